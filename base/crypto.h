@@ -1,0 +1,30 @@
+// Random bytes, hashes and authenticated encryption, over OpenSSL.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace uc {
+
+inline constexpr size_t kSealKeyBytes = 32;
+
+// Bytes from the system's secure generator.
+std::string RandomBytes(size_t count);
+
+// 128 random bits as 32 hex digits.
+std::string RandomId();
+
+std::string Sha256Hex(absl::string_view data);
+std::string HmacSha256Hex(absl::string_view key, absl::string_view data);
+
+// Encrypts with AES-256-GCM. The result opens only with the same key and `context`.
+std::string Seal(absl::string_view key, absl::string_view context, absl::string_view plain);
+
+// DataLoss if `sealed` was changed, or made with another key or context.
+absl::StatusOr<std::string> Unseal(absl::string_view key, absl::string_view context,
+                                   absl::string_view sealed);
+
+}  // namespace uc

@@ -1,0 +1,38 @@
+#include "base/log.h"
+
+#include <cstdio>
+#include <map>
+#include <string>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+
+namespace uc {
+namespace {
+
+// Whether `line` was logged in the last minute; if not, notes that it is now.
+bool IsRecent(const std::string& line) {
+  static auto& mutex = *new absl::Mutex;
+  static auto& logged = *new std::map<std::string, absl::Time>;
+  const absl::Time now = absl::Now();
+  const absl::MutexLock lock(&mutex);
+  std::erase_if(logged, [&](const auto& entry) { return now - entry.second > absl::Minutes(1); });
+  return !logged.emplace(line, now).second;
+}
+
+}  // namespace
+
+void WriteLogLine(absl::string_view level, absl::string_view message) {
+  const std::string line =
+      absl::StrCat(absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone()), " ",
+                   level, " ", message, "\n");
+  std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+void LogIfError(absl::string_view activity, const absl::Status& status) {
+  if (status.ok()) return;
+  const std::string line = absl::StrCat(activity, ": ", status.message());
+  if (!IsRecent(line)) LogWarning(line);
+}
+
+}  // namespace uc

@@ -1,0 +1,25 @@
+// Logging to stderr, for daemons. The client library reports through callbacks instead.
+#pragma once
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+
+namespace uc {
+
+void WriteLogLine(absl::string_view level, absl::string_view message);
+
+template <typename... Pieces>
+void LogInfo(const Pieces&... pieces) {
+  WriteLogLine("info", absl::StrCat(pieces...));
+}
+
+template <typename... Pieces>
+void LogWarning(const Pieces&... pieces) {
+  WriteLogLine("warn", absl::StrCat(pieces...));
+}
+
+// Logs a failure that the caller can do nothing about. A failure that repeats the previous one for
+// the same `activity` is logged once a minute, so that retry loops do not flood the log.
+void LogIfError(absl::string_view activity, const absl::Status& status);
+
+}  // namespace uc

@@ -1,0 +1,82 @@
+// Runs other programs. No shell is involved: each argument stays one argument.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/fd.h"
+
+namespace uc {
+
+// Finds `name` on PATH, then in the sbin folders. A name with a slash is taken as it is.
+absl::StatusOr<std::string> FindProgram(const std::string& name);
+
+struct SpawnOptions {
+  std::vector<std::string> argv;
+  // Set on top of this process's environment.
+  std::map<std::string, std::string> environment;
+  // The child's standard streams; -1 means /dev/null.
+  int stdin_fd = -1;
+  int stdout_fd = -1;
+  int stderr_fd = -1;
+  // Puts the child in a session of its own, out of reach of the terminal's signals.
+  bool new_session = false;
+};
+
+// A running child. Destroying it kills and reaps the process, unless it was released.
+class Child {
+ public:
+  static absl::StatusOr<Child> Spawn(const SpawnOptions& options);
+
+  Child(Child&& other) noexcept;
+  Child& operator=(Child&&) = delete;
+  ~Child();
+
+  pid_t pid() const { return pid_; }
+
+  // Returns the exit code (128 + the signal, if one ended it), or nothing if it still runs.
+  std::optional<int> Wait(absl::Duration timeout = absl::InfiniteDuration());
+
+  void Signal(int signal) const;
+
+  // Lets the process outlive this object. The caller reaps it.
+  pid_t Release();
+
+ private:
+  Child(pid_t pid, Fd pidfd) : pid_(pid), pidfd_(std::move(pidfd)) {}
+
+  pid_t pid_;
+  Fd pidfd_;
+  std::optional<int> exit_code_;
+};
+
+struct RunOptions {
+  std::string input;
+  std::map<std::string, std::string> environment;
+  absl::Duration timeout = absl::Seconds(30);
+};
+
+struct RunResult {
+  int exit_code = 0;
+  std::string out;
+  std::string err;
+};
+
+// Runs a program to its end. Fails only if it cannot start or passes its timeout.
+absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
+                                     const RunOptions& options = {});
+
+// As RunProgram, and returns its stdout. A non-zero exit is an error that quotes its stderr.
+absl::StatusOr<std::string> RunChecked(const std::vector<std::string>& argv,
+                                       const RunOptions& options = {});
+
+// Quotes `word` so that a POSIX shell reads it back as one word of plain text.
+std::string ShellQuote(absl::string_view word);
+
+}  // namespace uc

@@ -1,0 +1,59 @@
+#include "base/threads.h"
+
+#include <utility>
+
+namespace uc {
+
+Worker::Worker(Pass pass) : thread_([this, pass = std::move(pass)] { Loop(pass); }) {}
+
+Worker::~Worker() {
+  stopping_.Cancel();
+  Wake();
+  thread_.join();
+}
+
+void Worker::Wake() {
+  const absl::MutexLock lock(&mutex_);
+  woken_ = true;
+}
+
+void Worker::Loop(const Pass& pass) {
+  while (!stopping_.cancelled()) {
+    const absl::Duration delay = pass(stopping_);
+    const absl::MutexLock lock(&mutex_);
+    mutex_.AwaitWithTimeout(absl::Condition(&woken_), delay);
+    woken_ = false;
+  }
+}
+
+TaskGroup::~TaskGroup() {
+  stopping_.Cancel();
+  Wait();
+}
+
+void TaskGroup::Run(std::function<void(const Cancellation&)> task) {
+  const absl::MutexLock lock(&mutex_);
+  if (stopping_.cancelled()) return;
+  tasks_.remove_if([](Task& old) {
+    if (old.done) old.thread.join();
+    return old.done;
+  });
+  Task& entry = tasks_.emplace_back();
+  entry.thread = std::thread([this, &entry, task = std::move(task)]() mutable {
+    task(stopping_);
+    task = nullptr;  // What it captured goes before anyone joins this thread under the mutex.
+    const absl::MutexLock finishing(&mutex_);
+    entry.done = true;
+  });
+}
+
+void TaskGroup::Wait() {
+  std::list<Task> tasks;
+  {
+    const absl::MutexLock lock(&mutex_);
+    tasks.swap(tasks_);
+  }
+  for (Task& task : tasks) task.thread.join();
+}
+
+}  // namespace uc

@@ -1,0 +1,58 @@
+// The two shapes that background work takes. Both cancel and join their threads when destroyed, so
+// declare them after the members that their work uses.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <thread>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "base/cancellation.h"
+
+namespace uc {
+
+// Runs `pass` on its own thread: at once, after each Wake, and when the delay that the last pass
+// returned is over. Wakes that arrive during a pass add one more pass.
+class Worker {
+ public:
+  using Pass = std::function<absl::Duration(const Cancellation& stopping)>;
+
+  explicit Worker(Pass pass);
+  ~Worker();
+
+  void Wake();
+
+ private:
+  void Loop(const Pass& pass);
+
+  Cancellation stopping_;
+  absl::Mutex mutex_;
+  bool woken_ ABSL_GUARDED_BY(mutex_) = false;
+  std::thread thread_;
+};
+
+// Runs each task on a thread of its own.
+class TaskGroup {
+ public:
+  TaskGroup() = default;
+  ~TaskGroup();
+
+  // Does nothing once the group is being destroyed.
+  void Run(std::function<void(const Cancellation& stopping)> task);
+
+  // Returns when every task started so far has ended, without cancelling any.
+  void Wait();
+
+ private:
+  struct Task {
+    std::thread thread;
+    bool done = false;
+  };
+
+  Cancellation stopping_;
+  absl::Mutex mutex_;
+  std::list<Task> tasks_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace uc

@@ -1,0 +1,84 @@
+# A component is a folder: one library from its sources, and one test program from the folder that
+# mirrors it under tests/.
+
+# Adds the named folders, or with no names every folder here, that have a CMakeLists.txt.
+function(uc_add_subfolders)
+  set(patterns ${ARGN})
+  if(NOT patterns)
+    set(patterns *)
+  endif()
+  foreach(pattern IN LISTS patterns)
+    file(GLOB lists CONFIGURE_DEPENDS ${pattern}/CMakeLists.txt)
+    foreach(list IN LISTS lists)
+      cmake_path(GET list PARENT_PATH folder)
+      add_subdirectory(${folder})
+    endforeach()
+  endforeach()
+endfunction()
+
+# Gives `target` an include root that holds links to the headers of `folder` and nothing else. A
+# file can therefore include only what its target links, which is how folders depend one way.
+function(_uc_expose_headers target scope folder)
+  set(root ${PROJECT_BINARY_DIR}/include/${target})
+  file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+       ${PROJECT_SOURCE_DIR}/${folder}/*.h)
+  file(REMOVE_RECURSE ${root})
+  file(MAKE_DIRECTORY ${root}/${folder})
+  foreach(header IN LISTS headers)
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${header} ${root}/${header} SYMBOLIC)
+  endforeach()
+  target_include_directories(${target} ${scope} ${root})
+endfunction()
+
+# Adds the sources of `folder`, but for a main.cc, to `target`.
+function(_uc_add_sources target scope folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  target_sources(${target} PRIVATE ${sources})
+  target_compile_options(${target} PRIVATE ${UC_WARNINGS})
+  _uc_expose_headers(${target} ${scope} ${folder})
+endfunction()
+
+# uc_library(NAME [PUBLIC lib...] [PRIVATE lib...] [TEST_DEPS lib...])
+#
+# Makes uc::NAME from this folder. With a tests/FOLDER, also the test program NAME_test; with a
+# tests/FOLDER/fakes, also uc::NAME_fakes for other components' tests.
+function(uc_library name)
+  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE;TEST_DEPS" ${ARGN})
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  add_library(uc_${name} STATIC)
+  add_library(uc::${name} ALIAS uc_${name})
+  _uc_add_sources(uc_${name} PUBLIC ${folder})
+  target_link_libraries(uc_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  if(NOT BUILD_TESTING)
+    return()
+  endif()
+
+  file(GLOB fakes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/fakes/*.cc)
+  if(fakes)
+    add_library(uc_${name}_fakes STATIC)
+    add_library(uc::${name}_fakes ALIAS uc_${name}_fakes)
+    _uc_add_sources(uc_${name}_fakes PUBLIC tests/${folder}/fakes)
+    target_link_libraries(uc_${name}_fakes PUBLIC uc_${name} GTest::gmock)
+    list(APPEND ARG_TEST_DEPS uc_${name}_fakes)
+  endif()
+
+  file(GLOB tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/*.cc)
+  if(tests)
+    add_executable(${name}_test)
+    _uc_add_sources(${name}_test PRIVATE tests/${folder})
+    set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                          ${PROJECT_BINARY_DIR}/tests)
+    target_link_libraries(${name}_test PRIVATE uc_${name} ${ARG_PRIVATE} ${ARG_TEST_DEPS}
+                          uc::base_fakes GTest::gmock_main)
+    add_test(NAME ${name} COMMAND ${name}_test)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  endif()
+endfunction()
+
+# uc_program(NAME SOURCE lib...) builds bin/NAME.
+function(uc_program name source)
+  add_executable(${name} ${source})
+  target_compile_options(${name} PRIVATE ${UC_WARNINGS})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()

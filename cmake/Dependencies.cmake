@@ -1,0 +1,41 @@
+# The libraries that several components share. One that a single component needs is found there.
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_program(UC_PROTOC protoc REQUIRED)
+find_program(UC_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
+
+# Defines `target` as the static archives named after it. gRPC, Protobuf and Abseil are linked
+# statically so that the programs start quickly and run on other distributions.
+function(uc_static_archives target)
+  set(archives)
+  foreach(name IN LISTS ARGN)
+    find_library(UC_ARCHIVE_${name} lib${name}.a REQUIRED)
+    list(APPEND archives ${UC_ARCHIVE_${name}})
+  endforeach()
+  list(JOIN archives "," archives)
+  add_library(${target} INTERFACE IMPORTED GLOBAL)
+  target_link_libraries(${target} INTERFACE "$<LINK_GROUP:RESCAN,${archives}>" Threads::Threads)
+endfunction()
+
+pkg_check_modules(UC_ABSL REQUIRED grpc++ absl_statusor absl_str_format absl_synchronization
+                  absl_flat_hash_map absl_random_random)
+list(FILTER UC_ABSL_STATIC_LIBRARIES INCLUDE REGEX "^absl_")
+list(REMOVE_DUPLICATES UC_ABSL_STATIC_LIBRARIES)
+uc_static_archives(third_party::absl ${UC_ABSL_STATIC_LIBRARIES})
+
+uc_static_archives(third_party::re2 re2)
+
+uc_static_archives(third_party::protobuf protobuf)
+target_link_libraries(third_party::protobuf INTERFACE ZLIB::ZLIB)
+
+uc_static_archives(third_party::grpc grpc++ grpc gpr upb address_sorting cares)
+target_link_libraries(third_party::grpc INTERFACE third_party::protobuf third_party::re2
+                      third_party::absl OpenSSL::SSL)
+
+if(BUILD_TESTING)
+  find_package(GTest REQUIRED)
+endif()

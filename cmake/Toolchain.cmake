@@ -1,0 +1,23 @@
+# Language level, warnings, and the tools that keep builds quick.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Designated initialisers leave fields at their defaults on purpose.
+set(UC_WARNINGS -Wall -Wextra -Werror -Wno-missing-field-initializers)
+
+find_program(UC_CCACHE ccache)
+if(UC_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # With relative paths, every checkout shares one cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${UC_CCACHE})
+endif()
+
+find_program(UC_MOLD mold)
+if(UC_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+add_link_options(LINKER:--as-needed)

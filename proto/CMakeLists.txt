@@ -1,0 +1,38 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+
+# uc_proto_library(NAME [SERVICES] FILES file... DEPS lib...) makes uc::NAME from the messages of
+# the files, or with SERVICES from their gRPC stubs.
+function(uc_proto_library name)
+  cmake_parse_arguments(ARG "SERVICES" "" "FILES;DEPS" ${ARGN})
+  set(out ${generated}/${name})
+  file(MAKE_DIRECTORY ${out})
+  if(ARG_SERVICES)
+    set(suffix grpc.pb)
+    set(flags --grpc_out=${out} --plugin=protoc-gen-grpc=${UC_GRPC_PLUGIN})
+  else()
+    set(suffix pb)
+    set(flags --cpp_out=${out})
+  endif()
+  add_library(uc_${name} STATIC)
+  add_library(uc::${name} ALIAS uc_${name})
+  foreach(file IN LISTS ARG_FILES)
+    set(outputs ${out}/${file}.${suffix}.cc ${out}/${file}.${suffix}.h)
+    add_custom_command(
+      OUTPUT ${outputs}
+      COMMAND ${UC_PROTOC} -I . ${flags} ${file}.proto
+      DEPENDS ${file}.proto
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    target_sources(uc_${name} PRIVATE ${outputs})
+  endforeach()
+  target_include_directories(uc_${name} SYSTEM PUBLIC ${out})
+  target_link_libraries(uc_${name} PUBLIC ${ARG_DEPS})
+endfunction()
+
+# The public API.
+uc_proto_library(api_messages FILES uc/v1/spec uc/v1/machine uc/v1/replica uc/v1/query uc/v1/plan
+                 uc/v1/cluster uc/v1/setup DEPS third_party::protobuf)
+uc_proto_library(api_services SERVICES FILES uc/v1/cluster uc/v1/setup
+                 DEPS uc::api_messages third_party::grpc)
+
+uc_library(proto PUBLIC uc::base uc::api_messages)
+uc_add_subfolders()

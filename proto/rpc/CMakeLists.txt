@@ -1,0 +1,1 @@
+uc_library(rpc PUBLIC uc::proto uc::api_services)
