@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/ipv4.h"
+#include "machine/process/folders.h"
+#include "machine/routes/routing_table.h"
+
+namespace uc {
+
+// Caddy, serving the cluster's sites on this machine. It finds sites and their replicas by asking
+// the DnsServer, so that neither a deploy nor a new hostname reloads it. It outlives this object
+// and this process. Thread-safe.
+class Ingress {
+ public:
+  struct Options {
+    Folders folders;
+    // Where the DnsServer listens.
+    Ipv4Address dns_address;
+    std::shared_ptr<const RoutingTable> routes;
+  };
+
+  // Adopts a running Caddy without a reload if its configuration is the wanted one.
+  static absl::StatusOr<std::unique_ptr<Ingress>> Start(Options options);
+
+  // Ends Caddy. No Ingress may exist.
+  static absl::Status Remove(const Folders& folders);
+
+  virtual ~Ingress() = default;
+
+  // Call it after DnsServer::SetRoutes. It reloads Caddy only when a site needs a port that Caddy
+  // does not listen on (it always has 80 and 443), or such a port is no longer needed.
+  virtual absl::Status SetRoutes(const RoutingTable& routes) = 0;
+
+  // Returns once Caddy can no longer act on a DNS answer from before the last SetRoutes, and has no
+  // request in flight to any of `retired`. DeadlineExceeded if some still are.
+  virtual absl::Status Settle(const std::vector<Ipv4Address>& retired, absl::Time deadline) = 0;
+};
+
+}  // namespace uc

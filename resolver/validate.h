@@ -1,0 +1,23 @@
+// What makes a spec acceptable. Every error is InvalidArgument, and names the service and field.
+#pragma once
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "uc/v1/spec.pb.h"
+
+namespace uc {
+
+// A spec as a user may write it: whatever the resolver fills in may be missing.
+absl::Status ValidateSpec(const v1::ServiceSpec& spec);
+
+// What a daemon accepts: the project's name and the limits, and each spec valid, with its defaults,
+// name, hostnames and digest. No two services share a name (in any letter case) or a site.
+absl::Status ValidateResolved(const v1::Deployment& deployment);
+
+// Lower-case letters, digits, dashes and underscores, starting with a letter or digit.
+absl::Status ValidateProjectName(absl::string_view name);
+
+// A hostname or a cluster domain, in lower case.
+absl::Status ValidateHostname(absl::string_view hostname);
+
+}  // namespace uc
