@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 #include <map>
 #include <memory>
@@ -32,8 +34,14 @@ class ManagedProcess {
   // Ends the process of that name, if there is one, and waits for it. No object may be watching it.
   static absl::Status Terminate(const std::string& name, const std::string& run_folder);
 
+  // Whether Start would adopt a process.
+  static bool IsRunning(const std::string& name, const std::string& run_folder);
+
   // Stops watching, and leaves the process running.
   virtual ~ManagedProcess() = default;
+
+  // 0 while it waits to be started again.
+  virtual pid_t pid() const = 0;
 
   // How many times in a row it has ended within ten seconds of its start.
   virtual int quick_exits() const = 0;

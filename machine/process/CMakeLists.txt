@@ -1,0 +1,1 @@
+uc_library(process PUBLIC uc::base)
