@@ -6,6 +6,7 @@
 
 namespace uc {
 
+// Up to 63 lower-case letters, digits and inner dashes.
 bool IsDnsLabel(absl::string_view text);
 
 // The nearest valid label, in lower case: `Mail_Worker` gives `mail-worker`. Empty if `text` has no

@@ -13,7 +13,10 @@ namespace uc {
 // InvalidArgument quotes the text and says which part is wrong.
 absl::StatusOr<v1::PortSpec> ParsePort(absl::string_view text);
 
-// ParsePort reads the result back as `port`.
+// Whether the fields fit together. InvalidArgument gives the reason alone.
+absl::Status ValidatePort(const v1::PortSpec& port);
+
+// ParsePort reads the result back as `port`, but that a host port of zero is spelt out.
 std::string FormatPort(const v1::PortSpec& port);
 
 bool IsHttp(const v1::PortSpec& port);

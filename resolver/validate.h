@@ -14,6 +14,12 @@ absl::Status ValidateSpec(const v1::ServiceSpec& spec);
 // name, hostnames and digest. No two services share a name (in any letter case) or a site.
 absl::Status ValidateResolved(const v1::Deployment& deployment);
 
+// As ValidateResolved, but an image need not have a digest.
+absl::Status ValidateUnpinned(const v1::Deployment& deployment);
+
+// What Compose allows, up to 63 characters, but for the reserved `rr`, `nearest` and `m`.
+absl::Status ValidateServiceName(absl::string_view name);
+
 // Lower-case letters, digits, dashes and underscores, starting with a letter or digit.
 absl::Status ValidateProjectName(absl::string_view name);
 

@@ -1,0 +1,1 @@
+uc_add_subfolders()

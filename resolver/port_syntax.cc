@@ -1,0 +1,214 @@
+#include "resolver/port_syntax.h"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
+#include "resolver/quote.h"
+#include "resolver/validate.h"
+
+namespace uc {
+namespace {
+
+using v1::PortSpec;
+
+constexpr uint32_t kMaxPort = 65535;
+constexpr auto kNone = absl::string_view::npos;
+
+std::string ProtocolName(PortSpec::Protocol protocol) {
+  return absl::AsciiStrToLower(absl::StripPrefix(PortSpec::Protocol_Name(protocol), "PROTOCOL_"));
+}
+
+bool IsNumber(absl::string_view text) {
+  return !text.empty() && std::all_of(text.begin(), text.end(), absl::ascii_isdigit);
+}
+
+absl::StatusOr<uint32_t> ParseNumber(absl::string_view text) {
+  uint32_t number = 0;
+  if (IsNumber(text) && absl::SimpleAtoi(text, &number) && number >= 1 && number <= kMaxPort) {
+    return number;
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat(QuoteInput(text), " is not a port number from 1 to ", kMaxPort));
+}
+
+// An IP address or a CIDR, of either family, without brackets.
+bool IsHostAddress(absl::string_view text) {
+  const size_t slash = text.find('/');
+  const std::string address(text.substr(0, slash));
+  const bool v6 = absl::StrContains(address, ':');
+  in6_addr bytes = {};
+  if (absl::StrContains(address, '\0') ||
+      inet_pton(v6 ? AF_INET6 : AF_INET, address.c_str(), &bytes) != 1) {
+    return false;
+  }
+  if (slash == kNone) return true;
+  const absl::string_view digits = text.substr(slash + 1);
+  int length = 0;
+  return IsNumber(digits) && absl::SimpleAtoi(digits, &length) && length <= (v6 ? 128 : 32);
+}
+
+// Takes the text after the last colon off `rest`, which is left unset once it is used up.
+absl::string_view TakeLastField(std::optional<absl::string_view>& rest) {
+  const absl::string_view text = rest.value_or("");
+  const size_t colon = text.rfind(':');
+  rest = colon == kNone ? std::nullopt : std::optional(text.substr(0, colon));
+  return colon == kNone ? text : text.substr(colon + 1);
+}
+
+// CONTAINER_PORT[/PROTOCOL]
+absl::Status ReadTarget(absl::string_view text, PortSpec& port) {
+  const size_t slash = text.find('/');
+  UC_ASSIGN_OR_RETURN(const uint32_t number, ParseNumber(text.substr(0, slash)));
+  port.set_container_port(number);
+  if (slash == kNone) return absl::OkStatus();
+  const absl::string_view name = text.substr(slash + 1);
+  PortSpec::Protocol protocol = PortSpec::PROTOCOL_UNSPECIFIED;
+  if (!PortSpec::Protocol_Parse("PROTOCOL_" + absl::AsciiStrToUpper(name), &protocol) ||
+      protocol == PortSpec::PROTOCOL_UNSPECIFIED) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the protocol ", QuoteInput(name), " is not http, https, tcp or udp"));
+  }
+  port.set_protocol(protocol);
+  return absl::OkStatus();
+}
+
+// `[::1]`, `[fd00::]/64` and `[fd00::/64]` lose their brackets.
+absl::StatusOr<std::string> ParseHostAddress(absl::string_view text) {
+  if (text.empty()) return absl::InvalidArgumentError("the address before the colon is empty");
+  const size_t close = text.find(']');
+  if (text.front() == '[' && close != kNone && absl::StrContains(text.substr(0, close), ':') &&
+      (close + 1 == text.size() || text[close + 1] == '/')) {
+    return absl::StrCat(text.substr(1, close - 1), text.substr(close + 1));
+  }
+  if (absl::StrContains(text, ':')) {
+    return absl::InvalidArgumentError("too many colons; an IPv6 address goes in brackets");
+  }
+  return std::string(text);
+}
+
+// [IP|CIDR:]HOST_PORT
+absl::Status ReadHostSide(std::optional<absl::string_view> rest, PortSpec& port) {
+  if (!rest) return absl::InvalidArgumentError("write HOST_PORT:CONTAINER_PORT before @host");
+  UC_ASSIGN_OR_RETURN(const uint32_t number, ParseNumber(TakeLastField(rest)));
+  port.set_published_port(number);
+  if (rest) {
+    UC_ASSIGN_OR_RETURN(*port.mutable_host_address(), ParseHostAddress(*rest));
+  }
+  return absl::OkStatus();
+}
+
+// [HOSTNAME:][LB_PORT]
+absl::Status ReadIngressSide(std::optional<absl::string_view> rest, PortSpec& port) {
+  if (rest && (IsNumber(*rest) || absl::StrContains(*rest, ':'))) {
+    UC_ASSIGN_OR_RETURN(const uint32_t number, ParseNumber(TakeLastField(rest)));
+    port.set_published_port(number);
+  }
+  if (!rest) return absl::OkStatus();
+  if (rest->empty()) return absl::InvalidArgumentError("the hostname before the colon is empty");
+  if (IsHostAddress(*rest) || rest->front() == '[') {
+    return absl::InvalidArgumentError(
+        "an IP address needs host mode: IP:HOST_PORT:CONTAINER_PORT@host");
+  }
+  port.set_hostname(absl::AsciiStrToLower(*rest));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<PortSpec> ParseFields(absl::string_view text) {
+  PortSpec port;
+  if (const size_t at = text.find('@'); at != kNone) {
+    if (!absl::EqualsIgnoreCase(text.substr(at), "@host")) {
+      return absl::InvalidArgumentError("only `host` may follow the @");
+    }
+    port.set_mode(PortSpec::MODE_HOST);
+    text = text.substr(0, at);
+  }
+  std::optional<absl::string_view> rest = text;
+  UC_RETURN_IF_ERROR(ReadTarget(TakeLastField(rest), port));
+  UC_RETURN_IF_ERROR(port.mode() == PortSpec::MODE_HOST ? ReadHostSide(rest, port)
+                                                        : ReadIngressSide(rest, port));
+  if (port.protocol() == PortSpec::PROTOCOL_UNSPECIFIED) {
+    port.set_protocol(port.hostname().empty() ? PortSpec::PROTOCOL_TCP : PortSpec::PROTOCOL_HTTPS);
+  }
+  UC_RETURN_IF_ERROR(ValidatePort(port));
+  return port;
+}
+
+std::string FormatHostAddress(absl::string_view address) {
+  if (!absl::StrContains(address, ':')) return std::string(address);
+  const size_t slash = std::min(address.find('/'), address.size());
+  return absl::StrCat("[", address.substr(0, slash), "]", address.substr(slash));
+}
+
+}  // namespace
+
+absl::StatusOr<PortSpec> ParsePort(absl::string_view text) {
+  return Annotate(ParseFields(text), absl::StrCat("invalid port ", QuoteInput(text)));
+}
+
+absl::Status ValidatePort(const PortSpec& port) {
+  const bool host = port.mode() == PortSpec::MODE_HOST;
+  const auto invalid = [](const auto&... pieces) {
+    return absl::InvalidArgumentError(absl::StrCat(pieces...));
+  };
+  if (port.protocol() == PortSpec::PROTOCOL_UNSPECIFIED ||
+      !PortSpec::Protocol_IsValid(port.protocol())) {
+    return invalid("the protocol must be http, https, tcp or udp");
+  }
+  if (!PortSpec::Mode_IsValid(port.mode())) return invalid("the mode must be ingress or host");
+  if (port.container_port() == 0 || port.container_port() > kMaxPort ||
+      port.published_port() > kMaxPort) {
+    return invalid("port numbers go from 1 to ", kMaxPort);
+  }
+  if (host && IsHttp(port)) return invalid("a host port is tcp or udp");
+  if (!port.host_address().empty()) {
+    if (!host) return invalid("only a host port can have an address");
+    if (!IsHostAddress(port.host_address())) {
+      return invalid(QuoteInput(port.host_address()), " is not an IP address or a CIDR");
+    }
+  }
+  if (port.hostname().empty()) return absl::OkStatus();
+  if (!IsHttp(port)) return invalid("only an http or https port can have a hostname");
+  UC_RETURN_IF_ERROR(ValidateHostname(port.hostname()));
+  if (!absl::StrContains(port.hostname(), '.')) {
+    return invalid(QuoteInput(port.hostname()),
+                   " is neither a port number nor a full hostname such as app.example.com");
+  }
+  return absl::OkStatus();
+}
+
+std::string FormatPort(const PortSpec& port) {
+  const bool host = port.mode() == PortSpec::MODE_HOST;
+  std::string text = host ? FormatHostAddress(port.host_address()) : port.hostname();
+  if (!text.empty()) text += ':';
+  if (port.published_port() != 0) {
+    absl::StrAppend(&text, port.published_port(), ":");
+  } else if (host) {
+    absl::StrAppend(&text, port.container_port(), ":");
+  }
+  return absl::StrCat(text, port.container_port(), "/", ProtocolName(port.protocol()),
+                      host ? "@host" : "");
+}
+
+bool IsHttp(const PortSpec& port) {
+  return port.protocol() == PortSpec::PROTOCOL_HTTP || port.protocol() == PortSpec::PROTOCOL_HTTPS;
+}
+
+uint16_t PublishedPort(const PortSpec& port) {
+  if (port.published_port() != 0) return static_cast<uint16_t>(port.published_port());
+  if (port.protocol() == PortSpec::PROTOCOL_HTTP) return 80;
+  if (port.protocol() == PortSpec::PROTOCOL_HTTPS) return 443;
+  return static_cast<uint16_t>(port.container_port());
+}
+
+}  // namespace uc
