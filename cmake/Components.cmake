@@ -32,7 +32,8 @@ endfunction()
 
 # Adds the sources of `folder`, but for a main.cc, to `target`.
 function(_uc_add_sources target scope folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cc)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cc
+       ${PROJECT_SOURCE_DIR}/${folder}/*.h)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
   target_sources(${target} PRIVATE ${sources})
   target_compile_options(${target} PRIVATE ${UC_WARNINGS})
@@ -48,6 +49,7 @@ function(uc_library name)
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   add_library(uc_${name} STATIC)
   add_library(uc::${name} ALIAS uc_${name})
+  set_target_properties(uc_${name} PROPERTIES LINKER_LANGUAGE CXX)
   _uc_add_sources(uc_${name} PUBLIC ${folder})
   target_link_libraries(uc_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   if(NOT BUILD_TESTING)

@@ -1,0 +1,1 @@
+uc_library(routes PUBLIC uc::base)
