@@ -1,0 +1,147 @@
+#include "resolver/hostnames.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "resolver/names.h"
+#include "resolver/notice.h"
+#include "resolver/port_syntax.h"
+
+namespace uc {
+namespace {
+
+struct Holder {
+  std::string ToString() const { return absl::StrCat(service, ".", project); }
+  bool operator==(const Holder&) const = default;
+
+  std::string project;
+  std::string service;
+};
+
+// Who holds each hostname, once the deployment has gone through.
+using Holders = std::map<std::string, Holder>;
+
+Holders FindHolders(const v1::Deployment& deployment, const v1::ResolveContext& context) {
+  Holders holders;
+  for (const auto& [hostname, holder] : context.hostnames()) {
+    holders[hostname] = {.project = holder.project(), .service = holder.service()};
+  }
+  for (const v1::ServiceSpec& spec : deployment.services()) {
+    for (const v1::PortSpec& port : spec.ports()) {
+      // A hostname can move within a project. Taking another project's is the daemon's to refuse.
+      const auto held = holders.find(port.hostname());
+      if (held == holders.end() || held->second.project == deployment.project()) {
+        holders[port.hostname()] = {.project = deployment.project(), .service = spec.name()};
+      }
+    }
+  }
+  return holders;
+}
+
+std::string LabelOf(const Holder& service) {
+  const std::string label = ToDnsLabel(service.service);
+  return label.empty() ? "service" : label;
+}
+
+// NAME-PROJECT, with both cut short if they do not fit one label.
+std::string LabelWithProject(const Holder& service) {
+  constexpr size_t kRoom = 62;
+  const std::string name = LabelOf(service);
+  const std::string project = ToDnsLabel(
+      service.project.substr(0, std::max(kRoom / 2, kRoom - std::min(kRoom, name.size()))));
+  return absl::StrCat(ToDnsLabel(name.substr(0, kRoom - project.size())), "-", project);
+}
+
+absl::StatusOr<std::string> ClaimHostname(const Holder& service, const std::string& domain,
+                                          Holders& holders, std::vector<v1::Notice>& notices) {
+  const std::string plain = absl::StrCat(LabelOf(service), ".", domain);
+  const std::string aside = absl::StrCat(LabelWithProject(service), ".", domain);
+  for (const std::string& hostname : {plain, aside}) {
+    const auto held = holders.find(hostname);
+    if (held != holders.end() && held->second == service) return hostname;
+  }
+  if (holders.emplace(plain, service).second) return plain;
+  const std::string clash = absl::StrCat(plain, " belongs to ", holders[plain].ToString());
+  if (!holders.emplace(aside, service).second) {
+    return absl::AlreadyExistsError(
+        absl::StrCat(clash, " and ", aside, " to ", holders[aside].ToString(),
+                     "; rename the service, or give its port another hostname under ", domain));
+  }
+  notices.push_back(MakeNotice(v1::Notice::LEVEL_NOTE, service.service,
+                               absl::StrCat(clash, ", so this service gets ", aside)));
+  return aside;
+}
+
+// Whether the port is one that the generated hostname is for.
+bool WantsClusterHostname(const v1::PortSpec& port, const std::string& domain) {
+  return IsHttp(port) && port.hostname() != domain &&
+         !absl::EndsWith(port.hostname(), "." + domain);
+}
+
+absl::Status RequireHostnames(const v1::ServiceSpec& spec) {
+  for (const v1::PortSpec& port : spec.ports()) {
+    if (!IsHttp(port) || !port.hostname().empty()) continue;
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the port ", FormatPort(port), " has no hostname, and the cluster has no domain: set one ",
+        "with `uc dns set DOMAIN`, or write app.example.com:", FormatPort(port)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PublishUnder(const std::string& hostname, const std::string& domain,
+                          v1::ServiceSpec& spec) {
+  std::map<v1::PortSpec::Protocol, v1::PortSpec> winners;
+  for (const v1::PortSpec& port : spec.ports()) {
+    if (port.hostname() == hostname) winners.emplace(port.protocol(), port);
+  }
+  google::protobuf::RepeatedPtrField<v1::PortSpec> ports;
+  for (const v1::PortSpec& port : spec.ports()) {
+    if (!IsHttp(port) || !port.hostname().empty()) *ports.Add() = port;
+    if (!WantsClusterHostname(port, domain)) continue;
+    v1::PortSpec published = port;
+    published.set_hostname(hostname);
+    const auto [winner, first] = winners.emplace(port.protocol(), published);
+    if (first) {
+      *ports.Add() = published;
+    } else if (port.hostname().empty() && FormatPort(winner->second) != FormatPort(published)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the port ", FormatPort(port), " needs a hostname of its own: ", hostname,
+                       " already leads to container port ", winner->second.container_port()));
+    }
+  }
+  *spec.mutable_ports() = std::move(ports);
+  return absl::OkStatus();
+}
+
+absl::Status Expand(v1::ServiceSpec& spec, const std::string& project, const std::string& domain,
+                    Holders& holders, std::vector<v1::Notice>& notices) {
+  if (domain.empty()) return RequireHostnames(spec);
+  if (std::none_of(spec.ports().begin(), spec.ports().end(),
+                   [&](const v1::PortSpec& port) { return WantsClusterHostname(port, domain); })) {
+    return absl::OkStatus();
+  }
+  UC_ASSIGN_OR_RETURN(
+      const std::string hostname,
+      ClaimHostname({.project = project, .service = spec.name()}, domain, holders, notices));
+  return PublishUnder(hostname, domain, spec);
+}
+
+}  // namespace
+
+absl::Status ExpandHostnames(v1::Deployment& deployment, const v1::ResolveContext& context,
+                             std::vector<v1::Notice>& notices) {
+  Holders holders = FindHolders(deployment, context);
+  for (v1::ServiceSpec& spec : *deployment.mutable_services()) {
+    UC_RETURN_IF_ERROR(
+        Annotate(Expand(spec, deployment.project(), context.cluster_domain(), holders, notices),
+                 absl::StrCat("service ", spec.name())));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace uc

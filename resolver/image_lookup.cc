@@ -1,0 +1,135 @@
+#include "resolver/image_lookup.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "proto/convert.h"
+
+namespace uc {
+namespace {
+
+constexpr size_t kFirstRoundMachines = 3;
+constexpr absl::Duration kRegistryTimeout = absl::Seconds(15);
+// For machines that have just failed, when others have already heard from the registry.
+constexpr absl::Duration kLastChanceTimeout = absl::Seconds(3);
+
+bool IsDigest(const std::string& text) { return ImageReference::Parse("a@" + text).ok(); }
+
+HeldImage ReadHeldImage(const v1::MachineReply& reply, const ImageReference& image) {
+  const v1::InspectImageResponse& answer = reply.payload().inspect_image();
+  HeldImage held = {
+      .machine = reply.machine(), .id = answer.id(), .created = FromProto(answer.created())};
+  for (const std::string& text : answer.repo_digests()) {
+    const absl::StatusOr<ImageReference> known = ImageReference::Parse(text);
+    if (known.ok() && known->SameRepository(image) && !known->digest.empty()) {
+      held.digests.insert(known->digest);
+    }
+  }
+  return held;
+}
+
+bool IsBetter(const HeldImage& a, const HeldImage& b) {
+  if (a.digests.empty() != b.digests.empty()) return b.digests.empty();
+  if (a.created != b.created) return a.created > b.created;
+  return std::tie(a.Digest(), a.machine) < std::tie(b.Digest(), b.machine);
+}
+
+// Returns an empty digest if no machine succeeds, and adds to `failures` why not.
+absl::StatusOr<std::string> AskRegistry(ImageSource& source, const ImageReference& image,
+                                        const std::vector<std::string>& machines,
+                                        absl::Duration timeout, MachineFailures& failures) {
+  v1::BroadcastRequest request;
+  request.mutable_query()->mutable_inspect_remote_image()->set_image(image.ToString());
+  request.mutable_machines()->Add(machines.begin(), machines.end());
+  *request.mutable_timeout() = ToProto(timeout);
+  for (const std::string& machine : machines) {
+    failures[machine] = absl::UnavailableError("no answer");
+  }
+  std::string digest;
+  UC_RETURN_IF_ERROR(source.Ask(request, [&](const v1::MachineReply& reply) {
+    const std::string& answer = reply.payload().inspect_remote_image().digest();
+    if (const absl::Status status = FromProto(reply.status()); !status.ok()) {
+      failures[reply.machine()] = status;
+    } else if (!IsDigest(answer)) {
+      failures[reply.machine()] = absl::InternalError("the answer holds no valid digest");
+    } else {
+      digest = answer;
+    }
+    return digest.empty();
+  }));
+  return digest;
+}
+
+}  // namespace
+
+absl::StatusOr<Holdings> FindOnMachines(ImageSource& source, const ImageReference& image,
+                                        const std::vector<std::string>& machines) {
+  v1::BroadcastRequest request;
+  request.mutable_query()->mutable_inspect_image()->set_image(image.ToString());
+  request.mutable_machines()->Add(machines.begin(), machines.end());
+  Holdings holdings;
+  UC_RETURN_IF_ERROR(source.Ask(request, [&](const v1::MachineReply& reply) {
+    absl::Status status = FromProto(reply.status());
+    if (status.ok() && !IsDigest(reply.payload().inspect_image().id())) {
+      status = absl::InternalError("the answer holds no valid image id");
+    }
+    if (status.ok()) {
+      holdings.images.push_back(ReadHeldImage(reply, image));
+    } else if (!absl::IsNotFound(status)) {
+      holdings.failures[reply.machine()] = status;
+    }
+    return true;
+  }));
+  std::sort(holdings.images.begin(), holdings.images.end(), IsBetter);
+  return holdings;
+}
+
+absl::StatusOr<std::string> FindInRegistry(ImageSource& source, const ImageReference& image,
+                                           const std::vector<std::string>& machines,
+                                           const MachineFailures& doubtful) {
+  std::vector<std::string> first;
+  std::vector<std::string> rest;
+  std::vector<std::string> last;
+  for (const std::string& machine : machines) {
+    if (doubtful.contains(machine)) {
+      last.push_back(machine);
+    } else {
+      (first.size() < kFirstRoundMachines ? first : rest).push_back(machine);
+    }
+  }
+  if (first.empty() && !last.empty()) return FindInRegistry(source, image, machines, {});
+
+  MachineFailures failures;
+  for (const auto& [round, timeout] :
+       {std::pair(first, kRegistryTimeout), std::pair(rest, kRegistryTimeout),
+        std::pair(last, kLastChanceTimeout)}) {
+    if (round.empty()) continue;
+    UC_ASSIGN_OR_RETURN(std::string digest, AskRegistry(source, image, round, timeout, failures));
+    if (!digest.empty()) return digest;
+  }
+  const bool unknown = std::any_of(failures.begin(), failures.end(), [](const auto& failure) {
+    return absl::IsNotFound(failure.second);
+  });
+  return absl::Status(
+      unknown ? absl::StatusCode::kNotFound : absl::StatusCode::kFailedPrecondition,
+      absl::StrCat("cannot get the image ", image.ToString(), " from its registry: ",
+                   failures.empty() ? "there is no machine to ask" : DescribeFailures(failures)));
+}
+
+std::string DescribeFailures(const MachineFailures& failures) {
+  std::map<std::string, std::vector<std::string>> machines_by_reason;
+  for (const auto& [machine, status] : failures) {
+    machines_by_reason[std::string(status.message())].push_back(machine);
+  }
+  std::set<std::string> groups;
+  for (const auto& [reason, machines] : machines_by_reason) {
+    groups.insert(absl::StrCat(absl::StrJoin(machines, ", "), ": ", reason));
+  }
+  return absl::StrJoin(groups, "; ");
+}
+
+}  // namespace uc

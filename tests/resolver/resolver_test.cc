@@ -1,0 +1,323 @@
+#include "resolver/resolver.h"
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "absl/synchronization/notification.h"
+#include "resolver/names.h"
+#include "resolver/port_syntax.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/resolver/fakes/fake_images.h"
+
+namespace uc {
+namespace {
+
+using testing::Digest;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using testing::StatusIs;
+using Code = absl::StatusCode;
+using Strings = std::vector<std::string>;
+
+class Resolver : public ::testing::Test {
+ protected:
+  Resolver() {
+    deployment_.set_project("shop");
+    options_.context.set_cluster_domain("lab.test");
+  }
+
+  v1::ServiceSpec& Add(const std::string& name, const std::string& image,
+                       const Strings& ports = {}) {
+    v1::ServiceSpec& spec = *deployment_.add_services();
+    spec.set_name(name);
+    spec.mutable_container()->set_image(image);
+    for (const std::string& port : ports) *spec.add_ports() = *ParsePort(port);
+    return spec;
+  }
+
+  void Held(const std::string& hostname, const std::string& project, const std::string& service) {
+    auto& holder = (*options_.context.mutable_hostnames())[hostname];
+    holder.set_project(project);
+    holder.set_service(service);
+  }
+
+  // Also checks that resolving the result changes nothing.
+  absl::Status Run() {
+    options_.context.clear_machines();
+    for (const auto& [name, machine] : images_.machines) options_.context.add_machines(name);
+    UC_ASSIGN_OR_RETURN(const Resolution resolution, Resolve(deployment_, options_));
+    result_ = resolution.deployment;
+    notices_.clear();
+    for (const v1::Notice& notice : resolution.notices) notices_.push_back(notice.message());
+    UC_ASSIGN_OR_RETURN(const Resolution again, Resolve(result_, options_));
+    EXPECT_EQ(again.deployment.DebugString(), result_.DebugString());
+    return absl::OkStatus();
+  }
+
+  Strings Ports(int service = 0) const {
+    Strings ports;
+    for (const auto& port : result_.services(service).ports()) ports.push_back(FormatPort(port));
+    return ports;
+  }
+
+  std::string Image(int service = 0) const { return result_.services(service).container().image(); }
+
+  testing::FakeImages images_;
+  ResolveOptions options_;
+  v1::Deployment deployment_;
+  v1::Deployment result_;
+  Strings notices_;
+};
+
+TEST_F(Resolver, FillsInDefaultsAndLeavesImagesAloneOffline) {
+  Add("a", "nginx");
+  Add("b", "nginx").set_replicas(0);
+  Add("c", "nginx").set_mode(v1::ServiceSpec::MODE_GLOBAL);
+  ASSERT_OK(Run());
+  EXPECT_EQ(result_.services(0).mode(), v1::ServiceSpec::MODE_REPLICATED);
+  EXPECT_EQ(result_.services(0).replicas(), 1);
+  EXPECT_EQ(result_.services(0).pull_policy(), v1::PULL_POLICY_MISSING);
+  EXPECT_EQ(result_.services(1).replicas(), 0);
+  EXPECT_FALSE(result_.services(2).has_replicas());
+  EXPECT_EQ(Image(), "nginx");
+}
+
+TEST_F(Resolver, NamesAServiceAfterItsImage) {
+  Add("", "bitnami/nginx:1");
+  Add("", "example.com:5000/my__app.v2");
+  Add("", std::string(57, 'a') + "-" + std::string(20, 'b'));
+  ASSERT_OK(Run());
+  EXPECT_THAT(result_.services(0).name(), ::testing::MatchesRegex("nginx-[a-z0-9]{4}"));
+  EXPECT_THAT(result_.services(1).name(), ::testing::MatchesRegex("my-app-v2-[a-z0-9]{4}"));
+  EXPECT_TRUE(IsDnsLabel(result_.services(2).name()));
+
+  const std::string taken = result_.services(0).name();
+  (*options_.context.mutable_pins())[taken] = "nginx@" + Digest('1');
+  ASSERT_OK(Run());
+  EXPECT_NE(result_.services(0).name(), taken);
+}
+
+TEST_F(Resolver, ExpandsHostnames) {
+  const std::vector<std::pair<Strings, Strings>> cases = {
+      {{"80/http", "81/https"}, {"web.lab.test:80/http", "web.lab.test:81/https"}},
+      {{"a.com:80", "b.com:81"}, {"a.com:80/https", "web.lab.test:80/https", "b.com:81/https"}},
+      {{"a.com:80", "80/https"}, {"a.com:80/https", "web.lab.test:80/https"}},
+      {{"a.com:80", "web.lab.test:81"}, {"a.com:80/https", "web.lab.test:81/https"}},
+      {{"api.lab.test:80"}, {"api.lab.test:80/https"}},
+      {{"mylab.test:80"}, {"mylab.test:80/https", "web.lab.test:80/https"}},
+      {{"53/udp", "81:80@host"}, {"53/udp", "81:80/tcp@host"}},
+  };
+  for (const auto& [given, expected] : cases) {
+    deployment_.clear_services();
+    Add("web", "nginx", given);
+    ASSERT_OK(Run());
+    EXPECT_EQ(Ports(), expected);
+  }
+}
+
+TEST_F(Resolver, RefusesAPortThatGetsNoHostname) {
+  Add("web", "nginx", {"a.com:80/http", "81/http"});
+  EXPECT_THAT(Run(), StatusIs(Code::kInvalidArgument, "service web: the port 81/http needs"));
+  options_.context.clear_cluster_domain();
+  EXPECT_THAT(Run(), StatusIs(Code::kFailedPrecondition, "uc dns set"));
+  deployment_.mutable_services(0)->mutable_ports()->RemoveLast();
+  ASSERT_OK(Run());
+  EXPECT_THAT(Ports(), ElementsAre("a.com:80/http"));
+}
+
+TEST_F(Resolver, AGeneratedHostnameStepsAsideAndStaysThere) {
+  Add("web", "nginx", {"80/http"});
+  Held("web.lab.test", "blog", "web");
+  ASSERT_OK(Run());
+  EXPECT_THAT(Ports(), ElementsAre("web-shop.lab.test:80/http"));
+  EXPECT_THAT(notices_, ElementsAre(HasSubstr("belongs to web.blog")));
+
+  Held("web-shop.lab.test", "other", "x");
+  EXPECT_THAT(Run(), StatusIs(Code::kAlreadyExists, "web-shop.lab.test to x.other"));
+
+  options_.context.clear_hostnames();
+  Held("web-shop.lab.test", "shop", "web");
+  ASSERT_OK(Run());
+  EXPECT_THAT(Ports(), ElementsAre("web-shop.lab.test:80/http"));
+  EXPECT_THAT(notices_, IsEmpty());
+}
+
+TEST_F(Resolver, NamesThatShareALabelGetDifferentHostnames) {
+  Add("Mail_Worker", "nginx", {"80/http"});
+  Add("mail.worker", "nginx", {"80/http"});
+  Add(std::string(63, 'a'), "nginx", {"80/http"});
+  Add("z", "nginx", {std::string(63, 'a') + ".lab.test:80/http"});
+  ASSERT_OK(Run());
+  EXPECT_THAT(Ports(0), ElementsAre("mail-worker.lab.test:80/http"));
+  EXPECT_THAT(Ports(1), ElementsAre("mail-worker-shop.lab.test:80/http"));
+  EXPECT_THAT(Ports(2), ElementsAre(std::string(58, 'a') + "-shop.lab.test:80/http"));
+}
+
+class Pinning : public Resolver {
+ protected:
+  Pinning() { options_.images = &images_; }
+
+  // An image with the id `digit`, whose digest in the repository `app` is also made of `digit`.
+  void Pulled(const std::string& machine, char digit, int64_t created) {
+    images_.Hold(machine, "app:1", "sha256:0" + std::string(63, digit), created,
+                 {"docker.io/library/app@" + Digest(digit)});
+  }
+
+  void Pin(char digit) { (*options_.context.mutable_pins())["web"] = "app:1@" + Digest(digit); }
+};
+
+TEST_F(Pinning, ADigestPassesUntouched) {
+  Add("web", "docker.io/library/app@" + Digest('1')).set_pull_policy(v1::PULL_POLICY_ALWAYS);
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "docker.io/library/app@" + Digest('1'));
+  EXPECT_THAT(images_.questions(), IsEmpty());
+}
+
+TEST_F(Pinning, EachImageIsLookedUpOnce) {
+  images_.registry["app:latest"] = Digest('1');
+  Add("a", "app");
+  Add("b", "docker.io/library/app:latest").set_pull_policy(v1::PULL_POLICY_ALWAYS);
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(0), "app:latest@" + Digest('1'));
+  EXPECT_EQ(Image(1), Image(0));
+  EXPECT_THAT(images_.questions(), ElementsAre("local app:latest", "registry app:latest m1,m2,m3"));
+}
+
+TEST_F(Pinning, DifferentImagesAreLookedUpTogether) {
+  class Rendezvous : public testing::FakeImages {
+    absl::Status Ask(const v1::BroadcastRequest& request, const OnReply& on_reply) override {
+      if (++arrived_ == 2) both_.Notify();
+      if (!both_.WaitForNotificationWithTimeout(absl::Minutes(1)))
+        return absl::AbortedError("alone");
+      return FakeImages::Ask(request, on_reply);
+    }
+    std::atomic<int> arrived_ = 0;
+    absl::Notification both_;
+  } source;
+  source.registry = {{"a:1", Digest('1')}, {"b:1", Digest('2')}};
+  options_.images = &source;
+  Add("a", "a:1");
+  Add("b", "b:1");
+  EXPECT_OK(Run());
+}
+
+TEST_F(Pinning, AlwaysAsksTheRestOnlyIfTheFirstThreeFail) {
+  images_.machines["m4"];
+  images_.registry["app:1"] = Digest('2');
+  Pulled("m1", '1', 10);
+  Pin('1');
+  Add("web", "app:1").set_pull_policy(v1::PULL_POLICY_ALWAYS);
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "app:1@" + Digest('2'));
+  EXPECT_THAT(images_.questions(), ElementsAre("registry app:1 m1,m2,m3"));
+
+  for (const char* name : {"m1", "m2", "m3"}) {
+    images_.machines[name].registry_failure = absl::ResourceExhaustedError("too many requests");
+  }
+  ASSERT_OK(Run());
+  EXPECT_EQ(images_.questions().back(), "registry app:1 m4");
+
+  images_.registry["app:1"] = "junk";
+  EXPECT_THAT(Run(), StatusIs(Code::kFailedPrecondition,
+                              "m1, m2, m3: too many requests; m4: the answer holds no valid"));
+}
+
+TEST_F(Pinning, AnUnknownImageIsOneErrorAndASilentMachineIsAskedLast) {
+  images_.machines["m1"].failure = absl::DeadlineExceededError("silent");
+  Add("a", "app:1");
+  Add("b", "app:1");
+  EXPECT_EQ(Run(), absl::NotFoundError("services a, b: cannot get the image app:1 from its "
+                                       "registry: m1: silent; m2, m3: manifest unknown"));
+  EXPECT_THAT(images_.questions(),
+              ElementsAre("local app:1", "registry app:1 m2,m3", "registry app:1 m1"));
+}
+
+TEST_F(Pinning, TheNewestImageOnTheMachinesWins) {
+  Pulled("m1", '1', 10);
+  Pulled("m2", '2', 20);
+  images_.machines["m3"].failure = absl::UnavailableError("silent");
+  Add("web", "app:1");
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "app:1@" + Digest('2'));
+  EXPECT_THAT(
+      notices_,
+      ElementsAre(HasSubstr("sha256:222222222222 on m2, wins over sha256:111111111111 on m1"),
+                  "could not look for images on m3: silent"));
+  EXPECT_THAT(images_.questions(), ElementsAre("local app:1"));
+}
+
+TEST_F(Pinning, TiesAndSeveralDigestsGoToTheLowest) {
+  Pulled("m1", '5', 10);
+  images_.Hold("m2", "app:1", Digest('9'), 10,
+               {"app@" + Digest('7'), "other@" + Digest('1'), "app@" + Digest('3')});
+  Add("web", "app:1");
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "app:1@" + Digest('3'));
+}
+
+TEST_F(Pinning, AnImageIsPinnedByIdOnlyIfNoneHasADigest) {
+  images_.Hold("m2", "app:1", Digest('d'), 20, {"other@" + Digest('1')});
+  Add("web", "app:1");
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "app:1@" + Digest('d'));
+  EXPECT_THAT(notices_, IsEmpty());
+
+  Pulled("m1", '2', 10);
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "app:1@" + Digest('2'));
+  EXPECT_THAT(notices_, ElementsAre(HasSubstr("the newest from a registry")));
+}
+
+TEST_F(Pinning, APinStaysUntilItsReferenceChanges) {
+  Pin('1');
+  Add("web", "app:1");
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "app:1@" + Digest('1'));
+
+  Pulled("m1", '1', 10);
+  Pulled("m2", '2', 20);
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "app:1@" + Digest('1'));
+  EXPECT_THAT(notices_, ElementsAre(HasSubstr("a newer app:1 (sha256:222222222222 on m2)")));
+
+  images_.registry["app:2"] = Digest('3');
+  deployment_.mutable_services(0)->mutable_container()->set_image("app:2");
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "app:2@" + Digest('3'));
+}
+
+TEST_F(Pinning, AnOlderImageUnderTheTagIsNoNews) {
+  Pin('2');
+  Pulled("m1", '1', 10);
+  images_.Hold("m1", "app:1@" + Digest('2'), Digest('e'), 20, {"app@" + Digest('2')});
+  Add("web", "app:1");
+  ASSERT_OK(Run());
+  EXPECT_THAT(notices_, IsEmpty());
+}
+
+TEST_F(Pinning, PullDropsThePinAndKeepsThePolicy) {
+  Pin('1');
+  Pulled("m2", '2', 20);
+  images_.registry["app:1"] = Digest('3');
+  options_.pull = true;
+  v1::ServiceSpec& web = Add("web", "app:1");
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "app:1@" + Digest('3'));
+  EXPECT_EQ(result_.services(0).pull_policy(), v1::PULL_POLICY_MISSING);
+
+  web.set_pull_policy(v1::PULL_POLICY_NEVER);
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "app:1@" + Digest('2'));
+}
+
+TEST_F(Pinning, NeverAsksNoRegistry) {
+  images_.registry["app:1"] = Digest('3');
+  Add("web", "app:1").set_pull_policy(v1::PULL_POLICY_NEVER);
+  EXPECT_THAT(Run(), StatusIs(Code::kNotFound, "no machine holds the image app:1"));
+  EXPECT_THAT(images_.questions(), ElementsAre("local app:1"));
+}
+
+}  // namespace
+}  // namespace uc
