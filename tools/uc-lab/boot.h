@@ -1,0 +1,12 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "tools/uc-lab/lab.h"
+
+namespace uc::lab {
+
+// Starts the host's init in new namespaces, on the host's own file system, and returns when
+// commands can run there. The init outlives the caller, which must have a single thread.
+absl::Status BootInit(const Lab& lab, const Host& host);
+
+}  // namespace uc::lab

@@ -1,0 +1,178 @@
+// The server in the lab's echo images. See docs/lab.md.
+
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <string>
+#include <thread>
+
+#include "tools/uc-lab/echo/connection.h"
+#include "tools/uc-lab/echo/websocket.h"
+
+namespace uc::echo {
+namespace {
+
+constexpr uint16_t kPort = 8080;
+
+sockaddr_in AddressOf(uint32_t host) {
+  return {.sin_family = AF_INET, .sin_port = htons(kPort), .sin_addr = {htonl(host)}};
+}
+
+bool IsReadable(int fd) {
+  pollfd wait = {fd, POLLIN, 0};
+  return poll(&wait, 1, 0) == 1;
+}
+
+std::string Quoted(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') quoted += '\\';
+    quoted += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+  }
+  return quoted + '"';
+}
+
+class Server {
+ public:
+  // Stops when `stop_fd` becomes readable.
+  Server(const std::string& version, int stop_fd) : stop_fd_(stop_fd) {
+    std::array<char, 256> hostname{};
+    gethostname(hostname.data(), hostname.size() - 1);
+    const char* machine = std::getenv("UC_MACHINE_ID");
+    identity_ = "\"version\": " + Quoted(version) + ", \"replica\": " + Quoted(hostname.data()) +
+                ", \"machine\": " + Quoted(machine == nullptr ? "" : machine);
+  }
+
+  // Returns once it is stopped and the requests in flight are answered.
+  void Serve(int listener) {
+    std::array<pollfd, 2> waits = {{{listener, POLLIN, 0}, {stop_fd_, POLLIN, 0}}};
+    while (poll(waits.data(), waits.size(), -1) < 0 || waits[1].revents == 0) AcceptAll(listener);
+    AcceptAll(listener);
+    close(listener);
+    for (int open = connections_; open > 0; open = connections_) connections_.wait(open);
+  }
+
+ private:
+  void AcceptAll(int listener) {
+    for (int socket = 0; (socket = accept(listener, nullptr, nullptr)) >= 0;) {
+      ++connections_;
+      std::thread([this, socket] {
+        Converse(socket);
+        --connections_;
+        connections_.notify_all();
+      }).detach();
+    }
+  }
+
+  void Converse(int socket) const {
+    Connection connection(socket);
+    while (connection.AwaitInput(stop_fd_)) {
+      const std::optional<Request> request = connection.ReadRequest();
+      if (!request) return;
+      if (request->path == "/ws" && !request->Header("sec-websocket-key").empty()) {
+        EchoWebSocket(connection, *request, stop_fd_);
+        return;
+      }
+      if (!Answer(connection, *request)) return;
+    }
+  }
+
+  // Returns whether the connection stays open.
+  bool Answer(const Connection& connection, const Request& request) const {
+    if (const size_t at = request.query.find("ms=");
+        request.path == "/slow" && at != std::string::npos) {
+      const int64_t delay = std::strtol(request.query.c_str() + at + 3, nullptr, 10);
+      std::this_thread::sleep_for(std::chrono::milliseconds(delay));
+    }
+    const std::string body = "{" + identity_ + ", \"method\": " + Quoted(request.method) +
+                             ", \"host\": " + Quoted(request.Header("host")) +
+                             ", \"path\": " + Quoted(request.path) +
+                             ", \"received\": " + std::to_string(request.body.size()) + "}\n";
+    const bool keep_alive = request.keep_alive && !IsReadable(stop_fd_);
+    return connection.Write(
+               "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: " +
+               std::to_string(body.size()) +
+               "\r\nConnection: " + (keep_alive ? "keep-alive" : "close") + "\r\n\r\n" +
+               (request.method == "HEAD" ? "" : body)) &&
+           keep_alive;
+  }
+
+  const int stop_fd_;
+  std::string identity_;
+  std::atomic<int> connections_ = 0;
+};
+
+int CheckHealth() {
+  const int fd = socket(AF_INET, SOCK_STREAM, 0);
+  Connection connection(fd);
+  const sockaddr_in address = AddressOf(INADDR_LOOPBACK);
+  if (connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0) {
+    std::perror("echo-server: connecting to port 8080");
+    return 1;
+  }
+  connection.Write("GET /health HTTP/1.0\r\n\r\n");
+  return connection.ReadLine() == "HTTP/1.1 200 OK" ? 0 : 1;
+}
+
+// Returns -1 on failure.
+int Listen() {
+  const int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
+  const int on = 1;
+  setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+  setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  const sockaddr_in address = AddressOf(INADDR_ANY);
+  const bool bound =
+      bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
+  return bound && listen(listener, SOMAXCONN) == 0 ? listener : -1;
+}
+
+// Nobody reads the signal from the descriptor, so it stays readable for every thread.
+int WatchStopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return signalfd(-1, &signals, 0);
+}
+
+int RunServer() {
+  std::string version = "unknown";
+  std::ifstream("/etc/echo-version") >> version;
+  if (version == "broken") {
+    std::fputs("echo-server: this version is broken on purpose, and cannot start\n", stderr);
+    return 1;
+  }
+  Server server(version, WatchStopSignals());
+  const int listener = Listen();
+  if (listener < 0) {
+    std::perror("echo-server: listening on port 8080");
+    return 1;
+  }
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  std::printf("echo-server %s listens on port %d\n", version.c_str(), kPort);
+  server.Serve(listener);
+  std::puts("echo-server stopped");
+  _exit(0);  // A thread may still be leaving the server, so it must not be destroyed.
+}
+
+}  // namespace
+}  // namespace uc::echo
+
+int main(int argc, char** argv) {
+  if (argc == 1) return uc::echo::RunServer();
+  if (argc == 2 && std::string_view(argv[1]) == "--check") return uc::echo::CheckHealth();
+  std::fputs("usage: echo-server [--check]\n", stderr);
+  return 2;
+}

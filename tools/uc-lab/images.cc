@@ -1,0 +1,93 @@
+#include "tools/uc-lab/images.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "base/crypto.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "base/subprocess.h"
+#include "tools/uc-lab/enter.h"
+
+namespace uc::lab {
+namespace {
+
+constexpr char kCacheFolder[] = "/var/cache/uc-lab";
+constexpr char kEchoProgram[] = "/uc-lab-echo";
+
+// Arguments: the registry, busybox and the echo server. It imports rather than builds, which works
+// alike with every Docker client.
+constexpr char kRecipe[] = R"(
+registry=$1
+root=$(mktemp -d /var/tmp/image.XXXXXX)
+chmod 755 "$root"
+cd "$root"
+mkdir bin etc root
+mkdir -m 1777 tmp
+printf 'root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n' >etc/passwd
+printf 'root:x:0:\nnogroup:x:65534:\n' >etc/group
+cp "$2" bin/busybox
+applets=$(chroot . /bin/busybox --list) || { echo "install busybox-static" >&2; exit 1; }
+for applet in $applets; do [ -e "bin/$applet" ] || ln -s busybox "bin/$applet"; done
+
+publish() {
+  image=$registry/$1
+  shift
+  tar -cf - . | docker import --change 'ENV PATH=/bin' "$@" - "$image"
+  docker push "$image"
+  docker rmi "$image"
+}
+
+publish busybox:latest --change 'CMD ["sh"]'
+cp "$3" bin/echo-server
+for version in v1 broken v2; do
+  # Image lists give times in whole seconds, and v2 must be the newer there too.
+  [ $version != v2 ] || sleep 1
+  echo $version >etc/echo-version
+  publish echo:$version --change 'CMD ["echo-server"]' --change 'EXPOSE 8080'
+done
+rm -r "$root"
+)";
+
+absl::StatusOr<std::string> CacheKey(const std::string& busybox) {
+  UC_ASSIGN_OR_RETURN(const std::string shell, ReadFile(busybox));
+  UC_ASSIGN_OR_RETURN(const std::string server, ReadFile(ProgramFolder() + kEchoProgram));
+  return Sha256Hex(absl::StrCat(kRecipe, shell, server));
+}
+
+absl::Status CopyContents(const std::string& from, const std::string& to) {
+  std::error_code error;
+  std::filesystem::copy(from, to, std::filesystem::copy_options::recursive, error);
+  return error ? absl::ErrnoToStatus(error.value(), "copying " + from) : absl::OkStatus();
+}
+
+absl::Status SaveInCache(const std::string& storage, const std::string& entry) {
+  const std::string draft = absl::StrCat(entry, ".", getpid());
+  UC_RETURN_IF_ERROR(MakeFolders(draft));
+  const absl::Status copied = CopyContents(storage, draft);
+  // The rename fails if another lab was quicker, whose images are as good.
+  if (copied.ok()) std::rename(draft.c_str(), entry.c_str());
+  UC_RETURN_IF_ERROR(RemoveAll(draft));
+  return copied;
+}
+
+}  // namespace
+
+absl::Status FillRegistry(const Lab& lab) {
+  UC_ASSIGN_OR_RETURN(const std::string busybox, FindProgram("busybox"));
+  UC_ASSIGN_OR_RETURN(const std::string key, CacheKey(busybox));
+  const std::string entry = absl::StrCat(kCacheFolder, "/", key);
+  const std::string storage = lab.registry().DataFolder() + "/docker-registry";
+  if (PathExists(entry)) return CopyContents(entry, storage);
+
+  UC_RETURN_IF_ERROR(Tell(
+      lab.client(),
+      {"sh", "-es", kRegistryAddress, busybox, absl::StrCat(kBuildFolder, kEchoProgram)}, kRecipe));
+  return SaveInCache(storage, entry);
+}
+
+}  // namespace uc::lab
