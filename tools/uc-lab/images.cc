@@ -31,8 +31,8 @@ mkdir -m 1777 tmp
 printf 'root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n' >etc/passwd
 printf 'root:x:0:\nnogroup:x:65534:\n' >etc/group
 cp "$2" bin/busybox
-applets=$(chroot . /bin/busybox --list) || { echo "install busybox-static" >&2; exit 1; }
-for applet in $applets; do [ -e "bin/$applet" ] || ln -s busybox "bin/$applet"; done
+for library in $(ldd "$2" | grep -o '/[^ ]*'); do cp --parents "$library" .; done
+for applet in $("$2" --list); do [ -e "bin/$applet" ] || ln -s busybox "bin/$applet"; done
 
 publish() {
   image=$registry/$1
