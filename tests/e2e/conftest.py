@@ -1,0 +1,43 @@
+import os
+import signal
+
+import pytest
+
+pytest.register_assert_rewrite("lab")
+
+from lab import UC_LAB, Lab  # noqa: E402
+
+
+def pytest_configure():
+    # A run that is told to end still removes its labs.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_runtest_setup():
+    if os.geteuid() != 0:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("the lab needs root")
+    if not UC_LAB.exists():
+        pytest.fail(f"{UC_LAB} is not built")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.failed:
+        for lab in Lab.running:
+            report.sections.append((f"logs of the lab {lab.name}", lab.logs()))
+
+
+@pytest.fixture(scope="module")
+def lab():
+    """A cluster of three machines, shared by the tests of one file."""
+    with Lab.started() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def bare_lab():
+    """Three machines with only Docker and sshd, shared by the tests of one file."""
+    with Lab.started("--bare") as started:
+        yield started
