@@ -22,8 +22,14 @@ inline constexpr uint16_t kPeerPort = 51000;
 inline constexpr uint16_t kStoreClientPort = 51001;
 inline constexpr uint16_t kStorePeerPort = 51002;
 
+inline constexpr uint16_t kDnsPort = 53;
+// Where the ingress asks for replicas, by UDP on the mesh address. Only local root reaches it.
+inline constexpr uint16_t kIngressDnsPort = 1019;
+
 // A machine's mesh address. It is also its containers' gateway and DNS server.
 inline Ipv4Address MachineAddress(const Ipv4Prefix& subnet) { return subnet.At(1); }
+
+inline constexpr size_t kMeshKeyBytes = 32;
 
 // Both in base64.
 struct MeshKeys {
@@ -62,8 +68,12 @@ class Mesh {
     Ipv4Prefix network;
     Ipv4Prefix subnet;
     uint16_t port = 0;
+    // Of the mesh interface; 0 means 1420.
     int mtu = 0;
     std::vector<MeshPeer> peers;
+    // TCP ports to let in through a host firewall such as ufw, as Docker does for those it
+    // publishes.
+    std::vector<uint16_t> public_ports;
   };
 
   // Sets up the firewall, then the interface, or adopts them without dropping a packet. From then
@@ -75,8 +85,12 @@ class Mesh {
 
   virtual ~Mesh() = default;
 
-  // Links to unchanged peers are not disturbed.
+  // Links to unchanged peers are not disturbed. A daemon_only peer whose subnet another peer now
+  // has is left out. InvalidArgument, and no change, for a bad key or any other clash.
   virtual absl::Status SetPeers(std::vector<MeshPeer> peers) = 0;
+
+  // Replaces Options::public_ports. It costs nothing if they are the same.
+  virtual absl::Status SetPublicPorts(std::vector<uint16_t> ports) = 0;
 
   // Puts the rules back now, after Docker has rewritten its own.
   virtual absl::Status RepairFirewall() = 0;

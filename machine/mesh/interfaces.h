@@ -1,0 +1,32 @@
+// The kernel's lists of IP addresses and routes, as the calling thread's namespace has them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/ipv4.h"
+
+namespace uc {
+
+struct InterfaceAddress {
+  std::string interface;
+  // IPv4 or IPv6.
+  std::string address;
+};
+
+struct Route {
+  std::string interface;
+  Ipv4Prefix destination;
+  int metric = 0;
+};
+
+// Of interfaces that are up.
+absl::StatusOr<std::vector<InterfaceAddress>> ListAddresses();
+
+// The main table's routes that lead to an interface.
+absl::StatusOr<std::vector<Route>> ListRoutes();
+
+absl::StatusOr<int> MtuOf(const std::string& interface);
+
+}  // namespace uc
