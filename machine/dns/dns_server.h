@@ -10,9 +10,10 @@
 
 namespace uc {
 
-// Answers containers' names and Caddy's upstream queries on UDP and TCP port 53 of the machine's
-// mesh address, and forwards other names to the host's resolvers. Its sockets outlive this object
-// and this process, so queries wait out a restart of the daemon instead of failing.
+// On the machine's mesh address, answers containers' names on UDP and TCP port 53, forwarding
+// others to the host's resolvers, and Caddy's questions on kIngressDnsPort. Its sockets outlive
+// this object and this process, so queries wait out a restart of the daemon instead of failing. For
+// that the program must offer the command in socket_holder.h.
 class DnsServer {
  public:
   struct Options {
@@ -21,6 +22,7 @@ class DnsServer {
     std::string machine_id;
     // In force from the first query.
     std::shared_ptr<const RoutingTable> routes;
+    std::string resolv_conf = "/etc/resolv.conf";
   };
 
   static absl::StatusOr<std::unique_ptr<DnsServer>> Start(Options options);

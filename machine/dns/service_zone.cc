@@ -1,0 +1,95 @@
+#include "machine/dns/service_zone.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "machine/dns/ingress_zone.h"
+
+namespace uc {
+namespace {
+
+using Member = RoutingTable::Member;
+
+DnsAnswer AnswerWith(const std::vector<Member>& members, DnsType type) {
+  DnsAnswer answer;
+  if (type != DnsType::kA) return answer;
+  for (const Member& member : members) answer.addresses.push_back(member.address);
+  return answer;
+}
+
+}  // namespace
+
+ServiceZone::ServiceZone(std::shared_ptr<const RoutingTable> routes, std::string machine_id)
+    : routes_(std::move(routes)), machine_id_(std::move(machine_id)) {}
+
+std::optional<DnsAnswer> ServiceZone::Resolve(const DnsQuestion& question, Ipv4Address asker) {
+  const auto local = routes_->local_projects.find(asker);
+  const std::string own = local == routes_->local_projects.end() ? "" : local->second;
+  absl::string_view name = question.name;
+  if (const Members* members = Find(own, name)) return AnswerWith(*members, question.type);
+  if (IsInIngressZone(name)) return DnsAnswer{.code = DnsCode::kRefused};
+  // Prefixes need the suffix: a service called "app" must not hide the internet's nearest.app.
+  if (!absl::ConsumeSuffix(&name, ".internal")) return std::nullopt;
+
+  if (const auto members = Select(own, name, question.type)) {
+    return AnswerWith(*members, question.type);
+  }
+  if (const size_t dot = name.rfind('.'); dot != absl::string_view::npos) {
+    const std::string project(name.substr(dot + 1));
+    if (const auto members = Select(project, name.substr(0, dot), question.type)) {
+      return AnswerWith(*members, question.type);
+    }
+    // Clouds have names of their own here, such as HOST.ec2.internal.
+    const bool has_prefix = absl::StartsWith(name, "rr.") || absl::StartsWith(name, "nearest.") ||
+                            absl::StrContains(name, ".m.");
+    if (!has_prefix && !routes_->names.contains(project)) return std::nullopt;
+  }
+  return DnsAnswer{.code = DnsCode::kNoSuchName};
+}
+
+const ServiceZone::Members* ServiceZone::Find(const std::string& project,
+                                              absl::string_view name) const {
+  const auto names = routes_->names.find(project);
+  if (names == routes_->names.end()) return nullptr;
+  const auto members = names->second.find(std::string(name));
+  return members == names->second.end() ? nullptr : &members->second;
+}
+
+std::optional<ServiceZone::Members> ServiceZone::Select(const std::string& project,
+                                                        absl::string_view name, DnsType type) {
+  if (const Members* all = Find(project, name)) return *all;
+
+  if (const Members* all = Find(project, absl::StripPrefix(name, "rr."))) {
+    Members members = *all;
+    // Resolvers ask for A and AAAA together. If both took a turn, a pair would never swap.
+    if (type == DnsType::kA && !members.empty()) {
+      const auto first = static_cast<ptrdiff_t>(turns_[all]++ % members.size());
+      std::ranges::rotate(members, members.begin() + first);
+    }
+    return members;
+  }
+
+  if (const Members* all = Find(project, absl::StripPrefix(name, "nearest."))) {
+    Members members = *all;
+    std::ranges::stable_partition(
+        members, [&](const Member& member) { return member.machine_id == machine_id_; });
+    return members;
+  }
+
+  constexpr absl::string_view kMark = ".m.";
+  for (size_t at = name.find(kMark); at != absl::string_view::npos; at = name.find(kMark, at + 1)) {
+    const Members* all = Find(project, name.substr(at + kMark.size()));
+    if (all == nullptr) continue;
+    Members members = *all;
+    std::erase_if(members, [machine = name.substr(0, at)](const Member& member) {
+      return !absl::EqualsIgnoreCase(member.machine_id, machine) &&
+             !absl::EqualsIgnoreCase(member.machine_name, machine);
+    });
+    return members;
+  }
+  return std::nullopt;
+}
+
+}  // namespace uc
