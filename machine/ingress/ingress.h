@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -10,6 +11,9 @@
 #include "machine/routes/routing_table.h"
 
 namespace uc {
+
+// The TCP ports that the ingress listens on for `routes`, for Mesh::SetPublicPorts.
+std::vector<uint16_t> IngressPorts(const RoutingTable& routes);
 
 // Caddy, serving the cluster's sites on this machine. It finds sites and their replicas by asking
 // the DnsServer, so that neither a deploy nor a new hostname reloads it. It outlives this object
@@ -23,7 +27,8 @@ class Ingress {
     std::shared_ptr<const RoutingTable> routes;
   };
 
-  // Adopts a running Caddy without a reload if its configuration is the wanted one.
+  // Adopts a running Caddy without a reload if its configuration is the wanted one. The program is
+  // $UC_CADDY, or else caddy. FailedPrecondition if another program has port 80 or 443.
   static absl::StatusOr<std::unique_ptr<Ingress>> Start(Options options);
 
   // Ends Caddy. No Ingress may exist.
@@ -32,7 +37,9 @@ class Ingress {
   virtual ~Ingress() = default;
 
   // Call it after DnsServer::SetRoutes. It reloads Caddy only when a site needs a port that Caddy
-  // does not listen on (it always has 80 and 443), or such a port is no longer needed.
+  // does not listen on (it always has 80 and 443), or such a port is no longer needed. An error
+  // names a site that cannot be served, as when its port is taken; the others are served all the
+  // same, and the next call tries again.
   virtual absl::Status SetRoutes(const RoutingTable& routes) = 0;
 
   // Returns once Caddy can no longer act on a DNS answer from before the last SetRoutes, and has no

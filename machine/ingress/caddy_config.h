@@ -1,0 +1,42 @@
+// Caddy's configuration. It names no site and no replica: nothing that a user wrote is in it, and
+// it changes only with the ports.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "base/ipv4.h"
+#include "machine/routes/routing_table.h"
+
+namespace uc {
+
+// How long Caddy uses an answer of the DnsServer.
+inline constexpr absl::Duration kUpstreamRefresh = absl::Milliseconds(100);
+
+// For each port, whether it speaks HTTPS.
+using Listeners = std::map<uint16_t, bool>;
+
+// 80, 443 and the ports of the sites. Where sites differ on a port's scheme, the first wins.
+Listeners ListenersFor(const RoutingTable& routes);
+
+// InvalidArgument names the first site that `listeners` cannot serve.
+absl::Status CheckSites(const RoutingTable& routes, const Listeners& listeners);
+
+struct CaddySettings {
+  std::string admin_socket;
+  std::string storage_folder;
+  Ipv4Address dns_address;
+  Listeners listeners;
+};
+
+// JSON that Caddy 2.6 and later accept.
+std::string CaddyConfig(const CaddySettings& settings);
+
+// The ports of the listeners that `config` was made for.
+std::vector<uint16_t> PublicPortsIn(const std::string& config);
+
+}  // namespace uc

@@ -1,0 +1,225 @@
+#include "machine/ingress/ingress.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/dns/ingress_zone.h"
+#include "machine/ingress/caddy_admin.h"
+#include "machine/ingress/caddy_config.h"
+#include "machine/process/managed_process.h"
+#include "machine/process/sockets.h"
+
+namespace uc {
+namespace {
+
+constexpr char kProcessName[] = "caddy";
+constexpr absl::Duration kStartTimeout = absl::Seconds(30);
+// Caddy dates an answer from when it has read it, which is a little after it was given.
+constexpr absl::Duration kAnswerDelay = absl::Milliseconds(50);
+
+// Both are for root alone.
+std::string RunFolder(const Folders& folders) { return folders.run + "/caddy"; }
+std::string DataFolder(const Folders& folders) { return folders.data + "/caddy"; }
+
+std::string CaddyProgram() {
+  const char* chosen = std::getenv("UC_CADDY");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "caddy";
+}
+
+// Caddy has no way to say when, so it is asked: soon at first, then less often.
+class Pauses {
+ public:
+  // Returns false, at once, if the deadline has passed.
+  bool Take(absl::Time deadline) {
+    const absl::Duration left = deadline - absl::Now();
+    absl::SleepFor(std::min(next_, left));
+    next_ = std::min(next_ * 1.5, absl::Milliseconds(100));
+    return left > absl::ZeroDuration();
+  }
+
+ private:
+  absl::Duration next_ = absl::Milliseconds(4);
+};
+
+class CaddyIngress final : public Ingress {
+ public:
+  explicit CaddyIngress(Options options)
+      : folders_(std::move(options.folders)),
+        dns_address_(options.dns_address),
+        admin_socket_(RunFolder(folders_) + "/admin.sock"),
+        config_path_(RunFolder(folders_) + "/config.json"),
+        admin_(admin_socket_) {}
+
+  absl::Status Open(const RoutingTable& routes) {
+    UC_RETURN_IF_ERROR(MakeFolders(folders_.data));
+    UC_RETURN_IF_ERROR(MakeFolders(DataFolder(folders_)));
+    UC_RETURN_IF_ERROR(MakeFolders(RunFolder(folders_)));
+    const absl::MutexLock lock(&config_mutex_);
+    if (!ManagedProcess::IsRunning(kProcessName, folders_.run)) {
+      for (const uint16_t port : IngressPorts({})) {
+        UC_RETURN_IF_ERROR(CheckPortIsFree(port, SOCK_STREAM));
+      }
+      // With its usual ports alone, no site's port can keep it from starting.
+      UC_RETURN_IF_ERROR(WriteFileAtomically(config_path_, ConfigFor(ListenersFor({}))));
+    }
+    UC_ASSIGN_OR_RETURN(process_, StartProcess());
+    UC_ASSIGN_OR_RETURN(config_, AwaitConfig());
+    NoteSites(routes);
+    Listeners listeners = ListenersFor(routes);
+    LogIfError("the ingress", DropTakenPorts(listeners));
+    return Configure(listeners);
+  }
+
+  absl::Status SetRoutes(const RoutingTable& routes) override {
+    NoteSites(routes);
+    const absl::MutexLock lock(&config_mutex_);
+    Listeners listeners = ListenersFor(routes);
+    absl::Status status = CheckSites(routes, listeners);
+    if (listeners == listeners_) return status;
+    status.Update(DropTakenPorts(listeners));
+    UC_RETURN_IF_ERROR(Configure(listeners));
+    return status;
+  }
+
+  absl::Status Settle(const std::vector<Ipv4Address>& retired, absl::Time deadline) override {
+    const absl::Time fresh = AnswersFreshAt();
+    absl::SleepFor(std::min(fresh, deadline) - absl::Now());
+    if (fresh > std::max(deadline, absl::Now())) {
+      return absl::DeadlineExceededError("Caddy may not have the new routes yet");
+    }
+    Pauses pauses;
+    absl::Status drained = CheckDrained(retired);
+    while (!drained.ok() && pauses.Take(deadline)) drained = CheckDrained(retired);
+    return drained.ok() ? drained : absl::DeadlineExceededError(drained.message());
+  }
+
+ private:
+  std::string ConfigFor(const Listeners& listeners) const {
+    return CaddyConfig({.admin_socket = admin_socket_,
+                        .storage_folder = DataFolder(folders_),
+                        .dns_address = dns_address_,
+                        .listeners = listeners});
+  }
+
+  absl::StatusOr<std::unique_ptr<ManagedProcess>> StartProcess() const {
+    const std::string home = DataFolder(folders_);
+    const std::vector<std::string> argv = {CaddyProgram(), "run", "--config", config_path_};
+    return ManagedProcess::Start({.name = kProcessName,
+                                  .run_folder = folders_.run,
+                                  .log_folder = folders_.log,
+                                  .argv = [argv] { return argv; },
+                                  // Replicas are reached directly, whatever proxy the host uses.
+                                  .environment = {{"HOME", home},
+                                                  {"XDG_CONFIG_HOME", home},
+                                                  {"XDG_DATA_HOME", home},
+                                                  {"NO_PROXY", "*"}}});
+  }
+
+  absl::StatusOr<std::string> AwaitConfig() const {
+    const absl::Time deadline = absl::Now() + kStartTimeout;
+    Pauses pauses;
+    do {
+      if (absl::StatusOr<std::string> config = admin_.Config(); config.ok()) return config;
+    } while (process_->quick_exits() < 2 && pauses.Take(deadline));
+    return absl::UnavailableError(absl::StrCat("Caddy did not start: ", process_->LastOutput()));
+  }
+
+  // Caddy itself would share a port with another Caddy, and refuse a whole configuration for a port
+  // that it cannot have.
+  absl::Status DropTakenPorts(Listeners& listeners) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+    const std::vector<uint16_t> own = PublicPortsIn(config_);
+    absl::Status first;
+    std::erase_if(listeners, [&](const auto& listener) {
+      if (std::ranges::count(own, listener.first) != 0) return false;
+      const absl::Status free = CheckPortIsFree(listener.first, SOCK_STREAM);
+      first.Update(free);
+      return !free.ok();
+    });
+    return first;
+  }
+
+  absl::Status Configure(const Listeners& listeners) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+    const std::string config = ConfigFor(listeners);
+    if (config != config_) {
+      UC_RETURN_IF_ERROR(admin_.Load(config));
+      config_ = config;
+    }
+    if (ReadFile(config_path_).value_or("") != config) {
+      UC_RETURN_IF_ERROR(WriteFileAtomically(config_path_, config));
+    }
+    listeners_ = listeners;
+    return absl::OkStatus();
+  }
+
+  void NoteSites(const RoutingTable& routes) {
+    const absl::MutexLock lock(&sites_mutex_);
+    if (routes.sites == sites_) return;
+    sites_ = routes.sites;
+    answers_fresh_at_ = absl::Now() + kUpstreamRefresh + kAnswerDelay;
+  }
+
+  absl::Time AnswersFreshAt() {
+    const absl::MutexLock lock(&sites_mutex_);
+    return answers_fresh_at_;
+  }
+
+  absl::Status CheckDrained(const std::vector<Ipv4Address>& retired) const {
+    if (retired.empty() || process_->pid() == 0) return absl::OkStatus();
+    UC_ASSIGN_OR_RETURN(auto requests, admin_.RequestsInFlight());
+    for (const Ipv4Address address : retired) {
+      if (requests[BackendName(address)] > 0) {
+        return absl::UnavailableError(
+            absl::StrCat("requests to ", address.ToString(), " are still in flight"));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const Folders folders_;
+  const Ipv4Address dns_address_;
+  const std::string admin_socket_;
+  const std::string config_path_;
+  const CaddyAdmin admin_;
+  std::unique_ptr<ManagedProcess> process_;
+
+  absl::Mutex config_mutex_;
+  // Both as they are in force.
+  std::string config_ ABSL_GUARDED_BY(config_mutex_);
+  Listeners listeners_ ABSL_GUARDED_BY(config_mutex_);
+
+  absl::Mutex sites_mutex_;
+  // Unset at first: Caddy may hold answers from an earlier daemon.
+  std::optional<decltype(RoutingTable::sites)> sites_ ABSL_GUARDED_BY(sites_mutex_);
+  absl::Time answers_fresh_at_ ABSL_GUARDED_BY(sites_mutex_);
+};
+
+}  // namespace
+
+std::vector<uint16_t> IngressPorts(const RoutingTable& routes) {
+  std::vector<uint16_t> ports;
+  for (const auto& [port, https] : ListenersFor(routes)) ports.push_back(port);
+  return ports;
+}
+
+absl::StatusOr<std::unique_ptr<Ingress>> Ingress::Start(Options options) {
+  const auto routes = options.routes ? options.routes : std::make_shared<RoutingTable>();
+  auto ingress = std::make_unique<CaddyIngress>(std::move(options));
+  UC_RETURN_IF_ERROR(Annotate(ingress->Open(*routes), "starting the ingress"));
+  return ingress;
+}
+
+absl::Status Ingress::Remove(const Folders& folders) {
+  UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kProcessName, folders.run));
+  return RemoveAll(RunFolder(folders));
+}
+
+}  // namespace uc
