@@ -1,1 +1,7 @@
+uc_static_archives(third_party::yaml_cpp yaml-cpp)
+uc_library(client PUBLIC uc::proto uc::resolver PRIVATE uc::rpc third_party::yaml_cpp
+           TEST_DEPS uc::resolver_fakes)
+if(BUILD_TESTING)
+  target_link_libraries(uc_client_fakes PUBLIC uc::resolver_fakes PRIVATE uc::rpc)
+endif()
 uc_add_subfolders()

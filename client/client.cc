@@ -1,0 +1,201 @@
+// The calls themselves. Planning and following a deploy are in deploy.cc.
+#include "client/client.h"
+
+#include <set>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "client/links.h"
+#include "grpcpp/channel.h"
+#include "grpcpp/client_context.h"
+#include "proto/convert.h"
+#include "proto/rpc/rpc.h"
+#include "uc/v1/cluster.grpc.pb.h"
+#include "uc/v1/setup.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+using Channel = std::shared_ptr<grpc::Channel>;
+using ClusterStub = v1::Cluster::Stub;
+using SetupStub = v1::Setup::Stub;
+
+constexpr absl::Duration kCallTimeout = absl::Seconds(30);
+// These wait for the store and the mesh to come up.
+constexpr absl::Duration kSetupTimeout = absl::Minutes(3);
+
+// A context for one call, which ends at a deadline or on cancellation.
+struct CallContext {
+  CallContext(absl::Duration timeout, const Cancellation& cancellation)
+      : hook(cancellation, [this] { context.TryCancel(); }) {
+    if (timeout != absl::InfiniteDuration()) {
+      context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+    }
+  }
+
+  grpc::ClientContext context;
+  Cancellation::Hook hook;
+};
+
+enum class Tries { kOnce, kEachConnection };
+
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> Call(
+    Links& links, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+    const Request& request, const Cancellation& cancellation, absl::Duration timeout = kCallTimeout,
+    Tries tries = Tries::kEachConnection) {
+  Response response;
+  const Links::Attempt attempt = [&](const Channel& channel) {
+    CallContext call(timeout, cancellation);
+    Stub stub(channel);
+    return FromGrpc((stub.*method)(&call.context, request, &response));
+  };
+  UC_RETURN_IF_ERROR(tries == Tries::kOnce ? links.TryOnce(attempt, cancellation)
+                                           : links.TryEach(attempt, cancellation));
+  return response;
+}
+
+// Reads until the stream ends, or `on_message` returns false, which counts as success.
+template <typename Message, typename OnMessage>
+absl::Status ReadStream(grpc::ClientContext& context, grpc::ClientReader<Message>& reader,
+                        const OnMessage& on_message) {
+  Message message;
+  bool wanted = true;
+  while (reader.Read(&message)) {
+    if (wanted && !on_message(message)) {
+      wanted = false;
+      context.TryCancel();
+    }
+  }
+  const grpc::Status status = reader.Finish();
+  return wanted ? FromGrpc(status) : absl::OkStatus();
+}
+
+template <typename Request>
+Request ForProject(const std::string& project) {
+  Request request;
+  request.set_project(project);
+  return request;
+}
+
+}  // namespace
+
+Client::Client(ClientOptions options)
+    : reconnect_window_(options.reconnect_window),
+      links_(std::make_unique<Links>(std::move(options))) {}
+
+Client::~Client() = default;
+
+absl::Status Client::Broadcast(const v1::BroadcastRequest& request, const OnReply& on_reply,
+                               const Cancellation& cancellation) {
+  // A repeated call hears again from those that have replied.
+  std::set<std::string> replied;
+  const auto on_first_reply = [&](const v1::MachineReply& reply) {
+    return !replied.insert(reply.machine()).second || on_reply(reply);
+  };
+  return links_->TryEach(
+      [&](const Channel& channel) {
+        CallContext call(FromProto(request.timeout()) + kCallTimeout, cancellation);
+        ClusterStub stub(channel);
+        return ReadStream(call.context, *stub.Broadcast(&call.context, request), on_first_reply);
+      },
+      cancellation);
+}
+
+absl::Status Client::StreamDeploy(const v1::DeployRequest& request,
+                                  const std::function<void()>& on_sending, const OnEvent& on_event,
+                                  const Cancellation& cancellation) {
+  bool ended = false;
+  const auto until_outcome = [&](const v1::DeployEvent& event) {
+    on_event(event);
+    ended = event.has_outcome();
+    return !ended;
+  };
+  return links_->TryEach(
+      [&](const Channel& channel) {
+        on_sending();
+        // A rollout takes as long as it takes; the daemon gives each of its steps a deadline.
+        CallContext call(absl::InfiniteDuration(), cancellation);
+        ClusterStub stub(channel);
+        absl::Status status =
+            ReadStream(call.context, *stub.Deploy(&call.context, request), until_outcome);
+        // A daemon that shuts down may cancel its calls, or just end them.
+        if (!ended && (status.ok() || absl::IsCancelled(status))) {
+          return absl::UnavailableError("the daemon ended the call");
+        }
+        return status;
+      },
+      cancellation);
+}
+
+absl::StatusOr<v1::ResolveContext> Client::GetResolveContext(const std::string& project,
+                                                             const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::GetResolveContext,
+              ForProject<v1::GetResolveContextRequest>(project), cancellation);
+}
+
+absl::StatusOr<v1::Plan> Client::MakePlan(const v1::Deployment& deployment,
+                                          const Cancellation& cancellation) {
+  v1::MakePlanRequest request;
+  *request.mutable_deployment() = deployment;
+  return Call(*links_, &ClusterStub::MakePlan, request, cancellation);
+}
+
+absl::StatusOr<v1::GetClusterResponse> Client::GetCluster(const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::GetCluster, v1::GetClusterRequest(), cancellation);
+}
+
+absl::Status Client::SetDomain(const std::string& domain, const Cancellation& cancellation) {
+  v1::SetDomainRequest request;
+  request.set_domain(domain);
+  return Call(*links_, &ClusterStub::SetDomain, request, cancellation).status();
+}
+
+absl::StatusOr<v1::ListMachinesResponse> Client::ListMachines(const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::ListMachines, v1::ListMachinesRequest(), cancellation);
+}
+
+absl::StatusOr<v1::ListServicesResponse> Client::ListServices(const std::string& project,
+                                                              const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::ListServices, ForProject<v1::ListServicesRequest>(project),
+              cancellation);
+}
+
+absl::StatusOr<v1::ListReplicasResponse> Client::ListReplicas(const std::string& project,
+                                                              const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::ListReplicas, ForProject<v1::ListReplicasRequest>(project),
+              cancellation);
+}
+
+absl::StatusOr<v1::DescribeResponse> Client::Describe(const v1::MachineOptions& options,
+                                                      const Cancellation& cancellation) {
+  v1::DescribeRequest request;
+  *request.mutable_options() = options;
+  return Call(*links_, &SetupStub::Describe, request, cancellation);
+}
+
+absl::StatusOr<v1::InitResponse> Client::Init(const v1::InitRequest& request,
+                                              const Cancellation& cancellation) {
+  return Call(*links_, &SetupStub::Init, request, cancellation, kSetupTimeout, Tries::kOnce);
+}
+
+absl::StatusOr<v1::JoinTicket> Client::Admit(const v1::Machine& candidate,
+                                             const Cancellation& cancellation) {
+  v1::AdmitRequest request;
+  *request.mutable_candidate() = candidate;
+  return Call(*links_, &SetupStub::Admit, request, cancellation, kSetupTimeout);
+}
+
+absl::StatusOr<v1::JoinResponse> Client::Join(const v1::JoinRequest& request,
+                                              const Cancellation& cancellation) {
+  return Call(*links_, &SetupStub::Join, request, cancellation, kSetupTimeout, Tries::kOnce);
+}
+
+absl::Status Client::Withdraw(const std::string& machine_id, const Cancellation& cancellation) {
+  v1::WithdrawRequest request;
+  request.set_machine_id(machine_id);
+  return Call(*links_, &SetupStub::Withdraw, request, cancellation).status();
+}
+
+}  // namespace uc

@@ -1,0 +1,113 @@
+// The way into a cluster, for the command line and for other programs. It never prints or exits.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/cancellation.h"
+#include "client/connection.h"
+#include "client/dial.h"
+#include "uc/v1/cluster.pb.h"
+#include "uc/v1/setup.pb.h"
+
+namespace uc {
+
+class Links;
+
+struct ClientOptions {
+  // Tried in turn.
+  std::vector<Connection> connections;
+  DialOptions dial;
+  // How long Deploy keeps trying when no connection works, as while a daemon restarts.
+  absl::Duration reconnect_window = absl::Seconds(20);
+  // Told of each connection that was passed over. It must not call the client.
+  std::function<void(const std::string&)> on_warning;
+};
+
+struct PlanOptions {
+  // Drops the services' pins, and asks the registry where the pull policy allows it.
+  bool pull = false;
+  // Decides the names of services that have none. By default it is random.
+  std::optional<uint64_t> seed;
+};
+
+// A resolved deployment, and what it would do.
+struct PlannedDeploy {
+  v1::Deployment deployment;
+  // Its notices include the resolver's.
+  v1::Plan plan;
+};
+
+// Thread-safe. The first call connects, and later ones share that connection. A call that is
+// Unavailable moves on to the next connection by itself. Callbacks run on the calling thread.
+class Client {
+ public:
+  using OnReply = std::function<bool(const v1::MachineReply&)>;
+  using OnEvent = std::function<void(const v1::DeployEvent&)>;
+
+  explicit Client(ClientOptions options);
+  ~Client();
+
+  // Resolves the deployment and has the cluster plan it. Changes nothing.
+  absl::StatusOr<PlannedDeploy> Plan(const v1::Deployment& deployment,
+                                     const PlanOptions& options = {},
+                                     const Cancellation& cancellation = Cancellation::Never());
+
+  // Rolls out exactly that plan, and follows it to its end, through another machine if need be.
+  // Aborted if the cluster has changed since: plan again. After an error nothing has changed,
+  // unless RolloutMayGoOn. Cancelling stops the following, not the rollout.
+  absl::StatusOr<v1::Outcome> Deploy(const PlannedDeploy& planned, const OnEvent& on_event = {},
+                                     const Cancellation& cancellation = Cancellation::Never());
+
+  // Gives `on_reply` one reply for each machine, as they come, until it returns false.
+  absl::Status Broadcast(const v1::BroadcastRequest& request, const OnReply& on_reply,
+                         const Cancellation& cancellation = Cancellation::Never());
+
+  // The rest are the calls of cluster.proto and setup.proto, which describe them. For the steps of
+  // a set-up in their order, see setup.h.
+  absl::StatusOr<v1::GetClusterResponse> GetCluster(
+      const Cancellation& cancellation = Cancellation::Never());
+  absl::Status SetDomain(const std::string& domain,
+                         const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::ListMachinesResponse> ListMachines(
+      const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::ListServicesResponse> ListServices(
+      const std::string& project = "", const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::ListReplicasResponse> ListReplicas(
+      const std::string& project = "", const Cancellation& cancellation = Cancellation::Never());
+
+  absl::StatusOr<v1::DescribeResponse> Describe(const v1::MachineOptions& options,
+                                                const Cancellation& cancellation);
+  absl::StatusOr<v1::InitResponse> Init(const v1::InitRequest& request,
+                                        const Cancellation& cancellation);
+  absl::StatusOr<v1::JoinTicket> Admit(const v1::Machine& candidate,
+                                       const Cancellation& cancellation);
+  absl::StatusOr<v1::JoinResponse> Join(const v1::JoinRequest& request,
+                                        const Cancellation& cancellation);
+  absl::Status Withdraw(const std::string& machine_id, const Cancellation& cancellation);
+
+ private:
+  absl::StatusOr<v1::ResolveContext> GetResolveContext(const std::string& project,
+                                                       const Cancellation& cancellation);
+  absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment,
+                                    const Cancellation& cancellation);
+  // One Deploy call, on each connection in turn while it is Unavailable. `on_sending` runs each
+  // time that the request goes out.
+  absl::Status StreamDeploy(const v1::DeployRequest& request,
+                            const std::function<void()>& on_sending, const OnEvent& on_event,
+                            const Cancellation& cancellation);
+
+  absl::Duration reconnect_window_;
+  std::unique_ptr<Links> links_;
+};
+
+// Whether an error of Deploy means that the client lost sight of a rollout, not that there is none.
+bool RolloutMayGoOn(const absl::Status& status);
+
+}  // namespace uc

@@ -1,0 +1,196 @@
+#include "client/dial.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <optional>
+#include <system_error>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+
+namespace uc {
+namespace {
+
+// Through sh, because the login shell may be any, and its PATH may lack /usr/local/bin.
+constexpr char kRemoteCommand[] = R"(sh -c 'PATH="/usr/local/bin:$PATH"; exec ucd dial-stdio')";
+constexpr int kCommandNotFound = 127;
+
+constexpr absl::Duration kSocketTimeout = absl::Seconds(5);
+constexpr absl::Duration kSshTimeout = absl::Seconds(15);
+// At a terminal, ssh may be waiting for a passphrase or a yes.
+constexpr absl::Duration kSshPromptTimeout = absl::Seconds(90);
+
+std::vector<std::string> SshArguments(const SshTarget& target, const std::string& key_file,
+                                      const DialOptions& options) {
+  std::vector<std::string> argv = {options.ssh_program, "-T"};
+  const auto set = [&](const char* option) { argv.insert(argv.end(), {"-o", option}); };
+  // A dead machine costs seconds, before the connection is made and after.
+  set("ConnectTimeout=4");
+  set("ServerAliveInterval=3");
+  set("ServerAliveCountMax=3");
+  // What a user's config sets up for logins to the host would get in the way.
+  set("ClearAllForwardings=yes");
+  set("RemoteCommand=none");
+  if (options.accept_new_host_key) set("StrictHostKeyChecking=accept-new");
+  if (!key_file.empty()) {
+    set("IdentitiesOnly=yes");
+    argv.insert(argv.end(), {"-i", key_file});
+  }
+  if (!target.user.empty()) argv.insert(argv.end(), {"-l", target.user});
+  if (!target.port.empty()) argv.insert(argv.end(), {"-p", target.port});
+  argv.insert(argv.end(), {"--", target.host, kRemoteCommand});
+  return argv;
+}
+
+absl::StatusOr<DaemonStream> StartSsh(const Connection& connection, const DialOptions& options) {
+  UC_ASSIGN_OR_RETURN(const SshTarget target, SshTarget::Parse(connection.ssh));
+  std::array<int, 2> ends = {};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return ErrnoError("socketpair");
+  }
+  Fd ours(ends[0]);
+  const Fd theirs(ends[1]);
+  Fd errors(memfd_create("ssh-errors", MFD_CLOEXEC));
+  if (!errors.valid()) return ErrnoError("memfd_create");
+  UC_ASSIGN_OR_RETURN(Child child,
+                      Child::Spawn({.argv = SshArguments(target, connection.ssh_key_file, options),
+                                    .stdin_fd = theirs.get(),
+                                    .stdout_fd = theirs.get(),
+                                    .stderr_fd = errors.get()}));
+  return DaemonStream{.socket = std::move(ours),
+                      .ssh = std::make_unique<SshProcess>(std::move(child), std::move(errors))};
+}
+
+absl::StatusOr<DaemonStream> OpenSocket(const std::string& path) {
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  if (path.size() >= sizeof address.sun_path) {
+    return absl::InvalidArgumentError("the path is too long for a socket");
+  }
+  path.copy(address.sun_path, path.size());
+  Fd stream(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!stream.valid()) return ErrnoError("socket");
+  if (connect(stream.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0) {
+    return DaemonStream{.socket = std::move(stream)};
+  }
+  const int error = errno;
+  return absl::UnavailableError(absl::StrCat(
+      std::generic_category().message(error),
+      error == EACCES ? "; the socket is for root and the group uc" : "; is ucd running?"));
+}
+
+absl::Duration GreetingTimeout(const DaemonStream& stream) {
+  if (stream.ssh == nullptr) return kSocketTimeout;
+  const Fd terminal(open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return terminal.valid() ? kSshPromptTimeout : kSshTimeout;
+}
+
+absl::Status AwaitInput(int fd, absl::Duration timeout, const Cancellation& cancellation) {
+  const Fd wake(eventfd(0, EFD_CLOEXEC));
+  if (!wake.valid()) return ErrnoError("eventfd");
+  const Cancellation::Hook hook(cancellation, [&] { eventfd_write(wake.get(), 1); });
+  std::array<pollfd, 2> fds = {
+      {{.fd = fd, .events = POLLIN}, {.fd = wake.get(), .events = POLLIN}}};
+  const absl::Time deadline = absl::Now() + timeout;
+  while (true) {
+    const int64_t left = std::max<int64_t>(absl::ToInt64Milliseconds(deadline - absl::Now()), 0);
+    const int ready = poll(fds.data(), fds.size(), static_cast<int>(left));
+    if (cancellation.cancelled()) return absl::CancelledError("interrupted");
+    if (ready > 0) return absl::OkStatus();
+    if (ready == 0) {
+      return absl::UnavailableError(absl::StrCat("no answer in ", absl::FormatDuration(timeout)));
+    }
+    if (errno != EINTR) return ErrnoError("poll");
+  }
+}
+
+// An HTTP/2 server speaks first, so its first byte proves the whole way at no extra round trip.
+absl::Status AwaitGreeting(const DaemonStream& stream, const Cancellation& cancellation) {
+  if (const absl::Status waited =
+          AwaitInput(stream.socket.get(), GreetingTimeout(stream), cancellation);
+      !waited.ok()) {
+    const std::string errors = stream.ssh == nullptr ? "" : stream.ssh->Errors();
+    return errors.empty() ? waited : Annotate(waited, errors);
+  }
+  char first = 0;
+  if (recv(stream.socket.get(), &first, 1, MSG_PEEK | MSG_DONTWAIT) != 1) {
+    return absl::UnavailableError(stream.ssh == nullptr ? "the daemon closed the connection"
+                                                        : stream.ssh->ExplainExit());
+  }
+  // The top byte of the length of a SETTINGS frame.
+  if (first == 0) return absl::OkStatus();
+  return absl::UnavailableError(
+      stream.ssh == nullptr
+          ? "what listens there is not ucd"
+          : "the login prints text where ucd should answer; silence the shell's start-up files");
+}
+
+absl::StatusOr<DaemonStream> OpenAndGreet(const Connection& connection, const DialOptions& options,
+                                          const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(DaemonStream stream, connection.ssh.empty()
+                                               ? OpenSocket(connection.unix_socket)
+                                               : StartSsh(connection, options));
+  UC_RETURN_IF_ERROR(AwaitGreeting(stream, cancellation));
+  return stream;
+}
+
+}  // namespace
+
+SshProcess::~SshProcess() {
+  // Asked nicely first, ssh restores a terminal on which it is prompting.
+  child_.Signal(SIGTERM);
+  child_.Wait(absl::Milliseconds(200));
+}
+
+std::string SshProcess::Errors() const {
+  constexpr off_t kMaxBytes = 1000;
+  struct stat info = {};
+  if (fstat(errors_.get(), &info) != 0) return "";
+  std::string tail(kMaxBytes, '\0');
+  const ssize_t count =
+      pread(errors_.get(), tail.data(), tail.size(), std::max<off_t>(info.st_size - kMaxBytes, 0));
+  tail.resize(std::max<ssize_t>(count, 0));
+  std::vector<absl::string_view> lines;
+  for (const absl::string_view line : absl::StrSplit(tail, '\n', absl::SkipWhitespace())) {
+    if (!absl::StartsWith(line, "Warning: Permanently added")) {
+      lines.push_back(absl::StripAsciiWhitespace(line));
+    }
+  }
+  return absl::StrJoin(lines, " ");
+}
+
+std::string SshProcess::ExplainExit() {
+  const std::optional<int> exit_code = child_.Wait(absl::Seconds(2));
+  if (exit_code == kCommandNotFound) {
+    return "ucd is not installed there: it is neither in /usr/local/bin nor on PATH";
+  }
+  if (std::string errors = Errors(); !errors.empty()) return errors;
+  return exit_code ? absl::StrCat("ssh exited ", *exit_code) : "ssh closed the connection";
+}
+
+absl::StatusOr<DaemonStream> Dial(const Connection& connection, const DialOptions& options,
+                                  const Cancellation& cancellation) {
+  if (cancellation.cancelled()) return absl::CancelledError("interrupted");
+  absl::StatusOr<DaemonStream> stream = OpenAndGreet(connection, options, cancellation);
+  if (stream.ok()) return stream;
+  if (cancellation.cancelled()) return absl::CancelledError("interrupted");
+  return absl::UnavailableError(stream.status().message());
+}
+
+}  // namespace uc

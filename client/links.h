@@ -1,0 +1,47 @@
+// The one open connection that a client's calls share, and the move to the next when it fails.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "client/client.h"
+
+namespace grpc {
+class Channel;
+}  // namespace grpc
+
+namespace uc {
+
+// Thread-safe.
+class Links {
+ public:
+  using Attempt = std::function<absl::Status(const std::shared_ptr<grpc::Channel>&)>;
+
+  explicit Links(ClientOptions options);
+
+  // Runs `attempt` on the open connection, or on the first that opens. If it is Unavailable, that
+  // connection is closed, and the next attempt starts from the one after it.
+  absl::Status TryOnce(const Attempt& attempt, const Cancellation& cancellation);
+
+  // As TryOnce, and repeats an Unavailable attempt until each connection has had its turn.
+  absl::Status TryEach(const Attempt& attempt, const Cancellation& cancellation);
+
+ private:
+  struct Link;
+
+  absl::StatusOr<std::shared_ptr<Link>> Open(const Cancellation& cancellation);
+  absl::Status Run(const std::shared_ptr<Link>& link, const Attempt& attempt,
+                   const Cancellation& cancellation);
+  void Warn(const std::string& message) const;
+
+  const ClientOptions options_;
+  absl::Mutex mutex_;
+  std::shared_ptr<Link> open_ ABSL_GUARDED_BY(mutex_);
+  // The open connection, or else the one to try first.
+  size_t index_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace uc

@@ -1,0 +1,42 @@
+// Makes a cluster, and adds machines to it, on hosts where ucd runs. Both are safe to repeat: one
+// that was cut off finishes when it is run again.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/client.h"
+
+namespace uc {
+
+struct SetupOptions {
+  // The way to the new machine.
+  Connection connection;
+  DialOptions dial;
+  v1::MachineOptions machine;
+  std::string config_path;
+  // Where the connection is saved. For InitCluster, empty picks a free name; for AddMachine, empty
+  // saves nothing.
+  std::string context;
+  // Sees what the machine would be, before anything changes. An error ends the set-up.
+  std::function<absl::Status(const v1::Machine&)> approve;
+};
+
+struct SetupResult {
+  v1::Machine machine;
+  std::string context;
+  // An earlier run had done the work on the machine.
+  bool already_member = false;
+};
+
+// Makes the machine a cluster of one, with a context that becomes the current one. An empty
+// `network` is the default.
+absl::StatusOr<SetupResult> InitCluster(const SetupOptions& options, const std::string& network,
+                                        const Cancellation& cancellation = Cancellation::Never());
+
+// Joins the machine to `cluster`. If it cannot join, the cluster forgets it again.
+absl::StatusOr<SetupResult> AddMachine(Client& cluster, const SetupOptions& options,
+                                       const Cancellation& cancellation = Cancellation::Never());
+
+}  // namespace uc

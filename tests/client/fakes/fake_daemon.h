@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client/connection.h"
+#include "tests/resolver/fakes/fake_images.h"
+#include "uc/v1/setup.pb.h"
+
+namespace uc::testing {
+
+// A daemon behind a real gRPC server on a unix socket. It remembers members and committed specs,
+// and plans one replica a service. Touch the fields only while no call is under way.
+class FakeDaemon {
+ public:
+  // How the next Deploy call goes wrong.
+  struct DeployFault {
+    absl::Status status;
+    bool after_start = false;
+  };
+
+  // The machine is in no cluster until Init, Join or Found.
+  FakeDaemon(const std::string& folder, const std::string& name);
+  ~FakeDaemon();
+
+  Connection connection() const { return {.unix_socket = socket_}; }
+
+  // Makes it a cluster of one.
+  void Found(const std::string& domain = "lab.test");
+
+  // Closes the socket and every connection.
+  void Stop();
+
+  v1::Machine self;
+  // Its id is empty outside a cluster.
+  v1::ClusterSettings settings;
+  std::vector<v1::Machine> members;
+  FakeImages images;
+  // Committed specs, by project and service.
+  std::map<std::string, std::map<std::string, v1::ServiceSpec>> projects;
+  uint64_t revision = 0;
+
+  std::deque<DeployFault> deploy_faults;
+  // With a result, deploys end so, and commit nothing.
+  v1::Outcome outcome;
+  // Deploy stays silent after `started`, until the daemon stops.
+  bool stall = false;
+  absl::Status join_failure;
+
+  std::vector<v1::DeployRequest> deploys;
+  v1::InitRequest init;
+
+ private:
+  class Server;
+
+  std::string socket_;
+  std::unique_ptr<Server> server_;
+};
+
+}  // namespace uc::testing
