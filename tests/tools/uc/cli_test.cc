@@ -1,0 +1,352 @@
+#include "tools/uc/cli.h"
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "client/config.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/client/fakes/fake_daemon.h"
+
+namespace uc::cli {
+namespace {
+
+using nlohmann::json;
+using testing::Digest;
+using ::testing::ElementsAre;
+using testing::FakeDaemon;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+using Words = std::vector<std::string>;
+
+class Cli : public ::testing::Test {
+ protected:
+  Cli() {
+    daemon_.Found();
+    daemon_.images.registry = {{"app:1", Digest('1')}, {"db:1", Digest('2')}};
+    environment_ = {{"HOME", folder_.path()}, {"UC_CONNECT", daemon_.connection().ToString()}};
+  }
+
+  int RunWords(const Words& arguments) {
+    std::istringstream in(input_);
+    std::ostringstream out;
+    std::ostringstream err;
+    const int code = Main(arguments, {.in = in,
+                                      .out = out,
+                                      .err = err,
+                                      .in_is_terminal = terminal_,
+                                      .out_is_terminal = terminal_,
+                                      .err_is_terminal = terminal_,
+                                      .environment = environment_,
+                                      .working_folder = folder_.path()});
+    out_ = out.str();
+    err_ = err.str();
+    return code;
+  }
+
+  int Uc(const std::string& line) { return RunWords(absl::StrSplit(line, ' ', absl::SkipEmpty())); }
+
+  // As typed at a terminal.
+  int Answering(const std::string& input, const std::string& line) {
+    terminal_ = true;
+    input_ = input;
+    return Uc(line);
+  }
+
+  json Json(const std::string& line) {
+    EXPECT_EQ(Uc(line), 0) << err_;
+    return json::parse(out_);
+  }
+
+  const v1::Deployment& Deployed() const { return daemon_.deploys.back().deployment(); }
+
+  testing::ScratchFolder folder_;
+  FakeDaemon daemon_{folder_.path(), "m1"};
+  Environment environment_;
+  bool terminal_ = false;
+  std::string input_;
+  std::string out_;
+  std::string err_;
+};
+
+TEST_F(Cli, BadUsageExitsWithTwo) {
+  for (const auto& [line, reason] : std::vector<std::pair<std::string, std::string>>{
+           {"", "a command is required"},
+           {"machine", "a command is required"},
+           {"depoly", "unknown command \"depoly\""},
+           {"deploy --recreate", "unknown flag --recreate"},
+           {"deploy --context= web", "the value is empty"},
+           {"ls extra", "unexpected argument \"extra\""},
+           {"ls ps", "unexpected argument \"ps\""},
+           {"ls -o yaml", "not one of text, json"},
+           {"rm", "SERVICE is required"},
+           {"run", "IMAGE is required"},
+           {"run -v a:/b app:1", "unknown flag -v"},
+           {"run --replicas -1 app:1", "not a whole number"},
+           {"run app:1 -y", "-y comes after the image"}}) {
+    EXPECT_EQ(Uc(line), 2) << line;
+    EXPECT_THAT(err_, HasSubstr(reason));
+    EXPECT_THAT(out_, IsEmpty());
+  }
+  EXPECT_EQ(Uc("help machine init"), 0);
+  EXPECT_THAT(out_, HasSubstr("--wg-endpoint"));
+}
+
+TEST_F(Cli, BadInputIsOneErrorAndChangesNothing) {
+  for (const auto& [line, reason] : std::vector<std::pair<std::string, std::string>>{
+           {"run -y App", "invalid image reference \"App\""},
+           {"run -y nothing", "m1, m2, m3: manifest unknown"},
+           {"run -y -p 80/htp app:1", "--publish: invalid port"},
+           {"run -y --memory 1x app:1", "--memory"},
+           {"run -y --cpu -1 app:1", "--cpu"},
+           {"run -y --ulimit nofile app:1", "--ulimit"},
+           {"run -y --mode global --replicas 2 app:1", "global mode"},
+           {"rm -y web", "there is no service \"web\""},
+           {"dns set my_lab.test -y", "underscore"},
+           {"ls --connect tcp://a:1", "no authentication"},
+           {"--connect unix://" + folder_.path() + "/none ps", "is ucd running?"}}) {
+    EXPECT_EQ(Uc(line), 1) << line;
+    EXPECT_THAT(err_, HasSubstr(reason));
+    EXPECT_EQ(std::count(err_.begin(), err_.end(), '\n'), 1) << err_;
+    EXPECT_THAT(out_, IsEmpty());
+  }
+  EXPECT_THAT(daemon_.deploys, IsEmpty());
+}
+
+TEST_F(Cli, RunTurnsItsFlagsIntoASpec) {
+  environment_["TOKEN"] = "hunter2";
+  ASSERT_EQ(Uc("service run -y -n web -p 80/http -e TOKEN -e A=[b,c] -e UNSET -m m1,m2 -m m3 -u 5 "
+               "--replicas 0 --pull always --cpu 0.5 --memory 1.5g --shm-size 64MiB --privileged "
+               "--ulimit nofile=5:9 --entrypoint= app:1 ls -y [a,b] --x="),
+            0)
+      << err_;
+  EXPECT_EQ(Deployed().project(), "default");
+  EXPECT_TRUE(Deployed().create_only());
+  const v1::ServiceSpec& spec = Deployed().services(0);
+  const v1::ContainerSpec& container = spec.container();
+  EXPECT_EQ(spec.replicas(), 0);
+  EXPECT_EQ(spec.pull_policy(), v1::PULL_POLICY_ALWAYS);
+  EXPECT_THAT(spec.placement().machines(), ElementsAre("m1", "m2", "m3"));
+  EXPECT_THAT(container.command().values(), ElementsAre("ls", "-y", "[a,b]", "--x="));
+  EXPECT_TRUE(container.has_entrypoint() && container.entrypoint().values().empty());
+  EXPECT_EQ(Environment(container.environment().begin(), container.environment().end()),
+            (Environment{{"A", "[b,c]"}, {"TOKEN", "hunter2"}}));
+  EXPECT_EQ(container.user(), "5");
+  EXPECT_TRUE(container.privileged());
+  EXPECT_EQ(container.resources().ShortDebugString(),
+            "nano_cpus: 500000000 memory_bytes: 1610612736 shm_bytes: 67108864 "
+            "ulimits { key: \"nofile\" value { soft: 5 hard: 9 } }");
+  EXPECT_THAT(out_, HasSubstr("web  http://web.lab.test\n"));
+  EXPECT_THAT(err_, HasSubstr("\"UNSET\" is not set"));
+  EXPECT_THAT(err_, HasSubstr("web/1: ready on m1\n"));
+  EXPECT_THAT(out_ + err_, Not(HasSubstr("hunter2")));
+  EXPECT_THAT(out_ + err_, Not(HasSubstr("\x1b")));
+
+  ASSERT_EQ(Uc("run -y app:1 -- -y"), 0);
+  EXPECT_THAT(Deployed().services(0).container().command().values(), ElementsAre("-y"));
+}
+
+TEST_F(Cli, NothingChangesWithoutAYes) {
+  input_ = "y\n";
+  EXPECT_EQ(Uc("run -n web app:1"), 1);
+  EXPECT_THAT(out_, HasSubstr("+ image: app:1@" + Digest('1')));
+  EXPECT_THAT(err_, HasSubstr("no terminal"));
+  EXPECT_EQ(Uc("run -y --dry-run app:1"), 0);
+  EXPECT_EQ(Answering("\n", "run app:1"), 1);
+  EXPECT_EQ(Answering("", "run app:1"), 1);
+  environment_["UNCLOUD_AUTO_CONFIRM"] = "perhaps";
+  EXPECT_EQ(Answering("y\n", "run app:1"), 1);
+  EXPECT_THAT(daemon_.deploys, IsEmpty());
+
+  environment_["UC_AUTO_CONFIRM"] = "true";
+  EXPECT_EQ(Answering("", "run app:1"), 0);
+  EXPECT_EQ(daemon_.deploys.size(), 1);
+}
+
+TEST_F(Cli, ATerminalGetsColourUnlessItSaysNo) {
+  ASSERT_EQ(Answering(" Yes\n", "run app:1"), 0);
+  EXPECT_THAT(out_, HasSubstr("\x1b[32m"));
+  environment_["NO_COLOR"] = "1";
+  ASSERT_EQ(Answering("y\n", "run app:1"), 0);
+  EXPECT_THAT(out_ + err_, Not(HasSubstr("\x1b[0m")));
+  EXPECT_THAT(err_, HasSubstr("\x1b[K"));
+}
+
+TEST_F(Cli, AChangedClusterMeansANewPlanAndANewQuestion) {
+  const FakeDaemon::DeployFault changed = {absl::AbortedError("the plan changed")};
+  daemon_.deploy_faults = {changed};
+  EXPECT_EQ(Answering("y\nn\n", "run app:1"), 1);
+  EXPECT_EQ(daemon_.revision, 0);
+
+  daemon_.deploy_faults = {changed};
+  ASSERT_EQ(Answering("y\ny\n", "run app:1"), 0);
+  EXPECT_EQ(daemon_.deploys[1].deployment().services(0).name(), Deployed().services(0).name());
+
+  daemon_.deploy_faults.assign(100, changed);
+  EXPECT_EQ(Uc("run -y app:1"), 1);
+  EXPECT_THAT(err_, HasSubstr("keeps changing"));
+}
+
+TEST_F(Cli, TheExitCodeTellsHowARolloutEnded) {
+  daemon_.outcome.set_failure("web/1 exited 1");
+  daemon_.outcome.set_output("boom\x1b[2J\n");
+  daemon_.outcome.set_standing("Revision 1 stands.");
+  daemon_.outcome.set_next("Try again.");
+  daemon_.outcome.set_result(v1::Outcome::RESULT_PAUSED);
+  EXPECT_EQ(Uc("run -y app:1"), 4);
+  EXPECT_THAT(err_,
+              ::testing::EndsWith(
+                  "Error: web/1 exited 1\n  | boom\\x1b[2J\nRevision 1 stands.\nTry again.\n"));
+
+  daemon_.outcome.set_result(v1::Outcome::RESULT_ROLLED_BACK);
+  EXPECT_EQ(Uc("run -y -o json app:1"), 3);
+  EXPECT_EQ(json::parse(out_)["outcome"]["result"], "rolled_back");
+
+  daemon_.deploy_faults = {{absl::InternalError("broken"), true}};
+  EXPECT_EQ(Uc("run -y app:1"), 4);
+  EXPECT_THAT(err_, HasSubstr("goes on without this client"));
+}
+
+TEST_F(Cli, ListsAsJsonAndAsTables) {
+  EXPECT_EQ(Json("ps --format json"), json::array());
+  EXPECT_EQ(Json("service ls -o json"), json::array());
+  EXPECT_EQ(Json("run -y -o json -n a -m m2 -p 80/http app:1")["outcome"]["revision"], 1);
+  ASSERT_EQ(Uc("run -y -n b --project-name shop db:1"), 0);
+
+  const json first = Json("ps -s machine -o json").at(0);
+  for (const auto& [key, value] : json::object_t{{"project", "shop"},
+                                                 {"service", "b"},
+                                                 {"machine", "m1"},
+                                                 {"container_id", std::string(64, 'c')},
+                                                 {"image", "db:1@" + Digest('2')},
+                                                 {"revision", 2},
+                                                 {"state", "running"},
+                                                 {"exit_code", nullptr}}) {
+    EXPECT_EQ(first.at(key), value) << key;
+  }
+  EXPECT_EQ(Json("ls -o json")[0]["urls"], json::array({"http://a.lab.test"}));
+  EXPECT_EQ(Json("ls --project-name shop -o json").size(), 1);
+  EXPECT_EQ(Json("machine ls -o json")[0]["state"], "up");
+  EXPECT_TRUE(Json("version -o json")["version"].is_string());
+  ASSERT_EQ(Uc("ps"), 0);
+  EXPECT_THAT(out_, HasSubstr("\ndefault  a/1      m2       running  -  "));
+}
+
+TEST_F(Cli, RmNeedsAnUnambiguousName) {
+  for (const char* service : {"-n web --project-name a", "-n web --project-name b", "-n ls"}) {
+    ASSERT_EQ(Uc(std::string("run -y ") + service + " app:1"), 0);
+  }
+  EXPECT_EQ(Uc("rm -y ls web"), 1);
+  EXPECT_THAT(err_, HasSubstr("say web.a or web.b"));
+  EXPECT_EQ(Uc("rm ls"), 1);
+  EXPECT_EQ(daemon_.revision, 3);
+  EXPECT_EQ(Uc("rm ls web.a -y"), 0);
+  const json left = Json("ls -o json");
+  ASSERT_EQ(left.size(), 1);
+  EXPECT_EQ(left[0]["project"], "b");
+}
+
+TEST_F(Cli, SetsAndShowsTheDomain) {
+  EXPECT_EQ(Uc("dns set lab.test"), 0);
+  EXPECT_EQ(Uc("dns set other.test"), 1);
+  EXPECT_EQ(daemon_.settings.domain(), "lab.test");
+  EXPECT_EQ(Uc("dns set Apps.Example.com. -y"), 0);
+  EXPECT_EQ(Uc("dns show"), 0);
+  EXPECT_EQ(out_, "apps.example.com\n");
+  EXPECT_EQ(RunWords({"dns", "set", "", "-y"}), 0);
+  EXPECT_EQ(Json("dns show -o json")["domain"], "");
+}
+
+TEST_F(Cli, FormsAClusterAndKeepsItsContext) {
+  environment_.erase("UC_CONNECT");
+  const FakeDaemon first(folder_.path(), "first");
+  const FakeDaemon second(folder_.path(), "second");
+  const std::string init = "machine init unix://first.sock -n a --no-install --no-dns -c prod";
+  EXPECT_EQ(Uc(init), 1);
+  EXPECT_THAT(first.settings.id(), IsEmpty());
+  ASSERT_EQ(Uc(init + " -y --network 10.9.0.0/16 --public-ip none --wg-endpoint 10.0.0.1,10.0.0.2:5"
+                      " --wg-port 7 --wg-mtu 1300 --no-caddy"),
+            0)
+      << err_;
+  EXPECT_EQ(first.init.ShortDebugString(),
+            R"(options { name: "a" public_ip: "none" wireguard_endpoints: "10.0.0.1" )"
+            R"(wireguard_endpoints: "10.0.0.2:5" wireguard_port: 7 wireguard_mtu: 1300 )"
+            R"(no_ingress: true } network: "10.9.0.0/16")");
+  ASSERT_EQ(Uc("machine add unix://second.sock -n b --no-install -y"), 0) << err_;
+  EXPECT_EQ(Json("machine ls -o json")[1]["name"], "b");
+  EXPECT_EQ(Json("ctx show -o json")["connections"][1]["machine_id"], second.self.id());
+
+  ASSERT_EQ(Uc("machine init unix://m1.sock -y"), 0) << err_;
+  EXPECT_EQ(Json("machine ls -o json").size(), 1);
+  EXPECT_EQ(Json("-c prod machine ls -o json").size(), 2);
+  EXPECT_EQ(Json("machine -c prod ls -o json").size(), 2);
+  EXPECT_EQ(Json("machine ls -o json --context=prod").size(), 2);
+  EXPECT_EQ(Uc("ctx use nowhere"), 1);
+  EXPECT_EQ(Json("ctx ls -o json")[0]["current"], true);
+  ASSERT_EQ(Uc("ctx use prod"), 0);
+  ASSERT_EQ(Uc("ctx show"), 0);
+  EXPECT_EQ(out_, "prod\n");
+}
+
+class Deploy : public Cli {
+ protected:
+  static constexpr char kProject[] = R"(name: shop
+services:
+  db:
+    image: db:1
+  web:
+    image: app:${TAG:-1}
+    x-ports: [80/http]
+)";
+
+  Deploy() { folder_.Write("compose.yaml", kProject); }
+};
+
+TEST_F(Deploy, ASecondTimeAsksNothingUntilPull) {
+  ASSERT_EQ(Uc("deploy -y"), 0) << err_;
+  EXPECT_TRUE(Deployed().whole_project());
+  EXPECT_THAT(out_, HasSubstr("Committed revision 1 of shop.\n  web  http://web.lab.test\n"));
+
+  daemon_.images.registry["app:1"] = Digest('3');
+  EXPECT_EQ(Uc("deploy"), 0);
+  EXPECT_THAT(out_, HasSubstr("Nothing to do."));
+  EXPECT_EQ(Json("deploy -o json")["outcome"]["result"], "unchanged");
+
+  const json plan = Json("deploy --pull --dry-run --format json");
+  EXPECT_EQ(plan["services"][1]["image"], "app:1@" + Digest('3'));
+  EXPECT_TRUE(plan["outcome"].is_null());
+  EXPECT_EQ(daemon_.deploys.size(), 1);
+}
+
+TEST_F(Deploy, TakesSomeServicesFromStandardInput) {
+  daemon_.images.registry["app:2"] = Digest('3');
+  folder_.Write("prod.env", "TAG=2\n");
+  input_ = kProject;
+  ASSERT_EQ(Uc("deploy -f - web --env-file prod.env --project-name other -y"), 0) << err_;
+  EXPECT_EQ(Deployed().project(), "other");
+  EXPECT_FALSE(Deployed().whole_project());
+  ASSERT_EQ(Deployed().services_size(), 1);
+  EXPECT_EQ(Deployed().services(0).container().image(), "app:2@" + Digest('3'));
+
+  EXPECT_EQ(Uc("deploy -y wbe"), 1);
+  EXPECT_THAT(err_, HasSubstr("wbe"));
+}
+
+TEST_F(Deploy, GoesToTheFilesContext) {
+  environment_.erase("UC_CONNECT");
+  ASSERT_OK(UpdateConfig(folder_.path() + "/.config/uc/config.yaml", [&](Config& config) {
+    config = {.current_context = "other",
+              .contexts = {{"other", {}}, {"prod", {daemon_.connection()}}}};
+    return absl::OkStatus();
+  }));
+  folder_.Write("compose.yaml", std::string(kProject) + "x-context: prod\n");
+  EXPECT_EQ(Uc("deploy --dry-run"), 0) << err_;
+  EXPECT_THAT(out_, HasSubstr("Plan for shop on prod"));
+  EXPECT_EQ(Uc("deploy --dry-run -c other"), 1);
+}
+
+}  // namespace
+}  // namespace uc::cli

@@ -1,0 +1,7 @@
+if(NOT TARGET uc::compose)
+  return()
+endif()
+find_package(CLI11 REQUIRED)
+uc_library(cli PUBLIC uc::client uc::compose PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json
+           TEST_DEPS uc::client_fakes)
+uc_program(uc main.cc uc::cli)

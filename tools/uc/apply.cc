@@ -1,0 +1,89 @@
+#include "tools/uc/apply.h"
+
+#include <optional>
+#include <ostream>
+#include <random>
+
+#include "base/status.h"
+#include "tools/uc/json.h"
+#include "tools/uc/plan_view.h"
+#include "tools/uc/progress_view.h"
+
+namespace uc::cli {
+namespace {
+
+constexpr int kMaxPlans = 5;
+
+// With JSON, stdout gets one document at the end, and people read stderr until then.
+void ShowPlan(Session& session, const v1::Plan& plan) {
+  const Console& console = session.console();
+  if (!session.flags().json) {
+    console.out << FormatPlan(plan, session.target().Name(), session.OutStyle()) << std::flush;
+  } else if (!session.flags().dry_run && session.WouldAsk()) {
+    console.err << FormatPlan(plan, session.target().Name(), session.ErrStyle());
+  } else {
+    session.Report(plan.notices());
+  }
+}
+
+void ShowJson(Session& session, const v1::Plan& plan, const std::optional<v1::Outcome>& outcome) {
+  if (session.flags().json) session.console().out << PlanJson(plan, outcome);
+}
+
+ExitCode StopAtPlan(Session& session, const v1::Plan& plan) {
+  v1::Outcome unchanged;
+  unchanged.set_result(v1::Outcome::RESULT_UNCHANGED);
+  unchanged.set_revision(plan.revision());
+  ShowJson(session, plan, session.flags().dry_run ? std::nullopt : std::optional(unchanged));
+  return kDone;
+}
+
+absl::StatusOr<v1::Outcome> Follow(Session& session, Client& client, const PlannedDeploy& planned) {
+  ProgressView view(planned.plan, session.console(), session.ErrStyle(), session.CanRedraw());
+  session.DivertWarnings([&](const std::string& lines) { view.Interject(lines); });
+  absl::StatusOr<v1::Outcome> outcome = client.Deploy(
+      planned, [&](const v1::DeployEvent& event) { view.Show(event); }, session.cancellation());
+  session.DivertWarnings(nullptr);
+  return outcome;
+}
+
+ExitCode ShowOutcome(Session& session, const v1::Plan& plan, const v1::Outcome& outcome) {
+  ShowJson(session, plan, outcome);
+  if (outcome.result() == v1::Outcome::RESULT_COMMITTED ||
+      outcome.result() == v1::Outcome::RESULT_UNCHANGED) {
+    if (!session.flags().json) {
+      session.console().out << FormatSuccess(plan, outcome, session.OutStyle());
+    }
+    return kDone;
+  }
+  session.console().err << FormatFailure(outcome, session.ErrStyle());
+  return outcome.result() == v1::Outcome::RESULT_ROLLED_BACK ? kRolledBack : kUnfinished;
+}
+
+}  // namespace
+
+absl::StatusOr<ExitCode> Apply(Session& session, const v1::Deployment& deployment, bool pull) {
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  // One seed, so that a generated name is the same in every plan.
+  const PlanOptions options = {.pull = pull, .seed = std::random_device()()};
+  for (int plans = 1;; ++plans) {
+    UC_ASSIGN_OR_RETURN(const PlannedDeploy planned,
+                        client->Plan(deployment, options, session.cancellation()));
+    ShowPlan(session, planned.plan);
+    if (session.flags().dry_run || planned.plan.steps().empty()) {
+      return StopAtPlan(session, planned.plan);
+    }
+    UC_RETURN_IF_ERROR(session.Confirm("Go ahead?"));
+    const absl::StatusOr<v1::Outcome> outcome = Follow(session, *client, planned);
+    if (outcome.ok()) return ShowOutcome(session, planned.plan, *outcome);
+    if (!absl::IsAborted(outcome.status()) || RolloutMayGoOn(outcome.status())) {
+      return outcome.status();
+    }
+    if (plans == kMaxPlans) {
+      return Annotate(outcome.status(), "the cluster keeps changing, so nothing was deployed");
+    }
+    session.Warn("the cluster changed after that plan was made; planning again");
+  }
+}
+
+}  // namespace uc::cli

@@ -1,0 +1,39 @@
+#include "tools/uc/cli.h"
+
+#include <ostream>
+
+#include "tools/uc/arguments.h"
+#include "tools/uc/commands.h"
+
+namespace uc::cli {
+namespace {
+
+std::string MessageOf(const absl::Status& status) {
+  return status.message().empty() ? absl::StatusCodeToString(status.code())
+                                  : std::string(status.message());
+}
+
+}  // namespace
+
+int Main(const std::vector<std::string>& arguments, const Console& console,
+         const Cancellation& cancellation) {
+  const std::variant<Invocation, ExitCode> parsed = ParseArguments(arguments, console);
+  if (const auto* code = std::get_if<ExitCode>(&parsed)) return *code;
+  const auto& invocation = std::get<Invocation>(parsed);
+
+  Session session(console, invocation.flags, cancellation);
+  const absl::StatusOr<ExitCode> code = std::visit(
+      [&](const auto& command) { return Execute(session, command); }, invocation.command);
+  console.out.flush();
+  if (!code.ok()) {
+    console.err << session.ErrStyle().Paint(Color::kRed, "Error:") << " "
+                << PrintableLines(MessageOf(code.status()));
+    return RolloutMayGoOn(code.status()) ? kUnfinished : kFailed;
+  }
+  if (console.out) return *code;
+  console.err << "Error: could not write all of the output\n";
+  // The exit code of a change tells how the change went.
+  return session.approved() ? *code : kFailed;
+}
+
+}  // namespace uc::cli

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/cancellation.h"
+#include "tools/uc/console.h"
+
+namespace uc::cli {
+
+// The whole `uc` program: takes the arguments after its name, and returns its exit code.
+int Main(const std::vector<std::string>& arguments, const Console& console,
+         const Cancellation& cancellation = Cancellation::Never());
+
+}  // namespace uc::cli

@@ -1,0 +1,121 @@
+// What the arguments ask for, as plain values. docs/cli.md says what each means.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "client/settings.h"
+
+namespace uc::cli {
+
+enum ExitCode : uint8_t {
+  kDone = 0,
+  // And nothing changed.
+  kFailed = 1,
+  kUsage = 2,
+  kRolledBack = 3,
+  // Paused, or going on out of the client's sight.
+  kUnfinished = 4,
+};
+
+struct DeployCommand {
+  std::vector<std::string> services;
+  std::vector<std::string> files;
+  std::vector<std::string> profiles;
+  std::vector<std::string> env_files;
+  std::string project;
+  bool pull = false;
+};
+
+struct RunCommand {
+  std::string image;
+  std::vector<std::string> command;
+  std::string project = "default";
+  std::string name;
+  std::vector<std::string> ports;
+  std::vector<std::string> environment;
+  std::vector<std::string> machines;
+  std::string user;
+  std::string mode;
+  std::optional<uint32_t> replicas;
+  std::string pull_policy;
+  std::optional<std::string> cpus;
+  std::optional<std::string> memory;
+  std::optional<std::string> shm_size;
+  std::vector<std::string> ulimits;
+  std::optional<std::string> entrypoint;
+  bool privileged = false;
+};
+
+struct RemoveCommand {
+  std::vector<std::string> services;
+};
+
+struct ListServicesCommand {
+  std::string project;
+};
+
+struct ListReplicasCommand {
+  std::string project;
+  std::string sort;
+};
+
+struct ListMachinesCommand {};
+
+struct NewMachine {
+  std::string target;
+  std::string ssh_key_file;
+  std::string name;
+  std::string public_ip;
+  std::vector<std::string> wireguard_endpoints;
+  std::optional<uint32_t> wireguard_port;
+  std::optional<uint32_t> wireguard_mtu;
+  bool no_caddy = false;
+};
+
+struct InitMachineCommand {
+  NewMachine machine;
+  std::string network;
+};
+
+struct AddMachineCommand {
+  NewMachine machine;
+};
+
+struct SetDomainCommand {
+  std::string domain;
+};
+
+struct ShowDomainCommand {};
+struct ListContextsCommand {};
+struct ShowContextCommand {};
+
+struct UseContextCommand {
+  std::string name;
+};
+
+struct VersionCommand {};
+
+using Command =
+    std::variant<DeployCommand, RunCommand, RemoveCommand, ListServicesCommand, ListReplicasCommand,
+                 ListMachinesCommand, InitMachineCommand, AddMachineCommand, SetDomainCommand,
+                 ShowDomainCommand, ListContextsCommand, ShowContextCommand, UseContextCommand,
+                 VersionCommand>;
+
+// The flags that several commands have.
+struct CommonFlags {
+  Settings settings;
+  bool yes = false;
+  bool dry_run = false;
+  bool json = false;
+};
+
+struct Invocation {
+  Command command;
+  CommonFlags flags;
+};
+
+}  // namespace uc::cli

@@ -1,0 +1,32 @@
+// The commands. An error that one returns is printed by the caller.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "tools/uc/command.h"
+#include "tools/uc/session.h"
+
+namespace uc::cli {
+
+// service_commands.cc
+absl::StatusOr<ExitCode> Execute(Session& session, const DeployCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const RunCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const RemoveCommand& command);
+
+// list_commands.cc
+absl::StatusOr<ExitCode> Execute(Session& session, const ListServicesCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const ListReplicasCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const ListMachinesCommand& command);
+
+// cluster_commands.cc
+absl::StatusOr<ExitCode> Execute(Session& session, const InitMachineCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const AddMachineCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const SetDomainCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const ShowDomainCommand& command);
+
+// local_commands.cc
+absl::StatusOr<ExitCode> Execute(Session& session, const ListContextsCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const ShowContextCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const UseContextCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const VersionCommand& command);
+
+}  // namespace uc::cli

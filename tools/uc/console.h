@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <iosfwd>
+#include <string>
+
+#include "client/settings.h"
+
+namespace uc::cli {
+
+struct ScreenSize {
+  size_t columns = 80;
+  size_t rows = 24;
+};
+
+// All that the command line takes from its process.
+struct Console {
+  std::istream& in;
+  // For results.
+  std::ostream& out;
+  // For questions, progress, warnings and errors.
+  std::ostream& err;
+  bool in_is_terminal = false;
+  bool out_is_terminal = false;
+  bool err_is_terminal = false;
+  // Of the terminal at `err`, as it is now.
+  std::function<ScreenSize()> screen_size = [] { return ScreenSize(); };
+  Environment environment;
+  std::string working_folder = ".";
+};
+
+}  // namespace uc::cli

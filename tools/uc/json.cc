@@ -1,0 +1,195 @@
+#include "tools/uc/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/version.h"
+#include "proto/convert.h"
+#include "resolver/port_syntax.h"
+#include "tools/uc/text.h"
+
+namespace uc::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string Print(const Json& value) {
+  return value.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+template <typename Items, typename Convert>
+Json ArrayOf(const Items& items, const Convert& convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+template <typename Items>
+Json ArrayOf(const Items& items) {
+  return ArrayOf(items, [](const auto& item) { return Json(item); });
+}
+
+Json Urls(const google::protobuf::RepeatedPtrField<v1::PortSpec>& ports) {
+  Json urls = Json::array();
+  for (const v1::PortSpec& port : ports) {
+    if (IsHttp(port)) urls.push_back(UrlOf(port));
+  }
+  return urls;
+}
+
+Json Field(const v1::FieldChange& change) {
+  return {{"field", change.field()}, {"before", change.before()}, {"after", change.after()}};
+}
+
+Json ReplicaChange(const v1::ReplicaChange& change) {
+  return {{"action", EnumWord(v1::ReplicaChange::Action_Name(change.action()))},
+          {"slot", change.slot()},
+          {"machine", change.machine()},
+          {"reason", change.reason()}};
+}
+
+Json ServiceChange(const v1::ServiceChange& change) {
+  return {{"service", change.service()},
+          {"action", EnumWord(v1::ServiceChange::Action_Name(change.action()))},
+          {"image", change.image()},
+          {"mode", EnumWord(v1::ServiceSpec::Mode_Name(change.mode()))},
+          {"replicas", change.replicas()},
+          {"ports", ArrayOf(change.ports(), FormatPort)},
+          {"urls", Urls(change.ports())},
+          {"fields", ArrayOf(change.fields(), Field)},
+          {"replica_changes", ArrayOf(change.replica_changes(), ReplicaChange)}};
+}
+
+Json Step(const v1::Step& step) {
+  return {{"kind", EnumWord(v1::Step::Kind_Name(step.kind()))},
+          {"after", ArrayOf(step.after())},
+          {"machine", step.machine()},
+          {"replica", step.replica().name()},
+          {"image", step.has_replica() ? step.replica().image() : step.image()},
+          {"reason", step.reason()}};
+}
+
+Json Notice(const v1::Notice& notice) {
+  return {{"level", EnumWord(v1::Notice::Level_Name(notice.level()))},
+          {"service", notice.service()},
+          {"message", notice.message()}};
+}
+
+Json Outcome(const v1::Outcome& outcome) {
+  return {{"result", EnumWord(v1::Outcome::Result_Name(outcome.result()))},
+          {"revision", outcome.revision()},
+          {"failure", outcome.failure()},
+          {"output", outcome.output()},
+          {"standing", outcome.standing()},
+          {"next", outcome.next()}};
+}
+
+Json Service(const v1::ListServicesResponse::Entry& entry) {
+  return {{"project", entry.project()},
+          {"service", entry.service()},
+          {"revision", entry.revision()},
+          {"image", entry.image()},
+          {"mode", EnumWord(v1::ServiceSpec::Mode_Name(entry.mode()))},
+          {"desired_replicas", entry.desired_replicas()},
+          {"ready_replicas", entry.ready_replicas()},
+          {"ports", ArrayOf(entry.ports(), FormatPort)},
+          {"urls", Urls(entry.ports())},
+          {"rollout", entry.rollout()}};
+}
+
+Json StartTime(const v1::ReplicaStatus& status) {
+  if (!status.has_started_at()) return nullptr;
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", FromProto(status.started_at()),
+                          absl::UTCTimeZone());
+}
+
+Json Replica(const v1::ListReplicasResponse::Entry& entry) {
+  const v1::Replica& replica = entry.replica();
+  const v1::ReplicaStatus& status = entry.status();
+  return {{"project", replica.project()},
+          {"service", replica.service()},
+          {"slot", replica.slot()},
+          {"name", replica.name()},
+          {"machine", entry.machine()},
+          {"machine_id", replica.machine_id()},
+          {"container_id", status.container_id()},
+          {"image", replica.image()},
+          {"revision", replica.revision()},
+          {"state", EnumWord(v1::ReplicaStatus::State_Name(status.state()))},
+          {"phase", EnumWord(v1::Replica::Phase_Name(replica.phase()))},
+          {"address", status.address()},
+          {"restarts", status.restarts()},
+          {"exit_code", status.has_exit_code() ? Json(status.exit_code()) : Json()},
+          {"started_at", StartTime(status)}};
+}
+
+Json Machine(const v1::ListMachinesResponse::Entry& entry) {
+  const v1::Machine& machine = entry.machine();
+  return {{"name", machine.name()},
+          {"id", machine.id()},
+          {"state", MachineState(entry)},
+          {"problem", entry.problem()},
+          {"voter", machine.voter()},
+          {"critical", entry.critical()},
+          {"ingress", machine.ingress()},
+          {"subnet", machine.subnet()},
+          {"public_ip", machine.public_ip()},
+          {"wireguard_endpoints", ArrayOf(machine.wireguard_endpoints())},
+          {"platform", machine.platform()},
+          {"version", machine.daemon_version()}};
+}
+
+Json Connections(const std::vector<Connection>& connections) {
+  return ArrayOf(connections, [](const Connection& connection) {
+    return Json{{"address", connection.ToString()},
+                {"ssh_key_file", connection.ssh_key_file},
+                {"machine_id", connection.machine_id}};
+  });
+}
+
+}  // namespace
+
+std::string PlanJson(const v1::Plan& plan, const std::optional<v1::Outcome>& outcome) {
+  return Print({{"project", plan.project()},
+                {"revision", plan.revision()},
+                {"hash", plan.hash()},
+                {"services", ArrayOf(plan.services(), ServiceChange)},
+                {"steps", ArrayOf(plan.steps(), Step)},
+                {"notices", ArrayOf(plan.notices(), Notice)},
+                {"outcome", outcome ? Outcome(*outcome) : Json()}});
+}
+
+std::string ServicesJson(const v1::ListServicesResponse& list) {
+  return Print(ArrayOf(list.services(), Service));
+}
+
+std::string ReplicasJson(const v1::ListReplicasResponse& list) {
+  return Print(ArrayOf(list.replicas(), Replica));
+}
+
+std::string MachinesJson(const v1::ListMachinesResponse& list) {
+  return Print(ArrayOf(list.machines(), Machine));
+}
+
+std::string ContextsJson(const Config& config) {
+  return Print(ArrayOf(config.contexts, [&](const auto& context) {
+    return Json{{"name", context.first},
+                {"current", context.first == config.current_context},
+                {"connections", Connections(context.second)}};
+  }));
+}
+
+std::string TargetJson(const Target& target) {
+  return Print({{"name", target.context}, {"connections", Connections(target.connections)}});
+}
+
+std::string DomainJson(const std::string& domain) { return Print({{"domain", domain}}); }
+
+std::string VersionJson() { return Print({{"version", std::string(Version())}}); }
+
+std::string MachineState(const v1::ListMachinesResponse::Entry& entry) {
+  const v1::Machine::Membership membership = entry.machine().membership();
+  if (membership == v1::Machine::MEMBERSHIP_ACTIVE) return entry.up() ? "up" : "down";
+  return EnumWord(v1::Machine::Membership_Name(membership));
+}
+
+}  // namespace uc::cli

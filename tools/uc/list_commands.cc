@@ -1,0 +1,137 @@
+// ls, ps and machine ls.
+#include <algorithm>
+#include <ostream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "proto/convert.h"
+#include "resolver/port_syntax.h"
+#include "tools/uc/commands.h"
+#include "tools/uc/json.h"
+
+namespace uc::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+using ReplicaEntry = v1::ListReplicasResponse::Entry;
+
+Rows ServiceRows(const v1::ListServicesResponse& list) {
+  Rows rows = {{"PROJECT", "SERVICE", "MODE", "READY", "REVISION", "IMAGE", "ENDPOINTS"}};
+  for (const auto& entry : list.services()) {
+    std::vector<std::string> endpoints;
+    for (const v1::PortSpec& port : entry.ports()) {
+      endpoints.push_back(IsHttp(port) ? UrlOf(port) : FormatPort(port));
+    }
+    const std::string rollout = entry.rollout().empty() ? "" : " (rollout " + entry.rollout() + ")";
+    rows.push_back(
+        {entry.project(), entry.service(), EnumWord(v1::ServiceSpec::Mode_Name(entry.mode())),
+         absl::StrCat(entry.ready_replicas(), "/", entry.desired_replicas()),
+         absl::StrCat(entry.revision(), rollout), entry.image(), absl::StrJoin(endpoints, ", ")});
+  }
+  return rows;
+}
+
+std::string DescribeState(const v1::ReplicaStatus& status) {
+  std::string text = EnumWord(v1::ReplicaStatus::State_Name(status.state()));
+  const bool ended = status.state() == v1::ReplicaStatus::STATE_STOPPED ||
+                     status.state() == v1::ReplicaStatus::STATE_RESTARTING;
+  if (ended && status.has_exit_code()) absl::StrAppend(&text, " (exit ", status.exit_code(), ")");
+  return text;
+}
+
+Rows ReplicaRows(const v1::ListReplicasResponse& list, absl::Time now) {
+  constexpr size_t kShortId = 12;
+  Rows rows = {{"PROJECT", "REPLICA", "MACHINE", "STATE", "STARTED", "RESTARTS", "REVISION",
+                "CONTAINER", "ADDRESS", "IMAGE"}};
+  for (const ReplicaEntry& entry : list.replicas()) {
+    const v1::Replica& replica = entry.replica();
+    const v1::ReplicaStatus& status = entry.status();
+    rows.push_back({replica.project(), absl::StrCat(replica.service(), "/", replica.slot()),
+                    entry.machine(), DescribeState(status),
+                    status.has_started_at()
+                        ? FormatElapsed(now - FromProto(status.started_at())) + " ago"
+                        : "",
+                    absl::StrCat(status.restarts()), absl::StrCat(replica.revision()),
+                    status.container_id().substr(0, kShortId), status.address(), replica.image()});
+  }
+  return rows;
+}
+
+// The lower, the more it needs a look.
+int Health(const ReplicaEntry& entry) {
+  switch (entry.status().state()) {
+    case v1::ReplicaStatus::STATE_STARTING:
+      return 1;
+    case v1::ReplicaStatus::STATE_RUNNING:
+      return 2;
+    case v1::ReplicaStatus::STATE_STOPPED:
+      return 3;
+    default:
+      return 0;
+  }
+}
+
+// The daemon's order is by service, and breaks the ties.
+void SortReplicas(const std::string& order, v1::ListReplicasResponse& list) {
+  std::stable_sort(list.mutable_replicas()->pointer_begin(), list.mutable_replicas()->pointer_end(),
+                   [&](const ReplicaEntry* a, const ReplicaEntry* b) {
+                     if (order == "machine") return a->machine() < b->machine();
+                     return order == "health" && Health(*a) < Health(*b);
+                   });
+}
+
+Rows MachineRows(const v1::ListMachinesResponse& list) {
+  Rows rows = {{"NAME", "STATE", "IF LOST", "SUBNET", "PUBLIC IP", "ENDPOINTS", "VERSION"}};
+  for (const auto& entry : list.machines()) {
+    const v1::Machine& machine = entry.machine();
+    rows.push_back({machine.name(), MachineState(entry), entry.critical() ? "blocks changes" : "",
+                    machine.subnet(), machine.public_ip(),
+                    absl::StrJoin(machine.wireguard_endpoints(), ", "), machine.daemon_version()});
+  }
+  return rows;
+}
+
+}  // namespace
+
+absl::StatusOr<ExitCode> Execute(Session& session, const ListServicesCommand& command) {
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(const auto list,
+                      client->ListServices(command.project, session.cancellation()));
+  session.console().out << (session.flags().json
+                                ? ServicesJson(list)
+                                : FormatTable(ServiceRows(list), session.OutStyle()));
+  session.Report(list.notices());
+  return kDone;
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const ListReplicasCommand& command) {
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(auto list, client->ListReplicas(command.project, session.cancellation()));
+  SortReplicas(command.sort, list);
+  session.console().out << (session.flags().json
+                                ? ReplicasJson(list)
+                                : FormatTable(ReplicaRows(list, absl::Now()), session.OutStyle()));
+  session.Report(list.notices());
+  return kDone;
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const ListMachinesCommand& /*command*/) {
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(const auto list, client->ListMachines(session.cancellation()));
+  session.console().out << (session.flags().json
+                                ? MachinesJson(list)
+                                : FormatTable(MachineRows(list), session.OutStyle()))
+                        << std::flush;
+  for (const auto& entry : list.machines()) {
+    if (!entry.problem().empty()) session.Warn(entry.machine().name() + ": " + entry.problem());
+  }
+  if (!list.quorum()) {
+    session.Warn(
+        "too few machines are in reach, so the cluster takes no changes; it keeps serving");
+  }
+  return kDone;
+}
+
+}  // namespace uc::cli

@@ -1,0 +1,85 @@
+// Ties the command line to the process: its streams, its terminal and its signals.
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+#include <thread>
+
+#include "base/fd.h"
+#include "client/compose/compose.h"
+#include "tools/uc/cli.h"
+
+namespace {
+
+// Standard input that ends on cancellation, so that Ctrl-C works at a question.
+class CancellableInput : public std::streambuf {
+ public:
+  explicit CancellableInput(const uc::Cancellation& cancellation)
+      : wake_(eventfd(0, EFD_CLOEXEC)),
+        hook_(cancellation, [this] { eventfd_write(wake_.get(), 1); }) {}
+
+ private:
+  int_type underflow() override {
+    std::array<pollfd, 2> fds = {
+        {{.fd = STDIN_FILENO, .events = POLLIN}, {.fd = wake_.get(), .events = POLLIN}}};
+    if (poll(fds.data(), fds.size(), -1) < 0 || fds[1].revents != 0) return traits_type::eof();
+    const ssize_t count = read(STDIN_FILENO, buffer_.data(), buffer_.size());
+    if (count <= 0) return traits_type::eof();
+    setg(buffer_.data(), buffer_.data(), buffer_.data() + count);
+    return traits_type::to_int_type(buffer_.front());
+  }
+
+  uc::Fd wake_;
+  uc::Cancellation::Hook hook_;
+  std::array<char, 4096> buffer_ = {};
+};
+
+// The first SIGINT or SIGTERM cancels, so that the command can say what stands. A second one ends
+// the program. Call this before any other thread starts.
+void CancelOnSignal(uc::Cancellation& cancellation) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::thread([signals, &cancellation] {
+    int received = 0;
+    sigwait(&signals, &received);
+    cancellation.Cancel();
+    sigwait(&signals, &received);
+    std::_Exit(128 + received);
+  }).detach();
+}
+
+uc::cli::ScreenSize TerminalSize() {
+  winsize size = {};
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_row == 0)
+    return {};
+  return {.columns = size.ws_col, .rows = size.ws_row};
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  uc::Cancellation cancellation;
+  CancelOnSignal(cancellation);
+  CancellableInput input(cancellation);
+  std::istream in(&input);
+  const uc::cli::Console console = {.in = in,
+                                    .out = std::cout,
+                                    .err = std::cerr,
+                                    .in_is_terminal = isatty(STDIN_FILENO) == 1,
+                                    .out_is_terminal = isatty(STDOUT_FILENO) == 1,
+                                    .err_is_terminal = isatty(STDERR_FILENO) == 1,
+                                    .screen_size = TerminalSize,
+                                    .environment = uc::ProcessEnvironment()};
+  const int code = uc::cli::Main({argv + 1, argv + argc}, console, cancellation);
+  std::cout.flush();
+  // The signal thread still runs, and must not outlive `cancellation`.
+  std::_Exit(code);
+}

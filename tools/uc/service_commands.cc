@@ -1,0 +1,151 @@
+// deploy, run and rm: each works out a deployment, and applies it.
+#include <algorithm>
+#include <array>
+#include <istream>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "client/compose/compose.h"
+#include "resolver/quote.h"
+#include "tools/uc/apply.h"
+#include "tools/uc/commands.h"
+#include "tools/uc/run_spec.h"
+
+namespace uc::cli {
+namespace {
+
+using ServiceEntry = v1::ListServicesResponse::Entry;
+
+absl::StatusOr<std::string> ReadInput(Session& session) {
+  constexpr size_t kMaxBytes = 16 << 20;
+  std::istream& in = session.console().in;
+  std::string text;
+  std::array<char, 65536> buffer = {};
+  while (in.read(buffer.data(), buffer.size()).gcount() > 0) {
+    text.append(buffer.data(), in.gcount());
+    if (text.size() > kMaxBytes) {
+      return absl::ResourceExhaustedError("standard input: larger than the limit of 16 MiB");
+    }
+  }
+  if (session.cancellation().cancelled()) return absl::CancelledError("interrupted");
+  return text;
+}
+
+absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand& command) {
+  ComposeOptions options = {.files = command.files,
+                            .working_folder = session.console().working_folder,
+                            .project_name = command.project,
+                            .env_files = command.env_files,
+                            .profiles = command.profiles,
+                            .environment = session.console().environment};
+  if (std::find(command.files.begin(), command.files.end(), "-") != command.files.end()) {
+    UC_ASSIGN_OR_RETURN(options.standard_input, ReadInput(session));
+  }
+  return LoadCompose(options);
+}
+
+absl::Status KeepOnly(const std::vector<std::string>& names, v1::Deployment& deployment) {
+  if (names.empty()) return absl::OkStatus();
+  std::set<std::string> known;
+  for (const v1::ServiceSpec& spec : deployment.services()) known.insert(spec.name());
+  for (const std::string& name : names) {
+    if (known.contains(name)) continue;
+    return absl::NotFoundError(absl::StrCat(
+        "the project ", deployment.project(), " has no service ", QuoteInput(name), ", only ",
+        absl::StrJoin(known, ", "), "; one that has a profile needs --profile"));
+  }
+  auto& services = *deployment.mutable_services();
+  services.erase(std::remove_if(services.begin(), services.end(),
+                                [&](const v1::ServiceSpec& spec) {
+                                  return std::count(names.begin(), names.end(), spec.name()) == 0;
+                                }),
+                 services.end());
+  deployment.set_whole_project(false);
+  return absl::OkStatus();
+}
+
+std::string FullName(const ServiceEntry& entry) { return entry.service() + "." + entry.project(); }
+
+// Names may hold dots. NAME.PROJECT is tried first, so that every service has one sure spelling.
+absl::StatusOr<ServiceEntry> FindService(const v1::ListServicesResponse& list,
+                                         const std::string& name) {
+  std::vector<ServiceEntry> matches;
+  std::vector<std::string> full_names;
+  for (const ServiceEntry& entry : list.services()) {
+    if (FullName(entry) == name) return entry;
+    if (entry.service() != name) continue;
+    matches.push_back(entry);
+    full_names.push_back(FullName(entry));
+  }
+  if (matches.size() == 1) return matches.front();
+  if (matches.empty()) {
+    return absl::NotFoundError(
+        absl::StrCat("there is no service ", QuoteInput(name), "; `uc ls` lists them"));
+  }
+  return absl::InvalidArgumentError(absl::StrCat("several projects have a service ", name, ": say ",
+                                                 absl::StrJoin(full_names, " or ")));
+}
+
+absl::StatusOr<std::vector<v1::Deployment>> Removals(const v1::ListServicesResponse& list,
+                                                     const std::vector<std::string>& names) {
+  std::map<std::string, std::set<std::string>> by_project;
+  for (const std::string& name : names) {
+    UC_ASSIGN_OR_RETURN(const ServiceEntry entry, FindService(list, name));
+    by_project[entry.project()].insert(entry.service());
+  }
+  std::vector<v1::Deployment> removals;
+  for (const auto& [project, services] : by_project) {
+    v1::Deployment& removal = removals.emplace_back();
+    removal.set_project(project);
+    removal.mutable_remove()->Add(services.begin(), services.end());
+  }
+  return removals;
+}
+
+}  // namespace
+
+absl::StatusOr<ExitCode> Execute(Session& session, const DeployCommand& command) {
+  UC_ASSIGN_OR_RETURN(ComposeProject project, LoadProject(session, command));
+  for (const std::string& warning : project.warnings) session.Warn(warning);
+  UC_RETURN_IF_ERROR(KeepOnly(command.services, project.deployment));
+  UC_RETURN_IF_ERROR(session.Connect(project.context).status());
+  return Apply(session, project.deployment, command.pull);
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const RunCommand& command) {
+  v1::Deployment deployment;
+  deployment.set_project(command.project);
+  deployment.set_create_only(true);
+  std::vector<std::string> warnings;
+  UC_ASSIGN_OR_RETURN(*deployment.add_services(),
+                      SpecOf(command, session.console().environment, warnings));
+  for (const std::string& warning : warnings) session.Warn(warning);
+  return Apply(session, deployment);
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const RemoveCommand& command) {
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(const auto list, client->ListServices("", session.cancellation()));
+  UC_ASSIGN_OR_RETURN(const auto removals, Removals(list, command.services));
+  if (session.flags().json && removals.size() > 1) {
+    return absl::InvalidArgumentError(
+        "--format json prints one plan, so it takes the services of one project at a time");
+  }
+  bool changed = false;
+  for (const v1::Deployment& removal : removals) {
+    absl::StatusOr<ExitCode> code = Apply(session, removal);
+    if (!code.ok() && changed) {
+      session.Warn(absl::StrCat("only the projects before ", removal.project(),
+                                " were changed: ", code.status().message()));
+      return kUnfinished;
+    }
+    if (!code.ok() || *code != kDone) return code;
+    changed = !session.flags().dry_run;
+  }
+  return kDone;
+}
+
+}  // namespace uc::cli

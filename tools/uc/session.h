@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/client.h"
+#include "tools/uc/command.h"
+#include "tools/uc/console.h"
+#include "tools/uc/text.h"
+
+namespace uc::cli {
+
+// What the commands share: the user at the console, and the way to their cluster.
+class Session {
+ public:
+  Session(const Console& console, CommonFlags flags, const Cancellation& cancellation);
+
+  const Console& console() const { return console_; }
+  // As typed; settings() has the environment's too.
+  const CommonFlags& flags() const { return flags_; }
+  const Settings& settings() const { return settings_; }
+  const Cancellation& cancellation() const { return cancellation_; }
+
+  Style OutStyle() const;
+  Style ErrStyle() const;
+  bool CanRedraw() const;
+
+  // Chooses the cluster, once. The client connects at its first call.
+  absl::StatusOr<Client*> Connect(const std::string& compose_context = "");
+
+  // What Connect chose.
+  const Target& target() const { return target_; }
+
+  // Whether Confirm would put its question.
+  bool WouldAsk() const;
+
+  // OK for a yes, whether typed or given by -y. With no terminal to ask at, says what to pass.
+  absl::Status Confirm(const std::string& question);
+
+  // Whether a change has been confirmed.
+  bool approved() const { return approved_; }
+
+  void Warn(const std::string& message);
+  void Report(const google::protobuf::RepeatedPtrField<v1::Notice>& notices);
+
+  // While one is set, it gets the warnings in place of stderr.
+  void DivertWarnings(std::function<void(const std::string& lines)> sink);
+
+ private:
+  Style StyleFor(bool terminal) const;
+  absl::StatusOr<bool> ConfirmedInAdvance() const;
+
+  const Console& console_;
+  CommonFlags flags_;
+  Settings settings_;
+  const Cancellation& cancellation_;
+  std::function<void(const std::string&)> warning_sink_;
+  bool approved_ = false;
+  Target target_;
+  std::unique_ptr<Client> client_;
+};
+
+}  // namespace uc::cli
