@@ -103,6 +103,7 @@ TEST_F(Sdk, SaysWhySshFailed) {
   for (const auto& [script, reason] :
        {std::pair("echo 'Permission denied (publickey).' >&2; exit 255",
                   "cannot reach host: Permission denied (publickey)."),
+        std::pair("echo 'error while loading shared libraries: libx' >&2; exit 127", "libx"),
         std::pair("exit 127", "ucd is not installed"),
         std::pair("echo Welcome; exec cat", "start-up files")}) {
     EXPECT_THAT(ClientOf({{.ssh = "host"}}, Ssh(script)).GetCluster(),
