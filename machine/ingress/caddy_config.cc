@@ -58,7 +58,11 @@ Json ProxyTo(const std::string& question, Ipv4Address dns_address) {
             {"try_duration", "20s"},
             {"try_interval", "25ms"}}},
           {"transport",
-           {{"protocol", "http"}, {"dial_timeout", "1s"}, {"resolver", Resolver(dns_address)}}}};
+           {{"protocol", "http"},
+            {"dial_timeout", "1s"},
+            {"keep_alive",
+             {{"probe_interval", "3s"}, {"max_idle_conns_per_host", 128}, {"idle_timeout", "2m"}}},
+            {"resolver", Resolver(dns_address)}}}};
 }
 
 // A failed dial closes the request's body, and the next try then fails too. Naming the body in a

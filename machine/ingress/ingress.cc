@@ -14,6 +14,7 @@
 #include "machine/dns/ingress_zone.h"
 #include "machine/ingress/caddy_admin.h"
 #include "machine/ingress/caddy_config.h"
+#include "machine/ingress/connection_reaper.h"
 #include "machine/process/managed_process.h"
 #include "machine/process/sockets.h"
 
@@ -164,6 +165,7 @@ class CaddyIngress final : public Ingress {
     const absl::MutexLock lock(&sites_mutex_);
     if (routes.sites == sites_) return;
     sites_ = routes.sites;
+    reaper_.SetRoutes(routes);
     answers_fresh_at_ = absl::Now() + kUpstreamRefresh + kAnswerDelay;
   }
 
@@ -190,6 +192,7 @@ class CaddyIngress final : public Ingress {
   const std::string config_path_;
   const CaddyAdmin admin_;
   std::unique_ptr<ManagedProcess> process_;
+  ConnectionReaper reaper_;
 
   absl::Mutex config_mutex_;
   // Both as they are in force.

@@ -232,6 +232,20 @@ TEST_F(IngressTest, ADeadReplicaCostsNoRequest) {
   EXPECT_EQ(Fetch("app.test", "/", "posted"), "200 r1posted");
 }
 
+TEST_F(IngressTest, ARequestOnAnOpenConnectionToALostMachineGoesElsewhereOnceItIsUnrouted) {
+  const std::unique_ptr<WebServer> second = Serve(2);
+  EXPECT_EQ(Fetch("app.test"), "200 r1");
+  ASSERT_OK(host_->Shell(R"(nft 'add table t; add chain t c { type filter hook input priority 0; }
+                                 add rule t c ip daddr 10.210.0.2 drop')"));
+  TaskGroup visitor;
+  visitor.Run([&](const Cancellation&) { EXPECT_EQ(Fetch("app.test"), "200 r2"); });
+  EXPECT_TRUE(
+      Eventually([&] { return host_->Shell("ss -Hti dst 10.210.0.2 | grep unacked").ok(); }));
+  routes_.sites[Http("app.test")] = {Replica(2)};
+  EXPECT_OK(Publish({Replica(1).address}));
+  visitor.Wait();
+}
+
 TEST_F(IngressTest, SettleWaitsForRequestsInFlight) {
   TaskGroup visitor;
   visitor.Run([&](const Cancellation&) { EXPECT_EQ(Fetch("app.test", "/hold"), "200 r1"); });
