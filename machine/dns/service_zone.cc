@@ -66,15 +66,15 @@ std::optional<ServiceZone::Members> ServiceZone::Select(const std::string& proje
     // Resolvers ask for A and AAAA together. If both took a turn, a pair would never swap.
     if (type == DnsType::kA && !members.empty()) {
       const auto first = static_cast<ptrdiff_t>(turns_[all]++ % members.size());
-      std::ranges::rotate(members, members.begin() + first);
+      std::rotate(members.begin(), members.begin() + first, members.end());
     }
     return members;
   }
 
   if (const Members* all = Find(project, absl::StripPrefix(name, "nearest."))) {
     Members members = *all;
-    std::ranges::stable_partition(
-        members, [&](const Member& member) { return member.machine_id == machine_id_; });
+    std::stable_partition(members.begin(), members.end(),
+                          [&](const Member& member) { return member.machine_id == machine_id_; });
     return members;
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "absl/synchronization/mutex.h"
@@ -123,9 +124,9 @@ class WireGuardMesh final : public Mesh {
 
   absl::Status RemoveFormerPeers(const WireGuardState& state)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const auto is_former = [&peers = peers_](const auto& entry) {
-      return std::ranges::find(peers, entry.first, &MeshPeer::public_key) == peers.end();
-    };
+    std::set<std::string> keys;
+    for (const MeshPeer& peer : peers_) keys.insert(peer.public_key);
+    const auto is_former = [&](const auto& entry) { return !keys.contains(entry.first); };
     std::erase_if(keepers_, is_former);
     PeerChanges changes;
     for (const auto& entry : state.peers) {

@@ -140,7 +140,7 @@ TEST(MessageTest, DamagedQueriesGetAFittingReplyOrNone) {
   const std::string good =
       "\x12\x34\1\0\0\1\0\0\0\0\0\1\2Db\10internal\0\0\1\0\1\0\0\x29\x10\0\0\0\0\0\0\0"s;
   EXPECT_EQ(ParseDnsQuery(good).value_or(DnsQuery{}).question.name, "db.internal");
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same cases on every run.
+  std::mt19937 random(1);
   std::set<DnsCode> problems;
   for (int round = 0; round < 3000; ++round) {
     std::string wire = good;

@@ -73,7 +73,7 @@ class DnsServerTest : public ::testing::Test {
     return host_->Run([&] { return Listen(SocketAddress(Address(address), 53), type).value(); });
   }
 
-  const Fd never_;
+  const Fd never_{};
   const absl::Time deadline_ = absl::Now() + absl::Minutes(1);
   std::unique_ptr<testing::Sandbox> host_;
   RoutingTable routes_;

@@ -154,7 +154,7 @@ TEST(WireGuardDumpTest, IsRead) {
 }
 
 TEST(WireGuardDumpTest, DamageNeverPutsTheKeyInAnError) {
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same cases on every run.
+  std::mt19937 random(1);
   int refused = 0;
   for (int round = 0; round < 500; ++round) {
     std::string dump = kDump;
