@@ -1,6 +1,3 @@
-if(NOT TARGET uc::compose)
-  return()
-endif()
 find_package(CLI11 REQUIRED)
 uc_library(cli PUBLIC uc::client uc::compose PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json
            TEST_DEPS uc::client_fakes)
