@@ -12,7 +12,6 @@ namespace uc::compose {
 namespace {
 
 constexpr size_t kNone = absl::string_view::npos;
-constexpr absl::string_view kNoBreakSpace = "\xC2\xA0";
 
 bool IsNameByte(char c) {
   const bool beyond_ascii = (c & 0x80) != 0;

@@ -121,7 +121,7 @@ void Field::ReportUnknownKey(const std::string& key, const std::vector<std::stri
   const std::string meant = Closest(key, known);
   // It may be a variable that slipped out of an environment, even with its value, as in A=b: c.
   if (meant.empty() || meant == "environment") Conceal(value, *diagnostics_);
-  const bool no_break_space = absl::StrContains(key, "\xC2\xA0");
+  const bool no_break_space = absl::StrContains(key, kNoBreakSpace);
   diagnostics_->Error(value.key_position, "unknown key ", QuoteInput(key.substr(0, key.find('='))),
                       no_break_space
                           ? "; it holds a no-break space, as text pasted from the web may"

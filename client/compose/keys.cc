@@ -77,8 +77,8 @@ constexpr Key kKeys[] = {
     Honoured("services.*.profiles"),
     Honoured("services.*.ports", ReadPorts),
     Honoured("services.*.expose"),  // Services reach all of each other's ports.
-    Honoured("services.*.x-ports", ReadExtendedPorts, Shape::kWhole),
-    Honoured("services.*.x-machines", ReadMachines, Shape::kWhole),
+    Honoured("services.*.x-ports", ReadExtendedPorts),
+    Honoured("services.*.x-machines", ReadMachines),
     Ignored("services.*.attach", "a deploy attaches to no service"),
     Ignored("services.*.develop", "it is for `docker compose watch`"),
 

@@ -29,6 +29,9 @@ void ReadArguments(const Field& field, v1::Arguments& arguments) {
     field.Warn("no shell runs this, so as in Docker Compose it ends at the first unquoted ",
                "; & | < or >. To run all of it, write sh -c '...'");
   }
+  if (field.node().text.find(kNoBreakSpace) != std::string::npos) {
+    field.Warn("holds a no-break space, which does not separate words");
+  }
   for (const std::string& word : command->words) arguments.add_values(word);
 }
 

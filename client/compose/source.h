@@ -11,6 +11,9 @@ namespace uc::compose {
 
 inline constexpr size_t kMaxFileBytes = 4 << 20;
 
+// It looks like a space, and comes with text that was pasted from a web page.
+inline constexpr char kNoBreakSpace[] = "\xC2\xA0";
+
 struct Source {
   std::string name;  // As messages show it.
   std::string text;  // Decoded.

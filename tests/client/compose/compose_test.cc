@@ -236,6 +236,7 @@ TEST_F(ComposeTest, WarnsWithThePlace) {
            {"environment: {V: 1.10}", "4:22: environment.V: kept as typed"},
            {"user: $NOBODY", "4:11: the variable NOBODY is not set"},
            {"command: a && b", "4:14: command: no shell runs this"},
+           {"command: a\u00A0b", "4:14: command: holds a no-break space"},
            {"develop: {watch: []}", "4:5: develop is ignored"},
            {"ports: [3000]", "4:13: ports: published as 3000"},
            {"x-port: [80/http]", R"(4:5: "x-port" means nothing to uc; did you mean "x-ports"?)"},
@@ -300,7 +301,7 @@ TEST_F(ComposeTest, AnOverrideFileMergesByEachKeysShape) {
                  environment { key: "A" value: "1" } environment { key: "B" value: "later" } }
                ports { protocol: PROTOCOL_TCP published_port: 1 container_port: 1 }
                ports { protocol: PROTOCOL_TCP published_port: 2 container_port: 2 }
-               placement { machines: "m2" })");
+               placement { machines: ["m1", "m2"] })");
 }
 
 TEST_F(ComposeTest, FindsFilesAsComposeDoes) {
