@@ -1,14 +1,18 @@
 #include "base/log.h"
 
+#include <atomic>
 #include <cstdio>
 #include <map>
 #include <string>
 
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "base/fd.h"
 
 namespace uc {
 namespace {
+
+std::atomic<int> copy_fd = -1;
 
 // Whether `line` was logged in the last minute; if not, notes that it is now.
 bool IsRecent(const std::string& line) {
@@ -22,11 +26,14 @@ bool IsRecent(const std::string& line) {
 
 }  // namespace
 
+void CopyLogTo(int fd) { copy_fd = fd; }
+
 void WriteLogLine(absl::string_view level, absl::string_view message) {
   const std::string line =
       absl::StrCat(absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone()), " ",
                    level, " ", message, "\n");
   std::fwrite(line.data(), 1, line.size(), stderr);
+  if (copy_fd >= 0) WriteAll(copy_fd, line).IgnoreError();
 }
 
 void LogIfError(absl::string_view activity, const absl::Status& status) {

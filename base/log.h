@@ -6,6 +6,9 @@
 
 namespace uc {
 
+// From now on, each line goes to this descriptor too. It must stay open.
+void CopyLogTo(int fd);
+
 void WriteLogLine(absl::string_view level, absl::string_view message);
 
 template <typename... Pieces>

@@ -1,6 +1,6 @@
 #include "proto/convert.h"
 
-#include <string>
+#include "proto/text.h"
 
 namespace uc {
 
@@ -34,7 +34,7 @@ absl::Status FromProto(const v1::Status& status) {
 v1::Status ToProto(const absl::Status& status) {
   v1::Status message;
   message.set_code(status.raw_code());
-  message.set_message(std::string(status.message()));
+  message.set_message(ValidUtf8(status.message()));
   return message;
 }
 

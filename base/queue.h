@@ -1,0 +1,34 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+
+namespace uc {
+
+// Carries items from any threads to one. It has no bound, so the producers must have one.
+template <typename T>
+class Queue {
+ public:
+  void Push(T item) {
+    const absl::MutexLock lock(&mutex_);
+    items_.push_back(std::move(item));
+  }
+
+  // Waits for at least one item. Returns none if the deadline comes first.
+  std::vector<T> PopAll(absl::Time deadline = absl::InfiniteFuture()) {
+    const absl::MutexLock lock(&mutex_);
+    mutex_.AwaitWithDeadline(absl::Condition(
+                                 +[](std::vector<T>* items) { return !items->empty(); }, &items_),
+                             deadline);
+    return std::exchange(items_, {});
+  }
+
+ private:
+  absl::Mutex mutex_;
+  std::vector<T> items_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace uc

@@ -1,0 +1,19 @@
+#include "proto/text.h"
+
+#include "google/protobuf/stubs/common.h"
+
+namespace uc {
+
+std::string ValidUtf8(absl::string_view text) {
+  std::string valid;
+  while (true) {
+    const size_t length =
+        google::protobuf::internal::UTF8SpnStructurallyValid({text.data(), text.size()});
+    valid.append(text.data(), length);
+    if (length == text.size()) return valid;
+    valid.push_back('?');
+    text.remove_prefix(length + 1);
+  }
+}
+
+}  // namespace uc

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace uc {
+
+// Replaces each byte that is not UTF-8 with a question mark. Text from outside needs this before it
+// goes into a string field: one bad byte makes the whole message unreadable.
+std::string ValidUtf8(absl::string_view text);
+
+}  // namespace uc
