@@ -1,0 +1,1 @@
+uc_library(peers PUBLIC uc::store uc::trust PRIVATE uc::rpc uc::daemon_services uc::mesh)

@@ -1,0 +1,212 @@
+#include "machine/store/mirror.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/log.h"
+#include "base/status.h"
+
+namespace uc {
+namespace {
+
+// On disk, the store's keys get a prefix that keeps them apart from the revision.
+constexpr absl::string_view kEntryPrefix = "entry/";
+constexpr char kRevisionKey[] = "revision";
+
+// A watch can lose events without saying so, so even a healthy one gives way to a relist.
+constexpr absl::Duration kRelistInterval = absl::Minutes(10);
+constexpr absl::Duration kRetryDelay = absl::Milliseconds(100);
+constexpr absl::Duration kRefusalDelay = absl::Seconds(5);
+constexpr absl::Duration kCatchUpTimeout = absl::Seconds(8);
+constexpr int kMaxUpdateAttempts = 20;
+
+Database::Changes ToChanges(const std::vector<StoreEntry>& entries, int64_t revision) {
+  Database::Changes changes = {{kRevisionKey, absl::StrCat(revision)}};
+  for (const StoreEntry& entry : entries) {
+    changes[absl::StrCat(kEntryPrefix, entry.key)] = entry.value;
+  }
+  return changes;
+}
+
+absl::StatusOr<v1::StoreCopy> ReadCopy(const Database& database) {
+  UC_ASSIGN_OR_RETURN(auto rows, database.List(""));
+  v1::StoreCopy copy;
+  for (auto& [key, value] : rows) {
+    if (absl::StartsWith(key, kEntryPrefix)) {
+      (*copy.mutable_entries())[key.substr(kEntryPrefix.size())] = std::move(value);
+    } else if (int64_t revision = 0; key == kRevisionKey && absl::SimpleAtoi(value, &revision)) {
+      copy.set_revision(revision);
+    }
+  }
+  return copy;
+}
+
+}  // namespace
+
+Mirror::Subscription::Subscription(Mirror& mirror, std::vector<std::string> prefixes,
+                                   std::function<void()> on_change)
+    : mirror_(mirror), prefixes_(std::move(prefixes)), on_change_(std::move(on_change)) {
+  const absl::MutexLock lock(&mirror_.subscriptions_mutex_);
+  mirror_.subscriptions_.push_back(this);
+  on_change_();  // For whatever changed since the subscriber last looked.
+}
+
+Mirror::Subscription::~Subscription() {
+  const absl::MutexLock lock(&mirror_.subscriptions_mutex_);
+  mirror_.subscriptions_.remove(this);
+}
+
+absl::Status Mirror::Seed(Database& database, const v1::StoreCopy& copy) {
+  std::vector<StoreEntry> entries;
+  for (const auto& [key, value] : copy.entries()) entries.push_back({key, value});
+  return database.Replace(ToChanges(entries, copy.revision()));
+}
+
+absl::StatusOr<v1::StoreCopy> Mirror::Export() const { return ReadCopy(database_); }
+
+absl::StatusOr<std::unique_ptr<Mirror>> Mirror::Open(Database& database, Store& store, Codec codec,
+                                                     std::string epoch_id) {
+  UC_ASSIGN_OR_RETURN(const v1::StoreCopy copy, ReadCopy(database));
+  UC_ASSIGN_OR_RETURN(ClusterView view, DecodeCopy(copy, codec));
+  // Revisions of different epochs do not compare.
+  if (view.settings.Get("").epoch().id() != epoch_id) view.revision = 0;
+  std::unique_ptr<Mirror> mirror(
+      new Mirror(database, store, std::move(codec), std::move(epoch_id)));
+  const absl::MutexLock lock(&mirror->mutex_);
+  mirror->view_ = std::move(view);
+  return mirror;
+}
+
+void Mirror::Follow() {
+  follower_.emplace([this](const Cancellation& stopping) { return FollowOnce(stopping); });
+}
+
+void Mirror::Close() {
+  const absl::MutexLock lock(&mutex_);
+  closed_ = true;
+}
+
+absl::Status Mirror::Await(const std::function<bool(const ClusterView&)>& condition,
+                           absl::Duration timeout) const {
+  const auto done = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return closed_ || condition(view_); };
+  const absl::ReaderMutexLock lock(&mutex_);
+  if (!mutex_.AwaitWithTimeout(absl::Condition(&done), timeout)) {
+    return absl::DeadlineExceededError("this machine is behind the rest of the cluster");
+  }
+  return closed_ ? absl::UnavailableError("the daemon is restarting") : absl::OkStatus();
+}
+
+absl::Status Mirror::AwaitRevision(int64_t revision) const {
+  const absl::Status status =
+      Await([&](const ClusterView& view) { return view.refreshed && view.revision >= revision; },
+            kCatchUpTimeout);
+  return status.ok() ? status : absl::UnavailableError(status.message());
+}
+
+absl::Status Mirror::Sync() const {
+  UC_ASSIGN_OR_RETURN(const int64_t revision, store_.Revision());
+  return AwaitRevision(revision);
+}
+
+absl::Status Mirror::Commit(const Transaction& transaction) const {
+  UC_ASSIGN_OR_RETURN(const int64_t revision, store_.Commit(transaction));
+  return AwaitRevision(revision);
+}
+
+absl::Status Mirror::Update(
+    const std::function<absl::Status(const ClusterView&, Transaction&)>& edit) const {
+  for (int attempt = 1;; ++attempt) {
+    UC_RETURN_IF_ERROR(Sync());
+    Transaction transaction;
+    UC_RETURN_IF_ERROR(Read([&](const ClusterView& view) { return edit(view, transaction); }));
+    if (transaction.puts.empty() && transaction.deletes.empty()) return absl::OkStatus();
+    absl::Status status = Commit(transaction);
+    if (!absl::IsAborted(status) || attempt == kMaxUpdateAttempts) return status;
+  }
+}
+
+absl::Duration Mirror::FollowOnce(const Cancellation& stopping) {
+  absl::Status status = needs_relist_ ? Relist() : absl::OkStatus();
+  if (status.ok()) {
+    const int64_t revision = Read([](const ClusterView& view) { return view.revision; });
+    status = store_.Watch(
+        revision, kRelistInterval, [this](const auto& changes) { return ApplyChanges(changes); },
+        stopping);
+  }
+  if (stopping.cancelled()) return absl::ZeroDuration();
+  if (!absl::IsUnavailable(status)) needs_relist_ = true;
+  if (absl::IsDeadlineExceeded(status) || absl::IsOutOfRange(status)) return absl::ZeroDuration();
+  LogIfError("following the store", status);
+  SetConnected(false);
+  return absl::IsUnavailable(status) ? kRetryDelay : kRefusalDelay;
+}
+
+absl::Status Mirror::Relist() {
+  UC_ASSIGN_OR_RETURN(const Store::Listing listing, store_.List());
+  ClusterView view = {.revision = listing.revision};
+  for (const StoreEntry& entry : listing.entries) UC_RETURN_IF_ERROR(view.Apply(entry, codec_));
+  // Following an empty store would read as an order to remove every container.
+  if (view.settings.Get("").epoch().id() != epoch_id_) {
+    return absl::UnavailableError("the store does not hold this cluster's state");
+  }
+  const absl::Status saved = database_.Replace(ToChanges(listing.entries, listing.revision));
+  LogIfError("saving the mirror", saved);
+  copy_is_whole_ = saved.ok();
+  needs_relist_ = false;
+  view.connected = view.refreshed = true;
+  {
+    const absl::MutexLock lock(&mutex_);
+    std::swap(view_, view);
+  }
+  Notify(nullptr);
+  return absl::OkStatus();
+}
+
+absl::Status Mirror::ApplyChanges(const std::vector<StoreEntry>& changes) {
+  if (changes.empty()) {
+    SetConnected(true);
+    return absl::OkStatus();
+  }
+  const int64_t revision = changes.back().mod_revision;
+  // A full disk must not stop the mirror in memory. The copy stays whole, only old, until a relist.
+  if (copy_is_whole_) {
+    const absl::Status saved = database_.Apply(ToChanges(changes, revision));
+    LogIfError("saving the mirror", saved);
+    copy_is_whole_ = saved.ok();
+  }
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (const StoreEntry& change : changes) UC_RETURN_IF_ERROR(view_.Apply(change, codec_));
+    view_.revision = std::max(view_.revision, revision);
+  }
+  Notify(&changes);
+  return absl::OkStatus();
+}
+
+void Mirror::SetConnected(bool connected) {
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (std::exchange(view_.connected, connected) == connected) return;
+  }
+  Notify(nullptr);
+}
+
+void Mirror::Notify(const std::vector<StoreEntry>* changes) {
+  const auto changed = [&](const std::string& prefix) {
+    return changes == nullptr ||
+           std::any_of(changes->begin(), changes->end(), [&](const StoreEntry& change) {
+             return absl::StartsWith(change.key, prefix);
+           });
+  };
+  const absl::MutexLock lock(&subscriptions_mutex_);
+  for (const Subscription* subscription : subscriptions_) {
+    if (std::any_of(subscription->prefixes_.begin(), subscription->prefixes_.end(), changed)) {
+      subscription->on_change_();
+    }
+  }
+}
+
+}  // namespace uc

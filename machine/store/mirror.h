@@ -1,0 +1,120 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "base/threads.h"
+#include "machine/local/database.h"
+#include "machine/store/codec.h"
+#include "machine/store/store.h"
+#include "machine/store/view.h"
+
+namespace uc {
+
+// A full copy of the store, in memory and on disk, from which a machine boots and serves with no
+// quorum. All reads of cluster state go through it. Thread-safe.
+class Mirror {
+ public:
+  // Calls `on_change` after each change to a key under one of `prefixes`, and whenever the mirror
+  // gains or loses the store, for as long as it exists. The call must not block.
+  class Subscription {
+   public:
+    Subscription(Mirror& mirror, std::vector<std::string> prefixes,
+                 std::function<void()> on_change);
+    Subscription(const Subscription&) = delete;
+    Subscription& operator=(const Subscription&) = delete;
+    ~Subscription();
+
+   private:
+    friend class Mirror;
+
+    Mirror& mirror_;
+    const std::vector<std::string> prefixes_;
+    const std::function<void()> on_change_;
+  };
+
+  // Replaces the copy on disk. No Mirror may be using `database`.
+  static absl::Status Seed(Database& database, const v1::StoreCopy& copy);
+
+  // Loads the copy on disk. It will follow only a store of the epoch `epoch_id`.
+  static absl::StatusOr<std::unique_ptr<Mirror>> Open(Database& database, Store& store, Codec codec,
+                                                      std::string epoch_id);
+
+  // The copy on disk.
+  absl::StatusOr<v1::StoreCopy> Export() const;
+
+  // Starts following the store.
+  void Follow();
+
+  // Ends every wait, now and later, with Unavailable.
+  void Close();
+
+  Store& store() const { return store_; }
+  const Codec& codec() const { return codec_; }
+
+  // Returns `read(view)`. It must not block or call the mirror.
+  template <typename Function>
+  auto Read(Function read) const {
+    const absl::ReaderMutexLock lock(&mutex_);
+    return read(view_);
+  }
+
+  // Waits until `condition` holds; it is called as `read` is, and often. DeadlineExceeded if time
+  // is up.
+  absl::Status Await(const std::function<bool(const ClusterView&)>& condition,
+                     absl::Duration timeout) const;
+
+  // Unavailable if that takes more than a few seconds.
+  absl::Status AwaitRevision(int64_t revision) const;
+
+  // Waits until it holds every write that had returned before this call.
+  absl::Status Sync() const;
+
+  // Commits, and waits until the mirror shows the result.
+  absl::Status Commit(const Transaction& transaction) const;
+
+  // Has `edit` build a guarded transaction from a fresh view, and commits it; if a guard fails,
+  // does so again. An empty transaction is not sent.
+  absl::Status Update(
+      const std::function<absl::Status(const ClusterView&, Transaction&)>& edit) const;
+
+ private:
+  Mirror(Database& database, Store& store, Codec codec, std::string epoch_id)
+      : database_(database),
+        store_(store),
+        codec_(std::move(codec)),
+        epoch_id_(std::move(epoch_id)) {}
+
+  absl::Duration FollowOnce(const Cancellation& stopping);
+  absl::Status Relist();
+  absl::Status ApplyChanges(const std::vector<StoreEntry>& changes);
+  void SetConnected(bool connected);
+  // With null, tells every subscriber.
+  void Notify(const std::vector<StoreEntry>* changes);
+
+  Database& database_;
+  Store& store_;
+  const Codec codec_;
+  const std::string epoch_id_;
+
+  // The follower's own.
+  bool needs_relist_ = true;
+  bool copy_is_whole_ = true;
+
+  mutable absl::Mutex mutex_;
+  ClusterView view_ ABSL_GUARDED_BY(mutex_);
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+
+  absl::Mutex subscriptions_mutex_;
+  std::list<Subscription*> subscriptions_ ABSL_GUARDED_BY(subscriptions_mutex_);
+
+  std::optional<Worker> follower_;
+};
+
+}  // namespace uc

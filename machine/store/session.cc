@@ -1,0 +1,122 @@
+#include "machine/store/session.h"
+
+#include <utility>
+
+#include "base/crypto.h"
+#include "base/log.h"
+#include "base/status.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kLeaseLifetime = absl::Seconds(5);
+constexpr absl::Duration kRenewInterval = absl::Milliseconds(1500);
+constexpr absl::Duration kRetryDelay = absl::Milliseconds(200);
+
+v1::LeaseHolder Holder(const std::string& machine_id, int64_t lease) {
+  v1::LeaseHolder holder;
+  holder.set_machine_id(machine_id);
+  holder.set_lease(lease);
+  holder.set_token(RandomId());
+  return holder;
+}
+
+}  // namespace
+
+Session::Session(Mirror& mirror, std::string machine_id)
+    : mirror_(mirror), machine_id_(std::move(machine_id)), keeper_([this](const Cancellation&) {
+        const absl::Status status = KeepAlive();
+        LogIfError("keeping this machine's lease", status);
+        return status.ok() ? kRenewInterval : kRetryDelay;
+      }) {}
+
+absl::StatusOr<std::unique_ptr<Session::Lock>> Session::TryLock(const std::string& name) {
+  int64_t lease = 0;
+  {
+    const auto opened = [this]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return lease_ != 0; };
+    const absl::MutexLock lock(&mutex_);
+    if (!mutex_.AwaitWithTimeout(absl::Condition(&opened), kLeaseLifetime)) {
+      return absl::UnavailableError("this machine is not in touch with the store");
+    }
+    lease = lease_;
+  }
+  const std::string key = keys::kLocks + name;
+  const v1::LeaseHolder holder = Holder(machine_id_, lease);
+  absl::Status status = mirror_.Commit({.guards = {{key, Transaction::Guard::kCreatedAt, 0}},
+                                        .puts = {mirror_.codec().Put(key, holder, lease)}});
+  // After a lost reply the guard fails on our own lock, so only the token tells who holds it.
+  if (absl::IsAborted(status)) status = mirror_.Sync();
+  if (!status.ok()) {
+    const absl::MutexLock lock(&mutex_);
+    tainted_ = true;
+    return absl::UnavailableError(status.message());
+  }
+  const int64_t revision = mirror_.Read([&](const ClusterView& view) {
+    return view.locks.Get(name).token() == holder.token() ? view.locks.rows.at(name).create_revision
+                                                          : 0;
+  });
+  if (revision == 0) return absl::AlreadyExistsError("the lock is held");
+  return std::make_unique<Lock>(*this,
+                                Transaction::Guard{key, Transaction::Guard::kCreatedAt, revision});
+}
+
+absl::Status Session::KeepAlive() {
+  int64_t lease = 0;
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (std::exchange(tainted_, false)) lease_ = 0;
+    lease = lease_;
+  }
+  if (lease == 0) return Open();
+  absl::Status status = mirror_.store().RenewLease(lease);
+  if (absl::IsNotFound(status)) {
+    const absl::MutexLock lock(&mutex_);
+    lease_ = 0;
+  }
+  return status.ok() ? ReleasePending() : status;
+}
+
+absl::Status Session::Open() {
+  UC_RETURN_IF_ERROR(mirror_.Sync());
+  const auto [member, previous] = mirror_.Read([&](const ClusterView& view) {
+    return std::pair(view.machines.rows.contains(machine_id_), view.live.Get(machine_id_).lease());
+  });
+  if (!member)
+    return absl::FailedPreconditionError("this machine has been removed from the cluster");
+  Store& store = mirror_.store();
+  UC_ASSIGN_OR_RETURN(const int64_t lease, store.GrantLease(kLeaseLifetime));
+  UC_RETURN_IF_ERROR(
+      mirror_.Commit({.puts = {mirror_.codec().Put(keys::kLive + machine_id_,
+                                                   Holder(machine_id_, lease), lease)}}));
+  // Frees the locks of this daemon's last life now. If that fails, they expire.
+  if (previous != 0) store.RevokeLease(previous).IgnoreError();
+  const absl::MutexLock lock(&mutex_);
+  lease_ = lease;
+  return absl::OkStatus();
+}
+
+void Session::Release(const Transaction::Guard& guard) {
+  {
+    const absl::MutexLock lock(&mutex_);
+    unreleased_.push_back(guard);
+  }
+  keeper_.Wake();
+}
+
+absl::Status Session::ReleasePending() {
+  while (true) {
+    Transaction::Guard guard;
+    {
+      const absl::MutexLock lock(&mutex_);
+      if (unreleased_.empty()) return absl::OkStatus();
+      guard = unreleased_.front();
+    }
+    absl::Status status =
+        mirror_.store().Commit({.guards = {guard}, .deletes = {{guard.key}}}).status();
+    if (!status.ok() && !absl::IsAborted(status)) return status;
+    const absl::MutexLock lock(&mutex_);
+    unreleased_.erase(unreleased_.begin());
+  }
+}
+
+}  // namespace uc

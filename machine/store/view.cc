@@ -1,0 +1,106 @@
+#include "machine/store/view.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
+
+namespace uc {
+
+std::string keys::Number(uint64_t number) {
+  return absl::StrCat(absl::Dec(number, absl::kZeroPad10));
+}
+
+std::string keys::RevisionId(const std::string& project, uint64_t revision) {
+  return absl::StrCat(project, "/", Number(revision));
+}
+
+std::string keys::SpecId(const std::string& project, uint64_t revision,
+                         const std::string& service) {
+  return absl::StrCat(RevisionId(project, revision), "/", service);
+}
+
+std::string keys::StatusId(const v1::Replica& replica) {
+  return absl::StrCat(replica.machine_id(), "/", replica.name());
+}
+
+absl::Status ClusterView::Apply(const StoreEntry& entry, const Codec& codec) {
+  absl::Status status;
+  const auto apply_to = [&](auto& table, absl::string_view prefix) {
+    absl::string_view rest = entry.key;
+    if (!absl::ConsumePrefix(&rest, prefix)) return;
+    const std::string id(rest);
+    if (!entry.value) {
+      table.rows.erase(id);
+      return;
+    }
+    typename std::decay_t<decltype(table)>::Row row = {.create_revision = entry.create_revision,
+                                                       .mod_revision = entry.mod_revision};
+    status = codec.Decode(entry.key, *entry.value, row.value);
+    if (status.ok()) table.rows[id] = std::move(row);
+  };
+  apply_to(settings, keys::kSettings);
+  apply_to(seating, keys::kSeating);
+  apply_to(admission, keys::kAdmission);
+  apply_to(machines, keys::kMachines);
+  apply_to(live, keys::kLive);
+  apply_to(locks, keys::kLocks);
+  apply_to(projects, keys::kProjects);
+  apply_to(specs, keys::kSpecs);
+  apply_to(replicas, keys::kReplicas);
+  apply_to(statuses, keys::kStatuses);
+  apply_to(rollouts, keys::kRollouts);
+  apply_to(steps, keys::kSteps);
+  apply_to(progress, keys::kProgress);
+  return status;
+}
+
+std::vector<v1::Machine> ClusterView::ActiveMachines() const {
+  std::vector<v1::Machine> active;
+  for (const auto& [id, row] : machines.rows) {
+    if (row.value.membership() == v1::Machine::MEMBERSHIP_ACTIVE) active.push_back(row.value);
+  }
+  std::sort(active.begin(), active.end(),
+            [](const v1::Machine& a, const v1::Machine& b) { return a.name() < b.name(); });
+  return active;
+}
+
+const v1::Machine* ClusterView::FindMachine(const std::string& name_or_id) const {
+  if (const v1::Machine* machine = machines.Find(name_or_id)) return machine;
+  for (const auto& [id, row] : machines.rows) {
+    if (row.value.name() == name_or_id) return &row.value;
+  }
+  return nullptr;
+}
+
+std::string ClusterView::MachineName(const std::string& id) const {
+  const v1::Machine* machine = machines.Find(id);
+  return machine == nullptr ? id : machine->name();
+}
+
+bool ClusterView::IsVoter(const std::string& machine_id) const {
+  const auto& seats = seating.Get("").seats();
+  return std::any_of(seats.begin(), seats.end(), [&](const v1::Seating::Seat& seat) {
+    return seat.machine_id() == machine_id && !seat.learner();
+  });
+}
+
+const v1::RolloutRecord* ClusterView::LastRollout(const std::string& project) const {
+  const auto range = rollouts.Under(project + "/");
+  return range.empty() ? nullptr : &std::prev(range.end())->second.value;
+}
+
+Table<v1::Replica>::Range ClusterView::ReplicasOf(const std::string& project) const {
+  return replicas.Under(project.empty() ? "" : project + ".");
+}
+
+absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec) {
+  ClusterView view = {.revision = copy.revision()};
+  for (const auto& [key, value] : copy.entries())
+    UC_RETURN_IF_ERROR(view.Apply({key, value}, codec));
+  return view;
+}
+
+}  // namespace uc

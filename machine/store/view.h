@@ -1,0 +1,129 @@
+// The store's layout, and its content decoded.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "machine/store/codec.h"
+#include "machine/store/store.h"
+#include "uc/v1/machine.pb.h"
+#include "uc/v1/records.pb.h"
+#include "uc/v1/setup.pb.h"
+
+namespace uc {
+
+// The values whose keys start with one prefix, by the rest of the key: their id.
+template <typename Message>
+class Table {
+ public:
+  struct Row {
+    Message value;
+    // Zero until the mirror has been in touch with the store.
+    int64_t create_revision = 0;
+    int64_t mod_revision = 0;
+  };
+  using Rows = std::map<std::string, Row>;
+
+  struct Range {
+    typename Rows::const_iterator begin() const { return first; }
+    typename Rows::const_iterator end() const { return last; }
+    bool empty() const { return first == last; }
+
+    typename Rows::const_iterator first;
+    typename Rows::const_iterator last;
+  };
+
+  // Null if there is none.
+  const Message* Find(const std::string& id) const {
+    const auto found = rows.find(id);
+    return found == rows.end() ? nullptr : &found->second.value;
+  }
+
+  // An empty message if there is none.
+  const Message& Get(const std::string& id) const {
+    const Message* found = Find(id);
+    return found == nullptr ? Message::default_instance() : *found;
+  }
+
+  int64_t ModRevision(const std::string& id) const {
+    const auto found = rows.find(id);
+    return found == rows.end() ? 0 : found->second.mod_revision;
+  }
+
+  // The rows whose ids start with `prefix`.
+  Range Under(const std::string& prefix) const {
+    return {rows.lower_bound(prefix), rows.lower_bound(prefix + "\xff")};
+  }
+
+  Rows rows;
+};
+
+namespace keys {
+
+inline constexpr char kSettings[] = "settings";
+inline constexpr char kSeating[] = "seating";
+inline constexpr char kAdmission[] = "admission";
+inline constexpr char kMachines[] = "machines/";
+inline constexpr char kLive[] = "live/";
+inline constexpr char kLocks[] = "locks/";
+inline constexpr char kProjects[] = "projects/";
+inline constexpr char kSpecs[] = "specs/";
+inline constexpr char kReplicas[] = "replicas/";
+inline constexpr char kStatuses[] = "statuses/";
+inline constexpr char kRollouts[] = "rollouts/";
+inline constexpr char kSteps[] = "steps/";
+inline constexpr char kProgress[] = "progress/";
+
+// Numbers in ids are padded, so that they sort.
+std::string Number(uint64_t number);
+std::string RevisionId(const std::string& project, uint64_t revision);
+std::string SpecId(const std::string& project, uint64_t revision, const std::string& service);
+std::string StatusId(const v1::Replica& replica);
+
+}  // namespace keys
+
+// Each table's comment gives its ids.
+struct ClusterView {
+  // A key of no table is left alone: it is a newer release's, and safe to ignore.
+  absl::Status Apply(const StoreEntry& entry, const Codec& codec);
+
+  // Those that are active, by name.
+  std::vector<v1::Machine> ActiveMachines() const;
+  // By name or id. Null if there is none.
+  const v1::Machine* FindMachine(const std::string& name_or_id) const;
+  // Its name, or its id if it has been removed.
+  std::string MachineName(const std::string& id) const;
+  bool IsLive(const std::string& machine_id) const { return live.rows.contains(machine_id); }
+  bool IsVoter(const std::string& machine_id) const;
+  // Null if the project has had none.
+  const v1::RolloutRecord* LastRollout(const std::string& project) const;
+  // An empty project means all.
+  Table<v1::Replica>::Range ReplicasOf(const std::string& project) const;
+
+  int64_t revision = 0;
+  // Whether it is following the store now, and whether it has since this process started.
+  bool connected = false;
+  bool refreshed = false;
+
+  Table<v1::ClusterSettings> settings;  // ""
+  Table<v1::Seating> seating;           // ""
+  // "". Every admission of a rollout or a machine changes it, so that two cannot claim one thing.
+  Table<v1::LeaseHolder> admission;
+  Table<v1::Machine> machines;        // MACHINE_ID
+  Table<v1::LeaseHolder> live;        // MACHINE_ID
+  Table<v1::LeaseHolder> locks;       // PROJECT, or a dot and the name of a duty
+  Table<v1::ProjectRecord> projects;  // PROJECT: its committed revision
+  Table<v1::ServiceSpec> specs;       // PROJECT/REVISION/SERVICE
+  Table<v1::Replica> replicas;        // REPLICA
+  Table<v1::ReplicaStatus> statuses;  // MACHINE_ID/REPLICA
+  Table<v1::RolloutRecord> rollouts;  // PROJECT/REVISION
+  Table<v1::StepBatch> steps;         // PROJECT/REVISION/FIRST_STEP
+  Table<v1::StepProgress> progress;   // PROJECT/REVISION/STEP
+};
+
+absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec);
+
+}  // namespace uc
