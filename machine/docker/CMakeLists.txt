@@ -1,0 +1,1 @@
+uc_library(docker PUBLIC uc::proto PRIVATE uc::http uc::resolver nlohmann_json::nlohmann_json)

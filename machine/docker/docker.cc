@@ -1,0 +1,232 @@
+#include "machine/docker/docker.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "base/http/http.h"
+#include "base/status.h"
+#include "machine/docker/wire.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kTransferTimeout = absl::Hours(1);
+// A busy engine can take this long over one container.
+constexpr absl::Duration kChangeTimeout = absl::Minutes(2);
+constexpr size_t kMaxExecOutputBytes = 4096;
+
+std::string ContainerPath(const std::string& name, absl::string_view rest) {
+  return absl::StrCat("/containers/", UrlEncode(name), rest);
+}
+
+// The engine routes on the slashes of a reference.
+std::string Escape(const std::string& image) { return UrlEncode(image, "/:@"); }
+
+class Docker : public Engine {
+ public:
+  explicit Docker(std::string socket) : socket_(std::move(socket)) {}
+
+  absl::Status Ping() override {
+    return Send({.url = "/_ping", .timeout = absl::Seconds(5)}).status();
+  }
+
+  absl::Status EnsureNetwork(const NetworkConfig& config) override {
+    const absl::StatusOr<std::string> found = Send({.url = "/networks/" + UrlEncode(config.name)});
+    if (absl::IsNotFound(found.status())) {
+      UC_ASSIGN_OR_RETURN(const std::string info, Send({.url = "/info"}));
+      return Post("/networks/create", docker::NetworkBody(config, info)).status();
+    }
+    UC_RETURN_IF_ERROR(found.status());
+    UC_ASSIGN_OR_RETURN(const std::string subnet, docker::ParseNetworkSubnet(*found));
+    if (subnet == config.subnet.ToString()) return absl::OkStatus();
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the Docker network ", config.name, " has the subnet ", subnet, ", not ",
+        config.subnet.ToString(), "; remove it with: docker network rm ", config.name));
+  }
+
+  absl::Status RemoveNetwork(const std::string& name) override {
+    return Send({.method = "DELETE", .url = "/networks/" + UrlEncode(name)}).status();
+  }
+
+  absl::StatusOr<v1::InspectImageResponse> InspectImage(const std::string& image) override {
+    UC_ASSIGN_OR_RETURN(const std::string body,
+                        Send({.url = "/images/" + Escape(image) + "/json"}));
+    return docker::ParseImage(body);
+  }
+
+  absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
+      const std::string& image, const Cancellation& cancellation) override {
+    UC_ASSIGN_OR_RETURN(const std::string body,
+                        Send({.url = "/distribution/" + Escape(image) + "/json",
+                              .timeout = absl::Minutes(1),
+                              .cancellation = &cancellation}));
+    return docker::ParseDistribution(body);
+  }
+
+  absl::Status PullImage(const std::string& name, const std::string& digest,
+                         const Cancellation& cancellation) override {
+    UC_CHECK(!digest.empty());  // Without one the engine would pull every tag.
+    return Send({.method = "POST",
+                 .url = "/images/create?fromImage=" + UrlEncode(name) + "&tag=" + UrlEncode(digest),
+                 .body_sink = docker::SplitLines(docker::CheckProgress),
+                 .timeout = kTransferTimeout,
+                 .cancellation = &cancellation})
+        .status();
+  }
+
+  absl::Status TagImage(const std::string& id, const std::string& name,
+                        const std::string& tag) override {
+    return Post("/images/" + Escape(id) + "/tag?repo=" + UrlEncode(name) + "&tag=" + UrlEncode(tag))
+        .status();
+  }
+
+  absl::Status SaveImage(const std::string& id, const ByteSink& sink) override {
+    return Send({.url = "/images/" + Escape(id) + "/get",
+                 .body_sink = sink,
+                 .timeout = kTransferTimeout})
+        .status();
+  }
+
+  absl::Status LoadImage(const ByteSource& source) override {
+    return Send({.method = "POST",
+                 .url = "/images/load?quiet=1",
+                 .headers = {"Content-Type: application/x-tar", "Expect:"},
+                 .body_source = source,
+                 .body_sink = docker::SplitLines(docker::CheckProgress),
+                 .timeout = kTransferTimeout})
+        .status();
+  }
+
+  absl::Status CreateContainer(const ContainerConfig& config) override {
+    const absl::Status status =
+        Post("/containers/create?name=" + UrlEncode(config.name), docker::ContainerBody(config))
+            .status();
+    return absl::IsFailedPrecondition(status) ? absl::AlreadyExistsError(status.message()) : status;
+  }
+
+  absl::StatusOr<ContainerInfo> InspectContainer(const std::string& name) override {
+    UC_ASSIGN_OR_RETURN(const std::string body, Send({.url = ContainerPath(name, "/json")}));
+    return docker::ParseContainer(body);
+  }
+
+  absl::Status StartContainer(const std::string& name) override {
+    return Post(ContainerPath(name, "/start")).status();
+  }
+
+  absl::Status StopContainer(const std::string& name) override {
+    return Post(ContainerPath(name, "/stop")).status();
+  }
+
+  absl::Status RemoveContainer(const std::string& name) override {
+    return Send({.method = "DELETE",
+                 .url = ContainerPath(name, "?force=1"),
+                 .timeout = kChangeTimeout})
+        .status();
+  }
+
+  absl::StatusOr<std::string> LastOutput(const std::string& name, int lines) override {
+    UC_ASSIGN_OR_RETURN(
+        const std::string frames,
+        Send({.url = ContainerPath(name, absl::StrCat("/logs?stdout=1&stderr=1&tail=", lines))}));
+    return docker::JoinFrames(frames);
+  }
+
+  absl::StatusOr<ExecResult> Exec(const std::string& name, const std::vector<std::string>& command,
+                                  absl::Duration timeout) override {
+    UC_ASSIGN_OR_RETURN(const std::string created,
+                        Post(ContainerPath(name, "/exec"), docker::ExecBody(command)));
+    UC_ASSIGN_OR_RETURN(const std::string id, docker::ParseId(created));
+    std::string frames;
+    const auto keep_start = [&](absl::string_view piece) {
+      absl::StrAppend(&frames, piece.substr(0, kMaxExecOutputBytes - frames.size()));
+      return absl::OkStatus();
+    };
+    UC_RETURN_IF_ERROR(Send({.method = "POST",
+                             .url = "/exec/" + UrlEncode(id) + "/start",
+                             .headers = {"Content-Type: application/json"},
+                             .body = "{}",
+                             .body_sink = keep_start,
+                             .timeout = timeout})
+                           .status());
+    UC_ASSIGN_OR_RETURN(const std::string state, Send({.url = "/exec/" + UrlEncode(id) + "/json"}));
+    UC_ASSIGN_OR_RETURN(const int exit_code, docker::ParseExecExitCode(state));
+    return ExecResult{.exit_code = exit_code, .output = docker::JoinFrames(frames)};
+  }
+
+  absl::Status WatchContainers(const std::string& label, absl::Time since, absl::Duration duration,
+                               const std::function<void(const std::string&)>& on_change,
+                               const Cancellation& cancellation) override {
+    const auto on_line = [&](const std::string& line) -> absl::Status {
+      UC_ASSIGN_OR_RETURN(const std::string name, docker::ParseEvent(line));
+      on_change(name);
+      return absl::OkStatus();
+    };
+    UC_RETURN_IF_ERROR(
+        Send({.url = absl::StrCat("/events?since=", absl::ToUnixSeconds(since),
+                                  "&filters=", UrlEncode(docker::EventFilters(label))),
+              .body_sink = docker::SplitLines(on_line),
+              .timeout = duration,
+              .cancellation = &cancellation})
+            .status());
+    return absl::UnavailableError("Docker has stopped");
+  }
+
+ private:
+  absl::StatusOr<std::string> Post(std::string path, std::string json = "") {
+    return Send({.method = "POST",
+                 .url = std::move(path),
+                 .headers = {"Content-Type: application/json", "Expect:"},
+                 .body = std::move(json),
+                 .timeout = kChangeTimeout});
+  }
+
+  // Sends a request whose `url` is a path of the API, and returns the body of a success.
+  absl::StatusOr<std::string> Send(HttpRequest request) {
+    UC_ASSIGN_OR_RETURN(const std::string version, ApiVersion());
+    request.url = absl::StrCat("/v", version, request.url);
+    UC_ASSIGN_OR_RETURN(HttpResponse response, SendUnversioned(std::move(request)));
+    if (response.ok() || response.status == 304) return std::move(response.body);
+    return docker::ToError(response.status, response.body);
+  }
+
+  absl::StatusOr<HttpResponse> SendUnversioned(HttpRequest request) {
+    request.url = "http://docker" + request.url;
+    request.unix_socket = socket_;
+    absl::StatusOr<HttpResponse> response = SendHttp(request);
+    // It may come back as another version.
+    if (absl::IsUnavailable(response.status())) SetApiVersion("");
+    if (request.body_source || !IsTransient(response.status())) return response;
+    return Annotate(response.status(), absl::StrCat("Docker does not answer on ", socket_));
+  }
+
+  absl::StatusOr<std::string> ApiVersion() {
+    {
+      const absl::MutexLock lock(&mutex_);
+      if (!version_.empty()) return version_;
+    }
+    UC_ASSIGN_OR_RETURN(HttpResponse response,
+                        SendUnversioned({.url = "/_ping", .timeout = absl::Seconds(5)}));
+    UC_ASSIGN_OR_RETURN(std::string version,
+                        docker::ChooseApiVersion(response.headers["api-version"]));
+    SetApiVersion(version);
+    return version;
+  }
+
+  void SetApiVersion(const std::string& version) {
+    const absl::MutexLock lock(&mutex_);
+    version_ = version;
+  }
+
+  const std::string socket_;
+  absl::Mutex mutex_;
+  std::string version_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> ConnectToDocker(std::string socket) {
+  return std::make_unique<Docker>(std::move(socket));
+}
+
+}  // namespace uc

@@ -1,0 +1,43 @@
+// The formats of Docker's API, as pure functions. They hold for API versions 1.41 to 1.52.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "machine/docker/engine.h"
+
+namespace uc::docker {
+
+// The version to speak with an engine that offers up to `offered`.
+absl::StatusOr<std::string> ChooseApiVersion(absl::string_view offered);
+
+// The Status for a response that is not a success.
+absl::Status ToError(int http_status, const std::string& body);
+
+std::string ContainerBody(const ContainerConfig& config);
+// `info` is the engine's answer to /info.
+std::string NetworkBody(const NetworkConfig& config, const std::string& info);
+std::string ExecBody(const std::vector<std::string>& command);
+std::string EventFilters(const std::string& label);
+
+absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body);
+absl::StatusOr<v1::InspectImageResponse> ParseImage(const std::string& body);
+absl::StatusOr<v1::InspectRemoteImageResponse> ParseDistribution(const std::string& body);
+absl::StatusOr<std::string> ParseNetworkSubnet(const std::string& body);
+absl::StatusOr<std::string> ParseId(const std::string& body);
+absl::StatusOr<int> ParseExecExitCode(const std::string& body);
+// The name of the container that a line of /events is about.
+absl::StatusOr<std::string> ParseEvent(const std::string& line);
+
+// Pulls and loads report a failure in a line of a successful response.
+absl::Status CheckProgress(const std::string& line);
+
+// A sink that calls `on_line` for each whole line, however the stream is cut into pieces.
+Engine::ByteSink SplitLines(std::function<absl::Status(const std::string&)> on_line);
+
+// The payloads of a stream of frames, as a container without a terminal gives.
+std::string JoinFrames(absl::string_view frames);
+
+}  // namespace uc::docker

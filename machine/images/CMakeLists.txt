@@ -1,0 +1,1 @@
+uc_library(images PUBLIC uc::docker uc::peers PRIVATE uc::resolver)

@@ -1,0 +1,22 @@
+// Whether a running container is ready for traffic, found out now instead of at Docker's pace.
+#pragma once
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "machine/docker/engine.h"
+#include "uc/v1/local.pb.h"
+
+namespace uc {
+
+// Runs its health check once. With none, its published TCP ports must accept a connection; with
+// none of those either, running is enough. An error says why it is not ready.
+absl::Status ProbeReadiness(Engine& engine, const v1::LocalReplica& replica,
+                            const ContainerInfo& container);
+
+// How long after its start a container may take to become ready.
+absl::Duration ReadinessTimeout(const ContainerInfo& container);
+
+// How long after becoming ready a new container is watched before its rollout may commit.
+absl::Duration MonitorPeriod(const ContainerInfo& container);
+
+}  // namespace uc

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "base/threads.h"
+#include "machine/docker/engine.h"
+#include "machine/replicas/keeper.h"
+#include "machine/store/mirror.h"
+
+namespace uc {
+
+// This machine's replicas. It carries out rollouts' orders, keeps the containers running with or
+// without quorum, publishes their statuses, and removes those that the store no longer wants.
+// Thread-safe.
+class ReplicaHost {
+ public:
+  struct Options {
+    std::string machine_id;
+    NetworkConfig network;
+    // Called, on any thread, when a status has changed, and when the engine is (back) up.
+    std::function<void()> on_status;
+    std::function<void()> on_engine_up;
+  };
+
+  struct Local {
+    std::string project;
+    v1::ReplicaStatus status;
+  };
+
+  // Loads the records, and touches no container yet.
+  static absl::StatusOr<std::unique_ptr<ReplicaHost>> Open(Engine& engine, Database& database,
+                                                           Mirror& mirror, Options options);
+
+  // Removes every container and the network, when the machine leaves its cluster.
+  static absl::Status RemoveAll(Engine& engine, Database& database, const std::string& network);
+
+  // Starts looking after the containers.
+  void Run();
+
+  // Stops that, and leaves them as they are. No callback runs afterwards.
+  void Halt();
+
+  // The replica must be in the mirror. Returns once it is ready and the store says so, or it has
+  // failed. Those that name a replica that this machine has never had are no error, but for
+  // Monitor.
+  absl::StatusOr<v1::OrderResult> Start(const std::string& name, const Cancellation& cancellation);
+  absl::StatusOr<v1::OrderResult> Monitor(const std::string& name,
+                                          const Cancellation& cancellation);
+  absl::Status Retire(const std::string& name, v1::LocalReplica::Goal goal,
+                      const Cancellation& cancellation);
+
+  // A state is unknown until the engine has been asked.
+  std::vector<Local> List() const;
+
+  // Why no container can be started now, or OK.
+  absl::Status EngineStatus() const;
+  // The same, once it is OK or the time is up.
+  absl::Status AwaitEngine(absl::Duration timeout) const;
+
+ private:
+  ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Options options);
+
+  absl::StatusOr<std::shared_ptr<Keeper>> Adopt(const std::string& name);
+  absl::Status CreateContainer(const v1::LocalReplica& record) const;
+  std::shared_ptr<Keeper> Find(const std::string& name) const;
+  std::vector<std::shared_ptr<Keeper>> Keepers() const;
+  void Disturb(const std::shared_ptr<Keeper>& keeper);
+
+  absl::Duration WatchEngine(const Cancellation& stopping);
+  void SetEngineStatus(const absl::Status& status);
+  void FollowStore();
+  void ForgetGone();
+  absl::Status PublishStatuses();
+
+  Engine& engine_;
+  Database& database_;
+  Mirror& mirror_;
+  const Options options_;
+  const Keeper::Surroundings surroundings_;
+
+  mutable absl::Mutex mutex_;
+  std::map<std::string, std::shared_ptr<Keeper>> keepers_ ABSL_GUARDED_BY(mutex_);
+  std::map<Ipv4Address, absl::Time> released_ ABSL_GUARDED_BY(mutex_);
+  absl::Status engine_status_ ABSL_GUARDED_BY(mutex_) =
+      absl::UnavailableError("its daemon is starting");
+
+  // Keepers wake the publisher, and the two after them start keepers.
+  std::optional<Worker> publisher_;
+  std::optional<TaskGroup> tenders_;
+  std::optional<Worker> follower_;
+  std::optional<Worker> watcher_;
+  std::optional<Mirror::Subscription> subscription_;
+};
+
+}  // namespace uc
