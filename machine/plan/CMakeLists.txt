@@ -1,0 +1,1 @@
+uc_library(plan PUBLIC uc::proto PRIVATE uc::dns uc::resolver)

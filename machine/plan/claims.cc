@@ -1,0 +1,122 @@
+#include "machine/plan/claims.h"
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/dns/ingress_zone.h"
+#include "resolver/port_syntax.h"
+
+namespace uc {
+namespace {
+
+bool IsOneAddress(const std::string& address) {
+  return !address.empty() && address != "0.0.0.0" && address != "::" &&
+         !absl::StrContains(address, '/');
+}
+
+// Looks claims up by what could clash, so that the cost does not grow with the square of them.
+class Registry {
+ public:
+  void Add(const Claim& claim) {
+    if (IsHttp(claim.port)) by_hostname_.emplace(claim.port.hostname(), claim);
+    by_port_[PublishedPort(claim.port)].emplace(claim.port.protocol(), claim);
+  }
+
+  absl::Status Check(const Claim& wanted) const {
+    const v1::PortSpec& port = wanted.port;
+    for (auto [held, end] = by_hostname_.equal_range(port.hostname()); held != end; ++held) {
+      const Claim& claim = held->second;
+      if (claim.project != wanted.project || PublishedPort(claim.port) == PublishedPort(port)) {
+        return Taken(wanted, "the hostname " + port.hostname(), claim);
+      }
+    }
+    if (PublishedPort(port) == (port.protocol() == v1::PortSpec::PROTOCOL_HTTP ? 443 : 80)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("service ", wanted.service, ": ", FormatPort(port),
+                       ": the ingress serves HTTP on port 80 and HTTPS on port 443"));
+    }
+    if (PublishedPort(port) == kLoopbackPort || port.hostname().size() > kMaxSiteHostnameLength) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "service ", wanted.service, ": ", FormatPort(port), ": the ingress keeps port ",
+          kLoopbackPort, " for itself, and takes hostnames of up to ", kMaxSiteHostnameLength,
+          " characters"));
+    }
+    const auto users = by_port_.find(PublishedPort(port));
+    if (users == by_port_.end()) return absl::OkStatus();
+    for (const auto& [protocol, claim] : users->second) {
+      if (NeedSamePort(port, claim.port)) {
+        return Taken(wanted, absl::StrCat("port ", PublishedPort(port)), claim);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  static absl::Status Taken(const Claim& wanted, const std::string& what, const Claim& claim) {
+    return absl::AlreadyExistsError(absl::StrCat("service ", wanted.service, ": ", what,
+                                                 " is held by the service ", Holder(claim)));
+  }
+
+  std::multimap<std::string, Claim> by_hostname_;
+  std::map<uint16_t, std::map<int, Claim>> by_port_;
+};
+
+}  // namespace
+
+bool IsHostPort(const v1::PortSpec& port) { return port.mode() == v1::PortSpec::MODE_HOST; }
+
+bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b) {
+  const auto is_udp = [](const v1::PortSpec& port) {
+    return port.protocol() == v1::PortSpec::PROTOCOL_UDP;
+  };
+  if (PublishedPort(a) != PublishedPort(b) || is_udp(a) != is_udp(b)) return false;
+  if (IsHttp(a) && IsHttp(b)) return a.protocol() != b.protocol();
+  return !IsOneAddress(a.host_address()) || !IsOneAddress(b.host_address()) ||
+         a.host_address() == b.host_address();
+}
+
+absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
+                                                const std::vector<Claim>& claims) {
+  // The host ports that each service of the deployment goes on having.
+  std::map<std::string, std::set<std::string>> kept;
+  for (const std::string& name : desired.remove()) kept[name];
+  for (const v1::ServiceSpec& spec : desired.services()) {
+    std::set<std::string>& ports = kept[spec.name()];
+    for (const v1::PortSpec& port : spec.ports()) {
+      if (IsHostPort(port)) ports.insert(FormatPort(port));
+    }
+  }
+
+  std::vector<Claim> standing;
+  Registry registry;
+  for (const Claim& claim : claims) {
+    const auto own = claim.project == desired.project() ? kept.find(claim.service) : kept.end();
+    if (own != kept.end() && !own->second.contains(FormatPort(claim.port))) continue;
+    registry.Add(standing.emplace_back(claim));
+  }
+  for (const v1::ServiceSpec& spec : desired.services()) {
+    for (const v1::PortSpec& port : spec.ports()) {
+      if (IsHostPort(port)) continue;
+      if (!IsHttp(port)) {
+        return absl::UnimplementedError(absl::StrCat(
+            "service ", spec.name(), ": ", FormatPort(port),
+            ": the ingress does not carry TCP and UDP yet; bind the port on the replica's machine "
+            "instead, with ",
+            PublishedPort(port), ":", port.container_port(),
+            port.protocol() == v1::PortSpec::PROTOCOL_UDP ? "/udp" : "/tcp", "@host"));
+      }
+      const Claim claim = {.project = desired.project(), .service = spec.name(), .port = port};
+      UC_RETURN_IF_ERROR(registry.Check(claim));
+      registry.Add(standing.emplace_back(claim));
+    }
+  }
+  return standing;
+}
+
+std::string Holder(const Claim& claim) { return absl::StrCat(claim.service, ".", claim.project); }
+
+}  // namespace uc

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "machine/plan/placement.h"
+#include "uc/v1/plan.pb.h"
+
+namespace uc {
+
+struct ServiceMoves {
+  // Null if the service is removed.
+  const v1::ServiceSpec* spec = nullptr;
+  std::vector<Move> moves;
+};
+
+// Whether the old replica must stop before the new one can start.
+bool IsStopFirst(const Move& move, const v1::ServiceSpec& spec);
+
+// Orders the moves as a graph, and adds it to `plan`, whose project and revision must be set.
+//
+// Every image is fetched before any container changes. Services go side by side. Within one, each
+// machine replaces one replica at a time, and stop-first replicas go one at a time in all; surplus
+// ones go once the new ones serve. Then comes the commit, and after it the removal of what stopped.
+void AddSteps(const std::vector<ServiceMoves>& services, const Placer& placer, v1::Plan& plan);
+
+}  // namespace uc

@@ -1,0 +1,1 @@
+uc_library(rollout PUBLIC uc::plan uc::peers PRIVATE uc::resolver TEST_DEPS uc::store_fakes)

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/threads.h"
+#include "machine/peers/peers.h"
+#include "machine/store/mirror.h"
+#include "machine/store/session.h"
+#include "uc/v1/cluster.pb.h"
+
+namespace uc {
+
+// Plans deployments and admits them as rollouts, one a project at a time. It leads those that it
+// admits, and any whose leader has gone. Thread-safe.
+class Deployer {
+ public:
+  // The client of one Deploy call.
+  struct Listener {
+    std::function<void(const v1::DeployEvent&)> send;
+    std::function<bool()> gone;
+  };
+
+  Deployer(Mirror& mirror, Session& session, Peers& peers);
+
+  // As the calls of the same names in cluster.proto. The mirror should be in sync.
+  absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment) const;
+  absl::Status Deploy(const v1::DeployRequest& request, const Listener& listener);
+
+ private:
+  // Fills in the services to restore, and validates.
+  absl::StatusOr<v1::Deployment> Complete(const v1::Deployment& deployment) const;
+  absl::StatusOr<v1::Plan> PlanComplete(const v1::Deployment& deployment) const;
+  // Returns the revision of the rollout that the request started, now or at an earlier try; none if
+  // there is nothing to do.
+  absl::StatusOr<std::optional<uint64_t>> Begin(const v1::DeployRequest& request,
+                                                const Listener& listener);
+  absl::StatusOr<std::optional<uint64_t>> Admit(const v1::DeployRequest& request,
+                                                const Session::Lock& lock);
+  absl::Status Follow(const std::string& project, uint64_t revision,
+                      const Listener& listener) const;
+  void Lead(const std::string& project, std::shared_ptr<Session::Lock> lock);
+  absl::Status AdoptOrphans();
+
+  Mirror& mirror_;
+  Session& session_;
+  Peers& peers_;
+  TaskGroup leaders_;
+  Worker adopter_;
+  Mirror::Subscription subscription_;
+};
+
+}  // namespace uc

@@ -1,0 +1,38 @@
+// Takes the snapshot that the planner works from.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "machine/peers/peers.h"
+#include "machine/plan/cluster_state.h"
+#include "machine/store/mirror.h"
+
+namespace uc {
+
+// What the machines say of their replicas at this moment.
+struct Census {
+  // Unknown if its machine did not answer; missing if that has never heard of it.
+  v1::ReplicaStatus StatusOf(const v1::Replica& replica) const;
+
+  // By machine id, for every active machine.
+  std::map<std::string, v1::MachineReply> replies;
+  // By replica name.
+  std::map<std::string, v1::ReplicaStatus> statuses;
+};
+
+// An empty project means all.
+Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project);
+
+ClusterState Observe(const ClusterView& view, const Census& census, const std::string& project);
+
+// Those of committed services, of open rollouts, and of every replica that may be running.
+std::vector<Claim> ListClaims(const ClusterView& view);
+
+// A revision's specs, by service.
+std::map<std::string, const v1::ServiceSpec*> SpecsOf(const ClusterView& view,
+                                                      const std::string& project,
+                                                      const v1::ProjectRecord& revision);
+
+}  // namespace uc
