@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "machine/api/listings.h"
+#include "machine/api/services.h"
+#include "machine/membership/roster.h"
+#include "machine/peers/broadcast.h"
+#include "proto/convert.h"
+#include "resolver/validate.h"
+#include "uc/v1/cluster.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kDefaultBroadcastTimeout = absl::Seconds(3);
+constexpr absl::Duration kMaxBroadcastTimeout = absl::Seconds(60);
+
+// A read shows every finished change if it can, and answers from the mirror if it cannot.
+Mirror& Freshened(const Member& member) {
+  Mirror& mirror = member.mirror();
+  if (mirror.Read([](const ClusterView& view) { return view.connected; }))
+    mirror.Sync().IgnoreError();
+  return mirror;
+}
+
+absl::StatusOr<std::vector<Recipient>> ChooseRecipients(const ClusterView& view,
+                                                        const v1::BroadcastRequest& request) {
+  const absl::Duration timeout = request.has_timeout()
+                                     ? std::min(FromProto(request.timeout()), kMaxBroadcastTimeout)
+                                     : kDefaultBroadcastTimeout;
+  std::vector<v1::Machine> machines;
+  for (const std::string& name : request.machines()) {
+    UC_ASSIGN_OR_RETURN(machines.emplace_back(), FindMachine(view, name));
+  }
+  if (machines.empty()) machines = view.ActiveMachines();
+  std::map<std::string, Recipient> distinct;
+  for (const v1::Machine& machine : machines) {
+    // Without the store, leases say nothing about who is alive.
+    distinct[machine.id()] = view.connected ? RecipientFor(view, machine, timeout)
+                                            : Recipient{machine.id(), machine.name(), timeout};
+  }
+  std::vector<Recipient> recipients;
+  recipients.reserve(distinct.size());
+  for (const auto& [id, recipient] : distinct) recipients.push_back(recipient);
+  return recipients;
+}
+
+absl::StatusOr<v1::SetDomainResponse> ChangeDomain(const Mirror& mirror, const std::string& typed) {
+  const std::string domain = absl::AsciiStrToLower(typed);
+  if (!domain.empty()) UC_RETURN_IF_ERROR(ValidateHostname(domain));
+  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& transaction) {
+    v1::ClusterSettings settings = view.settings.Get("");
+    settings.set_domain(domain);
+    transaction.guards = {
+        {keys::kSettings, Transaction::Guard::kChangedAt, view.settings.ModRevision("")}};
+    transaction.puts = {mirror.codec().Put(keys::kSettings, settings)};
+    return absl::OkStatus();
+  }));
+  return v1::SetDomainResponse();
+}
+
+class ClusterService final : public v1::Cluster::Service {
+ public:
+  explicit ClusterService(Daemon& daemon) : daemon_(daemon) {}
+
+  grpc::Status GetCluster(grpc::ServerContext*, const v1::GetClusterRequest*,
+                          v1::GetClusterResponse* response) override {
+    return RespondAsMember(daemon_, response, [](Member& member) {
+      v1::GetClusterResponse cluster;
+      Freshened(member).Read([&](const ClusterView& view) {
+        *cluster.mutable_settings() =
+            view.settings.rows.empty() ? member.membership().cluster() : view.settings.Get("");
+        cluster.set_detached(!view.connected);
+      });
+      *cluster.mutable_machine() = member.machine();
+      return cluster;
+    });
+  }
+
+  grpc::Status SetDomain(grpc::ServerContext*, const v1::SetDomainRequest* request,
+                         v1::SetDomainResponse* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      return ChangeDomain(member.mirror(), request->domain());
+    });
+  }
+
+  grpc::Status ListMachines(grpc::ServerContext*, const v1::ListMachinesRequest*,
+                            v1::ListMachinesResponse* response) override {
+    return RespondAsMember(daemon_, response, [](Member& member) {
+      std::vector<Recipient> recipients;
+      Freshened(member).Read([&](const ClusterView& view) {
+        for (const auto& [id, row] : view.machines.rows)
+          recipients.push_back(RecipientFor(view, row.value, kDefaultBroadcastTimeout));
+      });
+      v1::Query ping;
+      ping.mutable_ping();
+      const std::vector<v1::MachineReply> pings = uc::Broadcast(member.peers(), recipients, ping);
+      return member.mirror().Read(
+          [&](const ClusterView& view) { return uc::ListMachines(view, pings); });
+    });
+  }
+
+  grpc::Status ListServices(grpc::ServerContext*, const v1::ListServicesRequest* request,
+                            v1::ListServicesResponse* response) override {
+    return RespondFromCensus(request->project(), response, uc::ListServices);
+  }
+
+  grpc::Status ListReplicas(grpc::ServerContext*, const v1::ListReplicasRequest* request,
+                            v1::ListReplicasResponse* response) override {
+    return RespondFromCensus(request->project(), response, uc::ListReplicas);
+  }
+
+  grpc::Status Broadcast(grpc::ServerContext*, const v1::BroadcastRequest* request,
+                         grpc::ServerWriter<v1::MachineReply>* writer) override {
+    return Stream([&](Member& member) -> absl::Status {
+      UC_ASSIGN_OR_RETURN(const std::vector<Recipient> recipients,
+                          member.mirror().Read([&](const ClusterView& view) {
+                            return ChooseRecipients(view, *request);
+                          }));
+      uc::Broadcast(member.peers(), recipients, request->query(),
+                    [&](const v1::MachineReply& reply) { return writer->Write(reply); });
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status GetResolveContext(grpc::ServerContext*, const v1::GetResolveContextRequest* request,
+                                 v1::ResolveContext* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      return member.mirror().Read(
+          [&](const ClusterView& view) { return MakeResolveContext(view, request->project()); });
+    });
+  }
+
+  grpc::Status MakePlan(grpc::ServerContext*, const v1::MakePlanRequest* request,
+                        v1::Plan* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      return member.deployer().MakePlan(request->deployment());
+    });
+  }
+
+  grpc::Status Deploy(grpc::ServerContext* context, const v1::DeployRequest* request,
+                      grpc::ServerWriter<v1::DeployEvent>* writer) override {
+    return Stream([&](Member& member) -> absl::Status {
+      UC_RETURN_IF_ERROR(member.RequireQuorum());
+      return member.deployer().Deploy(
+          *request, {.send = [&](const v1::DeployEvent& event) { writer->Write(event); },
+                     .gone = [&] { return context->IsCancelled(); }});
+    });
+  }
+
+ private:
+  template <typename Response>
+  grpc::Status RespondFromCensus(const std::string& project, Response* response,
+                                 Response (*list)(const ClusterView&, const Census&,
+                                                  const std::string&)) {
+    return RespondAsMember(daemon_, response, [&](Member& member) {
+      const Census census = TakeCensus(Freshened(member), member.peers(), project);
+      return member.mirror().Read(
+          [&](const ClusterView& view) { return list(view, census, project); });
+    });
+  }
+
+  grpc::Status Stream(const std::function<absl::Status(Member&)>& handle) {
+    const absl::StatusOr<std::shared_ptr<Member>> member = daemon_.member();
+    return ToGrpc(member.ok() ? handle(**member) : member.status());
+  }
+
+  Daemon& daemon_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeClusterService(Daemon& daemon) {
+  return std::make_unique<ClusterService>(daemon);
+}
+
+}  // namespace uc

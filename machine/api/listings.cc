@@ -1,0 +1,162 @@
+#include "machine/api/listings.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace uc {
+namespace {
+
+using Notices = google::protobuf::RepeatedPtrField<v1::Notice>;
+
+// What makes a listing less than the whole truth.
+Notices Caveats(const ClusterView& view, const Census& census) {
+  Notices notices;
+  const auto warn = [&](std::string message) {
+    v1::Notice& notice = *notices.Add();
+    notice.set_level(v1::Notice::LEVEL_WARNING);
+    notice.set_message(std::move(message));
+  };
+  if (!view.connected)
+    warn("this machine is out of touch with the cluster's store, and shows what it last knew");
+  for (const v1::Machine& machine : view.ActiveMachines()) {
+    const auto reply = census.replies.find(machine.id());
+    if (reply == census.replies.end()) continue;
+    const std::string& problem = reply->second.has_payload()
+                                     ? reply->second.payload().inspect_replicas().engine_error()
+                                     : reply->second.status().message();
+    if (!problem.empty())
+      warn(absl::StrCat("the state of the replicas on ", machine.name(),
+                        " is not known: ", problem));
+  }
+  return notices;
+}
+
+}  // namespace
+
+v1::ListMachinesResponse ListMachines(const ClusterView& view,
+                                      const std::vector<v1::MachineReply>& pings) {
+  v1::ListMachinesResponse response;
+  int voters = 0;
+  int voters_up = 0;
+  for (const v1::MachineReply& ping : pings) {
+    if (!view.machines.rows.contains(ping.machine_id())) continue;
+    auto& entry = *response.add_machines();
+    (*entry.mutable_machine() = view.machines.Get(ping.machine_id()))
+        .set_voter(view.IsVoter(ping.machine_id()));
+    entry.set_up(ping.has_payload());
+    entry.set_problem(ping.has_payload() ? ping.payload().ping().problem()
+                                         : ping.status().message());
+    if (entry.machine().voter()) ++voters;
+    if (entry.machine().voter() && entry.up()) ++voters_up;
+  }
+  for (auto& entry : *response.mutable_machines()) {
+    entry.set_critical(entry.machine().voter() && entry.up() && 2 * (voters_up - 1) <= voters);
+  }
+  std::sort(response.mutable_machines()->begin(), response.mutable_machines()->end(),
+            [](const auto& a, const auto& b) { return a.machine().name() < b.machine().name(); });
+  response.set_quorum(view.connected && 2 * voters_up > voters);
+  return response;
+}
+
+v1::ListServicesResponse ListServices(const ClusterView& view, const Census& census,
+                                      const std::string& project) {
+  std::map<std::pair<std::string, std::string>, v1::ListServicesResponse::Entry> entries;
+  const auto describe = [&](const std::string& owner, const std::string& service,
+                            uint64_t revision) {
+    auto [found, added] = entries.try_emplace({owner, service});
+    v1::ListServicesResponse::Entry* entry = &found->second;
+    if (!added) return entry;
+    const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(owner, revision, service));
+    entry->set_project(owner);
+    entry->set_service(service);
+    entry->set_image(spec.container().image());
+    entry->set_mode(spec.mode());
+    entry->set_desired_replicas(spec.replicas());
+    *entry->mutable_ports() = spec.ports();
+    if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL) {
+      const int listed = spec.placement().machines_size();
+      entry->set_desired_replicas(listed > 0 ? listed : census.replies.size());
+    }
+    return entry;
+  };
+  for (const auto& [owner, head] : view.projects.rows) {
+    if (!project.empty() && owner != project) continue;
+    for (const auto& [service, revision] : head.value.services())
+      describe(owner, service, revision)->set_revision(revision);
+  }
+  for (const auto& [id, row] : view.rollouts.Under(project.empty() ? "" : project + "/")) {
+    const v1::RolloutRecord& rollout = row.value;
+    if (&rollout != view.LastRollout(rollout.project()) ||
+        rollout.outcome().result() == v1::Outcome::RESULT_COMMITTED)
+      continue;
+    for (const std::string& service : rollout.services()) {
+      describe(rollout.project(), service, rollout.revision())
+          ->set_rollout(rollout.finished() ? "paused" : "running");
+    }
+  }
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    const v1::Replica& replica = row.value;
+    auto* entry = describe(replica.project(), replica.service(), replica.revision());
+    if (replica.phase() == v1::Replica::PHASE_ROUTED &&
+        census.StatusOf(replica).state() == v1::ReplicaStatus::STATE_RUNNING) {
+      entry->set_ready_replicas(entry->ready_replicas() + 1);
+    }
+  }
+  v1::ListServicesResponse response;
+  for (auto& [key, entry] : entries) *response.add_services() = std::move(entry);
+  *response.mutable_notices() = Caveats(view, census);
+  return response;
+}
+
+v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& census,
+                                      const std::string& project) {
+  v1::ListReplicasResponse response;
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    auto& entry = *response.add_replicas();
+    *entry.mutable_replica() = row.value;
+    entry.set_machine(view.MachineName(row.value.machine_id()));
+    *entry.mutable_status() = census.StatusOf(row.value);
+    if (entry.status().state() == v1::ReplicaStatus::STATE_UNKNOWN) {
+      entry.mutable_status()->MergeFrom(view.statuses.Get(keys::StatusId(row.value)));
+      entry.mutable_status()->set_state(v1::ReplicaStatus::STATE_UNKNOWN);
+    }
+  }
+  const auto order = [](const v1::ListReplicasResponse::Entry* entry) {
+    const v1::Replica& replica = entry->replica();
+    return std::make_tuple(std::cref(replica.project()), std::cref(replica.service()),
+                           replica.slot(), replica.revision());
+  };
+  std::sort(response.mutable_replicas()->pointer_begin(),
+            response.mutable_replicas()->pointer_end(),
+            [&](const auto* a, const auto* b) { return order(a) < order(b); });
+  *response.mutable_notices() = Caveats(view, census);
+  return response;
+}
+
+v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string& project) {
+  v1::ResolveContext context;
+  const std::string& domain = view.settings.Get("").domain();
+  context.set_cluster_domain(domain);
+  std::vector<v1::Machine> machines = view.ActiveMachines();
+  std::stable_partition(machines.begin(), machines.end(),
+                        [&](const v1::Machine& one) { return view.IsLive(one.id()); });
+  for (const v1::Machine& machine : machines) context.add_machines(machine.name());
+  for (const auto& [service, spec] : SpecsOf(view, project, view.projects.Get(project))) {
+    (*context.mutable_pins())[service] = spec->container().image();
+  }
+  for (const Claim& claim : ListClaims(view)) {
+    if (domain.empty() || !absl::EndsWith(claim.port.hostname(), "." + domain)) continue;
+    auto& holder = (*context.mutable_hostnames())[claim.port.hostname()];
+    holder.set_project(claim.project);
+    holder.set_service(claim.service);
+  }
+  return context;
+}
+
+}  // namespace uc

@@ -1,0 +1,25 @@
+// The answers to calls that only read, as pure functions.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "machine/rollout/observe.h"
+#include "machine/store/view.h"
+#include "uc/v1/cluster.pb.h"
+
+namespace uc {
+
+// `pings` has a reply for each machine.
+v1::ListMachinesResponse ListMachines(const ClusterView& view,
+                                      const std::vector<v1::MachineReply>& pings);
+
+// An empty project means all.
+v1::ListServicesResponse ListServices(const ClusterView& view, const Census& census,
+                                      const std::string& project);
+v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& census,
+                                      const std::string& project);
+
+v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string& project);
+
+}  // namespace uc

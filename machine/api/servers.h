@@ -1,0 +1,20 @@
+// The daemon's two gRPC servers. Their handlers only translate and call.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "machine/daemon/daemon.h"
+
+namespace uc {
+
+// Serves Cluster, Admin and Setup on a unix socket that only root and `group` can open.
+absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
+                                                             const std::string& socket,
+                                                             const std::string& group);
+
+// Serves Peer on the machine's mesh address, to holders of the cluster's certificates.
+absl::StatusOr<std::unique_ptr<Member::Server>> ServePeers(Member& member);
+
+}  // namespace uc

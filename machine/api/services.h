@@ -1,0 +1,41 @@
+// Private to this folder.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "base/status.h"
+#include "grpcpp/impl/service_type.h"
+#include "machine/daemon/daemon.h"
+#include "proto/rpc/rpc.h"
+
+namespace uc {
+
+std::unique_ptr<grpc::Service> MakeClusterService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeAdminService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeSetupService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakePeerService(Member& member);
+
+template <typename Response>
+grpc::Status Respond(absl::StatusOr<Response> result, Response* response) {
+  if (result.ok()) *response = *std::move(result);
+  return ToGrpc(result.status());
+}
+
+// Responds with `handle(member)`.
+template <typename Response, typename Handler>
+grpc::Status RespondAsMember(Daemon& daemon, Response* response, Handler handle) {
+  const absl::StatusOr<std::shared_ptr<Member>> member = daemon.member();
+  return member.ok() ? Respond<Response>(handle(**member), response) : ToGrpc(member.status());
+}
+
+// The same, for a call that needs quorum.
+template <typename Response, typename Handler>
+grpc::Status RespondWithQuorum(Daemon& daemon, Response* response, Handler handle) {
+  return RespondAsMember(daemon, response, [&](Member& member) -> absl::StatusOr<Response> {
+    UC_RETURN_IF_ERROR(member.RequireQuorum());
+    return handle(member);
+  });
+}
+
+}  // namespace uc

@@ -1,0 +1,154 @@
+#include "machine/daemon/answers.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "base/version.h"
+#include "machine/daemon/logs.h"
+#include "machine/images/images.h"
+#include "machine/peers/broadcast.h"
+#include "proto/convert.h"
+#include "proto/text.h"
+#include "resolver/image_reference.h"
+
+namespace uc {
+namespace {
+
+v1::PingResponse Ping(const Member& member) {
+  v1::PingResponse response;
+  response.set_daemon_version(std::string(Version()));
+  *response.mutable_time() = ToProto(absl::Now());
+  absl::Status problem = member.replicas().EngineStatus();
+  problem.Update(Annotate(member.traffic().IngressStatus(), "the ingress"));
+  response.set_problem(ValidUtf8(problem.message()));
+  return response;
+}
+
+absl::StatusOr<v1::InspectImageResponse> InspectImage(const Member& member,
+                                                      const std::string& image) {
+  UC_ASSIGN_OR_RETURN(LocalImage found, FindImage(member.engine(), image));
+  return std::move(found.details);
+}
+
+absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(const Member& member,
+                                                                  const std::string& image) {
+  UC_ASSIGN_OR_RETURN(const ImageReference reference, ImageReference::Parse(image));
+  return member.engine().InspectRemoteImage(reference.ToString(), member.closing());
+}
+
+v1::InspectReplicasResponse InspectReplicas(const Member& member, const std::string& project) {
+  v1::InspectReplicasResponse response;
+  response.set_engine_error(ValidUtf8(member.replicas().EngineStatus().message()));
+  for (ReplicaHost::Local& local : member.replicas().List()) {
+    if (!response.engine_error().empty()) local.status.set_state(v1::ReplicaStatus::STATE_UNKNOWN);
+    if (project.empty() || local.project == project)
+      *response.add_replicas() = std::move(local.status);
+  }
+  return response;
+}
+
+absl::StatusOr<v1::InspectMeshResponse> InspectMesh(const Member& member) {
+  UC_ASSIGN_OR_RETURN(const std::vector<MeshLink> links, member.mesh().Links());
+  std::map<std::string, v1::Machine> by_key;
+  member.mirror().Read([&](const ClusterView& view) {
+    for (const auto& [id, row] : view.machines.rows)
+      by_key[row.value.wireguard_public_key()] = row.value;
+  });
+  v1::InspectMeshResponse response;
+  response.set_implementation(member.mesh().implementation());
+  response.set_public_key(member.machine().wireguard_public_key());
+  response.set_port(member.membership().wireguard_port());
+  response.set_mtu(member.membership().wireguard_mtu());
+  for (const MeshLink& link : links) {
+    auto& entry = *response.add_links();
+    entry.set_machine(by_key[link.public_key].name());
+    entry.set_subnet(by_key[link.public_key].subnet());
+    entry.set_public_key(link.public_key);
+    entry.set_endpoint(link.endpoint);
+    if (link.last_handshake != absl::InfinitePast())
+      *entry.mutable_last_handshake() = ToProto(link.last_handshake);
+    entry.set_received_bytes(link.received_bytes);
+    entry.set_sent_bytes(link.sent_bytes);
+  }
+  return response;
+}
+
+v1::MeasureLatencyResponse MeasureLatency(const Member& member) {
+  constexpr int kRounds = 5;
+  const std::string self = member.machine().id();
+  std::vector<Recipient> others = member.mirror().Read(
+      [](const ClusterView& view) { return Everyone(view, absl::Milliseconds(800)); });
+  std::erase_if(others, [&](const Recipient& one) { return one.machine_id == self; });
+  v1::Query ping;
+  ping.mutable_ping();
+  std::map<std::string, std::vector<absl::Duration>> samples;
+  for (int round = 0; round < kRounds; ++round) {
+    const absl::Time start = absl::Now();
+    Broadcast(member.peers(), others, ping, [&](const v1::MachineReply& reply) {
+      std::vector<absl::Duration>& times = samples[reply.machine()];
+      if (reply.has_payload()) times.push_back(absl::Now() - start);
+      return true;
+    });
+  }
+  v1::MeasureLatencyResponse response;
+  for (auto& [machine, times] : samples) {
+    auto& entry = *response.add_entries();
+    entry.set_machine(machine);
+    std::sort(times.begin(), times.end());
+    if (!times.empty()) *entry.mutable_round_trip() = ToProto(times[times.size() / 2]);
+  }
+  return response;
+}
+
+v1::InspectStoreResponse InspectStore(const Member& member) {
+  v1::InspectStoreResponse response;
+  response.set_quorum(member.mirror().store().Revision().ok());
+  response.set_mirror_revision(
+      member.mirror().Read([](const ClusterView& view) { return view.revision; }));
+  return response;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Answer> AnswerQuery(Member& member, const v1::Query& query) {
+  v1::Answer answer;
+  const auto give =
+      [&]<typename Payload>(
+          Payload* field,
+          std::type_identity_t<absl::StatusOr<Payload>> payload) -> absl::StatusOr<v1::Answer> {
+    UC_ASSIGN_OR_RETURN(*field, std::move(payload));
+    return std::move(answer);
+  };
+  switch (query.query_case()) {
+    case v1::Query::kPing:
+      return give(answer.mutable_ping(), Ping(member));
+    case v1::Query::kInspectImage:
+      return give(answer.mutable_inspect_image(),
+                  InspectImage(member, query.inspect_image().image()));
+    case v1::Query::kInspectRemoteImage:
+      return give(answer.mutable_inspect_remote_image(),
+                  InspectRemoteImage(member, query.inspect_remote_image().image()));
+    case v1::Query::kInspectReplicas:
+      return give(answer.mutable_inspect_replicas(),
+                  InspectReplicas(member, query.inspect_replicas().project()));
+    case v1::Query::kInspectMesh:
+      return give(answer.mutable_inspect_mesh(), InspectMesh(member));
+    case v1::Query::kMeasureLatency:
+      return give(answer.mutable_measure_latency(), MeasureLatency(member));
+    case v1::Query::kReadLog:
+      return give(answer.mutable_read_log(), ReadLog(member.folders(), query.read_log()));
+    case v1::Query::kInspectStore:
+      return give(answer.mutable_inspect_store(), InspectStore(member));
+    case v1::Query::QUERY_NOT_SET:
+      break;
+  }
+  return absl::UnimplementedError("the query is empty, or its daemon is too old for it");
+}
+
+}  // namespace uc

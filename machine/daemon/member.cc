@@ -1,0 +1,361 @@
+#include "machine/daemon/member.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "base/version.h"
+#include "machine/membership/roster.h"
+#include "machine/peers/broadcast.h"
+#include "machine/peers/grpc_peers.h"
+
+namespace uc {
+namespace {
+
+using Stage = v1::LocalMembership;
+
+constexpr char kDockerNetwork[] = "uc";
+constexpr absl::Duration kRetryDelay = absl::Seconds(1);
+constexpr absl::Duration kPeerTimeout = absl::Seconds(2);
+
+std::string MirrorPath(const Folders& folders) { return folders.data + "/mirror.db"; }
+
+absl::Status RemoveMirror(const Folders& folders) {
+  for (const char* suffix : {"-wal", "-shm", ""})
+    UC_RETURN_IF_ERROR(RemoveAll(MirrorPath(folders) + suffix));
+  return absl::OkStatus();
+}
+
+// A pass for a Worker that is woken when there is work, and tries again after a failure.
+template <typename Work>
+Worker::Pass Retrying(std::string activity, Work work) {
+  return [activity = std::move(activity), work](const Cancellation& stopping) {
+    const absl::Status status = work(stopping);
+    LogIfError(activity, status);
+    return status.ok() ? absl::InfiniteDuration() : kRetryDelay;
+  };
+}
+
+}  // namespace
+
+Member::Member(Options options) : options_(std::move(options)), fences_(*options_.database) {}
+
+absl::StatusOr<std::unique_ptr<Member>> Member::Start(Options options) {
+  std::unique_ptr<Member> member(new Member(std::move(options)));
+  UC_RETURN_IF_ERROR(member->OpenMirror());
+  UC_RETURN_IF_ERROR(member->StartMesh());
+  UC_RETURN_IF_ERROR(member->StartTraffic());
+  member->replicas_->Run();
+  UC_ASSIGN_OR_RETURN(member->server_, member->options_.serve_peers(*member));
+  UC_RETURN_IF_ERROR(member->StartStore());
+  return member;
+}
+
+absl::Status Member::RemoveTraces(const Folders& folders, Engine& engine, Database& database) {
+  UC_RETURN_IF_ERROR(Ingress::Remove(folders));
+  UC_RETURN_IF_ERROR(Seat::Vacate(database, folders));
+  UC_RETURN_IF_ERROR(DnsServer::Remove(folders));
+  UC_RETURN_IF_ERROR(Mesh::Remove(folders));
+  UC_RETURN_IF_ERROR(ReplicaHost::RemoveAll(engine, database, kDockerNetwork));
+  UC_RETURN_IF_ERROR(RemoveAll(folders.data + "/tls"));
+  return RemoveMirror(folders);
+}
+
+Member::~Member() {
+  Close();
+  // The replicas tell the traffic of their changes, and the traffic reads their statuses.
+  if (replicas_ != nullptr) replicas_->Halt();
+}
+
+void Member::Close() {
+  closing_.Cancel();
+  if (store_ != nullptr) store_->Close();
+  if (mirror_ != nullptr) mirror_->Close();
+  server_ = nullptr;
+}
+
+absl::Status Member::OpenMirror() {
+  for (const v1::Machine& machine : membership().machines()) {
+    if (machine.id() == options_.identity.machine_id()) self_ = machine;
+  }
+  UC_ASSIGN_OR_RETURN(subnet_,
+                      Annotate(Ipv4Prefix::Parse(self_.subnet()), "this machine's subnet"));
+  const std::string& epoch_id = membership().cluster().epoch().id();
+  UC_ASSIGN_OR_RETURN(credentials_, IssueCredentials(membership().keys(),
+                                                     {.machine_id = self_.id(),
+                                                      .epoch_id = epoch_id,
+                                                      .address = MachineAddress(subnet_),
+                                                      .now = absl::Now(),
+                                                      .lifetime = options_.certificate_lifetime}));
+  store_ = std::make_unique<EtcdStore>(credentials_, epoch_id);
+  const auto open = [&]() -> absl::Status {
+    UC_ASSIGN_OR_RETURN(mirror_database_,
+                        Database::Open(MirrorPath(folders()), Database::Durability::kRelaxed));
+    UC_ASSIGN_OR_RETURN(const auto seed, options_.database->Load<v1::StoreCopy>(kSeedKey));
+    if (seed) UC_RETURN_IF_ERROR(Mirror::Seed(*mirror_database_, *seed));
+    UC_ASSIGN_OR_RETURN(mirror_, Mirror::Open(*mirror_database_, *store_,
+                                              Codec(membership().keys().store_key()), epoch_id));
+    return absl::OkStatus();
+  };
+  absl::Status opened = open();
+  if (!absl::IsDataLoss(opened)) return opened;
+  LogWarning("the mirror is damaged, and will be filled again from the store: ", opened.message());
+  mirror_database_ = nullptr;
+  UC_RETURN_IF_ERROR(RemoveMirror(folders()));
+  return open();
+}
+
+absl::Status Member::StartMesh() {
+  UC_ASSIGN_OR_RETURN(const Ipv4Prefix network,
+                      Ipv4Prefix::Parse(membership().cluster().network()));
+  UC_ASSIGN_OR_RETURN(
+      mesh_,
+      Mesh::Start({.folders = folders(),
+                   .private_key = options_.identity.wireguard_private_key(),
+                   .network = network,
+                   .subnet = subnet_,
+                   .port = static_cast<uint16_t>(membership().wireguard_port()),
+                   .mtu = static_cast<int>(membership().wireguard_mtu()),
+                   .peers = MeshPeers(),
+                   .public_ports = self_.ingress()
+                                       ? IngressPorts(mirror_->Read([](const ClusterView& view) {
+                                           return BuildRoutes(view, {}, "");
+                                         }))
+                                       : std::vector<uint16_t>()}));
+  peers_ = ConnectToPeers(*mirror_, {.credentials = credentials_,
+                                     .epoch = membership().cluster().epoch(),
+                                     .on_other_epoch = [this](const auto& id, const auto& epoch) {
+                                       NoteEpoch(id, epoch);
+                                     }});
+  epoch_follower_.emplace(
+      Retrying("asking about another epoch",
+               [this](const Cancellation& stopping) { return FollowEpoch(stopping); }));
+  return absl::OkStatus();
+}
+
+absl::Status Member::StartTraffic() {
+  UC_ASSIGN_OR_RETURN(
+      replicas_,
+      ReplicaHost::Open(
+          engine(), *options_.database, *mirror_,
+          {.machine_id = self_.id(),
+           .network = {.name = kDockerNetwork,
+                       .bridge = kBridgeInterface,
+                       .subnet = subnet_,
+                       .mtu = static_cast<int>(membership().wireguard_mtu()),
+                       .trusted_interface = kMeshInterface},
+           .on_status = [this] { traffic_->Refresh(); },
+           .on_engine_up =
+               [this] { LogIfError("repairing the firewall", mesh_->RepairFirewall()); }}));
+  const auto local_statuses = [this] {
+    std::vector<v1::ReplicaStatus> statuses;
+    for (ReplicaHost::Local& local : replicas_->List()) statuses.push_back(std::move(local.status));
+    return statuses;
+  };
+  UC_ASSIGN_OR_RETURN(traffic_, Traffic::Start(*mirror_, *peers_,
+                                               {.folders = folders(),
+                                                .machine_id = self_.id(),
+                                                .address = MachineAddress(subnet_),
+                                                .ingress = self_.ingress(),
+                                                .local_statuses = local_statuses,
+                                                .open_ports = [this](std::vector<uint16_t> ports) {
+                                                  return mesh_->SetPublicPorts(std::move(ports));
+                                                }}));
+  return absl::OkStatus();
+}
+
+absl::Status Member::StartStore() {
+  // Its old store may still have a quorum of evicted machines, which must take no more changes.
+  if (apart()) return Seat::Vacate(*options_.database, folders());
+
+  UC_RETURN_IF_ERROR(WriteEtcdCredentials(folders(), credentials_));
+  const Seat::Options seat = {.folders = folders(),
+                              .machine = self_,
+                              .membership = membership(),
+                              .unseat = [this](uint64_t id) { return steward_->Unseat(id); }};
+  if (membership().stage() == Stage::STAGE_FOUNDING) {
+    UC_ASSIGN_OR_RETURN(const auto seed, options_.database->Load<v1::StoreCopy>(kSeedKey));
+    if (!seed) return absl::DataLossError("the seed of the new store is missing");
+    UC_RETURN_IF_ERROR(Seat::Found(*store_, *options_.database, mirror_->codec(), seat, *seed));
+    UC_RETURN_IF_ERROR(SaveStage(Stage::STAGE_MEMBER));
+  }
+  session_.emplace(*mirror_, self_.id());
+  steward_.emplace(*store_, *mirror_, *session_);
+  seat_.emplace(*store_, *options_.database, *mirror_, seat);
+  deployer_ = std::make_unique<Deployer>(*mirror_, *session_, *peers_);
+  mesh_updater_.emplace(Retrying(
+      "updating the mesh", [this](const Cancellation&) { return mesh_->SetPeers(MeshPeers()); }));
+  announcer_.emplace(
+      Retrying("announcing this machine", [this](const Cancellation&) { return Announce(); }));
+  machine_changes_.emplace(*mirror_, std::vector<std::string>{keys::kMachines}, [this] {
+    mesh_updater_->Wake();
+    announcer_->Wake();
+  });
+  mirror_->Follow();
+  return absl::OkStatus();
+}
+
+std::vector<MeshPeer> Member::MeshPeers() const {
+  std::vector<MeshPeer> peers;
+  const auto add = [&](const v1::Machine& machine) {
+    const absl::StatusOr<Ipv4Prefix> subnet = Ipv4Prefix::Parse(machine.subnet());
+    if (machine.id() == self_.id() || !subnet.ok()) return;
+    peers.push_back(
+        {.public_key = machine.wireguard_public_key(),
+         .subnet = *subnet,
+         .endpoints = {machine.wireguard_endpoints().begin(), machine.wireguard_endpoints().end()},
+         .daemon_only = machine.membership() == v1::Machine::MEMBERSHIP_EVICTED});
+  };
+  mirror_->Read([&](const ClusterView& view) {
+    if (view.settings.Get("").epoch().id() == membership().cluster().epoch().id()) {
+      for (const auto& [id, row] : view.machines.rows) add(row.value);
+    } else {
+      for (const v1::Machine& machine : membership().machines()) add(machine);
+    }
+  });
+  return peers;
+}
+
+absl::Status Member::Announce() {
+  const auto bring_up_to_date = [this](v1::Machine& machine) {
+    machine.set_daemon_version(std::string(Version()));
+    machine.set_daemon_build(options_.build);
+    if (machine.membership() == v1::Machine::MEMBERSHIP_JOINING)
+      machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
+  };
+  const bool stale = mirror_->Read([&](const ClusterView& view) {
+    const v1::Machine* stored = view.machines.Find(self_.id());
+    if (!view.connected || stored == nullptr) return false;
+    v1::Machine wanted = *stored;
+    bring_up_to_date(wanted);
+    return wanted.SerializeAsString() != stored->SerializeAsString();
+  });
+  if (!stale) return absl::OkStatus();
+  return EditMachine(*mirror_, self_.id(),
+                     [&](const ClusterView&, v1::Machine& machine) {
+                       bring_up_to_date(machine);
+                       return absl::OkStatus();
+                     })
+      .status();
+}
+
+absl::Status Member::AwaitActive(absl::Duration timeout) const {
+  UC_RETURN_IF_ERROR(mirror_->Await(
+      [this](const ClusterView& view) {
+        return view.connected && view.IsLive(self_.id()) &&
+               view.machines.Get(self_.id()).membership() == v1::Machine::MEMBERSHIP_ACTIVE;
+      },
+      timeout));
+  return membership().stage() == Stage::STAGE_JOINING ? SaveStage(Stage::STAGE_MEMBER)
+                                                      : absl::OkStatus();
+}
+
+absl::Status Member::RequireQuorum() const {
+  const std::string name = machine().name();
+  if (apart()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(name,
+                     " was evicted when the cluster was recovered without it, and takes no "
+                     "changes. Take it back with: uc machine rejoin ",
+                     name));
+  }
+  absl::Status synced = mirror_->Sync();
+  if (!IsTransient(synced)) return synced;
+
+  const std::vector<Recipient> voters = mirror_->Read([](const ClusterView& view) {
+    std::vector<Recipient> machines = Everyone(view, kPeerTimeout);
+    std::erase_if(machines, [&](const Recipient& one) { return !view.IsVoter(one.machine_id); });
+    return machines;
+  });
+  v1::Query ping;
+  ping.mutable_ping();
+  std::vector<std::string> silent;
+  for (const v1::MachineReply& reply : Broadcast(*peers_, voters, ping)) {
+    if (!reply.has_payload()) silent.push_back(reply.machine());
+  }
+  if (2 * silent.size() < voters.size() || voters.empty()) {
+    return absl::UnavailableError(
+        absl::StrCat(name,
+                     " gets no answer from the cluster's store. If that lasts, see `uc machine "
+                     "logs`; a damaged store is rebuilt with: uc cluster recover"));
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat("the cluster takes no changes: it has no quorum, as ", name, " cannot reach ",
+                   absl::StrJoin(silent, " or "),
+                   ". Running services go on. Bring the machines back or, if they are lost for "
+                   "good, run: uc cluster recover --lost ",
+                   absl::StrJoin(silent, " ")));
+}
+
+void Member::NoteEpoch(const std::string& machine_id, const v1::Epoch& epoch) {
+  if (epoch.counter() < membership().cluster().epoch().counter()) return;
+  {
+    const absl::MutexLock lock(&mutex_);
+    other_machine_ = machine_id;
+    other_epoch_ = epoch;
+  }
+  epoch_follower_->Wake();
+}
+
+std::string Member::LaterMachine() const {
+  const absl::MutexLock lock(&mutex_);
+  return other_machine_;
+}
+
+absl::Status Member::FollowEpoch(const Cancellation& stopping) {
+  std::string machine_id;
+  v1::Epoch epoch;
+  {
+    const absl::MutexLock lock(&mutex_);
+    machine_id = other_machine_;
+    epoch = std::exchange(other_epoch_, {});
+  }
+  if (epoch.id().empty()) return absl::OkStatus();
+  const absl::StatusOr<v1::JoinTicket> ticket =
+      peers_->GetTicket({machine_id, kPeerTimeout, &stopping});
+  v1::LocalMembership next = membership();
+  if (ticket.ok() && ticket->cluster().epoch().id() == epoch.id()) {
+    LogInfo("following the cluster into epoch ", epoch.counter());
+    next.set_stage(Stage::STAGE_MEMBER);
+    *next.mutable_cluster() = ticket->cluster();
+    *next.mutable_machines() = ticket->machines();
+    options_.restart_as(std::move(next));
+  } else if (!absl::IsPermissionDenied(ticket.status())) {
+    return ticket.status();
+  } else if (!apart() && epoch.counter() > membership().cluster().epoch().counter()) {
+    LogWarning(
+        "the cluster was recovered without this machine; it takes no changes until it rejoins");
+    next.set_stage(Stage::STAGE_APART);
+    options_.restart_as(std::move(next));
+  }
+  return absl::OkStatus();
+}
+
+void Member::Leave() const {
+  v1::LocalMembership next = membership();
+  next.set_stage(Stage::STAGE_LEAVING);
+  options_.restart_as(std::move(next));
+}
+
+v1::Machine Member::machine() const {
+  return mirror_->Read([this](const ClusterView& view) {
+    v1::Machine machine =
+        view.machines.rows.contains(self_.id()) ? view.machines.Get(self_.id()) : self_;
+    machine.set_voter(!apart() && view.IsVoter(self_.id()));
+    if (apart()) machine.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
+    return machine;
+  });
+}
+
+absl::Status Member::SaveStage(v1::LocalMembership::Stage stage) const {
+  v1::LocalMembership saved = membership();
+  saved.set_stage(stage);
+  return options_.database->Apply(
+      {{kMembershipKey, saved.SerializeAsString()}, {kSeedKey, std::nullopt}});
+}
+
+}  // namespace uc

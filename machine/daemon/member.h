@@ -1,0 +1,142 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/threads.h"
+#include "machine/docker/engine.h"
+#include "machine/mesh/mesh.h"
+#include "machine/peers/peers.h"
+#include "machine/quorum/seat.h"
+#include "machine/quorum/steward.h"
+#include "machine/replicas/fences.h"
+#include "machine/replicas/replica_host.h"
+#include "machine/rollout/deployer.h"
+#include "machine/store/etcd/etcd_store.h"
+#include "machine/traffic/traffic.h"
+#include "uc/v1/local.pb.h"
+
+namespace uc {
+
+// Keys of the machine's own database.
+inline constexpr char kMembershipKey[] = "membership";
+inline constexpr char kSeedKey[] = "seed";
+
+// Everything that runs on a machine while it is in one epoch of one cluster. To change either, the
+// daemon destroys its Member and starts another, just as if it had been restarted: containers, the
+// mesh, DNS and the ingress all outlive it. Thread-safe.
+class Member {
+ public:
+  // Serves other daemons until it is destroyed.
+  class Server {
+   public:
+    virtual ~Server() = default;
+  };
+
+  struct Options {
+    Folders folders;
+    Engine* engine = nullptr;
+    Database* database = nullptr;
+    v1::Identity identity;
+    v1::LocalMembership membership;
+    // See Machine.daemon_build.
+    std::string build;
+    absl::Duration certificate_lifetime;
+    std::function<absl::StatusOr<std::unique_ptr<Server>>(Member&)> serve_peers;
+    // Asks the daemon to start afresh with this membership. It must not block.
+    std::function<void(v1::LocalMembership)> restart_as;
+  };
+
+  // Boots in order: the mirror, the firewall and the mesh, DNS and the ingress, the store. The
+  // containers follow once the store answers, or has had a few seconds to. It waits for neither.
+  static absl::StatusOr<std::unique_ptr<Member>> Start(Options options);
+
+  // Removes all that a Member leaves running or on disk. None may exist.
+  static absl::Status RemoveTraces(const Folders& folders, Engine& engine, Database& database);
+
+  ~Member();
+
+  // Makes every call that is waiting on it return.
+  void Close();
+
+  // Waits until the cluster counts it as active and live.
+  absl::Status AwaitActive(absl::Duration timeout) const;
+
+  // Brings the mirror up to date, or says why the cluster takes no changes and the way out.
+  absl::Status RequireQuorum() const;
+
+  // Tells that a machine is in another epoch. If that epoch is to be followed, the daemon restarts.
+  void NoteEpoch(const std::string& machine_id, const v1::Epoch& epoch);
+
+  // The machine of a later epoch that it last met, or empty.
+  std::string LaterMachine() const;
+
+  // Has the daemon leave the cluster.
+  void Leave() const;
+
+  bool apart() const { return membership().stage() == v1::LocalMembership::STAGE_APART; }
+  const v1::LocalMembership& membership() const { return options_.membership; }
+  // As the store has it, if the mirror does.
+  v1::Machine machine() const;
+  const Credentials& credentials() const { return credentials_; }
+  const Folders& folders() const { return options_.folders; }
+  const Cancellation& closing() const { return closing_; }
+
+  Engine& engine() const { return *options_.engine; }
+  Mirror& mirror() const { return *mirror_; }
+  Mesh& mesh() const { return *mesh_; }
+  Peers& peers() const { return *peers_; }
+  Traffic& traffic() const { return *traffic_; }
+  ReplicaHost& replicas() const { return *replicas_; }
+  Fences& fences() { return fences_; }
+  // Only after RequireQuorum has succeeded.
+  Deployer& deployer() const { return *deployer_; }
+
+ private:
+  explicit Member(Options options);
+
+  absl::Status OpenMirror();
+  absl::Status StartMesh();
+  absl::Status StartTraffic();
+  absl::Status StartStore();
+  std::vector<MeshPeer> MeshPeers() const;
+  absl::Status Announce();
+  absl::Status FollowEpoch(const Cancellation& stopping);
+  absl::Status SaveStage(v1::LocalMembership::Stage stage) const;
+
+  const Options options_;
+  // As it was told; only its id and subnet are sure to be current.
+  v1::Machine self_;
+  Ipv4Prefix subnet_;
+  Credentials credentials_;
+  Cancellation closing_;
+  Fences fences_;
+
+  mutable absl::Mutex mutex_;
+  std::string other_machine_ ABSL_GUARDED_BY(mutex_);
+  v1::Epoch other_epoch_ ABSL_GUARDED_BY(mutex_);
+
+  // Each may use those before it. The destructor unties the few that look the other way.
+  std::unique_ptr<EtcdStore> store_;
+  std::unique_ptr<Database> mirror_database_;
+  std::unique_ptr<Mirror> mirror_;
+  std::unique_ptr<Mesh> mesh_;
+  std::unique_ptr<Peers> peers_;
+  std::optional<Worker> epoch_follower_;
+  std::unique_ptr<ReplicaHost> replicas_;
+  std::unique_ptr<Traffic> traffic_;
+  std::optional<Session> session_;
+  std::optional<Steward> steward_;
+  std::optional<Seat> seat_;
+  std::unique_ptr<Deployer> deployer_;
+  std::optional<Worker> mesh_updater_;
+  std::optional<Worker> announcer_;
+  std::optional<Mirror::Subscription> machine_changes_;
+  std::unique_ptr<Server> server_;
+};
+
+}  // namespace uc

@@ -1,0 +1,60 @@
+#include "machine/daemon/orders.h"
+
+#include <string>
+
+#include "base/status.h"
+#include "machine/images/images.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+absl::StatusOr<v1::OrderResult> WithDetail(const absl::StatusOr<std::string>& detail) {
+  UC_RETURN_IF_ERROR(detail.status());
+  v1::OrderResult result;
+  result.set_detail(ValidUtf8(*detail));
+  return result;
+}
+
+absl::StatusOr<v1::OrderResult> Retire(Member& member, const std::string& name,
+                                       v1::LocalReplica::Goal goal) {
+  UC_RETURN_IF_ERROR(member.replicas().Retire(name, goal, member.closing()));
+  return v1::OrderResult();
+}
+
+absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
+  switch (order.order_case()) {
+    case v1::Order::kFetchImage:
+      return WithDetail(FetchImage(member.engine(), member.peers(), member.mirror(),
+                                   order.fetch_image(), member.closing()));
+    case v1::Order::kConfirmRoutes: {
+      const auto& drain = order.confirm_routes().drain();
+      return WithDetail(
+          member.traffic().Confirm(order.confirm_routes().routed(), {drain.begin(), drain.end()}));
+    }
+    case v1::Order::kStart:
+      return member.replicas().Start(order.start(), member.closing());
+    case v1::Order::kMonitor:
+      return member.replicas().Monitor(order.monitor(), member.closing());
+    case v1::Order::kStop:
+      return Retire(member, order.stop(), v1::LocalReplica::GOAL_STOP);
+    case v1::Order::kRemove:
+      return Retire(member, order.remove(), v1::LocalReplica::GOAL_REMOVE);
+    case v1::Order::ORDER_NOT_SET:
+      break;
+  }
+  return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
+}
+
+}  // namespace
+
+absl::StatusOr<v1::OrderResult> ObeyOrder(Member& member, const v1::Order& order) {
+  UC_RETURN_IF_ERROR(member.fences().Pass(order.project(), order.fence()));
+  UC_RETURN_IF_ERROR(member.mirror().AwaitRevision(order.store_revision()));
+  absl::StatusOr<v1::OrderResult> result = Carry(member, order);
+  // The next Member will obey it.
+  if (absl::IsCancelled(result.status())) return absl::UnavailableError("the daemon is restarting");
+  return result;
+}
+
+}  // namespace uc

@@ -1,0 +1,169 @@
+#include "machine/membership/roster.h"
+
+#include <set>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/membership/machine_options.h"
+
+namespace uc {
+namespace {
+
+absl::Status CheckNameIsFree(const ClusterView& view, const v1::Machine& machine) {
+  const v1::Machine* holder = view.FindMachine(machine.name());
+  if (holder == nullptr || holder->id() == machine.id()) return absl::OkStatus();
+  return absl::AlreadyExistsError(absl::StrCat(
+      "the cluster has a machine named ", machine.name(),
+      " already; choose another name, or remove it with: uc machine rm ", machine.name()));
+}
+
+// Every machine puts these into its WireGuard settings.
+absl::Status ValidateCandidate(const v1::Machine& candidate) {
+  UC_RETURN_IF_ERROR(ValidateMachineName(candidate.name()));
+  std::string key;
+  if (candidate.id().size() != 32 ||
+      candidate.id().find_first_not_of("0123456789abcdef") != std::string::npos ||
+      !absl::Base64Unescape(candidate.wireguard_public_key(), &key) || key.size() != 32 ||
+      absl::Base64Escape(key) != candidate.wireguard_public_key()) {
+    return absl::InvalidArgumentError("the machine's id or WireGuard key is malformed");
+  }
+  for (const std::string& endpoint : candidate.wireguard_endpoints()) {
+    UC_RETURN_IF_ERROR(ParseEndpoint(endpoint, 0).status());
+  }
+  return absl::OkStatus();
+}
+
+// Names and subnets are unique across records, so their writers take turns.
+void Write(const ClusterView& view, const Codec& codec, const v1::Machine& machine,
+           Transaction& transaction) {
+  transaction.guards = {
+      {keys::kAdmission, Transaction::Guard::kChangedAt, view.admission.ModRevision("")}};
+  transaction.puts = {codec.Put(keys::kAdmission, v1::LeaseHolder()),
+                      codec.Put(keys::kMachines + machine.id(), machine)};
+}
+
+// The port of the endpoints it has, which is the one that it listens on unless it is behind NAT.
+uint32_t CurrentPort(const v1::Machine& machine) {
+  uint32_t port = kDefaultWireguardPort;
+  if (machine.wireguard_endpoints().empty()) return port;
+  const std::string& endpoint = machine.wireguard_endpoints(0);
+  return absl::SimpleAtoi(endpoint.substr(endpoint.rfind(':') + 1), &port) ? port
+                                                                           : kDefaultWireguardPort;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::string& name_or_id) {
+  if (const v1::Machine* machine = view.FindMachine(name_or_id)) return *machine;
+  return absl::NotFoundError(
+      absl::StrCat("there is no machine \"", name_or_id, "\"; see: uc machine ls"));
+}
+
+absl::StatusOr<std::string> ChooseSubnet(const ClusterView& view, const v1::Machine& candidate) {
+  std::set<std::string> taken;
+  for (const auto& [id, row] : view.machines.rows) {
+    if (id == candidate.id()) return row.value.subnet();
+    taken.insert(row.value.subnet());
+  }
+  UC_ASSIGN_OR_RETURN(const Ipv4Prefix network, Ipv4Prefix::Parse(view.settings.Get("").network()));
+  for (uint32_t offset = 0; offset < network.size(); offset += 256) {
+    std::string subnet = Ipv4Prefix{network.At(offset), 24}.ToString();
+    if (!taken.contains(subnet) && (candidate.subnet().empty() || candidate.subnet() == subnet))
+      return subnet;
+  }
+  if (!candidate.subnet().empty()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("its old subnet ", candidate.subnet(),
+                     " is no longer free; reset it first with: uc machine reset"));
+  }
+  return absl::ResourceExhaustedError(absl::StrCat("the cluster's network ", network.ToString(),
+                                                   " has no /24 left for another machine"));
+}
+
+v1::JoinTicket MakeTicket(const ClusterView& view, const v1::ClusterKeys& keys) {
+  v1::JoinTicket ticket;
+  *ticket.mutable_cluster() = view.settings.Get("");
+  *ticket.mutable_keys() = keys;
+  for (const auto& [id, row] : view.machines.rows)
+    (*ticket.add_machines() = row.value).set_voter(view.IsVoter(id));
+  return ticket;
+}
+
+absl::Status AdmitMachine(const Mirror& mirror, const v1::AdmitRequest& request) {
+  UC_RETURN_IF_ERROR(ValidateCandidate(request.candidate()));
+  return mirror.Update([&](const ClusterView& view, Transaction& transaction) -> absl::Status {
+    v1::Machine machine = request.candidate();
+    const v1::Machine::Membership membership = view.machines.Get(machine.id()).membership();
+    if (membership == v1::Machine::MEMBERSHIP_ACTIVE) return absl::OkStatus();
+    if (membership == v1::Machine::MEMBERSHIP_LEAVING) {
+      return absl::FailedPreconditionError("it is being removed; finish that with: uc machine rm " +
+                                           view.MachineName(machine.id()));
+    }
+    for (int n = 2; request.rename_if_taken() && !CheckNameIsFree(view, machine).ok(); ++n) {
+      machine.set_name(absl::StrCat(request.candidate().name().substr(0, 58), "-", n));
+    }
+    UC_RETURN_IF_ERROR(CheckNameIsFree(view, machine));
+    UC_ASSIGN_OR_RETURN(*machine.mutable_subnet(), ChooseSubnet(view, request.candidate()));
+    machine.set_membership(v1::Machine::MEMBERSHIP_JOINING);
+    machine.clear_voter();
+    Write(view, mirror.codec(), machine, transaction);
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<v1::Machine> UpdateMachine(const Mirror& mirror,
+                                          const v1::UpdateMachineRequest& request) {
+  return EditMachine(
+      mirror, request.machine(),
+      [&](const ClusterView& view, v1::Machine& machine) -> absl::Status {
+        if (request.has_name()) machine.set_name(request.name());
+        UC_RETURN_IF_ERROR(ValidateMachineName(machine.name()));
+        if (request.has_public_ip()) {
+          UC_ASSIGN_OR_RETURN(*machine.mutable_public_ip(), ParsePublicIp(request.public_ip()));
+        }
+        const uint32_t port = CurrentPort(machine);
+        if (!request.wireguard_endpoints().empty()) machine.clear_wireguard_endpoints();
+        for (const std::string& endpoint : request.wireguard_endpoints()) {
+          UC_ASSIGN_OR_RETURN(*machine.add_wireguard_endpoints(), ParseEndpoint(endpoint, port));
+        }
+        return CheckNameIsFree(view, machine);
+      });
+}
+
+absl::StatusOr<v1::Machine> EditMachine(
+    const Mirror& mirror, const std::string& name_or_id,
+    const std::function<absl::Status(const ClusterView&, v1::Machine&)>& edit) {
+  v1::Machine machine;
+  UC_RETURN_IF_ERROR(
+      mirror.Update([&](const ClusterView& view, Transaction& transaction) -> absl::Status {
+        // After a lost reply, a renamed machine is found only by its id.
+        UC_ASSIGN_OR_RETURN(machine,
+                            FindMachine(view, machine.id().empty() ? name_or_id : machine.id()));
+        const std::string before = machine.SerializeAsString();
+        UC_RETURN_IF_ERROR(edit(view, machine));
+        if (machine.SerializeAsString() != before)
+          Write(view, mirror.codec(), machine, transaction);
+        return absl::OkStatus();
+      }));
+  return machine;
+}
+
+absl::Status ForgetMachine(const Mirror& mirror, const std::string& machine_id) {
+  // No wait for the mirror afterwards: if this is that machine, the mesh is closing on it.
+  UC_RETURN_IF_ERROR(mirror.Sync());
+  Transaction transaction = {.puts = {mirror.codec().Put(keys::kAdmission, v1::LeaseHolder())},
+                             .deletes = {{keys::kMachines + machine_id},
+                                         {keys::kLive + machine_id},
+                                         {absl::StrCat(keys::kStatuses, machine_id, "/"), true}}};
+  mirror.Read([&](const ClusterView& view) {
+    for (const auto& [name, row] : view.replicas.rows) {
+      if (row.value.machine_id() == machine_id)
+        transaction.deletes.push_back({keys::kReplicas + name});
+    }
+  });
+  return mirror.store().Commit(transaction).status();
+}
+
+}  // namespace uc

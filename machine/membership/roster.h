@@ -1,0 +1,34 @@
+// Changes to the list of machines. Each is safe to repeat.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "machine/store/mirror.h"
+#include "uc/v1/admin.pb.h"
+
+namespace uc {
+
+// NotFound says where to look.
+absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::string& name_or_id);
+
+// The candidate's own subnet if it has one, else the lowest that no machine has.
+absl::StatusOr<std::string> ChooseSubnet(const ClusterView& view, const v1::Machine& candidate);
+
+v1::JoinTicket MakeTicket(const ClusterView& view, const v1::ClusterKeys& keys);
+
+absl::Status AdmitMachine(const Mirror& mirror, const v1::AdmitRequest& request);
+
+absl::StatusOr<v1::Machine> UpdateMachine(const Mirror& mirror,
+                                          const v1::UpdateMachineRequest& request);
+
+// Changes a machine's record, if `edit` does, and returns it.
+absl::StatusOr<v1::Machine> EditMachine(
+    const Mirror& mirror, const std::string& name_or_id,
+    const std::function<absl::Status(const ClusterView&, v1::Machine&)>& edit);
+
+// Deletes the machine with its replicas, in one transaction. It must have no seat.
+absl::Status ForgetMachine(const Mirror& mirror, const std::string& machine_id);
+
+}  // namespace uc

@@ -1,0 +1,1 @@
+uc_library(quorum PUBLIC uc::etcd uc::process PRIVATE uc::peers uc::mesh TEST_DEPS uc::store_fakes)

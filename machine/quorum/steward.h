@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/threads.h"
+#include "machine/store/etcd/etcd_store.h"
+#include "machine/store/mirror.h"
+#include "machine/store/session.h"
+
+namespace uc {
+
+// Changes the store's members as NextSeatChange says. Every machine has one; whichever gets the
+// lock does the work. Thread-safe.
+class Steward {
+ public:
+  Steward(EtcdStore& store, Mirror& mirror, Session& session);
+
+  // Takes a member out, so that its machine is seated afresh. For one whose data is damaged.
+  absl::Status Unseat(uint64_t member_id);
+
+ private:
+  absl::Status Tend(const Cancellation& stopping);
+  // Copies etcd's list of members into the store, and returns it.
+  absl::StatusOr<v1::Seating> Publish(const Session::Lock& lock);
+
+  EtcdStore& store_;
+  Mirror& mirror_;
+  Session& session_;
+  Worker worker_;
+  Mirror::Subscription subscription_;
+};
+
+// The URL at which the machine's member of the store talks to the others.
+std::string PeerUrl(const v1::Machine& machine);
+
+}  // namespace uc

@@ -1,0 +1,176 @@
+#include "machine/traffic/traffic.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/peers/broadcast.h"
+#include "resolver/port_syntax.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kDrainTimeout = absl::Seconds(30);
+constexpr absl::Duration kProbeInterval = absl::Seconds(1);
+constexpr absl::Duration kProbeTimeout = absl::Seconds(1);
+constexpr int kMissesToBeDead = 2;
+constexpr absl::Duration kIngressRetryDelay = absl::Seconds(2);
+
+template <typename Statuses>
+std::map<std::string, v1::ReplicaStatus> ByName(const Statuses& statuses) {
+  std::map<std::string, v1::ReplicaStatus> by_name;
+  for (const v1::ReplicaStatus& status : statuses) by_name[status.name()] = status;
+  return by_name;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Traffic>> Traffic::Start(Mirror& mirror, Peers& peers,
+                                                        Options options) {
+  std::unique_ptr<Traffic> traffic(new Traffic(mirror, peers, std::move(options)));
+  Traffic& self = *traffic;
+  {
+    const absl::MutexLock lock(&self.mutex_);
+    self.routes_ = self.Build();
+    UC_ASSIGN_OR_RETURN(self.dns_, DnsServer::Start({.folders = self.options_.folders,
+                                                     .address = self.options_.address,
+                                                     .machine_id = self.options_.machine_id,
+                                                     .routes = self.routes_}));
+  }
+  self.TendIngress().IgnoreError();
+  self.refresher_.emplace([&self](const Cancellation&) {
+    self.Refresh();
+    const absl::Status status = self.TendIngress();
+    LogIfError("the ingress", status);
+    return status.ok() ? absl::InfiniteDuration() : kIngressRetryDelay;
+  });
+  self.prober_.emplace([&self](const Cancellation&) { return self.ProbeSuspects(); });
+  self.route_changes_.emplace(
+      mirror,
+      std::vector<std::string>{keys::kReplicas, keys::kStatuses, keys::kProjects, keys::kMachines},
+      [&self] { self.refresher_->Wake(); });
+  self.lease_changes_.emplace(mirror, std::vector<std::string>{keys::kLive, keys::kMachines},
+                              [&self] { self.prober_->Wake(); });
+  return traffic;
+}
+
+void Traffic::Refresh() {
+  const absl::MutexLock lock(&mutex_);
+  std::shared_ptr<const RoutingTable> routes = Build();
+  if (*routes == *routes_) return;
+  routes_ = std::move(routes);
+  dns_->SetRoutes(routes_);
+  if (ingress_ != nullptr) UpdateIngress();
+}
+
+void Traffic::UpdateIngress() {
+  ingress_status_ = ingress_->SetRoutes(*routes_);
+  ingress_status_.Update(options_.open_ports(IngressPorts(*routes_)));
+}
+
+absl::StatusOr<std::string> Traffic::Confirm(const std::string& routed,
+                                             const std::vector<std::string>& drain) {
+  Refresh();
+  const bool serves_own_port = mirror_.Read([&](const ClusterView& view) {
+    const auto& ports = view.replicas.Get(routed).ports();
+    return std::any_of(ports.begin(), ports.end(), [](const v1::PortSpec& port) {
+      return IsHttp(port) && PublishedPort(port) != 80 && PublishedPort(port) != 443;
+    });
+  });
+  std::shared_ptr<Ingress> ingress;
+  {
+    const absl::MutexLock lock(&mutex_);
+    ingress = ingress_;
+    // One that never started routes nothing, and must not hold up every deploy of the cluster.
+    if (ingress == nullptr) return "";
+    // Its trouble is usually with one port. It must fail the deploy that opens that port, and no
+    // other.
+    if (serves_own_port && !ingress_status_.ok())
+      return absl::UnavailableError(ingress_status_.message());
+  }
+  std::vector<Ipv4Address> addresses;
+  mirror_.Read([&](const ClusterView& view) {
+    for (const std::string& name : drain) {
+      const auto address =
+          Ipv4Address::Parse(view.statuses.Get(keys::StatusId(view.replicas.Get(name))).address());
+      if (address.ok()) addresses.push_back(*address);
+    }
+  });
+  const absl::Status settled = ingress->Settle(addresses, absl::Now() + kDrainTimeout);
+  if (absl::IsDeadlineExceeded(settled)) {
+    return absl::StrCat("requests were still open after ", absl::FormatDuration(kDrainTimeout));
+  }
+  UC_RETURN_IF_ERROR(settled);
+  return "";
+}
+
+absl::Status Traffic::IngressStatus() const {
+  const absl::MutexLock lock(&mutex_);
+  return ingress_status_;
+}
+
+std::shared_ptr<const RoutingTable> Traffic::Build() {
+  sightings_.statuses[options_.machine_id] = ByName(options_.local_statuses());
+  return mirror_.Read([&](const ClusterView& view) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    // A machine that has a lease again is no longer what the last probe found.
+    const auto stale = [&](const std::string& id) {
+      return id != options_.machine_id && view.connected && view.IsLive(id);
+    };
+    std::erase_if(sightings_.dead, stale);
+    std::erase_if(sightings_.statuses, [&](const auto& entry) { return stale(entry.first); });
+    return std::make_shared<const RoutingTable>(BuildRoutes(view, sightings_, options_.machine_id));
+  });
+}
+
+absl::Status Traffic::TendIngress() {
+  if (!options_.ingress) return absl::OkStatus();
+  std::shared_ptr<const RoutingTable> routes;
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (ingress_ != nullptr && !ingress_status_.ok()) UpdateIngress();
+    if (ingress_ != nullptr) return ingress_status_;
+    routes = routes_;
+  }
+  auto started = Ingress::Start(
+      {.folders = options_.folders, .dns_address = options_.address, .routes = routes});
+  const absl::MutexLock lock(&mutex_);
+  if (!started.ok()) return ingress_status_ = started.status();
+  ingress_ = *std::move(started);
+  UpdateIngress();
+  return ingress_status_;
+}
+
+absl::Duration Traffic::ProbeSuspects() {
+  const std::vector<Recipient> suspects = mirror_.Read([&](const ClusterView& view) {
+    std::vector<Recipient> machines = Everyone(view, kProbeTimeout);
+    std::erase_if(machines, [&](const Recipient& one) {
+      return one.machine_id == options_.machine_id ||
+             (view.connected && view.IsLive(one.machine_id));
+    });
+    return machines;
+  });
+  v1::Query query;
+  query.mutable_inspect_replicas();
+  Sightings sightings;
+  std::map<std::string, int> misses;
+  for (const v1::MachineReply& reply : Broadcast(peers_, suspects, query)) {
+    const std::string& id = reply.machine_id();
+    if (reply.has_payload()) {
+      sightings.statuses[id] = ByName(reply.payload().inspect_replicas().replicas());
+    } else if ((misses[id] = misses_[id] + 1) >= kMissesToBeDead) {
+      sightings.dead.insert(id);
+    }
+  }
+  misses_ = std::move(misses);
+  {
+    const absl::MutexLock lock(&mutex_);
+    sightings_ = std::move(sightings);
+  }
+  refresher_->Wake();
+  return suspects.empty() ? absl::InfiniteDuration() : kProbeInterval;
+}
+
+}  // namespace uc

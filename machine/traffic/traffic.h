@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "base/threads.h"
+#include "machine/dns/dns_server.h"
+#include "machine/ingress/ingress.h"
+#include "machine/peers/peers.h"
+#include "machine/store/mirror.h"
+#include "machine/traffic/build_routes.h"
+
+namespace uc {
+
+// Keeps this machine's DNS and ingress in step with the mirror. Where the store cannot say whether
+// a machine is alive (its lease has ended, or there is no quorum), it asks the machine.
+// Thread-safe.
+class Traffic {
+ public:
+  struct Options {
+    Folders folders;
+    std::string machine_id;
+    Ipv4Address address;
+    bool ingress = true;
+    std::function<std::vector<v1::ReplicaStatus>()> local_statuses;
+    // Lets these TCP ports through the host's firewall.
+    std::function<absl::Status(std::vector<uint16_t>)> open_ports;
+  };
+
+  // An ingress that cannot start is tried again, and reported by IngressStatus.
+  static absl::StatusOr<std::unique_ptr<Traffic>> Start(Mirror& mirror, Peers& peers,
+                                                        Options options);
+
+  // Brings the routes up to date with the mirror and this machine's replicas, now.
+  void Refresh();
+
+  // Returns once traffic here follows the mirror as it is now, and the requests in flight to the
+  // replicas `drain` have ended. If they do not in time, that is said in the result. Fails if the
+  // ingress cannot listen for the replica `routed`.
+  absl::StatusOr<std::string> Confirm(const std::string& routed,
+                                      const std::vector<std::string>& drain);
+
+  absl::Status IngressStatus() const;
+
+ private:
+  Traffic(Mirror& mirror, Peers& peers, Options options)
+      : mirror_(mirror), peers_(peers), options_(std::move(options)) {}
+
+  std::shared_ptr<const RoutingTable> Build() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void UpdateIngress() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status TendIngress();
+  absl::Duration ProbeSuspects();
+
+  Mirror& mirror_;
+  Peers& peers_;
+  const Options options_;
+  std::unique_ptr<DnsServer> dns_;
+
+  mutable absl::Mutex mutex_;
+  Sightings sightings_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const RoutingTable> routes_ ABSL_GUARDED_BY(mutex_);
+  // Set once, when it has started.
+  std::shared_ptr<Ingress> ingress_ ABSL_GUARDED_BY(mutex_);
+  absl::Status ingress_status_ ABSL_GUARDED_BY(mutex_);
+
+  // The prober's own: how many probes in a row each machine has missed.
+  std::map<std::string, int> misses_;
+
+  std::optional<Worker> refresher_;
+  std::optional<Worker> prober_;
+  std::optional<Mirror::Subscription> route_changes_;
+  std::optional<Mirror::Subscription> lease_changes_;
+};
+
+}  // namespace uc

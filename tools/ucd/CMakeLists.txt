@@ -1,0 +1,1 @@
+uc_program(ucd main.cc uc::api uc::dns uc::service)

@@ -1,0 +1,119 @@
+// The machine daemon, and the commands that run it as a service.
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "base/build_id.h"
+#include "base/fd.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "base/version.h"
+#include "machine/api/servers.h"
+#include "machine/dns/socket_holder.h"
+#include "machine/docker/docker.h"
+#include "machine/process/log_file.h"
+#include "machine/service/service.h"
+
+namespace uc {
+namespace {
+
+constexpr char kUsage[] = R"(Usage: ucd COMMAND
+
+The daemon of a uc machine. `uc machine init` and `uc machine add` install it.
+
+  serve        run the daemon
+  install      make it a system service, and start it
+  supervise    keep it running, where there is no systemd
+  dial-stdio   connect standard input and output to its socket
+  version      print the version and the build
+
+Environment of `serve`:
+  UC_DOCKER_SOCKET          default /var/run/docker.sock
+  UC_CADDY                  the Caddy program, default caddy
+  UC_CERTIFICATE_LIFETIME   such as 2160h, the default
+)";
+
+std::string Setting(const char* name, const char* fallback) {
+  const char* value = std::getenv(name);
+  return value == nullptr || *value == '\0' ? fallback : value;
+}
+
+// The daemon has no orderly end: whatever stops it, the next one adopts what it left running.
+absl::Status Serve() {
+  std::signal(SIGPIPE, SIG_IGN);
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  const auto engine = ConnectToDocker(Setting("UC_DOCKER_SOCKET", "/var/run/docker.sock"));
+  Daemon::Options options = {.engine = engine.get(), .build = BuildId(), .serve_peers = ServePeers};
+  if (!absl::ParseDuration(Setting("UC_CERTIFICATE_LIFETIME", "2160h"),
+                           &options.certificate_lifetime) ||
+      options.certificate_lifetime < absl::Seconds(10) ||
+      options.certificate_lifetime > absl::Hours(24 * 3650)) {
+    return absl::InvalidArgumentError(
+        "UC_CERTIFICATE_LIFETIME must be a duration from 10s to 87600h");
+  }
+  const Folders folders = options.folders;
+  UC_RETURN_IF_ERROR(MakeFolders(folders.run, 0755));
+  UC_RETURN_IF_ERROR(MakeFolders(folders.log));
+  const Fd lock(open((folders.run + "/ucd.lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!lock.valid()) return ErrnoError(folders.run);
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
+    return absl::AlreadyExistsError("it is running already");
+
+  // Under systemd, stderr is the journal; `uc machine logs` reads the file that a supervisor keeps.
+  const LogFile log(folders.log + "/ucd.log");
+  Fd log_copy;
+  if (std::getenv("JOURNAL_STREAM") != nullptr && getppid() == 1) {
+    UC_ASSIGN_OR_RETURN(log_copy, log.OpenForAppending());
+    CopyLogTo(log_copy.get());
+  }
+
+  LogInfo("ucd ", Version(), " is starting");
+  UC_ASSIGN_OR_RETURN(const auto daemon, Daemon::Start(options));
+  UC_ASSIGN_OR_RETURN(const auto server,
+                      ServeClients(*daemon, DaemonSocketPath(folders), kServiceGroup));
+  while (true) {
+    if (log_copy.valid()) LogIfError("trimming the log", log.Trim());
+    absl::SleepFor(absl::Minutes(1));
+  }
+}
+
+int Run(const std::vector<std::string>& arguments) {
+  const std::string command = arguments.empty() ? "" : arguments.front();
+  const bool alone = arguments.size() == 1;
+  absl::Status status;
+  if (alone && command == "serve") {
+    status = Serve();
+  } else if (alone && command == "install") {
+    status = Install();
+  } else if (alone && command == "supervise") {
+    status = Supervise();
+  } else if (alone && command == "dial-stdio") {
+    status = DialStdio();
+  } else if (arguments.size() == 2 && command == kHoldSocketsCommand) {
+    status = HoldSockets(arguments[1]);
+  } else if (alone && (command == "version" || command == "--version")) {
+    std::puts(absl::StrCat(Version(), " ", BuildId()).c_str());
+  } else {
+    const bool asked = alone && (command == "help" || command == "--help" || command == "-h");
+    std::fputs(kUsage, asked ? stdout : stderr);
+    return asked ? 0 : 2;
+  }
+  if (!status.ok()) std::fputs(absl::StrCat("ucd: ", status.message(), "\n").c_str(), stderr);
+  return status.ok() ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace uc
+
+int main(int argc, char** argv) { return uc::Run({argv + 1, argv + argc}); }
