@@ -7,6 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "base/status.h"
 #include "client/config.h"
 
@@ -59,6 +60,9 @@ absl::StatusOr<Target> ChooseTarget(const Settings& settings, const std::string&
   Target target = {.context = settings.context};
   if (target.context.empty()) target.context = compose_context;
   if (target.context.empty()) target.context = config.current_context;
+  if (target.context.empty() && config.contexts.empty() && PathExists(settings.local_socket)) {
+    return Target{.connections = {{.unix_socket = settings.local_socket}}};
+  }
   if (target.context.empty()) {
     return absl::FailedPreconditionError(
         absl::StrCat("no cluster is chosen in ", settings.config_path, ": ",

@@ -17,6 +17,8 @@ struct Settings {
   std::string connect;
   std::string context;
   std::string config_path;
+  // If set and there, the daemon to use when the config file has no context at all.
+  std::string local_socket;
 };
 
 struct Target {

@@ -27,6 +27,8 @@ struct Console {
   std::function<ScreenSize()> screen_size = [] { return ScreenSize(); };
   Environment environment;
   std::string working_folder = ".";
+  // See Settings::local_socket.
+  std::string local_socket;
 };
 
 }  // namespace uc::cli

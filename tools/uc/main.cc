@@ -12,6 +12,7 @@
 
 #include "base/fd.h"
 #include "client/compose/compose.h"
+#include "proto/rpc/rpc.h"
 #include "tools/uc/cli.h"
 
 namespace {
@@ -77,7 +78,8 @@ int main(int argc, char** argv) {
                                     .out_is_terminal = isatty(STDOUT_FILENO) == 1,
                                     .err_is_terminal = isatty(STDERR_FILENO) == 1,
                                     .screen_size = TerminalSize,
-                                    .environment = uc::ProcessEnvironment()};
+                                    .environment = uc::ProcessEnvironment(),
+                                    .local_socket = uc::kDaemonSocket};
   const int code = uc::cli::Main({argv + 1, argv + argc}, console, cancellation);
   std::cout.flush();
   // The signal thread still runs, and must not outlive `cancellation`.

@@ -26,7 +26,9 @@ Session::Session(const Console& console, CommonFlags flags, const Cancellation& 
     : console_(console),
       flags_(std::move(flags)),
       settings_(WithEnvironment(flags_.settings, console.environment)),
-      cancellation_(cancellation) {}
+      cancellation_(cancellation) {
+  settings_.local_socket = console.local_socket;
+}
 
 Style Session::OutStyle() const { return StyleFor(console_.out_is_terminal); }
 
