@@ -1,5 +1,7 @@
 #include "machine/daemon/daemon.h"
 
+#include <sys/stat.h>
+
 #include <utility>
 #include <vector>
 
@@ -73,6 +75,8 @@ absl::Status Unreachable(const v1::LocalMembership& membership, const std::strin
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(Options options) {
   UC_RETURN_IF_ERROR(MakeFolders(options.folders.data));
+  // It may have been there, as a mount point say.
+  if (chmod(options.folders.data.c_str(), 0700) != 0) return ErrnoError(options.folders.data);
   UC_ASSIGN_OR_RETURN(auto database, Database::Open(options.folders.data + "/machine.db",
                                                     Database::Durability::kFull));
   std::unique_ptr<Daemon> daemon(new Daemon(std::move(options), std::move(database)));
