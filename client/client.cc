@@ -1,6 +1,7 @@
 // The calls themselves. Planning and following a deploy are in deploy.cc.
 #include "client/client.h"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "grpcpp/client_context.h"
 #include "proto/convert.h"
 #include "proto/rpc/rpc.h"
+#include "uc/v1/admin.grpc.pb.h"
 #include "uc/v1/cluster.grpc.pb.h"
 #include "uc/v1/setup.grpc.pb.h"
 
@@ -18,6 +20,7 @@ namespace uc {
 namespace {
 
 using Channel = std::shared_ptr<grpc::Channel>;
+using AdminStub = v1::Admin::Stub;
 using ClusterStub = v1::Cluster::Stub;
 using SetupStub = v1::Setup::Stub;
 
@@ -103,6 +106,29 @@ absl::Status Client::Broadcast(const v1::BroadcastRequest& request, const OnRepl
       cancellation);
 }
 
+absl::StatusOr<std::vector<v1::MachineReply>> Client::Ask(const std::vector<std::string>& machines,
+                                                          const v1::Query& query,
+                                                          const Cancellation& cancellation) {
+  v1::BroadcastRequest request;
+  request.mutable_machines()->Add(machines.begin(), machines.end());
+  *request.mutable_query() = query;
+  // These two take up to 5 s by themselves.
+  if (query.has_measure_latency() || query.has_inspect_store()) {
+    *request.mutable_timeout() = ToProto(absl::Seconds(10));
+  }
+  std::vector<v1::MachineReply> replies;
+  const auto keep = [&](const v1::MachineReply& reply) {
+    replies.push_back(reply);
+    return true;
+  };
+  UC_RETURN_IF_ERROR(Broadcast(request, keep, cancellation));
+  std::sort(replies.begin(), replies.end(),
+            [](const auto& a, const auto& b) { return a.machine() < b.machine(); });
+  return replies;
+}
+
+void Client::Avoid(const std::string& machine_id) { links_->Avoid(machine_id); }
+
 absl::Status Client::StreamDeploy(const v1::DeployRequest& request,
                                   const std::function<void()>& on_sending, const OnEvent& on_event,
                                   const Cancellation& cancellation) {
@@ -168,6 +194,41 @@ absl::StatusOr<v1::ListReplicasResponse> Client::ListReplicas(const std::string&
               cancellation);
 }
 
+absl::StatusOr<v1::Machine> Client::UpdateMachine(const v1::UpdateMachineRequest& request,
+                                                  const Cancellation& cancellation) {
+  return Call(*links_, &AdminStub::UpdateMachine, request, cancellation);
+}
+
+absl::StatusOr<v1::RemoveMachineResponse> Client::RemoveMachine(
+    const v1::RemoveMachineRequest& request, const Cancellation& cancellation) {
+  const auto remove = [&](Tries tries) {
+    return Call(*links_, &AdminStub::RemoveMachine, request, cancellation, kSetupTimeout, tries);
+  };
+  absl::StatusOr<v1::RemoveMachineResponse> response = remove(Tries::kOnce);
+  if (!absl::IsUnavailable(response.status())) return response;
+  response = remove(Tries::kEachConnection);
+  // Then the first call did its work, and only the reply was lost.
+  if (absl::IsNotFound(response.status())) return v1::RemoveMachineResponse();
+  return response;
+}
+
+absl::StatusOr<v1::RecoverResponse> Client::Recover(const v1::RecoverRequest& request,
+                                                    const Cancellation& cancellation) {
+  return Call(*links_, &AdminStub::Recover, request, cancellation, kSetupTimeout,
+              request.dry_run() ? Tries::kEachConnection : Tries::kOnce);
+}
+
+absl::StatusOr<v1::Machine> Client::Rejoin(const std::string& machine,
+                                           const Cancellation& cancellation) {
+  v1::RejoinRequest request;
+  request.set_machine(machine);
+  return Call(*links_, &AdminStub::Rejoin, request, cancellation, kSetupTimeout);
+}
+
+absl::StatusOr<v1::GetBackupResponse> Client::GetBackup(const Cancellation& cancellation) {
+  return Call(*links_, &AdminStub::GetBackup, v1::GetBackupRequest(), cancellation, kSetupTimeout);
+}
+
 absl::StatusOr<v1::DescribeResponse> Client::Describe(const v1::MachineOptions& options,
                                                       const Cancellation& cancellation) {
   v1::DescribeRequest request;
@@ -180,10 +241,17 @@ absl::StatusOr<v1::InitResponse> Client::Init(const v1::InitRequest& request,
   return Call(*links_, &SetupStub::Init, request, cancellation, kSetupTimeout, Tries::kOnce);
 }
 
-absl::StatusOr<v1::JoinTicket> Client::Admit(const v1::Machine& candidate,
+absl::StatusOr<v1::InitResponse> Client::Restore(const v1::RestoreRequest& request,
+                                                 const Cancellation& cancellation) {
+  return Call(*links_, &SetupStub::Restore, request, cancellation, kSetupTimeout, Tries::kOnce);
+}
+
+absl::Status Client::Reset(const Cancellation& cancellation) {
+  return Call(*links_, &SetupStub::Reset, v1::ResetRequest(), cancellation, kSetupTimeout).status();
+}
+
+absl::StatusOr<v1::JoinTicket> Client::Admit(const v1::AdmitRequest& request,
                                              const Cancellation& cancellation) {
-  v1::AdmitRequest request;
-  *request.mutable_candidate() = candidate;
   return Call(*links_, &SetupStub::Admit, request, cancellation, kSetupTimeout);
 }
 

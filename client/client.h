@@ -13,6 +13,7 @@
 #include "base/cancellation.h"
 #include "client/connection.h"
 #include "client/dial.h"
+#include "uc/v1/admin.pb.h"
 #include "uc/v1/cluster.pb.h"
 #include "uc/v1/setup.pb.h"
 
@@ -21,7 +22,8 @@ namespace uc {
 class Links;
 
 struct ClientOptions {
-  // Tried in turn.
+  // Tried in turn. Of several, one is passed over if its machine is in no cluster or is not the
+  // saved one; and one that is out of touch with the others serves only if none is better.
   std::vector<Connection> connections;
   DialOptions dial;
   // How long Deploy keeps trying when no connection works, as while a daemon restarts.
@@ -69,8 +71,16 @@ class Client {
   absl::Status Broadcast(const v1::BroadcastRequest& request, const OnReply& on_reply,
                          const Cancellation& cancellation = Cancellation::Never());
 
-  // The rest are the calls of cluster.proto and setup.proto, which describe them. For the steps of
-  // a set-up in their order, see setup.h.
+  // As Broadcast, with all the replies by the machines' names. No `machines` means every one.
+  absl::StatusOr<std::vector<v1::MachineReply>> Ask(
+      const std::vector<std::string>& machines, const v1::Query& query,
+      const Cancellation& cancellation = Cancellation::Never());
+
+  // From now on, the connections that were saved for this machine are the last resort.
+  void Avoid(const std::string& machine_id);
+
+  // The rest are the calls of cluster.proto, admin.proto and setup.proto, which describe them. For
+  // the steps of a set-up in their order, see setup.h.
   absl::StatusOr<v1::GetClusterResponse> GetCluster(
       const Cancellation& cancellation = Cancellation::Never());
   absl::Status SetDomain(const std::string& domain,
@@ -82,11 +92,29 @@ class Client {
   absl::StatusOr<v1::ListReplicasResponse> ListReplicas(
       const std::string& project = "", const Cancellation& cancellation = Cancellation::Never());
 
+  // Name the machine by its id, so that a repeated call finds it after a change of name.
+  absl::StatusOr<v1::Machine> UpdateMachine(
+      const v1::UpdateMachineRequest& request,
+      const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::RemoveMachineResponse> RemoveMachine(
+      const v1::RemoveMachineRequest& request,
+      const Cancellation& cancellation = Cancellation::Never());
+  // Only a dry run is repeated: on a second machine, a recovery might found a second store.
+  absl::StatusOr<v1::RecoverResponse> Recover(
+      const v1::RecoverRequest& request, const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::Machine> Rejoin(const std::string& machine,
+                                     const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::GetBackupResponse> GetBackup(
+      const Cancellation& cancellation = Cancellation::Never());
+
   absl::StatusOr<v1::DescribeResponse> Describe(const v1::MachineOptions& options,
                                                 const Cancellation& cancellation);
   absl::StatusOr<v1::InitResponse> Init(const v1::InitRequest& request,
                                         const Cancellation& cancellation);
-  absl::StatusOr<v1::JoinTicket> Admit(const v1::Machine& candidate,
+  absl::StatusOr<v1::InitResponse> Restore(const v1::RestoreRequest& request,
+                                           const Cancellation& cancellation);
+  absl::Status Reset(const Cancellation& cancellation);
+  absl::StatusOr<v1::JoinTicket> Admit(const v1::AdmitRequest& request,
                                        const Cancellation& cancellation);
   absl::StatusOr<v1::JoinResponse> Join(const v1::JoinRequest& request,
                                         const Cancellation& cancellation);

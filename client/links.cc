@@ -1,22 +1,44 @@
 #include "client/links.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
 #include "base/status.h"
 #include "grpcpp/create_channel_posix.h"
 #include "proto/rpc/rpc.h"
+#include "uc/v1/cluster.grpc.pb.h"
 
 namespace uc {
 namespace {
+
+// A machine takes 5 s to find that it has lost the store.
+constexpr absl::Duration kProbeTimeout = absl::Seconds(12);
 
 std::shared_ptr<grpc::Channel> ChannelOver(Fd socket) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   arguments.SetMaxSendMessageSize(kMaxMessageBytes);
   return grpc::CreateCustomInsecureChannelFromFd("ucd", socket.Release(), arguments);
+}
+
+// Whether the machine is out of touch with the others. An error means that it must not be used.
+absl::StatusOr<bool> IsDetached(const std::shared_ptr<grpc::Channel>& channel,
+                                const Connection& connection, const Cancellation& cancellation) {
+  grpc::ClientContext context;
+  context.set_deadline(absl::ToChronoTime(absl::Now() + kProbeTimeout));
+  const Cancellation::Hook hook(cancellation, [&] { context.TryCancel(); });
+  v1::GetClusterResponse cluster;
+  UC_RETURN_IF_ERROR(FromGrpc(v1::Cluster::Stub(channel).GetCluster(&context, {}, &cluster)));
+  if (!connection.machine_id.empty() && connection.machine_id != cluster.machine().id()) {
+    return absl::FailedPreconditionError(
+        "it has been set up anew since it was saved, perhaps in another cluster; `uc ctx add` "
+        "saves it again");
+  }
+  return cluster.detached();
 }
 
 absl::Status Unreachable(const std::vector<std::string>& failures) {
@@ -28,9 +50,11 @@ absl::Status Unreachable(const std::vector<std::string>& failures) {
 }  // namespace
 
 struct Links::Link {
+  size_t index = 0;
   std::string name;
   std::unique_ptr<SshProcess> ssh;
   std::shared_ptr<grpc::Channel> channel;
+  bool detached = false;
 };
 
 Links::Links(ClientOptions options) : options_(std::move(options)) {}
@@ -49,28 +73,61 @@ absl::Status Links::TryEach(const Attempt& attempt, const Cancellation& cancella
   }
 }
 
+void Links::Avoid(const std::string& machine_id) {
+  const absl::MutexLock lock(&mutex_);
+  avoided_ = machine_id;
+  if (open_ != nullptr && options_.connections[index_].machine_id == machine_id) open_ = nullptr;
+}
+
+std::vector<size_t> Links::Order() const {
+  const std::vector<Connection>& connections = options_.connections;
+  std::vector<size_t> order(connections.size());
+  for (size_t i = 0; i < order.size(); ++i) order[i] = (index_ + i) % order.size();
+  std::stable_partition(order.begin(), order.end(), [&, avoided = avoided_](size_t index) {
+    return connections[index].machine_id != avoided;
+  });
+  return order;
+}
+
+absl::StatusOr<std::shared_ptr<Links::Link>> Links::Connect(
+    size_t index, const Cancellation& cancellation) const {
+  const Connection& connection = options_.connections[index];
+  UC_ASSIGN_OR_RETURN(DaemonStream stream, Dial(connection, options_.dial, cancellation));
+  auto link = std::make_shared<Link>(Link{.index = index,
+                                          .name = connection.ToString(),
+                                          .ssh = std::move(stream.ssh),
+                                          .channel = ChannelOver(std::move(stream.socket))});
+  // With no choice, the question would only cost a round trip.
+  if (options_.connections.size() > 1) {
+    UC_ASSIGN_OR_RETURN(link->detached, IsDetached(link->channel, connection, cancellation));
+  }
+  return link;
+}
+
 absl::StatusOr<std::shared_ptr<Links::Link>> Links::Open(const Cancellation& cancellation) {
   const absl::MutexLock lock(&mutex_);
   if (open_ != nullptr) return open_;
-  const std::vector<Connection>& connections = options_.connections;
-  std::vector<std::string> failures;
-  for (; failures.size() < connections.size(); index_ = (index_ + 1) % connections.size()) {
-    const std::string name = connections[index_].ToString();
-    absl::StatusOr<DaemonStream> stream = Dial(connections[index_], options_.dial, cancellation);
-    if (absl::IsCancelled(stream.status())) return stream.status();
-    if (!stream.ok()) {
-      failures.push_back(absl::StrCat(name, ": ", stream.status().message()));
-      continue;
+  std::shared_ptr<Link> best;
+  std::vector<std::string> passed;
+  size_t passed_before_best = 0;
+  for (const size_t index : Order()) {
+    const absl::StatusOr<std::shared_ptr<Link>> link = Connect(index, cancellation);
+    if (cancellation.cancelled()) return absl::CancelledError("interrupted");
+    if (link.ok() && (best == nullptr || !(*link)->detached)) {
+      best = *link;
+      passed_before_best = passed.size();
+      if (!best->detached) break;
     }
-    for (const std::string& failure : failures) {
-      Warn(absl::StrCat("using ", name, " in place of ", failure));
-    }
-    open_ = std::make_shared<Link>(Link{.name = name,
-                                        .ssh = std::move(stream->ssh),
-                                        .channel = ChannelOver(std::move(stream->socket))});
-    return open_;
+    passed.push_back(absl::StrCat(
+        options_.connections[index].ToString(), ": ",
+        link.ok() ? "it is out of touch with the other machines" : link.status().message()));
   }
-  return Unreachable(failures);
+  if (best == nullptr) return Unreachable(passed);
+  passed.resize(passed_before_best);
+  for (const std::string& one : passed)
+    Warn(absl::StrCat("using ", best->name, " in place of ", one));
+  index_ = best->index;
+  return open_ = best;
 }
 
 absl::Status Links::Run(const std::shared_ptr<Link>& link, const Attempt& attempt,

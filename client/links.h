@@ -3,6 +3,8 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -29,9 +31,16 @@ class Links {
   // As TryOnce, and repeats an Unavailable attempt until each connection has had its turn.
   absl::Status TryEach(const Attempt& attempt, const Cancellation& cancellation);
 
+  // See Client::Avoid.
+  void Avoid(const std::string& machine_id);
+
  private:
   struct Link;
 
+  // The connections' indexes, in the order in which to try them now.
+  std::vector<size_t> Order() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<std::shared_ptr<Link>> Connect(size_t index,
+                                                const Cancellation& cancellation) const;
   absl::StatusOr<std::shared_ptr<Link>> Open(const Cancellation& cancellation);
   absl::Status Run(const std::shared_ptr<Link>& link, const Attempt& attempt,
                    const Cancellation& cancellation);
@@ -42,6 +51,7 @@ class Links {
   std::shared_ptr<Link> open_ ABSL_GUARDED_BY(mutex_);
   // The open connection, or else the one to try first.
   size_t index_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::optional<std::string> avoided_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace uc

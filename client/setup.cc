@@ -4,9 +4,10 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "client/config.h"
+#include "client/contexts.h"
 
 namespace uc {
 namespace {
@@ -40,21 +41,6 @@ absl::Status InAnotherCluster(const SetupOptions& options, const v1::Machine& me
                                                address, " machine ls"));
 }
 
-// Replaces the connection that has the same address, in its place, or adds one at the end.
-void PutConnection(std::vector<Connection>& connections, Connection connection,
-                   const v1::Machine& machine) {
-  connection.machine_id = machine.id();
-  const auto old = std::find_if(
-      connections.begin(), connections.end(),
-      [&](const Connection& other) { return other.ToString() == connection.ToString(); });
-  if (old == connections.end()) {
-    connections.push_back(std::move(connection));
-    return;
-  }
-  if (connection.ssh_key_file.empty()) connection.ssh_key_file = old->ssh_key_file;
-  *old = std::move(connection);
-}
-
 // The context that lists the machine already, among those that `wanted` allows.
 std::optional<std::string> ContextOf(const Config& config, const std::string& wanted,
                                      const v1::Machine& machine) {
@@ -70,11 +56,7 @@ std::optional<std::string> ContextOf(const Config& config, const std::string& wa
 absl::StatusOr<std::string> ChooseContext(const Config& config, const SetupOptions& options,
                                           const v1::Machine& machine) {
   if (const auto known = ContextOf(config, options.context, machine)) return *known;
-  if (options.context.empty()) {
-    std::string name = "default";
-    for (int n = 1; config.contexts.contains(name); ++n) name = absl::StrCat("default-", n);
-    return name;
-  }
+  if (options.context.empty()) return FreeContextName(config);
   UC_RETURN_IF_ERROR(ValidateContextName(options.context));
   if (!config.contexts.contains(options.context)) return options.context;
   return absl::AlreadyExistsError(absl::StrCat(
@@ -98,15 +80,31 @@ absl::Status CheckEarlierInit(Client& host, const v1::DescribeResponse& member,
   return CheckSameName(options, member.machine());
 }
 
-absl::StatusOr<v1::Machine> Found(Client& host, const SetupOptions& options,
-                                  const std::string& network, const Cancellation& cancellation) {
-  v1::InitRequest request;
-  *request.mutable_options() = options.machine;
-  request.set_network(network);
-  const absl::StatusOr<v1::InitResponse> response = host.Init(request, cancellation);
-  if (response.ok()) return response->machine();
-  const absl::Status& status = response.status();
-  return IsTransient(status) || absl::IsCancelled(status) ? WithAdvice(status, kRunAgain) : status;
+// An earlier run of the same restore left the backup's keys on a machine that the backup does not
+// know, and no other machine is active beside it.
+absl::Status CheckEarlierRestore(Client& host, const v1::Machine& member, const v1::Backup& backup,
+                                 const SetupOptions& options, const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const auto theirs, host.GetBackup(cancellation));
+  if (theirs.backup().keys().ca_certificate() != backup.keys().ca_certificate()) {
+    return InAnotherCluster(options, member);
+  }
+  UC_ASSIGN_OR_RETURN(const auto list, host.ListMachines(cancellation));
+  const auto is_other = [&](const auto& entry) {
+    return entry.machine().id() != member.id() &&
+           entry.machine().membership() == v1::Machine::MEMBERSHIP_ACTIVE;
+  };
+  const auto is_its_record = [&](const auto& entry) {
+    return absl::StrContains(entry.first, member.id());
+  };
+  const auto& entries = backup.store().entries();
+  if (std::none_of(list.machines().begin(), list.machines().end(), is_other) &&
+      std::none_of(entries.begin(), entries.end(), is_its_record)) {
+    return CheckSameName(options, member);
+  }
+  const std::string address = options.connection.ToString();
+  return absl::AlreadyExistsError(
+      absl::StrCat(address, " is still in the cluster of this backup, as ", member.name(),
+                   ". Restore onto another host, or first run: uc machine reset ", address));
 }
 
 bool IsActiveIn(const v1::DescribeResponse& described, const v1::ClusterSettings& cluster) {
@@ -114,12 +112,25 @@ bool IsActiveIn(const v1::DescribeResponse& described, const v1::ClusterSettings
          described.machine().membership() == v1::Machine::MEMBERSHIP_ACTIVE;
 }
 
+// A machine that was removed or evicted behind its back still takes itself for active.
+absl::StatusOr<bool> IsListedActive(Client& cluster, const v1::Machine& machine,
+                                    const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const auto list, cluster.ListMachines(cancellation));
+  return std::any_of(list.machines().begin(), list.machines().end(), [&](const auto& entry) {
+    return entry.machine().id() == machine.id() &&
+           entry.machine().membership() == v1::Machine::MEMBERSHIP_ACTIVE;
+  });
+}
+
 absl::StatusOr<v1::Machine> AdmitAndJoin(Client& cluster, Client& host,
                                          const v1::Machine& candidate, const SetupOptions& options,
                                          const Cancellation& cancellation) {
   v1::JoinRequest request;
   *request.mutable_options() = options.machine;
-  UC_ASSIGN_OR_RETURN(*request.mutable_ticket(), cluster.Admit(candidate, cancellation));
+  v1::AdmitRequest admission;
+  *admission.mutable_candidate() = candidate;
+  admission.set_rename_if_taken(options.machine.name().empty());
+  UC_ASSIGN_OR_RETURN(*request.mutable_ticket(), cluster.Admit(admission, cancellation));
   const absl::StatusOr<v1::JoinResponse> joined = host.Join(request, cancellation);
   if (joined.ok()) return joined->machine();
 
@@ -127,7 +138,10 @@ absl::StatusOr<v1::Machine> AdmitAndJoin(Client& cluster, Client& host,
   const absl::Status failure = Annotate(joined.status(), candidate.name() + " did not join");
   const absl::StatusOr<v1::DescribeResponse> now = host.Describe(options.machine, cancellation);
   if (!now.ok()) return WithAdvice(failure, kRunAgain);
-  if (IsActiveIn(*now, request.ticket().cluster())) return now->machine();
+  if (IsActiveIn(*now, request.ticket().cluster()) &&
+      IsListedActive(cluster, candidate, cancellation).value_or(false)) {
+    return now->machine();
+  }
   if (const absl::Status withdrawn = cluster.Withdraw(candidate.id(), cancellation);
       !withdrawn.ok()) {
     return WithAdvice(failure, absl::StrCat("The cluster still lists it as joining (",
@@ -142,10 +156,15 @@ absl::Status AfterSetup(const absl::Status& saved, const v1::Machine& machine) {
                     kRunAgain);
 }
 
-}  // namespace
+// How an init and a restore differ.
+struct Founding {
+  // OK if the machine's cluster is the work of an earlier run.
+  std::function<absl::Status(Client&, const v1::DescribeResponse&, const Config&)> check_earlier;
+  std::function<absl::StatusOr<v1::InitResponse>(Client&)> found;
+};
 
-absl::StatusOr<SetupResult> InitCluster(const SetupOptions& options, const std::string& network,
-                                        const Cancellation& cancellation) {
+absl::StatusOr<SetupResult> Found(const SetupOptions& options, const Founding& founding,
+                                  const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const Config before, LoadConfig(options.config_path));
   Client host(NewcomerOptions(options));
   UC_ASSIGN_OR_RETURN(const v1::DescribeResponse described,
@@ -153,18 +172,66 @@ absl::StatusOr<SetupResult> InitCluster(const SetupOptions& options, const std::
   SetupResult result = {.machine = described.machine(), .already_member = described.has_cluster()};
   UC_RETURN_IF_ERROR(ChooseContext(before, options, result.machine).status());
   if (result.already_member) {
-    UC_RETURN_IF_ERROR(CheckEarlierInit(host, described, before, options, network, cancellation));
+    UC_RETURN_IF_ERROR(founding.check_earlier(host, described, before));
   } else {
     UC_RETURN_IF_ERROR(Approve(options, result.machine));
-    UC_ASSIGN_OR_RETURN(result.machine, Found(host, options, network, cancellation));
+    const absl::StatusOr<v1::InitResponse> response = founding.found(host);
+    const absl::Status& status = response.status();
+    if (IsTransient(status) || absl::IsCancelled(status)) return WithAdvice(status, kRunAgain);
+    UC_RETURN_IF_ERROR(status);
+    result.machine = response->machine();
   }
   const absl::Status saved = UpdateConfig(options.config_path, [&](Config& config) {
     UC_ASSIGN_OR_RETURN(result.context, ChooseContext(config, options, result.machine));
-    PutConnection(config.contexts[result.context], options.connection, result.machine);
+    PutConnection(config.contexts[result.context], options.connection, result.machine.id());
     config.current_context = result.context;
     return absl::OkStatus();
   });
   UC_RETURN_IF_ERROR(AfterSetup(saved, result.machine));
+  return result;
+}
+
+}  // namespace
+
+absl::StatusOr<SetupResult> InitCluster(const SetupOptions& options, const std::string& network,
+                                        const Cancellation& cancellation) {
+  v1::InitRequest request;
+  *request.mutable_options() = options.machine;
+  request.set_network(network);
+  const auto check = [&](Client& host, const v1::DescribeResponse& member, const Config& config) {
+    return CheckEarlierInit(host, member, config, options, network, cancellation);
+  };
+  const auto init = [&](Client& host) { return host.Init(request, cancellation); };
+  return Found(options, {.check_earlier = check, .found = init}, cancellation);
+}
+
+absl::StatusOr<SetupResult> RestoreCluster(const SetupOptions& options, const v1::Backup& backup,
+                                           const Cancellation& cancellation) {
+  v1::RestoreRequest request;
+  *request.mutable_options() = options.machine;
+  *request.mutable_backup() = backup;
+  const auto check = [&](Client& host, const v1::DescribeResponse& member, const Config&) {
+    return CheckEarlierRestore(host, member.machine(), backup, options, cancellation);
+  };
+  const auto restore = [&](Client& host) { return host.Restore(request, cancellation); };
+  return Found(options, {.check_earlier = check, .found = restore}, cancellation);
+}
+
+absl::StatusOr<SetupResult> ResetMachine(const SetupOptions& options,
+                                         const Cancellation& cancellation) {
+  Client host(NewcomerOptions(options));
+  // A daemon that cannot even describe itself is a good reason for a reset.
+  const absl::StatusOr<v1::DescribeResponse> described = host.Describe({}, cancellation);
+  if (absl::IsUnavailable(described.status()) || absl::IsCancelled(described.status())) {
+    return described.status();
+  }
+  SetupResult result = {.already_member = !described.ok() || described->has_cluster()};
+  if (described.ok()) result.machine = described->machine();
+  if (!result.already_member) return result;
+  UC_RETURN_IF_ERROR(Approve(options, result.machine));
+  UC_RETURN_IF_ERROR(host.Reset(cancellation));
+  if (described.ok())
+    UC_RETURN_IF_ERROR(ForgetConnections(options.config_path, result.machine.id()));
   return result;
 }
 
@@ -180,9 +247,11 @@ absl::StatusOr<SetupResult> AddMachine(Client& cluster, const SetupOptions& opti
     }
     UC_RETURN_IF_ERROR(CheckSameName(options, described.machine()));
   }
-  SetupResult result = {.machine = described.machine(),
-                        .context = options.context,
-                        .already_member = IsActiveIn(described, ours.settings())};
+  SetupResult result = {.machine = described.machine(), .context = options.context};
+  if (IsActiveIn(described, ours.settings())) {
+    UC_ASSIGN_OR_RETURN(result.already_member,
+                        IsListedActive(cluster, result.machine, cancellation));
+  }
   if (!result.already_member) {
     UC_RETURN_IF_ERROR(Approve(options, result.machine));
     UC_ASSIGN_OR_RETURN(result.machine,
@@ -190,7 +259,7 @@ absl::StatusOr<SetupResult> AddMachine(Client& cluster, const SetupOptions& opti
   }
   if (options.context.empty()) return result;
   const absl::Status saved = UpdateConfig(options.config_path, [&](Config& config) {
-    PutConnection(config.contexts[options.context], options.connection, result.machine);
+    PutConnection(config.contexts[options.context], options.connection, result.machine.id());
     return absl::OkStatus();
   });
   UC_RETURN_IF_ERROR(AfterSetup(saved, result.machine));

@@ -35,6 +35,16 @@ struct SetupResult {
 absl::StatusOr<SetupResult> InitCluster(const SetupOptions& options, const std::string& network,
                                         const Cancellation& cancellation = Cancellation::Never());
 
+// As InitCluster, with the backup's projects. PlanRestorations then makes their services run.
+absl::StatusOr<SetupResult> RestoreCluster(
+    const SetupOptions& options, const v1::Backup& backup,
+    const Cancellation& cancellation = Cancellation::Never());
+
+// Takes the machine out of its cluster, which is not told, and out of the config file. In the
+// result, `already_member` says whether it was in one.
+absl::StatusOr<SetupResult> ResetMachine(const SetupOptions& options,
+                                         const Cancellation& cancellation = Cancellation::Never());
+
 // Joins the machine to `cluster`. If it cannot join, the cluster forgets it again.
 absl::StatusOr<SetupResult> AddMachine(Client& cluster, const SetupOptions& options,
                                        const Cancellation& cancellation = Cancellation::Never());

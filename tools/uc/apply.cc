@@ -4,6 +4,8 @@
 #include <ostream>
 #include <random>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "tools/uc/json.h"
 #include "tools/uc/plan_view.h"
@@ -84,6 +86,20 @@ absl::StatusOr<ExitCode> Apply(Session& session, const v1::Deployment& deploymen
     }
     session.Warn("the cluster changed after that plan was made; planning again");
   }
+}
+
+ExitCode Restore(Session& session, const std::vector<v1::Deployment>& restorations) {
+  std::vector<std::string> failed;
+  for (const v1::Deployment& deployment : restorations) {
+    session.console().out << "\n";
+    const absl::StatusOr<ExitCode> code = Apply(session, deployment);
+    if (!code.ok()) session.Warn(absl::StrCat(deployment.project(), ": ", code.status().message()));
+    if (!code.ok() || *code != kDone) failed.push_back(deployment.project());
+  }
+  if (failed.empty()) return kDone;
+  session.Warn(absl::StrCat("replicas are missing in ", absl::StrJoin(failed, ", "),
+                            "; `uc deploy` in a project's folder starts them"));
+  return kUnfinished;
 }
 
 }  // namespace uc::cli

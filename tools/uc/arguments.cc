@@ -105,7 +105,9 @@ class Grammar {
     AddDeploy();
     AddServiceCommands(root_);
     AddServiceCommands(AddGroup("service", "Run, list and remove services"));
-    AddMachineCommands(AddGroup("machine", "Make a cluster, and add and list its machines"));
+    AddMachineCommands(AddGroup("machine", "Make a cluster, and look after its machines"));
+    AddClusterCommands(AddGroup("cluster", "Back up, restore and recover the cluster"));
+    AddMeshCommands(AddGroup("wg", "The WireGuard mesh between the machines"));
     AddDnsCommands(AddGroup("dns", "The domain under which services are published"));
     AddContextCommands(AddGroup("ctx", "The clusters in the config file"));
     AddFormat(AddCommand<VersionCommand>(root_, "version", "Print this program's version").first);
@@ -180,7 +182,8 @@ class Grammar {
     AddName(app, "--connect", "TARGET", settings.connect,
             "Use [ssh://][USER@]HOST[:PORT] or unix://PATH in place of a context");
     AddName(app, "-c,--context", "NAME", settings.context,
-            app.get_name() == "init" ? "Name the new context" : "Use this context");
+            app.get_name() == "init" || app.get_name() == "restore" ? "Name the new context"
+                                                                    : "Use this context");
     AddName(app, "--config,--uncloud-config", "FILE", settings.config_path,
             "The config file (default ~/.config/uc/config.yaml)");
   }
@@ -270,11 +273,23 @@ class Grammar {
     AddPlanFlags(rm);
   }
 
-  void AddNewMachine(App& app, NewMachine& machine) {
+  static void AddTarget(App& app, NewMachine& machine) {
     AddText(app, "TARGET", "", machine.target, "[ssh://][USER@]HOST[:PORT] or unix://PATH")
         ->required();
-    AddName(app, "-n,--name", "NAME", machine.name, "The machine's name (default: its host name)");
     AddName(app, "-i,--ssh-key", "FILE", machine.ssh_key_file, "The private key for ssh");
+  }
+
+  static void AddMachine(App& app, std::string& machine) {
+    AddText(app, "MACHINE", "", machine, "Its name or id")->required();
+  }
+
+  static void AddMachineFilter(App& app, Words& machines) {
+    AddList(app, "-m,--machine", "NAME", machines, "Only these machines")->delimiter(',');
+  }
+
+  void AddNewMachine(App& app, NewMachine& machine) {
+    AddTarget(app, machine);
+    AddName(app, "-n,--name", "NAME", machine.name, "The machine's name (default: its host name)");
     AddName(app, "--public-ip", "auto|none|IP", machine.public_ip, "Its address on the internet");
     AddList(app, "--wg-endpoint", "IP[:PORT]", machine.wireguard_endpoints,
             "Where other machines reach it")
@@ -299,6 +314,85 @@ class Grammar {
     AddNewMachine(add_app, add.machine);
 
     AddFormat(AddCommand<ListMachinesCommand>(parent, "ls", "List machines").first);
+    AddMachineChanges(parent);
+    AddMachineRemovals(parent);
+    AddMachineInspections(parent);
+  }
+
+  void AddMachineChanges(App& parent) {
+    auto [rename_app, rename] =
+        AddCommand<UpdateMachineCommand>(parent, "rename", "Rename a machine");
+    AddMachine(rename_app, rename.machine);
+    AddText(rename_app, "NAME", "", rename.name, "Its new name")->required();
+    AddYes(rename_app);
+
+    auto [app, update] =
+        AddCommand<UpdateMachineCommand>(parent, "update", "Change a machine's name or addresses");
+    AddMachine(app, update.machine);
+    AddText(app, "--name", "NAME", update.name, "Its new name");
+    AddText(app, "--public-ip", "none|IP", update.public_ip, "Its address on the internet");
+    AddList(app, "--wg-endpoint", "IP[:PORT]", update.wireguard_endpoints,
+            "Where other machines reach it")
+        ->delimiter(',');
+    AddYes(app);
+
+    auto [rejoin_app, rejoin] =
+        AddCommand<RejoinCommand>(parent, "rejoin", "Take back a machine that a recovery evicted");
+    AddMachine(rejoin_app, rejoin.machine);
+    AddYes(rejoin_app);
+  }
+
+  void AddMachineRemovals(App& parent) {
+    auto [rm, remove] =
+        AddCommand<RemoveMachineCommand>(parent, "rm", "Remove a machine, and move its replicas");
+    AddMachine(rm, remove.machine);
+    rm.add_flag("--no-reset", remove.no_reset, "Leave its containers and files as they are");
+    AddYes(rm);
+
+    auto [app, reset] =
+        AddCommand<ResetMachineCommand>(parent, "reset", "Clear a host whose cluster is gone");
+    AddTarget(app, reset.machine);
+    AddYes(app);
+  }
+
+  void AddMachineInspections(App& parent) {
+    AddFormat(AddCommand<LatencyCommand>(parent, "rtt", "Time round trips between machines").first);
+
+    auto [app, logs] =
+        AddCommand<MachineLogsCommand>(parent, "logs", "Print the machines' own logs");
+    AddMachineFilter(app, logs.machines);
+    AddNumber(app, "-n,--tail", logs.tail, "Lines from the end of each (default 100)");
+    app.add_flag("-f,--follow", logs.follow, "Keep printing new lines");
+    AddChoice(app, "--program", {"ucd", "etcd", "caddy", "wireguard-go"}, logs.program,
+              "Whose log (default ucd)");
+    AddFormat(app);
+  }
+
+  void AddClusterCommands(App& parent) {
+    auto [app, recover] = AddCommand<RecoverCommand>(
+        parent, "recover", "Take changes again after too many machines were lost");
+    app.add_option("--lost", recover.lost, "The machines to go on without")
+        ->type_name("MACHINE")
+        ->transform(Unmarked)
+        ->delimiter(',');
+    app.add_flag("--dry-run", flags_.dry_run, "Show what would happen and stop");
+    AddYes(app);
+
+    auto [backup_app, backup] =
+        AddCommand<BackupCommand>(parent, "backup", "Save the cluster's projects and keys");
+    AddName(backup_app, "FILE", "", backup.file, "Where to; - or nothing for stdout");
+    AddYes(backup_app);
+
+    auto [restore_app, restore] = AddCommand<RestoreCommand>(
+        parent, "restore", "Make a cluster of one machine from a backup");
+    AddText(restore_app, "FILE", "", restore.file, "From `uc cluster backup`")->required();
+    AddNewMachine(restore_app, restore.machine);
+  }
+
+  void AddMeshCommands(App& parent) {
+    auto [app, show] = AddCommand<ShowMeshCommand>(parent, "show", "Show each machine's links");
+    AddMachineFilter(app, show.machines);
+    AddFormat(app);
   }
 
   void AddDnsCommands(App& parent) {

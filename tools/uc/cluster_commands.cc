@@ -1,15 +1,12 @@
-// machine init and add, and the cluster's domain.
-#include <unistd.h>
-
-#include <filesystem>
+// cluster recover and backup, and the cluster's domain.
 #include <ostream>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
-#include "client/setup.h"
+#include "client/backup.h"
 #include "resolver/validate.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json.h"
@@ -17,92 +14,75 @@
 namespace uc::cli {
 namespace {
 
-// A saved path has to work from any folder.
-std::string Anchored(const Session& session, const std::string& path) {
-  return (std::filesystem::absolute(session.console().working_folder) / path).lexically_normal();
-}
-
-absl::StatusOr<Connection> ConnectionTo(const Session& session, const NewMachine& machine) {
-  UC_ASSIGN_OR_RETURN(Connection connection, Connection::Parse(machine.target));
-  const std::string& key = machine.ssh_key_file;
-  if (connection.ssh.empty()) {
-    if (!key.empty()) return absl::InvalidArgumentError("--ssh-key has no use with unix://");
-    connection.unix_socket = Anchored(session, connection.unix_socket);
-  } else if (absl::StartsWith(key, "~")) {
-    connection.ssh_key_file = key;  // ssh expands it.
-  } else if (!key.empty()) {
-    connection.ssh_key_file = Anchored(session, key);
-    if (access(connection.ssh_key_file.c_str(), R_OK) != 0) return ErrnoError("--ssh-key " + key);
+std::string DescribeRecovery(const std::string& cluster, const RecoverCommand& command,
+                             const v1::RecoverResponse& plan) {
+  std::string text =
+      absl::StrCat("Recovery of ", cluster, "\n\n  It goes on from what ", plan.source(),
+                   " last knew; later changes are lost.\n  No container is restarted.\n");
+  if (!command.lost.empty()) {
+    absl::StrAppend(&text, "  Evicted until they rejoin: ", absl::StrJoin(command.lost, ", "),
+                    "\n");
   }
-  return connection;
-}
-
-absl::StatusOr<v1::MachineOptions> OptionsOf(const NewMachine& machine) {
-  if (machine.wireguard_port && (*machine.wireguard_port == 0 || *machine.wireguard_port > 65535)) {
-    return absl::InvalidArgumentError("--wg-port: port numbers go from 1 to 65535");
+  if (!plan.paused().empty()) {
+    absl::StrAppend(&text, "  Open rollouts that pause: ", absl::StrJoin(plan.paused(), ", "),
+                    "\n");
   }
-  v1::MachineOptions options;
-  options.set_name(machine.name);
-  options.set_public_ip(machine.public_ip);
-  options.mutable_wireguard_endpoints()->Add(machine.wireguard_endpoints.begin(),
-                                             machine.wireguard_endpoints.end());
-  options.set_wireguard_port(machine.wireguard_port.value_or(0));
-  options.set_wireguard_mtu(machine.wireguard_mtu.value_or(0));
-  options.set_no_ingress(machine.no_caddy);
-  return options;
+  return text;
 }
 
-// `cluster` completes the question "Make HOST the machine NAME of ...?".
-absl::StatusOr<SetupOptions> SetupOptionsOf(Session& session, const NewMachine& machine,
-                                            const std::string& cluster) {
-  SetupOptions options = {.dial = {.accept_new_host_key = true},
-                          .config_path = session.settings().config_path};
-  UC_ASSIGN_OR_RETURN(options.connection, ConnectionTo(session, machine));
-  UC_ASSIGN_OR_RETURN(options.machine, OptionsOf(machine));
-  options.approve = [&session, cluster, target = machine.target](const v1::Machine& candidate) {
-    UC_RETURN_IF_ERROR(session.Confirm(
-        absl::StrCat("Make ", target, " the machine ", candidate.name(), " of ", cluster, "?")));
-    session.console().err << "Setting up " << Printable(candidate.name()) << "\n" << std::flush;
-    return absl::OkStatus();
-  };
-  return options;
-}
-
-void ShowResult(Session& session, const SetupResult& result) {
-  session.console().out << Printable(absl::StrCat(
-                               result.machine.name(),
-                               result.already_member ? " was already" : " is now",
-                               " in the cluster, with the subnet ", result.machine.subnet(), "."))
-                        << "\n";
+std::string AfterRecovery(const RecoverCommand& command, const v1::RecoverResponse& done) {
+  std::string text = "The cluster is recovered, and takes changes again.\n";
+  for (const std::string& machine : command.lost) {
+    absl::StrAppend(&text, "  If ", machine, " comes back: uc machine rejoin ", machine,
+                    "\n  If it is gone for good: uc machine rm ", machine, "\n");
+  }
+  if (!command.lost.empty()) text += "  To replace the lost replicas now: uc deploy\n";
+  for (const std::string& project : done.paused()) {
+    absl::StrAppend(&text, "  To finish the paused rollout of ", project, ": uc deploy\n");
+  }
+  return text;
 }
 
 }  // namespace
 
-absl::StatusOr<ExitCode> Execute(Session& session, const InitMachineCommand& command) {
-  if (!session.flags().settings.connect.empty()) {
-    return absl::InvalidArgumentError(
-        "--connect has no use with `machine init`, which makes a new cluster");
-  }
-  UC_ASSIGN_OR_RETURN(SetupOptions options,
-                      SetupOptionsOf(session, command.machine, "a new cluster"));
-  options.context = session.settings().context;
-  UC_ASSIGN_OR_RETURN(const SetupResult result,
-                      InitCluster(options, command.network, session.cancellation()));
-  ShowResult(session, result);
-  session.console().out << "The current context is " << Printable(result.context) << ".\n";
+absl::StatusOr<ExitCode> Execute(Session& session, const RecoverCommand& command) {
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  v1::RecoverRequest request;
+  request.mutable_lost()->Add(command.lost.begin(), command.lost.end());
+  request.set_dry_run(true);
+  UC_ASSIGN_OR_RETURN(const auto plan, client->Recover(request, session.cancellation()));
+  std::ostream& out = session.console().out;
+  out << PrintableLines(DescribeRecovery(session.target().Name(), command, plan)) << "\n"
+      << std::flush;
+  if (session.flags().dry_run) return kDone;
+  UC_RETURN_IF_ERROR(session.Confirm("Go ahead?"));
+  request.set_dry_run(false);
+  const auto done = client->Recover(request, session.cancellation());
+  if (!done.ok()) return session.Unfinished(done.status(), "See how it stands: uc machine ls");
+  out << PrintableLines(AfterRecovery(command, *done));
   return kDone;
 }
 
-absl::StatusOr<ExitCode> Execute(Session& session, const AddMachineCommand& command) {
+absl::StatusOr<ExitCode> Execute(Session& session, const BackupCommand& command) {
+  const Console& console = session.console();
+  const bool to_stdout = command.file.empty() || command.file == "-";
+  if (to_stdout && console.out_is_terminal) {
+    return absl::InvalidArgumentError(
+        "a backup is not for a terminal: name a FILE, or redirect it");
+  }
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  UC_ASSIGN_OR_RETURN(
-      SetupOptions options,
-      SetupOptionsOf(session, command.machine, "the cluster " + session.target().Name()));
-  options.context = session.target().context;
-  UC_ASSIGN_OR_RETURN(const SetupResult result,
-                      AddMachine(*client, options, session.cancellation()));
-  ShowResult(session, result);
-  if (result.context.empty()) session.Warn("with --connect, no context gets the new connection");
+  UC_ASSIGN_OR_RETURN(const auto response, client->GetBackup(session.cancellation()));
+  if (to_stdout) {
+    console.out << EncodeBackup(response.backup()) << std::flush;
+  } else {
+    UC_RETURN_IF_ERROR(SaveBackup(session.PathOf(command.file), response.backup()));
+    console.out << "Saved " << Printable(command.file) << ".\n" << std::flush;
+  }
+  console.err << "The backup holds the cluster's keys and its services' environment, so keep it "
+                 "secret. It holds no volumes or images.\n";
+  if (!response.current()) {
+    session.Warn("the machine is out of touch with the others, so recent changes may be missing");
+  }
   return kDone;
 }
 

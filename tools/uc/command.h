@@ -85,6 +85,54 @@ struct AddMachineCommand {
   NewMachine machine;
 };
 
+struct ResetMachineCommand {
+  // Only its target and key.
+  NewMachine machine;
+};
+
+// `machine update` and `machine rename`.
+struct UpdateMachineCommand {
+  std::string machine;
+  std::optional<std::string> name;
+  std::optional<std::string> public_ip;
+  std::vector<std::string> wireguard_endpoints;
+};
+
+struct RemoveMachineCommand {
+  std::string machine;
+  bool no_reset = false;
+};
+
+struct RejoinCommand {
+  std::string machine;
+};
+
+struct LatencyCommand {};
+
+struct MachineLogsCommand {
+  std::vector<std::string> machines;
+  std::string program = "ucd";
+  std::optional<uint32_t> tail;
+  bool follow = false;
+};
+
+struct ShowMeshCommand {
+  std::vector<std::string> machines;
+};
+
+struct RecoverCommand {
+  std::vector<std::string> lost;
+};
+
+struct BackupCommand {
+  std::string file;
+};
+
+struct RestoreCommand {
+  std::string file;
+  NewMachine machine;
+};
+
 struct SetDomainCommand {
   std::string domain;
 };
@@ -101,9 +149,11 @@ struct VersionCommand {};
 
 using Command =
     std::variant<DeployCommand, RunCommand, RemoveCommand, ListServicesCommand, ListReplicasCommand,
-                 ListMachinesCommand, InitMachineCommand, AddMachineCommand, SetDomainCommand,
-                 ShowDomainCommand, ListContextsCommand, ShowContextCommand, UseContextCommand,
-                 VersionCommand>;
+                 ListMachinesCommand, InitMachineCommand, AddMachineCommand, ResetMachineCommand,
+                 UpdateMachineCommand, RemoveMachineCommand, RejoinCommand, LatencyCommand,
+                 MachineLogsCommand, ShowMeshCommand, RecoverCommand, BackupCommand, RestoreCommand,
+                 SetDomainCommand, ShowDomainCommand, ListContextsCommand, ShowContextCommand,
+                 UseContextCommand, VersionCommand>;
 
 // The flags that several commands have.
 struct CommonFlags {

@@ -17,9 +17,25 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListServicesCommand& co
 absl::StatusOr<ExitCode> Execute(Session& session, const ListReplicasCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const ListMachinesCommand& command);
 
-// cluster_commands.cc
+// setup_commands.cc
 absl::StatusOr<ExitCode> Execute(Session& session, const InitMachineCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const AddMachineCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const ResetMachineCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const RestoreCommand& command);
+
+// machine_commands.cc
+absl::StatusOr<ExitCode> Execute(Session& session, const UpdateMachineCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const RemoveMachineCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const RejoinCommand& command);
+
+// inspect_commands.cc
+absl::StatusOr<ExitCode> Execute(Session& session, const LatencyCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const MachineLogsCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const ShowMeshCommand& command);
+
+// cluster_commands.cc
+absl::StatusOr<ExitCode> Execute(Session& session, const RecoverCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const BackupCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const SetDomainCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const ShowDomainCommand& command);
 

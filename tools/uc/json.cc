@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/str_split.h"
 #include "base/version.h"
 #include "proto/convert.h"
 #include "resolver/port_syntax.h"
@@ -96,10 +97,9 @@ Json Service(const v1::ListServicesResponse::Entry& entry) {
           {"rollout", entry.rollout()}};
 }
 
-Json StartTime(const v1::ReplicaStatus& status) {
-  if (!status.has_started_at()) return nullptr;
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", FromProto(status.started_at()),
-                          absl::UTCTimeZone());
+Json Time(bool known, const google::protobuf::Timestamp& time) {
+  if (!known) return nullptr;
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", FromProto(time), absl::UTCTimeZone());
 }
 
 Json Replica(const v1::ListReplicasResponse::Entry& entry) {
@@ -119,7 +119,7 @@ Json Replica(const v1::ListReplicasResponse::Entry& entry) {
           {"address", status.address()},
           {"restarts", status.restarts()},
           {"exit_code", status.has_exit_code() ? Json(status.exit_code()) : Json()},
-          {"started_at", StartTime(status)}};
+          {"started_at", Time(status.has_started_at(), status.started_at())}};
 }
 
 Json Machine(const v1::ListMachinesResponse::Entry& entry) {
@@ -135,7 +135,28 @@ Json Machine(const v1::ListMachinesResponse::Entry& entry) {
           {"public_ip", machine.public_ip()},
           {"wireguard_endpoints", ArrayOf(machine.wireguard_endpoints())},
           {"platform", machine.platform()},
-          {"version", machine.daemon_version()}};
+          {"version", machine.daemon_version()},
+          {"build", machine.daemon_build()}};
+}
+
+Json Link(const v1::InspectMeshResponse::Link& link) {
+  return {{"machine", link.machine()},
+          {"public_key", link.public_key()},
+          {"subnet", link.subnet()},
+          {"endpoint", link.endpoint()},
+          {"last_handshake", Time(link.has_last_handshake(), link.last_handshake())},
+          {"received_bytes", link.received_bytes()},
+          {"sent_bytes", link.sent_bytes()}};
+}
+
+Json Mesh(const v1::MachineReply& reply) {
+  const v1::InspectMeshResponse& mesh = reply.payload().inspect_mesh();
+  return {{"machine", reply.machine()},
+          {"implementation", mesh.implementation()},
+          {"public_key", mesh.public_key()},
+          {"port", mesh.port()},
+          {"mtu", mesh.mtu()},
+          {"peers", ArrayOf(mesh.links(), Link)}};
 }
 
 Json Connections(const std::vector<Connection>& connections) {
@@ -168,6 +189,33 @@ std::string ReplicasJson(const v1::ListReplicasResponse& list) {
 
 std::string MachinesJson(const v1::ListMachinesResponse& list) {
   return Print(ArrayOf(list.machines(), Machine));
+}
+
+std::string LatencyJson(const std::vector<v1::MachineReply>& replies) {
+  Json pairs = Json::array();
+  for (const v1::MachineReply& reply : replies) {
+    for (const auto& entry : reply.payload().measure_latency().entries()) {
+      const double milliseconds = absl::ToDoubleMilliseconds(FromProto(entry.round_trip()));
+      pairs.push_back({{"machine", reply.machine()},
+                       {"peer", entry.machine()},
+                       {"round_trip_ms", entry.has_round_trip() ? Json(milliseconds) : Json()}});
+    }
+  }
+  return Print(pairs);
+}
+
+std::string MeshJson(const std::vector<v1::MachineReply>& replies) {
+  return Print(ArrayOf(replies, Mesh));
+}
+
+std::string LogsJson(const std::map<std::string, std::string>& logs) {
+  Json lines = Json::array();
+  for (const auto& [machine, text] : logs) {
+    for (const absl::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty())) {
+      lines.push_back({{"machine", machine}, {"line", std::string(line)}});
+    }
+  }
+  return Print(lines);
 }
 
 std::string ContextsJson(const Config& config) {

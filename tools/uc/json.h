@@ -2,8 +2,10 @@
 // may be added, never renamed or removed. Each result is ASCII, and ends in a newline.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "client/config.h"
 #include "client/settings.h"
@@ -15,12 +17,16 @@ std::string PlanJson(const v1::Plan& plan, const std::optional<v1::Outcome>& out
 std::string ServicesJson(const v1::ListServicesResponse& list);
 std::string ReplicasJson(const v1::ListReplicasResponse& list);
 std::string MachinesJson(const v1::ListMachinesResponse& list);
+std::string LatencyJson(const std::vector<v1::MachineReply>& replies);
+std::string MeshJson(const std::vector<v1::MachineReply>& replies);
+// From each machine's text.
+std::string LogsJson(const std::map<std::string, std::string>& logs);
 std::string ContextsJson(const Config& config);
 std::string TargetJson(const Target& target);
 std::string DomainJson(const std::string& domain);
 std::string VersionJson();
 
-// "up" or "down" for an active machine; else "joining" or "evicted".
+// "up" or "down" for an active machine; else "joining", "leaving" or "evicted".
 std::string MachineState(const v1::ListMachinesResponse::Entry& entry);
 
 }  // namespace uc::cli

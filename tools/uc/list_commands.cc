@@ -93,6 +93,21 @@ Rows MachineRows(const v1::ListMachinesResponse& list) {
   return rows;
 }
 
+std::string NoQuorumAdvice(const v1::ListMachinesResponse& list) {
+  std::vector<std::string> down;
+  for (const auto& entry : list.machines()) {
+    if (MachineState(entry) == "down") down.push_back(entry.machine().name());
+  }
+  const std::string standing =
+      "the cluster has no quorum: it keeps serving, but takes no changes. ";
+  if (down.empty()) {
+    return standing + "If this lasts, see `uc machine logs`, and run: uc cluster recover";
+  }
+  return absl::StrCat(standing, "Bring back ", absl::StrJoin(down, ", "),
+                      ", or go on without with: uc cluster recover --lost ",
+                      absl::StrJoin(down, ","));
+}
+
 }  // namespace
 
 absl::StatusOr<ExitCode> Execute(Session& session, const ListServicesCommand& command) {
@@ -127,10 +142,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListMachinesCommand& /*
   for (const auto& entry : list.machines()) {
     if (!entry.problem().empty()) session.Warn(entry.machine().name() + ": " + entry.problem());
   }
-  if (!list.quorum()) {
-    session.Warn(
-        "too few machines are in reach, so the cluster takes no changes; it keeps serving");
-  }
+  if (!list.quorum()) session.Warn(NoQuorumAdvice(list));
   return kDone;
 }
 

@@ -1,5 +1,6 @@
 #include "tools/uc/session.h"
 
+#include <filesystem>
 #include <istream>
 #include <ostream>
 #include <utility>
@@ -48,6 +49,26 @@ absl::StatusOr<Client*> Session::Connect(const std::string& compose_context) {
       ClientOptions{.connections = target_.connections,
                     .on_warning = [this](const std::string& message) { Warn(message); }});
   return client_.get();
+}
+
+absl::StatusOr<Client*> Session::SwitchTo(const std::string& context) {
+  client_ = nullptr;
+  settings_.connect.clear();
+  settings_.context = context;
+  return Connect();
+}
+
+std::string Session::PathOf(const std::string& typed) const {
+  return (std::filesystem::absolute(console_.working_folder) / typed).lexically_normal();
+}
+
+absl::StatusOr<ExitCode> Session::Unfinished(const absl::Status& failure,
+                                             const std::string& advice) {
+  if (!IsTransient(failure) && !absl::IsCancelled(failure)) return failure;
+  console_.out << std::flush;
+  console_.err << ErrStyle().Paint(Color::kRed, "Error:") << " "
+               << PrintableLines(absl::StrCat(failure.message(), "\n", advice));
+  return kUnfinished;
 }
 
 absl::StatusOr<bool> Session::ConfirmedInAdvance() const {

@@ -30,6 +30,16 @@ class Session {
   // Chooses the cluster, once. The client connects at its first call.
   absl::StatusOr<Client*> Connect(const std::string& compose_context = "");
 
+  // Leaves that choice for a context that the command has just made.
+  absl::StatusOr<Client*> SwitchTo(const std::string& context);
+
+  // A path as typed, made to work from any folder.
+  std::string PathOf(const std::string& typed) const;
+
+  // For the failure of a change. If the change may have been made all the same, prints the error
+  // with `advice` and gives kUnfinished; otherwise gives the error back.
+  absl::StatusOr<ExitCode> Unfinished(const absl::Status& failure, const std::string& advice);
+
   // What Connect chose.
   const Target& target() const { return target_; }
 

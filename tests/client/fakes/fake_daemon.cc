@@ -233,7 +233,9 @@ class SetupService : public v1::Setup::Service {
   Status Admit(ServerContext* /*context*/, const v1::AdmitRequest* request,
                v1::JoinTicket* response) override {
     Forget(request->candidate().id());
-    daemon_.members.push_back(request->candidate());
+    // No fake hears from another, so it is active in advance.
+    daemon_.members.emplace_back(request->candidate())
+        .set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
     *response->mutable_cluster() = daemon_.settings;
     response->mutable_machines()->Add(daemon_.members.begin(), daemon_.members.end());
     return Status::OK;

@@ -1,0 +1,151 @@
+// The commands that act on a host: machine init, add and reset, and cluster restore.
+#include <unistd.h>
+
+#include <ostream>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "client/backup.h"
+#include "client/machines.h"
+#include "client/setup.h"
+#include "proto/convert.h"
+#include "tools/uc/apply.h"
+#include "tools/uc/commands.h"
+
+namespace uc::cli {
+namespace {
+
+absl::StatusOr<Connection> ConnectionTo(const Session& session, const NewMachine& machine) {
+  UC_ASSIGN_OR_RETURN(Connection connection, Connection::Parse(machine.target));
+  const std::string& key = machine.ssh_key_file;
+  if (connection.ssh.empty()) {
+    if (!key.empty()) return absl::InvalidArgumentError("--ssh-key has no use with unix://");
+    connection.unix_socket = session.PathOf(connection.unix_socket);
+  } else if (absl::StartsWith(key, "~")) {
+    connection.ssh_key_file = key;  // ssh expands it.
+  } else if (!key.empty()) {
+    connection.ssh_key_file = session.PathOf(key);
+    if (access(connection.ssh_key_file.c_str(), R_OK) != 0) return ErrnoError("--ssh-key " + key);
+  }
+  return connection;
+}
+
+absl::StatusOr<v1::MachineOptions> OptionsOf(const NewMachine& machine) {
+  if (machine.wireguard_port && (*machine.wireguard_port == 0 || *machine.wireguard_port > 65535)) {
+    return absl::InvalidArgumentError("--wg-port: port numbers go from 1 to 65535");
+  }
+  v1::MachineOptions options;
+  options.set_name(machine.name);
+  options.set_public_ip(machine.public_ip);
+  options.mutable_wireguard_endpoints()->Add(machine.wireguard_endpoints.begin(),
+                                             machine.wireguard_endpoints.end());
+  options.set_wireguard_port(machine.wireguard_port.value_or(0));
+  options.set_wireguard_mtu(machine.wireguard_mtu.value_or(0));
+  options.set_no_ingress(machine.no_caddy);
+  return options;
+}
+
+// `cluster` completes the question "Make HOST the machine NAME of ...?".
+absl::StatusOr<SetupOptions> SetupOptionsOf(Session& session, const NewMachine& machine,
+                                            const std::string& cluster) {
+  SetupOptions options = {.dial = {.accept_new_host_key = true},
+                          .config_path = session.settings().config_path};
+  UC_ASSIGN_OR_RETURN(options.connection, ConnectionTo(session, machine));
+  UC_ASSIGN_OR_RETURN(options.machine, OptionsOf(machine));
+  options.approve = [&session, cluster, target = machine.target](const v1::Machine& candidate) {
+    UC_RETURN_IF_ERROR(session.Confirm(
+        absl::StrCat("Make ", target, " the machine ", candidate.name(), " of ", cluster, "?")));
+    session.console().err << "Setting up " << Printable(candidate.name()) << "\n" << std::flush;
+    return absl::OkStatus();
+  };
+  return options;
+}
+
+void ShowResult(Session& session, const SetupResult& result) {
+  session.console().out << Printable(absl::StrCat(
+                               result.machine.name(),
+                               result.already_member ? " was already" : " is now",
+                               " in the cluster, with the subnet ", result.machine.subnet(), "."))
+                        << "\n";
+}
+
+absl::StatusOr<SetupOptions> FounderOptionsOf(Session& session, const NewMachine& machine,
+                                              const std::string& cluster) {
+  if (!session.flags().settings.connect.empty()) {
+    return absl::InvalidArgumentError("--connect has no use here: this makes a new cluster");
+  }
+  UC_ASSIGN_OR_RETURN(SetupOptions options, SetupOptionsOf(session, machine, cluster));
+  options.context = session.settings().context;
+  return options;
+}
+
+void ShowFounded(Session& session, const SetupResult& result) {
+  ShowResult(session, result);
+  session.console().out << "The current context is " << Printable(result.context) << ".\n";
+}
+
+}  // namespace
+
+absl::StatusOr<ExitCode> Execute(Session& session, const InitMachineCommand& command) {
+  UC_ASSIGN_OR_RETURN(const SetupOptions options,
+                      FounderOptionsOf(session, command.machine, "a new cluster"));
+  UC_ASSIGN_OR_RETURN(const SetupResult result,
+                      InitCluster(options, command.network, session.cancellation()));
+  ShowFounded(session, result);
+  return kDone;
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const AddMachineCommand& command) {
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(
+      SetupOptions options,
+      SetupOptionsOf(session, command.machine, "the cluster " + session.target().Name()));
+  options.context = session.target().context;
+  UC_ASSIGN_OR_RETURN(const SetupResult result,
+                      AddMachine(*client, options, session.cancellation()));
+  ShowResult(session, result);
+  if (result.context.empty()) session.Warn("with --connect, no context gets the new connection");
+  return kDone;
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const RestoreCommand& command) {
+  UC_ASSIGN_OR_RETURN(const v1::Backup backup, LoadBackup(session.PathOf(command.file)));
+  const std::string made =
+      absl::FormatTime("%Y-%m-%d %H:%M UTC", FromProto(backup.made_at()), absl::UTCTimeZone());
+  UC_ASSIGN_OR_RETURN(
+      const SetupOptions options,
+      FounderOptionsOf(session, command.machine, "the cluster as it was at " + made));
+  UC_ASSIGN_OR_RETURN(const SetupResult result,
+                      RestoreCluster(options, backup, session.cancellation()));
+  ShowFounded(session, result);
+  session.console().out
+      << "The backup's machines are evicted; drop each with: uc machine rm MACHINE\n";
+  UC_ASSIGN_OR_RETURN(Client* const client, session.SwitchTo(result.context));
+  const auto restorations = PlanRestorations(*client, session.cancellation());
+  if (restorations.ok()) return Restore(session, *restorations);
+  session.Warn(absl::StrCat("no service was started: ", restorations.status().message(),
+                            ". Run the same command again to finish."));
+  return kUnfinished;
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const ResetMachineCommand& command) {
+  const std::string& target = command.machine.target;
+  SetupOptions options = {.config_path = session.settings().config_path};
+  UC_ASSIGN_OR_RETURN(options.connection, ConnectionTo(session, command.machine));
+  options.approve = [&](const v1::Machine& machine) {
+    return session.Confirm(absl::StrCat(
+        "Remove the cluster's containers, keys and state from ", target,
+        machine.name().empty() ? "" : " (" + machine.name() + ")", "? Images and volumes stay."));
+  };
+  UC_ASSIGN_OR_RETURN(const SetupResult result, ResetMachine(options, session.cancellation()));
+  std::ostream& out = session.console().out;
+  out << Printable(target) << " is in no cluster" << (result.already_member ? " now.\n" : ".\n");
+  if (result.already_member && !result.machine.name().empty()) {
+    out << "If its cluster still runs, tell it: uc machine rm " << Printable(result.machine.name())
+        << "\n";
+  }
+  return kDone;
+}
+
+}  // namespace uc::cli
