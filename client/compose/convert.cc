@@ -1,6 +1,7 @@
 #include "client/compose/convert.h"
 
 #include <algorithm>
+#include <set>
 
 #include "client/compose/keys.h"
 #include "client/compose/service.h"
@@ -41,6 +42,12 @@ class Converter {
     const Field file(root, "", diagnostics_);
     CheckSpelling(file, RootKey());
     ReadSection(file, RootKey(), nullptr);
+    // In Docker Compose, -p names the project.
+    for (const std::string& profile : profiles_) {
+      if (profile == "*" || known_profiles_.contains(profile)) continue;
+      diagnostics_.Warn({}, "no service has the profile ", QuoteInput(profile),
+                        "; to name the project, use --project-name");
+    }
     return std::move(specs_);
   }
 
@@ -119,9 +126,10 @@ class Converter {
     service.spec = before;
   }
 
-  bool IsEnabled(const Field& service) const {
+  bool IsEnabled(const Field& service) {
     const std::optional<Field> field = service.Find("profiles");
     const std::vector<std::string> wanted = field ? field->Texts() : std::vector<std::string>();
+    known_profiles_.insert(wanted.begin(), wanted.end());
     return wanted.empty() || std::ranges::any_of(profiles_, [&](const std::string& profile) {
              return profile == "*" || std::ranges::count(wanted, profile) > 0;
            });
@@ -145,6 +153,7 @@ class Converter {
   }
 
   const std::vector<std::string>& profiles_;
+  std::set<std::string> known_profiles_;
   const ProjectFiles& project_;
   FileReader& files_;
   Diagnostics& diagnostics_;

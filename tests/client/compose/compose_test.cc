@@ -352,6 +352,10 @@ TEST_F(ComposeTest, ProfilesChooseServices) {
   EXPECT_THAT(ServiceNames(yaml), ElementsAre("web"));
   options_.environment = {{"COMPOSE_PROFILES", "other, observe"}};
   EXPECT_THAT(ServiceNames(yaml), ElementsAre("stats", "web"));
+  EXPECT_THAT(
+      Load(yaml)->warnings,
+      ElementsAre(
+          R"(no service has the profile "other"; to name the project, use --project-name)"));
   options_.profiles = {"*"};
   EXPECT_THAT(Load(yaml), StatusIs(kInvalid, "volumes is not supported yet"));
 }

@@ -1,0 +1,74 @@
+"""What the tests of a running cluster share: a usual project, and views of what really runs."""
+
+import functools
+import json
+
+from lab import wait_until
+
+
+def web(image="${REGISTRY}/echo:v1", replicas=3, ports=("8080/http",), **more):
+    """A service whose health check makes its rollouts quick."""
+    return {
+        "image": image,
+        "deploy": {"replicas": replicas},
+        "healthcheck": {"test": ["CMD", "echo-server", "--check"], "interval": "10s"},
+        "x-ports": list(ports),
+        **{key.replace("x_", "x-"): value for key, value in more.items()},
+    }
+
+
+def write(lab, project, **services):
+    return lab.project(project, json.dumps({"services": services}, indent=2))
+
+
+def deploy(lab, project, *flags, on="client", **services):
+    """Deploys the services as a project, and returns the plan with its outcome."""
+    return lab.uc_json("deploy", "-y", *flags, cwd=write(lab, project, **services), on=on)
+
+
+def replicas(lab, project, **options):
+    return lab.uc_json("ps", "--project-name", project, **options)
+
+
+def containers(lab, machines=None, project=None):
+    """Asks the engines, not uc: {container id: (machine, image id, running, start time)}."""
+    label = "uc.project" + (f"={project}" if project else "")
+    shape = "{{.Id}} {{.Image}} {{.State.Running}} {{.State.StartedAt}}"
+    script = f"docker ps -aq --filter label={label} | xargs -r docker inspect --format '{shape}'"
+    return {
+        line.split()[0]: (machine, *line.split()[1:])
+        for machine in machines or lab.machines
+        for line in lab.shell(machine, script).stdout.splitlines()
+    }
+
+
+def in_replica(lab, replica, *command, **options):
+    return lab.run(replica["machine"], "docker", "exec", replica["name"], *command, **options)
+
+
+def publish(lab, source, target):
+    """Gives the lab's image `source` the name `target` in the registry, and returns its digest."""
+    script = f"docker pull -q {lab.image(source)}; docker tag {lab.image(source)} {lab.image(target)}"
+    pushed = lab.shell("client", f"{script}; docker push {lab.image(target)}").stdout
+    return next(word for word in pushed.split() if word.startswith("sha256:"))
+
+
+def machine_states(lab, **options):
+    return {one["name"]: one["state"] for one in lab.uc_json("machine", "ls", **options)}
+
+
+def voters(lab, **options):
+    return {one["name"] for one in lab.uc_json("machine", "ls", **options) if one["voter"]}
+
+
+def await_whole(lab, machines=None):
+    """Waits until each machine can plan a replica onto itself, which takes quorum and its engine."""
+    for machine in machines or lab.machines:
+        plan = ("run", "--dry-run", "-m", machine, "probe@sha256:" + "0" * 64)
+        wait_until(functools.partial(lab.uc, *plan, on=machine), f"{machine} to take changes")
+
+
+def remove_services(lab):
+    names = [f"{one['service']}.{one['project']}" for one in lab.uc_json("ls")]
+    if names:
+        lab.uc("rm", "-y", *names)
