@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("lab")
+pytest.register_assert_rewrite("cluster", "lab", "load")
 
 from lab import UC_LAB, Lab  # noqa: E402
 

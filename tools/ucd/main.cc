@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -70,10 +71,11 @@ absl::Status Serve() {
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
     return absl::AlreadyExistsError("it is running already");
 
-  // Under systemd, stderr is the journal; `uc machine logs` reads the file that a supervisor keeps.
-  const LogFile log(folders.log + "/ucd.log");
+  // `uc machine logs` reads this file. A supervisor makes it stderr; systemd does not.
+  const std::string log_path = folders.log + "/ucd.log";
+  const LogFile log(log_path);
   Fd log_copy;
-  if (std::getenv("JOURNAL_STREAM") != nullptr && getppid() == 1) {
+  if (std::error_code error; !std::filesystem::equivalent("/proc/self/fd/2", log_path, error)) {
     UC_ASSIGN_OR_RETURN(log_copy, log.OpenForAppending());
     CopyLogTo(log_copy.get());
   }

@@ -1,0 +1,69 @@
+"""The hardened unit, under a real systemd."""
+
+from cluster import await_whole, deploy, web
+from lab import UC_LAB, Lab, wait_until
+from load import http_load
+
+# The lab's machines have an init of their own, so this systemd is the first process of namespaces
+# inside one. It sees no unit but empty targets, and can change nothing that the real host shares.
+BOOT = r"""
+mount -t tmpfs none /etc/systemd
+mount -t tmpfs none /lib/systemd/system-generators
+mount -t tmpfs none /lib/systemd/system
+mkdir /etc/systemd/system
+for target in sysinit basic multi-user; do echo '[Unit]' >/lib/systemd/system/$target.target; done
+
+mkdir /run/dev
+mount -t tmpfs none /run/dev
+mkdir /run/dev/net /run/dev/pts /run/dev/shm
+for device in null zero random urandom net/tun; do cp -a /dev/$device /run/dev/$device; done
+mount --move /run/dev /dev
+
+mount --bind /proc/sys/net /proc/sys/net
+mount --rbind /proc/sys /proc/sys
+mount -o remount,bind,ro /proc/sys
+mount -o remount,bind,ro /sys
+mount -t cgroup2 none /sys/fs/cgroup
+exec env -i container=uc-lab /lib/systemd/systemd --system --unit=multi-user.target
+"""
+
+# Its cgroup is under the lab's, and goes with that.
+START = """
+mkdir -p /var/log/uc
+root=$(findmnt -n -t cgroup2 -o TARGET | head -n 1)
+mkdir -p "$root/uc-lab-$UC_LAB/systemd"
+echo $$ >"$root/uc-lab-$UC_LAB/systemd/cgroup.procs"
+setsid -f unshare --pid --fork --mount-proc --cgroup sh -ec "$1" >/var/log/uc/systemd.log 2>&1 </dev/null
+"""
+
+
+def under_systemd(lab, *command, **options):
+    first = lab.run("m1", "pgrep", "-xo", "systemd").stdout.strip()
+    return lab.run("m1", "nsenter", "--target", first, "--pid", "--mount", *command, **options)
+
+
+def test_under_systemd_the_daemon_does_all_its_work_and_restarts_without_failing_a_request():
+    with Lab.started("--bare", "--machines", "1") as lab:
+        lab.run("m1", "install", UC_LAB.with_name("ucd"), "/usr/local/bin/ucd")
+        lab.run("m1", "sh", "-ec", START, "sh", BOOT)
+        wait_until(lambda: under_systemd(lab, "systemctl", "is-system-running"), "systemd")
+        under_systemd(lab, "/usr/local/bin/ucd", "install")
+        assert under_systemd(lab, "systemctl", "is-enabled", "ucd").stdout == "enabled\n"
+
+        lab.uc("machine", "init", f"root@{lab.addresses['m1']}", "--no-install", "-y")
+        lab.uc("dns", "set", "lab.test", "-y")
+        deploy(lab, "shop", web=web(replicas=2))
+
+        def daemon():
+            return under_systemd(lab, "systemctl", "show", "-P", "MainPID", "ucd").stdout.strip()
+
+        status = under_systemd(lab, "cat", f"/proc/{daemon()}/status").stdout
+        assert "NoNewPrivs:\t1" in status
+        daemons = {daemon()}
+        with http_load(lab, "web.lab.test", ["m1"]) as load:
+            for action in (["restart"], ["kill", "--kill-whom=main", "--signal=KILL"]):
+                under_systemd(lab, "systemctl", *action, "ucd")
+                await_whole(lab, ["m1"])
+                daemons.add(daemon())
+        assert (load.failures, len(daemons)) == ([], 3)
+        assert "running as m1" in lab.uc("machine", "logs", "-m", "m1").stdout
