@@ -21,11 +21,14 @@ function(uc_static_archives target)
   target_link_libraries(${target} INTERFACE "$<LINK_GROUP:RESCAN,${archives}>" Threads::Threads)
 endfunction()
 
-pkg_check_modules(UC_ABSL REQUIRED grpc++ absl_statusor absl_str_format absl_synchronization
-                  absl_flat_hash_map absl_random_random)
-list(FILTER UC_ABSL_STATIC_LIBRARIES INCLUDE REGEX "^absl_")
-list(REMOVE_DUPLICATES UC_ABSL_STATIC_LIBRARIES)
-uc_static_archives(third_party::absl ${UC_ABSL_STATIC_LIBRARIES})
+# All of Abseil but its flags and test helpers; the linker takes only what is used. pkg-config would
+# name the archives too, but needs many seconds to walk their graph.
+find_library(UC_ARCHIVE_absl_base libabsl_base.a REQUIRED)
+cmake_path(GET UC_ARCHIVE_absl_base PARENT_PATH absl_folder)
+file(GLOB absl_archives RELATIVE ${absl_folder} ${absl_folder}/libabsl_*.a)
+list(FILTER absl_archives EXCLUDE REGEX "flags|test")
+list(TRANSFORM absl_archives REPLACE "^lib(.*)\\.a$" "\\1")
+uc_static_archives(third_party::absl ${absl_archives})
 
 uc_static_archives(third_party::re2 re2)
 
