@@ -1,7 +1,7 @@
 #include "machine/plan/claims.h"
 
+#include <algorithm>
 #include <map>
-#include <set>
 #include <string>
 
 #include "absl/strings/match.h"
@@ -16,6 +16,23 @@ namespace {
 bool IsOneAddress(const std::string& address) {
   return !address.empty() && address != "0.0.0.0" && address != "::" &&
          !absl::StrContains(address, '/');
+}
+
+// Whether a service with `spec` may go on holding that host port on that machine.
+bool KeepsHostPort(const v1::ServiceSpec* spec, const Claim& claim, const ClusterState& observed) {
+  if (spec == nullptr || (spec->has_replicas() && spec->replicas() == 0)) return false;
+  const auto same = [&](const v1::PortSpec& port) {
+    return IsHostPort(port) && FormatPort(port) == FormatPort(claim.port);
+  };
+  if (std::none_of(spec->ports().begin(), spec->ports().end(), same)) return false;
+  const auto& listed = spec->placement().machines();
+  const auto allowed = [&](const ObservedMachine& machine) {
+    return machine.id == claim.machine_id &&
+           std::any_of(listed.begin(), listed.end(), [&](const std::string& name) {
+             return name == machine.name || name == machine.id;
+           });
+  };
+  return listed.empty() || std::any_of(observed.machines.begin(), observed.machines.end(), allowed);
 }
 
 // Looks claims up by what could clash, so that the cost does not grow with the square of them.
@@ -80,22 +97,17 @@ bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b) {
 }
 
 absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
-                                                const std::vector<Claim>& claims) {
-  // The host ports that each service of the deployment goes on having.
-  std::map<std::string, std::set<std::string>> kept;
-  for (const std::string& name : desired.remove()) kept[name];
-  for (const v1::ServiceSpec& spec : desired.services()) {
-    std::set<std::string>& ports = kept[spec.name()];
-    for (const v1::PortSpec& port : spec.ports()) {
-      if (IsHostPort(port)) ports.insert(FormatPort(port));
-    }
-  }
+                                                const ClusterState& observed) {
+  // Null for a service that is removed.
+  std::map<std::string, const v1::ServiceSpec*> specs;
+  for (const std::string& name : desired.remove()) specs[name] = nullptr;
+  for (const v1::ServiceSpec& spec : desired.services()) specs[spec.name()] = &spec;
 
   std::vector<Claim> standing;
   Registry registry;
-  for (const Claim& claim : claims) {
-    const auto own = claim.project == desired.project() ? kept.find(claim.service) : kept.end();
-    if (own != kept.end() && !own->second.contains(FormatPort(claim.port))) continue;
+  for (const Claim& claim : observed.claims) {
+    const auto own = claim.project == desired.project() ? specs.find(claim.service) : specs.end();
+    if (own != specs.end() && !KeepsHostPort(own->second, claim, observed)) continue;
     registry.Add(standing.emplace_back(claim));
   }
   for (const v1::ServiceSpec& spec : desired.services()) {

@@ -17,7 +17,7 @@ bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b);
 // The claims that will stand once `desired` is committed, but for its own new host ports, which
 // depend on placement. Fails if one of its hostnames or ingress ports is taken, or is not served.
 absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
-                                                const std::vector<Claim>& claims);
+                                                const ClusterState& observed);
 
 // "web.shop".
 std::string Holder(const Claim& claim);

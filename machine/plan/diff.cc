@@ -51,6 +51,9 @@ void FlattenValue(const Message& message, const FieldDescriptor* field, const st
     fields[name] = absl::FormatDuration(FromProto(*duration));
   } else if (dynamic_cast<const v1::Arguments*>(&value) != nullptr) {
     fields[name] = value.SerializeAsString();
+  } else if (const auto* limit = dynamic_cast<const v1::Resources::Ulimit*>(&value)) {
+    // Here zero is a limit like any other, though it is not a field that is set.
+    fields[name] = absl::StrCat(limit->soft(), ":", limit->hard());
   } else {
     Flatten(value, name == "container" ? "" : name + ".", fields);
   }

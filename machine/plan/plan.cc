@@ -102,15 +102,8 @@ Service Describe(const std::string& name, const v1::ServiceSpec* spec, const Pla
   return change;
 }
 
-// The exceptions to the promise that this service's moves bring.
-void NoteExceptions(const v1::ServiceSpec& spec, const std::vector<Move>& moves,
-                    const ClusterState& observed, v1::Plan& plan) {
-  if (std::any_of(moves.begin(), moves.end(),
-                  [&](const Move& move) { return IsStopFirst(move, spec); })) {
-    Notify(
-        plan, v1::Notice::LEVEL_WARNING, spec.name(),
-        "it has a host port, so each replica is down from its stop until its replacement is ready");
-  }
+// The exceptions to the promise that this service's new ports bring.
+void NoteNewPorts(const v1::ServiceSpec& spec, const ClusterState& observed, v1::Plan& plan) {
   std::set<std::string> known;
   if (const auto old = observed.committed.find(spec.name()); old != observed.committed.end()) {
     for (const v1::PortSpec& port : old->second.ports()) known.insert(FormatPort(port));
@@ -136,6 +129,15 @@ void NoteExceptions(const v1::ServiceSpec& spec, const std::vector<Move>& moves,
     Notify(plan, v1::Notice::LEVEL_WARNING, spec.name(), message);
 }
 
+void NoteDowntime(const std::set<std::string>& services, const Wanted& wanted, v1::Plan& plan) {
+  for (const std::string& name : services) {
+    if (wanted.at(name) == nullptr) continue;
+    Notify(
+        plan, v1::Notice::LEVEL_WARNING, name,
+        "it has a host port, so each replica is down from its stop until its replacement is ready");
+  }
+}
+
 void NoteSurroundings(const v1::Deployment& desired, const Wanted& wanted,
                       const ClusterState& observed, v1::Plan& plan) {
   for (const ObservedMachine& machine : observed.machines) {
@@ -159,7 +161,7 @@ void NoteSurroundings(const v1::Deployment& desired, const Wanted& wanted,
 
 absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& desired, const ClusterState& observed) {
   UC_ASSIGN_OR_RETURN(const Wanted wanted, ListWanted(desired, observed));
-  UC_ASSIGN_OR_RETURN(const std::vector<Claim> claims, SettleClaims(desired, observed.claims));
+  UC_ASSIGN_OR_RETURN(const std::vector<Claim> claims, SettleClaims(desired, observed));
   Placer placer(observed, desired.project(), claims);
 
   v1::Plan plan;
@@ -169,14 +171,14 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& desired, const ClusterSt
                         spec == nullptr ? Placement{placer.RemoveAll(name)} : placer.Place(*spec));
     const Service& change = *plan.add_services() = Describe(name, spec, placement, observed);
     if (change.action() == Service::ACTION_UNCHANGED) continue;
-    if (spec != nullptr) NoteExceptions(*spec, placement.moves, observed, plan);
+    if (spec != nullptr) NoteNewPorts(*spec, observed, plan);
     changed.push_back({spec, std::move(placement.moves)});
   }
-  NoteSurroundings(desired, wanted, observed, plan);
 
   plan.set_project(desired.project());
   plan.set_revision(changed.empty() ? observed.revision : observed.next_revision);
-  if (!changed.empty()) AddSteps(changed, placer, plan);
+  if (!changed.empty()) NoteDowntime(AddSteps(changed, placer, plan), wanted, plan);
+  NoteSurroundings(desired, wanted, observed, plan);
   return plan;
 }
 

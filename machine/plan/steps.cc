@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "machine/plan/claims.h"
+#include "resolver/port_syntax.h"
 
 namespace uc {
 namespace {
@@ -23,12 +24,44 @@ bool Retires(const Move& move) {
   return move.action == Change::ACTION_REMOVE || move.action == Change::ACTION_REPLACE;
 }
 
+bool HasHostPort(const v1::Replica& replica) {
+  return std::any_of(replica.ports().begin(), replica.ports().end(), IsHostPort);
+}
+
 bool HoldsHostPortOf(const v1::Replica& old, const v1::ServiceSpec& spec,
                      const ObservedMachine& machine) {
   if (old.machine_id() != machine.id) return false;
   for (const v1::PortSpec& held : old.ports()) {
     for (const v1::PortSpec& wanted : spec.ports()) {
       if (IsHostPort(held) && IsHostPort(wanted) && NeedSamePort(held, wanted)) return true;
+    }
+  }
+  return false;
+}
+
+// Whether `taker` starts a replica on a host port that a replica of `giver` gives up.
+bool TakesHostPort(const ServiceMoves& taker, const ServiceMoves& giver) {
+  for (const Move& old : giver.moves) {
+    if (!Retires(old) || !HasHostPort(old.old->replica)) continue;
+    for (const Move& move : taker.moves) {
+      if (Starts(move) && HoldsHostPortOf(old.old->replica, *taker.spec, *move.machine))
+        return true;
+    }
+  }
+  return false;
+}
+
+// Whether `taker` is to serve a hostname that is routed to a replica of `giver`.
+bool TakesHostname(const ServiceMoves& taker, const ServiceMoves& giver) {
+  if (taker.spec == nullptr) return false;
+  for (const v1::PortSpec& wanted : taker.spec->ports()) {
+    const auto same = [&](const v1::PortSpec& held) {
+      return held.hostname() == wanted.hostname() && PublishedPort(held) == PublishedPort(wanted);
+    };
+    for (const Move& move : giver.moves) {
+      if (move.old == nullptr || !IsHttp(wanted)) continue;
+      const auto& held = move.old->replica.ports();
+      if (std::any_of(held.begin(), held.end(), same)) return true;
     }
   }
   return false;
@@ -43,23 +76,21 @@ class Graph {
  public:
   Graph(const Placer& placer, v1::Plan& plan) : placer_(placer), plan_(plan) {}
 
-  void Build(const std::vector<ServiceMoves>& services) {
+  std::set<std::string> Build(const std::vector<ServiceMoves>& services) {
     for (const ServiceMoves& service : services) {
       for (const Move& move : service.moves) {
         if (Starts(move)) Fetch(*service.spec, *move.machine);
-        const auto has_host_port = [](const v1::Replica& old) {
-          return std::any_of(old.ports().begin(), old.ports().end(), IsHostPort);
-        };
-        if (Retires(move) && has_host_port(move.old->replica)) port_holders_.push_back(&move);
+        if (Retires(move) && HasHostPort(move.old->replica)) port_holders_.push_back(&move);
       }
     }
-    for (const ServiceMoves& service : services) Roll(service);
+    for (const ServiceMoves& service : services) RollInTurn(service, services);
     const uint32_t commit = Commit();
     for (const ServiceMoves& service : services) {
       for (const Move& move : service.moves) {
         if (Retires(move)) AddForOld(v1::Step::KIND_REMOVE, move, {commit});
       }
     }
+    return interrupted_;
   }
 
  private:
@@ -70,37 +101,58 @@ class Graph {
     Last().set_pull_policy(spec.pull_policy());
   }
 
-  void Roll(const ServiceMoves& service) {
+  // Rolls `service` after those that it waits for: the givers of its host ports, so that they need
+  // not stop early, and the takers of its hostnames, so that those always have a replica.
+  // NOLINTNEXTLINE(misc-no-recursion): each service is entered once.
+  void RollInTurn(const ServiceMoves& service, const std::vector<ServiceMoves>& services) {
+    if (!serving_.try_emplace(&service).second) return;
+    After handed_over = fetches_;
+    for (const ServiceMoves& other : services) {
+      if (&other == &service) continue;
+      // Two that swap hostnames do best to switch at the same moment.
+      const bool hands_over = TakesHostname(other, service) && !TakesHostname(service, other);
+      if (hands_over || TakesHostPort(service, other)) RollInTurn(other, services);
+      if (hands_over) handed_over = Join(handed_over, serving_[&other]);
+    }
+    serving_[&service] = Roll(service, handed_over);
+  }
+
+  // No old route goes before `handed_over`. Returns the steps after which all the new ones serve.
+  After Roll(const ServiceMoves& service, const After& handed_over) {
     // What the next replacement of each lane waits for. Null is the lane of the stop-first ones.
     std::map<const ObservedMachine*, After> lanes;
-    After serving = fetches_;
+    After serving;
     for (const Move& move : service.moves) {
       if (move.action == Change::ACTION_REROUTE) {
-        Add(v1::Step::KIND_ROUTE, move.machine, move.reason, fetches_);
+        serving.insert(Add(v1::Step::KIND_ROUTE, move.machine, move.reason, handed_over));
         SetRoutes(*service.spec, *Last().mutable_replica() = move.old->replica);
       } else if (move.action == Change::ACTION_ADD) {
         serving.insert(Launch(*service.spec, move, fetches_));
       } else if (move.action == Change::ACTION_REPLACE) {
-        const bool stop_first = IsStopFirst(move, *service.spec);
+        const bool stop_first = HoldsHostPortOf(move.old->replica, *service.spec, *move.machine);
         After& lane =
             lanes.try_emplace(stop_first ? nullptr : move.machine, fetches_).first->second;
         const uint32_t routed = Launch(*service.spec, move, lane);
-        lane = Join({routed}, Retire(move, {routed}));
+        lane = Join({routed}, Retire(move, Join({routed}, handed_over)));
         serving.insert(routed);
       }
     }
     for (const Move& move : service.moves) {
-      if (move.action == Change::ACTION_REMOVE) Retire(move, serving);
+      if (move.action == Change::ACTION_REMOVE) Retire(move, Join(serving, handed_over));
     }
+    return serving;
   }
 
   // Returns the step after which the new replica serves.
   uint32_t Launch(const v1::ServiceSpec& spec, const Move& move, const After& after) {
     After free = after;
     for (const Move* holder : port_holders_) {
-      if (HoldsHostPortOf(holder->old->replica, spec, *move.machine)) {
-        free = Join(free, Retire(*holder, after));
+      const v1::Replica& old = holder->old->replica;
+      if (!HoldsHostPortOf(old, spec, *move.machine)) continue;
+      if (!stops_.contains(holder) && old.phase() == v1::Replica::PHASE_ROUTED) {
+        interrupted_.insert(old.service());
       }
+      free = Join(free, Retire(*holder, after));
     }
     v1::Replica replica;
     replica.set_name(
@@ -176,17 +228,16 @@ class Graph {
   // Outgoing replicas whose host ports a new one, of any service, may be waiting for.
   std::vector<const Move*> port_holders_;
   std::map<const Move*, uint32_t> stops_;
+  // Of each service that has been entered; empty until it has been rolled.
+  std::map<const ServiceMoves*, After> serving_;
+  std::set<std::string> interrupted_;
 };
 
 }  // namespace
 
-bool IsStopFirst(const Move& move, const v1::ServiceSpec& spec) {
-  return move.action == Change::ACTION_REPLACE &&
-         HoldsHostPortOf(move.old->replica, spec, *move.machine);
-}
-
-void AddSteps(const std::vector<ServiceMoves>& services, const Placer& placer, v1::Plan& plan) {
-  Graph(placer, plan).Build(services);
+std::set<std::string> AddSteps(const std::vector<ServiceMoves>& services, const Placer& placer,
+                               v1::Plan& plan) {
+  return Graph(placer, plan).Build(services);
 }
 
 }  // namespace uc
