@@ -1,0 +1,116 @@
+#include "base/files.h"
+#include "machine/store/session.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/store/fakes/fake_cluster.h"
+
+namespace uc::testing {
+namespace {
+
+using Code = absl::StatusCode;
+
+v1::Machine Named(const std::string& name) {
+  v1::Machine machine;
+  machine.set_name(name);
+  return machine;
+}
+
+TEST(Codec, OpensAValueOnlyAsItWasWritten) {
+  const Codec codec(std::string(32, 'k'));
+  const std::string value = codec.Put("a", Named("m1")).value;
+  v1::Machine machine;
+  ASSERT_OK(codec.Decode("a", value, machine));
+  EXPECT_EQ(machine.name(), "m1");
+  EXPECT_THAT(codec.Decode("b", value, machine), StatusIs(Code::kDataLoss, "b"));
+  EXPECT_THAT(Codec(std::string(32, 'x')).Decode("a", value, machine),
+              StatusIs(Code::kDataLoss, ""));
+  EXPECT_THAT(codec.Decode("a", "\x02" + value.substr(1), machine),
+              StatusIs(Code::kFailedPrecondition, "newer ucd"));
+  for (size_t size = 0; size < value.size(); ++size) {
+    EXPECT_THAT(codec.Decode("a", value.substr(0, size), machine), StatusIs(Code::kDataLoss, ""));
+  }
+}
+
+TEST(Mirror, BootsWithNoStoreFromADiskThatHoldsNoPlainText) {
+  FakeCluster cluster(1);
+  cluster.Put("machines/x", Named("hunter2"));
+  const ScratchFolder folder;
+  const std::string path = folder.path() + "/mirror.db";
+  {
+    ASSERT_OK_AND_ASSIGN(const auto database, Database::Open(path, Database::Durability::kRelaxed));
+    ASSERT_OK_AND_ASSIGN(const auto mirror, Mirror::Open(*database, cluster.store, cluster.codec,
+                                                         FakeCluster::kEpoch));
+    mirror->Follow();
+    ASSERT_OK(mirror->Sync());
+    ASSERT_OK(mirror->Commit({.deletes = {{"machines/id-m1"}}}));
+  }
+  ASSERT_OK_AND_ASSIGN(const std::string bytes, ReadFile(path));
+  EXPECT_TRUE(absl::StrContains(bytes, "machines/x"));
+  EXPECT_FALSE(absl::StrContains(bytes, "hunter2"));
+
+  cluster.store.SetOutage(true);
+  ASSERT_OK_AND_ASSIGN(const auto database, Database::Open(path, Database::Durability::kRelaxed));
+  ASSERT_OK_AND_ASSIGN(const auto mirror,
+                       Mirror::Open(*database, cluster.store, cluster.codec, FakeCluster::kEpoch));
+  const ClusterView view = mirror->Read([](const ClusterView& seen) { return seen; });
+  EXPECT_EQ(view.MachineName("x"), "hunter2");
+  EXPECT_EQ(view.FindMachine("m1"), nullptr);
+  EXPECT_FALSE(view.connected || view.refreshed);
+}
+
+TEST(Mirror, RelistsWhatItMissedOnceThatIsCompacted) {
+  FakeCluster cluster(1);
+  cluster.store.SetOutage(true);
+  ASSERT_TRUE(cluster.Reaches([](const ClusterView& view) { return !view.connected; }));
+  cluster.store.CommitAndCompact(
+      {.puts = {cluster.codec.Put("machines/x", Named("new"))}, .deletes = {{"machines/id-m1"}}});
+  cluster.store.SetOutage(false);
+  ASSERT_OK(cluster.mirror->Sync());
+  EXPECT_EQ(cluster.View().MachineName("x"), "new");
+  EXPECT_EQ(cluster.View().FindMachine("m1"), nullptr);
+}
+
+TEST(Mirror, KeepsItsCopyRatherThanFollowAnEmptyStoreOrAnotherEpoch) {
+  for (const bool empty : {true, false}) {
+    FakeCluster cluster(1);
+    v1::ClusterSettings other;
+    other.mutable_epoch()->set_id("second");
+    Transaction change = {.deletes = {{"machines/", true}, {"live/", true}}};
+    if (empty) change.deletes.push_back({keys::kSettings});
+    if (!empty) change.puts.push_back(cluster.codec.Put(keys::kSettings, other));
+    cluster.store.CommitAndCompact(change);
+    ASSERT_TRUE(cluster.Reaches([](const ClusterView& view) { return !view.connected; }));
+    EXPECT_NE(cluster.View().FindMachine("m1"), nullptr);
+    EXPECT_TRUE(cluster.mirror->Export()->entries().contains("machines/id-m1"));
+  }
+}
+
+TEST(Session, LockHasOneHolderAtATimeAndLaterOnesRankHigher) {
+  FakeCluster cluster(2);
+  Session first(*cluster.mirror, "id-m1");
+  Session second(*cluster.mirror, "id-m2");
+  ASSERT_OK_AND_ASSIGN(const auto lost, first.TryLock("shop"));
+  EXPECT_THAT(first.TryLock("shop").status(), StatusIs(Code::kAlreadyExists, ""));
+  EXPECT_THAT(second.TryLock("shop").status(), StatusIs(Code::kAlreadyExists, ""));
+
+  ASSERT_OK(cluster.store.RevokeLease(cluster.View().live.Get("id-m1").lease()));
+  ASSERT_OK_AND_ASSIGN(auto taken, second.TryLock("shop"));
+  EXPECT_GT(taken->guard().revision, lost->guard().revision);
+  EXPECT_THAT(cluster.store.Commit({.guards = {lost->guard()}}), StatusIs(Code::kAborted, ""));
+  taken = nullptr;
+  EXPECT_TRUE(cluster.Reaches(
+      [](const ClusterView& view) { return view.locks.rows.empty() && view.IsLive("id-m1"); }));
+}
+
+TEST(Session, FreesTheLocksOfItsDaemonsLastLife) {
+  FakeCluster cluster(1);
+  ASSERT_OK_AND_ASSIGN(const int64_t lease, cluster.store.GrantLease(absl::Seconds(5)));
+  v1::LeaseHolder holder;
+  holder.set_lease(lease);
+  ASSERT_OK(cluster.store.Commit({.puts = {cluster.codec.Put("live/id-m1", holder, lease),
+                                           cluster.codec.Put("locks/shop", holder, lease)}}));
+  Session session(*cluster.mirror, "id-m1");
+  EXPECT_OK(session.TryLock("shop"));
+}
+
+}  // namespace
+}  // namespace uc::testing
