@@ -1,1 +1,2 @@
-uc_library(rollout PUBLIC uc::plan uc::peers PRIVATE uc::resolver TEST_DEPS uc::store_fakes)
+uc_library(rollout PUBLIC uc::plan uc::peers PRIVATE uc::resolver
+           TEST_DEPS uc::store_fakes uc::peers_fakes uc::plan_fakes)

@@ -105,7 +105,10 @@ std::string DescribeStanding(const Journal& journal) {
     int unrouted = 0;
   };
   std::map<std::string, Counts> services;
+  // After a change of leader a step can be there twice: as it was found, and as it ended.
+  std::set<uint32_t> counted;
   for (const Progress& progress : journal.progress) {
+    if (!counted.insert(progress.step()).second) continue;
     const v1::Step& step = journal.steps.at(progress.step());
     if (step.kind() == v1::Step::KIND_ROUTE) ++services[step.replica().service()].routed;
     if (step.kind() == v1::Step::KIND_UNROUTE) ++services[step.replica().service()].unrouted;

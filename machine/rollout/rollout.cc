@@ -29,8 +29,10 @@ Progress MakeProgress(uint32_t step, Progress::State state) {
 Rollout::Rollout(const std::vector<v1::Step>& steps, const std::vector<v1::StepProgress>& journal)
     : nodes_(steps.size()) {
   std::set<uint32_t> done;
+  std::set<uint32_t> running;
   for (const Progress& progress : journal) {
     if (progress.state() == Progress::STATE_DONE) done.insert(progress.step());
+    if (progress.state() == Progress::STATE_RUNNING) running.insert(progress.step());
     if (progress.state() == Progress::STATE_FAILED && !failure_) {
       failure_ = {.step = progress.step(), .status = absl::UnknownError(progress.detail())};
     }
@@ -46,7 +48,7 @@ Rollout::Rollout(const std::vector<v1::Step>& steps, const std::vector<v1::StepP
       nodes_[earlier].dependants.push_back(index);
       ++node.waiting_for;
     }
-    if (node.waiting_for == 0) ready_.insert(index);
+    if (node.waiting_for == 0) (running.contains(index) ? inherited_ : ready_).insert(index);
   }
 }
 
@@ -56,7 +58,8 @@ std::vector<Rollout::Command> Rollout::Handle(const Event& event, absl::Time now
   if (const auto* ended = std::get_if<StepEnded>(&event)) OnStepEnded(*ended, now, commands);
   while (NextTick() <= now) commands.emplace_back(Run{retries_.extract(retries_.begin()).mapped()});
   // After a failure nothing new begins, but what has begun is seen to its end.
-  if (!failure_) Launch(now, commands);
+  Launch(inherited_, now, commands);
+  if (!failure_) Launch(ready_, now, commands);
   if (open_ == 0) {
     ended_ = true;
     commands.emplace_back(End{failure_});
@@ -102,8 +105,8 @@ void Rollout::Release(uint32_t step) {
   }
 }
 
-void Rollout::Launch(absl::Time now, std::vector<Command>& commands) {
-  std::erase_if(ready_, [&](uint32_t step) {
+void Rollout::Launch(std::set<uint32_t>& steps, absl::Time now, std::vector<Command>& commands) {
+  std::erase_if(steps, [&](uint32_t step) {
     Node& node = nodes_[step];
     int& load = engine_load_[node.engine];
     if (!node.engine.empty() && load >= kEngineStepsPerMachine) return false;

@@ -71,10 +71,12 @@ class Rollout {
 
   void OnStepEnded(const StepEnded& ended, absl::Time now, std::vector<Command>& commands);
   void Release(uint32_t step);
-  void Launch(absl::Time now, std::vector<Command>& commands);
+  void Launch(std::set<uint32_t>& steps, absl::Time now, std::vector<Command>& commands);
 
   std::vector<Node> nodes_;
   std::set<uint32_t> ready_;
+  // Those that an earlier leader left running.
+  std::set<uint32_t> inherited_;
   std::multimap<absl::Time, uint32_t> retries_;
   std::map<std::string, int> engine_load_;
   // Begun and not ended, whether running or waiting for a retry.

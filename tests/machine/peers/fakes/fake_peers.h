@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "base/threads.h"
+#include "machine/peers/peers.h"
+
+namespace uc::testing {
+
+// Machines that obey at once, and remember what they hold: a replica runs from its start to its
+// stop. Calls that look after membership are Unimplemented.
+class FakePeers : public Peers {
+ public:
+  // It is Unavailable from now on.
+  void Kill(const std::string& machine_id);
+  // InspectImage finds it there under any name, and ReadImage gives its id as its content.
+  void GiveImage(const std::string& machine_id, const v1::InspectImageResponse& image);
+  // The replica's start ends with this.
+  void ScriptStart(const std::string& replica, absl::StatusOr<v1::OrderResult> result);
+
+  // The next start gets no answer until Release, or until it is cancelled.
+  void HoldNextStart();
+  void AwaitHeld();
+  void Release();
+
+  std::set<std::string> running() const;
+  std::vector<v1::Order> orders() const;
+
+  void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) override;
+  void Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) override;
+  absl::Status ReadImage(const Call& call, const std::string& image_id,
+                         const std::function<absl::Status(const ByteSource&)>& consume) override;
+  absl::StatusOr<v1::StoreCopy> ExportMirror(const Call& /*call*/) override { return Missing(); }
+  absl::Status Leave(const Call& /*call*/) override { return Missing(); }
+  absl::StatusOr<v1::JoinTicket> GetTicket(const Call& /*call*/) override { return Missing(); }
+  absl::StatusOr<v1::Machine> Readmit(const Call& /*call*/,
+                                      const v1::RejoinRequest& /*request*/) override {
+    return Missing();
+  }
+
+ private:
+  static absl::Status Missing() { return absl::UnimplementedError("not in the fake"); }
+
+  absl::StatusOr<v1::Answer> Answer(const std::string& machine_id, const v1::Query& query) const;
+  absl::StatusOr<v1::OrderResult> Obey(const std::string& machine_id, const v1::Order& order);
+
+  mutable absl::Mutex mutex_;
+  std::set<std::string> dead_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, v1::InspectImageResponse> images_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, absl::StatusOr<v1::OrderResult>> scripts_ ABSL_GUARDED_BY(mutex_);
+  // Each replica's machine.
+  std::map<std::string, std::string> running_ ABSL_GUARDED_BY(mutex_);
+  std::vector<v1::Order> orders_ ABSL_GUARDED_BY(mutex_);
+  bool hold_ ABSL_GUARDED_BY(mutex_) = false;
+  bool held_ ABSL_GUARDED_BY(mutex_) = false;
+  TaskGroup waiters_;
+};
+
+}  // namespace uc::testing

@@ -1,0 +1,150 @@
+#include "machine/rollout/deployer.h"
+
+#include <future>
+
+#include "absl/synchronization/notification.h"
+#include "machine/rollout/leader.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/peers/fakes/fake_peers.h"
+#include "tests/machine/plan/fakes/specs.h"
+#include "tests/machine/store/fakes/fake_cluster.h"
+
+namespace uc::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using Code = absl::StatusCode;
+using Outcome = v1::Outcome;
+
+class DeployerTest : public ::testing::Test {
+ protected:
+  DeployerTest() { UC_CHECK(session_.TryLock(".opened").ok()); }
+
+  v1::DeployRequest Request(const Sketch& service, const std::string& key) {
+    v1::DeployRequest request;
+    *request.mutable_deployment() = MakeDeployment({service});
+    request.set_plan_hash(deployer_.MakePlan(request.deployment()).value().hash());
+    request.set_idempotency_key(key);
+    return request;
+  }
+
+  absl::StatusOr<Outcome> Deploy(const v1::DeployRequest& request) {
+    Outcome outcome;
+    const auto send = [&](const v1::DeployEvent& event) {
+      outcome = event.outcome();
+      if (event.has_waiting()) waiting_.Notify();
+    };
+    UC_RETURN_IF_ERROR(deployer_.Deploy(request, {send, [] { return false; }}));
+    return outcome;
+  }
+
+  // Returns once the rollout is stuck in its first start.
+  std::future<absl::StatusOr<Outcome>> DeployAndHold(const v1::DeployRequest& request) {
+    peers_.HoldNextStart();
+    auto outcome = std::async(std::launch::async, [this, request] { return Deploy(request); });
+    peers_.AwaitHeld();
+    return outcome;
+  }
+
+  FakeCluster cluster_{2};
+  FakePeers peers_;
+  absl::Notification waiting_;
+  Session session_{*cluster_.mirror, "id-m1"};
+  Deployer deployer_{*cluster_.mirror, session_, peers_};
+};
+
+TEST_F(DeployerTest, CommitsAnUpdateAndThenHasNothingToDo) {
+  EXPECT_EQ(Deploy(Request({"web", 2}, "a")).value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_EQ(Deploy(Request({"web", 2, 2}, "b")).value().revision(), 2);
+  EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r2", "shop.web.2.r2"));
+  EXPECT_EQ(cluster_.View().replicas.rows.size(), 2);
+  const size_t orders = peers_.orders().size();
+  EXPECT_EQ(Deploy(Request({"web", 2, 2}, "c")).value().result(), Outcome::RESULT_UNCHANGED);
+  EXPECT_EQ(peers_.orders().size(), orders);
+}
+
+TEST_F(DeployerTest, RefusesAnythingButThePlanThatWasShown) {
+  v1::DeployRequest other_value = Request({"web"}, "a");
+  (*other_value.mutable_deployment()
+        ->mutable_services(0)
+        ->mutable_container()
+        ->mutable_environment())["A"] = "1";
+  EXPECT_THAT(Deploy(other_value).status(), StatusIs(Code::kAborted, "nothing was done"));
+  const v1::DeployRequest stale = Request({"web", 2}, "b");
+  peers_.Kill("id-m2");
+  EXPECT_THAT(Deploy(stale).status(), StatusIs(Code::kAborted, "nothing was done"));
+  EXPECT_TRUE(peers_.orders().empty());
+  EXPECT_TRUE(cluster_.View().rollouts.rows.empty());
+}
+
+TEST_F(DeployerTest, RepeatedKeyFollowsTheSameRollout) {
+  const v1::DeployRequest request = Request({"web"}, "a");
+  ASSERT_OK(Deploy(request));
+  EXPECT_EQ(Deploy(request).value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_EQ(cluster_.View().rollouts.rows.size(), 1);
+}
+
+TEST_F(DeployerTest, FailedStartPausesAndTheOldReplicaServesOn) {
+  ASSERT_OK(Deploy(Request({"web"}, "a")));
+  v1::OrderResult failed;
+  failed.set_failure("exited with code 1");
+  failed.set_output("boom");
+  peers_.ScriptStart("shop.web.1.r2", failed);
+  ASSERT_OK_AND_ASSIGN(const Outcome outcome, Deploy(Request({"web", 1, 2}, "b")));
+  EXPECT_EQ(outcome.result(), Outcome::RESULT_PAUSED);
+  EXPECT_EQ(outcome.failure(), "web/1 on m1 exited with code 1");
+  EXPECT_EQ(outcome.output(), "boom");
+  EXPECT_EQ(cluster_.View().projects.Get("shop").revision(), 1);
+  EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
+  EXPECT_EQ(Deploy(Request({"web", 1, 3}, "c")).value().revision(), 3);
+  EXPECT_EQ(cluster_.View().replicas.rows.size(), 1);
+}
+
+TEST_F(DeployerTest, SecondDeployWaitsAndIsThenJudgedAnew) {
+  const v1::DeployRequest later = Request({"web", 1, 2}, "b");
+  auto first = DeployAndHold(Request({"web"}, "a"));
+  auto second = std::async(std::launch::async, [&] { return Deploy(later); });
+  waiting_.WaitForNotification();
+  peers_.Release();
+  EXPECT_EQ(first.get().value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_THAT(second.get().status(), StatusIs(Code::kAborted, "has changed"));
+}
+
+TEST_F(DeployerTest, AnotherMachineGoesOnWhenTheLeadersLeaseEnds) {
+  auto outcome = DeployAndHold(Request({"web"}, "a"));
+  Session other_session(*cluster_.mirror, "id-m2");
+  const Deployer other(*cluster_.mirror, other_session, peers_);
+  EXPECT_OK(cluster_.store.RevokeLease(cluster_.View().locks.Get("shop").lease()));
+  EXPECT_EQ(outcome.get().value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
+  EXPECT_GT(peers_.orders().back().fence().lock_revision(),
+            peers_.orders().front().fence().lock_revision());
+}
+
+TEST_F(DeployerTest, LeaderWithoutTheLockWritesAndOrdersNothing) {
+  auto outcome = DeployAndHold(Request({"web"}, "a"));
+  EXPECT_OK(cluster_.mirror->Sync());
+  const int64_t written = cluster_.View().progress.rows.rbegin()->second.mod_revision;
+  const size_t orders = peers_.orders().size();
+  EXPECT_THAT(LeadRollout("shop", {"locks/shop", Transaction::Guard::kCreatedAt, 1},
+                          *cluster_.mirror, peers_, Cancellation::Never()),
+              StatusIs(Code::kAborted, ""));
+  EXPECT_OK(cluster_.mirror->Sync());
+  EXPECT_EQ(cluster_.View().progress.rows.rbegin()->second.mod_revision, written);
+  EXPECT_EQ(peers_.orders().size(), orders);
+  peers_.Release();
+  EXPECT_OK(outcome.get());
+}
+
+TEST_F(DeployerTest, KeepsTheLastRolloutsAndEverySpecInUse) {
+  ASSERT_OK(Deploy(Request({"db"}, "db")));
+  for (int n = 0; n < 14; ++n) ASSERT_OK(Deploy(Request({"web", 1, n % 2}, std::to_string(n))));
+  const ClusterView view = cluster_.View();
+  EXPECT_EQ(view.rollouts.rows.size(), 11);
+  EXPECT_NE(view.specs.Find(keys::SpecId("shop", 1, "db")), nullptr);
+  EXPECT_EQ(view.specs.Find(keys::SpecId("shop", 2, "web")), nullptr);
+  EXPECT_EQ(view.steps.rows.size(), 1);
+}
+
+}  // namespace
+}  // namespace uc::testing
