@@ -231,9 +231,10 @@ absl::StatusOr<v1::Machine> Daemon::Enter(const v1::LocalMembership& membership,
                                           const v1::StoreCopy* seed) {
   absl::Status status = Become(membership, seed);
   if (status.ok()) status = owned_->traffic().IngressStatus();
+  if (status.ok()) status = owned_->replicas().AwaitEngine(kJoinTimeout);
   if (status.ok() && !owned_->AwaitActive(kJoinTimeout).ok())
     status = Unreachable(membership, owned_->machine().id());
-  if (status.ok()) status = owned_->replicas().AwaitEngine(kJoinTimeout);
+
   if (status.ok()) return owned_->machine();
   LogIfError("undoing a failed set-up", Become(Leaving()));
   // The same call will not do better.

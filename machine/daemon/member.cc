@@ -56,11 +56,17 @@ absl::StatusOr<std::unique_ptr<Member>> Member::Start(Options options) {
 }
 
 absl::Status Member::RemoveTraces(const Folders& folders, Engine& engine, Database& database) {
+  // Containers go first, so that they can finish their requests. Without Docker the rest still
+  // goes.
+  absl::Status containers = ReplicaHost::RemoveContainers(engine, database);
   UC_RETURN_IF_ERROR(Ingress::Remove(folders));
   UC_RETURN_IF_ERROR(Seat::Vacate(database, folders));
   UC_RETURN_IF_ERROR(DnsServer::Remove(folders));
   UC_RETURN_IF_ERROR(Mesh::Remove(folders));
-  UC_RETURN_IF_ERROR(ReplicaHost::RemoveAll(engine, database, kDockerNetwork));
+  UC_RETURN_IF_ERROR(containers);
+  if (absl::Status network = engine.RemoveNetwork(kDockerNetwork); !absl::IsNotFound(network)) {
+    UC_RETURN_IF_ERROR(network);
+  }
   UC_RETURN_IF_ERROR(RemoveAll(folders.data + "/tls"));
   return RemoveMirror(folders);
 }
@@ -235,6 +241,13 @@ absl::Status Member::Announce() {
     return wanted.SerializeAsString() != stored->SerializeAsString();
   });
   if (!stale) return absl::OkStatus();
+  if (membership().stage() == Stage::STAGE_JOINING) {
+    // A newcomer that cannot work must stay one, which the client can still withdraw.
+    UC_RETURN_IF_ERROR(traffic_->IngressStatus());
+    UC_RETURN_IF_ERROR(replicas_->AwaitEngine(kPeerTimeout));
+    // Once it is active it can be given containers, which a repeated set-up must not clear away.
+    UC_RETURN_IF_ERROR(SaveStage(Stage::STAGE_MEMBER));
+  }
   return EditMachine(*mirror_, self_.id(),
                      [&](const ClusterView&, v1::Machine& machine) {
                        bring_up_to_date(machine);
@@ -244,14 +257,12 @@ absl::Status Member::Announce() {
 }
 
 absl::Status Member::AwaitActive(absl::Duration timeout) const {
-  UC_RETURN_IF_ERROR(mirror_->Await(
+  return mirror_->Await(
       [this](const ClusterView& view) {
         return view.connected && view.IsLive(self_.id()) &&
                view.machines.Get(self_.id()).membership() == v1::Machine::MEMBERSHIP_ACTIVE;
       },
-      timeout));
-  return membership().stage() == Stage::STAGE_JOINING ? SaveStage(Stage::STAGE_MEMBER)
-                                                      : absl::OkStatus();
+      timeout);
 }
 
 absl::Status Member::RequireQuorum() const {

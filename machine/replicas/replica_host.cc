@@ -68,11 +68,7 @@ absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(Engine& engine, D
   return host;
 }
 
-absl::Status ReplicaHost::RemoveAll(Engine& engine, Database& database,
-                                    const std::string& network) {
-  const auto unless_absent = [](const absl::Status& status) {
-    return absl::IsNotFound(status) ? absl::OkStatus() : status;
-  };
+absl::Status ReplicaHost::RemoveContainers(Engine& engine, Database& database) {
   UC_ASSIGN_OR_RETURN(const auto records, database.LoadAll<v1::LocalReplica>(kLocalReplicaPrefix));
   TaskGroup stops;
   for (const auto& entry : records) {
@@ -80,10 +76,12 @@ absl::Status ReplicaHost::RemoveAll(Engine& engine, Database& database,
   }
   stops.Wait();
   for (const auto& [name, record] : records) {
-    UC_RETURN_IF_ERROR(unless_absent(engine.RemoveContainer(name)));
+    if (absl::Status removed = engine.RemoveContainer(name); !absl::IsNotFound(removed)) {
+      UC_RETURN_IF_ERROR(removed);
+    }
     UC_RETURN_IF_ERROR(database.Delete(kLocalReplicaPrefix + name));
   }
-  return unless_absent(engine.RemoveNetwork(network));
+  return absl::OkStatus();
 }
 
 void ReplicaHost::Halt() {

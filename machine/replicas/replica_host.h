@@ -38,8 +38,8 @@ class ReplicaHost {
   static absl::StatusOr<std::unique_ptr<ReplicaHost>> Open(Engine& engine, Database& database,
                                                            Mirror& mirror, Options options);
 
-  // Removes every container and the network, when the machine leaves its cluster.
-  static absl::Status RemoveAll(Engine& engine, Database& database, const std::string& network);
+  // Removes every container, when the machine leaves its cluster.
+  static absl::Status RemoveContainers(Engine& engine, Database& database);
 
   // Starts looking after the containers.
   void Run();
