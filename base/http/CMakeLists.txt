@@ -1,2 +1,5 @@
 find_package(CURL REQUIRED)
 uc_library(http PUBLIC uc::base PRIVATE CURL::libcurl)
+if(BUILD_TESTING)
+  target_link_libraries(uc_http_fakes PUBLIC uc::base_fakes)
+endif()

@@ -1,5 +1,6 @@
 #include "machine/docker/docker.h"
 
+#include <functional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -67,12 +68,10 @@ class Docker : public Engine {
   absl::Status PullImage(const std::string& name, const std::string& digest,
                          const Cancellation& cancellation) override {
     UC_CHECK(!digest.empty());  // Without one the engine would pull every tag.
-    return Send({.method = "POST",
-                 .url = "/images/create?fromImage=" + UrlEncode(name) + "&tag=" + UrlEncode(digest),
-                 .body_sink = docker::SplitLines(docker::CheckProgress),
-                 .timeout = kTransferTimeout,
-                 .cancellation = &cancellation})
-        .status();
+    return Transfer(
+        {.method = "POST",
+         .url = "/images/create?fromImage=" + UrlEncode(name) + "&tag=" + UrlEncode(digest),
+         .cancellation = &cancellation});
   }
 
   absl::Status TagImage(const std::string& id, const std::string& name,
@@ -89,13 +88,10 @@ class Docker : public Engine {
   }
 
   absl::Status LoadImage(const ByteSource& source) override {
-    return Send({.method = "POST",
-                 .url = "/images/load?quiet=1",
-                 .headers = {"Content-Type: application/x-tar", "Expect:"},
-                 .body_source = source,
-                 .body_sink = docker::SplitLines(docker::CheckProgress),
-                 .timeout = kTransferTimeout})
-        .status();
+    return Transfer({.method = "POST",
+                     .url = "/images/load?quiet=1",
+                     .headers = {"Content-Type: application/x-tar", "Expect:"},
+                     .body_source = source});
   }
 
   absl::Status CreateContainer(const ContainerConfig& config) override {
@@ -169,6 +165,8 @@ class Docker : public Engine {
               .timeout = duration,
               .cancellation = &cancellation})
             .status());
+    // With socket activation no call fails during an upgrade, so this may be the only sign of one.
+    SetApiVersion("");
     return absl::UnavailableError("Docker has stopped");
   }
 
@@ -179,6 +177,15 @@ class Docker : public Engine {
                  .headers = {"Content-Type: application/json", "Expect:"},
                  .body = std::move(json),
                  .timeout = kChangeTimeout});
+  }
+
+  // Sends a request whose response is lines of progress, the last perhaps with no line break.
+  absl::Status Transfer(HttpRequest request) {
+    const ByteSink check = docker::SplitLines(docker::CheckProgress);
+    request.body_sink = std::cref(check);
+    request.timeout = kTransferTimeout;
+    UC_RETURN_IF_ERROR(Send(std::move(request)).status());
+    return check("\n");
   }
 
   // Sends a request whose `url` is a path of the API, and returns the body of a success.
