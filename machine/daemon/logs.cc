@@ -54,6 +54,8 @@ absl::StatusOr<v1::ReadLogResponse> ReadLog(const Folders& folders,
   if (const size_t whole = text.rfind('\n') + 1; whole > 0 || text.size() < kMaxBytes)
     text.resize(whole);
   response.set_offset(start + text.size());
+  // The limit may have cut the first line.
+  if (!request.has_offset() && start > 0) text.erase(0, text.find('\n') + 1);
   response.set_text(
       ValidUtf8(request.has_offset() ? text : text.substr(StartOfTail(text, request.tail()))));
   return response;
