@@ -1,1 +1,2 @@
-uc_library(images PUBLIC uc::docker uc::peers PRIVATE uc::resolver)
+uc_library(images PUBLIC uc::docker uc::peers PRIVATE uc::resolver
+           TEST_DEPS uc::docker_fakes uc::peers_fakes uc::store_fakes)

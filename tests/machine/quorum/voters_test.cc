@@ -1,0 +1,74 @@
+#include "machine/quorum/voters.h"
+
+#include <algorithm>
+#include <random>
+
+#include "tests/base/fakes/testing.h"
+
+namespace uc::testing {
+namespace {
+
+using Seat = v1::Seating::Seat;
+
+bool HasLiveMajority(const ClusterView& view, const v1::Seating& seating) {
+  int lead = 0;
+  for (const Seat& seat : seating.seats()) {
+    if (!seat.learner()) lead += view.IsLive(seat.machine_id()) ? 1 : -1;
+  }
+  return lead > 0;
+}
+
+void Apply(const SeatChange& change, v1::Seating& seating) {
+  auto& seats = *seating.mutable_seats();
+  const auto seat = std::find_if(seats.begin(), seats.end(), [&](const Seat& one) {
+    return one.machine_id() == change.seat.machine_id();
+  });
+  ASSERT_EQ(seat == seats.end(), change.kind == SeatChange::kAddLearner);
+  if (change.kind == SeatChange::kAddLearner) (*seats.Add() = change.seat).set_learner(true);
+  if (change.kind == SeatChange::kPromote) seat->set_learner(false);
+  if (change.kind == SeatChange::kRemove) seats.erase(seat);
+}
+
+void AddRandomMachines(std::mt19937& random, ClusterView& view, v1::Seating& seating) {
+  for (int n = static_cast<int>(random() % 6); n >= 0; --n) {
+    const std::string id = std::to_string(n);
+    v1::Machine& machine = view.machines.rows[id].value;
+    machine.set_id(id);
+    machine.set_name(id);
+    machine.set_membership(random() % 4 == 0 ? v1::Machine::MEMBERSHIP_LEAVING
+                                             : v1::Machine::MEMBERSHIP_ACTIVE);
+    if (random() % 5 != 0) view.live.rows[id];
+    if (random() % 2 != 0) continue;
+    Seat& seat = *seating.add_seats();
+    seat.set_machine_id(id);
+    seat.set_learner(n == 0 && random() % 3 == 0);
+  }
+}
+
+TEST(NextSeatChange, ConvergesAndNeverLosesALiveMajority) {
+  int healthy = 0;
+  for (unsigned seed = 0; seed < 5000 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    ClusterView view;
+    v1::Seating seating;
+    AddRandomMachines(random, view, seating);
+    if (!HasLiveMajority(view, seating)) continue;
+    for (int steps = 0; const auto change = NextSeatChange(view, seating); ++steps) {
+      ASSERT_LT(steps, 20);
+      Apply(*change, seating);
+      ASSERT_TRUE(HasLiveMajority(view, seating));
+    }
+    const size_t active = view.ActiveMachines().size();
+    if (active == 0 || view.live.rows.size() < view.machines.rows.size()) continue;
+    ++healthy;
+    EXPECT_EQ(seating.seats_size(), active >= 3 ? 3 : 1);
+    for (const Seat& seat : seating.seats()) {
+      EXPECT_EQ(view.machines.Get(seat.machine_id()).membership(), v1::Machine::MEMBERSHIP_ACTIVE);
+    }
+  }
+  EXPECT_GT(healthy, 500);
+}
+
+}  // namespace
+}  // namespace uc::testing
