@@ -77,6 +77,8 @@ absl::StatusOr<Connection> Connection::Parse(absl::string_view text) {
   return Annotate(ParseForms(text), absl::StrCat("invalid connection ", QuoteInput(text)));
 }
 
+Connection Connection::Local() { return {.unix_socket = "/run/uc/uc.sock"}; }
+
 std::string Connection::ToString() const { return ssh.empty() ? "unix://" + unix_socket : ssh; }
 
 }  // namespace uc

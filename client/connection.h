@@ -22,7 +22,10 @@ struct SshTarget {
 struct Connection {
   // Reads [ssh://][USER@]HOST[:PORT] or unix://PATH.
   static absl::StatusOr<Connection> Parse(absl::string_view text);
+  // The daemon of this very host.
+  static Connection Local();
   std::string ToString() const;
+  bool IsLocal() const { return unix_socket == Local().unix_socket; }
   bool operator==(const Connection&) const = default;
 
   // One of these two is set.

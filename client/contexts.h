@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/client.h"
 #include "client/config.h"
 
 namespace uc {
@@ -15,6 +16,19 @@ void PutConnection(std::vector<Connection>& connections, Connection connection,
 
 // "default", or else the first of "default-1", "default-2", ... that is not taken.
 std::string FreeContextName(const Config& config);
+
+// Saves a context with a connection to every machine of the cluster that `connection` leads to, and
+// makes it the current one. The others get its user, port and key. An empty `name` means the
+// context that has one of the machines already, or else a free name. Gives the name.
+absl::StatusOr<std::string> AddContext(const std::string& config_path, const std::string& name,
+                                       const Connection& connection, const DialOptions& dial,
+                                       const Cancellation& cancellation = Cancellation::Never());
+
+absl::Status UseContext(const std::string& config_path, const std::string& name);
+
+// Makes the connection with that address the first that the context tries.
+absl::Status PreferConnection(const std::string& config_path, const std::string& context,
+                              const std::string& address);
 
 // Drops the machine's connections from every context, and a context that this leaves empty.
 absl::Status ForgetConnections(const std::string& config_path, const std::string& machine_id);

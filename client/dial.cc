@@ -28,8 +28,14 @@
 namespace uc {
 namespace {
 
-// Through sh, because the login shell may be any, and its PATH may lack /usr/local/bin.
-constexpr char kRemoteCommand[] = R"(sh -c 'PATH="/usr/local/bin:$PATH"; exec ucd dial-stdio')";
+// Through sh, because the login shell may be any, and its PATH may lack /usr/local/bin. Through
+// sudo for a user who is not in the group uc, or whose login is older than their place in it.
+constexpr char kRemoteCommand[] =
+    R"sh(sh -c 'PATH="/usr/local/bin:$PATH"; s=/run/uc/uc.sock; [ -w $s ] || )sh"
+    R"sh({ [ -S $s ] && sudo -n true 2>/dev/null && exec sudo -n "$(command -v ucd)" dial-stdio; }; )sh"
+    R"sh(exec ucd dial-stdio')sh";
+// Greets with the same first byte as a daemon.
+constexpr char kMasterCommand[] = "sh -c 'head -c 1 /dev/zero; exec cat >/dev/null'";
 constexpr int kCommandNotFound = 127;
 
 constexpr absl::Duration kSocketTimeout = absl::Seconds(5);
@@ -38,9 +44,9 @@ constexpr absl::Duration kSshTimeout = absl::Seconds(15);
 constexpr absl::Duration kSshPromptTimeout = absl::Seconds(90);
 
 std::vector<std::string> SshArguments(const SshTarget& target, const std::string& key_file,
-                                      const DialOptions& options) {
+                                      const DialOptions& options, const std::string& command) {
   std::vector<std::string> argv = {options.ssh_program, "-T"};
-  const auto set = [&](const char* option) { argv.insert(argv.end(), {"-o", option}); };
+  const auto set = [&](const std::string& option) { argv.insert(argv.end(), {"-o", option}); };
   // A dead machine costs seconds, before the connection is made and after.
   set("ConnectTimeout=4");
   set("ServerAliveInterval=3");
@@ -49,18 +55,22 @@ std::vector<std::string> SshArguments(const SshTarget& target, const std::string
   set("ClearAllForwardings=yes");
   set("RemoteCommand=none");
   if (options.accept_new_host_key) set("StrictHostKeyChecking=accept-new");
+  if (!options.control_path.empty()) {
+    set("ControlPath=" + options.control_path);
+    set(command == kMasterCommand ? "ControlMaster=yes" : "ControlMaster=no");
+    set("ControlPersist=no");
+  }
   if (!key_file.empty()) {
     set("IdentitiesOnly=yes");
     argv.insert(argv.end(), {"-i", key_file});
   }
   if (!target.user.empty()) argv.insert(argv.end(), {"-l", target.user});
   if (!target.port.empty()) argv.insert(argv.end(), {"-p", target.port});
-  argv.insert(argv.end(), {"--", target.host, kRemoteCommand});
+  argv.insert(argv.end(), {"--", target.host, command});
   return argv;
 }
 
-absl::StatusOr<DaemonStream> StartSsh(const Connection& connection, const DialOptions& options) {
-  UC_ASSIGN_OR_RETURN(const SshTarget target, SshTarget::Parse(connection.ssh));
+absl::StatusOr<DaemonStream> StartRelay(const std::vector<std::string>& argv) {
   std::array<int, 2> ends = {};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return ErrnoError("socketpair");
@@ -69,11 +79,10 @@ absl::StatusOr<DaemonStream> StartSsh(const Connection& connection, const DialOp
   const Fd theirs(ends[1]);
   Fd errors(memfd_create("ssh-errors", MFD_CLOEXEC));
   if (!errors.valid()) return ErrnoError("memfd_create");
-  UC_ASSIGN_OR_RETURN(Child child,
-                      Child::Spawn({.argv = SshArguments(target, connection.ssh_key_file, options),
-                                    .stdin_fd = theirs.get(),
-                                    .stdout_fd = theirs.get(),
-                                    .stderr_fd = errors.get()}));
+  UC_ASSIGN_OR_RETURN(Child child, Child::Spawn({.argv = argv,
+                                                 .stdin_fd = theirs.get(),
+                                                 .stdout_fd = theirs.get(),
+                                                 .stderr_fd = errors.get()}));
   return DaemonStream{.socket = std::move(ours),
                       .ssh = std::make_unique<SshProcess>(std::move(child), std::move(errors))};
 }
@@ -141,13 +150,18 @@ absl::Status AwaitGreeting(const DaemonStream& stream, const Cancellation& cance
           : "the login prints text where ucd should answer; silence the shell's start-up files");
 }
 
-absl::StatusOr<DaemonStream> OpenAndGreet(const Connection& connection, const DialOptions& options,
-                                          const Cancellation& cancellation) {
-  UC_ASSIGN_OR_RETURN(DaemonStream stream, connection.ssh.empty()
-                                               ? OpenSocket(connection.unix_socket)
-                                               : StartSsh(connection, options));
-  UC_RETURN_IF_ERROR(AwaitGreeting(stream, cancellation));
-  return stream;
+absl::StatusOr<DaemonStream> Greeted(absl::StatusOr<DaemonStream> stream,
+                                     const Cancellation& cancellation) {
+  const absl::Status status = stream.ok() ? AwaitGreeting(*stream, cancellation) : stream.status();
+  if (status.ok()) return stream;
+  if (cancellation.cancelled()) return absl::CancelledError("interrupted");
+  return absl::UnavailableError(status.message());
+}
+
+absl::StatusOr<DaemonStream> StartSsh(const Connection& connection, const DialOptions& options,
+                                      const std::string& command) {
+  UC_ASSIGN_OR_RETURN(const auto argv, SshCommand(connection, options, command));
+  return StartRelay(argv);
 }
 
 }  // namespace
@@ -189,10 +203,29 @@ std::string SshProcess::ExplainExit() {
 absl::StatusOr<DaemonStream> Dial(const Connection& connection, const DialOptions& options,
                                   const Cancellation& cancellation) {
   if (cancellation.cancelled()) return absl::CancelledError("interrupted");
-  absl::StatusOr<DaemonStream> stream = OpenAndGreet(connection, options, cancellation);
-  if (stream.ok()) return stream;
-  if (cancellation.cancelled()) return absl::CancelledError("interrupted");
-  return absl::UnavailableError(stream.status().message());
+  if (!connection.ssh.empty()) {
+    return Greeted(StartSsh(connection, options, kRemoteCommand), cancellation);
+  }
+  if (connection.IsLocal() && access(connection.unix_socket.c_str(), W_OK) != 0 &&
+      errno == EACCES) {
+    absl::StatusOr<DaemonStream> relayed =
+        Greeted(StartRelay({"sudo", "-n", "/usr/local/bin/ucd", "dial-stdio"}), cancellation);
+    if (relayed.ok()) return relayed;
+  }
+  return Greeted(OpenSocket(connection.unix_socket), cancellation);
+}
+
+absl::StatusOr<std::vector<std::string>> SshCommand(const Connection& connection,
+                                                    const DialOptions& options,
+                                                    const std::string& command) {
+  UC_ASSIGN_OR_RETURN(const SshTarget target, SshTarget::Parse(connection.ssh));
+  return SshArguments(target, connection.ssh_key_file, options, command);
+}
+
+absl::StatusOr<DaemonStream> DialControlMaster(const Connection& connection,
+                                               const DialOptions& options,
+                                               const Cancellation& cancellation) {
+  return Greeted(StartSsh(connection, options, kMasterCommand), cancellation);
 }
 
 }  // namespace uc

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/cancellation.h"
@@ -16,6 +17,8 @@ struct DialOptions {
   std::string ssh_program = "ssh";
   // Trusts a host that ssh has not seen before. Otherwise the user's ssh config decides.
   bool accept_new_host_key = false;
+  // The socket of an ssh connection to go through. See HostShell.
+  std::string control_path;
 };
 
 // The ssh process behind a stream. Destroying it ends the process.
@@ -44,5 +47,16 @@ struct DaemonStream {
 // Returns once the daemon has spoken, with its bytes unread. The error is Unavailable or Cancelled.
 absl::StatusOr<DaemonStream> Dial(const Connection& connection, const DialOptions& options,
                                   const Cancellation& cancellation);
+
+// The arguments that have ssh run `command`, which is for the remote user's shell.
+absl::StatusOr<std::vector<std::string>> SshCommand(const Connection& connection,
+                                                    const DialOptions& options,
+                                                    const std::string& command);
+
+// Opens the connection at `options.control_path`. It lasts as long as the stream, and so never
+// outlives this process. The errors are Dial's.
+absl::StatusOr<DaemonStream> DialControlMaster(const Connection& connection,
+                                               const DialOptions& options,
+                                               const Cancellation& cancellation);
 
 }  // namespace uc

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "client/contexts.h"
+#include "client/newcomer.h"
 
 namespace uc {
 namespace {
@@ -18,12 +19,8 @@ absl::Status WithAdvice(const absl::Status& status, absl::string_view advice) {
   return {status.code(), absl::StrCat(status.message(), "\n", advice)};
 }
 
-ClientOptions NewcomerOptions(const SetupOptions& options) {
-  return {.connections = {options.connection}, .dial = options.dial};
-}
-
-absl::Status Approve(const SetupOptions& options, const v1::Machine& machine) {
-  return options.approve ? options.approve(machine) : absl::OkStatus();
+void Tell(const SetupOptions& options, const std::string& step) {
+  if (options.on_progress) options.on_progress(step);
 }
 
 absl::Status CheckSameName(const SetupOptions& options, const v1::Machine& member) {
@@ -47,7 +44,7 @@ std::optional<std::string> ContextOf(const Config& config, const std::string& wa
   for (const auto& [name, connections] : config.contexts) {
     if (!wanted.empty() && name != wanted) continue;
     for (const Connection& connection : connections) {
-      if (connection.machine_id == machine.id()) return name;
+      if (!machine.id().empty() && connection.machine_id == machine.id()) return name;
     }
   }
   return std::nullopt;
@@ -158,6 +155,8 @@ absl::Status AfterSetup(const absl::Status& saved, const v1::Machine& machine) {
 
 // How an init and a restore differ.
 struct Founding {
+  // For the host's check. Empty is the default; a backup's is sealed, and left to the daemon.
+  std::optional<std::string> network;
   // OK if the machine's cluster is the work of an earlier run.
   std::function<absl::Status(Client&, const v1::DescribeResponse&, const Config&)> check_earlier;
   std::function<absl::StatusOr<v1::InitResponse>(Client&)> found;
@@ -166,16 +165,18 @@ struct Founding {
 absl::StatusOr<SetupResult> Found(const SetupOptions& options, const Founding& founding,
                                   const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const Config before, LoadConfig(options.config_path));
-  Client host(NewcomerOptions(options));
-  UC_ASSIGN_OR_RETURN(const v1::DescribeResponse described,
-                      host.Describe(options.machine, cancellation));
+  Newcomer host(options, cancellation);
+  UC_RETURN_IF_ERROR(host.Reach());
+  const v1::DescribeResponse& described = host.described();
+  UC_RETURN_IF_ERROR(ChooseContext(before, options, described.machine()).status());
+  UC_RETURN_IF_ERROR(host.Prepare(founding.network));
   SetupResult result = {.machine = described.machine(), .already_member = described.has_cluster()};
-  UC_RETURN_IF_ERROR(ChooseContext(before, options, result.machine).status());
   if (result.already_member) {
-    UC_RETURN_IF_ERROR(founding.check_earlier(host, described, before));
+    UC_RETURN_IF_ERROR(founding.check_earlier(host.client(), described, before));
   } else {
-    UC_RETURN_IF_ERROR(Approve(options, result.machine));
-    const absl::StatusOr<v1::InitResponse> response = founding.found(host);
+    UC_RETURN_IF_ERROR(host.Approve());
+    Tell(options, "Starting the cluster");
+    const absl::StatusOr<v1::InitResponse> response = founding.found(host.client());
     const absl::Status& status = response.status();
     if (IsTransient(status) || absl::IsCancelled(status)) return WithAdvice(status, kRunAgain);
     UC_RETURN_IF_ERROR(status);
@@ -202,7 +203,7 @@ absl::StatusOr<SetupResult> InitCluster(const SetupOptions& options, const std::
     return CheckEarlierInit(host, member, config, options, network, cancellation);
   };
   const auto init = [&](Client& host) { return host.Init(request, cancellation); };
-  return Found(options, {.check_earlier = check, .found = init}, cancellation);
+  return Found(options, {.network = network, .check_earlier = check, .found = init}, cancellation);
 }
 
 absl::StatusOr<SetupResult> RestoreCluster(const SetupOptions& options, const v1::Backup& backup,
@@ -219,7 +220,7 @@ absl::StatusOr<SetupResult> RestoreCluster(const SetupOptions& options, const v1
 
 absl::StatusOr<SetupResult> ResetMachine(const SetupOptions& options,
                                          const Cancellation& cancellation) {
-  Client host(NewcomerOptions(options));
+  Client host({.connections = {options.connection}, .dial = options.dial});
   // A daemon that cannot even describe itself is a good reason for a reset.
   const absl::StatusOr<v1::DescribeResponse> described = host.Describe({}, cancellation);
   if (absl::IsUnavailable(described.status()) || absl::IsCancelled(described.status())) {
@@ -228,7 +229,7 @@ absl::StatusOr<SetupResult> ResetMachine(const SetupOptions& options,
   SetupResult result = {.already_member = !described.ok() || described->has_cluster()};
   if (described.ok()) result.machine = described->machine();
   if (!result.already_member) return result;
-  UC_RETURN_IF_ERROR(Approve(options, result.machine));
+  if (options.approve) UC_RETURN_IF_ERROR(options.approve(result.machine, {}));
   UC_RETURN_IF_ERROR(host.Reset(cancellation));
   if (described.ok())
     UC_RETURN_IF_ERROR(ForgetConnections(options.config_path, result.machine.id()));
@@ -238,9 +239,10 @@ absl::StatusOr<SetupResult> ResetMachine(const SetupOptions& options,
 absl::StatusOr<SetupResult> AddMachine(Client& cluster, const SetupOptions& options,
                                        const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const v1::GetClusterResponse ours, cluster.GetCluster(cancellation));
-  Client host(NewcomerOptions(options));
-  UC_ASSIGN_OR_RETURN(const v1::DescribeResponse described,
-                      host.Describe(options.machine, cancellation));
+  Newcomer host(options, cancellation);
+  UC_RETURN_IF_ERROR(host.Reach());
+  UC_RETURN_IF_ERROR(host.Prepare(ours.settings().network()));
+  const v1::DescribeResponse& described = host.described();
   if (described.has_cluster()) {
     if (described.cluster().id() != ours.settings().id()) {
       return InAnotherCluster(options, described.machine());
@@ -253,9 +255,10 @@ absl::StatusOr<SetupResult> AddMachine(Client& cluster, const SetupOptions& opti
                         IsListedActive(cluster, result.machine, cancellation));
   }
   if (!result.already_member) {
-    UC_RETURN_IF_ERROR(Approve(options, result.machine));
-    UC_ASSIGN_OR_RETURN(result.machine,
-                        AdmitAndJoin(cluster, host, described.machine(), options, cancellation));
+    UC_RETURN_IF_ERROR(host.Approve());
+    Tell(options, "Joining the cluster");
+    UC_ASSIGN_OR_RETURN(result.machine, AdmitAndJoin(cluster, host.client(), described.machine(),
+                                                     options, cancellation));
   }
   if (options.context.empty()) return result;
   const absl::Status saved = UpdateConfig(options.config_path, [&](Config& config) {

@@ -1,17 +1,19 @@
-// Makes a cluster, and adds machines to it, on hosts where ucd runs. Both are safe to repeat: one
-// that was cut off finishes when it is run again.
+// Makes a cluster, and adds machines to it. Each checks the host before it changes anything, and is
+// safe to repeat: one that was cut off finishes when it is run again.
 #pragma once
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/client.h"
+#include "client/install.h"
 
 namespace uc {
 
 struct SetupOptions {
-  // The way to the new machine.
+  // The way to the new machine. Behind a socket other than Connection::Local(), ucd must run.
   Connection connection;
   DialOptions dial;
   v1::MachineOptions machine;
@@ -19,8 +21,14 @@ struct SetupOptions {
   // Where the connection is saved. For InitCluster, empty picks a free name; for AddMachine, empty
   // saves nothing.
   std::string context;
-  // Sees what the machine would be, before anything changes. An error ends the set-up.
-  std::function<absl::Status(const v1::Machine&)> approve;
+  // Whether to install ucd and what it needs. If not, what is missing is an error.
+  bool install = true;
+  // The ucd to copy. By default the one beside this program, or on PATH.
+  std::string daemon_program;
+  // Sees what the machine would be and what would be installed on it, before anything changes. An
+  // error ends the set-up.
+  std::function<absl::Status(const v1::Machine&, const std::vector<std::string>& missing)> approve;
+  OnProgress on_progress;
 };
 
 struct SetupResult {

@@ -72,6 +72,33 @@ TEST_F(Sdk, TriesConnectionsInTurn) {
   EXPECT_THAT(client.GetCluster(), StatusIs(Code::kUnavailable, "cannot reach any machine"));
 }
 
+TEST_F(Sdk, PrefersAMachineThatIsInTouchAndIsTheSavedOne) {
+  const FakeDaemon reset(folder_.path(), "reset");
+  Connection replaced = m2_.connection();
+  replaced.machine_id = "another";
+  m1_.detached = true;
+  const auto answerer = [&](const std::vector<Connection>& connections) {
+    const auto cluster = ClientOf(connections).GetCluster();
+    return cluster.ok() ? cluster->machine().name() : "nobody";
+  };
+  EXPECT_EQ(answerer({reset.connection(), m1_.connection(), m2_.connection()}), "m2");
+  EXPECT_THAT(warnings_, ElementsAre(HasSubstr("no cluster"), HasSubstr("out of touch")));
+  EXPECT_EQ(answerer({replaced, m1_.connection(), Nowhere()}), "m1");
+  EXPECT_EQ(answerer({replaced, reset.connection()}), "nobody");
+}
+
+TEST_F(Sdk, RepeatsARemovalButNotARecovery) {
+  m1_.admin_failure = absl::UnavailableError("going down");
+  v1::RemoveMachineRequest removal;
+  removal.set_machine(m1_.self.id());
+  EXPECT_OK(ClientOf({m1_.connection(), m2_.connection()}).RemoveMachine(removal));
+  EXPECT_THAT(ClientOf({m2_.connection()}).RemoveMachine(removal), StatusIs(Code::kNotFound, ""));
+
+  EXPECT_THAT(ClientOf({m1_.connection(), m2_.connection()}).Recover({}),
+              StatusIs(Code::kUnavailable, "going down"));
+  EXPECT_EQ(m1_.recoveries.size() + m2_.recoveries.size(), 1);
+}
+
 TEST_F(Sdk, ThreadsShareOneSshProcess) {
   REQUIRE_OR_SKIP(FindProgram("python3").ok(), "needs python3");
   const std::string relay = folder_.Write("relay.py", R"(

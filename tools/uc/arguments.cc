@@ -274,13 +274,17 @@ class Grammar {
   }
 
   static void AddTarget(App& app, NewMachine& machine) {
-    AddText(app, "TARGET", "", machine.target, "[ssh://][USER@]HOST[:PORT] or unix://PATH")
+    AddText(app, "TARGET", "", machine.target, "[ssh://][USER@]HOST[:PORT], local or unix://PATH")
         ->required();
     AddName(app, "-i,--ssh-key", "FILE", machine.ssh_key_file, "The private key for ssh");
   }
 
   static void AddMachine(App& app, std::string& machine) {
     AddText(app, "MACHINE", "", machine, "Its name or id")->required();
+  }
+
+  static void AddDaemonProgram(App& app, std::string& path) {
+    AddName(app, "--ucd", "FILE", path, "The daemon to copy (default: beside uc, or on PATH)");
   }
 
   static void AddMachineFilter(App& app, Words& machines) {
@@ -297,8 +301,8 @@ class Grammar {
     AddNumber(app, "--wg-port", machine.wireguard_port, "WireGuard's UDP port (default 51820)");
     AddNumber(app, "--wg-mtu", machine.wireguard_mtu, "The mesh's MTU on this machine");
     app.add_flag("--no-caddy", machine.no_caddy, "Serve no HTTP ingress on it");
-    app.add_flag("--no-install")
-        ->description("Install nothing: ucd runs there already (always so)");
+    app.add_flag("--no-install", machine.no_install, "Install nothing: ucd runs there already");
+    AddDaemonProgram(app, machine.daemon_program);
     AddYes(app);
   }
 
@@ -340,6 +344,12 @@ class Grammar {
         AddCommand<RejoinCommand>(parent, "rejoin", "Take back a machine that a recovery evicted");
     AddMachine(rejoin_app, rejoin.machine);
     AddYes(rejoin_app);
+
+    auto [upgrade_app, upgrade] = AddCommand<UpgradeCommand>(
+        parent, "upgrade", "Replace the machines' daemons, one at a time");
+    upgrade_app.add_option("MACHINE", upgrade.machines, "Only these")->type_name("");
+    AddDaemonProgram(upgrade_app, upgrade.daemon_program);
+    AddYes(upgrade_app);
   }
 
   void AddMachineRemovals(App& parent) {
@@ -407,8 +417,21 @@ class Grammar {
     AddFormat(AddCommand<ShowContextCommand>(parent, "show", "Print the context in use").first);
     auto [app, use] =
         AddCommand<UseContextCommand>(parent, "use", "Make a context the current one");
-    AddText(app, "NAME", "", use.name, "The context")->required();
+    AddText(app, "NAME", "", use.name, "The context (default: pick from a list)");
     AddYes(app);
+    commands_.emplace_back(&parent, UseContextCommand());
+
+    auto [connection_app, connection] = AddCommand<UseConnectionCommand>(
+        parent, "connection", "Choose the connection to try first");
+    AddText(connection_app, "ADDRESS", "", connection.address,
+            "As in `uc ctx ls` (default: pick from a list)");
+    AddYes(connection_app);
+
+    auto [add_app, add] = AddCommand<AddContextCommand>(
+        parent, "add", "Save a context from one machine of a cluster");
+    AddTarget(add_app, add.machine);
+    AddName(add_app, "-n,--name", "NAME", add.name, "The context's name");
+    AddYes(add_app);
   }
 
   App root_{"Deploys containers to a cluster of your own machines.", "uc"};

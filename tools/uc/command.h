@@ -74,6 +74,8 @@ struct NewMachine {
   std::optional<uint32_t> wireguard_port;
   std::optional<uint32_t> wireguard_mtu;
   bool no_caddy = false;
+  bool no_install = false;
+  std::string daemon_program;
 };
 
 struct InitMachineCommand {
@@ -101,6 +103,11 @@ struct UpdateMachineCommand {
 struct RemoveMachineCommand {
   std::string machine;
   bool no_reset = false;
+};
+
+struct UpgradeCommand {
+  std::vector<std::string> machines;
+  std::string daemon_program;
 };
 
 struct RejoinCommand {
@@ -145,6 +152,16 @@ struct UseContextCommand {
   std::string name;
 };
 
+struct UseConnectionCommand {
+  std::string address;
+};
+
+struct AddContextCommand {
+  // Only its target and key.
+  NewMachine machine;
+  std::string name;
+};
+
 struct VersionCommand {};
 
 using Command =
@@ -153,7 +170,8 @@ using Command =
                  UpdateMachineCommand, RemoveMachineCommand, RejoinCommand, LatencyCommand,
                  MachineLogsCommand, ShowMeshCommand, RecoverCommand, BackupCommand, RestoreCommand,
                  SetDomainCommand, ShowDomainCommand, ListContextsCommand, ShowContextCommand,
-                 UseContextCommand, VersionCommand>;
+                 UseContextCommand, UseConnectionCommand, AddContextCommand, UpgradeCommand,
+                 VersionCommand>;
 
 // The flags that several commands have.
 struct CommonFlags {

@@ -22,11 +22,13 @@ absl::StatusOr<ExitCode> Execute(Session& session, const InitMachineCommand& com
 absl::StatusOr<ExitCode> Execute(Session& session, const AddMachineCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const ResetMachineCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const RestoreCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const AddContextCommand& command);
 
 // machine_commands.cc
 absl::StatusOr<ExitCode> Execute(Session& session, const UpdateMachineCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const RemoveMachineCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const RejoinCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const UpgradeCommand& command);
 
 // inspect_commands.cc
 absl::StatusOr<ExitCode> Execute(Session& session, const LatencyCommand& command);
@@ -43,6 +45,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ShowDomainCommand& comm
 absl::StatusOr<ExitCode> Execute(Session& session, const ListContextsCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const ShowContextCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const UseContextCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const UseConnectionCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const VersionCommand& command);
 
 }  // namespace uc::cli

@@ -4,7 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "base/version.h"
-#include "client/config.h"
+#include "client/contexts.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json.h"
 
@@ -32,11 +32,35 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ShowContextCommand& /*c
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const UseContextCommand& command) {
-  UC_RETURN_IF_ERROR(UpdateConfig(session.settings().config_path, [&](Config& config) {
-    config.current_context = command.name;
-    return FindContext(config, command.name).status();
-  }));
-  session.console().out << "The current context is " << Printable(command.name) << ".\n";
+  const std::string& path = session.settings().config_path;
+  std::string name = command.name;
+  if (name.empty()) {
+    UC_ASSIGN_OR_RETURN(const Config config, LoadConfig(path));
+    if (config.contexts.empty()) {
+      return absl::NotFoundError("there is no context yet; see `uc machine init` and `uc ctx add`");
+    }
+    std::vector<std::string> names;
+    for (const auto& context : config.contexts) names.push_back(context.first);
+    UC_ASSIGN_OR_RETURN(name, session.Pick("context", names, config.current_context));
+  }
+  UC_RETURN_IF_ERROR(UseContext(path, name));
+  session.console().out << "The current context is " << Printable(name) << ".\n";
+  return kDone;
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const UseConnectionCommand& command) {
+  UC_ASSIGN_OR_RETURN(const Target target, ChooseTarget(session.settings()));
+  if (target.context.empty())
+    return absl::InvalidArgumentError("with --connect there is no context to change");
+  std::string address = command.address;
+  if (address.empty()) {
+    std::vector<std::string> addresses;
+    addresses.reserve(target.connections.size());
+    for (const Connection& one : target.connections) addresses.push_back(one.ToString());
+    UC_ASSIGN_OR_RETURN(address, session.Pick("connection", addresses, addresses.front()));
+  }
+  UC_RETURN_IF_ERROR(PreferConnection(session.settings().config_path, target.context, address));
+  session.console().out << Printable(target.context + " tries " + address) << " first.\n";
   return kDone;
 }
 

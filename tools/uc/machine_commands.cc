@@ -1,4 +1,4 @@
-// machine rename, update, rm and rejoin.
+// machine rename, update, rm, rejoin and upgrade.
 #include <ostream>
 
 #include "absl/strings/str_cat.h"
@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "client/contexts.h"
 #include "client/machines.h"
+#include "client/upgrade.h"
 #include "tools/uc/apply.h"
 #include "tools/uc/commands.h"
 
@@ -121,6 +122,44 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RejoinCommand& command)
   if (!rejoined.ok())
     return session.Unfinished(rejoined.status(), "See how it stands: uc machine ls");
   session.console().out << Printable(rejoined->name()) << " is in the cluster.\n";
+  return kDone;
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const UpgradeCommand& command) {
+  const std::string& path = command.daemon_program;
+  UC_ASSIGN_OR_RETURN(const auto program,
+                      DaemonProgram::Load(path.empty() ? "" : session.PathOf(path)));
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(const auto upgrades,
+                      PlanUpgrades(*client, session.target().connections, command.machines, program,
+                                   session.cancellation()));
+  std::ostream& out = session.console().out;
+  if (upgrades.empty()) {
+    out << "Nothing to do: the build " << program.build << " runs already.\n";
+    return kDone;
+  }
+  const std::string names = absl::StrJoin(
+      upgrades, ", ",
+      [](std::string* text, const MachineUpgrade& one) { text->append(one.machine.name()); });
+  UC_RETURN_IF_ERROR(
+      session.Confirm(absl::StrCat("Upgrade ", names, " to ", program.path, ", one at a time?")));
+  bool begun = false;
+  for (const MachineUpgrade& upgrade : upgrades) {
+    const std::string& name = upgrade.machine.name();
+    const auto on_progress = [&](const std::string& step) {
+      begun = true;
+      session.Progress(absl::StrCat(name, ": ", step));
+    };
+    const absl::Status status = Annotate(
+        UpgradeMachine(*client, upgrade, program, on_progress, session.cancellation()), name);
+    if (!status.ok() && !begun) return status;
+    if (!status.ok()) {
+      return session.Unfinished(
+          absl::UnavailableError(status.message()),
+          "No later machine was touched. The same command goes on from here.");
+    }
+    out << Printable(name) << " runs the build " << program.build << ".\n" << std::flush;
+  }
   return kDone;
 }
 

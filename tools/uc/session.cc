@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "resolver/notice.h"
 
@@ -99,6 +100,36 @@ absl::Status Session::Confirm(const std::string& question) {
   approved_ = answer == "y" || answer == "yes";
   if (approved_) return absl::OkStatus();
   return absl::CancelledError("not confirmed; nothing was changed");
+}
+
+absl::StatusOr<std::string> Session::Pick(const std::string& noun,
+                                          const std::vector<std::string>& choices,
+                                          const std::string& current) {
+  if (!console_.in_is_terminal) {
+    return absl::FailedPreconditionError(absl::StrCat("there is no terminal to pick at; name a ",
+                                                      noun, ": ", absl::StrJoin(choices, ", ")));
+  }
+  for (size_t i = 0; i < choices.size(); ++i) {
+    console_.err << (choices[i] == current ? "* " : "  ") << i + 1 << ") " << Printable(choices[i])
+                 << "\n";
+  }
+  while (true) {
+    console_.err << "Which " << noun << "? [1-" << choices.size() << "] " << std::flush;
+    std::string answer;
+    if (!std::getline(console_.in, answer)) console_.err << "\n";
+    if (absl::StripAsciiWhitespace(answer).empty()) {
+      return absl::CancelledError("none was picked; nothing was changed");
+    }
+    size_t number = 0;
+    if (absl::SimpleAtoi(answer, &number) && number >= 1 && number <= choices.size()) {
+      return choices[number - 1];
+    }
+  }
+}
+
+void Session::Progress(const std::string& step) {
+  console_.out << std::flush;
+  console_.err << Printable(step) << "\n" << std::flush;
 }
 
 void Session::Warn(const std::string& message) {

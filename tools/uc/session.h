@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/client.h"
@@ -48,6 +49,13 @@ class Session {
 
   // OK for a yes, whether typed or given by -y. With no terminal to ask at, says what to pass.
   absl::Status Confirm(const std::string& question);
+
+  // Has the user pick one of `choices` by its number. With no terminal, says to name the `noun`.
+  absl::StatusOr<std::string> Pick(const std::string& noun, const std::vector<std::string>& choices,
+                                   const std::string& current);
+
+  // One line on what is being done now.
+  void Progress(const std::string& step);
 
   // Whether a change has been confirmed.
   bool approved() const { return approved_; }

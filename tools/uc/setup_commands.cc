@@ -1,12 +1,14 @@
-// The commands that act on a host: machine init, add and reset, and cluster restore.
+// The commands that act on a host: machine init, add and reset, cluster restore and ctx add.
 #include <unistd.h>
 
 #include <ostream>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "client/backup.h"
+#include "client/contexts.h"
 #include "client/machines.h"
 #include "client/setup.h"
 #include "proto/convert.h"
@@ -17,10 +19,12 @@ namespace uc::cli {
 namespace {
 
 absl::StatusOr<Connection> ConnectionTo(const Session& session, const NewMachine& machine) {
-  UC_ASSIGN_OR_RETURN(Connection connection, Connection::Parse(machine.target));
+  UC_ASSIGN_OR_RETURN(Connection connection, machine.target == "local"
+                                                 ? Connection::Local()
+                                                 : Connection::Parse(machine.target));
   const std::string& key = machine.ssh_key_file;
   if (connection.ssh.empty()) {
-    if (!key.empty()) return absl::InvalidArgumentError("--ssh-key has no use with unix://");
+    if (!key.empty()) return absl::InvalidArgumentError("--ssh-key has no use without SSH");
     connection.unix_socket = session.PathOf(connection.unix_socket);
   } else if (absl::StartsWith(key, "~")) {
     connection.ssh_key_file = key;  // ssh expands it.
@@ -53,12 +57,17 @@ absl::StatusOr<SetupOptions> SetupOptionsOf(Session& session, const NewMachine& 
                           .config_path = session.settings().config_path};
   UC_ASSIGN_OR_RETURN(options.connection, ConnectionTo(session, machine));
   UC_ASSIGN_OR_RETURN(options.machine, OptionsOf(machine));
-  options.approve = [&session, cluster, target = machine.target](const v1::Machine& candidate) {
-    UC_RETURN_IF_ERROR(session.Confirm(
-        absl::StrCat("Make ", target, " the machine ", candidate.name(), " of ", cluster, "?")));
-    session.console().err << "Setting up " << Printable(candidate.name()) << "\n" << std::flush;
-    return absl::OkStatus();
+  options.install = !machine.no_install;
+  if (!machine.daemon_program.empty())
+    options.daemon_program = session.PathOf(machine.daemon_program);
+  options.approve = [&session, cluster, target = machine.target](
+                        const v1::Machine& candidate, const std::vector<std::string>& missing) {
+    if (!missing.empty())
+      session.Progress(absl::StrCat("To install on ", target, ": ", absl::StrJoin(missing, ", ")));
+    return session.Confirm(
+        absl::StrCat("Make ", target, " the machine ", candidate.name(), " of ", cluster, "?"));
   };
+  options.on_progress = [&session](const std::string& step) { session.Progress(step); };
   return options;
 }
 
@@ -133,7 +142,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ResetMachineCommand& co
   const std::string& target = command.machine.target;
   SetupOptions options = {.config_path = session.settings().config_path};
   UC_ASSIGN_OR_RETURN(options.connection, ConnectionTo(session, command.machine));
-  options.approve = [&](const v1::Machine& machine) {
+  options.approve = [&](const v1::Machine& machine, const std::vector<std::string>& /*missing*/) {
     return session.Confirm(absl::StrCat(
         "Remove the cluster's containers, keys and state from ", target,
         machine.name().empty() ? "" : " (" + machine.name() + ")", "? Images and volumes stay."));
@@ -145,6 +154,19 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ResetMachineCommand& co
     out << "If its cluster still runs, tell it: uc machine rm " << Printable(result.machine.name())
         << "\n";
   }
+  return kDone;
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const AddContextCommand& command) {
+  UC_ASSIGN_OR_RETURN(const Connection connection, ConnectionTo(session, command.machine));
+  UC_ASSIGN_OR_RETURN(const std::string name,
+                      AddContext(session.settings().config_path, command.name, connection,
+                                 {.accept_new_host_key = true}, session.cancellation()));
+  UC_RETURN_IF_ERROR(session.SwitchTo(name).status());
+  std::ostream& out = session.console().out;
+  out << "The current context is " << Printable(name) << ", with the connections:\n";
+  for (const Connection& one : session.target().connections)
+    out << "  " << Printable(one.ToString()) << "\n";
   return kDone;
 }
 

@@ -11,6 +11,7 @@
 #include "grpcpp/server_builder.h"
 #include "proto/rpc/rpc.h"
 #include "resolver/validate.h"
+#include "uc/v1/admin.grpc.pb.h"
 #include "uc/v1/cluster.grpc.pb.h"
 #include "uc/v1/setup.grpc.pb.h"
 
@@ -57,6 +58,7 @@ class ClusterService : public v1::Cluster::Service {
     if (daemon_.settings.id().empty()) return ToGrpc(absl::FailedPreconditionError("no cluster"));
     *response->mutable_settings() = daemon_.settings;
     *response->mutable_machine() = daemon_.self;
+    response->set_detached(daemon_.detached);
     return Status::OK;
   }
 
@@ -68,11 +70,11 @@ class ClusterService : public v1::Cluster::Service {
 
   Status ListMachines(ServerContext* /*context*/, const v1::ListMachinesRequest* /*request*/,
                       v1::ListMachinesResponse* response) override {
-    response->set_quorum(true);
+    response->set_quorum(!daemon_.detached);
     for (const v1::Machine& member : daemon_.members) {
       auto& entry = *response->add_machines();
       *entry.mutable_machine() = member;
-      entry.set_up(true);
+      entry.set_up(!daemon_.detached || member.id() == daemon_.self.id());
     }
     return Status::OK;
   }
@@ -103,6 +105,10 @@ class ClusterService : public v1::Cluster::Service {
         auto& entry = *response->add_replicas();
         entry.set_machine(spec.placement().machines().empty() ? "m1"
                                                               : spec.placement().machines(0));
+        for (const v1::Machine& member : daemon_.members) {
+          if (member.name() == entry.machine())
+            entry.mutable_replica()->set_machine_id(member.id());
+        }
         entry.mutable_replica()->set_project(project);
         entry.mutable_replica()->set_service(name);
         entry.mutable_replica()->set_slot(1);
@@ -177,6 +183,8 @@ class ClusterService : public v1::Cluster::Service {
       const auto old = services.find(spec.name());
       PlanService(plan, spec, old == services.end() ? nullptr : &old->second);
     }
+    for (const std::string& name : deployment.restore())
+      PlanService(plan, services.at(name), nullptr);
     for (const std::string& name : deployment.remove()) {
       v1::ServiceChange& change = *plan.add_services();
       change.set_service(name);
@@ -272,14 +280,48 @@ class SetupService : public v1::Setup::Service {
   FakeDaemon& daemon_;
 };
 
+class AdminService : public v1::Admin::Service {
+ public:
+  explicit AdminService(FakeDaemon& daemon) : daemon_(daemon) {}
+
+  Status RemoveMachine(ServerContext* /*context*/, const v1::RemoveMachineRequest* request,
+                       v1::RemoveMachineResponse* response) override {
+    const auto is_it = [&](const v1::Machine& member) { return member.id() == request->machine(); };
+    if (std::erase_if(daemon_.members, is_it) == 0)
+      return ToGrpc(absl::NotFoundError("no machine"));
+    response->set_was_reset(!request->no_reset());
+    return ToGrpc(daemon_.admin_failure);
+  }
+
+  Status Recover(ServerContext* /*context*/, const v1::RecoverRequest* request,
+                 v1::RecoverResponse* response) override {
+    daemon_.recoveries.push_back(*request);
+    response->set_source(daemon_.self.name());
+    return request->dry_run() ? Status::OK : ToGrpc(daemon_.admin_failure);
+  }
+
+  Status GetBackup(ServerContext* /*context*/, const v1::GetBackupRequest* /*request*/,
+                   v1::GetBackupResponse* response) override {
+    response->mutable_backup()->mutable_keys()->set_ca_certificate(daemon_.settings.id());
+    (*response->mutable_backup()->mutable_store()->mutable_entries())["machines/" +
+                                                                      daemon_.self.id()] = "";
+    response->set_current(!daemon_.detached);
+    return Status::OK;
+  }
+
+ private:
+  FakeDaemon& daemon_;
+};
+
 }  // namespace
 
 class FakeDaemon::Server {
  public:
-  Server(FakeDaemon& daemon, const std::string& socket) : cluster_(daemon), setup_(daemon) {
+  Server(FakeDaemon& daemon, const std::string& socket)
+      : cluster_(daemon), setup_(daemon), admin_(daemon) {
     grpc::ServerBuilder builder;
     builder.AddListeningPort("unix:" + socket, grpc::InsecureServerCredentials());
-    builder.RegisterService(&cluster_).RegisterService(&setup_);
+    builder.RegisterService(&cluster_).RegisterService(&setup_).RegisterService(&admin_);
     server_ = builder.BuildAndStart();
     UC_CHECK(server_ != nullptr);
   }
@@ -292,6 +334,7 @@ class FakeDaemon::Server {
  private:
   ClusterService cluster_;
   SetupService setup_;
+  AdminService admin_;
   std::unique_ptr<grpc::Server> server_;
 };
 

@@ -8,6 +8,7 @@
 
 #include "client/connection.h"
 #include "tests/resolver/fakes/fake_images.h"
+#include "uc/v1/admin.pb.h"
 #include "uc/v1/setup.pb.h"
 
 namespace uc::testing {
@@ -38,6 +39,7 @@ class FakeDaemon {
   // Its id is empty outside a cluster.
   v1::ClusterSettings settings;
   std::vector<v1::Machine> members;
+  bool detached = false;
   FakeImages images;
   // Committed specs, by project and service.
   std::map<std::string, std::map<std::string, v1::ServiceSpec>> projects;
@@ -49,9 +51,12 @@ class FakeDaemon {
   // Deploy stays silent after `started`, until the daemon stops.
   bool stall = false;
   absl::Status join_failure;
+  // How the calls of Admin end, after they have done their work.
+  absl::Status admin_failure;
 
   std::vector<v1::DeployRequest> deploys;
   v1::InitRequest init;
+  std::vector<v1::RecoverRequest> recoveries;
 
  private:
   class Server;

@@ -1,5 +1,6 @@
 #include "tools/uc/cli.h"
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <sstream>
 #include <string>
@@ -289,6 +290,82 @@ TEST_F(Cli, FormsAClusterAndKeepsItsContext) {
   ASSERT_EQ(Uc("ctx use prod"), 0);
   ASSERT_EQ(Uc("ctx show"), 0);
   EXPECT_EQ(out_, "prod\n");
+}
+
+class TwoMachines : public Cli {
+ protected:
+  TwoMachines() {
+    environment_.erase("UC_CONNECT");
+    EXPECT_EQ(Uc("ctx add unix://m1.sock -n prod"), 0) << err_;
+    EXPECT_EQ(Uc("machine add unix://m2.sock -y"), 0) << err_;
+  }
+
+  FakeDaemon second_{folder_.path(), "m2"};
+};
+
+TEST_F(TwoMachines, RmShowsTheLossAndRestoresEachProjectItCan) {
+  for (const char* service : {"-n a -m m2 --project-name one", "-n b -m m2 --project-name two",
+                              "-n c --project-name two"}) {
+    ASSERT_EQ(Uc(std::string("run -y ") + service + " app:1"), 0);
+  }
+  EXPECT_EQ(Uc("machine rm m2"), 1);
+  EXPECT_THAT(out_, HasSubstr("  - a/1 of one\n  - b/1 of two\nIts"));
+  EXPECT_EQ(daemon_.members.size(), 2);
+
+  daemon_.deploy_faults = {{absl::FailedPreconditionError("no room")}};
+  EXPECT_EQ(Uc("machine rm m2 -y"), 4);
+  EXPECT_THAT(err_, HasSubstr("one: no room"));
+  EXPECT_THAT(Deployed().restore(), ElementsAre("b"));
+  EXPECT_EQ(Json("ctx show -o json")["connections"].size(), 1);
+}
+
+TEST_F(TwoMachines, WithoutQuorumTheWayOutIsRecover) {
+  daemon_.detached = second_.detached = true;
+  EXPECT_EQ(Uc("machine ls"), 0);
+  EXPECT_THAT(err_, HasSubstr("uc cluster recover --lost m2\n"));
+
+  EXPECT_EQ(Uc("cluster recover --lost a b,c --lost d"), 1);
+  ASSERT_EQ(daemon_.recoveries.size(), 1);
+  EXPECT_TRUE(daemon_.recoveries[0].dry_run());
+  EXPECT_THAT(daemon_.recoveries[0].lost(), ElementsAre("a", "b", "c", "d"));
+  EXPECT_EQ(Uc("cluster recover --lost m2 -y"), 0);
+  EXPECT_FALSE(daemon_.recoveries.back().dry_run());
+  EXPECT_THAT(out_, HasSubstr("uc machine rejoin m2"));
+
+  daemon_.admin_failure = absl::UnavailableError("going down");
+  EXPECT_EQ(Uc("cluster recover --lost m2 -y"), 4);
+}
+
+TEST_F(TwoMachines, ABackupIsPrivateAndIsCheckedBeforeAnyHost) {
+  daemon_.detached = second_.detached = true;
+  ASSERT_EQ(Uc("cluster backup saved"), 0);
+  EXPECT_THAT(err_, HasSubstr("recent changes may be missing"));
+  EXPECT_EQ(std::filesystem::status(folder_.path() + "/saved").permissions(),
+            std::filesystem::perms{0600});
+  EXPECT_EQ(Uc("cluster restore saved unix://m1.sock -y"), 1);
+  EXPECT_THAT(err_, HasSubstr("still in the cluster of this backup"));
+
+  ASSERT_EQ(Uc("cluster backup -"), 0);
+  folder_.Write("cut", out_.substr(0, out_.size() - 1));
+  EXPECT_EQ(Uc("cluster restore cut unix://none -y"), 1);
+  EXPECT_THAT(err_, HasSubstr("/cut: the backup is cut short"));
+  EXPECT_EQ(Answering("", "cluster backup"), 1);
+  EXPECT_THAT(out_, IsEmpty());
+}
+
+TEST_F(TwoMachines, PicksAContextAndAConnectionByNumber) {
+  FakeDaemon other(folder_.path(), "other");
+  other.Found();
+  EXPECT_EQ(Uc("ctx add unix://other.sock -n prod"), 1);
+  ASSERT_EQ(Uc("ctx add unix://other.sock"), 0);
+  EXPECT_EQ(Uc("ctx"), 1);
+  EXPECT_THAT(err_, HasSubstr("name a context: default, prod"));
+  EXPECT_EQ(Answering("\n", "ctx use"), 1);
+  EXPECT_EQ(Answering("0\n3\n2\n", "ctx"), 0);
+  EXPECT_THAT(err_, HasSubstr("* 1) default\n  2) prod\n"));
+  EXPECT_EQ(Answering("2\n", "ctx connection"), 0);
+  EXPECT_EQ(Json("ctx show -o json")["connections"][0]["machine_id"], second_.self.id());
+  EXPECT_EQ(Uc("ctx connection elsewhere"), 1);
 }
 
 class Deploy : public Cli {

@@ -1,0 +1,108 @@
+#include "client/upgrade.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "client/machines.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kReturnTimeout = absl::Seconds(90);
+constexpr absl::Duration kPollInterval = absl::Milliseconds(300);
+
+// Empty if it does not say.
+std::string MachineIdAt(const Connection& connection, const DialOptions& dial,
+                        const Cancellation& cancellation) {
+  const auto cluster = Client({.connections = {connection}, .dial = dial}).GetCluster(cancellation);
+  return cluster.ok() ? cluster->machine().id() : "";
+}
+
+std::vector<Connection> ShellConnections(std::vector<Connection> connections,
+                                         const Cancellation& cancellation) {
+  std::erase_if(connections,
+                [](const Connection& one) { return one.ssh.empty() && !one.IsLocal(); });
+  for (Connection& one : connections) {
+    if (one.machine_id.empty()) one.machine_id = MachineIdAt(one, {}, cancellation);
+  }
+  return connections;
+}
+
+absl::StatusOr<MachineUpgrade> UpgradeOf(const MachineEntry& entry,
+                                         const std::vector<Connection>& connections) {
+  const v1::Machine& machine = entry.machine();
+  if (!entry.up() || machine.membership() != v1::Machine::MEMBERSHIP_ACTIVE) {
+    return absl::FailedPreconditionError(
+        machine.name() + " is not up; bring it back, or name only the other machines");
+  }
+  const auto way = std::find_if(connections.begin(), connections.end(), [&](const Connection& one) {
+    return one.machine_id == machine.id();
+  });
+  if (way != connections.end()) return MachineUpgrade{machine, *way};
+  return absl::FailedPreconditionError(
+      absl::StrCat("there is no SSH connection to ", machine.name(),
+                   "; save one with `uc ctx add USER@HOST`, or name only the other machines"));
+}
+
+absl::Status CheckReturned(Client& cluster, const std::string& machine_id, const std::string& build,
+                           const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const auto list, cluster.ListMachines(cancellation));
+  UC_ASSIGN_OR_RETURN(const MachineEntry entry, FindMachine(list, machine_id));
+  if (!entry.up()) return absl::UnavailableError(entry.problem());
+  if (!list.quorum()) return absl::UnavailableError("the cluster has no quorum");
+  if (entry.machine().daemon_build() == build) return absl::OkStatus();
+  return absl::UnavailableError("it does not report the new build");
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<MachineUpgrade>> PlanUpgrades(Client& cluster,
+                                                         const std::vector<Connection>& connections,
+                                                         const std::vector<std::string>& machines,
+                                                         const DaemonProgram& program,
+                                                         const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const auto list, cluster.ListMachines(cancellation));
+  std::set<std::string> named;
+  for (const std::string& name : machines) {
+    UC_ASSIGN_OR_RETURN(const MachineEntry entry, FindMachine(list, name));
+    named.insert(entry.machine().id());
+  }
+  const std::vector<Connection> ways = ShellConnections(connections, cancellation);
+  std::vector<MachineUpgrade> upgrades;
+  for (const MachineEntry& entry : list.machines()) {
+    const v1::Machine& machine = entry.machine();
+    const bool wanted = named.empty() ? machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE
+                                      : named.contains(machine.id());
+    if (!wanted || machine.daemon_build() == program.build) continue;
+    UC_ASSIGN_OR_RETURN(upgrades.emplace_back(), UpgradeOf(entry, ways));
+  }
+  if (upgrades.empty() || list.quorum()) return upgrades;
+  return absl::FailedPreconditionError(
+      "the cluster has no quorum; for the way out, see: uc machine ls");
+}
+
+absl::Status UpgradeMachine(Client& cluster, const MachineUpgrade& upgrade,
+                            const DaemonProgram& program, const OnProgress& on_progress,
+                            const Cancellation& cancellation) {
+  const v1::Machine& machine = upgrade.machine;
+  UC_ASSIGN_OR_RETURN(const auto shell, HostShell::Open(upgrade.connection, {}, cancellation));
+  if (MachineIdAt(upgrade.connection, shell->dial(), cancellation) != machine.id()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(machine.name(), " does not answer at ", upgrade.connection.ToString()));
+  }
+  UC_ASSIGN_OR_RETURN(HostFacts host, InspectHost(*shell));
+  UC_ASSIGN_OR_RETURN(const Installation installation,
+                      PlanInstallation(*shell, std::move(host), program, machine.ingress()));
+  UC_RETURN_IF_ERROR(InstallOnHost(*shell, installation, program, on_progress));
+  for (const absl::Time deadline = absl::Now() + kReturnTimeout;;) {
+    absl::Status status = CheckReturned(cluster, machine.id(), program.build, cancellation);
+    if (status.ok() || absl::Now() > deadline) return Annotate(status, "it has not come back");
+    if (!cancellation.Sleep(kPollInterval)) return absl::CancelledError("interrupted");
+  }
+}
+
+}  // namespace uc

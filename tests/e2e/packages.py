@@ -1,0 +1,57 @@
+"""Turns a lab machine into a fresh Debian server, with an apt source that needs no network."""
+
+import hashlib
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+PACKAGES = ["caddy", "docker.io", "etcd-server", "nftables", "wireguard-go"]
+CACHE = Path("/var/cache/uc-lab/packages")
+
+# Debian's own init script will start Docker. These settings keep it within the lab: it gets the
+# lab's flags, mounts no cgroups, and does not insist on limits that a container may not grant.
+MAKE_FRESH = r"""
+flags=$(sed -n 's/.* dockerd \(.*\) <.*/\1/p' /etc/init.d/docker)
+rm -f /etc/init.d/docker /run/docker.sock /usr/share/docker.io/contrib/nuke-graph-directory.sh
+dpkg --purge "$@"
+rm -rf /usr/sbin/policy-rc.d /etc/apt/sources.list.d/* /var/lib/apt/lists/*
+printf 'DOCKER_OPTS="%s"\nulimit() { :; }\n' "$flags" >/etc/default/docker
+echo 'cgroup /sys/fs/cgroup cgroup2 noauto' >>/etc/fstab
+install -d /srv/packages
+install -m 644 ./* /srv/packages
+echo 'deb [trusted=yes] file:/srv/packages ./' >/etc/apt/sources.list
+"""
+
+
+def host_has_debians_packages():
+    """If so, it also has all that they depend on."""
+    if shutil.which("dpkg-query") is None:
+        return False
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ", *PACKAGES]
+    states = subprocess.run(query, capture_output=True, text=True).stdout.split()
+    return states == ["installed"] * len(PACKAGES)
+
+
+def index_entry(deb):
+    control = subprocess.check_output(["dpkg-deb", "--field", deb], text=True)
+    digest = hashlib.sha256(deb.read_bytes()).hexdigest()
+    return f"{control}Filename: ./{deb.name}\nSize: {deb.stat().st_size}\nSHA256: {digest}\n"
+
+
+def repository():
+    """The real packages and their index, downloaded the first time."""
+    if not CACHE.exists():
+        with tempfile.TemporaryDirectory(dir=CACHE.parent) as scratch:
+            folder = Path(scratch) / "packages"
+            folder.mkdir()
+            subprocess.run(["apt-get", "download", "-qq", *PACKAGES], cwd=folder, check=True)
+            (folder / "Packages").write_text("\n".join(map(index_entry, folder.glob("*.deb"))))
+            folder.rename(CACHE)
+    return CACHE
+
+
+def make_fresh(lab, machine):
+    """Purges the packages from the machine's private layer."""
+    lab.control("kill", machine, "--only", "dockerd")
+    lab.run(machine, "sh", "-ec", MAKE_FRESH, "-", *PACKAGES, cwd=repository())
