@@ -1,11 +1,10 @@
-"""Set-up through a real sshd. m1 to m3 become a cluster; m4 is the spare that things go wrong on."""
+"""Set-up through a real sshd. m1 to m3 become a cluster; things go wrong on m4, the spare."""
 
 import json
 import os
 
-import pytest
-
 import packages
+import pytest
 from lab import UC_LAB, Lab, wait_until
 from load import http_load
 
@@ -99,7 +98,9 @@ def test_the_user_needs_no_sudo_in_later_sessions(lab):
 def test_a_wrong_key_an_unreachable_host_and_no_sudo_change_nothing(lab, spare):
     lab.run("client", "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "wrong-key")
     assert_refused(lab, "add", "root@m4", "-i", "wrong-key", saying="Permission denied (publickey)")
-    assert_refused(lab, "add", f"root@{UNUSED_ADDRESS}", saying=f"cannot reach root@{UNUSED_ADDRESS}")
+    assert_refused(
+        lab, "add", f"root@{UNUSED_ADDRESS}", saying=f"cannot reach root@{UNUSED_ADDRESS}"
+    )
     assert_refused(lab, "add", "guest@m4", saying="guest has no sudo")
     assert_refused(lab, "add", "root@m4", "--no-install", saying="it lacks ucd")
     assert not has_ucd(lab, spare)
@@ -111,13 +112,17 @@ def test_a_taken_port_and_a_subnet_clash_are_found_first(lab, spare):
         listener.stdout.readline()
         assert_refused(lab, "add", "root@m4", saying="TCP port 443 is in use")
         listener.communicate("\n")
-    assert_refused(lab, "init", "root@m4", "--network", "198.18.0.0/16", saying="uses 198.18.0.0/24")
+    assert_refused(
+        lab, "init", "root@m4", "--network", "198.18.0.0/16", saying="uses 198.18.0.0/24"
+    )
     assert not has_ucd(lab, spare)
 
 
 def test_init_local_makes_a_cluster_that_add_leaves_alone(lab, spare):
     # A copy, because the build's folder may be closed to other users.
-    lab.shell(spare, "install -d /opt/uc; install $(dirname $(realpath /usr/local/bin/uc))/uc* /opt/uc")
+    lab.shell(
+        spare, "install -d /opt/uc; install $(dirname $(realpath /usr/local/bin/uc))/uc* /opt/uc"
+    )
     as_admin = ("sudo", "-iu", "admin")
     before = logins(lab, spare)
     lab.run(spare, *as_admin, "/opt/uc/uc", "machine", "init", "local", "-n", "alone", "-y")
@@ -167,16 +172,23 @@ def test_rename_and_update(lab):
 
 
 def test_rtt_logs_and_wg_show(lab):
-    times = {(one["machine"], one["peer"]): one["round_trip_ms"] for one in lab.uc_json("machine", "rtt")}
+    times = {
+        (one["machine"], one["peer"]): one["round_trip_ms"] for one in lab.uc_json("machine", "rtt")
+    }
     assert set(times) == {(a, b) for a in MEMBERS for b in MEMBERS if a != b}
     assert all(time > 0 for time in times.values())
 
     (mesh,) = lab.uc_json("wg", "show", "-m", "m3")
     assert mesh["public_key"] == lab.run("m3", "wg", "show", "uc-mesh", "public-key").stdout.strip()
-    assert sorted(peer["machine"] for peer in mesh["peers"] if peer["last_handshake"]) == ["m1", "m2"]
+    assert sorted(peer["machine"] for peer in mesh["peers"] if peer["last_handshake"]) == [
+        "m1",
+        "m2",
+    ]
 
     assert [one["machine"] for one in lab.uc_json("machine", "logs", "-n", "1")] == MEMBERS
-    with lab.background("client", "timeout", "60", "uc", "machine", "logs", "-m", "m2", "-f") as logs:
+    with lab.background(
+        "client", "timeout", "60", "uc", "machine", "logs", "-m", "m2", "-f"
+    ) as logs:
         assert logs.stdout.readline().startswith("m2  ")
         lab.shell("m2", "echo a later line >>/var/log/uc/ucd.log")
         assert "m2  a later line\n" in logs.stdout
@@ -205,14 +217,26 @@ def test_installation_on_a_debian_with_no_docker(lab, spare):
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up(f"needs Debian's own {', '.join(packages.PACKAGES)}")
     packages.make_fresh(lab, spare)
-    assert_refused(lab, "add", "admin@m4", "--no-install", saying="it lacks dockerd, etcd, nft, caddy")
+    assert_refused(
+        lab, "add", "admin@m4", "--no-install", saying="it lacks dockerd, etcd, nft, caddy"
+    )
 
     def unpacking():
         return lab.run(spare, "grep", "-q", "^Unpacking", "/var/log/uc-install.log")
 
     kill_add_at(lab, "admin@m4", "Installing packages", once=unpacking)
     lab.uc("machine", "add", "admin@m4", "-y")
-    lab.uc("run", "-y", "-n", "new", "-m", spare, "-p", "new.example.test:8080/http", lab.image("echo:v1"))
+    lab.uc(
+        "run",
+        "-y",
+        "-n",
+        "new",
+        "-m",
+        spare,
+        "-p",
+        "new.example.test:8080/http",
+        lab.image("echo:v1"),
+    )
     assert lab.get(spare, "new.example.test").json()["machine"] == machines(lab)[spare]["id"]
     lab.uc("rm", "new", "-y")
 
