@@ -18,8 +18,9 @@ std::unique_ptr<grpc::Service> MakePeerService(Member& member);
 
 template <typename Response>
 grpc::Status Respond(absl::StatusOr<Response> result, Response* response) {
-  if (result.ok()) *response = *std::move(result);
-  return ToGrpc(result.status());
+  if (!result.ok()) return ToGrpc(result.status());
+  *response = *std::move(result);
+  return grpc::Status::OK;
 }
 
 // Responds with `handle(member)`.
