@@ -37,6 +37,11 @@ struct PlanOptions {
   bool pull = false;
   // Decides the names of services that have none. By default it is random.
   std::optional<uint64_t> seed;
+  // Waits for the end of a rollout that the project has under way. Without that, the plan may have
+  // `open_rollout` set, and be only a forecast.
+  bool wait = true;
+  // Told the revision of each rollout that it waits for.
+  std::function<void(uint64_t)> on_waiting;
 };
 
 // A resolved deployment, and what it would do.

@@ -30,6 +30,14 @@ class BroadcastImageSource : public ImageSource {
   const Cancellation& cancellation_;
 };
 
+v1::DeployRequest MakeRequest(const PlannedDeploy& planned) {
+  v1::DeployRequest request;
+  *request.mutable_deployment() = planned.deployment;
+  request.set_plan_hash(planned.plan.hash());
+  request.set_idempotency_key(RandomId());
+  return request;
+}
+
 // What a client knows of a rollout from its calls so far.
 struct Sighting {
   int requests_sent = 0;
@@ -70,19 +78,26 @@ absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
   ResolveOptions resolve = {.images = &images,
                             .pull = options.pull,
                             .seed = options.seed.value_or(std::random_device()())};
-  UC_ASSIGN_OR_RETURN(resolve.context, GetResolveContext(deployment.project(), cancellation));
-  UC_ASSIGN_OR_RETURN(Resolution resolution, Resolve(deployment, resolve));
-  UC_ASSIGN_OR_RETURN(v1::Plan plan, MakePlan(resolution.deployment, cancellation));
-  plan.mutable_notices()->Add(resolution.notices.begin(), resolution.notices.end());
-  return PlannedDeploy{.deployment = std::move(resolution.deployment), .plan = std::move(plan)};
+  while (true) {
+    UC_ASSIGN_OR_RETURN(resolve.context, GetResolveContext(deployment.project(), cancellation));
+    UC_ASSIGN_OR_RETURN(Resolution resolution, Resolve(deployment, resolve));
+    UC_ASSIGN_OR_RETURN(v1::Plan plan, MakePlan(resolution.deployment, cancellation));
+    plan.mutable_notices()->Add(resolution.notices.begin(), resolution.notices.end());
+    PlannedDeploy planned = {.deployment = std::move(resolution.deployment),
+                             .plan = std::move(plan)};
+    if (planned.plan.open_rollout() == 0 || !options.wait) return planned;
+
+    // With no hash this can start nothing. That rollout may change the pins, so all is done again.
+    if (options.on_waiting) options.on_waiting(planned.plan.open_rollout());
+    const absl::Status waited = StreamDeploy(
+        MakeRequest(planned), [] {}, [](const v1::DeployEvent&) {}, cancellation);
+    if (!absl::IsAborted(waited)) UC_RETURN_IF_ERROR(waited);
+  }
 }
 
 absl::StatusOr<v1::Outcome> Client::Deploy(const PlannedDeploy& planned, const OnEvent& on_event,
                                            const Cancellation& cancellation) {
-  v1::DeployRequest request;
-  *request.mutable_deployment() = planned.deployment;
-  request.set_plan_hash(planned.plan.hash());
-  request.set_idempotency_key(RandomId());
+  const v1::DeployRequest request = MakeRequest(planned);
 
   Sighting seen;
   const auto on_sending = [&] { ++seen.requests_sent; };

@@ -68,7 +68,8 @@ class ImagePinner {
   }
 
   absl::StatusOr<std::string> ChooseDigest(const v1::ServiceSpec& spec) {
-    if (AlwaysAsksRegistry(spec)) return RegistryDigest();
+    if (spec.pull_policy() == v1::PULL_POLICY_ALWAYS) return RegistryDigest();
+    if (AlwaysAsksRegistry(spec)) return PulledDigest(spec);
     if (const std::optional<ImageReference> pin = PinToKeep(spec)) {
       NoteNewerImage(spec, *pin);
       return pin->digest;
@@ -81,6 +82,19 @@ class ImagePinner {
     return absl::NotFoundError(absl::StrCat(
         "no machine holds the image ", image_.ToString(), ", and the pull policy is `never`",
         failures().empty() ? "" : "; could not look on ", DescribeFailures(failures())));
+  }
+
+  // An image that was built on a machine has no registry to pull from.
+  absl::StatusOr<std::string> PulledDigest(const v1::ServiceSpec& spec) {
+    absl::StatusOr<std::string> digest = RegistryDigest();
+    if (digest.ok() || absl::IsCancelled(digest.status())) return digest;
+    UC_ASSIGN_OR_RETURN(holdings_, FindOnMachines(source_, image_));
+    if (holdings_.images.empty() || !holdings_.images.front().digests.empty()) return digest;
+    notices_.push_back(MakeNotice(v1::Notice::LEVEL_WARNING, spec.name(),
+                                  absl::StrCat("takes the newest image on the machines (",
+                                               DescribeImage(holdings_.images.front(), holdings_),
+                                               "): ", digest.status().message())));
+    return holdings_.images.front().Digest();
   }
 
   bool AlwaysAsksRegistry(const v1::ServiceSpec& spec) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -80,8 +81,9 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const Census& cen
     entry->set_desired_replicas(spec.replicas());
     *entry->mutable_ports() = spec.ports();
     if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL) {
-      const int listed = spec.placement().machines_size();
-      entry->set_desired_replicas(listed > 0 ? listed : census.replies.size());
+      const std::set<std::string> listed(spec.placement().machines().begin(),
+                                         spec.placement().machines().end());
+      entry->set_desired_replicas(listed.empty() ? census.replies.size() : listed.size());
     }
     return entry;
   };
@@ -91,13 +93,11 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const Census& cen
       describe(owner, service, revision)->set_revision(revision);
   }
   for (const auto& [id, row] : view.rollouts.Under(project.empty() ? "" : project + "/")) {
-    const v1::RolloutRecord& rollout = row.value;
-    if (&rollout != view.LastRollout(rollout.project()) ||
-        rollout.outcome().result() == v1::Outcome::RESULT_COMMITTED)
-      continue;
-    for (const std::string& service : rollout.services()) {
-      describe(rollout.project(), service, rollout.revision())
-          ->set_rollout(rollout.finished() ? "paused" : "running");
+    const std::string& owner = row.value.project();
+    if (&row.value != view.LastRollout(owner)) continue;
+    for (const auto& [service, rollout] : view.Unsettled(owner)) {
+      describe(owner, service, rollout->revision())
+          ->set_rollout(rollout->finished() ? "paused" : "running");
     }
   }
   for (const auto& [name, row] : view.ReplicasOf(project)) {

@@ -90,6 +90,11 @@ class CaddyIngress final : public Ingress {
     return status;
   }
 
+  bool Listens(uint16_t port) override {
+    const absl::MutexLock lock(&config_mutex_);
+    return listeners_.contains(port);
+  }
+
   absl::Status Settle(const std::vector<Ipv4Address>& retired, absl::Time deadline) override {
     const absl::Time fresh = AnswersFreshAt();
     absl::SleepFor(std::min(fresh, deadline) - absl::Now());

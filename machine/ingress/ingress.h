@@ -42,6 +42,9 @@ class Ingress {
   // same, and the next call tries again.
   virtual absl::Status SetRoutes(const RoutingTable& routes) = 0;
 
+  // Whether Caddy listens on the port, as of the last SetRoutes.
+  virtual bool Listens(uint16_t port) = 0;
+
   // Returns once Caddy can no longer act on a DNS answer from before the last SetRoutes, and has no
   // request in flight to any of `retired`. DeadlineExceeded if some still are.
   virtual absl::Status Settle(const std::vector<Ipv4Address>& retired, absl::Time deadline) = 0;

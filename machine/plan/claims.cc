@@ -117,7 +117,7 @@ absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
         return absl::UnimplementedError(absl::StrCat(
             "service ", spec.name(), ": ", FormatPort(port),
             ": the ingress does not carry TCP and UDP yet; bind the port on the replica's machine "
-            "instead, with ",
+            "instead, with `uc run -p` or in x-ports: ",
             PublishedPort(port), ":", port.container_port(),
             port.protocol() == v1::PortSpec::PROTOCOL_UDP ? "/udp" : "/tcp", "@host"));
       }

@@ -29,6 +29,8 @@ struct ObservedReplica {
   v1::ReplicaStatus::State state = v1::ReplicaStatus::STATE_UNKNOWN;
   // What its container was made from.
   v1::ContainerSpec container;
+  // False if the rollout that made it was not committed.
+  bool committed = true;
 };
 
 // A port that a service holds, or that an open rollout is about to give it.
@@ -51,7 +53,7 @@ struct ClusterState {
   // Higher than that of any rollout so far, committed or not.
   uint64_t next_revision = 1;
   std::map<std::string, v1::ServiceSpec> committed;
-  // Those that a paused rollout was changing.
+  // Those whose latest change is not committed.
   std::set<std::string> paused;
   // By service.
   std::map<std::string, std::vector<ObservedReplica>> replicas;

@@ -34,7 +34,18 @@ std::string WhyReplace(const ObservedReplica& old, const v1::ServiceSpec& spec) 
   }
   if (PortSet(old.replica.ports(), true) != PortSet(spec.ports(), true))
     fields.insert("host ports");
+  // Only a start finds out whether anything listens there.
+  for (const v1::PortSpec& port : spec.ports()) {
+    const auto same = [&](const v1::PortSpec& had) {
+      return had.container_port() == port.container_port();
+    };
+    if (!IsHostPort(port) &&
+        std::none_of(old.replica.ports().begin(), old.replica.ports().end(), same))
+      fields.insert("container ports");
+  }
   if (!fields.empty()) return absl::StrJoin(fields, ", ") + " changed";
+  // It may be what failed, and just now be between two crashes.
+  if (!old.committed) return "its rollout was not committed";
   switch (old.state) {
     case v1::ReplicaStatus::STATE_UNHEALTHY:
       return "it is unhealthy";
@@ -117,9 +128,12 @@ class Placer::ServicePlacer {
       if (old.replica.phase() == v1::Replica::PHASE_ROUTED) {
         const auto [holder, first] = incumbents_.emplace(old.replica.slot(), candidate);
         if (first) continue;
-        if (candidate.flaw.empty()) std::swap(holder->second, candidate);
+        const auto rank = [](const Incumbent& one) {
+          return std::pair(!one.flaw.empty(), !one.old->committed);
+        };
+        if (rank(candidate) < rank(holder->second)) std::swap(holder->second, candidate);
       }
-      Remove(candidate, "left by a paused rollout");
+      Remove(candidate, "left by an unfinished rollout");
     }
   }
 

@@ -105,6 +105,7 @@ absl::StatusOr<absl::Duration> Keeper::Step() {
   if (auto found = surroundings_.engine.InspectContainer(name_); found.ok()) {
     container = *std::move(found);
   } else if (!absl::IsNotFound(found.status())) {
+    engine_lapsed_ = engine_lapsed_ || absl::IsUnavailable(found.status());
     return found.status();
   }
 
@@ -128,7 +129,9 @@ absl::StatusOr<absl::Duration> Keeper::Step() {
 absl::StatusOr<absl::Duration> Keeper::StepToRunning(const v1::LocalReplica& record,
                                                      const ContainerInfo& container) {
   if (container.started_at) {
-    if (record.ready_run().empty()) return Fail(Ending(container) + " before it became ready");
+    if (record.ready_run().empty() && !engine_lapsed_) {
+      return Fail(Ending(container) + " before it became ready");
+    }
     Report(Status::STATE_RESTARTING, container);
     const absl::Time now = absl::Now();
     if (!restart_at_) {
@@ -139,6 +142,7 @@ absl::StatusOr<absl::Duration> Keeper::StepToRunning(const v1::LocalReplica& rec
     if (now < *restart_at_) return *restart_at_ - now;
   }
   UC_RETURN_IF_ERROR(surroundings_.engine.StartContainer(name_));
+  engine_lapsed_ = false;
   if (std::exchange(restart_at_, std::nullopt)) {
     const absl::MutexLock lock(&mutex_);
     status_.set_restarts(status_.restarts() + 1);

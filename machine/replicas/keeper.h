@@ -79,6 +79,8 @@ class Keeper {
   // Tend's own: when the container was last seen to have ended, and how often in a row too soon.
   std::optional<absl::Time> restart_at_;
   int quick_exits_ = 0;
+  // Whether the engine has been away since the container started, and so may be what ended it.
+  bool engine_lapsed_ = false;
 
   mutable absl::Mutex mutex_;
   v1::LocalReplica record_ ABSL_GUARDED_BY(mutex_);

@@ -118,9 +118,14 @@ absl::StatusOr<v1::Deployment> Deployer::Complete(const v1::Deployment& deployme
 
 absl::StatusOr<v1::Plan> Deployer::PlanComplete(const v1::Deployment& deployment) const {
   const Census census = TakeCensus(mirror_, peers_, deployment.project());
-  const ClusterState observed = mirror_.Read(
-      [&](const ClusterView& view) { return Observe(view, census, deployment.project()); });
+  uint64_t open = 0;
+  const ClusterState observed = mirror_.Read([&](const ClusterView& view) {
+    open = OpenRollout(view, deployment.project());
+    return Observe(view, census, deployment.project());
+  });
   UC_ASSIGN_OR_RETURN(v1::Plan plan, uc::MakePlan(deployment, observed));
+  plan.set_open_rollout(open);
+  if (open != 0) return plan;
   std::string bytes;
   AppendInOrder(deployment, bytes);
   for (const v1::ServiceChange& service : plan.services()) AppendInOrder(service, bytes);
@@ -194,6 +199,7 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
   for (int attempt = 0; attempt < kMaxAdmissionAttempts; ++attempt) {
     const int64_t last_admission =
         mirror_.Read([](const ClusterView& view) { return view.admission.ModRevision(""); });
+    if (request.plan_hash().empty()) break;
     UC_ASSIGN_OR_RETURN(const v1::Plan plan, PlanComplete(deployment));
     if (plan.hash() != request.plan_hash()) break;
     if (plan.steps().empty()) return std::nullopt;

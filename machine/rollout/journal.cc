@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "proto/convert.h"
 #include "proto/text.h"
 
@@ -22,6 +21,7 @@ bool Changes(const v1::ServiceChange& service) {
 }
 
 // Keeps the last rollouts and the last committed ones, with the specs that they or a replica use.
+// A pause that still stands is kept too.
 void Prune(const ClusterView& view, const std::string& project, Transaction& writes) {
   std::set<std::string> used;
   const auto use = [&](const v1::ProjectRecord& record) {
@@ -34,6 +34,8 @@ void Prune(const ClusterView& view, const std::string& project, Transaction& wri
     used.insert(keys::SpecId(project, row.value.revision(), row.value.service()));
   }
   const auto rollouts = view.rollouts.Under(project + "/");
+  std::set<const v1::RolloutRecord*> standing;
+  for (const auto& [service, rollout] : view.Unsettled(project)) standing.insert(rollout);
   int seen = 0;
   int committed = 0;
   for (auto row = rollouts.end(); row != rollouts.begin();) {
@@ -41,7 +43,7 @@ void Prune(const ClusterView& view, const std::string& project, Transaction& wri
     const bool recent = ++seen <= kRolloutsKept;
     const bool revision = rollout.value.outcome().result() == v1::Outcome::RESULT_COMMITTED &&
                           ++committed <= kRolloutsKept;
-    if (recent || revision) {
+    if (recent || revision || standing.contains(&rollout.value)) {
       use(rollout.value.target());
     } else {
       writes.deletes.push_back({keys::kRollouts + id});
@@ -113,17 +115,20 @@ std::string DescribeStanding(const Journal& journal) {
     if (step.kind() == v1::Step::KIND_ROUTE) ++services[step.replica().service()].routed;
     if (step.kind() == v1::Step::KIND_UNROUTE) ++services[step.replica().service()].unrouted;
   }
-  std::vector<std::string> parts;
-  parts.reserve(services.size());
+  std::string standing = absl::StrCat("Revision ", journal.record.revision(), " is not committed");
+  if (services.empty()) return standing + ", and no replica that was serving has been touched.";
+  standing += ".";
   for (const auto& [service, counts] : services) {
-    parts.push_back(absl::StrCat(service, " has ", counts.routed, " switched to it and ",
-                                 counts.unrouted, " taken out"));
+    absl::StrAppend(&standing, "\n  ", service, ": ", counts.routed, " routed to it, ",
+                    counts.unrouted, " of the old taken out");
   }
-  const std::string start =
-      absl::StrCat("Revision ", journal.record.revision(), " is not committed");
-  return parts.empty()
-             ? start + ", and no replica that was serving has been touched."
-             : absl::StrCat(start, ". Of their replicas, ", absl::StrJoin(parts, "; "), ".");
+  return standing;
+}
+
+std::string DescribeNext(const Journal& journal, const v1::Step& step) {
+  return absl::StrCat("Mend the cause, or go back to the old settings, and run: uc deploy\n",
+                      "Or remove the service: uc rm ", step.replica().service(), ".",
+                      journal.record.project());
 }
 
 }  // namespace
@@ -196,7 +201,7 @@ Transaction RecordCommands(Journal& journal, const Codec& codec,
   v1::RolloutRecord& record = journal.record;
   for (const Rollout::Command& command : commands) {
     if (const auto* end = std::get_if<Rollout::End>(&command)) {
-      if (end->failure) *record.mutable_outcome() = PausedOutcome(journal, *end->failure);
+      if (end->failure) *record.mutable_outcome() = FailedOutcome(journal, *end->failure);
       record.set_finished(true);
       put(keys::kRollouts + journal.Id(), record);
     }
@@ -225,17 +230,21 @@ Transaction RecordCommands(Journal& journal, const Codec& codec,
   return writes;
 }
 
-v1::Outcome PausedOutcome(const Journal& journal, const Rollout::StepEnded& failure) {
+v1::Outcome FailedOutcome(const Journal& journal, const Rollout::StepEnded& failure) {
   const v1::Step& step = journal.steps.at(failure.step);
   v1::Outcome outcome;
-  outcome.set_result(v1::Outcome::RESULT_PAUSED);
   outcome.set_revision(journal.record.revision());
   outcome.set_failure(ValidUtf8(DescribeFailure(step, failure.status)));
+  // Every other step waits for all the images.
+  if (step.kind() == v1::Step::KIND_FETCH_IMAGE) {
+    outcome.set_result(v1::Outcome::RESULT_ABANDONED);
+    outcome.set_standing("Nothing has changed.");
+    return outcome;
+  }
+  outcome.set_result(v1::Outcome::RESULT_PAUSED);
   outcome.set_output(failure.output);
   outcome.set_standing(DescribeStanding(journal));
-  outcome.set_next(
-      "Mend the cause, or go back to the old settings, and run `uc deploy` (or the `uc run` or "
-      "`uc rm`) again; it goes on from what `uc ps` shows.");
+  outcome.set_next(DescribeNext(journal, step));
   return outcome;
 }
 

@@ -34,7 +34,7 @@ Transaction Stage(const ClusterView& view, const Codec& codec, const v1::Deploym
 Transaction RecordCommands(Journal& journal, const Codec& codec,
                            const std::vector<Rollout::Command>& commands);
 
-// How a paused rollout reads: what failed, what stands, and what to do next.
-v1::Outcome PausedOutcome(const Journal& journal, const Rollout::StepEnded& failure);
+// How a rollout ends that could not go on: what failed, what stands, and what to do next.
+v1::Outcome FailedOutcome(const Journal& journal, const Rollout::StepEnded& failure);
 
 }  // namespace uc

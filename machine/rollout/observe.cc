@@ -74,17 +74,18 @@ ClusterState Observe(const ClusterView& view, const Census& census, const std::s
   for (const auto& [service, spec] : SpecsOf(view, project, head)) state.committed[service] = *spec;
   if (const v1::RolloutRecord* last = view.LastRollout(project)) {
     state.next_revision = last->revision() + 1;
-    if (last->outcome().result() == v1::Outcome::RESULT_PAUSED) {
-      state.paused.insert(last->services().begin(), last->services().end());
-    }
   }
+  for (const auto& [service, rollout] : view.Unsettled(project)) state.paused.insert(service);
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     const v1::Replica& replica = row.value;
+    const auto committed = head.services().find(replica.service());
     state.replicas[replica.service()].push_back(
         {.replica = replica,
          .state = census.StatusOf(replica).state(),
          .container = view.specs.Get(keys::SpecId(project, replica.revision(), replica.service()))
-                          .container()});
+                          .container(),
+         .committed =
+             committed != head.services().end() && replica.revision() <= committed->second});
   }
   return state;
 }

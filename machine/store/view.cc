@@ -92,6 +92,27 @@ const v1::RolloutRecord* ClusterView::LastRollout(const std::string& project) co
   return range.empty() ? nullptr : &std::prev(range.end())->second.value;
 }
 
+std::map<std::string, const v1::RolloutRecord*> ClusterView::Unsettled(
+    const std::string& project) const {
+  std::map<std::string, const v1::RolloutRecord*> unsettled;
+  for (const auto& [id, row] : rollouts.Under(project + "/")) {
+    const v1::Outcome::Result result = row.value.outcome().result();
+    for (const std::string& service : row.value.services()) {
+      if (result == v1::Outcome::RESULT_COMMITTED) {
+        unsettled.erase(service);
+      } else if (result != v1::Outcome::RESULT_ABANDONED) {
+        unsettled[service] = &row.value;
+      }
+    }
+  }
+  // The record of the commit that settled it may be gone.
+  for (const auto& [service, revision] : projects.Get(project).services()) {
+    const auto found = unsettled.find(service);
+    if (found != unsettled.end() && found->second->revision() < revision) unsettled.erase(found);
+  }
+  return unsettled;
+}
+
 Table<v1::Replica>::Range ClusterView::ReplicasOf(const std::string& project) const {
   return replicas.Under(project.empty() ? "" : project + ".");
 }

@@ -100,6 +100,8 @@ struct ClusterView {
   bool IsVoter(const std::string& machine_id) const;
   // Null if the project has had none.
   const v1::RolloutRecord* LastRollout(const std::string& project) const;
+  // The services whose latest change is not committed, each with that running or paused rollout.
+  std::map<std::string, const v1::RolloutRecord*> Unsettled(const std::string& project) const;
   // An empty project means all.
   Table<v1::Replica>::Range ReplicasOf(const std::string& project) const;
 

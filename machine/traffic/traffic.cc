@@ -1,6 +1,5 @@
 #include "machine/traffic/traffic.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -74,22 +73,20 @@ void Traffic::UpdateIngress() {
 absl::StatusOr<std::string> Traffic::Confirm(const std::string& routed,
                                              const std::vector<std::string>& drain) {
   Refresh();
-  const bool serves_own_port = mirror_.Read([&](const ClusterView& view) {
-    const auto& ports = view.replicas.Get(routed).ports();
-    return std::any_of(ports.begin(), ports.end(), [](const v1::PortSpec& port) {
-      return IsHttp(port) && PublishedPort(port) != 80 && PublishedPort(port) != 443;
-    });
-  });
+  const v1::Replica replica =
+      mirror_.Read([&](const ClusterView& view) { return view.replicas.Get(routed); });
   std::shared_ptr<Ingress> ingress;
   {
     const absl::MutexLock lock(&mutex_);
     ingress = ingress_;
     // One that never started routes nothing, and must not hold up every deploy of the cluster.
     if (ingress == nullptr) return "";
-    // Its trouble is usually with one port. It must fail the deploy that opens that port, and no
-    // other.
-    if (serves_own_port && !ingress_status_.ok())
-      return absl::UnavailableError(ingress_status_.message());
+  }
+  for (const v1::PortSpec& port : replica.ports()) {
+    if (IsHttp(port) && !ingress->Listens(PublishedPort(port))) {
+      return absl::UnavailableError(absl::StrCat(
+          "the ingress cannot open port ", PublishedPort(port), ": ", IngressStatus().message()));
+    }
   }
   std::vector<Ipv4Address> addresses;
   mirror_.Read([&](const ClusterView& view) {

@@ -18,6 +18,8 @@ from cluster import (
 from lab import ROOT, UC_LAB, wait_until
 from load import http_load
 
+CLASSIC = {"DOCKER_BUILDKIT": "0"}
+
 
 @pytest.fixture(autouse=True)
 def empty_cluster(lab):
@@ -33,6 +35,10 @@ def served(lab, hostname):
 
 def versions(lab, hostname):
     return {answer["version"] for answer in served(lab, hostname)}
+
+
+def starting(lab):
+    return [one for one in replicas(lab, "shop") if one["state"] == "starting"]
 
 
 def messages(plan, level):
@@ -101,9 +107,9 @@ def test_a_moved_tag_changes_nothing_until_it_is_pulled(lab, how):
 
 @pytest.mark.parametrize("policy", ["missing", "never"])
 def test_an_image_on_m2_alone_is_copied_over_the_mesh(lab, policy):
-    image = f"homemade:{policy}"
+    image = lab.image(f"homemade:{policy}")
     recipe = f'FROM {lab.image("echo:v2")}\nRUN ["/bin/sh", "-c", "echo {policy} >/made"]\n'
-    lab.docker("m2", "build", "-q", "-t", image, "-", input=recipe, env={"DOCKER_BUILDKIT": "0"})
+    lab.docker("m2", "build", "-q", "-t", image, "-", input=recipe, env=CLASSIC)
     image_id = lab.docker("m2", "inspect", "--format", "{{.Id}}", image)
 
     folder = write(lab, "shop", web=web(image, pull_policy=policy))
@@ -113,6 +119,12 @@ def test_an_image_on_m2_alone_is_copied_over_the_mesh(lab, policy):
         (machine, image_id, "true") for machine in lab.machines
     ]
     assert lab.uc_json("deploy", "-y", cwd=folder)["steps"] == []
+
+    lab.docker("m2", "build", "-q", "-t", image, "-", input=recipe + "ENV AGAIN=1\n", env=CLASSIC)
+    rebuilt = lab.docker("m2", "inspect", "--format", "{{.Id}}", image)
+    assert lab.uc_json("deploy", "-y", cwd=folder)["steps"] == []
+    lab.uc("deploy", "-y", "--pull", cwd=folder)
+    assert {one[1] for one in containers(lab).values()} == {rebuilt}
 
 
 def test_a_replica_gets_its_image_from_a_peer_when_the_registry_is_gone(lab):
@@ -157,6 +169,7 @@ BAD_PROJECTS = {
     "yaml": ("image: [unclosed", r"compose.yaml:\d+:\d+"),
     "key": ("image: nginx\n    cap_add: [NET_ADMIN]", r"compose.yaml:4:\d+.*cap_add"),
     "image": ("image: ${REGISTRY}/absent:1", r"absent:1.*m1, m2, m3: .*unknown"),
+    "digest": ("image: ${REGISTRY}/echo@sha256:" + "0" * 64, r"could not get .*echo@sha256:0000"),
     "never": ("image: absent:1\n    pull_policy: never", r"absent:1"),
     "machine": ("image: ${REGISTRY}/echo:v1\n    x-machines: m9", r'no machine "m9"'),
     "hostname": (
@@ -204,6 +217,40 @@ def test_a_failed_rollout_pauses_and_the_next_deploy_goes_on_from_there(lab):
     assert load.failures == []
     assert containers(lab) == good
     assert [one["rollout"] for one in lab.uc_json("ls")] == [""]
+
+
+def test_trying_a_paused_deploy_again_never_commits_a_replica_that_keeps_crashing(lab):
+    deploy(lab, "shop", web=web(replicas=1))
+    crashing = {
+        "image": "${REGISTRY}/echo:v1",
+        "command": ["sh", "-c", "timeout 3 echo-server; exit 7"],
+        "x-ports": ["8080/http"],
+    }
+    folder = write(lab, "shop", web=crashing, other=web(replicas=1, ports=[]))
+    assert lab.uc("deploy", "-y", "web", cwd=folder, check=False).returncode == 4
+    lab.uc("deploy", "-y", "other", cwd=folder)
+    assert {one["service"]: one["rollout"] for one in lab.uc_json("ls")}["web"] == "paused"
+    wait_until(lambda: lab.get("m1", "web.lab.test").status == 200, "a moment between crashes")
+    again = lab.uc("deploy", "-y", "web", cwd=folder, check=False)
+    assert (again.returncode, "exited with code 7" in again.stderr) == (4, True)
+
+
+def test_a_deploy_during_a_rollout_waits_for_it_and_then_plans(lab):
+    deploy(lab, "shop", web=web())
+    # Its new replicas are not ready until the test says so.
+    held = web("${REGISTRY}/echo:v2") | {"healthcheck": {"test": ["CMD", "test", "-e", "/go"]}}
+    first = write(lab, "first", web=held)
+    second = write(lab, "second", web=web())
+    command = ("uc", "deploy", "-y", "--project-name", "shop")
+    with lab.background("client", *command, cwd=first) as forward:
+        assert any("starting" in line for line in forward.stderr)
+        with lab.background("client", *command, cwd=second) as back:
+            assert any("Waiting" in line for line in back.stderr)
+            wait_until(lambda: len(starting(lab)) == 3, "three new replicas")
+            for one in starting(lab):
+                wait_until(lambda one=one: in_replica(lab, one, "touch", "/go"), "its container")
+            assert (forward.wait(60), back.wait(60)) == (0, 0)
+    assert versions(lab, "web.lab.test") == {"v1"}
 
 
 def test_the_rollout_goes_on_without_its_client_and_its_leaders_daemon(lab):

@@ -59,6 +59,7 @@ ExitCode ShowOutcome(Session& session, const v1::Plan& plan, const v1::Outcome& 
     return kDone;
   }
   session.console().err << FormatFailure(outcome, session.ErrStyle());
+  if (outcome.result() == v1::Outcome::RESULT_ABANDONED) return kFailed;
   return outcome.result() == v1::Outcome::RESULT_ROLLED_BACK ? kRolledBack : kUnfinished;
 }
 
@@ -67,11 +68,23 @@ ExitCode ShowOutcome(Session& session, const v1::Plan& plan, const v1::Outcome& 
 absl::StatusOr<ExitCode> Apply(Session& session, const v1::Deployment& deployment, bool pull) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   // One seed, so that a generated name is the same in every plan.
-  const PlanOptions options = {.pull = pull, .seed = std::random_device()()};
+  const PlanOptions options = {.pull = pull,
+                               .seed = std::random_device()(),
+                               .wait = !session.flags().dry_run,
+                               .on_waiting = [&](uint64_t revision) {
+                                 session.console().err << "Waiting for the rollout of revision "
+                                                       << revision << " to end\n"
+                                                       << std::flush;
+                               }};
   for (int plans = 1;; ++plans) {
     UC_ASSIGN_OR_RETURN(const PlannedDeploy planned,
                         client->Plan(deployment, options, session.cancellation()));
     ShowPlan(session, planned.plan);
+    if (planned.plan.open_rollout() != 0) {
+      session.Warn(
+          absl::StrCat("revision ", planned.plan.open_rollout(),
+                       " is rolling out; a deploy would wait for it, and then plan again"));
+    }
     if (session.flags().dry_run || planned.plan.steps().empty()) {
       return StopAtPlan(session, planned.plan);
     }

@@ -103,6 +103,11 @@ std::string ProgressBoard::Describe(int step) const {
   const StepProgress& progress = progress_[step];
   const Verb verb = VerbOf(planned.kind());
   std::string text = progress.state() == StepProgress::STATE_DONE ? verb.done : verb.running;
+  if (planned.machine_absent()) {
+    return style_.Show(absl::StrCat("revision ", planned.replica().revision(), " on ",
+                                    planned.machine(), " will be ", verb.done,
+                                    " when that machine returns"));
+  }
   if (Retires(planned)) absl::StrAppend(&text, " revision ", planned.replica().revision());
   if (!planned.machine().empty()) absl::StrAppend(&text, " on ", planned.machine());
   if (progress.state() == StepProgress::STATE_FAILED) text += " failed";

@@ -145,7 +145,7 @@ TEST(Journal, CountsAStepOnceThoughTwoLeadersRanIt) {
   RecordCommands(
       journal, Codec(std::string(32, 'k')),
       {Rollout::Record{done}, Rollout::End{Rollout::StepEnded{1, absl::UnknownError("broken")}}});
-  EXPECT_THAT(journal.record.outcome().standing(), ::testing::HasSubstr("web has 1 switched"));
+  EXPECT_THAT(journal.record.outcome().standing(), ::testing::HasSubstr("web: 1 routed to it"));
 }
 
 }  // namespace

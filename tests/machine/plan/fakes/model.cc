@@ -17,6 +17,7 @@ void ApplyStep(const v1::Deployment& deployment, const v1::Step& step, Model& mo
         if (spec.name() != step.replica().service()) continue;
         model.replicas[name] = {step.replica(), v1::ReplicaStatus::STATE_RUNNING, spec.container()};
       }
+      model.replicas.at(name).committed = false;
       return model.replicas.at(name).replica.set_phase(v1::Replica::PHASE_STARTING);
     case v1::Step::KIND_ROUTE:
       return (model.replicas.at(name).replica = step.replica())
@@ -32,6 +33,9 @@ void ApplyStep(const v1::Deployment& deployment, const v1::Step& step, Model& mo
     case v1::Step::KIND_COMMIT:
       for (const auto& spec : deployment.services()) model.base.committed[spec.name()] = spec;
       for (const std::string& service : deployment.remove()) model.base.committed.erase(service);
+      for (auto& [each, observed] : model.replicas) {
+        if (observed.replica.revision() == model.base.next_revision - 1) observed.committed = true;
+      }
       model.base.revision = model.base.next_revision - 1;
       return model.base.paused.clear();
     default:
