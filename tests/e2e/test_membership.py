@@ -1,0 +1,68 @@
+"""Machines leave, votes move, and a backup starts the cluster again elsewhere."""
+
+from cluster import containers, deploy, in_replica, machine_states, replicas, voters, web
+from lab import Lab, wait_until
+
+
+def helpers(lab, machine):
+    return lab.run(machine, "pgrep", "-x", "etcd|caddy|wireguard-go", check=False).stdout.split()
+
+
+def test_votes_move_as_machines_are_removed_and_the_last_takes_the_cluster_along():
+    with Lab.started("--machines", "4") as lab:
+        assert voters(lab) == {"m1", "m2", "m3"}
+        deploy(lab, "shop", web=web(replicas=4))
+
+        # The machine that the client is talking to.
+        lab.uc("machine", "rm", "m1", "-y")
+        assert voters(lab) == {"m2", "m3", "m4"}
+        wait_until(lambda: not helpers(lab, "m1") and not containers(lab, ["m1"]), "m1's reset")
+        assert [one["state"] for one in replicas(lab, "shop")] == ["running"] * 4
+
+        lab.control("kill", "m4")
+        lab.uc("machine", "rm", "m4", "-y")
+        assert machine_states(lab) == {"m2": "up", "m3": "up"}
+        (holder,) = voters(lab)
+        (other,) = {"m2", "m3"} - {holder}
+
+        lab.uc("machine", "rm", holder, "-y")
+        assert voters(lab) == {other}
+        assert [one["machine"] for one in replicas(lab, "shop")] == [other] * 4
+
+        # A machine that was reset can be added again.
+        lab.uc("machine", "add", f"root@{lab.addresses['m1']}", "--no-install", "-y")
+        assert lab.get("m1", "web.lab.test").status == 200
+        lab.uc("machine", "rm", "m1", "-y")
+        lab.uc("machine", "rm", other, "-y")
+        wait_until(lambda: not helpers(lab, other) and not containers(lab, [other]), "the reset")
+
+
+def test_recovery_takes_the_other_survivors_along_and_a_backup_restores_onto_a_new_machine():
+    with Lab.started("--bare") as lab:
+        for command, machine in (("init", "m1"), ("add", "m2")):
+            lab.uc("machine", command, f"root@{lab.addresses[machine]}", "-y")
+        lab.uc("dns", "set", "lab.test", "-y")
+        deploy(lab, "shop", web=web(replicas=2, environment={"PASSWORD": "hunter2"}))
+        (pin,) = {one["image"] for one in replicas(lab, "shop")}
+        before = containers(lab, ["m1", "m2"])
+
+        # The only voter loses its copy; both machines are there.
+        lab.shell("m1", "rm -r /var/lib/uc/etcd; pkill -9 -x etcd")
+        refused = lab.uc("dns", "set", "other.test", "-y", check=False)
+        assert (refused.returncode, "uc cluster recover" in refused.stderr) == (1, True)
+        lab.uc("cluster", "recover", "-y", on="m2")
+        assert machine_states(lab) == {"m1": "up", "m2": "up"}
+        assert containers(lab, ["m1", "m2"]) == before
+
+        backup = lab.folder / "backup"
+        lab.uc("cluster", "backup", backup)
+        assert backup.stat().st_mode & 0o777 == 0o600
+        lab.control("kill", "m1")
+        lab.control("kill", "m2")
+        lab.uc("cluster", "restore", backup, f"root@{lab.addresses['m3']}", "-y")
+
+        assert machine_states(lab) == {"m1": "evicted", "m2": "evicted", "m3": "up"}
+        running = replicas(lab, "shop")
+        assert [(one["machine"], one["image"]) for one in running] == [("m3", pin)] * 2
+        assert in_replica(lab, running[0], "sh", "-c", "echo $PASSWORD").stdout == "hunter2\n"
+        assert lab.get("m3", "web.lab.test").status == 200
