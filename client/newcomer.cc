@@ -28,6 +28,10 @@ absl::StatusOr<HostDemands> DemandsOf(const v1::MachineOptions& options,
   UC_ASSIGN_OR_RETURN(
       demands.network,
       Annotate(Ipv4Prefix::Parse(network->empty() ? kDefaultNetwork : *network), "--network"));
+  if (demands.network->length < 8 || demands.network->length > 23) {
+    return absl::InvalidArgumentError(
+        "--network: each machine takes a /24, so it must be from /8 to /23");
+  }
   return demands;
 }
 

@@ -3,10 +3,8 @@
 #include <sys/stat.h>
 
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/crypto.h"
 #include "base/files.h"
@@ -55,20 +53,6 @@ v1::LocalMembership Leaving() {
   v1::LocalMembership membership;
   membership.set_stage(Stage::STAGE_LEAVING);
   return membership;
-}
-
-absl::Status Unreachable(const v1::LocalMembership& membership, const std::string& machine_id) {
-  std::vector<std::string> endpoints;
-  for (const v1::Machine& machine : membership.machines()) {
-    if (!machine.voter() || machine.id() == machine_id) continue;
-    endpoints.push_back(
-        absl::StrCat(machine.name(), " at ", absl::StrJoin(machine.wireguard_endpoints(), " or ")));
-  }
-  if (endpoints.empty())
-    return absl::InternalError("the new store does not answer; see /var/log/uc on the machine");
-  return absl::FailedPreconditionError(absl::StrCat(
-      "it cannot reach the cluster (", absl::StrJoin(endpoints, "; "),
-      "): let UDP through on those ports, or give addresses that work with --wg-endpoint"));
 }
 
 }  // namespace
@@ -163,8 +147,7 @@ absl::StatusOr<v1::Machine> Daemon::Join(const v1::JoinRequest& request) {
 
   // It has containers, so a failure must not reset it.
   UC_RETURN_IF_ERROR(Become(membership));
-  if (!owned_->AwaitActive(kJoinTimeout).ok())
-    return Unreachable(membership, owned_->machine().id());
+  UC_RETURN_IF_ERROR(owned_->AwaitActive(kJoinTimeout));
   return owned_->machine();
 }
 
@@ -213,6 +196,7 @@ absl::Status Daemon::RequireNoCluster() {
     removed = membership.stage() == Stage::STAGE_JOINING ? database_->Delete(kMembershipKey)
                                                          : database_->Replace({});
   }
+  removed.Update(database_->Scrub());
   removed.Update(Boot());
   return removed;
 }
@@ -232,8 +216,7 @@ absl::StatusOr<v1::Machine> Daemon::Enter(const v1::LocalMembership& membership,
   absl::Status status = Become(membership, seed);
   if (status.ok()) status = owned_->traffic().IngressStatus();
   if (status.ok()) status = owned_->replicas().AwaitEngine(kJoinTimeout);
-  if (status.ok() && !owned_->AwaitActive(kJoinTimeout).ok())
-    status = Unreachable(membership, owned_->machine().id());
+  if (status.ok()) status = owned_->AwaitActive(kJoinTimeout);
 
   if (status.ok()) return owned_->machine();
   LogIfError("undoing a failed set-up", Become(Leaving()));
@@ -274,6 +257,7 @@ absl::StatusOr<std::shared_ptr<Member>> Daemon::StartMember() {
         Annotate(Member::RemoveTraces(options_.folders, *options_.engine, *database_),
                  "leaving the cluster"));
     UC_RETURN_IF_ERROR(database_->Replace({}));
+    UC_RETURN_IF_ERROR(database_->Scrub());
     LogInfo("this machine is in no cluster now");
     return InNoCluster();
   }

@@ -30,6 +30,16 @@ absl::Status RemoveMirror(const Folders& folders) {
   return absl::OkStatus();
 }
 
+std::string Whereabouts(const v1::Machine& machine) {
+  return absl::StrCat(machine.name(), " at ", absl::StrJoin(machine.wireguard_endpoints(), " or "));
+}
+
+absl::Status CannotReach(const std::vector<std::string>& whereabouts) {
+  return absl::FailedPreconditionError(absl::StrCat(
+      "it cannot reach the cluster (", absl::StrJoin(whereabouts, "; "),
+      "): let UDP through on those ports, or give addresses that work with --wg-endpoint"));
+}
+
 // A pass for a Worker that is woken when there is work, and tries again after a failure.
 template <typename Work>
 Worker::Pass Retrying(std::string activity, Work work) {
@@ -245,6 +255,7 @@ absl::Status Member::Announce() {
     // A newcomer that cannot work must stay one, which the client can still withdraw.
     UC_RETURN_IF_ERROR(traffic_->IngressStatus());
     UC_RETURN_IF_ERROR(replicas_->AwaitEngine(kPeerTimeout));
+    UC_RETURN_IF_ERROR(CheckMesh());
     // Once it is active it can be given containers, which a repeated set-up must not clear away.
     UC_RETURN_IF_ERROR(SaveStage(Stage::STAGE_MEMBER));
   }
@@ -256,13 +267,52 @@ absl::Status Member::Announce() {
       .status();
 }
 
+absl::Status Member::CheckMesh() const {
+  std::vector<std::string> unreached;
+  for (const v1::Machine& machine : SilentMachines()) {
+    if (mirror_->Read([&](const ClusterView& view) { return view.IsLive(machine.id()); })) {
+      unreached.push_back(Whereabouts(machine));
+    }
+  }
+  return unreached.empty() ? absl::OkStatus() : CannotReach(unreached);
+}
+
+std::vector<v1::Machine> Member::SilentMachines() const {
+  std::vector<v1::Machine> machines;
+  std::vector<Recipient> recipients;
+  mirror_->Read([&](const ClusterView& view) {
+    machines = view.ActiveMachines();
+    recipients = Everyone(view, kPeerTimeout);
+  });
+  v1::Query ping;
+  ping.mutable_ping();
+  const std::vector<v1::MachineReply> replies = Broadcast(*peers_, recipients, ping);
+  std::vector<v1::Machine> silent;
+  for (size_t i = 0; i < replies.size(); ++i) {
+    if (!replies[i].has_payload()) silent.push_back(machines[i]);
+  }
+  return silent;
+}
+
 absl::Status Member::AwaitActive(absl::Duration timeout) const {
-  return mirror_->Await(
+  const absl::Status active = mirror_->Await(
       [this](const ClusterView& view) {
         return view.connected && view.IsLive(self_.id()) &&
                view.machines.Get(self_.id()).membership() == v1::Machine::MEMBERSHIP_ACTIVE;
       },
       timeout);
+  if (active.ok()) return active;
+  if (mirror_->Read([](const ClusterView& view) { return view.connected; })) {
+    UC_RETURN_IF_ERROR(CheckMesh());
+    return active;
+  }
+  std::vector<std::string> voters;
+  for (const v1::Machine& machine : membership().machines()) {
+    if (machine.voter() && machine.id() != self_.id()) voters.push_back(Whereabouts(machine));
+  }
+  return voters.empty()
+             ? absl::InternalError("the new store does not answer; see /var/log/uc on the machine")
+             : CannotReach(voters);
 }
 
 absl::Status Member::RequireQuorum() const {
@@ -277,18 +327,24 @@ absl::Status Member::RequireQuorum() const {
   absl::Status synced = mirror_->Sync();
   if (!IsTransient(synced)) return synced;
 
-  const std::vector<Recipient> voters = mirror_->Read([](const ClusterView& view) {
-    std::vector<Recipient> machines = Everyone(view, kPeerTimeout);
-    std::erase_if(machines, [&](const Recipient& one) { return !view.IsVoter(one.machine_id); });
-    return machines;
-  });
-  v1::Query ping;
-  ping.mutable_ping();
-  std::vector<std::string> silent;
-  for (const v1::MachineReply& reply : Broadcast(*peers_, voters, ping)) {
-    if (!reply.has_payload()) silent.push_back(reply.machine());
+  if (machine().membership() == v1::Machine::MEMBERSHIP_LEAVING) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(name,
+                     " has been removed from its cluster; take it back with `uc machine add`, or "
+                     "clear it with `uc machine reset`"));
   }
-  if (2 * silent.size() < voters.size() || voters.empty()) {
+
+  std::vector<std::string> silent;
+  int majority = 0;  // Voters that answer, less those that do not.
+  const std::vector<v1::Machine> unreached = SilentMachines();
+  mirror_->Read([&](const ClusterView& view) {
+    for (const v1::Machine& one : view.ActiveMachines()) majority += view.IsVoter(one.id()) ? 1 : 0;
+    for (const v1::Machine& one : unreached) {
+      silent.push_back(one.name());
+      majority -= view.IsVoter(one.id()) ? 2 : 0;
+    }
+  });
+  if (majority > 0 || silent.empty()) {
     return absl::UnavailableError(
         absl::StrCat(name,
                      " gets no answer from the cluster's store. If that lasts, see `uc machine "
@@ -356,6 +412,8 @@ v1::Machine Member::machine() const {
   return mirror_->Read([this](const ClusterView& view) {
     v1::Machine machine =
         view.machines.rows.contains(self_.id()) ? view.machines.Get(self_.id()) : self_;
+    if (view.refreshed && !view.machines.rows.contains(self_.id()))
+      machine.set_membership(v1::Machine::MEMBERSHIP_LEAVING);
     machine.set_voter(!apart() && view.IsVoter(self_.id()));
     if (apart()) machine.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
     return machine;

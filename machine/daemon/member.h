@@ -63,7 +63,7 @@ class Member {
   // Makes every call that is waiting on it return.
   void Close();
 
-  // Waits until the cluster counts it as active and live.
+  // Waits until the cluster counts it as active and live. An error says what is in the way.
   absl::Status AwaitActive(absl::Duration timeout) const;
 
   // Brings the mirror up to date, or says why the cluster takes no changes and the way out.
@@ -105,6 +105,10 @@ class Member {
   absl::Status StartStore();
   std::vector<MeshPeer> MeshPeers() const;
   absl::Status Announce();
+  // Fails if a live machine cannot be reached from here.
+  absl::Status CheckMesh() const;
+  // The active machines that do not answer now, by name.
+  std::vector<v1::Machine> SilentMachines() const;
   absl::Status FollowEpoch(const Cancellation& stopping);
   absl::Status SaveStage(v1::LocalMembership::Stage stage) const;
 

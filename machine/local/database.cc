@@ -113,6 +113,12 @@ absl::Status Database::Replace(const Changes& changes) {
   return Transact(changes, /*replace=*/true);
 }
 
+absl::Status Database::Scrub() {
+  const absl::MutexLock lock(&mutex_);
+  UC_RETURN_IF_ERROR(Annotate(Execute(connection_, "VACUUM"), path_));
+  return Annotate(Execute(connection_, "PRAGMA wal_checkpoint(TRUNCATE)"), path_);
+}
+
 absl::Status Database::Transact(const Changes& changes, bool replace) {
   const absl::MutexLock lock(&mutex_);
   const absl::Status status = WriteChanges(connection_, changes, replace);

@@ -45,6 +45,9 @@ class Database {
   // As Apply, on an emptied database.
   absl::Status Replace(const Changes& changes);
 
+  // Leaves nothing that has been deleted or overwritten in its files.
+  absl::Status Scrub();
+
   // The messages under `prefix`, by the rest of their keys.
   template <typename Message>
   absl::StatusOr<std::map<std::string, Message>> LoadAll(const std::string& prefix) const {

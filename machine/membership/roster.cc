@@ -97,6 +97,10 @@ absl::Status AdmitMachine(const Mirror& mirror, const v1::AdmitRequest& request)
     v1::Machine machine = request.candidate();
     const v1::Machine::Membership membership = view.machines.Get(machine.id()).membership();
     if (membership == v1::Machine::MEMBERSHIP_ACTIVE) return absl::OkStatus();
+    if (membership == v1::Machine::MEMBERSHIP_EVICTED) {
+      return absl::FailedPreconditionError("it was evicted; take it back with: uc machine rejoin " +
+                                           view.MachineName(machine.id()));
+    }
     if (membership == v1::Machine::MEMBERSHIP_LEAVING) {
       return absl::FailedPreconditionError("it is being removed; finish that with: uc machine rm " +
                                            view.MachineName(machine.id()));

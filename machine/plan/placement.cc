@@ -330,7 +330,7 @@ std::vector<Move> Placer::RemoveAll(const std::string& service) const {
 
 const ObservedMachine& Placer::MachineOf(const ObservedReplica& replica) const {
   static const auto& removed =
-      *new ObservedMachine{.name = "a removed machine", .absence = "removed", .evicted = true};
+      *new ObservedMachine{.name = "its old machine", .absence = "removed", .evicted = true};
   const auto found = machines_.find(replica.replica.machine_id());
   return found == machines_.end() ? removed : *found->second;
 }

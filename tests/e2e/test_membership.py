@@ -18,6 +18,9 @@ def test_votes_move_as_machines_are_removed_and_the_last_takes_the_cluster_along
         assert voters(lab) == {"m2", "m3", "m4"}
         wait_until(lambda: not helpers(lab, "m1") and not containers(lab, ["m1"]), "m1's reset")
         assert [one["state"] for one in replicas(lab, "shop")] == ["running"] * 4
+        keys = ("grep", "-rl", "PRIVATE KEY", "/var/lib/uc")
+        assert "machine.db" in lab.run("m2", *keys).stdout
+        wait_until(lambda: not lab.run("m1", *keys, check=False).stdout, "m1 to lose the keys")
 
         lab.control("kill", "m4")
         lab.uc("machine", "rm", "m4", "-y")
@@ -29,9 +32,12 @@ def test_votes_move_as_machines_are_removed_and_the_last_takes_the_cluster_along
         assert voters(lab) == {other}
         assert [one["machine"] for one in replicas(lab, "shop")] == [other] * 4
 
-        # A machine that was reset can be added again.
-        lab.uc("machine", "add", f"root@{lab.addresses['m1']}", "--no-install", "-y")
-        assert lab.get("m1", "web.lab.test").status == 200
+        # A machine can be added again, whether or not it was reset.
+        add = ("machine", "add", f"root@{lab.addresses['m1']}", "--no-install", "-y")
+        lab.uc(*add)
+        lab.uc("machine", "rm", "m1", "--no-reset", "-y")
+        lab.uc(*add)
+        wait_until(lambda: lab.get("m1", "web.lab.test").status == 200, "m1 to route")
         lab.uc("machine", "rm", "m1", "-y")
         lab.uc("machine", "rm", other, "-y")
         wait_until(lambda: not helpers(lab, other) and not containers(lab, [other]), "the reset")
@@ -42,9 +48,18 @@ def test_recovery_takes_the_other_survivors_along_and_a_backup_restores_onto_a_n
         for command, machine in (("init", "m1"), ("add", "m2")):
             lab.uc("machine", command, f"root@{lab.addresses[machine]}", "-y")
         lab.uc("dns", "set", "lab.test", "-y")
-        deploy(lab, "shop", web=web(replicas=2, environment={"PASSWORD": "hunter2"}))
+        tied = web(replicas=1, ports=[], x_machines="m2")
+        deploy(lab, "shop", web=web(replicas=2, environment={"PASSWORD": "hunter2"}), tied=tied)
         (pin,) = {one["image"] for one in replicas(lab, "shop")}
         before = containers(lab, ["m1", "m2"])
+
+        # A newcomer that reaches the store, but not every machine, is not let in.
+        block = f"OUTPUT -p udp -d {lab.addresses['m2']} -j DROP"
+        lab.shell("m3", f"iptables -I {block}")
+        refused = lab.uc("machine", "add", f"root@{lab.addresses['m3']}", "-y", check=False)
+        assert (refused.returncode, f"m2 at {lab.addresses['m2']}" in refused.stderr) == (1, True)
+        assert machine_states(lab) == {"m1": "up", "m2": "up"}
+        lab.shell("m3", f"iptables -D {block}")
 
         # The only voter loses its copy; both machines are there.
         lab.shell("m1", "rm -r /var/lib/uc/etcd; pkill -9 -x etcd")
@@ -59,10 +74,12 @@ def test_recovery_takes_the_other_survivors_along_and_a_backup_restores_onto_a_n
         assert backup.stat().st_mode & 0o777 == 0o600
         lab.control("kill", "m1")
         lab.control("kill", "m2")
-        lab.uc("cluster", "restore", backup, f"root@{lab.addresses['m3']}", "-y")
+        restore = ("cluster", "restore", backup, f"root@{lab.addresses['m3']}", "-y")
+        restored = lab.uc(*restore, check=False)
+        assert (restored.returncode, "tied/1 fits on no machine" in restored.stderr) == (4, True)
 
         assert machine_states(lab) == {"m1": "evicted", "m2": "evicted", "m3": "up"}
-        running = replicas(lab, "shop")
+        running = [one for one in replicas(lab, "shop") if one["service"] == "web"]
         assert [(one["machine"], one["image"]) for one in running] == [("m3", pin)] * 2
         assert in_replica(lab, running[0], "sh", "-c", "echo $PASSWORD").stdout == "hunter2\n"
         assert lab.get("m3", "web.lab.test").status == 200

@@ -63,6 +63,26 @@ ExitCode ShowOutcome(Session& session, const v1::Plan& plan, const v1::Outcome& 
   return outcome.result() == v1::Outcome::RESULT_ROLLED_BACK ? kRolledBack : kUnfinished;
 }
 
+// One service that fits nowhere must not keep the others down, so then each goes by itself.
+bool RestoreProject(Session& session, const v1::Deployment& deployment) {
+  const absl::StatusOr<ExitCode> code = Apply(session, deployment);
+  if (code.ok() && *code != kFailed) return *code == kDone;
+  const bool refused =
+      code.ok() || (!absl::IsCancelled(code.status()) && !RolloutMayGoOn(code.status()));
+  if (!refused || deployment.restore_size() == 1) {
+    if (!code.ok()) session.Warn(absl::StrCat(deployment.project(), ": ", code.status().message()));
+    return false;
+  }
+  bool whole = true;
+  for (const std::string& service : deployment.restore()) {
+    v1::Deployment one;
+    one.set_project(deployment.project());
+    one.add_restore(service);
+    whole = RestoreProject(session, one) && whole;
+  }
+  return whole;
+}
+
 }  // namespace
 
 absl::StatusOr<ExitCode> Apply(Session& session, const v1::Deployment& deployment, bool pull) {
@@ -105,9 +125,7 @@ ExitCode Restore(Session& session, const std::vector<v1::Deployment>& restoratio
   std::vector<std::string> failed;
   for (const v1::Deployment& deployment : restorations) {
     session.console().out << "\n";
-    const absl::StatusOr<ExitCode> code = Apply(session, deployment);
-    if (!code.ok()) session.Warn(absl::StrCat(deployment.project(), ": ", code.status().message()));
-    if (!code.ok() || *code != kDone) failed.push_back(deployment.project());
+    if (!RestoreProject(session, deployment)) failed.push_back(deployment.project());
   }
   if (failed.empty()) return kDone;
   session.Warn(absl::StrCat("replicas are missing in ", absl::StrJoin(failed, ", "),

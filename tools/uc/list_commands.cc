@@ -95,8 +95,14 @@ Rows MachineRows(const v1::ListMachinesResponse& list) {
 
 std::string NoQuorumAdvice(const v1::ListMachinesResponse& list) {
   std::vector<std::string> down;
+  std::vector<const v1::Machine*> answering;
   for (const auto& entry : list.machines()) {
+    if (entry.up()) answering.push_back(&entry.machine());
     if (MachineState(entry) == "down") down.push_back(entry.machine().name());
+  }
+  if (answering.size() == 1 && answering[0]->membership() == v1::Machine::MEMBERSHIP_LEAVING) {
+    return answering[0]->name() +
+           " has been removed from this cluster, and shows what it last knew";
   }
   const std::string standing =
       "the cluster has no quorum: it keeps serving, but takes no changes. ";
@@ -104,7 +110,7 @@ std::string NoQuorumAdvice(const v1::ListMachinesResponse& list) {
     return standing + "If this lasts, see `uc machine logs`, and run: uc cluster recover";
   }
   return absl::StrCat(standing, "Bring back ", absl::StrJoin(down, ", "),
-                      ", or go on without with: uc cluster recover --lost ",
+                      " or, if that cannot be done, run: uc cluster recover --lost ",
                       absl::StrJoin(down, ","));
 }
 

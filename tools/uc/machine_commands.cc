@@ -48,7 +48,7 @@ std::string DescribeRemoval(const Removal& removal, bool no_reset) {
                     replica.project(), "\n");
   }
   if (removal.last) text += "It is the last machine, so the cluster and its projects go with it.\n";
-  return text + (no_reset ? "Its containers and files stay as they are.\n"
+  return text + (no_reset ? "Its containers and files stay as they are, until it is added again.\n"
                           : "Its containers are removed; its images and volumes stay.\n");
 }
 

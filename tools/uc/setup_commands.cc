@@ -77,6 +77,8 @@ void ShowResult(Session& session, const SetupResult& result) {
                                result.already_member ? " was already" : " is now",
                                " in the cluster, with the subnet ", result.machine.subnet(), "."))
                         << "\n";
+  if (result.already_member)
+    session.console().out << "Its settings are as they were; `uc machine update` changes them.\n";
 }
 
 absl::StatusOr<SetupOptions> FounderOptionsOf(Session& session, const NewMachine& machine,
@@ -145,7 +147,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ResetMachineCommand& co
   options.approve = [&](const v1::Machine& machine, const std::vector<std::string>& /*missing*/) {
     return session.Confirm(absl::StrCat(
         "Remove the cluster's containers, keys and state from ", target,
-        machine.name().empty() ? "" : " (" + machine.name() + ")", "? Images and volumes stay."));
+        machine.name().empty() ? "" : " (" + machine.name() + ")", "? Images and volumes stay.",
+        machine.voter() ? " It is a voter: if its cluster runs, `uc machine rm` is safer." : ""));
   };
   UC_ASSIGN_OR_RETURN(const SetupResult result, ResetMachine(options, session.cancellation()));
   std::ostream& out = session.console().out;
@@ -153,6 +156,9 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ResetMachineCommand& co
   if (result.already_member && !result.machine.name().empty()) {
     out << "If its cluster still runs, tell it: uc machine rm " << Printable(result.machine.name())
         << "\n";
+    if (result.machine.voter())
+      out << "It was a voter. If that is refused, run first: uc cluster recover --lost "
+          << Printable(result.machine.name()) << "\n";
   }
   return kDone;
 }
