@@ -48,7 +48,9 @@ def in_replica(lab, replica, *command, **options):
 
 def publish(lab, source, target):
     """Gives the lab's image `source` the name `target` in the registry, and returns its digest."""
-    script = f"docker pull -q {lab.image(source)}; docker tag {lab.image(source)} {lab.image(target)}"
+    script = (
+        f"docker pull -q {lab.image(source)}; docker tag {lab.image(source)} {lab.image(target)}"
+    )
     pushed = lab.shell("client", f"{script}; docker push {lab.image(target)}").stdout
     return next(word for word in pushed.split() if word.startswith("sha256:"))
 
@@ -62,7 +64,7 @@ def voters(lab, **options):
 
 
 def await_whole(lab, machines=None):
-    """Waits until each machine can plan a replica onto itself, which takes quorum and its engine."""
+    """Waits until each machine can plan a replica onto itself: it has quorum and an engine."""
     for machine in machines or lab.machines:
         plan = ("run", "--dry-run", "-m", machine, "probe@sha256:" + "0" * 64)
         wait_until(functools.partial(lab.uc, *plan, on=machine), f"{machine} to take changes")

@@ -274,7 +274,9 @@ def test_scaling_and_new_hostnames_keep_the_containers_that_are_there(lab):
     five = containers(lab)
     assert two.items() <= five.items()
     assert sorted(one[0] for one in five.values()) == ["m1", "m1", "m2", "m2", "m3"]
-    assert len({answer["replica"] for _ in range(2) for answer in served(lab, "new.example.org")}) == 5
+    assert (
+        len({answer["replica"] for _ in range(2) for answer in served(lab, "new.example.org")}) == 5
+    )
 
     deploy(lab, "shop", web=web(replicas=0))
     assert containers(lab) == {}
@@ -314,11 +316,13 @@ def test_settings_reach_the_container_and_values_stay_out_of_plans_logs_and_the_
     assert "environment.PASSWORD" in shown.stdout
     (replica,) = replicas(lab, "shop")
     seen = in_replica(lab, replica, "sh", "-c", 'cat /tmp/mark; echo "$PASSWORD $UC_MACHINE_ID"')
-    assert seen.stdout == f"started\nhunter2 $x \"é {replica['machine_id']}\n"
+    assert seen.stdout == f'started\nhunter2 $x "é {replica["machine_id"]}\n'
 
     assert "hunter2" not in shown.stdout + shown.stderr
     for machine in lab.machines:
-        search = lab.run(machine, "grep", "-rl", "hunter2", "/var/lib/uc", "/var/log/uc", check=False)
+        search = lab.run(
+            machine, "grep", "-rl", "hunter2", "/var/lib/uc", "/var/log/uc", check=False
+        )
         assert (search.returncode, search.stdout) == (1, "")
 
 

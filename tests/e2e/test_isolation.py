@@ -71,7 +71,11 @@ def test_a_container_and_an_unprivileged_user_reach_no_control_port_or_socket(la
             target = {"address": mesh[machine], "port": port}
             reached = [
                 connects(lab, "m1", *prefix, **target)
-                for prefix in ((), ("docker", "exec", app["name"]), ("runuser", "-u", "guest", "--"))
+                for prefix in (
+                    (),
+                    ("docker", "exec", app["name"]),
+                    ("runuser", "-u", "guest", "--"),
+                )
             ]
             assert (machine, name, reached) == (machine, name, [True, False, False])
     assert not connects(lab, "client", address=lab.addresses["m1"], port=CONTROL_PORTS["daemon"])
@@ -83,7 +87,9 @@ def test_a_container_and_an_unprivileged_user_reach_no_control_port_or_socket(la
     for path in sockets:
         as_guest = ("runuser", "-u", "guest", "--", "/usr/bin/python3", "-c", connect, path)
         assert "PermissionError" in lab.run("m1", *as_guest, check=False).stderr, path
-    assert lab.run("m1", "runuser", "-u", "guest", "--", "ls", "/var/lib/uc", check=False).returncode
+    assert lab.run(
+        "m1", "runuser", "-u", "guest", "--", "ls", "/var/lib/uc", check=False
+    ).returncode
 
 
 def test_without_a_certificate_even_root_gets_nothing_from_the_store(lab):

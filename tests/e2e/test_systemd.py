@@ -33,7 +33,8 @@ mkdir -p /var/log/uc
 root=$(findmnt -n -t cgroup2 -o TARGET | head -n 1)
 mkdir -p "$root/uc-lab-$UC_LAB/systemd"
 echo $$ >"$root/uc-lab-$UC_LAB/systemd/cgroup.procs"
-setsid -f unshare --pid --fork --mount-proc --cgroup sh -ec "$1" >/var/log/uc/systemd.log 2>&1 </dev/null
+exec >/var/log/uc/systemd.log 2>&1 </dev/null
+setsid -f unshare --pid --fork --mount-proc --cgroup sh -ec "$1"
 """
 
 
