@@ -5,33 +5,21 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "resolver/machine_settings.h"
 #include "resolver/names.h"
 #include "resolver/quote.h"
 
 namespace uc {
 namespace {
 
-constexpr char kDefaultNetwork[] = "10.210.0.0/16";
-constexpr uint32_t kDefaultWireguardPort = 51820;
-
 absl::StatusOr<HostDemands> DemandsOf(const v1::MachineOptions& options,
                                       const std::optional<std::string>& network) {
-  if (!options.name().empty() && !IsDnsLabel(options.name())) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        QuoteInput(options.name()),
-        " cannot name a machine: use up to 63 lower-case letters, digits and inner dashes"));
-  }
+  if (!options.name().empty()) UC_RETURN_IF_ERROR(ValidateMachineName(options.name()));
   HostDemands demands = {.wireguard_port = options.wireguard_port(),
                          .ingress = !options.no_ingress()};
   if (demands.wireguard_port == 0) demands.wireguard_port = kDefaultWireguardPort;
   if (!network) return demands;
-  UC_ASSIGN_OR_RETURN(
-      demands.network,
-      Annotate(Ipv4Prefix::Parse(network->empty() ? kDefaultNetwork : *network), "--network"));
-  if (demands.network->length < 8 || demands.network->length > 23) {
-    return absl::InvalidArgumentError(
-        "--network: each machine takes a /24, so it must be from /8 to /23");
-  }
+  UC_ASSIGN_OR_RETURN(demands.network, ParseClusterNetwork(*network));
   return demands;
 }
 

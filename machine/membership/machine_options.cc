@@ -12,12 +12,12 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/mesh/host_network.h"
+#include "resolver/machine_settings.h"
 #include "resolver/names.h"
 
 namespace uc {
 namespace {
 
-constexpr char kDefaultNetwork[] = "10.210.0.0/16";
 constexpr int kWireguardOverhead = 80;
 constexpr int kMaxDefaultMtu = 1420;
 constexpr size_t kMaxEndpoints = 16;
@@ -97,13 +97,6 @@ absl::StatusOr<Candidate> MakeCandidate(const v1::Identity& identity,
   return candidate;
 }
 
-absl::Status ValidateMachineName(const std::string& name) {
-  if (IsDnsLabel(name)) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
-      "\"", name,
-      "\" cannot name a machine: use up to 63 lower-case letters, digits and inner dashes"));
-}
-
 absl::StatusOr<std::string> ParsePublicIp(const std::string& text) {
   if (text == "none") return "";
   if (std::optional<std::string> address = CanonicalIp(text)) return *address;
@@ -131,13 +124,7 @@ absl::StatusOr<std::string> ParseEndpoint(const std::string& text, uint32_t defa
 }
 
 absl::StatusOr<Ipv4Prefix> ChooseNetwork(const std::string& text, const Host& host) {
-  UC_ASSIGN_OR_RETURN(
-      const Ipv4Prefix network,
-      Annotate(Ipv4Prefix::Parse(text.empty() ? kDefaultNetwork : text), "--network"));
-  if (network.length < 8 || network.length > 23) {
-    return absl::InvalidArgumentError(
-        "--network: each machine takes a /24, so it must be from /8 to /23");
-  }
+  UC_ASSIGN_OR_RETURN(const Ipv4Prefix network, ParseClusterNetwork(text));
   for (const Ipv4Prefix& routed : host.routed_networks) {
     // A wider route, such as a VPN's 10.0.0.0/8, yields to ours.
     if (routed.length >= network.length && routed.Overlaps(network)) {

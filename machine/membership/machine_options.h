@@ -11,8 +11,6 @@
 
 namespace uc {
 
-inline constexpr uint16_t kDefaultWireguardPort = 51820;
-
 struct Host {
   std::string name;
   std::string platform;
@@ -34,8 +32,6 @@ struct Candidate {
 // InvalidArgument names the flag.
 absl::StatusOr<Candidate> MakeCandidate(const v1::Identity& identity,
                                         const v1::MachineOptions& options, const Host& host);
-
-absl::Status ValidateMachineName(const std::string& name);
 
 // "none" gives an empty one.
 absl::StatusOr<std::string> ParsePublicIp(const std::string& text);

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/membership/machine_options.h"
+#include "resolver/machine_settings.h"
 
 namespace uc {
 namespace {

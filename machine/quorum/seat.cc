@@ -25,6 +25,8 @@ constexpr absl::Duration kLostPatience = absl::Seconds(30);
 constexpr int kQuickExitsToBeDamaged = 3;
 constexpr absl::Duration kDefragmentInterval = absl::Minutes(10);
 constexpr int64_t kDefragmentAboveBytes = 32 << 20;
+// etcd counts space as free only at the next write, and a full store takes none.
+constexpr int64_t kAlwaysDefragmentAboveBytes = 1 << 30;
 
 std::string ClientAddress(const v1::Machine& machine) {
   return MeshEndpoint(machine, kStoreClientPort);
@@ -177,7 +179,8 @@ absl::Status Seat::Defragment(uint64_t member_id) {
   next_defragment_ = absl::Now() + kDefragmentInterval;
   const std::string address = ClientAddress(options_.machine);
   UC_ASSIGN_OR_RETURN(const EtcdStore::Health health, store_.Inspect(address));
-  if (health.file_bytes < std::max(kDefragmentAboveBytes, 2 * health.used_bytes))
+  if (health.file_bytes <
+      std::clamp(2 * health.used_bytes, kDefragmentAboveBytes, kAlwaysDefragmentAboveBytes))
     return absl::OkStatus();
   LogInfo("defragmenting the store: ", health.used_bytes, " of ", health.file_bytes,
           " bytes are in use");

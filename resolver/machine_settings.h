@@ -1,0 +1,19 @@
+// What the client and the daemon both check of a new machine's settings.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "base/ipv4.h"
+
+namespace uc {
+
+inline constexpr uint16_t kDefaultWireguardPort = 51820;
+
+absl::Status ValidateMachineName(absl::string_view name);
+
+// The value of --network. Empty gives the default.
+absl::StatusOr<Ipv4Prefix> ParseClusterNetwork(absl::string_view text);
+
+}  // namespace uc
