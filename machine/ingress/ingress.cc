@@ -227,6 +227,7 @@ absl::StatusOr<std::unique_ptr<Ingress>> Ingress::Start(Options options) {
 
 absl::Status Ingress::Remove(const Folders& folders) {
   UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kProcessName, folders.run));
+  UC_RETURN_IF_ERROR(RemoveAll(DataFolder(folders)));
   return RemoveAll(RunFolder(folders));
 }
 

@@ -31,7 +31,7 @@ class Ingress {
   // $UC_CADDY, or else caddy. FailedPrecondition if another program has port 80 or 443.
   static absl::StatusOr<std::unique_ptr<Ingress>> Start(Options options);
 
-  // Ends Caddy. No Ingress may exist.
+  // Ends Caddy, and deletes its certificates and keys. No Ingress may exist.
   static absl::Status Remove(const Folders& folders);
 
   virtual ~Ingress() = default;
