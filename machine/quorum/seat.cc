@@ -74,8 +74,6 @@ absl::Status Seat::Found(EtcdStore& store, Database& database, const Codec& code
   content.puts.push_back({keys::kSettings, seed.entries().at(keys::kSettings)});
   UC_RETURN_IF_ERROR(CommitInBatches(store, std::move(content)));
 
-  // From now on it starts as a joiner would, so that it never founds an empty store if its data
-  // goes.
   v1::LocalSeat local;
   local.set_epoch_id(options.membership.cluster().epoch().id());
   local.set_member_id(member_id);
@@ -145,15 +143,21 @@ absl::Status Seat::Tend() {
   if (!local) return known && seat.member_id() != 0 ? TakeSeat(seat) : absl::OkStatus();
 
   if (etcd_ == nullptr) {
-    UC_ASSIGN_OR_RETURN(etcd_, RunEtcd(ServerOptions(options_, local->initial_cluster())));
+    EtcdServerOptions server = ServerOptions(options_, local->initial_cluster());
+    server.has_run = true;
+    auto started = RunEtcd(server);
+    if (!started.ok() && !absl::IsDataLoss(started.status())) return started.status();
+    if (started.ok()) etcd_ = *std::move(started);
   }
-  if (etcd_->quick_exits() < kQuickExitsToBeDamaged) return Defragment(local->member_id());
+  if (etcd_ != nullptr && etcd_->quick_exits() < kQuickExitsToBeDamaged) {
+    return Defragment(local->member_id());
+  }
   if (!known) {
     return absl::DataLossError(
         "it keeps failing, and no other voters have quorum; see: uc machine logs --program etcd");
   }
   LogWarning("this machine's copy of the store keeps failing, and is replaced: ",
-             etcd_->LastOutput());
+             etcd_ == nullptr ? "its data is gone" : etcd_->LastOutput());
   return options_.unseat(local->member_id());
 }
 
@@ -170,7 +174,7 @@ absl::Status Seat::TakeSeat(const v1::Seating::Seat& seat) {
   }));
   UC_RETURN_IF_ERROR(RemoveEtcd(options_.folders));
   UC_RETURN_IF_ERROR(database_.Save(kSeatKey, local));
-  worker_.Wake();
+  UC_ASSIGN_OR_RETURN(etcd_, RunEtcd(ServerOptions(options_, local.initial_cluster())));
   return absl::OkStatus();
 }
 

@@ -1,5 +1,6 @@
 #include "machine/store/etcd/etcd_server.h"
 
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -67,11 +68,17 @@ absl::Status WriteEtcdCredentials(const Folders& folders, const Credentials& cre
 }
 
 absl::StatusOr<std::unique_ptr<ManagedProcess>> RunEtcd(const EtcdServerOptions& options) {
-  ManagedProcess::Options process = {
-      .name = kProcessName,
-      .run_folder = options.folders.run,
-      .log_folder = options.folders.log,
-      .argv = [arguments = Arguments(options)] { return arguments; }};
+  const auto argv = [options = options]() mutable -> absl::StatusOr<std::vector<std::string>> {
+    if (std::exchange(options.has_run, true) &&
+        !PathExists(DataFolder(options.folders) + "/member/wal")) {
+      return absl::DataLossError("its data is gone");
+    }
+    return Arguments(options);
+  };
+  ManagedProcess::Options process = {.name = kProcessName,
+                                     .run_folder = options.folders.run,
+                                     .log_folder = options.folders.log,
+                                     .argv = argv};
 #ifdef __aarch64__
   process.environment["ETCD_UNSUPPORTED_ARCH"] = "arm64";
 #endif

@@ -22,12 +22,16 @@ struct EtcdServerOptions {
   // NAME=PEER_URL of each member, for joining; empty to found a store. Either is read only at the
   // very first start.
   std::string initial_cluster;
+  // Whether it has run as this member before.
+  bool has_run = false;
 };
 
 // Writes the files that etcd reads at each handshake, so a running one takes new credentials too.
 absl::Status WriteEtcdCredentials(const Folders& folders, const Credentials& credentials);
 
-// Starts etcd, or adopts the running one.
+// Starts etcd, or adopts the running one. A member that has run is never started without its data:
+// it would vote again having forgotten its votes, which etcd does not always notice. That is
+// DataLoss.
 absl::StatusOr<std::unique_ptr<ManagedProcess>> RunEtcd(const EtcdServerOptions& options);
 
 // Ends etcd and deletes its data. No ManagedProcess may be watching it.

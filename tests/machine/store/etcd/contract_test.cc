@@ -105,6 +105,13 @@ void CheckEtcd(const Folders& folders) {
   EXPECT_FALSE(EtcdStore(stranger, Id(1)).Inspect(address).ok()) << "another cluster";
 }
 
+TEST(RunEtcd, NeverStartsAMemberThatHasLostItsData) {
+  const ScratchFolder scratch;
+  const Folders folders = {scratch.path(), scratch.path(), scratch.path()};
+  EXPECT_THAT(RunEtcd({.folders = folders, .has_run = true}),
+              StatusIs(Code::kDataLoss, "data is gone"));
+}
+
 TEST(StoreContract, HoldsForTheFake) {
   FakeStore store;
   CheckContract(store);
