@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/log.h"
+
 namespace uc {
 
 Worker::Worker(Pass pass) : thread_([this, pass = std::move(pass)] { Loop(pass); }) {}
@@ -24,6 +26,16 @@ void Worker::Loop(const Pass& pass) {
     mutex_.AwaitWithTimeout(absl::Condition(&woken_), delay);
     woken_ = false;
   }
+}
+
+Worker::Pass Retrying(std::string activity, std::function<absl::Status(const Cancellation&)> work,
+                      absl::Duration delay) {
+  return [activity = std::move(activity), work = std::move(work),
+          delay](const Cancellation& stopping) {
+    const absl::Status status = work(stopping);
+    LogIfError(activity, status);
+    return status.ok() ? absl::InfiniteDuration() : delay;
+  };
 }
 
 TaskGroup::~TaskGroup() {

@@ -4,8 +4,10 @@
 
 #include <functional>
 #include <list>
+#include <string>
 #include <thread>
 
+#include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "base/cancellation.h"
@@ -31,6 +33,11 @@ class Worker {
   bool woken_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
+
+// A pass for a Worker that is woken when there is work. It logs a failure, and tries again after
+// `delay`.
+Worker::Pass Retrying(std::string activity, std::function<absl::Status(const Cancellation&)> work,
+                      absl::Duration delay = absl::Seconds(1));
 
 // Runs each task on a thread of its own.
 class TaskGroup {

@@ -145,7 +145,7 @@ absl::StatusOr<v1::Answer> AnswerQuery(Member& member, const v1::Query& query) {
       return give(answer.mutable_read_log(), ReadLog(member.folders(), query.read_log()));
     case v1::Query::kInspectStore:
       return give(answer.mutable_inspect_store(), InspectStore(member));
-    case v1::Query::QUERY_NOT_SET:
+    default:
       break;
   }
   return absl::UnimplementedError("the query is empty, or its daemon is too old for it");

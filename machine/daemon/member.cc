@@ -15,7 +15,6 @@ namespace {
 using Stage = v1::LocalMembership;
 
 constexpr char kDockerNetwork[] = "uc";
-constexpr absl::Duration kRetryDelay = absl::Seconds(1);
 
 std::string MirrorPath(const Folders& folders) { return folders.data + "/mirror.db"; }
 
@@ -23,16 +22,6 @@ absl::Status RemoveMirror(const Folders& folders) {
   for (const char* suffix : {"-wal", "-shm", ""})
     UC_RETURN_IF_ERROR(RemoveAll(MirrorPath(folders) + suffix));
   return absl::OkStatus();
-}
-
-// A pass for a Worker that is woken when there is work, and tries again after a failure.
-template <typename Work>
-Worker::Pass Retrying(std::string activity, Work work) {
-  return [activity = std::move(activity), work](const Cancellation& stopping) {
-    const absl::Status status = work(stopping);
-    LogIfError(activity, status);
-    return status.ok() ? absl::InfiniteDuration() : kRetryDelay;
-  };
 }
 
 }  // namespace

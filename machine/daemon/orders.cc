@@ -40,7 +40,7 @@ absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
       return Retire(member, order.stop(), v1::LocalReplica::GOAL_STOP);
     case v1::Order::kRemove:
       return Retire(member, order.remove(), v1::LocalReplica::GOAL_REMOVE);
-    case v1::Order::ORDER_NOT_SET:
+    default:
       break;
   }
   return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");

@@ -26,6 +26,10 @@ std::string keys::StatusId(const v1::Replica& replica) {
   return absl::StrCat(replica.machine_id(), "/", replica.name());
 }
 
+std::string keys::HoldingId(const std::string& volume, const std::string& machine_id) {
+  return absl::StrCat(volume, "/", machine_id);
+}
+
 absl::Status ClusterView::Apply(const StoreEntry& entry, const Codec& codec) {
   absl::Status status;
   const auto apply_to = [&](auto& table, absl::string_view prefix) {
@@ -54,6 +58,10 @@ absl::Status ClusterView::Apply(const StoreEntry& entry, const Codec& codec) {
   apply_to(rollouts, keys::kRollouts);
   apply_to(steps, keys::kSteps);
   apply_to(progress, keys::kProgress);
+  apply_to(cancels, keys::kCancels);
+  apply_to(holdings, keys::kHoldings);
+  apply_to(secrets, keys::kSecrets);
+  apply_to(ingress, keys::kIngress);
   return status;
 }
 

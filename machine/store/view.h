@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "google/protobuf/wrappers.pb.h"
 #include "machine/store/codec.h"
 #include "machine/store/store.h"
 #include "uc/v1/machine.pb.h"
@@ -76,12 +77,17 @@ inline constexpr char kStatuses[] = "statuses/";
 inline constexpr char kRollouts[] = "rollouts/";
 inline constexpr char kSteps[] = "steps/";
 inline constexpr char kProgress[] = "progress/";
+inline constexpr char kCancels[] = "cancels/";
+inline constexpr char kHoldings[] = "holdings/";
+inline constexpr char kSecrets[] = "secrets/";
+inline constexpr char kIngress[] = "ingress/";
 
 // Numbers in ids are padded, so that they sort.
 std::string Number(uint64_t number);
 std::string RevisionId(const std::string& project, uint64_t revision);
 std::string SpecId(const std::string& project, uint64_t revision, const std::string& service);
 std::string StatusId(const v1::Replica& replica);
+std::string HoldingId(const std::string& volume, const std::string& machine_id);
 
 }  // namespace keys
 
@@ -124,6 +130,11 @@ struct ClusterView {
   Table<v1::RolloutRecord> rollouts;  // PROJECT/REVISION
   Table<v1::StepBatch> steps;         // PROJECT/REVISION/FIRST_STEP
   Table<v1::StepProgress> progress;   // PROJECT/REVISION/STEP
+  Table<v1::CancelRequest> cancels;   // PROJECT
+  Table<v1::Holding> holdings;        // VOLUME/MACHINE_ID
+  Table<v1::SecretRecord> secrets;    // NAME
+  // The ingress's settings and certificates, each a message of machine/ingress's own.
+  Table<google::protobuf::BytesValue> ingress;
 };
 
 absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec);

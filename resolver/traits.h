@@ -1,0 +1,25 @@
+// What follows from a spec, for the planner and the machines alike.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "uc/v1/spec.pb.h"
+
+namespace uc {
+
+inline constexpr absl::Duration kDefaultStopGracePeriod = absl::Seconds(10);
+inline constexpr absl::Duration kDefaultHookTimeout = absl::Minutes(5);
+
+// Whether the container can change through it what outlives the container.
+bool HoldsData(const v1::Mount& mount);
+
+// Its named volumes, each once, in order of name.
+std::vector<std::string> NamedVolumes(const v1::ContainerSpec& container);
+
+bool UsesHostNetwork(const v1::ContainerSpec& container);
+
+absl::Duration StopGracePeriod(const v1::ContainerSpec& container);
+
+}  // namespace uc
