@@ -12,9 +12,9 @@
 #include "base/status.h"
 #include "machine/plan/claims.h"
 #include "machine/plan/diff.h"
+#include "machine/plan/exposure.h"
 #include "machine/plan/placement.h"
 #include "machine/plan/steps.h"
-#include "resolver/port_syntax.h"
 
 namespace uc {
 namespace {
@@ -102,33 +102,6 @@ Service Describe(const std::string& name, const v1::ServiceSpec* spec, const Pla
   return change;
 }
 
-// The exceptions to the promise that this service's new ports bring.
-void NoteNewPorts(const v1::ServiceSpec& spec, const ClusterState& observed, v1::Plan& plan) {
-  std::set<std::string> known;
-  if (const auto old = observed.committed.find(spec.name()); old != observed.committed.end()) {
-    for (const v1::PortSpec& port : old->second.ports()) known.insert(FormatPort(port));
-  }
-  std::set<std::string> said;
-  for (const v1::PortSpec& port : spec.ports()) {
-    if (known.contains(FormatPort(port)) || !IsHttp(port)) continue;
-    const uint16_t number = PublishedPort(port);
-    const auto listening = [&](const Claim& claim) { return PublishedPort(claim.port) == number; };
-    if (number != 80 && number != 443 &&
-        std::none_of(observed.claims.begin(), observed.claims.end(), listening)) {
-      said.insert(
-          absl::StrCat("opening port ", number,
-                       " reloads the ingress on every machine, which closes open WebSockets"));
-    }
-    if (port.protocol() == v1::PortSpec::PROTOCOL_HTTPS) {
-      said.insert(
-          "its HTTPS certificates come from each machine's own authority, which browsers do not "
-          "trust");
-    }
-  }
-  for (const std::string& message : said)
-    Notify(plan, v1::Notice::LEVEL_WARNING, spec.name(), message);
-}
-
 void NoteDowntime(const std::set<std::string>& services, const Wanted& wanted, v1::Plan& plan) {
   for (const std::string& name : services) {
     if (wanted.at(name) == nullptr) continue;
@@ -171,7 +144,9 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& desired, const ClusterSt
                         spec == nullptr ? Placement{placer.RemoveAll(name)} : placer.Place(*spec));
     const Service& change = *plan.add_services() = Describe(name, spec, placement, observed);
     if (change.action() == Service::ACTION_UNCHANGED) continue;
-    if (spec != nullptr) NoteNewPorts(*spec, observed, plan);
+    for (v1::Notice& notice : ExposureNotices(spec, name, observed)) {
+      *plan.add_notices() = std::move(notice);
+    }
     changed.push_back({spec, std::move(placement.moves)});
   }
 
