@@ -3,7 +3,7 @@
 #include <ostream>
 
 #include "tools/uc/arguments.h"
-#include "tools/uc/commands.h"
+#include "tools/uc/session.h"
 
 namespace uc::cli {
 namespace {
@@ -22,8 +22,7 @@ int Main(const std::vector<std::string>& arguments, const Console& console,
   const auto& invocation = std::get<Invocation>(parsed);
 
   Session session(console, invocation.flags, cancellation);
-  const absl::StatusOr<ExitCode> code = std::visit(
-      [&](const auto& command) { return Execute(session, command); }, invocation.command);
+  const absl::StatusOr<ExitCode> code = invocation.action(session);
   console.out.flush();
   if (!code.ok()) {
     console.err << session.ErrStyle().Paint(Color::kRed, "Error:") << " "

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "client/settings.h"
 
 namespace uc::cli {
@@ -81,6 +82,8 @@ struct NewMachine {
 struct InitMachineCommand {
   NewMachine machine;
   std::string network;
+  // Accepted, and always so.
+  bool no_dns = false;
 };
 
 struct AddMachineCommand {
@@ -164,15 +167,6 @@ struct AddContextCommand {
 
 struct VersionCommand {};
 
-using Command =
-    std::variant<DeployCommand, RunCommand, RemoveCommand, ListServicesCommand, ListReplicasCommand,
-                 ListMachinesCommand, InitMachineCommand, AddMachineCommand, ResetMachineCommand,
-                 UpdateMachineCommand, RemoveMachineCommand, RejoinCommand, LatencyCommand,
-                 MachineLogsCommand, ShowMeshCommand, RecoverCommand, BackupCommand, RestoreCommand,
-                 SetDomainCommand, ShowDomainCommand, ListContextsCommand, ShowContextCommand,
-                 UseContextCommand, UseConnectionCommand, AddContextCommand, UpgradeCommand,
-                 VersionCommand>;
-
 // The flags that several commands have.
 struct CommonFlags {
   Settings settings;
@@ -181,8 +175,13 @@ struct CommonFlags {
   bool json = false;
 };
 
+class Session;
+
+// Runs one command. An error that it returns is printed by the caller.
+using Action = std::function<absl::StatusOr<ExitCode>(Session&)>;
+
 struct Invocation {
-  Command command;
+  Action action;
   CommonFlags flags;
 };
 

@@ -4,8 +4,20 @@
 #include "absl/status/statusor.h"
 #include "tools/uc/command.h"
 #include "tools/uc/session.h"
+#include "tools/uc/syntax.h"
 
 namespace uc::cli {
+
+// service_syntax.cc
+void DeclareDeploy(Syntax parent);
+void DeclareServiceCommands(Syntax parent);
+
+// machine_syntax.cc
+void DeclareMachineCommands(Syntax parent);
+void DeclareClusterCommands(Syntax parent);
+void DeclareMeshCommands(Syntax parent);
+void DeclareDnsCommands(Syntax parent);
+void DeclareContextCommands(Syntax parent);
 
 // service_commands.cc
 absl::StatusOr<ExitCode> Execute(Session& session, const DeployCommand& command);

@@ -1,0 +1,21 @@
+#include "tools/uc/commands.h"
+#include "tools/uc/syntax.h"
+
+namespace uc::cli {
+
+// In the order of the help.
+void DeclareCommands(Syntax root) {
+  DeclareDeploy(root);
+  DeclareServiceCommands(root);
+  DeclareServiceCommands(root.Group("service", "Run, list and remove services"));
+
+  DeclareMachineCommands(root.Group("machine", "Make a cluster, and look after its machines"));
+  DeclareClusterCommands(root.Group("cluster", "Back up, restore and recover the cluster"));
+  DeclareMeshCommands(root.Group("wg", "The WireGuard mesh between the machines"));
+  DeclareDnsCommands(root.Group("dns", "The domain under which services are published"));
+
+  DeclareContextCommands(root.Group("ctx", "The clusters in the config file"));
+  root.Command<VersionCommand>("version", "Print this program's version").first.Format();
+}
+
+}  // namespace uc::cli

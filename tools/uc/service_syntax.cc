@@ -1,0 +1,62 @@
+// The flags of the commands that deploy, list and remove services.
+#include "tools/uc/commands.h"
+#include "tools/uc/syntax.h"
+
+namespace uc::cli {
+namespace {
+
+void AddRun(Syntax parent) {
+  auto [app, run] = parent.Command<RunCommand>("run", "Run an image as a new service");
+  app.FirstAndRest("IMAGE", run.image, run.command);
+  app.Name("-n,--name", "NAME", run.name, "The service's name (default: from the image)");
+  app.Name("--project-name", "NAME", run.project, "Its project (default: default)");
+  app.List("-p,--publish", "PORT", run.ports,
+           "[HOSTNAME:]PORT/http[s], or [IP:]HOST_PORT:PORT[/udp]@host")
+      .Commas();
+  app.List("-e,--env", "VAR[=VALUE]", run.environment, "VAR alone takes its value from here");
+  app.List("-m,--machine", "NAME", run.machines, "Run only on these").Commas();
+  app.Text("-u,--user", "USER[:GROUP]", run.user, "The container's user");
+  app.Choice("--mode", {"replicated", "global"}, run.mode, "global is one on each machine");
+  app.Number("--replicas", run.replicas, "How many containers (default 1)");
+  app.Choice("--pull", {"always", "missing", "never"}, run.pull_policy,
+             "When to ask the registry (default missing)");
+  app.Text("--cpu", "CORES", run.cpus, "A limit such as 0.5");
+  app.Text("--memory", "SIZE", run.memory, "A limit such as 512m");
+  app.Text("--shm-size", "SIZE", run.shm_size, "The size of /dev/shm");
+  app.List("--ulimit", "TYPE=SOFT[:HARD]", run.ulimits, "Such as nofile=4096").Commas();
+  app.Text("--entrypoint", "PROGRAM", run.entrypoint, "In place of the image's; \"\" for none");
+  app.Flag("--privileged", run.privileged, "Give it all of the machine's powers");
+  app.PlanFlags();
+}
+
+}  // namespace
+
+void DeclareDeploy(Syntax parent) {
+  auto [app, deploy] = parent.Command<DeployCommand>("deploy", "Deploy a Compose project");
+  app.Many("SERVICE", "", deploy.services, "Deploy only these");
+  app.List("-f,--file", "FILE", deploy.files, "A Compose file, or - for stdin");
+  app.List("-p,--profile", "NAME", deploy.profiles, "Enable a profile").Commas();
+  app.List("--env-file", "FILE", deploy.env_files, "Read variables from this, not .env");
+  app.Name("--project-name", "NAME", deploy.project, "The project's name");
+  app.Flag("--pull", deploy.pull, "Drop the pins, and ask the registries again");
+  app.PlanFlags();
+}
+
+void DeclareServiceCommands(Syntax parent) {
+  AddRun(parent);
+
+  auto [ls, services] = parent.Command<ListServicesCommand>("ls", "List services");
+  ls.Name("--project-name", "NAME", services.project, "Only this project's");
+  ls.Format();
+
+  auto [ps, replicas] = parent.Command<ListReplicasCommand>("ps", "List replicas");
+  ps.Name("--project-name", "NAME", replicas.project, "Only this project's");
+  ps.Choice("-s,--sort", {"service", "machine", "health"}, replicas.sort, "The order");
+  ps.Format();
+
+  auto [rm, remove] = parent.Command<RemoveCommand>("rm", "Remove services");
+  rm.Many("SERVICE", "", remove.services, "NAME or NAME.PROJECT").Required();
+  rm.PlanFlags();
+}
+
+}  // namespace uc::cli
