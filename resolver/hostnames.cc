@@ -120,6 +120,8 @@ absl::Status PublishUnder(const std::string& hostname, const std::string& domain
 
 absl::Status Expand(v1::ServiceSpec& spec, const std::string& project, const std::string& domain,
                     Holders& holders, std::vector<v1::Notice>& notices) {
+  // A snippet names its own sites.
+  if (!spec.caddyfile().empty()) return absl::OkStatus();
   if (domain.empty()) return RequireHostnames(spec);
   if (std::none_of(spec.ports().begin(), spec.ports().end(),
                    [&](const v1::PortSpec& port) { return WantsClusterHostname(port, domain); })) {

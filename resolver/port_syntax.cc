@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
+#include "resolver/checks.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
 
@@ -158,6 +159,7 @@ absl::StatusOr<PortSpec> ParsePort(absl::string_view text) {
 
 absl::Status ValidatePort(const PortSpec& port) {
   const bool host = port.mode() == PortSpec::MODE_HOST;
+  const bool snippet = port.mode() == PortSpec::MODE_SNIPPET;
   const auto invalid = [](const auto&... pieces) {
     return absl::InvalidArgumentError(absl::StrCat(pieces...));
   };
@@ -166,7 +168,7 @@ absl::Status ValidatePort(const PortSpec& port) {
     return invalid("the protocol must be http, https, tcp or udp");
   }
   if (!PortSpec::Mode_IsValid(port.mode())) return invalid("the mode must be ingress or host");
-  if (port.container_port() == 0 || port.container_port() > kMaxPort ||
+  if ((port.container_port() == 0 && !snippet) || port.container_port() > kMaxPort ||
       port.published_port() > kMaxPort) {
     return invalid("port numbers go from 1 to ", kMaxPort);
   }
@@ -179,6 +181,11 @@ absl::Status ValidatePort(const PortSpec& port) {
   }
   if (port.hostname().empty()) return absl::OkStatus();
   if (!IsHttp(port)) return invalid("only an http or https port can have a hostname");
+  if (snippet) {
+    // Caddy also serves wildcards, addresses and names such as localhost.
+    return checks::CheckPattern("hostname", port.hostname(), R"([a-z0-9_.:*-]{1,253})",
+                                "a site's name");
+  }
   UC_RETURN_IF_ERROR(ValidateHostname(port.hostname()));
   if (!absl::StrContains(port.hostname(), '.')) {
     return invalid(QuoteInput(port.hostname()),
@@ -198,6 +205,10 @@ std::string FormatPort(const PortSpec& port) {
   }
   return absl::StrCat(text, port.container_port(), "/", ProtocolName(port.protocol()),
                       host ? "@host" : "");
+}
+
+bool IsIpAddress(absl::string_view text) {
+  return !absl::StrContains(text, '/') && IsHostAddress(text);
 }
 
 bool IsHttp(const PortSpec& port) {

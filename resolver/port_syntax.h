@@ -19,6 +19,9 @@ absl::Status ValidatePort(const v1::PortSpec& port);
 // ParsePort reads the result back as `port`, but that a host port of zero is spelt out.
 std::string FormatPort(const v1::PortSpec& port);
 
+// IPv4 or IPv6, without brackets.
+bool IsIpAddress(absl::string_view text);
+
 bool IsHttp(const v1::PortSpec& port);
 
 // `published_port`, or what zero stands for.

@@ -1,7 +1,6 @@
 #include "resolver/validate.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <set>
 #include <string>
@@ -9,10 +8,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "base/runes.h"
 #include "base/status.h"
-#include "proto/convert.h"
+#include "resolver/checks.h"
+#include "resolver/dependencies.h"
 #include "resolver/image_reference.h"
 #include "resolver/names.h"
 #include "resolver/port_syntax.h"
@@ -21,118 +21,18 @@
 namespace uc {
 namespace {
 
+using checks::CheckCount;
+using checks::CheckDuration;
+using checks::CheckText;
+using checks::Invalid;
+using checks::IsMadeOf;
+
 constexpr size_t kMaxNameLength = 63;
 constexpr size_t kMaxHostnameLength = 253;
 constexpr int kMaxServices = 500;
 constexpr uint32_t kMaxReplicas = 1000;
 constexpr int kMaxPorts = 1000;
-constexpr size_t kMaxDeploymentBytes = 1 << 20;
-// Linux starts no program with a longer argument or variable.
-constexpr size_t kMaxTextBytes = (128 << 10) - 1;
-// Docker's own minimums.
-constexpr int64_t kMinMemoryBytes = 6 << 20;
-constexpr int64_t kMinNanoCpus = 10'000'000;
-
-template <typename... Pieces>
-absl::Status Invalid(const Pieces&... pieces) {
-  return absl::InvalidArgumentError(absl::StrCat(pieces...));
-}
-
-bool IsMadeOf(absl::string_view text, bool (*is_letter)(unsigned char), absl::string_view marks) {
-  return std::all_of(text.begin(), text.end(), [&](char c) {
-    return is_letter(c) || absl::ascii_isdigit(c) || absl::StrContains(marks, c);
-  });
-}
-
-// The message never quotes the text, which may be a secret.
-absl::Status ValidateText(absl::string_view field, absl::string_view text) {
-  if (text.size() > kMaxTextBytes) return Invalid(field, ": longer than the limit of 128 KiB");
-  if (absl::StrContains(text, '\0')) return Invalid(field, ": holds a NUL byte");
-  if (!HasOnlyRunes(text)) return Invalid(field, ": is not UTF-8 text");
-  return absl::OkStatus();
-}
-
-absl::Status ValidateTexts(absl::string_view field,
-                           const google::protobuf::RepeatedPtrField<std::string>& texts) {
-  for (const std::string& text : texts) UC_RETURN_IF_ERROR(ValidateText(field, text));
-  return absl::OkStatus();
-}
-
-absl::Status ValidateEnvironment(const v1::ContainerSpec& container) {
-  for (const auto& [name, value] : container.environment()) {
-    if (name.empty() || absl::StrContains(name, '=')) {
-      return Invalid("environment: a variable's name cannot be empty or hold `=`");
-    }
-    UC_RETURN_IF_ERROR(ValidateText("environment: a variable's name", name));
-    UC_RETURN_IF_ERROR(ValidateText(absl::StrCat("environment: ", QuoteInput(name)),
-                                    absl::StrCat(name, "=", value)));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ValidateHealthcheck(const v1::Healthcheck& check) {
-  UC_RETURN_IF_ERROR(ValidateTexts("healthcheck.test", check.test()));
-  const int words = check.test_size();
-  if (words > 0 && !(check.test(0) == "NONE" && words == 1) &&
-      !((check.test(0) == "CMD" || check.test(0) == "CMD-SHELL") && words > 1)) {
-    return Invalid("healthcheck.test: must be NONE alone, or CMD or CMD-SHELL with a command");
-  }
-  for (const auto& [field, value] : {std::pair("interval", FromProto(check.interval())),
-                                     std::pair("timeout", FromProto(check.timeout())),
-                                     std::pair("start_period", FromProto(check.start_period()))}) {
-    if (value != absl::ZeroDuration() &&
-        (value < absl::Milliseconds(1) || value > absl::Hours(365 * 24))) {
-      return Invalid("healthcheck.", field, ": must be between 1ms and a year");
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ValidateUlimit(const std::string& name, const v1::Resources::Ulimit& limit) {
-  constexpr std::array<absl::string_view, 15> kNames = {
-      "core",   "cpu",   "data", "fsize",  "locks",  "memlock",    "msgqueue", "nice",
-      "nofile", "nproc", "rss",  "rtprio", "rttime", "sigpending", "stack"};
-  if (std::find(kNames.begin(), kNames.end(), name) == kNames.end()) {
-    return Invalid("ulimits: ", QuoteInput(name), " is not a limit such as nofile or nproc");
-  }
-  constexpr int64_t kUnlimited = -1;
-  if (limit.soft() < kUnlimited || limit.hard() < kUnlimited) {
-    return Invalid("ulimits.", name, ": must be -1 (no limit) or more");
-  }
-  if (limit.hard() != kUnlimited && (limit.soft() == kUnlimited || limit.soft() > limit.hard())) {
-    return Invalid("ulimits.", name, ": the soft limit is above the hard one");
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ValidateResources(const v1::Resources& resources) {
-  if (resources.nano_cpus() != 0 && resources.nano_cpus() < kMinNanoCpus) {
-    return Invalid("cpus: the least is 0.01");
-  }
-  if (resources.memory_bytes() != 0 && resources.memory_bytes() < kMinMemoryBytes) {
-    return Invalid("memory: the least is 6 MiB");
-  }
-  if (resources.shm_bytes() < 0) return Invalid("shm_size: cannot be negative");
-  for (const auto& [name, limit] : resources.ulimits()) {
-    UC_RETURN_IF_ERROR(ValidateUlimit(name, limit));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ValidateContainer(const v1::ContainerSpec& container) {
-  if (container.image().empty()) return Invalid("image: none is given");
-  UC_RETURN_IF_ERROR(ImageReference::Parse(container.image()).status());
-  UC_RETURN_IF_ERROR(ValidateTexts("entrypoint", container.entrypoint().values()));
-  UC_RETURN_IF_ERROR(ValidateTexts("command", container.command().values()));
-  UC_RETURN_IF_ERROR(ValidateText("user", container.user()));
-  UC_RETURN_IF_ERROR(ValidateText("working_dir", container.working_dir()));
-  if (!container.working_dir().empty() && container.working_dir().front() != '/') {
-    return Invalid("working_dir: ", QuoteInput(container.working_dir()), " is not absolute");
-  }
-  UC_RETURN_IF_ERROR(ValidateEnvironment(container));
-  UC_RETURN_IF_ERROR(ValidateHealthcheck(container.healthcheck()));
-  return ValidateResources(container.resources());
-}
+constexpr size_t kMaxVolumeNameLength = 255;
 
 // What only one port can answer for. Empty for an HTTP(S) port that has no hostname yet.
 std::string SiteOf(const v1::PortSpec& port) {
@@ -150,6 +50,14 @@ absl::Status ValidatePorts(const v1::ServiceSpec& spec) {
   for (const v1::PortSpec& port : spec.ports()) {
     UC_RETURN_IF_ERROR(
         Annotate(ValidatePort(port), absl::StrCat("invalid port ", QuoteInput(FormatPort(port)))));
+    if (port.mode() == v1::PortSpec::MODE_SNIPPET) {
+      if (spec.caddyfile().empty()) return Invalid("ports: a snippet's site, but no x-caddy");
+      continue;
+    }
+    if (IsHttp(port) && !spec.caddyfile().empty()) {
+      return Invalid("x-caddy: cannot go with the HTTP(S) port ", FormatPort(port),
+                     "; serve that site in the snippet too");
+    }
     const std::string site = SiteOf(port);
     if (!site.empty() && !sites.insert(site).second) {
       return Invalid("ports: ", site, " is published twice");
@@ -158,24 +66,94 @@ absl::Status ValidatePorts(const v1::ServiceSpec& spec) {
   return absl::OkStatus();
 }
 
-absl::Status ValidateFields(const v1::ServiceSpec& spec) {
+absl::Status ValidatePlacement(const v1::Placement& placement) {
+  UC_RETURN_IF_ERROR(checks::CheckTexts("machines", placement.machines()));
+  if (std::ranges::count(placement.machines(), "") > 0) return Invalid("machines: a name is empty");
+  UC_RETURN_IF_ERROR(CheckCount("placement.constraints", placement.constraints_size()));
+  for (const v1::Constraint& constraint : placement.constraints()) {
+    if (!v1::Constraint::Subject_IsValid(constraint.subject()) ||
+        (constraint.subject() == v1::Constraint::SUBJECT_LABEL && constraint.label().empty())) {
+      return Invalid("placement.constraints: one names no label, nor anything else to compare");
+    }
+    UC_RETURN_IF_ERROR(CheckText("placement.constraints", constraint.label() + constraint.value()));
+  }
+  UC_RETURN_IF_ERROR(CheckCount("placement.preferences", placement.spread_size(), 16));
+  UC_RETURN_IF_ERROR(checks::CheckTexts("placement.preferences", placement.spread()));
+  return checks::CheckTexts("platforms", placement.platforms());
+}
+
+absl::Status ValidateRolloutConfig(const std::string& field, const v1::RolloutConfig& config) {
+  if (!v1::RolloutConfig::Order_IsValid(config.order())) return Invalid(field, ".order: unknown");
+  if (!v1::RolloutConfig::FailureAction_IsValid(config.failure_action())) {
+    return Invalid(field, ".failure_action: unknown");
+  }
+  UC_RETURN_IF_ERROR(
+      checks::CheckRange(field + ".parallelism", config.parallelism(), 0, INT32_MAX));
+  UC_RETURN_IF_ERROR(CheckDuration(field + ".delay", config.delay()));
+  return CheckDuration(field + ".monitor", config.monitor());
+}
+
+absl::Status ValidateRollout(const v1::ServiceSpec& spec) {
+  UC_RETURN_IF_ERROR(CheckCount("depends_on", spec.depends_on_size(), kMaxServices));
+  std::set<std::string> others;
+  for (const v1::Dependency& dependency : spec.depends_on()) {
+    UC_RETURN_IF_ERROR(Annotate(ValidateServiceName(dependency.service()), "depends_on"));
+    if (!v1::Dependency::Condition_IsValid(dependency.condition())) {
+      return Invalid("depends_on: unknown condition");
+    }
+    if (!others.insert(dependency.service()).second) {
+      return Invalid("depends_on: ", dependency.service(), " is named twice");
+    }
+  }
+  UC_RETURN_IF_ERROR(ValidateRolloutConfig("update_config", spec.update()));
+  UC_RETURN_IF_ERROR(ValidateRolloutConfig("rollback_config", spec.rollback()));
+  if (spec.rollback().failure_action() == v1::RolloutConfig::FAILURE_ACTION_ROLLBACK) {
+    return Invalid(
+        "rollback_config.failure_action: an undo is never undone; use pause or continue");
+  }
+  return spec.has_pre_deploy() ? checks::CheckHook("x-pre_deploy", spec.pre_deploy())
+                               : absl::OkStatus();
+}
+
+absl::Status ValidateMode(const v1::ServiceSpec& spec) {
   if (!v1::ServiceSpec::Mode_IsValid(spec.mode())) return Invalid("mode: unknown");
-  if (!v1::PullPolicy_IsValid(spec.pull_policy())) return Invalid("pull_policy: unknown");
   if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL && spec.has_replicas()) {
     return Invalid("replicas: cannot be set in global mode, which runs one on each machine");
   }
-  if (spec.replicas() > kMaxReplicas) {
-    return Invalid("replicas: more than the limit of ", kMaxReplicas);
+  if (spec.mode() == v1::ServiceSpec::MODE_JOB) {
+    if (spec.has_replicas()) return Invalid("replicas: cannot be set for a job, which runs once");
+    if (!spec.ports().empty() || !spec.caddyfile().empty()) {
+      return Invalid("ports: a job cannot publish any");
+    }
   }
-  for (const std::string& machine : spec.placement().machines()) {
-    if (machine.empty()) return Invalid("machines: a name is empty");
-    UC_RETURN_IF_ERROR(ValidateText("machines", machine));
-  }
+  return CheckCount("replicas", spec.replicas(), kMaxReplicas);
+}
+
+absl::Status ValidateReach(const v1::ServiceSpec& spec) {
+  UC_RETURN_IF_ERROR(CheckCount("aliases", spec.aliases_size()));
   for (const std::string& alias : spec.aliases()) {
     UC_RETURN_IF_ERROR(Annotate(ValidateServiceName(alias), "aliases"));
   }
-  UC_RETURN_IF_ERROR(ValidateContainer(spec.container()));
+  UC_RETURN_IF_ERROR(CheckCount("networks", spec.networks_size(), 100));
+  for (const std::string& network : spec.networks()) {
+    if (network.empty()) return Invalid("networks: a name is empty");
+    UC_RETURN_IF_ERROR(checks::CheckPattern("networks", network, "[[:print:]]{1,255}", "a name"));
+  }
+  UC_RETURN_IF_ERROR(CheckText("x-caddy", spec.caddyfile()));
+  if (spec.container().network_mode() == "none" &&
+      (!spec.ports().empty() || !spec.caddyfile().empty())) {
+    return Invalid("ports: a service with `network_mode: none` cannot publish any");
+  }
   return ValidatePorts(spec);
+}
+
+absl::Status ValidateFields(const v1::ServiceSpec& spec) {
+  UC_RETURN_IF_ERROR(ValidateMode(spec));
+  if (!v1::PullPolicy_IsValid(spec.pull_policy())) return Invalid("pull_policy: unknown");
+  UC_RETURN_IF_ERROR(ValidatePlacement(spec.placement()));
+  UC_RETURN_IF_ERROR(ValidateRollout(spec));
+  UC_RETURN_IF_ERROR(checks::CheckContainer(spec.container()));
+  return ValidateReach(spec);
 }
 
 absl::Status NotResolved(const v1::ServiceSpec& spec, absl::string_view what) {
@@ -192,7 +170,7 @@ absl::Status ValidateFilledIn(const v1::ServiceSpec& spec) {
     return NotResolved(spec, "it has no pull policy");
   }
   for (const v1::PortSpec& port : spec.ports()) {
-    if (IsHttp(port) && port.hostname().empty()) {
+    if (IsHttp(port) && port.hostname().empty() && port.mode() != v1::PortSpec::MODE_SNIPPET) {
       return NotResolved(spec, absl::StrCat("its port ", FormatPort(port), " has no hostname"));
     }
   }
@@ -223,15 +201,56 @@ absl::Status ValidateDistinctSites(const v1::Deployment& deployment) {
   for (const v1::ServiceSpec& spec : deployment.services()) {
     for (const v1::PortSpec& port : spec.ports()) {
       // Services can share a host port by running on different machines.
-      if (port.mode() == v1::PortSpec::MODE_HOST) continue;
-      const auto [holder, added] = holders.emplace(SiteOf(port), spec.name());
-      if (!added) {
+      if (port.mode() == v1::PortSpec::MODE_HOST || SiteOf(port).empty()) continue;
+      const auto holder = holders.emplace(SiteOf(port), spec.name()).first;
+      if (holder->second != spec.name()) {
         return Invalid("services ", holder->second, " and ", spec.name(), " both publish ",
                        holder->first);
       }
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status ValidateDependencies(const v1::Deployment& deployment) {
+  DependencyGraph graph;
+  std::map<std::string, v1::ServiceSpec::Mode> modes;
+  for (const v1::ServiceSpec& spec : deployment.services()) modes[spec.name()] = spec.mode();
+  for (const v1::ServiceSpec& spec : deployment.services()) {
+    for (const v1::Dependency& dependency : spec.depends_on()) {
+      graph[spec.name()].push_back(dependency.service());
+      const auto other = modes.find(dependency.service());
+      if (dependency.condition() == v1::Dependency::CONDITION_COMPLETED && other != modes.end() &&
+          other->second != v1::ServiceSpec::MODE_JOB) {
+        return Invalid("service ", spec.name(), " waits for ", other->first,
+                       " to complete, which is not a job");
+      }
+    }
+  }
+  if (const std::vector<std::string> cycle = FindCycle(graph); !cycle.empty()) {
+    return Invalid("depends_on: these form a cycle: ", absl::StrJoin(cycle, " -> "));
+  }
+  for (const std::string& name : deployment.if_missing()) {
+    if (!modes.contains(name)) return Invalid("if_missing: ", QuoteInput(name), " has no spec");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ValidateRequest(const v1::Deployment& deployment) {
+  UC_RETURN_IF_ERROR(ValidateProjectName(deployment.project()));
+  if (std::max({deployment.services_size(), deployment.remove_size(), deployment.restore_size(),
+                deployment.if_missing_size()}) > kMaxServices) {
+    return Invalid("a deployment has at most ", kMaxServices, " services");
+  }
+  if (deployment.ByteSizeLong() > kMaxDeploymentBytes) {
+    return Invalid("the services' settings, files, configs and secrets together are larger than ",
+                   "the limit of 3 MiB");
+  }
+  for (const std::string& name : deployment.restore()) {
+    UC_RETURN_IF_ERROR(ValidateServiceName(name));
+  }
+  UC_RETURN_IF_ERROR(CheckDuration("timeout", deployment.timeout()));
+  return checks::CheckPattern("origin", deployment.origin(), "[[:graph:]]{1,128}", "a hash");
 }
 
 }  // namespace
@@ -243,18 +262,13 @@ absl::Status ValidateSpec(const v1::ServiceSpec& spec) {
 }
 
 absl::Status ValidateUnpinned(const v1::Deployment& deployment) {
-  UC_RETURN_IF_ERROR(ValidateProjectName(deployment.project()));
-  if (deployment.services_size() > kMaxServices || deployment.remove_size() > kMaxServices) {
-    return Invalid("a deployment has at most ", kMaxServices, " services");
-  }
-  if (deployment.ByteSizeLong() > kMaxDeploymentBytes) {
-    return Invalid("the services' settings together are larger than the limit of 1 MiB");
-  }
+  UC_RETURN_IF_ERROR(ValidateRequest(deployment));
   for (const v1::ServiceSpec& spec : deployment.services()) {
     UC_RETURN_IF_ERROR(ValidateSpec(spec));
     UC_RETURN_IF_ERROR(ValidateFilledIn(spec));
   }
   UC_RETURN_IF_ERROR(ValidateDistinctNames(deployment));
+  UC_RETURN_IF_ERROR(ValidateDependencies(deployment));
   return ValidateDistinctSites(deployment);
 }
 
@@ -286,6 +300,25 @@ absl::Status ValidateProjectName(absl::string_view name) {
     return Invalid("invalid project name ", QuoteInput(name), ": use up to ", kMaxNameLength,
                    " lower-case letters, digits, dashes and underscores, starting with a letter or "
                    "digit");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ValidateVolumeName(absl::string_view name) {
+  if (name.size() < 2 || name.size() > kMaxVolumeNameLength || !absl::ascii_isalnum(name.front()) ||
+      !IsMadeOf(name, absl::ascii_isalpha, "._-")) {
+    return Invalid(
+        "invalid volume name ", QuoteInput(name), ": use 2 to ", kMaxVolumeNameLength,
+        " letters, digits, dots, dashes and underscores, starting with a letter or digit");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ValidateSecretName(absl::string_view name) {
+  if (name.size() > kMaxVolumeNameLength || !IsMadeOf(name, absl::ascii_isalpha, "._-") ||
+      name.find_first_not_of('.') == absl::string_view::npos) {
+    return Invalid("invalid name ", QuoteInput(name), ": use up to ", kMaxVolumeNameLength,
+                   " letters, digits, dots, dashes and underscores");
   }
   return absl::OkStatus();
 }

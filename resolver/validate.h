@@ -7,11 +7,16 @@
 
 namespace uc {
 
+// A deployment crosses the wire in one message, and a spec is stored in one transaction. Each of
+// those holds 4 MiB.
+inline constexpr size_t kMaxDeploymentBytes = 3 << 20;
+
 // A spec as a user may write it: whatever the resolver fills in may be missing.
 absl::Status ValidateSpec(const v1::ServiceSpec& spec);
 
 // What a daemon accepts: the project's name and the limits, and each spec valid, with its defaults,
-// name, hostnames and digest. No two services share a name (in any letter case) or a site.
+// name, hostnames and digest. No two services share a name (in any letter case) or a site, and none
+// depends on itself by any path. A dependency need not be in the deployment.
 absl::Status ValidateResolved(const v1::Deployment& deployment);
 
 // As ValidateResolved, but an image need not have a digest.
@@ -22,6 +27,12 @@ absl::Status ValidateServiceName(absl::string_view name);
 
 // Lower-case letters, digits, dashes and underscores, starting with a letter or digit.
 absl::Status ValidateProjectName(absl::string_view name);
+
+// What Docker allows.
+absl::Status ValidateVolumeName(absl::string_view name);
+
+// Of a secret or a config: what Compose allows.
+absl::Status ValidateSecretName(absl::string_view name);
 
 // A hostname or a cluster domain, in lower case.
 absl::Status ValidateHostname(absl::string_view hostname);

@@ -10,6 +10,7 @@
 #include "client/compose/field.h"
 #include "client/compose/files.h"
 #include "client/compose/merge.h"
+#include "client/compose/selection.h"
 #include "client/compose/yaml_reader.h"
 #include "resolver/validate.h"
 
@@ -45,6 +46,7 @@ class Loader {
     project_.variables[kProjectNameVariable] = result.deployment.project();
     Convert(Merge(std::move(documents)), result);
     UC_RETURN_IF_ERROR(diagnostics_.Errors());
+    UC_RETURN_IF_ERROR(SelectServices(options_.services, result.deployment));
     result.warnings = diagnostics_.Warnings();
     return result;
   }
@@ -111,9 +113,16 @@ class Loader {
     if (const auto name = file.Find("name")) name->Text();
     if (const auto context = file.Find("x-context")) result.context = context->Text().value_or("");
 
-    const std::vector<std::string> profiles =
+    std::vector<std::string> profiles =
         options_.profiles.empty() ? SplitList(ValueOf(project_.variables, "COMPOSE_PROFILES"))
                                   : options_.profiles;
+    for (const std::string& name : options_.services) {
+      const auto services = file.Find("services");
+      const auto service = services ? services->Find(name) : std::nullopt;
+      if (const auto own = service ? service->Find("profiles") : std::nullopt) {
+        for (const std::string& profile : own->Texts()) profiles.push_back(profile);
+      }
+    }
     for (v1::ServiceSpec& spec : ConvertServices(root, profiles, project_, files_, diagnostics_)) {
       *result.deployment.add_services() = std::move(spec);
     }

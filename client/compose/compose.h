@@ -21,12 +21,15 @@ struct ComposeOptions {
   // Read in place of the project's .env.
   std::vector<std::string> env_files;
   std::vector<std::string> profiles;
+  // Only these, whose profiles are enabled by that. What they depend on comes along in
+  // `if_missing`, but for the jobs that they await, which come in full.
+  std::vector<std::string> services;
   // The caller's variables, which beat those of .env. See ProcessEnvironment.
   std::map<std::string, std::string> environment;
 };
 
 struct ComposeProject {
-  // Not resolved yet. `whole_project` is set, and the services are in order of name.
+  // Not resolved yet. The services are in order of name.
   v1::Deployment deployment;
   // The file's `x-context`, or empty.
   std::string context;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "client/compose/keys.h"
+#include "client/compose/lifecycle.h"
 #include "client/compose/service.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
@@ -39,6 +40,7 @@ class Converter {
       : profiles_(profiles), project_(project), files_(files), diagnostics_(diagnostics) {}
 
   std::vector<v1::ServiceSpec> Convert(const Node& root) {
+    root_ = &root;
     const Field file(root, "", diagnostics_);
     CheckSpelling(file, RootKey());
     ReadSection(file, RootKey(), nullptr);
@@ -48,6 +50,7 @@ class Converter {
       diagnostics_.Warn({}, "no service has the profile ", QuoteInput(profile),
                         "; to name the project, use --project-name");
     }
+    MarkJobs(root, specs_, diagnostics_);
     return std::move(specs_);
   }
 
@@ -142,7 +145,8 @@ class Converter {
     if (const absl::Status valid = ValidateServiceName(name); !valid.ok()) {
       diagnostics_.Error(node.key_position, valid.message());
     }
-    ServiceDraft service = {.project = project_, .files = files_, .diagnostics = diagnostics_};
+    ServiceDraft service = {
+        .root = *root_, .project = project_, .files = files_, .diagnostics = diagnostics_};
     service.container().set_image(kStandInImage);
     ReadSection(field, ServiceKey(), &service);
     if (!field.Find("image") && !HasImageInAnotherForm(node)) {
@@ -153,6 +157,7 @@ class Converter {
   }
 
   const std::vector<std::string>& profiles_;
+  const Node* root_ = nullptr;
   std::set<std::string> known_profiles_;
   const ProjectFiles& project_;
   FileReader& files_;

@@ -3,6 +3,8 @@
 #include <map>
 
 #include "client/compose/environment.h"
+#include "client/compose/lifecycle.h"
+#include "client/compose/mounts.h"
 #include "client/compose/ports.h"
 #include "client/compose/service.h"
 
@@ -41,7 +43,7 @@ constexpr Key kKeys[] = {
     Refused("include", "name each file with -f"),
     Refused("models"),
     Refused("secrets"),
-    Refused("volumes"),
+    Honoured("volumes"),
 
     Section("networks"),
     Refused("networks.*", kOneNetwork),
@@ -79,6 +81,13 @@ constexpr Key kKeys[] = {
     Honoured("services.*.expose"),  // Services reach all of each other's ports.
     Honoured("services.*.x-ports", ReadExtendedPorts),
     Honoured("services.*.x-machines", ReadMachines),
+    Honoured("services.*.x-caddy", ReadCaddy),
+    Honoured("services.*.x-pre_deploy", ReadPreDeploy),
+    Honoured("services.*.volumes", ReadVolumes),
+    Honoured("services.*.tmpfs", ReadTmpfs, Shape::kList),
+    Honoured("services.*.depends_on", ReadDependsOn, Shape::kNames),
+    Honoured("services.*.stop_signal", ReadStopSignal),
+    Honoured("services.*.stop_grace_period", ReadStopGracePeriod),
     Ignored("services.*.attach", "a deploy attaches to no service"),
     Ignored("services.*.develop", "it is for `docker compose watch`"),
 
@@ -95,12 +104,12 @@ constexpr Key kKeys[] = {
     Section("services.*.deploy"),
     Honoured("services.*.deploy.mode", ReadMode),
     Honoured("services.*.deploy.replicas", ReadReplicas),
+    Honoured("services.*.deploy.restart_policy", ReadRestartPolicy),
+    Honoured("services.*.deploy.update_config", ReadUpdateConfig),
+    Honoured("services.*.deploy.rollback_config", ReadRollbackConfig),
     Refused("services.*.deploy.endpoint_mode"),
     Refused("services.*.deploy.labels"),
     Refused("services.*.deploy.placement", "name the machines in x-machines"),
-    Refused("services.*.deploy.restart_policy"),
-    Refused("services.*.deploy.rollback_config"),
-    Refused("services.*.deploy.update_config"),
     Section("services.*.deploy.resources"),
     Refused("services.*.deploy.resources.reservations"),
     Section("services.*.deploy.resources.limits"),
@@ -139,7 +148,6 @@ constexpr Key kKeys[] = {
     Refused("services.*.cpu_shares"),
     Refused("services.*.cpuset"),
     Refused("services.*.credential_spec"),
-    Refused("services.*.depends_on", "remove it, and let the service retry its connections"),
     Refused("services.*.device_cgroup_rules"),
     Refused("services.*.devices"),
     Refused("services.*.dns"),
@@ -179,19 +187,13 @@ constexpr Key kKeys[] = {
     Refused("services.*.secrets"),
     Refused("services.*.security_opt"),
     Refused("services.*.stdin_open"),
-    Refused("services.*.stop_grace_period"),
-    Refused("services.*.stop_signal"),
     Refused("services.*.storage_opt"),
     Refused("services.*.sysctls"),
-    Refused("services.*.tmpfs"),
     Refused("services.*.tty"),
     Refused("services.*.use_api_socket"),
     Refused("services.*.userns_mode"),
     Refused("services.*.uts"),
-    Refused("services.*.volumes"),
     Refused("services.*.volumes_from"),
-    Refused("services.*.x-caddy", "publish hostnames with x-ports"),
-    Refused("services.*.x-pre_deploy"),
 };
 
 }  // namespace

@@ -50,8 +50,10 @@ void ExpandShortForms(Node& node, const Key* key, Diagnostics& diagnostics) {
   }
   for (auto& [name, value] : node.entries) {
     // Extensions and unsupported keys have environments too.
+    const Key* service = FindKey(FindKey(&RootKey(), "services"), "*");
     if (name == "environment") Conceal(value, diagnostics);
-    ExpandShortForms(value, FindKey(key, name), diagnostics);
+    const bool of_hook = name == "environment" && key != nullptr && key->name() == "x-pre_deploy";
+    ExpandShortForms(value, FindKey(of_hook ? service : key, name), diagnostics);
   }
 }
 

@@ -160,4 +160,15 @@ void ReadExtendedPorts(const Field& field, ServiceDraft& service) {
   }
 }
 
+void ReadCaddy(const Field& field, ServiceDraft& service) {
+  std::string text = field.Text().value_or("");
+  // A snippet has braces, or several lines.
+  if (!text.empty() && text.find_first_of("{\n") == std::string::npos) {
+    const Source* source =
+        service.files.Read(ResolvePath(service.project.folder, text), field.node().position);
+    text = source == nullptr ? "" : source->text;
+  }
+  service.spec.set_caddyfile(std::string(absl::StripAsciiWhitespace(text)));
+}
+
 }  // namespace uc::compose

@@ -15,26 +15,6 @@ using Kind = Node::Kind;
 constexpr int64_t kMaxCount = std::numeric_limits<int32_t>::max();
 constexpr char kSetTwice[] = " is also set outside `deploy`, to another value; keep one";
 
-void ReadArguments(const Field& field, v1::Arguments& arguments) {
-  if (field.Is(Kind::kList)) {
-    for (const std::string& word : field.Texts()) arguments.add_values(word);
-    return;
-  }
-  const std::optional<Words> command = SplitCommand(field.Text().value_or(""));
-  if (!command) {
-    field.Error("a quote is never closed, or a backslash ends the text");
-    return;
-  }
-  if (command->cut_short) {
-    field.Warn("no shell runs this, so as in Docker Compose it ends at the first unquoted ",
-               "; & | < or >. To run all of it, write sh -c '...'");
-  }
-  if (field.node().text.find(kNoBreakSpace) != std::string::npos) {
-    field.Warn("holds a no-break space, which does not separate words");
-  }
-  for (const std::string& word : command->words) arguments.add_values(word);
-}
-
 v1::Resources& ResourcesOf(ServiceDraft& service) {
   return *service.container().mutable_resources();
 }
@@ -72,6 +52,26 @@ google::protobuf::Duration DurationOf(const Field& field) {
 }
 
 }  // namespace
+
+void ReadArguments(const Field& field, v1::Arguments& arguments) {
+  if (field.Is(Kind::kList)) {
+    for (const std::string& word : field.Texts()) arguments.add_values(word);
+    return;
+  }
+  const std::optional<Words> command = SplitCommand(field.Text().value_or(""));
+  if (!command) {
+    field.Error("a quote is never closed, or a backslash ends the text");
+    return;
+  }
+  if (command->cut_short) {
+    field.Warn("no shell runs this, so as in Docker Compose it ends at the first unquoted ",
+               "; & | < or >. To run all of it, write sh -c '...'");
+  }
+  if (field.node().text.find(kNoBreakSpace) != std::string::npos) {
+    field.Warn("holds a no-break space, which does not separate words");
+  }
+  for (const std::string& word : command->words) arguments.add_values(word);
+}
 
 void ReadImage(const Field& field, ServiceDraft& service) {
   const std::optional<std::string> image = field.Text();
@@ -113,15 +113,6 @@ void ReadWorkingDir(const Field& field, ServiceDraft& service) {
 
 void ReadPrivileged(const Field& field, ServiceDraft& service) {
   service.container().set_privileged(field.Bool().value_or(false));
-}
-
-void ReadRestart(const Field& field, ServiceDraft& /*service*/) {
-  const std::string& text = field.node().text;
-  if (text == "no" || text == "false" || text.starts_with("on-failure")) {
-    field.Error(QuoteInput(text), " is not supported yet: uc restarts every container that exits");
-  } else {
-    field.OneOf({"always", "unless-stopped"});
-  }
 }
 
 void ReadCpus(const Field& field, ServiceDraft& service) {

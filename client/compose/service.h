@@ -14,6 +14,7 @@ namespace uc::compose {
 struct ServiceDraft {
   v1::ContainerSpec& container() { return *spec.mutable_container(); }
 
+  const Node& root;
   const ProjectFiles& project;
   FileReader& files;
   Diagnostics& diagnostics;
@@ -22,6 +23,9 @@ struct ServiceDraft {
   std::set<std::string> unset_variables;
 };
 
+// A list, or text to split into words.
+void ReadArguments(const Field& field, v1::Arguments& arguments);
+
 void ReadImage(const Field& field, ServiceDraft& service);
 void ReadPullPolicy(const Field& field, ServiceDraft& service);
 void ReadCommand(const Field& field, ServiceDraft& service);
@@ -29,7 +33,6 @@ void ReadEntrypoint(const Field& field, ServiceDraft& service);
 void ReadUser(const Field& field, ServiceDraft& service);
 void ReadWorkingDir(const Field& field, ServiceDraft& service);
 void ReadPrivileged(const Field& field, ServiceDraft& service);
-void ReadRestart(const Field& field, ServiceDraft& service);
 
 void ReadCpus(const Field& field, ServiceDraft& service);
 void ReadMemory(const Field& field, ServiceDraft& service);

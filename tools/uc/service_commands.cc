@@ -40,31 +40,12 @@ absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand
                             .project_name = command.project,
                             .env_files = command.env_files,
                             .profiles = command.profiles,
+                            .services = command.services,
                             .environment = session.console().environment};
   if (std::find(command.files.begin(), command.files.end(), "-") != command.files.end()) {
     UC_ASSIGN_OR_RETURN(options.standard_input, ReadInput(session));
   }
   return LoadCompose(options);
-}
-
-absl::Status KeepOnly(const std::vector<std::string>& names, v1::Deployment& deployment) {
-  if (names.empty()) return absl::OkStatus();
-  std::set<std::string> known;
-  for (const v1::ServiceSpec& spec : deployment.services()) known.insert(spec.name());
-  for (const std::string& name : names) {
-    if (known.contains(name)) continue;
-    return absl::NotFoundError(absl::StrCat(
-        "the project ", deployment.project(), " has no service ", QuoteInput(name), ", only ",
-        absl::StrJoin(known, ", "), "; one that has a profile needs --profile"));
-  }
-  auto& services = *deployment.mutable_services();
-  services.erase(std::remove_if(services.begin(), services.end(),
-                                [&](const v1::ServiceSpec& spec) {
-                                  return std::count(names.begin(), names.end(), spec.name()) == 0;
-                                }),
-                 services.end());
-  deployment.set_whole_project(false);
-  return absl::OkStatus();
 }
 
 std::string FullName(const ServiceEntry& entry) { return entry.service() + "." + entry.project(); }
@@ -110,7 +91,6 @@ absl::StatusOr<std::vector<v1::Deployment>> Removals(const v1::ListServicesRespo
 absl::StatusOr<ExitCode> Execute(Session& session, const DeployCommand& command) {
   UC_ASSIGN_OR_RETURN(ComposeProject project, LoadProject(session, command));
   for (const std::string& warning : project.warnings) session.Warn(warning);
-  UC_RETURN_IF_ERROR(KeepOnly(command.services, project.deployment));
   UC_RETURN_IF_ERROR(session.Connect(project.context).status());
   return Apply(session, project.deployment, command.pull);
 }

@@ -116,7 +116,7 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
             R"(ports { protocol: PROTOCOL_TCP mode: MODE_HOST host_address: "::1"
                        published_port: 2 container_port: 1 }
                ports { protocol: PROTOCOL_TCP mode: MODE_HOST published_port: 4 container_port: 3 })"},
-           {"restart: always\nexpose: [80]\nnetworks: [default]\nvolumes: []\nx-mine: 1", ""},
+           {"expose: [80]\nnetworks: [default]\nvolumes: []\nx-mine: 1", ""},
        }) {
     ExpectWeb(Web(lines), expected);
   }
@@ -126,11 +126,9 @@ TEST_F(ComposeTest, EachFaultIsOneErrorWithItsPlace) {
   for (const auto& [lines, expected] : Cases{
            {"comand: x", R"(4:5: unknown key "comand"; did you mean "command"?)"},
            {"deploy: {Replicas: 2}", R"(4:14: unknown key "Replicas"; did you mean "replicas"?)"},
-           {"volumes: [a:/b]", "4:5: volumes is not supported yet"},
-           {"x-caddy: snippet", "4:5: x-caddy is not supported yet"},
+           {"volumes: [ab:/b]", "4:15: volumes: the volume"},
            {"networks: [back]", "4:16: networks.back is not supported yet"},
            {"deploy: {placement: {constraints: [a]}}", "4:14: deploy.placement is not supported"},
-           {"restart: no", R"(4:14: restart: "no" is not supported yet)"},
            {"pull_policy: allways", "4:18: pull_policy: expected always or"},
            {"scale: -1", "4:12: scale: expected a whole number"},
            {"scale: 1\ndeploy: {replicas: 2}", "5:24: deploy.replicas: the number"},
@@ -357,7 +355,37 @@ TEST_F(ComposeTest, ProfilesChooseServices) {
       ElementsAre(
           R"(no service has the profile "other"; to name the project, use --project-name)"));
   options_.profiles = {"*"};
-  EXPECT_THAT(Load(yaml), StatusIs(kInvalid, "volumes is not supported yet"));
+  EXPECT_THAT(Load(yaml), StatusIs(kInvalid, "is not declared"));
+}
+
+TEST_F(ComposeTest, ImportsVolumesAndRollouts) {
+  ExpectWeb("volumes: {data: }\n" +
+                Web("volumes: ['data:/d:ro', /anon, '/etc:/e']\nrestart: on-failure:2\n"
+                    "x-pre_deploy: {command: a b, environment: [A=1]}\n"
+                    "deploy: {update_config: {order: stop-first}}"),
+            R"(container { restart { condition: CONDITION_ON_FAILURE max_attempts: 2 }
+                 mounts { type: TYPE_VOLUME source: "myshop_data" target: "/d" read_only: true
+                          volume { short_name: "data" } }
+                 mounts { type: TYPE_VOLUME target: "/anon" }
+                 mounts { type: TYPE_BIND source: "/etc" target: "/e"
+                          bind { create_host_path: true } } }
+               pre_deploy { command { values: ["a", "b"] } environment { key: "A" value: "1" } }
+               update { order: ORDER_STOP_FIRST })");
+}
+
+TEST_F(ComposeTest, ANamedServiceBringsWhatItDependsOn) {
+  options_.services = {"web"};
+  const std::string yaml = R"(services:
+  web: {image: a, profiles: [x], depends_on: {job: {condition: service_completed_successfully}}}
+  job: {image: a, depends_on: [db]}
+  db: {image: a}
+  other: {image: a}
+)";
+  EXPECT_THAT(ServiceNames(yaml), ElementsAre("db", "job", "web"));
+  const v1::Deployment deployment = Load(yaml)->deployment;
+  EXPECT_THAT(deployment.if_missing(), ElementsAre("db"));
+  EXPECT_EQ(deployment.services(1).mode(), v1::ServiceSpec::MODE_JOB);
+  EXPECT_FALSE(deployment.whole_project());
 }
 
 TEST_F(ComposeTest, ADamagedFileIsReadOrRefusedWithItsName) {

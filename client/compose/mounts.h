@@ -1,0 +1,10 @@
+#pragma once
+
+#include "client/compose/service.h"
+
+namespace uc::compose {
+
+void ReadVolumes(const Field& field, ServiceDraft& service);
+void ReadTmpfs(const Field& field, ServiceDraft& service);
+
+}  // namespace uc::compose

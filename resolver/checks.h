@@ -1,0 +1,54 @@
+// What the parts of validation share. Every error is InvalidArgument, and starts with the field.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "uc/v1/spec.pb.h"
+
+namespace uc::checks {
+
+using Texts = google::protobuf::RepeatedPtrField<std::string>;
+using TextMap = google::protobuf::Map<std::string, std::string>;
+
+// Of any one list or map that has no limit of its own.
+inline constexpr int kMaxItems = 1000;
+
+template <typename... Pieces>
+absl::Status Invalid(const Pieces&... pieces) {
+  return absl::InvalidArgumentError(absl::StrCat(pieces...));
+}
+
+// Whether it holds only such letters, digits and these marks.
+bool IsMadeOf(absl::string_view text, bool (*is_letter)(unsigned char), absl::string_view marks);
+
+absl::Status CheckCount(absl::string_view field, size_t count, size_t limit = kMaxItems);
+absl::Status CheckRange(absl::string_view field, int64_t value, int64_t least,
+                        int64_t most = INT64_MAX);
+// From zero to a year.
+absl::Status CheckDuration(absl::string_view field, const google::protobuf::Duration& duration);
+
+// These three never quote a value, which may be a secret.
+absl::Status CheckText(absl::string_view field, absl::string_view text);
+absl::Status CheckTexts(absl::string_view field, const Texts& texts);
+absl::Status CheckTextMap(absl::string_view field, const TextMap& map);
+
+// Empty text passes these two.
+absl::Status CheckOneOf(absl::string_view field, absl::string_view text,
+                        std::initializer_list<absl::string_view> words);
+absl::Status CheckPattern(absl::string_view field, absl::string_view text, const char* pattern,
+                          absl::string_view what);
+
+absl::Status CheckAbsolutePath(absl::string_view field, absl::string_view path);
+
+// The parts, each in a file of its own.
+absl::Status CheckContainer(const v1::ContainerSpec& container);
+absl::Status CheckHook(absl::string_view field, const v1::Hook& hook);
+absl::Status CheckMountsAndFiles(const v1::ContainerSpec& container);
+absl::Status CheckResources(const v1::Resources& resources);
+
+}  // namespace uc::checks
