@@ -41,7 +41,7 @@ class Loader {
     // With a file or a variable missing, further errors would be guesses.
     if (!is_complete) return WithEveryLineConcealed(documents);
 
-    ComposeProject result;
+    ComposeProject result = {.folder = project_.folder};
     result.deployment.set_project(ChooseName(documents));
     project_.variables[kProjectNameVariable] = result.deployment.project();
     Convert(Merge(std::move(documents)), result);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/compose/build_spec.h"
 #include "uc/v1/spec.pb.h"
 
 namespace uc {
@@ -31,6 +32,11 @@ struct ComposeOptions {
 struct ComposeProject {
   // Not resolved yet. The services are in order of name.
   v1::Deployment deployment;
+  // By service, for those of the deployment that have a `build`. Their specs hold the same text as
+  // BuildSpec::image, which the caller replaces with the built image's name.
+  std::map<std::string, BuildSpec> builds;
+  // The first file's, as an absolute path.
+  std::string folder;
   // The file's `x-context`, or empty.
   std::string context;
   // Each names its file and line.
