@@ -75,6 +75,33 @@ absl::Status ReadStream(grpc::ClientContext& context, grpc::ClientReader<Message
   return wanted ? FromGrpc(status) : absl::OkStatus();
 }
 
+template <typename Method, typename Request>
+absl::Status StreamEvents(Links& links, Method method, const Request& request,
+                          const std::function<void()>& on_sending,
+                          const std::function<bool(const v1::DeployEvent&)>& on_event,
+                          const Cancellation& cancellation) {
+  bool ended = false;
+  const auto until_end = [&](const v1::DeployEvent& event) {
+    ended = !on_event(event) || event.has_outcome();
+    return !ended;
+  };
+  return links.TryEach(
+      [&](const Channel& channel) {
+        on_sending();
+        // A rollout takes as long as it takes; the daemon gives each of its steps a deadline.
+        CallContext call(absl::InfiniteDuration(), cancellation);
+        ClusterStub stub(channel);
+        absl::Status status =
+            ReadStream(call.context, *(stub.*method)(&call.context, request), until_end);
+        // A daemon that shuts down may cancel its calls, or just end them.
+        if (!ended && (status.ok() || absl::IsCancelled(status))) {
+          return absl::UnavailableError("the daemon ended the call");
+        }
+        return status;
+      },
+      cancellation);
+}
+
 template <typename Request>
 Request ForProject(const std::string& project) {
   Request request;
@@ -129,30 +156,16 @@ absl::StatusOr<std::vector<v1::MachineReply>> Client::Ask(const std::vector<std:
 
 void Client::Avoid(const std::string& machine_id) { links_->Avoid(machine_id); }
 
-absl::Status Client::StreamDeploy(const v1::DeployRequest& request,
-                                  const std::function<void()>& on_sending, const OnEvent& on_event,
-                                  const Cancellation& cancellation) {
-  bool ended = false;
-  const auto until_outcome = [&](const v1::DeployEvent& event) {
-    on_event(event);
-    ended = event.has_outcome();
-    return !ended;
-  };
-  return links_->TryEach(
-      [&](const Channel& channel) {
-        on_sending();
-        // A rollout takes as long as it takes; the daemon gives each of its steps a deadline.
-        CallContext call(absl::InfiniteDuration(), cancellation);
-        ClusterStub stub(channel);
-        absl::Status status =
-            ReadStream(call.context, *stub.Deploy(&call.context, request), until_outcome);
-        // A daemon that shuts down may cancel its calls, or just end them.
-        if (!ended && (status.ok() || absl::IsCancelled(status))) {
-          return absl::UnavailableError("the daemon ended the call");
-        }
-        return status;
-      },
-      cancellation);
+absl::Status Client::Stream(const v1::DeployRequest& request,
+                            const std::function<void()>& on_sending, const WantsMore& on_event,
+                            const Cancellation& cancellation) {
+  return StreamEvents(*links_, &ClusterStub::Deploy, request, on_sending, on_event, cancellation);
+}
+
+absl::Status Client::Stream(const v1::RolloutName& request, const std::function<void()>& on_sending,
+                            const WantsMore& on_event, const Cancellation& cancellation) {
+  return StreamEvents(*links_, &ClusterStub::AttachRollout, request, on_sending, on_event,
+                      cancellation);
 }
 
 absl::StatusOr<v1::ResolveContext> Client::GetResolveContext(const std::string& project,
@@ -192,6 +205,28 @@ absl::StatusOr<v1::ListReplicasResponse> Client::ListReplicas(const std::string&
                                                               const Cancellation& cancellation) {
   return Call(*links_, &ClusterStub::ListReplicas, ForProject<v1::ListReplicasRequest>(project),
               cancellation);
+}
+
+absl::StatusOr<v1::ListRolloutsResponse> Client::ListRollouts(const std::string& project,
+                                                              const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::ListRollouts, ForProject<v1::ListRolloutsRequest>(project),
+              cancellation);
+}
+
+absl::StatusOr<v1::GetRolloutResponse> Client::GetRollout(const v1::RolloutName& rollout,
+                                                          const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::GetRollout, rollout, cancellation);
+}
+
+absl::StatusOr<v1::RolloutInfo> Client::CancelRollout(const v1::SteerRolloutRequest& request,
+                                                      const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::CancelRollout, request, cancellation);
+}
+
+absl::StatusOr<v1::RolloutInfo> Client::ResumeRollout(const v1::SteerRolloutRequest& request,
+                                                      const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::ResumeRollout, request, cancellation, kCallTimeout,
+              Tries::kOnce);
 }
 
 absl::StatusOr<v1::Machine> Client::UpdateMachine(const v1::UpdateMachineRequest& request,

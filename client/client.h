@@ -26,7 +26,7 @@ struct ClientOptions {
   // saved one; and one that is out of touch with the others serves only if none is better.
   std::vector<Connection> connections;
   DialOptions dial;
-  // How long Deploy keeps trying when no connection works, as while a daemon restarts.
+  // How long a rollout is followed on when no connection works, as while a daemon restarts.
   absl::Duration reconnect_window = absl::Seconds(20);
   // Told of each connection that was passed over. It must not call the client.
   std::function<void(const std::string&)> on_warning;
@@ -68,9 +68,19 @@ class Client {
 
   // Rolls out exactly that plan, and follows it to its end, through another machine if need be.
   // Aborted if the cluster has changed since: plan again. After an error nothing has changed,
-  // unless RolloutMayGoOn. Cancelling stops the following, not the rollout.
+  // unless RolloutMayGoOn. Cancelling stops the following, not the rollout. No leg, and no line
+  // of a job, is told twice.
   absl::StatusOr<v1::Outcome> Deploy(const PlannedDeploy& planned, const OnEvent& on_event = {},
                                      const Cancellation& cancellation = Cancellation::Never());
+
+  // As Deploy, but returns the rollout's name as soon as it has started.
+  absl::StatusOr<v1::RolloutName> DeployDetached(
+      const PlannedDeploy& planned, const Cancellation& cancellation = Cancellation::Never());
+
+  // Follows a rollout as Deploy does, from its latest leg. One that has ended gives its outcome.
+  absl::StatusOr<v1::Outcome> AttachRollout(
+      const v1::RolloutName& rollout, const OnEvent& on_event = {},
+      const Cancellation& cancellation = Cancellation::Never());
 
   // Gives `on_reply` one reply for each machine, as they come, until it returns false.
   absl::Status Broadcast(const v1::BroadcastRequest& request, const OnReply& on_reply,
@@ -96,6 +106,19 @@ class Client {
       const std::string& project = "", const Cancellation& cancellation = Cancellation::Never());
   absl::StatusOr<v1::ListReplicasResponse> ListReplicas(
       const std::string& project = "", const Cancellation& cancellation = Cancellation::Never());
+
+  absl::StatusOr<v1::ListRolloutsResponse> ListRollouts(
+      const std::string& project = "", const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::GetRolloutResponse> GetRollout(
+      const v1::RolloutName& rollout, const Cancellation& cancellation = Cancellation::Never());
+  // Give the revision, so that a repeated call cannot reach a later rollout.
+  absl::StatusOr<v1::RolloutInfo> CancelRollout(
+      const v1::SteerRolloutRequest& request,
+      const Cancellation& cancellation = Cancellation::Never());
+  // Not repeated: the rollout may have paused again meanwhile, at another job.
+  absl::StatusOr<v1::RolloutInfo> ResumeRollout(
+      const v1::SteerRolloutRequest& request,
+      const Cancellation& cancellation = Cancellation::Never());
 
   // Name the machine by its id, so that a repeated call finds it after a change of name.
   absl::StatusOr<v1::Machine> UpdateMachine(
@@ -126,15 +149,22 @@ class Client {
   absl::Status Withdraw(const std::string& machine_id, const Cancellation& cancellation);
 
  private:
+  using WantsMore = std::function<bool(const v1::DeployEvent&)>;
+
   absl::StatusOr<v1::ResolveContext> GetResolveContext(const std::string& project,
                                                        const Cancellation& cancellation);
   absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment,
                                     const Cancellation& cancellation);
-  // One Deploy call, on each connection in turn while it is Unavailable. `on_sending` runs each
-  // time that the request goes out.
-  absl::Status StreamDeploy(const v1::DeployRequest& request,
-                            const std::function<void()>& on_sending, const OnEvent& on_event,
-                            const Cancellation& cancellation);
+  // One call, on each connection in turn while it is Unavailable. `on_sending` runs each time that
+  // the request goes out, which is read anew each time.
+  absl::Status Stream(const v1::DeployRequest& request, const std::function<void()>& on_sending,
+                      const WantsMore& on_event, const Cancellation& cancellation);
+  absl::Status Stream(const v1::RolloutName& request, const std::function<void()>& on_sending,
+                      const WantsMore& on_event, const Cancellation& cancellation);
+  // Streams again and again, until `on_event` wants no more.
+  template <typename Request>
+  absl::Status Follow(const std::string& project, const Request& request, const WantsMore& on_event,
+                      const Cancellation& cancellation);
 
   absl::Duration reconnect_window_;
   std::unique_ptr<Links> links_;
@@ -142,5 +172,11 @@ class Client {
 
 // Whether an error of Deploy means that the client lost sight of a rollout, not that there is none.
 bool RolloutMayGoOn(const absl::Status& status);
+
+// Makes such an error, which says how to attach. With no revision, it may not have started.
+absl::Status LostSightOf(const v1::RolloutName& rollout, const absl::Status& cause);
+
+// Revision zero means the project's latest.
+v1::RolloutName NameRollout(const std::string& project, uint64_t revision = 0);
 
 }  // namespace uc

@@ -182,6 +182,47 @@ TEST_F(Sdk, SaysWhetherALostRolloutGoesOn) {
   EXPECT_EQ(client.Deploy(planned).status(), absl::FailedPreconditionError("no quorum"));
 }
 
+TEST_F(Sdk, AttachingGoesOnThroughAnotherMachineAndTellsNothingTwice) {
+  const std::string started = "started { revision: 7 }";
+  const std::string leg = "leg { first_step: 4 }";
+  m1_.scripts = {testing::Events({started, leg, R"(job_output { step: 4 text: "a\nb\n" })"})};
+  m2_.scripts = {testing::Events({started, leg, R"(job_output { step: 4 text: "a\n" })",
+                                  R"(job_output { step: 4 text: "b\nc\n" offset: 2 })",
+                                  R"(job_output { step: 5 text: "d\n" })", "leg { first_step: 9 }",
+                                  "outcome { result: RESULT_ROLLED_BACK }"})};
+  std::string told;
+  const auto tell = [&](const v1::DeployEvent& event) {
+    if (event.has_started()) told += "started ";
+    if (event.has_leg()) absl::StrAppend(&told, "leg", event.leg().first_step(), " ");
+    told += event.job_output().text();
+  };
+  ASSERT_OK_AND_ASSIGN(
+      const v1::Outcome outcome,
+      ClientOf({m1_.connection(), m2_.connection()}).AttachRollout(NameRollout("shop"), tell));
+  EXPECT_EQ(outcome.result(), v1::Outcome::RESULT_ROLLED_BACK);
+  EXPECT_EQ(told, "started leg4 a\nb\nc\nd\nleg9 ");
+  EXPECT_EQ(m2_.attachments.at(0).revision(), 7);
+
+  const absl::Status none = ClientOf({m1_.connection()}).AttachRollout(NameRollout("x")).status();
+  EXPECT_THAT(none, StatusIs(Code::kNotFound, "no such rollout"));
+  EXPECT_FALSE(RolloutMayGoOn(none));
+}
+
+TEST_F(Sdk, ADetachedDeployReturnsOnceItHasStarted) {
+  m1_.stall = true;
+  Client client = ClientOf({m1_.connection()});
+  ASSERT_OK_AND_ASSIGN(const PlannedDeploy planned, client.Plan(deployment_));
+  ASSERT_OK_AND_ASSIGN(const v1::RolloutName rollout, client.DeployDetached(planned));
+  EXPECT_EQ(rollout.ShortDebugString(), R"(project: "shop" revision: 1)");
+}
+
+TEST_F(Sdk, RepeatsACancellationButNotAResumption) {
+  m1_.steer_failure = absl::UnavailableError("going down");
+  EXPECT_OK(ClientOf({m1_.connection(), m2_.connection()}).CancelRollout({}));
+  EXPECT_THAT(ClientOf({m1_.connection(), m2_.connection()}).ResumeRollout({}),
+              StatusIs(Code::kUnavailable, "going down"));
+}
+
 TEST_F(Sdk, CancellingStopsTheFollowing) {
   m1_.stall = true;
   Client client = ClientOf({m1_.connection()});

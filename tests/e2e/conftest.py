@@ -3,14 +3,22 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("cluster", "lab", "load")
+pytest.register_assert_rewrite("cluster", "lab", "load", "terminal")
 
 from lab import UC_LAB, Lab  # noqa: E402
+
+LONGEST_FILES = ["test_load", "test_quorum", "test_deploy", "test_setup", "test_membership"]
 
 
 def pytest_configure():
     # A run that is told to end still removes its labs.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """Files run side by side, and end closest together if the longest start first."""
+    order = {name: place for place, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: order.get(item.path.stem, len(order)))
 
 
 def pytest_runtest_setup():

@@ -7,9 +7,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "proto/convert.h"
 #include "tools/uc/json.h"
 #include "tools/uc/plan_view.h"
-#include "tools/uc/progress_view.h"
+#include "tools/uc/watch.h"
 
 namespace uc::cli {
 namespace {
@@ -40,27 +41,18 @@ ExitCode StopAtPlan(Session& session, const v1::Plan& plan) {
   return kDone;
 }
 
-absl::StatusOr<v1::Outcome> Follow(Session& session, Client& client, const PlannedDeploy& planned) {
-  ProgressView view(planned.plan, session.console(), session.ErrStyle(), session.CanRedraw());
-  session.DivertWarnings([&](const std::string& lines) { view.Interject(lines); });
-  absl::StatusOr<v1::Outcome> outcome = client.Deploy(
-      planned, [&](const v1::DeployEvent& event) { view.Show(event); }, session.cancellation());
-  session.DivertWarnings(nullptr);
-  return outcome;
-}
-
-ExitCode ShowOutcome(Session& session, const v1::Plan& plan, const v1::Outcome& outcome) {
-  ShowJson(session, plan, outcome);
-  if (outcome.result() == v1::Outcome::RESULT_COMMITTED ||
-      outcome.result() == v1::Outcome::RESULT_UNCHANGED) {
-    if (!session.flags().json) {
-      session.console().out << FormatSuccess(plan, outcome, session.OutStyle());
-    }
+absl::StatusOr<ExitCode> RollOut(Session& session, Client& client, const PlannedDeploy& planned) {
+  if (session.flags().detach) {
+    UC_ASSIGN_OR_RETURN(const v1::RolloutName rollout,
+                        client.DeployDetached(planned, session.cancellation()));
+    ShowJson(session, planned.plan, std::nullopt);
+    ShowDetached(session, rollout);
     return kDone;
   }
-  session.console().err << FormatFailure(outcome, session.ErrStyle());
-  if (outcome.result() == v1::Outcome::RESULT_ABANDONED) return kFailed;
-  return outcome.result() == v1::Outcome::RESULT_ROLLED_BACK ? kRolledBack : kUnfinished;
+  UC_ASSIGN_OR_RETURN(const v1::Outcome outcome, DeployAndWatch(session, planned));
+  ShowJson(session, planned.plan, outcome);
+  ShowOutcome(session, planned.plan, outcome);
+  return ExitCodeOf(outcome);
 }
 
 // One service that fits nowhere must not keep the others down, so then each goes by itself.
@@ -85,7 +77,10 @@ bool RestoreProject(Session& session, const v1::Deployment& deployment) {
 
 }  // namespace
 
-absl::StatusOr<ExitCode> Apply(Session& session, const v1::Deployment& deployment, bool pull) {
+absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull) {
+  const CommonFlags& flags = session.flags();
+  if (flags.skip_health) deployment.set_skip_health(true);
+  if (flags.timeout) *deployment.mutable_timeout() = ToProto(*flags.timeout);
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   // One seed, so that a generated name is the same in every plan.
   const PlanOptions options = {.pull = pull,
@@ -109,13 +104,10 @@ absl::StatusOr<ExitCode> Apply(Session& session, const v1::Deployment& deploymen
       return StopAtPlan(session, planned.plan);
     }
     UC_RETURN_IF_ERROR(session.Confirm("Go ahead?"));
-    const absl::StatusOr<v1::Outcome> outcome = Follow(session, *client, planned);
-    if (outcome.ok()) return ShowOutcome(session, planned.plan, *outcome);
-    if (!absl::IsAborted(outcome.status()) || RolloutMayGoOn(outcome.status())) {
-      return outcome.status();
-    }
+    absl::StatusOr<ExitCode> code = RollOut(session, *client, planned);
+    if (!absl::IsAborted(code.status()) || RolloutMayGoOn(code.status())) return code;
     if (plans == kMaxPlans) {
-      return Annotate(outcome.status(), "the cluster keeps changing, so nothing was deployed");
+      return Annotate(code.status(), "the cluster keeps changing, so nothing was deployed");
     }
     session.Warn("the cluster changed after that plan was made; planning again");
   }

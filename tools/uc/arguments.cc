@@ -244,6 +244,25 @@ void Syntax::PlanFlags() {
   Format();
 }
 
+void Syntax::RolloutFlags() {
+  CommonFlags& flags = grammar_->flags_;
+  Flag("-d,--detach", flags.detach, "Return once the rollout has started");
+  Value("--timeout", "DURATION", "Undo it if it has not committed by then, such as 10m",
+        [&timeout = flags.timeout](const std::string& text) {
+          if (absl::ParseDuration(text, &timeout.emplace()) && *timeout > absl::ZeroDuration() &&
+              *timeout <= absl::Hours(24 * 365)) {
+            return absl::OkStatus();
+          }
+          return absl::InvalidArgumentError(absl::StrCat(
+              "\"", text, "\" is not a time such as 90s or 1h30m, above zero and within a year"));
+        });
+  PlanFlags();
+}
+
+void Syntax::SkipHealth() {
+  Flag("--skip-health", grammar_->flags_.skip_health, "Wait for no new replica to be ready");
+}
+
 void Syntax::MachineFilter(Words& machines) {
   List("-m,--machine", "NAME", machines, "Only these machines").Commas();
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "client/settings.h"
 
 namespace uc::cli {
@@ -20,6 +21,8 @@ enum ExitCode : uint8_t {
   kRolledBack = 3,
   // Paused, or going on out of the client's sight.
   kUnfinished = 4,
+  // Only from `rollout status`.
+  kUnderWay = 5,
 };
 
 struct DeployCommand {
@@ -29,6 +32,8 @@ struct DeployCommand {
   std::vector<std::string> env_files;
   std::string project;
   bool pull = false;
+  bool recreate = false;
+  bool remove_orphans = false;
 };
 
 struct RunCommand {
@@ -62,6 +67,7 @@ struct ListServicesCommand {
 struct ListReplicasCommand {
   std::string project;
   std::string sort;
+  bool all = false;
 };
 
 struct ListMachinesCommand {};
@@ -173,6 +179,10 @@ struct CommonFlags {
   bool yes = false;
   bool dry_run = false;
   bool json = false;
+  // These three are for a command that starts a rollout.
+  bool detach = false;
+  bool skip_health = false;
+  std::optional<absl::Duration> timeout;
 };
 
 class Session;

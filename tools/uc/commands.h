@@ -12,6 +12,9 @@ namespace uc::cli {
 void DeclareDeploy(Syntax parent);
 void DeclareServiceCommands(Syntax parent);
 
+// rollout_commands.cc
+void DeclareRolloutCommands(Syntax group);
+
 // machine_syntax.cc
 void DeclareMachineCommands(Syntax parent);
 void DeclareClusterCommands(Syntax parent);

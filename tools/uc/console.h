@@ -8,6 +8,8 @@
 
 namespace uc::cli {
 
+class Interrupts;
+
 struct ScreenSize {
   size_t columns = 80;
   size_t rows = 24;
@@ -29,6 +31,8 @@ struct Console {
   std::string working_folder = ".";
   // See Settings::local_socket.
   std::string local_socket;
+  // With none, Ctrl-C always cancels the command.
+  Interrupts* interrupts = nullptr;
 };
 
 }  // namespace uc::cli

@@ -6,6 +6,7 @@
 #include "base/version.h"
 #include "proto/convert.h"
 #include "resolver/port_syntax.h"
+#include "tools/uc/rollout_view.h"
 #include "tools/uc/text.h"
 
 namespace uc::cli {
@@ -45,7 +46,8 @@ Json ReplicaChange(const v1::ReplicaChange& change) {
   return {{"action", EnumWord(v1::ReplicaChange::Action_Name(change.action()))},
           {"slot", change.slot()},
           {"machine", change.machine()},
-          {"reason", change.reason()}};
+          {"reason", change.reason()},
+          {"stop_first", change.stop_first()}};
 }
 
 Json ServiceChange(const v1::ServiceChange& change) {
@@ -81,7 +83,8 @@ Json Outcome(const v1::Outcome& outcome) {
           {"failure", outcome.failure()},
           {"output", outcome.output()},
           {"standing", outcome.standing()},
-          {"next", outcome.next()}};
+          {"next", outcome.next()},
+          {"held", ArrayOf(outcome.held())}};
 }
 
 Json Service(const v1::ListServicesResponse::Entry& entry) {
@@ -116,10 +119,28 @@ Json Replica(const v1::ListReplicasResponse::Entry& entry) {
           {"revision", replica.revision()},
           {"state", EnumWord(v1::ReplicaStatus::State_Name(status.state()))},
           {"phase", EnumWord(v1::Replica::Phase_Name(replica.phase()))},
+          {"role", EnumWord(v1::Replica::Role_Name(replica.role()))},
+          {"leftover", entry.leftover()},
           {"address", status.address()},
           {"restarts", status.restarts()},
           {"exit_code", status.has_exit_code() ? Json(status.exit_code()) : Json()},
           {"started_at", Time(status.has_started_at(), status.started_at())}};
+}
+
+Json Rollout(const v1::RolloutInfo& rollout) {
+  const bool ended = rollout.state() == v1::RolloutInfo::STATE_ENDED;
+  return {{"project", rollout.project()},
+          {"revision", rollout.revision()},
+          {"state", RolloutState(rollout)},
+          {"latest", rollout.latest()},
+          {"undo", rollout.undo()},
+          {"services", ArrayOf(rollout.services())},
+          {"leader", rollout.leader()},
+          {"started_at", Time(rollout.has_started_at(), rollout.started_at())},
+          {"ended_at", Time(ended && rollout.has_ended_at(), rollout.ended_at())},
+          {"steps_total", rollout.steps()},
+          {"steps_done", rollout.steps_done()},
+          {"outcome", ended ? Outcome(rollout.outcome()) : Json()}};
 }
 
 Json Machine(const v1::ListMachinesResponse::Entry& entry) {
@@ -177,6 +198,29 @@ std::string PlanJson(const v1::Plan& plan, const std::optional<v1::Outcome>& out
                 {"steps", ArrayOf(plan.steps(), Step)},
                 {"notices", ArrayOf(plan.notices(), Notice)},
                 {"outcome", outcome ? Outcome(*outcome) : Json()}});
+}
+
+std::string RolloutsJson(const std::vector<v1::RolloutInfo>& rollouts) {
+  return Print(ArrayOf(rollouts, Rollout));
+}
+
+std::string RolloutJson(const v1::GetRolloutResponse& found) {
+  std::map<uint32_t, v1::StepProgress> progress;
+  for (const v1::StepProgress& one : found.progress()) progress[one.step()] = one;
+  uint32_t index = found.leg().first_step();
+  Json rollout = Rollout(found.rollout());
+  rollout["cause"] = found.leg().cause();
+  rollout["steps"] = ArrayOf(found.leg().steps(), [&](const v1::Step& planned) {
+    const v1::StepProgress& one = progress[index];
+    Json step = Step(planned);
+    step["index"] = index++;
+    step["state"] = one.state() == v1::StepProgress::STATE_UNSPECIFIED
+                        ? "waiting"
+                        : EnumWord(v1::StepProgress::State_Name(one.state()));
+    step["detail"] = one.detail();
+    return step;
+  });
+  return Print(rollout);
 }
 
 std::string ServicesJson(const v1::ListServicesResponse& list) {

@@ -14,6 +14,8 @@
 namespace uc::cli {
 
 std::string PlanJson(const v1::Plan& plan, const std::optional<v1::Outcome>& outcome);
+std::string RolloutsJson(const std::vector<v1::RolloutInfo>& rollouts);
+std::string RolloutJson(const v1::GetRolloutResponse& found);
 std::string ServicesJson(const v1::ListServicesResponse& list);
 std::string ReplicasJson(const v1::ListReplicasResponse& list);
 std::string MachinesJson(const v1::ListMachinesResponse& list);

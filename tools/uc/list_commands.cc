@@ -17,6 +17,12 @@ namespace {
 using Rows = std::vector<std::vector<std::string>>;
 using ReplicaEntry = v1::ListReplicasResponse::Entry;
 
+// A job is never ready: it is committed only once it has completed.
+std::string Readiness(const v1::ListServicesResponse::Entry& entry) {
+  if (entry.mode() == v1::ServiceSpec::MODE_JOB) return entry.revision() == 0 ? "" : "done";
+  return absl::StrCat(entry.ready_replicas(), "/", entry.desired_replicas());
+}
+
 Rows ServiceRows(const v1::ListServicesResponse& list) {
   Rows rows = {{"PROJECT", "SERVICE", "MODE", "READY", "REVISION", "IMAGE", "ENDPOINTS"}};
   for (const auto& entry : list.services()) {
@@ -25,19 +31,22 @@ Rows ServiceRows(const v1::ListServicesResponse& list) {
       endpoints.push_back(IsHttp(port) ? UrlOf(port) : FormatPort(port));
     }
     const std::string rollout = entry.rollout().empty() ? "" : " (rollout " + entry.rollout() + ")";
-    rows.push_back(
-        {entry.project(), entry.service(), EnumWord(v1::ServiceSpec::Mode_Name(entry.mode())),
-         absl::StrCat(entry.ready_replicas(), "/", entry.desired_replicas()),
-         absl::StrCat(entry.revision(), rollout), entry.image(), absl::StrJoin(endpoints, ", ")});
+    rows.push_back({entry.project(), entry.service(),
+                    EnumWord(v1::ServiceSpec::Mode_Name(entry.mode())), Readiness(entry),
+                    absl::StrCat(entry.revision(), rollout), entry.image(),
+                    absl::StrJoin(endpoints, ", ")});
   }
   return rows;
 }
 
-std::string DescribeState(const v1::ReplicaStatus& status) {
+std::string DescribeState(const ReplicaEntry& entry) {
+  const v1::ReplicaStatus& status = entry.status();
   std::string text = EnumWord(v1::ReplicaStatus::State_Name(status.state()));
   const bool ended = status.state() == v1::ReplicaStatus::STATE_STOPPED ||
                      status.state() == v1::ReplicaStatus::STATE_RESTARTING;
   if (ended && status.has_exit_code()) absl::StrAppend(&text, " (exit ", status.exit_code(), ")");
+  if (entry.replica().phase() == v1::Replica::PHASE_DRAINING) text += " (draining)";
+  if (entry.replica().role() == v1::Replica::ROLE_JOB) text += " (job)";
   return text;
 }
 
@@ -48,8 +57,7 @@ Rows ReplicaRows(const v1::ListReplicasResponse& list, absl::Time now) {
   for (const ReplicaEntry& entry : list.replicas()) {
     const v1::Replica& replica = entry.replica();
     const v1::ReplicaStatus& status = entry.status();
-    rows.push_back({replica.project(), absl::StrCat(replica.service(), "/", replica.slot()),
-                    entry.machine(), DescribeState(status),
+    rows.push_back({replica.project(), ReplicaLabel(replica), entry.machine(), DescribeState(entry),
                     status.has_started_at()
                         ? FormatElapsed(now - FromProto(status.started_at())) + " ago"
                         : "",
@@ -63,10 +71,12 @@ Rows ReplicaRows(const v1::ListReplicasResponse& list, absl::Time now) {
 int Health(const ReplicaEntry& entry) {
   switch (entry.status().state()) {
     case v1::ReplicaStatus::STATE_STARTING:
+    case v1::ReplicaStatus::STATE_STOPPING:
       return 1;
     case v1::ReplicaStatus::STATE_RUNNING:
       return 2;
     case v1::ReplicaStatus::STATE_STOPPED:
+    case v1::ReplicaStatus::STATE_COMPLETED:
       return 3;
     default:
       return 0;
@@ -130,6 +140,9 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListServicesCommand& co
 absl::StatusOr<ExitCode> Execute(Session& session, const ListReplicasCommand& command) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   UC_ASSIGN_OR_RETURN(auto list, client->ListReplicas(command.project, session.cancellation()));
+  auto& entries = *list.mutable_replicas();
+  const auto is_hidden = [&](const ReplicaEntry& one) { return one.leftover() && !command.all; };
+  entries.erase(std::remove_if(entries.begin(), entries.end(), is_hidden), entries.end());
   SortReplicas(command.sort, list);
   session.console().out << (session.flags().json
                                 ? ReplicasJson(list)

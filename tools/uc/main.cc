@@ -14,6 +14,7 @@
 #include "client/compose/compose.h"
 #include "proto/rpc/rpc.h"
 #include "tools/uc/cli.h"
+#include "tools/uc/interrupts.h"
 
 namespace {
 
@@ -40,17 +41,19 @@ class CancellableInput : public std::streambuf {
   std::array<char, 4096> buffer_ = {};
 };
 
-// The first SIGINT or SIGTERM cancels, so that the command can say what stands. A second one ends
-// the program. Call this before any other thread starts.
-void CancelOnSignal(uc::Cancellation& cancellation) {
+// The first SIGINT that the command does not catch, or SIGTERM, cancels it, so that it can say what
+// stands. One more ends the program. Call this before any other thread starts.
+void CancelOnSignal(uc::Cancellation& cancellation, uc::cli::Interrupts& interrupts) {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread([signals, &cancellation] {
+  std::thread([signals, &cancellation, &interrupts] {
     int received = 0;
-    sigwait(&signals, &received);
+    do {
+      sigwait(&signals, &received);
+    } while (received == SIGINT && interrupts.Deliver());
     cancellation.Cancel();
     sigwait(&signals, &received);
     std::_Exit(128 + received);
@@ -68,7 +71,8 @@ uc::cli::ScreenSize TerminalSize() {
 
 int main(int argc, char** argv) {
   uc::Cancellation cancellation;
-  CancelOnSignal(cancellation);
+  uc::cli::Interrupts interrupts;
+  CancelOnSignal(cancellation, interrupts);
   CancellableInput input(cancellation);
   std::istream in(&input);
   const uc::cli::Console console = {.in = in,
@@ -79,7 +83,8 @@ int main(int argc, char** argv) {
                                     .err_is_terminal = isatty(STDERR_FILENO) == 1,
                                     .screen_size = TerminalSize,
                                     .environment = uc::ProcessEnvironment(),
-                                    .local_socket = uc::kDaemonSocket};
+                                    .local_socket = uc::kDaemonSocket,
+                                    .interrupts = &interrupts};
   const int code = uc::cli::Main({argv + 1, argv + argc}, console, cancellation);
   std::cout.flush();
   // The signal thread still runs, and must not outlive `cancellation`.

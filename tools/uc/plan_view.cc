@@ -36,16 +36,28 @@ std::string FormatField(const v1::FieldChange& change, const Style& style) {
                 style);
 }
 
+// A job, or with no slot the service's hook.
+std::string FormatRun(const std::string& service, const ReplicaChange& change, const Style& style) {
+  return Detail(
+      '>',
+      absl::StrCat("run ", change.slot() == 0 ? "the pre-deploy hook of " : "", Printable(service),
+                   " on ", Printable(change.machine()), Aside(change.reason(), style)),
+      style);
+}
+
 std::string FormatReplica(const std::string& service, const ReplicaChange& change,
                           const Style& style) {
+  if (change.action() == ReplicaChange::ACTION_RUN) return FormatRun(service, change, style);
   char sign = '~';
   if (change.action() == ReplicaChange::ACTION_ADD) sign = '+';
   if (change.action() == ReplicaChange::ACTION_REMOVE) sign = '-';
-  return Detail(sign,
-                absl::StrCat(EnumWord(ReplicaChange::Action_Name(change.action())), " ",
-                             Printable(service), "/", change.slot(), " on ",
-                             Printable(change.machine()), Aside(change.reason(), style)),
-                style);
+  return Detail(
+      sign,
+      absl::StrCat(EnumWord(ReplicaChange::Action_Name(change.action())), " ", Printable(service),
+                   "/", change.slot(), " on ", Printable(change.machine()),
+                   change.stop_first() ? ", " + style.Paint(Color::kRed, "stopping it first") : "",
+                   Aside(change.reason(), style)),
+      style);
 }
 
 bool IsUntouched(const ServiceChange& change) {
@@ -57,9 +69,9 @@ std::string FormatHeading(const ServiceChange& change, const Style& style) {
   if (change.action() == ServiceChange::ACTION_REMOVE) {
     return absl::StrCat(Mark('-', style), " ", name, "\n");
   }
-  const std::string scale = change.mode() == v1::ServiceSpec::MODE_GLOBAL
-                                ? "one replica on each machine"
-                                : Count(change.replicas(), "replica");
+  std::string scale = Count(change.replicas(), "replica");
+  if (change.mode() == v1::ServiceSpec::MODE_GLOBAL) scale = "one replica on each machine";
+  if (change.mode() == v1::ServiceSpec::MODE_JOB) scale = "job";
   return absl::StrCat(Mark(change.action() == ServiceChange::ACTION_CREATE ? '+' : '~', style), " ",
                       name, Aside(scale, style), "\n");
 }
@@ -86,6 +98,20 @@ std::string FormatService(const ServiceChange& change, const Style& style) {
   return text;
 }
 
+// What an undo cannot take back, and what is down for a while.
+std::string FormatExceptions(const v1::Plan& plan) {
+  size_t runs = 0;
+  size_t stops = 0;
+  for (const ServiceChange& service : plan.services()) {
+    for (const ReplicaChange& change : service.replica_changes()) {
+      runs += change.action() == ReplicaChange::ACTION_RUN ? 1 : 0;
+      stops += change.stop_first() ? 1 : 0;
+    }
+  }
+  return absl::StrCat(runs == 0 ? "" : "; " + Count(runs, "job") + " to run",
+                      stops == 0 ? "" : "; " + Count(stops, "replica") + " to stop first");
+}
+
 std::string FormatTotals(const v1::Plan& plan) {
   if (plan.steps().empty()) return "Nothing to do.\n";
   std::map<ServiceChange::Action, int> counts;
@@ -101,7 +127,8 @@ std::string FormatTotals(const v1::Plan& plan) {
                                       std::pair(ServiceChange::ACTION_UNCHANGED, " unchanged")}) {
     if (counts[action] > 0) parts.push_back(absl::StrCat(counts[action], words));
   }
-  return absl::StrCat("Revision ", plan.revision(), ": ", absl::StrJoin(parts, ", "), ".\n");
+  return absl::StrCat("Revision ", plan.revision(), ": ", absl::StrJoin(parts, ", "),
+                      FormatExceptions(plan), ".\n");
 }
 
 }  // namespace

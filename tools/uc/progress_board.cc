@@ -22,12 +22,12 @@ struct Verb {
   const char* done;
 };
 
-Verb VerbOf(Step::Kind kind) {
-  switch (kind) {
+Verb VerbOf(const Step& step) {
+  switch (step.kind()) {
     case Step::KIND_FETCH_IMAGE:
       return {"fetching", "present"};
     case Step::KIND_START:
-      return {"starting", "ready"};
+      return {"starting", step.no_wait() ? "started" : "ready"};
     case Step::KIND_ROUTE:
       return {"routing", "routed"};
     case Step::KIND_MONITOR:
@@ -35,22 +35,32 @@ Verb VerbOf(Step::Kind kind) {
     case Step::KIND_UNROUTE:
       return {"draining", "drained"};
     case Step::KIND_STOP:
-      return {"stopping", "stopped"};
+      return {"stopping", step.no_wait() ? "signalled" : "stopped"};
     case Step::KIND_COMMIT:
       return {"committing", "committed"};
     case Step::KIND_REMOVE:
-      return {"removing", "removed"};
+      return {"removing", step.no_wait() ? "released" : "removed"};
+    case Step::KIND_RUN_JOB:
+      return {"running", "completed"};
+    case Step::KIND_WAIT:
+      return {"waiting", "waited"};
+    case Step::KIND_CHECK:
+      return {"checking", "still ready"};
+    case Step::KIND_SETTLE:
+      return {"settling", "settled"};
     default:
       return {"working", "done"};
   }
 }
 
-std::string LabelOf(const Step& step, const v1::Plan& plan) {
-  if (step.has_replica()) {
-    return Printable(absl::StrCat(step.replica().service(), "/", step.replica().slot()));
-  }
-  if (step.image().empty()) return absl::StrCat("revision ", plan.revision());
-  return Printable(step.image().substr(0, step.image().find('@')));
+// Its start is worth a line in a log.
+bool IsSlow(const Step& step) {
+  return step.kind() == Step::KIND_FETCH_IMAGE || step.kind() == Step::KIND_START ||
+         step.kind() == Step::KIND_RUN_JOB || step.kind() == Step::KIND_WAIT;
+}
+
+bool Concludes(const Step& step) {
+  return step.kind() == Step::KIND_COMMIT || step.kind() == Step::KIND_SETTLE;
 }
 
 bool Retires(const Step& step) {
@@ -60,55 +70,83 @@ bool Retires(const Step& step) {
 
 }  // namespace
 
-ProgressBoard::ProgressBoard(const v1::Plan& plan, Style style)
-    : plan_(plan), style_(style), heading_("Starting the rollout"), progress_(plan.steps_size()) {
+std::string LabelOf(const Step& step) {
+  const v1::Replica& replica = step.replica();
+  if (replica.role() == v1::Replica::ROLE_JOB) return Printable(replica.service());
+  if (step.has_replica()) return Printable(ReplicaLabel(replica));
+  if (step.kind() == Step::KIND_WAIT) return "delay";
+  if (Concludes(step)) return step.kind() == Step::KIND_COMMIT ? "rollout" : "undo";
+  return Printable(step.image().substr(0, step.image().find('@')));
+}
+
+std::string FormatUndo(uint64_t revision, const v1::Leg& leg, const Style& style) {
+  return absl::StrCat(style.Paint(Color::kYellow, absl::StrCat("Undoing revision ", revision)),
+                      leg.cause().empty() ? "" : ": ", style.Show(leg.cause()), "\n");
+}
+
+ProgressBoard::ProgressBoard(v1::Leg leg, Style style)
+    : leg_(std::move(leg)), style_(style), progress_(leg_.steps_size()) {
   std::map<std::string, size_t> indexes;
-  for (int i = 0; i < plan.steps_size(); ++i) {
-    const Step& step = plan.steps(i);
-    if (step.kind() == Step::KIND_COMMIT) continue;
-    const std::string label = LabelOf(step, plan);
-    const std::string key = step.has_replica() ? label : step.image() + " " + step.machine();
-    const auto [entry, added] = indexes.emplace(key, rows_.size());
+  for (int i = 0; i < leg_.steps_size(); ++i) {
+    const Step& step = leg_.steps(i);
+    if (Concludes(step)) continue;
+    const std::string label = LabelOf(step);
+    const auto [entry, added] =
+        indexes.emplace(step.has_replica() ? label : absl::StrCat(" ", i), rows_.size());
     if (added) rows_.push_back({.label = label});
     rows_[entry->second].steps.push_back(i);
     label_width_ = std::max(label_width_, Width(label));
   }
 }
 
-std::optional<std::string> ProgressBoard::Apply(const v1::DeployEvent& event) {
-  if (event.has_progress()) return ApplyProgress(event.progress());
-  std::string heading = heading_;
-  if (event.has_waiting()) {
-    heading = absl::StrCat("Waiting for the rollout of revision ", event.waiting().revision());
-  } else if (event.has_started()) {
-    heading = absl::StrCat("Rolling out revision ", event.started().revision());
-  }
-  if (heading == std::exchange(heading_, heading)) return std::nullopt;
-  return heading_;
+std::optional<int> ProgressBoard::IndexOf(const StepProgress& progress) const {
+  if (progress.step() < leg_.first_step()) return std::nullopt;
+  const uint32_t index = progress.step() - leg_.first_step();
+  return index < progress_.size() ? std::optional(static_cast<int>(index)) : std::nullopt;
 }
 
-std::optional<std::string> ProgressBoard::ApplyProgress(const StepProgress& progress) {
-  if (progress.step() >= progress_.size()) return std::nullopt;
-  const int index = static_cast<int>(progress.step());
-  const bool repeated = progress_[index].state() == progress.state();
-  progress_[index] = progress;
-  const Step& step = plan_.steps(index);
-  const bool slow = step.kind() == Step::KIND_FETCH_IMAGE || step.kind() == Step::KIND_START;
-  if (repeated || (progress.state() == StepProgress::STATE_RUNNING && !slow)) return std::nullopt;
-  return absl::StrCat(LabelOf(step, plan_), ": ", Describe(index));
+std::optional<std::string> ProgressBoard::Apply(const StepProgress& progress) {
+  const std::optional<int> index = IndexOf(progress);
+  if (!index) return std::nullopt;
+  const bool repeated = progress_[*index].state() == progress.state();
+  progress_[*index] = progress;
+  const Step& step = leg_.steps(*index);
+  if (repeated || (progress.state() == StepProgress::STATE_RUNNING && !IsSlow(step))) {
+    return std::nullopt;
+  }
+  return absl::StrCat(LabelOf(step), ": ", Describe(*index));
+}
+
+bool ProgressBoard::GoesOnDespite(const StepProgress& progress) const {
+  const std::optional<int> index = IndexOf(progress);
+  return index && progress.state() == StepProgress::STATE_FAILED &&
+         leg_.steps(*index).on_failure() == Step::ON_FAILURE_CONTINUE;
 }
 
 std::string ProgressBoard::Describe(int step) const {
-  const Step& planned = plan_.steps(step);
+  const Step& planned = leg_.steps(step);
   const StepProgress& progress = progress_[step];
-  const Verb verb = VerbOf(planned.kind());
-  std::string text = progress.state() == StepProgress::STATE_DONE ? verb.done : verb.running;
-  if (planned.machine_absent()) {
+  const Verb verb = VerbOf(planned);
+  const bool dropped = progress.state() == StepProgress::STATE_DROPPED ||
+                       (ended_ && progress.state() == StepProgress::STATE_RUNNING);
+  std::string text =
+      absl::StrCat(dropped ? "gave up " : "",
+                   progress.state() == StepProgress::STATE_DONE ? verb.done : verb.running);
+  if (planned.machine_absent() && Retires(planned) &&
+      progress.state() == StepProgress::STATE_DONE) {
     return style_.Show(absl::StrCat("revision ", planned.replica().revision(), " on ",
                                     planned.machine(), " will be ", verb.done,
                                     " when that machine returns"));
   }
-  if (Retires(planned)) absl::StrAppend(&text, " revision ", planned.replica().revision());
+  if (planned.kind() == Step::KIND_WAIT) {
+    return absl::StrCat(text, " ", absl::FormatDuration(FromProto(planned.duration())),
+                        planned.reason().empty() ? "" : ": ", style_.Show(planned.reason()));
+  }
+  // In an undo, which revision starts is as much in question as which stops.
+  if (Retires(planned) || (leg_.undo() && planned.has_replica())) {
+    absl::StrAppend(&text, Retires(planned) ? " revision " : " at revision ",
+                    planned.replica().revision());
+  }
   if (!planned.machine().empty()) absl::StrAppend(&text, " on ", planned.machine());
   if (progress.state() == StepProgress::STATE_FAILED) text += " failed";
   if (progress.has_took() && FromProto(progress.took()) >= absl::Milliseconds(50)) {
@@ -122,7 +160,7 @@ ProgressBoard::RowState ProgressBoard::StateOf(const Row& row) const {
   std::map<StepProgress::State, size_t> counts;
   for (const int step : row.steps) ++counts[progress_[step].state()];
   if (counts[StepProgress::STATE_FAILED] > 0) return RowState::kFailed;
-  if (counts[StepProgress::STATE_RUNNING] > 0) return RowState::kRunning;
+  if (counts[StepProgress::STATE_RUNNING] > 0 && !ended_) return RowState::kRunning;
   return counts[StepProgress::STATE_DONE] == row.steps.size() ? RowState::kDone
                                                               : RowState::kWaiting;
 }
@@ -131,9 +169,11 @@ std::optional<int> ProgressBoard::TellingStep(const Row& row) const {
   const auto rank = [&](int step) {
     if (progress_[step].state() == StepProgress::STATE_FAILED) return 4;
     if (progress_[step].state() == StepProgress::STATE_RUNNING) return 3;
+    if (progress_[step].state() == StepProgress::STATE_DROPPED) return 3;
     if (progress_[step].state() != StepProgress::STATE_DONE) return 0;
     // At rest, the new replica matters more than the end of the old one.
-    return plan_.steps(step).kind() == Step::KIND_START ? 2 : 1;
+    const Step::Kind kind = leg_.steps(step).kind();
+    return kind == Step::KIND_START || kind == Step::KIND_RUN_JOB ? 2 : 1;
   };
   const int latest_best = *std::max_element(row.steps.rbegin(), row.steps.rend(),
                                             [&](int a, int b) { return rank(a) < rank(b); });
@@ -146,7 +186,9 @@ std::string ProgressBoard::DrawRow(const Row& row, size_t columns, size_t frame)
   const size_t label_width = std::min(label_width_, columns / 2);
   const std::string text =
       Truncate(absl::StrCat(PadRight(Truncate(row.label, label_width), label_width + 2),
-                            step ? Describe(*step) : "waiting"),
+                            step     ? Describe(*step)
+                            : ended_ ? "not begun"
+                                     : "waiting"),
                columns - 2);
   switch (StateOf(row)) {
     case RowState::kFailed:
@@ -161,7 +203,8 @@ std::string ProgressBoard::DrawRow(const Row& row, size_t columns, size_t frame)
   return style_.Paint(Color::kDim, "· " + text);
 }
 
-std::vector<std::string> ProgressBoard::Draw(ScreenSize screen, size_t frame) const {
+std::vector<std::string> ProgressBoard::Draw(uint64_t revision, ScreenSize screen,
+                                             size_t frame) const {
   // Writing to the last column, or on the last row, would move the lines that are redrawn.
   const size_t columns = std::max<size_t>(screen.columns, 1) - 1;
   const size_t room = std::max<size_t>(screen.rows, 2) - 2;
@@ -178,7 +221,8 @@ std::vector<std::string> ProgressBoard::Draw(ScreenSize screen, size_t frame) co
 
   const size_t hidden = rows_.size() - shown.size();
   const std::string heading =
-      absl::StrCat(heading_, "  ", std::count(states.begin(), states.end(), RowState::kDone), "/",
+      absl::StrCat(leg_.undo() ? "Going back" : absl::StrCat("Rolling out revision ", revision),
+                   "  ", std::count(states.begin(), states.end(), RowState::kDone), "/",
                    rows_.size(), hidden == 0 ? "" : absl::StrCat(" (", hidden, " not shown)"));
   std::vector<std::string> lines = {style_.Paint(Color::kBold, Truncate(heading, columns))};
   for (const size_t index : shown) lines.push_back(DrawRow(rows_[index], columns, frame));

@@ -91,6 +91,8 @@ absl::StatusOr<std::vector<v1::Deployment>> Removals(const v1::ListServicesRespo
 absl::StatusOr<ExitCode> Execute(Session& session, const DeployCommand& command) {
   UC_ASSIGN_OR_RETURN(ComposeProject project, LoadProject(session, command));
   for (const std::string& warning : project.warnings) session.Warn(warning);
+  project.deployment.set_recreate(command.recreate);
+  project.deployment.set_remove_orphans(command.remove_orphans);
   UC_RETURN_IF_ERROR(session.Connect(project.context).status());
   return Apply(session, project.deployment, command.pull);
 }

@@ -26,20 +26,25 @@ void AddRun(Syntax parent) {
   app.List("--ulimit", "TYPE=SOFT[:HARD]", run.ulimits, "Such as nofile=4096").Commas();
   app.Text("--entrypoint", "PROGRAM", run.entrypoint, "In place of the image's; \"\" for none");
   app.Flag("--privileged", run.privileged, "Give it all of the machine's powers");
-  app.PlanFlags();
+  app.SkipHealth();
+  app.RolloutFlags();
 }
 
 }  // namespace
 
 void DeclareDeploy(Syntax parent) {
   auto [app, deploy] = parent.Command<DeployCommand>("deploy", "Deploy a Compose project");
-  app.Many("SERVICE", "", deploy.services, "Deploy only these");
+  const Option some = app.Many("SERVICE", "", deploy.services, "Deploy only these");
   app.List("-f,--file", "FILE", deploy.files, "A Compose file, or - for stdin");
   app.List("-p,--profile", "NAME", deploy.profiles, "Enable a profile").Commas();
   app.List("--env-file", "FILE", deploy.env_files, "Read variables from this, not .env");
   app.Name("--project-name", "NAME", deploy.project, "The project's name");
   app.Flag("--pull", deploy.pull, "Drop the pins, and ask the registries again");
-  app.PlanFlags();
+  app.Flag("--recreate", deploy.recreate, "Replace the containers even if nothing has changed");
+  app.Flag("--remove-orphans", deploy.remove_orphans, "Remove services that have left the file")
+      .Excludes(some);
+  app.SkipHealth();
+  app.RolloutFlags();
 }
 
 void DeclareServiceCommands(Syntax parent) {
@@ -52,11 +57,12 @@ void DeclareServiceCommands(Syntax parent) {
   auto [ps, replicas] = parent.Command<ListReplicasCommand>("ps", "List replicas");
   ps.Name("--project-name", "NAME", replicas.project, "Only this project's");
   ps.Choice("-s,--sort", {"service", "machine", "health"}, replicas.sort, "The order");
+  ps.Flag("-a,--all", replicas.all, "Also those kept only for their output");
   ps.Format();
 
   auto [rm, remove] = parent.Command<RemoveCommand>("rm", "Remove services");
   rm.Many("SERVICE", "", remove.services, "NAME or NAME.PROJECT").Required();
-  rm.PlanFlags();
+  rm.RolloutFlags();
 }
 
 }  // namespace uc::cli

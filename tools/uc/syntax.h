@@ -100,6 +100,9 @@ class Syntax {
   void DryRun(const std::string& help);
   // All three, for a command that shows a plan and carries it out.
   void PlanFlags();
+  // Those, with --detach and --timeout, for one that starts a rollout.
+  void RolloutFlags();
+  void SkipHealth();
 
   // -m/--machine.
   void MachineFilter(Words& machines);

@@ -157,6 +157,11 @@ std::string EnumWord(absl::string_view name) {
   return absl::AsciiStrToLower(name.substr(name.find('_') + 1));
 }
 
+std::string ReplicaLabel(const v1::Replica& replica) {
+  if (replica.role() == v1::Replica::ROLE_HOOK) return replica.service() + "/hook";
+  return absl::StrCat(replica.service(), "/", replica.slot());
+}
+
 std::string UrlOf(const v1::PortSpec& port) {
   if (!IsHttp(port)) return "";
   const bool secure = port.protocol() == v1::PortSpec::PROTOCOL_HTTPS;

@@ -6,6 +6,7 @@
 #include "base/cancellation.h"
 #include "base/crypto.h"
 #include "base/status.h"
+#include "google/protobuf/text_format.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
@@ -118,6 +119,7 @@ class ClusterService : public v1::Cluster::Service {
         entry.mutable_status()->set_container_id(std::string(64, 'c'));
       }
     }
+    response->mutable_replicas()->Add(daemon_.more_replicas.begin(), daemon_.more_replicas.end());
     return Status::OK;
   }
 
@@ -155,14 +157,12 @@ class ClusterService : public v1::Cluster::Service {
     const v1::Plan plan = PlanOf(request->deployment());
     if (plan.hash() != request->plan_hash()) return ToGrpc(absl::AbortedError("the plan changed"));
 
+    if (!daemon_.scripts.empty()) return Play(*writer);
     v1::DeployEvent event;
     event.mutable_started()->set_revision(plan.revision());
     writer->Write(event);
     if (!fault.status.ok()) return ToGrpc(fault.status);
-    if (daemon_.stall) {
-      stopping_.Sleep(absl::InfiniteDuration());
-      return Status::CANCELLED;
-    }
+    if (daemon_.stall) return Stall();
     for (int step = 0; step < plan.steps_size(); ++step) {
       event.mutable_progress()->set_step(step);
       event.mutable_progress()->set_state(v1::StepProgress::STATE_DONE);
@@ -173,7 +173,69 @@ class ClusterService : public v1::Cluster::Service {
     return Status::OK;
   }
 
+  Status ListRollouts(ServerContext* /*context*/, const v1::ListRolloutsRequest* request,
+                      v1::ListRolloutsResponse* response) override {
+    for (const v1::GetRolloutResponse& one : daemon_.rollouts) {
+      if (request->project().empty() || request->project() == one.rollout().project()) {
+        *response->add_rollouts() = one.rollout();
+      }
+    }
+    return Status::OK;
+  }
+
+  Status GetRollout(ServerContext* /*context*/, const v1::RolloutName* name,
+                    v1::GetRolloutResponse* response) override {
+    for (const v1::GetRolloutResponse& one : daemon_.rollouts) {
+      const v1::RolloutInfo& rollout = one.rollout();
+      if (rollout.project() != name->project()) continue;
+      if (name->revision() == 0 ? rollout.latest() : rollout.revision() == name->revision()) {
+        *response = one;
+        return Status::OK;
+      }
+    }
+    return ToGrpc(absl::NotFoundError("no such rollout"));
+  }
+
+  Status AttachRollout(ServerContext* /*context*/, const v1::RolloutName* name,
+                       grpc::ServerWriter<v1::DeployEvent>* writer) override {
+    daemon_.attachments.push_back(*name);
+    return daemon_.scripts.empty() ? ToGrpc(absl::NotFoundError("no such rollout")) : Play(*writer);
+  }
+
+  Status CancelRollout(ServerContext* /*context*/, const v1::SteerRolloutRequest* request,
+                       v1::RolloutInfo* response) override {
+    daemon_.cancellations.push_back(*request);
+    return Steer(*request, v1::RolloutInfo::STATE_UNDOING, *response);
+  }
+
+  Status ResumeRollout(ServerContext* /*context*/, const v1::SteerRolloutRequest* request,
+                       v1::RolloutInfo* response) override {
+    daemon_.resumptions.push_back(*request);
+    return Steer(*request, v1::RolloutInfo::STATE_RUNNING, *response);
+  }
+
  private:
+  Status Steer(const v1::SteerRolloutRequest& request, v1::RolloutInfo::State state,
+               v1::RolloutInfo& rollout) const {
+    rollout.set_project(request.rollout().project());
+    rollout.set_revision(request.rollout().revision());
+    rollout.set_state(state);
+    return ToGrpc(daemon_.steer_failure);
+  }
+
+  Status Play(grpc::ServerWriter<v1::DeployEvent>& writer) {
+    const std::vector<v1::DeployEvent> script = std::move(daemon_.scripts.front());
+    daemon_.scripts.pop_front();
+    for (const v1::DeployEvent& event : script) writer.Write(event);
+    if (script.back().has_outcome()) return Status::OK;
+    return daemon_.stall ? Stall() : ToGrpc(absl::UnavailableError("going down"));
+  }
+
+  Status Stall() const {
+    stopping_.Sleep(absl::InfiniteDuration());
+    return Status::CANCELLED;
+  }
+
   v1::Plan PlanOf(const v1::Deployment& deployment) {
     v1::Plan plan;
     plan.set_project(deployment.project());
@@ -357,5 +419,13 @@ void FakeDaemon::Found(const std::string& domain) {
 }
 
 void FakeDaemon::Stop() { server_ = nullptr; }
+
+std::vector<v1::DeployEvent> Events(const std::vector<std::string>& texts) {
+  std::vector<v1::DeployEvent> events;
+  for (const std::string& text : texts) {
+    UC_CHECK(google::protobuf::TextFormat::ParseFromString(text, &events.emplace_back()));
+  }
+  return events;
+}
 
 }  // namespace uc::testing

@@ -9,6 +9,7 @@
 #include "client/connection.h"
 #include "tests/resolver/fakes/fake_images.h"
 #include "uc/v1/admin.pb.h"
+#include "uc/v1/cluster.pb.h"
 #include "uc/v1/setup.pb.h"
 
 namespace uc::testing {
@@ -44,17 +45,28 @@ class FakeDaemon {
   // Committed specs, by project and service.
   std::map<std::string, std::map<std::string, v1::ServiceSpec>> projects;
   uint64_t revision = 0;
+  // Listed after the committed services' replicas.
+  std::vector<v1::ListReplicasResponse::Entry> more_replicas;
 
   std::deque<DeployFault> deploy_faults;
   // With a result, deploys end so, and commit nothing.
   v1::Outcome outcome;
   // Deploy stays silent after `started`, until the daemon stops.
   bool stall = false;
+
+  // What each Deploy that starts, or AttachRollout, sends in place of its usual events. A script
+  // with no outcome breaks off as Unavailable, or stalls.
+  std::deque<std::vector<v1::DeployEvent>> scripts;
+  std::vector<v1::GetRolloutResponse> rollouts;
+  absl::Status steer_failure;
   absl::Status join_failure;
   // How the calls of Admin end, after they have done their work.
   absl::Status admin_failure;
 
   std::vector<v1::DeployRequest> deploys;
+  std::vector<v1::RolloutName> attachments;
+  std::vector<v1::SteerRolloutRequest> cancellations;
+  std::vector<v1::SteerRolloutRequest> resumptions;
   v1::InitRequest init;
   std::vector<v1::RecoverRequest> recoveries;
 
@@ -64,5 +76,8 @@ class FakeDaemon {
   std::string socket_;
   std::unique_ptr<Server> server_;
 };
+
+// From Protobuf's text format.
+std::vector<v1::DeployEvent> Events(const std::vector<std::string>& texts);
 
 }  // namespace uc::testing

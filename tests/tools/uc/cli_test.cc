@@ -1,15 +1,10 @@
-#include "tools/uc/cli.h"
-
 #include <filesystem>
 #include <nlohmann/json.hpp>
-#include <sstream>
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_split.h"
 #include "client/config.h"
-#include "tests/base/fakes/testing.h"
-#include "tests/client/fakes/fake_daemon.h"
+#include "tests/tools/uc/cli_fixture.h"
 
 namespace uc::cli {
 namespace {
@@ -21,64 +16,18 @@ using testing::FakeDaemon;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
-using Words = std::vector<std::string>;
-
-class Cli : public ::testing::Test {
- protected:
-  Cli() {
-    daemon_.Found();
-    daemon_.images.registry = {{"app:1", Digest('1')}, {"db:1", Digest('2')}};
-    environment_ = {{"HOME", folder_.path()}, {"UC_CONNECT", daemon_.connection().ToString()}};
-  }
-
-  int RunWords(const Words& arguments) {
-    std::istringstream in(input_);
-    std::ostringstream out;
-    std::ostringstream err;
-    const int code = Main(arguments, {.in = in,
-                                      .out = out,
-                                      .err = err,
-                                      .in_is_terminal = terminal_,
-                                      .out_is_terminal = terminal_,
-                                      .err_is_terminal = terminal_,
-                                      .environment = environment_,
-                                      .working_folder = folder_.path()});
-    out_ = out.str();
-    err_ = err.str();
-    return code;
-  }
-
-  int Uc(const std::string& line) { return RunWords(absl::StrSplit(line, ' ', absl::SkipEmpty())); }
-
-  // As typed at a terminal.
-  int Answering(const std::string& input, const std::string& line) {
-    terminal_ = true;
-    input_ = input;
-    return Uc(line);
-  }
-
-  json Json(const std::string& line) {
-    EXPECT_EQ(Uc(line), 0) << err_;
-    return json::parse(out_);
-  }
-
-  const v1::Deployment& Deployed() const { return daemon_.deploys.back().deployment(); }
-
-  testing::ScratchFolder folder_;
-  FakeDaemon daemon_{folder_.path(), "m1"};
-  Environment environment_;
-  bool terminal_ = false;
-  std::string input_;
-  std::string out_;
-  std::string err_;
-};
 
 TEST_F(Cli, BadUsageExitsWithTwo) {
   for (const auto& [line, reason] : std::vector<std::pair<std::string, std::string>>{
            {"", "a command is required"},
            {"machine", "a command is required"},
            {"depoly", "unknown command \"depoly\""},
-           {"deploy --recreate", "unknown flag --recreate"},
+           {"deploy --recraete", "unknown flag --recraete"},
+           {"deploy --timeout 30", "--timeout: \"30\" is not a time such as 90s"},
+           {"deploy --timeout 0s", "above zero"},
+           {"deploy web --remove-orphans", "excludes"},
+           {"rollout status shop/0", "not a whole number from 1"},
+           {"rollout attach /3", "project"},
            {"deploy --context= web", "the value is empty"},
            {"ls extra", "unexpected argument \"extra\""},
            {"ls ps", "unexpected argument \"ps\""},

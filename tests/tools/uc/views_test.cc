@@ -26,20 +26,17 @@ Message FromText(const std::string& text) {
   return message;
 }
 
-v1::DeployEvent Progress(int step, const std::string& state, const std::string& more = "") {
-  return FromText<v1::DeployEvent>(
-      absl::StrCat("progress { step: ", step, " state: STATE_", state, " ", more, "}"));
+v1::StepProgress Progress(int step, const std::string& state, const std::string& more = "") {
+  return FromText<v1::StepProgress>(
+      absl::StrCat("step: ", step, " state: STATE_", state, " ", more));
 }
 
-v1::Plan Rollout() {
-  return FromText<v1::Plan>(R"(
-    revision: 7
+constexpr char kSteps[] = R"(
     steps { kind: KIND_FETCH_IMAGE machine: "m1" image: "app:2@sha256:22" }
     steps { kind: KIND_START machine: "m1" replica { service: "web" slot: 1 revision: 7 } }
     steps { kind: KIND_STOP machine: "m1" replica { service: "web" slot: 1 revision: 6 } }
     steps { kind: KIND_START machine: "m2" replica { service: "web" slot: 2 revision: 7 } }
-    steps { kind: KIND_COMMIT })");
-}
+    steps { kind: KIND_COMMIT })";
 
 TEST(Text, CannotDriveTheTerminal) {
   EXPECT_EQ(Printable("\x1b[1;31mred\x1b[0m é\x1b[2J\r\xc2\x9b\xff"),
@@ -79,7 +76,10 @@ TEST(PlanView, ShowsEachKindOfChange) {
                fields { field: "image" before: "w:1@a" after: "w:2@b" }
                fields { field: "environment.KEY" after: "(hidden)" }
                replica_changes { action: ACTION_REPLACE slot: 2 machine: "m3"
-                                 reason: "new image" } }
+                                 reason: "new image" stop_first: true }
+               replica_changes { action: ACTION_RUN machine: "m3" } }
+    services { service: "zap" action: ACTION_UNCHANGED mode: MODE_JOB image: "z:1@c"
+               replica_changes { action: ACTION_RUN slot: 1 machine: "m1" reason: "web awaits it" } }
     notices { level: LEVEL_WARNING service: "worker" message: "it stops first" })plan");
   EXPECT_EQ(FormatPlan(plan, "prod", {}), R"(Plan for shop on prod
 
@@ -93,18 +93,21 @@ TEST(PlanView, ShowsEachKindOfChange) {
 ~ worker  (2 replicas)
     ~ image: w:1@a → w:2@b
     + environment.KEY: (hidden)
-    ~ replace worker/2 on m3  (new image)
+    ~ replace worker/2 on m3, stopping it first  (new image)
+    > run the pre-deploy hook of worker on m3
+~ zap  (job)
+      image: z:1@c
+    > run zap on m1  (web awaits it)
 
 Warning: worker: it stops first
 
-Revision 7: 1 to create, 1 to update, 1 to remove, 1 unchanged.
+Revision 7: 1 to create, 2 to update, 1 to remove, 1 unchanged; 2 jobs to run; 1 replica to stop first.
 )");
 }
 
 TEST(ProgressBoard, LogsEachPieceOfNewsOnce) {
-  const v1::Plan plan = Rollout();
-  ProgressBoard board(plan, {});
-  const v1::DeployEvent copied =
+  ProgressBoard board(FromText<v1::Leg>(kSteps), {});
+  const v1::StepProgress copied =
       Progress(0, "DONE", "detail: 'copied from m2' took { seconds: 2 }");
   EXPECT_EQ(board.Apply(copied), "app:2: present on m1 after 2.0s: copied from m2");
   EXPECT_EQ(board.Apply(copied), std::nullopt);
@@ -113,35 +116,68 @@ TEST(ProgressBoard, LogsEachPieceOfNewsOnce) {
 }
 
 TEST(ProgressBoard, HasARowForEachImageAndReplicaAndFitsTheScreen) {
-  const v1::Plan plan = Rollout();
-  ProgressBoard board(plan, {});
-  board.Apply(FromText<v1::DeployEvent>("started { revision: 7 }"));
+  ProgressBoard board(FromText<v1::Leg>(kSteps), {});
   board.Apply(Progress(0, "DONE"));
   board.Apply(Progress(1, "RUNNING"));
-  EXPECT_THAT(board.Draw({}, 0),
+  EXPECT_THAT(board.Draw(7, {}, 0),
               ElementsAre("Rolling out revision 7  1/3", "✓ app:2  present on m1",
                           "⠋ web/1  starting on m1", "· web/2  waiting"));
   board.Apply(Progress(3, "FAILED", "detail: 'the health check exited 1'"));
   EXPECT_THAT(
-      board.Draw({.columns = 45, .rows = 3}, 0),
+      board.Draw(7, {.columns = 45, .rows = 3}, 0),
       ElementsAre(HasSubstr("2 not shown"), "✗ web/2  starting on m2 failed: the health …"));
   for (size_t size = 0; size < 30; ++size) {
-    const std::vector<std::string> lines = board.Draw({.columns = size, .rows = size}, 0);
+    const std::vector<std::string> lines = board.Draw(7, {.columns = size, .rows = size}, 0);
     EXPECT_LT(lines.size(), std::max<size_t>(size, 2));
     for (const std::string& line : lines) EXPECT_LT(Width(line), std::max<size_t>(size, 1));
   }
 }
 
+void Show(ProgressView& view, const std::vector<std::string>& events) {
+  for (const std::string& event : events) view.Show(FromText<v1::DeployEvent>(event));
+}
+
+TEST(ProgressView, LogsJobsWaitsAndTheUndo) {
+  std::stringstream stream;
+  const Console console = {.in = stream, .out = stream, .err = stream};
+  ProgressView view(console, {}, /*live=*/false);
+  Show(view, {R"(leg {
+      steps { kind: KIND_RUN_JOB machine: "m1" replica { service: "web" role: ROLE_HOOK } }
+      steps { kind: KIND_WAIT duration { seconds: 5 } reason: "between groups" }
+      steps { kind: KIND_START on_failure: ON_FAILURE_CONTINUE replica { service: "a" slot: 1 } } })",
+              "started { revision: 7 }", "progress { step: 0 state: STATE_RUNNING }",
+              R"(job_output { step: 0 text: "one\033]0;title\a\r\n\n" })",
+              "progress { step: 1 state: STATE_RUNNING }",
+              "progress { step: 2 state: STATE_FAILED output: 'boom' }",
+              "progress { step: 1 state: STATE_DROPPED }",
+              R"(leg { first_step: 3 undo: true cause: "it was cancelled"
+         steps { kind: KIND_CHECK machine: "m2" replica { service: "web" slot: 1 revision: 6 } } })",
+              "job_output { step: 0 text: 'late' }", "progress { step: 0 state: STATE_DONE }",
+              "progress { step: 3 state: STATE_DONE }"});
+  EXPECT_EQ(stream.str(),
+            "Rolling out revision 7\n"
+            "web/hook: running on m1\n"
+            "web/hook | one\\x1b]0;title\\x07\n"
+            "web/hook | \n"
+            "delay: waiting 5s: between groups\n"
+            "a/1: starting failed\n"
+            "a/1 | boom\n"
+            "delay: gave up waiting 5s: between groups\n"
+            "\n"
+            "Undoing revision 7: it was cancelled\n"
+            "web/hook | late\n"
+            "web/1: still ready at revision 6 on m2\n");
+}
+
 TEST(ProgressView, RedrawsInPlaceBelowWhatItInterjects) {
   std::stringstream stream;
   const Console console = {.in = stream, .out = stream, .err = stream};
-  const v1::Plan plan = Rollout();
   {
-    ProgressView view(plan, console, {}, /*live=*/true);
-    view.Show(Progress(0, "DONE"));
+    ProgressView view(console, {}, /*live=*/true);
+    Show(view, {absl::StrCat("leg {", kSteps, "}"), "started { revision: 7 }"});
     view.Interject("first\n");
     view.Interject("second\n");
-    view.Show(Progress(3, "DONE"));
+    Show(view, {"progress { step: 3 state: STATE_DONE }"});
   }
   EXPECT_THAT(stream.str(), HasSubstr("\r\x1b[4A\x1b[Jsecond\n"));
   EXPECT_THAT(stream.str(), EndsWith("✓ web/2  ready on m2\x1b[K\n\x1b[J"));

@@ -1,0 +1,152 @@
+#include "tools/uc-lab/load/senders.h"
+
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "tools/uc-lab/echo/connection.h"
+
+namespace uc::load {
+namespace {
+
+using echo::Connection;
+
+constexpr timeval kPatience = {.tv_sec = 25};
+constexpr size_t kPostBytes = 100;
+
+absl::StatusOr<std::unique_ptr<Connection>> Connect(const std::string& address) {
+  sockaddr_in peer = {.sin_family = AF_INET, .sin_port = htons(80)};
+  if (inet_pton(AF_INET, address.c_str(), &peer.sin_addr) != 1) {
+    return absl::InvalidArgumentError("not an IPv4 address");
+  }
+  const int fd = socket(AF_INET, SOCK_STREAM, 0);
+  auto connection = std::make_unique<Connection>(fd);
+  const int on = 1;
+  setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));
+  setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &kPatience, sizeof(kPatience));
+  if (connect(fd, reinterpret_cast<const sockaddr*>(&peer), sizeof(peer)) != 0) {
+    return ErrnoError("connecting");
+  }
+  return connection;
+}
+
+absl::Status Broken() { return absl::UnavailableError("the connection closed, or went silent"); }
+
+struct Head {
+  size_t length = 0;
+  bool closes = false;
+};
+
+// Sends the request, and reads the response up to its body.
+absl::StatusOr<Head> Exchange(Connection& connection, const std::string& request, int status) {
+  std::optional<std::string> line;
+  if (!connection.Write(request) || !(line = connection.ReadLine())) return Broken();
+  if (!absl::StartsWith(*line, absl::StrCat("HTTP/1.1 ", status))) return absl::UnknownError(*line);
+  Head head;
+  while ((line = connection.ReadLine())) {
+    if (line->empty()) return head;
+    absl::AsciiStrToLower(&*line);
+    absl::string_view rest = *line;
+    if (absl::ConsumePrefix(&rest, "content-length:") && !absl::SimpleAtoi(rest, &head.length)) {
+      return absl::UnknownError(*line);
+    }
+    head.closes = head.closes || *line == "connection: close";
+  }
+  return Broken();
+}
+
+// Returns the version that answered. `kept` is left open only if it may be used again.
+absl::StatusOr<std::string> Request(const Sender& sender, const std::string& method,
+                                    std::unique_ptr<Connection>& kept) {
+  std::unique_ptr<Connection> connection = std::move(kept);
+  if (connection == nullptr) {
+    UC_ASSIGN_OR_RETURN(connection, Connect(sender.address));
+  }
+  const size_t bytes = method == "POST" ? kPostBytes : 0;
+  const int64_t delay = absl::ToInt64Milliseconds(sender.delay);
+  const std::string request = absl::StrCat(
+      method, delay == 0 ? " /" : absl::StrCat(" /slow?ms=", delay),
+      " HTTP/1.1\r\nHost: ", sender.hostname, sender.keep_alive ? "" : "\r\nConnection: close",
+      bytes == 0 ? "" : absl::StrCat("\r\nContent-Length: ", bytes), "\r\n\r\n",
+      std::string(bytes, 'x'));
+  UC_ASSIGN_OR_RETURN(const Head head, Exchange(*connection, request, 200));
+  const std::optional<std::string> body = connection->Read(head.length);
+  if (!body) return Broken();
+  absl::string_view rest = *body;
+  if (!absl::ConsumePrefix(&rest, R"({"version": ")") ||
+      !absl::StrContains(rest, absl::StrCat(R"("method": ")", method, "\"")) ||
+      !absl::EndsWith(rest, absl::StrCat(R"("received": )", bytes, "}\n"))) {
+    return absl::UnknownError("a wrong answer: " + *body);
+  }
+  if (sender.keep_alive && !head.closes) kept = std::move(connection);
+  return std::string(rest.substr(0, rest.find('"')));
+}
+
+absl::StatusOr<std::unique_ptr<Connection>> OpenWebSocket(const Sender& sender) {
+  UC_ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, Connect(sender.address));
+  const std::string request =
+      absl::StrCat("GET /ws HTTP/1.1\r\nHost: ", sender.hostname,
+                   "\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+                   "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n");
+  UC_RETURN_IF_ERROR(Exchange(*connection, request, 101).status());
+  return connection;
+}
+
+// A short text frame. Its mask is zero, which leaves the text as it is.
+absl::StatusOr<std::string> Echo(Connection& connection, const std::string& text) {
+  const auto size = static_cast<char>(text.size());
+  const std::string sent = std::string{'\x81', static_cast<char>(size | 0x80), 0, 0, 0, 0} + text;
+  const std::string expected = std::string{'\x81', size} + text;
+  if (!connection.Write(sent) || connection.Read(expected.size()) != expected) return Broken();
+  return "";
+}
+
+// Sleeps until the next turn. Of the time lost to slow answers, up to a second is made up for.
+bool AwaitTurn(absl::Time& turn, absl::Duration interval, const Cancellation& stopping) {
+  const absl::Time now = absl::Now();
+  turn = std::max(turn + interval, now - absl::Seconds(1));
+  return turn > now ? stopping.Sleep(turn - now) : !stopping.cancelled();
+}
+
+}  // namespace
+
+void SendRequests(const Sender& sender, const Report& report, const Cancellation& stopping) {
+  const char* manner = sender.keep_alive ? " kept" : " new";
+  if (sender.delay > absl::ZeroDuration()) manner = " slow";
+  std::unique_ptr<Connection> kept;
+  absl::Time turn = absl::Now();
+  bool post = false;
+  do {
+    const std::string method = std::exchange(post, !post) ? "POST" : "GET";
+    report(method + manner, Request(sender, method, kept));
+  } while (AwaitTurn(turn, sender.interval, stopping));
+}
+
+void HoldWebSocket(const Sender& sender, const Report& report, const Cancellation& stopping) {
+  const absl::StatusOr<std::unique_ptr<Connection>> connection = OpenWebSocket(sender);
+  if (!connection.ok()) return report("WebSocket", connection.status());
+  absl::Time turn = absl::Now();
+  // The last message goes after the stop, and shows that it was open to the end.
+  bool last = false;
+  for (int count = 0;; ++count) {
+    const absl::StatusOr<std::string> echoed = Echo(**connection, absl::StrCat(count));
+    report("WebSocket", echoed);
+    if (!echoed.ok() || last) return;
+    last = !AwaitTurn(turn, sender.interval, stopping);
+  }
+}
+
+}  // namespace uc::load
