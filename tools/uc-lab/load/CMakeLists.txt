@@ -1,3 +1,2 @@
-uc_program(uc-lab-load main.cc uc::base nlohmann_json::nlohmann_json)
-_uc_add_sources(uc-lab-load PRIVATE tools/uc-lab/load)
-_uc_add_sources(uc-lab-load PRIVATE tools/uc-lab/echo)
+uc_library(lab_load PUBLIC uc::base PRIVATE uc::lab_echo)
+uc_program(uc-lab-load main.cc uc::lab_load nlohmann_json::nlohmann_json)
