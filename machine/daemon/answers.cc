@@ -42,9 +42,29 @@ absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(const Member& 
   return member.engine().InspectRemoteImage(reference.ToString(), member.closing());
 }
 
-v1::InspectReplicasResponse InspectReplicas(const Member& member, const std::string& project) {
+absl::StatusOr<v1::ListVolumesResponse> ListVolumes(Engine& engine) {
+  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, engine.ListVolumes());
+  v1::ListVolumesResponse response;
+  response.mutable_volumes()->Add(volumes.begin(), volumes.end());
+  return response;
+}
+
+absl::Status AddCapacity(Engine& engine, v1::InspectReplicasResponse& response) {
+  UC_ASSIGN_OR_RETURN(const auto volumes, Annotate(engine.ListVolumes(), "listing its volumes"));
+  for (const Engine::Volume& volume : volumes) response.add_volumes(volume.name());
+  UC_ASSIGN_OR_RETURN(const EngineInfo info, engine.Info());
+  response.set_nano_cpus(info.cpus * 1'000'000'000);
+  response.set_memory_bytes(info.memory_bytes);
+  return absl::OkStatus();
+}
+
+v1::InspectReplicasResponse InspectReplicas(const Member& member,
+                                            const v1::InspectReplicasRequest& request) {
+  const std::string& project = request.project();
   v1::InspectReplicasResponse response;
-  response.set_engine_error(ValidUtf8(member.replicas().EngineStatus().message()));
+  absl::Status engine = member.replicas().EngineStatus();
+  if (engine.ok() && request.with_capacity()) engine = AddCapacity(member.engine(), response);
+  response.set_engine_error(ValidUtf8(engine.message()));
   for (ReplicaHost::Local& local : member.replicas().List()) {
     if (!response.engine_error().empty()) local.status.set_state(v1::ReplicaStatus::STATE_UNKNOWN);
     if (project.empty() || local.project == project)
@@ -136,7 +156,11 @@ absl::StatusOr<v1::Answer> AnswerQuery(Member& member, const v1::Query& query) {
                   InspectRemoteImage(member, query.inspect_remote_image().image()));
     case v1::Query::kInspectReplicas:
       return give(answer.mutable_inspect_replicas(),
-                  InspectReplicas(member, query.inspect_replicas().project()));
+                  InspectReplicas(member, query.inspect_replicas()));
+    case v1::Query::kReadOutput:
+      return give(answer.mutable_read_output(), member.replicas().ReadOutput(query.read_output()));
+    case v1::Query::kListVolumes:
+      return give(answer.mutable_list_volumes(), ListVolumes(member.engine()));
     case v1::Query::kInspectMesh:
       return give(answer.mutable_inspect_mesh(), InspectMesh(member));
     case v1::Query::kMeasureLatency:

@@ -133,6 +133,7 @@ absl::Status Member::StartTraffic() {
       ReplicaHost::Open(
           engine(), *options_.database, *mirror_,
           {.machine_id = self_.id(),
+           .folders = folders(),
            .network = {.name = kDockerNetwork,
                        .bridge = kBridgeInterface,
                        .subnet = subnet_,

@@ -16,12 +16,6 @@ absl::StatusOr<v1::OrderResult> WithDetail(const absl::StatusOr<std::string>& de
   return result;
 }
 
-absl::StatusOr<v1::OrderResult> Retire(Member& member, const std::string& name,
-                                       v1::LocalReplica::Goal goal) {
-  UC_RETURN_IF_ERROR(member.replicas().Retire(name, goal, member.closing()));
-  return v1::OrderResult();
-}
-
 absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
   switch (order.order_case()) {
     case v1::Order::kFetchImage:
@@ -33,13 +27,16 @@ absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
           member.traffic().Confirm(order.confirm_routes().routed(), {drain.begin(), drain.end()}));
     }
     case v1::Order::kStart:
-      return member.replicas().Start(order.start(), member.closing());
+      return member.replicas().Start(order, member.closing());
+    case v1::Order::kRunJob:
+      return member.replicas().RunJob(order, member.closing());
     case v1::Order::kMonitor:
-      return member.replicas().Monitor(order.monitor(), member.closing());
+      return member.replicas().Monitor(order, member.closing());
+    case v1::Order::kCheck:
+      return member.replicas().Check(order, member.closing());
     case v1::Order::kStop:
-      return Retire(member, order.stop(), v1::LocalReplica::GOAL_STOP);
     case v1::Order::kRemove:
-      return Retire(member, order.remove(), v1::LocalReplica::GOAL_REMOVE);
+      return member.replicas().Retire(order, member.closing());
     default:
       break;
   }

@@ -7,6 +7,8 @@
 #include "absl/synchronization/mutex.h"
 #include "base/http/http.h"
 #include "base/status.h"
+#include "machine/docker/container_body.h"
+#include "machine/docker/engine_life.h"
 #include "machine/docker/wire.h"
 
 namespace uc {
@@ -31,6 +33,13 @@ class Docker : public Engine {
   absl::Status Ping() override {
     return Send({.url = "/_ping", .timeout = absl::Seconds(5)}).status();
   }
+
+  absl::StatusOr<EngineInfo> Info() override {
+    UC_ASSIGN_OR_RETURN(const std::string body, Send({.url = "/info"}));
+    return docker::ParseInfo(body);
+  }
+
+  absl::StatusOr<std::string> Life() override { return docker::EngineLife(socket_); }
 
   absl::Status EnsureNetwork(const NetworkConfig& config) override {
     const absl::StatusOr<std::string> found = Send({.url = "/networks/" + UrlEncode(config.name)});
@@ -94,10 +103,40 @@ class Docker : public Engine {
                      .body_source = source});
   }
 
+  absl::Status CreateVolume(const VolumeConfig& config) override {
+    return Post("/volumes/create", docker::VolumeBody(config)).status();
+  }
+
+  absl::StatusOr<Volume> InspectVolume(const std::string& name) override {
+    UC_ASSIGN_OR_RETURN(const std::string body, Send({.url = "/volumes/" + UrlEncode(name)}));
+    return docker::ParseVolume(body);
+  }
+
+  absl::StatusOr<std::vector<Volume>> ListVolumes() override {
+    UC_ASSIGN_OR_RETURN(const std::string volumes, Send({.url = "/volumes"}));
+    UC_ASSIGN_OR_RETURN(const std::string containers, Send({.url = "/containers/json?all=1"}));
+    return docker::ParseVolumes(volumes, containers);
+  }
+
+  absl::Status RemoveVolume(const std::string& name) override {
+    return Send({.method = "DELETE",
+                 .url = "/volumes/" + UrlEncode(name),
+                 .timeout = kTransferTimeout})
+        .status();
+  }
+
+  absl::StatusOr<std::vector<std::string>> VolumesOfImage(const std::string& image) override {
+    UC_ASSIGN_OR_RETURN(const std::string body,
+                        Send({.url = "/images/" + Escape(image) + "/json"}));
+    return docker::ParseImageVolumes(body);
+  }
+
   absl::Status CreateContainer(const ContainerConfig& config) override {
-    const absl::Status status =
-        Post("/containers/create?name=" + UrlEncode(config.name), docker::ContainerBody(config))
-            .status();
+    UC_ASSIGN_OR_RETURN(const std::string version, ApiVersion());
+    UC_ASSIGN_OR_RETURN(const std::string body, docker::ContainerBody(config, version));
+    std::string path = "/containers/create?name=" + UrlEncode(config.name);
+    if (!config.spec.platform().empty()) path += "&platform=" + UrlEncode(config.spec.platform());
+    const absl::Status status = Post(path, body).status();
     return absl::IsFailedPrecondition(status) ? absl::AlreadyExistsError(status.message()) : status;
   }
 
@@ -110,8 +149,16 @@ class Docker : public Engine {
     return Post(ContainerPath(name, "/start")).status();
   }
 
-  absl::Status StopContainer(const std::string& name) override {
-    return Post(ContainerPath(name, "/stop")).status();
+  absl::Status StopContainer(const std::string& name, absl::Duration grace) override {
+    return Send({.method = "POST",
+                 .url = ContainerPath(name, absl::StrCat("/stop?t=", docker::WholeSeconds(grace))),
+                 .timeout = grace + kChangeTimeout})
+        .status();
+  }
+
+  absl::Status SignalContainer(const std::string& name, const std::string& signal) override {
+    absl::Status sent = Post(ContainerPath(name, "/kill?signal=" + UrlEncode(signal))).status();
+    return absl::IsFailedPrecondition(sent) ? absl::OkStatus() : sent;
   }
 
   absl::Status RemoveContainer(const std::string& name) override {
@@ -128,10 +175,17 @@ class Docker : public Engine {
     return docker::JoinFrames(frames);
   }
 
-  absl::StatusOr<ExecResult> Exec(const std::string& name, const std::vector<std::string>& command,
-                                  absl::Duration timeout) override {
+  absl::Status ReadOutput(const std::string& name, const ByteSink& sink) override {
+    const ByteSink unframe = docker::Unframe(sink);
+    return Send({.url = ContainerPath(name, "/logs?stdout=1&stderr=1"),
+                 .body_sink = std::cref(unframe)})
+        .status();
+  }
+
+  absl::StatusOr<ExecResult> Exec(const std::string& name, const ExecConfig& config,
+                                  const Cancellation& cancellation) override {
     UC_ASSIGN_OR_RETURN(const std::string created,
-                        Post(ContainerPath(name, "/exec"), docker::ExecBody(command)));
+                        Post(ContainerPath(name, "/exec"), docker::ExecBody(config)));
     UC_ASSIGN_OR_RETURN(const std::string id, docker::ParseId(created));
     std::string frames;
     const auto keep_start = [&](absl::string_view piece) {
@@ -143,7 +197,8 @@ class Docker : public Engine {
                              .headers = {"Content-Type: application/json"},
                              .body = "{}",
                              .body_sink = keep_start,
-                             .timeout = timeout})
+                             .timeout = config.timeout,
+                             .cancellation = &cancellation})
                            .status());
     UC_ASSIGN_OR_RETURN(const std::string state, Send({.url = "/exec/" + UrlEncode(id) + "/json"}));
     UC_ASSIGN_OR_RETURN(const int exit_code, docker::ParseExecExitCode(state));

@@ -28,14 +28,44 @@ struct NetworkConfig {
 
 struct ContainerConfig {
   std::string name;
-  // Its `image` must name an image that the engine holds.
+  // Its `image` must name an image that the engine holds. Each of its mounts is a named volume, a
+  // path or a tmpfs, and its `files` are not looked at.
   v1::ContainerSpec spec;
-  std::map<std::string, std::string> labels;
   // In host mode, each with one address or none.
   std::vector<v1::PortSpec> host_ports;
+  // These and the host ports count only if the spec has no network mode.
   std::string network;
   std::string address;
-  std::string dns_server;
+};
+
+struct VolumeConfig {
+  std::string name;
+  // Empty means the engine's own.
+  std::string driver;
+  std::map<std::string, std::string> options;
+  std::map<std::string, std::string> labels;
+};
+
+struct EngineInfo {
+  int64_t cpus = 0;
+  int64_t memory_bytes = 0;
+  // The default one.
+  std::string log_driver;
+};
+
+struct ExecConfig {
+  std::vector<std::string> command;
+  // What these four leave out is as in the container.
+  std::map<std::string, std::string> environment;
+  std::string user;
+  std::string working_dir;
+  bool privileged = false;
+  absl::Duration timeout = absl::Seconds(30);
+};
+
+struct ExecResult {
+  int exit_code = 0;
+  std::string output;
 };
 
 struct ContainerInfo {
@@ -50,11 +80,11 @@ struct ContainerInfo {
   // The engine's own verdict; neither, until it has one.
   bool healthy = false;
   bool unhealthy = false;
-};
-
-struct ExecResult {
-  int exit_code = 0;
-  std::string output;
+  // The engine's last run of the check, and when that began.
+  ExecResult last_check;
+  absl::Time last_check_at = absl::InfinitePast();
+  // The spec's, or else the image's.
+  std::string stop_signal = "SIGTERM";
 };
 
 // Thread-safe. An engine that is not running is Unavailable, and an unknown object NotFound.
@@ -66,7 +96,12 @@ class Engine {
 
   virtual ~Engine() = default;
 
+  using Volume = v1::ListVolumesResponse::Entry;
+
   virtual absl::Status Ping() = 0;
+  virtual absl::StatusOr<EngineInfo> Info() = 0;
+  // Changes when the engine or the machine restarts, either of which may end containers.
+  virtual absl::StatusOr<std::string> Life() = 0;
 
   // Creates it if it is missing. FailedPrecondition if it exists with another subnet.
   virtual absl::Status EnsureNetwork(const NetworkConfig& config) = 0;
@@ -84,19 +119,32 @@ class Engine {
   virtual absl::Status SaveImage(const std::string& id, const ByteSink& sink) = 0;
   virtual absl::Status LoadImage(const ByteSource& source) = 0;
 
+  // One that exists is left as it is.
+  virtual absl::Status CreateVolume(const VolumeConfig& config) = 0;
+  // Without `used_by`.
+  virtual absl::StatusOr<Volume> InspectVolume(const std::string& name) = 0;
+  virtual absl::StatusOr<std::vector<Volume>> ListVolumes() = 0;
+  // FailedPrecondition while any container has it, running or not.
+  virtual absl::Status RemoveVolume(const std::string& name) = 0;
+  // The paths that the image declares with VOLUME.
+  virtual absl::StatusOr<std::vector<std::string>> VolumesOfImage(const std::string& image) = 0;
+
   // AlreadyExists if the name is taken. The engine never restarts the container by itself.
   virtual absl::Status CreateContainer(const ContainerConfig& config) = 0;
   virtual absl::StatusOr<ContainerInfo> InspectContainer(const std::string& name) = 0;
   // Starting a running container, or stopping a stopped one, is no error.
   virtual absl::Status StartContainer(const std::string& name) = 0;
-  virtual absl::Status StopContainer(const std::string& name) = 0;
+  virtual absl::Status StopContainer(const std::string& name, absl::Duration grace) = 0;
+  // Does not wait for the effect. One that has ended is no error.
+  virtual absl::Status SignalContainer(const std::string& name, const std::string& signal) = 0;
   // Kills it if need be. Its volumes stay.
   virtual absl::Status RemoveContainer(const std::string& name) = 0;
   // Both streams, as they were written.
   virtual absl::StatusOr<std::string> LastOutput(const std::string& name, int lines) = 0;
-  virtual absl::StatusOr<ExecResult> Exec(const std::string& name,
-                                          const std::vector<std::string>& command,
-                                          absl::Duration timeout) = 0;
+  // The same from the start, until it ends or `sink` fails.
+  virtual absl::Status ReadOutput(const std::string& name, const ByteSink& sink) = 0;
+  virtual absl::StatusOr<ExecResult> Exec(const std::string& name, const ExecConfig& config,
+                                          const Cancellation& cancellation) = 0;
 
   // Calls `on_change` with the name of each container that has `label` and starts, ends, goes or
   // changes health at `since` or later, until the engine goes away or `duration` is over.

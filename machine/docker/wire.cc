@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <type_traits>
 #include <utility>
 
@@ -11,7 +12,6 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "proto/convert.h"
-#include "resolver/port_syntax.h"
 
 namespace uc::docker {
 namespace {
@@ -67,18 +67,6 @@ std::string Platform(const std::string& os, const std::string& architecture,
   return absl::StrCat(os, "/", architecture, variant.empty() ? "" : "/", variant);
 }
 
-Json ToJson(const google::protobuf::RepeatedPtrField<std::string>& values) {
-  return std::vector<std::string>(values.begin(), values.end());
-}
-
-Json ToJson(const v1::Healthcheck& check) {
-  return {{"Test", ToJson(check.test())},
-          {"Interval", absl::ToInt64Nanoseconds(FromProto(check.interval()))},
-          {"Timeout", absl::ToInt64Nanoseconds(FromProto(check.timeout()))},
-          {"StartPeriod", absl::ToInt64Nanoseconds(FromProto(check.start_period()))},
-          {"Retries", check.retries()}};
-}
-
 std::optional<v1::Healthcheck> ReadHealthcheck(const Json& json) {
   const std::vector<std::string> test = Texts(json, "/Test");
   if (test.size() < 2) return std::nullopt;
@@ -96,16 +84,19 @@ std::optional<v1::Healthcheck> ReadHealthcheck(const Json& json) {
   return check;
 }
 
-Json HostConfig(const ContainerConfig& config) {
-  const v1::Resources& resources = config.spec.resources();
-  Json host = {{"NetworkMode", config.network},          {"Dns", Json::array({config.dns_server})},
-               {"DnsSearch", Json::array({"internal"})}, {"RestartPolicy", {{"Name", "no"}}},
-               {"Privileged", config.spec.privileged()}, {"NanoCpus", resources.nano_cpus()},
-               {"Memory", resources.memory_bytes()},     {"ShmSize", resources.shm_bytes()}};
-  for (const auto& [name, limit] : resources.ulimits()) {
-    host["Ulimits"].push_back({{"Name", name}, {"Soft", limit.soft()}, {"Hard", limit.hard()}});
-  }
-  return host;
+Engine::Volume ReadVolume(const Json& json) {
+  using Map = std::map<std::string, std::string>;
+  Engine::Volume volume;
+  volume.set_name(Text(json, "/Name"));
+  volume.set_driver(Text(json, "/Driver"));
+  volume.set_mountpoint(Text(json, "/Mountpoint"));
+  for (const auto& [key, value] : At(json, "/Options", Map()))
+    (*volume.mutable_options())[key] = value;
+  for (const auto& [key, value] : At(json, "/Labels", Map()))
+    (*volume.mutable_labels())[key] = value;
+  if (const auto created = ParseTime(Text(json, "/CreatedAt")))
+    *volume.mutable_created() = ToProto(*created);
+  return volume;
 }
 
 }  // namespace
@@ -139,36 +130,6 @@ absl::Status ToError(int http_status, const std::string& body) {
   }
 }
 
-std::string ContainerBody(const ContainerConfig& config) {
-  const v1::ContainerSpec& spec = config.spec;
-  Json body = {{"Image", spec.image()},
-               {"User", spec.user()},
-               {"WorkingDir", spec.working_dir()},
-               {"Labels", config.labels},
-               {"HostConfig", HostConfig(config)}};
-  body["NetworkingConfig"]["EndpointsConfig"][config.network]["IPAMConfig"]["IPv4Address"] =
-      config.address;
-  const std::map<std::string, std::string> environment(spec.environment().begin(),
-                                                       spec.environment().end());
-  for (const auto& [name, value] : environment)
-    body["Env"].push_back(absl::StrCat(name, "=", value));
-  if (spec.has_command()) body["Cmd"] = ToJson(spec.command().values());
-  if (spec.has_entrypoint()) {
-    // Docker takes one empty word to mean "none", and no words to mean the image's.
-    const auto& words = spec.entrypoint().values();
-    body["Entrypoint"] = words.empty() ? Json::array({""}) : ToJson(words);
-  }
-  if (spec.has_healthcheck()) body["Healthcheck"] = ToJson(spec.healthcheck());
-  for (const v1::PortSpec& port : config.host_ports) {
-    const std::string key = absl::StrCat(
-        port.container_port(), port.protocol() == v1::PortSpec::PROTOCOL_UDP ? "/udp" : "/tcp");
-    body["ExposedPorts"][key] = Json::object();
-    body["HostConfig"]["PortBindings"][key].push_back(
-        {{"HostIp", port.host_address()}, {"HostPort", absl::StrCat(PublishedPort(port))}});
-  }
-  return Dump(body);
-}
-
 std::string NetworkBody(const NetworkConfig& config, const std::string& info) {
   Json options = {{"com.docker.network.bridge.name", config.bridge},
                   {"com.docker.network.driver.mtu", absl::StrCat(config.mtu)},
@@ -188,8 +149,20 @@ std::string NetworkBody(const NetworkConfig& config, const std::string& info) {
                {"Options", options}});
 }
 
-std::string ExecBody(const std::vector<std::string>& command) {
-  return Dump({{"Cmd", command}, {"AttachStdout", true}, {"AttachStderr", true}});
+std::string VolumeBody(const VolumeConfig& config) {
+  return Dump({{"Name", config.name},
+               {"Driver", config.driver},
+               {"DriverOpts", config.options},
+               {"Labels", config.labels}});
+}
+
+std::string ExecBody(const ExecConfig& config) {
+  Json body = {
+      {"Cmd", config.command},           {"User", config.user},  {"WorkingDir", config.working_dir},
+      {"Privileged", config.privileged}, {"AttachStdout", true}, {"AttachStderr", true}};
+  for (const auto& [name, value] : config.environment)
+    body["Env"].push_back(absl::StrCat(name, "=", value));
+  return Dump(body);
 }
 
 std::string EventFilters(const std::string& label) {
@@ -201,7 +174,7 @@ std::string EventFilters(const std::string& label) {
 absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body) {
   return Parse(body, [](const Json& json) {
     const std::string health = Text(json, "/State/Health/Status");
-    return ContainerInfo{
+    ContainerInfo container = {
         .id = Text(json, "/Id"),
         .running = At(json, "/State/Running", false),
         .started_at = ParseTime(Text(json, "/State/StartedAt")),
@@ -210,6 +183,13 @@ absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body) {
         .healthcheck = ReadHealthcheck(At(json, "/Config/Healthcheck", Json::object())),
         .healthy = health == "healthy",
         .unhealthy = health == "unhealthy"};
+    for (const Json& check : At(json, "/State/Health/Log", Json::array())) {
+      container.last_check = {At(check, "/ExitCode", 0), Text(check, "/Output")};
+      container.last_check_at = ParseTime(Text(check, "/Start")).value_or(absl::InfinitePast());
+    }
+    if (const std::string signal = Text(json, "/Config/StopSignal"); !signal.empty())
+      container.stop_signal = signal;
+    return container;
   });
 }
 
@@ -236,6 +216,49 @@ absl::StatusOr<v1::InspectRemoteImageResponse> ParseDistribution(const std::stri
           Platform(Text(entry, "/os"), Text(entry, "/architecture"), Text(entry, "/variant")));
     }
     return image;
+  });
+}
+
+absl::StatusOr<EngineInfo> ParseInfo(const std::string& body) {
+  return Parse(body, [](const Json& json) {
+    return EngineInfo{.cpus = At<int64_t>(json, "/NCPU", 0),
+                      .memory_bytes = At<int64_t>(json, "/MemTotal", 0),
+                      .log_driver = Text(json, "/LoggingDriver")};
+  });
+}
+
+absl::StatusOr<Engine::Volume> ParseVolume(const std::string& body) {
+  return Parse(body, ReadVolume);
+}
+
+absl::StatusOr<std::vector<Engine::Volume>> ParseVolumes(const std::string& volumes,
+                                                         const std::string& containers) {
+  UC_ASSIGN_OR_RETURN(
+      auto users, Parse(containers, [](const Json& json) {
+        std::map<std::string, std::set<std::string>> users;
+        for (const Json& container : json) {
+          const std::string name(absl::StripPrefix(Text(container, "/Names/0"), "/"));
+          for (const Json& mount : At(container, "/Mounts", Json::array()))
+            users[Text(mount, "/Name")].insert(name);
+        }
+        return users;
+      }));
+  return Parse(volumes, [&](const Json& json) {
+    std::vector<Engine::Volume> list;
+    for (const Json& entry : At(json, "/Volumes", Json::array())) {
+      Engine::Volume& volume = list.emplace_back(ReadVolume(entry));
+      for (const std::string& user : users[volume.name()]) volume.add_used_by(user);
+    }
+    return list;
+  });
+}
+
+absl::StatusOr<std::vector<std::string>> ParseImageVolumes(const std::string& body) {
+  return Parse(body, [](const Json& json) {
+    std::vector<std::string> paths;
+    const Json volumes = At(json, "/Config/Volumes", Json::object());
+    for (const auto& entry : volumes.items()) paths.push_back(entry.key());
+    return paths;
   });
 }
 
@@ -277,16 +300,37 @@ Engine::ByteSink SplitLines(std::function<absl::Status(const std::string&)> on_l
   };
 }
 
-std::string JoinFrames(absl::string_view frames) {
+Engine::ByteSink Unframe(Engine::ByteSink sink) {
   constexpr size_t kHeaderBytes = 8;
+  // `left` is what remains of the present frame's payload.
+  return [sink = std::move(sink), header = std::string(), left = size_t{0},
+          begun = false](absl::string_view piece) mutable {
+    while (!piece.empty()) {
+      if (!std::exchange(begun, true) && static_cast<uint8_t>(piece[0]) > 3) left = SIZE_MAX;
+      const absl::string_view part =
+          piece.substr(0, left > 0 ? left : kHeaderBytes - header.size());
+      piece.remove_prefix(part.size());
+      if (left > 0) {
+        left -= part.size();
+        UC_RETURN_IF_ERROR(sink(part));
+        continue;
+      }
+      absl::StrAppend(&header, part);
+      if (header.size() < kHeaderBytes) continue;
+      for (const char byte : header.substr(4)) left = left << 8 | static_cast<uint8_t>(byte);
+      header.clear();
+    }
+    return absl::OkStatus();
+  };
+}
+
+std::string JoinFrames(absl::string_view frames) {
   std::string text;
-  while (frames.size() >= kHeaderBytes) {
-    size_t length = 0;
-    for (const char byte : frames.substr(4, 4)) length = length << 8 | static_cast<uint8_t>(byte);
-    const absl::string_view payload = frames.substr(kHeaderBytes, length);
+  Unframe([&](absl::string_view payload) {
     absl::StrAppend(&text, payload);
-    frames.remove_prefix(kHeaderBytes + payload.size());
-  }
+    return absl::OkStatus();
+  })(frames)
+      .IgnoreError();
   return text;
 }
 

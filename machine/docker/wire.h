@@ -16,15 +16,21 @@ absl::StatusOr<std::string> ChooseApiVersion(absl::string_view offered);
 // The Status for a response that is not a success.
 absl::Status ToError(int http_status, const std::string& body);
 
-std::string ContainerBody(const ContainerConfig& config);
+std::string VolumeBody(const VolumeConfig& config);
 // `info` is the engine's answer to /info.
 std::string NetworkBody(const NetworkConfig& config, const std::string& info);
-std::string ExecBody(const std::vector<std::string>& command);
+std::string ExecBody(const ExecConfig& config);
 std::string EventFilters(const std::string& label);
 
 absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body);
 absl::StatusOr<v1::InspectImageResponse> ParseImage(const std::string& body);
 absl::StatusOr<v1::InspectRemoteImageResponse> ParseDistribution(const std::string& body);
+absl::StatusOr<EngineInfo> ParseInfo(const std::string& body);
+absl::StatusOr<Engine::Volume> ParseVolume(const std::string& body);
+// From the lists of all volumes and of all containers.
+absl::StatusOr<std::vector<Engine::Volume>> ParseVolumes(const std::string& volumes,
+                                                         const std::string& containers);
+absl::StatusOr<std::vector<std::string>> ParseImageVolumes(const std::string& body);
 absl::StatusOr<std::string> ParseNetworkSubnet(const std::string& body);
 absl::StatusOr<std::string> ParseId(const std::string& body);
 absl::StatusOr<int> ParseExecExitCode(const std::string& body);
@@ -37,7 +43,9 @@ absl::Status CheckProgress(const std::string& line);
 // A sink that calls `on_line` for each whole line, however the stream is cut into pieces.
 Engine::ByteSink SplitLines(std::function<absl::Status(const std::string&)> on_line);
 
-// The payloads of a stream of frames, as a container without a terminal gives.
+// These two give the payloads of a stream of frames. A container with a terminal writes no frames,
+// and its output passes as it is.
+Engine::ByteSink Unframe(Engine::ByteSink sink);
 std::string JoinFrames(absl::string_view frames);
 
 }  // namespace uc::docker

@@ -3,11 +3,18 @@
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 
+#include <algorithm>
 #include <array>
+#include <filesystem>
+#include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/crypto.h"
+#include "resolver/port_syntax.h"
+#include "resolver/traits.h"
 
 namespace uc {
 namespace {
@@ -30,24 +37,133 @@ bool Contains(const std::string& cidr, const std::string& address) {
   return true;
 }
 
+std::string CleanPath(const std::string& path) {
+  std::string clean = std::filesystem::path("/" + path + "/").lexically_normal();
+  if (clean.size() > 1) clean.pop_back();
+  return clean;
+}
+
+// The hash keeps apart what the readable part would confuse, such as /a/b and /a-b.
+std::string AnonymousName(const v1::Replica& replica, const std::string& target) {
+  std::string readable = target.substr(1, 60);
+  std::replace_if(
+      readable.begin(), readable.end(), [](char c) { return !absl::ascii_isalnum(c); }, '-');
+  const std::string hash =
+      Sha256Hex(absl::StrCat(replica.project(), "/", replica.service(), target));
+  return absl::StrCat(replica.project(), ".", replica.service(), ".", replica.slot(), ".", readable,
+                      "-", hash.substr(0, 8));
+}
+
+std::set<std::pair<uint32_t, bool>> HostPorts(const v1::Replica& replica) {
+  std::set<std::pair<uint32_t, bool>> ports;
+  for (const v1::PortSpec& port : replica.ports()) {
+    if (port.mode() != v1::PortSpec::MODE_HOST || replica.role() == v1::Replica::ROLE_HOOK)
+      continue;
+    ports.emplace(PublishedPort(port), port.protocol() == v1::PortSpec::PROTOCOL_UDP);
+  }
+  return ports;
+}
+
+template <typename Values>
+bool Overlap(const Values& one, const Values& other) {
+  return std::find_first_of(one.begin(), one.end(), other.begin(), other.end()) != one.end();
+}
+
+// The cluster's server comes first. On the host's network a query does not tell which project
+// asks, so the search list has to.
+void AddClusterDns(const std::string& project, Ipv4Address server, v1::ContainerSpec& spec) {
+  if (spec.network_mode() == "none") return;
+  const auto put_first = [](auto& list, std::string value) {
+    list.Add(std::move(value));
+    std::rotate(list.begin(), list.end() - 1, list.end());
+  };
+  put_first(*spec.mutable_dns(), server.ToString());
+  put_first(*spec.mutable_dns_search(), UsesHostNetwork(spec) ? project + ".internal" : "internal");
+}
+
 }  // namespace
+
+v1::ContainerSpec SpecOfRole(const v1::ServiceSpec& service, v1::Replica::Role role) {
+  v1::ContainerSpec spec = service.container();
+  if (role != v1::Replica::ROLE_HOOK) return spec;
+  const v1::Hook& hook = service.pre_deploy();
+  auto& environment = *spec.mutable_environment();
+  for (const auto& [name, value] : hook.environment()) environment[name] = value;
+  for (const char* name : {"UC_HOOK_PRE_DEPLOY", "UNCLOUD_HOOK_PRE_DEPLOY"})
+    environment[name] = "true";
+  if (hook.has_command()) *spec.mutable_command() = hook.command();
+  if (hook.has_user()) spec.set_user(hook.user());
+  if (hook.has_privileged()) spec.set_privileged(hook.privileged());
+  if (!hook.working_dir().empty()) spec.set_working_dir(hook.working_dir());
+  spec.clear_healthcheck();
+  spec.mutable_healthcheck()->add_test("NONE");
+  spec.clear_post_start();
+  spec.clear_pre_stop();
+  // It runs beside the service's own containers.
+  spec.clear_mac_address();
+  return spec;
+}
+
+v1::ContainerSpec ConductOf(const v1::ContainerSpec& spec) {
+  v1::ContainerSpec conduct;
+  if (spec.has_stop_grace_period()) *conduct.mutable_stop_grace_period() = spec.stop_grace_period();
+  *conduct.mutable_restart() = spec.restart();
+  *conduct.mutable_post_start() = spec.post_start();
+  *conduct.mutable_pre_stop() = spec.pre_stop();
+  conduct.set_network_mode(spec.network_mode());
+  return conduct;
+}
+
+void NameAnonymousVolumes(const v1::Replica& replica, const std::vector<std::string>& image_volumes,
+                          v1::ContainerSpec& spec) {
+  std::set<std::string> targets;
+  for (const v1::Mount& mount : spec.mounts()) targets.insert(CleanPath(mount.target()));
+  for (const std::string& path : image_volumes) {
+    if (!targets.insert(CleanPath(path)).second) continue;
+    v1::Mount& mount = *spec.add_mounts();
+    mount.set_type(v1::Mount::TYPE_VOLUME);
+    mount.set_target(CleanPath(path));
+  }
+  for (v1::Mount& mount : *spec.mutable_mounts()) {
+    if (mount.type() == v1::Mount::TYPE_VOLUME && mount.source().empty()) {
+      mount.set_source(AnonymousName(replica, CleanPath(mount.target())));
+    }
+  }
+}
+
+void RotateLogs(const std::string& default_driver, v1::Logging& logging) {
+  // The driver `local` rotates by itself, and the others keep no files.
+  if ((logging.driver().empty() ? default_driver : logging.driver()) != "json-file") return;
+  logging.set_driver("json-file");
+  auto& options = *logging.mutable_options();
+  if (options.contains("max-size")) return;
+  options["max-size"] = "20m";
+  options.insert({"max-file", "5"});
+}
+
+bool Collide(const v1::LocalReplica& one, const v1::LocalReplica& other) {
+  return Overlap(one.writable_volumes(), other.writable_volumes()) ||
+         Overlap(HostPorts(one.replica()), HostPorts(other.replica())) ||
+         (one.replica().service() == other.replica().service() && UsesHostNetwork(one.conduct()) &&
+          UsesHostNetwork(other.conduct()));
+}
 
 absl::StatusOr<ContainerConfig> MakeContainerConfig(
     const v1::LocalReplica& replica, const v1::ContainerSpec& spec, const NetworkConfig& network,
     const std::vector<std::string>& host_addresses) {
   const v1::Replica& identity = replica.replica();
-  ContainerConfig config = {.name = identity.name(),
-                            .spec = spec,
-                            .labels = {{kProjectLabel, identity.project()},
-                                       {"uc.service", identity.service()},
-                                       {"uc.revision", absl::StrCat(identity.revision())},
-                                       {"uc.image", identity.image()}},
-                            .network = network.name,
-                            .address = replica.address(),
-                            .dns_server = network.subnet.At(1).ToString()};
+  ContainerConfig config = {
+      .name = identity.name(), .spec = spec, .network = network.name, .address = replica.address()};
+  auto& labels = *config.spec.mutable_labels();
+  labels[kProjectLabel] = identity.project();
+  labels["uc.service"] = identity.service();
+  labels["uc.revision"] = absl::StrCat(identity.revision());
+  labels["uc.image"] = identity.image();
+  AddClusterDns(identity.project(), network.subnet.At(1), config.spec);
   for (const char* name : {"UC_MACHINE_ID", "UNCLOUD_MACHINE_ID"}) {
     config.spec.mutable_environment()->insert({name, identity.machine_id()});
   }
+  if (identity.role() == v1::Replica::ROLE_HOOK) return config;
   for (const v1::PortSpec& port : identity.ports()) {
     if (port.mode() != v1::PortSpec::MODE_HOST) continue;
     if (!absl::StrContains(port.host_address(), '/')) {

@@ -12,6 +12,23 @@ namespace uc {
 // Every container of a replica has this label, with the replica's project as its value.
 inline constexpr char kProjectLabel[] = "uc.project";
 
+// What a replica of `service` in this role runs.
+v1::ContainerSpec SpecOfRole(const v1::ServiceSpec& service, v1::Replica::Role role);
+
+// See LocalReplica.conduct.
+v1::ContainerSpec ConductOf(const v1::ContainerSpec& spec);
+
+// Adds a mount for each of the image's VOLUMEs that has none, and names the anonymous volumes. The
+// name is the same for every container of the replica's slot.
+void NameAnonymousVolumes(const v1::Replica& replica, const std::vector<std::string>& image_volumes,
+                          v1::ContainerSpec& spec);
+
+// Logs in files are rotated, unless the spec says how. `default_driver` is the engine's.
+void RotateLogs(const std::string& default_driver, v1::Logging& logging);
+
+// Whether two replicas' containers would write to one volume, or bind one port.
+bool Collide(const v1::LocalReplica& one, const v1::LocalReplica& other);
+
 // The container for `replica`. `host_addresses` are the machine's own, for host ports with a CIDR.
 absl::StatusOr<ContainerConfig> MakeContainerConfig(const v1::LocalReplica& replica,
                                                     const v1::ContainerSpec& spec,

@@ -3,12 +3,14 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "base/cancellation.h"
 #include "machine/docker/engine.h"
 #include "machine/local/database.h"
+#include "machine/replicas/workshop.h"
 #include "uc/v1/local.pb.h"
 #include "uc/v1/peer.pb.h"
 
@@ -16,6 +18,8 @@ namespace uc {
 
 // Where a LocalReplica is kept, before its name.
 inline constexpr char kLocalReplicaPrefix[] = "replicas/";
+
+inline bool IsJob(const v1::Replica& replica) { return replica.role() != v1::Replica::ROLE_SERVER; }
 
 // Brings one replica's container to its goal, and keeps it there: started, ready, and started again
 // when it ends. Only Tend changes the container; everything else sets the goal or waits.
@@ -25,8 +29,9 @@ class Keeper {
   struct Surroundings {
     Engine& engine;
     Database& database;
-    // Creates the container.
-    std::function<absl::Status(const v1::LocalReplica&)> create;
+    const Workshop& workshop;
+    // Whether the container must wait for one that is on its way out.
+    std::function<bool(const v1::LocalReplica&)> must_wait;
     // Called after the status has changed.
     std::function<void()> on_status;
   };
@@ -35,12 +40,15 @@ class Keeper {
 
   v1::LocalReplica record() const;
   v1::ReplicaStatus status() const;
-  // Whether its container and its record are both removed.
+  // Whether its container is to end, and may not have yet.
+  bool leaving() const;
+  // Whether its container is removed for good.
   bool gone() const;
 
-  // Notes the goal on disk first, so that no reboot revives a replica that was retired. A goal
-  // before the present one is ignored.
-  absl::Status SetGoal(v1::LocalReplica::Goal goal);
+  // Notes the goal for that life of the replica, on disk first, so that no reboot revives one that
+  // was retired. A (life, goal) before the present one is ignored, and so is all after removal.
+  // Returns whether anything changed.
+  absl::StatusOr<bool> SetGoal(const v1::Replica& replica, v1::LocalReplica::Goal goal);
 
   // Asks for another look at the container. True if the caller is to run Tend, as nobody is.
   bool Disturb();
@@ -48,51 +56,110 @@ class Keeper {
   // Works until nothing is left to do.
   void Tend(const Cancellation& stopping);
 
-  // These return the first error that Tend meets after they are called. A replica that fails is a
-  // result with `failure` set.
-  absl::StatusOr<v1::OrderResult> AwaitReady(const Cancellation& cancellation);
-  absl::Status AwaitGoal(const Cancellation& cancellation);
-  // Watches a replica that has just become ready, for what is left of its monitor period.
-  absl::StatusOr<v1::OrderResult> Monitor(const Cancellation& cancellation);
+  // These wait for what an order asks, and return the first error that Tend meets after they are
+  // called. A replica that fails is a result with `failure` set. See keeper_orders.cc.
+  using Result = absl::StatusOr<v1::OrderResult>;
+  Result AwaitStart(const v1::Order& order, const Cancellation& cancellation);
+  Result AwaitJob(const Cancellation& cancellation);
+  Result AwaitRest(const v1::Order& order, const Cancellation& cancellation);
+  Result Monitor(const v1::Order& order, const Cancellation& cancellation);
+  Result Check(const v1::Order& order, const Cancellation& cancellation);
 
  private:
-  // Each step looks once and acts once, and returns when to look again if nothing disturbs it.
-  absl::StatusOr<absl::Duration> Step();
-  absl::StatusOr<absl::Duration> StepToRunning(const v1::LocalReplica& record,
-                                               const ContainerInfo& container);
-  absl::StatusOr<absl::Duration> StepToReady(const v1::LocalReplica& record,
-                                             const ContainerInfo& container);
-  absl::Status StepToRest(const v1::LocalReplica& record,
-                          const std::optional<ContainerInfo>& container);
-  // Retires a replica whose first run did not become ready.
-  absl::StatusOr<absl::Duration> Fail(const std::string& failure);
+  using Local = v1::LocalReplica;
+  using Status = v1::ReplicaStatus;
+  // When to look again, if nothing disturbs it.
+  using Next = absl::StatusOr<absl::Duration>;
+  static constexpr absl::Duration kNow = absl::ZeroDuration();
+  static constexpr absl::Duration kWhenDisturbed = absl::InfiniteDuration();
 
-  absl::Status Edit(const std::function<void(v1::LocalReplica&)>& edit);
-  void Report(v1::ReplicaStatus::State state, const std::optional<ContainerInfo>& container);
+  // What one step goes by.
+  struct Look {
+    bool running() const { return exists && container.running; }
+    bool ended() const { return exists && container.started_at && !container.running; }
+    // Tells one run of the container from another.
+    std::string run() const;
+    // As: exited with code 1.
+    std::string ending() const;
+
+    Local record;
+    bool exists = false;
+    ContainerInfo container;
+    const Cancellation& stopping;
+  };
+
+  // What Tend remembers of one life.
+  struct Tending {
+    uint32_t life = 0;
+    // Set once the container has been seen to have ended, and is to be started again.
+    std::optional<absl::Time> restart_at;
+    // Restarts in a row that did not last.
+    uint32_t attempts = 0;
+    // When the present run was first probed, passed, and was first found unhealthy.
+    std::optional<absl::Time> probed_at;
+    absl::Time passed_at = absl::InfinitePast();
+    std::optional<absl::Time> ill_at;
+    // Of a job that may have been started, and shows no sign of it.
+    std::optional<absl::Time> doubted_at;
+  };
+
+  // An end of its readiness.
+  struct Lapse {
+    std::string what;
+    absl::Time time;
+    // The store revision of the monitor order that reported it.
+    std::optional<int64_t> reported_to;
+  };
+
+  // Each step looks once and acts once. See keeper_steps.cc.
+  Next Step(const Cancellation& stopping);
+  Next StepJob(const Look& look);
+  Next StepAfterEnd(const Look& look);
+  Next StepToStarted(const Look& look);
+  Next StepToReady(const Look& look);
+  Next StepWhileReady(const Look& look);
+  Next StepWhileIll(const Look& look);
+  Next StepToStopped(const Look& look);
+  Next StepToRest(const Look& look);
+  absl::Status Create(const Look& look);
+  absl::Status Start(const Look& look);
+  absl::Status RunPostStart(const Look& look);
+  // Notes why its first run failed, and retires it unless it is to keep trying.
+  Next Fail(const Look& look, const std::string& failure);
+  // Notes that it is not to be started again.
+  Next Finish(const Look& look, Local::End end, const std::string& failure = "");
+
+  // The first does nothing if another life has begun since `look`.
+  absl::Status Edit(const Look& look, const std::function<void(Local&)>& edit);
+  absl::Status Edit(const std::function<void(Local&)>& edit) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Report(Status::State state, const Look& look);
+  void NoteHealth(std::string health);
+  std::string LastHealth() const;
   std::string LastOutput() const;
+  v1::OrderResult Failure(const std::string& failure) const;
+  bool Rests() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  // Whether an order for this life has been overtaken.
+  bool Outlived(const v1::Order& order) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  // `done` is called with the lock held.
   absl::Status Await(const std::function<bool()>& done, const Cancellation& cancellation,
                      absl::Time deadline = absl::InfiniteFuture()) ABSL_LOCKS_EXCLUDED(mutex_);
 
   const Surroundings& surroundings_;
   const std::string name_;
-
-  // Tend's own: when the container was last seen to have ended, and how often in a row too soon.
-  std::optional<absl::Time> restart_at_;
-  int quick_exits_ = 0;
-  // Whether the engine has been away since the container started, and so may be what ended it.
-  bool engine_lapsed_ = false;
+  Tending tending_;
 
   mutable absl::Mutex mutex_;
-  v1::LocalReplica record_ ABSL_GUARDED_BY(mutex_);
-  v1::ReplicaStatus status_ ABSL_GUARDED_BY(mutex_);
+  Local record_ ABSL_GUARDED_BY(mutex_);
+  Status status_ ABSL_GUARDED_BY(mutex_);
   bool tended_ ABSL_GUARDED_BY(mutex_) = false;
   bool disturbed_ ABSL_GUARDED_BY(mutex_) = false;
-  bool gone_ ABSL_GUARDED_BY(mutex_) = false;
-  // The last goal that Tend has reached, other than running.
-  v1::LocalReplica::Goal reached_ ABSL_GUARDED_BY(mutex_) = v1::LocalReplica::GOAL_UNSPECIFIED;
-  absl::Time monitor_until_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
-  // How its readiness first ended, if it has since this daemon started.
-  std::string lapse_ ABSL_GUARDED_BY(mutex_);
+  // The last life and goal at which Tend has left the container at rest.
+  std::pair<uint32_t, Local::Goal> rested_ ABSL_GUARDED_BY(mutex_) = {0, Local::GOAL_UNSPECIFIED};
+  // These three are of the present life, and since this daemon started.
+  absl::Time first_ready_at_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+  std::optional<Lapse> lapse_ ABSL_GUARDED_BY(mutex_);
+  // What the last health check that failed said.
+  std::string health_ ABSL_GUARDED_BY(mutex_);
   int errors_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Status last_error_ ABSL_GUARDED_BY(mutex_);
 };

@@ -18,21 +18,20 @@ namespace {
 
 constexpr size_t kMaxQuotedBytes = 200;
 
-absl::Status RunHealthcheck(Engine& engine, const std::string& name, const v1::Healthcheck& check) {
+absl::Status RunHealthcheck(Engine& engine, const std::string& name, const v1::Healthcheck& check,
+                            const Cancellation& cancellation) {
   std::vector<std::string> command(check.test().begin() + 1, check.test().end());
   if (check.test(0) == "CMD-SHELL") command.insert(command.begin(), {"/bin/sh", "-c"});
   const absl::Duration timeout = FromProto(check.timeout());
-  const absl::StatusOr<ExecResult> result = engine.Exec(name, command, timeout);
+  const absl::StatusOr<ExecResult> result =
+      engine.Exec(name, {.command = command, .timeout = timeout}, cancellation);
   if (absl::IsDeadlineExceeded(result.status())) {
     return absl::UnknownError(
         absl::StrCat("health check took over ", absl::FormatDuration(timeout)));
   }
   UC_RETURN_IF_ERROR(Annotate(result.status(), "health check could not run"));
   if (result->exit_code == 0) return absl::OkStatus();
-  const absl::string_view output =
-      absl::StripAsciiWhitespace(result->output).substr(0, kMaxQuotedBytes);
-  return absl::UnknownError(absl::StrCat("health check exited ", result->exit_code,
-                                         output.empty() ? "" : absl::StrCat(": \"", output, "\"")));
+  return absl::UnknownError("health check " + Describe(*result));
 }
 
 absl::Status Connect(Ipv4Address address, uint16_t port) {
@@ -50,17 +49,26 @@ absl::Status Connect(Ipv4Address address, uint16_t port) {
 }  // namespace
 
 absl::Status ProbeReadiness(Engine& engine, const v1::LocalReplica& replica,
-                            const ContainerInfo& container) {
+                            const ContainerInfo& container, const Cancellation& cancellation) {
   if (container.healthcheck) {
-    return RunHealthcheck(engine, replica.replica().name(), *container.healthcheck);
+    return RunHealthcheck(engine, replica.replica().name(), *container.healthcheck, cancellation);
   }
+  if (replica.address().empty()) return absl::OkStatus();
   UC_ASSIGN_OR_RETURN(const Ipv4Address address, Ipv4Address::Parse(replica.address()));
   std::set<uint16_t> ports;
   for (const v1::PortSpec& port : replica.replica().ports()) {
-    if (port.protocol() != v1::PortSpec::PROTOCOL_UDP) ports.insert(port.container_port());
+    if (port.protocol() != v1::PortSpec::PROTOCOL_UDP && port.container_port() != 0)
+      ports.insert(port.container_port());
   }
   for (const uint16_t port : ports) UC_RETURN_IF_ERROR(Connect(address, port));
   return absl::OkStatus();
+}
+
+std::string Describe(const ExecResult& result) {
+  const absl::string_view output =
+      absl::StripAsciiWhitespace(result.output).substr(0, kMaxQuotedBytes);
+  return absl::StrCat("exited ", result.exit_code,
+                      output.empty() ? "" : absl::StrCat(": \"", output, "\""));
 }
 
 absl::Duration ReadinessTimeout(const ContainerInfo& container) {

@@ -1,5 +1,6 @@
 #include "machine/replicas/replica_host.h"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -7,10 +8,11 @@
 #include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "machine/images/images.h"
 #include "machine/replicas/address_pool.h"
 #include "machine/replicas/container_config.h"
 #include "proto/convert.h"
+#include "proto/text.h"
+#include "resolver/traits.h"
 
 namespace uc {
 namespace {
@@ -22,18 +24,23 @@ constexpr absl::Duration kRetryDelay = absl::Milliseconds(250);
 // How long a booting machine waits to learn which of its replicas were replaced while it was away.
 constexpr absl::Duration kBootPatience = absl::Seconds(4);
 constexpr absl::Duration kPublishTimeout = absl::Seconds(10);
+constexpr size_t kMaxOutputBytes = 256 << 10;
 
 Ipv4Address AddressOf(const v1::LocalReplica& record) {
   return Ipv4Address::Parse(record.address()).value_or(Ipv4Address());
 }
 
-v1::LocalReplica::Goal GoalIn(const ClusterView& view, const std::string& name,
-                              const std::string& machine_id) {
-  const v1::Replica* replica = view.replicas.Find(name);
-  if (replica == nullptr || replica->machine_id() != machine_id)
+v1::LocalReplica::Goal GoalOf(const v1::Replica& stored, const std::string& machine_id) {
+  if (stored.machine_id() != machine_id || stored.phase() == v1::Replica::PHASE_LEAVING)
     return v1::LocalReplica::GOAL_REMOVE;
-  return replica->phase() == v1::Replica::PHASE_RETIRED ? v1::LocalReplica::GOAL_STOP
-                                                        : v1::LocalReplica::GOAL_RUN;
+  return stored.phase() == v1::Replica::PHASE_RETIRED ? v1::LocalReplica::GOAL_STOP
+                                                      : v1::LocalReplica::GOAL_RUN;
+}
+
+v1::OrderResult Failure(const std::string& failure) {
+  v1::OrderResult result;
+  result.set_failure(failure);
+  return result;
 }
 
 }  // namespace
@@ -43,9 +50,11 @@ ReplicaHost::ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Opt
       database_(database),
       mirror_(mirror),
       options_(std::move(options)),
+      workshop_(engine, mirror, options_.network, options_.folders),
       surroundings_{.engine = engine,
                     .database = database,
-                    .create = [this](const auto& record) { return CreateContainer(record); },
+                    .workshop = workshop_,
+                    .must_wait = [this](const auto& record) { return MustWait(record); },
                     .on_status =
                         [this] {
                           publisher_->Wake();
@@ -72,7 +81,9 @@ absl::Status ReplicaHost::RemoveContainers(Engine& engine, Database& database) {
   UC_ASSIGN_OR_RETURN(const auto records, database.LoadAll<v1::LocalReplica>(kLocalReplicaPrefix));
   TaskGroup stops;
   for (const auto& entry : records) {
-    stops.Run([&](const Cancellation&) { engine.StopContainer(entry.first).IgnoreError(); });
+    stops.Run([&](const Cancellation&) {
+      engine.StopContainer(entry.first, StopGracePeriod(entry.second.conduct())).IgnoreError();
+    });
   }
   stops.Wait();
   for (const auto& [name, record] : records) {
@@ -95,7 +106,8 @@ void ReplicaHost::Halt() {
 void ReplicaHost::Run() {
   publisher_.emplace([this](const Cancellation&) {
     ForgetGone();
-    const absl::Status status = PublishStatuses();
+    absl::Status status = PublishStatuses();
+    if (status.ok()) status = DeleteLeft();
     LogIfError("publishing the replicas' statuses", status);
     return status.ok() ? absl::InfiniteDuration() : kRetryDelay;
   });
@@ -118,37 +130,73 @@ void ReplicaHost::Run() {
   });
 }
 
-absl::StatusOr<v1::OrderResult> ReplicaHost::Start(const std::string& name,
-                                                   const Cancellation& cancellation) {
+Keeper::Result ReplicaHost::Start(const v1::Order& order, const Cancellation& cancellation) {
   UC_RETURN_IF_ERROR(EngineStatus());
-  UC_ASSIGN_OR_RETURN(const std::shared_ptr<Keeper> keeper, Adopt(name));
-  Disturb(keeper);
-  UC_ASSIGN_OR_RETURN(v1::OrderResult result, keeper->AwaitReady(cancellation));
-  if (!result.failure().empty()) return result;
-  // Other machines route by the published status, so it must be there before the next step.
-  const std::string id = keys::StatusId(keeper->record().replica());
-  UC_RETURN_IF_ERROR(mirror_.Await(
-      [&](const ClusterView& view) {
-        return view.statuses.Get(id).state() == keeper->status().state();
-      },
-      kPublishTimeout));
-  return result;
+  UC_ASSIGN_OR_RETURN(const std::shared_ptr<Keeper> keeper, Adopt(order.start(), order));
+  if (keeper == nullptr) return Failure("was stopped");
+  return Published(*keeper, keeper->AwaitStart(order, cancellation));
 }
 
-absl::StatusOr<v1::OrderResult> ReplicaHost::Monitor(const std::string& name,
-                                                     const Cancellation& cancellation) {
-  const std::shared_ptr<Keeper> keeper = Find(name);
-  if (keeper == nullptr) return absl::NotFoundError("it has no container on that machine");
-  return keeper->Monitor(cancellation);
+Keeper::Result ReplicaHost::RunJob(const v1::Order& order, const Cancellation& cancellation) {
+  std::shared_ptr<Keeper> keeper = Find(order.run_job());
+  if (keeper == nullptr || keeper->record().end() == v1::LocalReplica::END_UNSPECIFIED) {
+    UC_RETURN_IF_ERROR(EngineStatus());
+    UC_ASSIGN_OR_RETURN(keeper, Adopt(order.run_job(), order));
+  }
+  if (keeper == nullptr) return Failure("was stopped before it started");
+  return Published(*keeper, keeper->AwaitJob(cancellation));
 }
 
-absl::Status ReplicaHost::Retire(const std::string& name, v1::LocalReplica::Goal goal,
-                                 const Cancellation& cancellation) {
-  const std::shared_ptr<Keeper> keeper = Find(name);
-  if (keeper == nullptr) return absl::OkStatus();
-  UC_RETURN_IF_ERROR(keeper->SetGoal(goal));
+Keeper::Result ReplicaHost::Monitor(const v1::Order& order, const Cancellation& cancellation) {
+  const std::shared_ptr<Keeper> keeper = Find(order.monitor());
+  if (keeper == nullptr) return Failure("has no container");
+  return keeper->Monitor(order, cancellation);
+}
+
+Keeper::Result ReplicaHost::Check(const v1::Order& order, const Cancellation& cancellation) {
+  UC_RETURN_IF_ERROR(EngineStatus());
+  FollowStore();
+  const std::shared_ptr<Keeper> keeper = Find(order.check());
+  if (keeper == nullptr) return Failure("has no container");
   Disturb(keeper);
-  return keeper->AwaitGoal(cancellation);
+  return Published(*keeper, keeper->Check(order, cancellation));
+}
+
+Keeper::Result ReplicaHost::Retire(const v1::Order& order, const Cancellation& cancellation) {
+  const std::shared_ptr<Keeper> keeper = Find(order.has_stop() ? order.stop() : order.remove());
+  if (keeper == nullptr) return v1::OrderResult();
+  v1::Replica replica = keeper->record().replica();
+  replica.set_life(order.life());
+  UC_RETURN_IF_ERROR(keeper
+                         ->SetGoal(replica, order.has_stop() ? v1::LocalReplica::GOAL_STOP
+                                                             : v1::LocalReplica::GOAL_REMOVE)
+                         .status());
+  Disturb(keeper);
+  return keeper->AwaitRest(order, cancellation);
+}
+
+absl::StatusOr<v1::ReadOutputResponse> ReplicaHost::ReadOutput(
+    const v1::ReadOutputRequest& request) const {
+  if (Find(request.replica()) == nullptr)
+    return absl::NotFoundError("it has no container on that machine");
+  UC_ASSIGN_OR_RETURN(const ContainerInfo container, engine_.InspectContainer(request.replica()));
+  std::string text;
+  uint64_t skip = request.offset();
+  const absl::Status read = engine_.ReadOutput(request.replica(), [&](absl::string_view piece) {
+    const size_t skipped = std::min<uint64_t>(skip, piece.size());
+    skip -= skipped;
+    absl::StrAppend(&text, piece.substr(skipped, kMaxOutputBytes - text.size()));
+    return text.size() < kMaxOutputBytes ? absl::OkStatus() : absl::OutOfRangeError("enough");
+  });
+  const bool full = text.size() == kMaxOutputBytes;
+  if (!full) UC_RETURN_IF_ERROR(read);
+  // One line that fills the whole limit is sent in parts.
+  if (const size_t whole = text.rfind('\n') + 1; full ? whole > 0 : container.running)
+    text.resize(whole);
+  v1::ReadOutputResponse response;
+  response.set_offset(request.offset() + text.size());
+  response.set_text(ValidUtf8(text));
+  return response;
 }
 
 std::vector<ReplicaHost::Local> ReplicaHost::List() const {
@@ -170,40 +218,72 @@ absl::Status ReplicaHost::AwaitEngine(absl::Duration timeout) const {
   return engine_status_;
 }
 
-absl::StatusOr<std::shared_ptr<Keeper>> ReplicaHost::Adopt(const std::string& name) {
-  v1::LocalReplica record;
-  record.set_goal(v1::LocalReplica::GOAL_RUN);
-  *record.mutable_replica() =
-      mirror_.Read([&](const ClusterView& view) { return view.replicas.Get(name); });
-  if (record.replica().machine_id() != options_.machine_id) {
-    return absl::FailedPreconditionError("the store does not place it on that machine");
-  }
-
+absl::StatusOr<std::shared_ptr<Keeper>> ReplicaHost::Adopt(const std::string& name,
+                                                           const v1::Order& order) {
+  // This begins its new life, if it has one, and tells which containers are on their way out.
+  FollowStore();
+  // With the mirror read under the lock, an order to stop either finds the keeper or forestalls it.
   const absl::MutexLock lock(&mutex_);
-  if (const auto found = keepers_.find(name); found != keepers_.end()) return found->second;
-  std::set<Ipv4Address> used;
-  for (const auto& [other, keeper] : keepers_) used.insert(AddressOf(keeper->record()));
-  UC_ASSIGN_OR_RETURN(const Ipv4Address address,
-                      PickAddress(options_.network.subnet, used, released_, absl::Now()));
-  record.set_address(address.ToString());
+  v1::LocalReplica record;
+  v1::Replica& replica = *record.mutable_replica();
+  replica = mirror_.Read([&](const ClusterView& view) { return view.replicas.Get(name); });
+  if (!replica.name().empty() && IsJob(replica) != order.has_run_job()) {
+    return absl::FailedPreconditionError("the order does not suit its role");
+  }
+  if (const auto found = keepers_.find(name); found != keepers_.end()) {
+    Disturb(found->second);
+    return found->second;
+  }
+  if (GoalOf(replica, options_.machine_id) != v1::LocalReplica::GOAL_RUN ||
+      replica.life() != order.life())
+    return nullptr;
+
+  UC_ASSIGN_OR_RETURN(const v1::ContainerSpec spec, workshop_.SpecOf(replica));
+  record.set_goal(v1::LocalReplica::GOAL_RUN);
+  record.set_unstarted(true);
+  *record.mutable_conduct() = ConductOf(spec);
+  if (IsJob(replica) && order.has_duration()) *record.mutable_time_limit() = order.duration();
+  // Nobody would hear that it had been given up.
+  if (order.no_wait()) replica.set_keep_trying(true);
+  if (UsesHostNetwork(spec)) record.set_address(options_.network.subnet.At(1).ToString());
+  if (spec.network_mode().empty()) {
+    std::set<Ipv4Address> used;
+    for (const auto& [other, keeper] : keepers_) used.insert(AddressOf(keeper->record()));
+    UC_ASSIGN_OR_RETURN(const Ipv4Address address,
+                        PickAddress(options_.network.subnet, used, released_, absl::Now()));
+    record.set_address(address.ToString());
+  }
   UC_RETURN_IF_ERROR(database_.Save(kLocalReplicaPrefix + name, record));
-  return keepers_[name] = std::make_shared<Keeper>(surroundings_, record);
+  const auto& keeper = keepers_[name] = std::make_shared<Keeper>(surroundings_, record);
+  Disturb(keeper);
+  return keeper;
 }
 
-absl::Status ReplicaHost::CreateContainer(const v1::LocalReplica& record) const {
-  const v1::Replica& replica = record.replica();
-  v1::ContainerSpec spec = mirror_.Read([&](const ClusterView& view) {
-    return view.specs.Get(keys::SpecId(replica.project(), replica.revision(), replica.service()))
-        .container();
+Keeper::Result ReplicaHost::Published(const Keeper& keeper, Keeper::Result result) const {
+  if (!result.ok() || !result->failure().empty()) return result;
+  // Other machines route and plan by the published status, so it must be there before the next
+  // step.
+  const std::string id = keys::StatusId(keeper.record().replica());
+  const absl::Status shown = mirror_.Await(
+      [&](const ClusterView& view) {
+        const v1::ReplicaStatus status = keeper.status();
+        const v1::ReplicaStatus& stored = view.statuses.Get(id);
+        return keeper.gone() ||
+               (stored.state() == status.state() && stored.container_id() == status.container_id());
+      },
+      kPublishTimeout);
+  // A job's result stands whether or not the store can be told.
+  if (!IsJob(keeper.record().replica())) UC_RETURN_IF_ERROR(shown);
+  return result;
+}
+
+bool ReplicaHost::MustWait(const v1::LocalReplica& record) const {
+  return std::ranges::any_of(Keepers(), [&](const std::shared_ptr<Keeper>& keeper) {
+    if (!keeper->leaving()) return false;
+    const v1::LocalReplica other = keeper->record();
+    return other.replica().project() == record.replica().project() &&
+           other.replica().name() != record.replica().name() && Collide(record, other);
   });
-  if (spec.image().empty()) return absl::UnavailableError("its spec has not reached this machine");
-  UC_ASSIGN_OR_RETURN(const LocalImage image, FindImage(engine_, spec.image()));
-  spec.set_image(image.name);
-  UC_ASSIGN_OR_RETURN(const ContainerConfig config,
-                      MakeContainerConfig(record, spec, options_.network, HostAddresses()));
-  const absl::Status created = engine_.CreateContainer(config);
-  // The engine was still creating it for this daemon's last life.
-  return absl::IsAlreadyExists(created) ? absl::UnavailableError(created.message()) : created;
 }
 
 std::shared_ptr<Keeper> ReplicaHost::Find(const std::string& name) const {
@@ -248,31 +328,68 @@ void ReplicaHost::SetEngineStatus(const absl::Status& status) {
 }
 
 void ReplicaHost::FollowStore() {
-  for (const std::shared_ptr<Keeper>& keeper : Keepers()) {
-    const v1::LocalReplica record = keeper->record();
-    const v1::LocalReplica::Goal goal = mirror_.Read([&](const ClusterView& view) {
-      // The copy on disk may be older than this machine's own records; and a machine that was
-      // removed without a reset keeps its containers.
-      return view.refreshed && view.machines.rows.contains(options_.machine_id)
-                 ? GoalIn(view, record.replica().name(), options_.machine_id)
-                 : record.goal();
-    });
-    if (goal <= record.goal()) continue;
-    LogIfError(record.replica().name(), keeper->SetGoal(goal));
-    Disturb(keeper);
+  struct Wish {
+    std::shared_ptr<Keeper> keeper;
+    v1::Replica replica;
+    v1::LocalReplica::Goal goal;
+  };
+  std::vector<Wish> wishes;
+  for (const std::shared_ptr<Keeper>& keeper : Keepers())
+    wishes.push_back({keeper, keeper->record().replica()});
+  mirror_.Read([&](const ClusterView& view) {
+    // The copy on disk may be older than this machine's own records; and a machine that was
+    // removed without a reset keeps its containers.
+    if (!view.refreshed || !view.machines.rows.contains(options_.machine_id)) wishes.clear();
+    for (Wish& wish : wishes) {
+      const v1::Replica& stored = view.replicas.Get(wish.replica.name());
+      wish.goal = GoalOf(stored, options_.machine_id);
+      if (wish.goal != v1::LocalReplica::GOAL_REMOVE) wish.replica = stored;
+    }
+  });
+  // One that is to run again must see which others are to stop.
+  std::ranges::stable_sort(wishes, std::greater(), &Wish::goal);
+  for (const Wish& wish : wishes) {
+    const absl::StatusOr<bool> changed = wish.keeper->SetGoal(wish.replica, wish.goal);
+    LogIfError(wish.replica.name(), changed.status());
+    if (changed.value_or(false)) Disturb(wish.keeper);
   }
 }
 
 void ReplicaHost::ForgetGone() {
   const absl::MutexLock lock(&mutex_);
   std::erase_if(keepers_, [&](const auto& entry) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    if (!entry.second->gone()) return false;
+    // While the store wants it, its record is what keeps a late order from making it again.
+    const auto wanted = [&](const ClusterView& view) {
+      return GoalOf(view.replicas.Get(entry.first), options_.machine_id) !=
+             v1::LocalReplica::GOAL_REMOVE;
+    };
+    if (!entry.second->gone() || mirror_.Read(wanted)) return false;
     const Ipv4Address address = AddressOf(entry.second->record());
     released_[address] = absl::Now();
-    LogIfError("noting a free address",
-               database_.Save(kReleasedPrefix + address.ToString(), ToProto(released_[address])));
+    LogIfError("forgetting a replica",
+               database_.Apply({{kLocalReplicaPrefix + entry.first, std::nullopt},
+                                {kReleasedPrefix + address.ToString(),
+                                 ToProto(released_[address]).SerializeAsString()}}));
     return true;
   });
+}
+
+absl::Status ReplicaHost::DeleteLeft() {
+  Transaction transaction;
+  {
+    const absl::MutexLock lock(&mutex_);
+    mirror_.Read([&](const ClusterView& view) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+      for (const auto& [name, row] : view.replicas.rows) {
+        if (!view.connected || row.value.phase() != v1::Replica::PHASE_LEAVING ||
+            row.value.machine_id() != options_.machine_id || keepers_.contains(name))
+          continue;
+        transaction.guards.push_back(
+            {keys::kReplicas + name, Transaction::Guard::kChangedAt, row.mod_revision});
+        transaction.deletes.push_back({keys::kReplicas + name});
+      }
+    });
+  }
+  return transaction.deletes.empty() ? absl::OkStatus() : mirror_.Commit(transaction);
 }
 
 absl::Status ReplicaHost::PublishStatuses() {

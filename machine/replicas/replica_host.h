@@ -23,6 +23,7 @@ class ReplicaHost {
  public:
   struct Options {
     std::string machine_id;
+    Folders folders;
     NetworkConfig network;
     // Called, on any thread, when a status has changed, and when the engine is (back) up.
     std::function<void()> on_status;
@@ -47,14 +48,16 @@ class ReplicaHost {
   // Stops that, and leaves them as they are. No callback runs afterwards.
   void Halt();
 
-  // The replica must be in the mirror. Returns once it is ready and the store says so, or it has
-  // failed. Those that name a replica that this machine has never had are no error, but for
-  // Monitor.
-  absl::StatusOr<v1::OrderResult> Start(const std::string& name, const Cancellation& cancellation);
-  absl::StatusOr<v1::OrderResult> Monitor(const std::string& name,
-                                          const Cancellation& cancellation);
-  absl::Status Retire(const std::string& name, v1::LocalReplica::Goal goal,
-                      const Cancellation& cancellation);
+  // These carry out the orders of their names; Retire, those to stop and to remove. An order
+  // that the store or a later life has
+  // overtaken changes nothing.
+  Keeper::Result Start(const v1::Order& order, const Cancellation& cancellation);
+  Keeper::Result RunJob(const v1::Order& order, const Cancellation& cancellation);
+  Keeper::Result Monitor(const v1::Order& order, const Cancellation& cancellation);
+  Keeper::Result Check(const v1::Order& order, const Cancellation& cancellation);
+  Keeper::Result Retire(const v1::Order& order, const Cancellation& cancellation);
+
+  absl::StatusOr<v1::ReadOutputResponse> ReadOutput(const v1::ReadOutputRequest& request) const;
 
   // A state is unknown until the engine has been asked.
   std::vector<Local> List() const;
@@ -67,8 +70,11 @@ class ReplicaHost {
  private:
   ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Options options);
 
-  absl::StatusOr<std::shared_ptr<Keeper>> Adopt(const std::string& name);
-  absl::Status CreateContainer(const v1::LocalReplica& record) const;
+  // Null if the store no longer wants it started, and this machine has never had it.
+  absl::StatusOr<std::shared_ptr<Keeper>> Adopt(const std::string& name, const v1::Order& order);
+  // Returns a success once the store shows the keeper's status.
+  Keeper::Result Published(const Keeper& keeper, Keeper::Result result) const;
+  bool MustWait(const v1::LocalReplica& record) const;
   std::shared_ptr<Keeper> Find(const std::string& name) const;
   std::vector<std::shared_ptr<Keeper>> Keepers() const;
   void Disturb(const std::shared_ptr<Keeper>& keeper);
@@ -78,11 +84,13 @@ class ReplicaHost {
   void FollowStore();
   void ForgetGone();
   absl::Status PublishStatuses();
+  absl::Status DeleteLeft();
 
   Engine& engine_;
   Database& database_;
   Mirror& mirror_;
   const Options options_;
+  const Workshop workshop_;
   const Keeper::Surroundings surroundings_;
 
   mutable absl::Mutex mutex_;

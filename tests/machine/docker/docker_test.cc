@@ -72,6 +72,17 @@ TEST(Wire, LinesAndFramesMayBeCutAnywhere) {
     }
     EXPECT_THAT(lines, ElementsAre("one", "two two", "3"));
     EXPECT_EQ(docker::JoinFrames(frames), text);
+    EXPECT_EQ(docker::JoinFrames(text), text) << "as from a terminal";
+    std::string payloads;
+    const Engine::ByteSink unframe = docker::Unframe([&](absl::string_view payload) {
+      payloads.append(payload.data(), payload.size());
+      return absl::OkStatus();
+    });
+    for (size_t at = 0, size = 0; at < frames.size(); at += size) {
+      size = random() % 12;
+      ASSERT_OK(unframe(frames.substr(at, size)));
+    }
+    EXPECT_EQ(payloads, text);
     EXPECT_TRUE(text.starts_with(docker::JoinFrames(frames.substr(0, random() % frames.size()))));
   }
 }
@@ -94,10 +105,11 @@ TEST(Docker, AgreesOnAVersionOnceAndAgainAfterTheEngineHasBeenAway) {
   EXPECT_THAT(engine->WatchContainers("l", absl::UnixEpoch(), absl::Minutes(1), nullptr,
                                       Cancellation::Never()),
               StatusIs(Code::kUnavailable, "stopped"));
-  EXPECT_THAT(engine->StopContainer("a"), StatusIs(Code::kNotFound, "No such container"));
+  EXPECT_THAT(engine->StopContainer("a", absl::Milliseconds(1500)),
+              StatusIs(Code::kNotFound, "No such container"));
   EXPECT_THAT(server.Finish(), ElementsAre("GET /_ping", "POST /v1.41/containers/a/start",
                                            HasSubstr("/v1.41/events"), "GET /_ping",
-                                           "POST /v1.52/containers/a/stop"));
+                                           "POST /v1.52/containers/a/stop?t=2"));
   EXPECT_THAT(engine->Ping(), StatusIs(Code::kUnavailable, server.socket()));
 }
 

@@ -1,0 +1,438 @@
+#include "machine/replicas/replica_host.h"
+
+#include <future>
+
+#include "google/protobuf/text_format.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/docker/fakes/fake_engine.h"
+#include "tests/machine/store/fakes/fake_cluster.h"
+
+namespace uc::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::StartsWith;
+using Status = v1::ReplicaStatus;
+
+constexpr char kName[] = "shop.web.1.r1";
+constexpr char kNext[] = "shop.web.1.r2";
+constexpr char kChecked[] =
+    R"(container { healthcheck { test: ["CMD", "check"] timeout { seconds: 1 } } })";
+constexpr char kSlowStop[] = "container { stop_grace_period { seconds: 3600 } }";
+
+template <typename Message>
+Message FromText(const std::string& text) {
+  Message message;
+  UC_CHECK(google::protobuf::TextFormat::ParseFromString(text, &message));
+  return message;
+}
+
+class ReplicaHostTest : public ::testing::Test {
+ protected:
+  ReplicaHostTest() {
+    engine_.AddImage(image_, "sha256:1");
+    SetSpec("");
+    SetReplica("");
+    Boot();
+  }
+  ~ReplicaHostTest() override { host_->Halt(); }
+
+  void Boot() {
+    if (host_ != nullptr) host_->Halt();
+    const Folders folders = {scratch_.path() + "/data", scratch_.path() + "/run"};
+    host_ = ReplicaHost::Open(
+                engine_, *database_, *cluster_.mirror,
+                {"id-m1", folders, {.subnet = *Ipv4Prefix::Parse("10.210.0.0/24")}, [] {}, [] {}})
+                .value();
+    host_->Run();
+    UC_CHECK(host_->AwaitEngine(absl::Seconds(30)).ok());
+  }
+
+  void SetSpec(const std::string& text) {
+    auto spec = FromText<v1::ServiceSpec>(text);
+    spec.mutable_container()->set_image(image_);
+    cluster_.Put(keys::kSpecs + keys::SpecId("shop", 1, "web"), spec);
+  }
+
+  void SetReplica(const std::string& text, const std::string& name = kName) {
+    auto replica = FromText<v1::Replica>(
+        R"(project: "shop" service: "web" slot: 1 revision: 1 machine_id: "id-m1" )" + text);
+    replica.set_name(name);
+    cluster_.Put(keys::kReplicas + name, replica);
+  }
+
+  // `kind` is a field of Order, and `rest` has others.
+  v1::OrderResult Obey(const std::string& kind, const std::string& rest = "",
+                       const std::string& name = kName) {
+    const auto order = FromText<v1::Order>(kind + ": '" + name + "' " + rest);
+    const auto obey = order.has_start()     ? &ReplicaHost::Start
+                      : order.has_run_job() ? &ReplicaHost::RunJob
+                      : order.has_monitor() ? &ReplicaHost::Monitor
+                      : order.has_check()   ? &ReplicaHost::Check
+                                            : &ReplicaHost::Retire;
+    return (*host_.*obey)(order, Cancellation::Never()).value();
+  }
+
+  std::future<v1::OrderResult> Begin(const std::string& kind, const std::string& rest = "",
+                                     const std::string& name = kName) {
+    return std::async(std::launch::async, [=, this] { return Obey(kind, rest, name); });
+  }
+
+  // Has the job running, and an order waiting for it.
+  std::future<v1::OrderResult> BeginJob() {
+    SetReplica("role: ROLE_JOB");
+    auto result = Begin("run_job");
+    EXPECT_TRUE(Publishes(Status::STATE_RUNNING));
+    return result;
+  }
+
+  bool Publishes(const std::function<bool(const Status&)>& condition,
+                 const std::string& name = kName) const {
+    return cluster_.Reaches(
+        [&](const ClusterView& view) { return condition(view.statuses.Get("id-m1/" + name)); });
+  }
+  bool Publishes(Status::State state, uint32_t restarts = 0) const {
+    return Publishes([=](const Status& status) {
+      return status.state() == state && status.restarts() == restarts;
+    });
+  }
+
+  bool Runs(const std::string& name = kName) {
+    return engine_.InspectContainer(name).value_or(ContainerInfo()).running;
+  }
+
+  // The first words of the engine's actions.
+  std::vector<std::string> Verbs() {
+    std::vector<std::string> verbs = engine_.Actions();
+    for (std::string& verb : verbs) verb.resize(verb.find(' '));
+    return verbs;
+  }
+
+  const std::string image_ = "app:1@sha256:" + std::string(64, 'a');
+  const ScratchFolder scratch_;
+  FakeCluster cluster_{1};
+  FakeEngine engine_;
+  const std::unique_ptr<Database> database_ = MemoryDatabase();
+  std::unique_ptr<ReplicaHost> host_;
+};
+
+TEST_F(ReplicaHostTest, RestartsACrashedContainerAndTellsOneMonitorOrder) {
+  ASSERT_EQ(Obey("start").failure(), "");
+  engine_.Crash(kName);
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    EXPECT_EQ(Obey("monitor", "store_revision: 1").failure(),
+              "exited with code 1 soon after it became ready");
+  }
+  EXPECT_EQ(Obey("monitor", "store_revision: 2 duration {}").failure(), "");
+  EXPECT_TRUE(Publishes(Status::STATE_RUNNING, 1));
+}
+
+TEST_F(ReplicaHostTest, MonitorOfALongReadyReplicaWatchesFromNow) {
+  ASSERT_EQ(Obey("start").failure(), "");
+  Boot();
+  auto watch = Begin("monitor", "duration { seconds: 3600 }");
+  while (watch.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready)
+    engine_.Crash(kName);
+  EXPECT_THAT(watch.get().failure(), StartsWith("exited with code 1"));
+}
+
+TEST_F(ReplicaHostTest, MakesAgainAContainerThatWasRemovedByHand) {
+  ASSERT_EQ(Obey("start").failure(), "");
+  const Status before = host_->List().at(0).status;
+  ASSERT_OK(engine_.RemoveContainer(kName));
+  EXPECT_TRUE(Publishes([&](const Status& status) {
+    return status.state() == Status::STATE_RUNNING &&
+           status.container_id() != before.container_id() && status.address() == before.address();
+  }));
+}
+
+TEST_F(ReplicaHostTest, RetirementSurvivesARestartThoughTheStoreNeverHeardOfIt) {
+  ASSERT_EQ(Obey("start").failure(), "");
+  Obey("stop");
+  Boot();
+  EXPECT_EQ(Obey("start").failure(), "was stopped");
+  EXPECT_FALSE(Runs());
+}
+
+TEST_F(ReplicaHostTest, RemovesWhatTheStoreDroppedWhileItWasAway) {
+  ASSERT_EQ(Obey("start").failure(), "");
+  host_->Halt();
+  cluster_.Delete(std::string(keys::kReplicas) + kName);
+  Boot();
+  EXPECT_TRUE(Publishes([](const Status& status) { return status.name().empty(); }));
+  EXPECT_FALSE(engine_.InspectContainer(kName).ok());
+}
+
+TEST_F(ReplicaHostTest, FirstRunThatEndsIsAFailureUntilItsNextLife) {
+  engine_.SetStart(FakeEngine::Start::kExits);
+  EXPECT_EQ(Obey("start").failure(), "exited with code 1 before it became ready");
+  engine_.SetStart(FakeEngine::Start::kRuns);
+  EXPECT_EQ(Obey("start").output(), "last words");
+  EXPECT_FALSE(Runs());
+  SetReplica("life: 1");
+  EXPECT_EQ(Obey("start", "life: 1").failure(), "");
+  EXPECT_EQ(Obey("monitor", "life: 1 duration {}").failure(), "");
+}
+
+TEST_F(ReplicaHostTest, FirstRunThatIsRefusedGivesTheEnginesReason) {
+  engine_.SetStart(FakeEngine::Start::kIsRefused);
+  EXPECT_EQ(Obey("start", "no_wait: true").failure(), "could not start: port is already allocated");
+}
+
+TEST_F(ReplicaHostTest, OrdersForAnEarlierLifeChangeNothing) {
+  Obey("start");
+  Obey("stop");
+  ASSERT_OK(engine_.RemoveContainer(kName));
+  SetReplica("life: 1");
+  ASSERT_EQ(Obey("start", "life: 1").failure(), "");
+  Obey("stop");
+  Obey("remove");
+  EXPECT_EQ(Obey("start").failure(), "was stopped");
+  EXPECT_EQ(Obey("check", "life: 1").failure(), "");
+  EXPECT_THAT(Verbs(), ElementsAre("start", "SIGTERM", "start"));
+}
+
+TEST_F(ReplicaHostTest, RemovalIsFinal) {
+  Obey("start");
+  Obey("remove");
+  Boot();
+  SetReplica("life: 1");
+  EXPECT_EQ(Obey("start", "life: 1").failure(), "was stopped");
+  EXPECT_FALSE(engine_.InspectContainer(kName).ok());
+}
+
+TEST_F(ReplicaHostTest, LateStartOrderStartsNothing) {
+  SetReplica("phase: PHASE_RETIRED");
+  EXPECT_EQ(Obey("start").failure(), "was stopped");
+  EXPECT_EQ(Obey("start", "", kNext).failure(), "was stopped");
+  EXPECT_THAT(Verbs(), IsEmpty());
+}
+
+TEST_F(ReplicaHostTest, NewLifeFinishesAStopFirstAndARestartDoesNotCutItShort) {
+  SetSpec(R"(container { stop_signal: "SIGINT" stop_grace_period { seconds: 3600 } })");
+  engine_.IgnoreSignals();
+  Obey("start");
+  EXPECT_THAT(Obey("stop", "no_wait: true").detail(), StartsWith("has up to 59m"));
+  EXPECT_TRUE(Publishes(Status::STATE_STOPPING));
+  Boot();
+  SetReplica("life: 1");
+  auto start = Begin("start", "life: 1");
+  EXPECT_EQ(start.wait_for(std::chrono::milliseconds(100)), std::future_status::timeout);
+  engine_.Crash(kName, 0);
+  EXPECT_EQ(start.get().failure(), "");
+  EXPECT_THAT(Verbs(), ElementsAre("start", "SIGINT", "start"));
+}
+
+TEST_F(ReplicaHostTest, RunsHooksAroundARunAndKillsAfterTheGracePeriod) {
+  SetSpec(
+      R"(container { stop_grace_period { nanos: 1000000 } post_start { command { values: "hello" } } pre_stop { command { values: "bye" } } })");
+  engine_.IgnoreSignals();
+  Obey("start");
+  Obey("stop");
+  EXPECT_THAT(engine_.Actions(),
+              ElementsAre(StartsWith("start"), HasSubstr("hello"), HasSubstr("bye"),
+                          StartsWith("SIGTERM"), StartsWith("SIGKILL")));
+  engine_.SetExec({2, "no"});
+  SetReplica("life: 1");
+  EXPECT_EQ(Obey("start", "life: 1").failure(),
+            R"(failed in its post_start command: exited 2: "no")");
+}
+
+TEST_F(ReplicaHostTest, LeavingReplicaIsDeletedFromTheStoreOnceItHasEnded) {
+  SetSpec(kSlowStop);
+  engine_.IgnoreSignals();
+  Obey("start");
+  SetReplica("phase: PHASE_LEAVING");
+  SetReplica("phase: PHASE_LEAVING", kNext);
+  EXPECT_TRUE(Publishes(Status::STATE_STOPPING));
+  EXPECT_TRUE(cluster_.View().replicas.rows.contains(kName));
+  engine_.Crash(kName, 0);
+  EXPECT_TRUE(cluster_.Reaches([](const ClusterView& view) {
+    return view.replicas.rows.empty() && view.statuses.rows.empty();
+  }));
+  EXPECT_FALSE(engine_.InspectContainer(kName).ok());
+}
+
+TEST_F(ReplicaHostTest, KeepsTryingAfterReportingAFailedFirstRun) {
+  SetReplica("keep_trying: true");
+  engine_.SetStart(FakeEngine::Start::kExits);
+  EXPECT_EQ(Obey("start").failure(), "exited with code 1 before it became ready");
+  EXPECT_EQ(Obey("start", "no_wait: true").failure(), "");
+  engine_.SetStart(FakeEngine::Start::kRuns);
+  EXPECT_EQ(Obey("check").failure(), "");
+  EXPECT_TRUE(Runs());
+}
+
+TEST_F(ReplicaHostTest, UnhealthyReplicaIsUnroutedAndRestarted) {
+  SetSpec(kChecked);
+  Obey("start");
+  engine_.SetExec({1, "no database\n"});
+  engine_.TurnUnhealthy(kName);
+  EXPECT_EQ(
+      Obey("monitor", "duration { seconds: 60 }").failure(),
+      R"(turned unhealthy soon after it became ready; its last health check exited 1: "no database")");
+  EXPECT_TRUE(Publishes(Status::STATE_STARTING, 1));
+  engine_.SetExec({});
+  EXPECT_TRUE(Publishes(Status::STATE_RUNNING, 1));
+}
+
+TEST_F(ReplicaHostTest, CheckProbesForReal) {
+  SetSpec(kChecked);
+  Obey("start");
+  engine_.SetExec({1, ""});
+  auto check = Begin("check");
+  EXPECT_EQ(check.wait_for(std::chrono::milliseconds(100)), std::future_status::timeout);
+  engine_.SetExec({});
+  EXPECT_EQ(check.get().failure(), "");
+}
+
+TEST_F(ReplicaHostTest, ExitingZeroCompletesUnlessTheEngineCausedIt) {
+  SetSpec("container { restart { condition: CONDITION_ON_FAILURE } }");
+  Obey("start");
+  engine_.Restart(0);
+  EXPECT_TRUE(Publishes(Status::STATE_RUNNING, 1));
+  Obey("monitor");
+  engine_.Crash(kName, 0);
+  EXPECT_TRUE(Publishes(Status::STATE_COMPLETED, 1));
+  engine_.Restart(0);
+  Boot();
+  for (const char* kind : {"start", "monitor", "check"})
+    EXPECT_EQ(Obey(kind).failure(), "") << kind;
+  EXPECT_THAT(Verbs(), ElementsAre("start", "start"));
+}
+
+TEST_F(ReplicaHostTest, GivesUpAfterItsAttempts) {
+  SetSpec("container { restart { condition: CONDITION_ON_FAILURE max_attempts: 2 } }");
+  Obey("start");
+  engine_.SetStart(FakeEngine::Start::kExits);
+  engine_.Crash(kName);
+  EXPECT_TRUE(Publishes(Status::STATE_STOPPED, 2));
+  const v1::OrderResult result = Obey("check");
+  EXPECT_EQ(result.failure(), "is not ready, and is not to be restarted: it exited with code 1");
+  EXPECT_EQ(result.output(), "last words");
+}
+
+TEST_F(ReplicaHostTest, JobRunsOnceAndKeepsItsResult) {
+  auto job = BeginJob();
+  engine_.Crash(kName, 0);
+  EXPECT_EQ(job.get().failure(), "");
+  EXPECT_TRUE(Publishes(Status::STATE_COMPLETED));
+  SetReplica("role: ROLE_JOB phase: PHASE_RETIRED");
+  ASSERT_OK(engine_.RemoveContainer(kName));
+  engine_.Restart(0);
+  Boot();
+  EXPECT_EQ(Obey("run_job").failure(), "");
+  EXPECT_THAT(Verbs(), ElementsAre("start"));
+}
+
+TEST_F(ReplicaHostTest, JobThatEndsWhileTheDaemonIsAwayHasItsResult) {
+  SetReplica("role: ROLE_JOB");
+  Cancellation gone;
+  gone.Cancel();
+  EXPECT_FALSE(host_->RunJob(FromText<v1::Order>("run_job: 'shop.web.1.r1'"), gone).ok());
+  ASSERT_TRUE(Publishes(Status::STATE_RUNNING));
+  host_->Halt();
+  engine_.Crash(kName, 3);
+  Boot();
+  EXPECT_EQ(Obey("run_job").ShortDebugString(),
+            R"(failure: "exited with code 3" output: "last words")");
+  EXPECT_THAT(Verbs(), ElementsAre("start"));
+}
+
+TEST_F(ReplicaHostTest, JobThatIsCutShortHasAnUnknownResult) {
+  const std::map<std::string, std::function<void(const std::string&)>> cuts = {
+      {"was interrupted", [&](const auto&) { engine_.Restart(0); }},
+      {"was removed", [&](const auto& name) { EXPECT_OK(engine_.RemoveContainer(name)); }},
+      {"was killed", [&](const auto& name) { engine_.Crash(name, 137); }},
+      {"was stopped", [&](const auto& name) { Obey("stop", "", name); }}};
+  for (const auto& [failure, cut] : cuts) {
+    const std::string name = failure.substr(4);
+    SetReplica("role: ROLE_JOB", name);
+    auto job = Begin("run_job", "", name);
+    ASSERT_TRUE(Publishes(
+        [](const Status& status) { return status.state() == Status::STATE_RUNNING; }, name));
+    cut(name);
+    for (const v1::OrderResult& result : {job.get(), Obey("run_job", "", name)}) {
+      EXPECT_THAT(result.failure(), StartsWith(failure));
+      EXPECT_TRUE(result.unknown());
+    }
+  }
+  EXPECT_EQ(std::ranges::count(Verbs(), "start"), cuts.size());
+}
+
+TEST_F(ReplicaHostTest, HookIsLaidOverTheServiceAndStoppedAtItsLimit) {
+  SetSpec(
+      R"(container { user: "app" environment { key: "A" value: "1" } healthcheck { test: ["CMD", "x"] } }
+             pre_deploy { user: "root" command { values: "migrate" } })");
+  SetReplica("role: ROLE_HOOK ports { mode: MODE_HOST container_port: 80 }");
+  EXPECT_EQ(Obey("run_job", "duration { nanos: 5000000 }").ShortDebugString(),
+            R"(failure: "did not finish in 5ms" output: "last words")");
+  EXPECT_FALSE(Runs());
+  const ContainerConfig config = engine_.ConfigOf(kName);
+  EXPECT_EQ(config.spec.user(), "root");
+  EXPECT_THAT(config.spec.command().values(), ElementsAre("migrate"));
+  EXPECT_THAT(config.spec.healthcheck().test(), ElementsAre("NONE"));
+  EXPECT_EQ(config.spec.environment().at("A"), "1");
+  EXPECT_EQ(config.spec.environment().at("UNCLOUD_HOOK_PRE_DEPLOY"), "true");
+  EXPECT_THAT(config.host_ports, IsEmpty());
+}
+
+TEST_F(ReplicaHostTest, OutputComesInWholeLinesUntilTheEnd) {
+  auto job = BeginJob();
+  engine_.SetOutput("one\ntw");
+  auto request = FromText<v1::ReadOutputRequest>("replica: 'shop.web.1.r1'");
+  ASSERT_OK_AND_ASSIGN(const auto first, host_->ReadOutput(request));
+  EXPECT_EQ(first.text(), "one\n");
+  engine_.Crash(kName, 0);
+  request.set_offset(first.offset());
+  EXPECT_EQ(host_->ReadOutput(request).value().text(), "tw");
+  engine_.SetOutput(std::string(300 << 10, 'x'));
+  EXPECT_EQ(host_->ReadOutput(request).value().text().size(), 256 << 10);
+}
+
+TEST_F(ReplicaHostTest, SlotKeepsItsVolumesAndNeverHasTwoWriters) {
+  SetSpec(R"(container { stop_grace_period { seconds: 3600 }
+      mounts { type: TYPE_VOLUME target: "/cache/" }
+      mounts { type: TYPE_TMPFS target: "/tmp" }
+      mounts { type: TYPE_VOLUME source: "shared" target: "/shared" read_only: true volume { driver: "nfs" } } })");
+  engine_.SetImageVolumes({"/cache", "/tmp", "/var/db"});
+  engine_.IgnoreSignals();
+  Obey("start");
+  const auto volumes = host_->List().at(0).status.writable_volumes();
+  EXPECT_THAT(volumes,
+              ElementsAre(StartsWith("shop.web.1.cache-"), StartsWith("shop.web.1.var-db-")));
+  EXPECT_EQ(engine_.InspectVolume("shared").value().driver(), "nfs");
+  EXPECT_EQ(engine_.InspectVolume("shared").value().labels().at("uc.project"), "shop");
+
+  SetReplica("phase: PHASE_RETIRED");
+  SetReplica("", kNext);
+  auto start = Begin("start", "", kNext);
+  EXPECT_TRUE(Publishes(
+      [&](const Status& status) { return std::ranges::equal(status.writable_volumes(), volumes); },
+      kNext));
+  EXPECT_EQ(start.wait_for(std::chrono::milliseconds(100)), std::future_status::timeout);
+  EXPECT_FALSE(Runs(kNext));
+  engine_.Crash(kName, 0);
+  EXPECT_EQ(start.get().failure(), "");
+}
+
+TEST_F(ReplicaHostTest, NeverMakesAnExternalVolumeNorOneThatItHasLost) {
+  SetSpec(
+      R"(container { mounts { type: TYPE_VOLUME source: "data" target: "/d" volume { external: true } } })");
+  EXPECT_EQ(Obey("start").failure(),
+            "could not start: the external volume data is not on that machine");
+  SetSpec(R"(container { mounts { type: TYPE_VOLUME source: "data" target: "/d" } })");
+  SetReplica("life: 1");
+  ASSERT_EQ(Obey("start", "life: 1").failure(), "");
+  Obey("stop", "life: 1");
+  ASSERT_OK(engine_.RemoveContainer(kName));
+  ASSERT_OK(engine_.RemoveVolume("data"));
+  SetReplica("life: 2");
+  EXPECT_EQ(Obey("start", "life: 2").failure(),
+            "could not start: its volume data is no longer on that machine");
+}
+
+}  // namespace
+}  // namespace uc::testing
