@@ -215,6 +215,10 @@ bool IsHttp(const PortSpec& port) {
   return port.protocol() == PortSpec::PROTOCOL_HTTP || port.protocol() == PortSpec::PROTOCOL_HTTPS;
 }
 
+bool IsForwarded(const PortSpec& port) {
+  return port.mode() == PortSpec::MODE_INGRESS && !IsHttp(port);
+}
+
 uint16_t PublishedPort(const PortSpec& port) {
   if (port.published_port() != 0) return static_cast<uint16_t>(port.published_port());
   if (port.protocol() == PortSpec::PROTOCOL_HTTP) return 80;

@@ -24,6 +24,9 @@ bool IsIpAddress(absl::string_view text);
 
 bool IsHttp(const v1::PortSpec& port);
 
+// Whether it is a TCP or UDP port of the whole cluster.
+bool IsForwarded(const v1::PortSpec& port);
+
 // `published_port`, or what zero stands for.
 uint16_t PublishedPort(const v1::PortSpec& port);
 

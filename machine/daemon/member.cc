@@ -147,15 +147,21 @@ absl::Status Member::StartTraffic() {
     for (ReplicaHost::Local& local : replicas_->List()) statuses.push_back(std::move(local.status));
     return statuses;
   };
-  UC_ASSIGN_OR_RETURN(traffic_, Traffic::Start(*mirror_, *peers_,
-                                               {.folders = folders(),
-                                                .machine_id = self_.id(),
-                                                .address = MachineAddress(subnet_),
-                                                .ingress = self_.ingress(),
-                                                .local_statuses = local_statuses,
-                                                .open_ports = [this](std::vector<uint16_t> ports) {
-                                                  return mesh_->SetPublicPorts(std::move(ports));
-                                                }}));
+  UC_ASSIGN_OR_RETURN(traffic_,
+                      Traffic::Start(*mirror_, *peers_,
+                                     {.folders = folders(),
+                                      .machine_id = self_.id(),
+                                      .address = MachineAddress(subnet_),
+                                      .ingress = self_.ingress(),
+                                      .local_statuses = local_statuses,
+                                      .open_ports =
+                                          [this](std::vector<uint16_t> ports) {
+                                            return mesh_->SetPublicPorts(std::move(ports));
+                                          },
+                                      .set_packet_rules =
+                                          [this](const PacketRules& rules) {
+                                            return mesh_->SetPacketRules(rules);
+                                          }}));
   return absl::OkStatus();
 }
 

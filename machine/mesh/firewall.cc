@@ -15,6 +15,8 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "base/subprocess.h"
+#include "machine/mesh/interfaces.h"
+#include "machine/mesh/mesh.h"
 
 namespace uc {
 namespace {
@@ -52,8 +54,14 @@ absl::Status RunNft(const std::string& script) {
   return RunChecked({"nft", "-f", "-"}, {.input = script}).status();
 }
 
-absl::StatusOr<std::string> ListTable() {
-  return RunChecked({"nft", "list", "table", "ip", kMeshTable});
+absl::StatusOr<std::string> ListTable(const std::string& family, const std::string& name) {
+  return RunChecked({"nft", "list", "table", family, name});
+}
+
+// A kernel may lack the family, and then has no such table either.
+absl::Status RemoveTable(const std::string& family, const std::string& name) {
+  if (!ListTable(family, name).ok()) return absl::OkStatus();
+  return RunNft(absl::StrCat("delete table ", family, " ", name));
 }
 
 // Not valid if the kernel refuses; the periodic check then has to do.
@@ -70,6 +78,28 @@ void Drain(const Fd& changes) {
 }
 
 }  // namespace
+
+absl::Status Firewall::Table::Set(const std::string& wanted) {
+  if (wanted == script) return absl::OkStatus();
+  script.reset();
+  if (wanted.empty()) {
+    UC_RETURN_IF_ERROR(RemoveTable(family, name));
+  } else {
+    UC_RETURN_IF_ERROR(RunNft(wanted));
+    UC_ASSIGN_OR_RETURN(listing, ListTable(family, name));
+  }
+  script = wanted;
+  return absl::OkStatus();
+}
+
+absl::Status Firewall::Table::Repair() {
+  if (!script || script->empty() || ListTable(family, name).value_or("") == listing) {
+    return absl::OkStatus();
+  }
+  UC_RETURN_IF_ERROR(RunNft(*script));
+  UC_ASSIGN_OR_RETURN(listing, ListTable(family, name));
+  return absl::OkStatus();
+}
 
 Firewall::Firewall()
     : iptables_programs_(FindIptablesPrograms()),
@@ -88,6 +118,7 @@ absl::StatusOr<std::unique_ptr<Firewall>> Firewall::Start(const FirewallPolicy& 
 }
 
 absl::Status Firewall::Remove() {
+  for (const char* family : {"ip", "bridge"}) UC_RETURN_IF_ERROR(RemoveTable(family, kRoutesTable));
   if (FindProgram("nft").ok()) UC_RETURN_IF_ERROR(RunNft(NftablesRemoval()));
   return EditIptables(FindIptablesPrograms(), IptablesRemoval);
 }
@@ -106,18 +137,33 @@ absl::Status Firewall::SetPublicPorts(std::vector<uint16_t> ports) {
   return policy == policy_ ? absl::OkStatus() : Apply(policy);
 }
 
-absl::Status Firewall::Repair() {
+absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
+  forwards_ = !rules.ports.empty();
+  TuneInterfaces();
+  // For a replica to reach itself through its port. A container may go while this runs.
+  if (forwards_) AllowHairpins(kBridgeInterface).IgnoreError();
   const absl::MutexLock lock(&mutex_);
+  UC_RETURN_IF_ERROR(routes_.Set(IpRulesScript(rules, policy_.subnet)));
+  return bridge_.Set(BridgeRulesScript(rules));
+}
+
+// The bridge is Docker's to make, and may not be there yet.
+void Firewall::TuneInterfaces() const {
+  if (!forwards_) return;
+  for (const char* interface : {kMeshInterface, kBridgeInterface}) {
+    RouteLoopbackThrough(interface).IgnoreError();
+  }
+}
+
+absl::Status Firewall::Repair() {
+  TuneInterfaces();
+  const absl::MutexLock lock(&mutex_);
+  for (Table* table : {&mesh_, &routes_, &bridge_}) UC_RETURN_IF_ERROR(table->Repair());
   return Apply(policy_);
 }
 
 absl::Status Firewall::Apply(const FirewallPolicy& policy) {
-  const std::string script = NftablesScript(policy);
-  if (script != script_ || ListTable().value_or("") != listing_) {
-    UC_RETURN_IF_ERROR(RunNft(script));
-    UC_ASSIGN_OR_RETURN(listing_, ListTable());
-    script_ = script;
-  }
+  UC_RETURN_IF_ERROR(mesh_.Set(NftablesScript(policy)));
   UC_RETURN_IF_ERROR(EditIptables(
       iptables_programs_, [&](absl::string_view saved) { return IptablesRepairs(policy, saved); }));
   policy_ = policy;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +11,7 @@
 #include "base/fd.h"
 #include "base/threads.h"
 #include "machine/mesh/firewall_rules.h"
+#include "machine/mesh/packet_rules.h"
 
 namespace uc {
 
@@ -24,10 +27,28 @@ class Firewall {
   absl::Status SetEvicted(std::vector<Ipv4Prefix> subnets);
   absl::Status SetPublicPorts(std::vector<uint16_t> ports);
 
+  absl::Status SetPacketRules(const PacketRules& rules);
+
+  // Gives the mesh's interfaces the settings that forwarded ports need. A new one lacks them.
+  void TuneInterfaces() const;
+
   // Puts back what others have removed. It also happens unasked.
   absl::Status Repair();
 
  private:
+  // One of our nftables tables.
+  struct Table {
+    // An empty script removes it.
+    absl::Status Set(const std::string& wanted);
+    absl::Status Repair();
+
+    std::string family;
+    std::string name;
+    // What was last given to nft, and how nft listed the result.
+    std::optional<std::string> script;
+    std::string listing;
+  };
+
   Firewall();
 
   absl::Status Apply(const FirewallPolicy& policy) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -39,9 +60,10 @@ class Firewall {
   const Fd stop_event_;
   absl::Mutex mutex_;
   FirewallPolicy policy_ ABSL_GUARDED_BY(mutex_);
-  // What was last given to nft, and how nft listed the result.
-  std::string script_ ABSL_GUARDED_BY(mutex_);
-  std::string listing_ ABSL_GUARDED_BY(mutex_);
+  Table mesh_ ABSL_GUARDED_BY(mutex_) = {"ip", kMeshTable};
+  Table routes_ ABSL_GUARDED_BY(mutex_) = {"ip", kRoutesTable};
+  Table bridge_ ABSL_GUARDED_BY(mutex_) = {"bridge", kRoutesTable};
+  std::atomic<bool> forwards_ = false;
   TaskGroup guard_;
 };
 

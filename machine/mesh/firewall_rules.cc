@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "machine/mesh/mesh.h"
+#include "machine/mesh/packet_rules.h"
 
 namespace uc {
 namespace {
@@ -21,6 +22,8 @@ constexpr char kTable[] = R"(table ip $TABLE {
   # The rules below trust source addresses, so forged ones go first.
   chain sources {
     type filter hook prerouting priority raw;
+    iifname { "$MESH", "$BRIDGE" } ip daddr 127.0.0.0/8 drop
+    iifname { "$MESH", "$BRIDGE" } ip saddr 127.0.0.0/8 drop
     iifname { "lo", "$MESH" } accept
     iifname "$BRIDGE" ip saddr $SUBNET ip saddr != $SELF accept
     ip saddr $NETWORK drop
@@ -89,9 +92,11 @@ constexpr char kInputRules[] = R"(-p udp -m udp --dport $WIREGUARD_PORT -j ACCEP
 -d $SELF/32 -i $MESH -p icmp -j ACCEPT
 -d $SELF/32 -i $BRIDGE -p udp -m udp --dport $DNS_PORT -j ACCEPT
 -d $SELF/32 -i $BRIDGE -p tcp -m tcp --dport $DNS_PORT -j ACCEPT
+-d $SELF/32 -m connmark --mark $MARK/$MARK -j ACCEPT
 -d $SELF/32 -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT)";
 constexpr char kForwardRules[] = R"(-d $SUBNET -i $MESH -o $BRIDGE -j ACCEPT
--s $SUBNET -i $BRIDGE -o $MESH -j ACCEPT)";
+-s $SUBNET -i $BRIDGE -o $MESH -j ACCEPT
+-m connmark --mark $MARK/$MARK -j ACCEPT)";
 
 constexpr char kInputChain[] = "UC-INPUT";
 constexpr char kForwardChain[] = "UC-FORWARD";
@@ -117,6 +122,7 @@ std::string Fill(absl::string_view text, const FirewallPolicy& policy) {
   const Ipv4Address host_bits = {static_cast<uint32_t>(policy.subnet.size() - 1)};
   return absl::StrReplaceAll(
       text, {{"$TABLE", kMeshTable},
+             {"$MARK", absl::StrCat("0x", absl::Hex(kForwardedMark))},
              {"$MESH", kMeshInterface},
              {"$BRIDGE", kBridgeInterface},
              {"$NETWORK", policy.network.ToString()},

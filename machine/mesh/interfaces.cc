@@ -1,6 +1,7 @@
 #include "machine/mesh/interfaces.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
@@ -8,11 +9,14 @@
 #include <array>
 #include <bit>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "base/subprocess.h"
 
 namespace uc {
 namespace {
@@ -70,6 +74,26 @@ absl::StatusOr<int> MtuOf(const std::string& interface) {
   interface.copy(request.ifr_name, IFNAMSIZ - 1);
   if (ioctl(any_socket.get(), SIOCGIFMTU, &request) != 0) return ErrnoError(interface);
   return request.ifr_mtu;
+}
+
+absl::Status RouteLoopbackThrough(const std::string& interface) {
+  const std::string path = "/proc/sys/net/ipv4/conf/" + interface + "/route_localnet";
+  const Fd setting(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  return setting.valid() ? WriteAll(setting.get(), "1") : ErrnoError(path);
+}
+
+absl::Status AllowHairpins(const std::string& bridge) {
+  UC_ASSIGN_OR_RETURN(const std::string ports,
+                      RunChecked({"ip", "-oneline", "-details", "link", "show", "master", bridge}));
+  std::string commands;
+  for (const absl::string_view line : absl::StrSplit(ports, '\n')) {
+    // "7: veth0@if2: <BROADCAST,...> ... hairpin off ..."
+    if (!absl::StrContains(line, " hairpin off ")) continue;
+    const std::vector<std::string> words = absl::StrSplit(line, absl::ByAnyChar(" @:"));
+    absl::StrAppend(&commands, "link set dev ", words[2], " type bridge_slave hairpin on\n");
+  }
+  if (commands.empty()) return absl::OkStatus();
+  return RunChecked({"ip", "-force", "-batch", "-"}, {.input = commands}).status();
 }
 
 }  // namespace uc

@@ -29,4 +29,10 @@ absl::StatusOr<std::vector<Route>> ListRoutes();
 
 absl::StatusOr<int> MtuOf(const std::string& interface);
 
+// Lets packets from and to 127.0.0.0/8 be routed there. The firewall must drop those that arrive.
+absl::Status RouteLoopbackThrough(const std::string& interface);
+
+// Lets the bridge send a frame back through the port that it came in by, for its present ports.
+absl::Status AllowHairpins(const std::string& bridge);
+
 }  // namespace uc

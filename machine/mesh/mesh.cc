@@ -78,6 +78,10 @@ class WireGuardMesh final : public Mesh {
     return firewall_->SetPublicPorts(std::move(ports));
   }
 
+  absl::Status SetPacketRules(const PacketRules& rules) override {
+    return firewall_->SetPacketRules(rules);
+  }
+
   absl::Status RepairFirewall() override { return firewall_->Repair(); }
 
   absl::StatusOr<std::vector<MeshLink>> Links() const override {
@@ -111,6 +115,7 @@ class WireGuardMesh final : public Mesh {
   absl::Status Converge() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     converged_ = false;
     UC_ASSIGN_OR_RETURN(const WireGuardState state, device_->Restore());
+    firewall_->TuneInterfaces();
     // In this order no evicted peer is ever in WireGuard without its rules.
     UC_RETURN_IF_ERROR(RemoveFormerPeers(state));
     UC_RETURN_IF_ERROR(firewall_->SetEvicted(EvictedSubnets(peers_)));

@@ -59,6 +59,8 @@ struct MeshLink {
   uint64_t sent_bytes = 0;
 };
 
+struct PacketRules;
+
 // Thread-safe. The interface and the rules outlive this object and this process.
 class Mesh {
  public:
@@ -91,6 +93,9 @@ class Mesh {
 
   // Replaces Options::public_ports. It costs nothing if they are the same.
   virtual absl::Status SetPublicPorts(std::vector<uint16_t> ports) = 0;
+
+  // Until the first call, those of an earlier daemon stay in force.
+  virtual absl::Status SetPacketRules(const PacketRules& rules) = 0;
 
   // Puts the rules back now, after Docker has rewritten its own.
   virtual absl::Status RepairFirewall() = 0;

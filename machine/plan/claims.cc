@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -12,6 +13,22 @@
 
 namespace uc {
 namespace {
+
+constexpr uint16_t kSshPort = 22;
+constexpr uint16_t kWireGuardPort = 51820;
+
+absl::Status KeptForSsh(const v1::PortSpec& port) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      "port 22 is left to the machines' sshd; publish another, as in \"2222:",
+      port.container_port(), "\", or bind it on the replica's machine: x-ports: [\"22:",
+      port.container_port(), "@host\"]"));
+}
+
+// Caddy gives it the requests for hostnames that no site claims.
+bool IsDefaultRoute(const v1::PortSpec& port) {
+  return IsForwarded(port) && port.protocol() == v1::PortSpec::PROTOCOL_TCP &&
+         PublishedPort(port) == 80;
+}
 
 bool IsOneAddress(const std::string& address) {
   return !address.empty() && address != "0.0.0.0" && address != "::" &&
@@ -35,12 +52,47 @@ bool KeepsHostPort(const v1::ServiceSpec* spec, const Claim& claim, const Cluste
   return listed.empty() || std::any_of(observed.machines.begin(), observed.machines.end(), allowed);
 }
 
+absl::Status CheckSite(const v1::PortSpec& port) {
+  if (PublishedPort(port) == (port.protocol() == v1::PortSpec::PROTOCOL_HTTP ? 443 : 80)) {
+    return absl::InvalidArgumentError("the ingress serves HTTP on port 80 and HTTPS on port 443");
+  }
+  if (PublishedPort(port) == kLoopbackPort || port.hostname().size() > kMaxSiteHostnameLength) {
+    return absl::InvalidArgumentError(absl::StrCat("the ingress keeps port ", kLoopbackPort,
+                                                   " for itself, and takes hostnames of up to ",
+                                                   kMaxSiteHostnameLength, " characters"));
+  }
+  return PublishedPort(port) == kSshPort ? KeptForSsh(port) : absl::OkStatus();
+}
+
+// Other programs' ports are found by each machine, when the first replica is routed.
+absl::Status CheckForwardedPort(const v1::PortSpec& port, const ClusterState& observed) {
+  const uint16_t number = PublishedPort(port);
+  if (port.protocol() == v1::PortSpec::PROTOCOL_UDP) {
+    if (number != kWireGuardPort) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("UDP port ", number, " is the mesh's; publish another, as in \"", number + 1,
+                     ":", port.container_port(), "/udp\""));
+  }
+  if (number == kSshPort) return KeptForSsh(port);
+  const auto caddy = std::ranges::find_if(observed.machines, [](const ObservedMachine& machine) {
+    return machine.ingress && !machine.evicted;
+  });
+  if (number != 443 || caddy == observed.machines.end()) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "Caddy holds port 443 on ", caddy->name,
+      ", and serves HTTPS itself. In place of this port, name the container's plain HTTP port: "
+      "x-ports: [\"app.example.com:",
+      port.container_port() == 443 ? 80 : port.container_port(),
+      "/https\"]. Only a cluster whose machines all run with --no-caddy passes 443 on"));
+}
+
 // Looks claims up by what could clash, so that the cost does not grow with the square of them.
 class Registry {
  public:
   void Add(const Claim& claim) {
-    if (IsHttp(claim.port)) by_hostname_.emplace(claim.port.hostname(), claim);
-    by_port_[PublishedPort(claim.port)].emplace(claim.port.protocol(), claim);
+    const v1::PortSpec& port = claim.port;
+    if (!port.hostname().empty()) by_hostname_.emplace(port.hostname(), claim);
+    by_port_[PublishedPort(port)].emplace(Kind(port.protocol(), port.hostname().empty()), claim);
   }
 
   absl::Status Check(const Claim& wanted) const {
@@ -51,20 +103,9 @@ class Registry {
         return Taken(wanted, "the hostname " + port.hostname(), claim);
       }
     }
-    if (PublishedPort(port) == (port.protocol() == v1::PortSpec::PROTOCOL_HTTP ? 443 : 80)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("service ", wanted.service, ": ", FormatPort(port),
-                       ": the ingress serves HTTP on port 80 and HTTPS on port 443"));
-    }
-    if (PublishedPort(port) == kLoopbackPort || port.hostname().size() > kMaxSiteHostnameLength) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "service ", wanted.service, ": ", FormatPort(port), ": the ingress keeps port ",
-          kLoopbackPort, " for itself, and takes hostnames of up to ", kMaxSiteHostnameLength,
-          " characters"));
-    }
     const auto users = by_port_.find(PublishedPort(port));
     if (users == by_port_.end()) return absl::OkStatus();
-    for (const auto& [protocol, claim] : users->second) {
+    for (const auto& [kind, claim] : users->second) {
       if (NeedSamePort(port, claim.port)) {
         return Taken(wanted, absl::StrCat("port ", PublishedPort(port)), claim);
       }
@@ -73,13 +114,16 @@ class Registry {
   }
 
  private:
+  // The protocol, and whether it takes the whole port.
+  using Kind = std::pair<int, bool>;
+
   static absl::Status Taken(const Claim& wanted, const std::string& what, const Claim& claim) {
     return absl::AlreadyExistsError(absl::StrCat("service ", wanted.service, ": ", what,
                                                  " is held by the service ", Holder(claim)));
   }
 
   std::multimap<std::string, Claim> by_hostname_;
-  std::map<uint16_t, std::map<int, Claim>> by_port_;
+  std::map<uint16_t, std::map<Kind, Claim>> by_port_;
 };
 
 }  // namespace
@@ -91,7 +135,10 @@ bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b) {
     return port.protocol() == v1::PortSpec::PROTOCOL_UDP;
   };
   if (PublishedPort(a) != PublishedPort(b) || is_udp(a) != is_udp(b)) return false;
-  if (IsHttp(a) && IsHttp(b)) return a.protocol() != b.protocol();
+  if (IsHttp(a) && IsHttp(b)) {
+    return a.protocol() != b.protocol() || a.hostname().empty() || b.hostname().empty();
+  }
+  if ((IsHttp(a) && IsDefaultRoute(b)) || (IsHttp(b) && IsDefaultRoute(a))) return false;
   return !IsOneAddress(a.host_address()) || !IsOneAddress(b.host_address()) ||
          a.host_address() == b.host_address();
 }
@@ -113,15 +160,10 @@ absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
   for (const v1::ServiceSpec& spec : desired.services()) {
     for (const v1::PortSpec& port : spec.ports()) {
       if (IsHostPort(port)) continue;
-      if (!IsHttp(port)) {
-        return absl::UnimplementedError(absl::StrCat(
-            "service ", spec.name(), ": ", FormatPort(port),
-            ": the ingress does not carry TCP and UDP yet; bind the port on the replica's machine "
-            "instead, with `uc run -p` or in x-ports: ",
-            PublishedPort(port), ":", port.container_port(),
-            port.protocol() == v1::PortSpec::PROTOCOL_UDP ? "/udp" : "/tcp", "@host"));
-      }
       const Claim claim = {.project = desired.project(), .service = spec.name(), .port = port};
+      UC_RETURN_IF_ERROR(
+          Annotate(IsHttp(port) ? CheckSite(port) : CheckForwardedPort(port, observed),
+                   absl::StrCat("service ", spec.name(), ": ", FormatPort(port))));
       UC_RETURN_IF_ERROR(registry.Check(claim));
       registry.Add(standing.emplace_back(claim));
     }

@@ -11,7 +11,8 @@ namespace uc {
 
 bool IsHostPort(const v1::PortSpec& port);
 
-// Whether one machine cannot listen for both. Sites of one scheme share a port.
+// Whether one machine cannot listen for both. Sites of one scheme share a port, and those on
+// port 80 share it with the default route.
 bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b);
 
 // The claims that will stand once `desired` is committed, but for its own new host ports, which

@@ -74,8 +74,8 @@ absl::StatusOr<Fd> Listen(const SocketAddress& address, int type) {
   return listener;
 }
 
-absl::Status CheckPortIsFree(uint16_t port, int type) {
-  const absl::Status bound = Listen(SocketAddress({}, port), type).status();
+absl::Status CheckPortIsFree(uint16_t port, int type, Ipv4Address address) {
+  const absl::Status bound = Listen(SocketAddress(address, port), type).status();
   const bool udp = type == SOCK_DGRAM;
   const std::string name = absl::StrCat(udp ? "UDP" : "TCP", " port ", port);
   if (!absl::IsAlreadyExists(bound)) return Annotate(bound, name);

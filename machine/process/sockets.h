@@ -44,7 +44,8 @@ absl::StatusOr<Fd> Connect(const SocketAddress& address, int type);
 // connections. AlreadyExists if the address is in use.
 absl::StatusOr<Fd> Listen(const SocketAddress& address, int type);
 
-// FailedPrecondition, naming the port, if another program has it on any IPv4 address.
-absl::Status CheckPortIsFree(uint16_t port, int type);
+// FailedPrecondition, naming the port, if another program has it on `address`, or by default on
+// any.
+absl::Status CheckPortIsFree(uint16_t port, int type, Ipv4Address address = {});
 
 }  // namespace uc

@@ -1,8 +1,10 @@
-// Where traffic goes: the one input of DNS and the ingress.
+// Where traffic goes: the one input of DNS, the ingress and the rules for packets.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +19,14 @@ struct Backend {
   Ipv4Address address;
   uint16_t port = 0;
 };
+
+// Their full names.
+using Networks = std::set<std::string>;
+
+// No networks stand for a container of the host's network, which nothing is kept from.
+inline bool CanReach(const Networks& a, const Networks& b) {
+  return a.empty() || b.empty() || std::ranges::find_first_of(a, b) != a.end();
+}
 
 struct RoutingTable {
   struct Member {
@@ -36,6 +46,23 @@ struct RoutingTable {
     std::string hostname;
   };
 
+  struct Port {
+    auto operator<=>(const Port&) const = default;
+
+    bool udp = false;
+    uint16_t number = 0;
+  };
+
+  // The global one has no project and no service.
+  struct Snippet {
+    bool operator==(const Snippet&) const = default;
+
+    std::string project;
+    std::string service;
+    std::string text;
+    std::set<Site> sites;
+  };
+
   bool operator==(const RoutingTable&) const = default;
 
   // By project, then by service name or alias in lower case: the ready, routed replicas. A name
@@ -45,8 +72,20 @@ struct RoutingTable {
   // The project of each of this machine's containers, ready or not: whose names a query means.
   std::map<Ipv4Address, std::string> local_projects;
 
-  // Every claimed site. One with no ready replica has an empty list.
+  // Every claimed site. One with no ready replica has an empty list, and so has a snippet's.
   std::map<Site, std::vector<Backend>> sites;
+
+  // The cluster's TCP and UDP ports that this machine is to forward, in the same way.
+  std::map<Port, std::vector<Backend>> ports;
+
+  // Those on which Caddy or a replica's host port listens here: a change may hand them over.
+  std::set<Port> own_ports;
+
+  // Those in force, the global one first.
+  std::vector<Snippet> snippets;
+
+  // Of each container of the cluster that has an address of its own, ready or not.
+  std::map<Ipv4Address, Networks> networks;
 };
 
 }  // namespace uc

@@ -1,1 +1,2 @@
-uc_library(traffic PUBLIC uc::routes uc::peers uc::dns uc::ingress PRIVATE uc::resolver TEST_DEPS uc::store_fakes)
+uc_library(traffic PUBLIC uc::routes uc::peers uc::dns uc::ingress uc::mesh PRIVATE uc::resolver
+           TEST_DEPS uc::store_fakes uc::process_fakes)

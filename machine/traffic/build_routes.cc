@@ -1,12 +1,20 @@
 #include "machine/traffic/build_routes.h"
 
+#include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "resolver/port_syntax.h"
 
 namespace uc {
 namespace {
+
+using Member = RoutingTable::Member;
+
+constexpr RoutingTable::Port kHttpPort = {.number = 80};
+constexpr RoutingTable::Port kHttpsPort = {.number = 443};
 
 const v1::ReplicaStatus& StatusOf(const v1::Replica& replica, const ClusterView& view,
                                   const Sightings& sightings) {
@@ -28,22 +36,112 @@ RoutingTable::Site SiteOf(const v1::PortSpec& port) {
           .hostname = port.hostname()};
 }
 
-// Adds the names and sites of a spec or a replica, and `member` to each if there is one.
-template <typename Service>
-void Add(const std::string& project, const std::string& name, const Service& service,
-         const RoutingTable::Member* member, RoutingTable& table) {
+// What is known of one service.
+struct Service {
+  struct Replica {
+    const v1::Replica* record;
+    std::optional<Ipv4Address> address;
+    // Set if it could take traffic.
+    std::optional<Member> ready;
+  };
+
+  // The phase whose ready replicas get the traffic.
+  v1::Replica::Phase ServingPhase() const {
+    bool any_routed = false;
+    for (const Replica& replica : replicas) {
+      if (replica.record->phase() != v1::Replica::PHASE_ROUTED) continue;
+      if (replica.ready) return v1::Replica::PHASE_ROUTED;
+      any_routed = true;
+    }
+    return any_routed ? v1::Replica::PHASE_DRAINING : v1::Replica::PHASE_ROUTED;
+  }
+
+  // Null if it has not been committed.
+  const v1::ServiceSpec* committed = nullptr;
+  uint64_t revision = 0;
+  std::vector<Replica> replicas;
+};
+
+// By project and name.
+using Services = std::map<std::pair<std::string, std::string>, Service>;
+
+Services ListServices(const ClusterView& view, const Sightings& sightings) {
+  Services services;
+  for (const auto& [project, head] : view.projects.rows) {
+    for (const auto& [name, revision] : head.value.services()) {
+      services[{project, name}] = {&view.specs.Get(keys::SpecId(project, revision, name)),
+                                   revision};
+    }
+  }
+  for (const auto& [name, row] : view.replicas.rows) {
+    const v1::Replica& record = row.value;
+    const v1::Machine& machine = view.machines.Get(record.machine_id());
+    const v1::ReplicaStatus& status = StatusOf(record, view, sightings);
+    Service::Replica& replica =
+        services[{record.project(), record.service()}].replicas.emplace_back();
+    replica.record = &record;
+    const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(status.address());
+    if (!address.ok()) continue;
+    replica.address = *address;
+    if (record.role() == v1::Replica::ROLE_SERVER &&
+        status.state() == v1::ReplicaStatus::STATE_RUNNING &&
+        machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
+        !sightings.dead.contains(machine.id())) {
+      replica.ready = {*address, machine.id(), machine.name()};
+    }
+  }
+  return services;
+}
+
+// Adds the names, sites and ports of a spec or a replica, and `member` to each if there is one.
+template <typename Routes>
+void Add(const std::string& project, const std::string& name, const Routes& routes,
+         const std::optional<Member>& member, RoutingTable& table) {
   std::set<std::string> names = {absl::AsciiStrToLower(name)};
-  for (const std::string& alias : service.aliases()) names.insert(absl::AsciiStrToLower(alias));
+  for (const std::string& alias : routes.aliases()) names.insert(absl::AsciiStrToLower(alias));
   for (const std::string& one : names) {
-    std::vector<RoutingTable::Member>& members = table.names[project][one];
-    if (member != nullptr) members.push_back(*member);
+    std::vector<Member>& members = table.names[project][one];
+    if (member) members.push_back(*member);
   }
-  for (const v1::PortSpec& port : service.ports()) {
-    if (!IsHttp(port)) continue;
-    std::vector<Backend>& backends = table.sites[SiteOf(port)];
-    if (member != nullptr)
+  for (const v1::PortSpec& port : routes.ports()) {
+    if (port.mode() == v1::PortSpec::MODE_HOST) continue;
+    std::vector<Backend>& backends =
+        IsHttp(port) ? table.sites[SiteOf(port)] : table.ports[PortOf(port)];
+    // A snippet's site is reached through the snippet, which may guard it, or not at all.
+    if (member && port.mode() == v1::PortSpec::MODE_INGRESS) {
       backends.push_back({member->address, static_cast<uint16_t>(port.container_port())});
+    }
   }
+}
+
+void AddLocal(const Service::Replica& replica, RoutingTable& table) {
+  if (replica.address) table.local_projects[*replica.address] = replica.record->project();
+  if (replica.record->phase() == v1::Replica::PHASE_RETIRED) return;
+  for (const v1::PortSpec& port : replica.record->ports()) {
+    if (port.mode() == v1::PortSpec::MODE_HOST) table.own_ports.insert(PortOf(port));
+  }
+}
+
+// Leaves to Caddy what is Caddy's, and a port that is changing hands to whoever can serve it.
+void SharePorts(bool has_caddy, RoutingTable& table) {
+  if (has_caddy) {
+    if (auto http = table.ports.extract(kHttpPort)) {
+      table.sites[{.port = kHttpPort.number}] = std::move(http.mapped());
+    }
+    table.ports.erase(kHttpsPort);
+    for (const auto& [site, backends] : table.sites) table.own_ports.insert({.number = site.port});
+  }
+  std::erase_if(table.ports, [&](const auto& entry) {
+    return entry.second.empty() && table.own_ports.contains(entry.first);
+  });
+}
+
+// A write raises the highest revision, and a delete alone lowers the count.
+template <typename Message>
+std::string StampOf(const Table<Message>& table) {
+  int64_t highest = 0;
+  for (const auto& [id, row] : table.rows) highest = std::max(highest, row.mod_revision);
+  return absl::StrCat(table.rows.size(), "@", highest, " ");
 }
 
 }  // namespace
@@ -51,29 +149,41 @@ void Add(const std::string& project, const std::string& name, const Service& ser
 RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
                          const std::string& machine_id) {
   RoutingTable table;
-  for (const auto& [project, head] : view.projects.rows) {
-    for (const auto& [service, revision] : head.value.services()) {
-      Add(project, service, view.specs.Get(keys::SpecId(project, revision, service)), nullptr,
-          table);
+  const Services services = ListServices(view, sightings);
+  for (const auto& [id, service] : services) {
+    const auto& [project, name] = id;
+    if (service.committed != nullptr) Add(project, name, *service.committed, std::nullopt, table);
+    const v1::Replica::Phase serving = service.ServingPhase();
+    for (const Service::Replica& replica : service.replicas) {
+      const v1::Replica& record = *replica.record;
+      if (record.machine_id() == machine_id) AddLocal(replica, table);
+      if (record.phase() >= v1::Replica::PHASE_RETIRED ||
+          record.role() != v1::Replica::ROLE_SERVER) {
+        continue;
+      }
+      Add(project, name, record, record.phase() == serving ? replica.ready : std::nullopt, table);
     }
   }
-  for (const auto& [name, row] : view.replicas.rows) {
-    const v1::Replica& replica = row.value;
-    const v1::Machine& machine = view.machines.Get(replica.machine_id());
-    const v1::ReplicaStatus& status = StatusOf(replica, view, sightings);
-    const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(status.address());
-    if (address.ok() && replica.machine_id() == machine_id)
-      table.local_projects[*address] = replica.project();
-    if (replica.phase() == v1::Replica::PHASE_RETIRED) continue;
-    const bool serves = address.ok() && replica.phase() == v1::Replica::PHASE_ROUTED &&
-                        status.state() == v1::ReplicaStatus::STATE_RUNNING &&
-                        machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
-                        !sightings.dead.contains(machine.id());
-    const RoutingTable::Member member = {address.value_or(Ipv4Address()), machine.id(),
-                                         machine.name()};
-    Add(replica.project(), replica.service(), replica, serves ? &member : nullptr, table);
-  }
+  SharePorts(view.machines.Get(machine_id).ingress(), table);
   return table;
+}
+
+std::string RoutesStamp(const ClusterView& view, const Sightings& sightings) {
+  std::string stamp =
+      absl::StrCat(StampOf(view.machines), StampOf(view.projects), StampOf(view.specs),
+                   StampOf(view.replicas), StampOf(view.statuses), StampOf(view.ingress));
+  for (const std::string& id : sightings.dead) absl::StrAppend(&stamp, id, " ");
+  for (const auto& [id, statuses] : sightings.statuses) {
+    absl::StrAppend(&stamp, "\n", id);
+    for (const auto& [name, status] : statuses) {
+      absl::StrAppend(&stamp, " ", name, " ", status.state(), " ", status.address());
+    }
+  }
+  return stamp;
+}
+
+RoutingTable::Port PortOf(const v1::PortSpec& port) {
+  return {.udp = port.protocol() == v1::PortSpec::PROTOCOL_UDP, .number = PublishedPort(port)};
 }
 
 }  // namespace uc

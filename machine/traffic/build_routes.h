@@ -18,8 +18,14 @@ struct Sightings {
 };
 
 // A replica gets traffic if a rollout has routed it, its machine is active and not dead, and it is
-// ready. `machine_id` is this machine's.
+// ready. While none of a service's routed replicas is ready, its draining ones stand in.
+// `machine_id` is this machine's.
 RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
                          const std::string& machine_id);
+
+// Far cheaper than BuildRoutes, and changes whenever its result may have.
+std::string RoutesStamp(const ClusterView& view, const Sightings& sightings);
+
+RoutingTable::Port PortOf(const v1::PortSpec& port);
 
 }  // namespace uc

@@ -38,11 +38,13 @@ absl::StatusOr<std::unique_ptr<Traffic>> Traffic::Start(Mirror& mirror, Peers& p
                                                      .address = self.options_.address,
                                                      .machine_id = self.options_.machine_id,
                                                      .routes = self.routes_}));
+    self.packets_status_ = self.packets_.SetRoutes(*self.routes_);
   }
   self.TendIngress().IgnoreError();
   self.refresher_.emplace([&self](const Cancellation&) {
     self.Refresh();
-    const absl::Status status = self.TendIngress();
+    absl::Status status = self.TendIngress();
+    status.Update(self.TendPackets());
     LogIfError("the ingress", status);
     return status.ok() ? absl::InfiniteDuration() : kIngressRetryDelay;
   });
@@ -59,10 +61,11 @@ absl::StatusOr<std::unique_ptr<Traffic>> Traffic::Start(Mirror& mirror, Peers& p
 void Traffic::Refresh() {
   const absl::MutexLock lock(&mutex_);
   std::shared_ptr<const RoutingTable> routes = Build();
-  if (*routes == *routes_) return;
+  if (routes == nullptr || *routes == *routes_) return;
   routes_ = std::move(routes);
   dns_->SetRoutes(routes_);
   if (ingress_ != nullptr) UpdateIngress();
+  packets_status_ = packets_.SetRoutes(*routes_);
 }
 
 void Traffic::UpdateIngress() {
@@ -73,30 +76,36 @@ void Traffic::UpdateIngress() {
 absl::StatusOr<std::string> Traffic::Confirm(const std::string& routed,
                                              const std::vector<std::string>& drain) {
   Refresh();
-  const v1::Replica replica =
-      mirror_.Read([&](const ClusterView& view) { return view.replicas.Get(routed); });
-  std::shared_ptr<Ingress> ingress;
-  {
-    const absl::MutexLock lock(&mutex_);
-    ingress = ingress_;
-    // One that never started routes nothing, and must not hold up every deploy of the cluster.
-    if (ingress == nullptr) return "";
-  }
-  for (const v1::PortSpec& port : replica.ports()) {
-    if (IsHttp(port) && !ingress->Listens(PublishedPort(port))) {
-      return absl::UnavailableError(absl::StrCat(
-          "the ingress cannot open port ", PublishedPort(port), ": ", IngressStatus().message()));
-    }
-  }
+  v1::Replica replica;
   std::vector<Ipv4Address> addresses;
   mirror_.Read([&](const ClusterView& view) {
+    replica = view.replicas.Get(routed);
     for (const std::string& name : drain) {
       const auto address =
           Ipv4Address::Parse(view.statuses.Get(keys::StatusId(view.replicas.Get(name))).address());
       if (address.ok()) addresses.push_back(*address);
     }
   });
-  const absl::Status settled = ingress->Settle(addresses, absl::Now() + kDrainTimeout);
+  std::shared_ptr<Ingress> ingress;
+  {
+    const absl::MutexLock lock(&mutex_);
+    // One that never started routes nothing, and must not hold up every deploy of the cluster.
+    ingress = ingress_;
+  }
+  std::vector<RoutingTable::Port> forwarded;
+  for (const v1::PortSpec& port : replica.ports()) {
+    if (IsForwarded(port)) forwarded.push_back(PortOf(port));
+    if (IsHttp(port) && ingress != nullptr && !ingress->Listens(PublishedPort(port))) {
+      return absl::UnavailableError(absl::StrCat(
+          "the ingress cannot open port ", PublishedPort(port), ": ", IngressStatus().message()));
+    }
+  }
+  if (!forwarded.empty()) {
+    UC_RETURN_IF_ERROR(Annotate(packets_.Check(forwarded), "the ingress cannot open a port"));
+  }
+  const absl::Time deadline = absl::Now() + kDrainTimeout;
+  absl::Status settled = packets_.Settle(addresses, deadline);
+  if (ingress != nullptr) settled.Update(ingress->Settle(addresses, deadline));
   if (absl::IsDeadlineExceeded(settled)) {
     return absl::StrCat("requests were still open after ", absl::FormatDuration(kDrainTimeout));
   }
@@ -106,7 +115,7 @@ absl::StatusOr<std::string> Traffic::Confirm(const std::string& routed,
 
 absl::Status Traffic::IngressStatus() const {
   const absl::MutexLock lock(&mutex_);
-  return ingress_status_;
+  return ingress_status_.ok() ? packets_status_ : ingress_status_;
 }
 
 std::shared_ptr<const RoutingTable> Traffic::Build() {
@@ -118,8 +127,17 @@ std::shared_ptr<const RoutingTable> Traffic::Build() {
     };
     std::erase_if(sightings_.dead, stale);
     std::erase_if(sightings_.statuses, [&](const auto& entry) { return stale(entry.first); });
+    std::string stamp = RoutesStamp(view, sightings_);
+    if (stamp == routes_stamp_) return std::shared_ptr<const RoutingTable>();
+    routes_stamp_ = std::move(stamp);
     return std::make_shared<const RoutingTable>(BuildRoutes(view, sightings_, options_.machine_id));
   });
+}
+
+absl::Status Traffic::TendPackets() {
+  const absl::MutexLock lock(&mutex_);
+  if (!packets_status_.ok()) packets_status_ = packets_.SetRoutes(*routes_);
+  return packets_status_;
 }
 
 absl::Status Traffic::TendIngress() {

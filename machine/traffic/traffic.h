@@ -15,12 +15,13 @@
 #include "machine/peers/peers.h"
 #include "machine/store/mirror.h"
 #include "machine/traffic/build_routes.h"
+#include "machine/traffic/packet_router.h"
 
 namespace uc {
 
-// Keeps this machine's DNS and ingress in step with the mirror. Where the store cannot say whether
-// a machine is alive (its lease has ended, or there is no quorum), it asks the machine.
-// Thread-safe.
+// Keeps this machine's DNS, ingress and rules for packets in step with the mirror. Where the store
+// cannot say whether a machine is alive (its lease has ended, or there is no quorum), it asks the
+// machine. Thread-safe.
 class Traffic {
  public:
   struct Options {
@@ -31,6 +32,7 @@ class Traffic {
     std::function<std::vector<v1::ReplicaStatus>()> local_statuses;
     // Lets these TCP ports through the host's firewall.
     std::function<absl::Status(std::vector<uint16_t>)> open_ports;
+    PacketRouter::Apply set_packet_rules;
   };
 
   // An ingress that cannot start is tried again, and reported by IngressStatus.
@@ -40,9 +42,9 @@ class Traffic {
   // Brings the routes up to date with the mirror and this machine's replicas, now.
   void Refresh();
 
-  // Returns once traffic here follows the mirror as it is now, and the requests in flight to the
-  // replicas `drain` have ended. If they do not in time, that is said in the result. Fails if the
-  // ingress cannot listen for the replica `routed`.
+  // Returns once traffic here follows the mirror as it is now, and the requests and TCP
+  // connections to the replicas `drain` have ended. If they do not in time, that is said in the
+  // result. Fails if a port or the snippet of the replica `routed` cannot be served.
   absl::StatusOr<std::string> Confirm(const std::string& routed,
                                       const std::vector<std::string>& drain);
 
@@ -50,21 +52,29 @@ class Traffic {
 
  private:
   Traffic(Mirror& mirror, Peers& peers, Options options)
-      : mirror_(mirror), peers_(peers), options_(std::move(options)) {}
+      : mirror_(mirror),
+        peers_(peers),
+        options_(std::move(options)),
+        packets_(options_.address, options_.set_packet_rules) {}
 
+  // Null if nothing that the routes are made from has changed since the last call.
   std::shared_ptr<const RoutingTable> Build() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void UpdateIngress() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status TendIngress();
+  absl::Status TendPackets();
   absl::Duration ProbeSuspects();
 
   Mirror& mirror_;
   Peers& peers_;
   const Options options_;
   std::unique_ptr<DnsServer> dns_;
+  PacketRouter packets_;
 
   mutable absl::Mutex mutex_;
   Sightings sightings_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<const RoutingTable> routes_ ABSL_GUARDED_BY(mutex_);
+  std::string routes_stamp_ ABSL_GUARDED_BY(mutex_);
+  absl::Status packets_status_ ABSL_GUARDED_BY(mutex_);
   // Set once, when it has started.
   std::shared_ptr<Ingress> ingress_ ABSL_GUARDED_BY(mutex_);
   absl::Status ingress_status_ ABSL_GUARDED_BY(mutex_);

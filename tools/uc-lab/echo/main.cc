@@ -18,6 +18,7 @@
 #include <thread>
 
 #include "tools/uc-lab/echo/connection.h"
+#include "tools/uc-lab/echo/grpc.h"
 #include "tools/uc-lab/echo/websocket.h"
 
 namespace uc::echo {
@@ -63,6 +64,19 @@ class Server {
     for (int open = connections_; open > 0; open = connections_) connections_.wait(open);
   }
 
+  // Never returns.
+  void AnswerDatagrams(int socket) const {
+    while (true) {
+      std::array<char, 1024> text{};
+      sockaddr_in sender = {};
+      socklen_t size = sizeof(sender);
+      auto* address = reinterpret_cast<sockaddr*>(&sender);
+      if (recvfrom(socket, text.data(), text.size() - 1, 0, address, &size) < 0) continue;
+      const std::string reply = "{" + identity_ + ", \"text\": " + Quoted(text.data()) + "}\n";
+      sendto(socket, reply.data(), reply.size(), 0, address, size);
+    }
+  }
+
  private:
   void AcceptAll(int listener) {
     for (int socket = 0; (socket = accept(listener, nullptr, nullptr)) >= 0;) {
@@ -80,6 +94,10 @@ class Server {
     while (connection.AwaitInput(stop_fd_)) {
       const std::optional<Request> request = connection.ReadRequest();
       if (!request) return;
+      if (request->method == "PRI") {
+        AnswerGrpc(connection, "{" + identity_ + "}", stop_fd_);
+        return;
+      }
       if (request->path == "/ws" && !request->Header("sec-websocket-key").empty()) {
         EchoWebSocket(connection, *request, stop_fd_);
         return;
@@ -156,12 +174,15 @@ int RunServer() {
   }
   Server server(version, WatchStopSignals());
   const int listener = Listen();
-  if (listener < 0) {
+  const int datagrams = socket(AF_INET, SOCK_DGRAM, 0);
+  const sockaddr_in any = AddressOf(INADDR_ANY);
+  if (listener < 0 || bind(datagrams, reinterpret_cast<const sockaddr*>(&any), sizeof(any)) != 0) {
     std::perror("echo-server: listening on port 8080");
     return 1;
   }
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   std::printf("echo-server %s listens on port %d\n", version.c_str(), kPort);
+  std::thread([&server, datagrams] { server.AnswerDatagrams(datagrams); }).detach();
   server.Serve(listener);
   std::puts("echo-server stopped");
   _exit(0);  // A thread may still be leaving the server, so it must not be destroyed.

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "tools/uc-lab/echo/bytes.h"
+
 namespace uc::echo {
 namespace {
 
@@ -11,18 +13,6 @@ constexpr uint8_t kFinal = 0x80;
 constexpr uint8_t kClose = 0x8;
 constexpr uint8_t kPing = 0x9;
 constexpr uint8_t kPong = 0xA;
-
-uint64_t FromBigEndian(std::string_view bytes) {
-  uint64_t value = 0;
-  for (const char byte : bytes) value = value << 8 | static_cast<uint8_t>(byte);
-  return value;
-}
-
-std::string ToBigEndian(uint64_t value, int bytes) {
-  std::string text;
-  while (bytes-- > 0) text += static_cast<char>(value >> (8 * bytes));
-  return text;
-}
 
 void MixSha1Block(std::string_view block, std::array<uint32_t, 5>& state) {
   std::array<uint32_t, 80> w{};
