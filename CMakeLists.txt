@@ -12,3 +12,6 @@ if(BUILD_TESTING)
 endif()
 
 uc_add_subfolders(base proto resolver client machine tools examples)
+if(BUILD_TESTING)
+  add_subdirectory(tests/sim)
+endif()

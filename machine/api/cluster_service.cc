@@ -60,6 +60,11 @@ absl::StatusOr<v1::SetDomainResponse> ChangeDomain(const Mirror& mirror, const s
   return v1::SetDomainResponse();
 }
 
+Listener ListenerFor(grpc::ServerContext& context, grpc::ServerWriter<v1::DeployEvent>& writer) {
+  return {.send = [&writer](const v1::DeployEvent& event) { writer.Write(event); },
+          .gone = [&context] { return context.IsCancelled(); }};
+}
+
 class ClusterService final : public v1::Cluster::Service {
  public:
   explicit ClusterService(Daemon& daemon) : daemon_(daemon) {}
@@ -143,9 +148,45 @@ class ClusterService final : public v1::Cluster::Service {
                       grpc::ServerWriter<v1::DeployEvent>* writer) override {
     return Stream([&](Member& member) -> absl::Status {
       UC_RETURN_IF_ERROR(member.RequireQuorum());
-      return member.deployer().Deploy(
-          *request, {.send = [&](const v1::DeployEvent& event) { writer->Write(event); },
-                     .gone = [&] { return context->IsCancelled(); }});
+      return member.deployer().Deploy(*request, ListenerFor(*context, *writer));
+    });
+  }
+
+  grpc::Status ListRollouts(grpc::ServerContext*, const v1::ListRolloutsRequest* request,
+                            v1::ListRolloutsResponse* response) override {
+    return RespondAsMember(daemon_, response, [&](Member& member) {
+      return Freshened(member).Read(
+          [&](const ClusterView& view) { return uc::ListRollouts(view, request->project()); });
+    });
+  }
+
+  grpc::Status GetRollout(grpc::ServerContext*, const v1::RolloutName* request,
+                          v1::GetRolloutResponse* response) override {
+    return RespondAsMember(daemon_, response, [&](Member& member) {
+      return Freshened(member).Read(
+          [&](const ClusterView& view) { return uc::GetRollout(view, *request); });
+    });
+  }
+
+  grpc::Status AttachRollout(grpc::ServerContext* context, const v1::RolloutName* request,
+                             grpc::ServerWriter<v1::DeployEvent>* writer) override {
+    return Stream([&](Member& member) -> absl::Status {
+      UC_RETURN_IF_ERROR(member.RequireQuorum());
+      return member.deployer().AttachRollout(*request, ListenerFor(*context, *writer));
+    });
+  }
+
+  grpc::Status CancelRollout(grpc::ServerContext*, const v1::SteerRolloutRequest* request,
+                             v1::RolloutInfo* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      return member.deployer().SteerRollout(Steer::kCancel, *request);
+    });
+  }
+
+  grpc::Status ResumeRollout(grpc::ServerContext*, const v1::SteerRolloutRequest* request,
+                             v1::RolloutInfo* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      return member.deployer().SteerRollout(Steer::kResume, *request);
     });
   }
 

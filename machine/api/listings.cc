@@ -9,11 +9,29 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "machine/plan/fleet.h"
 
 namespace uc {
 namespace {
 
 using Notices = google::protobuf::RepeatedPtrField<v1::Notice>;
+
+uint32_t CountAllowed(const ClusterView& view, const v1::Placement& placement) {
+  return std::ranges::count_if(view.ActiveMachines(), [&](const v1::Machine& machine) {
+    return Exclusion(placement, {.id = machine.id(),
+                                 .name = machine.name(),
+                                 .platform = machine.platform(),
+                                 .labels = {machine.labels().begin(), machine.labels().end()}})
+        .empty();
+  });
+}
+
+bool IsLeftover(const ClusterView& view, const v1::Replica& replica) {
+  if (replica.phase() != v1::Replica::PHASE_RETIRED) return false;
+  if (replica.role() == v1::Replica::ROLE_HOOK) return true;
+  return !IsCommitted(view, replica) &&
+         !view.Unsettled(replica.project()).contains(replica.service());
+}
 
 // What makes a listing less than the whole truth.
 Notices Caveats(const ClusterView& view, const Census& census) {
@@ -81,9 +99,7 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const Census& cen
     entry->set_desired_replicas(spec.replicas());
     *entry->mutable_ports() = spec.ports();
     if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL) {
-      const std::set<std::string> listed(spec.placement().machines().begin(),
-                                         spec.placement().machines().end());
-      entry->set_desired_replicas(listed.empty() ? census.replies.size() : listed.size());
+      entry->set_desired_replicas(CountAllowed(view, spec.placement()));
     }
     return entry;
   };
@@ -102,6 +118,7 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const Census& cen
   }
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     const v1::Replica& replica = row.value;
+    if (replica.phase() == v1::Replica::PHASE_LEAVING) continue;
     auto* entry = describe(replica.project(), replica.service(), replica.revision());
     if (replica.phase() == v1::Replica::PHASE_ROUTED &&
         census.StatusOf(replica).state() == v1::ReplicaStatus::STATE_RUNNING) {
@@ -121,6 +138,7 @@ v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& cen
     auto& entry = *response.add_replicas();
     *entry.mutable_replica() = row.value;
     entry.set_machine(view.MachineName(row.value.machine_id()));
+    entry.set_leftover(IsLeftover(view, row.value));
     *entry.mutable_status() = census.StatusOf(row.value);
     if (entry.status().state() == v1::ReplicaStatus::STATE_UNKNOWN) {
       entry.mutable_status()->MergeFrom(view.statuses.Get(keys::StatusId(row.value)));
@@ -149,6 +167,7 @@ v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string
   for (const v1::Machine& machine : machines) context.add_machines(machine.name());
   for (const auto& [service, spec] : SpecsOf(view, project, view.projects.Get(project))) {
     (*context.mutable_pins())[service] = spec->container().image();
+    *(*context.mutable_pin_platforms())[service].mutable_values() = spec->placement().platforms();
   }
   for (const Claim& claim : ListClaims(view)) {
     if (domain.empty() || !absl::EndsWith(claim.port.hostname(), "." + domain)) continue;

@@ -25,7 +25,9 @@ void Pause(v1::RolloutRecord& record) {
   outcome.set_revision(record.revision());
   outcome.set_failure("the cluster's store was lost during the rollout");
   outcome.set_standing(absl::StrCat("Revision ", record.revision(), " is not committed."));
-  outcome.set_next("Run `uc deploy` again; it goes on from what `uc ps` shows.");
+  outcome.set_next(absl::StrCat("To go on: uc rollout resume ", record.project(),
+                                "\nTo undo it: uc rollout cancel ", record.project(),
+                                "\nOr deploy again: uc deploy"));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -11,6 +12,11 @@
 #include "uc/v1/spec.pb.h"
 
 namespace uc {
+
+struct Amount {
+  int64_t nano_cpus = 0;
+  int64_t memory_bytes = 0;
+};
 
 struct ObservedMachine {
   std::string id;
@@ -22,15 +28,27 @@ struct ObservedMachine {
   bool ingress = true;
   // Of every project.
   int replicas = 0;
+  std::string platform;
+  std::map<std::string, std::string> labels;
+  // Zero where it is not known.
+  Amount capacity;
+  // By the replicas of every project that have not been retired.
+  Amount reserved;
 };
 
 struct ObservedReplica {
   v1::Replica replica;
   v1::ReplicaStatus::State state = v1::ReplicaStatus::STATE_UNKNOWN;
-  // What its container was made from.
-  v1::ContainerSpec container;
+  // What its container was made from. Replicas of one spec share it.
+  std::shared_ptr<const v1::ContainerSpec> container;
   // False if the rollout that made it was not committed.
   bool committed = true;
+  // False only if its container has never run, and no longer can.
+  bool may_have_run = true;
+  // As its machine last said.
+  std::set<std::string> writable_volumes;
+  // The snippet that serves it.
+  std::string caddyfile;
 };
 
 // A port that a service holds, or that an open rollout is about to give it.
@@ -42,21 +60,39 @@ struct Claim {
   std::string machine_id;
 };
 
+// For each volume, the machines that hold it: their names by their ids. A machine that has been
+// removed stays here until its volume is forgotten.
+using VolumeHolders = std::map<std::string, std::map<std::string, std::string>>;
+
 struct ClusterState {
   // By name.
   std::vector<ObservedMachine> machines;
   // Of every project.
   std::vector<Claim> claims;
+  VolumeHolders volumes;
+  // Deployment.origin, by project.
+  std::map<std::string, std::string> origins;
 
   // The rest is of the one project.
   uint64_t revision = 0;
   // Higher than that of any rollout so far, committed or not.
   uint64_t next_revision = 1;
   std::map<std::string, v1::ServiceSpec> committed;
-  // Those whose latest change is not committed.
+  // The revision under which each of those is kept.
+  std::map<std::string, uint64_t> committed_at;
+  // Those whose latest change is neither committed nor undone.
   std::set<std::string> paused;
   // By service.
   std::map<std::string, std::vector<ObservedReplica>> replicas;
 };
+
+// Null if the service is not committed.
+const v1::ServiceSpec* CommittedSpec(const ClusterState& state, const std::string& service);
+
+const std::vector<ObservedReplica>& ReplicasOf(const ClusterState& state,
+                                               const std::string& service);
+
+// Whether it has been told to stop, whether or not it has.
+bool IsRetired(const v1::Replica& replica);
 
 }  // namespace uc

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "google/protobuf/text_format.h"
@@ -17,14 +17,23 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
+struct Value {
+  bool operator==(const Value&) const = default;
+
+  std::string text;
+  bool hidden = false;
+};
+
 // A spec's values by field name. They are read by reflection, so that a field added to the protos
 // cannot be left out of a comparison.
-using Fields = std::map<std::string, std::string>;
+using Fields = std::map<std::string, Value>;
 
-// Commands are hidden with the environment because interpolation puts secrets into both.
-bool IsHidden(const std::string& field) {
-  return absl::StartsWith(field, "environment.") || field == "command" || field == "entrypoint" ||
-         field == "healthcheck.test";
+// Whether the field may hold a secret. Interpolation puts those into commands and options too.
+bool IsHidden(const FieldDescriptor* field) {
+  static const auto& hidden = *new std::set<std::string>{
+      "environment", "command", "entrypoint",  "test",    "content",     "archive",
+      "digest",      "labels",  "annotations", "options", "driver_opts", "caddyfile"};
+  return hidden.contains(field->name());
 }
 
 void Flatten(const Message& message, const std::string& prefix, Fields& fields);
@@ -40,45 +49,77 @@ std::string ScalarText(const Message& message, const FieldDescriptor* field, int
   return absl::AsciiStrToLower(text.substr(text.rfind('_') + 1));
 }
 
+// NOLINTBEGIN(misc-no-recursion): as deep as the protos.
 void FlattenValue(const Message& message, const FieldDescriptor* field, const std::string& name,
-                  Fields& fields) {
+                  bool hidden, Fields& fields) {
   if (field->cpp_type() != FieldDescriptor::CPPTYPE_MESSAGE) {
-    fields[name] = ScalarText(message, field, -1);
+    fields[name] = {ScalarText(message, field, -1), hidden};
     return;
   }
   const Message& value = message.GetReflection()->GetMessage(message, field);
   if (const auto* duration = dynamic_cast<const google::protobuf::Duration*>(&value)) {
-    fields[name] = absl::FormatDuration(FromProto(*duration));
+    fields[name] = {absl::FormatDuration(FromProto(*duration))};
   } else if (dynamic_cast<const v1::Arguments*>(&value) != nullptr) {
-    fields[name] = value.SerializeAsString();
+    fields[name] = {value.SerializeAsString(), true};
   } else if (const auto* limit = dynamic_cast<const v1::Resources::Ulimit*>(&value)) {
     // Here zero is a limit like any other, though it is not a field that is set.
-    fields[name] = absl::StrCat(limit->soft(), ":", limit->hard());
+    fields[name] = {absl::StrCat(limit->soft(), ":", limit->hard())};
   } else {
     Flatten(value, name == "container" ? "" : name + ".", fields);
   }
 }
 
+// An item of a list of messages goes under what tells it from the others, or else its number.
+void FlattenItem(const Message& item, int index, const std::string& list, Fields& fields) {
+  if (const auto* mount = dynamic_cast<const v1::Mount*>(&item)) {
+    v1::Mount shown = *mount;
+    // A volume's seed is used once.
+    if (shown.type() == v1::Mount::TYPE_VOLUME) shown.clear_files();
+    if (!shown.files().digest().empty()) shown.mutable_files()->clear_archive();
+    const std::string name = absl::StrCat(list, ".", shown.target());
+    fields[name] = {shown.source().empty() ? shown.files().path() : shown.source()};
+    if (fields[name].text.empty()) fields[name] = {"mounted"};
+    shown.clear_target();
+    shown.clear_source();
+    return Flatten(shown, name + ".", fields);
+  }
+  const auto* file = dynamic_cast<const v1::File*>(&item);
+  const auto* dependency = dynamic_cast<const v1::Dependency*>(&item);
+  const std::string name = absl::StrCat(list, ".",
+                                        file != nullptr         ? file->target()
+                                        : dependency != nullptr ? dependency->service()
+                                                                : absl::StrCat(index + 1));
+  const size_t before = fields.size();
+  Flatten(item, name + ".", fields);
+  fields.erase(name + (file != nullptr ? ".target" : ".service"));
+  if (fields.size() == before) fields[name] = {"set"};
+}
+
 void FlattenList(const Message& message, const FieldDescriptor* field, const std::string& name,
-                 Fields& fields) {
+                 bool hidden, Fields& fields) {
   const google::protobuf::Reflection& reflection = *message.GetReflection();
   std::vector<std::string> items;
   for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
-    if (field->is_map()) {
-      const Message& entry = reflection.GetRepeatedMessage(message, field, i);
-      const std::string key = ScalarText(entry, entry.GetDescriptor()->map_key(), -1);
-      FlattenValue(entry, entry.GetDescriptor()->map_value(), absl::StrCat(name, ".", key), fields);
-    } else if (field->message_type() == v1::PortSpec::descriptor()) {
-      items.push_back(FormatPort(
-          static_cast<const v1::PortSpec&>(reflection.GetRepeatedMessage(message, field, i))));
-    } else {
+    if (field->cpp_type() != FieldDescriptor::CPPTYPE_MESSAGE) {
       items.push_back(ScalarText(message, field, i));
+      continue;
+    }
+    const Message& item = reflection.GetRepeatedMessage(message, field, i);
+    if (field->is_map()) {
+      const std::string key = ScalarText(item, item.GetDescriptor()->map_key(), -1);
+      FlattenValue(item, item.GetDescriptor()->map_value(), absl::StrCat(name, ".", key), hidden,
+                   fields);
+    } else if (const auto* port = dynamic_cast<const v1::PortSpec*>(&item)) {
+      items.push_back(FormatPort(*port));
+    } else {
+      FlattenItem(item, i, name, fields);
     }
   }
-  if (name == "ports" || name == "aliases" || name == "placement.machines") {
+  if (name == "ports" || name == "aliases" || name == "networks" || name == "placement.machines" ||
+      name == "placement.platforms") {
     std::sort(items.begin(), items.end());
   }
-  if (!items.empty()) fields[name] = absl::StrJoin(items, ", ");
+  if (!items.empty()) fields[name] = {absl::StrJoin(items, ", "), hidden};
 }
 
 void Flatten(const Message& message, const std::string& prefix, Fields& fields) {
@@ -86,11 +127,14 @@ void Flatten(const Message& message, const std::string& prefix, Fields& fields) 
   message.GetReflection()->ListFields(message, &present);
   for (const FieldDescriptor* field : present) {
     (field->is_repeated() ? FlattenList : FlattenValue)(message, field, prefix + field->name(),
-                                                        fields);
+                                                        IsHidden(field), fields);
   }
 }
+// NOLINTEND(misc-no-recursion)
 
-std::vector<v1::FieldChange> DiffMessages(const Message& before, const Message& after) {
+}  // namespace
+
+std::vector<v1::FieldChange> Diff(const Message& before, const Message& after) {
   Fields was;
   Fields is;
   Flatten(before, "", was);
@@ -101,7 +145,7 @@ std::vector<v1::FieldChange> DiffMessages(const Message& before, const Message& 
       if (const auto found = other.find(name); found != other.end() && found->second == value)
         continue;
       changes[name].set_field(name);
-      *(changes[name].*mutable_side)() = IsHidden(name) ? "(hidden)" : value;
+      *(changes[name].*mutable_side)() = value.hidden ? "(hidden)" : value.text;
     }
   };
   note(was, is, &v1::FieldChange::mutable_before);
@@ -110,16 +154,6 @@ std::vector<v1::FieldChange> DiffMessages(const Message& before, const Message& 
   list.reserve(changes.size());
   for (auto& [name, change] : changes) list.push_back(std::move(change));
   return list;
-}
-
-}  // namespace
-
-std::vector<v1::FieldChange> Diff(const v1::ServiceSpec& before, const v1::ServiceSpec& after) {
-  return DiffMessages(before, after);
-}
-
-std::vector<v1::FieldChange> Diff(const v1::ContainerSpec& before, const v1::ContainerSpec& after) {
-  return DiffMessages(before, after);
 }
 
 }  // namespace uc

@@ -7,9 +7,10 @@
 
 namespace uc {
 
-// Every field that differs, by name. None means that the specs are the same in effect; the order
-// of ports, aliases and machines has none. Environment values are hidden.
-std::vector<v1::FieldChange> Diff(const v1::ServiceSpec& before, const v1::ServiceSpec& after);
-std::vector<v1::FieldChange> Diff(const v1::ContainerSpec& before, const v1::ContainerSpec& after);
+// Every field that differs between two specs, or two like parts of specs, by name. None means that
+// they are the same in effect: the order of ports, aliases, networks and machines has none, nor has
+// a volume's seed. Values that may be secret are hidden.
+std::vector<v1::FieldChange> Diff(const google::protobuf::Message& before,
+                                  const google::protobuf::Message& after);
 
 }  // namespace uc

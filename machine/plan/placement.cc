@@ -9,89 +9,83 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "machine/plan/claims.h"
-#include "machine/plan/diff.h"
-#include "resolver/port_syntax.h"
+#include "machine/plan/data.h"
+#include "machine/plan/flaws.h"
+#include "resolver/traits.h"
 
 namespace uc {
 namespace {
 
 using Change = v1::ReplicaChange;
-using Ports = google::protobuf::RepeatedPtrField<v1::PortSpec>;
+using Replica = v1::Replica;
 
-std::set<std::string> PortSet(const Ports& ports, bool host) {
-  std::set<std::string> set;
-  for (const v1::PortSpec& port : ports) {
-    if (IsHostPort(port) == host) set.insert(FormatPort(port));
-  }
-  return set;
+bool BindsMachine(const v1::ServiceSpec& spec) {
+  return UsesHostNetwork(spec.container()) ||
+         std::any_of(spec.ports().begin(), spec.ports().end(), IsHostPort);
 }
 
-// Why its container will not do. Empty if it will.
-std::string WhyReplace(const ObservedReplica& old, const v1::ServiceSpec& spec) {
-  std::set<std::string> fields;
-  for (const v1::FieldChange& change : Diff(old.container, spec.container())) {
-    fields.insert(change.field().substr(0, change.field().find('.')));
-  }
-  if (PortSet(old.replica.ports(), true) != PortSet(spec.ports(), true))
-    fields.insert("host ports");
-  // Only a start finds out whether anything listens there.
-  for (const v1::PortSpec& port : spec.ports()) {
-    const auto same = [&](const v1::PortSpec& had) {
-      return had.container_port() == port.container_port();
-    };
-    if (!IsHostPort(port) &&
-        std::none_of(old.replica.ports().begin(), old.replica.ports().end(), same))
-      fields.insert("container ports");
-  }
-  if (!fields.empty()) return absl::StrJoin(fields, ", ") + " changed";
-  // It may be what failed, and just now be between two crashes.
-  if (!old.committed) return "its rollout was not committed";
-  switch (old.state) {
-    case v1::ReplicaStatus::STATE_UNHEALTHY:
-      return "it is unhealthy";
-    case v1::ReplicaStatus::STATE_RESTARTING:
-    case v1::ReplicaStatus::STATE_STOPPED:
-    case v1::ReplicaStatus::STATE_MISSING:
-      return "it is not running";
-    default:
-      return "";
-  }
+bool WritesData(const v1::ContainerSpec& container) {
+  return std::any_of(container.mounts().begin(), container.mounts().end(), HoldsData);
 }
 
-bool RoutesDiffer(const v1::Replica& replica, const v1::ServiceSpec& spec) {
-  return PortSet(replica.ports(), false) != PortSet(spec.ports(), false) ||
-         !std::is_permutation(replica.aliases().begin(), replica.aliases().end(),
-                              spec.aliases().begin(), spec.aliases().end());
+// A machine removes such a replica by itself, unless the machine is gone.
+bool IsLeaving(const ObservedReplica& replica, const ObservedMachine& machine) {
+  return replica.replica.phase() == Replica::PHASE_LEAVING && !machine.evicted;
 }
 
-const std::vector<ObservedReplica>& ReplicasOf(const ClusterState& state,
-                                               const std::string& service) {
-  static const auto& none = *new std::vector<ObservedReplica>;
-  const auto found = state.replicas.find(service);
-  return found == state.replicas.end() ? none : found->second;
+void Discard(const ObservedReplica& old, const ObservedMachine& machine, const std::string& reason,
+             ServiceMoves& service) {
+  (IsRetired(old.replica) ? service.leftovers : service.moves)
+      .push_back({Change::ACTION_REMOVE, old.replica.slot(), &old, &machine, reason});
 }
 
-}  // namespace
+// What to do about a volume that keeps the service off every machine that could take it.
+std::string VolumeAdvice(const v1::ServiceSpec& spec, const Machines& allowed, const Fleet& fleet) {
+  const ClusterState& state = fleet.state();
+  for (const std::string& volume : NamedVolumes(spec.container())) {
+    const auto holders = state.volumes.find(volume);
+    if (holders == state.volumes.end() || holders->second.size() > 1) continue;
+    const auto& [id, name] = *holders->second.begin();
+    const auto holder = std::ranges::find(state.machines, id, &ObservedMachine::id);
+    if (holder == state.machines.end() || !holder->absence.empty()) {
+      return absl::StrCat("\nIts volume ", volume, " is on ", name,
+                          ": bring that machine back. If it is lost for good, go on with an empty "
+                          "volume: uc volume rm ",
+                          volume, " -m ", name);
+    }
+    if (allowed.contains(&*holder)) continue;
+    return absl::StrCat("\nTo take its data along: uc volume move ", volume, " ",
+                        (*allowed.begin())->name);
+  }
+  return "";
+}
 
-class Placer::ServicePlacer {
+class ServicePlacer {
  public:
-  ServicePlacer(Placer& placer, const v1::ServiceSpec& spec)
-      : placer_(placer),
-        spec_(spec),
-        global_(spec.mode() == v1::ServiceSpec::MODE_GLOBAL),
-        one_a_machine_(global_ ||
-                       std::any_of(spec.ports().begin(), spec.ports().end(), IsHostPort)) {}
+  ServicePlacer(const ServiceAim& service, Fleet& fleet, Machines allowed)
+      : fleet_(fleet),
+        spec_(*service.spec),
+        config_(fleet.aim().ConfigOf(service)),
+        global_(spec_.mode() == v1::ServiceSpec::MODE_GLOBAL),
+        allowed_(std::move(allowed)),
+        flaws_(fleet.aim(), service),
+        result_{.aim = &service} {}
 
-  absl::StatusOr<Placement> Run() {
-    UC_RETURN_IF_ERROR(FindAllowedMachines());
+  absl::StatusOr<ServiceMoves> Run() {
+    FindAnchors();
     ChooseIncumbents();
+    UseSpares();
     if (!global_) DropSurplus();
     for (const auto& [slot, incumbent] : incumbents_) KeepOrReplace(incumbent);
     for (const Incumbent& incumbent : displaced_) UC_RETURN_IF_ERROR(Rehouse(incumbent));
     UC_RETURN_IF_ERROR(global_ ? FillMachines() : FillSlots());
-    std::stable_sort(placement_.moves.begin(), placement_.moves.end(),
-                     [](const Move& a, const Move& b) { return a.slot < b.slot; });
-    return std::move(placement_);
+    std::ranges::stable_sort(result_.moves, {}, &Move::slot);
+    return std::move(result_);
+  }
+
+  absl::StatusOr<const ObservedMachine*> PlaceOne() {
+    FindAnchors();
+    return BestMachine(1);
   }
 
  private:
@@ -102,39 +96,76 @@ class Placer::ServicePlacer {
     std::string flaw;
   };
 
-  absl::Status FindAllowedMachines() {
-    const auto& machines = placer_.state_.machines;
-    for (const std::string& name : spec_.placement().machines()) {
-      const auto found = std::find_if(machines.begin(), machines.end(), [&](const auto& machine) {
-        return machine.name == name || machine.id == name;
-      });
-      if (found == machines.end()) {
-        return absl::NotFoundError(absl::StrCat(
-            "service ", spec_.name(), ": there is no machine \"", name, "\"; see: uc machine ls"));
-      }
-      allowed_.insert(&*found);
-    }
-    if (!allowed_.empty()) return absl::OkStatus();
-    for (const ObservedMachine& machine : machines) {
-      if (!machine.evicted) allowed_.insert(&machine);
-    }
-    return absl::OkStatus();
+  const std::vector<ObservedReplica>& Replicas() const {
+    return ReplicasOf(fleet_.state(), spec_.name());
   }
 
-  // One serving replica a slot. A paused rollout can leave two, or some that never served.
+  // Data ties a slot to its machine, whatever has become of the container. The tie is cut when the
+  // machine is gone, when a named volume has been moved away, and, for a path of the machine's,
+  // when the spec asks for other machines.
+  void FindAnchors() {
+    for (const ObservedReplica& old : Replicas()) {
+      const ObservedMachine& machine = fleet_.MachineOf(old);
+      const bool own = HasSlotVolume(old);
+      const bool shared = !SharedData(DataOf(*old.container), DataOf(spec_.container())).empty();
+      if ((!old.committed && IsRetired(old.replica) && !old.may_have_run) || machine.evicted ||
+          !(own || (shared && allowed_.contains(&machine))) ||
+          !fleet_.MissingVolume(spec_, machine).empty()) {
+        continue;
+      }
+      if (old.committed) anchors_[old.replica.slot()] = &machine;
+      anchors_.emplace(old.replica.slot(), &machine);
+    }
+  }
+
+  // One serving replica a slot. An unfinished rollout can leave two, or some that do not serve.
   void ChooseIncumbents() {
-    for (const ObservedReplica& old : ReplicasOf(placer_.state_, spec_.name())) {
-      Incumbent candidate = {&old, &placer_.MachineOf(old), WhyReplace(old, spec_)};
-      if (old.replica.phase() == v1::Replica::PHASE_ROUTED) {
+    for (const ObservedReplica& old : Replicas()) {
+      const ObservedMachine& machine = fleet_.MachineOf(old);
+      if (IsLeaving(old, machine)) continue;
+      Incumbent candidate = {&old, &machine};
+      if (old.replica.phase() == Replica::PHASE_ROUTED) {
+        candidate.flaw = flaws_.WhyReplace(old, machine);
         const auto [holder, first] = incumbents_.emplace(old.replica.slot(), candidate);
         if (first) continue;
         const auto rank = [](const Incumbent& one) {
-          return std::pair(!one.flaw.empty(), !one.old->committed);
+          return std::tuple(!one.flaw.empty(), !one.old->committed, !one.machine->absence.empty());
         };
         if (rank(candidate) < rank(holder->second)) std::swap(holder->second, candidate);
+      } else if (CanServeAgain(old, machine)) {
+        spares_.push_back(candidate);
+        continue;
       }
-      Remove(candidate, "left by an unfinished rollout");
+      Remove(candidate, kUnfinished);
     }
+  }
+
+  // An undo wakes a global service's replica even on a machine that is away: no other will do.
+  bool CanServeAgain(const ObservedReplica& old, const ObservedMachine& machine) const {
+    if (!flaws_.Belongs(old) || machine.evicted || !allowed_.contains(&machine)) return false;
+    return machine.absence.empty() || (global_ && fleet_.aim().kind == Aim::kUndo);
+  }
+
+  void UseSpares() {
+    for (const Incumbent& spare : spares_) {
+      const uint32_t slot = spare.old->replica.slot();
+      const auto holder = incumbents_.find(slot);
+      const bool held = holder != incumbents_.end();
+      if (slots_.contains(slot) || (held && holder->second.flaw.empty()) ||
+          !Crowding(*spare.machine).empty() || (!global_ && !held && !HasVacancy())) {
+        Remove(spare, kUnfinished);
+        continue;
+      }
+      const char* reason = fleet_.aim().kind == Aim::kUndo ? "undoing" : "trying again";
+      Start({held ? Change::ACTION_REPLACE : Change::ACTION_ADD, slot,
+             held ? holder->second.old : nullptr, spare.machine, reason, spare.old});
+      if (held) incumbents_.erase(holder);
+    }
+  }
+
+  bool HasVacancy() const {
+    const auto sound = [](const auto& entry) { return entry.second.flaw.empty(); };
+    return result_.replicas + std::ranges::count_if(incumbents_, sound) < spec_.replicas();
   }
 
   void DropSurplus() {
@@ -142,13 +173,13 @@ class Placer::ServicePlacer {
     for (const auto& [slot, incumbent] : incumbents_) ++count[incumbent.machine];
     const auto rank = [&](const auto& entry) {
       const Incumbent& one = entry.second;
-      return std::tuple(!allowed_.contains(one.machine), !one.machine->absence.empty(),
-                        !one.flaw.empty(), count[one.machine], entry.first);
+      const bool later_leg = fleet_.aim().kind != Aim::kUpdate;
+      return std::tuple(later_leg && !flaws_.Belongs(*one.old), !allowed_.contains(one.machine),
+                        !one.machine->absence.empty(), !one.flaw.empty(), count[one.machine],
+                        entry.first);
     };
-    while (incumbents_.size() > spec_.replicas()) {
-      const auto worst =
-          std::max_element(incumbents_.begin(), incumbents_.end(),
-                           [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+    while (!incumbents_.empty() && result_.replicas + incumbents_.size() > spec_.replicas()) {
+      const auto worst = std::ranges::max_element(incumbents_, {}, rank);
       --count[worst->second.machine];
       Remove(worst->second, absl::StrCat("scaling down to ", spec_.replicas()));
       incumbents_.erase(worst);
@@ -156,32 +187,32 @@ class Placer::ServicePlacer {
   }
 
   void KeepOrReplace(const Incumbent& incumbent) {
-    const ObservedMachine* machine = incumbent.machine;
+    const ObservedMachine& machine = *incumbent.machine;
     const uint32_t slot = incumbent.old->replica.slot();
-    std::string obstacle;
-    if (machine->evicted) {
-      obstacle = "is gone";
-    } else if (!allowed_.contains(machine)) {
-      obstacle = "is not among the service's machines";
-    } else if (one_a_machine_ && count_[machine] > 0) {
-      obstacle = "has a replica already";
-    } else if (!incumbent.flaw.empty()) {
-      obstacle = Obstacle(*machine);
-    }
-    if (!obstacle.empty()) {
-      const std::string where = absl::StrCat(machine->name, " ", obstacle);
+    if (const std::string obstacle = WhyLeave(incumbent); !obstacle.empty()) {
+      const std::string where = absl::StrCat(machine.name, " ", obstacle);
       displaced_.push_back(
-          {incumbent.old, machine,
+          {incumbent.old, &machine,
            incumbent.flaw.empty() ? where : absl::StrCat(incumbent.flaw, "; ", where)});
     } else if (!incumbent.flaw.empty()) {
-      Start({Change::ACTION_REPLACE, slot, incumbent.old, machine, incumbent.flaw});
+      Start({Change::ACTION_REPLACE, slot, incumbent.old, &machine, incumbent.flaw});
     } else {
       Occupy(slot, machine);
-      if (RoutesDiffer(incumbent.old->replica, spec_)) {
-        placement_.moves.push_back(
-            {Change::ACTION_REROUTE, slot, incumbent.old, machine, "routes changed"});
-      }
+      fleet_.NoteKept(spec_, machine);
+      const Move move = {Change::ACTION_REROUTE, slot, incumbent.old, &machine, "routes changed"};
+      result_.kept.push_back(move);
+      if (flaws_.RoutesDiffer(*incumbent.old)) result_.moves.push_back(move);
     }
+  }
+
+  std::string WhyLeave(const Incumbent& incumbent) {
+    const ObservedMachine& machine = *incumbent.machine;
+    if (machine.evicted) return "is gone";
+    if (fleet_.aim().kind == Aim::kUndo && incumbent.flaw.empty()) return "";
+    if (!allowed_.contains(&machine)) return Exclusion(spec_.placement(), machine);
+    if (!incumbent.flaw.empty()) return Obstacle(machine);
+    const std::string crowding = Crowding(machine);
+    return crowding.empty() ? fleet_.MissingVolume(spec_, machine) : crowding;
   }
 
   absl::Status Rehouse(const Incumbent& incumbent) {
@@ -197,15 +228,18 @@ class Placer::ServicePlacer {
 
   absl::Status FillSlots() {
     const std::string reason =
-        incumbents_.empty() ? "new" : absl::StrCat("scaling up to ", spec_.replicas());
-    while (placement_.replicas < spec_.replicas()) {
-      UC_ASSIGN_OR_RETURN(const ObservedMachine* machine, BestMachine(FreeSlot()));
-      Start({Change::ACTION_ADD, FreeSlot(), nullptr, machine, reason});
+        result_.replicas == 0 ? "new" : absl::StrCat("scaling up to ", spec_.replicas());
+    while (result_.replicas < spec_.replicas()) {
+      const uint32_t slot = FreeSlot(nullptr);
+      UC_ASSIGN_OR_RETURN(const ObservedMachine* machine, BestMachine(slot));
+      Start({Change::ACTION_ADD, slot, nullptr, machine, reason});
     }
     return absl::OkStatus();
   }
 
   absl::Status FillMachines() {
+    // An undo gives no machine a replica that it did not have.
+    if (fleet_.aim().kind == Aim::kUndo) return absl::OkStatus();
     for (const ObservedMachine* machine : allowed_) {
       if (count_[machine] > 0 || !machine->absence.empty()) continue;
       if (const std::string obstacle = Obstacle(*machine); !obstacle.empty()) {
@@ -213,126 +247,222 @@ class Placer::ServicePlacer {
                                                           " is to run on every machine, but ",
                                                           machine->name, " ", obstacle));
       }
-      Start({Change::ACTION_ADD, FreeSlot(), nullptr, machine, "one on each machine"});
+      Start({Change::ACTION_ADD, FreeSlot(machine), nullptr, machine, "one on each machine"});
     }
-    return placement_.replicas > 0 ? absl::OkStatus() : BestMachine(1).status();
+    return result_.replicas > 0 ? absl::OkStatus() : BestMachine(1).status();
   }
 
   absl::StatusOr<const ObservedMachine*> BestMachine(uint32_t slot) {
-    const auto rank = [&](const ObservedMachine* machine) {
-      return std::pair(count_[machine], placer_.load_[machine]);
-    };
+    if (const auto anchor = anchors_.find(slot); anchor != anchors_.end()) {
+      return AtAnchor(slot, *anchor->second);
+    }
     const ObservedMachine* best = nullptr;
+    std::vector<int> best_rank;
     for (const ObservedMachine* machine : allowed_) {
-      if ((best == nullptr || rank(machine) < rank(best)) && Obstacle(*machine).empty())
-        best = machine;
+      std::vector<int> rank = Rank(*machine);
+      if ((best != nullptr && rank >= best_rank) || !Obstacle(*machine).empty()) continue;
+      best = machine;
+      best_rank = std::move(rank);
     }
     if (best != nullptr) return best;
     std::vector<std::string> reasons;
     for (const ObservedMachine* machine : allowed_) {
       reasons.push_back(absl::StrCat(machine->name, " ", Obstacle(*machine)));
     }
-    return absl::FailedPreconditionError(absl::StrCat(
-        spec_.name(), "/", slot, " fits on no machine: ", absl::StrJoin(reasons, "; ")));
+    return absl::FailedPreconditionError(
+        absl::StrCat(spec_.name(), "/", slot, " fits on no machine: ", absl::StrJoin(reasons, "; "),
+                     VolumeAdvice(spec_, allowed_, fleet_)));
   }
 
-  // Why no replica can be started there. Empty if one can.
+  absl::StatusOr<const ObservedMachine*> AtAnchor(uint32_t slot, const ObservedMachine& machine) {
+    const std::string obstacle =
+        allowed_.contains(&machine) ? Obstacle(machine) : Exclusion(spec_.placement(), machine);
+    if (obstacle.empty()) return &machine;
+    std::string advice = VolumeAdvice(spec_, allowed_, fleet_);
+    if (advice.empty()) {
+      advice = absl::StrCat("\nTo start afresh without that data: uc rm ", spec_.name(), ".",
+                            fleet_.aim().project);
+    }
+    return absl::FailedPreconditionError(absl::StrCat(spec_.name(), "/", slot, " has its data on ",
+                                                      machine.name, ", which ", obstacle, advice));
+  }
+
+  // Lower is better.
+  std::vector<int> Rank(const ObservedMachine& machine) {
+    std::vector<int> rank = {fleet_.SuitsSharers(spec_, machine) ? 0 : 1};
+    for (const std::string& group : Groups(machine)) rank.push_back(spread_[group]);
+    rank.insert(rank.end(), {count_[&machine], fleet_.Load(machine)});
+    return rank;
+  }
+
+  // For each label that the service is spread over, the machine's values up to that one.
+  std::vector<std::string> Groups(const ObservedMachine& machine) const {
+    std::vector<std::string> groups;
+    for (const std::string& label : spec_.placement().spread()) {
+      const auto found = machine.labels.find(label);
+      groups.push_back(absl::StrCat(groups.empty() ? "" : groups.back(), "\n",
+                                    found == machine.labels.end() ? "" : found->second));
+    }
+    return groups;
+  }
+
   std::string Obstacle(const ObservedMachine& machine) {
-    if (!machine.absence.empty()) return "is unavailable";
-    if (one_a_machine_ && count_[&machine] > 0)
-      return "has the host port in use by another replica";
-    if (placer_.load_[&machine] >= kMaxReplicasPerMachine) {
-      return absl::StrCat("has no room: the limit is ", kMaxReplicasPerMachine, " containers");
-    }
-    for (const v1::PortSpec& port : spec_.ports()) {
-      if (!IsHostPort(port)) continue;
-      const uint16_t number = PublishedPort(port);
-      if (machine.ingress && port.protocol() == v1::PortSpec::PROTOCOL_TCP &&
-          (number == 80 || number == 443)) {
-        return absl::StrCat("has port ", number, " in use by the ingress");
-      }
-      for (const std::string& scope : {machine.id, std::string()}) {
-        for (auto [held, end] = placer_.claims_.equal_range(scope); held != end; ++held) {
-          const Claim& claim = held->second;
-          const bool own = claim.project == placer_.project_ && claim.service == spec_.name();
-          if ((!own || scope.empty()) && NeedSamePort(port, claim.port)) {
-            return absl::StrCat("has port ", number, " in use by ", Holder(claim));
-          }
-        }
-      }
-    }
-    return "";
+    const std::string crowding = machine.absence.empty() ? Crowding(machine) : "";
+    return crowding.empty() ? fleet_.Obstacle(spec_, machine) : crowding;
   }
 
-  uint32_t FreeSlot() {
-    while (slots_.contains(lowest_free_slot_)) ++lowest_free_slot_;
+  // Why the service's own replicas leave no room there for another.
+  std::string Crowding(const ObservedMachine& machine) {
+    const uint32_t count = count_[&machine];
+    if (count == 0) return "";
+    if (global_) return "has a replica already";
+    if (BindsMachine(spec_)) return "has the host's ports in use by another replica";
+    const uint32_t most = spec_.placement().max_replicas_per_machine();
+    return most != 0 && count >= most ? absl::StrCat("has ", most, " of its replicas already") : "";
+  }
+
+  // A slot that has data comes first. For a global service it must have it on `machine`.
+  uint32_t FreeSlot(const ObservedMachine* machine) {
+    for (const auto& [slot, anchor] : anchors_) {
+      if (!slots_.contains(slot) && (machine == nullptr || anchor == machine)) return slot;
+    }
+    while (slots_.contains(lowest_free_slot_) || anchors_.contains(lowest_free_slot_))
+      ++lowest_free_slot_;
     return lowest_free_slot_;
   }
 
-  void Occupy(uint32_t slot, const ObservedMachine* machine) {
+  void Occupy(uint32_t slot, const ObservedMachine& machine) {
     slots_.insert(slot);
-    ++count_[machine];
-    ++placement_.replicas;
+    ++count_[&machine];
+    for (const std::string& group : Groups(machine)) ++spread_[group];
+    ++result_.replicas;
   }
 
   void Start(Move move) {
-    Occupy(move.slot, move.machine);
-    ++placer_.load_[move.machine];
-    for (const v1::PortSpec& port : spec_.ports()) {
-      if (!IsHostPort(port)) continue;
-      placer_.claims_.emplace(move.machine->id,
-                              Claim{placer_.project_, spec_.name(), port, move.machine->id});
+    Occupy(move.slot, *move.machine);
+    fleet_.NoteStarted(spec_, *move.machine);
+    move.stop_first = move.old != nullptr && StopsFirst(*move.old, *move.machine);
+    result_.moves.push_back(std::move(move));
+  }
+
+  bool StopsFirst(const ObservedReplica& old, const ObservedMachine& machine) const {
+    if (HoldsHostPortOf(old, spec_, machine)) return true;
+    if (config_.order() != v1::RolloutConfig::ORDER_UNSPECIFIED) {
+      return config_.order() == v1::RolloutConfig::ORDER_STOP_FIRST;
     }
-    placement_.moves.push_back(std::move(move));
+    return BindsMachine(spec_) || WritesData(spec_.container()) || WritesData(*old.container) ||
+           !old.writable_volumes.empty();
   }
 
   void Remove(const Incumbent& incumbent, const std::string& reason) {
-    placement_.moves.push_back({Change::ACTION_REMOVE, incumbent.old->replica.slot(), incumbent.old,
-                                incumbent.machine, reason});
+    Discard(*incumbent.old, *incumbent.machine, reason, result_);
   }
 
-  Placer& placer_;
+  static constexpr char kUnfinished[] = "left by an unfinished rollout";
+
+  Fleet& fleet_;
   const v1::ServiceSpec& spec_;
+  const v1::RolloutConfig& config_;
   const bool global_;
-  const bool one_a_machine_;
-  // They point into one vector that is in order of name, and so are in that order too.
-  std::set<const ObservedMachine*> allowed_;
+  const Machines allowed_;
+  Flaws flaws_;
+  std::map<uint32_t, const ObservedMachine*> anchors_;
   std::map<uint32_t, Incumbent> incumbents_;
+  std::vector<Incumbent> spares_;
   // Those that cannot stay on their machines.
   std::vector<Incumbent> displaced_;
   std::map<const ObservedMachine*, int> count_;
+  std::map<std::string, int> spread_;
   std::set<uint32_t> slots_;
   uint32_t lowest_free_slot_ = 1;
-  Placement placement_;
+  ServiceMoves result_;
 };
 
-Placer::Placer(const ClusterState& state, std::string project, const std::vector<Claim>& claims)
-    : state_(state), project_(std::move(project)) {
-  for (const ObservedMachine& machine : state.machines) {
-    machines_[machine.id] = &machine;
-    load_[&machine] = machine.replicas;
+ServiceMoves ClearAway(const ServiceAim& service, const Fleet& fleet) {
+  ServiceMoves result = {.aim = &service};
+  const bool undo = fleet.aim().kind == Aim::kUndo;
+  for (const ObservedReplica& old : ReplicasOf(fleet.state(), service.name)) {
+    const ObservedMachine& machine = fleet.MachineOf(old);
+    if (IsLeaving(old, machine) || (undo && old.committed)) continue;
+    const char* reason = service.spec == nullptr ? "the service is removed" : "it is a job";
+    Discard(old, machine, undo ? "undoing" : reason, result);
   }
-  for (const Claim& claim : claims) claims_.emplace(claim.machine_id, claim);
+  return result;
 }
 
-absl::StatusOr<Placement> Placer::Place(const v1::ServiceSpec& spec) {
-  return ServicePlacer(*this, spec).Run();
-}
-
-std::vector<Move> Placer::RemoveAll(const std::string& service) const {
-  std::vector<Move> moves;
-  for (const ObservedReplica& old : ReplicasOf(state_, service)) {
-    moves.push_back({Change::ACTION_REMOVE, old.replica.slot(), &old, &MachineOf(old),
-                     "the service is removed"});
+// Takes this rollout's own job or hook out of those that are to be cleared away.
+std::optional<Move> Reclaim(ServiceMoves& service, const Aim& aim) {
+  for (std::vector<Move>* moves : {&service.moves, &service.leftovers}) {
+    const auto own = std::ranges::find_if(*moves, [&](const Move& move) {
+      return move.old != nullptr && move.old->replica.revision() == aim.revision &&
+             move.old->replica.role() != Replica::ROLE_SERVER;
+    });
+    if (own == moves->end()) continue;
+    Move found = *own;
+    moves->erase(own);
+    return found;
   }
-  return moves;
+  return std::nullopt;
 }
 
-const ObservedMachine& Placer::MachineOf(const ObservedReplica& replica) const {
-  static const auto& removed =
-      *new ObservedMachine{.name = "its old machine", .absence = "removed", .evicted = true};
-  const auto found = machines_.find(replica.replica.machine_id());
-  return found == machines_.end() ? removed : *found->second;
+}  // namespace
+
+absl::StatusOr<ServiceMoves> Place(const ServiceAim& service, Fleet& fleet) {
+  fleet.Release(service.name);
+  if (service.spec == nullptr || service.spec->mode() == v1::ServiceSpec::MODE_JOB) {
+    return ClearAway(service, fleet);
+  }
+  UC_ASSIGN_OR_RETURN(Machines allowed, fleet.Allowed(*service.spec));
+  return ServicePlacer(service, fleet, std::move(allowed)).Run();
+}
+
+absl::Status PlaceJob(ServiceMoves& service, const std::string& reason, Fleet& fleet) {
+  const v1::ServiceSpec& spec = *service.aim->spec;
+  Move job = {.action = Change::ACTION_RUN, .slot = 1, .reason = reason};
+  if (const std::optional<Move> begun = Reclaim(service, fleet.aim())) {
+    if (!begun->machine->absence.empty()) {
+      return absl::FailedPreconditionError(absl::StrCat("the job of ", spec.name(),
+                                                        " was begun on ", begun->machine->name,
+                                                        ", which is unavailable"));
+    }
+    job.slot = begun->slot;
+    job.machine = begun->machine;
+    job.spare = begun->old;
+  } else if (spec.mode() == v1::ServiceSpec::MODE_JOB) {
+    UC_ASSIGN_OR_RETURN(Machines allowed, fleet.Allowed(spec));
+    UC_ASSIGN_OR_RETURN(job.machine,
+                        ServicePlacer(*service.aim, fleet, std::move(allowed)).PlaceOne());
+    fleet.NoteStarted(spec, *job.machine);
+  } else {
+    // A hook goes where one of the service's replicas does, for that machine has its volumes.
+    for (const std::vector<Move>* moves : {&service.moves, &service.kept}) {
+      for (const Move& move : *moves) {
+        if (job.machine != nullptr || move.action == Change::ACTION_REMOVE) continue;
+        if (!move.machine->absence.empty()) continue;
+        job.slot = move.slot;
+        job.machine = move.machine;
+      }
+    }
+  }
+  if (job.machine != nullptr) service.job = job;
+  return absl::OkStatus();
+}
+
+bool HoldsHostPortOf(const ObservedReplica& old, const v1::ServiceSpec& spec,
+                     const ObservedMachine& machine) {
+  if (old.replica.machine_id() != machine.id) return false;
+  if (old.replica.service() == spec.name() && old.replica.role() == Replica::ROLE_SERVER &&
+      UsesHostNetwork(*old.container) && BindsMachine(spec)) {
+    return true;
+  }
+  for (const v1::PortSpec& held : old.replica.ports()) {
+    if (!IsHostPort(held)) continue;
+    if (old.replica.service() == spec.name() && UsesHostNetwork(spec.container())) return true;
+    for (const v1::PortSpec& wanted : spec.ports()) {
+      if (IsHostPort(wanted) && NeedSamePort(held, wanted)) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace uc

@@ -11,9 +11,11 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/plan/claims.h"
+#include "machine/plan/data.h"
 #include "machine/plan/diff.h"
-#include "machine/plan/exposure.h"
+#include "machine/plan/notices.h"
 #include "machine/plan/placement.h"
+#include "machine/plan/precedence.h"
 #include "machine/plan/steps.h"
 
 namespace uc {
@@ -21,31 +23,54 @@ namespace {
 
 using Service = v1::ServiceChange;
 
-// The services that a deployment names; null for one that it removes.
-using Wanted = std::map<std::string, const v1::ServiceSpec*>;
+bool IsJob(const v1::ServiceSpec* spec) {
+  return spec != nullptr && spec->mode() == v1::ServiceSpec::MODE_JOB;
+}
 
 // Committed, or with anything left by a rollout that was not.
 std::set<std::string> ExistingServices(const ClusterState& observed) {
   std::set<std::string> names = observed.paused;
   for (const auto& [name, spec] : observed.committed) names.insert(name);
-  for (const auto& [name, replicas] : observed.replicas) names.insert(name);
+  for (const auto& [name, replicas] : observed.replicas) {
+    const auto stays = [](const ObservedReplica& one) {
+      return one.replica.phase() != v1::Replica::PHASE_LEAVING;
+    };
+    if (std::ranges::any_of(replicas, stays)) names.insert(name);
+  }
   return names;
 }
 
-absl::StatusOr<Wanted> ListWanted(const v1::Deployment& desired, const ClusterState& observed) {
-  const std::set<std::string> existing = ExistingServices(observed);
-  Wanted wanted;
+// The deployment with `if_missing` and `remove_orphans` worked out. Orphans that stay go to
+// `orphans`.
+absl::StatusOr<v1::Deployment> Narrow(v1::Deployment desired, const ClusterState& observed,
+                                      std::set<std::string>& orphans) {
+  std::set<std::string> others = ExistingServices(observed);
   for (const std::string& name : desired.remove()) {
-    if (!existing.contains(name)) {
-      return absl::NotFoundError(
-          absl::StrCat("the project ", desired.project(), " has no service ", name));
-    }
-    wanted[name] = nullptr;
+    if (others.erase(name) > 0) continue;
+    return absl::NotFoundError(
+        absl::StrCat("the project ", desired.project(), " has no service ", name));
   }
+  for (const v1::ServiceSpec& spec : desired.services()) others.erase(spec.name());
+  if (desired.whole_project() && desired.remove_orphans()) {
+    for (const std::string& name : others) desired.add_remove(name);
+  } else if (desired.whole_project()) {
+    orphans = others;
+  }
+  for (const std::string& name : desired.if_missing()) {
+    auto& services = *desired.mutable_services();
+    const auto spec = std::find_if(services.begin(), services.end(),
+                                   [&](const v1::ServiceSpec& one) { return one.name() == name; });
+    if (spec != services.end() && observed.committed.contains(name)) services.erase(spec);
+  }
+  return desired;
+}
+
+absl::Status CheckNames(const v1::Deployment& desired, const ClusterState& observed) {
   // DNS does not tell letter cases apart.
   std::map<std::string, std::string> by_lower_case;
-  for (const std::string& name : existing) {
-    if (!wanted.contains(name)) by_lower_case[absl::AsciiStrToLower(name)] = name;
+  for (const std::string& name : ExistingServices(observed)) {
+    if (std::count(desired.remove().begin(), desired.remove().end(), name) == 0)
+      by_lower_case[absl::AsciiStrToLower(name)] = name;
   }
   for (const v1::ServiceSpec& spec : desired.services()) {
     const auto twin = by_lower_case.find(absl::AsciiStrToLower(spec.name()));
@@ -57,103 +82,140 @@ absl::StatusOr<Wanted> ListWanted(const v1::Deployment& desired, const ClusterSt
                        " already; choose another name, or remove it with: uc rm ", twin->second,
                        ".", desired.project()));
     }
-    wanted[spec.name()] = &spec;
   }
-  return wanted;
+  return absl::OkStatus();
 }
 
-void Notify(v1::Plan& plan, v1::Notice::Level level, const std::string& service,
-            std::string message) {
-  v1::Notice& notice = *plan.add_notices();
-  notice.set_level(level);
-  notice.set_service(service);
-  notice.set_message(std::move(message));
+Aim MakeAim(const v1::Deployment& desired, const ClusterState& observed) {
+  Aim aim = {.project = desired.project(),
+             .revision = observed.next_revision,
+             .skip_health = desired.skip_health()};
+  const auto add = [&](const std::string& name, const v1::ServiceSpec* spec) {
+    aim.services[name] = {name, spec, CommittedSpec(observed, name), aim.revision,
+                          desired.recreate() ? "recreating" : ""};
+  };
+  for (const std::string& name : desired.remove()) add(name, nullptr);
+  for (const v1::ServiceSpec& spec : desired.services()) add(spec.name(), &spec);
+  return aim;
 }
 
-Service Describe(const std::string& name, const v1::ServiceSpec* spec, const Placement& placement,
-                 const ClusterState& observed) {
+// Why the service gets a new version of its containers, as against more or fewer of the same.
+// Empty if it does not.
+std::string WhyRenewed(const ServiceAim& service, const ClusterState& observed) {
+  if (service.spec == nullptr) return "";
+  if (service.previous == nullptr || IsJob(service.spec) != IsJob(service.previous)) return "new";
+  if (!Diff(service.previous->container(), service.spec->container()).empty())
+    return "its settings changed";
+  if (observed.paused.contains(service.name)) return "its last rollout was not committed";
+  return service.recreate;
+}
+
+// Passes renewals on to the services that restart with a dependency, and back to awaited jobs.
+std::map<std::string, std::string> FindRenewals(Aim& aim, const std::vector<std::string>& order,
+                                                const ClusterState& observed) {
+  std::map<std::string, std::string> renewals;
+  for (const std::string& name : order) {
+    ServiceAim& service = aim.services.at(name);
+    if (service.spec == nullptr) continue;
+    for (const v1::Dependency& other : service.spec->depends_on()) {
+      if (other.restart() && renewals.contains(other.service()) && service.recreate.empty())
+        service.recreate = absl::StrCat("it restarts with ", other.service());
+    }
+    if (std::string why = WhyRenewed(service, observed); !why.empty()) renewals[name] = why;
+  }
+  for (auto name = order.rbegin(); name != order.rend(); ++name) {
+    if (!renewals.contains(*name)) continue;
+    for (const v1::Dependency& other : aim.services.at(*name).spec->depends_on()) {
+      const auto job = aim.services.find(other.service());
+      if (job != aim.services.end() && IsJob(job->second.spec))
+        renewals.emplace(other.service(), absl::StrCat(*name, " waits for it"));
+    }
+  }
+  return renewals;
+}
+
+Service Describe(const ServiceMoves& service, const ClusterState& observed) {
+  const ServiceAim& aim = *service.aim;
   Service change;
-  change.set_service(name);
-  for (const Move& move : placement.moves) {
+  change.set_service(aim.name);
+  const auto add = [&](const Move& move) {
     v1::ReplicaChange& replica = *change.add_replica_changes();
     replica.set_action(move.action);
-    replica.set_slot(move.slot);
+    replica.set_slot(move.action == v1::ReplicaChange::ACTION_RUN && !IsJob(aim.spec) ? 0
+                                                                                      : move.slot);
     replica.set_machine(move.machine->name);
     replica.set_reason(move.reason);
-  }
-  if (spec == nullptr) {
+    replica.set_stop_first(move.stop_first);
+  };
+  if (service.job) add(*service.job);
+  std::ranges::for_each(service.moves, add);
+  if (aim.spec == nullptr) {
     change.set_action(Service::ACTION_REMOVE);
     return change;
   }
-  change.set_image(spec->container().image());
-  change.set_mode(spec->mode());
-  change.set_replicas(placement.replicas);
-  *change.mutable_ports() = spec->ports();
-  const auto committed = observed.committed.find(name);
-  if (committed == observed.committed.end()) {
+  change.set_image(aim.spec->container().image());
+  change.set_mode(aim.spec->mode());
+  change.set_replicas(service.replicas);
+  *change.mutable_ports() = aim.spec->ports();
+  if (aim.previous == nullptr) {
     change.set_action(Service::ACTION_CREATE);
     return change;
   }
-  for (v1::FieldChange& field : Diff(committed->second, *spec))
+  for (v1::FieldChange& field : Diff(*aim.previous, *aim.spec))
     *change.add_fields() = std::move(field);
-  const bool same =
-      change.fields().empty() && placement.moves.empty() && !observed.paused.contains(name);
+  const bool same = change.fields().empty() && change.replica_changes().empty() &&
+                    !observed.paused.contains(aim.name);
   change.set_action(same ? Service::ACTION_UNCHANGED : Service::ACTION_UPDATE);
   return change;
 }
 
-void NoteDowntime(const std::set<std::string>& services, const Wanted& wanted, v1::Plan& plan) {
-  for (const std::string& name : services) {
-    if (wanted.at(name) == nullptr) continue;
-    Notify(
-        plan, v1::Notice::LEVEL_WARNING, name,
-        "it has a host port, so each replica is down from its stop until its replacement is ready");
-  }
-}
-
-void NoteSurroundings(const v1::Deployment& desired, const Wanted& wanted,
-                      const ClusterState& observed, v1::Plan& plan) {
-  for (const ObservedMachine& machine : observed.machines) {
-    if (machine.absence.empty() || machine.evicted) continue;
-    Notify(
-        plan, v1::Notice::LEVEL_WARNING, "",
-        absl::StrCat(machine.name, " is unavailable (", machine.absence,
-                     "): nothing starts there, and what is to stop there stops when it returns"));
-  }
-  if (!desired.whole_project()) return;
-  for (const std::string& name : ExistingServices(observed)) {
-    if (wanted.contains(name)) continue;
-    Notify(plan, v1::Notice::LEVEL_NOTE, name,
-           absl::StrCat(
-               "it is no longer in the project's files, and is left as it is; to remove it: uc rm ",
-               name, ".", desired.project()));
-  }
+// Why the service's job or hook runs. Empty if it does not.
+std::string WhyRun(const ServiceAim& service, const std::map<std::string, std::string>& renewals) {
+  if (service.spec == nullptr || !(IsJob(service.spec) || service.spec->has_pre_deploy()))
+    return "";
+  if (const auto renewal = renewals.find(service.name); renewal != renewals.end())
+    return renewal->second;
+  return Diff(service.previous->pre_deploy(), service.spec->pre_deploy()).empty()
+             ? ""
+             : "x-pre_deploy changed";
 }
 
 }  // namespace
 
-absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& desired, const ClusterState& observed) {
-  UC_ASSIGN_OR_RETURN(const Wanted wanted, ListWanted(desired, observed));
+absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const ClusterState& observed) {
+  std::set<std::string> orphans;
+  UC_ASSIGN_OR_RETURN(const v1::Deployment desired, Narrow(deployment, observed, orphans));
+  UC_RETURN_IF_ERROR(CheckNames(desired, observed));
   UC_ASSIGN_OR_RETURN(const std::vector<Claim> claims, SettleClaims(desired, observed));
-  Placer placer(observed, desired.project(), claims);
+  Aim aim = MakeAim(desired, observed);
+  UC_RETURN_IF_ERROR(CheckVolumes(desired, aim, observed));
+  const std::vector<std::string> order = InDependencyOrder(aim, ListDependencies(aim, observed));
+  const std::map<std::string, std::string> renewals = FindRenewals(aim, order, observed);
 
+  Fleet fleet(observed, aim, claims);
+  std::map<std::string, ServiceMoves> placed;
+  for (const std::string& name : order) {
+    UC_ASSIGN_OR_RETURN(placed[name], Place(aim.services.at(name), fleet));
+  }
   v1::Plan plan;
   std::vector<ServiceMoves> changed;
-  for (const auto& [name, spec] : wanted) {
-    UC_ASSIGN_OR_RETURN(Placement placement,
-                        spec == nullptr ? Placement{placer.RemoveAll(name)} : placer.Place(*spec));
-    const Service& change = *plan.add_services() = Describe(name, spec, placement, observed);
-    if (change.action() == Service::ACTION_UNCHANGED) continue;
-    for (v1::Notice& notice : ExposureNotices(spec, name, observed)) {
-      *plan.add_notices() = std::move(notice);
-    }
-    changed.push_back({spec, std::move(placement.moves)});
+  for (auto& [name, service] : placed) {
+    if (const std::string why = WhyRun(*service.aim, renewals); !why.empty())
+      UC_RETURN_IF_ERROR(PlaceJob(service, why, fleet));
+    NoteSeeds(*service.aim, observed, plan);
+    const Service& change = *plan.add_services() = Describe(service, observed);
+    if (change.action() != Service::ACTION_UNCHANGED) changed.push_back(std::move(service));
   }
 
   plan.set_project(desired.project());
-  plan.set_revision(changed.empty() ? observed.revision : observed.next_revision);
-  if (!changed.empty()) NoteDowntime(AddSteps(changed, placer, plan), wanted, plan);
-  NoteSurroundings(desired, wanted, observed, plan);
+  plan.set_revision(changed.empty() ? observed.revision : aim.revision);
+  if (!changed.empty()) {
+    Steps steps = MakeSteps(changed, fleet);
+    for (v1::Step& step : steps.steps) *plan.add_steps() = std::move(step);
+    for (const ServiceMoves& service : changed)
+      NoteChange(service, steps.interrupted.contains(service.aim->name), fleet, plan);
+  }
+  NoteSurroundings(aim, orphans, observed, plan);
   return plan;
 }
 

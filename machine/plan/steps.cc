@@ -2,207 +2,404 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
-#include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "machine/plan/claims.h"
-#include "resolver/port_syntax.h"
+#include "machine/plan/data.h"
+#include "machine/plan/placement.h"
+#include "machine/plan/precedence.h"
+#include "proto/convert.h"
+#include "resolver/traits.h"
 
 namespace uc {
 namespace {
 
 using Change = v1::ReplicaChange;
+using Config = v1::RolloutConfig;
+using Replica = v1::Replica;
+using Step = v1::Step;
 using After = std::set<uint32_t>;
-
-bool Starts(const Move& move) {
-  return move.action == Change::ACTION_ADD || move.action == Change::ACTION_REPLACE;
-}
-
-bool Retires(const Move& move) {
-  return move.action == Change::ACTION_REMOVE || move.action == Change::ACTION_REPLACE;
-}
-
-bool HasHostPort(const v1::Replica& replica) {
-  return std::any_of(replica.ports().begin(), replica.ports().end(), IsHostPort);
-}
-
-bool HoldsHostPortOf(const v1::Replica& old, const v1::ServiceSpec& spec,
-                     const ObservedMachine& machine) {
-  if (old.machine_id() != machine.id) return false;
-  for (const v1::PortSpec& held : old.ports()) {
-    for (const v1::PortSpec& wanted : spec.ports()) {
-      if (IsHostPort(held) && IsHostPort(wanted) && NeedSamePort(held, wanted)) return true;
-    }
-  }
-  return false;
-}
-
-// Whether `taker` starts a replica on a host port that a replica of `giver` gives up.
-bool TakesHostPort(const ServiceMoves& taker, const ServiceMoves& giver) {
-  for (const Move& old : giver.moves) {
-    if (!Retires(old) || !HasHostPort(old.old->replica)) continue;
-    for (const Move& move : taker.moves) {
-      if (Starts(move) && HoldsHostPortOf(old.old->replica, *taker.spec, *move.machine))
-        return true;
-    }
-  }
-  return false;
-}
-
-// Whether `taker` is to serve a hostname that is routed to a replica of `giver`.
-bool TakesHostname(const ServiceMoves& taker, const ServiceMoves& giver) {
-  if (taker.spec == nullptr) return false;
-  for (const v1::PortSpec& wanted : taker.spec->ports()) {
-    const auto same = [&](const v1::PortSpec& held) {
-      return held.hostname() == wanted.hostname() && PublishedPort(held) == PublishedPort(wanted);
-    };
-    for (const Move& move : giver.moves) {
-      if (move.old == nullptr || !IsHttp(wanted)) continue;
-      const auto& held = move.old->replica.ports();
-      if (std::any_of(held.begin(), held.end(), same)) return true;
-    }
-  }
-  return false;
-}
+// Replacements that happen at the same time, and such groups that happen one after another.
+using Group = std::vector<const Move*>;
+using Lane = std::vector<Group>;
 
 After Join(After first, const After& second) {
   first.insert(second.begin(), second.end());
   return first;
 }
 
+bool HasHostPort(const ObservedReplica& old) {
+  return UsesHostNetwork(*old.container) ||
+         std::any_of(old.replica.ports().begin(), old.replica.ports().end(), IsHostPort);
+}
+
+// Whether it may use up a long grace period with nobody waiting: nothing can need its place.
+bool MayLinger(const ObservedReplica& old) {
+  return StopGracePeriod(*old.container) > kDefaultStopGracePeriod && !HasHostPort(old) &&
+         DataOf(old).empty() && !HasSlotVolume(old);
+}
+
+bool HasEnded(const ObservedReplica& old) {
+  return IsRetired(old.replica) && (old.state == v1::ReplicaStatus::STATE_STOPPED ||
+                                    old.state == v1::ReplicaStatus::STATE_COMPLETED ||
+                                    old.state == v1::ReplicaStatus::STATE_MISSING);
+}
+
+std::vector<Lane> MakeLanes(const ServiceMoves& service, const Config& config) {
+  Group replacements;
+  for (const Move& move : service.moves) {
+    if (move.action == Change::ACTION_REPLACE) replacements.push_back(&move);
+  }
+  // Replacing one that is down costs nothing, and may gain a replica.
+  std::ranges::stable_partition(replacements, [](const Move* move) {
+    return move->old->state != v1::ReplicaStatus::STATE_RUNNING;
+  });
+  const bool paced = config.has_parallelism() || FromProto(config.delay()) > absl::ZeroDuration();
+  const size_t width = config.has_parallelism() ? config.parallelism() : 1;
+  // Null is the lane that all machines share.
+  std::map<const ObservedMachine*, Lane> by_machine;
+  for (const Move* move : replacements) {
+    Lane& lane = by_machine[paced || move->stop_first ? nullptr : move->machine];
+    if (lane.empty() || lane.back().size() == width) lane.emplace_back();
+    lane.back().push_back(move);
+  }
+  std::vector<Lane> lanes;
+  lanes.reserve(by_machine.size());
+  for (auto& [machine, lane] : by_machine) lanes.push_back(std::move(lane));
+  return lanes;
+}
+
 class Graph {
  public:
-  Graph(const Placer& placer, v1::Plan& plan) : placer_(placer), plan_(plan) {}
+  Graph(const Fleet& fleet, const StepOptions& options)
+      : fleet_(fleet), aim_(fleet.aim()), options_(options) {}
 
-  std::set<std::string> Build(const std::vector<ServiceMoves>& services) {
-    for (const ServiceMoves& service : services) {
-      for (const Move& move : service.moves) {
-        if (Starts(move)) Fetch(*service.spec, *move.machine);
-        if (Retires(move) && HasHostPort(move.old->replica)) port_holders_.push_back(&move);
-      }
+  Steps Build(const std::vector<ServiceMoves>& services) {
+    for (const ServiceMoves& service : services) Survey(service);
+    std::map<const ServiceMoves*, After> ends;
+    for (const Turn& turn : OrderTurns(services, aim_, fleet_.state())) {
+      After gate = fetches_;
+      for (const ServiceMoves* other : turn.after) gate = Join(gate, ends[other]);
+      After handed_over;
+      for (const ServiceMoves* other : turn.heirs) handed_over = Join(handed_over, ends[other]);
+      ends[turn.service] = Roll(*turn.service, Trim(gate), handed_over);
     }
-    for (const ServiceMoves& service : services) RollInTurn(service, services);
-    const uint32_t commit = Commit();
-    for (const ServiceMoves& service : services) {
-      for (const Move& move : service.moves) {
-        if (Retires(move)) AddForOld(v1::Step::KIND_REMOVE, move, {commit});
-      }
-    }
-    return interrupted_;
+    if (options_.conclude) Conclude(services);
+    return std::move(result_);
   }
 
  private:
-  void Fetch(const v1::ServiceSpec& spec, const ObservedMachine& machine) {
+  struct Launched {
+    // After which it serves, and after which it has been watched.
+    After routed;
+    After watched;
+  };
+
+  void Survey(const ServiceMoves& service) {
+    if (service.job && service.job->spare == nullptr) Fetch(service, *service.job->machine);
+    for (const Move& move : service.moves) {
+      if (move.Starts() && move.spare == nullptr) Fetch(service, *move.machine);
+    }
+    for (const std::vector<Move>* moves : {&service.moves, &service.leftovers}) {
+      for (const Move& move : *moves) {
+        if (!move.Retires() || HasEnded(*move.old)) continue;
+        if (HasHostPort(*move.old) || !DataOf(*move.old).empty() || HasSlotVolume(*move.old))
+          holders_.emplace(move.old->replica.machine_id(), &move);
+      }
+    }
+  }
+
+  void Fetch(const ServiceMoves& service, const ObservedMachine& machine) {
+    const v1::ServiceSpec& spec = *service.aim->spec;
     if (!fetched_.emplace(machine.id, spec.container().image()).second) return;
-    fetches_.insert(Add(v1::Step::KIND_FETCH_IMAGE, &machine, "for " + spec.name(), {}));
+    fetches_.insert(Add(Step::KIND_FETCH_IMAGE, &machine, "for " + spec.name(), {}));
     Last().set_image(spec.container().image());
     Last().set_pull_policy(spec.pull_policy());
   }
 
-  // Rolls `service` after those that it waits for: the givers of its host ports, so that they need
-  // not stop early, and the takers of its hostnames, so that those always have a replica.
-  // NOLINTNEXTLINE(misc-no-recursion): each service is entered once.
-  void RollInTurn(const ServiceMoves& service, const std::vector<ServiceMoves>& services) {
-    if (!serving_.try_emplace(&service).second) return;
-    After handed_over = fetches_;
-    for (const ServiceMoves& other : services) {
-      if (&other == &service) continue;
-      // Two that swap hostnames do best to switch at the same moment.
-      const bool hands_over = TakesHostname(other, service) && !TakesHostname(service, other);
-      if (hands_over || TakesHostPort(service, other)) RollInTurn(other, services);
-      if (hands_over) handed_over = Join(handed_over, serving_[&other]);
-    }
-    serving_[&service] = Roll(service, handed_over);
-  }
-
-  // No old route goes before `handed_over`. Returns the steps after which all the new ones serve.
-  After Roll(const ServiceMoves& service, const After& handed_over) {
-    // What the next replacement of each lane waits for. Null is the lane of the stop-first ones.
-    std::map<const ObservedMachine*, After> lanes;
-    After serving;
+  // No old route goes before `handed_over`. Returns the steps that end the service's turn.
+  After Roll(const ServiceMoves& service, After gate, const After& handed_over) {
+    if (service.job) gate = {RunJob(service, gate)};
+    After serving = Verify(service, gate);
     for (const Move& move : service.moves) {
-      if (move.action == Change::ACTION_REROUTE) {
-        serving.insert(Add(v1::Step::KIND_ROUTE, move.machine, move.reason, handed_over));
-        SetRoutes(*service.spec, *Last().mutable_replica() = move.old->replica);
-      } else if (move.action == Change::ACTION_ADD) {
-        serving.insert(Launch(*service.spec, move, fetches_));
-      } else if (move.action == Change::ACTION_REPLACE) {
-        const bool stop_first = HoldsHostPortOf(move.old->replica, *service.spec, *move.machine);
-        After& lane =
-            lanes.try_emplace(stop_first ? nullptr : move.machine, fetches_).first->second;
-        const uint32_t routed = Launch(*service.spec, move, lane);
-        lane = Join({routed}, Retire(move, Join({routed}, handed_over)));
-        serving.insert(routed);
+      if (move.action == Change::ACTION_ADD) {
+        serving = Join(serving, Launch(service, move, gate).routed);
+      } else if (move.action == Change::ACTION_REROUTE) {
+        serving.insert(Add(Step::KIND_ROUTE, move.machine, move.reason, Join(gate, handed_over)));
+        SetRoutes(*service.aim, *Last().mutable_replica() = move.old->replica);
       }
     }
-    for (const Move& move : service.moves) {
-      if (move.action == Change::ACTION_REMOVE) Retire(move, Join(serving, handed_over));
+    const After added = serving;
+    for (const Lane& lane : MakeLanes(service, aim_.ConfigOf(*service.aim))) {
+      const bool dips = lane.front().front()->stop_first;
+      serving =
+          Join(serving, RollLane(service, lane, dips ? Join(gate, added) : gate, handed_over));
+    }
+    serving = Trim(Join(serving, gate));
+    After gone;
+    for (const std::vector<Move>* moves : {&service.moves, &service.leftovers}) {
+      for (const Move& move : *moves) {
+        if (move.action != Change::ACTION_REMOVE || HasEnded(*move.old)) continue;
+        // In an undo, one that has never served has nothing to wait for.
+        const bool idle = aim_.kind == Aim::kUndo && !MayHaveTraffic(move.old->replica);
+        gone = Join(gone, Retire(move, idle ? After() : Join(serving, handed_over)));
+      }
+    }
+    return service.aim->spec == nullptr ? Trim(Join(serving, gone)) : serving;
+  }
+
+  // Returns the steps after which the lane's new replicas serve.
+  After RollLane(const ServiceMoves& service, const Lane& lane, After after,
+                 const After& handed_over) {
+    const absl::Duration delay = FromProto(aim_.ConfigOf(*service.aim).delay());
+    After serving;
+    for (const Group& group : lane) {
+      if (&group != &lane.front() && delay > absl::ZeroDuration()) {
+        after = {Add(Step::KIND_WAIT, nullptr, "between replicas of " + service.aim->name, after)};
+        *Last().mutable_duration() = ToProto(delay);
+      }
+      After done;
+      serving.clear();
+      for (const Move* move : group) {
+        const Launched launched =
+            Launch(service, *move, move->stop_first ? Interrupt(*move, after) : after);
+        // The last old replica runs on until the new one has been watched, to take its traffic
+        // back at once if that fails.
+        const After stopped = Retire(*move, Join(launched.routed, handed_over),
+                                     &group == &lane.back() ? launched.watched : After());
+        done = Join(done, Join(launched.routed, stopped));
+        serving = Join(serving, launched.routed);
+      }
+      after = Trim(done);
     }
     return serving;
   }
 
-  // Returns the step after which the new replica serves.
-  uint32_t Launch(const v1::ServiceSpec& spec, const Move& move, const After& after) {
-    After free = after;
-    for (const Move* holder : port_holders_) {
-      const v1::Replica& old = holder->old->replica;
-      if (!HoldsHostPortOf(old, spec, *move.machine)) continue;
-      if (!stops_.contains(holder) && old.phase() == v1::Replica::PHASE_ROUTED) {
-        interrupted_.insert(old.service());
-      }
-      free = Join(free, Retire(*holder, after));
+  // A later leg makes sure of the replicas that it finds in place. Returns what its moves wait for.
+  After Verify(const ServiceMoves& service, const After& gate) {
+    After checked;
+    if (aim_.kind == Aim::kUpdate || !options_.conclude || SkipsHealth()) return checked;
+    for (const Move& move : service.kept) {
+      const Replica& replica = move.old->replica;
+      if (!move.machine->absence.empty() || (aim_.kind == Aim::kResume && move.old->committed))
+        continue;
+      const uint32_t check = AddFor(Step::KIND_CHECK, service, move, replica, gate);
+      Last().set_reason(aim_.kind == Aim::kUndo ? "undoing" : "trying again");
+      if (aim_.kind == Aim::kUndo) continue;
+      checked.insert(check);
+      Monitor(service, move, replica, check);
     }
-    v1::Replica replica;
-    replica.set_name(
-        absl::StrCat(plan_.project(), ".", spec.name(), ".", move.slot, ".r", plan_.revision()));
-    replica.set_project(plan_.project());
-    replica.set_service(spec.name());
-    replica.set_slot(move.slot);
-    replica.set_revision(plan_.revision());
-    replica.set_machine_id(move.machine->id);
-    replica.set_image(spec.container().image());
-    SetRoutes(spec, replica);
-    const auto add = [&](v1::Step::Kind kind, const After& first) {
-      const uint32_t index = Add(kind, move.machine, move.reason, first);
-      *Last().mutable_replica() = replica;
-      return index;
-    };
-    const uint32_t start = add(v1::Step::KIND_START, free);
-    add(v1::Step::KIND_MONITOR, {start});
-    return add(v1::Step::KIND_ROUTE, {start});
+    return checked;
+  }
+
+  uint32_t RunJob(const ServiceMoves& service, const After& gate) {
+    const Move& move = *service.job;
+    const v1::ServiceSpec& spec = *service.aim->spec;
+    const bool hook = spec.mode() != v1::ServiceSpec::MODE_JOB;
+    Replica replica = move.spare != nullptr ? move.spare->replica : NewReplica(service, move);
+    replica.set_role(hook ? Replica::ROLE_HOOK : Replica::ROLE_JOB);
+    *replica.mutable_networks() = spec.networks();
+    const uint32_t index =
+        AddFor(Step::KIND_RUN_JOB, service, move, replica, MakeRoom(service, move, gate));
+    if (Last().on_failure() == Step::ON_FAILURE_CONTINUE) Last().clear_on_failure();
+    SetVolumes(spec);
+    if (hook) {
+      *Last().mutable_duration() = spec.pre_deploy().has_timeout() ? spec.pre_deploy().timeout()
+                                                                   : ToProto(kDefaultHookTimeout);
+    }
+    return index;
+  }
+
+  Launched Launch(const ServiceMoves& service, const Move& move, const After& after) {
+    Replica replica = move.spare != nullptr ? move.spare->replica : NewReplica(service, move);
+    SetRoutes(*service.aim, replica);
+    const bool running = replica.phase() == Replica::PHASE_DRAINING;
+    if (move.spare != nullptr && !running) replica.set_life(replica.life() + 1);
+    replica.clear_phase();
+    replica.set_keep_trying(aim_.kind == Aim::kUndo || SkipsHealth() ||
+                            OnFailure(service) == Step::ON_FAILURE_CONTINUE);
+
+    const uint32_t ready = AddFor(running ? Step::KIND_CHECK : Step::KIND_START, service, move,
+                                  replica, MakeRoom(service, move, after));
+    Last().set_no_wait(SkipsHealth());
+    SetVolumes(*service.aim->spec);
+    const After watched = Monitor(service, move, replica, ready);
+    return {{AddFor(Step::KIND_ROUTE, service, move, replica, {ready})}, watched};
+  }
+
+  After Monitor(const ServiceMoves& service, const Move& move, const Replica& replica,
+                uint32_t ready) {
+    const Config& config = aim_.ConfigOf(*service.aim);
+    // The old revision has been watched once already.
+    if (SkipsHealth() || (aim_.kind == Aim::kUndo && !config.has_monitor())) return {};
+    const uint32_t index = AddFor(Step::KIND_MONITOR, service, move, replica, {ready});
+    if (config.has_monitor()) *Last().mutable_duration() = config.monitor();
+    return {index};
+  }
+
+  // Adds to `after` the stop of each outgoing replica that has a port or data that `move` needs.
+  After MakeRoom(const ServiceMoves& service, const Move& move, const After& after) {
+    After free = after;
+    for (auto [holder, end] = holders_.equal_range(move.machine->id); holder != end; ++holder) {
+      if (IsInTheWay(*holder->second, service, move))
+        free = Join(free, Interrupt(*holder->second, after));
+    }
+    return free;
+  }
+
+  bool IsInTheWay(const Move& holder, const ServiceMoves& service, const Move& move) const {
+    const v1::ServiceSpec& spec = *service.aim->spec;
+    const ObservedReplica& old = *holder.old;
+    const bool own = old.replica.service() == spec.name();
+    // A hook runs beside the replicas that are serving.
+    if (own && move.action == Change::ACTION_RUN && spec.mode() != v1::ServiceSpec::MODE_JOB &&
+        old.replica.phase() == Replica::PHASE_ROUTED) {
+      return false;
+    }
+    if (HoldsHostPortOf(old, spec, *move.machine)) return true;
+    const std::string data = SharedData(DataOf(old), DataOf(spec.container()));
+    if (own) {
+      if (aim_.ConfigOf(*service.aim).order() == Config::ORDER_START_FIRST) return false;
+      return holder.action == Change::ACTION_REMOVE &&
+             (!data.empty() || (holder.slot == move.slot && HasSlotVolume(old)));
+    }
+    if (data.empty()) return false;
+    // Two services may share a volume, but one that passes from one to the other has one writer.
+    const v1::ServiceSpec* next = aim_.services.at(old.replica.service()).spec;
+    return next == nullptr || !DataOf(next->container()).contains(data);
+  }
+
+  // Retires a replica before another serves in its place.
+  After Interrupt(const Move& move, const After& after) {
+    const Replica& old = move.old->replica;
+    if (!stops_.contains(&move) && old.phase() == Replica::PHASE_ROUTED)
+      result_.interrupted.insert(old.service());
+    return Join(after, Retire(move, after, {}, /*may_linger=*/false));
+  }
+
+  static bool MayHaveTraffic(const Replica& replica) {
+    return replica.phase() == Replica::PHASE_ROUTED || replica.phase() == Replica::PHASE_DRAINING;
   }
 
   // Returns what to wait for until the old replica has stopped. The first call decides when it
   // does.
-  After Retire(const Move& move, After after) {
-    const v1::Replica::Phase phase = move.old->replica.phase();
+  After Retire(const Move& move, After after, const After& before_stop = {},
+               bool may_linger = true) {
     if (const auto found = stops_.find(&move); found != stops_.end()) return {found->second};
-    if (phase == v1::Replica::PHASE_ROUTED || phase == v1::Replica::PHASE_DRAINING) {
-      after = {AddForOld(v1::Step::KIND_UNROUTE, move, after)};
-    }
-    return {stops_[&move] = AddForOld(v1::Step::KIND_STOP, move, after)};
+    if (MayHaveTraffic(move.old->replica)) after = {AddForOld(Step::KIND_UNROUTE, move, after)};
+    stops_[&move] = AddForOld(Step::KIND_STOP, move, Join(after, before_stop));
+    Last().set_no_wait(may_linger && MayLinger(*move.old));
+    *Last().mutable_duration() = ToProto(StopGracePeriod(*move.old->container));
+    return {stops_[&move]};
   }
 
-  uint32_t Commit() {
-    After ends;
-    for (int index = 0; index < plan_.steps_size(); ++index) {
-      ends.insert(index);
-      for (const uint32_t earlier : plan_.steps(index).after()) ends.erase(earlier);
+  void Conclude(const std::vector<ServiceMoves>& services) {
+    After all;
+    for (size_t index = 0; index < result_.steps.size(); ++index)
+      all.insert(aim_.first_step + index);
+    const bool undo = aim_.kind == Aim::kUndo;
+    const uint32_t end =
+        Add(undo ? Step::KIND_SETTLE : Step::KIND_COMMIT, nullptr,
+            absl::StrCat("revision ", undo ? fleet_.state().revision : aim_.revision), Trim(all));
+    for (const ServiceMoves& service : services) {
+      for (const std::vector<Move>* moves : {&service.moves, &service.leftovers}) {
+        for (const Move& move : *moves) {
+          if (!move.Retires() || Outlasts(move.old->replica, service)) continue;
+          AddForOld(Step::KIND_REMOVE, move, {end});
+          Last().set_no_wait(!HasEnded(*move.old) && MayLinger(*move.old) &&
+                             !move.machine->evicted);
+        }
+      }
     }
-    return Add(v1::Step::KIND_COMMIT, nullptr, absl::StrCat("revision ", plan_.revision()), ends);
   }
 
-  uint32_t AddForOld(v1::Step::Kind kind, const Move& move, const After& after) {
-    const uint32_t index = Add(kind, &placer_.MachineOf(*move.old), move.reason, after);
+  // A job's container is the record that it ran, and a failed one's has its output.
+  bool Outlasts(const Replica& replica, const ServiceMoves& service) const {
+    if (service.aim->spec == nullptr) return false;
+    if (replica.name() == options_.keep) return true;
+    if (replica.role() == Replica::ROLE_SERVER) return false;
+    return replica.revision() == service.aim->revision ||
+           (replica.role() == Replica::ROLE_JOB && aim_.kind == Aim::kUpdate && !service.job &&
+            service.aim->spec->mode() == v1::ServiceSpec::MODE_JOB);
+  }
+
+  Replica NewReplica(const ServiceMoves& service, const Move& move) const {
+    const ServiceAim& aim = *service.aim;
+    const bool hook =
+        move.action == Change::ACTION_RUN && aim.spec->mode() != v1::ServiceSpec::MODE_JOB;
+    Replica replica;
+    replica.set_name(absl::StrCat(aim_.project, ".", aim.name, ".",
+                                  hook ? "hook" : absl::StrCat(move.slot), ".r", aim.revision));
+    const auto namesake = [&](const ObservedReplica& other) {
+      return other.replica.name() == replica.name();
+    };
+    if (aim_.kind == Aim::kUndo ||
+        (aim_.kind == Aim::kResume &&
+         std::ranges::any_of(ReplicasOf(fleet_.state(), aim.name), namesake))) {
+      absl::StrAppend(replica.mutable_name(), "-", aim_.revision, "-", aim_.first_step);
+    }
+    replica.set_project(aim_.project);
+    replica.set_service(aim.name);
+    replica.set_slot(move.slot);
+    replica.set_revision(aim.revision);
+    replica.set_machine_id(move.machine->id);
+    replica.set_image(aim.spec->container().image());
+    return replica;
+  }
+
+  static void SetRoutes(const ServiceAim& service, Replica& replica) {
+    const v1::ServiceSpec& spec = *service.spec;
+    *replica.mutable_ports() = spec.ports();
+    *replica.mutable_aliases() = spec.aliases();
+    *replica.mutable_networks() = spec.networks();
+    replica.set_snippet_revision(spec.caddyfile().empty() ? 0 : service.revision);
+  }
+
+  void SetVolumes(const v1::ServiceSpec& spec) {
+    for (const std::string& volume : NamedVolumes(spec.container())) Last().add_volumes(volume);
+  }
+
+  bool SkipsHealth() const { return aim_.skip_health && aim_.kind != Aim::kUndo; }
+
+  Step::OnFailure OnFailure(const ServiceMoves& service) const {
+    switch (aim_.ConfigOf(*service.aim).failure_action()) {
+      case Config::FAILURE_ACTION_PAUSE:
+        return Step::ON_FAILURE_PAUSE;
+      case Config::FAILURE_ACTION_CONTINUE:
+        return Step::ON_FAILURE_CONTINUE;
+      default:
+        return Step::ON_FAILURE_UNDO;
+    }
+  }
+
+  // Leaves out the steps that others among them wait for.
+  After Trim(const After& steps) const {
+    After ends = steps;
+    for (const uint32_t index : steps) {
+      for (const uint32_t earlier : result_.steps[index - aim_.first_step].after())
+        ends.erase(earlier);
+    }
+    return ends;
+  }
+
+  uint32_t AddFor(Step::Kind kind, const ServiceMoves& service, const Move& move,
+                  const Replica& replica, const After& after) {
+    const uint32_t index = Add(kind, move.machine, move.reason, after);
+    *Last().mutable_replica() = replica;
+    Last().set_on_failure(OnFailure(service));
+    return index;
+  }
+
+  uint32_t AddForOld(Step::Kind kind, const Move& move, const After& after) {
+    const uint32_t index = Add(kind, &fleet_.MachineOf(*move.old), move.reason, after);
     *Last().mutable_replica() = move.old->replica;
     return index;
   }
 
-  uint32_t Add(v1::Step::Kind kind, const ObservedMachine* machine, const std::string& reason,
+  uint32_t Add(Step::Kind kind, const ObservedMachine* machine, const std::string& reason,
                const After& after) {
-    v1::Step& step = *plan_.add_steps();
+    Step& step = result_.steps.emplace_back();
     step.set_kind(kind);
     step.mutable_after()->Add(after.begin(), after.end());
     step.set_reason(reason);
@@ -211,33 +408,27 @@ class Graph {
       step.set_machine(machine->name);
       step.set_machine_absent(!machine->absence.empty());
     }
-    return plan_.steps_size() - 1;
+    return aim_.first_step + result_.steps.size() - 1;
   }
 
-  v1::Step& Last() { return *plan_.mutable_steps(plan_.steps_size() - 1); }
+  Step& Last() { return result_.steps.back(); }
 
-  static void SetRoutes(const v1::ServiceSpec& spec, v1::Replica& replica) {
-    *replica.mutable_ports() = spec.ports();
-    *replica.mutable_aliases() = spec.aliases();
-  }
-
-  const Placer& placer_;
-  v1::Plan& plan_;
+  const Fleet& fleet_;
+  const Aim& aim_;
+  const StepOptions& options_;
   std::set<std::pair<std::string, std::string>> fetched_;
   After fetches_;
-  // Outgoing replicas whose host ports a new one, of any service, may be waiting for.
-  std::vector<const Move*> port_holders_;
+  // By machine id, outgoing replicas whose ports or data a new one may be waiting for.
+  std::multimap<std::string, const Move*> holders_;
   std::map<const Move*, uint32_t> stops_;
-  // Of each service that has been entered; empty until it has been rolled.
-  std::map<const ServiceMoves*, After> serving_;
-  std::set<std::string> interrupted_;
+  Steps result_;
 };
 
 }  // namespace
 
-std::set<std::string> AddSteps(const std::vector<ServiceMoves>& services, const Placer& placer,
-                               v1::Plan& plan) {
-  return Graph(placer, plan).Build(services);
+Steps MakeSteps(const std::vector<ServiceMoves>& services, const Fleet& fleet,
+                const StepOptions& options) {
+  return Graph(fleet, options).Build(services);
 }
 
 }  // namespace uc

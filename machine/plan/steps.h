@@ -4,25 +4,32 @@
 #include <string>
 #include <vector>
 
-#include "machine/plan/placement.h"
+#include "machine/plan/aim.h"
+#include "machine/plan/fleet.h"
 #include "uc/v1/plan.pb.h"
 
 namespace uc {
 
-struct ServiceMoves {
-  // Null if the service is removed.
-  const v1::ServiceSpec* spec = nullptr;
-  std::vector<Move> moves;
+struct StepOptions {
+  // Without it the leg ends with no commit, and removes nothing.
+  bool conclude = true;
+  // A replica whose container is not removed, so that its output can be read.
+  std::string keep;
 };
 
-// Orders the moves as a graph, and adds it to `plan`, whose project and revision must be set.
+struct Steps {
+  std::vector<v1::Step> steps;
+  // The services that have a serving replica stopped before another takes its place.
+  std::set<std::string> interrupted;
+};
+
+// Orders the moves as a graph.
 //
-// Every image is fetched before any container changes. Services go side by side. Within one, each
-// machine replaces one replica at a time, and stop-first replicas go one at a time in all; surplus
-// ones go once the new ones serve. Then comes the commit, and after it the removal of what stopped.
-//
-// Returns the services that have a serving replica stopped early, to free its host port.
-std::set<std::string> AddSteps(const std::vector<ServiceMoves>& services, const Placer& placer,
-                               v1::Plan& plan);
+// Every image is fetched before any container changes. Services go side by side, but for what
+// precedence.h says. Within one, its job goes first; replicas are replaced a group at a time; and
+// surplus ones go once the new ones serve. Then comes the commit, and after it the removal of what
+// has stopped.
+Steps MakeSteps(const std::vector<ServiceMoves>& services, const Fleet& fleet,
+                const StepOptions& options = {});
 
 }  // namespace uc

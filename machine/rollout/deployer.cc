@@ -1,6 +1,5 @@
 #include "machine/rollout/deployer.h"
 
-#include <map>
 #include <utility>
 #include <vector>
 
@@ -12,16 +11,15 @@
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "machine/plan/plan.h"
 #include "machine/rollout/journal.h"
-#include "machine/rollout/leader.h"
+#include "machine/rollout/leading.h"
 #include "machine/rollout/observe.h"
 #include "resolver/validate.h"
 
 namespace uc {
 namespace {
 
-// How often a waiting call checks that its client is still there.
-constexpr absl::Duration kHeartbeat = absl::Seconds(1);
-constexpr absl::Duration kStorePatience = absl::Seconds(15);
+constexpr absl::Duration kSteeringPatience = absl::Seconds(10);
+constexpr absl::Duration kAnswerPatience = absl::Seconds(2);
 constexpr int kMaxAdmissionAttempts = 10;
 constexpr size_t kMaxIdempotencyKeyBytes = 128;
 
@@ -66,27 +64,17 @@ std::optional<uint64_t> FindByKey(const ClusterView& view, const v1::DeployReque
   return std::nullopt;
 }
 
+absl::StatusOr<v1::RolloutInfo> Describe(const Mirror& mirror, const v1::RolloutName& name) {
+  return mirror.Read([&](const ClusterView& view) -> absl::StatusOr<v1::RolloutInfo> {
+    UC_ASSIGN_OR_RETURN(const v1::RolloutRecord* record, FindRollout(view, name));
+    return DescribeRollout(view, *record);
+  });
+}
+
 // The revision of the project's unfinished rollout, or zero.
 uint64_t OpenRollout(const ClusterView& view, const std::string& project) {
   const v1::RolloutRecord* last = view.LastRollout(project);
   return last == nullptr || last->finished() ? 0 : last->revision();
-}
-
-// Waits for any change to the mirror after `revision`, while the client and the store are there.
-absl::Status AwaitChange(const Mirror& mirror, int64_t revision,
-                         const Deployer::Listener& listener) {
-  absl::Time connected_at = absl::Now();
-  while (!listener.gone()) {
-    absl::Status status = mirror.Await(
-        [&](const ClusterView& view) { return view.revision != revision; }, kHeartbeat);
-    if (!absl::IsDeadlineExceeded(status)) return status;
-    if (mirror.Read([](const ClusterView& view) { return view.connected; }))
-      connected_at = absl::Now();
-    if (absl::Now() - connected_at > kStorePatience) {
-      return absl::UnavailableError("this machine has lost touch with the cluster's store");
-    }
-  }
-  return absl::CancelledError("the client has gone");
 }
 
 }  // namespace
@@ -117,7 +105,7 @@ absl::StatusOr<v1::Deployment> Deployer::Complete(const v1::Deployment& deployme
 }
 
 absl::StatusOr<v1::Plan> Deployer::PlanComplete(const v1::Deployment& deployment) const {
-  const Census census = TakeCensus(mirror_, peers_, deployment.project());
+  const Census census = TakeCensus(mirror_, peers_, deployment.project(), Census::kForPlanning);
   uint64_t open = 0;
   const ClusterState observed = mirror_.Read([&](const ClusterView& view) {
     open = OpenRollout(view, deployment.project());
@@ -142,12 +130,9 @@ absl::Status Deployer::Deploy(const v1::DeployRequest& request, const Listener& 
     return absl::InvalidArgumentError("idempotency_key must have 1 to 128 bytes");
   }
   UC_ASSIGN_OR_RETURN(const std::optional<uint64_t> revision, Begin(request, listener));
+  if (revision)
+    return FollowRollout(mirror_, peers_, project, *revision, /*has_plan=*/true, listener);
   v1::DeployEvent event;
-  if (revision) {
-    event.mutable_started()->set_revision(*revision);
-    listener.send(event);
-    return Follow(project, *revision, listener);
-  }
   event.mutable_outcome()->set_result(v1::Outcome::RESULT_UNCHANGED);
   event.mutable_outcome()->set_revision(
       mirror_.Read([&](const ClusterView& view) { return view.projects.Get(project).revision(); }));
@@ -206,7 +191,7 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
 
     auto [staged, record] = mirror_.Read([&](const ClusterView& view) {
       return std::pair(Stage(view, codec, deployment, plan),
-                       MakeRecord(view, plan, request.idempotency_key(), absl::Now()));
+                       MakeRecord(view, deployment, plan, request.idempotency_key(), absl::Now()));
     });
     staged.guards = {lock.guard()};
     UC_RETURN_IF_ERROR(CommitInBatches(mirror_.store(), std::move(staged)));
@@ -225,32 +210,74 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
   return absl::AbortedError("the cluster has changed since the plan was made; nothing was done");
 }
 
-absl::Status Deployer::Follow(const std::string& project, uint64_t revision,
-                              const Listener& listener) const {
-  const std::string id = keys::RevisionId(project, revision);
-  std::map<uint32_t, v1::StepProgress::State> told;
-  while (true) {
-    // In the order in which they happened.
-    std::multimap<int64_t, v1::DeployEvent> news;
-    const auto [store_revision, record] = mirror_.Read([&](const ClusterView& view) {
-      for (const auto& [step_id, row] : view.progress.Under(id + "/")) {
-        if (std::exchange(told[row.value.step()], row.value.state()) == row.value.state()) continue;
-        *news.emplace(row.mod_revision, v1::DeployEvent())->second.mutable_progress() = row.value;
-      }
-      return std::pair(view.revision, view.rollouts.Get(id));
-    });
-    for (const auto& [at, event] : news) listener.send(event);
-    if (record.revision() != revision) {
-      return absl::NotFoundError(absl::StrCat("revision ", revision, " is no longer kept"));
-    }
-    if (record.finished()) {
-      v1::DeployEvent event;
-      *event.mutable_outcome() = record.outcome();
-      listener.send(event);
-      return absl::OkStatus();
-    }
-    UC_RETURN_IF_ERROR(AwaitChange(mirror_, store_revision, listener));
+absl::Status Deployer::AttachRollout(const v1::RolloutName& name, const Listener& listener) const {
+  UC_ASSIGN_OR_RETURN(const v1::RolloutInfo info, Describe(mirror_, name));
+  return FollowRollout(mirror_, peers_, info.project(), info.revision(), /*has_plan=*/false,
+                       listener);
+}
+
+absl::StatusOr<v1::RolloutInfo> Deployer::SteerRollout(Steer steer,
+                                                       v1::SteerRolloutRequest request) {
+  UC_ASSIGN_OR_RETURN(const v1::RolloutInfo found, Describe(mirror_, request.rollout()));
+  request.mutable_rollout()->set_revision(found.revision());
+  const absl::Time deadline = absl::Now() + kSteeringPatience;
+  for (bool done = false; !done;) {
+    v1::RolloutRecord record;
+    UC_ASSIGN_OR_RETURN(const SteerNeed need,
+                        mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<SteerNeed> {
+                          UC_ASSIGN_OR_RETURN(const auto* kept,
+                                              FindRollout(view, request.rollout()));
+                          record = *kept;
+                          return JudgeSteering(view, *kept, steer);
+                        }));
+    if (need == SteerNeed::kNothing) break;
+    if (absl::Now() > deadline) return absl::UnavailableError("the project's lock stays taken");
+    UC_ASSIGN_OR_RETURN(done,
+                        need == SteerNeed::kReopen ? Reopen(steer, request) : TellLeader(record));
   }
+  return Describe(mirror_, request.rollout());
+}
+
+absl::StatusOr<bool> Deployer::TellLeader(const v1::RolloutRecord& record) {
+  UC_RETURN_IF_ERROR(mirror_.Commit(CancelWrite(mirror_.codec(), record)));
+  // A leader that is pausing just now would never look at the request. One that has died leaves it
+  // to the next.
+  const std::string id = keys::RevisionId(record.project(), record.revision());
+  const auto answered = [&](const ClusterView& view) {
+    const v1::RolloutRecord& now = view.rollouts.Get(id);
+    return now.undo() || now.has_outcome();
+  };
+  mirror_.Await(answered, kAnswerPatience).IgnoreError();
+  return mirror_.Read([&](const ClusterView& view) {
+    return view.rollouts.Get(id).undo() || !view.rollouts.Get(id).has_outcome();
+  });
+}
+
+absl::StatusOr<bool> Deployer::Reopen(Steer steer, const v1::SteerRolloutRequest& request) {
+  const std::string& project = request.rollout().project();
+  auto lock = session_.TryLock(project);
+  if (absl::IsAlreadyExists(lock.status())) {
+    const auto unlocked = [&](const ClusterView& view) {
+      return !view.locks.rows.contains(project);
+    };
+    mirror_.Await(unlocked, kAnswerPatience).IgnoreError();
+    return false;
+  }
+  UC_RETURN_IF_ERROR(lock.status());
+  const Census census = TakeCensus(mirror_, peers_, project, Census::kForPlanning);
+  UC_ASSIGN_OR_RETURN(
+      Transaction write, mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<Transaction> {
+        UC_ASSIGN_OR_RETURN(const auto* record, FindRollout(view, request.rollout()));
+        UC_ASSIGN_OR_RETURN(const SteerNeed need, JudgeSteering(view, *record, steer));
+        if (need != SteerNeed::kReopen) return Transaction();
+        return ReopenWrite(view, census, mirror_.codec(), *record, steer, request, absl::Now());
+      }));
+  if (write.puts.empty()) return false;
+  write.guards.push_back((*lock)->guard());
+  const absl::Status written = mirror_.Commit(write);
+  UC_RETURN_IF_ERROR(absl::IsAborted(written) ? mirror_.Sync() : written);
+  if (written.ok()) Lead(project, *std::move(lock));
+  return written.ok();
 }
 
 void Deployer::Lead(const std::string& project, std::shared_ptr<Session::Lock> lock) {

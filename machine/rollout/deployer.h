@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,6 +7,8 @@
 #include "absl/status/statusor.h"
 #include "base/threads.h"
 #include "machine/peers/peers.h"
+#include "machine/rollout/follow.h"
+#include "machine/rollout/steering.h"
 #include "machine/store/mirror.h"
 #include "machine/store/session.h"
 #include "uc/v1/cluster.pb.h"
@@ -18,17 +19,14 @@ namespace uc {
 // admits, and any whose leader has gone. Thread-safe.
 class Deployer {
  public:
-  // The client of one Deploy call.
-  struct Listener {
-    std::function<void(const v1::DeployEvent&)> send;
-    std::function<bool()> gone;
-  };
-
   Deployer(Mirror& mirror, Session& session, Peers& peers);
 
   // As the calls of the same names in cluster.proto. The mirror should be in sync.
   absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment) const;
   absl::Status Deploy(const v1::DeployRequest& request, const Listener& listener);
+  absl::Status AttachRollout(const v1::RolloutName& name, const Listener& listener) const;
+  // CancelRollout and ResumeRollout.
+  absl::StatusOr<v1::RolloutInfo> SteerRollout(Steer steer, v1::SteerRolloutRequest request);
 
  private:
   // Fills in the services to restore, and validates.
@@ -40,8 +38,9 @@ class Deployer {
                                                 const Listener& listener);
   absl::StatusOr<std::optional<uint64_t>> Admit(const v1::DeployRequest& request,
                                                 const Session::Lock& lock);
-  absl::Status Follow(const std::string& project, uint64_t revision,
-                      const Listener& listener) const;
+  // These return false if the rollout has moved on meanwhile, and the caller is to look again.
+  absl::StatusOr<bool> TellLeader(const v1::RolloutRecord& record);
+  absl::StatusOr<bool> Reopen(Steer steer, const v1::SteerRolloutRequest& request);
   void Lead(const std::string& project, std::shared_ptr<Session::Lock> lock);
   absl::Status AdoptOrphans();
 

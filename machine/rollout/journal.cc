@@ -1,12 +1,13 @@
 #include "machine/rollout/journal.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "machine/rollout/outcome.h"
 #include "proto/convert.h"
-#include "proto/text.h"
 
 namespace uc {
 namespace {
@@ -15,6 +16,9 @@ constexpr int kRolloutsKept = 10;
 constexpr size_t kStepBatchBytes = 256 << 10;
 
 using Progress = v1::StepProgress;
+using Replica = v1::Replica;
+using Step = v1::Step;
+using Verdict = Rollout::Verdict;
 
 bool Changes(const v1::ServiceChange& service) {
   return service.action() != v1::ServiceChange::ACTION_UNCHANGED;
@@ -32,6 +36,7 @@ void Prune(const ClusterView& view, const std::string& project, Transaction& wri
   use(view.projects.Get(project));
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     used.insert(keys::SpecId(project, row.value.revision(), row.value.service()));
+    used.insert(keys::SpecId(project, row.value.snippet_revision(), row.value.service()));
   }
   const auto rollouts = view.rollouts.Under(project + "/");
   std::set<const v1::RolloutRecord*> standing;
@@ -55,104 +60,220 @@ void Prune(const ClusterView& view, const std::string& project, Transaction& wri
   for (const char* table : {keys::kSteps, keys::kProgress}) {
     writes.deletes.push_back({.key = absl::StrCat(table, project, "/"), .prefix = true});
   }
+  writes.deletes.push_back({keys::kCancels + project});
 }
 
-// The phase that a replica enters when `progress` is recorded for its step, if any.
-v1::Replica::Phase PhaseAfter(v1::Step::Kind kind, Progress::State state) {
-  if (state == Progress::STATE_FAILED && kind == v1::Step::KIND_START)
-    return v1::Replica::PHASE_RETIRED;
-  if (state != Progress::STATE_RUNNING) return v1::Replica::PHASE_UNSPECIFIED;
-  switch (kind) {
-    case v1::Step::KIND_START:
-      return v1::Replica::PHASE_STARTING;
-    case v1::Step::KIND_ROUTE:
-      return v1::Replica::PHASE_ROUTED;
-    case v1::Step::KIND_UNROUTE:
-      return v1::Replica::PHASE_DRAINING;
-    case v1::Step::KIND_STOP:
-      return v1::Replica::PHASE_RETIRED;
-    default:
-      return v1::Replica::PHASE_UNSPECIFIED;
+std::string StepKey(const std::string& rollout_id, uint32_t step) {
+  return absl::StrCat(keys::kSteps, rollout_id, "/", keys::Number(step));
+}
+
+template <typename Steps>
+std::vector<Transaction::Put> PutSteps(const Codec& codec, const std::string& rollout_id,
+                                       uint32_t index, const Steps& steps) {
+  std::vector<Transaction::Put> puts;
+  for (auto next = steps.begin(); next != steps.end();) {
+    v1::StepBatch batch;
+    for (size_t bytes = 0; next != steps.end() && bytes < kStepBatchBytes; ++next) {
+      bytes += (*batch.add_steps() = *next).ByteSizeLong();
+    }
+    puts.push_back(codec.Put(StepKey(rollout_id, index), batch));
+    index += batch.steps_size();
   }
+  return puts;
 }
 
-std::string Subject(const v1::Step& step) {
-  return absl::StrCat(step.replica().service(), "/", step.replica().slot(), " on ", step.machine());
-}
-
-std::string DescribeFailure(const v1::Step& step, const absl::Status& status) {
-  // The replica's own failures are worded to follow its name.
-  if (absl::IsUnknown(status) &&
-      (step.kind() == v1::Step::KIND_START || step.kind() == v1::Step::KIND_MONITOR)) {
-    return absl::StrCat(Subject(step), " ", status.message());
+// The phase that a replica enters when its step gets to `state`, if any.
+Replica::Phase PhaseAfter(const Step& step, Progress::State state) {
+  if (step.kind() == Step::KIND_START && state == Progress::STATE_FAILED) {
+    // One that keeps trying serves as soon as it can.
+    return step.replica().keep_trying() ? Replica::PHASE_ROUTED : Replica::PHASE_RETIRED;
   }
+  if (step.kind() == Step::KIND_RUN_JOB && state == Progress::STATE_DONE)
+    return Replica::PHASE_RETIRED;
+  if (state != Progress::STATE_RUNNING) return Replica::PHASE_UNSPECIFIED;
   switch (step.kind()) {
-    case v1::Step::KIND_FETCH_IMAGE:
-      return absl::StrCat(step.machine(), " could not get ", step.image(), ": ", status.message());
-    case v1::Step::KIND_START:
-      return absl::StrCat(Subject(step), " could not be started: ", status.message());
-    case v1::Step::KIND_MONITOR:
-      return absl::StrCat(Subject(step), " could not be watched: ", status.message());
-    case v1::Step::KIND_STOP:
-      return absl::StrCat(Subject(step), " could not be stopped: ", status.message());
+    case Step::KIND_START:
+    case Step::KIND_RUN_JOB:
+      return Replica::PHASE_STARTING;
+    case Step::KIND_ROUTE:
+      return Replica::PHASE_ROUTED;
+    case Step::KIND_UNROUTE:
+      return Replica::PHASE_DRAINING;
+    case Step::KIND_STOP:
+      return Replica::PHASE_RETIRED;
+    case Step::KIND_REMOVE:
+      return step.no_wait() ? Replica::PHASE_LEAVING : Replica::PHASE_UNSPECIFIED;
     default:
-      return absl::StrCat("the routes to ", Subject(step),
-                          " could not be changed: ", status.message());
+      return Replica::PHASE_UNSPECIFIED;
   }
 }
 
-std::string DescribeStanding(const Journal& journal) {
-  struct Counts {
-    int routed = 0;
-    int unrouted = 0;
-  };
-  std::map<std::string, Counts> services;
-  // After a change of leader a step can be there twice: as it was found, and as it ended.
-  std::set<uint32_t> counted;
-  for (const Progress& progress : journal.progress) {
-    if (!counted.insert(progress.step()).second) continue;
-    const v1::Step& step = journal.steps.at(progress.step());
-    if (step.kind() == v1::Step::KIND_ROUTE) ++services[step.replica().service()].routed;
-    if (step.kind() == v1::Step::KIND_UNROUTE) ++services[step.replica().service()].unrouted;
-  }
-  std::string standing = absl::StrCat("Revision ", journal.record.revision(), " is not committed");
-  if (services.empty()) return standing + ", and no replica that was serving has been touched.";
-  standing += ".";
-  for (const auto& [service, counts] : services) {
-    absl::StrAppend(&standing, "\n  ", service, ": ", counts.routed, " routed to it, ",
-                    counts.unrouted, " of the old taken out");
-  }
-  return standing;
-}
+// Turns commands into writes.
+class Recorder {
+ public:
+  Recorder(Journal& journal, const ClusterView& view, const Codec& codec, absl::Time now)
+      : journal_(journal), record_(journal.record), view_(view), codec_(codec), now_(now) {}
 
-std::string DescribeNext(const Journal& journal, const v1::Step& step) {
-  return absl::StrCat("Mend the cause, or go back to the old settings, and run: uc deploy\n",
-                      "Or remove the service: uc rm ", step.replica().service(), ".",
-                      journal.record.project());
-}
+  void operator()(const Rollout::Run& /*run*/) {}
+
+  void operator()(const Rollout::Record& noted) {
+    const Progress& progress = journal_.progress[noted.progress.step()] = noted.progress;
+    const Step& step = journal_.steps.at(progress.step());
+    Put(absl::StrCat(keys::kProgress, journal_.Id(), "/", keys::Number(progress.step())), progress);
+    if (const Replica::Phase phase = PhaseAfter(step, progress.state());
+        phase != Replica::PHASE_UNSPECIFIED) {
+      Replica replica = step.replica();
+      replica.set_phase(phase);
+      Put(keys::kReplicas + replica.name(), replica);
+    }
+    if (progress.state() == Progress::STATE_RUNNING) Begin(step);
+    if (progress.state() == Progress::STATE_DONE && step.kind() == Step::KIND_RUN_JOB)
+      record_.add_jobs_done(step.replica().service());
+  }
+
+  void operator()(const Rollout::Decide& decision) {
+    v1::Outcome& cause = *record_.mutable_cause();
+    cause.Clear();
+    cause.set_result(decision.verdict == Verdict::kUndo ? v1::Outcome::RESULT_ROLLED_BACK
+                                                        : v1::Outcome::RESULT_PAUSED);
+    cause.set_failure(decision.cause);
+    if (!decision.failed) return;
+    const Step& step = journal_.steps.at(decision.failed->step());
+    cause.set_failure(DescribeFailure(step, *decision.failed));
+    cause.set_output(decision.failed->output());
+    record_.set_failed_replica(step.replica().name());
+  }
+
+  void operator()(const Rollout::End& end) {
+    if (end.verdict == Verdict::kUndo && OnlyFetched()) {
+      *record_.mutable_outcome() = AbandonedOutcome(journal_);
+    } else if (end.verdict == Verdict::kUndo || end.verdict == Verdict::kReplan) {
+      record_.set_undo(record_.undo() || end.verdict == Verdict::kUndo);
+      record_.set_needs_leg(true);
+      record_.set_losses(end.verdict == Verdict::kReplan ? record_.losses() + 1 : 0);
+      return;
+    } else if (!record_.has_outcome()) {
+      *record_.mutable_outcome() = PausedOutcome(journal_, view_);
+    }
+    record_.set_finished(true);
+    *record_.mutable_ended_at() = ToProto(now_);
+  }
+
+  Transaction Finish() && {
+    for (auto& [key, put] : puts_) writes_.puts.push_back(std::move(put));
+    return std::move(writes_);
+  }
+
+ private:
+  void Begin(const Step& step) {
+    if (step.kind() == Step::KIND_REMOVE && !step.no_wait()) {
+      puts_.erase(keys::kReplicas + step.replica().name());
+      writes_.deletes.push_back({keys::kReplicas + step.replica().name()});
+    } else if (step.kind() == Step::KIND_COMMIT) {
+      record_.mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
+      record_.mutable_outcome()->set_revision(record_.revision());
+      Put(keys::kProjects + record_.project(), record_.target());
+    } else if (step.kind() == Step::KIND_SETTLE) {
+      *record_.mutable_outcome() = RolledBackOutcome(journal_, view_);
+    }
+    for (const std::string& volume : step.volumes()) {
+      v1::Holding holding;
+      holding.set_volume(volume);
+      holding.set_machine_id(step.machine_id());
+      holding.set_machine(step.machine());
+      holding.set_project(record_.project());
+      holding.set_service(step.replica().service());
+      Put(keys::kHoldings + keys::HoldingId(volume, step.machine_id()), holding);
+    }
+  }
+
+  // Whether an image could not be had, and no step of another kind has begun.
+  bool OnlyFetched() const {
+    bool failed = false;
+    for (const auto& [index, progress] : journal_.progress) {
+      if (journal_.steps.at(index).kind() != Step::KIND_FETCH_IMAGE) return false;
+      failed = failed || progress.state() == Progress::STATE_FAILED;
+    }
+    return failed;
+  }
+
+  void Put(const std::string& key, const google::protobuf::MessageLite& message) {
+    puts_[key] = codec_.Put(key, message);
+  }
+
+  Journal& journal_;
+  v1::RolloutRecord& record_;
+  const ClusterView& view_;
+  const Codec& codec_;
+  const absl::Time now_;
+  // By key, as a transaction may write each only once.
+  std::map<std::string, Transaction::Put> puts_;
+  Transaction writes_;
+};
 
 }  // namespace
+
+v1::Leg Journal::LatestLeg() const {
+  v1::Leg leg;
+  leg.set_first_step(record.first_step());
+  for (size_t index = record.first_step(); index < steps.size(); ++index)
+    *leg.add_steps() = steps[index];
+  leg.set_undo(std::none_of(leg.steps().begin(), leg.steps().end(),
+                            [](const Step& step) { return step.kind() == Step::KIND_COMMIT; }));
+  if (leg.undo()) leg.set_cause(record.cause().failure());
+  return leg;
+}
 
 Journal ReadJournal(const ClusterView& view, const v1::RolloutRecord& record) {
   Journal journal = {.record = record};
   for (const auto& [id, row] : view.steps.Under(journal.Id() + "/")) {
+    // Any more are of a leg that a leader did not live to record.
+    if (journal.steps.size() == record.end_step()) break;
     journal.steps.insert(journal.steps.end(), row.value.steps().begin(), row.value.steps().end());
   }
   for (const auto& [id, row] : view.progress.Under(journal.Id() + "/")) {
-    journal.progress.push_back(row.value);
+    journal.progress[row.value.step()] = row.value;
   }
   return journal;
 }
 
-v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Plan& plan,
-                             const std::string& idempotency_key, absl::Time now) {
+Course CourseOf(const Journal& journal, const ClusterView& view) {
+  const v1::RolloutRecord& record = journal.record;
+  Course course = {.project = record.project(),
+                   .revision = record.revision(),
+                   .first_step = record.end_step(),
+                   .skip_health = record.skip_health(),
+                   .failed_replica = record.failed_replica(),
+                   .released = {record.released().begin(), record.released().end()}};
+  for (const std::string& service : record.services()) {
+    course.specs[service] =
+        view.specs.Find(keys::SpecId(record.project(), record.revision(), service));
+  }
+  for (const Step& step : journal.steps) {
+    if (step.kind() == Step::KIND_RUN_JOB) course.jobs.insert(step.replica().service());
+    if (step.kind() == Step::KIND_STOP) course.outgoing.insert(step.replica().name());
+  }
+  for (const std::string& service : record.jobs_done()) course.jobs.erase(service);
+  return course;
+}
+
+v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& deployment,
+                             const v1::Plan& plan, const std::string& idempotency_key,
+                             absl::Time now) {
   v1::RolloutRecord record;
   record.set_project(plan.project());
   record.set_revision(plan.revision());
   record.set_idempotency_key(idempotency_key);
   *record.mutable_started_at() = ToProto(now);
+  record.set_end_step(plan.steps_size());
+  record.set_skip_health(deployment.skip_health());
+  if (deployment.has_timeout()) {
+    *record.mutable_timeout() = deployment.timeout();
+    *record.mutable_deadline() = ToProto(now + FromProto(deployment.timeout()));
+  }
   v1::ProjectRecord& target = *record.mutable_target() = view.projects.Get(plan.project());
   target.set_revision(plan.revision());
+  if (!deployment.origin().empty()) target.set_origin(deployment.origin());
   for (const v1::ServiceChange& service : plan.services()) {
     if (!Changes(service)) continue;
     record.add_services(service.service());
@@ -167,7 +288,8 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Plan& plan,
 
 Transaction Stage(const ClusterView& view, const Codec& codec, const v1::Deployment& deployment,
                   const v1::Plan& plan) {
-  Transaction writes;
+  Transaction writes = {
+      .puts = PutSteps(codec, keys::RevisionId(plan.project(), plan.revision()), 0, plan.steps())};
   Prune(view, plan.project(), writes);
   std::set<std::string> changed;
   for (const v1::ServiceChange& service : plan.services()) {
@@ -178,74 +300,31 @@ Transaction Stage(const ClusterView& view, const Codec& codec, const v1::Deploym
     writes.puts.push_back(
         codec.Put(keys::kSpecs + keys::SpecId(plan.project(), plan.revision(), spec.name()), spec));
   }
-  const std::string prefix = keys::kSteps + keys::RevisionId(plan.project(), plan.revision()) + "/";
-  for (int next = 0; next < plan.steps_size();) {
-    const std::string key = prefix + keys::Number(next);
-    v1::StepBatch batch;
-    for (size_t bytes = 0; next < plan.steps_size() && bytes < kStepBatchBytes; ++next) {
-      bytes += (*batch.add_steps() = plan.steps(next)).ByteSizeLong();
-    }
-    writes.puts.push_back(codec.Put(key, batch));
-  }
   return writes;
 }
 
-Transaction RecordCommands(Journal& journal, const Codec& codec,
-                           const std::vector<Rollout::Command>& commands) {
-  // By key, as a transaction may write each only once.
-  std::map<std::string, Transaction::Put> puts;
-  const auto put = [&](const std::string& key, const auto& message) {
-    puts[key] = codec.Put(key, message);
-  };
-  Transaction writes;
-  v1::RolloutRecord& record = journal.record;
-  for (const Rollout::Command& command : commands) {
-    if (const auto* end = std::get_if<Rollout::End>(&command)) {
-      if (end->failure) *record.mutable_outcome() = FailedOutcome(journal, *end->failure);
-      record.set_finished(true);
-      put(keys::kRollouts + journal.Id(), record);
-    }
-    const auto* noted = std::get_if<Rollout::Record>(&command);
-    if (noted == nullptr) continue;
-    const Progress& progress = noted->progress;
-    const v1::Step& step = journal.steps.at(progress.step());
-    put(absl::StrCat(keys::kProgress, journal.Id(), "/", keys::Number(progress.step())), progress);
-    if (progress.state() != Progress::STATE_RUNNING) journal.progress.push_back(progress);
-
-    v1::Replica replica = step.replica();
-    replica.set_phase(PhaseAfter(step.kind(), progress.state()));
-    if (replica.phase() != v1::Replica::PHASE_UNSPECIFIED)
-      put(keys::kReplicas + replica.name(), replica);
-    if (progress.state() != Progress::STATE_RUNNING) continue;
-    if (step.kind() == v1::Step::KIND_REMOVE)
-      writes.deletes.push_back({keys::kReplicas + replica.name()});
-    if (step.kind() == v1::Step::KIND_COMMIT) {
-      record.mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
-      record.mutable_outcome()->set_revision(record.revision());
-      put(keys::kRollouts + journal.Id(), record);
-      put(keys::kProjects + record.project(), record.target());
-    }
+std::vector<Transaction> AppendLeg(Journal& journal, const ClusterView& view, const Codec& codec,
+                                   const std::vector<v1::Step>& steps) {
+  const uint32_t first = journal.record.end_step();
+  std::vector<Transaction> writes;
+  for (const auto& [id, row] : view.steps.Under(journal.Id() + "/")) {
+    if (keys::kSteps + id >= StepKey(journal.Id(), first))
+      writes.push_back({.deletes = {{keys::kSteps + id}}});
   }
-  for (auto& [key, value] : puts) writes.puts.push_back(std::move(value));
+  for (Transaction::Put& put : PutSteps(codec, journal.Id(), first, steps))
+    writes.push_back({.puts = {std::move(put)}});
+  journal.steps.insert(journal.steps.end(), steps.begin(), steps.end());
+  journal.record.set_first_step(first);
+  journal.record.set_end_step(journal.steps.size());
+  journal.record.set_needs_leg(false);
   return writes;
 }
 
-v1::Outcome FailedOutcome(const Journal& journal, const Rollout::StepEnded& failure) {
-  const v1::Step& step = journal.steps.at(failure.step);
-  v1::Outcome outcome;
-  outcome.set_revision(journal.record.revision());
-  outcome.set_failure(ValidUtf8(DescribeFailure(step, failure.status)));
-  // Every other step waits for all the images.
-  if (step.kind() == v1::Step::KIND_FETCH_IMAGE) {
-    outcome.set_result(v1::Outcome::RESULT_ABANDONED);
-    outcome.set_standing("Nothing has changed.");
-    return outcome;
-  }
-  outcome.set_result(v1::Outcome::RESULT_PAUSED);
-  outcome.set_output(failure.output);
-  outcome.set_standing(DescribeStanding(journal));
-  outcome.set_next(DescribeNext(journal, step));
-  return outcome;
+Transaction RecordCommands(Journal& journal, const ClusterView& view, const Codec& codec,
+                           const std::vector<Rollout::Command>& commands, absl::Time now) {
+  Recorder recorder(journal, view, codec, now);
+  for (const Rollout::Command& command : commands) std::visit(recorder, command);
+  return std::move(recorder).Finish();
 }
 
 }  // namespace uc

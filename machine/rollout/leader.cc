@@ -1,239 +1,290 @@
 #include "machine/rollout/leader.h"
 
 #include <algorithm>
-#include <map>
-#include <memory>
-#include <optional>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
-#include "base/log.h"
-#include "base/queue.h"
 #include "base/status.h"
-#include "machine/rollout/journal.h"
+#include "proto/convert.h"
 
 namespace uc {
 namespace {
 
-constexpr absl::Duration kStoreRetryDelay = absl::Milliseconds(200);
-// Each command writes at most two keys, and the commit four.
-constexpr size_t kCommandsPerTransaction = Transaction::kMaxWrites / 4;
+using Step = v1::Step;
+using Verdict = Rollout::Verdict;
+
+// A command writes the step's progress, its replica, and a holding for each of its volumes.
+constexpr size_t kWritesPerTransaction = Transaction::kMaxWrites / 4;
+// Machines that keep coming and going must not keep a rollout open for ever.
+constexpr int kMaxLostMachines = 8;
 
 // These only bound a machine that hangs: each order has its own limit there, and a dead machine is
 // noticed within seconds.
-absl::Duration OrderTimeout(v1::Step::Kind kind) {
-  switch (kind) {
-    case v1::Step::KIND_FETCH_IMAGE:
+absl::Duration OrderTimeout(const Step& step) {
+  switch (step.kind()) {
+    case Step::KIND_FETCH_IMAGE:
+    case Step::KIND_START:
+    case Step::KIND_CHECK:
       return absl::Hours(2);
-    case v1::Step::KIND_START:
-      return absl::Minutes(40);
+    case Step::KIND_RUN_JOB:
+      if (!step.has_duration()) return absl::Hours(7 * 24);
+      [[fallthrough]];
     default:
-      return absl::Minutes(3);
+      return FromProto(step.duration()) + absl::Minutes(3);
   }
 }
 
-void FillOrder(const v1::Step& step, v1::Order& order) {
+void FillOrder(const Step& step, v1::Order& order) {
   const std::string& replica = step.replica().name();
+  order.set_life(step.replica().life());
+  order.set_no_wait(step.no_wait());
+  if (step.has_duration()) *order.mutable_duration() = step.duration();
   switch (step.kind()) {
-    case v1::Step::KIND_FETCH_IMAGE:
+    case Step::KIND_FETCH_IMAGE:
       order.mutable_fetch_image()->set_image(step.image());
       return order.mutable_fetch_image()->set_pull_policy(step.pull_policy());
-    case v1::Step::KIND_START:
+    case Step::KIND_START:
       return order.set_start(replica);
-    case v1::Step::KIND_MONITOR:
+    case Step::KIND_MONITOR:
       return order.set_monitor(replica);
-    case v1::Step::KIND_UNROUTE:
+    case Step::KIND_CHECK:
+      return order.set_check(replica);
+    case Step::KIND_RUN_JOB:
+      return order.set_run_job(replica);
+    case Step::KIND_UNROUTE:
       return order.mutable_confirm_routes()->add_drain(replica);
-    case v1::Step::KIND_STOP:
+    case Step::KIND_STOP:
       return order.set_stop(replica);
-    case v1::Step::KIND_REMOVE:
+    case Step::KIND_REMOVE:
       return order.set_remove(replica);
     default:
       return order.mutable_confirm_routes()->set_routed(replica);
   }
 }
 
-class Leader {
- public:
-  Leader(Journal journal, v1::Fence fence, const Transaction::Guard& lock, Mirror& mirror,
-         Peers& peers)
-      : journal_(std::move(journal)),
-        fence_(std::move(fence)),
-        lock_(lock),
-        mirror_(mirror),
-        peers_(peers) {}
+bool ConcernsEveryone(const Step& step) {
+  return step.kind() == Step::KIND_ROUTE || step.kind() == Step::KIND_UNROUTE;
+}
 
-  absl::Status Run(const Cancellation& stopping) {
-    const Cancellation::Hook wake(stopping, [this] { replies_->Push(Reply()); });
-    absl::Status status = Loop(stopping);
-    // Calls in flight refer to `abandoned_`.
-    abandoned_.Cancel();
-    while (!gathering_.empty()) {
-      for (const Reply& reply : replies_->PopAll()) Gather(reply);
+// A machine that gets its lease later has caught up with the store by then.
+std::vector<std::string> MachinesFor(const Step& step, const ClusterView& view) {
+  std::vector<std::string> machines;
+  if (ConcernsEveryone(step)) {
+    for (const auto& [id, row] : view.live.rows) {
+      if (view.machines.Get(id).membership() == v1::Machine::MEMBERSHIP_ACTIVE)
+        machines.push_back(id);
     }
-    return status;
+  } else if (!step.machine_id().empty() && !step.machine_absent()) {
+    machines.push_back(step.machine_id());
   }
-
- private:
-  // One machine's answer to one step. With no step, it only wakes the loop.
-  struct Reply {
-    std::optional<uint32_t> step;
-    std::string machine_id;
-    absl::StatusOr<v1::OrderResult> result = v1::OrderResult();
-  };
-
-  struct Gathering {
-    size_t awaited = 0;
-    Rollout::StepEnded ended;
-  };
-
-  absl::Status Loop(const Cancellation& stopping) {
-    Rollout rollout(journal_.steps, journal_.progress);
-    std::vector<Rollout::Event> events;
-    while (!stopping.cancelled()) {
-      events.emplace_back(Rollout::Tick{});
-      std::vector<Rollout::Command> commands;
-      for (const Rollout::Event& event : std::exchange(events, {})) {
-        for (Rollout::Command& command : rollout.Handle(event, absl::Now()))
-          commands.push_back(std::move(command));
-      }
-      UC_RETURN_IF_ERROR(Write(commands, stopping));
-      if (journal_.record.finished()) return absl::OkStatus();
-      for (const Rollout::Command& command : commands) {
-        if (const auto* run = std::get_if<Rollout::Run>(&command)) Dispatch(run->step);
-      }
-      for (const Reply& reply : replies_->PopAll(rollout.NextTick())) {
-        if (absl::IsAborted(reply.result.status())) {
-          Gather(reply);
-          fenced_ = reply.result.status();
-        } else if (std::optional<Rollout::StepEnded> ended = Gather(reply)) {
-          events.emplace_back(*std::move(ended));
-        }
-      }
-      UC_RETURN_IF_ERROR(fenced_);
-    }
-    return absl::CancelledError("the daemon is stopping");
-  }
-
-  // Any prefix of the commands is a journal that another leader can go on from.
-  absl::Status Write(const std::vector<Rollout::Command>& commands, const Cancellation& stopping) {
-    for (auto next = commands.begin(); next != commands.end();) {
-      const auto end = next + std::min<ptrdiff_t>(kCommandsPerTransaction, commands.end() - next);
-      Transaction transaction =
-          RecordCommands(journal_, mirror_.codec(), {std::exchange(next, end), end});
-      if (transaction.puts.empty()) continue;
-      transaction.guards = {lock_};
-      absl::StatusOr<int64_t> revision = mirror_.store().Commit(transaction);
-      // Without quorum there is nothing to do but wait: the guard tells if the lock outlived that.
-      while (IsTransient(revision.status()) && stopping.Sleep(kStoreRetryDelay)) {
-        revision = mirror_.store().Commit(transaction);
-      }
-      UC_ASSIGN_OR_RETURN(store_revision_, std::move(revision));
-    }
-    return absl::OkStatus();
-  }
-
-  void Dispatch(uint32_t index) {
-    const v1::Step& step = journal_.steps[index];
-    v1::Order order;
-    order.set_project(journal_.record.project());
-    *order.mutable_fence() = fence_;
-    order.set_store_revision(store_revision_);
-    FillOrder(step, order);
-
-    const std::vector<std::string> machines = MachinesFor(step);
-    gathering_[index] = {.awaited = std::max<size_t>(machines.size(), 1), .ended = {.step = index}};
-    if (machines.empty()) replies_->Push({index, "", v1::OrderResult()});
-    for (const std::string& machine_id : machines) {
-      peers_.Instruct(
-          {machine_id, OrderTimeout(step.kind()), &abandoned_}, order,
-          [replies = replies_, index, machine_id](absl::StatusOr<v1::OrderResult> result) {
-            replies->Push({index, machine_id, std::move(result)});
-          });
-    }
-  }
-
-  static bool ConcernsEveryone(const v1::Step& step) {
-    return step.kind() == v1::Step::KIND_ROUTE || step.kind() == v1::Step::KIND_UNROUTE;
-  }
-
-  std::vector<std::string> MachinesFor(const v1::Step& step) const {
-    std::vector<std::string> machines;
-    if (ConcernsEveryone(step)) {
-      mirror_.Read([&](const ClusterView& view) {
-        for (const auto& [id, row] : view.live.rows) {
-          if (view.machines.Get(id).membership() == v1::Machine::MEMBERSHIP_ACTIVE)
-            machines.push_back(id);
-        }
-      });
-    } else if (step.kind() != v1::Step::KIND_COMMIT && !step.machine_absent()) {
-      machines.push_back(step.machine_id());
-    }
-    return machines;
-  }
-
-  // Returns how the step ended, once its last machine has answered.
-  std::optional<Rollout::StepEnded> Gather(const Reply& reply) {
-    if (!reply.step) return std::nullopt;
-    Gathering& gathering = gathering_.at(*reply.step);
-    Rollout::StepEnded& ended = gathering.ended;
-    const v1::Step& step = journal_.steps[*reply.step];
-    if (reply.result.ok()) {
-      if (!reply.result->detail().empty()) ended.detail = reply.result->detail();
-      if (!reply.result->failure().empty())
-        ended.status = absl::UnknownError(reply.result->failure());
-      ended.output = reply.result->output();
-    } else {
-      const auto [name, live] = mirror_.Read([&](const ClusterView& view) {
-        return std::pair(view.MachineName(reply.machine_id), view.IsLive(reply.machine_id));
-      });
-      if (step.kind() == v1::Step::KIND_STOP && !live) {
-        ended.detail = absl::StrCat("stops when ", name, " returns");
-      } else if (ConcernsEveryone(step)) {
-        if (live) ended.status = Annotate(reply.result.status(), name);
-      } else {
-        // Unknown is kept for a replica's own failure.
-        const absl::Status& status = reply.result.status();
-        ended.status = absl::IsUnknown(status) ? absl::InternalError(status.message()) : status;
-      }
-    }
-    if (--gathering.awaited > 0) return std::nullopt;
-    return std::move(gathering_.extract(*reply.step).mapped().ended);
-  }
-
-  Journal journal_;
-  const v1::Fence fence_;
-  const Transaction::Guard& lock_;
-  Mirror& mirror_;
-  Peers& peers_;
-
-  int64_t store_revision_ = 0;
-  absl::Status fenced_;
-  Cancellation abandoned_;
-  std::map<uint32_t, Gathering> gathering_;
-  const std::shared_ptr<Queue<Reply>> replies_ = std::make_shared<Queue<Reply>>();
-};
+  return machines;
+}
 
 }  // namespace
 
-absl::Status LeadRollout(const std::string& project, const Transaction::Guard& lock, Mirror& mirror,
-                         Peers& peers, const Cancellation& stopping) {
-  v1::Fence fence;
-  fence.set_lock_revision(lock.revision);
-  // Taking the lock brought the mirror past every write of earlier leaders.
-  std::optional<Journal> journal =
-      mirror.Read([&](const ClusterView& view) -> std::optional<Journal> {
-        fence.set_epoch(view.settings.Get("").epoch().counter());
-        const v1::RolloutRecord* record = view.LastRollout(project);
-        if (record == nullptr || record->finished()) return std::nullopt;
-        return ReadJournal(view, *record);
-      });
-  if (!journal) return absl::OkStatus();
-  LogInfo("leading revision ", journal->record.revision(), " of ", project, " from step record ",
-          journal->progress.size(), " of ", journal->steps.size());
-  return Leader(*std::move(journal), fence, lock, mirror, peers).Run(stopping);
+Leader::Leader(const ClusterView& view, const v1::RolloutRecord& record, const Codec& codec,
+               Transaction::Guard lock)
+    : codec_(codec),
+      lock_(std::move(lock)),
+      journal_(ReadJournal(view, record)),
+      journal_revision_(view.rollouts.ModRevision(journal_.Id())) {
+  fence_.set_epoch(view.settings.Get("").epoch().counter());
+  fence_.set_lock_revision(lock_.revision);
+  if (!needs_leg()) BeginLeg();
+}
+
+void Leader::BeginLeg() {
+  const v1::RolloutRecord& record = journal_.record;
+  Verdict decided = Verdict::kNone;
+  if (!record.undo() && record.has_cause()) {
+    decided =
+        record.cause().result() == v1::Outcome::RESULT_PAUSED ? Verdict::kPause : Verdict::kUndo;
+  }
+  rollout_.emplace(journal_.LatestLeg(), journal_.progress, decided);
+  interrupted_ = false;
+  events_ = {Rollout::Tick{}};
+  for (size_t index = record.first_step(); index < journal_.steps.size(); ++index) {
+    const Step& step = journal_.steps[index];
+    if (step.kind() != Step::KIND_START && step.kind() != Step::KIND_RUN_JOB) continue;
+    for (const uint32_t earlier : step.after()) {
+      if (journal_.steps[earlier].machine_id() == step.machine_id()) vacating_.insert(earlier);
+    }
+  }
+}
+
+absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply>& replies,
+                                                         const ClusterView& view, absl::Time now) {
+  UC_CHECK(rollout_.has_value());
+  if (const std::optional<std::string> cause = Interruption(view, now)) {
+    events_.insert(events_.begin(), Rollout::Interrupt{*cause});
+    interrupted_ = true;
+  }
+  for (const Reply& reply : replies) {
+    if (absl::IsAborted(reply.result.status())) return reply.result.status();
+    Gather(reply, view);
+  }
+  events_.emplace_back(Rollout::Tick{});
+
+  // Any prefix of the commands is a journal that another leader can go on from.
+  std::vector<Transaction> writes;
+  std::vector<Rollout::Command> batch;
+  // Its first write, even an empty one, proves that it has the lock before it orders anything.
+  size_t weight = std::exchange(unproven_, false) ? 1 : 0;
+  const auto flush = [&] {
+    if (std::exchange(weight, 0) == 0) return;
+    writes.push_back(RecordCommands(journal_, view, codec_, std::exchange(batch, {}), now));
+    writes.back().puts.push_back(PutRecord(journal_.record));
+  };
+  for (const Rollout::Event& event : std::exchange(events_, {})) {
+    for (Rollout::Command& command : rollout_->Handle(event, now)) {
+      if (const auto* run = std::get_if<Rollout::Run>(&command)) {
+        due_.insert(run->step);
+        continue;
+      }
+      if (const auto* noted = std::get_if<Rollout::Record>(&command)) {
+        // A failure and the decision that follows it stay together.
+        if (weight >= kWritesPerTransaction) flush();
+        weight += journal_.steps[noted->progress.step()].volumes_size();
+        due_.erase(noted->progress.step());
+      }
+      weight += 2;
+      batch.push_back(std::move(command));
+    }
+  }
+  flush();
+  return writes;
+}
+
+std::optional<std::string> Leader::Interruption(const ClusterView& view, absl::Time now) const {
+  const v1::RolloutRecord& record = journal_.record;
+  if (interrupted_) return std::nullopt;
+  if (view.cancels.Get(record.project()).revision() == record.revision())
+    return "the rollout was cancelled";
+  if (!record.has_deadline() || now < FromProto(record.deadline())) return std::nullopt;
+  return absl::StrCat("the rollout did not finish in ",
+                      absl::FormatDuration(FromProto(record.timeout())));
+}
+
+std::vector<Transaction> Leader::PlanLeg(const ClusterView& view, const Census& census,
+                                         absl::Time now) {
+  const std::vector<Step> steps =
+      PlanNext(view, Observe(view, census, journal_.record.project()), now);
+  const Transaction::Put unchanged = PutRecord(view.rollouts.Get(journal_.Id()));
+  std::vector<Transaction> writes = AppendLeg(journal_, view, codec_, steps);
+  for (Transaction& staging : writes) staging.puts.push_back(unchanged);
+  // Like the first leg, it may claim what another project's rollout is just now claiming.
+  writes.push_back(
+      {.guards = {{keys::kAdmission, Transaction::Guard::kChangedAt,
+                   view.admission.ModRevision("")}},
+       .puts = {PutRecord(journal_.record), codec_.Put(keys::kAdmission, v1::LeaseHolder())}});
+  BeginLeg();
+  return writes;
+}
+
+std::vector<v1::Step> Leader::PlanNext(const ClusterView& view, const ClusterState& observed,
+                                       absl::Time now) {
+  v1::RolloutRecord& record = journal_.record;
+  const Course course = CourseOf(journal_, view);
+  const bool weary = record.losses() >= kMaxLostMachines;
+  if (!record.undo()) {
+    interrupted_ = false;
+    std::optional<std::string> cause = Interruption(view, now);
+    if (!cause && weary) cause = "machines keep being lost";
+    if (!cause) {
+      absl::StatusOr<std::vector<Step>> steps = PlanResumption(course, observed);
+      if (steps.ok()) return *std::move(steps);
+      const absl::string_view message = steps.status().message();
+      cause = std::string(message.substr(0, message.find('\n')));
+    }
+    record.set_undo(true);
+    record.mutable_cause()->set_failure(*cause);
+    record.clear_losses();
+  } else if (weary) {
+    record.mutable_cause()->set_standing("\nMachines keep being lost.");
+    return {};
+  }
+  Undo undo = PlanUndo(course, observed);
+  record.mutable_held()->Assign(undo.held.begin(), undo.held.end());
+  record.mutable_cause()->clear_standing();
+  for (const auto& [service, obstacle] : undo.obstacles) {
+    absl::StrAppend(record.mutable_cause()->mutable_standing(), "\n", service,
+                    " is not undone: ", obstacle, ".");
+  }
+  return std::move(undo.steps);
+}
+
+void Leader::Seal(Transaction& transaction) const {
+  transaction.guards.push_back(lock_);
+  transaction.guards.push_back(
+      {keys::kRollouts + journal_.Id(), Transaction::Guard::kChangedAt, journal_revision_});
+}
+
+std::vector<Leader::Call> Leader::TakeCalls(const ClusterView& view) {
+  std::vector<Call> calls;
+  for (const uint32_t index : std::exchange(due_, {})) {
+    const Step& step = journal_.steps[index];
+    const std::vector<std::string> machines = MachinesFor(step, view);
+    if (machines.empty()) {
+      events_.emplace_back(Rollout::StepEnded{.step = index});
+      continue;
+    }
+    v1::Order order;
+    order.set_project(journal_.record.project());
+    *order.mutable_fence() = fence_;
+    order.set_store_revision(journal_revision_);
+    FillOrder(step, order);
+    Gathering& gathering = gatherings_[index] = {.ended = {.step = index}};
+    for (const std::string& machine_id : machines) {
+      calls.push_back({++last_call_, machine_id, order, OrderTimeout(step)});
+      calls_[last_call_] = index;
+      gathering.awaited[last_call_] = machine_id;
+    }
+  }
+  return calls;
+}
+
+absl::Time Leader::NextTick() const {
+  if (!events_.empty() || needs_leg() || !rollout_) return absl::InfinitePast();
+  const v1::RolloutRecord& record = journal_.record;
+  const bool timed = record.has_deadline() && !interrupted_;
+  return std::min(rollout_->NextTick(),
+                  timed ? FromProto(record.deadline()) : absl::InfiniteFuture());
+}
+
+void Leader::Gather(const Reply& reply, const ClusterView& view) {
+  const auto call = calls_.extract(reply.call);
+  if (call.empty()) return;
+  const uint32_t index = call.mapped();
+  const Step& step = journal_.steps[index];
+  Gathering& gathering = gatherings_.at(index);
+  const std::string machine_id = std::move(gathering.awaited.extract(reply.call).mapped());
+  Rollout::StepEnded& ended = gathering.ended;
+  if (reply.result.ok()) {
+    if (!reply.result->detail().empty()) ended.detail = reply.result->detail();
+    if (!reply.result->failure().empty())
+      ended.status = absl::UnknownError(reply.result->failure());
+    ended.output = reply.result->output();
+    ended.unknown = reply.result->unknown();
+  } else {
+    // Unknown is kept for a replica's own failure.
+    absl::Status status = reply.result.status();
+    if (absl::IsUnknown(status)) status = absl::InternalError(status.message());
+    const bool live = view.IsLive(machine_id);
+    if (ConcernsEveryone(step)) {
+      if (live) ended.status = Annotate(status, view.MachineName(machine_id));
+    } else if (step.kind() == Step::KIND_STOP && !live && !vacating_.contains(index)) {
+      ended.detail = absl::StrCat("stops when ", step.machine(), " returns");
+    } else {
+      ended.status = status;
+      ended.machine_lost = !live;
+    }
+  }
+  if (gathering.awaited.empty())
+    events_.emplace_back(std::move(gatherings_.extract(index).mapped().ended));
+}
+
+Transaction::Put Leader::PutRecord(const v1::RolloutRecord& record) const {
+  return codec_.Put(keys::kRollouts + journal_.Id(), record);
 }
 
 }  // namespace uc

@@ -1,18 +1,92 @@
+// All that the leader of a rollout decides: what to write, whom to order, and what to plan next. It
+// has no clock and does no I/O, so the same code runs in leading.h's thread and in simulation.
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
-#include "absl/status/status.h"
-#include "base/cancellation.h"
-#include "machine/peers/peers.h"
-#include "machine/store/mirror.h"
+#include "absl/status/statusor.h"
+#include "machine/rollout/journal.h"
+#include "machine/rollout/observe.h"
+#include "uc/v1/peer.pb.h"
 
 namespace uc {
 
-// Leads the project's open rollout from wherever its journal stands, on this thread, until it has
-// finished. `lock` is the guard of the project's lock; Aborted means that it was lost, and another
-// machine goes on.
-absl::Status LeadRollout(const std::string& project, const Transaction::Guard& lock, Mirror& mirror,
-                         Peers& peers, const Cancellation& stopping);
+// Each turn of its caller's loop is: Advance or PlanLeg; Seal, commit and NoteCommit for each
+// transaction in order; and, once the view shows those, TakeCalls.
+class Leader {
+ public:
+  struct Call {
+    uint64_t id = 0;
+    std::string machine_id;
+    v1::Order order;
+    absl::Duration timeout;
+  };
+
+  struct Reply {
+    uint64_t call = 0;
+    absl::StatusOr<v1::OrderResult> result;
+  };
+
+  // The view must hold every write of earlier leaders, and `record` must be the view's own. `lock`
+  // is the guard of the project's lock.
+  Leader(const ClusterView& view, const v1::RolloutRecord& record, const Codec& codec,
+         Transaction::Guard lock);
+
+  bool finished() const { return journal_.record.finished(); }
+  bool needs_leg() const { return journal_.record.needs_leg(); }
+
+  // Aborted if a machine has heard from a later leader. A reply may be stale, or come twice.
+  absl::StatusOr<std::vector<Transaction>> Advance(const std::vector<Reply>& replies,
+                                                   const ClusterView& view, absl::Time now);
+  std::vector<Transaction> PlanLeg(const ClusterView& view, const Census& census, absl::Time now);
+
+  // Adds the guards under which it may be committed: the lock, and that nothing has been written to
+  // the journal since the last commit, so that no late copy of an earlier transaction can apply.
+  void Seal(Transaction& transaction) const;
+  void NoteCommit(int64_t revision) { journal_revision_ = revision; }
+
+  std::vector<Call> TakeCalls(const ClusterView& view);
+
+  // When to Advance, if neither a reply nor a request to cancel comes first.
+  absl::Time NextTick() const;
+
+ private:
+  struct Gathering {
+    // The machine of each call that has not been answered.
+    std::map<uint64_t, std::string> awaited;
+    Rollout::StepEnded ended;
+  };
+
+  void BeginLeg();
+  void Gather(const Reply& reply, const ClusterView& view);
+  std::optional<std::string> Interruption(const ClusterView& view, absl::Time now) const;
+  std::vector<v1::Step> PlanNext(const ClusterView& view, const ClusterState& observed,
+                                 absl::Time now);
+  Transaction::Put PutRecord(const v1::RolloutRecord& record) const;
+
+  const Codec& codec_;
+  const Transaction::Guard lock_;
+  v1::Fence fence_;
+  Journal journal_;
+  int64_t journal_revision_;
+  bool unproven_ = true;
+
+  // Of the latest leg.
+  std::optional<Rollout> rollout_;
+  bool interrupted_ = false;
+  // The stops that a start on the same machine waits for.
+  std::set<uint32_t> vacating_;
+  std::vector<Rollout::Event> events_;
+  std::set<uint32_t> due_;
+  std::map<uint32_t, Gathering> gatherings_;
+  // The step of each call that has not been answered.
+  std::map<uint64_t, uint32_t> calls_;
+  uint64_t last_call_ = 0;
+};
 
 }  // namespace uc

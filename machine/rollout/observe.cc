@@ -20,24 +20,103 @@ std::string Absence(const ClusterView& view, const Census& census, const v1::Mac
   return reply->second.payload().inspect_replicas().engine_error();
 }
 
+const v1::ServiceSpec& SpecOf(const ClusterView& view, const v1::Replica& replica,
+                              uint64_t revision) {
+  return view.specs.Get(keys::SpecId(replica.project(), revision, replica.service()));
+}
+
+// Null if the machine gave none that can be relied on.
+const v1::InspectReplicasResponse* ReportOf(const Census& census, const std::string& machine_id) {
+  const auto reply = census.replies.find(machine_id);
+  if (reply == census.replies.end() || !reply->second.has_payload()) return nullptr;
+  const v1::InspectReplicasResponse& report = reply->second.payload().inspect_replicas();
+  return report.engine_error().empty() ? &report : nullptr;
+}
+
 std::vector<ObservedMachine> ObserveMachines(const ClusterView& view, const Census& census) {
-  std::map<std::string, int> replicas;
-  for (const auto& [name, row] : view.replicas.rows) ++replicas[row.value.machine_id()];
+  std::map<std::string, ObservedMachine> by_id;
+  for (const auto& [name, row] : view.replicas.rows) {
+    ObservedMachine& machine = by_id[row.value.machine_id()];
+    ++machine.replicas;
+    if (IsRetired(row.value)) continue;
+    const v1::Resources& resources =
+        SpecOf(view, row.value, row.value.revision()).container().resources();
+    machine.reserved.nano_cpus += resources.reserved_nano_cpus();
+    machine.reserved.memory_bytes += resources.reserved_memory_bytes();
+  }
   std::vector<ObservedMachine> machines;
   for (const auto& [id, row] : view.machines.rows) {
-    machines.push_back({.id = id,
-                        .name = row.value.name(),
-                        .absence = Absence(view, census, row.value),
-                        .evicted = row.value.membership() >= v1::Machine::MEMBERSHIP_EVICTED,
-                        .ingress = row.value.ingress(),
-                        .replicas = replicas[id]});
+    ObservedMachine& machine = machines.emplace_back(by_id[id]);
+    machine.id = id;
+    machine.name = row.value.name();
+    machine.absence = Absence(view, census, row.value);
+    machine.evicted = row.value.membership() >= v1::Machine::MEMBERSHIP_EVICTED;
+    machine.ingress = row.value.ingress();
+    machine.platform = row.value.platform();
+    machine.labels.insert(row.value.labels().begin(), row.value.labels().end());
+    if (const auto* report = ReportOf(census, id))
+      machine.capacity = {report->nano_cpus(), report->memory_bytes()};
   }
-  std::sort(machines.begin(), machines.end(),
-            [](const auto& a, const auto& b) { return a.name < b.name; });
+  std::ranges::sort(machines, {}, &ObservedMachine::name);
   return machines;
 }
 
+// A machine that answers is believed; for the others, the store is.
+VolumeHolders ObserveVolumes(const ClusterView& view, const Census& census) {
+  VolumeHolders volumes;
+  for (const auto& [id, row] : view.machines.rows) {
+    const auto* report = ReportOf(census, id);
+    if (report == nullptr) continue;
+    for (const std::string& volume : report->volumes()) volumes[volume][id] = row.value.name();
+  }
+  for (const auto& [id, row] : view.holdings.rows) {
+    const v1::Holding& holding = row.value;
+    if (ReportOf(census, holding.machine_id()) != nullptr) continue;
+    const v1::Machine* machine = view.machines.Find(holding.machine_id());
+    volumes[holding.volume()][holding.machine_id()] =
+        machine == nullptr ? holding.machine() : machine->name();
+  }
+  return volumes;
+}
+
+std::map<std::string, std::vector<ObservedReplica>> ObserveReplicas(const ClusterView& view,
+                                                                    const Census& census,
+                                                                    const std::string& project) {
+  std::map<std::string, std::vector<ObservedReplica>> replicas;
+  std::map<const v1::ServiceSpec*, std::shared_ptr<const v1::ContainerSpec>> containers;
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    const v1::Replica& replica = row.value;
+    const v1::ServiceSpec& spec = SpecOf(view, replica, replica.revision());
+    auto& container = containers[&spec];
+    if (container == nullptr) container = std::make_shared<v1::ContainerSpec>(spec.container());
+    const v1::ReplicaStatus status = census.StatusOf(replica);
+    const bool at_rest =
+        IsRetired(replica) && (status.state() == v1::ReplicaStatus::STATE_STOPPED ||
+                               status.state() == v1::ReplicaStatus::STATE_MISSING);
+    ObservedReplica& observed = replicas[replica.service()].emplace_back(
+        ObservedReplica{.replica = replica,
+                        .state = status.state(),
+                        .container = container,
+                        .committed = IsCommitted(view, replica),
+                        .may_have_run = !at_rest || status.has_started_at()});
+    for (const auto* known : {&status, &view.statuses.Get(keys::StatusId(replica))}) {
+      observed.writable_volumes.insert(known->writable_volumes().begin(),
+                                       known->writable_volumes().end());
+    }
+    if (replica.snippet_revision() != 0)
+      observed.caddyfile = SpecOf(view, replica, replica.snippet_revision()).caddyfile();
+  }
+  return replicas;
+}
+
 }  // namespace
+
+void Census::Add(const v1::MachineReply& reply) {
+  replies[reply.machine_id()] = reply;
+  for (const v1::ReplicaStatus& status : reply.payload().inspect_replicas().replicas()) {
+    statuses[status.name()] = status;
+  }
+}
 
 v1::ReplicaStatus Census::StatusOf(const v1::Replica& replica) const {
   if (const auto found = statuses.find(replica.name()); found != statuses.end())
@@ -50,43 +129,40 @@ v1::ReplicaStatus Census::StatusOf(const v1::Replica& replica) const {
   return status;
 }
 
-Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project) {
+Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project,
+                  Census::Purpose purpose) {
   v1::Query query;
+  query.mutable_inspect_replicas()->set_with_capacity(purpose == Census::kForPlanning);
   query.mutable_inspect_replicas()->set_project(project);
   Census census;
-  Broadcast(
-      peers, mirror.Read([](const ClusterView& view) { return Everyone(view, kCensusTimeout); }),
-      query, [&](const v1::MachineReply& reply) {
-        census.replies[reply.machine_id()] = reply;
-        for (const v1::ReplicaStatus& status : reply.payload().inspect_replicas().replicas()) {
-          census.statuses[status.name()] = status;
-        }
-        return true;
-      });
+  Broadcast(peers,
+            mirror.Read([](const ClusterView& view) { return Everyone(view, kCensusTimeout); }),
+            query, [&](const v1::MachineReply& reply) {
+              census.Add(reply);
+              return true;
+            });
   return census;
 }
 
+bool IsCommitted(const ClusterView& view, const v1::Replica& replica) {
+  const auto& services = view.projects.Get(replica.project()).services();
+  const auto committed = services.find(replica.service());
+  return committed != services.end() && replica.revision() <= committed->second;
+}
+
 ClusterState Observe(const ClusterView& view, const Census& census, const std::string& project) {
-  ClusterState state = {.machines = ObserveMachines(view, census), .claims = ListClaims(view)};
+  ClusterState state = {.machines = ObserveMachines(view, census),
+                        .claims = ListClaims(view),
+                        .volumes = ObserveVolumes(view, census),
+                        .replicas = ObserveReplicas(view, census, project)};
+  for (const auto& [name, row] : view.projects.rows) state.origins[name] = row.value.origin();
   const v1::ProjectRecord& head = view.projects.Get(project);
   state.revision = head.revision();
-  state.next_revision = head.revision() + 1;
+  const v1::RolloutRecord* last = view.LastRollout(project);
+  state.next_revision = (last == nullptr ? head.revision() : last->revision()) + 1;
   for (const auto& [service, spec] : SpecsOf(view, project, head)) state.committed[service] = *spec;
-  if (const v1::RolloutRecord* last = view.LastRollout(project)) {
-    state.next_revision = last->revision() + 1;
-  }
+  state.committed_at.insert(head.services().begin(), head.services().end());
   for (const auto& [service, rollout] : view.Unsettled(project)) state.paused.insert(service);
-  for (const auto& [name, row] : view.ReplicasOf(project)) {
-    const v1::Replica& replica = row.value;
-    const auto committed = head.services().find(replica.service());
-    state.replicas[replica.service()].push_back(
-        {.replica = replica,
-         .state = census.StatusOf(replica).state(),
-         .container = view.specs.Get(keys::SpecId(project, replica.revision(), replica.service()))
-                          .container(),
-         .committed =
-             committed != head.services().end() && replica.revision() <= committed->second});
-  }
   return state;
 }
 
@@ -114,7 +190,9 @@ std::vector<Claim> ListClaims(const ClusterView& view) {
   };
   for (const auto& [project, row] : view.projects.rows) add_revision(project, row.value);
   for (const auto& [name, row] : view.replicas.rows) {
-    if (row.value.phase() != v1::Replica::PHASE_RETIRED) add_replica(row.value);
+    const bool spare =
+        row.value.phase() == v1::Replica::PHASE_RETIRED && IsCommitted(view, row.value);
+    if (spare || !IsRetired(row.value)) add_replica(row.value);
   }
   for (const auto& [id, row] : view.rollouts.rows) {
     if (row.value.finished()) continue;

@@ -13,6 +13,10 @@ namespace uc {
 
 // What the machines say of their replicas at this moment.
 struct Census {
+  enum Purpose { kForListing, kForPlanning };
+
+  void Add(const v1::MachineReply& reply);
+
   // Unknown if its machine did not answer; missing if that has never heard of it.
   v1::ReplicaStatus StatusOf(const v1::Replica& replica) const;
 
@@ -23,11 +27,16 @@ struct Census {
 };
 
 // An empty project means all.
-Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project);
+Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project,
+                  Census::Purpose purpose = Census::kForListing);
+
+// Whether the rollout that made it was committed.
+bool IsCommitted(const ClusterView& view, const v1::Replica& replica);
 
 ClusterState Observe(const ClusterView& view, const Census& census, const std::string& project);
 
-// Those of committed services, of open rollouts, and of every replica that may be running.
+// Those of committed services, of open rollouts, and of every replica that may be running or that
+// an undo may start again.
 std::vector<Claim> ListClaims(const ClusterView& view);
 
 // A revision's specs, by service.

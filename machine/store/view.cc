@@ -106,7 +106,7 @@ std::map<std::string, const v1::RolloutRecord*> ClusterView::Unsettled(
   for (const auto& [id, row] : rollouts.Under(project + "/")) {
     const v1::Outcome::Result result = row.value.outcome().result();
     for (const std::string& service : row.value.services()) {
-      if (result == v1::Outcome::RESULT_COMMITTED) {
+      if (result == v1::Outcome::RESULT_COMMITTED || result == v1::Outcome::RESULT_ROLLED_BACK) {
         unsettled.erase(service);
       } else if (result != v1::Outcome::RESULT_ABANDONED) {
         unsettled[service] = &row.value;

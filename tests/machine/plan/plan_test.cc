@@ -132,12 +132,12 @@ TEST(Plan, MovesOnlyWhatItMust) {
        .before = {{"a", 1, 1, {kPort}, {"m1"}}, {"b", 1, 1, {kOtherPort}, {"m1"}}},
        .after = {{"a", 1, 1, {kOtherPort}, {"m1"}}, {"b", 1, 1, {kPort}, {"m1"}}},
        .moves = {"~a/1 m1", "~b/1 m1"},
-       .down = {"a"}},
+       .down = {"a", "b"}},
       {.name = "two on one host port swap machines",
        .before = {{"a", 1, 1, {kPort}, {"m1"}}, {"b", 1, 1, {kPort}, {"m2"}}},
        .after = {{"a", 1, 1, {kPort}, {"m2"}}, {"b", 1, 1, {kPort}, {"m1"}}},
        .moves = {"~a/1 m2", "~b/1 m1"},
-       .down = {"a"}},
+       .down = {"a", "b"}},
   };
   for (const Case& one : cases) {
     SCOPED_TRACE(one.name);

@@ -3,7 +3,7 @@
 #include <future>
 
 #include "absl/synchronization/notification.h"
-#include "machine/rollout/leader.h"
+#include "machine/rollout/leading.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/peers/fakes/fake_peers.h"
 #include "tests/machine/plan/fakes/specs.h"
@@ -20,9 +20,11 @@ class DeployerTest : public ::testing::Test {
  protected:
   DeployerTest() { UC_CHECK(session_.TryLock(".opened").ok()); }
 
-  v1::DeployRequest Request(const Sketch& service, const std::string& key) {
+  v1::DeployRequest Request(const Sketch& service, const std::string& key,
+                            const std::function<void(v1::ServiceSpec&)>& edit = {}) {
     v1::DeployRequest request;
     *request.mutable_deployment() = MakeDeployment({service});
+    if (edit) edit(*request.mutable_deployment()->mutable_services(0));
     request.set_plan_hash(deployer_.MakePlan(request.deployment()).value().hash());
     request.set_idempotency_key(key);
     return request;
@@ -36,6 +38,24 @@ class DeployerTest : public ::testing::Test {
     };
     UC_RETURN_IF_ERROR(deployer_.Deploy(request, {send, [] { return false; }}));
     return outcome;
+  }
+
+  // Steers the latest rollout, and follows it to its end.
+  absl::StatusOr<Outcome> Ask(Steer steer) {
+    v1::SteerRolloutRequest request;
+    request.mutable_rollout()->set_project("shop");
+    UC_RETURN_IF_ERROR(deployer_.SteerRollout(steer, request).status());
+    Outcome outcome;
+    const auto send = [&](const v1::DeployEvent& event) { outcome = event.outcome(); };
+    UC_RETURN_IF_ERROR(deployer_.AttachRollout(request.rollout(), {send, [] { return false; }}));
+    return outcome;
+  }
+
+  void Break(const std::string& replica) {
+    v1::OrderResult failed;
+    failed.set_failure("exited with code 1");
+    failed.set_output("boom");
+    peers_.ScriptStart(replica, failed);
   }
 
   // Returns once the rollout is stuck in its first start.
@@ -84,20 +104,50 @@ TEST_F(DeployerTest, RepeatedKeyFollowsTheSameRollout) {
   EXPECT_EQ(cluster_.View().rollouts.rows.size(), 1);
 }
 
-TEST_F(DeployerTest, FailedStartPausesAndTheOldReplicaServesOn) {
+TEST_F(DeployerTest, FailedStartIsUndoneAndItsContainerKeptUntilTheNextChange) {
   ASSERT_OK(Deploy(Request({"web"}, "a")));
-  v1::OrderResult failed;
-  failed.set_failure("exited with code 1");
-  failed.set_output("boom");
-  peers_.ScriptStart("shop.web.1.r2", failed);
+  Break("shop.web.1.r2");
   ASSERT_OK_AND_ASSIGN(const Outcome outcome, Deploy(Request({"web", 1, 2}, "b")));
-  EXPECT_EQ(outcome.result(), Outcome::RESULT_PAUSED);
+  EXPECT_EQ(outcome.result(), Outcome::RESULT_ROLLED_BACK);
   EXPECT_EQ(outcome.failure(), "web/1 on m1 exited with code 1");
   EXPECT_EQ(outcome.output(), "boom");
+  EXPECT_EQ(outcome.standing(), "Rolled back: web is on revision 1 again.");
   EXPECT_EQ(cluster_.View().projects.Get("shop").revision(), 1);
   EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
-  EXPECT_EQ(Deploy(Request({"web", 1, 3}, "c")).value().revision(), 3);
+  EXPECT_EQ(cluster_.View().replicas.rows.size(), 2);
+  EXPECT_EQ(Deploy(Request({"web"}, "c")).value().result(), Outcome::RESULT_UNCHANGED);
+  EXPECT_EQ(Deploy(Request({"web", 1, 3}, "d")).value().revision(), 3);
   EXPECT_EQ(cluster_.View().replicas.rows.size(), 1);
+}
+
+TEST_F(DeployerTest, CancelUndoesARunningRolloutAndNoOther) {
+  ASSERT_OK(Deploy(Request({"web"}, "a")));
+  EXPECT_THAT(Ask(Steer::kCancel).status(), StatusIs(Code::kFailedPrecondition, "is committed"));
+  auto outcome = DeployAndHold(Request({"web", 1, 2}, "b"));
+  EXPECT_EQ(Ask(Steer::kCancel).value().failure(), "the rollout was cancelled");
+  EXPECT_EQ(outcome.get().value().result(), Outcome::RESULT_ROLLED_BACK);
+  EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
+  EXPECT_THAT(Ask(Steer::kResume).status(), StatusIs(Code::kFailedPrecondition, "uc deploy"));
+}
+
+TEST_F(DeployerTest, PauseIsResumedUnderItsOwnRevisionOrCancelled) {
+  const auto pausing = [](v1::ServiceSpec& spec) {
+    spec.mutable_update()->set_failure_action(v1::RolloutConfig::FAILURE_ACTION_PAUSE);
+  };
+  ASSERT_OK(Deploy(Request({"web"}, "a")));
+  Break("shop.web.1.r2");
+  EXPECT_EQ(Deploy(Request({"web", 1, 2}, "b", pausing)).value().result(), Outcome::RESULT_PAUSED);
+  EXPECT_EQ(Ask(Steer::kResume).value().result(), Outcome::RESULT_PAUSED);
+  peers_.ScriptStart("shop.web.1.r2", v1::OrderResult());
+  EXPECT_EQ(Ask(Steer::kResume).value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_EQ(cluster_.View().replicas.Get("shop.web.1.r2").life(), 2);
+
+  Break("shop.web.1.r3");
+  EXPECT_EQ(Deploy(Request({"web", 1, 3}, "c", pausing)).value().result(), Outcome::RESULT_PAUSED);
+  ASSERT_OK_AND_ASSIGN(const Outcome undone, Ask(Steer::kCancel));
+  EXPECT_EQ(undone.result(), Outcome::RESULT_ROLLED_BACK);
+  EXPECT_EQ(undone.output(), "boom");
+  EXPECT_TRUE(cluster_.View().Unsettled("shop").empty());
 }
 
 TEST_F(DeployerTest, SecondDeployWaitsAndIsThenJudgedAnew) {

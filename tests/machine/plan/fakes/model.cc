@@ -11,11 +11,15 @@ namespace {
 
 void ApplyStep(const v1::Deployment& deployment, const v1::Step& step, Model& model) {
   const std::string& name = step.replica().name();
+  for (const std::string& volume : step.volumes())
+    model.base.volumes[volume][step.machine_id()] = step.machine();
   switch (step.kind()) {
     case v1::Step::KIND_START:
       for (const v1::ServiceSpec& spec : deployment.services()) {
         if (spec.name() != step.replica().service()) continue;
-        model.replicas[name] = {step.replica(), v1::ReplicaStatus::STATE_RUNNING, spec.container()};
+        model.replicas[name] = {step.replica(), v1::ReplicaStatus::STATE_RUNNING,
+                                std::make_shared<v1::ContainerSpec>(spec.container())};
+        model.replicas[name].caddyfile = spec.caddyfile();
       }
       model.replicas.at(name).committed = false;
       return model.replicas.at(name).replica.set_phase(v1::Replica::PHASE_STARTING);
@@ -31,7 +35,10 @@ void ApplyStep(const v1::Deployment& deployment, const v1::Step& step, Model& mo
       model.replicas.erase(name);
       return;
     case v1::Step::KIND_COMMIT:
-      for (const auto& spec : deployment.services()) model.base.committed[spec.name()] = spec;
+      for (const auto& spec : deployment.services()) {
+        model.base.committed[spec.name()] = spec;
+        model.base.committed_at[spec.name()] = model.base.next_revision - 1;
+      }
       for (const std::string& service : deployment.remove()) model.base.committed.erase(service);
       for (auto& [each, observed] : model.replicas) {
         if (observed.replica.revision() == model.base.next_revision - 1) observed.committed = true;

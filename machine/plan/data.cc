@@ -1,0 +1,148 @@
+#include "machine/plan/data.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "resolver/traits.h"
+
+namespace uc {
+namespace {
+
+// For a volume that no machine holds.
+absl::Status CheckMissingVolume(const v1::Deployment& desired, const v1::Mount& mount,
+                                const ClusterState& observed) {
+  const std::string& volume = mount.source();
+  if (mount.volume().external()) {
+    return absl::NotFoundError(absl::StrCat("no machine has the external volume ", volume,
+                                            "; make it with: uc volume create ", volume,
+                                            " -m MACHINE"));
+  }
+  if (mount.has_files() && mount.files().archive().empty() && !mount.files().digest().empty()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(mount.files().path(),
+                     " is too large to be sent with a deploy; fill its volume first: tar -C ",
+                     mount.files().path(), " -c . | uc volume import ", volume, " -m MACHINE"));
+  }
+  const std::string empty =
+      absl::StrCat("\nTo go on with an empty one: uc volume create ", volume, " -m MACHINE");
+  const std::string& key = mount.volume().short_name();
+  if (!key.empty() && key != volume && observed.volumes.contains(key)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "no machine has the volume ", volume, ", but ", HolderNames(observed.volumes, key),
+        " has one called ", key, "\nTo use that, give the volume `name: ", key, "`", empty));
+  }
+  const std::string prefix = desired.project() + "_";
+  if (observed.revision != 0 || desired.origin().empty() || !absl::StartsWith(volume, prefix)) {
+    return absl::OkStatus();
+  }
+  for (const auto& [project, origin] : observed.origins) {
+    const std::string theirs = absl::StrCat(project, "_", volume.substr(prefix.size()));
+    if (origin != desired.origin() || !observed.volumes.contains(theirs)) continue;
+    return absl::FailedPreconditionError(absl::StrCat(
+        "these files were deployed as the project ", project, ", whose volume ", theirs,
+        " would be left behind on ", HolderNames(observed.volumes, theirs),
+        "\nTo keep that project, write `name: ", project, "` at the top of the Compose file",
+        "\nTo deploy a second one, with empty volumes: uc deploy --project-name ",
+        desired.project()));
+  }
+  return absl::OkStatus();
+}
+
+// A service that was renamed in the files is still running under its old name.
+absl::Status CheckOrphans(const v1::Deployment& desired, const Aim& aim, const ServiceAim& service,
+                          const ClusterState& observed) {
+  if (!desired.whole_project() || service.previous != nullptr) return absl::OkStatus();
+  for (const auto& [name, spec] : observed.committed) {
+    if (aim.services.contains(name) || spec.mode() == v1::ServiceSpec::MODE_JOB) continue;
+    const std::string data =
+        SharedData(DataOf(spec.container()), DataOf(service.spec->container()));
+    if (data.empty() || data.front() == '/') continue;
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the volume ", data, " is in use by ", name, ", which is no longer in the project's files",
+        "\nTo stop that service before this one starts: uc deploy --remove-orphans"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::set<std::string> DataOf(const v1::ContainerSpec& container) {
+  std::set<std::string> data;
+  for (const v1::Mount& mount : container.mounts()) {
+    const bool socket =
+        mount.type() == v1::Mount::TYPE_BIND && absl::EndsWith(mount.source(), ".sock");
+    if (HoldsData(mount) && !mount.source().empty() && !socket) data.insert(mount.source());
+  }
+  return data;
+}
+
+std::set<std::string> DataOf(const ObservedReplica& replica) {
+  std::set<std::string> data = DataOf(*replica.container);
+  data.insert(replica.writable_volumes.begin(), replica.writable_volumes.end());
+  return data;
+}
+
+std::string SharedData(const std::set<std::string>& a, const std::set<std::string>& b) {
+  const auto found = std::ranges::find_if(a, [&](const auto& one) { return b.contains(one); });
+  return found == a.end() ? "" : *found;
+}
+
+bool HasSlotVolume(const ObservedReplica& replica) {
+  const auto anonymous = [](const v1::Mount& mount) {
+    return HoldsData(mount) && mount.source().empty();
+  };
+  const auto& mounts = replica.container->mounts();
+  return std::any_of(mounts.begin(), mounts.end(), anonymous) ||
+         DataOf(replica).size() > DataOf(*replica.container).size();
+}
+
+std::string HolderNames(const VolumeHolders& volumes, const std::string& volume) {
+  std::set<std::string> names;
+  for (const auto& [id, name] : volumes.at(volume)) names.insert(name);
+  return absl::StrJoin(names, " and ");
+}
+
+absl::Status CheckVolumes(const v1::Deployment& desired, const Aim& aim,
+                          const ClusterState& observed) {
+  for (const auto& [name, service] : aim.services) {
+    if (service.spec == nullptr) continue;
+    absl::Status status = CheckOrphans(desired, aim, service, observed);
+    for (const v1::Mount& mount : service.spec->container().mounts()) {
+      if (mount.type() != v1::Mount::TYPE_VOLUME || mount.source().empty()) continue;
+      if (observed.volumes.contains(mount.source())) continue;
+      status.Update(CheckMissingVolume(desired, mount, observed));
+    }
+    UC_RETURN_IF_ERROR(Annotate(status, "service " + name));
+  }
+  return absl::OkStatus();
+}
+
+std::string DataAtRisk(const ServiceMoves& service, const ClusterState& observed) {
+  const ServiceAim& aim = *service.aim;
+  for (const Move& move : service.moves) {
+    if (!move.Starts()) continue;
+    // One that has not been stopped is on that data already.
+    if (move.spare != nullptr && move.spare->replica.phase() == v1::Replica::PHASE_DRAINING)
+      continue;
+    const std::set<std::string> data =
+        move.spare != nullptr ? DataOf(*move.spare) : DataOf(aim.spec->container());
+    for (const auto& [name, replicas] : observed.replicas) {
+      // The data of a service that was being removed may have passed to another.
+      if (data.empty() || (name != aim.name && aim.previous != nullptr)) continue;
+      for (const ObservedReplica& other : replicas) {
+        if (other.committed || !other.may_have_run ||
+            other.replica.machine_id() != move.machine->id ||
+            other.replica.image() == aim.spec->container().image()) {
+          continue;
+        }
+        if (std::string shared = SharedData(data, DataOf(other)); !shared.empty()) return shared;
+      }
+    }
+  }
+  return "";
+}
+
+}  // namespace uc

@@ -1,0 +1,214 @@
+#include "machine/plan/fleet.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "machine/plan/claims.h"
+#include "machine/plan/data.h"
+#include "resolver/port_syntax.h"
+#include "resolver/traits.h"
+
+namespace uc {
+namespace {
+
+// What the constraint is about, and what the machine has there.
+std::pair<std::string, std::string> Subject(const v1::Constraint& constraint,
+                                            const ObservedMachine& machine) {
+  const size_t slash = machine.platform.find('/');
+  switch (constraint.subject()) {
+    case v1::Constraint::SUBJECT_NAME:
+      return {"name", machine.name};
+    case v1::Constraint::SUBJECT_ID:
+      return {"id", machine.id};
+    case v1::Constraint::SUBJECT_OS:
+      return {"os", machine.platform.substr(0, slash)};
+    case v1::Constraint::SUBJECT_ARCHITECTURE:
+      return {"architecture", machine.platform.substr(slash + 1)};
+    default:
+      const auto label = machine.labels.find(constraint.label());
+      return {"label " + constraint.label(), label == machine.labels.end() ? "" : label->second};
+  }
+}
+
+// A variant, as in linux/arm64/v8, is left to the engine.
+bool RunsOn(const v1::Placement& placement, const ObservedMachine& machine) {
+  const auto fits = [&](const std::string& platform) {
+    return absl::StartsWith(platform + "/", machine.platform + "/") ||
+           absl::StartsWith(machine.platform, platform + "/");
+  };
+  const auto& platforms = placement.platforms();
+  return platforms.empty() || machine.platform.empty() ||
+         std::any_of(platforms.begin(), platforms.end(), fits);
+}
+
+}  // namespace
+
+std::string Exclusion(const v1::Placement& placement, const ObservedMachine& machine) {
+  const auto& listed = placement.machines();
+  const auto names_it = [&](const std::string& name) {
+    return name == machine.name || name == machine.id;
+  };
+  if (!listed.empty() && std::none_of(listed.begin(), listed.end(), names_it)) {
+    return "is not among the service's machines";
+  }
+  for (const v1::Constraint& constraint : placement.constraints()) {
+    const auto [subject, value] = Subject(constraint, machine);
+    if (absl::EqualsIgnoreCase(value, constraint.value()) != constraint.negated()) continue;
+    return absl::StrCat("does not meet ", subject,
+                        constraint.negated() ? " != " : " == ", constraint.value());
+  }
+  return "";
+}
+
+Fleet::Fleet(const ClusterState& state, const Aim& aim, const std::vector<Claim>& claims)
+    : state_(state), aim_(aim), volumes_(state.volumes) {
+  for (const ObservedMachine& machine : state.machines) {
+    machines_[machine.id] = &machine;
+    tallies_[&machine] = {machine.replicas, machine.reserved};
+  }
+  for (const Claim& claim : claims) claims_.emplace(claim.machine_id, claim);
+  for (const auto& [name, service] : aim.services) {
+    if (service.spec == nullptr) continue;
+    for (const std::string& volume : NamedVolumes(service.spec->container()))
+      users_.emplace(volume, service.spec);
+  }
+}
+
+const ObservedMachine& Fleet::MachineOf(const ObservedReplica& replica) const {
+  static const auto& removed =
+      *new ObservedMachine{.name = "its old machine", .absence = "removed", .evicted = true};
+  const auto found = machines_.find(replica.replica.machine_id());
+  return found == machines_.end() ? removed : *found->second;
+}
+
+absl::StatusOr<Machines> Fleet::Allowed(const v1::ServiceSpec& spec) const {
+  for (const std::string& name : spec.placement().machines()) {
+    const auto named = [&](const ObservedMachine& machine) { return machine.name == name; };
+    if (machines_.contains(name) || std::ranges::any_of(state_.machines, named)) continue;
+    return absl::NotFoundError(absl::StrCat("service ", spec.name(), ": there is no machine \"",
+                                            name, "\"; see: uc machine ls"));
+  }
+  Machines allowed;
+  std::vector<std::string> reasons;
+  for (const ObservedMachine& machine : state_.machines) {
+    const std::string reason = machine.evicted ? "is gone" : Exclusion(spec.placement(), machine);
+    if (reason.empty()) allowed.insert(&machine);
+    if (allowed.empty()) reasons.push_back(absl::StrCat(machine.name, " ", reason));
+  }
+  if (!allowed.empty()) return allowed;
+  return absl::FailedPreconditionError(
+      absl::StrCat(spec.name(), " fits on no machine: ", absl::StrJoin(reasons, "; ")));
+}
+
+std::string Fleet::Obstacle(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {
+  if (!machine.absence.empty()) return "is unavailable";
+  if (!RunsOn(spec.placement(), machine)) {
+    return absl::StrCat("is ", machine.platform, ", and the image is for ",
+                        absl::StrJoin(spec.placement().platforms(), ", "));
+  }
+  if (Load(machine) >= kMaxReplicasPerMachine) {
+    return absl::StrCat("has no room: the limit is ", kMaxReplicasPerMachine, " containers");
+  }
+  for (const auto reason : {&Fleet::MissingVolume, &Fleet::TakenPort, &Fleet::Shortage}) {
+    if (std::string found = (this->*reason)(spec, machine); !found.empty()) return found;
+  }
+  return "";
+}
+
+std::string Fleet::MissingVolume(const v1::ServiceSpec& spec,
+                                 const ObservedMachine& machine) const {
+  for (const v1::Mount& mount : spec.container().mounts()) {
+    // A global service has a volume of its own on each machine.
+    if (mount.type() != v1::Mount::TYPE_VOLUME ||
+        (spec.mode() == v1::ServiceSpec::MODE_GLOBAL && !mount.volume().external())) {
+      continue;
+    }
+    const auto holders = volumes_.find(mount.source());
+    if (holders == volumes_.end() || holders->second.contains(machine.id)) continue;
+    return absl::StrCat("lacks the volume ", mount.source(), ", which is on ",
+                        HolderNames(volumes_, mount.source()));
+  }
+  return "";
+}
+
+bool Fleet::SuitsSharers(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {
+  for (const std::string& volume : NamedVolumes(spec.container())) {
+    if (volumes_.contains(volume)) continue;
+    for (auto [user, end] = users_.equal_range(volume); user != end; ++user) {
+      const v1::ServiceSpec& other = *user->second;
+      if (!Exclusion(other.placement(), machine).empty() || !MissingVolume(other, machine).empty())
+        return false;
+    }
+  }
+  return true;
+}
+
+void Fleet::Release(const std::string& service) {
+  for (const ObservedReplica& old : ReplicasOf(state_, service)) {
+    if (!IsRetired(old.replica)) Reserve(old.container->resources(), MachineOf(old), -1);
+  }
+}
+
+void Fleet::NoteKept(const v1::ServiceSpec& spec, const ObservedMachine& machine) {
+  Reserve(spec.container().resources(), machine, 1);
+}
+
+void Fleet::NoteStarted(const v1::ServiceSpec& spec, const ObservedMachine& machine) {
+  if (spec.mode() != v1::ServiceSpec::MODE_JOB) NoteKept(spec, machine);
+  ++tallies_[&machine].load;
+  for (const v1::PortSpec& port : spec.ports()) {
+    if (IsHostPort(port))
+      claims_.emplace(machine.id, Claim{aim_.project, spec.name(), port, machine.id});
+  }
+  for (const std::string& volume : NamedVolumes(spec.container()))
+    volumes_[volume][machine.id] = machine.name;
+}
+
+std::string Fleet::TakenPort(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {
+  for (const v1::PortSpec& port : spec.ports()) {
+    if (!IsHostPort(port)) continue;
+    const uint16_t number = PublishedPort(port);
+    if (machine.ingress && port.protocol() == v1::PortSpec::PROTOCOL_TCP &&
+        (number == 80 || number == 443)) {
+      return absl::StrCat("has port ", number, " in use by the ingress");
+    }
+    for (const std::string& scope : {machine.id, std::string()}) {
+      for (auto [held, end] = claims_.equal_range(scope); held != end; ++held) {
+        const Claim& claim = held->second;
+        const bool own = claim.project == aim_.project && claim.service == spec.name();
+        if ((!own || scope.empty()) && NeedSamePort(port, claim.port)) {
+          return absl::StrCat("has port ", number, " in use by ", Holder(claim));
+        }
+      }
+    }
+  }
+  return "";
+}
+
+std::string Fleet::Shortage(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {
+  const v1::Resources& wanted = spec.container().resources();
+  const Amount& reserved = tallies_.at(&machine).reserved;
+  const auto lacks = [](int64_t want, int64_t has, int64_t taken) {
+    return want > 0 && has > 0 && want > has - taken;
+  };
+  const Amount& has = machine.capacity;
+  if (lacks(wanted.reserved_nano_cpus(), has.nano_cpus, reserved.nano_cpus)) {
+    return absl::StrCat("has ", static_cast<double>(has.nano_cpus - reserved.nano_cpus) / 1e9,
+                        " CPUs that are not reserved");
+  }
+  if (lacks(wanted.reserved_memory_bytes(), has.memory_bytes, reserved.memory_bytes)) {
+    return absl::StrCat("has ", (has.memory_bytes - reserved.memory_bytes) >> 20,
+                        " MiB of memory that is not reserved");
+  }
+  return "";
+}
+
+void Fleet::Reserve(const v1::Resources& resources, const ObservedMachine& machine, int times) {
+  Amount& reserved = tallies_[&machine].reserved;
+  reserved.nano_cpus += times * resources.reserved_nano_cpus();
+  reserved.memory_bytes += times * resources.reserved_memory_bytes();
+}
+
+}  // namespace uc

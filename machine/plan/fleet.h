@@ -1,0 +1,77 @@
+// Which machines can take a replica, as a plan fills them.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "machine/plan/aim.h"
+
+namespace uc {
+
+// A machine's /24 has this many addresses for containers. An old replica keeps its address until
+// the commit, so a replacement needs a second one.
+inline constexpr int kMaxReplicasPerMachine = 253;
+
+// They point into one vector that is in order of name, and so are in that order too.
+using Machines = std::set<const ObservedMachine*>;
+
+// Each service that is placed sees the load, the host ports and the volumes of those before it.
+// Reasons are worded to follow a machine's name.
+class Fleet {
+ public:
+  // `claims` are those that will stand.
+  Fleet(const ClusterState& state, const Aim& aim, const std::vector<Claim>& claims);
+
+  const ClusterState& state() const { return state_; }
+  const Aim& aim() const { return aim_; }
+
+  const ObservedMachine& MachineOf(const ObservedReplica& replica) const;
+
+  // Those that the spec's own rules admit. An error if that is none, or it names an unknown one.
+  absl::StatusOr<Machines> Allowed(const v1::ServiceSpec& spec) const;
+
+  // Why no replica can be started there. Empty if one can.
+  std::string Obstacle(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
+
+  // The same, for a volume that is held elsewhere alone.
+  std::string MissingVolume(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
+
+  // Whether the services that share the spec's new volumes could follow it there.
+  bool SuitsSharers(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
+
+  // Containers there, counting those that this plan starts.
+  int Load(const ObservedMachine& machine) const { return tallies_.at(&machine).load; }
+
+  // Frees what the service's replicas reserve, before they are placed again.
+  void Release(const std::string& service);
+  void NoteKept(const v1::ServiceSpec& spec, const ObservedMachine& machine);
+  void NoteStarted(const v1::ServiceSpec& spec, const ObservedMachine& machine);
+
+ private:
+  struct Tally {
+    int load = 0;
+    Amount reserved;
+  };
+
+  std::string TakenPort(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
+  std::string Shortage(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
+  void Reserve(const v1::Resources& resources, const ObservedMachine& machine, int times);
+
+  const ClusterState& state_;
+  const Aim& aim_;
+  std::map<std::string, const ObservedMachine*> machines_;
+  // By machine id, or under "" for the ingress's.
+  std::multimap<std::string, Claim> claims_;
+  std::map<const ObservedMachine*, Tally> tallies_;
+  VolumeHolders volumes_;
+  // The specs of the aim, by the volumes that they use.
+  std::multimap<std::string, const v1::ServiceSpec*> users_;
+};
+
+// Why the spec's own rules keep it off the machine. Empty if they do not.
+std::string Exclusion(const v1::Placement& placement, const ObservedMachine& machine);
+
+}  // namespace uc

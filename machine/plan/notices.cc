@@ -1,0 +1,226 @@
+#include "machine/plan/notices.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "machine/plan/claims.h"
+#include "machine/plan/data.h"
+#include "machine/plan/exposure.h"
+#include "machine/plan/placement.h"
+#include "resolver/traits.h"
+
+namespace uc {
+namespace {
+
+using Config = v1::RolloutConfig;
+
+// Writes the notices of one service, each once.
+class Notices {
+ public:
+  Notices(v1::Plan& plan, std::string service) : plan_(plan), service_(std::move(service)) {}
+
+  template <typename... Parts>
+  void Warn(const Parts&... parts) {
+    Add(v1::Notice::LEVEL_WARNING, absl::StrCat(parts...));
+  }
+
+  template <typename... Parts>
+  void Note(const Parts&... parts) {
+    Add(v1::Notice::LEVEL_NOTE, absl::StrCat(parts...));
+  }
+
+ private:
+  void Add(v1::Notice::Level level, const std::string& message) {
+    if (!said_.insert(message).second) return;
+    v1::Notice& notice = *plan_.add_notices();
+    notice.set_level(level);
+    notice.set_service(service_);
+    notice.set_message(message);
+  }
+
+  v1::Plan& plan_;
+  const std::string service_;
+  std::set<std::string> said_;
+};
+
+const v1::Mount* FindVolume(const v1::ServiceSpec* spec, const v1::Mount& like) {
+  if (spec == nullptr || like.type() != v1::Mount::TYPE_VOLUME || like.source().empty())
+    return nullptr;
+  for (const v1::Mount& mount : spec->container().mounts()) {
+    if (mount.type() == like.type() && mount.source() == like.source()) return &mount;
+  }
+  return nullptr;
+}
+
+std::string WhyStopFirst(const ServiceMoves& service) {
+  const v1::ServiceSpec& spec = *service.aim->spec;
+  const auto first = std::ranges::find_if(service.moves, &Move::stop_first);
+  if (first == service.moves.end()) return "a port or a volume of its changes hands";
+  if (spec.update().order() == Config::ORDER_STOP_FIRST) return "its order is stop-first";
+  if (UsesHostNetwork(spec.container())) return "it uses the host's network";
+  if (std::any_of(spec.ports().begin(), spec.ports().end(), IsHostPort))
+    return "it has a host port";
+  const auto& mounts = spec.container().mounts();
+  const auto writable = std::find_if(mounts.begin(), mounts.end(), HoldsData);
+  return writable == mounts.end() ? "it has a writable volume"
+                                  : absl::StrCat("it writes to ", writable->target());
+}
+
+void NoteOrder(const ServiceMoves& service, bool interrupted, Notices& notices) {
+  const Config& config = service.aim->spec->update();
+  if (interrupted) {
+    notices.Warn(WhyStopFirst(service),
+                 ", so each replica is down from its stop until its replacement is ready");
+  }
+  if (config.failure_action() == Config::FAILURE_ACTION_CONTINUE && service.StartsContainers()) {
+    notices.Warn(
+        "its failure_action is continue: a replica that fails replaces the old one anyway");
+  }
+  for (const Move& move : service.moves) {
+    if (!move.Retires()) continue;
+    const absl::Duration grace = StopGracePeriod(*move.old->container);
+    if (grace > kDefaultStopGracePeriod && !move.stop_first && DataOf(*move.old).empty()) {
+      notices.Note("its old containers have ", absl::FormatDuration(grace),
+                   " to finish, and may still run after the commit");
+    }
+  }
+}
+
+void NoteReplacedData(const ServiceMoves& service, Notices& notices) {
+  const v1::ServiceSpec& spec = *service.aim->spec;
+  for (const Move& move : service.moves) {
+    if (move.action != v1::ReplicaChange::ACTION_REPLACE) continue;
+    const ObservedReplica& old = *move.old;
+    const std::string shared = SharedData(DataOf(old), DataOf(spec.container()));
+    if (shared.empty() && !HasSlotVolume(old)) continue;
+    if (old.replica.machine_id() != move.machine->id) {
+      if (HasSlotVolume(old) || shared.front() == '/') {
+        notices.Warn(spec.name(), "/", move.slot, " moves to ", move.machine->name, " without ",
+                     HasSlotVolume(old) ? "its anonymous volumes" : "what it has in " + shared);
+      }
+      continue;
+    }
+    if (!move.stop_first) {
+      notices.Warn(
+          "its order is start-first, so the old and the new container write to the same "
+          "data for a while");
+    }
+    if (old.replica.image() == spec.container().image()) continue;
+    if (spec.update().failure_action() == Config::FAILURE_ACTION_ROLLBACK) {
+      notices.Warn("an undo would start the old image on data that the new one has had");
+    } else {
+      notices.Warn("once the new image has started on its data, an undo pauses and asks you first");
+    }
+  }
+}
+
+void NoteVolumes(const ServiceMoves& service, const ClusterState& observed, Notices& notices) {
+  std::map<std::string, std::string> machines;
+  for (const Move& move : service.moves) {
+    if (move.Starts()) machines[move.machine->name] = move.machine->id;
+  }
+  if (service.job) machines[service.job->machine->name] = service.job->machine->id;
+  const v1::ServiceSpec& spec = *service.aim->spec;
+  for (const v1::Mount& mount : spec.container().mounts()) {
+    if (mount.type() != v1::Mount::TYPE_VOLUME || mount.source().empty()) continue;
+    const auto holders = observed.volumes.find(mount.source());
+    std::vector<std::string> lacking;
+    for (const auto& [name, id] : machines) {
+      if (holders == observed.volumes.end() || !holders->second.contains(id))
+        lacking.push_back(name);
+    }
+    const v1::Mount* before = FindVolume(service.aim->previous, mount);
+    if (!lacking.empty()) {
+      const std::string& seed = mount.files().path();
+      notices.Warn("the volume ", mount.source(), " is made on ", absl::StrJoin(lacking, ", "),
+                   mount.files().archive().empty() ? ", empty" : ", from " + seed);
+    } else if (before != nullptr && (before->volume().driver() != mount.volume().driver() ||
+                                     std::map(before->volume().driver_opts().begin(),
+                                              before->volume().driver_opts().end()) !=
+                                         std::map(mount.volume().driver_opts().begin(),
+                                                  mount.volume().driver_opts().end()))) {
+      notices.Warn("the volume ", mount.source(), " exists, and keeps its driver and options");
+    }
+    if (spec.replicas() > 1 && machines.size() == 1 && !lacking.empty()) {
+      notices.Note("its replicas share the volume ", mount.source(), ", and so one machine");
+    }
+  }
+}
+
+// Volumes are never removed.
+void NoteVolumesLeft(const ServiceAim& service, const ClusterState& observed, Notices& notices) {
+  if (service.previous == nullptr) return;
+  for (const v1::Mount& mount : service.previous->container().mounts()) {
+    if (FindVolume(service.spec, mount) != nullptr || !observed.volumes.contains(mount.source()))
+      continue;
+    notices.Note("it no longer uses the volume ", mount.source(), ", which stays on ",
+                 HolderNames(observed.volumes, mount.source()));
+  }
+}
+
+void NoteJob(const ServiceMoves& service, Notices& notices) {
+  if (!service.job) return;
+  const v1::ServiceSpec& spec = *service.aim->spec;
+  const bool hook = spec.mode() != v1::ServiceSpec::MODE_JOB;
+  notices.Warn(hook ? "what its x-pre_deploy does" : "what this job does", " cannot be undone");
+  if (hook && service.aim->previous != nullptr && !DataOf(spec.container()).empty()) {
+    notices.Warn("its x-pre_deploy has the service's volumes while the old replicas still run");
+  }
+}
+
+}  // namespace
+
+void NoteChange(const ServiceMoves& service, bool interrupted, const Fleet& fleet, v1::Plan& plan) {
+  const ServiceAim& aim = *service.aim;
+  Notices notices(plan, aim.name);
+  if (aim.spec != nullptr) {
+    NoteJob(service, notices);
+    NoteOrder(service, interrupted, notices);
+    NoteReplacedData(service, notices);
+    NoteVolumes(service, fleet.state(), notices);
+  }
+  NoteVolumesLeft(aim, fleet.state(), notices);
+  for (v1::Notice& notice : ExposureNotices(aim.spec, aim.name, fleet.state()))
+    *plan.add_notices() = std::move(notice);
+}
+
+void NoteSeeds(const ServiceAim& service, const ClusterState& observed, v1::Plan& plan) {
+  if (service.spec == nullptr) return;
+  Notices notices(plan, service.name);
+  for (const v1::Mount& mount : service.spec->container().mounts()) {
+    if (mount.type() != v1::Mount::TYPE_VOLUME || mount.files().digest().empty() ||
+        !observed.volumes.contains(mount.source())) {
+      continue;
+    }
+    const v1::Mount* before = FindVolume(service.previous, mount);
+    if (before != nullptr && before->files().digest() == mount.files().digest()) continue;
+    notices.Warn(mount.files().path(), before == nullptr ? " is" : " has changed, but is",
+                 " not sent: it is writable, and so lives in the volume ", mount.source(),
+                 ". Mount it with :ro to send it with each deploy");
+  }
+}
+
+void NoteSurroundings(const Aim& aim, const std::set<std::string>& orphans,
+                      const ClusterState& observed, v1::Plan& plan) {
+  Notices notices(plan, "");
+  if (aim.skip_health && !plan.steps().empty()) {
+    notices.Warn("health is not waited for: requests may fail, and a broken replica is committed");
+  }
+  for (const ObservedMachine& machine : observed.machines) {
+    if (machine.absence.empty() || machine.evicted) continue;
+    notices.Warn(machine.name, " is unavailable (", machine.absence,
+                 "): nothing starts there, and what is to stop there stops when it returns");
+  }
+  for (const std::string& name : orphans) {
+    Notices(plan, name)
+        .Note(
+            "it is no longer in the project's files, and is left as it is; to remove it, deploy "
+            "with --remove-orphans, or run: uc rm ",
+            name, ".", aim.project);
+  }
+}
+
+}  // namespace uc

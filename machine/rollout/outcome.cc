@@ -1,0 +1,167 @@
+#include "machine/rollout/outcome.h"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace uc {
+namespace {
+
+using Progress = v1::StepProgress;
+using Step = v1::Step;
+
+// "a, b and c".
+template <typename Names>
+std::string Listed(const Names& all) {
+  std::vector<std::string> names(all.begin(), all.end());
+  const std::string last = names.back();
+  names.pop_back();
+  return names.empty() ? last : absl::StrCat(absl::StrJoin(names, ", "), " and ", last);
+}
+
+v1::Outcome FromCause(const Journal& journal, v1::Outcome::Result result) {
+  v1::Outcome outcome;
+  outcome.set_result(result);
+  outcome.set_revision(journal.record.revision());
+  outcome.set_failure(journal.record.cause().failure());
+  outcome.set_output(journal.record.cause().output());
+  return outcome;
+}
+
+// The first step of the latest leg that failed. Null if none has.
+const Progress* FirstFailure(const Journal& journal, Step::Kind kind = Step::KIND_UNSPECIFIED) {
+  for (const auto& [index, progress] : journal.progress) {
+    if (index >= journal.record.first_step() && progress.state() == Progress::STATE_FAILED &&
+        (kind == Step::KIND_UNSPECIFIED || journal.steps.at(index).kind() == kind)) {
+      return &progress;
+    }
+  }
+  return nullptr;
+}
+
+std::string DescribeJobs(const Journal& journal) {
+  std::set<std::string> jobs;
+  for (const auto& [index, progress] : journal.progress) {
+    const Step& step = journal.steps.at(index);
+    if (step.kind() != Step::KIND_RUN_JOB) continue;
+    const bool hook = step.replica().role() == v1::Replica::ROLE_HOOK;
+    jobs.insert(absl::StrCat(hook ? "the x-pre_deploy of " : "", step.replica().service()));
+  }
+  return jobs.empty() ? "" : absl::StrCat("\nWhat ", Listed(jobs), " did is not undone.");
+}
+
+// A line for each service that has replicas.
+std::string DescribeReplicas(const Journal& journal, const ClusterView& view) {
+  struct Counts {
+    int fresh = 0;
+    int old = 0;
+  };
+  const auto& changed = journal.record.services();
+  std::map<std::string, Counts> services;
+  for (const auto& [name, row] : view.ReplicasOf(journal.record.project())) {
+    const v1::Replica& replica = row.value;
+    if (replica.role() != v1::Replica::ROLE_SERVER ||
+        std::count(changed.begin(), changed.end(), replica.service()) == 0) {
+      continue;
+    }
+    Counts& counts = services[replica.service()];
+    if (replica.phase() == v1::Replica::PHASE_ROUTED)
+      ++(replica.revision() == journal.record.revision() ? counts.fresh : counts.old);
+  }
+  std::string lines;
+  for (const auto& [service, counts] : services) {
+    absl::StrAppend(
+        &lines, "\n  ", service, ": ",
+        counts.fresh + counts.old == 0
+            ? "no replica is routed"
+            : absl::StrCat(counts.fresh, " new and ", counts.old, " old replicas routed"));
+  }
+  return lines;
+}
+
+void DescribePausedUpdate(const Journal& journal, v1::Outcome& outcome) {
+  const std::string& project = journal.record.project();
+  std::string& next = *outcome.mutable_next();
+  if (FirstFailure(journal, Step::KIND_RUN_JOB) != nullptr) {
+    next = absl::StrCat("To ask again how the job ended: uc rollout resume ", project,
+                        "\nIf its work is done: uc rollout resume ", project, " --skip-job",
+                        "\nTo run it again: uc deploy");
+  } else {
+    next = absl::StrCat("To try again: uc rollout resume ", project,
+                        "\nTo deploy a mended version: uc deploy");
+  }
+  absl::StrAppend(&next, "\nTo undo it: uc rollout cancel ", project);
+}
+
+void DescribePausedUndo(const Journal& journal, v1::Outcome& outcome) {
+  const v1::RolloutRecord& record = journal.record;
+  absl::StrAppend(outcome.mutable_standing(), record.cause().standing());
+  if (const Progress* failed = FirstFailure(journal)) {
+    absl::StrAppend(outcome.mutable_standing(), "\nThe undo failed: ",
+                    DescribeFailure(journal.steps.at(failed->step()), *failed));
+    if (outcome.output().empty()) outcome.set_output(failed->output());
+  }
+  *outcome.mutable_held() = record.held();
+  outcome.set_next(absl::StrCat(
+      record.held().empty() ? "To try the undo again"
+                            : absl::StrCat("To start the old image of ", Listed(record.held()),
+                                           " on that data all the same"),
+      ": uc rollout resume ", record.project(), "\nTo deploy a mended version: uc deploy"));
+}
+
+}  // namespace
+
+std::string DescribeFailure(const v1::Step& step, const v1::StepProgress& progress) {
+  const v1::Replica& replica = step.replica();
+  std::string subject = absl::StrCat(replica.service(), "/", replica.slot(), " on ");
+  if (replica.role() == v1::Replica::ROLE_JOB)
+    subject = absl::StrCat("the job ", replica.service(), " on ");
+  if (replica.role() == v1::Replica::ROLE_HOOK)
+    subject = absl::StrCat("the x-pre_deploy of ", replica.service(), " on ");
+  return absl::StrCat(step.has_replica() ? subject : "", step.machine(), " ", progress.detail());
+}
+
+v1::Outcome AbandonedOutcome(const Journal& journal) {
+  v1::Outcome outcome = FromCause(journal, v1::Outcome::RESULT_ABANDONED);
+  outcome.set_standing("Nothing has changed.");
+  return outcome;
+}
+
+v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view) {
+  const v1::ProjectRecord& head = view.projects.Get(journal.record.project());
+  std::vector<std::string> back;
+  std::vector<std::string> gone;
+  for (const std::string& service : journal.record.services()) {
+    (head.services().contains(service) ? back : gone).push_back(service);
+  }
+  std::vector<std::string> parts;
+  if (!back.empty()) {
+    parts.push_back(absl::StrCat(Listed(back), back.size() == 1 ? " is" : " are", " on revision ",
+                                 head.revision(), " again"));
+  }
+  if (!gone.empty()) {
+    parts.push_back(absl::StrCat(
+        Listed(gone), gone.size() == 1 ? " was new, and is" : " were new, and are", " gone again"));
+  }
+  v1::Outcome outcome = FromCause(journal, v1::Outcome::RESULT_ROLLED_BACK);
+  outcome.set_standing(
+      absl::StrCat("Rolled back: ", absl::StrJoin(parts, "; "), ".", DescribeJobs(journal)));
+  outcome.set_next(journal.record.failed_replica().empty() ? "To try again: uc deploy"
+                                                           : "Mend the cause, and run: uc deploy");
+  return outcome;
+}
+
+v1::Outcome PausedOutcome(const Journal& journal, const ClusterView& view) {
+  const v1::RolloutRecord& record = journal.record;
+  v1::Outcome outcome = FromCause(journal, v1::Outcome::RESULT_PAUSED);
+  outcome.set_standing(absl::StrCat("Revision ", record.revision(), " is not committed",
+                                    record.undo() ? ", and its undo has not finished." : ".",
+                                    DescribeReplicas(journal, view)));
+  record.undo() ? DescribePausedUndo(journal, outcome) : DescribePausedUpdate(journal, outcome);
+  return outcome;
+}
+
+}  // namespace uc

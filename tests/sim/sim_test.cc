@@ -1,0 +1,298 @@
+// Seeded schedules of faults against the real planner and rollout. To replay one, with its story:
+//   UC_SIM_SEED=1234 build/tests/sim_test --gtest_filter=*Replay*
+#include <cstdlib>
+#include <iostream>
+#include <optional>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
+#include "proto/convert.h"
+#include "tests/machine/plan/fakes/specs.h"
+#include "tests/sim/promises.h"
+
+namespace uc::sim {
+namespace {
+
+using ::testing::HasSubstr;
+using Config = v1::RolloutConfig;
+using Outcome = v1::Outcome;
+
+// Consecutive seeds share a project and its update, so that faults meet every step of it.
+constexpr unsigned kSchedulesPerStory = 50;
+constexpr int kMaxEvents = 200'000;
+
+void AddVolume(v1::ServiceSpec& spec, const std::string& name) {
+  v1::Mount& mount = *spec.mutable_container()->add_mounts();
+  mount.set_type(v1::Mount::TYPE_VOLUME);
+  mount.set_source(name);
+  mount.set_target("/data");
+}
+
+// A project in two versions.
+struct Story {
+  explicit Story(unsigned seed) : random(seed) {
+    before.set_project(kProject);
+    after.set_project(kProject);
+    const bool job = OneIn(4);
+    const int other = static_cast<int>(random() % 5);
+    Add({"web", 1 + static_cast<int>(random() % 3), 1, {"a.example.com:80/http"}},
+        [&](v1::ServiceSpec& spec) {
+          spec.add_depends_on()->set_service("other");
+          if (job) spec.add_depends_on()->set_service("migrate");
+          if (!job && other == 0) spec.mutable_pre_deploy()->mutable_command()->add_values("true");
+        });
+    v1::ServiceSpec& web = *after.mutable_services(0);
+    if (OneIn(3)) web.set_replicas(1 + random() % 4);
+    if (OneIn(4)) web.mutable_update()->set_parallelism(1 + random() % 2);
+    if (OneIn(6)) web.mutable_update()->set_order(Config::ORDER_STOP_FIRST);
+    if (OneIn(6)) *web.mutable_update()->mutable_delay() = ToProto(absl::Seconds(2));
+    if (OneIn(6)) web.mutable_update()->set_failure_action(Config::FAILURE_ACTION_PAUSE);
+    if (web.update().order() == Config::ORDER_STOP_FIRST) *web.mutable_rollback() = web.update();
+    if (job) {
+      Add({"migrate"}, [](v1::ServiceSpec& spec) {
+        spec.set_mode(v1::ServiceSpec::MODE_JOB);
+        spec.clear_replicas();
+      });
+    }
+    AddOther(other);
+  }
+
+  void AddOther(int kind) {
+    const auto with_volume = [](v1::ServiceSpec& spec) { AddVolume(spec, "data"); };
+    if (kind == 0) return Add({"other", 2}, [](v1::ServiceSpec&) {});
+    if (kind == 1) return Add({"other", testing::kGlobal, 1, {"9000:80/tcp@host"}}, with_volume);
+    Add({"other"}, with_volume);
+    if (kind != 2) return;
+    // It is renamed, and its volume passes to the new name.
+    after.mutable_services(after.services_size() - 1)->set_name("renamed");
+    after.add_remove("other");
+  }
+
+  void Add(testing::Sketch sketch, const std::function<void(v1::ServiceSpec&)>& edit) {
+    edit(*before.add_services() = testing::MakeSpec(sketch));
+    sketch.version = after.services_size() + 2;
+    edit(*after.add_services() = testing::MakeSpec(sketch));
+  }
+
+  bool OneIn(int n) { return random() % n == 0; }
+
+  std::mt19937 random;
+  v1::Deployment before;
+  v1::Deployment after;
+};
+
+struct Tally {
+  int schedules = 0;
+  std::map<Outcome::Result, int> endings;
+  // The kinds of step that were running when a leader was lost.
+  std::set<v1::Step::Kind> leaders_lost_at;
+};
+
+// One run of a cluster, with the promises watched.
+class Schedule {
+ public:
+  Schedule(World& world, const std::vector<MachineState>& machines, Tally& tally)
+      : world_(world),
+        tally_(tally),
+        promises_(world),
+        cluster_(world, machines,
+                 {.machines = {.before_start =
+                                   [this](const Machine& machine, const Container& one) {
+                                     promises_.BeforeStart(cluster_, machine, one);
+                                   },
+                               .before_stop =
+                                   [this](const Machine&, const Container& one) {
+                                     promises_.BeforeStop(cluster_, one);
+                                   }},
+                  .before_write = [this] { promises_.BeforeWrite(cluster_); },
+                  .after_write = [this] { AfterWrite(); }}) {}
+
+  std::vector<MachineState> Calmly(const v1::Deployment& deployment) {
+    Deploy(deployment);
+    std::vector<MachineState> states;
+    for (const Machine& machine : cluster_.machines()) states.push_back(machine.state());
+    return states;
+  }
+
+  // The first fault comes after the write with that number.
+  void WithFaults(const Story& story, int first_fault) {
+    v1::Deployment deployment = story.after;
+    const std::string& victim =
+        deployment.services(world_.Below(deployment.services_size())).container().image();
+    if (world_.OneIn(3)) (world_.OneIn(2) ? world_.broken : world_.crashing).insert(victim);
+    if (world_.OneIn(12)) *deployment.mutable_timeout() = ToProto(world_.Within(absl::Seconds(6)));
+    cluster_.unreliable = !world_.OneIn(3);
+    faults_ = {first_fault};
+    while (world_.OneIn(3)) faults_.insert(1 + world_.Below(80));
+    Deploy(deployment);
+    ++tally_.endings[Last().outcome().result()];
+    for (int round = 0; round < 3 && world_.violation().empty() &&
+                        Last().outcome().result() == Outcome::RESULT_PAUSED;
+         ++round) {
+      AnswerPause(story);
+    }
+  }
+
+ private:
+  const v1::RolloutRecord& Last() const { return *world_.view().LastRollout(kProject); }
+
+  void Deploy(const v1::Deployment& deployment) {
+    const absl::StatusOr<v1::Plan> plan = cluster_.Deploy(deployment);
+    if (!plan.ok()) return world_.Violate(absl::StrCat("no plan: ", plan.status().message()));
+    promises_.Expect(cluster_, deployment, *plan);
+    Rest();
+  }
+
+  // Does one of the things that a pause suggests.
+  void AnswerPause(const Story& story) {
+    if (world_.OneIn(2)) world_.broken = world_.crashing = {};
+    if (world_.OneIn(3)) {
+      v1::Deployment again = story.after;
+      if (!world_.view().projects.Get(kProject).services().contains("other")) again.clear_remove();
+      return Deploy(again);
+    }
+    v1::SteerRolloutRequest request;
+    *request.mutable_release() = Last().outcome().held();
+    request.set_skip_job(world_.OneIn(2));
+    world_.released.insert(request.release().begin(), request.release().end());
+    const absl::Status steered =
+        cluster_.SteerRollout(world_.OneIn(2) ? Steer::kCancel : Steer::kResume, request);
+    if (!steered.ok()) return world_.Violate(absl::StrCat("refused: ", steered.message()));
+    Rest();
+  }
+
+  // Every machine that was away has returned by the time nothing is left to happen.
+  void Rest() {
+    for (int pass = 0; pass < 2; ++pass) {
+      for (int events = 0; events < kMaxEvents && world_.violation().empty(); ++events) {
+        if (!world_.RunNext()) break;
+      }
+      for (Machine& machine : cluster_.machines()) machine.Sync();
+    }
+    promises_.AtRest(cluster_);
+  }
+
+  void AfterWrite() {
+    promises_.AfterWrite(cluster_);
+    if (!faults_.contains(++writes_)) return;
+    if (world_.OneIn(8)) {
+      world_.After({}, [this] { cluster_.SteerRollout(Steer::kCancel).IgnoreError(); });
+      return;
+    }
+    // Either before the leader's orders go out, or while they are being obeyed.
+    if (world_.OneIn(2)) return Strike();
+    world_.After(world_.Within(absl::Milliseconds(300)), [this] { Strike(); });
+  }
+
+  void Strike() {
+    Machine* victim = cluster_.leader();
+    if (victim == nullptr || world_.OneIn(3)) victim = &cluster_.machines()[world_.Below(3)];
+    // Without two machines there is no store.
+    if (!std::ranges::all_of(cluster_.machines(), &Machine::connected)) return;
+    if (victim == cluster_.leader()) {
+      const Journal journal = ReadJournal(world_.view(), Last());
+      for (const auto& [step, progress] : journal.progress) {
+        if (progress.state() == v1::StepProgress::STATE_RUNNING)
+          tally_.leaders_lost_at.insert(journal.steps[step].kind());
+      }
+    }
+    const absl::Duration absence = world_.Within(absl::Seconds(world_.OneIn(2) ? 12 : 90));
+    if (world_.OneIn(2)) return cluster_.CutOff(*victim, absence);
+    cluster_.Kill(*victim, /*containers_too=*/world_.OneIn(2), absence);
+  }
+
+  World& world_;
+  Tally& tally_;
+  Promises promises_;
+  Cluster cluster_;
+  std::set<int> faults_;
+  int writes_ = 0;
+};
+
+std::vector<MachineState> Found(World& world) {
+  std::vector<MachineState> states;
+  for (const std::string name : {"m1", "m2", "m3"}) {
+    v1::Machine machine;
+    machine.set_id("id-" + name);
+    machine.set_name(name);
+    machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
+    world.Put(keys::kMachines + machine.id(), machine);
+    world.Put(keys::kLive + machine.id(), v1::LeaseHolder());
+    states.push_back({machine.id(), name});
+  }
+  return states;
+}
+
+void PrintJournal(const ClusterView& view) {
+  const Journal journal = ReadJournal(view, *view.LastRollout(kProject));
+  for (uint32_t index = 0; index < journal.steps.size(); ++index) {
+    const v1::Step& step = journal.steps[index];
+    const auto progress = journal.progress.find(index);
+    std::cout << index << " " << v1::Step::Kind_Name(step.kind()) << " " << step.replica().name()
+              << " " << step.machine() << (step.machine_absent() ? " (absent)" : "") << " after";
+    for (const uint32_t earlier : step.after()) std::cout << " " << earlier;
+    if (progress != journal.progress.end())
+      std::cout << ": " << progress->second.ShortDebugString();
+    std::cout << "\n";
+  }
+  std::cout << journal.record.outcome().DebugString();
+}
+
+// Returns the first violation, with its seed; or nothing.
+std::string Simulate(unsigned first, unsigned count, Bug bug, Tally& tally) {
+  std::optional<Story> story;
+  World beginning;
+  std::vector<MachineState> machines;
+  for (unsigned seed = first; seed < first + count; ++seed) {
+    if (!story || seed % kSchedulesPerStory == 0) {
+      story.emplace(seed / kSchedulesPerStory);
+      beginning = World();
+      beginning.random.seed(seed / kSchedulesPerStory);
+      machines = Schedule(beginning, Found(beginning), tally).Calmly(story->before);
+    }
+    World world = beginning;
+    world.random.seed(seed);
+    world.bug = bug;
+    Schedule(world, machines, tally)
+        .WithFaults(*story, 1 + static_cast<int>(seed % kSchedulesPerStory) * 2 / 3);
+    ++tally.schedules;
+    if (count == 1) PrintJournal(world.view());
+    if (!world.violation().empty()) return absl::StrCat("seed ", seed, ": ", world.violation());
+  }
+  return "";
+}
+
+void ExpectEveryPromiseKept(unsigned first, int count) {
+  Tally tally;
+  ASSERT_EQ(Simulate(first, count, Bug::kNone, tally), "");
+  EXPECT_EQ(tally.schedules, count);
+  for (const Outcome::Result ending :
+       {Outcome::RESULT_COMMITTED, Outcome::RESULT_ROLLED_BACK, Outcome::RESULT_PAUSED}) {
+    EXPECT_GT(tally.endings[ending], count / 20) << Outcome::Result_Name(ending);
+    std::cout << Outcome::Result_Name(ending) << ": " << tally.endings[ending] << "\n";
+  }
+  EXPECT_EQ(tally.leaders_lost_at.size(), v1::Step::Kind_MAX) << "of every kind of step";
+}
+
+TEST(Simulation, FirstHalfOfTheSchedulesKeepsEveryPromise) { ExpectEveryPromiseKept(0, 5000); }
+TEST(Simulation, SecondHalfOfTheSchedulesKeepsEveryPromise) { ExpectEveryPromiseKept(5000, 5000); }
+
+TEST(Simulation, FindsPlantedBugs) {
+  Tally tally;
+  EXPECT_THAT(Simulate(0, 1000, Bug::kMissingFence, tally), HasSubstr("seed"));
+  EXPECT_THAT(Simulate(0, 1000, Bug::kEarlyConfirmation, tally), HasSubstr("routes to"));
+  EXPECT_THAT(Simulate(0, 1000, Bug::kEarlyStart, tally), HasSubstr("two writers"));
+  EXPECT_THAT(Simulate(0, 1000, Bug::kEarlyUnroute, tally), HasSubstr("too many replicas"));
+}
+
+TEST(Simulation, ReplaysOneSeed) {
+  const char* chosen = std::getenv("UC_SIM_SEED");
+  unsigned seed = 0;
+  ASSERT_TRUE(chosen == nullptr || absl::SimpleAtoi(chosen, &seed));
+  Tally tally;
+  EXPECT_EQ(Simulate(seed, 1, Bug::kNone, tally), "");
+}
+
+}  // namespace
+}  // namespace uc::sim
