@@ -7,7 +7,15 @@ pytest.register_assert_rewrite("cluster", "lab", "load", "terminal")
 
 from lab import UC_LAB, Lab  # noqa: E402
 
-LONGEST_FILES = ["test_load", "test_quorum", "test_deploy", "test_setup", "test_membership"]
+LONGEST_FILES = [
+    "test_load",
+    "test_takeover",
+    "test_undo",
+    "test_quorum",
+    "test_deploy",
+    "test_setup",
+    "test_membership",
+]
 
 
 def pytest_configure():

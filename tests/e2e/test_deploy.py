@@ -199,42 +199,6 @@ def test_bad_input_gives_one_clear_error_and_changes_nothing(lab):
     assert (containers(lab), lab.uc_json("ls")) == before
 
 
-def test_a_failed_rollout_pauses_and_the_next_deploy_goes_on_from_there(lab):
-    deploy(lab, "shop", web=web())
-    good = containers(lab)
-    with http_load(lab, "web.lab.test", lab.machines) as load:
-        folder = write(lab, "shop", web=web("${REGISTRY}/echo:broken"))
-        failed = lab.uc("deploy", "-y", "--format", "json", cwd=folder, check=False)
-        outcome = json.loads(failed.stdout)["outcome"]
-        assert (failed.returncode, outcome["result"]) == (4, "paused")
-        assert re.match(r"web/\d on m\d exited with code 1", outcome["failure"])
-        assert outcome["output"]
-        assert "uc deploy" in outcome["next"]
-        assert [one["rollout"] for one in lab.uc_json("ls")] == ["paused"]
-        assert {one["state"] for one in replicas(lab, "shop")} == {"running", "stopped"}
-
-        assert deploy(lab, "shop", web=web())["outcome"]["result"] == "committed"
-    assert load.failures == []
-    assert containers(lab) == good
-    assert [one["rollout"] for one in lab.uc_json("ls")] == [""]
-
-
-def test_trying_a_paused_deploy_again_never_commits_a_replica_that_keeps_crashing(lab):
-    deploy(lab, "shop", web=web(replicas=1))
-    crashing = {
-        "image": "${REGISTRY}/echo:v1",
-        "command": ["sh", "-c", "timeout 3 echo-server; exit 7"],
-        "x-ports": ["8080/http"],
-    }
-    folder = write(lab, "shop", web=crashing, other=web(replicas=1, ports=[]))
-    assert lab.uc("deploy", "-y", "web", cwd=folder, check=False).returncode == 4
-    lab.uc("deploy", "-y", "other", cwd=folder)
-    assert {one["service"]: one["rollout"] for one in lab.uc_json("ls")}["web"] == "paused"
-    wait_until(lambda: lab.get("m1", "web.lab.test").status == 200, "a moment between crashes")
-    again = lab.uc("deploy", "-y", "web", cwd=folder, check=False)
-    assert (again.returncode, "exited with code 7" in again.stderr) == (4, True)
-
-
 def test_a_deploy_during_a_rollout_waits_for_it_and_then_plans(lab):
     deploy(lab, "shop", web=web())
     # Its new replicas are not ready until the test says so.
@@ -251,20 +215,6 @@ def test_a_deploy_during_a_rollout_waits_for_it_and_then_plans(lab):
                 wait_until(lambda one=one: in_replica(lab, one, "touch", "/go"), "its container")
             assert (forward.wait(60), back.wait(60)) == (0, 0)
     assert versions(lab, "web.lab.test") == {"v1"}
-
-
-def test_the_rollout_goes_on_without_its_client_and_its_leaders_daemon(lab):
-    deploy(lab, "shop", web=web(replicas=6))
-    folder = write(lab, "shop", web=web("${REGISTRY}/echo:v2", replicas=6))
-    with http_load(lab, "web.lab.test", lab.machines) as load:
-        with lab.background("m1", "uc", "deploy", "-y", cwd=folder) as client:
-            assert any("routed" in line for line in client.stderr)
-            client.terminate()
-        lab.control("kill", "m1", "--only", "ucd")
-        wait_until(lambda: lab.uc_json("ls")[0]["rollout"] == "", "the commit")
-        wait_until(lambda: len(containers(lab)) == 6, "the old containers to go")
-    assert load.failures == []
-    assert versions(lab, "web.lab.test") == {"v2"}
 
 
 def test_scaling_and_new_hostnames_keep_the_containers_that_are_there(lab):

@@ -1,0 +1,326 @@
+// The order of a plan's steps, what it does about data, and its undo.
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "google/protobuf/text_format.h"
+#include "machine/plan/legs.h"
+#include "machine/plan/plan.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/plan/fakes/model.h"
+#include "tests/machine/plan/fakes/specs.h"
+
+namespace uc::testing {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+using Code = absl::StatusCode;
+using Specs = std::vector<v1::ServiceSpec>;
+
+constexpr char kVolume[] =
+    "container { mounts { type: TYPE_VOLUME source: 'shop_data' "
+    "target: '/data' volume { short_name: 'data' } } } ";
+constexpr char kJob[] = "mode: MODE_JOB ";
+
+// With more fields, in Protobuf's text format.
+v1::ServiceSpec Spec(const Sketch& sketch, const std::string& more = "") {
+  v1::ServiceSpec spec = MakeSpec(sketch);
+  EXPECT_TRUE(google::protobuf::TextFormat::MergeFromString(more, &spec)) << more;
+  if (spec.mode() == v1::ServiceSpec::MODE_JOB) spec.clear_replicas();
+  return spec;
+}
+
+std::string On(const std::string& service) { return "depends_on { service: '" + service + "' } "; }
+
+// Steps go by names such as "START web/1".
+class Graph {
+ public:
+  template <typename Steps>
+  explicit Graph(const Steps& steps) : steps_(steps.begin(), steps.end()) {}
+
+  std::vector<std::string> Names(v1::Step::Kind kind) const {
+    std::vector<std::string> names;
+    for (const v1::Step& step : steps_) {
+      if (step.kind() == kind)
+        names.push_back(absl::StrCat(step.replica().name(), " ", step.machine()));
+    }
+    return names;
+  }
+
+  const v1::Step& At(const std::string& name) const { return steps_.at(Find(name)); }
+
+  bool Waits(const std::string& later, const std::string& earlier) const {
+    std::set<size_t> needed = {Find(later)};
+    for (size_t index = steps_.size(); index-- > 0;) {
+      if (needed.contains(index))
+        needed.insert(steps_[index].after().begin(), steps_[index].after().end());
+    }
+    return needed.contains(Find(earlier));
+  }
+
+ private:
+  size_t Find(const std::string& name) const {
+    const auto named = [&](const v1::Step& step) {
+      const std::string kind = v1::Step::Kind_Name(step.kind()).substr(5);
+      return name == kind ||
+             name == absl::StrCat(kind, " ", step.replica().service(), "/", step.replica().slot());
+    };
+    const auto found = std::ranges::find_if(steps_, named);
+    EXPECT_NE(found, steps_.end()) << name;
+    return found - steps_.begin();
+  }
+
+  std::vector<v1::Step> steps_;
+};
+
+class TransactionTest : public ::testing::Test {
+ protected:
+  absl::StatusOr<v1::Plan> Try(const Specs& specs, const std::string& more = "") {
+    deployment_ = MakeDeployment({});
+    deployment_.mutable_services()->Add(specs.begin(), specs.end());
+    EXPECT_TRUE(google::protobuf::TextFormat::MergeFromString(more, &deployment_)) << more;
+    return MakePlan(deployment_, model_.Observe());
+  }
+
+  Graph Plan(const Specs& specs, const std::string& more = "") {
+    const absl::StatusOr<v1::Plan> plan = Try(specs, more);
+    EXPECT_OK(plan);
+    plan_ = plan.value_or(v1::Plan());
+    return Graph(plan_.steps());
+  }
+
+  // Up to the commit, or else through it.
+  void Apply(const Specs& specs, bool commit = true, const std::string& more = "") {
+    Plan(specs, more);
+    v1::Plan plan = plan_;
+    while (!commit && plan.steps().rbegin()->kind() >= v1::Step::KIND_COMMIT)
+      plan.mutable_steps()->RemoveLast();
+    std::mt19937 random(plan.revision());
+    model_.Apply(deployment_, plan, random, [](const v1::Step&) { return true; });
+  }
+
+  Undo UndoIt(const std::set<std::string>& released = {}) {
+    Course course = {.project = "shop", .revision = plan_.revision(), .released = released};
+    for (const std::string& name : deployment_.remove()) course.specs[name] = nullptr;
+    for (const v1::ServiceSpec& spec : deployment_.services()) course.specs[spec.name()] = &spec;
+    return PlanUndo(course, model_.Observe());
+  }
+
+  std::string Notices() const {
+    return absl::StrJoin(plan_.notices(), "\n", [](std::string* out, const v1::Notice& notice) {
+      absl::StrAppend(out, notice.service(), ": ", notice.message());
+    });
+  }
+
+  Model model_{3};
+  v1::Deployment deployment_;
+  v1::Plan plan_;
+};
+
+TEST_F(TransactionTest, ServicesWaitForWhatTheyDependOnEvenThroughAnUnchangedOne) {
+  const auto project = [](int version) {
+    return Specs{Spec({"a", 1, version}, On("middle")), Spec({"middle"}, On("z")),
+                 Spec({"other", 1, version}), Spec({"z", 2, version})};
+  };
+  Apply(project(1));
+  const Graph graph = Plan(project(2));
+  EXPECT_TRUE(graph.Waits("START a/1", "ROUTE z/2"));
+  EXPECT_FALSE(graph.Waits("START a/1", "MONITOR z/2"));
+  EXPECT_FALSE(graph.Waits("START other/1", "START z/1"));
+  EXPECT_TRUE(graph.Waits("STOP z/1", "MONITOR z/1"));
+}
+
+TEST_F(TransactionTest, UpdateConfigSetsThePace) {
+  Apply({Spec({"web", 6})});
+  const Graph usual = Plan({Spec({"web", 6, 2})});
+  EXPECT_FALSE(usual.Waits("START web/3", "START web/1"));
+  EXPECT_TRUE(usual.Waits("START web/4", "STOP web/1"));
+  const Graph pairs = Plan({Spec({"web", 6, 2},
+                                 "update { parallelism: 2 delay { seconds: 3 } "
+                                 "monitor { seconds: 9 } }")});
+  EXPECT_FALSE(pairs.Waits("START web/2", "START web/1"));
+  EXPECT_TRUE(pairs.Waits("WAIT", "STOP web/2"));
+  EXPECT_TRUE(pairs.Waits("START web/3", "WAIT"));
+  EXPECT_EQ(pairs.At("WAIT").duration().seconds(), 3);
+  EXPECT_EQ(pairs.At("MONITOR web/1").duration().seconds(), 9);
+  EXPECT_FALSE(
+      Plan({Spec({"web", 6, 2}, "update { parallelism: 0 }")}).Waits("START web/6", "START web/3"));
+  const Graph stopping = Plan({Spec({"web", 6, 2}, "update { order: ORDER_STOP_FIRST }")});
+  EXPECT_TRUE(stopping.Waits("START web/1", "STOP web/1"));
+  EXPECT_TRUE(stopping.Waits("UNROUTE web/2", "ROUTE web/1"));
+  EXPECT_THAT(Notices(), HasSubstr("its order is stop-first, so each replica is down"));
+}
+
+TEST_F(TransactionTest, JobRunsWhenItOrAServiceThatAwaitsItIsRenewed) {
+  const auto runs = [&](const Sketch& job, const Sketch& web) {
+    return Plan({Spec(job, kJob), Spec(web, On("job"))}).Names(v1::Step::KIND_RUN_JOB).size();
+  };
+  Apply({Spec({"job"}, kJob), Spec({"web"}, On("job"))});
+  EXPECT_TRUE(Graph(plan_.steps()).Waits("START web/1", "RUN_JOB job/1"));
+  EXPECT_THAT(Notices(), HasSubstr("job: what this job does cannot be undone"));
+  EXPECT_EQ(runs({"job"}, {"web"}), 0);
+  EXPECT_EQ(runs({"job"}, {"web", 3}), 0);
+  EXPECT_EQ(runs({"job", 1, 2}, {"web"}), 1);
+  EXPECT_EQ(runs({"job"}, {"web", 1, 2}), 1);
+}
+
+TEST_F(TransactionTest, FlagsAndDependenciesDecideWhatIsTouched) {
+  const std::string restarting = "depends_on { service: 'db' restart: true }";
+  Apply({Spec({"db"}), Spec({"web"}, restarting)});
+  const auto starts = [&](const Specs& specs, const std::string& more = "") {
+    return Plan(specs, more).Names(v1::Step::KIND_START).size();
+  };
+  EXPECT_EQ(starts({Spec({"db", 1, 2}), Spec({"web"}, restarting)}), 2);
+  EXPECT_EQ(starts({Spec({"db", 1, 2}), Spec({"web"}, restarting)}, "if_missing: 'db'"), 0);
+  EXPECT_EQ(starts({Spec({"db"})}, "recreate: true whole_project: true"), 1);
+  EXPECT_THAT(Notices(), HasSubstr("web: it is no longer in the project's files"));
+  const Graph graph = Plan({Spec({"new"})}, "whole_project: true remove_orphans: true");
+  EXPECT_TRUE(graph.Waits("UNROUTE web/1", "ROUTE new/1"));
+  EXPECT_TRUE(graph.Waits("UNROUTE db/1", "STOP web/1"));
+}
+
+TEST_F(TransactionTest, VolumeTiesItsServicesToItsMachine) {
+  Apply({Spec({"a", 2}, kVolume), Spec({"b", 1, 1, {}, {"m2", "m3"}}, kVolume)});
+  EXPECT_THAT(Graph(plan_.steps()).Names(v1::Step::KIND_START),
+              ElementsAre("shop.a.1.r1 m2", "shop.a.2.r1 m2", "shop.b.1.r1 m2"));
+  EXPECT_THAT(Notices(), HasSubstr("the volume shop_data is made on m2, empty"));
+  EXPECT_THAT(Try({Spec({"b", 1, 1, {}, {"m3"}}, kVolume)}).status(),
+              StatusIs(Code::kFailedPrecondition, "uc volume move shop_data m3"));
+  EXPECT_THAT(Try({Spec({"renamed"}, kVolume)}, "whole_project: true").status(),
+              StatusIs(Code::kFailedPrecondition, "--remove-orphans"));
+  EXPECT_TRUE(Plan({Spec({"renamed"}, kVolume)}, "whole_project: true remove_orphans: true")
+                  .Waits("START renamed/1", "STOP b/1"));
+
+  model_.base.machines[1].absence = "no answer";
+  EXPECT_THAT(Try({Spec({"b", 1, 2}, kVolume)}).status(),
+              StatusIs(Code::kFailedPrecondition, "bring that machine back"));
+  EXPECT_THAT(Try({Spec({"c"}, kVolume)}).status(),
+              StatusIs(Code::kFailedPrecondition, "bring that machine back"));
+  model_.base.machines[1].absence = "";
+  model_.base.volumes["shop_data"] = {{"id-m3", "m3"}};
+  EXPECT_THAT(Plan({model_.base.committed["b"]}).Names(v1::Step::KIND_START),
+              ElementsAre("shop.b.1.r2 m3"))
+      << "it follows a volume that was moved";
+}
+
+TEST_F(TransactionTest, ImagesOwnVolumeKeepsItsSlotInPlaceEvenAfterAPause) {
+  Apply({Spec({"db"})});
+  ObservedReplica& old = model_.replicas.begin()->second;
+  old.writable_volumes = {"anonymous"};
+  EXPECT_TRUE(Plan({Spec({"db", 1, 2})}).Waits("START db/1", "STOP db/1"));
+  old.replica.set_phase(v1::Replica::PHASE_RETIRED);
+  EXPECT_THAT(Plan({Spec({"db", 1, 2})}).Names(v1::Step::KIND_START),
+              ElementsAre("shop.db.1.r2 m1"));
+  model_.base.machines[0].absence = "no answer";
+  EXPECT_THAT(Try({Spec({"db", 1, 2})}).status(),
+              StatusIs(Code::kFailedPrecondition, "db/1 has its data on m1, which is unavailable"));
+}
+
+TEST_F(TransactionTest, DataUnderAnotherNameStopsThePlan) {
+  model_.base.volumes["old_data"] = {{"id-m2", "m2"}};
+  model_.base.origins["old"] = "same files";
+  EXPECT_OK(Try({Spec({"db"}, kVolume)}, "origin: 'other files'"));
+  EXPECT_THAT(Try({Spec({"db"}, kVolume)}, "origin: 'same files'").status(),
+              StatusIs(Code::kFailedPrecondition, "old_data would be left behind on m2"));
+  model_.base.volumes["data"] = {{"id-m3", "m3"}};
+  EXPECT_THAT(Try({Spec({"db"}, kVolume)}).status(),
+              StatusIs(Code::kFailedPrecondition, "`name: data`"));
+}
+
+TEST_F(TransactionTest, ChangedSeedIsNamedAndChangesNothing) {
+  const auto seeded = [](const std::string& content) {
+    return Spec({"db"}, absl::StrCat("container { mounts { type: TYPE_VOLUME source: 'v' target: "
+                                     "'/d' files { path: './d' archive: '",
+                                     content, "' digest: '", content, "' } } }"));
+  };
+  Apply({seeded("one")});
+  Plan({seeded("two")});
+  EXPECT_THAT(plan_.steps(), IsEmpty());
+  EXPECT_THAT(Notices(), HasSubstr("./d has changed, but is not sent"));
+}
+
+TEST_F(TransactionTest, PlacementHonoursLabelsReservationsAndPlatforms) {
+  for (ObservedMachine& machine : model_.base.machines) {
+    machine.platform = machine.name == "m3" ? "linux/arm64" : "linux/amd64";
+    machine.labels["zone"] = machine.name == "m3" ? "b" : "a";
+    machine.capacity.memory_bytes = 3 << 20;
+  }
+  const auto machines = [&](int replicas, const std::string& more) {
+    std::string names;
+    for (const std::string& start :
+         Plan({Spec({"web", replicas}, more)}).Names(v1::Step::KIND_START))
+      names += start.substr(start.find(' '));
+    return names;
+  };
+  EXPECT_EQ(machines(2, "placement { constraints { label: 'zone' value: 'a' negated: true } }"),
+            " m3 m3");
+  EXPECT_EQ(machines(4, "placement { spread: 'zone' }"), " m1 m3 m2 m3");
+  EXPECT_EQ(machines(1, "placement { platforms: 'linux/arm64/v8' }"), " m3");
+  for (const auto& [more, error] : std::vector<std::pair<std::string, std::string>>{
+           {"placement { platforms: 'linux/riscv64' }", "the image is for linux/riscv64"},
+           {"placement { max_replicas_per_machine: 1 }", "m1 has 1 of its replicas already"},
+           {"placement { constraints { label: 'gpu' value: 'yes' } }", "label gpu == yes"},
+           {"container { resources { reserved_memory_bytes: 2097152 } }", "m1 has 1 MiB"}}) {
+    EXPECT_THAT(Try({Spec({"web", 4}, more)}).status(), StatusIs(Code::kFailedPrecondition, error));
+  }
+}
+
+TEST_F(TransactionTest, PlanShowsNoValueOfAFileAHookOrAnOption) {
+  Apply({Spec({"web"})});
+  Plan({Spec({"web"},
+             "caddyfile: 'hunter2' pre_deploy { command { values: 'hunter2' } environment { key: "
+             "'A' value: 'hunter2' } } container { files { target: '/s' content: 'hunter2' } "
+             "labels { key: 'l' value: 'hunter2' } post_start { command { values: 'hunter2' } } "
+             "logging { options { key: 'token' value: 'hunter2' } } mounts { type: TYPE_VOLUME "
+             "source: 'v' target: '/v' volume { driver_opts { key: 'o' value: 'hunter2' } } } "
+             "mounts { type: TYPE_FILES target: '/f' files { archive: 'hunter2' } } }")});
+  EXPECT_THAT(plan_.DebugString(), HasSubstr("files./s.content"));
+  EXPECT_THAT(plan_.DebugString(), Not(HasSubstr("hunter2")));
+}
+
+TEST_F(TransactionTest, UndoStartsTheOldContainersAgainInReverseOrder) {
+  Apply({Spec({"db"}), Spec({"web"}, On("db"))});
+  Apply({Spec({"db", 1, 2}), Spec({"new"}), Spec({"web", 1, 2}, On("db"))}, /*commit=*/false);
+  const Graph graph(UndoIt().steps);
+  EXPECT_THAT(graph.Names(v1::Step::KIND_START),
+              ElementsAre("shop.web.1.r1 m2", "shop.db.1.r1 m1"));
+  EXPECT_EQ(graph.At("START db/1").replica().life(), 1);
+  EXPECT_TRUE(graph.Waits("START db/1", "ROUTE web/1"));
+  EXPECT_TRUE(graph.Waits("UNROUTE new/1", "ROUTE db/1"));
+  EXPECT_TRUE(graph.Waits("REMOVE new/1", "SETTLE"));
+
+  model_.replicas.at("shop.db.1.r2").state = v1::ReplicaStatus::STATE_RESTARTING;
+  EXPECT_TRUE(Graph(UndoIt().steps).Waits("START web/1", "ROUTE db/1"))
+      << "what is down goes first";
+  model_.base.machines[0].absence = "no answer";
+  EXPECT_THAT(Graph(UndoIt().steps).Names(v1::Step::KIND_START), Contains("shop.db.1.r1-2-0 m3"));
+}
+
+TEST_F(TransactionTest, UndoHoldsOnlyWhereANewImageHasHadTheData) {
+  const auto held = [&](const v1::ServiceSpec& update, const std::set<std::string>& released = {}) {
+    model_ = Model(1);
+    Apply({Spec({"db"}, kVolume), Spec({"web"})});
+    Apply({update, Spec({"web", 1, 2})}, /*commit=*/false);
+    const Undo undo = UndoIt(released);
+    EXPECT_THAT(Graph(undo.steps).Names(v1::Step::KIND_START), Contains("shop.web.1.r1 m1"));
+    EXPECT_EQ(Graph(undo.steps).Names(v1::Step::KIND_SETTLE).empty(), !undo.held.empty());
+    return undo.held;
+  };
+  const std::string volume = kVolume;
+  EXPECT_THAT(held(Spec({"db", 1, 2}, volume)), ElementsAre("db"));
+  EXPECT_THAT(held(Spec({"db", 1, 2}, volume), {"db"}), IsEmpty());
+  EXPECT_THAT(
+      held(Spec({"db", 1, 2}, volume + "update { failure_action: FAILURE_ACTION_ROLLBACK }")),
+      IsEmpty());
+  v1::ServiceSpec same_image = Spec({"db"}, volume);
+  same_image.mutable_container()->set_user("other");
+  EXPECT_THAT(held(same_image), IsEmpty());
+}
+
+}  // namespace
+}  // namespace uc::testing
