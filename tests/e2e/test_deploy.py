@@ -1,6 +1,5 @@
 """From a Compose file to digest-pinned containers on three machines."""
 
-import json
 import re
 
 import pytest
