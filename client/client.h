@@ -66,6 +66,10 @@ class Client {
                                      const PlanOptions& options = {},
                                      const Cancellation& cancellation = Cancellation::Never());
 
+  // The deployment as Plan would resolve it, with a digest in each image.
+  absl::StatusOr<v1::Deployment> Pin(const v1::Deployment& deployment,
+                                     const Cancellation& cancellation = Cancellation::Never());
+
   // Rolls out exactly that plan, and follows it to its end, through another machine if need be.
   // Aborted if the cluster has changed since: plan again. After an error nothing has changed,
   // unless RolloutMayGoOn. Cancelling stops the following, not the rollout. No leg, and no line

@@ -86,6 +86,15 @@ absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
   }
 }
 
+absl::StatusOr<v1::Deployment> Client::Pin(const v1::Deployment& deployment,
+                                           const Cancellation& cancellation) {
+  BroadcastImageSource images(*this, cancellation);
+  ResolveOptions resolve = {.images = &images};
+  UC_ASSIGN_OR_RETURN(resolve.context, GetResolveContext(deployment.project(), cancellation));
+  UC_ASSIGN_OR_RETURN(Resolution resolution, Resolve(deployment, resolve));
+  return std::move(resolution.deployment);
+}
+
 template <typename Request>
 absl::Status Client::Follow(const std::string& project, const Request& request,
                             const WantsMore& on_event, const Cancellation& cancellation) {

@@ -1,11 +1,13 @@
 // Reads a Compose project into service specs. It needs no cluster, and prints nothing.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/cancellation.h"
 #include "client/compose/build_spec.h"
 #include "uc/v1/spec.pb.h"
 
@@ -27,14 +29,29 @@ struct ComposeOptions {
   std::vector<std::string> services;
   // The caller's variables, which beat those of .env. See ProcessEnvironment.
   std::map<std::string, std::string> environment;
+  // For a caller that deploys nothing: a spec holds only its name, image, platform, pull policy and
+  // dependencies. No mounted file is read, and no key is refused.
+  bool outline_only = false;
+};
+
+// How a secret's value is got.
+struct SecretCommand {
+  std::vector<std::string> words;
+  std::string folder;
+  // Set on top of this process's environment.
+  std::map<std::string, std::string> environment;
 };
 
 struct ComposeProject {
   // Not resolved yet. The services are in order of name.
   v1::Deployment deployment;
-  // By service, for those of the deployment that have a `build`. Their specs hold the same text as
-  // BuildSpec::image, which the caller replaces with the built image's name.
+  // By service: those of the deployment that have a `build`, and those whose images they need. A
+  // spec's image is then still the text of BuildSpec::image, for the caller to replace.
   std::map<std::string, BuildSpec> builds;
+  // By name, those that the deployment uses and ResolveSecrets has not run yet.
+  std::map<std::string, SecretCommand> secret_commands;
+  // The services that no enabled profile includes. They are no orphans.
+  std::vector<std::string> inactive;
   // The first file's, as an absolute path.
   std::string folder;
   // The file's `x-context`, or empty.
@@ -44,8 +61,29 @@ struct ComposeProject {
 };
 
 // InvalidArgument lists every fault found, each with its file, line and column. A key that uc does
-// not honour is a fault or a warning, never dropped silently.
+// not honour is a fault or a warning, never dropped silently. It runs none of the project's
+// commands.
 absl::StatusOr<ComposeProject> LoadCompose(const ComposeOptions& options);
+
+// Runs each of `secret_commands` once, with this process's terminal, and puts the values into the
+// deployment. Until then a daemon would refuse it.
+absl::Status ResolveSecrets(ComposeProject& project,
+                            const Cancellation& cancellation = Cancellation::Never());
+
+struct RenderOptions {
+  bool json = false;
+  // If set, it gets the outline of the services that are not built, and gives their images digests.
+  std::function<absl::Status(ComposeProject& outline)> pin;
+};
+
+struct RenderedCompose {
+  std::string text;
+  std::vector<std::string> warnings;
+};
+
+// The project in Docker Compose's normal form, with any keys that a deploy would refuse.
+absl::StatusOr<RenderedCompose> RenderCompose(const ComposeOptions& options,
+                                              const RenderOptions& render = {});
 
 // This process's environment variables.
 std::map<std::string, std::string> ProcessEnvironment();

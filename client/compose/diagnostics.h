@@ -30,6 +30,13 @@ class Diagnostics {
     Add(warnings_, position, absl::StrCat(pieces...));
   }
 
+  // For a slip that Docker Compose refuses though its meaning is plain. It is a warning, unless
+  // RefuseSlips was called.
+  void Slip(const Position& position, const std::string& message) {
+    Add(refuses_slips_ ? errors_ : warnings_, position, message);
+  }
+  void RefuseSlips() { refuses_slips_ = true; }
+
   // Notes that these lines may hold a secret: errors show at most the key that they start with.
   void Conceal(const Position& first, int last_line);
 
@@ -57,6 +64,7 @@ class Diagnostics {
   std::set<Finding> warnings_;
   std::set<std::tuple<const Source*, int, int>> concealed_;  // The first line and the last.
   int error_count_ = 0;
+  bool refuses_slips_ = false;
 };
 
 // The candidate that `word` is probably a slip for, or empty.

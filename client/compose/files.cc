@@ -1,5 +1,6 @@
 #include "client/compose/files.h"
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 
@@ -45,8 +46,9 @@ class Finder {
       ReadDefaultEnvFile(project_.folder);
     }
     for (const std::string& path : paths) {
+      project_.paths.push_back(path == "-" ? path : ResolvePath(here, path));
       const Source* source = path == "-" ? reader_.Decode("<stdin>", options_.standard_input)
-                                         : reader_.Read(ResolvePath(here, path));
+                                         : reader_.Read(project_.paths.back());
       if (source != nullptr) project_.sources.push_back(source);
     }
     return project_;
@@ -174,6 +176,10 @@ std::string ResolvePath(const std::string& folder, const std::string& path) {
 ProjectFiles FindProjectFiles(const ComposeOptions& options, FileReader& reader,
                               Diagnostics& diagnostics) {
   return Finder(options, reader, diagnostics).Find();
+}
+
+bool IsUsualFileName(const std::string& name) {
+  return std::ranges::count(kMainNames, name) + std::ranges::count(kOverrideNames, name) > 0;
 }
 
 std::vector<std::string> SplitList(absl::string_view text, absl::string_view separator) {

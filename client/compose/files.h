@@ -34,7 +34,8 @@ class FileReader {
 std::string ResolvePath(const std::string& folder, const std::string& path);
 
 struct ProjectFiles {
-  // In the order in which they merge.
+  // In the order in which they merge. Each path is absolute, or "-".
+  std::vector<std::string> paths;
   std::vector<const Source*> sources;
   // What relative paths in all of them start from: the first file's folder.
   std::string folder;
@@ -46,6 +47,9 @@ struct ProjectFiles {
 // diagnostics before using the result.
 ProjectFiles FindProjectFiles(const ComposeOptions& options, FileReader& reader,
                               Diagnostics& diagnostics);
+
+// Whether it is one of the names that are found without being asked for.
+bool IsUsualFileName(const std::string& name);
 
 // The trimmed, non-empty parts of a list such as COMPOSE_PROFILES.
 std::vector<std::string> SplitList(absl::string_view text, absl::string_view separator = ",");

@@ -62,6 +62,16 @@ void Interpolator::Expand(Node& node) {
   for (auto& [key, value] : node.entries) Expand(value);
   if (node.kind != Node::Kind::kScalar || !absl::StrContains(node.text, '$')) return;
   node.plain = false;
+  // A path that starts so is one of the user's own machine, like ./ and ~/.
+  for (const auto& [name, anchor] :
+       {std::pair<std::string, Node::Anchor>("PWD", Node::Anchor::kProject),
+        {"HOME", Node::Anchor::kHome}}) {
+    absl::string_view rest = node.text;
+    if ((absl::ConsumePrefix(&rest, "${") || absl::ConsumePrefix(&rest, "$")) &&
+        ConsumeName(rest) == name && Lookup(scope_, name) != nullptr) {
+      node.anchor = anchor;
+    }
+  }
   if (std::optional<std::string> expanded = Expand(node.text, node.position)) {
     node.text = *std::move(expanded);
   } else {

@@ -11,8 +11,6 @@
 
 namespace uc::compose {
 
-using Variables = std::map<std::string, std::string>;
-
 // Where variables are looked up, the first that has one winning. The maps may change meanwhile.
 using Scope = std::vector<const Variables*>;
 

@@ -1,148 +1,188 @@
 #include "client/compose/lifecycle.h"
 
-#include <set>
+#include <re2/re2.h>
 
-#include "client/compose/environment.h"
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "client/compose/assign.h"
 #include "client/compose/scalars.h"
-#include "proto/convert.h"
+#include "client/compose/secrets.h"
 #include "resolver/quote.h"
 
 namespace uc::compose {
 namespace {
 
+using v1::Constraint;
 using v1::RestartPolicy;
-using v1::RolloutConfig;
 
-google::protobuf::Duration DurationOf(const Field& field) {
-  return ToProto(field.Duration().value_or(absl::ZeroDuration()));
+// The key of node.labels.KEY or engine.labels.KEY, or empty.
+std::string LabelIn(const std::string& subject) {
+  static const LazyRE2 kLabel = {R"((?i:node|engine)\.labels\.(\S+))"};
+  std::string label;
+  return RE2::FullMatch(subject, *kLabel, &label) ? label : "";
 }
 
-void ReadRolloutConfig(const Field& field, RolloutConfig& config) {
-  field.ExpectKeys(
-      {"parallelism", "delay", "order", "monitor", "failure_action", "max_failure_ratio"});
-  if (const auto count = field.Find("parallelism")) {
-    config.set_parallelism(count->Integer(0, INT32_MAX).value_or(0));
+void ReadConstraint(const Field& item, v1::Placement& placement) {
+  static const LazyRE2 kComparison = {R"(\s*([^\s=!]+)\s*([=!])=\s*(.*?)\s*)"};
+  static const auto* const kSubjects = new std::map<std::string, Constraint::Subject>{
+      {"node.hostname", Constraint::SUBJECT_NAME},
+      {"node.id", Constraint::SUBJECT_ID},
+      {"node.platform.os", Constraint::SUBJECT_OS},
+      {"node.platform.arch", Constraint::SUBJECT_ARCHITECTURE}};
+  std::string subject;
+  std::string sign;
+  std::string value;
+  RE2::FullMatch(item->text, *kComparison, &subject, &sign, &value);
+  const std::string label = LabelIn(subject);
+  absl::AsciiStrToLower(&subject);
+  if (subject == "node.role") {
+    return item.Warn("node.role is ignored, as machines have no roles; use a label or x-machines");
   }
-  if (const auto delay = field.Find("delay")) *config.mutable_delay() = DurationOf(*delay);
-  if (const auto monitor = field.Find("monitor")) *config.mutable_monitor() = DurationOf(*monitor);
-  if (const auto order = field.Find("order")) {
-    config.set_order(order->OneOf({"start-first", "stop-first"}) == "start-first"
-                         ? RolloutConfig::ORDER_START_FIRST
-                         : RolloutConfig::ORDER_STOP_FIRST);
+  if (label.empty() && !kSubjects->contains(subject)) {
+    return item.Error("expected node.labels.KEY, node.hostname, node.id, node.platform.os or ",
+                      "node.platform.arch, then == or != and a value, not ",
+                      QuoteInput(item->text));
   }
-  if (const auto action = field.Find("failure_action")) {
-    const auto word = action->OneOf({"rollback", "pause", "continue"});
-    config.set_failure_action(word == "rollback" ? RolloutConfig::FAILURE_ACTION_ROLLBACK
-                              : word == "pause"  ? RolloutConfig::FAILURE_ACTION_PAUSE
-                                                 : RolloutConfig::FAILURE_ACTION_CONTINUE);
+  Constraint& constraint = *placement.add_constraints();
+  if (label.empty()) constraint.set_subject(kSubjects->at(subject));
+  if (constraint.subject() == Constraint::SUBJECT_ARCHITECTURE) {
+    value = value == "x86_64" ? "amd64" : value == "aarch64" ? "arm64" : value;
   }
-  if (const auto ratio = field.Find("max_failure_ratio")) ratio->Warn("is ignored");
+  constraint.set_label(label);
+  constraint.set_value(value);
+  constraint.set_negated(sign == "!");
 }
 
-}  // namespace
-
-void ReadDependsOn(const Field& field, ServiceDraft& service) {
-  if (!field.ExpectMap()) return;
-  for (const auto& [name, node] : field.node().entries) {
-    const Field item = field.Child(name);
-    v1::Dependency& dependency = *service.spec.add_depends_on();
-    dependency.set_service(name);
-    if (!item.Is(Node::Kind::kNull)) item.ExpectKeys({"condition", "required", "restart"});
-    if (const auto condition = item.Find("condition")) {
-      const auto word = condition->OneOf(
-          {"service_started", "service_healthy", "service_completed_successfully"});
-      dependency.set_condition(word == "service_started"   ? v1::Dependency::CONDITION_STARTED
-                               : word == "service_healthy" ? v1::Dependency::CONDITION_HEALTHY
-                                                           : v1::Dependency::CONDITION_COMPLETED);
-    }
-    if (const auto flag = item.Find("required")) dependency.set_optional(flag->Bool() == false);
-    if (const auto flag = item.Find("restart")) dependency.set_restart(flag->Bool() == true);
-    if (service.root.Find("services")->Find(name) == nullptr && !dependency.optional()) {
-      item.Error("there is no such service");
-    }
-  }
-}
-
-void ReadUpdateConfig(const Field& field, ServiceDraft& service) {
-  ReadRolloutConfig(field, *service.spec.mutable_update());
-}
-
-void ReadRollbackConfig(const Field& field, ServiceDraft& service) {
-  ReadRolloutConfig(field, *service.spec.mutable_rollback());
-}
-
-void ReadRestart(const Field& field, ServiceDraft& service) {
-  const std::string text = field.Text().value_or("always");
-  if (text == "always" || text == "unless-stopped") return;
-  RestartPolicy& policy = *service.container().mutable_restart();
+// Compose takes the words of `restart` and of `restart_policy` in either place.
+void ReadRestartWord(const Field& field, RestartPolicy& policy, const char* expected) {
+  const std::string& text = field->text;
   const bool counted = text.starts_with("on-failure:");
-  const int64_t attempts = counted ? ParseInteger(text.substr(11)).value_or(-1) : 0;
-  if (text == "no" || text == "false") {
+  const int64_t attempts = counted ? ParseInteger(text.substr(text.find(':') + 1)).value_or(-1) : 0;
+  if (text == "no" || text == "none" || text == "false") {
     policy.set_condition(RestartPolicy::CONDITION_NEVER);
   } else if ((text == "on-failure" || counted) && attempts >= 0 && attempts <= INT32_MAX) {
     policy.set_condition(RestartPolicy::CONDITION_ON_FAILURE);
     policy.set_max_attempts(attempts);
-  } else {
-    field.Error("expected no, always, unless-stopped or on-failure[:COUNT], not ",
-                QuoteInput(text));
+  } else if (!text.empty() && text != "always" && text != "unless-stopped" && text != "any") {
+    field.Error("expected ", expected, ", not ", QuoteInput(text));
   }
 }
 
-void ReadRestartPolicy(const Field& field, ServiceDraft& service) {
-  field.ExpectKeys({"condition", "delay", "max_attempts", "window"});
-  RestartPolicy& policy = *service.container().mutable_restart();
-  if (const auto condition = field.Find("condition")) {
-    const auto word = condition->OneOf({"any", "on-failure", "none"});
-    policy.set_condition(word == "any"    ? RestartPolicy::CONDITION_ALWAYS
-                         : word == "none" ? RestartPolicy::CONDITION_NEVER
-                                          : RestartPolicy::CONDITION_ON_FAILURE);
+void ReadHook(const Field& field, ServiceDraft& service, v1::Hook& hook) {
+  for (const char* key : {"command", "user", "privileged", "working_dir", "timeout"}) {
+    if (field->Has(key)) Assign(field.At(key), key, hook);
   }
-  if (const auto count = field.Find("max_attempts")) {
-    policy.set_max_attempts(count->Integer(0, INT32_MAX).value_or(0));
-  }
-  if (const auto delay = field.Find("delay")) *policy.mutable_delay() = DurationOf(*delay);
-  if (const auto window = field.Find("window")) *policy.mutable_window() = DurationOf(*window);
+  ReadValues(field.At("environment"), service.shared, *hook.mutable_environment(),
+             *hook.mutable_secret_environment());
 }
 
-void ReadStopSignal(const Field& field, ServiceDraft& service) {
-  service.container().set_stop_signal(field.Text().value_or(""));
+}  // namespace
+
+void ReadMode(const Field& field, ServiceDraft& service) {
+  if (field->text == "global-job") {
+    field.Error("a job runs on one machine only; write replicated-job, once for each machine");
+  } else if (field->text == "global") {
+    service.spec.set_mode(v1::ServiceSpec::MODE_GLOBAL);
+  } else if (field->text == "replicated") {
+    service.spec.set_mode(v1::ServiceSpec::MODE_REPLICATED);
+  } else if (field->text != "replicated-job") {
+    field.Error("expected replicated or global or replicated-job, not ", QuoteInput(field->text));
+  }
 }
 
-void ReadStopGracePeriod(const Field& field, ServiceDraft& service) {
-  *service.container().mutable_stop_grace_period() = DurationOf(field);
+void ReadMachines(const Field& field, ServiceDraft& service) {
+  for (const Field& item : field.Items()) {
+    // One text may hold several names, as it may come from a variable.
+    const std::vector<std::string> names = SplitList(item->text);
+    if (names.empty()) item.Error("names no machine; to allow any, leave it out");
+    for (const std::string& name : names) service.spec.mutable_placement()->add_machines(name);
+  }
+}
+
+void ReadConstraints(const Field& field, ServiceDraft& service) {
+  for (const Field& item : field.Items()) ReadConstraint(item, *service.spec.mutable_placement());
+}
+
+void ReadPreferences(const Field& field, ServiceDraft& service) {
+  for (const Field& item : field.Items()) {
+    const std::string label = LabelIn(item->At("spread").text);
+    if (label.empty()) item.At("spread").Error("expected node.labels.KEY");
+    service.spec.mutable_placement()->add_spread(label);
+  }
+}
+
+void ReadDependsOn(const Field& field, ServiceDraft& service) {
+  for (const auto& [name, node] : field->entries) {
+    if (service.project().declared.Find(name) == nullptr) continue;  // Reported already.
+    v1::Dependency& dependency = *service.spec.add_depends_on();
+    dependency.set_service(name);
+    if (node.At("condition").text == "service_healthy") {
+      dependency.set_condition(v1::Dependency::CONDITION_HEALTHY);
+    }
+    if (IsAwaited(node)) dependency.set_condition(v1::Dependency::CONDITION_COMPLETED);
+    dependency.set_optional(!node.At("required").IsTrue());
+    // That of a link is implied, and needless: names follow the other's new containers.
+    dependency.set_restart(node.At("restart").IsTrue() && !node.implied);
+  }
+}
+
+void ReadHealthDisable(const Field& field, ServiceDraft& service) {
+  if (!field->IsTrue()) return;
+  service.container().clear_healthcheck();
+  service.container().mutable_healthcheck()->add_test("NONE");
+}
+
+void ReadRestart(const Field& field, ServiceDraft& service) {
+  RestartPolicy policy;
+  ReadRestartWord(field, policy, "no, always, unless-stopped or on-failure[:COUNT]");
+  if (policy.ByteSizeLong() > 0) *service.container().mutable_restart() = policy;
+}
+
+void ReadRestartCondition(const Field& field, ServiceDraft& service) {
+  service.container().clear_restart();
+  ReadRestartWord(field, *service.container().mutable_restart(), "any, on-failure or none");
 }
 
 void ReadPreDeploy(const Field& field, ServiceDraft& service) {
-  if (!field.ExpectKeys({"command", "environment", "user", "privileged", "timeout"})) return;
-  v1::Hook& hook = *service.spec.mutable_pre_deploy();
-  if (const auto command = field.Find("command")) ReadArguments(*command, *hook.mutable_command());
-  if (const auto variables = field.Find("environment")) {
-    ServiceDraft scratch = service;
-    scratch.spec.Clear();
-    ReadEnvironment(*variables, scratch);
-    *hook.mutable_environment() = scratch.container().environment();
-  }
-  if (const auto user = field.Find("user")) hook.set_user(user->Text().value_or(""));
-  if (const auto flag = field.Find("privileged")) hook.set_privileged(flag->Bool() == true);
-  if (const auto timeout = field.Find("timeout")) *hook.mutable_timeout() = DurationOf(*timeout);
+  ReadHook(field, service, *service.spec.mutable_pre_deploy());
 }
 
-void MarkJobs(const Node& root, std::vector<v1::ServiceSpec>& specs, Diagnostics& diagnostics) {
-  std::set<std::string> awaited;
-  for (const v1::ServiceSpec& spec : specs) {
-    for (const v1::Dependency& other : spec.depends_on()) {
-      if (other.condition() == v1::Dependency::CONDITION_COMPLETED) awaited.insert(other.service());
-    }
+void ReadPostStart(const Field& field, ServiceDraft& service) {
+  for (const Field& item : field.Items()) {
+    ReadHook(item, service, *service.container().add_post_start());
   }
-  for (v1::ServiceSpec& spec : specs) {
-    if (!awaited.contains(spec.name())) continue;
-    if (spec.replicas() > 1 || spec.mode() == v1::ServiceSpec::MODE_GLOBAL) {
-      diagnostics.Warn(root.Find("services")->Find(spec.name())->key_position, spec.name(),
-                       " runs as one container, since a service waits for it to complete");
-    }
-    spec.set_mode(v1::ServiceSpec::MODE_JOB);
-    spec.clear_replicas();
+}
+
+void ReadPreStop(const Field& field, ServiceDraft& service) {
+  for (const Field& item : field.Items()) {
+    ReadHook(item, service, *service.container().add_pre_stop());
   }
+}
+
+bool IsAwaited(const Node& dependency) {
+  return dependency.At("condition").text == "service_completed_successfully";
+}
+
+void MakeJobIfAwaited(ServiceDraft& service) {
+  const bool awaited = std::ranges::any_of(
+      service.project().declared.entries,
+      [&](const auto& entry) { return IsAwaited(entry.second.At("depends_on").At(service.name)); });
+  if (!awaited && service.node.At("deploy").At("mode").text != "replicated-job") return;
+  v1::ServiceSpec& spec = service.spec;
+  const auto warn = [&](const char* what) {
+    service.project().diagnostics.Warn(service.node.key_position, service.name, " is a job, so ",
+                                       what);
+  };
+  if ((spec.has_replicas() && spec.replicas() != 1) ||
+      spec.mode() == v1::ServiceSpec::MODE_GLOBAL) {
+    warn("it runs as one container");
+  }
+  if (!spec.ports().empty() || !spec.caddyfile().empty()) warn("it publishes nothing");
+  spec.set_mode(v1::ServiceSpec::MODE_JOB);
+  spec.clear_replicas();
+  spec.clear_ports();
+  spec.clear_caddyfile();
 }
 
 }  // namespace uc::compose

@@ -1,22 +1,27 @@
-// How a service's containers are started, replaced and stopped.
+// Where a service's containers run, and how they are started and restarted.
 #pragma once
 
-#include <vector>
-
-#include "client/compose/service.h"
+#include "client/compose/draft.h"
 
 namespace uc::compose {
 
-void ReadDependsOn(const Field& field, ServiceDraft& service);
-void ReadUpdateConfig(const Field& field, ServiceDraft& service);
-void ReadRollbackConfig(const Field& field, ServiceDraft& service);
-void ReadRestart(const Field& field, ServiceDraft& service);
-void ReadRestartPolicy(const Field& field, ServiceDraft& service);
-void ReadStopSignal(const Field& field, ServiceDraft& service);
-void ReadStopGracePeriod(const Field& field, ServiceDraft& service);
-void ReadPreDeploy(const Field& field, ServiceDraft& service);
+void ReadMode(const Field& field, ServiceDraft& service);
+void ReadMachines(const Field& field, ServiceDraft& service);
+void ReadConstraints(const Field& field, ServiceDraft& service);
+void ReadPreferences(const Field& field, ServiceDraft& service);
 
-// Makes a job of each service that another waits for to complete.
-void MarkJobs(const Node& root, std::vector<v1::ServiceSpec>& specs, Diagnostics& diagnostics);
+void ReadDependsOn(const Field& field, ServiceDraft& service);
+void ReadHealthDisable(const Field& field, ServiceDraft& service);
+void ReadRestart(const Field& field, ServiceDraft& service);
+void ReadRestartCondition(const Field& field, ServiceDraft& service);
+void ReadPreDeploy(const Field& field, ServiceDraft& service);
+void ReadPostStart(const Field& field, ServiceDraft& service);
+void ReadPreStop(const Field& field, ServiceDraft& service);
+
+// Whether an item of `depends_on` waits for the other service to complete.
+bool IsAwaited(const Node& dependency);
+
+// Also if its mode says so. Any declared service counts, so that a profile changes no spec.
+void MakeJobIfAwaited(ServiceDraft& service);
 
 }  // namespace uc::compose

@@ -1,11 +1,9 @@
 #include "client/compose/merge.h"
 
-#include <set>
-#include <string>
+#include <algorithm>
 #include <utility>
 
-#include "client/compose/field.h"
-#include "client/compose/keys.h"
+#include "absl/strings/str_cat.h"
 
 namespace uc::compose {
 namespace {
@@ -13,104 +11,81 @@ namespace {
 using Kind = Node::Kind;
 using Tag = Node::Tag;
 
-Shape ShapeOf(const Key* key) { return key == nullptr ? Shape::kPlain : key->shape; }
-
-void WrapInList(Node& node) {
-  Node item = node;
-  item.tag = Tag::kNone;
-  node.kind = Kind::kList;
-  node.text.clear();
-  node.items.push_back(std::move(item));
-}
-
-void ListToMap(Node& node, const Key& key, Diagnostics& diagnostics) {
-  const bool has_values = key.shape == Shape::kVariables;
-  for (Node& item : std::exchange(node.items, {})) {
-    if (item.kind != Kind::kScalar) {
-      Field(item, std::string(key.name()), diagnostics)
-          .Expected(has_values ? "NAME=value (in quotes, if it holds `: `)" : "a name");
-      continue;
-    }
-    const size_t equals = has_values ? item.text.find('=') : std::string::npos;
-    const std::string name = item.text.substr(0, equals);
-    item.kind = equals == std::string::npos ? Kind::kNull : Kind::kScalar;
-    item.text.erase(0, equals == std::string::npos ? equals : equals + 1);
-    item.plain = false;
-    node.entries[name] = std::move(item);
+std::string Fingerprint(const Node& node) {
+  std::string text = absl::StrCat("(", node.text.size(), ":", node.text);
+  for (const Node& item : node.items) text += Fingerprint(item);
+  for (const auto& [name, value] : node.entries) {
+    absl::StrAppend(&text, name.size(), ":", name, Fingerprint(value));
   }
-  node.kind = Kind::kMap;
+  return text + ")";
 }
 
-void ExpandShortForms(Node& node, const Key* key, Diagnostics& diagnostics) {
-  const Shape shape = ShapeOf(key);
-  if (shape == Shape::kVariables) Conceal(node, diagnostics);
-  if (shape == Shape::kList && node.kind == Kind::kScalar) WrapInList(node);
-  if ((shape == Shape::kNames || shape == Shape::kVariables) && node.kind == Kind::kList) {
-    ListToMap(node, *key, diagnostics);
-  }
-  for (auto& [name, value] : node.entries) {
-    // Extensions and unsupported keys have environments too.
-    const Key* service = FindKey(FindKey(&RootKey(), "services"), "*");
-    if (name == "environment") Conceal(value, diagnostics);
-    const bool of_hook = name == "environment" && key != nullptr && key->name() == "x-pre_deploy";
-    ExpandShortForms(value, FindKey(of_hook ? service : key, name), diagnostics);
-  }
+// One driver's options mean nothing to another.
+bool ChangesLogDriver(const Node& base, const Node& later, const Key* key) {
+  return key == ServiceKey().Find("logging") && base.Has("driver") && later.Has("driver") &&
+         base.At("driver").text != later.At("driver").text;
 }
 
-void DropResets(Node& node) {
-  std::erase_if(node.items, [](const Node& item) { return item.tag == Tag::kReset; });
-  std::erase_if(node.entries, [](const auto& entry) { return entry.second.tag == Tag::kReset; });
-  for (Node& item : node.items) DropResets(item);
-  for (auto& [name, value] : node.entries) DropResets(value);
+std::string TextOr(const Node& node, const std::string& fallback) {
+  return node.text.empty() ? fallback : node.text;
 }
 
-void Replace(Node& base, Node later) {
-  DropResets(later);
-  base = std::move(later);
-}
-
-void AppendNewItems(Node& base, Node later) {
-  DropResets(later);
-  std::set<std::string> present;
-  for (const Node& item : base.items) present.insert(item.text);
-  for (Node& item : later.items) {
-    if (item.kind != Kind::kScalar || !present.contains(item.text)) {
-      base.items.push_back(std::move(item));
-    }
-  }
-}
-
-void Merge(Node& base, Node later, const Key* key);
-
-void MergeEntries(Node& base, Node later, const Key* key) {
-  for (auto& [name, value] : later.entries) {
-    if (value.tag == Tag::kReset) {
-      base.entries.erase(name);
-    } else if (!base.entries.contains(name) || ShapeOf(key) == Shape::kVariables) {
-      Replace(base.entries[name], std::move(value));
-    } else {
-      Merge(base.entries[name], std::move(value), FindKey(key, name));
-    }
-  }
-}
-
-void Merge(Node& base, Node later, const Key* key) {
-  const bool replaces = later.tag == Tag::kOverride || ShapeOf(key) == Shape::kWhole;
-  if (!replaces && later.kind == Kind::kNull) return;
-  if (!replaces && base.kind == Kind::kMap && later.kind == Kind::kMap) {
-    MergeEntries(base, std::move(later), key);
-  } else if (!replaces && base.kind == Kind::kList && later.kind == Kind::kList) {
-    AppendNewItems(base, std::move(later));
-  } else {
-    Replace(base, std::move(later));
-  }
+std::string TargetUnder(const std::string& folder, const Node& grant) {
+  const std::string target = TextOr(grant.At("target"), grant.At("source").text);
+  return target.starts_with('/') ? target : folder + target;
 }
 
 }  // namespace
 
-void MergeDocument(Node document, Node& project, Diagnostics& diagnostics) {
-  ExpandShortForms(document, &RootKey(), diagnostics);
-  Merge(project, std::move(document), &RootKey());
+void Merge(Node& base, Node later, const Key* key) {
+  const bool replaces = later.tag != Tag::kNone || (key != nullptr && key->whole) ||
+                        ChangesLogDriver(base, later, key);
+  if (!replaces && later.kind == Kind::kNull && base.position.source != nullptr) return;
+  if (replaces || base.kind != later.kind || later.kind == Kind::kScalar ||
+      later.kind == Kind::kNull) {
+    base = std::move(later);
+    return;
+  }
+  for (auto& [name, value] : later.entries) {
+    Merge(base.entries[name], std::move(value), key == nullptr ? nullptr : key->Find(name));
+  }
+  std::ranges::move(later.items, std::back_inserter(base.items));
+  DropRepeats(base, key);
+  base.key_position = later.key_position;
 }
+
+void Settle(Node& node) {
+  node.tag = Tag::kNone;
+  std::erase_if(node.items, [](const Node& item) { return item.tag == Tag::kReset; });
+  std::erase_if(node.entries, [](const auto& entry) { return entry.second.tag == Tag::kReset; });
+  for (Node& item : node.items) Settle(item);
+  for (auto& [name, value] : node.entries) Settle(value);
+}
+
+void DropRepeats(Node& list, const Key* key) {
+  const Key::Identity identity =
+      key != nullptr && key->identity != nullptr ? key->identity : Fingerprint;
+  std::map<std::string, size_t> places;
+  for (Node& item : std::exchange(list.items, {})) {
+    const size_t place = item.HoldsFault()
+                             ? list.items.size()
+                             : places.emplace(identity(item), list.items.size()).first->second;
+    if (place == list.items.size()) list.items.emplace_back();
+    list.items[place] = std::move(item);
+  }
+}
+
+std::string PathOfItem(const Node& item) { return item.At("path").text; }
+
+std::string TargetOfItem(const Node& item) { return TextOr(item.At("target"), Fingerprint(item)); }
+
+std::string BindingOfPort(const Node& port) {
+  return absl::StrCat(TextOr(port.At("host_ip"), "0.0.0.0"), " ", port.At("published").text, " ",
+                      port.At("target").text, " ", TextOr(port.At("protocol"), "tcp"));
+}
+
+std::string TargetOfConfig(const Node& grant) { return TargetUnder("/", grant); }
+
+std::string TargetOfSecret(const Node& grant) { return TargetUnder("/run/secrets/", grant); }
 
 }  // namespace uc::compose

@@ -1,7 +1,13 @@
 #include "client/compose/mounts.h"
 
+#include <algorithm>
+
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "client/compose/assign.h"
+#include "client/compose/local_paths.h"
 #include "resolver/quote.h"
 
 namespace uc::compose {
@@ -9,112 +15,112 @@ namespace {
 
 using v1::Mount;
 
-std::string TextAt(const Field& field, const std::string& key) {
-  const std::optional<Field> value = field.Find(key);
-  return value ? value->Text().value_or("") : "";
+void ReadVolume(const Field& item, ServiceDraft& service, Mount& mount) {
+  const std::string& key = item->At("source").text;
+  const Field declared = service.project().Resource("volumes", key);
+  const Node& options = declared->At("driver_opts");
+  // The local driver can make a volume of a path, and this one is not the machine's.
+  if (absl::StrContains(options.At("o").text, "bind") && IsLocal(options.At("device"))) {
+    return MountLocalPath(item, options.At("device"), service, mount);
+  }
+  mount.set_type(Mount::TYPE_VOLUME);
+  mount.set_source(declared->At("name").text);
+  for (const char* setting : {"driver", "driver_opts", "labels", "external"}) {
+    Assign(declared.At(setting), absl::StrCat("volume.", setting), mount);
+  }
+  if (declared->At("name").implied && !mount.volume().external()) {
+    mount.mutable_volume()->set_short_name(key);
+  }
+  const Field own = item.At("volume");
+  if (own->Has("labels")) CopyPairs(own->At("labels"), *mount.mutable_volume()->mutable_labels());
+  Assign(own.At("nocopy"), "volume.no_copy", mount);
+  Assign(own.At("subpath"), "volume.subpath", mount);
 }
 
-bool FlagAt(const Field& field, const std::string& key) {
-  const std::optional<Field> value = field.Find(key);
-  return value && value->Bool() == true;
+void ReadBind(const Field& item, ServiceDraft& service, Mount& mount) {
+  const Node& source = item->At("source");
+  if (IsLocal(source)) return MountLocalPath(item, source, service, mount);
+  if (!source.text.starts_with('/')) {
+    return item.Error(QuoteInput(source.text),
+                      " is a Windows path; write it as ./PATH, from the project");
+  }
+  if (source.text.starts_with(service.project().found.folder + "/")) {
+    item.Warn("an absolute path is the machine's; for the project's own files, write ./PATH");
+  }
+  mount.set_type(Mount::TYPE_BIND);
+  mount.set_source(source.text);
+  const Field bind = item.At("bind");
+  if (item->Has("bind") && !bind->Has("create_host_path")) {
+    mount.mutable_bind()->set_create_host_path(true);
+  }
+  for (const char* setting : {"propagation", "selinux", "recursive"}) {
+    Assign(bind.At(setting), absl::StrCat("bind.", setting), mount);
+  }
 }
 
-Mount ReadShortSyntax(const Field& item) {
-  std::vector<std::string> parts = absl::StrSplit(item.Text().value_or(""), ':');
-  if (parts.size() > 3) item.Error("too many colons");
-  if (parts.size() == 1) parts.insert(parts.begin(), "");
-  parts.resize(3);
+void ReadTmpfsOptions(const Node& tmpfs, Mount& mount) {
+  mount.set_type(Mount::TYPE_TMPFS);
+  std::vector<std::string> options;
+  if (tmpfs.Has("size")) options.push_back("size=" + tmpfs.At("size").text);
+  if (tmpfs.Has("mode")) options.push_back(absl::StrFormat("mode=%o", tmpfs.At("mode").Integer()));
+  if (!options.empty()) mount.mutable_tmpfs()->set_options(absl::StrJoin(options, ","));
+}
+
+Mount ReadMount(const Field& item, ServiceDraft& service) {
   Mount mount;
-  const bool is_path = parts[0].find_first_of("/.~") == 0;
-  mount.set_type(is_path ? Mount::TYPE_BIND : Mount::TYPE_VOLUME);
-  mount.set_source(parts[0]);
-  mount.set_target(parts[1]);
-  if (is_path) mount.mutable_bind()->set_create_host_path(true);
-  for (const std::string& option : SplitList(parts[2])) {
-    if (option == "ro") {
-      mount.set_read_only(true);
-    } else if (option == "nocopy") {
-      mount.mutable_volume()->set_no_copy(true);
-    } else if (option == "z" || option == "Z") {
-      mount.mutable_bind()->set_selinux(option);
-    } else if (option != "rw") {
-      mount.mutable_bind()->set_propagation(option);
-    }
+  mount.set_target(item->At("target").text);
+  mount.set_read_only(item->At("read_only").IsTrue());
+  const std::string& type = item->At("type").text;
+  if (type == "volume") {
+    ReadVolume(item, service, mount);
+  } else if (type == "bind") {
+    ReadBind(item, service, mount);
+  } else if (type == "tmpfs") {
+    ReadTmpfsOptions(item->At("tmpfs"), mount);
+  } else {
+    item.Error("the type ", type, " is not supported; write volume, bind or tmpfs");
+  }
+  if (type == "bind" && !item->At("target").text.starts_with('/')) {
+    item.Error("the target ", QuoteInput(mount.target()),
+               " is not absolute; write SOURCE:TARGET[:ro]");
   }
   return mount;
-}
-
-Mount ReadLongSyntax(const Field& item) {
-  item.ExpectKeys({"type", "source", "target", "read_only", "bind", "volume", "tmpfs"});
-  Mount mount;
-  const std::string type = TextAt(item, "type");
-  if (type == "volume") mount.set_type(Mount::TYPE_VOLUME);
-  if (type == "bind") mount.set_type(Mount::TYPE_BIND);
-  if (type == "tmpfs") mount.set_type(Mount::TYPE_TMPFS);
-  mount.set_source(TextAt(item, "source"));
-  mount.set_target(TextAt(item, "target"));
-  mount.set_read_only(FlagAt(item, "read_only"));
-  if (const auto bind = item.Find("bind")) {
-    bind->ExpectKeys({"create_host_path", "propagation", "selinux", "recursive"});
-    mount.mutable_bind()->set_create_host_path(FlagAt(*bind, "create_host_path"));
-    mount.mutable_bind()->set_propagation(TextAt(*bind, "propagation"));
-    mount.mutable_bind()->set_selinux(TextAt(*bind, "selinux"));
-    mount.mutable_bind()->set_recursive(TextAt(*bind, "recursive"));
-  }
-  if (const auto volume = item.Find("volume")) {
-    volume->ExpectKeys({"nocopy", "subpath"});
-    mount.mutable_volume()->set_no_copy(FlagAt(*volume, "nocopy"));
-    mount.mutable_volume()->set_subpath(TextAt(*volume, "subpath"));
-  }
-  if (const auto tmpfs = item.Find("tmpfs"); tmpfs && tmpfs->ExpectKeys({"size"})) {
-    if (const auto size = tmpfs->Find("size")) {
-      mount.mutable_tmpfs()->set_options(absl::StrCat("size=", size->Bytes().value_or(0)));
-    }
-  }
-  return mount;
-}
-
-void ReadDeclaration(const Field& item, ServiceDraft& service, Mount& mount) {
-  const std::string key = mount.source();
-  const Node* volumes = service.root.Find("volumes");
-  if (volumes == nullptr || volumes->Find(key) == nullptr) {
-    item.Error("the volume ", QuoteInput(key), " is not declared under the top-level `volumes`");
-    return;
-  }
-  const Field declared(*volumes->Find(key), "volumes." + key, service.diagnostics);
-  if (!declared.Is(Node::Kind::kNull)) {
-    declared.ExpectKeys({"name", "external", "driver", "driver_opts"});
-  }
-  v1::VolumeOptions& volume = *mount.mutable_volume();
-  volume.set_external(FlagAt(declared, "external"));
-  volume.set_driver(TextAt(declared, "driver"));
-  if (const auto options = declared.Find("driver_opts"); options && options->ExpectMap()) {
-    for (const auto& [name, value] : options->node().entries) {
-      (*volume.mutable_driver_opts())[name] = TextAt(*options, name);
-    }
-  }
-  if (declared.Find("name")) {
-    mount.set_source(TextAt(declared, "name"));
-  } else if (!volume.external()) {
-    mount.set_source(ValueOf(service.project.variables, "COMPOSE_PROJECT_NAME") + "_" + key);
-    volume.set_short_name(key);
-  }
 }
 
 }  // namespace
 
 void ReadVolumes(const Field& field, ServiceDraft& service) {
+  for (const Field& item : field.Items())
+    *service.container().add_mounts() = ReadMount(item, service);
+}
+
+void ReadVolumesFrom(const Field& field, ServiceDraft& service) {
   for (const Field& item : field.Items()) {
-    Mount mount = item.Is(Node::Kind::kMap) ? ReadLongSyntax(item) : ReadShortSyntax(item);
-    if (mount.type() == Mount::TYPE_VOLUME && !mount.source().empty()) {
-      ReadDeclaration(item, service, mount);
+    const std::pair<std::string, std::string> parts = absl::StrSplit(item->text, ':');
+    const Node* other = service.project().declared.Find(parts.first);
+    if (other == nullptr && parts.first != "container") continue;  // Reported already.
+    const auto is_anonymous = [](const Node& mount) {
+      return mount.At("type").text == "volume" && mount.At("source").IsEmpty();
+    };
+    if (other == nullptr || other->At("volumes").IsEmpty() || other->Has("volumes_from") ||
+        std::ranges::any_of(other->At("volumes").items, is_anonymous)) {
+      item.Error("only named volumes and paths can be shared; declare one, and mount it in both");
+      continue;
     }
-    *service.container().add_mounts() = mount;
+    item.Warn("shares what ", parts.first, " lists under `volumes`, but no VOLUME of its image");
+    for (const Field& shared :
+         Field(other->At("volumes"), "volumes", field.diagnostics()).Items()) {
+      const bool covered = std::ranges::count(service.container().mounts(),
+                                              shared->At("target").text, &Mount::target) > 0;
+      if (covered || shared->At("type").text == "tmpfs") continue;
+      Mount& mount = *service.container().add_mounts() = ReadMount(shared, service);
+      if (parts.second == "ro") mount.set_read_only(true);
+    }
   }
 }
 
 void ReadTmpfs(const Field& field, ServiceDraft& service) {
-  for (const std::string& text : field.Texts()) {
+  for (const std::string& text : field->Texts()) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(text, absl::MaxSplits(':', 1));
     Mount& mount = *service.container().add_mounts();
     mount.set_type(Mount::TYPE_TMPFS);

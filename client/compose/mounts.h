@@ -1,10 +1,11 @@
 #pragma once
 
-#include "client/compose/service.h"
+#include "client/compose/draft.h"
 
 namespace uc::compose {
 
 void ReadVolumes(const Field& field, ServiceDraft& service);
+void ReadVolumesFrom(const Field& field, ServiceDraft& service);
 void ReadTmpfs(const Field& field, ServiceDraft& service);
 
 }  // namespace uc::compose

@@ -9,7 +9,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 
 namespace uc::compose {
 namespace {
@@ -21,20 +23,69 @@ std::optional<int64_t> ToInteger(double value) {
   return static_cast<int64_t>(value);
 }
 
-// Whether Go prints this number as it is written here.
-bool IsShortestSpelling(const std::string& text) {
-  static const LazyRE2 kDecimal = {"0|-?[1-9][0-9]*"};
-  int64_t integer = 0;
-  uint64_t natural = 0;
-  if (RE2::FullMatch(text, *kDecimal)) {
-    return absl::SimpleAtoi(text, &integer) || absl::SimpleAtoi(text, &natural);
+template <typename Number>
+std::string Shortest(Number number, std::chars_format format) {
+  std::array<char, 64> buffer;
+  return {buffer.begin(), std::to_chars(buffer.begin(), buffer.end(), number, format).ptr};
+}
+
+std::optional<uint64_t> ParseDigits(absl::string_view digits, int base) {
+  uint64_t value = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value, base);
+  return error == std::errc() && end == digits.end() ? std::optional(value) : std::nullopt;
+}
+
+std::optional<std::string> SpellInteger(absl::string_view text) {
+  const bool negative = absl::ConsumePrefix(&text, "-");
+  if (!negative) absl::ConsumePrefix(&text, "+");
+  int base = text.size() > 1 && text[0] == '0' ? 8 : 10;
+  if (const size_t letter = absl::string_view("bBoOxX").find(base == 8 ? text[1] : '0');
+      letter != absl::string_view::npos) {
+    base = std::array{2, 8, 16}[letter / 2];
+    text.remove_prefix(2);
   }
+  const std::optional<uint64_t> value = ParseDigits(text, base);
+  if (!value || (negative && *value > uint64_t{1} << 63)) return std::nullopt;
+  return absl::StrCat(negative ? "-" : "", *value);
+}
+
+// As Go prints it.
+std::optional<std::string> SpellFloat(const std::string& text) {
+  static const LazyRE2 kFloat = {R"([-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?)"};
   double value = 0;
-  if (!absl::SimpleAtod(text, &value)) return false;
-  if (std::isinf(value)) return true;  // Too large to be a number, so it stays text.
-  std::array<char, 32> buffer;
-  char* end = std::to_chars(buffer.begin(), buffer.end(), value, std::chars_format::general).ptr;
-  return text == std::string(buffer.begin(), end);
+  if (!RE2::FullMatch(text, *kFloat) || !absl::SimpleAtod(text, &value) || std::isinf(value)) {
+    return std::nullopt;
+  }
+  const bool fixed = value == 0 || (std::abs(value) >= 1e-4 && std::abs(value) < 1e6);
+  return Shortest(value, fixed ? std::chars_format::fixed : std::chars_format::scientific);
+}
+
+// As Go prints it.
+std::optional<std::string> SpellTime(absl::string_view text) {
+  static const LazyRE2 kTime = {
+      R"((\d{4}-\d\d?-\d\d?)(?:([Tt]| +)(\d\d?:\d\d?:\d\d?(?:\.\d+)?)(Z|[-+]\d\d:\d\d)?)?)"};
+  std::string date;
+  std::string separator;
+  std::string clock;
+  std::string zone;
+  absl::Time time;
+  if (!RE2::FullMatch(Piece(text), *kTime, &date, &separator, &clock, &zone) ||
+      absl::EqualsIgnoreCase(separator, "t") == zone.empty() ||
+      !absl::ParseTime("%Y-%m-%d %H:%M:%E*S", date + " " + (clock.empty() ? "0:0:0" : clock), &time,
+                       nullptr)) {
+    return std::nullopt;
+  }
+  std::erase(zone, ':');
+  const bool utc = zone.size() <= 1 || zone.ends_with("0000");
+  return absl::FormatTime("%E4Y-%m-%d %H:%M:%E*S ", time, absl::UTCTimeZone()) +
+         (utc ? "+0000 UTC" : zone + " " + zone);
+}
+
+// `count` of a unit that is `scale` times as large, with no trailing zeros.
+std::string Decimal(int64_t count, int64_t scale) {
+  std::string fraction = absl::StrCat(scale + count % scale).substr(1);
+  fraction.erase(fraction.find_last_not_of('0') + 1);
+  return absl::StrCat(count / scale, fraction.empty() ? "" : ".", fraction);
 }
 
 class CommandSplitter {
@@ -130,23 +181,53 @@ std::optional<int64_t> ParseBytes(absl::string_view text) {
   return ToInteger(std::ldexp(number, 10 * static_cast<int>(power)));
 }
 
-std::optional<int64_t> ParseNanoCpus(absl::string_view text) {
-  double cpus = 0;
-  return absl::SimpleAtod(text, &cpus) ? ToInteger(std::round(cpus * 1e9)) : std::nullopt;
+std::optional<float> ParseNumber(absl::string_view text) {
+  float number = 0;
+  return absl::SimpleAtof(text, &number) && number >= 0 && number < 1e9
+             ? std::optional(std::abs(number))
+             : std::nullopt;
+}
+
+std::optional<int64_t> ParseFileMode(absl::string_view text, bool plain) {
+  const std::optional<uint64_t> mode =
+      plain ? ParseDigits(ReadPlain(text).spelling, 10) : ParseDigits(text, 8);
+  return mode && *mode <= 07777 ? std::optional<int64_t>(*mode) : std::nullopt;
+}
+
+std::optional<PortRange> ParsePortRange(absl::string_view text) {
+  const size_t dash = text.find('-');
+  const std::optional<uint64_t> first = ParseDigits(text.substr(0, dash), 10);
+  const std::optional<uint64_t> last =
+      dash == absl::string_view::npos ? first : ParseDigits(text.substr(dash + 1), 10);
+  if (!first || !last || *last < *first || *last > 65535) return std::nullopt;
+  return PortRange{static_cast<int>(*first), static_cast<int>(*last - *first + 1)};
+}
+
+std::string FormatNumber(float number) { return Shortest(number, std::chars_format::fixed); }
+
+std::string SpellDuration(absl::Duration duration) {
+  constexpr int64_t kSecond = 1'000'000'000;
+  const int64_t nanos = absl::ToInt64Nanoseconds(duration);
+  if (nanos > 0 && nanos < 1000) return absl::StrCat(nanos, "ns");
+  if (nanos > 0 && nanos < 1'000'000) return Decimal(nanos, 1000) + "µs";
+  if (nanos > 0 && nanos < kSecond) return Decimal(nanos, 1'000'000) + "ms";
+  const int64_t minutes = nanos / (60 * kSecond);
+  return absl::StrCat(minutes >= 60 ? absl::StrCat(minutes / 60, "h") : "",
+                      minutes > 0 ? absl::StrCat(minutes % 60, "m") : "",
+                      Decimal(nanos % (60 * kSecond), kSecond), "s");
 }
 
 std::optional<Words> SplitCommand(absl::string_view text) { return CommandSplitter().Split(text); }
 
-bool ComposeRespells(absl::string_view text) {
-  static const LazyRE2 kWordOrDate = {
-      R"(True|TRUE|False|FALSE|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)|)"
-      R"(\d{4}-\d\d?-\d\d?([Tt]\d\d?:\d\d?:\d\d?(\.\d+)?(Z|[-+]\d\d:\d\d)| \d\d?:\d\d?:\d\d?(\.\d+)?)?)"};
-  static const LazyRE2 kNumber = {
-      R"([-+]?(0[xX][[:xdigit:]]{1,16}|0[oO][0-7]+|0[bB][01]+|(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?))"};
-  if (RE2::FullMatch(Piece(text), *kWordOrDate)) return true;
+Plain ReadPlain(absl::string_view text) {
+  static const LazyRE2 kBoolean = {"true|True|TRUE|false|False|FALSE"};
+  if (RE2::FullMatch(Piece(text), *kBoolean)) return {absl::AsciiStrToLower(text), true};
+  if (text.find_first_of("0123456789+-.") != 0) return {std::string(text)};
+  if (std::optional<std::string> time = SpellTime(text)) return {*std::move(time)};
   const std::string digits = absl::StrReplaceAll(text, {{"_", ""}});
-  if (absl::StartsWith(text, "_") || !RE2::FullMatch(digits, *kNumber)) return false;
-  return digits != text || !IsShortestSpelling(digits);
+  std::optional<std::string> number = SpellInteger(digits);
+  if (!number) number = SpellFloat(digits);
+  return {number.value_or(std::string(text)), number.has_value()};
 }
 
 }  // namespace uc::compose

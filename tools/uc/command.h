@@ -54,6 +54,8 @@ struct RunCommand {
   std::vector<std::string> ulimits;
   std::optional<std::string> entrypoint;
   bool privileged = false;
+  std::vector<std::string> volumes;
+  std::string caddyfile;
 };
 
 struct RemoveCommand {

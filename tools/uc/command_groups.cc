@@ -6,6 +6,7 @@ namespace uc::cli {
 // In the order of the help.
 void DeclareCommands(Syntax root) {
   DeclareDeploy(root);
+  DeclareConfig(root);
   DeclareRolloutCommands(root.Group("rollout", "Follow, cancel and resume deploys"));
   DeclareServiceCommands(root);
   DeclareServiceCommands(root.Group("service", "Run, list and remove services"));

@@ -15,6 +15,9 @@ void DeclareServiceCommands(Syntax parent);
 // rollout_commands.cc
 void DeclareRolloutCommands(Syntax group);
 
+// config_command.cc
+void DeclareConfig(Syntax parent);
+
 // machine_syntax.cc
 void DeclareMachineCommands(Syntax parent);
 void DeclareClusterCommands(Syntax parent);

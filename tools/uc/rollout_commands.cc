@@ -56,8 +56,9 @@ absl::Status ParseRolloutName(const std::string& text, v1::RolloutName& name) {
 }
 
 absl::StatusOr<ComposeProject> ProjectHere(const Console& console) {
-  return LoadCompose(
-      {.working_folder = console.working_folder, .environment = console.environment});
+  return LoadCompose({.working_folder = console.working_folder,
+                      .environment = console.environment,
+                      .outline_only = true});
 }
 
 // The `x-context` of the files here counts only if they are the project's.

@@ -8,9 +8,12 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/files.h"
 #include "base/status.h"
+#include "client/compose/source.h"
 #include "resolver/port_syntax.h"
 #include "resolver/quote.h"
+#include "resolver/validate.h"
 
 namespace uc::cli {
 namespace {
@@ -96,6 +99,40 @@ void SetEnvironment(const RunCommand& command, const Environment& environment,
   }
 }
 
+// [SOURCE:]TARGET[:OPTIONS]
+absl::StatusOr<v1::Mount> ParseMount(const std::string& text) {
+  const auto invalid = [&](absl::string_view why) {
+    return absl::InvalidArgumentError(absl::StrCat("--volume: ", QuoteInput(text), ": ", why));
+  };
+  std::vector<std::string> parts = absl::StrSplit(text, ':');
+  const bool anonymous = parts.size() == 1;
+  if (parts.size() > 3 || parts[0].empty() || !parts[anonymous ? 0 : 1].starts_with('/')) {
+    return invalid("expected [SOURCE:]PATH[:OPTIONS], with an absolute PATH");
+  }
+  v1::Mount mount;
+  if (!anonymous) mount.set_source(parts[0]);
+  mount.set_target(parts[anonymous ? 0 : 1]);
+  const bool is_path = mount.source().starts_with('/');
+  mount.set_type(is_path ? v1::Mount::TYPE_BIND : v1::Mount::TYPE_VOLUME);
+  if (is_path) mount.mutable_bind()->set_create_host_path(true);
+  if (!anonymous && !is_path && !ValidateVolumeName(mount.source()).ok()) {
+    return invalid(
+        "the source is a volume's name or an absolute path on the machine; "
+        "local files need a Compose file");
+  }
+  parts.resize(3);
+  for (const absl::string_view option : absl::StrSplit(parts[2], ',', absl::SkipEmpty())) {
+    if (option == "ro" || option == "readonly") {
+      mount.set_read_only(true);
+    } else if (!is_path && (option == "volume-nocopy" || option == "nocopy")) {
+      mount.mutable_volume()->set_no_copy(true);
+    } else if (option != "rw") {
+      return invalid("the options are ro, rw and, for a volume, volume-nocopy");
+    }
+  }
+  return mount;
+}
+
 absl::StatusOr<v1::ContainerSpec> ContainerOf(const RunCommand& command) {
   v1::ContainerSpec container;
   container.set_image(command.image);
@@ -105,6 +142,9 @@ absl::StatusOr<v1::ContainerSpec> ContainerOf(const RunCommand& command) {
   if (command.entrypoint) {
     v1::Arguments& entrypoint = *container.mutable_entrypoint();
     if (!command.entrypoint->empty()) entrypoint.add_values(*command.entrypoint);
+  }
+  for (const std::string& volume : command.volumes) {
+    UC_ASSIGN_OR_RETURN(*container.add_mounts(), ParseMount(volume));
   }
   UC_ASSIGN_OR_RETURN(const v1::Resources resources, ResourcesOf(command));
   if (resources.ByteSizeLong() > 0) *container.mutable_resources() = resources;
@@ -129,6 +169,12 @@ absl::StatusOr<v1::ServiceSpec> SpecOf(const RunCommand& command, const Environm
   UC_ASSIGN_OR_RETURN(*spec.mutable_container(), ContainerOf(command));
   SetEnvironment(command, environment, *spec.mutable_container(), warnings);
   return spec;
+}
+
+absl::StatusOr<std::string> ReadSnippet(const std::string& path) {
+  UC_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, compose::kMaxFileBytes));
+  UC_ASSIGN_OR_RETURN(const std::string text, Annotate(compose::DecodeText(bytes), path));
+  return std::string(absl::StripAsciiWhitespace(text));
 }
 
 }  // namespace uc::cli

@@ -13,4 +13,7 @@ namespace uc::cli {
 absl::StatusOr<v1::ServiceSpec> SpecOf(const RunCommand& command, const Environment& environment,
                                        std::vector<std::string>& warnings);
 
+// The text of a Caddyfile, as `x-caddy` would give it.
+absl::StatusOr<std::string> ReadSnippet(const std::string& path);
+
 }  // namespace uc::cli

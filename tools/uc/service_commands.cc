@@ -1,7 +1,4 @@
 // deploy, run and rm: each works out a deployment, and applies it.
-#include <algorithm>
-#include <array>
-#include <istream>
 #include <map>
 #include <set>
 
@@ -12,6 +9,7 @@
 #include "resolver/quote.h"
 #include "tools/uc/apply.h"
 #include "tools/uc/commands.h"
+#include "tools/uc/project_files.h"
 #include "tools/uc/run_spec.h"
 
 namespace uc::cli {
@@ -19,32 +17,13 @@ namespace {
 
 using ServiceEntry = v1::ListServicesResponse::Entry;
 
-absl::StatusOr<std::string> ReadInput(Session& session) {
-  constexpr size_t kMaxBytes = 16 << 20;
-  std::istream& in = session.console().in;
-  std::string text;
-  std::array<char, 65536> buffer = {};
-  while (in.read(buffer.data(), buffer.size()).gcount() > 0) {
-    text.append(buffer.data(), in.gcount());
-    if (text.size() > kMaxBytes) {
-      return absl::ResourceExhaustedError("standard input: larger than the limit of 16 MiB");
-    }
-  }
-  if (session.cancellation().cancelled()) return absl::CancelledError("interrupted");
-  return text;
-}
-
 absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand& command) {
-  ComposeOptions options = {.files = command.files,
-                            .working_folder = session.console().working_folder,
-                            .project_name = command.project,
-                            .env_files = command.env_files,
-                            .profiles = command.profiles,
-                            .services = command.services,
-                            .environment = session.console().environment};
-  if (std::find(command.files.begin(), command.files.end(), "-") != command.files.end()) {
-    UC_ASSIGN_OR_RETURN(options.standard_input, ReadInput(session));
-  }
+  UC_ASSIGN_OR_RETURN(const ComposeOptions options,
+                      WithSurroundings(session, {.files = command.files,
+                                                 .project_name = command.project,
+                                                 .env_files = command.env_files,
+                                                 .profiles = command.profiles,
+                                                 .services = command.services}));
   return LoadCompose(options);
 }
 
@@ -92,8 +71,10 @@ absl::StatusOr<ExitCode> Execute(Session& session, const DeployCommand& command)
   UC_ASSIGN_OR_RETURN(ComposeProject project, LoadProject(session, command));
   for (const std::string& warning : project.warnings) session.Warn(warning);
   project.deployment.set_recreate(command.recreate);
-  project.deployment.set_remove_orphans(command.remove_orphans);
+  if (command.remove_orphans) project.deployment.set_remove_orphans(true);
   UC_RETURN_IF_ERROR(session.Connect(project.context).status());
+  UC_RETURN_IF_ERROR(SpareInactiveServices(session, project));
+  UC_RETURN_IF_ERROR(ResolveSecrets(project, session.cancellation()));
   return Apply(session, project.deployment, command.pull);
 }
 
@@ -104,6 +85,10 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RunCommand& command) {
   std::vector<std::string> warnings;
   UC_ASSIGN_OR_RETURN(*deployment.add_services(),
                       SpecOf(command, session.console().environment, warnings));
+  if (!command.caddyfile.empty()) {
+    UC_ASSIGN_OR_RETURN(*deployment.mutable_services(0)->mutable_caddyfile(),
+                        Annotate(ReadSnippet(session.PathOf(command.caddyfile)), "--caddyfile"));
+  }
   for (const std::string& warning : warnings) session.Warn(warning);
   return Apply(session, deployment);
 }

@@ -14,6 +14,9 @@ void AddRun(Syntax parent) {
            "[HOSTNAME:]PORT/http[s], or [IP:]HOST_PORT:PORT[/udp]@host")
       .Commas();
   app.List("-e,--env", "VAR[=VALUE]", run.environment, "VAR alone takes its value from here");
+  app.List("-v,--volume", "[SOURCE:]PATH[:ro]", run.volumes,
+           "A volume's name, or a path on the machine");
+  app.Name("--caddyfile", "FILE", run.caddyfile, "A Caddyfile snippet for the service");
   app.List("-m,--machine", "NAME", run.machines, "Run only on these").Commas();
   app.Text("-u,--user", "USER[:GROUP]", run.user, "The container's user");
   app.Choice("--mode", {"replicated", "global"}, run.mode, "global is one on each machine");

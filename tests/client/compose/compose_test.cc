@@ -1,151 +1,56 @@
-#include "client/compose/compose.h"
-
-#include <google/protobuf/text_format.h>
-
+// Reading a project: its files, variables, merging and errors.
 #include <random>
 
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
-#include "base/files.h"
-#include "client/compose/keys.h"
-#include "tests/base/fakes/testing.h"
+#include "tests/client/compose/fixture.h"
 
 namespace uc::compose {
 namespace {
-
-using ::testing::ElementsAre;
-using ::testing::HasSubstr;
-using ::testing::IsEmpty;
-using ::testing::Not;
-using ::testing::StartsWith;
-using ::uc::testing::StatusIs;
-
-constexpr auto kInvalid = absl::StatusCode::kInvalidArgument;
-
-using Cases = std::vector<std::pair<std::string, std::string>>;
-
-// A file whose service `web` has an image, and then these lines from line 4 on.
-std::string Web(const std::string& lines) {
-  return "services:\n  web:\n    image: app\n    " + absl::StrReplaceAll(lines, {{"\n", "\n    "}});
-}
-
-class ComposeTest : public ::testing::Test {
- protected:
-  ComposeTest() { options_.working_folder = scratch_.path() + "/My Shop"; }
-
-  void Write(const std::string& name, const std::string& text) {
-    scratch_.Write("My Shop/" + name, text);
-  }
-
-  absl::StatusOr<ComposeProject> Load(const std::string& yaml) {
-    Write("compose.yaml", yaml);
-    return LoadCompose(options_);
-  }
-
-  std::string Errors(const std::string& yaml) { return std::string(Load(yaml).status().message()); }
-
-  // `expected` is the one service in text format, without the name `web` and the image `app`.
-  void ExpectWeb(const std::string& yaml, const std::string& expected) {
-    v1::ServiceSpec spec;
-    ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(expected, &spec));
-    spec.set_name("web");
-    spec.mutable_container()->set_image("app");
-    ASSERT_OK_AND_ASSIGN(const ComposeProject project, Load(yaml));
-    ASSERT_EQ(project.deployment.services_size(), 1);
-    EXPECT_EQ(project.deployment.services(0).DebugString(), spec.DebugString()) << yaml;
-  }
-
-  // NAME=value words of the first service, in order; or the errors.
-  std::string Environment(const std::string& yaml) {
-    const auto project = Load(yaml);
-    if (!project.ok()) return project.status().ToString();
-    const auto& variables = project->deployment.services(0).container().environment();
-    std::string text;
-    for (const auto& [name, value] :
-         std::map<std::string, std::string>(variables.begin(), variables.end())) {
-      text += (text.empty() ? "" : " ") + name + "=" + value;
-    }
-    return text;
-  }
-
-  std::vector<std::string> ServiceNames(const std::string& yaml) {
-    const ComposeProject project = Load(yaml).value();
-    std::vector<std::string> names;
-    for (const v1::ServiceSpec& spec : project.deployment.services()) names.push_back(spec.name());
-    return names;
-  }
-
-  uc::testing::ScratchFolder scratch_;
-  ComposeOptions options_;
-};
-
-TEST_F(ComposeTest, EachKeyReachesTheSpec) {
-  for (const auto& [lines, expected] : Cases{
-           {"command: run 'a b'\nentrypoint: []",
-            R"(container { command { values: ["run", "a b"] } entrypoint {} })"},
-           {"command:\nentrypoint: [sleep, 5]",
-            R"(container { entrypoint { values: ["sleep", "5"] } })"},
-           {"user: 1000\nworking_dir: /srv\nprivileged: yes",
-            R"(container { user: "1000" working_dir: "/srv" privileged: true })"},
-           {"pull_policy: always", "pull_policy: PULL_POLICY_ALWAYS"},
-           {"pull_policy: if_not_present", "pull_policy: PULL_POLICY_MISSING"},
-           {"pull_policy: never\nscale: 0", "pull_policy: PULL_POLICY_NEVER replicas: 0"},
-           {"deploy: {mode: replicated, replicas: '3'}", "mode: MODE_REPLICATED replicas: 3"},
-           {"deploy: {mode: global}", "mode: MODE_GLOBAL"},
-           {"healthcheck: {test: ok || no, interval: 1m, timeout: 2s, start_period: 3s, retries: "
-            "4}",
-            R"(container { healthcheck { test: ["CMD-SHELL", "ok || no"] interval { seconds: 60 }
-               timeout { seconds: 2 } start_period { seconds: 3 } retries: 4 } })"},
-           {"healthcheck: {disable: true, test: [CMD, ok]}",
-            R"(container { healthcheck { test: "NONE" } })"},
-           {"cpus: 0.5\nshm_size: 1k\ndeploy: {resources: {limits: {cpus: '0.50', memory: 8M}}}",
-            "container { resources { nano_cpus: 500000000 memory_bytes: 8388608 shm_bytes: 1024 } "
-            "}"},
-           {"ulimits: {nproc: -1, nofile: {soft: 1, hard: 2}}",
-            R"(container { resources { ulimits { key: "nproc" value { soft: -1 hard: -1 } }
-               ulimits { key: "nofile" value { soft: 1 hard: 2 } } } })"},
-           {"x-machines: m1, m2", R"(placement { machines: ["m1", "m2"] })"},
-           {"x-machines: [m3]\nnetworks: {default: {aliases: [www]}}",
-            R"(placement { machines: "m3" } aliases: "www")"},
-           {"x-ports: [a.example.com:8080/http]",
-            R"(ports { protocol: PROTOCOL_HTTP container_port: 8080 hostname: "a.example.com" })"},
-           {"ports: ['90-91:80-81/udp', '90:80/UDP']",
-            R"(ports { protocol: PROTOCOL_UDP published_port: 90 container_port: 80 }
-               ports { protocol: PROTOCOL_UDP published_port: 91 container_port: 81 })"},
-           {"ports: ['[::1]:2:1', {target: 3, published: '4', mode: host}]",
-            R"(ports { protocol: PROTOCOL_TCP mode: MODE_HOST host_address: "::1"
-                       published_port: 2 container_port: 1 }
-               ports { protocol: PROTOCOL_TCP mode: MODE_HOST published_port: 4 container_port: 3 })"},
-           {"expose: [80]\nnetworks: [default]\nvolumes: []\nx-mine: 1", ""},
-       }) {
-    ExpectWeb(Web(lines), expected);
-  }
-}
 
 TEST_F(ComposeTest, EachFaultIsOneErrorWithItsPlace) {
   for (const auto& [lines, expected] : Cases{
            {"comand: x", R"(4:5: unknown key "comand"; did you mean "command"?)"},
            {"deploy: {Replicas: 2}", R"(4:14: unknown key "Replicas"; did you mean "replicas"?)"},
-           {"volumes: [ab:/b]", "4:15: volumes: the volume"},
-           {"networks: [back]", "4:16: networks.back is not supported yet"},
-           {"deploy: {placement: {constraints: [a]}}", "4:14: deploy.placement is not supported"},
+           {"volumes: [ab:/b]", R"(4:15: volumes: "ab" is not declared)"},
+           {"volumes: ['/a:/b:ro:x']", "4:15: volumes: expected [SOURCE:]TARGET"},
+           {"volumes: ['/a:ro']", R"(4:15: volumes: the target "ro" is not absolute)"},
+           {"volumes: ['C:\\a:/b']", R"(4:15: volumes: "C:\\a" is a Windows path)"},
+           {"volumes: [{type: volume, targte: /a}]", R"(4:30: unknown key "targte"; did you mean)"},
+           {"volumes: [/a]\ntmpfs: /a", "5:12: tmpfs: two things are mounted"},
+           {"secrets: [key]", R"(4:15: secrets: "key" is not declared)"},
+           {"depends_on: [wbe]",
+            R"(4:18: depends_on: there is no service "wbe"; did you mean "web"?)"},
+           {"depends_on: [web]", "4:18: depends_on: these form a cycle: web -> web"},
+           {"extends: web", "4:14: extends: goes round in a cycle"},
+           {"extends: base", R"(4:14: extends: this file has no service "base")"},
+           {"network_mode: container:vpn", "4:19: network_mode: containers cannot share"},
+           {"use_api_socket: true", "4:5: use_api_socket is not supported: mount"},
+           {"labels: [uc.project=x]", "4:14: labels.uc.project: labels that start with uc."},
+           {"restart: often", "4:14: restart: expected no, always"},
+           {"stop_signal: SIGTREM", R"(4:5: stop_signal: "SIGTREM" is not a signal)"},
+           {"x-pre_deploy: {user: me}", "4:19: x-pre_deploy: `command` is missing"},
+           {"x-ports: [80/http]\nx-caddy: 'a {}'", "5:5: x-caddy: cannot go with"},
+           {"deploy: {update_config: {failure_action: undo}}",
+            "4:46: deploy.update_config.failure_action: expected rollback or pause"},
+           {"networks: [back]", R"(4:16: networks: "back" is not declared)"},
+           {"deploy: {placement: {constraints: [a]}}",
+            "4:40: deploy.placement.constraints: expected node."},
            {"pull_policy: allways", "4:18: pull_policy: expected always or"},
            {"scale: -1", "4:12: scale: expected a whole number"},
-           {"scale: 1\ndeploy: {replicas: 2}", "5:24: deploy.replicas: the number"},
+           {"scale: 1\ndeploy: {replicas: 2}", "5:24: deploy.replicas: `scale` gives another"},
            {"deploy: {mode: global, replicas: 2}", "4:28: replicas: cannot be set in global mode"},
            {"deploy: 3", "4:13: deploy: expected a mapping"},
            {"healthcheck: {interval: 30}", "4:29: healthcheck.interval: expected a duration"},
-           {"healthcheck: {test: [curl]}", "4:19: healthcheck.test: must be NONE alone"},
+           {"healthcheck: {test: [curl]}", "4:25: healthcheck.test: a list must start"},
            {"mem_limit: 1k", "4:5: memory: the least is"},
-           {"ulimits: {nofile: {soft: 1}}", "4:23: ulimits.nofile: give both"},
+           {"ulimits: {nofile: {soft: 1}}", "4:23: ulimits.nofile: `hard` is missing"},
            {"command: sh -c 'x", "4:14: command: a quote is never closed"},
            {"x-ports: [80/http, 99999/http]", R"(4:24: x-ports: invalid port "99999/http")"},
            {"ports: ['127.0.01:1:1']", R"(4:13: ports: "127.0.01" is not an IP address)"},
            {"ports: ['1-3:1-2']", "4:13: ports: the two ranges differ"},
-           {"ports: ['1-2000:1-2000']", "4:13: ports: more than the limit"},
+           {"ports: ['1-2000:1-2000']", "4:12: ports: more than the limit"},
            {"ports: [{target: '${NO?}'}]", "4:22: the required variable NO"},
            {"environment:\n- A=1\n-", "6:6: environment: expected NAME=value"},
-           {"environment: {A: secret://db}", R"(4:22: environment.A: "A" is a secret://)"},
+           {"environment: {A: secret://db}", R"(4:22: environment.A: "db" is not declared)"},
            {"env_file: gone.env", "4:15: cannot read"},
            {"image: twice", R"(4:5: the key "image" is given twice, first on line 3)"},
            {"user: *nobody", "4:11: no anchor"},
@@ -220,6 +125,8 @@ TEST_F(ComposeTest, NoErrorShowsAnEnvironmentValue) {
            Web("environment:\nPASSWORD: hunter2"),
            Web("enviroment: {A: hunter2}"),
            Web("x-pre_deploy: {environment: [A=hunter2]}"),
+           Web("build: {args: [A=hunter2], contxt: .}"),
+           "configs: {a: {content: hunter2, file: b}}\n" + Web(""),
            std::string("services: {web: {environment: [A=hunter2], image: B}}"),
            "x-a: &a {A: hunter2, B: '${'}\n" + Web("environment: *a"),
        }) {
@@ -231,14 +138,24 @@ TEST_F(ComposeTest, NoErrorShowsAnEnvironmentValue) {
 
 TEST_F(ComposeTest, WarnsWithThePlace) {
   for (const auto& [lines, expected] : Cases{
-           {"environment: {V: 1.10}", "4:22: environment.V: kept as typed"},
+           {"environment: {V: 1.10}", "4:22: environment.V: YAML reads this as a number"},
            {"user: $NOBODY", "4:11: the variable NOBODY is not set"},
            {"command: a && b", "4:14: command: no shell runs this"},
            {"command: a\u00A0b", "4:14: command: holds a no-break space"},
            {"develop: {watch: []}", "4:5: develop is ignored"},
-           {"ports: [3000]", "4:13: ports: published as 3000"},
+           {"ports: [3000]", "4:13: ports: published under the container's own"},
+           {"ports: ['90-99:80']", "4:13: ports: published as 90"},
+           {"network_mode: host\nports: ['80:80']", "5:12: ports: as in Docker, these are ignored"},
+           {"user: 1000", "4:11: user: Docker Compose refuses this; it is text"},
+           {"labels:", "4:12: labels: Docker Compose refuses this; give it a value"},
+           {"volumes: ['/a:/b:r0']",
+            R"(4:15: volumes: as in Docker Compose, the unknown option "r0")"},
+           {"deploy: {placement: {constraints: [node.role == manager]}}",
+            "4:40: deploy.placement.constraints: node.role is ignored"},
+           {"networks: {default: {ipv4_address: 10.0.0.2}}",
+            "4:26: networks.default.ipv4_address is ignored"},
            {"x-port: [80/http]", R"(4:5: "x-port" means nothing to uc; did you mean "x-ports"?)"},
-           {"scale: 010", "4:12: scale: read as 10"},
+           {"scale: 010", "4:12: scale: YAML takes a leading 0 to mean octal, so this is 8"},
        }) {
     ASSERT_OK_AND_ASSIGN(const ComposeProject project, Load(Web(lines)));
     EXPECT_THAT(project.warnings, ElementsAre(StartsWith("compose.yaml:" + expected)));
@@ -247,9 +164,9 @@ TEST_F(ComposeTest, WarnsWithThePlace) {
               IsEmpty());
 }
 
-TEST_F(ComposeTest, ScalarsKeepTheirTypedText) {
+TEST_F(ComposeTest, ScalarsAreReadAsComposeReadsThem) {
   EXPECT_EQ(Environment(Web("environment: {A: 1.10, B: 022, C: NO, D: '', E: 'null'}")),
-            "A=1.10 B=022 C=NO D= E=null");
+            "A=1.1 B=18 C=NO D= E=null");
 }
 
 TEST_F(ComposeTest, VariablesComeFromTheShellThenDotenv) {
@@ -348,6 +265,7 @@ TEST_F(ComposeTest, ProfilesChooseServices) {
   debug: {image: a, profiles: [debug], volumes: [a:/b]}
 )";
   EXPECT_THAT(ServiceNames(yaml), ElementsAre("web"));
+  EXPECT_THAT(Load(yaml)->inactive, ElementsAre("debug", "stats"));
   options_.environment = {{"COMPOSE_PROFILES", "other, observe"}};
   EXPECT_THAT(ServiceNames(yaml), ElementsAre("stats", "web"));
   EXPECT_THAT(
@@ -358,40 +276,69 @@ TEST_F(ComposeTest, ProfilesChooseServices) {
   EXPECT_THAT(Load(yaml), StatusIs(kInvalid, "is not declared"));
 }
 
-TEST_F(ComposeTest, ImportsVolumesAndRollouts) {
-  ExpectWeb("volumes: {data: }\n" +
-                Web("volumes: ['data:/d:ro', /anon, '/etc:/e']\nrestart: on-failure:2\n"
-                    "x-pre_deploy: {command: a b, environment: [A=1]}\n"
-                    "deploy: {update_config: {order: stop-first}}"),
-            R"(container { restart { condition: CONDITION_ON_FAILURE max_attempts: 2 }
-                 mounts { type: TYPE_VOLUME source: "myshop_data" target: "/d" read_only: true
-                          volume { short_name: "data" } }
-                 mounts { type: TYPE_VOLUME target: "/anon" }
-                 mounts { type: TYPE_BIND source: "/etc" target: "/e"
-                          bind { create_host_path: true } } }
-               pre_deploy { command { values: ["a", "b"] } environment { key: "A" value: "1" } }
-               update { order: ORDER_STOP_FIRST })");
+TEST_F(ComposeTest, AnExtendedServiceKeepsItsOwnFolder) {
+  Write("base/vars.env", "FROM=base");
+  Write("base/all.yaml", R"(services:
+  plain: {image: app, env_file: vars.env, build: ., cap_add: [A]}
+  app: {extends: plain, user: me, environment: {A: base, B: base}}
+  unused: {nonsense: 1}
+)");
+  const std::string yaml = R"(services:
+  web:
+    extends: {file: base/all.yaml, service: app}
+    environment: [B=own]
+    user: !reset
+    cap_add: !override [B]
+)";
+  ExpectWeb(yaml, R"(container { cap_add: "B" environment { key: "A" value: "base" }
+      environment { key: "B" value: "own" } environment { key: "FROM" value: "base" } })");
+  EXPECT_EQ(Load(yaml)->builds.at("web").context, options_.working_folder + "/base");
 }
 
-TEST_F(ComposeTest, ANamedServiceBringsWhatItDependsOn) {
-  options_.services = {"web"};
-  const std::string yaml = R"(services:
-  web: {image: a, profiles: [x], depends_on: {job: {condition: service_completed_successfully}}}
-  job: {image: a, depends_on: [db]}
-  db: {image: a}
-  other: {image: a}
-)";
-  EXPECT_THAT(ServiceNames(yaml), ElementsAre("db", "job", "web"));
-  const v1::Deployment deployment = Load(yaml)->deployment;
-  EXPECT_THAT(deployment.if_missing(), ElementsAre("db"));
-  EXPECT_EQ(deployment.services(1).mode(), v1::ServiceSpec::MODE_JOB);
-  EXPECT_FALSE(deployment.whole_project());
+TEST_F(ComposeTest, AnIncludedProjectHasItsOwnFolderAndVariables) {
+  Write(".env", "BOTH=outer");
+  Write("part/.env", "BOTH=inner\nOWN=inner");
+  Write("part/vars.env", "FILE=$OWN");
+  Write("part/compose.yaml",
+        "name: part\n" +
+            Web("env_file: vars.env\nenvironment: [BOTH, OWN, P=$COMPOSE_PROJECT_NAME]"));
+  EXPECT_EQ(
+      Environment("include: [part/compose.yaml]\nservices: {web: {environment: ['X=${OWN:-}']}}"),
+      "BOTH=outer FILE=inner OWN=inner P=myshop X=");
+
+  EXPECT_THAT(Load("include: [gone.yaml]"), StatusIs(kInvalid, "1:11: cannot read"));
+  EXPECT_THAT(Load("include: [oci://example.com/a]"), StatusIs(kInvalid, "local files only"));
+  Write("part/compose.yaml", "include: [../compose.yaml]");
+  EXPECT_THAT(Load("include: [part/compose.yaml]"), StatusIs(kInvalid, "comes to include itself"));
+}
+
+TEST_F(ComposeTest, RefusesIncludesThatMultiply) {
+  for (int i = 0; i < 30; ++i) {
+    Write(absl::StrCat(i, ".yaml"), absl::StrCat("include: [", i + 1, ".yaml, ", i + 1, ".yaml]"));
+  }
+  Write("30.yaml", Web(""));
+  EXPECT_THAT(Load("include: [0.yaml]"), StatusIs(kInvalid, "limit of 500 files"));
+}
+
+TEST_F(ComposeTest, FilesFromWindowsReadLikeCleanOnes) {
+  const auto utf16 = [](const std::u16string& text) {
+    return "\xFF\xFE" + std::string(reinterpret_cast<const char*>(text.data()), 2 * text.size());
+  };
+  Write("mes données/é.env", utf16(u"A=café\r\n"));
+  Write("mes données/base.yaml", utf16(u"services:\r\n  a: {image: a, env_file: é.env}\r\n"));
+  EXPECT_EQ(Environment("\xEF\xBB\xBFservices:\r\n  web:\r\n"
+                        "    extends: {file: mes données/base.yaml, service: a}\r\n"),
+            "A=café");
 }
 
 TEST_F(ComposeTest, ADamagedFileIsReadOrRefusedWithItsName) {
   const std::string clean =
       "x-a: &a {scale: 2, ports: ['1:2', {target: 3}]}\n" +
-      Web("<<: *a\ncommand: \"a 'b'\"\nenvironment:\n  - A=${B:-c}\nulimits: !override {nproc: 1}");
+      Web("<<: *a\ncommand: \"a 'b'\"\nenvironment:\n  - A=${B:-c}\nulimits: !override {nproc: 1}\n"
+          "volumes: ['/a:/b:ro', {type: tmpfs, target: /t}]\nextra_hosts: {a: '::1'}\nlinks: "
+          "['db:x']") +
+      "\n  db: {build: {ssh: [a=b]}, configs: [c]}\n  job: {extends: db, depends_on: [web]}\n"
+      "configs: {c: {content: d}}";
   constexpr absl::string_view kMarks = " \n\t:-[]{}&*!$'\"|#,<0\xC3";
   std::mt19937 random(3);
   options_.files = {"-"};
@@ -403,28 +350,14 @@ TEST_F(ComposeTest, ADamagedFileIsReadOrRefusedWithItsName) {
       text[at] = kMarks[random() % kMarks.size()];
     }
     const auto project = LoadCompose(options_);
+    const auto rendered = RenderCompose(options_, {.json = i % 2 == 0});
+    ASSERT_TRUE(rendered.ok() || absl::StartsWith(rendered.status().message(), "<stdin>:")) << text;
     if (project.ok()) continue;
     ++refused;
     ASSERT_THAT(std::string(project.status().message()), StartsWith("<stdin>:")) << text;
   }
   EXPECT_GT(refused, 0);
   EXPECT_LT(refused, 1500);
-}
-
-void ExpectListed(const Key& section, const std::string& supported, const std::string& refused) {
-  for (const Key* key : KeysOf(section)) {
-    if (key->support == Support::kSection) ExpectListed(*key, supported, refused);
-    if (key->name() == "*") continue;
-    EXPECT_TRUE(absl::StrContains(key->support == Support::kRefused ? refused : supported,
-                                  absl::StrCat("`", key->name(), "`")))
-        << key->path;
-  }
-}
-
-TEST(ComposeManual, ListsEveryKeyOnItsSide) {
-  ASSERT_OK_AND_ASSIGN(const std::string manual, ReadFile(UC_COMPOSE_MANUAL));
-  const std::pair<std::string, std::string> sides = absl::StrSplit(manual, "### Not supported yet");
-  ExpectListed(RootKey(), sides.first, sides.second);
 }
 
 }  // namespace

@@ -199,14 +199,38 @@ TEST(Scalars, CommandsSplitWithNoShell) {
   EXPECT_FALSE(SplitCommand("a \\"));
 }
 
-TEST(Scalars, KnowsWhatComposeRespells) {
-  for (const char* text : {"1.10", "022", "089", "1.0", "1e3", "0x1F", "1_000", "+1", ".5", "True",
-                           "2024-01-01", "1000000.5", "12345678901234567890123"}) {
-    EXPECT_TRUE(ComposeRespells(text)) << text;
+TEST(Scalars, PlainOnesAreSpeltAsComposePassesThemOn) {
+  for (const auto& [text, expected] :
+       Cases<std::string>{{"1.10", "1.1"},
+                          {"022", "18"},
+                          {"089", "89"},
+                          {"1.0", "1"},
+                          {"1e3", "1000"},
+                          {"-0x1F", "-31"},
+                          {"0o17", "15"},
+                          {"1_000", "1000"},
+                          {"+1", "1"},
+                          {".5", "0.5"},
+                          {"True", "true"},
+                          {"1000000.0", "1e+06"},
+                          {"0.00001", "1e-05"},
+                          {"2024-01-01", "2024-01-01 00:00:00 +0000 UTC"},
+                          {"2024-1-2t10:00:00+02:00", "2024-01-02 10:00:00 +0200 +0200"}}) {
+    EXPECT_EQ(ReadPlain(text).spelling, expected);
   }
   for (const char* text : {"0", "-5", "1.5", "8080", "true", "NO", "on", "1.2.3", "12:30", "_1",
-                           "-0", "18446744073709551615", "1e999"}) {
-    EXPECT_FALSE(ComposeRespells(text)) << text;
+                           "-0", "18446744073709551615", "1e999", "2024-02-30", "", "-", "0x"}) {
+    EXPECT_EQ(ReadPlain(text).spelling, text);
+  }
+}
+
+TEST(Scalars, DurationsReadBackAsTheyArePrinted) {
+  EXPECT_EQ(SpellDuration(absl::Seconds(3900)), "1h5m0s");
+  EXPECT_EQ(SpellDuration(absl::Nanoseconds(1500)), "1.5µs");
+  std::mt19937_64 random(4);
+  for (int i = 0; i < 2000; ++i) {
+    const absl::Duration duration = absl::Nanoseconds(random() >> (1 + i % 63));
+    ASSERT_EQ(ParseDuration(SpellDuration(duration)), duration);
   }
 }
 

@@ -1,0 +1,286 @@
+#include "client/compose/canonical.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/runes.h"
+#include "client/compose/merge.h"
+#include "client/compose/scalars.h"
+#include "client/compose/short_syntax.h"
+#include "resolver/quote.h"
+
+namespace uc::compose {
+namespace {
+
+using Kind = Node::Kind;
+using Spelling = std::optional<std::string>;
+
+constexpr size_t kMaxProjectBytes = 128 << 20;
+
+std::string Expectation(const Key& key) {
+  switch (key.type) {
+    case Type::kBool:
+      return "true or false";
+    case Type::kInteger:
+    case Type::kLimit:
+      return key.most < INT32_MAX
+                 ? absl::StrCat("a whole number from ", key.least, " to ", key.most)
+             : key.least < -1 ? "a whole number"
+                              : absl::StrCat("a whole number, ", key.least, " or more");
+    case Type::kNumber:
+      return "a number such as 0.5";
+    case Type::kBytes:
+      return "a size such as 512m or 2g";
+    case Type::kDuration:
+      return "a duration with its unit, such as 30s or 1m30s";
+    case Type::kFileMode:
+      return "a mode such as 0440";
+    default:
+      return key.words.empty() ? "text" : absl::StrJoin(key.words, " or ");
+  }
+}
+
+// What Compose gets from its YAML parser.
+std::string AsYamlReadsIt(const Field& field) {
+  return field->plain ? ReadPlain(field->text).spelling : field->text;
+}
+
+Spelling SpellInteger(const Field& field, const Key& key) {
+  const std::optional<int64_t> value = ParseInteger(AsYamlReadsIt(field));
+  if (!value || *value < key.least || *value > key.most) return std::nullopt;
+  if (ParseInteger(field->text).value_or(*value) != *value) {
+    field.Warn("YAML takes a leading 0 to mean octal, so this is ", *value);
+  }
+  return absl::StrCat(*value);
+}
+
+Spelling SpellFileMode(const Field& field) {
+  const std::optional<int64_t> mode = ParseFileMode(field->text, field->plain);
+  if (!mode) return std::nullopt;
+  if (field->plain && !field->text.starts_with('0')) field.Warn(kDecimalMode);
+  return absl::StrFormat("0%o", *mode);
+}
+
+std::string SpellValue(const Field& field) {
+  std::string text = AsYamlReadsIt(field);
+  // The value is not shown, as it may be a secret.
+  if (text != field->text) {
+    field.Warn("YAML reads this as a number, a date or a boolean and respells it, as it makes 1.1 ",
+               "of 1.10 and 18 of 022; quote it to keep it as typed");
+  }
+  return text;
+}
+
+template <typename T, typename Format>
+Spelling Spell(const std::optional<T>& value, Format format) {
+  return value ? Spelling(format(*value)) : std::nullopt;
+}
+
+Spelling SpellScalar(const Field& field, const Key& key) {
+  const std::string& text = field->text;
+  switch (key.type) {
+    case Type::kValue:
+      return SpellValue(field);
+    case Type::kBool:
+      return Spell(ParseBool(text), [](bool value) { return value ? "true" : "false"; });
+    case Type::kInteger:
+    case Type::kLimit:
+      return SpellInteger(field, key);
+    case Type::kNumber:
+      return Spell(ParseNumber(AsYamlReadsIt(field)), FormatNumber);
+    case Type::kBytes:
+      if (text == "-1") return text;
+      return Spell(ParseBytes(AsYamlReadsIt(field)), [](int64_t n) { return absl::StrCat(n); });
+    case Type::kDuration:
+      return Spell(ParseDuration(text), SpellDuration);
+    case Type::kFileMode:
+      return SpellFileMode(field);
+    default:
+      if (!key.words.empty() && std::ranges::count(key.words, text) == 0) return std::nullopt;
+      return text;
+  }
+}
+
+// Returns whether it fits.
+bool RewriteScalar(Node& node, const Key& key, const Field& field) {
+  if (node.kind != Kind::kScalar) {
+    field.Expected(Expectation(key));
+  } else if (!HasOnlyRunes(node.text)) {
+    field.Error("a variable in it is not UTF-8 text");
+  } else if (Spelling text = SpellScalar(field, key)) {
+    if (key.type == Type::kText && node.plain &&
+        (ReadPlain(node.text).is_json || ReadPlain(node.text).spelling != node.text)) {
+      field.Slip("it is text, so quote it");
+    }
+    node.text = *std::move(text);
+    node.plain = false;
+    if (key.type == Type::kPath) MakeAbsolute(node, *node.context);
+    return true;
+  } else {
+    field.Error("expected ", Expectation(key), ", not ", QuoteInput(node.text));
+  }
+  return false;
+}
+
+void ConcealEnvironments(const Node& node, Diagnostics& diagnostics) {
+  for (const auto& [name, value] : node.entries) {
+    if (name == "environment") Conceal(value, diagnostics);
+    ConcealEnvironments(value, diagnostics);
+  }
+}
+
+void ReportStranger(const std::string& name, Node& value, const Key& section,
+                    Diagnostics& diagnostics) {
+  std::vector<std::string> known;
+  for (const Key& key : section.keys) known.push_back(key.name);
+  const std::string meant = Closest(name, known);
+  ConcealEnvironments(value, diagnostics);
+  if (name.starts_with("x-")) {
+    if (!meant.starts_with("x-")) return;
+    diagnostics.Warn(value.key_position, QuoteInput(name), " means nothing to uc",
+                     Suggestion(name, known));
+    return;
+  }
+  // It may be a variable that slipped out of an environment, even with its value, as in A=b: c.
+  if (meant.empty() || section.Find(meant)->is_private) Conceal(value, diagnostics);
+  std::string hint = Suggestion(name, known);
+  if (absl::StrContains(name, kNoBreakSpace)) {
+    hint = "; it holds a no-break space, as text pasted from the web may";
+  } else if (&section == &RootKey() && (value.Has("image") || value.Has("build"))) {
+    hint = "; a service goes under `services:`";
+  }
+  diagnostics.Error(value.key_position, "unknown key ", QuoteInput(name.substr(0, name.find('='))),
+                    hint);
+  value.kind = Kind::kFaulty;
+}
+
+size_t BytesOf(const Node& node) {
+  size_t bytes = sizeof(Node) + node.text.size();
+  for (const Node& item : node.items) bytes += BytesOf(item);
+  for (const auto& [name, value] : node.entries) bytes += BytesOf(value);
+  return bytes;
+}
+
+void MakeFaulty(Node& node) {
+  node.kind = Kind::kFaulty;
+  node.items.clear();
+  node.entries.clear();
+}
+
+// A service's faults are reported without its name.
+std::string NameOf(const Field& parent, const std::string& name, const Key& key) {
+  return &key == &ServiceKey() ? "" : parent.At(name).name();
+}
+
+}  // namespace
+
+void Canonicalizer::Rewrite(Node& node, const Key& key, const Context& context,
+                            const std::string& name) {
+  node.context = &context;
+  if (key.is_private) Conceal(node, diagnostics_);
+  if (node.tag == Node::Tag::kReset || node.kind == Kind::kNull || node.kind == Kind::kFaulty) {
+    return;
+  }
+  if (!Spend(sizeof(Node) + node.text.size(), node.position)) return MakeFaulty(node);
+  const Field field(node, name, diagnostics_);
+  const int errors_before = diagnostics_.error_count();
+  if (key.expand != nullptr) key.expand(node, field);
+  if (diagnostics_.error_count() > errors_before) {
+    MakeFaulty(node);
+  } else if (key.type == Type::kList) {
+    RewriteList(node, key, field);
+  } else if (key.type == Type::kSection || (key.type == Type::kLimit && node.kind == Kind::kMap)) {
+    RewriteSection(node, key, field);
+  } else if (!RewriteScalar(node, key, field)) {
+    MakeFaulty(node);
+  }
+}
+
+void Canonicalizer::RewriteList(Node& node, const Key& key, const Field& field) {
+  if (node.kind != Kind::kList) {
+    field.Expected("a list");
+    return MakeFaulty(node);
+  }
+  for (Node& item : std::exchange(node.items, {})) {
+    if (item.tag == Node::Tag::kReset) continue;
+    if (item.kind == Kind::kNull || item.kind == Kind::kList) {
+      Field(item, field.name(), diagnostics_).Expected("an item");
+      MakeFaulty(item);
+    }
+    Rewrite(item, key.item(), *node.context, field.name());
+    if (item.kind == Kind::kList) {
+      std::ranges::move(item.items, std::back_inserter(node.items));
+    } else {
+      node.items.push_back(std::move(item));
+    }
+  }
+  if (key.identity != nullptr || (!key.whole && key.item().type != Type::kSection)) {
+    DropRepeats(node, &key);
+  }
+}
+
+void Canonicalizer::RewriteSection(Node& node, const Key& key, const Field& field) {
+  // Only an item of a list has no name, and only its short form gives a list.
+  if (node.kind == Kind::kList && key.name.empty()) {
+    for (Node& item : node.items) Rewrite(item, key, *node.context, field.name());
+    return;
+  }
+  if (node.kind != Kind::kMap) {
+    field.ExpectedMap();
+    return MakeFaulty(node);
+  }
+  for (auto& [name, value] : node.entries) {
+    if (const Key* inner = key.Find(name)) {
+      Rewrite(value, *inner, *node.context, NameOf(field, name, *inner));
+    } else {
+      ReportStranger(name, value, key, diagnostics_);
+    }
+  }
+}
+
+bool Canonicalizer::Admit(const Node& node) {
+  return bytes_ <= kMaxProjectBytes && Spend(BytesOf(node), node.position);
+}
+
+bool Canonicalizer::Spend(size_t bytes, const Position& position) {
+  if (bytes_ > kMaxProjectBytes) return false;
+  bytes_ += bytes;
+  if (bytes_ <= kMaxProjectBytes) return true;
+  diagnostics_.Error(position, "with its ranges, `extends` and `include` expanded, the project is ",
+                     "larger than the limit of 128 MiB");
+  return false;
+}
+
+void Complete(Node& node, const Key& key, const Field& field) {
+  if (node.kind == Kind::kFaulty) return;
+  if (node.kind == Kind::kNull && key.name != "*") {
+    if (!key.nullable && node.context != nullptr)
+      field.Slip("give it a value, or leave the key out");
+    return;
+  }
+  Diagnostics& diagnostics = field.diagnostics();
+  for (Node& item : node.items) Complete(item, key.item(), Field(item, field.name(), diagnostics));
+  for (auto& [name, value] : node.entries) {
+    if (const Key* inner = key.Find(name)) {
+      Complete(value, *inner, Field(value, NameOf(field, name, *inner), diagnostics));
+    }
+  }
+  // What is missing or out of place may follow from a fault that is reported already.
+  if (&key != &ServiceKey() && node.HoldsFault()) return;
+  const int errors_before = diagnostics.error_count();
+  for (const Key& inner : key.keys) {
+    if (inner.required && node.kind == Kind::kMap && !node.Has(inner.name)) {
+      field.Error("`", inner.name, "` is missing");
+    }
+  }
+  if (diagnostics.error_count() == errors_before && key.complete != nullptr) {
+    key.complete(node, field);
+  }
+  if (diagnostics.error_count() > errors_before && &key != &ServiceKey()) MakeFaulty(node);
+}
+
+}  // namespace uc::compose

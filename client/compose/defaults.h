@@ -1,0 +1,26 @@
+// What Compose fills in, and refuses, within one value of the merged files.
+#pragma once
+
+#include "client/compose/field.h"
+
+namespace uc::compose {
+
+void CompleteService(Node& node, const Field& field);
+void CompleteBuild(Node& node, const Field& field);
+void CompleteDeploy(Node& node, const Field& field);
+void CompleteDependency(Node& node, const Field& field);
+void CompleteDeviceRequest(Node& node, const Field& field);
+void CompletePullPolicy(Node& node, const Field& field);
+void CompletePort(Node& node, const Field& field);
+void CompleteMount(Node& node, const Field& field);
+void CompleteSecretGrant(Node& node, const Field& field);
+void CheckHealthTest(Node& node, const Field& field);
+void CheckContainerName(Node& node, const Field& field);
+void SortList(Node& node, const Field& field);
+
+// Of the top-level sections.
+void CompleteVolume(Node& node, const Field& field);
+void CompleteConfig(Node& node, const Field& field);
+void CompleteSecret(Node& node, const Field& field);
+
+}  // namespace uc::compose

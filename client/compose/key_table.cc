@@ -1,0 +1,515 @@
+// docs/compose-keys.md is made from this table, and a test keeps it in step.
+#include <utility>
+
+#include "client/compose/defaults.h"
+#include "client/compose/key_types.h"
+#include "client/compose/lifecycle.h"
+#include "client/compose/merge.h"
+#include "client/compose/mounts.h"
+#include "client/compose/networks.h"
+#include "client/compose/ports.h"
+#include "client/compose/secrets.h"
+#include "client/compose/service.h"
+#include "client/compose/short_syntax.h"
+
+namespace uc::compose {
+namespace {
+
+using namespace key_types;  // NOLINT(google-build-using-namespace): they read as a table.
+
+constexpr char kForWindows[] = "it is for Windows containers";
+constexpr char kOwnAddress[] = "uc gives each container its address; reach a service by its name";
+constexpr char kOneInterface[] = "a container has one interface, whatever its networks";
+constexpr char kOneMesh[] = "every network is a part of the cluster's IPv4 mesh";
+constexpr char kNoModels[] = "run the model's server as a service, and pass its address on";
+
+Key Ulimits() {
+  Key limit =
+      Section("*", {Integer("soft", -1).Required().Kept(), Integer("hard", -1).Required().Kept()});
+  limit.type = Type::kLimit;
+  limit.least = -1;
+  return Section("ulimits", {limit});
+}
+
+Key Hook(Name name, std::vector<Key> more = {}) {
+  more.insert(more.begin(), {Command("command").Required(), Environment("environment"),
+                             Text("user"), Bool("privileged"), Text("working_dir")});
+  return Section(name, std::move(more));
+}
+
+Key Grant() {
+  return Section("", {Text("source").Required(), Text("target"), Text("uid"), Text("gid"),
+                      FileMode("mode")})
+      .Short(ExpandGrant);
+}
+
+Key DeviceRequests(Name name) {
+  return List(name, Section("", {Texts("capabilities"), Integer("count", -1).Short(ExpandCount),
+                                 List("device_ids", Text("")), Text("driver"), Pairs("options")})
+                        .Complete(CompleteDeviceRequest));
+}
+
+Key Build() {
+  return Section("build",
+                 {
+                     Text("context").Short(ExpandBuildContext),
+                     Text("dockerfile"),
+                     Text("dockerfile_inline"),
+                     Text("target"),
+                     Environment("args"),
+                     Pairs("labels"),
+                     Section("additional_contexts", {Text("*").Short(ExpandBuildContext)})
+                         .Short(ExpandPairs),
+                     List("secrets", Grant()),
+                     Texts("ssh").Short(ExpandSshKeys),
+                     Texts("tags"),
+                     Texts("platforms"),
+                     Texts("cache_from"),
+                     Texts("cache_to"),
+                     Texts("entitlements"),
+                     Hosts(),
+                     Ulimits(),
+                     Text("network"),
+                     Text("isolation"),
+                     Value("provenance"),
+                     Value("sbom"),
+                     Bytes("shm_size"),
+                     Bool("no_cache"),
+                     Texts("no_cache_filter").Short(ExpandOneToList).Ignored("use --no-cache"),
+                     Bool("pull"),
+                     Bool("privileged"),
+                 })
+      .Short(ExpandBuild)
+      .Complete(CompleteBuild);
+}
+
+Key RolloutConfig(Name name, const std::string& to) {
+  return Section(name,
+                 {
+                     Count("parallelism").Kept().To(to + ".parallelism"),
+                     Duration("delay").To(to + ".delay"),
+                     Text("order").OneOf({"start-first", "stop-first"}).To(to + ".order"),
+                     Duration("monitor").To(to + ".monitor"),
+                     Text("failure_action").To(to + ".failure_action"),
+                     Number("max_failure_ratio").Ignored("one failed replica fails the rollout"),
+                 });
+}
+
+Key Resources() {
+  return Section(
+      "resources",
+      {
+          Section("limits",
+                  {
+                      Number("cpus").Read(ReadCpus),
+                      Bytes("memory").To("container.resources.memory_bytes"),
+                      Integer("pids", -1).To("container.resources.pids_limit"),
+                  }),
+          Section("reservations",
+                  {
+                      Number("cpus").Read(ReadReservedCpus),
+                      Bytes("memory").To("container.resources.reserved_memory_bytes"),
+                      DeviceRequests("devices").Read(ReadDeviceRequests),
+                      Items("generic_resources",
+                            {Section("discrete_resource_spec", {Text("kind"), Integer("value")})})
+                          .Ignored("ask for GPUs with `gpus`, and choose machines by their labels"),
+                  }),
+      });
+}
+
+Key Deploy() {
+  return Section(
+             "deploy",
+             {
+                 Text("mode").Read(ReadMode).Note("`replicated`, `global` or `replicated-job`"),
+                 Count("replicas").Kept().To("replicas"),
+                 Text("endpoint_mode")
+                     .Read(ReadEndpointMode)
+                     .Note("a name always gives the replicas' addresses, as with `dnsrr`"),
+                 Pairs("labels").Ignored(
+                     "only containers have labels; move them to the service's `labels`"),
+                 RolloutConfig("update_config", "update"),
+                 RolloutConfig("rollback_config", "rollback"),
+                 Resources(),
+                 Section("restart_policy",
+                         {
+                             Text("condition").Read(ReadRestartCondition).Note("beats `restart`"),
+                             Duration("delay").Kept().To("container.restart.delay"),
+                             Count("max_attempts").Kept().To("container.restart.max_attempts"),
+                             Duration("window").Kept().To("container.restart.window"),
+                         }),
+                 Section(
+                     "placement",
+                     {
+                         Texts("constraints")
+                             .Read(ReadConstraints)
+                             .Note("`==` or `!=` on `node.labels.KEY`, `node.hostname`, `node.id`, "
+                                   "`node.platform.os` and `node.platform.arch`"),
+                         Items("preferences", {Text("spread").Required()}).Read(ReadPreferences),
+                         Count("max_replicas_per_node").To("placement.max_replicas_per_machine"),
+                     }),
+             })
+      .Complete(CompleteDeploy);
+}
+
+Key Healthcheck() {
+  return Section("healthcheck",
+                 {
+                     Texts("test")
+                         .Short(ExpandHealthTest)
+                         .Complete(CheckHealthTest)
+                         .Whole()
+                         .To("container.healthcheck.test"),
+                     Duration("interval").Kept().To("container.healthcheck.interval"),
+                     Duration("timeout").Kept().To("container.healthcheck.timeout"),
+                     Duration("start_period").Kept().To("container.healthcheck.start_period"),
+                     Duration("start_interval")
+                         .Kept()
+                         .Ignored("uc itself checks a starting replica at short intervals"),
+                     Count("retries").Kept().To("container.healthcheck.retries"),
+                     Bool("disable").Read(ReadHealthDisable),  // Last, as it cancels the others.
+                 });
+}
+
+Key Port() {
+  return Section("",
+                 {
+                     Integer("target", 1, 65535).Required(),
+                     Value("published"),
+                     Text("host_ip"),
+                     Text("protocol"),
+                     Text("mode"),
+                     Text("name"),
+                     Text("app_protocol"),
+                 })
+      .Short(ExpandPort)
+      .Complete(CompletePort);
+}
+
+Key Mount() {
+  return Section(
+             "",
+             {
+                 Text("type")
+                     .OneOf({"bind", "volume", "tmpfs", "cluster", "npipe", "image"})
+                     .Required()
+                     .Note("`volume`, `bind` or `tmpfs`"),
+                 Text("source"),
+                 Text("target").Required(),
+                 Bool("read_only"),
+                 Text("consistency").Note("has no effect on Linux"),
+                 Section(
+                     "bind",
+                     {
+                         Text("propagation"),
+                         Bool("create_host_path").Kept(),
+                         Text("recursive").OneOf({"enabled", "disabled", "writable", "readonly"}),
+                         Text("selinux").OneOf({"z", "Z"}),
+                     }),
+                 Section("volume", {Pairs("labels"), Bool("nocopy"), Text("subpath")}),
+                 Section("tmpfs",
+                         {Bytes("size"), Integer("mode", 0, 07777).Short(ExpandTmpfsMode)}),
+                 Section("image", {Text("subpath")})
+                     .Refused("copy the files into the service's image"),
+             })
+      .Short(ExpandMount)
+      .Complete(CompleteMount);
+}
+
+Key Attachment() {
+  return Section("*",
+                 {
+                     Texts("aliases").To("aliases").Note("hold on all of the service's networks"),
+                     Text("mac_address").To("container.mac_address"),
+                     Text("ipv4_address").Ignored(kOwnAddress),
+                     Text("ipv6_address").Ignored(kOwnAddress),
+                     Texts("link_local_ips").Ignored(kOwnAddress),
+                     Text("interface_name").Ignored(kOneInterface),
+                     Options("driver_opts").Ignored(kOneInterface),
+                     Integer("priority", INT32_MIN).Ignored(kOneInterface),
+                     Integer("gw_priority", INT32_MIN).Ignored(kOneInterface),
+                 })
+      .Kept();
+}
+
+Key BlockIo() {
+  const auto rates = [](Name name) {
+    return Items(name, {Text("path").Required(), Bytes("rate")});
+  };
+  return Section("blkio_config",
+                 {
+                     Count("weight"),
+                     Items("weight_device", {Text("path").Required(), Count("weight")}),
+                     rates("device_read_bps"),
+                     rates("device_read_iops"),
+                     rates("device_write_bps"),
+                     rates("device_write_iops"),
+                 });
+}
+
+Key Develop() {
+  return Section(
+      "develop",
+      {Items("watch", {
+                          Path("path").Required(),
+                          Text("action")
+                              .OneOf({"rebuild", "sync", "restart", "sync+restart", "sync+exec"})
+                              .Required(),
+                          Text("target"),
+                          Texts("ignore").Short(ExpandOneToList),
+                          Texts("include").Short(ExpandOneToList),
+                          Hook("exec"),
+                          Bool("initial_sync"),
+                      })});
+}
+
+std::vector<Key> ProcessKeys() {
+  return {
+      Section("extends", {Text("service").Required(), Path("file")}).Short(ExpandExtends),
+      Texts("profiles"),
+      Text("image").Read(ReadImage).Note("pinned to a digest at deploy time"),
+      Build(),
+      Text("pull_policy")
+          .Complete(CompletePullPolicy)
+          .Read(ReadPullPolicy)
+          .Note("`daily`, `weekly`, `every_…` and `refresh` count as `always`, with a warning"),
+      Text("pull_refresh_after").Ignored("a pin stays until `pull_policy: always` or --pull"),
+      Text("platform").To("container.platform"),
+      Command("command").To("container.command"),
+      Command("entrypoint").To("container.entrypoint"),
+      Environment("environment").Read(ReadEnvironment),
+      List("env_file",
+           Section("", {Path("path").Required(), Bool("required"), Text("format").OneOf({"raw"})})
+               .Short(ExpandPathItem))
+          .Short(ExpandOneToList)
+          .UniqueBy(PathOfItem),
+      Text("user").To("container.user"),
+      List("group_add", Value("")).To("container.group_add"),
+      Text("working_dir").To("container.working_dir"),
+      Bool("init").Kept().To("container.init"),
+      Bool("tty").To("container.tty"),
+      Bool("stdin_open").To("container.stdin_open"),
+      Pairs("labels").Read(ReadLabels).Note("but for those that start with `uc.`"),
+      List("label_file", Path("")).Short(ExpandOneToList),
+      Pairs("annotations").To("container.annotations"),
+      Section("logging", {Text("driver").To("container.logging.driver"),
+                          Options("options").Private().Read(ReadLoggingOptions)}),
+  };
+}
+
+std::vector<Key> LifecycleKeys() {
+  return {
+      Section("depends_on", {Section("*",
+                                     {
+                                         Text("condition")
+                                             .OneOf({"service_started", "service_healthy",
+                                                     "service_completed_successfully"}),
+                                         Bool("required").Kept(),
+                                         Bool("restart"),
+                                     })
+                                 .Complete(CompleteDependency)})
+          .Short(ExpandDependencies)
+          .Read(ReadDependsOn),
+      Healthcheck(),
+      Text("restart").Read(ReadRestart).Note("without it, a container is always restarted"),
+      Text("stop_signal").To("container.stop_signal"),
+      Duration("stop_grace_period").Kept().To("container.stop_grace_period"),
+      List("post_start", Hook("")).Read(ReadPostStart),
+      List("pre_stop", Hook("")).Read(ReadPreStop),
+      List("pre_start", Hook("", {Text("image"), Bool("per_replica")}))
+          .Refused("write `x-pre_deploy`"),
+      Hook("x-pre_deploy", {Duration("timeout")}).Nullable().Read(ReadPreDeploy),
+      Count("scale").Kept().To("replicas"),
+      List("x-machines", Value("")).Nullable().Short(ExpandOneToList).Read(ReadMachines),
+      Deploy().Nullable(),
+  };
+}
+
+std::vector<Key> LimitKeys() {
+  return {
+      Number("cpus").Read(ReadCpus),
+      Integer("cpu_shares").To("container.resources.cpu_shares"),
+      Integer("cpu_period").To("container.resources.cpu_period"),
+      Integer("cpu_quota", -1).To("container.resources.cpu_quota"),
+      Integer("cpu_rt_period").To("container.resources.cpu_rt_period"),
+      Integer("cpu_rt_runtime", -1).To("container.resources.cpu_rt_runtime"),
+      Text("cpuset").To("container.resources.cpuset"),
+      Bytes("mem_limit").To("container.resources.memory_bytes"),
+      Bytes("mem_reservation").To("container.resources.reserved_memory_bytes"),
+      Bytes("memswap_limit").To("container.resources.memswap_limit"),
+      Bytes("mem_swappiness").To("container.resources.mem_swappiness"),
+      Bytes("shm_size").To("container.resources.shm_bytes"),
+      Bool("oom_kill_disable").To("container.resources.oom_kill_disable"),
+      Integer("oom_score_adj", -1000, 1000).To("container.resources.oom_score_adj"),
+      Integer("pids_limit", -1).To("container.resources.pids_limit"),
+      Ulimits().Read(ReadUlimits),
+      BlockIo().Read(ReadBlockIo),
+      Options("storage_opt").To("container.storage_opt"),
+  };
+}
+
+std::vector<Key> NetworkKeys() {
+  return {
+      Text("network_mode").Read(ReadNetworkMode).Note("`host`, `none` or `bridge`"),
+      Section("networks", {Attachment()}).Short(ExpandNames).Read(ReadNetworks),
+      List("ports", Port()).UniqueBy(BindingOfPort).Read(ReadPorts),
+      List("x-ports", Value("")).Nullable().Read(ReadExtendedPorts),
+      Text("x-caddy").Nullable().Short(ExpandCaddy).Read(ReadCaddy),
+      List("expose", Value("")).Note("has no effect: services reach all of each other's ports"),
+      Text("container_name")
+          .Complete(CheckContainerName)
+          .Read(ReadAlias)
+          .Note("resolves to the service; uc names the containers itself"),
+      Text("hostname").Read(ReadHostname).Note("also resolves to the service"),
+      Text("domainname").To("container.domainname"),
+      Texts("links").Note("an alias resolves in the whole project"),
+      Texts("external_links").Ignored("another project's service is SERVICE.PROJECT.internal"),
+      Texts("dns").Short(ExpandOneToList).To("container.dns"),
+      Texts("dns_search").Short(ExpandOneToList).To("container.dns_search"),
+      Texts("dns_opt").To("container.dns_opt"),
+      Hosts().Read(ReadExtraHosts),
+      Text("mac_address").To("container.mac_address"),
+  };
+}
+
+std::vector<Key> FileKeys() {
+  return {
+      List("volumes", Mount()).UniqueBy(TargetOfItem).Read(ReadVolumes),
+      Texts("tmpfs").Short(ExpandOneToList).Read(ReadTmpfs),
+      Texts("volumes_from").Read(ReadVolumesFrom).Note("a service's named volumes and paths"),
+      List("configs", Grant()).UniqueBy(TargetOfConfig).Read(ReadConfigs),
+      List("secrets", Grant().Complete(CompleteSecretGrant))
+          .UniqueBy(TargetOfSecret)
+          .Read(ReadSecrets),
+      Bool("read_only").To("container.read_only"),
+  };
+}
+
+std::vector<Key> PrivilegeKeys() {
+  return {
+      Bool("privileged").To("container.privileged"),
+      Texts("cap_add").To("container.cap_add"),
+      Texts("cap_drop").To("container.cap_drop"),
+      Texts("security_opt").Read(ReadSecurityOptions),
+      Pairs("sysctls").To("container.sysctls"),
+      List("devices", Section("", {Text("source").Required(), Text("target"), Text("permissions")})
+                          .Short(ExpandDevice))
+          .UniqueBy(TargetOfItem)
+          .Read(ReadDevices),
+      Texts("device_cgroup_rules").To("container.device_cgroup_rules"),
+      DeviceRequests("gpus").Short(ExpandGpus).Read(ReadGpus),
+      Text("ipc").Read(ReadIpc).Note("but not another container's"),
+      Text("pid").Nullable().Read(ReadPid).Note("but not another container's"),
+      Text("uts").To("container.uts"),
+      Text("userns_mode").To("container.userns_mode"),
+      Text("cgroup").OneOf({"host", "private"}).To("container.cgroup"),
+      Text("cgroup_parent").To("container.cgroup_parent"),
+      Text("runtime").To("container.runtime"),
+  };
+}
+
+std::vector<Key> ForeignKeys() {
+  return {
+      Bool("attach").Kept().Ignored("a deploy attaches to no service"),
+      Develop().Nullable().Ignored("it is for `docker compose watch`"),
+      Integer("cpu_count").Ignored(kForWindows),
+      Number("cpu_percent").Ignored(kForWindows),
+      Text("isolation").Ignored(kForWindows),
+      Section("credential_spec", {Text("config"), Text("file"), Text("registry")})
+          .Ignored(kForWindows),
+      Bool("use_api_socket").Refused("mount /var/run/docker.sock under `volumes`"),
+      Section("provider", {Text("type").Required(),
+                           Section("options", {List("*", Value("")).Short(ExpandOneToList)})})
+          .Refused("set that resource up first, and pass its address in `environment`"),
+      Section("models", {Section("*", {Text("endpoint_var"), Text("model_var")}).Kept()})
+          .Short(ExpandNames)
+          .Refused(kNoModels),
+  };
+}
+
+Key Service() {
+  std::vector<Key> keys;
+  for (const auto part :
+       {ProcessKeys, LifecycleKeys, LimitKeys, NetworkKeys, FileKeys, PrivilegeKeys, ForeignKeys}) {
+    for (Key& key : part()) keys.push_back(std::move(key));
+  }
+  return Section("*", std::move(keys)).Complete(CompleteService);
+}
+
+Key Resource(std::vector<Key> keys) {
+  keys.insert(keys.begin(), {Text("name"), Bool("external")});
+  return Section("*", std::move(keys)).Short(ExpandExternal);
+}
+
+Key Network() {
+  return Resource({
+      Text("driver").Note("any but `bridge` and `overlay` is ignored, with a warning"),
+      Bool("attachable").Note("has no effect"),
+      Bool("enable_ipv4").Kept().Note("has no effect"),
+      Bool("enable_ipv6").Kept().Ignored(kOneMesh),
+      Options("driver_opts").Ignored(kOneMesh),
+      Bool("internal").Ignored("its containers can still reach the internet"),
+      Pairs("labels").Ignored("only containers and volumes have labels"),
+      Section("ipam",
+              {
+                  Text("driver"),
+                  Items("config", {Text("subnet"), Text("ip_range"), Text("gateway"),
+                                   Options("aux_addresses")}),
+                  Options("options"),
+              })
+          .Ignored(kOwnAddress),
+  });
+}
+
+Key Content(std::vector<Key> keys) {
+  keys.insert(
+      keys.end(),
+      {
+          Path("file"),
+          Text("environment"),
+          Pairs("labels").Ignored("only containers and volumes have labels"),
+          Text("template_driver").Refused("fill in the values with ${VARIABLES} or beforehand"),
+      });
+  return Resource(std::move(keys));
+}
+
+Key File() {
+  return Section(
+      "",
+      {
+          Text("name"),
+          Text("version").Note("has no effect, as in Compose"),
+          Value("x-context").Nullable().Note("the context to deploy to"),
+          List(
+              "include",
+              Section(
+                  "",
+                  {List("path", Path("").Short(RefuseRemoteFile)).Short(ExpandOneToList).Required(),
+                   List("env_file", Path("")).Short(ExpandOneToList), Path("project_directory")})
+                  .Short(ExpandPathItem))
+              .Note("local files only"),
+          Section("services", {Service()}).Kept(),
+          Section("networks", {Network()}),
+          Section("volumes",
+                  {Resource({Text("driver"), Options("driver_opts").Private(), Pairs("labels")})
+                       .Complete(CompleteVolume)}),
+          Section("configs", {Content({Text("content").Private()}).Complete(CompleteConfig)}),
+          Section("secrets",
+                  {Content({Text("x-command").Private(), Text("driver").Note("only `exec`"),
+                            Options("driver_opts").Private()})
+                       .Complete(CompleteSecret)}),
+          Section("models",
+                  {Section("*", {Text("name"), Text("model").Required(), Integer("context_size"),
+                                 Texts("runtime_flags").Whole()})})
+              .Refused(kNoModels),
+      });
+}
+
+}  // namespace
+
+const Key& RootKey() {
+  static const Key* const kRoot = new Key(File());
+  return *kRoot;
+}
+
+}  // namespace uc::compose

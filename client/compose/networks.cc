@@ -1,0 +1,121 @@
+#include "client/compose/networks.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "resolver/quote.h"
+#include "resolver/validate.h"
+
+namespace uc::compose {
+namespace {
+
+// SERVICE[:ALIAS]
+std::pair<std::string, std::string> SplitLink(const std::string& link) {
+  std::pair<std::string, std::string> parts = absl::StrSplit(link, absl::MaxSplits(':', 1));
+  if (parts.second.empty()) parts.second = parts.first;
+  return parts;
+}
+
+// Whether a name already leads, in the whole project, to another service than `target`.
+bool MeansAnother(const Node& services, const std::string& name, const std::string& target) {
+  if (services.Find(name) != nullptr) return name != target;
+  for (const auto& [unused, service] : services.entries) {
+    for (const std::string& link : service.At("links").Texts()) {
+      const auto [other, alias] = SplitLink(link);
+      if (alias == name && other != target) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void ReadNetworkMode(const Field& field, ServiceDraft& service) {
+  const std::string& mode = field->text;
+  if (mode == "host" || mode == "none") {
+    service.container().set_network_mode(mode);
+  } else if (absl::StrContains(mode, ':')) {
+    field.Error("containers cannot share a network stack, as they are placed and replaced one by ",
+                "one; reach the other service by its name, or run both programs in one container");
+  } else if (!mode.empty() && mode != "bridge" && mode != "default") {
+    field.Error("expected host, none or bridge; a network's name goes under `networks`");
+  }
+}
+
+void ReadNetworks(const Field& field, ServiceDraft& service) {
+  std::set<std::string> names;
+  for (const auto& [key, attachment] : field->entries) {
+    const Field network = service.project().Resource("networks", key);
+    if (network->At("name").IsEmpty()) continue;  // Reported already.
+    // Swarm files ask for the machine's network so.
+    if (network->At("external").IsTrue() && network->At("name").text == "host") {
+      service.container().set_network_mode("host");
+      return;
+    }
+    if (const std::string& driver = network->At("driver").text;
+        !driver.empty() && driver != "bridge" && driver != "overlay" && driver != "default") {
+      network.At("driver").Warn(QuoteInput(driver), " is ignored: every network is a part of the ",
+                                "mesh. For the machine's own, write `network_mode: host`");
+    }
+    names.insert(network->At("name").text);
+  }
+  if (names == std::set<std::string>{service.project().name + "_default"}) return;
+  service.spec.mutable_networks()->Add(names.begin(), names.end());
+}
+
+void ReadEndpointMode(const Field& field, ServiceDraft& /*service*/) {
+  if (field->text == "dnsrr") return;
+  field.Warn("there is no virtual address: the service's name gives its ready replicas' addresses");
+}
+
+void ReadExtraHosts(const Field& field, ServiceDraft& service) {
+  for (std::string entry : field->Texts()) {
+    entry[entry.find('=')] = ':';
+    service.container().add_extra_hosts(entry);
+  }
+}
+
+void ReadAlias(const Field& field, ServiceDraft& service) {
+  const std::string& name = field->text;
+  if (name.empty() || absl::EqualsIgnoreCase(name, service.name) ||
+      std::ranges::count(service.spec.aliases(), name) > 0) {
+    return;
+  }
+  if (service.project().declared.Find(name) != nullptr) {
+    field.Warn(QuoteInput(name), " resolves to the service of that name, not to this one");
+  } else if (const absl::Status valid = ValidateServiceName(name); !valid.ok()) {
+    field.Warn("other containers cannot resolve it: ", valid.message());
+  } else {
+    service.spec.add_aliases(name);
+  }
+}
+
+void ReadHostname(const Field& field, ServiceDraft& service) {
+  service.container().set_hostname(field->text);
+  if (absl::StrContains(field->text, "{{")) {
+    field.Warn("is taken as it is typed: Swarm's templates are not filled in");
+  } else if (service.container().network_mode().empty() && field->text != "localhost") {
+    ReadAlias(field, service);
+  }
+}
+
+void AddLinkAliases(ServiceDraft& service) {
+  Project& project = service.project();
+  for (const auto& [unused, other] : project.declared.entries) {
+    for (const Field& link : Field(other.At("links"), "links", project.diagnostics).Items()) {
+      const auto [target, alias] = SplitLink(link->text);
+      if (target != service.name || alias == target) continue;
+      if (MeansAnother(project.declared, alias, target)) {
+        link.Error("a name holds in the whole project, and ", QuoteInput(alias),
+                   " also means another service; use the name ", target);
+      } else {
+        const Node name = link->Derive(Node::Kind::kScalar, alias);
+        ReadAlias(Field(name, "links", project.diagnostics), service);
+      }
+    }
+  }
+}
+
+}  // namespace uc::compose

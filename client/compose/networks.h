@@ -1,0 +1,18 @@
+// Whom a service can reach, and under which names it is found.
+#pragma once
+
+#include "client/compose/draft.h"
+
+namespace uc::compose {
+
+void ReadNetworkMode(const Field& field, ServiceDraft& service);
+void ReadNetworks(const Field& field, ServiceDraft& service);
+void ReadEndpointMode(const Field& field, ServiceDraft& service);
+void ReadExtraHosts(const Field& field, ServiceDraft& service);
+void ReadAlias(const Field& field, ServiceDraft& service);
+void ReadHostname(const Field& field, ServiceDraft& service);
+
+// Adds the names that other services' `links` give this one.
+void AddLinkAliases(ServiceDraft& service);
+
+}  // namespace uc::compose

@@ -1,0 +1,181 @@
+// The normal form, and the manual's page of keys.
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "client/compose/keys.h"
+#include "tests/client/compose/fixture.h"
+
+namespace uc::compose {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr char kProject[] = R"(version: "3"
+x-note: [1, true, text]
+services:
+  web:
+    build: .
+    command: sh -c 'echo "$$HOME"'
+    environment: [UNSET, "LINES=a\nb ", YES=yes, PORT=22:22, KEY=secret://key]
+    ports: ["127.0.0.1:8080-8081:80-81/udp"]
+    volumes: ["data:/data:ro", /anonymous]
+    links: [db]
+    mem_limit: 8m
+    stop_grace_period: 90s
+    ulimits: {core: 0}
+    configs: [{source: motd, mode: 0440}]
+    deploy: {replicas: 0}
+    x-ports: [80/http]
+  db: {image: db, network_mode: host, privileged: false}
+volumes: {data: , unused: }
+configs: {motd: {content: hi}}
+secrets: {key: {external: true}}
+)";
+
+class RenderTest : public ComposeTest {
+ protected:
+  absl::StatusOr<RenderedCompose> Render(const std::string& yaml,
+                                         const RenderOptions& render = {}) {
+    Write("compose.yaml", yaml);
+    return RenderCompose(options_, render);
+  }
+};
+
+TEST_F(RenderTest, JsonIsComposesNormalForm) {
+  ASSERT_OK_AND_ASSIGN(const RenderedCompose rendered, Render(kProject, {.json = true}));
+  const Json got =
+      Json::parse(absl::StrReplaceAll(rendered.text, {{options_.working_folder, "/shop"}}));
+  EXPECT_EQ(Json::diff(got, Json::parse(R"({
+    "name": "myshop", "x-note": [1, true, "text"],
+    "networks": {"default": {"name": "myshop_default", "ipam": {}}},
+    "volumes": {"data": {"name": "myshop_data"}},
+    "configs": {"motd": {"name": "myshop_motd", "content": "hi"}},
+    "services": {
+      "db": {"command": null, "entrypoint": null, "image": "db", "network_mode": "host"},
+      "web": {
+        "build": {"context": "/shop", "dockerfile": "Dockerfile"},
+        "command": ["sh", "-c", "echo \"$$HOME\""], "entrypoint": null,
+        "configs": [{"source": "motd", "mode": "0440"}],
+        "depends_on": {"db": {"condition": "service_started", "restart": true, "required": true}},
+        "deploy": {"replicas": 0, "resources": {}, "placement": {}},
+        "environment": {"UNSET": null, "LINES": "a\nb ", "YES": "yes", "PORT": "22:22", "KEY": "secret://key"},
+        "links": ["db"], "mem_limit": "8388608", "networks": {"default": null},
+        "ports": [
+          {"mode": "ingress", "host_ip": "127.0.0.1", "target": 80, "published": "8080", "protocol": "udp"},
+          {"mode": "ingress", "host_ip": "127.0.0.1", "target": 81, "published": "8081", "protocol": "udp"}],
+        "stop_grace_period": "1m30s", "ulimits": {"core": {}}, "x-ports": ["80/http"],
+        "volumes": [
+          {"type": "volume", "source": "data", "target": "/data", "read_only": true, "volume": {}},
+          {"type": "volume", "target": "/anonymous", "volume": {}}]}}})"))
+                .dump(),
+            "[]");
+}
+
+TEST_F(RenderTest, YamlReadsBackAsTheSameProject) {
+  const std::string json = Render(kProject, {.json = true}).value().text;
+  const std::string yaml = Render(kProject).value().text;
+  EXPECT_THAT(yaml, StartsWith("name: myshop\nservices:\n"));
+  EXPECT_EQ(Render(yaml, {.json = true}).value().text, json);
+  EXPECT_EQ(Render(yaml).value().text, yaml);
+  ASSERT_OK_AND_ASSIGN(const ComposeProject project, Load(yaml));
+  EXPECT_THAT(project.warnings, IsEmpty());
+}
+
+TEST_F(RenderTest, ItJudgesAsComposeDoesAndNotAsADeploy) {
+  EXPECT_OK(Render(Web("network_mode: container:vpn\nvolumes: ['./gone:/a:ro']")));
+  EXPECT_THAT(Render(Web("user: 1000")), StatusIs(kInvalid, "4:11: user: Docker Compose refuses"));
+}
+
+TEST_F(RenderTest, PinsOnlyTheImagesThatAreNotBuilt) {
+  const auto pin = [](ComposeProject& outline) {
+    for (v1::ServiceSpec& spec : *outline.deployment.mutable_services()) {
+      *spec.mutable_container()->mutable_image() += "@pin";
+    }
+    return absl::OkStatus();
+  };
+  const std::string yaml = Web("build: .") + "\n  same: {image: app}\n  db: {image: db}";
+  const Json services =
+      Json::parse(Render(yaml, {.json = true, .pin = pin}).value().text)["services"];
+  EXPECT_EQ(services["db"]["image"], "db@pin");
+  EXPECT_EQ(services["web"]["image"], "app");
+  EXPECT_EQ(services["same"]["image"], "app");
+}
+
+struct Rows {
+  std::vector<std::string> honoured;
+  std::vector<std::string> others;
+};
+
+void AddRows(const Key& holder, const std::string& prefix, Rows& rows) {
+  for (const Key& key : holder.keys) {
+    const bool named = !key.name.empty() && key.name != "*";
+    const std::string path = named ? prefix + key.name : prefix;
+    if (named && !key.note.empty()) {
+      const char* verdict = key.support == Support::kHonoured  ? "honoured"
+                            : key.support == Support::kIgnored ? "warning"
+                                                               : "refused";
+      rows.others.push_back(absl::StrCat("| `", path, "` | ", verdict, " | ", key.note, " |\n"));
+    } else if (named) {
+      rows.honoured.push_back("`" + path + "`");
+    }
+    if (key.support == Support::kHonoured) AddRows(key, named ? path + "." : prefix, rows);
+  }
+}
+
+std::string Chapter(const std::string& title, const Key& section) {
+  Rows rows;
+  AddRows(section, "", rows);
+  std::ranges::sort(rows.honoured);
+  std::ranges::sort(rows.others);
+  std::string text = "\n## " + title + "\n\n";
+  if (!rows.others.empty())
+    text += "| key | | |\n|---|---|---|\n" + absl::StrJoin(rows.others, "") + "\n";
+  std::string line = "Honoured as they are:";
+  for (const std::string& name : rows.honoured) {
+    if (line.size() + name.size() > 98) text += std::exchange(line, "") + "\n";
+    absl::StrAppend(&line, line.empty() ? "" : " ", name,
+                    &name == &rows.honoured.back() ? "." : ",");
+  }
+  return text + line + "\n";
+}
+
+TEST(SupportPage, IsMadeFromTheTable) {
+  std::string page = R"(# Compose keys
+
+What a deploy does with each key. A *warning* means that it goes on without the key. A key that is
+empty or false asks for nothing, and is never refused. Other `x-` keys are your own. See
+[Compose files](compose.md) for volumes, secrets, ports and the extensions.
+
+<!-- Made from client/compose/key_table.cc: UC_WRITE_DOCS=1 build/tests/compose_test -->
+)";
+  Key top = RootKey();
+  std::string chapters;
+  for (Key& key : top.keys) {
+    if (key.type != Type::kSection || key.support != Support::kHonoured) continue;
+    chapters += Chapter("In `" + key.name + "`", key);
+    key.keys.clear();
+  }
+  page += Chapter("At the top level", top) + chapters;
+  if (std::getenv("UC_WRITE_DOCS") != nullptr) {
+    ASSERT_OK(WriteFileAtomically(UC_SUPPORT_PAGE, page, 0644));
+  }
+  EXPECT_EQ(ReadFile(UC_SUPPORT_PAGE).value_or(""), page);
+}
+
+void ExpectFieldsExist(const Key& key) {
+  const google::protobuf::Descriptor* type = v1::ServiceSpec::descriptor();
+  for (const std::string& name :
+       std::vector<std::string>(absl::StrSplit(key.to, '.', absl::SkipEmpty()))) {
+    ASSERT_NE(type->FindFieldByName(name), nullptr) << key.to;
+    type = type->FindFieldByName(name)->message_type();
+  }
+  for (const Key& inner : key.keys) ExpectFieldsExist(inner);
+}
+
+TEST(KeyTable, NamesOnlyFieldsThatASpecHas) { ExpectFieldsExist(RootKey()); }
+
+}  // namespace
+}  // namespace uc::compose

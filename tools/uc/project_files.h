@@ -1,0 +1,17 @@
+// What the commands that read a Compose project share.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "client/compose/compose.h"
+#include "tools/uc/session.h"
+
+namespace uc::cli {
+
+// Adds the working folder, the environment and, if a file is "-", standard input.
+absl::StatusOr<ComposeOptions> WithSurroundings(Session& session, ComposeOptions options);
+
+// A plan takes every other service of a whole project for an orphan. So where some have an
+// inactive profile, this finds the true orphans, and removes or reports them itself.
+absl::Status SpareInactiveServices(Session& session, ComposeProject& project);
+
+}  // namespace uc::cli
