@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "client/compose/merge.h"
@@ -141,6 +142,20 @@ void CheckContainerName(Node& node, const Field& field) {
   if (!RE2::PartialMatch(node.text, *kName)) {
     field.Error(QuoteInput(node.text), " is not two or more letters, digits and _.-");
   }
+}
+
+// A later file adds to what an earlier one says of the same subnet.
+void CompleteSubnets(Node& node, const Field& /*field*/) {
+  std::map<std::string, size_t> places;
+  for (Node& item : std::exchange(node.items, {})) {
+    const size_t place = places.emplace(item.At("subnet").text, node.items.size()).first->second;
+    if (place == node.items.size()) node.items.emplace_back();
+    Merge(node.items[place], std::move(item), nullptr);
+  }
+}
+
+void DropEmptyItems(Node& node, const Field& /*field*/) {
+  std::erase_if(node.items, [](const Node& item) { return item.IsEmpty(); });
 }
 
 void SortList(Node& node, const Field& /*field*/) {

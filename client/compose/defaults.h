@@ -16,6 +16,8 @@ void CompleteMount(Node& node, const Field& field);
 void CompleteSecretGrant(Node& node, const Field& field);
 void CheckHealthTest(Node& node, const Field& field);
 void CheckContainerName(Node& node, const Field& field);
+void CompleteSubnets(Node& node, const Field& field);
+void DropEmptyItems(Node& node, const Field& field);
 void SortList(Node& node, const Field& field);
 
 // Of the top-level sections.

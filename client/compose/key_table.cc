@@ -364,7 +364,7 @@ std::vector<Key> NetworkKeys() {
       Text("domainname").To("container.domainname"),
       Texts("links").Note("an alias resolves in the whole project"),
       Texts("external_links").Ignored("another project's service is SERVICE.PROJECT.internal"),
-      Texts("dns").Short(ExpandOneToList).To("container.dns"),
+      Texts("dns").Short(ExpandOneToList).Complete(DropEmptyItems).To("container.dns"),
       Texts("dns_search").Short(ExpandOneToList).To("container.dns_search"),
       Texts("dns_opt").To("container.dns_opt"),
       Hosts().Read(ReadExtraHosts),
@@ -454,7 +454,8 @@ Key Network() {
               {
                   Text("driver"),
                   Items("config", {Text("subnet"), Text("ip_range"), Text("gateway"),
-                                   Options("aux_addresses")}),
+                                   Options("aux_addresses")})
+                      .Complete(CompleteSubnets),
                   Options("options"),
               })
           .Ignored(kOwnAddress),

@@ -1,3 +1,5 @@
+#include <google/protobuf/text_format.h>
+
 #include <functional>
 #include <random>
 #include <string>
@@ -5,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/runes.h"
+#include "resolver/dependencies.h"
 #include "resolver/image_reference.h"
 #include "resolver/names.h"
 #include "resolver/port_syntax.h"
@@ -167,6 +170,54 @@ v1::Deployment ResolvedDeployment() {
   }
   *deployment.mutable_services(1)->add_ports() = *ParsePort("a.example.com:80");
   return deployment;
+}
+
+// The first service is `web`, and these are merged into it.
+absl::Status ValidateWith(const std::string& fields) {
+  v1::Deployment deployment = ResolvedDeployment();
+  EXPECT_TRUE(
+      google::protobuf::TextFormat::MergeFromString(fields, deployment.mutable_services(0)));
+  return ValidateResolved(deployment);
+}
+
+TEST(Validate, RefusesWhatADaemonCouldNotActOn) {
+  for (const auto& [fields, reason] : Pairs{
+           {"depends_on { service: 'web' }", "cycle: web -> web"},
+           {"depends_on { service: 'Mail_Worker.2' condition: CONDITION_COMPLETED }", "not a job"},
+           {"mode: MODE_JOB", "cannot be set for a job"},
+           {"rollback { failure_action: FAILURE_ACTION_ROLLBACK }", "never undone"},
+           {"update { delay { seconds: -1 } }", "update_config.delay"},
+           {"pre_deploy { user: 'a' }", "`command` is missing"},
+           {"ports { protocol: PROTOCOL_HTTP mode: MODE_SNIPPET }", "no x-caddy"},
+           {"placement { constraints { value: 'a' } }", "names no label"},
+           {"container { mounts { target: '/a' } }", "the type must be"},
+           {"container { mounts { type: TYPE_VOLUME source: '../a' target: '/a' } }",
+            "volume name"},
+           {"container { mounts { type: TYPE_VOLUME target: '/a' volume { subpath: 'b/../..' } } }",
+            "leaves its volume"},
+           {"container { mounts { type: TYPE_BIND source: 'a' target: '/a' } }", "not absolute"},
+           {"container { mounts { type: TYPE_TMPFS target: '/a/..' } }", "mounted at /"},
+           {"container { mounts { type: TYPE_FILES target: '/a' } }", "are missing"},
+           {"container { mounts { type: TYPE_TMPFS target: '/a/' } files { name: 'a' target: '/a' "
+            "} }",
+            "two things"},
+           {"container { files { name: '..' target: '/a' } }", "invalid name"},
+           {"container { secret_environment { key: 'A' value: 'a/b' } }", "invalid name"},
+           {"container { extra_hosts: 'a:nowhere' }", "not an IP address"},
+           {"container { network_mode: 'container:a' }", "expected host or none"},
+           {"container { resources { memswap_limit: 9 } }", "needs a memory limit"}}) {
+    EXPECT_THAT(ValidateWith(fields), StatusIs(kInvalid, reason)) << fields;
+  }
+  EXPECT_OK(
+      ValidateWith("depends_on { service: 'elsewhere' } caddyfile: 'a {}' "
+                   "ports { protocol: PROTOCOL_HTTPS mode: MODE_SNIPPET hostname: '*.a.b' }"));
+}
+
+TEST(Dependencies, ACycleIsNamedWithoutTheWayToIt) {
+  EXPECT_THAT(FindCycle({{"a", {"b"}}, {"b", {"gone", "c"}}, {"c", {"b"}}}),
+              ::testing::ElementsAre("b", "c", "b"));
+  EXPECT_THAT(FindCycle({{"a", {"b", "c"}}, {"b", {"d"}}, {"c", {"d"}}, {"d", {}}}),
+              ::testing::IsEmpty());
 }
 
 TEST(Validate, NamesTheServiceAndTheField) {

@@ -61,7 +61,7 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
            R"(container { labels { key: "a" value: "b" } sysctls { key: "c" value: "1" } init: false
                cap_drop: "ALL" pid: "host"
                logging { driver: "local" options { key: "max-file" value: "3" } } })"},
-          {"dns: 10.0.0.1\nextra_hosts: {a: '[::1]', b: host-gateway}\nhostname: "
+          {"dns: [10.0.0.1, '']\nextra_hosts: {a: '[::1]', b: host-gateway}\nhostname: "
            "box\ncontainer_name: shop-web",
            R"(container { dns: "10.0.0.1" extra_hosts: ["a:::1", "b:host-gateway"] hostname: "box" }
                aliases: ["shop-web", "box"])"},

@@ -118,7 +118,7 @@ void AddRows(const Key& holder, const std::string& prefix, Rows& rows) {
                             : key.support == Support::kIgnored ? "warning"
                                                                : "refused";
       rows.others.push_back(absl::StrCat("| `", path, "` | ", verdict, " | ", key.note, " |\n"));
-    } else if (named) {
+    } else if (named && prefix.empty()) {
       rows.honoured.push_back("`" + path + "`");
     }
     if (key.support == Support::kHonoured) AddRows(key, named ? path + "." : prefix, rows);
@@ -133,7 +133,7 @@ std::string Chapter(const std::string& title, const Key& section) {
   std::string text = "\n## " + title + "\n\n";
   if (!rows.others.empty())
     text += "| key | | |\n|---|---|---|\n" + absl::StrJoin(rows.others, "") + "\n";
-  std::string line = "Honoured as they are:";
+  std::string line = "Also honoured, with any keys inside them that no table names:";
   for (const std::string& name : rows.honoured) {
     if (line.size() + name.size() > 98) text += std::exchange(line, "") + "\n";
     absl::StrAppend(&line, line.empty() ? "" : " ", name,

@@ -34,7 +34,7 @@ TEST_F(Cli, BadUsageExitsWithTwo) {
            {"ls -o yaml", "not one of text, json"},
            {"rm", "SERVICE is required"},
            {"run", "IMAGE is required"},
-           {"run -v a:/b app:1", "unknown flag -v"},
+           {"run -w /b app:1", "unknown flag -w"},
            {"run --replicas -1 app:1", "not a whole number"},
            {"run app:1 -y", "-y comes after the image"}}) {
     EXPECT_EQ(Uc(line), 2) << line;
@@ -52,6 +52,10 @@ TEST_F(Cli, BadInputIsOneErrorAndChangesNothing) {
            {"run -y -p 80/htp app:1", "--publish: invalid port"},
            {"run -y --memory 1x app:1", "--memory"},
            {"run -y --cpu -1 app:1", "--cpu"},
+           {"run -y -v ./here:/a app:1", "local files need a Compose file"},
+           {"run -y -v data:/a:r0 app:1", "the options are ro"},
+           {"run -y -v data app:1", "an absolute PATH"},
+           {"run -y --caddyfile gone app:1", "--caddyfile"},
            {"run -y --ulimit nofile app:1", "--ulimit"},
            {"run -y --mode global --replicas 2 app:1", "global mode"},
            {"rm -y web", "there is no service \"web\""},

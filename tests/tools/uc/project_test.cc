@@ -1,0 +1,57 @@
+// The commands' side of Compose projects.
+#include "tests/tools/uc/cli_fixture.h"
+
+namespace uc::cli {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+TEST_F(Cli, ConfigNeedsAClusterOnlyToPin) {
+  input_ = "name: shop\nservices: {web: {image: 'app:1', environment: {V: 1.10}}}";
+  EXPECT_EQ(Json("config -f - --format json --resolve-image-digests")["services"]["web"]["image"],
+            "app:1@" + testing::Digest('1'));
+  daemon_.Stop();
+  EXPECT_EQ(Uc("config -f -"), 0);
+  EXPECT_THAT(out_, HasSubstr("    environment:\n      V: \"1.1\"\n"));
+  EXPECT_THAT(err_, HasSubstr("<stdin>:2:51: environment.V: YAML reads this as a number"));
+  input_ = "services: {web: {imagee: a}}";
+  EXPECT_EQ(Uc("config -f -"), 1);
+  EXPECT_THAT(out_, IsEmpty());
+}
+
+TEST_F(Cli, AServiceOfAnInactiveProfileIsNoOrphan) {
+  const std::string start =
+      "name: shop\nservices:\n  web: {image: 'app:1'}\n"
+      "  debug: {image: 'app:1', profiles: [debug]}\n";
+  folder_.Write("compose.yaml", start + "  old: {image: 'app:1'}");
+  ASSERT_EQ(Uc("deploy -y -p debug"), 0) << err_;
+  folder_.Write("compose.yaml", start);
+  ASSERT_EQ(Uc("deploy -y"), 0);
+  EXPECT_THAT(err_, HasSubstr("old is not in the project's files"));
+  ASSERT_EQ(Uc("deploy -y --remove-orphans"), 0);
+  EXPECT_THAT(Deployed().remove(), ElementsAre("old"));
+  EXPECT_FALSE(Deployed().remove_orphans());
+}
+
+TEST_F(Cli, RunTakesVolumesAndASnippet) {
+  folder_.Write("Caddyfile", "a.example.com {\r\n}\r\n");
+  ASSERT_EQ(Uc("run -y -v data:/a:ro,volume-nocopy -v /srv:/b -v /c --caddyfile Caddyfile app:1"),
+            0)
+      << err_;
+  const v1::ServiceSpec& spec = Deployed().services(0);
+  EXPECT_EQ(spec.caddyfile(), "a.example.com {\n}");
+  std::vector<std::string> mounts;
+  for (const v1::Mount& mount : spec.container().mounts())
+    mounts.push_back(mount.ShortDebugString());
+  EXPECT_THAT(
+      mounts,
+      ElementsAre(
+          R"(type: TYPE_VOLUME source: "data" target: "/a" read_only: true volume { no_copy: true })",
+          R"(type: TYPE_BIND source: "/srv" target: "/b" bind { create_host_path: true })",
+          R"(type: TYPE_VOLUME target: "/c")"));
+}
+
+}  // namespace
+}  // namespace uc::cli
