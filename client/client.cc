@@ -14,6 +14,7 @@
 #include "proto/rpc/rpc.h"
 #include "uc/v1/admin.grpc.pb.h"
 #include "uc/v1/cluster.grpc.pb.h"
+#include "uc/v1/ingress.grpc.pb.h"
 #include "uc/v1/setup.grpc.pb.h"
 
 namespace uc {
@@ -262,6 +263,12 @@ absl::StatusOr<v1::Machine> Client::Rejoin(const std::string& machine,
 
 absl::StatusOr<v1::GetBackupResponse> Client::GetBackup(const Cancellation& cancellation) {
   return Call(*links_, &AdminStub::GetBackup, v1::GetBackupRequest(), cancellation, kSetupTimeout);
+}
+
+absl::StatusOr<v1::ConfigureIngressResponse> Client::ConfigureIngress(
+    const v1::ConfigureIngressRequest& request, const Cancellation& cancellation) {
+  return Call(*links_, &v1::IngressAdmin::Stub::ConfigureIngress, request, cancellation,
+              kSetupTimeout);
 }
 
 absl::StatusOr<v1::DescribeResponse> Client::Describe(const v1::MachineOptions& options,

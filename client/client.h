@@ -19,6 +19,11 @@
 
 namespace uc {
 
+namespace v1 {
+class ConfigureIngressRequest;
+class ConfigureIngressResponse;
+}  // namespace v1
+
 class Links;
 
 struct ClientOptions {
@@ -137,6 +142,11 @@ class Client {
   absl::StatusOr<v1::Machine> Rejoin(const std::string& machine,
                                      const Cancellation& cancellation = Cancellation::Never());
   absl::StatusOr<v1::GetBackupResponse> GetBackup(
+      const Cancellation& cancellation = Cancellation::Never());
+
+  // Its messages are in uc/v1/ingress.pb.h.
+  absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
+      const v1::ConfigureIngressRequest& request,
       const Cancellation& cancellation = Cancellation::Never());
 
   absl::StatusOr<v1::DescribeResponse> Describe(const v1::MachineOptions& options,

@@ -135,6 +135,15 @@ absl::Status Expand(v1::ServiceSpec& spec, const std::string& project, const std
 
 }  // namespace
 
+bool IsPrivateHostname(absl::string_view hostname) {
+  const size_t dot = hostname.rfind('.');
+  const auto endings = {"alt",         "arpa",      "corp",    "example", "home",
+                        "internal",    "intranet",  "invalid", "lan",     "local",
+                        "localdomain", "localhost", "private", "test"};
+  return dot == absl::string_view::npos ||
+         std::find(endings.begin(), endings.end(), hostname.substr(dot + 1)) != endings.end();
+}
+
 absl::Status ExpandHostnames(v1::Deployment& deployment, const v1::ResolveContext& context,
                              std::vector<v1::Notice>& notices) {
   Holders holders = FindHolders(deployment, context);

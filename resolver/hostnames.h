@@ -13,4 +13,7 @@ namespace uc {
 absl::Status ExpandHostnames(v1::Deployment& deployment, const v1::ResolveContext& context,
                              std::vector<v1::Notice>& notices);
 
+// Whether no public authority would issue a certificate for it.
+bool IsPrivateHostname(absl::string_view hostname);
+
 }  // namespace uc

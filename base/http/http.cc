@@ -72,6 +72,11 @@ void Configure(Transfer& transfer) {
   if (!request.unix_socket.empty()) {
     curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request.unix_socket.c_str());
   }
+  if (!request.trusted_roots.empty()) {
+    curl_blob roots = {const_cast<char*>(request.trusted_roots.data()),
+                       request.trusted_roots.size(), CURL_BLOB_COPY};
+    curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &roots);
+  }
   if (request.timeout != absl::InfiniteDuration()) {
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS,
                      std::max<long>(1, absl::ToInt64Milliseconds(request.timeout)));

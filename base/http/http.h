@@ -27,6 +27,8 @@ struct HttpRequest {
   std::function<absl::Status(absl::string_view)> body_sink;
   absl::Duration timeout = absl::Seconds(30);
   const Cancellation* cancellation = &Cancellation::Never();
+  // In PEM. If set, the server's certificate is checked against these in place of the system's.
+  std::string trusted_roots;
 };
 
 struct HttpResponse {

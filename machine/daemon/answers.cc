@@ -167,6 +167,12 @@ absl::StatusOr<v1::Answer> AnswerQuery(Member& member, const v1::Query& query) {
       return give(answer.mutable_measure_latency(), MeasureLatency(member));
     case v1::Query::kReadLog:
       return give(answer.mutable_read_log(), ReadLog(member.folders(), query.read_log()));
+    case v1::Query::kCheckSnippets:
+      return give(answer.mutable_check_snippets(),
+                  member.traffic().CheckSnippets(query.check_snippets()));
+    case v1::Query::kInspectIngress:
+      return give(answer.mutable_inspect_ingress(),
+                  member.traffic().InspectIngress(query.inspect_ingress()));
     case v1::Query::kInspectStore:
       return give(answer.mutable_inspect_store(), InspectStore(member));
     default:

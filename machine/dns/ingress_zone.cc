@@ -4,15 +4,19 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "base/crypto.h"
 
 namespace uc {
 namespace {
 
 constexpr absl::string_view kZone = "._uc";
 constexpr absl::string_view kBackendZone = ".a._uc";
+constexpr absl::string_view kDetourMark = ".v";
+constexpr size_t kPoolDigits = 24;
 constexpr uint16_t kHttpPort = 80;
 constexpr uint16_t kHttpsPort = 443;
 
@@ -36,8 +40,21 @@ std::string SiteQuestion(bool https, uint16_t port, absl::string_view hostname) 
   return absl::StrCat(hostname, https ? ".s" : ".h", port, kZone);
 }
 
-std::string CertificateQuestion(absl::string_view hostname) {
-  return absl::StrCat(hostname, ".cert", kZone);
+std::string DetourQuestion(bool https, uint16_t port, absl::string_view hostname) {
+  return absl::StrCat(hostname, kDetourMark, SiteQuestion(https, port, "").substr(1));
+}
+
+std::string PoolName(const std::string& project, const std::string& service) {
+  return absl::StrCat("x", Sha256Hex(absl::StrCat(project, "/", service)).substr(0, kPoolDigits),
+                      kPoolZone);
+}
+
+bool IsPoolName(absl::string_view name) {
+  return absl::ConsumeSuffix(&name, kPoolZone) && name.size() == 1 + kPoolDigits;
+}
+
+std::string PoolQuestion(absl::string_view pool, absl::string_view port) {
+  return absl::StrCat("p", port, ".", pool);
 }
 
 std::string BackendName(Ipv4Address address) {
@@ -50,13 +67,19 @@ IngressZone::IngressZone(const RoutingTable& routes) {
   // Plain sites come first in the table, so one that exists keeps its place from a redirect.
   for (const auto& [site, backends] : routes.sites) {
     const std::string hostname = absl::AsciiStrToLower(site.hostname);
-    entries_[SiteQuestion(site.https, site.port, hostname)].backends =
-        backends.empty() ? std::vector{kNoReplicaBackend} : backends;
+    const std::string question = SiteQuestion(site.https, site.port, hostname);
+    entries_[question].backends = backends.empty() ? std::vector{kNoReplicaBackend} : backends;
+    if (!backends.empty()) pools_[PoolName("", question)].backends = backends;
     if (!site.https) continue;
-    entries_[CertificateQuestion(hostname)].backends = {kAllowedBackend};
     const bool has_usual_port = routes.sites.contains({true, kHttpsPort, site.hostname});
     entries_.try_emplace(SiteQuestion(false, kHttpPort, hostname),
                          Entry{{RedirectBackend(has_usual_port ? kHttpsPort : site.port)}});
+  }
+  for (const auto& [project, names] : routes.names) {
+    for (const auto& [name, members] : names) {
+      std::vector<Backend>& pool = pools_[PoolName(project, name)].backends;
+      for (const RoutingTable::Member& member : members) pool.push_back({member.address});
+    }
   }
 }
 
@@ -64,22 +87,53 @@ std::optional<DnsAnswer> IngressZone::Resolve(const DnsQuestion& question, Ipv4A
   absl::string_view name = question.name;
   if (!IsInIngressZone(name)) return DnsAnswer{.code = DnsCode::kNoSuchName};
   if (absl::ConsumeSuffix(&name, kBackendZone)) return AddressOfBackend(name, question.type);
+  if (question.type == DnsType::kSrv) return AnswerForSite(question.name);
+  if (question.type != DnsType::kA) return DnsAnswer();
+  if (absl::EndsWith(name, kDetourZone)) return DnsAnswer{.addresses = {kAgreeingBackend.address}};
+  return AnswerForPool(name);
+}
+
+std::vector<Backend> IngressZone::TakeTurn(const std::vector<Backend>& backends, size_t& next) {
+  std::vector<Backend> chosen(std::min(backends.size(), kMaxBackendsPerAnswer));
+  for (Backend& backend : chosen) backend = backends[next++ % backends.size()];
+  return chosen;
+}
+
+DnsAnswer IngressZone::AnswerForPool(absl::string_view name) {
+  const size_t dot = name.find('.');
+  const auto pool = pools_.find(std::string(name.substr(dot + 1)));
+  uint32_t port = 0;
+  if (pool == pools_.end() || !absl::SimpleAtoi(name.substr(1, dot - 1), &port)) return {};
+  std::vector<Backend> backends = pool->second.backends;
+  std::erase_if(backends, [&](const Backend& one) { return one.port != 0 && one.port != port; });
   DnsAnswer answer;
-  if (question.type != DnsType::kSrv) return answer;
-  for (const Backend& backend : BackendsFor(question.name)) {
-    answer.services.push_back({BackendName(backend.address), backend.port});
+  for (const Backend& backend : TakeTurn(backends, pool->second.next)) {
+    answer.addresses.push_back(backend.address);
   }
   return answer;
 }
 
-std::vector<Backend> IngressZone::BackendsFor(const std::string& name) {
+DnsAnswer IngressZone::AnswerForSite(std::string name) {
+  const size_t listener = name.size() - WithoutHostname(name).size();
+  const bool detour = absl::StartsWith(name.substr(listener), kDetourMark);
+  if (detour) name.erase(listener + 1, 1);
   auto found = entries_.find(name);
   if (found == entries_.end()) found = entries_.find(WithoutHostname(name));
-  if (found == entries_.end()) return {kNotFoundBackend};
-  Entry& entry = found->second;
-  std::vector<Backend> chosen(std::min(entry.backends.size(), kMaxBackendsPerAnswer));
-  for (Backend& backend : chosen) backend = entry.backends[entry.next++ % entry.backends.size()];
-  return chosen;
+  const std::vector<Backend> backends = found == entries_.end()
+                                            ? std::vector{kNotFoundBackend}
+                                            : TakeTurn(found->second.backends, found->second.next);
+  DnsAnswer answer;
+  if (const std::string pool = detour && found != entries_.end() ? PoolName("", found->first) : "";
+      pools_.contains(pool)) {
+    answer.services.push_back(
+        {absl::StrCat(PoolQuestion(pool, absl::StrCat(backends.back().port)), kDetourZone),
+         kAgreeingBackend.port});
+    return answer;
+  }
+  for (const Backend& backend : backends) {
+    answer.services.push_back({BackendName(backend.address), backend.port});
+  }
+  return answer;
 }
 
 }  // namespace uc

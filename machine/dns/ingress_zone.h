@@ -26,9 +26,9 @@ inline constexpr char kUnusableHostname[] = "_";
 inline constexpr uint16_t kLoopbackPort = 1019;
 inline constexpr Backend kNotFoundBackend = {{0x7fd20001}, kLoopbackPort};
 inline constexpr Backend kNoReplicaBackend = {{0x7fd20002}, kLoopbackPort};
-inline constexpr Backend kAllowedBackend = {{0x7fd20003}, kLoopbackPort};
-// Where Caddy asks whether a name may have a certificate.
-inline constexpr Backend kCertificateGate = {{0x7fd20004}, kLoopbackPort};
+inline constexpr Backend kAgreeingBackend = {{0x7fd20003}, kLoopbackPort};
+// Where Caddy fetches the certificate for a handshake.
+inline constexpr Backend kCertificateServer = {{0x7fd20004}, kLoopbackPort};
 
 constexpr Backend RedirectBackend(uint16_t https_port) {
   return {{0x7fd30000U | https_port}, kLoopbackPort};
@@ -37,8 +37,21 @@ constexpr Backend RedirectBackend(uint16_t https_port) {
 // The SRV name whose answer serves a request for `hostname` on a listener.
 std::string SiteQuestion(bool https, uint16_t port, absl::string_view hostname);
 
-// The SRV name whose answer is kAllowedBackend if `hostname` has an HTTPS site.
-std::string CertificateQuestion(absl::string_view hostname);
+// A pool is the addresses of a service, or of a site. They suit each of Caddy's transports, where
+// only one can look up the target of an SRV answer.
+inline constexpr absl::string_view kPoolZone = ".pool._uc";
+
+// `service` is a name or an alias, in lower case.
+std::string PoolName(const std::string& project, const std::string& service);
+bool IsPoolName(absl::string_view name);
+
+// The A name whose answer is those of the pool that have `port`. Caddy keeps answers by name alone.
+std::string PoolQuestion(absl::string_view pool, absl::string_view port);
+
+// As SiteQuestion, but where the site has replicas the answer is kAgreeingBackend, under the name
+// PoolQuestion(pool, port) + kDetourZone. So Caddy learns a port and a pool.
+std::string DetourQuestion(bool https, uint16_t port, absl::string_view hostname);
+inline constexpr absl::string_view kDetourZone = ".via._uc";
 
 // The target in an SRV answer that stands for `address`.
 std::string BackendName(Ipv4Address address);
@@ -61,10 +74,14 @@ class IngressZone final : public Zone {
     size_t next = 0;
   };
 
-  std::vector<Backend> BackendsFor(const std::string& name);
+  static std::vector<Backend> TakeTurn(const std::vector<Backend>& backends, size_t& next);
+  DnsAnswer AnswerForPool(absl::string_view name);
+  DnsAnswer AnswerForSite(std::string name);
 
   // By SRV name.
   std::map<std::string, Entry> entries_;
+  // By name.
+  std::map<std::string, Entry> pools_;
 };
 
 }  // namespace uc

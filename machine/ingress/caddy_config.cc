@@ -1,32 +1,17 @@
 #include "machine/ingress/caddy_config.h"
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "machine/dns/ingress_zone.h"
-#include "machine/mesh/mesh.h"
+#include "machine/ingress/caddy_json.h"
 
 namespace uc {
 namespace {
 
-using Json = nlohmann::json;
-
-constexpr uint16_t kHttpPort = 80;
-constexpr uint16_t kHttpsPort = 443;
-constexpr char kPublicServerPrefix[] = "port-";
 constexpr char kHostname[] = "{uc_hostname}";
-
-std::string AddressOf(const Backend& backend) {
-  return absl::StrCat(backend.address.ToString(), ":", backend.port);
-}
-
-Json ListOf(const Json& item) { return Json::array({item}); }
-
-Json Resolver(Ipv4Address dns_address) {
-  return {{"addresses", ListOf("udp/" + AddressOf({dns_address, kIngressDnsPort}))}};
-}
 
 // Sets kHostname from the visitor's text, if that is a name that can be looked up.
 Json ReadHostname(const std::string& source) {
@@ -42,27 +27,65 @@ Json ReadHostname(const std::string& source) {
           {"defaults", ListOf(kUnusableHostname)}};
 }
 
-// SRV and not A: an answer carries ports, and Caddy caps only the SRV cache (at 100 names), which
-// matters when visitors choose the names.
-Json ProxyTo(const std::string& question, Ipv4Address dns_address) {
+Json Proxy(const Json& upstreams, const Json& transport) {
   return {{"handler", "reverse_proxy"},
-          {"dynamic_upstreams",
-           {{"source", "srv"},
-            {"name", question + "."},
-            {"refresh", absl::FormatDuration(kUpstreamRefresh)},
-            {"resolver", Resolver(dns_address)}}},
+          {"dynamic_upstreams", upstreams},
           // A failed dial is tried again for any request, a later failure only for GET.
           {"load_balancing",
            {{"selection_policy", {{"policy", "round_robin"}}},
             {"retries", 20},
             {"try_duration", "20s"},
             {"try_interval", "25ms"}}},
-          {"transport",
-           {{"protocol", "http"},
-            {"dial_timeout", "1s"},
-            {"keep_alive",
-             {{"probe_interval", "3s"}, {"max_idle_conns_per_host", 128}, {"idle_timeout", "2m"}}},
-            {"resolver", Resolver(dns_address)}}}};
+          {"transport", transport}};
+}
+
+// SRV and not A: an answer carries ports, and Caddy caps only the SRV cache (at 100 names), which
+// matters when visitors choose the names.
+Json ProxyTo(const std::string& question, Ipv4Address dns_address) {
+  return Proxy(
+      LookUp("srv", question, dns_address),
+      {{"protocol", "http"},
+       {"dial_timeout", "1s"},
+       {"keep_alive",
+        {{"probe_interval", "3s"}, {"max_idle_conns_per_host", 128}, {"idle_timeout", "2m"}}},
+       {"resolver", Resolver(dns_address)}});
+}
+
+Json Route(const Json& handlers) { return {{"handle", handlers}}; }
+
+Json Route(const Json& matchers, const Json& handlers) {
+  return {{"match", ListOf(matchers)}, {"handle", handlers}};
+}
+
+// Caddy 2.6 ignores the resolver when it speaks h2c, and so needs addresses and a port. It gets
+// them from the name of the upstream of an empty request. See DetourQuestion.
+Json GrpcRoute(uint16_t port, bool https, Ipv4Address dns_address) {
+  const Json read_name = {
+      {"handler", "map"},
+      {"source", "{http.reverse_proxy.upstream.host}"},
+      {"destinations", Json::array({"{uc_pool}", "{uc_port}"})},
+      {"mappings", ListOf({{"input_regexp", absl::StrCat("^(p([0-9]+)\\..*)", kDetourZone, ".*$")},
+                           {"outputs", Json::array({"${1}", "${2}"})}})}};
+  // A map is read anew at each use, and the next proxy changes its source.
+  const Json keep = {{"handler", "vars"}, {"pool", "{uc_pool}"}, {"port", "{uc_port}"}};
+  Json detour = ProxyTo(DetourQuestion(https, port, kHostname), dns_address);
+  detour["rewrite"] = {{"method", "GET"}};
+  detour["handle_response"] = ListOf({{"match", {{"status_code", ListOf(200)}}},
+                                      {"routes", ListOf(Route(Json::array({read_name, keep})))}});
+  Json pool = LookUp("a", "{http.vars.pool}", dns_address);
+  pool["port"] = "{http.vars.port}";
+  const Json h2c = {
+      {"protocol", "http"}, {"dial_timeout", "1s"}, {"versions", Json::array({"h2c", "2"})}};
+  return Route({{"header_regexp", {{"Content-Type", {{"pattern", "^application/grpc($|[+;])"}}}}}},
+               Json::array({ReadHostname("{http.request.host}"), detour, Proxy(pool, h2c)}));
+}
+
+// A challenge that is not ours goes to the site, which may be obtaining a certificate of its own.
+Json ChallengeRoute(const std::string& root) {
+  const Json serve =
+      Route({{"file", {{"root", root}}}}, ListOf({{"handler", "file_server"}, {"root", root}}));
+  return Route({{"path_regexp", {{"pattern", R"(^/\.well-known/acme-challenge/[\w-]+$)"}}}},
+               ListOf({{"handler", "subroute"}, {"routes", ListOf(serve)}}));
 }
 
 // A failed dial closes the request's body, and the next try then fails too. Naming the body in a
@@ -74,8 +97,6 @@ Json KeepSmallBody() {
           {"handle", ListOf({{"handler", "vars"}, {"uc_body", "{http.request.body}"}})}};
 }
 
-Json Route(const Json& handlers) { return {{"handle", handlers}}; }
-
 Json Server(const std::string& address, const Json& routes) {
   return {{"listen", ListOf(address)},
           {"routes", routes},
@@ -84,12 +105,28 @@ Json Server(const std::string& address, const Json& routes) {
           {"automatic_https", {{"disable", true}}}};
 }
 
-Json PublicServer(uint16_t port, bool https, Ipv4Address dns_address) {
-  const Json catch_all =
+// `snippets` is their server on that port, or null.
+Json PublicServer(uint16_t port, bool https, const CaddySettings& settings, Json snippets) {
+  Json routes = Json::array({KeepSmallBody()});
+  if (port == kHttpPort) routes.push_back(ChallengeRoute(settings.challenge_root));
+  for (const Json& route : snippets["routes"]) routes.push_back(route);
+  routes.push_back(GrpcRoute(port, https, settings.dns_address));
+  routes.push_back(
       Route(Json::array({ReadHostname("{http.request.host}"),
-                         ProxyTo(SiteQuestion(https, port, kHostname), dns_address)}));
-  Json server = Server(absl::StrCat(":", port), Json::array({KeepSmallBody(), catch_all}));
-  if (https) server["tls_connection_policies"] = ListOf(Json::object());
+                         ProxyTo(SiteQuestion(https, port, kHostname), settings.dns_address)})));
+  Json server = Server(absl::StrCat(":", port), routes);
+  for (const auto& item : snippets.items()) {
+    if (!server.contains(item.key()) || item.key() == "read_header_timeout") {
+      server[item.key()] = item.value();
+    }
+  }
+  if (!https) {
+    server["protocols"].push_back("h2c");
+    server.erase("tls_connection_policies");
+  } else if (Json& policies = server["tls_connection_policies"];
+             policies.empty() || policies.back().contains("match")) {
+    policies.push_back(Json::object());
+  }
   return server;
 }
 
@@ -110,32 +147,44 @@ Json RedirectServer(uint16_t port) {
                      {{"status_code", 308}, {"headers", {{"Location", ListOf(location)}}}});
 }
 
-Json CertificateGate(Ipv4Address dns_address) {
-  return Server(AddressOf(kCertificateGate),
-                ListOf(Route(Json::array({ReadHostname("{http.request.uri.query.domain}"),
-                                          ProxyTo(CertificateQuestion(kHostname), dns_address)}))));
+// A template, because nothing else can put a name in lower case.
+Json CertificateServer(const CaddySettings& settings) {
+  const Json text = {
+      {"handler", "static_response"},
+      {"headers", {{"Content-Type", ListOf("text/plain")}}},
+      {"body", R"({{$name := placeholder "uc_hostname" | lower}})"
+               "{{if fileExists $name}}{{include $name}}{{else}}{{httpError 204}}{{end}}"}};
+  const Json handlers =
+      Json::array({ReadHostname("{http.request.uri.query.server_name}"),
+                   {{"handler", "templates"}, {"file_root", settings.certificate_folder}},
+                   text});
+  return Server(AddressOf(kCertificateServer),
+                ListOf(Route({{"path", ListOf("/" + settings.secret)}}, handlers)));
 }
 
-Json Servers(const CaddySettings& settings) {
+Json Servers(const CaddySettings& settings, Json snippets) {
   Json servers = {
       {"not-found", TextServer(kNotFoundBackend, 404, "No site has this hostname.\n")},
       {"no-replica", TextServer(kNoReplicaBackend, 503, "This site has no ready replica.\n")},
-      {"allowed", TextServer(kAllowedBackend, 200, "")},
-      {"certificate-gate", CertificateGate(settings.dns_address)}};
+      {"agreeing", TextServer(kAgreeingBackend, 200, "")},
+      {"certificates", CertificateServer(settings)}};
   for (const auto& [port, https] : settings.listeners) {
-    servers[absl::StrCat(kPublicServerPrefix, port)] =
-        PublicServer(port, https, settings.dns_address);
+    const std::string name = absl::StrCat(kPublicServerPrefix, port);
+    servers[name] = PublicServer(port, https, settings, snippets[name]);
     if (https) servers[absl::StrCat("redirect-", port)] = RedirectServer(port);
   }
   return servers;
 }
 
-// Certificates are made at a name's first handshake, if the gate allows it.
-Json Certificates() {
-  const Json policy = {{"on_demand", true}, {"issuers", ListOf({{"module", "internal"}})}};
-  return {{"automation",
-           {{"policies", ListOf(policy)},
-            {"on_demand", {{"ask", "http://" + AddressOf(kCertificateGate) + "/"}}}}}};
+// Caddy fetches the certificate at each handshake, and never obtains one: the issuer only keeps it
+// from its default, and the answer to `ask` is always no.
+Json Automation(const CaddySettings& settings) {
+  const std::string url =
+      absl::StrCat("http://", AddressOf(kCertificateServer), "/", settings.secret);
+  const Json policy = {{"get_certificate", ListOf({{"via", "http"}, {"url", url}})},
+                       {"issuers", ListOf({{"module", "internal"}})}};
+  return {{"policies", ListOf(policy)},
+          {"on_demand", {{"ask", "http://" + AddressOf(kNotFoundBackend) + "/"}}}};
 }
 
 }  // namespace
@@ -169,18 +218,22 @@ absl::Status CheckSites(const RoutingTable& routes, const Listeners& listeners) 
 }
 
 std::string CaddyConfig(const CaddySettings& settings) {
-  const Json config = {
-      {"admin",
-       {{"listen", "unix/" + settings.admin_socket},
-        {"origins", ListOf("localhost")},
-        {"config", {{"persist", false}}}}},
-      {"logging", {{"logs", {{"default", {{"level", "WARN"}}}}}}},
-      {"storage", {{"module", "file_system"}, {"root", settings.storage_folder}}},
-      {"apps",
-       {{"http", {{"grace_period", "5s"}, {"servers", Servers(settings)}}},
-        {"tls", Certificates()},
-        {"pki", {{"certificate_authorities", {{"local", {{"install_trust", false}}}}}}}}}};
-  return config.dump(2, ' ', false, Json::error_handler_t::replace);
+  Json config = settings.snippets.empty() ? Json::object() : Json::parse(settings.snippets);
+  config["admin"] = {{"listen", "unix/" + settings.admin_socket},
+                     {"origins", ListOf("localhost")},
+                     {"config", {{"persist", false}}}};
+  config["storage"] = {{"module", "file_system"}, {"root", settings.storage_folder}};
+  Json& http = config["apps"]["http"];
+  http["servers"] = Servers(settings, http["servers"]);
+  http.emplace("grace_period", "5s");
+  // An access log that has no file of its own is at the level INFO of the default log.
+  const auto has_logs = [](const Json& server) { return server.contains("logs"); };
+  if (std::none_of(http["servers"].begin(), http["servers"].end(), has_logs)) {
+    config["logging"]["logs"]["default"].emplace("level", "WARN");
+  }
+  config["apps"]["tls"]["automation"] = Automation(settings);
+  config["apps"]["pki"] = {{"certificate_authorities", {{"local", {{"install_trust", false}}}}}};
+  return Dump(config);
 }
 
 std::vector<uint16_t> PublicPortsIn(const std::string& config) {

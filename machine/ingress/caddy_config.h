@@ -1,5 +1,5 @@
-// Caddy's configuration. It names no site and no replica: nothing that a user wrote is in it, and
-// it changes only with the ports.
+// Caddy's configuration. It names no replica and no certificate, and no site but those of snippets.
+// So it changes only with the ports and the snippets.
 #pragma once
 
 #include <cstdint>
@@ -31,6 +31,14 @@ struct CaddySettings {
   std::string storage_folder;
   Ipv4Address dns_address;
   Listeners listeners;
+  // Holds a file for each hostname, with its chain and key.
+  std::string certificate_folder;
+  // Its files are served on port 80 under their paths, for every hostname.
+  std::string challenge_root;
+  // Every user of the machine reaches loopback, so the certificates are served under this name.
+  std::string secret;
+  // Adapted::config.
+  std::string snippets;
 };
 
 // JSON that Caddy 2.6 and later accept.

@@ -60,14 +60,15 @@ absl::StatusOr<std::vector<Connection>> AskKernel(uint16_t type, uint16_t flags,
   }
 }
 
-// Returns those of `backends` to which this machine had any connection.
-absl::StatusOr<std::set<Backend>> AbortUnanswered(const std::map<Backend, absl::Time>& backends) {
+// Returns those of `replicas` to which this machine had any connection.
+absl::StatusOr<std::set<Ipv4Address>> AbortUnanswered(
+    const std::map<Ipv4Address, absl::Time>& replicas) {
   UC_ASSIGN_OR_RETURN(const std::vector<Connection> connections,
                       AskKernel(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, {}));
-  std::set<Backend> connected;
+  std::set<Ipv4Address> connected;
   for (const Connection& connection : connections) {
-    const Backend peer = {{ntohl(connection.id.idiag_dst[0])}, ntohs(connection.id.idiag_dport)};
-    if (!backends.contains(peer)) continue;
+    const Ipv4Address peer = {ntohl(connection.id.idiag_dst[0])};
+    if (!replicas.contains(peer)) continue;
     connected.insert(peer);
     if (connection.idiag_retrans < kUnansweredTries || connection.idiag_timer == kZeroWindowTimer) {
       continue;
@@ -83,12 +84,19 @@ absl::StatusOr<std::set<Backend>> AbortUnanswered(const std::map<Backend, absl::
 ConnectionReaper::ConnectionReaper() : worker_([this](const Cancellation&) { return Sweep(); }) {}
 
 void ConnectionReaper::SetRoutes(const RoutingTable& routes) {
-  std::set<Backend> routed;
-  for (const auto& [site, backends] : routes.sites) routed.insert(backends.begin(), backends.end());
+  std::set<Ipv4Address> routed;
+  for (const auto& [site, backends] : routes.sites) {
+    for (const Backend& backend : backends) routed.insert(backend.address);
+  }
+  for (const auto& [project, names] : routes.names) {
+    for (const auto& [name, members] : names) {
+      for (const RoutingTable::Member& member : members) routed.insert(member.address);
+    }
+  }
   const absl::MutexLock lock(&mutex_);
   if (routed == routed_) return;
-  for (const Backend& backend : routed_) unrouted_[backend] = absl::Now() + kWatchFor;
-  for (const Backend& backend : routed) unrouted_.erase(backend);
+  for (const Ipv4Address address : routed_) unrouted_[address] = absl::Now() + kWatchFor;
+  for (const Ipv4Address address : routed) unrouted_.erase(address);
   routed_ = std::move(routed);
   worker_.Wake();
 }
@@ -96,7 +104,7 @@ void ConnectionReaper::SetRoutes(const RoutingTable& routes) {
 absl::Duration ConnectionReaper::Sweep() {
   const absl::MutexLock lock(&mutex_);
   if (unrouted_.empty()) return absl::InfiniteDuration();
-  const absl::StatusOr<std::set<Backend>> connected = AbortUnanswered(unrouted_);
+  const absl::StatusOr<std::set<Ipv4Address>> connected = AbortUnanswered(unrouted_);
   LogIfError("aborting connections to dead replicas", connected.status());
   std::erase_if(unrouted_, [&](const auto& entry) {
     return !connected.ok() || !connected->contains(entry.first) || absl::Now() > entry.second;

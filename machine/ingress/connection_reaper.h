@@ -24,9 +24,9 @@ class ConnectionReaper {
   absl::Duration Sweep();
 
   absl::Mutex mutex_;
-  std::set<Backend> routed_ ABSL_GUARDED_BY(mutex_);
+  std::set<Ipv4Address> routed_ ABSL_GUARDED_BY(mutex_);
   // Each with the time until which it is watched.
-  std::map<Backend, absl::Time> unrouted_ ABSL_GUARDED_BY(mutex_);
+  std::map<Ipv4Address, absl::Time> unrouted_ ABSL_GUARDED_BY(mutex_);
   Worker worker_;
 };
 

@@ -1,38 +1,47 @@
 #include "machine/ingress/ingress.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "base/crypto.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/dns/ingress_zone.h"
 #include "machine/ingress/caddy_admin.h"
 #include "machine/ingress/caddy_config.h"
+#include "machine/ingress/caddy_program.h"
 #include "machine/ingress/connection_reaper.h"
+#include "machine/ingress/snippet_set.h"
 #include "machine/process/managed_process.h"
 #include "machine/process/sockets.h"
+#include "resolver/global_options.h"
 
 namespace uc {
 namespace {
 
 constexpr char kProcessName[] = "caddy";
 constexpr absl::Duration kStartTimeout = absl::Seconds(30);
+constexpr absl::Duration kSnippetRetryDelay = absl::Minutes(1);
 // Caddy dates an answer from when it has read it, which is a little after it was given.
 constexpr absl::Duration kAnswerDelay = absl::Milliseconds(50);
 
 // Both are for root alone.
 std::string RunFolder(const Folders& folders) { return folders.run + "/caddy"; }
 std::string DataFolder(const Folders& folders) { return folders.data + "/caddy"; }
+std::string ChallengeRoot(const Folders& folders) { return RunFolder(folders) + "/challenges"; }
 
-std::string CaddyProgram() {
-  const char* chosen = std::getenv("UC_CADDY");
-  return chosen != nullptr && *chosen != '\0' ? chosen : "caddy";
+// See CaddySettings::secret. It lasts until the machine restarts.
+absl::StatusOr<std::string> LoadSecret(const Folders& folders) {
+  const std::string path = RunFolder(folders) + "/secret";
+  if (!PathExists(path)) UC_RETURN_IF_ERROR(WriteFileAtomically(path, RandomId()));
+  return ReadFile(path);
 }
 
 // Caddy has no way to say when, so it is asked: soon at first, then less often.
@@ -57,23 +66,27 @@ class CaddyIngress final : public Ingress {
         dns_address_(options.dns_address),
         admin_socket_(RunFolder(folders_) + "/admin.sock"),
         config_path_(RunFolder(folders_) + "/config.json"),
-        admin_(admin_socket_) {}
+        admin_(admin_socket_),
+        program_(DataFolder(folders_), RunFolder(folders_)),
+        snippets_([this](const SnippetSet::Snippets& snippets) { return Judge(snippets); }) {}
 
   absl::Status Open(const RoutingTable& routes) {
     UC_RETURN_IF_ERROR(MakeFolders(folders_.data));
     UC_RETURN_IF_ERROR(MakeFolders(DataFolder(folders_)));
     UC_RETURN_IF_ERROR(MakeFolders(RunFolder(folders_)));
+    UC_ASSIGN_OR_RETURN(secret_, LoadSecret(folders_));
     const absl::MutexLock lock(&config_mutex_);
     if (!ManagedProcess::IsRunning(kProcessName, folders_.run)) {
       for (const uint16_t port : IngressPorts({})) {
         UC_RETURN_IF_ERROR(CheckPortIsFree(port, SOCK_STREAM));
       }
       // With its usual ports alone, no site's port can keep it from starting.
-      UC_RETURN_IF_ERROR(WriteFileAtomically(config_path_, ConfigFor(ListenersFor({}))));
+      UC_RETURN_IF_ERROR(WriteFileAtomically(config_path_, ConfigFor(ListenersFor({}), {})));
     }
     UC_ASSIGN_OR_RETURN(process_, StartProcess());
     UC_ASSIGN_OR_RETURN(config_, AwaitConfig());
     NoteSites(routes);
+    ChooseSnippets(routes);
     Listeners listeners = ListenersFor(routes);
     LogIfError("the ingress", DropTakenPorts(listeners));
     return Configure(listeners);
@@ -84,10 +97,46 @@ class CaddyIngress final : public Ingress {
     const absl::MutexLock lock(&config_mutex_);
     Listeners listeners = ListenersFor(routes);
     absl::Status status = CheckSites(routes, listeners);
-    if (listeners == listeners_) return status;
+    const bool chosen = ChooseSnippets(routes);
+    if (!snippets_.problems().empty()) status.Update(snippets_.problems().begin()->second);
+    if (!chosen && loaded_.ok() && listeners == listeners_) return status;
     status.Update(DropTakenPorts(listeners));
-    UC_RETURN_IF_ERROR(Configure(listeners));
+    UC_RETURN_IF_ERROR(loaded_ = Configure(listeners));
     return status;
+  }
+
+  absl::Status SnippetStatus(const std::string& project, const std::string& service) override {
+    const absl::MutexLock lock(&config_mutex_);
+    const auto problem = snippets_.problems().find({project, service});
+    return problem == snippets_.problems().end() ? loaded_ : problem->second;
+  }
+
+  std::map<std::string, bool> SnippetHostnames() override {
+    const absl::MutexLock lock(&config_mutex_);
+    return snippets_.adapted().secure_hostnames;
+  }
+
+  absl::StatusOr<std::vector<Sites>> CheckSnippets(const SnippetSet::Snippets& changes) override {
+    const SnippetSet snippets = [this] {
+      const absl::MutexLock lock(&config_mutex_);
+      return snippets_;
+    }();
+    UC_ASSIGN_OR_RETURN(auto checked, snippets.Check(changes));
+    std::vector<Sites> sites(changes.size());
+    for (size_t i = 0; i < changes.size(); ++i) {
+      const std::string own =
+          PoolName(changes[i].project, absl::AsciiStrToLower(changes[i].service));
+      for (auto& [site, pools] : checked[i]) sites[i][site] = pools[own];
+    }
+    return sites;
+  }
+
+  absl::StatusOr<Description> Describe() override {
+    UC_ASSIGN_OR_RETURN(const std::string version, program_.Version());
+    const absl::MutexLock lock(&config_mutex_);
+    UC_RETURN_IF_ERROR(loaded_);
+    return Description{version, absl::StrReplaceAll(config_, {{secret_, "(hidden)"}}),
+                       snippets_.accepted()};
   }
 
   bool Listens(uint16_t port) override {
@@ -108,25 +157,49 @@ class CaddyIngress final : public Ingress {
   }
 
  private:
-  std::string ConfigFor(const Listeners& listeners) const {
+  using Answers = std::pair<decltype(RoutingTable::sites), decltype(RoutingTable::names)>;
+
+  std::string ConfigFor(const Listeners& listeners, const Adapted& snippets) const {
     return CaddyConfig({.admin_socket = admin_socket_,
                         .storage_folder = DataFolder(folders_),
                         .dns_address = dns_address_,
-                        .listeners = listeners});
+                        .listeners = listeners,
+                        .certificate_folder = CertificateFolder(folders_),
+                        .challenge_root = ChallengeRoot(folders_),
+                        .secret = secret_,
+                        .snippets = snippets.config});
+  }
+
+  absl::StatusOr<Adapted> Judge(const SnippetSet::Snippets& snippets) const {
+    const bool has_global = !snippets.empty() && snippets.front().service.empty();
+    UC_ASSIGN_OR_RETURN(const GlobalOptions options,
+                        ReadGlobalOptions(has_global ? snippets.front().text : ""));
+    UC_ASSIGN_OR_RETURN(const std::string json, program_.Adapt(snippets));
+    UC_ASSIGN_OR_RETURN(Adapted adapted, ReadAdapted(json, options.acme_ca, dns_address_));
+    RoutingTable routes;
+    for (const auto& [site, pools] : adapted.sites) routes.sites[site];
+    const Listeners listeners = ListenersFor(routes);
+    UC_RETURN_IF_ERROR(CheckSites(routes, listeners));
+    UC_RETURN_IF_ERROR(program_.Validate(ConfigFor(listeners, adapted)));
+    return adapted;
+  }
+
+  // Returns whether it has chosen anew.
+  bool ChooseSnippets(const RoutingTable& routes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+    if (routes.snippets == wanted_snippets_ && absl::Now() < retry_snippets_at_) return false;
+    snippets_.Choose(wanted_snippets_ = routes.snippets);
+    retry_snippets_at_ =
+        snippets_.problems().empty() ? absl::InfiniteFuture() : absl::Now() + kSnippetRetryDelay;
+    return true;
   }
 
   absl::StatusOr<std::unique_ptr<ManagedProcess>> StartProcess() const {
-    const std::string home = DataFolder(folders_);
-    const std::vector<std::string> argv = {CaddyProgram(), "run", "--config", config_path_};
+    const std::vector<std::string> argv = {CaddyProgram::Path(), "run", "--config", config_path_};
     return ManagedProcess::Start({.name = kProcessName,
                                   .run_folder = folders_.run,
                                   .log_folder = folders_.log,
                                   .argv = [argv] { return argv; },
-                                  // Replicas are reached directly, whatever proxy the host uses.
-                                  .environment = {{"HOME", home},
-                                                  {"XDG_CONFIG_HOME", home},
-                                                  {"XDG_DATA_HOME", home},
-                                                  {"NO_PROXY", "*"}}});
+                                  .environment = program_.Environment()});
   }
 
   absl::StatusOr<std::string> AwaitConfig() const {
@@ -154,7 +227,7 @@ class CaddyIngress final : public Ingress {
   }
 
   absl::Status Configure(const Listeners& listeners) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
-    const std::string config = ConfigFor(listeners);
+    const std::string config = ConfigFor(listeners, snippets_.adapted());
     if (config != config_) {
       UC_RETURN_IF_ERROR(admin_.Load(config));
       config_ = config;
@@ -168,8 +241,11 @@ class CaddyIngress final : public Ingress {
 
   void NoteSites(const RoutingTable& routes) {
     const absl::MutexLock lock(&sites_mutex_);
-    if (routes.sites == sites_) return;
-    sites_ = routes.sites;
+    // Only snippets ask for the addresses of a service.
+    Answers answers = {routes.sites, {}};
+    if (!routes.snippets.empty()) answers.second = routes.names;
+    if (answers == answers_) return;
+    answers_ = std::move(answers);
     reaper_.SetRoutes(routes);
     answers_fresh_at_ = absl::Now() + kUpstreamRefresh + kAnswerDelay;
   }
@@ -183,7 +259,7 @@ class CaddyIngress final : public Ingress {
     if (retired.empty() || process_->pid() == 0) return absl::OkStatus();
     UC_ASSIGN_OR_RETURN(auto requests, admin_.RequestsInFlight());
     for (const Ipv4Address address : retired) {
-      if (requests[BackendName(address)] > 0) {
+      if (requests[BackendName(address)] + requests[address.ToString()] > 0) {
         return absl::UnavailableError(
             absl::StrCat("requests to ", address.ToString(), " are still in flight"));
       }
@@ -196,6 +272,8 @@ class CaddyIngress final : public Ingress {
   const std::string admin_socket_;
   const std::string config_path_;
   const CaddyAdmin admin_;
+  const CaddyProgram program_;
+  std::string secret_;
   std::unique_ptr<ManagedProcess> process_;
   ConnectionReaper reaper_;
 
@@ -203,10 +281,15 @@ class CaddyIngress final : public Ingress {
   // Both as they are in force.
   std::string config_ ABSL_GUARDED_BY(config_mutex_);
   Listeners listeners_ ABSL_GUARDED_BY(config_mutex_);
+  // How the last attempt to change them went.
+  absl::Status loaded_ ABSL_GUARDED_BY(config_mutex_);
+  SnippetSet snippets_ ABSL_GUARDED_BY(config_mutex_);
+  SnippetSet::Snippets wanted_snippets_ ABSL_GUARDED_BY(config_mutex_);
+  absl::Time retry_snippets_at_ ABSL_GUARDED_BY(config_mutex_) = absl::InfiniteFuture();
 
   absl::Mutex sites_mutex_;
   // Unset at first: Caddy may hold answers from an earlier daemon.
-  std::optional<decltype(RoutingTable::sites)> sites_ ABSL_GUARDED_BY(sites_mutex_);
+  std::optional<Answers> answers_ ABSL_GUARDED_BY(sites_mutex_);
   absl::Time answers_fresh_at_ ABSL_GUARDED_BY(sites_mutex_);
 };
 
@@ -216,6 +299,14 @@ std::vector<uint16_t> IngressPorts(const RoutingTable& routes) {
   std::vector<uint16_t> ports;
   for (const auto& [port, https] : ListenersFor(routes)) ports.push_back(port);
   return ports;
+}
+
+std::string CertificateFolder(const Folders& folders) {
+  return RunFolder(folders) + "/certificates";
+}
+
+std::string ChallengeFolder(const Folders& folders) {
+  return ChallengeRoot(folders) + "/.well-known/acme-challenge";
 }
 
 absl::StatusOr<std::unique_ptr<Ingress>> Ingress::Start(Options options) {

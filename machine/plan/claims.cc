@@ -30,6 +30,14 @@ bool IsDefaultRoute(const v1::PortSpec& port) {
          PublishedPort(port) == 80;
 }
 
+std::string WildcardOver(const std::string& hostname) {
+  return "*" + hostname.substr(std::min(hostname.find('.'), hostname.size()));
+}
+
+std::string Subject(const Claim& claim) {
+  return claim.service.empty() ? Holder(claim) : "service " + claim.service;
+}
+
 bool IsOneAddress(const std::string& address) {
   return !address.empty() && address != "0.0.0.0" && address != "::" &&
          !absl::StrContains(address, '/');
@@ -91,7 +99,10 @@ class Registry {
  public:
   void Add(const Claim& claim) {
     const v1::PortSpec& port = claim.port;
-    if (!port.hostname().empty()) by_hostname_.emplace(port.hostname(), claim);
+    if (!port.hostname().empty()) {
+      by_hostname_.emplace(port.hostname(), claim);
+      by_wildcard_.emplace(WildcardOver(port.hostname()), claim);
+    }
     by_port_[PublishedPort(port)].emplace(Kind(port.protocol(), port.hostname().empty()), claim);
   }
 
@@ -101,6 +112,15 @@ class Registry {
       const Claim& claim = held->second;
       if (claim.project != wanted.project || PublishedPort(claim.port) == PublishedPort(port)) {
         return Taken(wanted, "the hostname " + port.hostname(), claim);
+      }
+    }
+    // A snippet's wildcard would take the requests for every hostname under it.
+    const auto& rivals = port.hostname().starts_with('*') ? by_wildcard_ : by_hostname_;
+    for (auto [held, end] = rivals.equal_range(WildcardOver(port.hostname())); held != end;
+         ++held) {
+      const Claim& claim = held->second;
+      if (Holder(claim) != Holder(wanted) && PublishedPort(claim.port) == PublishedPort(port)) {
+        return Taken(wanted, "the hostname " + claim.port.hostname(), claim);
       }
     }
     const auto users = by_port_.find(PublishedPort(port));
@@ -118,11 +138,13 @@ class Registry {
   using Kind = std::pair<int, bool>;
 
   static absl::Status Taken(const Claim& wanted, const std::string& what, const Claim& claim) {
-    return absl::AlreadyExistsError(absl::StrCat("service ", wanted.service, ": ", what,
-                                                 " is held by the service ", Holder(claim)));
+    return absl::AlreadyExistsError(absl::StrCat(Subject(wanted), ": ", what, " is held by ",
+                                                 claim.service.empty() ? "" : "the service ",
+                                                 Holder(claim)));
   }
 
   std::multimap<std::string, Claim> by_hostname_;
+  std::multimap<std::string, Claim> by_wildcard_;
   std::map<uint16_t, std::map<Kind, Claim>> by_port_;
 };
 
@@ -163,7 +185,7 @@ absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
       const Claim claim = {.project = desired.project(), .service = spec.name(), .port = port};
       UC_RETURN_IF_ERROR(
           Annotate(IsHttp(port) ? CheckSite(port) : CheckForwardedPort(port, observed),
-                   absl::StrCat("service ", spec.name(), ": ", FormatPort(port))));
+                   absl::StrCat(Subject(claim), ": ", FormatPort(port))));
       UC_RETURN_IF_ERROR(registry.Check(claim));
       registry.Add(standing.emplace_back(claim));
     }
@@ -171,6 +193,9 @@ absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
   return standing;
 }
 
-std::string Holder(const Claim& claim) { return absl::StrCat(claim.service, ".", claim.project); }
+std::string Holder(const Claim& claim) {
+  return claim.service.empty() ? "the global snippet"
+                               : absl::StrCat(claim.service, ".", claim.project);
+}
 
 }  // namespace uc

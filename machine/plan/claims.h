@@ -20,7 +20,7 @@ bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b);
 absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
                                                 const ClusterState& observed);
 
-// "web.shop".
+// "web.shop". A claim with no project and no service is the global snippet's.
 std::string Holder(const Claim& claim);
 
 }  // namespace uc

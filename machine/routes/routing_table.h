@@ -81,6 +81,9 @@ struct RoutingTable {
   // Those on which Caddy or a replica's host port listens here: a change may hand them over.
   std::set<Port> own_ports;
 
+  // Of the HTTPS sites that are no snippet's.
+  std::set<std::string> secure_hostnames;
+
   // Those in force, the global one first.
   std::vector<Snippet> snippets;
 

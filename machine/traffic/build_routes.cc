@@ -1,11 +1,14 @@
 #include "machine/traffic/build_routes.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "machine/store/ingress_rows.h"
 #include "resolver/port_syntax.h"
 
 namespace uc {
@@ -28,12 +31,6 @@ const v1::ReplicaStatus& StatusOf(const v1::Replica& replica, const ClusterView&
                  stored.address() == seen->second.address()
              ? stored
              : seen->second;
-}
-
-RoutingTable::Site SiteOf(const v1::PortSpec& port) {
-  return {.https = port.protocol() == v1::PortSpec::PROTOCOL_HTTPS,
-          .port = PublishedPort(port),
-          .hostname = port.hostname()};
 }
 
 // What is known of one service.
@@ -108,7 +105,10 @@ void Add(const std::string& project, const std::string& name, const Routes& rout
     std::vector<Backend>& backends =
         IsHttp(port) ? table.sites[SiteOf(port)] : table.ports[PortOf(port)];
     // A snippet's site is reached through the snippet, which may guard it, or not at all.
-    if (member && port.mode() == v1::PortSpec::MODE_INGRESS) {
+    if (port.mode() == v1::PortSpec::MODE_SNIPPET) continue;
+    if (port.protocol() == v1::PortSpec::PROTOCOL_HTTPS)
+      table.secure_hostnames.insert(port.hostname());
+    if (member) {
       backends.push_back({member->address, static_cast<uint16_t>(port.container_port())});
     }
   }
@@ -120,6 +120,50 @@ void AddLocal(const Service::Replica& replica, RoutingTable& table) {
   for (const v1::PortSpec& port : replica.record->ports()) {
     if (port.mode() == v1::PortSpec::MODE_HOST) table.own_ports.insert(PortOf(port));
   }
+}
+
+template <typename Holder>
+RoutingTable::Snippet SnippetOf(const std::string& project, const std::string& service,
+                                const std::string& text, const Holder& ports) {
+  RoutingTable::Snippet snippet = {project, service, text};
+  for (const v1::PortSpec& port : ports) {
+    if (port.mode() == v1::PortSpec::MODE_SNIPPET) snippet.sites.insert(SiteOf(port));
+  }
+  return snippet;
+}
+
+// While a site moves from one service to another, a snippet that is routed beats one that is only
+// committed, a newer one beats an older, and replicas beat a snippet that is only committed.
+void AddSnippets(const ClusterView& view, const Services& services, RoutingTable& table) {
+  std::multimap<std::pair<bool, uint64_t>, RoutingTable::Snippet, std::greater<>> candidates;
+  for (const auto& [id, service] : services) {
+    uint64_t routed = 0;
+    for (const Service::Replica& replica : service.replicas) {
+      if (replica.record->phase() != v1::Replica::PHASE_ROUTED) continue;
+      routed = std::max(routed, replica.record->snippet_revision());
+    }
+    const uint64_t revision = routed != 0 ? routed : service.revision;
+    const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(id.first, revision, id.second));
+    if (spec.caddyfile().empty()) continue;
+    candidates.emplace(std::pair(routed != 0, revision),
+                       SnippetOf(id.first, id.second, spec.caddyfile(), spec.ports()));
+  }
+  std::set<RoutingTable::Site> taken;
+  for (auto& [rank, snippet] : candidates) {
+    const auto is_taken = [&, routed = rank.first](const RoutingTable::Site& site) {
+      return taken.contains(site) || (!routed && !table.sites[site].empty());
+    };
+    if (std::ranges::any_of(snippet.sites, is_taken)) continue;
+    taken.insert(snippet.sites.begin(), snippet.sites.end());
+    table.snippets.push_back(std::move(snippet));
+  }
+  if (const v1::IngressSettings global = IngressSettingsIn(view); !global.caddyfile().empty()) {
+    table.snippets.push_back(SnippetOf("", "", global.caddyfile(), global.sites()));
+    for (const RoutingTable::Site& site : table.snippets.back().sites) table.sites[site];
+  }
+  std::ranges::sort(table.snippets, {}, [](const RoutingTable::Snippet& snippet) {
+    return std::tie(snippet.project, snippet.service);
+  });
 }
 
 // Leaves to Caddy what is Caddy's, and a port that is changing hands to whoever can serve it.
@@ -164,14 +208,15 @@ RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
       Add(project, name, record, record.phase() == serving ? replica.ready : std::nullopt, table);
     }
   }
+  AddSnippets(view, services, table);
   SharePorts(view.machines.Get(machine_id).ingress(), table);
   return table;
 }
 
 std::string RoutesStamp(const ClusterView& view, const Sightings& sightings) {
-  std::string stamp =
-      absl::StrCat(StampOf(view.machines), StampOf(view.projects), StampOf(view.specs),
-                   StampOf(view.replicas), StampOf(view.statuses), StampOf(view.ingress));
+  std::string stamp = absl::StrCat(
+      StampOf(view.machines), StampOf(view.projects), StampOf(view.specs), StampOf(view.replicas),
+      StampOf(view.statuses), view.ingress.ModRevision(kIngressSettingsId));
   for (const std::string& id : sightings.dead) absl::StrAppend(&stamp, id, " ");
   for (const auto& [id, statuses] : sightings.statuses) {
     absl::StrAppend(&stamp, "\n", id);
@@ -180,6 +225,12 @@ std::string RoutesStamp(const ClusterView& view, const Sightings& sightings) {
     }
   }
   return stamp;
+}
+
+RoutingTable::Site SiteOf(const v1::PortSpec& port) {
+  return {.https = port.protocol() == v1::PortSpec::PROTOCOL_HTTPS,
+          .port = PublishedPort(port),
+          .hostname = port.hostname()};
 }
 
 RoutingTable::Port PortOf(const v1::PortSpec& port) {

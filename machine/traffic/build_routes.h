@@ -26,6 +26,7 @@ RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
 // Far cheaper than BuildRoutes, and changes whenever its result may have.
 std::string RoutesStamp(const ClusterView& view, const Sightings& sightings);
 
+RoutingTable::Site SiteOf(const v1::PortSpec& port);
 RoutingTable::Port PortOf(const v1::PortSpec& port);
 
 }  // namespace uc

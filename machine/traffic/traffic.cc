@@ -6,7 +6,9 @@
 #include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "machine/certificates/certificates.h"
 #include "machine/peers/broadcast.h"
+#include "machine/store/ingress_rows.h"
 #include "resolver/port_syntax.h"
 
 namespace uc {
@@ -26,6 +28,14 @@ std::map<std::string, v1::ReplicaStatus> ByName(const Statuses& statuses) {
 }
 
 }  // namespace
+
+Traffic::Traffic(Mirror& mirror, Peers& peers, Options options)
+    : mirror_(mirror),
+      peers_(peers),
+      options_(std::move(options)),
+      packets_(options_.address, options_.set_packet_rules) {}
+
+Traffic::~Traffic() = default;
 
 absl::StatusOr<std::unique_ptr<Traffic>> Traffic::Start(Mirror& mirror, Peers& peers,
                                                         Options options) {
@@ -51,7 +61,8 @@ absl::StatusOr<std::unique_ptr<Traffic>> Traffic::Start(Mirror& mirror, Peers& p
   self.prober_.emplace([&self](const Cancellation&) { return self.ProbeSuspects(); });
   self.route_changes_.emplace(
       mirror,
-      std::vector<std::string>{keys::kReplicas, keys::kStatuses, keys::kProjects, keys::kMachines},
+      std::vector<std::string>{keys::kReplicas, keys::kStatuses, keys::kProjects, keys::kMachines,
+                               absl::StrCat(keys::kIngress, kIngressSettingsId)},
       [&self] { self.refresher_->Wake(); });
   self.lease_changes_.emplace(mirror, std::vector<std::string>{keys::kLive, keys::kMachines},
                               [&self] { self.prober_->Wake(); });
@@ -71,6 +82,14 @@ void Traffic::Refresh() {
 void Traffic::UpdateIngress() {
   ingress_status_ = ingress_->SetRoutes(*routes_);
   ingress_status_.Update(options_.open_ports(IngressPorts(*routes_)));
+  SecureHostnames hostnames = ingress_->SnippetHostnames();
+  for (const std::string& hostname : routes_->secure_hostnames) hostnames[hostname] = true;
+  if (certificates_ == nullptr) {
+    certificates_ = std::make_shared<Certificates>(
+        mirror_, options_.machine_id,
+        Shelf(CertificateFolder(options_.folders), ChallengeFolder(options_.folders)), hostnames);
+  }
+  certificates_->SetHostnames(std::move(hostnames));
 }
 
 absl::StatusOr<std::string> Traffic::Confirm(const std::string& routed,
@@ -99,6 +118,9 @@ absl::StatusOr<std::string> Traffic::Confirm(const std::string& routed,
       return absl::UnavailableError(absl::StrCat(
           "the ingress cannot open port ", PublishedPort(port), ": ", IngressStatus().message()));
     }
+  }
+  if (replica.snippet_revision() != 0 && ingress != nullptr) {
+    UC_RETURN_IF_ERROR(ingress->SnippetStatus(replica.project(), replica.service()));
   }
   if (!forwarded.empty()) {
     UC_RETURN_IF_ERROR(Annotate(packets_.Check(forwarded), "the ingress cannot open a port"));

@@ -19,9 +19,11 @@
 
 namespace uc {
 
-// Keeps this machine's DNS, ingress and rules for packets in step with the mirror. Where the store
-// cannot say whether a machine is alive (its lease has ended, or there is no quorum), it asks the
-// machine. Thread-safe.
+class Certificates;
+
+// Keeps this machine's DNS, ingress, certificates and rules for packets in step with the mirror.
+// Where the store cannot say whether a machine is alive (its lease has ended, or there is no
+// quorum), it asks the machine. Thread-safe.
 class Traffic {
  public:
   struct Options {
@@ -39,6 +41,8 @@ class Traffic {
   static absl::StatusOr<std::unique_ptr<Traffic>> Start(Mirror& mirror, Peers& peers,
                                                         Options options);
 
+  ~Traffic();
+
   // Brings the routes up to date with the mirror and this machine's replicas, now.
   void Refresh();
 
@@ -50,13 +54,16 @@ class Traffic {
 
   absl::Status IngressStatus() const;
 
- private:
-  Traffic(Mirror& mirror, Peers& peers, Options options)
-      : mirror_(mirror),
-        peers_(peers),
-        options_(std::move(options)),
-        packets_(options_.address, options_.set_packet_rules) {}
+  // As in query.proto. FailedPrecondition if no Caddy runs here.
+  absl::StatusOr<v1::CheckSnippetsResponse> CheckSnippets(const v1::CheckSnippetsRequest& request);
+  absl::StatusOr<v1::InspectIngressResponse> InspectIngress(
+      const v1::InspectIngressRequest& request);
 
+ private:
+  Traffic(Mirror& mirror, Peers& peers, Options options);
+
+  // Once it follows the mirror as it is now.
+  absl::StatusOr<std::shared_ptr<Ingress>> CurrentIngress();
   // Null if nothing that the routes are made from has changed since the last call.
   std::shared_ptr<const RoutingTable> Build() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void UpdateIngress() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -75,8 +82,9 @@ class Traffic {
   std::shared_ptr<const RoutingTable> routes_ ABSL_GUARDED_BY(mutex_);
   std::string routes_stamp_ ABSL_GUARDED_BY(mutex_);
   absl::Status packets_status_ ABSL_GUARDED_BY(mutex_);
-  // Set once, when it has started.
+  // These two are set once, when Caddy has started.
   std::shared_ptr<Ingress> ingress_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<Certificates> certificates_ ABSL_GUARDED_BY(mutex_);
   absl::Status ingress_status_ ABSL_GUARDED_BY(mutex_);
 
   // The prober's own: how many probes in a row each machine has missed.

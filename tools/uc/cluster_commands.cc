@@ -102,7 +102,9 @@ absl::StatusOr<ExitCode> Execute(Session& session, const SetDomainCommand& comma
   if (domain.empty()) {
     out << "The cluster has no domain.\n";
   } else {
-    out << "The cluster's domain is " << domain << ". Point *." << domain << " at its machines.\n";
+    out << "The cluster's domain is " << domain << ".";
+    if (!domain.ends_with(".sslip.io")) out << " Point *." << domain << " at its machines.";
+    out << "\n";
   }
   if (old != domain && !old.empty())
     out << "Services keep their hostnames until their next deploy.\n";

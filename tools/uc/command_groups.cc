@@ -14,6 +14,7 @@ void DeclareCommands(Syntax root) {
   DeclareMachineCommands(root.Group("machine", "Make a cluster, and look after its machines"));
   DeclareClusterCommands(root.Group("cluster", "Back up, restore and recover the cluster"));
   DeclareMeshCommands(root.Group("wg", "The WireGuard mesh between the machines"));
+  DeclareCaddyCommands(root.Group("caddy", "The ingress: its snippet, certificates and log"));
   DeclareDnsCommands(root.Group("dns", "The domain under which services are published"));
 
   DeclareContextCommands(root.Group("ctx", "The clusters in the config file"));

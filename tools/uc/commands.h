@@ -18,6 +18,12 @@ void DeclareRolloutCommands(Syntax group);
 // config_command.cc
 void DeclareConfig(Syntax parent);
 
+// caddy_commands.cc
+void DeclareCaddyCommands(Syntax group);
+
+// reserve_commands.cc
+void DeclareReserveCommands(Syntax group);
+
 // machine_syntax.cc
 void DeclareMachineCommands(Syntax parent);
 void DeclareClusterCommands(Syntax parent);

@@ -94,7 +94,7 @@ void DeclareMachineCommands(Syntax parent) {
       parent.Command<InitMachineCommand>("init", "Make a new cluster of one machine");
   AddNewMachine(init_app, init.machine);
   init_app.Name("--network", "CIDR", init.network, "The mesh (default 10.210.0.0/16)");
-  init_app.Flag("--no-dns", init.no_dns, "Reserve no domain (always so; see `uc dns set`)");
+  init_app.Flag("--no-dns", init.no_dns, "Reserve no domain (always so; see `uc dns`)");
 
   auto [add_app, add] = parent.Command<AddMachineCommand>("add", "Join a machine to the cluster");
   AddNewMachine(add_app, add.machine);
@@ -134,6 +134,7 @@ void DeclareDnsCommands(Syntax parent) {
   app.Text("DOMAIN", "", set.domain, "Such as apps.example.com; \"\" for none").Required();
   app.Yes();
   parent.Command<ShowDomainCommand>("show", "Print the cluster's domain").first.Format();
+  DeclareReserveCommands(parent);
 }
 
 void DeclareContextCommands(Syntax parent) {

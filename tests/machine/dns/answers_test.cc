@@ -108,8 +108,7 @@ TEST(IngressZoneTest, EveryQuestionHasABackend) {
       {SiteQuestion(false, 80, "plain"), kNotFoundBackend},
       {SiteQuestion(false, 81, "any.other"), fallback},
       {SiteQuestion(false, 80, "plain.h81._uc"), kNotFoundBackend},
-      {CertificateQuestion("secure"), kAllowedBackend},
-      {CertificateQuestion("plain"), kNotFoundBackend},
+      {DetourQuestion(false, 80, "plain"), kNotFoundBackend},
   };
   for (const auto& [name, backend] : cases) {
     const std::vector<DnsAnswer::Service> services = ServicesOf(zone, name);
