@@ -13,6 +13,7 @@
 #include "machine/rollout/journal.h"
 #include "machine/rollout/leading.h"
 #include "machine/rollout/observe.h"
+#include "machine/snippets/checks.h"
 #include "resolver/validate.h"
 
 namespace uc {
@@ -101,6 +102,7 @@ absl::StatusOr<v1::Deployment> Deployer::Complete(const v1::Deployment& deployme
   }));
   UC_RETURN_IF_ERROR(RefuseUnknownFields(complete));
   UC_RETURN_IF_ERROR(ValidateResolved(complete));
+  UC_RETURN_IF_ERROR(AddSnippetSites(mirror_, peers_, complete));
   return complete;
 }
 
