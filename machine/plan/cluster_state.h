@@ -72,6 +72,8 @@ struct ClusterState {
   VolumeHolders volumes;
   // Deployment.origin, by project.
   std::map<std::string, std::string> origins;
+  // Whether certificates come from an ACME directory.
+  bool acme = false;
 
   // The rest is of the one project.
   uint64_t revision = 0;

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "resolver/hostnames.h"
 #include "resolver/notice.h"
 #include "resolver/port_syntax.h"
 
@@ -98,6 +99,16 @@ std::vector<v1::Notice> ExposureNotices(const v1::ServiceSpec* spec, const std::
   if (!sites.empty()) {
     notices.push_back(MakeNotice(v1::Notice::LEVEL_NOTE, name,
                                  "it becomes public at " + absl::StrJoin(sites, ", ")));
+  }
+  const auto untrusted = [&](const v1::PortSpec& port) {
+    return port.protocol() == v1::PortSpec::PROTOCOL_HTTPS && sites.contains(PublicFace(port)) &&
+           !IsPrivateHostname(port.hostname());
+  };
+  if (!observed.acme && std::ranges::any_of(after.ports(), untrusted)) {
+    notices.push_back(
+        MakeNotice(v1::Notice::LEVEL_WARNING, name,
+                   "browsers do not trust the cluster's own certificates; for ones that they do: "
+                   "uc caddy deploy --acme-ca letsencrypt"));
   }
   if (!faces.empty()) {
     notices.push_back(MakeNotice(

@@ -6,6 +6,7 @@
 
 #include "machine/peers/broadcast.h"
 #include "machine/plan/claims.h"
+#include "machine/store/ingress_rows.h"
 
 namespace uc {
 namespace {
@@ -157,6 +158,7 @@ ClusterState Observe(const ClusterView& view, const Census& census, const std::s
                         .replicas = ObserveReplicas(view, census, project)};
   for (const auto& [name, row] : view.projects.rows) state.origins[name] = row.value.origin();
   const v1::ProjectRecord& head = view.projects.Get(project);
+  state.acme = !AcmeOf(IngressSettingsIn(view)).directory().empty();
   state.revision = head.revision();
   const v1::RolloutRecord* last = view.LastRollout(project);
   state.next_revision = (last == nullptr ? head.revision() : last->revision()) + 1;
@@ -188,6 +190,8 @@ std::vector<Claim> ListClaims(const ClusterView& view) {
            IsHostPort(port) ? replica.machine_id() : ""});
     }
   };
+  const v1::IngressSettings global = IngressSettingsIn(view);
+  for (const v1::PortSpec& site : global.sites()) add({.port = site});
   for (const auto& [project, row] : view.projects.rows) add_revision(project, row.value);
   for (const auto& [name, row] : view.replicas.rows) {
     const bool spare =

@@ -59,6 +59,24 @@ TEST(Claims, APortHasOneHolderAndSomeAreKept) {
   }
 }
 
+TEST(Claims, AWildcardAndAHostnameUnderItHaveOneHolder) {
+  v1::PortSpec wildcard = ParsePort("a.example.com:1/http").value();
+  wildcard.set_mode(v1::PortSpec::MODE_SNIPPET);
+  wildcard.set_hostname("*.example.com");
+  ClusterState state = StateWith(Web({}));
+  state.claims.push_back({.port = wildcard});
+  EXPECT_THAT(
+      Settle({"a.example.com:1/http"}, state),
+      StatusIs(absl::StatusCode::kAlreadyExists, "*.example.com is held by the global snippet"));
+  EXPECT_OK(Settle({"a.b.example.com:1/http"}, state));
+
+  v1::Deployment deployment;
+  *(*deployment.add_services() = Web({})).add_ports() = wildcard;
+  EXPECT_THAT(
+      SettleClaims(deployment, StateWith(Web({}), {"a.example.com:1/http"})).status(),
+      StatusIs(absl::StatusCode::kAlreadyExists, "a.example.com is held by the service other"));
+}
+
 TEST(Claims, Port443IsPassedOnWhereNoMachineHasCaddy) {
   ClusterState state = StateWith(Web({}));
   state.machines.front().ingress = false;
@@ -76,7 +94,11 @@ TEST(ExposureNotices, NameWhatBecomesPublicAndEachReload) {
       {Web({}), Web({"a.example.com:1/http"}), {}, {"public at http://a.example.com"}},
       {Web({"127.0.0.1:9:9@host"}), Web({"9:9"}), {}, {"TCP port 9 on every machine"}},
       {Web({}), Web({"9:9/udp@host"}), {}, {"UDP port 9 on the machines of its replicas"}},
-      {Web({}), Web({site}), {}, {"https://a.example.com:8443", "opening port 8443 reloads"}},
+      {Web({}),
+       Web({site}),
+       {},
+       {"https://a.example.com:8443", "--acme-ca", "opening port 8443 reloads"}},
+      {Web({}), Web({"a.test:1/https"}), {}, {"https://a.test"}},
       {Web({site}), Web({}), {}, {"closing port 8443 reloads"}},
       {Web({site}), Web({}), {"b.example.com:8443:1/https"}, {}},
       {Web({}, "a"), Web({}, "a"), {}, {}},
