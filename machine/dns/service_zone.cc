@@ -12,11 +12,23 @@ namespace {
 
 using Member = RoutingTable::Member;
 
-DnsAnswer AnswerWith(const std::vector<Member>& members, DnsType type) {
+const Networks& NetworksOf(const RoutingTable& routes, Ipv4Address address) {
+  static const Networks* const kNone = new Networks();
+  const auto found = routes.networks.find(address);
+  return found == routes.networks.end() ? *kNone : found->second;
+}
+
+// To an asker that shares a network with none of the members, the name does not exist.
+DnsAnswer AnswerWith(const std::vector<Member>& members, DnsType type, const RoutingTable& routes,
+                     Ipv4Address asker) {
   DnsAnswer answer;
-  if (type != DnsType::kA) return answer;
-  for (const Member& member : members) answer.addresses.push_back(member.address);
-  return answer;
+  for (const Member& member : members) {
+    if (CanReach(NetworksOf(routes, asker), NetworksOf(routes, member.address))) {
+      answer.addresses.push_back(member.address);
+    }
+  }
+  if (answer.addresses.empty() && !members.empty()) return {.code = DnsCode::kNoSuchName};
+  return type == DnsType::kA ? answer : DnsAnswer();
 }
 
 }  // namespace
@@ -28,18 +40,19 @@ std::optional<DnsAnswer> ServiceZone::Resolve(const DnsQuestion& question, Ipv4A
   const auto local = routes_->local_projects.find(asker);
   const std::string own = local == routes_->local_projects.end() ? "" : local->second;
   absl::string_view name = question.name;
-  if (const Members* members = Find(own, name)) return AnswerWith(*members, question.type);
+  if (const Members* members = Find(own, name))
+    return AnswerWith(*members, question.type, *routes_, asker);
   if (IsInIngressZone(name)) return DnsAnswer{.code = DnsCode::kRefused};
   // Prefixes need the suffix: a service called "app" must not hide the internet's nearest.app.
   if (!absl::ConsumeSuffix(&name, ".internal")) return std::nullopt;
 
   if (const auto members = Select(own, name, question.type)) {
-    return AnswerWith(*members, question.type);
+    return AnswerWith(*members, question.type, *routes_, asker);
   }
   if (const size_t dot = name.rfind('.'); dot != absl::string_view::npos) {
     const std::string project(name.substr(dot + 1));
     if (const auto members = Select(project, name.substr(0, dot), question.type)) {
-      return AnswerWith(*members, question.type);
+      return AnswerWith(*members, question.type, *routes_, asker);
     }
     // Clouds have names of their own here, such as HOST.ec2.internal.
     const bool has_prefix = absl::StartsWith(name, "rr.") || absl::StartsWith(name, "nearest.") ||

@@ -199,6 +199,8 @@ absl::Status Keeper::Start(const Look& look) {
     if (record_.goal() != Local::GOAL_RUN) return absl::OkStatus();
     UC_RETURN_IF_ERROR(Edit([&](Local& record) { record.set_engine_life(engine_life); }));
   }
+  // Its names and the walls around it must be in place for its first packet.
+  surroundings_.on_status();
   UC_RETURN_IF_ERROR(surroundings_.engine.StartContainer(name_));
   if (tending_.restart_at) {
     const absl::MutexLock lock(&mutex_);

@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "machine/mesh/mesh.h"
 #include "machine/store/ingress_rows.h"
 #include "resolver/port_syntax.h"
 
@@ -38,6 +39,8 @@ struct Service {
   struct Replica {
     const v1::Replica* record;
     std::optional<Ipv4Address> address;
+    // Its address is its machine's.
+    bool on_host = false;
     // Set if it could take traffic.
     std::optional<Member> ready;
   };
@@ -80,6 +83,8 @@ Services ListServices(const ClusterView& view, const Sightings& sightings) {
     const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(status.address());
     if (!address.ok()) continue;
     replica.address = *address;
+    const absl::StatusOr<Ipv4Prefix> subnet = Ipv4Prefix::Parse(machine.subnet());
+    replica.on_host = subnet.ok() && *address == MachineAddress(*subnet);
     if (record.role() == v1::Replica::ROLE_SERVER &&
         status.state() == v1::ReplicaStatus::STATE_RUNNING &&
         machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
@@ -114,9 +119,23 @@ void Add(const std::string& project, const std::string& name, const Routes& rout
   }
 }
 
+// The default networks of all projects are joined.
+template <typename Names>
+void AddNetworks(const std::string& project, const Names& names, Networks& networks) {
+  const std::string usual = project + "_default";
+  networks.insert(names.begin(), names.end());
+  if (names.empty() || std::ranges::count(names, usual) != 0) networks.insert({usual, "*"});
+}
+
 void AddLocal(const Service::Replica& replica, RoutingTable& table) {
-  if (replica.address) table.local_projects[*replica.address] = replica.record->project();
-  if (replica.record->phase() == v1::Replica::PHASE_RETIRED) return;
+  const std::string& project = replica.record->project();
+  const bool retired = replica.record->phase() == v1::Replica::PHASE_RETIRED;
+  if (replica.address && !(retired && replica.on_host)) {
+    // Those on the host's network share an address, which must then stand for no one project.
+    std::string& known = table.local_projects.try_emplace(*replica.address, project).first->second;
+    if (known != project) known.clear();
+  }
+  if (retired) return;
   for (const v1::PortSpec& port : replica.record->ports()) {
     if (port.mode() == v1::PortSpec::MODE_HOST) table.own_ports.insert(PortOf(port));
   }
@@ -201,6 +220,13 @@ RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
     for (const Service::Replica& replica : service.replicas) {
       const v1::Replica& record = *replica.record;
       if (record.machine_id() == machine_id) AddLocal(replica, table);
+      if (replica.address && !replica.on_host) {
+        // It keeps its old networks until the commit, for its peers may not have moved yet.
+        Networks& networks = table.networks[*replica.address];
+        AddNetworks(project, record.networks(), networks);
+        if (service.committed != nullptr)
+          AddNetworks(project, service.committed->networks(), networks);
+      }
       if (record.phase() >= v1::Replica::PHASE_RETIRED ||
           record.role() != v1::Replica::ROLE_SERVER) {
         continue;

@@ -89,6 +89,21 @@ std::vector<DnsAnswer::Service> ServicesOf(IngressZone& zone, const std::string&
   return zone.Resolve({name, DnsType::kSrv}, {}).value_or(DnsAnswer{}).services;
 }
 
+TEST(NetworksTest, ANameExistsOnlyForThoseThatShareANetworkWithIt) {
+  const Ipv4Address web = {1};
+  const Ipv4Address api = {2};
+  const Ipv4Address db = {3};
+  RoutingTable routes = {.names = {{"shop", {{"db", {{db}}}}}},
+                         .local_projects = {{web, "shop"}, {api, "shop"}},
+                         .networks = {{web, {"front"}}, {api, {"back", "front"}}, {db, {"back"}}}};
+  ServiceZone zone(std::make_shared<RoutingTable>(std::move(routes)), "m");
+  for (const char* name : {"db", "db.internal", "rr.db.shop.internal"}) {
+    EXPECT_EQ(Describe(zone.Resolve({name}, api)), "3") << name;
+    EXPECT_EQ(zone.Resolve({name}, web).value_or(DnsAnswer()).code, DnsCode::kNoSuchName) << name;
+  }
+  EXPECT_EQ(Describe(zone.Resolve({"db.shop.internal"}, {9})), "3");
+}
+
 TEST(IngressZoneTest, EveryQuestionHasABackend) {
   const Backend replica = {{1}, 8080};
   const Backend fallback = {{2}, 8080};

@@ -108,6 +108,30 @@ TEST(BuildRoutes, AHostPortTakesOverOnceThePortOfTheClusterHasNoReplica) {
   EXPECT_TRUE(scene.Build().ports.empty());
 }
 
+TEST(BuildRoutes, AReplicaKeepsItsOldNetworksUntilTheCommit) {
+  Scene scene;
+  const Ipv4Address address = *Ipv4Address::Parse("10.210.0.2");
+  scene.replica.add_networks("shop_back");
+  EXPECT_EQ(scene.Build().networks.at(address), (Networks{"*", "shop_back", "shop_default"}));
+  scene.spec.add_networks("shop_back");
+  EXPECT_EQ(scene.Build().networks.at(address), Networks{"shop_back"});
+  scene.replica.add_networks("blog_default");
+  EXPECT_EQ(scene.Build().networks.at(address), (Networks{"blog_default", "shop_back"}));
+}
+
+TEST(BuildRoutes, TheHostsNetworkStandsForAProjectOnlyWhileItHasNoOther) {
+  Scene scene;
+  const Ipv4Address host = *Ipv4Address::Parse("10.210.0.1");
+  scene.machine.set_subnet("10.210.0.0/24");
+  scene.status.set_address(host.ToString());
+  EXPECT_EQ(scene.Build().local_projects.at(host), "shop");
+  EXPECT_EQ(scene.Build().sites.begin()->second.at(0).address, host);
+  EXPECT_TRUE(scene.Build().networks.empty());
+  scene.Add("other").set_project("blog");
+  scene.view.statuses.rows["m/other"].value = scene.status;
+  EXPECT_EQ(scene.Build().local_projects.at(host), "");
+}
+
 TEST(RoutesStamp, ChangesWithWhatTheRoutesAreMadeFromAndNothingElse) {
   const std::vector<std::pair<std::function<void(Scene&)>, bool>> cases = {
       {[](Scene& s) { s.view.progress.rows["step"].mod_revision = s.view.revision = 9; }, false},
