@@ -1,2 +1,1 @@
-uc_library(snippets PUBLIC uc::peers uc::routes PRIVATE uc::dns uc::resolver
-           TEST_DEPS uc::store_fakes uc::peers_fakes)
+uc_library(snippets PUBLIC uc::peers uc::routes PRIVATE uc::dns uc::resolver)

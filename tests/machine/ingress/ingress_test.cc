@@ -1,36 +1,18 @@
-// Real Caddy and the real DnsServer in a sandbox. UC_CADDY chooses the Caddy under test.
-#include "machine/ingress/ingress.h"
-
-#include <atomic>
 #include <csignal>
 
-#include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
-#include "base/http/http.h"
-#include "base/subprocess.h"
-#include "machine/dns/dns_server.h"
 #include "machine/dns/ingress_zone.h"
 #include "machine/ingress/caddy_config.h"
 #include "machine/process/process_handle.h"
 #include "machine/process/sockets.h"
-#include "tests/machine/ingress/web_server.h"
-#include "tests/machine/process/fakes/sandbox.h"
+#include "tests/machine/ingress/ingress_fixture.h"
 
-namespace uc {
+namespace uc::testing {
 namespace {
 
 using ::testing::ElementsAre;
-using testing::Eventually;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::StartsWith;
-using testing::StatusIs;
-using testing::WebServer;
-
-constexpr Ipv4Address kMachine = {0x0ad20001};
-
-Backend Replica(uint32_t number) { return {{kMachine.bits + number}, 8080}; }
-RoutingTable::Site Http(const std::string& hostname) { return {false, 80, hostname}; }
 
 TEST(CaddyConfigTest, ChangesOnlyWithThePorts) {
   const auto config = [](const RoutingTable& routes) {
@@ -54,99 +36,6 @@ TEST(CaddyConfigTest, ASiteThatCannotBeServedIsNamed) {
                 StatusIs(absl::StatusCode::kInvalidArgument, message));
   }
 }
-
-class IngressTest : public ::testing::Test {
- protected:
-  void SetUp() override {
-    REQUIRE_SANDBOXES();
-    REQUIRE_OR_SKIP(FindProgram("caddy").ok() && FindProgram("curl").ok(), "needs caddy and curl");
-    host_ = std::make_unique<testing::Sandbox>();
-    ASSERT_OK(host_->Shell("ip address add 10.210.0.1/24 dev lo"));  // All of the subnet is local.
-    routes_.sites[Http("app.test")] = {Replica(1)};
-    first_ = Serve(1);
-    ASSERT_OK(StartDaemon());
-  }
-
-  void TearDown() override {
-    if (!host_) return;
-    StopDaemon();
-    first_.reset();
-    EXPECT_OK(host_->Run([&] { return Ingress::Remove(host_->folders()); }));
-    EXPECT_OK(host_->Run([&] { return DnsServer::Remove(host_->folders()); }));
-  }
-
-  absl::Status StartDaemon() {
-    return host_->Run([&]() -> absl::Status {
-      const auto routes = std::make_shared<RoutingTable>(routes_);
-      UC_ASSIGN_OR_RETURN(dns_, DnsServer::Start({host_->folders(), kMachine, "id", routes}));
-      UC_ASSIGN_OR_RETURN(ingress_, Ingress::Start({host_->folders(), kMachine, routes}));
-      return absl::OkStatus();
-    });
-  }
-
-  void StopDaemon() {
-    ingress_.reset();
-    dns_.reset();
-  }
-
-  absl::Status Publish(const std::vector<Ipv4Address>& retired = {},
-                       absl::Duration patience = absl::Minutes(1)) {
-    return host_->Run([&] {
-      dns_->SetRoutes(std::make_shared<RoutingTable>(routes_));
-      UC_RETURN_IF_ERROR(ingress_->SetRoutes(routes_));
-      return ingress_->Settle(retired, absl::Now() + patience);
-    });
-  }
-
-  std::unique_ptr<WebServer> Serve(uint32_t number) {
-    return host_->Run(
-        [&] { return std::make_unique<WebServer>(Replica(number), absl::StrCat("r", number)); });
-  }
-
-  // Returns "STATUS BODY", or the location of a redirect. With a body it is a POST.
-  std::string Fetch(const std::string& host, const std::string& rest_of_url = "/",
-                    const std::string& body = "") {
-    absl::StatusOr<HttpResponse> response = host_->Run([&] {
-      return SendHttp({.method = body.empty() ? "GET" : "POST",
-                       .url = "http://127.0.0.1" + rest_of_url,
-                       .headers = {"Host: " + host},
-                       .body = body});
-    });
-    if (!response.ok()) return response.status().ToString();
-    return absl::StrCat(response->status, " ", response->body, response->headers["location"]);
-  }
-
-  absl::StatusOr<std::string> FetchSecurely(const std::string& host) {
-    return host_->Shell(absl::StrCat("curl -sS --noproxy '*' --cacert ", host_->folders().data,
-                                     "/caddy/pki/authorities/local/root.crt --resolve ", host,
-                                     ":443:127.0.0.1 https://", host));
-  }
-
-  // Requests app.test, GET and POST, until the result is destroyed. None may fail.
-  std::unique_ptr<TaskGroup> StartLoad() {
-    auto load = std::make_unique<TaskGroup>();
-    for (const char* body : {"", "", "posted"}) {
-      load->Run([this, body](const Cancellation& stopping) {
-        while (stopping.Sleep(absl::Milliseconds(5))) {
-          ASSERT_THAT(Fetch("app.test", "/", body), StartsWith("200 r"));
-          ++served_;
-        }
-      });
-    }
-    return load;
-  }
-
-  bool AwaitMoreLoad() {
-    return Eventually([this, goal = served_ + 10] { return served_ >= goal; });
-  }
-
-  std::unique_ptr<testing::Sandbox> host_;
-  RoutingTable routes_;
-  std::unique_ptr<WebServer> first_;
-  std::unique_ptr<DnsServer> dns_;
-  std::unique_ptr<Ingress> ingress_;
-  std::atomic<int> served_ = 0;
-};
 
 TEST_F(IngressTest, TheHostDecidesTheAnswer) {
   const std::string label(59, 'a');
@@ -176,12 +65,62 @@ TEST_F(IngressTest, TheHostDecidesTheAnswer) {
   EXPECT_EQ(Fetch("[::1]"), "200 r1");
 }
 
-TEST_F(IngressTest, OnlyClaimedNamesGetCertificates) {
-  EXPECT_THAT(FetchSecurely("secure.test"), StatusIs(absl::StatusCode::kUnknown, "(35)"));
+TEST_F(IngressTest, AHandshakeGetsTheCertificateInItsNamesFileAndCaddyMakesNone) {
   routes_.sites[{true, 443, "secure.test"}] = {Replica(1)};
   ASSERT_OK(Publish());
-  EXPECT_EQ(FetchSecurely("secure.test"), absl::StatusOr<std::string>("r1"));
-  EXPECT_THAT(FetchSecurely("app.test"), StatusIs(absl::StatusCode::kUnknown, "(35)"));
+  EXPECT_THAT(FetchSecurely("secure.test", "-k"), StatusIs(absl::StatusCode::kUnknown, "(35)"));
+  ASSERT_OK(Certify("secure.test"));
+  EXPECT_EQ(FetchSecurely("secure.test", "-w %{http_version}"), absl::StatusOr<std::string>("r12"));
+  const auto served = [&] {
+    return host_->Shell(
+        "openssl s_client -connect 127.0.0.1:443 -servername Secure.TEST | openssl x509");
+  };
+  const absl::StatusOr<std::string> first = served();
+  ASSERT_OK(first);
+  ASSERT_OK(Certify("secure.test"));
+  EXPECT_NE(served().value_or(*first), *first);
+
+  const std::string without_secret =
+      "curl -sS --noproxy '*' '127.210.0.4:1019/?server_name=secure.test'";
+  EXPECT_EQ(host_->Shell(without_secret), absl::StatusOr<std::string>(""));
+  ASSERT_OK_AND_ASSIGN(const std::string secret, host_->Shell("cat /run/uc/caddy/secret"));
+  EXPECT_THAT(ingress_->Describe().value().config, Not(HasSubstr(secret)));
+}
+
+TEST_F(IngressTest, OurChallengesAreAnsweredAndOthersGoToTheSite) {
+  ASSERT_OK(Put(ChallengeFolder(host_->folders()), "a-_1", "answer"));
+  EXPECT_EQ(Fetch("app.test", "/.well-known/acme-challenge/a-_1"), "200 answer");
+  EXPECT_EQ(Fetch("app.test", "/.well-known/acme-challenge/other"), "200 r1");
+}
+
+TEST_F(IngressTest, GrpcReachesAReplicaByH2cFromTlsAndPlain) {
+  ASSERT_OK(Put("/run", "h2c.json", R"({"admin": {"disabled": true, "config": {"persist": false}},
+      "apps": {"http": {"servers": {"h2c": {"listen": ["10.210.0.9:9000"], "protocols": ["h1", "h2", "h2c"],
+      "routes": [{"handle": [{"handler": "static_response",
+      "body": "{http.request.proto} {http.request.method} {http.request.body}"}]}]}}}}})"));
+  const absl::StatusOr<Child> replica = host_->Run([] {
+    return Child::Spawn({.argv = {"caddy", "run", "--config", "/run/h2c.json"},
+                         .environment = {{"HOME", "/run"}, {"XDG_DATA_HOME", "/run"}}});
+  });
+  routes_.sites[{true, 443, "rpc.test"}] =
+      routes_.sites[Http("rpc.test")] = {{Replica(8).address, 9000}};
+  ASSERT_OK(Publish());
+  ASSERT_OK(Certify("rpc.test"));
+  ASSERT_TRUE(Eventually([&] { return Fetch("rpc.test") == "200 HTTP/1.1 GET "; }));
+
+  const auto call = [](const char* type) {
+    return absl::StrCat("-d x -H Content-Type:application/", type);
+  };
+  const auto plain = [&](const char* host) {
+    return host_
+        ->Shell(absl::StrCat("curl -sS --noproxy '*' --http2-prior-knowledge 127.0.0.1 -H Host:",
+                             host, " ", call("grpc+proto")))
+        .value_or("failed");
+  };
+  EXPECT_EQ(FetchSecurely("rpc.test", call("grpc")).value_or(""), "HTTP/2.0 POST x");
+  EXPECT_EQ(FetchSecurely("rpc.test", call("grpc-web")).value_or(""), "HTTP/1.1 POST x");
+  EXPECT_EQ(plain("RPC.test"), "HTTP/2.0 POST x");
+  EXPECT_THAT(plain("other.test"), StartsWith("No site"));
 }
 
 TEST_F(IngressTest, NoRequestFailsWhileReplicasAndHostnamesChange) {
@@ -295,4 +234,4 @@ TEST_F(IngressTest, TheAdminSocketIsForRootAlone) {
 }
 
 }  // namespace
-}  // namespace uc
+}  // namespace uc::testing

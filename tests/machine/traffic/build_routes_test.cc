@@ -132,6 +132,27 @@ TEST(BuildRoutes, TheHostsNetworkStandsForAProjectOnlyWhileItHasNoOther) {
   EXPECT_EQ(scene.Build().local_projects.at(host), "");
 }
 
+TEST(BuildRoutes, TheSnippetInForceIsTheNewestRoutedOneAndItsSitesHaveNoOtherWayIn) {
+  Scene scene;
+  scene.replica.mutable_ports(0)->set_mode(v1::PortSpec::MODE_SNIPPET);
+  *scene.spec.mutable_ports() = scene.replica.ports();
+  scene.spec.set_caddyfile("old");
+  (scene.view.specs.rows[keys::SpecId("shop", 2, "Web")].value = scene.spec).set_caddyfile("new");
+  v1::Replica& next = scene.Add("next");
+  next.set_snippet_revision(2);
+  EXPECT_EQ(scene.Build().snippets.at(0).text, "new");
+  EXPECT_TRUE(scene.Build().sites.begin()->second.empty());
+  next.set_phase(v1::Replica::PHASE_STARTING);
+  EXPECT_EQ(scene.Build().snippets.at(0).text, "old");
+
+  // Another service takes the site over.
+  scene.view.specs.rows[keys::SpecId("shop", 2, "renamed")].value = scene.spec;
+  next.set_service("renamed");
+  next.set_phase(v1::Replica::PHASE_ROUTED);
+  ASSERT_EQ(scene.Build().snippets.size(), 1);
+  EXPECT_EQ(scene.Build().snippets[0].service, "renamed");
+}
+
 TEST(RoutesStamp, ChangesWithWhatTheRoutesAreMadeFromAndNothingElse) {
   const std::vector<std::pair<std::function<void(Scene&)>, bool>> cases = {
       {[](Scene& s) { s.view.progress.rows["step"].mod_revision = s.view.revision = 9; }, false},
