@@ -9,6 +9,7 @@ from lab import UC_LAB, Lab  # noqa: E402
 
 LONGEST_FILES = [
     "test_load",
+    "test_ingress",
     "test_takeover",
     "test_undo",
     "test_quorum",

@@ -1,0 +1,84 @@
+"""Services that share no network, and those on the host's."""
+
+import json
+
+import pytest
+from cluster import containers, deploy, in_replica, replicas, web
+from lab import Lab, wait_until
+
+V2 = "${REGISTRY}/echo:v2"
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with Lab.started("--machines", "2") as started:
+        yield started
+
+
+def deploy_shop(lab, **services):
+    compose = {"services": services, "networks": {"front": {}, "back": {}}}
+    lab.uc("deploy", "-y", cwd=lab.project("shop", json.dumps(compose)))
+
+
+def of(lab, project, service):
+    return [one for one in replicas(lab, project) if one["service"] == service]
+
+
+def resolves(lab, replica, name):
+    return "Address: 10." in in_replica(lab, replica, "nslookup", name, check=False).stdout
+
+
+def reaches(lab, replica, host, port=8080, patience=20):
+    ask = ("timeout", patience, "wget", "-qO-", f"http://{host}:{port}/")
+    return '"version"' in in_replica(lab, replica, *ask, check=False).stdout
+
+
+def test_services_reach_only_those_that_they_share_a_network_with(lab):
+    # Its first act needs the database, and it has no second try.
+    eager = ["sh", "-ec", "wget -qO- db:8080; exec echo-server"]
+    services = {
+        "web": web(replicas=1, x_machines="m1", networks=["front"]),
+        "api": web(replicas=2, ports=[], networks=["front", "back", "default"])
+        | {"command": eager, "depends_on": ["db"]},
+        "db": web(replicas=2, ports=["db.lab.test:8080/http", "7000:8080"], networks=["back"]),
+    }
+    deploy_shop(lab, **services)
+    deploy(lab, "blog", app=web(replicas=1, ports=[], x_machines="m2"))
+    (front,), api, dbs = (of(lab, "shop", name) for name in services)
+    (blog,) = of(lab, "blog", "app")
+    assert {db["machine"] for db in dbs} == {"m1", "m2"}
+
+    for db in dbs:
+        assert reaches(lab, api[0], db["address"])
+        assert not reaches(lab, front, db["address"], patience=1)
+        assert not reaches(lab, blog, db["address"], patience=1)
+        assert not reaches(lab, db, front["address"], patience=1)
+    assert reaches(lab, front, "api") and reaches(lab, blog, "api.shop.internal")
+    assert resolves(lab, api[0], "db.shop.internal")
+    assert not resolves(lab, front, "db") and not resolves(lab, blog, "db.shop.internal")
+    for machine, address in lab.addresses.items():
+        for _ in dbs:
+            assert lab.get(machine, "db.lab.test").status == 200
+            assert reaches(lab, front, address, port=7000)
+
+    running = containers(lab)
+    services["web"]["networks"] = ["back"]
+    deploy_shop(lab, **services)
+    assert all(reaches(lab, front, db["address"]) for db in dbs) and resolves(lab, front, "db")
+    assert containers(lab) == running
+    services["web"]["networks"] = ["front"]
+    deploy_shop(lab, **services)
+    wait_until(lambda: not reaches(lab, front, dbs[0]["address"], patience=1), "the wall")
+
+
+def test_a_service_on_the_hosts_network_is_routed_and_finds_its_own_projects_names(lab):
+    agent = web(V2, 1, ["agent.lab.test:8080/http"], x_machines="m1", network_mode="host")
+    deploy(lab, "ops", agent=agent, cache=web(replicas=1, ports=[], x_machines="m2"))
+    (on_host,), (cache,) = of(lab, "ops", "agent"), of(lab, "ops", "cache")
+    assert [lab.get(one, "agent.lab.test").json()["version"] for one in lab.machines] == ["v2"] * 2
+    assert reaches(lab, on_host, "cache") and reaches(lab, cache, "agent")
+
+    # With its own stopped, the name leads nowhere, though another project has it too.
+    deploy(lab, "trial", cache=web(replicas=1, ports=[], x_machines="m1"))
+    deploy(lab, "ops", agent=agent, cache=web(replicas=0, ports=[]))
+    assert resolves(lab, on_host, "cache.trial.internal") and not resolves(lab, on_host, "cache")
