@@ -70,16 +70,21 @@ absl::StatusOr<Removal> PlanRemoval(Client& client, const std::string& machine,
   UC_ASSIGN_OR_RETURN(const MachineEntry entry, FindMachine(machines, machine));
   Removal removal = {.machine = entry.machine(), .last = machines.machines_size() == 1};
   UC_ASSIGN_OR_RETURN(const auto replicas, client.ListReplicas("", cancellation));
+  // By project and name, whether the service has data there.
+  std::map<std::pair<std::string, std::string>, bool> lost;
   for (const auto& one : replicas.replicas()) {
-    if (one.replica().machine_id() == removal.machine.id())
-      removal.replicas.push_back(one.replica());
+    const v1::Replica& replica = one.replica();
+    if (replica.machine_id() != removal.machine.id() || one.leftover()) continue;
+    removal.replicas.push_back(replica);
+    const auto& volumes = one.status().writable_volumes();
+    removal.volumes.insert(volumes.begin(), volumes.end());
+    lost[{replica.project(), replica.service()}] |= !volumes.empty();
   }
   if (removal.last || removal.replicas.empty()) return removal;
   UC_ASSIGN_OR_RETURN(const auto services, client.ListServices("", cancellation));
   removal.restorations = Restorations(services, [&](const ServiceEntry& service) {
-    return std::any_of(removal.replicas.begin(), removal.replicas.end(), [&](const auto& lost) {
-      return lost.project() == service.project() && lost.service() == service.service();
-    });
+    const auto found = lost.find({service.project(), service.service()});
+    return found != lost.end() && !found->second;
   });
   return removal;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,10 @@ struct Removal {
   // The cluster goes with it.
   bool last = false;
   std::vector<v1::Replica> replicas;
-  // Afterwards, these start the lost replicas on the machines that remain.
+  // Those that its replicas write to. They stay on its disk, out of the cluster's reach.
+  std::set<std::string> volumes;
+  // Afterwards, these start the lost replicas on the machines that remain, but for those of a
+  // service with such a volume.
   std::vector<v1::Deployment> restorations;
 };
 

@@ -100,15 +100,15 @@ class ServicePlacer {
     return ReplicasOf(fleet_.state(), spec_.name());
   }
 
-  // Data ties a slot to its machine, whatever has become of the container. The tie is cut when the
-  // machine is gone, when a named volume has been moved away, and, for a path of the machine's,
-  // when the spec asks for other machines.
+  // Data ties a slot to its machine, whatever has become of the container. The tie is cut when a
+  // named volume has been moved away, and, for a path of the machine's, when the service may no
+  // longer run there.
   void FindAnchors() {
     for (const ObservedReplica& old : Replicas()) {
       const ObservedMachine& machine = fleet_.MachineOf(old);
       const bool own = HasSlotVolume(old);
       const bool shared = !SharedData(DataOf(*old.container), DataOf(spec_.container())).empty();
-      if ((!old.committed && IsRetired(old.replica) && !old.may_have_run) || machine.evicted ||
+      if ((!old.committed && IsRetired(old.replica) && !old.may_have_run) || machine.id.empty() ||
           !(own || (shared && allowed_.contains(&machine))) ||
           !fleet_.MissingVolume(spec_, machine).empty()) {
         continue;
@@ -275,8 +275,8 @@ class ServicePlacer {
   }
 
   absl::StatusOr<const ObservedMachine*> AtAnchor(uint32_t slot, const ObservedMachine& machine) {
-    const std::string obstacle =
-        allowed_.contains(&machine) ? Obstacle(machine) : Exclusion(spec_.placement(), machine);
+    std::string obstacle = Exclusion(spec_.placement(), machine);
+    if (obstacle.empty()) obstacle = machine.evicted ? "is gone" : Obstacle(machine);
     if (obstacle.empty()) return &machine;
     std::string advice = VolumeAdvice(spec_, allowed_, fleet_);
     if (advice.empty()) {

@@ -11,10 +11,12 @@ def helpers(lab, machine):
 def test_votes_move_as_machines_are_removed_and_the_last_takes_the_cluster_along():
     with Lab.started("--machines", "4") as lab:
         assert voters(lab) == {"m1", "m2", "m3"}
+        deploy(lab, "data", db=web(replicas=1, ports=[], volumes=["/state"]))
         deploy(lab, "shop", web=web(replicas=4))
 
-        # The machine that the client is talking to.
-        lab.uc("machine", "rm", "m1", "-y")
+        # The machine that the client is talking to. What has data there is not started without it.
+        assert "also loses the data" in lab.uc("machine", "rm", "m1", "-y").stdout
+        assert replicas(lab, "data") == []
         assert voters(lab) == {"m2", "m3", "m4"}
         wait_until(lambda: not helpers(lab, "m1") and not containers(lab, ["m1"]), "m1's reset")
         assert [one["state"] for one in replicas(lab, "shop")] == ["running"] * 4

@@ -118,6 +118,11 @@ void Promises::AtRest(Cluster& cluster) {
   if (outcome.result() == Outcome::RESULT_PAUSED) {
     if (!absl::StrContains(outcome.next(), "uc rollout resume"))
       world_.Violate("a pause names no command");
+    // Lost messages can add up to a failure of any step.
+    const bool calm =
+        !cluster.unreliable && std::ranges::none_of(cluster.machines(), &Machine::ever_failed);
+    if (calm && record.undo() && outcome.held().empty())
+      world_.Violate("an undo paused for no reason");
     return;
   }
   // One that is abandoned has nothing to roll back.

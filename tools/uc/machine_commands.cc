@@ -47,6 +47,14 @@ std::string DescribeRemoval(const Removal& removal, bool no_reset) {
     absl::StrAppend(&text, "  - ", replica.service(), "/", replica.slot(), " of ",
                     replica.project(), "\n");
   }
+  if (!removal.volumes.empty()) {
+    absl::StrAppend(
+        &text, "The cluster also loses the data in ", absl::StrJoin(removal.volumes, ", "),
+        ", and the services that write there are not started elsewhere.\n",
+        removal.last
+            ? ""
+            : "To keep a volume, answer no, and first run: uc volume move VOLUME MACHINE\n");
+  }
   if (removal.last) text += "It is the last machine, so the cluster and its projects go with it.\n";
   return text + (no_reset ? "Its containers and files stay as they are, until it is added again.\n"
                           : "Its containers are removed; its images and volumes stay.\n");

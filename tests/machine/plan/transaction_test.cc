@@ -219,6 +219,8 @@ TEST_F(TransactionTest, ImagesOwnVolumeKeepsItsSlotInPlaceEvenAfterAPause) {
   model_.base.machines[0].absence = "no answer";
   EXPECT_THAT(Try({Spec({"db", 1, 2})}).status(),
               StatusIs(Code::kFailedPrecondition, "db/1 has its data on m1, which is unavailable"));
+  model_.base.machines[0].evicted = true;
+  EXPECT_THAT(Try({Spec({"db"})}).status(), StatusIs(Code::kFailedPrecondition, "uc rm db.shop"));
 }
 
 TEST_F(TransactionTest, DataUnderAnotherNameStopsThePlan) {
