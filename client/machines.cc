@@ -84,7 +84,8 @@ absl::StatusOr<Removal> PlanRemoval(Client& client, const std::string& machine,
   UC_ASSIGN_OR_RETURN(const auto services, client.ListServices("", cancellation));
   removal.restorations = Restorations(services, [&](const ServiceEntry& service) {
     const auto found = lost.find({service.project(), service.service()});
-    return found != lost.end() && !found->second;
+    // Restoring a paused service would decide for its owner how the pause ends.
+    return found != lost.end() && !found->second && service.rollout() != "paused";
   });
   return removal;
 }

@@ -27,7 +27,7 @@ struct Removal {
   // Those that its replicas write to. They stay on its disk, out of the cluster's reach.
   std::set<std::string> volumes;
   // Afterwards, these start the lost replicas on the machines that remain, but for those of a
-  // service with such a volume.
+  // service with such a volume, or a paused one.
   std::vector<v1::Deployment> restorations;
 };
 

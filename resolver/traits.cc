@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "absl/strings/str_cat.h"
 #include "proto/convert.h"
 
 namespace uc {
@@ -19,6 +20,11 @@ std::vector<std::string> NamedVolumes(const v1::ContainerSpec& container) {
     }
   }
   return {names.begin(), names.end()};
+}
+
+std::string SlotVolumePrefix(const std::string& project, const std::string& service,
+                             uint32_t slot) {
+  return absl::StrCat(project, ".", service, ".", slot, ".");
 }
 
 bool UsesHostNetwork(const v1::ContainerSpec& container) {

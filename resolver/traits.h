@@ -18,6 +18,9 @@ bool HoldsData(const v1::Mount& mount);
 // Its named volumes, each once, in order of name.
 std::vector<std::string> NamedVolumes(const v1::ContainerSpec& container);
 
+// How the names of a slot's anonymous volumes begin. The rest has no dot.
+std::string SlotVolumePrefix(const std::string& project, const std::string& service, uint32_t slot);
+
 bool UsesHostNetwork(const v1::ContainerSpec& container);
 
 absl::Duration StopGracePeriod(const v1::ContainerSpec& container);

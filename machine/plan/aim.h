@@ -30,12 +30,7 @@ struct Aim {
   enum Kind { kUpdate, kResume, kUndo };
 
   // The settings by which the service's replicas are replaced.
-  const v1::RolloutConfig& ConfigOf(const ServiceAim& service) const {
-    if (service.spec == nullptr) return v1::RolloutConfig::default_instance();
-    if (kind != kUndo) return service.spec->update();
-    const bool newer = service.previous != nullptr && service.previous->has_rollback();
-    return (newer ? service.previous : service.spec)->rollback();
-  }
+  v1::RolloutConfig ConfigOf(const ServiceAim& service) const;
 
   Kind kind = kUpdate;
   std::string project;
@@ -48,6 +43,10 @@ struct Aim {
   // The replicas that earlier legs were to stop.
   std::set<std::string> outgoing;
 };
+
+// The settings for going back from `newer` to `older`: the newer `rollback_config`, or else the
+// older. The order and the parallelism that it leaves open are those of the updates.
+v1::RolloutConfig UndoConfig(const v1::ServiceSpec& older, const v1::ServiceSpec* newer);
 
 // What happens to one replica.
 struct Move {
@@ -72,12 +71,7 @@ struct Move {
 };
 
 struct ServiceMoves {
-  bool StartsContainers() const {
-    for (const Move& move : moves) {
-      if (move.Starts()) return true;
-    }
-    return false;
-  }
+  bool StartsContainers() const;
 
   const ServiceAim* aim = nullptr;
   std::vector<Move> moves;

@@ -99,6 +99,17 @@ bool HasSlotVolume(const ObservedReplica& replica) {
          DataOf(replica).size() > DataOf(*replica.container).size();
 }
 
+std::vector<std::string> SlotVolumes(const VolumeHolders& volumes, const std::string& project,
+                                     const std::string& service, uint32_t slot) {
+  const std::string prefix = SlotVolumePrefix(project, service, slot);
+  std::vector<std::string> names;
+  for (auto volume = volumes.lower_bound(prefix);
+       volume != volumes.end() && absl::StartsWith(volume->first, prefix); ++volume) {
+    if (volume->first.find('.', prefix.size()) == std::string::npos) names.push_back(volume->first);
+  }
+  return names;
+}
+
 std::string HolderNames(const VolumeHolders& volumes, const std::string& volume) {
   std::set<std::string> names;
   for (const auto& [id, name] : volumes.at(volume)) names.insert(name);

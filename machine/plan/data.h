@@ -20,6 +20,10 @@ std::string SharedData(const std::set<std::string>& a, const std::set<std::strin
 // Whether it has a volume that belongs to its slot: an anonymous one, or one of its image's.
 bool HasSlotVolume(const ObservedReplica& replica);
 
+// The volumes that a slot of the service has had, whether or not it has a replica now.
+std::vector<std::string> SlotVolumes(const VolumeHolders& volumes, const std::string& project,
+                                     const std::string& service, uint32_t slot);
+
 // "m1 and m2".
 std::string HolderNames(const VolumeHolders& volumes, const std::string& volume);
 

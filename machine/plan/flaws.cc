@@ -35,6 +35,8 @@ std::string WhyUnfit(const ObservedReplica& replica) {
     case v1::ReplicaStatus::STATE_STOPPED:
     case v1::ReplicaStatus::STATE_MISSING:
       return "it is not running";
+    case v1::ReplicaStatus::STATE_COMPLETED:
+      return replica.replica.ports().empty() ? "" : "it is not running";
     default:
       return "";
   }

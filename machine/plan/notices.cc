@@ -9,7 +9,7 @@
 #include "machine/plan/claims.h"
 #include "machine/plan/data.h"
 #include "machine/plan/exposure.h"
-#include "machine/plan/placement.h"
+#include "machine/plan/outgoing.h"
 #include "resolver/traits.h"
 
 namespace uc {
@@ -82,7 +82,7 @@ void NoteOrder(const ServiceMoves& service, bool interrupted, Notices& notices) 
   for (const Move& move : service.moves) {
     if (!move.Retires()) continue;
     const absl::Duration grace = StopGracePeriod(*move.old->container);
-    if (grace > kDefaultStopGracePeriod && !move.stop_first && DataOf(*move.old).empty()) {
+    if (MayLinger(*move.old) && !move.stop_first) {
       notices.Note("its old containers have ", absl::FormatDuration(grace),
                    " to finish, and may still run after the commit");
     }
@@ -150,6 +150,63 @@ void NoteVolumes(const ServiceMoves& service, const ClusterState& observed, Noti
   }
 }
 
+// Anonymous volumes, and those of an image, go by the service's name and slot.
+void NoteSlotVolumes(const ServiceMoves& service, const Fleet& fleet, Notices& notices) {
+  const VolumeHolders& volumes = fleet.state().volumes;
+  const std::string& name = service.aim->name;
+  for (const Move& move : service.moves) {
+    const bool removed = move.action == v1::ReplicaChange::ACTION_REMOVE && move.old->committed;
+    if (!removed && move.action != v1::ReplicaChange::ACTION_ADD) continue;
+    const std::vector<std::string> had = SlotVolumes(volumes, fleet.aim().project, name, move.slot);
+    for (const std::string& volume : had) {
+      const bool here = volumes.at(volume).contains(move.machine->id);
+      if (removed && here) {
+        notices.Warn("the anonymous volume ", volume, " stays on ", move.machine->name,
+                     ", and no other service gets its data");
+      } else if (here) {
+        notices.Note(name, "/", move.slot, " gets its anonymous volume ", volume, " back");
+      } else if (!removed) {
+        notices.Warn(name, "/", move.slot, " starts without its anonymous volume ", volume,
+                     ", which is on ", HolderNames(volumes, volume));
+      }
+    }
+    if (removed || !had.empty()) continue;
+    for (const v1::Mount& mount : service.aim->spec->container().mounts()) {
+      if (HoldsData(mount) && mount.source().empty())
+        notices.Warn("a new replica has a new anonymous volume at ", mount.target());
+    }
+  }
+}
+
+// What would happen if it had to go back.
+void NoteUndo(const ServiceMoves& service, Notices& notices) {
+  const ServiceAim& aim = *service.aim;
+  if (aim.previous == nullptr) return;
+  const Config::Order order = UndoConfig(*aim.previous, aim.spec).order();
+  for (const Move& move : service.moves) {
+    if (move.action != v1::ReplicaChange::ACTION_REPLACE) continue;
+    if (order == Config::ORDER_STOP_FIRST && !move.stop_first)
+      notices.Warn("an undo would go stop-first, with each replica out for a while");
+    if (order == Config::ORDER_START_FIRST && move.stop_first && !DataOf(*move.old).empty())
+      notices.Warn("an undo would go start-first, with two containers writing to the same data");
+  }
+}
+
+// Going back to the old files after a pause is an undo by other means.
+void NoteOldImageOnNewData(const ServiceMoves& service, const ClusterState& observed,
+                           Notices& notices) {
+  const ServiceAim& aim = *service.aim;
+  if (aim.previous == nullptr || !observed.paused.contains(aim.name) ||
+      aim.previous->container().image() != aim.spec->container().image()) {
+    return;
+  }
+  if (const std::string data = DataAtRisk(service, observed); !data.empty()) {
+    notices.Warn(
+        "this starts the old image on ", data,
+        " after the image of the paused rollout has had it; it may not be able to read that");
+  }
+}
+
 // Volumes are never removed.
 void NoteVolumesLeft(const ServiceAim& service, const ClusterState& observed, Notices& notices) {
   if (service.previous == nullptr) return;
@@ -161,13 +218,22 @@ void NoteVolumesLeft(const ServiceAim& service, const ClusterState& observed, No
   }
 }
 
-void NoteJob(const ServiceMoves& service, Notices& notices) {
+void NoteJob(const ServiceMoves& service, const ClusterState& observed, Notices& notices) {
   if (!service.job) return;
   const v1::ServiceSpec& spec = *service.aim->spec;
   const bool hook = spec.mode() != v1::ServiceSpec::MODE_JOB;
   notices.Warn(hook ? "what its x-pre_deploy does" : "what this job does", " cannot be undone");
-  if (hook && service.aim->previous != nullptr && !DataOf(spec.container()).empty()) {
-    notices.Warn("its x-pre_deploy has the service's volumes while the old replicas still run");
+  const std::set<std::string> data = DataOf(spec.container());
+  for (const auto& [name, replicas] : observed.replicas) {
+    for (const ObservedReplica& other : replicas) {
+      if (data.empty() || other.replica.phase() != v1::Replica::PHASE_ROUTED ||
+          other.replica.machine_id() != service.job->machine->id) {
+        continue;
+      }
+      if (const std::string shared = SharedData(data, DataOf(other)); !shared.empty())
+        notices.Warn(hook ? "its x-pre_deploy" : "it", " has ", shared, " while ", name,
+                     " still runs on it");
+    }
   }
 }
 
@@ -177,11 +243,17 @@ void NoteChange(const ServiceMoves& service, bool interrupted, const Fleet& flee
   const ServiceAim& aim = *service.aim;
   Notices notices(plan, aim.name);
   if (aim.spec != nullptr) {
-    NoteJob(service, notices);
+    NoteJob(service, fleet.state(), notices);
     NoteOrder(service, interrupted, notices);
+    NoteUndo(service, notices);
     NoteReplacedData(service, notices);
+    NoteOldImageOnNewData(service, fleet.state(), notices);
     NoteVolumes(service, fleet.state(), notices);
+  } else if (interrupted) {
+    notices.Warn(
+        "another service takes its port or its data, so it is down before that one serves");
   }
+  NoteSlotVolumes(service, fleet, notices);
   NoteVolumesLeft(aim, fleet.state(), notices);
   for (v1::Notice& notice : ExposureNotices(aim.spec, aim.name, fleet.state()))
     *plan.add_notices() = std::move(notice);
@@ -208,6 +280,14 @@ void NoteSurroundings(const Aim& aim, const std::set<std::string>& orphans,
   Notices notices(plan, "");
   if (aim.skip_health && !plan.steps().empty()) {
     notices.Warn("health is not waited for: requests may fail, and a broken replica is committed");
+  }
+  for (const std::string& name : observed.paused) {
+    if (aim.services.contains(name) || plan.steps().empty()) continue;
+    Notices(plan, name)
+        .Warn(
+            "it stays as a paused rollout left it, which can then no longer be resumed or "
+            "cancelled; to settle it afterwards: uc deploy ",
+            name);
   }
   for (const ObservedMachine& machine : observed.machines) {
     if (machine.absence.empty() || machine.evicted) continue;

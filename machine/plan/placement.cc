@@ -8,9 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "machine/plan/claims.h"
 #include "machine/plan/data.h"
 #include "machine/plan/flaws.h"
+#include "machine/plan/outgoing.h"
 #include "resolver/traits.h"
 
 namespace uc {
@@ -18,11 +18,6 @@ namespace {
 
 using Change = v1::ReplicaChange;
 using Replica = v1::Replica;
-
-bool BindsMachine(const v1::ServiceSpec& spec) {
-  return UsesHostNetwork(spec.container()) ||
-         std::any_of(spec.ports().begin(), spec.ports().end(), IsHostPort);
-}
 
 bool WritesData(const v1::ContainerSpec& container) {
   return std::any_of(container.mounts().begin(), container.mounts().end(), HoldsData);
@@ -143,7 +138,9 @@ class ServicePlacer {
   // An undo wakes a global service's replica even on a machine that is away: no other will do.
   bool CanServeAgain(const ObservedReplica& old, const ObservedMachine& machine) const {
     if (!flaws_.Belongs(old) || machine.evicted || !allowed_.contains(&machine)) return false;
-    return machine.absence.empty() || (global_ && fleet_.aim().kind == Aim::kUndo);
+    if (!machine.absence.empty()) return global_ && fleet_.aim().kind == Aim::kUndo;
+    // A new container need not wait for a long grace period to end.
+    return !IsRetired(old.replica) || HasEnded(old) || !MayLinger(old);
   }
 
   void UseSpares() {
@@ -228,7 +225,9 @@ class ServicePlacer {
 
   absl::Status FillSlots() {
     const std::string reason =
-        result_.replicas == 0 ? "new" : absl::StrCat("scaling up to ", spec_.replicas());
+        fleet_.state().paused.contains(spec_.name()) ? "its last rollout left it down"
+        : result_.replicas == 0                      ? "new"
+                                : absl::StrCat("scaling up to ", spec_.replicas());
     while (result_.replicas < spec_.replicas()) {
       const uint32_t slot = FreeSlot(nullptr);
       UC_ASSIGN_OR_RETURN(const ObservedMachine* machine, BestMachine(slot));
@@ -238,10 +237,15 @@ class ServicePlacer {
   }
 
   absl::Status FillMachines() {
-    // An undo gives no machine a replica that it did not have.
-    if (fleet_.aim().kind == Aim::kUndo) return absl::OkStatus();
+    const bool undo = fleet_.aim().kind == Aim::kUndo;
     for (const ObservedMachine* machine : allowed_) {
       if (count_[machine] > 0 || !machine->absence.empty()) continue;
+      // An undo gives no machine a replica that it did not have.
+      const auto was_here = [&](const ObservedReplica& old) {
+        return old.replica.machine_id() == machine->id &&
+               old.replica.phase() == Replica::PHASE_RETIRED && flaws_.Belongs(old);
+      };
+      if (undo && std::ranges::none_of(Replicas(), was_here)) continue;
       if (const std::string obstacle = Obstacle(*machine); !obstacle.empty()) {
         return absl::FailedPreconditionError(absl::StrCat("service ", spec_.name(),
                                                           " is to run on every machine, but ",
@@ -249,7 +253,7 @@ class ServicePlacer {
       }
       Start({Change::ACTION_ADD, FreeSlot(machine), nullptr, machine, "one on each machine"});
     }
-    return result_.replicas > 0 ? absl::OkStatus() : BestMachine(1).status();
+    return result_.replicas > 0 || undo ? absl::OkStatus() : BestMachine(1).status();
   }
 
   absl::StatusOr<const ObservedMachine*> BestMachine(uint32_t slot) {
@@ -259,7 +263,7 @@ class ServicePlacer {
     const ObservedMachine* best = nullptr;
     std::vector<int> best_rank;
     for (const ObservedMachine* machine : allowed_) {
-      std::vector<int> rank = Rank(*machine);
+      std::vector<int> rank = Rank(slot, *machine);
       if ((best != nullptr && rank >= best_rank) || !Obstacle(*machine).empty()) continue;
       best = machine;
       best_rank = std::move(rank);
@@ -288,8 +292,13 @@ class ServicePlacer {
   }
 
   // Lower is better.
-  std::vector<int> Rank(const ObservedMachine& machine) {
-    std::vector<int> rank = {fleet_.SuitsSharers(spec_, machine) ? 0 : 1};
+  std::vector<int> Rank(uint32_t slot, const ObservedMachine& machine) {
+    // A slot that was removed goes back to what it left.
+    const VolumeHolders& volumes = fleet_.state().volumes;
+    const bool home = std::ranges::any_of(
+        SlotVolumes(volumes, fleet_.aim().project, spec_.name(), slot),
+        [&](const std::string& volume) { return volumes.at(volume).contains(machine.id); });
+    std::vector<int> rank = {home ? 0 : 1, fleet_.SuitsSharers(spec_, machine) ? 0 : 1};
     for (const std::string& group : Groups(machine)) rank.push_back(spread_[group]);
     rank.insert(rank.end(), {count_[&machine], fleet_.Load(machine)});
     return rank;
@@ -362,7 +371,7 @@ class ServicePlacer {
 
   Fleet& fleet_;
   const v1::ServiceSpec& spec_;
-  const v1::RolloutConfig& config_;
+  const v1::RolloutConfig config_;
   const bool global_;
   const Machines allowed_;
   Flaws flaws_;
@@ -446,23 +455,6 @@ absl::Status PlaceJob(ServiceMoves& service, const std::string& reason, Fleet& f
   }
   if (job.machine != nullptr) service.job = job;
   return absl::OkStatus();
-}
-
-bool HoldsHostPortOf(const ObservedReplica& old, const v1::ServiceSpec& spec,
-                     const ObservedMachine& machine) {
-  if (old.replica.machine_id() != machine.id) return false;
-  if (old.replica.service() == spec.name() && old.replica.role() == Replica::ROLE_SERVER &&
-      UsesHostNetwork(*old.container) && BindsMachine(spec)) {
-    return true;
-  }
-  for (const v1::PortSpec& held : old.replica.ports()) {
-    if (!IsHostPort(held)) continue;
-    if (old.replica.service() == spec.name() && UsesHostNetwork(spec.container())) return true;
-    for (const v1::PortSpec& wanted : spec.ports()) {
-      if (IsHostPort(wanted) && NeedSamePort(held, wanted)) return true;
-    }
-  }
-  return false;
 }
 
 }  // namespace uc

@@ -20,8 +20,4 @@ absl::StatusOr<ServiceMoves> Place(const ServiceAim& service, Fleet& fleet);
 // Gives the service its job or hook. One that the rollout has begun is asked after, not run again.
 absl::Status PlaceJob(ServiceMoves& service, const std::string& reason, Fleet& fleet);
 
-// Whether `old` has a port of `machine` that a replica of `spec` would need there.
-bool HoldsHostPortOf(const ObservedReplica& old, const v1::ServiceSpec& spec,
-                     const ObservedMachine& machine);
-
 }  // namespace uc

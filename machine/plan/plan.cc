@@ -40,6 +40,21 @@ std::set<std::string> ExistingServices(const ClusterState& observed) {
   return names;
 }
 
+// For a dependency that the deployment leaves as it is.
+absl::Status CheckServes(const std::string& name, const ClusterState& observed) {
+  const auto serves = [](const ObservedReplica& one) {
+    return one.state == v1::ReplicaStatus::STATE_COMPLETED ||
+           (one.replica.phase() == v1::Replica::PHASE_ROUTED &&
+            one.state == v1::ReplicaStatus::STATE_RUNNING);
+  };
+  const v1::ServiceSpec& spec = observed.committed.at(name);
+  if ((spec.has_replicas() && spec.replicas() == 0) || IsJob(&spec) ||
+      std::ranges::any_of(ReplicasOf(observed, name), serves))
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the dependency ", name, " has no ready replica; name it too, or deploy all: uc deploy"));
+}
+
 // The deployment with `if_missing` and `remove_orphans` worked out. Orphans that stay go to
 // `orphans`.
 absl::StatusOr<v1::Deployment> Narrow(v1::Deployment desired, const ClusterState& observed,
@@ -60,7 +75,9 @@ absl::StatusOr<v1::Deployment> Narrow(v1::Deployment desired, const ClusterState
     auto& services = *desired.mutable_services();
     const auto spec = std::find_if(services.begin(), services.end(),
                                    [&](const v1::ServiceSpec& one) { return one.name() == name; });
-    if (spec != services.end() && observed.committed.contains(name)) services.erase(spec);
+    if (spec == services.end() || !observed.committed.contains(name)) continue;
+    UC_RETURN_IF_ERROR(CheckServes(name, observed));
+    services.erase(spec);
   }
   return desired;
 }

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "machine/plan/claims.h"
-#include "machine/plan/placement.h"
+#include "machine/plan/outgoing.h"
 #include "resolver/port_syntax.h"
 
 namespace uc {

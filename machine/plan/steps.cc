@@ -5,9 +5,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "machine/plan/claims.h"
 #include "machine/plan/data.h"
-#include "machine/plan/placement.h"
+#include "machine/plan/outgoing.h"
 #include "machine/plan/precedence.h"
 #include "proto/convert.h"
 #include "resolver/traits.h"
@@ -24,26 +23,13 @@ using After = std::set<uint32_t>;
 using Group = std::vector<const Move*>;
 using Lane = std::vector<Group>;
 
+// For an old replica that the rollout never stopped. If it is not ready, it probably was not
+// before, and a mended version is waiting for the project's lock.
+constexpr absl::Duration kUntouchedPatience = absl::Seconds(15);
+
 After Join(After first, const After& second) {
   first.insert(second.begin(), second.end());
   return first;
-}
-
-bool HasHostPort(const ObservedReplica& old) {
-  return UsesHostNetwork(*old.container) ||
-         std::any_of(old.replica.ports().begin(), old.replica.ports().end(), IsHostPort);
-}
-
-// Whether it may use up a long grace period with nobody waiting: nothing can need its place.
-bool MayLinger(const ObservedReplica& old) {
-  return StopGracePeriod(*old.container) > kDefaultStopGracePeriod && !HasHostPort(old) &&
-         DataOf(old).empty() && !HasSlotVolume(old);
-}
-
-bool HasEnded(const ObservedReplica& old) {
-  return IsRetired(old.replica) && (old.state == v1::ReplicaStatus::STATE_STOPPED ||
-                                    old.state == v1::ReplicaStatus::STATE_COMPLETED ||
-                                    old.state == v1::ReplicaStatus::STATE_MISSING);
 }
 
 std::vector<Lane> MakeLanes(const ServiceMoves& service, const Config& config) {
@@ -103,8 +89,7 @@ class Graph {
     }
     for (const std::vector<Move>* moves : {&service.moves, &service.leftovers}) {
       for (const Move& move : *moves) {
-        if (!move.Retires() || HasEnded(*move.old)) continue;
-        if (HasHostPort(*move.old) || !DataOf(*move.old).empty() || HasSlotVolume(*move.old))
+        if (move.Retires() && !HasEnded(*move.old) && HoldsAnything(*move.old))
           holders_.emplace(move.old->replica.machine_id(), &move);
       }
     }
@@ -120,7 +105,7 @@ class Graph {
 
   // No old route goes before `handed_over`. Returns the steps that end the service's turn.
   After Roll(const ServiceMoves& service, After gate, const After& handed_over) {
-    if (service.job) gate = {RunJob(service, gate)};
+    if (service.job) gate = {RunJob(service, EndEarlierJobs(service, gate))};
     After serving = Verify(service, gate);
     for (const Move& move : service.moves) {
       if (move.action == Change::ACTION_ADD) {
@@ -186,11 +171,27 @@ class Graph {
         continue;
       const uint32_t check = AddFor(Step::KIND_CHECK, service, move, replica, gate);
       Last().set_reason(aim_.kind == Aim::kUndo ? "undoing" : "trying again");
-      if (aim_.kind == Aim::kUndo) continue;
+      if (aim_.kind == Aim::kUndo) {
+        *Last().mutable_duration() = ToProto(kUntouchedPatience);
+        continue;
+      }
       checked.insert(check);
       Monitor(service, move, replica, check);
     }
     return checked;
+  }
+
+  // Two runs of one job never overlap.
+  After EndEarlierJobs(const ServiceMoves& service, const After& gate) {
+    After ended = gate;
+    for (const std::vector<Move>* moves : {&service.moves, &service.leftovers}) {
+      for (const Move& move : *moves) {
+        if (move.Retires() && move.old->replica.role() != Replica::ROLE_SERVER &&
+            !HasEnded(*move.old))
+          ended = Join(ended, Retire(move, gate));
+      }
+    }
+    return ended;
   }
 
   uint32_t RunJob(const ServiceMoves& service, const After& gate) {
@@ -230,7 +231,7 @@ class Graph {
 
   After Monitor(const ServiceMoves& service, const Move& move, const Replica& replica,
                 uint32_t ready) {
-    const Config& config = aim_.ConfigOf(*service.aim);
+    const Config config = aim_.ConfigOf(*service.aim);
     // The old revision has been watched once already.
     if (SkipsHealth() || (aim_.kind == Aim::kUndo && !config.has_monitor())) return {};
     const uint32_t index = AddFor(Step::KIND_MONITOR, service, move, replica, {ready});

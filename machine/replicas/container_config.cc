@@ -50,8 +50,8 @@ std::string AnonymousName(const v1::Replica& replica, const std::string& target)
       readable.begin(), readable.end(), [](char c) { return !absl::ascii_isalnum(c); }, '-');
   const std::string hash =
       Sha256Hex(absl::StrCat(replica.project(), "/", replica.service(), target));
-  return absl::StrCat(replica.project(), ".", replica.service(), ".", replica.slot(), ".", readable,
-                      "-", hash.substr(0, 8));
+  return absl::StrCat(SlotVolumePrefix(replica.project(), replica.service(), replica.slot()),
+                      readable, "-", hash.substr(0, 8));
 }
 
 std::set<std::pair<uint32_t, bool>> HostPorts(const v1::Replica& replica) {
@@ -111,6 +111,8 @@ v1::ContainerSpec ConductOf(const v1::ContainerSpec& spec) {
   *conduct.mutable_post_start() = spec.post_start();
   *conduct.mutable_pre_stop() = spec.pre_stop();
   conduct.set_network_mode(spec.network_mode());
+  if (!spec.healthcheck().test().empty() && spec.healthcheck().test(0) != "NONE")
+    conduct.mutable_healthcheck();
   return conduct;
 }
 

@@ -31,6 +31,10 @@ void BeginLife(const v1::Replica& replica, v1::LocalReplica& record) {
 
 }  // namespace
 
+bool IsMeantToServe(const v1::LocalReplica& record) {
+  return !record.replica().ports().empty() || record.conduct().has_healthcheck();
+}
+
 std::string Keeper::Look::run() const {
   return absl::StrCat(absl::ToUnixNanos(container.started_at.value_or(absl::UnixEpoch())));
 }
@@ -146,7 +150,8 @@ void Keeper::Report(Status::State state, const Look& look) {
     const bool was_ready =
         !record_.ready_run().empty() &&
         (status_.state() == Status::STATE_RUNNING || status_.state() == Status::STATE_UNKNOWN);
-    if (was_ready && state != Status::STATE_RUNNING && state != Status::STATE_COMPLETED &&
+    if (was_ready && state != Status::STATE_RUNNING &&
+        (state != Status::STATE_COMPLETED || IsMeantToServe(record_)) &&
         (!lapse_ || lapse_->reported_to)) {
       lapse_ = {.what = look.ended()                       ? look.ending()
                         : !look.exists                     ? "was removed"

@@ -21,6 +21,9 @@ inline constexpr char kLocalReplicaPrefix[] = "replicas/";
 
 inline bool IsJob(const v1::Replica& replica) { return replica.role() != v1::Replica::ROLE_SERVER; }
 
+// Whether it has ports or a health check of its own. To a rollout, its exit is then never success.
+bool IsMeantToServe(const v1::LocalReplica& record);
+
 // Brings one replica's container to its goal, and keeps it there: started, ready, and started again
 // when it ends. Only Tend changes the container; everything else sets the goal or waits.
 // Thread-safe.

@@ -111,7 +111,7 @@ Keeper::Result Keeper::Monitor(const v1::Order& order, const Cancellation& cance
   }
   if (anew) {
     const auto state = status().state();
-    if (state != Status::STATE_RUNNING && state != Status::STATE_COMPLETED) {
+    if (state != Status::STATE_RUNNING) {
       UC_ASSIGN_OR_RETURN(v1::OrderResult checked, Check(order, cancellation));
       if (!checked.failure().empty()) return checked;
     }
@@ -137,7 +137,7 @@ Keeper::Result Keeper::Check(const v1::Order& order, const Cancellation& cancell
     Look look = {.record = record(), .stopping = cancellation};
     const Local& record = look.record;
     if (record.replica().life() != order.life()) return Recorded({});
-    if (record.end() == Local::END_COMPLETED) return v1::OrderResult();
+    if (record.end() == Local::END_COMPLETED && !IsMeantToServe(record)) return v1::OrderResult();
     if (record.goal() != Local::GOAL_RUN) return Recorded(record);
     const absl::StatusOr<ContainerInfo> found = surroundings_.engine.InspectContainer(name_);
     if (!absl::IsNotFound(found.status())) UC_RETURN_IF_ERROR(found.status());
@@ -156,7 +156,9 @@ Keeper::Result Keeper::Check(const v1::Order& order, const Cancellation& cancell
     } else if (record.end() != Local::END_UNSPECIFIED) {
       return Failure("is not ready, and is not to be restarted: " + problem);
     }
-    const absl::Duration timeout = ReadinessTimeout(look.container);
+    absl::Duration timeout = ReadinessTimeout(look.container);
+    if (order.has_check() && order.has_duration())
+      timeout = std::min(timeout, FromProto(order.duration()));
     const absl::Duration waited = absl::Now() - began;
     if (waited >= timeout && !cancellation.cancelled()) {
       return Failure(

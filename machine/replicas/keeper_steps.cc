@@ -134,8 +134,10 @@ Keeper::Next Keeper::StepAfterEnd(const Look& look) {
   const bool interrupted = engine_life != record.engine_life();
   const bool was_ill = record.stopping_run() == look.run();
   if (!interrupted && !was_ill) {
-    if (look.container.exit_code == 0 && policy.condition() != Policy::CONDITION_ALWAYS)
+    if (look.container.exit_code == 0 && policy.condition() != Policy::CONDITION_ALWAYS &&
+        !(OnFirstRun(record) && IsMeantToServe(record))) {
       return Finish(look, Local::END_COMPLETED);
+    }
     if (OnFirstRun(record))
       return Fail(look, look.ending() + " before it became ready" + LastHealth());
     if (policy.condition() == Policy::CONDITION_NEVER) return Finish(look, Local::END_FAILED);

@@ -129,6 +129,9 @@ class Recorder {
     if (progress.state() == Progress::STATE_RUNNING) Begin(step);
     if (progress.state() == Progress::STATE_DONE && step.kind() == Step::KIND_RUN_JOB)
       record_.add_jobs_done(step.replica().service());
+    // What a job wrote as it was cut off is worth keeping too.
+    if (progress.state() == Progress::STATE_DROPPED && step.kind() == Step::KIND_RUN_JOB)
+      record_.set_failed_replica(step.replica().name());
   }
 
   void operator()(const Rollout::Decide& decision) {
@@ -141,6 +144,8 @@ class Recorder {
     const Step& step = journal_.steps.at(decision.failed->step());
     cause.set_failure(DescribeFailure(step, *decision.failed));
     cause.set_output(decision.failed->output());
+    if (step.kind() == Step::KIND_RUN_JOB)
+      cause.set_next(AdviseOnJob(record_.project(), decision.unknown));
     record_.set_failed_replica(step.replica().name());
   }
 

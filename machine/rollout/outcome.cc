@@ -32,10 +32,9 @@ v1::Outcome FromCause(const Journal& journal, v1::Outcome::Result result) {
 }
 
 // The first step of the latest leg that failed. Null if none has.
-const Progress* FirstFailure(const Journal& journal, Step::Kind kind = Step::KIND_UNSPECIFIED) {
+const Progress* FirstFailure(const Journal& journal) {
   for (const auto& [index, progress] : journal.progress) {
-    if (index >= journal.record.first_step() && progress.state() == Progress::STATE_FAILED &&
-        (kind == Step::KIND_UNSPECIFIED || journal.steps.at(index).kind() == kind)) {
+    if (index >= journal.record.first_step() && progress.state() == Progress::STATE_FAILED) {
       return &progress;
     }
   }
@@ -44,13 +43,19 @@ const Progress* FirstFailure(const Journal& journal, Step::Kind kind = Step::KIN
 
 std::string DescribeJobs(const Journal& journal) {
   std::set<std::string> jobs;
+  std::set<std::string> cut_off;
   for (const auto& [index, progress] : journal.progress) {
     const Step& step = journal.steps.at(index);
     if (step.kind() != Step::KIND_RUN_JOB) continue;
     const bool hook = step.replica().role() == v1::Replica::ROLE_HOOK;
-    jobs.insert(absl::StrCat(hook ? "the x-pre_deploy of " : "", step.replica().service()));
+    const std::string name =
+        absl::StrCat(hook ? "the x-pre_deploy of " : "", step.replica().service());
+    jobs.insert(name);
+    if (progress.state() == Progress::STATE_DROPPED) cut_off.insert(name);
   }
-  return jobs.empty() ? "" : absl::StrCat("\nWhat ", Listed(jobs), " did is not undone.");
+  return absl::StrCat(
+      cut_off.empty() ? "" : absl::StrCat("\nStopped half way: ", Listed(cut_off), "."),
+      jobs.empty() ? "" : absl::StrCat("\nWhat ", Listed(jobs), " did is not undone."));
 }
 
 // A line for each service that has replicas.
@@ -84,16 +89,12 @@ std::string DescribeReplicas(const Journal& journal, const ClusterView& view) {
 
 void DescribePausedUpdate(const Journal& journal, v1::Outcome& outcome) {
   const std::string& project = journal.record.project();
-  std::string& next = *outcome.mutable_next();
-  if (FirstFailure(journal, Step::KIND_RUN_JOB) != nullptr) {
-    next = absl::StrCat("To ask again how the job ended: uc rollout resume ", project,
-                        "\nIf its work is done: uc rollout resume ", project, " --skip-job",
-                        "\nTo run it again: uc deploy");
-  } else {
+  std::string next = journal.record.cause().next();
+  if (next.empty()) {
     next = absl::StrCat("To try again: uc rollout resume ", project,
                         "\nTo deploy a mended version: uc deploy");
   }
-  absl::StrAppend(&next, "\nTo undo it: uc rollout cancel ", project);
+  outcome.set_next(absl::StrCat(next, "\nTo undo it: uc rollout cancel ", project));
 }
 
 void DescribePausedUndo(const Journal& journal, v1::Outcome& outcome) {
@@ -124,6 +125,13 @@ std::string DescribeFailure(const v1::Step& step, const v1::StepProgress& progre
   return absl::StrCat(step.has_replica() ? subject : "", step.machine(), " ", progress.detail());
 }
 
+std::string AdviseOnJob(const std::string& project, bool unknown) {
+  const std::string resume = "uc rollout resume " + project;
+  return absl::StrCat(unknown ? "To ask again how the job ended: " + resume + "\n" : "",
+                      unknown ? "If its work is done: " : "To go on without it: ", resume,
+                      " --skip-job\nTo run it again: uc deploy");
+}
+
 v1::Outcome AbandonedOutcome(const Journal& journal) {
   v1::Outcome outcome = FromCause(journal, v1::Outcome::RESULT_ABANDONED);
   outcome.set_standing("Nothing has changed.");
@@ -149,8 +157,7 @@ v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view) {
   v1::Outcome outcome = FromCause(journal, v1::Outcome::RESULT_ROLLED_BACK);
   outcome.set_standing(
       absl::StrCat("Rolled back: ", absl::StrJoin(parts, "; "), ".", DescribeJobs(journal)));
-  outcome.set_next(journal.record.failed_replica().empty() ? "To try again: uc deploy"
-                                                           : "Mend the cause, and run: uc deploy");
+  outcome.set_next("To try again, once the cause is mended: uc deploy");
   return outcome;
 }
 

@@ -10,6 +10,9 @@ namespace uc {
 // "web/2 on m3 exited with code 1".
 std::string DescribeFailure(const v1::Step& step, const v1::StepProgress& progress);
 
+// What to do about a job at which a rollout pauses.
+std::string AdviseOnJob(const std::string& project, bool unknown);
+
 v1::Outcome AbandonedOutcome(const Journal& journal);
 v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view);
 v1::Outcome PausedOutcome(const Journal& journal, const ClusterView& view);

@@ -60,7 +60,7 @@ Rollout::Rollout(v1::Leg leg, const std::map<uint32_t, v1::StepProgress>& journa
     if (state != Progress::STATE_UNSPECIFIED) continue;
     for (const uint32_t earlier : StepAt(step).after()) {
       UC_CHECK(earlier >= leg_.first_step() && earlier < step);
-      if (state_of(earlier) == Progress::STATE_DONE) continue;
+      if (Releases(earlier, state_of(earlier))) continue;
       NodeAt(earlier).dependants.push_back(step);
       ++NodeAt(step).waiting_for;
     }
@@ -133,7 +133,9 @@ void Rollout::OnFailure(const StepEnded& ended) {
   const bool own = absl::IsUnknown(ended.status);
   const bool unknown = step.kind() == Step::KIND_RUN_JOB && (ended.unknown || !own);
   if (own && step.on_failure() == Step::ON_FAILURE_CONTINUE) {
-    Close(ended.step, Progress::STATE_DONE, error + "; going on", ended.output);
+    Close(ended.step, leg_.undo() ? Progress::STATE_FAILED : Progress::STATE_DONE,
+          error + "; going on", ended.output);
+    if (leg_.undo()) verdict_ = Verdict::kPause;
     return;
   }
   if (!own && !unknown && NodeAt(ended.step).machine_lost) {
@@ -146,7 +148,12 @@ void Rollout::OnFailure(const StepEnded& ended) {
   if (verdict_ > Verdict::kReplan && !unknown) return;
   const bool pause = leg_.undo() || unknown || step.on_failure() == Step::ON_FAILURE_PAUSE;
   verdict_ = pause ? Verdict::kPause : Verdict::kUndo;
-  if (!leg_.undo()) commands_.emplace_back(Decide{verdict_, failed});
+  if (!leg_.undo()) commands_.emplace_back(Decide{verdict_, failed, "", unknown});
+}
+
+bool Rollout::Releases(uint32_t step, Progress::State state) const {
+  return state == Progress::STATE_DONE || (state == Progress::STATE_FAILED && leg_.undo() &&
+                                           StepAt(step).on_failure() == Step::ON_FAILURE_CONTINUE);
 }
 
 void Rollout::Drop(bool jobs_too) {
@@ -172,7 +179,7 @@ v1::StepProgress Rollout::Close(uint32_t step, Progress::State state, const std:
   inherited_.erase(step);
   std::erase_if(timers_, [&](const auto& timer) { return timer.second == step; });
   commands_.emplace_back(Record{progress});
-  if (state != Progress::STATE_DONE) return progress;
+  if (!Releases(step, state)) return progress;
   for (const uint32_t dependant : NodeAt(step).dependants) {
     if (--NodeAt(dependant).waiting_for == 0) ready_.insert(dependant);
   }
@@ -182,6 +189,7 @@ v1::StepProgress Rollout::Close(uint32_t step, Progress::State state, const std:
 void Rollout::Launch(std::set<uint32_t>& steps, bool journalled) {
   std::erase_if(steps, [&](uint32_t index) {
     const Step& step = StepAt(index);
+    if (Concludes(step.kind()) && !journalled && verdict_ != Verdict::kNone) return false;
     if (LoadsEngine(step.kind())) {
       int& load = engine_load_[step.machine_id()];
       if (load >= kEngineStepsPerMachine) return false;

@@ -68,6 +68,8 @@ class Rollout {
     Verdict verdict = Verdict::kNone;
     std::optional<v1::StepProgress> failed;
     std::string cause;
+    // What failed is a job, and nobody can say how it ended.
+    bool unknown = false;
   };
   // The last command: nothing runs any more.
   struct End {
@@ -102,6 +104,8 @@ class Rollout {
   void OnInterrupt(const Interrupt& interrupt);
   void OnStepEnded(const StepEnded& ended);
   void OnFailure(const StepEnded& ended);
+  // Whether the steps that wait for it may begin.
+  bool Releases(uint32_t step, v1::StepProgress::State state) const;
   void Drop(bool jobs_too);
   v1::StepProgress Close(uint32_t step, v1::StepProgress::State state, const std::string& detail,
                          const std::string& output = "");

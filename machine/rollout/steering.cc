@@ -99,7 +99,8 @@ absl::StatusOr<SteerNeed> JudgeSteering(const ClusterView& view, const v1::Rollo
   }
   if (&last != &record) {
     return absl::FailedPreconditionError(
-        absl::StrCat(subject, " has been followed by revision ", last.revision()));
+        absl::StrCat(subject, " has been followed by revision ", last.revision(),
+                     "; a deploy of its services settles what it left: uc deploy"));
   }
   if (result == Outcome::RESULT_PAUSED) return SteerNeed::kReopen;
   if (steer == Steer::kCancel) {

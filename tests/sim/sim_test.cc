@@ -48,7 +48,11 @@ struct Story {
     if (OneIn(6)) web.mutable_update()->set_order(Config::ORDER_STOP_FIRST);
     if (OneIn(6)) *web.mutable_update()->mutable_delay() = ToProto(absl::Seconds(2));
     if (OneIn(6)) web.mutable_update()->set_failure_action(Config::FAILURE_ACTION_PAUSE);
-    if (web.update().order() == Config::ORDER_STOP_FIRST) *web.mutable_rollback() = web.update();
+    if (OneIn(3)) {
+      for (v1::Deployment* version : {&before, &after})
+        *version->mutable_services(0)->mutable_container()->mutable_stop_grace_period() =
+            ToProto(absl::Minutes(5));
+    }
     if (job) {
       Add({"migrate"}, [](v1::ServiceSpec& spec) {
         spec.set_mode(v1::ServiceSpec::MODE_JOB);

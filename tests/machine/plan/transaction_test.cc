@@ -195,6 +195,7 @@ TEST_F(TransactionTest, VolumeTiesItsServicesToItsMachine) {
               StatusIs(Code::kFailedPrecondition, "--remove-orphans"));
   EXPECT_TRUE(Plan({Spec({"renamed"}, kVolume)}, "whole_project: true remove_orphans: true")
                   .Waits("START renamed/1", "STOP b/1"));
+  EXPECT_THAT(Notices(), HasSubstr("b: another service takes its port or its data, so it is down"));
 
   model_.base.machines[1].absence = "no answer";
   EXPECT_THAT(Try({Spec({"b", 1, 2}, kVolume)}).status(),
@@ -301,6 +302,63 @@ TEST_F(TransactionTest, UndoStartsTheOldContainersAgainInReverseOrder) {
       << "what is down goes first";
   model_.base.machines[0].absence = "no answer";
   EXPECT_THAT(Graph(UndoIt().steps).Names(v1::Step::KIND_START), Contains("shop.db.1.r1-2-0 m3"));
+}
+
+TEST_F(TransactionTest, UndoKeepsTheUpdatesOrderUnlessItHasItsOwn) {
+  const std::string stop_first = "update { order: ORDER_STOP_FIRST } ";
+  Apply({Spec({"cron"}, stop_first)});
+  Apply({Spec({"cron", 1, 2}, stop_first)}, /*commit=*/false);
+  EXPECT_TRUE(Graph(UndoIt().steps).Waits("START cron/1", "STOP cron/1"));
+  deployment_.mutable_services(0)->mutable_rollback()->set_order(
+      v1::RolloutConfig::ORDER_START_FIRST);
+  EXPECT_TRUE(Graph(UndoIt().steps).Waits("STOP cron/1", "START cron/1"));
+}
+
+TEST_F(TransactionTest, UndoDoesNotWaitForAWorkerThatIsStillFinishing) {
+  const std::string patient = "container { stop_grace_period { seconds: 3600 } }";
+  Apply({Spec({"worker"}, patient)});
+  Apply({Spec({"worker", 1, 2}, patient)}, /*commit=*/false);
+  model_.replicas.at("shop.worker.1.r1").state = v1::ReplicaStatus::STATE_STOPPING;
+  const Undo undo = UndoIt();
+  EXPECT_THAT(Graph(undo.steps).Names(v1::Step::KIND_START),
+              ElementsAre("shop.worker.1.r1-2-0 m1"));
+  for (const v1::Step& step : undo.steps)
+    EXPECT_TRUE(step.kind() != v1::Step::KIND_STOP || step.no_wait());
+}
+
+TEST_F(TransactionTest, JobWaitsForTheEndOfItsLastRun) {
+  const std::string hooked =
+      "pre_deploy { command { values: 'x' } } container { stop_grace_period { seconds: 60 } }";
+  Apply({Spec({"web"}, hooked)});
+  ObservedReplica hook = model_.replicas.begin()->second;
+  hook.replica.set_role(v1::Replica::ROLE_HOOK);
+  hook.replica.set_slot(9);
+  hook.replica.set_phase(v1::Replica::PHASE_STARTING);
+  model_.replicas["hook"] = hook;
+  const Graph graph = Plan({Spec({"web", 1, 2}, hooked)});
+  EXPECT_TRUE(graph.Waits("RUN_JOB web/1", "STOP web/9"));
+  EXPECT_FALSE(graph.At("STOP web/9").no_wait());
+}
+
+TEST_F(TransactionTest, SlotGoesBackToItsAnonymousVolumeAndThePlanSaysWhereThatStays) {
+  model_.base.volumes["shop.db.1.data-01"] = {{"id-m3", "m3"}};
+  Apply({Spec({"db"})});
+  EXPECT_THAT(Graph(plan_.steps()).Names(v1::Step::KIND_START), ElementsAre("shop.db.1.r1 m3"));
+  Plan({Spec({"renamed"})}, "remove: 'db'");
+  EXPECT_THAT(Notices(), HasSubstr("db: the anonymous volume shop.db.1.data-01 stays on m3"));
+}
+
+TEST_F(TransactionTest, DeployOverAPauseSaysWhatItDecides) {
+  Apply({Spec({"db"}, kVolume), Spec({"web"})});
+  Apply({Spec({"db", 1, 2}, kVolume)}, /*commit=*/false);
+  Plan({Spec({"db"}, kVolume)});
+  EXPECT_THAT(Notices(), HasSubstr("db: this starts the old image on shop_data"));
+  Plan({Spec({"web", 1, 2})});
+  EXPECT_THAT(Notices(), HasSubstr("db: it stays as a paused rollout left it"));
+  model_.replicas.at("shop.db.1.r2").state = v1::ReplicaStatus::STATE_RESTARTING;
+  EXPECT_THAT(
+      Try({Spec({"db"}, kVolume), Spec({"web", 1, 2}, On("db"))}, "if_missing: 'db'").status(),
+      StatusIs(Code::kFailedPrecondition, "db has no ready replica"));
 }
 
 TEST_F(TransactionTest, UndoHoldsOnlyWhereANewImageHasHadTheData) {

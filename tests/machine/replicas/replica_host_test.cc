@@ -303,6 +303,15 @@ TEST_F(ReplicaHostTest, ExitingZeroCompletesUnlessTheEngineCausedIt) {
   EXPECT_THAT(Verbs(), ElementsAre("start", "start"));
 }
 
+TEST_F(ReplicaHostTest, ExitingZeroFailsOneThatIsMeantToServe) {
+  SetSpec("container { restart { condition: CONDITION_NEVER } }");
+  SetReplica("ports { protocol: PROTOCOL_UDP container_port: 53 }");
+  Obey("start");
+  engine_.Crash(kName, 0);
+  EXPECT_EQ(Obey("monitor").failure(), "exited with code 0 soon after it became ready");
+  EXPECT_THAT(Obey("check").failure(), ::testing::HasSubstr("is not to be restarted"));
+}
+
 TEST_F(ReplicaHostTest, GivesUpAfterItsAttempts) {
   SetSpec("container { restart { condition: CONDITION_ON_FAILURE max_attempts: 2 } }");
   Obey("start");

@@ -105,6 +105,16 @@ TEST_F(RolloutTest, UndoDoesAllThatItStillCan) {
   EXPECT_THAT(Done(2), ElementsAre("done 2", "end"));
 }
 
+TEST_F(RolloutTest, UndoThatGoesOnAfterAFailureDoesNotSettle) {
+  leg_.set_undo(true);
+  Add(Step::KIND_START).set_on_failure(Step::ON_FAILURE_CONTINUE);
+  Add(Step::KIND_ROUTE, {0});
+  Add(Step::KIND_SETTLE, {1});
+  Tick();
+  EXPECT_THAT(Fail(0), ElementsAre("failed 0", "run 1"));
+  EXPECT_THAT(Done(1), ElementsAre("done 1", "end"));
+}
+
 TEST_F(RolloutTest, InterruptEndsAJobTooAndComesTooLateAfterTheCommit) {
   Add(Step::KIND_RUN_JOB);
   Add(Step::KIND_COMMIT, {0});
