@@ -11,7 +11,7 @@ if(BUILD_TESTING)
   enable_testing()
 endif()
 
-uc_add_subfolders(base proto resolver client machine tools examples)
+uc_add_subfolders(base proto layers resolver client machine tools examples)
 if(BUILD_TESTING)
   add_subdirectory(tests/sim)
 endif()

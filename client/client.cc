@@ -7,9 +7,7 @@
 
 #include "absl/time/clock.h"
 #include "base/status.h"
-#include "client/links.h"
-#include "grpcpp/channel.h"
-#include "grpcpp/client_context.h"
+#include "client/calls.h"
 #include "proto/convert.h"
 #include "proto/rpc/rpc.h"
 #include "uc/v1/admin.grpc.pb.h"
@@ -20,45 +18,12 @@
 namespace uc {
 namespace {
 
-using Channel = std::shared_ptr<grpc::Channel>;
 using AdminStub = v1::Admin::Stub;
 using ClusterStub = v1::Cluster::Stub;
 using SetupStub = v1::Setup::Stub;
 
-constexpr absl::Duration kCallTimeout = absl::Seconds(30);
 // These wait for the store and the mesh to come up.
 constexpr absl::Duration kSetupTimeout = absl::Minutes(3);
-
-// A context for one call, which ends at a deadline or on cancellation.
-struct CallContext {
-  CallContext(absl::Duration timeout, const Cancellation& cancellation)
-      : hook(cancellation, [this] { context.TryCancel(); }) {
-    if (timeout != absl::InfiniteDuration()) {
-      context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
-    }
-  }
-
-  grpc::ClientContext context;
-  Cancellation::Hook hook;
-};
-
-enum class Tries { kOnce, kEachConnection };
-
-template <typename Stub, typename Request, typename Response>
-absl::StatusOr<Response> Call(
-    Links& links, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-    const Request& request, const Cancellation& cancellation, absl::Duration timeout = kCallTimeout,
-    Tries tries = Tries::kEachConnection) {
-  Response response;
-  const Links::Attempt attempt = [&](const Channel& channel) {
-    CallContext call(timeout, cancellation);
-    Stub stub(channel);
-    return FromGrpc((stub.*method)(&call.context, request, &response));
-  };
-  UC_RETURN_IF_ERROR(tries == Tries::kOnce ? links.TryOnce(attempt, cancellation)
-                                           : links.TryEach(attempt, cancellation));
-  return response;
-}
 
 // Reads until the stream ends, or `on_message` returns false, which counts as success.
 template <typename Message, typename OnMessage>
@@ -140,8 +105,8 @@ absl::StatusOr<std::vector<v1::MachineReply>> Client::Ask(const std::vector<std:
   v1::BroadcastRequest request;
   request.mutable_machines()->Add(machines.begin(), machines.end());
   *request.mutable_query() = query;
-  // These two take up to 5 s by themselves.
-  if (query.has_measure_latency() || query.has_inspect_store()) {
+  // These take up to 5 s by themselves.
+  if (query.has_measure_latency() || query.has_inspect_store() || query.has_list_images()) {
     *request.mutable_timeout() = ToProto(absl::Seconds(10));
   }
   std::vector<v1::MachineReply> replies;

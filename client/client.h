@@ -13,8 +13,10 @@
 #include "base/cancellation.h"
 #include "client/connection.h"
 #include "client/dial.h"
+#include "client/image_push.h"
 #include "uc/v1/admin.pb.h"
 #include "uc/v1/cluster.pb.h"
+#include "uc/v1/image.pb.h"
 #include "uc/v1/setup.pb.h"
 
 namespace uc {
@@ -42,6 +44,9 @@ struct PlanOptions {
   bool pull = false;
   // Decides the names of services that have none. By default it is random.
   std::optional<uint64_t> seed;
+  // Docker's config.json, whose logins are tried where a registry refuses the machines. See
+  // DockerConfigPath.
+  std::string docker_config;
   // Waits for the end of a rollout that the project has under way. Without that, the plan may have
   // `open_rollout` set, and be only a forecast.
   bool wait = true;
@@ -54,6 +59,8 @@ struct PlannedDeploy {
   v1::Deployment deployment;
   // Its notices include the resolver's.
   v1::Plan plan;
+  // What the machines need to pull its images. Deploy leaves them with the cluster.
+  std::vector<v1::Login> logins;
 };
 
 // Thread-safe. The first call connects, and later ones share that connection. A call that is
@@ -73,6 +80,7 @@ class Client {
 
   // The deployment as Plan would resolve it, with a digest in each image.
   absl::StatusOr<v1::Deployment> Pin(const v1::Deployment& deployment,
+                                     const std::string& docker_config,
                                      const Cancellation& cancellation = Cancellation::Never());
 
   // Rolls out exactly that plan, and follows it to its end, through another machine if need be.
@@ -91,6 +99,11 @@ class Client {
       const v1::RolloutName& rollout, const OnEvent& on_event = {},
       const Cancellation& cancellation = Cancellation::Never());
 
+  // Brings the image to one machine, with only the layers that the cluster lacks. A rollout, or
+  // Distribute, takes it on to others.
+  absl::StatusOr<PushProgress> PushImage(const ImagePush& push,
+                                         const Cancellation& cancellation = Cancellation::Never());
+
   // Gives `on_reply` one reply for each machine, as they come, until it returns false.
   absl::Status Broadcast(const v1::BroadcastRequest& request, const OnReply& on_reply,
                          const Cancellation& cancellation = Cancellation::Never());
@@ -103,8 +116,8 @@ class Client {
   // From now on, the connections that were saved for this machine are the last resort.
   void Avoid(const std::string& machine_id);
 
-  // The rest are the calls of cluster.proto, admin.proto and setup.proto, which describe them. For
-  // the steps of a set-up in their order, see setup.h.
+  // The rest are the calls of cluster.proto, image.proto, admin.proto and setup.proto, which
+  // describe them. For the steps of a set-up in their order, see setup.h.
   absl::StatusOr<v1::GetClusterResponse> GetCluster(
       const Cancellation& cancellation = Cancellation::Never());
   absl::Status SetDomain(const std::string& domain,
@@ -128,6 +141,14 @@ class Client {
   absl::StatusOr<v1::RolloutInfo> ResumeRollout(
       const v1::SteerRolloutRequest& request,
       const Cancellation& cancellation = Cancellation::Never());
+
+  absl::StatusOr<v1::DistributeResponse> Distribute(
+      const v1::DistributeRequest& request,
+      const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::InspectRemoteImageResponse> TryLogin(
+      const v1::TryLoginRequest& request, const Cancellation& cancellation = Cancellation::Never());
+  absl::Status SaveLogins(const std::vector<v1::Login>& logins,
+                          const Cancellation& cancellation = Cancellation::Never());
 
   // Name the machine by its id, so that a repeated call finds it after a change of name.
   absl::StatusOr<v1::Machine> UpdateMachine(

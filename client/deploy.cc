@@ -8,7 +8,10 @@
 #include "base/crypto.h"
 #include "base/status.h"
 #include "client/client.h"
+#include "client/cluster_images.h"
 #include "client/event_filter.h"
+#include "resolver/notice.h"
+#include "resolver/pinning.h"
 #include "resolver/resolver.h"
 #include "resolver/validate.h"
 
@@ -17,20 +20,6 @@ namespace {
 
 constexpr char kMayGoOnPayload[] = "uc/rollout-may-go-on";
 constexpr absl::Duration kReconnectPause = absl::Milliseconds(500);
-
-class BroadcastImageSource : public ImageSource {
- public:
-  BroadcastImageSource(Client& client, const Cancellation& cancellation)
-      : client_(client), cancellation_(cancellation) {}
-
-  absl::Status Ask(const v1::BroadcastRequest& request, const OnReply& on_reply) override {
-    return client_.Broadcast(request, on_reply, cancellation_);
-  }
-
- private:
-  Client& client_;
-  const Cancellation& cancellation_;
-};
 
 v1::DeployRequest MakeRequest(const PlannedDeploy& planned) {
   v1::DeployRequest request;
@@ -65,17 +54,27 @@ absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
   UC_RETURN_IF_ERROR(ValidateProjectName(deployment.project()));
   for (const v1::ServiceSpec& spec : deployment.services()) UC_RETURN_IF_ERROR(ValidateSpec(spec));
 
-  BroadcastImageSource images(*this, cancellation);
+  ClusterImages images(*this, options.docker_config, cancellation);
   ResolveOptions resolve = {.images = &images,
                             .pull = options.pull,
                             .seed = options.seed.value_or(std::random_device()())};
   while (true) {
     UC_ASSIGN_OR_RETURN(resolve.context, GetResolveContext(deployment.project(), cancellation));
-    UC_ASSIGN_OR_RETURN(Resolution resolution, Resolve(deployment, resolve));
+    v1::Deployment inspected = deployment;
+    UC_RETURN_IF_ERROR(InspectPinnedImages(inspected, resolve.context, images));
+    UC_ASSIGN_OR_RETURN(Resolution resolution, Resolve(std::move(inspected), resolve));
     UC_ASSIGN_OR_RETURN(v1::Plan plan, MakePlan(resolution.deployment, cancellation));
     plan.mutable_notices()->Add(resolution.notices.begin(), resolution.notices.end());
     PlannedDeploy planned = {.deployment = std::move(resolution.deployment),
-                             .plan = std::move(plan)};
+                             .plan = std::move(plan),
+                             .logins = images.logins()};
+    for (const v1::Login& login : planned.logins) {
+      if (planned.plan.steps().empty()) break;
+      *planned.plan.add_notices() =
+          MakeNotice(v1::Notice::LEVEL_NOTE, "",
+                     absl::StrCat("the cluster will keep your Docker login, encrypted, to pull ",
+                                  login.repository()));
+    }
     if (planned.plan.open_rollout() == 0 || !options.wait) return planned;
 
     // With no hash this can start nothing. That rollout may change the pins, so all is done again.
@@ -87,8 +86,9 @@ absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
 }
 
 absl::StatusOr<v1::Deployment> Client::Pin(const v1::Deployment& deployment,
+                                           const std::string& docker_config,
                                            const Cancellation& cancellation) {
-  BroadcastImageSource images(*this, cancellation);
+  ClusterImages images(*this, docker_config, cancellation);
   ResolveOptions resolve = {.images = &images};
   UC_ASSIGN_OR_RETURN(resolve.context, GetResolveContext(deployment.project(), cancellation));
   UC_ASSIGN_OR_RETURN(Resolution resolution, Resolve(deployment, resolve));
@@ -129,6 +129,7 @@ absl::Status Client::Follow(const std::string& project, const Request& request,
 
 absl::StatusOr<v1::Outcome> Client::Deploy(const PlannedDeploy& planned, const OnEvent& on_event,
                                            const Cancellation& cancellation) {
+  UC_RETURN_IF_ERROR(SaveLogins(planned.logins, cancellation));
   v1::Outcome outcome;
   const auto observe = [&](const v1::DeployEvent& event) {
     if (event.has_outcome()) outcome = event.outcome();
@@ -142,6 +143,7 @@ absl::StatusOr<v1::Outcome> Client::Deploy(const PlannedDeploy& planned, const O
 
 absl::StatusOr<v1::RolloutName> Client::DeployDetached(const PlannedDeploy& planned,
                                                        const Cancellation& cancellation) {
+  UC_RETURN_IF_ERROR(SaveLogins(planned.logins, cancellation));
   v1::RolloutName rollout = NameRollout(planned.deployment.project());
   const auto until_started = [&](const v1::DeployEvent& event) {
     if (event.has_started()) rollout.set_revision(event.started().revision());

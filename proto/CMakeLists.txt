@@ -30,8 +30,10 @@ endfunction()
 
 # The public API.
 uc_proto_library(api_messages FILES uc/v1/spec uc/v1/machine uc/v1/replica uc/v1/query uc/v1/plan
-                 uc/v1/cluster uc/v1/setup uc/v1/admin uc/v1/ingress DEPS third_party::protobuf)
+                 uc/v1/cluster uc/v1/setup uc/v1/admin uc/v1/ingress uc/v1/image
+                 DEPS third_party::protobuf)
 uc_proto_library(api_services SERVICES FILES uc/v1/cluster uc/v1/setup uc/v1/admin uc/v1/ingress
+                 uc/v1/image
                  DEPS uc::api_messages third_party::grpc)
 
 # What daemons store, and say to each other and to etcd.

@@ -21,8 +21,10 @@ bool IsDigest(const std::string& text) { return ImageReference::Parse("a@" + tex
 
 HeldImage ReadHeldImage(const v1::MachineReply& reply, const ImageReference& image) {
   const v1::InspectImageResponse& answer = reply.payload().inspect_image();
-  HeldImage held = {
-      .machine = reply.machine(), .id = answer.id(), .created = FromProto(answer.created())};
+  HeldImage held = {.machine = reply.machine(),
+                    .id = answer.id(),
+                    .created = FromProto(answer.created()),
+                    .platform = answer.platform()};
   for (const std::string& text : answer.repo_digests()) {
     const absl::StatusOr<ImageReference> known = ImageReference::Parse(text);
     if (known.ok() && known->SameRepository(image) && !known->digest.empty()) {
@@ -39,7 +41,7 @@ bool IsBetter(const HeldImage& a, const HeldImage& b) {
 }
 
 // Returns an empty digest if no machine succeeds, and adds to `failures` why not.
-absl::StatusOr<std::string> AskRegistry(ImageSource& source, const ImageReference& image,
+absl::StatusOr<PinnedImage> AskRegistry(ImageSource& source, const ImageReference& image,
                                         const std::vector<std::string>& machines,
                                         absl::Duration timeout, MachineFailures& failures) {
   v1::BroadcastRequest request;
@@ -49,7 +51,7 @@ absl::StatusOr<std::string> AskRegistry(ImageSource& source, const ImageReferenc
   for (const std::string& machine : machines) {
     failures[machine] = absl::UnavailableError("no answer");
   }
-  std::string digest;
+  PinnedImage found;
   UC_RETURN_IF_ERROR(source.Ask(request, [&](const v1::MachineReply& reply) {
     const std::string& answer = reply.payload().inspect_remote_image().digest();
     if (const absl::Status status = FromProto(reply.status()); !status.ok()) {
@@ -57,11 +59,14 @@ absl::StatusOr<std::string> AskRegistry(ImageSource& source, const ImageReferenc
     } else if (!IsDigest(answer)) {
       failures[reply.machine()] = absl::InternalError("the answer holds no valid digest");
     } else {
-      digest = answer;
+      const auto& platforms = reply.payload().inspect_remote_image().platforms();
+      found = {answer, {platforms.begin(), platforms.end()}};
+      // An index lists its attestations as images of this platform.
+      found.platforms.erase("unknown/unknown");
     }
-    return digest.empty();
+    return found.digest.empty();
   }));
-  return digest;
+  return found;
 }
 
 }  // namespace
@@ -88,7 +93,7 @@ absl::StatusOr<Holdings> FindOnMachines(ImageSource& source, const ImageReferenc
   return holdings;
 }
 
-absl::StatusOr<std::string> FindInRegistry(ImageSource& source, const ImageReference& image,
+absl::StatusOr<PinnedImage> FindInRegistry(ImageSource& source, const ImageReference& image,
                                            const std::vector<std::string>& machines,
                                            const MachineFailures& doubtful) {
   std::vector<std::string> first;
@@ -108,8 +113,8 @@ absl::StatusOr<std::string> FindInRegistry(ImageSource& source, const ImageRefer
        {std::pair(first, kRegistryTimeout), std::pair(rest, kRegistryTimeout),
         std::pair(last, kLastChanceTimeout)}) {
     if (round.empty()) continue;
-    UC_ASSIGN_OR_RETURN(std::string digest, AskRegistry(source, image, round, timeout, failures));
-    if (!digest.empty()) return digest;
+    UC_ASSIGN_OR_RETURN(PinnedImage found, AskRegistry(source, image, round, timeout, failures));
+    if (!found.digest.empty()) return found;
   }
   const bool unknown = std::any_of(failures.begin(), failures.end(), [](const auto& failure) {
     return absl::IsNotFound(failure.second);

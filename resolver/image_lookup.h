@@ -26,6 +26,13 @@ struct HeldImage {
   // Only those of the repository that was asked about.
   std::set<std::string> digests;
   absl::Time created;
+  std::string platform;
+};
+
+// What a pin holds, and the platforms that the image is for. None means that it may be for any.
+struct PinnedImage {
+  std::string digest;
+  std::set<std::string> platforms;
 };
 
 // By machine name.
@@ -42,9 +49,9 @@ struct Holdings {
 absl::StatusOr<Holdings> FindOnMachines(ImageSource& source, const ImageReference& image,
                                         const std::vector<std::string>& machines = {});
 
-// Returns the digest that the registry gives the first machine to succeed. Three are asked at
+// Returns what the registry gives the first machine to succeed. Three are asked at
 // first, because registries limit rates; those in `doubtful` are asked last.
-absl::StatusOr<std::string> FindInRegistry(ImageSource& source, const ImageReference& image,
+absl::StatusOr<PinnedImage> FindInRegistry(ImageSource& source, const ImageReference& image,
                                            const std::vector<std::string>& machines,
                                            const MachineFailures& doubtful);
 

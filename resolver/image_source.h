@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <string>
+#include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "uc/v1/cluster.pb.h"
 
 namespace uc {
@@ -18,6 +20,9 @@ class ImageSource {
   // As Cluster.Broadcast, for InspectImage and InspectRemoteImage. `on_reply` runs on the calling
   // thread. Several threads call this at once.
   virtual absl::Status Ask(const v1::BroadcastRequest& request, const OnReply& on_reply) = 0;
+
+  // That of each machine.
+  virtual absl::StatusOr<std::vector<std::string>> MachinePlatforms() = 0;
 };
 
 }  // namespace uc

@@ -1,6 +1,11 @@
 #include "resolver/machine_settings.h"
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/runes.h"
 #include "base/status.h"
 #include "resolver/names.h"
 #include "resolver/quote.h"
@@ -12,6 +17,21 @@ absl::Status ValidateMachineName(absl::string_view name) {
   return absl::InvalidArgumentError(absl::StrCat(
       QuoteInput(name),
       " cannot name a machine: use up to 63 lower-case letters, digits and inner dashes"));
+}
+
+absl::Status ValidateMachineLabel(absl::string_view key, absl::string_view value) {
+  constexpr size_t kMaxBytes = 128;
+  const auto in_key = [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("._-/", c); };
+  if (key.empty() || key.size() > kMaxBytes || !std::all_of(key.begin(), key.end(), in_key)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        QuoteInput(key), " cannot be a label's key: use up to 128 letters, digits and . _ - /"));
+  }
+  if (value.size() > kMaxBytes || !HasOnlyRunes(value) ||
+      std::any_of(value.begin(), value.end(), absl::ascii_iscntrl)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the value of the label ", key, " must be one line of text, of up to 128 bytes"));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Ipv4Prefix> ParseClusterNetwork(absl::string_view text) {

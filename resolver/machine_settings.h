@@ -13,6 +13,9 @@ inline constexpr uint16_t kDefaultWireguardPort = 51820;
 
 absl::Status ValidateMachineName(absl::string_view name);
 
+inline constexpr size_t kMaxMachineLabels = 64;
+absl::Status ValidateMachineLabel(absl::string_view key, absl::string_view value);
+
 // The value of --network. Empty gives the default.
 absl::StatusOr<Ipv4Prefix> ParseClusterNetwork(absl::string_view text);
 

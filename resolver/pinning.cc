@@ -14,6 +14,7 @@
 #include "base/threads.h"
 #include "resolver/image_lookup.h"
 #include "resolver/notice.h"
+#include "resolver/platforms.h"
 
 namespace uc {
 namespace {
@@ -30,6 +31,22 @@ std::string DescribeImage(const HeldImage& image, const Holdings& holdings) {
     if (held.SameAs(image)) machines.insert(held.machine);
   }
   return absl::StrCat(ShortDigest(image.Digest()), " on ", absl::StrJoin(machines, ", "));
+}
+
+template <typename Platforms>
+void SetPlatforms(const Platforms& platforms, v1::ServiceSpec& spec) {
+  if (platforms.empty()) return;
+  spec.mutable_placement()->mutable_platforms()->Assign(platforms.begin(), platforms.end());
+}
+
+// While the digest is the same, so is the spec, whoever is asked about the image this time.
+bool KeepPlatforms(const v1::ResolveContext& context, const std::string& digest,
+                   v1::ServiceSpec& spec) {
+  const auto pin = context.pins().find(spec.name());
+  if (pin == context.pins().end() || !absl::EndsWith(pin->second, "@" + digest)) return false;
+  const auto platforms = context.pin_platforms().find(spec.name());
+  if (platforms != context.pin_platforms().end()) SetPlatforms(platforms->second.values(), spec);
+  return true;
 }
 
 // Pins the services that name one image, and asks each question at most once.
@@ -55,46 +72,79 @@ class ImagePinner {
 
  private:
   absl::Status PinAll() {
-    if (std::any_of(services_.begin(), services_.end(),
-                    [&](const v1::ServiceSpec* spec) { return !AlwaysAsksRegistry(*spec); })) {
+    if (std::any_of(services_.begin(), services_.end(), [&](const v1::ServiceSpec* spec) {
+          return !image_.digest.empty() || !AlwaysAsksRegistry(*spec);
+        })) {
       UC_ASSIGN_OR_RETURN(holdings_, FindOnMachines(source_, image_));
     }
     for (v1::ServiceSpec* spec : services_) {
+      UC_ASSIGN_OR_RETURN(const PinnedImage chosen,
+                          image_.digest.empty() ? Choose(*spec) : Inspect(*spec));
       ImageReference pinned = image_;
-      UC_ASSIGN_OR_RETURN(pinned.digest, ChooseDigest(*spec));
-      spec->mutable_container()->set_image(pinned.ToString());
+      pinned.digest = chosen.digest;
+      if (image_.digest.empty()) spec->mutable_container()->set_image(pinned.ToString());
+      if (!KeepPlatforms(context_, chosen.digest, *spec)) SetPlatforms(chosen.platforms, *spec);
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::string> ChooseDigest(const v1::ServiceSpec& spec) {
-    if (spec.pull_policy() == v1::PULL_POLICY_ALWAYS) return RegistryDigest();
-    if (AlwaysAsksRegistry(spec)) return PulledDigest(spec);
+  absl::StatusOr<PinnedImage> Choose(const v1::ServiceSpec& spec) {
+    if (spec.pull_policy() == v1::PULL_POLICY_ALWAYS) return FromRegistry();
+    if (AlwaysAsksRegistry(spec)) return Pulled(spec);
     if (const std::optional<ImageReference> pin = PinToKeep(spec)) {
       NoteNewerImage(spec, *pin);
-      return pin->digest;
+      return PinnedImage{pin->digest};
     }
     if (!holdings_.images.empty()) {
       NoteDifferentImages(spec);
-      return holdings_.images.front().Digest();
+      return FromMachines(spec, holdings_.images.front().Digest());
     }
-    if (spec.pull_policy() != v1::PULL_POLICY_NEVER) return RegistryDigest();
+    if (spec.pull_policy() != v1::PULL_POLICY_NEVER) return FromRegistry();
     return absl::NotFoundError(absl::StrCat(
         "no machine holds the image ", image_.ToString(), ", and the pull policy is `never`",
         failures().empty() ? "" : "; could not look on ", DescribeFailures(failures())));
   }
 
+  // Whether such an image can be had is for the rollout to find.
+  absl::StatusOr<PinnedImage> Inspect(const v1::ServiceSpec& spec) {
+    if (!holdings_.images.empty()) return FromMachines(spec, image_.digest);
+    PinnedImage pinned = {image_.digest};
+    if (spec.pull_policy() != v1::PULL_POLICY_NEVER)
+      pinned.platforms = FromRegistry().value_or(pinned).platforms;
+    return pinned;
+  }
+
+  // A machine holds only its own part of an index. The registry is asked for the other parts only
+  // if the cluster has a machine that needs one.
+  absl::StatusOr<PinnedImage> FromMachines(const v1::ServiceSpec& spec, const std::string& digest) {
+    const HeldImage& best = holdings_.images.front();
+    PinnedImage pinned = {digest};
+    for (const HeldImage& held : holdings_.images) {
+      if (held.SameAs(best) && !held.platform.empty()) pinned.platforms.insert(held.platform);
+    }
+    if (best.digests.empty() || spec.pull_policy() == v1::PULL_POLICY_NEVER) return pinned;
+    UC_ASSIGN_OR_RETURN(const std::vector<std::string> needed, source_.MachinePlatforms());
+    const auto is_held = [&](const std::string& one) { return AnyAgrees(pinned.platforms, one); };
+    if (pinned.platforms.empty() || std::all_of(needed.begin(), needed.end(), is_held))
+      return PinnedImage{digest};
+    ImageReference index = image_;
+    index.digest = digest;
+    pinned.platforms =
+        FindInRegistry(source_, index, Machines(), failures()).value_or(pinned).platforms;
+    return pinned;
+  }
+
   // An image that was built on a machine has no registry to pull from.
-  absl::StatusOr<std::string> PulledDigest(const v1::ServiceSpec& spec) {
-    absl::StatusOr<std::string> digest = RegistryDigest();
-    if (digest.ok() || absl::IsCancelled(digest.status())) return digest;
+  absl::StatusOr<PinnedImage> Pulled(const v1::ServiceSpec& spec) {
+    absl::StatusOr<PinnedImage> pulled = FromRegistry();
+    if (pulled.ok() || absl::IsCancelled(pulled.status())) return pulled;
     UC_ASSIGN_OR_RETURN(holdings_, FindOnMachines(source_, image_));
-    if (holdings_.images.empty() || !holdings_.images.front().digests.empty()) return digest;
+    if (holdings_.images.empty() || !holdings_.images.front().digests.empty()) return pulled;
     notices_.push_back(MakeNotice(v1::Notice::LEVEL_WARNING, spec.name(),
                                   absl::StrCat("takes the newest image on the machines (",
                                                DescribeImage(holdings_.images.front(), holdings_),
-                                               "): ", digest.status().message())));
-    return holdings_.images.front().Digest();
+                                               "): ", pulled.status().message())));
+    return FromMachines(spec, holdings_.images.front().Digest());
   }
 
   bool AlwaysAsksRegistry(const v1::ServiceSpec& spec) const {
@@ -102,13 +152,13 @@ class ImagePinner {
            (pull_ && spec.pull_policy() == v1::PULL_POLICY_MISSING);
   }
 
-  absl::StatusOr<std::string> RegistryDigest() {
-    if (registry_digest_.empty()) {
-      const std::vector<std::string> machines(context_.machines().begin(),
-                                              context_.machines().end());
-      UC_ASSIGN_OR_RETURN(registry_digest_, FindInRegistry(source_, image_, machines, failures()));
-    }
-    return registry_digest_;
+  std::vector<std::string> Machines() const {
+    return {context_.machines().begin(), context_.machines().end()};
+  }
+
+  absl::StatusOr<PinnedImage> FromRegistry() {
+    if (!in_registry_) in_registry_ = FindInRegistry(source_, image_, Machines(), failures());
+    return *in_registry_;
   }
 
   std::optional<ImageReference> PinToKeep(const v1::ServiceSpec& spec) const {
@@ -174,7 +224,7 @@ class ImagePinner {
   std::vector<v1::ServiceSpec*> services_;
 
   Holdings holdings_;
-  std::string registry_digest_;
+  std::optional<absl::StatusOr<PinnedImage>> in_registry_;
   absl::Status status_;
   std::vector<v1::Notice> notices_;
 };
@@ -215,22 +265,57 @@ void CollectNotices(const std::vector<ImagePinner>& pinners, std::vector<v1::Not
                                "could not look for images on " + DescribeFailures(failures)));
 }
 
-}  // namespace
-
-absl::Status PinImages(v1::Deployment& deployment, const v1::ResolveContext& context, bool pull,
-                       ImageSource& source, std::vector<v1::Notice>& notices) {
+// One for each distinct image that `wanted` takes.
+template <typename Wanted>
+absl::StatusOr<std::vector<ImagePinner>> RunPinners(v1::Deployment& deployment,
+                                                    const v1::ResolveContext& context, bool pull,
+                                                    ImageSource& source, const Wanted& wanted) {
   std::vector<ImagePinner> pinners;
   std::map<std::string, size_t> indexes;
   for (v1::ServiceSpec& spec : *deployment.mutable_services()) {
     UC_ASSIGN_OR_RETURN(ImageReference image, ImageReference::Parse(spec.container().image()));
-    if (!image.digest.empty()) continue;
-    if (image.tag.empty()) image.tag = "latest";
+    if (!wanted(image.digest, spec)) continue;
+    if (image.tag.empty() && image.digest.empty()) image.tag = "latest";
     const auto [entry, added] = indexes.emplace(image.ToString(), pinners.size());
     if (added) pinners.emplace_back(image, context, pull, source);
     pinners[entry->second].Add(spec);
   }
   RunTogether(pinners);
+  return pinners;
+}
+
+absl::Status CheckPlatform(const v1::ServiceSpec& spec) {
+  const auto& offered = spec.placement().platforms();
+  const std::string& wanted = spec.container().platform();
+  if (offered.empty() || AnyAgrees(offered, wanted)) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("service ", spec.name(), ": its platform is ", wanted, ", but the image ",
+                   spec.container().image(), " is for ", absl::StrJoin(offered, ", ")));
+}
+
+}  // namespace
+
+absl::Status PinImages(v1::Deployment& deployment, const v1::ResolveContext& context, bool pull,
+                       ImageSource& source, std::vector<v1::Notice>& notices) {
+  const auto is_unpinned = [](const std::string& digest, const v1::ServiceSpec& /*spec*/) {
+    return digest.empty();
+  };
+  UC_ASSIGN_OR_RETURN(const auto pinners,
+                      RunPinners(deployment, context, pull, source, is_unpinned));
   CollectNotices(pinners, notices);
+  UC_RETURN_IF_ERROR(CombinedStatus(pinners));
+  for (const v1::ServiceSpec& spec : deployment.services()) UC_RETURN_IF_ERROR(CheckPlatform(spec));
+  return absl::OkStatus();
+}
+
+absl::Status InspectPinnedImages(v1::Deployment& deployment, const v1::ResolveContext& context,
+                                 ImageSource& source) {
+  const auto is_unknown = [&](const std::string& digest, v1::ServiceSpec& spec) {
+    return !digest.empty() && spec.placement().platforms().empty() &&
+           !KeepPlatforms(context, digest, spec);
+  };
+  UC_ASSIGN_OR_RETURN(const auto pinners,
+                      RunPinners(deployment, context, /*pull=*/false, source, is_unknown));
   return CombinedStatus(pinners);
 }
 

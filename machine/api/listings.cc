@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "machine/images/pushes.h"
 #include "machine/plan/fleet.h"
 
 namespace uc {
@@ -169,6 +170,7 @@ v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string
     (*context.mutable_pins())[service] = spec->container().image();
     *(*context.mutable_pin_platforms())[service].mutable_values() = spec->placement().platforms();
   }
+  ApplyPushes(view, project, context);
   for (const Claim& claim : ListClaims(view)) {
     if (domain.empty() || !absl::EndsWith(claim.port.hostname(), "." + domain)) continue;
     auto& holder = (*context.mutable_hostnames())[claim.port.hostname()];

@@ -5,7 +5,10 @@
 #include "machine/api/services.h"
 #include "machine/daemon/administration.h"
 #include "machine/daemon/answers.h"
+#include "machine/daemon/image_host.h"
 #include "machine/daemon/orders.h"
+#include "machine/images/pushes.h"
+#include "machine/images/transfer.h"
 #include "machine/membership/roster.h"
 #include "machine/peers/grpc_peers.h"
 #include "uc/v1/peer.grpc.pb.h"
@@ -39,12 +42,24 @@ class PeerService final : public v1::Peer::Service {
     };
     absl::Status status = RequireColleague(*context);
     if (status.ok()) {
-      status = member_.engine().SaveImage(request->image_id(), [&](absl::string_view piece) {
+      status = uc::ExportImage(ImageHostOf(member_), *request, [&](absl::string_view piece) {
         absl::StrAppend(chunk.mutable_data(), piece);
         return chunk.data().size() < kImageChunkBytes ? absl::OkStatus() : flush();
       });
     }
     return ToGrpc(status.ok() ? flush() : status);
+  }
+
+  grpc::Status MatchLayers(grpc::ServerContext* context, const v1::LayerList* layers,
+                           v1::LayerMatch* match) override {
+    return Serve(context, match, [&] { return uc::MatchLayers(member_.engine(), *layers); });
+  }
+
+  grpc::Status TakeImage(grpc::ServerContext* context, const v1::TakeImageRequest* request,
+                         v1::OrderResult* result) override {
+    return Serve(context, result, [&] {
+      return uc::TakeImage(ImageHostOf(member_), request->image(), member_.closing());
+    });
   }
 
   grpc::Status ExportMirror(grpc::ServerContext* context, const v1::ExportMirrorRequest*,

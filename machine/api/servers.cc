@@ -64,6 +64,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
   services.push_back(MakeClusterService(daemon));
   services.push_back(MakeAdminService(daemon));
   services.push_back(MakeIngressService(daemon));
+  services.push_back(MakeImageService(daemon));
   services.push_back(MakeSetupService(daemon));
   auto server = std::make_unique<GrpcServer>(std::move(services));
 

@@ -14,6 +14,7 @@ namespace uc {
 std::unique_ptr<grpc::Service> MakeClusterService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeAdminService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeIngressService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeImageService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeSetupService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakePeerService(Member& member);
 

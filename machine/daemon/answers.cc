@@ -10,12 +10,12 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/version.h"
+#include "machine/daemon/image_host.h"
 #include "machine/daemon/logs.h"
-#include "machine/images/images.h"
+#include "machine/images/logins.h"
 #include "machine/peers/broadcast.h"
 #include "proto/convert.h"
 #include "proto/text.h"
-#include "resolver/image_reference.h"
 
 namespace uc {
 namespace {
@@ -34,12 +34,6 @@ absl::StatusOr<v1::InspectImageResponse> InspectImage(const Member& member,
                                                       const std::string& image) {
   UC_ASSIGN_OR_RETURN(LocalImage found, FindImage(member.engine(), image));
   return std::move(found.details);
-}
-
-absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(const Member& member,
-                                                                  const std::string& image) {
-  UC_ASSIGN_OR_RETURN(const ImageReference reference, ImageReference::Parse(image));
-  return member.engine().InspectRemoteImage(reference.ToString(), member.closing());
 }
 
 absl::StatusOr<v1::ListVolumesResponse> ListVolumes(Engine& engine) {
@@ -153,7 +147,10 @@ absl::StatusOr<v1::Answer> AnswerQuery(Member& member, const v1::Query& query) {
                   InspectImage(member, query.inspect_image().image()));
     case v1::Query::kInspectRemoteImage:
       return give(answer.mutable_inspect_remote_image(),
-                  InspectRemoteImage(member, query.inspect_remote_image().image()));
+                  InspectRemoteImage(ImageHostOf(member), query.inspect_remote_image().image(),
+                                     member.closing()));
+    case v1::Query::kListImages:
+      return give(answer.mutable_list_images(), ListImages(member.engine()));
     case v1::Query::kInspectReplicas:
       return give(answer.mutable_inspect_replicas(),
                   InspectReplicas(member, query.inspect_replicas()));

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/status.h"
-#include "machine/images/images.h"
+#include "machine/daemon/image_host.h"
 #include "proto/text.h"
 
 namespace uc {
@@ -19,8 +19,7 @@ absl::StatusOr<v1::OrderResult> WithDetail(const absl::StatusOr<std::string>& de
 absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
   switch (order.order_case()) {
     case v1::Order::kFetchImage:
-      return WithDetail(FetchImage(member.engine(), member.peers(), member.mirror(),
-                                   order.fetch_image(), member.closing()));
+      return WithDetail(FetchImage(ImageHostOf(member), order.fetch_image(), member.closing()));
     case v1::Order::kConfirmRoutes: {
       const auto& drain = order.confirm_routes().drain();
       return WithDetail(

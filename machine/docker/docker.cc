@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "machine/docker/container_body.h"
 #include "machine/docker/engine_life.h"
+#include "machine/docker/image_wire.h"
 #include "machine/docker/wire.h"
 
 namespace uc {
@@ -66,21 +67,30 @@ class Docker : public Engine {
   }
 
   absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
-      const std::string& image, const Cancellation& cancellation) override {
+      const std::string& image, const RegistryLogin& login,
+      const Cancellation& cancellation) override {
     UC_ASSIGN_OR_RETURN(const std::string body,
                         Send({.url = "/distribution/" + Escape(image) + "/json",
+                              .headers = docker::LoginHeaders(login),
                               .timeout = absl::Minutes(1),
                               .cancellation = &cancellation}));
     return docker::ParseDistribution(body);
   }
 
   absl::Status PullImage(const std::string& name, const std::string& digest,
-                         const Cancellation& cancellation) override {
+                         const RegistryLogin& login, const Cancellation& cancellation) override {
     UC_CHECK(!digest.empty());  // Without one the engine would pull every tag.
     return Transfer(
         {.method = "POST",
          .url = "/images/create?fromImage=" + UrlEncode(name) + "&tag=" + UrlEncode(digest),
+         .headers = docker::LoginHeaders(login),
          .cancellation = &cancellation});
+  }
+
+  absl::StatusOr<v1::ListImagesResponse> ListImages() override {
+    UC_ASSIGN_OR_RETURN(const std::string images, Send({.url = "/images/json"}));
+    UC_ASSIGN_OR_RETURN(const std::string containers, Send({.url = "/containers/json?all=1"}));
+    return docker::ParseImageList(images, containers);
   }
 
   absl::Status TagImage(const std::string& id, const std::string& name,

@@ -51,6 +51,16 @@ struct EngineInfo {
   int64_t memory_bytes = 0;
   // The default one.
   std::string log_driver;
+  // Whether it keeps its images in containerd, and not in the classic store.
+  bool containerd_store = false;
+};
+
+// With no server it is none.
+struct RegistryLogin {
+  std::string server;
+  std::string username;
+  std::string password;
+  std::string identity_token;
 };
 
 struct ExecConfig {
@@ -110,9 +120,11 @@ class Engine {
   // `image` is a reference or an id.
   virtual absl::StatusOr<v1::InspectImageResponse> InspectImage(const std::string& image) = 0;
   virtual absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
-      const std::string& image, const Cancellation& cancellation) = 0;
+      const std::string& image, const RegistryLogin& login, const Cancellation& cancellation) = 0;
   virtual absl::Status PullImage(const std::string& name, const std::string& digest,
-                                 const Cancellation& cancellation) = 0;
+                                 const RegistryLogin& login, const Cancellation& cancellation) = 0;
+  // Without platforms.
+  virtual absl::StatusOr<v1::ListImagesResponse> ListImages() = 0;
   virtual absl::Status TagImage(const std::string& id, const std::string& name,
                                 const std::string& tag) = 0;
   // Saved by its id, an image carries no tag, so loading it moves none.

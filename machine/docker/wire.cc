@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -198,6 +199,7 @@ absl::StatusOr<v1::InspectImageResponse> ParseImage(const std::string& body) {
     v1::InspectImageResponse image;
     image.set_id(Text(json, "/Id"));
     for (const std::string& digest : Texts(json, "/RepoDigests")) image.add_repo_digests(digest);
+    for (const std::string& layer : Texts(json, "/RootFS/Layers")) image.add_layers(layer);
     if (const auto created = ParseTime(Text(json, "/Created"))) {
       *image.mutable_created() = ToProto(*created);
     }
@@ -223,7 +225,9 @@ absl::StatusOr<EngineInfo> ParseInfo(const std::string& body) {
   return Parse(body, [](const Json& json) {
     return EngineInfo{.cpus = At<int64_t>(json, "/NCPU", 0),
                       .memory_bytes = At<int64_t>(json, "/MemTotal", 0),
-                      .log_driver = Text(json, "/LoggingDriver")};
+                      .log_driver = Text(json, "/LoggingDriver"),
+                      .containerd_store = absl::StrContains(
+                          At(json, "/DriverStatus", Json()).dump(), "io.containerd.snapshotter")};
   });
 }
 

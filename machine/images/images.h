@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "machine/docker/engine.h"
@@ -9,6 +10,17 @@
 #include "machine/store/mirror.h"
 
 namespace uc {
+
+// What moving images takes of a machine.
+struct ImageHost {
+  Engine& engine;
+  Peers& peers;
+  const Mirror& mirror;
+  // Such as linux/amd64.
+  std::string platform;
+  // Where an image lies while it is being sent.
+  std::string spool_folder;
+};
 
 struct LocalImage {
   // What to call it when creating a container: the pinned reference if the engine knows that.
@@ -21,8 +33,15 @@ absl::StatusOr<LocalImage> FindImage(Engine& engine, const std::string& referenc
 
 // Makes FindImage succeed for a pinned reference, by a pull or by a copy from a live machine that
 // holds it. No tag of the user's moves. Returns how it came, as "pulled" or "copied from m2".
-absl::StatusOr<std::string> FetchImage(Engine& engine, Peers& peers, const Mirror& mirror,
-                                       const v1::Order::FetchImage& order,
+absl::StatusOr<std::string> FetchImage(const ImageHost& host, const v1::Order::FetchImage& order,
                                        const Cancellation& cancellation);
+
+// The live machines that hold the image, shuffled so that copies do not all come from one.
+std::vector<v1::MachineReply> FindHolders(const ImageHost& host, const std::string& reference);
+
+// Gives the image of a pinned reference that reference's name and tag.
+absl::Status NameImage(Engine& engine, const std::string& reference);
+
+absl::StatusOr<v1::ListImagesResponse> ListImages(Engine& engine);
 
 }  // namespace uc

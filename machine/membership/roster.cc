@@ -133,6 +133,15 @@ absl::StatusOr<v1::Machine> UpdateMachine(const Mirror& mirror,
         for (const std::string& endpoint : request.wireguard_endpoints()) {
           UC_ASSIGN_OR_RETURN(*machine.add_wireguard_endpoints(), ParseEndpoint(endpoint, port));
         }
+        for (const std::string& key : request.remove_labels()) machine.mutable_labels()->erase(key);
+        for (const auto& [key, value] : request.set_labels()) {
+          UC_RETURN_IF_ERROR(ValidateMachineLabel(key, value));
+          (*machine.mutable_labels())[key] = value;
+        }
+        if (machine.labels().size() > kMaxMachineLabels) {
+          return absl::InvalidArgumentError(
+              absl::StrCat("a machine has at most ", kMaxMachineLabels, " labels"));
+        }
         return CheckNameIsFree(view, machine);
       });
 }

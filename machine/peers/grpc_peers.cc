@@ -47,14 +47,12 @@ class GrpcPeers : public Peers {
     });
   }
 
-  absl::Status ReadImage(const Call& call, const std::string& image_id,
+  absl::Status ReadImage(const Call& call, const v1::ExportImageRequest& request,
                          const std::function<absl::Status(const ByteSource&)>& consume) override {
     UC_ASSIGN_OR_RETURN(const auto stub, StubFor(call.machine_id));
     grpc::ClientContext context;
     Prepare(context, call);
     const Cancellation::Hook hook(*call.cancellation, [&] { context.TryCancel(); });
-    v1::ExportImageRequest request;
-    request.set_image_id(image_id);
     const auto reader = stub->ExportImage(&context, request);
     bool finished = false;
     absl::Status status = consume([&]() -> absl::StatusOr<std::string> {
@@ -72,6 +70,16 @@ class GrpcPeers : public Peers {
       reader->Finish();
     }
     return status;
+  }
+
+  absl::StatusOr<v1::LayerMatch> MatchLayers(const Call& call,
+                                             const v1::LayerList& layers) override {
+    return SendAndWait(call, &v1::Peer::Stub::MatchLayers, layers);
+  }
+
+  absl::StatusOr<v1::OrderResult> TakeImage(const Call& call,
+                                            const v1::TakeImageRequest& request) override {
+    return SendAndWait(call, &v1::Peer::Stub::TakeImage, request);
   }
 
   absl::StatusOr<v1::StoreCopy> ExportMirror(const Call& call) override {

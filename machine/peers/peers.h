@@ -35,10 +35,14 @@ class Peers {
   virtual void Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) = 0;
 
   // Streams an image from the machine through `consume`, and returns its result.
-  virtual absl::Status ReadImage(const Call& call, const std::string& image_id,
+  virtual absl::Status ReadImage(const Call& call, const v1::ExportImageRequest& request,
                                  const std::function<absl::Status(const ByteSource&)>& consume) = 0;
 
   // These wait for the answer. See peer.proto.
+  virtual absl::StatusOr<v1::LayerMatch> MatchLayers(const Call& call,
+                                                     const v1::LayerList& layers) = 0;
+  virtual absl::StatusOr<v1::OrderResult> TakeImage(const Call& call,
+                                                    const v1::TakeImageRequest& request) = 0;
   virtual absl::StatusOr<v1::StoreCopy> ExportMirror(const Call& call) = 0;
   virtual absl::Status Leave(const Call& call) = 0;
   virtual absl::StatusOr<v1::JoinTicket> GetTicket(const Call& call) = 0;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "machine/plan/claims.h"
 #include "machine/plan/data.h"
+#include "resolver/platforms.h"
 #include "resolver/port_syntax.h"
 #include "resolver/traits.h"
 
@@ -34,13 +35,7 @@ std::pair<std::string, std::string> Subject(const v1::Constraint& constraint,
 
 // A variant, as in linux/arm64/v8, is left to the engine.
 bool RunsOn(const v1::Placement& placement, const ObservedMachine& machine) {
-  const auto fits = [&](const std::string& platform) {
-    return absl::StartsWith(platform + "/", machine.platform + "/") ||
-           absl::StartsWith(machine.platform, platform + "/");
-  };
-  const auto& platforms = placement.platforms();
-  return platforms.empty() || machine.platform.empty() ||
-         std::any_of(platforms.begin(), platforms.end(), fits);
+  return placement.platforms().empty() || AnyAgrees(placement.platforms(), machine.platform);
 }
 
 }  // namespace
@@ -107,6 +102,10 @@ std::string Fleet::Obstacle(const v1::ServiceSpec& spec, const ObservedMachine& 
   if (!RunsOn(spec.placement(), machine)) {
     return absl::StrCat("is ", machine.platform, ", and the image is for ",
                         absl::StrJoin(spec.placement().platforms(), ", "));
+  }
+  if (!PlatformsAgree(spec.container().platform(), machine.platform)) {
+    return absl::StrCat("is ", machine.platform, ", and the service's platform is ",
+                        spec.container().platform());
   }
   if (Load(machine) >= kMaxReplicasPerMachine) {
     return absl::StrCat("has no room: the limit is ", kMaxReplicasPerMachine, " containers");

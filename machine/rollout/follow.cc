@@ -69,6 +69,8 @@ class Follower {
     Recipient machine;
     std::string replica;
     uint64_t offset = 0;
+    // Not the same as `offset`, where bytes that are not UTF-8 have been replaced.
+    uint64_t sent = 0;
   };
 
   News Look(const ClusterView& view) {
@@ -139,7 +141,9 @@ class Follower {
       v1::DeployEvent event;
       event.mutable_job_output()->set_step(step);
       event.mutable_job_output()->set_text(output.text());
-      event.mutable_job_output()->set_offset(std::exchange(job.offset, output.offset()));
+      event.mutable_job_output()->set_offset(
+          std::exchange(job.sent, job.sent + output.text().size()));
+      job.offset = output.offset();
       listener_.send(event);
     }
   }

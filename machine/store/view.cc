@@ -62,6 +62,7 @@ absl::Status ClusterView::Apply(const StoreEntry& entry, const Codec& codec) {
   apply_to(holdings, keys::kHoldings);
   apply_to(secrets, keys::kSecrets);
   apply_to(ingress, keys::kIngress);
+  apply_to(images, keys::kImages);
   return status;
 }
 

@@ -81,6 +81,7 @@ inline constexpr char kCancels[] = "cancels/";
 inline constexpr char kHoldings[] = "holdings/";
 inline constexpr char kSecrets[] = "secrets/";
 inline constexpr char kIngress[] = "ingress/";
+inline constexpr char kImages[] = "images/";
 
 // Numbers in ids are padded, so that they sort.
 std::string Number(uint64_t number);
@@ -135,6 +136,8 @@ struct ClusterView {
   Table<v1::SecretRecord> secrets;    // NAME
   // The ingress's settings and certificates, each a message of machine/ingress's own.
   Table<google::protobuf::BytesValue> ingress;
+  // Logins to registries, and pushes that replace pins, each a message of machine/images's own.
+  Table<google::protobuf::BytesValue> images;
 };
 
 absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec);

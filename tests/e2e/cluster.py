@@ -66,7 +66,7 @@ def voters(lab, **options):
 def await_whole(lab, machines=None):
     """Waits until each machine can plan a replica onto itself: it has quorum and an engine."""
     for machine in machines or lab.machines:
-        plan = ("run", "--dry-run", "-m", machine, "probe@sha256:" + "0" * 64)
+        plan = ("run", "--dry-run", "-m", machine, "--pull", "never", "probe@sha256:" + "0" * 64)
         wait_until(functools.partial(lab.uc, *plan, on=machine), f"{machine} to take changes")
 
 

@@ -13,7 +13,7 @@ LONGEST_FILES = [
     "test_takeover",
     "test_undo",
     "test_quorum",
-    "test_deploy",
+    "test_images", "test_deploy",
     "test_setup",
     "test_membership",
 ]

@@ -6,6 +6,7 @@
 
 #include "absl/synchronization/notification.h"
 #include "resolver/names.h"
+#include "resolver/pinning.h"
 #include "resolver/port_syntax.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/resolver/fakes/fake_images.h"
@@ -173,6 +174,60 @@ TEST_F(Pinning, ADigestPassesUntouched) {
   ASSERT_OK(Run());
   EXPECT_EQ(Image(), "docker.io/library/app@" + Digest('1'));
   EXPECT_THAT(images_.questions(), IsEmpty());
+}
+
+class Platforms : public Pinning {
+ protected:
+  Platforms() {
+    images_.registry = {{"app:1", Digest('1')}, {"app:1@" + Digest('1'), Digest('1')}};
+    images_.registry_platforms = {"linux/arm64/v8", "unknown/unknown", "linux/amd64"};
+  }
+
+  Strings Resolved() {
+    EXPECT_OK(Run());
+    const auto& platforms = result_.services(0).placement().platforms();
+    return {platforms.begin(), platforms.end()};
+  }
+
+  const Strings both_ = {"linux/amd64", "linux/arm64/v8"};
+};
+
+TEST_F(Platforms, ComeFromTheRegistryAndThenStayWithThePin) {
+  v1::ServiceSpec& spec = Add("web", "app:1");
+  EXPECT_EQ(Resolved(), both_);
+  spec.mutable_container()->set_platform("linux/arm64");
+  EXPECT_EQ(Resolved(), both_);
+  spec.mutable_container()->set_platform("linux/s390x");
+  EXPECT_THAT(Run(), StatusIs(Code::kFailedPrecondition, "is for linux/amd64, linux/arm64/v8"));
+
+  Pin('1');
+  (*options_.context.mutable_pin_platforms())["web"].add_values("linux/s390x");
+  EXPECT_THAT(Resolved(), ElementsAre("linux/s390x"));
+  options_.pull = true;
+  EXPECT_THAT(Resolved(), ElementsAre("linux/s390x"));
+}
+
+TEST_F(Platforms, OfAHeldIndexAreAskedForOnlyInAMixedCluster) {
+  Add("web", "app:1");
+  Pulled("m1", '1', 10);
+  v1::InspectImageResponse& held = images_.machines["m1"].images["app:1"];
+  held.set_platform("linux/amd64");
+  EXPECT_THAT(Resolved(), IsEmpty());
+  EXPECT_THAT(images_.questions(), ElementsAre("local app:1"));
+
+  images_.machine_platforms.emplace_back("linux/arm64");
+  EXPECT_EQ(Resolved(), both_);
+  held.clear_repo_digests();
+  EXPECT_THAT(Resolved(), ElementsAre("linux/amd64"));
+}
+
+TEST_F(Platforms, OfAWrittenDigestAreFoundIfTheyCanBe) {
+  Add("web", "app:1@" + Digest('1'));
+  Add("lost", "app:1@" + Digest('2'));
+  options_.context.add_machines("m1");
+  ASSERT_OK(InspectPinnedImages(deployment_, options_.context, images_));
+  EXPECT_EQ(Resolved(), both_);
+  EXPECT_FALSE(result_.services(1).has_placement());
 }
 
 TEST_F(Pinning, EachImageIsLookedUpOnce) {

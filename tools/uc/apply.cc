@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "client/logins.h"
 #include "proto/convert.h"
 #include "tools/uc/json.h"
 #include "tools/uc/plan_view.h"
@@ -77,7 +78,8 @@ bool RestoreProject(Session& session, const v1::Deployment& deployment) {
 
 }  // namespace
 
-absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull) {
+absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull,
+                               const Preparation& prepare) {
   const CommonFlags& flags = session.flags();
   if (flags.skip_health) deployment.set_skip_health(true);
   if (flags.timeout) *deployment.mutable_timeout() = ToProto(*flags.timeout);
@@ -85,6 +87,7 @@ absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool
   // One seed, so that a generated name is the same in every plan.
   const PlanOptions options = {.pull = pull,
                                .seed = std::random_device()(),
+                               .docker_config = DockerConfigPath(session.console().environment),
                                .wait = !session.flags().dry_run,
                                .on_waiting = [&](uint64_t revision) {
                                  session.console().err << "Waiting for the rollout of revision "
@@ -104,6 +107,7 @@ absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool
       return StopAtPlan(session, planned.plan);
     }
     UC_RETURN_IF_ERROR(session.Confirm("Go ahead?"));
+    if (prepare) UC_RETURN_IF_ERROR(prepare(planned.plan));
     absl::StatusOr<ExitCode> code = RollOut(session, *client, planned);
     if (!absl::IsAborted(code.status()) || RolloutMayGoOn(code.status())) return code;
     if (plans == kMaxPlans) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -7,8 +8,12 @@
 
 namespace uc::cli {
 
+// Runs once a plan is confirmed, before it is rolled out.
+using Preparation = std::function<absl::Status(const v1::Plan&)>;
+
 // Plans, shows, asks, rolls out and reports: what every change to services goes through.
-absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull = false);
+absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull = false,
+                               const Preparation& prepare = {});
 
 // Applies each after a change to the machines. One that fails is reported, and the others go on.
 ExitCode Restore(Session& session, const std::vector<v1::Deployment>& restorations);

@@ -25,6 +25,13 @@ enum ExitCode : uint8_t {
   kUnderWay = 5,
 };
 
+struct BuildFlags {
+  // Each NAME or NAME=VALUE.
+  std::vector<std::string> args;
+  bool no_cache = false;
+  bool pull = false;
+};
+
 struct DeployCommand {
   std::vector<std::string> services;
   std::vector<std::string> files;
@@ -34,6 +41,8 @@ struct DeployCommand {
   bool pull = false;
   bool recreate = false;
   bool remove_orphans = false;
+  bool no_build = false;
+  BuildFlags build;
 };
 
 struct RunCommand {
@@ -109,6 +118,9 @@ struct UpdateMachineCommand {
   std::optional<std::string> name;
   std::optional<std::string> public_ip;
   std::vector<std::string> wireguard_endpoints;
+  // Each KEY=VALUE.
+  std::vector<std::string> labels;
+  std::vector<std::string> removed_labels;
 };
 
 struct RemoveMachineCommand {

@@ -11,6 +11,8 @@ void DeclareCommands(Syntax root) {
   DeclareServiceCommands(root);
   DeclareServiceCommands(root.Group("service", "Run, list and remove services"));
 
+  DeclareImageCommands(root);
+
   DeclareMachineCommands(root.Group("machine", "Make a cluster, and look after its machines"));
   DeclareClusterCommands(root.Group("cluster", "Back up, restore and recover the cluster"));
   DeclareMeshCommands(root.Group("wg", "The WireGuard mesh between the machines"));

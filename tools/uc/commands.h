@@ -11,6 +11,11 @@ namespace uc::cli {
 // service_syntax.cc
 void DeclareDeploy(Syntax parent);
 void DeclareServiceCommands(Syntax parent);
+// Those that choose the Compose files, and those for building.
+void DeclareSourceFlags(Syntax app, DeployCommand& command);
+
+// image_commands.cc
+void DeclareImageCommands(Syntax root);
 
 // rollout_commands.cc
 void DeclareRolloutCommands(Syntax group);

@@ -3,6 +3,7 @@
 
 #include "base/status.h"
 #include "client/compose/compose.h"
+#include "client/logins.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/project_files.h"
 
@@ -18,7 +19,10 @@ struct ConfigCommand {
 
 absl::Status Pin(Session& session, ComposeProject& outline) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect(outline.context));
-  UC_ASSIGN_OR_RETURN(outline.deployment, client->Pin(outline.deployment, session.cancellation()));
+  UC_ASSIGN_OR_RETURN(
+      outline.deployment,
+      client->Pin(outline.deployment, DockerConfigPath(session.console().environment),
+                  session.cancellation()));
   return absl::OkStatus();
 }
 

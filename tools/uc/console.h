@@ -31,6 +31,8 @@ struct Console {
   std::string working_folder = ".";
   // See Settings::local_socket.
   std::string local_socket;
+  // The descriptor behind `err`, for the programs that a command runs; -1 drops their output.
+  int err_fd = -1;
   // With none, Ctrl-C always cancels the command.
   Interrupts* interrupts = nullptr;
 };

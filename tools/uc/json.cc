@@ -157,7 +157,9 @@ Json Machine(const v1::ListMachinesResponse::Entry& entry) {
           {"wireguard_endpoints", ArrayOf(machine.wireguard_endpoints())},
           {"platform", machine.platform()},
           {"version", machine.daemon_version()},
-          {"build", machine.daemon_build()}};
+          {"build", machine.daemon_build()},
+          {"labels",
+           std::map<std::string, std::string>(machine.labels().begin(), machine.labels().end())}};
 }
 
 Json Link(const v1::InspectMeshResponse::Link& link) {

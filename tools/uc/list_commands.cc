@@ -93,12 +93,14 @@ void SortReplicas(const std::string& order, v1::ListReplicasResponse& list) {
 }
 
 Rows MachineRows(const v1::ListMachinesResponse& list) {
-  Rows rows = {{"NAME", "STATE", "IF LOST", "SUBNET", "PUBLIC IP", "ENDPOINTS", "VERSION"}};
+  Rows rows = {
+      {"NAME", "STATE", "IF LOST", "SUBNET", "PUBLIC IP", "ENDPOINTS", "VERSION", "LABELS"}};
   for (const auto& entry : list.machines()) {
     const v1::Machine& machine = entry.machine();
     rows.push_back({machine.name(), MachineState(entry), entry.critical() ? "blocks changes" : "",
                     machine.subnet(), machine.public_ip(),
-                    absl::StrJoin(machine.wireguard_endpoints(), ", "), machine.daemon_version()});
+                    absl::StrJoin(machine.wireguard_endpoints(), ", "), machine.daemon_version(),
+                    FormatLabels(machine.labels())});
   }
   return rows;
 }

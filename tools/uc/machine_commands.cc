@@ -3,10 +3,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "client/contexts.h"
 #include "client/machines.h"
 #include "client/upgrade.h"
+#include "resolver/machine_settings.h"
 #include "tools/uc/apply.h"
 #include "tools/uc/commands.h"
 
@@ -24,7 +26,31 @@ std::string PublicIpOf(const v1::Machine& machine) {
   return machine.public_ip().empty() ? "none" : machine.public_ip();
 }
 
-std::vector<std::string> Changes(const v1::Machine& machine, const UpdateMachineCommand& command) {
+absl::Status ReadLabels(const UpdateMachineCommand& command, v1::UpdateMachineRequest& request) {
+  for (const std::string& label : command.labels) {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(label, absl::MaxSplits('=', 1));
+    UC_RETURN_IF_ERROR(Annotate(ValidateMachineLabel(parts.first, parts.second), "--label"));
+    (*request.mutable_set_labels())[parts.first] = parts.second;
+  }
+  for (const std::string& key : command.removed_labels) {
+    UC_RETURN_IF_ERROR(Annotate(ValidateMachineLabel(key, ""), "--label-rm"));
+    if (request.set_labels().contains(key)) {
+      return absl::InvalidArgumentError("the label " + key + " is both set and removed");
+    }
+    request.add_remove_labels(key);
+  }
+  return absl::OkStatus();
+}
+
+std::string LabelsAfter(v1::Machine machine, const v1::UpdateMachineRequest& request) {
+  for (const std::string& key : request.remove_labels()) machine.mutable_labels()->erase(key);
+  for (const auto& [key, value] : request.set_labels()) (*machine.mutable_labels())[key] = value;
+  return machine.labels().empty() ? "none" : FormatLabels(machine.labels());
+}
+
+std::vector<std::string> Changes(const v1::Machine& machine, const UpdateMachineCommand& command,
+                                 const v1::UpdateMachineRequest& request) {
   std::vector<std::string> changes;
   const auto compare = [&](const char* what, const std::string& before, const std::string& after) {
     if (before != after) changes.push_back(absl::StrCat(what, " from ", before, " to ", after));
@@ -35,6 +61,7 @@ std::vector<std::string> Changes(const v1::Machine& machine, const UpdateMachine
     compare("endpoints", absl::StrJoin(machine.wireguard_endpoints(), ","),
             absl::StrJoin(command.wireguard_endpoints, ","));
   }
+  compare("labels", LabelsAfter(machine, {}), LabelsAfter(machine, request));
   return changes;
 }
 
@@ -63,15 +90,19 @@ std::string DescribeRemoval(const Removal& removal, bool no_reset) {
 }  // namespace
 
 absl::StatusOr<ExitCode> Execute(Session& session, const UpdateMachineCommand& command) {
-  if (!command.name && !command.public_ip && command.wireguard_endpoints.empty()) {
-    return absl::InvalidArgumentError("say what to change: --name, --public-ip or --wg-endpoint");
+  if (!command.name && !command.public_ip && command.wireguard_endpoints.empty() &&
+      command.labels.empty() && command.removed_labels.empty()) {
+    return absl::InvalidArgumentError(
+        "say what to change: --name, --public-ip, --wg-endpoint, --label or --label-rm");
   }
+  v1::UpdateMachineRequest request;
+  UC_RETURN_IF_ERROR(ReadLabels(command, request));
   UC_ASSIGN_OR_RETURN(v1::Machine machine, LookUp(session, command.machine));
   const std::string old_name = machine.name();
-  if (const std::vector<std::string> changes = Changes(machine, command); !changes.empty()) {
+  if (const std::vector<std::string> changes = Changes(machine, command, request);
+      !changes.empty()) {
     UC_RETURN_IF_ERROR(session.Confirm(
         absl::StrCat("Change ", old_name, "'s ", absl::StrJoin(changes, ", and its "), "?")));
-    v1::UpdateMachineRequest request;
     request.set_machine(machine.id());
     if (command.name) request.set_name(*command.name);
     if (command.public_ip) request.set_public_ip(*command.public_ip);
@@ -83,6 +114,10 @@ absl::StatusOr<ExitCode> Execute(Session& session, const UpdateMachineCommand& c
   std::string text =
       absl::StrCat(machine.name(), ": public IP ", PublicIpOf(machine), ", endpoints ",
                    absl::StrJoin(machine.wireguard_endpoints(), ", "), "\n");
+  if (!command.labels.empty() || !command.removed_labels.empty()) {
+    absl::StrAppend(&text, "Labels: ", LabelsAfter(machine, {}),
+                    ". Replicas follow them at their next deploy.\n");
+  }
   if (machine.name() != old_name) {
     absl::StrAppend(&text, "Where x-machines says ", old_name, ", change it and deploy again.\n");
   }

@@ -40,14 +40,16 @@ void AddMachineChanges(Syntax parent) {
   rename_app.Text("NAME", "", rename.name, "Its new name").Required();
   rename_app.Yes();
 
-  auto [app, update] =
-      parent.Command<UpdateMachineCommand>("update", "Change a machine's name or addresses");
+  auto [app, update] = parent.Command<UpdateMachineCommand>(
+      "update", "Change a machine's name, addresses or labels");
   AddMachine(app, update.machine);
   app.Text("--name", "NAME", update.name, "Its new name");
   app.Text("--public-ip", "none|IP", update.public_ip, "Its address on the internet");
   app.List("--wg-endpoint", "IP[:PORT]", update.wireguard_endpoints,
            "Where other machines reach it")
       .Commas();
+  app.List("--label", "KEY=VALUE", update.labels, "Set a label, for placement");
+  app.List("--label-rm", "KEY", update.removed_labels, "Remove a label");
   app.Yes();
 
   auto [rejoin_app, rejoin] =

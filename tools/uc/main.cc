@@ -84,6 +84,7 @@ int main(int argc, char** argv) {
                                     .screen_size = TerminalSize,
                                     .environment = uc::ProcessEnvironment(),
                                     .local_socket = uc::kDaemonSocket,
+                                    .err_fd = STDERR_FILENO,
                                     .interrupts = &interrupts};
   const int code = uc::cli::Main({argv + 1, argv + argc}, console, cancellation);
   std::cout.flush();

@@ -36,6 +36,18 @@ absl::StatusOr<ComposeOptions> WithSurroundings(Session& session, ComposeOptions
   return options;
 }
 
+absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand& command,
+                                           bool outline_only) {
+  UC_ASSIGN_OR_RETURN(const ComposeOptions options,
+                      WithSurroundings(session, {.files = command.files,
+                                                 .project_name = command.project,
+                                                 .env_files = command.env_files,
+                                                 .profiles = command.profiles,
+                                                 .services = command.services,
+                                                 .outline_only = outline_only}));
+  return LoadCompose(options);
+}
+
 absl::Status SpareInactiveServices(Session& session, ComposeProject& project) {
   if (project.inactive.empty()) return absl::OkStatus();
   v1::Deployment& deployment = project.deployment;

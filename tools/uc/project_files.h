@@ -10,6 +10,10 @@ namespace uc::cli {
 // Adds the working folder, the environment and, if a file is "-", standard input.
 absl::StatusOr<ComposeOptions> WithSurroundings(Session& session, ComposeOptions options);
 
+// Of the files and services that the command names.
+absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand& command,
+                                           bool outline_only = false);
+
 // A plan takes every other service of a whole project for an orphan. So where some have an
 // inactive profile, this finds the true orphans, and removes or reports them itself.
 absl::Status SpareInactiveServices(Session& session, ComposeProject& project);

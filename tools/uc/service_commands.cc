@@ -8,6 +8,7 @@
 #include "client/compose/compose.h"
 #include "resolver/quote.h"
 #include "tools/uc/apply.h"
+#include "tools/uc/builds.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/project_files.h"
 #include "tools/uc/run_spec.h"
@@ -16,16 +17,6 @@ namespace uc::cli {
 namespace {
 
 using ServiceEntry = v1::ListServicesResponse::Entry;
-
-absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand& command) {
-  UC_ASSIGN_OR_RETURN(const ComposeOptions options,
-                      WithSurroundings(session, {.files = command.files,
-                                                 .project_name = command.project,
-                                                 .env_files = command.env_files,
-                                                 .profiles = command.profiles,
-                                                 .services = command.services}));
-  return LoadCompose(options);
-}
 
 std::string FullName(const ServiceEntry& entry) { return entry.service() + "." + entry.project(); }
 
@@ -74,8 +65,10 @@ absl::StatusOr<ExitCode> Execute(Session& session, const DeployCommand& command)
   if (command.remove_orphans) project.deployment.set_remove_orphans(true);
   UC_RETURN_IF_ERROR(session.Connect(project.context).status());
   UC_RETURN_IF_ERROR(SpareInactiveServices(session, project));
+  UC_ASSIGN_OR_RETURN(const ServiceImages images, BuildForDeploy(session, command, project));
   UC_RETURN_IF_ERROR(ResolveSecrets(project, session.cancellation()));
-  return Apply(session, project.deployment, command.pull);
+  return Apply(session, project.deployment, command.pull,
+               [&](const v1::Plan& plan) { return PushForPlan(session, plan, images); });
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RunCommand& command) {

@@ -38,16 +38,25 @@ void AddRun(Syntax parent) {
 void DeclareDeploy(Syntax parent) {
   auto [app, deploy] = parent.Command<DeployCommand>("deploy", "Deploy a Compose project");
   const Option some = app.Many("SERVICE", "", deploy.services, "Deploy only these");
-  app.List("-f,--file", "FILE", deploy.files, "A Compose file, or - for stdin");
-  app.List("-p,--profile", "NAME", deploy.profiles, "Enable a profile").Commas();
-  app.List("--env-file", "FILE", deploy.env_files, "Read variables from this, not .env");
-  app.Name("--project-name", "NAME", deploy.project, "The project's name");
+  DeclareSourceFlags(app, deploy);
+  app.Flag("--build-pull", deploy.build.pull, "Pull newer base images for the builds");
+  app.Flag("--no-build", deploy.no_build, "Use the images that were built before");
   app.Flag("--pull", deploy.pull, "Drop the pins, and ask the registries again");
   app.Flag("--recreate", deploy.recreate, "Replace the containers even if nothing has changed");
   app.Flag("--remove-orphans", deploy.remove_orphans, "Remove services that have left the file")
       .Excludes(some);
   app.SkipHealth();
   app.RolloutFlags();
+}
+
+void DeclareSourceFlags(Syntax app, DeployCommand& command) {
+  app.List("-f,--file", "FILE", command.files, "A Compose file, or - for stdin");
+  app.List("-p,--profile", "NAME", command.profiles, "Enable a profile").Commas();
+  app.List("--env-file", "FILE", command.env_files, "Read variables from this, not .env");
+  app.Name("--project-name", "NAME", command.project, "The project's name");
+  app.List("--build-arg", "NAME[=VALUE]", command.build.args,
+           "For every build; NAME alone takes its value from here");
+  app.Flag("--no-cache", command.build.no_cache, "Build without Docker's cache");
 }
 
 void DeclareServiceCommands(Syntax parent) {

@@ -1,12 +1,14 @@
 #include "tools/uc/text.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/runes.h"
@@ -155,6 +157,11 @@ std::string FormatElapsed(absl::Duration duration) {
 std::string EnumWord(absl::string_view name) {
   if (name.empty() || absl::EndsWith(name, "_UNSPECIFIED")) return "unknown";
   return absl::AsciiStrToLower(name.substr(name.find('_') + 1));
+}
+
+std::string FormatLabels(const google::protobuf::Map<std::string, std::string>& labels) {
+  const std::map<std::string, std::string> sorted(labels.begin(), labels.end());
+  return absl::StrJoin(sorted, ", ", absl::PairFormatter("="));
 }
 
 std::string ReplicaLabel(const v1::Replica& replica) {

@@ -51,6 +51,9 @@ std::string FormatElapsed(absl::Duration duration);
 // "rolled_back", and a value that this version does not know "unknown".
 std::string EnumWord(absl::string_view name);
 
+// Such as "disk=ssd, zone=a".
+std::string FormatLabels(const google::protobuf::Map<std::string, std::string>& labels);
+
 // Such as "web/2", or "web/hook".
 std::string ReplicaLabel(const v1::Replica& replica);
 

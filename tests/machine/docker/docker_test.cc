@@ -92,7 +92,7 @@ TEST(Docker, FindsAFailureInsideASuccessfulResponse) {
                                  R"({"errorDetail":{"message":"denied"}})"}) {
     const ScriptedServer server({Offer("1.41"), HttpReply(200, body)});
     EXPECT_THAT(
-        ConnectToDocker(server.socket())->PullImage("app", "sha256:1", Cancellation::Never()),
+        ConnectToDocker(server.socket())->PullImage("app", "sha256:1", {}, Cancellation::Never()),
         StatusIs(Code::kUnknown, "denied"));
   }
 }

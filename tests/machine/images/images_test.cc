@@ -1,6 +1,11 @@
 #include "machine/images/images.h"
 
+#include "layers/image_archive.h"
+#include "machine/images/logins.h"
+#include "machine/images/pushes.h"
+#include "machine/images/transfer.h"
 #include "tests/base/fakes/testing.h"
+#include "tests/layers/fakes/archives.h"
 #include "tests/machine/docker/fakes/fake_engine.h"
 #include "tests/machine/peers/fakes/fake_peers.h"
 #include "tests/machine/store/fakes/fake_cluster.h"
@@ -39,13 +44,121 @@ TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
     order.set_image("app:1@" + digest);
     order.set_pull_policy(one.policy);
     const auto fetch = [&] {
-      return FetchImage(engine, peers, *cluster.mirror, order, Cancellation::Never());
+      return FetchImage({engine, peers, *cluster.mirror}, order, Cancellation::Never());
     };
     const absl::StatusOr<std::string> result = fetch();
     EXPECT_EQ(result.value_or(std::string(result.status().message())), one.result);
     EXPECT_EQ(fetch().value_or(""), result.ok() ? "already there" : "");
     EXPECT_FALSE(engine.InspectImage("app:1").ok());
   }
+}
+
+TEST(FetchImage, TakesNoOtherPlatformsPartOfAnIndex) {
+  const FakeCluster cluster(2);
+  FakeEngine engine;
+  FakePeers peers;
+  v1::InspectImageResponse held;
+  held.set_id("sha256:" + std::string(64, 'b'));
+  held.set_platform("linux/arm64");
+  peers.GiveImage("id-m2", held);
+  v1::Order::FetchImage order;
+  order.set_image("app@sha256:" + std::string(64, 'a'));
+  EXPECT_THAT(
+      FetchImage({engine, peers, *cluster.mirror, "linux/amd64"}, order, Cancellation::Never()),
+      StatusIs(absl::StatusCode::kNotFound, "no machine that is up holds it"));
+}
+
+// Holds one image of the layers "base" and "old", and keeps what it is given to load.
+class ArchiveEngine : public FakeEngine {
+ public:
+  absl::StatusOr<EngineInfo> Info() override { return EngineInfo{.containerd_store = containerd}; }
+
+  absl::Status SaveImage(const std::string& /*id*/, const ByteSink& sink) override {
+    return sink(SavedImage({"base", "old"}));
+  }
+
+  absl::Status LoadImage(const ByteSource& source) override {
+    loaded = Drain(source);
+    return absl::OkStatus();
+  }
+
+  absl::Status PullImage(const std::string& /*name*/, const std::string& /*digest*/,
+                         const RegistryLogin& login,
+                         const Cancellation& /*cancellation*/) override {
+    passwords.push_back(login.password);
+    return absl::PermissionDeniedError(login.password.empty() ? "no login" : "expired");
+  }
+
+  bool containerd = false;
+  std::string loaded;
+  std::vector<std::string> passwords;
+};
+
+class Images : public ::testing::Test {
+ protected:
+  ScratchFolder folder_;
+  FakeCluster cluster_{2};
+  ArchiveEngine engine_;
+  FakePeers peers_;
+  ImageHost host_ = {engine_, peers_, *cluster_.mirror, "linux/amd64", folder_.path()};
+};
+
+TEST_F(Images, HeldLayersArePutBackOnlyForContainerd) {
+  ASSERT_OK_AND_ASSIGN(const ImageArchive next, ReadArchive(SavedImage({"base", "new"})));
+  v1::LayerMatch held;
+  held.set_count(1);
+  for (const bool containerd : {false, true}) {
+    engine_.containerd = containerd;
+    TarStream sent = next.Without(1, "app:2");
+    ASSERT_OK(LoadImage(host_, held, [&] { return sent.Next(); }));
+    TarStream expected = next.Without(containerd ? 0 : 1, "app:2");
+    EXPECT_EQ(engine_.loaded, Drain([&] { return expected.Next(); }));
+  }
+}
+
+TEST_F(Images, ALoginServesItsOwnRepositoryAndIsTriedFirst) {
+  v1::SaveLoginsRequest request;
+  request.add_logins()->set_repository("shop/web");
+  request.mutable_logins(0)->set_password("hunter2");
+  ASSERT_OK(SaveLogins(*cluster_.mirror, request));
+  const std::string digest = "@sha256:" + std::string(64, 'a');
+  EXPECT_THAT(PullImage(host_, "docker.io/shop/web:1" + digest, Cancellation::Never()),
+              StatusIs(absl::StatusCode::kPermissionDenied, "expired"));
+  EXPECT_THAT(PullImage(host_, "shop/db" + digest, Cancellation::Never()),
+              StatusIs(absl::StatusCode::kPermissionDenied, "no login"));
+  EXPECT_THAT(engine_.passwords, ::testing::ElementsAre("hunter2", "", ""));
+}
+
+TEST_F(Images, APushReplacesThePinsOfItsTagUntilTheirServicesChange) {
+  const std::string old_digest = "@sha256:" + std::string(64, 'a');
+  const std::string new_digest = "@sha256:" + std::string(64, 'b');
+  const std::map<std::string, std::string> pins = {{"web", "app:1" + old_digest},
+                                                   {"beta", "app:2" + old_digest}};
+  const auto commit = [&](uint64_t revision) {
+    v1::ProjectRecord project;
+    for (const auto& [service, pin] : pins) {
+      v1::ServiceSpec spec;
+      spec.mutable_container()->set_image(pin);
+      cluster_.Put(keys::kSpecs + keys::SpecId("shop", revision, service), spec);
+      (*project.mutable_services())[service] = revision;
+    }
+    cluster_.Put(std::string(keys::kProjects) + "shop", project);
+  };
+  const auto pin_of = [&](const std::string& service) {
+    v1::ResolveContext context;
+    context.mutable_pins()->insert(pins.begin(), pins.end());
+    ApplyPushes(cluster_.View(), "shop", context);
+    return context.pins().at(service);
+  };
+  commit(1);
+  v1::DistributeRequest request;
+  request.set_image("app:1" + new_digest);
+  ASSERT_OK_AND_ASSIGN(const auto response, Distribute(host_, request, Cancellation::Never()));
+  EXPECT_THAT(response.services(), ::testing::ElementsAre("web.shop"));
+  EXPECT_EQ(pin_of("web"), "app:1" + new_digest);
+  EXPECT_EQ(pin_of("beta"), pins.at("beta"));
+  commit(2);
+  EXPECT_EQ(pin_of("web"), pins.at("web"));
 }
 
 }  // namespace

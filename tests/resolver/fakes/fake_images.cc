@@ -57,6 +57,8 @@ absl::Status FakeImages::Answer(const Machine& machine, const v1::Query& query,
   const auto digest = registry.find(query.inspect_remote_image().image());
   if (digest == registry.end()) return absl::NotFoundError("manifest unknown");
   answer.mutable_inspect_remote_image()->set_digest(digest->second);
+  answer.mutable_inspect_remote_image()->mutable_platforms()->Add(registry_platforms.begin(),
+                                                                  registry_platforms.end());
   return absl::OkStatus();
 }
 

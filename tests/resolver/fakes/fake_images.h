@@ -30,12 +30,17 @@ class FakeImages : public ImageSource {
   // Replies in the order of the request, or of the machines' names.
   absl::Status Ask(const v1::BroadcastRequest& request, const OnReply& on_reply) override;
 
+  absl::StatusOr<std::vector<std::string>> MachinePlatforms() override { return machine_platforms; }
+
   // Such as "local nginx:1" or "registry nginx:1 m1,m2".
   std::vector<std::string> questions() const;
 
   std::map<std::string, Machine> machines = {{"m1", {}}, {"m2", {}}, {"m3", {}}};
   // Digests by reference.
   std::map<std::string, std::string> registry;
+  // Of every image in the registry.
+  std::vector<std::string> registry_platforms;
+  std::vector<std::string> machine_platforms = {"linux/amd64"};
 
  private:
   absl::Status Answer(const Machine& machine, const v1::Query& query, v1::Answer& answer) const;

@@ -98,6 +98,7 @@ absl::StatusOr<v1::InspectImageResponse> FakeEngine::InspectImage(const std::str
 }
 
 absl::Status FakeEngine::PullImage(const std::string& name, const std::string& digest,
+                                   const RegistryLogin& /*login*/,
                                    const Cancellation& /*cancellation*/) {
   const absl::MutexLock lock(&mutex_);
   if (!registry_.contains(digest)) return absl::NotFoundError("manifest unknown");

@@ -47,11 +47,13 @@ class FakeEngine : public Engine {
   absl::Status RemoveNetwork(const std::string& /*name*/) override { return Ping(); }
   absl::StatusOr<v1::InspectImageResponse> InspectImage(const std::string& image) override;
   absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
-      const std::string& /*image*/, const Cancellation& /*cancellation*/) override {
+      const std::string& /*image*/, const RegistryLogin& /*login*/,
+      const Cancellation& /*cancellation*/) override {
     return absl::UnimplementedError("not in the fake");
   }
   absl::Status PullImage(const std::string& name, const std::string& digest,
-                         const Cancellation& cancellation) override;
+                         const RegistryLogin& login, const Cancellation& cancellation) override;
+  absl::StatusOr<v1::ListImagesResponse> ListImages() override { return v1::ListImagesResponse(); }
   absl::Status TagImage(const std::string& id, const std::string& name,
                         const std::string& tag) override;
   absl::Status SaveImage(const std::string& id, const ByteSink& sink) override;

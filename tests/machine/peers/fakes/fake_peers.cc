@@ -67,9 +67,9 @@ void FakePeers::Instruct(const Call& call, const v1::Order& order, Done<v1::Orde
   });
 }
 
-absl::Status FakePeers::ReadImage(const Call& /*call*/, const std::string& image_id,
+absl::Status FakePeers::ReadImage(const Call& /*call*/, const v1::ExportImageRequest& request,
                                   const std::function<absl::Status(const ByteSource&)>& consume) {
-  std::string rest = image_id;
+  std::string rest = request.image_id();
   return consume([&] { return std::exchange(rest, ""); });
 }
 

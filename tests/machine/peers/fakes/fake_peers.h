@@ -33,8 +33,16 @@ class FakePeers : public Peers {
 
   void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) override;
   void Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) override;
-  absl::Status ReadImage(const Call& call, const std::string& image_id,
+  absl::Status ReadImage(const Call& call, const v1::ExportImageRequest& request,
                          const std::function<absl::Status(const ByteSource&)>& consume) override;
+  absl::StatusOr<v1::LayerMatch> MatchLayers(const Call& /*call*/,
+                                             const v1::LayerList& /*layers*/) override {
+    return Missing();
+  }
+  absl::StatusOr<v1::OrderResult> TakeImage(const Call& /*call*/,
+                                            const v1::TakeImageRequest& /*request*/) override {
+    return v1::OrderResult();
+  }
   absl::StatusOr<v1::StoreCopy> ExportMirror(const Call& /*call*/) override { return Missing(); }
   absl::Status Leave(const Call& /*call*/) override { return Missing(); }
   absl::StatusOr<v1::JoinTicket> GetTicket(const Call& /*call*/) override { return Missing(); }

@@ -1,0 +1,197 @@
+#include "client/builder/builds.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "resolver/image_reference.h"
+#include "resolver/platforms.h"
+
+namespace uc {
+namespace {
+
+using Mode = BuildOptions::Mode;
+
+const v1::ServiceSpec& SpecOf(const ComposeProject& project, const std::string& service) {
+  for (const v1::ServiceSpec& spec : project.deployment.services()) {
+    if (spec.name() == service) return spec;
+  }
+  return v1::ServiceSpec::default_instance();
+}
+
+// Those of the machines that the service may run on.
+std::set<std::string> PlatformsFor(const v1::ServiceSpec& spec, const BuildOptions& options) {
+  const auto& named = spec.placement().machines();
+  std::set<std::string> platforms;
+  for (const auto& [machine, platform] : options.machine_platforms) {
+    if (named.empty() || std::count(named.begin(), named.end(), machine) > 0) {
+      platforms.insert(platform);
+    }
+  }
+  return platforms;
+}
+
+class Builder {
+ public:
+  Builder(const LocalDocker& docker, const ComposeProject& project, const BuildOptions& options)
+      : docker_(docker), project_(project), options_(options) {}
+
+  absl::StatusOr<ServiceImages> Run() {
+    NameFacts facts = {.project = project_.deployment.project(),
+                       .git = ReadGitFacts(project_.folder),
+                       .now = absl::Now()};
+    for (const auto& [service, build] : project_.builds) {
+      facts.service = service;
+      UC_ASSIGN_OR_RETURN(images_[service].name, RenderImageName(build.image, facts));
+    }
+    for (auto& [service, image] : images_) {
+      if (options_.skip.contains(service)) continue;
+      UC_RETURN_IF_ERROR(options_.mode == Mode::kFind ? Find(image) : Build(service));
+    }
+    return images_;
+  }
+
+ private:
+  // With no Docker here, the machines or a registry may have it all the same.
+  absl::Status Find(ServiceImage& image) const {
+    if (!docker_.Platform().ok()) return absl::OkStatus();
+    absl::StatusOr<OwnImage> found = docker_.Find(image.name.text, "");
+    if (found.ok()) image.image = *std::move(found);
+    return absl::IsNotFound(found.status()) ? absl::OkStatus() : found.status();
+  }
+
+  absl::Status Build(const std::string& service) {
+    if (built_.contains(service)) return absl::OkStatus();
+    if (!begun_.insert(service).second) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the build of ", service, " is based on itself, through additional_contexts"));
+    }
+    BuildSpec build = project_.builds.at(service);
+    UC_RETURN_IF_ERROR(BuildBases(service, build));
+    UC_RETURN_IF_ERROR(Annotate(BuildOne(service, std::move(build)), "service " + service));
+    built_.insert(service);
+    return absl::OkStatus();
+  }
+
+  absl::Status BuildBases(const std::string& service, BuildSpec& build) {
+    for (auto& [name, address] : build.additional_contexts) {
+      absl::string_view rest = address;
+      if (!absl::ConsumePrefix(&rest, "service:")) continue;
+      const std::string base(rest);
+      if (!project_.builds.contains(base)) {
+        return absl::InvalidArgumentError(absl::StrCat("the build of ", service,
+                                                       " is based on that of ", base,
+                                                       ", which is not among those to build"));
+      }
+      UC_RETURN_IF_ERROR(Build(base));
+      address = "docker-image://" + images_.at(base).name.text;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status BuildOne(const std::string& service, BuildSpec build) {
+    ServiceImage& image = images_.at(service);
+    for (const auto& [name, value] : options_.args) build.args[name] = value;
+    build.no_cache = build.no_cache || options_.no_cache;
+    build.pull = build.pull || options_.pull;
+    if (own_platform_.empty()) {
+      UC_ASSIGN_OR_RETURN(own_platform_, docker_.Platform());
+    }
+    const std::string platform = ChoosePlatform(service, build);
+    // An engine without BuildKit does best when it is told nothing.
+    build.platforms.assign(platform == own_platform_ ? 0 : 1, platform);
+
+    if (options_.on_build) options_.on_build(service, image.name.text);
+    UC_RETURN_IF_ERROR(docker_.Build(build, image.name.text, options_.mode == Mode::kCheck));
+    if (options_.mode == Mode::kCheck) return absl::OkStatus();
+    UC_ASSIGN_OR_RETURN(image.image, docker_.Find(image.name.text, ""));
+    return absl::OkStatus();
+  }
+
+  // Of the platforms that are open to it, one that machines have; at best this computer's.
+  std::string ChoosePlatform(const std::string& service, const BuildSpec& build) const {
+    const v1::ServiceSpec& spec = SpecOf(project_, service);
+    if (!spec.container().platform().empty()) return spec.container().platform();
+    const std::set<std::string> machines = PlatformsFor(spec, options_);
+    std::vector<std::string> open = build.platforms;
+    if (open.empty()) open.assign(machines.begin(), machines.end());
+    if (open.empty()) return own_platform_;
+    const auto rank = [&](const std::string& one) {
+      return std::pair(AnyAgrees(machines, one), PlatformsAgree(one, own_platform_));
+    };
+    std::string chosen = *std::max_element(
+        open.begin(), open.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+    if (open.size() > 1 && machines.size() != 1 && options_.on_warning) {
+      options_.on_warning(absl::StrCat(service, " is built for one platform, ", chosen,
+                                       "; `platform` chooses another"));
+    }
+    return chosen;
+  }
+
+  const LocalDocker& docker_;
+  const ComposeProject& project_;
+  const BuildOptions& options_;
+  std::string own_platform_;
+  ServiceImages images_;
+  std::set<std::string> begun_;
+  std::set<std::string> built_;
+};
+
+// The service's own, or the one that it names as its builder does, or as Docker Compose would.
+const ServiceImage* ImageFor(const v1::ServiceSpec& spec, const ServiceImages& images,
+                             const ComposeProject& project) {
+  if (images.contains(spec.name())) return &images.at(spec.name());
+  for (const auto& [service, image] : images) {
+    const std::string& written = project.builds.at(service).image;
+    const std::string& named = spec.container().image();
+    if (named == image.name.text ||
+        named == (written.empty() ? project.deployment.project() + "-" + service : written)) {
+      return &image;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+absl::StatusOr<ServiceImages> BuildImages(const LocalDocker& docker, const ComposeProject& project,
+                                          const BuildOptions& options) {
+  return Builder(docker, project, options).Run();
+}
+
+std::vector<std::string> UseImages(const ServiceImages& images,
+                                   const std::map<std::string, std::string>& pins,
+                                   ComposeProject& project) {
+  std::vector<std::string> warnings;
+  const auto& optional = project.deployment.if_missing();
+  for (v1::ServiceSpec& spec : *project.deployment.mutable_services()) {
+    const ServiceImage* built = ImageFor(spec, images, project);
+    if (built == nullptr) continue;
+    const std::string pin = pins.contains(spec.name()) ? pins.at(spec.name()) : "";
+    const absl::StatusOr<ImageReference> old = ImageReference::Parse(pin);
+    const absl::StatusOr<ImageReference> next = ImageReference::Parse(built->name.text);
+    const bool retagged =
+        built->name.generated && old.ok() && next.ok() && old->SameRepository(*next);
+
+    std::string image = built->name.text;
+    if (built->image) {
+      const bool same = retagged && old->digest == built->image->digest;
+      image = same ? pin : absl::StrCat(image, "@", built->image->digest);
+      spec.mutable_placement()->add_platforms(built->image->platform);
+    } else if (old.ok() && std::count(optional.begin(), optional.end(), spec.name()) > 0) {
+      image = pin;
+    } else if (retagged && built->name.from_clock) {
+      image = pin;
+      warnings.push_back(absl::StrCat(spec.name(),
+                                      " keeps its image: it was not built, and its tag "
+                                      "is the present time, which no earlier build has"));
+    }
+    spec.mutable_container()->set_image(image);
+  }
+  return warnings;
+}
+
+}  // namespace uc

@@ -1,0 +1,4 @@
+FROM guestbook/base
+COPY guestbook /bin/
+COPY index.cgi /www/cgi-bin/
+ENTRYPOINT ["guestbook"]

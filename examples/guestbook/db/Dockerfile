@@ -1,0 +1,3 @@
+FROM guestbook/base
+WORKDIR /data
+CMD ["redis-server", "--appendonly", "yes", "--appendfsync", "always", "--protected-mode", "no"]

@@ -1,0 +1,182 @@
+#include <sys/stat.h>
+
+#include <random>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "client/builder/builds.h"
+#include "resolver/image_reference.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/layers/fakes/archives.h"
+
+namespace uc {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using testing::StatusIs;
+
+NameFacts Facts(bool git, bool dirty = false) {
+  NameFacts facts = {.project = "shop", .service = "Web", .now = absl::FromUnixSeconds(1772600767)};
+  if (git) facts.git = {"84d33bb0123456789", absl::FromUnixSeconds(1761863764), dirty};
+  return facts;
+}
+
+std::string Name(const std::string& image, const NameFacts& facts) {
+  const absl::StatusOr<ImageName> name = RenderImageName(image, facts);
+  return name.ok() ? name->text : std::string(name.status().message());
+}
+
+TEST(ImageName, FollowsItsTemplateAndTheDefaults) {
+  EXPECT_EQ(Name("", Facts(true)), "shop/web:2025-10-30-223604.84d33bb");
+  EXPECT_EQ(Name("r.test:5000/a", Facts(true, true)),
+            "r.test:5000/a:2025-10-30-223604.84d33bb.dirty");
+  EXPECT_EQ(Name("{{.Project}}:{{.Service}}-{{ .Tag }}", Facts(false)),
+            "shop:Web-2026-03-04-050607");
+  EXPECT_EQ(Name("a:{{gitsha}}.{{gitsha 3}}.{{.Git.IsDirty}}", Facts(true)),
+            "a:84d33bb0123456789.84d.false");
+  EXPECT_EQ(Name(R"(a:{{date "Mon.Jan.2.06_3.4.5PM"}})", Facts(true)), "a:Wed.Mar.4.26_5.6.7AM");
+  EXPECT_EQ(Name("a:{{gitdate `20060102T15` `UTC`}}", Facts(true)), "a:20251030T22");
+  const std::string choice =
+      "a: {{- if not .Git.IsRepo}}x{{else if .Git.IsDirty -}} y{{else}}z{{end}}";
+  EXPECT_EQ(Name(choice, Facts(false)), "a:x");
+  EXPECT_EQ(Name(choice, Facts(true, true)), "a:y");
+  EXPECT_EQ(Name(choice, Facts(true)), "a:z");
+}
+
+TEST(ImageName, SaysWhatIsWrong) {
+  for (const auto& [image, reason] : std::vector<std::pair<std::string, std::string>>{
+           {"a:{{gitsha", "not closed"},
+           {"a:{{if .Git.IsRepo}}1{{else}}{{.Typo}}{{end}}", "\".Typo\" is not one of"},
+           {"a:{{if .Git.IsRepo}}1", "no {{end}}"},
+           {"a:{{end}}", "no {{if}}"},
+           {"a:{{gitsha x}}", "number of digits"},
+           {"a:{{date 2006}}", "in quotes"},
+           {R"(a:{{date "2006" "Mars/Base"}})", "no time zone"},
+           {R"(a:{{date "15:04"}})", "invalid image reference"},
+           {"a@sha256:" + std::string(64, 'a'), "cannot hold a digest"}}) {
+    EXPECT_THAT(Name(image, Facts(true)),
+                ::testing::AllOf(HasSubstr("service Web"), HasSubstr(reason)));
+  }
+}
+
+TEST(ImageName, IsAnErrorOrATaggedReference) {
+  const std::vector<std::string> pieces = {"{{",    "}}",   "{{", "}}",  "if ", "else",
+                                           "end",   " ",    "\"", "a",   ":",   "gitsha",
+                                           "date ", ".Tag", "-",  "not "};
+  std::mt19937 random(1);
+  for (int i = 0; i < 20000; ++i) {
+    std::string image;
+    for (size_t n = random() % 9; n > 0; --n) image += pieces[random() % pieces.size()];
+    const absl::StatusOr<ImageName> name = RenderImageName(image, Facts(i % 2 == 0));
+    if (!name.ok()) continue;
+    ASSERT_OK_AND_ASSIGN(const ImageReference reference, ImageReference::Parse(name->text));
+    ASSERT_FALSE(reference.tag.empty()) << image;
+  }
+}
+
+// A Docker on an arm64 laptop, whose every image is the same.
+class Builds : public ::testing::Test {
+ protected:
+  Builds() {
+    project_.folder = folder_.path();
+    project_.deployment.set_project("shop");
+    folder_.Write("store", "[[Backing Filesystem extfs]]");
+    folder_.Write("saved", testing::SavedImage({"base"}));
+    chmod(folder_.Write("docker", absl::StrCat(R"(#!/bin/sh
+cd "${0%/*}"
+case $1 in
+  version) echo linux/arm64 ;;
+  info) cat store ;;
+  save) cat saved ;;
+  image) echo '[{"Os": "linux", "Architecture": "amd64", "Id": ")", digest_, R"("}]' ;;
+  build) echo "$*" >>log; echo "$TOKEN $(env | grep ^UC_BUILD_SECRET | cut -d= -f2) $(cat)" >>given ;;
+esac
+)")).c_str(), 0700);
+  }
+
+  v1::ServiceSpec& Add(const std::string& name, const std::string& image) {
+    v1::ServiceSpec& spec = *project_.deployment.add_services();
+    spec.set_name(name);
+    spec.mutable_container()->set_image(image);
+    return spec;
+  }
+
+  BuildSpec& AddBuilt(const std::string& name, const std::string& image) {
+    Add(name, image);
+    return project_.builds[name] = {.image = image, .context = "/src"};
+  }
+
+  absl::StatusOr<ServiceImages> Build() {
+    return BuildImages(LocalDocker({.program = folder_.path() + "/docker"}, Cancellation::Never()),
+                       project_, options_);
+  }
+
+  std::string Read(const std::string& name) const {
+    return ReadFile(folder_.path() + "/" + name).value_or("");
+  }
+
+  const std::string digest_ = "sha256:" + std::string(64, 'a');
+  testing::ScratchFolder folder_;
+  ComposeProject project_;
+  BuildOptions options_;
+};
+
+TEST_F(Builds, AreForTheMachinesAndKeepValuesOutOfTheArguments) {
+  BuildSpec& web = AddBuilt("web", "web:1");
+  web.args = {{"TOKEN", "old"}, {"PATH", "/opt"}};
+  web.secrets = {{.id = "key", .value = "hunter3"}, {.id = "file", .file = "/a,b"}};
+  web.dockerfile_inline = "FROM scratch";
+  options_.args = {{"TOKEN", "hunter2"}};
+  options_.machine_platforms = {{"m1", "linux/amd64"}};
+  ASSERT_OK(Build());
+  EXPECT_EQ(
+      Read("log"),
+      "build --tag=web:1 --platform=linux/amd64 --build-arg=PATH=/opt --build-arg=TOKEN "
+      "--secret=id=key,env=UC_BUILD_SECRET_5 --secret=id=file,\"src=/a,b\" --file=- -- /src\n");
+  EXPECT_EQ(Read("given"), "hunter2 hunter3 FROM scratch\n");
+}
+
+TEST_F(Builds, GoAfterThoseTheyAreBasedOn) {
+  AddBuilt("a", "a:1").additional_contexts["base"] = "service:b";
+  BuildSpec& base = AddBuilt("b", "b:1");
+  base.dockerfile = "sub/Dockerfile";
+  options_.skip = {"b"};
+  ASSERT_OK(Build());
+  EXPECT_EQ(Read("log"),
+            "build --tag=b:1 --file=/src/sub/Dockerfile -- /src\n"
+            "build --tag=a:1 --build-context=base=docker-image://b:1 -- /src\n");
+  base.additional_contexts["loop"] = "service:a";
+  EXPECT_THAT(Build(), StatusIs(absl::StatusCode::kInvalidArgument, "based on itself"));
+}
+
+TEST_F(Builds, WithContainerdThePinIsTheConfigsDigestAndNotTheId) {
+  AddBuilt("web", "web:1");
+  folder_.Write("store", "[[driver-type io.containerd.snapshotter.v1]]");
+  ASSERT_OK_AND_ASSIGN(const ServiceImages images, Build());
+  UseImages(images, {}, project_);
+  EXPECT_EQ(project_.deployment.services(0).container().image(),
+            "web:1@" + testing::ReadArchive(Read("saved"))->digest());
+}
+
+TEST_F(Builds, APinStaysIfOnlyAGeneratedTagWouldChange) {
+  AddBuilt("web", "");
+  AddBuilt("api", "api:2");
+  Add("worker", "api:2");
+  Add("db", "db:1");
+  ASSERT_OK_AND_ASSIGN(const ServiceImages images, Build());
+  UseImages(images, {{"web", "shop/web:old@" + digest_}, {"api", "api:1@" + digest_}}, project_);
+  std::vector<std::string> pinned;
+  for (const auto& spec : project_.deployment.services())
+    pinned.push_back(spec.container().image());
+  EXPECT_THAT(pinned, ElementsAre("shop/web:old@" + digest_, "api:2@" + digest_, "api:2@" + digest_,
+                                  "db:1"));
+  EXPECT_THAT(project_.deployment.services(2).placement().platforms(), ElementsAre("linux/amd64"));
+  EXPECT_THAT(Read("log"), Not(HasSubstr("db")));
+}
+
+}  // namespace
+}  // namespace uc
