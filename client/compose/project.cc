@@ -50,7 +50,13 @@ void ChooseName(const ComposeOptions& options, const std::vector<Node>& document
     const auto text = Interpolator({&project.found.variables}, project.diagnostics)
                           .Expand(typed->text, typed->position);
     if (!text) return;
-    if (!text->empty()) return take(NormalisedName(*text), typed->position, "");
+    const std::string name = NormalisedName(*text);
+    if (!absl::EqualsIgnoreCase(name, *text)) {
+      project.diagnostics.Warn(typed->position, "name: the project is called ", name,
+                               ", as only a-z, digits, - and _ are kept");
+    }
+    // If nothing is kept, the error shows what was typed.
+    if (!text->empty()) return take(name.empty() ? *text : name, typed->position, "");
   }
   take(NormalisedName(std::filesystem::path(project.found.folder).filename().string()), {},
        ". It comes from the folder's name: set `name:` in the file, or --project-name");

@@ -131,9 +131,15 @@ class Reader {
       message = "invalid YAML: indent with spaces, not tabs";
     } else if (absl::StartsWith(problem, "mapping values are not allowed")) {
       absl::StrAppend(&message, "; check the indentation, and quote a value that holds `: `");
+    } else if (absl::StrContains(problem, "cannot start any token")) {
+      message = "invalid YAML: quote a value that starts with @, % or `, and remove any ``` lines";
     } else if (parser_.context != nullptr) {
       absl::StrAppend(&message, " ", parser_.context, " that starts on line ",
                       At(parser_.context_mark).line);
+    }
+    if (const size_t at = source_.text.find(kNoBreakSpace); at != std::string::npos) {
+      absl::StrAppend(&message, ". Line ", Position().After(source_.text.substr(0, at)).line,
+                      " holds a no-break space, as text pasted from the web may");
     }
     Stop(position, message);
   }

@@ -71,6 +71,9 @@ TEST_F(ComposeTest, NamesWhatIsWrongWithAWholeFile) {
   for (const auto& [yaml, expected] : Cases{
            {"", "compose.yaml: there are no services"},
            {"- a", "expected a mapping"},
+           {"name:\u00A0a\nservices:", "Line 1 holds a no-break space"},
+           {"```yaml\nservices: {}\n```", "remove any ``` lines"},
+           {"name: 店\n" + Web(""), R"(1:7: invalid project name "店")"},
            {"web: {image: a}", "a service goes under `services:`"},
            {"services:\n\tweb: {}", "2:1: invalid YAML: indent with spaces"},
            {"services: {web: }", R"(1:12: the service "web" has no image)"},
@@ -248,6 +251,7 @@ TEST_F(ComposeTest, NamesTheProject) {
   EXPECT_EQ(Load(Web("")).value().deployment.project(), "myshop");
   ASSERT_OK_AND_ASSIGN(const ComposeProject project, Load(named));
   EXPECT_EQ(project.deployment.project(), "infile");
+  EXPECT_THAT(project.warnings, ElementsAre(HasSubstr("the project is called infile")));
   EXPECT_EQ(project.context, "prod");
   EXPECT_TRUE(project.deployment.whole_project());
   Write(".env", "COMPOSE_PROJECT_NAME=dotenv");
