@@ -122,8 +122,9 @@ absl::StatusOr<std::string> Traffic::Confirm(const std::string& routed,
   if (replica.snippet_revision() != 0 && ingress != nullptr) {
     UC_RETURN_IF_ERROR(ingress->SnippetStatus(replica.project(), replica.service()));
   }
-  if (!forwarded.empty()) {
-    UC_RETURN_IF_ERROR(Annotate(packets_.Check(forwarded), "the ingress cannot open a port"));
+  if (!forwarded.empty() || !replica.networks().empty()) {
+    UC_RETURN_IF_ERROR(
+        Annotate(packets_.Check(forwarded), "its ports or networks cannot be set up"));
   }
   const absl::Time deadline = absl::Now() + kDrainTimeout;
   absl::Status settled = packets_.Settle(addresses, deadline);

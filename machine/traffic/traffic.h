@@ -48,7 +48,7 @@ class Traffic {
 
   // Returns once traffic here follows the mirror as it is now, and the requests and TCP
   // connections to the replicas `drain` have ended. If they do not in time, that is said in the
-  // result. Fails if a port or the snippet of the replica `routed` cannot be served.
+  // result. Fails if a port, the snippet or the networks of the replica `routed` cannot be had.
   absl::StatusOr<std::string> Confirm(const std::string& routed,
                                       const std::vector<std::string>& drain);
 

@@ -1,4 +1,4 @@
-"""The ingress: protocols, certificates, snippets and ports. Its ACME server is a pebble on `client`."""
+"""The ingress: protocols, certificates, snippets and ports. ACME is a pebble on `client`."""
 
 import contextlib
 import json

@@ -11,7 +11,7 @@ void AddRun(Syntax parent) {
   app.Name("-n,--name", "NAME", run.name, "The service's name (default: from the image)");
   app.Name("--project-name", "NAME", run.project, "Its project (default: default)");
   app.List("-p,--publish", "PORT", run.ports,
-           "[HOSTNAME:]PORT/http[s], or [IP:]HOST_PORT:PORT[/udp]@host")
+           "[HOSTNAME:]PORT/http[s], or [IP:]HOST_PORT:PORT[/udp][@host]")
       .Commas();
   app.List("-e,--env", "VAR[=VALUE]", run.environment, "VAR alone takes its value from here");
   app.List("-v,--volume", "[SOURCE:]PATH[:ro]", run.volumes,
