@@ -66,8 +66,8 @@ absl::StatusOr<v1::CheckSnippetsResponse> AskCaddy(const Mirror& mirror, Peers& 
     std::erase_if(machines, [&](const Recipient& one) {
       return !view.machines.Get(one.machine_id).ingress();
     });
-    std::ranges::stable_partition(
-        machines, [&](const Recipient& one) { return view.IsLive(one.machine_id); });
+    std::stable_partition(machines.begin(), machines.end(),
+                          [&](const Recipient& one) { return view.IsLive(one.machine_id); });
     return machines;
   });
   std::string reason = "all run with --no-caddy";

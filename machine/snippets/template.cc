@@ -154,11 +154,10 @@ class Renderer {
       if (snippet_.service.empty()) return Invalid("the global snippet must name a service");
       return snippet_.service;
     }
-    for (auto block = blocks_.rbegin(); block != blocks_.rend(); ++block) {
-      const auto found = block->variables.find(word);
-      if (found != block->variables.end()) return found->second;
-    }
-    return Unknown();
+    const auto block = std::find_if(blocks_.rbegin(), blocks_.rend(),
+                                    [&](const Block& one) { return one.variables.contains(word); });
+    if (block == blocks_.rend()) return Unknown();
+    return block->variables.at(word);
   }
 
   // A service is NAME in the snippet's project, or NAME.PROJECT.internal.
