@@ -44,7 +44,7 @@ std::optional<DnsAnswer> ServiceZone::Resolve(const DnsQuestion& question, Ipv4A
     return AnswerWith(*members, question.type, *routes_, asker);
   if (IsInIngressZone(name)) return DnsAnswer{.code = DnsCode::kRefused};
   // Prefixes need the suffix: a service called "app" must not hide the internet's nearest.app.
-  if (!absl::ConsumeSuffix(&name, ".internal")) return std::nullopt;
+  if (!absl::ConsumeSuffix(&name, ".internal")) return Elsewhere(asker);
 
   if (const auto members = Select(own, name, question.type)) {
     return AnswerWith(*members, question.type, *routes_, asker);
@@ -57,9 +57,14 @@ std::optional<DnsAnswer> ServiceZone::Resolve(const DnsQuestion& question, Ipv4A
     // Clouds have names of their own here, such as HOST.ec2.internal.
     const bool has_prefix = absl::StartsWith(name, "rr.") || absl::StartsWith(name, "nearest.") ||
                             absl::StrContains(name, ".m.");
-    if (!has_prefix && !routes_->names.contains(project)) return std::nullopt;
+    if (!has_prefix && !routes_->names.contains(project)) return Elsewhere(asker);
   }
   return DnsAnswer{.code = DnsCode::kNoSuchName};
+}
+
+std::optional<DnsAnswer> ServiceZone::Elsewhere(Ipv4Address asker) const {
+  if (!routes_->own_name_servers.contains(asker)) return std::nullopt;
+  return DnsAnswer{.code = DnsCode::kRefused};
 }
 
 const ServiceZone::Members* ServiceZone::Find(const std::string& project,

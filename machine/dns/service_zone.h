@@ -23,6 +23,9 @@ class ServiceZone final : public Zone {
  private:
   using Members = std::vector<RoutingTable::Member>;
 
+  // For a name that is not the cluster's. A refusal has Docker ask the container's next server.
+  std::optional<DnsAnswer> Elsewhere(Ipv4Address asker) const;
+
   const Members* Find(const std::string& project, absl::string_view name) const;
 
   // Understands the prefixes. Returns nothing if the project has no such name.

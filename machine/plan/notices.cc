@@ -237,6 +237,15 @@ void NoteJob(const ServiceMoves& service, const ClusterState& observed, Notices&
   }
 }
 
+// A container has three name servers at most, and the cluster's is the first.
+void NoteNameServers(const v1::ContainerSpec& container, Notices& notices) {
+  if (UsesHostNetwork(container) && !container.dns().empty()) {
+    notices.Warn("on the host's network, its dns servers are asked only if the machine's fail");
+  } else if (container.dns_size() > 2) {
+    notices.Warn("only the first two of its dns servers are asked");
+  }
+}
+
 }  // namespace
 
 void NoteChange(const ServiceMoves& service, bool interrupted, const Fleet& fleet, v1::Plan& plan) {
@@ -249,6 +258,7 @@ void NoteChange(const ServiceMoves& service, bool interrupted, const Fleet& flee
     NoteReplacedData(service, notices);
     NoteOldImageOnNewData(service, fleet.state(), notices);
     NoteVolumes(service, fleet.state(), notices);
+    NoteNameServers(aim.spec->container(), notices);
   } else if (interrupted) {
     notices.Warn(
         "another service takes its port or its data, so it is down before that one serves");

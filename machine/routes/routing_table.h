@@ -72,6 +72,9 @@ struct RoutingTable {
   // The project of each of this machine's containers, ready or not: whose names a query means.
   std::map<Ipv4Address, std::string> local_projects;
 
+  // Those of them that have name servers of their own, for the names that are not the cluster's.
+  std::set<Ipv4Address> own_name_servers;
+
   // Every claimed site. One with no ready replica has an empty list, and so has a snippet's.
   std::map<Site, std::vector<Backend>> sites;
 

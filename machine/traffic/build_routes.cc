@@ -127,7 +127,7 @@ void AddNetworks(const std::string& project, const Names& names, Networks& netwo
   if (names.empty() || std::ranges::count(names, usual) != 0) networks.insert({usual, "*"});
 }
 
-void AddLocal(const Service::Replica& replica, RoutingTable& table) {
+void AddLocal(const ClusterView& view, const Service::Replica& replica, RoutingTable& table) {
   const std::string& project = replica.record->project();
   const bool retired = replica.record->phase() == v1::Replica::PHASE_RETIRED;
   if (replica.address && !(retired && replica.on_host)) {
@@ -135,6 +135,10 @@ void AddLocal(const Service::Replica& replica, RoutingTable& table) {
     std::string& known = table.local_projects.try_emplace(*replica.address, project).first->second;
     if (known != project) known.clear();
   }
+  const v1::ServiceSpec& spec =
+      view.specs.Get(keys::SpecId(project, replica.record->revision(), replica.record->service()));
+  if (replica.address && !replica.on_host && !spec.container().dns().empty())
+    table.own_name_servers.insert(*replica.address);
   if (retired) return;
   for (const v1::PortSpec& port : replica.record->ports()) {
     if (port.mode() == v1::PortSpec::MODE_HOST) table.own_ports.insert(PortOf(port));
@@ -219,7 +223,7 @@ RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
     const v1::Replica::Phase serving = service.ServingPhase();
     for (const Service::Replica& replica : service.replicas) {
       const v1::Replica& record = *replica.record;
-      if (record.machine_id() == machine_id) AddLocal(replica, table);
+      if (record.machine_id() == machine_id) AddLocal(view, replica, table);
       if (replica.address && !replica.on_host) {
         // It keeps its old networks until the commit, for its peers may not have moved yet.
         Networks& networks = table.networks[*replica.address];

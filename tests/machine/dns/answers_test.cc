@@ -17,6 +17,7 @@ using namespace std::string_literals;
 constexpr Ipv4Address kShopContainer = {100};
 constexpr Ipv4Address kBlogContainer = {101};
 constexpr Ipv4Address kStranger = {102};
+constexpr Ipv4Address kHasOwnServers = {103};
 
 ServiceZone Services() {
   RoutingTable routes;
@@ -26,7 +27,9 @@ ServiceZone Services() {
                           {"cache.blog", {{{5}}}},
                           {"idle", {}}};
   routes.names["blog"] = {{"db", {{{6}}}}, {"cache", {{{7}}}}};
-  routes.local_projects = {{kShopContainer, "shop"}, {kBlogContainer, "blog"}};
+  routes.local_projects = {
+      {kShopContainer, "shop"}, {kBlogContainer, "blog"}, {kHasOwnServers, "shop"}};
+  routes.own_name_servers = {kHasOwnServers};
   return {std::make_shared<RoutingTable>(routes), "id1"};
 }
 
@@ -68,6 +71,8 @@ TEST(ServiceZoneTest, NamesMeanTheAskersProject) {
       {kShopContainer, "nearest.web", "forward"},
       {kShopContainer, "db.blog", "forward"},
       {kShopContainer, "example.com", "forward"},
+      {kHasOwnServers, "example.com", "refused"},
+      {kHasOwnServers, "db.internal", "1"},
       {kShopContainer, "host.ec2.internal", "forward"},
       {kShopContainer, SiteQuestion(false, 80, "example.com"), "refused"},
   };

@@ -348,6 +348,11 @@ TEST_F(TransactionTest, SlotGoesBackToItsAnonymousVolumeAndThePlanSaysWhereThatS
   EXPECT_THAT(Notices(), HasSubstr("db: the anonymous volume shop.db.1.data-01 stays on m3"));
 }
 
+TEST_F(TransactionTest, PlanSaysWhichNameServersAreNotAsked) {
+  Plan({Spec({"web"}, "container { dns: ['192.0.2.1', '192.0.2.2', '192.0.2.3'] }")});
+  EXPECT_THAT(Notices(), HasSubstr("web: only the first two of its dns servers are asked"));
+}
+
 TEST_F(TransactionTest, DeployOverAPauseSaysWhatItDecides) {
   Apply({Spec({"db"}, kVolume), Spec({"web"})});
   Apply({Spec({"db", 1, 2}, kVolume)}, /*commit=*/false);
