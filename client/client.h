@@ -184,6 +184,9 @@ class Client {
   absl::Status Withdraw(const std::string& machine_id, const Cancellation& cancellation);
 
  private:
+  friend class Secrets;
+  friend class Volumes;
+
   using WantsMore = std::function<bool(const v1::DeployEvent&)>;
 
   absl::StatusOr<v1::ResolveContext> GetResolveContext(const std::string& project,

@@ -68,6 +68,7 @@ void FindTakenPorts(const HostFacts& host, const HostDemands& demands,
 
 std::vector<std::string> PackagesOfLibrary(const std::string& library) {
   const std::map<std::string, std::vector<std::string>> known = {
+      {"libarchive.so.13", {"libarchive13t64", "libarchive13"}},
       {"libcrypto.so.3", {"libssl3t64", "libssl3"}},
       {"libcurl.so.4", {"libcurl4t64", "libcurl4"}},
       {"libgcc_s.so.1", {"libgcc-s1"}},

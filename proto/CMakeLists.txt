@@ -30,15 +30,17 @@ endfunction()
 
 # The public API.
 uc_proto_library(api_messages FILES uc/v1/spec uc/v1/machine uc/v1/replica uc/v1/query uc/v1/plan
-                 uc/v1/cluster uc/v1/setup uc/v1/admin uc/v1/ingress uc/v1/image
+                 uc/v1/cluster uc/v1/setup uc/v1/admin uc/v1/ingress uc/v1/image uc/v1/volume uc/v1/secret
                  DEPS third_party::protobuf)
 uc_proto_library(api_services SERVICES FILES uc/v1/cluster uc/v1/setup uc/v1/admin uc/v1/ingress
-                 uc/v1/image
+                 uc/v1/image uc/v1/volume uc/v1/secret
                  DEPS uc::api_messages third_party::grpc)
 
 # What daemons store, and say to each other and to etcd.
-uc_proto_library(daemon_messages FILES uc/v1/records uc/v1/local uc/v1/peer DEPS uc::api_messages)
-uc_proto_library(daemon_services SERVICES FILES uc/v1/peer DEPS uc::daemon_messages
+uc_proto_library(daemon_messages FILES uc/v1/records uc/v1/local uc/v1/peer uc/v1/volume_task
+                 DEPS uc::api_messages)
+uc_proto_library(daemon_services SERVICES FILES uc/v1/peer uc/v1/volume_task
+                 DEPS uc::daemon_messages
                  third_party::grpc)
 uc_proto_library(etcd_messages FILES etcd/etcd DEPS third_party::protobuf)
 uc_proto_library(etcd_services SERVICES FILES etcd/etcd DEPS uc::etcd_messages third_party::grpc)

@@ -314,6 +314,13 @@ absl::Status ValidateVolumeName(absl::string_view name) {
   return absl::OkStatus();
 }
 
+absl::Status ValidateSecretValue(absl::string_view value) {
+  // As from a command that failed at the head of a pipe.
+  if (value.empty()) return Invalid("the secret's value is empty");
+  if (value.size() <= kMaxSecretBytes) return absl::OkStatus();
+  return Invalid("a secret's value is at most ", kMaxSecretBytes >> 10, " KiB");
+}
+
 absl::Status ValidateSecretName(absl::string_view name) {
   if (name.size() > kMaxVolumeNameLength || !IsMadeOf(name, absl::ascii_isalpha, "._-") ||
       name.find_first_not_of('.') == absl::string_view::npos) {

@@ -34,6 +34,10 @@ absl::Status ValidateVolumeName(absl::string_view name);
 // Of a secret or a config: what Compose allows.
 absl::Status ValidateSecretName(absl::string_view name);
 
+// Of a secret that the cluster keeps.
+inline constexpr size_t kMaxSecretBytes = 500 << 10;
+absl::Status ValidateSecretValue(absl::string_view value);
+
 // A hostname or a cluster domain, in lower case.
 absl::Status ValidateHostname(absl::string_view hostname);
 

@@ -18,6 +18,24 @@ namespace {
 
 constexpr size_t kImageChunkBytes = 256 << 10;
 
+absl::Status Evicted() {
+  return absl::PermissionDeniedError("it has been recovered without this machine");
+}
+
+// The member that the caller's certificate names, in whatever epoch it is.
+absl::StatusOr<v1::Machine> Identify(const Member& member, grpc::ServerContext& context) {
+  context.AddTrailingMetadata(kEpochKey, member.membership().cluster().epoch().SerializeAsString());
+  const auto names = context.auth_context()->FindPropertyValues("x509_common_name");
+  const std::string id = names.size() == 1 ? std::string(names[0].data(), names[0].size()) : "";
+  const auto [caller, filled] = member.mirror().Read([&](const ClusterView& view) {
+    return std::pair(view.machines.Get(id), !view.machines.rows.empty());
+  });
+  if (!filled) return absl::UnavailableError("it has not reached the cluster's store yet");
+  if (caller.id().empty())
+    return absl::UnauthenticatedError("it does not know this machine as a member");
+  return caller;
+}
+
 class PeerService final : public v1::Peer::Service {
  public:
   explicit PeerService(Member& member) : member_(member) {}
@@ -40,7 +58,7 @@ class PeerService final : public v1::Peer::Service {
       chunk.clear_data();
       return sent ? absl::OkStatus() : absl::UnavailableError("the copy was cut off");
     };
-    absl::Status status = RequireColleague(*context);
+    absl::Status status = RequireColleague(member_, *context);
     if (status.ok()) {
       status = uc::ExportImage(ImageHostOf(member_), *request, [&](absl::string_view piece) {
         absl::StrAppend(chunk.mutable_data(), piece);
@@ -71,14 +89,15 @@ class PeerService final : public v1::Peer::Service {
                      v1::ResetResponse*) override {
     // An evicted machine can be removed without rejoining, by the cluster that evicted it.
     const bool later = EpochIn(context->client_metadata()).counter() > epoch().counter();
-    const absl::Status status = later ? Identify(*context).status() : RequireColleague(*context);
+    const absl::Status status =
+        later ? Identify(member_, *context).status() : RequireColleague(member_, *context);
     if (status.ok()) member_.Leave();
     return ToGrpc(status);
   }
 
   grpc::Status GetTicket(grpc::ServerContext* context, const v1::GetTicketRequest*,
                          v1::JoinTicket* ticket) override {
-    const absl::StatusOr<v1::Machine> caller = Identify(*context);
+    const absl::StatusOr<v1::Machine> caller = Identify(member_, *context);
     if (!caller.ok()) return ToGrpc(caller.status());
     if (caller->membership() >= v1::Machine::MEMBERSHIP_EVICTED) return ToGrpc(Evicted());
     *ticket = member_.mirror().Read(
@@ -92,44 +111,15 @@ class PeerService final : public v1::Peer::Service {
 
   grpc::Status Readmit(grpc::ServerContext* context, const v1::RejoinRequest* request,
                        v1::Machine* machine) override {
-    const absl::Status known = Identify(*context).status();
+    const absl::Status known = Identify(member_, *context).status();
     return known.ok() ? Respond(uc::Readmit(member_, request->machine()), machine) : ToGrpc(known);
   }
 
  private:
   template <typename Response, typename Handler>
   grpc::Status Serve(grpc::ServerContext* context, Response* response, Handler handle) {
-    const absl::Status admitted = RequireColleague(*context);
+    const absl::Status admitted = RequireColleague(member_, *context);
     return admitted.ok() ? Respond<Response>(handle(), response) : ToGrpc(admitted);
-  }
-
-  // The member that the caller's certificate names, in whatever epoch it is.
-  absl::StatusOr<v1::Machine> Identify(grpc::ServerContext& context) const {
-    context.AddTrailingMetadata(kEpochKey, epoch().SerializeAsString());
-    const auto names = context.auth_context()->FindPropertyValues("x509_common_name");
-    const std::string id = names.size() == 1 ? std::string(names[0].data(), names[0].size()) : "";
-    const auto [caller, filled] = member_.mirror().Read([&](const ClusterView& view) {
-      return std::pair(view.machines.Get(id), !view.machines.rows.empty());
-    });
-    if (!filled) return absl::UnavailableError("it has not reached the cluster's store yet");
-    if (caller.id().empty())
-      return absl::UnauthenticatedError("it does not know this machine as a member");
-    return caller;
-  }
-
-  absl::Status RequireColleague(grpc::ServerContext& context) const {
-    UC_ASSIGN_OR_RETURN(const v1::Machine caller, Identify(context));
-    const v1::Epoch theirs = EpochIn(context.client_metadata());
-    if (theirs.id() == epoch().id()) return absl::OkStatus();
-    member_.NoteEpoch(caller.id(), theirs);
-    if (theirs.counter() < epoch().counter()) return Evicted();
-    return absl::FailedPreconditionError(absl::StrCat(
-        "it is up, with the store from before the recovery; take it back with: uc machine rejoin ",
-        member_.machine().name()));
-  }
-
-  static absl::Status Evicted() {
-    return absl::PermissionDeniedError("it has been recovered without this machine");
   }
 
   const v1::Epoch& epoch() const { return member_.membership().cluster().epoch(); }
@@ -138,6 +128,18 @@ class PeerService final : public v1::Peer::Service {
 };
 
 }  // namespace
+
+absl::Status RequireColleague(Member& member, grpc::ServerContext& context) {
+  UC_ASSIGN_OR_RETURN(const v1::Machine caller, Identify(member, context));
+  const v1::Epoch& ours = member.membership().cluster().epoch();
+  const v1::Epoch theirs = EpochIn(context.client_metadata());
+  if (theirs.id() == ours.id()) return absl::OkStatus();
+  member.NoteEpoch(caller.id(), theirs);
+  if (theirs.counter() < ours.counter()) return Evicted();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "it is up, with the store from before the recovery; take it back with: uc machine rejoin ",
+      member.machine().name()));
+}
 
 std::unique_ptr<grpc::Service> MakePeerService(Member& member) {
   return std::make_unique<PeerService>(member);

@@ -66,6 +66,8 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
   services.push_back(MakeIngressService(daemon));
   services.push_back(MakeImageService(daemon));
   services.push_back(MakeSetupService(daemon));
+  services.push_back(MakeVolumeService(daemon));
+  services.push_back(MakeSecretService(daemon));
   auto server = std::make_unique<GrpcServer>(std::move(services));
 
   // It is made in a private folder, so that nobody can connect before it has its mode.
@@ -87,6 +89,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
 absl::StatusOr<std::unique_ptr<Member::Server>> ServePeers(Member& member) {
   std::vector<std::unique_ptr<grpc::Service>> services;
   services.push_back(MakePeerService(member));
+  services.push_back(MakeVolumePeerService(member));
   auto server = std::make_unique<GrpcServer>(std::move(services));
   grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
   tls.pem_root_certs = member.credentials().ca_certificate;

@@ -6,6 +6,7 @@
 
 #include "base/status.h"
 #include "grpcpp/impl/service_type.h"
+#include "grpcpp/server_context.h"
 #include "machine/daemon/daemon.h"
 #include "proto/rpc/rpc.h"
 
@@ -16,7 +17,13 @@ std::unique_ptr<grpc::Service> MakeAdminService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeIngressService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeImageService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeSetupService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeVolumeService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeSecretService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakePeerService(Member& member);
+std::unique_ptr<grpc::Service> MakeVolumePeerService(Member& member);
+
+// For a call from another daemon: that must be a member, in the same epoch.
+absl::Status RequireColleague(Member& member, grpc::ServerContext& context);
 
 template <typename Response>
 grpc::Status Respond(absl::StatusOr<Response> result, Response* response) {

@@ -42,7 +42,7 @@ absl::StatusOr<std::unique_ptr<Member>> Member::Start(Options options) {
 absl::Status Member::RemoveTraces(const Folders& folders, Engine& engine, Database& database) {
   // Containers go first, so that they can finish their requests. Without Docker the rest still
   // goes.
-  absl::Status containers = ReplicaHost::RemoveContainers(engine, database);
+  absl::Status containers = ReplicaHost::RemoveContainers(engine, database, folders);
   UC_RETURN_IF_ERROR(Ingress::Remove(folders));
   UC_RETURN_IF_ERROR(Seat::Vacate(database, folders));
   UC_RETURN_IF_ERROR(DnsServer::Remove(folders));

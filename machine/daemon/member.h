@@ -93,8 +93,9 @@ class Member {
   Traffic& traffic() const { return *traffic_; }
   ReplicaHost& replicas() const { return *replicas_; }
   Fences& fences() { return fences_; }
-  // Only after RequireQuorum has succeeded.
+  // These two only after RequireQuorum has succeeded.
   Deployer& deployer() const { return *deployer_; }
+  Session& session() { return *session_; }  // NOLINT(bugprone-unchecked-optional-access)
 
  private:
   explicit Member(Options options);

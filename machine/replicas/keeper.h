@@ -104,6 +104,8 @@ class Keeper {
     std::optional<absl::Time> ill_at;
     // Of a job that may have been started, and shows no sign of it.
     std::optional<absl::Time> doubted_at;
+    // It has stood aside since its last start.
+    bool aside = false;
   };
 
   // An end of its readiness.
@@ -117,6 +119,7 @@ class Keeper {
   // Each step looks once and acts once. See keeper_steps.cc.
   Next Step(const Cancellation& stopping);
   Next StepJob(const Look& look);
+  Next StepAside(const Look& look, const absl::Status& reason);
   Next StepAfterEnd(const Look& look);
   Next StepToStarted(const Look& look);
   Next StepToReady(const Look& look);

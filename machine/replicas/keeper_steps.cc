@@ -78,6 +78,10 @@ Keeper::Next Keeper::Step(const Cancellation& stopping) {
   if (look.running() && record.stopping_run() == look.run()) return StepToStopped(look);
   const bool over = record.end() != Local::END_UNSPECIFIED;
   if (IsJob(record.replica()) && !over) return StepJob(look);
+  if (record.goal() == Local::GOAL_RUN && !over) {
+    const absl::Status available = surroundings_.workshop.VolumesAvailable(record);
+    if (!available.ok()) return StepAside(look, available);
+  }
   if (look.running()) {
     return record.goal() == Local::GOAL_RUN && !IsJob(record.replica()) ? StepToReady(look)
                                                                         : StepToStopped(look);
@@ -125,6 +129,16 @@ Keeper::Next Keeper::StepJob(const Look& look) {
     return unknown(absl::StrCat("was killed, and ", look.ending()));
   }
   return Finish(look, Local::END_FAILED, look.ending());
+}
+
+Keeper::Next Keeper::StepAside(const Look& look, const absl::Status& reason) {
+  tending_.aside = true;
+  if (look.running()) return StepToStopped(look);
+  if (look.record.unstarted() && OnFirstRun(look.record))
+    return Fail(look, absl::StrCat("could not start: ", reason.message()));
+  tending_.restart_at = absl::Now();
+  Report(Status::STATE_STOPPED, look);
+  return absl::Milliseconds(500);
 }
 
 Keeper::Next Keeper::StepAfterEnd(const Look& look) {
@@ -176,11 +190,9 @@ Keeper::Next Keeper::StepToStarted(const Look& look) {
 }
 
 absl::Status Keeper::Create(const Look& look) {
-  UC_ASSIGN_OR_RETURN(const ContainerConfig config, surroundings_.workshop.Prepare(look.record));
-  std::set<std::string> writable;
-  for (const v1::Mount& mount : config.spec.mounts()) {
-    if (mount.type() == v1::Mount::TYPE_VOLUME && HoldsData(mount)) writable.insert(mount.source());
-  }
+  UC_ASSIGN_OR_RETURN(const auto prepared, surroundings_.workshop.Prepare(look.record));
+  const ContainerConfig& config = prepared.config;
+  const std::set<std::string>& writable = prepared.writable_volumes;
   {
     const absl::MutexLock lock(&mutex_);
     UC_RETURN_IF_ERROR(Edit([&](Local& record) {
@@ -195,6 +207,7 @@ absl::Status Keeper::Create(const Look& look) {
 }
 
 absl::Status Keeper::Start(const Look& look) {
+  UC_RETURN_IF_ERROR(surroundings_.workshop.Refurnish(look.record.replica()));
   UC_ASSIGN_OR_RETURN(const std::string engine_life, surroundings_.engine.Life());
   {
     const absl::MutexLock lock(&mutex_);
@@ -304,8 +317,8 @@ Keeper::Next Keeper::StepWhileIll(const Look& look) {
 Keeper::Next Keeper::StepToStopped(const Look& look) {
   const Local& record = look.record;
   Engine& engine = surroundings_.engine;
-  const bool ill =
-      record.goal() == Local::GOAL_RUN && !record.unstarted() && !IsJob(record.replica());
+  const bool ill = record.goal() == Local::GOAL_RUN && !record.unstarted() &&
+                   !IsJob(record.replica()) && !tending_.aside;
   Report(ill ? Status::STATE_UNHEALTHY : Status::STATE_STOPPING, look);
   const auto signal = [&](const std::string& name) {
     absl::Status sent = engine.SignalContainer(name_, name);
@@ -350,6 +363,7 @@ Keeper::Next Keeper::StepToRest(const Look& look) {
     absl::Status removed = surroundings_.engine.RemoveContainer(name_);
     if (!removed.ok() && !absl::IsNotFound(removed)) return removed;
   }
+  if (remove) UC_RETURN_IF_ERROR(surroundings_.workshop.Clear(name_));
   {
     const absl::MutexLock lock(&mutex_);
     rested_ = {record.replica().life(), record.goal()};

@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "machine/replicas/address_pool.h"
 #include "machine/replicas/container_config.h"
+#include "machine/replicas/container_files.h"
 #include "proto/convert.h"
 #include "proto/text.h"
 #include "resolver/traits.h"
@@ -50,7 +51,10 @@ ReplicaHost::ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Opt
       database_(database),
       mirror_(mirror),
       options_(std::move(options)),
-      workshop_(engine, mirror, options_.network, options_.folders),
+      depot_(engine, database, mirror,
+             {.stand_aside = [this](const std::string& volume) { return StandAside(volume); },
+              .owns = [this](const std::string& name) { return Find(name) != nullptr; }}),
+      workshop_(engine, mirror, depot_, options_.network, options_.folders),
       surroundings_{.engine = engine,
                     .database = database,
                     .workshop = workshop_,
@@ -77,7 +81,8 @@ absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(Engine& engine, D
   return host;
 }
 
-absl::Status ReplicaHost::RemoveContainers(Engine& engine, Database& database) {
+absl::Status ReplicaHost::RemoveContainers(Engine& engine, Database& database,
+                                           const Folders& folders) {
   UC_ASSIGN_OR_RETURN(const auto records, database.LoadAll<v1::LocalReplica>(kLocalReplicaPrefix));
   TaskGroup stops;
   for (const auto& entry : records) {
@@ -92,7 +97,7 @@ absl::Status ReplicaHost::RemoveContainers(Engine& engine, Database& database) {
     }
     UC_RETURN_IF_ERROR(database.Delete(kLocalReplicaPrefix + name));
   }
-  return absl::OkStatus();
+  return RemoveFiles(folders);
 }
 
 void ReplicaHost::Halt() {
@@ -284,6 +289,21 @@ bool ReplicaHost::MustWait(const v1::LocalReplica& record) const {
     return other.replica().project() == record.replica().project() &&
            other.replica().name() != record.replica().name() && Collide(record, other);
   });
+}
+
+bool ReplicaHost::StandAside(const std::string& volume) {
+  using Status = v1::ReplicaStatus;
+  bool stopped = true;
+  for (const std::shared_ptr<Keeper>& keeper : Keepers()) {
+    if (std::ranges::count(keeper->record().volumes(), volume) == 0) continue;
+    const Status::State state = keeper->status().state();
+    if (state == Status::STATE_STOPPED || state == Status::STATE_MISSING ||
+        state == Status::STATE_COMPLETED)
+      continue;
+    stopped = false;
+    if (EngineStatus().ok()) Disturb(keeper);
+  }
+  return stopped;
 }
 
 std::shared_ptr<Keeper> ReplicaHost::Find(const std::string& name) const {

@@ -39,8 +39,8 @@ class ReplicaHost {
   static absl::StatusOr<std::unique_ptr<ReplicaHost>> Open(Engine& engine, Database& database,
                                                            Mirror& mirror, Options options);
 
-  // Removes every container, when the machine leaves its cluster.
-  static absl::Status RemoveContainers(Engine& engine, Database& database);
+  // Removes every container with its files, when the machine leaves its cluster.
+  static absl::Status RemoveContainers(Engine& engine, Database& database, const Folders& folders);
 
   // Starts looking after the containers.
   void Run();
@@ -59,6 +59,8 @@ class ReplicaHost {
 
   absl::StatusOr<v1::ReadOutputResponse> ReadOutput(const v1::ReadOutputRequest& request) const;
 
+  Depot& depot() { return depot_; }
+
   // A state is unknown until the engine has been asked.
   std::vector<Local> List() const;
 
@@ -75,6 +77,8 @@ class ReplicaHost {
   // Returns a success once the store shows the keeper's status.
   Keeper::Result Published(const Keeper& keeper, Keeper::Result result) const;
   bool MustWait(const v1::LocalReplica& record) const;
+  // See Depot::Users.
+  bool StandAside(const std::string& volume);
   std::shared_ptr<Keeper> Find(const std::string& name) const;
   std::vector<std::shared_ptr<Keeper>> Keepers() const;
   void Disturb(const std::shared_ptr<Keeper>& keeper);
@@ -90,6 +94,7 @@ class ReplicaHost {
   Database& database_;
   Mirror& mirror_;
   const Options options_;
+  Depot depot_;
   const Workshop workshop_;
   const Keeper::Surroundings surroundings_;
 

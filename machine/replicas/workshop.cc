@@ -1,9 +1,12 @@
 #include "machine/replicas/workshop.h"
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/images/images.h"
 #include "machine/replicas/container_config.h"
+#include "machine/replicas/container_files.h"
+#include "resolver/traits.h"
 
 namespace uc {
 
@@ -17,7 +20,7 @@ absl::StatusOr<v1::ContainerSpec> Workshop::SpecOf(const v1::Replica& replica) c
   return spec;
 }
 
-absl::StatusOr<ContainerConfig> Workshop::Prepare(const v1::LocalReplica& record) const {
+absl::StatusOr<Workshop::Prepared> Workshop::Prepare(const v1::LocalReplica& record) const {
   UC_ASSIGN_OR_RETURN(v1::ContainerSpec spec, SpecOf(record.replica()));
   UC_ASSIGN_OR_RETURN(const LocalImage image, FindImage(engine_, spec.image()));
   spec.set_image(image.name);
@@ -25,29 +28,68 @@ absl::StatusOr<ContainerConfig> Workshop::Prepare(const v1::LocalReplica& record
   RotateLogs(info.log_driver, *spec.mutable_logging());
   UC_ASSIGN_OR_RETURN(const auto image_volumes, engine_.VolumesOfImage(image.name));
   NameAnonymousVolumes(record.replica(), image_volumes, spec);
-  for (const v1::Mount& mount : spec.mounts()) {
-    if (mount.type() == v1::Mount::TYPE_VOLUME) UC_RETURN_IF_ERROR(EnsureVolume(record, mount));
+  Prepared prepared;
+  for (int index = 0, count = spec.mounts_size(); index < count; ++index) {
+    v1::Mount& mount = *spec.mutable_mounts(index);
+    if (mount.type() != v1::Mount::TYPE_VOLUME) continue;
+    UC_ASSIGN_OR_RETURN(const Engine::Volume volume, EnsureVolume(record, mount));
+    if (HoldsData(mount)) prepared.writable_volumes.insert(volume.name());
+    if (!mount.files().single_file()) continue;
+    // Only from Docker 26 on can a volume's one file be mounted. The volume itself is mounted too,
+    // out of the way, so that the engine knows it to be in use; and read-only, so that the
+    // container cannot put a link in the place of the file.
+    v1::Mount& file = *spec.add_mounts();
+    file.set_type(v1::Mount::TYPE_BIND);
+    UC_ASSIGN_OR_RETURN(*file.mutable_source(),
+                        Annotate(SingleFileIn(volume.mountpoint()), "the volume " + volume.name()));
+    file.set_target(mount.target());
+    file.set_read_only(mount.read_only());
+    mount.set_target(absl::StrCat("/.uc/volume-", index));
+    mount.set_read_only(true);
   }
-  return MakeContainerConfig(record, spec, network_, HostAddresses());
+  UC_RETURN_IF_ERROR(PlaceFiles(folders_, record.replica().name(), spec));
+  UC_ASSIGN_OR_RETURN(prepared.config,
+                      MakeContainerConfig(record, spec, network_, HostAddresses()));
+  return prepared;
 }
 
-absl::Status Workshop::EnsureVolume(const v1::LocalReplica& record, const v1::Mount& mount) const {
+absl::Status Workshop::Refurnish(const v1::Replica& replica) const {
+  absl::StatusOr<v1::ContainerSpec> spec = SpecOf(replica);
+  // If it has files and they are gone, the engine will say so.
+  return spec.ok() ? PlaceFiles(folders_, replica.name(), *spec) : absl::OkStatus();
+}
+
+absl::Status Workshop::Clear(const std::string& replica) const {
+  return RemoveFiles(folders_, replica);
+}
+
+absl::Status Workshop::VolumesAvailable(const v1::LocalReplica& record) const {
+  for (const std::string& volume : record.volumes()) UC_RETURN_IF_ERROR(depot_.Available(volume));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Engine::Volume> Workshop::EnsureVolume(const v1::LocalReplica& record,
+                                                      const v1::Mount& mount) const {
   const std::string& name = mount.source();
   const v1::VolumeOptions& options = mount.volume();
-  if (absl::Status found = engine_.InspectVolume(name).status(); !absl::IsNotFound(found))
-    return found;
+  if (auto found = depot_.Find(name); !absl::IsNotFound(found.status())) return found;
   if (options.external()) {
     return absl::FailedPreconditionError("the external volume " + name + " is not on that machine");
   }
   if (absl::c_linear_search(record.volumes(), name)) {
     return absl::FailedPreconditionError("its volume " + name + " is no longer on that machine");
   }
+  if (mount.has_files() && mount.files().archive().empty()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the volume ", name, " is not on that machine, and ", mount.files().path(),
+                     " was too large to be sent"));
+  }
   VolumeConfig config = {.name = name,
                          .driver = options.driver(),
                          .options = {options.driver_opts().begin(), options.driver_opts().end()},
                          .labels = {options.labels().begin(), options.labels().end()}};
   config.labels[kProjectLabel] = record.replica().project();
-  return Annotate(engine_.CreateVolume(config), "making the volume " + name);
+  return Annotate(depot_.Ensure(config, mount.files().archive()), "making the volume " + name);
 }
 
 }  // namespace uc

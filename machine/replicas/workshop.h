@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "machine/docker/engine.h"
 #include "machine/process/folders.h"
 #include "machine/store/mirror.h"
+#include "machine/volumes/depot.h"
 #include "uc/v1/local.pb.h"
 
 namespace uc {
@@ -15,23 +17,40 @@ namespace uc {
 // Makes replicas' containers, and what those need around them. Thread-safe.
 class Workshop {
  public:
-  Workshop(Engine& engine, const Mirror& mirror, NetworkConfig network, Folders folders)
+  Workshop(Engine& engine, const Mirror& mirror, Depot& depot, NetworkConfig network,
+           Folders folders)
       : engine_(engine),
         mirror_(mirror),
+        depot_(depot),
         network_(std::move(network)),
         folders_(std::move(folders)) {}
 
   // What the replica's container runs. Unavailable while the mirror lacks it.
   absl::StatusOr<v1::ContainerSpec> SpecOf(const v1::Replica& replica) const;
 
-  // Makes the volumes that are missing, and returns what to create the container with.
-  absl::StatusOr<ContainerConfig> Prepare(const v1::LocalReplica& record) const;
+  // Makes the volumes and files that are missing, and returns what to create the container with.
+  struct Prepared {
+    ContainerConfig config;
+    std::set<std::string> writable_volumes;
+  };
+  absl::StatusOr<Prepared> Prepare(const v1::LocalReplica& record) const;
+
+  // Before each start: puts back the files that a reboot has taken.
+  absl::Status Refurnish(const v1::Replica& replica) const;
+
+  // Once its container is gone.
+  absl::Status Clear(const std::string& replica) const;
+
+  // Why it must not run now, as while one of its volumes is being moved; or OK.
+  absl::Status VolumesAvailable(const v1::LocalReplica& record) const;
 
  private:
-  absl::Status EnsureVolume(const v1::LocalReplica& record, const v1::Mount& mount) const;
+  absl::StatusOr<Engine::Volume> EnsureVolume(const v1::LocalReplica& record,
+                                              const v1::Mount& mount) const;
 
   Engine& engine_;
   const Mirror& mirror_;
+  Depot& depot_;
   const NetworkConfig network_;
   const Folders folders_;
 };

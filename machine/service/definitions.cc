@@ -12,7 +12,8 @@ namespace uc {
 namespace {
 
 // Left out on purpose: PrivateTmp, which would vanish under the helpers at a restart;
-// ProtectKernelTunables, for the mesh sets some; and all that hides /dev/net/tun from wireguard-go.
+// ProtectKernelTunables, for the mesh sets some; RestrictSUIDSGID, for a copy of a volume keeps its
+// modes; and all that hides /dev/net/tun from wireguard-go.
 constexpr char kUnit[] =
     R"(# Written by `ucd install`, which replaces it. Put changes in a drop-in: systemctl edit ucd
 [Unit]
@@ -39,6 +40,7 @@ RuntimeDirectory=uc
 RuntimeDirectoryPreserve=yes
 
 CapabilityBoundingSet=CAP_CHOWN CAP_DAC_OVERRIDE CAP_FOWNER CAP_KILL
+CapabilityBoundingSet=CAP_FSETID CAP_MKNOD CAP_SETFCAP
 CapabilityBoundingSet=CAP_NET_ADMIN CAP_NET_BIND_SERVICE CAP_NET_RAW
 LockPersonality=yes
 NoNewPrivileges=yes
@@ -49,7 +51,6 @@ ProtectSystem=full
 RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK
 RestrictNamespaces=yes
 RestrictRealtime=yes
-RestrictSUIDSGID=yes
 SystemCallArchitectures=native
 
 [Install]

@@ -14,6 +14,7 @@ LONGEST_FILES = [
     "test_undo",
     "test_quorum",
     "test_images", "test_deploy",
+    "test_volumes",
     "test_setup",
     "test_membership",
 ]

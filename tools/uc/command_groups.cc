@@ -10,6 +10,8 @@ void DeclareCommands(Syntax root) {
   DeclareRolloutCommands(root.Group("rollout", "Follow, cancel and resume deploys"));
   DeclareServiceCommands(root);
   DeclareServiceCommands(root.Group("service", "Run, list and remove services"));
+  DeclareVolumeCommands(root.Group("volume", "Make, list, copy and move volumes"));
+  DeclareSecretCommands(root.Group("secret", "The secrets that the cluster keeps"));
 
   DeclareImageCommands(root);
 

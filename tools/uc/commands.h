@@ -29,6 +29,10 @@ void DeclareCaddyCommands(Syntax group);
 // reserve_commands.cc
 void DeclareReserveCommands(Syntax group);
 
+// volume_commands.cc, secret_commands.cc
+void DeclareVolumeCommands(Syntax group);
+void DeclareSecretCommands(Syntax group);
+
 // machine_syntax.cc
 void DeclareMachineCommands(Syntax parent);
 void DeclareClusterCommands(Syntax parent);

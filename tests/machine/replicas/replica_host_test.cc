@@ -1,11 +1,16 @@
 #include "machine/replicas/replica_host.h"
 
+#include <filesystem>
 #include <future>
 
+#include "absl/strings/escaping.h"
+#include "base/crypto.h"
+#include "base/files.h"
 #include "google/protobuf/text_format.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/docker/fakes/fake_engine.h"
 #include "tests/machine/store/fakes/fake_cluster.h"
+#include "uc/v1/volume_task.pb.h"
 
 namespace uc::testing {
 namespace {
@@ -37,14 +42,17 @@ class ReplicaHostTest : public ::testing::Test {
     SetReplica("");
     Boot();
   }
-  ~ReplicaHostTest() override { host_->Halt(); }
+  ~ReplicaHostTest() override {
+    host_->Halt();
+    EXPECT_OK(RemoveAll(folders_.run));
+  }
 
   void Boot() {
     if (host_ != nullptr) host_->Halt();
-    const Folders folders = {scratch_.path() + "/data", scratch_.path() + "/run"};
+
     host_ = ReplicaHost::Open(
                 engine_, *database_, *cluster_.mirror,
-                {"id-m1", folders, {.subnet = *Ipv4Prefix::Parse("10.210.0.0/24")}, [] {}, [] {}})
+                {"id-m1", folders_, {.subnet = *Ipv4Prefix::Parse("10.210.0.0/24")}, [] {}, [] {}})
                 .value();
     host_->Run();
     UC_CHECK(host_->AwaitEngine(absl::Seconds(30)).ok());
@@ -112,6 +120,7 @@ class ReplicaHostTest : public ::testing::Test {
 
   const std::string image_ = "app:1@sha256:" + std::string(64, 'a');
   const ScratchFolder scratch_;
+  const Folders folders_ = {scratch_.path(), "/dev/shm/uc-test-" + RandomId()};
   FakeCluster cluster_{1};
   FakeEngine engine_;
   const std::unique_ptr<Database> database_ = MemoryDatabase();
@@ -441,6 +450,78 @@ TEST_F(ReplicaHostTest, NeverMakesAnExternalVolumeNorOneThatItHasLost) {
   SetReplica("life: 2");
   EXPECT_EQ(Obey("start", "life: 2").failure(),
             "could not start: its volume data is no longer on that machine");
+}
+
+// As `files` in a Mount: a tar with one file, called "file".
+std::string OneFile(const std::string& content, bool single) {
+  const ScratchFolder folder;
+  folder.Write("file", content);
+  std::string tar;
+  EXPECT_OK(PackTree(folder.path(), [&](absl::string_view piece) {
+    tar.append(piece.data(), piece.size());
+    return absl::OkStatus();
+  }));
+  return "files { archive: '" + absl::CEscape(tar) + (single ? "' single_file: true }" : "' }");
+}
+
+TEST_F(ReplicaHostTest, FilesAreBackAfterARebootAndGoWithTheContainer) {
+  SetSpec("container { mounts { type: TYPE_FILES target: '/one' " + OneFile("page", true) + R"(}
+      files { target: "/site.conf" content: "dark" }
+      files { target: "/run/secrets/key" content: "\000\377\n" secret: true mode: 0400 } })");
+  ASSERT_EQ(Obey("start").failure(), "");
+  const auto mounts = engine_.ConfigOf(kName).spec.mounts();
+  ASSERT_EQ(mounts.size(), 3);
+  EXPECT_TRUE(std::ranges::all_of(mounts, &v1::Mount::read_only));
+  EXPECT_EQ(ReadFile(mounts[0].source()).value(), "page");
+  EXPECT_EQ(ReadFile(mounts[1].source()).value(), "dark");
+  EXPECT_THAT(mounts[2].source(), StartsWith(folders_.run));
+
+  ASSERT_OK(RemoveAll(folders_.run));
+  engine_.Restart(255);
+  ASSERT_TRUE(Publishes(Status::STATE_RUNNING, 1));
+  EXPECT_EQ(ReadFile(mounts[2].source()).value(), std::string("\0\377\n", 3));
+  EXPECT_EQ(std::filesystem::status(mounts[2].source()).permissions(),
+            std::filesystem::perms(0400));
+  Obey("remove");
+  for (const v1::Mount& mount : mounts) EXPECT_FALSE(PathExists(mount.source())) << mount.target();
+}
+
+TEST_F(ReplicaHostTest, SeedFillsAVolumeOnce) {
+  const auto seed = [&](const std::string& content) {
+    SetSpec("container { mounts { type: TYPE_VOLUME source: 'db' target: '/app.db' " +
+            OneFile(content, true) + "} }");
+  };
+  seed("first");
+  ASSERT_EQ(Obey("start").failure(), "");
+  seed("second");
+  SetReplica("", kNext);
+  ASSERT_EQ(Obey("start", "", kNext).failure(), "");
+  const v1::Mount file = engine_.ConfigOf(kNext).spec.mounts(1);
+  EXPECT_EQ(file.target(), "/app.db");
+  EXPECT_TRUE(!file.read_only() && engine_.ConfigOf(kNext).spec.mounts(0).read_only());
+  EXPECT_THAT(host_->List().at(1).status.writable_volumes(), ElementsAre("db"));
+  EXPECT_EQ(ReadFile(file.source()).value(), "first");
+  EXPECT_EQ(engine_.ListVolumes().value().size(), 1);
+}
+
+TEST_F(ReplicaHostTest, StandsAsideForAMoveWhileItsLockLasts) {
+  SetSpec(
+      R"(container { restart { condition: CONDITION_NEVER } mounts { type: TYPE_VOLUME source: "data" target: "/d" } })");
+  Obey("start");
+  const std::string lock = std::string(keys::kLocks) + kMoveLock;
+  cluster_.Put(lock, v1::LeaseHolder());
+  auto hold = FromText<v1::VolumeTask>("kind: KIND_HOLD volume { name: 'data' }");
+  hold.set_lock_revision(cluster_.View().locks.ModRevision(kMoveLock));
+  const auto busy = [&] {
+    return host_->depot().Perform(hold, {}, Cancellation::Never()).value().busy();
+  };
+  EXPECT_TRUE(busy());
+  ASSERT_TRUE(Publishes(Status::STATE_STOPPED));
+  EXPECT_FALSE(busy() || Runs());
+  SetReplica("", kNext);
+  EXPECT_EQ(Obey("start", "", kNext).failure(), "could not start: the volume data is being moved");
+  cluster_.Delete(lock);
+  EXPECT_TRUE(Publishes(Status::STATE_RUNNING, 1));
 }
 
 }  // namespace

@@ -1,0 +1,46 @@
+// The calls of volume.proto.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "client/client.h"
+#include "uc/v1/volume.pb.h"
+
+namespace uc {
+
+// Thread-safe. It must not outlive the client.
+class Volumes {
+ public:
+  explicit Volumes(Client& client) : links_(*client.links_) {}
+
+  absl::StatusOr<v1::VolumeInfo> Create(const v1::CreateVolumeRequest& request,
+                                        const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::FindVolumesResponse> Find(
+      const v1::FindVolumesRequest& request = {},
+      const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::RemoveVolumeResponse> Remove(
+      const v1::RemoveVolumeRequest& request,
+      const Cancellation& cancellation = Cancellation::Never());
+
+  // After an error, what `sink` has had lacks a tar's end, and no import takes it.
+  absl::Status Export(const v1::VolumeName& name,
+                      const std::function<absl::Status(absl::string_view)>& sink,
+                      const Cancellation& cancellation = Cancellation::Never());
+
+  // `source` returns the tar a piece at a time, of up to 1 MiB; an empty one is the end.
+  absl::StatusOr<v1::VolumeInfo> Import(const v1::VolumeName& name,
+                                        const std::function<absl::StatusOr<std::string>()>& source,
+                                        const Cancellation& cancellation = Cancellation::Never());
+
+  // Not repeated. A dry run gives its plan to `on_event`, and an empty result.
+  absl::StatusOr<v1::MoveResult> Move(
+      const v1::MoveVolumeRequest& request,
+      const std::function<void(const v1::MoveEvent&)>& on_event = {},
+      const Cancellation& cancellation = Cancellation::Never());
+
+ private:
+  Links& links_;
+};
+
+}  // namespace uc

@@ -1,0 +1,223 @@
+#include "machine/volumes/inventory.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "base/threads.h"
+#include "proto/text.h"
+#include "resolver/quote.h"
+#include "resolver/validate.h"
+
+namespace uc {
+namespace {
+
+using Task = v1::VolumeTask;
+
+v1::VolumeInfo Describe(const Stock& machine, const Engine::Volume& volume) {
+  v1::VolumeInfo info;
+  *info.mutable_volume() = volume;
+  info.set_machine(machine.name);
+  info.set_machine_id(machine.id);
+  info.set_absence(machine.absence);
+  return info;
+}
+
+absl::Status RequirePresent(const Stock& machine) {
+  if (machine.absence.empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat(machine.name, " cannot be asked: ", machine.absence));
+}
+
+}  // namespace
+
+v1::VolumeTask MakeTask(Task::Kind kind, const std::string& volume) {
+  Task task;
+  task.set_kind(kind);
+  task.mutable_volume()->set_name(volume);
+  return task;
+}
+
+const Engine::Volume* Stock::Find(const std::string& volume) const {
+  const auto found = std::ranges::find(report.volumes(), volume, &Engine::Volume::name);
+  return found == report.volumes().end() ? nullptr : &*found;
+}
+
+bool Stock::Has(const std::string& volume) const {
+  return absence.empty() ? Find(volume) != nullptr : holdings.contains(volume);
+}
+
+absl::StatusOr<const Stock*> FindStock(const std::vector<Stock>& stocks,
+                                       const std::string& machine) {
+  for (const auto field : {&Stock::id, &Stock::name}) {
+    if (const auto found = std::ranges::find(stocks, machine, field); found != stocks.end())
+      return &*found;
+  }
+  return absl::InvalidArgumentError("the cluster has no machine " + QuoteInput(machine));
+}
+
+std::vector<Stock> Inventory::TakeStock() const {
+  std::map<std::string, Stock> by_id;
+  mirror_.Read([&](const ClusterView& view) {
+    for (const auto& [id, row] : view.machines.rows) {
+      const bool active = row.value.membership() == v1::Machine::MEMBERSHIP_ACTIVE;
+      by_id[id] = {id, row.value.name(), active ? "" : "it is not an active member"};
+    }
+    for (const auto& [key, row] : view.holdings.rows) {
+      const std::string& id = row.value.machine_id();
+      // A new machine may have taken the name of one that was removed.
+      const std::string& name =
+          view.FindMachine(row.value.machine()) == nullptr ? row.value.machine() : id;
+      by_id.try_emplace(id, Stock{id, name, "it has been removed"})
+          .first->second.holdings.insert(row.value.volume());
+    }
+  });
+  TaskGroup asks;
+  for (auto& entry : by_id) {
+    if (!entry.second.absence.empty()) continue;
+    asks.Run([this, &stock = entry.second](const Cancellation&) {
+      absl::StatusOr<v1::VolumeReport> report =
+          depots_(stock.id, MakeTask(Task::KIND_LIST, ""), {});
+      if (report.ok()) stock.report = *std::move(report);
+      if (!report.ok()) stock.absence = ValidUtf8(report.status().message());
+    });
+  }
+  asks.Wait();
+  std::vector<Stock> stocks;
+  stocks.reserve(by_id.size());
+  for (auto& [id, stock] : by_id) stocks.push_back(std::move(stock));
+  std::ranges::sort(stocks, {}, &Stock::name);
+  return stocks;
+}
+
+absl::StatusOr<v1::VolumeReport> Inventory::Perform(const Stock& machine, const Task& task,
+                                                    const TaskStreams& streams) const {
+  UC_RETURN_IF_ERROR(RequirePresent(machine));
+  absl::StatusOr<v1::VolumeReport> report =
+      Annotate(depots_(machine.id, task, streams), machine.name);
+  // To a client, Unavailable would mean that it should try another connection.
+  if (absl::IsUnavailable(report.status())) return absl::AbortedError(report.status().message());
+  return report;
+}
+
+absl::Status Inventory::NoteHolding(const std::string& volume, const Stock& machine, bool holds,
+                                    const std::vector<Transaction::Guard>& guards) const {
+  const std::string id = keys::HoldingId(volume, machine.id);
+  v1::Holding holding =
+      mirror_.Read([&](const ClusterView& view) { return view.holdings.Get(id); });
+  holding.set_volume(volume);
+  holding.set_machine_id(machine.id);
+  holding.set_machine(machine.name);
+  Transaction write = {.guards = guards};
+  if (holds) write.puts.push_back(mirror_.codec().Put(keys::kHoldings + id, holding));
+  if (!holds) write.deletes.push_back({keys::kHoldings + id});
+  return Annotate(mirror_.Commit(write), "noting where " + volume + " is");
+}
+
+absl::StatusOr<Stock> Inventory::Locate(const v1::VolumeName& name, bool may_make) const {
+  UC_RETURN_IF_ERROR(ValidateVolumeName(name.volume()));
+  std::vector<Stock> stocks = TakeStock();
+  if (!name.machine().empty()) {
+    UC_ASSIGN_OR_RETURN(const Stock* named, FindStock(stocks, name.machine()));
+    return *named;
+  }
+  const auto has = [&](const Stock& stock) { return stock.Has(name.volume()); };
+  if (!may_make || std::ranges::any_of(stocks, has)) std::erase_if(stocks, std::not_fn(has));
+  if (stocks.empty()) return absl::NotFoundError("no machine has the volume " + name.volume());
+  if (stocks.size() == 1) return stocks.front();
+  const auto add_name = [](std::string* text, const Stock& stock) { *text += stock.name; };
+  return absl::InvalidArgumentError(absl::StrCat("say with -m which machine is meant for ",
+                                                 name.volume(), ": ",
+                                                 absl::StrJoin(stocks, ", ", add_name)));
+}
+
+absl::StatusOr<v1::VolumeInfo> Inventory::Create(const v1::CreateVolumeRequest& request) const {
+  UC_ASSIGN_OR_RETURN(const Stock machine, Locate(request.name(), /*may_make=*/true));
+  Task task = MakeTask(Task::KIND_CREATE, request.name().volume());
+  Engine::Volume& wanted = *task.mutable_volume();
+  wanted.set_driver(request.driver());
+  *wanted.mutable_options() = request.options();
+  *wanted.mutable_labels() = request.labels();
+  UC_ASSIGN_OR_RETURN(const v1::VolumeReport report, Perform(machine, task));
+  UC_RETURN_IF_ERROR(NoteHolding(wanted.name(), machine, true));
+  const Engine::Volume& made = report.volumes(0);
+  const auto covers = [](const auto& all, const auto& some) {
+    return std::all_of(some.begin(), some.end(), [&](const auto& one) {
+      return all.contains(one.first) && all.at(one.first) == one.second;
+    });
+  };
+  if (machine.Has(wanted.name()) &&
+      ((!wanted.driver().empty() && wanted.driver() != made.driver()) ||
+       !covers(made.options(), wanted.options()) || !covers(made.labels(), wanted.labels()))) {
+    return absl::AlreadyExistsError(
+        absl::StrCat(machine.name, " has the volume ", wanted.name(),
+                     " already, with another driver, options or labels"));
+  }
+  return Describe(machine, made);
+}
+
+absl::StatusOr<v1::FindVolumesResponse> Inventory::Find(
+    const v1::FindVolumesRequest& request) const {
+  const std::vector<Stock> stocks = TakeStock();
+  std::set<const Stock*> wanted;
+  for (const std::string& machine : request.machines()) {
+    UC_ASSIGN_OR_RETURN(const Stock* stock, FindStock(stocks, machine));
+    wanted.insert(stock);
+  }
+  v1::FindVolumesResponse response;
+  for (const Stock& stock : stocks) {
+    if (!wanted.empty() && !wanted.contains(&stock)) continue;
+    for (const Engine::Volume& volume : stock.report.volumes()) {
+      v1::VolumeInfo& info = *response.add_volumes() = Describe(stock, volume);
+      const auto departure = stock.report.departures().find(volume.name());
+      if (departure == stock.report.departures().end()) continue;
+      info.set_moving_to(mirror_.Read([&](const ClusterView& view) {
+        return view.MachineName(departure->second.target_id());
+      }));
+    }
+    if (stock.absence.empty()) continue;
+    response.add_warnings(std::string(RequirePresent(stock).message()));
+    for (const std::string& volume : stock.holdings)
+      (*response.add_volumes() = Describe(stock, {})).mutable_volume()->set_name(volume);
+  }
+  std::stable_sort(
+      response.mutable_volumes()->pointer_begin(), response.mutable_volumes()->pointer_end(),
+      [](const auto* a, const auto* b) { return a->volume().name() < b->volume().name(); });
+  return response;
+}
+
+absl::StatusOr<v1::RemoveVolumeResponse> Inventory::Remove(
+    const v1::RemoveVolumeRequest& request) const {
+  const std::string& volume = request.name().volume();
+  UC_ASSIGN_OR_RETURN(const Stock machine, Locate(request.name(), /*may_make=*/false));
+  v1::RemoveVolumeResponse response;
+  response.set_forgotten(request.forget() && !machine.absence.empty());
+  const absl::Status removed = response.forgotten()
+                                   ? absl::NotFoundError("")
+                                   : Perform(machine, MakeTask(Task::KIND_REMOVE, volume)).status();
+  if (!absl::IsNotFound(removed)) UC_RETURN_IF_ERROR(removed);
+  if (!removed.ok() && !machine.holdings.contains(volume))
+    return absl::NotFoundError(absl::StrCat(machine.name, " has no volume ", volume));
+  UC_RETURN_IF_ERROR(NoteHolding(volume, machine, false));
+  return response;
+}
+
+absl::Status Inventory::Export(const v1::VolumeName& name, const ByteSink& sink) const {
+  UC_ASSIGN_OR_RETURN(const Stock machine, Locate(name, /*may_make=*/false));
+  UC_RETURN_IF_ERROR(RequirePresent(machine));
+  if (!machine.Has(name.volume()))
+    return absl::NotFoundError(absl::StrCat(machine.name, " has no volume ", name.volume()));
+  return Perform(machine, MakeTask(Task::KIND_EXPORT, name.volume()), {.out = sink}).status();
+}
+
+absl::StatusOr<v1::VolumeInfo> Inventory::Import(const v1::VolumeName& name,
+                                                 const ByteSource& source) const {
+  UC_ASSIGN_OR_RETURN(const Stock machine, Locate(name, /*may_make=*/true));
+  UC_ASSIGN_OR_RETURN(const v1::VolumeReport report,
+                      Perform(machine, MakeTask(Task::KIND_IMPORT, name.volume()), {.in = source}));
+  UC_RETURN_IF_ERROR(NoteHolding(name.volume(), machine, true));
+  return Describe(machine, report.volumes(0));
+}
+
+}  // namespace uc

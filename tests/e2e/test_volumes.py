@@ -1,0 +1,188 @@
+"""Volumes, and the files that a project mounts, in real containers."""
+
+import signal
+
+import pytest
+from cluster import await_whole, deploy, in_replica, remove_services, replicas, write
+from lab import wait_until
+
+LISTING = "find . -printf '%p %y %m %U %G %T@ %n %l\\n' | sort; find . -type f | sort | xargs cat"
+
+
+@pytest.fixture(autouse=True)
+def tidy(lab):
+    yield
+    remove_services(lab)
+
+
+def idle(*volumes, **more):
+    """A service that is ready at once, and stops at once."""
+    return {
+        "image": "${REGISTRY}/busybox",
+        "command": ["sh", "-c", "trap exit TERM; sleep 3600 & wait"],
+        "deploy": {"update_config": {"monitor": "0s"}},
+        "volumes": list(volumes),
+        **{key.replace("x_", "x-"): value for key, value in more.items()},
+    }
+
+
+def only(lab, project):
+    (replica,) = replicas(lab, project)
+    return replica
+
+
+def sh(lab, project, script, **options):
+    return in_replica(lab, only(lab, project), "sh", "-ec", script, **options).stdout
+
+
+def holders(lab, prefix):
+    listed = lab.uc_json("volume", "ls")
+    return {one["name"]: one["machine"] for one in listed if one["name"].startswith(prefix)}
+
+
+def listing(lab, volume):
+    (found,) = lab.uc_json("volume", "inspect", volume)
+    return lab.shell(found["machine"], f"cd {found['mountpoint']}; {LISTING}").stdout
+
+
+def deploy_database(lab, project):
+    """Returns the machine that it runs on, and another."""
+    compose = """
+        services:
+          db:
+            image: ${REGISTRY}/busybox
+            command: [sh, -c, "trap 'echo flushed >/data/last; exit' TERM; sleep 3600 & wait"]
+            deploy: {update_config: {monitor: 0s}}
+            volumes: ["data:/data", /cache]
+        volumes: {data: {labels: {tier: gold}}}
+    """
+    lab.uc("deploy", "-y", cwd=lab.project(project, compose))
+    sh(lab, project, "echo rows >/data/table; echo warm >/cache/page")
+    source = only(lab, project)["machine"]
+    return source, next(machine for machine in lab.machines if machine != source)
+
+
+def test_anonymous_volumes_and_those_of_the_image_pass_to_the_next_container(lab):
+    for tag in (1, 2):
+        recipe = f"FROM {lab.image('busybox')}\nVOLUME /declared\nENV TAG={tag}\n"
+        lab.docker("client", "build", "-t", lab.image(f"cache:{tag}"), "-", input=recipe)
+        lab.docker("client", "push", lab.image(f"cache:{tag}"))
+    deploy(lab, "anon", cache=idle("/state", image="${REGISTRY}/cache:1"))
+    before = only(lab, "anon")
+    sh(lab, "anon", "echo one >/state/file; echo two >/declared/file")
+
+    plan = deploy(lab, "anon", cache=idle("/state", image="${REGISTRY}/cache:2"))
+    (change,) = plan["services"][0]["replica_changes"]
+    assert change["stop_first"] and change["machine"] == before["machine"]
+    assert sh(lab, "anon", "echo $TAG; cat /state/file /declared/file") == "2\none\ntwo\n"
+
+
+def test_project_files_are_sent_if_read_only_and_seed_a_volume_once_if_not(lab):
+    site = idle("./pages:/srv/pages:ro", "./one.conf:/etc/one.conf:ro", "./db:/db", "./log:/log")
+    folder = write(lab, "site", site=site)
+
+    def deploy_with(text):
+        for name in ("pages/index.html", "one.conf", "db/seed", "log"):
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_text(text)
+        return lab.uc("deploy", "-y", cwd=folder).stdout
+
+    read = "cat /srv/pages/index.html /etc/one.conf /db/seed /log"
+    deploy_with("a")
+    assert sh(lab, "site", read) == "aaaa"
+    assert sh(lab, "site", "touch /srv/pages/new || echo refused") == "refused\n"
+    sh(lab, "site", "printf + >>/db/seed; printf + >>/log")
+    assert "not sent" in deploy_with("b")
+    assert sh(lab, "site", read) == "bba+a+"
+
+    machine = only(lab, "site")["machine"]
+    lab.uc("rm", "-y", "site.site")
+    assert lab.shell(machine, "ls /var/lib/uc/files").stdout == ""
+    assert len(holders(lab, "site")) == 2
+
+
+def test_create_export_import_and_rm(lab):
+    lab.uc("volume", "create", "own", "-m", "m2", "-l", "tier=gold")
+    compose = """
+        services:
+          app:
+            image: ${REGISTRY}/busybox
+            command: [sh, -c, "trap exit TERM; sleep 3600 & wait"]
+            deploy: {update_config: {monitor: 0s}}
+            volumes: ["own:/own"]
+        volumes: {own: {external: true}}
+    """
+    lab.uc("deploy", "-y", cwd=lab.project("tar", compose))
+    (own,) = lab.uc_json("volume", "inspect", "own")
+    assert (own["machine"], own["labels"]) == ("m2", {"tier": "gold"})
+    assert own["used_by"] == [only(lab, "tar")["name"]]
+    assert "in use by tar.app" in lab.uc("volume", "rm", "-y", "own", check=False).stderr
+
+    sh(lab, "tar", "cd /own; seq 300000 >a; ln a b; ln -s a c; chown 7:8 . a; chmod 2750 .")
+    lab.shell("client", "uc volume export own >own.tar; uc volume import twin -m m3 <own.tar")
+    assert listing(lab, "twin") == listing(lab, "own")
+    for script, error in {
+        "uc volume import twin <own.tar": "never overwrites",
+        "head -c 1000000 own.tar | uc volume import cut -m m3": "cannot be read",
+        "uc volume import cut <own.tar": "say with -m",
+        "uc volume export none": "there is no volume none",
+    }.items():
+        result = lab.shell("client", script, check=False)
+        assert result.returncode == 1 and error in result.stderr
+    lab.uc("volume", "rm", "-y", "-f", "twin", "cut")
+    assert not {"twin", "cut"} & set(lab.uc("volume", "ls", "-q").stdout.split())
+    assert holders(lab, "uc-staging") == {}
+
+
+def test_move_takes_the_service_along_and_keeps_the_source(lab):
+    source, target = deploy_database(lab, "move")
+    sh(lab, "move", "cd /data; ln table twin; ln -s table link; chown 999:998 . table; chmod 700 .")
+
+    moved = lab.uc_json("volume", "move", "-y", "move_data", target)
+    assert only(lab, "move")["machine"] == target
+    assert sh(lab, "move", "cat /data/table /data/last /cache/page") == "rows\nflushed\nwarm\n"
+    kept = moved["result"]["kept"]["move_data"]
+    assert holders(lab, "move_data") == {"move_data": target, kept: source}
+    assert listing(lab, "move_data") == listing(lab, kept)
+    assert lab.uc_json("volume", "inspect", "move_data")[0]["labels"]["tier"] == "gold"
+    assert lab.uc_json("deploy", "-y", cwd=lab.folder / "move")["outcome"]["result"] == "unchanged"
+
+
+def test_a_move_that_is_cut_off_leaves_the_service_its_data_and_finishes_when_repeated(lab):
+    source, target = deploy_database(lab, "cut")
+    # Enough for the copy to be cut off in the middle.
+    sh(lab, "cut", "dd if=/dev/zero of=/data/ballast bs=1M count=300")
+    for cut in ("client", "target"):
+        with lab.background("client", "uc", "volume", "move", "-y", "cut_data", target) as move:
+            assert any("Copying cut_data" in line for line in move.stderr)
+            if cut == "client":
+                move.send_signal(signal.SIGTERM)
+            else:
+                lab.control("kill", target)
+            assert move.wait(120) != 0
+        if cut == "target":
+            lab.control("start", target)
+            await_whole(lab)
+        wait_until(lambda: sh(lab, "cut", "cat /data/table") == "rows\n", "the service to go on")
+        assert holders(lab, "cut_data") == {"cut_data": source}
+
+    sh(lab, "cut", "rm /data/ballast; echo later >>/data/table")
+    lab.uc("volume", "move", "-y", "cut_data", target)
+    assert only(lab, "cut")["machine"] == target
+    assert sh(lab, "cut", "cat /data/table /cache/page") == "rows\nlater\nwarm\n"
+    assert holders(lab, "uc-staging") == {}
+
+
+def test_a_lost_machines_volume_is_waited_for_until_it_is_forgotten(lab):
+    lab.uc("volume", "create", "lost_data", "-m", "m3")
+    assert deploy_database(lab, "lost")[0] == "m3"
+    lab.control("kill", "m3")
+    folder = lab.folder / "lost"
+    lab.uc("machine", "rm", "-y", "--no-reset", "m3", check=False)
+    refused = lab.uc("deploy", "-y", cwd=folder, check=False)
+    assert refused.returncode == 1 and "uc volume rm lost_data -m m3" in refused.stderr
+    assert "name it" in lab.uc("volume", "rm", "-y", "lost_data", check=False).stderr
+
+    assert "Forgot" in lab.uc("volume", "rm", "-y", "lost_data", "-m", "m3").stdout
+    lab.uc("deploy", "-y", cwd=folder)
+    assert sh(lab, "lost", "ls /data") == ""

@@ -1,0 +1,85 @@
+#include "machine/secrets/secrets.h"
+
+#include "google/protobuf/text_format.h"
+#include "machine/secrets/fill.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/store/fakes/fake_cluster.h"
+
+namespace uc::testing {
+namespace {
+
+using Code = absl::StatusCode;
+
+class SecretsTest : public ::testing::Test {
+ protected:
+  absl::Status Set(const std::string& name, const std::string& value) const {
+    v1::SetSecretRequest request;
+    request.set_name(name);
+    request.set_value(value);
+    return SetSecret(*cluster_.mirror, request, absl::UnixEpoch()).status();
+  }
+
+  absl::StatusOr<v1::ServiceSpec> Fill(const std::string& spec) const {
+    v1::Deployment deployment;
+    UC_CHECK(google::protobuf::TextFormat::ParseFromString("name: 'web' " + spec,
+                                                           deployment.add_services()));
+    UC_ASSIGN_OR_RETURN(deployment, WithSecrets(cluster_.View(), deployment));
+    return deployment.services(0);
+  }
+
+  FakeCluster cluster_{1};
+};
+
+TEST_F(SecretsTest, FillsEveryPlaceThatNamesOne) {
+  ASSERT_OK(Set("key", "v\n"));
+  const std::string variable = "secret_environment { key: 'A' value: 'key' }";
+  ASSERT_OK_AND_ASSIGN(const v1::ServiceSpec spec,
+                       Fill("pre_deploy {" + variable + "} container {" + variable +
+                            "post_start {" + variable + "} pre_stop {" + variable + R"(}
+      logging { secret_options { key: "token" value: "key" } }
+      files { name: "key" external: true } files { name: "key" content: "own" } })"));
+  const v1::ContainerSpec& container = spec.container();
+  EXPECT_THAT(
+      (std::vector{spec.pre_deploy().environment().at("A"), container.environment().at("A"),
+                   container.post_start(0).environment().at("A"),
+                   container.pre_stop(0).environment().at("A"),
+                   container.logging().options().at("token"), container.files(0).content()}),
+      ::testing::Each("v\n"));
+  EXPECT_EQ(container.files(1).content(), "own");
+  EXPECT_EQ(Fill("").value().ShortDebugString(), R"(name: "web")");
+}
+
+TEST_F(SecretsTest, RefusesWhatCannotBeKeptOrGiven) {
+  EXPECT_THAT(Set("a/b", "v"), StatusIs(Code::kInvalidArgument, "invalid name"));
+  EXPECT_THAT(Set("key", ""), StatusIs(Code::kInvalidArgument, "empty"));
+  EXPECT_THAT(Set("key", std::string((500 << 10) + 1, 'v')),
+              StatusIs(Code::kInvalidArgument, "500 KiB"));
+  const std::string spec = "container { secret_environment { key: 'A' value: 'key' } }";
+  EXPECT_THAT(Fill(spec), StatusIs(Code::kNotFound, "service web: the cluster has no secret key"));
+  for (const std::string& binary : {std::string("a\0", 2), std::string("\xff")}) {
+    ASSERT_OK(Set("key", binary));
+    EXPECT_THAT(Fill(spec), StatusIs(Code::kInvalidArgument, "is not text"));
+  }
+}
+
+TEST_F(SecretsTest, RemovesNoneIfOneIsInUse) {
+  v1::RemoveSecretsRequest request;
+  for (const char* name : {"idle", "key"}) {
+    ASSERT_OK(Set(name, "v"));
+    request.add_names(name);
+  }
+  cluster_.Put(keys::kSpecs + keys::SpecId("shop", 1, "web"),
+               Fill("container { files { name: 'key' external: true } }").value());
+  v1::ProjectRecord project;
+  (*project.mutable_services())["web"] = 1;
+  cluster_.Put(std::string(keys::kProjects) + "shop", project);
+  EXPECT_THAT(RemoveSecrets(*cluster_.mirror, request),
+              StatusIs(Code::kFailedPrecondition, "key is in use by web.shop"));
+  EXPECT_EQ(ListSecrets(cluster_.View()).secrets_size(), 2);
+  cluster_.Delete(std::string(keys::kProjects) + "shop");
+  EXPECT_OK(RemoveSecrets(*cluster_.mirror, request));
+  EXPECT_EQ(ListSecrets(cluster_.View()).secrets_size(), 0);
+}
+
+}  // namespace
+}  // namespace uc::testing
