@@ -13,6 +13,7 @@
 #include "machine/rollout/journal.h"
 #include "machine/rollout/leading.h"
 #include "machine/rollout/observe.h"
+#include "machine/secrets/fill.h"
 #include "machine/snippets/checks.h"
 #include "resolver/validate.h"
 
@@ -98,7 +99,8 @@ absl::StatusOr<v1::Plan> Deployer::MakePlan(const v1::Deployment& deployment) co
 
 absl::StatusOr<v1::Deployment> Deployer::Complete(const v1::Deployment& deployment) const {
   UC_ASSIGN_OR_RETURN(v1::Deployment complete, mirror_.Read([&](const ClusterView& view) {
-    return WithRestored(view, deployment);
+    const absl::StatusOr<v1::Deployment> filled = WithSecrets(view, deployment);
+    return filled.ok() ? WithRestored(view, *filled) : filled;
   }));
   UC_RETURN_IF_ERROR(RefuseUnknownFields(complete));
   UC_RETURN_IF_ERROR(ValidateResolved(complete));
