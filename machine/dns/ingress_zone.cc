@@ -81,6 +81,12 @@ IngressZone::IngressZone(const RoutingTable& routes) {
       for (const RoutingTable::Member& member : members) pool.push_back({member.address});
     }
   }
+  for (const auto& [service, backends] : routes.snippet_backends) {
+    const std::string pool = PoolName(service.first, service.second);
+    for (const Backend& backend : backends) {
+      pools_[PoolQuestion(pool, absl::StrCat(backend.port))].backends.push_back(backend);
+    }
+  }
 }
 
 std::optional<DnsAnswer> IngressZone::Resolve(const DnsQuestion& question, Ipv4Address /*asker*/) {
@@ -101,7 +107,9 @@ std::vector<Backend> IngressZone::TakeTurn(const std::vector<Backend>& backends,
 
 DnsAnswer IngressZone::AnswerForPool(absl::string_view name) {
   const size_t dot = name.find('.');
-  const auto pool = pools_.find(std::string(name.substr(dot + 1)));
+  // Those known to have the port, if any are.
+  auto pool = pools_.find(std::string(name));
+  if (pool == pools_.end()) pool = pools_.find(std::string(name.substr(dot + 1)));
   uint32_t port = 0;
   if (pool == pools_.end() || !absl::SimpleAtoi(name.substr(1, dot - 1), &port)) return {};
   std::vector<Backend> backends = pool->second.backends;

@@ -43,9 +43,29 @@ absl::Status MisplacedPool() {
       "reverse_proxy or the like, with one port each and beside no fixed upstream");
 }
 
+// Caddy looks up a fixed upstream as the machine does, which knows no service.
+absl::Status CheckFixedUpstream(const std::string& dial) {
+  const size_t colon = dial.rfind(':');
+  const std::string host = absl::AsciiStrToLower(dial.substr(0, colon));
+  const auto dots = std::ranges::count(host, '.');
+  const bool service = dots == 0 ? host != "localhost" : dots <= 2 && host.ends_with(".internal");
+  if (!service || host.empty() || host.find_first_of("{[/") != std::string::npos) {
+    return absl::OkStatus();
+  }
+  return Invalid("Caddy cannot look up ", host, ". For a service, write {{upstreams \"",
+                 dots == 1 ? host.substr(0, host.find('.')) : host, "\"",
+                 colon == std::string::npos ? "" : " " + dial.substr(colon + 1),
+                 "}}; for another host, its address or its full name with a final dot");
+}
+
 absl::Status SwapPools(Json& proxy, Ipv4Address dns_address, Pools& pools) {
   const Json upstreams = At(proxy, "/upstreams");
-  if (!NamesPool(upstreams.dump())) return absl::OkStatus();
+  if (!NamesPool(upstreams.dump())) {
+    for (const Json& upstream : upstreams) {
+      UC_RETURN_IF_ERROR(CheckFixedUpstream(upstream.value("dial", "")));
+    }
+    return absl::OkStatus();
+  }
   Json sources = Json::array();
   for (const Json& upstream : upstreams) {
     const std::string dial = upstream.value("dial", "");
@@ -58,6 +78,11 @@ absl::Status SwapPools(Json& proxy, Ipv4Address dns_address, Pools& pools) {
     pools.try_emplace(pool, port);
     sources.push_back(LookUp("a", PoolQuestion(pool, absl::StrCat(port)), dns_address));
     sources.back()["port"] = absl::StrCat(port);
+  }
+  Json& transport = proxy["transport"];
+  transport.emplace("protocol", "http");
+  if (transport["protocol"] == "http" || transport["protocol"] == "fastcgi") {
+    transport.emplace("dial_timeout", "1s");
   }
   proxy.erase("upstreams");
   proxy["dynamic_upstreams"] =
@@ -77,6 +102,22 @@ absl::Status SwapAllPools(Json& json, Ipv4Address dns_address, Pools& pools, int
     UC_RETURN_IF_ERROR(SwapAllPools(item.value(), dns_address, pools, depth + 1));
   }
   return absl::OkStatus();
+}
+
+// For a snippet's hostnames: Caddy takes one with a final dot for another.
+Json DropFinalDot(const std::set<std::string>& hostnames) {
+  Json dotted = Json::array();
+  for (const std::string& hostname : hostnames) dotted.push_back(hostname + ".");
+  const Json edit = {{"search_regexp", R"(\.(:[0-9]+)?$)"}, {"replace", "$1"}};
+  const Json handler = {{"handler", "headers"},
+                        {"request", {{"replace", {{"Host", ListOf(edit)}}}}}};
+  return {{"match", ListOf({{"host", dotted}})}, {"handle", ListOf(handler)}};
+}
+
+// For what a site's address leaves out, as /other for example.com/v1/*.
+Json NotFound(const std::set<std::string>& hostnames) {
+  const Json handler = {{"handler", "static_response"}, {"status_code", 404}};
+  return {{"match", ListOf({{"host", hostnames}})}, {"handle", ListOf(handler)}};
 }
 
 // An empty one stands for any.
@@ -140,6 +181,8 @@ class Reader {
 
   absl::Status ReadServer(Json& server, uint16_t port) {
     Json routes = Json::array();
+    std::set<std::string> named;
+    const Json unlogged = At(server, "/logs/skip_hosts");
     for (Json route : At(server, "/routes")) {
       const std::set<std::string> hostnames = HostnamesOf(route);
       if (hostnames == std::set<std::string>{kProbeHostname}) {
@@ -152,8 +195,21 @@ class Reader {
         UC_RETURN_IF_ERROR(
             AddSite(server, {IsHttps(server, port, hostname), port, hostname}, pools));
       }
+      named.insert(hostnames.begin(), hostnames.end());
+      // Caddy's own list misses a Host that is written another way.
+      if (std::ranges::all_of(hostnames, [&](const std::string& hostname) {
+            return Lists(unlogged, hostname) || Lists(unlogged, absl::StrCat(hostname, ":", port));
+          })) {
+        Json& handlers = route.emplace("handle", Json::array()).first.value();
+        handlers.insert(handlers.begin(), SkipLog());
+      }
       route["terminal"] = true;
       routes.push_back(std::move(route));
+    }
+    named.erase("");
+    if (!named.empty()) {
+      routes.insert(routes.begin(), DropFinalDot(named));
+      routes.push_back(NotFound(named));
     }
     server.erase("routes");
     Pools others;

@@ -110,6 +110,8 @@ Json PublicServer(uint16_t port, bool https, const CaddySettings& settings, Json
   Json routes = Json::array({KeepSmallBody()});
   if (port == kHttpPort) routes.push_back(ChallengeRoute(settings.challenge_root));
   for (const Json& route : snippets["routes"]) routes.push_back(route);
+  // A snippet's `log` turns it on for the whole server.
+  if (snippets.contains("logs")) routes.push_back(Route(ListOf(SkipLog())));
   routes.push_back(GrpcRoute(port, https, settings.dns_address));
   routes.push_back(
       Route(Json::array({ReadHostname("{http.request.host}"),
@@ -187,6 +189,17 @@ Json Automation(const CaddySettings& settings) {
           {"on_demand", {{"ask", "http://" + AddressOf(kNotFoundBackend) + "/"}}}};
 }
 
+// Caddy prefers any certificate that it has loaded, if that covers the hostname. A policy that asks
+// for a tag which none has makes it fetch ours.
+void KeepCertificatesToTheirSites(Json& servers) {
+  for (Json& server : servers) {
+    if (!server.contains("tls_connection_policies")) continue;
+    for (Json& policy : server["tls_connection_policies"]) {
+      policy.emplace("certificate_selection", Json{{"any_tag", ListOf("none")}});
+    }
+  }
+}
+
 }  // namespace
 
 Listeners ListenersFor(const RoutingTable& routes) {
@@ -226,6 +239,9 @@ std::string CaddyConfig(const CaddySettings& settings) {
   Json& http = config["apps"]["http"];
   http["servers"] = Servers(settings, http["servers"]);
   http.emplace("grace_period", "5s");
+  if (config.contains(Json::json_pointer("/apps/tls/certificates/load_files"))) {
+    KeepCertificatesToTheirSites(http["servers"]);
+  }
   // An access log that has no file of its own is at the level INFO of the default log.
   const auto has_logs = [](const Json& server) { return server.contains("logs"); };
   if (std::none_of(http["servers"].begin(), http["servers"].end(), has_logs)) {

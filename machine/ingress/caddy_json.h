@@ -36,6 +36,9 @@ inline Json LookUp(const char* source, const std::string& question, Ipv4Address 
           {"resolver", Resolver(dns_address)}};
 }
 
+// A handler that keeps the request out of the access log. Caddy 2.8 renamed the variable.
+inline Json SkipLog() { return {{"handler", "vars"}, {"skip_log", true}, {"log_skip", true}}; }
+
 inline std::string Dump(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }

@@ -22,11 +22,14 @@ namespace {
 constexpr absl::Duration kTimeout = absl::Seconds(15);
 constexpr size_t kMaxReasonBytes = 1000;
 
-// It has no health checks: a replica that fails its own leaves the routes.
+// The passive check is brief and slow to judge: while every replica is marked, requests fail. It
+// names no transport, so that a snippet can; ReadAdapted gives the time for a dial.
 constexpr char kCommonProxy[] = R"((common_proxy) {
   lb_retries 20
   lb_try_duration 20s
   lb_try_interval 25ms
+  fail_duration 2s
+  max_fails 3
 }
 )";
 

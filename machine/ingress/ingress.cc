@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -13,6 +14,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "base/threads.h"
 #include "machine/dns/ingress_zone.h"
 #include "machine/ingress/caddy_admin.h"
 #include "machine/ingress/caddy_config.h"
@@ -29,6 +31,7 @@ namespace {
 constexpr char kProcessName[] = "caddy";
 constexpr absl::Duration kStartTimeout = absl::Seconds(30);
 constexpr absl::Duration kSnippetRetryDelay = absl::Minutes(1);
+constexpr absl::Duration kRestoreRetryDelay = absl::Seconds(2);
 // Caddy dates an answer from when it has read it, which is a little after it was given.
 constexpr absl::Duration kAnswerDelay = absl::Milliseconds(50);
 
@@ -66,9 +69,16 @@ class CaddyIngress final : public Ingress {
         dns_address_(options.dns_address),
         admin_socket_(RunFolder(folders_) + "/admin.sock"),
         config_path_(RunFolder(folders_) + "/config.json"),
+        bare_path_(RunFolder(folders_) + "/bare.json"),
         admin_(admin_socket_),
         program_(DataFolder(folders_), RunFolder(folders_)),
         snippets_([this](const SnippetSet::Snippets& snippets) { return Judge(snippets); }) {}
+
+  // `process_` outlasts `restorer_`, and must not wake it any more.
+  ~CaddyIngress() override {
+    const absl::MutexLock lock(&health_mutex_);
+    closing_ = true;
+  }
 
   absl::Status Open(const RoutingTable& routes) {
     UC_RETURN_IF_ERROR(MakeFolders(folders_.data));
@@ -80,33 +90,37 @@ class CaddyIngress final : public Ingress {
       for (const uint16_t port : IngressPorts({})) {
         UC_RETURN_IF_ERROR(CheckPortIsFree(port, SOCK_STREAM));
       }
-      // With its usual ports alone, no site's port can keep it from starting.
-      UC_RETURN_IF_ERROR(WriteFileAtomically(config_path_, ConfigFor(ListenersFor({}), {})));
     }
     UC_ASSIGN_OR_RETURN(process_, StartProcess());
     UC_ASSIGN_OR_RETURN(config_, AwaitConfig());
     NoteSites(routes);
-    ChooseSnippets(routes);
-    Listeners listeners = ListenersFor(routes);
-    LogIfError("the ingress", DropTakenPorts(listeners));
-    return Configure(listeners);
+    Want(routes);
+    LogIfError("the ingress", Apply());
+    const absl::MutexLock health_lock(&health_mutex_);
+    restorer_.emplace([this](const Cancellation&) { return Restore(); });
+    return loaded_;
   }
 
   absl::Status SetRoutes(const RoutingTable& routes) override {
     NoteSites(routes);
     const absl::MutexLock lock(&config_mutex_);
-    Listeners listeners = ListenersFor(routes);
-    absl::Status status = CheckSites(routes, listeners);
-    const bool chosen = ChooseSnippets(routes);
-    if (!snippets_.problems().empty()) status.Update(snippets_.problems().begin()->second);
-    if (!chosen && loaded_.ok() && listeners == listeners_) return status;
-    status.Update(DropTakenPorts(listeners));
-    UC_RETURN_IF_ERROR(loaded_ = Configure(listeners));
-    return status;
+    Want(routes);
+    return Apply();
+  }
+
+  absl::Status Health() override {
+    if (process_->pid() == 0) return NotRunning();
+    const absl::MutexLock lock(&health_mutex_);
+    return restored_;
   }
 
   absl::Status SnippetStatus(const std::string& project, const std::string& service) override {
     const absl::MutexLock lock(&config_mutex_);
+    if (snippets_.problems().contains({project, service})) {
+      // A file that it names may have been mended since.
+      retry_snippets_at_ = absl::InfinitePast();
+      Apply().IgnoreError();
+    }
     const auto problem = snippets_.problems().find({project, service});
     return problem == snippets_.problems().end() ? loaded_ : problem->second;
   }
@@ -157,7 +171,8 @@ class CaddyIngress final : public Ingress {
   }
 
  private:
-  using Answers = std::pair<decltype(RoutingTable::sites), decltype(RoutingTable::names)>;
+  using Answers = std::tuple<decltype(RoutingTable::sites), decltype(RoutingTable::names),
+                             decltype(RoutingTable::snippet_backends)>;
 
   std::string ConfigFor(const Listeners& listeners, const Adapted& snippets) const {
     return CaddyConfig({.admin_socket = admin_socket_,
@@ -184,22 +199,83 @@ class CaddyIngress final : public Ingress {
     return adapted;
   }
 
+  void Want(const RoutingTable& routes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+    if (routes.snippets != wanted_.snippets) retry_snippets_at_ = absl::InfinitePast();
+    wanted_.snippets = routes.snippets;
+    wanted_.sites = routes.sites;
+  }
+
+  // Puts in force as much of `wanted_` as can be.
+  absl::Status Apply() ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+    Listeners listeners = ListenersFor(wanted_);
+    absl::Status status = CheckSites(wanted_, listeners);
+    const bool chosen = ChooseSnippets();
+    if (!snippets_.problems().empty()) status.Update(snippets_.problems().begin()->second);
+    if (!chosen && loaded_.ok() && listeners == listeners_) return status;
+    status.Update(DropTakenPorts(listeners));
+    loaded_ = Configure(listeners);
+    // Caddy may have refused a snippet that it accepted earlier.
+    if (absl::IsFailedPrecondition(loaded_)) retry_snippets_at_ = absl::InfinitePast();
+    return loaded_.ok() ? status : loaded_;
+  }
+
   // Returns whether it has chosen anew.
-  bool ChooseSnippets(const RoutingTable& routes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
-    if (routes.snippets == wanted_snippets_ && absl::Now() < retry_snippets_at_) return false;
-    snippets_.Choose(wanted_snippets_ = routes.snippets);
+  bool ChooseSnippets() ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+    if (absl::Now() < retry_snippets_at_) return false;
+    snippets_.Choose(wanted_.snippets);
     retry_snippets_at_ =
         snippets_.problems().empty() ? absl::InfiniteFuture() : absl::Now() + kSnippetRetryDelay;
     return true;
   }
 
-  absl::StatusOr<std::unique_ptr<ManagedProcess>> StartProcess() const {
-    const std::vector<std::string> argv = {CaddyProgram::Path(), "run", "--config", config_path_};
+  absl::StatusOr<std::unique_ptr<ManagedProcess>> StartProcess() {
+    // With its usual ports alone, no site's port and no snippet can keep it from starting.
+    const auto argv = [this]() -> absl::StatusOr<std::vector<std::string>> {
+      UC_RETURN_IF_ERROR(WriteFileAtomically(bare_path_, ConfigFor(ListenersFor({}), {})));
+      return std::vector<std::string>{CaddyProgram::Path(), "run", "--config", bare_path_};
+    };
     return ManagedProcess::Start({.name = kProcessName,
                                   .run_folder = folders_.run,
                                   .log_folder = folders_.log,
-                                  .argv = [argv] { return argv; },
-                                  .environment = program_.Environment()});
+                                  .argv = argv,
+                                  .environment = program_.Environment(),
+                                  .on_restart = [this] { NoteRestart(); }});
+  }
+
+  void NoteRestart() {
+    const absl::MutexLock lock(&health_mutex_);
+    restarted_ = true;
+    if (restored_.ok())
+      restored_ = absl::UnavailableError("Caddy has ended, and is starting again");
+    if (restorer_ && !closing_) restorer_->Wake();
+  }
+
+  // Gives a Caddy that has started again its ports and snippets, until it has them all.
+  absl::Duration Restore() {
+    bool restarted = false;
+    {
+      const absl::MutexLock lock(&health_mutex_);
+      if (restored_.ok()) return absl::InfiniteDuration();
+      restarted = std::exchange(restarted_, false);
+    }
+    const absl::StatusOr<std::string> running = AwaitConfig();
+    absl::Status status = running.status();
+    if (running.ok()) {
+      const absl::MutexLock lock(&config_mutex_);
+      // Another thread may have loaded one since it was read.
+      config_ = admin_.Config().value_or(*running);
+      if (restarted) retry_snippets_at_ = absl::InfinitePast();
+      status = Apply();
+    }
+    const absl::MutexLock lock(&health_mutex_);
+    if (!running.ok()) restarted_ = true;
+    restored_ = status;
+    if (status.ok() && restarted_) restored_ = absl::UnavailableError("Caddy keeps ending");
+    return restored_.ok() ? absl::InfiniteDuration() : kRestoreRetryDelay;
+  }
+
+  absl::Status NotRunning() const {
+    return absl::UnavailableError(absl::StrCat("Caddy does not run: ", process_->LastOutput()));
   }
 
   absl::StatusOr<std::string> AwaitConfig() const {
@@ -208,7 +284,7 @@ class CaddyIngress final : public Ingress {
     do {
       if (absl::StatusOr<std::string> config = admin_.Config(); config.ok()) return config;
     } while (process_->quick_exits() < 2 && pauses.Take(deadline));
-    return absl::UnavailableError(absl::StrCat("Caddy did not start: ", process_->LastOutput()));
+    return NotRunning();
   }
 
   // Caddy itself would share a port with another Caddy, and refuse a whole configuration for a port
@@ -242,8 +318,8 @@ class CaddyIngress final : public Ingress {
   void NoteSites(const RoutingTable& routes) {
     const absl::MutexLock lock(&sites_mutex_);
     // Only snippets ask for the addresses of a service.
-    Answers answers = {routes.sites, {}};
-    if (!routes.snippets.empty()) answers.second = routes.names;
+    Answers answers = {routes.sites, {}, routes.snippet_backends};
+    if (!routes.snippets.empty()) std::get<1>(answers) = routes.names;
     if (answers == answers_) return;
     answers_ = std::move(answers);
     reaper_.SetRoutes(routes);
@@ -270,11 +346,12 @@ class CaddyIngress final : public Ingress {
   const Folders folders_;
   const Ipv4Address dns_address_;
   const std::string admin_socket_;
+  // What is in force, for people to read, and what Caddy starts with.
   const std::string config_path_;
+  const std::string bare_path_;
   const CaddyAdmin admin_;
   const CaddyProgram program_;
   std::string secret_;
-  std::unique_ptr<ManagedProcess> process_;
   ConnectionReaper reaper_;
 
   absl::Mutex config_mutex_;
@@ -284,13 +361,24 @@ class CaddyIngress final : public Ingress {
   // How the last attempt to change them went.
   absl::Status loaded_ ABSL_GUARDED_BY(config_mutex_);
   SnippetSet snippets_ ABSL_GUARDED_BY(config_mutex_);
-  SnippetSet::Snippets wanted_snippets_ ABSL_GUARDED_BY(config_mutex_);
-  absl::Time retry_snippets_at_ ABSL_GUARDED_BY(config_mutex_) = absl::InfiniteFuture();
+  // Its sites and snippets alone.
+  RoutingTable wanted_ ABSL_GUARDED_BY(config_mutex_);
+  absl::Time retry_snippets_at_ ABSL_GUARDED_BY(config_mutex_) = absl::InfinitePast();
 
   absl::Mutex sites_mutex_;
   // Unset at first: Caddy may hold answers from an earlier daemon.
   std::optional<Answers> answers_ ABSL_GUARDED_BY(sites_mutex_);
   absl::Time answers_fresh_at_ ABSL_GUARDED_BY(sites_mutex_);
+
+  absl::Mutex health_mutex_;
+  // Whether Caddy has started again since Restore last looked, and how that left it.
+  bool restarted_ ABSL_GUARDED_BY(health_mutex_) = false;
+  absl::Status restored_ ABSL_GUARDED_BY(health_mutex_);
+  bool closing_ ABSL_GUARDED_BY(health_mutex_) = false;
+
+  // Last, for their threads use the rest.
+  std::unique_ptr<ManagedProcess> process_;
+  std::optional<Worker> restorer_;
 };
 
 }  // namespace

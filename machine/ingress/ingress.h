@@ -58,10 +58,13 @@ class Ingress {
   // all the same, and a later call tries again.
   virtual absl::Status SetRoutes(const RoutingTable& routes) = 0;
 
+  // An error while Caddy is down, or has come back from a crash without all that it should serve.
+  virtual absl::Status Health() = 0;
+
   // Whether Caddy listens on the port, as of the last SetRoutes.
   virtual bool Listens(uint16_t port) = 0;
 
-  // Why the service's snippet is not in force, as of the last SetRoutes.
+  // Why the service's snippet of the last SetRoutes is not in force. It is tried again first.
   virtual absl::Status SnippetStatus(const std::string& project, const std::string& service) = 0;
 
   // The hostnames for which the snippets in force need certificates, each with whether ACME may

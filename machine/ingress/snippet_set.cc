@@ -51,7 +51,11 @@ void SnippetSet::Choose(const Snippets& wanted) {
   std::erase_if(kept, [&](const Snippet& old) {
     return std::ranges::count(wanted, OwnerOf(old), OwnerOf) == 0;
   });
-  if (kept != accepted_ && !Try(kept).ok()) Try({}).IgnoreError();
+  // One that was accepted may have lost a file that it names.
+  if (kept == wanted || !Try(kept).ok()) {
+    Try({}).IgnoreError();
+    for (const Snippet& old : kept) Try(With(accepted_, old)).IgnoreError();
+  }
   for (const Snippet& snippet : wanted) {
     if (std::ranges::count(accepted_, snippet) != 0) continue;
     const absl::Status status = Try(With(accepted_, snippet));

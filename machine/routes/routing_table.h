@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/ipv4.h"
@@ -68,6 +69,10 @@ struct RoutingTable {
   // By project, then by service name or alias in lower case: the ready, routed replicas. A name
   // that exists with none has an empty list.
   std::map<std::string, std::map<std::string, std::vector<Member>>> names;
+
+  // By project and name, as above: the replicas whose own snippet names a port of theirs, with it.
+  // Where no routed one has a port, the draining ones stand in, for the snippet that is going.
+  std::map<std::pair<std::string, std::string>, std::vector<Backend>> snippet_backends;
 
   // The project of each of this machine's containers, ready or not: whose names a query means.
   std::map<Ipv4Address, std::string> local_projects;

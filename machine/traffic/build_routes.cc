@@ -95,13 +95,18 @@ Services ListServices(const ClusterView& view, const Sightings& sightings) {
   return services;
 }
 
+template <typename Routes>
+std::set<std::string> NamesOf(const std::string& name, const Routes& routes) {
+  std::set<std::string> names = {absl::AsciiStrToLower(name)};
+  for (const std::string& alias : routes.aliases()) names.insert(absl::AsciiStrToLower(alias));
+  return names;
+}
+
 // Adds the names, sites and ports of a spec or a replica, and `member` to each if there is one.
 template <typename Routes>
 void Add(const std::string& project, const std::string& name, const Routes& routes,
          const std::optional<Member>& member, RoutingTable& table) {
-  std::set<std::string> names = {absl::AsciiStrToLower(name)};
-  for (const std::string& alias : routes.aliases()) names.insert(absl::AsciiStrToLower(alias));
-  for (const std::string& one : names) {
+  for (const std::string& one : NamesOf(name, routes)) {
     std::vector<Member>& members = table.names[project][one];
     if (member) members.push_back(*member);
   }
@@ -115,6 +120,27 @@ void Add(const std::string& project, const std::string& name, const Routes& rout
       table.secure_hostnames.insert(port.hostname());
     if (member) {
       backends.push_back({member->address, static_cast<uint16_t>(port.container_port())});
+    }
+  }
+}
+
+void AddSnippetBackends(const Service& service, RoutingTable& table) {
+  std::map<uint16_t, std::map<v1::Replica::Phase, std::set<const Service::Replica*>>> by_port;
+  for (const Service::Replica& replica : service.replicas) {
+    for (const v1::PortSpec& port : replica.record->ports()) {
+      if (replica.ready && port.mode() == v1::PortSpec::MODE_SNIPPET &&
+          port.container_port() != 0) {
+        by_port[port.container_port()][replica.record->phase()].insert(&replica);
+      }
+    }
+  }
+  for (auto& [port, phases] : by_port) {
+    const auto& routed = phases[v1::Replica::PHASE_ROUTED];
+    for (const auto* replica : routed.empty() ? phases[v1::Replica::PHASE_DRAINING] : routed) {
+      const v1::Replica& record = *replica->record;
+      for (const std::string& name : NamesOf(record.service(), record)) {
+        table.snippet_backends[{record.project(), name}].push_back({replica->ready->address, port});
+      }
     }
   }
 }
@@ -220,6 +246,7 @@ RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
   for (const auto& [id, service] : services) {
     const auto& [project, name] = id;
     if (service.committed != nullptr) Add(project, name, *service.committed, std::nullopt, table);
+    AddSnippetBackends(service, table);
     const v1::Replica::Phase serving = service.ServingPhase();
     for (const Service::Replica& replica : service.replicas) {
       const v1::Replica& record = *replica.record;

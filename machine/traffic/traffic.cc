@@ -138,7 +138,10 @@ absl::StatusOr<std::string> Traffic::Confirm(const std::string& routed,
 
 absl::Status Traffic::IngressStatus() const {
   const absl::MutexLock lock(&mutex_);
-  return ingress_status_.ok() ? packets_status_ : ingress_status_;
+  absl::Status status = ingress_ == nullptr ? absl::OkStatus() : ingress_->Health();
+  status.Update(ingress_status_);
+  status.Update(packets_status_);
+  return status;
 }
 
 std::shared_ptr<const RoutingTable> Traffic::Build() {

@@ -6,6 +6,7 @@ import json
 import pytest
 from cluster import containers, deploy, in_replica, remove_services, replicas, web, write
 from lab import wait_until
+from load import http_load
 from protocols import mixed_load
 
 CLIENT = "198.18.0.2"
@@ -182,6 +183,14 @@ def test_only_a_changed_snippet_reloads_and_a_bad_one_disturbs_no_site(lab):
     assert "m3  " in lab.uc("caddy", "logs", "-m", "m3").stdout
     lab.uc("caddy", "deploy", "-y", "--caddyfile", "")
     assert lab.get("m1", "all.example.org").status == 404
+
+
+def test_updating_a_service_behind_a_snippet_fails_no_request(lab):
+    service = web(replicas=2, ports=[], x_caddy=GUARDED)
+    deploy(lab, "shop", web=service)
+    with http_load(lab, "shop.example.org", lab.machines) as load:
+        deploy(lab, "shop", web=service | {"image": V2})
+    assert (load.failures, set(load.versions)) == ([], {"v1", "v2"})
 
 
 def test_a_port_is_private_then_public_then_private_and_port_80_is_the_default_route(lab):

@@ -1,4 +1,8 @@
+#include <csignal>
+
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "machine/process/process_handle.h"
 #include "tests/machine/ingress/ingress_fixture.h"
 
 namespace uc::testing {
@@ -32,6 +36,21 @@ class SnippetTest : public IngressTest {
       absl::StrAppend(out, site.https ? "https://" : "http://", site.hostname, ":", site.port, ">",
                       port);
     });
+  }
+
+  absl::Status StatusOf(const std::string& project, const std::string& service) {
+    return host_->Run([&] { return ingress_->SnippetStatus(project, service); });
+  }
+
+  absl::Status Health() {
+    return host_->Run([&] { return ingress_->Health(); });
+  }
+
+  void Crash() {
+    const auto caddy = host_->Run([] { return ProcessHandle::Find("/run/uc/caddy.pid"); });
+    if (!caddy) FAIL() << "Caddy does not run";
+    caddy->Signal(SIGKILL);
+    ASSERT_TRUE(caddy->AwaitEnd(absl::Minutes(1)));
   }
 
   // A load writes the file anew.
@@ -104,6 +123,71 @@ TEST_F(SnippetTest, ASiteMayBringItsOwnCertificate) {
   EXPECT_TRUE(ingress_->SnippetHostnames().empty());
 }
 
+TEST_F(SnippetTest, ASitesOwnCertificateIsServedForNoOtherHostnameThatItCovers) {
+  const KeyedChain stranger = GenerateSiteAuthority("stranger", absl::Now());
+  ASSERT_OK_AND_ASSIGN(const KeyedChain own,
+                       IssueSiteCertificate(stranger, "secure.test", absl::Now()));
+  ASSERT_OK(Put("/run", "own.pem", own.chain + own.key));
+  routes_.snippets = {{"shop", "web", "own.test {\n tls /run/own.pem /run/own.pem\n}"}};
+  routes_.sites[{true, 443, "secure.test"}] = {Replica(1)};
+  ASSERT_OK(Publish());
+  ASSERT_OK(Certify("secure.test"));
+  EXPECT_EQ(FetchSecurely("secure.test"), absl::StatusOr<std::string>("r1"));
+}
+
+TEST_F(SnippetTest, CaddyComesBackFromACrashWithoutASnippetThatHasLostItsFile) {
+  ASSERT_OK_AND_ASSIGN(const KeyedChain own, IssueSiteCertificate(root_, "own.test", absl::Now()));
+  ASSERT_OK(Put("/run", "own.pem", own.chain + own.key));
+  routes_.snippets = {
+      {"shop", "web", "own.test {\n tls /run/own.pem /run/own.pem\n respond own\n}"},
+      {"wiki", "app", "http://wiki.test {\n respond wiki\n}"}};
+  ASSERT_OK(Publish());
+  EXPECT_OK(Health());
+  ASSERT_OK(host_->Shell("mv /run/own.pem /run/away.pem"));
+  Crash();
+  EXPECT_TRUE(
+      Eventually([&] { return absl::StrContains(Health().message(), "x-caddy of web.shop"); }));
+  EXPECT_EQ(Fetch("wiki.test"), "200 wiki");
+  EXPECT_EQ(Fetch("app.test"), "200 r1");
+
+  ASSERT_OK(host_->Shell("mv /run/away.pem /run/own.pem"));
+  EXPECT_OK(StatusOf("shop", "web"));
+  EXPECT_EQ(FetchSecurely("own.test"), absl::StatusOr<std::string>("own"));
+  EXPECT_TRUE(Eventually([&] { return Health().ok(); }));
+}
+
+TEST_F(SnippetTest, APortLeadsOnlyToTheReplicasThatHaveIt) {
+  const std::unique_ptr<WebServer> second = Serve(2);
+  routes_.snippets = {{"shop", "web", kProxy}};
+  Route("web", 2);
+  routes_.snippet_backends[{"shop", "web"}] = {Replica(1), {Replica(2).address, 9000}};
+  ASSERT_OK(Publish());
+  for (int i = 0; i < 8; ++i) EXPECT_EQ(Fetch("shop.test"), "200 r1");
+}
+
+TEST_F(SnippetTest, ALogHasOnlyItsOwnSitesRequests) {
+  routes_.snippets = {{"shop", "web", "http://shop.test {\n log\n}"},
+                      {"wiki", "app", "http://wiki.test {\n respond wiki\n}"}};
+  ASSERT_OK(Publish());
+  EXPECT_EQ(Fetch("app.test", "/?private"), "200 r1");
+  EXPECT_EQ(Fetch("wiki.test:80", "/?private"), "200 wiki");
+  EXPECT_EQ(Fetch("shop.test", "/?logged"), "200 ");
+  const auto log = [&] {
+    return host_->Shell("cat " + host_->folders().log + "/caddy.log").value();
+  };
+  EXPECT_TRUE(Eventually([&] { return absl::StrContains(log(), "?logged"); }));
+  EXPECT_THAT(log(), ::testing::Not(HasSubstr("?private")));
+}
+
+TEST_F(SnippetTest, ASiteTakesAFinalDotAndHasNoPathBeyondItsAddress) {
+  routes_.snippets = {{"shop", "web", "http://api.test/v1/* {\n respond {host}\n}"}};
+  routes_.sites[Http("api.test")];
+  ASSERT_OK(Publish());
+  EXPECT_EQ(Fetch("api.test.", "/v1/a"), "200 api.test");
+  EXPECT_EQ(Fetch("api.test.:80", "/v1/a"), "200 api.test");
+  EXPECT_EQ(Fetch("api.test", "/other"), "404 ");
+}
+
 TEST_F(SnippetTest, OneThatCaddyRefusesDisturbsNoOtherAndKeepsItsEarlierText) {
   routes_.snippets = {{"shop", "web", kProxy}};
   ASSERT_OK(Publish());
@@ -114,8 +198,8 @@ TEST_F(SnippetTest, OneThatCaddyRefusesDisturbsNoOtherAndKeepsItsEarlierText) {
 
   routes_.snippets.push_back({"wiki", "app", "http://wiki.test {\n respond wiki\n}"});
   EXPECT_FALSE(Publish().ok());
-  EXPECT_OK(ingress_->SnippetStatus("wiki", "app"));
-  EXPECT_FALSE(ingress_->SnippetStatus("shop", "web").ok());
+  EXPECT_OK(StatusOf("wiki", "app"));
+  EXPECT_FALSE(StatusOf("shop", "web").ok());
   EXPECT_EQ(Fetch("wiki.test"), "200 wiki");
   EXPECT_EQ(Fetch("shop.test", "/own"), "200 web itself");
 }
@@ -145,6 +229,8 @@ TEST_F(SnippetTest, ACheckGivesTheSitesOrTheFaultAndLoadsNothing) {
       {"a.test {\n tls {\n ca https://ca.test\n }\n}", "cannot choose its ACME directory"},
       {"a.test {\n respond {{upstreams}}\n}", "can only be the upstreams"},
       {"a.test {\n reverse_proxy {{upstreams}} b.test:80\n}", "beside no fixed upstream"},
+      {"a.test {\n reverse_proxy web:8080\n}", R"({{upstreams "web" 8080}})"},
+      {"a.test {\n reverse_proxy web.internal:8080\n}", R"({{upstreams "web" 8080}})"},
       {"http://a.test:1019 {\n}", "reserved"}};
   for (const auto& [text, message] : faults) {
     EXPECT_THAT(Check({"shop", "web", text}),

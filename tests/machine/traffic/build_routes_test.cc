@@ -153,6 +153,20 @@ TEST(BuildRoutes, TheSnippetInForceIsTheNewestRoutedOneAndItsSitesHaveNoOtherWay
   EXPECT_EQ(scene.Build().snippets[0].service, "renamed");
 }
 
+TEST(BuildRoutes, ADrainingReplicaKeepsASnippetsPortOnlyIfNoRoutedOneHasIt) {
+  Scene scene;
+  scene.replica.mutable_ports(0)->set_mode(v1::PortSpec::MODE_SNIPPET);
+  v1::Replica& next = scene.Add("new");
+  (scene.view.statuses.rows["m/new"].value = scene.status).set_address("10.210.0.3");
+  scene.replica.set_phase(v1::Replica::PHASE_DRAINING);
+  const Ipv4Address old = *Ipv4Address::Parse("10.210.0.2");
+  const Ipv4Address fresh = *Ipv4Address::Parse("10.210.0.3");
+  const auto backends = [&] { return scene.Build().snippet_backends.at({"shop", "front"}); };
+  EXPECT_EQ(backends(), (std::vector<Backend>{{fresh, 8000}}));
+  next.mutable_ports(0)->set_container_port(9000);
+  EXPECT_EQ(backends(), (std::vector<Backend>{{old, 8000}, {fresh, 9000}}));
+}
+
 TEST(RoutesStamp, ChangesWithWhatTheRoutesAreMadeFromAndNothingElse) {
   const std::vector<std::pair<std::function<void(Scene&)>, bool>> cases = {
       {[](Scene& s) { s.view.progress.rows["step"].mod_revision = s.view.revision = 9; }, false},
