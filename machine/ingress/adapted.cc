@@ -120,6 +120,29 @@ Json NotFound(const std::set<std::string>& hostnames) {
   return {{"match", ListOf({{"host", hostnames}})}, {"handle", ListOf(handler)}};
 }
 
+// The handshake's name decides whether a client must show a certificate, so the Host must be that
+// name. Caddy would demand it of every site on the port; these routes do for those that need it.
+// It is left to Caddy where a snippet has chosen, and for a wildcard.
+Json NarrowStrictSni(Json& server) {
+  Json routes = Json::array();
+  if (server.contains("strict_sni_host")) return routes;
+  for (const Json& policy : At(server, "/tls_connection_policies")) {
+    if (!policy.contains("client_authentication")) continue;
+    const Json names = At(policy, "/match/sni");
+    if (names.empty()) return Json::array();
+    for (const std::string name : names) {
+      if (!ValidateHostname(name).ok()) return Json::array();
+      const Json pattern = {{"pattern", absl::StrCat("(?i)^\\Q", name, "\\E$")}};
+      const Json same = {{"vars_regexp", {{"{http.request.tls.server_name}", pattern}}}};
+      const Json refuse = {{"handler", "static_response"}, {"status_code", 421}};
+      routes.push_back({{"match", ListOf({{"host", ListOf(name)}, {"not", ListOf(same)}})},
+                        {"handle", ListOf(refuse)}});
+    }
+  }
+  if (!routes.empty()) server["strict_sni_host"] = false;
+  return routes;
+}
+
 // An empty one stands for any.
 std::set<std::string> HostnamesOf(const Json& route) {
   std::set<std::string> hostnames;
@@ -180,7 +203,7 @@ class Reader {
   }
 
   absl::Status ReadServer(Json& server, uint16_t port) {
-    Json routes = Json::array();
+    Json routes = NarrowStrictSni(server);
     std::set<std::string> named;
     const Json unlogged = At(server, "/logs/skip_hosts");
     for (Json route : At(server, "/routes")) {

@@ -135,6 +135,27 @@ TEST_F(SnippetTest, ASitesOwnCertificateIsServedForNoOtherHostnameThatItCovers) 
   EXPECT_EQ(FetchSecurely("secure.test"), absl::StatusOr<std::string>("r1"));
 }
 
+TEST_F(SnippetTest, ClientAuthGuardsItsOwnSiteAndLeavesTheOthersAsTheyWere) {
+  ASSERT_OK_AND_ASSIGN(const KeyedChain own, IssueSiteCertificate(root_, "me.test", absl::Now()));
+  ASSERT_OK(Put("/run", "me.pem", own.chain + own.key));
+  routes_.snippets = {
+      {"shop", "web",
+       "own.test {\n tls {\n client_auth {\n mode require\n }\n }\n respond own\n}"}};
+  routes_.sites[{true, 443, "secure.test"}] =
+      routes_.sites[{true, 443, "other.test"}] = {Replica(1)};
+  ASSERT_OK(Publish());
+  ASSERT_OK(Certify("own.test"));
+  ASSERT_OK(Certify("secure.test"));
+  using Body = absl::StatusOr<std::string>;
+  EXPECT_FALSE(FetchSecurely("own.test").ok());
+  EXPECT_EQ(FetchSecurely("own.test", "--cert /run/me.pem"), Body("own"));
+  EXPECT_EQ(FetchSecurely("secure.test", "-H 'Host: other.test'"), Body("r1"));
+  for (const std::string host : {"own.test", "OWN.test:443", "own.test."}) {
+    EXPECT_EQ(FetchSecurely("secure.test", "-w '%{http_code}' -H 'Host: " + host + "'"),
+              Body("421"));
+  }
+}
+
 TEST_F(SnippetTest, CaddyComesBackFromACrashWithoutASnippetThatHasLostItsFile) {
   ASSERT_OK_AND_ASSIGN(const KeyedChain own, IssueSiteCertificate(root_, "own.test", absl::Now()));
   ASSERT_OK(Put("/run", "own.pem", own.chain + own.key));
