@@ -59,8 +59,9 @@ class Builder {
   absl::Status Find(ServiceImage& image) const {
     if (!docker_.Platform().ok()) return absl::OkStatus();
     absl::StatusOr<OwnImage> found = docker_.Find(image.name.text, "");
-    if (found.ok()) image.image = *std::move(found);
-    return absl::IsNotFound(found.status()) ? absl::OkStatus() : found.status();
+    if (absl::IsNotFound(found.status())) return absl::OkStatus();
+    UC_ASSIGN_OR_RETURN(image.image, std::move(found));
+    return absl::OkStatus();
   }
 
   absl::Status Build(const std::string& service) {

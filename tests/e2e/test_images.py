@@ -25,7 +25,9 @@ def source(lab, project, version, **service):
     """A project whose service is built from source, and answers with `version`."""
     service = web(replicas=2, build=".", **service)
     service = {key: value for key, value in service.items() if value is not None}
-    recipe = f"FROM {lab.image('echo:v1')}\nARG NOTE\nLABEL note=$NOTE\nCOPY version /etc/echo-version\n"
+    recipe = (
+        f"FROM {lab.image('echo:v1')}\nARG NOTE\nLABEL note=$NOTE\nCOPY version /etc/echo-version\n"
+    )
     files = {"Dockerfile": recipe, "version": version}
     return lab.project(project, json.dumps({"services": {"web": service}}), files)
 
@@ -92,7 +94,9 @@ def test_a_push_replaces_the_pin_of_its_tag(lab):
 def test_after_a_one_line_change_to_200_mb_a_second_push_sends_under_5_percent(lab):
     size = 200_000_000
     recipe = f"FROM {lab.image('echo:v1')}\nCOPY weight /\nCOPY version /etc/echo-version\n"
-    folder = lab.project("heavy", "services: {web: {build: ., image: 'heavy:1'}}", {"Dockerfile": recipe})
+    folder = lab.project(
+        "heavy", "services: {web: {build: ., image: 'heavy:1'}}", {"Dockerfile": recipe}
+    )
     (folder / "weight").write_bytes(random.Random(1).randbytes(size))
 
     def push(version, through, *flags):
@@ -111,7 +115,9 @@ def test_after_a_one_line_change_to_200_mb_a_second_push_sends_under_5_percent(l
 
     for machine, version in (("m2", "two"), ("m3", "three")):
         script = "cat /etc/echo-version; stat -c ' %s' /weight"
-        assert lab.docker(machine, "run", "--rm", "heavy:1", "sh", "-c", script) == f"{version} {size}"
+        assert (
+            lab.docker(machine, "run", "--rm", "heavy:1", "sh", "-c", script) == f"{version} {size}"
+        )
 
 
 REGISTRY = """
@@ -172,7 +178,9 @@ def test_a_private_registry_takes_the_users_login_which_stays_secret(lab):
         assert (grown.returncode, grown.stderr.count(": pulled")) == (0, 2)
 
     for machine in lab.machines:
-        found = lab.run(machine, "grep", "-rl", "hunter2", "/var/lib/uc", "/var/log/uc", check=False)
+        found = lab.run(
+            machine, "grep", "-rl", "hunter2", "/var/lib/uc", "/var/log/uc", check=False
+        )
         assert (found.returncode, found.stdout) == (1, "")
 
 
@@ -182,7 +190,10 @@ def foreign_image(path, name):
     rootfs = {"type": "layers", "diff_ids": ["sha256:" + hashlib.sha256(layer).hexdigest()]}
     config = {"os": "linux", "architecture": "s390x", "rootfs": rootfs, "config": {"Cmd": ["x"]}}
     manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
-    files = {"config.json": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
+    files = {
+        "config.json": json.dumps(config).encode(),
+        "manifest.json": json.dumps(manifest).encode(),
+    }
     with tarfile.open(path, "w") as tar:
         for file, content in (files | {"layer.tar": layer}).items():
             info = tarfile.TarInfo(file)
@@ -195,7 +206,11 @@ def test_an_image_for_another_platform_is_refused_before_anything_changes(lab):
     foreign_image(lab.folder / "foreign.tar", image)
     pushed = lab.shell("client", f"docker load -i foreign.tar; docker push {image}").stdout
     digest = re.search(r"digest: (\S+)", pushed)[1]
-    for command in (("run", "-y", image), ("run", "-y", f"{image}@{digest}"), ("image", "push", image)):
+    for command in (
+        ("run", "-y", image),
+        ("run", "-y", f"{image}@{digest}"),
+        ("image", "push", image),
+    ):
         result = lab.uc(*command, check=False)
         assert (result.returncode, "is for linux/s390x" in result.stderr) == (1, True), result
     assert (lab.uc_json("ls"), lab.uc_json("images", image)) == ([], [])

@@ -86,16 +86,20 @@ class Builds : public ::testing::Test {
     project_.deployment.set_project("shop");
     folder_.Write("store", "[[Backing Filesystem extfs]]");
     folder_.Write("saved", testing::SavedImage({"base"}));
-    chmod(folder_.Write("docker", absl::StrCat(R"(#!/bin/sh
+    chmod(folder_
+              .Write("docker", absl::StrCat(R"(#!/bin/sh
 cd "${0%/*}"
 case $1 in
   version) echo linux/arm64 ;;
   info) cat store ;;
   save) cat saved ;;
-  image) echo '[{"Os": "linux", "Architecture": "amd64", "Id": ")", digest_, R"("}]' ;;
-  build) echo "$*" >>log; echo "$TOKEN $(env | grep ^UC_BUILD_SECRET | cut -d= -f2) $(cat)" >>given ;;
+  image) echo '[{"Os": "linux", "Architecture": "amd64", "Id": ")",
+                                            digest_, R"("}]' ;;
+  build) echo "$*" >>log; echo "$TOKEN $(env | grep ^UC_BUILD_SECRET | cut -d= -f2) $(cat) " >>given ;;
 esac
-)")).c_str(), 0700);
+)"))
+              .c_str(),
+          0700);
   }
 
   v1::ServiceSpec& Add(const std::string& name, const std::string& image) {
@@ -137,7 +141,7 @@ TEST_F(Builds, AreForTheMachinesAndKeepValuesOutOfTheArguments) {
       Read("log"),
       "build --tag=web:1 --platform=linux/amd64 --build-arg=PATH=/opt --build-arg=TOKEN "
       "--secret=id=key,env=UC_BUILD_SECRET_5 --secret=id=file,\"src=/a,b\" --file=- -- /src\n");
-  EXPECT_EQ(Read("given"), "hunter2 hunter3 FROM scratch\n");
+  EXPECT_EQ(Read("given"), "hunter2 hunter3 FROM scratch \n");
 }
 
 TEST_F(Builds, GoAfterThoseTheyAreBasedOn) {

@@ -60,6 +60,10 @@ TEST_F(Cli, BadInputIsOneErrorAndChangesNothing) {
            {"run -y --mode global --replicas 2 app:1", "global mode"},
            {"rm -y web", "there is no service \"web\""},
            {"dns set my_lab.test -y", "underscore"},
+           {"machine update m1 -y --label a,b=1", "cannot be a label's key"},
+           {"machine update m1 -y --label a=1 --label-rm a", "both set and removed"},
+           {"image push app@" + Digest('1'), "without a digest"},
+           {"build -m m1", "pass that too"},
            {"ls --connect tcp://a:1", "no authentication"},
            {"--connect unix://" + folder_.path() + "/none ps", "is ucd running?"}}) {
     EXPECT_EQ(Uc(line), 1) << line;
