@@ -166,7 +166,7 @@ BAD_PROJECTS = {
     "reference": ("image: Shop/WEB:1", r"compose.yaml:3:\d+.*Shop/WEB:1"),
     "port": ("image: nginx\n    x-ports: [99999/http]", r"compose.yaml:4:\d+.*99999"),
     "yaml": ("image: [unclosed", r"compose.yaml:\d+:\d+"),
-    "key": ("image: nginx\n    cap_add: [NET_ADMIN]", r"compose.yaml:4:\d+.*cap_add"),
+    "key": ("image: ${REGISTRY}/echo:v1\n    cap_ad: [NET_ADMIN]", r"compose.yaml:4:\d+.*cap_ad"),
     "image": ("image: ${REGISTRY}/absent:1", r"absent:1.*m1, m2, m3: .*unknown"),
     "digest": ("image: ${REGISTRY}/echo@sha256:" + "0" * 64, r"could not get .*echo@sha256:0000"),
     "never": ("image: absent:1\n    pull_policy: never", r"absent:1"),
