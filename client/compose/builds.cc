@@ -15,6 +15,8 @@ BuildSpec::Secret ReadSecret(const Field& grant, Project& project) {
   BuildSpec::Secret secret = {.id = grant->At(grant->Has("target") ? "target" : "source").text,
                               .file = declared->At("file").text};
   if (const Field variable = declared.At("environment"); variable.Is(Kind::kScalar)) {
+    if (!variable->context->variables.contains(variable->text))
+      grant.Warn("the variable " + variable->text + " is not set, so the build's secret is empty");
     secret.value = ValueOf(variable->context->variables, variable->text);
   } else if (declared.Is(Kind::kMap) && secret.file.empty()) {
     grant.Error("a build takes only secrets from a `file` or the `environment`");

@@ -5,11 +5,33 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "base/status.h"
+#include "machine/plan/fleet.h"
 #include "resolver/traits.h"
 
 namespace uc {
 namespace {
+
+// The other projects as which the same files have been deployed.
+std::vector<std::string> FormerNames(const v1::Deployment& desired, const ClusterState& observed) {
+  std::vector<std::string> names;
+  for (const auto& [project, origin] : observed.origins) {
+    if (!origin.empty() && origin == desired.origin() && project != desired.project())
+      names.push_back(project);
+  }
+  return names;
+}
+
+absl::Status LeftBehind(const v1::Deployment& desired, const std::string& project,
+                        const std::string& volume, const ClusterState& observed) {
+  return absl::FailedPreconditionError(absl::StrCat(
+      "these files were deployed as the project ", project, ", whose volume ", volume,
+      " would be left behind on ", HolderNames(observed.volumes, volume),
+      "\nTo keep that project, write `name: ", project, "` at the top of the Compose file",
+      "\nTo deploy a second one, with empty volumes: uc deploy --project-name ",
+      desired.project()));
+}
 
 // For a volume that no machine holds.
 absl::Status CheckMissingVolume(const v1::Deployment& desired, const v1::Mount& mount,
@@ -21,10 +43,15 @@ absl::Status CheckMissingVolume(const v1::Deployment& desired, const v1::Mount& 
                                             " -m MACHINE"));
   }
   if (mount.has_files() && mount.files().archive().empty() && !mount.files().digest().empty()) {
+    const std::string path =
+        absl::StrCat("'", absl::StrReplaceAll(mount.files().path(), {{"'", "'\\''"}}), "'");
     return absl::FailedPreconditionError(
-        absl::StrCat(mount.files().path(),
-                     " is too large to be sent with a deploy; fill its volume first: tar -C ",
-                     mount.files().path(), " -c . | uc volume import ", volume, " -m MACHINE"));
+        absl::StrCat(path,
+                     " is too large to be sent with a deploy, or cannot be read; fill its volume "
+                     "first, as a user who can read it: ",
+                     mount.files().single_file() ? "tar -c --transform 's/.*/file/' " + path
+                                                 : "tar -C " + path + " -c .",
+                     " | uc volume import ", volume, " -m MACHINE"));
   }
   const std::string empty =
       absl::StrCat("\nTo go on with an empty one: uc volume create ", volume, " -m MACHINE");
@@ -35,18 +62,43 @@ absl::Status CheckMissingVolume(const v1::Deployment& desired, const v1::Mount& 
         " has one called ", key, "\nTo use that, give the volume `name: ", key, "`", empty));
   }
   const std::string prefix = desired.project() + "_";
-  if (observed.revision != 0 || desired.origin().empty() || !absl::StartsWith(volume, prefix)) {
-    return absl::OkStatus();
-  }
-  for (const auto& [project, origin] : observed.origins) {
+  if (!absl::StartsWith(volume, prefix)) return absl::OkStatus();
+  for (const std::string& project : FormerNames(desired, observed)) {
     const std::string theirs = absl::StrCat(project, "_", volume.substr(prefix.size()));
-    if (origin != desired.origin() || !observed.volumes.contains(theirs)) continue;
-    return absl::FailedPreconditionError(absl::StrCat(
-        "these files were deployed as the project ", project, ", whose volume ", theirs,
-        " would be left behind on ", HolderNames(observed.volumes, theirs),
-        "\nTo keep that project, write `name: ", project, "` at the top of the Compose file",
-        "\nTo deploy a second one, with empty volumes: uc deploy --project-name ",
-        desired.project()));
+    if (observed.volumes.contains(theirs)) return LeftBehind(desired, project, theirs, observed);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSlotVolumes(const v1::Deployment& desired, const ServiceAim& service,
+                              const ClusterState& observed) {
+  if (service.previous != nullptr) return absl::OkStatus();
+  for (const std::string& project : FormerNames(desired, observed)) {
+    const std::vector<std::string> theirs = SlotVolumes(observed.volumes, project, service.name, 1);
+    if (!theirs.empty()) return LeftBehind(desired, project, theirs.front(), observed);
+  }
+  return absl::OkStatus();
+}
+
+// Volumes of one name on two machines hold different data, and only the user knows which is meant.
+absl::Status CheckOneHolder(const ServiceAim& service, const ClusterState& observed) {
+  const v1::ServiceSpec& spec = *service.spec;
+  if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL || spec.replicas() > 1) return absl::OkStatus();
+  for (const std::string& volume : DataOf(spec.container())) {
+    const auto holders = observed.volumes.find(volume);
+    const auto has_it = [&](const ObservedReplica& one) { return DataOf(one).contains(volume); };
+    if (holders == observed.volumes.end() ||
+        std::ranges::any_of(ReplicasOf(observed, service.name), has_it))
+      continue;
+    const auto candidate = [&](const ObservedMachine& machine) {
+      return holders->second.contains(machine.id) && !machine.evicted &&
+             Exclusion(spec.placement(), machine).empty();
+    };
+    if (std::ranges::count_if(observed.machines, candidate) < 2) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat(HolderNames(observed.volumes, volume), " each have a volume ", volume,
+                     "; say in x-machines which is meant, or remove the other: uc volume rm ",
+                     volume, " -m MACHINE"));
   }
   return absl::OkStatus();
 }
@@ -121,6 +173,8 @@ absl::Status CheckVolumes(const v1::Deployment& desired, const Aim& aim,
   for (const auto& [name, service] : aim.services) {
     if (service.spec == nullptr) continue;
     absl::Status status = CheckOrphans(desired, aim, service, observed);
+    status.Update(CheckSlotVolumes(desired, service, observed));
+    status.Update(CheckOneHolder(service, observed));
     for (const v1::Mount& mount : service.spec->container().mounts()) {
       if (mount.type() != v1::Mount::TYPE_VOLUME || mount.source().empty()) continue;
       if (observed.volumes.contains(mount.source())) continue;

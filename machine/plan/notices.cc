@@ -178,6 +178,36 @@ void NoteSlotVolumes(const ServiceMoves& service, const Fleet& fleet, Notices& n
   }
 }
 
+// A replacement gets only the anonymous volumes whose targets stay the same.
+void NoteAnonymousTargets(const ServiceAim& service, Notices& notices) {
+  if (service.previous == nullptr) return;
+  for (const v1::Mount& old : service.previous->container().mounts()) {
+    const auto same = [&](const v1::Mount& mount) {
+      return mount.target() == old.target() && mount.type() == old.type() && mount.source().empty();
+    };
+    const auto& mounts = service.spec->container().mounts();
+    if (HoldsData(old) && old.source().empty() && std::none_of(mounts.begin(), mounts.end(), same))
+      notices.Warn("its new containers do not get the data of the anonymous volume at ",
+                   old.target());
+  }
+}
+
+void NoteMachinePaths(const ServiceMoves& service, const ClusterState& observed, Notices& notices) {
+  const v1::ServiceSpec& spec = *service.aim->spec;
+  if (observed.machines.size() < 2 || spec.mode() == v1::ServiceSpec::MODE_GLOBAL ||
+      !spec.placement().machines().empty()) {
+    return;
+  }
+  for (const std::string& path : DataOf(spec.container())) {
+    for (const Move& move : service.moves) {
+      if (move.action == v1::ReplicaChange::ACTION_ADD && path.front() == '/') {
+        notices.Warn("it writes to ", path, " of ", move.machine->name,
+                     "; if its data is on another machine, name that in x-machines");
+      }
+    }
+  }
+}
+
 // What would happen if it had to go back.
 void NoteUndo(const ServiceMoves& service, Notices& notices) {
   const ServiceAim& aim = *service.aim;
@@ -255,6 +285,8 @@ void NoteChange(const ServiceMoves& service, bool interrupted, const Fleet& flee
     NoteJob(service, fleet.state(), notices);
     NoteOrder(service, interrupted, notices);
     NoteUndo(service, notices);
+    NoteAnonymousTargets(aim, notices);
+    NoteMachinePaths(service, fleet.state(), notices);
     NoteReplacedData(service, notices);
     NoteOldImageOnNewData(service, fleet.state(), notices);
     NoteVolumes(service, fleet.state(), notices);

@@ -63,6 +63,27 @@ void Prune(const ClusterView& view, const std::string& project, Transaction& wri
   writes.deletes.push_back({keys::kCancels + project});
 }
 
+// A volume that exists keeps what it was seeded with, whatever the deploying computer has now: it
+// stays one file or a folder, and later plans compare the local files with that seed.
+v1::ServiceSpec WithFirstSeeds(const ClusterView& view, const std::string& project,
+                               v1::ServiceSpec spec) {
+  const auto& services = view.projects.Get(project).services();
+  const auto committed = services.find(spec.name());
+  if (committed == services.end()) return spec;
+  const v1::ServiceSpec& before =
+      view.specs.Get(keys::SpecId(project, committed->second, spec.name()));
+  for (const v1::Mount& old : before.container().mounts()) {
+    if (old.type() != v1::Mount::TYPE_VOLUME || view.holdings.Under(old.source() + "/").empty())
+      continue;
+    for (v1::Mount& mount : *spec.mutable_container()->mutable_mounts()) {
+      if (mount.type() != old.type() || mount.source() != old.source()) continue;
+      if (old.has_files()) *mount.mutable_files() = old.files();
+      if (!old.has_files()) mount.clear_files();
+    }
+  }
+  return spec;
+}
+
 std::string StepKey(const std::string& rollout_id, uint32_t step) {
   return absl::StrCat(keys::kSteps, rollout_id, "/", keys::Number(step));
 }
@@ -303,7 +324,8 @@ Transaction Stage(const ClusterView& view, const Codec& codec, const v1::Deploym
   for (const v1::ServiceSpec& spec : deployment.services()) {
     if (!changed.contains(spec.name())) continue;
     writes.puts.push_back(
-        codec.Put(keys::kSpecs + keys::SpecId(plan.project(), plan.revision(), spec.name()), spec));
+        codec.Put(keys::kSpecs + keys::SpecId(plan.project(), plan.revision(), spec.name()),
+                  WithFirstSeeds(view, plan.project(), spec)));
   }
   return writes;
 }

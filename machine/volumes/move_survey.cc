@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/plan/fleet.h"
 #include "resolver/traits.h"
 #include "resolver/validate.h"
 
@@ -63,7 +64,8 @@ class Surveyor {
     for (const User& user : users) {
       if (user.anonymous.contains(volume))
         return Refusal("the volume ", volume, " is an anonymous one of ", user.Label(),
-                       ", and moves only with a named one of that service");
+                       ", and moves only with a named one of that service; to give it a name, copy "
+                       "it with uc volume export and import, and mount the copy");
     }
     UC_RETURN_IF_ERROR(Add(volume, /*asked=*/true));
     // Each service brings its other volumes, and those their other services.
@@ -85,6 +87,13 @@ class Surveyor {
     if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL)
       return Refusal(user.Label(),
                      " is a global service, which has a volume of its own on each machine");
+    // Starting it again would decide how the pause ends.
+    const auto unsettled = view_.Unsettled(user.project);
+    if (const auto found = unsettled.find(spec.name());
+        found != unsettled.end() && found->second->finished()) {
+      return Refusal(user.Label(), " is in a paused rollout; settle that first: uc rollout status ",
+                     user.project);
+    }
     std::set<std::string>& services = survey_.services[user.project];
     if (spec.mode() != v1::ServiceSpec::MODE_JOB) services.insert(spec.name());
     anonymous_.insert(user.anonymous.begin(), user.anonymous.end());
@@ -95,9 +104,18 @@ class Surveyor {
     }
 
     const Stock& target = survey_.target;
-    const auto& machines = spec.placement().machines();
-    if (!machines.empty() && !absl::c_linear_search(machines, target.name) &&
-        !absl::c_linear_search(machines, target.id)) {
+    const v1::Machine& machine = view_.machines.Get(target.id);
+    const ObservedMachine observed = {.id = target.id,
+                                      .name = target.name,
+                                      .platform = machine.platform(),
+                                      .labels = {machine.labels().begin(), machine.labels().end()}};
+    v1::Placement constraints;
+    *constraints.mutable_constraints() = spec.placement().constraints();
+    if (const std::string unmet = Exclusion(constraints, observed); !unmet.empty()) {
+      survey_.warnings.push_back(
+          absl::StrCat(target.name, " ", unmet, ": ", user.Label(),
+                       " stays stopped until it is deployed without that constraint"));
+    } else if (!Exclusion(spec.placement(), observed).empty()) {
       survey_.warnings.push_back(
           absl::StrCat(user.Label(), " may not run on ", target.name,
                        ": it stays stopped until it is deployed with that machine in x-machines"));

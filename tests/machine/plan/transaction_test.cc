@@ -235,6 +235,26 @@ TEST_F(TransactionTest, DataUnderAnotherNameStopsThePlan) {
               StatusIs(Code::kFailedPrecondition, "`name: data`"));
 }
 
+TEST_F(TransactionTest, DataThatMayBeElsewhereIsNeverGuessedAt) {
+  model_.base.volumes["shop_data"] = {{"id-m1", "m1"}, {"id-m2", "m2"}};
+  EXPECT_THAT(Try({Spec({"db"}, kVolume)}).status(),
+              StatusIs(Code::kFailedPrecondition, "m1 and m2 each have"));
+  Apply({Spec({"db", 1, 1, {}, {"m2"}}, kVolume)});
+  EXPECT_OK(Try({Spec({"db", 1, 2}, kVolume)}));
+
+  model_.base.origins["old"] = "same files";
+  model_.base.volumes["old.cache.1.data-01"] = {{"id-m3", "m3"}};
+  EXPECT_THAT(Try({Spec({"cache"})}, "origin: 'same files'").status(),
+              StatusIs(Code::kFailedPrecondition, "left behind on m3"));
+
+  Apply({Spec({"app"},
+              "container { mounts { type: TYPE_BIND source: '/srv' target: '/s' } mounts { type: "
+              "TYPE_VOLUME target: '/a' } }")});
+  EXPECT_THAT(Notices(), HasSubstr("app: it writes to /srv of m1"));
+  Plan({Spec({"app"}, "container { mounts { type: TYPE_VOLUME target: '/b' } }")});
+  EXPECT_THAT(Notices(), HasSubstr("do not get the data of the anonymous volume at /a"));
+}
+
 TEST_F(TransactionTest, ChangedSeedIsNamedAndChangesNothing) {
   const auto seeded = [](const std::string& content) {
     return Spec({"db"}, absl::StrCat("container { mounts { type: TYPE_VOLUME source: 'v' target: "

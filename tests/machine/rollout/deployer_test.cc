@@ -150,6 +150,23 @@ TEST_F(DeployerTest, PauseIsResumedUnderItsOwnRevisionOrCancelled) {
   EXPECT_TRUE(cluster_.View().Unsettled("shop").empty());
 }
 
+TEST_F(DeployerTest, VolumeStaysOneFileWhenADeployComesWithoutThatFile) {
+  const auto mounting = [](bool with_file) {
+    return [with_file](v1::ServiceSpec& spec) {
+      v1::Mount& mount = *spec.mutable_container()->add_mounts();
+      mount.set_type(v1::Mount::TYPE_VOLUME);
+      mount.set_source("app-db");
+      mount.set_target("/app.db");
+      if (with_file) mount.mutable_files()->set_single_file(true);
+    };
+  };
+  ASSERT_OK(Deploy(Request({"web"}, "a", mounting(true))));
+  ASSERT_OK(Deploy(Request({"web", 1, 2}, "b", mounting(false))));
+  const ClusterView view = cluster_.View();
+  EXPECT_TRUE(
+      view.specs.Get(keys::SpecId("shop", 2, "web")).container().mounts(0).files().single_file());
+}
+
 TEST_F(DeployerTest, SecondDeployWaitsAndIsThenJudgedAnew) {
   const v1::DeployRequest later = Request({"web", 1, 2}, "b");
   auto first = DeployAndHold(Request({"web"}, "a"));
