@@ -9,6 +9,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Designated initialisers leave fields at their defaults on purpose.
 set(UC_WARNINGS -Wall -Wextra -Werror -Wno-missing-field-initializers)
 
+# What an optimiser warns of differs between compilers, and must not stop a user's build.
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  list(REMOVE_ITEM UC_WARNINGS -Werror)
+endif()
+
 find_program(UC_CCACHE ccache)
 if(UC_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With relative paths, every checkout shares one cache.

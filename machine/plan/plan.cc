@@ -140,12 +140,12 @@ std::map<std::string, std::string> FindRenewals(Aim& aim, const std::vector<std:
     }
     if (std::string why = WhyRenewed(service, observed); !why.empty()) renewals[name] = why;
   }
-  for (auto name = order.rbegin(); name != order.rend(); ++name) {
-    if (!renewals.contains(*name)) continue;
-    for (const v1::Dependency& other : aim.services.at(*name).spec->depends_on()) {
+  for (const std::string& name : std::vector(order.rbegin(), order.rend())) {
+    if (!renewals.contains(name)) continue;
+    for (const v1::Dependency& other : aim.services.at(name).spec->depends_on()) {
       const auto job = aim.services.find(other.service());
       if (job != aim.services.end() && IsJob(job->second.spec))
-        renewals.emplace(other.service(), absl::StrCat(*name, " waits for it"));
+        renewals.emplace(other.service(), absl::StrCat(name, " waits for it"));
     }
   }
   return renewals;

@@ -38,7 +38,7 @@ std::vector<Lane> MakeLanes(const ServiceMoves& service, const Config& config) {
     if (move.action == Change::ACTION_REPLACE) replacements.push_back(&move);
   }
   // Replacing one that is down costs nothing, and may gain a replica.
-  std::ranges::stable_partition(replacements, [](const Move* move) {
+  std::stable_partition(replacements.begin(), replacements.end(), [](const Move* move) {
     return move->old->state != v1::ReplicaStatus::STATE_RUNNING;
   });
   const bool paced = config.has_parallelism() || FromProto(config.delay()) > absl::ZeroDuration();

@@ -76,8 +76,8 @@ class Surveyor {
         if (tied && taken.insert(&user).second) UC_RETURN_IF_ERROR(Take(user));
       }
     }
-    std::ranges::stable_partition(survey_.volumes,
-                                  [&](const std::string& one) { return anonymous_.contains(one); });
+    std::stable_partition(survey_.volumes.begin(), survey_.volumes.end(),
+                          [&](const std::string& one) { return anonymous_.contains(one); });
     return survey_;
   }
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from lab import UC_LAB
+from lab import ROOT
 
 PREFIX = Path("/var/cache/uc-lab/caddy")
 
@@ -20,7 +20,7 @@ def test_the_ingress_works_with_a_current_caddy():
         install = ["micromamba", "create", "-qy", "-p", PREFIX, "-c", "conda-forge", "caddy>=2.11"]
         subprocess.run(install, check=True, timeout=600)
     result = subprocess.run(
-        [UC_LAB.parents[1] / "tests/ingress_test", "--gtest_brief=1"],
+        [ROOT / "build/tests/ingress_test", "--gtest_brief=1"],
         env=os.environ | {"UC_CADDY": str(caddy), "CI": "true"},
         capture_output=True,
         text=True,

@@ -78,7 +78,7 @@ def test_recovery_takes_the_other_survivors_along_and_a_backup_restores_onto_a_n
         lab.control("kill", "m2")
         restore = ("cluster", "restore", backup, f"root@{lab.addresses['m3']}", "-y")
         restored = lab.uc(*restore, check=False)
-        assert (restored.returncode, "tied/1 fits on no machine" in restored.stderr) == (4, True)
+        assert (restored.returncode, "tied fits on no machine" in restored.stderr) == (4, True)
 
         assert machine_states(lab) == {"m1": "evicted", "m2": "evicted", "m3": "up"}
         running = [one for one in replicas(lab, "shop") if one["service"] == "web"]

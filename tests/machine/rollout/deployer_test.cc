@@ -157,7 +157,10 @@ TEST_F(DeployerTest, VolumeStaysOneFileWhenADeployComesWithoutThatFile) {
       mount.set_type(v1::Mount::TYPE_VOLUME);
       mount.set_source("app-db");
       mount.set_target("/app.db");
-      if (with_file) mount.mutable_files()->set_single_file(true);
+      if (!with_file) return;
+      mount.mutable_files()->set_single_file(true);
+      mount.mutable_files()->set_digest(std::string(64, 'a'));
+      mount.mutable_files()->set_archive("packed");
     };
   };
   ASSERT_OK(Deploy(Request({"web"}, "a", mounting(true))));
