@@ -79,8 +79,11 @@ std::vector<Stock> Inventory::TakeStock() const {
     asks.Run([this, &stock = entry.second](const Cancellation&) {
       absl::StatusOr<v1::VolumeReport> report =
           depots_(stock.id, MakeTask(Task::KIND_LIST, ""), {});
-      if (report.ok()) stock.report = *std::move(report);
-      if (!report.ok()) stock.absence = ValidUtf8(report.status().message());
+      if (report.ok()) {
+        stock.report = *std::move(report);
+      } else {
+        stock.absence = ValidUtf8(report.status().message());
+      }
     });
   }
   asks.Wait();
