@@ -19,11 +19,7 @@ using Notices = google::protobuf::RepeatedPtrField<v1::Notice>;
 
 uint32_t CountAllowed(const ClusterView& view, const v1::Placement& placement) {
   return std::ranges::count_if(view.ActiveMachines(), [&](const v1::Machine& machine) {
-    return Exclusion(placement, {.id = machine.id(),
-                                 .name = machine.name(),
-                                 .platform = machine.platform(),
-                                 .labels = {machine.labels().begin(), machine.labels().end()}})
-        .empty();
+    return Exclusion(placement, machine).empty();
   });
 }
 

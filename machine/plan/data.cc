@@ -5,8 +5,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "base/status.h"
+#include "base/subprocess.h"
 #include "machine/plan/fleet.h"
 #include "resolver/traits.h"
 
@@ -43,8 +43,7 @@ absl::Status CheckMissingVolume(const v1::Deployment& desired, const v1::Mount& 
                                             " -m MACHINE"));
   }
   if (mount.has_files() && mount.files().archive().empty() && !mount.files().digest().empty()) {
-    const std::string path =
-        absl::StrCat("'", absl::StrReplaceAll(mount.files().path(), {{"'", "'\\''"}}), "'");
+    const std::string path = ShellQuote(mount.files().path());
     return absl::FailedPreconditionError(
         absl::StrCat(path,
                      " is too large to be sent with a deploy, or cannot be read; fill its volume "

@@ -57,6 +57,14 @@ std::string Exclusion(const v1::Placement& placement, const ObservedMachine& mac
   return "";
 }
 
+std::string Exclusion(const v1::Placement& placement, const v1::Machine& machine) {
+  return Exclusion(placement,
+                   ObservedMachine{.id = machine.id(),
+                                   .name = machine.name(),
+                                   .platform = machine.platform(),
+                                   .labels = {machine.labels().begin(), machine.labels().end()}});
+}
+
 Fleet::Fleet(const ClusterState& state, const Aim& aim, const std::vector<Claim>& claims)
     : state_(state), aim_(aim), volumes_(state.volumes) {
   for (const ObservedMachine& machine : state.machines) {

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "machine/plan/aim.h"
+#include "uc/v1/machine.pb.h"
 
 namespace uc {
 
@@ -73,5 +74,6 @@ class Fleet {
 
 // Why the spec's own rules keep it off the machine. Empty if they do not.
 std::string Exclusion(const v1::Placement& placement, const ObservedMachine& machine);
+std::string Exclusion(const v1::Placement& placement, const v1::Machine& machine);
 
 }  // namespace uc

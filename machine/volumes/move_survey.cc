@@ -105,17 +105,13 @@ class Surveyor {
 
     const Stock& target = survey_.target;
     const v1::Machine& machine = view_.machines.Get(target.id);
-    const ObservedMachine observed = {.id = target.id,
-                                      .name = target.name,
-                                      .platform = machine.platform(),
-                                      .labels = {machine.labels().begin(), machine.labels().end()}};
     v1::Placement constraints;
     *constraints.mutable_constraints() = spec.placement().constraints();
-    if (const std::string unmet = Exclusion(constraints, observed); !unmet.empty()) {
+    if (const std::string unmet = Exclusion(constraints, machine); !unmet.empty()) {
       survey_.warnings.push_back(
           absl::StrCat(target.name, " ", unmet, ": ", user.Label(),
                        " stays stopped until it is deployed without that constraint"));
-    } else if (!Exclusion(spec.placement(), observed).empty()) {
+    } else if (!Exclusion(spec.placement(), machine).empty()) {
       survey_.warnings.push_back(
           absl::StrCat(user.Label(), " may not run on ", target.name,
                        ": it stays stopped until it is deployed with that machine in x-machines"));

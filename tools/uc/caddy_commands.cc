@@ -1,5 +1,4 @@
 // caddy deploy, config, certs, root and logs.
-#include <nlohmann/json.hpp>
 #include <ostream>
 
 #include "absl/strings/match.h"
@@ -11,12 +10,12 @@
 #include "proto/text.h"
 #include "resolver/global_options.h"
 #include "tools/uc/commands.h"
+#include "tools/uc/json_text.h"
 #include "uc/v1/ingress.pb.h"
 
 namespace uc::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Certificate = v1::InspectIngressResponse::Certificate;
 
 constexpr size_t kMaxFileBytes = 256 << 10;
@@ -37,11 +36,6 @@ struct ListCertificates {
 };
 
 struct ShowRoot {};
-
-void Print(Session& session, const Json& json) {
-  session.console().out << json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace)
-                        << "\n";
-}
 
 // An empty path gives an empty text.
 absl::StatusOr<std::string> ReadText(const Session& session, const std::string& path) {
@@ -144,10 +138,10 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ShowConfig& command) {
                     "\n", snippet.caddyfile(), "\n");
   }
   if (session.flags().json) {
-    Print(session, {{"machine", reply.machine()},
-                    {"version", ingress.caddy_version()},
-                    {"snippets", snippets},
-                    {"config", Json::parse(ingress.config(), nullptr, false)}});
+    session.console().out << JsonText({{"machine", reply.machine()},
+                                       {"version", ingress.caddy_version()},
+                                       {"snippets", snippets},
+                                       {"config", Json::parse(ingress.config(), nullptr, false)}});
   } else {
     session.console().out << PrintableLines(
         absl::StrCat(text, "# What Caddy runs\n", ingress.config()));
@@ -177,7 +171,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListCertificates& comma
                     {"problem", one.problem()}});
   }
   if (session.flags().json) {
-    Print(session, list);
+    session.console().out << JsonText(list);
   } else {
     session.console().out << FormatTable(rows, session.OutStyle());
   }

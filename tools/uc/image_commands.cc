@@ -1,7 +1,6 @@
 // build, image push and image ls.
 #include <algorithm>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <ostream>
 #include <set>
 
@@ -15,12 +14,11 @@
 #include "resolver/platforms.h"
 #include "tools/uc/builds.h"
 #include "tools/uc/commands.h"
+#include "tools/uc/json_text.h"
 #include "tools/uc/project_files.h"
 
 namespace uc::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 struct BuildCommand {
   // Only its choice of files and services, and its flags for building.
@@ -42,10 +40,6 @@ struct ListCommand {
   std::string name;
   Words machines;
 };
-
-void PrintJson(Session& session, const Json& value) {
-  session.console().out << value.dump(2, ' ', true, Json::error_handler_t::replace) << "\n";
-}
 
 void ShowPush(Session& session, const OwnImage& image, const PushProgress& sent,
               const Words& holders, const v1::DistributeResponse& spread) {
@@ -114,7 +108,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const PushCommand& command) {
                                                       absl::StrJoin(platforms, ", ")));
   }
   UC_ASSIGN_OR_RETURN(Json push, PushAndSpread(session, image, command.machines));
-  if (session.flags().json) PrintJson(session, Describe(image, std::move(push)));
+  if (session.flags().json) session.console().out << JsonText(Describe(image, std::move(push)));
   return kDone;
 }
 
@@ -180,7 +174,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const BuildCommand& command) 
     results.push_back(Describe(image, std::move(push)));
     results.back()["service"] = service;
   }
-  if (session.flags().json) PrintJson(session, results);
+  if (session.flags().json) session.console().out << JsonText(results);
   return kDone;
 }
 
@@ -256,7 +250,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListCommand& command) {
          {"in_use_on", image.used_on}});
   }
   if (session.flags().json) {
-    PrintJson(session, list);
+    session.console().out << JsonText(list);
   } else {
     session.console().out << FormatTable(rows, session.OutStyle()) << std::flush;
   }

@@ -1,22 +1,15 @@
 #include "tools/uc/json.h"
 
-#include <nlohmann/json.hpp>
-
 #include "absl/strings/str_split.h"
 #include "base/version.h"
 #include "proto/convert.h"
 #include "resolver/port_syntax.h"
+#include "tools/uc/json_text.h"
 #include "tools/uc/rollout_view.h"
 #include "tools/uc/text.h"
 
 namespace uc::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string Print(const Json& value) {
-  return value.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
-}
 
 template <typename Items, typename Convert>
 Json ArrayOf(const Items& items, const Convert& convert) {
@@ -193,17 +186,17 @@ Json Connections(const std::vector<Connection>& connections) {
 }  // namespace
 
 std::string PlanJson(const v1::Plan& plan, const std::optional<v1::Outcome>& outcome) {
-  return Print({{"project", plan.project()},
-                {"revision", plan.revision()},
-                {"hash", plan.hash()},
-                {"services", ArrayOf(plan.services(), ServiceChange)},
-                {"steps", ArrayOf(plan.steps(), Step)},
-                {"notices", ArrayOf(plan.notices(), Notice)},
-                {"outcome", outcome ? Outcome(*outcome) : Json()}});
+  return JsonText({{"project", plan.project()},
+                   {"revision", plan.revision()},
+                   {"hash", plan.hash()},
+                   {"services", ArrayOf(plan.services(), ServiceChange)},
+                   {"steps", ArrayOf(plan.steps(), Step)},
+                   {"notices", ArrayOf(plan.notices(), Notice)},
+                   {"outcome", outcome ? Outcome(*outcome) : Json()}});
 }
 
 std::string RolloutsJson(const std::vector<v1::RolloutInfo>& rollouts) {
-  return Print(ArrayOf(rollouts, Rollout));
+  return JsonText(ArrayOf(rollouts, Rollout));
 }
 
 std::string RolloutJson(const v1::GetRolloutResponse& found) {
@@ -222,19 +215,19 @@ std::string RolloutJson(const v1::GetRolloutResponse& found) {
     step["detail"] = one.detail();
     return step;
   });
-  return Print(rollout);
+  return JsonText(rollout);
 }
 
 std::string ServicesJson(const v1::ListServicesResponse& list) {
-  return Print(ArrayOf(list.services(), Service));
+  return JsonText(ArrayOf(list.services(), Service));
 }
 
 std::string ReplicasJson(const v1::ListReplicasResponse& list) {
-  return Print(ArrayOf(list.replicas(), Replica));
+  return JsonText(ArrayOf(list.replicas(), Replica));
 }
 
 std::string MachinesJson(const v1::ListMachinesResponse& list) {
-  return Print(ArrayOf(list.machines(), Machine));
+  return JsonText(ArrayOf(list.machines(), Machine));
 }
 
 std::string LatencyJson(const std::vector<v1::MachineReply>& replies) {
@@ -247,11 +240,11 @@ std::string LatencyJson(const std::vector<v1::MachineReply>& replies) {
                        {"round_trip_ms", entry.has_round_trip() ? Json(milliseconds) : Json()}});
     }
   }
-  return Print(pairs);
+  return JsonText(pairs);
 }
 
 std::string MeshJson(const std::vector<v1::MachineReply>& replies) {
-  return Print(ArrayOf(replies, Mesh));
+  return JsonText(ArrayOf(replies, Mesh));
 }
 
 std::string LogsJson(const std::map<std::string, std::string>& logs) {
@@ -261,11 +254,11 @@ std::string LogsJson(const std::map<std::string, std::string>& logs) {
       lines.push_back({{"machine", machine}, {"line", std::string(line)}});
     }
   }
-  return Print(lines);
+  return JsonText(lines);
 }
 
 std::string ContextsJson(const Config& config) {
-  return Print(ArrayOf(config.contexts, [&](const auto& context) {
+  return JsonText(ArrayOf(config.contexts, [&](const auto& context) {
     return Json{{"name", context.first},
                 {"current", context.first == config.current_context},
                 {"connections", Connections(context.second)}};
@@ -273,12 +266,12 @@ std::string ContextsJson(const Config& config) {
 }
 
 std::string TargetJson(const Target& target) {
-  return Print({{"name", target.context}, {"connections", Connections(target.connections)}});
+  return JsonText({{"name", target.context}, {"connections", Connections(target.connections)}});
 }
 
-std::string DomainJson(const std::string& domain) { return Print({{"domain", domain}}); }
+std::string DomainJson(const std::string& domain) { return JsonText({{"domain", domain}}); }
 
-std::string VersionJson() { return Print({{"version", std::string(Version())}}); }
+std::string VersionJson() { return JsonText({{"version", std::string(Version())}}); }
 
 std::string MachineState(const v1::ListMachinesResponse::Entry& entry) {
   const v1::Machine::Membership membership = entry.machine().membership();

@@ -1,19 +1,13 @@
 #include "tools/uc/storage_json.h"
 
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "absl/time/time.h"
 #include "proto/convert.h"
+#include "tools/uc/json_text.h"
 
 namespace uc::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string Print(const Json& value) {
-  return value.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
-}
 
 Json ToJson(const google::protobuf::RepeatedPtrField<std::string>& texts) {
   return std::vector<std::string>(texts.begin(), texts.end());
@@ -45,18 +39,18 @@ std::string VolumesJson(const std::vector<v1::VolumeInfo>& volumes) {
                     {"absence", info.absence()},
                     {"moving_to", info.moving_to()}});
   }
-  return Print(list);
+  return JsonText(list);
 }
 
 std::string MoveJson(const v1::MovePlan& plan, const std::optional<v1::MoveResult>& result) {
-  return Print({{"from", plan.from()},
-                {"to", plan.to()},
-                {"volumes", ToJson(plan.volumes())},
-                {"services", ToJson(plan.services())},
-                {"warnings", ToJson(plan.warnings())},
-                {"result", result ? Json{{"kept", ToJson(result->kept())},
-                                         {"problems", ToJson(result->problems())}}
-                                  : Json()}});
+  return JsonText({{"from", plan.from()},
+                   {"to", plan.to()},
+                   {"volumes", ToJson(plan.volumes())},
+                   {"services", ToJson(plan.services())},
+                   {"warnings", ToJson(plan.warnings())},
+                   {"result", result ? Json{{"kept", ToJson(result->kept())},
+                                            {"problems", ToJson(result->problems())}}
+                                     : Json()}});
 }
 
 std::string SecretsJson(const v1::ListSecretsResponse& list) {
@@ -66,7 +60,7 @@ std::string SecretsJson(const v1::ListSecretsResponse& list) {
                        {"updated_at", ToJson(secret.updated_at())},
                        {"used_by", ToJson(secret.used_by())}});
   }
-  return Print(secrets);
+  return JsonText(secrets);
 }
 
 }  // namespace uc::cli
