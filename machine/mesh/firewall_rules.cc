@@ -14,6 +14,8 @@
 namespace uc {
 namespace {
 
+// A guarded port's number can also be the source port of a visitor, or of this machine's own call.
+// So answers are let through ahead of each guard.
 constexpr char kTable[] = R"(table ip $TABLE {
   set evicted {
     type ipv4_addr; flags interval; $EVICTED
@@ -34,6 +36,7 @@ constexpr char kTable[] = R"(table ip $TABLE {
     ip saddr @evicted jump daemons_only
     ip daddr != $SELF accept
     iifname "lo" accept
+    ct direction reply accept
     tcp dport $CONTROL_PORTS iifname "$MESH" ip saddr $IS_MACHINE accept
     tcp dport $CONTROL_PORTS goto refuse
     meta l4proto { tcp, udp } th dport $DNS_PORT iifname "$BRIDGE" ip saddr $SUBNET accept
@@ -45,6 +48,7 @@ constexpr char kTable[] = R"(table ip $TABLE {
     type filter hook output priority filter - 10;
     ip daddr != $NETWORK accept
     ip daddr @evicted jump daemons_only
+    ct direction reply accept
     ip daddr $IS_MACHINE tcp dport $CONTROL_PORTS meta skuid != 0 goto refuse
     ip daddr $SELF udp dport $INGRESS_DNS_PORT meta skuid != 0 goto refuse
   }
@@ -59,8 +63,9 @@ constexpr char kTable[] = R"(table ip $TABLE {
 
   # Docker would masquerade the containers of its other networks as this machine.
   chain into_mesh {
-    ip daddr $IS_MACHINE tcp dport $CONTROL_PORTS goto refuse
     tcp flags & (syn | rst) == syn tcp option maxseg size set rt mtu
+    iifname "$BRIDGE" ip saddr $SUBNET ct direction reply accept
+    ip daddr $IS_MACHINE tcp dport $CONTROL_PORTS goto refuse
     iifname "$BRIDGE" ip saddr $SUBNET accept
     ct status dnat accept
     drop

@@ -12,6 +12,16 @@ from protocols import mixed_load
 CLIENT = "198.18.0.2"
 V2 = "${REGISTRY}/echo:v2"
 CURL = ("curl", "--silent", "--show-error", "--noproxy", "*", "--max-time", "10")
+VISIT = """
+import socket, sys
+with socket.socket() as visitor:
+    visitor.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    visitor.settimeout(20)
+    visitor.bind(("", int(sys.argv[1])))
+    visitor.connect((sys.argv[2], 7000))
+    visitor.sendall(b"GET / HTTP/1.1\\r\\nHost: any\\r\\n\\r\\n")
+    print(visitor.recv(2000))
+"""
 GUARDED = """
 http://shop.example.org {
     respond /admin* "no" 403
@@ -214,6 +224,10 @@ def test_a_port_is_private_then_public_then_private_and_port_80_is_the_default_r
     assert versions(lab, None, port=7000) == versions(lab, "unclaimed.example.org") == {"v1"}
     assert reached_on_loopback() == lab.machines
     for address in lab.addresses.values():
+        # A visitor's own port may be any, also one that the firewall guards.
+        for port in (53, 1019, 51000, 51001, 51002):
+            visit = ("/usr/bin/python3", "-c", VISIT, port, address)
+            assert " 200 " in lab.run("client", *visit).stdout
         ask = ("timeout", "10", "wget", "-qO-", f"http://{address}:7000")
         assert '"v1"' in in_replica(lab, replicas(lab, "shop")[0], *ask).stdout
 
