@@ -8,6 +8,7 @@
 #include "client/links.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/client_context.h"
+#include "grpcpp/support/sync_stream.h"
 #include "proto/rpc/rpc.h"
 
 namespace uc {
@@ -45,6 +46,27 @@ absl::StatusOr<Response> Call(
   UC_RETURN_IF_ERROR(tries == Tries::kOnce ? links.TryOnce(attempt, cancellation)
                                            : links.TryEach(attempt, cancellation));
   return response;
+}
+
+// Gives `on_message` each message of a stream, until that returns an error.
+template <typename Stub, typename Request, typename Message, typename OnMessage>
+absl::Status ReadAll(Links& links,
+                     std::unique_ptr<grpc::ClientReader<Message>> (Stub::*method)(
+                         grpc::ClientContext*, const Request&),
+                     const Request& request, const OnMessage& on_message,
+                     const Cancellation& cancellation, Tries tries = Tries::kOnce) {
+  const Links::Attempt attempt = [&](const Channel& channel) {
+    CallContext call(absl::InfiniteDuration(), cancellation);
+    Stub stub(channel);
+    const auto reader = (stub.*method)(&call.context, request);
+    absl::Status status;
+    for (Message message; status.ok() && reader->Read(&message);) status = on_message(message);
+    if (!status.ok()) call.context.TryCancel();
+    status.Update(FromGrpc(reader->Finish()));
+    return status;
+  };
+  return tries == Tries::kOnce ? links.TryOnce(attempt, cancellation)
+                               : links.TryEach(attempt, cancellation);
 }
 
 }  // namespace uc

@@ -184,8 +184,8 @@ class Client {
   absl::Status Withdraw(const std::string& machine_id, const Cancellation& cancellation);
 
  private:
-  friend class Secrets;
-  friend class Volumes;
+  // For the classes that make the calls of the other services.
+  friend Links& LinksOf(Client& client) { return *client.links_; }
 
   using WantsMore = std::function<bool(const v1::DeployEvent&)>;
 

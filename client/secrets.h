@@ -12,7 +12,7 @@ namespace uc {
 // Thread-safe. It must not outlive the client.
 class Secrets {
  public:
-  explicit Secrets(Client& client) : links_(*client.links_) {}
+  explicit Secrets(Client& client) : links_(LinksOf(client)) {}
 
   absl::StatusOr<v1::SecretInfo> Set(const std::string& name, const std::string& value,
                                      const Cancellation& cancellation = Cancellation::Never());

@@ -11,25 +11,6 @@ using Stub = v1::Volumes::Stub;
 // Deleting much data takes long.
 constexpr absl::Duration kRemoveTimeout = absl::Hours(1);
 
-template <typename Request, typename Message, typename OnMessage>
-absl::Status ReadAll(Links& links,
-                     std::unique_ptr<grpc::ClientReader<Message>> (Stub::*method)(
-                         grpc::ClientContext*, const Request&),
-                     const Request& request, const OnMessage& on_message,
-                     const Cancellation& cancellation) {
-  const auto attempt = [&](const Channel& channel) {
-    CallContext call(absl::InfiniteDuration(), cancellation);
-    Stub stub(channel);
-    const auto reader = (stub.*method)(&call.context, request);
-    absl::Status status;
-    for (Message message; status.ok() && reader->Read(&message);) status = on_message(message);
-    if (!status.ok()) call.context.TryCancel();
-    status.Update(FromGrpc(reader->Finish()));
-    return status;
-  };
-  return links.TryOnce(attempt, cancellation);
-}
-
 }  // namespace
 
 absl::StatusOr<v1::VolumeInfo> Volumes::Create(const v1::CreateVolumeRequest& request,

@@ -12,7 +12,7 @@ namespace uc {
 // Thread-safe. It must not outlive the client.
 class Volumes {
  public:
-  explicit Volumes(Client& client) : links_(*client.links_) {}
+  explicit Volumes(Client& client) : links_(LinksOf(client)) {}
 
   absl::StatusOr<v1::VolumeInfo> Create(const v1::CreateVolumeRequest& request,
                                         const Cancellation& cancellation = Cancellation::Never());

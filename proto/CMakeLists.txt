@@ -29,11 +29,18 @@ function(uc_proto_library name)
 endfunction()
 
 # The public API.
+set(api_services
+    uc/v1/admin
+    uc/v1/cluster
+    uc/v1/image
+    uc/v1/ingress
+    uc/v1/secret
+    uc/v1/setup
+    uc/v1/upkeep
+    uc/v1/volume)
 uc_proto_library(api_messages FILES uc/v1/spec uc/v1/machine uc/v1/replica uc/v1/query uc/v1/plan
-                 uc/v1/cluster uc/v1/setup uc/v1/admin uc/v1/ingress uc/v1/image uc/v1/volume uc/v1/secret
-                 DEPS third_party::protobuf)
-uc_proto_library(api_services SERVICES FILES uc/v1/cluster uc/v1/setup uc/v1/admin uc/v1/ingress
-                 uc/v1/image uc/v1/volume uc/v1/secret
+                 ${api_services} DEPS third_party::protobuf)
+uc_proto_library(api_services SERVICES FILES ${api_services}
                  DEPS uc::api_messages third_party::grpc)
 
 # What daemons store, and say to each other and to etcd.

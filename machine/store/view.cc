@@ -63,6 +63,10 @@ absl::Status ClusterView::Apply(const StoreEntry& entry, const Codec& codec) {
   apply_to(secrets, keys::kSecrets);
   apply_to(ingress, keys::kIngress);
   apply_to(images, keys::kImages);
+  apply_to(events, keys::kEvents);
+  apply_to(webhooks, keys::kWebhooks);
+  apply_to(tokens, keys::kTokens);
+  apply_to(notes, keys::kNotes);
   return status;
 }
 

@@ -82,6 +82,10 @@ inline constexpr char kHoldings[] = "holdings/";
 inline constexpr char kSecrets[] = "secrets/";
 inline constexpr char kIngress[] = "ingress/";
 inline constexpr char kImages[] = "images/";
+inline constexpr char kEvents[] = "events/";
+inline constexpr char kWebhooks[] = "webhooks/";
+inline constexpr char kTokens[] = "tokens/";
+inline constexpr char kNotes[] = "notes/";
 
 // Numbers in ids are padded, so that they sort.
 std::string Number(uint64_t number);
@@ -138,6 +142,12 @@ struct ClusterView {
   Table<google::protobuf::BytesValue> ingress;
   // Logins to registries, and pushes that replace pins, each a message of machine/images's own.
   Table<google::protobuf::BytesValue> images;
+  // Likewise: what machine/events and machine/webhooks keep, tokens for joining, and clients'
+  // notes.
+  Table<google::protobuf::BytesValue> events;
+  Table<google::protobuf::BytesValue> webhooks;
+  Table<google::protobuf::BytesValue> tokens;
+  Table<google::protobuf::BytesValue> notes;
 };
 
 absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec);

@@ -1,0 +1,37 @@
+// The calls of upkeep.proto.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "client/client.h"
+#include "uc/v1/upkeep.pb.h"
+
+namespace uc {
+
+// Thread-safe. It must not outlive the client.
+class Upkeep {
+ public:
+  using OnEvent = std::function<void(const v1::DrainEvent&)>;
+
+  explicit Upkeep(Client& client) : links_(LinksOf(client)) {}
+
+  absl::StatusOr<v1::Machine> Cordon(const std::string& machine, const std::string& reason,
+                                     const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::Machine> Uncordon(const std::string& machine,
+                                       const Cancellation& cancellation = Cancellation::Never());
+  // Returns the result, or for a dry run the plan. The drain is complete if nothing is `failed`.
+  absl::StatusOr<v1::DrainReport> Drain(const v1::DrainRequest& request,
+                                        const OnEvent& on_event = {},
+                                        const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::RebalanceResponse> ProposeRebalance(
+      const std::string& project = "", const Cancellation& cancellation = Cancellation::Never());
+  // With no field set it only reads.
+  absl::StatusOr<v1::Policy> SetPolicy(const v1::Policy& changes,
+                                       const Cancellation& cancellation = Cancellation::Never());
+
+ private:
+  Links& links_;
+};
+
+}  // namespace uc
