@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "client/logins.h"
 #include "proto/convert.h"
+#include "resolver/notice.h"
 
 namespace uc {
 
@@ -72,6 +73,12 @@ std::vector<v1::Login> ClusterImages::logins() const {
   logins.reserve(logins_.size());
   for (const auto& [repository, login] : logins_) logins.push_back(login);
   return logins;
+}
+
+v1::Notice LoginNotice(const v1::Login& login) {
+  return MakeNotice(
+      v1::Notice::LEVEL_NOTE, "",
+      "the cluster will keep your Docker login, encrypted, to pull " + login.repository());
 }
 
 }  // namespace uc

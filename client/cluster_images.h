@@ -42,4 +42,7 @@ class ClusterImages : public ImageSource {
   std::optional<std::vector<std::string>> platforms_ ABSL_GUARDED_BY(mutex_);
 };
 
+// Tells the user that the cluster will keep it.
+v1::Notice LoginNotice(const v1::Login& login);
+
 }  // namespace uc

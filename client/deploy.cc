@@ -10,7 +10,6 @@
 #include "client/client.h"
 #include "client/cluster_images.h"
 #include "client/event_filter.h"
-#include "resolver/notice.h"
 #include "resolver/pinning.h"
 #include "resolver/resolver.h"
 #include "resolver/validate.h"
@@ -70,10 +69,7 @@ absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
                              .logins = images.logins()};
     for (const v1::Login& login : planned.logins) {
       if (planned.plan.steps().empty()) break;
-      *planned.plan.add_notices() =
-          MakeNotice(v1::Notice::LEVEL_NOTE, "",
-                     absl::StrCat("the cluster will keep your Docker login, encrypted, to pull ",
-                                  login.repository()));
+      *planned.plan.add_notices() = LoginNotice(login);
     }
     if (planned.plan.open_rollout() == 0 || !options.wait) return planned;
 

@@ -32,6 +32,7 @@ constexpr size_t kMaxHostnameLength = 253;
 constexpr int kMaxServices = 500;
 constexpr uint32_t kMaxReplicas = 1000;
 constexpr int kMaxPorts = 1000;
+constexpr size_t kMaxAuthorBytes = 1024;
 constexpr size_t kMaxVolumeNameLength = 255;
 
 // What only one port can answer for. Empty for an HTTP(S) port that has no hostname yet.
@@ -250,6 +251,9 @@ absl::Status ValidateRequest(const v1::Deployment& deployment) {
     UC_RETURN_IF_ERROR(ValidateServiceName(name));
   }
   UC_RETURN_IF_ERROR(CheckDuration("timeout", deployment.timeout()));
+  if (deployment.author().ByteSizeLong() > kMaxAuthorBytes) {
+    return Invalid("author: larger than the limit of ", kMaxAuthorBytes, " bytes");
+  }
   return checks::CheckPattern("origin", deployment.origin(), "[[:graph:]]{1,128}", "a hash");
 }
 

@@ -217,7 +217,9 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
   v1::Plan plan;
   std::vector<ServiceMoves> changed;
   for (auto& [name, service] : placed) {
-    if (const std::string why = WhyRun(*service.aim, renewals); !why.empty())
+    // An old migration would meet data that a newer one has changed.
+    if (const std::string why = WhyRun(*service.aim, renewals);
+        !why.empty() && !desired.has_reversion())
       UC_RETURN_IF_ERROR(PlaceJob(service, why, fleet));
     NoteSeeds(*service.aim, observed, plan);
     const Service& change = *plan.add_services() = Describe(service, observed);

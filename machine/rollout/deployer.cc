@@ -10,6 +10,8 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "machine/plan/plan.h"
+#include "machine/revisions/amend.h"
+#include "machine/revisions/explain.h"
 #include "machine/rollout/journal.h"
 #include "machine/rollout/leading.h"
 #include "machine/rollout/observe.h"
@@ -99,7 +101,8 @@ absl::StatusOr<v1::Plan> Deployer::MakePlan(const v1::Deployment& deployment) co
 
 absl::StatusOr<v1::Deployment> Deployer::Complete(const v1::Deployment& deployment) const {
   UC_ASSIGN_OR_RETURN(v1::Deployment complete, mirror_.Read([&](const ClusterView& view) {
-    const absl::StatusOr<v1::Deployment> filled = WithSecrets(view, deployment);
+    absl::StatusOr<v1::Deployment> filled = WithSecrets(view, deployment);
+    if (filled.ok()) filled = WithAmendments(view, *std::move(filled));
     return filled.ok() ? WithRestored(view, *filled) : filled;
   }));
   UC_RETURN_IF_ERROR(RefuseUnknownFields(complete));
@@ -116,6 +119,7 @@ absl::StatusOr<v1::Plan> Deployer::PlanComplete(const v1::Deployment& deployment
     return Observe(view, census, deployment.project());
   });
   UC_ASSIGN_OR_RETURN(v1::Plan plan, uc::MakePlan(deployment, observed));
+  mirror_.Read([&](const ClusterView& view) { ExplainRevisions(view, deployment, plan); });
   plan.set_open_rollout(open);
   if (open != 0) return plan;
   std::string bytes;

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "machine/revisions/amend.h"
+#include "machine/revisions/kept.h"
 #include "machine/rollout/outcome.h"
 #include "proto/convert.h"
 
@@ -24,7 +26,7 @@ bool Changes(const v1::ServiceChange& service) {
   return service.action() != v1::ServiceChange::ACTION_UNCHANGED;
 }
 
-// Keeps the last rollouts and the last committed ones, with the specs that they or a replica use.
+// Keeps the last rollouts and the last revisions, with the specs that they or a replica use.
 // A pause that still stands is kept too.
 void Prune(const ClusterView& view, const std::string& project, Transaction& writes) {
   std::set<std::string> used;
@@ -42,15 +44,14 @@ void Prune(const ClusterView& view, const std::string& project, Transaction& wri
   std::set<const v1::RolloutRecord*> standing;
   for (const auto& [service, rollout] : view.Unsettled(project)) standing.insert(rollout);
   int seen = 0;
-  int committed = 0;
+  uint32_t revisions = 0;
   for (auto row = rollouts.end(); row != rollouts.begin();) {
     const auto& [id, rollout] = *--row;
     const bool recent = ++seen <= kRolloutsKept;
-    const bool revision = rollout.value.outcome().result() == v1::Outcome::RESULT_COMMITTED &&
-                          ++committed <= kRolloutsKept;
-    if (recent || revision || standing.contains(&rollout.value)) {
+    const bool revision = IsRevision(rollout.value) && ++revisions <= RevisionsToKeep(view);
+    if (revision || standing.contains(&rollout.value)) {
       use(rollout.value.target());
-    } else {
+    } else if (!recent) {
       writes.deletes.push_back({keys::kRollouts + id});
     }
   }
@@ -293,6 +294,8 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
   *record.mutable_started_at() = ToProto(now);
   record.set_end_step(plan.steps_size());
   record.set_skip_health(deployment.skip_health());
+  *record.mutable_author() = deployment.author();
+  record.set_reverts_to(plan.reverts_to());
   if (deployment.has_timeout()) {
     *record.mutable_timeout() = deployment.timeout();
     *record.mutable_deadline() = ToProto(now + FromProto(deployment.timeout()));
@@ -300,6 +303,7 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
   v1::ProjectRecord& target = *record.mutable_target() = view.projects.Get(plan.project());
   target.set_revision(plan.revision());
   if (!deployment.origin().empty()) target.set_origin(deployment.origin());
+  MarkAmended(deployment, plan, target);
   for (const v1::ServiceChange& service : plan.services()) {
     if (!Changes(service)) continue;
     record.add_services(service.service());

@@ -157,7 +157,10 @@ v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view) {
   v1::Outcome outcome = FromCause(journal, v1::Outcome::RESULT_ROLLED_BACK);
   outcome.set_standing(
       absl::StrCat("Rolled back: ", absl::StrJoin(parts, "; "), ".", DescribeJobs(journal)));
-  outcome.set_next("To try again, once the cause is mended: uc deploy");
+  const std::string& command = journal.record.author().command();
+  const bool amends = command == "update" || command == "scale" || command == "rollback";
+  outcome.set_next(absl::StrCat("To try again, once the cause is mended",
+                                amends ? ", repeat the command." : ": uc deploy"));
   return outcome;
 }
 

@@ -45,6 +45,7 @@ v1::RolloutInfo DescribeRollout(const ClusterView& view, const v1::RolloutRecord
   *info.mutable_started_at() = record.started_at();
   info.set_latest(view.LastRollout(record.project()) == &record);
   info.set_undo(record.undo());
+  *info.mutable_author() = record.author();
   if (record.finished()) {
     info.set_state(v1::RolloutInfo::STATE_ENDED);
     *info.mutable_outcome() = record.outcome();

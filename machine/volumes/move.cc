@@ -273,6 +273,7 @@ class Move {
       Say("Starting ", absl::StrJoin(services, ", "), " of ", project, " on ", survey_.target.name);
       v1::Deployment deployment;
       deployment.set_project(project);
+      deployment.mutable_author()->set_command("volume move");
       deployment.mutable_restore()->Add(services.begin(), services.end());
       const absl::Status deployed = Annotate(surroundings_.deploy(deployment), project);
       if (!deployed.ok()) result_.add_problems(ValidUtf8(deployed.message()));

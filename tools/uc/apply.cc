@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "client/local_user.h"
 #include "client/logins.h"
 #include "proto/convert.h"
 #include "tools/uc/json.h"
@@ -17,18 +18,6 @@ namespace uc::cli {
 namespace {
 
 constexpr int kMaxPlans = 5;
-
-// With JSON, stdout gets one document at the end, and people read stderr until then.
-void ShowPlan(Session& session, const v1::Plan& plan) {
-  const Console& console = session.console();
-  if (!session.flags().json) {
-    console.out << FormatPlan(plan, session.target().Name(), session.OutStyle()) << std::flush;
-  } else if (!session.flags().dry_run && session.WouldAsk()) {
-    console.err << FormatPlan(plan, session.target().Name(), session.ErrStyle());
-  } else {
-    session.Report(plan.notices());
-  }
-}
 
 void ShowJson(Session& session, const v1::Plan& plan, const std::optional<v1::Outcome>& outcome) {
   if (session.flags().json) session.console().out << PlanJson(plan, outcome);
@@ -50,7 +39,8 @@ absl::StatusOr<ExitCode> RollOut(Session& session, Client& client, const Planned
     ShowDetached(session, rollout);
     return kDone;
   }
-  UC_ASSIGN_OR_RETURN(const v1::Outcome outcome, DeployAndWatch(session, planned));
+  UC_ASSIGN_OR_RETURN(const v1::Outcome outcome,
+                      DeployAndWatch(session, planned, {}, session.cancellation()));
   ShowJson(session, planned.plan, outcome);
   ShowOutcome(session, planned.plan, outcome);
   return ExitCodeOf(outcome);
@@ -78,31 +68,52 @@ bool RestoreProject(Session& session, const v1::Deployment& deployment) {
 
 }  // namespace
 
+void ShowPlan(Session& session, const v1::Plan& plan) {
+  const Console& console = session.console();
+  if (!session.flags().json) {
+    console.out << FormatPlan(plan, session.target().Name(), session.OutStyle()) << std::flush;
+  } else if (!session.flags().dry_run && session.WouldAsk()) {
+    console.err << FormatPlan(plan, session.target().Name(), session.ErrStyle());
+  } else {
+    session.Report(plan.notices());
+  }
+  if (plan.open_rollout() != 0) {
+    session.Warn(absl::StrCat("revision ", plan.open_rollout(),
+                              " is rolling out; a deploy would wait for it, and then plan again"));
+  }
+}
+
+PlanOptions PlanOptionsOf(Session& session, bool pull) {
+  // One seed, so that a generated name is the same in every plan.
+  return {.pull = pull,
+          .seed = std::random_device()(),
+          .docker_config = DockerConfigPath(session.console().environment),
+          .wait = !session.flags().dry_run,
+          .on_waiting = [&session](uint64_t revision) {
+            session.console().err << "Waiting for the rollout of revision " << revision
+                                  << " to end\n"
+                                  << std::flush;
+          }};
+}
+
 absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull,
                                const Preparation& prepare) {
   const CommonFlags& flags = session.flags();
+  v1::Author& author = *deployment.mutable_author();
+  author.set_user(LocalUser());
+  if (author.command().empty()) author.set_command("restore");
   if (flags.skip_health) deployment.set_skip_health(true);
   if (flags.timeout) *deployment.mutable_timeout() = ToProto(*flags.timeout);
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  // One seed, so that a generated name is the same in every plan.
-  const PlanOptions options = {.pull = pull,
-                               .seed = std::random_device()(),
-                               .docker_config = DockerConfigPath(session.console().environment),
-                               .wait = !session.flags().dry_run,
-                               .on_waiting = [&](uint64_t revision) {
-                                 session.console().err << "Waiting for the rollout of revision "
-                                                       << revision << " to end\n"
-                                                       << std::flush;
-                               }};
+  const PlanOptions options = PlanOptionsOf(session, pull);
   for (int plans = 1;; ++plans) {
-    UC_ASSIGN_OR_RETURN(const PlannedDeploy planned,
-                        client->Plan(deployment, options, session.cancellation()));
-    ShowPlan(session, planned.plan);
-    if (planned.plan.open_rollout() != 0) {
-      session.Warn(
-          absl::StrCat("revision ", planned.plan.open_rollout(),
-                       " is rolling out; a deploy would wait for it, and then plan again"));
+    absl::StatusOr<PlannedDeploy> made = client->Plan(deployment, options, session.cancellation());
+    if (absl::IsUnimplemented(made.status()) && deployment.has_author()) {
+      deployment.clear_author();  // An older daemon knows none.
+      continue;
     }
+    UC_ASSIGN_OR_RETURN(const PlannedDeploy planned, std::move(made));
+    ShowPlan(session, planned.plan);
     if (session.flags().dry_run || planned.plan.steps().empty()) {
       return StopAtPlan(session, planned.plan);
     }
@@ -110,7 +121,7 @@ absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool
     if (prepare) UC_RETURN_IF_ERROR(prepare(planned.plan));
     absl::StatusOr<ExitCode> code = RollOut(session, *client, planned);
     if (!absl::IsAborted(code.status()) || RolloutMayGoOn(code.status())) return code;
-    if (plans == kMaxPlans) {
+    if (plans >= kMaxPlans) {
       return Annotate(code.status(), "the cluster keeps changing, so nothing was deployed");
     }
     session.Warn("the cluster changed after that plan was made; planning again");

@@ -11,7 +11,12 @@ namespace uc::cli {
 // Runs once a plan is confirmed, before it is rolled out.
 using Preparation = std::function<absl::Status(const v1::Plan&)>;
 
-// Plans, shows, asks, rolls out and reports: what every change to services goes through.
+// With JSON, stdout gets one document at the end, and people read stderr until then.
+void ShowPlan(Session& session, const v1::Plan& plan);
+
+PlanOptions PlanOptionsOf(Session& session, bool pull);
+
+// Plans, shows, asks, rolls out and reports. It names the user in the deployment's author.
 absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull = false,
                                const Preparation& prepare = {});
 

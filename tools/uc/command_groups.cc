@@ -9,7 +9,9 @@ void DeclareCommands(Syntax root) {
   DeclareConfig(root);
   DeclareRolloutCommands(root.Group("rollout", "Follow, cancel and resume deploys"));
   DeclareServiceCommands(root);
-  DeclareServiceCommands(root.Group("service", "Run, list and remove services"));
+  DeclareServiceCommands(root.Group("service", "Run, list, update and remove services"));
+  DeclareUpdateCommands(root);
+  DeclareHistoryCommands(root);
   DeclareVolumeCommands(root.Group("volume", "Make, list, copy and move volumes"));
   DeclareSecretCommands(root.Group("secret", "The secrets that the cluster keeps"));
 

@@ -20,6 +20,10 @@ void DeclareImageCommands(Syntax root);
 // rollout_commands.cc
 void DeclareRolloutCommands(Syntax group);
 
+// update_commands.cc, history_commands.cc
+void DeclareUpdateCommands(Syntax root);
+void DeclareHistoryCommands(Syntax root);
+
 // config_command.cc
 void DeclareConfig(Syntax parent);
 

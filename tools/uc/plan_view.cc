@@ -127,8 +127,9 @@ std::string FormatTotals(const v1::Plan& plan) {
                                       std::pair(ServiceChange::ACTION_UNCHANGED, " unchanged")}) {
     if (counts[action] > 0) parts.push_back(absl::StrCat(counts[action], words));
   }
-  return absl::StrCat("Revision ", plan.revision(), ": ", absl::StrJoin(parts, ", "),
-                      FormatExceptions(plan), ".\n");
+  return absl::StrCat("Revision ", plan.revision(),
+                      plan.reverts_to() == 0 ? "" : absl::StrCat(", back to ", plan.reverts_to()),
+                      ": ", absl::StrJoin(parts, ", "), FormatExceptions(plan), ".\n");
 }
 
 }  // namespace
@@ -140,6 +141,16 @@ std::string FormatPlan(const v1::Plan& plan, const std::string& cluster, const S
   if (!plan.notices().empty()) text += "\n";
   for (const v1::Notice& notice : plan.notices()) text += FormatNotice(notice, style);
   return absl::StrCat(text, "\n", FormatTotals(plan));
+}
+
+std::string FormatFields(const ServiceChange& change, const Style& style) {
+  const char sign = change.action() == ServiceChange::ACTION_CREATE   ? '+'
+                    : change.action() == ServiceChange::ACTION_REMOVE ? '-'
+                                                                      : '~';
+  std::string text = absl::StrCat(Mark(sign, style), " ",
+                                  style.Paint(Color::kBold, Printable(change.service())), "\n");
+  for (const v1::FieldChange& field : change.fields()) text += FormatField(field, style);
+  return text;
 }
 
 std::string FormatSuccess(const v1::Plan& plan, const v1::Outcome& outcome, const Style& style) {

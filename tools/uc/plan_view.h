@@ -11,6 +11,9 @@ namespace uc::cli {
 // `cluster` says where the plan would run.
 std::string FormatPlan(const v1::Plan& plan, const std::string& cluster, const Style& style);
 
+// The service's name, and a line for each of its `fields`.
+std::string FormatFields(const v1::ServiceChange& change, const Style& style);
+
 // What was committed, and the URLs at which the plan's services answer.
 std::string FormatSuccess(const v1::Plan& plan, const v1::Outcome& outcome, const Style& style);
 

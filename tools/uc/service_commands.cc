@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "client/builder/image_name.h"
 #include "client/compose/compose.h"
 #include "resolver/quote.h"
 #include "tools/uc/apply.h"
@@ -51,6 +52,7 @@ absl::StatusOr<std::vector<v1::Deployment>> Removals(const v1::ListServicesRespo
   for (const auto& [project, services] : by_project) {
     v1::Deployment& removal = removals.emplace_back();
     removal.set_project(project);
+    removal.mutable_author()->set_command("rm");
     removal.mutable_remove()->Add(services.begin(), services.end());
   }
   return removals;
@@ -61,6 +63,12 @@ absl::StatusOr<std::vector<v1::Deployment>> Removals(const v1::ListServicesRespo
 absl::StatusOr<ExitCode> Execute(Session& session, const DeployCommand& command) {
   UC_ASSIGN_OR_RETURN(ComposeProject project, LoadProject(session, command));
   for (const std::string& warning : project.warnings) session.Warn(warning);
+  v1::Author& author = *project.deployment.mutable_author();
+  author.set_command("deploy");
+  if (const std::optional<GitFacts> git = ReadGitFacts(project.folder)) {
+    author.set_git_commit(git->sha);
+    author.set_git_dirty(git->dirty);
+  }
   project.deployment.set_recreate(command.recreate);
   if (command.remove_orphans) project.deployment.set_remove_orphans(true);
   UC_RETURN_IF_ERROR(session.Connect(project.context).status());
@@ -75,6 +83,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RunCommand& command) {
   v1::Deployment deployment;
   deployment.set_project(command.project);
   deployment.set_create_only(true);
+  deployment.mutable_author()->set_command("run");
   std::vector<std::string> warnings;
   UC_ASSIGN_OR_RETURN(*deployment.add_services(),
                       SpecOf(command, session.console().environment, warnings));

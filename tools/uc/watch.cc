@@ -39,9 +39,12 @@ Wish AskAfterInterrupt(const Console& console, const v1::RolloutName& rollout) {
 // One rollout on the screen, over as many calls as the user's interruptions make of it.
 class Watcher {
  public:
-  Watcher(Session& session, Client& client, v1::RolloutName rollout)
+  Watcher(Session& session, Client& client, v1::RolloutName rollout, Client::OnEvent on_event,
+          const Cancellation& cancellation)
       : session_(session),
         client_(client),
+        on_event_(std::move(on_event)),
+        cancellation_(cancellation),
         rollout_(std::move(rollout)),
         view_(session.console(), session.ErrStyle(), session.CanRedraw()) {
     session_.DivertWarnings([this](const std::string& lines) { view_.Interject(lines); });
@@ -70,12 +73,11 @@ class Watcher {
  private:
   bool CanAsk() const {
     const Console& console = session_.console();
-    return console.in_is_terminal && console.err_is_terminal &&
-           !session_.cancellation().cancelled();
+    return console.in_is_terminal && console.err_is_terminal && !cancellation_.cancelled();
   }
 
   absl::StatusOr<v1::Outcome> Listen(const PlannedDeploy* planned) {
-    const Interrupts::Catch ctrl_c(session_.console().interrupts, session_.cancellation());
+    const Interrupts::Catch ctrl_c(session_.console().interrupts, cancellation_);
     const auto show = [this](const v1::DeployEvent& event) { Show(event); };
     return planned != nullptr ? client_.Deploy(*planned, show, ctrl_c.cancellation())
                               : client_.AttachRollout(rollout_, show, ctrl_c.cancellation());
@@ -87,6 +89,7 @@ class Watcher {
       rollout_.set_revision(event.started().revision());
     }
     if (const std::optional<v1::DeployEvent> news = filter_.Pass(event)) view_.Show(*news);
+    if (on_event_) on_event_(event);
   }
 
   // Whatever comes of it, the rollout's end is still to be seen.
@@ -99,6 +102,8 @@ class Watcher {
 
   Session& session_;
   Client& client_;
+  const Client::OnEvent on_event_;
+  const Cancellation& cancellation_;
   v1::RolloutName rollout_;
   bool started_ = false;
   EventFilter filter_;
@@ -107,14 +112,17 @@ class Watcher {
 
 }  // namespace
 
-absl::StatusOr<v1::Outcome> DeployAndWatch(Session& session, const PlannedDeploy& planned) {
+absl::StatusOr<v1::Outcome> DeployAndWatch(Session& session, const PlannedDeploy& planned,
+                                           const Client::OnEvent& on_event,
+                                           const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  return Watcher(session, *client, NameRollout(planned.plan.project(), 0)).Run(&planned);
+  return Watcher(session, *client, NameRollout(planned.plan.project(), 0), on_event, cancellation)
+      .Run(&planned);
 }
 
 absl::StatusOr<v1::Outcome> AttachAndWatch(Session& session, const v1::RolloutName& rollout) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  return Watcher(session, *client, rollout).Run(nullptr);
+  return Watcher(session, *client, rollout, {}, session.cancellation()).Run(nullptr);
 }
 
 void ShowOutcome(Session& session, const v1::Plan& plan, const v1::Outcome& outcome) {

@@ -10,7 +10,9 @@ namespace uc::cli {
 
 // These two show the progress until the outcome. At a terminal, Ctrl-C offers to detach, which is
 // an error that is RolloutMayGoOn, or to cancel.
-absl::StatusOr<v1::Outcome> DeployAndWatch(Session& session, const PlannedDeploy& planned);
+absl::StatusOr<v1::Outcome> DeployAndWatch(Session& session, const PlannedDeploy& planned,
+                                           const Client::OnEvent& on_event,
+                                           const Cancellation& cancellation);
 absl::StatusOr<v1::Outcome> AttachAndWatch(Session& session, const v1::RolloutName& rollout);
 
 // For people. Of the plan, only its project need be set. A success is left out under JSON.

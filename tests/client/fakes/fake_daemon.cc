@@ -14,6 +14,7 @@
 #include "resolver/validate.h"
 #include "uc/v1/admin.grpc.pb.h"
 #include "uc/v1/cluster.grpc.pb.h"
+#include "uc/v1/revision.grpc.pb.h"
 #include "uc/v1/setup.grpc.pb.h"
 
 namespace uc::testing {
@@ -113,6 +114,7 @@ class ClusterService : public v1::Cluster::Service {
         entry.mutable_replica()->set_project(project);
         entry.mutable_replica()->set_service(name);
         entry.mutable_replica()->set_slot(1);
+        entry.mutable_replica()->set_phase(v1::Replica::PHASE_ROUTED);
         entry.mutable_replica()->set_revision(daemon_.revision);
         entry.mutable_replica()->set_image(spec.container().image());
         entry.mutable_status()->set_state(v1::ReplicaStatus::STATE_RUNNING);
@@ -157,7 +159,7 @@ class ClusterService : public v1::Cluster::Service {
     const v1::Plan plan = PlanOf(request->deployment());
     if (plan.hash() != request->plan_hash()) return ToGrpc(absl::AbortedError("the plan changed"));
 
-    if (!daemon_.scripts.empty()) return Play(*writer);
+    if (!daemon_.scripts.empty() && fault.status.ok()) return Play(*writer);
     v1::DeployEvent event;
     event.mutable_started()->set_revision(plan.revision());
     writer->Write(event);
@@ -247,6 +249,12 @@ class ClusterService : public v1::Cluster::Service {
     }
     for (const std::string& name : deployment.restore())
       PlanService(plan, services.at(name), nullptr);
+    for (const v1::ServicePatch& patch : deployment.patches()) {
+      PlanService(plan, services.at(patch.service()), nullptr);
+      AddStep(plan, v1::Step::KIND_UNROUTE, patch.service());
+    }
+    for (const std::string& name : deployment.reversion().services())
+      PlanService(plan, services.at(name), nullptr);
     for (const std::string& name : deployment.remove()) {
       v1::ServiceChange& change = *plan.add_services();
       change.set_service(name);
@@ -275,6 +283,22 @@ class ClusterService : public v1::Cluster::Service {
 
   FakeDaemon& daemon_;
   Cancellation stopping_;
+};
+
+class RevisionService : public v1::Revisions::Service {
+ public:
+  explicit RevisionService(FakeDaemon& daemon) : daemon_(daemon) {}
+
+  Status GetHistory(ServerContext* /*context*/, const v1::HistoryRequest* /*request*/,
+                    v1::History* response) override {
+    const absl::StatusOr<v1::History> history = daemon_.histories.at(0);
+    if (daemon_.histories.size() > 1) daemon_.histories.pop_front();
+    if (history.ok()) *response = *history;
+    return ToGrpc(history.status());
+  }
+
+ private:
+  FakeDaemon& daemon_;
 };
 
 class SetupService : public v1::Setup::Service {
@@ -380,10 +404,11 @@ class AdminService : public v1::Admin::Service {
 class FakeDaemon::Server {
  public:
   Server(FakeDaemon& daemon, const std::string& socket)
-      : cluster_(daemon), setup_(daemon), admin_(daemon) {
+      : cluster_(daemon), setup_(daemon), admin_(daemon), revisions_(daemon) {
     grpc::ServerBuilder builder;
     builder.AddListeningPort("unix:" + socket, grpc::InsecureServerCredentials());
     builder.RegisterService(&cluster_).RegisterService(&setup_).RegisterService(&admin_);
+    builder.RegisterService(&revisions_);
     server_ = builder.BuildAndStart();
     UC_CHECK(server_ != nullptr);
   }
@@ -397,6 +422,7 @@ class FakeDaemon::Server {
   ClusterService cluster_;
   SetupService setup_;
   AdminService admin_;
+  RevisionService revisions_;
   std::unique_ptr<grpc::Server> server_;
 };
 

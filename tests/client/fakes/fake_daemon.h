@@ -10,6 +10,7 @@
 #include "tests/resolver/fakes/fake_images.h"
 #include "uc/v1/admin.pb.h"
 #include "uc/v1/cluster.pb.h"
+#include "uc/v1/revision.pb.h"
 #include "uc/v1/setup.pb.h"
 
 namespace uc::testing {
@@ -58,6 +59,8 @@ class FakeDaemon {
   // with no outcome breaks off as Unavailable, or stalls.
   std::deque<std::vector<v1::DeployEvent>> scripts;
   std::vector<v1::GetRolloutResponse> rollouts;
+  // What GetHistory gives, in turn; the last one stays.
+  std::deque<absl::StatusOr<v1::History>> histories;
   absl::Status steer_failure;
   absl::Status join_failure;
   // How the calls of Admin end, after they have done their work.

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace uc {
+
+// USER@HOST of this process, for Author.user.
+std::string LocalUser();
+
+}  // namespace uc

@@ -1,0 +1,42 @@
+#include "machine/api/services.h"
+#include "machine/revisions/history.h"
+#include "uc/v1/revision.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+class RevisionService final : public v1::Revisions::Service {
+ public:
+  explicit RevisionService(Daemon& daemon) : daemon_(daemon) {}
+
+  grpc::Status GetHistory(grpc::ServerContext*, const v1::HistoryRequest* request,
+                          v1::History* response) override {
+    return Answer(uc::GetHistory, *request, response);
+  }
+
+  grpc::Status DiffRevisions(grpc::ServerContext*, const v1::DiffRequest* request,
+                             v1::RevisionDiff* response) override {
+    return Answer(uc::DiffRevisions, *request, response);
+  }
+
+ private:
+  template <typename Read, typename Request, typename Response>
+  grpc::Status Answer(Read read, const Request& request, Response* response) {
+    return RespondAsMember(daemon_, response, [&](Member& member) {
+      Mirror& mirror = member.mirror();
+      if (mirror.Read([](const ClusterView& view) { return view.connected; }))
+        mirror.Sync().IgnoreError();
+      return mirror.Read([&](const ClusterView& view) { return read(view, request); });
+    });
+  }
+
+  Daemon& daemon_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeRevisionService(Daemon& daemon) {
+  return std::make_unique<RevisionService>(daemon);
+}
+
+}  // namespace uc
