@@ -34,6 +34,7 @@ set(api_services
     uc/v1/cluster
     uc/v1/image
     uc/v1/ingress
+    uc/v1/note
     uc/v1/revision
     uc/v1/secret
     uc/v1/setup

@@ -65,6 +65,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
   services.push_back(MakeAdminService(daemon));
   services.push_back(MakeIngressService(daemon));
   services.push_back(MakeImageService(daemon));
+  services.push_back(MakeNoteService(daemon));
   services.push_back(MakeRevisionService(daemon));
   services.push_back(MakeSetupService(daemon));
   services.push_back(MakeVolumeService(daemon));

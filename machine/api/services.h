@@ -16,6 +16,7 @@ std::unique_ptr<grpc::Service> MakeClusterService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeAdminService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeIngressService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeImageService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeNoteService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeRevisionService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeSetupService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeVolumeService(Daemon& daemon);

@@ -1,0 +1,27 @@
+// The calls of note.proto.
+#pragma once
+
+#include <string>
+
+#include "client/client.h"
+#include "uc/v1/note.pb.h"
+
+namespace uc {
+
+// Thread-safe. It must not outlive the client.
+class Notes {
+ public:
+  explicit Notes(Client& client) : links_(LinksOf(client)) {}
+
+  absl::StatusOr<v1::Note> Put(const v1::PutNoteRequest& request,
+                               const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::ListNotesResponse> List(
+      const std::string& prefix, const Cancellation& cancellation = Cancellation::Never());
+  absl::Status Delete(const v1::DeleteNoteRequest& request,
+                      const Cancellation& cancellation = Cancellation::Never());
+
+ private:
+  Links& links_;
+};
+
+}  // namespace uc
