@@ -77,6 +77,12 @@ void Configure(Transfer& transfer) {
                        request.trusted_roots.size(), CURL_BLOB_COPY};
     curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &roots);
   }
+  if (const auto& signing = request.aws_signing) {
+    const std::string scope = absl::StrCat("aws:amz:", signing->region, ":", signing->service);
+    curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, scope.c_str());
+    curl_easy_setopt(easy, CURLOPT_USERNAME, signing->key_id.c_str());
+    curl_easy_setopt(easy, CURLOPT_PASSWORD, signing->secret.c_str());
+  }
   if (request.timeout != absl::InfiniteDuration()) {
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS,
                      std::max<long>(1, absl::ToInt64Milliseconds(request.timeout)));

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,14 @@
 #include "base/cancellation.h"
 
 namespace uc {
+
+// What AWS's Signature Version 4 needs.
+struct AwsSigning {
+  std::string region;
+  std::string service;
+  std::string key_id;
+  std::string secret;
+};
 
 struct HttpRequest {
   std::string method = "GET";
@@ -29,6 +38,8 @@ struct HttpRequest {
   const Cancellation* cancellation = &Cancellation::Never();
   // In PEM. If set, the server's certificate is checked against these in place of the system's.
   std::string trusted_roots;
+  // Signs the headers and `body`. libcurl takes the path and the query as they are, unsorted.
+  std::optional<AwsSigning> aws_signing;
 };
 
 struct HttpResponse {
