@@ -220,6 +220,7 @@ absl::Status WriteHostFiles(const Lab& lab, const Host& host, const SshKeys& key
   UC_RETURN_IF_ERROR(Write(AccountFiles()));
   for (const User& user : kUsers) UC_RETURN_IF_ERROR(MakeHome(user, keys));
   UC_RETURN_IF_ERROR(LinkProgram("uc"));
+  UC_RETURN_IF_ERROR(LinkProgram("uc-aws"));
   if (host.role != Role::kClient) return absl::OkStatus();
   UC_RETURN_IF_ERROR(LinkProgram("ucd"));
   return Write(SshClientFiles(lab, keys));

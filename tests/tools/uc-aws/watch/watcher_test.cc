@@ -1,0 +1,420 @@
+#include "tools/uc-aws/watch/watcher.h"
+
+#include <list>
+
+#include "absl/strings/str_cat.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/tools/uc-aws/api/fakes/fake_aws.h"
+#include "tests/tools/uc-aws/watch/messages.h"
+
+namespace uc::aws {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+
+// The machines m1, m2 and m3, on the instances i-1, i-2 and i-3.
+class FakeCluster : public Cluster {
+ public:
+  FakeCluster() {
+    for (int number = 1; number <= 3; ++number) Join(number);
+  }
+
+  Machine& Join(int number) {
+    const std::string name = absl::StrCat("m", number);
+    return machines[name] = {name, name, absl::StrCat("i-", number), true, true};
+  }
+
+  absl::StatusOr<std::vector<Machine>> ListMachines() override {
+    UC_RETURN_IF_ERROR(fault);
+    std::vector<Machine> all;
+    for (const auto& [id, machine] : machines) all.push_back(machine);
+    return all;
+  }
+
+  absl::Status Cordon(const std::string& id, const std::string& reason) override {
+    UC_RETURN_IF_ERROR(fault);
+    std::optional<std::string>& cordon = machines.at(id).cordon;
+    if (!cordon || !reason.empty()) cordon = reason;
+    return absl::OkStatus();
+  }
+
+  absl::Status Uncordon(const std::string& id) override {
+    UC_RETURN_IF_ERROR(fault);
+    machines.at(id).cordon.reset();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<DrainResult> Drain(const std::string& id, const Step& step,
+                                    const Cancellation& cancellation) override {
+    if (cancellation.cancelled()) return absl::CancelledError("interrupted");
+    UC_RETURN_IF_ERROR(Cordon(id, step.text));
+    changes.push_back("drain " + id);
+    return drains.contains(id) ? drains.at(id) : DrainResult();
+  }
+
+  absl::Status Remove(const std::string& id, const Cancellation&) override {
+    UC_RETURN_IF_ERROR(fault);
+    changes.push_back("remove " + id);
+    machines.erase(id);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<Note>> ListNotes(const std::string&) override {
+    UC_RETURN_IF_ERROR(fault);
+    std::vector<Note> all;
+    for (const auto& [key, note] : notes) all.push_back(note);
+    std::exchange(after_listing, [] {})();
+    return all;
+  }
+
+  absl::StatusOr<uint64_t> PutNote(const Note& note, absl::Duration) override {
+    UC_RETURN_IF_ERROR(fault);
+    if (notes[note.key].version != note.version) return absl::AbortedError("changed");
+    notes[note.key] = {note.key, note.value, ++writes};
+    if (lose_replies && writes % 2 == 0) return absl::UnavailableError("the reply was lost");
+    return writes;
+  }
+
+  std::map<std::string, Machine> machines;
+  std::map<std::string, absl::StatusOr<DrainResult>> drains;
+  std::map<std::string, Note> notes;
+  std::vector<std::string> changes;
+  uint64_t writes = 0;
+  absl::Status fault;
+  bool lose_replies = false;
+  // Runs once.
+  std::function<void()> after_listing = [] {};
+};
+
+class WatcherTest : public ::testing::Test {
+ protected:
+  struct Process {
+    std::unique_ptr<Watcher> watcher;
+    std::vector<std::function<void()>> calls;
+  };
+
+  WatcherTest() { aws_.groups["web"][hook_] = {"web", hook_, kTerminating, "", kHookTimeout}; }
+
+  Process& Start() {
+    Process& process = processes_.emplace_back();
+    const auto log = [this](const std::string& line) { log_ += line + "\n"; };
+    process.watcher = std::make_unique<Watcher>(
+        Surroundings{.aws = aws_,
+                     .cluster = cluster_,
+                     .watcher = absl::StrCat("w", ++started_),
+                     .timing = timing_,
+                     .now = [this] { return aws_.now; },
+                     .spawn = [&process](const auto& call) { process.calls.push_back(call); },
+                     .info = log,
+                     .warn = log},
+        Owner{"shop", "id"}, "queue");
+    return process;
+  }
+
+  void Turn(Process& process) {
+    const auto messages = aws_.Receive("queue", HideFor(timing_), Cancellation::Never());
+    for (const Message& message : messages.value_or(std::vector<Message>()))
+      process.watcher->Accept(message);
+    process.watcher->Tick();
+    if (slow_) return;
+    for (const auto& call : std::exchange(process.calls, {})) call();
+  }
+
+  void Pass(int seconds) {
+    for (const absl::Time end = aws_.now + absl::Seconds(seconds); aws_.now < end;) {
+      for (Process& process : processes_) Turn(process);
+      aws_.now += absl::Seconds(seconds > 100 ? 4 : 1);
+    }
+  }
+
+  void Send(const Json& message) { aws_.Send(message.dump()); }
+
+  LifecycleAction Hold(const std::string& instance, const std::string& transition = kTerminating) {
+    LifecycleAction action = {"web", hook_, instance, "token-" + instance};
+    aws_.Wait(action);
+    Send(Lifecycle(Direct(action, transition), aws_.now));
+    return action;
+  }
+
+  Machine& machine(const std::string& id) { return cluster_.machines.at(id); }
+
+  const std::string hook_ = "shop-id-terminate";
+  FakeAws aws_;
+  FakeCluster cluster_;
+  Timing timing_;
+  // While it is set, no drain or removal ends.
+  bool slow_ = false;
+  std::list<Process> processes_;
+  int started_ = 0;
+  std::string log_;
+};
+
+TEST_F(WatcherTest, ATerminationIsDrainedThenCompletedThenDeletedThenRemoved) {
+  Start();
+  slow_ = true;
+  cluster_.drains["m2"] = DrainResult{.volumes_left = {"shop_data"}};
+  Hold("i-2");
+  Pass(100);
+  EXPECT_EQ(machine("m2").cordon, "uc-aws: termination of i-2");
+  EXPECT_EQ(aws_.ResultOf("i-2"), "");
+  EXPECT_EQ(aws_.MessageCount(), 1);
+  EXPECT_THAT(aws_.Receive("queue", absl::Seconds(1), Cancellation::Never()).value(), IsEmpty());
+  EXPECT_EQ(aws_.Count("Heartbeat"), 2);
+
+  slow_ = false;
+  aws_.faults["Complete"] = absl::UnavailableError("Throttling");
+  Pass(10);
+  EXPECT_EQ(aws_.Count("DeleteMessage"), 0);
+  aws_.faults.clear();
+  Pass(20);
+  EXPECT_EQ(aws_.ResultOf("i-2"), "CONTINUE");
+  EXPECT_EQ(aws_.MessageCount(), 0);
+  EXPECT_THAT(log_, HasSubstr("m2 (i-2): the volume shop_data is left behind"));
+
+  const uint64_t writes = cluster_.writes;
+  Send(State("i-1", "pending", aws_.now));
+  Pass(100);
+  EXPECT_EQ(cluster_.writes, writes);
+  EXPECT_THAT(cluster_.changes, ElementsAre("drain m2"));
+  machine("m2").up = false;
+  Send(State("i-2", "terminated", aws_.now));
+  Pass(3);
+  EXPECT_THAT(cluster_.changes, ElementsAre("drain m2", "remove m2"));
+  EXPECT_THAT(log_, HasSubstr("these volumes went with it: shop_data"));
+}
+
+TEST_F(WatcherTest, AnotherResumesAfterTheMessageHasExpiredAndTheFirstIsKilled) {
+  Start();
+  slow_ = true;
+  Hold("i-2");
+  Pass(600);
+  ASSERT_EQ(aws_.MessageCount(), 0);
+  processes_.clear();
+  slow_ = false;
+  Start();
+  Pass(14);
+  EXPECT_EQ(aws_.ResultOf("i-2"), "");
+  Pass(4);
+  EXPECT_EQ(aws_.ResultOf("i-2"), "CONTINUE");
+}
+
+TEST_F(WatcherTest, AWatcherThatDiesWithItsMachineLeavesTheRemovalToAnother) {
+  Start();
+  Hold("i-2");
+  Pass(3);
+  processes_.clear();
+  machine("m2").up = false;
+  Start();
+  Pass(29);
+  EXPECT_THAT(cluster_.changes, ElementsAre("drain m2"));
+  Pass(3);
+  EXPECT_THAT(cluster_.changes, ElementsAre("drain m2", "remove m2"));
+}
+
+TEST_F(WatcherTest, AStoppedWatcherHandsOverAtOnce) {
+  slow_ = true;
+  Process& first = Start();
+  Hold("i-2");
+  Pass(2);
+  first.watcher->Stop();
+  processes_.clear();
+  slow_ = false;
+  Start();
+  Pass(2);
+  EXPECT_EQ(aws_.ResultOf("i-2"), "CONTINUE");
+  EXPECT_EQ(aws_.MessageCount(), 0);
+}
+
+TEST_F(WatcherTest, TwoWatchersWithTheSameActionDoEachThingOnce) {
+  Process& first = Start();
+  Process& second = Start();
+  slow_ = true;
+  const LifecycleAction action = Hold("i-2");
+  // The second records and claims it between the first one's read and its write.
+  cluster_.after_listing = [&] {
+    Send(BySns(Direct(action)));
+    Turn(second);
+  };
+  Turn(first);
+  aws_.calls.clear();
+  Pass(100);
+  EXPECT_EQ(aws_.MessageCount(), 2);
+  slow_ = false;
+  Pass(3);
+  Send(Direct(action));
+  Pass(2);
+  EXPECT_THAT(cluster_.changes, ElementsAre("drain m2"));
+  EXPECT_EQ(aws_.Count("Heartbeat"), 1);
+  EXPECT_EQ(aws_.Count("Complete"), 1);
+  EXPECT_EQ(aws_.MessageCount(), 0);
+}
+
+TEST_F(WatcherTest, AWatcherThatFrozeGivesUpWhatAnotherHasTaken) {
+  slow_ = true;
+  Start();
+  Hold("i-2");
+  Pass(2);
+  std::list<Process> frozen = std::exchange(processes_, {});
+  Start();
+  Pass(20);
+  processes_.splice(processes_.begin(), frozen);
+  slow_ = false;
+  Pass(40);
+  EXPECT_THAT(cluster_.changes, ElementsAre("drain m2"));
+  EXPECT_EQ(aws_.Count("Complete"), 1);
+  EXPECT_EQ(aws_.MessageCount(), 0);
+}
+
+TEST_F(WatcherTest, WhatIsNotForItIsDeletedAndHoldsUpNothing) {
+  Start();
+  aws_.groups["theirs"]["hook"] = {"theirs", "hook"};
+  for (const char* body : {"", "{", "[]", R"({"source": "aws.ec2", "detail": 1})"}) aws_.Send(body);
+  Send({{"Event", "autoscaling:TEST_NOTIFICATION"}});
+  Hold("i-9");
+  Send(Spot("i-8", "terminate", aws_.now));
+  Send(Direct({"theirs", "hook", "i-7", "t"}, kLaunching));
+  Send(Direct({"deleted", "hook", "i-6", "t"}, kLaunching));
+  cluster_.notes["uc-aws/i-1"] = {"uc-aws/i-1", "damaged", 1};
+  Hold("i-1");
+  Pass(3);
+  EXPECT_EQ(aws_.MessageCount(), 0);
+  EXPECT_EQ(aws_.ResultOf("i-1"), "CONTINUE");
+  EXPECT_EQ(aws_.Count("Complete"), 1);
+  EXPECT_EQ(cluster_.notes.size(), 1);
+}
+
+TEST_F(WatcherTest, ThrottlingOfAnyCallOnlyDelays) {
+  Start();
+  int number = 3;
+  for (const char* call :
+       {"Receive", "HideMessage", "DeleteMessage", "Heartbeat", "Complete", "ListHooks"}) {
+    const std::string instance = cluster_.Join(++number).instance;
+    aws_.faults[call] = absl::UnavailableError("Throttling");
+    slow_ = true;
+    Hold(instance);
+    Pass(40);
+    slow_ = false;
+    Pass(40);
+    aws_.faults.clear();
+    Pass(25);
+    EXPECT_EQ(aws_.ResultOf(instance), "CONTINUE") << call;
+    EXPECT_EQ(aws_.MessageCount(), 0) << call;
+    EXPECT_EQ(cluster_.changes.size(), number - 3) << call;
+  }
+}
+
+TEST_F(WatcherTest, OnlyAValidationErrorEndsTheHeartbeats) {
+  Start();
+  slow_ = true;
+  Hold("i-2");
+  aws_.faults["Heartbeat"] = absl::PermissionDeniedError("AccessDenied");
+  Pass(200);
+  aws_.faults.clear();
+  Pass(400);
+  EXPECT_EQ(aws_.ResultOf("i-2"), "");
+  aws_.faults["Heartbeat"] = absl::InvalidArgumentError("ValidationError");
+  const size_t sent = aws_.Count("Heartbeat");
+  Pass(400);
+  EXPECT_EQ(aws_.Count("Heartbeat"), sent + 1);
+  slow_ = false;
+  Pass(60);
+  EXPECT_THAT(cluster_.changes, ElementsAre("drain m2"));
+  EXPECT_EQ(aws_.Count("Complete"), 1);
+}
+
+TEST_F(WatcherTest, HeartbeatsKeepToTheirFlagsAndWarnOfAShortHook) {
+  timing_.heartbeat_interval = absl::Seconds(30);
+  timing_.heartbeat_until = absl::Seconds(70);
+  Start();
+  slow_ = true;
+  Hold("i-1");
+  Pass(100);
+  EXPECT_EQ(aws_.Count("Heartbeat"), 3);
+  EXPECT_THAT(log_, Not(HasSubstr("not below")));
+  aws_.groups["web"][hook_].timeout = absl::Seconds(30);
+  Hold("i-2");
+  Pass(1);
+  EXPECT_THAT(log_, HasSubstr("not below the timeout of the hook shop-id-terminate, 30s"));
+}
+
+TEST_F(WatcherTest, InstancesAreHeldWhileTheClusterCannotBeAsked) {
+  Start();
+  slow_ = true;
+  Hold("i-1");
+  Pass(2);
+  cluster_.fault = absl::UnavailableError("no quorum");
+  Hold("i-2");
+  Pass(600);
+  cluster_.fault = absl::OkStatus();
+  cluster_.lose_replies = true;
+  slow_ = false;
+  Pass(20);
+  EXPECT_EQ(aws_.ResultOf("i-1"), "CONTINUE");
+  EXPECT_EQ(aws_.ResultOf("i-2"), "CONTINUE");
+}
+
+TEST_F(WatcherTest, ADrainThatFailsIsRetriedForAWhileAndHoldsUpNoOther) {
+  Start();
+  cluster_.drains["m1"] = DrainResult{.failed = {"web.shop/1: no room"}};
+  cluster_.drains["m2"] = absl::UnavailableError("restarting");
+  for (const char* instance : {"i-1", "i-2", "i-3"}) Hold(instance);
+  Pass(2);
+  EXPECT_EQ(aws_.ResultOf("i-3"), "CONTINUE");
+  Pass(590);
+  EXPECT_EQ(aws_.ResultOf("i-1"), "");
+  Pass(40);
+  EXPECT_EQ(aws_.ResultOf("i-1"), "CONTINUE");
+  EXPECT_THAT(log_, HasSubstr("not moved: web.shop/1: no room"));
+  EXPECT_EQ(aws_.ResultOf("i-2"), "");
+}
+
+TEST_F(WatcherTest, ALaunchWaitsUntilItsMachineIsReady) {
+  Start();
+  Hold("i-4", kLaunching);
+  Pass(400);
+  cluster_.Join(4).ready = false;
+  Pass(10);
+  EXPECT_EQ(aws_.ResultOf("i-4"), "");
+  machine("m4").ready = true;
+  Pass(1);
+  EXPECT_EQ(aws_.ResultOf("i-4"), "CONTINUE");
+  EXPECT_THAT(cluster_.changes, IsEmpty());
+}
+
+TEST_F(WatcherTest, AStoppedInstanceComesBackWhenItRunsAndARepeatDoesNotUndoThat) {
+  Start();
+  const Json stopping = State("i-2", "stopping", aws_.now);
+  Send(stopping);
+  Pass(3);
+  machine("m2").up = false;
+  Send(State("i-2", "running", aws_.now));
+  Pass(50);
+  EXPECT_EQ(machine("m2").cordon, "uc-aws: stop of i-2");
+  machine("m2").up = true;
+  Pass(1);
+  Send(stopping);
+  Pass(3);
+  EXPECT_EQ(machine("m2").cordon, std::nullopt);
+  EXPECT_THAT(cluster_.changes, ElementsAre("drain m2"));
+}
+
+TEST_F(WatcherTest, AnUncordonByHandStands) {
+  Start();
+  cluster_.drains["m2"] = DrainResult{.failed = {"no room"}};
+  Send(Rebalance("i-2", aws_.now));
+  Pass(1);
+  machine("m2").cordon.reset();
+  Pass(50);
+  EXPECT_EQ(machine("m2").cordon, std::nullopt);
+  Send(Spot("i-2", "terminate", aws_.now));
+  Pass(1);
+  EXPECT_EQ(machine("m2").cordon, "uc-aws: spot interruption of i-2");
+  EXPECT_THAT(cluster_.changes, Not(Contains("remove m2")));
+}
+
+}  // namespace
+}  // namespace uc::aws

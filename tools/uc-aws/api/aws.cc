@@ -1,0 +1,287 @@
+#include "tools/uc-aws/api/aws.h"
+
+#include <pugixml.hpp>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "tools/uc-aws/api/json.h"
+#include "tools/uc-aws/api/transport.h"
+
+namespace uc::aws {
+namespace {
+
+constexpr absl::Duration kCallTimeout = absl::Seconds(10);
+constexpr absl::Duration kLongPoll = absl::Seconds(20);
+constexpr size_t kMaxPages = 1000;
+
+Strings StringsOf(const Json& object) {
+  Strings strings;
+  for (const auto& item : object.items()) strings[item.key()] = Text(object, item.key());
+  return strings;
+}
+
+Json TagList(const Strings& tags) {
+  Json list = Json::array();
+  for (const auto& [key, value] : tags) list.push_back({{"Key", key}, {"Value", value}});
+  return list;
+}
+
+// Calls `page` with each token that it returns, from none to none.
+absl::Status ReadPages(
+    const std::function<absl::StatusOr<std::string>(const std::string& token)>& page) {
+  std::set<std::string> seen;
+  for (std::string token; seen.insert(token).second && seen.size() <= kMaxPages;) {
+    UC_ASSIGN_OR_RETURN(token, page(token));
+    if (token.empty()) return absl::OkStatus();
+  }
+  return absl::DataLossError("the pages of a list do not end");
+}
+
+Strings Fields(const LifecycleAction& action) {
+  Strings fields = {{"AutoScalingGroupName", action.group},
+                    {"LifecycleHookName", action.hook},
+                    {"InstanceId", action.instance}};
+  if (!action.token.empty()) fields["LifecycleActionToken"] = action.token;
+  return fields;
+}
+
+class HttpAws final : public Aws {
+ public:
+  explicit HttpAws(Transport& transport) : transport_(transport) {}
+
+  absl::StatusOr<Queue> GetQueue(const std::string& name) override {
+    UC_ASSIGN_OR_RETURN(const Json found, Sqs("GetQueueUrl", {{"QueueName", name}}));
+    const std::string url = Text(found, "QueueUrl");
+    UC_ASSIGN_OR_RETURN(
+        const Json attributes,
+        Sqs("GetQueueAttributes", {{"QueueUrl", url}, {"AttributeNames", Json::array({"All"})}}));
+    UC_ASSIGN_OR_RETURN(const Json tags, Sqs("ListQueueTags", {{"QueueUrl", url}}));
+    return Queue{url, StringsOf(Member(attributes, "Attributes")), StringsOf(Member(tags, "Tags"))};
+  }
+
+  absl::Status CreateQueue(const std::string& name, const Strings& attributes,
+                           const Strings& tags) override {
+    return Sqs("CreateQueue", {{"QueueName", name}, {"Attributes", attributes}, {"tags", tags}})
+        .status();
+  }
+
+  absl::Status SetQueueAttributes(const std::string& url, const Strings& attributes) override {
+    return Sqs("SetQueueAttributes", {{"QueueUrl", url}, {"Attributes", attributes}}).status();
+  }
+
+  absl::Status TagQueue(const std::string& url, const Strings& tags) override {
+    return Sqs("TagQueue", {{"QueueUrl", url}, {"Tags", tags}}).status();
+  }
+
+  absl::Status DeleteQueue(const std::string& url) override {
+    return Sqs("DeleteQueue", {{"QueueUrl", url}}).status();
+  }
+
+  absl::StatusOr<std::vector<Message>> Receive(const std::string& url, absl::Duration hide_for,
+                                               const Cancellation& cancellation) override {
+    UC_ASSIGN_OR_RETURN(const Json answer,
+                        Sqs("ReceiveMessage",
+                            {{"QueueUrl", url},
+                             {"MaxNumberOfMessages", 10},
+                             {"VisibilityTimeout", absl::ToInt64Seconds(hide_for)},
+                             {"WaitTimeSeconds", absl::ToInt64Seconds(kLongPoll)}},
+                            {.timeout = kLongPoll + kCallTimeout, .cancellation = &cancellation}));
+    std::vector<Message> messages;
+    for (const Json& one : Items(answer, "Messages"))
+      messages.push_back({Text(one, "MessageId"), Text(one, "ReceiptHandle"), Text(one, "Body")});
+    return messages;
+  }
+
+  absl::Status HideMessage(const std::string& url, const std::string& receipt,
+                           absl::Duration from_now) override {
+    return Sqs("ChangeMessageVisibility", {{"QueueUrl", url},
+                                           {"ReceiptHandle", receipt},
+                                           {"VisibilityTimeout", absl::ToInt64Seconds(from_now)}})
+        .status();
+  }
+
+  absl::Status DeleteMessage(const std::string& url, const std::string& receipt) override {
+    return Sqs("DeleteMessage", {{"QueueUrl", url}, {"ReceiptHandle", receipt}}).status();
+  }
+
+  absl::StatusOr<std::vector<Rule>> ListRules(const std::string& prefix) override {
+    UC_ASSIGN_OR_RETURN(const Json::array_t listed,
+                        ListEvents("ListRules", {{"NamePrefix", prefix}}, "Rules"));
+    std::vector<Rule> rules;
+    for (const Json& one : listed) {
+      Rule& rule = rules.emplace_back(Rule{.name = Text(one, "Name"),
+                                           .arn = Text(one, "Arn"),
+                                           .pattern = Text(one, "EventPattern"),
+                                           .enabled = Text(one, "State") != "DISABLED"});
+      UC_ASSIGN_OR_RETURN(const Json tags,
+                          Events("ListTagsForResource", {{"ResourceARN", rule.arn}}));
+      for (const Json& tag : Items(tags, "Tags")) rule.tags[Text(tag, "Key")] = Text(tag, "Value");
+      UC_ASSIGN_OR_RETURN(const Json::array_t targets,
+                          ListEvents("ListTargetsByRule", {{"Rule", rule.name}}, "Targets"));
+      for (const Json& target : targets) {
+        rule.targets[Text(target, "Id")] = {.arn = Text(target, "Arn"),
+                                            .rewrites = target.contains("Input") ||
+                                                        target.contains("InputPath") ||
+                                                        target.contains("InputTransformer")};
+      }
+    }
+    return rules;
+  }
+
+  absl::Status PutRule(const std::string& name, const std::string& pattern,
+                       const Strings& tags) override {
+    return Events("PutRule", {{"Name", name},
+                              {"EventPattern", pattern},
+                              {"State", "ENABLED"},
+                              {"Tags", TagList(tags)}})
+        .status();
+  }
+
+  absl::Status TagRule(const std::string& arn, const Strings& tags) override {
+    return Events("TagResource", {{"ResourceARN", arn}, {"Tags", TagList(tags)}}).status();
+  }
+
+  absl::Status PutTarget(const std::string& rule, const std::string& id,
+                         const std::string& arn) override {
+    const Json target = {{"Id", id}, {"Arn", arn}};
+    return ChangeTargets("PutTargets", {{"Rule", rule}, {"Targets", Json::array({target})}});
+  }
+
+  absl::Status RemoveTarget(const std::string& rule, const std::string& id) override {
+    return ChangeTargets("RemoveTargets", {{"Rule", rule}, {"Ids", Json::array({id})}});
+  }
+
+  absl::Status DeleteRule(const std::string& name) override {
+    return Events("DeleteRule", {{"Name", name}}).status();
+  }
+
+  absl::StatusOr<std::vector<std::string>> ListGroups() override {
+    std::vector<std::string> groups;
+    UC_RETURN_IF_ERROR(ReadPages([&](const std::string& token) -> absl::StatusOr<std::string> {
+      Strings fields = {{"MaxRecords", "100"}};
+      if (!token.empty()) fields["NextToken"] = token;
+      pugi::xml_document document;
+      UC_ASSIGN_OR_RETURN(const pugi::xml_node result,
+                          Describe("DescribeAutoScalingGroups", fields, document));
+      for (const pugi::xml_node one : result.child("AutoScalingGroups").children("member"))
+        groups.emplace_back(one.child_value("AutoScalingGroupName"));
+      return std::string(result.child_value("NextToken"));
+    }));
+    return groups;
+  }
+
+  absl::StatusOr<std::vector<Hook>> ListHooks(const std::string& group) override {
+    pugi::xml_document document;
+    UC_ASSIGN_OR_RETURN(
+        const pugi::xml_node result,
+        Describe("DescribeLifecycleHooks", {{"AutoScalingGroupName", group}}, document));
+    std::vector<Hook> hooks;
+    for (const pugi::xml_node one : result.child("LifecycleHooks").children("member")) {
+      hooks.push_back({.group = group,
+                       .name = one.child_value("LifecycleHookName"),
+                       .transition = one.child_value("LifecycleTransition"),
+                       .default_result = one.child_value("DefaultResult"),
+                       .timeout = absl::Seconds(one.child("HeartbeatTimeout").text().as_int())});
+    }
+    return hooks;
+  }
+
+  absl::Status PutHook(const Hook& hook) override {
+    return AutoScaling("PutLifecycleHook",
+                       {{"AutoScalingGroupName", hook.group},
+                        {"LifecycleHookName", hook.name},
+                        {"LifecycleTransition", hook.transition},
+                        {"DefaultResult", hook.default_result},
+                        {"HeartbeatTimeout", absl::StrCat(absl::ToInt64Seconds(hook.timeout))}})
+        .status();
+  }
+
+  absl::Status DeleteHook(const std::string& group, const std::string& name) override {
+    return AutoScaling("DeleteLifecycleHook",
+                       {{"AutoScalingGroupName", group}, {"LifecycleHookName", name}})
+        .status();
+  }
+
+  absl::Status Heartbeat(const LifecycleAction& action) override {
+    return AutoScaling("RecordLifecycleActionHeartbeat", Fields(action)).status();
+  }
+
+  absl::Status Complete(const LifecycleAction& action, const std::string& result) override {
+    Strings fields = Fields(action);
+    fields["LifecycleActionResult"] = result;
+    return AutoScaling("CompleteLifecycleAction", fields).status();
+  }
+
+ private:
+  absl::StatusOr<Json> Sqs(const std::string& call, const Json& body,
+                           HttpRequest request = {.timeout = kCallTimeout}) {
+    request.headers = {"Content-Type: application/x-amz-json-1.0",
+                       "X-Amz-Target: AmazonSQS." + call};
+    request.body = Dump(body);
+    return Annotate(PostJson(kSqs, request), call);
+  }
+
+  absl::StatusOr<Json> Events(const std::string& call, const Json& body) {
+    return Annotate(PostJson(kEventBridge, {.headers = {"Content-Type: application/x-amz-json-1.1",
+                                                        "X-Amz-Target: AWSEvents." + call},
+                                            .body = Dump(body),
+                                            .timeout = kCallTimeout}),
+                    call);
+  }
+
+  absl::StatusOr<Json> PostJson(const Service& service, const HttpRequest& request) {
+    UC_ASSIGN_OR_RETURN(const std::string body, transport_.Post(service, request));
+    Json answer = ParseObject(body.empty() || body == "null" ? "{}" : body);
+    if (answer.is_null()) return absl::DataLossError("the answer is not a JSON object");
+    return answer;
+  }
+
+  absl::StatusOr<Json::array_t> ListEvents(const std::string& call, Json body,
+                                           const std::string& key) {
+    Json::array_t all;
+    UC_RETURN_IF_ERROR(ReadPages([&](const std::string& token) -> absl::StatusOr<std::string> {
+      if (!token.empty()) body["NextToken"] = token;
+      UC_ASSIGN_OR_RETURN(const Json page, Events(call, body));
+      for (const Json& item : Items(page, key)) all.push_back(item);
+      return Text(page, "NextToken");
+    }));
+    return all;
+  }
+
+  // These calls report a failure inside a success.
+  absl::Status ChangeTargets(const std::string& call, const Json& body) {
+    UC_ASSIGN_OR_RETURN(const Json answer, Events(call, body));
+    const Json& count = Member(answer, "FailedEntryCount");
+    if (count.is_null() || count == 0) return absl::OkStatus();
+    return absl::FailedPreconditionError(
+        absl::StrCat(call, ": ", Excerpt(Dump(Member(answer, "FailedEntries")))));
+  }
+
+  absl::StatusOr<std::string> AutoScaling(const std::string& call, const Strings& fields) {
+    HttpRequest request = {.headers = {"Content-Type: application/x-www-form-urlencoded"},
+                           .body = absl::StrCat("Action=", call, "&Version=2011-01-01"),
+                           .timeout = kCallTimeout};
+    for (const auto& [key, value] : fields)
+      absl::StrAppend(&request.body, "&", key, "=", UrlEncode(value));
+    return Annotate(transport_.Post(kAutoScaling, request), call);
+  }
+
+  // Returns the result's element in `document`.
+  absl::StatusOr<pugi::xml_node> Describe(const std::string& call, const Strings& fields,
+                                          pugi::xml_document& document) {
+    UC_ASSIGN_OR_RETURN(const std::string body, AutoScaling(call, fields));
+    const bool whole = document.load_buffer(body.data(), body.size());
+    const pugi::xml_node result = document.first_child().child((call + "Result").c_str());
+    if (!whole || !result) return absl::DataLossError(call + ": the answer is not its XML");
+    return result;
+  }
+
+  Transport& transport_;
+};
+
+}  // namespace
+
+std::unique_ptr<Aws> MakeAws(Transport& transport) { return std::make_unique<HttpAws>(transport); }
+
+}  // namespace uc::aws

@@ -1,0 +1,16 @@
+// Reads a cluster's resources from AWS, and changes them.
+#pragma once
+
+#include <functional>
+
+#include "tools/uc-aws/resources/changes.h"
+
+namespace uc::aws {
+
+absl::StatusOr<Observed> Observe(Aws& aws, const Owner& owner);
+
+// Makes the changes in order, and stops at the first that fails. Planning again gives the rest.
+absl::Status MakeChanges(Aws& aws, const Wish& wish, const Observed& observed,
+                         const Changes& changes, const std::function<void(const Change&)>& on_made);
+
+}  // namespace uc::aws

@@ -1,0 +1,221 @@
+#include "tools/uc-aws/resources/changes.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "tools/uc-aws/api/json.h"
+
+namespace uc::aws {
+namespace {
+
+using enum Change::Action;
+using enum Change::Resource;
+using Words = std::vector<std::string>;
+
+// Lists are sets.
+Json Sorted(Json json, bool unwrap_single) {
+  if (!json.is_structured()) return json;
+  for (Json& part : json) part = Sorted(part, unwrap_single);
+  if (!json.is_array()) return json;
+  std::sort(json.begin(), json.end());
+  return unwrap_single && json.size() == 1 ? json.front() : json;
+}
+
+bool SamePattern(const std::string& a, const std::string& b) {
+  return Sorted(ParseObject(a), false) == Sorted(ParseObject(b), false);
+}
+
+// AWS gives a policy back in its own order, with a list of one as that one.
+bool SamePolicy(const std::string& a, const std::string& b) {
+  return Sorted(ParseObject(a), true) == Sorted(ParseObject(b), true);
+}
+
+void AddUpdate(Changes& changes, Change::Resource resource, const std::string& name,
+               const std::vector<std::pair<std::string, bool>>& aspects,
+               const std::string& group = "") {
+  Change change = {kUpdate, resource, name, group};
+  for (const auto& [aspect, differs] : aspects) {
+    if (differs) change.drift.push_back(aspect);
+  }
+  if (!change.drift.empty()) changes.steps.push_back(change);
+}
+
+absl::Status KeepQueue(const Wish& wish, const Observed& observed, Changes& changes) {
+  const std::string name = QueueName(wish.owner.name);
+  if (!observed.queue) {
+    changes.steps.push_back({kCreate, kQueue, name});
+    return absl::OkStatus();
+  }
+  UC_RETURN_IF_ERROR(RequireOwned(wish.owner, "queue " + name, observed.queue->tags));
+  std::vector<std::pair<std::string, bool>> aspects;
+  for (const auto& [key, value] : AttributesToSet(wish, *observed.queue))
+    aspects.emplace_back(key, true);
+  aspects.emplace_back("tags", ValueOf(observed.queue->tags, kNameTag) != wish.owner.name);
+  AddUpdate(changes, kQueue, name, aspects);
+  return absl::OkStatus();
+}
+
+absl::Status KeepRule(const Owner& owner, const WantedRule& wanted, const Observed& observed,
+                      Changes& changes) {
+  const auto rule = std::find_if(observed.rules.begin(), observed.rules.end(),
+                                 [&](const Rule& one) { return one.name == wanted.name; });
+  if (rule == observed.rules.end()) {
+    changes.steps.push_back({kCreate, kRule, wanted.name});
+    changes.steps.push_back({kCreate, kTarget, wanted.name});
+    return absl::OkStatus();
+  }
+  UC_RETURN_IF_ERROR(RequireOwned(owner, "rule " + rule->name, rule->tags));
+  AddUpdate(changes, kRule, rule->name,
+            {{"pattern", !SamePattern(rule->pattern, wanted.pattern)},
+             {"state", !rule->enabled},
+             {"tags", ValueOf(rule->tags, kNameTag) != owner.name}});
+  const auto target = rule->targets.find(kTargetId);
+  if (target == rule->targets.end()) {
+    changes.steps.push_back({kCreate, kTarget, rule->name});
+  } else {
+    AddUpdate(changes, kTarget, rule->name,
+              {{"queue", !observed.queue ||
+                             target->second.arn != ValueOf(observed.queue->attributes, "QueueArn")},
+               {"input", target->second.rewrites}});
+  }
+  return absl::OkStatus();
+}
+
+void DropRule(const Owner& owner, const Rule& rule, Changes& changes) {
+  if (!owner.Owns(rule.tags)) {
+    changes.warnings.push_back("the rule " + rule.name + " stays: it is not this cluster's");
+    return;
+  }
+  const size_t ours = rule.targets.count(kTargetId);
+  if (ours > 0) changes.steps.push_back({kDelete, kTarget, rule.name});
+  if (rule.targets.size() == ours) {
+    changes.steps.push_back({kDelete, kRule, rule.name});
+  } else {
+    changes.warnings.push_back("the rule " + rule.name + " stays: it has another's target");
+  }
+}
+
+absl::Status SwitchOff(const Owner& owner, const std::string& name, const Observed& observed,
+                       Changes& changes) {
+  Words matches;
+  for (const Rule& rule : observed.rules) {
+    if (!absl::StartsWith(rule.name, name)) continue;
+    matches.push_back(rule.name);
+    DropRule(owner, rule, changes);
+  }
+  if (matches.size() <= 1) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "several rules match ", name, ", which is switched off: ", absl::StrJoin(matches, ", "),
+      "; delete those that you do not need"));
+}
+
+std::vector<Hook>::const_iterator FindHook(const std::vector<Hook>& hooks, const Hook& hook) {
+  return std::find_if(hooks.begin(), hooks.end(), [&](const Hook& one) {
+    return one.group == hook.group && one.name == hook.name;
+  });
+}
+
+absl::Status DropHooks(const Owner& owner, const std::vector<Hook>& wanted,
+                       const Observed& observed, Changes& changes) {
+  for (const Hook& hook : observed.hooks) {
+    if (!owner.OwnsHook(hook.name) || FindHook(wanted, hook) != wanted.end()) continue;
+    // Going on would leave that name's queue and rules behind, and its watchers deaf.
+    if (hook.name != HookName(owner, kTerminating) && hook.name != HookName(owner, kLaunching)) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "this cluster was applied under another name than ", owner.name, ": the group ",
+          Excerpt(hook.group), " has the hook ", hook.name, "; pass that name as --cluster"));
+    }
+    changes.steps.push_back({kDelete, kHook, hook.name, hook.group});
+  }
+  return absl::OkStatus();
+}
+
+void KeepHook(const Hook& wanted, const Observed& observed, Changes& changes) {
+  const auto hook = FindHook(observed.hooks, wanted);
+  if (hook == observed.hooks.end()) {
+    changes.steps.push_back({kCreate, kHook, wanted.name, wanted.group});
+    return;
+  }
+  AddUpdate(changes, kHook, wanted.name,
+            {{"transition", hook->transition != wanted.transition},
+             {"default result", hook->default_result != wanted.default_result},
+             {"heartbeat timeout", hook->timeout != wanted.timeout}},
+            wanted.group);
+}
+
+}  // namespace
+
+std::string Change::ActionName() const {
+  return std::array{"create", "update", "delete"}[static_cast<size_t>(action)];
+}
+
+std::string Change::ResourceName() const {
+  return std::array{"queue", "rule", "target", "hook"}[static_cast<size_t>(resource)];
+}
+
+std::string Change::ToString() const {
+  return absl::StrCat(ActionName(), " ", ResourceName(), resource == kTarget ? " of " : " ", name,
+                      group.empty() ? "" : " on " + Excerpt(group),
+                      drift.empty() ? "" : " (" + absl::StrJoin(drift, ", ") + ")");
+}
+
+absl::StatusOr<Changes> PlanApply(const Wish& wish, const Observed& observed) {
+  for (const std::string& group : wish.groups) {
+    if (!observed.groups.contains(group))
+      return absl::NotFoundError("--group: the region has no Auto Scaling group " + Excerpt(group));
+  }
+  Changes changes;
+  const std::vector<Hook> hooks = WantedHooks(wish);
+  UC_RETURN_IF_ERROR(DropHooks(wish.owner, hooks, observed, changes));
+  UC_RETURN_IF_ERROR(KeepQueue(wish, observed, changes));
+  for (const WantedRule& rule : WantedRules(wish)) {
+    UC_RETURN_IF_ERROR(rule.pattern.empty() ? SwitchOff(wish.owner, rule.name, observed, changes)
+                                            : KeepRule(wish.owner, rule, observed, changes));
+  }
+  for (const Hook& hook : hooks) KeepHook(hook, observed, changes);
+  if (hooks.empty())
+    changes.warnings.emplace_back("with no --group, no scale-in waits for a drain");
+  return changes;
+}
+
+absl::StatusOr<Changes> PlanDestroy(const Owner& owner, const Observed& observed) {
+  Changes changes;
+  UC_RETURN_IF_ERROR(DropHooks(owner, {}, observed, changes));
+  for (const Rule& rule : observed.rules) DropRule(owner, rule, changes);
+  const std::string queue = QueueName(owner.name);
+  if (observed.queue && owner.Owns(observed.queue->tags)) {
+    changes.steps.push_back({kDelete, kQueue, queue});
+  } else if (observed.queue) {
+    changes.warnings.push_back("the queue " + queue + " stays: it is not this cluster's");
+  }
+  return changes;
+}
+
+Strings AttributesToSet(const Wish& wish, const Queue& queue) {
+  Strings attributes = WantedQueueAttributes(wish, ValueOf(queue.attributes, "QueueArn"));
+  std::erase_if(attributes, [&](const auto& wanted) {
+    const std::string actual = ValueOf(queue.attributes, wanted.first);
+    return wanted.first == "Policy" ? SamePolicy(actual, wanted.second) : actual == wanted.second;
+  });
+  // EventBridge cannot use AWS's own KMS key. This replaces it with SQS's encryption.
+  if (ValueOf(queue.attributes, "KmsMasterKeyId") == "alias/aws/sqs") {
+    attributes["KmsMasterKeyId"] = "";
+    attributes["SqsManagedSseEnabled"] = "true";
+  }
+  return attributes;
+}
+
+absl::Status RequireOwned(const Owner& owner, const std::string& resource, const Strings& tags) {
+  if (owner.Owns(tags)) return absl::OkStatus();
+  const std::string other = Excerpt(ValueOf(tags, kOwnerTag));
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the ", resource, other.empty() ? " is not tagged as this cluster's" : " belongs to cluster ",
+      other, "; choose another name with --cluster, or hand it over by tagging it ", kOwnerTag, "=",
+      owner.id));
+}
+
+}  // namespace uc::aws

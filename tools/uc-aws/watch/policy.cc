@@ -1,0 +1,213 @@
+#include "tools/uc-aws/watch/policy.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace uc::aws {
+namespace {
+
+using enum Notice::Kind;
+using enum Step::Kind;
+using Test = std::function<bool(const Entry&)>;
+
+// Keeps a record within a note's size.
+constexpr size_t kMaxEntries = 32;
+// A notice that leaves no time, or comes late, still gets this much.
+constexpr absl::Duration kLeastDrain = absl::Seconds(30);
+// Auto Scaling waits no longer.
+constexpr absl::Duration kLongestDrain = absl::Hours(48);
+
+absl::Time Deadline(const Entry& entry) {
+  return std::clamp(entry.notice.due, entry.received + kLeastDrain, entry.received + kLongestDrain);
+}
+
+// Whether `news` says that the danger of `notice` is over.
+bool Lifts(const Notice& news, const Notice& notice) {
+  if (!notice.Drains() || notice.for_good || news.time < notice.time) return false;
+  if (notice.kind == kScheduled) return news.kind == kUnscheduled && news.topic == notice.topic;
+  return notice.kind != kRebalance && (news.kind == kRunning || news.kind == kLaunch);
+}
+
+bool IsOver(const Entry& entry, const Timing& timing, absl::Time now) {
+  const Notice& notice = entry.notice;
+  if (!notice.Drains() || notice.for_good || entry.Pending()) return false;
+  // An instance stays in a warm pool for any length of time.
+  return entry.lifted || (entry.drained && notice.kind != kTerminate &&
+                          now >= std::max(notice.until, entry.received) + timing.uncordon_after);
+}
+
+// The open entries of a record.
+class Open {
+ public:
+  explicit Open(const Record& record) : record_(record) {}
+
+  const Entry* First(const Test& test) const {
+    for (const Entry& entry : record_.entries) {
+      if (!entry.closed && test(entry)) return &entry;
+    }
+    return nullptr;
+  }
+
+  // A step for all that pass the test, if any does.
+  std::optional<Step> For(const Test& test, Step::Kind kind, const std::string& text = "") const {
+    Step step = {.kind = kind, .text = text};
+    for (const Entry& entry : record_.entries) {
+      if (!entry.closed && test(entry)) step.notices.push_back(entry.notice.id);
+    }
+    if (step.notices.empty()) return std::nullopt;
+    return step;
+  }
+
+ private:
+  const Record& record_;
+};
+
+Step Complete(const Entry& entry, const char* result) {
+  return {.kind = kComplete, .notices = {entry.notice.id}, .text = result};
+}
+
+bool Drains(const Entry& entry) { return entry.notice.Drains(); }
+bool IsTerminated(const Entry& entry) { return entry.notice.kind == kTerminated; }
+
+bool HasOthersCordon(const Machine& machine) {
+  return machine.cordon && !absl::StartsWith(*machine.cordon, kReasonPrefix);
+}
+
+std::optional<Step> AnswerAutoScaling(const Open& open, const Machine* machine,
+                                      const Timing& timing, absl::Time now) {
+  if (const Entry* leaving = open.First([&](const Entry& entry) {
+        return entry.Pending() && Drains(entry) && (entry.drained || machine == nullptr);
+      })) {
+    return Complete(*leaving, "CONTINUE");
+  }
+  const Entry* launch = open.First([](const Entry& entry) { return entry.notice.kind == kLaunch; });
+  if (launch == nullptr) return std::nullopt;
+  if (machine != nullptr && machine->ready) return Complete(*launch, "CONTINUE");
+  if (now >= launch->received + timing.launch_timeout ||
+      open.First([](const Entry& entry) { return entry.notice.for_good; }) != nullptr) {
+    return Complete(*launch, "ABANDON");
+  }
+  return std::nullopt;
+}
+
+std::optional<Step> TakeBack(const Record& record, const Machine& machine, const Timing& timing,
+                             absl::Time now) {
+  const Open open(record);
+  if (!machine.up) return std::nullopt;
+  if (!machine.cordon && !record.Pending()) {
+    if (auto step = open.For(&Entry::cordoned, kClose, "it was uncordoned by hand")) return step;
+  }
+  const auto over = [&](const Entry& entry) { return IsOver(entry, timing, now); };
+  if (open.First([&](const Entry& entry) { return Drains(entry) && !over(entry); }) != nullptr)
+    return open.For(over, kClose, "one notice has lapsed, and another holds");
+  if (!machine.cordon || HasOthersCordon(machine))
+    return open.For(over, kClose, "the danger is over");
+  return open.For(over, kUncordon);
+}
+
+std::optional<Step> TakeOut(const Record& record, const Machine& machine, absl::Time now) {
+  const Open open(record);
+  const auto undrained = [](const Entry& entry) { return Drains(entry) && !entry.drained; };
+  const Entry* first = open.First(undrained);
+  if (first == nullptr) return std::nullopt;
+  const std::string reason =
+      HasOthersCordon(machine)
+          ? ""
+          : absl::StrCat(kReasonPrefix, KindName(first->notice.kind), " of ", machine.instance);
+  if (auto step = open.For([&](const Entry& entry) { return undrained(entry) && !entry.cordoned; },
+                           kCordon, reason)) {
+    return step;
+  }
+  Step drain = {.kind = kDrain, .text = reason, .timeout = kLongestDrain};
+  for (const Entry& entry : record.entries) {
+    if (entry.closed || !undrained(entry)) continue;
+    drain.notices.push_back(entry.notice.id);
+    // A stop leaves too little time for a copy, and keeps the disk.
+    drain.move_volumes |= entry.notice.kind != kStopping && !IsTerminated(entry);
+    const absl::Duration left = Deadline(entry) - now;
+    drain.timeout = std::min(drain.timeout, left > absl::ZeroDuration() ? left : kLeastDrain);
+  }
+  return drain;
+}
+
+void ForEach(Record& record, const Step& step, const std::function<void(Entry&)>& change) {
+  for (Entry& entry : record.entries) {
+    if (std::count(step.notices.begin(), step.notices.end(), entry.notice.id) > 0) change(entry);
+  }
+}
+
+}  // namespace
+
+Record WithNotice(Record record, const Notice& notice, absl::Time now) {
+  if (record.Find(notice.id) != nullptr) return record;
+  Entry added = {
+      .notice = notice, .received = now, .closed = !notice.Drains() && !notice.HasAction()};
+  for (Entry& entry : record.entries) {
+    // The queue keeps no order, so the good news may have come first.
+    added.lifted |= entry.notice.time > notice.time && Lifts(entry.notice, notice);
+    entry.lifted |= Lifts(notice, entry.notice);
+    if (notice.kind == kTerminated && !entry.closed && entry.drained) added.drained = true;
+    // A new date replaces the old one.
+    if (notice.kind == kScheduled && entry.notice.kind == kScheduled &&
+        entry.notice.topic == notice.topic && entry.notice.time < notice.time) {
+      entry.closed = true;
+    }
+  }
+  if (record.entries.size() >= kMaxEntries) {
+    // The oldest of those that matter least.
+    const auto weight = [](const Entry& entry) {
+      return entry.closed ? 0 : entry.Pending() ? 2 : 1;
+    };
+    record.entries.erase(
+        std::min_element(record.entries.begin(), record.entries.end(),
+                         [&](const Entry& a, const Entry& b) { return weight(a) < weight(b); }));
+  }
+  record.entries.push_back(added);
+  return record;
+}
+
+Step NextStep(const Record& record, const Machine* machine, absl::Duration down_for,
+              const Timing& timing, absl::Time now) {
+  const Open open(record);
+  const bool gone = open.First(IsTerminated) != nullptr && (machine == nullptr || !machine->up);
+  if (gone) {
+    if (auto step = open.For(std::not_fn(IsTerminated), kClose, "the instance is gone"))
+      return *step;
+  }
+  if (auto step = AnswerAutoScaling(open, machine, timing, now)) return *step;
+  if (machine == nullptr)
+    return open.For(Drains, kClose, "it is no machine of the cluster").value_or(Step());
+  if (auto step = TakeBack(record, *machine, timing, now)) return *step;
+  if (auto step = TakeOut(record, *machine, now)) return *step;
+  const auto past_its_end = [&](const Entry& entry) {
+    return entry.notice.for_good && (entry.completed || now >= entry.notice.due);
+  };
+  if (gone || (!machine->up && down_for >= kGoneAfter && open.First(past_its_end) != nullptr))
+    return {.kind = kRemove};
+  return {};
+}
+
+Record AfterStep(Record record, const Step& step) {
+  ForEach(record, step, [&](Entry& entry) {
+    entry.cordoned |= step.kind == kCordon;
+    entry.drained |= step.kind == kDrain;
+    entry.completed |= step.kind == kComplete;
+    entry.closed |= step.kind == kClose || step.kind == kUncordon ||
+                    (step.kind == kComplete && entry.notice.kind == kLaunch);
+  });
+  return record;
+}
+
+Record AfterFailedDrain(Record record, const Step& step, bool passing, const Timing& timing,
+                        absl::Time now) {
+  ForEach(record, step, [&](Entry& entry) {
+    if (!passing) entry.failing_since = std::min(entry.failing_since, now);
+    entry.drained |= now >= std::min(Deadline(entry), entry.failing_since + timing.drain_retry);
+  });
+  return record;
+}
+
+}  // namespace uc::aws
