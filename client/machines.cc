@@ -13,22 +13,7 @@
 namespace uc {
 namespace {
 
-using ServiceEntry = v1::ListServicesResponse::Entry;
-
 constexpr absl::Duration kLogPollInterval = absl::Seconds(1);
-
-std::vector<v1::Deployment> Restorations(const v1::ListServicesResponse& list,
-                                         const std::function<bool(const ServiceEntry&)>& wanted) {
-  std::vector<v1::Deployment> deployments;
-  for (const ServiceEntry& entry : list.services()) {
-    if (entry.revision() == 0 || !wanted(entry)) continue;
-    if (deployments.empty() || deployments.back().project() != entry.project()) {
-      deployments.emplace_back().set_project(entry.project());
-    }
-    deployments.back().add_restore(entry.service());
-  }
-  return deployments;
-}
 
 // How far one machine's log has been read.
 struct LogCursor {
@@ -64,36 +49,18 @@ absl::StatusOr<MachineEntry> FindMachine(const v1::ListMachinesResponse& list,
                                           absl::StrJoin(names, ", ")));
 }
 
-absl::StatusOr<Removal> PlanRemoval(Client& client, const std::string& machine,
-                                    const Cancellation& cancellation) {
-  UC_ASSIGN_OR_RETURN(const auto machines, client.ListMachines(cancellation));
-  UC_ASSIGN_OR_RETURN(const MachineEntry entry, FindMachine(machines, machine));
-  Removal removal = {.machine = entry.machine(), .last = machines.machines_size() == 1};
-  UC_ASSIGN_OR_RETURN(const auto replicas, client.ListReplicas("", cancellation));
-  // By project and name, whether the service has data there.
-  std::map<std::pair<std::string, std::string>, bool> lost;
-  for (const auto& one : replicas.replicas()) {
-    const v1::Replica& replica = one.replica();
-    if (replica.machine_id() != removal.machine.id() || one.leftover()) continue;
-    removal.replicas.push_back(replica);
-    const auto& volumes = one.status().writable_volumes();
-    removal.volumes.insert(volumes.begin(), volumes.end());
-    lost[{replica.project(), replica.service()}] |= !volumes.empty();
-  }
-  if (removal.last || removal.replicas.empty()) return removal;
-  UC_ASSIGN_OR_RETURN(const auto services, client.ListServices("", cancellation));
-  removal.restorations = Restorations(services, [&](const ServiceEntry& service) {
-    const auto found = lost.find({service.project(), service.service()});
-    // Restoring a paused service would decide for its owner how the pause ends.
-    return found != lost.end() && !found->second && service.rollout() != "paused";
-  });
-  return removal;
-}
-
 absl::StatusOr<std::vector<v1::Deployment>> PlanRestorations(Client& client,
                                                              const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const auto services, client.ListServices("", cancellation));
-  return Restorations(services, [](const ServiceEntry&) { return true; });
+  std::vector<v1::Deployment> deployments;
+  for (const auto& entry : services.services()) {
+    if (entry.revision() == 0) continue;
+    if (deployments.empty() || deployments.back().project() != entry.project()) {
+      deployments.emplace_back().set_project(entry.project());
+    }
+    deployments.back().add_restore(entry.service());
+  }
+  return deployments;
 }
 
 absl::Status ReadLogs(Client& client, const LogOptions& options, const OnLog& on_log,

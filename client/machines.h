@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -17,23 +16,6 @@ using MachineEntry = v1::ListMachinesResponse::Entry;
 // NotFound lists the machines that there are.
 absl::StatusOr<MachineEntry> FindMachine(const v1::ListMachinesResponse& list,
                                          const std::string& name_or_id);
-
-// What removing a machine would cost.
-struct Removal {
-  v1::Machine machine;
-  // The cluster goes with it.
-  bool last = false;
-  std::vector<v1::Replica> replicas;
-  // Those that its replicas write to. They stay on its disk, out of the cluster's reach.
-  std::set<std::string> volumes;
-  // Afterwards, these start the lost replicas on the machines that remain, but for those of a
-  // service with such a volume, or a paused one.
-  std::vector<v1::Deployment> restorations;
-};
-
-// Changes nothing; Client::RemoveMachine does.
-absl::StatusOr<Removal> PlanRemoval(Client& client, const std::string& machine,
-                                    const Cancellation& cancellation = Cancellation::Never());
 
 // For each project, the deployment that makes all its committed services run again.
 absl::StatusOr<std::vector<v1::Deployment>> PlanRestorations(

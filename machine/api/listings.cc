@@ -17,9 +17,17 @@ namespace {
 
 using Notices = google::protobuf::RepeatedPtrField<v1::Notice>;
 
-uint32_t CountAllowed(const ClusterView& view, const v1::Placement& placement) {
+// The machines that a global service should be on. A cordoned one keeps what it has.
+uint32_t CountAllowed(const ClusterView& view, const std::string& project,
+                      const v1::ServiceSpec& spec) {
+  std::set<std::string> served;
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    if (row.value.service() == spec.name() && row.value.phase() == v1::Replica::PHASE_ROUTED)
+      served.insert(row.value.machine_id());
+  }
   return std::ranges::count_if(view.ActiveMachines(), [&](const v1::Machine& machine) {
-    return Exclusion(placement, machine).empty();
+    return Exclusion(spec.placement(), machine).empty() &&
+           (!machine.has_cordon() || served.contains(machine.id()));
   });
 }
 
@@ -96,7 +104,7 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const Census& cen
     entry->set_desired_replicas(spec.replicas());
     *entry->mutable_ports() = spec.ports();
     if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL) {
-      entry->set_desired_replicas(CountAllowed(view, spec.placement()));
+      entry->set_desired_replicas(CountAllowed(view, owner, spec));
     }
     return entry;
   };

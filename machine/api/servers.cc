@@ -63,6 +63,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
   std::vector<std::unique_ptr<grpc::Service>> services;
   services.push_back(MakeClusterService(daemon));
   services.push_back(MakeAdminService(daemon));
+  services.push_back(MakeUpkeepService(daemon));
   services.push_back(MakeIngressService(daemon));
   services.push_back(MakeImageService(daemon));
   services.push_back(MakeNoteService(daemon));

@@ -21,6 +21,7 @@ std::unique_ptr<grpc::Service> MakeRevisionService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeSetupService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeVolumeService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeSecretService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeUpkeepService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakePeerService(Member& member);
 std::unique_ptr<grpc::Service> MakeVolumePeerService(Member& member);
 

@@ -1,33 +1,13 @@
-#include "absl/strings/str_cat.h"
-#include "base/crypto.h"
 #include "machine/api/services.h"
 #include "machine/api/volume_peer.h"
+#include "machine/rollout/unattended.h"
 #include "machine/volumes/move.h"
 #include "uc/v1/volume.grpc.pb.h"
 
 namespace uc {
 namespace {
 
-constexpr int kMaxPlans = 5;
-
 Inventory InventoryOf(Member& member) { return {member.mirror(), ConnectToDepots(member)}; }
-
-// One attempt: Aborted if the cluster changes after the plan.
-absl::Status PlanAndDeploy(Member& member, const v1::Deployment& deployment) {
-  UC_ASSIGN_OR_RETURN(const v1::Plan plan, member.deployer().MakePlan(deployment));
-  v1::DeployRequest request;
-  *request.mutable_deployment() = deployment;
-  request.set_plan_hash(plan.hash());
-  request.set_idempotency_key(RandomId());
-  v1::Outcome outcome;
-  const auto note = [&](const v1::DeployEvent& event) { outcome.MergeFrom(event.outcome()); };
-  UC_RETURN_IF_ERROR(member.deployer().Deploy(request, {note, [] { return false; }}));
-  if (outcome.result() == v1::Outcome::RESULT_COMMITTED ||
-      outcome.result() == v1::Outcome::RESULT_UNCHANGED)
-    return absl::OkStatus();
-  return absl::UnknownError(
-      absl::StrCat(outcome.failure(), "\nSee: uc rollout status ", deployment.project()));
-}
 
 class VolumeService final : public v1::Volumes::Service {
  public:
@@ -82,20 +62,9 @@ class VolumeService final : public v1::Volumes::Service {
                           grpc::ServerWriter<v1::MoveEvent>* writer) override {
     return AsMember([&](Member& member) {
       UC_RETURN_IF_ERROR(member.RequireQuorum());
-      const auto deploy = [&](const v1::Deployment& deployment) {
-        absl::Status status = PlanAndDeploy(member, deployment);
-        for (int plans = 1; absl::IsAborted(status) && plans < kMaxPlans; ++plans)
-          status = PlanAndDeploy(member, deployment);
-        return status;
-      };
-      return uc::MoveVolume(
-          {.mirror = member.mirror(),
-           .session = member.session(),
-           .inventory = InventoryOf(member),
-           .deploy = deploy,
-           .send = [&](const v1::MoveEvent& event) { writer->Write(event); },
-           .gone = [&] { return context->IsCancelled() || member.closing().cancelled(); }},
-          *request);
+      return MoveVolumeAs(
+          member, *request, [&](const v1::MoveEvent& event) { writer->Write(event); },
+          [&] { return context->IsCancelled() || member.closing().cancelled(); });
     });
   }
 
@@ -111,6 +80,22 @@ class VolumeService final : public v1::Volumes::Service {
 };
 
 }  // namespace
+
+absl::Status MoveVolumeAs(Member& member, const v1::MoveVolumeRequest& request,
+                          const std::function<void(const v1::MoveEvent&)>& send,
+                          const std::function<bool()>& gone) {
+  const auto deploy = [&](v1::Deployment deployment) {
+    deployment.mutable_author()->set_command("volume move");
+    return DeployUnattended(member.deployer(), deployment, {.gone = [] { return false; }});
+  };
+  return MoveVolume({.mirror = member.mirror(),
+                     .session = member.session(),
+                     .inventory = InventoryOf(member),
+                     .deploy = deploy,
+                     .send = send,
+                     .gone = gone},
+                    request);
+}
 
 std::unique_ptr<grpc::Service> MakeVolumeService(Daemon& daemon) {
   return std::make_unique<VolumeService>(daemon);

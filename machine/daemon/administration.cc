@@ -12,6 +12,7 @@
 #include "machine/membership/roster.h"
 #include "machine/peers/broadcast.h"
 #include "machine/quorum/voters.h"
+#include "machine/upkeep/residents.h"
 
 namespace uc {
 namespace {
@@ -31,24 +32,11 @@ absl::StatusOr<v1::Machine> SetMembership(const Mirror& mirror, const std::strin
 
 // Its vote must have somewhere to go.
 absl::Status CheckRemovable(const ClusterView& view, const v1::Machine& machine) {
-  const std::vector<v1::Machine> active = view.ActiveMachines();
-  if (!view.IsVoter(machine.id()) ||
-      std::any_of(active.begin(), active.end(), [&](const v1::Machine& other) {
-        return other.id() != machine.id() && view.IsLive(other.id());
-      })) {
-    return absl::OkStatus();
-  }
-  return absl::FailedPreconditionError(
-      absl::StrCat(machine.name(),
-                   " holds the cluster's store, and no other machine is up to take it; remove the "
-                   "others first"));
-}
-
-bool HasSettledWithout(const ClusterView& view, const std::string& machine_id) {
-  const v1::Seating& seating = view.seating.Get("");
-  return !NextSeatChange(view, seating) &&
-         std::none_of(seating.seats().begin(), seating.seats().end(),
-                      [&](const auto& seat) { return seat.machine_id() == machine_id; });
+  if (!view.IsVoter(machine.id()) || HasHeir(view, machine.id())) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      machine.name(),
+      " holds the cluster's store, and no other machine is up and undrained to take it; remove the "
+      "others first"));
 }
 
 struct Recovery {
@@ -176,7 +164,7 @@ absl::StatusOr<v1::RemoveMachineResponse> RemoveMachine(Member& member,
     // Afterwards the mesh no longer carries a word to it.
     if (!self && !request.no_reset())
       response.set_was_reset(member.peers().Leave({machine.id(), absl::Seconds(5)}).ok());
-    UC_RETURN_IF_ERROR(ForgetMachine(mirror, machine.id()));
+    UC_RETURN_IF_ERROR(ForgetMachine(mirror, machine.id(), IsReplaceable));
   }
   if (self && !request.no_reset()) {
     member.Leave();

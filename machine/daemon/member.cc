@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/peers/grpc_peers.h"
+#include "machine/upkeep/repairer.h"
 
 namespace uc {
 namespace {
@@ -184,6 +185,7 @@ absl::Status Member::StartStore() {
   steward_.emplace(*store_, *mirror_, *session_);
   seat_.emplace(*store_, *options_.database, *mirror_, seat);
   deployer_ = std::make_unique<Deployer>(*mirror_, *session_, *peers_);
+  repairer_ = std::make_unique<Repairer>(*mirror_, *deployer_, self_.id());
   mesh_updater_.emplace(Retrying(
       "updating the mesh", [this](const Cancellation&) { return mesh_->SetPeers(MeshPeers()); }));
   announcer_.emplace(

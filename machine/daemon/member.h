@@ -22,6 +22,8 @@
 
 namespace uc {
 
+class Repairer;
+
 // Keys of the machine's own database.
 inline constexpr char kMembershipKey[] = "membership";
 inline constexpr char kSeedKey[] = "seed";
@@ -138,6 +140,7 @@ class Member {
   std::optional<Steward> steward_;
   std::optional<Seat> seat_;
   std::unique_ptr<Deployer> deployer_;
+  std::unique_ptr<Repairer> repairer_;
   std::optional<Worker> mesh_updater_;
   std::optional<Worker> announcer_;
   std::optional<Mirror::Subscription> machine_changes_;

@@ -88,6 +88,19 @@ Json ChallengeRoute(const std::string& root) {
                ListOf({{"handler", "subroute"}, {"routes", ListOf(serve)}}));
 }
 
+// For load balancers. A file decides it, so that a change needs no reload.
+Json HealthRoute(const std::string& root) {
+  const auto answer = [](int status, const char* text) {
+    return ListOf({{"handler", "static_response"}, {"status_code", status}, {"body", text}});
+  };
+  const Json routes =
+      Json::array({Route({{"file", {{"root", root}, {"try_files", ListOf(kDrainedFile)}}}},
+                         answer(503, "drained\n")),
+                   Route(answer(200, "ok\n"))});
+  return Route({{"path", ListOf("/.well-known/uc/health")}},
+               ListOf({{"handler", "subroute"}, {"routes", routes}}));
+}
+
 // A failed dial closes the request's body, and the next try then fails too. Naming the body in a
 // placeholder makes Caddy keep it in memory instead, which is safe for one of under 100 kB.
 Json KeepSmallBody() {
@@ -108,7 +121,10 @@ Json Server(const std::string& address, const Json& routes) {
 // `snippets` is their server on that port, or null.
 Json PublicServer(uint16_t port, bool https, const CaddySettings& settings, Json snippets) {
   Json routes = Json::array({KeepSmallBody()});
-  if (port == kHttpPort) routes.push_back(ChallengeRoute(settings.challenge_root));
+  if (port == kHttpPort) {
+    routes.push_back(ChallengeRoute(settings.challenge_root));
+    routes.push_back(HealthRoute(settings.challenge_root));
+  }
   for (const Json& route : snippets["routes"]) routes.push_back(route);
   // A snippet's `log` turns it on for the whole server.
   if (snippets.contains("logs")) routes.push_back(Route(ListOf(SkipLog())));

@@ -14,6 +14,9 @@
 
 namespace uc {
 
+// While the challenges' root has this file, the machine tells load balancers to send it nothing.
+inline constexpr char kDrainedFile[] = "/drained";
+
 // How long Caddy uses an answer of the DnsServer.
 inline constexpr absl::Duration kUpstreamRefresh = absl::Milliseconds(100);
 

@@ -397,6 +397,14 @@ std::string ChallengeFolder(const Folders& folders) {
   return ChallengeRoot(folders) + "/.well-known/acme-challenge";
 }
 
+absl::Status MarkDrained(const Folders& folders, bool drained) {
+  const std::string path = ChallengeRoot(folders) + kDrainedFile;
+  if (PathExists(path) == drained) return absl::OkStatus();
+  if (!drained) return RemoveAll(path);
+  UC_RETURN_IF_ERROR(MakeFolders(ChallengeRoot(folders)));
+  return WriteFileAtomically(path, "");
+}
+
 absl::StatusOr<std::unique_ptr<Ingress>> Ingress::Start(Options options) {
   const auto routes = options.routes ? options.routes : std::make_shared<RoutingTable>();
   auto ingress = std::make_unique<CaddyIngress>(std::move(options));

@@ -22,6 +22,9 @@ std::vector<uint16_t> IngressPorts(const RoutingTable& routes);
 std::string CertificateFolder(const Folders& folders);
 std::string ChallengeFolder(const Folders& folders);
 
+// Sets what Caddy tells a load balancer that asks for its health. It serves all the same.
+absl::Status MarkDrained(const Folders& folders, bool drained);
+
 // Caddy, serving the cluster's sites on this machine. It finds sites and their replicas by asking
 // the DnsServer, so that neither a deploy nor a new hostname reloads it. It outlives this object
 // and this process. Thread-safe.

@@ -63,7 +63,13 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
     v1::Machine machine = row.value;
     if (lost.contains(id)) {
       machine.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
-      Drop(copy, keys::kStatuses, view.statuses.Under(id + "/"));
+      // What ties its replicas to it is all that still holds.
+      for (const auto& [key, status] : view.statuses.Under(id + "/")) {
+        v1::ReplicaStatus rest;
+        rest.set_name(status.value.name());
+        *rest.mutable_writable_volumes() = status.value.writable_volumes();
+        Put(copy, codec, keys::kStatuses + key, rest);
+      }
     }
     if (machine.name() == first.name()) {
       copy.mutable_entries()->erase(keys::kMachines + id);

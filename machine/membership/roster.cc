@@ -133,6 +133,7 @@ absl::StatusOr<v1::Machine> UpdateMachine(const Mirror& mirror,
         for (const std::string& endpoint : request.wireguard_endpoints()) {
           UC_ASSIGN_OR_RETURN(*machine.add_wireguard_endpoints(), ParseEndpoint(endpoint, port));
         }
+        if (request.has_spot()) machine.set_spot(request.spot());
         for (const std::string& key : request.remove_labels()) machine.mutable_labels()->erase(key);
         for (const auto& [key, value] : request.set_labels()) {
           UC_RETURN_IF_ERROR(ValidateMachineLabel(key, value));
@@ -164,7 +165,9 @@ absl::StatusOr<v1::Machine> EditMachine(
   return machine;
 }
 
-absl::Status ForgetMachine(const Mirror& mirror, const std::string& machine_id) {
+absl::Status ForgetMachine(
+    const Mirror& mirror, const std::string& machine_id,
+    const std::function<bool(const ClusterView&, const v1::Replica&)>& outlives) {
   // No wait for the mirror afterwards: if this is that machine, the mesh is closing on it.
   UC_RETURN_IF_ERROR(mirror.Sync());
   Transaction transaction = {.puts = {mirror.codec().Put(keys::kAdmission, v1::LeaseHolder())},
@@ -173,7 +176,7 @@ absl::Status ForgetMachine(const Mirror& mirror, const std::string& machine_id) 
                                          {absl::StrCat(keys::kStatuses, machine_id, "/"), true}}};
   mirror.Read([&](const ClusterView& view) {
     for (const auto& [name, row] : view.replicas.rows) {
-      if (row.value.machine_id() == machine_id)
+      if (row.value.machine_id() == machine_id && !(outlives && outlives(view, row.value)))
         transaction.deletes.push_back({keys::kReplicas + name});
     }
   });

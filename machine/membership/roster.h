@@ -28,7 +28,10 @@ absl::StatusOr<v1::Machine> EditMachine(
     const Mirror& mirror, const std::string& name_or_id,
     const std::function<absl::Status(const ClusterView&, v1::Machine&)>& edit);
 
-// Deletes the machine with its replicas, in one transaction. It must have no seat.
-absl::Status ForgetMachine(const Mirror& mirror, const std::string& machine_id);
+// Deletes the machine with its replicas, in one transaction. It must have no seat. The records of
+// the replicas that `outlives` picks stay, for a repair to replace.
+absl::Status ForgetMachine(
+    const Mirror& mirror, const std::string& machine_id,
+    const std::function<bool(const ClusterView&, const v1::Replica&)>& outlives = {});
 
 }  // namespace uc

@@ -6,7 +6,14 @@ namespace uc {
 
 v1::RolloutConfig Aim::ConfigOf(const ServiceAim& service) const {
   if (service.spec == nullptr) return {};
-  return kind == kUndo ? UndoConfig(*service.spec, service.previous) : service.spec->update();
+  if (kind == kUndo) return UndoConfig(*service.spec, service.previous);
+  v1::RolloutConfig config = service.spec->update();
+  // Nobody is there to answer a pause. A repair has no old replica to go back to, so its new one
+  // keeps trying.
+  if (Relocates()) config.clear_failure_action();
+  if (relocation == v1::Relocation::PURPOSE_REPAIR)
+    config.set_failure_action(v1::RolloutConfig::FAILURE_ACTION_CONTINUE);
+  return config;
 }
 
 v1::RolloutConfig UndoConfig(const v1::ServiceSpec& older, const v1::ServiceSpec* newer) {
@@ -20,5 +27,29 @@ v1::RolloutConfig UndoConfig(const v1::ServiceSpec& older, const v1::ServiceSpec
 }
 
 bool ServiceMoves::StartsContainers() const { return std::ranges::any_of(moves, &Move::Starts); }
+
+v1::ServiceChange Describe(const ServiceMoves& service) {
+  const v1::ServiceSpec* spec = service.aim->spec;
+  v1::ServiceChange change;
+  change.set_service(service.aim->name);
+  const auto add = [&](const Move& move) {
+    const bool hook =
+        move.action == v1::ReplicaChange::ACTION_RUN && spec->mode() != v1::ServiceSpec::MODE_JOB;
+    v1::ReplicaChange& replica = *change.add_replica_changes();
+    replica.set_action(move.action);
+    replica.set_slot(hook ? 0 : move.slot);
+    replica.set_machine(move.machine->name);
+    replica.set_reason(move.reason);
+    replica.set_stop_first(move.stop_first);
+  };
+  if (service.job) add(*service.job);
+  std::ranges::for_each(service.moves, add);
+  if (spec == nullptr) return change;
+  change.set_image(spec->container().image());
+  change.set_mode(spec->mode());
+  change.set_replicas(service.replicas);
+  *change.mutable_ports() = spec->ports();
+  return change;
+}
 
 }  // namespace uc

@@ -32,6 +32,8 @@ struct Aim {
   // The settings by which the service's replicas are replaced.
   v1::RolloutConfig ConfigOf(const ServiceAim& service) const;
 
+  bool Relocates() const { return relocation != v1::Relocation::PURPOSE_UNSPECIFIED; }
+
   Kind kind = kUpdate;
   std::string project;
   // The rollout's.
@@ -42,6 +44,8 @@ struct Aim {
   std::map<std::string, ServiceAim> services;
   // The replicas that earlier legs were to stop.
   std::set<std::string> outgoing;
+  // Set if the rollout only moves replicas of the committed specs.
+  v1::Relocation::Purpose relocation = v1::Relocation::PURPOSE_UNSPECIFIED;
 };
 
 // The settings for going back from `newer` to `older`: the newer `rollback_config`, or else the
@@ -85,5 +89,8 @@ struct ServiceMoves {
   // How many replicas the service has afterwards.
   uint32_t replicas = 0;
 };
+
+// The moves, and the service after them. The action and the changed fields are left for the caller.
+v1::ServiceChange Describe(const ServiceMoves& service);
 
 }  // namespace uc

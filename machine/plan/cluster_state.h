@@ -25,6 +25,9 @@ struct ObservedMachine {
   std::string absence;
   // Given up for lost, or being removed: nobody waits for its replicas.
   bool evicted = false;
+  // It takes no replica that another machine can.
+  bool cordoned = false;
+  bool spot = false;
   bool ingress = true;
   // Of every project.
   int replicas = 0;
@@ -84,6 +87,9 @@ struct ClusterState {
   std::map<std::string, uint64_t> committed_at;
   // Those whose latest change is neither committed nor undone.
   std::set<std::string> paused;
+  // Whether its latest rollout has yet to end, or is paused.
+  bool under_way = false;
+  bool awaits_answer = false;
   // By service.
   std::map<std::string, std::vector<ObservedReplica>> replicas;
 };

@@ -141,12 +141,11 @@ std::string SharedData(const std::set<std::string>& a, const std::set<std::strin
   return found == a.end() ? "" : *found;
 }
 
+bool IsAnonymous(const v1::Mount& mount) { return HoldsData(mount) && mount.source().empty(); }
+
 bool HasSlotVolume(const ObservedReplica& replica) {
-  const auto anonymous = [](const v1::Mount& mount) {
-    return HoldsData(mount) && mount.source().empty();
-  };
   const auto& mounts = replica.container->mounts();
-  return std::any_of(mounts.begin(), mounts.end(), anonymous) ||
+  return std::any_of(mounts.begin(), mounts.end(), IsAnonymous) ||
          DataOf(replica).size() > DataOf(*replica.container).size();
 }
 

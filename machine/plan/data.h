@@ -17,6 +17,8 @@ std::set<std::string> DataOf(const ObservedReplica& replica);
 // The first that both have. Empty if there is none.
 std::string SharedData(const std::set<std::string>& a, const std::set<std::string>& b);
 
+bool IsAnonymous(const v1::Mount& mount);
+
 // Whether it has a volume that belongs to its slot: an anonymous one, or one of its image's.
 bool HasSlotVolume(const ObservedReplica& replica);
 

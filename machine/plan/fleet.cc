@@ -89,7 +89,9 @@ const ObservedMachine& Fleet::MachineOf(const ObservedReplica& replica) const {
 absl::StatusOr<Machines> Fleet::Allowed(const v1::ServiceSpec& spec) const {
   for (const std::string& name : spec.placement().machines()) {
     const auto named = [&](const ObservedMachine& machine) { return machine.name == name; };
-    if (machines_.contains(name) || std::ranges::any_of(state_.machines, named)) continue;
+    // A machine that has been removed since the deploy must not stop a repair.
+    if (aim_.Relocates() || machines_.contains(name) || std::ranges::any_of(state_.machines, named))
+      continue;
     return absl::NotFoundError(absl::StrCat("service ", spec.name(), ": there is no machine \"",
                                             name, "\"; see: uc machine ls"));
   }
@@ -138,6 +140,13 @@ std::string Fleet::MissingVolume(const v1::ServiceSpec& spec,
                         HolderNames(volumes_, mount.source()));
   }
   return "";
+}
+
+bool Fleet::Shuns(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {
+  return machine.cordoned &&
+         std::ranges::none_of(NamedVolumes(spec.container()), [&](const std::string& volume) {
+           return volumes_.contains(volume) && volumes_.at(volume).contains(machine.id);
+         });
 }
 
 bool Fleet::SuitsSharers(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {

@@ -40,6 +40,9 @@ class Fleet {
   // The same, for a volume that is held elsewhere alone.
   std::string MissingVolume(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
+  // Whether a cordon keeps a new replica off the machine. One whose volume is there may still go.
+  bool Shuns(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
+
   // Whether the services that share the spec's new volumes could follow it there.
   bool SuitsSharers(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 

@@ -17,6 +17,7 @@ namespace {
 Aim MakeAim(Aim::Kind kind, const Course& course, const ClusterState& observed) {
   Aim aim = {kind, course.project, course.revision, course.first_step, course.skip_health};
   aim.outgoing = course.outgoing;
+  aim.relocation = course.relocation;
   for (const auto& [name, spec] : course.specs) {
     const v1::ServiceSpec* committed = CommittedSpec(observed, name);
     if (kind == Aim::kUndo) {
@@ -62,6 +63,16 @@ std::string Blockage(const ServiceMoves& service, const std::string& left,
   return "";
 }
 
+// A relocation's replicas have the committed spec, and so look committed.
+ClusterState Disown(ClusterState state, const std::set<std::string>& made) {
+  for (auto& [service, replicas] : state.replicas) {
+    for (ObservedReplica& one : replicas) {
+      if (made.contains(one.replica.name())) one.committed = false;
+    }
+  }
+  return state;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<v1::Step>> PlanResumption(const Course& course,
@@ -81,6 +92,10 @@ absl::StatusOr<std::vector<v1::Step>> PlanResumption(const Course& course,
 }
 
 Undo PlanUndo(const Course& course, const ClusterState& observed) {
+  if (!course.made.empty()) {
+    Course rest = course;
+    return PlanUndo(rest, Disown(observed, std::exchange(rest.made, {})));
+  }
   const Aim aim = MakeAim(Aim::kUndo, course, observed);
   // What is committed has kept its claims all along, so nothing can have taken them.
   Fleet fleet(observed, aim, ClaimsFor(aim, observed).value_or(std::vector<Claim>()));

@@ -32,6 +32,10 @@ struct Course {
   // on data that the new ones have had.
   std::string failed_replica;
   std::set<std::string> released;
+
+  // A relocation has no later leg but its undo, which takes away the replicas that it has made.
+  v1::Relocation::Purpose relocation = v1::Relocation::PURPOSE_UNSPECIFIED;
+  std::set<std::string> made;
 };
 
 absl::StatusOr<std::vector<v1::Step>> PlanResumption(const Course& course,

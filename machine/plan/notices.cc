@@ -172,7 +172,7 @@ void NoteSlotVolumes(const ServiceMoves& service, const Fleet& fleet, Notices& n
     }
     if (removed || !had.empty()) continue;
     for (const v1::Mount& mount : service.aim->spec->container().mounts()) {
-      if (HoldsData(mount) && mount.source().empty())
+      if (IsAnonymous(mount))
         notices.Warn("a new replica has a new anonymous volume at ", mount.target());
     }
   }
@@ -186,7 +186,7 @@ void NoteAnonymousTargets(const ServiceAim& service, Notices& notices) {
       return mount.target() == old.target() && mount.type() == old.type() && mount.source().empty();
     };
     const auto& mounts = service.spec->container().mounts();
-    if (HoldsData(old) && old.source().empty() && std::none_of(mounts.begin(), mounts.end(), same))
+    if (IsAnonymous(old) && std::none_of(mounts.begin(), mounts.end(), same))
       notices.Warn("its new containers do not get the data of the anonymous volume at ",
                    old.target());
   }

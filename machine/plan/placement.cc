@@ -83,6 +83,25 @@ class ServicePlacer {
     return BestMachine(1);
   }
 
+  absl::StatusOr<ServiceMoves> Relocate(const Transfers& transfers, const std::string& reason) {
+    for (const ObservedReplica& old : Replicas()) {
+      if (old.replica.phase() != Replica::PHASE_ROUTED) continue;
+      const ObservedMachine& machine = fleet_.MachineOf(old);
+      if (transfers.contains(&old)) {
+        displaced_.push_back({&old, &machine, reason});
+      } else {
+        Keep(old, machine);
+      }
+    }
+    const bool repair = fleet_.aim().relocation == v1::Relocation::PURPOSE_REPAIR;
+    if (repair && global_ && transfers.empty()) UC_RETURN_IF_ERROR(FillMachines());
+    for (const Incumbent& one : displaced_) {
+      if (!repair) vacated_ = one.machine;
+      UC_RETURN_IF_ERROR(Transfer(one, transfers.at(one.old)));
+    }
+    return std::move(result_);
+  }
+
  private:
   struct Incumbent {
     const ObservedReplica* old;
@@ -172,8 +191,8 @@ class ServicePlacer {
       const Incumbent& one = entry.second;
       const bool later_leg = fleet_.aim().kind != Aim::kUpdate;
       return std::tuple(later_leg && !flaws_.Belongs(*one.old), !allowed_.contains(one.machine),
-                        !one.machine->absence.empty(), !one.flaw.empty(), count[one.machine],
-                        entry.first);
+                        !one.machine->absence.empty(), !one.flaw.empty(), one.machine->cordoned,
+                        count[one.machine], entry.first);
     };
     while (!incumbents_.empty() && result_.replicas + incumbents_.size() > spec_.replicas()) {
       const auto worst = std::ranges::max_element(incumbents_, {}, rank);
@@ -194,12 +213,35 @@ class ServicePlacer {
     } else if (!incumbent.flaw.empty()) {
       Start({Change::ACTION_REPLACE, slot, incumbent.old, &machine, incumbent.flaw});
     } else {
-      Occupy(slot, machine);
-      fleet_.NoteKept(spec_, machine);
-      const Move move = {Change::ACTION_REROUTE, slot, incumbent.old, &machine, "routes changed"};
-      result_.kept.push_back(move);
-      if (flaws_.RoutesDiffer(*incumbent.old)) result_.moves.push_back(move);
+      Keep(*incumbent.old, machine);
+      if (flaws_.RoutesDiffer(*incumbent.old)) result_.moves.push_back(result_.kept.back());
     }
+  }
+
+  void Keep(const ObservedReplica& old, const ObservedMachine& machine) {
+    Occupy(old.replica.slot(), machine);
+    fleet_.NoteKept(spec_, machine);
+    result_.kept.push_back(
+        {Change::ACTION_REROUTE, old.replica.slot(), &old, &machine, "routes changed"});
+  }
+
+  // With no `target`, it goes wherever is best.
+  absl::Status Transfer(const Incumbent& one, const ObservedMachine* target) {
+    const uint32_t slot = one.old->replica.slot();
+    if (global_ && vacated_ == nullptr) target = one.machine;
+    if (global_ && result_.kept.empty() && vacated_ != nullptr) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(spec_.name(), " has no replica on any other machine"));
+    }
+    if (target == nullptr || (global_ && vacated_ != nullptr)) return Rehouse(one);
+    std::string obstacle = Exclusion(spec_.placement(), *target);
+    if (obstacle.empty()) obstacle = global_ ? Obstacle(*target) : ObstacleToNew(*target);
+    if (!obstacle.empty()) {
+      return absl::FailedPreconditionError(absl::StrCat(spec_.name(), "/", slot, " cannot go to ",
+                                                        target->name, ", which ", obstacle));
+    }
+    Start({Change::ACTION_REPLACE, slot, one.old, target, one.flaw});
+    return absl::OkStatus();
   }
 
   std::string WhyLeave(const Incumbent& incumbent) {
@@ -207,7 +249,12 @@ class ServicePlacer {
     if (machine.evicted) return "is gone";
     if (fleet_.aim().kind == Aim::kUndo && incumbent.flaw.empty()) return "";
     if (!allowed_.contains(&machine)) return Exclusion(spec_.placement(), machine);
-    if (!incumbent.flaw.empty()) return Obstacle(machine);
+    if (!incumbent.flaw.empty()) {
+      const uint32_t slot = incumbent.old->replica.slot();
+      const bool free_to_go = machine.cordoned && !global_ && !anchors_.contains(slot) &&
+                              fleet_.Shuns(spec_, machine) && BestMachine(slot).ok();
+      return free_to_go ? kCordoned : Obstacle(machine);
+    }
     const std::string crowding = Crowding(machine);
     return crowding.empty() ? fleet_.MissingVolume(spec_, machine) : crowding;
   }
@@ -245,8 +292,9 @@ class ServicePlacer {
         return old.replica.machine_id() == machine->id &&
                old.replica.phase() == Replica::PHASE_RETIRED && flaws_.Belongs(old);
       };
-      if (undo && std::ranges::none_of(Replicas(), was_here)) continue;
+      if (undo ? std::ranges::none_of(Replicas(), was_here) : machine->cordoned) continue;
       if (const std::string obstacle = Obstacle(*machine); !obstacle.empty()) {
+        if (fleet_.aim().Relocates()) continue;
         return absl::FailedPreconditionError(absl::StrCat("service ", spec_.name(),
                                                           " is to run on every machine, but ",
                                                           machine->name, " ", obstacle));
@@ -264,14 +312,14 @@ class ServicePlacer {
     std::vector<int> best_rank;
     for (const ObservedMachine* machine : allowed_) {
       std::vector<int> rank = Rank(slot, *machine);
-      if ((best != nullptr && rank >= best_rank) || !Obstacle(*machine).empty()) continue;
+      if ((best != nullptr && rank >= best_rank) || !ObstacleToNew(*machine).empty()) continue;
       best = machine;
       best_rank = std::move(rank);
     }
     if (best != nullptr) return best;
     std::vector<std::string> reasons;
     for (const ObservedMachine* machine : allowed_) {
-      reasons.push_back(absl::StrCat(machine->name, " ", Obstacle(*machine)));
+      reasons.push_back(absl::StrCat(machine->name, " ", ObstacleToNew(*machine)));
     }
     return absl::FailedPreconditionError(
         absl::StrCat(spec_.name(), "/", slot, " fits on no machine: ", absl::StrJoin(reasons, "; "),
@@ -318,6 +366,13 @@ class ServicePlacer {
   std::string Obstacle(const ObservedMachine& machine) {
     const std::string crowding = machine.absence.empty() ? Crowding(machine) : "";
     return crowding.empty() ? fleet_.Obstacle(spec_, machine) : crowding;
+  }
+
+  // For a replica that is not on the machine yet.
+  std::string ObstacleToNew(const ObservedMachine& machine) {
+    if (&machine == vacated_) return "is the one that it leaves";
+    const bool shunned = global_ ? machine.cordoned : fleet_.Shuns(spec_, machine);
+    return shunned && fleet_.aim().kind != Aim::kUndo ? kCordoned : Obstacle(machine);
   }
 
   // Why the service's own replicas leave no room there for another.
@@ -368,6 +423,7 @@ class ServicePlacer {
   }
 
   static constexpr char kUnfinished[] = "left by an unfinished rollout";
+  static constexpr char kCordoned[] = "is cordoned";
 
   Fleet& fleet_;
   const v1::ServiceSpec& spec_;
@@ -380,6 +436,8 @@ class ServicePlacer {
   std::vector<Incumbent> spares_;
   // Those that cannot stay on their machines.
   std::vector<Incumbent> displaced_;
+  // The machine from which a drain or a rebalancing is taking a replica.
+  const ObservedMachine* vacated_ = nullptr;
   std::map<const ObservedMachine*, int> count_;
   std::map<std::string, int> spread_;
   std::set<uint32_t> slots_;
@@ -423,6 +481,13 @@ absl::StatusOr<ServiceMoves> Place(const ServiceAim& service, Fleet& fleet) {
   }
   UC_ASSIGN_OR_RETURN(Machines allowed, fleet.Allowed(*service.spec));
   return ServicePlacer(service, fleet, std::move(allowed)).Run();
+}
+
+absl::StatusOr<ServiceMoves> PlaceTransfers(const ServiceAim& service, const Transfers& transfers,
+                                            const std::string& reason, Fleet& fleet) {
+  fleet.Release(service.name);
+  UC_ASSIGN_OR_RETURN(Machines allowed, fleet.Allowed(*service.spec));
+  return ServicePlacer(service, fleet, std::move(allowed)).Relocate(transfers, reason);
 }
 
 absl::Status PlaceJob(ServiceMoves& service, const std::string& reason, Fleet& fleet) {

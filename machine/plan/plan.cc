@@ -16,6 +16,7 @@
 #include "machine/plan/notices.h"
 #include "machine/plan/placement.h"
 #include "machine/plan/precedence.h"
+#include "machine/plan/relocation.h"
 #include "machine/plan/steps.h"
 
 namespace uc {
@@ -151,29 +152,13 @@ std::map<std::string, std::string> FindRenewals(Aim& aim, const std::vector<std:
   return renewals;
 }
 
-Service Describe(const ServiceMoves& service, const ClusterState& observed) {
+Service Compare(const ServiceMoves& service, const ClusterState& observed) {
   const ServiceAim& aim = *service.aim;
-  Service change;
-  change.set_service(aim.name);
-  const auto add = [&](const Move& move) {
-    v1::ReplicaChange& replica = *change.add_replica_changes();
-    replica.set_action(move.action);
-    replica.set_slot(move.action == v1::ReplicaChange::ACTION_RUN && !IsJob(aim.spec) ? 0
-                                                                                      : move.slot);
-    replica.set_machine(move.machine->name);
-    replica.set_reason(move.reason);
-    replica.set_stop_first(move.stop_first);
-  };
-  if (service.job) add(*service.job);
-  std::ranges::for_each(service.moves, add);
+  Service change = Describe(service);
   if (aim.spec == nullptr) {
     change.set_action(Service::ACTION_REMOVE);
     return change;
   }
-  change.set_image(aim.spec->container().image());
-  change.set_mode(aim.spec->mode());
-  change.set_replicas(service.replicas);
-  *change.mutable_ports() = aim.spec->ports();
   if (aim.previous == nullptr) {
     change.set_action(Service::ACTION_CREATE);
     return change;
@@ -200,6 +185,7 @@ std::string WhyRun(const ServiceAim& service, const std::map<std::string, std::s
 }  // namespace
 
 absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const ClusterState& observed) {
+  if (deployment.has_relocation()) return PlanRelocation(deployment, observed);
   std::set<std::string> orphans;
   UC_ASSIGN_OR_RETURN(const v1::Deployment desired, Narrow(deployment, observed, orphans));
   UC_RETURN_IF_ERROR(CheckNames(desired, observed));
@@ -222,7 +208,7 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
         !why.empty() && !desired.has_reversion())
       UC_RETURN_IF_ERROR(PlaceJob(service, why, fleet));
     NoteSeeds(*service.aim, observed, plan);
-    const Service& change = *plan.add_services() = Describe(service, observed);
+    const Service& change = *plan.add_services() = Compare(service, observed);
     if (change.action() != Service::ACTION_UNCHANGED) changed.push_back(std::move(service));
   }
 

@@ -164,7 +164,8 @@ class Graph {
   // A later leg makes sure of the replicas that it finds in place. Returns what its moves wait for.
   After Verify(const ServiceMoves& service, const After& gate) {
     After checked;
-    if (aim_.kind == Aim::kUpdate || !options_.conclude || SkipsHealth()) return checked;
+    if (aim_.kind == Aim::kUpdate || aim_.Relocates() || !options_.conclude || SkipsHealth())
+      return checked;
     for (const Move& move : service.kept) {
       const Replica& replica = move.old->replica;
       if (!move.machine->absence.empty() || (aim_.kind == Aim::kResume && move.old->committed))
@@ -233,7 +234,10 @@ class Graph {
                 uint32_t ready) {
     const Config config = aim_.ConfigOf(*service.aim);
     // The old revision has been watched once already.
-    if (SkipsHealth() || (aim_.kind == Aim::kUndo && !config.has_monitor())) return {};
+    if (SkipsHealth() || (aim_.kind == Aim::kUndo && !config.has_monitor()) ||
+        aim_.relocation == v1::Relocation::PURPOSE_REPAIR) {
+      return {};
+    }
     const uint32_t index = AddFor(Step::KIND_MONITOR, service, move, replica, {ready});
     if (config.has_monitor()) *Last().mutable_duration() = config.monitor();
     return {index};
@@ -302,7 +306,9 @@ class Graph {
     const bool undo = aim_.kind == Aim::kUndo;
     const uint32_t end =
         Add(undo ? Step::KIND_SETTLE : Step::KIND_COMMIT, nullptr,
-            absl::StrCat("revision ", undo ? fleet_.state().revision : aim_.revision), Trim(all));
+            absl::StrCat("revision ",
+                         undo || aim_.Relocates() ? fleet_.state().revision : aim_.revision),
+            Trim(all));
     for (const ServiceMoves& service : services) {
       for (const std::vector<Move>* moves : {&service.moves, &service.leftovers}) {
         for (const Move& move : *moves) {
@@ -339,6 +345,8 @@ class Graph {
         (aim_.kind == Aim::kResume &&
          std::ranges::any_of(ReplicasOf(fleet_.state(), aim.name), namesake))) {
       absl::StrAppend(replica.mutable_name(), "-", aim_.revision, "-", aim_.first_step);
+    } else if (aim_.Relocates()) {
+      absl::StrAppend(replica.mutable_name(), "-", aim_.revision);
     }
     replica.set_project(aim_.project);
     replica.set_service(aim.name);

@@ -1,18 +1,38 @@
 #include "machine/quorum/voters.h"
 
 #include <algorithm>
+#include <functional>
 #include <string>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 namespace uc {
+
+bool MayVote(const v1::Machine& machine) {
+  return machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
+         machine.cordon().stage() == v1::Cordon::STAGE_CORDONED;
+}
+
+bool HasSettledWithout(const ClusterView& view, const std::string& machine_id) {
+  const v1::Seating& seating = view.seating.Get("");
+  return !NextSeatChange(view, seating) &&
+         std::none_of(seating.seats().begin(), seating.seats().end(),
+                      [&](const auto& seat) { return seat.machine_id() == machine_id; });
+}
+
+bool HasHeir(const ClusterView& view, const std::string& machine_id) {
+  return std::ranges::any_of(view.ActiveMachines(), [&](const v1::Machine& other) {
+    return other.id() != machine_id && view.IsLive(other.id()) && MayVote(other);
+  });
+}
 
 std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seating& seating) {
   using Seat = v1::Seating::Seat;
   const auto live = [&](const Seat& seat) { return view.IsLive(seat.machine_id()); };
   const auto staying = [&](const Seat& seat) {
-    return view.machines.Get(seat.machine_id()).membership() == v1::Machine::MEMBERSHIP_ACTIVE;
+    return MayVote(view.machines.Get(seat.machine_id()));
   };
+  const auto spot = [&](const Seat& seat) { return view.machines.Get(seat.machine_id()).spot(); };
   std::vector<Seat> voters;
   for (const Seat& seat : seating.seats()) {
     // etcd allows one learner at a time, so it comes first.
@@ -22,7 +42,9 @@ std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seat
     voters.push_back(seat);
   }
 
-  const std::vector<v1::Machine> active = view.ActiveMachines();
+  std::vector<v1::Machine> active = view.ActiveMachines();
+  std::erase_if(active, std::not_fn(MayVote));
+  std::ranges::stable_sort(active, {}, &v1::Machine::spot);
   std::vector<Seat> candidates;
   for (const v1::Machine& machine : active) {
     const auto is_its = [&](const Seat& seat) { return seat.machine_id() == machine.id(); };
@@ -35,15 +57,19 @@ std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seat
   const ptrdiff_t alive = std::count_if(voters.begin(), voters.end(), live);
   const ptrdiff_t total = std::ssize(voters);
 
-  // The dead go first, then those that are leaving.
+  // The dead go first, then those that are leaving, then spot machines.
   std::stable_sort(voters.begin(), voters.end(), [&](const Seat& a, const Seat& b) {
-    return std::pair(live(a), staying(a)) < std::pair(live(b), staying(b));
+    return std::tuple(live(a), staying(a), !spot(a)) < std::tuple(live(b), staying(b), !spot(b));
   });
   const auto spare = std::find_if(voters.begin(), voters.end(), [&](const Seat& seat) {
     return (!staying(seat) || kept > wanted) && 2 * (alive - (live(seat) ? 1 : 0)) > total - 1;
   });
-  const bool grow = kept < wanted && !candidates.empty() &&
-                    (total > 1 || kept == 0 || kept + std::ssize(candidates) >= wanted);
+  const bool lacking = kept < wanted && !candidates.empty() &&
+                       (total > 1 || kept == 0 || kept + std::ssize(candidates) >= wanted);
+  const bool outclassed = kept == wanted && kept == total && alive == total &&
+                          !candidates.empty() && !spot(candidates.front()) &&
+                          std::ranges::any_of(voters, spot);
+  const bool grow = lacking || outclassed;
   if (spare != voters.end() && !(grow && live(*spare)))
     return SeatChange{SeatChange::kRemove, *spare};
   if (grow) return SeatChange{SeatChange::kAddLearner, candidates.front()};

@@ -46,6 +46,15 @@ absl::Status RefuseUnknownFields(const v1::Deployment& deployment) {
       "upgrade");
 }
 
+absl::Status ValidateRelocation(const v1::Deployment& deployment) {
+  UC_RETURN_IF_ERROR(RefuseUnknownFields(deployment));
+  if (!deployment.services().empty() || !deployment.remove().empty() ||
+      !deployment.patches().empty() || deployment.has_reversion() || deployment.skip_health()) {
+    return absl::InvalidArgumentError("a relocation goes with `restore`, and with no other change");
+  }
+  return ValidateResolved(deployment);
+}
+
 // Puts the committed spec of each service that is to be restored among the others.
 absl::StatusOr<v1::Deployment> WithRestored(const ClusterView& view, v1::Deployment deployment) {
   const std::string& project = deployment.project();
@@ -100,6 +109,10 @@ absl::StatusOr<v1::Plan> Deployer::MakePlan(const v1::Deployment& deployment) co
 }
 
 absl::StatusOr<v1::Deployment> Deployer::Complete(const v1::Deployment& deployment) const {
+  if (deployment.has_relocation()) {
+    UC_RETURN_IF_ERROR(ValidateRelocation(deployment));
+    return mirror_.Read([&](const ClusterView& view) { return WithRestored(view, deployment); });
+  }
   UC_ASSIGN_OR_RETURN(v1::Deployment complete, mirror_.Read([&](const ClusterView& view) {
     absl::StatusOr<v1::Deployment> filled = WithSecrets(view, deployment);
     if (filled.ok()) filled = WithAmendments(view, *std::move(filled));
@@ -119,7 +132,8 @@ absl::StatusOr<v1::Plan> Deployer::PlanComplete(const v1::Deployment& deployment
     return Observe(view, census, deployment.project());
   });
   UC_ASSIGN_OR_RETURN(v1::Plan plan, uc::MakePlan(deployment, observed));
-  mirror_.Read([&](const ClusterView& view) { ExplainRevisions(view, deployment, plan); });
+  if (!deployment.has_relocation())
+    mirror_.Read([&](const ClusterView& view) { ExplainRevisions(view, deployment, plan); });
   plan.set_open_rollout(open);
   if (open != 0) return plan;
   std::string bytes;

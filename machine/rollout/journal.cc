@@ -273,8 +273,18 @@ Course CourseOf(const Journal& journal, const ClusterView& view) {
                    .failed_replica = record.failed_replica(),
                    .released = {record.released().begin(), record.released().end()}};
   for (const std::string& service : record.services()) {
-    course.specs[service] =
-        view.specs.Find(keys::SpecId(record.project(), record.revision(), service));
+    const uint64_t revision =
+        record.has_relocation() ? record.target().services().at(service) : record.revision();
+    course.specs[service] = view.specs.Find(keys::SpecId(record.project(), revision, service));
+  }
+  if (record.has_relocation()) {
+    course.relocation = record.relocation().purpose();
+    // Once the rollout is over it would pass for a committed replica. The outcome has its output.
+    course.failed_replica.clear();
+    for (const Step& step : journal.steps) {
+      if (step.kind() == Step::KIND_COMMIT) break;
+      if (step.kind() == Step::KIND_START) course.made.insert(step.replica().name());
+    }
   }
   for (const Step& step : journal.steps) {
     if (step.kind() == Step::KIND_RUN_JOB) course.jobs.insert(step.replica().service());
@@ -301,6 +311,11 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
     *record.mutable_deadline() = ToProto(now + FromProto(deployment.timeout()));
   }
   v1::ProjectRecord& target = *record.mutable_target() = view.projects.Get(plan.project());
+  if (deployment.has_relocation()) {
+    *record.mutable_relocation() = deployment.relocation();
+    for (const v1::ServiceChange& service : plan.services()) record.add_services(service.service());
+    return record;
+  }
   target.set_revision(plan.revision());
   if (!deployment.origin().empty()) target.set_origin(deployment.origin());
   MarkAmended(deployment, plan, target);
@@ -321,6 +336,7 @@ Transaction Stage(const ClusterView& view, const Codec& codec, const v1::Deploym
   Transaction writes = {
       .puts = PutSteps(codec, keys::RevisionId(plan.project(), plan.revision()), 0, plan.steps())};
   Prune(view, plan.project(), writes);
+  if (deployment.has_relocation()) return writes;
   std::set<std::string> changed;
   for (const v1::ServiceChange& service : plan.services()) {
     if (Changes(service)) changed.insert(service.service());

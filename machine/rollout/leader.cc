@@ -190,6 +190,7 @@ std::vector<v1::Step> Leader::PlanNext(const ClusterView& view, const ClusterSta
     interrupted_ = false;
     std::optional<std::string> cause = Interruption(view, now);
     if (!cause && weary) cause = "machines keep being lost";
+    if (!cause && record.has_relocation()) cause = "a machine was lost";
     if (!cause) {
       absl::StatusOr<std::vector<Step>> steps = PlanResumption(course, observed);
       if (steps.ok()) return *std::move(steps);

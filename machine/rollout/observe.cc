@@ -52,6 +52,8 @@ std::vector<ObservedMachine> ObserveMachines(const ClusterView& view, const Cens
     machine.name = row.value.name();
     machine.absence = Absence(view, census, row.value);
     machine.evicted = row.value.membership() >= v1::Machine::MEMBERSHIP_EVICTED;
+    machine.cordoned = row.value.has_cordon();
+    machine.spot = row.value.spot();
     machine.ingress = row.value.ingress();
     machine.platform = row.value.platform();
     machine.labels.insert(row.value.labels().begin(), row.value.labels().end());
@@ -162,6 +164,8 @@ ClusterState Observe(const ClusterView& view, const Census& census, const std::s
   state.revision = head.revision();
   const v1::RolloutRecord* last = view.LastRollout(project);
   state.next_revision = (last == nullptr ? head.revision() : last->revision()) + 1;
+  state.under_way = last != nullptr && !last->finished();
+  state.awaits_answer = last != nullptr && last->outcome().result() == v1::Outcome::RESULT_PAUSED;
   for (const auto& [service, spec] : SpecsOf(view, project, head)) state.committed[service] = *spec;
   state.committed_at.insert(head.services().begin(), head.services().end());
   for (const auto& [service, rollout] : view.Unsettled(project)) state.paused.insert(service);

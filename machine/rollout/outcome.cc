@@ -139,6 +139,11 @@ v1::Outcome AbandonedOutcome(const Journal& journal) {
 }
 
 v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view) {
+  if (journal.record.has_relocation()) {
+    v1::Outcome outcome = FromCause(journal, v1::Outcome::RESULT_ROLLED_BACK);
+    outcome.set_standing("Rolled back: no replica has moved.");
+    return outcome;
+  }
   const v1::ProjectRecord& head = view.projects.Get(journal.record.project());
   std::vector<std::string> back;
   std::vector<std::string> gone;

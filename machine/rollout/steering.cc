@@ -46,6 +46,7 @@ v1::RolloutInfo DescribeRollout(const ClusterView& view, const v1::RolloutRecord
   info.set_latest(view.LastRollout(record.project()) == &record);
   info.set_undo(record.undo());
   *info.mutable_author() = record.author();
+  info.set_relocation(record.relocation().purpose());
   if (record.finished()) {
     info.set_state(v1::RolloutInfo::STATE_ENDED);
     *info.mutable_outcome() = record.outcome();
@@ -134,7 +135,7 @@ absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const Census& c
   next.clear_losses();
   next.set_finished(false);
   next.set_needs_leg(true);
-  next.set_undo(record.undo() || steer == Steer::kCancel);
+  next.set_undo(record.undo() || steer == Steer::kCancel || record.has_relocation());
   next.mutable_released()->MergeFrom(request.release());
   if (!next.undo()) {
     next.clear_cause();

@@ -71,6 +71,12 @@ absl::StatusOr<std::unique_ptr<Traffic>> Traffic::Start(Mirror& mirror, Peers& p
 
 void Traffic::Refresh() {
   const absl::MutexLock lock(&mutex_);
+  if (ingress_ != nullptr) {
+    const bool drained = mirror_.Read([&](const ClusterView& view) {
+      return view.machines.Get(options_.machine_id).cordon().stage() == v1::Cordon::STAGE_DRAINED;
+    });
+    LogIfError("the ingress's health", MarkDrained(options_.folders, drained));
+  }
   std::shared_ptr<const RoutingTable> routes = Build();
   if (routes == nullptr || *routes == *routes_) return;
   routes_ = std::move(routes);

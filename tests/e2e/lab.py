@@ -59,6 +59,9 @@ class Lab:
         status = self.status()
         self.registry = status["registry"]
         self.addresses = {machine["name"]: machine["address"] for machine in status["machines"]}
+        # Or what a test sees after it has killed a machine would depend on how long it has taken.
+        if "--bare" not in flags:
+            self.uc("cluster", "set", "--repair", "off")
 
     def down(self):
         Lab.running.remove(self)

@@ -111,7 +111,9 @@ void Promises::AtRest(Cluster& cluster) {
   const v1::RolloutRecord& record = *view.LastRollout(kProject);
   const Outcome& outcome = record.outcome();
   if (!record.finished()) return world_.Violate("the rollout did not end");
-  const bool committed = view.projects.Get(kProject).revision() == record.revision();
+  const bool committed = record.has_relocation()
+                             ? outcome.result() == Outcome::RESULT_COMMITTED
+                             : view.projects.Get(kProject).revision() == record.revision();
   if (committed != (outcome.result() == Outcome::RESULT_COMMITTED))
     return world_.Violate("the outcome is not what the store has");
   if (!committed && outcome.failure().empty()) return world_.Violate("no cause is named");

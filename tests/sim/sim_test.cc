@@ -138,6 +138,38 @@ class Schedule {
     }
   }
 
+  // Takes what can move off one machine.
+  void DrainWithFaults(const Story& story, int first_fault) {
+    v1::Deployment deployment = story.before;
+    deployment.mutable_relocation()->set_purpose(v1::Relocation::PURPOSE_DRAIN);
+    std::string machine_id;
+    for (const auto& [name, row] : world_.view().replicas.rows) {
+      const v1::Replica& replica = row.value;
+      const v1::ServiceSpec& spec =
+          world_.view().specs.Get(keys::SpecId(kProject, 1, replica.service()));
+      if (replica.role() != v1::Replica::ROLE_SERVER || !spec.container().mounts().empty())
+        continue;
+      if (machine_id.empty()) machine_id = replica.machine_id();
+      if (machine_id == replica.machine_id())
+        (*deployment.mutable_relocation()->mutable_replicas())[name] = "";
+    }
+    cluster_.unreliable = world_.OneIn(2);
+    faults_ = {first_fault};
+    while (world_.OneIn(3)) faults_.insert(1 + world_.Below(20));
+    Deploy(deployment);
+    ++tally_.endings[Last().outcome().result()];
+    if (Last().outcome().result() == Outcome::RESULT_PAUSED &&
+        cluster_.SteerRollout(Steer::kResume).ok())
+      Rest();
+    if (world_.view().projects.Get(kProject).revision() != 1)
+      world_.Violate("a drain made a revision");
+    for (const auto& [name, target] : deployment.relocation().replicas()) {
+      if (Last().outcome().result() == Outcome::RESULT_COMMITTED &&
+          world_.view().replicas.Get(name).phase() == v1::Replica::PHASE_ROUTED)
+        world_.Violate("a drain left " + name);
+    }
+  }
+
  private:
   const v1::RolloutRecord& Last() const { return *world_.view().LastRollout(kProject); }
 
@@ -281,6 +313,27 @@ void ExpectEveryPromiseKept(unsigned first, int count) {
 
 TEST(Simulation, FirstHalfOfTheSchedulesKeepsEveryPromise) { ExpectEveryPromiseKept(0, 5000); }
 TEST(Simulation, SecondHalfOfTheSchedulesKeepsEveryPromise) { ExpectEveryPromiseKept(5000, 5000); }
+
+TEST(Simulation, DrainsKeepEveryPromise) {
+  Tally tally;
+  for (unsigned number = 0; number < 30; ++number) {
+    Story story(number);
+    if (number % 3 == 0)
+      story.before.mutable_services(0)->mutable_update()->set_order(Config::ORDER_STOP_FIRST);
+    World beginning;
+    const std::vector<MachineState> machines =
+        Schedule(beginning, Found(beginning), tally).Calmly(story.before);
+    for (int fault = 0; fault < 30; ++fault) {
+      World world = beginning;
+      world.random.seed(number * 30 + fault);
+      Schedule(world, machines, tally).DrainWithFaults(story, 1 + fault / 3);
+      if (!world.violation().empty()) PrintJournal(world.view());
+      ASSERT_EQ(world.violation(), "") << "story " << number << ", fault " << fault;
+    }
+  }
+  EXPECT_GT(tally.endings[Outcome::RESULT_COMMITTED], 100);
+  EXPECT_GT(tally.endings[Outcome::RESULT_ROLLED_BACK], 50);
+}
 
 TEST(Simulation, FindsPlantedBugs) {
   Tally tally;

@@ -201,6 +201,18 @@ Option Syntax::Number(const std::string& names, std::optional<uint32_t>& target,
   });
 }
 
+Option Syntax::Duration(const std::string& names, std::optional<absl::Duration>& target,
+                        const std::string& help) {
+  return Value(names, "DURATION", help, [&target](const std::string& text) {
+    if (absl::ParseDuration(text, &target.emplace()) && *target > absl::ZeroDuration() &&
+        *target <= absl::Hours(24 * 365)) {
+      return absl::OkStatus();
+    }
+    return absl::InvalidArgumentError(absl::StrCat(
+        "\"", text, "\" is not a time such as 90s or 1h30m, above zero and within a year"));
+  });
+}
+
 Option Syntax::Flag(const std::string& names, bool& target, const std::string& help) {
   return Option(app_->add_flag(names, target, help));
 }
@@ -247,15 +259,7 @@ void Syntax::PlanFlags() {
 void Syntax::RolloutFlags() {
   CommonFlags& flags = grammar_->flags_;
   Flag("-d,--detach", flags.detach, "Return once the rollout has started");
-  Value("--timeout", "DURATION", "Undo it if it has not committed by then, such as 10m",
-        [&timeout = flags.timeout](const std::string& text) {
-          if (absl::ParseDuration(text, &timeout.emplace()) && *timeout > absl::ZeroDuration() &&
-              *timeout <= absl::Hours(24 * 365)) {
-            return absl::OkStatus();
-          }
-          return absl::InvalidArgumentError(absl::StrCat(
-              "\"", text, "\" is not a time such as 90s or 1h30m, above zero and within a year"));
-        });
+  Duration("--timeout", flags.timeout, "Undo it if it has not committed by then, such as 10m");
   PlanFlags();
 }
 

@@ -121,11 +121,15 @@ struct UpdateMachineCommand {
   // Each KEY=VALUE.
   std::vector<std::string> labels;
   std::vector<std::string> removed_labels;
+  bool spot = false;
+  bool no_spot = false;
 };
 
 struct RemoveMachineCommand {
   std::string machine;
   bool no_reset = false;
+  bool no_drain = false;
+  bool move_volumes = false;
 };
 
 struct UpgradeCommand {

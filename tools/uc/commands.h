@@ -37,6 +37,9 @@ void DeclareReserveCommands(Syntax group);
 void DeclareVolumeCommands(Syntax group);
 void DeclareSecretCommands(Syntax group);
 
+// upkeep_commands.cc. It adds to the groups `machine` and `cluster` too.
+void DeclareUpkeepCommands(Syntax root);
+
 // machine_syntax.cc
 void DeclareMachineCommands(Syntax parent);
 void DeclareClusterCommands(Syntax parent);

@@ -127,6 +127,7 @@ Json Rollout(const v1::RolloutInfo& rollout) {
           {"state", RolloutState(rollout)},
           {"latest", rollout.latest()},
           {"undo", rollout.undo()},
+          {"relocation", RelocationWord(rollout)},
           {"services", ArrayOf(rollout.services())},
           {"leader", rollout.leader()},
           {"started_at", Time(rollout.has_started_at(), rollout.started_at())},
@@ -144,7 +145,11 @@ Json Machine(const v1::ListMachinesResponse::Entry& entry) {
           {"problem", entry.problem()},
           {"voter", machine.voter()},
           {"critical", entry.critical()},
-          {"ingress", machine.ingress()},
+          {"ingress", machine.ingress() && machine.cordon().stage() != v1::Cordon::STAGE_DRAINED},
+          {"availability", Availability(machine)},
+          {"cordon_reason", machine.cordon().reason()},
+          {"cordoned_at", Time(machine.has_cordon(), machine.cordon().since())},
+          {"spot", machine.spot()},
           {"subnet", machine.subnet()},
           {"public_ip", machine.public_ip()},
           {"wireguard_endpoints", ArrayOf(machine.wireguard_endpoints())},
@@ -272,6 +277,11 @@ std::string TargetJson(const Target& target) {
 std::string DomainJson(const std::string& domain) { return JsonText({{"domain", domain}}); }
 
 std::string VersionJson() { return JsonText({{"version", std::string(Version())}}); }
+
+std::string Availability(const v1::Machine& machine) {
+  return machine.has_cordon() ? EnumWord(v1::Cordon::Stage_Name(machine.cordon().stage()))
+                              : "active";
+}
 
 std::string MachineState(const v1::ListMachinesResponse::Entry& entry) {
   const v1::Machine::Membership membership = entry.machine().membership();

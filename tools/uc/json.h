@@ -28,6 +28,9 @@ std::string TargetJson(const Target& target);
 std::string DomainJson(const std::string& domain);
 std::string VersionJson();
 
+// "active", "cordoned", "draining" or "drained".
+std::string Availability(const v1::Machine& machine);
+
 // "up" or "down" for an active machine; else "joining", "leaving" or "evicted".
 std::string MachineState(const v1::ListMachinesResponse::Entry& entry);
 

@@ -97,7 +97,11 @@ Rows MachineRows(const v1::ListMachinesResponse& list) {
       {"NAME", "STATE", "IF LOST", "SUBNET", "PUBLIC IP", "ENDPOINTS", "VERSION", "LABELS"}};
   for (const auto& entry : list.machines()) {
     const v1::Machine& machine = entry.machine();
-    rows.push_back({machine.name(), MachineState(entry), entry.critical() ? "blocks changes" : "",
+    std::string state = MachineState(entry) + (machine.spot() ? ", spot" : "");
+    if (machine.has_cordon()) absl::StrAppend(&state, ", ", Availability(machine));
+    if (!machine.cordon().reason().empty())
+      absl::StrAppend(&state, " (", Truncate(Printable(machine.cordon().reason()), 40), ")");
+    rows.push_back({machine.name(), state, entry.critical() ? "blocks changes" : "",
                     machine.subnet(), machine.public_ip(),
                     absl::StrJoin(machine.wireguard_endpoints(), ", "), machine.daemon_version(),
                     FormatLabels(machine.labels())});

@@ -1,6 +1,7 @@
 // machine rename, update, rm, rejoin and upgrade.
 #include <ostream>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -8,9 +9,10 @@
 #include "client/contexts.h"
 #include "client/machines.h"
 #include "client/upgrade.h"
+#include "client/upkeep.h"
 #include "resolver/machine_settings.h"
-#include "tools/uc/apply.h"
 #include "tools/uc/commands.h"
+#include "tools/uc/drain.h"
 
 namespace uc::cli {
 namespace {
@@ -61,39 +63,50 @@ std::vector<std::string> Changes(const v1::Machine& machine, const UpdateMachine
     compare("endpoints", absl::StrJoin(machine.wireguard_endpoints(), ","),
             absl::StrJoin(command.wireguard_endpoints, ","));
   }
+  if (command.spot || command.no_spot)
+    compare("spot mark", machine.spot() ? "on" : "off", command.spot ? "on" : "off");
   compare("labels", LabelsAfter(machine, {}), LabelsAfter(machine, request));
   return changes;
 }
 
-std::string DescribeRemoval(const Removal& removal, bool no_reset) {
-  const std::string& name = removal.machine.name();
-  std::string text =
-      absl::StrCat(name, " runs ", Count(removal.replicas.size(), "replica"),
-                   removal.replicas.empty() ? ".\n" : ", which the cluster loses:\n");
-  for (const v1::Replica& replica : removal.replicas) {
-    absl::StrAppend(&text, "  - ", replica.service(), "/", replica.slot(), " of ",
-                    replica.project(), "\n");
-  }
-  if (!removal.volumes.empty()) {
+std::string DescribeRemoval(const v1::DrainReport& plan, bool last,
+                            const RemoveMachineCommand& command) {
+  std::string text;
+  if (!plan.left().empty() || !plan.failed().empty())
+    text += "The cluster loses the replicas that do not move.\n";
+  if (!plan.volumes_left().empty()) {
     absl::StrAppend(
-        &text, "The cluster also loses the data in ", absl::StrJoin(removal.volumes, ", "),
-        ", and the services that write there are not started elsewhere.\n",
-        removal.last
-            ? ""
-            : "To keep a volume, answer no, and first run: uc volume move VOLUME MACHINE\n");
+        &text, "It also loses the data in those volumes, and starts no service without its data.\n",
+        last || command.move_volumes ? "" : "To keep them, answer no, and add --move-volumes.\n");
   }
-  if (removal.last) text += "It is the last machine, so the cluster and its projects go with it.\n";
-  return text + (no_reset ? "Its containers and files stay as they are, until it is added again.\n"
-                          : "Its containers are removed; its images and volumes stay.\n");
+  if (last) text += "It is the last machine, so the cluster and its projects go with it.\n";
+  if (command.no_drain && !plan.moved().empty())
+    text += "With --no-drain, replicas stop before others replace them.\n";
+  return text + (command.no_reset
+                     ? "Its containers and files stay as they are, until it is added again.\n"
+                     : "Its containers are removed; its images and volumes stay.\n");
+}
+
+// Whether the drain left a replica or a volume there that was to go.
+bool FallsShort(const v1::DrainReport& result, const v1::DrainReport& plan) {
+  const auto foreseen = [&](const v1::DrainReport::Entry& entry) {
+    const auto same = [&](const v1::DrainReport::Entry& other) {
+      return other.project() == entry.project() && other.service() == entry.service();
+    };
+    return absl::c_any_of(plan.failed(), same) || absl::c_any_of(plan.left(), same);
+  };
+  return !absl::c_all_of(result.failed(), foreseen) || !absl::c_all_of(result.left(), foreseen) ||
+         !absl::c_includes(plan.volumes_left(), result.volumes_left());
 }
 
 }  // namespace
 
 absl::StatusOr<ExitCode> Execute(Session& session, const UpdateMachineCommand& command) {
   if (!command.name && !command.public_ip && command.wireguard_endpoints.empty() &&
-      command.labels.empty() && command.removed_labels.empty()) {
+      command.labels.empty() && command.removed_labels.empty() && !command.spot &&
+      !command.no_spot) {
     return absl::InvalidArgumentError(
-        "say what to change: --name, --public-ip, --wg-endpoint, --label or --label-rm");
+        "say what to change: --name, --public-ip, --wg-endpoint, --label, --label-rm or --spot");
   }
   v1::UpdateMachineRequest request;
   UC_RETURN_IF_ERROR(ReadLabels(command, request));
@@ -105,6 +118,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const UpdateMachineCommand& c
         absl::StrCat("Change ", old_name, "'s ", absl::StrJoin(changes, ", and its "), "?")));
     request.set_machine(machine.id());
     if (command.name) request.set_name(*command.name);
+    if (command.spot || command.no_spot) request.set_spot(command.spot);
     if (command.public_ip) request.set_public_ip(*command.public_ip);
     request.mutable_wireguard_endpoints()->Add(command.wireguard_endpoints.begin(),
                                                command.wireguard_endpoints.end());
@@ -127,18 +141,42 @@ absl::StatusOr<ExitCode> Execute(Session& session, const UpdateMachineCommand& c
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RemoveMachineCommand& command) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  UC_ASSIGN_OR_RETURN(const Removal removal,
-                      PlanRemoval(*client, command.machine, session.cancellation()));
-  const std::string name = Printable(removal.machine.name());
+  UC_ASSIGN_OR_RETURN(const auto list, client->ListMachines(session.cancellation()));
+  UC_ASSIGN_OR_RETURN(const MachineEntry entry, FindMachine(list, command.machine));
+  const v1::Machine& machine = entry.machine();
+  const bool last = list.machines_size() == 1;
+  v1::DrainRequest drain;
+  drain.set_machine(machine.id());
+  drain.set_move_volumes(command.move_volumes);
+  drain.set_dry_run(true);
+  UC_ASSIGN_OR_RETURN(v1::DrainReport plan,
+                      Upkeep(*client).Drain(drain, {}, session.cancellation()));
+  if (last) plan.clear_warnings();
+  const std::string name = Printable(machine.name());
   std::ostream& out = session.console().out;
-  out << PrintableLines(DescribeRemoval(removal, command.no_reset)) << std::flush;
+  out << FormatDrain(plan, /*done=*/false, session.OutStyle())
+      << DescribeRemoval(plan, last, command) << std::flush;
   UC_RETURN_IF_ERROR(
       session.Confirm(absl::StrCat("Remove ", name, " from ", session.target().Name(), "?")));
 
+  if (!last && !command.no_drain) {
+    drain.set_dry_run(false);
+    if (machine.cordon().reason().empty()) drain.set_reason("being removed");
+    const absl::StatusOr<v1::DrainReport> result = DrainAndWatch(session, drain);
+    if (!result.ok())
+      return session.Unfinished(result.status(), "Run the same command again to finish.");
+    if (FallsShort(*result, plan)) {
+      out << FormatDrain(*result, /*done=*/true, session.OutStyle());
+      return session.Unfinished(
+          absl::UnavailableError(name +
+                                 " is cordoned, and not removed: not all has moved that was to"),
+          "To try again, run the same command. To remove it all the same, add --no-drain.");
+    }
+  }
   v1::RemoveMachineRequest request;
-  request.set_machine(removal.machine.id());
+  request.set_machine(machine.id());
   request.set_no_reset(command.no_reset);
-  client->Avoid(removal.machine.id());
+  client->Avoid(machine.id());
   const auto removed = client->RemoveMachine(request, session.cancellation());
   if (!removed.ok()) {
     return session.Unfinished(removed.status(), "Run the same command again to finish.");
@@ -147,12 +185,13 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RemoveMachineCommand& c
   if (!removed->was_reset() && !command.no_reset) {
     session.Warn(name + " did not confirm its reset; clear it with: uc machine reset USER@HOST");
   }
-  if (const absl::Status saved =
-          ForgetConnections(session.settings().config_path, removal.machine.id());
+  if (const absl::Status saved = ForgetConnections(session.settings().config_path, machine.id());
       !saved.ok()) {
     session.Warn(absl::StrCat("its connection is still saved: ", saved.message()));
   }
-  return Restore(session, removal.restorations);
+  if (last || plan.failed().empty()) return kDone;
+  session.Warn("the replicas that could not move are missing; mend the cause, and run: uc deploy");
+  return kUnfinished;
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RejoinCommand& command) {

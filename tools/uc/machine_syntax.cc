@@ -50,6 +50,8 @@ void AddMachineChanges(Syntax parent) {
       .Commas();
   app.List("--label", "KEY=VALUE", update.labels, "Set a label, for placement");
   app.List("--label-rm", "KEY", update.removed_labels, "Remove a label");
+  app.Flag("--spot", update.spot, "It may be taken away, and so is the last to get a vote")
+      .Excludes(app.Flag("--no-spot", update.no_spot, "It is no spot machine"));
   app.Yes();
 
   auto [rejoin_app, rejoin] =
@@ -65,10 +67,12 @@ void AddMachineChanges(Syntax parent) {
 }
 
 void AddMachineRemovals(Syntax parent) {
-  auto [rm, remove] =
-      parent.Command<RemoveMachineCommand>("rm", "Remove a machine, and move its replicas");
+  auto [rm, remove] = parent.Command<RemoveMachineCommand>("rm", "Drain a machine, and remove it");
   AddMachine(rm, remove.machine);
   rm.Flag("--no-reset", remove.no_reset, "Leave its containers and files as they are");
+  rm.Flag("--move-volumes", remove.move_volumes, "Take its volumes to other machines")
+      .Excludes(rm.Flag("--no-drain", remove.no_drain,
+                        "Remove it at once, and replace its replicas afterwards"));
   rm.Yes();
 
   auto [app, reset] =

@@ -28,6 +28,11 @@ std::string DescribeState(const RolloutInfo& rollout) {
   return absl::StrCat(state, " (", rollout.steps_done(), "/", rollout.steps(), " steps)");
 }
 
+std::string Services(const RolloutInfo& rollout) {
+  const std::string purpose = RelocationWord(rollout);
+  return absl::StrJoin(rollout.services(), ", ") + (purpose.empty() ? "" : " (" + purpose + ")");
+}
+
 std::string Started(const RolloutInfo& rollout, absl::Time now) {
   if (!rollout.has_started_at()) return "";
   return FormatElapsed(now - FromProto(rollout.started_at())) + " ago";
@@ -51,6 +56,11 @@ std::string FormatLeg(const v1::GetRolloutResponse& found, const Style& style) {
 
 }  // namespace
 
+std::string RelocationWord(const RolloutInfo& rollout) {
+  if (rollout.relocation() == v1::Relocation::PURPOSE_UNSPECIFIED) return "";
+  return EnumWord(v1::Relocation::Purpose_Name(rollout.relocation()));
+}
+
 std::string RolloutState(const RolloutInfo& rollout) {
   return EnumWord(HasEnded(rollout) ? v1::Outcome::Result_Name(rollout.outcome().result())
                                     : RolloutInfo::State_Name(rollout.state()));
@@ -62,21 +72,19 @@ std::string FormatRollouts(const std::vector<RolloutInfo>& rollouts, absl::Time 
       {"PROJECT", "REVISION", "STATE", "STARTED", "TOOK", "LEADER", "SERVICES"}};
   for (const RolloutInfo& rollout : rollouts) {
     rows.push_back({rollout.project(), absl::StrCat(rollout.revision()), DescribeState(rollout),
-                    Started(rollout, now), Took(rollout), rollout.leader(),
-                    absl::StrJoin(rollout.services(), ", ")});
+                    Started(rollout, now), Took(rollout), rollout.leader(), Services(rollout)});
   }
   return FormatTable(rows, style);
 }
 
 std::string FormatRollout(const v1::GetRolloutResponse& found, absl::Time now, const Style& style) {
   const RolloutInfo& rollout = found.rollout();
-  std::string text =
-      absl::StrCat("Revision ", rollout.revision(), " of ", Printable(rollout.project()), ": ",
-                   style.Paint(Color::kBold, DescribeState(rollout)), "\n");
+  std::string text = absl::StrCat(RelocationWord(rollout).empty() ? "Revision " : "Rollout ",
+                                  rollout.revision(), " of ", Printable(rollout.project()), ": ",
+                                  style.Paint(Color::kBold, DescribeState(rollout)), "\n");
   for (const auto& [name, value] :
-       {std::pair("Services", absl::StrJoin(rollout.services(), ", ")),
-        std::pair("Started", Started(rollout, now)), std::pair("Took", Took(rollout)),
-        std::pair("Leader", rollout.leader())}) {
+       {std::pair("Services", Services(rollout)), std::pair("Started", Started(rollout, now)),
+        std::pair("Took", Took(rollout)), std::pair("Leader", rollout.leader())}) {
     if (!value.empty()) absl::StrAppend(&text, "  ", PadRight(name, 10), Printable(value), "\n");
   }
   text += FormatLeg(found, style);

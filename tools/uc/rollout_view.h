@@ -10,6 +10,9 @@
 
 namespace uc::cli {
 
+// "repair", "drain" or "rebalance". Empty for a rollout that is to make a revision.
+std::string RelocationWord(const v1::RolloutInfo& rollout);
+
 // "running" or "undoing"; once it has ended, its result.
 std::string RolloutState(const v1::RolloutInfo& rollout);
 

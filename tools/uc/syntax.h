@@ -84,6 +84,9 @@ class Syntax {
   Option Choice(const std::string& names, const Words& choices, std::string& target,
                 const std::string& help);
   Option Number(const std::string& names, std::optional<uint32_t>& target, const std::string& help);
+  // Above zero, and within a year.
+  Option Duration(const std::string& names, std::optional<absl::Duration>& target,
+                  const std::string& help);
   Option Flag(const std::string& names, bool& target, const std::string& help);
   // A flag that may be repeated, with one value each time.
   Option List(const std::string& names, const std::string& value_name, Words& target,

@@ -16,6 +16,7 @@
 #include "uc/v1/cluster.grpc.pb.h"
 #include "uc/v1/revision.grpc.pb.h"
 #include "uc/v1/setup.grpc.pb.h"
+#include "uc/v1/upkeep.grpc.pb.h"
 
 namespace uc::testing {
 namespace {
@@ -366,6 +367,26 @@ class SetupService : public v1::Setup::Service {
   FakeDaemon& daemon_;
 };
 
+class UpkeepService : public v1::Upkeep::Service {
+ public:
+  explicit UpkeepService(FakeDaemon& daemon) : daemon_(daemon) {}
+
+  Status DrainMachine(ServerContext* /*context*/, const v1::DrainRequest* request,
+                      grpc::ServerWriter<v1::DrainEvent>* writer) override {
+    v1::DrainEvent event;
+    *event.mutable_plan() = daemon_.drain_plan;
+    writer->Write(event);
+    if (request->dry_run()) return Status::OK;
+    daemon_.drains.push_back(*request);
+    *event.mutable_result() = daemon_.drain_result;
+    writer->Write(event);
+    return Status::OK;
+  }
+
+ private:
+  FakeDaemon& daemon_;
+};
+
 class AdminService : public v1::Admin::Service {
  public:
   explicit AdminService(FakeDaemon& daemon) : daemon_(daemon) {}
@@ -404,11 +425,11 @@ class AdminService : public v1::Admin::Service {
 class FakeDaemon::Server {
  public:
   Server(FakeDaemon& daemon, const std::string& socket)
-      : cluster_(daemon), setup_(daemon), admin_(daemon), revisions_(daemon) {
+      : cluster_(daemon), setup_(daemon), admin_(daemon), revisions_(daemon), upkeep_(daemon) {
     grpc::ServerBuilder builder;
     builder.AddListeningPort("unix:" + socket, grpc::InsecureServerCredentials());
     builder.RegisterService(&cluster_).RegisterService(&setup_).RegisterService(&admin_);
-    builder.RegisterService(&revisions_);
+    builder.RegisterService(&revisions_).RegisterService(&upkeep_);
     server_ = builder.BuildAndStart();
     UC_CHECK(server_ != nullptr);
   }
@@ -423,6 +444,7 @@ class FakeDaemon::Server {
   SetupService setup_;
   AdminService admin_;
   RevisionService revisions_;
+  UpkeepService upkeep_;
   std::unique_ptr<grpc::Server> server_;
 };
 

@@ -12,6 +12,7 @@
 #include "uc/v1/cluster.pb.h"
 #include "uc/v1/revision.pb.h"
 #include "uc/v1/setup.pb.h"
+#include "uc/v1/upkeep.pb.h"
 
 namespace uc::testing {
 
@@ -66,6 +67,11 @@ class FakeDaemon {
   // How the calls of Admin end, after they have done their work.
   absl::Status admin_failure;
 
+  // What a drain foresees, and how it ends.
+  v1::DrainReport drain_plan;
+  v1::DrainReport drain_result;
+
+  std::vector<v1::DrainRequest> drains;
   std::vector<v1::DeployRequest> deploys;
   std::vector<v1::RolloutName> attachments;
   std::vector<v1::SteerRolloutRequest> cancellations;

@@ -37,6 +37,9 @@ void AddRandomMachines(std::mt19937& random, ClusterView& view, v1::Seating& sea
     machine.set_name(id);
     machine.set_membership(random() % 4 == 0 ? v1::Machine::MEMBERSHIP_LEAVING
                                              : v1::Machine::MEMBERSHIP_ACTIVE);
+    machine.set_spot(random() % 3 == 0);
+    if (random() % 4 == 0)
+      machine.mutable_cordon()->set_stage(static_cast<v1::Cordon::Stage>(random() % 3));
     if (random() % 5 != 0) view.live.rows[id];
     if (random() % 2 != 0) continue;
     Seat& seat = *seating.add_seats();
@@ -59,13 +62,21 @@ TEST(NextSeatChange, ConvergesAndNeverLosesALiveMajority) {
       Apply(*change, seating);
       ASSERT_TRUE(HasLiveMajority(view, seating));
     }
-    const size_t active = view.ActiveMachines().size();
+    std::vector<v1::Machine> eligible = view.ActiveMachines();
+    std::erase_if(eligible, [](const v1::Machine& one) {
+      return one.cordon().stage() >= v1::Cordon::STAGE_DRAINING;
+    });
+    const size_t active = eligible.size();
     if (active == 0 || view.live.rows.size() < view.machines.rows.size()) continue;
     ++healthy;
     EXPECT_EQ(seating.seats_size(), active >= 3 ? 3 : 1);
+    int spot_voters = 0;
     for (const Seat& seat : seating.seats()) {
-      EXPECT_EQ(view.machines.Get(seat.machine_id()).membership(), v1::Machine::MEMBERSHIP_ACTIVE);
+      EXPECT_EQ(std::ranges::count(eligible, seat.machine_id(), &v1::Machine::id), 1);
+      spot_voters += view.machines.Get(seat.machine_id()).spot() ? 1 : 0;
     }
+    const auto others = static_cast<int>(std::ranges::count(eligible, false, &v1::Machine::spot));
+    EXPECT_EQ(spot_voters, std::max(0, seating.seats_size() - others));
   }
   EXPECT_GT(healthy, 500);
 }

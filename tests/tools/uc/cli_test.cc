@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "client/config.h"
+#include "google/protobuf/text_format.h"
 #include "tests/tools/uc/cli_fixture.h"
 
 namespace uc::cli {
@@ -260,20 +261,49 @@ class TwoMachines : public Cli {
   FakeDaemon second_{folder_.path(), "m2"};
 };
 
-TEST_F(TwoMachines, RmShowsTheLossAndRestoresEachProjectItCan) {
-  for (const char* service : {"-n a -m m2 --project-name one", "-n b -m m2 --project-name two",
-                              "-n c --project-name two"}) {
-    ASSERT_EQ(Uc(std::string("run -y ") + service + " app:1"), 0);
-  }
-  EXPECT_EQ(Uc("machine rm m2"), 1);
-  EXPECT_THAT(out_, HasSubstr("  - a/1 of one\n  - b/1 of two\nIts"));
-  EXPECT_EQ(daemon_.members.size(), 2);
+v1::DrainReport Report(const std::string& text) {
+  v1::DrainReport report;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString("machine: 'm2' " + text, &report));
+  return report;
+}
 
-  daemon_.deploy_faults = {{absl::FailedPreconditionError("no room")}};
-  EXPECT_EQ(Uc("machine rm m2 -y"), 4);
-  EXPECT_THAT(err_, HasSubstr("one: no room"));
-  EXPECT_THAT(Deployed().restore(), ElementsAre("b"));
+TEST_F(TwoMachines, RmDrainsFirstAndStopsIfLessMovesThanItShowed) {
+  const std::string stays = "left { project: 'one' service: 'db' slot: 1 } volumes_left: 'data' ";
+  const std::string web = " { project: 'one' service: 'web' slot: 2 detail: 'to m1' }";
+  daemon_.drain_plan = Report(stays + "moved" + web);
+  EXPECT_EQ(Uc("machine rm m2"), 1);
+  EXPECT_THAT(out_,
+              HasSubstr("To move off m2:\n  ~ web/2 of one: to m1\nTo stay on m2:\n  = db/1"));
+  EXPECT_THAT(out_, HasSubstr("also loses the data"));
+  EXPECT_TRUE(daemon_.drains.empty());
+
+  for (const std::string& surprise : {"failed" + web, "volumes_left: 'more' moved" + web}) {
+    daemon_.drain_result = Report(stays + surprise);
+    EXPECT_EQ(Uc("machine rm m2 -y"), 4);
+    EXPECT_EQ(daemon_.members.size(), 2);
+  }
+  daemon_.drain_result = daemon_.drain_plan;
+  EXPECT_EQ(Uc("machine rm m2 -y"), 0);
+  EXPECT_EQ(daemon_.members.size(), 1);
   EXPECT_EQ(Json("ctx show -o json")["connections"].size(), 1);
+}
+
+TEST_F(TwoMachines, DrainAsksAndSaysByItsExitCodeWhetherAllHasMoved) {
+  daemon_.drain_plan = daemon_.drain_result = Report("left { service: 'db' volumes: 'data' }");
+  EXPECT_EQ(Uc("machine drain m2"), 1);
+  EXPECT_EQ(Json("machine drain m2 --dry-run -o json")["drained"], false);
+  EXPECT_EQ(Uc("machine drain m2 -y --timeout 0s"), 2);
+  EXPECT_TRUE(daemon_.drains.empty());
+
+  const json result = Json("machine drain m2 -y -o json --timeout 90s --reason disk");
+  EXPECT_EQ(result["drained"], true);
+  EXPECT_EQ(result["left"][0]["volumes"], json::array({"data"}));
+  EXPECT_EQ(daemon_.drains.at(0).timeout().seconds(), 90);
+  EXPECT_EQ(daemon_.drains.at(0).reason(), "disk");
+
+  daemon_.drain_result = Report("failed { service: 'web' detail: 'no room' }");
+  EXPECT_EQ(Uc("machine drain m2 -y"), 4);
+  EXPECT_THAT(out_, HasSubstr("no room\nm2 is cordoned, and not drained"));
 }
 
 TEST_F(TwoMachines, WithoutQuorumTheWayOutIsRecover) {

@@ -1,0 +1,35 @@
+// What a drain has to do, from how things stand. One that was cut off is surveyed like any other.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "machine/plan/cluster_state.h"
+#include "machine/store/view.h"
+#include "uc/v1/upkeep.pb.h"
+
+namespace uc {
+
+struct DrainSurvey {
+  // By project, the relocation of those that have no ties.
+  std::map<std::string, v1::Deployment> relocations;
+  // By name, those replicas; and those with ties, each with why it stays.
+  std::map<std::string, v1::DrainReport::Entry> free;
+  std::map<std::string, v1::DrainReport::Entry> tied;
+  // The named volumes that only this machine has, and those of them that a move can take along.
+  std::set<std::string> volumes;
+  std::set<std::string> portable;
+  // The projects whose open rollouts have a replica there, or are about to.
+  std::set<std::string> rolling;
+};
+
+DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id);
+
+// The machines that every user of the volume could run on, the best first: one that has it already,
+// then those that are not spot, by load. Of `observed` it uses the machines, claims and volumes.
+std::vector<std::string> HomesFor(const ClusterView& view, ClusterState observed,
+                                  const std::string& volume, const std::string& leaving_id);
+
+}  // namespace uc
