@@ -38,6 +38,7 @@ set(api_services
     uc/v1/revision
     uc/v1/secret
     uc/v1/setup
+    uc/v1/token
     uc/v1/upkeep
     uc/v1/volume)
 uc_proto_library(api_messages FILES uc/v1/spec uc/v1/machine uc/v1/replica uc/v1/query uc/v1/plan

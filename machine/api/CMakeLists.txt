@@ -2,6 +2,7 @@ uc_library(api PUBLIC uc::daemon
            PRIVATE
              uc::daemon_services
              uc::images
+             uc::join
              uc::notes
              uc::resolver
              uc::revisions

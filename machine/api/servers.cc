@@ -69,6 +69,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
   services.push_back(MakeNoteService(daemon));
   services.push_back(MakeRevisionService(daemon));
   services.push_back(MakeSetupService(daemon));
+  services.push_back(MakeTokenService(daemon));
   services.push_back(MakeVolumeService(daemon));
   services.push_back(MakeSecretService(daemon));
   auto server = std::make_unique<GrpcServer>(std::move(services));

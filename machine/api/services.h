@@ -19,6 +19,7 @@ std::unique_ptr<grpc::Service> MakeImageService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeNoteService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeRevisionService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeSetupService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeTokenService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeVolumeService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeSecretService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeUpkeepService(Daemon& daemon);

@@ -48,11 +48,7 @@ class SetupService final : public v1::Setup::Service {
                         v1::WithdrawResponse* response) override {
     return RespondWithQuorum(
         daemon_, response, [&](Member& member) -> absl::StatusOr<v1::WithdrawResponse> {
-          const bool joining = member.mirror().Read([&](const ClusterView& view) {
-            return view.machines.Get(request->machine_id()).membership() ==
-                   v1::Machine::MEMBERSHIP_JOINING;
-          });
-          if (joining) UC_RETURN_IF_ERROR(ForgetMachine(member.mirror(), request->machine_id()));
+          UC_RETURN_IF_ERROR(WithdrawMachine(member.mirror(), request->machine_id()));
           return v1::WithdrawResponse();
         });
   }

@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "machine/join/gate.h"
 #include "machine/peers/grpc_peers.h"
 #include "machine/upkeep/repairer.h"
 
@@ -194,6 +195,11 @@ absl::Status Member::StartStore() {
     mesh_updater_->Wake();
     announcer_->Wake();
   });
+  join_gate_ = std::make_unique<JoinGate>(
+      *mirror_,
+      JoinGate::Options{.credentials = credentials_,
+                        .keys = membership().keys(),
+                        .let_in = [this](uint16_t port) { return mesh_->SetJoinPort(port); }});
   mirror_->Follow();
   return absl::OkStatus();
 }

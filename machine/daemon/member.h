@@ -23,6 +23,7 @@
 namespace uc {
 
 class Repairer;
+class JoinGate;
 
 // Keys of the machine's own database.
 inline constexpr char kMembershipKey[] = "membership";
@@ -144,6 +145,7 @@ class Member {
   std::optional<Worker> mesh_updater_;
   std::optional<Worker> announcer_;
   std::optional<Mirror::Subscription> machine_changes_;
+  std::unique_ptr<JoinGate> join_gate_;
   std::unique_ptr<Server> server_;
 };
 

@@ -69,6 +69,9 @@ absl::StatusOr<Candidate> MakeCandidate(const v1::Identity& identity,
   machine.set_wireguard_public_key(identity.wireguard_public_key());
   machine.set_platform(host.platform);
   machine.set_ingress(!options.no_ingress());
+  machine.set_spot(options.spot());
+  UC_RETURN_IF_ERROR(Annotate(ValidateLabels(options.labels()), "--label"));
+  *machine.mutable_labels() = options.labels();
   machine.set_name(options.name().empty() ? ToDnsLabel(host.name.substr(0, host.name.find('.')))
                                           : options.name());
   if (machine.name().empty()) machine.set_name("machine");
@@ -95,6 +98,13 @@ absl::StatusOr<Candidate> MakeCandidate(const v1::Identity& identity,
                         ParseEndpoint(endpoint, candidate.wireguard_port));
   }
   return candidate;
+}
+
+absl::Status ValidateLabels(const google::protobuf::Map<std::string, std::string>& labels) {
+  for (const auto& [key, value] : labels) UC_RETURN_IF_ERROR(ValidateMachineLabel(key, value));
+  if (labels.size() <= kMaxMachineLabels) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("a machine has at most ", kMaxMachineLabels, " labels"));
 }
 
 absl::StatusOr<std::string> ParsePublicIp(const std::string& text) {

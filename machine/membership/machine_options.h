@@ -33,6 +33,8 @@ struct Candidate {
 absl::StatusOr<Candidate> MakeCandidate(const v1::Identity& identity,
                                         const v1::MachineOptions& options, const Host& host);
 
+absl::Status ValidateLabels(const google::protobuf::Map<std::string, std::string>& labels);
+
 // "none" gives an empty one.
 absl::StatusOr<std::string> ParsePublicIp(const std::string& text);
 

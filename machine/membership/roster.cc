@@ -33,7 +33,7 @@ absl::Status ValidateCandidate(const v1::Machine& candidate) {
   for (const std::string& endpoint : candidate.wireguard_endpoints()) {
     UC_RETURN_IF_ERROR(ParseEndpoint(endpoint, 0).status());
   }
-  return absl::OkStatus();
+  return ValidateLabels(candidate.labels());
 }
 
 // Names and subnets are unique across records, so their writers take turns.
@@ -113,9 +113,17 @@ absl::Status AdmitMachine(const Mirror& mirror, const v1::AdmitRequest& request)
     UC_ASSIGN_OR_RETURN(*machine.mutable_subnet(), ChooseSubnet(view, request.candidate()));
     machine.set_membership(v1::Machine::MEMBERSHIP_JOINING);
     machine.clear_voter();
+    machine.clear_cordon();
     Write(view, mirror.codec(), machine, transaction);
     return absl::OkStatus();
   });
+}
+
+absl::Status WithdrawMachine(const Mirror& mirror, const std::string& machine_id) {
+  const bool joining = mirror.Read([&](const ClusterView& view) {
+    return view.machines.Get(machine_id).membership() == v1::Machine::MEMBERSHIP_JOINING;
+  });
+  return joining ? ForgetMachine(mirror, machine_id) : absl::OkStatus();
 }
 
 absl::StatusOr<v1::Machine> UpdateMachine(const Mirror& mirror,
@@ -136,13 +144,9 @@ absl::StatusOr<v1::Machine> UpdateMachine(const Mirror& mirror,
         if (request.has_spot()) machine.set_spot(request.spot());
         for (const std::string& key : request.remove_labels()) machine.mutable_labels()->erase(key);
         for (const auto& [key, value] : request.set_labels()) {
-          UC_RETURN_IF_ERROR(ValidateMachineLabel(key, value));
           (*machine.mutable_labels())[key] = value;
         }
-        if (machine.labels().size() > kMaxMachineLabels) {
-          return absl::InvalidArgumentError(
-              absl::StrCat("a machine has at most ", kMaxMachineLabels, " labels"));
-        }
+        UC_RETURN_IF_ERROR(ValidateLabels(machine.labels()));
         return CheckNameIsFree(view, machine);
       });
 }

@@ -20,6 +20,9 @@ v1::JoinTicket MakeTicket(const ClusterView& view, const v1::ClusterKeys& keys);
 
 absl::Status AdmitMachine(const Mirror& mirror, const v1::AdmitRequest& request);
 
+// Forgets the machine if it is still joining. The mirror should be in sync.
+absl::Status WithdrawMachine(const Mirror& mirror, const std::string& machine_id);
+
 absl::StatusOr<v1::Machine> UpdateMachine(const Mirror& mirror,
                                           const v1::UpdateMachineRequest& request);
 

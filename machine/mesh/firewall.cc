@@ -137,6 +137,13 @@ absl::Status Firewall::SetPublicPorts(std::vector<uint16_t> ports) {
   return policy == policy_ ? absl::OkStatus() : Apply(policy);
 }
 
+absl::Status Firewall::SetJoinPort(uint16_t port) {
+  const absl::MutexLock lock(&mutex_);
+  FirewallPolicy policy = policy_;
+  policy.join_port = port;
+  return policy == policy_ ? absl::OkStatus() : Apply(policy);
+}
+
 absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
   forwards_ = !rules.ports.empty();
   TuneInterfaces();

@@ -26,6 +26,7 @@ class Firewall {
   // These change nothing, and run nothing, if the value is the one in force.
   absl::Status SetEvicted(std::vector<Ipv4Prefix> subnets);
   absl::Status SetPublicPorts(std::vector<uint16_t> ports);
+  absl::Status SetJoinPort(uint16_t port);
 
   absl::Status SetPacketRules(const PacketRules& rules);
 

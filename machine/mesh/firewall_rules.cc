@@ -147,7 +147,9 @@ Chains WantedChains(const FirewallPolicy& policy) {
   Chains chains;
   chains[kInputChain] = absl::StrSplit(Fill(kInputRules, policy), '\n');
   chains[kForwardChain] = absl::StrSplit(Fill(kForwardRules, policy), '\n');
-  for (const uint16_t port : policy.public_ports) {
+  std::vector<uint16_t> ports = policy.public_ports;
+  if (policy.join_port != 0) ports.push_back(policy.join_port);
+  for (const uint16_t port : ports) {
     chains[kInputChain].push_back(absl::StrCat("-p tcp -m tcp --dport ", port, " -j ACCEPT"));
   }
   return chains;

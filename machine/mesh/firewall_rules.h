@@ -24,6 +24,8 @@ struct FirewallPolicy {
   // The subnets of daemon_only peers.
   std::vector<Ipv4Prefix> evicted;
   std::vector<uint16_t> public_ports;
+  // One more of those, or zero.
+  uint16_t join_port = 0;
 };
 
 // Input for `nft -f` that replaces the table in one transaction.

@@ -78,6 +78,8 @@ class WireGuardMesh final : public Mesh {
     return firewall_->SetPublicPorts(std::move(ports));
   }
 
+  absl::Status SetJoinPort(uint16_t port) override { return firewall_->SetJoinPort(port); }
+
   absl::Status SetPacketRules(const PacketRules& rules) override {
     return firewall_->SetPacketRules(rules);
   }

@@ -94,6 +94,9 @@ class Mesh {
   // Replaces Options::public_ports. It costs nothing if they are the same.
   virtual absl::Status SetPublicPorts(std::vector<uint16_t> ports) = 0;
 
+  // Lets in one more TCP port in the same way, or with zero none.
+  virtual absl::Status SetJoinPort(uint16_t port) = 0;
+
   // Until the first call, those of an earlier daemon stay in force.
   virtual absl::Status SetPacketRules(const PacketRules& rules) = 0;
 

@@ -62,7 +62,10 @@ absl::StatusOr<Fd> Listen(const SocketAddress& address, int type) {
   if (!listener.valid()) return ErrnoError("socket");
   const bool has_connections = (type & ~SOCK_NONBLOCK) != SOCK_DGRAM;
   const int on = 1;
-  if (address.family() == AF_INET) {
+  if (address.family() != AF_UNIX) {
+    const int off = 0;
+    if (address.family() == AF_INET6)
+      setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off));
     setsockopt(listener.get(), IPPROTO_IP, IP_FREEBIND, &on, sizeof(on));
     if (has_connections) setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
   }

@@ -72,8 +72,7 @@ uint64_t LastChange(const std::vector<KeptRevision>& kept, const std::string& se
     if (revision->Changed(service)) return revision->number();
   }
   if (kept.empty() || !kept.front().state->services().contains(service)) return 0;
-  // A later number is that of a rollout which only moved its replicas.
-  return std::min(kept.front().state->services().at(service), kept.front().number());
+  return kept.front().state->services().at(service);
 }
 
 const v1::ServiceSpec* SpecIn(const ClusterView& view, const std::string& project,

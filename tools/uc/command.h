@@ -92,6 +92,9 @@ struct NewMachine {
   std::optional<uint32_t> wireguard_port;
   std::optional<uint32_t> wireguard_mtu;
   bool no_caddy = false;
+  // Each KEY=VALUE.
+  std::vector<std::string> labels;
+  bool spot = false;
   bool no_install = false;
   std::string daemon_program;
 };

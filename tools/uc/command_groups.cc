@@ -20,6 +20,7 @@ void DeclareCommands(Syntax root) {
   DeclareMachineCommands(root.Group("machine", "Make a cluster, and look after its machines"));
   DeclareClusterCommands(root.Group("cluster", "The cluster's settings, backups and recovery"));
   DeclareUpkeepCommands(root);
+  DeclareTokenCommands(root.Group("machine", ""));
   DeclareMeshCommands(root.Group("wg", "The WireGuard mesh between the machines"));
   DeclareCaddyCommands(root.Group("caddy", "The ingress: its snippet, certificates and log"));
   DeclareDnsCommands(root.Group("dns", "The domain under which services are published"));

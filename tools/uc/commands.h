@@ -40,6 +40,9 @@ void DeclareSecretCommands(Syntax group);
 // upkeep_commands.cc. It adds to the groups `machine` and `cluster` too.
 void DeclareUpkeepCommands(Syntax root);
 
+// token_commands.cc
+void DeclareTokenCommands(Syntax machine);
+
 // machine_syntax.cc
 void DeclareMachineCommands(Syntax parent);
 void DeclareClusterCommands(Syntax parent);

@@ -29,6 +29,8 @@ void AddNewMachine(Syntax app, NewMachine& machine) {
   app.Number("--wg-port", machine.wireguard_port, "WireGuard's UDP port (default 51820)");
   app.Number("--wg-mtu", machine.wireguard_mtu, "The mesh's MTU on this machine");
   app.Flag("--no-caddy", machine.no_caddy, "Serve no HTTP ingress on it");
+  app.List("--label", "KEY=VALUE", machine.labels, "A label, for placement");
+  app.Flag("--spot", machine.spot, "It may be taken away, and so is the last to get a vote");
   app.Flag("--no-install", machine.no_install, "Install nothing: ucd runs there already");
   AddDaemonProgram(app, machine.daemon_program);
   app.Yes();

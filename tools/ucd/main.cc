@@ -23,6 +23,7 @@
 #include "machine/api/servers.h"
 #include "machine/dns/socket_holder.h"
 #include "machine/docker/docker.h"
+#include "machine/join/join.h"
 #include "machine/process/log_file.h"
 #include "machine/service/service.h"
 
@@ -35,6 +36,7 @@ The daemon of a uc machine. `uc machine init` and `uc machine add` install it.
 
   serve        run the daemon
   install      make it a system service, and start it
+  join         join a cluster with a token; see `ucd join --help`
   supervise    keep it running, where there is no systemd
   dial-stdio   connect standard input and output to its socket
   version      print the version and the build
@@ -90,8 +92,24 @@ absl::Status Serve() {
   }
 }
 
+int Join(const std::vector<std::string>& words) {
+  if (words.size() == 1 && (words[0] == "--help" || words[0] == "-h")) {
+    std::fputs(kJoinUsage, stdout);
+    return 0;
+  }
+  const absl::StatusOr<JoinFlags> flags = ParseJoinFlags(words);
+  const absl::StatusOr<std::string> result = flags.ok() ? JoinByToken(*flags) : flags.status();
+  if (result.ok()) {
+    std::puts(result->c_str());
+    return 0;
+  }
+  std::fputs(absl::StrCat("ucd: ", result.status().message(), "\n").c_str(), stderr);
+  return flags.ok() ? 1 : 2;
+}
+
 int Run(const std::vector<std::string>& arguments) {
   const std::string command = arguments.empty() ? "" : arguments.front();
+  if (command == "join") return Join({arguments.begin() + 1, arguments.end()});
   const bool alone = arguments.size() == 1;
   absl::Status status;
   if (alone && command == "serve") {

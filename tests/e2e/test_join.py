@@ -1,0 +1,92 @@
+"""Machines that join by themselves, with a token. m1 is the cluster."""
+
+import pytest
+from lab import UC_LAB, Lab, wait_until
+
+PORT = 7751
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with Lab.started("--bare") as lab:
+        lab.uc("machine", "init", "root@m1", "-y", "--label", "zone=a", "--spot")
+        # As a host's own firewall would.
+        lab.shell("m1", f"iptables -A INPUT -p tcp --dport {PORT} -j REJECT")
+        for host in ("m2", "m3"):
+            lab.run(host, "cp", "ucd", "/usr/local/bin/ucd", cwd=UC_LAB.parent)
+        yield lab
+
+
+def machines(lab):
+    return {one["name"]: one for one in lab.uc_json("machine", "ls")}
+
+
+def port_is_open(lab):
+    listening = lab.shell("m1", f"ss -Hltn sport = {PORT}").stdout != ""
+    assert listening == (f"--dport {PORT} -j ACCEPT" in lab.shell("m1", "iptables-save").stdout)
+    return listening
+
+
+def join(lab, host, token, *flags):
+    return lab.run(host, "ucd", "join", *flags, input=token, check=False)
+
+
+def test_a_revoked_token_and_a_wrong_ca_are_refused_and_a_failed_join_is_withdrawn(lab):
+    assert not port_is_open(lab)
+    good, revoked = (lab.uc_json("machine", "token", "--ttl", "1h") for _ in range(2))
+    lab.uc("machine", "token", "revoke", revoked["id"])
+    assert [one["id"] for one in lab.uc_json("machine", "token", "ls")] == [good["id"]]
+
+    refused = join(lab, "m2", revoked["token"])
+    assert refused.returncode == 1 and "it may be revoked" in refused.stderr
+
+    parts = good["token"].split(".")
+    parts[3] = "0" * 64
+    refused = join(lab, "m2", ".".join(parts))
+    assert refused.returncode == 1 and "not from the CA that the token pins" in refused.stderr
+
+    lab.shell("m2", "ip route add 10.210.0.0/16 dev lo")
+    failed = join(lab, "m2", good["token"])
+    lab.shell("m2", "ip route del 10.210.0.0/16 dev lo")
+    assert failed.returncode == 1 and "did not join" in failed.stderr
+    assert list(machines(lab)) == ["m1"]
+
+    lab.uc("machine", "token", "revoke", good["id"])
+    wait_until(lambda: not port_is_open(lab), "the port to close")
+
+
+def test_two_machines_of_one_name_join_at_once_when_the_cluster_comes_in_reach(lab):
+    token = lab.uc("machine", "token").stdout
+    (lab.folder / "token").write_text(token)
+    lab.shell("m2", "hostname node; mkdir -p /var/lib/cloud/data")
+    lab.shell("m2", "echo i-0two > /var/lib/cloud/data/instance-id")
+    lab.shell("m3", "hostname node")
+    flags = ("--instance-id", "i-0three", "--spot", "--label", "zone=b")
+    lab.control("partition", "m1")
+    with (
+        lab.background("m2", "ucd", "join", "--token-file", "token") as second,
+        lab.background("m3", "ucd", "join", *flags, env={"UC_JOIN_TOKEN": token}) as third,
+    ):
+        assert "out of reach" in second.stderr.readline()
+        lab.control("heal")
+        for process in (second, third):
+            assert process.wait(timeout=180) == 0, process.stderr.read()
+
+    listed = machines(lab)
+    assert {name: one["state"] for name, one in listed.items()} == dict.fromkeys(
+        ("m1", "node", "node-2"), "up"
+    )
+    marks = {one["labels"].get("instance-id"): one for one in listed.values()}
+    assert {id: (one["labels"].get("zone"), one["spot"]) for id, one in marks.items()} == {
+        None: ("a", True),
+        "i-0two": (None, False),
+        "i-0three": ("b", True),
+    }
+    daemon = lab.shell("m3", "cat /proc/$(pgrep -f '^/usr/local/bin/ucd serve')/environ").stdout
+    assert "PATH=" in daemon and "ucjoin1" not in daemon
+
+    # As at the next boot, when the token may be gone.
+    assert "in the cluster already" in join(lab, "m2", token).stdout
+    lab.uc("machine", "token", "revoke", token.split(".")[4])
+    again = join(lab, "m2", token)
+    assert (again.returncode, machines(lab).keys()) == (0, listed.keys())

@@ -1,0 +1,117 @@
+// machine token create, ls and revoke.
+#include <ostream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "client/tokens.h"
+#include "proto/convert.h"
+#include "proto/text.h"
+#include "tools/uc/commands.h"
+#include "tools/uc/json_text.h"
+
+namespace uc::cli {
+namespace {
+
+struct CreateTokenCommand {
+  std::string description;
+  std::optional<absl::Duration> lifetime;
+  Words addresses;
+};
+
+struct ListTokensCommand {};
+
+struct RevokeTokensCommand {
+  Words ids;
+};
+
+std::string Stamp(const google::protobuf::Timestamp& time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", FromProto(time), absl::UTCTimeZone());
+}
+
+bool HasExpired(const v1::TokenInfo& info) {
+  return info.has_expires_at() && FromProto(info.expires_at()) <= absl::Now();
+}
+
+Json TokenJson(const v1::TokenInfo& info) {
+  return {{"id", info.id()},
+          {"description", info.description()},
+          {"created_at", Stamp(info.created_at())},
+          {"expires_at", info.has_expires_at() ? Json(Stamp(info.expires_at())) : Json()},
+          {"expired", HasExpired(info)},
+          {"addresses", Words(info.addresses().begin(), info.addresses().end())}};
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const CreateTokenCommand& command) {
+  if (ValidUtf8(command.description) != command.description)
+    return absl::InvalidArgumentError("--description: not valid UTF-8");
+  v1::CreateTokenRequest request;
+  request.set_description(command.description);
+  if (command.lifetime) *request.mutable_lifetime() = ToProto(*command.lifetime);
+  for (const std::string& address : command.addresses) request.add_addresses(ValidUtf8(address));
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  const auto made = Tokens(*client).Create(request, session.cancellation());
+  if (!made.ok())
+    return session.Unfinished(made.status(),
+                              "A token may have been made. See: uc machine token ls");
+  Json json = TokenJson(made->info());
+  json["token"] = made->token();
+  session.console().out << (session.flags().json ? JsonText(json) : made->token() + "\n");
+  session.Progress(
+      absl::StrCat("Whoever has this token can join a machine with `ucd join`, and is "
+                   "then root on all. Revoke it with: uc machine token revoke ",
+                   made->info().id()));
+  return kDone;
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const ListTokensCommand& /*command*/) {
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(const auto list, Tokens(*client).List(session.cancellation()));
+  Json json = Json::array();
+  std::vector<Words> rows = {{"ID", "CREATED", "EXPIRES", "ADDRESSES", "DESCRIPTION"}};
+  for (const v1::TokenInfo& info : list.tokens()) {
+    json.push_back(TokenJson(info));
+    const std::string expiry = info.has_expires_at() ? Stamp(info.expires_at()) : "never";
+    rows.push_back({info.id(), Stamp(info.created_at()), HasExpired(info) ? "expired" : expiry,
+                    absl::StrJoin(info.addresses(), ", "), info.description()});
+  }
+  session.console().out << (session.flags().json ? JsonText(json)
+                                                 : FormatTable(rows, session.OutStyle()));
+  return kDone;
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const RevokeTokensCommand& command) {
+  Words ids;
+  for (const std::string& id : command.ids) ids.push_back(ValidUtf8(id));
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_RETURN_IF_ERROR(Tokens(*client).Revoke(ids, session.cancellation()));
+  session.console().out << "Revoked " << Count(ids.size(), "token")
+                        << ". Machines that have joined stay.\n";
+  return kDone;
+}
+
+void DeclareCreate(Syntax app) {
+  auto& command = app.Runs<CreateTokenCommand>();
+  app.Text("--description", "TEXT", command.description, "What it is for");
+  app.Duration("--ttl", command.lifetime, "It expires after this, such as 24h (default: never)");
+  app.List("--address", "HOST[:PORT]", command.addresses,
+           "Where new machines ask (default: the machines' addresses)")
+      .Commas();
+  app.Yes();
+  app.Format();
+}
+
+}  // namespace
+
+void DeclareTokenCommands(Syntax machine) {
+  Syntax group = machine.Group("token", "Make a token with which machines join by themselves");
+  DeclareCreate(group);
+  DeclareCreate(group.Group("create", "Make a token, as with no command"));
+  group.Command<ListTokensCommand>("ls", "List the tokens, without their secrets").first.Format();
+  auto [app, revoke] = group.Command<RevokeTokensCommand>("revoke", "Make tokens useless");
+  app.Many("ID", "", revoke.ids, "Their ids").Required();
+  app.Yes();
+}
+
+}  // namespace uc::cli
