@@ -66,6 +66,12 @@ class SdkCluster final : public Cluster {
         .volumes_left = {report.volumes_left().begin(), report.volumes_left().end()}};
     for (const auto& entry : report.failed()) result.failed.push_back(Describe(entry));
     for (const auto& entry : report.left()) result.warnings.push_back("left " + Describe(entry));
+    // A drain goes on without the vote having moved, but the instance must not go with it.
+    UC_ASSIGN_OR_RETURN(const v1::ListMachinesResponse list, client_.ListMachines(cancellation));
+    for (const auto& entry : list.machines()) {
+      if (entry.machine().id() == machine && entry.critical() && list.machines_size() > 1)
+        result.failed.emplace_back("its vote, without which the cluster has no quorum");
+    }
     return result;
   }
 
