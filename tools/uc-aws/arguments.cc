@@ -112,6 +112,8 @@ void AddWatch(App& app, Arguments& arguments) {
               "For how long to send them");
   AddDuration(app, "--drain-retry", timing.drain_retry, absl::ZeroDuration(), longest,
               "For how long to retry a drain that leaves replicas unmoved");
+  AddDuration(app, "--linger", timing.linger, absl::ZeroDuration(), absl::Hours(1),
+              "How long a drained instance is held, for load balancers to notice");
   AddDuration(app, "--launch-timeout", timing.launch_timeout, second, longest,
               "When to abandon an instance that has not joined");
   AddDuration(app, "--uncordon-after", timing.uncordon_after, second, absl::Hours(24 * 365),

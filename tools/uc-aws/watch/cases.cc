@@ -124,7 +124,7 @@ absl::Status Cases::Advance(const std::string& instance, Case& one) {
       Fail(instance, one, step, status);
       return absl::OkStatus();
     } else {
-      UC_RETURN_IF_ERROR(Write(instance, one, AfterStep(one.record, step)));
+      UC_RETURN_IF_ERROR(Write(instance, one, AfterStep(one.record, step, world_.now())));
     }
   }
 }
@@ -199,7 +199,7 @@ absl::Status Cases::Collect(const std::string& instance, Case& one) {
   if (!result.failed.empty())
     status = absl::FailedPreconditionError("not moved: " + absl::StrJoin(result.failed, "; "));
   if (job->step.kind == kDrain && !job->cancellation.cancelled()) {
-    Record record = status.ok() ? AfterStep(one.record, job->step)
+    Record record = status.ok() ? AfterStep(one.record, job->step, world_.now())
                                 : AfterFailedDrain(one.record, job->step, IsTransient(status),
                                                    world_.timing, world_.now());
     if (job->result.ok())

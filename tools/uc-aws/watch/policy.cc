@@ -79,7 +79,8 @@ bool HasOthersCordon(const Machine& machine) {
 std::optional<Step> AnswerAutoScaling(const Open& open, const Machine* machine,
                                       const Timing& timing, absl::Time now) {
   if (const Entry* leaving = open.First([&](const Entry& entry) {
-        return entry.Pending() && Drains(entry) && (entry.drained || machine == nullptr);
+        const bool free_to_go = entry.drained && now >= entry.emptied_at + timing.linger;
+        return entry.Pending() && Drains(entry) && (free_to_go || machine == nullptr);
       })) {
     return Complete(*leaving, "CONTINUE");
   }
@@ -190,10 +191,11 @@ Step NextStep(const Record& record, const Machine* machine, absl::Duration down_
   return {};
 }
 
-Record AfterStep(Record record, const Step& step) {
+Record AfterStep(Record record, const Step& step, absl::Time now) {
   ForEach(record, step, [&](Entry& entry) {
     entry.cordoned |= step.kind == kCordon;
     entry.drained |= step.kind == kDrain;
+    if (step.kind == kDrain) entry.emptied_at = now;
     entry.completed |= step.kind == kComplete;
     entry.closed |= step.kind == kClose || step.kind == kUncordon ||
                     (step.kind == kComplete && entry.notice.kind == kLaunch);

@@ -20,6 +20,8 @@ struct Timing {
   absl::Duration heartbeat_until = absl::Hours(48);
   // For how long a drain that leaves something failed is tried again.
   absl::Duration drain_retry = absl::Minutes(10);
+  // Between a drain and letting the instance go, for load balancers to notice.
+  absl::Duration linger = absl::Seconds(10);
   absl::Duration launch_timeout = absl::Minutes(15);
   // From the end of a danger that came to nothing.
   absl::Duration uncordon_after = absl::Minutes(30);
@@ -60,7 +62,7 @@ Step NextStep(const Record& record, const Machine* machine, absl::Duration down_
               const Timing& timing, absl::Time now);
 
 // The record once the step has succeeded.
-Record AfterStep(Record record, const Step& step);
+Record AfterStep(Record record, const Step& step, absl::Time now);
 
 // The record once a drain has failed. Notices whose time is up count as drained. `passing` means
 // that the cluster could not be asked, as against could not do it.

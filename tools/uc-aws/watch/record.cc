@@ -22,6 +22,7 @@ void VisitFields(AnyEntry& entry, const Visit& visit) {
   visit("token", entry.notice.action.token);
   visit("received", entry.received);
   visit("failing_since", entry.failing_since);
+  visit("emptied_at", entry.emptied_at);
   visit("cordoned", entry.cordoned);
   visit("drained", entry.drained);
   visit("completed", entry.completed);

@@ -21,6 +21,8 @@ struct Entry {
   absl::Time received;
   // When a drain first ended with something failed.
   absl::Time failing_since = absl::InfiniteFuture();
+  // When a drain succeeded, and so took the machine out of the ingress.
+  absl::Time emptied_at = absl::InfinitePast();
   bool cordoned = false;
   // As far as it will be.
   bool drained = false;

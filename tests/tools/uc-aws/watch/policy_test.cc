@@ -141,7 +141,7 @@ std::string Story(Record record, std::optional<Machine> machine, const std::vect
       if (step.kind == kCordon && !step.text.empty()) machine->cordon = step.text;
       if (step.kind == kUncordon) machine->cordon.reset();
       if (step.kind == kRemove) machine.reset();
-      record = AfterStep(record, step);
+      record = AfterStep(record, step, At(time));
     }
     story += "| ";
   }
@@ -161,16 +161,16 @@ TEST(PolicyTest, TellsEachNoticesStory) {
     std::vector<int> times;
     std::string story;
   } cases[] = {
-      {{Direct(kAction)}, up, {0, 9999}, "cordon drain+volumes:48h CONTINUE | | open"},
+      {{Direct(kAction)}, up, {0, 9, 10, 9999}, "cordon drain+volumes:48h | | CONTINUE | | open"},
       {{Direct(kAction)},
        down,
-       {0, 30},
-       "cordon drain+volumes:48h CONTINUE | remove close | closed"},
+       {0, 29, 30},
+       "cordon drain+volumes:48h | CONTINUE | remove close | closed"},
       {{Direct(kAction)}, {}, {0}, "CONTINUE close | closed"},
       {{With(Direct(kAction), "Destination", "WarmPool")},
        down,
        {0, 9999},
-       "cordon drain+volumes:48h CONTINUE | | open"},
+       "cordon drain+volumes:48h | CONTINUE | open"},
       {{Direct(kAction), State("i-1", "terminated", kStart)},
        down,
        {0},

@@ -145,7 +145,7 @@ class WatcherTest : public ::testing::Test {
   const std::string hook_ = "shop-id-terminate";
   FakeAws aws_;
   FakeCluster cluster_;
-  Timing timing_;
+  Timing timing_ = {.linger = absl::ZeroDuration()};
   // While it is set, no drain or removal ends.
   bool slow_ = false;
   std::list<Process> processes_;
