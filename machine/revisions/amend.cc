@@ -159,15 +159,15 @@ class Amender {
 
   // The latest revision that would change something. After a pause, that is the current one.
   absl::StatusOr<KeptRevision> Previous(const std::set<std::string>& named) const {
-    for (auto revision = kept_.rbegin(); revision != kept_.rend(); ++revision) {
+    for (const KeptRevision& revision : std::vector(kept_.rbegin(), kept_.rend())) {
       bool differs = false;
       bool complete = true;
-      for (const std::string& service : Scope(named, *revision)) {
-        const v1::ServiceSpec* spec = SpecIn(view_, project_, *revision->state, service);
+      for (const std::string& service : Scope(named, revision)) {
+        const v1::ServiceSpec* spec = SpecIn(view_, project_, *revision.state, service);
         differs = differs || half_changed_.contains(service) || !SameSpec(Current(service), spec);
         complete = complete && (spec != nullptr || named.empty());
       }
-      if (differs && complete) return *revision;
+      if (differs && complete) return revision;
     }
     return absl::FailedPreconditionError(absl::StrCat(
         "there is nothing to go back to: no earlier revision that is kept has ",

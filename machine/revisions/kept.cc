@@ -68,8 +68,8 @@ absl::StatusOr<KeptRevision> FindRevision(const std::vector<KeptRevision>& kept,
 }
 
 uint64_t LastChange(const std::vector<KeptRevision>& kept, const std::string& service) {
-  for (auto revision = kept.rbegin(); revision != kept.rend(); ++revision) {
-    if (revision->Changed(service)) return revision->number();
+  for (size_t at = kept.size(); at-- > 0;) {
+    if (kept[at].Changed(service)) return kept[at].number();
   }
   if (kept.empty() || !kept.front().state->services().contains(service)) return 0;
   return kept.front().state->services().at(service);

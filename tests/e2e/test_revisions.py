@@ -98,15 +98,22 @@ def test_of_two_racing_updates_one_wins_and_the_other_changes_nothing(lab):
 
 
 def test_an_update_that_fails_is_rolled_back_and_one_that_drains_returns_early(lab):
-    deploy(lab, "site", front=web(replicas=1))
+    # No update of it commits while the test runs, unless it skips the watching.
+    watched = {"replicas": 1, "update_config": {"monitor": "30m"}}
+    deploy(lab, "site", "--skip-health", front=web(deploy=watched))
+    wait_until(lambda: lab.get("m1", "front.lab.test").json(), "the first version")
     update = ("service", "update", "front", "-y", "-o", "json", "--image")
     failed = lab.uc(*update, lab.image("echo:broken"), check=False)
     assert (failed.returncode, json.loads(failed.stdout)["result"]) == (3, "rolled_back")
 
-    early = lab.uc(*update, lab.image("echo:v2"), "--wait-until", "draining-started")
-    assert json.loads(early.stdout)["result"] == "updated"
-    lab.uc("rollout", "attach", "site")
+    early = json.loads(
+        lab.uc(*update, lab.image("echo:v2"), "--wait-until", "draining-started").stdout
+    )
+    assert (early["result"], early["outcome"]) == ("updated", None)
+    phases = {one["revision"]: one["phase"] for one in replicas(lab, "site")}
+    assert (phases[1], phases[3]) == ("draining", "routed")
+    lab.uc("rollout", "cancel", "site")
+
     assert lab.uc_json("scale", "front", "1", "-y")["result"] == "unchanged"
-    assert lab.uc_json("scale", "front", "2", "-y")["revision"] == 4
-    assert [one["state"] for one in replicas(lab, "site")] == ["running"] * 2
-    assert lab.get("m1", "front.lab.test").json()["version"] == "v2"
+    assert lab.uc_json("scale", "front", "2", "-y", "--skip-health")["revision"] == 4
+    assert [one["phase"] for one in replicas(lab, "site")] == ["routed"] * 2
