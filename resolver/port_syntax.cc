@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
+#include "re2/re2.h"
 #include "resolver/checks.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
@@ -24,6 +25,7 @@ namespace {
 using v1::PortSpec;
 
 constexpr uint32_t kMaxPort = 65535;
+constexpr uint32_t kMaxRange = 1000;
 constexpr auto kNone = absl::string_view::npos;
 
 std::string ProtocolName(PortSpec::Protocol protocol) {
@@ -145,6 +147,42 @@ absl::StatusOr<PortSpec> ParseFields(absl::string_view text) {
   return port;
 }
 
+absl::StatusOr<std::vector<PortSpec>> ParseRange(absl::string_view text) {
+  static const RE2 pattern(R"((?:(.*:)?(\d+)(?:-(\d+))?:)?(\d+)(?:-(\d+))?([/@].*)?)");
+  std::string address;
+  std::string outer;
+  std::string outer_end;
+  std::string inner;
+  std::string inner_end;
+  std::string rest;
+  if (!RE2::FullMatch(std::string(text), pattern, &address, &outer, &outer_end, &inner, &inner_end,
+                      &rest) ||
+      (outer_end.empty() && inner_end.empty())) {
+    UC_ASSIGN_OR_RETURN(const PortSpec port, ParseFields(text));
+    return std::vector{port};
+  }
+  UC_ASSIGN_OR_RETURN(PortSpec port, ParseFields(absl::StrCat(
+                                         address, outer, outer.empty() ? "" : ":", inner, rest)));
+  if (IsHttp(port)) return absl::InvalidArgumentError("only tcp and udp ports can be a range");
+  const uint32_t first = port.container_port();
+  UC_ASSIGN_OR_RETURN(const uint32_t last, ParseNumber(inner_end.empty() ? inner : inner_end));
+  if (last < first) return absl::InvalidArgumentError("the range ends before it starts");
+  if (!outer.empty()) {
+    UC_ASSIGN_OR_RETURN(const uint32_t end, ParseNumber(outer_end.empty() ? outer : outer_end));
+    if (end != port.published_port() + (last - first))
+      return absl::InvalidArgumentError("the two ranges differ in length");
+  }
+  if (last - first >= kMaxRange)
+    return absl::InvalidArgumentError(absl::StrCat("a range has at most ", kMaxRange, " ports"));
+  if (last > first) port.set_range_start(first);
+  std::vector<PortSpec> ports(last - first + 1, port);
+  for (uint32_t i = 0; i < ports.size(); ++i) {
+    ports[i].set_container_port(first + i);
+    if (!outer.empty()) ports[i].set_published_port(port.published_port() + i);
+  }
+  return ports;
+}
+
 std::string FormatHostAddress(absl::string_view address) {
   if (!absl::StrContains(address, ':')) return std::string(address);
   const size_t slash = std::min(address.find('/'), address.size());
@@ -155,6 +193,10 @@ std::string FormatHostAddress(absl::string_view address) {
 
 absl::StatusOr<PortSpec> ParsePort(absl::string_view text) {
   return Annotate(ParseFields(text), absl::StrCat("invalid port ", QuoteInput(text)));
+}
+
+absl::StatusOr<std::vector<PortSpec>> ParsePorts(absl::string_view text) {
+  return Annotate(ParseRange(text), absl::StrCat("invalid port ", QuoteInput(text)));
 }
 
 absl::Status ValidatePort(const PortSpec& port) {
@@ -172,6 +214,8 @@ absl::Status ValidatePort(const PortSpec& port) {
       port.published_port() > kMaxPort) {
     return invalid("port numbers go from 1 to ", kMaxPort);
   }
+  if (port.range_start() != 0 && (IsHttp(port) || port.range_start() > port.container_port()))
+    return invalid("it cannot be part of a range that starts at ", port.range_start());
   if (host && IsHttp(port)) return invalid("a host port is tcp or udp");
   if (!port.host_address().empty()) {
     if (!host) return invalid("only a host port can have an address");

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -12,6 +13,9 @@ namespace uc {
 
 // InvalidArgument quotes the text and says which part is wrong.
 absl::StatusOr<v1::PortSpec> ParsePort(absl::string_view text);
+
+// The same, but that TCP and UDP ports may be ranges of one length, as in 8000-8009:9000-9009.
+absl::StatusOr<std::vector<v1::PortSpec>> ParsePorts(absl::string_view text);
 
 // Whether the fields fit together. InvalidArgument gives the reason alone.
 absl::Status ValidatePort(const v1::PortSpec& port);

@@ -15,6 +15,7 @@
 #include "resolver/dependencies.h"
 #include "resolver/image_reference.h"
 #include "resolver/names.h"
+#include "resolver/port_bindings.h"
 #include "resolver/port_syntax.h"
 #include "resolver/quote.h"
 
@@ -63,6 +64,13 @@ absl::Status ValidatePorts(const v1::ServiceSpec& spec) {
     if (!site.empty() && !sites.insert(site).second) {
       return Invalid("ports: ", site, " is published twice");
     }
+  }
+  const bool ranged = std::any_of(spec.ports().begin(), spec.ports().end(),
+                                  [](const v1::PortSpec& port) { return port.range_start() != 0; });
+  if (const size_t count = ranged ? PortBindings(spec.ports()).size() : 0;
+      count > kMaxPortBindings) {
+    return Invalid("ports: they need ", count, " bindings, and a service with a range may have ",
+                   kMaxPortBindings, "; a range is one for each protocol and address");
   }
   return absl::OkStatus();
 }

@@ -1,6 +1,8 @@
 #include "client/compose/ports.h"
 
+#include <algorithm>
 #include <set>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "client/compose/scalars.h"
@@ -49,6 +51,22 @@ PortSpec ReadPort(const Field& item) {
   return port;
 }
 
+// The ports that a range was expanded into all stand where it was typed. Zero if `port` is of none.
+uint32_t RangeStart(const Field& ports, const Field& port) {
+  const int64_t own = port->At("target").Integer();
+  int64_t first = own;
+  bool ranged = false;
+  for (const Node& other : ports->items) {
+    const Position& place = other.position;
+    if (place.source != port->position.source || place.line != port->position.line ||
+        place.column != port->position.column)
+      continue;
+    first = std::min(first, other.At("target").Integer());
+    ranged = ranged || other.At("target").Integer() != own;
+  }
+  return ranged ? first : 0;
+}
+
 }  // namespace
 
 void ReadPorts(const Field& field, ServiceDraft& service) {
@@ -62,18 +80,21 @@ void ReadPorts(const Field& field, ServiceDraft& service) {
   }
   std::set<std::string> seen;  // As 80 and 80:80 are the same here.
   for (const Field& item : field.Items()) {
-    const PortSpec port = ReadPort(item);
+    PortSpec port = ReadPort(item);
+    port.set_range_start(RangeStart(field, item));
     if (seen.insert(FormatPort(port)).second) *service.spec.add_ports() = port;
   }
 }
 
 void ReadExtendedPorts(const Field& field, ServiceDraft& service) {
   for (const Field& item : field.Items()) {
-    if (const absl::StatusOr<PortSpec> port = ParsePort(item->text); port.ok()) {
-      *service.spec.add_ports() = *port;
+    if (const auto ports = ParsePorts(item->text); ports.ok()) {
+      service.spec.mutable_ports()->Add(ports->begin(), ports->end());
     } else {
-      item.Error(port.status().message());
+      item.Error(ports.status().message());
     }
+    if (std::cmp_greater(service.spec.ports_size(), kMaxPortsOfService))
+      return field.Error("more than the limit of ", kMaxPortsOfService, " ports");
   }
 }
 

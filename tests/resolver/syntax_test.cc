@@ -10,6 +10,7 @@
 #include "resolver/dependencies.h"
 #include "resolver/image_reference.h"
 #include "resolver/names.h"
+#include "resolver/port_bindings.h"
 #include "resolver/port_syntax.h"
 #include "resolver/validate.h"
 #include "tests/base/fakes/testing.h"
@@ -138,6 +139,48 @@ TEST(Ports, ReadsBackWhatItWrites) {
   EXPECT_GT(accepted, 300);
 }
 
+TEST(Ports, ARangeIsOneBindingForEachProtocolAndAddress) {
+  const std::pair<std::vector<std::string>, std::string> cases[] = {
+      {{"80", "81", "my-1.example.com:82"}, "80/tcp*1 81/tcp*1 my-1.example.com:82/https*1 "},
+      {{"1-1000"}, "1/tcp*1000 "},
+      {{"5-5:6-6"}, "5:6/tcp*1 "},
+      {{"11-13:1-3", "14:4"}, "11:1/tcp*3 14:4/tcp*1 "},
+      {{"1-2", "1-2/udp", "21-22:1-2"}, "1/tcp*2 21:1/tcp*2 1/udp*2 "},
+      {{"10.0.0.0/8:1-2:3-4@host", "[::1]:1-2:3-4@host"},
+       "10.0.0.0/8:1:3/tcp@host*2 [::1]:1:3/tcp@host*2 "}};
+  for (const auto& [texts, expected] : cases) {
+    v1::ServiceSpec spec;
+    for (const std::string& text : texts) {
+      ASSERT_OK_AND_ASSIGN(const auto ports, ParsePorts(text));
+      spec.mutable_ports()->Add(ports.rbegin(), ports.rend());
+    }
+    std::string bindings;
+    for (const PortBinding& binding : PortBindings(spec.ports()))
+      absl::StrAppend(&bindings, FormatPort(binding.first), "*", binding.count, " ");
+    EXPECT_EQ(bindings, expected);
+  }
+}
+
+TEST(Ports, RefusesABadRange) {
+  for (const auto& [text, reason] : Pairs{{"9-1", "ends before"},
+                                          {"1-3:1-2", "differ in length"},
+                                          {"1:1-2", "differ in length"},
+                                          {"1-2:1", "differ in length"},
+                                          {"65535-65536", "not a port number"},
+                                          {"1-", "not a port number"},
+                                          {"1-1001", "at most 1000"},
+                                          {"1-2/http", "only tcp and udp"}}) {
+    EXPECT_THAT(ParsePorts(text), StatusIs(kInvalid, reason)) << text;
+  }
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 3000; ++trial) {
+    const std::string text =
+        RandomText(random, {"1", "20", "-", "-", ":", "/udp", "@host", "[::1]"});
+    for (const v1::PortSpec& port : ParsePorts(text).value_or(std::vector<v1::PortSpec>()))
+      ASSERT_OK(ValidatePort(port)) << text;
+  }
+}
+
 TEST(Names, BecomeDnsLabels) {
   for (const auto& [text, label] : Pairs{{"Mail_Worker", "mail-worker"},
                                          {"_a..b_", "a-b"},
@@ -211,6 +254,21 @@ TEST(Validate, RefusesWhatADaemonCouldNotActOn) {
   EXPECT_OK(
       ValidateWith("depends_on { service: 'elsewhere' } caddyfile: 'a {}' "
                    "ports { protocol: PROTOCOL_HTTPS mode: MODE_SNIPPET hostname: '*.a.b' }"));
+}
+
+TEST(Validate, AServiceWithARangeHasAtMost100Bindings) {
+  const auto with = [](int singles, const std::string& last) {
+    v1::Deployment deployment = ResolvedDeployment();
+    auto& ports = *deployment.mutable_services(0)->mutable_ports();
+    ports.Clear();
+    for (int port = 1; port <= singles; ++port) *ports.Add() = *ParsePort(absl::StrCat(port));
+    const std::vector<v1::PortSpec> more = ParsePorts(last).value();
+    ports.Add(more.begin(), more.end());
+    return ValidateResolved(deployment);
+  };
+  EXPECT_OK(with(99, "2000-2500"));
+  EXPECT_THAT(with(100, "2000-2001"), StatusIs(kInvalid, "they need 101 bindings"));
+  EXPECT_OK(with(100, "2000"));
 }
 
 TEST(Dependencies, ACycleIsNamedWithoutTheWayToIt) {

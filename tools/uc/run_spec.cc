@@ -162,7 +162,8 @@ absl::StatusOr<v1::ServiceSpec> SpecOf(const RunCommand& command, const Environm
   if (command.pull_policy == "always") spec.set_pull_policy(v1::PULL_POLICY_ALWAYS);
   if (command.pull_policy == "never") spec.set_pull_policy(v1::PULL_POLICY_NEVER);
   for (const std::string& port : command.ports) {
-    UC_ASSIGN_OR_RETURN(*spec.add_ports(), Annotate(ParsePort(port), "--publish"));
+    UC_ASSIGN_OR_RETURN(const auto ports, Annotate(ParsePorts(port), "--publish"));
+    spec.mutable_ports()->Add(ports.begin(), ports.end());
   }
   for (const std::string& machine : command.machines)
     spec.mutable_placement()->add_machines(machine);

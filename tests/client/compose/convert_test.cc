@@ -38,6 +38,13 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
           {"ports: ['90-91:80-81/udp', '90:80/UDP']",
            R"(ports { protocol: PROTOCOL_UDP published_port: 90 container_port: 80 }
                ports { protocol: PROTOCOL_UDP published_port: 91 container_port: 81 })"},
+          {"ports: ['9-10:9-10', '11:11']",
+           R"(ports { protocol: PROTOCOL_TCP published_port: 10 container_port: 10 range_start: 9 }
+               ports { protocol: PROTOCOL_TCP published_port: 9 container_port: 9 range_start: 9 }
+               ports { protocol: PROTOCOL_TCP published_port: 11 container_port: 11 })"},
+          {"x-ports: ['7-8/udp']",
+           R"(ports { protocol: PROTOCOL_UDP container_port: 7 range_start: 7 }
+               ports { protocol: PROTOCOL_UDP container_port: 8 range_start: 7 })"},
           {"ports: ['[::1]:2:1', {target: 3, published: '4', mode: host}]",
            R"(ports { protocol: PROTOCOL_TCP mode: MODE_HOST host_address: "::1"
                        published_port: 2 container_port: 1 }
