@@ -32,6 +32,7 @@ endfunction()
 set(api_services
     uc/v1/admin
     uc/v1/cluster
+    uc/v1/event
     uc/v1/image
     uc/v1/ingress
     uc/v1/note
@@ -52,6 +53,9 @@ uc_proto_library(daemon_messages FILES uc/v1/records uc/v1/local uc/v1/peer uc/v
 uc_proto_library(daemon_services SERVICES FILES uc/v1/peer uc/v1/volume_task
                  DEPS uc::daemon_messages
                  third_party::grpc)
+uc_proto_library(event_messages FILES uc/v1/event_journal DEPS uc::api_messages)
+uc_proto_library(event_services SERVICES FILES uc/v1/event_journal
+                 DEPS uc::event_messages third_party::grpc)
 uc_proto_library(etcd_messages FILES etcd/etcd DEPS third_party::protobuf)
 uc_proto_library(etcd_services SERVICES FILES etcd/etcd DEPS uc::etcd_messages third_party::grpc)
 

@@ -1,6 +1,8 @@
 uc_library(api PUBLIC uc::daemon
            PRIVATE
              uc::daemon_services
+             uc::event_services
+             uc::events
              uc::images
              uc::join
              uc::notes
@@ -9,4 +11,5 @@ uc_library(api PUBLIC uc::daemon
              uc::rpc
              uc::secrets
              uc::upkeep
+             uc::webhooks
            TEST_DEPS uc::store_fakes)

@@ -68,6 +68,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
   services.push_back(MakeImageService(daemon));
   services.push_back(MakeNoteService(daemon));
   services.push_back(MakeRevisionService(daemon));
+  services.push_back(MakeEventService(daemon));
   services.push_back(MakeSetupService(daemon));
   services.push_back(MakeTokenService(daemon));
   services.push_back(MakeVolumeService(daemon));
@@ -93,6 +94,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
 absl::StatusOr<std::unique_ptr<Member::Server>> ServePeers(Member& member) {
   std::vector<std::unique_ptr<grpc::Service>> services;
   services.push_back(MakePeerService(member));
+  services.push_back(MakeEventPeerService(member));
   services.push_back(MakeVolumePeerService(member));
   auto server = std::make_unique<GrpcServer>(std::move(services));
   grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);

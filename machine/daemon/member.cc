@@ -1,15 +1,20 @@
 // How a Member boots and ends. See member_standing.cc for the rest.
 #include "machine/daemon/member.h"
 
+#include <set>
 #include <utility>
 
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "machine/events/chronicle.h"
+#include "machine/events/mesh_journals.h"
+#include "machine/events/reporter.h"
 #include "machine/join/gate.h"
 #include "machine/peers/grpc_peers.h"
 #include "machine/upkeep/repairer.h"
+#include "machine/webhooks/postmaster.h"
 
 namespace uc {
 namespace {
@@ -33,6 +38,7 @@ Member::Member(Options options) : options_(std::move(options)), fences_(*options
 absl::StatusOr<std::unique_ptr<Member>> Member::Start(Options options) {
   std::unique_ptr<Member> member(new Member(std::move(options)));
   UC_RETURN_IF_ERROR(member->OpenMirror());
+  UC_RETURN_IF_ERROR(member->StartEvents());
   UC_RETURN_IF_ERROR(member->StartMesh());
   UC_RETURN_IF_ERROR(member->StartTraffic());
   member->replicas_->Run();
@@ -54,6 +60,7 @@ absl::Status Member::RemoveTraces(const Folders& folders, Engine& engine, Databa
     UC_RETURN_IF_ERROR(network);
   }
   UC_RETURN_IF_ERROR(RemoveAll(folders.data + "/tls"));
+  UC_RETURN_IF_ERROR(Reporter::Remove(folders));
   return RemoveMirror(folders);
 }
 
@@ -101,6 +108,14 @@ absl::Status Member::OpenMirror() {
   return open();
 }
 
+absl::Status Member::StartEvents() {
+  UC_ASSIGN_OR_RETURN(reporter_, Reporter::Start(folders(), *mirror_, self_));
+  chronicler_ = std::make_unique<Chronicler>(*mirror_, self_.id());
+  event_sources_ = std::make_unique<EventSources>(ConnectToJournals(
+      *mirror_, self_.id(), reporter_->journal(), credentials_, membership().cluster().epoch()));
+  return absl::OkStatus();
+}
+
 absl::Status Member::StartMesh() {
   UC_ASSIGN_OR_RETURN(const Ipv4Prefix network,
                       Ipv4Prefix::Parse(membership().cluster().network()));
@@ -143,7 +158,11 @@ absl::Status Member::StartTraffic() {
                        .trusted_interface = kMeshInterface},
            .on_status = [this] { traffic_->Refresh(); },
            .on_engine_up =
-               [this] { LogIfError("repairing the firewall", mesh_->RepairFirewall()); }}));
+               [this] { LogIfError("repairing the firewall", mesh_->RepairFirewall()); },
+           .on_sighting = [this](const Sighting& seen) { reporter_->NoteSighting(seen); }}));
+  std::set<std::string> kept;
+  for (const ReplicaHost::Local& local : replicas_->List()) kept.insert(local.status.name());
+  reporter_->KeepOnly(kept);
   const auto local_statuses = [this] {
     std::vector<v1::ReplicaStatus> statuses;
     for (ReplicaHost::Local& local : replicas_->List()) statuses.push_back(std::move(local.status));
@@ -185,6 +204,7 @@ absl::Status Member::StartStore() {
   session_.emplace(*mirror_, self_.id());
   steward_.emplace(*store_, *mirror_, *session_);
   seat_.emplace(*store_, *options_.database, *mirror_, seat);
+  postmaster_ = std::make_unique<Postmaster>(*event_sources_, *session_);
   deployer_ = std::make_unique<Deployer>(*mirror_, *session_, *peers_);
   repairer_ = std::make_unique<Repairer>(*mirror_, *deployer_, self_.id());
   mesh_updater_.emplace(Retrying(

@@ -24,6 +24,10 @@ namespace uc {
 
 class Repairer;
 class JoinGate;
+class Chronicler;
+class Postmaster;
+class Reporter;
+struct EventSources;
 
 // Keys of the machine's own database.
 inline constexpr char kMembershipKey[] = "membership";
@@ -95,6 +99,9 @@ class Member {
   Peers& peers() const { return *peers_; }
   Traffic& traffic() const { return *traffic_; }
   ReplicaHost& replicas() const { return *replicas_; }
+  Reporter& reporter() const { return *reporter_; }
+  Chronicler& chronicler() const { return *chronicler_; }
+  const EventSources& event_sources() const { return *event_sources_; }
   Fences& fences() { return fences_; }
   // These two only after RequireQuorum has succeeded.
   Deployer& deployer() const { return *deployer_; }
@@ -104,6 +111,7 @@ class Member {
   explicit Member(Options options);
 
   absl::Status OpenMirror();
+  absl::Status StartEvents();
   absl::Status StartMesh();
   absl::Status StartTraffic();
   absl::Status StartStore();
@@ -132,6 +140,9 @@ class Member {
   std::unique_ptr<EtcdStore> store_;
   std::unique_ptr<Database> mirror_database_;
   std::unique_ptr<Mirror> mirror_;
+  std::unique_ptr<Reporter> reporter_;
+  std::unique_ptr<Chronicler> chronicler_;
+  std::unique_ptr<EventSources> event_sources_;
   std::unique_ptr<Mesh> mesh_;
   std::unique_ptr<Peers> peers_;
   std::optional<Worker> epoch_follower_;
@@ -140,6 +151,7 @@ class Member {
   std::optional<Session> session_;
   std::optional<Steward> steward_;
   std::optional<Seat> seat_;
+  std::unique_ptr<Postmaster> postmaster_;
   std::unique_ptr<Deployer> deployer_;
   std::unique_ptr<Repairer> repairer_;
   std::optional<Worker> mesh_updater_;

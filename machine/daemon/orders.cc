@@ -2,8 +2,10 @@
 
 #include <string>
 
+#include "absl/time/clock.h"
 #include "base/status.h"
 #include "machine/daemon/image_host.h"
+#include "machine/events/reporter.h"
 #include "proto/text.h"
 
 namespace uc {
@@ -18,8 +20,13 @@ absl::StatusOr<v1::OrderResult> WithDetail(const absl::StatusOr<std::string>& de
 
 absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
   switch (order.order_case()) {
-    case v1::Order::kFetchImage:
-      return WithDetail(FetchImage(ImageHostOf(member), order.fetch_image(), member.closing()));
+    case v1::Order::kFetchImage: {
+      const absl::Time started = absl::Now();
+      const auto fetched = FetchImage(ImageHostOf(member), order.fetch_image(), member.closing());
+      member.reporter().NotePull(order.project(), order.fetch_image().image(),
+                                 {started, absl::Now()});
+      return WithDetail(fetched);
+    }
     case v1::Order::kConfirmRoutes: {
       const auto& drain = order.confirm_routes().drain();
       return WithDetail(

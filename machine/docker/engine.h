@@ -83,6 +83,8 @@ struct ContainerInfo {
   bool running = false;
   // When its latest run began. None if it has never been started.
   std::optional<absl::Time> started_at;
+  // When a run last ended.
+  std::optional<absl::Time> finished_at;
   int exit_code = 0;
   bool out_of_memory = false;
   // The one in force, whether the spec's or the image's, with every field set. None if it has none.

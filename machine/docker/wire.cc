@@ -179,6 +179,7 @@ absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body) {
         .id = Text(json, "/Id"),
         .running = At(json, "/State/Running", false),
         .started_at = ParseTime(Text(json, "/State/StartedAt")),
+        .finished_at = ParseTime(Text(json, "/State/FinishedAt")),
         .exit_code = At(json, "/State/ExitCode", 0),
         .out_of_memory = At(json, "/State/OOMKilled", false),
         .healthcheck = ReadHealthcheck(At(json, "/Config/Healthcheck", Json::object())),

@@ -17,6 +17,7 @@
 #include "base/threads.h"
 #include "machine/process/log_file.h"
 #include "machine/process/process_handle.h"
+#include "machine/process/process_runs.h"
 
 namespace uc {
 namespace {
@@ -95,7 +96,9 @@ class WatchedProcess final : public ManagedProcess {
       LogIfError("trimming a log", log_.Trim());
       if (events[0].revents != 0) {
         pid_ = 0;
-        LogWarning(options_.name, " ", process_->Reap());
+        const std::string ending = process_->Reap();
+        LogWarning(options_.name, " ", ending);
+        NoteEnding(options_.name, options_.run_folder, ending);
         process_.reset();
       } else if (absl::Now() - started_ >= kQuickExit) {
         quick_exits_ = 0;
@@ -129,7 +132,9 @@ absl::Status ManagedProcess::Terminate(const std::string& name, const std::strin
   if (const std::optional<ProcessHandle> process = ProcessHandle::Find(pid_file)) {
     UC_RETURN_IF_ERROR(Annotate(process->Terminate(kTerminationGrace), name));
   }
-  return RemoveAll(pid_file);
+  absl::Status removed = RemoveAll(pid_file);
+  ForgetEnding(name, run_folder);
+  return removed;
 }
 
 bool ManagedProcess::IsRunning(const std::string& name, const std::string& run_folder) {

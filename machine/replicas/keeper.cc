@@ -170,6 +170,13 @@ void Keeper::Report(Status::State state, const Look& look) {
   surroundings_.on_status();
 }
 
+void Keeper::Tell(const Look& look, std::string start_error) const {
+  surroundings_.on_sighting({.record = record(),
+                             .container = look.exists ? &look.container : nullptr,
+                             .start_error = std::move(start_error),
+                             .aside = tending_.aside});
+}
+
 void Keeper::NoteHealth(std::string health) {
   const absl::MutexLock lock(&mutex_);
   health_ = std::move(health);

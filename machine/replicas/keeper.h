@@ -10,6 +10,7 @@
 #include "base/cancellation.h"
 #include "machine/docker/engine.h"
 #include "machine/local/database.h"
+#include "machine/replicas/sighting.h"
 #include "machine/replicas/workshop.h"
 #include "uc/v1/local.pb.h"
 #include "uc/v1/peer.pb.h"
@@ -37,6 +38,7 @@ class Keeper {
     std::function<bool(const v1::LocalReplica&)> must_wait;
     // Called after the status has changed.
     std::function<void()> on_status;
+    std::function<void(const Sighting&)> on_sighting;
   };
 
   Keeper(const Surroundings& surroundings, v1::LocalReplica record);
@@ -139,6 +141,7 @@ class Keeper {
   absl::Status Edit(const Look& look, const std::function<void(Local&)>& edit);
   absl::Status Edit(const std::function<void(Local&)>& edit) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Report(Status::State state, const Look& look);
+  void Tell(const Look& look, std::string start_error = "") const;
   void NoteHealth(std::string health);
   std::string LastHealth() const;
   std::string LastOutput() const;

@@ -74,6 +74,7 @@ Keeper::Next Keeper::Step(const Cancellation& stopping) {
   } else if (!absl::IsNotFound(found.status())) {
     return found.status();
   }
+  Tell(look);
 
   if (look.running() && record.stopping_run() == look.run()) return StepToStopped(look);
   const bool over = record.end() != Local::END_UNSPECIFIED;
@@ -134,8 +135,10 @@ Keeper::Next Keeper::StepJob(const Look& look) {
 Keeper::Next Keeper::StepAside(const Look& look, const absl::Status& reason) {
   tending_.aside = true;
   if (look.running()) return StepToStopped(look);
-  if (look.record.unstarted() && OnFirstRun(look.record))
+  if (look.record.unstarted() && OnFirstRun(look.record)) {
+    Tell(look, std::string(reason.message()));
     return Fail(look, absl::StrCat("could not start: ", reason.message()));
+  }
   tending_.restart_at = absl::Now();
   Report(Status::STATE_STOPPED, look);
   return absl::Milliseconds(500);
@@ -185,7 +188,9 @@ Keeper::Next Keeper::StepToStarted(const Look& look) {
   }
   const absl::Status done = look.exists ? Start(look) : Create(look);
   if (done.ok()) return kNow;
-  if (CutShort(done) || !OnFirstRun(look.record)) return done;
+  if (CutShort(done)) return done;
+  Tell(look, std::string(done.message()));
+  if (!OnFirstRun(look.record)) return done;
   return Fail(look, absl::StrCat("could not start: ", done.message()));
 }
 
@@ -268,6 +273,7 @@ Keeper::Next Keeper::StepToReady(const Look& look) {
       edited.set_ready_run(look.run());
       health_.clear();
     }));
+    Tell(look);
     Report(Status::STATE_RUNNING, look);
     return kNow;
   }
@@ -363,7 +369,10 @@ Keeper::Next Keeper::StepToRest(const Look& look) {
     absl::Status removed = surroundings_.engine.RemoveContainer(name_);
     if (!removed.ok() && !absl::IsNotFound(removed)) return removed;
   }
-  if (remove) UC_RETURN_IF_ERROR(surroundings_.workshop.Clear(name_));
+  if (remove) {
+    UC_RETURN_IF_ERROR(surroundings_.workshop.Clear(name_));
+    surroundings_.on_sighting({.record = record, .gone = true});
+  }
   {
     const absl::MutexLock lock(&mutex_);
     rested_ = {record.replica().life(), record.goal()};

@@ -63,7 +63,8 @@ ReplicaHost::ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Opt
                         [this] {
                           publisher_->Wake();
                           options_.on_status();
-                        }} {}
+                        },
+                    .on_sighting = options_.on_sighting} {}
 
 absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(Engine& engine, Database& database,
                                                                Mirror& mirror, Options options) {

@@ -28,6 +28,8 @@ class ReplicaHost {
     // Called, on any thread, when a status has changed, and when the engine is (back) up.
     std::function<void()> on_status;
     std::function<void()> on_engine_up;
+    // Called for one replica at a time, and for several at once.
+    std::function<void(const Sighting&)> on_sighting = [](const Sighting&) {};
   };
 
   struct Local {

@@ -16,6 +16,7 @@ void DeclareCommands(Syntax root) {
   DeclareSecretCommands(root.Group("secret", "The secrets that the cluster keeps"));
 
   DeclareImageCommands(root);
+  DeclareEventCommands(root);
 
   DeclareMachineCommands(root.Group("machine", "Make a cluster, and look after its machines"));
   DeclareClusterCommands(root.Group("cluster", "The cluster's settings, backups and recovery"));

@@ -27,6 +27,9 @@ void DeclareHistoryCommands(Syntax root);
 // config_command.cc
 void DeclareConfig(Syntax parent);
 
+// event_commands.cc
+void DeclareEventCommands(Syntax root);
+
 // caddy_commands.cc
 void DeclareCaddyCommands(Syntax group);
 

@@ -1,0 +1,36 @@
+// The webhooks that the store keeps.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "machine/store/mirror.h"
+#include "uc/v1/event_journal.pb.h"
+
+namespace uc {
+
+// Ids in ClusterView::webhooks, before a webhook's name.
+inline constexpr char kHookIds[] = "hook/";              // WebhookRecord
+inline constexpr char kHookProgressIds[] = "progress/";  // WebhookProgress
+// Its holder delivers.
+inline constexpr char kWebhookLock[] = ".webhooks";
+
+// An empty message if there is none.
+template <typename Message>
+Message WebhookRow(const ClusterView& view, const std::string& id) {
+  Message message;
+  if (!message.ParseFromString(view.webhooks.Get(id).value())) message.Clear();
+  return message;
+}
+
+Transaction::Put PutWebhookRow(const Codec& codec, const std::string& id,
+                               const google::protobuf::MessageLite& message);
+
+// As the calls of the same names in event.proto. No error repeats a URL, which may hold a secret.
+absl::StatusOr<v1::WebhookInfo> AddWebhook(const Mirror& mirror,
+                                           const v1::AddWebhookRequest& request, absl::Time now);
+v1::ListWebhooksResponse ListWebhooks(const ClusterView& view);
+absl::StatusOr<v1::ListWebhooksResponse> RemoveWebhooks(const Mirror& mirror,
+                                                        const v1::RemoveWebhooksRequest& request);
+
+}  // namespace uc

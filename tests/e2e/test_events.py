@@ -1,0 +1,214 @@
+"""The event stream and webhooks, while daemons, engines and machines die."""
+
+import contextlib
+import hmac
+import json
+import sys
+import threading
+
+from cluster import await_whole, deploy, in_replica, replicas, write
+from lab import wait_until
+
+PASSWORD = "correct-horse"
+
+# Prints each post that it gets as a line. It refuses the first two, and all while "closed" exists.
+RECEIVER = """
+import http.server, itertools, json, os
+count = itertools.count()
+class Receiver(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        status = 503 if next(count) < 2 or os.path.exists("closed") else 204
+        post = {"path": self.path, "headers": dict(self.headers), "body": body, "status": status}
+        print(json.dumps(post), flush=True)
+        self.send_response(status)
+        self.end_headers()
+    def log_message(self, *_): pass
+server = http.server.HTTPServer(("198.18.0.2", 9000), Receiver)
+print("{}", flush=True)
+server.serve_forever()
+"""
+
+
+def waiter(machine, **more):
+    """A service that exits with the code that is written to /quit."""
+    script = "trap exit TERM; rm -f /quit; mkfifo /quit; (exit $$(cat /quit)) & wait $$!"
+    return {
+        "image": "${REGISTRY}/busybox",
+        "command": ["sh", "-c", script],
+        "environment": {"PASSWORD": PASSWORD},
+        "x-machines": [machine],
+        "deploy": {"update_config": {"monitor": "0s"}},
+        **more,
+    }
+
+
+def end(lab, replica, code):
+    script = f"until test -p /quit; do sleep 0.1; done; echo {code} >/quit"
+    # The container may take the command with it.
+    in_replica(lab, replica, "sh", "-c", script, check=False)
+
+
+@contextlib.contextmanager
+def lines_of(lab, *command):
+    """Yields a list that grows by each line of JSON that the command prints on the client."""
+    lines = []
+
+    def collect(stream):
+        for line in stream:
+            lines.append(json.loads(line))
+
+    with lab.background("client", *command) as process:
+        reader = threading.Thread(target=collect, args=(process.stdout,))
+        reader.start()
+        try:
+            yield lines
+        finally:
+            process.terminate()
+            reader.join()
+
+
+def events(lab, *flags, **options):
+    output = lab.uc("events", "--format", "json", *flags, **options).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def ids(found):
+    return [one["id"] for one in found if one["status"] != "ABSENT"]
+
+
+def story(found, **match):
+    return [one["status"] for one in list(found) if match.items() <= one.items()]
+
+
+def test_a_reader_gets_each_event_once_through_an_outage(lab):
+    with lines_of(lab, "uc", "events", "--follow", "--format", "json") as seen:
+        services = {
+            "done": waiter("m2"),
+            "crash": waiter("m2", volumes=["/data"], ports=["127.0.0.1:7000-7009:8000-8009/udp"]),
+            "bystander": waiter("m2"),
+            "steady": waiter("m1"),
+        }
+        deploy(lab, "shop", **services)
+        by_name = {one["service"]: one for one in replicas(lab, "shop")}
+        wait_until(lambda: story(seen, kind="rollout") == ["STARTED", "COMMITTED"], "the commit")
+        cursor = seen[-1]["cursor"]
+
+        # Frozen until it is killed, the daemon sees none of this.
+        lab.shell("m2", "kill -STOP $(head -n 1 /run/uc/ucd.pid)")
+        for service, code in (("done", 0), ("crash", 7)):
+            end(lab, by_name[service], code)
+            assert lab.docker("m2", "wait", by_name[service]["name"]) == str(code)
+        lab.control("kill", "m2", "--only", "dockerd")
+        lab.control("kill", "m2", "--only", "caddy")
+        for machine in lab.machines:
+            lab.control("kill", machine, "--only", "ucd")
+        lab.control("start", "m2")
+
+        once = ["MANIFEST_PULLED", "RUNNING"]
+        again = [*once, "STOPPED", "RUNNING"]
+        expected = {"steady": once, "done": again, "crash": again, "bystander": again}
+
+        def settled():
+            for service, statuses in expected.items():
+                for kind in ("container", "replica"):
+                    assert story(seen, kind=kind, service=service) == statuses, service
+            listed = events(lab)
+            assert "ABSENT" not in story(listed)
+            assert sorted(ids(seen)) == sorted(set(ids(listed)))
+            return listed
+
+        listed = wait_until(settled, "the reader to have what the journals have", timeout=120)
+
+    assert all({"cursor", "time", "kind", "status", "machine"} <= one.keys() for one in seen)
+    assert len({one["cursor"] for one in seen}) == len(seen)
+    assert [one["time"] for one in listed] == sorted(one["time"] for one in listed)
+    after = [one["cursor"] for one in seen].index(cursor) + 1
+    assert set(ids(seen[after:])) <= set(ids(events(lab, "--since", cursor, on="m3")))
+    assert not set(ids(seen[:after])) & set(ids(events(lab, "--since", cursor)))
+    assert PASSWORD not in json.dumps(listed)
+
+    ends = {
+        one["service"]: one
+        for one in events(lab, "--kind", "replica", "--project", "shop", "--machine", "m2")
+        if one["status"] == "STOPPED"
+    }
+    crash = ends["crash"]
+    assert (ends["done"]["exit_code"], crash["exit_code"]) == (0, 7)
+    assert crash["container_id"] == lab.docker("m2", "inspect", "-f", "{{.Id}}", crash["replica"])
+    assert by_name["crash"]["image"].endswith("@" + crash["image_digest"])
+    assert crash["pull_started_at"] < crash["pull_stopped_at"] < crash["execution_stopped_at"]
+    assert [one["host_port_range"] for one in crash["port_bindings"]] == ["7000-7009"]
+    attachments = story(listed, kind="attachment", service="crash")
+    assert attachments == ["ATTACHED"] * 2 + ["DETACHED"] * 2 + ["ATTACHED"] * 2
+    assert story(listed, agent="caddy", machine="m2")[-3:] == ["RUNNING", "STOPPED", "RUNNING"]
+    assert story(listed, kind="machine").count("JOINED") == 3
+    assert "exit code 7" in lab.uc("events", "--service", "crash.shop", "--since", "1h").stdout
+
+
+def test_a_failed_start_says_why(lab):
+    await_whole(lab)
+    broken = waiter("m1", command=["no-such-program"])
+    result = lab.uc("deploy", "-y", cwd=write(lab, "broken", app=broken), check=False)
+    assert result.returncode == 3, result
+    found = events(lab, "--project", "broken")
+    assert story(found, kind="rollout") == ["STARTED", "ROLLING_BACK", "ROLLED_BACK"]
+    (stopped,) = (one for one in found if (one["kind"], one["status"]) == ("container", "STOPPED"))
+    assert "no-such-program" in stopped["reason"]
+    assert "exit_code" not in stopped
+
+
+def test_a_webhook_gets_signed_events_in_order_from_whichever_machine_is_left(lab):
+    await_whole(lab)
+    with lines_of(lab, sys.executable, "-c", RECEIVER) as posts:
+        wait_until(lambda: posts, "the receiver")
+        posts.clear()
+        url = f"http://198.18.0.2:9000/{PASSWORD}"
+        chosen = ("--project", "blog", "--kind", "container,rollout")
+        secret = lab.uc_json("webhook", "add", "audit", url, *chosen)["secret"]
+
+        def taken():
+            return [json.loads(post["body"]) for post in list(posts) if post["status"] == 204]
+
+        def hook():
+            (found,) = lab.uc_json("webhook", "ls")
+            return found
+
+        sender = wait_until(lambda: hook()["machine"], "a machine to deliver")
+        other = next(machine for machine in lab.machines if machine != sender)
+        deploy(lab, "blog", app=waiter(other))
+        wait_until(lambda: {"RUNNING", "COMMITTED"} <= set(story(taken())), "the first posts")
+        wait_until(lambda: hook()["delivered"] == len(taken()), "the count to show")
+        assert [post["status"] for post in posts[:3]] == [503, 503, 204]
+        assert posts[0]["body"] == posts[1]["body"] == posts[2]["body"]
+        log = lab.shell(sender, "cat /var/log/uc/ucd.log").stdout
+        assert "answered 503" in log
+        assert PASSWORD not in log
+        assert secret not in log + lab.uc("webhook", "ls", "--format", "json").stdout
+
+        (lab.folder / "closed").touch()
+        end(lab, replicas(lab, "blog")[0], 5)
+        wait_until(lambda: hook()["error"] == "answered 503", "a failure to show")
+        lab.control("kill", sender)
+        (lab.folder / "closed").unlink()
+        wait_until(lambda: story(taken(), run=2) == ["RUNNING"], "another machine to deliver")
+        wait_until(lambda: story(taken(), kind="gap", machine=sender), "the gap to be posted")
+
+    listed = events(lab, *chosen, on=other)
+    assert story(listed, kind="gap", machine=sender) == ["ABSENT"]
+    assert "DOWN" in story(events(lab, "--kind", "machine", "--machine", sender, on=other))
+    for kind in ("container", "rollout"):
+        posted, journalled = (
+            [one["id"] for one in found if one["kind"] == kind] for found in (taken(), listed)
+        )
+        assert posted == journalled
+    for post in posts:
+        headers = post["headers"]
+        signed = f"{headers['Uc-Event-Id']}.{headers['Uc-Timestamp']}.{post['body']}"
+        signature = hmac.new(secret.encode(), signed.encode(), "sha256").hexdigest()
+        assert headers["Uc-Signature"] == f"sha256={signature}"
+        assert headers["Uc-Event-Id"] == json.loads(post["body"])["id"]
+        assert post["path"] == f"/{PASSWORD}"
+
+    lab.uc("webhook", "rm", "-y", "audit", on=other)
+    assert lab.uc_json("webhook", "ls", on=other) == []
