@@ -192,8 +192,10 @@ class Front(BaseHTTPRequestHandler):
         action = account.actions.get(fields["InstanceId"])
         if not action or action["result"] or not action["names"].items() <= fields.items():
             return self.refuse(400, "ValidationError", "No active Lifecycle Action found")
-        action["heartbeats"] += name == "RecordLifecycleActionHeartbeat"
-        action["result"] = fields.get("LifecycleActionResult")
+        if name == "CompleteLifecycleAction":
+            action["result"] = fields["LifecycleActionResult"]
+        else:
+            action["heartbeats"] += 1
         return self.answer(200, f"<{name}Response><{name}Result/></{name}Response>")
 
 

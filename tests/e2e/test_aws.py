@@ -22,6 +22,7 @@ SETTINGS = {
     "AWS_ENDPOINT_URL": SERVER,
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_EC2_METADATA_SERVICE_ENDPOINT": SERVER,
+    "AWS_METADATA_SERVICE_TIMEOUT": "60",
     "AWS_CONFIG_FILE": "/dev/null",
     "AWS_SHARED_CREDENTIALS_FILE": "/dev/null",
     "AWS_REGION": REGION,
@@ -75,15 +76,24 @@ class Aws:
         return self.api("autoscaling", "describe_lifecycle_hooks", **GROUP)["LifecycleHooks"]
 
 
+def install_moto():
+    # Written last, so that an install that was cut short is made again.
+    done = MOTO / "installed"
+    if done.exists():
+        return
+    if shutil.which("micromamba") is None:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("moto needs micromamba")
+    shutil.rmtree(MOTO, ignore_errors=True)
+    install = ["micromamba", "create", "-qy", "-p", MOTO, "-c", "conda-forge"]
+    subprocess.run([*install, *MOTO_PACKAGES], check=True, timeout=900)
+    done.touch()
+
+
 @pytest.fixture(scope="module")
 def lab():
     """Its hosts see only the files that were there when it started, so moto comes first."""
-    if not (MOTO / "bin/moto_server").exists():
-        if shutil.which("micromamba") is None:
-            give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-            give_up("moto needs micromamba")
-        install = ["micromamba", "create", "-qy", "-p", MOTO, "-c", "conda-forge"]
-        subprocess.run([*install, *MOTO_PACKAGES], check=True, timeout=900)
+    install_moto()
     with Lab.started() as started:
         for name in started.machines:
             started.uc("machine", "update", "-y", name, "--label", f"instance-id=i-{name}")
@@ -106,6 +116,8 @@ def aws(lab):
         )
         sizes = {"MinSize": 0, "MaxSize": 3, "AvailabilityZones": [f"{REGION}a"]}
         aws.api("autoscaling", "create_auto_scaling_group", **GROUP, **template, **sizes)
+        # moto loads a service at its first call, which can outlast the patience of uc-aws.
+        assert (aws.queues(), aws.rules()) == ([], {})
         yield aws
 
 
@@ -184,8 +196,9 @@ def test_apply_makes_the_resources_once_and_repairs_drift(lab, aws):
     assert (aws.attributes()["MessageRetentionPeriod"], len(aws.hooks())) == ("300", 2)
     assert aws.rules()[rule]["State"] == "ENABLED"
 
-    assert "pass -y" in uc_aws(lab, "apply", *WISH, check=False).stderr
-    assert changes(lab, "apply", *WISH, "-y") == ["delete target", "delete rule"]
+    for grave in ("apply", "destroy"):
+        assert "pass -y" in uc_aws(lab, grave, *NAME, check=False).stderr
+    assert changes(lab, "apply", *WISH) == ["delete target", "delete rule"]
     assert len(aws.rules()) == 4
 
 
@@ -263,7 +276,7 @@ def test_a_watcher_killed_in_mid_drain_is_followed_by_one_on_the_machine_itself(
         wait_until(lambda: len(replicas(lab, "gated")) == 2, "a replacement that is not ready", 120)
         end("KILL")
     # As when the message expires: only the cluster's record is left.
-    assert aws.messages() == 1
+    wait_until(lambda: aws.messages() == 1, "the message to be still there")
     aws.api("sqs", "purge_queue", QueueUrl=aws.queues()[0])
     beats = aws("action", instance)["heartbeats"]
 

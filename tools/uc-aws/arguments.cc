@@ -78,14 +78,16 @@ void AddCommon(App& app, Arguments& arguments) {
 }
 
 void AddChanging(App& app, Arguments& arguments) {
-  app.add_option("--cluster-id", arguments.wish.owner.id, "Take this id, and ask no machine")
+  app.add_option("--cluster-id", arguments.wish.owner.id,
+                 "The cluster's id, 32 hex digits; then no machine is asked for it")
       ->type_name("ID")
       ->check(Digits(32, "0123456789abcdef", "a cluster's id has 32 hex digits"));
   app.add_option_function<std::string>(
          "--format", [&](const std::string& format) { arguments.json = format == "json"; },
          "How to print the changes")
       ->check(CLI::IsMember({"text", "json"}));
-  app.add_flag("-y,--yes", arguments.yes, "Delete without asking");
+  app.add_flag("-y,--yes", arguments.yes,
+               "Destroy, or delete a hook, without asking; needed with no terminal");
 }
 
 void AddWish(App& app, Wish& wish) {
@@ -129,6 +131,11 @@ std::variant<Arguments, ExitCode> ParseArguments(std::vector<std::string> words,
   Arguments arguments;
   App root("Drains a uc cluster's machines before AWS takes them away.", "uc-aws");
   root.require_subcommand(1);
+  root.footer(
+      "A machine is tied to its instance by a label: uc machine update MACHINE --label\n"
+      "instance-id=i-0123456789abcdef0. Credentials come from AWS's usual variables, files and\n"
+      "endpoints, and AWS_ENDPOINT_URL is honoured. A TIME is seconds, or has a unit, as in 5m.\n"
+      "Exit codes: 0 done, 1 error and nothing changed, 2 wrong usage, 4 a change failed.");
   root.set_version_flag("--version", std::string(Version()));
   AddCommon(root, arguments);
   const auto command = [&](const char* name, const char* help) -> App& {

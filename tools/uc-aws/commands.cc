@@ -22,8 +22,16 @@ namespace {
 absl::StatusOr<Target> ChooseCluster(Arguments& arguments, bool connect) {
   std::string& name = arguments.wish.owner.name;
   if (!connect && !name.empty()) return Target();
-  UC_ASSIGN_OR_RETURN(Target target, ChooseTarget(arguments.settings));
-  if (!name.empty()) return target;
+  absl::StatusOr<Target> chosen = ChooseTarget(arguments.settings);
+  if (!chosen.ok() && arguments.command != "watch") {
+    const char* id = arguments.command == "policy" ? "" : " --cluster-id ID";
+    return absl::Status(
+        chosen.status().code(),
+        absl::StrCat(chosen.status().message(), "; or, to ask no machine, --cluster NAME", id));
+  }
+  UC_ASSIGN_OR_RETURN(Target target, chosen);
+  // A watcher needs the name only to find its queue.
+  if (!name.empty() || !arguments.queue_url.empty()) return target;
   if (target.context.empty())
     return absl::InvalidArgumentError("with no context, name the cluster with --cluster NAME");
   name = target.context;
@@ -84,10 +92,13 @@ absl::StatusOr<ExitCode> Reconcile(Aws& aws, const Arguments& arguments, const C
                                                  : PlanApply(wish, observed));
   Print(changes, arguments, console);
   if (arguments.command == "plan" || changes.steps.empty()) return kDone;
-  if (std::any_of(changes.steps.begin(), changes.steps.end(),
-                  [](const Change& change) { return change.action == Change::Action::kDelete; })) {
+  // Deleting a hook lets go of the instances that wait at it, and a forgotten --group is enough.
+  const auto is_grave = [&](const Change& change) {
+    return change.action == Change::Action::kDelete &&
+           (change.resource == Change::Resource::kHook || arguments.command == "destroy");
+  };
+  if (std::any_of(changes.steps.begin(), changes.steps.end(), is_grave))
     UC_RETURN_IF_ERROR(Confirm(arguments, console));
-  }
   size_t made = 0;
   const absl::Status status = MakeChanges(aws, wish, observed, changes, [&](auto&) { ++made; });
   if (!status.ok()) console.err << "Error: " << status.message() << "\n";
@@ -126,11 +137,11 @@ absl::StatusOr<ExitCode> RunWatch(Aws& aws, Client& client, Arguments& arguments
                absl::ToInt64Seconds(kHookTimeout), "s: an instance may not wait for its drain");
   }
   UC_ASSIGN_OR_RETURN(owner.id, Patiently([&] { return ClusterId(client, stopping); }, stopping));
-  if (arguments.queue_url.empty()) {
-    UC_ASSIGN_OR_RETURN(arguments.queue_url,
-                        Patiently([&] { return FindQueue(aws, owner); }, stopping));
+  Source source = {.url = arguments.queue_url, .given = !arguments.queue_url.empty()};
+  if (!source.given) {
+    UC_ASSIGN_OR_RETURN(source.url, Patiently([&] { return FindQueue(aws, owner); }, stopping));
   }
-  Watch(aws, *MakeCluster(client), owner, arguments.queue_url, arguments.timing, stopping);
+  Watch(aws, *MakeCluster(client), owner, source, arguments.timing, stopping);
   return kDone;
 }
 

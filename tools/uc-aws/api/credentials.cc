@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/files.h"
@@ -18,7 +19,7 @@
 namespace uc::aws {
 namespace {
 
-constexpr absl::Duration kMetadataTimeout = absl::Seconds(2);
+constexpr int kMetadataSeconds = 2;
 constexpr absl::Duration kProcessTimeout = absl::Minutes(1);
 constexpr absl::Duration kRefreshAhead = absl::Minutes(5);
 constexpr absl::Duration kRefreshPause = absl::Seconds(30);
@@ -72,13 +73,19 @@ absl::StatusOr<Credentials> FromProcess(const Config& config, const std::string&
   return FromDocument(document, "SessionToken");
 }
 
-absl::StatusOr<std::string> Fetch(const Http& http, const std::string& method,
+absl::StatusOr<std::string> Fetch(const Config& config, const Http& http, const std::string& method,
                                   const std::string& url, std::vector<std::string> headers) {
-  UC_ASSIGN_OR_RETURN(const HttpResponse response, Annotate(http({.method = method,
-                                                                  .url = url,
-                                                                  .headers = std::move(headers),
-                                                                  .timeout = kMetadataTimeout}),
-                                                            url));
+  const std::string setting =
+      config.Setting("AWS_METADATA_SERVICE_TIMEOUT", "metadata_service_timeout");
+  int seconds = kMetadataSeconds;
+  if (!setting.empty() && (!absl::SimpleAtoi(setting, &seconds) || seconds < 1 || seconds > 600))
+    return absl::InvalidArgumentError("AWS_METADATA_SERVICE_TIMEOUT must be 1 to 600 seconds");
+  UC_ASSIGN_OR_RETURN(const HttpResponse response,
+                      Annotate(http({.method = method,
+                                     .url = url,
+                                     .headers = std::move(headers),
+                                     .timeout = absl::Seconds(seconds)}),
+                               url));
   if (!response.ok()) return absl::UnavailableError(absl::StrCat(url, ": HTTP ", response.status));
   return std::string(absl::StripAsciiWhitespace(response.body));
 }
@@ -114,7 +121,7 @@ absl::StatusOr<Credentials> FromContainer(const Config& config, const Http& http
   }
   std::vector<std::string> headers;
   if (!token.empty()) headers.push_back("Authorization: " + token);
-  UC_ASSIGN_OR_RETURN(const std::string body, Fetch(http, "GET", url, headers));
+  UC_ASSIGN_OR_RETURN(const std::string body, Fetch(config, http, "GET", url, headers));
   return FromDocument(ParseObject(body), "Token");
 }
 
@@ -134,10 +141,10 @@ absl::StatusOr<Metadata> OpenMetadata(const Config& config, const Http& http) {
   }
   base = absl::StrCat(absl::StripSuffix(base, "/"), "/latest/");
   UC_ASSIGN_OR_RETURN(const std::string token,
-                      Fetch(http, "PUT", base + "api/token",
+                      Fetch(config, http, "PUT", base + "api/token",
                             {"X-aws-ec2-metadata-token-ttl-seconds: 60", "Content-Length: 0"}));
-  return Metadata([&http, base, token](const std::string& path) {
-    return Fetch(http, "GET", absl::StrCat(base, "meta-data/", path),
+  return Metadata([&config, &http, base, token](const std::string& path) {
+    return Fetch(config, http, "GET", absl::StrCat(base, "meta-data/", path),
                  {"X-aws-ec2-metadata-token: " + token});
   });
 }

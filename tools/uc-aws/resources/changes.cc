@@ -119,19 +119,19 @@ std::vector<Hook>::const_iterator FindHook(const std::vector<Hook>& hooks, const
   });
 }
 
-absl::Status DropHooks(const Owner& owner, const std::vector<Hook>& wanted,
-                       const Observed& observed, Changes& changes) {
+void DropHooks(const Owner& owner, const std::vector<Hook>& wanted, const Observed& observed,
+               Changes& changes) {
   for (const Hook& hook : observed.hooks) {
     if (!owner.OwnsHook(hook.name) || FindHook(wanted, hook) != wanted.end()) continue;
-    // Going on would leave that name's queue and rules behind, and its watchers deaf.
-    if (hook.name != HookName(owner, kTerminating) && hook.name != HookName(owner, kLaunching)) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          "this cluster was applied under another name than ", owner.name, ": the group ",
-          Excerpt(hook.group), " has the hook ", hook.name, "; pass that name as --cluster"));
+    if (hook.name == HookName(owner, kTerminating) || hook.name == HookName(owner, kLaunching)) {
+      changes.steps.push_back({kDelete, kHook, hook.name, hook.group});
+    } else {
+      // It has a queue, rules and maybe watchers of its own.
+      changes.warnings.push_back(absl::StrCat(
+          "the hook ", Excerpt(hook.name), " on ", Excerpt(hook.group),
+          " stays: it was applied under another name; to delete it, destroy with that --cluster"));
     }
-    changes.steps.push_back({kDelete, kHook, hook.name, hook.group});
   }
-  return absl::OkStatus();
 }
 
 void KeepHook(const Hook& wanted, const Observed& observed, Changes& changes) {
@@ -170,7 +170,7 @@ absl::StatusOr<Changes> PlanApply(const Wish& wish, const Observed& observed) {
   }
   Changes changes;
   const std::vector<Hook> hooks = WantedHooks(wish);
-  UC_RETURN_IF_ERROR(DropHooks(wish.owner, hooks, observed, changes));
+  DropHooks(wish.owner, hooks, observed, changes);
   UC_RETURN_IF_ERROR(KeepQueue(wish, observed, changes));
   for (const WantedRule& rule : WantedRules(wish)) {
     UC_RETURN_IF_ERROR(rule.pattern.empty() ? SwitchOff(wish.owner, rule.name, observed, changes)
@@ -184,7 +184,7 @@ absl::StatusOr<Changes> PlanApply(const Wish& wish, const Observed& observed) {
 
 absl::StatusOr<Changes> PlanDestroy(const Owner& owner, const Observed& observed) {
   Changes changes;
-  UC_RETURN_IF_ERROR(DropHooks(owner, {}, observed, changes));
+  DropHooks(owner, {}, observed, changes);
   for (const Rule& rule : observed.rules) DropRule(owner, rule, changes);
   const std::string queue = QueueName(owner.name);
   if (observed.queue && owner.Owns(observed.queue->tags)) {

@@ -13,7 +13,7 @@
 namespace uc::aws {
 namespace {
 
-// With a dash and the longest kind, the 64 that a rule's name may have.
+constexpr size_t kMaxRuleName = 64;
 constexpr size_t kMaxRuleStem = 40;
 // With "-nth", a queue's 80.
 constexpr size_t kMaxQueueStem = 76;
@@ -28,16 +28,14 @@ std::string WithOnly(std::string name, absl::string_view punctuation) {
   return name;
 }
 
-// Ends in a hash of the whole name, so that two names that were cut alike still differ.
-std::string Marked(const std::string& stem, size_t limit, const std::string& whole) {
-  return absl::StrCat(stem.substr(0, limit - kHashDigits - 1), "-",
-                      Sha256Hex(whole).substr(0, kHashDigits));
+// Adds a hash of the whole name, so that two names that were cut alike still differ.
+std::string Marked(const std::string& stem, const std::string& whole) {
+  return absl::StrCat(stem, "-", Sha256Hex(whole).substr(0, kHashDigits));
 }
 
 std::string RuleStem(const std::string& cluster) {
-  const std::string stem = WithOnly(cluster, ".-_");
-  return stem == cluster && stem.size() <= kMaxRuleStem ? stem
-                                                        : Marked(stem, kMaxRuleStem, cluster);
+  const std::string stem = WithOnly(cluster, ".-_").substr(0, kMaxRuleStem);
+  return stem == cluster ? stem : Marked(stem, cluster);
 }
 
 std::string HookSuffix(const std::string& id, const std::string& transition) {
@@ -94,11 +92,13 @@ absl::Status ValidateClusterName(const std::string& name) {
 
 std::string QueueName(const std::string& cluster) {
   const std::string stem = WithOnly(cluster, "-_");
-  return (stem.size() <= kMaxQueueStem ? stem : Marked(stem, kMaxQueueStem, cluster)) + "-nth";
+  if (stem.size() <= kMaxQueueStem) return stem + "-nth";
+  return Marked(stem.substr(0, kMaxQueueStem - kHashDigits - 1), cluster) + "-nth";
 }
 
 std::string RuleName(const std::string& cluster, const std::string& kind) {
-  return absl::StrCat(RuleStem(cluster), "-", kind);
+  // After a hash, 16 characters of the kind still fit, and the five differ within those.
+  return absl::StrCat(RuleStem(cluster), "-", kind).substr(0, kMaxRuleName);
 }
 
 std::string HookName(const Owner& owner, const std::string& transition) {
@@ -107,15 +107,10 @@ std::string HookName(const Owner& owner, const std::string& transition) {
 
 std::vector<WantedRule> WantedRules(const Wish& wish) {
   Words actions = {"EC2 Instance-terminate Lifecycle Action"};
-  // Other hooks of the same groups are for others to complete.
-  Words hooks = {HookName(wish.owner, kTerminating)};
-  if (wish.launch_hook) {
-    actions.emplace_back("EC2 Instance-launch Lifecycle Action");
-    hooks.push_back(HookName(wish.owner, kLaunching));
-  }
+  if (wish.launch_hook) actions.emplace_back("EC2 Instance-launch Lifecycle Action");
   const auto named = [&](const char* kind) { return RuleName(wish.owner.name, kind); };
   return {
-      {named("ASGLifecycle"), Pattern("aws.autoscaling", actions, {{"LifecycleHookName", hooks}})},
+      {named("ASGLifecycle"), Pattern("aws.autoscaling", actions)},
       {named("SpotInterruption"), Pattern("aws.ec2", {"EC2 Spot Instance Interruption Warning"})},
       {named("InstanceStateChange"),
        Pattern("aws.ec2", {"EC2 Instance State-change Notification"})},

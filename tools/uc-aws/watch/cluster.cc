@@ -61,18 +61,8 @@ class SdkCluster final : public Cluster {
     };
     UC_ASSIGN_OR_RETURN(const v1::DrainReport report,
                         Upkeep(client_).Drain(request, on_event, cancellation));
-    DrainResult result = {
-        .warnings = {report.warnings().begin(), report.warnings().end()},
-        .volumes_left = {report.volumes_left().begin(), report.volumes_left().end()}};
-    for (const auto& entry : report.failed()) result.failed.push_back(Describe(entry));
-    for (const auto& entry : report.left()) result.warnings.push_back("left " + Describe(entry));
-    // A drain goes on without the vote having moved, but the instance must not go with it.
-    UC_ASSIGN_OR_RETURN(const v1::ListMachinesResponse list, client_.ListMachines(cancellation));
-    for (const auto& entry : list.machines()) {
-      if (entry.machine().id() == machine && entry.critical() && list.machines_size() > 1)
-        result.failed.emplace_back("its vote, without which the cluster has no quorum");
-    }
-    return result;
+    UC_ASSIGN_OR_RETURN(const v1::ListMachinesResponse after, client_.ListMachines(cancellation));
+    return JudgeDrain(machine, report, after);
   }
 
   absl::Status Remove(const std::string& machine, const Cancellation& cancellation) override {
@@ -107,6 +97,20 @@ class SdkCluster final : public Cluster {
 };
 
 }  // namespace
+
+DrainResult JudgeDrain(const std::string& machine, const v1::DrainReport& report,
+                       const v1::ListMachinesResponse& after) {
+  DrainResult result = {
+      .warnings = {report.warnings().begin(), report.warnings().end()},
+      .volumes_left = {report.volumes_left().begin(), report.volumes_left().end()}};
+  for (const auto& entry : report.failed()) result.failed.push_back(Describe(entry));
+  for (const auto& entry : report.left()) result.warnings.push_back("left " + Describe(entry));
+  for (const auto& entry : after.machines()) {
+    if (entry.machine().id() == machine && entry.critical() && after.machines_size() > 1)
+      result.failed.emplace_back("its vote, without which the cluster has no quorum");
+  }
+  return result;
+}
 
 std::unique_ptr<Cluster> MakeCluster(Client& client) {
   return std::make_unique<SdkCluster>(client);

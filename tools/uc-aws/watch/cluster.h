@@ -9,6 +9,10 @@
 
 namespace uc {
 class Client;
+namespace v1 {
+class DrainReport;
+class ListMachinesResponse;
+}  // namespace v1
 }  // namespace uc
 
 namespace uc::aws {
@@ -28,6 +32,11 @@ struct DrainResult {
   std::vector<std::string> warnings;
   std::vector<std::string> volumes_left;
 };
+
+// `after` lists the machines once the drain of `machine` has ended. A drain goes on without the
+// vote having moved, but the instance must not go with a vote that the others need.
+DrainResult JudgeDrain(const std::string& machine, const v1::DrainReport& report,
+                       const v1::ListMachinesResponse& after);
 
 // Thread-safe. Machines are named by their ids.
 class Cluster {

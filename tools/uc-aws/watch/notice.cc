@@ -56,7 +56,7 @@ absl::Time TimeAt(const Json& object, const std::string& key, absl::Time otherwi
   return otherwise;
 }
 
-absl::StatusOr<Reading> ReadAction(const Json& detail, Notice notice) {
+absl::StatusOr<Reading> ReadAction(const Json& detail, Notice notice, bool broadcast) {
   const std::string transition = Text(detail, "LifecycleTransition");
   if (transition == kTest || Text(detail, "Event") == kTest)
     return Reading{.skipped = "a test notification"};
@@ -78,7 +78,7 @@ absl::StatusOr<Reading> ReadAction(const Json& detail, Notice notice) {
   if (!fits(action.token)) return Malformed("LifecycleActionToken");
   // One action may come both ways: from EventBridge, and from its hook.
   if (!action.token.empty()) notice.id = Digest(transition + action.hook + action.token);
-  return Reading{.notices = {notice}};
+  return Reading{.notices = {notice}, .broadcast = broadcast};
 }
 
 absl::StatusOr<Reading> ReadEc2(const std::string& type, const Json& detail, Notice notice) {
@@ -110,14 +110,20 @@ absl::StatusOr<Reading> ReadEc2(const std::string& type, const Json& detail, Not
   return Reading{.notices = {notice}};
 }
 
-Reading ReadHealth(const Json& detail, Notice notice) {
+Reading ReadHealth(const Json& event, Notice notice) {
+  const Json& detail = Member(event, "detail");
   if (Text(detail, "service") != "EC2" || Text(detail, "eventTypeCategory") != "scheduledChange")
     return {.skipped = "a health event that is no scheduled change of EC2"};
   notice.topic = Digest(Text(detail, "eventArn"));
   notice.due = TimeAt(detail, "startTime", notice.time);
   notice.until = TimeAt(detail, "endTime", notice.due);
+  // Either list may be missing.
+  Json::array_t entities = Items(detail, "affectedEntities");
+  if (entities.empty()) {
+    for (const Json& name : Items(event, "resources")) entities.push_back({{"entityValue", name}});
+  }
   Reading reading;
-  for (const Json& entity : Items(detail, "affectedEntities")) {
+  for (const Json& entity : entities) {
     const std::string value = Text(entity, "entityValue");
     // It may be an ARN.
     notice.instance = value.substr(value.rfind('/') + 1);
@@ -155,7 +161,7 @@ absl::StatusOr<Reading> ReadMessage(const std::string& body, absl::Time now) {
   Notice notice = {.id = Digest(Dump(event))};
   notice.time = notice.until = TimeAt(event, event.contains("time") ? "time" : "Time", now);
   if (event.contains("LifecycleTransition") || Text(event, "Event") == kTest)
-    return ReadAction(event, notice);
+    return ReadAction(event, notice, /*broadcast=*/false);
   if (const std::string name = Text(event, "Event"); !name.empty())
     return Reading{.skipped = "a notification of " + Excerpt(name)};
 
@@ -166,10 +172,10 @@ absl::StatusOr<Reading> ReadMessage(const std::string& body, absl::Time now) {
   if (!detail.is_object()) return Malformed("detail");
   if (source == "aws.autoscaling" &&
       (absl::EndsWith(type, "Lifecycle Action") || detail.contains("LifecycleTransition"))) {
-    return ReadAction(detail, notice);
+    return ReadAction(detail, notice, /*broadcast=*/true);
   }
   if (source == "aws.ec2") return ReadEc2(type, detail, notice);
-  if (source == "aws.health") return ReadHealth(detail, notice);
+  if (source == "aws.health") return ReadHealth(event, notice);
   return Reading{.skipped = Excerpt(absl::StrCat("an event of ", source, ": ", type))};
 }
 

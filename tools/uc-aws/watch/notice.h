@@ -57,6 +57,9 @@ struct Reading {
   std::vector<Notice> notices;
   // If there are none, what the message was.
   std::string skipped;
+  // It is an event of EventBridge, which tells of every hook. A hook's own notification comes only
+  // if that hook was pointed at the queue.
+  bool broadcast = false;
 };
 
 // Reads an event of EventBridge or a hook's own notification, bare or wrapped by SNS.

@@ -82,6 +82,7 @@ void Watcher::Accept(const Message& message) {
     world_.info("skipping " + reading->skipped);
   } else {
     held.unrecorded = reading->notices;
+    held.broadcast = reading->broadcast;
   }
 }
 
@@ -101,28 +102,41 @@ absl::Duration Watcher::Tick() {
   return held_.empty() && !cases_.AnyAtWork() ? kIdleTick : kBusyTick;
 }
 
-absl::StatusOr<bool> Watcher::IsOurs(const Notice& notice) {
-  if (notice.kind != Notice::Kind::kLaunch) {
-    // One that is being launched has a record before it has a machine.
-    const Record* record = cases_.FindRecord(notice.instance);
-    return cases_.FindMachine(notice.instance) != nullptr ||
-           (record != nullptr && !record->Closed());
-  }
-  if (owner_.OwnsHook(notice.action.hook)) return true;
+absl::StatusOr<bool> Watcher::IsOurs(const Notice& notice, bool broadcast) {
+  const bool launch = notice.kind == Notice::Kind::kLaunch;
+  // One that is being launched has a record before it has a machine.
+  const Record* record = cases_.FindRecord(notice.instance);
+  const bool known =
+      cases_.FindMachine(notice.instance) != nullptr || (record != nullptr && !record->Closed());
+  if (!launch && !known) return false;
+  if (!notice.HasAction() || owner_.OwnsHook(notice.action.hook) || (!launch && !broadcast))
+    return true;
   const absl::StatusOr<std::vector<Hook>> hooks = world_.aws.ListHooks(notice.action.group);
-  if (absl::IsInvalidArgument(hooks.status())) return false;
-  UC_RETURN_IF_ERROR(hooks.status());
-  return std::any_of(hooks->begin(), hooks->end(),
-                     [&](const Hook& hook) { return owner_.OwnsHook(hook.name); });
+  if (IsTransient(hooks.status()) ||
+      (launch && !hooks.ok() && !absl::IsInvalidArgument(hooks.status())))
+    return hooks.status();
+  // If AWS will not say whose hook it is, a machine that goes is still drained.
+  bool our_group = false;
+  bool others_hook = false;
+  for (const Hook& hook : hooks.value_or(std::vector<Hook>())) {
+    our_group |= owner_.OwnsHook(hook.name);
+    others_hook |= hook.name == notice.action.hook;
+  }
+  // Such as one that waits for a backup. It is for its owner to complete.
+  if (broadcast && others_hook && (our_group || !queue_.given)) return false;
+  return !launch || our_group;
 }
 
 void Watcher::RecordNotices(Held& held) {
   if (held.unrecorded.empty() || world_.now() < held.pause.until) return;
   for (const Notice& notice : std::exchange(held.unrecorded, {})) {
     const std::string what = absl::StrCat("the ", KindName(notice.kind), " of ", notice.instance);
-    const absl::StatusOr<bool> ours = IsOurs(notice);
+    const absl::StatusOr<bool> ours = IsOurs(notice, held.broadcast);
     if (ours.ok() && !*ours) {
-      world_.info(absl::StrCat("skipping ", what, ": it is not this cluster's"));
+      world_.info(
+          absl::StrCat("skipping ", what,
+                       notice.HasAction() ? " at the hook " + Excerpt(notice.action.hook) : "",
+                       ": it is not this cluster's"));
     } else if (const absl::Status status = ours.ok() ? cases_.Add(notice) : ours.status();
                !status.ok()) {
       held.unrecorded.push_back(notice);
@@ -196,7 +210,7 @@ bool Watcher::Tend(Held& held) {
   });
   if (held.unrecorded.empty() && held.awaited.empty()) {
     if (now < held.pause.until) return false;
-    const absl::Status status = world_.aws.DeleteMessage(queue_url_, held.receipt);
+    const absl::Status status = world_.aws.DeleteMessage(queue_.url, held.receipt);
     if (!status.ok()) world_.warn(std::string(status.message()));
     held.pause.Grow(now);
     // If it is still there it comes again, and is known.
@@ -204,7 +218,7 @@ bool Watcher::Tend(Held& held) {
   }
   if (now >= held.hide_again) {
     const absl::Duration hide_for = HideFor(world_.timing);
-    const absl::Status status = world_.aws.HideMessage(queue_url_, held.receipt, hide_for);
+    const absl::Status status = world_.aws.HideMessage(queue_.url, held.receipt, hide_for);
     // A refusal means that it has expired, or that another reader has it. The record stands.
     held.hide_again =
         status.ok() || IsTransient(status) ? now + hide_for / 3 : absl::InfiniteFuture();
@@ -216,11 +230,11 @@ bool Watcher::Tend(Held& held) {
 void Watcher::Stop() {
   cases_.Release();
   for (const auto& [id, held] : std::exchange(held_, {})) {
-    if (IsTransient(world_.aws.HideMessage(queue_url_, held.receipt, absl::ZeroDuration()))) return;
+    if (IsTransient(world_.aws.HideMessage(queue_.url, held.receipt, absl::ZeroDuration()))) return;
   }
 }
 
-void Watch(Aws& aws, Cluster& cluster, const Owner& owner, const std::string& queue_url,
+void Watch(Aws& aws, Cluster& cluster, const Owner& owner, const Source& queue,
            const Timing& timing, const Cancellation& stopping) {
   Inbox inbox;
   const Cancellation::Hook wake(stopping, [&] { inbox.Wake(); });
@@ -228,7 +242,7 @@ void Watch(Aws& aws, Cluster& cluster, const Owner& owner, const std::string& qu
   tasks.Run([&](const Cancellation&) {
     for (Pause pause; !stopping.cancelled();) {
       const absl::StatusOr<std::vector<Message>> messages =
-          aws.Receive(queue_url, HideFor(timing), stopping);
+          aws.Receive(queue.url, HideFor(timing), stopping);
       if (messages.ok() && !messages->empty()) {
         inbox.Deliver(*messages, stopping);
         pause = {};
@@ -260,8 +274,8 @@ void Watch(Aws& aws, Cluster& cluster, const Owner& owner, const std::string& qu
        .info = [](const std::string& line) { LogInfo(line); },
        // This leaves out what repeats.
        .warn = [](const std::string& line) { LogIfError("watch", absl::UnknownError(line)); }},
-      owner, queue_url);
-  LogInfo("watching ", queue_url, " as ", name);
+      owner, queue);
+  LogInfo("watching ", queue.url, " as ", name);
   for (absl::Duration delay; !stopping.cancelled();) {
     for (const Message& message : inbox.Await(delay)) watcher.Accept(message);
     if (!stopping.cancelled()) delay = watcher.Tick();

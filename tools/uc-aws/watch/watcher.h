@@ -11,6 +11,13 @@
 
 namespace uc::aws {
 
+// The queue to read.
+struct Source {
+  std::string url;
+  // The user named it, and so may have chosen which hooks' events go there.
+  bool given = false;
+};
+
 // For how long a message is hidden at a time.
 absl::Duration HideFor(const Timing& timing);
 
@@ -18,8 +25,8 @@ absl::Duration HideFor(const Timing& timing);
 // a later Tick, and holds up nothing else.
 class Watcher {
  public:
-  Watcher(Surroundings world, Owner owner, std::string queue_url)
-      : world_(std::move(world)), owner_(std::move(owner)), queue_url_(std::move(queue_url)) {}
+  Watcher(Surroundings world, Owner owner, Source queue)
+      : world_(std::move(world)), owner_(std::move(owner)), queue_(std::move(queue)) {}
 
   void Accept(const Message& message);
 
@@ -35,6 +42,7 @@ class Watcher {
     std::string receipt;
     absl::Time received;
     absl::Time hide_again;
+    bool broadcast = false;
     // Those still to be recorded or skipped, and those whose lifecycle actions it waits for.
     std::vector<Notice> unrecorded;
     std::vector<Notice> awaited;
@@ -47,7 +55,7 @@ class Watcher {
     bool hook_checked = false;
   };
 
-  absl::StatusOr<bool> IsOurs(const Notice& notice);
+  absl::StatusOr<bool> IsOurs(const Notice& notice, bool broadcast);
   void RecordNotices(Held& held);
   void SendHeartbeats();
   void Beat(const Entry& entry, Pulse& pulse);
@@ -56,7 +64,7 @@ class Watcher {
 
   const Surroundings world_;
   const Owner owner_;
-  const std::string queue_url_;
+  const Source queue_;
   Cases cases_{world_};
   // By the message's id.
   std::map<std::string, Held> held_;
@@ -65,7 +73,7 @@ class Watcher {
 };
 
 // Polls the queue and drives a Watcher, with real threads and time, until `stopping`.
-void Watch(Aws& aws, Cluster& cluster, const Owner& owner, const std::string& queue_url,
+void Watch(Aws& aws, Cluster& cluster, const Owner& owner, const Source& queue,
            const Timing& timing, const Cancellation& stopping);
 
 }  // namespace uc::aws

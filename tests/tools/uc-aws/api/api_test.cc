@@ -133,6 +133,22 @@ TEST(CredentialsTest, TheRegionIsTheFlagsThenTheEnvironmentsThenTheProfiles) {
   EXPECT_THAT(FindRegion("c/d", config, NoHttp), StatusIs(Code::kInvalidArgument, "c/d"));
 }
 
+TEST(CredentialsTest, TheMetadataServiceGetsTheTimeThatIsSet) {
+  Config config = {.environment = {{"AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://127.0.0.1:1"}}};
+  absl::Duration timeout;
+  const Http http = [&](const HttpRequest& request) {
+    timeout = request.timeout;
+    return HttpResponse{.status = 200, .body = "r"};
+  };
+  for (const auto& [setting, seconds] : {std::pair("", 2), std::pair("30", 30)}) {
+    config.environment["AWS_METADATA_SERVICE_TIMEOUT"] = setting;
+    EXPECT_OK(FindRegion("", config, http));
+    EXPECT_EQ(timeout, absl::Seconds(seconds));
+  }
+  config.environment["AWS_METADATA_SERVICE_TIMEOUT"] = "0";
+  EXPECT_THAT(FindRegion("", config, http), StatusIs(Code::kInvalidArgument, "_TIMEOUT must"));
+}
+
 TEST(CredentialsTest, AreRenewedBeforeTheyExpireAndOutliveAFailingSource) {
   const auto at = [](int minutes) { return absl::UnixEpoch() + absl::Minutes(minutes); };
   absl::StatusOr<Credentials> next = Credentials{.key_id = "first", .expires = at(12)};

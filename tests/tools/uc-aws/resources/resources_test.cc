@@ -28,6 +28,7 @@ TEST(NamesTest, AreValidFitAndDiffer) {
     EXPECT_THAT(HookName({name + ".x", "id"}, kLaunching), MatchesRegex("[-_A-Za-z0-9]{1,255}"));
     for (const WantedRule& rule : WantedRules({.owner = {name}})) {
       EXPECT_THAT(rule.name, MatchesRegex("a[-._A-Za-z0-9]{1,63}"));
+      EXPECT_EQ(rule.name.starts_with(forty + "-"), name.starts_with(forty)) << rule.name;
       EXPECT_TRUE(seen.insert(rule.name).second) << rule.name;
     }
   }
@@ -160,7 +161,7 @@ TEST(ApplyTest, ChangesNothingWhereItIsInDoubt) {
       {[](Account& a) { a.wish.groups.insert("gone"); }, "no Auto Scaling group gone"},
       {[](Account& a) { a.wish.owner.id = "twin"; }, "queue shop-nth belongs to cluster id;"},
       {[](Account& a) { a.rule().tags.clear(); }, "rule shop-ASGLifecycle is not tagged"},
-      {[](Account& a) { a.wish.owner.name = "renamed"; }, "applied under another name"},
+
       {[](Account& a) {
          a.wish.rebalance = false;
          a.aws.PutRule("shop-RebalanceRecommendation2", "{}", {}).IgnoreError();
@@ -193,6 +194,17 @@ TEST(ApplyTest, DeletesNothingThatIsAnothers) {
   ASSERT_OK(account.Run(true));
   EXPECT_EQ(account.aws.rules.size(), 2);
   EXPECT_THAT(account.rule().targets, ElementsAre(::testing::Key("theirs")));
+}
+
+TEST(ApplyTest, LeavesWhatWasAppliedUnderAnotherName) {
+  Account account;
+  ASSERT_OK(account.Run());
+  account.wish.owner.name = "renamed";
+  EXPECT_THAT(account.Run()->back(), HasSubstr("shop-id-terminate on web stays"));
+  EXPECT_EQ(account.aws.groups.at("web").size(), 2);
+  ASSERT_OK(account.Run(true));
+  account.wish.owner.name = "shop";
+  EXPECT_THAT(account.Run().value(), IsEmpty());
 }
 
 TEST(ApplyTest, FinishesAfterFailingAtAnyCall) {

@@ -6,6 +6,8 @@
 #include "tests/base/fakes/testing.h"
 #include "tests/tools/uc-aws/api/fakes/fake_aws.h"
 #include "tests/tools/uc-aws/watch/messages.h"
+#include "uc/v1/cluster.pb.h"
+#include "uc/v1/upkeep.pb.h"
 
 namespace uc::aws {
 namespace {
@@ -111,7 +113,7 @@ class WatcherTest : public ::testing::Test {
                      .spawn = [&process](const auto& call) { process.calls.push_back(call); },
                      .info = log,
                      .warn = log},
-        Owner{"shop", "id"}, "queue");
+        Owner{"shop", "id"}, queue_);
     return process;
   }
 
@@ -143,6 +145,7 @@ class WatcherTest : public ::testing::Test {
   Machine& machine(const std::string& id) { return cluster_.machines.at(id); }
 
   const std::string hook_ = "shop-id-terminate";
+  Source queue_ = {"queue"};
   FakeAws aws_;
   FakeCluster cluster_;
   Timing timing_ = {.linger = absl::ZeroDuration()};
@@ -370,6 +373,70 @@ TEST_F(WatcherTest, ADrainThatFailsIsRetriedForAWhileAndHoldsUpNoOther) {
   EXPECT_EQ(aws_.ResultOf("i-1"), "CONTINUE");
   EXPECT_THAT(log_, HasSubstr("not moved: web.shop/1: no room"));
   EXPECT_EQ(aws_.ResultOf("i-2"), "");
+}
+
+TEST_F(WatcherTest, AnInstanceIsHeldWhileTheQuorumNeedsItsVote) {
+  v1::ListMachinesResponse list;
+  const auto add = [&](const char* id) {
+    auto* entry = list.add_machines();
+    entry->mutable_machine()->set_id(id);
+    entry->set_critical(true);
+    return entry;
+  };
+  auto* leaving = add("m2");
+  // The last machine has nobody to wait for.
+  EXPECT_THAT(JudgeDrain("m2", {}, list).failed, IsEmpty());
+  add("m1");
+  cluster_.drains["m2"] = JudgeDrain("m2", {}, list);
+  Start();
+  Hold("i-2");
+  // Longer than the hook's timeout.
+  Pass(400);
+  EXPECT_EQ(aws_.Count("Complete"), 0);
+  EXPECT_EQ(aws_.ResultOf("i-2"), "");
+  EXPECT_THAT(log_, HasSubstr("not moved: its vote"));
+
+  leaving->set_critical(false);
+  cluster_.drains["m2"] = JudgeDrain("m2", {}, list);
+  Pass(25);
+  EXPECT_EQ(aws_.ResultOf("i-2"), "CONTINUE");
+}
+
+TEST_F(WatcherTest, AnothersHookIsCompletedOnlyIfItWasPointedAtTheQueue) {
+  for (const char* group : {"web", "unnamed"})
+    aws_.groups[group]["backup"] = {group, "backup", kTerminating, "", kHookTimeout};
+  const struct {
+    const char* group;
+    const char* hook;
+    const char* transition;
+    bool broadcast;
+    bool queue_given;
+    bool completed;
+  } cases[] = {
+      {"web", "backup", kTerminating, true, false, false},
+      {"web", "backup", kTerminating, true, true, false},
+      {"web", "backup", kLaunching, true, false, false},
+      {"web", "backup", kTerminating, false, false, true},
+      {"web", "backup", kLaunching, false, false, true},
+      {"unnamed", "backup", kTerminating, true, false, false},
+      {"unnamed", "backup", kTerminating, true, true, true},
+      {"web", "unlisted", kTerminating, true, false, true},
+      {"deleted", "backup", kTerminating, true, false, true},
+  };
+  int number = 3;
+  for (const auto& one : cases) {
+    const LifecycleAction action = {one.group, one.hook, cluster_.Join(++number).instance, "t"};
+    queue_.given = one.queue_given;
+    processes_.clear();
+    aws_.calls.clear();
+    Start();
+    aws_.Wait(action);
+    const Json direct = Direct(action, one.transition);
+    Send(one.broadcast ? Lifecycle(direct, aws_.now) : direct);
+    Pass(3);
+    EXPECT_EQ(aws_.Count("Complete"), one.completed) << number;
+    EXPECT_EQ(aws_.MessageCount(), 0) << number;
+  }
 }
 
 TEST_F(WatcherTest, ALaunchWaitsUntilItsMachineIsReady) {
