@@ -203,10 +203,11 @@ absl::StatusOr<uint64_t> EventJournal::LastBefore(absl::Time time,
                                                   const v1::JournalHead& head) const {
   if (time <= absl::UnixEpoch()) return 0;
   for (uint64_t last = head.end().sequence(); last > head.expired();) {
-    UC_ASSIGN_OR_RETURN(const std::vector<v1::JournalEntry> entries, LoadPage(last));
-    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-      const uint64_t sequence = entry->position().sequence();
-      if (sequence <= last && FromProto(entry->event().time()) < time) return sequence;
+    UC_ASSIGN_OR_RETURN(std::vector<v1::JournalEntry> entries, LoadPage(last));
+    std::ranges::reverse(entries);
+    for (const v1::JournalEntry& entry : entries) {
+      const uint64_t sequence = entry.position().sequence();
+      if (sequence <= last && FromProto(entry.event().time()) < time) return sequence;
     }
     last -= std::min(last, last % kPageSize + 1);
   }

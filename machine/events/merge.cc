@@ -172,12 +172,12 @@ class Merger {
     if (page.has_end()) feed.end = page.end();
     // A gap that a journal has just made up stands where the events after it do.
     google::protobuf::Timestamp time = ToProto(absl::Now());
-    for (auto entry = page.mutable_entries()->rbegin(); entry != page.mutable_entries()->rend();
-         ++entry) {
-      Event& event = *entry->mutable_event();
+    for (int index = page.entries_size() - 1; index >= 0; --index) {
+      v1::JournalEntry& entry = *page.mutable_entries(index);
+      Event& event = *entry.mutable_event();
       if (!event.has_time()) Complete(event, feed, time);
       time = event.time();
-      feed.entries.push_front(std::move(*entry));
+      feed.entries.push_front(std::move(entry));
     }
   }
 

@@ -138,6 +138,9 @@ def test_a_reader_gets_each_event_once_through_an_outage(lab):
     assert crash["container_id"] == lab.docker("m2", "inspect", "-f", "{{.Id}}", crash["replica"])
     assert by_name["crash"]["image"].endswith("@" + crash["image_digest"])
     assert crash["pull_started_at"] < crash["pull_stopped_at"] < crash["execution_stopped_at"]
+    # These are the engine's times, not those at which the daemon found out.
+    stops = [ends[service]["execution_stopped_at"] for service in ("done", "crash", "bystander")]
+    assert stops == sorted(stops)
     assert [one["host_port_range"] for one in crash["port_bindings"]] == ["7000-7009"]
     attachments = story(listed, kind="attachment", service="crash")
     assert attachments == ["ATTACHED"] * 2 + ["DETACHED"] * 2 + ["ATTACHED"] * 2

@@ -73,6 +73,8 @@ absl::StatusOr<v1::EventSelector> SelectorOf(const Choice& choice) {
 
 std::string SubjectOf(const Event& event) {
   if (event.has_rollout()) return absl::StrCat(event.project(), " revision ", event.revision());
+  if (event.has_gap())
+    return event.gap().of_cluster() ? "in the cluster's events" : "in its events";
   return event.replica().empty() ? event.agent() : event.replica();
 }
 
@@ -88,10 +90,6 @@ Words DetailsOf(const Event& event) {
   if (event.status() == Event::STATUS_STARTED) {
     details.push_back(absl::StrJoin(rollout.services(), " "));
     if (!rollout.author().user().empty()) details.push_back("by " + rollout.author().user());
-  }
-  if (event.has_gap()) {
-    details.push_back(event.gap().of_cluster() ? "the cluster's events are missing"
-                                               : "its events are missing");
   }
   details.push_back(event.reason());
   std::erase(details, "");
