@@ -1,5 +1,6 @@
 #include "client/upkeep.h"
 
+#include "absl/algorithm/container.h"
 #include "client/calls.h"
 #include "uc/v1/upkeep.grpc.pb.h"
 
@@ -26,14 +27,30 @@ absl::StatusOr<v1::DrainReport> Upkeep::Drain(const v1::DrainRequest& request,
                                               const OnEvent& on_event,
                                               const Cancellation& cancellation) {
   v1::DrainReport report;
+  google::protobuf::RepeatedPtrField<v1::DrainReport::Entry> foreseen;
   const auto note = [&](const v1::DrainEvent& event) {
-    if (event.has_plan()) report = event.plan();
+    if (event.has_plan()) {
+      report = event.plan();
+      foreseen.MergeFrom(event.plan().moved());
+    }
     if (event.has_result()) report = event.result();
     if (on_event) on_event(event);
     return absl::OkStatus();
   };
   UC_RETURN_IF_ERROR(ReadAll(links_, &UpkeepStub::DrainMachine, request, note, cancellation,
                              Tries::kEachConnection));
+  // A machine that takes the drain over knows nothing of what had moved before.
+  for (v1::DrainReport::Entry& entry : foreseen) {
+    const auto same = [&](const v1::DrainReport::Entry& other) {
+      return other.project() == entry.project() && other.service() == entry.service() &&
+             other.slot() == entry.slot();
+    };
+    if (absl::c_any_of(report.moved(), same) || absl::c_any_of(report.left(), same) ||
+        absl::c_any_of(report.failed(), same))
+      continue;
+    entry.set_detail("see: uc ps");
+    *report.add_moved() = entry;
+  }
   return report;
 }
 

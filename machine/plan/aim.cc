@@ -6,13 +6,14 @@ namespace uc {
 
 v1::RolloutConfig Aim::ConfigOf(const ServiceAim& service) const {
   if (service.spec == nullptr) return {};
-  if (kind == kUndo) return UndoConfig(*service.spec, service.previous);
-  v1::RolloutConfig config = service.spec->update();
-  // Nobody is there to answer a pause. A repair has no old replica to go back to, so its new one
-  // keeps trying.
-  if (Relocates()) config.clear_failure_action();
-  if (relocation == v1::Relocation::PURPOSE_REPAIR)
-    config.set_failure_action(v1::RolloutConfig::FAILURE_ACTION_CONTINUE);
+  v1::RolloutConfig config =
+      kind == kUndo ? UndoConfig(*service.spec, service.previous) : service.spec->update();
+  // Nobody is there to answer a pause: a relocation that fails is undone, and an old replica that
+  // does not come back keeps trying.
+  if (Relocates()) {
+    config.set_failure_action(kind == kUndo ? v1::RolloutConfig::FAILURE_ACTION_CONTINUE
+                                            : v1::RolloutConfig::FAILURE_ACTION_UNSPECIFIED);
+  }
   return config;
 }
 

@@ -70,6 +70,7 @@ class ServicePlacer {
     FindAnchors();
     ChooseIncumbents();
     UseSpares();
+    if (UndoesRelocation()) return KeepOnlyTheOld();
     if (!global_) DropSurplus();
     for (const auto& [slot, incumbent] : incumbents_) KeepOrReplace(incumbent);
     for (const Incumbent& incumbent : displaced_) UC_RETURN_IF_ERROR(Rehouse(incumbent));
@@ -154,8 +155,14 @@ class ServicePlacer {
     }
   }
 
+  // That puts every replica back as it was, even a lost one, and makes no new one.
+  bool UndoesRelocation() const {
+    return fleet_.aim().Relocates() && fleet_.aim().kind == Aim::kUndo;
+  }
+
   // An undo wakes a global service's replica even on a machine that is away: no other will do.
   bool CanServeAgain(const ObservedReplica& old, const ObservedMachine& machine) const {
+    if (UndoesRelocation()) return flaws_.Belongs(old);
     if (!flaws_.Belongs(old) || machine.evicted || !allowed_.contains(&machine)) return false;
     if (!machine.absence.empty()) return global_ && fleet_.aim().kind == Aim::kUndo;
     // A new container need not wait for a long grace period to end.
@@ -177,6 +184,13 @@ class ServicePlacer {
              held ? holder->second.old : nullptr, spare.machine, reason, spare.old});
       if (held) incumbents_.erase(holder);
     }
+  }
+
+  ServiceMoves KeepOnlyTheOld() {
+    for (const auto& [slot, one] : incumbents_) {
+      one.flaw.empty() ? Keep(*one.old, *one.machine) : Remove(one, one.flaw);
+    }
+    return std::move(result_);
   }
 
   bool HasVacancy() const {
@@ -246,6 +260,7 @@ class ServicePlacer {
 
   std::string WhyLeave(const Incumbent& incumbent) {
     const ObservedMachine& machine = *incumbent.machine;
+
     if (machine.evicted) return "is gone";
     if (fleet_.aim().kind == Aim::kUndo && incumbent.flaw.empty()) return "";
     if (!allowed_.contains(&machine)) return Exclusion(spec_.placement(), machine);
@@ -411,6 +426,8 @@ class ServicePlacer {
 
   bool StopsFirst(const ObservedReplica& old, const ObservedMachine& machine) const {
     if (HoldsHostPortOf(old, spec_, machine)) return true;
+    // It could only be given up, and then there would be nothing to go back to.
+    if (fleet_.aim().Relocates() && !fleet_.MachineOf(old).absence.empty()) return false;
     if (config_.order() != v1::RolloutConfig::ORDER_UNSPECIFIED) {
       return config_.order() == v1::RolloutConfig::ORDER_STOP_FIRST;
     }

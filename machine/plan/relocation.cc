@@ -100,6 +100,10 @@ bool StopsFirst(const v1::ServiceSpec& spec) {
   return BindsMachine(spec);
 }
 
+bool IsStopFirstSingleton(const v1::ServiceSpec& spec) {
+  return spec.replicas() == 1 && StopsFirst(spec);
+}
+
 absl::StatusOr<v1::Plan> PlanRelocation(const v1::Deployment& deployment,
                                         const ClusterState& observed) {
   UC_ASSIGN_OR_RETURN(const Aim aim, AimAt(deployment, observed));

@@ -28,6 +28,9 @@ Ties TiesOf(const v1::ContainerSpec& container, const std::set<std::string>& wri
 // Whether a replica with no ties is down while it is replaced.
 bool StopsFirst(const v1::ServiceSpec& spec);
 
+// Whether there must never be two of it: one that seems lost may still be running.
+bool IsStopFirstSingleton(const v1::ServiceSpec& spec);
+
 // As MakePlan, for a deployment with a relocation. It runs no job and no hook. A replica that is no
 // longer routed is passed over, and so, in a repair, is one that is there after all. One with ties,
 // or of a service in a paused rollout, is FailedPrecondition.

@@ -234,10 +234,7 @@ class Graph {
                 uint32_t ready) {
     const Config config = aim_.ConfigOf(*service.aim);
     // The old revision has been watched once already.
-    if (SkipsHealth() || (aim_.kind == Aim::kUndo && !config.has_monitor()) ||
-        aim_.relocation == v1::Relocation::PURPOSE_REPAIR) {
-      return {};
-    }
+    if (SkipsHealth() || (aim_.kind == Aim::kUndo && !config.has_monitor())) return {};
     const uint32_t index = AddFor(Step::KIND_MONITOR, service, move, replica, {ready});
     if (config.has_monitor()) *Last().mutable_duration() = config.monitor();
     return {index};

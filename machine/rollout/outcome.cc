@@ -142,6 +142,10 @@ v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view) {
   if (journal.record.has_relocation()) {
     v1::Outcome outcome = FromCause(journal, v1::Outcome::RESULT_ROLLED_BACK);
     outcome.set_standing("Rolled back: no replica has moved.");
+    if (const Progress* failed = FirstFailure(journal)) {
+      absl::StrAppend(outcome.mutable_standing(), "\n",
+                      DescribeFailure(journal.steps.at(failed->step()), *failed));
+    }
     return outcome;
   }
   const v1::ProjectRecord& head = view.projects.Get(journal.record.project());

@@ -169,14 +169,15 @@ class Drain {
   void MoveProject(const std::string& project) {
     if (!Await([&](const ClusterView& view) { return !IsRolling(view, project); }).ok()) return;
     DrainSurvey survey = Survey();
-    if (!survey.relocations.contains(project)) return;
-    const v1::Deployment& whole = survey.relocations.at(project);
-    Say("Moving ", absl::StrJoin(whole.restore(), ", "), " of ", project);
-    TryWholeThenEach(whole, [&](const v1::Deployment& deployment) {
-      UC_RETURN_IF_ERROR(Wanted());
-      return DeployUnattended(surroundings_.deployer, deployment,
-                              {.gone = [&] { return !Wanted().ok(); }});
-    });
+    for (const v1::Deployment& group : survey.relocations[project]) {
+      if (!Wanted().ok()) return;
+      Say("Moving ", absl::StrJoin(group.restore(), ", "), " of ", project);
+      TryWholeThenEach(group, [&](const v1::Deployment& deployment) {
+        UC_RETURN_IF_ERROR(Wanted());
+        return DeployUnattended(surroundings_.deployer, deployment,
+                                {.gone = [&] { return !Wanted().ok(); }});
+      });
+    }
   }
 
   // One service that cannot move must not keep the others there.
@@ -184,11 +185,14 @@ class Drain {
                         const std::function<absl::Status(const v1::Deployment&)>& attempt) {
     const absl::Status status = attempt(whole);
     if (status.ok() || !Wanted().ok()) return;
+    const bool final = whole.restore_size() == 1 || mirror_.Read([&](const ClusterView& view) {
+      return IsPaused(view, whole.project());
+    });
     for (const std::string& service : whole.restore()) {
       v1::Deployment one = whole;
       one.clear_restore();
       one.add_restore(service);
-      const absl::Status own = whole.restore_size() == 1 ? status : attempt(one);
+      const absl::Status own = final ? status : attempt(one);
       if (own.ok() || !Wanted().ok()) continue;
       const absl::MutexLock lock(&mutex_);
       failures_[{whole.project(), service}] = OneLine(own);
@@ -198,7 +202,8 @@ class Drain {
   // Tries the machines that could take it, as a dry run, until one will.
   absl::StatusOr<v1::MovePlan> PlanMove(const std::string& volume) const {
     const Census census = TakeCensus(mirror_, surroundings_.peers, "", Census::kForPlanning);
-    absl::Status refusal = absl::FailedPreconditionError("no other machine can run what uses it");
+    absl::Status refusal = absl::FailedPreconditionError(
+        "no other machine is up, uncordoned and fit for what uses it");
     for (const std::string& home : mirror_.Read([&](const ClusterView& view) {
            return HomesFor(view, Observe(view, census, ""), volume, machine_.id());
          })) {
@@ -233,14 +238,17 @@ class Drain {
     while (IsBusy(status) && !gone()) status = attempt();
     status.Update(problem);
     const absl::MutexLock lock(&mutex_);
-    if (!status.ok()) volume_failures_[volume] = OneLine(status);
+    if (!status.ok()) volume_failures_[volume] = status;
   }
 
   v1::DrainReport Forecast() {
     DrainSurvey survey = Survey();
     std::map<std::string, std::string> targets;
-    for (const auto& [project, whole] : survey.relocations) {
-      TryWholeThenEach(whole, [&](const v1::Deployment& deployment) -> absl::Status {
+    std::vector<v1::Deployment> groups;
+    for (const auto& [project, some] : survey.relocations)
+      groups.insert(groups.end(), some.begin(), some.end());
+    for (const v1::Deployment& group : groups) {
+      TryWholeThenEach(group, [&](const v1::Deployment& deployment) -> absl::Status {
         UC_ASSIGN_OR_RETURN(const v1::Plan plan, surroundings_.deployer.MakePlan(deployment));
         for (const v1::ServiceChange& service : plan.services()) {
           for (const v1::ReplicaChange& change : service.replica_changes()) {
@@ -260,7 +268,7 @@ class Drain {
       const absl::StatusOr<v1::MovePlan> plan = PlanMove(volume);
       if (!plan.ok()) {
         const absl::MutexLock lock(&mutex_);
-        volume_failures_[volume] = OneLine(plan.status());
+        volume_failures_[volume] = plan.status();
         continue;
       }
       survey.volumes.erase(volume);
@@ -294,24 +302,46 @@ class Drain {
       (*report.add_failed() = entry)
           .set_detail(failure == failures_.end() ? WhyNotYet() : failure->second);
     }
+    const std::map<std::string, std::string> stuck = StuckVolumes(survey, report);
+    std::map<std::string, std::string> unused = stuck;
     for (const auto& [name, entry] : survey.tied) {
       gone.erase(Key(entry));
-      const auto portable = std::ranges::find_first_of(survey.portable, entry.volumes());
-      if (!request_.move_volumes() || portable == survey.portable.end()) {
-        *report.add_left() = entry;
-        continue;
+      std::string why;
+      for (const std::string& volume : entry.volumes()) {
+        if (stuck.contains(volume)) why = stuck.at(volume);
+        unused.erase(volume);
       }
-      const auto failure = volume_failures_.find(*portable);
-      (*report.add_failed() = entry)
-          .set_detail(failure == volume_failures_.end() ? WhyNotYet() : failure->second);
+      Entry& listed = *(why.empty() ? report.add_left() : report.add_failed()) = entry;
+      if (!why.empty()) listed.set_detail(why);
+    }
+    for (const auto& [volume, why] : unused) {
+      Entry& entry = *report.add_failed();
+      entry.add_volumes(volume);
+      entry.set_detail(why);
     }
     for (const auto& [key, entry] : gone)
       (*report.add_moved() = entry).set_detail(places.contains(key) ? places.at(key) : kRemoved);
-    for (const auto& [volume, failure] : volume_failures_)
-      report.add_warnings(absl::StrCat("the volume ", volume, ": ", failure));
     mirror_.Read(
         [&](const ClusterView& view) { Warn(view, /*foreseen=*/targets != nullptr, report); });
     return report;
+  }
+
+  // Those that should have moved and have not, each with why. One that uc cannot copy, or that is
+  // not there, is only warned of.
+  std::map<std::string, std::string> StuckVolumes(const DrainSurvey& survey,
+                                                  v1::DrainReport& report) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    std::map<std::string, std::string> stuck;
+    for (const std::string& volume : survey.portable) {
+      if (request_.move_volumes() && survey.volumes.contains(volume)) stuck[volume] = WhyNotYet();
+    }
+    for (const auto& [volume, status] : volume_failures_) {
+      stuck[volume] = OneLine(status);
+      if (!absl::IsUnimplemented(status) && !absl::IsNotFound(status)) continue;
+      report.add_warnings(OneLine(status));
+      stuck.erase(volume);
+    }
+    return stuck;
   }
 
   std::map<std::string, std::string> Places() const {
@@ -360,7 +390,7 @@ class Drain {
 
   std::string WhyNotYet() const {
     return absl::Now() >= deadline_ ? "the time ran out; a rollout that has begun goes on"
-                                    : "another rollout is changing it";
+                                    : "a rollout of it is open or paused; see: uc rollout ls";
   }
 
   static bool IsBusy(const absl::Status& status) {
@@ -380,7 +410,7 @@ class Drain {
   std::map<std::string, Entry> seen_ ABSL_GUARDED_BY(mutex_);
   // By project and service, and by volume.
   std::map<std::pair<std::string, std::string>, std::string> failures_ ABSL_GUARDED_BY(mutex_);
-  std::map<std::string, std::string> volume_failures_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, absl::Status> volume_failures_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

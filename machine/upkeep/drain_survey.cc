@@ -20,6 +20,14 @@ std::string WhyRooted(const Resident& resident) {
   return resident.ties.named.empty() ? "; that moves only with a named one" : "";
 }
 
+v1::DrainReport::Entry EntryOf(const v1::Replica& replica) {
+  v1::DrainReport::Entry entry;
+  entry.set_project(replica.project());
+  entry.set_service(replica.service());
+  entry.set_slot(replica.slot());
+  return entry;
+}
+
 std::set<std::string> RollingOn(const ClusterView& view, const std::string& machine_id) {
   std::set<std::string> projects;
   for (const auto& [name, row] : view.replicas.rows) {
@@ -68,16 +76,21 @@ DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) 
   }
   survey.portable = survey.volumes;
   std::set<std::string> rooted;
+  std::map<std::pair<std::string, std::string>, v1::Deployment> groups;
   for (const Resident& one : ListResidents(view)) {
     const v1::Replica& replica = *one.replica;
     if (replica.machine_id() != machine_id) continue;
-    v1::DrainReport::Entry& entry = (one.ties.empty() ? survey.free : survey.tied)[replica.name()];
-    entry.set_project(replica.project());
-    entry.set_service(replica.service());
-    entry.set_slot(replica.slot());
-    if (one.ties.empty()) {
+    if (one.ties.empty() && (view.IsLive(machine_id) || !IsStopFirstSingleton(*one.spec))) {
+      survey.free[replica.name()] = EntryOf(replica);
       AddToRelocation(replica, v1::Relocation::PURPOSE_DRAIN, "",
-                      survey.relocations[replica.project()]);
+                      groups[{replica.project(), StopsFirst(*one.spec) ? replica.service() : ""}]);
+      continue;
+    }
+    v1::DrainReport::Entry& entry = survey.tied[replica.name()] = EntryOf(replica);
+    if (one.ties.empty()) {
+      entry.set_detail(
+          "it cannot be stopped, and must not run twice; it is replaced once the machine is "
+          "removed");
       continue;
     }
     std::set<std::string> volumes = one.ties.named;
@@ -90,6 +103,18 @@ DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) 
         .insert(one.ties.named.begin(), one.ties.named.end());
   }
   for (const std::string& volume : rooted) survey.portable.erase(volume);
+  for (auto& [key, deployment] : groups)
+    survey.relocations[key.first].push_back(std::move(deployment));
+  for (const auto& [name, row] : view.replicas.rows) {
+    const v1::Replica& replica = row.value;
+    if (replica.machine_id() == machine_id && replica.role() == v1::Replica::ROLE_SERVER &&
+        (replica.phase() == v1::Replica::PHASE_DRAINING ||
+         replica.phase() == v1::Replica::PHASE_RETIRED) &&
+        IsCommitted(view, replica) &&
+        view.Unsettled(replica.project()).contains(replica.service())) {
+      survey.free[name] = EntryOf(replica);
+    }
+  }
   return survey;
 }
 

@@ -13,9 +13,11 @@
 namespace uc {
 
 struct DrainSurvey {
-  // By project, the relocation of those that have no ties.
-  std::map<std::string, v1::Deployment> relocations;
-  // By name, those replicas; and those with ties, each with why it stays.
+  // By project, the relocations of those that can move: first of all that stay up meanwhile, and
+  // then one for each stop-first service, so that another's failure does not stop it twice.
+  std::map<std::string, std::vector<v1::Deployment>> relocations;
+  // By name: those replicas, with any that an open or paused rollout may yet bring back; and those
+  // that stay, each with why.
   std::map<std::string, v1::DrainReport::Entry> free;
   std::map<std::string, v1::DrainReport::Entry> tied;
   // The named volumes that only this machine has, and those of them that a move can take along.

@@ -30,11 +30,6 @@ bool IsInCharge(const ClusterView& view, const std::string& machine_id) {
   return false;
 }
 
-// The one that seems lost may still be running, and there must never be two.
-bool IsStopFirstSingleton(const v1::ServiceSpec& spec) {
-  return spec.replicas() == 1 && StopsFirst(spec);
-}
-
 bool LacksContainer(const ClusterView& view, const v1::Replica& replica) {
   const v1::ReplicaStatus* status = view.statuses.Find(keys::StatusId(replica));
   return status == nullptr || status->state() == v1::ReplicaStatus::STATE_MISSING;
@@ -62,13 +57,14 @@ Vigil::Verdict Vigil::Look(const ClusterView& view, absl::Time now) {
     missing_.clear();
     return {.hindrance = view.connected ? "most machines look lost, so nothing is replaced" : ""};
   }
-  if (!IsInCharge(view, machine_id_) || !PolicyOf(view).repair()) {
+  if (!IsInCharge(view, machine_id_)) {
     missing_.clear();
     return {};
   }
   std::vector<Need> needs;
   ListReplacements(view, now, needs);
   ListVacancies(view, needs);
+  if (!PolicyOf(view).repair()) std::erase_if(needs, [](const Need& need) { return !need.asked; });
   std::ranges::stable_sort(needs, {}, &Need::left);
   return Choose(view, needs, now);
 }
@@ -109,7 +105,7 @@ void Vigil::ListReplacements(const ClusterView& view, absl::Time now, std::vecto
     for (const Resident& one : residents) {
       const v1::Replica& replica = *one.replica;
       if (is_sound(replica) || !one.ties.empty()) continue;
-      Need need = {.key = replica.name(), .left = left[replica.service()]};
+      Need need = {.key = replica.name(), .spec = one.spec, .left = left[replica.service()]};
       if (const auto away = away_.find(replica.machine_id()); away != away_.end()) {
         if (one.global() || IsStopFirstSingleton(*one.spec)) continue;
         need.due = away->second + grace;
@@ -117,7 +113,8 @@ void Vigil::ListReplacements(const ClusterView& view, absl::Time now, std::vecto
         missing_[need.key] = missing.contains(need.key) ? missing.at(need.key) : now;
         need.due = missing_[need.key] + grace;
       } else {
-        need.due = now;  // Its machine has been removed.
+        need.due = now;
+        need.asked = true;
       }
       AddToRelocation(replica, v1::Relocation::PURPOSE_REPAIR, "", need.deployment);
       needs.push_back(std::move(need));
@@ -154,6 +151,15 @@ void Vigil::ListVacancies(const ClusterView& view, std::vector<Need>& needs) con
   }
 }
 
+std::string Vigil::OpenMachine(const ClusterView& view, const v1::ServiceSpec& spec,
+                               size_t turn) const {
+  std::vector<std::string> ids(open_.begin(), open_.end());
+  std::erase_if(ids, [&](const std::string& id) {
+    return !Exclusion(spec.placement(), view.machines.Get(id)).empty();
+  });
+  return ids.empty() ? "" : ids[turn % ids.size()];
+}
+
 Vigil::Verdict Vigil::Choose(const ClusterView& view, const std::vector<Need>& needs,
                              absl::Time now) {
   Verdict verdict;
@@ -176,6 +182,11 @@ Vigil::Verdict Vigil::Choose(const ClusterView& view, const std::vector<Need>& n
       retry.at = now + retry.pause;
       verdict.look_again = std::min(verdict.look_again, retry.at);
       verdict.repair = need.deployment;
+      // The best machine may be what is wrong, so every other try goes to the next in turn.
+      if (++retry.tries % 2 == 0 && need.spec != nullptr) {
+        verdict.repair->mutable_relocation()->mutable_replicas()->at(need.key) =
+            OpenMachine(view, *need.spec, retry.tries / 2);
+      }
     }
   }
   return verdict;

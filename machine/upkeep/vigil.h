@@ -35,7 +35,11 @@ class Vigil {
     // The replica's name, or the global service's.
     std::string key;
     v1::Deployment deployment;
+    // Null for a global service's vacancies.
+    const v1::ServiceSpec* spec = nullptr;
     absl::Time due;
+    // The user has removed its machine, so it is replaced whatever the policy.
+    bool asked = false;
     // How many of its service's replicas are left. The fewest go first.
     int left = 0;
   };
@@ -43,12 +47,15 @@ class Vigil {
   struct Retry {
     absl::Time at = absl::InfinitePast();
     absl::Duration pause;
+    size_t tries = 0;
   };
 
   // False while most machines look lost.
   bool NoteMachines(const ClusterView& view, absl::Time now);
   void ListReplacements(const ClusterView& view, absl::Time now, std::vector<Need>& needs);
   void ListVacancies(const ClusterView& view, std::vector<Need>& needs) const;
+  // The id of one that the spec allows. Empty if there is none.
+  std::string OpenMachine(const ClusterView& view, const v1::ServiceSpec& spec, size_t turn) const;
   Verdict Choose(const ClusterView& view, const std::vector<Need>& needs, absl::Time now);
 
   std::string machine_id_;

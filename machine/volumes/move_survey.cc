@@ -177,10 +177,11 @@ class Surveyor {
     }
     if (const Engine::Volume* found = source.Find(volume)) {
       if (!IsPlain(*found))
-        return Refusal("the volume ", volume,
-                       " has a driver or options of its own, so uc cannot copy it; make one like "
-                       "it with: uc volume create ",
-                       volume, " -m ", target.name);
+        return absl::UnimplementedError(
+            absl::StrCat("the volume ", volume,
+                         " has a driver or options of its own, so uc cannot copy it; make one like "
+                         "it with: uc volume create ",
+                         volume, " -m ", target.name));
       for (const std::string& container : found->used_by()) {
         if (!view_.replicas.rows.contains(container))
           return Refusal("the volume ", volume, " is in use by the container ", container, " on ",

@@ -100,10 +100,30 @@ def test_a_container_that_is_removed_by_hand_comes_back(lab):
     wait_until(is_back, "a new container")
 
 
+def test_a_drain_whose_new_replica_fails_is_undone_and_says_why(lab):
+    lab.shell("m2", "mkdir -p /srv/marks; touch /srv/marks/fit")
+    picky = web(replicas=1, ports=[], volumes=["/srv:/host:ro"], x_machines=["m1", "m2"])
+    picky["command"] = ["sh", "-c", "test -e /host/marks/fit && exec echo-server"]
+    lab.uc("machine", "cordon", "m1")
+    deploy(lab, "picky", app=picky)
+    lab.uc("machine", "uncordon", "m1")
+    before = containers(lab, project="picky")
+    lab.uc("machine", "update", "m2", "--spot", "-y")
+
+    result = lab.uc("machine", "drain", "m2", "-y", "--format", "json", check=False)
+    (failed,) = json.loads(result.stdout)["failed"]
+    assert (result.returncode, failed["service"]) == (4, "app")
+    assert "exited with code 1" in failed["detail"]
+    assert containers(lab, project="picky") == before
+    assert (machine(lab, "m2")["availability"], health(lab, "m2")) == ("draining", 200)
+    lab.uc("machine", "uncordon", "m2")
+    lab.uc("rm", "-y", "app.picky")
+
+
 def test_with_move_volumes_the_database_goes_along_with_its_data(lab):
     report = lab.uc_json("machine", "drain", "m3", "-y", "--move-volumes")
     assert (report["drained"], report["left"], report["volumes_left"]) == (True, [], [])
     (db,) = of(lab, "db")
-    assert db["machine"] != "m3"
+    assert db["machine"] == "m1", "m2 is a spot machine"
     assert in_replica(lab, db, "cat", "/data/table").stdout == "row\n"
     assert containers(lab, ["m3"]) == {}

@@ -73,7 +73,7 @@ std::string DescribeRemoval(const v1::DrainReport& plan, bool last,
                             const RemoveMachineCommand& command) {
   std::string text;
   if (!plan.left().empty() || !plan.failed().empty())
-    text += "The cluster loses the replicas that do not move.\n";
+    text += "The replicas that do not move stop serving.\n";
   if (!plan.volumes_left().empty()) {
     absl::StrAppend(
         &text, "It also loses the data in those volumes, and starts no service without its data.\n",
@@ -95,7 +95,11 @@ bool FallsShort(const v1::DrainReport& result, const v1::DrainReport& plan) {
     };
     return absl::c_any_of(plan.failed(), same) || absl::c_any_of(plan.left(), same);
   };
-  return !absl::c_all_of(result.failed(), foreseen) || !absl::c_all_of(result.left(), foreseen) ||
+  const auto has_data = [](const v1::DrainReport::Entry& entry) {
+    return !entry.volumes().empty();
+  };
+  return absl::c_any_of(result.failed(), has_data) || !absl::c_all_of(result.failed(), foreseen) ||
+         !absl::c_all_of(result.left(), foreseen) ||
          !absl::c_includes(plan.volumes_left(), result.volumes_left());
 }
 
@@ -127,7 +131,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const UpdateMachineCommand& c
   }
   std::string text =
       absl::StrCat(machine.name(), ": public IP ", PublicIpOf(machine), ", endpoints ",
-                   absl::StrJoin(machine.wireguard_endpoints(), ", "), "\n");
+                   absl::StrJoin(machine.wireguard_endpoints(), ", "),
+                   machine.spot() ? "; a spot machine" : "", "\n");
   if (!command.labels.empty() || !command.removed_labels.empty()) {
     absl::StrAppend(&text, "Labels: ", LabelsAfter(machine, {}),
                     ". Replicas follow them at their next deploy.\n");
@@ -159,12 +164,14 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RemoveMachineCommand& c
   UC_RETURN_IF_ERROR(
       session.Confirm(absl::StrCat("Remove ", name, " from ", session.target().Name(), "?")));
 
+  bool whole = last || plan.failed().empty();
   if (!last && !command.no_drain) {
     drain.set_dry_run(false);
     if (machine.cordon().reason().empty()) drain.set_reason("being removed");
     const absl::StatusOr<v1::DrainReport> result = DrainAndWatch(session, drain);
     if (!result.ok())
       return session.Unfinished(result.status(), "Run the same command again to finish.");
+    whole = result->failed().empty();
     if (FallsShort(*result, plan)) {
       out << FormatDrain(*result, /*done=*/true, session.OutStyle());
       return session.Unfinished(
@@ -189,7 +196,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RemoveMachineCommand& c
       !saved.ok()) {
     session.Warn(absl::StrCat("its connection is still saved: ", saved.message()));
   }
-  if (last || plan.failed().empty()) return kDone;
+  if (whole) return kDone;
   session.Warn("the replicas that could not move are missing; mend the cause, and run: uc deploy");
   return kUnfinished;
 }

@@ -8,6 +8,7 @@
 #include "proto/convert.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/drain.h"
+#include "tools/uc/json.h"
 #include "tools/uc/json_text.h"
 #include "tools/uc/plan_view.h"
 #include "tools/uc/watch.h"
@@ -51,6 +52,11 @@ Json ListOf(const google::protobuf::RepeatedPtrField<std::string>& words) {
   return Words(words.begin(), words.end());
 }
 
+std::string SubjectOf(const v1::DrainReport::Entry& entry) {
+  if (entry.service().empty()) return "the volume " + absl::StrJoin(entry.volumes(), ", ");
+  return absl::StrCat(entry.service(), "/", entry.slot(), " of ", entry.project());
+}
+
 Json EntriesJson(const Entries& entries) {
   Json list = Json::array();
   for (const v1::DrainReport::Entry& entry : entries) {
@@ -78,7 +84,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const CordonCommand& command)
   UC_ASSIGN_OR_RETURN(
       const v1::Machine machine,
       Upkeep(*client).Cordon(command.machine, command.reason, session.cancellation()));
-  session.console().out << Printable(machine.name()) << " takes no new replicas.\n";
+  session.console().out << Printable(machine.name()) << " is " << Availability(machine)
+                        << ", and takes no new replicas.\n";
   return kDone;
 }
 
@@ -277,8 +284,7 @@ std::string FormatDrain(const v1::DrainReport& report, bool done, const Style& s
     if (!entries.empty()) absl::StrAppend(&text, heading, " ", Printable(report.machine()), ":\n");
     for (const v1::DrainReport::Entry& entry : entries) {
       absl::StrAppend(&text, "  ", style.Paint(color, sign), " ",
-                      PrintableLines(absl::StrCat(entry.service(), "/", entry.slot(), " of ",
-                                                  entry.project(), ": ", entry.detail())));
+                      PrintableLines(absl::StrCat(SubjectOf(entry), ": ", entry.detail())));
     }
   };
   list(report.moved(), done ? "Moved off" : "To move off", Color::kYellow, "~");

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "machine/plan/legs.h"
 #include "machine/plan/plan.h"
 #include "machine/rollout/observe.h"
 #include "machine/upkeep/drain_survey.h"
@@ -185,11 +186,13 @@ TEST_F(LostMachine, GoesOneReplicaAtATimeAndBacksOff) {
   EXPECT_EQ(scene_.verdict.look_again, absl::FromUnixSeconds(60));
   EXPECT_EQ(scene_.RepairAt(60), "~web/1 m1");
   scene_.view.replicas.rows.erase("shop.web.1.r1");
-  Lines times;
+  Lines tries;
   for (int second = 61; second < 100; ++second) {
-    if (scene_.RepairAt(second) != "none") times.push_back(absl::StrCat(second));
+    if (const std::string moves = scene_.RepairAt(second); moves != "none")
+      tries.push_back(absl::StrCat(second, " ", moves));
   }
-  EXPECT_THAT(times, ElementsAre("61", "63", "67", "75", "91"));
+  EXPECT_THAT(tries, ElementsAre("61 ~web/2 m1", "63 ~web/2 m2", "67 ~web/2 m1", "75 ~web/2 m1",
+                                 "91 ~web/2 m1"));
 }
 
 TEST_F(LostMachine, AnImagesOwnVolumeTiesItToo) {
@@ -251,7 +254,30 @@ TEST_F(LostMachine, ItsReturnAtTheLastMomentLeavesNothingToDo) {
 TEST_F(LostMachine, OnceRemovedItIsNotWaitedFor) {
   EXPECT_TRUE(IsReplaceable(scene_.view, scene_.view.replicas.Get("shop.web.1.r1")));
   scene_.view.machines.rows.erase("m3");
+  scene_.view.settings.rows[""].value.mutable_policy()->set_repair(false);
   EXPECT_EQ(scene_.RepairAt(1), "~web/1 m1");
+}
+
+TEST_F(LostMachine, AReplacementThatFailsLeavesTheLostReplicaAsItWas) {
+  v1::Replica fresh = scene_.view.replicas.Get("shop.web.1.r1");
+  fresh.set_name("shop.web.1.r1-2");
+  fresh.set_machine_id("m1");
+  scene_.view.replicas.rows[fresh.name()].value = fresh;
+  scene_.view.replicas.rows["shop.web.1.r1"].value.set_phase(v1::Replica::PHASE_DRAINING);
+  const Course course = {.project = "shop",
+                         .revision = 2,
+                         .specs = {{"web", scene_.view.specs.Find(keys::SpecId("shop", 1, "web"))}},
+                         .relocation = v1::Relocation::PURPOSE_REPAIR,
+                         .made = {fresh.name()}};
+  for (const bool removed : {false, true}) {
+    if (removed) scene_.view.machines.rows.erase("m3");
+    Lines steps;
+    for (const v1::Step& step : PlanUndo(course, scene_.Observed()).steps)
+      steps.push_back(v1::Step::Kind_Name(step.kind()).substr(5) + " " + step.replica().name());
+    EXPECT_THAT(steps,
+                ElementsAre("CHECK shop.web.1.r1", "ROUTE shop.web.1.r1", "UNROUTE " + fresh.name(),
+                            "STOP " + fresh.name(), "SETTLE ", "REMOVE " + fresh.name()));
+  }
 }
 
 TEST(Repair, AContainerThatCannotComeBackIsReplaced) {
@@ -321,7 +347,7 @@ TEST(Drain, MovesWhatIsFreeAndSaysWhyTheRestStays) {
   scene.Hold("twin", "m2");
 
   const DrainSurvey survey = SurveyDrain(scene.view, "m1");
-  EXPECT_EQ(scene.Moves(survey.relocations.at("shop")), "-agent/1 m1, ~web/1 m3, ~web/2 m2");
+  EXPECT_EQ(scene.Moves(survey.relocations.at("shop").at(0)), "-agent/1 m1, ~web/1 m3, ~web/2 m2");
   EXPECT_EQ(survey.tied.at("shop.db.1.r1").detail(), "it is tied by the volume data");
   EXPECT_THAT(survey.tied.at("shop.cache.1.r1").detail(), HasSubstr("anonymous"));
   EXPECT_THAT(survey.tied.at("shop.files.1.r1").detail(), HasSubstr("/srv"));
@@ -333,14 +359,35 @@ TEST(Drain, MovesWhatIsFreeAndSaysWhyTheRestStays) {
                   forced);
   EXPECT_EQ(scene.Moves(forced), "db/1 is tied to m1 by the volume data");
   scene.Pause();
-  EXPECT_THAT(scene.Moves(survey.relocations.at("shop")), HasSubstr("paused"));
+  EXPECT_THAT(scene.Moves(survey.relocations.at("shop").at(0)), HasSubstr("paused"));
+}
+
+TEST(Drain, AStopFirstSingletonGoesByItselfAndNotFromAMachineThatIsAway) {
+  Scene scene(2);
+  scene.Run(StoppingFirst(MakeSpec({"cron"})), {"m2"});
+  scene.Run(MakeSpec({}), {"m2"});
+  EXPECT_EQ(scene.Moves(SurveyDrain(scene.view, "m2").relocations.at("shop").at(1)), "~cron/1 m1");
+  scene.view.live.rows.erase("m2");
+  const DrainSurvey survey = SurveyDrain(scene.view, "m2");
+  EXPECT_EQ(survey.relocations.at("shop").size(), 1);
+  EXPECT_THAT(survey.tied.at("shop.cron.1.r1").detail(), HasSubstr("must not run twice"));
+}
+
+TEST(Drain, AReplicaHasNotLeftUntilItsRolloutHasCommitted) {
+  Scene scene(2);
+  scene.Run(MakeSpec({}), {"m2"});
+  scene.view.replicas.rows["shop.web.1.r1"].value.set_phase(v1::Replica::PHASE_RETIRED);
+  scene.Rollout().add_services("web");
+  EXPECT_EQ(SurveyDrain(scene.view, "m2").free.size(), 1);
+  scene.Rollout().mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
+  EXPECT_THAT(SurveyDrain(scene.view, "m2").free, IsEmpty());
 }
 
 TEST(Drain, NeverTakesAServicesLastReplicaAway) {
   for (const int replicas : {1, kGlobal}) {
     Scene scene(2);
     scene.Run(MakeSpec({.replicas = replicas, .machines = {"m1"}}), {"m1"});
-    EXPECT_THAT(scene.Moves(SurveyDrain(scene.view, "m1").relocations.at("shop")),
+    EXPECT_THAT(scene.Moves(SurveyDrain(scene.view, "m1").relocations.at("shop").at(0)),
                 HasSubstr(replicas == 1 ? "fits on no machine" : "no replica on any other"));
   }
 }

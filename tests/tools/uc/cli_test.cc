@@ -282,7 +282,14 @@ TEST_F(TwoMachines, RmDrainsFirstAndStopsIfLessMovesThanItShowed) {
     EXPECT_EQ(Uc("machine rm m2 -y"), 4);
     EXPECT_EQ(daemon_.members.size(), 2);
   }
+  const v1::DrainReport plan =
+      std::exchange(daemon_.drain_plan, Report("failed { volumes: 'data' }"));
   daemon_.drain_result = daemon_.drain_plan;
+  EXPECT_EQ(Uc("machine rm m2 -y --move-volumes"), 4);
+  EXPECT_THAT(out_, HasSubstr("! the volume data"));
+  EXPECT_EQ(daemon_.members.size(), 2);
+
+  daemon_.drain_result = daemon_.drain_plan = plan;
   EXPECT_EQ(Uc("machine rm m2 -y"), 0);
   EXPECT_EQ(daemon_.members.size(), 1);
   EXPECT_EQ(Json("ctx show -o json")["connections"].size(), 1);
