@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/log.h"
 #include "base/status.h"
 #include "layers/image_archive.h"
 #include "machine/images/logins.h"
@@ -19,6 +20,8 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kInspectTimeout = absl::Seconds(3);
+// When the registry has failed, a busy machine may have the only copy.
+constexpr absl::Duration kLastInspectTimeout = absl::Seconds(20);
 constexpr size_t kMaxSourcesTried = 3;
 
 // Whether `digest` is the image's id, which no registry would know it by.
@@ -26,6 +29,43 @@ bool IsPinnedById(const v1::InspectImageResponse& image, const std::string& dige
   return image.id() == digest &&
          std::none_of(image.repo_digests().begin(), image.repo_digests().end(),
                       [&](const std::string& known) { return absl::EndsWith(known, digest); });
+}
+
+std::vector<v1::MachineReply> AskForImage(const ImageHost& host, const std::string& reference,
+                                          absl::Duration timeout) {
+  const std::vector<Recipient> live = host.mirror.Read([&](const ClusterView& view) {
+    std::vector<Recipient> recipients = Everyone(view, timeout);
+    std::erase_if(recipients, [&](const Recipient& one) { return !view.IsLive(one.machine_id); });
+    return recipients;
+  });
+  v1::Query query;
+  query.mutable_inspect_image()->set_image(reference);
+  std::vector<v1::MachineReply> holders = Broadcast(host.peers, live, query);
+  std::erase_if(holders, [](const v1::MachineReply& reply) { return !reply.has_payload(); });
+  std::shuffle(holders.begin(), holders.end(), std::random_device());
+  return holders;
+}
+
+// The few holders to copy from.
+std::vector<v1::MachineReply> FindSources(const ImageHost& host, const std::string& reference,
+                                          const std::string& digest, absl::Duration timeout) {
+  std::vector<v1::MachineReply> holders = AskForImage(host, reference, timeout);
+  // Under the digest of an index, each machine holds the image of its own platform.
+  std::erase_if(holders, [&](const v1::MachineReply& holder) {
+    const v1::InspectImageResponse& held = holder.payload().inspect_image();
+    return !IsPinnedById(held, digest) && !PlatformsAgree(held.platform(), host.platform);
+  });
+  holders.resize(std::min(holders.size(), kMaxSourcesTried));
+  return holders;
+}
+
+// An image that was pulled by its digest, or whose tag has moved on, has no tag. `docker image
+// prune` would remove it as soon as its last container goes, and a rollback may need it.
+void Hold(Engine& engine, const std::string& reference, const std::string& digest) {
+  const absl::StatusOr<LocalImage> image = FindImage(engine, reference);
+  LogIfError("tagging the image " + reference,
+             image.ok() ? engine.TagImage(image->details.id(), kCopiesRepository, CopyTag(digest))
+                        : image.status());
 }
 
 }  // namespace
@@ -45,17 +85,7 @@ absl::StatusOr<LocalImage> FindImage(Engine& engine, const std::string& referenc
 }
 
 std::vector<v1::MachineReply> FindHolders(const ImageHost& host, const std::string& reference) {
-  const std::vector<Recipient> live = host.mirror.Read([](const ClusterView& view) {
-    std::vector<Recipient> recipients = Everyone(view, kInspectTimeout);
-    std::erase_if(recipients, [&](const Recipient& one) { return !view.IsLive(one.machine_id); });
-    return recipients;
-  });
-  v1::Query query;
-  query.mutable_inspect_image()->set_image(reference);
-  std::vector<v1::MachineReply> holders = Broadcast(host.peers, live, query);
-  std::erase_if(holders, [](const v1::MachineReply& reply) { return !reply.has_payload(); });
-  std::shuffle(holders.begin(), holders.end(), std::random_device());
-  return holders;
+  return AskForImage(host, reference, kInspectTimeout);
 }
 
 absl::StatusOr<std::string> FetchImage(const ImageHost& host, const v1::Order::FetchImage& order,
@@ -63,26 +93,29 @@ absl::StatusOr<std::string> FetchImage(const ImageHost& host, const v1::Order::F
   UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(order.image()));
   if (image.digest.empty()) return absl::InvalidArgumentError(order.image() + " is not pinned");
   const absl::Status found = FindImage(host.engine, order.image()).status();
-  if (found.ok()) return "already there";
+  if (found.ok()) {
+    Hold(host.engine, order.image(), image.digest);
+    return "already there";
+  }
   if (!absl::IsNotFound(found)) return found;
 
-  std::vector<v1::MachineReply> holders = FindHolders(host, order.image());
-  // Under the digest of an index, each machine holds the image of its own platform.
-  std::erase_if(holders, [&](const v1::MachineReply& holder) {
-    const v1::InspectImageResponse& held = holder.payload().inspect_image();
-    return !IsPinnedById(held, image.digest) && !PlatformsAgree(held.platform(), host.platform);
-  });
-  holders.resize(std::min(holders.size(), kMaxSourcesTried));
+  std::vector<v1::MachineReply> holders =
+      FindSources(host, order.image(), image.digest, kInspectTimeout);
   const bool by_id = std::any_of(holders.begin(), holders.end(), [&](const auto& holder) {
     return IsPinnedById(holder.payload().inspect_image(), image.digest);
   });
   std::vector<std::string> failures;
   if (!by_id && order.pull_policy() != v1::PULL_POLICY_NEVER) {
     const absl::Status pulled = PullImage(host, order.image(), cancellation);
-    if (pulled.ok()) return "pulled";
+    if (pulled.ok()) {
+      Hold(host.engine, order.image(), image.digest);
+      return "pulled";
+    }
     if (IsTransient(pulled) || absl::IsCancelled(pulled)) return pulled;
     failures.push_back(absl::StrCat("the pull failed: ", pulled.message()));
   }
+  if (holders.empty())
+    holders = FindSources(host, order.image(), image.digest, kLastInspectTimeout);
   for (const v1::MachineReply& holder : holders) {
     const absl::Status copied = CopyImage(
         host, holder.machine_id(), holder.payload().inspect_image(), image.digest, cancellation);

@@ -93,6 +93,27 @@ uint64_t SpecRevision(const ClusterView& view, const std::string& project,
   return services.contains(service) ? services.at(service) : 0;
 }
 
+// A push waits for the service's next deploy. Updates that leave the image alone do not use it up.
+bool Stands(const ClusterView& view, const std::string& project, const std::string& service,
+            const v1::PushedPin& pushed) {
+  if (pushed.revision() == SpecRevision(view, project, service)) return true;
+  const auto image_at = [&](uint64_t revision) {
+    return view.specs.Get(keys::SpecId(project, revision, service)).container().image();
+  };
+  const std::string then = image_at(pushed.revision());
+  if (then.empty() || !view.projects.Get(project).amended().contains(service)) return false;
+  for (const auto& [id, row] : view.rollouts.Under(project + "/")) {
+    const v1::RolloutRecord& rollout = row.value;
+    if (rollout.revision() <= pushed.revision() ||
+        rollout.outcome().result() != v1::Outcome::RESULT_COMMITTED) {
+      continue;
+    }
+    const auto& services = rollout.target().services();
+    if (!services.contains(service) || image_at(services.at(service)) != then) return false;
+  }
+  return true;
+}
+
 // Notes the push for each service that is pinned under its tag, and drops the notes that are void.
 void ReplacePins(const ClusterView& view, const Codec& codec, const ImageReference& pushed,
                  const std::string& platform, Transaction& transaction,
@@ -123,7 +144,7 @@ void ReplacePins(const ClusterView& view, const Codec& codec, const ImageReferen
     const std::vector<std::string> parts = absl::StrSplit(id, '/');
     v1::PushedPin old;
     const bool stands = parts.size() == 3 && old.ParseFromString(row.value.value()) &&
-                        old.revision() == SpecRevision(view, parts[1], parts[2]);
+                        Stands(view, parts[1], parts[2], old);
     if (!stands && !pins.contains(id)) transaction.deletes.push_back({keys::kImages + id});
   }
 }
@@ -220,8 +241,7 @@ void ApplyPushes(const ClusterView& view, const std::string& project, v1::Resolv
   for (auto& [service, pin] : *context.mutable_pins()) {
     v1::PushedPin pushed;
     const std::string& kept = view.images.Get(absl::StrCat(kPushes, project, "/", service)).value();
-    if (kept.empty() || !pushed.ParseFromString(kept) ||
-        pushed.revision() != SpecRevision(view, project, service)) {
+    if (kept.empty() || !pushed.ParseFromString(kept) || !Stands(view, project, service, pushed)) {
       continue;
     }
     const std::string next = absl::StrCat(pin.substr(0, pin.find('@')), "@", pushed.digest());

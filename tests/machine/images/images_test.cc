@@ -48,9 +48,40 @@ TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
     };
     const absl::StatusOr<std::string> result = fetch();
     EXPECT_EQ(result.value_or(std::string(result.status().message())), one.result);
+    EXPECT_EQ(engine.InspectImage(CopyName(digest)).ok(), result.ok());
     EXPECT_EQ(fetch().value_or(""), result.ok() ? "already there" : "");
     EXPECT_FALSE(engine.InspectImage("app:1").ok());
   }
+}
+
+TEST(FetchImage, TagsAnImageThatIsAlreadyThere) {
+  const std::string digest = "sha256:" + std::string(64, 'a');
+  const FakeCluster cluster(1);
+  FakeEngine engine;
+  FakePeers peers;
+  engine.AddImage(digest, digest);
+  v1::Order::FetchImage order;
+  order.set_image("app:1@" + digest);
+  ASSERT_OK(FetchImage({engine, peers, *cluster.mirror}, order, Cancellation::Never()));
+  EXPECT_OK(engine.InspectImage(CopyName(digest)));
+}
+
+TEST(FetchImage, WaitsLongerForAHolderOnceTheRegistryHasFailed) {
+  class SlowPeers : public FakePeers {
+    void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) override {
+      if (call.timeout < absl::Seconds(10)) return done(absl::DeadlineExceededError("slow"));
+      FakePeers::Ask(call, query, std::move(done));
+    }
+  } peers;
+  const FakeCluster cluster(2);
+  FakeEngine engine;
+  v1::InspectImageResponse held;
+  held.set_id("sha256:" + std::string(64, 'b'));
+  peers.GiveImage("id-m2", held);
+  v1::Order::FetchImage order;
+  order.set_image("app@sha256:" + std::string(64, 'a'));
+  EXPECT_EQ(FetchImage({engine, peers, *cluster.mirror}, order, Cancellation::Never()).value_or(""),
+            "copied from m2");
 }
 
 TEST(FetchImage, TakesNoOtherPlatformsPartOfAnIndex) {
@@ -127,6 +158,38 @@ TEST_F(Images, ALoginServesItsOwnRepositoryAndIsTriedFirst) {
   EXPECT_THAT(PullImage(host_, "shop/db" + digest, Cancellation::Never()),
               StatusIs(absl::StatusCode::kPermissionDenied, "no login"));
   EXPECT_THAT(engine_.passwords, ::testing::ElementsAre("hunter2", "", ""));
+}
+
+TEST_F(Images, APushOutlastsUpdatesButNotARollbackFromTheImageThatItBrought) {
+  const std::string old_pin = "app:1@sha256:" + std::string(64, 'a');
+  const std::string new_pin = "app:1@sha256:" + std::string(64, 'b');
+  // Returns the pin that a deploy would then get.
+  const auto commit = [&](uint64_t revision, const std::string& pin, const std::string& command) {
+    v1::ServiceSpec spec;
+    spec.mutable_container()->set_image(pin);
+    cluster_.Put(keys::kSpecs + keys::SpecId("shop", revision, "web"), spec);
+    v1::RolloutRecord rollout;
+    rollout.set_revision(revision);
+    rollout.mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
+    v1::ProjectRecord& project = *rollout.mutable_target();
+    (*project.mutable_services())["web"] = revision;
+    if (command != "deploy") (*project.mutable_amended())["web"] = command;
+    cluster_.Put(keys::kRollouts + keys::RevisionId("shop", revision), rollout);
+    cluster_.Put(std::string(keys::kProjects) + "shop", project);
+    v1::ResolveContext context;
+    (*context.mutable_pins())["web"] = pin;
+    ApplyPushes(cluster_.View(), "shop", context);
+    return context.pins().at("web");
+  };
+  commit(1, old_pin, "deploy");
+  v1::DistributeRequest request;
+  request.set_image(new_pin);
+  ASSERT_OK(Distribute(host_, request, Cancellation::Never()));
+  EXPECT_EQ(commit(2, old_pin, "scale"), new_pin);
+  EXPECT_EQ(commit(3, old_pin, "update"), new_pin);
+  commit(4, new_pin, "deploy");
+  EXPECT_EQ(commit(5, old_pin, "rollback"), old_pin);
+  EXPECT_EQ(commit(6, old_pin, "scale"), old_pin);
 }
 
 TEST_F(Images, APushReplacesThePinsOfItsTagUntilTheirServicesChange) {

@@ -102,7 +102,8 @@ absl::Status FakeEngine::PullImage(const std::string& name, const std::string& d
                                    const Cancellation& /*cancellation*/) {
   const absl::MutexLock lock(&mutex_);
   if (!registry_.contains(digest)) return absl::NotFoundError("manifest unknown");
-  images_[name + "@" + digest] = "sha256:" + Sha256Hex(digest);
+  const std::string id = "sha256:" + Sha256Hex(digest);
+  images_[name + "@" + digest] = images_[id] = id;
   return absl::OkStatus();
 }
 
