@@ -206,7 +206,8 @@ absl::Status Keeper::Create(const Look& look) {
       record.mutable_writable_volumes()->Assign(writable.begin(), writable.end());
     }));
   }
-  const absl::Status created = surroundings_.engine.CreateContainer(config);
+  const absl::Status created = surroundings_.workshop.WithoutSecrets(
+      look.record.replica(), surroundings_.engine.CreateContainer(config));
   // The engine was still creating it for this daemon's last life.
   return absl::IsAlreadyExists(created) ? absl::UnavailableError(created.message()) : created;
 }
@@ -221,7 +222,8 @@ absl::Status Keeper::Start(const Look& look) {
   }
   // Its names and the walls around it must be in place for its first packet.
   surroundings_.on_status();
-  UC_RETURN_IF_ERROR(surroundings_.engine.StartContainer(name_));
+  UC_RETURN_IF_ERROR(surroundings_.workshop.WithoutSecrets(
+      look.record.replica(), surroundings_.engine.StartContainer(name_)));
   if (tending_.restart_at) {
     const absl::MutexLock lock(&mutex_);
     status_.set_restarts(status_.restarts() + 1);

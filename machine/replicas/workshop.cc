@@ -1,7 +1,10 @@
 #include "machine/replicas/workshop.h"
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/status.h"
 #include "machine/images/images.h"
 #include "machine/replicas/container_config.h"
@@ -51,6 +54,24 @@ absl::StatusOr<Workshop::Prepared> Workshop::Prepare(const v1::LocalReplica& rec
   UC_ASSIGN_OR_RETURN(prepared.config,
                       MakeContainerConfig(record, spec, network_, HostAddresses()));
   return prepared;
+}
+
+absl::Status Workshop::WithoutSecrets(const v1::Replica& replica,
+                                      const absl::Status& status) const {
+  if (status.ok()) return status;
+  const v1::Logging logging = SpecOf(replica).value_or(v1::ContainerSpec()).logging();
+  std::vector<std::pair<std::string, std::string>> hidden;
+  for (const auto& [key, value] : logging.options()) {
+    if (!logging.secret_options().contains(key)) continue;
+    // As it is, as Go quotes it, and with the line's end cut from a message that ends with it.
+    for (const std::string& form :
+         {value, absl::StrReplaceAll(absl::Utf8SafeCEscape(value), {{"\\'", "'"}}),
+          std::string(absl::StripAsciiWhitespace(value))}) {
+      if (!form.empty()) hidden.emplace_back(form, "(hidden)");
+    }
+  }
+  if (hidden.empty()) return status;
+  return {status.code(), absl::StrReplaceAll(status.message(), hidden)};
 }
 
 absl::Status Workshop::Refurnish(const v1::Replica& replica) const {

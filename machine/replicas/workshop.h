@@ -38,6 +38,9 @@ class Workshop {
   // Before each start: puts back the files that a reboot has taken.
   absl::Status Refurnish(const v1::Replica& replica) const;
 
+  // The engine repeats a log option that it refuses. This hides those that come from secrets.
+  absl::Status WithoutSecrets(const v1::Replica& replica, const absl::Status& status) const;
+
   // Once its container is gone.
   absl::Status Clear(const std::string& replica) const;
 

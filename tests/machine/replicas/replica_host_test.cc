@@ -190,6 +190,15 @@ TEST_F(ReplicaHostTest, FirstRunThatIsRefusedGivesTheEnginesReason) {
   EXPECT_EQ(Obey("start", "no_wait: true").failure(), "could not start: port is already allocated");
 }
 
+TEST_F(ReplicaHostTest, TheEnginesReasonRepeatsNoSecretLogOption) {
+  SetSpec(R"(container { logging { options { key: "token" value: "already\n" }
+                                   options { key: "tag" value: "port" }
+                                   secret_options { key: "token" value: "key" } } })");
+  engine_.SetStart(FakeEngine::Start::kIsRefused);
+  EXPECT_EQ(Obey("start", "no_wait: true").failure(),
+            "could not start: port is (hidden) allocated");
+}
+
 TEST_F(ReplicaHostTest, OrdersForAnEarlierLifeChangeNothing) {
   Obey("start");
   Obey("stop");
