@@ -41,7 +41,7 @@ bool IsRefusal(const absl::Status& status, const Sighting& seen) {
   if (seen.requests_sent == 0) return true;
   // A repeated request would have followed its rollout, not planned again.
   if (absl::IsAborted(status)) return true;
-  return seen.requests_sent == 1 && !absl::IsUnavailable(status) && !absl::IsCancelled(status);
+  return seen.requests_sent == 1 && !IsTransient(status) && !absl::IsCancelled(status);
 }
 
 }  // namespace
@@ -115,8 +115,9 @@ absl::Status Client::Follow(const std::string& project, const Request& request,
     const bool held_up =
         seen.requests_sent > sent_before && absl::Now() - began > reconnect_window_;
     if (!give_up || held_up) give_up = absl::Now() + reconnect_window_;
-    if (!absl::IsUnavailable(status) || absl::Now() >= *give_up)
-      return LostSightOf(rollout, status);
+    // Only the same request, with its key, can find out whether a timeout has started a rollout.
+    const bool repeats = seen.revision == 0 ? IsTransient(status) : absl::IsUnavailable(status);
+    if (!repeats || absl::Now() >= *give_up) return LostSightOf(rollout, status);
     if (!cancellation.Sleep(kReconnectPause)) {
       return LostSightOf(rollout, absl::CancelledError("interrupted"));
     }

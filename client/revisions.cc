@@ -1,11 +1,13 @@
 #include "client/revisions.h"
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/threads.h"
 #include "client/calls.h"
 #include "client/cluster_images.h"
 #include "client/local_user.h"
@@ -38,15 +40,16 @@ class Course {
       undoing = event.leg().undo();
       if (!undoing) Learn(event.leg().first_step(), event.leg().steps());
     }
-    const v1::StepProgress::State state = event.progress().state();
-    if (state == v1::StepProgress::STATE_RUNNING || state == v1::StepProgress::STATE_DONE)
-      draining = draining || unroutes_.contains(event.progress().step());
+    if (!event.has_progress() || !unroutes_.contains(event.progress().step())) return;
+    draining = draining || event.progress().state() == v1::StepProgress::STATE_RUNNING;
+    drained = drained || event.progress().state() == v1::StepProgress::STATE_DONE;
   }
 
   // Zero until it has started.
   uint64_t revision = 0;
   bool draining = false;
-  bool undoing = false;
+  std::atomic<bool> drained = false;
+  std::atomic<bool> undoing = false;
   std::optional<v1::Outcome> outcome;
 
  private:
@@ -270,16 +273,25 @@ class Change {
       return absl::OkStatus();
     }
     Course course(planned.plan);
-    const auto enough = [&] {
-      return options_.wait_until == WaitUntil::kDrainingStarted && course.draining &&
-             !course.undoing;
-    };
+    const bool early = options_.wait_until == WaitUntil::kDrainingStarted;
+    std::atomic<bool> enough = false;
     Cancellation following;
+    const auto leave = [&] {
+      if (course.undoing) return;
+      enough = true;
+      following.Cancel();
+    };
+    TaskGroup timer;
     const Cancellation::Hook hook(cancellation_, [&] { following.Cancel(); });
     const Client::OnEvent observe = [&](const v1::DeployEvent& event) {
+      const bool was_draining = course.draining;
       course.Note(event);
       if (options_.on_event) options_.on_event(event);
-      if (enough()) following.Cancel();
+      if (early && course.drained) leave();
+      if (!early || was_draining || !course.draining) return;
+      timer.Run([&](const Cancellation& stopping) {
+        if (stopping.Sleep(options_.route_patience)) leave();
+      });
     };
     absl::Status status = (options_.deploy ? options_.deploy(planned, observe, following)
                                            : client_.Deploy(planned, observe, following))
@@ -294,7 +306,7 @@ class Change {
       status = Retry(attach, /*follows_rollout=*/true);
       if (!status.ok() && !RolloutMayGoOn(status)) status = LostSightOf(rollout, status);
     }
-    if (!course.outcome && !enough()) return status;
+    if (!course.outcome && !enough) return status;
     report_.outcome = course.outcome;
     End(course.outcome ? ResultOf(*course.outcome, course.undoing) : ChangeResult::kUpdated);
     return absl::OkStatus();

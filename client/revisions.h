@@ -45,6 +45,9 @@ struct ChangeOptions {
   WaitUntil wait_until = WaitUntil::kPrimaryRolled;
   // How long kPrimaryRolled waits for the full count, once the old replicas have gone.
   absl::Duration count_patience = absl::Minutes(2);
+  // Machines confirm new routes only once their requests in flight have ended. kDrainingStarted
+  // waits this long for that; by then they send the old replica nothing new.
+  absl::Duration route_patience = absl::Seconds(2);
   Backoff backoff;
 
   // Sees each plan before it is rolled out. An error ends the change with that error.

@@ -21,6 +21,7 @@ using testing::StatusIs;
 constexpr char kStarted[] = "started { revision: 7 }";
 constexpr char kUndoing[] = "leg { first_step: 3 undo: true }";
 constexpr char kUnrouting[] = "progress { step: 1 state: STATE_RUNNING }";
+constexpr char kUnrouted[] = "progress { step: 1 state: STATE_DONE }";
 constexpr char kSame[] = "changed_at: 5 current {}";
 
 std::string Ending(const std::string& result, const std::string& more = "") {
@@ -186,10 +187,30 @@ TEST_F(Updates, DrainingStartedReturnsAtTheFirstUnroutingOrAtTheEnd) {
   daemon_.scripts = {Events({kStarted, Ending("COMMITTED")})};
   EXPECT_EQ(Json(line)["outcome"]["result"], "committed");
   daemon_.stall = true;
-  daemon_.scripts = {Events({kStarted, kUnrouting})};
+  daemon_.scripts = {Events({kStarted, kUnrouting, kUnrouted})};
   const nlohmann::json report = Json(line);
   EXPECT_EQ(report["result"], "updated");
   EXPECT_TRUE(report["outcome"].is_null());
+}
+
+TEST_F(Updates, DrainingStartedWaitsForTheRoutesButNotForRequestsInFlight) {
+  ChangeOptions options = {.wait_until = WaitUntil::kDrainingStarted,
+                           .route_patience = absl::Hours(1)};
+  daemon_.scripts = {Events({kStarted, kUnrouting, kUndoing, Ending("ROLLED_BACK")})};
+  EXPECT_EQ(Update(options).value().result, ChangeResult::kRolledBack);
+  options.route_patience = absl::Milliseconds(1);
+  daemon_.stall = true;
+  daemon_.scripts = {Events({kStarted, kUnrouting})};
+  EXPECT_EQ(Update(options).value().result, ChangeResult::kUpdated);
+}
+
+TEST_F(Updates, ATimeoutBeforeTheStartIsSeenRepeatsTheSameRequest) {
+  daemon_.deploy_faults = {{absl::DeadlineExceededError("slow")}};
+  // What the first request may have committed is no change made elsewhere.
+  Histories({kSame, kSame, "changed_at: 7 current {}"});
+  EXPECT_EQ(Uc("service update web -y --user x"), 0) << err_;
+  ASSERT_EQ(daemon_.deploys.size(), 2);
+  EXPECT_EQ(daemon_.deploys[0].idempotency_key(), daemon_.deploys[1].idempotency_key());
 }
 
 TEST_F(Updates, DrainingStartedNeedsAnIngress) {
