@@ -1,6 +1,7 @@
 """Machines that join by themselves, with a token. m1 is the cluster."""
 
 import pytest
+from cluster import machine_states
 from lab import UC_LAB, Lab, wait_until
 
 PORT = 7751
@@ -49,7 +50,7 @@ def test_a_revoked_token_and_a_wrong_ca_are_refused_and_a_failed_join_is_withdra
     failed = join(lab, "m2", good["token"])
     lab.shell("m2", "ip route del 10.210.0.0/16 dev lo")
     assert failed.returncode == 1 and "did not join" in failed.stderr
-    assert list(machines(lab)) == ["m1"]
+    wait_until(lambda: list(machines(lab)) == ["m1"], "the join to be withdrawn")
 
     lab.uc("machine", "token", "revoke", good["id"])
     wait_until(lambda: not port_is_open(lab), "the port to close")
@@ -67,22 +68,21 @@ def test_two_machines_of_one_name_join_at_once_when_the_cluster_comes_in_reach(l
         lab.background("m2", "ucd", "join", "--token-file", "token") as second,
         lab.background("m3", "ucd", "join", *flags, env={"UC_JOIN_TOKEN": token}) as third,
     ):
-        assert "out of reach" in second.stderr.readline()
+        assert any("out of reach" in line for line in second.stderr)
         lab.control("heal")
         for process in (second, third):
             assert process.wait(timeout=180) == 0, process.stderr.read()
 
+    all_up = dict.fromkeys(("m1", "node", "node-2"), "up")
+    wait_until(lambda: machine_states(lab) == all_up, "all three to be up")
     listed = machines(lab)
-    assert {name: one["state"] for name, one in listed.items()} == dict.fromkeys(
-        ("m1", "node", "node-2"), "up"
-    )
     marks = {one["labels"].get("instance-id"): one for one in listed.values()}
     assert {id: (one["labels"].get("zone"), one["spot"]) for id, one in marks.items()} == {
         None: ("a", True),
         "i-0two": (None, False),
         "i-0three": ("b", True),
     }
-    daemon = lab.shell("m3", "cat /proc/$(pgrep -f '^/usr/local/bin/ucd serve')/environ").stdout
+    daemon = lab.shell("m3", "cat /proc/$(pgrep -of '^/usr/local/bin/ucd serve')/environ").stdout
     assert "PATH=" in daemon and "ucjoin1" not in daemon
 
     # As at the next boot, when the token may be gone.

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from cluster import deploy, in_replica, replicas, web, write
+from cluster import containers, deploy, in_replica, replicas, web, write
 from lab import Lab, wait_until
 
 
@@ -45,8 +45,13 @@ def test_a_rollback_brings_everything_back_with_the_registry_stopped(lab):
     diff = lab.uc("diff", "1", cwd=folder).stdout
     assert "environment.KEY" in diff and "echo:v2@sha256:" in diff and "key-v" not in diff
 
-    # Only the other machine still has the old image.
+    # The old image outlasts a routine prune, though no container uses it.
     image = first["services"][0]["image"]
+    wait_until(lambda: len(containers(lab, ["m1"], "shop")) == 1, "the old container to go")
+    lab.docker("m1", "image", "prune", "--force")
+    assert lab.run("m1", "docker", "image", "inspect", image, check=False).returncode == 0
+
+    # Now only the other machine has it.
     lab.docker("m2", "pull", image)
     lab.docker("m1", "image", "prune", "--all", "--force")
     lab.control("registry", "stop")
@@ -59,7 +64,7 @@ def test_a_rollback_brings_everything_back_with_the_registry_stopped(lab):
     assert replica["image"] == image
     seen = in_replica(lab, replica, "sh", "-c", "echo $PLAIN $KEY $(cat /site)").stdout
     assert seen == "v1 key-v1 site-v1\n"
-    assert lab.get("m2", "web.lab.test").json()["version"] == "v1"
+    wait_until(lambda: lab.get("m2", "web.lab.test").json()["version"] == "v1", "the old version")
 
     # A patch leaves the old secret alone, and the next deploy says what it would overwrite.
     lab.uc("service", "update", "web.shop", "-y", "--env", "PLAIN=", "--env-empty", "EMPTY")
@@ -87,7 +92,7 @@ def test_of_two_racing_updates_one_wins_and_the_other_changes_nothing(lab):
     with update("first") as first:
         wait_until(lambda: len(replicas(lab, "race")) == 2, "the first update to begin")
         with update("second") as second:
-            assert "Waiting for the rollout of revision 2" in second.stderr.readline()
+            assert any("Waiting for the rollout of revision 2" in line for line in second.stderr)
             wait_until(let_in, "the new replica")
             results = [json.loads(one.communicate(timeout=120)[0]) for one in (first, second)]
             assert [one["result"] for one in results] == ["updated", "changed_elsewhere"]
