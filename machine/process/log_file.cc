@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t kTailBytes = 4096;
 constexpr ptrdiff_t kTailLines = 10;
+constexpr size_t kSearchedBytes = 256 << 10;
 
 size_t SizeOf(const Fd& file) {
   struct stat info = {};
@@ -53,6 +54,16 @@ std::string LogFile::Tail() const {
   const std::string end = ReadEnd(Fd(open(path_.c_str(), O_RDONLY | O_CLOEXEC)), kTailBytes);
   const std::vector<absl::string_view> lines = absl::StrSplit(end, '\n', absl::SkipWhitespace());
   return absl::StrJoin(lines.end() - std::min(std::ssize(lines), kTailLines), lines.end(), "\n");
+}
+
+size_t LogFile::Size() const { return SizeOf(Fd(open(path_.c_str(), O_RDONLY | O_CLOEXEC))); }
+
+bool LogFile::HasGained(const std::string& words, size_t size) const {
+  const Fd file(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+  const size_t now = SizeOf(file);
+  // If it is smaller, it has been trimmed, and all of it is new.
+  const size_t gained = now < size ? now : now - size;
+  return ReadEnd(file, std::min(gained, kSearchedBytes)).find(words) != std::string::npos;
 }
 
 }  // namespace uc

@@ -25,6 +25,11 @@ class LogFile {
   // Its last lines, or nothing if it cannot be read.
   std::string Tail() const;
 
+  size_t Size() const;
+
+  // Whether `words` are near its end, in what it has gained since it had that size.
+  bool HasGained(const std::string& words, size_t size) const;
+
  private:
   std::string path_;
 };

@@ -24,6 +24,7 @@ namespace {
 
 constexpr absl::Duration kQuickExit = absl::Seconds(10);
 constexpr absl::Duration kTerminationGrace = absl::Seconds(10);
+constexpr absl::Duration kAfterFarewell = absl::Seconds(30);
 constexpr int kTrimEveryMs = 5000;
 
 std::string PidFile(const std::string& name, const std::string& run_folder) {
@@ -46,6 +47,7 @@ class WatchedProcess final : public ManagedProcess {
     if (!stop_event_.valid()) return ErrnoError("eventfd");
     UC_RETURN_IF_ERROR(MakeFolders(options_.run_folder, 0755));
     UC_RETURN_IF_ERROR(MakeFolders(options_.log_folder));
+    log_size_at_start_ = log_.Size();
     process_ = ProcessHandle::Find(pid_file_);
     if (process_) {
       pid_ = process_->pid();
@@ -63,6 +65,7 @@ class WatchedProcess final : public ManagedProcess {
  private:
   absl::Status Launch() {
     started_ = absl::Now();
+    log_size_at_start_ = log_.Size();
     UC_ASSIGN_OR_RETURN(std::vector<std::string> argv, options_.argv());
     UC_ASSIGN_OR_RETURN(const Fd log, log_.OpenForAppending());
     UC_ASSIGN_OR_RETURN(ProcessHandle process,
@@ -80,7 +83,9 @@ class WatchedProcess final : public ManagedProcess {
     const Cancellation::Hook hook(stopping, [this] { eventfd_write(stop_event_.get(), 1); });
     while (AwaitEnd(stopping)) {
       quick_exits_ = absl::Now() - started_ < kQuickExit ? quick_exits_ + 1 : 0;
-      if (!stopping.Sleep(BackOff(quick_exits_))) return;
+      const bool futile =
+          !options_.farewell.empty() && log_.HasGained(options_.farewell, log_size_at_start_);
+      if (!stopping.Sleep(futile ? kAfterFarewell : BackOff(quick_exits_))) return;
       const absl::Status launched = Launch();
       LogIfError(absl::StrCat("starting ", options_.name), launched);
       if (launched.ok() && options_.on_restart) options_.on_restart();
@@ -113,9 +118,10 @@ class WatchedProcess final : public ManagedProcess {
   const Fd stop_event_{eventfd(0, EFD_CLOEXEC)};
   std::atomic<pid_t> pid_ = 0;
   std::atomic<int> quick_exits_ = 0;
-  // These two belong to the watching thread once it runs.
+  // These three belong to the watching thread once it runs.
   std::optional<ProcessHandle> process_;
   absl::Time started_ = absl::InfinitePast();
+  size_t log_size_at_start_ = 0;
   TaskGroup watcher_;
 };
 

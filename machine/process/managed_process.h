@@ -26,6 +26,9 @@ class ManagedProcess {
     std::map<std::string, std::string> environment;
     // Called after each start but the first, on the watching thread.
     std::function<void()> on_restart;
+    // If a run has written this, another would end the same way. The next start is put off for
+    // long enough that the owner can do away with it.
+    std::string farewell;
   };
 
   // Adopts the running process, or starts one. Fails if the first start does.

@@ -61,6 +61,8 @@ def test_a_drain_and_a_rebalancing_fail_no_request_and_make_no_revision(lab):
         assert (drained["availability"], drained["cordon_reason"]) == ("drained", "new disk")
         assert not drained["voter"]
         wait_until(lambda: health(lab, "m3") == 503, "m3 to leave the ingress")
+        # An etcd that has lost its seat ends, and is left so.
+        assert "run 3" not in lab.uc("events", "--kind", "agent").stdout
 
         lab.uc("machine", "uncordon", "m3")
         wait_until(lambda: places(lab, "agent") == lab.machines, "the agent to follow")

@@ -12,6 +12,8 @@ namespace uc {
 namespace {
 
 constexpr char kProcessName[] = "etcd";
+// A member learns of its removal, and ends, before its machine has read the new seating.
+constexpr char kRemoved[] = "the member has been permanently removed from the cluster";
 
 std::string DataFolder(const Folders& folders) { return folders.data + "/etcd"; }
 std::string AuthorityFile(const Folders& folders) { return folders.data + "/tls/ca.pem"; }
@@ -78,7 +80,8 @@ absl::StatusOr<std::unique_ptr<ManagedProcess>> RunEtcd(const EtcdServerOptions&
   ManagedProcess::Options process = {.name = kProcessName,
                                      .run_folder = options.folders.run,
                                      .log_folder = options.folders.log,
-                                     .argv = argv};
+                                     .argv = argv,
+                                     .farewell = kRemoved};
 #ifdef __aarch64__
   process.environment["ETCD_UNSUPPORTED_ARCH"] = "arm64";
 #endif

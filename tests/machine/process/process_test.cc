@@ -90,9 +90,32 @@ TEST_F(ManagedProcessTest, CountsQuickExitsAndKeepsTheOutput) {
   EXPECT_THAT(process->LastOutput(), ::testing::StartsWith("port taken\nport taken"));
 }
 
+TEST_F(ManagedProcessTest, IsStartedAgainDespiteTheFarewellOfAnEarlierRun) {
+  folder_.Write("helper.log", "removed\n");
+  absl::Notification restarted;
+  ManagedProcess::Options options = Running();
+  options.farewell = "removed";
+  options.on_restart = [&] { restarted.Notify(); };
+  ASSERT_OK_AND_ASSIGN(const auto process, ManagedProcess::Start(options));
+  ASSERT_EQ(kill(process->pid(), SIGKILL), 0);
+  EXPECT_TRUE(restarted.WaitForNotificationWithTimeout(absl::Seconds(25)));
+}
+
 TEST_F(ManagedProcessTest, FailsIfTheFirstStartDoes) {
   EXPECT_THAT(ManagedProcess::Start(Running({"no-such-helper"})),
               StatusIs(absl::StatusCode::kNotFound, "no-such-helper"));
+}
+
+TEST(LogFileTest, FindsWordsOnlyInWhatItHasGained) {
+  const testing::ScratchFolder folder;
+  const LogFile log(folder.path() + "/helper.log");
+  EXPECT_FALSE(log.HasGained("old", log.Size()));
+  folder.Write("helper.log", "old\nnew\n");
+  EXPECT_EQ(log.Size(), 8);
+  const std::tuple<const char*, size_t, bool> cases[] = {
+      {"old", 0, true}, {"old", 4, false}, {"new", 4, true}, {"new", 8, false}, {"old", 9, true}};
+  for (const auto& [words, size, found] : cases)
+    EXPECT_EQ(log.HasGained(words, size), found) << words << " since " << size;
 }
 
 TEST(LogFileTest, TrimKeepsTheEndAndTheWriterGoesOn) {
