@@ -46,6 +46,18 @@ v1::JournalEntry LostEntry(const v1::JournalPosition& asked, uint32_t journal, u
   return entry;
 }
 
+v1::JournalEntry DamagedEntry(uint32_t journal, uint64_t first, uint64_t last) {
+  Event gap;
+  gap.set_kind(Event::KIND_GAP);
+  gap.set_status(Event::STATUS_LOST);
+  gap.set_reason(absl::StrCat("events ", first, " to ", last, " are damaged on its disk"));
+  gap.mutable_gap()->set_first(first);
+  gap.mutable_gap()->set_last(last);
+  v1::JournalEntry entry = MakeEntry(journal, last, gap);
+  entry.mutable_event()->mutable_id()->append("-damaged");
+  return entry;
+}
+
 }  // namespace
 
 v1::JournalEntry MakeEntry(uint32_t journal, uint64_t sequence, Event event) {
@@ -143,8 +155,11 @@ absl::StatusOr<v1::JournalPage> EventJournal::Read(const v1::ReadJournalRequest&
       *page.add_entries() = std::move(entry);
       done = sequence;
     }
-    if (done < next && Head().expired() < next)
-      return absl::DataLossError(absl::StrCat(path_, ": the event ", next, " is missing"));
+    if (done < next && Head().expired() < next) {
+      const uint64_t page_end = std::min(last, next - next % kPageSize + kPageSize - 1);
+      *page.add_entries() = DamagedEntry(journal, done + 1, page_end);
+      done = page_end;
+    }
   }
   page.mutable_end()->set_journal(journal);
   page.mutable_end()->set_sequence(done);
@@ -192,10 +207,12 @@ absl::StatusOr<v1::JournalHead> EventJournal::Flush() {
 }
 
 absl::StatusOr<std::vector<v1::JournalEntry>> EventJournal::LoadPage(uint64_t sequence) const {
-  UC_ASSIGN_OR_RETURN(auto rows, database_->LoadAll<v1::JournalEntry>(PageKey(sequence)));
+  auto rows = database_->LoadAll<v1::JournalEntry>(PageKey(sequence));
   std::vector<v1::JournalEntry> entries;
-  entries.reserve(rows.size());
-  for (auto& [key, entry] : rows) entries.push_back(std::move(entry));
+  if (absl::IsDataLoss(rows.status())) return entries;
+  UC_RETURN_IF_ERROR(rows.status());
+  entries.reserve(rows->size());
+  for (auto& [key, entry] : *rows) entries.push_back(std::move(entry));
   return entries;
 }
 

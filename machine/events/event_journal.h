@@ -48,7 +48,7 @@ class EventJournal {
   void AwaitNews(const v1::ReadJournalRequest& request, const Cancellation& cancellation);
   // Returns the head up to which the journal now survives a power cut.
   absl::StatusOr<v1::JournalHead> Flush();
-  // The events on the page that has `sequence`, in order.
+  // The events on the page that has `sequence`, in order. None if it is damaged.
   absl::StatusOr<std::vector<v1::JournalEntry>> LoadPage(uint64_t sequence) const;
   // The number of the last event before `time`. Zero if none that is kept is.
   absl::StatusOr<uint64_t> LastBefore(absl::Time time, const v1::JournalHead& head) const;

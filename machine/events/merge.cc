@@ -253,9 +253,19 @@ class Merger {
       event.set_id(absl::StrFormat("%010x-%d-absent", source, absl::ToUnixMicros(absl::Now())));
     }
     if (event.status() == Event::STATUS_REMOVED) Close(Cursor::SourceOf(event.machine_id()));
-    if (!Selects(reading_.selector, event)) return;
+    if (!Selects(reading_.selector, event) && !MayHideRemoval(event)) return;
     event.set_cursor(cursor_.ToString(cluster_id_));
     *batch.add_events() = std::move(event);
+  }
+
+  // Whether what has expired may hold the gap that a machine left, whose journal was being read.
+  bool MayHideRemoval(const Event& event) const {
+    return event.status() == Event::STATUS_EXPIRED && event.gap().of_cluster() &&
+           std::ranges::any_of(cursor_.positions, [this](const auto& position) {
+             const auto feed = feeds_.find(position.first);
+             return position.first != Cursor::kClusterSource &&
+                    (feed == feeds_.end() || !feed->second.member);
+           });
   }
 
   // The gap that follows a machine's removal stands for whatever is dropped here.

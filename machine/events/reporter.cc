@@ -41,10 +41,28 @@ std::string WithoutValues(const std::string& error, const v1::ContainerSpec& spe
   return ValidUtf8(absl::StrReplaceAll(error, hidden).substr(0, kMaxReasonBytes));
 }
 
+v1::Event GapFrom(const v1::Event& first_dropped) {
+  v1::Event gap;
+  gap.set_kind(v1::Event::KIND_GAP);
+  gap.set_status(v1::Event::STATUS_LOST);
+  gap.set_reason("its journal could not be written for too long");
+  gap.mutable_gap();
+  *gap.mutable_time() = first_dropped.time();
+  gap.set_machine(first_dropped.machine());
+  gap.set_machine_id(first_dropped.machine_id());
+  return gap;
+}
+
 }  // namespace
 
 Reporter::Reporter(const Mirror& mirror, v1::Machine self, std::unique_ptr<EventJournal> journal)
-    : mirror_(mirror), self_(std::move(self)), journal_(std::move(journal)) {}
+    : mirror_(mirror),
+      self_(std::move(self)),
+      journal_(std::move(journal)),
+      retrier_(Retrying("journalling events", [this](const Cancellation&) {
+        const absl::MutexLock lock(&mutex_);
+        return WriteWaiting();
+      })) {}
 
 absl::StatusOr<std::unique_ptr<Reporter>> Reporter::Start(const Folders& folders,
                                                           const Mirror& mirror, v1::Machine self) {
@@ -66,11 +84,7 @@ absl::StatusOr<std::unique_ptr<Reporter>> Reporter::Start(const Folders& folders
   }
   UC_ASSIGN_OR_RETURN(std::unique_ptr<Reporter> reporter, std::move(opened));
   reporter->watcher_.Run([&one = *reporter, run = folders.run](const Cancellation& stopping) {
-    const auto look = [&] {
-      const absl::Status noted = one.NoteAgents(run);
-      LogIfError("journalling events", noted);
-      return noted.ok();
-    };
+    const auto look = [&] { one.NoteAgents(run); };
     WatchRuns(run, look, stopping);
   });
   return reporter;
@@ -102,11 +116,8 @@ void Reporter::NoteSighting(const Sighting& seen) {
       ReplicaEvents(mark, told, ports, pull == pulls_.end() ? nullptr : &pull->second, absl::Now());
   const std::string after = seen.gone ? "" : mark.SerializeAsString();
   if (after == before) return;
-  const absl::Status appended =
-      Append(std::move(events),
-             {{kReplicaMarks + replica.name(), seen.gone ? std::nullopt : std::optional(after)}});
-  LogIfError("journalling events", appended);
-  if (!appended.ok()) return;
+  Append(std::move(events), kReplicaMarks + replica.name(),
+         seen.gone ? std::nullopt : std::optional(after));
   replicas_[replica.name()] = std::move(mark);
   if (seen.gone) replicas_.erase(replica.name());
 }
@@ -132,7 +143,7 @@ void Reporter::KeepOnly(const std::set<std::string>& replicas) {
   for (const v1::LocalReplica& record : others) NoteSighting({.record = record, .gone = true});
 }
 
-absl::Status Reporter::NoteAgents(const std::string& run_folder) {
+void Reporter::NoteAgents(const std::string& run_folder) {
   for (const auto& [agent, process] : kAgents) {
     const ProcessRuns seen = ReadRuns(process, run_folder);
     const absl::MutexLock lock(&mutex_);
@@ -140,13 +151,13 @@ absl::Status Reporter::NoteAgents(const std::string& run_folder) {
     std::vector<v1::Event> events = AgentEvents(mark, agent, seen);
     const std::string after = mark.SerializeAsString();
     if (after == agents_[agent].SerializeAsString()) continue;
-    UC_RETURN_IF_ERROR(Append(std::move(events), {{std::string(kAgentMarks) + agent, after}}));
+    Append(std::move(events), std::string(kAgentMarks) + agent, after);
     agents_[agent] = std::move(mark);
   }
-  return absl::OkStatus();
 }
 
-absl::Status Reporter::Append(std::vector<v1::Event> events, const Database::Changes& marks) {
+void Reporter::Append(std::vector<v1::Event> events, const std::string& key,
+                      std::optional<std::string> mark) {
   const std::string name = mirror_.Read([&](const ClusterView& view) {
     const v1::Machine* stored = view.machines.Find(self_.id());
     return (stored == nullptr ? self_ : *stored).name();
@@ -155,8 +166,23 @@ absl::Status Reporter::Append(std::vector<v1::Event> events, const Database::Cha
     *event.mutable_time() = ToProto(absl::Now());
     event.set_machine(name);
     event.set_machine_id(self_.id());
+    waiting_.push_back(std::move(event));
   }
-  return journal_->Append(events, marks);
+  if (waiting_.size() > kMaxWaiting) {
+    waiting_.erase(waiting_.begin() + 1, waiting_.end() - kMaxWaiting / 2);
+    waiting_.front() = GapFrom(waiting_.front());
+  }
+  const bool retrying = !waiting_marks_.empty();
+  waiting_marks_[key] = std::move(mark);
+  if (!retrying && !WriteWaiting().ok()) retrier_.Wake();
+}
+
+absl::Status Reporter::WriteWaiting() {
+  if (waiting_marks_.empty()) return absl::OkStatus();
+  UC_RETURN_IF_ERROR(journal_->Append(waiting_, waiting_marks_));
+  waiting_.clear();
+  waiting_marks_.clear();
+  return absl::OkStatus();
 }
 
 }  // namespace uc

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -17,9 +18,11 @@
 namespace uc {
 
 // Journals what happens on this machine: to its replicas, as their keepers tell it, and to its
-// agents, which it watches. What cannot be journalled now is at the next sight. Thread-safe.
+// agents, which it watches. What the disk does not take waits in memory. Thread-safe.
 class Reporter {
  public:
+  // Past this, the older half of what waits gives way to a gap.
+  static constexpr size_t kMaxWaiting = 2000;
   // A journal that is damaged gives way to a new one.
   static absl::StatusOr<std::unique_ptr<Reporter>> Start(const Folders& folders,
                                                          const Mirror& mirror, v1::Machine self);
@@ -36,9 +39,11 @@ class Reporter {
  private:
   Reporter(const Mirror& mirror, v1::Machine self, std::unique_ptr<EventJournal> journal);
 
-  absl::Status NoteAgents(const std::string& run_folder);
-  absl::Status Append(std::vector<v1::Event> events, const Database::Changes& marks)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NoteAgents(const std::string& run_folder);
+  // The events go with the new value of a mark, or with its removal.
+  void Append(std::vector<v1::Event> events, const std::string& key,
+              std::optional<std::string> mark) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status WriteWaiting() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Mirror& mirror_;
   const v1::Machine self_;
@@ -49,7 +54,11 @@ class Reporter {
   std::map<std::string, v1::AgentMark> agents_ ABSL_GUARDED_BY(mutex_);
   // By project and image.
   std::map<std::pair<std::string, std::string>, Pull> pulls_ ABSL_GUARDED_BY(mutex_);
+  // What the journal has yet to take. The marks above are ahead of it by this much.
+  std::vector<v1::Event> waiting_ ABSL_GUARDED_BY(mutex_);
+  Database::Changes waiting_marks_ ABSL_GUARDED_BY(mutex_);
 
+  Worker retrier_;
   TaskGroup watcher_;
 };
 

@@ -54,7 +54,7 @@ void ForgetEnding(const std::string& name, const std::string& run_folder) {
   RemoveAll(EndFile(name, run_folder)).IgnoreError();
 }
 
-void WatchRuns(const std::string& run_folder, const std::function<bool()>& look,
+void WatchRuns(const std::string& run_folder, const std::function<void()>& look,
                const Cancellation& cancellation) {
   const Fd stop(eventfd(0, EFD_CLOEXEC));
   const Cancellation::Hook hook(cancellation, [&] { eventfd_write(stop.get(), 1); });
@@ -66,7 +66,8 @@ void WatchRuns(const std::string& run_folder, const std::function<bool()>& look,
   while (!cancellation.cancelled()) {
     std::array<pollfd, 2> events = {
         {{.fd = changes.get(), .events = POLLIN}, {.fd = stop.get(), .events = POLLIN}}};
-    poll(events.data(), events.size(), look() && watched ? -1 : kAgainMs);
+    look();
+    poll(events.data(), events.size(), watched ? -1 : kAgainMs);
     for (std::array<char, 4096> unread = {};
          read(changes.get(), unread.data(), unread.size()) > 0;) {
     }

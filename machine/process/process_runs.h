@@ -23,9 +23,8 @@ ProcessRuns ReadRuns(const std::string& name, const std::string& run_folder);
 void NoteEnding(const std::string& name, const std::string& run_folder, const std::string& ending);
 void ForgetEnding(const std::string& name, const std::string& run_folder);
 
-// Calls `look` at once, and whenever ReadRuns may have something new, until cancelled. If it
-// returns false, it is called again soon.
-void WatchRuns(const std::string& run_folder, const std::function<bool()>& look,
+// Calls `look` at once, and whenever ReadRuns may have something new, until cancelled.
+void WatchRuns(const std::string& run_folder, const std::function<void()>& look,
                const Cancellation& cancellation);
 
 }  // namespace uc

@@ -2,6 +2,7 @@
 
 import contextlib
 import hmac
+import itertools
 import json
 import sys
 import threading
@@ -16,6 +17,7 @@ RECEIVER = """
 import http.server, itertools, json, os
 count = itertools.count()
 class Receiver(http.server.BaseHTTPRequestHandler):
+    timeout = 5  # A machine that is killed may leave a request half sent.
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"])).decode()
         status = 503 if next(count) < 2 or os.path.exists("closed") else 204
@@ -73,6 +75,17 @@ def events(lab, *flags, **options):
     return [json.loads(line) for line in output.splitlines()]
 
 
+def whole(lab, *flags, **options):
+    """The events, once every machine answers."""
+
+    def attempt():
+        found = events(lab, *flags, **options)
+        assert "ABSENT" not in story(found)
+        return found
+
+    return wait_until(attempt, "every machine's events")
+
+
 def ids(found):
     return [one["id"] for one in found if one["status"] != "ABSENT"]
 
@@ -116,6 +129,8 @@ def test_a_reader_gets_each_event_once_through_an_outage(lab):
             listed = events(lab)
             assert "ABSENT" not in story(listed)
             assert sorted(ids(seen)) == sorted(set(ids(listed)))
+            caddy = story(listed, agent="caddy", machine="m2")
+            assert caddy[-3:] == ["RUNNING", "STOPPED", "RUNNING"]
             return listed
 
         listed = wait_until(settled, "the reader to have what the journals have", timeout=120)
@@ -124,13 +139,13 @@ def test_a_reader_gets_each_event_once_through_an_outage(lab):
     assert len({one["cursor"] for one in seen}) == len(seen)
     assert [one["time"] for one in listed] == sorted(one["time"] for one in listed)
     after = [one["cursor"] for one in seen].index(cursor) + 1
-    assert set(ids(seen[after:])) <= set(ids(events(lab, "--since", cursor, on="m3")))
+    assert set(ids(seen[after:])) <= set(ids(whole(lab, "--since", cursor, on="m3")))
     assert not set(ids(seen[:after])) & set(ids(events(lab, "--since", cursor)))
     assert PASSWORD not in json.dumps(listed)
 
     ends = {
         one["service"]: one
-        for one in events(lab, "--kind", "replica", "--project", "shop", "--machine", "m2")
+        for one in whole(lab, "--kind", "replica", "--project", "shop", "--machine", "m2")
         if one["status"] == "STOPPED"
     }
     crash = ends["crash"]
@@ -144,7 +159,6 @@ def test_a_reader_gets_each_event_once_through_an_outage(lab):
     assert [one["host_port_range"] for one in crash["port_bindings"]] == ["7000-7009"]
     attachments = story(listed, kind="attachment", service="crash")
     assert attachments == ["ATTACHED"] * 2 + ["DETACHED"] * 2 + ["ATTACHED"] * 2
-    assert story(listed, agent="caddy", machine="m2")[-3:] == ["RUNNING", "STOPPED", "RUNNING"]
     assert story(listed, kind="machine").count("JOINED") == 3
     assert "exit code 7" in lab.uc("events", "--service", "crash.shop", "--since", "1h").stdout
 
@@ -154,7 +168,7 @@ def test_a_failed_start_says_why(lab):
     broken = waiter("m1", command=["no-such-program"])
     result = lab.uc("deploy", "-y", cwd=write(lab, "broken", app=broken), check=False)
     assert result.returncode == 3, result
-    found = events(lab, "--project", "broken")
+    found = whole(lab, "--project", "broken")
     assert story(found, kind="rollout") == ["STARTED", "ROLLING_BACK", "ROLLED_BACK"]
     (stopped,) = (one for one in found if (one["kind"], one["status"]) == ("container", "STOPPED"))
     assert "no-such-program" in stopped["reason"]
@@ -171,7 +185,9 @@ def test_a_webhook_gets_signed_events_in_order_from_whichever_machine_is_left(la
         secret = lab.uc_json("webhook", "add", "audit", url, *chosen)["secret"]
 
         def taken():
-            return [json.loads(post["body"]) for post in list(posts) if post["status"] == 204]
+            """A post whose answer was lost comes again, before any other."""
+            bodies = [post["body"] for post in list(posts) if post["status"] == 204]
+            return [json.loads(body) for body, _ in itertools.groupby(bodies)]
 
         def hook():
             (found,) = lab.uc_json("webhook", "ls")

@@ -1,6 +1,8 @@
 // What a machine reports of its replicas and agents.
 #include "machine/events/runs.h"
 
+#include <sqlite3.h>
+
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -280,6 +282,15 @@ class ReporterTest : public ::testing::Test {
     ASSERT_OK(host_->Start(order, Cancellation::Never()));
   }
 
+  // The journal takes no write for as long as the result lives.
+  auto BlockJournal() const {
+    sqlite3* other = nullptr;
+    UC_CHECK(sqlite3_open((folder_.path() + "/events.db").c_str(), &other) == SQLITE_OK);
+    sqlite3_busy_timeout(other, 60'000);
+    UC_CHECK(sqlite3_exec(other, "BEGIN IMMEDIATE", nullptr, nullptr, nullptr) == SQLITE_OK);
+    return std::unique_ptr<sqlite3, decltype(&sqlite3_close)>(other, sqlite3_close);
+  }
+
   // Of the journal from its start, once it has that many lines.
   Lines Await(Event::Kind kind, size_t count) {
     std::vector<Event> events;
@@ -312,6 +323,38 @@ TEST_F(ReporterTest, ARestartedDaemonRepeatsNothingAndTellsWhatItMissed) {
   Boot();
   EXPECT_THAT(Await(Event::KIND_CONTAINER, 4),
               ElementsAre("1 MANIFEST_PULLED", "1 RUNNING", "1 STOPPED =9", "2 RUNNING"));
+}
+
+TEST_F(ReporterTest, WhatTheDiskRefusesHoldsUpNoContainerAndComesLater) {
+  {
+    const auto blocked = BlockJournal();
+    Start();
+    host_->Halt();
+    reporter_->KeepOnly({});
+    EXPECT_THAT(reporter_->journal().Read({}, Cancellation::Never()).value().entries(), IsEmpty());
+  }
+  EXPECT_THAT(Await(Event::KIND_CONTAINER, 3),
+              ElementsAre("1 MANIFEST_PULLED", "1 RUNNING", "1 STOPPED its container was removed"));
+  EXPECT_THAT(reporter_->journal().marks().List("mark/").value(), IsEmpty());
+}
+
+TEST_F(ReporterTest, TooManyEventsThatWaitLeaveOneGap) {
+  host_->Halt();
+  const auto record = FromText<v1::LocalReplica>(kWeb);
+  // Each run has two events, and the first has two more.
+  constexpr int kRuns = Reporter::kMaxWaiting / 2;
+  {
+    const auto blocked = BlockJournal();
+    for (int run = 1; run <= kRuns; ++run) {
+      const ContainerInfo container = Ended(run, 1);
+      reporter_->NoteSighting({.record = record, .container = &container});
+    }
+  }
+  EXPECT_THAT(Await(Event::KIND_GAP, 1),
+              ElementsAre("0 LOST its journal could not be written for too long"));
+  const Lines story = Await(Event::KIND_CONTAINER, kRuns / 2);
+  ASSERT_EQ(story.size(), kRuns / 2);
+  EXPECT_EQ(story.back(), absl::StrCat(kRuns, " STOPPED =1"));
 }
 
 TEST_F(ReporterTest, AStartErrorQuotesNoValue) {

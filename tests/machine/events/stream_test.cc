@@ -322,6 +322,31 @@ TEST_F(StreamTest, TellsOnceWhatRetentionHasTaken) {
   EXPECT_THAT(journals_["id-m2"]->marks().List("event/").value(), SizeIs(2));
 }
 
+TEST_F(StreamTest, ADamagedPageIsAGapAndNotTheEnd) {
+  Add("m2", std::vector<int>(200, 1));
+  ASSERT_OK(journals_["id-m2"]->Append({}, {{"event/00000000000000000150", "\xff"}}));
+  for (const char* since : {"", "time { seconds: 1 }"}) {
+    const Lines story = Story(Read(since));
+    ASSERT_THAT(story, SizeIs(101));
+    EXPECT_EQ(story[99], "m2 LOST 100-199");
+  }
+  Add("m2", {2});
+  EXPECT_THAT(Resume(), ElementsAre("2"));
+}
+
+TEST_F(StreamTest, ARemovalThatHasExpiredIsAGapUnderAnyFilter) {
+  Chronicle();
+  Read();
+  for (const int revision : {1, 2}) Commit(revision, /*kept=*/2);
+  EXPECT_THAT(Resume(), IsEmpty());
+  Add("m2", {1});
+  cluster_.Delete("machines/id-m2");
+  Chronicle();
+  Commit(3, /*kept=*/2);
+  EXPECT_THAT(Resume(), ElementsAre("cluster EXPIRED 8-9"));
+  EXPECT_THAT(Resume(), IsEmpty());
+}
+
 TEST_F(StreamTest, ANewJournalIsNotTakenForTheOld) {
   Add("m2", {1, 2});
   Read();
