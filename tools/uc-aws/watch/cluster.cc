@@ -11,6 +11,8 @@ namespace uc::aws {
 namespace {
 
 std::string Describe(const v1::DrainReport::Entry& entry) {
+  if (entry.service().empty() && !entry.volumes().empty())
+    return absl::StrCat("the volume ", entry.volumes(0), ": ", entry.detail());
   return absl::StrCat(entry.service(), ".", entry.project(), "/", entry.slot(), ": ",
                       entry.detail());
 }
