@@ -84,8 +84,7 @@ class VolumeService final : public v1::Volumes::Service {
 absl::Status MoveVolumeAs(Member& member, const v1::MoveVolumeRequest& request,
                           const std::function<void(const v1::MoveEvent&)>& send,
                           const std::function<bool()>& gone) {
-  const auto deploy = [&](v1::Deployment deployment) {
-    deployment.mutable_author()->set_command("volume move");
+  const auto deploy = [&](const v1::Deployment& deployment) {
     return DeployUnattended(member.deployer(), deployment, {.gone = [] { return false; }});
   };
   return MoveVolume({.mirror = member.mirror(),

@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "machine/plan/claims.h"
 #include "machine/plan/data.h"
+#include "machine/plan/jobs.h"
 #include "machine/plan/outgoing.h"
 #include "machine/plan/placement.h"
 #include "machine/plan/precedence.h"

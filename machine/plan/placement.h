@@ -28,7 +28,7 @@ using Transfers = std::map<const ObservedReplica*, const ObservedMachine*>;
 absl::StatusOr<ServiceMoves> PlaceTransfers(const ServiceAim& service, const Transfers& transfers,
                                             const std::string& reason, Fleet& fleet);
 
-// Gives the service its job or hook. One that the rollout has begun is asked after, not run again.
-absl::Status PlaceJob(ServiceMoves& service, const std::string& reason, Fleet& fleet);
+// Where one more container of the service would go.
+absl::StatusOr<const ObservedMachine*> ChooseMachine(const ServiceAim& service, Fleet& fleet);
 
 }  // namespace uc

@@ -13,6 +13,7 @@
 #include "machine/plan/claims.h"
 #include "machine/plan/data.h"
 #include "machine/plan/diff.h"
+#include "machine/plan/jobs.h"
 #include "machine/plan/notices.h"
 #include "machine/plan/placement.h"
 #include "machine/plan/precedence.h"

@@ -45,7 +45,7 @@ const v1::ServiceSpec* SpecIn(const ClusterView& view, const std::string& projec
 // Whether two specs are the same in effect. Null stands for no service.
 bool SameSpec(const v1::ServiceSpec* a, const v1::ServiceSpec* b);
 
-// Such as "revision 7 (scale, by ann@laptop)".
+// Such as "revision 7 (scale, by dev@laptop)".
 std::string DescribeRevision(const KeptRevision& revision);
 
 }  // namespace uc

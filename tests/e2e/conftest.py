@@ -11,13 +11,20 @@ LONGEST_FILES = [
     "test_load",
     "test_ingress",
     "test_takeover",
-    "test_undo",
     "test_quorum",
     "test_images",
     "test_deploy",
-    "test_volumes",
-    "test_setup",
+    "test_undo",
     "test_membership",
+    "test_setup",
+    "test_volumes",
+    "test_upkeep",
+    "test_aws",
+    "test_isolation",
+    "test_events",
+    "test_containers",
+    "test_revisions",
+    "test_networks",
 ]
 
 

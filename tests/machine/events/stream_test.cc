@@ -128,7 +128,7 @@ TEST(ClusterEvents, SayWhoLedARolloutAndWhyButNotWhatAContainerWrote) {
   ClusterView view;
   view.locks.rows["shop"].value.set_machine_id("m2");
   view.rollouts.rows["shop/4"].value = FromText<v1::RolloutRecord>(R"(
-      project: "shop" revision: 4 services: "web" author { user: "ann@laptop" }
+      project: "shop" revision: 4 services: "web" author { user: "dev@laptop" }
       relocation { purpose: PURPOSE_DRAIN } finished: true outcome {
         result: RESULT_PAUSED output: "hunter2" failure: "web/1 exited; its last check: hunter2" })");
   Event event = ClusterEvents(head, view, "m1", absl::FromUnixSeconds(1)).back();
@@ -136,7 +136,7 @@ TEST(ClusterEvents, SayWhoLedARolloutAndWhyButNotWhatAContainerWrote) {
             R"({"id":"","time":"1970-01-01T00:00:01.000000Z","kind":"rollout","status":"PAUSED",)"
             R"("machine":"m2","machine_id":"m2","project":"shop","service":"web","revision":4,)"
             R"("reason":"web/1 exited","services":["web"],"purpose":"drain",)"
-            R"("author":{"user":"ann@laptop"},"cursor":""})");
+            R"("author":{"user":"dev@laptop"},"cursor":""})");
 }
 
 TEST(ClusterEvents, FollowAMachine) {

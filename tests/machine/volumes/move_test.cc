@@ -169,7 +169,8 @@ void ExpectMoved(World& world) {
   ASSERT_THAT(kept, ElementsAre(StartsWith("data.moved-"), StartsWith("shop.db.1.cache.moved-")));
   EXPECT_EQ(world.Rows("m1", kept[0]), "data");
   EXPECT_THAT(world.Holdings(), ElementsAre("data/id-m2", "shop.db.1.cache/id-m2"));
-  EXPECT_THAT(world.restored, ElementsAre(R"(project: "shop" restore: "db")"));
+  EXPECT_THAT(world.restored,
+              ElementsAre(R"(project: "shop" restore: "db" author { command: "volume move" })"));
 }
 
 TEST(Move, SurvivesBeingCutOffAtEveryPoint) {
