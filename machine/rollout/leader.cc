@@ -100,7 +100,8 @@ void Leader::BeginLeg() {
     decided =
         record.cause().result() == v1::Outcome::RESULT_PAUSED ? Verdict::kPause : Verdict::kUndo;
   }
-  rollout_.emplace(journal_.LatestLeg(), journal_.progress, decided);
+  rollout_.emplace(journal_.LatestLeg(), journal_.progress, decided,
+                   /*unattended=*/record.has_relocation());
   interrupted_ = false;
   events_ = {Rollout::Tick{}};
   for (size_t index = record.first_step(); index < journal_.steps.size(); ++index) {

@@ -45,8 +45,9 @@ std::string DescribeError(const Step& step, const absl::Status& status) {
 
 }  // namespace
 
-Rollout::Rollout(v1::Leg leg, const std::map<uint32_t, v1::StepProgress>& journal, Verdict decided)
-    : leg_(std::move(leg)), nodes_(leg_.steps_size()), verdict_(decided) {
+Rollout::Rollout(v1::Leg leg, const std::map<uint32_t, v1::StepProgress>& journal, Verdict decided,
+                 bool unattended)
+    : leg_(std::move(leg)), unattended_(unattended), nodes_(leg_.steps_size()), verdict_(decided) {
   const auto state_of = [&](uint32_t step) {
     const auto found = journal.find(step);
     return found == journal.end() ? Progress::STATE_UNSPECIFIED : found->second.state();
@@ -56,7 +57,8 @@ Rollout::Rollout(v1::Leg leg, const std::map<uint32_t, v1::StepProgress>& journa
     if (state != Progress::STATE_UNSPECIFIED && Concludes(StepAt(step).kind())) concluded_ = true;
     if (state == Progress::STATE_RUNNING) inherited_.insert(step);
     if (state == Progress::STATE_DROPPED) verdict_ = std::max(verdict_, Verdict::kReplan);
-    if (state == Progress::STATE_FAILED) verdict_ = std::max(verdict_, Verdict::kPause);
+    if (state == Progress::STATE_FAILED && !(unattended_ && Releases(step, state)))
+      verdict_ = std::max(verdict_, Verdict::kPause);
     if (state != Progress::STATE_UNSPECIFIED) continue;
     for (const uint32_t earlier : StepAt(step).after()) {
       UC_CHECK(earlier >= leg_.first_step() && earlier < step);
@@ -135,7 +137,7 @@ void Rollout::OnFailure(const StepEnded& ended) {
   if (own && step.on_failure() == Step::ON_FAILURE_CONTINUE) {
     Close(ended.step, leg_.undo() ? Progress::STATE_FAILED : Progress::STATE_DONE,
           error + "; going on", ended.output);
-    if (leg_.undo()) verdict_ = Verdict::kPause;
+    if (leg_.undo() && !unattended_) verdict_ = Verdict::kPause;
     return;
   }
   if (!own && !unknown && NodeAt(ended.step).machine_lost) {

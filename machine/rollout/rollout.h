@@ -78,8 +78,9 @@ class Rollout {
   using Command = std::variant<Record, Run, Decide, End>;
 
   // `journal` and `decided` are what earlier leaders recorded. Steps that they left running are run
-  // again.
-  Rollout(v1::Leg leg, const std::map<uint32_t, v1::StepProgress>& journal, Verdict decided);
+  // again. An undo that goes on after a failure pauses at its end, unless it is `unattended`.
+  Rollout(v1::Leg leg, const std::map<uint32_t, v1::StepProgress>& journal, Verdict decided,
+          bool unattended = false);
 
   // Advances by one event. The caller journals the commands, then runs them.
   std::vector<Command> Handle(const Event& event, absl::Time now);
@@ -112,6 +113,7 @@ class Rollout {
   void Launch(std::set<uint32_t>& steps, bool journalled);
 
   const v1::Leg leg_;
+  const bool unattended_;
   std::vector<Node> nodes_;
   std::set<uint32_t> ready_;
   // Those that an earlier leader left running.

@@ -118,6 +118,14 @@ def test_a_drain_whose_new_replica_fails_is_undone_and_says_why(lab):
     assert "exited with code 1" in failed["detail"]
     assert containers(lab, project="picky") == before
     assert (machine(lab, "m2")["availability"], health(lab, "m2")) == ("draining", 200)
+    # Nor does it pause if the old one, which was stopped first, does not come back.
+    picky["deploy"]["update_config"] = {"order": "stop-first"}
+    deploy(lab, "picky", app=picky)
+    lab.run("m2", "rm", "/srv/marks/fit")
+    assert lab.uc("machine", "drain", "m2", "-y", check=False).returncode == 4
+    last = lab.uc_json("rollout", "ls", "picky")[-1]
+    assert (last["state"], last["relocation"]) == ("rolled_back", "drain")
+    assert "app/1 on m2 exited" in last["outcome"]["standing"]
     lab.uc("machine", "uncordon", "m2")
     lab.uc("rm", "-y", "app.picky")
 

@@ -115,6 +115,22 @@ TEST_F(RolloutTest, UndoThatGoesOnAfterAFailureDoesNotSettle) {
   EXPECT_THAT(Done(1), ElementsAre("done 1", "end"));
 }
 
+TEST_F(RolloutTest, UnlessItIsUnattendedAlsoUnderAnotherLeader) {
+  leg_.set_undo(true);
+  Add(Step::KIND_START).set_on_failure(Step::ON_FAILURE_CONTINUE);
+  Add(Step::KIND_ROUTE, {0});
+  Add(Step::KIND_SETTLE, {1});
+  for (const bool taken_over : {false, true}) {
+    journal_.clear();
+    rollout_.emplace(leg_, journal_, decided_, /*unattended=*/true);
+    Tick();
+    EXPECT_THAT(Fail(0), ElementsAre("failed 0", "run 1"));
+    if (taken_over) rollout_.emplace(leg_, journal_, decided_, /*unattended=*/true);
+    Tick();
+    EXPECT_THAT(Done(1), ElementsAre("done 1", "run 2"));
+  }
+}
+
 TEST_F(RolloutTest, InterruptEndsAJobTooAndComesTooLateAfterTheCommit) {
   Add(Step::KIND_RUN_JOB);
   Add(Step::KIND_COMMIT, {0});
