@@ -36,6 +36,8 @@ struct ContainerConfig {
   // These and the host ports count only if the spec has no network mode.
   std::string network;
   std::string address;
+  // Its input ends when that of the first client to attach does.
+  bool stdin_once = false;
 };
 
 struct VolumeConfig {

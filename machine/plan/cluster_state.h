@@ -52,6 +52,8 @@ struct ObservedReplica {
   std::set<std::string> writable_volumes;
   // The snippet that serves it.
   std::string caddyfile;
+  // It is stopped on purpose.
+  bool suspended = false;
 };
 
 // A port that a service holds, or that an open rollout is about to give it.

@@ -85,9 +85,9 @@ absl::StatusOr<v1::RolloutInfo> Describe(const Mirror& mirror, const v1::Rollout
 }
 
 // The revision of the project's unfinished rollout, or zero.
-uint64_t OpenRollout(const ClusterView& view, const std::string& project) {
-  const v1::RolloutRecord* last = view.LastRollout(project);
-  return last == nullptr || last->finished() ? 0 : last->revision();
+uint64_t OpenRevision(const ClusterView& view, const std::string& project) {
+  const v1::RolloutRecord* open = view.OpenRollout(project);
+  return open == nullptr ? 0 : open->revision();
 }
 
 }  // namespace
@@ -128,7 +128,7 @@ absl::StatusOr<v1::Plan> Deployer::PlanComplete(const v1::Deployment& deployment
   const Census census = TakeCensus(mirror_, peers_, deployment.project(), Census::kForPlanning);
   uint64_t open = 0;
   const ClusterState observed = mirror_.Read([&](const ClusterView& view) {
-    open = OpenRollout(view, deployment.project());
+    open = OpenRevision(view, deployment.project());
     return Observe(view, census, deployment.project());
   });
   UC_ASSIGN_OR_RETURN(v1::Plan plan, uc::MakePlan(deployment, observed));
@@ -172,7 +172,7 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Begin(const v1::DeployRequest&
     bool locked;
   };
   const auto look = [&](const ClusterView& view) {
-    return Look{view.revision, FindByKey(view, request), OpenRollout(view, project),
+    return Look{view.revision, FindByKey(view, request), OpenRevision(view, project),
                 view.locks.rows.contains(project)};
   };
   std::shared_ptr<Session::Lock> lock;

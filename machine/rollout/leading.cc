@@ -107,8 +107,8 @@ absl::Status LeadRollout(const std::string& project, const Transaction::Guard& l
   uint64_t revision = 0;
   // Taking the lock brought the mirror past every write of earlier leaders.
   mirror.Read([&](const ClusterView& view) {
-    const v1::RolloutRecord* record = view.LastRollout(project);
-    if (record == nullptr || record->finished()) return;
+    const v1::RolloutRecord* record = view.OpenRollout(project);
+    if (record == nullptr) return;
     revision = record->revision();
     leader.emplace(view, *record, mirror.codec(), lock);
   });

@@ -164,8 +164,8 @@ ClusterState Observe(const ClusterView& view, const Census& census, const std::s
   state.revision = head.revision();
   const v1::RolloutRecord* last = view.LastRollout(project);
   state.next_revision = (last == nullptr ? head.revision() : last->revision()) + 1;
-  state.under_way = last != nullptr && !last->finished();
-  state.awaits_answer = last != nullptr && last->outcome().result() == v1::Outcome::RESULT_PAUSED;
+  state.under_way = view.OpenRollout(project) != nullptr;
+  state.awaits_answer = view.IsPaused(project);
   for (const auto& [service, spec] : SpecsOf(view, project, head)) state.committed[service] = *spec;
   state.committed_at.insert(head.services().begin(), head.services().end());
   for (const auto& [service, rollout] : view.Unsettled(project)) state.paused.insert(service);

@@ -54,6 +54,7 @@ absl::Status ClusterView::Apply(const StoreEntry& entry, const Codec& codec) {
   apply_to(projects, keys::kProjects);
   apply_to(specs, keys::kSpecs);
   apply_to(replicas, keys::kReplicas);
+  apply_to(one_offs, keys::kOneOffs);
   apply_to(statuses, keys::kStatuses);
   apply_to(rollouts, keys::kRollouts);
   apply_to(steps, keys::kSteps);
@@ -105,6 +106,16 @@ const v1::RolloutRecord* ClusterView::LastRollout(const std::string& project) co
   return range.empty() ? nullptr : &std::prev(range.end())->second.value;
 }
 
+const v1::RolloutRecord* ClusterView::OpenRollout(const std::string& project) const {
+  const v1::RolloutRecord* last = LastRollout(project);
+  return last == nullptr || last->finished() ? nullptr : last;
+}
+
+bool ClusterView::IsPaused(const std::string& project) const {
+  const v1::RolloutRecord* last = LastRollout(project);
+  return last != nullptr && last->outcome().result() == v1::Outcome::RESULT_PAUSED;
+}
+
 std::map<std::string, const v1::RolloutRecord*> ClusterView::Unsettled(
     const std::string& project) const {
   std::map<std::string, const v1::RolloutRecord*> unsettled;
@@ -128,6 +139,11 @@ std::map<std::string, const v1::RolloutRecord*> ClusterView::Unsettled(
 
 Table<v1::Replica>::Range ClusterView::ReplicasOf(const std::string& project) const {
   return replicas.Under(project.empty() ? "" : project + ".");
+}
+
+bool ClusterView::IsSuspended(const v1::Replica& replica) const {
+  const v1::ReplicaStatus* status = statuses.Find(keys::StatusId(replica));
+  return status == nullptr ? replica.suspended() : status->suspended();
 }
 
 absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec) {

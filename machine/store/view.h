@@ -73,6 +73,7 @@ inline constexpr char kLocks[] = "locks/";
 inline constexpr char kProjects[] = "projects/";
 inline constexpr char kSpecs[] = "specs/";
 inline constexpr char kReplicas[] = "replicas/";
+inline constexpr char kOneOffs[] = "one-offs/";
 inline constexpr char kStatuses[] = "statuses/";
 inline constexpr char kRollouts[] = "rollouts/";
 inline constexpr char kSteps[] = "steps/";
@@ -111,10 +112,16 @@ struct ClusterView {
   bool IsVoter(const std::string& machine_id) const;
   // Null if the project has had none.
   const v1::RolloutRecord* LastRollout(const std::string& project) const;
+  // Its latest, if that has yet to end. Otherwise null.
+  const v1::RolloutRecord* OpenRollout(const std::string& project) const;
+  // Whether its latest rollout is paused.
+  bool IsPaused(const std::string& project) const;
   // The services whose latest change is not committed, each with that running or paused rollout.
   std::map<std::string, const v1::RolloutRecord*> Unsettled(const std::string& project) const;
   // An empty project means all.
   Table<v1::Replica>::Range ReplicasOf(const std::string& project) const;
+  // Whether it is stopped on purpose, as its machine last told the store.
+  bool IsSuspended(const v1::Replica& replica) const;
 
   int64_t revision = 0;
   // Whether it is following the store now, and whether it has since this process started.
@@ -131,6 +138,7 @@ struct ClusterView {
   Table<v1::ProjectRecord> projects;  // PROJECT: its committed revision
   Table<v1::ServiceSpec> specs;       // PROJECT/REVISION/SERVICE
   Table<v1::Replica> replicas;        // REPLICA
+  Table<v1::Replica> one_offs;        // MACHINE_ID/REPLICA: written by that machine
   Table<v1::ReplicaStatus> statuses;  // MACHINE_ID/REPLICA
   Table<v1::RolloutRecord> rollouts;  // PROJECT/REVISION
   Table<v1::StepBatch> steps;         // PROJECT/REVISION/FIRST_STEP

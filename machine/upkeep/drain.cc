@@ -167,7 +167,8 @@ class Drain {
   }
 
   void MoveProject(const std::string& project) {
-    if (!Await([&](const ClusterView& view) { return !IsRolling(view, project); }).ok()) return;
+    if (!Await([&](const ClusterView& view) { return view.OpenRollout(project) == nullptr; }).ok())
+      return;
     DrainSurvey survey = Survey();
     for (const v1::Deployment& group : survey.relocations[project]) {
       if (!Wanted().ok()) return;
@@ -186,7 +187,7 @@ class Drain {
     const absl::Status status = attempt(whole);
     if (status.ok() || !Wanted().ok()) return;
     const bool final = whole.restore_size() == 1 || mirror_.Read([&](const ClusterView& view) {
-      return IsPaused(view, whole.project());
+      return view.IsPaused(whole.project());
     });
     for (const std::string& service : whole.restore()) {
       v1::Deployment one = whole;

@@ -31,7 +31,7 @@ v1::DrainReport::Entry EntryOf(const v1::Replica& replica) {
 std::set<std::string> RollingOn(const ClusterView& view, const std::string& machine_id) {
   std::set<std::string> projects;
   for (const auto& [name, row] : view.replicas.rows) {
-    if (row.value.machine_id() == machine_id && IsRolling(view, row.value.project()))
+    if (row.value.machine_id() == machine_id && view.OpenRollout(row.value.project()) != nullptr)
       projects.insert(row.value.project());
   }
   for (const auto& [id, row] : view.rollouts.rows) {

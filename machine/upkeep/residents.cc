@@ -33,16 +33,6 @@ bool IsReplaceable(const ClusterView& view, const v1::Replica& replica) {
   return resident.ties.empty() && !resident.global();
 }
 
-bool IsRolling(const ClusterView& view, const std::string& project) {
-  const v1::RolloutRecord* last = view.LastRollout(project);
-  return last != nullptr && !last->finished();
-}
-
-bool IsPaused(const ClusterView& view, const std::string& project) {
-  const v1::RolloutRecord* last = view.LastRollout(project);
-  return last != nullptr && last->outcome().result() == v1::Outcome::RESULT_PAUSED;
-}
-
 void AddToRelocation(const v1::Replica& replica, v1::Relocation::Purpose purpose,
                      const std::string& target_id, v1::Deployment& deployment) {
   deployment.set_project(replica.project());

@@ -25,10 +25,6 @@ std::vector<Resident> ListResidents(const ClusterView& view, const std::string& 
 // Whether it serves, has no ties, and its service wants another in its place if it goes.
 bool IsReplaceable(const ClusterView& view, const v1::Replica& replica);
 
-// Whether the project's latest rollout has yet to end, or is paused.
-bool IsRolling(const ClusterView& view, const std::string& project);
-bool IsPaused(const ClusterView& view, const std::string& project);
-
 // Adds the replica to a relocation of its project. An empty `target_id` means any machine.
 void AddToRelocation(const v1::Replica& replica, v1::Relocation::Purpose purpose,
                      const std::string& target_id, v1::Deployment& deployment);

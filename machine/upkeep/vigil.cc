@@ -171,9 +171,9 @@ Vigil::Verdict Vigil::Choose(const ClusterView& view, const std::vector<Need>& n
     const absl::Time at = std::max({need.due, retry.at, turn});
     if (at > now || verdict.repair) {
       verdict.look_again = std::min(verdict.look_again, at);
-    } else if (IsRolling(view, project) || view.locks.rows.contains(project)) {
+    } else if (view.OpenRollout(project) != nullptr || view.locks.rows.contains(project)) {
       continue;
-    } else if (IsPaused(view, project) ||
+    } else if (view.IsPaused(project) ||
                view.Unsettled(project).contains(need.deployment.restore(0))) {
       verdict.hindrance =
           absl::StrCat(project, " is not repaired until its paused rollout is settled");

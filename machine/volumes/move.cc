@@ -114,10 +114,7 @@ class Move {
   }
 
   absl::Status Lock(const std::string& name, const std::string& holder) {
-    const auto is_free = [&](const ClusterView& view) {
-      const v1::RolloutRecord* last = view.LastRollout(name);
-      return last == nullptr || last->finished();
-    };
+    const auto is_free = [&](const ClusterView& view) { return view.OpenRollout(name) == nullptr; };
     const auto unlocked = [&](const ClusterView& view) {
       return !view.locks.rows.contains(name) && is_free(view);
     };
