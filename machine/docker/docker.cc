@@ -99,6 +99,13 @@ class Docker : public Engine {
         .status();
   }
 
+  absl::Status RemoveImage(const std::string& image) override {
+    return Send({.method = "DELETE",
+                 .url = "/images/" + Escape(image) + "?noprune=1",
+                 .timeout = kChangeTimeout})
+        .status();
+  }
+
   absl::Status SaveImage(const std::string& id, const ByteSink& sink) override {
     return Send({.url = "/images/" + Escape(id) + "/get",
                  .body_sink = sink,

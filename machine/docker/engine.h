@@ -55,6 +55,8 @@ struct EngineInfo {
   std::string log_driver;
   // Whether it keeps its images in containerd, and not in the classic store.
   bool containerd_store = false;
+  // Where it keeps its data.
+  std::string folder;
 };
 
 // With no server it is none.
@@ -99,6 +101,8 @@ struct ContainerInfo {
   absl::Time last_check_at = absl::InfinitePast();
   // The spec's, or else the image's.
   std::string stop_signal = "SIGTERM";
+  // Of its first process, while it runs.
+  int pid = 0;
 };
 
 // Thread-safe. An engine that is not running is Unavailable, and an unknown object NotFound.
@@ -131,6 +135,9 @@ class Engine {
   virtual absl::StatusOr<v1::ListImagesResponse> ListImages() = 0;
   virtual absl::Status TagImage(const std::string& id, const std::string& name,
                                 const std::string& tag) = 0;
+  // Takes a tag or a NAME@DIGEST off its image, which goes with the last of them; or removes an
+  // image by its id. FailedPrecondition if that would take it from a container, running or not.
+  virtual absl::Status RemoveImage(const std::string& image) = 0;
   // Saved by its id, an image carries no tag, so loading it moves none.
   virtual absl::Status SaveImage(const std::string& id, const ByteSink& sink) = 0;
   virtual absl::Status LoadImage(const ByteSource& source) = 0;

@@ -184,7 +184,8 @@ absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body) {
         .out_of_memory = At(json, "/State/OOMKilled", false),
         .healthcheck = ReadHealthcheck(At(json, "/Config/Healthcheck", Json::object())),
         .healthy = health == "healthy",
-        .unhealthy = health == "unhealthy"};
+        .unhealthy = health == "unhealthy",
+        .pid = At(json, "/State/Pid", 0)};
     for (const Json& check : At(json, "/State/Health/Log", Json::array())) {
       container.last_check = {At(check, "/ExitCode", 0), Text(check, "/Output")};
       container.last_check_at = ParseTime(Text(check, "/Start")).value_or(absl::InfinitePast());
@@ -199,6 +200,7 @@ absl::StatusOr<v1::InspectImageResponse> ParseImage(const std::string& body) {
   return Parse(body, [](const Json& json) {
     v1::InspectImageResponse image;
     image.set_id(Text(json, "/Id"));
+    image.set_bytes(At<int64_t>(json, "/Size", 0));
     for (const std::string& digest : Texts(json, "/RepoDigests")) image.add_repo_digests(digest);
     for (const std::string& layer : Texts(json, "/RootFS/Layers")) image.add_layers(layer);
     if (const auto created = ParseTime(Text(json, "/Created"))) {
@@ -228,7 +230,8 @@ absl::StatusOr<EngineInfo> ParseInfo(const std::string& body) {
                       .memory_bytes = At<int64_t>(json, "/MemTotal", 0),
                       .log_driver = Text(json, "/LoggingDriver"),
                       .containerd_store = absl::StrContains(
-                          At(json, "/DriverStatus", Json()).dump(), "io.containerd.snapshotter")};
+                          At(json, "/DriverStatus", Json()).dump(), "io.containerd.snapshotter"),
+                      .folder = Text(json, "/DockerRootDir")};
   });
 }
 

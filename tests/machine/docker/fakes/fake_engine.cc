@@ -1,5 +1,7 @@
 #include "tests/machine/docker/fakes/fake_engine.h"
 
+#include <algorithm>
+
 #include "absl/time/clock.h"
 #include "base/crypto.h"
 #include "base/files.h"
@@ -111,6 +113,41 @@ absl::Status FakeEngine::TagImage(const std::string& id, const std::string& name
                                   const std::string& tag) {
   UC_RETURN_IF_ERROR(InspectImage(id).status());
   AddImage(name + ":" + tag, id);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::ListImagesResponse> FakeEngine::ListImages() {
+  const absl::MutexLock lock(&mutex_);
+  std::map<std::string, v1::ListImagesResponse::Entry> entries;
+  for (const auto& [name, id] : images_) {
+    entries[id].set_id(id);
+    entries[id].set_bytes(1000);
+    if (name == id) continue;
+    *(name.find('@') == std::string::npos ? entries[id].add_tags()
+                                          : entries[id].add_repo_digests()) = name;
+  }
+  for (const auto& [name, config] : configs_) {
+    const auto image = images_.find(WithoutIdleTag(config.spec.image()));
+    if (image != images_.end() && containers_.contains(name))
+      entries[image->second].set_in_use(true);
+  }
+  v1::ListImagesResponse list;
+  for (const auto& [id, entry] : entries) *list.add_images() = entry;
+  return list;
+}
+
+absl::Status FakeEngine::RemoveImage(const std::string& image) {
+  UC_ASSIGN_OR_RETURN(const v1::InspectImageResponse found, InspectImage(image));
+  UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, ListImages());
+  const auto& entry =
+      *std::ranges::find(list.images(), found.id(), &v1::ListImagesResponse::Entry::id);
+  const absl::MutexLock lock(&mutex_);
+  if (image != entry.id() && entry.tags_size() + entry.repo_digests_size() > 1) {
+    images_.erase(WithoutIdleTag(image));
+    return absl::OkStatus();
+  }
+  if (entry.in_use()) return absl::FailedPreconditionError("a container is using it");
+  std::erase_if(images_, [&](const auto& named) { return named.second == entry.id(); });
   return absl::OkStatus();
 }
 

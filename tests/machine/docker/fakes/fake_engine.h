@@ -53,7 +53,8 @@ class FakeEngine : public Engine {
   }
   absl::Status PullImage(const std::string& name, const std::string& digest,
                          const RegistryLogin& login, const Cancellation& cancellation) override;
-  absl::StatusOr<v1::ListImagesResponse> ListImages() override { return v1::ListImagesResponse(); }
+  absl::StatusOr<v1::ListImagesResponse> ListImages() override;
+  absl::Status RemoveImage(const std::string& image) override;
   absl::Status TagImage(const std::string& id, const std::string& name,
                         const std::string& tag) override;
   absl::Status SaveImage(const std::string& id, const ByteSink& sink) override;
