@@ -100,6 +100,10 @@ absl::StatusOr<Child> Child::Spawn(const SpawnOptions& options) {
   posix_spawnattr_init(&attributes);
   sigset_t signals;
   sigemptyset(&signals);
+  if (options.ignore_interrupts) {
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGQUIT);
+  }
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);

@@ -27,6 +27,8 @@ struct SpawnOptions {
   int stderr_fd = -1;
   // Puts the child in a session of its own, out of reach of the terminal's signals.
   bool new_session = false;
+  // Leaves it at the terminal, but deaf to Ctrl-C and Ctrl-\, which are for this process.
+  bool ignore_interrupts = false;
 };
 
 // A running child. Destroying it kills and reaps the process, unless it was released.

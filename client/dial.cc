@@ -82,7 +82,8 @@ absl::StatusOr<DaemonStream> StartRelay(const std::vector<std::string>& argv) {
   UC_ASSIGN_OR_RETURN(Child child, Child::Spawn({.argv = argv,
                                                  .stdin_fd = theirs.get(),
                                                  .stdout_fd = theirs.get(),
-                                                 .stderr_fd = errors.get()}));
+                                                 .stderr_fd = errors.get(),
+                                                 .ignore_interrupts = true}));
   return DaemonStream{.socket = std::move(ours),
                       .ssh = std::make_unique<SshProcess>(std::move(child), std::move(errors))};
 }

@@ -39,6 +39,7 @@ set(api_services
     uc/v1/revision
     uc/v1/secret
     uc/v1/setup
+    uc/v1/stream
     uc/v1/token
     uc/v1/upkeep
     uc/v1/volume)

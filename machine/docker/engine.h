@@ -16,6 +16,8 @@
 
 namespace uc {
 
+class EngineStreams;
+
 // A bridge network whose gateway is the subnet's first address.
 struct NetworkConfig {
   std::string name;
@@ -115,6 +117,9 @@ class Engine {
   virtual ~Engine() = default;
 
   using Volume = v1::ListVolumesResponse::Entry;
+
+  // Null if it carries no streams.
+  virtual EngineStreams* streams() { return nullptr; }
 
   virtual absl::Status Ping() = 0;
   virtual absl::StatusOr<EngineInfo> Info() = 0;

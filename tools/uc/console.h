@@ -35,6 +35,8 @@ struct Console {
   int err_fd = -1;
   // With none, Ctrl-C always cancels the command.
   Interrupts* interrupts = nullptr;
+  // The descriptor behind `in`, for its terminal and for reading it on another thread; or -1.
+  int in_fd = -1;
 };
 
 }  // namespace uc::cli

@@ -1,0 +1,16 @@
+// Puts a command in a container at the user's console.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "tools/uc/session.h"
+#include "uc/v1/stream.pb.h"
+
+namespace uc::cli {
+
+// Opens the stream with the console's input, output and signals, and gives the command's exit code.
+// If `terminal` is allowed and both input and output are one, the command gets a terminal, and the
+// console's is raw meanwhile.
+absl::StatusOr<ExitCode> RunAttached(Session& session, Client& client, v1::StreamStart start,
+                                     bool terminal);
+
+}  // namespace uc::cli
