@@ -55,6 +55,7 @@ std::vector<std::string> SshArguments(const SshTarget& target, const std::string
   set("ClearAllForwardings=yes");
   set("RemoteCommand=none");
   if (options.accept_new_host_key) set("StrictHostKeyChecking=accept-new");
+  if (options.never_ask) set("BatchMode=yes");
   if (!options.control_path.empty()) {
     set("ControlPath=" + options.control_path);
     set(command == kMasterCommand ? "ControlMaster=yes" : "ControlMaster=no");

@@ -17,6 +17,8 @@ struct DialOptions {
   std::string ssh_program = "ssh";
   // Trusts a host that ssh has not seen before. Otherwise the user's ssh config decides.
   bool accept_new_host_key = false;
+  // Fails where ssh would ask for a passphrase, a password or a yes.
+  bool never_ask = false;
   // The socket of an ssh connection to go through. See HostShell.
   std::string control_path;
 };

@@ -67,7 +67,4 @@ class Diagnostics {
   bool refuses_slips_ = false;
 };
 
-// The candidate that `word` is probably a slip for, or empty.
-std::string Closest(absl::string_view word, const std::vector<std::string>& candidates);
-
 }  // namespace uc::compose

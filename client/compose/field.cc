@@ -53,11 +53,6 @@ void Conceal(const Node& node, Diagnostics& diagnostics) {
   for (const auto& [key, value] : node.entries) Conceal(value, diagnostics);
 }
 
-std::string Suggestion(absl::string_view word, const std::vector<std::string>& candidates) {
-  const std::string meant = Closest(word, candidates);
-  return meant.empty() ? "" : absl::StrCat("; did you mean ", QuoteInput(meant), "?");
-}
-
 std::string Suggestion(absl::string_view word, const Node& map) {
   std::vector<std::string> names;
   for (const auto& [name, value] : map.entries) names.push_back(name);

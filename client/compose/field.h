@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/spelling.h"
 #include "client/compose/diagnostics.h"
 #include "client/compose/node.h"
 
@@ -59,9 +60,8 @@ class Field {
 // Keeps every line of the value out of error messages.
 void Conceal(const Node& node, Diagnostics& diagnostics);
 
-// `; did you mean "web"?`, or nothing.
-std::string Suggestion(absl::string_view word, const std::vector<std::string>& candidates);
-// The same, among the keys of a map.
+using uc::Suggestion;
+// Among the keys of a map.
 std::string Suggestion(absl::string_view word, const Node& map);
 
 }  // namespace uc::compose

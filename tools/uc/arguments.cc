@@ -12,6 +12,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "tools/uc/help.h"
+#include "tools/uc/outline.h"
 #include "tools/uc/syntax.h"
 #include "tools/uc/text.h"
 
@@ -19,6 +21,8 @@ namespace uc::cli {
 namespace {
 
 using CLI::App;
+
+struct NoCommand : std::exception {};
 
 // CLI11 takes the next argument as the value of `--flag=`. A NUL, which no argument can hold,
 // stands in for the empty value while it parses.
@@ -74,6 +78,27 @@ absl::Status CheckChoice(const std::string& text, const Words& choices) {
       absl::StrCat("\"", text, "\" is not one of ", absl::StrJoin(choices, ", ")));
 }
 
+std::string CommandPath(const App& app) {
+  const App* parent = app.get_parent();
+  return parent == nullptr ? app.get_name() : CommandPath(*parent) + " " + app.get_name();
+}
+
+Parameter ParameterOf(const CLI::Option& option) {
+  Parameter parameter = {.value = option.get_type_name(),
+                         .help = option.get_description(),
+                         .required = option.get_required(),
+                         .repeats = option.get_expected_max() > 1};
+  for (const std::string& name : option.get_snames()) parameter.names.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) parameter.names.push_back("--" + name);
+  if (parameter.names.empty() && !absl::StrContains(parameter.value, '|')) {
+    parameter.value = option.get_name(/*positional=*/true);
+  }
+  for (const char* name : {"help", "connect", "context", "config"}) {
+    parameter.global |= option.check_lname(name);
+  }
+  return parameter;
+}
+
 // `uc help ps` and `uc --version`, as people try them.
 void RewriteHabits(Words& arguments) {
   if (arguments.empty()) return;
@@ -91,22 +116,21 @@ class Grammar {
  public:
   Grammar() {
     root_.require_subcommand(0, 1);
-    root_.get_formatter()->column_width(36);
-    root_.get_formatter()->label("SUBCOMMAND", "COMMAND");
-    root_.group("Commands");
+    root_.set_help_flag("-h,--help", "Show this help");
     AddGlobalFlags({*this, root_}, "", flags_.settings);
     DeclareCommands({*this, root_});
   }
 
-  // Throws CLI::ParseError.
+  // Throws CLI::ParseError or NoCommand.
   Invocation Parse(Words arguments) {
     std::for_each(arguments.begin(), arguments.end(), MarkEmptyValue);
     std::reverse(arguments.begin(), arguments.end());
     root_.parse(arguments);
     const App* chosen = &Chosen();
-    if (!actions_.contains(chosen)) throw CLI::RequiredError("a command");
-    if (finishers_.contains(chosen)) finishers_.at(chosen)();
-    return {.action = actions_.at(chosen), .flags = flags_};
+    const Details& details = details_[chosen];
+    if (!details.action) throw NoCommand();
+    if (details.finish) details.finish();
+    return {.action = details.action, .flags = flags_};
   }
 
   // The innermost command that the arguments named.
@@ -116,38 +140,68 @@ class Grammar {
     return *app;
   }
 
-  // Such as "uc machine ls".
-  std::string ChosenName() const {
-    std::string name;
-    for (const App* app = &Chosen(); app != nullptr; app = app->get_parent()) {
-      name.insert(0, name.empty() ? app->get_name() : app->get_name() + " ");
+  Outline OutlineOf(const App& app) {
+    const Details& details = details_[&app];
+    Outline outline = {.name = app.get_name(),
+                       .path = CommandPath(app),
+                       .help = app.get_description(),
+                       .heading = details.heading,
+                       .examples = details.examples,
+                       .runs = details.action != nullptr,
+                       .passes_on = app.get_prefix_command()};
+    for (const CLI::Option* option : app.get_options()) {
+      (option->nonpositional() ? outline.flags : outline.arguments).push_back(ParameterOf(*option));
     }
-    return name;
+    outline.arguments.insert(outline.arguments.end(), details.passed_on.begin(),
+                             details.passed_on.end());
+    for (const App* below : app.get_subcommands({})) {
+      if (!details_[below].hidden) outline.commands.push_back(OutlineOf(*below));
+    }
+    return outline;
   }
 
-  bool WantsCommand() const { return !Chosen().get_subcommands({}).empty(); }
-
-  std::string Help() const { return root_.help(); }
+  Outline OutlineAll() { return OutlineOf(root_); }
 
   // A word that nothing took explains more than what CLI11 says is missing because of it.
-  std::string Explain(const CLI::ParseError& error) const {
+  std::string Explain(const CLI::ParseError& error) {
     const Words left = root_.remaining(/*recurse=*/true);
     if (left.empty()) return error.what();
-    if (IsFlag(left.front())) return "unknown flag " + FlagName(left.front());
-    if (Chosen().get_prefix_command()) return error.what();
-    return absl::StrCat(WantsCommand() ? "unknown command \"" : "unexpected argument \"",
-                        left.front(), "\"");
+    const Outline chosen = OutlineOf(Chosen());
+    const auto hint = [](const std::string& meant) {
+      return meant.empty() ? "" : absl::StrCat("; did you mean `", meant, "`?");
+    };
+    if (IsFlag(left.front())) {
+      const std::string flag = FlagName(left.front());
+      return absl::StrCat("unknown flag ", flag, hint(MeantFlag(chosen, flag)));
+    }
+    if (chosen.passes_on) return error.what();
+    if (chosen.commands.empty()) return absl::StrCat("unexpected argument \"", left.front(), "\"");
+    return absl::StrCat("unknown command \"", left.front(), "\"",
+                        hint(MeantCommand(OutlineAll(), chosen, left.front())));
   }
 
  private:
   friend class Syntax;
 
-  App root_{"Deploys containers to a cluster of your own machines.", "uc"};
+  // What CLI11 does not keep of a command.
+  struct Details {
+    Action action;
+    // Reads the words that CLI11 has left, which are these.
+    std::function<void()> finish;
+    std::vector<Parameter> passed_on;
+    Words examples;
+    std::string heading;
+    // For the commands that it gets next.
+    std::string next_heading = "Commands";
+    bool hidden = false;
+  };
+
+  App root_{"Deploy containers to a cluster of your own machines", "uc"};
   CommonFlags flags_;
-  std::map<const App*, Action> actions_;
-  // These read the words that CLI11 has left.
-  std::map<const App*, std::function<void()>> finishers_;
+  std::map<const App*, Details> details_;
 };
+
+Outline OutlineCommands() { return Grammar().OutlineAll(); }
 
 Option Option::Required() { return Option(option_->required()); }
 Option Option::Commas() { return Option(option_->delimiter(',')); }
@@ -158,11 +212,23 @@ Syntax Syntax::Group(const std::string& name, const std::string& help) {
     if (app->get_name() == name) return {*grammar_, *app};
   }
   Syntax group(*grammar_, *app_->add_subcommand(name, help)->require_subcommand(0, 1));
+  grammar_->details_[group.app_].heading = grammar_->details_[app_].next_heading;
   AddGlobalFlags(group, name, grammar_->flags_.settings);
   return group;
 }
 
-void Syntax::SetAction(Action action) { grammar_->actions_[app_] = std::move(action); }
+void Syntax::Heading(const std::string& heading) {
+  grammar_->details_[app_].next_heading = heading;
+}
+
+void Syntax::Hide() { grammar_->details_[app_].hidden = true; }
+
+Syntax Syntax::Examples(const Words& lines) {
+  grammar_->details_[app_].examples = lines;
+  return *this;
+}
+
+void Syntax::SetAction(Action action) { grammar_->details_[app_].action = std::move(action); }
 
 Option Syntax::Value(const std::string& names, const std::string& value_name,
                      const std::string& help,
@@ -232,8 +298,13 @@ Option Syntax::Many(const std::string& names, const std::string& value_name, Wor
 
 void Syntax::FirstAndRest(const std::string& first_name, std::string& first, Words& rest) {
   app_->prefix_command();
-  app_->footer(absl::StrCat("After the options: ", first_name, " [--] [COMMAND...]"));
-  grammar_->finishers_[app_] = [app = app_, first_name, &first, &rest] {
+  Grammar::Details& details = grammar_->details_[app_];
+  details.passed_on = {
+      {.value = first_name, .help = "Flags come before it", .required = true},
+      {.value = "COMMAND",
+       .help = "The words for the container; put -- first if they begin with a flag of ours",
+       .repeats = true}};
+  details.finish = [app = app_, first_name, &first, &rest] {
     TakeFirstAndRest(*app, first_name, first, rest);
   };
 }
@@ -274,18 +345,21 @@ void Syntax::MachineFilter(Words& machines) {
 std::variant<Invocation, ExitCode> ParseArguments(Words arguments, const Console& console) {
   RewriteHabits(arguments);
   Grammar grammar;
+  const auto help = [&](bool terminal) {
+    return FormatHelp(grammar.OutlineOf(grammar.Chosen()),
+                      terminal ? console.screen_size().columns : 100);
+  };
   try {
     return grammar.Parse(std::move(arguments));
   } catch (const CLI::CallForHelp&) {
-    console.out << grammar.Help();
+    console.out << help(console.out_is_terminal);
     return kDone;
+  } catch (const NoCommand&) {
+    console.err << "Error: a command is required\n\n" << help(console.err_is_terminal);
+    return kUsage;
   } catch (const CLI::ParseError& error) {
-    console.err << "Error: " << Printable(grammar.Explain(error)) << "\n";
-    if (grammar.WantsCommand()) {
-      console.err << "\n" << grammar.Help();
-    } else {
-      console.err << "See `" << grammar.ChosenName() << " --help`.\n";
-    }
+    console.err << "Error: " << Printable(grammar.Explain(error)) << "\nSee `"
+                << CommandPath(grammar.Chosen()) << " --help`.\n";
     return kUsage;
   }
 }

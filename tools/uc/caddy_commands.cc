@@ -192,6 +192,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ShowRoot& /*command*/) 
 void DeclareCaddyCommands(Syntax group) {
   auto [app, deploy] = group.Command<DeployCaddy>(
       "deploy", "Set the global snippet, and where certificates come from");
+  app.Examples({"uc caddy deploy --acme-ca letsencrypt --email ops@example.com",
+                "uc caddy deploy --caddyfile Caddyfile"});
   app.Text("--caddyfile", "FILE", deploy.caddyfile, "The global snippet; \"\" for none");
   app.Text("--acme-ca", "DIRECTORY", deploy.directory,
            "letsencrypt, letsencrypt-staging, an ACME URL, or internal");
@@ -202,17 +204,21 @@ void DeclareCaddyCommands(Syntax group) {
 
   auto [config_app, config] =
       group.Command<ShowConfig>("config", "Print the snippets and Caddy's configuration");
+  config_app.Examples({"uc caddy config"});
   config_app.Name("-m,--machine", "NAME", config.machine, "As this machine has them");
   config_app.Format();
 
   auto [certs_app, certs] =
       group.Command<ListCertificates>("certs", "List the sites' certificates");
+  certs_app.Examples({"uc caddy certs"});
   certs_app.Name("-m,--machine", "NAME", certs.machine, "As this machine serves them");
   certs_app.Format();
 
-  group.Command<ShowRoot>("root", "Print the root certificate of the cluster's own authority");
+  group.Command<ShowRoot>("root", "Print the root certificate of the cluster's own authority")
+      .first.Examples({"uc caddy root > root.crt"});
 
   auto [logs_app, logs] = group.Command<MachineLogsCommand>("logs", "Print Caddy's log");
+  logs_app.Examples({"uc caddy logs -f"});
   logs.program = "caddy";
   logs_app.MachineFilter(logs.machines);
   logs_app.Number("-n,--tail", logs.tail, "Lines from the end of each (default 100)");

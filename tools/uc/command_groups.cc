@@ -5,6 +5,7 @@ namespace uc::cli {
 
 // In the order of the help.
 void DeclareCommands(Syntax root) {
+  root.Examples({"uc machine init root@203.0.113.10", "uc deploy"});
   DeclareDeploy(root);
   DeclareConfig(root);
   DeclareRolloutCommands(root.Group("rollout", "Follow, cancel and resume deploys"));
@@ -27,7 +28,10 @@ void DeclareCommands(Syntax root) {
   DeclareDnsCommands(root.Group("dns", "The domain under which services are published"));
 
   DeclareContextCommands(root.Group("ctx", "The clusters in the config file"));
-  root.Command<VersionCommand>("version", "Print this program's version").first.Format();
+  DeclareShellCommands(root);
+  root.Command<VersionCommand>("version", "Print this program's version")
+      .first.Examples({"uc version -o json"})
+      .Format();
 }
 
 }  // namespace uc::cli

@@ -43,6 +43,9 @@ void DeclareSecretCommands(Syntax group);
 // upkeep_commands.cc. It adds to the groups `machine` and `cluster` too.
 void DeclareUpkeepCommands(Syntax root);
 
+// shell_commands.cc
+void DeclareShellCommands(Syntax root);
+
 // token_commands.cc
 void DeclareTokenCommands(Syntax machine);
 

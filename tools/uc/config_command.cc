@@ -41,6 +41,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ConfigCommand& command)
 void DeclareConfig(Syntax parent) {
   auto [app, config] =
       parent.Command<ConfigCommand>("config", "Print a Compose project in its normal form");
+  app.Examples({"uc config", "uc config -q -f compose.yaml -f compose.prod.yaml"});
   ComposeOptions& project = config.project;
   app.Many("SERVICE", "", project.services, "Only these, and what they depend on");
   app.List("-f,--file", "FILE", project.files, "A Compose file, or - for stdin");

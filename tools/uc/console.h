@@ -25,7 +25,7 @@ struct Console {
   bool in_is_terminal = false;
   bool out_is_terminal = false;
   bool err_is_terminal = false;
-  // Of the terminal at `err`, as it is now.
+  // Of the terminal at `err`, or else at `out`, as it is now.
   std::function<ScreenSize()> screen_size = [] { return ScreenSize(); };
   Environment environment;
   std::string working_folder = ".";

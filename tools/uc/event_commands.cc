@@ -286,12 +286,14 @@ void DeclareChoice(Syntax app, Choice& choice, const std::string& since_help) {
 void DeclareEventCommands(Syntax root) {
   auto [events, events_command] =
       root.Command<EventsCommand>("events", "Print what has happened, on all machines");
+  events.Examples({"uc events -f", "uc events --since 1h -s web -o json"});
   events.Flag("-f,--follow", events_command.follow, "Go on with what happens next");
   DeclareChoice(events, events_command.choice, "Start after a cursor, or at a time such as 10m");
   events.Format();
 
   Syntax group = root.Group("webhook", "Post events to URLs");
   auto [add, add_command] = group.Command<AddWebhookCommand>("add", "Post events to a URL");
+  add.Examples({"uc webhook add https://hooks.example.com/uc -k rollout"});
   add.Many("URL", "", add_command.words, "Where to post, after a name for the webhook if you like");
   add.Name("-n,--name", "NAME", add_command.name, "Its name (default: a random one)");
   add.Name("--secret-file", "FILE", add_command.secret_file,
@@ -302,9 +304,11 @@ void DeclareEventCommands(Syntax root) {
   add.Format();
 
   group.Command<ListWebhooksCommand>("ls", "List the webhooks, and how delivery stands")
-      .first.Format();
+      .first.Examples({"uc webhook ls"})
+      .Format();
 
   auto [remove, remove_command] = group.Command<RemoveWebhooksCommand>("rm", "Remove webhooks");
+  remove.Examples({"uc webhook rm alerts"});
   remove.Many("NAME", "", remove_command.names, "Their names or URLs").Required();
   remove.Yes();
 }

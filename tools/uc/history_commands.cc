@@ -208,11 +208,13 @@ void DeclareProject(Syntax app, Subject& subject) {
 
 void DeclareHistoryCommands(Syntax root) {
   auto [history_app, history] = root.Command<HistoryCommand>("history", "List revisions");
+  history_app.Examples({"uc history", "uc history web"});
   history_app.Name("SERVICE", "", history.subject.service, "Only those that changed this service");
   DeclareProject(history_app, history.subject);
   history_app.Format();
 
   auto [diff_app, diff] = root.Command<DiffCommand>("diff", "Compare two revisions");
+  diff_app.Examples({"uc diff 6", "uc diff 5 7 --project-name shop"});
   DeclareRevision(diff_app, "FROM", diff.from, "A revision").Required();
   DeclareRevision(diff_app, "TO", diff.to, "Another (default: the current)");
   DeclareProject(diff_app, diff.subject);
@@ -220,6 +222,7 @@ void DeclareHistoryCommands(Syntax root) {
 
   auto [app, rollback] =
       root.Command<RollbackCommand>("rollback", "Go back to an earlier revision");
+  app.Examples({"uc rollback", "uc rollback web --to 5"});
   app.Name("SERVICE", "", rollback.subject.service, "Only this service (default: the project)");
   DeclareRevision(app, "--to", rollback.to, "The revision (default: the one before)");
   DeclareProject(app, rollback.subject);

@@ -264,6 +264,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListCommand& command) {
 
 void AddList(Syntax parent, const std::string& name) {
   auto [app, list] = parent.Command<ListCommand>(name, "List the images on the machines");
+  app.Examples({"uc image ls", "uc images shop/web -m m1"});
   app.Name("NAME", "", list.name, "Only those of this name, or name and tag");
   app.MachineFilter(list.machines);
   app.Format();
@@ -271,6 +272,7 @@ void AddList(Syntax parent, const std::string& name) {
 
 void AddBuild(Syntax root) {
   auto [app, build] = root.Command<BuildCommand>("build", "Build the images of a Compose project");
+  app.Examples({"uc build", "uc build --push --build-arg VERSION=2 web"});
   app.Many("SERVICE", "", build.source.services, "Build only these");
   DeclareSourceFlags(app, build.source);
   app.Flag("--pull", build.source.build.pull, "Pull newer base images");
@@ -293,6 +295,7 @@ void DeclareImageCommands(Syntax root) {
 
   auto [app, push] =
       group.Command<PushCommand>("push", "Send an image of your Docker to the machines");
+  app.Examples({"uc image push shop/web:2"});
   app.Text("IMAGE", "", push.image, "NAME[:TAG]").Required();
   app.Name("--platform", "OS/ARCH", push.platform, "Which, of an image that has several");
   app.MachineFilter(push.machines);

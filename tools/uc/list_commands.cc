@@ -138,7 +138,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListServicesCommand& co
                       client->ListServices(command.project, session.cancellation()));
   session.console().out << (session.flags().json
                                 ? ServicesJson(list)
-                                : FormatTable(ServiceRows(list), session.OutStyle()));
+                                : FormatTable(ServiceRows(list), session.OutStyle(),
+                                              {"MODE", "IMAGE"}));
   session.Report(list.notices());
   return kDone;
 }
@@ -152,7 +153,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListReplicasCommand& co
   SortReplicas(command.sort, list);
   session.console().out << (session.flags().json
                                 ? ReplicasJson(list)
-                                : FormatTable(ReplicaRows(list, absl::Now()), session.OutStyle()));
+                                : FormatTable(ReplicaRows(list, absl::Now()), session.OutStyle(),
+                                              {"ADDRESS", "CONTAINER", "IMAGE"}));
   session.Report(list.notices());
   return kDone;
 }
@@ -162,7 +164,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListMachinesCommand& /*
   UC_ASSIGN_OR_RETURN(const auto list, client->ListMachines(session.cancellation()));
   session.console().out << (session.flags().json
                                 ? MachinesJson(list)
-                                : FormatTable(MachineRows(list), session.OutStyle()))
+                                : FormatTable(MachineRows(list), session.OutStyle(),
+                                              {"SUBNET", "ENDPOINTS"}))
                         << std::flush;
   for (const auto& entry : list.machines()) {
     if (!entry.problem().empty()) session.Warn(entry.machine().name() + ": " + entry.problem());

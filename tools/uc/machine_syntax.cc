@@ -38,12 +38,14 @@ void AddNewMachine(Syntax app, NewMachine& machine) {
 
 void AddMachineChanges(Syntax parent) {
   auto [rename_app, rename] = parent.Command<UpdateMachineCommand>("rename", "Rename a machine");
+  rename_app.Examples({"uc machine rename m1 paris-1"});
   AddMachine(rename_app, rename.machine);
   rename_app.Text("NAME", "", rename.name, "Its new name").Required();
   rename_app.Yes();
 
   auto [app, update] = parent.Command<UpdateMachineCommand>(
       "update", "Change a machine's name, addresses or labels");
+  app.Examples({"uc machine update m1 --label disk=ssd"});
   AddMachine(app, update.machine);
   app.Text("--name", "NAME", update.name, "Its new name");
   app.Text("--public-ip", "none|IP", update.public_ip, "Its address on the internet");
@@ -58,11 +60,13 @@ void AddMachineChanges(Syntax parent) {
 
   auto [rejoin_app, rejoin] =
       parent.Command<RejoinCommand>("rejoin", "Take back a machine that a recovery evicted");
+  rejoin_app.Examples({"uc machine rejoin m3"});
   AddMachine(rejoin_app, rejoin.machine);
   rejoin_app.Yes();
 
   auto [upgrade_app, upgrade] =
       parent.Command<UpgradeCommand>("upgrade", "Replace the machines' daemons, one at a time");
+  upgrade_app.Examples({"uc machine upgrade", "uc machine upgrade m1 --ucd ./ucd"});
   upgrade_app.Many("MACHINE", "", upgrade.machines, "Only these");
   AddDaemonProgram(upgrade_app, upgrade.daemon_program);
   upgrade_app.Yes();
@@ -70,6 +74,7 @@ void AddMachineChanges(Syntax parent) {
 
 void AddMachineRemovals(Syntax parent) {
   auto [rm, remove] = parent.Command<RemoveMachineCommand>("rm", "Drain a machine, and remove it");
+  rm.Examples({"uc machine rm m3", "uc machine rm m3 --move-volumes"});
   AddMachine(rm, remove.machine);
   rm.Flag("--no-reset", remove.no_reset, "Leave its containers and files as they are");
   rm.Flag("--move-volumes", remove.move_volumes, "Take its volumes to other machines")
@@ -79,14 +84,18 @@ void AddMachineRemovals(Syntax parent) {
 
   auto [app, reset] =
       parent.Command<ResetMachineCommand>("reset", "Clear a host whose cluster is gone");
+  app.Examples({"uc machine reset root@203.0.113.12"});
   AddTarget(app, reset.machine);
   app.Yes();
 }
 
 void AddMachineInspections(Syntax parent) {
-  parent.Command<LatencyCommand>("rtt", "Time round trips between machines").first.Format();
+  parent.Command<LatencyCommand>("rtt", "Time round trips between machines")
+      .first.Examples({"uc machine rtt"})
+      .Format();
 
   auto [app, logs] = parent.Command<MachineLogsCommand>("logs", "Print the machines' own logs");
+  app.Examples({"uc machine logs -m m1 -f", "uc machine logs --program etcd -n 20"});
   app.MachineFilter(logs.machines);
   app.Number("-n,--tail", logs.tail, "Lines from the end of each (default 100)");
   app.Flag("-f,--follow", logs.follow, "Keep printing new lines");
@@ -100,14 +109,19 @@ void AddMachineInspections(Syntax parent) {
 void DeclareMachineCommands(Syntax parent) {
   auto [init_app, init] =
       parent.Command<InitMachineCommand>("init", "Make a new cluster of one machine");
+  init_app.Examples({"uc machine init root@203.0.113.10",
+                     "uc machine init -c staging -i ~/.ssh/staging admin@203.0.113.20"});
   AddNewMachine(init_app, init.machine);
   init_app.Name("--network", "CIDR", init.network, "The mesh (default 10.210.0.0/16)");
   init_app.Flag("--no-dns", init.no_dns, "Reserve no domain (always so; see `uc dns`)");
 
   auto [add_app, add] = parent.Command<AddMachineCommand>("add", "Join a machine to the cluster");
+  add_app.Examples({"uc machine add root@203.0.113.11 --name m2"});
   AddNewMachine(add_app, add.machine);
 
-  parent.Command<ListMachinesCommand>("ls", "List machines").first.Format();
+  parent.Command<ListMachinesCommand>("ls", "List machines")
+      .first.Examples({"uc machine ls"})
+      .Format();
   AddMachineChanges(parent);
   AddMachineRemovals(parent);
   AddMachineInspections(parent);
@@ -116,51 +130,63 @@ void DeclareMachineCommands(Syntax parent) {
 void DeclareClusterCommands(Syntax parent) {
   auto [app, recover] = parent.Command<RecoverCommand>(
       "recover", "Take changes again after too many machines were lost");
+  app.Examples({"uc cluster recover --lost m2,m3"});
   app.Many("--lost", "MACHINE", recover.lost, "The machines to go on without").Commas();
   app.DryRun("Show what would happen and stop");
   app.Yes();
 
   auto [backup_app, backup] =
       parent.Command<BackupCommand>("backup", "Save the cluster's projects and keys");
+  backup_app.Examples({"uc cluster backup cluster.backup"});
   backup_app.Name("FILE", "", backup.file, "Where to; - or nothing for stdout");
   backup_app.Yes();
 
   auto [restore_app, restore] =
       parent.Command<RestoreCommand>("restore", "Make a cluster of one machine from a backup");
+  restore_app.Examples({"uc cluster restore cluster.backup root@203.0.113.30"});
   restore_app.Text("FILE", "", restore.file, "From `uc cluster backup`").Required();
   AddNewMachine(restore_app, restore.machine);
 }
 
 void DeclareMeshCommands(Syntax parent) {
   auto [app, show] = parent.Command<ShowMeshCommand>("show", "Show each machine's links");
+  app.Examples({"uc wg show -m m1"});
   app.MachineFilter(show.machines);
   app.Format();
 }
 
 void DeclareDnsCommands(Syntax parent) {
   auto [app, set] = parent.Command<SetDomainCommand>("set", "Set the cluster's domain");
+  app.Examples({"uc dns set apps.example.com"});
   app.Text("DOMAIN", "", set.domain, "Such as apps.example.com; \"\" for none").Required();
   app.Yes();
-  parent.Command<ShowDomainCommand>("show", "Print the cluster's domain").first.Format();
+  parent.Command<ShowDomainCommand>("show", "Print the cluster's domain")
+      .first.Examples({"uc dns show"})
+      .Format();
   DeclareReserveCommands(parent);
 }
 
 void DeclareContextCommands(Syntax parent) {
-  parent.Command<ListContextsCommand>("ls", "List contexts").first.Format();
-  parent.Command<ShowContextCommand>("show", "Print the context in use").first.Format();
+  parent.Command<ListContextsCommand>("ls", "List contexts").first.Examples({"uc ctx ls"}).Format();
+  parent.Command<ShowContextCommand>("show", "Print the context in use")
+      .first.Examples({"uc ctx show"})
+      .Format();
   auto [app, use] = parent.Command<UseContextCommand>("use", "Make a context the current one");
+  app.Examples({"uc ctx use staging"});
   app.Text("NAME", "", use.name, "The context (default: pick from a list)");
   app.Yes();
   parent.Runs<UseContextCommand>();
 
   auto [connection_app, connection] =
       parent.Command<UseConnectionCommand>("connection", "Choose the connection to try first");
+  connection_app.Examples({"uc ctx connection"});
   connection_app.Text("ADDRESS", "", connection.address,
                       "As in `uc ctx ls` (default: pick from a list)");
   connection_app.Yes();
 
   auto [add_app, add] =
       parent.Command<AddContextCommand>("add", "Save a context from one machine of a cluster");
+  add_app.Examples({"uc ctx add root@203.0.113.10 --name prod"});
   AddTarget(add_app, add.machine);
   add_app.Name("-n,--name", "NAME", add.name, "The context's name");
   add_app.Yes();

@@ -62,14 +62,19 @@ void CancelOnSignal(uc::Cancellation& cancellation, uc::cli::Interrupts& interru
 
 uc::cli::ScreenSize TerminalSize() {
   winsize size = {};
-  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_row == 0)
-    return {};
-  return {.columns = size.ws_col, .rows = size.ws_row};
+  for (const int fd : {STDERR_FILENO, STDOUT_FILENO}) {
+    if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col != 0 && size.ws_row != 0) {
+      return {.columns = size.ws_col, .rows = size.ws_row};
+    }
+  }
+  return {};
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
+  // A reader that has had enough, as `head` has, ends the program quietly, whoever started it.
+  std::signal(SIGPIPE, SIG_DFL);
   uc::Cancellation cancellation;
   uc::cli::Interrupts interrupts;
   CancelOnSignal(cancellation, interrupts);

@@ -67,9 +67,10 @@ absl::StatusOr<ExitCode> Execute(Session& session, const Release& /*command*/) {
 void DeclareReserveCommands(Syntax group) {
   auto [app, reserve] =
       group.Command<Reserve>("reserve", "Take a domain under sslip.io, from a public IP");
+  app.Examples({"uc dns reserve"});
   app.Name("-m,--machine", "NAME", reserve.machine, "Whose (default: the first that has one)");
   app.Yes();
-  group.Command<Release>("release", "Give that domain up").first.Yes();
+  group.Command<Release>("release", "Give that domain up").first.Examples({"uc dns release"}).Yes();
 }
 
 }  // namespace uc::cli

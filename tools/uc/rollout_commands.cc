@@ -241,17 +241,21 @@ std::pair<Syntax, T&> AddCommand(Syntax group, const std::string& name, const st
 }  // namespace
 
 void DeclareRolloutCommands(Syntax group) {
-  AddCommand<ListCommand>(group, "ls", "List rollouts", "all");
-  AddCommand<StatusCommand>(group, "status", "Show how a rollout stands");
-  AddCommand<AttachCommand>(group, "attach", "Follow a rollout to its end");
+  AddCommand<ListCommand>(group, "ls", "List rollouts", "all").first.Examples({"uc rollout ls"});
+  AddCommand<StatusCommand>(group, "status", "Show how a rollout stands")
+      .first.Examples({"uc rollout status shop/7"});
+  AddCommand<AttachCommand>(group, "attach", "Follow a rollout to its end")
+      .first.Examples({"uc rollout attach"});
 
   auto [cancel_app, cancel] =
       AddCommand<SteerCommand>(group, "cancel", "Undo a running or paused rollout");
+  cancel_app.Examples({"uc rollout cancel shop"});
   cancel.cancel = true;
   cancel_app.Flag("-d,--detach", cancel.detach, "Do not wait for the end");
   cancel_app.Yes();
 
   auto [app, resume] = AddCommand<SteerCommand>(group, "resume", "Go on with a paused rollout");
+  app.Examples({"uc rollout resume", "uc rollout resume shop --skip-job"});
   app.Flag("--skip-job", resume.skip_job, "Count the job that it paused at as done");
   app.Flag("-d,--detach", resume.detach, "Do not wait for the end");
   app.Yes();

@@ -89,13 +89,17 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RemoveSecretsCommand& c
 void DeclareSecretCommands(Syntax group) {
   auto [set, set_command] =
       group.Command<SetSecretCommand>("set", "Keep a secret, read from standard input");
+  set.Examples({"uc secret set db_password < password.txt"});
   set.Many("NAME", "", set_command.words, "Its name").Required();
   set.Name("-f,--file", "FILE", set_command.file, "Read the value from this file");
 
-  group.Command<ListSecretsCommand>("ls", "List the secrets, without their values").first.Format();
+  group.Command<ListSecretsCommand>("ls", "List the secrets, without their values")
+      .first.Examples({"uc secret ls"})
+      .Format();
 
   auto [remove, remove_command] =
       group.Command<RemoveSecretsCommand>("rm", "Remove secrets that no service uses");
+  remove.Examples({"uc secret rm db_password"});
   remove.Many("NAME", "", remove_command.names, "Their names").Required();
   remove.Yes();
 }

@@ -7,6 +7,9 @@ namespace {
 
 void AddRun(Syntax parent) {
   auto [app, run] = parent.Command<RunCommand>("run", "Run an image as a new service");
+  app.Examples(
+      {"uc run -n web -p app.example.com:80/https nginx",
+       "uc run -n db -v pgdata:/var/lib/postgresql/data -e POSTGRES_PASSWORD postgres:17"});
   app.FirstAndRest("IMAGE", run.image, run.command);
   app.Name("-n,--name", "NAME", run.name, "The service's name (default: from the image)");
   app.Name("--project-name", "NAME", run.project, "Its project (default: default)");
@@ -37,6 +40,8 @@ void AddRun(Syntax parent) {
 
 void DeclareDeploy(Syntax parent) {
   auto [app, deploy] = parent.Command<DeployCommand>("deploy", "Deploy a Compose project");
+  app.Examples({"uc deploy", "uc deploy --dry-run web",
+                "uc deploy -y -f compose.yaml -f compose.prod.yaml"});
   const Option some = app.Many("SERVICE", "", deploy.services, "Deploy only these");
   DeclareSourceFlags(app, deploy);
   app.Flag("--build-pull", deploy.build.pull, "Pull newer base images for the builds");
@@ -63,16 +68,19 @@ void DeclareServiceCommands(Syntax parent) {
   AddRun(parent);
 
   auto [ls, services] = parent.Command<ListServicesCommand>("ls", "List services");
+  ls.Examples({"uc ls", "uc ls --project-name shop -o json"});
   ls.Name("--project-name", "NAME", services.project, "Only this project's");
   ls.Format();
 
   auto [ps, replicas] = parent.Command<ListReplicasCommand>("ps", "List replicas");
+  ps.Examples({"uc ps", "uc ps --sort machine"});
   ps.Name("--project-name", "NAME", replicas.project, "Only this project's");
   ps.Choice("-s,--sort", {"service", "machine", "health"}, replicas.sort, "The order");
   ps.Flag("-a,--all", replicas.all, "Also those kept only for their output");
   ps.Format();
 
   auto [rm, remove] = parent.Command<RemoveCommand>("rm", "Remove services");
+  rm.Examples({"uc rm web worker.shop"});
   rm.Many("SERVICE", "", remove.services, "NAME or NAME.PROJECT").Required();
   rm.RolloutFlags();
 }

@@ -40,7 +40,8 @@ bool Session::CanRedraw() const { return console_.err_is_terminal && !IsDumb(con
 
 Style Session::StyleFor(bool terminal) const {
   return {.color = terminal && !IsDumb(console_) && Variable(console_, "NO_COLOR").empty(),
-          .short_digests = terminal};
+          .short_digests = terminal,
+          .columns = terminal ? console_.screen_size().columns : 0};
 }
 
 absl::StatusOr<Client*> Session::Connect(const std::string& compose_context) {

@@ -48,6 +48,13 @@ class Syntax {
   // Adds a group below this one, or gives the group that has the name.
   Syntax Group(const std::string& name, const std::string& help);
 
+  // The commands that this group gets from now on stand under this heading in its help.
+  void Heading(const std::string& heading);
+  // Leaves this out of the help, the manual and completion.
+  void Hide();
+  // Lines as typed at a shell, for the help and the manual.
+  Syntax Examples(const Words& lines);
+
   // Adds a command below this group. It runs as `Execute(Session&, const T&)`.
   template <typename T>
   std::pair<Syntax, T&> Command(const std::string& name, const std::string& help) {

@@ -104,6 +104,16 @@ std::string PadRight(absl::string_view text, size_t columns) {
   return absl::StrCat(text, std::string(columns - std::min(columns, Width(text)), ' '));
 }
 
+std::vector<std::string> WrapWords(absl::string_view text, size_t columns) {
+  std::vector<std::string> lines = {""};
+  for (const absl::string_view word : absl::StrSplit(text, ' ', absl::SkipEmpty())) {
+    if (!lines.back().empty() && Width(lines.back()) + 1 + Width(word) > columns)
+      lines.emplace_back();
+    absl::StrAppend(&lines.back(), lines.back().empty() ? "" : " ", word);
+  }
+  return lines;
+}
+
 std::string Style::Paint(Color with, absl::string_view text) const {
   if (!color || with == Color::kNone || text.empty()) return std::string(text);
   return absl::StrCat("\x1b[", static_cast<int>(with), "m", text, "\x1b[0m");
@@ -111,25 +121,6 @@ std::string Style::Paint(Color with, absl::string_view text) const {
 
 std::string Style::Show(absl::string_view text) const {
   return short_digests ? ShortenDigests(Printable(text)) : Printable(text);
-}
-
-std::string FormatTable(const std::vector<std::vector<std::string>>& rows, const Style& style) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], Width(style.Show(row[i])));
-    }
-  }
-  std::string table;
-  for (const auto& row : rows) {
-    std::string line;
-    for (size_t i = 0; i < row.size(); ++i) {
-      line += PadRight(row[i].empty() ? "-" : style.Show(row[i]), widths[i] + 2);
-    }
-    absl::StripTrailingAsciiWhitespace(&line);
-    absl::StrAppend(&table, style.Paint(table.empty() ? Color::kBold : Color::kNone, line), "\n");
-  }
-  return table;
 }
 
 std::string FormatNotice(const v1::Notice& notice, const Style& style) {

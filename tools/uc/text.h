@@ -23,6 +23,9 @@ size_t Width(absl::string_view text);
 std::string Truncate(absl::string_view text, size_t columns);
 std::string PadRight(absl::string_view text, size_t columns);
 
+// Lines of up to `columns`, broken at spaces. A longer word has a line of its own.
+std::vector<std::string> WrapWords(absl::string_view text, size_t columns);
+
 enum class Color : uint8_t { kNone = 0, kBold = 1, kDim = 2, kRed = 31, kGreen = 32, kYellow = 33 };
 
 // How text looks on one stream.
@@ -33,10 +36,15 @@ struct Style {
 
   bool color = false;
   bool short_digests = false;
+  // Of the terminal. Zero for a stream that is none.
+  size_t columns = 0;
 };
 
-// Aligns the rows, of which the first is the header. The cells go through Style::Show.
-std::string FormatTable(const std::vector<std::vector<std::string>>& rows, const Style& style);
+// Aligns the rows, of which the first is the header. The cells go through Style::Show. To fit a
+// terminal, long cells are cut, and then columns are left out and named below the table: those in
+// `expendable` first, in that order, and then from the right.
+std::string FormatTable(const std::vector<std::vector<std::string>>& rows, const Style& style,
+                        const std::vector<std::string>& expendable = {});
 
 // With its newline.
 std::string FormatNotice(const v1::Notice& notice, const Style& style);

@@ -93,6 +93,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RevokeTokensCommand& co
 
 void DeclareCreate(Syntax app) {
   auto& command = app.Runs<CreateTokenCommand>();
+  app.Examples({"uc machine token create --ttl 24h --description workers"});
   app.Text("--description", "TEXT", command.description, "What it is for");
   app.Duration("--ttl", command.lifetime, "It expires after this, such as 24h (default: never)");
   app.List("--address", "HOST[:PORT]", command.addresses,
@@ -108,8 +109,11 @@ void DeclareTokenCommands(Syntax machine) {
   Syntax group = machine.Group("token", "Make a token with which machines join by themselves");
   DeclareCreate(group);
   DeclareCreate(group.Group("create", "Make a token, as with no command"));
-  group.Command<ListTokensCommand>("ls", "List the tokens, without their secrets").first.Format();
+  group.Command<ListTokensCommand>("ls", "List the tokens, without their secrets")
+      .first.Examples({"uc machine token ls"})
+      .Format();
   auto [app, revoke] = group.Command<RevokeTokensCommand>("revoke", "Make tokens useless");
+  app.Examples({"uc machine token revoke 3f9a1c2b"});
   app.Many("ID", "", revoke.ids, "Their ids").Required();
   app.Yes();
 }

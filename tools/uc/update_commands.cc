@@ -251,6 +251,8 @@ void DeclareUpdateCommands(Syntax root) {
   const Syntax group = root.Group("service", "");
   auto [app, update] =
       AddCommand(group, "update", "Change a running service, with no Compose file");
+  app.Examples({"uc service update web --image shop/web:2",
+                "uc service update web -e LOG_LEVEL=debug --if-revision 7"});
   app.Name("--image", "IMAGE", update.image, "Its image");
   app.Flag("--pull", update.pull, "Ask the registry for that image, even if it has a pin");
   app.List("-e,--env", "KEY=VALUE", update.environment.plain, "Set a variable; KEY= removes it");
@@ -270,6 +272,7 @@ void DeclareUpdateCommands(Syntax root) {
 
   for (const Syntax& parent : {root, group}) {
     auto [scale_app, scale] = AddCommand(parent, "scale", "Set the number of a service's replicas");
+    scale_app.Examples({"uc scale web 5"});
     scale_app.Number("REPLICAS", scale.replicas, "How many containers").Required();
   }
 }

@@ -312,17 +312,20 @@ void DeclareUpkeepCommands(Syntax root) {
   Syntax machine = root.Group("machine", "");
   auto [cordon_app, cordon] =
       machine.Command<CordonCommand>("cordon", "Keep new replicas off a machine");
+  cordon_app.Examples({"uc machine cordon m2 --reason \"bad disk\""});
   AddMachine(cordon_app, cordon.machine);
   cordon_app.Text("--reason", "TEXT", cordon.reason, "Why, for `machine ls`");
   cordon_app.Yes();
 
   auto [uncordon_app, uncordon] = machine.Command<UncordonCommand>(
       "uncordon", "Put a cordoned or drained machine back into service");
+  uncordon_app.Examples({"uc machine uncordon m2"});
   AddMachine(uncordon_app, uncordon.machine);
   uncordon_app.Yes();
 
   auto [drain_app, drain] =
       machine.Command<DrainCommand>("drain", "Move a machine's vote and replicas to the others");
+  drain_app.Examples({"uc machine drain m2", "uc machine drain m2 --move-volumes --timeout 10m"});
   AddMachine(drain_app, drain.machine);
   drain_app.Text("--reason", "TEXT", drain.reason, "Why, for `machine ls`");
   drain_app.Flag("--move-volumes", drain.move_volumes,
@@ -332,12 +335,14 @@ void DeclareUpkeepCommands(Syntax root) {
 
   auto [rebalance_app, rebalance] =
       root.Command<RebalanceCommand>("rebalance", "Even out the replicas over the machines");
+  rebalance_app.Examples({"uc rebalance --dry-run"});
   rebalance_app.Name("--project-name", "NAME", rebalance.project, "Move only this project's");
   rebalance_app.PlanFlags();
 
   Syntax cluster = root.Group("cluster", "");
   auto [set_app, set] =
       cluster.Command<SetPolicyCommand>("set", "Change how the cluster looks after itself");
+  set_app.Examples({"uc cluster set --repair-grace 5m --keep-revisions 20"});
   set_app.Number("--keep-revisions", set.revisions,
                  "How many revisions of a project are kept (default 10)");
   set_app.Choice("--repair", {"on", "off"}, set.repair,
@@ -346,7 +351,9 @@ void DeclareUpkeepCommands(Syntax root) {
                    "How long a machine may be away first (default 1m)");
   set_app.Yes();
   set_app.Format();
-  cluster.Command<ShowPolicyCommand>("show", "Print those settings").first.Format();
+  cluster.Command<ShowPolicyCommand>("show", "Print those settings")
+      .first.Examples({"uc cluster show"})
+      .Format();
 }
 
 }  // namespace uc::cli

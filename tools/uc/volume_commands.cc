@@ -287,6 +287,7 @@ void DeclareName(Syntax syntax, v1::VolumeName& name) {
 void DeclareVolumeCommands(Syntax group) {
   auto [create, create_command] =
       group.Command<CreateVolumeCommand>("create", "Make an empty volume");
+  create.Examples({"uc volume create pgdata -m m1"});
   create.Name("VOLUME", "", create_command.volume, "Its name").Required();
   create.List("-m,--machine", "MACHINE", create_command.machines, "Where to make it").Commas();
   create.Name("-d,--driver", "DRIVER", create_command.driver, "Docker's volume driver");
@@ -294,18 +295,21 @@ void DeclareVolumeCommands(Syntax group) {
   create.List("-l,--label", "KEY=VALUE", create_command.labels, "A label");
 
   auto [list, list_command] = group.Command<ListVolumesCommand>("ls", "List the machines' volumes");
+  list.Examples({"uc volume ls -m m1"});
   list.MachineFilter(list_command.machines);
   list.Flag("-q,--quiet", list_command.quiet, "Print only their names");
   list.Format();
 
   auto [inspect, inspect_command] =
       group.Command<InspectVolumesCommand>("inspect", "Describe volumes, in JSON");
+  inspect.Examples({"uc volume inspect shop_data"});
   inspect.Many("VOLUME", "", inspect_command.volumes, "Their names").Required();
   inspect.MachineFilter(inspect_command.machines);
   inspect.Format();
 
   auto [remove, remove_command] =
       group.Command<RemoveVolumesCommand>("rm", "Delete volumes that no container uses");
+  remove.Examples({"uc volume rm shop_data"});
   remove.Many("VOLUME", "", remove_command.volumes, "Their names").Required();
   remove.MachineFilter(remove_command.machines);
   remove.Flag("-f,--force", remove_command.force, "Pass over those that do not exist");
@@ -313,14 +317,17 @@ void DeclareVolumeCommands(Syntax group) {
 
   auto [pack, export_command] =
       group.Command<ExportVolumeCommand>("export", "Write a volume to standard output, as a tar");
+  pack.Examples({"uc volume export shop_data > data.tar"});
   DeclareName(pack, export_command.name);
 
   auto [unpack, import_command] =
       group.Command<ImportVolumeCommand>("import", "Make a volume from a tar on standard input");
+  unpack.Examples({"uc volume import shop_data -m m2 < data.tar"});
   DeclareName(unpack, import_command.name);
 
   auto [move, move_command] =
       group.Command<MoveVolumeCommand>("move", "Take a volume and its services to another machine");
+  move.Examples({"uc volume move shop_data m2"});
   move.Name("VOLUME", "", *move_command.request.mutable_volume(), "Its name").Required();
   move.Name("MACHINE", "", *move_command.request.mutable_machine(), "Where it is to go").Required();
   move.PlanFlags();
