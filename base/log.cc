@@ -13,6 +13,7 @@ namespace uc {
 namespace {
 
 std::atomic<int> copy_fd = -1;
+std::atomic<bool> to_stderr = true;
 
 // Whether `line` was logged in the last minute; if not, notes that it is now.
 bool IsRecent(const std::string& line) {
@@ -28,11 +29,13 @@ bool IsRecent(const std::string& line) {
 
 void CopyLogTo(int fd) { copy_fd = fd; }
 
+void KeepLogOffStderr() { to_stderr = false; }
+
 void WriteLogLine(absl::string_view level, absl::string_view message) {
   const std::string line =
       absl::StrCat(absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone()), " ",
                    level, " ", message, "\n");
-  std::fwrite(line.data(), 1, line.size(), stderr);
+  if (to_stderr) std::fwrite(line.data(), 1, line.size(), stderr);
   if (copy_fd >= 0) WriteAll(copy_fd, line).IgnoreError();
 }
 

@@ -9,6 +9,9 @@ namespace uc {
 // From now on, each line goes to this descriptor too. It must stay open.
 void CopyLogTo(int fd);
 
+// From now on, no line goes to stderr: for parts of the daemon that run in another program.
+void KeepLogOffStderr();
+
 void WriteLogLine(absl::string_view level, absl::string_view message);
 
 template <typename... Pieces>

@@ -5,11 +5,9 @@ uc_library(api PUBLIC uc::daemon
              uc::events
              uc::images
              uc::join
-             uc::notes
              uc::resolver
              uc::revisions
              uc::rpc
-             uc::secrets
              uc::upkeep
              uc::webhooks
            TEST_DEPS uc::store_fakes)

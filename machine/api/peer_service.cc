@@ -10,7 +10,7 @@
 #include "machine/images/pushes.h"
 #include "machine/images/transfer.h"
 #include "machine/membership/roster.h"
-#include "machine/peers/grpc_peers.h"
+#include "machine/peers/grpc/grpc_peers.h"
 #include "uc/v1/peer.grpc.pb.h"
 
 namespace uc {

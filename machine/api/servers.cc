@@ -15,7 +15,7 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "machine/api/services.h"
-#include "machine/peers/grpc_peers.h"
+#include "machine/peers/grpc/grpc_peers.h"
 #include "machine/trust/channel.h"
 
 namespace uc {
@@ -60,19 +60,15 @@ class GrpcServer : public Member::Server {
 absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
                                                              const std::string& socket,
                                                              const std::string& group) {
-  std::vector<std::unique_ptr<grpc::Service>> services;
-  services.push_back(MakeClusterService(daemon));
+  auto services = MakeControlServices({.member = [&daemon] { return daemon.member(); }});
   services.push_back(MakeAdminService(daemon));
   services.push_back(MakeUpkeepService(daemon));
   services.push_back(MakeIngressService(daemon));
   services.push_back(MakeImageService(daemon));
-  services.push_back(MakeNoteService(daemon));
-  services.push_back(MakeRevisionService(daemon));
   services.push_back(MakeEventService(daemon));
   services.push_back(MakeSetupService(daemon));
   services.push_back(MakeTokenService(daemon));
   services.push_back(MakeVolumeService(daemon));
-  services.push_back(MakeSecretService(daemon));
   auto server = std::make_unique<GrpcServer>(std::move(services));
 
   // It is made in a private folder, so that nobody can connect before it has its mode.

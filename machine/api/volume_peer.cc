@@ -4,7 +4,7 @@
 #include "absl/time/clock.h"
 #include "grpcpp/channel.h"
 #include "machine/api/services.h"
-#include "machine/peers/grpc_peers.h"
+#include "machine/peers/grpc/grpc_peers.h"
 #include "machine/trust/channel.h"
 #include "uc/v1/volume_task.grpc.pb.h"
 

@@ -1,4 +1,5 @@
 uc_library(daemon
-           PUBLIC uc::etcd uc::membership uc::mesh uc::quorum uc::replicas uc::rollout uc::traffic
+           PUBLIC uc::control uc::etcd uc::grpc_peers uc::membership uc::mesh uc::quorum uc::replicas
+                  uc::rollout uc::traffic
            PRIVATE uc::resolver uc::images uc::dns uc::ingress uc::certificates uc::snippets
                    uc::events uc::join uc::upkeep uc::webhooks)

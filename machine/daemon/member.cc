@@ -12,7 +12,7 @@
 #include "machine/events/mesh_journals.h"
 #include "machine/events/reporter.h"
 #include "machine/join/gate.h"
-#include "machine/peers/grpc_peers.h"
+#include "machine/peers/grpc/grpc_peers.h"
 #include "machine/upkeep/repairer.h"
 #include "machine/webhooks/postmaster.h"
 

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/threads.h"
+#include "machine/control/cluster_member.h"
 #include "machine/docker/engine.h"
 #include "machine/mesh/mesh.h"
 #include "machine/peers/peers.h"
@@ -36,7 +37,7 @@ inline constexpr char kSeedKey[] = "seed";
 // Everything that runs on a machine while it is in one epoch of one cluster. To change either, the
 // daemon destroys its Member and starts another, just as if it had been restarted: containers, the
 // mesh, DNS and the ingress all outlive it. Thread-safe.
-class Member {
+class Member final : public ClusterMember {
  public:
   // Serves other daemons until it is destroyed.
   class Server {
@@ -65,7 +66,7 @@ class Member {
   // Removes all that a Member leaves running or on disk. None may exist.
   static absl::Status RemoveTraces(const Folders& folders, Engine& engine, Database& database);
 
-  ~Member();
+  ~Member() override;
 
   // Makes every call that is waiting on it return.
   void Close();
@@ -73,8 +74,7 @@ class Member {
   // Waits until the cluster counts it as active and live. An error says what is in the way.
   absl::Status AwaitActive(absl::Duration timeout) const;
 
-  // Brings the mirror up to date, or says why the cluster takes no changes and the way out.
-  absl::Status RequireQuorum() const;
+  absl::Status RequireQuorum() const override;
 
   // Tells that a machine is in another epoch. If that epoch is to be followed, the daemon restarts.
   void NoteEpoch(const std::string& machine_id, const v1::Epoch& epoch);
@@ -86,17 +86,16 @@ class Member {
   void Leave() const;
 
   bool apart() const { return membership().stage() == v1::LocalMembership::STAGE_APART; }
-  const v1::LocalMembership& membership() const { return options_.membership; }
-  // As the store has it, if the mirror does.
-  v1::Machine machine() const;
+  const v1::LocalMembership& membership() const override { return options_.membership; }
+  v1::Machine machine() const override;
   const Credentials& credentials() const { return credentials_; }
   const Folders& folders() const { return options_.folders; }
   const Cancellation& closing() const { return closing_; }
 
   Engine& engine() const { return *options_.engine; }
-  Mirror& mirror() const { return *mirror_; }
+  Mirror& mirror() const override { return *mirror_; }
   Mesh& mesh() const { return *mesh_; }
-  Peers& peers() const { return *peers_; }
+  Peers& peers() const override { return *peers_; }
   Traffic& traffic() const { return *traffic_; }
   ReplicaHost& replicas() const { return *replicas_; }
   Reporter& reporter() const { return *reporter_; }
@@ -104,7 +103,7 @@ class Member {
   const EventSources& event_sources() const { return *event_sources_; }
   Fences& fences() { return fences_; }
   // These two only after RequireQuorum has succeeded.
-  Deployer& deployer() const { return *deployer_; }
+  Deployer& deployer() const override { return *deployer_; }
   Session& session() { return *session_; }  // NOLINT(bugprone-unchecked-optional-access)
 
  private:

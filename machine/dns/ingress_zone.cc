@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "base/crypto.h"
 
 namespace uc {
 namespace {
@@ -16,7 +15,6 @@ namespace {
 constexpr absl::string_view kZone = "._uc";
 constexpr absl::string_view kBackendZone = ".a._uc";
 constexpr absl::string_view kDetourMark = ".v";
-constexpr size_t kPoolDigits = 24;
 constexpr uint16_t kHttpPort = 80;
 constexpr uint16_t kHttpsPort = 443;
 
@@ -42,15 +40,6 @@ std::string SiteQuestion(bool https, uint16_t port, absl::string_view hostname) 
 
 std::string DetourQuestion(bool https, uint16_t port, absl::string_view hostname) {
   return absl::StrCat(hostname, kDetourMark, SiteQuestion(https, port, "").substr(1));
-}
-
-std::string PoolName(const std::string& project, const std::string& service) {
-  return absl::StrCat("x", Sha256Hex(absl::StrCat(project, "/", service)).substr(0, kPoolDigits),
-                      kPoolZone);
-}
-
-bool IsPoolName(absl::string_view name) {
-  return absl::ConsumeSuffix(&name, kPoolZone) && name.size() == 1 + kPoolDigits;
 }
 
 std::string PoolQuestion(absl::string_view pool, absl::string_view port) {

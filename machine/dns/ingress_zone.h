@@ -12,12 +12,10 @@
 
 #include "absl/strings/string_view.h"
 #include "machine/dns/zone.h"
+#include "machine/routes/names.h"
 #include "machine/routes/routing_table.h"
 
 namespace uc {
-
-// A longer hostname would not fit in a question.
-inline constexpr size_t kMaxSiteHostnameLength = 240;
 
 // Stands for a Host header that cannot be a site's name.
 inline constexpr char kUnusableHostname[] = "_";
@@ -36,14 +34,6 @@ constexpr Backend RedirectBackend(uint16_t https_port) {
 
 // The SRV name whose answer serves a request for `hostname` on a listener.
 std::string SiteQuestion(bool https, uint16_t port, absl::string_view hostname);
-
-// A pool is the addresses of a service, or of a site. They suit each of Caddy's transports, where
-// only one can look up the target of an SRV answer.
-inline constexpr absl::string_view kPoolZone = ".pool._uc";
-
-// `service` is a name or an alias, in lower case.
-std::string PoolName(const std::string& project, const std::string& service);
-bool IsPoolName(absl::string_view name);
 
 // The A name whose answer is those of the pool that have `port`. Caddy keeps answers by name alone.
 std::string PoolQuestion(absl::string_view pool, absl::string_view port);

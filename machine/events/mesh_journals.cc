@@ -6,7 +6,7 @@
 #include "absl/time/clock.h"
 #include "grpcpp/channel.h"
 #include "machine/mesh/mesh.h"
-#include "machine/peers/grpc_peers.h"
+#include "machine/peers/grpc/grpc_peers.h"
 #include "machine/trust/channel.h"
 #include "proto/convert.h"
 #include "proto/rpc/rpc.h"

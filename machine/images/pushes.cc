@@ -12,6 +12,7 @@
 #include "base/threads.h"
 #include "layers/image_archive.h"
 #include "machine/images/transfer.h"
+#include "machine/revisions/pushed_pins.h"
 #include "proto/convert.h"
 #include "resolver/image_reference.h"
 #include "resolver/platforms.h"
@@ -24,7 +25,6 @@ constexpr absl::Duration kMatchTimeout = absl::Seconds(15);
 constexpr absl::Duration kTakeTimeout = absl::Hours(1);
 // Each copy costs its source the image's size on disk.
 constexpr size_t kMaxCopiesAtOnce = 4;
-constexpr char kPushes[] = "pushes/";
 
 // The name does not matter to FindImage.
 absl::StatusOr<std::string> ReferenceTo(const std::string& digest) {
@@ -87,33 +87,6 @@ void Offer(const ImageHost& host, const v1::Machine& machine, const std::string&
   if (result.ok()) entry.set_detail(result->detail());
 }
 
-uint64_t SpecRevision(const ClusterView& view, const std::string& project,
-                      const std::string& service) {
-  const auto& services = view.projects.Get(project).services();
-  return services.contains(service) ? services.at(service) : 0;
-}
-
-// A push waits for the service's next deploy. Updates that leave the image alone do not use it up.
-bool Stands(const ClusterView& view, const std::string& project, const std::string& service,
-            const v1::PushedPin& pushed) {
-  if (pushed.revision() == SpecRevision(view, project, service)) return true;
-  const auto image_at = [&](uint64_t revision) {
-    return view.specs.Get(keys::SpecId(project, revision, service)).container().image();
-  };
-  const std::string then = image_at(pushed.revision());
-  if (then.empty() || !view.projects.Get(project).amended().contains(service)) return false;
-  for (const auto& [id, row] : view.rollouts.Under(project + "/")) {
-    const v1::RolloutRecord& rollout = row.value;
-    if (rollout.revision() <= pushed.revision() ||
-        rollout.outcome().result() != v1::Outcome::RESULT_COMMITTED) {
-      continue;
-    }
-    const auto& services = rollout.target().services();
-    if (!services.contains(service) || image_at(services.at(service)) != then) return false;
-  }
-  return true;
-}
-
 // Notes the push for each service that is pinned under its tag, and drops the notes that are void.
 void ReplacePins(const ClusterView& view, const Codec& codec, const ImageReference& pushed,
                  const std::string& platform, Transaction& transaction,
@@ -125,7 +98,7 @@ void ReplacePins(const ClusterView& view, const Codec& codec, const ImageReferen
       const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(project, revision, service));
       const absl::StatusOr<ImageReference> pin = ImageReference::Parse(spec.container().image());
       if (!pin.ok() || !pin->SameRepository(pushed) || pin->tag != pushed.tag) continue;
-      v1::PushedPin& next = pins[absl::StrCat(kPushes, project, "/", service)];
+      v1::PushedPin& next = pins[absl::StrCat(kPushedPins, project, "/", service)];
       next.set_revision(revision);
       next.set_digest(pushed.digest);
       next.set_platform(platform);
@@ -140,11 +113,11 @@ void ReplacePins(const ClusterView& view, const Codec& codec, const ImageReferen
     value.set_value(pin.SerializeAsString());
     transaction.puts.push_back(codec.Put(keys::kImages + id, value));
   }
-  for (const auto& [id, row] : view.images.Under(kPushes)) {
+  for (const auto& [id, row] : view.images.Under(kPushedPins)) {
     const std::vector<std::string> parts = absl::StrSplit(id, '/');
     v1::PushedPin old;
     const bool stands = parts.size() == 3 && old.ParseFromString(row.value.value()) &&
-                        Stands(view, parts[1], parts[2], old);
+                        PushStands(view, parts[1], parts[2], old);
     if (!stands && !pins.contains(id)) transaction.deletes.push_back({keys::kImages + id});
   }
 }
@@ -235,21 +208,6 @@ absl::StatusOr<v1::OrderResult> TakeImage(const ImageHost& host, const std::stri
   UC_ASSIGN_OR_RETURN(*result.mutable_detail(), FetchImage(host, order, cancellation));
   UC_RETURN_IF_ERROR(NameImage(host.engine, reference));
   return result;
-}
-
-void ApplyPushes(const ClusterView& view, const std::string& project, v1::ResolveContext& context) {
-  for (auto& [service, pin] : *context.mutable_pins()) {
-    v1::PushedPin pushed;
-    const std::string& kept = view.images.Get(absl::StrCat(kPushes, project, "/", service)).value();
-    if (kept.empty() || !pushed.ParseFromString(kept) || !Stands(view, project, service, pushed)) {
-      continue;
-    }
-    const std::string next = absl::StrCat(pin.substr(0, pin.find('@')), "@", pushed.digest());
-    if (next == std::exchange(pin, next)) continue;
-    v1::Arguments& platforms = (*context.mutable_pin_platforms())[service];
-    platforms.clear_values();
-    platforms.add_values(pushed.platform());
-  }
 }
 
 }  // namespace uc

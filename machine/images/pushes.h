@@ -24,7 +24,4 @@ absl::StatusOr<v1::DistributeResponse> Distribute(const ImageHost& host,
 absl::StatusOr<v1::OrderResult> TakeImage(const ImageHost& host, const std::string& reference,
                                           const Cancellation& cancellation);
 
-// Puts the images that were pushed for the project's services in place of their pins.
-void ApplyPushes(const ClusterView& view, const std::string& project, v1::ResolveContext& context);
-
 }  // namespace uc

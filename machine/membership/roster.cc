@@ -56,12 +56,6 @@ uint32_t CurrentPort(const v1::Machine& machine) {
 
 }  // namespace
 
-absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::string& name_or_id) {
-  if (const v1::Machine* machine = view.FindMachine(name_or_id)) return *machine;
-  return absl::NotFoundError(
-      absl::StrCat("there is no machine \"", name_or_id, "\"; see: uc machine ls"));
-}
-
 absl::StatusOr<std::string> ChooseSubnet(const ClusterView& view, const v1::Machine& candidate) {
   std::set<std::string> taken;
   for (const auto& [id, row] : view.machines.rows) {

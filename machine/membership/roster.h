@@ -10,9 +10,6 @@
 
 namespace uc {
 
-// NotFound says where to look.
-absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::string& name_or_id);
-
 // The candidate's own subnet if it has one, else the lowest that no machine has.
 absl::StatusOr<std::string> ChooseSubnet(const ClusterView& view, const v1::Machine& candidate);
 

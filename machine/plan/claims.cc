@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "machine/dns/ingress_zone.h"
+#include "machine/routes/names.h"
 #include "resolver/port_syntax.h"
 
 namespace uc {

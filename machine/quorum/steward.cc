@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/mesh/mesh.h"
-#include "machine/peers/grpc_peers.h"
+#include "machine/peers/grpc/grpc_peers.h"
 #include "machine/quorum/voters.h"
 
 namespace uc {

@@ -1,1 +1,1 @@
-uc_library(snippets PUBLIC uc::peers uc::routes PRIVATE uc::dns uc::resolver)
+uc_library(snippets PUBLIC uc::peers uc::routes PRIVATE uc::resolver)

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
-#include "machine/dns/ingress_zone.h"
+#include "machine/routes/names.h"
 
 namespace uc {
 namespace {

@@ -146,6 +146,12 @@ bool ClusterView::IsSuspended(const v1::Replica& replica) const {
   return status == nullptr ? replica.suspended() : status->suspended();
 }
 
+absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::string& name_or_id) {
+  if (const v1::Machine* machine = view.FindMachine(name_or_id)) return *machine;
+  return absl::NotFoundError(
+      absl::StrCat("there is no machine \"", name_or_id, "\"; see: uc machine ls"));
+}
+
 absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec) {
   ClusterView view = {.revision = copy.revision()};
   for (const auto& [key, value] : copy.entries())

@@ -158,6 +158,9 @@ struct ClusterView {
   Table<google::protobuf::BytesValue> notes;
 };
 
+// NotFound says where to look.
+absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::string& name_or_id);
+
 absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec);
 
 }  // namespace uc

@@ -4,6 +4,7 @@
 #include "machine/images/logins.h"
 #include "machine/images/pushes.h"
 #include "machine/images/transfer.h"
+#include "machine/revisions/pushed_pins.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/layers/fakes/archives.h"
 #include "tests/machine/docker/fakes/fake_engine.h"

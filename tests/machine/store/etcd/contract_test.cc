@@ -4,8 +4,8 @@
 #include "base/files.h"
 #include "machine/store/etcd/etcd_server.h"
 #include "machine/store/etcd/etcd_store.h"
+#include "machine/store/memory/memory_store.h"
 #include "tests/machine/process/fakes/sandbox.h"
-#include "tests/machine/store/fakes/fake_store.h"
 
 namespace uc::testing {
 namespace {
@@ -113,7 +113,7 @@ TEST(RunEtcd, NeverStartsAMemberThatHasLostItsData) {
 }
 
 TEST(StoreContract, HoldsForTheFake) {
-  FakeStore store;
+  MemoryStore store;
   CheckContract(store);
 }
 

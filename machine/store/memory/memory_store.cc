@@ -1,9 +1,9 @@
-#include "tests/machine/store/fakes/fake_store.h"
+#include "machine/store/memory/memory_store.h"
 
 #include "absl/time/clock.h"
 #include "base/status.h"
 
-namespace uc::testing {
+namespace uc {
 namespace {
 
 bool Covers(const Transaction::Delete& deletion, const std::string& key) {
@@ -12,18 +12,18 @@ bool Covers(const Transaction::Delete& deletion, const std::string& key) {
 
 }  // namespace
 
-void FakeStore::SetOutage(bool out) {
+void MemoryStore::SetOutage(bool out) {
   const absl::MutexLock lock(&mutex_);
   out_ = out;
 }
 
-void FakeStore::CommitAndCompact(const Transaction& transaction) {
+void MemoryStore::CommitAndCompact(const Transaction& transaction) {
   const absl::MutexLock lock(&mutex_);
   Write(transaction);
   compacted_ = revision_;
 }
 
-absl::StatusOr<Store::Listing> FakeStore::List() {
+absl::StatusOr<Store::Listing> MemoryStore::List() {
   const absl::MutexLock lock(&mutex_);
   UC_RETURN_IF_ERROR(Reachable());
   Listing listing = {.revision = revision_};
@@ -31,13 +31,13 @@ absl::StatusOr<Store::Listing> FakeStore::List() {
   return listing;
 }
 
-absl::StatusOr<int64_t> FakeStore::Revision() {
+absl::StatusOr<int64_t> MemoryStore::Revision() {
   const absl::MutexLock lock(&mutex_);
   UC_RETURN_IF_ERROR(Reachable());
   return revision_;
 }
 
-absl::StatusOr<int64_t> FakeStore::Commit(const Transaction& transaction) {
+absl::StatusOr<int64_t> MemoryStore::Commit(const Transaction& transaction) {
   const absl::MutexLock lock(&mutex_);
   UC_RETURN_IF_ERROR(Reachable());
   UC_RETURN_IF_ERROR(Check(transaction));
@@ -45,8 +45,8 @@ absl::StatusOr<int64_t> FakeStore::Commit(const Transaction& transaction) {
   return revision_;
 }
 
-absl::Status FakeStore::Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
-                              const Cancellation& cancellation) {
+absl::Status MemoryStore::Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
+                                const Cancellation& cancellation) {
   const absl::Time deadline = absl::Now() + duration;
   bool cancelled = false;
   const Cancellation::Hook hook(cancellation, [&] {
@@ -72,19 +72,19 @@ absl::Status FakeStore::Watch(int64_t revision, absl::Duration duration, const W
   }
 }
 
-absl::StatusOr<int64_t> FakeStore::GrantLease(absl::Duration /*lifetime*/) {
+absl::StatusOr<int64_t> MemoryStore::GrantLease(absl::Duration /*lifetime*/) {
   const absl::MutexLock lock(&mutex_);
   UC_RETURN_IF_ERROR(Reachable());
   return *leases_.insert(++last_lease_).first;
 }
 
-absl::Status FakeStore::RenewLease(int64_t lease) {
+absl::Status MemoryStore::RenewLease(int64_t lease) {
   const absl::MutexLock lock(&mutex_);
   UC_RETURN_IF_ERROR(Reachable());
   return leases_.contains(lease) ? absl::OkStatus() : absl::NotFoundError("no such lease");
 }
 
-absl::Status FakeStore::RevokeLease(int64_t lease) {
+absl::Status MemoryStore::RevokeLease(int64_t lease) {
   const absl::MutexLock lock(&mutex_);
   UC_RETURN_IF_ERROR(Reachable());
   if (leases_.erase(lease) == 0) return absl::NotFoundError("no such lease");
@@ -96,11 +96,11 @@ absl::Status FakeStore::RevokeLease(int64_t lease) {
   return absl::OkStatus();
 }
 
-absl::Status FakeStore::Reachable() const {
+absl::Status MemoryStore::Reachable() const {
   return out_ ? absl::UnavailableError("the store is out") : absl::OkStatus();
 }
 
-absl::Status FakeStore::Check(const Transaction& transaction) const {
+absl::Status MemoryStore::Check(const Transaction& transaction) const {
   for (const Transaction::Guard& guard : transaction.guards) {
     const auto found = entries_.find(guard.key);
     const StoreEntry entry = found == entries_.end() ? StoreEntry() : found->second;
@@ -119,7 +119,7 @@ absl::Status FakeStore::Check(const Transaction& transaction) const {
   return absl::OkStatus();
 }
 
-void FakeStore::Write(const Transaction& transaction) {
+void MemoryStore::Write(const Transaction& transaction) {
   const int64_t next = revision_ + 1;
   std::vector<StoreEntry> changes;
   for (const Transaction::Put& put : transaction.puts) {
@@ -138,4 +138,4 @@ void FakeStore::Write(const Transaction& transaction) {
   if (!changes.empty()) history_[++revision_] = changes;
 }
 
-}  // namespace uc::testing
+}  // namespace uc

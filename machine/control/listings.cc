@@ -1,4 +1,4 @@
-#include "machine/api/listings.h"
+#include "machine/control/listings.h"
 
 #include <algorithm>
 #include <functional>
@@ -9,8 +9,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "machine/images/pushes.h"
 #include "machine/plan/fleet.h"
+#include "machine/revisions/pushed_pins.h"
 
 namespace uc {
 namespace {

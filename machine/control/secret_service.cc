@@ -1,5 +1,5 @@
 #include "absl/time/clock.h"
-#include "machine/api/services.h"
+#include "machine/control/services.h"
 #include "machine/secrets/secrets.h"
 #include "uc/v1/secret.grpc.pb.h"
 
@@ -8,18 +8,18 @@ namespace {
 
 class SecretService final : public v1::Secrets::Service {
  public:
-  explicit SecretService(Daemon& daemon) : daemon_(daemon) {}
+  explicit SecretService(MemberSource source) : source_(std::move(source)) {}
 
   grpc::Status SetSecret(grpc::ServerContext*, const v1::SetSecretRequest* request,
                          v1::SecretInfo* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
       return uc::SetSecret(member.mirror(), *request, absl::Now());
     });
   }
 
   grpc::Status ListSecrets(grpc::ServerContext*, const v1::ListSecretsRequest*,
                            v1::ListSecretsResponse* response) override {
-    return RespondAsMember(daemon_, response, [](Member& member) {
+    return RespondAsMember(source_, response, [](ClusterMember& member) {
       member.mirror().Sync().IgnoreError();
       return member.mirror().Read(uc::ListSecrets);
     });
@@ -27,21 +27,21 @@ class SecretService final : public v1::Secrets::Service {
 
   grpc::Status RemoveSecrets(grpc::ServerContext*, const v1::RemoveSecretsRequest* request,
                              v1::RemoveSecretsResponse* response) override {
-    return RespondWithQuorum(daemon_, response,
-                             [&](Member& member) -> absl::StatusOr<v1::RemoveSecretsResponse> {
-                               UC_RETURN_IF_ERROR(uc::RemoveSecrets(member.mirror(), *request));
-                               return v1::RemoveSecretsResponse();
-                             });
+    return RespondWithQuorum(
+        source_, response, [&](ClusterMember& member) -> absl::StatusOr<v1::RemoveSecretsResponse> {
+          UC_RETURN_IF_ERROR(uc::RemoveSecrets(member.mirror(), *request));
+          return v1::RemoveSecretsResponse();
+        });
   }
 
  private:
-  Daemon& daemon_;
+  const MemberSource source_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeSecretService(Daemon& daemon) {
-  return std::make_unique<SecretService>(daemon);
+std::unique_ptr<grpc::Service> MakeSecretService(MemberSource source) {
+  return std::make_unique<SecretService>(std::move(source));
 }
 
 }  // namespace uc

@@ -1,4 +1,4 @@
-#include "machine/peers/grpc_peers.h"
+#include "machine/peers/grpc/grpc_peers.h"
 
 #include <map>
 #include <optional>

@@ -8,10 +8,10 @@
 #include "absl/synchronization/mutex.h"
 #include "machine/store/store.h"
 
-namespace uc::testing {
+namespace uc {
 
 // A Store in memory. A lease lasts until it is revoked, which is how a test makes one expire.
-class FakeStore : public Store {
+class MemoryStore : public Store {
  public:
   // While it is out, every call is Unavailable.
   void SetOutage(bool out);
@@ -44,4 +44,4 @@ class FakeStore : public Store {
   std::map<std::string, int64_t> lease_of_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace uc::testing
+}  // namespace uc

@@ -1,5 +1,5 @@
 #include "absl/time/clock.h"
-#include "machine/api/services.h"
+#include "machine/control/services.h"
 #include "machine/notes/notes.h"
 #include "uc/v1/note.grpc.pb.h"
 
@@ -8,7 +8,7 @@ namespace {
 
 class NoteService final : public v1::Notes::Service {
  public:
-  explicit NoteService(Daemon& daemon) : daemon_(daemon) {}
+  explicit NoteService(MemberSource source) : source_(std::move(source)) {}
 
   grpc::Status PutNote(grpc::ServerContext*, const v1::PutNoteRequest* request,
                        v1::Note* response) override {
@@ -28,18 +28,18 @@ class NoteService final : public v1::Notes::Service {
  private:
   template <typename Call, typename Request, typename Response>
   grpc::Status Serve(Call call, const Request& request, Response* response) {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
       return call(member.mirror(), request, absl::Now());
     });
   }
 
-  Daemon& daemon_;
+  const MemberSource source_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeNoteService(Daemon& daemon) {
-  return std::make_unique<NoteService>(daemon);
+std::unique_ptr<grpc::Service> MakeNoteService(MemberSource source) {
+  return std::make_unique<NoteService>(std::move(source));
 }
 
 }  // namespace uc

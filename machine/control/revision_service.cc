@@ -1,4 +1,4 @@
-#include "machine/api/services.h"
+#include "machine/control/services.h"
 #include "machine/revisions/history.h"
 #include "uc/v1/revision.grpc.pb.h"
 
@@ -7,7 +7,7 @@ namespace {
 
 class RevisionService final : public v1::Revisions::Service {
  public:
-  explicit RevisionService(Daemon& daemon) : daemon_(daemon) {}
+  explicit RevisionService(MemberSource source) : source_(std::move(source)) {}
 
   grpc::Status GetHistory(grpc::ServerContext*, const v1::HistoryRequest* request,
                           v1::History* response) override {
@@ -22,7 +22,7 @@ class RevisionService final : public v1::Revisions::Service {
  private:
   template <typename Read, typename Request, typename Response>
   grpc::Status Answer(Read read, const Request& request, Response* response) {
-    return RespondAsMember(daemon_, response, [&](Member& member) {
+    return RespondAsMember(source_, response, [&](ClusterMember& member) {
       Mirror& mirror = member.mirror();
       if (mirror.Read([](const ClusterView& view) { return view.connected; }))
         mirror.Sync().IgnoreError();
@@ -30,13 +30,13 @@ class RevisionService final : public v1::Revisions::Service {
     });
   }
 
-  Daemon& daemon_;
+  const MemberSource source_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeRevisionService(Daemon& daemon) {
-  return std::make_unique<RevisionService>(daemon);
+std::unique_ptr<grpc::Service> MakeRevisionService(MemberSource source) {
+  return std::make_unique<RevisionService>(std::move(source));
 }
 
 }  // namespace uc

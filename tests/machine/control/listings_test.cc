@@ -1,4 +1,4 @@
-#include "machine/api/listings.h"
+#include "machine/control/listings.h"
 
 #include "tests/base/fakes/testing.h"
 

@@ -2,9 +2,8 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
-#include "machine/api/listings.h"
-#include "machine/api/services.h"
-#include "machine/membership/roster.h"
+#include "machine/control/listings.h"
+#include "machine/control/services.h"
 #include "machine/peers/broadcast.h"
 #include "proto/convert.h"
 #include "resolver/validate.h"
@@ -17,7 +16,7 @@ constexpr absl::Duration kDefaultBroadcastTimeout = absl::Seconds(3);
 constexpr absl::Duration kMaxBroadcastTimeout = absl::Seconds(60);
 
 // A read shows every finished change if it can, and answers from the mirror if it cannot.
-Mirror& Freshened(const Member& member) {
+Mirror& Freshened(const ClusterMember& member) {
   Mirror& mirror = member.mirror();
   if (mirror.Read([](const ClusterView& view) { return view.connected; }))
     mirror.Sync().IgnoreError();
@@ -67,11 +66,11 @@ Listener ListenerFor(grpc::ServerContext& context, grpc::ServerWriter<v1::Deploy
 
 class ClusterService final : public v1::Cluster::Service {
  public:
-  explicit ClusterService(Daemon& daemon) : daemon_(daemon) {}
+  explicit ClusterService(MemberSource source) : source_(std::move(source)) {}
 
   grpc::Status GetCluster(grpc::ServerContext*, const v1::GetClusterRequest*,
                           v1::GetClusterResponse* response) override {
-    return RespondAsMember(daemon_, response, [](Member& member) {
+    return RespondAsMember(source_, response, [](ClusterMember& member) {
       v1::GetClusterResponse cluster;
       Freshened(member).Read([&](const ClusterView& view) {
         *cluster.mutable_settings() =
@@ -85,14 +84,14 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status SetDomain(grpc::ServerContext*, const v1::SetDomainRequest* request,
                          v1::SetDomainResponse* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
       return ChangeDomain(member.mirror(), request->domain());
     });
   }
 
   grpc::Status ListMachines(grpc::ServerContext*, const v1::ListMachinesRequest*,
                             v1::ListMachinesResponse* response) override {
-    return RespondAsMember(daemon_, response, [](Member& member) {
+    return RespondAsMember(source_, response, [](ClusterMember& member) {
       std::vector<Recipient> recipients;
       Freshened(member).Read([&](const ClusterView& view) {
         for (const auto& [id, row] : view.machines.rows)
@@ -118,7 +117,7 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status Broadcast(grpc::ServerContext*, const v1::BroadcastRequest* request,
                          grpc::ServerWriter<v1::MachineReply>* writer) override {
-    return Stream([&](Member& member) -> absl::Status {
+    return Stream([&](ClusterMember& member) -> absl::Status {
       UC_ASSIGN_OR_RETURN(const std::vector<Recipient> recipients,
                           member.mirror().Read([&](const ClusterView& view) {
                             return ChooseRecipients(view, *request);
@@ -131,7 +130,7 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status GetResolveContext(grpc::ServerContext*, const v1::GetResolveContextRequest* request,
                                  v1::ResolveContext* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
       return member.mirror().Read(
           [&](const ClusterView& view) { return MakeResolveContext(view, request->project()); });
     });
@@ -139,14 +138,14 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status MakePlan(grpc::ServerContext*, const v1::MakePlanRequest* request,
                         v1::Plan* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
       return member.deployer().MakePlan(request->deployment());
     });
   }
 
   grpc::Status Deploy(grpc::ServerContext* context, const v1::DeployRequest* request,
                       grpc::ServerWriter<v1::DeployEvent>* writer) override {
-    return Stream([&](Member& member) -> absl::Status {
+    return Stream([&](ClusterMember& member) -> absl::Status {
       UC_RETURN_IF_ERROR(member.RequireQuorum());
       return member.deployer().Deploy(*request, ListenerFor(*context, *writer));
     });
@@ -154,7 +153,7 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status ListRollouts(grpc::ServerContext*, const v1::ListRolloutsRequest* request,
                             v1::ListRolloutsResponse* response) override {
-    return RespondAsMember(daemon_, response, [&](Member& member) {
+    return RespondAsMember(source_, response, [&](ClusterMember& member) {
       return Freshened(member).Read(
           [&](const ClusterView& view) { return uc::ListRollouts(view, request->project()); });
     });
@@ -162,7 +161,7 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status GetRollout(grpc::ServerContext*, const v1::RolloutName* request,
                           v1::GetRolloutResponse* response) override {
-    return RespondAsMember(daemon_, response, [&](Member& member) {
+    return RespondAsMember(source_, response, [&](ClusterMember& member) {
       return Freshened(member).Read(
           [&](const ClusterView& view) { return uc::GetRollout(view, *request); });
     });
@@ -170,7 +169,7 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status AttachRollout(grpc::ServerContext* context, const v1::RolloutName* request,
                              grpc::ServerWriter<v1::DeployEvent>* writer) override {
-    return Stream([&](Member& member) -> absl::Status {
+    return Stream([&](ClusterMember& member) -> absl::Status {
       UC_RETURN_IF_ERROR(member.RequireQuorum());
       return member.deployer().AttachRollout(*request, ListenerFor(*context, *writer));
     });
@@ -178,14 +177,14 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status CancelRollout(grpc::ServerContext*, const v1::SteerRolloutRequest* request,
                              v1::RolloutInfo* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
       return member.deployer().SteerRollout(Steer::kCancel, *request);
     });
   }
 
   grpc::Status ResumeRollout(grpc::ServerContext*, const v1::SteerRolloutRequest* request,
                              v1::RolloutInfo* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
       return member.deployer().SteerRollout(Steer::kResume, *request);
     });
   }
@@ -195,25 +194,25 @@ class ClusterService final : public v1::Cluster::Service {
   grpc::Status RespondFromCensus(const std::string& project, Response* response,
                                  Response (*list)(const ClusterView&, const Census&,
                                                   const std::string&)) {
-    return RespondAsMember(daemon_, response, [&](Member& member) {
+    return RespondAsMember(source_, response, [&](ClusterMember& member) {
       const Census census = TakeCensus(Freshened(member), member.peers(), project);
       return member.mirror().Read(
           [&](const ClusterView& view) { return list(view, census, project); });
     });
   }
 
-  grpc::Status Stream(const std::function<absl::Status(Member&)>& handle) {
-    const absl::StatusOr<std::shared_ptr<Member>> member = daemon_.member();
+  grpc::Status Stream(const std::function<absl::Status(ClusterMember&)>& handle) {
+    const absl::StatusOr<std::shared_ptr<ClusterMember>> member = source_.member();
     return ToGrpc(member.ok() ? handle(**member) : member.status());
   }
 
-  Daemon& daemon_;
+  const MemberSource source_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeClusterService(Daemon& daemon) {
-  return std::make_unique<ClusterService>(daemon);
+std::unique_ptr<grpc::Service> MakeClusterService(MemberSource source) {
+  return std::make_unique<ClusterService>(std::move(source));
 }
 
 }  // namespace uc

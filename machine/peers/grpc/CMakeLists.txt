@@ -1,0 +1,1 @@
+uc_library(grpc_peers PUBLIC uc::peers uc::trust PRIVATE uc::rpc uc::daemon_services uc::mesh)

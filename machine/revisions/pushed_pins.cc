@@ -1,0 +1,55 @@
+#include "machine/revisions/pushed_pins.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace uc {
+namespace {
+
+uint64_t SpecRevision(const ClusterView& view, const std::string& project,
+                      const std::string& service) {
+  const auto& services = view.projects.Get(project).services();
+  return services.contains(service) ? services.at(service) : 0;
+}
+
+}  // namespace
+
+bool PushStands(const ClusterView& view, const std::string& project, const std::string& service,
+                const v1::PushedPin& pushed) {
+  if (pushed.revision() == SpecRevision(view, project, service)) return true;
+  const auto image_at = [&](uint64_t revision) {
+    return view.specs.Get(keys::SpecId(project, revision, service)).container().image();
+  };
+  const std::string then = image_at(pushed.revision());
+  if (then.empty() || !view.projects.Get(project).amended().contains(service)) return false;
+  for (const auto& [id, row] : view.rollouts.Under(project + "/")) {
+    const v1::RolloutRecord& rollout = row.value;
+    if (rollout.revision() <= pushed.revision() ||
+        rollout.outcome().result() != v1::Outcome::RESULT_COMMITTED) {
+      continue;
+    }
+    const auto& services = rollout.target().services();
+    if (!services.contains(service) || image_at(services.at(service)) != then) return false;
+  }
+  return true;
+}
+
+void ApplyPushes(const ClusterView& view, const std::string& project, v1::ResolveContext& context) {
+  for (auto& [service, pin] : *context.mutable_pins()) {
+    v1::PushedPin pushed;
+    const std::string& kept =
+        view.images.Get(absl::StrCat(kPushedPins, project, "/", service)).value();
+    if (kept.empty() || !pushed.ParseFromString(kept) ||
+        !PushStands(view, project, service, pushed)) {
+      continue;
+    }
+    const std::string next = absl::StrCat(pin.substr(0, pin.find('@')), "@", pushed.digest());
+    if (next == std::exchange(pin, next)) continue;
+    v1::Arguments& platforms = (*context.mutable_pin_platforms())[service];
+    platforms.clear_values();
+    platforms.add_values(pushed.platform());
+  }
+}
+
+}  // namespace uc

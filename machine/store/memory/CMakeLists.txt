@@ -1,0 +1,1 @@
+uc_library(memory_store PUBLIC uc::store)
