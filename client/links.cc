@@ -104,13 +104,12 @@ absl::StatusOr<std::shared_ptr<Links::Link>> Links::Connect(
   return link;
 }
 
-absl::StatusOr<std::shared_ptr<Links::Link>> Links::Open(const Cancellation& cancellation) {
-  const absl::MutexLock lock(&mutex_);
-  if (open_ != nullptr) return open_;
+absl::StatusOr<std::shared_ptr<Links::Link>> Links::ConnectToBest(
+    const std::vector<size_t>& order, const Cancellation& cancellation) const {
   std::shared_ptr<Link> best;
   std::vector<std::string> passed;
   size_t passed_before_best = 0;
-  for (const size_t index : Order()) {
+  for (const size_t index : order) {
     const absl::StatusOr<std::shared_ptr<Link>> link = Connect(index, cancellation);
     if (cancellation.cancelled()) return absl::CancelledError("interrupted");
     if (link.ok() && (best == nullptr || !(*link)->detached)) {
@@ -126,8 +125,35 @@ absl::StatusOr<std::shared_ptr<Links::Link>> Links::Open(const Cancellation& can
   passed.resize(passed_before_best);
   for (const std::string& one : passed)
     Warn(absl::StrCat("using ", best->name, " in place of ", one));
-  index_ = best->index;
-  return open_ = best;
+  return best;
+}
+
+absl::StatusOr<std::shared_ptr<Links::Link>> Links::Open(const Cancellation& cancellation) {
+  std::vector<size_t> order;
+  std::optional<std::string> avoided;
+  {
+    bool cancelled = false;
+    const Cancellation::Hook hook(cancellation, [&] {
+      const absl::MutexLock lock(&mutex_);
+      cancelled = true;
+    });
+    const auto may_go_on = [&]()
+                               ABSL_NO_THREAD_SAFETY_ANALYSIS { return cancelled || !connecting_; };
+    const absl::MutexLock lock(&mutex_, absl::Condition(&may_go_on));
+    if (cancelled) return absl::CancelledError("interrupted");
+    if (open_ != nullptr) return open_;
+    connecting_ = true;
+    order = Order();
+    avoided = avoided_;
+  }
+  absl::StatusOr<std::shared_ptr<Link>> link = ConnectToBest(order, cancellation);
+  const absl::MutexLock lock(&mutex_);
+  connecting_ = false;
+  if (link.ok() && avoided == avoided_) {
+    open_ = *link;
+    index_ = open_->index;
+  }
+  return link;
 }
 
 absl::Status Links::Run(const std::shared_ptr<Link>& link, const Attempt& attempt,

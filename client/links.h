@@ -41,6 +41,8 @@ class Links {
   std::vector<size_t> Order() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<std::shared_ptr<Link>> Connect(size_t index,
                                                 const Cancellation& cancellation) const;
+  absl::StatusOr<std::shared_ptr<Link>> ConnectToBest(const std::vector<size_t>& order,
+                                                      const Cancellation& cancellation) const;
   absl::StatusOr<std::shared_ptr<Link>> Open(const Cancellation& cancellation);
   absl::Status Run(const std::shared_ptr<Link>& link, const Attempt& attempt,
                    const Cancellation& cancellation);
@@ -49,6 +51,8 @@ class Links {
   const ClientOptions options_;
   absl::Mutex mutex_;
   std::shared_ptr<Link> open_ ABSL_GUARDED_BY(mutex_);
+  // One call connects at a time, without the mutex, so that those that wait can be cancelled.
+  bool connecting_ ABSL_GUARDED_BY(mutex_) = false;
   // The open connection, or else the one to try first.
   size_t index_ ABSL_GUARDED_BY(mutex_) = 0;
   std::optional<std::string> avoided_ ABSL_GUARDED_BY(mutex_);
