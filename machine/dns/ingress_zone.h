@@ -20,8 +20,7 @@ namespace uc {
 // Stands for a Host header that cannot be a site's name.
 inline constexpr char kUnusableHostname[] = "_";
 
-// Caddy's own listeners are at 127.210.0.N and 127.211.X.Y. Only root can bind their port.
-inline constexpr uint16_t kLoopbackPort = 1019;
+// Caddy's own listeners are at 127.210.0.N and 127.211.X.Y.
 inline constexpr Backend kNotFoundBackend = {{0x7fd20001}, kLoopbackPort};
 inline constexpr Backend kNoReplicaBackend = {{0x7fd20002}, kLoopbackPort};
 inline constexpr Backend kAgreeingBackend = {{0x7fd20003}, kLoopbackPort};

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "absl/strings/str_replace.h"
-#include "machine/dns/ingress_zone.h"
+#include "machine/routes/names.h"
 #include "resolver/global_options.h"
 #include "tests/base/fakes/testing.h"
 
