@@ -66,7 +66,7 @@ class EngineStreams {
   virtual absl::StatusOr<v1::PathInfo> Stat(const std::string& name, const std::string& path) = 0;
   virtual absl::Status Pack(const std::string& name, const std::string& path,
                             const Engine::ByteSink& sink, const Cancellation& cancellation) = 0;
-  virtual absl::Status Unpack(const std::string& name, const v1::StreamStart::Unpack& into,
+  virtual absl::Status Unpack(const std::string& name, const std::string& folder,
                               const Engine::ByteSource& source,
                               const Cancellation& cancellation) = 0;
 };
