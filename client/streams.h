@@ -47,7 +47,7 @@ class Streams {
 
   // Does the task of `start` to its end, and is never repeated. Cancelling hangs up, which ends a
   // command. For the replica's name see replica_choice.h.
-  absl::StatusOr<v1::StreamEnd> Open(v1::StreamStart start, const StreamIo& io = {},
+  absl::StatusOr<v1::StreamEnd> Open(const v1::StreamStart& start, const StreamIo& io = {},
                                      const Cancellation& cancellation = Cancellation::Never());
 
  private:

@@ -8,6 +8,7 @@ uc_library(api PUBLIC uc::daemon
              uc::resolver
              uc::revisions
              uc::rpc
+             uc::streams
              uc::upkeep
              uc::webhooks
            TEST_DEPS uc::store_fakes)

@@ -42,6 +42,11 @@ class GrpcServer : public Member::Server {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                                static_cast<int>(absl::ToInt64Milliseconds(kKeepaliveInterval / 5)));
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+    // A stream from a machine that has died must not keep its place. Clients are not asked: one
+    // that waits for its own reader does not answer.
+    if (!address.starts_with("unix:"))
+      builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
     builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
     builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxCalls));
     for (const auto& service : services_) builder.RegisterService(service.get());
@@ -67,6 +72,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
   services.push_back(MakeImageService(daemon));
   services.push_back(MakeEventService(daemon));
   services.push_back(MakeSetupService(daemon));
+  services.push_back(MakeStreamService(daemon));
   services.push_back(MakeTokenService(daemon));
   services.push_back(MakeVolumeService(daemon));
   auto server = std::make_unique<GrpcServer>(std::move(services));
@@ -91,6 +97,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServePeers(Member& member) {
   std::vector<std::unique_ptr<grpc::Service>> services;
   services.push_back(MakePeerService(member));
   services.push_back(MakeEventPeerService(member));
+  services.push_back(MakeStreamPeerService(member));
   services.push_back(MakeVolumePeerService(member));
   auto server = std::make_unique<GrpcServer>(std::move(services));
   grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);

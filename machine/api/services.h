@@ -22,6 +22,8 @@ std::unique_ptr<grpc::Service> MakeVolumeService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeUpkeepService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeEventService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeEventPeerService(Member& member);
+std::unique_ptr<grpc::Service> MakeStreamService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeStreamPeerService(Member& member);
 std::unique_ptr<grpc::Service> MakePeerService(Member& member);
 std::unique_ptr<grpc::Service> MakeVolumePeerService(Member& member);
 

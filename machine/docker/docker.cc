@@ -8,6 +8,7 @@
 #include "base/http/http.h"
 #include "base/status.h"
 #include "machine/docker/container_body.h"
+#include "machine/docker/docker_streams.h"
 #include "machine/docker/engine_life.h"
 #include "machine/docker/image_wire.h"
 #include "machine/docker/wire.h"
@@ -30,6 +31,8 @@ std::string Escape(const std::string& image) { return UrlEncode(image, "/:@"); }
 class Docker : public Engine {
  public:
   explicit Docker(std::string socket) : socket_(std::move(socket)) {}
+
+  EngineStreams* streams() override { return streams_.get(); }
 
   absl::Status Ping() override {
     return Send({.url = "/_ping", .timeout = absl::Seconds(5)}).status();
@@ -298,6 +301,8 @@ class Docker : public Engine {
   }
 
   const std::string socket_;
+  const std::unique_ptr<EngineStreams> streams_ =
+      docker::MakeStreams(socket_, [this] { return ApiVersion(); });
   absl::Mutex mutex_;
   std::string version_ ABSL_GUARDED_BY(mutex_);
 };

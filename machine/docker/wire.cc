@@ -126,6 +126,8 @@ absl::Status ToError(int http_status, const std::string& body) {
       return absl::NotFoundError(message);
     case 409:
       return absl::FailedPreconditionError(message);
+    case 501:
+      return absl::UnimplementedError(message);
     default:
       return absl::UnknownError(message);
   }

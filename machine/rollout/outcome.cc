@@ -87,6 +87,20 @@ std::string DescribeReplicas(const Journal& journal, const ClusterView& view) {
   return lines;
 }
 
+// The command that shows all that the failed replica wrote, as a line. Empty if none failed.
+std::string AdviseOnOutput(const Journal& journal, const ClusterView& view) {
+  const v1::Replica* failed = view.replicas.Find(journal.record.failed_replica());
+  if (failed == nullptr) return "";
+  const bool shared = std::ranges::any_of(view.replicas.rows, [&](const auto& row) {
+    return row.second.value.service() == failed->service() &&
+           row.second.value.project() != failed->project();
+  });
+  return absl::StrCat(
+      "See its output: uc logs ", failed->service(), shared ? "." + failed->project() : "", "/",
+      failed->role() == v1::Replica::ROLE_HOOK ? "hook" : absl::StrCat(failed->slot()),
+      " --revision ", failed->revision(), "\n");
+}
+
 void DescribePausedUpdate(const Journal& journal, v1::Outcome& outcome) {
   const std::string& project = journal.record.project();
   std::string next = journal.record.cause().next();
@@ -168,7 +182,8 @@ v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view) {
       absl::StrCat("Rolled back: ", absl::StrJoin(parts, "; "), ".", DescribeJobs(journal)));
   const std::string& command = journal.record.author().command();
   const bool amends = command == "update" || command == "scale" || command == "rollback";
-  outcome.set_next(absl::StrCat("To try again, once the cause is mended",
+  outcome.set_next(absl::StrCat(AdviseOnOutput(journal, view),
+                                "To try again, once the cause is mended",
                                 amends ? ", repeat the command." : ": uc deploy"));
   return outcome;
 }
@@ -180,6 +195,7 @@ v1::Outcome PausedOutcome(const Journal& journal, const ClusterView& view) {
                                     record.undo() ? ", and its undo has not finished." : ".",
                                     DescribeReplicas(journal, view)));
   record.undo() ? DescribePausedUndo(journal, outcome) : DescribePausedUpdate(journal, outcome);
+  outcome.set_next(AdviseOnOutput(journal, view) + outcome.next());
   return outcome;
 }
 

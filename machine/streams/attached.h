@@ -1,4 +1,4 @@
-// Ties a process in a container to the caller of a stream.
+// Ties a process in a container, or a connection to one, to the caller of a stream.
 #pragma once
 
 #include <functional>
@@ -18,5 +18,8 @@ struct AttachedProcess {
 // Sends `started`, and then carries input, output, resizes and signals until the output ends. The
 // first size is not set here. After an error, as when the caller is lost, the process may run on.
 absl::Status RelayProcess(StreamCall& call, const AttachedProcess& process);
+
+// The same for a TCP connection, until both of its directions have ended.
+absl::Status RelayConnection(StreamCall& call, const Fd& socket);
 
 }  // namespace uc

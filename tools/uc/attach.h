@@ -2,6 +2,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "client/streams.h"
 #include "tools/uc/session.h"
 #include "uc/v1/stream.pb.h"
 
@@ -12,5 +13,9 @@ namespace uc::cli {
 // console's is raw meanwhile.
 absl::StatusOr<ExitCode> RunAttached(Session& session, Client& client, v1::StreamStart start,
                                      bool terminal);
+
+// The console's streams as those of a StreamIo, with nothing held back.
+absl::StatusOr<std::string> ReadSomeInput(const Console& console, const Cancellation& over);
+StreamIo::Sink WriteThrough(std::ostream& stream);
 
 }  // namespace uc::cli

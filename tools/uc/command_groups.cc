@@ -11,6 +11,7 @@ void DeclareCommands(Syntax root) {
   DeclareRolloutCommands(root.Group("rollout", "Follow, cancel and resume deploys"));
   DeclareServiceCommands(root);
   DeclareServiceCommands(root.Group("service", "Run, list, update and remove services"));
+  DeclareProxyAndCopy(root);
   DeclareUpdateCommands(root);
   DeclareHistoryCommands(root);
   DeclareVolumeCommands(root.Group("volume", "Make, list, copy and move volumes"));

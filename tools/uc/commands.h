@@ -24,6 +24,11 @@ void DeclareRolloutCommands(Syntax group);
 void DeclareUpdateCommands(Syntax root);
 void DeclareHistoryCommands(Syntax root);
 
+// logs_command.cc, stream_commands.cc
+void DeclareLogs(Syntax parent);
+void DeclareExec(Syntax parent);
+void DeclareProxyAndCopy(Syntax root);
+
 // config_command.cc
 void DeclareConfig(Syntax parent);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "absl/synchronization/mutex.h"
 #include "base/cancellation.h"
 
@@ -26,6 +28,22 @@ class Interrupts {
     Cancellation::Hook hook_;
   };
 
+  // While it lives, `take` is offered SIGINT, SIGTERM, SIGHUP, SIGQUIT and SIGWINCH first, on
+  // another thread, and returns whether that is all for the signal. There is one at a time.
+  class Forward {
+   public:
+    Forward(Interrupts* interrupts, std::function<bool(int signal)> take);
+    Forward(const Forward&) = delete;
+    Forward& operator=(const Forward&) = delete;
+    ~Forward();
+
+   private:
+    Interrupts* interrupts_;
+  };
+
+  // Returns whether a Forward took it.
+  bool Offer(int signal);
+
   // Returns whether a Catch took it.
   bool Deliver();
 
@@ -34,6 +52,7 @@ class Interrupts {
 
   absl::Mutex mutex_;
   Cancellation* target_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  std::function<bool(int)> take_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace uc::cli

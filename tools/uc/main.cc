@@ -46,17 +46,21 @@ class CancellableInput : public std::streambuf {
 void CancelOnSignal(uc::Cancellation& cancellation, uc::cli::Interrupts& interrupts) {
   sigset_t signals;
   sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
+  for (const int signal : {SIGINT, SIGTERM, SIGWINCH}) sigaddset(&signals, signal);
+  // These two end the program at once, but only after a raw terminal has been restored.
+  for (const int signal : {SIGHUP, SIGQUIT}) {
+    struct sigaction action = {};
+    sigaction(signal, nullptr, &action);
+    if (action.sa_handler != SIG_IGN) sigaddset(&signals, signal);
+  }
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::thread([signals, &cancellation, &interrupts] {
-    int received = 0;
-    do {
-      sigwait(&signals, &received);
-    } while (received == SIGINT && interrupts.Deliver());
-    cancellation.Cancel();
-    sigwait(&signals, &received);
-    std::_Exit(128 + received);
+    for (int received = 0; sigwait(&signals, &received) == 0;) {
+      if (interrupts.Offer(received) || received == SIGWINCH) continue;
+      if (cancellation.cancelled() || received == SIGHUP || received == SIGQUIT)
+        std::_Exit(128 + received);
+      if (received != SIGINT || !interrupts.Deliver()) cancellation.Cancel();
+    }
   }).detach();
 }
 
@@ -90,7 +94,8 @@ int main(int argc, char** argv) {
                                     .environment = uc::ProcessEnvironment(),
                                     .local_socket = uc::kDaemonSocket,
                                     .err_fd = STDERR_FILENO,
-                                    .interrupts = &interrupts};
+                                    .interrupts = &interrupts,
+                                    .in_fd = STDIN_FILENO};
   const int code = uc::cli::Main({argv + 1, argv + argc}, console, cancellation);
   std::cout.flush();
   // The signal thread still runs, and must not outlive `cancellation`.

@@ -84,21 +84,6 @@ absl::StatusOr<v1::Resources> ResourcesOf(const RunCommand& command) {
   return resources;
 }
 
-void SetEnvironment(const RunCommand& command, const Environment& environment,
-                    v1::ContainerSpec& container, std::vector<std::string>& warnings) {
-  auto& variables = *container.mutable_environment();
-  for (const std::string& entry : command.environment) {
-    if (const size_t equals = entry.find('='); equals != std::string::npos) {
-      variables[entry.substr(0, equals)] = entry.substr(equals + 1);
-    } else if (const auto local = environment.find(entry); local != environment.end()) {
-      variables[entry] = local->second;
-    } else {
-      warnings.push_back(
-          absl::StrCat("--env: ", QuoteInput(entry), " is not set here, so it is left out"));
-    }
-  }
-}
-
 // [SOURCE:]TARGET[:OPTIONS]
 absl::StatusOr<v1::Mount> ParseMount(const std::string& text) {
   const auto invalid = [&](absl::string_view why) {
@@ -153,6 +138,21 @@ absl::StatusOr<v1::ContainerSpec> ContainerOf(const RunCommand& command) {
 
 }  // namespace
 
+void SetVariables(const std::vector<std::string>& entries, const Environment& environment,
+                  google::protobuf::Map<std::string, std::string>& variables,
+                  std::vector<std::string>& warnings) {
+  for (const std::string& entry : entries) {
+    if (const size_t equals = entry.find('='); equals != std::string::npos) {
+      variables[entry.substr(0, equals)] = entry.substr(equals + 1);
+    } else if (const auto local = environment.find(entry); local != environment.end()) {
+      variables[entry] = local->second;
+    } else {
+      warnings.push_back(
+          absl::StrCat("--env: ", QuoteInput(entry), " is not set here, so it is left out"));
+    }
+  }
+}
+
 absl::StatusOr<v1::ServiceSpec> SpecOf(const RunCommand& command, const Environment& environment,
                                        std::vector<std::string>& warnings) {
   v1::ServiceSpec spec;
@@ -168,7 +168,8 @@ absl::StatusOr<v1::ServiceSpec> SpecOf(const RunCommand& command, const Environm
   for (const std::string& machine : command.machines)
     spec.mutable_placement()->add_machines(machine);
   UC_ASSIGN_OR_RETURN(*spec.mutable_container(), ContainerOf(command));
-  SetEnvironment(command, environment, *spec.mutable_container(), warnings);
+  SetVariables(command.environment, environment, *spec.mutable_container()->mutable_environment(),
+               warnings);
   return spec;
 }
 

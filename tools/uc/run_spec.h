@@ -9,6 +9,11 @@
 
 namespace uc::cli {
 
+// Reads the values of --env: VAR=VALUE, or VAR alone for its value in `environment`.
+void SetVariables(const std::vector<std::string>& entries, const Environment& environment,
+                  google::protobuf::Map<std::string, std::string>& variables,
+                  std::vector<std::string>& warnings);
+
 // The service that `uc run` describes. An error names the flag, and never a variable's value.
 absl::StatusOr<v1::ServiceSpec> SpecOf(const RunCommand& command, const Environment& environment,
                                        std::vector<std::string>& warnings);

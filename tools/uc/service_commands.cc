@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "client/builder/image_name.h"
 #include "client/compose/compose.h"
+#include "client/replica_choice.h"
 #include "resolver/quote.h"
 #include "tools/uc/apply.h"
 #include "tools/uc/builds.h"
@@ -18,28 +19,6 @@ namespace uc::cli {
 namespace {
 
 using ServiceEntry = v1::ListServicesResponse::Entry;
-
-std::string FullName(const ServiceEntry& entry) { return entry.service() + "." + entry.project(); }
-
-// Names may hold dots. NAME.PROJECT is tried first, so that every service has one sure spelling.
-absl::StatusOr<ServiceEntry> FindService(const v1::ListServicesResponse& list,
-                                         const std::string& name) {
-  std::vector<ServiceEntry> matches;
-  std::vector<std::string> full_names;
-  for (const ServiceEntry& entry : list.services()) {
-    if (FullName(entry) == name) return entry;
-    if (entry.service() != name) continue;
-    matches.push_back(entry);
-    full_names.push_back(FullName(entry));
-  }
-  if (matches.size() == 1) return matches.front();
-  if (matches.empty()) {
-    return absl::NotFoundError(
-        absl::StrCat("there is no service ", QuoteInput(name), "; `uc ls` lists them"));
-  }
-  return absl::InvalidArgumentError(absl::StrCat("several projects have a service ", name, ": say ",
-                                                 absl::StrJoin(full_names, " or ")));
-}
 
 absl::StatusOr<std::vector<v1::Deployment>> Removals(const v1::ListServicesResponse& list,
                                                      const std::vector<std::string>& names) {

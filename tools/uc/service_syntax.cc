@@ -66,6 +66,8 @@ void DeclareSourceFlags(Syntax app, DeployCommand& command) {
 
 void DeclareServiceCommands(Syntax parent) {
   AddRun(parent);
+  DeclareLogs(parent);
+  DeclareExec(parent);
 
   auto [ls, services] = parent.Command<ListServicesCommand>("ls", "List services");
   ls.Examples({"uc ls", "uc ls --project-name shop -o json"});

@@ -1,0 +1,2 @@
+uc_library(streams PUBLIC uc::docker uc::store PRIVATE uc::process
+           TEST_DEPS uc::docker_fakes uc::store_fakes)
