@@ -182,6 +182,7 @@ class Docker : public Engine {
   }
 
   absl::Status RemoveContainer(const std::string& name) override {
+    streams_->holds().Await(name);
     return Send({.method = "DELETE",
                  .url = ContainerPath(name, "?force=1"),
                  .timeout = kChangeTimeout})

@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "machine/docker/engine.h"
+#include "machine/docker/removal_holds.h"
 #include "uc/v1/stream.pb.h"
 
 namespace uc {
@@ -69,6 +70,12 @@ class EngineStreams {
   virtual absl::Status Unpack(const std::string& name, const std::string& folder,
                               const Engine::ByteSource& source,
                               const Cancellation& cancellation) = 0;
+
+  // Engine::RemoveContainer waits for these.
+  RemovalHolds& holds() { return holds_; }
+
+ private:
+  RemovalHolds holds_;
 };
 
 }  // namespace uc

@@ -1,6 +1,7 @@
 #include "machine/streams/logs.h"
 
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -103,7 +104,9 @@ class ReplicaReader {
   bool Run(ContainerChanges& changes) {
     ContainerChanges::Ear ear(changes, name_);
     const Cancellation::Hook wake(feed_.following(), [&] { changes.Tell(name_); });
+    std::optional<RemovalHolds::Hold> hold;
     for (bool first = true; !feed_.reading().cancelled(); first = false) {
+      if (!hold) hold.emplace(engine_.holds(), name_);
       const bool last = feed_.following().cancelled();
       const bool wanted = feed_.Wanted();
       const absl::Time began = absl::Now();
@@ -120,6 +123,7 @@ class ReplicaReader {
         if (!first) feed_.following().Sleep(began + absl::Milliseconds(50) - absl::Now());
         continue;
       }
+      hold.reset();
       if (!wanted) return true;
       while (!ear.Await() && !failed && feed_.Wanted()) {
       }

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <utility>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+
+namespace uc {
+
+// Lets the readers of a container's log get its last lines before it is removed. Thread-safe.
+class RemovalHolds {
+ public:
+  class Hold {
+   public:
+    Hold(RemovalHolds& holds, std::string name) : holds_(holds), name_(std::move(name)) {
+      const absl::MutexLock lock(&holds_.mutex_);
+      holds_.names_.insert(name_);
+    }
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold() {
+      const absl::MutexLock lock(&holds_.mutex_);
+      holds_.names_.erase(holds_.names_.find(name_));
+    }
+
+   private:
+    RemovalHolds& holds_;
+    const std::string name_;
+  };
+
+  // Returns when the container has no hold, or a slow reader has had its time.
+  void Await(const std::string& name) {
+    const absl::MutexLock lock(&mutex_);
+    const auto free = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return !names_.contains(name); };
+    mutex_.AwaitWithTimeout(absl::Condition(&free), absl::Seconds(2));
+  }
+
+ private:
+  absl::Mutex mutex_;
+  std::multiset<std::string> names_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace uc
