@@ -98,6 +98,14 @@ class DockerStreams : public EngineStreams {
     const v1::StreamStart::Exec& exec = start.exec();
     std::vector<std::string> command(exec.command().begin(), exec.command().end());
     if (command.empty()) command = {"sh", "-c", kDefaultShell};
+    // Docker 20.10 sizes a terminal only once the command runs, which is too late for a quick one.
+    if (start.has_terminal() && api_version_().value_or("") == "1.41" &&
+        Stat(start.replica(), "/bin/sh").ok()) {
+      const std::string script =
+          absl::StrFormat(R"(stty rows %d cols %d 2>/dev/null; exec "$@")", start.terminal().rows(),
+                          start.terminal().columns());
+      command.insert(command.begin(), {"/bin/sh", "-c", script, "sh"});
+    }
     Json body = {{"Cmd", command},
                  {"User", exec.user()},
                  {"WorkingDir", exec.working_dir()},

@@ -41,9 +41,8 @@ void ContainerLog::StartAt(absl::Time time) {
 absl::Status ContainerLog::FindStart(bool terminal, const Cancellation& cancellation) {
   const size_t wanted = request_.tail();
   // With no tail, this only finds out whether the log can be read.
-  LogQuery query = {.tail = request_.has_tail() ? wanted + 16 : 0, .since = since_};
-  if (request_.has_tail() && request_.has_until()) query.tail.reset();
-  while (true) {
+  for (uint64_t records = request_.has_tail() ? wanted + 16 : 0;; records *= 8) {
+    const LogQuery query = {.tail = records, .since = since_};
     // The times of the last lines, and of the one before them.
     std::priority_queue<absl::Time, std::vector<absl::Time>, std::greater<>> times;
     absl::Time last = absl::InfinitePast();
@@ -64,9 +63,8 @@ absl::Status ContainerLog::FindStart(bool terminal, const Cancellation& cancella
       const absl::Time skipped = times.top();
       times.pop();
       StartAt(!times.empty() && times.top() == skipped ? skipped : skipped + absl::Nanoseconds(1));
-    } else if (query.tail && parser.records() >= *query.tail) {
+    } else if (parser.records() >= records) {
       position_.set_pending(true);
-      *query.tail *= 8;
       continue;
     }
     distance_ = parser.records();

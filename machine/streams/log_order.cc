@@ -67,17 +67,28 @@ absl::Time LogOrder::DueAt(const Source& earliest) const {
       due = std::max(due, arrival + timing_.hold);
     } else if (source.lines.empty()) {
       // It was busy a moment ago, and so may have more.
-      due = std::max(due, std::min(source.heard + timing_.hold, arrival + timing_.patience));
+      due = std::max(due, source.heard + timing_.hold);
     }
   }
   return due;
 }
 
+LogOrder::Source* LogOrder::Overdue(absl::Time now) {
+  if (now < crowded_at_ + timing_.patience) return nullptr;
+  for (auto& [id, source] : sources_) {
+    if (!source.lines.empty() && source.lines.front().arrival + timing_.patience <= now)
+      return &source;
+  }
+  return nullptr;
+}
+
 absl::Time LogOrder::Take(v1::LogBatch& batch, absl::Time now) {
   absl::Time again = absl::InfiniteFuture();
   bool behind = false;
+  const Source* const earliest = Earliest();
   for (auto& [id, source] : sources_) {
     if (!HasRoom(id)) source.heard = now;
+    if (source.well_filled() && &source == earliest) crowded_at_ = now;
     const absl::Time given_up = source.heard + timing_.patience;
     if (source.behind && !source.well_filled()) {
       source.behind = now < given_up;
@@ -88,7 +99,8 @@ absl::Time LogOrder::Take(v1::LogBatch& batch, absl::Time now) {
   size_t bytes = 0;
   while (Source* source = Earliest()) {
     const absl::Time due = DueAt(*source);
-    if (due > now || bytes >= kQueueBytes) {
+    if (due > now) source = behind ? nullptr : Overdue(now);
+    if (source == nullptr || bytes >= kQueueBytes) {
       again = std::min(again, std::max(due, now));
       break;
     }

@@ -59,11 +59,15 @@ class LogOrder {
   // Null if no line waits.
   Source* Earliest();
   absl::Time DueAt(const Source& earliest) const;
+  // One whose next line has waited too long, as behind a machine whose clock is slow; or null.
+  Source* Overdue(absl::Time now);
 
   const LogTiming timing_;
   std::map<int, Source> sources_;
   int next_source_ = 0;
   size_t old_lines_ = 0;
+  // When the earliest lines last piled up: then it is the reader for whom the others wait.
+  absl::Time crowded_at_ = absl::InfinitePast();
   bool caught_up_ = false;
 };
 

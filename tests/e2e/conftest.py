@@ -23,6 +23,7 @@ LONGEST_FILES = [
     "test_isolation",
     "test_events",
     "test_containers",
+    "test_streams",
     "test_revisions",
     "test_networks",
 ]

@@ -134,8 +134,8 @@ class Gather : public ::testing::Test {
     const auto keep = [&](const v1::LogBatch& batch) {
       const absl::MutexLock lock(&mutex_);
       Advance(cursor_, batch);
-      for (const v1::LogLine& line : batch.lines()) seen_.push_back(line.text());
       for (const std::string& warning : batch.warnings()) seen_.push_back(warning);
+      for (const v1::LogLine& line : batch.lines()) seen_.push_back(line.text());
       return absl::OkStatus();
     };
     return GatherLogs(*cluster_.mirror, read_machine, request_, keep, stop_);

@@ -70,7 +70,7 @@ TEST_F(Cli, StreamCommandsNameWhatIsWrong) {
            {"service logs web --revision 99", 1, "from revision 99 is kept"},
            {"logs", 1, "name a service, or a project"},
            {"logs wep", 1, "did you mean \"web\""},
-           {"logs web --project-name other", 1, "there is no service"},
+           {"logs web --project-name other", 1, "no service \"web\""},
            {"exec", 2, "SERVICE"},
            {"exec web -T ls", 2, "-T comes after the service"},
            {"exec -it --container 9 web ls", 1, "no container \"9\""},
