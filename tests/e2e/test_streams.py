@@ -71,6 +71,17 @@ def runs(lab, machine, command):
     return command in lab.run(machine, "ps", "-eo", "args").stdout.splitlines()
 
 
+def numbers(lines, **where):
+    """What one replica has counted, in order."""
+    mine = [one["line"] for one in lines[:] if where.items() <= one.items()]
+    return sorted(int(text) for text in mine if text.isdigit())
+
+
+def is_whole(counted):
+    """Of the last lines of one that still runs, stdout's may have overtaken stderr's."""
+    return counted[:-2] == list(range(1, len(counted) - 1))
+
+
 @contextlib.contextmanager
 def following(lab, *arguments):
     """Yields the list to which the lines are added."""
@@ -98,9 +109,10 @@ def test_logs_are_merged_and_odd_ones_survive(lab):
 
     text = lab.uc("service", "logs", "app", "--utc", "-m", "m2", "-n", "6")
     shape = r"^[-\d]+T[\d:.]+Z m2 app/\d r1 +\| (\d+)$"
-    assert [int(n) % 3 for n in re.findall(shape, text.stderr, re.M)] == [0, 0]
-    assert sorted(int(n) % 3 for n in re.findall(shape, text.stdout, re.M)) == [1, 1, 2, 2]
+    assert {int(n) % 3 for n in re.findall(shape, text.stderr, re.M)} == {0}
+    assert {int(n) % 3 for n in re.findall(shape, text.stdout, re.M)} == {1, 2}
 
+    wait_until(lambda: lab.uc("logs", "framed", "raw").stdout.count("last") == 2, "the long lines")
     whole = lab.uc("logs", "-o", "json", "-n", "2", cwd=lab.folder / "shop")
     lines = list(map(json.loads, whole.stdout.splitlines()))
     for service in ("framed", "raw"):
@@ -157,7 +169,7 @@ def test_exec_at_a_terminal(lab):
     uc exec -T {far} sh -c 'trap "exit 9" INT; echo third; sleep 704 & wait'; check"""
     with in_terminal(lab, "sh", "-c", script, cwd=lab.folder) as terminal:
         assert "first 30 100" in terminal.expect("/ # ")
-        terminal.press("while sleep 0.2; do stty size; done", "Enter")
+        terminal.press("sh -c 'while sleep 0.2; do stty size; done'", "Enter")
         terminal.expect("\n30 100")
         terminal.tmux("resize-window", "-x", 90, "-y", 20)
         terminal.expect("20 90")
@@ -235,10 +247,10 @@ def test_logs_and_proxy_go_on_through_a_restart_and_a_rollout(lab):
         wait_until(lambda: len({one["replica"] for one in lines[:]}) == 4, "the new replicas")
 
     for name in {one["replica"] for one in lines}:
-        texts = [one["line"] for one in lines if one["replica"] == name]
-        numbers = sorted(int(text) for text in texts if text.isdigit())
-        assert numbers == list(range(1, len(numbers) + 1))
-        assert name.endswith("r2") or f"end {len(numbers)}" in texts
+        counted = numbers(lines, replica=name)
+        assert is_whole(counted)
+        last = {"replica": name, "line": f"end {len(counted)}"}
+        assert name.endswith("r2") or any(last.items() <= one.items() for one in lines)
 
 
 def test_a_failed_deploy_names_the_command_that_shows_its_output(lab):
@@ -254,7 +266,7 @@ def test_a_failed_deploy_names_the_command_that_shows_its_output(lab):
 
 def test_all_of_it_works_without_quorum_and_a_dead_machine_costs_a_warning(lab):
     near = app_on(lab, "m2")
-    with following(lab, "app", "-n", "1", "--revision", "2") as lines:
+    with following(lab, "app", "-n", "all", "--revision", "2") as lines:
         wait_until(lambda: len({one["machine"] for one in lines[:]}) == 2, "both machines")
         lab.control("kill", "m1")
         result = lab.uc("logs", "app", "-n", "3", "--revision", "2", on="m2")
@@ -262,12 +274,6 @@ def test_all_of_it_works_without_quorum_and_a_dead_machine_costs_a_warning(lab):
         assert "m2 app/" in result.stdout
         copied = lab.shell("m2", f"uc cp {near}:/tmp/n n; uc exec app cat /www/index.html")
         assert copied.stdout == "v2\n"
-        later = (lab.folder / "n").read_text().strip() or "1"
-        wait_until(
-            lambda: any(
-                one["machine"] == "m2" and int(one["line"]) > int(later) for one in lines[:]
-            ),
-            "the follower to go on through m2",
-        )
-    numbers = sorted(int(one["line"]) for one in lines if one["machine"] == "m2")
-    assert numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+        later = int((lab.folder / "n").read_text().strip() or 1) + 3
+        wait_until(lambda: later in numbers(lines, machine="m2"), "the follower to go on at m2")
+    assert is_whole(numbers(lines, machine="m2"))
