@@ -21,6 +21,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "base/cancellable_run.h"
 #include "base/status.h"
 
 namespace uc {
@@ -150,13 +151,19 @@ std::optional<int> Child::Wait(absl::Duration timeout) {
 }
 
 void Child::Signal(int signal) const {
-  if (pid_ > 0 && !exit_code_) kill(pid_, signal);
+  // By its descriptor, so that it may be called while another thread waits.
+  if (pid_ > 0) syscall(SYS_pidfd_send_signal, pidfd_.get(), signal, nullptr, 0);
 }
 
 pid_t Child::Release() { return std::exchange(pid_, -1); }
 
 absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
                                      const RunOptions& options) {
+  return RunProgram(argv, options, Cancellation::Never());
+}
+
+absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
+                                     const RunOptions& options, const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const Fd in, MemoryFile(options.input));
   UC_ASSIGN_OR_RETURN(const Fd out, MemoryFile(""));
   UC_ASSIGN_OR_RETURN(const Fd err, MemoryFile(""));
@@ -165,7 +172,9 @@ absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
                                                  .stdin_fd = in.get(),
                                                  .stdout_fd = out.get(),
                                                  .stderr_fd = err.get()}));
+  const Cancellation::Hook hook(cancellation, [&] { child.Signal(SIGKILL); });
   const std::optional<int> exit_code = child.Wait(options.timeout);
+  if (cancellation.cancelled()) return absl::CancelledError("interrupted");
   if (!exit_code) {
     return absl::DeadlineExceededError(
         absl::StrCat(argv[0], " did not finish in ", absl::FormatDuration(options.timeout)));
@@ -175,7 +184,13 @@ absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
 
 absl::StatusOr<std::string> RunChecked(const std::vector<std::string>& argv,
                                        const RunOptions& options) {
-  UC_ASSIGN_OR_RETURN(RunResult result, RunProgram(argv, options));
+  return RunChecked(argv, options, Cancellation::Never());
+}
+
+absl::StatusOr<std::string> RunChecked(const std::vector<std::string>& argv,
+                                       const RunOptions& options,
+                                       const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(RunResult result, RunProgram(argv, options, cancellation));
   if (result.exit_code != 0) {
     return absl::UnknownError(absl::StrCat(argv[0], " exited ", result.exit_code, ": ",
                                            absl::StripAsciiWhitespace(result.err)));

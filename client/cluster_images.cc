@@ -32,7 +32,7 @@ std::optional<v1::MachineReply> ClusterImages::AskWithLogin(const std::string& i
   {
     const absl::MutexLock lock(&mutex_);
     const auto [entry, added] = found_.try_emplace(reference->domain);
-    if (added) entry->second = FindLogin(docker_config_, *reference);
+    if (added) entry->second = FindLogin(docker_config_, *reference, cancellation_);
     login = entry->second;
   }
   v1::MachineReply reply;

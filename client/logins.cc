@@ -8,10 +8,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/cancellable_run.h"
 #include "base/files.h"
 #include "base/runes.h"
 #include "base/status.h"
-#include "base/subprocess.h"
 #include "resolver/quote.h"
 
 namespace uc {
@@ -38,12 +38,14 @@ json EntryFor(const json& section, const std::string& domain) {
   return nullptr;
 }
 
-Found AskHelper(const std::string& name, const std::string& domain) {
+Found AskHelper(const std::string& name, const std::string& domain,
+                const Cancellation& cancellation) {
   const std::string program = "docker-credential-" + name;
   UC_ASSIGN_OR_RETURN(
       const RunResult result,
       RunProgram({program, "get"},
-                 {.input = domain == "docker.io" ? kHubKey : domain, .timeout = absl::Minutes(2)}));
+                 {.input = domain == "docker.io" ? kHubKey : domain, .timeout = absl::Minutes(2)},
+                 cancellation));
   if (result.exit_code != 0) {
     if (absl::StrContains(result.out, "credentials not found")) return std::nullopt;
     // The protocol has its reasons on stdout, where only a success has a secret.
@@ -87,13 +89,14 @@ Found ReadEntry(const json& entry, const std::string& domain) {
   return login;
 }
 
-Found FindIn(const std::string& text, const std::string& domain) try {
+Found FindIn(const std::string& text, const std::string& domain,
+             const Cancellation& cancellation) try {
   json config = json::parse(text);
   const json own_helper = EntryFor(config["credHelpers"], domain);
   const std::string helper =
       own_helper.is_null() ? config.value("credsStore", "") : own_helper.get<std::string>();
   return helper.empty() ? ReadEntry(EntryFor(config["auths"], domain), domain)
-                        : AskHelper(helper, domain);
+                        : AskHelper(helper, domain, cancellation);
 } catch (const json::exception&) {
   // Its message would quote the file.
   return absl::InvalidArgumentError("it is not JSON as Docker writes it");
@@ -110,12 +113,13 @@ std::string DockerConfigPath(const Environment& environment) {
   return "";
 }
 
-Found FindLogin(const std::string& config_path, const ImageReference& image) {
+Found FindLogin(const std::string& config_path, const ImageReference& image,
+                const Cancellation& cancellation) {
   if (!PathExists(config_path)) return std::nullopt;
   UC_ASSIGN_OR_RETURN(const std::string text, ReadFile(config_path));
   if (absl::StripAsciiWhitespace(text).empty()) return std::nullopt;
   UC_ASSIGN_OR_RETURN(std::optional<v1::Login> login,
-                      Annotate(FindIn(text, image.domain), config_path));
+                      Annotate(FindIn(text, image.domain, cancellation), config_path));
   if (login) login->set_repository(image.FamiliarName());
   return login;
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/cancellation.h"
 #include "client/settings.h"
 #include "resolver/image_reference.h"
 #include "uc/v1/image.pb.h"
@@ -16,7 +17,8 @@ std::string DockerConfigPath(const Environment& environment);
 
 // From the registry's credential helper, the default one, or the file itself. Nothing if there is
 // no such file or login. No error holds a secret.
-absl::StatusOr<std::optional<v1::Login>> FindLogin(const std::string& config_path,
-                                                   const ImageReference& image);
+absl::StatusOr<std::optional<v1::Login>> FindLogin(
+    const std::string& config_path, const ImageReference& image,
+    const Cancellation& cancellation = Cancellation::Never());
 
 }  // namespace uc

@@ -13,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/cancellable_run.h"
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "resolver/platforms.h"
@@ -115,7 +116,7 @@ LocalDocker::Command LocalDocker::BuildCommand(const BuildSpec& spec, const std:
 
 absl::StatusOr<std::string> LocalDocker::Ask(Words arguments) const {
   arguments.insert(arguments.begin(), options_.program);
-  UC_ASSIGN_OR_RETURN(std::string answer, RunChecked(arguments));
+  UC_ASSIGN_OR_RETURN(std::string answer, RunChecked(arguments, {}, cancellation_));
   absl::StripAsciiWhitespace(&answer);
   return answer;
 }

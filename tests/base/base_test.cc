@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "absl/synchronization/notification.h"
+#include "base/cancellable_run.h"
 #include "base/crypto.h"
 #include "base/files.h"
 #include "base/ipv4.h"
@@ -49,6 +50,10 @@ TEST(Subprocess, ReportsMissingFailingAndSlowPrograms) {
               StatusIs(StatusCode::kUnknown, "sh exited 2: why"));
   EXPECT_THAT(RunProgram({"sleep", "60"}, {.timeout = absl::Milliseconds(10)}),
               StatusIs(StatusCode::kDeadlineExceeded, "sleep did not finish"));
+  Cancellation cancellation;
+  cancellation.Cancel();
+  EXPECT_THAT(RunChecked({"sleep", "6000"}, {.timeout = absl::Hours(1)}, cancellation),
+              StatusIs(StatusCode::kCancelled, ""));
 }
 
 TEST(Subprocess, QuotedTextStaysText) {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -221,6 +222,19 @@ TEST_F(Sdk, RepeatsACancellationButNotAResumption) {
   EXPECT_OK(ClientOf({m1_.connection(), m2_.connection()}).CancelRollout({}));
   EXPECT_THAT(ClientOf({m1_.connection(), m2_.connection()}).ResumeRollout({}),
               StatusIs(Code::kUnavailable, "going down"));
+}
+
+TEST_F(Sdk, ACallIsCancelledWhileAnotherConnects) {
+  const DialOptions ssh = Ssh("exec sleep 600");
+  Client client = ClientOf({{.ssh = "far"}}, ssh);
+  TaskGroup first;
+  first.Run([&](const Cancellation& stopping) {
+    EXPECT_THAT(client.GetCluster(stopping), StatusIs(Code::kCancelled, ""));
+  });
+  while (!PathExists(ssh.ssh_program + ".log")) std::this_thread::yield();
+  Cancellation second;
+  second.Cancel();
+  EXPECT_THAT(client.GetCluster(second), StatusIs(Code::kCancelled, ""));
 }
 
 TEST_F(Sdk, CancellingStopsTheFollowing) {
