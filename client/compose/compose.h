@@ -65,10 +65,11 @@ struct ComposeProject {
 // commands.
 absl::StatusOr<ComposeProject> LoadCompose(const ComposeOptions& options);
 
-// Runs each of `secret_commands` once, with this process's terminal, and puts the values into the
-// deployment. Until then a daemon would refuse it.
+// Runs each of `secret_commands` once, and puts the values into the deployment. Until then a daemon
+// would refuse it. With `use_terminal` they get this process's terminal and stderr.
 absl::Status ResolveSecrets(ComposeProject& project,
-                            const Cancellation& cancellation = Cancellation::Never());
+                            const Cancellation& cancellation = Cancellation::Never(),
+                            bool use_terminal = false);
 
 struct RenderOptions {
   bool json = false;

@@ -29,24 +29,25 @@ void ReadAvailable(const Fd& pipe, std::string& output) {
   }
 }
 
-absl::StatusOr<Child> Start(const SecretCommand& command, const Fd& output) {
+absl::StatusOr<Child> Start(const SecretCommand& command, const Fd& output, bool use_terminal) {
   // The shell only changes the folder: the words reach the program as they are.
   std::vector<std::string> argv = {"sh", "-c", R"(cd -- "$1" && shift && exec "$@")", "x-command",
                                    command.folder};
   argv.insert(argv.end(), command.words.begin(), command.words.end());
   return Child::Spawn({.argv = argv,
                        .environment = command.environment,
-                       .stdin_fd = isatty(STDIN_FILENO) == 1 ? STDIN_FILENO : -1,
+                       .stdin_fd = use_terminal && isatty(STDIN_FILENO) == 1 ? STDIN_FILENO : -1,
                        .stdout_fd = output.get(),
-                       .stderr_fd = STDERR_FILENO});
+                       .stderr_fd = use_terminal ? STDERR_FILENO : -1});
 }
 
 // It waits for the program and not for the pipe, which an agent that it starts may keep open.
-absl::StatusOr<std::string> Run(const SecretCommand& command, const Cancellation& cancellation) {
+absl::StatusOr<std::string> Run(const SecretCommand& command, const Cancellation& cancellation,
+                                bool use_terminal) {
   std::array<int, 2> ends = {};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return ErrnoError("pipe");
   const Fd pipe(ends[0]);
-  UC_ASSIGN_OR_RETURN(Child child, Start(command, Fd(ends[1])));
+  UC_ASSIGN_OR_RETURN(Child child, Start(command, Fd(ends[1]), use_terminal));
   const absl::Time deadline = absl::Now() + kTimeout;
   std::string output;
   std::optional<int> exit_code;
@@ -99,11 +100,12 @@ void FillInService(const Values& values, v1::ServiceSpec& spec) {
 
 }  // namespace
 
-absl::Status ResolveSecrets(ComposeProject& project, const Cancellation& cancellation) {
+absl::Status ResolveSecrets(ComposeProject& project, const Cancellation& cancellation,
+                            bool use_terminal) {
   Values values;
   for (const auto& [name, command] : project.secret_commands) {
     UC_ASSIGN_OR_RETURN(values[compose::kCommandPrefix + name],
-                        Annotate(Run(command, cancellation),
+                        Annotate(Run(command, cancellation, use_terminal),
                                  absl::StrCat("the secret ", name, ": ", command.words.front())));
   }
   for (v1::ServiceSpec& spec : *project.deployment.mutable_services()) FillInService(values, spec);

@@ -3,13 +3,14 @@
 #include <optional>
 #include <ostream>
 #include <random>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "client/local_user.h"
 #include "client/logins.h"
 #include "proto/convert.h"
+#include "tools/uc/builds.h"
 #include "tools/uc/json.h"
 #include "tools/uc/plan_view.h"
 #include "tools/uc/watch.h"
@@ -17,34 +18,60 @@
 namespace uc::cli {
 namespace {
 
-constexpr int kMaxPlans = 5;
-
-void ShowJson(Session& session, const v1::Plan& plan, const std::optional<v1::Outcome>& outcome) {
-  if (session.flags().json) session.console().out << PlanJson(plan, outcome);
+void TakeFlags(const CommonFlags& flags, v1::Deployment& deployment) {
+  if (flags.skip_health) deployment.set_skip_health(true);
+  if (flags.timeout) *deployment.mutable_timeout() = ToProto(*flags.timeout);
 }
 
-ExitCode StopAtPlan(Session& session, const v1::Plan& plan) {
-  v1::Outcome unchanged;
-  unchanged.set_result(v1::Outcome::RESULT_UNCHANGED);
-  unchanged.set_revision(plan.revision());
-  ShowJson(session, plan, session.flags().dry_run ? std::nullopt : std::optional(unchanged));
-  return kDone;
-}
+// The console's side of one deploy: it shows each plan, asks, watches and reports.
+class DeployDialogue {
+ public:
+  DeployDialogue(Session& session, Client& client, Preparation prepare = {})
+      : session_(session), client_(client), prepare_(std::move(prepare)) {}
 
-absl::StatusOr<ExitCode> RollOut(Session& session, Client& client, const PlannedDeploy& planned) {
-  if (session.flags().detach) {
-    UC_ASSIGN_OR_RETURN(const v1::RolloutName rollout,
-                        client.DeployDetached(planned, session.cancellation()));
-    ShowJson(session, planned.plan, std::nullopt);
-    ShowDetached(session, rollout);
-    return kDone;
+  DeployOptions Options(bool pull) {
+    return {.plan = PlanOptionsOf(session_, pull),
+            .dry_run = session_.flags().dry_run,
+            .use_terminal = true,
+            .on_warning = [this](const std::string& message) { session_.Warn(message); },
+            .on_plan = [this](const v1::Plan& plan) { return Offer(plan); },
+            .roll_out = [this](const PlannedDeploy& planned) { return RollOut(planned); }};
   }
-  UC_ASSIGN_OR_RETURN(const v1::Outcome outcome,
-                      DeployAndWatch(session, planned, {}, session.cancellation()));
-  ShowJson(session, planned.plan, outcome);
-  ShowOutcome(session, planned.plan, outcome);
-  return ExitCodeOf(outcome);
-}
+
+  absl::StatusOr<ExitCode> Report(const absl::StatusOr<v1::Outcome>& outcome) {
+    UC_RETURN_IF_ERROR(outcome.status());
+    const bool ended = !session_.flags().dry_run && !detached_;
+    if (session_.flags().json) {
+      session_.console().out << PlanJson(plan_, ended ? std::optional(*outcome) : std::nullopt);
+    }
+    if (detached_) ShowDetached(session_, *detached_);
+    if (!ended || plan_.steps().empty()) return kDone;
+    ShowOutcome(session_, plan_, *outcome);
+    return ExitCodeOf(*outcome);
+  }
+
+ private:
+  absl::Status Offer(const v1::Plan& plan) {
+    plan_ = plan;
+    ShowPlan(session_, plan);
+    if (session_.flags().dry_run || plan.steps().empty()) return absl::OkStatus();
+    UC_RETURN_IF_ERROR(session_.Confirm("Go ahead?"));
+    return prepare_ ? prepare_(plan) : absl::OkStatus();
+  }
+
+  absl::StatusOr<v1::Outcome> RollOut(const PlannedDeploy& planned) {
+    const Cancellation& cancellation = session_.cancellation();
+    if (!session_.flags().detach) return DeployAndWatch(session_, planned, {}, cancellation);
+    UC_ASSIGN_OR_RETURN(detached_, client_.DeployDetached(planned, cancellation));
+    return v1::Outcome();
+  }
+
+  Session& session_;
+  Client& client_;
+  const Preparation prepare_;
+  v1::Plan plan_;
+  std::optional<v1::RolloutName> detached_;
+};
 
 // One service that fits nowhere must not keep the others down, so then each goes by itself.
 bool RestoreProject(Session& session, const v1::Deployment& deployment) {
@@ -98,34 +125,29 @@ PlanOptions PlanOptionsOf(Session& session, bool pull) {
 
 absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull,
                                const Preparation& prepare) {
-  const CommonFlags& flags = session.flags();
-  v1::Author& author = *deployment.mutable_author();
-  author.set_user(LocalUser());
-  if (author.command().empty()) author.set_command("restore");
-  if (flags.skip_health) deployment.set_skip_health(true);
-  if (flags.timeout) *deployment.mutable_timeout() = ToProto(*flags.timeout);
+  if (deployment.author().command().empty()) deployment.mutable_author()->set_command("restore");
+  TakeFlags(session.flags(), deployment);
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  const PlanOptions options = PlanOptionsOf(session, pull);
-  for (int plans = 1;; ++plans) {
-    absl::StatusOr<PlannedDeploy> made = client->Plan(deployment, options, session.cancellation());
-    if (absl::IsUnimplemented(made.status()) && deployment.has_author()) {
-      deployment.clear_author();  // An older daemon knows none.
-      continue;
-    }
-    UC_ASSIGN_OR_RETURN(const PlannedDeploy planned, std::move(made));
-    ShowPlan(session, planned.plan);
-    if (session.flags().dry_run || planned.plan.steps().empty()) {
-      return StopAtPlan(session, planned.plan);
-    }
-    UC_RETURN_IF_ERROR(session.Confirm("Go ahead?"));
-    if (prepare) UC_RETURN_IF_ERROR(prepare(planned.plan));
-    absl::StatusOr<ExitCode> code = RollOut(session, *client, planned);
-    if (!absl::IsAborted(code.status()) || RolloutMayGoOn(code.status())) return code;
-    if (plans >= kMaxPlans) {
-      return Annotate(code.status(), "the cluster keeps changing, so nothing was deployed");
-    }
-    session.Warn("the cluster changed after that plan was made; planning again");
+  DeployDialogue dialogue(session, *client, prepare);
+  return dialogue.Report(Projects(*client).Apply(std::move(deployment), dialogue.Options(pull),
+                                                 session.cancellation()));
+}
+
+absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project,
+                                      const DeployCommand& command) {
+  // They are worth hearing of even if there is no cluster to choose.
+  for (const std::string& warning : std::exchange(project.warnings, {})) session.Warn(warning);
+  TakeFlags(session.flags(), project.deployment);
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect(project.context));
+  DeployDialogue dialogue(session, *client);
+  DeployOptions options = dialogue.Options(command.pull);
+  if (!project.builds.empty()) {
+    UC_ASSIGN_OR_RETURN(options.build, OptionsOf(session, command.build));
+    if (command.no_build) options.build.mode = BuildOptions::Mode::kFind;
+    UseDocker(session, options);
   }
+  return dialogue.Report(
+      Projects(*client).Deploy(std::move(project), options, session.cancellation()));
 }
 
 ExitCode Restore(Session& session, const std::vector<v1::Deployment>& restorations) {

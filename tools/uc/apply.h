@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/compose/compose.h"
 #include "tools/uc/session.h"
 
 namespace uc::cli {
@@ -19,6 +20,10 @@ PlanOptions PlanOptionsOf(Session& session, bool pull);
 // Plans, shows, asks, rolls out and reports. It names the user in the deployment's author.
 absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull = false,
                                const Preparation& prepare = {});
+
+// The same for a project, whose images it builds and pushes.
+absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project,
+                                      const DeployCommand& command);
 
 // Applies each after a change to the machines. One that fails is reported, and the others go on.
 ExitCode Restore(Session& session, const std::vector<v1::Deployment>& restorations);

@@ -1,10 +1,10 @@
 #include "tools/uc/builds.h"
 
 #include <algorithm>
+#include <memory>
 #include <ostream>
-#include <set>
+#include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
@@ -44,27 +44,37 @@ class ProgressBar {
   absl::Time drawn_at_ = absl::InfinitePast();
 };
 
-// The pinned image of each of the project's services.
-absl::StatusOr<std::map<std::string, std::string>> PinsOf(Session& session,
-                                                          const std::string& project) {
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  UC_ASSIGN_OR_RETURN(const auto list, client->ListServices(project, session.cancellation()));
-  std::map<std::string, std::string> pins;
-  for (const auto& entry : list.services()) {
-    if (entry.revision() != 0) pins[entry.service()] = entry.image();
+LocalDocker::Options DockerOptionsOf(const Console& console) {
+  LocalDocker::Options options = {.output_fd = console.err_fd};
+  if (console.environment.contains("TMPDIR") && !console.environment.at("TMPDIR").empty()) {
+    options.spool_folder = console.environment.at("TMPDIR");
   }
-  return pins;
+  return options;
 }
 
 }  // namespace
 
 LocalDocker DockerOf(const Session& session) {
-  LocalDocker::Options options = {.output_fd = session.console().err_fd};
-  const Environment& environment = session.console().environment;
-  if (environment.contains("TMPDIR") && !environment.at("TMPDIR").empty()) {
-    options.spool_folder = environment.at("TMPDIR");
-  }
-  return {options, session.cancellation()};
+  return {DockerOptionsOf(session.console()), session.cancellation()};
+}
+
+void UseDocker(Session& session, DeployOptions& options) {
+  options.docker = DockerOptionsOf(session.console());
+  const auto bar = std::make_shared<ProgressBar>(session.console());
+  options.on_push = [&session, bar](const OwnImage& image, const PushProgress& progress) {
+    if (progress.sent_bytes == 0) {
+      bar->Clear();
+      session.Progress(absl::StrCat("Pushing ", image.name, ": ", progress.layers, " of ",
+                                    Count(image.layers.size(), "layer"), ", ",
+                                    FormatBytes(progress.total_bytes)));
+    }
+    if (session.CanRedraw()) bar->Draw(progress);
+  };
+  if (!options.roll_out) return;
+  options.roll_out = [bar, roll_out = std::move(options.roll_out)](const PlannedDeploy& planned) {
+    bar->Clear();
+    return roll_out(planned);
+  };
 }
 
 absl::StatusOr<BuildOptions> OptionsOf(Session& session, const BuildFlags& flags) {
@@ -94,71 +104,16 @@ absl::StatusOr<BuildOptions> OptionsOf(Session& session, const BuildFlags& flags
 absl::Status LookUpMachines(Session& session, const std::vector<std::string>& machines,
                             BuildOptions& options) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  UC_ASSIGN_OR_RETURN(const auto list, client->ListMachines(session.cancellation()));
-  std::map<std::string, std::string> all;
-  for (const auto& entry : list.machines()) {
-    const v1::Machine& machine = entry.machine();
-    if (!machine.platform().empty()) all[machine.name()] = all[machine.id()] = machine.platform();
-  }
-  if (machines.empty()) options.machine_platforms = all;
-  for (const std::string& name : machines) {
-    if (!all.contains(name)) return absl::NotFoundError("there is no machine " + QuoteInput(name));
-    options.machine_platforms[name] = all.at(name);
-  }
+  UC_ASSIGN_OR_RETURN(options.machine_platforms,
+                      Projects(*client).MachinePlatforms(machines, session.cancellation()));
   return absl::OkStatus();
 }
 
 absl::StatusOr<PushProgress> Push(Session& session, const OwnImage& image, bool tag) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  const LocalDocker docker = DockerOf(session);
-  ProgressBar bar(session.console());
-  const auto show = [&](const PushProgress& progress) {
-    if (progress.sent_bytes == 0) {
-      bar.Clear();
-      session.Progress(absl::StrCat("Pushing ", image.name, ": ", progress.layers, " of ",
-                                    Count(image.layers.size(), "layer"), ", ",
-                                    FormatBytes(progress.total_bytes)));
-    }
-    if (session.CanRedraw()) bar.Draw(progress);
-  };
-  return Annotate(client->PushImage({.digest = image.digest,
-                                     .layers = image.layers,
-                                     .open = [&] { return docker.Save(image); },
-                                     .name = tag ? image.name : "",
-                                     .on_progress = show},
-                                    session.cancellation()),
-                  "pushing " + image.name);
-}
-
-absl::StatusOr<ServiceImages> BuildForDeploy(Session& session, const DeployCommand& command,
-                                             ComposeProject& project) {
-  if (project.builds.empty()) return ServiceImages();
-  UC_ASSIGN_OR_RETURN(BuildOptions options, OptionsOf(session, command.build));
-  if (command.no_build) options.mode = BuildOptions::Mode::kFind;
-  UC_RETURN_IF_ERROR(LookUpMachines(session, {}, options));
-  UC_ASSIGN_OR_RETURN(const auto pins, PinsOf(session, project.deployment.project()));
-  for (const std::string& service : project.deployment.if_missing()) {
-    if (pins.contains(service)) options.skip.insert(service);
-  }
-  UC_ASSIGN_OR_RETURN(ServiceImages images, BuildImages(DockerOf(session), project, options));
-  for (const std::string& warning : UseImages(images, pins, project)) session.Warn(warning);
-  return images;
-}
-
-absl::Status PushForPlan(Session& session, const v1::Plan& plan, const ServiceImages& images) {
-  std::set<std::string> pushed;
-  for (const auto& [service, built] : images) {
-    if (!built.image) continue;
-    const std::string& digest = built.image->digest;
-    const auto needs = [&](const v1::Step& step) {
-      return absl::EndsWith(step.image(), digest) || absl::EndsWith(step.replica().image(), digest);
-    };
-    if (std::any_of(plan.steps().begin(), plan.steps().end(), needs) &&
-        pushed.insert(digest).second) {
-      UC_RETURN_IF_ERROR(Push(session, *built.image, /*tag=*/true).status());
-    }
-  }
-  return absl::OkStatus();
+  DeployOptions options;
+  UseDocker(session, options);
+  return Projects(*client).Push(image, tag, options, session.cancellation());
 }
 
 std::string FormatBytes(uint64_t bytes) {

@@ -48,28 +48,4 @@ absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand
   return LoadCompose(options);
 }
 
-absl::Status SpareInactiveServices(Session& session, ComposeProject& project) {
-  if (project.inactive.empty()) return absl::OkStatus();
-  v1::Deployment& deployment = project.deployment;
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect(project.context));
-  UC_ASSIGN_OR_RETURN(const auto list,
-                      client->ListServices(deployment.project(), session.cancellation()));
-  for (const auto& entry : list.services()) {
-    const std::string& name = entry.service();
-    if (std::ranges::count(project.inactive, name) > 0 ||
-        std::ranges::count(deployment.services(), name, &v1::ServiceSpec::name) > 0) {
-      continue;
-    }
-    if (deployment.remove_orphans()) {
-      deployment.add_remove(name);
-    } else {
-      session.Warn(
-          absl::StrCat(name, " is not in the project's files; --remove-orphans removes it"));
-    }
-  }
-  deployment.set_whole_project(false);
-  deployment.set_remove_orphans(false);
-  return absl::OkStatus();
-}
-
 }  // namespace uc::cli

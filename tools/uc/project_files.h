@@ -14,8 +14,4 @@ absl::StatusOr<ComposeOptions> WithSurroundings(Session& session, ComposeOptions
 absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand& command,
                                            bool outline_only = false);
 
-// A plan takes every other service of a whole project for an orphan. So where some have an
-// inactive profile, this finds the true orphans, and removes or reports them itself.
-absl::Status SpareInactiveServices(Session& session, ComposeProject& project);
-
 }  // namespace uc::cli

@@ -5,12 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "client/builder/image_name.h"
 #include "client/compose/compose.h"
 #include "client/replica_choice.h"
 #include "resolver/quote.h"
 #include "tools/uc/apply.h"
-#include "tools/uc/builds.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/project_files.h"
 #include "tools/uc/run_spec.h"
@@ -41,21 +39,9 @@ absl::StatusOr<std::vector<v1::Deployment>> Removals(const v1::ListServicesRespo
 
 absl::StatusOr<ExitCode> Execute(Session& session, const DeployCommand& command) {
   UC_ASSIGN_OR_RETURN(ComposeProject project, LoadProject(session, command));
-  for (const std::string& warning : project.warnings) session.Warn(warning);
-  v1::Author& author = *project.deployment.mutable_author();
-  author.set_command("deploy");
-  if (const std::optional<GitFacts> git = ReadGitFacts(project.folder)) {
-    author.set_git_commit(git->sha);
-    author.set_git_dirty(git->dirty);
-  }
   project.deployment.set_recreate(command.recreate);
   if (command.remove_orphans) project.deployment.set_remove_orphans(true);
-  UC_RETURN_IF_ERROR(session.Connect(project.context).status());
-  UC_RETURN_IF_ERROR(SpareInactiveServices(session, project));
-  UC_ASSIGN_OR_RETURN(const ServiceImages images, BuildForDeploy(session, command, project));
-  UC_RETURN_IF_ERROR(ResolveSecrets(project, session.cancellation()));
-  return Apply(session, project.deployment, command.pull,
-               [&](const v1::Plan& plan) { return PushForPlan(session, plan, images); });
+  return ApplyProject(session, std::move(project), command);
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RunCommand& command) {
