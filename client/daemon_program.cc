@@ -71,7 +71,9 @@ absl::StatusOr<std::string> FindDaemonProgram() {
       std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("ucd");
   if (beside.starts_with('/') && PathExists(beside)) return beside;
   if (absl::StatusOr<std::string> found = FindProgram("ucd"); found.ok()) return found;
-  return absl::NotFoundError("there is no ucd to copy, beside uc or on PATH; name one with --ucd");
+  return absl::NotFoundError(
+      "there is no ucd to copy, beside uc or on PATH; install the package ucd, or name one with "
+      "--ucd");
 }
 
 }  // namespace

@@ -21,6 +21,8 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kCommandTimeout = absl::Minutes(3);
+constexpr char kPackagedProgram[] = "/usr/bin/ucd";
+constexpr char kInstalledProgram[] = "/usr/local/bin/ucd";
 
 using Command = std::vector<std::string>;
 
@@ -96,6 +98,14 @@ bool RunsThisProgram(pid_t pid) {
       .ok();
 }
 
+// A package's file changes and goes when apt says so, and a cluster's daemons when `uc machine
+// upgrade` does. So the service runs a copy, in the place where that command puts one.
+absl::Status CopyOutOfPackage() {
+  UC_ASSIGN_OR_RETURN(const std::string bytes, ReadFile("/proc/self/exe", size_t{1} << 30));
+  UC_RETURN_IF_ERROR(MakeFolders("/usr/local/bin", 0755));
+  return WriteFileAtomically(kInstalledProgram, bytes, 0755);
+}
+
 absl::Status AwaitDaemon(const InitSystem& init, std::optional<pid_t> former, absl::Time deadline) {
   for (auto daemon = ListeningDaemon(); !daemon || daemon == former; daemon = ListeningDaemon()) {
     if (absl::Now() > deadline) {
@@ -112,11 +122,15 @@ absl::Status AwaitDaemon(const InitSystem& init, std::optional<pid_t> former, ab
 absl::Status Install(absl::Duration patience) {
   if (geteuid() != 0)
     return absl::PermissionDeniedError("ucd install needs root: run it with sudo");
-  UC_ASSIGN_OR_RETURN(const std::string program, OwnProgramPath());
+  UC_ASSIGN_OR_RETURN(std::string program, OwnProgramPath());
   UC_RETURN_IF_ERROR(CheckProgramPath(program));
   UC_RETURN_IF_ERROR(PrepareHost());
   const Fd lock(open(Folders().log.c_str(), O_RDONLY | O_CLOEXEC));
   if (flock(lock.get(), LOCK_EX) != 0) return ErrnoError("waiting for another ucd install");
+  if (program == kPackagedProgram) {
+    UC_RETURN_IF_ERROR(CopyOutOfPackage());
+    program = kInstalledProgram;
+  }
 
   // If this run is cut off, the mark tells the next one that the daemon predates its definition.
   const std::string restart_mark = Folders().run + "/restart-needed";

@@ -22,6 +22,7 @@ inline std::string DaemonSocketPath(const Folders& folders = {}) {
 // if that runs, else under an init script and Supervise. Restarts a running daemon, but not its
 // helpers, only if the program or the service's definition has changed. Returns once the socket
 // accepts connections, or fails with the end of the log. Needs root; safe to repeat at any point.
+// The package's /usr/bin/ucd installs a copy of itself, as /usr/local/bin/ucd.
 absl::Status Install(absl::Duration patience = absl::Seconds(30));
 
 // Keeps `PROGRAM serve` running, from the file now at this program's path, with its output in
