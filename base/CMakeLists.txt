@@ -1,4 +1,6 @@
 uc_library(base PUBLIC third_party::absl PRIVATE OpenSSL::Crypto)
 set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS
                             UC_VERSION="${PROJECT_VERSION}")
-uc_add_subfolders()
+if(UC_BUILD_DAEMON)
+  uc_add_subfolders(http)
+endif()

@@ -1,6 +1,10 @@
 # A component is a folder: one library from its sources, and one test program from the folder that
 # mirrors it under tests/.
 
+# Whether the target that is being compiled is one of this project's. Any other sees none of our
+# folders, and gets the SDK's headers in their place: see sdk/CMakeLists.txt.
+set(UC_IS_OURS $<BOOL:$<TARGET_PROPERTY:UC_OURS>>)
+
 # Adds the named folders, or with no names every folder here, that have a CMakeLists.txt.
 function(uc_add_subfolders)
   set(patterns ${ARGN})
@@ -27,7 +31,7 @@ function(_uc_expose_headers target scope folder)
   foreach(header IN LISTS headers)
     file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${header} ${root}/${header} SYMBOLIC)
   endforeach()
-  target_include_directories(${target} ${scope} ${root})
+  target_include_directories(${target} ${scope} $<${UC_IS_OURS}:${root}>)
 endfunction()
 
 # Adds the sources of `folder`, but for a main.cc, to `target`.
@@ -36,6 +40,7 @@ function(_uc_add_sources target scope folder)
        ${PROJECT_SOURCE_DIR}/${folder}/*.h)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
   target_sources(${target} PRIVATE ${sources})
+  set_target_properties(${target} PROPERTIES UC_OURS ON)
   target_compile_options(${target} PRIVATE ${UC_WARNINGS})
   _uc_expose_headers(${target} ${scope} ${folder})
 endfunction()
@@ -81,6 +86,7 @@ endfunction()
 # uc_program(NAME SOURCE lib...) builds bin/NAME.
 function(uc_program name source)
   add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES UC_OURS ON)
   target_compile_options(${name} PRIVATE ${UC_WARNINGS})
   target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()

@@ -1,12 +1,20 @@
 # The libraries that several components share. One that a single component needs is found there.
 
-find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_program(UC_PROTOC protoc REQUIRED)
 find_program(UC_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
+
+# The parts of Abseil that the SDK uses, which bring the rest.
+set(UC_ABSL_TARGETS absl::cord absl::flat_hash_map absl::random_random absl::status absl::statusor
+    absl::str_format absl::strings absl::synchronization absl::time)
+
+if(NOT PROJECT_IS_TOP_LEVEL)
+  include(${CMAKE_CURRENT_LIST_DIR}/EmbeddedDependencies.cmake)
+  return()
+endif()
 
 # Defines `target` as the static archives named after it. gRPC, Protobuf and Abseil are linked
 # statically so that the programs start quickly and run on other distributions.
@@ -29,6 +37,7 @@ file(GLOB absl_archives RELATIVE ${absl_folder} ${absl_folder}/libabsl_*.a)
 list(FILTER absl_archives EXCLUDE REGEX "flags|test")
 list(TRANSFORM absl_archives REPLACE "^lib(.*)\\.a$" "\\1")
 uc_static_archives(third_party::absl ${absl_archives})
+set(UC_ABSL_LIBRARIES ${absl_archives})
 
 uc_static_archives(third_party::re2 re2)
 

@@ -5,6 +5,12 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 # The SDK may become part of a shared library.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# Inside another project, the rest is for that project to choose.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

@@ -13,7 +13,7 @@ function(uc_proto_library name)
     set(suffix pb)
     set(flags --cpp_out=${out})
   endif()
-  add_library(uc_${name} STATIC)
+  add_library(uc_${name} STATIC EXCLUDE_FROM_ALL)
   add_library(uc::${name} ALIAS uc_${name})
   foreach(file IN LISTS ARG_FILES)
     set(outputs ${out}/${file}.${suffix}.cc ${out}/${file}.${suffix}.h)
@@ -43,8 +43,9 @@ set(api_services
     uc/v1/token
     uc/v1/upkeep
     uc/v1/volume)
-uc_proto_library(api_messages FILES uc/v1/spec uc/v1/machine uc/v1/replica uc/v1/query uc/v1/plan
-                 ${api_services} DEPS third_party::protobuf)
+set(api_protos uc/v1/spec uc/v1/machine uc/v1/replica uc/v1/query uc/v1/plan ${api_services})
+set(UC_API_PROTOS ${api_protos} CACHE INTERNAL "The public API, which the SDK installs")
+uc_proto_library(api_messages FILES ${api_protos} DEPS third_party::protobuf)
 uc_proto_library(api_services SERVICES FILES ${api_services}
                  DEPS uc::api_messages third_party::grpc)
 

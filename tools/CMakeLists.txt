@@ -1,1 +1,5 @@
-uc_add_subfolders()
+if(UC_BUILD_DAEMON)
+  uc_add_subfolders()
+else()
+  uc_add_subfolders(uc)
+endif()

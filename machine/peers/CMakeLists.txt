@@ -1,2 +1,4 @@
 uc_library(peers PUBLIC uc::store TEST_DEPS uc::store_fakes)
-uc_add_subfolders()
+if(UC_BUILD_DAEMON)
+  uc_add_subfolders(grpc)
+endif()

@@ -71,6 +71,7 @@ absl::StatusOr<v1::CheckSnippetsResponse> AskCaddy(const Mirror& mirror, Peers& 
     return machines;
   });
   std::string reason = "all run with --no-caddy";
+  bool unsupported = !recipients.empty();
   for (const Recipient& recipient : recipients) {
     const v1::MachineReply reply = Broadcast(peers, {recipient}, query).front();
     const v1::CheckSnippetsResponse& response = reply.payload().check_snippets();
@@ -78,8 +79,11 @@ absl::StatusOr<v1::CheckSnippetsResponse> AskCaddy(const Mirror& mirror, Peers& 
     const absl::Status status = FromProto(reply.status());
     if (absl::IsInvalidArgument(status)) return status;
     reason = absl::StrCat(reply.machine(), ": ", status.message());
+    unsupported = unsupported && absl::IsUnimplemented(status);
   }
-  return absl::FailedPreconditionError("no machine's Caddy can check the snippet: " + reason);
+  return absl::Status(
+      unsupported ? absl::StatusCode::kUnimplemented : absl::StatusCode::kFailedPrecondition,
+      "no machine's Caddy can check the snippet: " + reason);
 }
 
 absl::StatusOr<v1::CheckSnippetsResponse> Check(const Mirror& mirror, Peers& peers,

@@ -8,13 +8,13 @@
 
 #include "absl/synchronization/mutex.h"
 #include "base/threads.h"
-#include "machine/peers/peers.h"
+#include "machine/peers/local_peers.h"
 
 namespace uc::testing {
 
 // Machines that obey at once, and remember what they hold: a replica runs from its start to its
-// stop. Calls that look after membership are Unimplemented.
-class FakePeers : public Peers {
+// stop.
+class FakePeers : public LocalPeers {
  public:
   // It is Unavailable from now on.
   void Kill(const std::string& machine_id);
@@ -35,25 +35,12 @@ class FakePeers : public Peers {
   void Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) override;
   absl::Status ReadImage(const Call& call, const v1::ExportImageRequest& request,
                          const std::function<absl::Status(const ByteSource&)>& consume) override;
-  absl::StatusOr<v1::LayerMatch> MatchLayers(const Call& /*call*/,
-                                             const v1::LayerList& /*layers*/) override {
-    return Missing();
-  }
   absl::StatusOr<v1::OrderResult> TakeImage(const Call& /*call*/,
                                             const v1::TakeImageRequest& /*request*/) override {
     return v1::OrderResult();
   }
-  absl::StatusOr<v1::StoreCopy> ExportMirror(const Call& /*call*/) override { return Missing(); }
-  absl::Status Leave(const Call& /*call*/) override { return Missing(); }
-  absl::StatusOr<v1::JoinTicket> GetTicket(const Call& /*call*/) override { return Missing(); }
-  absl::StatusOr<v1::Machine> Readmit(const Call& /*call*/,
-                                      const v1::RejoinRequest& /*request*/) override {
-    return Missing();
-  }
 
  private:
-  static absl::Status Missing() { return absl::UnimplementedError("not in the fake"); }
-
   absl::StatusOr<v1::Answer> Answer(const std::string& machine_id, const v1::Query& query) const;
   absl::StatusOr<v1::OrderResult> Obey(const std::string& machine_id, const v1::Order& order);
 

@@ -1,0 +1,26 @@
+# Runs at install time: has `uc` write its manual pages and completions into `work`, and installs
+# them under the folders `manual` and `data`.
+
+cmake_path(ABSOLUTE_PATH manual BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
+cmake_path(ABSOLUTE_PATH data BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
+file(REMOVE_RECURSE "${work}")
+file(MAKE_DIRECTORY "${work}/man1")
+
+execute_process(COMMAND "${uc}" manual "${work}/man1" OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND gzip -9nr "${work}/man1" COMMAND_ERROR_IS_FATAL ANY)
+file(GLOB pages "${work}/man1/*")
+file(INSTALL DESTINATION "${manual}/man1" TYPE FILE MESSAGE_NEVER FILES ${pages})
+
+# Debian's zsh looks into one folder for packages, and into another for the rest.
+set(zsh_folder site-functions)
+if(CMAKE_INSTALL_PREFIX MATCHES "/usr/?$")
+  set(zsh_folder vendor-completions)
+endif()
+set(shells bash zsh fish)
+set(folders bash-completion/completions zsh/${zsh_folder} fish/vendor_completions.d)
+set(names uc _uc uc.fish)
+foreach(shell folder name IN ZIP_LISTS shells folders names)
+  execute_process(COMMAND "${uc}" completion ${shell} OUTPUT_FILE "${work}/${name}"
+                  COMMAND_ERROR_IS_FATAL ANY)
+  file(INSTALL DESTINATION "${data}/${folder}" TYPE FILE FILES "${work}/${name}")
+endforeach()

@@ -1,0 +1,1 @@
+uc_library(testing PUBLIC uc::client PRIVATE uc::control uc::memory_store)

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "absl/synchronization/mutex.h"
+#include "base/threads.h"
+#include "machine/peers/local_peers.h"
+#include "machine/store/mirror.h"
+#include "testing/registry.h"
+
+namespace uc::testing {
+
+// The machines' part in a rollout, with containers that do what their Image says. As real ones do,
+// they start a container on an order, and stop, revive and remove it as the store wants.
+class Machines final : public LocalPeers {
+ public:
+  Machines(Mirror& mirror, const Registry& registry);
+
+  void CreateVolume(const std::string& machine_id, const std::string& volume);
+
+  void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) override;
+  void Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) override;
+
+ private:
+  struct Container {
+    void Start();
+    // Ends its start, in the way of its image.
+    void Settle();
+
+    v1::Replica replica;
+    Image image;
+    v1::ReplicaStatus status;
+    absl::Time settles_at;
+    // Why it is neither ready nor completed.
+    std::string failure;
+  };
+
+  struct Host {
+    // Pins.
+    std::set<std::string> images;
+    std::set<std::string> volumes;
+  };
+
+  absl::StatusOr<v1::Answer> Answer(const std::string& machine_id, const v1::Query& query);
+  absl::StatusOr<v1::OrderResult> Obey(const Call& call, const v1::Order& order);
+  absl::StatusOr<v1::OrderResult> Fetch(const std::string& machine_id, const std::string& image);
+  absl::Status Create(const std::string& name);
+  absl::StatusOr<v1::OrderResult> AwaitSettled(const std::string& name, const v1::Order& order,
+                                               const Cancellation& cancellation);
+  // Brings the containers in line with the store and the clock, and publishes their statuses.
+  // Returns when the next of them settles.
+  absl::Time Tend();
+
+  Mirror& mirror_;
+  const Registry& registry_;
+
+  absl::Mutex mutex_;
+  // By machine id.
+  std::map<std::string, Host> hosts_ ABSL_GUARDED_BY(mutex_);
+  // By replica name.
+  std::map<std::string, Container> containers_ ABSL_GUARDED_BY(mutex_);
+
+  Worker tender_;
+  Mirror::Subscription subscription_;
+  TaskGroup orders_;
+};
+
+}  // namespace uc::testing
