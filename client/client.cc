@@ -106,7 +106,8 @@ absl::StatusOr<std::vector<v1::MachineReply>> Client::Ask(const std::vector<std:
   request.mutable_machines()->Add(machines.begin(), machines.end());
   *request.mutable_query() = query;
   // These take up to 5 s by themselves.
-  if (query.has_measure_latency() || query.has_inspect_store() || query.has_list_images()) {
+  if (query.has_measure_latency() || query.has_inspect_store() || query.has_list_images() ||
+      query.has_plan_prune()) {
     *request.mutable_timeout() = ToProto(absl::Seconds(10));
   }
   std::vector<v1::MachineReply> replies;

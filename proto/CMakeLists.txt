@@ -35,6 +35,7 @@ set(api_services
     uc/v1/event
     uc/v1/image
     uc/v1/ingress
+    uc/v1/monitor
     uc/v1/note
     uc/v1/revision
     uc/v1/secret
@@ -58,6 +59,9 @@ uc_proto_library(daemon_services SERVICES FILES uc/v1/peer uc/v1/volume_task
 uc_proto_library(event_messages FILES uc/v1/event_journal DEPS uc::api_messages)
 uc_proto_library(event_services SERVICES FILES uc/v1/event_journal
                  DEPS uc::event_messages third_party::grpc)
+uc_proto_library(health_messages FILES grpc/health/v1/health DEPS third_party::protobuf)
+uc_proto_library(health_services SERVICES FILES grpc/health/v1/health
+                 DEPS uc::health_messages third_party::grpc)
 uc_proto_library(etcd_messages FILES etcd/etcd DEPS third_party::protobuf)
 uc_proto_library(etcd_services SERVICES FILES etcd/etcd DEPS uc::etcd_messages third_party::grpc)
 

@@ -12,13 +12,16 @@ set(headers
     client/config.h
     client/contexts.h
     client/copy.h
+    client/diagnosis.h
     client/events.h
     client/logins.h
     client/logs.h
     client/machines.h
+    client/monitor.h
     client/notes.h
     client/projects.h
     client/proxy.h
+    client/pruning.h
     client/replica_choice.h
     client/revisions.h
     client/secrets.h

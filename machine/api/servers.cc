@@ -10,6 +10,7 @@
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
@@ -75,6 +76,10 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
   services.push_back(MakeStreamService(daemon));
   services.push_back(MakeTokenService(daemon));
   services.push_back(MakeVolumeService(daemon));
+  services.push_back(MakeMonitorService(daemon));
+  services.push_back(MakeHealthService(daemon));
+  // Without this call, the linker would leave reflection out of a static program.
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   auto server = std::make_unique<GrpcServer>(std::move(services));
 
   // It is made in a private folder, so that nobody can connect before it has its mode.

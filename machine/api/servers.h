@@ -17,4 +17,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
 // Serves Peer on the machine's mesh address, to holders of the cluster's certificates.
 absl::StatusOr<std::unique_ptr<Member::Server>> ServePeers(Member& member);
 
+// Serves /metrics and /targets by HTTP, on the machine's mesh address.
+absl::StatusOr<std::unique_ptr<Member::Server>> ServeMetrics(const Member& member);
+
 }  // namespace uc

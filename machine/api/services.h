@@ -21,6 +21,8 @@ std::unique_ptr<grpc::Service> MakeTokenService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeVolumeService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeUpkeepService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeEventService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeMonitorService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeHealthService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeEventPeerService(Member& member);
 std::unique_ptr<grpc::Service> MakeStreamService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeStreamPeerService(Member& member);

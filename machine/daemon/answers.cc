@@ -12,7 +12,9 @@
 #include "base/version.h"
 #include "machine/daemon/image_host.h"
 #include "machine/daemon/logs.h"
+#include "machine/images/arrival.h"
 #include "machine/images/logins.h"
+#include "machine/monitor/usage.h"
 #include "machine/peers/broadcast.h"
 #include "proto/convert.h"
 #include "proto/text.h"
@@ -31,8 +33,11 @@ v1::PingResponse Ping(const Member& member) {
 }
 
 absl::StatusOr<v1::InspectImageResponse> InspectImage(const Member& member,
-                                                      const std::string& image) {
-  UC_ASSIGN_OR_RETURN(LocalImage found, FindImage(member.engine(), image));
+                                                      const v1::InspectImageRequest& request) {
+  UC_ASSIGN_OR_RETURN(LocalImage found,
+                      request.keep()
+                          ? KeepImage(ImageHostOf(member), request.image(), Errand::kPush)
+                          : FindImage(member.engine(), request.image()));
   return std::move(found.details);
 }
 
@@ -120,6 +125,29 @@ v1::MeasureLatencyResponse MeasureLatency(const Member& member) {
   return response;
 }
 
+bool HasProcesses(const v1::ReplicaStatus& status) {
+  using Status = v1::ReplicaStatus;
+  return status.state() == Status::STATE_STARTING || status.state() == Status::STATE_RUNNING ||
+         status.state() == Status::STATE_UNHEALTHY || status.state() == Status::STATE_STOPPING;
+}
+
+absl::StatusOr<v1::MeasureUsageResponse> MeasureUsage(const Member& member) {
+  const std::vector<ReplicaHost::Local> locals = member.replicas().List();
+  const std::string self = member.machine().id();
+  std::vector<UsageMeter::Subject> subjects;
+  member.mirror().Read([&](const ClusterView& view) {
+    for (const ReplicaHost::Local& local : locals) {
+      const v1::ReplicaStatus& status = local.status;
+      const v1::Replica* replica = view.replicas.Find(status.name());
+      if (replica == nullptr) replica = view.one_offs.Find(self + "/" + status.name());
+      if (replica != nullptr && HasProcesses(status))
+        subjects.push_back(
+            {status.name(), local.project, replica->service(), status.container_id()});
+    }
+  });
+  return member.meter().Measure(subjects);
+}
+
 v1::InspectStoreResponse InspectStore(const Member& member) {
   v1::InspectStoreResponse response;
   response.set_quorum(member.mirror().store().Revision().ok());
@@ -143,8 +171,7 @@ absl::StatusOr<v1::Answer> AnswerQuery(Member& member, const v1::Query& query) {
     case v1::Query::kPing:
       return give(answer.mutable_ping(), Ping(member));
     case v1::Query::kInspectImage:
-      return give(answer.mutable_inspect_image(),
-                  InspectImage(member, query.inspect_image().image()));
+      return give(answer.mutable_inspect_image(), InspectImage(member, query.inspect_image()));
     case v1::Query::kInspectRemoteImage:
       return give(answer.mutable_inspect_remote_image(),
                   InspectRemoteImage(ImageHostOf(member), query.inspect_remote_image().image(),
@@ -170,6 +197,14 @@ absl::StatusOr<v1::Answer> AnswerQuery(Member& member, const v1::Query& query) {
     case v1::Query::kInspectIngress:
       return give(answer.mutable_inspect_ingress(),
                   member.traffic().InspectIngress(query.inspect_ingress()));
+    case v1::Query::kInspectDisks:
+      return give(answer.mutable_inspect_disks(), member.pruner().InspectDisks());
+    case v1::Query::kPlanPrune:
+      return give(answer.mutable_plan_prune(), member.pruner().PlanPrune(query.plan_prune()));
+    case v1::Query::kPrune:
+      return give(answer.mutable_prune(), member.pruner().Prune(query.prune()));
+    case v1::Query::kMeasureUsage:
+      return give(answer.mutable_measure_usage(), MeasureUsage(member));
     case v1::Query::kInspectStore:
       return give(answer.mutable_inspect_store(), InspectStore(member));
     default:

@@ -27,6 +27,7 @@ class Daemon {
     // A certificate is renewed halfway through.
     absl::Duration certificate_lifetime = absl::Hours(24 * 90);
     std::function<absl::StatusOr<std::unique_ptr<Member::Server>>(Member&)> serve_peers;
+    std::function<absl::StatusOr<std::unique_ptr<Member::Server>>(Member&)> serve_metrics;
   };
 
   // The Member starts in the background, and is tried again if it cannot.

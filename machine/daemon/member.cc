@@ -11,7 +11,9 @@
 #include "machine/events/chronicle.h"
 #include "machine/events/mesh_journals.h"
 #include "machine/events/reporter.h"
+#include "machine/images/pruner.h"
 #include "machine/join/gate.h"
+#include "machine/monitor/usage.h"
 #include "machine/peers/grpc/grpc_peers.h"
 #include "machine/upkeep/repairer.h"
 #include "machine/webhooks/postmaster.h"
@@ -42,6 +44,7 @@ absl::StatusOr<std::unique_ptr<Member>> Member::Start(Options options) {
   UC_RETURN_IF_ERROR(member->StartMesh());
   UC_RETURN_IF_ERROR(member->StartTraffic());
   member->replicas_->Run();
+  UC_RETURN_IF_ERROR(member->StartMonitoring());
   UC_ASSIGN_OR_RETURN(member->server_, member->options_.serve_peers(*member));
   UC_RETURN_IF_ERROR(member->StartStore());
   return member;
@@ -61,6 +64,7 @@ absl::Status Member::RemoveTraces(const Folders& folders, Engine& engine, Databa
   }
   UC_RETURN_IF_ERROR(RemoveAll(folders.data + "/tls"));
   UC_RETURN_IF_ERROR(Reporter::Remove(folders));
+  UC_RETURN_IF_ERROR(Pruner::RemoveTraces(folders.data));
   return RemoveMirror(folders);
 }
 
@@ -75,6 +79,7 @@ void Member::Close() {
   if (store_ != nullptr) store_->Close();
   if (mirror_ != nullptr) mirror_->Close();
   server_ = nullptr;
+  metrics_server_ = nullptr;
 }
 
 absl::Status Member::OpenMirror() {
@@ -183,6 +188,17 @@ absl::Status Member::StartTraffic() {
                                           [this](const PacketRules& rules) {
                                             return mesh_->SetPacketRules(rules);
                                           }}));
+  return absl::OkStatus();
+}
+
+absl::Status Member::StartMonitoring() {
+  pruner_ =
+      std::make_unique<Pruner>(engine(), *options_.database, *mirror_,
+                               Pruner::Options{.machine_id = self_.id(),
+                                               .epoch_id = membership().cluster().epoch().id(),
+                                               .data_folder = folders().data});
+  meter_ = std::make_unique<UsageMeter>(engine());
+  UC_ASSIGN_OR_RETURN(metrics_server_, options_.serve_metrics(*this));
   return absl::OkStatus();
 }
 

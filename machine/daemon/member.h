@@ -27,7 +27,9 @@ class Repairer;
 class JoinGate;
 class Chronicler;
 class Postmaster;
+class Pruner;
 class Reporter;
+class UsageMeter;
 struct EventSources;
 
 // Keys of the machine's own database.
@@ -39,7 +41,7 @@ inline constexpr char kSeedKey[] = "seed";
 // mesh, DNS and the ingress all outlive it. Thread-safe.
 class Member final : public ClusterMember {
  public:
-  // Serves other daemons until it is destroyed.
+  // Serves until it is destroyed.
   class Server {
    public:
     virtual ~Server() = default;
@@ -55,6 +57,7 @@ class Member final : public ClusterMember {
     std::string build;
     absl::Duration certificate_lifetime;
     std::function<absl::StatusOr<std::unique_ptr<Server>>(Member&)> serve_peers;
+    std::function<absl::StatusOr<std::unique_ptr<Server>>(Member&)> serve_metrics;
     // Asks the daemon to start afresh with this membership. It must not block.
     std::function<void(v1::LocalMembership)> restart_as;
   };
@@ -98,6 +101,8 @@ class Member final : public ClusterMember {
   Peers& peers() const override { return *peers_; }
   Traffic& traffic() const { return *traffic_; }
   ReplicaHost& replicas() const { return *replicas_; }
+  Pruner& pruner() const { return *pruner_; }
+  UsageMeter& meter() const { return *meter_; }
   Reporter& reporter() const { return *reporter_; }
   Chronicler& chronicler() const { return *chronicler_; }
   const EventSources& event_sources() const { return *event_sources_; }
@@ -113,6 +118,7 @@ class Member final : public ClusterMember {
   absl::Status StartEvents();
   absl::Status StartMesh();
   absl::Status StartTraffic();
+  absl::Status StartMonitoring();
   absl::Status StartStore();
   std::vector<MeshPeer> MeshPeers() const;
   absl::Status Announce();
@@ -147,6 +153,8 @@ class Member final : public ClusterMember {
   std::optional<Worker> epoch_follower_;
   std::unique_ptr<ReplicaHost> replicas_;
   std::unique_ptr<Traffic> traffic_;
+  std::unique_ptr<Pruner> pruner_;
+  std::unique_ptr<UsageMeter> meter_;
   std::optional<Session> session_;
   std::optional<Steward> steward_;
   std::optional<Seat> seat_;
@@ -158,6 +166,7 @@ class Member final : public ClusterMember {
   std::optional<Mirror::Subscription> machine_changes_;
   std::unique_ptr<JoinGate> join_gate_;
   std::unique_ptr<Server> server_;
+  std::unique_ptr<Server> metrics_server_;
 };
 
 }  // namespace uc

@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "machine/daemon/image_host.h"
 #include "machine/events/reporter.h"
+#include "machine/images/arrival.h"
 #include "proto/text.h"
 
 namespace uc {
@@ -52,7 +53,11 @@ absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
 }  // namespace
 
 absl::StatusOr<v1::OrderResult> ObeyOrder(Member& member, const v1::Order& order) {
-  UC_RETURN_IF_ERROR(member.fences().Pass(order.project(), order.fence()));
+  const absl::Status passed = member.fences().Pass(order.project(), order.fence());
+  // A full disk cannot take the fence. It is then better to say so, and what to do.
+  if (!passed.ok() && !absl::IsAborted(passed) && order.has_fetch_image())
+    UC_RETURN_IF_ERROR(RoomForSpool(ImageHostOf(member)).Require(0));
+  UC_RETURN_IF_ERROR(passed);
   UC_RETURN_IF_ERROR(member.mirror().AwaitRevision(order.store_revision()));
   absl::StatusOr<v1::OrderResult> result = Carry(member, order);
   // The next Member will obey it.

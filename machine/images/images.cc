@@ -7,9 +7,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/log.h"
 #include "base/status.h"
 #include "layers/image_archive.h"
+#include "machine/images/arrival.h"
 #include "machine/images/logins.h"
 #include "machine/images/transfer.h"
 #include "machine/peers/broadcast.h"
@@ -31,8 +31,9 @@ bool IsPinnedById(const v1::InspectImageResponse& image, const std::string& dige
                       [&](const std::string& known) { return absl::EndsWith(known, digest); });
 }
 
+// The live machines that hold the image, shuffled so that copies do not all come from one.
 std::vector<v1::MachineReply> AskForImage(const ImageHost& host, const std::string& reference,
-                                          absl::Duration timeout) {
+                                          absl::Duration timeout, bool keep = false) {
   const std::vector<Recipient> live = host.mirror.Read([&](const ClusterView& view) {
     std::vector<Recipient> recipients = Everyone(view, timeout);
     std::erase_if(recipients, [&](const Recipient& one) { return !view.IsLive(one.machine_id); });
@@ -40,6 +41,7 @@ std::vector<v1::MachineReply> AskForImage(const ImageHost& host, const std::stri
   });
   v1::Query query;
   query.mutable_inspect_image()->set_image(reference);
+  query.mutable_inspect_image()->set_keep(keep);
   std::vector<v1::MachineReply> holders = Broadcast(host.peers, live, query);
   std::erase_if(holders, [](const v1::MachineReply& reply) { return !reply.has_payload(); });
   std::shuffle(holders.begin(), holders.end(), std::random_device());
@@ -59,13 +61,30 @@ std::vector<v1::MachineReply> FindSources(const ImageHost& host, const std::stri
   return holders;
 }
 
-// An image that was pulled by its digest, or whose tag has moved on, has no tag. `docker image
-// prune` would remove it as soon as its last container goes, and a rollback may need it.
-void Hold(Engine& engine, const std::string& reference, const std::string& digest) {
-  const absl::StatusOr<LocalImage> image = FindImage(engine, reference);
-  LogIfError("tagging the image " + reference,
-             image.ok() ? engine.TagImage(image->details.id(), kCopiesRepository, CopyTag(digest))
-                        : image.status());
+absl::StatusOr<std::string> PullOrCopy(const ImageHost& host, const v1::Order::FetchImage& order,
+                                       const std::string& digest,
+                                       std::vector<v1::MachineReply> holders,
+                                       const Cancellation& cancellation) {
+  const bool by_id = std::any_of(holders.begin(), holders.end(), [&](const auto& holder) {
+    return IsPinnedById(holder.payload().inspect_image(), digest);
+  });
+  std::vector<std::string> failures;
+  if (!by_id && order.pull_policy() != v1::PULL_POLICY_NEVER) {
+    const absl::Status pulled = PullImage(host, order.image(), cancellation);
+    if (pulled.ok()) return "pulled";
+    if (IsTransient(pulled) || absl::IsCancelled(pulled)) return pulled;
+    failures.push_back(absl::StrCat("the pull failed: ", pulled.message()));
+  }
+  if (holders.empty()) holders = FindSources(host, order.image(), digest, kLastInspectTimeout);
+  for (const v1::MachineReply& holder : holders) {
+    const absl::Status copied = CopyImage(host, holder.machine_id(),
+                                          holder.payload().inspect_image(), digest, cancellation);
+    if (copied.ok()) return "copied from " + holder.machine();
+    failures.push_back(
+        absl::StrCat("the copy from ", holder.machine(), " failed: ", copied.message()));
+  }
+  if (holders.empty()) failures.emplace_back("no machine that is up holds it");
+  return absl::NotFoundError(absl::StrJoin(failures, "; "));
 }
 
 }  // namespace
@@ -84,53 +103,41 @@ absl::StatusOr<LocalImage> FindImage(Engine& engine, const std::string& referenc
   return LocalImage{.name = image->id(), .details = *image};
 }
 
-std::vector<v1::MachineReply> FindHolders(const ImageHost& host, const std::string& reference) {
-  return AskForImage(host, reference, kInspectTimeout);
+bool KeepAnywhere(const ImageHost& host, const std::string& reference) {
+  return !AskForImage(host, reference, kInspectTimeout, /*keep=*/true).empty();
 }
 
 absl::StatusOr<std::string> FetchImage(const ImageHost& host, const v1::Order::FetchImage& order,
-                                       const Cancellation& cancellation) {
+                                       const Cancellation& cancellation, Errand errand) {
   UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(order.image()));
   if (image.digest.empty()) return absl::InvalidArgumentError(order.image() + " is not pinned");
-  const absl::Status found = FindImage(host.engine, order.image()).status();
-  if (found.ok()) {
-    Hold(host.engine, order.image(), image.digest);
-    return "already there";
-  }
+  const absl::Status found = KeepImage(host, order.image(), errand).status();
+  if (found.ok()) return "already there";
   if (!absl::IsNotFound(found)) return found;
 
-  std::vector<v1::MachineReply> holders =
+  const std::vector<v1::MachineReply> holders =
       FindSources(host, order.image(), image.digest, kInspectTimeout);
-  const bool by_id = std::any_of(holders.begin(), holders.end(), [&](const auto& holder) {
-    return IsPinnedById(holder.payload().inspect_image(), image.digest);
-  });
-  std::vector<std::string> failures;
-  if (!by_id && order.pull_policy() != v1::PULL_POLICY_NEVER) {
-    const absl::Status pulled = PullImage(host, order.image(), cancellation);
-    if (pulled.ok()) {
-      Hold(host.engine, order.image(), image.digest);
-      return "pulled";
-    }
-    if (IsTransient(pulled) || absl::IsCancelled(pulled)) return pulled;
-    failures.push_back(absl::StrCat("the pull failed: ", pulled.message()));
-  }
-  if (holders.empty())
-    holders = FindSources(host, order.image(), image.digest, kLastInspectTimeout);
-  for (const v1::MachineReply& holder : holders) {
-    const absl::Status copied = CopyImage(
-        host, holder.machine_id(), holder.payload().inspect_image(), image.digest, cancellation);
-    if (copied.ok()) return "copied from " + holder.machine();
-    failures.push_back(
-        absl::StrCat("the copy from ", holder.machine(), " failed: ", copied.message()));
-  }
-  if (holders.empty()) failures.emplace_back("no machine that is up holds it");
-  return absl::NotFoundError(absl::StrJoin(failures, "; "));
+  absl::StatusOr<std::string> how;
+  const auto transfer = [&](const Cancellation& given_up) {
+    how = PullOrCopy(host, order, image.digest, holders, given_up);
+    return how.status();
+  };
+  const v1::InspectImageResponse known =
+      holders.empty() ? v1::InspectImageResponse() : holders.front().payload().inspect_image();
+  UC_RETURN_IF_ERROR(BringImage(host, order.image(), errand, known, transfer, cancellation));
+  return how;
 }
 
-absl::Status NameImage(Engine& engine, const std::string& reference) {
+absl::Status NameImage(const ImageHost& host, const std::string& reference) {
   UC_ASSIGN_OR_RETURN(const ImageReference name, ImageReference::Parse(reference));
-  UC_ASSIGN_OR_RETURN(const LocalImage image, FindImage(engine, reference));
-  return engine.TagImage(image.details.id(), name.FamiliarName(), name.tag);
+  const absl::ReaderMutexLock lock(&host.ledger.removal());
+  UC_ASSIGN_OR_RETURN(const LocalImage image, FindImage(host.engine, reference));
+  const std::string tag =
+      absl::StrCat(name.FamiliarName(), ":", name.tag.empty() ? "latest" : name.tag);
+  host.ledger.Edit(image.details.id(), [&](v1::LocalImageRecord& record) {
+    if (std::ranges::count(record.tags(), tag) == 0) record.add_tags(tag);
+  });
+  return host.engine.TagImage(image.details.id(), name.FamiliarName(), name.tag);
 }
 
 absl::StatusOr<v1::ListImagesResponse> ListImages(Engine& engine) {

@@ -6,11 +6,13 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/threads.h"
 #include "layers/image_archive.h"
+#include "machine/images/arrival.h"
 #include "machine/images/transfer.h"
 #include "machine/revisions/pushed_pins.h"
 #include "proto/convert.h"
@@ -129,9 +131,11 @@ absl::StatusOr<v1::PreparePushResponse> PreparePush(const ImageHost& host,
                                                     const Cancellation& cancellation) {
   v1::PreparePushResponse response;
   UC_ASSIGN_OR_RETURN(const std::string reference, ReferenceTo(request.digest()));
-  response.set_present(!FindHolders(host, reference).empty());
+  response.set_present(KeepAnywhere(host, reference));
   if (response.present()) return response;
 
+  UC_ASSIGN_OR_RETURN(const Room room, RoomForImages(host));
+  UC_RETURN_IF_ERROR(room.Require(0));
   v1::LayerList layers;
   *layers.mutable_layers() = request.layers();
   UC_ASSIGN_OR_RETURN(v1::LayerMatch held, MatchLayers(host.engine, layers));
@@ -141,10 +145,15 @@ absl::StatusOr<v1::PreparePushResponse> PreparePush(const ImageHost& host,
       [](const auto& a, const auto& b) { return a.second.count() < b.second.count(); });
   if (best != matches.end() && best->second.count() > held.count()) {
     const v1::InspectImageResponse& image = best->second.image();
+    const auto copy = [&](const Cancellation& given_up) {
+      return CopyImage(host, best->first, image, image.id(), given_up);
+    };
+    UC_ASSIGN_OR_RETURN(const std::string donor, ReferenceTo(image.id()));
     // If this fails, the client sends those layers too.
-    CopyImage(host, best->first, image, image.id(), cancellation).IgnoreError();
-    UC_ASSIGN_OR_RETURN(held, MatchLayers(host.engine, layers));
+    BringImage(host, donor, Errand::kRollout, image, copy, cancellation).IgnoreError();
   }
+  // ReceivePush gives it back.
+  UC_ASSIGN_OR_RETURN(held, BorrowLayers(host, layers));
   response.set_held_layers(held.count());
   response.set_donor(held.image().id());
   return response;
@@ -156,10 +165,16 @@ absl::Status ReceivePush(const ImageHost& host, const v1::PushRequest& first,
   v1::LayerMatch held;
   held.set_count(first.prepared().held_layers());
   held.mutable_image()->set_id(first.prepared().donor());
-  UC_RETURN_IF_ERROR(LoadImage(host, held, source));
-  UC_RETURN_IF_ERROR(FindImage(host.engine, reference).status());
+  const absl::Cleanup give_back = [&] { host.ledger.GiveBack(held.image().id()); };
+  const auto load = [&](const Cancellation& given_up) {
+    return LoadImage(host, held, [&]() -> absl::StatusOr<std::string> {
+      if (given_up.cancelled()) return absl::CancelledError("the push was given up");
+      return source();
+    });
+  };
+  UC_RETURN_IF_ERROR(BringImage(host, reference, Errand::kPush, {}, load, Cancellation::Never()));
   if (first.name().empty()) return absl::OkStatus();
-  return NameImage(host.engine, absl::StrCat(first.name(), "@", first.digest()));
+  return NameImage(host, absl::StrCat(first.name(), "@", first.digest()));
 }
 
 absl::StatusOr<v1::DistributeResponse> Distribute(const ImageHost& host,
@@ -205,8 +220,9 @@ absl::StatusOr<v1::OrderResult> TakeImage(const ImageHost& host, const std::stri
   order.set_image(reference);
   order.set_pull_policy(v1::PULL_POLICY_NEVER);
   v1::OrderResult result;
-  UC_ASSIGN_OR_RETURN(*result.mutable_detail(), FetchImage(host, order, cancellation));
-  UC_RETURN_IF_ERROR(NameImage(host.engine, reference));
+  UC_ASSIGN_OR_RETURN(*result.mutable_detail(),
+                      FetchImage(host, order, cancellation, Errand::kPush));
+  UC_RETURN_IF_ERROR(NameImage(host, reference));
   return result;
 }
 

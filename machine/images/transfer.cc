@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/status.h"
 #include "layers/image_archive.h"
+#include "machine/images/arrival.h"
 
 namespace uc {
 namespace {
@@ -13,6 +15,8 @@ constexpr absl::Duration kCopyTimeout = absl::Hours(1);
 
 // Only the end of what the engine writes says which file is which layer.
 absl::StatusOr<ImageArchive> Spool(const ImageHost& host, const std::string& id) {
+  UC_ASSIGN_OR_RETURN(const v1::InspectImageResponse image, host.engine.InspectImage(id));
+  UC_RETURN_IF_ERROR(RoomForSpool(host).Require(image.bytes()));
   UC_ASSIGN_OR_RETURN(Fd file, OpenSpool(host.spool_folder));
   UC_RETURN_IF_ERROR(host.engine.SaveImage(id, [&](absl::string_view piece) {
     return Annotate(WriteAll(file.get(), piece), host.spool_folder);
@@ -72,7 +76,8 @@ absl::Status CopyImage(const ImageHost& host, const std::string& machine_id,
                        const Cancellation& cancellation) {
   v1::LayerList layers;
   *layers.mutable_layers() = image.layers();
-  UC_ASSIGN_OR_RETURN(const v1::LayerMatch held, MatchLayers(host.engine, layers));
+  UC_ASSIGN_OR_RETURN(const v1::LayerMatch held, BorrowLayers(host, layers));
+  const absl::Cleanup give_back = [&] { host.ledger.GiveBack(held.image().id()); };
   v1::ExportImageRequest request;
   request.set_image_id(image.id());
   request.set_held_layers(held.count());

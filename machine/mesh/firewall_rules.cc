@@ -42,6 +42,7 @@ constexpr char kTable[] = R"(table ip $TABLE {
     meta l4proto { tcp, udp } th dport $DNS_PORT iifname "$BRIDGE" ip saddr $SUBNET accept
     meta l4proto { tcp, udp } th dport $DNS_PORT goto refuse
     udp dport $INGRESS_DNS_PORT goto refuse
+    tcp dport $METRICS_PORT iifname != { "$MESH", "$BRIDGE" } goto refuse
   }
 
   chain output {
@@ -97,6 +98,7 @@ constexpr char kInputRules[] = R"(-p udp -m udp --dport $WIREGUARD_PORT -j ACCEP
 -d $SELF/32 -i $MESH -p icmp -j ACCEPT
 -d $SELF/32 -i $BRIDGE -p udp -m udp --dport $DNS_PORT -j ACCEPT
 -d $SELF/32 -i $BRIDGE -p tcp -m tcp --dport $DNS_PORT -j ACCEPT
+-s $NETWORK -d $SELF/32 -p tcp -m tcp --dport $METRICS_PORT -j ACCEPT
 -d $SELF/32 -m connmark --mark $MARK/$MARK -j ACCEPT
 -d $SELF/32 -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT)";
 constexpr char kForwardRules[] = R"(-d $SUBNET -i $MESH -o $BRIDGE -j ACCEPT
@@ -138,6 +140,7 @@ std::string Fill(absl::string_view text, const FirewallPolicy& policy) {
              {"$CONTROL_PORTS", absl::StrCat(kPeerPort, "-", kStorePeerPort)},
              {"$PEER_PORT", absl::StrCat(kPeerPort)},
              {"$LAST_CONTROL_PORT", absl::StrCat(kStorePeerPort)},
+             {"$METRICS_PORT", absl::StrCat(kMetricsPort)},
              {"$DNS_PORT", absl::StrCat(kDnsPort)},
              {"$INGRESS_DNS_PORT", absl::StrCat(kIngressDnsPort)},
              {"$WIREGUARD_PORT", absl::StrCat(policy.wireguard_port)}});

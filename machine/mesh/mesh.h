@@ -22,6 +22,9 @@ inline constexpr uint16_t kPeerPort = 51000;
 inline constexpr uint16_t kStoreClientPort = 51001;
 inline constexpr uint16_t kStorePeerPort = 51002;
 
+// On the mesh address. Machines and the cluster's containers reach it.
+inline constexpr uint16_t kMetricsPort = 7752;
+
 inline constexpr uint16_t kDnsPort = 53;
 // Where the ingress asks for replicas, by UDP on the mesh address. Only local root reaches it.
 inline constexpr uint16_t kIngressDnsPort = 1019;

@@ -25,6 +25,9 @@ constexpr absl::Duration kUnrouteTime = absl::Seconds(1);
 // For the engine to finish a start that a daemon asked for just before it died.
 constexpr absl::Duration kStartPatience = absl::Seconds(5);
 
+// See ReplicaStatus.restarted_at.
+constexpr int kRestartsTold = 5;
+
 bool OnFirstRun(const v1::LocalReplica& record) {
   return record.ready_run().empty() && record.failure().empty();
 }
@@ -227,6 +230,9 @@ absl::Status Keeper::Start(const Look& look) {
   if (tending_.restart_at) {
     const absl::MutexLock lock(&mutex_);
     status_.set_restarts(status_.restarts() + 1);
+    auto& times = *status_.mutable_restarted_at();
+    if (times.size() == kRestartsTold) times.erase(times.begin());
+    *times.Add() = ToProto(absl::Now());
   }
   tending_ = {.life = tending_.life, .attempts = tending_.attempts};
   return Edit(look, [](Local& record) {

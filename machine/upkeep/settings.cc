@@ -44,6 +44,7 @@ v1::Policy PolicyOf(const ClusterView& view) {
   defaults.set_revisions_kept(RevisionsToKeep(view));
   *defaults.mutable_repair_grace() = ToProto(absl::Seconds(60));
   defaults.set_repair(true);
+  defaults.set_auto_prune(true);
   return Overlay(defaults, view.settings.Get("").policy());
 }
 

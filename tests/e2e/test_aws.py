@@ -4,11 +4,11 @@ import contextlib
 import json
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 from cluster import deploy, in_replica, machine_states, replicas, web
+from conda import install_from_conda
 from lab import Lab, wait_until
 from load import KINDS, http_load
 
@@ -76,24 +76,10 @@ class Aws:
         return self.api("autoscaling", "describe_lifecycle_hooks", **GROUP)["LifecycleHooks"]
 
 
-def install_moto():
-    # Written last, so that an install that was cut short is made again.
-    done = MOTO / "installed"
-    if done.exists():
-        return
-    if shutil.which("micromamba") is None:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("moto needs micromamba")
-    shutil.rmtree(MOTO, ignore_errors=True)
-    install = ["micromamba", "create", "-qy", "-p", MOTO, "-c", "conda-forge"]
-    subprocess.run([*install, *MOTO_PACKAGES], check=True, timeout=900)
-    done.touch()
-
-
 @pytest.fixture(scope="module")
 def lab():
     """Its hosts see only the files that were there when it started, so moto comes first."""
-    install_moto()
+    install_from_conda(MOTO, *MOTO_PACKAGES)
     with Lab.started() as started:
         for name in started.machines:
             started.uc("machine", "update", "-y", name, "--label", f"instance-id=i-{name}")

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "base/bytes.h"
 #include "base/status.h"
 #include "resolver/quote.h"
 
@@ -114,14 +115,6 @@ absl::StatusOr<PushProgress> Push(Session& session, const OwnImage& image, bool 
   DeployOptions options;
   UseDocker(session, options);
   return Projects(*client).Push(image, tag, options, session.cancellation());
-}
-
-std::string FormatBytes(uint64_t bytes) {
-  if (bytes < 1000) return absl::StrCat(bytes, " B");
-  auto amount = static_cast<double>(bytes) / 1000;
-  const char* unit = "kMGT";
-  for (; amount >= 1000 && unit[1] != '\0'; ++unit) amount /= 1000;
-  return absl::StrFormat("%.1f %cB", amount, *unit);
 }
 
 }  // namespace uc::cli

@@ -26,7 +26,4 @@ absl::Status LookUpMachines(Session& session, const std::vector<std::string>& ma
 // that receives it gives it its name.
 absl::StatusOr<PushProgress> Push(Session& session, const OwnImage& image, bool tag);
 
-// Such as "12.3 MB".
-std::string FormatBytes(uint64_t bytes);
-
 }  // namespace uc::cli

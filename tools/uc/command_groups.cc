@@ -18,6 +18,8 @@ void DeclareCommands(Syntax root) {
   DeclareSecretCommands(root.Group("secret", "The secrets that the cluster keeps"));
 
   DeclareImageCommands(root);
+  DeclarePruneCommand(root);
+  DeclareStatusCommands(root);
   DeclareEventCommands(root);
 
   DeclareMachineCommands(root.Group("machine", "Make a cluster, and look after its machines"));

@@ -17,6 +17,10 @@ void DeclareSourceFlags(Syntax app, DeployCommand& command);
 // image_commands.cc
 void DeclareImageCommands(Syntax root);
 
+// status_commands.cc, prune_command.cc
+void DeclareStatusCommands(Syntax root);
+void DeclarePruneCommand(Syntax root);
+
 // rollout_commands.cc
 void DeclareRolloutCommands(Syntax group);
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "base/bytes.h"
 #include "base/status.h"
 #include "proto/convert.h"
 #include "resolver/image_reference.h"

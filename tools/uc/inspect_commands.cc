@@ -47,7 +47,7 @@ Rows LatencyRows(const Replies& replies) {
   return rows;
 }
 
-std::string FormatBytes(uint64_t bytes) {
+std::string FormatBinaryBytes(uint64_t bytes) {
   if (bytes < 1024) return absl::StrCat(bytes, " B");
   auto amount = static_cast<double>(bytes) / 1024;
   absl::string_view units = "KMGTPE";
@@ -59,11 +59,12 @@ std::string FormatMesh(const v1::MachineReply& reply, absl::Time now, const Styl
   const v1::InspectMeshResponse& mesh = reply.payload().inspect_mesh();
   Rows rows = {{"PEER", "SUBNET", "ENDPOINT", "HANDSHAKE", "RECEIVED", "SENT", "PUBLIC KEY"}};
   for (const auto& link : mesh.links()) {
-    rows.push_back(
-        {link.machine(), link.subnet(), link.endpoint(),
-         link.has_last_handshake() ? FormatElapsed(now - FromProto(link.last_handshake())) + " ago"
-                                   : "never",
-         FormatBytes(link.received_bytes()), FormatBytes(link.sent_bytes()), link.public_key()});
+    rows.push_back({link.machine(), link.subnet(), link.endpoint(),
+                    link.has_last_handshake()
+                        ? FormatElapsed(now - FromProto(link.last_handshake())) + " ago"
+                        : "never",
+                    FormatBinaryBytes(link.received_bytes()), FormatBinaryBytes(link.sent_bytes()),
+                    link.public_key()});
   }
   std::sort(rows.begin() + 1, rows.end());
   return PrintableLines(absl::StrCat(reply.machine(), ": ", mesh.implementation(), ", port ",

@@ -44,6 +44,7 @@ struct SetPolicyCommand {
   std::optional<uint32_t> revisions;
   std::optional<absl::Duration> grace;
   std::string repair;
+  std::string auto_prune;
 };
 
 struct ShowPolicyCommand {};
@@ -246,12 +247,14 @@ absl::StatusOr<ExitCode> ChangePolicy(Session& session, const v1::Policy& change
   session.console().out << (session.flags().json
                                 ? JsonText({{"keep_revisions", policy.revisions_kept()},
                                             {"repair", policy.repair()},
-                                            {"repair_grace_seconds", absl::ToDoubleSeconds(grace)}})
+                                            {"repair_grace_seconds", absl::ToDoubleSeconds(grace)},
+                                            {"auto_prune", policy.auto_prune()}})
                                 : FormatTable(
                                       {{"SETTING", "VALUE"},
                                        {"keep-revisions", absl::StrCat(policy.revisions_kept())},
                                        {"repair", policy.repair() ? "on" : "off"},
-                                       {"repair-grace", absl::FormatDuration(grace)}},
+                                       {"repair-grace", absl::FormatDuration(grace)},
+                                       {"auto-prune", policy.auto_prune() ? "on" : "off"}},
                                       session.OutStyle()));
   return kDone;
 }
@@ -261,9 +264,10 @@ absl::StatusOr<ExitCode> Execute(Session& session, const SetPolicyCommand& comma
   if (command.revisions) changes.set_revisions_kept(*command.revisions);
   if (command.grace) *changes.mutable_repair_grace() = ToProto(*command.grace);
   if (!command.repair.empty()) changes.set_repair(command.repair == "on");
+  if (!command.auto_prune.empty()) changes.set_auto_prune(command.auto_prune == "on");
   if (changes.ByteSizeLong() == 0)
     return absl::InvalidArgumentError(
-        "say what to change: --keep-revisions, --repair or --repair-grace");
+        "say what to change: --keep-revisions, --repair, --repair-grace or --auto-prune");
   return ChangePolicy(session, changes);
 }
 
@@ -349,6 +353,8 @@ void DeclareUpkeepCommands(Syntax root) {
                  "Whether lost replicas are replaced (default on)");
   set_app.Duration("--repair-grace", set.grace,
                    "How long a machine may be away first (default 1m)");
+  set_app.Choice("--auto-prune", {"on", "off"}, set.auto_prune,
+                 "Whether the images of dropped revisions are removed (default on)");
   set_app.Yes();
   set_app.Format();
   cluster.Command<ShowPolicyCommand>("show", "Print those settings")

@@ -57,7 +57,10 @@ absl::Status Serve() {
   std::signal(SIGPIPE, SIG_IGN);
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const auto engine = ConnectToDocker(Setting("UC_DOCKER_SOCKET", "/var/run/docker.sock"));
-  Daemon::Options options = {.engine = engine.get(), .build = BuildId(), .serve_peers = ServePeers};
+  Daemon::Options options = {.engine = engine.get(),
+                             .build = BuildId(),
+                             .serve_peers = ServePeers,
+                             .serve_metrics = ServeMetrics};
   if (!absl::ParseDuration(Setting("UC_CERTIFICATE_LIFETIME", "2160h"),
                            &options.certificate_lifetime) ||
       options.certificate_lifetime < absl::Seconds(10) ||

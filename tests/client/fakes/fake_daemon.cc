@@ -14,6 +14,7 @@
 #include "resolver/validate.h"
 #include "uc/v1/admin.grpc.pb.h"
 #include "uc/v1/cluster.grpc.pb.h"
+#include "uc/v1/monitor.grpc.pb.h"
 #include "uc/v1/revision.grpc.pb.h"
 #include "uc/v1/setup.grpc.pb.h"
 #include "uc/v1/upkeep.grpc.pb.h"
@@ -128,6 +129,10 @@ class ClusterService : public v1::Cluster::Service {
 
   Status Broadcast(ServerContext* /*context*/, const v1::BroadcastRequest* request,
                    grpc::ServerWriter<v1::MachineReply>* writer) override {
+    if (daemon_.answer) {
+      for (const v1::MachineReply& reply : daemon_.answer(*request)) writer->Write(reply);
+      return Status::OK;
+    }
     return ToGrpc(daemon_.images.Ask(
         *request, [&](const v1::MachineReply& reply) { return writer->Write(reply); }));
   }
@@ -367,6 +372,20 @@ class SetupService : public v1::Setup::Service {
   FakeDaemon& daemon_;
 };
 
+class MonitorService : public v1::Monitoring::Service {
+ public:
+  explicit MonitorService(FakeDaemon& daemon) : daemon_(daemon) {}
+
+  Status GetReport(ServerContext* /*context*/, const v1::GetReportRequest* /*request*/,
+                   v1::ClusterReport* report) override {
+    *report = daemon_.report;
+    return Status::OK;
+  }
+
+ private:
+  FakeDaemon& daemon_;
+};
+
 class UpkeepService : public v1::Upkeep::Service {
  public:
   explicit UpkeepService(FakeDaemon& daemon) : daemon_(daemon) {}
@@ -425,11 +444,16 @@ class AdminService : public v1::Admin::Service {
 class FakeDaemon::Server {
  public:
   Server(FakeDaemon& daemon, const std::string& socket)
-      : cluster_(daemon), setup_(daemon), admin_(daemon), revisions_(daemon), upkeep_(daemon) {
+      : cluster_(daemon),
+        setup_(daemon),
+        admin_(daemon),
+        revisions_(daemon),
+        upkeep_(daemon),
+        monitor_(daemon) {
     grpc::ServerBuilder builder;
     builder.AddListeningPort("unix:" + socket, grpc::InsecureServerCredentials());
     builder.RegisterService(&cluster_).RegisterService(&setup_).RegisterService(&admin_);
-    builder.RegisterService(&revisions_).RegisterService(&upkeep_);
+    builder.RegisterService(&revisions_).RegisterService(&upkeep_).RegisterService(&monitor_);
     server_ = builder.BuildAndStart();
     UC_CHECK(server_ != nullptr);
   }
@@ -445,6 +469,7 @@ class FakeDaemon::Server {
   AdminService admin_;
   RevisionService revisions_;
   UpkeepService upkeep_;
+  MonitorService monitor_;
   std::unique_ptr<grpc::Server> server_;
 };
 

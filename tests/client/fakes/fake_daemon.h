@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -10,6 +11,7 @@
 #include "tests/resolver/fakes/fake_images.h"
 #include "uc/v1/admin.pb.h"
 #include "uc/v1/cluster.pb.h"
+#include "uc/v1/monitor.pb.h"
 #include "uc/v1/revision.pb.h"
 #include "uc/v1/setup.pb.h"
 #include "uc/v1/upkeep.pb.h"
@@ -44,6 +46,9 @@ class FakeDaemon {
   std::vector<v1::Machine> members;
   bool detached = false;
   FakeImages images;
+  // If set, it answers broadcasts in place of `images`.
+  std::function<std::vector<v1::MachineReply>(const v1::BroadcastRequest&)> answer;
+  v1::ClusterReport report;
   // Committed specs, by project and service.
   std::map<std::string, std::map<std::string, v1::ServiceSpec>> projects;
   uint64_t revision = 0;

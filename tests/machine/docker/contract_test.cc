@@ -24,6 +24,9 @@ void CheckImages(Engine& engine, const std::string& id) {
     return absl::OkStatus();
   }));
   EXPECT_OK(engine.LoadImage([&] { return std::exchange(saved, ""); }));
+  EXPECT_OK(engine.RemoveImage("other/app:1"));
+  EXPECT_THAT(engine.RemoveImage("other/app:1"), StatusIs(Code::kNotFound, ""));
+  EXPECT_THAT(engine.ListImages().value().images(0).tags(), ::testing::ElementsAre("app:1"));
 }
 
 void CheckEvents(Engine& engine, absl::Time since) {

@@ -33,6 +33,8 @@ TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
       {false, "", v1::PULL_POLICY_MISSING,
        "the pull failed: manifest unknown; no machine that is up holds it"}};
   const FakeCluster cluster(3);
+  const auto database = MemoryDatabase();
+  ImageLedger ledger(*database);
   for (const Case& one : cases) {
     FakeEngine engine;
     FakePeers peers;
@@ -45,7 +47,7 @@ TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
     order.set_image("app:1@" + digest);
     order.set_pull_policy(one.policy);
     const auto fetch = [&] {
-      return FetchImage({engine, peers, *cluster.mirror}, order, Cancellation::Never());
+      return FetchImage({engine, peers, *cluster.mirror, ledger}, order, Cancellation::Never());
     };
     const absl::StatusOr<std::string> result = fetch();
     EXPECT_EQ(result.value_or(std::string(result.status().message())), one.result);
@@ -58,12 +60,14 @@ TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
 TEST(FetchImage, TagsAnImageThatIsAlreadyThere) {
   const std::string digest = "sha256:" + std::string(64, 'a');
   const FakeCluster cluster(1);
+  const auto database = MemoryDatabase();
+  ImageLedger ledger(*database);
   FakeEngine engine;
   FakePeers peers;
   engine.AddImage(digest, digest);
   v1::Order::FetchImage order;
   order.set_image("app:1@" + digest);
-  ASSERT_OK(FetchImage({engine, peers, *cluster.mirror}, order, Cancellation::Never()));
+  ASSERT_OK(FetchImage({engine, peers, *cluster.mirror, ledger}, order, Cancellation::Never()));
   EXPECT_OK(engine.InspectImage(CopyName(digest)));
 }
 
@@ -75,18 +79,23 @@ TEST(FetchImage, WaitsLongerForAHolderOnceTheRegistryHasFailed) {
     }
   } peers;
   const FakeCluster cluster(2);
+  const auto database = MemoryDatabase();
+  ImageLedger ledger(*database);
   FakeEngine engine;
   v1::InspectImageResponse held;
   held.set_id("sha256:" + std::string(64, 'b'));
   peers.GiveImage("id-m2", held);
   v1::Order::FetchImage order;
   order.set_image("app@sha256:" + std::string(64, 'a'));
-  EXPECT_EQ(FetchImage({engine, peers, *cluster.mirror}, order, Cancellation::Never()).value_or(""),
+  EXPECT_EQ(FetchImage({engine, peers, *cluster.mirror, ledger}, order, Cancellation::Never())
+                .value_or(""),
             "copied from m2");
 }
 
 TEST(FetchImage, TakesNoOtherPlatformsPartOfAnIndex) {
   const FakeCluster cluster(2);
+  const auto database = MemoryDatabase();
+  ImageLedger ledger(*database);
   FakeEngine engine;
   FakePeers peers;
   v1::InspectImageResponse held;
@@ -95,9 +104,9 @@ TEST(FetchImage, TakesNoOtherPlatformsPartOfAnIndex) {
   peers.GiveImage("id-m2", held);
   v1::Order::FetchImage order;
   order.set_image("app@sha256:" + std::string(64, 'a'));
-  EXPECT_THAT(
-      FetchImage({engine, peers, *cluster.mirror, "linux/amd64"}, order, Cancellation::Never()),
-      StatusIs(absl::StatusCode::kNotFound, "no machine that is up holds it"));
+  EXPECT_THAT(FetchImage({engine, peers, *cluster.mirror, ledger, "linux/amd64"}, order,
+                         Cancellation::Never()),
+              StatusIs(absl::StatusCode::kNotFound, "no machine that is up holds it"));
 }
 
 // Holds one image of the layers "base" and "old", and keeps what it is given to load.
@@ -132,13 +141,17 @@ class Images : public ::testing::Test {
   FakeCluster cluster_{2};
   ArchiveEngine engine_;
   FakePeers peers_;
-  ImageHost host_ = {engine_, peers_, *cluster_.mirror, "linux/amd64", folder_.path()};
+  std::unique_ptr<Database> database_ = MemoryDatabase();
+  ImageLedger ledger_{*database_};
+  ImageHost host_ = {engine_, peers_, *cluster_.mirror, ledger_, "linux/amd64", folder_.path()};
 };
 
 TEST_F(Images, HeldLayersArePutBackOnlyForContainerd) {
   ASSERT_OK_AND_ASSIGN(const ImageArchive next, ReadArchive(SavedImage({"base", "new"})));
   v1::LayerMatch held;
   held.set_count(1);
+  held.mutable_image()->set_id("sha256:1");
+  engine_.AddImage("app:1", "sha256:1");
   for (const bool containerd : {false, true}) {
     engine_.containerd = containerd;
     TarStream sent = next.Without(1, "app:2");

@@ -1,0 +1,270 @@
+#include "client/diagnosis.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/bytes.h"
+#include "proto/convert.h"
+
+namespace uc {
+namespace {
+
+using ListedMachine = v1::ListMachinesResponse::Entry;
+using ListedReplica = v1::ListReplicasResponse::Entry;
+using ReplicaState = v1::ReplicaStatus;
+
+constexpr int kLoopRestarts = 3;
+constexpr absl::Duration kLoopWindow = absl::Minutes(10);
+// A run that lasts so long has left the loop.
+constexpr absl::Duration kSteadyRun = absl::Minutes(1);
+// A tenth of a large disk is still plenty.
+constexpr int64_t kPlentyOfBytes = 5'000'000'000;
+
+bool IsActive(const ListedMachine& entry) {
+  return entry.machine().membership() == v1::Machine::MEMBERSHIP_ACTIVE;
+}
+
+void DiagnoseQuorum(const v1::ClusterReport& report, Diagnosis& found) {
+  const std::string& self = report.machine().name();
+  if (report.machine().membership() == v1::Machine::MEMBERSHIP_EVICTED) {
+    found.problems.push_back({"machine_evicted", self,
+                              self + " is evicted, and shows the cluster as it last knew it",
+                              "Take it back", "uc machine rejoin " + self});
+    return;
+  }
+  if (report.machines().quorum()) return;
+  std::vector<std::string> silent;
+  int voters = 0;
+  int voters_up = 0;
+  for (const ListedMachine& entry : report.machines().machines()) {
+    if (IsActive(entry) && !entry.up()) silent.push_back(entry.machine().name());
+    voters += entry.machine().voter() ? 1 : 0;
+    voters_up += entry.machine().voter() && entry.up() ? 1 : 0;
+  }
+  if (2 * voters_up > voters || silent.empty()) {
+    found.problems.push_back({"no_quorum", "",
+                              self + " gets no answer from the store, so it takes no changes",
+                              "See why", "uc machine logs --program etcd"});
+    return;
+  }
+  found.problems.push_back({"no_quorum", "",
+                            absl::StrCat("There is no quorum, and so no change: ", self,
+                                         " reaches ", voters_up, " of ", voters, " voters"),
+                            "Bring them back. If they are lost for good",
+                            "uc cluster recover --lost " + absl::StrJoin(silent, " ")});
+}
+
+void DiagnoseMachine(const ListedMachine& entry, bool quorum, Diagnosis& found) {
+  const v1::Machine& machine = entry.machine();
+  const std::string& name = machine.name();
+  const std::string remove = "uc machine rm " + name;
+  if (machine.membership() == v1::Machine::MEMBERSHIP_EVICTED) {
+    found.problems.push_back({"machine_evicted", name, name + " was evicted by a recovery",
+                              "Take it back, or else remove it", "uc machine rejoin " + name});
+  } else if (machine.membership() == v1::Machine::MEMBERSHIP_LEAVING) {
+    found.problems.push_back(
+        {"machine_leaving", name, name + " is half removed", "Finish that", remove});
+  } else if (!IsActive(entry)) {
+    found.notes.push_back(
+        {"machine_joining", name, name + " is joining", "If that was cut off", remove});
+  } else if (!entry.up()) {
+    const bool drained = machine.cordon().stage() == v1::Cordon::STAGE_DRAINED && !machine.voter();
+    // Nothing can be removed without quorum.
+    (drained ? found.notes : found.problems)
+        .push_back(
+            {"machine_down", name,
+             absl::StrCat(name, drained ? " is drained, and down" : " is down: " + entry.problem()),
+             quorum ? "Start it. If it is lost for good" : "Start it, or check its link",
+             quorum ? remove : "uc wg show"});
+  } else if (!entry.problem().empty()) {
+    found.problems.push_back({"machine_impaired", name, absl::StrCat(name, ": ", entry.problem()),
+                              "See its log", "uc machine logs -m " + name});
+  } else if (machine.has_cordon()) {
+    const std::string& reason = machine.cordon().reason();
+    found.notes.push_back({"machine_cordoned", name,
+                           absl::StrCat(name, " is cordoned", reason.empty() ? "" : ": ", reason),
+                           "To use it again", "uc machine uncordon " + name});
+  }
+}
+
+void DiagnoseDisk(const std::string& machine, const v1::Disk& disk, Diagnosis& found) {
+  const int64_t low =
+      std::max(2 * disk.reserve_bytes(), std::min(disk.total_bytes() / 10, kPlentyOfBytes));
+  const bool full = disk.free_bytes() < disk.reserve_bytes();
+  std::string message;
+  if (disk.free_bytes() < low) {
+    message = absl::StrCat(machine, " has only ", FormatBytes(disk.free_bytes()), " free of ",
+                           FormatBytes(disk.total_bytes()), " in ", disk.path(),
+                           full ? ", and takes no new image" : "");
+  } else if (disk.free_inodes() < disk.total_inodes() / 50) {
+    message = absl::StrCat(machine, " has room for only ", disk.free_inodes(), " more files in ",
+                           disk.path());
+  } else {
+    return;
+  }
+  found.problems.push_back(
+      {full ? "disk_full" : "disk_low", machine, message, "Make room", "uc prune -m " + machine});
+}
+
+bool IsLooping(const v1::ReplicaStatus& status, absl::Time now) {
+  const auto recent = std::ranges::count_if(
+      status.restarted_at(), [&](const auto& time) { return now - FromProto(time) < kLoopWindow; });
+  if (recent < kLoopRestarts || status.suspended()) return false;
+  return status.state() == ReplicaState::STATE_RESTARTING ||
+         status.state() == ReplicaState::STATE_STARTING ||
+         status.state() == ReplicaState::STATE_UNHEALTHY ||
+         (status.state() == ReplicaState::STATE_RUNNING &&
+          now - FromProto(status.started_at()) < kSteadyRun);
+}
+
+std::string WhereIs(const ListedReplica& entry) {
+  return absl::StrCat(entry.replica().service(), "/", entry.replica().slot(), " on ",
+                      entry.machine());
+}
+
+std::string LastExit(const v1::ReplicaStatus& status) {
+  return status.has_exit_code() ? absl::StrCat(" (exit code ", status.exit_code(), ")") : "";
+}
+
+// Says why the replica is not ready, and what to do.
+void Explain(const ListedReplica& entry, Finding& finding) {
+  const v1::ReplicaStatus& status = entry.status();
+  finding.advice = "See its output";
+  finding.command = "uc logs " + finding.subject;
+  std::string why = "is not ready yet";
+  if (status.state() == ReplicaState::STATE_UNKNOWN) {
+    why = "cannot be seen";
+    finding.advice = "Bring its machine back, or move it";
+    finding.command = "uc machine drain " + entry.machine();
+  } else if (status.state() == ReplicaState::STATE_MISSING) {
+    why = "has no container";
+    finding.advice = "See why";
+    finding.command = "uc machine logs -m " + entry.machine();
+  } else if (status.state() == ReplicaState::STATE_UNHEALTHY) {
+    why = "fails its health check";
+  } else if (status.state() == ReplicaState::STATE_STOPPING) {
+    why = "is stopping";
+  } else if (status.state() != ReplicaState::STATE_STARTING) {
+    why = "has ended" + LastExit(status);
+  }
+  absl::StrAppend(&finding.message, ": ", WhereIs(entry), " ", why);
+}
+
+void DiagnoseService(const v1::ListServicesResponse::Entry& service,
+                     const std::vector<const ListedReplica*>& replicas, absl::Time now,
+                     Diagnosis& found) {
+  const std::string name = absl::StrCat(service.service(), ".", service.project());
+  if (service.stopped()) {
+    found.notes.push_back(
+        {"service_stopped", name, name + " is stopped", "To start it", "uc start " + name});
+    return;
+  }
+  // One that was stopped on purpose, or has done its work, is not missed.
+  uint32_t accounted = service.ready_replicas();
+  const ListedReplica* unready = nullptr;
+  const ListedReplica* looping = nullptr;
+  for (const ListedReplica* entry : replicas) {
+    const v1::ReplicaStatus& status = entry->status();
+    if (IsLooping(status, now)) looping = entry;
+    if (status.state() == ReplicaState::STATE_RUNNING) continue;
+    if (status.suspended() || status.state() == ReplicaState::STATE_COMPLETED) {
+      ++accounted;
+    } else if (unready == nullptr) {
+      unready = entry;
+    }
+  }
+  const std::string count =
+      absl::StrCat(service.ready_replicas(), " of ", service.desired_replicas(), " replicas ready");
+  if (looping != nullptr) {
+    found.problems.push_back(
+        {"crash_loop", name,
+         absl::StrCat(name, " is in a crash loop, with ", count, ": ", WhereIs(*looping),
+                      " has restarted ", looping->status().restarts(), " times",
+                      LastExit(looping->status())),
+         "See its output", "uc logs " + name});
+    return;
+  }
+  // A rollout under way has its own note, and its own verdict at its end.
+  if (accounted >= service.desired_replicas() || service.revision() == 0 ||
+      service.mode() == v1::ServiceSpec::MODE_JOB || service.rollout() == "running") {
+    return;
+  }
+  Finding finding = {"short_of_replicas", name, absl::StrCat(name, " has ", count),
+                     "See where they are", "uc inspect " + name};
+  if (unready != nullptr) Explain(*unready, finding);
+  found.problems.push_back(std::move(finding));
+}
+
+void DiagnoseRollout(const v1::RolloutInfo& rollout, Diagnosis& found) {
+  const std::string name = absl::StrCat(rollout.project(), "/", rollout.revision());
+  if (rollout.state() != v1::RolloutInfo::STATE_ENDED) {
+    found.notes.push_back(
+        {"rollout_open", name,
+         absl::StrCat("The rollout ", name,
+                      rollout.undo() ? " is being undone: " : " is under way: ",
+                      rollout.steps_done(), " of ", rollout.steps(), " steps done"),
+         "To follow it", "uc rollout attach " + name});
+    return;
+  }
+  // Only the latest can be resumed or cancelled.
+  found.problems.push_back(
+      {"rollout_paused", name,
+       absl::StrCat("The rollout ", name, " is paused: ", rollout.outcome().failure()),
+       !rollout.latest() ? "Deploy its services again. To see how it ended"
+       : rollout.undo()  ? "Deploy a mended version, or go on with its undo"
+                         : "Resume it, deploy a mended version, or undo it",
+       !rollout.latest() ? "uc rollout status " + name
+       : rollout.undo()  ? "uc rollout resume " + name
+                         : "uc rollout cancel " + name});
+}
+
+void DiagnoseCertificate(const v1::InspectIngressResponse::Certificate& certificate,
+                         Diagnosis& found) {
+  using Certificate = v1::InspectIngressResponse::Certificate;
+  const std::string& host = certificate.hostname();
+  const std::string why = certificate.problem().empty() ? "" : ": " + certificate.problem();
+  const auto complain = [&](const char* kind, const std::string& message) {
+    found.problems.push_back({kind, host, message + why,
+                              "Check that its name leads here, then try again", "uc caddy deploy"});
+  };
+  if (certificate.state() == Certificate::STATE_EXPIRED) {
+    complain("certificate_expired", absl::StrCat("The certificate of ", host, " has expired"));
+  } else if (certificate.state() == Certificate::STATE_FAILED) {
+    complain("certificate_failed", absl::StrCat(host, " could not get a certificate"));
+  } else if (certificate.state() == Certificate::STATE_PENDING) {
+    found.notes.push_back({"certificate_pending", host, host + " is waiting for its certificate",
+                           "To check", "uc caddy certs"});
+  } else if (!why.empty()) {
+    complain("certificate_not_renewed",
+             absl::StrCat("The certificate of ", host, " ends on ",
+                          absl::FormatTime("%Y-%m-%d", FromProto(certificate.expires_at()),
+                                           absl::UTCTimeZone()),
+                          ", and was not renewed"));
+  }
+}
+
+}  // namespace
+
+Diagnosis Diagnose(const v1::ClusterReport& report) {
+  Diagnosis found;
+  DiagnoseQuorum(report, found);
+  for (const ListedMachine& entry : report.machines().machines())
+    DiagnoseMachine(entry, report.machines().quorum(), found);
+  for (const v1::MachineReply& reply : report.disks()) {
+    for (const v1::Disk& disk : reply.payload().inspect_disks().disks())
+      DiagnoseDisk(reply.machine(), disk, found);
+  }
+  for (const v1::RolloutInfo& rollout : report.rollouts()) DiagnoseRollout(rollout, found);
+  std::map<std::pair<std::string, std::string>, std::vector<const ListedReplica*>> replicas;
+  for (const ListedReplica& entry : report.replicas())
+    replicas[{entry.replica().project(), entry.replica().service()}].push_back(&entry);
+  for (const auto& service : report.services())
+    DiagnoseService(service, replicas[{service.project(), service.service()}],
+                    FromProto(report.time()), found);
+  for (const auto& certificate : report.certificates()) DiagnoseCertificate(certificate, found);
+  return found;
+}
+
+}  // namespace uc

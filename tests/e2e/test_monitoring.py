@@ -1,0 +1,201 @@
+"""status, top, metrics and pruning, on two machines with small disks."""
+
+import contextlib
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from cluster import deploy, in_replica, replicas, web
+from conda import install_from_conda
+from lab import Lab, wait_until
+from prometheus_client.parser import text_string_to_metric_families
+from terminal import in_terminal
+
+GRPCURL = Path("/var/cache/uc-lab/grpcurl")
+MESH = {"m1": "10.210.0.1", "m2": "10.210.1.1"}
+CURL = ("curl", "--silent", "--fail", "--noproxy", "*", "--max-time", "20")
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with Lab.started("--machines", "2", "--disk-size", "600M") as started:
+        started.uc("cluster", "set", "--keep-revisions", "1")
+        busy = {"x_machines": ["m2"], "ports": (), "replicas": 1, "mem_limit": "64m"}
+        deploy(started, "shop", web=web(replicas=2, ports=("8080/https",)), busy=web(**busy))
+        yield started
+
+
+def status(lab, **options):
+    result = lab.uc("status", "-o", "json", check=False, **options)
+    found = json.loads(result.stdout)
+    assert result.returncode == (0 if found["ok"] else 9)
+    return found
+
+
+def problems(lab, **options):
+    return {(one["kind"], one["subject"]) for one in status(lab, **options)["problems"]}
+
+
+def metrics(text):
+    return {
+        (sample.name, *(sample.labels[key] for key in sorted(sample.labels))): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+
+
+def scrape(lab, machine):
+    return metrics(lab.run("m1", *CURL, f"http://{MESH[machine]}:7752/metrics").stdout)
+
+
+def build(lab, tag):
+    """An image of the client's, with a layer of its own."""
+    recipe = f"FROM {lab.image('echo:v1')}\nCOPY version /etc/echo-version\n"
+    folder = lab.project("source", "", {"Dockerfile": recipe, "version": tag})
+    lab.docker("client", "build", "-q", "-t", f"app:{tag}", ".", cwd=folder)
+    return f"app:{tag}"
+
+
+def release(lab, image):
+    deploy(lab, "tool", app=web(image, replicas=1, ports=(), x_machines=["m1"]))
+
+
+def tags(lab):
+    return set(lab.docker("m1", "images", "--format", "{{.Tag}}", "app").split())
+
+
+@contextlib.contextmanager
+def full_disk(lab, machine):
+    """To the last block, root's too."""
+    filler = "/var/lib/docker/filler"
+    script = f"fallocate -l 1G {filler} || true; sync; cat /dev/zero >{filler}2 || true"
+    lab.shell(machine, script)
+    try:
+        yield
+    finally:
+        lab.run(machine, "rm", "-f", filler, filler + "2")
+
+
+def test_a_sound_cluster_shows_in_status_and_in_private_metrics(lab):
+    found = status(lab)
+    assert (found["problems"], found["quorum"]) == ([], True)
+    assert [one["hostname"] for one in found["certificates"]] == ["web.lab.test"]
+    assert all(0 < one["disks"][0]["free_bytes"] < 600 << 20 for one in found["machines"])
+
+    # As a Prometheus in the cluster would.
+    (busy,) = (one for one in replicas(lab, "shop") if one["service"] == "busy")
+    get = ("wget", "-qO-")
+    targets = json.loads(in_replica(lab, busy, *get, f"http://{MESH['m2']}:7752/targets").stdout)
+    assert [one["labels"]["instance"] for one in targets] == ["m1", "m2"]
+    seen = metrics(in_replica(lab, busy, *get, f"http://{targets[0]['targets'][0]}/metrics").stdout)
+    assert (seen["uc_machines", "up"], seen["uc_quorum",]) == (2, 1)
+    for name in ("uc_service_replicas_wanted", "uc_service_replicas_ready"):
+        assert seen[name, "shop", "web"] == 2
+    assert seen["uc_certificate_expiry_timestamp_seconds", "web.lab.test"] > 1.7e9
+    assert seen["process_resident_memory_bytes",] > 1e6
+    wait_until(lambda: scrape(lab, "m2")["uc_rollouts_total", "committed"] == 1, "the count")
+
+    # Not from outside, even for a neighbour who routes the mesh's addresses to the machine.
+    lab.run("client", "ip", "route", "add", MESH["m1"], "via", lab.addresses["m1"])
+    for address in (lab.addresses["m1"], MESH["m1"]):
+        refused = lab.run("client", *CURL, f"http://{address}:7752/metrics", check=False)
+        assert refused.returncode == 7
+
+
+def test_grpcurl_works_on_the_socket(lab):
+    install_from_conda(GRPCURL, "grpcurl")
+    shutil.copy(GRPCURL / "bin/grpcurl", lab.folder)
+
+    def grpcurl(*words, data="{}", **options):
+        flags = ("-plaintext", *(("-d", data) if "/" in words[0] else ()))
+        return lab.run("m1", "./grpcurl", *flags, "unix:///run/uc/uc.sock", *words, **options)
+
+    services = grpcurl("list").stdout.split()
+    assert {"uc.v1.Cluster", "uc.v1.Monitoring", "grpc.health.v1.Health"} <= set(services)
+    described = grpcurl("describe").stdout
+    assert all(f"{one} is a service" in described for one in services)
+    assert len(json.loads(grpcurl("uc.v1.Cluster/ListMachines").stdout)["machines"]) == 2
+    check = "grpc.health.v1.Health/Check"
+    for data in ("{}", '{"service": "uc.v1.Cluster"}'):
+        assert json.loads(grpcurl(check, data=data).stdout) == {"status": "SERVING"}
+    assert "NotFound" in grpcurl(check, data='{"service": "other"}', check=False).stderr
+
+
+def test_top_finds_the_busy_service(lab):
+    (busy,) = (one for one in replicas(lab, "shop") if one["service"] == "busy")
+    spin = "x=$(head -c 8000000 /dev/zero | tr '\\0' x); until [ -e /enough ]; do :; done"
+    lab.docker("m2", "exec", "-d", busy["name"], "sh", "-c", spin)
+
+    def measured():
+        usage = lab.uc_json("top")
+        services = {one["service"]: one for one in usage["services"]}
+        assert services["busy"]["cpu_percent"] > services["web"]["cpu_percent"] + 1
+        assert 8e6 < services["busy"]["memory_bytes"] < services["busy"]["memory_limit_bytes"]
+        return usage
+
+    usage = wait_until(measured, "the load to show")
+    in_replica(lab, busy, "touch", "/enough")
+    assert [(one["machine"], one["cpus"] > 0) for one in usage["machines"]] == [
+        ("m1", True),
+        ("m2", True),
+    ]
+    assert sum(one["replicas"] for one in usage["machines"]) == 3
+    with in_terminal(lab, "uc", "top", "--interval", "200ms", cwd=lab.folder) as terminal:
+        terminal.expect("busy")
+        terminal.press("C-c")
+        assert terminal.expect("exit 0").count("SERVICE") == 1
+
+
+def test_images_of_dropped_revisions_go_and_a_full_disk_can_be_pruned(lab):
+    for tag in ("one", "two", "waiting"):
+        lab.uc("image", "push", "-m", "m1", build(lab, tag))
+    lab.docker("m1", "pull", "-q", lab.image("echo:v2"))
+    for image in (lab.image("echo:v2"), "app:one", "app:two"):
+        release(lab, image)
+    wait_until(lambda: tags(lab) == {"two", "waiting"}, "the first build to go")
+    theirs = ("image", "inspect", "--format", "{{len .RepoTags}}", lab.image("echo:v2"))
+    wait_until(lambda: lab.docker("m1", *theirs) == "1", "uc's tag to leave the user's image")
+
+    lab.uc("cluster", "set", "--auto-prune", "off")
+    lab.uc("rm", "-y", "app")
+    lab.docker("m1", "volume", "create", "unused")
+    # m1 is the only voter, so its store may well die of this.
+    with full_disk(lab, "m1"):
+        assert ("disk_full", "m1") in problems(lab)
+        (planned,) = lab.uc_json("prune", "--dry-run")["images"]
+        assert (planned["machine"], planned["name"]) == ("m1", "app:two")
+        assert tags(lab) == {"two", "waiting"}
+        (done,) = lab.uc_json("prune", "-y", "-m", "m1")["images"]
+        assert (done["result"], tags(lab)) == ("removed", {"waiting"})
+    assert lab.docker("m1", "volume", "ls", "-q") == "unused"
+    wait_until(lambda: status(lab)["ok"], "the cluster to be well again")
+
+
+def test_a_machine_with_no_room_is_sent_no_image(lab):
+    before = replicas(lab, "shop")
+    with full_disk(lab, "m2"):
+        result = lab.uc(
+            "service", "update", "-y", "busy", "--image", lab.image("echo:v2"), check=False
+        )
+    shown = result.stdout + result.stderr
+    assert result.returncode == 1
+    assert "m2 has 0 B free of" in shown and "uc prune -m m2" in shown
+    assert replicas(lab, "shop") == before
+
+
+def test_status_names_a_crash_loop_and_then_the_loss_of_quorum(lab):
+    crash = ("--name", "flaky", "-m", "m2", lab.image("busybox"), "sh", "-c", "exit 3")
+    lab.uc("run", "-y", "--skip-health", *crash)
+    wait_until(lambda: problems(lab) == {("crash_loop", "flaky.default")}, "the crash loop")
+    (restarts,) = (
+        value
+        for key, value in scrape(lab, "m2").items()
+        if key[0] == "uc_replica_restarts_total" and key[-1] == "flaky"
+    )
+    assert restarts >= 3
+
+    lab.control("kill", "m1")
+    found = status(lab, on="m2")["problems"]
+    assert [one["command"] for one in found[:2]] == ["uc cluster recover --lost m1", "uc wg show"]
+    assert [one["cpus"] is None for one in lab.uc_json("top", on="m2")["machines"]] == [True, False]
