@@ -26,6 +26,7 @@ LONGEST_FILES = [
     "test_streams",
     "test_revisions",
     "test_networks",
+    "test_monitoring",
 ]
 
 

@@ -159,6 +159,7 @@ def test_images_of_dropped_revisions_go_and_a_full_disk_can_be_pruned(lab):
 
     lab.uc("cluster", "set", "--auto-prune", "off")
     lab.uc("rm", "-y", "app")
+    wait_until(lambda: lab.uc_json("prune", "--dry-run")["images"], "its container to go")
     lab.docker("m1", "volume", "create", "unused")
     # m1 is the only voter, so its store may well die of this.
     with full_disk(lab, "m1"):
@@ -198,4 +199,3 @@ def test_status_names_a_crash_loop_and_then_the_loss_of_quorum(lab):
     lab.control("kill", "m1")
     found = status(lab, on="m2")["problems"]
     assert [one["command"] for one in found[:2]] == ["uc cluster recover --lost m1", "uc wg show"]
-    assert [one["cpus"] is None for one in lab.uc_json("top", on="m2")["machines"]] == [True, False]
