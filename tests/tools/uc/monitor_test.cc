@@ -182,7 +182,7 @@ TEST_F(Cli, TopSumsTheDifferenceOfTwoReadings) {
   daemon_.answer = [&](const v1::BroadcastRequest&) {
     ++round;
     const auto replica = [](const std::string& name, int nanos, int limit) {
-      return absl::StrCat("replicas { name: '", name, "' project: 'shop' service: '",
+      return absl::StrCat(" replicas { name: '", name, "' project: 'shop' service: '",
                           name.substr(0, 3), "' memory_bytes: 100 cpu_nanos: ", nanos,
                           " memory_limit_bytes: ", limit, " }");
     };
