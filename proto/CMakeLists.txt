@@ -35,6 +35,7 @@ set(api_services
     uc/v1/event
     uc/v1/image
     uc/v1/ingress
+    uc/v1/lifecycle
     uc/v1/monitor
     uc/v1/note
     uc/v1/revision

@@ -59,12 +59,7 @@ absl::Status CheckHealthcheck(const v1::Healthcheck& check) {
 }
 
 absl::Status CheckLifecycle(const v1::ContainerSpec& container) {
-  UC_RETURN_IF_ERROR(CheckPattern(
-      "stop_signal", container.stop_signal(),
-      "(?i)[1-9]|[1-5][0-9]|6[0-4]|(SIG)?(ABRT|ALRM|BUS|CHLD|CLD|CONT|FPE|HUP|ILL|INT|IO|IOT|KILL|"
-      "PIPE|POLL|PROF|PWR|QUIT|SEGV|STKFLT|STOP|SYS|TERM|TRAP|TSTP|TTIN|TTOU|URG|USR1|USR2|VTALRM|"
-      R"(WINCH|XCPU|XFSZ|RTMIN(\+([1-9]|1[0-5]))?|RTMAX(-([1-9]|1[0-4]))?))",
-      "a signal such as SIGINT"));
+  UC_RETURN_IF_ERROR(CheckSignal("stop_signal", container.stop_signal()));
   UC_RETURN_IF_ERROR(CheckDuration("stop_grace_period", container.stop_grace_period()));
   const v1::RestartPolicy& restart = container.restart();
   if (!v1::RestartPolicy::Condition_IsValid(restart.condition())) {

@@ -37,6 +37,15 @@ absl::Status CheckRange(absl::string_view field, int64_t value, int64_t least, i
                            : Invalid(field, ": must be from ", least, " to ", most);
 }
 
+absl::Status CheckSignal(absl::string_view field, absl::string_view signal) {
+  return CheckPattern(
+      field, signal,
+      "(?i)[1-9]|[1-5][0-9]|6[0-4]|(SIG)?(ABRT|ALRM|BUS|CHLD|CLD|CONT|FPE|HUP|ILL|INT|IO|IOT|KILL|"
+      "PIPE|POLL|PROF|PWR|QUIT|SEGV|STKFLT|STOP|SYS|TERM|TRAP|TSTP|TTIN|TTOU|URG|USR1|USR2|VTALRM|"
+      R"(WINCH|XCPU|XFSZ|RTMIN(\+([1-9]|1[0-5]))?|RTMAX(-([1-9]|1[0-4]))?))",
+      "a signal such as SIGINT");
+}
+
 absl::Status CheckDuration(absl::string_view field, const google::protobuf::Duration& duration) {
   constexpr int64_t kYear = int64_t{365} * 24 * 3600;
   if (duration.seconds() < 0 || duration.seconds() > kYear || duration.nanos() < 0 ||

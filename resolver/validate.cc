@@ -316,6 +316,12 @@ absl::Status ValidateProjectName(absl::string_view name) {
   return absl::OkStatus();
 }
 
+absl::Status ValidateStop(absl::string_view signal,
+                          const google::protobuf::Duration& grace_period) {
+  UC_RETURN_IF_ERROR(checks::CheckSignal("the signal", signal));
+  return CheckDuration("the timeout", grace_period);
+}
+
 absl::Status ValidateVolumeName(absl::string_view name) {
   if (name.size() < 2 || name.size() > kMaxVolumeNameLength || !absl::ascii_isalnum(name.front()) ||
       !IsMadeOf(name, absl::ascii_isalpha, "._-")) {

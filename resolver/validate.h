@@ -28,6 +28,9 @@ absl::Status ValidateServiceName(absl::string_view name);
 // Lower-case letters, digits, dashes and underscores, starting with a letter or digit.
 absl::Status ValidateProjectName(absl::string_view name);
 
+// What `stop_signal` and `stop_grace_period` may be.
+absl::Status ValidateStop(absl::string_view signal, const google::protobuf::Duration& grace_period);
+
 // What Docker allows.
 absl::Status ValidateVolumeName(absl::string_view name);
 

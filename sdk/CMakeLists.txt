@@ -14,6 +14,7 @@ set(headers
     client/copy.h
     client/diagnosis.h
     client/events.h
+    client/ingress.h
     client/logins.h
     client/logs.h
     client/machines.h
@@ -25,6 +26,7 @@ set(headers
     client/replica_choice.h
     client/revisions.h
     client/secrets.h
+    client/services.h
     client/settings.h
     client/setup.h
     client/streams.h

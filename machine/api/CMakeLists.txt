@@ -8,6 +8,7 @@ uc_library(api PUBLIC uc::daemon
              uc::health_services
              uc::images
              uc::join
+             uc::lifecycle
              uc::monitor
              uc::resolver
              uc::revisions

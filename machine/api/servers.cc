@@ -72,6 +72,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
   services.push_back(MakeIngressService(daemon));
   services.push_back(MakeImageService(daemon));
   services.push_back(MakeEventService(daemon));
+  services.push_back(MakeLifecycleService(daemon));
   services.push_back(MakeSetupService(daemon));
   services.push_back(MakeStreamService(daemon));
   services.push_back(MakeTokenService(daemon));

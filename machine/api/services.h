@@ -16,6 +16,7 @@ namespace uc {
 std::unique_ptr<grpc::Service> MakeAdminService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeIngressService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeImageService(Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeLifecycleService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeSetupService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeTokenService(Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeVolumeService(Daemon& daemon);

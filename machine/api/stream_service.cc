@@ -3,6 +3,7 @@
 #include "base/threads.h"
 #include "machine/api/services.h"
 #include "machine/api/stream_relay.h"
+#include "machine/daemon/one_offs.h"
 #include "machine/replicas/container_config.h"
 #include "machine/streams/exec_session.h"
 #include "machine/streams/logs.h"
@@ -40,6 +41,7 @@ absl::StatusOr<v1::StreamEnd> ServeStream(Member& member, StreamCall& call) {
   const v1::StreamStart& start = call.start();
   EngineStreams* engine = member.engine().streams();
   if (engine == nullptr) return absl::UnimplementedError("the engine carries no streams");
+  if (start.has_one_off()) return RunOneOff(member, call);
   if (MachineOfContainer(member, start.replica()) != member.machine().id())
     return NoContainer(start.replica());
   if (start.has_exec()) return RunExec(*engine, call, ExecNotes(member));

@@ -15,14 +15,6 @@ namespace {
 constexpr absl::Duration kDefaultBroadcastTimeout = absl::Seconds(3);
 constexpr absl::Duration kMaxBroadcastTimeout = absl::Seconds(60);
 
-// A read shows every finished change if it can, and answers from the mirror if it cannot.
-Mirror& Freshened(const ClusterMember& member) {
-  Mirror& mirror = member.mirror();
-  if (mirror.Read([](const ClusterView& view) { return view.connected; }))
-    mirror.Sync().IgnoreError();
-  return mirror;
-}
-
 absl::StatusOr<std::vector<Recipient>> ChooseRecipients(const ClusterView& view,
                                                         const v1::BroadcastRequest& request) {
   const absl::Duration timeout = request.has_timeout()

@@ -9,8 +9,13 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/plan/diff.h"
 #include "machine/plan/fleet.h"
+#include "machine/plan/suspension.h"
 #include "machine/revisions/pushed_pins.h"
+#include "resolver/quote.h"
+#include "resolver/validate.h"
 
 namespace uc {
 namespace {
@@ -121,14 +126,18 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const Census& cen
           ->set_rollout(rollout->finished() ? "paused" : "running");
     }
   }
+  std::map<const v1::ListServicesResponse::Entry*, StopTally> tallies;
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     const v1::Replica& replica = row.value;
     if (replica.phase() == v1::Replica::PHASE_LEAVING) continue;
     auto* entry = describe(replica.project(), replica.service(), replica.revision());
-    if (replica.phase() == v1::Replica::PHASE_ROUTED &&
-        census.StatusOf(replica).state() == v1::ReplicaStatus::STATE_RUNNING) {
+    if (replica.phase() != v1::Replica::PHASE_ROUTED) continue;
+    const v1::ReplicaStatus::State state = census.StatusOf(replica).state();
+    if (state == v1::ReplicaStatus::STATE_RUNNING)
       entry->set_ready_replicas(entry->ready_replicas() + 1);
-    }
+    tallies[entry].Add(state != v1::ReplicaStatus::STATE_UNKNOWN,
+                       census.IsSuspended(view, replica));
+    entry->set_stopped(tallies[entry].stopped());
   }
   v1::ListServicesResponse response;
   for (auto& [key, entry] : entries) *response.add_services() = std::move(entry);
@@ -139,16 +148,23 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const Census& cen
 v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& census,
                                       const std::string& project) {
   v1::ListReplicasResponse response;
-  for (const auto& [name, row] : view.ReplicasOf(project)) {
+  const auto add = [&](const v1::Replica& replica) {
     auto& entry = *response.add_replicas();
-    *entry.mutable_replica() = row.value;
-    entry.set_machine(view.MachineName(row.value.machine_id()));
-    entry.set_leftover(IsLeftover(view, row.value));
-    *entry.mutable_status() = census.StatusOf(row.value);
+    *entry.mutable_replica() = replica;
+    entry.set_machine(view.MachineName(replica.machine_id()));
+    entry.set_leftover(IsLeftover(view, replica));
+    *entry.mutable_status() = census.StatusOf(replica);
     if (entry.status().state() == v1::ReplicaStatus::STATE_UNKNOWN) {
-      entry.mutable_status()->MergeFrom(view.statuses.Get(keys::StatusId(row.value)));
+      entry.mutable_status()->MergeFrom(view.statuses.Get(keys::StatusId(replica)));
       entry.mutable_status()->set_state(v1::ReplicaStatus::STATE_UNKNOWN);
+      entry.mutable_status()->set_suspended(census.IsSuspended(view, replica));
     }
+  };
+  for (const auto& [name, row] : view.ReplicasOf(project)) add(row.value);
+  for (const auto& [id, row] : view.one_offs.rows) {
+    // Its machine may have removed it, and not told the store yet.
+    const bool gone = census.StatusOf(row.value).state() == v1::ReplicaStatus::STATE_MISSING;
+    if (!gone && (project.empty() || row.value.project() == project)) add(row.value);
   }
   const auto order = [](const v1::ListReplicasResponse::Entry* entry) {
     const v1::Replica& replica = entry->replica();
@@ -160,6 +176,38 @@ v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& cen
             [&](const auto* a, const auto* b) { return order(a) < order(b); });
   *response.mutable_notices() = Caveats(view, census);
   return response;
+}
+
+absl::StatusOr<v1::ServiceDetails> InspectService(const ClusterView& view, const Census& census,
+                                                  const v1::ServiceName& request) {
+  const std::string& project = request.project();
+  const std::string& name = request.service();
+  UC_RETURN_IF_ERROR(ValidateProjectName(project));
+  const v1::ListServicesResponse list = ListServices(view, census, project);
+  const auto found =
+      std::ranges::find(list.services(), name, &v1::ListServicesResponse::Entry::service);
+  if (found == list.services().end()) {
+    return absl::NotFoundError(
+        absl::StrCat("the project ", project, " has no service ", QuoteInput(name)));
+  }
+  v1::ServiceDetails details;
+  *details.mutable_service() = *found;
+  *details.mutable_notices() = list.notices();
+  uint64_t latest = 0;
+  const v1::ListReplicasResponse replicas = ListReplicas(view, census, project);
+  for (const auto& entry : replicas.replicas()) {
+    if (entry.replica().service() != name) continue;
+    latest = std::max(latest, entry.replica().revision());
+    if (!entry.leftover()) *details.add_replicas() = entry;
+  }
+  const uint64_t revision = found->revision() == 0 ? latest : found->revision();
+  for (const v1::FieldChange& field :
+       Diff(v1::ServiceSpec(), view.specs.Get(keys::SpecId(project, revision, name)))) {
+    v1::ServiceDetails::Setting& setting = *details.add_settings();
+    setting.set_field(field.field());
+    setting.set_value(field.after());
+  }
+  return details;
 }
 
 v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string& project) {

@@ -7,6 +7,7 @@
 #include "machine/rollout/observe.h"
 #include "machine/store/view.h"
 #include "uc/v1/cluster.pb.h"
+#include "uc/v1/lifecycle.pb.h"
 
 namespace uc {
 
@@ -19,6 +20,9 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const Census& cen
                                       const std::string& project);
 v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& census,
                                       const std::string& project);
+
+absl::StatusOr<v1::ServiceDetails> InspectService(const ClusterView& view, const Census& census,
+                                                  const v1::ServiceName& request);
 
 v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string& project);
 

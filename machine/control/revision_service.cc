@@ -23,10 +23,7 @@ class RevisionService final : public v1::Revisions::Service {
   template <typename Read, typename Request, typename Response>
   grpc::Status Answer(Read read, const Request& request, Response* response) {
     return RespondAsMember(source_, response, [&](ClusterMember& member) {
-      Mirror& mirror = member.mirror();
-      if (mirror.Read([](const ClusterView& view) { return view.connected; }))
-        mirror.Sync().IgnoreError();
-      return mirror.Read([&](const ClusterView& view) { return read(view, request); });
+      return Freshened(member).Read([&](const ClusterView& view) { return read(view, request); });
     });
   }
 

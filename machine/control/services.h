@@ -28,6 +28,14 @@ inline std::vector<std::unique_ptr<grpc::Service>> MakeControlServices(const Mem
   return services;
 }
 
+// A read shows every finished change if it can, and answers from the mirror if it cannot.
+inline Mirror& Freshened(const ClusterMember& member) {
+  Mirror& mirror = member.mirror();
+  if (mirror.Read([](const ClusterView& view) { return view.connected; }))
+    mirror.Sync().IgnoreError();
+  return mirror;
+}
+
 template <typename Response>
 grpc::Status Respond(absl::StatusOr<Response> result, Response* response) {
   if (!result.ok()) return ToGrpc(result.status());

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "machine/certificates/policy.h"
+#include "machine/daemon/ingress_machines.h"
 #include "machine/peers/broadcast.h"
 #include "machine/plan/claims.h"
 #include "machine/rollout/observe.h"
@@ -123,6 +124,7 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
     response.set_acme_changed(AcmeOf(before).SerializeAsString() !=
                               response.acme().SerializeAsString());
     response.set_snippet_changed(before.caddyfile() != settings.caddyfile());
+    UC_RETURN_IF_ERROR(ChooseIngressMachines(view, mirror.codec(), request, response, transaction));
     if (request.dry_run()) return absl::OkStatus();
     PutIngressRow(view, mirror.codec(), kIngressSettingsId, settings, transaction);
     // As a rollout is admitted, so that none claims one of the sites at the same time.

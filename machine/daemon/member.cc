@@ -150,6 +150,7 @@ absl::Status Member::StartMesh() {
 }
 
 absl::Status Member::StartTraffic() {
+  if (!self_.ingress()) UC_RETURN_IF_ERROR(Ingress::Remove(folders()));
   UC_ASSIGN_OR_RETURN(
       replicas_,
       ReplicaHost::Open(

@@ -122,6 +122,8 @@ class Member final : public ClusterMember {
   absl::Status StartStore();
   std::vector<MeshPeer> MeshPeers() const;
   absl::Status Announce();
+  // Has the daemon restart, if the store says that Caddy is to start or stop here.
+  void FollowIngressChoice() const;
   // Fails if a live machine cannot be reached from here.
   absl::Status CheckMesh() const;
   // The active machines that do not answer now, by name.

@@ -30,6 +30,7 @@ absl::Status CannotReach(const std::vector<std::string>& whereabouts) {
 }  // namespace
 
 absl::Status Member::Announce() {
+  FollowIngressChoice();
   const auto bring_up_to_date = [this](v1::Machine& machine) {
     machine.set_daemon_version(std::string(Version()));
     machine.set_daemon_build(options_.build);
@@ -58,6 +59,22 @@ absl::Status Member::Announce() {
                        return absl::OkStatus();
                      })
       .status();
+}
+
+void Member::FollowIngressChoice() const {
+  const bool changed = mirror_->Read([&](const ClusterView& view) {
+    const v1::Machine* stored = view.machines.Find(self_.id());
+    return view.connected && stored != nullptr &&
+           stored->membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
+           stored->ingress() != self_.ingress();
+  });
+  if (!changed) return;
+  v1::LocalMembership next = membership();
+  next.set_stage(Stage::STAGE_MEMBER);
+  for (v1::Machine& machine : *next.mutable_machines()) {
+    if (machine.id() == self_.id()) machine.set_ingress(!self_.ingress());
+  }
+  options_.restart_as(std::move(next));
 }
 
 absl::Status Member::CheckMesh() const {

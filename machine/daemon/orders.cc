@@ -19,6 +19,27 @@ absl::StatusOr<v1::OrderResult> WithDetail(const absl::StatusOr<std::string>& de
   return result;
 }
 
+absl::StatusOr<v1::OrderResult> CarryControl(Member& member, const v1::Order::Control& control) {
+  using Control = v1::Order::Control;
+  switch (control.action()) {
+    case Control::ACTION_SUSPEND:
+    case Control::ACTION_SUSPEND_TO_RESTART:
+    case Control::ACTION_STOP:
+    case Control::ACTION_START:
+      return member.replicas().Control(control, member.closing());
+    case Control::ACTION_CONFIRM_UNROUTED:
+    case Control::ACTION_CONFIRM_ROUTED:
+      return WithDetail(
+          member.traffic().ConfirmHeard({control.replicas().begin(), control.replicas().end()},
+                                        control.action() == Control::ACTION_CONFIRM_ROUTED));
+    case Control::ACTION_CONFIRM_KNOWN:
+      member.traffic().Refresh();
+      return v1::OrderResult();
+    default:
+      return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
+  }
+}
+
 absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
   switch (order.order_case()) {
     case v1::Order::kFetchImage: {
@@ -33,6 +54,8 @@ absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
       return WithDetail(
           member.traffic().Confirm(order.confirm_routes().routed(), {drain.begin(), drain.end()}));
     }
+    case v1::Order::kControl:
+      return CarryControl(member, order.control());
     case v1::Order::kStart:
       return member.replicas().Start(order, member.closing());
     case v1::Order::kRunJob:
@@ -53,12 +76,14 @@ absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
 }  // namespace
 
 absl::StatusOr<v1::OrderResult> ObeyOrder(Member& member, const v1::Order& order) {
-  const absl::Status passed = member.fences().Pass(order.project(), order.fence());
+  const absl::Status passed =
+      order.has_control() ? absl::OkStatus() : member.fences().Pass(order.project(), order.fence());
   // A full disk cannot take the fence. It is then better to say so, and what to do.
   if (!passed.ok() && !absl::IsAborted(passed) && order.has_fetch_image())
     UC_RETURN_IF_ERROR(RoomForSpool(ImageHostOf(member)).Require(0));
   UC_RETURN_IF_ERROR(passed);
-  UC_RETURN_IF_ERROR(member.mirror().AwaitRevision(order.store_revision()));
+  if (!order.has_control() || order.store_revision() != 0)
+    UC_RETURN_IF_ERROR(member.mirror().AwaitRevision(order.store_revision()));
   absl::StatusOr<v1::OrderResult> result = Carry(member, order);
   // The next Member will obey it.
   if (absl::IsCancelled(result.status())) return absl::UnavailableError("the daemon is restarting");

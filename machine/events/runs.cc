@@ -105,6 +105,9 @@ class Narrator {
   std::string WhyItEnded(const ContainerInfo& container) const {
     if (!Is(record_.stopping_run()))
       return container.out_of_memory && container.exit_code != 0 ? "out of memory" : "";
+    if (Is(record_.suspended_run()))
+      return record_.restarted() ? "stopped by uc restart" : "stopped by uc stop";
+    if (IsOneOff(record_.replica())) return "its caller has gone";
     const bool job = IsJob(record_.replica());
     if (!record_.failure().empty() && record_.goal() != Local::GOAL_RUN &&
         (job || !record_.replica().keep_trying()))

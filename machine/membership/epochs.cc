@@ -51,6 +51,7 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
   Drop(copy, keys::kSeating, view.seating.rows);
   Drop(copy, keys::kLive, view.live.rows);
   Drop(copy, keys::kLocks, view.locks.rows);
+  Drop(copy, keys::kOneOffs, view.one_offs.rows);
 
   v1::Machine first =
       view.machines.rows.contains(founder.id()) ? view.machines.Get(founder.id()) : founder;
@@ -63,10 +64,11 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
     v1::Machine machine = row.value;
     if (lost.contains(id)) {
       machine.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
-      // What ties its replicas to it is all that still holds.
+      // All that still holds is what ties its replicas to it, and which of them are stopped.
       for (const auto& [key, status] : view.statuses.Under(id + "/")) {
         v1::ReplicaStatus rest;
         rest.set_name(status.value.name());
+        rest.set_suspended(status.value.suspended());
         *rest.mutable_writable_volumes() = status.value.writable_volumes();
         Put(copy, codec, keys::kStatuses + key, rest);
       }

@@ -171,11 +171,21 @@ absl::Status ForgetMachine(
   Transaction transaction = {.puts = {mirror.codec().Put(keys::kAdmission, v1::LeaseHolder())},
                              .deletes = {{keys::kMachines + machine_id},
                                          {keys::kLive + machine_id},
+                                         {absl::StrCat(keys::kOneOffs, machine_id, "/"), true},
                                          {absl::StrCat(keys::kStatuses, machine_id, "/"), true}}};
   mirror.Read([&](const ClusterView& view) {
     for (const auto& [name, row] : view.replicas.rows) {
-      if (row.value.machine_id() == machine_id && !(outlives && outlives(view, row.value)))
+      if (row.value.machine_id() != machine_id) continue;
+      if (!(outlives && outlives(view, row.value))) {
         transaction.deletes.push_back({keys::kReplicas + name});
+      } else if (view.IsSuspended(row.value) != row.value.suspended()) {
+        // Its status goes, and its replacement is to be stopped or not as it was.
+        v1::Replica replica = row.value;
+        replica.set_suspended(!replica.suspended());
+        transaction.guards.push_back(
+            {keys::kReplicas + name, Transaction::Guard::kChangedAt, row.mod_revision});
+        transaction.puts.push_back(mirror.codec().Put(keys::kReplicas + name, replica));
+      }
     }
   });
   return mirror.store().Commit(transaction).status();

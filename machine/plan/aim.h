@@ -24,6 +24,8 @@ struct ServiceAim {
   uint64_t revision = 0;
   // Why containers that are as `spec` wants are replaced all the same. Empty if they are not.
   std::string recreate;
+  // See Deployment.stay_stopped.
+  bool stay_stopped = false;
 };
 
 struct Aim {

@@ -6,6 +6,8 @@
 #include "absl/strings/str_join.h"
 #include "machine/plan/claims.h"
 #include "machine/plan/diff.h"
+#include "machine/plan/relocation.h"
+#include "machine/plan/suspension.h"
 #include "resolver/port_syntax.h"
 
 namespace uc {
@@ -13,6 +15,8 @@ namespace {
 
 using Ports = google::protobuf::RepeatedPtrField<v1::PortSpec>;
 using Names = google::protobuf::RepeatedPtrField<std::string>;
+
+constexpr char kWakes[] = "it is stopped; starting it again";
 
 std::set<std::string> PortSet(const Ports& ports, bool host) {
   std::set<std::string> set;
@@ -52,6 +56,11 @@ bool Flaws::Belongs(const ObservedReplica& replica) const {
 
 std::string Flaws::WhyReplace(const ObservedReplica& replica, const ObservedMachine& machine) {
   if (aim_.kind == Aim::kUndo) return Belongs(replica) ? "" : "undoing";
+  // Its data is worth waiting for, and must not keep the project's other services from a deploy.
+  const bool out_of_reach =
+      !machine.absence.empty() && !TiesOf(*replica.container, replica.writable_volumes).empty();
+  const bool wakes = replica.suspended && !StaysStopped(aim_, service_) && !out_of_reach;
+  if (Belongs(replica) && wakes) return kWakes;
   if (Belongs(replica)) return machine.absence.empty() ? "" : "it could not be watched";
   if (std::string changed = ChangedSettings(replica); !changed.empty()) return changed;
   if (!service_.recreate.empty()) return service_.recreate;
@@ -59,7 +68,9 @@ std::string Flaws::WhyReplace(const ObservedReplica& replica, const ObservedMach
   // It may be what failed, and just now be between two crashes.
   if (!replica.committed) return "its rollout was not committed";
   // A later leg makes no change that the plan did not show.
-  return aim_.kind == Aim::kUpdate ? WhyUnfit(replica) : "";
+  if (aim_.kind != Aim::kUpdate) return "";
+  if (replica.suspended) return wakes ? kWakes : "";
+  return WhyUnfit(replica);
 }
 
 bool Flaws::RoutesDiffer(const ObservedReplica& replica) const {

@@ -10,6 +10,7 @@
 #include "machine/plan/data.h"
 #include "machine/plan/exposure.h"
 #include "machine/plan/outgoing.h"
+#include "machine/plan/suspension.h"
 #include "resolver/traits.h"
 
 namespace uc {
@@ -267,6 +268,18 @@ void NoteJob(const ServiceMoves& service, const ClusterState& observed, Notices&
   }
 }
 
+void NoteStopped(const ServiceMoves& service, const Fleet& fleet, Notices& notices) {
+  const auto is_stopped = [](const Move& move) {
+    return move.action == v1::ReplicaChange::ACTION_REPLACE && move.old->suspended;
+  };
+  if (std::ranges::none_of(service.moves, is_stopped)) return;
+  if (StaysStopped(fleet.aim(), *service.aim)) {
+    notices.Note("it is stopped, and stays so");
+  } else {
+    notices.Warn("it is stopped, and this starts it again");
+  }
+}
+
 // A container has three name servers at most, and the cluster's is the first.
 void NoteNameServers(const v1::ContainerSpec& container, Notices& notices) {
   if (UsesHostNetwork(container) && !container.dns().empty()) {
@@ -282,6 +295,7 @@ void NoteChange(const ServiceMoves& service, bool interrupted, const Fleet& flee
   const ServiceAim& aim = *service.aim;
   Notices notices(plan, aim.name);
   if (aim.spec != nullptr) {
+    NoteStopped(service, fleet, notices);
     NoteJob(service, fleet.state(), notices);
     NoteOrder(service, interrupted, notices);
     NoteUndo(service, notices);

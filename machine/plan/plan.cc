@@ -115,6 +115,9 @@ Aim MakeAim(const v1::Deployment& desired, const ClusterState& observed) {
   };
   for (const std::string& name : desired.remove()) add(name, nullptr);
   for (const v1::ServiceSpec& spec : desired.services()) add(spec.name(), &spec);
+  for (const std::string& name : desired.stay_stopped()) {
+    if (aim.services.contains(name)) aim.services.at(name).stay_stopped = true;
+  }
   return aim;
 }
 

@@ -8,6 +8,7 @@
 #include "machine/plan/data.h"
 #include "machine/plan/outgoing.h"
 #include "machine/plan/precedence.h"
+#include "machine/plan/suspension.h"
 #include "proto/convert.h"
 #include "resolver/traits.h"
 
@@ -168,7 +169,8 @@ class Graph {
       return checked;
     for (const Move& move : service.kept) {
       const Replica& replica = move.old->replica;
-      if (!move.machine->absence.empty() || (aim_.kind == Aim::kResume && move.old->committed))
+      if (!move.machine->absence.empty() || move.old->suspended ||
+          (aim_.kind == Aim::kResume && move.old->committed))
         continue;
       const uint32_t check = AddFor(Step::KIND_CHECK, service, move, replica, gate);
       Last().set_reason(aim_.kind == Aim::kUndo ? "undoing" : "trying again");
@@ -216,10 +218,11 @@ class Graph {
   Launched Launch(const ServiceMoves& service, const Move& move, const After& after) {
     Replica replica = move.spare != nullptr ? move.spare->replica : NewReplica(service, move);
     SetRoutes(*service.aim, replica);
-    const bool running = replica.phase() == Replica::PHASE_DRAINING;
+    const bool running = replica.phase() == Replica::PHASE_DRAINING && !move.spare->suspended;
     if (move.spare != nullptr && !running) replica.set_life(replica.life() + 1);
     replica.clear_phase();
-    replica.set_keep_trying(aim_.kind == Aim::kUndo || SkipsHealth() ||
+    replica.set_suspended(BeginsSuspended(*service.aim, move, fleet_));
+    replica.set_keep_trying(aim_.kind == Aim::kUndo || SkipsHealth() || replica.suspended() ||
                             OnFailure(service) == Step::ON_FAILURE_CONTINUE);
 
     const uint32_t ready = AddFor(running ? Step::KIND_CHECK : Step::KIND_START, service, move,
@@ -234,7 +237,8 @@ class Graph {
                 uint32_t ready) {
     const Config config = aim_.ConfigOf(*service.aim);
     // The old revision has been watched once already.
-    if (SkipsHealth() || (aim_.kind == Aim::kUndo && !config.has_monitor())) return {};
+    if (SkipsHealth() || replica.suspended() || (aim_.kind == Aim::kUndo && !config.has_monitor()))
+      return {};
     const uint32_t index = AddFor(Step::KIND_MONITOR, service, move, replica, {ready});
     if (config.has_monitor()) *Last().mutable_duration() = config.monitor();
     return {index};
@@ -275,7 +279,7 @@ class Graph {
   // Retires a replica before another serves in its place.
   After Interrupt(const Move& move, const After& after) {
     const Replica& old = move.old->replica;
-    if (!stops_.contains(&move) && old.phase() == Replica::PHASE_ROUTED)
+    if (!stops_.contains(&move) && old.phase() == Replica::PHASE_ROUTED && !move.old->suspended)
       result_.interrupted.insert(old.service());
     return Join(after, Retire(move, after, {}, /*may_linger=*/false));
   }

@@ -85,7 +85,19 @@ void AddClusterDns(const std::string& project, Ipv4Address server, v1::Container
 
 v1::ContainerSpec SpecOfRole(const v1::ServiceSpec& service, v1::Replica::Role role) {
   v1::ContainerSpec spec = service.container();
-  if (role != v1::Replica::ROLE_HOOK) return spec;
+  if (role != v1::Replica::ROLE_HOOK && role != v1::Replica::ROLE_ONE_OFF) return spec;
+  spec.clear_healthcheck();
+  spec.mutable_healthcheck()->add_test("NONE");
+  spec.clear_post_start();
+  spec.clear_pre_stop();
+  // It runs beside the service's own containers.
+  spec.clear_mac_address();
+  if (role == v1::Replica::ROLE_ONE_OFF) {
+    // Nobody is waiting for it any more by the time that it is stopped.
+    spec.clear_stop_grace_period();
+    spec.set_stdin_open(true);
+    return spec;
+  }
   const v1::Hook& hook = service.pre_deploy();
   auto& environment = *spec.mutable_environment();
   for (const auto& [name, value] : hook.environment()) environment[name] = value;
@@ -95,12 +107,14 @@ v1::ContainerSpec SpecOfRole(const v1::ServiceSpec& service, v1::Replica::Role r
   if (hook.has_user()) spec.set_user(hook.user());
   if (hook.has_privileged()) spec.set_privileged(hook.privileged());
   if (!hook.working_dir().empty()) spec.set_working_dir(hook.working_dir());
-  spec.clear_healthcheck();
-  spec.mutable_healthcheck()->add_test("NONE");
-  spec.clear_post_start();
-  spec.clear_pre_stop();
-  // It runs beside the service's own containers.
-  spec.clear_mac_address();
+  return spec;
+}
+
+v1::ContainerSpec WithOverrides(v1::ContainerSpec spec, const v1::ContainerSpec& overrides) {
+  if (overrides.has_entrypoint()) spec.clear_entrypoint();
+  if (overrides.has_entrypoint() || overrides.has_command()) spec.clear_command();
+  spec.clear_tty();
+  spec.MergeFrom(overrides);
   return spec;
 }
 
@@ -156,6 +170,7 @@ absl::StatusOr<ContainerConfig> MakeContainerConfig(
   const v1::Replica& identity = replica.replica();
   ContainerConfig config = {
       .name = identity.name(), .spec = spec, .network = network.name, .address = replica.address()};
+  config.stdin_once = identity.role() == v1::Replica::ROLE_ONE_OFF;
   auto& labels = *config.spec.mutable_labels();
   labels[kProjectLabel] = identity.project();
   labels["uc.service"] = identity.service();

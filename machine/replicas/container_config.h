@@ -15,6 +15,10 @@ inline constexpr char kProjectLabel[] = "uc.project";
 // What a replica of `service` in this role runs.
 v1::ContainerSpec SpecOfRole(const v1::ServiceSpec& service, v1::Replica::Role role);
 
+// Variables are added, and the other fields replace the spec's. As in Docker, an entrypoint also
+// drops the command. It has a terminal only if `overrides` has.
+v1::ContainerSpec WithOverrides(v1::ContainerSpec spec, const v1::ContainerSpec& overrides);
+
 // See LocalReplica.conduct.
 v1::ContainerSpec ConductOf(const v1::ContainerSpec& spec);
 

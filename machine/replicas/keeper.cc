@@ -27,6 +27,8 @@ void BeginLife(const v1::Replica& replica, v1::LocalReplica& record) {
   record.clear_failure();
   record.clear_output();
   record.clear_end();
+  record.clear_suspension();
+  if (replica.suspended()) record.mutable_suspension()->mutable_stop_at();
 }
 
 }  // namespace
@@ -50,6 +52,7 @@ Keeper::Keeper(const Surroundings& surroundings, v1::LocalReplica record)
   status_.set_name(name_);
   status_.set_address(record_.address());
   *status_.mutable_writable_volumes() = record_.writable_volumes();
+  status_.set_suspended(IsSuspended(record_));
 }
 
 v1::LocalReplica Keeper::record() const {
@@ -148,7 +151,7 @@ void Keeper::Report(Status::State state, const Look& look) {
     const absl::MutexLock lock(&mutex_);
     const std::string before = status_.SerializeAsString();
     const bool was_ready =
-        !record_.ready_run().empty() &&
+        !record_.ready_run().empty() && !record_.has_suspension() &&
         (status_.state() == Status::STATE_RUNNING || status_.state() == Status::STATE_UNKNOWN);
     if (was_ready && state != Status::STATE_RUNNING &&
         (state != Status::STATE_COMPLETED || IsMeantToServe(record_)) &&
@@ -159,7 +162,7 @@ void Keeper::Report(Status::State state, const Look& look) {
                                                            : "was stopped",
                 .time = absl::Now()};
     }
-    status_.set_state(state);
+    SetState(state);
     status_.set_container_id(look.container.id);
     *status_.mutable_writable_volumes() = record_.writable_volumes();
     if (look.ended()) status_.set_exit_code(look.container.exit_code);
@@ -168,6 +171,12 @@ void Keeper::Report(Status::State state, const Look& look) {
     if (status_.SerializeAsString() == before) return;
   }
   surroundings_.on_status();
+}
+
+void Keeper::SetState(Status::State state) {
+  const bool going = state == Status::STATE_RUNNING && record_.suspension().has_stop_at();
+  status_.set_state(going ? Status::STATE_STOPPING : state);
+  status_.set_suspended(IsSuspended(record_));
 }
 
 void Keeper::Tell(const Look& look, std::string start_error) const {

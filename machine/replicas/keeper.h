@@ -22,6 +22,15 @@ inline constexpr char kLocalReplicaPrefix[] = "replicas/";
 
 inline bool IsJob(const v1::Replica& replica) { return replica.role() != v1::Replica::ROLE_SERVER; }
 
+inline bool IsOneOff(const v1::Replica& replica) {
+  return replica.role() == v1::Replica::ROLE_ONE_OFF;
+}
+
+// Whether it is stopped on purpose, or about to be.
+inline bool IsSuspended(const v1::LocalReplica& record) {
+  return record.has_suspension() && !record.suspension().restart();
+}
+
 // Whether it has ports or a health check of its own. To a rollout, its exit is then never success.
 bool IsMeantToServe(const v1::LocalReplica& record);
 
@@ -55,6 +64,14 @@ class Keeper {
   // Returns whether anything changed.
   absl::StatusOr<bool> SetGoal(const v1::Replica& replica, v1::LocalReplica::Goal goal);
 
+  // These three change the suspension, on disk first; see keeper_suspension.cc. Resume also starts
+  // a container that has ended for good, or is waiting to be restarted.
+  absl::Status Suspend(const v1::LocalReplica::Suspension& suspension);
+  absl::Status StopNow();
+  absl::Status Resume();
+  // Waits until the container has stopped, or the suspension is over and it has started.
+  absl::Status AwaitSuspension(const Cancellation& cancellation);
+
   // Asks for another look at the container. True if the caller is to run Tend, as nobody is.
   bool Disturb();
 
@@ -67,6 +84,10 @@ class Keeper {
   Result AwaitStart(const v1::Order& order, const Cancellation& cancellation);
   Result AwaitJob(const Cancellation& cancellation);
   Result AwaitRest(const v1::Order& order, const Cancellation& cancellation);
+  // Of a job: until `done` holds, or it has ended.
+  absl::Status AwaitOrEnd(
+      const std::function<bool(const v1::LocalReplica&, const v1::ReplicaStatus&)>& done,
+      const Cancellation& cancellation);
   Result Monitor(const v1::Order& order, const Cancellation& cancellation);
   Result Check(const v1::Order& order, const Cancellation& cancellation);
 
@@ -121,6 +142,7 @@ class Keeper {
   // Each step looks once and acts once. See keeper_steps.cc.
   Next Step(const Cancellation& stopping);
   Next StepJob(const Look& look);
+  Next StepSuspended(const Look& look);
   Next StepAside(const Look& look, const absl::Status& reason);
   Next StepAfterEnd(const Look& look);
   Next StepToStarted(const Look& look);
@@ -140,7 +162,9 @@ class Keeper {
   // The first does nothing if another life has begun since `look`.
   absl::Status Edit(const Look& look, const std::function<void(Local&)>& edit);
   absl::Status Edit(const std::function<void(Local&)>& edit) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status EditSuspension(const std::function<void(Local&)>& edit);
   void Report(Status::State state, const Look& look);
+  void SetState(Status::State state) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Tell(const Look& look, std::string start_error = "") const;
   void NoteHealth(std::string health);
   std::string LastHealth() const;

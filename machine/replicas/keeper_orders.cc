@@ -32,6 +32,8 @@ Keeper::Result Keeper::AwaitStart(const v1::Order& order, const Cancellation& ca
   // Once it has been ready, a lapse is for Monitor to report.
   const auto started = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     if (record_.replica().life() != order.life()) return false;
+    if (IsSuspended(record_))
+      return record_.replica().suspended() && status_.state() == Status::STATE_STOPPED;
     if (order.no_wait() && !record_.failure().empty()) return !record_.unstarted();
     if (record_.goal() != Local::GOAL_RUN) return false;
     if (order.no_wait()) return !record_.unstarted() && status_.state() != Status::STATE_UNKNOWN;
@@ -44,7 +46,8 @@ Keeper::Result Keeper::AwaitStart(const v1::Order& order, const Cancellation& ca
     if (result) return true;
     if (started()) {
       result.emplace();
-    } else if (record_.replica().life() != order.life()) {
+    } else if (record_.replica().life() != order.life() ||
+               (IsSuspended(record_) && !record_.replica().suspended())) {
       result = Recorded({});
     } else if (record_.goal() == Local::GOAL_RUN ? !record_.failure().empty() : Rests()) {
       result = Recorded(record_);
@@ -63,6 +66,15 @@ Keeper::Result Keeper::AwaitJob(const Cancellation& cancellation) {
       cancellation));
   const Local record = this->record();
   return record.end() == Local::END_COMPLETED ? v1::OrderResult() : Recorded(record);
+}
+
+absl::Status Keeper::AwaitOrEnd(const std::function<bool(const Local&, const Status&)>& done,
+                                const Cancellation& cancellation) {
+  return Await(
+      [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+        return record_.end() != Local::END_UNSPECIFIED || done(record_, status_);
+      },
+      cancellation);
 }
 
 Keeper::Result Keeper::AwaitRest(const v1::Order& order, const Cancellation& cancellation) {
@@ -136,7 +148,7 @@ Keeper::Result Keeper::Check(const v1::Order& order, const Cancellation& cancell
   while (true) {
     Look look = {.record = record(), .stopping = cancellation};
     const Local& record = look.record;
-    if (record.replica().life() != order.life()) return Recorded({});
+    if (record.replica().life() != order.life() || IsSuspended(record)) return Recorded({});
     if (record.end() == Local::END_COMPLETED && !IsMeantToServe(record)) return v1::OrderResult();
     if (record.goal() != Local::GOAL_RUN) return Recorded(record);
     const absl::StatusOr<ContainerInfo> found = surroundings_.engine.InspectContainer(name_);

@@ -82,6 +82,7 @@ Keeper::Next Keeper::Step(const Cancellation& stopping) {
   if (look.running() && record.stopping_run() == look.run()) return StepToStopped(look);
   const bool over = record.end() != Local::END_UNSPECIFIED;
   if (IsJob(record.replica()) && !over) return StepJob(look);
+  if (record.goal() == Local::GOAL_RUN && record.has_suspension()) return StepSuspended(look);
   if (record.goal() == Local::GOAL_RUN && !over) {
     const absl::Status available = surroundings_.workshop.VolumesAvailable(record);
     if (!available.ok()) return StepAside(look, available);
@@ -220,7 +221,7 @@ absl::Status Keeper::Start(const Look& look) {
   UC_ASSIGN_OR_RETURN(const std::string engine_life, surroundings_.engine.Life());
   {
     const absl::MutexLock lock(&mutex_);
-    if (record_.goal() != Local::GOAL_RUN) return absl::OkStatus();
+    if (record_.goal() != Local::GOAL_RUN || record_.has_suspension()) return absl::OkStatus();
     UC_RETURN_IF_ERROR(Edit([&](Local& record) { record.set_engine_life(engine_life); }));
   }
   // Its names and the walls around it must be in place for its first packet.
@@ -332,7 +333,7 @@ Keeper::Next Keeper::StepToStopped(const Look& look) {
   const Local& record = look.record;
   Engine& engine = surroundings_.engine;
   const bool ill = record.goal() == Local::GOAL_RUN && !record.unstarted() &&
-                   !IsJob(record.replica()) && !tending_.aside;
+                   !IsJob(record.replica()) && !tending_.aside && !record.has_suspension();
   Report(ill ? Status::STATE_UNHEALTHY : Status::STATE_STOPPING, look);
   const auto signal = [&](const std::string& name) {
     absl::Status sent = engine.SignalContainer(name_, name);
@@ -347,17 +348,24 @@ Keeper::Next Keeper::StepToStopped(const Look& look) {
   const absl::Status ran = RunHooks(engine, name_, record.conduct().pre_stop(), look.stopping);
   if (CutShort(ran)) return ran;
   LogIfError(name_ + ": its pre_stop command", ran);
+  const Local::Suspension& suspension = record.suspension();
+  const absl::Duration grace = suspension.has_grace_period() ? FromProto(suspension.grace_period())
+                                                             : StopGracePeriod(record.conduct());
   const auto note = [&] {
     const absl::MutexLock lock(&mutex_);
     return Edit([&](Local& edited) {
       edited.set_stopping_run(look.run());
-      *edited.mutable_kill_at() = ToProto(absl::Now() + StopGracePeriod(record.conduct()));
+      *edited.mutable_kill_at() = ToProto(absl::Now() + grace);
+      if (!record.has_suspension()) return;
+      edited.set_suspended_run(look.run());
+      edited.set_restarted(suspension.restart());
     });
   };
   // If the daemon dies in between, a server is signalled again, and a job that exits 0 on the
   // signal is still not taken to have completed.
   if (IsJob(record.replica())) UC_RETURN_IF_ERROR(note());
-  const absl::Status sent = signal(look.container.stop_signal);
+  const absl::Status sent =
+      signal(suspension.signal().empty() ? look.container.stop_signal : suspension.signal());
   if (CutShort(sent)) return sent;
   LogIfError(name_, sent);
   UC_RETURN_IF_ERROR(note());

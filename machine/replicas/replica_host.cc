@@ -73,7 +73,9 @@ absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(Engine& engine, D
                       database.LoadAll<google::protobuf::Timestamp>(kReleasedPrefix));
   std::unique_ptr<ReplicaHost> host(new ReplicaHost(engine, database, mirror, std::move(options)));
   const absl::MutexLock lock(&host->mutex_);
-  for (const auto& [name, record] : records) {
+  for (auto [name, record] : records) {
+    // Its caller went with the last daemon.
+    if (IsOneOff(record.replica())) record.set_goal(v1::LocalReplica::GOAL_REMOVE);
     host->keepers_[name] = std::make_shared<Keeper>(host->surroundings_, record);
   }
   for (const auto& [address, time] : released) {
@@ -113,6 +115,7 @@ void ReplicaHost::Run() {
   publisher_.emplace([this](const Cancellation&) {
     ForgetGone();
     absl::Status status = PublishStatuses();
+    if (status.ok()) status = PublishOneOffs();
     if (status.ok()) status = DeleteLeft();
     LogIfError("publishing the replicas' statuses", status);
     return status.ok() ? absl::InfiniteDuration() : kRetryDelay;
@@ -244,13 +247,18 @@ absl::StatusOr<std::shared_ptr<Keeper>> ReplicaHost::Adopt(const std::string& na
       replica.life() != order.life())
     return nullptr;
 
-  UC_ASSIGN_OR_RETURN(const v1::ContainerSpec spec, workshop_.SpecOf(replica));
-  record.set_goal(v1::LocalReplica::GOAL_RUN);
-  record.set_unstarted(true);
-  *record.mutable_conduct() = ConductOf(spec);
   if (IsJob(replica) && order.has_duration()) *record.mutable_time_limit() = order.duration();
   // Nobody would hear that it had been given up.
   if (order.no_wait()) replica.set_keep_trying(true);
+  if (replica.suspended()) record.mutable_suspension()->mutable_stop_at();
+  return AddKeeper(std::move(record));
+}
+
+absl::StatusOr<std::shared_ptr<Keeper>> ReplicaHost::AddKeeper(v1::LocalReplica record) {
+  UC_ASSIGN_OR_RETURN(const v1::ContainerSpec spec, workshop_.SpecOf(record.replica()));
+  record.set_goal(v1::LocalReplica::GOAL_RUN);
+  record.set_unstarted(true);
+  *record.mutable_conduct() = ConductOf(spec);
   if (UsesHostNetwork(spec)) record.set_address(options_.network.subnet.At(1).ToString());
   if (spec.network_mode().empty()) {
     std::set<Ipv4Address> used;
@@ -259,6 +267,7 @@ absl::StatusOr<std::shared_ptr<Keeper>> ReplicaHost::Adopt(const std::string& na
                         PickAddress(options_.network.subnet, used, released_, absl::Now()));
     record.set_address(address.ToString());
   }
+  const std::string& name = record.replica().name();
   UC_RETURN_IF_ERROR(database_.Save(kLocalReplicaPrefix + name, record));
   const auto& keeper = keepers_[name] = std::make_shared<Keeper>(surroundings_, record);
   Disturb(keeper);
@@ -284,6 +293,7 @@ Keeper::Result ReplicaHost::Published(const Keeper& keeper, Keeper::Result resul
 }
 
 bool ReplicaHost::MustWait(const v1::LocalReplica& record) const {
+  if (const absl::MutexLock lock(&mutex_); held_.contains(record.replica().name())) return true;
   return std::ranges::any_of(Keepers(), [&](const std::shared_ptr<Keeper>& keeper) {
     if (!keeper->leaving()) return false;
     const v1::LocalReplica other = keeper->record();
@@ -357,6 +367,7 @@ void ReplicaHost::FollowStore() {
   std::vector<Wish> wishes;
   for (const std::shared_ptr<Keeper>& keeper : Keepers())
     wishes.push_back({keeper, keeper->record().replica()});
+  std::erase_if(wishes, [](const Wish& wish) { return IsOneOff(wish.replica); });
   mirror_.Read([&](const ClusterView& view) {
     // The copy on disk may be older than this machine's own records; and a machine that was
     // removed without a reset keeps its containers.

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -59,6 +60,10 @@ class ReplicaHost {
   Keeper::Result Check(const v1::Order& order, const Cancellation& cancellation);
   Keeper::Result Retire(const v1::Order& order, const Cancellation& cancellation);
 
+  // Suspends, stops or starts the one replica that it names. A start's `detail` is set if the
+  // container has already run to its end.
+  Keeper::Result Control(const v1::Order::Control& control, const Cancellation& cancellation);
+
   absl::StatusOr<v1::ReadOutputResponse> ReadOutput(const v1::ReadOutputRequest& request) const;
 
   Depot& depot() { return depot_; }
@@ -72,10 +77,14 @@ class ReplicaHost {
   absl::Status AwaitEngine(absl::Duration timeout) const;
 
  private:
+  friend class OneOff;
+
   ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Options options);
 
   // Null if the store no longer wants it started, and this machine has never had it.
   absl::StatusOr<std::shared_ptr<Keeper>> Adopt(const std::string& name, const v1::Order& order);
+  absl::StatusOr<std::shared_ptr<Keeper>> AddKeeper(v1::LocalReplica record)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Returns a success once the store shows the keeper's status.
   Keeper::Result Published(const Keeper& keeper, Keeper::Result result) const;
   bool MustWait(const v1::LocalReplica& record) const;
@@ -90,6 +99,7 @@ class ReplicaHost {
   void FollowStore();
   void ForgetGone();
   absl::Status PublishStatuses();
+  absl::Status PublishOneOffs();
   absl::Status DeleteLeft();
 
   Engine& engine_;
@@ -103,6 +113,8 @@ class ReplicaHost {
   mutable absl::Mutex mutex_;
   std::map<std::string, std::shared_ptr<Keeper>> keepers_ ABSL_GUARDED_BY(mutex_);
   std::map<Ipv4Address, absl::Time> released_ ABSL_GUARDED_BY(mutex_);
+  // One-off containers that are not to be started yet.
+  std::set<std::string> held_ ABSL_GUARDED_BY(mutex_);
   absl::Status engine_status_ ABSL_GUARDED_BY(mutex_) =
       absl::UnavailableError("its daemon is starting");
 

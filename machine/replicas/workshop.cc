@@ -25,6 +25,7 @@ absl::StatusOr<v1::ContainerSpec> Workshop::SpecOf(const v1::Replica& replica) c
 
 absl::StatusOr<Workshop::Prepared> Workshop::Prepare(const v1::LocalReplica& record) const {
   UC_ASSIGN_OR_RETURN(v1::ContainerSpec spec, SpecOf(record.replica()));
+  if (record.has_overrides()) spec = WithOverrides(std::move(spec), record.overrides());
   UC_ASSIGN_OR_RETURN(const LocalImage image, FindImage(engine_, spec.image()));
   spec.set_image(image.name);
   UC_ASSIGN_OR_RETURN(const EngineInfo info, engine_.Info());

@@ -65,6 +65,7 @@ absl::StatusOr<v1::Deployment> WithRestored(const ClusterView& view, v1::Deploym
       return absl::NotFoundError(absl::StrCat("the project ", project, " has no service ", name));
     }
     *deployment.add_services() = *spec->second;
+    deployment.add_stay_stopped(name);
   }
   deployment.clear_restore();
   return deployment;

@@ -101,7 +101,8 @@ std::map<std::string, std::vector<ObservedReplica>> ObserveReplicas(const Cluste
                         .state = status.state(),
                         .container = container,
                         .committed = IsCommitted(view, replica),
-                        .may_have_run = !at_rest || status.has_started_at()});
+                        .may_have_run = !at_rest || status.has_started_at(),
+                        .suspended = census.IsSuspended(view, replica)});
     for (const auto* known : {&status, &view.statuses.Get(keys::StatusId(replica))}) {
       observed.writable_volumes.insert(known->writable_volumes().begin(),
                                        known->writable_volumes().end());
@@ -130,6 +131,11 @@ v1::ReplicaStatus Census::StatusOf(const v1::Replica& replica) const {
   if (reply != replies.end() && reply->second.has_payload())
     status.set_state(v1::ReplicaStatus::STATE_MISSING);
   return status;
+}
+
+bool Census::IsSuspended(const ClusterView& view, const v1::Replica& replica) const {
+  const auto found = statuses.find(replica.name());
+  return found == statuses.end() ? view.IsSuspended(replica) : found->second.suspended();
 }
 
 Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project,

@@ -20,6 +20,9 @@ struct Census {
   // Unknown if its machine did not answer; missing if that has never heard of it.
   v1::ReplicaStatus StatusOf(const v1::Replica& replica) const;
 
+  // As its machine says, or else as the store does.
+  bool IsSuspended(const ClusterView& view, const v1::Replica& replica) const;
+
   // By machine id, for every active machine.
   std::map<std::string, v1::MachineReply> replies;
   // By replica name.

@@ -73,15 +73,14 @@ Services ListServices(const ClusterView& view, const Sightings& sightings) {
                                    revision};
     }
   }
-  for (const auto& [name, row] : view.replicas.rows) {
-    const v1::Replica& record = row.value;
+  const auto add = [&](const v1::Replica& record) {
     const v1::Machine& machine = view.machines.Get(record.machine_id());
     const v1::ReplicaStatus& status = StatusOf(record, view, sightings);
     Service::Replica& replica =
         services[{record.project(), record.service()}].replicas.emplace_back();
     replica.record = &record;
     const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(status.address());
-    if (!address.ok()) continue;
+    if (!address.ok()) return;
     replica.address = *address;
     const absl::StatusOr<Ipv4Prefix> subnet = Ipv4Prefix::Parse(machine.subnet());
     replica.on_host = subnet.ok() && *address == MachineAddress(*subnet);
@@ -91,7 +90,9 @@ Services ListServices(const ClusterView& view, const Sightings& sightings) {
         !sightings.dead.contains(machine.id())) {
       replica.ready = {*address, machine.id(), machine.name()};
     }
-  }
+  };
+  for (const auto& [name, row] : view.replicas.rows) add(row.value);
+  for (const auto& [id, row] : view.one_offs.rows) add(row.value);
   return services;
 }
 
@@ -273,7 +274,7 @@ RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
 std::string RoutesStamp(const ClusterView& view, const Sightings& sightings) {
   std::string stamp = absl::StrCat(
       StampOf(view.machines), StampOf(view.projects), StampOf(view.specs), StampOf(view.replicas),
-      StampOf(view.statuses), view.ingress.ModRevision(kIngressSettingsId));
+      StampOf(view.one_offs), StampOf(view.statuses), view.ingress.ModRevision(kIngressSettingsId));
   for (const std::string& id : sightings.dead) absl::StrAppend(&stamp, id, " ");
   for (const auto& [id, statuses] : sightings.statuses) {
     absl::StrAppend(&stamp, "\n", id);

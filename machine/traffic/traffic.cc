@@ -1,7 +1,9 @@
 #include "machine/traffic/traffic.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/log.h"
@@ -15,6 +17,8 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kDrainTimeout = absl::Seconds(30);
+// Longer than it takes to notice that the store is gone.
+constexpr absl::Duration kHearingTimeout = absl::Seconds(15);
 constexpr absl::Duration kProbeInterval = absl::Seconds(1);
 constexpr absl::Duration kProbeTimeout = absl::Seconds(1);
 constexpr int kMissesToBeDead = 2;
@@ -25,6 +29,17 @@ std::map<std::string, v1::ReplicaStatus> ByName(const Statuses& statuses) {
   std::map<std::string, v1::ReplicaStatus> by_name;
   for (const v1::ReplicaStatus& status : statuses) by_name[status.name()] = status;
   return by_name;
+}
+
+bool IsRoutedTo(const RoutingTable& routes, const v1::Replica& replica,
+                const std::string& address) {
+  const auto project = routes.names.find(replica.project());
+  if (project == routes.names.end()) return false;
+  const auto service = project->second.find(absl::AsciiStrToLower(replica.service()));
+  return service != project->second.end() &&
+         std::ranges::any_of(service->second, [&](const RoutingTable::Member& member) {
+           return member.address.ToString() == address;
+         });
 }
 
 }  // namespace
@@ -61,8 +76,8 @@ absl::StatusOr<std::unique_ptr<Traffic>> Traffic::Start(Mirror& mirror, Peers& p
   self.prober_.emplace([&self](const Cancellation&) { return self.ProbeSuspects(); });
   self.route_changes_.emplace(
       mirror,
-      std::vector<std::string>{keys::kReplicas, keys::kStatuses, keys::kProjects, keys::kMachines,
-                               absl::StrCat(keys::kIngress, kIngressSettingsId)},
+      std::vector<std::string>{keys::kReplicas, keys::kOneOffs, keys::kStatuses, keys::kProjects,
+                               keys::kMachines, absl::StrCat(keys::kIngress, kIngressSettingsId)},
       [&self] { self.refresher_->Wake(); });
   self.lease_changes_.emplace(mirror, std::vector<std::string>{keys::kLive, keys::kMachines},
                               [&self] { self.prober_->Wake(); });
@@ -140,6 +155,29 @@ absl::StatusOr<std::string> Traffic::Confirm(const std::string& routed,
   }
   UC_RETURN_IF_ERROR(settled);
   return "";
+}
+
+absl::StatusOr<std::string> Traffic::ConfirmHeard(const std::vector<std::string>& replicas,
+                                                  bool routed) {
+  std::vector<std::pair<v1::Replica, std::string>> addressed;
+  mirror_.Read([&](const ClusterView& view) {
+    for (const std::string& name : replicas) {
+      const v1::Replica& replica = view.replicas.Get(name);
+      addressed.emplace_back(replica, view.statuses.Get(keys::StatusId(replica)).address());
+    }
+  });
+  // One with no network is never routed.
+  std::erase_if(addressed, [](const auto& one) { return one.second.empty(); });
+  const auto heard = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return std::ranges::all_of(addressed, [&](const auto& one) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+      return IsRoutedTo(*routes_, one.first, one.second) == routed;
+    });
+  };
+  prober_->Wake();
+  const bool in_time = mutex_.LockWhenWithTimeout(absl::Condition(&heard), kHearingTimeout);
+  mutex_.Unlock();
+  if (!in_time) return routed ? "it has no route to a replica yet" : "it still routed to a replica";
+  return Confirm("", routed ? std::vector<std::string>() : replicas);
 }
 
 absl::Status Traffic::IngressStatus() const {

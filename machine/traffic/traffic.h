@@ -52,6 +52,10 @@ class Traffic {
   absl::StatusOr<std::string> Confirm(const std::string& routed,
                                       const std::vector<std::string>& drain);
 
+  // As Confirm, for replicas whose own machines have made them ready, or `routed` no longer. It
+  // first waits to hear of that, from the store or else from those machines.
+  absl::StatusOr<std::string> ConfirmHeard(const std::vector<std::string>& replicas, bool routed);
+
   absl::Status IngressStatus() const;
 
   // As in query.proto. FailedPrecondition if no Caddy runs here.

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "machine/plan/fleet.h"
+#include "machine/plan/suspension.h"
 #include "machine/rollout/observe.h"
 #include "machine/upkeep/residents.h"
 #include "machine/upkeep/settings.h"
@@ -33,6 +34,15 @@ bool IsInCharge(const ClusterView& view, const std::string& machine_id) {
 bool LacksContainer(const ClusterView& view, const v1::Replica& replica) {
   const v1::ReplicaStatus* status = view.statuses.Find(keys::StatusId(replica));
   return status == nullptr || status->state() == v1::ReplicaStatus::STATE_MISSING;
+}
+
+bool IsStopped(const ClusterView& view, const std::string& project, const std::string& service) {
+  StopTally tally;
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    if (row.value.service() == service && row.value.phase() == v1::Replica::PHASE_ROUTED)
+      tally.Add(IsUp(view, row.value.machine_id()), view.IsSuspended(row.value));
+  }
+  return tally.stopped();
 }
 
 absl::Time NextTurn(const ClusterView& view, absl::Time now) {
@@ -64,7 +74,10 @@ Vigil::Verdict Vigil::Look(const ClusterView& view, absl::Time now) {
   std::vector<Need> needs;
   ListReplacements(view, now, needs);
   ListVacancies(view, needs);
-  if (!PolicyOf(view).repair()) std::erase_if(needs, [](const Need& need) { return !need.asked; });
+  std::erase_if(needs, [&](const Need& need) {
+    return !need.asked && (!PolicyOf(view).repair() ||
+                           IsStopped(view, need.deployment.project(), need.deployment.restore(0)));
+  });
   std::ranges::stable_sort(needs, {}, &Need::left);
   return Choose(view, needs, now);
 }

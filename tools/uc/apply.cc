@@ -26,8 +26,11 @@ void TakeFlags(const CommonFlags& flags, v1::Deployment& deployment) {
 // The console's side of one deploy: it shows each plan, asks, watches and reports.
 class DeployDialogue {
  public:
-  DeployDialogue(Session& session, Client& client, Preparation prepare = {})
-      : session_(session), client_(client), prepare_(std::move(prepare)) {}
+  DeployDialogue(Session& session, Client& client, Preparation prepare = {}, Remarks remark = {})
+      : session_(session),
+        client_(client),
+        prepare_(std::move(prepare)),
+        remark_(std::move(remark)) {}
 
   DeployOptions Options(bool pull) {
     return {.plan = PlanOptionsOf(session_, pull),
@@ -53,7 +56,8 @@ class DeployDialogue {
  private:
   absl::Status Offer(const v1::Plan& plan) {
     plan_ = plan;
-    ShowPlan(session_, plan);
+    if (remark_) remark_(plan_);
+    ShowPlan(session_, plan_);
     if (session_.flags().dry_run || plan.steps().empty()) return absl::OkStatus();
     UC_RETURN_IF_ERROR(session_.Confirm("Go ahead?"));
     return prepare_ ? prepare_(plan) : absl::OkStatus();
@@ -69,6 +73,7 @@ class DeployDialogue {
   Session& session_;
   Client& client_;
   const Preparation prepare_;
+  const Remarks remark_;
   v1::Plan plan_;
   std::optional<v1::RolloutName> detached_;
 };
@@ -124,11 +129,11 @@ PlanOptions PlanOptionsOf(Session& session, bool pull) {
 }
 
 absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull,
-                               const Preparation& prepare) {
+                               const Preparation& prepare, const Remarks& remark) {
   if (deployment.author().command().empty()) deployment.mutable_author()->set_command("restore");
   TakeFlags(session.flags(), deployment);
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  DeployDialogue dialogue(session, *client, prepare);
+  DeployDialogue dialogue(session, *client, prepare, remark);
   return dialogue.Report(Projects(*client).Apply(std::move(deployment), dialogue.Options(pull),
                                                  session.cancellation()));
 }

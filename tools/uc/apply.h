@@ -12,6 +12,9 @@ namespace uc::cli {
 // Runs once a plan is confirmed, before it is rolled out.
 using Preparation = std::function<absl::Status(const v1::Plan&)>;
 
+// Edits the notices of each plan, before it is shown.
+using Remarks = std::function<void(v1::Plan&)>;
+
 // With JSON, stdout gets one document at the end, and people read stderr until then.
 void ShowPlan(Session& session, const v1::Plan& plan);
 
@@ -19,7 +22,7 @@ PlanOptions PlanOptionsOf(Session& session, bool pull);
 
 // Plans, shows, asks, rolls out and reports. It names the user in the deployment's author.
 absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull = false,
-                               const Preparation& prepare = {});
+                               const Preparation& prepare = {}, const Remarks& remark = {});
 
 // The same for a project, whose images it builds and pushes.
 absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project,

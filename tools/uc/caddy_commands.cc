@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "client/ingress.h"
 #include "proto/convert.h"
 #include "proto/text.h"
 #include "resolver/global_options.h"
@@ -25,6 +26,7 @@ struct DeployCaddy {
   std::optional<std::string> directory;
   std::optional<std::string> root;
   std::optional<std::string> email;
+  Words machines;
 };
 
 struct ShowConfig {
@@ -51,6 +53,7 @@ absl::StatusOr<v1::ConfigureIngressRequest> RequestFor(const Session& session,
                                                        const DeployCaddy& command) {
   v1::ConfigureIngressRequest request;
   v1::AcmeSettings& acme = *request.mutable_acme();
+  for (const std::string& machine : command.machines) request.add_machines(ValidUtf8(machine));
   if (command.directory) acme.set_directory(ValidUtf8(*command.directory));
   if (command.email) acme.set_email(ValidUtf8(*command.email));
   if (command.root) {
@@ -74,6 +77,10 @@ std::string Describe(const v1::ConfigureIngressResponse& plan) {
           : absl::StrCat("Certificates come from ", acme.directory(),
                          acme.email().empty() ? "" : ", for " + acme.email(),
                          plan.acme_changed() ? ". That agrees to its terms of service.\n" : ".\n");
+  for (const std::string& machine : plan.starting())
+    absl::StrAppend(&text, "Caddy starts on ", machine, ", and takes its ports 80 and 443.\n");
+  for (const std::string& machine : plan.stopping())
+    absl::StrAppend(&text, "Caddy stops on ", machine, ", which then serves no site.\n");
   if (!plan.snippet_changed()) return text;
   text +=
       "The global snippet changes. That reloads the ingress on every machine, which closes open "
@@ -92,8 +99,14 @@ absl::StatusOr<ExitCode> Execute(Session& session, const DeployCaddy& command) {
   out << PrintableLines(Describe(plan)) << std::flush;
   for (const std::string& warning : plan.warnings()) session.Warn(warning);
   if (session.flags().dry_run) return kDone;
-  const bool changes = plan.acme_changed() || plan.snippet_changed();
+  const bool changes = plan.acme_changed() || plan.snippet_changed() || !plan.starting().empty() ||
+                       !plan.stopping().empty();
   if (changes) UC_RETURN_IF_ERROR(session.Confirm("Go ahead?"));
+  if (!command.machines.empty()) {
+    const absl::Status set = SetIngressMachines(*client, command.machines, session.cancellation());
+    if (!set.ok()) return session.Unfinished(set, "Run the same command again to finish.");
+    request.clear_machines();
+  }
   request.set_dry_run(false);
   const auto done = client->ConfigureIngress(request, session.cancellation());
   if (!done.ok()) return session.Unfinished(done.status(), "Run the same command again to finish.");
@@ -199,6 +212,8 @@ void DeclareCaddyCommands(Syntax group) {
            "letsencrypt, letsencrypt-staging, an ACME URL, or internal");
   app.Text("--acme-ca-root", "FILE", deploy.root, "The root to trust for that URL, in PEM");
   app.Text("--email", "ADDRESS", deploy.email, "For the ACME account");
+  app.List("-m,--machine", "MACHINE", deploy.machines, "Run Caddy on these, and on no others")
+      .Commas();
   app.DryRun("Check it and stop");
   app.Yes();
 

@@ -7,6 +7,7 @@ namespace uc::cli {
 void DeclareCommands(Syntax root) {
   root.Examples({"uc machine init root@203.0.113.10", "uc deploy"});
   DeclareDeploy(root);
+  DeclareDown(root);
   DeclareConfig(root);
   DeclareRolloutCommands(root.Group("rollout", "Follow, cancel and resume deploys"));
   DeclareServiceCommands(root);
@@ -14,6 +15,7 @@ void DeclareCommands(Syntax root) {
   DeclareProxyAndCopy(root);
   DeclareUpdateCommands(root);
   DeclareHistoryCommands(root);
+  DeclareJobCommands(root.Group("job", "Run one-off containers"));
   DeclareVolumeCommands(root.Group("volume", "Make, list, copy and move volumes"));
   DeclareSecretCommands(root.Group("secret", "The secrets that the cluster keeps"));
 

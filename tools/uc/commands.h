@@ -14,6 +14,11 @@ void DeclareServiceCommands(Syntax parent);
 // Those that choose the Compose files, and those for building.
 void DeclareSourceFlags(Syntax app, DeployCommand& command);
 
+// lifecycle_commands.cc, down_command.cc, job_commands.cc
+void DeclareLifecycleCommands(Syntax parent);
+void DeclareDown(Syntax root);
+void DeclareJobCommands(Syntax group);
+
 // image_commands.cc
 void DeclareImageCommands(Syntax root);
 

@@ -90,7 +90,8 @@ Json Service(const v1::ListServicesResponse::Entry& entry) {
           {"ready_replicas", entry.ready_replicas()},
           {"ports", ArrayOf(entry.ports(), FormatPort)},
           {"urls", Urls(entry.ports())},
-          {"rollout", entry.rollout()}};
+          {"rollout", entry.rollout()},
+          {"stopped", entry.stopped()}};
 }
 
 Json Time(bool known, const google::protobuf::Timestamp& time) {
@@ -114,6 +115,7 @@ Json Replica(const v1::ListReplicasResponse::Entry& entry) {
           {"phase", EnumWord(v1::Replica::Phase_Name(replica.phase()))},
           {"role", EnumWord(v1::Replica::Role_Name(replica.role()))},
           {"leftover", entry.leftover()},
+          {"suspended", status.suspended()},
           {"address", status.address()},
           {"restarts", status.restarts()},
           {"exit_code", status.has_exit_code() ? Json(status.exit_code()) : Json()},
@@ -229,6 +231,14 @@ std::string ServicesJson(const v1::ListServicesResponse& list) {
 
 std::string ReplicasJson(const v1::ListReplicasResponse& list) {
   return JsonText(ArrayOf(list.replicas(), Replica));
+}
+
+std::string ServiceDetailsJson(const v1::ServiceDetails& details) {
+  Json service = Service(details.service());
+  Json& settings = service["settings"] = Json::object();
+  for (const auto& setting : details.settings()) settings[setting.field()] = setting.value();
+  service["replicas"] = ArrayOf(details.replicas(), Replica);
+  return JsonText(service);
 }
 
 std::string MachinesJson(const v1::ListMachinesResponse& list) {

@@ -10,6 +10,7 @@
 #include "client/config.h"
 #include "client/settings.h"
 #include "uc/v1/cluster.pb.h"
+#include "uc/v1/lifecycle.pb.h"
 
 namespace uc::cli {
 
@@ -18,6 +19,7 @@ std::string RolloutsJson(const std::vector<v1::RolloutInfo>& rollouts);
 std::string RolloutJson(const v1::GetRolloutResponse& found);
 std::string ServicesJson(const v1::ListServicesResponse& list);
 std::string ReplicasJson(const v1::ListReplicasResponse& list);
+std::string ServiceDetailsJson(const v1::ServiceDetails& details);
 std::string MachinesJson(const v1::ListMachinesResponse& list);
 std::string LatencyJson(const std::vector<v1::MachineReply>& replies);
 std::string MeshJson(const std::vector<v1::MachineReply>& replies);

@@ -10,18 +10,13 @@
 #include "resolver/port_syntax.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json.h"
+#include "tools/uc/listings.h"
 
 namespace uc::cli {
 namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 using ReplicaEntry = v1::ListReplicasResponse::Entry;
-
-// A job is never ready: it is committed only once it has completed.
-std::string Readiness(const v1::ListServicesResponse::Entry& entry) {
-  if (entry.mode() == v1::ServiceSpec::MODE_JOB) return entry.revision() == 0 ? "" : "done";
-  return absl::StrCat(entry.ready_replicas(), "/", entry.desired_replicas());
-}
 
 Rows ServiceRows(const v1::ListServicesResponse& list) {
   Rows rows = {{"PROJECT", "SERVICE", "MODE", "READY", "REVISION", "IMAGE", "ENDPOINTS"}};
@@ -30,11 +25,9 @@ Rows ServiceRows(const v1::ListServicesResponse& list) {
     for (const v1::PortSpec& port : entry.ports()) {
       endpoints.push_back(IsHttp(port) ? UrlOf(port) : FormatPort(port));
     }
-    const std::string rollout = entry.rollout().empty() ? "" : " (rollout " + entry.rollout() + ")";
     rows.push_back({entry.project(), entry.service(),
                     EnumWord(v1::ServiceSpec::Mode_Name(entry.mode())), Readiness(entry),
-                    absl::StrCat(entry.revision(), rollout), entry.image(),
-                    absl::StrJoin(endpoints, ", ")});
+                    RevisionText(entry), entry.image(), absl::StrJoin(endpoints, ", ")});
   }
   return rows;
 }
@@ -44,6 +37,7 @@ std::string DescribeState(const ReplicaEntry& entry) {
   std::string text = EnumWord(v1::ReplicaStatus::State_Name(status.state()));
   const bool ended = status.state() == v1::ReplicaStatus::STATE_STOPPED ||
                      status.state() == v1::ReplicaStatus::STATE_RESTARTING;
+  if (ended && status.suspended()) return text + " (by uc stop)";
   if (ended && status.has_exit_code()) absl::StrAppend(&text, " (exit ", status.exit_code(), ")");
   if (entry.replica().phase() == v1::Replica::PHASE_DRAINING) text += " (draining)";
   if (entry.replica().role() == v1::Replica::ROLE_JOB) text += " (job)";
@@ -132,6 +126,22 @@ std::string NoQuorumAdvice(const v1::ListMachinesResponse& list) {
 
 }  // namespace
 
+// A job is never ready: it is committed only once it has completed.
+std::string Readiness(const v1::ListServicesResponse::Entry& entry) {
+  if (entry.mode() == v1::ServiceSpec::MODE_JOB) return entry.revision() == 0 ? "" : "done";
+  if (entry.stopped()) return "stopped";
+  return absl::StrCat(entry.ready_replicas(), "/", entry.desired_replicas());
+}
+
+std::string RevisionText(const v1::ListServicesResponse::Entry& entry) {
+  return absl::StrCat(entry.revision(),
+                      entry.rollout().empty() ? "" : " (rollout " + entry.rollout() + ")");
+}
+
+std::string FormatReplicas(const v1::ListReplicasResponse& list, const Style& style) {
+  return FormatTable(ReplicaRows(list, absl::Now()), style, {"ADDRESS", "CONTAINER", "IMAGE"});
+}
+
 absl::StatusOr<ExitCode> Execute(Session& session, const ListServicesCommand& command) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   UC_ASSIGN_OR_RETURN(const auto list,
@@ -151,10 +161,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListReplicasCommand& co
   const auto is_hidden = [&](const ReplicaEntry& one) { return one.leftover() && !command.all; };
   entries.erase(std::remove_if(entries.begin(), entries.end(), is_hidden), entries.end());
   SortReplicas(command.sort, list);
-  session.console().out << (session.flags().json
-                                ? ReplicasJson(list)
-                                : FormatTable(ReplicaRows(list, absl::Now()), session.OutStyle(),
-                                              {"ADDRESS", "CONTAINER", "IMAGE"}));
+  session.console().out << (session.flags().json ? ReplicasJson(list)
+                                                 : FormatReplicas(list, session.OutStyle()));
   session.Report(list.notices());
   return kDone;
 }

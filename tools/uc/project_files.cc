@@ -6,6 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "client/replica_choice.h"
+#include "resolver/validate.h"
 
 namespace uc::cli {
 namespace {
@@ -23,6 +25,25 @@ absl::StatusOr<std::string> ReadInput(Session& session) {
   }
   if (session.cancellation().cancelled()) return absl::CancelledError("interrupted");
   return text;
+}
+
+absl::StatusOr<ComposeProject> OutlineHere(Session& session) {
+  return LoadProject(session, {}, /*outline_only=*/true);
+}
+
+absl::StatusOr<Client*> ConnectBy(Session& session, const absl::StatusOr<ComposeProject>& here,
+                                  const std::string& project,
+                                  const std::vector<std::string>& services) {
+  if (!project.empty()) UC_RETURN_IF_ERROR(ValidateProjectName(project));
+  if (!here.ok()) return session.Connect();
+  const std::string& home = here->deployment.project();
+  std::vector<std::string> names = here->inactive;
+  for (const v1::ServiceSpec& spec : here->deployment.services()) names.push_back(spec.name());
+  const auto is_named = [&](const std::string& name) {
+    return std::ranges::count(services, name) + std::ranges::count(services, name + "." + home) > 0;
+  };
+  const bool theirs = project.empty() ? std::ranges::any_of(names, is_named) : project == home;
+  return session.Connect(theirs ? here->context : "");
 }
 
 }  // namespace
@@ -46,6 +67,24 @@ absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand
                                                  .services = command.services,
                                                  .outline_only = outline_only}));
   return LoadCompose(options);
+}
+
+absl::StatusOr<Client*> ConnectFor(Session& session, const std::string& project,
+                                   const std::vector<std::string>& services) {
+  return ConnectBy(session, OutlineHere(session), project, services);
+}
+
+absl::StatusOr<FoundServices> FindServices(Session& session, const std::string& project,
+                                           const std::vector<std::string>& names) {
+  const absl::StatusOr<ComposeProject> here = OutlineHere(session);
+  FoundServices found;
+  UC_ASSIGN_OR_RETURN(found.client, ConnectBy(session, here, project, names));
+  UC_ASSIGN_OR_RETURN(const auto list, found.client->ListServices(project, session.cancellation()));
+  for (const std::string& name : names) {
+    UC_ASSIGN_OR_RETURN(found.services.emplace_back(),
+                        FindService(list, name, here.ok() ? here->deployment.project() : ""));
+  }
+  return found;
 }
 
 }  // namespace uc::cli

@@ -14,4 +14,20 @@ absl::StatusOr<ComposeOptions> WithSurroundings(Session& session, ComposeOptions
 absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand& command,
                                            bool outline_only = false);
 
+// Connects. The `x-context` of the Compose files here counts if they are those of `project`; or,
+// with none given, if they have one of `services`.
+absl::StatusOr<Client*> ConnectFor(Session& session, const std::string& project,
+                                   const std::vector<std::string>& services = {});
+
+struct FoundServices {
+  Client* client;
+  // One for each name.
+  std::vector<v1::ListServicesResponse::Entry> services;
+};
+
+// Connects so, and finds what each NAME[.PROJECT] means: in `project`, if that is given. Of several
+// services of one name, that of the Compose files here is meant.
+absl::StatusOr<FoundServices> FindServices(Session& session, const std::string& project,
+                                           const std::vector<std::string>& names);
+
 }  // namespace uc::cli

@@ -13,6 +13,7 @@
 #include "resolver/validate.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json.h"
+#include "tools/uc/project_files.h"
 #include "tools/uc/rollout_view.h"
 #include "tools/uc/watch.h"
 
@@ -59,13 +60,6 @@ absl::StatusOr<ComposeProject> ProjectHere(const Console& console) {
   return LoadCompose({.working_folder = console.working_folder,
                       .environment = console.environment,
                       .outline_only = true});
-}
-
-// The `x-context` of the files here counts only if they are the project's.
-absl::StatusOr<Client*> ConnectFor(Session& session, const std::string& project) {
-  if (project.empty()) return session.Connect();
-  const absl::StatusOr<ComposeProject> here = ProjectHere(session.console());
-  return session.Connect(here.ok() && here->deployment.project() == project ? here->context : "");
 }
 
 absl::StatusOr<std::string> OnlyOpenProject(Session& session) {

@@ -61,7 +61,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RunCommand& command) {
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RemoveCommand& command) {
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, "", command.services));
   UC_ASSIGN_OR_RETURN(const auto list, client->ListServices("", session.cancellation()));
   UC_ASSIGN_OR_RETURN(const auto removals, Removals(list, command.services));
   if (session.flags().json && removals.size() > 1) {

@@ -81,6 +81,8 @@ void DeclareServiceCommands(Syntax parent) {
   ps.Flag("-a,--all", replicas.all, "Also those kept only for their output");
   ps.Format();
 
+  DeclareLifecycleCommands(parent);
+
   auto [rm, remove] = parent.Command<RemoveCommand>("rm", "Remove services");
   rm.Examples({"uc rm web worker.shop"});
   rm.Many("SERVICE", "", remove.services, "NAME or NAME.PROJECT").Required();

@@ -157,6 +157,7 @@ std::string FormatLabels(const google::protobuf::Map<std::string, std::string>& 
 
 std::string ReplicaLabel(const v1::Replica& replica) {
   if (replica.role() == v1::Replica::ROLE_HOOK) return replica.service() + "/hook";
+  if (replica.role() == v1::Replica::ROLE_ONE_OFF) return replica.service() + "/run";
   return absl::StrCat(replica.service(), "/", replica.slot());
 }
 

@@ -13,6 +13,7 @@
 #include "tools/uc/commands.h"
 #include "tools/uc/json.h"
 #include "tools/uc/json_text.h"
+#include "tools/uc/project_files.h"
 #include "tools/uc/watch.h"
 
 namespace uc::cli {
@@ -140,7 +141,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const UpdateCommand& command)
   if (session.flags().detach && !command.wait_until.empty())
     return absl::InvalidArgumentError("--detach waits for nothing, so it excludes --wait-until");
   if (command.wait_until == "draining-started") options.wait_until = WaitUntil::kDrainingStarted;
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(Client* const client,
+                      ConnectFor(session, command.project, {command.service}));
   UC_ASSIGN_OR_RETURN(
       const ChangeReport report,
       Revisions(*client).Update(command.project, patch, options, session.cancellation()));

@@ -12,6 +12,7 @@
 #include "grpcpp/server_builder.h"
 #include "proto/rpc/rpc.h"
 #include "resolver/validate.h"
+#include "tests/client/fakes/fake_services.h"
 #include "uc/v1/admin.grpc.pb.h"
 #include "uc/v1/cluster.grpc.pb.h"
 #include "uc/v1/monitor.grpc.pb.h"
@@ -449,11 +450,13 @@ class FakeDaemon::Server {
         admin_(daemon),
         revisions_(daemon),
         upkeep_(daemon),
-        monitor_(daemon) {
+        monitor_(daemon),
+        services_(MakeFakeServices(daemon)) {
     grpc::ServerBuilder builder;
     builder.AddListeningPort("unix:" + socket, grpc::InsecureServerCredentials());
     builder.RegisterService(&cluster_).RegisterService(&setup_).RegisterService(&admin_);
     builder.RegisterService(&revisions_).RegisterService(&upkeep_).RegisterService(&monitor_);
+    builder.RegisterService(services_.get());
     server_ = builder.BuildAndStart();
     UC_CHECK(server_ != nullptr);
   }
@@ -470,6 +473,7 @@ class FakeDaemon::Server {
   RevisionService revisions_;
   UpkeepService upkeep_;
   MonitorService monitor_;
+  std::unique_ptr<grpc::Service> services_;
   std::unique_ptr<grpc::Server> server_;
 };
 

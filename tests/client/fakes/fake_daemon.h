@@ -11,6 +11,7 @@
 #include "tests/resolver/fakes/fake_images.h"
 #include "uc/v1/admin.pb.h"
 #include "uc/v1/cluster.pb.h"
+#include "uc/v1/lifecycle.pb.h"
 #include "uc/v1/monitor.pb.h"
 #include "uc/v1/revision.pb.h"
 #include "uc/v1/setup.pb.h"
@@ -76,6 +77,13 @@ class FakeDaemon {
   v1::DrainReport drain_plan;
   v1::DrainReport drain_result;
 
+  // What the calls of lifecycle.proto give, and how they end.
+  v1::ServiceDetails details;
+  std::vector<v1::ControlEvent> control_events;
+  v1::ProjectVolumes project_volumes;
+  absl::Status service_failure;
+
+  std::vector<v1::ControlRequest> controls;
   std::vector<v1::DrainRequest> drains;
   std::vector<v1::DeployRequest> deploys;
   std::vector<v1::RolloutName> attachments;

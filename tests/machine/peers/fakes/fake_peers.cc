@@ -96,6 +96,9 @@ absl::StatusOr<v1::OrderResult> FakePeers::Obey(const std::string& machine_id,
   const absl::MutexLock lock(&mutex_);
   if (dead_.contains(machine_id)) return absl::UnavailableError("no answer");
   if (scripts_.contains(order.start())) return scripts_.at(order.start());
+  if (order.control().action() == v1::Order::Control::ACTION_START &&
+      scripts_.contains(order.control().replicas(0)))
+    return scripts_.at(order.control().replicas(0));
   if (order.has_start()) running_[order.start()] = machine_id;
   running_.erase(order.stop());
   return v1::OrderResult();

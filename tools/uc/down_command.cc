@@ -1,0 +1,132 @@
+// down.
+#include <algorithm>
+#include <ostream>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "client/services.h"
+#include "client/volumes.h"
+#include "resolver/notice.h"
+#include "resolver/validate.h"
+#include "tools/uc/apply.h"
+#include "tools/uc/commands.h"
+#include "tools/uc/project_files.h"
+
+namespace uc::cli {
+namespace {
+
+using ProjectVolume = v1::ProjectVolumes::Entry;
+
+struct DownCommand {
+  // The argument. `source.project` is the flag.
+  std::string project;
+  DeployCommand source;
+  bool volumes = false;
+};
+
+// Connects too.
+absl::StatusOr<std::string> ProjectToTakeDown(Session& session, const DownCommand& command) {
+  DeployCommand source = command.source;
+  if (!command.project.empty()) source.project = command.project;
+  if (!source.project.empty() && source.files.empty() && source.env_files.empty()) {
+    UC_RETURN_IF_ERROR(ConnectFor(session, source.project).status());
+    return source.project;
+  }
+  UC_ASSIGN_OR_RETURN(const ComposeProject project,
+                      LoadProject(session, source, /*outline_only=*/true));
+  UC_RETURN_IF_ERROR(session.Connect(project.context).status());
+  return project.deployment.project();
+}
+
+std::string VolumeOnMachine(const ProjectVolume& volume) {
+  return absl::StrCat("the volume ", volume.info().volume().name(), " on ",
+                      volume.info().machine());
+}
+
+v1::Notice TellFate(const ProjectVolume& volume, bool deleting) {
+  const std::string subject = VolumeOnMachine(volume);
+  if (!volume.kept_because().empty())
+    return MakeNotice(v1::Notice::LEVEL_NOTE, "", subject + " stays: " + volume.kept_because());
+  if (!deleting) return MakeNotice(v1::Notice::LEVEL_NOTE, "", subject + " stays");
+  return MakeNotice(v1::Notice::LEVEL_WARNING, "",
+                    subject + (volume.info().absence().empty()
+                                   ? " is deleted with its data, which cannot be undone"
+                                   : " cannot be deleted: " + volume.info().absence()));
+}
+
+ExitCode DeleteVolumes(Session& session, Client& client, const std::string& project,
+                       const std::vector<ProjectVolume>& volumes) {
+  ExitCode code = kDone;
+  for (const ProjectVolume& volume : volumes) {
+    v1::RemoveVolumeRequest request;
+    request.mutable_name()->set_volume(volume.info().volume().name());
+    request.mutable_name()->set_machine(volume.info().machine_id());
+    const absl::Status removed =
+        volume.info().absence().empty()
+            ? Volumes(client).Remove(request, session.cancellation()).status()
+            : absl::UnavailableError(volume.info().absence());
+    if (!removed.ok() && !absl::IsNotFound(removed)) {
+      session.Warn(absl::StrCat(VolumeOnMachine(volume), " stays: ", removed.message(),
+                                "; to try again: uc down --volumes ", project));
+      code = kUnfinished;
+    } else if (!session.flags().json) {
+      session.console().out << "Deleted " << Printable(VolumeOnMachine(volume)) << ".\n";
+    }
+  }
+  return code;
+}
+
+absl::StatusOr<ExitCode> Execute(Session& session, const DownCommand& command) {
+  const CommonFlags& flags = session.flags();
+  if (command.volumes && flags.detach) {
+    return absl::InvalidArgumentError(
+        "--volumes deletes them once the rollout has committed, so it excludes --detach");
+  }
+  UC_ASSIGN_OR_RETURN(const std::string project, ProjectToTakeDown(session, command));
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  const auto listed = Services(*client).ListVolumes(project, session.cancellation());
+  // Files that were never deployed are down. A name that was never deployed may be a slip.
+  if (!absl::IsNotFound(listed.status()) || !command.project.empty())
+    UC_RETURN_IF_ERROR(listed.status());
+  const v1::ProjectVolumes found = listed.value_or(v1::ProjectVolumes());
+
+  std::vector<ProjectVolume> doomed;
+  for (const ProjectVolume& volume : found.volumes()) {
+    if (command.volumes && volume.kept_because().empty()) doomed.push_back(volume);
+  }
+  // All that a plan says of a service that goes is that its volumes stay.
+  const auto tell_fates = [&](v1::Plan& plan) {
+    auto& notices = *plan.mutable_notices();
+    notices.erase(std::remove_if(notices.begin(), notices.end(),
+                                 [](const v1::Notice& one) { return !one.service().empty(); }),
+                  notices.end());
+    for (const ProjectVolume& volume : found.volumes())
+      *notices.Add() = TellFate(volume, command.volumes);
+  };
+  UC_ASSIGN_OR_RETURN(const ExitCode code, Apply(session, RemovalOf(project), /*pull=*/false,
+                                                 /*prepare=*/{}, tell_fates));
+  if (code != kDone || flags.dry_run || !command.volumes) return code;
+  // With no service left, nothing has been asked yet.
+  if (!doomed.empty() && !session.approved())
+    UC_RETURN_IF_ERROR(session.Confirm("Delete " + Count(doomed.size(), "volume") + "?"));
+  const ExitCode deleted = DeleteVolumes(session, *client, project, doomed);
+  for (const std::string& warning : found.warnings())
+    session.Warn(warning + "; any volumes of the project there stay");
+  return deleted;
+}
+
+}  // namespace
+
+void DeclareDown(Syntax root) {
+  auto [app, down] = root.Command<DownCommand>("down", "Remove all of a project's services");
+  app.Examples({"uc down", "uc down shop --volumes"});
+  const Option named =
+      app.Name("PROJECT", "", down.project, "By default, that of the Compose files");
+  app.List("-f,--file", "FILE", down.source.files, "A Compose file, or - for stdin");
+  app.List("--env-file", "FILE", down.source.env_files, "Read variables from this, not .env");
+  app.Name("--project-name", "PROJECT", down.source.project, "The project's name").Excludes(named);
+  app.Flag("-v,--volumes", down.volumes, "Also delete the project's volumes, with their data");
+  app.RolloutFlags();
+}
+
+}  // namespace uc::cli
