@@ -18,7 +18,7 @@ namespace uc {
 namespace {
 
 using nlohmann::json;
-using Found = absl::StatusOr<std::optional<v1::Login>>;
+using FoundLogin = absl::StatusOr<std::optional<v1::Login>>;
 
 constexpr char kHubKey[] = "https://index.docker.io/v1/";
 
@@ -38,8 +38,8 @@ json EntryFor(const json& section, const std::string& domain) {
   return nullptr;
 }
 
-Found AskHelper(const std::string& name, const std::string& domain,
-                const Cancellation& cancellation) {
+FoundLogin AskHelper(const std::string& name, const std::string& domain,
+                     const Cancellation& cancellation) {
   const std::string program = "docker-credential-" + name;
   UC_ASSIGN_OR_RETURN(
       const RunResult result,
@@ -69,7 +69,7 @@ Found AskHelper(const std::string& name, const std::string& domain,
   return login;
 }
 
-Found ReadEntry(const json& entry, const std::string& domain) {
+FoundLogin ReadEntry(const json& entry, const std::string& domain) {
   if (entry.is_null()) return std::nullopt;
   v1::Login login;
   login.set_username(entry.value("username", ""));
@@ -89,8 +89,8 @@ Found ReadEntry(const json& entry, const std::string& domain) {
   return login;
 }
 
-Found FindIn(const std::string& text, const std::string& domain,
-             const Cancellation& cancellation) try {
+FoundLogin FindIn(const std::string& text, const std::string& domain,
+                  const Cancellation& cancellation) try {
   json config = json::parse(text);
   const json own_helper = EntryFor(config["credHelpers"], domain);
   const std::string helper =
@@ -113,8 +113,8 @@ std::string DockerConfigPath(const Environment& environment) {
   return "";
 }
 
-Found FindLogin(const std::string& config_path, const ImageReference& image,
-                const Cancellation& cancellation) {
+FoundLogin FindLogin(const std::string& config_path, const ImageReference& image,
+                     const Cancellation& cancellation) {
   if (!PathExists(config_path)) return std::nullopt;
   UC_ASSIGN_OR_RETURN(const std::string text, ReadFile(config_path));
   if (absl::StripAsciiWhitespace(text).empty()) return std::nullopt;

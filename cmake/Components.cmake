@@ -34,13 +34,33 @@ function(_uc_expose_headers target scope folder)
   target_include_directories(${target} ${scope} $<${UC_IS_OURS}:${root}>)
 endfunction()
 
+# Compiles the .cc files among the arguments as one unit, since most of a file's time goes to the
+# headers of gRPC and Protobuf. -DCMAKE_UNITY_BUILD=OFF compiles them one by one. CMake's own units
+# hold absolute paths, with which checkouts would share no cache.
+function(uc_compile_together target)
+  target_sources(${target} PRIVATE ${ARGN})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
+  list(FILTER ARGN INCLUDE REGEX "\\.cc$")
+  if(NOT ARGN OR (DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_UNITY_BUILD))
+    return()
+  endif()
+  set_source_files_properties(${ARGN} PROPERTIES HEADER_FILE_ONLY ON)
+  set(text)
+  foreach(source IN LISTS ARGN)
+    file(RELATIVE_PATH path ${PROJECT_BINARY_DIR}/units ${source})
+    string(APPEND text "#include \"${path}\"\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/units/${target}.cc CONTENT "${text}" @ONLY)
+  target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/units/${target}.cc)
+endfunction()
+
 # Adds the sources of `folder`, but for a main.cc, to `target`.
 function(_uc_add_sources target scope folder)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cc
        ${PROJECT_SOURCE_DIR}/${folder}/*.h)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
-  target_sources(${target} PRIVATE ${sources})
   set_target_properties(${target} PROPERTIES UC_OURS ON)
+  uc_compile_together(${target} ${sources})
   target_compile_options(${target} PRIVATE ${UC_WARNINGS})
   _uc_expose_headers(${target} ${scope} ${folder})
 endfunction()

@@ -15,6 +15,7 @@ function(uc_proto_library name)
   endif()
   add_library(uc_${name} STATIC EXCLUDE_FROM_ALL)
   add_library(uc::${name} ALIAS uc_${name})
+  set(sources)
   foreach(file IN LISTS ARG_FILES)
     set(outputs ${out}/${file}.${suffix}.cc ${out}/${file}.${suffix}.h)
     add_custom_command(
@@ -22,8 +23,9 @@ function(uc_proto_library name)
       COMMAND ${UC_PROTOC} -I . ${flags} ${file}.proto
       DEPENDS ${file}.proto
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-    target_sources(uc_${name} PRIVATE ${outputs})
+    list(APPEND sources ${outputs})
   endforeach()
+  uc_compile_together(uc_${name} ${sources})
   target_include_directories(uc_${name} SYSTEM PUBLIC ${out})
   target_link_libraries(uc_${name} PUBLIC ${ARG_DEPS})
 endfunction()

@@ -15,7 +15,7 @@ namespace {
 
 constexpr char kHub[] = "docker.io";
 constexpr char kOfficialPrefix[] = "library/";
-constexpr size_t kMaxPathBytes = 255;
+constexpr size_t kMaxRepositoryBytes = 255;
 
 constexpr LazyRE2 kDomain = {R"((?:\[[0-9a-fA-F:]+\]|[[:alnum:]](?:[[:alnum:]-]*[[:alnum:]])?)"
                              R"((?:\.[[:alnum:]](?:[[:alnum:]-]*[[:alnum:]])?)*)(?::[0-9]+)?)"};
@@ -84,9 +84,9 @@ absl::Status SetPath(absl::string_view path, ImageReference& reference) {
   }
   const bool official = reference.domain == kHub && !absl::StrContains(path, '/');
   reference.path = absl::StrCat(official ? kOfficialPrefix : "", path);
-  if (reference.path.size() <= kMaxPathBytes) return absl::OkStatus();
+  if (reference.path.size() <= kMaxRepositoryBytes) return absl::OkStatus();
   return absl::InvalidArgumentError(
-      absl::StrCat("the name is longer than ", kMaxPathBytes, " characters"));
+      absl::StrCat("the name is longer than ", kMaxRepositoryBytes, " characters"));
 }
 
 absl::StatusOr<ImageReference> ParseParts(absl::string_view text) {

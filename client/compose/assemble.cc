@@ -18,8 +18,6 @@ using Kind = Node::Kind;
 constexpr size_t kMaxDepth = 32;
 constexpr int kMaxIncludes = 500;
 
-std::string FolderOf(const std::string& path) { return std::filesystem::path(path).parent_path(); }
-
 Node Take(Node& map, const std::string& key) {
   auto entry = map.entries.extract(key);
   return entry.empty() || entry.mapped().tag == Node::Tag::kReset ? Node()

@@ -11,8 +11,6 @@
 namespace uc::compose {
 namespace {
 
-constexpr size_t kNone = absl::string_view::npos;
-
 bool IsNameByte(char c) {
   const bool beyond_ascii = (c & 0x80) != 0;
   return beyond_ascii || absl::ascii_isalnum(c) || absl::StrContains("_.-[]", c);
@@ -24,7 +22,7 @@ size_t ClosingQuote(absl::string_view text) {
     if (text[i] == text.front()) return i;
     if (text[i] == '\\') ++i;
   }
-  return kNone;
+  return std::string::npos;
 }
 
 // Takes what follows a backslash in double quotes, and returns what the two stand for.
@@ -38,7 +36,7 @@ std::string ConsumeEscape(absl::string_view& text) {
     text.remove_prefix(4);
     return meaning;
   }
-  if (const size_t letter = kLetters.find(text.front()); letter != kNone) {
+  if (const size_t letter = kLetters.find(text.front()); letter != std::string::npos) {
     meaning = kMeanings[letter];
   } else {
     meaning = text.front() == '$' ? "$$" : std::string{'\\', text.front()};
@@ -157,7 +155,7 @@ class Parser {
     const Position start = position_;
     const char quote = rest_.front();
     const size_t close = ClosingQuote(rest_);
-    if (close == kNone) {
+    if (close == std::string::npos) {
       diagnostics_.Error(start, "this quote is never closed");
       Take(rest_.size());
       return std::nullopt;

@@ -25,8 +25,6 @@ constexpr FileNames kOverrideNames = {"compose.override.yml", "compose.override.
                                       "docker-compose.override.yml",
                                       "docker-compose.override.yaml"};
 
-std::string FolderOf(const std::string& path) { return fs::path(path).parent_path(); }
-
 class Finder {
  public:
   Finder(const ComposeOptions& options, FileReader& reader, Diagnostics& diagnostics)
@@ -167,6 +165,8 @@ const Source* FileReader::Decode(const std::string& name, absl::string_view byte
   diagnostics_.Error(asked_at, name, ": ", text.status().message());
   return nullptr;
 }
+
+std::string FolderOf(const std::string& path) { return fs::path(path).parent_path(); }
 
 std::string ResolvePath(const std::string& folder, const std::string& path) {
   const fs::path resolved = (fs::path(folder) / path).lexically_normal();

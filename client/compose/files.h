@@ -30,6 +30,8 @@ class FileReader {
   std::map<std::string, const Source*> read_;  // By path, so that a file's faults show once.
 };
 
+std::string FolderOf(const std::string& path);
+
 // `path` as an absolute one, if it is meant from `folder`.
 std::string ResolvePath(const std::string& folder, const std::string& path);
 

@@ -7,10 +7,8 @@
 namespace uc::compose {
 namespace {
 
-constexpr int kMaxDepth = 32;
+constexpr int kMaxNesting = 32;
 constexpr size_t kMaxInsertedBytes = 16 << 20;
-constexpr size_t kNone = absl::string_view::npos;
-
 // The text is never quoted: it may be a password with a dollar sign in it.
 constexpr char kMalformed[] =
     "invalid interpolation: write ${NAME}, ${NAME:-default}, ${NAME:+other} or ${NAME:?message}, "
@@ -80,18 +78,18 @@ void Interpolator::Expand(Node& node) {
 }
 
 std::string Interpolator::Substitute(absl::string_view text, int depth) {
-  if (depth > kMaxDepth) {
-    diagnostics_.Error(position_, "${...} is nested deeper than the limit of ", kMaxDepth);
+  if (depth > kMaxNesting) {
+    diagnostics_.Error(position_, "${...} is nested deeper than the limit of ", kMaxNesting);
     return "";
   }
   std::string result;
-  for (size_t dollar = 0; (dollar = text.find('$')) != kNone;) {
+  for (size_t dollar = 0; (dollar = text.find('$')) != std::string::npos;) {
     result.append(text.data(), dollar);
     text.remove_prefix(dollar + 1);
     if (absl::ConsumePrefix(&text, "{")) {
       const size_t close = ClosingBrace(text);
-      result += SubstituteBraced(close == kNone ? "" : text.substr(0, close), depth);
-      if (close == kNone) break;
+      result += SubstituteBraced(close == std::string::npos ? "" : text.substr(0, close), depth);
+      if (close == std::string::npos) break;
       text.remove_prefix(close + 1);
     } else if (const std::string name = ConsumeName(text); !name.empty()) {
       result += ValueOrWarn(name);

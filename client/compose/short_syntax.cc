@@ -19,8 +19,6 @@ namespace {
 
 using Kind = Node::Kind;
 
-constexpr size_t kNone = std::string::npos;
-
 // Returns what the value was.
 Node Become(Node& node, Kind kind) {
   Node before = node;
@@ -50,10 +48,10 @@ void ListToMap(Node& node, const Field& field, bool has_values) {
           .Expected(has_values ? "NAME=value (in quotes, if it holds `: `)" : "a name");
       continue;
     }
-    const size_t equals = has_values ? item.text.find('=') : kNone;
+    const size_t equals = has_values ? item.text.find('=') : std::string::npos;
     const std::string name = item.text.substr(0, equals);
-    item.kind = equals == kNone ? Kind::kNull : Kind::kScalar;
-    item.text.erase(0, equals == kNone ? equals : equals + 1);
+    item.kind = equals == std::string::npos ? Kind::kNull : Kind::kScalar;
+    item.text.erase(0, equals == std::string::npos ? equals : equals + 1);
     item.plain = false;
     node.entries[name] = std::move(item);
   }
@@ -184,7 +182,7 @@ void ExpandHosts(Node& node, const Field& field) {
   }
   for (const Node& item : before.items) {
     const size_t at = item.text.find(absl::StrContains(item.text, '=') ? '=' : ':');
-    if (at == kNone || at == 0) {
+    if (at == std::string::npos || at == 0) {
       refuse(item);
     } else {
       AddHost(node, item, item.text.substr(0, at), item.text.substr(at + 1));
@@ -230,7 +228,7 @@ void ExpandPort(Node& node, const Field& field) {
   std::string rest = node.text;
   const auto take_after_last = [&rest](char separator, bool or_all) {
     const size_t at = rest.rfind(separator);
-    if (at == kNone) return or_all ? std::exchange(rest, "") : "";
+    if (at == std::string::npos) return or_all ? std::exchange(rest, "") : "";
     std::string tail = rest.substr(at + 1);
     rest.resize(at);
     return tail;
@@ -317,7 +315,7 @@ void RefuseRemoteFile(Node& node, const Field& field) {
 }
 
 bool IsCaddyPath(const std::string& text) {
-  return !text.empty() && text.find_first_of("{\n") == kNone;
+  return !text.empty() && text.find_first_of("{\n") == std::string::npos;
 }
 
 void MakeAbsolute(Node& path, const Context& context) {

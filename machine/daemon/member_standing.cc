@@ -15,7 +15,7 @@ namespace {
 
 using Stage = v1::LocalMembership;
 
-constexpr absl::Duration kPeerTimeout = absl::Seconds(2);
+constexpr absl::Duration kStandingTimeout = absl::Seconds(2);
 
 std::string Whereabouts(const v1::Machine& machine) {
   return absl::StrCat(machine.name(), " at ", absl::StrJoin(machine.wireguard_endpoints(), " or "));
@@ -48,7 +48,7 @@ absl::Status Member::Announce() {
   if (membership().stage() == Stage::STAGE_JOINING) {
     // A newcomer that cannot work must stay one, which the client can still withdraw.
     UC_RETURN_IF_ERROR(traffic_->IngressStatus());
-    UC_RETURN_IF_ERROR(replicas_->AwaitEngine(kPeerTimeout));
+    UC_RETURN_IF_ERROR(replicas_->AwaitEngine(kStandingTimeout));
     UC_RETURN_IF_ERROR(CheckMesh());
     // Once it is active it can be given containers, which a repeated set-up must not clear away.
     UC_RETURN_IF_ERROR(SaveStage(Stage::STAGE_MEMBER));
@@ -92,7 +92,7 @@ std::vector<v1::Machine> Member::SilentMachines() const {
   std::vector<Recipient> recipients;
   mirror_->Read([&](const ClusterView& view) {
     machines = view.ActiveMachines();
-    recipients = Everyone(view, kPeerTimeout);
+    recipients = Everyone(view, kStandingTimeout);
   });
   v1::Query ping;
   ping.mutable_ping();
@@ -193,7 +193,7 @@ absl::Status Member::FollowEpoch(const Cancellation& stopping) {
   }
   if (epoch.id().empty()) return absl::OkStatus();
   const absl::StatusOr<v1::JoinTicket> ticket =
-      peers_->GetTicket({machine_id, kPeerTimeout, &stopping});
+      peers_->GetTicket({machine_id, kStandingTimeout, &stopping});
   v1::LocalMembership next = membership();
   if (ticket.ok() && ticket->cluster().epoch().id() == epoch.id()) {
     LogInfo("following the cluster into epoch ", epoch.counter());

@@ -22,7 +22,7 @@ using Head = v1::ChronicleHead;
 
 constexpr char kHeadId[] = "head";
 constexpr size_t kEventsPerWrite = 200;
-constexpr int kPageSize = 100;
+constexpr int kChroniclePage = 100;
 constexpr int kEpochsKept = 20;
 constexpr int kRemovalsKept = 50;
 constexpr absl::Duration kStandbyDelay = absl::Seconds(2);
@@ -304,7 +304,7 @@ v1::JournalPage ReadChronicle(const ClusterView& view, const v1::ReadJournalRequ
     page.mutable_entries(0)->mutable_event()->mutable_gap()->set_of_cluster(true);
     done = head.journal().expired();
   }
-  while (done < end.sequence() && page.entries_size() < kPageSize)
+  while (done < end.sequence() && page.entries_size() < kChroniclePage)
     *page.add_entries() = Row<v1::JournalEntry>(view, EntryId(++done));
   page.mutable_end()->set_journal(end.journal());
   page.mutable_end()->set_sequence(done);

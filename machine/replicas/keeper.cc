@@ -16,7 +16,7 @@ namespace {
 
 constexpr absl::Duration kAfterError = absl::Seconds(2);
 constexpr int kOutputLines = 20;
-constexpr size_t kMaxOutputBytes = 8192;
+constexpr size_t kLastOutputBytes = 8192;
 
 // A job keeps all: it has one run, whatever its life.
 void BeginLife(const v1::Replica& replica, v1::LocalReplica& record) {
@@ -198,7 +198,7 @@ std::string Keeper::LastHealth() const {
 
 std::string Keeper::LastOutput() const {
   std::string output = surroundings_.engine.LastOutput(name_, kOutputLines).value_or("");
-  output.erase(0, output.size() - std::min(output.size(), kMaxOutputBytes));
+  output.erase(0, output.size() - std::min(output.size(), kLastOutputBytes));
   return ValidUtf8(output);
 }
 

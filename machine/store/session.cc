@@ -11,7 +11,7 @@ namespace {
 
 constexpr absl::Duration kLeaseLifetime = absl::Seconds(5);
 constexpr absl::Duration kRenewInterval = absl::Milliseconds(1500);
-constexpr absl::Duration kRetryDelay = absl::Milliseconds(200);
+constexpr absl::Duration kLeaseRetryDelay = absl::Milliseconds(200);
 
 v1::LeaseHolder Holder(const std::string& machine_id, int64_t lease) {
   v1::LeaseHolder holder;
@@ -27,7 +27,7 @@ Session::Session(Mirror& mirror, std::string machine_id)
     : mirror_(mirror), machine_id_(std::move(machine_id)), keeper_([this](const Cancellation&) {
         const absl::Status status = KeepAlive();
         LogIfError("keeping this machine's lease", status);
-        return status.ok() ? kRenewInterval : kRetryDelay;
+        return status.ok() ? kRenewInterval : kLeaseRetryDelay;
       }) {}
 
 absl::StatusOr<std::unique_ptr<Session::Lock>> Session::TryLock(const std::string& name) {

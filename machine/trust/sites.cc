@@ -13,7 +13,7 @@
 namespace uc {
 namespace {
 
-constexpr absl::Duration kAuthorityLifetime = absl::Hours(24 * 365 * 30);
+constexpr absl::Duration kSiteAuthorityLifetime = absl::Hours(24 * 365 * 30);
 constexpr absl::Duration kSiteLifetime = absl::Hours(24 * 90);
 constexpr size_t kMaxCommonName = 64;
 constexpr int kNumberBytes = 32;
@@ -66,7 +66,7 @@ std::string Padded(const BIGNUM* number) {
 
 KeyedChain GenerateSiteAuthority(const std::string& name, absl::Time now) {
   const x509::Key key = x509::GenerateKey();
-  const x509::Certificate root = x509::NewCertificate(name, key.get(), now, kAuthorityLifetime);
+  const x509::Certificate root = x509::NewCertificate(name, key.get(), now, kSiteAuthorityLifetime);
   x509::AddExtension(root.get(), NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
   x509::AddExtension(root.get(), NID_key_usage, "critical,keyCertSign,cRLSign");
   SignWithKeyIds(root.get(), root.get(), key.get());

@@ -78,7 +78,7 @@ http: {addr: ":5000"}
 )";
 
 // An init script that can only start: the lab ends processes by their ids.
-File Service(absl::string_view name, absl::string_view program, absl::string_view arguments,
+File XXabsl::string_view name, absl::string_view program, absl::string_view arguments,
              absl::string_view preparation = ":") {
   constexpr char kScript[] = R"(#!/bin/sh
 [ "$$1" = start ] || { echo "usage: $$0 start" >&2; exit 2; }
@@ -90,11 +90,11 @@ exec setsid --fork $1 $2 </dev/null >>/var/log/$0.log 2>&1
 }
 
 std::vector<File> ServiceFiles(const Host& host, const SshKeys& keys) {
-  return {Service("docker", "dockerd",
-                  absl::StrCat("--exec-opt native.cgroupdriver=cgroupfs --cgroup-parent ",
-                               host.cgroup, " --insecure-registry 198.18.0.0/24")),
-          Service("ssh", "/usr/sbin/sshd", "-D -e", "mkdir -p /run/sshd"),
-          Service("docker-registry", "docker-registry", "serve /etc/uc-lab/registry.yml"),
+  return {ServiceFile("docker", "dockerd",
+                      absl::StrCat("--exec-opt native.cgroupdriver=cgroupfs --cgroup-parent ",
+                                   host.cgroup, " --insecure-registry 198.18.0.0/24")),
+          ServiceFile("ssh", "/usr/sbin/sshd", "-D -e", "mkdir -p /run/sshd"),
+          ServiceFile("docker-registry", "docker-registry", "serve /etc/uc-lab/registry.yml"),
           {"/etc/uc-lab/registry.yml", kRegistryConfig},
           {"/etc/ssh/sshd_config", kSshdConfig},
           {"/etc/ssh/ssh_host_ed25519_key", keys.server_private, 0600},

@@ -64,6 +64,8 @@ void DeclareShellCommands(Syntax root);
 void DeclareTokenCommands(Syntax machine);
 
 // machine_syntax.cc
+// The argument MACHINE.
+void DeclareMachine(Syntax app, std::string& machine);
 void DeclareMachineCommands(Syntax parent);
 void DeclareClusterCommands(Syntax parent);
 void DeclareMeshCommands(Syntax parent);

@@ -33,7 +33,7 @@ void NoteValue(const Parameter& flag, const std::string& value, TypedFlags& type
   if (is("--file")) typed.compose_files.push_back(value);
 }
 
-TypedLine ReadLine(const Outline& root, const std::vector<std::string>& words) {
+TypedLine ReadTypedLine(const Outline& root, const std::vector<std::string>& words) {
   TypedLine line = {.command = &root};
   for (const std::string& word : words) {
     if (line.flag != nullptr) {
@@ -142,7 +142,7 @@ Completions Complete(const Outline& root, std::vector<std::string> words,
                      const NameLookup& lookup) {
   std::string current = words.empty() ? "" : words.back();
   if (!words.empty()) words.pop_back();
-  TypedLine line = ReadLine(root, words);
+  TypedLine line = ReadTypedLine(root, words);
   const bool at_flag = line.flag == nullptr && !line.flags_ended && absl::StartsWith(current, "-");
 
   // What stays of the word: "--flag=", and the items of a list that are complete.

@@ -23,7 +23,7 @@ namespace {
 
 using v1::Event;
 
-constexpr size_t kMaxFileBytes = 4096;
+constexpr size_t kMaxLineFileBytes = 4096;
 
 struct Choice {
   Words projects;
@@ -129,9 +129,9 @@ absl::StatusOr<ExitCode> Execute(Session& session, const EventsCommand& command)
 
 // Without the line break at its end.
 absl::StatusOr<std::string> ReadLine(Session& session, const std::string& file) {
-  std::string text(kMaxFileBytes, '\0');
+  std::string text(kMaxLineFileBytes, '\0');
   if (file != "-") {
-    UC_ASSIGN_OR_RETURN(text, ReadFile(session.PathOf(file), kMaxFileBytes));
+    UC_ASSIGN_OR_RETURN(text, ReadFile(session.PathOf(file), kMaxLineFileBytes));
   } else if (session.console().in_is_terminal) {
     return absl::InvalidArgumentError("a value typed here would show on the screen; pipe it in");
   } else {

@@ -37,7 +37,7 @@ struct PushCommand {
   Words machines;
 };
 
-struct ListCommand {
+struct ListImagesCommand {
   std::string name;
   Words machines;
 };
@@ -224,7 +224,7 @@ std::vector<Listed> Gather(const std::vector<v1::MachineReply>& replies, const s
   return images;
 }
 
-absl::StatusOr<ExitCode> Execute(Session& session, const ListCommand& command) {
+absl::StatusOr<ExitCode> Execute(Session& session, const ListImagesCommand& command) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   v1::Query query;
   query.mutable_list_images();
@@ -264,7 +264,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListCommand& command) {
 }
 
 void AddList(Syntax parent, const std::string& name) {
-  auto [app, list] = parent.Command<ListCommand>(name, "List the images on the machines");
+  auto [app, list] = parent.Command<ListImagesCommand>(name, "List the images on the machines");
   app.Examples({"uc image ls", "uc images shop/web -m m1"});
   app.Name("NAME", "", list.name, "Only those of this name, or name and tag");
   app.MachineFilter(list.machines);

@@ -11,10 +11,6 @@ void AddTarget(Syntax app, NewMachine& machine) {
   app.Name("-i,--ssh-key", "FILE", machine.ssh_key_file, "The private key for ssh");
 }
 
-void AddMachine(Syntax app, std::string& machine) {
-  app.Text("MACHINE", "", machine, "Its name or id").Required();
-}
-
 void AddDaemonProgram(Syntax app, std::string& path) {
   app.Name("--ucd", "FILE", path, "The daemon to copy (default: beside uc, or on PATH)");
 }
@@ -39,14 +35,14 @@ void AddNewMachine(Syntax app, NewMachine& machine) {
 void AddMachineChanges(Syntax parent) {
   auto [rename_app, rename] = parent.Command<UpdateMachineCommand>("rename", "Rename a machine");
   rename_app.Examples({"uc machine rename m1 paris-1"});
-  AddMachine(rename_app, rename.machine);
+  DeclareMachine(rename_app, rename.machine);
   rename_app.Text("NAME", "", rename.name, "Its new name").Required();
   rename_app.Yes();
 
   auto [app, update] = parent.Command<UpdateMachineCommand>(
       "update", "Change a machine's name, addresses or labels");
   app.Examples({"uc machine update m1 --label disk=ssd"});
-  AddMachine(app, update.machine);
+  DeclareMachine(app, update.machine);
   app.Text("--name", "NAME", update.name, "Its new name");
   app.Text("--public-ip", "none|IP", update.public_ip, "Its address on the internet");
   app.List("--wg-endpoint", "IP[:PORT]", update.wireguard_endpoints,
@@ -61,7 +57,7 @@ void AddMachineChanges(Syntax parent) {
   auto [rejoin_app, rejoin] =
       parent.Command<RejoinCommand>("rejoin", "Take back a machine that a recovery evicted");
   rejoin_app.Examples({"uc machine rejoin m3"});
-  AddMachine(rejoin_app, rejoin.machine);
+  DeclareMachine(rejoin_app, rejoin.machine);
   rejoin_app.Yes();
 
   auto [upgrade_app, upgrade] =
@@ -75,7 +71,7 @@ void AddMachineChanges(Syntax parent) {
 void AddMachineRemovals(Syntax parent) {
   auto [rm, remove] = parent.Command<RemoveMachineCommand>("rm", "Drain a machine, and remove it");
   rm.Examples({"uc machine rm m3", "uc machine rm m3 --move-volumes"});
-  AddMachine(rm, remove.machine);
+  DeclareMachine(rm, remove.machine);
   rm.Flag("--no-reset", remove.no_reset, "Leave its containers and files as they are");
   rm.Flag("--move-volumes", remove.move_volumes, "Take its volumes to other machines")
       .Excludes(rm.Flag("--no-drain", remove.no_drain,
@@ -105,6 +101,10 @@ void AddMachineInspections(Syntax parent) {
 }
 
 }  // namespace
+
+void DeclareMachine(Syntax app, std::string& machine) {
+  app.Text("MACHINE", "", machine, "Its name or id").Required();
+}
 
 void DeclareMachineCommands(Syntax parent) {
   auto [init_app, init] =

@@ -18,14 +18,14 @@
 namespace uc::cli {
 namespace {
 
-constexpr auto kNone = absl::string_view::npos;
 constexpr char kDecimal[] = "0123456789.";
 
 // A decimal number times `unit`. Nothing if it is none, too large, or too small to tell from zero.
 std::optional<int64_t> Scaled(absl::string_view number, double unit) {
   double value = 0;
-  if (number.find_first_not_of(kDecimal) != kNone || !absl::SimpleAtod(number, &value) ||
-      value * unit > 1e18 || (value != 0 && value * unit < 1)) {
+  if (number.find_first_not_of(kDecimal) != std::string::npos ||
+      !absl::SimpleAtod(number, &value) || value * unit > 1e18 ||
+      (value != 0 && value * unit < 1)) {
     return std::nullopt;
   }
   return std::llround(value * unit);

@@ -17,12 +17,10 @@
 namespace uc::cli {
 namespace {
 
-constexpr auto kNone = absl::string_view::npos;
-
 bool ConsumeColorCode(absl::string_view& text) {
   if (!absl::StartsWith(text, "\x1b[")) return false;
   const size_t end = text.find_first_not_of("0123456789;", 2);
-  if (end == kNone || text[end] != 'm') return false;
+  if (end == std::string::npos || text[end] != 'm') return false;
   text.remove_prefix(end + 1);
   return true;
 }

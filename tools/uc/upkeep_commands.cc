@@ -18,7 +18,7 @@ namespace {
 
 using Entries = google::protobuf::RepeatedPtrField<v1::DrainReport::Entry>;
 
-constexpr int kMaxPlans = 5;
+constexpr int kMaxRebalancePlans = 5;
 
 struct CordonCommand {
   std::string machine;
@@ -194,7 +194,7 @@ absl::StatusOr<v1::Outcome> Carry(Client& client, PlannedDeploy planned,
   for (int plans = 1;; ++plans) {
     absl::StatusOr<v1::Outcome> outcome = client.Deploy(planned, {}, cancellation);
     if (!absl::IsAborted(outcome.status()) || RolloutMayGoOn(outcome.status()) ||
-        plans == kMaxPlans)
+        plans == kMaxRebalancePlans)
       return outcome;
     UC_ASSIGN_OR_RETURN(planned, client.Plan(planned.deployment, {}, cancellation));
   }
@@ -275,10 +275,6 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ShowPolicyCommand& /*co
   return ChangePolicy(session, {});
 }
 
-void AddMachine(Syntax app, std::string& machine) {
-  app.Text("MACHINE", "", machine, "Its name or id").Required();
-}
-
 }  // namespace
 
 std::string FormatDrain(const v1::DrainReport& report, bool done, const Style& style) {
@@ -317,20 +313,20 @@ void DeclareUpkeepCommands(Syntax root) {
   auto [cordon_app, cordon] =
       machine.Command<CordonCommand>("cordon", "Keep new replicas off a machine");
   cordon_app.Examples({"uc machine cordon m2 --reason \"bad disk\""});
-  AddMachine(cordon_app, cordon.machine);
+  DeclareMachine(cordon_app, cordon.machine);
   cordon_app.Text("--reason", "TEXT", cordon.reason, "Why, for `machine ls`");
   cordon_app.Yes();
 
   auto [uncordon_app, uncordon] = machine.Command<UncordonCommand>(
       "uncordon", "Put a cordoned or drained machine back into service");
   uncordon_app.Examples({"uc machine uncordon m2"});
-  AddMachine(uncordon_app, uncordon.machine);
+  DeclareMachine(uncordon_app, uncordon.machine);
   uncordon_app.Yes();
 
   auto [drain_app, drain] =
       machine.Command<DrainCommand>("drain", "Move a machine's vote and replicas to the others");
   drain_app.Examples({"uc machine drain m2", "uc machine drain m2 --move-volumes --timeout 10m"});
-  AddMachine(drain_app, drain.machine);
+  DeclareMachine(drain_app, drain.machine);
   drain_app.Text("--reason", "TEXT", drain.reason, "Why, for `machine ls`");
   drain_app.Flag("--move-volumes", drain.move_volumes,
                  "Move volumes too; their services are down meanwhile");

@@ -18,7 +18,7 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using testing::StatusIs;
 
-constexpr char kStarted[] = "started { revision: 7 }";
+constexpr char kUpdateStarted[] = "started { revision: 7 }";
 constexpr char kUndoing[] = "leg { first_step: 3 undo: true }";
 constexpr char kUnrouting[] = "progress { step: 1 state: STATE_RUNNING }";
 constexpr char kUnrouted[] = "progress { step: 1 state: STATE_DONE }";
@@ -141,18 +141,21 @@ TEST_F(Updates, EachOutcomeHasItsNameAndExitCode) {
     std::vector<std::string> histories;
     std::vector<std::string> script;
   } cases[] = {
-      {"updated", 0, {kSame}, {kStarted, Ending("COMMITTED")}},
+      {"updated", 0, {kSame}, {kUpdateStarted, Ending("COMMITTED")}},
       {"no_such_service", 6, {""}, {}},
       {"no_such_service", 6, {kSame, "changed_at: 7"}, {}},
       {"changed_elsewhere", 7, {kSame, changed}, {}},
       {"changed_elsewhere", 7, {kSame, absl::StrCat(kSame, " paused: 7")}, {}},
-      {"updated", 0, {absl::StrCat(kSame, " paused: 7")}, {kStarted, Ending("COMMITTED")}},
-      {"deleted_after_update", 8, {kSame, kSame, "changed_at: 8"}, {kStarted, Ending("COMMITTED")}},
-      {"image_unavailable", 1, {kSame}, {kStarted, Ending("ABANDONED")}},
-      {"rolled_back", 3, {kSame}, {kStarted, kUndoing, Ending("ROLLED_BACK")}},
-      {"rollback_failed", 4, {kSame}, {kStarted, kUndoing, Ending("PAUSED")}},
-      {"rollback_failed", 4, {kSame}, {kStarted, Ending("PAUSED", "held: 'web'")}},
-      {"paused", 4, {kSame}, {kStarted, Ending("PAUSED")}},
+      {"updated", 0, {absl::StrCat(kSame, " paused: 7")}, {kUpdateStarted, Ending("COMMITTED")}},
+      {"deleted_after_update",
+       8,
+       {kSame, kSame, "changed_at: 8"},
+       {kUpdateStarted, Ending("COMMITTED")}},
+      {"image_unavailable", 1, {kSame}, {kUpdateStarted, Ending("ABANDONED")}},
+      {"rolled_back", 3, {kSame}, {kUpdateStarted, kUndoing, Ending("ROLLED_BACK")}},
+      {"rollback_failed", 4, {kSame}, {kUpdateStarted, kUndoing, Ending("PAUSED")}},
+      {"rollback_failed", 4, {kSame}, {kUpdateStarted, Ending("PAUSED", "held: 'web'")}},
+      {"paused", 4, {kSame}, {kUpdateStarted, Ending("PAUSED")}},
   };
   for (const auto& [result, code, histories, script] : cases) {
     Histories(histories);
@@ -182,12 +185,12 @@ TEST_F(Updates, AStalePlanIsMadeAgainOnlyIfTheServiceIsAsItWas) {
 
 TEST_F(Updates, DrainingStartedReturnsAtTheFirstUnroutingOrAtTheEnd) {
   const std::string line = "service update web -y -o json --wait-until draining-started";
-  daemon_.scripts = {Events({kStarted, kUndoing, Ending("ROLLED_BACK")})};
+  daemon_.scripts = {Events({kUpdateStarted, kUndoing, Ending("ROLLED_BACK")})};
   EXPECT_EQ(Uc(line), 3);
-  daemon_.scripts = {Events({kStarted, Ending("COMMITTED")})};
+  daemon_.scripts = {Events({kUpdateStarted, Ending("COMMITTED")})};
   EXPECT_EQ(Json(line)["outcome"]["result"], "committed");
   daemon_.stall = true;
-  daemon_.scripts = {Events({kStarted, kUnrouting, kUnrouted})};
+  daemon_.scripts = {Events({kUpdateStarted, kUnrouting, kUnrouted})};
   const nlohmann::json report = Json(line);
   EXPECT_EQ(report["result"], "updated");
   EXPECT_TRUE(report["outcome"].is_null());
@@ -196,11 +199,11 @@ TEST_F(Updates, DrainingStartedReturnsAtTheFirstUnroutingOrAtTheEnd) {
 TEST_F(Updates, DrainingStartedWaitsForTheRoutesButNotForRequestsInFlight) {
   ChangeOptions options = {.wait_until = WaitUntil::kDrainingStarted,
                            .route_patience = absl::Hours(1)};
-  daemon_.scripts = {Events({kStarted, kUnrouting, kUndoing, Ending("ROLLED_BACK")})};
+  daemon_.scripts = {Events({kUpdateStarted, kUnrouting, kUndoing, Ending("ROLLED_BACK")})};
   EXPECT_EQ(Update(options).value().result, ChangeResult::kRolledBack);
   options.route_patience = absl::Milliseconds(1);
   daemon_.stall = true;
-  daemon_.scripts = {Events({kStarted, kUnrouting})};
+  daemon_.scripts = {Events({kUpdateStarted, kUnrouting})};
   EXPECT_EQ(Update(options).value().result, ChangeResult::kUpdated);
 }
 
@@ -253,7 +256,7 @@ TEST_F(Updates, PassingErrorsAreRetriedWithTheCallersBackoff) {
   // A rollout that has started is followed again, and never started again.
   daemon_.deploys.clear();
   daemon_.deploy_faults = {{absl::DeadlineExceededError("slow"), /*after_start=*/true}};
-  daemon_.scripts = {Events({kStarted, Ending("ROLLED_BACK")})};
+  daemon_.scripts = {Events({kUpdateStarted, Ending("ROLLED_BACK")})};
   EXPECT_EQ(Update(options).value().result, ChangeResult::kRolledBack);
   EXPECT_EQ(daemon_.attachments.size(), 1);
   EXPECT_EQ(daemon_.deploys.size(), 1);

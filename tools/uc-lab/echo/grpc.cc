@@ -12,7 +12,7 @@ constexpr uint8_t kEndStream = 1;
 constexpr uint8_t kAck = 1;
 constexpr uint8_t kEndHeaders = 4;
 
-std::string Frame(Type type, uint8_t flags, uint64_t stream, const std::string& payload) {
+std::string Http2Frame(Type type, uint8_t flags, uint64_t stream, const std::string& payload) {
   return ToBigEndian(payload.size(), 3) + ToBigEndian(type, 1) + ToBigEndian(flags, 1) +
          ToBigEndian(stream, 4) + payload;
 }
@@ -23,17 +23,17 @@ std::string Header(const std::string& name, const std::string& value) {
 }
 
 std::string Reply(uint64_t stream, std::string_view text) {
-  return Frame(kHeaders, kEndHeaders, stream,
-               Header(":status", "200") + Header("content-type", "application/grpc")) +
-         Frame(kData, 0, stream, ToBigEndian(text.size(), 5) + std::string(text)) +
-         Frame(kHeaders, kEndHeaders | kEndStream, stream, Header("grpc-status", "0"));
+  return Http2Frame(kHeaders, kEndHeaders, stream,
+                    Header(":status", "200") + Header("content-type", "application/grpc")) +
+         Http2Frame(kData, 0, stream, ToBigEndian(text.size(), 5) + std::string(text)) +
+         Http2Frame(kHeaders, kEndHeaders | kEndStream, stream, Header("grpc-status", "0"));
 }
 
 }  // namespace
 
 void AnswerGrpc(Connection& connection, std::string_view text, int stop_fd) {
   if (connection.Read(6) != "SM\r\n\r\n") return;
-  connection.Write(Frame(kSettings, 0, 0, ""));
+  connection.Write(Http2Frame(kSettings, 0, 0, ""));
   uint64_t answered = 0;
   while (connection.AwaitInput(stop_fd)) {
     const std::optional<std::string> head = connection.Read(9);
@@ -43,10 +43,10 @@ void AnswerGrpc(Connection& connection, std::string_view text, int stop_fd) {
     const char type = (*head)[3];
     const bool flagged = ((*head)[4] & 1) != 0;
     std::string out;
-    if (type == kSettings && !flagged) out = Frame(kSettings, kAck, 0, "");
-    if (type == kPing && !flagged) out = Frame(kPing, kAck, 0, *payload);
+    if (type == kSettings && !flagged) out = Http2Frame(kSettings, kAck, 0, "");
+    if (type == kPing && !flagged) out = Http2Frame(kPing, kAck, 0, *payload);
     if (type == kData && !payload->empty()) {
-      out = Frame(kWindow, 0, 0, ToBigEndian(payload->size(), 4));
+      out = Http2Frame(kWindow, 0, 0, ToBigEndian(payload->size(), 4));
     }
     if ((type == kData || type == kHeaders) && flagged) {
       answered = FromBigEndian(head->substr(5));
@@ -54,7 +54,7 @@ void AnswerGrpc(Connection& connection, std::string_view text, int stop_fd) {
     }
     if (!connection.Write(out)) return;
   }
-  connection.Write(Frame(kGoAway, 0, 0, ToBigEndian(answered, 4) + ToBigEndian(0, 4)));
+  connection.Write(Http2Frame(kGoAway, 0, 0, ToBigEndian(answered, 4) + ToBigEndian(0, 4)));
 }
 
 }  // namespace uc::echo
