@@ -37,7 +37,8 @@ struct Entry {
 };
 
 // Adds `path` and all below it, in order of name.
-absl::Status List(const std::string& path, const std::string& name, std::vector<Entry>& entries) {
+absl::Status ListTree(const std::string& path, const std::string& name,
+                      std::vector<Entry>& entries) {
   Entry entry = {.name = name, .path = path};
   const bool is_top = entries.empty();
   if ((is_top ? stat : lstat)(path.c_str(), &entry.facts) != 0) return ErrnoError(path);
@@ -59,8 +60,8 @@ absl::Status List(const std::string& path, const std::string& name, std::vector<
   if (error) return absl::ErrnoToStatus(error.value(), path);
   std::ranges::sort(children);
   for (const std::string& child : children) {
-    UC_RETURN_IF_ERROR(List(absl::StrCat(path, "/", child),
-                            is_top ? child : absl::StrCat(name, "/", child), entries));
+    UC_RETURN_IF_ERROR(ListTree(absl::StrCat(path, "/", child),
+                                is_top ? child : absl::StrCat(name, "/", child), entries));
   }
   return absl::OkStatus();
 }
@@ -135,7 +136,7 @@ class Writer {
 
 absl::StatusOr<v1::ProjectFiles> PackFiles(const std::string& path, Owners owners) {
   std::vector<Entry> entries;
-  UC_RETURN_IF_ERROR(List(path, ".", entries));
+  UC_RETURN_IF_ERROR(ListTree(path, ".", entries));
   size_t total = 0;
   for (const Entry& entry : entries)
     total += S_ISREG(entry.facts.st_mode) ? entry.facts.st_size : 0;
@@ -162,7 +163,7 @@ absl::StatusOr<v1::ProjectFiles> PackFiles(const std::string& path, Owners owner
 
 v1::ProjectFiles OutlineFiles(const std::string& path) {
   std::vector<Entry> entries;
-  List(path, ".", entries).IgnoreError();
+  ListTree(path, ".", entries).IgnoreError();
   std::string manifest;
   for (const Entry& entry : entries) {
     absl::StrAppend(&manifest, entry.name, " ",

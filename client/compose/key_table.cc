@@ -186,7 +186,7 @@ Key Port() {
       .Complete(CompletePort);
 }
 
-Key Mount() {
+Key MountKeys() {
   return Section(
              "",
              {
@@ -374,7 +374,7 @@ std::vector<Key> NetworkKeys() {
 
 std::vector<Key> FileKeys() {
   return {
-      List("volumes", Mount()).UniqueBy(TargetOfItem).Read(ReadVolumes),
+      List("volumes", MountKeys()).UniqueBy(TargetOfItem).Read(ReadVolumes),
       Texts("tmpfs").Short(ExpandOneToList).Read(ReadTmpfs),
       Texts("volumes_from").Read(ReadVolumesFrom).Note("a service's named volumes and paths"),
       List("configs", Grant()).UniqueBy(TargetOfConfig).Read(ReadConfigs),
