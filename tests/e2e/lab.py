@@ -19,15 +19,17 @@ UC_LAB = Path(os.environ.get("UC_BIN", ROOT / "build/bin")).resolve() / "uc-lab"
 
 def wait_until(condition, what, timeout=60):
     """Returns the first true value of `condition()`. A failed assertion in it means "not yet"."""
-    deadline = time.monotonic() + timeout
+    start = time.monotonic()
     while True:
         try:
             if last := condition():
                 return last
         except AssertionError as error:
             last = error
-        assert time.monotonic() < deadline, f"waited {timeout}s for {what}; last saw: {last}"
-        time.sleep(0.2)
+        waited = time.monotonic() - start
+        assert waited < timeout, f"waited {timeout}s for {what}; last saw: {last}"
+        # Each look starts programs, and the labs share the cores.
+        time.sleep(min(max(0.2, waited / 8), 1))
 
 
 @dataclass
@@ -183,5 +185,6 @@ class Lab:
             for name, value in os.environ.items()
             if not name.startswith(("UC_", "UNCLOUD_", "COMPOSE_"))
         }
-        ours = {"UC_LAB": self.name, "REGISTRY": self.registry or ""}
+        # dockerd runs itself anew for each container, and a third of that is collecting garbage.
+        ours = {"UC_LAB": self.name, "REGISTRY": self.registry or "", "GOGC": "400"}
         return inherited | ours | (additions or {})

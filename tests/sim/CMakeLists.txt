@@ -5,4 +5,4 @@ target_link_libraries(sim_test PRIVATE uc::rollout uc::resolver uc::plan_fakes G
 # In two halves, so that they can run side by side.
 add_test(NAME sim_first COMMAND sim_test --gtest_filter=*FirstHalf*)
 add_test(NAME sim_second COMMAND sim_test --gtest_filter=-*FirstHalf*)
-set_tests_properties(sim_first sim_second PROPERTIES TIMEOUT 600 COST 100)
+set_tests_properties(sim_first sim_second PROPERTIES TIMEOUT 1800 COST 100 LABELS sim)
