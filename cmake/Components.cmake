@@ -50,8 +50,12 @@ function(uc_compile_together target)
     file(RELATIVE_PATH path ${PROJECT_BINARY_DIR}/units ${source})
     string(APPEND text "#include \"${path}\"\n")
   endforeach()
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/units/${target}.cc CONTENT "${text}" @ONLY)
-  target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/units/${target}.cc)
+  set(unit ${PROJECT_BINARY_DIR}/units/${target}.cc)
+  file(CONFIGURE OUTPUT ${unit} CONTENT "${text}" @ONLY)
+  target_sources(${target} PRIVATE ${unit})
+  # GCC takes an included file for a header, which must not use an anonymous namespace's types.
+  set_source_files_properties(${unit} PROPERTIES COMPILE_OPTIONS
+                              $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 # Adds the sources of `folder`, but for a main.cc, to `target`.
