@@ -140,6 +140,13 @@ class Grammar {
     return *app;
   }
 
+  // The first command on the way there that was left with a word.
+  const App& Stuck() const {
+    const App* app = &root_;
+    while (app->remaining().empty() && app != &Chosen()) app = app->get_subcommands().front();
+    return *app;
+  }
+
   Outline OutlineOf(const App& app) {
     const Details& details = details_[&app];
     Outline outline = {.name = app.get_name(),
@@ -164,9 +171,10 @@ class Grammar {
 
   // A word that nothing took explains more than what CLI11 says is missing because of it.
   std::string Explain(const CLI::ParseError& error) {
-    const Words left = root_.remaining(/*recurse=*/true);
+    const App& stuck = Stuck();
+    const Words left = stuck.remaining();
     if (left.empty()) return error.what();
-    const Outline chosen = OutlineOf(Chosen());
+    const Outline chosen = OutlineOf(stuck);
     const auto hint = [](const std::string& meant) {
       return meant.empty() ? "" : absl::StrCat("; did you mean `", meant, "`?");
     };
@@ -359,7 +367,7 @@ std::variant<Invocation, ExitCode> ParseArguments(Words arguments, const Console
     return kUsage;
   } catch (const CLI::ParseError& error) {
     console.err << "Error: " << Printable(grammar.Explain(error)) << "\nSee `"
-                << CommandPath(grammar.Chosen()) << " --help`.\n";
+                << CommandPath(grammar.Stuck()) << " --help`.\n";
     return kUsage;
   }
 }

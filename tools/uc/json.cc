@@ -35,7 +35,7 @@ Json Field(const v1::FieldChange& change) {
   return {{"field", change.field()}, {"before", change.before()}, {"after", change.after()}};
 }
 
-Json ReplicaChange(const v1::ReplicaChange& change) {
+Json ReplicaChangeJson(const v1::ReplicaChange& change) {
   return {{"action", EnumWord(v1::ReplicaChange::Action_Name(change.action()))},
           {"slot", change.slot()},
           {"machine", change.machine()},
@@ -43,7 +43,7 @@ Json ReplicaChange(const v1::ReplicaChange& change) {
           {"stop_first", change.stop_first()}};
 }
 
-Json ServiceChange(const v1::ServiceChange& change) {
+Json ServiceChangeJson(const v1::ServiceChange& change) {
   return {{"service", change.service()},
           {"action", EnumWord(v1::ServiceChange::Action_Name(change.action()))},
           {"image", change.image()},
@@ -52,10 +52,10 @@ Json ServiceChange(const v1::ServiceChange& change) {
           {"ports", ArrayOf(change.ports(), FormatPort)},
           {"urls", Urls(change.ports())},
           {"fields", ArrayOf(change.fields(), Field)},
-          {"replica_changes", ArrayOf(change.replica_changes(), ReplicaChange)}};
+          {"replica_changes", ArrayOf(change.replica_changes(), ReplicaChangeJson)}};
 }
 
-Json Step(const v1::Step& step) {
+Json StepJson(const v1::Step& step) {
   return {{"kind", EnumWord(v1::Step::Kind_Name(step.kind()))},
           {"after", ArrayOf(step.after())},
           {"machine", step.machine()},
@@ -70,7 +70,7 @@ Json Notice(const v1::Notice& notice) {
           {"message", notice.message()}};
 }
 
-Json Outcome(const v1::Outcome& outcome) {
+Json OutcomeJson(const v1::Outcome& outcome) {
   return {{"result", EnumWord(v1::Outcome::Result_Name(outcome.result()))},
           {"revision", outcome.revision()},
           {"failure", outcome.failure()},
@@ -136,7 +136,7 @@ Json Rollout(const v1::RolloutInfo& rollout) {
           {"ended_at", Time(ended && rollout.has_ended_at(), rollout.ended_at())},
           {"steps_total", rollout.steps()},
           {"steps_done", rollout.steps_done()},
-          {"outcome", ended ? Outcome(rollout.outcome()) : Json()}};
+          {"outcome", ended ? OutcomeJson(rollout.outcome()) : Json()}};
 }
 
 Json Machine(const v1::ListMachinesResponse::Entry& entry) {
@@ -196,10 +196,10 @@ std::string PlanJson(const v1::Plan& plan, const std::optional<v1::Outcome>& out
   return JsonText({{"project", plan.project()},
                    {"revision", plan.revision()},
                    {"hash", plan.hash()},
-                   {"services", ArrayOf(plan.services(), ServiceChange)},
-                   {"steps", ArrayOf(plan.steps(), Step)},
+                   {"services", ArrayOf(plan.services(), ServiceChangeJson)},
+                   {"steps", ArrayOf(plan.steps(), StepJson)},
                    {"notices", ArrayOf(plan.notices(), Notice)},
-                   {"outcome", outcome ? Outcome(*outcome) : Json()}});
+                   {"outcome", outcome ? OutcomeJson(*outcome) : Json()}});
 }
 
 std::string RolloutsJson(const std::vector<v1::RolloutInfo>& rollouts) {

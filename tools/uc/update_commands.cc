@@ -149,7 +149,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const UpdateCommand& command)
   return ShowReport(session, report);
 }
 
-ExitCode ExitCodeOf(ChangeResult result) {
+ExitCode ExitCodeOfChange(ChangeResult result) {
   switch (result) {
     case ChangeResult::kUpdated:
     case ChangeResult::kUnchanged:
@@ -236,7 +236,7 @@ ExitCode ShowReport(Session& session, const ChangeReport& report) {
       console.out << "The first old replica has left the routes.\n";
     ShowDetached(session, rollout);
   }
-  return ExitCodeOf(report.result);
+  return ExitCodeOfChange(report.result);
 }
 
 Option DeclareRevision(Syntax app, const std::string& names, uint64_t& target,
