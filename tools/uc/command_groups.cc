@@ -6,24 +6,32 @@ namespace uc::cli {
 // In the order of the help.
 void DeclareCommands(Syntax root) {
   root.Examples({"uc machine init root@203.0.113.10", "uc deploy"});
+
+  root.Heading("Projects");
   DeclareDeploy(root);
   DeclareDown(root);
   DeclareConfig(root);
   DeclareRolloutCommands(root.Group("rollout", "Follow, cancel and resume deploys"));
-  DeclareServiceCommands(root);
-  DeclareServiceCommands(root.Group("service", "Run, list, update and remove services"));
-  DeclareProxyAndCopy(root);
-  DeclareUpdateCommands(root);
   DeclareHistoryCommands(root);
-  DeclareJobCommands(root.Group("job", "Run one-off containers"));
-  DeclareVolumeCommands(root.Group("volume", "Make, list, copy and move volumes"));
-  DeclareSecretCommands(root.Group("secret", "The secrets that the cluster keeps"));
 
-  DeclareImageCommands(root);
-  DeclarePruneCommand(root);
+  root.Heading("Services");
+  DeclareServiceCommands(root);
+  DeclareProxyAndCopy(root);
+  DeclareServiceCommands(root.Group("service", "Run, list, update and remove services"));
+  DeclareUpdateCommands(root);
+  DeclareJobCommands(root.Group("job", "Run one-off containers"));
+
+  root.Heading("Monitoring");
   DeclareStatusCommands(root);
   DeclareEventCommands(root);
 
+  root.Heading("Images and data");
+  DeclareImageCommands(root);
+  DeclarePruneCommand(root);
+  DeclareVolumeCommands(root.Group("volume", "Make, list, copy and move volumes"));
+  DeclareSecretCommands(root.Group("secret", "The secrets that the cluster keeps"));
+
+  root.Heading("The cluster");
   DeclareMachineCommands(root.Group("machine", "Make a cluster, and look after its machines"));
   DeclareClusterCommands(root.Group("cluster", "The cluster's settings, backups and recovery"));
   DeclareUpkeepCommands(root);
@@ -32,6 +40,7 @@ void DeclareCommands(Syntax root) {
   DeclareCaddyCommands(root.Group("caddy", "The ingress: its snippet, certificates and log"));
   DeclareDnsCommands(root.Group("dns", "The domain under which services are published"));
 
+  root.Heading("This computer");
   DeclareContextCommands(root.Group("ctx", "The clusters in the config file"));
   DeclareShellCommands(root);
   root.Command<VersionCommand>("version", "Print this program's version")
