@@ -65,7 +65,7 @@ endforeach()
 
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(ucConfig.cmake.in ucConfig.cmake @ONLY)
-write_basic_package_version_file(ucConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(ucConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ucConfig.cmake
               ${CMAKE_CURRENT_BINARY_DIR}/ucConfigVersion.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/uc)
