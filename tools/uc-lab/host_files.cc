@@ -78,8 +78,8 @@ http: {addr: ":5000"}
 )";
 
 // An init script that can only start: the lab ends processes by their ids.
-File XXabsl::string_view name, absl::string_view program, absl::string_view arguments,
-             absl::string_view preparation = ":") {
+File ServiceFile(absl::string_view name, absl::string_view program, absl::string_view arguments,
+                 absl::string_view preparation = ":") {
   constexpr char kScript[] = R"(#!/bin/sh
 [ "$$1" = start ] || { echo "usage: $$0 start" >&2; exit 2; }
 $3
