@@ -62,9 +62,9 @@ std::string KeptName(const std::string& volume) {
                       RandomId().substr(0, 6));
 }
 
-class Move {
+class Mover {
  public:
-  Move(const MoveSurroundings& surroundings, const v1::MoveVolumeRequest& request)
+  Mover(const MoveSurroundings& surroundings, const v1::MoveVolumeRequest& request)
       : surroundings_(surroundings), inventory_(surroundings.inventory), request_(request) {}
 
   absl::Status Run() {
@@ -291,7 +291,7 @@ class Move {
 
 absl::Status MoveVolume(const MoveSurroundings& surroundings,
                         const v1::MoveVolumeRequest& request) {
-  return Move(surroundings, request).Run();
+  return Mover(surroundings, request).Run();
 }
 
 }  // namespace uc

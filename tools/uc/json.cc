@@ -214,7 +214,7 @@ std::string RolloutJson(const v1::GetRolloutResponse& found) {
   rollout["cause"] = found.leg().cause();
   rollout["steps"] = ArrayOf(found.leg().steps(), [&](const v1::Step& planned) {
     const v1::StepProgress& one = progress[index];
-    Json step = Step(planned);
+    Json step = StepJson(planned);
     step["index"] = index++;
     step["state"] = one.state() == v1::StepProgress::STATE_UNSPECIFIED
                         ? "waiting"

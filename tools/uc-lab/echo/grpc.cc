@@ -7,7 +7,14 @@
 namespace uc::echo {
 namespace {
 
-enum Type : uint8_t { kData = 0, kHeaders = 1, kSettings = 4, kPing = 6, kGoAway = 7, kWindow = 8 };
+enum Type : uint8_t {
+  kData = 0,
+  kHeaders = 1,
+  kSettings = 4,
+  kHttp2Ping = 6,
+  kGoAway = 7,
+  kWindow = 8
+};
 constexpr uint8_t kEndStream = 1;
 constexpr uint8_t kAck = 1;
 constexpr uint8_t kEndHeaders = 4;
@@ -44,7 +51,7 @@ void AnswerGrpc(Connection& connection, std::string_view text, int stop_fd) {
     const bool flagged = ((*head)[4] & 1) != 0;
     std::string out;
     if (type == kSettings && !flagged) out = Http2Frame(kSettings, kAck, 0, "");
-    if (type == kPing && !flagged) out = Http2Frame(kPing, kAck, 0, *payload);
+    if (type == kHttp2Ping && !flagged) out = Http2Frame(kHttp2Ping, kAck, 0, *payload);
     if (type == kData && !payload->empty()) {
       out = Http2Frame(kWindow, 0, 0, ToBigEndian(payload->size(), 4));
     }
