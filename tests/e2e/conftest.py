@@ -21,6 +21,8 @@ LONGEST_FILES = [
     "test_upkeep",
     "test_aws",
     "test_isolation",
+    "test_services",
+    "test_sdk",
     "test_events",
     "test_containers",
     "test_streams",
