@@ -203,12 +203,26 @@ TEST_F(ClusterTest, AsksAboutEachPlanAndPlansAgainAfterAChange) {
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("planning again")));
 }
 
-TEST_F(ClusterTest, SparesTheServicesOfInactiveProfilesAndWarnsOfOrphans) {
+TEST_F(ClusterTest, SparesTheServicesOfInactiveProfilesAndNamesOrphans) {
   ASSERT_OK(Deploy("  a: {image: 'app:1'}\n  b: {image: 'app:1'}\n  c: {image: 'app:1'}"));
-  std::vector<std::string> warnings;
-  ASSERT_OK(Deploy("  a: {image: 'app:1'}\n  b: {image: 'app:1', profiles: [rare]}",
-                   {.on_warning = [&](const std::string& text) { warnings.push_back(text); }}));
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("c is not in the project's files")));
+  std::vector<std::string> noted;
+  const auto note = [&](const v1::Plan& plan) {
+    for (const v1::Notice& notice : plan.notices()) noted.push_back(notice.service());
+    return absl::OkStatus();
+  };
+  ASSERT_OK(
+      Deploy("  a: {image: 'app:1'}\n  b: {image: 'app:1', profiles: [rare]}", {.on_plan = note}));
+  EXPECT_THAT(noted, ElementsAre("c"));
+  EXPECT_EQ(Running().size(), 3);
+}
+
+TEST_F(ClusterTest, KeepsARenamedServiceOffItsOldVolumeThoughAProfileIsInactive) {
+  const std::string rest =
+      ": {image: 'app:1', volumes: ['data:/data']}\n"
+      "  debug: {image: 'app:1', profiles: [rare]}\nvolumes: {data: {}}";
+  ASSERT_OK(Deploy("  db" + rest));
+  EXPECT_THAT(Deploy("  postgres" + rest).status(),
+              StatusIs(Code::kFailedPrecondition, "the volume shop_data is in use by db"));
 }
 
 }  // namespace

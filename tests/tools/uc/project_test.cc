@@ -28,8 +28,6 @@ TEST_F(Cli, AServiceOfAnInactiveProfileIsNoOrphan) {
   folder_.Write("compose.yaml", start + "  old: {image: 'app:1'}");
   ASSERT_EQ(Uc("deploy -y -p debug"), 0) << err_;
   folder_.Write("compose.yaml", start);
-  ASSERT_EQ(Uc("deploy -y"), 0);
-  EXPECT_THAT(err_, HasSubstr("old is not in the project's files"));
   ASSERT_EQ(Uc("deploy -y --remove-orphans"), 0);
   EXPECT_THAT(Deployed().remove(), ElementsAre("old"));
   EXPECT_FALSE(Deployed().remove_orphans());
