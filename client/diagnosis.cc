@@ -128,13 +128,26 @@ std::string LastExit(const v1::ReplicaStatus& status) {
   return status.has_exit_code() ? absl::StrCat(" (exit code ", status.exit_code(), ")") : "";
 }
 
+// Whether the replica's machine has been removed or evicted.
+bool IsStranded(const ListedReplica& entry, const v1::ListMachinesResponse& machines) {
+  return std::ranges::none_of(machines.machines(), [&](const ListedMachine& one) {
+    return one.machine().name() == entry.machine() &&
+           one.machine().membership() != v1::Machine::MEMBERSHIP_EVICTED;
+  });
+}
+
 // Says why the replica is not ready, and what to do.
-void Explain(const ListedReplica& entry, Finding& finding) {
+void Explain(const ListedReplica& entry, const v1::ListMachinesResponse& machines,
+             Finding& finding) {
   const v1::ReplicaStatus& status = entry.status();
   finding.advice = "See its output";
   finding.command = "uc logs " + finding.subject;
   std::string why = "is not ready yet";
-  if (status.state() == ReplicaState::STATE_UNKNOWN) {
+  if (status.state() == ReplicaState::STATE_UNKNOWN && IsStranded(entry, machines)) {
+    why = "is lost with its machine";
+    finding.advice = "Replace it, from the project's folder";
+    finding.command = "uc deploy";
+  } else if (status.state() == ReplicaState::STATE_UNKNOWN) {
     why = "cannot be seen";
     finding.advice = "Bring its machine back, or move it";
     finding.command = "uc machine drain " + entry.machine();
@@ -153,8 +166,8 @@ void Explain(const ListedReplica& entry, Finding& finding) {
 }
 
 void DiagnoseService(const v1::ListServicesResponse::Entry& service,
-                     const std::vector<const ListedReplica*>& replicas, absl::Time now,
-                     Diagnosis& found) {
+                     const std::vector<const ListedReplica*>& replicas,
+                     const v1::ClusterReport& report, Diagnosis& found) {
   const std::string name = absl::StrCat(service.service(), ".", service.project());
   if (service.stopped()) {
     found.notes.push_back(
@@ -167,7 +180,7 @@ void DiagnoseService(const v1::ListServicesResponse::Entry& service,
   const ListedReplica* looping = nullptr;
   for (const ListedReplica* entry : replicas) {
     const v1::ReplicaStatus& status = entry->status();
-    if (IsLooping(status, now)) looping = entry;
+    if (IsLooping(status, FromProto(report.time()))) looping = entry;
     if (status.state() == ReplicaState::STATE_RUNNING) continue;
     if (status.suspended() || status.state() == ReplicaState::STATE_COMPLETED) {
       ++accounted;
@@ -193,7 +206,7 @@ void DiagnoseService(const v1::ListServicesResponse::Entry& service,
   }
   Finding finding = {"short_of_replicas", name, absl::StrCat(name, " has ", count),
                      "See where they are", "uc inspect " + name};
-  if (unready != nullptr) Explain(*unready, finding);
+  if (unready != nullptr) Explain(*unready, report.machines(), finding);
   found.problems.push_back(std::move(finding));
 }
 
@@ -261,8 +274,7 @@ Diagnosis Diagnose(const v1::ClusterReport& report) {
   for (const ListedReplica& entry : report.replicas())
     replicas[{entry.replica().project(), entry.replica().service()}].push_back(&entry);
   for (const auto& service : report.services())
-    DiagnoseService(service, replicas[{service.project(), service.service()}],
-                    FromProto(report.time()), found);
+    DiagnoseService(service, replicas[{service.project(), service.service()}], report, found);
   for (const auto& certificate : report.certificates()) DiagnoseCertificate(certificate, found);
   return found;
 }

@@ -75,9 +75,11 @@ VolumeHolders ObserveVolumes(const ClusterView& view, const Census& census) {
   for (const auto& [id, row] : view.holdings.rows) {
     const v1::Holding& holding = row.value;
     if (ReportOf(census, holding.machine_id()) != nullptr) continue;
-    const v1::Machine* machine = view.machines.Find(holding.machine_id());
+    // A removed machine goes by its id once another has taken its name, as in `uc volume ls`.
+    const bool by_old_name = view.machines.Find(holding.machine_id()) == nullptr &&
+                             view.FindMachine(holding.machine()) == nullptr;
     volumes[holding.volume()][holding.machine_id()] =
-        machine == nullptr ? holding.machine() : machine->name();
+        by_old_name ? holding.machine() : view.MachineName(holding.machine_id());
   }
   return volumes;
 }

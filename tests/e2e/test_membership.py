@@ -1,5 +1,7 @@
 """Machines leave, votes move, and a backup starts the cluster again elsewhere."""
 
+import re
+
 from cluster import containers, deploy, in_replica, machine_states, replicas, voters, web
 from lab import Lab, wait_until
 
@@ -85,3 +87,34 @@ def test_recovery_takes_the_other_survivors_along_and_a_backup_restores_onto_a_n
         assert [(one["machine"], one["image"]) for one in running] == [("m3", pin)] * 2
         assert in_replica(lab, running[0], "sh", "-c", "echo $PASSWORD").stdout == "hunter2\n"
         assert lab.get("m3", "web.lab.test").status == 200
+
+
+def test_the_advice_after_a_restore_under_a_lost_machines_name_brings_its_service_back():
+    with Lab.started("--bare", "--machines", "2") as lab:
+        lab.uc("machine", "init", f"root@{lab.addresses['m1']}", "-y")
+        folder = lab.project(
+            "shop",
+            """
+            services:
+              db:
+                image: ${REGISTRY}/echo:v1
+                volumes: [data:/data]
+            volumes:
+              data:
+            """,
+        )
+        lab.uc("deploy", "-y", cwd=folder)
+        backup = lab.folder / "backup"
+        lab.uc("cluster", "backup", backup)
+        lab.control("kill", "m1")
+
+        host = f"root@{lab.addresses['m2']}"
+        restored = lab.uc("cluster", "restore", backup, host, "--name", "m1", "-y", check=False)
+        advice = re.search(r"\. Its volume .*: uc (volume rm .*)", restored.stderr)
+        assert advice, restored.stderr
+        (problem,) = lab.uc_json("status", check=False)["problems"]
+        assert problem["command"] == "uc deploy"
+
+        lab.uc(*advice[1].split(), "-y")
+        lab.uc("deploy", "-y", cwd=folder)
+        assert lab.uc_json("status")["ok"]

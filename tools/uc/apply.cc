@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "base/status.h"
 #include "client/logins.h"
 #include "proto/convert.h"
@@ -85,7 +86,11 @@ bool RestoreProject(Session& session, const v1::Deployment& deployment) {
   const bool refused =
       code.ok() || (!absl::IsCancelled(code.status()) && !RolloutMayGoOn(code.status()));
   if (!refused || deployment.restore_size() == 1) {
-    if (!code.ok()) session.Warn(absl::StrCat(deployment.project(), ": ", code.status().message()));
+    if (!code.ok()) {
+      // A warning is one line.
+      session.Warn(absl::StrCat(deployment.project(), ": ",
+                                absl::StrReplaceAll(code.status().message(), {{"\n", ". "}})));
+    }
     return false;
   }
   bool whole = true;

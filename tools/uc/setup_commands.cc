@@ -139,8 +139,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RestoreCommand& command
   UC_ASSIGN_OR_RETURN(const SetupResult result,
                       RestoreCluster(options, backup, session.cancellation()));
   ShowFounded(session, result);
-  session.console().out
-      << "The backup's machines are evicted; drop each with: uc machine rm MACHINE\n";
+  session.console().out << "The backup's machines are evicted. Once the services run, drop each: "
+                           "uc machine rm MACHINE\n";
   UC_ASSIGN_OR_RETURN(Client* const client, session.SwitchTo(result.context));
   const auto restorations = PlanRestorations(*client, session.cancellation());
   if (restorations.ok()) return Restore(session, *restorations);
