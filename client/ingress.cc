@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
+#include "client/links.h"
 #include "uc/v1/ingress.pb.h"
 
 namespace uc {
@@ -50,10 +51,23 @@ absl::Status SetIngressMachines(Client& client, const std::vector<std::string>& 
   request.set_dry_run(true);
   UC_ASSIGN_OR_RETURN(const auto plan, client.ConfigureIngress(request, cancellation));
   if (plan.stopping().empty()) return absl::OkStatus();
+  // After the change, a machine that is away looks like one whose daemon is starting afresh.
+  v1::Query ping;
+  ping.mutable_ping();
+  UC_ASSIGN_OR_RETURN(
+      const auto replies,
+      client.Ask({plan.stopping().begin(), plan.stopping().end()}, ping, cancellation));
   request.set_dry_run(false);
   UC_RETURN_IF_ERROR(client.ConfigureIngress(request, cancellation).status());
-  return AwaitCaddy(client, {plan.stopping().begin(), plan.stopping().end()}, /*running=*/false,
-                    cancellation);
+  std::vector<std::string> present;
+  for (const v1::MachineReply& reply : replies) {
+    if (reply.has_payload()) {
+      present.push_back(reply.machine_id());
+    } else {
+      LinksOf(client).Warn(reply.machine() + " does not answer; its Caddy stops when it is back");
+    }
+  }
+  return AwaitCaddy(client, present, /*running=*/false, cancellation);
 }
 
 }  // namespace uc

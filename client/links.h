@@ -34,6 +34,9 @@ class Links {
   // See Client::Avoid.
   void Avoid(const std::string& machine_id);
 
+  // Tells ClientOptions::on_warning.
+  void Warn(const std::string& message) const;
+
  private:
   struct Link;
 
@@ -46,7 +49,6 @@ class Links {
   absl::StatusOr<std::shared_ptr<Link>> Open(const Cancellation& cancellation);
   absl::Status Run(const std::shared_ptr<Link>& link, const Attempt& attempt,
                    const Cancellation& cancellation);
-  void Warn(const std::string& message) const;
 
   const ClientOptions options_;
   absl::Mutex mutex_;
