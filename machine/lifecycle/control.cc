@@ -55,6 +55,8 @@ struct Target {
   Result result;
   // It has run to its end, and so takes no traffic.
   bool completed = false;
+  // Its machine has said that its engine does not answer, and has obeyed no order since.
+  bool engine_away = false;
 };
 
 class Controller {
@@ -72,6 +74,7 @@ class Controller {
       std::vector<Target> targets =
           mirror_.Read([&](const ClusterView& view) { return TargetsOf(view, service); });
       if (targets.empty()) Warn(service + " has no replicas");
+      if (request_.action() != Request::ACTION_STOP) WarnIfPaused(service);
       if (request_.action() == Request::ACTION_RESTART) {
         UC_RETURN_IF_ERROR(Restart(targets));
         continue;
@@ -144,6 +147,16 @@ class Controller {
     return order;
   }
 
+  void WarnIfPaused(const std::string& service) {
+    const uint64_t revision = mirror_.Read([&](const ClusterView& view) -> uint64_t {
+      const auto unsettled = view.Unsettled(request_.project());
+      return unsettled.contains(service) ? unsettled.at(service)->revision() : 0;
+    });
+    if (revision == 0) return;
+    Warn(absl::StrCat("the rollout of revision ", revision, " is paused, and the replicas of ",
+                      service, " that it took out of service stay so; see: uc rollout ls"));
+  }
+
   std::vector<Target> TargetsOf(const ClusterView& view, const std::string& service) const {
     std::vector<Target> targets;
     for (const auto& [name, row] : view.ReplicasOf(request_.project())) {
@@ -168,6 +181,8 @@ class Controller {
         target.End(Result::RESULT_UNREACHABLE, reply->second.status().message());
       } else if (IsSoAlready(target.status)) {
         target.End(Result::RESULT_UNCHANGED);
+      } else {
+        target.engine_away = !reply->second.payload().inspect_replicas().engine_error().empty();
       }
     }
     // Restarting one that is down costs nothing, and may gain a replica.
@@ -230,8 +245,12 @@ class Controller {
     }
     const std::vector<Answer> answers = Send(errands, lengthy);
     for (size_t i = 0; i < answers.size(); ++i) {
+      // The order is given all the same, since an engine that is starting is waited for.
+      const bool untouched =
+          std::exchange(ordered[i]->engine_away, false) && absl::IsUnavailable(answers[i].status());
       if (!answers[i].ok()) {
-        ordered[i]->End(Result::RESULT_FAILED, answers[i].status().message());
+        ordered[i]->End(untouched ? Result::RESULT_UNREACHABLE : Result::RESULT_FAILED,
+                        answers[i].status().message());
       } else if (!answers[i]->failure().empty()) {
         ordered[i]->End(Result::RESULT_FAILED, answers[i]->failure());
         ordered[i]->result.set_output(answers[i]->output());

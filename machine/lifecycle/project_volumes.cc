@@ -2,6 +2,8 @@
 
 #include <map>
 #include <set>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -55,6 +57,33 @@ std::string WhyKept(const v1::VolumeInfo& info, bool own, const Uses& uses,
   return own || !info.absence().empty() ? "" : "the project did not make it";
 }
 
+// The store has no holding for an anonymous volume. A container keeps its volumes in being, so one
+// that is not among `found` is on a machine that gave no list.
+std::vector<v1::VolumeInfo> UnlistedAnonymous(const ClusterView& view,
+                                              const v1::FindVolumesResponse& found,
+                                              const std::string& project) {
+  if (found.warnings().empty()) return {};
+  std::set<std::pair<std::string, std::string>> known;
+  for (const v1::VolumeInfo& info : found.volumes())
+    known.emplace(info.machine_id(), info.volume().name());
+  std::vector<v1::VolumeInfo> unlisted;
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    const v1::Replica& replica = row.value;
+    const std::string prefix = SlotVolumePrefix(project, replica.service(), replica.slot());
+    for (const std::string& volume :
+         view.statuses.Get(keys::StatusId(replica)).writable_volumes()) {
+      if (!volume.starts_with(prefix) || !known.emplace(replica.machine_id(), volume).second)
+        continue;
+      v1::VolumeInfo& info = unlisted.emplace_back();
+      info.mutable_volume()->set_name(volume);
+      info.set_machine_id(replica.machine_id());
+      info.set_machine(view.MachineName(replica.machine_id()));
+      info.set_absence("its machine cannot be asked");
+    }
+  }
+  return unlisted;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const ClusterView& view,
@@ -76,11 +105,16 @@ absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const ClusterView& view,
     const bool own = labels.contains(kProjectLabel)
                          ? labels.at(kProjectLabel) == project
                          : uses.external.contains(name) && absl::StartsWith(name, project + "_");
-    if (!own && !uses.current.contains(name)) continue;
+    const bool held_away =
+        !info.absence().empty() &&
+        view.holdings.Get(keys::HoldingId(name, info.machine_id())).project() == project;
+    if (!own && !held_away && !uses.current.contains(name)) continue;
     v1::ProjectVolumes::Entry& entry = *list.add_volumes();
     *entry.mutable_info() = info;
     entry.set_kept_because(WhyKept(info, own, uses, project));
   }
+  for (v1::VolumeInfo& info : UnlistedAnonymous(view, found, project))
+    *list.add_volumes()->mutable_info() = std::move(info);
   return list;
 }
 

@@ -122,6 +122,15 @@ def test_a_stop_outlasts_a_reboot_and_needs_no_quorum(lab):
     assert states(lab, "web") == [("running", False)] * 2
 
 
+def test_a_stop_changes_nothing_where_docker_is_down(lab):
+    lab.control("kill", "m2", "--only", "dockerd")
+    wait_until(lambda: states(lab, "db") == [("unknown", False)], "m2 to miss Docker")
+    stop = lab.uc("stop", "db", "-o", "json", check=False)
+    lab.control("start", "m2")
+    assert (stop.returncode, json.loads(stop.stdout)[0]["result"]) == (1, "unreachable"), stop
+    wait_until(lambda: states(lab, "db") == [("running", False)], "db to run again")
+
+
 def test_caddy_runs_where_it_is_deployed(lab):
     lab.uc("caddy", "deploy", "-y", "-m", "m1")
     assert [lab.get(machine, "web.lab.test").status for machine in lab.machines] == [200, 0]
@@ -136,3 +145,10 @@ def test_down_keeps_the_volumes_unless_told(lab):
     assert lab.uc("volume", "ls", "-q").stdout == "shop_data\n"
     lab.uc("down", "shop", "--volumes", "-y")
     assert lab.uc("volume", "ls", "-q").stdout == ""
+
+
+def test_caddy_is_taken_from_a_machine_that_is_away(lab):
+    lab.control("kill", "m2")
+    moved = lab.uc("caddy", "deploy", "-y", "-m", "m1")
+    assert "m2 does not answer; its Caddy stops when it is back" in moved.stderr
+    assert "Caddy stops" not in lab.uc("caddy", "deploy", "--dry-run", "-m", "m1").stdout

@@ -63,6 +63,7 @@ class ShopTest : public ::testing::Test {
     Lines results;
     const auto send = [&](const v1::ControlEvent& event) {
       if (event.waiting() == 2) waiting_.Notify();
+      if (event.has_warning()) warnings_.push_back(event.warning());
       if (!event.has_result()) return;
       const v1::ControlResult& result = event.result();
       results.push_back(absl::StrCat(result.service(), "/", result.slot(), " ",
@@ -99,6 +100,7 @@ class ShopTest : public ::testing::Test {
   FakePeers peers_;
   Session session_{*cluster_.mirror, "id-m1"};
   absl::Notification waiting_;
+  Lines warnings_;
 };
 
 TEST_F(ShopTest, StopUnroutesFirstAndTakesDependenciesLast) {
@@ -142,6 +144,15 @@ TEST_F(ShopTest, WaitsForAnOpenRolloutOrWithoutQuorumLeavesItsServicesAlone) {
   EXPECT_THAT(Control("STOP", {"db"}, /*quorum=*/false), ElementsAre("db/1 DONE"));
   SetRollout("finished: true outcome { result: RESULT_COMMITTED }");
   EXPECT_THAT(stop.get(), ElementsAre("web/1 DONE", "web/2 DONE"));
+}
+
+TEST_F(ShopTest, AStartSaysThatAPausedRolloutKeepsReplicasOutOfService) {
+  v1::Replica replaced = cluster_.View().replicas.Get("shop.web.1");
+  replaced.set_phase(v1::Replica::PHASE_RETIRED);
+  cluster_.Put(keys::kReplicas + replaced.name(), replaced);
+  SetRollout("finished: true outcome { result: RESULT_PAUSED }");
+  EXPECT_THAT(Control("START", {"db", "web"}), ElementsAre("db/1 DONE", "web/2 DONE"));
+  EXPECT_THAT(warnings_, ElementsAre(HasSubstr("revision 2 is paused, and the replicas of web")));
 }
 
 TEST_F(ShopTest, ChangesNothingIfOneServiceIsAJobOrUnknown) {
@@ -205,6 +216,26 @@ TEST_F(ShopTest, OnlyVolumesThatAreTheProjectsAloneMayBeDeleted) {
                                    "adopted: it is external", "busy: backup uses it"));
   EXPECT_THAT(std::string(ListProjectVolumes(cluster_.View(), found, "shpo").status().message()),
               HasSubstr("did you mean \"shop\""));
+}
+
+TEST_F(ShopTest, TheVolumesOfAMachineThatIsAwayAreListedFromTheStore) {
+  cluster_.Put(keys::kStatuses + keys::StatusId(cluster_.View().replicas.Get("shop.web.2")),
+               Parsed<v1::ReplicaStatus>("writable_volumes: ['media', 'shop.web.2.cache-1']"));
+  cluster_.Put(keys::kHoldings + keys::HoldingId("media", "id-m2"),
+               Parsed<v1::Holding>("volume: 'media' machine_id: 'id-m2' project: 'shop'"));
+  const auto found = Parsed<v1::FindVolumesResponse>(R"(
+    warnings: "m2 cannot be asked"
+    volumes { volume { name: "blog_data" } machine: "m2" machine_id: "id-m2" absence: "away" }
+    volumes { volume { name: "media" } machine: "m2" machine_id: "id-m2" absence: "away" })");
+  const v1::ProjectVolumes list = ListProjectVolumes(cluster_.View(), found, "shop").value();
+  Lines lines;
+  for (const auto& entry : list.volumes()) {
+    const v1::VolumeInfo& info = entry.info();
+    lines.push_back(absl::StrCat(info.volume().name(), " on ", info.machine(), ": ", info.absence(),
+                                 entry.kept_because()));
+  }
+  EXPECT_THAT(lines, ElementsAre("media on m2: away",
+                                 "shop.web.2.cache-1 on m2: its machine cannot be asked"));
 }
 
 }  // namespace
