@@ -67,18 +67,18 @@ std::vector<v1::VolumeInfo> UnlistedAnonymous(const ClusterView& view,
   for (const v1::VolumeInfo& info : found.volumes())
     known.emplace(info.machine_id(), info.volume().name());
   std::vector<v1::VolumeInfo> unlisted;
-  for (const auto& [name, row] : view.ReplicasOf(project)) {
-    const v1::Replica& replica = row.value;
-    const std::string prefix = SlotVolumePrefix(project, replica.service(), replica.slot());
-    for (const std::string& volume :
-         view.statuses.Get(keys::StatusId(replica)).writable_volumes()) {
-      if (!volume.starts_with(prefix) || !known.emplace(replica.machine_id(), volume).second)
-        continue;
-      v1::VolumeInfo& info = unlisted.emplace_back();
-      info.mutable_volume()->set_name(volume);
-      info.set_machine_id(replica.machine_id());
-      info.set_machine(view.MachineName(replica.machine_id()));
-      info.set_absence("its machine cannot be asked");
+  // A status stays as it is until its machine is back, even if the replica has been removed.
+  const std::string prefix = project + ".";
+  for (const auto& [machine_id, machine] : view.machines.rows) {
+    for (const auto& [id, status] : view.statuses.Under(absl::StrCat(machine_id, "/", prefix))) {
+      for (const std::string& volume : status.value.writable_volumes()) {
+        if (!volume.starts_with(prefix) || !known.emplace(machine_id, volume).second) continue;
+        v1::VolumeInfo& info = unlisted.emplace_back();
+        info.mutable_volume()->set_name(volume);
+        info.set_machine_id(machine_id);
+        info.set_machine(machine.value.name());
+        info.set_absence("its machine cannot be asked");
+      }
     }
   }
   return unlisted;

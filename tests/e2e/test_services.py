@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from cluster import await_whole, containers, replicas, web
+from cluster import await_whole, containers, deploy, replicas, web
 from lab import Lab, wait_until
 from load import http_load
 from terminal import in_terminal
@@ -147,8 +147,13 @@ def test_down_keeps_the_volumes_unless_told(lab):
     assert lab.uc("volume", "ls", "-q").stdout == ""
 
 
-def test_caddy_is_taken_from_a_machine_that_is_away(lab):
+def test_down_and_caddy_deploy_say_what_waits_for_a_machine_that_is_away(lab):
+    deploy(lab, "blog", app=web(replicas=1, ports=[], volumes=["/cache"], x_machines="m2"))
     lab.control("kill", "m2")
+    for _ in range(2):
+        down = lab.uc("down", "blog", "--volumes", "-y", check=False)
+        assert (down.returncode, "the volume blog.app.1.cache" in down.stderr) == (4, True), down
+
     moved = lab.uc("caddy", "deploy", "-y", "-m", "m1")
     assert "m2 does not answer; its Caddy stops when it is back" in moved.stderr
     assert "Caddy stops" not in lab.uc("caddy", "deploy", "--dry-run", "-m", "m1").stdout
