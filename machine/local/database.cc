@@ -24,39 +24,39 @@ std::string Column(sqlite3_stmt* row, int index) {
   return bytes == nullptr ? "" : std::string(bytes, sqlite3_column_bytes(row, index));
 }
 
-// Runs one statement. Values are always bound, as blobs, and never part of its text.
-absl::Status Execute(sqlite3* connection, const std::string& sql,
-                     const std::vector<absl::string_view>& values = {},
-                     const std::function<void(sqlite3_stmt*)>& on_row = nullptr) {
-  sqlite3_stmt* prepared = nullptr;
-  if (sqlite3_prepare_v2(connection, sql.c_str(), -1, &prepared, nullptr) != SQLITE_OK) {
-    return LastError(connection);
+}  // namespace
+
+// Values are always bound, as blobs, and never part of the text.
+absl::Status Database::Execute(const std::string& sql, const std::vector<absl::string_view>& values,
+                               const std::function<void(sqlite3_stmt*)>& on_row) const {
+  sqlite3_stmt*& statement = statements_[sql];
+  if (statement == nullptr &&
+      sqlite3_prepare_v2(connection_, sql.c_str(), -1, &statement, nullptr) != SQLITE_OK) {
+    return LastError(connection_);
   }
-  const std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)> statement(prepared,
-                                                                             sqlite3_finalize);
   int index = 0;
   for (const absl::string_view value : values) {
-    sqlite3_bind_blob64(prepared, ++index, value.data(), value.size(), SQLITE_STATIC);
+    sqlite3_bind_blob64(statement, ++index, value.data(), value.size(), SQLITE_STATIC);
   }
   int result = 0;
-  while ((result = sqlite3_step(prepared)) == SQLITE_ROW) {
-    if (on_row) on_row(prepared);
+  while ((result = sqlite3_step(statement)) == SQLITE_ROW) {
+    if (on_row) on_row(statement);
   }
-  return result == SQLITE_DONE ? absl::OkStatus() : LastError(connection);
+  absl::Status status = result == SQLITE_DONE ? absl::OkStatus() : LastError(connection_);
+  sqlite3_reset(statement);
+  sqlite3_clear_bindings(statement);
+  return status;
 }
 
-absl::Status WriteChanges(sqlite3* connection, const Database::Changes& changes, bool replace) {
-  UC_RETURN_IF_ERROR(Execute(connection, "BEGIN IMMEDIATE"));
-  if (replace) UC_RETURN_IF_ERROR(Execute(connection, "DELETE FROM entries"));
+absl::Status Database::Write(const Changes& changes, bool replace) {
+  UC_RETURN_IF_ERROR(Execute("BEGIN IMMEDIATE"));
+  if (replace) UC_RETURN_IF_ERROR(Execute("DELETE FROM entries"));
   for (const auto& [key, value] : changes) {
-    UC_RETURN_IF_ERROR(
-        value ? Execute(connection, "REPLACE INTO entries VALUES (?, ?)", {key, *value})
-              : Execute(connection, "DELETE FROM entries WHERE key = ?", {key}));
+    UC_RETURN_IF_ERROR(value ? Execute("REPLACE INTO entries VALUES (?, ?)", {key, *value})
+                             : Execute("DELETE FROM entries WHERE key = ?", {key}));
   }
-  return Execute(connection, "COMMIT");
+  return Execute("COMMIT");
 }
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path,
                                                          Durability durability) {
@@ -72,25 +72,27 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
   return database;
 }
 
-Database::~Database() { sqlite3_close(connection_); }
+Database::~Database() {
+  for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
+  sqlite3_close(connection_);
+}
 
 absl::Status Database::Prepare(Durability durability) {
   const absl::MutexLock lock(&mutex_);
   int format = 0;
-  UC_RETURN_IF_ERROR(Execute(connection_, "PRAGMA user_version", {},
+  UC_RETURN_IF_ERROR(Execute("PRAGMA user_version", {},
                              [&](sqlite3_stmt* row) { format = sqlite3_column_int(row, 0); }));
   if (format > kFormat) {
     return absl::FailedPreconditionError(absl::StrCat(
         "written in format ", format, " by a newer ucd; this one reads up to format ", kFormat));
   }
-  UC_RETURN_IF_ERROR(Execute(connection_, "PRAGMA journal_mode = WAL"));
-  UC_RETURN_IF_ERROR(Execute(connection_, durability == Durability::kFull
-                                              ? "PRAGMA synchronous = FULL"
-                                              : "PRAGMA synchronous = NORMAL"));
+  UC_RETURN_IF_ERROR(Execute("PRAGMA journal_mode = WAL"));
+  UC_RETURN_IF_ERROR(Execute(durability == Durability::kFull ? "PRAGMA synchronous = FULL"
+                                                             : "PRAGMA synchronous = NORMAL"));
   if (format == kFormat) return absl::OkStatus();
-  UC_RETURN_IF_ERROR(Execute(
-      connection_, "CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB)"));
-  return Execute(connection_, absl::StrCat("PRAGMA user_version = ", kFormat));
+  UC_RETURN_IF_ERROR(
+      Execute("CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB)"));
+  return Execute(absl::StrCat("PRAGMA user_version = ", kFormat));
 }
 
 absl::StatusOr<std::map<std::string, std::string>> Database::List(const std::string& prefix) const {
@@ -98,7 +100,7 @@ absl::StatusOr<std::map<std::string, std::string>> Database::List(const std::str
   const absl::MutexLock lock(&mutex_);
   // Keys are text, and no text holds the byte 0xff.
   UC_RETURN_IF_ERROR(
-      Annotate(Execute(connection_, "SELECT key, value FROM entries WHERE key >= ? AND key < ?",
+      Annotate(Execute("SELECT key, value FROM entries WHERE key >= ? AND key < ?",
                        {prefix, prefix + "\xff"},
                        [&](sqlite3_stmt* row) { entries.emplace(Column(row, 0), Column(row, 1)); }),
                path_));
@@ -115,15 +117,15 @@ absl::Status Database::Replace(const Changes& changes) {
 
 absl::Status Database::Scrub() {
   const absl::MutexLock lock(&mutex_);
-  UC_RETURN_IF_ERROR(Annotate(Execute(connection_, "VACUUM"), path_));
-  return Annotate(Execute(connection_, "PRAGMA wal_checkpoint(TRUNCATE)"), path_);
+  UC_RETURN_IF_ERROR(Annotate(Execute("VACUUM"), path_));
+  return Annotate(Execute("PRAGMA wal_checkpoint(TRUNCATE)"), path_);
 }
 
 absl::Status Database::Transact(const Changes& changes, bool replace) {
   const absl::MutexLock lock(&mutex_);
-  const absl::Status status = WriteChanges(connection_, changes, replace);
+  const absl::Status status = Write(changes, replace);
   // Some failures have rolled back already.
-  if (!status.ok()) Execute(connection_, "ROLLBACK").IgnoreError();
+  if (!status.ok()) Execute("ROLLBACK").IgnoreError();
   return Annotate(status, path_);
 }
 

@@ -1,15 +1,18 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "base/status.h"
 
 struct sqlite3;
+struct sqlite3_stmt;
 
 namespace uc {
 
@@ -82,10 +85,16 @@ class Database {
 
   absl::Status Prepare(Durability durability);
   absl::Status Transact(const Changes& changes, bool replace);
+  absl::Status Write(const Changes& changes, bool replace) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Execute(const std::string& sql, const std::vector<absl::string_view>& values = {},
+                       const std::function<void(sqlite3_stmt*)>& on_row = nullptr) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string path_;
   mutable absl::Mutex mutex_;
   sqlite3* const connection_ ABSL_PT_GUARDED_BY(mutex_);
+  // By their text.
+  mutable std::map<std::string, sqlite3_stmt*> statements_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace uc
