@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
 #include "base/http/http.h"
 #include "base/status.h"
 #include "machine/docker/container_body.h"
@@ -17,6 +18,8 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kTransferTimeout = absl::Hours(1);
+// A virtual machine can be given more CPUs or memory while it runs.
+constexpr absl::Duration kInfoLifetime = absl::Minutes(5);
 // A busy engine can take this long over one container.
 constexpr absl::Duration kChangeTimeout = absl::Minutes(2);
 constexpr size_t kMaxExecOutputBytes = 4096;
@@ -38,9 +41,18 @@ class Docker : public Engine {
     return Send({.url = "/_ping", .timeout = absl::Seconds(5)}).status();
   }
 
+  // To answer, Docker runs three programs, which costs about as much as making a container.
   absl::StatusOr<EngineInfo> Info() override {
+    const absl::StatusOr<std::string> life = Life();
+    if (const absl::MutexLock lock(&mutex_);
+        life.ok() && *life == info_life_ && absl::Now() < info_until_)
+      return info_;
     UC_ASSIGN_OR_RETURN(const std::string body, Send({.url = "/info"}));
-    return docker::ParseInfo(body);
+    UC_ASSIGN_OR_RETURN(const EngineInfo info, docker::ParseInfo(body));
+    const absl::MutexLock lock(&mutex_);
+    info_life_ = life.value_or("");
+    info_until_ = absl::Now() + kInfoLifetime;
+    return info_ = info;
   }
 
   absl::StatusOr<std::string> Life() override { return docker::EngineLife(socket_); }
@@ -134,6 +146,8 @@ class Docker : public Engine {
 
   absl::StatusOr<std::vector<Volume>> ListVolumes() override {
     UC_ASSIGN_OR_RETURN(const std::string volumes, Send({.url = "/volumes"}));
+    if (auto unused = docker::ParseVolumes(volumes, "[]"); !unused.ok() || unused->empty())
+      return unused;
     UC_ASSIGN_OR_RETURN(const std::string containers, Send({.url = "/containers/json?all=1"}));
     return docker::ParseVolumes(volumes, containers);
   }
@@ -306,6 +320,10 @@ class Docker : public Engine {
       docker::MakeStreams(socket_, [this] { return ApiVersion(); });
   absl::Mutex mutex_;
   std::string version_ ABSL_GUARDED_BY(mutex_);
+  // The last that was read, and for which life of the engine and how long it holds.
+  EngineInfo info_ ABSL_GUARDED_BY(mutex_);
+  std::string info_life_ ABSL_GUARDED_BY(mutex_);
+  absl::Time info_until_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
 };
 
 }  // namespace
