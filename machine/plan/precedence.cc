@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "machine/plan/claims.h"
 #include "machine/plan/outgoing.h"
@@ -49,35 +50,48 @@ std::set<std::string> AllDependencies(const std::string& name, const Dependencie
   return found;
 }
 
+bool WantsHostPort(const ServiceMoves& service) {
+  const v1::ServiceSpec* spec = service.aim->spec;
+  return spec != nullptr && std::any_of(spec->ports().begin(), spec->ports().end(), IsHostPort);
+}
+
 // Whether `taker` starts a replica on a host port that a replica of `giver` gives up.
 bool TakesHostPort(const ServiceMoves& taker, const ServiceMoves& giver) {
-  const v1::ServiceSpec* spec = taker.aim->spec;
-  if (spec == nullptr || std::none_of(spec->ports().begin(), spec->ports().end(), IsHostPort))
-    return false;
   for (const Move& old : giver.moves) {
     for (const Move& move : taker.moves) {
-      if (old.Retires() && move.Starts() && HoldsHostPortOf(*old.old, *spec, *move.machine))
+      if (old.Retires() && move.Starts() &&
+          HoldsHostPortOf(*old.old, *taker.aim->spec, *move.machine))
         return true;
     }
   }
   return false;
 }
 
-// Whether `taker` is to serve a hostname or port of the ingress that is routed to `giver`.
-bool TakesSite(const ServiceMoves& taker, const ServiceMoves& giver) {
-  if (taker.aim->spec == nullptr) return false;
-  for (const v1::PortSpec& wanted : taker.aim->spec->ports()) {
-    const auto same = [&](const v1::PortSpec& held) {
-      return held.hostname() == wanted.hostname() && !IsHostPort(held) &&
-             held.protocol() == wanted.protocol() && PublishedPort(held) == PublishedPort(wanted);
-    };
-    for (const Move& move : giver.moves) {
-      if (move.old == nullptr || IsHostPort(wanted)) continue;
-      const auto& held = move.old->replica.ports();
-      if (std::any_of(held.begin(), held.end(), same)) return true;
+// For each service, the others that are to serve a hostname or port of the ingress that is routed
+// to it.
+Edges FindSiteTakers(const std::vector<ServiceMoves>& services) {
+  const auto site_of = [](const v1::PortSpec& port) {
+    return std::tuple(port.hostname(), port.protocol(), PublishedPort(port));
+  };
+  std::multimap<decltype(site_of({})), size_t> wanted;
+  for (size_t item = 0; item < services.size(); ++item) {
+    if (services[item].aim->spec == nullptr) continue;
+    for (const v1::PortSpec& port : services[item].aim->spec->ports()) {
+      if (!IsHostPort(port)) wanted.emplace(site_of(port), item);
     }
   }
-  return false;
+  Edges takers(services.size());
+  for (size_t item = 0; item < services.size(); ++item) {
+    for (const Move& move : services[item].moves) {
+      if (move.old == nullptr) continue;
+      for (const v1::PortSpec& port : move.old->replica.ports()) {
+        for (auto [taker, end] = wanted.equal_range(site_of(port)); taker != end; ++taker) {
+          if (taker->second != item && !IsHostPort(port)) takers[item].insert(taker->second);
+        }
+      }
+    }
+  }
+  return takers;
 }
 
 // A service waits for all those of an earlier stage.
@@ -136,10 +150,17 @@ std::vector<Turn> OrderTurns(const std::vector<ServiceMoves>& services, const Ai
 
   Edges needs(services.size());
   Edges wishes(services.size());
-  Edges heirs(services.size());
+  Edges heirs = FindSiteTakers(services);
+  const Edges takers = heirs;
+  const Stage first_stage = stages.empty() ? kForward : *std::ranges::min_element(stages);
   for (size_t item = 0; item < services.size(); ++item) {
     const ServiceMoves& service = services[item];
+    // Two that swap hostnames do best to switch at the same moment.
+    std::erase_if(heirs[item], [&](size_t heir) { return takers[heir].contains(item); });
+    wishes[item] = heirs[item];
     const std::set<std::string> needed = AllDependencies(service.aim->name, dependencies);
+    const bool wants_port = WantsHostPort(service);
+    if (stages[item] == first_stage && needed.empty() && !wants_port) continue;
     for (size_t index = 0; index < services.size(); ++index) {
       const ServiceMoves& other = services[index];
       if (index == item) continue;
@@ -147,22 +168,23 @@ std::vector<Turn> OrderTurns(const std::vector<ServiceMoves>& services, const Ai
       if (stages[index] == stages[item] && needed.contains(other.aim->name)) {
         stages[item] == kForward ? needs[item].insert(index) : needs[index].insert(item);
       }
-      // Two that swap hostnames do best to switch at the same moment.
-      if (TakesSite(other, service) && !TakesSite(service, other)) heirs[item].insert(index);
       // A giver of a host port that goes first need not stop early.
-      if (heirs[item].contains(index) || TakesHostPort(service, other)) wishes[item].insert(index);
+      if (wants_port && TakesHostPort(service, other)) wishes[item].insert(index);
     }
   }
 
   std::vector<Turn> turns;
-  std::set<size_t> earlier;
-  for (const size_t item : Sort(needs, wishes)) {
-    Turn& turn = turns.emplace_back(Turn{&services[item]});
-    for (const size_t index : earlier) {
-      if (needs[item].contains(index)) turn.after.push_back(&services[index]);
-      if (heirs[item].contains(index)) turn.heirs.push_back(&services[index]);
+  std::vector<bool> earlier(services.size());
+  const auto earlier_of = [&](const std::set<size_t>& items) {
+    std::vector<const ServiceMoves*> found;
+    for (const size_t index : items) {
+      if (earlier[index]) found.push_back(&services[index]);
     }
-    earlier.insert(item);
+    return found;
+  };
+  for (const size_t item : Sort(needs, wishes)) {
+    turns.push_back({&services[item], earlier_of(needs[item]), earlier_of(heirs[item])});
+    earlier[item] = true;
   }
   return turns;
 }

@@ -27,6 +27,8 @@ using Lane = std::vector<Group>;
 // For an old replica that the rollout never stopped. If it is not ready, it probably was not
 // before, and a mended version is waiting for the project's lock.
 constexpr absl::Duration kUntouchedPatience = absl::Seconds(15);
+// With more, one step stands for them all, or the plan would grow with replicas times machines.
+constexpr size_t kMaxFetchesNamed = 16;
 
 After Join(After first, const After& second) {
   first.insert(second.begin(), second.end());
@@ -64,10 +66,12 @@ class Graph {
 
   Steps Build(const std::vector<ServiceMoves>& services) {
     for (const ServiceMoves& service : services) Survey(service);
+    if (fetches_.size() > kMaxFetchesNamed)
+      fetches_ = {Add(Step::KIND_WAIT, nullptr, "until every machine has its images", fetches_)};
     std::map<const ServiceMoves*, After> ends;
     for (const Turn& turn : OrderTurns(services, aim_, fleet_.state())) {
       After gate = fetches_;
-      for (const ServiceMoves* other : turn.after) gate = Join(gate, ends[other]);
+      for (const ServiceMoves* other : turn.after) gate = Join(std::move(gate), ends[other]);
       After handed_over;
       for (const ServiceMoves* other : turn.heirs) handed_over = Join(handed_over, ends[other]);
       ends[turn.service] = Roll(*turn.service, Trim(gate), handed_over);

@@ -59,6 +59,9 @@ bool IsSlow(const Step& step) {
          step.kind() == Step::KIND_RUN_JOB || step.kind() == Step::KIND_WAIT;
 }
 
+// It stands for the steps before it, and does nothing.
+bool OnlyJoins(const Step& step) { return step.kind() == Step::KIND_WAIT && !step.has_duration(); }
+
 bool Concludes(const Step& step) {
   return step.kind() == Step::KIND_COMMIT || step.kind() == Step::KIND_SETTLE;
 }
@@ -89,7 +92,7 @@ ProgressBoard::ProgressBoard(v1::Leg leg, Style style)
   std::map<std::string, size_t> indexes;
   for (int i = 0; i < leg_.steps_size(); ++i) {
     const Step& step = leg_.steps(i);
-    if (Concludes(step)) continue;
+    if (Concludes(step) || OnlyJoins(step)) continue;
     const std::string label = LabelOf(step);
     const auto [entry, added] =
         indexes.emplace(step.has_replica() ? label : absl::StrCat(" ", i), rows_.size());
@@ -111,7 +114,8 @@ std::optional<std::string> ProgressBoard::Apply(const StepProgress& progress) {
   const bool repeated = progress_[*index].state() == progress.state();
   progress_[*index] = progress;
   const Step& step = leg_.steps(*index);
-  if (repeated || (progress.state() == StepProgress::STATE_RUNNING && !IsSlow(step))) {
+  if (repeated || OnlyJoins(step) ||
+      (progress.state() == StepProgress::STATE_RUNNING && !IsSlow(step))) {
     return std::nullopt;
   }
   return absl::StrCat(LabelOf(step), ": ", Describe(*index));
