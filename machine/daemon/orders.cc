@@ -50,9 +50,11 @@ absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
       return WithDetail(fetched);
     }
     case v1::Order::kConfirmRoutes: {
-      const auto& drain = order.confirm_routes().drain();
+      const v1::Order::ConfirmRoutes& routes = order.confirm_routes();
       return WithDetail(
-          member.traffic().Confirm(order.confirm_routes().routed(), {drain.begin(), drain.end()}));
+          member.traffic().Confirm({.routed = {routes.routed().begin(), routes.routed().end()},
+                                    .drain = {routes.drain().begin(), routes.drain().end()},
+                                    .settle = !order.no_wait()}));
     }
     case v1::Order::kControl:
       return CarryControl(member, order.control());

@@ -58,6 +58,22 @@ absl::StatusOr<std::vector<Fd>> OpenSockets(Ipv4Address address) {
   return sockets;
 }
 
+// Indexes the routes at the first question, and so not for each of a rollout's changes.
+class LazyIngressZone final : public Zone {
+ public:
+  explicit LazyIngressZone(std::shared_ptr<const RoutingTable> routes)
+      : routes_(std::move(routes)) {}
+
+  std::optional<DnsAnswer> Resolve(const DnsQuestion& question, Ipv4Address asker) override {
+    if (!zone_) zone_.emplace(*routes_);
+    return zone_->Resolve(question, asker);
+  }
+
+ private:
+  const std::shared_ptr<const RoutingTable> routes_;
+  std::optional<IngressZone> zone_;
+};
+
 class SharedZone {
  public:
   void Replace(std::unique_ptr<Zone> zone) {
@@ -103,7 +119,7 @@ class ThreadedDnsServer final : public DnsServer {
   ~ThreadedDnsServer() override { eventfd_write(stop_event_.get(), 1); }
 
   void SetRoutes(std::shared_ptr<const RoutingTable> routes) override {
-    ingress_.Replace(std::make_unique<IngressZone>(*routes));
+    ingress_.Replace(std::make_unique<LazyIngressZone>(routes));
     services_.Replace(std::make_unique<ServiceZone>(std::move(routes), machine_id_));
   }
 

@@ -14,8 +14,8 @@ using Member = RoutingTable::Member;
 
 const Networks& NetworksOf(const RoutingTable& routes, Ipv4Address address) {
   static const Networks* const kNone = new Networks();
-  const auto found = routes.networks.find(address);
-  return found == routes.networks.end() ? *kNone : found->second;
+  const Networks* found = routes.networks.Find(address);
+  return found == nullptr ? *kNone : *found;
 }
 
 // To an asker that shares a network with none of the members, the name does not exist.
@@ -69,10 +69,7 @@ std::optional<DnsAnswer> ServiceZone::Elsewhere(Ipv4Address asker) const {
 
 const ServiceZone::Members* ServiceZone::Find(const std::string& project,
                                               absl::string_view name) const {
-  const auto names = routes_->names.find(project);
-  if (names == routes_->names.end()) return nullptr;
-  const auto members = names->second.find(std::string(name));
-  return members == names->second.end() ? nullptr : &members->second;
+  return routes_->Find(project, std::string(name));
 }
 
 std::optional<ServiceZone::Members> ServiceZone::Select(const std::string& project,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
@@ -408,18 +409,30 @@ void ReplicaHost::ForgetGone() {
 
 absl::Status ReplicaHost::DeleteLeft() {
   Transaction transaction;
+  const auto find = [&](const ClusterView& view,
+                        const ChangedKeys& changed) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    if (changed) {
+      for (absl::string_view key : *changed) {
+        if (absl::ConsumePrefix(&key, keys::kReplicas)) leaving_.emplace(key);
+      }
+    } else {
+      for (const auto& [name, row] : view.replicas.rows) leaving_.insert(name);
+    }
+    std::erase_if(leaving_, [&](const std::string& name) {
+      const v1::Replica& replica = view.replicas.Get(name);
+      return replica.phase() != v1::Replica::PHASE_LEAVING ||
+             replica.machine_id() != options_.machine_id;
+    });
+    for (const std::string& name : leaving_) {
+      if (!view.connected || keepers_.contains(name)) continue;
+      transaction.guards.push_back({keys::kReplicas + name, Transaction::Guard::kChangedAt,
+                                    view.replicas.ModRevision(name)});
+      transaction.deletes.push_back({keys::kReplicas + name});
+    }
+  };
   {
     const absl::MutexLock lock(&mutex_);
-    mirror_.Read([&](const ClusterView& view) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-      for (const auto& [name, row] : view.replicas.rows) {
-        if (!view.connected || row.value.phase() != v1::Replica::PHASE_LEAVING ||
-            row.value.machine_id() != options_.machine_id || keepers_.contains(name))
-          continue;
-        transaction.guards.push_back(
-            {keys::kReplicas + name, Transaction::Guard::kChangedAt, row.mod_revision});
-        transaction.deletes.push_back({keys::kReplicas + name});
-      }
-    });
+    mirror_.ReadChanges(mirror_place_, find);
   }
   return transaction.deletes.empty() ? absl::OkStatus() : mirror_.Commit(transaction);
 }

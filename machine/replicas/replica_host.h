@@ -115,6 +115,9 @@ class ReplicaHost {
   std::map<Ipv4Address, absl::Time> released_ ABSL_GUARDED_BY(mutex_);
   // One-off containers that are not to be started yet.
   std::set<std::string> held_ ABSL_GUARDED_BY(mutex_);
+  // This machine's replicas that the store has as leaving, as of `mirror_place_`.
+  std::set<std::string> leaving_ ABSL_GUARDED_BY(mutex_);
+  uint64_t mirror_place_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Status engine_status_ ABSL_GUARDED_BY(mutex_) =
       absl::UnavailableError("its daemon is starting");
 

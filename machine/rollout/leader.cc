@@ -1,6 +1,7 @@
 #include "machine/rollout/leader.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -17,6 +18,9 @@ using Verdict = Rollout::Verdict;
 constexpr size_t kWritesPerTransaction = Transaction::kMaxWrites / 4;
 // Machines that keep coming and going must not keep a rollout open for ever.
 constexpr int kMaxLostMachines = 8;
+// Every machine confirms every routing. Those that come due while this many calls for others are
+// out wait, and then share a call, so that a large deploy does not cost replicas times machines.
+constexpr size_t kMaxRoutingCalls = 128;
 
 // These only bound a machine that hangs: each order has its own limit there, and a dead machine is
 // noticed within seconds.
@@ -58,7 +62,7 @@ void FillOrder(const Step& step, v1::Order& order) {
     case Step::KIND_REMOVE:
       return order.set_remove(replica);
     default:
-      return order.mutable_confirm_routes()->set_routed(replica);
+      return order.mutable_confirm_routes()->add_routed(replica);
   }
 }
 
@@ -87,7 +91,8 @@ Leader::Leader(const ClusterView& view, const v1::RolloutRecord& record, const C
     : codec_(codec),
       lock_(std::move(lock)),
       journal_(ReadJournal(view, record)),
-      journal_revision_(view.rollouts.ModRevision(journal_.Id())) {
+      journal_revision_(view.turns.ModRevision(record.project())),
+      written_record_(journal_.record.SerializeAsString()) {
   fence_.set_epoch(view.settings.Get("").epoch().counter());
   fence_.set_lock_revision(lock_.revision);
   if (!needs_leg()) BeginLeg();
@@ -106,6 +111,8 @@ void Leader::BeginLeg() {
   events_ = {Rollout::Tick{}};
   for (size_t index = record.first_step(); index < journal_.steps.size(); ++index) {
     const Step& step = journal_.steps[index];
+    if (step.kind() == Step::KIND_UNROUTE)
+      overtaken_.insert(step.after().begin(), step.after().end());
     if (step.kind() != Step::KIND_START && step.kind() != Step::KIND_RUN_JOB) continue;
     for (const uint32_t earlier : step.after()) {
       if (journal_.steps[earlier].machine_id() == step.machine_id()) vacating_.insert(earlier);
@@ -134,7 +141,7 @@ absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply
   const auto flush = [&] {
     if (std::exchange(weight, 0) == 0) return;
     writes.push_back(RecordCommands(journal_, view, codec_, std::exchange(batch, {}), now));
-    writes.back().puts.push_back(PutRecord(journal_.record));
+    AddRecord(writes.back());
   };
   for (const Rollout::Event& event : std::exchange(events_, {})) {
     for (Rollout::Command& command : rollout_->Handle(event, now)) {
@@ -170,14 +177,13 @@ std::vector<Transaction> Leader::PlanLeg(const ClusterView& view, const Census& 
                                          absl::Time now) {
   const std::vector<Step> steps =
       PlanNext(view, Observe(view, census, journal_.record.project()), now);
-  const Transaction::Put unchanged = PutRecord(view.rollouts.Get(journal_.Id()));
   std::vector<Transaction> writes = AppendLeg(journal_, view, codec_, steps);
-  for (Transaction& staging : writes) staging.puts.push_back(unchanged);
+  for (Transaction& staging : writes) staging.puts.push_back(PutTurn());
   // Like the first leg, it may claim what another project's rollout is just now claiming.
-  writes.push_back(
-      {.guards = {{keys::kAdmission, Transaction::Guard::kChangedAt,
-                   view.admission.ModRevision("")}},
-       .puts = {PutRecord(journal_.record), codec_.Put(keys::kAdmission, v1::LeaseHolder())}});
+  writes.push_back({.guards = {{keys::kAdmission, Transaction::Guard::kChangedAt,
+                                view.admission.ModRevision("")}},
+                    .puts = {codec_.Put(keys::kAdmission, v1::LeaseHolder())}});
+  AddRecord(writes.back());
   BeginLeg();
   return writes;
 }
@@ -217,32 +223,58 @@ std::vector<v1::Step> Leader::PlanNext(const ClusterView& view, const ClusterSta
 
 void Leader::Seal(Transaction& transaction) const {
   transaction.guards.push_back(lock_);
-  transaction.guards.push_back(
-      {keys::kRollouts + journal_.Id(), Transaction::Guard::kChangedAt, journal_revision_});
+  transaction.guards.push_back({keys::kTurns + journal_.record.project(),
+                                Transaction::Guard::kChangedAt, journal_revision_});
 }
 
 std::vector<Leader::Call> Leader::TakeCalls(const ClusterView& view) {
   std::vector<Call> calls;
-  for (const uint32_t index : std::exchange(due_, {})) {
-    const Step& step = journal_.steps[index];
-    const std::vector<std::string> machines = MachinesFor(step, view);
-    if (machines.empty()) {
-      events_.emplace_back(Rollout::StepEnded{.step = index});
-      continue;
-    }
+  for (std::vector<uint32_t>& steps : TakeDueSteps()) {
+    const Step& step = journal_.steps[steps.front()];
     v1::Order order;
     order.set_project(journal_.record.project());
     *order.mutable_fence() = fence_;
     order.set_store_revision(journal_revision_);
-    FillOrder(step, order);
-    Gathering& gathering = gatherings_[index] = {.ended = {.step = index}};
-    for (const std::string& machine_id : machines) {
+    for (const uint32_t index : steps) FillOrder(journal_.steps[index], order);
+    const bool routing = step.kind() == Step::KIND_ROUTE;
+    if (routing) order.set_no_wait(overtaken_.contains(steps.front()));
+
+    const uint64_t id = last_call_ + 1;
+    Gathering gathering = {.steps = std::move(steps)};
+    for (const std::string& machine_id : MachinesFor(step, view)) {
       calls.push_back({++last_call_, machine_id, order, OrderTimeout(step)});
-      calls_[last_call_] = index;
+      calls_[last_call_] = id;
       gathering.awaited[last_call_] = machine_id;
+      routing_calls_ += routing ? 1 : 0;
+    }
+    if (gathering.awaited.empty()) {
+      Conclude(std::move(gathering));
+    } else {
+      gatherings_[id] = std::move(gathering);
     }
   }
   return calls;
+}
+
+// In groups that share their calls.
+std::vector<std::vector<uint32_t>> Leader::TakeDueSteps() {
+  std::vector<std::vector<uint32_t>> groups;
+  std::map<std::tuple<Step::Kind, bool, std::string>, size_t> shared;
+  std::erase_if(due_, [&](uint32_t index) {
+    const Step& step = journal_.steps[index];
+    const bool routing = step.kind() == Step::KIND_ROUTE;
+    if (routing && routing_calls_ >= kMaxRoutingCalls) return false;
+    size_t group = groups.size();
+    if (suspects_.erase(index) == 0 && ConcernsEveryone(step)) {
+      // One service's slow request must not hold up another service.
+      const std::tuple key(step.kind(), routing && overtaken_.contains(index),
+                           routing ? "" : step.replica().service());
+      group = shared.try_emplace(key, group).first->second;
+    }
+    (group == groups.size() ? groups.emplace_back() : groups[group]).push_back(index);
+    return true;
+  });
+  return groups;
 }
 
 absl::Time Leader::NextTick() const {
@@ -256,9 +288,10 @@ absl::Time Leader::NextTick() const {
 void Leader::Gather(const Reply& reply, const ClusterView& view) {
   const auto call = calls_.extract(reply.call);
   if (call.empty()) return;
-  const uint32_t index = call.mapped();
+  Gathering& gathering = gatherings_.at(call.mapped());
+  const uint32_t index = gathering.steps.front();
   const Step& step = journal_.steps[index];
-  Gathering& gathering = gatherings_.at(index);
+  routing_calls_ -= step.kind() == Step::KIND_ROUTE ? 1 : 0;
   const std::string machine_id = std::move(gathering.awaited.extract(reply.call).mapped());
   Rollout::StepEnded& ended = gathering.ended;
   if (reply.result.ok()) {
@@ -281,12 +314,32 @@ void Leader::Gather(const Reply& reply, const ClusterView& view) {
       ended.machine_lost = !live;
     }
   }
-  if (gathering.awaited.empty())
-    events_.emplace_back(std::move(gatherings_.extract(index).mapped().ended));
+  if (gathering.awaited.empty()) Conclude(std::move(gatherings_.extract(call.mapped()).mapped()));
 }
 
-Transaction::Put Leader::PutRecord(const v1::RolloutRecord& record) const {
-  return codec_.Put(keys::kRollouts + journal_.Id(), record);
+void Leader::Conclude(Gathering gathering) {
+  const bool doubtful = gathering.steps.size() > 1 && !gathering.ended.status.ok();
+  for (const uint32_t index : gathering.steps) {
+    if (!doubtful) {
+      gathering.ended.step = index;
+      events_.emplace_back(gathering.ended);
+    } else if (journal_.progress.at(index).state() == v1::StepProgress::STATE_RUNNING) {
+      due_.insert(index);
+      suspects_.insert(index);
+    }
+  }
+}
+
+void Leader::AddRecord(Transaction& transaction) {
+  transaction.puts.push_back(PutTurn());
+  std::string record = journal_.record.SerializeAsString();
+  if (record == written_record_) return;
+  written_record_ = std::move(record);
+  transaction.puts.push_back(codec_.Put(keys::kRollouts + journal_.Id(), journal_.record));
+}
+
+Transaction::Put Leader::PutTurn() const {
+  return codec_.Put(keys::kTurns + journal_.record.project(), v1::LeaseHolder());
 }
 
 }  // namespace uc

@@ -47,6 +47,8 @@ class Leader {
 
   // Adds the guards under which it may be committed: the lock, and that nothing has been written to
   // the journal since the last commit, so that no late copy of an earlier transaction can apply.
+  // A small key tells that, for the record grows with the project and every machine gets each
+  // write.
   void Seal(Transaction& transaction) const;
   void NoteCommit(int64_t revision) { journal_revision_ = revision; }
 
@@ -56,24 +58,31 @@ class Leader {
   absl::Time NextTick() const;
 
  private:
+  // The calls for one step, or for several changes of routes that share them.
   struct Gathering {
+    std::vector<uint32_t> steps;
     // The machine of each call that has not been answered.
     std::map<uint64_t, std::string> awaited;
     Rollout::StepEnded ended;
   };
 
   void BeginLeg();
+  void Conclude(Gathering gathering);
+  std::vector<std::vector<uint32_t>> TakeDueSteps();
   void Gather(const Reply& reply, const ClusterView& view);
   std::optional<std::string> Interruption(const ClusterView& view, absl::Time now) const;
   std::vector<v1::Step> PlanNext(const ClusterView& view, const ClusterState& observed,
                                  absl::Time now);
-  Transaction::Put PutRecord(const v1::RolloutRecord& record) const;
+  void AddRecord(Transaction& transaction);
+  Transaction::Put PutTurn() const;
 
   const Codec& codec_;
   const Transaction::Guard lock_;
   v1::Fence fence_;
   Journal journal_;
   int64_t journal_revision_;
+  // As it was last written.
+  std::string written_record_;
   bool unproven_ = true;
 
   // Of the latest leg.
@@ -81,11 +90,17 @@ class Leader {
   bool interrupted_ = false;
   // The stops that a start on the same machine waits for.
   std::set<uint32_t> vacating_;
+  // The routings that an unrouting follows. Its wait for Caddy will do for both.
+  std::set<uint32_t> overtaken_;
   std::vector<Rollout::Event> events_;
   std::set<uint32_t> due_;
-  std::map<uint32_t, Gathering> gatherings_;
-  // The step of each call that has not been answered.
-  std::map<uint64_t, uint32_t> calls_;
+  // Those of `due_` that failed together, and must be asked for one by one to learn which did.
+  std::set<uint32_t> suspects_;
+  // By the first of their calls.
+  std::map<uint64_t, Gathering> gatherings_;
+  // The gathering of each call that has not been answered.
+  std::map<uint64_t, uint64_t> calls_;
+  size_t routing_calls_ = 0;
   uint64_t last_call_ = 0;
 };
 

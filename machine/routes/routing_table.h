@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/ipv4.h"
+#include "base/shared_map.h"
 
 namespace uc {
 
@@ -29,6 +30,7 @@ inline bool CanReach(const Networks& a, const Networks& b) {
   return a.empty() || b.empty() || std::ranges::find_first_of(a, b) != a.end();
 }
 
+// What grows with the cluster is in shared maps, so the next table costs only its changes.
 struct RoutingTable {
   struct Member {
     auto operator<=>(const Member&) const = default;
@@ -66,9 +68,15 @@ struct RoutingTable {
 
   bool operator==(const RoutingTable&) const = default;
 
+  // Null if there is no such name.
+  const std::vector<Member>* Find(const std::string& project, const std::string& name) const {
+    const auto* of_project = names.Find(project);
+    return of_project == nullptr ? nullptr : of_project->Find(name);
+  }
+
   // By project, then by service name or alias in lower case: the ready, routed replicas. A name
   // that exists with none has an empty list.
-  std::map<std::string, std::map<std::string, std::vector<Member>>> names;
+  SharedMap<std::string, SharedMap<std::string, std::vector<Member>>> names;
 
   // By project and name, as above: the replicas whose own snippet names a port of theirs, with it.
   // Where no routed one has a port, the draining ones stand in, for the snippet that is going.
@@ -81,7 +89,7 @@ struct RoutingTable {
   std::set<Ipv4Address> own_name_servers;
 
   // Every claimed site. One with no ready replica has an empty list, and so has a snippet's.
-  std::map<Site, std::vector<Backend>> sites;
+  SharedMap<Site, std::vector<Backend>> sites;
 
   // The cluster's TCP and UDP ports that this machine is to forward, in the same way.
   std::map<Port, std::vector<Backend>> ports;
@@ -89,14 +97,14 @@ struct RoutingTable {
   // Those on which Caddy or a replica's host port listens here: a change may hand them over.
   std::set<Port> own_ports;
 
-  // Of the HTTPS sites that are no snippet's.
-  std::set<std::string> secure_hostnames;
+  // Of the HTTPS sites that are no snippet's. Each is true.
+  SharedMap<std::string, bool> secure_hostnames;
 
   // Those in force, the global one first.
   std::vector<Snippet> snippets;
 
   // Of each container of the cluster that has an address of its own, ready or not.
-  std::map<Ipv4Address, Networks> networks;
+  SharedMap<Ipv4Address, Networks> networks;
 };
 
 }  // namespace uc

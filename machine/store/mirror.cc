@@ -22,6 +22,7 @@ constexpr absl::Duration kRetryDelay = absl::Milliseconds(100);
 constexpr absl::Duration kRefusalDelay = absl::Seconds(5);
 constexpr absl::Duration kCatchUpTimeout = absl::Seconds(8);
 constexpr int kMaxUpdateAttempts = 20;
+constexpr size_t kChangedKeysKept = 4096;
 
 Database::Changes ToChanges(const std::vector<StoreEntry>& entries, int64_t revision) {
   Database::Changes changes = {{kRevisionKey, absl::StrCat(revision)}};
@@ -160,6 +161,8 @@ absl::Status Mirror::Relist() {
   {
     const absl::MutexLock lock(&mutex_);
     std::swap(view_, view);
+    ++change_count_;
+    changed_keys_.clear();
   }
   Notify(nullptr);
   return absl::OkStatus();
@@ -179,11 +182,23 @@ absl::Status Mirror::ApplyChanges(const std::vector<StoreEntry>& changes) {
   }
   {
     const absl::MutexLock lock(&mutex_);
-    for (const StoreEntry& change : changes) UC_RETURN_IF_ERROR(view_.Apply(change, codec_));
+    for (const StoreEntry& change : changes) {
+      UC_RETURN_IF_ERROR(view_.Apply(change, codec_));
+      ++change_count_;
+      changed_keys_.push_back(change.key);
+      if (changed_keys_.size() > kChangedKeysKept) changed_keys_.pop_front();
+    }
     view_.revision = std::max(view_.revision, revision);
   }
   Notify(&changes);
   return absl::OkStatus();
+}
+
+ChangedKeys Mirror::TakeChanges(uint64_t& place) const {
+  const uint64_t count = change_count_ - std::exchange(place, change_count_);
+  if (count > changed_keys_.size()) return std::nullopt;
+  return std::vector<absl::string_view>(changed_keys_.end() - static_cast<ptrdiff_t>(count),
+                                        changed_keys_.end());
 }
 
 void Mirror::SetConnected(bool connected) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <deque>
 #include <functional>
 #include <list>
 #include <memory>
@@ -8,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "absl/synchronization/mutex.h"
 #include "base/threads.h"
 #include "machine/local/database.h"
@@ -16,6 +19,9 @@
 #include "machine/store/view.h"
 
 namespace uc {
+
+// Keys of the store, some perhaps twice. No list means that any may have changed.
+using ChangedKeys = std::optional<std::vector<absl::string_view>>;
 
 // A full copy of the store, in memory and on disk, from which a machine boots and serves with no
 // quorum. All reads of cluster state go through it. Thread-safe.
@@ -65,6 +71,14 @@ class Mirror {
     return read(view_);
   }
 
+  // Returns `read(view, changed)`, with what has changed since the last call with this `place`,
+  // which starts as zero.
+  template <typename Function>
+  auto ReadChanges(uint64_t& place, Function read) const {
+    const absl::ReaderMutexLock lock(&mutex_);
+    return read(view_, TakeChanges(place));
+  }
+
   // Waits until `condition` holds; it is called as `read` is, and often. DeadlineExceeded if time
   // is up.
   absl::Status Await(const std::function<bool(const ClusterView&)>& condition,
@@ -94,6 +108,7 @@ class Mirror {
   absl::Duration FollowOnce(const Cancellation& stopping);
   absl::Status Relist();
   absl::Status ApplyChanges(const std::vector<StoreEntry>& changes);
+  ChangedKeys TakeChanges(uint64_t& place) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   void SetConnected(bool connected);
   // With null, tells every subscriber.
   void Notify(const std::vector<StoreEntry>* changes);
@@ -109,6 +124,9 @@ class Mirror {
 
   mutable absl::Mutex mutex_;
   ClusterView view_ ABSL_GUARDED_BY(mutex_);
+  // How many changes there have been, a whole new view counting as one, and the latest keys.
+  uint64_t change_count_ ABSL_GUARDED_BY(mutex_) = 1;
+  std::deque<std::string> changed_keys_ ABSL_GUARDED_BY(mutex_);
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 
   absl::Mutex subscriptions_mutex_;

@@ -57,6 +57,7 @@ absl::Status ClusterView::Apply(const StoreEntry& entry, const Codec& codec) {
   apply_to(one_offs, keys::kOneOffs);
   apply_to(statuses, keys::kStatuses);
   apply_to(rollouts, keys::kRollouts);
+  apply_to(turns, keys::kTurns);
   apply_to(steps, keys::kSteps);
   apply_to(progress, keys::kProgress);
   apply_to(cancels, keys::kCancels);

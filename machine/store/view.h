@@ -76,6 +76,7 @@ inline constexpr char kReplicas[] = "replicas/";
 inline constexpr char kOneOffs[] = "one-offs/";
 inline constexpr char kStatuses[] = "statuses/";
 inline constexpr char kRollouts[] = "rollouts/";
+inline constexpr char kTurns[] = "turns/";
 inline constexpr char kSteps[] = "steps/";
 inline constexpr char kProgress[] = "progress/";
 inline constexpr char kCancels[] = "cancels/";
@@ -141,6 +142,7 @@ struct ClusterView {
   Table<v1::Replica> one_offs;        // MACHINE_ID/REPLICA: written by that machine
   Table<v1::ReplicaStatus> statuses;  // MACHINE_ID/REPLICA
   Table<v1::RolloutRecord> rollouts;  // PROJECT/REVISION
+  Table<v1::LeaseHolder> turns;       // PROJECT: every write to its journal changes it
   Table<v1::StepBatch> steps;         // PROJECT/REVISION/FIRST_STEP
   Table<v1::StepProgress> progress;   // PROJECT/REVISION/STEP
   Table<v1::CancelRequest> cancels;   // PROJECT

@@ -1,298 +1,208 @@
 #include "machine/traffic/build_routes.h"
 
 #include <algorithm>
-#include <functional>
-#include <optional>
-#include <tuple>
+#include <map>
+#include <set>
+#include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "machine/mesh/mesh.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "machine/store/ingress_rows.h"
-#include "resolver/port_syntax.h"
+#include "machine/traffic/route_merger.h"
 
 namespace uc {
-namespace {
 
-using Member = RoutingTable::Member;
+class RouteBuilder::State {
+ public:
+  explicit State(std::string machine_id) : machine_id_(std::move(machine_id)) {}
 
-constexpr RoutingTable::Port kHttpPort = {.number = 80};
-constexpr RoutingTable::Port kHttpsPort = {.number = 443};
+  std::shared_ptr<const RoutingTable> Build(const ClusterView& view, const ChangedKeys& changed,
+                                            const Sightings& sightings) {
+    bool matters = !changed;
+    if (changed) {
+      for (const absl::string_view key : *changed) matters = NoteKey(view, key) || matters;
+    } else {
+      NoteEverything(view);
+    }
+    NoteSightings(view, sightings);
+    if (!matters && stale_.empty()) return nullptr;
+    for (const ServiceId& id : std::exchange(stale_, {})) Rebuild(view, id);
+    return std::make_shared<const RoutingTable>(merger_.Table(view, machine_id_));
+  }
 
-const v1::ReplicaStatus& StatusOf(const v1::Replica& replica, const ClusterView& view,
-                                  const Sightings& sightings) {
-  const v1::ReplicaStatus& stored = view.statuses.Get(keys::StatusId(replica));
-  const auto machine = sightings.statuses.find(replica.machine_id());
-  if (machine == sightings.statuses.end()) return stored;
-  const auto seen = machine->second.find(replica.name());
-  if (seen == machine->second.end()) return v1::ReplicaStatus::default_instance();
-  // A daemon that has just started has not looked at its containers yet.
-  return seen->second.state() == v1::ReplicaStatus::STATE_UNKNOWN &&
-                 stored.address() == seen->second.address()
-             ? stored
-             : seen->second;
-}
+ private:
+  // By the ids of their rows.
+  using Rows = std::set<std::string>;
 
-// What is known of one service.
-struct Service {
-  struct Replica {
-    const v1::Replica* record;
-    std::optional<Ipv4Address> address;
-    // Its address is its machine's.
-    bool on_host = false;
-    // Set if it could take traffic.
-    std::optional<Member> ready;
+  struct Service {
+    // As committed, or zero.
+    uint64_t revision = 0;
+    Rows replicas;
+    Rows one_offs;
   };
+  using Services = std::map<ServiceId, Service>;
+  using Owners = std::map<std::string, Services::iterator>;
 
-  // The phase whose ready replicas get the traffic.
-  v1::Replica::Phase ServingPhase() const {
-    bool any_routed = false;
-    for (const Replica& replica : replicas) {
-      if (replica.record->phase() != v1::Replica::PHASE_ROUTED) continue;
-      if (replica.ready) return v1::Replica::PHASE_ROUTED;
-      any_routed = true;
+  // Returns whether the routes are made from it.
+  bool NoteKey(const ClusterView& view, absl::string_view key) {
+    if (absl::ConsumePrefix(&key, keys::kReplicas)) {
+      NoteRow(view.replicas, std::string(key), &Service::replicas, replica_owners_);
+    } else if (absl::ConsumePrefix(&key, keys::kOneOffs)) {
+      NoteRow(view.one_offs, std::string(key), &Service::one_offs, one_off_owners_);
+    } else if (absl::ConsumePrefix(&key, keys::kStatuses)) {
+      NoteStatus(std::string(key));
+    } else if (absl::ConsumePrefix(&key, keys::kProjects)) {
+      NoteProject(view, std::string(key));
+    } else if (absl::ConsumePrefix(&key, keys::kMachines)) {
+      NoteMachine(view, std::string(key));
+    } else if (absl::ConsumePrefix(&key, keys::kSpecs)) {
+      const std::vector<std::string> parts = absl::StrSplit(key, absl::MaxSplits('/', 2));
+      stale_.emplace(parts.front(), parts.back());
+    } else {
+      return key == absl::StrCat(keys::kIngress, kIngressSettingsId);
     }
-    return any_routed ? v1::Replica::PHASE_DRAINING : v1::Replica::PHASE_ROUTED;
+    return true;
   }
 
-  // Null if it has not been committed.
-  const v1::ServiceSpec* committed = nullptr;
-  uint64_t revision = 0;
-  std::vector<Replica> replicas;
-};
-
-// By project and name.
-using Services = std::map<std::pair<std::string, std::string>, Service>;
-
-Services ListServices(const ClusterView& view, const Sightings& sightings) {
-  Services services;
-  for (const auto& [project, head] : view.projects.rows) {
-    for (const auto& [name, revision] : head.value.services()) {
-      services[{project, name}] = {&view.specs.Get(keys::SpecId(project, revision, name)),
-                                   revision};
+  void NoteEverything(const ClusterView& view) {
+    for (auto& [id, service] : services_) {
+      service = {};
+      stale_.insert(id);
     }
+    replica_owners_.clear();
+    one_off_owners_.clear();
+    for (const auto& [project, row] : view.projects.rows) NoteProject(view, project);
+    for (const auto& [id, row] : view.replicas.rows)
+      NoteRow(view.replicas, id, &Service::replicas, replica_owners_);
+    for (const auto& [id, row] : view.one_offs.rows)
+      NoteRow(view.one_offs, id, &Service::one_offs, one_off_owners_);
   }
-  const auto add = [&](const v1::Replica& record) {
-    const v1::Machine& machine = view.machines.Get(record.machine_id());
-    const v1::ReplicaStatus& status = StatusOf(record, view, sightings);
-    Service::Replica& replica =
-        services[{record.project(), record.service()}].replicas.emplace_back();
-    replica.record = &record;
-    const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(status.address());
-    if (!address.ok()) return;
-    replica.address = *address;
-    const absl::StatusOr<Ipv4Prefix> subnet = Ipv4Prefix::Parse(machine.subnet());
-    replica.on_host = subnet.ok() && *address == MachineAddress(*subnet);
-    if (record.role() == v1::Replica::ROLE_SERVER &&
-        status.state() == v1::ReplicaStatus::STATE_RUNNING &&
-        machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
-        !sightings.dead.contains(machine.id())) {
-      replica.ready = {*address, machine.id(), machine.name()};
+
+  void NoteRow(const Table<v1::Replica>& table, const std::string& id, Rows Service::*rows,
+               Owners& owners) {
+    if (const auto owner = owners.extract(id)) {
+      stale_.insert(owner.mapped()->first);
+      (owner.mapped()->second.*rows).erase(id);
     }
-  };
-  for (const auto& [name, row] : view.replicas.rows) add(row.value);
-  for (const auto& [id, row] : view.one_offs.rows) add(row.value);
-  return services;
-}
+    const v1::Replica* replica = table.Find(id);
+    if (replica == nullptr) return;
+    const auto service = owners[id] =
+        services_.try_emplace({replica->project(), replica->service()}).first;
+    stale_.insert(service->first);
+    (service->second.*rows).insert(id);
+  }
 
-template <typename Routes>
-std::set<std::string> NamesOf(const std::string& name, const Routes& routes) {
-  std::set<std::string> names = {absl::AsciiStrToLower(name)};
-  for (const std::string& alias : routes.aliases()) names.insert(absl::AsciiStrToLower(alias));
-  return names;
-}
+  // `id` is MACHINE_ID/REPLICA.
+  void NoteStatus(const std::string& id) {
+    if (const auto owner = one_off_owners_.find(id); owner != one_off_owners_.end())
+      stale_.insert(owner->second->first);
+    const auto owner = replica_owners_.find(id.substr(id.find('/') + 1));
+    if (owner != replica_owners_.end()) stale_.insert(owner->second->first);
+  }
 
-// Adds the names, sites and ports of a spec or a replica, and `member` to each if there is one.
-template <typename Routes>
-void Add(const std::string& project, const std::string& name, const Routes& routes,
-         const std::optional<Member>& member, RoutingTable& table) {
-  for (const std::string& one : NamesOf(name, routes)) {
-    std::vector<Member>& members = table.names[project][one];
-    if (member) members.push_back(*member);
-  }
-  for (const v1::PortSpec& port : routes.ports()) {
-    if (port.mode() == v1::PortSpec::MODE_HOST) continue;
-    std::vector<Backend>& backends =
-        IsHttp(port) ? table.sites[SiteOf(port)] : table.ports[PortOf(port)];
-    // A snippet's site is reached through the snippet, which may guard it, or not at all.
-    if (port.mode() == v1::PortSpec::MODE_SNIPPET) continue;
-    if (port.protocol() == v1::PortSpec::PROTOCOL_HTTPS)
-      table.secure_hostnames.insert(port.hostname());
-    if (member) {
-      backends.push_back({member->address, static_cast<uint16_t>(port.container_port())});
-    }
-  }
-}
-
-void AddSnippetBackends(const Service& service, RoutingTable& table) {
-  std::map<uint16_t, std::map<v1::Replica::Phase, std::set<const Service::Replica*>>> by_port;
-  for (const Service::Replica& replica : service.replicas) {
-    for (const v1::PortSpec& port : replica.record->ports()) {
-      if (replica.ready && port.mode() == v1::PortSpec::MODE_SNIPPET &&
-          port.container_port() != 0) {
-        by_port[port.container_port()][replica.record->phase()].insert(&replica);
-      }
-    }
-  }
-  for (auto& [port, phases] : by_port) {
-    const auto& routed = phases[v1::Replica::PHASE_ROUTED];
-    for (const auto* replica : routed.empty() ? phases[v1::Replica::PHASE_DRAINING] : routed) {
-      const v1::Replica& record = *replica->record;
-      for (const std::string& name : NamesOf(record.service(), record)) {
-        table.snippet_backends[{record.project(), name}].push_back({replica->ready->address, port});
-      }
-    }
-  }
-}
-
-// The default networks of all projects are joined.
-template <typename Names>
-void AddNetworks(const std::string& project, const Names& names, Networks& networks) {
-  const std::string usual = project + "_default";
-  networks.insert(names.begin(), names.end());
-  if (names.empty() || std::ranges::count(names, usual) != 0) networks.insert({usual, "*"});
-}
-
-void AddLocal(const ClusterView& view, const Service::Replica& replica, RoutingTable& table) {
-  const std::string& project = replica.record->project();
-  const bool retired = replica.record->phase() == v1::Replica::PHASE_RETIRED;
-  if (replica.address && !(retired && replica.on_host)) {
-    // Those on the host's network share an address, which must then stand for no one project.
-    std::string& known = table.local_projects.try_emplace(*replica.address, project).first->second;
-    if (known != project) known.clear();
-  }
-  const v1::ServiceSpec& spec =
-      view.specs.Get(keys::SpecId(project, replica.record->revision(), replica.record->service()));
-  if (replica.address && !replica.on_host && !spec.container().dns().empty())
-    table.own_name_servers.insert(*replica.address);
-  if (retired) return;
-  for (const v1::PortSpec& port : replica.record->ports()) {
-    if (port.mode() == v1::PortSpec::MODE_HOST) table.own_ports.insert(PortOf(port));
-  }
-}
-
-template <typename Holder>
-RoutingTable::Snippet SnippetOf(const std::string& project, const std::string& service,
-                                const std::string& text, const Holder& ports) {
-  RoutingTable::Snippet snippet = {project, service, text};
-  for (const v1::PortSpec& port : ports) {
-    if (port.mode() == v1::PortSpec::MODE_SNIPPET) snippet.sites.insert(SiteOf(port));
-  }
-  return snippet;
-}
-
-// While a site moves from one service to another, a snippet that is routed beats one that is only
-// committed, a newer one beats an older, and replicas beat a snippet that is only committed.
-void AddSnippets(const ClusterView& view, const Services& services, RoutingTable& table) {
-  std::multimap<std::pair<bool, uint64_t>, RoutingTable::Snippet, std::greater<>> candidates;
-  for (const auto& [id, service] : services) {
-    uint64_t routed = 0;
-    for (const Service::Replica& replica : service.replicas) {
-      if (replica.record->phase() != v1::Replica::PHASE_ROUTED) continue;
-      routed = std::max(routed, replica.record->snippet_revision());
-    }
-    const uint64_t revision = routed != 0 ? routed : service.revision;
-    const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(id.first, revision, id.second));
-    if (spec.caddyfile().empty()) continue;
-    candidates.emplace(std::pair(routed != 0, revision),
-                       SnippetOf(id.first, id.second, spec.caddyfile(), spec.ports()));
-  }
-  std::set<RoutingTable::Site> taken;
-  for (auto& [rank, snippet] : candidates) {
-    const auto is_taken = [&, routed = rank.first](const RoutingTable::Site& site) {
-      return taken.contains(site) || (!routed && !table.sites[site].empty());
+  void NoteProject(const ClusterView& view, const std::string& project) {
+    const auto note = [&](Services::value_type& service, uint64_t revision) {
+      if (std::exchange(service.second.revision, revision) != revision)
+        stale_.insert(service.first);
     };
-    if (std::ranges::any_of(snippet.sites, is_taken)) continue;
-    taken.insert(snippet.sites.begin(), snippet.sites.end());
-    table.snippets.push_back(std::move(snippet));
-  }
-  if (const v1::IngressSettings global = IngressSettingsIn(view); !global.caddyfile().empty()) {
-    table.snippets.push_back(SnippetOf("", "", global.caddyfile(), global.sites()));
-    for (const RoutingTable::Site& site : table.snippets.back().sites) table.sites[site];
-  }
-  std::ranges::sort(table.snippets, {}, [](const RoutingTable::Snippet& snippet) {
-    return std::tie(snippet.project, snippet.service);
-  });
-}
-
-// Leaves to Caddy what is Caddy's, and a port that is changing hands to whoever can serve it.
-void SharePorts(bool has_caddy, RoutingTable& table) {
-  if (has_caddy) {
-    if (auto http = table.ports.extract(kHttpPort)) {
-      table.sites[{.port = kHttpPort.number}] = std::move(http.mapped());
+    const auto& committed = view.projects.Get(project).services();
+    size_t known = 0;
+    for (auto service = services_.lower_bound({project, ""});
+         service != services_.end() && service->first.first == project; ++service) {
+      const auto found = committed.find(service->first.second);
+      known += found == committed.end() ? 0 : 1;
+      note(*service, found == committed.end() ? 0 : found->second);
     }
-    table.ports.erase(kHttpsPort);
-    for (const auto& [site, backends] : table.sites) table.own_ports.insert({.number = site.port});
+    if (known == committed.size()) return;
+    for (const auto& [name, revision] : committed)
+      note(*services_.try_emplace({project, name}).first, revision);
   }
-  std::erase_if(table.ports, [&](const auto& entry) {
-    return entry.second.empty() && table.own_ports.contains(entry.first);
-  });
-}
 
-// A write raises the highest revision, and a delete alone lowers the count.
-template <typename Message>
-std::string StampOf(const Table<Message>& table) {
-  int64_t highest = 0;
-  for (const auto& [id, row] : table.rows) highest = std::max(highest, row.mod_revision);
-  return absl::StrCat(table.rows.size(), "@", highest, " ");
-}
+  // A replica with no status owes nothing to its machine.
+  void NoteMachine(const ClusterView& view, const std::string& id) {
+    for (const auto& [status, row] : view.statuses.Under(id + "/")) NoteStatus(status);
+    const auto seen = sightings_.statuses.find(id);
+    if (seen == sightings_.statuses.end()) return;
+    for (const auto& [name, status] : seen->second) NoteStatus(absl::StrCat(id, "/", name));
+  }
 
-}  // namespace
+  void NoteSightings(const ClusterView& view, const Sightings& now) {
+    const size_t differences = NoteDifferences(view, sightings_, now) +  //
+                               NoteDifferences(view, now, sightings_);
+    if (differences > 0) sightings_ = now;
+  }
+
+  // Notes and counts what `one` has and `other` has not.
+  size_t NoteDifferences(const ClusterView& view, const Sightings& one, const Sightings& other) {
+    size_t count = 0;
+    for (const std::string& id : one.dead) {
+      if (other.dead.contains(id)) continue;
+      NoteMachine(view, id);
+      ++count;
+    }
+    for (const auto& [id, statuses] : one.statuses) {
+      const auto others = other.statuses.find(id);
+      if (others == other.statuses.end()) {
+        NoteMachine(view, id);
+        ++count;
+      }
+      for (const auto& [name, status] : statuses) {
+        if (others != other.statuses.end() && HasSame(others->second, name, status)) continue;
+        NoteStatus(absl::StrCat(id, "/", name));
+        ++count;
+      }
+    }
+    return count;
+  }
+
+  static bool HasSame(const std::map<std::string, v1::ReplicaStatus>& statuses,
+                      const std::string& name, const v1::ReplicaStatus& status) {
+    const auto found = statuses.find(name);
+    return found != statuses.end() && found->second.state() == status.state() &&
+           found->second.address() == status.address();
+  }
+
+  void Rebuild(const ClusterView& view, const ServiceId& id) {
+    const auto found = services_.find(id);
+    if (found == services_.end()) return;
+    const Service& service = found->second;
+    std::vector<const v1::Replica*> replicas;
+    replicas.reserve(service.replicas.size());
+    for (const std::string& row : service.replicas) replicas.push_back(&view.replicas.Get(row));
+    for (const std::string& row : service.one_offs) replicas.push_back(&view.one_offs.Get(row));
+    if (replicas.empty() && service.revision == 0) {
+      merger_.Remove(id);
+      services_.erase(found);
+    } else {
+      merger_.Set(id, RoutesOfService(id, replicas, view, sightings_, machine_id_));
+    }
+  }
+
+  const std::string machine_id_;
+  Services services_;
+  Owners replica_owners_;
+  Owners one_off_owners_;
+  Sightings sightings_;
+  std::set<ServiceId> stale_;
+  RouteMerger merger_;
+};
 
 RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
                          const std::string& machine_id) {
-  RoutingTable table;
-  const Services services = ListServices(view, sightings);
-  for (const auto& [id, service] : services) {
-    const auto& [project, name] = id;
-    if (service.committed != nullptr) Add(project, name, *service.committed, std::nullopt, table);
-    AddSnippetBackends(service, table);
-    const v1::Replica::Phase serving = service.ServingPhase();
-    for (const Service::Replica& replica : service.replicas) {
-      const v1::Replica& record = *replica.record;
-      if (record.machine_id() == machine_id) AddLocal(view, replica, table);
-      if (replica.address && !replica.on_host) {
-        // It keeps its old networks until the commit, for its peers may not have moved yet.
-        Networks& networks = table.networks[*replica.address];
-        AddNetworks(project, record.networks(), networks);
-        if (service.committed != nullptr)
-          AddNetworks(project, service.committed->networks(), networks);
-      }
-      if (record.phase() >= v1::Replica::PHASE_RETIRED ||
-          record.role() != v1::Replica::ROLE_SERVER) {
-        continue;
-      }
-      Add(project, name, record, record.phase() == serving ? replica.ready : std::nullopt, table);
-    }
-  }
-  AddSnippets(view, services, table);
-  SharePorts(view.machines.Get(machine_id).ingress(), table);
-  return table;
+  return *RouteBuilder(machine_id).Build(view, std::nullopt, sightings);
 }
 
-std::string RoutesStamp(const ClusterView& view, const Sightings& sightings) {
-  std::string stamp = absl::StrCat(
-      StampOf(view.machines), StampOf(view.projects), StampOf(view.specs), StampOf(view.replicas),
-      StampOf(view.one_offs), StampOf(view.statuses), view.ingress.ModRevision(kIngressSettingsId));
-  for (const std::string& id : sightings.dead) absl::StrAppend(&stamp, id, " ");
-  for (const auto& [id, statuses] : sightings.statuses) {
-    absl::StrAppend(&stamp, "\n", id);
-    for (const auto& [name, status] : statuses) {
-      absl::StrAppend(&stamp, " ", name, " ", status.state(), " ", status.address());
-    }
-  }
-  return stamp;
-}
+RouteBuilder::RouteBuilder(std::string machine_id)
+    : state_(std::make_unique<State>(std::move(machine_id))) {}
 
-RoutingTable::Site SiteOf(const v1::PortSpec& port) {
-  return {.https = port.protocol() == v1::PortSpec::PROTOCOL_HTTPS,
-          .port = PublishedPort(port),
-          .hostname = port.hostname()};
-}
+RouteBuilder::~RouteBuilder() = default;
 
-RoutingTable::Port PortOf(const v1::PortSpec& port) {
-  return {.udp = port.protocol() == v1::PortSpec::PROTOCOL_UDP, .number = PublishedPort(port)};
+std::shared_ptr<const RoutingTable> RouteBuilder::Build(const ClusterView& view,
+                                                        const ChangedKeys& changed,
+                                                        const Sightings& sightings) {
+  return state_->Build(view, changed, sightings);
 }
 
 }  // namespace uc

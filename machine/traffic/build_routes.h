@@ -1,32 +1,33 @@
 #pragma once
 
-#include <map>
-#include <set>
+#include <memory>
 #include <string>
 
 #include "machine/routes/routing_table.h"
-#include "machine/store/view.h"
+#include "machine/store/mirror.h"
+#include "machine/traffic/service_routes.h"
 
 namespace uc {
 
-// What this machine knows at first hand. It beats what the store says.
-struct Sightings {
-  // By machine id, then by replica name. A replica that its machine does not list is not running.
-  std::map<std::string, std::map<std::string, v1::ReplicaStatus>> statuses;
-  // Ids of machines that have no lease and do not answer.
-  std::set<std::string> dead;
-};
-
-// A replica gets traffic if a rollout has routed it, its machine is active and not dead, and it is
-// ready. While none of a service's routed replicas is ready, its draining ones stand in.
-// `machine_id` is this machine's.
+// The routes of all services. `machine_id` is this machine's.
 RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
                          const std::string& machine_id);
 
-// Far cheaper than BuildRoutes, and changes whenever its result may have.
-std::string RoutesStamp(const ClusterView& view, const Sightings& sightings);
+// Gives what BuildRoutes would, and works only on the services that a change touches. Every machine
+// sees every change, so anything more would slow a deploy with the size of the cluster.
+class RouteBuilder {
+ public:
+  explicit RouteBuilder(std::string machine_id);
+  ~RouteBuilder();
 
-RoutingTable::Site SiteOf(const v1::PortSpec& port);
-RoutingTable::Port PortOf(const v1::PortSpec& port);
+  // `changed` is since the last call. Null if nothing that the routes are made from is among it,
+  // or new in `sightings`.
+  std::shared_ptr<const RoutingTable> Build(const ClusterView& view, const ChangedKeys& changed,
+                                            const Sightings& sightings);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
 
 }  // namespace uc

@@ -62,17 +62,23 @@ absl::Status ForgetStrayFlows(const Ports& ports, Ipv4Address mesh_address) {
 
 }  // namespace
 
-std::vector<PacketRules::Wall> WallsFor(const RoutingTable& routes) {
-  std::map<Networks, std::set<Ipv4Address>> groups;
-  for (const auto& [address, networks] : routes.networks) groups[networks].insert(address);
+std::vector<PacketRules::Wall> Walls::For(const RoutingTable& routes) {
+  routes.networks.VisitChangesSince(
+      networks_, [&](Ipv4Address address, const Networks* was, const Networks* is) {
+        if (is != nullptr) groups_[*is].insert(address);
+        if (was == nullptr) return;
+        groups_[*was].erase(address);
+        if (groups_[*was].empty()) groups_.erase(*was);
+      });
+  networks_ = routes.networks;
+  std::map<Networks, std::set<Ipv4Address>> local;
+  for (const auto& [address, project] : routes.local_projects) {
+    if (const Networks* networks = networks_.Find(address)) local[*networks].insert(address);
+  }
   std::vector<PacketRules::Wall> walls;
-  for (const auto& [networks, addresses] : groups) {
-    PacketRules::Wall wall;
-    for (const Ipv4Address address : addresses) {
-      if (routes.local_projects.contains(address)) wall.inside.insert(address);
-    }
-    if (wall.inside.empty()) continue;
-    for (const auto& [others, strangers] : groups) {
+  for (auto& [networks, addresses] : local) {
+    PacketRules::Wall wall = {.inside = std::move(addresses)};
+    for (const auto& [others, strangers] : groups_) {
       if (!CanReach(networks, others)) wall.outside.insert(strangers.begin(), strangers.end());
     }
     if (!wall.outside.empty()) walls.push_back(std::move(wall));
@@ -88,7 +94,7 @@ PacketRouter::PacketRouter(Ipv4Address mesh_address, Apply apply)
 absl::Status PacketRouter::SetRoutes(const RoutingTable& routes) {
   const absl::MutexLock lock(&mutex_);
   const PacketRules before = rules_.value_or(PacketRules());
-  PacketRules rules = {.walls = WallsFor(routes)};
+  PacketRules rules = {.walls = walls_.For(routes)};
   std::optional<absl::StatusOr<std::set<Ipv4Address>>> addresses;
   taken_.clear();
   for (const auto& [port, backends] : routes.ports) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -16,7 +17,15 @@ namespace uc {
 
 // The walls that keep this machine's containers from those that share no network with them. They
 // name only what is known to be apart, so a rule that comes late refuses nothing.
-std::vector<PacketRules::Wall> WallsFor(const RoutingTable& routes);
+class Walls {
+ public:
+  std::vector<PacketRules::Wall> For(const RoutingTable& routes);
+
+ private:
+  // As of the last call, and the same turned round.
+  SharedMap<Ipv4Address, Networks> networks_;
+  std::map<Networks, std::set<Ipv4Address>> groups_;
+};
 
 // Has the kernel forward the cluster's TCP and UDP ports, and keep networks apart. What it sets up
 // outlives it. Thread-safe.
@@ -45,6 +54,7 @@ class PacketRouter {
   const Apply apply_;
 
   mutable absl::Mutex mutex_;
+  Walls walls_ ABSL_GUARDED_BY(mutex_);
   // In force. Unset until the first have been applied.
   std::optional<PacketRules> rules_ ABSL_GUARDED_BY(mutex_);
   absl::Status applied_ ABSL_GUARDED_BY(mutex_);

@@ -33,11 +33,9 @@ std::map<std::string, v1::ReplicaStatus> ByName(const Statuses& statuses) {
 
 bool IsRoutedTo(const RoutingTable& routes, const v1::Replica& replica,
                 const std::string& address) {
-  const auto project = routes.names.find(replica.project());
-  if (project == routes.names.end()) return false;
-  const auto service = project->second.find(absl::AsciiStrToLower(replica.service()));
-  return service != project->second.end() &&
-         std::ranges::any_of(service->second, [&](const RoutingTable::Member& member) {
+  const auto* members = routes.Find(replica.project(), absl::AsciiStrToLower(replica.service()));
+  return members != nullptr &&
+         std::ranges::any_of(*members, [&](const RoutingTable::Member& member) {
            return member.address.ToString() == address;
          });
 }
@@ -48,7 +46,8 @@ Traffic::Traffic(Mirror& mirror, Peers& peers, Options options)
     : mirror_(mirror),
       peers_(peers),
       options_(std::move(options)),
-      packets_(options_.address, options_.set_packet_rules) {}
+      packets_(options_.address, options_.set_packet_rules),
+      builder_(options_.machine_id) {}
 
 Traffic::~Traffic() = default;
 
@@ -104,7 +103,7 @@ void Traffic::UpdateIngress() {
   ingress_status_ = ingress_->SetRoutes(*routes_);
   ingress_status_.Update(options_.open_ports(IngressPorts(*routes_)));
   SecureHostnames hostnames = ingress_->SnippetHostnames();
-  for (const std::string& hostname : routes_->secure_hostnames) hostnames[hostname] = true;
+  for (const auto& [hostname, wanted] : routes_->secure_hostnames) hostnames[hostname] = wanted;
   if (certificates_ == nullptr) {
     certificates_ = std::make_shared<Certificates>(
         mirror_, options_.machine_id,
@@ -113,14 +112,13 @@ void Traffic::UpdateIngress() {
   certificates_->SetHostnames(std::move(hostnames));
 }
 
-absl::StatusOr<std::string> Traffic::Confirm(const std::string& routed,
-                                             const std::vector<std::string>& drain) {
+absl::StatusOr<std::string> Traffic::Confirm(const Confirmation& confirmation) {
   Refresh();
-  v1::Replica replica;
+  std::vector<v1::Replica> routed;
   std::vector<Ipv4Address> addresses;
   mirror_.Read([&](const ClusterView& view) {
-    replica = view.replicas.Get(routed);
-    for (const std::string& name : drain) {
+    for (const std::string& name : confirmation.routed) routed.push_back(view.replicas.Get(name));
+    for (const std::string& name : confirmation.drain) {
       const auto address =
           Ipv4Address::Parse(view.statuses.Get(keys::StatusId(view.replicas.Get(name))).address());
       if (address.ok()) addresses.push_back(*address);
@@ -132,6 +130,19 @@ absl::StatusOr<std::string> Traffic::Confirm(const std::string& routed,
     // One that never started routes nothing, and must not hold up every deploy of the cluster.
     ingress = ingress_;
   }
+  for (const v1::Replica& replica : routed) UC_RETURN_IF_ERROR(CheckRouted(replica, ingress.get()));
+  if (!confirmation.settle) return "";
+  const absl::Time deadline = absl::Now() + kDrainTimeout;
+  absl::Status settled = packets_.Settle(addresses, deadline);
+  if (ingress != nullptr) settled.Update(ingress->Settle(addresses, deadline));
+  if (absl::IsDeadlineExceeded(settled)) {
+    return absl::StrCat("requests were still open after ", absl::FormatDuration(kDrainTimeout));
+  }
+  UC_RETURN_IF_ERROR(settled);
+  return "";
+}
+
+absl::Status Traffic::CheckRouted(const v1::Replica& replica, Ingress* ingress) const {
   std::vector<RoutingTable::Port> forwarded;
   for (const v1::PortSpec& port : replica.ports()) {
     if (IsForwarded(port)) forwarded.push_back(PortOf(port));
@@ -147,14 +158,7 @@ absl::StatusOr<std::string> Traffic::Confirm(const std::string& routed,
     UC_RETURN_IF_ERROR(
         Annotate(packets_.Check(forwarded), "its ports or networks cannot be set up"));
   }
-  const absl::Time deadline = absl::Now() + kDrainTimeout;
-  absl::Status settled = packets_.Settle(addresses, deadline);
-  if (ingress != nullptr) settled.Update(ingress->Settle(addresses, deadline));
-  if (absl::IsDeadlineExceeded(settled)) {
-    return absl::StrCat("requests were still open after ", absl::FormatDuration(kDrainTimeout));
-  }
-  UC_RETURN_IF_ERROR(settled);
-  return "";
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> Traffic::ConfirmHeard(const std::vector<std::string>& replicas,
@@ -177,7 +181,7 @@ absl::StatusOr<std::string> Traffic::ConfirmHeard(const std::vector<std::string>
   const bool in_time = mutex_.LockWhenWithTimeout(absl::Condition(&heard), kHearingTimeout);
   mutex_.Unlock();
   if (!in_time) return routed ? "it has no route to a replica yet" : "it still routed to a replica";
-  return Confirm("", routed ? std::vector<std::string>() : replicas);
+  return Confirm({.drain = routed ? std::vector<std::string>() : replicas});
 }
 
 absl::Status Traffic::IngressStatus() const {
@@ -190,18 +194,17 @@ absl::Status Traffic::IngressStatus() const {
 
 std::shared_ptr<const RoutingTable> Traffic::Build() {
   sightings_.statuses[options_.machine_id] = ByName(options_.local_statuses());
-  return mirror_.Read([&](const ClusterView& view) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+  const auto build = [&](const ClusterView& view,
+                         const ChangedKeys& changed) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     // A machine that has a lease again is no longer what the last probe found.
     const auto stale = [&](const std::string& id) {
       return id != options_.machine_id && view.connected && view.IsLive(id);
     };
     std::erase_if(sightings_.dead, stale);
     std::erase_if(sightings_.statuses, [&](const auto& entry) { return stale(entry.first); });
-    std::string stamp = RoutesStamp(view, sightings_);
-    if (stamp == routes_stamp_) return std::shared_ptr<const RoutingTable>();
-    routes_stamp_ = std::move(stamp);
-    return std::make_shared<const RoutingTable>(BuildRoutes(view, sightings_, options_.machine_id));
-  });
+    return builder_.Build(view, changed, sightings_);
+  };
+  return mirror_.ReadChanges(mirror_place_, build);
 }
 
 absl::Status Traffic::TendPackets() {

@@ -46,11 +46,18 @@ class Traffic {
   // Brings the routes up to date with the mirror and this machine's replicas, now.
   void Refresh();
 
-  // Returns once traffic here follows the mirror as it is now, and the requests and TCP
-  // connections to the replicas `drain` have ended. If they do not in time, that is said in the
-  // result. Fails if a port, the snippet or the networks of the replica `routed` cannot be had.
-  absl::StatusOr<std::string> Confirm(const std::string& routed,
-                                      const std::vector<std::string>& drain);
+  struct Confirmation {
+    // It fails if a port, the snippet or the networks of one of these replicas cannot be had.
+    std::vector<std::string> routed;
+    // It waits for the requests and TCP connections to these to end. If they do not in time, that
+    // is said in the result.
+    std::vector<std::string> drain;
+    // Without this, Caddy may go on for a moment with the answers that it has.
+    bool settle = true;
+  };
+
+  // Returns once traffic here follows the mirror as it is now.
+  absl::StatusOr<std::string> Confirm(const Confirmation& confirmation);
 
   // As Confirm, for replicas whose own machines have made them ready, or `routed` no longer. It
   // first waits to hear of that, from the store or else from those machines.
@@ -70,6 +77,7 @@ class Traffic {
   absl::StatusOr<std::shared_ptr<Ingress>> CurrentIngress();
   // Null if nothing that the routes are made from has changed since the last call.
   std::shared_ptr<const RoutingTable> Build() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status CheckRouted(const v1::Replica& replica, Ingress* ingress) const;
   void UpdateIngress() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status TendIngress();
   absl::Status TendPackets();
@@ -84,7 +92,8 @@ class Traffic {
   mutable absl::Mutex mutex_;
   Sightings sightings_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<const RoutingTable> routes_ ABSL_GUARDED_BY(mutex_);
-  std::string routes_stamp_ ABSL_GUARDED_BY(mutex_);
+  RouteBuilder builder_ ABSL_GUARDED_BY(mutex_);
+  uint64_t mirror_place_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Status packets_status_ ABSL_GUARDED_BY(mutex_);
   // These two are set once, when Caddy has started.
   std::shared_ptr<Ingress> ingress_ ABSL_GUARDED_BY(mutex_);

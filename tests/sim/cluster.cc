@@ -154,7 +154,7 @@ void Cluster::WriteNext(const LeadRef& lead) {
     lead->writes.pop_front();
     if (world_.bug != Bug::kMissingFence) leader.Seal(transaction);
     if (!Write(transaction).ok()) return Resign(*lead);
-    leader.NoteCommit(world_.view().rollouts.rows.rbegin()->second.mod_revision);
+    leader.NoteCommit(world_.view().turns.ModRevision(kProject));
     if (!unreliable || !world_.OneIn(60)) continue;
     // The reply is lost, and the write is sent again. Either copy may be the slow one.
     if (world_.OneIn(2) && !Write(transaction).ok()) return Resign(*lead);

@@ -189,7 +189,7 @@ TEST_F(IngressTest, SettleWaitsForRequestsInFlight) {
   TaskGroup visitor;
   visitor.Run([&](const Cancellation&) { EXPECT_EQ(Fetch("app.test", "/hold"), "200 r1"); });
   first_->AwaitHeldRequest();
-  routes_.sites.clear();
+  routes_.sites = {};
   EXPECT_OK(Publish({Replica(2).address}));
   EXPECT_THAT(Publish({Replica(1).address}, absl::ZeroDuration()),
               StatusIs(absl::StatusCode::kDeadlineExceeded, "10.210.0.2 are still in flight"));

@@ -83,6 +83,47 @@ TEST_F(DeployerTest, CommitsAnUpdateAndThenHasNothingToDo) {
   EXPECT_EQ(peers_.orders().size(), orders);
 }
 
+TEST_F(DeployerTest, RoutingsShareACallAndTheOneThatFailsIsNamed) {
+  peers_.RefuseRoute("shop.web.3.r1");
+  ASSERT_OK_AND_ASSIGN(const Outcome outcome, Deploy(Request({"web", 4}, "a")));
+  EXPECT_THAT(outcome.failure(), ::testing::StartsWith("web/3 "));
+  EXPECT_THAT(outcome.failure(), ::testing::HasSubstr("its port is taken"));
+  const auto is_shared = [](const v1::Order& order) {
+    return order.confirm_routes().routed_size() == 4;
+  };
+  EXPECT_EQ(std::ranges::count_if(peers_.orders(), is_shared), 2);
+}
+
+TEST_F(DeployerTest, CaddyIsWaitedForAtTheLastChangeOfAReplicasRoutes) {
+  ASSERT_OK(Deploy(Request({"web"}, "a")));
+  ASSERT_OK(Deploy(Request({"web", 1, 2}, "b")));
+  std::map<std::string, bool> waits;
+  for (const v1::Order& order : peers_.orders()) {
+    for (const auto& name : order.confirm_routes().routed()) waits["+" + name] = !order.no_wait();
+    for (const auto& name : order.confirm_routes().drain()) waits["-" + name] = !order.no_wait();
+  }
+  EXPECT_EQ(waits,
+            (std::map<std::string, bool>{
+                {"+shop.web.1.r1", true}, {"+shop.web.1.r2", false}, {"-shop.web.1.r1", true}}));
+}
+
+TEST_F(DeployerTest, APlanNamesEachFetchOnceHoweverManyThereAre) {
+  std::vector<Sketch> services;
+  for (int n = 0; n < 10; ++n) services.push_back({"web" + std::to_string(n), 2, n});
+  v1::DeployRequest request;
+  *request.mutable_deployment() = MakeDeployment(services);
+  ASSERT_OK_AND_ASSIGN(const v1::Plan plan, deployer_.MakePlan(request.deployment()));
+  for (const v1::Step& step : plan.steps()) {
+    if (step.kind() != v1::Step::KIND_START) continue;
+    ASSERT_EQ(step.after_size(), 1);
+    EXPECT_EQ(plan.steps(static_cast<int>(step.after(0))).after_size(), 20);
+  }
+  request.set_plan_hash(plan.hash());
+  request.set_idempotency_key("a");
+  EXPECT_EQ(Deploy(request).value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_EQ(peers_.running().size(), 20);
+}
+
 TEST_F(DeployerTest, RefusesAnythingButThePlanThatWasShown) {
   v1::DeployRequest other_value = Request({"web"}, "a");
   (*other_value.mutable_deployment()

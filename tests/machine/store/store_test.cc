@@ -1,3 +1,4 @@
+#include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "machine/store/session.h"
 #include "tests/base/fakes/testing.h"
@@ -67,6 +68,31 @@ TEST(Mirror, RelistsWhatItMissedOnceThatIsCompacted) {
   ASSERT_OK(cluster.mirror->Sync());
   EXPECT_EQ(cluster.View().MachineName("x"), "new");
   EXPECT_EQ(cluster.View().FindMachine("m1"), nullptr);
+}
+
+TEST(Mirror, TellsAReaderWhatHasChangedOrThatAnythingMayHave) {
+  FakeCluster cluster(1);
+  uint64_t place = 0;
+  const auto changes = [&] {
+    return cluster.mirror->ReadChanges(place, [](const ClusterView&, const ChangedKeys& changed) {
+      return changed ? absl::StrJoin(*changed, " ") : "anything";
+    });
+  };
+  EXPECT_EQ(changes(), "anything");
+  EXPECT_EQ(changes(), "");
+  cluster.Put("machines/x", Named("new"));
+  cluster.Delete("machines/id-m1");
+  EXPECT_EQ(changes(), "machines/x machines/id-m1");
+
+  for (int change = 0; change < 5000; ++change) cluster.Put("machines/x", Named("again"));
+  EXPECT_EQ(changes(), "anything");
+
+  cluster.store.SetOutage(true);
+  ASSERT_TRUE(cluster.Reaches([](const ClusterView& view) { return !view.connected; }));
+  cluster.store.CommitAndCompact({.deletes = {{"machines/x"}}});
+  cluster.store.SetOutage(false);
+  ASSERT_OK(cluster.mirror->Sync());
+  EXPECT_EQ(changes(), "anything");
 }
 
 TEST(Mirror, KeepsItsCopyRatherThanFollowAnEmptyStoreOrAnotherEpoch) {

@@ -1,5 +1,8 @@
 #include "machine/traffic/build_routes.h"
 
+#include <random>
+
+#include "absl/strings/str_cat.h"
 #include "resolver/port_syntax.h"
 #include "tests/base/fakes/testing.h"
 
@@ -167,20 +170,154 @@ TEST(BuildRoutes, ADrainingReplicaKeepsASnippetsPortOnlyIfNoRoutedOneHasIt) {
   EXPECT_EQ(backends(), (std::vector<Backend>{{old, 8000}, {fresh, 9000}}));
 }
 
-TEST(RoutesStamp, ChangesWithWhatTheRoutesAreMadeFromAndNothingElse) {
-  const std::vector<std::pair<std::function<void(Scene&)>, bool>> cases = {
-      {[](Scene& s) { s.view.progress.rows["step"].mod_revision = s.view.revision = 9; }, false},
-      {[](Scene& s) { s.view.replicas.rows["r"].mod_revision = 9; }, true},
-      {[](Scene& s) { s.view.statuses.rows.clear(); }, true},
-      {[](Scene& s) { s.sightings.dead = {"m"}; }, true},
-      {[](Scene& s) { s.sightings.statuses["m"]["r"].set_state(Status::STATE_STOPPED); }, true}};
-  for (const auto& [change, matters] : cases) {
-    Scene scene;
-    scene.sightings.statuses["m"]["r"] = scene.status;
-    const std::string before = RoutesStamp(scene.view, scene.sightings);
-    change(scene);
-    EXPECT_EQ(RoutesStamp(scene.view, scene.sightings) != before, matters);
+// Changes a small cluster at random, in all that routes are made from.
+class Churn {
+ public:
+  explicit Churn(unsigned seed) : random_(seed) {}
+
+  // Returns the key that it has changed, or none for a sighting.
+  std::string Step() {
+    const std::string machine = Pick({"m", "n"});
+    const std::string name = Pick({"a", "b", "c", "d", "e"});
+    const std::string project = Pick({"shop", "blog"});
+    switch (random_() % 10) {
+      case 0:
+        return keys::kMachines + Write(view.machines, machine, AnyMachine(machine));
+      case 1:
+        return keys::kProjects + Write(view.projects, project, AnyProject());
+      case 2:
+        return keys::kSpecs +
+               Write(view.specs, keys::SpecId(project, 1 + random_() % 2, AnyService()), AnySpec());
+      case 3:
+        return keys::kOneOffs + Write(view.one_offs, absl::StrCat(machine, "/o", name),
+                                      AnyReplica("o" + name, project, machine));
+      case 4:
+      case 5:
+        return keys::kReplicas + Write(view.replicas, name, AnyReplica(name, project, machine));
+      case 6:
+        ChangeSightings(machine, name);
+        return "";
+      default:
+        return keys::kStatuses + Write(view.statuses,
+                                       absl::StrCat(machine, Pick({"/", "/", "/o"}), name),
+                                       AnyStatus());
+    }
   }
+
+  ClusterView view;
+  Sightings sightings;
+
+ private:
+  bool OneIn(unsigned count) { return random_() % count == 0; }
+  std::string Pick(const std::vector<std::string>& texts) {
+    return texts[random_() % texts.size()];
+  }
+  std::string AnyService() { return Pick({"web", "db"}); }
+
+  template <typename Message>
+  std::string Write(Table<Message>& table, const std::string& id, const Message& value) {
+    table.rows[id].value = value;
+    if (OneIn(5)) table.rows.erase(id);
+    return id;
+  }
+
+  template <typename Holder>
+  Holder WithAnyRoutes() {
+    Holder holder;
+    *holder.add_ports() = ParsePort(Pick({"a.test:8000/http", "b.test:8000/https", "80:8000",
+                                          "7000:8000/udp", "7000:8000/udp@host"}))
+                              .value();
+    if (IsHttp(holder.ports(0)) && OneIn(3))
+      holder.mutable_ports(0)->set_mode(v1::PortSpec::MODE_SNIPPET);
+    if (OneIn(2)) holder.add_aliases(AnyService());
+    if (OneIn(2)) holder.add_networks(Pick({"front", "back"}));
+    return holder;
+  }
+
+  v1::Machine AnyMachine(const std::string& id) {
+    v1::Machine machine;
+    machine.set_id(id);
+    machine.set_name(Pick({"one", "two"}));
+    machine.set_subnet("10.210.0.0/24");
+    machine.set_ingress(OneIn(2));
+    if (!OneIn(5)) machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
+    return machine;
+  }
+
+  v1::ProjectRecord AnyProject() {
+    v1::ProjectRecord record;
+    for (int i = 0; i < 2; ++i) (*record.mutable_services())[AnyService()] = 1 + random_() % 2;
+    return record;
+  }
+
+  v1::ServiceSpec AnySpec() {
+    auto spec = WithAnyRoutes<v1::ServiceSpec>();
+    spec.set_caddyfile(Pick({"", "", "old", "new"}));
+    if (OneIn(2)) spec.mutable_container()->add_dns("192.0.2.1");
+    return spec;
+  }
+
+  v1::Replica AnyReplica(const std::string& name, const std::string& project,
+                         const std::string& machine) {
+    auto replica = WithAnyRoutes<v1::Replica>();
+    replica.set_name(name);
+    replica.set_project(project);
+    replica.set_service(AnyService());
+    replica.set_machine_id(machine);
+    replica.set_revision(1 + random_() % 2);
+    replica.set_snippet_revision(random_() % 3);
+    replica.set_phase(OneIn(2) ? v1::Replica::PHASE_ROUTED
+                               : static_cast<v1::Replica::Phase>(1 + random_() % 5));
+    return replica;
+  }
+
+  Status AnyStatus() {
+    Status status;
+    status.set_address(absl::StrCat("10.210.0.", 1 + random_() % 5));
+    if (!OneIn(4)) status.set_state(Status::STATE_RUNNING);
+    return status;
+  }
+
+  void ChangeSightings(const std::string& machine, const std::string& name) {
+    sightings.statuses[machine][name] = AnyStatus();
+    if (OneIn(4)) sightings.statuses[machine].erase(name);
+    if (OneIn(2)) sightings.statuses.erase(machine);
+    sightings.dead.erase(machine);
+    if (OneIn(4)) sightings.dead.insert(machine);
+  }
+
+  std::mt19937 random_;
+};
+
+TEST(RouteBuilder, FollowsAnyChangesToTheTableThatAFreshBuildGives) {
+  int with_backends = 0;
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    Churn churn(seed);
+    RouteBuilder builder("m");
+    auto routes = builder.Build(churn.view, std::nullopt, churn.sightings);
+    for (unsigned step = 0; step < 200; ++step) {
+      std::vector<std::string> changed(1 + step % 3);
+      for (std::string& key : changed) key = churn.Step();
+      ChangedKeys told;
+      if (step % 50 != 49) told.emplace(changed.begin(), changed.end());
+      if (auto built = builder.Build(churn.view, told, churn.sightings)) routes = built;
+      ASSERT_TRUE(*routes == BuildRoutes(churn.view, churn.sightings, "m"))
+          << "seed " << seed << ", step " << step;
+      for (const auto& [site, backends] : routes->sites) with_backends += backends.empty() ? 0 : 1;
+    }
+  }
+  EXPECT_GT(with_backends, 200);
+}
+
+TEST(RouteBuilder, BuildsNothingForAChangeThatRoutesAreNotMadeFrom) {
+  const Scene scene;
+  RouteBuilder builder("m");
+  const auto build = [&](const ChangedKeys& changed) {
+    return builder.Build(scene.view, changed, scene.sightings);
+  };
+  EXPECT_NE(build(std::nullopt), nullptr);
+  EXPECT_EQ(build(std::vector<absl::string_view>{"progress/shop/1/1"}), nullptr);
+  EXPECT_NE(build(std::vector<absl::string_view>{"ingress/settings"}), nullptr);
 }
 
 }  // namespace

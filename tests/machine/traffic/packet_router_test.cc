@@ -29,15 +29,19 @@ bool Readable(const Fd& socket, int patience_ms) {
   return poll(&wait, 1, patience_ms) == 1;
 }
 
-TEST(WallsFor, NamesOnlyWhatIsApartFromThisMachinesContainers) {
+TEST(Walls, NamesOnlyWhatIsApartFromThisMachinesContainers) {
   const Ipv4Address web = {1};
   const Ipv4Address api = {2};
   const Ipv4Address db = {3};
   RoutingTable routes = {.networks = {{web, {"front"}}, {api, {"front", "back"}}, {db, {"back"}}}};
   routes.local_projects = {{api, "shop"}};
-  EXPECT_THAT(WallsFor(routes), ElementsAre());
+  Walls walls;
+  EXPECT_THAT(walls.For(routes), ElementsAre());
   routes.local_projects = {{web, "shop"}};
-  EXPECT_THAT(WallsFor(routes), ElementsAre(PacketRules::Wall{{web}, {db}}));
+  EXPECT_THAT(walls.For(routes), ElementsAre(PacketRules::Wall{{web}, {db}}));
+  routes.networks[api] = {"back"};
+  routes.networks.erase(db);
+  EXPECT_THAT(walls.For(routes), ElementsAre(PacketRules::Wall{{web}, {api}}));
 }
 
 // The parameter is whether bridged packets pass through the IP rules, which engines differ on.

@@ -19,6 +19,11 @@ void FakePeers::ScriptStart(const std::string& replica, absl::StatusOr<v1::Order
   scripts_[replica] = std::move(result);
 }
 
+void FakePeers::RefuseRoute(const std::string& replica) {
+  const absl::MutexLock lock(&mutex_);
+  unroutable_ = replica;
+}
+
 void FakePeers::HoldNextStart() {
   const absl::MutexLock lock(&mutex_);
   hold_ = true;
@@ -99,6 +104,9 @@ absl::StatusOr<v1::OrderResult> FakePeers::Obey(const std::string& machine_id,
   if (order.control().action() == v1::Order::Control::ACTION_START &&
       scripts_.contains(order.control().replicas(0)))
     return scripts_.at(order.control().replicas(0));
+  for (const std::string& routed : order.confirm_routes().routed()) {
+    if (routed == unroutable_) return absl::FailedPreconditionError("its port is taken");
+  }
   if (order.has_start()) running_[order.start()] = machine_id;
   running_.erase(order.stop());
   return v1::OrderResult();

@@ -23,6 +23,9 @@ class FakePeers : public LocalPeers {
   // The replica's start ends with this.
   void ScriptStart(const std::string& replica, absl::StatusOr<v1::OrderResult> result);
 
+  // Every order that confirms its route fails.
+  void RefuseRoute(const std::string& replica);
+
   // The next start gets no answer until Release, or until it is cancelled.
   void HoldNextStart();
   void AwaitHeld();
@@ -46,6 +49,7 @@ class FakePeers : public LocalPeers {
 
   mutable absl::Mutex mutex_;
   std::set<std::string> dead_ ABSL_GUARDED_BY(mutex_);
+  std::string unroutable_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, v1::InspectImageResponse> images_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, absl::StatusOr<v1::OrderResult>> scripts_ ABSL_GUARDED_BY(mutex_);
   // Each replica's machine.
