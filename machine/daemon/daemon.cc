@@ -276,6 +276,7 @@ absl::StatusOr<std::shared_ptr<Member>> Daemon::StartMember() {
                                              .certificate_lifetime = options_.certificate_lifetime,
                                              .serve_peers = options_.serve_peers,
                                              .serve_metrics = options_.serve_metrics,
+                                             .start_mesh = options_.start_mesh,
                                              .restart_as = restart_as}));
   LogInfo("running as ", owned_->machine().name(), " in epoch ",
           owned_->membership().cluster().epoch().counter());

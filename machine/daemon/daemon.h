@@ -28,6 +28,7 @@ class Daemon {
     absl::Duration certificate_lifetime = absl::Hours(24 * 90);
     std::function<absl::StatusOr<std::unique_ptr<Member::Server>>(Member&)> serve_peers;
     std::function<absl::StatusOr<std::unique_ptr<Member::Server>>(Member&)> serve_metrics;
+    Member::MeshStarter start_mesh = Mesh::Start;
   };
 
   // The Member starts in the background, and is tried again if it cannot.

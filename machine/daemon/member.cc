@@ -125,19 +125,19 @@ absl::Status Member::StartMesh() {
   UC_ASSIGN_OR_RETURN(const Ipv4Prefix network,
                       Ipv4Prefix::Parse(membership().cluster().network()));
   UC_ASSIGN_OR_RETURN(
-      mesh_,
-      Mesh::Start({.folders = folders(),
-                   .private_key = options_.identity.wireguard_private_key(),
-                   .network = network,
-                   .subnet = subnet_,
-                   .port = static_cast<uint16_t>(membership().wireguard_port()),
-                   .mtu = static_cast<int>(membership().wireguard_mtu()),
-                   .peers = MeshPeers(),
-                   .public_ports = self_.ingress()
-                                       ? IngressPorts(mirror_->Read([](const ClusterView& view) {
-                                           return BuildRoutes(view, {}, "");
-                                         }))
-                                       : std::vector<uint16_t>()}));
+      mesh_, options_.start_mesh(
+                 {.folders = folders(),
+                  .private_key = options_.identity.wireguard_private_key(),
+                  .network = network,
+                  .subnet = subnet_,
+                  .port = static_cast<uint16_t>(membership().wireguard_port()),
+                  .mtu = static_cast<int>(membership().wireguard_mtu()),
+                  .peers = MeshPeers(),
+                  .public_ports = self_.ingress()
+                                      ? IngressPorts(mirror_->Read([](const ClusterView& view) {
+                                          return BuildRoutes(view, {}, "");
+                                        }))
+                                      : std::vector<uint16_t>()}));
   peers_ = ConnectToPeers(*mirror_, {.credentials = credentials_,
                                      .epoch = membership().cluster().epoch(),
                                      .on_other_epoch = [this](const auto& id, const auto& epoch) {

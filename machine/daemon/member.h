@@ -47,6 +47,8 @@ class Member final : public ClusterMember {
     virtual ~Server() = default;
   };
 
+  using MeshStarter = std::function<absl::StatusOr<std::unique_ptr<Mesh>>(Mesh::Options)>;
+
   struct Options {
     Folders folders;
     Engine* engine = nullptr;
@@ -58,6 +60,7 @@ class Member final : public ClusterMember {
     absl::Duration certificate_lifetime;
     std::function<absl::StatusOr<std::unique_ptr<Server>>(Member&)> serve_peers;
     std::function<absl::StatusOr<std::unique_ptr<Server>>(Member&)> serve_metrics;
+    MeshStarter start_mesh;
     // Asks the daemon to start afresh with this membership. It must not block.
     std::function<void(v1::LocalMembership)> restart_as;
   };

@@ -1,0 +1,52 @@
+"""Running programs against the clock, and what processes cost."""
+
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import TypedDict
+
+
+class Run(TypedDict):
+    start: float
+    end: float
+    output: str
+
+
+class Cost(TypedDict):
+    resident_mb: float
+    cpu_seconds: float
+
+
+def run(command: list[str], code: int = 0) -> Run:
+    """Fails unless the command exits with `code`."""
+    # Files, so that nothing here competes with the command for a core.
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.time()
+        ended = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
+        end = time.time()
+        output.seek(0)
+        errors.seek(0)
+        if ended.returncode != code:
+            said = output.read()[-2000:] + errors.read()[-2000:]
+            raise RuntimeError(f"{' '.join(command)} exited {ended.returncode}:\n{said}")
+        return {"start": start, "end": end, "output": output.read()}
+
+
+def spawn(command: list[str], log: str) -> int:
+    """Starts a program that ends with its lab, and returns its id."""
+    with open(log, "a") as file:
+        return subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, start_new_session=True
+        ).pid
+
+
+def cost(pid: int) -> Cost:
+    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    # The process's CPU clock, as clock_getcpuclockid names it. /proc counts only in ticks.
+    clock = (~pid << 3) | 2
+    return {
+        "resident_mb": pages * os.sysconf("SC_PAGE_SIZE") / 1e6,
+        "cpu_seconds": time.clock_gettime(clock),
+    }

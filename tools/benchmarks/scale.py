@@ -1,0 +1,139 @@
+"""A cluster that grows tenfold: real daemons, gRPC and etcd, with a simulated engine and mesh."""
+
+import json
+import shutil
+import time
+from collections.abc import Iterator
+
+from benchmarks import engine, processes
+from benchmarks.figures import Figure, Result, Series, ratio
+from benchmarks.lab import Lab, Settings, say, wait_until
+
+SMALL, LARGE = 20, 200
+SERVICES_PER_MACHINE = 5
+REPLICAS = 10
+IMAGES = 5
+# See kImageListTime.
+IMAGE_LIST_SECONDS = 1
+FOLDER = "/var/lib/uc/simulated"
+
+# The lab's one machine routes between them. Each gets the subnet that the cluster will give it.
+WIRING = """
+ip netns add s{n}
+ip link add s{n} up type veth peer name uc-mesh netns s{n}
+ip address add 10.211.0.1/32 dev s{n}
+ip route add 10.210.{n}.0/24 dev s{n}
+ip -n s{n} -batch - <<END
+link set lo up
+link set uc-mesh up
+address add 10.210.{n}.1/32 dev uc-mesh
+route add local 10.210.{n}.0/24 dev lo src 10.210.{n}.1
+route add default via 10.211.0.1 dev uc-mesh onlink
+END
+"""
+
+
+def target(number: int) -> str:
+    return f"unix://{FOLDER}/{number}/run/uc.sock"
+
+
+class Cluster:
+    def __init__(self, lab: Lab, settings: Settings) -> None:
+        self.lab = lab
+        self.host = lab.machines[0]
+        self.program = shutil.copy(settings.programs / "uc-lab-machine", lab.folder)
+        self.daemons: list[int] = []
+        self.versions: list[int] = []
+        self.host.run("iptables", "-P", "FORWARD", "ACCEPT")
+
+    def add_machine(self) -> None:
+        number = len(self.daemons)
+        self.host.run("sh", "-ec", WIRING.format(n=number))
+        command = ("nsenter", f"--net=/run/netns/s{number}", self.program, f"{FOLDER}/{number}")
+        self.daemons.append(self.host.spawn(*command, log=f"s{number}"))
+        socket = target(number).removeprefix("unix://")
+        wait_until(lambda: self.host.output("sh", "-c", 'ls "$0" || true', socket), socket, 0.02)
+        self.host.run(
+            *("uc", "machine", "add" if number else "init", target(number), "-n", f"s{number}"),
+            *("--no-install", "--no-caddy", "--wg-endpoint", f"192.0.2.{number + 1}", "-y"),
+        )
+        if number == 0:
+            self.host.run("uc", "dns", "set", "lab.test", "-y")
+
+    def grow(self, size: int) -> None:
+        while len(self.daemons) < size:
+            for _ in range(SMALL):
+                self.add_machine()
+            self.versions += [1] * (SMALL * SERVICES_PER_MACHINE)
+            self.host.run(*self.uc("deploy", "-y", "--skip-health", "-f", self.file()))
+            say(f"{len(self.daemons)} machines run {REPLICAS * len(self.versions)} replicas")
+
+    def uc(self, *arguments: str) -> list[str]:
+        return ["uc", "--connect", target(0), *arguments]
+
+    def file(self, step: int = 0) -> str:
+        services = {
+            f"web{number}": {
+                "image": f"shop/app{number % IMAGES}:{version + step}",
+                "x-ports": [f"{engine.PORT}/http"],
+                "deploy": {"replicas": REPLICAS, "update_config": {"monitor": "100ms"}},
+            }
+            for number, version in enumerate(self.versions)
+        }
+        return self.lab.write("scale.yaml", {"name": "shop", "services": services})
+
+    def commands(self) -> Iterator[tuple[str, list[str]]]:
+        yield "resolve and plan all anew", self.uc("deploy", "--dry-run", "-f", self.file(1000))
+        yield "plan with nothing changed", self.uc("deploy", "-f", self.file())
+        yield "ps", self.uc("ps")
+        self.versions[0] += 1
+        yield "deploy one service", self.uc("deploy", "-y", "-f", self.file(), "web0")
+
+    def check(self) -> None:
+        replicas = json.loads(self.host.output(*self.uc("ps", "--format", "json")))
+        running = [one["machine"] for one in replicas if one["state"] == "running"]
+        if (len(running), len(set(running))) != (REPLICAS * len(self.versions), len(self.daemons)):
+            raise RuntimeError(f"{len(running)} replicas run, on {len(set(running))} machines")
+
+    def measure(self, repeats: int) -> dict[str, Series]:
+        self.check()
+        series: dict[str, Series] = {}
+
+        def note(name: str, unit: str, sample: float) -> None:
+            label = f"{name}, {len(self.daemons)} machines"
+            series.setdefault(name, Series(label, unit)).samples.append(sample)
+
+        peak = self.lab.folder / "peak"
+        for _ in range(repeats):
+            for name, command in self.commands():
+                time.sleep(1)
+                note(name, "s", self.host.seconds("busybox", "time", "-f%M", f"-o{peak}", *command))
+                note(f"uc's memory to {name}", "MB", int(peak.read_text()) / 1000)
+            note("broadcast", "s", self.host.seconds(*self.uc("images")))
+        etcd = int(self.host.output("pgrep", "-of", f"^[^ ]*etcd .*{FOLDER}/0/"))
+        roles = {"the asked ucd": self.daemons[0], "another ucd": self.daemons[-1], "etcd": etcd}
+        for role, pid in roles.items():
+            note(
+                f"memory of {role}",
+                "MB",
+                self.host.ask(processes.cost, pid).result()["resident_mb"],
+            )
+        self.check()
+        return series
+
+
+def measure(lab: Lab, settings: Settings) -> Iterator[Result]:
+    cluster = Cluster(lab, settings)
+    cluster.grow(SMALL)
+    small = cluster.measure(settings.repeats)
+    cluster.grow(LARGE)
+    large = cluster.measure(settings.repeats)
+
+    broadcasts = [small.pop("broadcast"), large.pop("broadcast")]
+    yield Result(
+        f"from {SMALL} to {LARGE} machines, simulated engine and mesh",
+        [one for name in small for one in (small[name], large[name])],
+        [ratio(name, large[name], small[name], "at most", 12) for name in small],
+    )
+    slowest = Figure("time / the slowest", broadcasts[1].median / IMAGE_LIST_SECONDS, "under", 2)
+    yield Result("a broadcast that takes each simulated machine 1 s", broadcasts, [slowest])

@@ -1,0 +1,126 @@
+#include "tools/uc-lab/simulated/engine.h"
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "base/crypto.h"
+#include "base/status.h"
+#include "resolver/image_reference.h"
+
+namespace uc::lab {
+namespace {
+
+using Name = const std::string&;
+
+absl::Status NotSimulated() { return absl::UnimplementedError("the engine is only simulated"); }
+
+class SimulatedEngine final : public Engine {
+ public:
+  absl::Status Ping() override { return absl::OkStatus(); }
+  absl::StatusOr<EngineInfo> Info() override { return EngineInfo{8, 32LL << 30, "json-file"}; }
+  absl::StatusOr<std::string> Life() override { return life_; }
+  absl::Status EnsureNetwork(const NetworkConfig& /*config*/) override { return Ping(); }
+  absl::Status RemoveNetwork(Name /*name*/) override { return Ping(); }
+
+  absl::StatusOr<v1::InspectImageResponse> InspectImage(Name image) override {
+    UC_ASSIGN_OR_RETURN(const ImageReference reference, ImageReference::Parse(image));
+    const std::string digest =
+        reference.digest.empty() ? "sha256:" + Sha256Hex(image) : reference.digest;
+    v1::InspectImageResponse found;
+    found.set_id("sha256:" + Sha256Hex(digest));
+    found.add_repo_digests(absl::StrCat(reference.FamiliarName(), "@", digest));
+    return found;
+  }
+  absl::StatusOr<v1::ListImagesResponse> ListImages() override {
+    absl::SleepFor(kImageListTime);
+    return v1::ListImagesResponse();
+  }
+  absl::Status TagImage(Name /*id*/, Name /*name*/, Name /*tag*/) override { return Ping(); }
+  absl::StatusOr<std::vector<Volume>> ListVolumes() override { return std::vector<Volume>(); }
+  absl::StatusOr<std::vector<std::string>> VolumesOfImage(Name /*image*/) override {
+    return std::vector<std::string>();
+  }
+
+  absl::Status CreateContainer(const ContainerConfig& config) override {
+    const absl::MutexLock lock(&mutex_);
+    const bool fresh = containers_.emplace(config.name, ContainerInfo{.id = RandomId()}).second;
+    return fresh ? absl::OkStatus() : absl::AlreadyExistsError(config.name);
+  }
+  absl::StatusOr<ContainerInfo> InspectContainer(Name name) override {
+    const absl::MutexLock lock(&mutex_);
+    const auto found = containers_.find(name);
+    if (found == containers_.end()) return absl::NotFoundError(name);
+    return found->second;
+  }
+  absl::Status StartContainer(Name name) override { return SetRunning(name, true); }
+  absl::Status StopContainer(Name name, absl::Duration /*grace*/) override {
+    return SetRunning(name, false);
+  }
+  absl::Status SignalContainer(Name name, Name /*signal*/) override {
+    return SetRunning(name, false);
+  }
+  absl::Status RemoveContainer(Name name) override {
+    const absl::MutexLock lock(&mutex_);
+    return containers_.erase(name) > 0 ? absl::OkStatus() : absl::NotFoundError(name);
+  }
+
+  // Nothing happens to a container but what its keeper does, and that looks again by itself.
+  absl::Status WatchContainers(Name /*label*/, absl::Time /*since*/, absl::Duration duration,
+                               const std::function<void(Name)>& /*on_change*/,
+                               const Cancellation& cancellation) override {
+    return cancellation.Sleep(duration) ? absl::DeadlineExceededError("the watch is over")
+                                        : absl::CancelledError("cancelled");
+  }
+
+  absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
+      Name /*image*/, const RegistryLogin& /*login*/,
+      const Cancellation& /*cancellation*/) override {
+    return NotSimulated();
+  }
+  absl::Status PullImage(Name /*name*/, Name /*digest*/, const RegistryLogin& /*login*/,
+                         const Cancellation& /*cancellation*/) override {
+    return NotSimulated();
+  }
+  absl::Status RemoveImage(Name /*image*/) override { return NotSimulated(); }
+  absl::Status SaveImage(Name /*id*/, const ByteSink& /*sink*/) override { return NotSimulated(); }
+  absl::Status LoadImage(const ByteSource& /*source*/) override { return NotSimulated(); }
+  absl::Status CreateVolume(const VolumeConfig& /*config*/) override { return NotSimulated(); }
+  absl::StatusOr<Volume> InspectVolume(Name name) override { return absl::NotFoundError(name); }
+  absl::Status RemoveVolume(Name name) override { return absl::NotFoundError(name); }
+  absl::StatusOr<std::string> LastOutput(Name /*name*/, int /*lines*/) override {
+    return NotSimulated();
+  }
+  absl::Status ReadOutput(Name /*name*/, const ByteSink& /*sink*/) override {
+    return NotSimulated();
+  }
+  absl::StatusOr<ExecResult> Exec(Name /*name*/, const ExecConfig& /*config*/,
+                                  const Cancellation& /*cancellation*/) override {
+    return NotSimulated();
+  }
+
+ private:
+  absl::Status SetRunning(Name name, bool running) {
+    const absl::MutexLock lock(&mutex_);
+    const auto found = containers_.find(name);
+    if (found == containers_.end()) return absl::NotFoundError(name);
+    ContainerInfo& container = found->second;
+    if (std::exchange(container.running, running) != running)
+      (running ? container.started_at : container.finished_at) = absl::Now();
+    return absl::OkStatus();
+  }
+
+  const std::string life_ = RandomId();
+  absl::Mutex mutex_;
+  std::map<std::string, ContainerInfo> containers_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> SimulateEngine() { return std::make_unique<SimulatedEngine>(); }
+
+}  // namespace uc::lab

@@ -1,0 +1,64 @@
+// The daemon with a simulated engine and mesh, so that one host can run hundreds. See
+// docs/performance.md.
+
+#include <sys/socket.h>
+
+#include <csignal>
+#include <cstdio>
+#include <memory>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "base/build_id.h"
+#include "base/fd.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "machine/api/servers.h"
+#include "machine/dns/socket_holder.h"
+#include "machine/process/sockets.h"
+#include "machine/service/service.h"
+#include "tools/uc-lab/simulated/engine.h"
+#include "tools/uc-lab/simulated/mesh.h"
+
+namespace uc::lab {
+namespace {
+
+// That of the echo server.
+constexpr uint16_t kReplicaPort = 8080;
+
+absl::Status Serve(const std::string& folder) {
+  std::signal(SIGPIPE, SIG_IGN);
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  const Folders folders = {
+      .data = folder + "/data", .run = folder + "/run", .log = folder + "/log"};
+  UC_RETURN_IF_ERROR(MakeFolders(folders.run));
+  UC_RETURN_IF_ERROR(MakeFolders(folders.log));
+  const auto engine = SimulateEngine();
+  UC_ASSIGN_OR_RETURN(
+      const auto daemon,
+      Daemon::Start({.folders = folders,
+                     .engine = engine.get(),
+                     .build = BuildId(),
+                     .serve_peers = ServePeers,
+                     .serve_metrics = ServeMetrics,
+                     .start_mesh = [](const auto&) { return std::make_unique<SimulatedMesh>(); }}));
+  UC_ASSIGN_OR_RETURN(const auto server,
+                      ServeClients(*daemon, DaemonSocketPath(folders), kServiceGroup));
+  // Every replica is ready, for their addresses all lead here.
+  UC_ASSIGN_OR_RETURN(const Fd port,
+                      Listen(SocketAddress(Ipv4Address(), kReplicaPort), SOCK_STREAM));
+  while (true) const Fd closed(accept(port.get(), nullptr, nullptr));
+}
+
+}  // namespace
+}  // namespace uc::lab
+
+int main(int argc, char** argv) {
+  absl::Status status = absl::InvalidArgumentError("usage: uc-lab-machine FOLDER");
+  if (argc == 2 && argv[1][0] == '/') status = uc::lab::Serve(argv[1]);
+  if (argc == 3 && std::string(argv[1]) == uc::kHoldSocketsCommand)
+    status = uc::HoldSockets(argv[2]);
+  if (!status.ok()) std::fputs(absl::StrCat(status.message(), "\n").c_str(), stderr);
+  return status.ok() ? 0 : 1;
+}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "machine/mesh/mesh.h"
+
+namespace uc::lab {
+
+// For a network namespace that has its mesh address already, and a plain route to the others.
+class SimulatedMesh final : public Mesh {
+ public:
+  absl::Status SetPeers(std::vector<MeshPeer> /*peers*/) override { return {}; }
+  absl::Status SetPublicPorts(std::vector<uint16_t> /*ports*/) override { return {}; }
+  absl::Status SetJoinPort(uint16_t /*port*/) override { return {}; }
+  absl::Status SetPacketRules(const PacketRules& /*rules*/) override { return {}; }
+  absl::Status RepairFirewall() override { return {}; }
+  absl::StatusOr<std::vector<MeshLink>> Links() const override { return std::vector<MeshLink>(); }
+  std::string implementation() const override { return "simulated"; }
+};
+
+}  // namespace uc::lab
