@@ -29,10 +29,12 @@ unsigned char* Out(std::string& text) { return reinterpret_cast<unsigned char*>(
 Cipher RunGcm(bool encrypt, absl::string_view key, absl::string_view nonce,
               absl::string_view context, absl::string_view input, std::string& output) {
   UC_CHECK(key.size() == kSealKeyBytes);
+  // Looking it up takes longer than a small value does.
+  static const EVP_CIPHER* const kAlgorithm = EVP_CIPHER_fetch(nullptr, "AES-256-GCM", nullptr);
   Cipher cipher(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
   output.resize(input.size());
   int length = 0;
-  UC_CHECK(EVP_CipherInit_ex(cipher.get(), EVP_aes_256_gcm(), nullptr, In(key), In(nonce),
+  UC_CHECK(EVP_CipherInit_ex(cipher.get(), kAlgorithm, nullptr, In(key), In(nonce),
                              encrypt ? 1 : 0) == 1);
   UC_CHECK(context.empty() || EVP_CipherUpdate(cipher.get(), nullptr, &length, In(context),
                                                static_cast<int>(context.size())) == 1);

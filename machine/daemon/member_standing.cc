@@ -1,4 +1,5 @@
 // Where a Member stands with the others: becoming active, having quorum, following epochs.
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -9,6 +10,7 @@
 #include "machine/daemon/member.h"
 #include "machine/membership/roster.h"
 #include "machine/peers/broadcast.h"
+#include "machine/peers/grpc/grpc_peers.h"
 
 namespace uc {
 namespace {
@@ -79,7 +81,12 @@ void Member::FollowIngressChoice() const {
 
 absl::Status Member::CheckMesh() const {
   std::vector<std::string> unreached;
-  for (const v1::Machine& machine : SilentMachines()) {
+  // Kept, these connections would grow with the square of the cluster, and most would stay unused.
+  const std::unique_ptr<Peers> peers =
+      ConnectToPeers(*mirror_, {.credentials = credentials_,
+                                .epoch = membership().cluster().epoch(),
+                                .on_other_epoch = [](const auto&, const auto&) {}});
+  for (const v1::Machine& machine : SilentMachines(*peers)) {
     if (mirror_->Read([&](const ClusterView& view) { return view.IsLive(machine.id()); })) {
       unreached.push_back(Whereabouts(machine));
     }
@@ -87,7 +94,7 @@ absl::Status Member::CheckMesh() const {
   return unreached.empty() ? absl::OkStatus() : CannotReach(unreached);
 }
 
-std::vector<v1::Machine> Member::SilentMachines() const {
+std::vector<v1::Machine> Member::SilentMachines(Peers& peers) const {
   std::vector<v1::Machine> machines;
   std::vector<Recipient> recipients;
   mirror_->Read([&](const ClusterView& view) {
@@ -96,7 +103,7 @@ std::vector<v1::Machine> Member::SilentMachines() const {
   });
   v1::Query ping;
   ping.mutable_ping();
-  const std::vector<v1::MachineReply> replies = Broadcast(*peers_, recipients, ping);
+  const std::vector<v1::MachineReply> replies = Broadcast(peers, recipients, ping);
   std::vector<v1::Machine> silent;
   for (size_t i = 0; i < replies.size(); ++i) {
     if (!replies[i].has_payload()) silent.push_back(machines[i]);
@@ -146,7 +153,7 @@ absl::Status Member::RequireQuorum() const {
 
   std::vector<std::string> silent;
   int majority = 0;  // Voters that answer, less those that do not.
-  const std::vector<v1::Machine> unreached = SilentMachines();
+  const std::vector<v1::Machine> unreached = SilentMachines(*peers_);
   mirror_->Read([&](const ClusterView& view) {
     for (const v1::Machine& one : view.ActiveMachines()) majority += view.IsVoter(one.id()) ? 1 : 0;
     for (const v1::Machine& one : unreached) {
@@ -154,7 +161,8 @@ absl::Status Member::RequireQuorum() const {
       majority -= view.IsVoter(one.id()) ? 2 : 0;
     }
   });
-  if (majority > 0 || silent.empty()) {
+  // One that is too busy to answer itself knows nothing of the others.
+  if (majority > 0 || silent.empty() || std::ranges::count(silent, name) > 0) {
     return absl::UnavailableError(
         absl::StrCat(name,
                      " gets no answer from the cluster's store. If that lasts, see `uc machine "

@@ -26,6 +26,8 @@ constexpr absl::Duration kRetryDelay = absl::Milliseconds(250);
 // How long a booting machine waits to learn which of its replicas were replaced while it was away.
 constexpr absl::Duration kBootPatience = absl::Seconds(4);
 constexpr absl::Duration kPublishTimeout = absl::Seconds(10);
+// Each write costs every machine, so news that nothing acts on waits this long for company.
+constexpr absl::Duration kMinorNewsDelay = absl::Seconds(2);
 constexpr size_t kMaxOutputBytes = 256 << 10;
 
 Ipv4Address AddressOf(const v1::LocalReplica& record) {
@@ -37,6 +39,15 @@ v1::LocalReplica::Goal GoalOf(const v1::Replica& stored, const std::string& mach
     return v1::LocalReplica::GOAL_REMOVE;
   return stored.phase() == v1::Replica::PHASE_RETIRED ? v1::LocalReplica::GOAL_STOP
                                                       : v1::LocalReplica::GOAL_RUN;
+}
+
+// Whether they differ in more than what `uc ps` would ask the machine for anyway.
+bool IsMajorNews(v1::ReplicaStatus stored, const v1::ReplicaStatus& status) {
+  if (stored.state() == v1::ReplicaStatus::STATE_STARTING) {
+    stored.set_container_id(status.container_id());
+    if (status.has_started_at()) *stored.mutable_started_at() = status.started_at();
+  }
+  return stored.SerializeAsString() != status.SerializeAsString();
 }
 
 v1::OrderResult Failure(const std::string& failure) {
@@ -119,7 +130,7 @@ void ReplicaHost::Run() {
     if (status.ok()) status = PublishOneOffs();
     if (status.ok()) status = DeleteLeft();
     LogIfError("publishing the replicas' statuses", status);
-    return status.ok() ? absl::InfiniteDuration() : kRetryDelay;
+    return status.ok() ? minor_news_due_ - absl::Now() : kRetryDelay;
   });
   tenders_.emplace();
   follower_.emplace([this](const Cancellation&) {
@@ -284,8 +295,9 @@ Keeper::Result ReplicaHost::Published(const Keeper& keeper, Keeper::Result resul
       [&](const ClusterView& view) {
         const v1::ReplicaStatus status = keeper.status();
         const v1::ReplicaStatus& stored = view.statuses.Get(id);
-        return keeper.gone() ||
-               (stored.state() == status.state() && stored.container_id() == status.container_id());
+        return keeper.gone() || (stored.state() == status.state() &&
+                                 (stored.container_id() == status.container_id() ||
+                                  status.state() == v1::ReplicaStatus::STATE_STARTING));
       },
       kPublishTimeout);
   // A job's result stands whether or not the store can be told.
@@ -443,20 +455,29 @@ absl::Status ReplicaHost::PublishStatuses() {
   for (Local& local : List()) wanted[prefix + local.status.name()] = std::move(local.status);
 
   Transaction transaction;
+  bool major = false;
   mirror_.Read([&](const ClusterView& view) {
     // The subscription tells when it is connected again.
     if (!view.connected || !view.machines.rows.contains(options_.machine_id)) return;
     for (const auto& [id, row] : view.statuses.Under(prefix)) {
-      if (!wanted.contains(id)) transaction.deletes.push_back({keys::kStatuses + id});
+      if (wanted.contains(id)) continue;
+      transaction.deletes.push_back({keys::kStatuses + id});
+      major = true;
     }
     for (const auto& [id, status] : wanted) {
       if (status.state() != v1::ReplicaStatus::STATE_UNKNOWN &&
           status.SerializeAsString() != view.statuses.Get(id).SerializeAsString()) {
         transaction.puts.push_back(mirror_.codec().Put(keys::kStatuses + id, status));
+        major = major || IsMajorNews(view.statuses.Get(id), status);
       }
     }
   });
+  const absl::Time due = std::exchange(minor_news_due_, absl::InfiniteFuture());
   if (transaction.puts.empty() && transaction.deletes.empty()) return absl::OkStatus();
+  if (!major && absl::Now() < due) {
+    minor_news_due_ = std::min(due, absl::Now() + kMinorNewsDelay);
+    return absl::OkStatus();
+  }
   return mirror_.Commit(transaction);
 }
 

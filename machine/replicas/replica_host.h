@@ -121,6 +121,9 @@ class ReplicaHost {
   absl::Status engine_status_ ABSL_GUARDED_BY(mutex_) =
       absl::UnavailableError("its daemon is starting");
 
+  // The publisher's own.
+  absl::Time minor_news_due_ = absl::InfiniteFuture();
+
   // Keepers wake the publisher, and the two after them start keepers.
   std::optional<Worker> publisher_;
   std::optional<TaskGroup> tenders_;

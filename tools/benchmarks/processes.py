@@ -36,9 +36,10 @@ def run(command: list[str], code: int = 0) -> Run:
 
 def spawn(command: list[str], log: str) -> int:
     """Starts a program that ends with its lab, and returns its id."""
+    # With a session each, hundreds of daemons would starve the etcd that they depend on.
     with open(log, "a") as file:
         return subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, start_new_session=True
+            command, stdin=subprocess.DEVNULL, stdout=file, stderr=file
         ).pid
 
 

@@ -26,13 +26,11 @@ class Swarm:
         service["deploy"]["update_config"] = service["deploy"]["update_config"] | {
             "failure_action": "rollback"
         }
-        # The routing mesh needs IPVS. Without it, and with no overlay, Swarm has less to do.
-        service |= {"networks": ["bridge"], "ports": [{"target": engine.PORT, "mode": "host"}]}
-        stack = {
-            "version": "3.8",
-            "services": dict.fromkeys(workload.names(), service),
-            "networks": {"bridge": {"external": True}},
-        }
+        # Its replicas share an overlay network, as uc's share the mesh. A virtual address and the
+        # routing mesh would need IPVS, so it is spared those.
+        service["deploy"]["endpoint_mode"] = "dnsrr"
+        service["ports"] = [{"target": engine.PORT, "mode": "host"}]
+        stack = {"version": "3.8", "services": dict.fromkeys(workload.names(), service)}
         return ["docker", "stack", "deploy", "-c", self.lab.write("swarm.yaml", stack), STACK]
 
     def deploy(self, workload: Workload, version: str) -> tuple[float, float]:
@@ -55,6 +53,7 @@ class Swarm:
     def remove(self, workload: Workload) -> None:
         self.manager.run("docker", "stack", "rm", STACK)
         wait_until(lambda: not self.get("/tasks"), "Swarm's tasks to go")
+        wait_until(lambda: f"{STACK}_default" not in str(self.get("/networks")), "its network to go")
 
     def get(self, path: str) -> Any:
         return self.manager.ask(engine.get, path).result()

@@ -1,10 +1,10 @@
 // The machine daemon, and the commands that run it as a service.
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "base/build_id.h"
 #include "base/fd.h"
@@ -25,6 +24,7 @@
 #include "machine/docker/docker.h"
 #include "machine/join/join.h"
 #include "machine/process/log_file.h"
+#include "machine/process/own_process.h"
 #include "machine/service/service.h"
 
 namespace uc {
@@ -54,8 +54,7 @@ std::string Setting(const char* name, const char* fallback) {
 
 // The daemon has no orderly end: whatever stops it, the next one adopts what it left running.
 absl::Status Serve() {
-  std::signal(SIGPIPE, SIG_IGN);
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  PrepareOwnProcess();
   const auto engine = ConnectToDocker(Setting("UC_DOCKER_SOCKET", "/var/run/docker.sock"));
   Daemon::Options options = {.engine = engine.get(),
                              .build = BuildId(),
@@ -92,6 +91,7 @@ absl::Status Serve() {
   while (true) {
     if (log_copy.valid()) LogIfError("trimming the log", log.Trim());
     absl::SleepFor(absl::Minutes(1));
+    malloc_trim(0);
   }
 }
 

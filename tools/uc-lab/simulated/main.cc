@@ -3,19 +3,18 @@
 
 #include <sys/socket.h>
 
-#include <csignal>
 #include <cstdio>
 #include <memory>
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "absl/synchronization/mutex.h"
 #include "base/build_id.h"
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "machine/api/servers.h"
 #include "machine/dns/socket_holder.h"
+#include "machine/process/own_process.h"
 #include "machine/process/sockets.h"
 #include "machine/service/service.h"
 #include "tools/uc-lab/simulated/engine.h"
@@ -28,8 +27,7 @@ namespace {
 constexpr uint16_t kReplicaPort = 8080;
 
 absl::Status Serve(const std::string& folder) {
-  std::signal(SIGPIPE, SIG_IGN);
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  PrepareOwnProcess();
   const Folders folders = {
       .data = folder + "/data", .run = folder + "/run", .log = folder + "/log"};
   UC_RETURN_IF_ERROR(MakeFolders(folders.run));
