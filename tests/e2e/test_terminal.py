@@ -35,7 +35,9 @@ def deployed(lab, shop):
 
 
 def test_the_prompt_takes_a_no_and_then_a_yes_shows_progress_in_place(lab, shop):
-    with in_terminal(lab, "sh", "-c", 'uc deploy; echo "first $?"; uc deploy', cwd=shop) as terminal:
+    with in_terminal(
+        lab, "sh", "-c", 'uc deploy; echo "first $?"; uc deploy', cwd=shop
+    ) as terminal:
         assert "+ add storefront/2 on m1" in terminal.expect("Go ahead? [y/N]")
         terminal.press("Enter")
         assert "nothing was changed" in terminal.expect("first 1")

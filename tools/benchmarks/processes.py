@@ -38,9 +38,7 @@ def spawn(command: list[str], log: str) -> int:
     """Starts a program that ends with its lab, and returns its id."""
     # With a session each, hundreds of daemons would starve the etcd that they depend on.
     with open(log, "a") as file:
-        return subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=file, stderr=file
-        ).pid
+        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file).pid
 
 
 def cost(pid: int) -> Cost:

@@ -53,7 +53,9 @@ class Swarm:
     def remove(self, workload: Workload) -> None:
         self.manager.run("docker", "stack", "rm", STACK)
         wait_until(lambda: not self.get("/tasks"), "Swarm's tasks to go")
-        wait_until(lambda: f"{STACK}_default" not in str(self.get("/networks")), "its network to go")
+        wait_until(
+            lambda: f"{STACK}_default" not in str(self.get("/networks")), "its network to go"
+        )
 
     def get(self, path: str) -> Any:
         return self.manager.ask(engine.get, path).result()
