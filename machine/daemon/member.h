@@ -130,7 +130,7 @@ class Member final : public ClusterMember {
   // Fails if a live machine cannot be reached from here.
   absl::Status CheckMesh() const;
   // The active machines that do not answer now, by name.
-  std::vector<v1::Machine> SilentMachines(Peers& peers) const;
+  std::vector<v1::Machine> SilentMachines() const;
   absl::Status FollowEpoch(const Cancellation& stopping);
   absl::Status SaveStage(v1::LocalMembership::Stage stage) const;
 

@@ -10,7 +10,6 @@
 #include "machine/daemon/member.h"
 #include "machine/membership/roster.h"
 #include "machine/peers/broadcast.h"
-#include "machine/peers/grpc/grpc_peers.h"
 
 namespace uc {
 namespace {
@@ -81,12 +80,7 @@ void Member::FollowIngressChoice() const {
 
 absl::Status Member::CheckMesh() const {
   std::vector<std::string> unreached;
-  // Kept, these connections would grow with the square of the cluster, and most would stay unused.
-  const std::unique_ptr<Peers> peers =
-      ConnectToPeers(*mirror_, {.credentials = credentials_,
-                                .epoch = membership().cluster().epoch(),
-                                .on_other_epoch = [](const auto&, const auto&) {}});
-  for (const v1::Machine& machine : SilentMachines(*peers)) {
+  for (const v1::Machine& machine : SilentMachines()) {
     if (mirror_->Read([&](const ClusterView& view) { return view.IsLive(machine.id()); })) {
       unreached.push_back(Whereabouts(machine));
     }
@@ -94,7 +88,7 @@ absl::Status Member::CheckMesh() const {
   return unreached.empty() ? absl::OkStatus() : CannotReach(unreached);
 }
 
-std::vector<v1::Machine> Member::SilentMachines(Peers& peers) const {
+std::vector<v1::Machine> Member::SilentMachines() const {
   std::vector<v1::Machine> machines;
   std::vector<Recipient> recipients;
   mirror_->Read([&](const ClusterView& view) {
@@ -103,7 +97,7 @@ std::vector<v1::Machine> Member::SilentMachines(Peers& peers) const {
   });
   v1::Query ping;
   ping.mutable_ping();
-  const std::vector<v1::MachineReply> replies = Broadcast(peers, recipients, ping);
+  const std::vector<v1::MachineReply> replies = Broadcast(*peers_, recipients, ping);
   std::vector<v1::Machine> silent;
   for (size_t i = 0; i < replies.size(); ++i) {
     if (!replies[i].has_payload()) silent.push_back(machines[i]);
@@ -153,7 +147,7 @@ absl::Status Member::RequireQuorum() const {
 
   std::vector<std::string> silent;
   int majority = 0;  // Voters that answer, less those that do not.
-  const std::vector<v1::Machine> unreached = SilentMachines(*peers_);
+  const std::vector<v1::Machine> unreached = SilentMachines();
   mirror_->Read([&](const ClusterView& view) {
     for (const v1::Machine& one : view.ActiveMachines()) majority += view.IsVoter(one.id()) ? 1 : 0;
     for (const v1::Machine& one : unreached) {

@@ -10,14 +10,16 @@ from load import http_load
 from protocols import mixed_load
 
 CLIENT = "198.18.0.2"
+# On its usual address, a port may be taken by one of the client's other connections.
+VISITOR = "198.18.0.3"
 V2 = "${REGISTRY}/echo:v2"
 CURL = ("curl", "--silent", "--show-error", "--noproxy", "*", "--max-time", "10")
-VISIT = """
+VISIT = f"""
 import socket, sys
 with socket.socket() as visitor:
     visitor.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     visitor.settimeout(20)
-    visitor.bind(("", int(sys.argv[1])))
+    visitor.bind(("{VISITOR}", int(sys.argv[1])))
     visitor.connect((sys.argv[2], 7000))
     visitor.sendall(b"GET / HTTP/1.1\\r\\nHost: any\\r\\n\\r\\n")
     print(visitor.recv(2000))
@@ -223,6 +225,7 @@ def test_a_port_is_private_then_public_then_private_and_port_80_is_the_default_r
     assert "TCP port 7000 on every machine" in notices(publish("7000:8080", "80:8080"))
     assert versions(lab, None, port=7000) == versions(lab, "unclaimed.example.org") == {"v1"}
     assert reached_on_loopback() == lab.machines
+    lab.run("client", "ip", "address", "replace", f"{VISITOR}/24", "dev", "eth0")
     for address in lab.addresses.values():
         # A visitor's own port may be any, also one that the firewall guards.
         for port in (53, 1019, 51000, 51001, 51002):
