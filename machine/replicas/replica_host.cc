@@ -295,9 +295,10 @@ Keeper::Result ReplicaHost::Published(const Keeper& keeper, Keeper::Result resul
       [&](const ClusterView& view) {
         const v1::ReplicaStatus status = keeper.status();
         const v1::ReplicaStatus& stored = view.statuses.Get(id);
-        return keeper.gone() || (stored.state() == status.state() &&
-                                 (stored.container_id() == status.container_id() ||
-                                  status.state() == v1::ReplicaStatus::STATE_STARTING));
+        if (keeper.gone()) return true;
+        if (status.state() == v1::ReplicaStatus::STATE_STARTING)
+          return !IsMajorNews(stored, status);
+        return stored.state() == status.state() && stored.container_id() == status.container_id();
       },
       kPublishTimeout);
   // A job's result stands whether or not the store can be told.

@@ -109,15 +109,22 @@ void Leader::BeginLeg() {
                    /*unattended=*/record.has_relocation());
   interrupted_ = false;
   events_ = {Rollout::Tick{}};
+  std::set<uint32_t> awaited;
   for (size_t index = record.first_step(); index < journal_.steps.size(); ++index) {
     const Step& step = journal_.steps[index];
-    if (step.kind() == Step::KIND_UNROUTE)
-      overtaken_.insert(step.after().begin(), step.after().end());
+    for (const uint32_t earlier : step.after()) {
+      if (journal_.steps[earlier].replica().service() != step.replica().service()) {
+        awaited.insert(earlier);
+      } else if (step.kind() == Step::KIND_UNROUTE) {
+        overtaken_.insert(earlier);
+      }
+    }
     if (step.kind() != Step::KIND_START && step.kind() != Step::KIND_RUN_JOB) continue;
     for (const uint32_t earlier : step.after()) {
       if (journal_.steps[earlier].machine_id() == step.machine_id()) vacating_.insert(earlier);
     }
   }
+  for (const uint32_t index : awaited) overtaken_.erase(index);
 }
 
 absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply>& replies,

@@ -90,7 +90,8 @@ class Leader {
   bool interrupted_ = false;
   // The stops that a start on the same machine waits for.
   std::set<uint32_t> vacating_;
-  // The routings that an unrouting follows. Its wait for Caddy will do for both.
+  // The routings that an unrouting follows, and that no other service waits for. One wait for Caddy
+  // will do for both.
   std::set<uint32_t> overtaken_;
   std::vector<Rollout::Event> events_;
   std::set<uint32_t> due_;

@@ -107,6 +107,23 @@ TEST_F(DeployerTest, CaddyIsWaitedForAtTheLastChangeOfAReplicasRoutes) {
                 {"+shop.web.1.r1", true}, {"+shop.web.1.r2", false}, {"-shop.web.1.r1", true}}));
 }
 
+TEST_F(DeployerTest, ADependantWaitsUntilCaddyServesItsDependency) {
+  for (const int version : {1, 2}) {
+    v1::DeployRequest request;
+    *request.mutable_deployment() = MakeDeployment({{"db", 1, version}, {"web", 1, version}});
+    request.mutable_deployment()->mutable_services(1)->add_depends_on()->set_service("db");
+    request.set_plan_hash(deployer_.MakePlan(request.deployment()).value().hash());
+    request.set_idempotency_key(std::to_string(version));
+    ASSERT_OK(Deploy(request));
+  }
+  std::vector<std::string> hurried;
+  for (const v1::Order& order : peers_.orders()) {
+    if (order.no_wait() && order.has_confirm_routes())
+      hurried.push_back(order.confirm_routes().routed(0));
+  }
+  EXPECT_THAT(hurried, ElementsAre("shop.web.1.r2", "shop.web.1.r2"));
+}
+
 TEST_F(DeployerTest, APlanNamesEachFetchOnceHoweverManyThereAre) {
   std::vector<Sketch> services;
   for (int n = 0; n < 10; ++n) services.push_back({"web" + std::to_string(n), 2, n});
