@@ -10,7 +10,7 @@ from benchmarks.floor import Floor
 from benchmarks.lab import Lab, say, wait_until
 from benchmarks.workload import Contender, Workload, running_containers
 
-SERVES, RETURNS = ": all serve", ": returns"
+LISTEN, DONE = ": all listen", ": done"
 FIRST, UPDATE, UNDO = "first deploy", "rolling update", "undo"
 UNDOERS = ("uc", "Swarm")
 
@@ -35,6 +35,9 @@ def time_undo(lab: Lab, contender: Contender, workload: Workload) -> float:
     """The seconds from the first exit of a broken container until the deploy is undone."""
     start, end = contender.deploy(workload, "broken")
     failures = [t for host in lab.machines for t in host.ask(engine.failure_times, start).result()]
+    if not failures:
+        raise RuntimeError(f"{contender.name} started no broken container")
+    wait_until(lambda: running_containers(lab) == workload.replicas, "the old replicas")
     return end - min(failures)
 
 
@@ -49,23 +52,23 @@ def race(lab: Lab, turns: Sequence[Contender], workload: Workload) -> Samples:
     for contender in turns:
         say(f"{contender.name}: {workload}")
         for stage, version in ((FIRST, "v1"), (UPDATE, "v2")):
-            serves, returns = time_deploy(lab, contender, workload, version)
-            samples[stage][contender.name + SERVES].append(serves)
-            samples[stage][contender.name + RETURNS].append(returns)
+            listen, done = time_deploy(lab, contender, workload, version)
+            samples[stage][contender.name + LISTEN].append(listen)
+            samples[stage][contender.name + DONE].append(done)
             time.sleep(0.5)
         if contender.name in UNDOERS and workload.services == 1:
-            samples[UNDO][contender.name + RETURNS].append(time_undo(lab, contender, workload))
+            samples[UNDO][contender.name + DONE].append(time_undo(lab, contender, workload))
         clear(lab, contender, workload)
     return samples
 
 
 def series_of(samples: dict[str, list[float]]) -> dict[str, Series]:
-    ordered = sorted(samples, key=lambda name: name.endswith(RETURNS))
+    ordered = sorted(samples, key=lambda name: name.endswith(DONE))
     return {name: Series(name, samples=samples[name]) for name in ordered}
 
 
 def against(peer: str, series: dict[str, Series], times: float) -> Iterator[Figure]:
-    for moment in (SERVES, RETURNS):
+    for moment in (LISTEN, DONE):
         if peer + moment in series:
             pair = series[peer + moment], series["uc" + moment]
             yield ratio(f"{peer} / uc{moment}", *pair, "over" if times == 1 else "at least", times)
@@ -85,7 +88,7 @@ def at_equal_settings(lab: Lab, tools: Sequence[Contender], repeats: int) -> Ite
             series = series_of(samples[stage])
             figures = [
                 ratio(f"uc / floor{at}", series["uc" + at], series["floor" + at], "at most", 1.25)
-                for at in (SERVES, RETURNS)
+                for at in (LISTEN, DONE)
             ]
             for peer in ("Swarm", "Nomad"):
                 figures += against(peer, series, 1)

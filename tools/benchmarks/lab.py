@@ -58,6 +58,7 @@ class Host:
         self.name = name
         self.address = address
         self._agent = agent
+        self._writing = threading.Lock()
         self._numbers = itertools.count()
         self._asked: dict[int, Future[Any]] = {}
         threading.Thread(target=self._listen, daemon=True).start()
@@ -73,7 +74,8 @@ class Host:
         number = next(self._numbers)
         future = self._asked[number] = Future()
         name = f"{function.__module__.split('.')[-1]}.{function.__name__}"
-        print(json.dumps([number, name, arguments]), file=self._agent.stdin, flush=True)
+        with self._writing:
+            print(json.dumps([number, name, arguments]), file=self._agent.stdin, flush=True)
         return future
 
     def run(self, *command: str, code: int = 0) -> processes.Run:

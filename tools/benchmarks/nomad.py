@@ -69,10 +69,11 @@ class Nomad:
         return listing.count(" ready") == len(self.lab.machines)
 
     def group(self, name: str, workload: Workload, version: str) -> dict[str, Any]:
+        config: dict[str, Any] = {"image": self.lab.image(version)}
         task = {
             "Name": name,
             "Driver": "docker",
-            "Config": {"image": self.lab.image(version), "ports": ["http"]},
+            "Config": config,
             "Resources": {"CPU": 20, "MemoryMB": 64},
             "LogConfig": {"Disabled": True},
         }
@@ -81,12 +82,13 @@ class Nomad:
             "Count": workload.replicas,
             "Tasks": [task],
             "Spreads": [{"Attribute": "${node.unique.id}", "Weight": 100}],
-            "Networks": [{"DynamicPorts": [{"Label": "http", "To": engine.PORT}]}],
         }
         if workload.equal:
             watch = MONITOR_MS * SECOND // 1000
             group["Update"] = {"MaxParallel": PARALLELISM, "MinHealthyTime": watch}
         else:
+            config["ports"] = ["http"]
+            group["Networks"] = [{"DynamicPorts": [{"Label": "http", "To": engine.PORT}]}]
             check = {"Type": "http", "Path": "/health", "Timeout": SECOND}
             checks = [check | {"Interval": CHECK_INTERVAL_S * SECOND}]
             group["Services"] = [

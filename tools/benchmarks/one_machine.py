@@ -74,6 +74,7 @@ def idle(lab: Lab) -> Iterator[Result]:
     deploy_on_first(lab, 50)
     time.sleep(10)
     patterns = {"ucd": "^[^ ]*ucd serve$", "etcd": "^[^ ]*etcd ", "Caddy": "^[^ ]*caddy run"}
+    patterns["the holder of DNS sockets"] = "^/proc/self/exe hold"
     pids = {name: int(host.output("pgrep", "-f", pattern)) for name, pattern in patterns.items()}
 
     def costs() -> dict[str, processes.Cost]:

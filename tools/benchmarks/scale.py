@@ -1,4 +1,4 @@
-"""A cluster that grows tenfold: real daemons, gRPC and etcd, with a simulated engine and mesh."""
+"""A cluster that grows: real daemons, gRPC and etcd, with a simulated engine and mesh."""
 
 import json
 import shutil
@@ -9,7 +9,9 @@ from benchmarks import engine, processes
 from benchmarks.figures import Figure, Result, Series, ratio
 from benchmarks.lab import Lab, Settings, say, wait_until
 
-SMALL, LARGE = 20, 200
+SMALL = 20
+# Ten times the size may cost twelve times as much.
+SLACK = 1.2
 SERVICES_PER_MACHINE = 5
 REPLICAS = 10
 IMAGES = 5
@@ -109,7 +111,10 @@ class Cluster:
                 time.sleep(1)
                 note(name, "s", self.host.seconds("busybox", "time", "-f%M", f"-o{peak}", *command))
                 note(f"uc's memory to {name}", "MB", int(peak.read_text()) / 1000)
-            note("broadcast", "s", self.host.seconds(*self.uc("images")))
+            run = self.host.run("sh", "-c", '"$@" 2>&1', "-", *self.uc("images"))
+            if "Warning" in run["output"]:
+                raise RuntimeError(f"not every machine answered:\n{run['output']}")
+            note("broadcast", "s", run["end"] - run["start"])
         etcd = int(self.host.output("pgrep", "-of", f"^[^ ]*etcd .*{FOLDER}/0/"))
         roles = {"the asked ucd": self.daemons[0], "another ucd": self.daemons[-1], "etcd": etcd}
         for role, pid in roles.items():
@@ -122,18 +127,18 @@ class Cluster:
         return series
 
 
-def measure(lab: Lab, settings: Settings) -> Iterator[Result]:
+def measure(lab: Lab, settings: Settings, size: int) -> Iterator[Result]:
     cluster = Cluster(lab, settings)
     cluster.grow(SMALL)
     small = cluster.measure(settings.repeats)
-    cluster.grow(LARGE)
+    cluster.grow(size)
     large = cluster.measure(settings.repeats)
 
     broadcasts = [small.pop("broadcast"), large.pop("broadcast")]
     yield Result(
-        f"from {SMALL} to {LARGE} machines, simulated engine and mesh",
+        f"from {SMALL} to {size} machines, simulated engine and mesh, no Caddy",
         [one for name in small for one in (small[name], large[name])],
-        [ratio(name, large[name], small[name], "at most", 12) for name in small],
+        [ratio(name, large[name], small[name], "at most", SLACK * size / SMALL) for name in small],
     )
     slowest = Figure("time / the slowest", broadcasts[1].median / IMAGE_LIST_SECONDS, "under", 2)
     yield Result("a broadcast that takes each simulated machine 1 s", broadcasts, [slowest])

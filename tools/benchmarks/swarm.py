@@ -29,9 +29,10 @@ class Swarm:
         # Its replicas share an overlay network, as uc's share the mesh. A virtual address and the
         # routing mesh would need IPVS, so it is spared those.
         service["deploy"]["endpoint_mode"] = "dnsrr"
-        service["ports"] = [{"target": engine.PORT, "mode": "host"}]
         stack = {"version": "3.8", "services": dict.fromkeys(workload.names(), service)}
-        return ["docker", "stack", "deploy", "-c", self.lab.write("swarm.yaml", stack), STACK]
+        file = self.lab.write("swarm.yaml", stack)
+        # Like uc, it then asks the registry nothing about an image that it has pinned.
+        return ["docker", "stack", "deploy", "--resolve-image", "changed", "-c", file, STACK]
 
     def deploy(self, workload: Workload, version: str) -> tuple[float, float]:
         """`docker stack deploy` waits for nothing, so it is done when Swarm's API says so."""

@@ -44,7 +44,7 @@ def round_trips(lab: Lab, uc: Uc, repeats: int) -> Iterator[Result]:
             for one, delay in zip(series, links.values(), strict=True):
                 one.samples.append(host.seconds(*command, f"unix:///run/link-{delay}.sock"))
         uc.remove(workload)
-        trips = Figure("round trips", round((far.median - near.median) / ROUND_TRIP), "at most", 4)
+        trips = Figure("round trips", (far.median - near.median) / ROUND_TRIP, "at most", 4)
         yield Result(
             f"unchanged deploy of {services} service{'s'[: services - 1]}", series, [trips]
         )

@@ -1,0 +1,58 @@
+"""Whether a machine that is deployed to again and again holds on to anything."""
+
+from collections.abc import Iterator
+
+from benchmarks import engine, processes
+from benchmarks.figures import Result, Series, ratio
+from benchmarks.lab import Lab, say
+from benchmarks.ours import LOCAL, PROJECT
+
+# The store keeps the events of the last 1,000 deploys, and so grows until then.
+STAGES = (100, 1000, 1500)
+# Samples are taken over this many deploys before a stage's end.
+WINDOW = 20
+FLAT = 1.1
+STORED = (
+    "import sqlite3; print(*sqlite3.connect('file:/var/lib/uc/mirror.db?mode=ro', uri=True)"
+    ".execute('SELECT sum(length(key) + length(value)) FROM entries').fetchone())"
+)
+
+
+def deploy(lab: Lab, number: int) -> None:
+    service = {
+        "image": lab.image("v1"),
+        "environment": {"NUMBER": str(number)},
+        "x-ports": [f"{engine.PORT}/http"],
+        "deploy": {"update_config": {"monitor": "0s"}},
+    }
+    file = lab.write("soak.yaml", {"name": PROJECT, "services": {"web": service}})
+    lab.machines[0].run(*LOCAL, "deploy", "-y", "-f", file)
+
+
+def holdings(lab: Lab) -> Iterator[tuple[str, str, float]]:
+    host = lab.machines[0]
+    pid = int(host.output("pgrep", "-f", "^[^ ]*ucd serve$"))
+    yield "ucd's memory", "MB", host.ask(processes.cost, pid).result()["resident_mb"]
+    yield "ucd's descriptors", "", len(host.output("ls", f"/proc/{pid}/fd").split())
+    yield "the store's values", "kB", int(host.output("/usr/bin/python3", "-c", STORED)) / 1000
+    file = host.output("find", "/var/lib/uc", "-path", "*/snap/db", "-printf", "%s")
+    yield "etcd's file", "MB", int(file) / 1e6
+
+
+def measure(lab: Lab) -> Result:
+    series: dict[str, dict[int, Series]] = {}
+    for number in range(1, STAGES[-1] + 1):
+        deploy(lab, number)
+        stage = next(stage for stage in STAGES if stage >= number)
+        if number > stage - WINDOW:
+            for name, unit, sample in holdings(lab):
+                fresh = Series(f"{name} after {stage:,}", unit)
+                series.setdefault(name, {}).setdefault(stage, fresh).samples.append(sample)
+        if number % 100 == 0:
+            say(f"{number} deploys")
+    before, after = STAGES[-2:]
+    return Result(
+        f"from {before:,} to {after:,} deploys on one machine",
+        [one for stages in series.values() for one in stages.values()],
+        [ratio(name, at[after], at[before], "at most", FLAT) for name, at in series.items()],
+    )
