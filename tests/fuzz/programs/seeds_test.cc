@@ -1,0 +1,18 @@
+#include "tests/fuzz/seeds.h"
+
+#include <gtest/gtest.h>
+
+namespace uc::fuzz {
+namespace {
+
+// A target that breaks a promise aborts.
+TEST(Fuzz, EveryTargetKeepsItsPromisesOnItsSeeds) {
+  for (const Target& target : Targets()) {
+    const std::set<std::string> seeds = SeedsOf(target);
+    EXPECT_GT(seeds.size(), 20) << target.name;
+    for (const std::string& seed : seeds) target.run(seed);
+  }
+}
+
+}  // namespace
+}  // namespace uc::fuzz
