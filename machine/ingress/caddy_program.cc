@@ -53,8 +53,13 @@ std::string CaddyProgram::Path() {
 }
 
 std::map<std::string, std::string> CaddyProgram::Environment() const {
-  // Replicas are reached directly, whatever proxy the host uses.
-  return {{"HOME", home_}, {"XDG_CONFIG_HOME", home_}, {"XDG_DATA_HOME", home_}, {"NO_PROXY", "*"}};
+  return {{"HOME", home_},
+          {"XDG_CONFIG_HOME", home_},
+          {"XDG_DATA_HOME", home_},
+          // Replicas are reached directly, whatever proxy the host uses.
+          {"NO_PROXY", "*"},
+          // Its heap is small, so collecting it half as often costs only a few megabytes.
+          {"GOGC", "200"}};
 }
 
 absl::StatusOr<std::string> CaddyProgram::Version() const {
