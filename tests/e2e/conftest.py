@@ -3,12 +3,13 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("cluster", "lab", "load", "terminal")
+pytest.register_assert_rewrite("campaign", "cluster", "lab", "load", "terminal")
 
 from lab import UC_LAB, Lab  # noqa: E402
 
 LONGEST_FILES = [
     "test_load",
+    "test_campaign",
     "test_ingress",
     "test_takeover",
     "test_quorum",
@@ -30,6 +31,19 @@ LONGEST_FILES = [
     "test_networks",
     "test_monitoring",
 ]
+
+
+def pytest_addoption(parser):
+    add = parser.getgroup("the fault campaign").addoption
+    add("--seeds", default="1", metavar="FIRST[-LAST]", help="a lab for each")
+    add("--rounds", type=int, default=4, help="for each seed")
+    add("--figures", metavar="FILE", help="gets a line of JSON for each round")
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        bounds = [int(one) for one in metafunc.config.getoption("seeds").split("-")]
+        metafunc.parametrize("seed", range(bounds[0], bounds[-1] + 1))
 
 
 def pytest_configure():

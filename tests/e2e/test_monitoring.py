@@ -1,11 +1,11 @@
 """status, top, metrics and pruning, on two machines with small disks."""
 
-import contextlib
 import json
 import shutil
 from pathlib import Path
 
 import pytest
+from campaign.faults import full_disk
 from cluster import deploy, in_replica, replicas, web
 from conda import install_from_conda
 from lab import Lab, wait_until
@@ -63,18 +63,6 @@ def release(lab, image):
 
 def tags(lab):
     return set(lab.docker("m1", "images", "--format", "{{.Tag}}", "app").split())
-
-
-@contextlib.contextmanager
-def full_disk(lab, machine):
-    """To the last block, root's too."""
-    filler = "/var/lib/docker/filler"
-    script = f"fallocate -l 1G {filler} || true; sync; cat /dev/zero >{filler}2 || true"
-    lab.shell(machine, script)
-    try:
-        yield
-    finally:
-        lab.run(machine, "rm", "-f", filler, filler + "2")
 
 
 def test_a_sound_cluster_shows_in_status_and_in_private_metrics(lab):

@@ -1,0 +1,99 @@
+"""What must hold once a round is over. Each check fails with an assertion."""
+
+import collections
+import json
+from pathlib import Path
+
+from campaign.changes import PROJECT
+
+PROBE = Path(__file__).with_name("probe.py").read_text()
+VOLUME = f"{PROJECT}_data"
+ENDINGS = {"committed", "rolled_back", "paused", "abandoned"}
+
+
+class Survey:
+    """The cluster as uc tells it, and as each machine really is."""
+
+    def __init__(self, lab):
+        self.lab = lab
+        self.replicas = lab.uc_json("ps", "--all")
+        command = ("/usr/bin/python3", "-IS", "-", f"web.{PROJECT}.internal")
+        self.machines = {
+            name: json.loads(lab.run(name, *command, input=PROBE).stdout) for name in lab.machines
+        }
+        self.running = [
+            one for seen in self.machines.values() for one in seen["containers"] if one["running"]
+        ]
+
+    def which_runs(self, shops):
+        """The one of them that runs, wholly."""
+        running = sorted((one["service"], one["mark"], one["tag"]) for one in self.running)
+        matches = [shop for shop in shops if shop.containers() == running]
+        assert matches, f"{running} runs, and none of {shops}"
+        return matches[0]
+
+    def check_records(self):
+        """What runs is what is recorded, and no container or address is left over."""
+        for name, seen in self.machines.items():
+            told = [one for one in self.replicas if one["machine"] == name]
+            real = {one["id"]: one["running"] for one in seen["containers"]}
+            assert {one["container_id"]: one["state"] == "running" for one in told} == real, name
+            assert sorted(one["name"] for one in told) == seen["recorded"], name
+            assert seen["bridge_ports"] == sum(real.values()), name
+        serving = {one["container_id"]: one["address"] for one in self.replicas}
+        assert all(serving[one["id"]] == one["address"] for one in self.running)
+
+    def check_routes(self):
+        web = [one for one in self.running if one["service"] == "web"]
+        for name, seen in self.machines.items():
+            assert seen["answers"] == sorted(one["address"] for one in web), name
+            urls = [f"http://{self.lab.addresses[name]}/"] * (2 * len(web))
+            curl = ("curl", "-sSf", "--noproxy", "*", "-m", 5, "-H", "Host: web.lab.test")
+            pages = self.lab.run("client", *curl, *urls).stdout.splitlines()
+            answered = {json.loads(page)["replica"] for page in pages}
+            assert answered == {one["hostname"] for one in web}, name
+
+    def check_volume(self):
+        """There is one, under the database."""
+        (database,) = (
+            one for one in self.replicas if one["service"] == "db" and not one["leftover"]
+        )
+        holders = [name for name, seen in self.machines.items() if VOLUME in seen["volumes"]]
+        assert holders == [database["machine"]]
+        return database
+
+
+def check_rollouts(lab):
+    rollouts = lab.uc_json("rollout", "ls")
+    assert [one for one in rollouts if one["state"] not in ENDINGS] == []
+    return rollouts
+
+
+def check_events(lab, followed, survey):
+    """`followed` are the lines of a reader that has been there through every fault."""
+    heard = [json.loads(line) for line in followed]
+    kept = [json.loads(line) for line in lab.uc("events", "-o", "json").stdout.splitlines()]
+    assert [one for one in heard if one["kind"] == "gap" and one["status"] != "ABSENT"] == []
+    heard = [one for one in heard if one["kind"] != "gap"]
+    assert repeats(one["id"] for one in heard) == []
+    assert {one["id"] for one in heard} ^ {one["id"] for one in kept} == set()
+
+    runs = [
+        (one["machine"], one["replica"], one["container_id"], one["run"], one["status"])
+        for one in heard
+        if one["kind"] == "container"
+    ]
+    assert repeats(runs) == []
+    ended = {run[:-1] for run in runs if run[-1] == "STOPPED"}
+    going = {run[2] for run in runs if run[-1] == "RUNNING" and run[:-1] not in ended}
+    assert going == {one["id"] for one in survey.running}
+
+    steps = [(one["revision"], one["status"]) for one in heard if one["kind"] == "rollout"]
+    assert repeats(step for step in steps if step[1] in ("STARTED", "COMMITTED")) == []
+    for rollout in check_rollouts(lab):
+        told = {(rollout["revision"], status) for status in ("STARTED", rollout["state"].upper())}
+        assert told <= set(steps)
+
+
+def repeats(things):
+    return [thing for thing, count in collections.Counter(things).items() if count > 1]

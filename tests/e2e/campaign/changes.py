@@ -1,0 +1,81 @@
+"""The campaign's project, and what its user does to it."""
+
+import json
+from dataclasses import dataclass, replace
+
+from cluster import web
+
+PROJECT = "shop"
+
+
+@dataclass(frozen=True)
+class Shop:
+    """What is to run. Each service has its number in the variable MARK."""
+
+    web: int = 0
+    worker: int = 0
+    db: int = 0
+    replicas: int = 4
+    version: str = "v1"
+
+    def containers(self):
+        """(service, mark, the image's tag) of each, sorted."""
+        return [
+            ("db", self.db, "v1"),
+            *[("web", self.web, self.version)] * self.replicas,
+            ("worker", self.worker, "v1"),
+        ]
+
+    def deploy(self, lab):
+        """Writes the file, and returns the arguments that deploy it."""
+        inner = {"replicas": 1, "ports": []}
+        services = {
+            "db": web(**inner, volumes=["data:/data"]),
+            "worker": web(**inner, depends_on=["db"]),
+            "web": web(f"${{REGISTRY}}/echo:{self.version}", self.replicas, depends_on=["worker"]),
+        }
+        for name, service in services.items():
+            service["environment"] = {"MARK": str(getattr(self, name))}
+        folder = lab.project(PROJECT, json.dumps({"services": services, "volumes": {"data": {}}}))
+        return ["deploy", "-f", folder / "compose.yaml"]
+
+
+@dataclass(frozen=True)
+class Change:
+    arguments: list
+    # What runs once it has succeeded. None if it must not succeed.
+    result: Shop | None
+    # The machine that it drains.
+    drained: str = ""
+
+
+def deploy(lab, shop, mark, random):
+    after = replace(shop, web=mark, worker=mark, version=random.choice(["v1", "v2"]))
+    return Change(after.deploy(lab), after)
+
+
+def deploy_database(lab, shop, mark, _random):
+    after = replace(shop, db=mark)
+    return Change(after.deploy(lab), after)
+
+
+def deploy_broken(lab, shop, mark, _random):
+    """The worker is replaced before the web fails, so there is something to undo."""
+    return Change(replace(shop, web=mark, worker=mark, version="broken").deploy(lab), None)
+
+
+def update(_lab, shop, mark, _random):
+    return Change(["service", "update", "web", "-e", f"MARK={mark}"], replace(shop, web=mark))
+
+
+def scale(_lab, shop, _mark, random):
+    count = random.choice([one for one in range(3, 7) if one != shop.replicas])
+    return Change(["scale", "web", count], replace(shop, replicas=count))
+
+
+def drain(lab, shop, _mark, random):
+    machine = random.choice(lab.machines)
+    return Change(["machine", "drain", machine, "--move-volumes"], shop, machine)
+
+
+CHANGES = [deploy, deploy_database, deploy_broken, update, scale, drain]

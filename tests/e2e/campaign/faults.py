@@ -1,0 +1,92 @@
+"""What is done to a machine. Each fault lasts for a `with` block, and is mended at its end."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+PROGRAMS = {
+    "ucd": "^[^ ]*ucd serve$",
+    "etcd": "^[^ ]*etcd ",
+    "caddy": "^[^ ]*caddy run",
+    "dockerd": "^[^ ]*dockerd",
+}
+
+
+@contextlib.contextmanager
+def killed(lab, machine, program=None):
+    lab.control("kill", machine, *(("--only", program) if program else ()))
+    yield
+    lab.control("start", machine)
+
+
+@contextlib.contextmanager
+def frozen(lab, machine, program):
+    pids = lab.run(machine, "pgrep", "-f", PROGRAMS[program]).stdout.split()
+    lab.run(machine, "kill", "-STOP", *pids)
+    yield
+    lab.run(machine, "kill", "-CONT", *pids, check=False)
+
+
+@contextlib.contextmanager
+def partitioned(lab, machine):
+    lab.control("partition", machine)
+    yield
+    lab.control("heal")
+
+
+@contextlib.contextmanager
+def lossy(lab, machine):
+    """Drops a fifth of the packets that reach it."""
+    rules = """table inet loss { chain in { type filter hook prerouting priority -400
+                                            iifname eth0 numgen random mod 5 0 drop; }; }"""
+    lab.run(machine, "nft", "-f", "-", input=rules + "\n")
+    yield
+    lab.run(machine, "nft", "delete table inet loss")
+
+
+@contextlib.contextmanager
+def no_registry(lab, _machine):
+    lab.control("registry", "stop")
+    yield
+    lab.control("registry", "start")
+
+
+@contextlib.contextmanager
+def full_disk(lab, machine):
+    """To the last block, root's too."""
+    filler = "/var/lib/docker/filler"
+    script = f"fallocate -l 1G {filler} || true; sync; cat /dev/zero >{filler}2 || true"
+    lab.shell(machine, script)
+    try:
+        yield
+    finally:
+        lab.run(machine, "rm", "-f", filler, filler + "2")
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    strike: Callable
+    # Its machine's replicas go on answering, so no request through another machine may fail.
+    harmless: bool = True
+    # Only a voter runs etcd.
+    needs_voter: bool = False
+
+
+def _each_program(verb, strike):
+    for program in PROGRAMS:
+        stops_containers = (verb, program) == ("kill", "dockerd")
+        on_it = functools.partial(strike, program=program)
+        yield Fault(f"{verb} {program}", on_it, not stops_containers, program == "etcd")
+
+
+FAULTS = [
+    Fault("kill the machine", killed, harmless=False),
+    *_each_program("kill", killed),
+    *_each_program("freeze", frozen),
+    Fault("partition", partitioned, harmless=False),
+    Fault("drop packets", lossy, harmless=False),
+    Fault("stop the registry", no_registry),
+    Fault("fill the disk", full_disk),
+]

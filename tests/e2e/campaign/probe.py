@@ -1,0 +1,64 @@
+"""Runs on a machine, and prints what is really there, without asking uc."""
+
+import json
+import shutil
+import socket
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from http.client import HTTPConnection
+from pathlib import Path
+
+
+def docker(path):
+    connection = HTTPConnection("docker")
+    connection.sock = socket.socket(socket.AF_UNIX)
+    connection.sock.connect("/var/run/docker.sock")
+    connection.request("GET", path)
+    return json.load(connection.getresponse())
+
+
+def output(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def container(summary):
+    found = docker(f"/containers/{summary['Id']}/json")
+    config = found["Config"]
+    return {
+        "id": found["Id"],
+        "service": config["Labels"]["uc.service"],
+        "tag": config["Labels"]["uc.image"].split("@")[0].rsplit(":")[-1],
+        "mark": int(dict(one.split("=", 1) for one in config["Env"])["MARK"]),
+        "hostname": config["Hostname"],
+        "running": found["State"]["Running"],
+        "address": next(iter(found["NetworkSettings"]["Networks"].values()))["IPAddress"],
+    }
+
+
+def recorded_replicas():
+    """Each of them holds an address."""
+    with tempfile.TemporaryDirectory() as folder:
+        for file in Path("/var/lib/uc").glob("machine.db*"):
+            shutil.copy(file, folder)
+        rows = sqlite3.connect(f"{folder}/machine.db").execute("SELECT key FROM entries")
+        keys = [key.decode() for (key,) in rows]
+    return sorted(key.removeprefix("replicas/") for key in keys if key.startswith("replicas/"))
+
+
+def main(name):
+    (link,) = json.loads(output("ip", "-j", "-4", "address", "show", "uc-bridge"))
+    server = "@" + link["addr_info"][0]["local"]
+    seen = {
+        "containers": [container(one) for one in docker("/containers/json?all=1")],
+        "recorded": recorded_replicas(),
+        "bridge_ports": len(list(Path("/sys/class/net/uc-bridge/brif").iterdir())),
+        "answers": sorted(output("dig", "+short", "+time=1", server, name).split()),
+        "volumes": [one["Name"] for one in docker("/volumes")["Volumes"] or []],
+    }
+    print(json.dumps(seen))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,136 @@
+"""A round: one change and one fault at once, under load; then the mending, and the audit."""
+
+import contextlib
+import hashlib
+import json
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from cluster import in_replica, voters
+from lab import Lab, wait_until
+from load import http_load
+
+from campaign import audit
+from campaign.changes import CHANGES, PROJECT, Shop
+from campaign.faults import FAULTS
+
+SETTLE_SECONDS = 120
+
+
+def cycle(things, chance):
+    """Each of them once before any comes again, so that a short campaign repeats none."""
+    while True:
+        yield from chance.sample(things, len(things))
+
+
+class Campaign:
+    def __init__(self, lab, seed, events):
+        self.lab = lab
+        self.chance = random.Random(seed)
+        self.changes = cycle(CHANGES, self.chance)
+        self.faults = cycle(FAULTS, self.chance)
+        self.events = events
+        self.shop = Shop()
+        self.data = hashlib.sha256()
+
+    @classmethod
+    @contextlib.contextmanager
+    def started(cls, seed):
+        with (
+            Lab.started("--machines", "4", "--disk-size", "600M") as lab,
+            lab.background("client", "uc", "events", "-f", "-o", "json") as follower,
+        ):
+            campaign = cls(lab, seed, [])
+            listen = lambda: campaign.events.extend(iter(follower.stdout.readline, ""))  # noqa: E731
+            threading.Thread(target=listen, daemon=True).start()
+            if seed % 2 == 0:
+                lab.uc("cluster", "set", "--repair", "on", "--repair-grace", "3s")
+            lab.uc(*campaign.shop.deploy(lab), "-y")
+            campaign.audit([campaign.shop])
+            yield campaign
+
+    def play(self, number):
+        """Prints what it does, and returns the round's figures."""
+        make, fault = next(self.changes), next(self.faults)
+        change = make(self.lab, self.shop, number, self.chance)
+        victims = sorted(voters(self.lab)) if fault.needs_voter else self.lab.machines
+        victim = victims[int(self.chance.random() * len(victims))]
+        # Most end within the lease of 5 s or soon after it, and some outlast a rollout's patience.
+        delay, length = self.chance.uniform(0, 2), self.chance.choice([1, 1, 3, 3, 8, 8, 8, 24])
+        print(f"{number}: {make.__name__}; {fault.name} ({victim}) at {delay:.1f}s for {length}s")
+
+        others = [one for one in self.lab.machines if one != victim]
+        with http_load(self.lab, "web.lab.test", others, rate=30) as load:
+            with ThreadPoolExecutor() as pool:
+                asked = pool.submit(self.lab.uc, *change.arguments, "-y", check=False, timeout=300)
+                time.sleep(delay)
+                with fault.strike(self.lab, victim):
+                    time.sleep(length)
+            mended = time.monotonic()
+            answer = asked.result()
+            print(f"  exit {answer.returncode}\n{answer.stderr if answer.returncode else ''}")
+            wait_until(self.machines_are_well, "every machine to be well", SETTLE_SECONDS)
+            paused = self.finish(change, answer.returncode)
+            self.audit(self.possible_after(change, answer.returncode))
+        assert not fault.harmless or load.failures == []
+        return {
+            "change": make.__name__,
+            "fault": fault.name,
+            "exit": answer.returncode,
+            "paused": paused,
+            "requests": load.sent,
+            "failed": len(load.failures),
+            "settled_seconds": round(time.monotonic() - mended, 1),
+        }
+
+    def machines_are_well(self):
+        for machine in self.lab.machines:
+            status = self.lab.uc("status", "-o", "json", on=machine, check=False)
+            assert status.stdout, status.stderr
+            kinds = [problem["kind"] for problem in json.loads(status.stdout)["problems"]]
+            assert [one for one in kinds if one.startswith(("machine_", "no_quorum"))] == []
+        return True
+
+    def possible_after(self, change, code):
+        """An acknowledged change stands, a refused or undone one does not, and none is in part."""
+        assert code in ((0, 1, 3, 4) if change.result else (1, 3, 4))
+        if code == 0:
+            return [change.result]
+        return [self.shop, change.result] if code == 4 and change.result else [self.shop]
+
+    def finish(self, change, code):
+        """Does what the manual says of a command that was cut short. True if a rollout paused."""
+        rollouts = wait_until(lambda: audit.check_rollouts(self.lab), "an ending", SETTLE_SECONDS)
+        paused = [one for one in rollouts if one["latest"] and one["state"] == "paused"]
+        for rollout in paused:
+            assert "uc rollout resume" in str(rollout["outcome"]["next"])
+            resumed = self.lab.uc("rollout", "resume", PROJECT, "-y", check=False)
+            assert resumed.returncode in (0, 3), resumed.stderr
+        if change.drained:
+            if code != 0:
+                wait_until(lambda: self.lab.uc(*change.arguments, "-y"), "the drain to finish")
+            wait_until(lambda: self.lab.uc("machine", "uncordon", change.drained), "the uncordon")
+            volumes = {one["name"] for one in self.lab.uc_json("volume", "ls")} - {audit.VOLUME}
+            assert all(one.startswith((f"{audit.VOLUME}.moved-", "uc-staging-")) for one in volumes)
+            if volumes:
+                wait_until(lambda: self.lab.uc("volume", "rm", "-y", *volumes), "old copies to go")
+        return bool(paused)
+
+    def audit(self, possible):
+        def settled():
+            self.lab.uc("status")
+            survey = audit.Survey(self.lab)
+            shop = survey.which_runs(possible)
+            survey.check_records()
+            survey.check_routes()
+            audit.check_events(self.lab, list(self.events), survey)
+            return shop, survey.check_volume()
+
+        self.shop, database = wait_until(settled, "the cluster to settle", SETTLE_SECONDS)
+        row = self.chance.randbytes(4096).hex()
+        script = "touch /data/rows; sha256sum /data/rows; echo -n $0 >>/data/rows"
+        found = in_replica(self.lab, database, "sh", "-ec", script, row).stdout
+        assert found.split()[0] == self.data.hexdigest(), "the volume's data is not whole"
+        self.data.update(row.encode())

@@ -1,0 +1,14 @@
+"""Changes and faults at once, by a seed. `--seeds` and `--rounds` make it longer."""
+
+import json
+
+from campaign.rounds import Campaign
+
+
+def test_every_promise_holds_through_faults(seed, pytestconfig):
+    with Campaign.started(seed) as campaign:
+        for number in range(1, pytestconfig.getoption("rounds") + 1):
+            figures = campaign.play(number)
+            if path := pytestconfig.getoption("figures"):
+                with open(path, "a") as file:
+                    print(json.dumps({"seed": seed, "round": number, **figures}), file=file)

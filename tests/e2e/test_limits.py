@@ -1,0 +1,107 @@
+"""Past a limit uc refuses at once and says why, with little memory and little time to do it in."""
+
+import json
+
+import pytest
+from cluster import write
+from lab import Lab
+
+# The address space counts each thread's stack and arena, used or not.
+CAPPED = ("env", "MALLOC_ARENA_MAX=1", "prlimit", f"--as={1 << 30}", "--cpu=30", "uc")
+PINNED = "app@sha256:" + "0" * 64
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with Lab.started("--machines", "1") as started:
+        yield started
+
+
+def service(**settings):
+    return json.dumps({"services": {"app": {"image": PINNED, **settings}}})
+
+
+def services(count, **settings):
+    many = {f"s{number}": {"image": PINNED, **settings} for number in range(count)}
+    return json.dumps({"services": many})
+
+
+def doubling_aliases():
+    levels = "".join(f"x-{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+    return f"x-0: &a0 [text]\n{levels}services: {{app: {{image: app, command: *a40}}}}", {}
+
+
+def doubling_variables():
+    lines = "".join(f"V{n + 1}=${{V{n}}}${{V{n}}}\n" for n in range(40))
+    return service(), {".env": f"V0=text\n{lines}"}
+
+
+def included(graph):
+    files = {
+        f"{name}.yaml": json.dumps({"include": [f"{one}.yaml" for one in more], "services": {}})
+        for name, more in graph.items()
+    }
+    return files.pop("0.yaml"), files
+
+
+def extended(depth):
+    chain = {f"s{n}": {"extends": f"s{n + 1}"} for n in range(depth)}
+    return json.dumps({"services": chain | {f"s{depth}": {"image": PINNED}}}), {}
+
+
+def with_secret(size):
+    project = json.loads(service(secrets=["key"])) | {"secrets": {"key": {"file": "key"}}}
+    return json.dumps(project), {"key": "k" * size}
+
+
+PAST = {
+    "file": (lambda: (service() + "\n#" + " " * (4 << 20), {}), f"{4 << 20} bytes"),
+    "endless file": (lambda: (service(env_file="/dev/zero"), {}), f"{4 << 20} bytes"),
+    "depth": (lambda: ("x-deep: " + "[" * 1_000_000, {}), "64 levels"),
+    "aliases": (doubling_aliases, "64 MiB"),
+    "nested variables": (lambda: (service(user="${A:-" * 50_000 + "}" * 50_000), {}), "32"),
+    "growing variables": (doubling_variables, "16 MiB"),
+    "extends": (lambda: extended(2000), "32"),
+    "include depth": (lambda: included({n: [n + 1] for n in range(40)} | {40: []}), "32"),
+    "includes": (lambda: included({n: [] for n in range(600)} | {0: range(1, 600)}), "500"),
+    "services": (lambda: (services(501), {}), "500"),
+    "replicas": (lambda: (service(deploy={"replicas": 2_000_000_000}), {}), "1000"),
+    "ports": (lambda: (service(ports=["1-65535:1-65535"]), {}), "1000"),
+    "secret": (lambda: with_secret((1 << 20) + 1), f"{1 << 20} bytes"),
+    "deploy": (lambda: (services(32, environment={"A": "a" * (100 << 10)}), {}), "3 MiB"),
+}
+
+
+@pytest.mark.parametrize("name", PAST)
+def test_past_a_limit_the_refusal_names_it(lab, name):
+    make, limit = PAST[name]
+    folder = lab.project(name.replace(" ", "-"), *make())
+    result = lab.run("m1", *CAPPED, "deploy", "-y", cwd=folder, check=False)
+    assert (result.returncode, result.stderr.count("Error:")) == (1, 1), result.stderr[:2000]
+    assert limit in result.stderr.replace(",", "")
+    assert len(result.stderr) < 50_000
+    assert lab.uc_json("rollout", "ls") == []
+
+
+def test_an_endless_secret_is_refused(lab):
+    result = lab.run("m1", *CAPPED, "secret", "set", "key", "-f", "/dev/zero", check=False)
+    assert (result.returncode, lab.uc_json("secret", "ls")) == (1, [])
+    assert f"{500 << 10} bytes" in result.stderr
+
+
+def test_a_project_that_needs_many_transactions_is_seen_whole_or_not_at_all(lab):
+    def arguments(mark):
+        one = {"image": PINNED, "environment": {"A": mark * 5000}, "deploy": {"replicas": 0}}
+        folder = write(lab, "large", **{f"s{number}": one for number in range(500)})
+        return "deploy", "-y", "-f", folder / "compose.yaml"
+
+    def revisions():
+        listed = lab.uc_json("ls")
+        assert len(listed) == 500
+        return {one["revision"] for one in listed}
+
+    lab.uc(*arguments("a"))
+    with lab.background("client", "sh", "-c", 'uc "$@" >/dev/null', "-", *arguments("b")) as deploy:
+        while deploy.poll() is None:
+            assert revisions() in ({1}, {2})
+    assert (deploy.returncode, revisions()) == (0, {2})
