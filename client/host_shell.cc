@@ -1,16 +1,14 @@
 #include "client/host_shell.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
+#include "base/cancellable_run.h"
 #include "base/files.h"
 #include "base/status.h"
 
@@ -19,8 +17,8 @@ namespace {
 
 // Packages, or ucd, over a slow line. A dead line is noticed by ssh in seconds.
 constexpr absl::Duration kCommandTimeout = absl::Minutes(30);
-constexpr off_t kMaxOutputBytes = 4 << 20;
-constexpr off_t kMaxErrorBytes = 2000;
+constexpr size_t kMaxOutputBytes = 4 << 20;
+constexpr size_t kMaxErrorBytes = 2000;
 constexpr int kSshFailed = 255;
 
 // $TMPDIR, if ssh can take a socket's path in it: a short one, with nothing to expand.
@@ -33,41 +31,8 @@ std::string TemporaryFolder() {
   return usable ? folder : "/tmp";
 }
 
-absl::StatusOr<Fd> MemoryFile(absl::string_view content) {
-  Fd file(memfd_create("uc", MFD_CLOEXEC));
-  if (!file.valid()) return ErrnoError("memfd_create");
-  UC_RETURN_IF_ERROR(WriteAll(file.get(), content));
-  lseek(file.get(), 0, SEEK_SET);
-  return file;
-}
-
-std::string EndOf(const Fd& file, off_t max_bytes) {
-  const off_t size = std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0);
-  const off_t count = std::min(size, max_bytes);
-  std::string text(count, '\0');
-  text.resize(std::max<ssize_t>(pread(file.get(), text.data(), count, size - count), 0));
-  return text;
-}
-
-absl::StatusOr<RunResult> RunCancellably(const std::vector<std::string>& argv,
-                                         absl::string_view input,
-                                         const Cancellation& cancellation) {
-  UC_ASSIGN_OR_RETURN(const Fd in, MemoryFile(input));
-  UC_ASSIGN_OR_RETURN(const Fd out, MemoryFile(""));
-  UC_ASSIGN_OR_RETURN(const Fd err, MemoryFile(""));
-  UC_ASSIGN_OR_RETURN(
-      Child child,
-      Child::Spawn(
-          {.argv = argv, .stdin_fd = in.get(), .stdout_fd = out.get(), .stderr_fd = err.get()}));
-  for (const absl::Time deadline = absl::Now() + kCommandTimeout; absl::Now() < deadline;) {
-    const std::optional<int> exit_code = child.Wait(absl::Milliseconds(100));
-    if (cancellation.cancelled()) return absl::CancelledError("interrupted");
-    if (!exit_code) continue;
-    return RunResult{.exit_code = *exit_code,
-                     .out = EndOf(out, kMaxOutputBytes),
-                     .err = EndOf(err, kMaxErrorBytes)};
-  }
-  return absl::DeadlineExceededError("no end in " + absl::FormatDuration(kCommandTimeout));
+void KeepTheEnd(std::string& text, size_t max_bytes) {
+  text.erase(0, text.size() - std::min(text.size(), max_bytes));
 }
 
 }  // namespace
@@ -105,7 +70,10 @@ absl::StatusOr<std::string> HostShell::Run(std::vector<std::string> words,
     std::transform(words.begin(), words.end(), words.begin(), ShellQuote);
     UC_ASSIGN_OR_RETURN(words, SshCommand(connection_, dial_, absl::StrJoin(words, " ")));
   }
-  UC_ASSIGN_OR_RETURN(RunResult result, RunCancellably(words, input, cancellation_));
+  const RunOptions options = {.input = std::string(input), .timeout = kCommandTimeout};
+  UC_ASSIGN_OR_RETURN(RunResult result, RunProgram(words, options, cancellation_));
+  KeepTheEnd(result.out, kMaxOutputBytes);
+  KeepTheEnd(result.err, kMaxErrorBytes);
   if (result.exit_code == 0) return std::move(result.out);
   const absl::string_view errors = absl::StripAsciiWhitespace(result.err);
   if (result.exit_code == kSshFailed && !connection_.IsLocal()) {

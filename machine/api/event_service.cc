@@ -67,11 +67,12 @@ class EventService final : public v1::Events::Service {
     // A reader that has stopped reading must not keep the daemon from restarting.
     const Cancellation::Hook hook(member->closing(), [&] { context.TryCancel(); });
     if (Connected(*member)) member->chronicler().CatchUp().IgnoreError();
-    EventReading reading = {
-        .follow = request.follow(), .heartbeat = kHeartbeat, .send = [&](const auto& batch) {
-          return writer.Write(batch) ? absl::OkStatus()
-                                     : absl::CancelledError("the reader has gone");
-        }};
+    EventReading reading;
+    reading.follow = request.follow();
+    reading.heartbeat = kHeartbeat;
+    reading.send = [&](const v1::EventBatch& batch) {
+      return writer.Write(batch) ? absl::OkStatus() : absl::CancelledError("the reader has gone");
+    };
     UC_RETURN_IF_ERROR(member->mirror().Read([&](const ClusterView& view) -> absl::Status {
       UC_ASSIGN_OR_RETURN(reading.start, ResolveStart(view, request.since(), now));
       UC_ASSIGN_OR_RETURN(reading.selector, ResolveSelector(view, request.selector()));

@@ -5,6 +5,7 @@
 #include "machine/control/listings.h"
 #include "machine/control/services.h"
 #include "machine/peers/broadcast.h"
+#include "machine/store/edit_settings.h"
 #include "proto/convert.h"
 #include "resolver/validate.h"
 #include "uc/v1/cluster.grpc.pb.h"
@@ -40,14 +41,7 @@ absl::StatusOr<std::vector<Recipient>> ChooseRecipients(const ClusterView& view,
 absl::StatusOr<v1::SetDomainResponse> ChangeDomain(const Mirror& mirror, const std::string& typed) {
   const std::string domain = absl::AsciiStrToLower(typed);
   if (!domain.empty()) UC_RETURN_IF_ERROR(ValidateHostname(domain));
-  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& transaction) {
-    v1::ClusterSettings settings = view.settings.Get("");
-    settings.set_domain(domain);
-    transaction.guards = {
-        {keys::kSettings, Transaction::Guard::kChangedAt, view.settings.ModRevision("")}};
-    transaction.puts = {mirror.codec().Put(keys::kSettings, settings)};
-    return absl::OkStatus();
-  }));
+  UC_RETURN_IF_ERROR(EditSettings(mirror, [&](auto& settings) { settings.set_domain(domain); }));
   return v1::SetDomainResponse();
 }
 

@@ -46,16 +46,21 @@ v1::JournalEntry LostEntry(const v1::JournalPosition& asked, uint32_t journal, u
   return entry;
 }
 
-v1::JournalEntry DamagedEntry(uint32_t journal, uint64_t first, uint64_t last) {
+v1::JournalEntry GapEntry(uint32_t journal, uint64_t first, uint64_t last, Event::Status status,
+                          absl::string_view fate, absl::string_view id_suffix) {
   Event gap;
   gap.set_kind(Event::KIND_GAP);
-  gap.set_status(Event::STATUS_LOST);
-  gap.set_reason(absl::StrCat("events ", first, " to ", last, " are damaged on its disk"));
+  gap.set_status(status);
+  gap.set_reason(absl::StrCat("events ", first, " to ", last, " are ", fate));
   gap.mutable_gap()->set_first(first);
   gap.mutable_gap()->set_last(last);
   v1::JournalEntry entry = MakeEntry(journal, last, gap);
-  entry.mutable_event()->mutable_id()->append("-damaged");
+  absl::StrAppend(entry.mutable_event()->mutable_id(), id_suffix);
   return entry;
+}
+
+v1::JournalEntry DamagedEntry(uint32_t journal, uint64_t first, uint64_t last) {
+  return GapEntry(journal, first, last, Event::STATUS_LOST, "damaged on its disk", "-damaged");
 }
 
 }  // namespace
@@ -70,15 +75,7 @@ v1::JournalEntry MakeEntry(uint32_t journal, uint64_t sequence, Event event) {
 }
 
 v1::JournalEntry ExpiredEntry(uint32_t journal, uint64_t first, uint64_t last) {
-  Event gap;
-  gap.set_kind(Event::KIND_GAP);
-  gap.set_status(Event::STATUS_EXPIRED);
-  gap.set_reason(absl::StrCat("events ", first, " to ", last, " are no longer kept"));
-  gap.mutable_gap()->set_first(first);
-  gap.mutable_gap()->set_last(last);
-  v1::JournalEntry entry = MakeEntry(journal, last, gap);
-  entry.mutable_event()->mutable_id()->append("-expired");
-  return entry;
+  return GapEntry(journal, first, last, Event::STATUS_EXPIRED, "no longer kept", "-expired");
 }
 
 absl::StatusOr<std::unique_ptr<EventJournal>> EventJournal::Open(const std::string& path,

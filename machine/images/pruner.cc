@@ -18,6 +18,8 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kSweepInterval = absl::Hours(1);
+// Looks are spaced by the size of the store, so that their share of a core does not grow with it.
+constexpr size_t kRowsPerPause = 100;
 // The engine writes a file to remove an image. On a full disk, this makes way for it.
 constexpr char kBallastFile[] = "/ballast";
 constexpr int64_t kBallastBytes = 4 << 20;
@@ -111,8 +113,11 @@ absl::StatusOr<v1::PruneResponse> Pruner::Prune(const v1::PruneRequest& request)
 }
 
 absl::Duration Pruner::Tend(const Cancellation& stopping) {
-  // A rollout changes the store many times a second.
-  if (!stopping.Sleep(options_.delay / 8)) return absl::InfiniteDuration();
+  // A rollout changes the store many times a second, and each look reads every spec and replica.
+  const size_t rows = mirror_.Read(
+      [](const ClusterView& view) { return view.specs.rows.size() + view.replicas.rows.size(); });
+  if (!stopping.Sleep(options_.delay / 8 * (1 + rows / kRowsPerPause)))
+    return absl::InfiniteDuration();
   const absl::StatusOr<ImageNeeds> needs = ReadNeeds();
   if (!needs.ok()) return absl::InfiniteDuration();
   for (const auto& [id, record] : ledger_.records()) {

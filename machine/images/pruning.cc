@@ -47,7 +47,9 @@ void AddProjectNeeds(const ClusterView& view, const std::string& project, ImageN
   const v1::ProjectRecord& head = view.projects.Get(project);
   need(head);
   if (const v1::RolloutRecord* open = view.OpenRollout(project)) need(open->target());
-  for (const auto& [service, rollout] : view.Unsettled(project)) need(rollout->target());
+  std::set<const v1::RolloutRecord*> unsettled;
+  for (const auto& [service, rollout] : view.Unsettled(project)) unsettled.insert(rollout);
+  for (const v1::RolloutRecord* rollout : unsettled) need(rollout->target());
 
   for (const auto& [id, row] : view.rollouts.Under(project + "/")) {
     const uint64_t revision = row.value.revision();

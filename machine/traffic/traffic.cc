@@ -22,6 +22,9 @@ constexpr absl::Duration kHearingTimeout = absl::Seconds(15);
 constexpr absl::Duration kProbeInterval = absl::Seconds(1);
 constexpr absl::Duration kProbeTimeout = absl::Seconds(1);
 constexpr int kMissesToBeDead = 2;
+// Without the store every machine connects to every other. One slow answer must not set that off
+// in a large cluster, where it would slow the store further.
+constexpr absl::Duration kProbeDelayPerMachine = absl::Milliseconds(25);
 constexpr absl::Duration kIngressRetryDelay = absl::Seconds(2);
 
 template <typename Statuses>
@@ -232,6 +235,13 @@ absl::Status Traffic::TendIngress() {
 }
 
 absl::Duration Traffic::ProbeSuspects() {
+  const absl::Duration delay = mirror_.Read([&](const ClusterView& view) {
+    const absl::Time now = absl::Now();
+    store_lost_at_ = view.connected ? absl::InfiniteFuture() : std::min(store_lost_at_, now);
+    if (view.connected) return absl::ZeroDuration();
+    return store_lost_at_ + kProbeDelayPerMachine * view.machines.rows.size() - now;
+  });
+  if (delay > absl::ZeroDuration()) return delay;
   const std::vector<Recipient> suspects = mirror_.Read([&](const ClusterView& view) {
     std::vector<Recipient> machines = Everyone(view, kProbeTimeout);
     std::erase_if(machines, [&](const Recipient& one) {

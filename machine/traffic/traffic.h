@@ -100,8 +100,9 @@ class Traffic {
   std::shared_ptr<Certificates> certificates_ ABSL_GUARDED_BY(mutex_);
   absl::Status ingress_status_ ABSL_GUARDED_BY(mutex_);
 
-  // The prober's own: how many probes in a row each machine has missed.
+  // The prober's own: how many probes in a row each machine has missed, and when the store went.
   std::map<std::string, int> misses_;
+  absl::Time store_lost_at_ = absl::InfiniteFuture();
 
   std::optional<Worker> refresher_;
   std::optional<Worker> prober_;

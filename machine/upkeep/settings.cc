@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "machine/membership/roster.h"
 #include "machine/revisions/kept.h"
+#include "machine/store/edit_settings.h"
 #include "proto/convert.h"
 
 namespace uc {
@@ -50,13 +51,8 @@ v1::Policy PolicyOf(const ClusterView& view) {
 
 absl::StatusOr<v1::Policy> SetPolicy(const Mirror& mirror, const v1::Policy& changes) {
   UC_RETURN_IF_ERROR(Validate(changes));
-  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& transaction) {
-    v1::ClusterSettings settings = view.settings.Get("");
+  UC_RETURN_IF_ERROR(EditSettings(mirror, [&](v1::ClusterSettings& settings) {
     *settings.mutable_policy() = Overlay(settings.policy(), changes);
-    transaction.guards = {
-        {keys::kSettings, Transaction::Guard::kChangedAt, view.settings.ModRevision("")}};
-    transaction.puts = {mirror.codec().Put(keys::kSettings, settings)};
-    return absl::OkStatus();
   }));
   return mirror.Read(PolicyOf);
 }

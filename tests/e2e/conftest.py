@@ -30,6 +30,8 @@ LONGEST_FILES = [
     "test_revisions",
     "test_networks",
     "test_monitoring",
+    "test_user_text",
+    "test_released",
 ]
 
 

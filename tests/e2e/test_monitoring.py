@@ -173,6 +173,17 @@ def test_a_machine_with_no_room_is_sent_no_image(lab):
     assert replicas(lab, "shop") == before
 
 
+def test_a_full_disk_leaves_its_machine_readable_and_the_others_open_to_deploys(lab):
+    with full_disk(lab, "m2"):
+        assert "busy" in lab.uc("ls", on="m2").stdout
+        assert "listens on port" in lab.uc("logs", "busy", on="m2").stdout
+        deploy(lab, "elsewhere", app=web(replicas=1, x_machines=["m1"]))
+        for machine in ("m1", "m2"):
+            assert lab.get(machine, "app.lab.test").json()["version"] == "v1"
+    lab.uc("rm", "-y", "app.elsewhere")
+    wait_until(lambda: status(lab)["ok"], "the cluster to be well again")
+
+
 def test_status_names_a_crash_loop_and_then_the_loss_of_quorum(lab):
     crash = ("--name", "flaky", "-m", "m2", lab.image("busybox"), "sh", "-c", "exit 3")
     lab.uc("run", "-y", "--skip-health", *crash)

@@ -1,5 +1,5 @@
 // Google Benchmark cases for the parser, the resolver and the planner. Each runs on a project of N
-// services with ten replicas each, on a cluster of N / 5 machines.
+// services with 20 replicas each, on a machine for every 50 replicas.
 
 #include <benchmark/benchmark.h>
 
@@ -21,7 +21,7 @@ constexpr char kService[] = R"(
     environment: {NAME: web$0, DATABASE_URL: "postgres://$${DB_HOST:-db}/shop"}
     x-ports: [8080/http]
     healthcheck: {test: [CMD, check], interval: 5s}
-    deploy: {replicas: 10}
+    deploy: {replicas: 20}
 )";
 
 ComposeOptions ComposeFile(int64_t services, int version) {
@@ -45,7 +45,7 @@ v1::Deployment Project(int64_t services, int version) {
 
 ClusterState EmptyCluster(int64_t services) {
   ClusterState state;
-  for (int64_t number = 0; number < services / 5; ++number) {
+  for (int64_t number = 0; number < services * 20 / 50; ++number) {
     const std::string name = absl::StrCat("m", absl::Dec(number, absl::kZeroPad4));
     state.machines.push_back({.id = "id-" + name, .name = name});
   }
@@ -103,7 +103,7 @@ void PlanNoChange(benchmark::State& state) {
 }
 
 void Sizes(benchmark::internal::Benchmark* sized) {
-  sized->Arg(10)->Arg(100)->Arg(1000)->Unit(benchmark::kMillisecond);
+  sized->Arg(5)->Arg(50)->Arg(500)->Unit(benchmark::kMillisecond);
 }
 
 BENCHMARK(Parser)->Apply(Sizes);

@@ -3,20 +3,28 @@
 import json
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from benchmarks import engine, processes
 from benchmarks.figures import Figure, Result, Series, ratio
 from benchmarks.lab import Lab, Settings, say, wait_until
 
-SMALL = 20
 # Ten times the size may cost twelve times as much.
 SLACK = 1.2
-SERVICES_PER_MACHINE = 5
-REPLICAS = 10
+FEW_MACHINES = 20
+# Of each service.
+REPLICAS = 20
+FEW_REPLICAS, MANY_REPLICAS = 1000, 10_000
+# The fewest machines that hold so many.
+ROOMY = 40
+# Every daemon follows every change, and here they share the host's cores. A larger deploy keeps
+# them from renewing their leases.
+SERVICES_AT_ONCE = 10
+# A cluster that has outgrown the host's cores never ends a deploy.
+PATIENCE_SECONDS = 300
 IMAGES = 5
 # See kImageListTime.
-IMAGE_LIST_SECONDS = 1
+LIST_SECONDS = 1
 FOLDER = "/var/lib/uc/simulated"
 
 # The lab's one machine routes between them. Each gets the subnet that the cluster will give it.
@@ -62,13 +70,17 @@ class Cluster:
         if number == 0:
             self.host.run("uc", "dns", "set", "lab.test", "-y")
 
-    def grow(self, size: int) -> None:
-        while len(self.daemons) < size:
-            for _ in range(SMALL):
-                self.add_machine()
-            self.versions += [1] * (SMALL * SERVICES_PER_MACHINE)
-            self.host.run(*self.uc("deploy", "-y", "--skip-health", "-f", self.file()))
-            say(f"{len(self.daemons)} machines run {REPLICAS * len(self.versions)} replicas")
+    def grow(self, machines: int, replicas: int) -> None:
+        while len(self.daemons) < machines:
+            self.add_machine()
+        while missing := replicas // REPLICAS - len(self.versions):
+            self.versions += [1] * min(missing, SERVICES_AT_ONCE)
+            deploy = self.uc("deploy", "-y", "--skip-health", "-f", self.file())
+            self.host.run("timeout", str(PATIENCE_SECONDS), *deploy)
+            say(self.size())
+
+    def size(self) -> str:
+        return f"{REPLICAS * len(self.versions):,} on {len(self.daemons)}"
 
     def uc(self, *arguments: str) -> list[str]:
         return ["uc", "--connect", target(0), *arguments]
@@ -102,14 +114,13 @@ class Cluster:
         series: dict[str, Series] = {}
 
         def note(name: str, unit: str, sample: float) -> None:
-            label = f"{name}, {len(self.daemons)} machines"
-            series.setdefault(name, Series(label, unit)).samples.append(sample)
+            series.setdefault(name, Series(f"{name}, {self.size()}", unit)).samples.append(sample)
 
         peak = self.lab.folder / "peak"
         for _ in range(repeats):
             for name, command in self.commands():
                 time.sleep(1)
-                note(name, "s", self.host.seconds("busybox", "time", "-f%M", f"-o{peak}", *command))
+                note(name, "s", self.host.seconds("/usr/bin/time", "-f%M", f"-o{peak}", *command))
                 note(f"uc's memory to {name}", "MB", int(peak.read_text()) / 1000)
             run = self.host.run("sh", "-c", '"$@" 2>&1', "-", *self.uc("images"))
             if "Warning" in run["output"]:
@@ -127,18 +138,34 @@ class Cluster:
         return series
 
 
-def measure(lab: Lab, settings: Settings, size: int) -> Iterator[Result]:
-    cluster = Cluster(lab, settings)
-    cluster.grow(SMALL)
-    small = cluster.measure(settings.repeats)
-    cluster.grow(size)
-    large = cluster.measure(settings.repeats)
-
-    broadcasts = [small.pop("broadcast"), large.pop("broadcast")]
-    yield Result(
-        f"from {SMALL} to {size} machines, simulated engine and mesh, no Caddy",
-        [one for name in small for one in (small[name], large[name])],
-        [ratio(name, large[name], small[name], "at most", SLACK * size / SMALL) for name in small],
+def compare(work: str, small: dict[str, Series], large: dict[str, Series], times: float) -> Result:
+    costs = [name for name in small if name != "broadcast"]
+    return Result(
+        f"{work}; simulated engine and mesh, no Caddy",
+        [one for name in costs for one in (small[name], large[name])],
+        [ratio(name, large[name], small[name], "at most", SLACK * times) for name in costs],
     )
-    slowest = Figure("time / the slowest", broadcasts[1].median / IMAGE_LIST_SECONDS, "under", 2)
-    yield Result("a broadcast that takes each simulated machine 1 s", broadcasts, [slowest])
+
+
+def more_machines(lab: Lab, settings: Settings, sizes: Iterable[int]) -> Iterator[Result]:
+    cluster = Cluster(lab, settings)
+    cluster.grow(FEW_MACHINES, FEW_MACHINES)
+    small = cluster.measure(settings.repeats)
+    for size in sorted(sizes):
+        for step in range(len(cluster.daemons), size, FEW_MACHINES):
+            cluster.grow(step + FEW_MACHINES, step + FEW_MACHINES)
+        large = cluster.measure(settings.repeats)
+        work = f"from {FEW_MACHINES} to {size} machines, with a replica each"
+        yield compare(work, small, large, size / FEW_MACHINES)
+        broadcasts = [small["broadcast"], large["broadcast"]]
+        slowest = Figure("time / the slowest", broadcasts[1].median / LIST_SECONDS, "under", 2)
+        yield Result(f"a broadcast that takes each of {size} machines 1 s", broadcasts, [slowest])
+
+
+def more_replicas(lab: Lab, settings: Settings) -> Result:
+    cluster = Cluster(lab, settings)
+    cluster.grow(ROOMY, FEW_REPLICAS)
+    small = cluster.measure(settings.repeats)
+    cluster.grow(ROOMY, MANY_REPLICAS)
+    work = f"from {FEW_REPLICAS:,} to {MANY_REPLICAS:,} replicas on {ROOMY} machines"
+    return compare(work, small, cluster.measure(settings.repeats), MANY_REPLICAS / FEW_REPLICAS)

@@ -34,7 +34,9 @@ void DeclareCommands(Syntax root) {
   root.Heading("The cluster");
   DeclareMachineCommands(root.Group("machine", "Make a cluster, and look after its machines"));
   DeclareClusterCommands(root.Group("cluster", "The cluster's settings, backups and recovery"));
-  DeclareUpkeepCommands(root);
+  DeclarePolicyCommands(root.Group("cluster", ""));
+  DeclareDrainCommands(root.Group("machine", ""));
+  DeclareRebalance(root);
   DeclareTokenCommands(root.Group("machine", ""));
   DeclareMeshCommands(root.Group("wg", "The WireGuard mesh between the machines"));
   DeclareCaddyCommands(root.Group("caddy", "The ingress: its snippet, certificates and log"));

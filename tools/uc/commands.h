@@ -54,8 +54,10 @@ void DeclareReserveCommands(Syntax group);
 void DeclareVolumeCommands(Syntax group);
 void DeclareSecretCommands(Syntax group);
 
-// upkeep_commands.cc. It adds to the groups `machine` and `cluster` too.
-void DeclareUpkeepCommands(Syntax root);
+// drain_commands.cc, rebalance_command.cc, policy_commands.cc
+void DeclareDrainCommands(Syntax machine);
+void DeclareRebalance(Syntax root);
+void DeclarePolicyCommands(Syntax cluster);
 
 // shell_commands.cc
 void DeclareShellCommands(Syntax root);
