@@ -48,7 +48,10 @@ std::string Keeper::Look::ending() const {
 }
 
 Keeper::Keeper(const Surroundings& surroundings, v1::LocalReplica record)
-    : surroundings_(surroundings), name_(record.replica().name()), record_(std::move(record)) {
+    : surroundings_(surroundings),
+      name_(record.replica().name()),
+      project_(record.replica().project()),
+      record_(std::move(record)) {
   status_.set_name(name_);
   status_.set_address(record_.address());
   *status_.mutable_writable_volumes() = record_.writable_volumes();

@@ -52,6 +52,7 @@ class Keeper {
 
   Keeper(const Surroundings& surroundings, v1::LocalReplica record);
 
+  const std::string& project() const { return project_; }
   v1::LocalReplica record() const;
   v1::ReplicaStatus status() const;
   // Whether its container is to end, and may not have yet.
@@ -179,6 +180,7 @@ class Keeper {
 
   const Surroundings& surroundings_;
   const std::string name_;
+  const std::string project_;
   Tending tending_;
 
   mutable absl::Mutex mutex_;

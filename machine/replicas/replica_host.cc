@@ -223,7 +223,7 @@ absl::StatusOr<v1::ReadOutputResponse> ReplicaHost::ReadOutput(
 std::vector<ReplicaHost::Local> ReplicaHost::List() const {
   std::vector<Local> list;
   for (const std::shared_ptr<Keeper>& keeper : Keepers()) {
-    if (!keeper->gone()) list.push_back({keeper->record().replica().project(), keeper->status()});
+    if (!keeper->gone()) list.push_back({keeper->project(), keeper->status()});
   }
   return list;
 }
@@ -309,10 +309,9 @@ Keeper::Result ReplicaHost::Published(const Keeper& keeper, Keeper::Result resul
 bool ReplicaHost::MustWait(const v1::LocalReplica& record) const {
   if (const absl::MutexLock lock(&mutex_); held_.contains(record.replica().name())) return true;
   return std::ranges::any_of(Keepers(), [&](const std::shared_ptr<Keeper>& keeper) {
-    if (!keeper->leaving()) return false;
+    if (keeper->project() != record.replica().project() || !keeper->leaving()) return false;
     const v1::LocalReplica other = keeper->record();
-    return other.replica().project() == record.replica().project() &&
-           other.replica().name() != record.replica().name() && Collide(record, other);
+    return other.replica().name() != record.replica().name() && Collide(record, other);
   });
 }
 

@@ -15,7 +15,8 @@ FEW_MACHINES = 20
 # Of each service.
 REPLICAS = 20
 FEW_REPLICAS, MANY_REPLICAS = 1000, 10_000
-# The fewest machines that hold so many.
+# The containers that a machine holds, and the fewest machines that hold so many.
+ROOM = 253
 ROOMY = 40
 # Every daemon follows every change, and here they share the host's cores. A larger deploy keeps
 # them from renewing their leases.
@@ -97,7 +98,10 @@ class Cluster:
         return self.lab.write("scale.yaml", {"name": "shop", "services": services})
 
     def commands(self) -> Iterator[tuple[str, list[str]]]:
-        yield "resolve and plan all anew", self.uc("deploy", "--dry-run", "-f", self.file(1000))
+        # Old containers are kept until the commit, so this takes room for both.
+        if 2 * REPLICAS * len(self.versions) <= ROOM * len(self.daemons):
+            anew = self.uc("deploy", "--dry-run", "-f", self.file(1000))
+            yield "resolve and plan all anew", anew
         yield "plan with nothing changed", self.uc("deploy", "-f", self.file())
         yield "ps", self.uc("ps")
         self.versions[0] += 1
@@ -139,7 +143,7 @@ class Cluster:
 
 
 def compare(work: str, small: dict[str, Series], large: dict[str, Series], times: float) -> Result:
-    costs = [name for name in small if name != "broadcast"]
+    costs = [name for name in large if name != "broadcast"]
     return Result(
         f"{work}; simulated engine and mesh, no Caddy",
         [one for name in costs for one in (small[name], large[name])],
