@@ -75,15 +75,21 @@ absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
   return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
 }
 
+absl::Status PassFence(Member& member, const v1::Order& order) {
+  absl::Status passed = member.fences().Pass(order.project(), order.fence());
+  if (passed.ok() || absl::IsAborted(passed)) return passed;
+  // A full disk cannot take the fence. Every machine confirms routes, which changes nothing that
+  // a fence guards, so that must not fail the deploys of others.
+  if (order.has_confirm_routes()) return absl::OkStatus();
+  // This says what to do.
+  if (order.has_fetch_image()) UC_RETURN_IF_ERROR(RoomForSpool(ImageHostOf(member)).Require(0));
+  return passed;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::OrderResult> ObeyOrder(Member& member, const v1::Order& order) {
-  const absl::Status passed =
-      order.has_control() ? absl::OkStatus() : member.fences().Pass(order.project(), order.fence());
-  // A full disk cannot take the fence. It is then better to say so, and what to do.
-  if (!passed.ok() && !absl::IsAborted(passed) && order.has_fetch_image())
-    UC_RETURN_IF_ERROR(RoomForSpool(ImageHostOf(member)).Require(0));
-  UC_RETURN_IF_ERROR(passed);
+  if (!order.has_control()) UC_RETURN_IF_ERROR(PassFence(member, order));
   if (!order.has_control() || order.store_revision() != 0)
     UC_RETURN_IF_ERROR(member.mirror().AwaitRevision(order.store_revision()));
   absl::StatusOr<v1::OrderResult> result = Carry(member, order);
