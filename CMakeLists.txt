@@ -22,6 +22,8 @@ include(cmake/Components.cmake)
 
 if(BUILD_TESTING)
   enable_testing()
+  add_custom_target(unit-tests)
+  include(cmake/Sanitizers.cmake)
 endif()
 
 uc_add_subfolders(base proto layers resolver client)

@@ -69,6 +69,14 @@ function(_uc_add_sources target scope folder)
   _uc_expose_headers(${target} ${scope} ${folder})
 endfunction()
 
+# Makes the program NAME_test a test, in the folder tests/, and a part of the target unit-tests.
+function(uc_add_test name)
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_dependencies(unit-tests ${name}_test)
+  add_test(NAME ${name} COMMAND ${name}_test)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
 # uc_library(NAME [PUBLIC lib...] [PRIVATE lib...] [TEST_DEPS lib...])
 #
 # Makes uc::NAME from this folder. With a tests/FOLDER, also the test program NAME_test; with a
@@ -98,12 +106,9 @@ function(uc_library name)
   if(tests)
     add_executable(${name}_test)
     _uc_add_sources(${name}_test PRIVATE tests/${folder})
-    set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY
-                          ${PROJECT_BINARY_DIR}/tests)
     target_link_libraries(${name}_test PRIVATE uc_${name} ${ARG_PRIVATE} ${ARG_TEST_DEPS}
                           uc::base_fakes GTest::gmock_main)
-    add_test(NAME ${name} COMMAND ${name}_test)
-    set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+    uc_add_test(${name})
   endif()
 endfunction()
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import secrets
 import shlex
 import shutil
@@ -30,6 +31,12 @@ def wait_until(condition, what, timeout=60):
         assert waited < timeout, f"waited {timeout}s for {what}; last saw: {last}"
         # Each look starts programs, and the labs share the cores.
         time.sleep(min(max(0.2, waited / 8), 1))
+
+
+def check_sanitizers(output):
+    """Its error is no assertion, which `wait_until` would take for "not yet"."""
+    if found := re.search(r"(ERROR|WARNING): \w+Sanitizer|:\d+: runtime error: ", output):
+        raise RuntimeError(output[max(found.start() - 200, 0) :][:100_000])
 
 
 @dataclass
@@ -67,8 +74,12 @@ class Lab:
 
     def down(self):
         Lab.running.remove(self)
-        self.control("down")
-        shutil.rmtree(self.folder)
+        try:
+            if os.environ.get("UC_SANITIZED"):
+                check_sanitizers(self.logs(lines=1_000_000))
+        finally:
+            self.control("down")
+            shutil.rmtree(self.folder)
 
     @classmethod
     @contextlib.contextmanager
@@ -107,6 +118,7 @@ class Lab:
             text=True,
             errors="replace",
         )
+        check_sanitizers(result.stderr)
         assert not check or result.returncode == 0, (
             f"uc-lab {shlex.join(words)} exited {result.returncode}\n{result.stdout}{result.stderr}"
         )

@@ -10,9 +10,8 @@ target_link_libraries(fuzz_targets PRIVATE uc::aws_watch uc::compose uc::docker 
                       uc::snippets third_party::re2)
 
 uc_program(fuzz_test programs/seeds_test.cc fuzz_targets GTest::gtest_main)
-set_target_properties(fuzz_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-add_test(NAME fuzz COMMAND fuzz_test)
+uc_add_test(fuzz)
 
-# It links only in the preset `fuzz`.
+# It links only in the preset `asan`.
 uc_program(uc-fuzz programs/fuzzer.cc fuzz_targets -fsanitize=fuzzer)
 set_target_properties(uc-fuzz PROPERTIES EXCLUDE_FROM_ALL ON)

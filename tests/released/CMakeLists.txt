@@ -8,5 +8,4 @@ uc_program(released_test api_test.cc uc::base third_party::protobuf GTest::gmock
 target_sources(released_test PRIVATE ${current})
 target_compile_definitions(released_test PRIVATE UC_CURRENT_API="${current}"
                            UC_RELEASED_API="${CMAKE_CURRENT_SOURCE_DIR}/api.binpb")
-set_target_properties(released_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-add_test(NAME released COMMAND released_test)
+uc_add_test(released)

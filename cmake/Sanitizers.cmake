@@ -1,0 +1,14 @@
+# -DUC_SANITIZE=LIST builds everything with those of Clang's sanitizers. See tools/sanitize.
+
+set(UC_SANITIZE "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
+
+if(UC_SANITIZE)
+  # Warnings are the everyday build's business.
+  add_compile_options(-fsanitize=${UC_SANITIZE} -fno-sanitize-recover=all -w)
+  add_link_options(-fsanitize=${UC_SANITIZE})
+endif()
+
+add_library(sanitizer_options OBJECT EXCLUDE_FROM_ALL tests/sanitizers/options.cc)
+if(UC_SANITIZE)
+  link_libraries($<TARGET_OBJECTS:sanitizer_options>)
+endif()

@@ -1,0 +1,19 @@
+// Linked into every program of a sanitized build, since a daemon in the lab gets no environment.
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" {
+
+// The container check needs every user of a container to be instrumented, and Protobuf is not.
+const char* __asan_default_options() {
+  return "detect_stack_use_after_return=1:detect_container_overflow=0";
+}
+
+const char* __ubsan_default_options() { return "print_stacktrace=1"; }
+
+// gRPC, Protobuf and OpenSSL are not instrumented. TSan would see their malloc and memcpy, but not
+// the atomics that order them.
+const char* __tsan_default_options() {
+  return "ignore_interceptors_accesses=1:second_deadlock_stack=1";
+}
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
