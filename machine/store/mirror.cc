@@ -131,15 +131,21 @@ absl::Status Mirror::Update(
 
 absl::Duration Mirror::FollowOnce(const Cancellation& stopping) {
   absl::Status status = needs_relist_ ? Relist() : absl::OkStatus();
+  bool watched = false;
   if (status.ok()) {
     const int64_t revision = Read([](const ClusterView& view) { return view.revision; });
-    status = store_.Watch(
-        revision, kRelistInterval, [this](const auto& changes) { return ApplyChanges(changes); },
-        stopping);
+    const auto apply = [&](const std::vector<StoreEntry>& changes) {
+      watched = true;
+      return ApplyChanges(changes);
+    };
+    status = store_.Watch(revision, kRelistInterval, apply, stopping);
   }
   if (stopping.cancelled()) return absl::ZeroDuration();
   if (!absl::IsUnavailable(status)) needs_relist_ = true;
   if (absl::IsDeadlineExceeded(status) || absl::IsOutOfRange(status)) return absl::ZeroDuration();
+  // A watch breaks whenever calls move to another member, as they do after one slow answer. The
+  // store is lost only if the next one cannot be put in place.
+  if (watched && absl::IsUnavailable(status)) return kRetryDelay;
   LogIfError("following the store", status);
   SetConnected(false);
   return absl::IsUnavailable(status) ? kRetryDelay : kRefusalDelay;

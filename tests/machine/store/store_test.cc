@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "machine/store/session.h"
@@ -68,6 +70,39 @@ TEST(Mirror, RelistsWhatItMissedOnceThatIsCompacted) {
   ASSERT_OK(cluster.mirror->Sync());
   EXPECT_EQ(cluster.View().MachineName("x"), "new");
   EXPECT_EQ(cluster.View().FindMachine("m1"), nullptr);
+}
+
+// Each watch breaks at its first change, as when calls move to another member.
+class RestlessStore : public MemoryStore {
+ public:
+  absl::Status Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
+                     const Cancellation& cancellation) override {
+    const auto once = [&](const std::vector<StoreEntry>& changes) {
+      const absl::Status status = watcher(changes);
+      return changes.empty() ? status : absl::UnavailableError("it has moved");
+    };
+    return MemoryStore::Watch(revision, duration, once, cancellation);
+  }
+};
+
+TEST(Mirror, LosesTheStoreOnlyIfABrokenWatchCannotBeReplaced) {
+  const Codec codec(std::string(32, 'k'));
+  RestlessStore store;
+  const std::unique_ptr<Database> database = MemoryDatabase();
+  ASSERT_OK_AND_ASSIGN(const auto mirror, Mirror::Open(*database, store, codec, ""));
+  const auto put = [&] { return mirror->Commit({.puts = {codec.Put("machines/x", Named("x"))}}); };
+  mirror->Follow();
+  ASSERT_OK(mirror->Sync());
+  ASSERT_OK(put());
+
+  std::atomic<int> calls = 0;
+  const Mirror::Subscription gains_and_losses(*mirror, {"nothing/"}, [&] { ++calls; });
+  for (int change = 0; change < 3; ++change) ASSERT_OK(put());
+  EXPECT_EQ(calls, 1) << "only the call at its start";
+
+  store.SetOutage(true);
+  EXPECT_OK(
+      mirror->Await([](const ClusterView& view) { return !view.connected; }, absl::Seconds(30)));
 }
 
 TEST(Mirror, TellsAReaderWhatHasChangedOrThatAnythingMayHave) {
