@@ -9,7 +9,6 @@
 #include "client/compose/lifecycle.h"
 #include "client/compose/local_paths.h"
 #include "client/compose/networks.h"
-#include "client/compose/scalars.h"
 #include "resolver/validate.h"
 
 namespace uc::compose {
@@ -91,35 +90,17 @@ v1::ServiceSpec ConvertService(const std::string& name, Conversion& shared, bool
   return std::move(service.spec);
 }
 
-// The named services, and the jobs that they await.
-std::set<std::string> DeployedInFull(std::vector<std::string> pending, const Node& services) {
-  std::set<std::string> names;
-  while (!pending.empty()) {
-    const std::string name = pending.back();
-    pending.pop_back();
-    if (!names.insert(name).second) continue;
-    for (const auto& [other, dependency] : services.At(name).At("depends_on").entries) {
-      if (IsAwaited(dependency)) pending.push_back(other);
-    }
-  }
-  return names;
-}
-
 void SetScope(const Project& project, const std::vector<std::string>& named,
               ComposeProject& result) {
   const Node& services = project.root.At("services");
   if (!named.empty()) {
-    const std::set<std::string> in_full = DeployedInFull(named, services);
+    const std::set<std::string> in_full = WithDependencies(named, services, IsAwaited);
     for (const auto& [name, service] : services.entries) {
       if (!in_full.contains(name)) result.deployment.add_if_missing(name);
     }
     return;
   }
-  const auto is_on = [&](const std::string& variable) {
-    const std::string text = ValueOf(project.found.variables, variable);
-    return text == "1" || ParseBool(text).value_or(false);
-  };
-  result.deployment.set_remove_orphans(is_on("COMPOSE_REMOVE_ORPHANS"));
+  result.deployment.set_remove_orphans(IsOn(project.found.variables, "COMPOSE_REMOVE_ORPHANS"));
   result.deployment.set_whole_project(true);
   for (const auto& [name, service] : project.declared.entries) {
     if (services.Find(name) == nullptr) result.inactive.push_back(name);
@@ -134,7 +115,7 @@ ComposeProject Convert(Project& project, const ComposeOptions& options) {
                            .context = project.root.At("x-context").text};
   result.deployment.set_project(project.name);
   SetScope(project, options.services, result);
-  Conversion shared = {.project = project};
+  Conversion shared = {.project = project, .relations = Relations(project)};
   for (const auto& [name, node] : project.root.At("services").entries) {
     if (node.kind == Kind::kFaulty) continue;
     *result.deployment.add_services() = ConvertService(name, shared, options.outline_only);

@@ -4,8 +4,11 @@
 
 #include <map>
 #include <string>
+#include <utility>
 
+#include "client/compose/archive.h"
 #include "client/compose/project.h"
+#include "client/compose/relations.h"
 #include "uc/v1/spec.pb.h"
 
 namespace uc::compose {
@@ -15,14 +18,16 @@ using TextMap = google::protobuf::Map<std::string, std::string>;
 // What a project's services share.
 struct Conversion {
   Project& project;
+  const Relations relations;
   std::map<std::string, SecretCommand> secret_commands;
   // By local path, so that each is packed once.
-  std::map<std::string, absl::StatusOr<v1::ProjectFiles>> packed;
+  std::map<std::pair<std::string, Owners>, absl::StatusOr<v1::ProjectFiles>> packed;
 };
 
 struct ServiceDraft {
   v1::ContainerSpec& container() { return *spec.mutable_container(); }
   Project& project() const { return shared.project; }
+  const Relations& relations() const { return shared.relations; }
 
   Conversion& shared;
   const std::string& name;

@@ -74,8 +74,7 @@ class Finder {
   }
 
   void ReadDefaultEnvFile(const std::string& folder) {
-    const std::string disabled = Setting("COMPOSE_DISABLE_ENV_FILE");
-    if (disabled == "1" || ParseBool(disabled).value_or(false)) return;
+    if (IsOn(project_.variables, "COMPOSE_DISABLE_ENV_FILE")) return;
     const std::string path = ResolvePath(folder, ".env");
     std::error_code error;
     // A folder of this name is usually a Python environment.
@@ -193,6 +192,11 @@ std::vector<std::string> SplitList(absl::string_view text, absl::string_view sep
 std::string ValueOf(const Variables& variables, const std::string& name) {
   const auto found = variables.find(name);
   return found == variables.end() ? "" : found->second;
+}
+
+bool IsOn(const Variables& variables, const std::string& name) {
+  const std::string text = ValueOf(variables, name);
+  return text == "1" || ParseBool(text).value_or(false);
 }
 
 }  // namespace uc::compose

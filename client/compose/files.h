@@ -59,4 +59,7 @@ std::vector<std::string> SplitList(absl::string_view text, absl::string_view sep
 // Empty if the variable is not set.
 std::string ValueOf(const Variables& variables, const std::string& name);
 
+// Whether the variable is 1, or a word such as true.
+bool IsOn(const Variables& variables, const std::string& name);
+
 }  // namespace uc::compose

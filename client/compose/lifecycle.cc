@@ -2,8 +2,6 @@
 
 #include <re2/re2.h>
 
-#include <algorithm>
-
 #include "absl/strings/ascii.h"
 #include "client/compose/assign.h"
 #include "client/compose/scalars.h"
@@ -160,14 +158,8 @@ void ReadPreStop(const Field& field, ServiceDraft& service) {
   }
 }
 
-bool IsAwaited(const Node& dependency) {
-  return dependency.At("condition").text == "service_completed_successfully";
-}
-
 void MakeJobIfAwaited(ServiceDraft& service) {
-  const bool awaited = std::ranges::any_of(
-      service.project().declared.entries,
-      [&](const auto& entry) { return IsAwaited(entry.second.At("depends_on").At(service.name)); });
+  const bool awaited = service.relations().awaited.contains(service.name);
   if (!awaited && service.node.At("deploy").At("mode").text != "replicated-job") return;
   v1::ServiceSpec& spec = service.spec;
   const auto warn = [&](const char* what) {

@@ -18,10 +18,7 @@ void ReadPreDeploy(const Field& field, ServiceDraft& service);
 void ReadPostStart(const Field& field, ServiceDraft& service);
 void ReadPreStop(const Field& field, ServiceDraft& service);
 
-// Whether an item of `depends_on` waits for the other service to complete.
-bool IsAwaited(const Node& dependency);
-
-// Also if its mode says so. Any declared service counts, so that a profile changes no spec.
+// Also if its mode says so.
 void MakeJobIfAwaited(ServiceDraft& service);
 
 }  // namespace uc::compose

@@ -26,23 +26,30 @@ std::string PortableName(const Node& path, const Project& project) {
   return at_home ? "~/" + rest : rest.starts_with("../") || rest == ".." ? rest : "./" + rest;
 }
 
-// Any declared service counts, so that a profile does not change where the data is.
-bool HasWriter(const std::string& path, const Field& item, const ServiceDraft& service) {
-  bool found = false;
-  for (const auto& [name, other] : service.project().declared.entries) {
-    for (const Node& mount : other.At("volumes").items) {
-      const Node& source = mount.At("source");
-      if (!IsLocal(source) || mount.At("read_only").IsTrue()) continue;
-      const std::string written = ResolvePath("/", source.text);
-      found = found || written == path;
-      if (name != service.name && service.project().root.At("services").Has(name) &&
-          (written.starts_with(path + "/") || path.starts_with(written + "/"))) {
-        item.Warn("this is a copy of its own, which does not show what ", name, " writes to ",
-                  PortableName(source, service.project()), "; to share, mount the same path");
-      }
+// Of each other service that writes to a folder above `path`, or to anything below it.
+void WarnOfOverlaps(const std::string& path, const Field& item, const ServiceDraft& service) {
+  const auto& writers = service.relations().writers;
+  const auto warn = [&](auto entry, auto end) {
+    for (; entry != end; ++entry) {
+      const auto& [name, written] = entry->second;
+      if (name == service.name || !service.project().root.At("services").Has(name)) continue;
+      item.Warn("this is a copy of its own, which does not show what ", name, " writes to ",
+                PortableName(*written, service.project()), "; to share, mount the same path");
     }
+  };
+  for (size_t slash = 0; (slash = path.find('/', slash + 1)) != std::string::npos;) {
+    const auto [first, end] = writers.equal_range(path.substr(0, slash));
+    warn(first, end);
   }
-  return found;
+  // The character after / is 0.
+  warn(writers.lower_bound(path + "/"), writers.lower_bound(path + "0"));
+}
+
+const absl::StatusOr<v1::ProjectFiles>& PackOnce(const std::string& path, Owners owners,
+                                                 Conversion& shared) {
+  const auto [entry, added] = shared.packed.try_emplace({path, owners});
+  if (added) entry->second = PackFiles(path, owners);
+  return entry->second;
 }
 
 void MountSeededVolume(const Field& item, const std::string& path, const std::string& name,
@@ -57,9 +64,7 @@ void MountSeededVolume(const Field& item, const std::string& path, const std::st
   mount.mutable_volume()->set_no_copy(true);
   std::error_code error;
   if (!std::filesystem::exists(path, error) && !error) return;
-  auto& packed = service.shared.packed;
-  if (!packed.contains(path)) packed.emplace(path, PackFiles(path, Owners::kKeep));
-  const absl::StatusOr<v1::ProjectFiles>& files = packed.at(path);
+  const absl::StatusOr<v1::ProjectFiles>& files = PackOnce(path, Owners::kKeep, service.shared);
   if (!files.ok() && !absl::IsResourceExhausted(files.status())) {
     item.Warn("cannot seed a new volume: ", files.status().message());
   }
@@ -69,24 +74,22 @@ void MountSeededVolume(const Field& item, const std::string& path, const std::st
 
 }  // namespace
 
-bool IsLocal(const Node& path) { return path.anchor != Node::Anchor::kRoot; }
-
 void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, Mount& mount) {
   const std::string absolute = ResolvePath("/", path.text);
   const std::string name = PortableName(path, service.project());
   if (path.anchor == Node::Anchor::kHome) {
     item.Warn(name, " is taken from your home on this computer", kOnTheMachine);
   }
-  const bool written = HasWriter(absolute, item, service) || item->At("type").text == "volume";
+  WarnOfOverlaps(absolute, item, service);
+  const bool written =
+      service.relations().writers.contains(absolute) || item->At("type").text == "volume";
   if (!PathExists(absolute) && (!written || item->At("bind").Has("create_host_path"))) {
     return item.Error(name, " does not exist here", kOnTheMachine);
   }
   if (written) return MountSeededVolume(item, absolute, name, service, mount);
 
-  auto& packed = service.shared.packed;
-  if (!packed.contains(absolute))
-    packed.emplace(absolute, PackFiles(absolute, Owners::kOnlyIfPrivate));
-  const absl::StatusOr<v1::ProjectFiles>& files = packed.at(absolute);
+  const absl::StatusOr<v1::ProjectFiles>& files =
+      PackOnce(absolute, Owners::kOnlyIfPrivate, service.shared);
   if (!files.ok()) {
     return item.Error("cannot ship ", name, ": ", files.status().message(),
                       ". Put it in the image or in a volume", kOnTheMachine);

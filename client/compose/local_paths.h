@@ -5,9 +5,6 @@
 
 namespace uc::compose {
 
-// Whether a path was typed from the project's folder or the user's home.
-bool IsLocal(const Node& path);
-
 // Makes `mount` the path's files if no service writes there, and else a volume that they seed.
 void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, v1::Mount& mount);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -18,11 +17,6 @@ using v1::Mount;
 void ReadVolume(const Field& item, ServiceDraft& service, Mount& mount) {
   const std::string& key = item->At("source").text;
   const Field declared = service.project().Resource("volumes", key);
-  const Node& options = declared->At("driver_opts");
-  // The local driver can make a volume of a path, and this one is not the machine's.
-  if (absl::StrContains(options.At("o").text, "bind") && IsLocal(options.At("device"))) {
-    return MountLocalPath(item, options.At("device"), service, mount);
-  }
   mount.set_type(Mount::TYPE_VOLUME);
   mount.set_source(declared->At("name").text);
   for (const char* setting : {"driver", "driver_opts", "labels", "external"}) {
@@ -39,7 +33,6 @@ void ReadVolume(const Field& item, ServiceDraft& service, Mount& mount) {
 
 void ReadBind(const Field& item, ServiceDraft& service, Mount& mount) {
   const Node& source = item->At("source");
-  if (IsLocal(source)) return MountLocalPath(item, source, service, mount);
   if (!source.text.starts_with('/')) {
     return item.Error(QuoteInput(source.text),
                       " is a Windows path; write it as ./PATH, from the project");
@@ -71,7 +64,9 @@ Mount ReadMount(const Field& item, ServiceDraft& service) {
   mount.set_target(item->At("target").text);
   mount.set_read_only(item->At("read_only").IsTrue());
   const std::string& type = item->At("type").text;
-  if (type == "volume") {
+  if (const Node* path = LocalPathOf(item.node(), service.project())) {
+    MountLocalPath(item, *path, service, mount);
+  } else if (type == "volume") {
     ReadVolume(item, service, mount);
   } else if (type == "bind") {
     ReadBind(item, service, mount);

@@ -4,30 +4,16 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
 
 namespace uc::compose {
 namespace {
 
-// SERVICE[:ALIAS]
-std::pair<std::string, std::string> SplitLink(const std::string& link) {
-  std::pair<std::string, std::string> parts = absl::StrSplit(link, absl::MaxSplits(':', 1));
-  if (parts.second.empty()) parts.second = parts.first;
-  return parts;
-}
-
-// Whether a name already leads, in the whole project, to another service than `target`.
-bool MeansAnother(const Node& services, const std::string& name, const std::string& target) {
-  if (services.Find(name) != nullptr) return name != target;
-  for (const auto& [unused, service] : services.entries) {
-    for (const std::string& link : service.At("links").Texts()) {
-      const auto [other, alias] = SplitLink(link);
-      if (alias == name && other != target) return true;
-    }
-  }
-  return false;
+// Whether a link's alias also leads, in the whole project, to another service than its target.
+bool MeansAnother(const std::string& alias, const ServiceDraft& target) {
+  return target.project().declared.Find(alias) != nullptr ||
+         target.relations().link_targets.at(alias).size() > 1;
 }
 
 }  // namespace
@@ -102,18 +88,17 @@ void ReadHostname(const Field& field, ServiceDraft& service) {
 }
 
 void AddLinkAliases(ServiceDraft& service) {
-  Project& project = service.project();
-  for (const auto& [unused, other] : project.declared.entries) {
-    for (const Field& link : Field(other.At("links"), "links", project.diagnostics).Items()) {
-      const auto [target, alias] = SplitLink(link->text);
-      if (target != service.name || alias == target) continue;
-      if (MeansAnother(project.declared, alias, target)) {
-        link.Error("a name holds in the whole project, and ", QuoteInput(alias),
-                   " also means another service; use the name ", target);
-      } else {
-        const Node name = link->Derive(Node::Kind::kScalar, alias);
-        ReadAlias(Field(name, "links", project.diagnostics), service);
-      }
+  Diagnostics& diagnostics = service.project().diagnostics;
+  for (auto [entry, end] = service.relations().links.equal_range(service.name); entry != end;
+       ++entry) {
+    const auto& [alias, item] = entry->second;
+    if (MeansAnother(alias, service)) {
+      Field(*item, "links", diagnostics)
+          .Error("a name holds in the whole project, and ", QuoteInput(alias),
+                 " also means another service; use the name ", service.name);
+    } else {
+      const Node name = item->Derive(Node::Kind::kScalar, alias);
+      ReadAlias(Field(name, "links", diagnostics), service);
     }
   }
 }

@@ -90,10 +90,10 @@ void ApplyProfiles(const ComposeOptions& options, Project& project) {
 }
 
 // Keeps these, and all that they depend on.
-absl::Status SelectServices(std::vector<std::string> pending, Project& project) {
-  if (pending.empty()) return absl::OkStatus();
+absl::Status SelectServices(const std::vector<std::string>& named, Project& project) {
+  if (named.empty()) return absl::OkStatus();
   Node& services = project.root.entries["services"];
-  for (const std::string& name : pending) {
+  for (const std::string& name : named) {
     if (services.Find(name) != nullptr) continue;
     UC_RETURN_IF_ERROR(project.diagnostics.Errors());
     std::vector<std::string> known;
@@ -102,15 +102,8 @@ absl::Status SelectServices(std::vector<std::string> pending, Project& project) 
                                             QuoteInput(name), ", only ",
                                             absl::StrJoin(known, ", ")));
   }
-  std::set<std::string> selected;
-  while (!pending.empty()) {
-    const std::string name = pending.back();
-    pending.pop_back();
-    if (!selected.insert(name).second) continue;
-    for (const auto& [other, dependency] : services.At(name).At("depends_on").entries) {
-      pending.push_back(other);
-    }
-  }
+  const std::set<std::string> selected =
+      WithDependencies(named, services, [](const Node& /*dependency*/) { return true; });
   std::erase_if(services.entries,
                 [&](const auto& entry) { return !selected.contains(entry.first); });
   return absl::OkStatus();
@@ -222,6 +215,20 @@ absl::StatusOr<std::unique_ptr<Project>> ReadProject(const ComposeOptions& optio
     ResolveVariables(service, *project);
   }
   return project;
+}
+
+std::set<std::string> WithDependencies(std::vector<std::string> pending, const Node& services,
+                                       bool (*follows)(const Node& dependency)) {
+  std::set<std::string> names;
+  while (!pending.empty()) {
+    const std::string name = pending.back();
+    pending.pop_back();
+    if (!names.insert(name).second) continue;
+    for (const auto& [other, dependency] : services.At(name).At("depends_on").entries) {
+      if (follows(dependency)) pending.push_back(other);
+    }
+  }
+  return names;
 }
 
 std::set<std::string> UsedResources(const Node& root, const std::string& section) {

@@ -44,6 +44,10 @@ struct Project {
 absl::StatusOr<std::unique_ptr<Project>> ReadProject(const ComposeOptions& options,
                                                      bool refuse_slips = false);
 
+// These services, and all that they reach through the items of `depends_on` that `follows` takes.
+std::set<std::string> WithDependencies(std::vector<std::string> pending, const Node& services,
+                                       bool (*follows)(const Node& dependency));
+
 // The keys in `section` that the selected services refer to.
 std::set<std::string> UsedResources(const Node& root, const std::string& section);
 

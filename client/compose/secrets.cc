@@ -15,7 +15,7 @@ namespace {
 using Kind = Node::Kind;
 
 constexpr absl::string_view kScheme = "secret://";
-constexpr size_t kMaxSecretBytes = 1 << 20;
+constexpr size_t kMaxGrantedFileBytes = 1 << 20;
 
 std::optional<SecretCommand> CommandOf(const Field& secret) {
   const bool has_driver = secret->Has("driver");
@@ -47,7 +47,7 @@ v1::File Fetch(const Field& declared, const std::string& key, Conversion& shared
     file.set_name(kCommandPrefix + key);
     file.set_external(true);
   } else if (const Field path = declared.At("file"); path.Is(Kind::kScalar)) {
-    const absl::StatusOr<std::string> content = ReadFile(path->text, kMaxSecretBytes);
+    const absl::StatusOr<std::string> content = ReadFile(path->text, kMaxGrantedFileBytes);
     if (!content.ok()) path.Error("cannot read ", content.status().message());
     file.set_content(content.value_or(""));
   } else if (const Field variable = declared.At("environment"); variable.Is(Kind::kScalar)) {

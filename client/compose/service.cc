@@ -44,10 +44,7 @@ std::string OwnNamespace(const Field& field) {
 
 void ReadImage(const Field& field, ServiceDraft& service) {
   // The name of an image that is built may be a template.
-  const bool is_built =
-      std::ranges::any_of(service.project().declared.entries, [&](const auto& entry) {
-        return entry.second.Has("build") && entry.second.At("image").text == field->text;
-      });
+  const bool is_built = service.relations().built_images.contains(field->text);
   if (field->IsEmpty() || (is_built && absl::StrContains(field->text, "{{"))) return;
   if (const auto parsed = ImageReference::Parse(field->text); !parsed.ok()) {
     field.diagnostics().Error(field->position, parsed.status().message());

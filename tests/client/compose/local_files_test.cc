@@ -88,6 +88,23 @@ TEST_F(LocalFilesTest, AWrittenPathIsOneVolumeForAllWhoMountIt) {
   EXPECT_THAT(Listing(seeded.files()), HasSubstr(" rows\n"));
 }
 
+TEST_F(LocalFilesTest, AReaderSeesWhatIsWrittenThroughAVolumeOfThePath) {
+  Write("data/rows", "1");
+  const std::string yaml =
+      "volumes: {d: {driver: local, driver_opts: {type: none, o: bind, device: ./data}}}\n" +
+      Web("volumes: ['./data:/in:ro']") + "\n  writer: {image: a, volumes: ['d:/out']}";
+  EXPECT_EQ(MountOf(yaml).type(), Mount::TYPE_VOLUME);
+  EXPECT_EQ(MountOf(yaml).source(), MountOf(yaml, 1).source());
+}
+
+TEST_F(LocalFilesTest, OnlyAPathInsideAnotherOverlapsIt) {
+  const std::string yaml = Web("volumes: ['./a:/a']") + "\n  two: {image: a, volumes: ";
+  EXPECT_THAT(Load(yaml + "['./a.b:/b', './a0:/c', './ab:/d']}")->warnings, IsEmpty());
+  EXPECT_THAT(
+      Load(yaml + "['./a/b/c:/b']}")->warnings,
+      ElementsAre(HasSubstr("what two writes to ./a/b/c;"), HasSubstr("what web writes to ./a;")));
+}
+
 TEST_F(LocalFilesTest, SaysWhatIsNotTheMachinesPath) {
   scratch_.Write("home/notes/a", "");
   scratch_.Write("beside/a", "");

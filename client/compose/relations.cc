@@ -1,0 +1,57 @@
+#include "client/compose/relations.h"
+
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "client/compose/project.h"
+
+namespace uc::compose {
+namespace {
+
+// SERVICE[:ALIAS]
+void NoteLink(const Node& item, Relations& relations) {
+  if (item.kind != Node::Kind::kScalar) return;
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(item.text, absl::MaxSplits(':', 1));
+  const auto& [target, alias] = parts;
+  if (alias.empty() || alias == target) return;
+  relations.links.emplace(target, Relations::Link{.alias = alias, .item = &item});
+  relations.link_targets[alias].insert(target);
+}
+
+// Whether a path was typed from the project's folder or the user's home.
+bool IsLocal(const Node& path) { return path.anchor != Node::Anchor::kRoot; }
+
+}  // namespace
+
+Relations::Relations(const Project& project) {
+  for (const auto& [name, service] : project.declared.entries) {
+    if (service.Has("build")) built_images.insert(service.At("image").text);
+    for (const auto& [other, dependency] : service.At("depends_on").entries) {
+      if (IsAwaited(dependency)) awaited.insert(other);
+    }
+    for (const Node& item : service.At("links").items) NoteLink(item, *this);
+    for (const Node& mount : service.At("volumes").items) {
+      const Node* path = LocalPathOf(mount, project);
+      if (path == nullptr || mount.At("read_only").IsTrue()) continue;
+      writers.emplace(ResolvePath("/", path->text), Writer{.service = name, .path = path});
+    }
+  }
+}
+
+bool IsAwaited(const Node& dependency) {
+  return dependency.At("condition").text == "service_completed_successfully";
+}
+
+const Node* LocalPathOf(const Node& mount, const Project& project) {
+  const std::string& type = mount.At("type").text;
+  const Node& source = mount.At("source");
+  if (type != "volume") return type == "bind" && IsLocal(source) ? &source : nullptr;
+  // The local driver can make a volume of a path.
+  const Node& options = project.root.At("volumes").At(source.text).At("driver_opts");
+  const Node& device = options.At("device");
+  return absl::StrContains(options.At("o").text, "bind") && IsLocal(device) ? &device : nullptr;
+}
+
+}  // namespace uc::compose
