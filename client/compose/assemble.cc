@@ -126,6 +126,8 @@ std::optional<Node> Assembler::FindBase(const Field& extends, const Node*& sibli
     if (source == nullptr) return std::nullopt;
     if (!extended_.contains(file.text)) {
       const std::vector<Node> documents = Parse({source});
+      // Only the services that are extended get their canonical form.
+      for (const Node& document : documents) ConcealPrivateParts(document, diagnostics_);
       extended_[file.text] = documents.empty() ? Node() : documents.front().At("services");
     }
     siblings = &extended_[file.text];

@@ -126,19 +126,12 @@ bool RewriteScalar(Node& node, const Key& key, const Field& field) {
   return false;
 }
 
-void ConcealEnvironments(const Node& node, Diagnostics& diagnostics) {
-  for (const auto& [name, value] : node.entries) {
-    if (name == "environment") Conceal(value, diagnostics);
-    ConcealEnvironments(value, diagnostics);
-  }
-}
-
 void ReportStranger(const std::string& name, Node& value, const Key& section,
                     Diagnostics& diagnostics) {
   std::vector<std::string> known;
   for (const Key& key : section.keys) known.push_back(key.name);
   const std::string meant = Closest(name, known);
-  ConcealEnvironments(value, diagnostics);
+  ConcealPrivateParts(value, diagnostics);
   if (name.starts_with("x-")) {
     if (!meant.starts_with("x-")) return;
     diagnostics.Warn(value.key_position, QuoteInput(name), " means nothing to uc",

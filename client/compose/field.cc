@@ -1,5 +1,6 @@
 #include "client/compose/field.h"
 
+#include "client/compose/keys.h"
 #include "resolver/quote.h"
 
 namespace uc::compose {
@@ -51,6 +52,13 @@ void Conceal(const Node& node, Diagnostics& diagnostics) {
   diagnostics.Conceal(node.position, node.last_line);
   for (const Node& item : node.items) Conceal(item, diagnostics);
   for (const auto& [key, value] : node.entries) Conceal(value, diagnostics);
+}
+
+void ConcealPrivateParts(const Node& node, Diagnostics& diagnostics) {
+  for (const Node& item : node.items) ConcealPrivateParts(item, diagnostics);
+  for (const auto& [name, value] : node.entries) {
+    (PrivateNames().contains(name) ? Conceal : ConcealPrivateParts)(value, diagnostics);
+  }
 }
 
 std::string Suggestion(absl::string_view word, const Node& map) {

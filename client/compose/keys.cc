@@ -3,6 +3,14 @@
 #include <utility>
 
 namespace uc::compose {
+namespace {
+
+void AddPrivateNames(const Key& key, std::set<std::string>& names) {
+  if (key.is_private) names.insert(key.name);
+  for (const Key& inner : key.keys) AddPrivateNames(inner, names);
+}
+
+}  // namespace
 
 const Key* Key::Find(absl::string_view key) const {
   const Key* any = nullptr;
@@ -84,5 +92,14 @@ Key Key::Refused(absl::string_view instead) && {
 }
 
 const Key& ServiceKey() { return RootKey().Find("services")->item(); }
+
+const std::set<std::string>& PrivateNames() {
+  static const auto* const kNames = [] {
+    auto* names = new std::set<std::string>;
+    AddPrivateNames(RootKey(), *names);
+    return names;
+  }();
+  return *kNames;
+}
 
 }  // namespace uc::compose

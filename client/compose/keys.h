@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -101,5 +102,8 @@ struct Key {
 const Key& RootKey();
 // The section that is one service.
 const Key& ServiceKey();
+
+// Of the keys that are private anywhere in the table, such as environment and args.
+const std::set<std::string>& PrivateNames();
 
 }  // namespace uc::compose

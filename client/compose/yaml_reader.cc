@@ -12,6 +12,8 @@
 #include "absl/strings/strip.h"
 #include "base/runes.h"
 #include "base/status.h"
+#include "client/compose/field.h"
+#include "client/compose/keys.h"
 #include "resolver/quote.h"
 
 namespace uc::compose {
@@ -28,6 +30,15 @@ std::string TextOf(const yaml_char_t* text) {
 
 bool IsNullWord(absl::string_view text) {
   return text.empty() || text == "~" || text == "null" || text == "Null" || text == "NULL";
+}
+
+// "env" also finds a misspelt environment, and an anchor for one.
+bool MayHoldPrivateKeys(const std::string& text) {
+  const std::string lower = absl::AsciiStrToLower(text);
+  return absl::StrContains(lower, "env") ||
+         std::ranges::any_of(PrivateNames(), [&](const std::string& name) {
+           return absl::StrContains(lower, name);
+         });
 }
 
 struct Extent {
@@ -94,8 +105,8 @@ class Reader {
   void Stop(const Position& position, absl::string_view message) {
     if (stopped_) return;
     stopped_ = true;
-    // With no tree to go by, any line may be part of an environment.
-    if (absl::StrContains(absl::AsciiStrToLower(source_.text), "env")) {
+    // With no tree to go by, any line may be part of a private value.
+    if (MayHoldPrivateKeys(source_.text)) {
       diagnostics_.Conceal({&source_}, std::numeric_limits<int>::max());
     }
     diagnostics_.Error(position, message);
@@ -243,7 +254,7 @@ class Reader {
       return;
     }
     // The value is dropped here, so no later step can tell whether it was a secret.
-    diagnostics_.Conceal(key.position, key.position.line);
+    Conceal(value, diagnostics_);
     if (earlier != nullptr) {
       diagnostics_.Error(key.position, "the key ", QuoteInput(key.text),
                          " is given twice, first on line ", earlier->key_position.line);

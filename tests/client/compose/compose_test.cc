@@ -132,11 +132,24 @@ TEST_F(ComposeTest, NoErrorShowsAnEnvironmentValue) {
            "configs: {a: {content: hunter2, file: b}}\n" + Web(""),
            std::string("services: {web: {environment: [A=hunter2], image: B}}"),
            "x-a: &a {A: hunter2, B: '${'}\n" + Web("environment: *a"),
+           Web("build:\n  args:\n    A: hunter2: x"),
+           Web("logging:\n  options:\n    token: hunter2: x"),
+           "configs:\n  a:\n    content: hunter2: x\n" + Web(""),
+           Web("biuld: {args: {A: hunter2}}"),
+           Web("poststart: [{environment: {A: hunter2}}]"),
+           Web("environment: {}\nenvironment:\n  A: *hunter2"),
        }) {
     const std::string errors = Errors(yaml);
     EXPECT_THAT(errors, StartsWith("compose.yaml:")) << yaml;
     EXPECT_THAT(errors, Not(HasSubstr("hunter2")));
   }
+}
+
+TEST_F(ComposeTest, NoErrorShowsAValueFromTheRestOfAnExtendedFile) {
+  Write("base.yaml", Web("") + "\n  other:\n    environment:\n      A: *hunter2");
+  const std::string errors = Errors(Web("extends: {file: base.yaml, service: web}"));
+  EXPECT_THAT(errors, StartsWith("base.yaml:7:"));
+  EXPECT_THAT(errors, Not(HasSubstr("hunter2")));
 }
 
 TEST_F(ComposeTest, WarnsWithThePlace) {
