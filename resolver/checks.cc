@@ -3,10 +3,12 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/synchronization/mutex.h"
 #include "base/runes.h"
 #include "base/status.h"
 #include "resolver/quote.h"
@@ -18,6 +20,14 @@ namespace {
 constexpr size_t kMaxTextBytes = (128 << 10) - 1;
 constexpr size_t kMaxTexts = 10'000;
 constexpr size_t kMaxPathBytes = 4095;
+
+// Compiling takes far longer than matching, and a Compose service is validated after each key.
+const RE2& Compiled(const char* pattern) {
+  static auto& mutex = *new absl::Mutex;
+  static auto& compiled = *new std::map<std::string, RE2>;
+  const absl::MutexLock lock(&mutex);
+  return compiled.try_emplace(pattern, pattern).first->second;
+}
 
 }  // namespace
 
@@ -89,7 +99,7 @@ absl::Status CheckPattern(absl::string_view field, absl::string_view text, const
                           absl::string_view what) {
   if (text.empty()) return absl::OkStatus();
   UC_RETURN_IF_ERROR(CheckText(field, text));
-  if (RE2::FullMatch({text.data(), text.size()}, pattern)) return absl::OkStatus();
+  if (RE2::FullMatch({text.data(), text.size()}, Compiled(pattern))) return absl::OkStatus();
   return Invalid(field, ": ", QuoteInput(text), " is not ", what);
 }
 

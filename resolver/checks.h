@@ -37,7 +37,7 @@ absl::Status CheckText(absl::string_view field, absl::string_view text);
 absl::Status CheckTexts(absl::string_view field, const Texts& texts);
 absl::Status CheckTextMap(absl::string_view field, const TextMap& map);
 
-// Empty text passes these three.
+// Empty text passes these three. A pattern is kept for good, so it must be a constant.
 absl::Status CheckSignal(absl::string_view field, absl::string_view signal);
 absl::Status CheckOneOf(absl::string_view field, absl::string_view text,
                         std::initializer_list<absl::string_view> words);
