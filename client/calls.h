@@ -1,6 +1,7 @@
-// How the client makes one call. Private to this folder.
+// How the client makes its calls. Private to this folder.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "absl/time/clock.h"
@@ -48,25 +49,76 @@ absl::StatusOr<Response> Call(
   return response;
 }
 
-// Gives `on_message` each message of a stream, until that returns an error.
+template <typename Stub, typename Request, typename Message>
+using StreamMethod = std::unique_ptr<grpc::ClientReader<Message>> (Stub::*)(grpc::ClientContext*,
+                                                                            const Request&);
+
+// Gives `on_message` each message of one call, until that returns an error.
 template <typename Stub, typename Request, typename Message, typename OnMessage>
-absl::Status ReadAll(Links& links,
-                     std::unique_ptr<grpc::ClientReader<Message>> (Stub::*method)(
-                         grpc::ClientContext*, const Request&),
+absl::Status ReadCall(const Channel& channel, StreamMethod<Stub, Request, Message> method,
+                      const Request& request, const OnMessage& on_message,
+                      const Cancellation& cancellation) {
+  CallContext call(absl::InfiniteDuration(), cancellation);
+  Stub stub(channel);
+  const auto reader = (stub.*method)(&call.context, request);
+  absl::Status status;
+  for (Message message; status.ok() && reader->Read(&message);) status = on_message(message);
+  if (!status.ok()) call.context.TryCancel();
+  status.Update(FromGrpc(reader->Finish()));
+  return status;
+}
+
+// As ReadCall, on the client's connections.
+template <typename Stub, typename Request, typename Message, typename OnMessage>
+absl::Status ReadAll(Links& links, StreamMethod<Stub, Request, Message> method,
                      const Request& request, const OnMessage& on_message,
                      const Cancellation& cancellation, Tries tries = Tries::kOnce) {
   const Links::Attempt attempt = [&](const Channel& channel) {
-    CallContext call(absl::InfiniteDuration(), cancellation);
-    Stub stub(channel);
-    const auto reader = (stub.*method)(&call.context, request);
-    absl::Status status;
-    for (Message message; status.ok() && reader->Read(&message);) status = on_message(message);
-    if (!status.ok()) call.context.TryCancel();
-    status.Update(FromGrpc(reader->Finish()));
-    return status;
+    return ReadCall(channel, method, request, on_message, cancellation);
   };
   return tries == Tries::kOnce ? links.TryOnce(attempt, cancellation)
                                : links.TryEach(attempt, cancellation);
+}
+
+// What a daemon's error means once a stream has been served.
+enum class LateErrors : uint8_t {
+  kFinal,
+  // The request has been good once, so the fault is that machine's: it has been removed, say.
+  kOutage,
+};
+
+// As ReadAll, for a stream that can go on after a break: `on_message` moves the cursor in `request`
+// on. With `request.follow()`, once it has been served it waits out every outage, and
+// tells `on_outage` of each once. An error from either function is returned as it is.
+template <typename Stub, typename Request, typename Message, typename OnMessage, typename OnOutage>
+absl::Status ReadResuming(Links& links, StreamMethod<Stub, Request, Message> method,
+                          const Request& request, const OnMessage& on_message,
+                          const OnOutage& on_outage, LateErrors late_errors,
+                          const Cancellation& cancellation) {
+  absl::Status refusal;
+  bool served = false;
+  // Zero while it is being served.
+  absl::Duration delay;
+  const auto take = [&](const Message& message) {
+    served = true;
+    delay = absl::ZeroDuration();
+    return refusal = on_message(message);
+  };
+  const Links::Attempt attempt = [&](const Channel& channel) {
+    absl::Status status = ReadCall(channel, method, request, take, cancellation);
+    if (!refusal.ok()) return absl::OkStatus();
+    if (absl::IsCancelled(status)) return absl::UnavailableError("the daemon is restarting");
+    const bool is_outage = served && !status.ok() && late_errors == LateErrors::kOutage;
+    return is_outage ? absl::UnavailableError(status.message()) : status;
+  };
+  while (true) {
+    absl::Status status = links.TryEach(attempt, cancellation);
+    UC_RETURN_IF_ERROR(refusal);
+    if (!request.follow() || !served || !absl::IsUnavailable(status)) return status;
+    if (delay == absl::ZeroDuration()) UC_RETURN_IF_ERROR(on_outage(status));
+    delay = std::clamp(delay * 2, absl::Milliseconds(250), absl::Seconds(5));
+    if (!cancellation.Sleep(delay)) return absl::CancelledError("interrupted");
+  }
 }
 
 }  // namespace uc

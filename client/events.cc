@@ -16,8 +16,6 @@ namespace {
 
 using EventsStub = v1::Events::Stub;
 
-constexpr absl::Duration kFirstDelay = absl::Milliseconds(250);
-constexpr absl::Duration kMaxDelay = absl::Seconds(5);
 // The end of the year 9999, past which Protobuf has no times.
 constexpr absl::Duration kMaxSpan = absl::Seconds(253402300799);
 
@@ -58,37 +56,17 @@ absl::StatusOr<v1::EventStart> ParseEventStart(const std::string& text, absl::Ti
 
 absl::Status Events::Read(v1::ReadEventsRequest request, const Reader& reader,
                           const Cancellation& cancellation) {
-  absl::Status refusal;
-  bool served = false;
-  // Zero while it is being served.
-  absl::Duration delay;
-  const Links::Attempt attempt = [&](const Channel& channel) {
-    CallContext call(absl::InfiniteDuration(), cancellation);
-    EventsStub stub(channel);
-    const auto stream = stub.ReadEvents(&call.context, request);
-    for (v1::EventBatch batch; refusal.ok() && stream->Read(&batch);) {
-      served = true;
-      delay = absl::ZeroDuration();
-      for (const v1::Event& event : batch.events()) {
-        if (refusal.ok()) refusal = reader.on_event(event);
-      }
-      request.mutable_since()->set_cursor(batch.cursor());
-    }
-    if (!refusal.ok()) call.context.TryCancel();
-    absl::Status status = FromGrpc(stream->Finish());
-    if (!refusal.ok()) return absl::OkStatus();
-    if (absl::IsCancelled(status)) return absl::UnavailableError("the daemon is restarting");
-    // The request has been good once, so the fault is this machine's: it has been removed, say.
-    return served && !status.ok() ? absl::UnavailableError(status.message()) : status;
+  const auto on_batch = [&](const v1::EventBatch& batch) {
+    for (const v1::Event& event : batch.events()) UC_RETURN_IF_ERROR(reader.on_event(event));
+    request.mutable_since()->set_cursor(batch.cursor());
+    return absl::OkStatus();
   };
-  while (true) {
-    absl::Status status = links_.TryEach(attempt, cancellation);
-    UC_RETURN_IF_ERROR(refusal);
-    if (!request.follow() || !served || !absl::IsUnavailable(status)) return status;
-    if (delay == absl::ZeroDuration() && reader.on_outage) reader.on_outage(status);
-    delay = std::clamp(delay * 2, kFirstDelay, kMaxDelay);
-    if (!cancellation.Sleep(delay)) return absl::CancelledError("interrupted");
-  }
+  const auto on_outage = [&](const absl::Status& cause) {
+    if (reader.on_outage) reader.on_outage(cause);
+    return absl::OkStatus();
+  };
+  return ReadResuming(links_, &EventsStub::ReadEvents, request, on_batch, on_outage,
+                      LateErrors::kOutage, cancellation);
 }
 
 std::string Webhooks::NewSecret() { return RandomId() + RandomId(); }

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
 #include "base/status.h"
+#include "client/calls.h"
 #include "grpcpp/create_channel_posix.h"
 #include "proto/rpc/rpc.h"
 #include "uc/v1/cluster.grpc.pb.h"
@@ -28,11 +28,9 @@ std::shared_ptr<grpc::Channel> ChannelOver(Fd socket) {
 // Whether the machine is out of touch with the others. An error means that it must not be used.
 absl::StatusOr<bool> IsDetached(const std::shared_ptr<grpc::Channel>& channel,
                                 const Connection& connection, const Cancellation& cancellation) {
-  grpc::ClientContext context;
-  context.set_deadline(absl::ToChronoTime(absl::Now() + kProbeTimeout));
-  const Cancellation::Hook hook(cancellation, [&] { context.TryCancel(); });
+  CallContext call(kProbeTimeout, cancellation);
   v1::GetClusterResponse cluster;
-  UC_RETURN_IF_ERROR(FromGrpc(v1::Cluster::Stub(channel).GetCluster(&context, {}, &cluster)));
+  UC_RETURN_IF_ERROR(FromGrpc(v1::Cluster::Stub(channel).GetCluster(&call.context, {}, &cluster)));
   if (!connection.machine_id.empty() && connection.machine_id != cluster.machine().id()) {
     return absl::FailedPreconditionError(
         "it has been set up anew since it was saved, perhaps in another cluster; `uc ctx add` "

@@ -1,7 +1,5 @@
 #include "client/logs.h"
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 #include "client/calls.h"
 #include "proto/stream_rules.h"
@@ -12,37 +10,18 @@ namespace uc {
 
 absl::Status Logs::Read(v1::ReadLogsRequest request, const OnBatch& on_batch,
                         const Cancellation& cancellation) {
-  absl::Status refusal;
-  bool served = false;
-  // Zero while it is being served.
-  absl::Duration delay;
-  const Links::Attempt attempt = [&](const Channel& channel) {
-    CallContext call(absl::InfiniteDuration(), cancellation);
-    v1::Streams::Stub stub(channel);
-    const auto stream = stub.ReadLogs(&call.context, request);
-    for (v1::LogBatch batch; refusal.ok() && stream->Read(&batch);) {
-      served = true;
-      delay = absl::ZeroDuration();
-      Advance(*request.mutable_cursor(), batch);
-      if (!batch.lines().empty() || !batch.warnings().empty()) refusal = on_batch(batch);
-    }
-    if (!refusal.ok()) call.context.TryCancel();
-    absl::Status status = FromGrpc(stream->Finish());
-    if (!refusal.ok()) return absl::OkStatus();
-    return absl::IsCancelled(status) ? absl::UnavailableError("the daemon is restarting") : status;
+  const auto advance = [&](const v1::LogBatch& batch) {
+    Advance(*request.mutable_cursor(), batch);
+    return batch.lines().empty() && batch.warnings().empty() ? absl::OkStatus() : on_batch(batch);
   };
-  while (true) {
-    absl::Status status = links_.TryEach(attempt, cancellation);
-    UC_RETURN_IF_ERROR(refusal);
-    if (!request.follow() || !served || !absl::IsUnavailable(status)) return status;
-    if (delay == absl::ZeroDuration()) {
-      v1::LogBatch outage;
-      outage.add_warnings(ValidUtf8(absl::StrCat(status.message(), "; trying again")));
-      UC_RETURN_IF_ERROR(on_batch(outage));
-    }
-    delay = std::clamp(delay * 2, absl::Milliseconds(250), absl::Seconds(5));
-    if (!cancellation.Sleep(delay)) return absl::CancelledError("interrupted");
-  }
+  const auto warn = [&](const absl::Status& cause) {
+    v1::LogBatch outage;
+    outage.add_warnings(ValidUtf8(absl::StrCat(cause.message(), "; trying again")));
+    return on_batch(outage);
+  };
+  // Only at its end can a daemon tell that none of the logs could be read.
+  return ReadResuming(links_, &v1::Streams::Stub::ReadLogs, request, advance, warn,
+                      LateErrors::kFinal, cancellation);
 }
 
 }  // namespace uc

@@ -28,7 +28,7 @@ class ScriptedStreams : public ::testing::Test, public v1::Streams::Service {
                   .BuildAndStart();
   }
 
-  // Each call gives one line, and then breaks off, but for the fourth.
+  // Each call gives one line, and then breaks off, but for a follower's fourth.
   grpc::Status ReadLogs(grpc::ServerContext* /*context*/, const v1::ReadLogsRequest* request,
                         grpc::ServerWriter<v1::LogBatch>* writer) override {
     v1::LogCursor cursor = request->cursor();
@@ -37,6 +37,7 @@ class ScriptedStreams : public ::testing::Test, public v1::Streams::Service {
     batch.add_lines()->set_replica("web");
     batch.mutable_lines(0)->set_text(std::to_string(had));
     writer->Write(batch);
+    if (!request->follow()) return {grpc::FAILED_PRECONDITION, "none can be read"};
     return had == 3 ? grpc::Status::OK : grpc::Status(grpc::UNAVAILABLE, "gone");
   }
 
@@ -77,6 +78,11 @@ TEST_F(ScriptedStreams, AFollowerGoesOnFromItsCursor) {
     return absl::OkStatus();
   }));
   EXPECT_EQ(seen, "01!23");
+}
+
+TEST_F(ScriptedStreams, AnErrorAtTheEndOfLogsIsNoOutage) {
+  EXPECT_THAT(Logs(client_).Read({}, [](const v1::LogBatch&) { return absl::OkStatus(); }),
+              StatusIs(absl::StatusCode::kFailedPrecondition, "none can be read"));
 }
 
 TEST_F(ScriptedStreams, InputStopsAtTheWindowSoThatASignalGetsThrough) {
