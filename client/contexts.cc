@@ -118,7 +118,8 @@ absl::Status PreferConnection(const std::string& config_path, const std::string&
 }
 
 absl::Status ForgetConnections(const std::string& config_path, const std::string& machine_id) {
-  if (!PathExists(config_path)) return absl::OkStatus();
+  // A connection that was written by hand has no id, and is not known to be any machine's.
+  if (machine_id.empty() || !PathExists(config_path)) return absl::OkStatus();
   return UpdateConfig(config_path, [&](Config& config) {
     for (auto context = config.contexts.begin(); context != config.contexts.end();) {
       const size_t dropped = std::erase_if(

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/threads.h"
+#include "client/contexts.h"
 #include "client/settings.h"
 #include "tests/base/fakes/testing.h"
 
@@ -132,6 +133,15 @@ TEST(Config, UpdatesThroughALinkAndLosesNone) {
   writers.Wait();
   EXPECT_EQ(LoadConfig(link)->contexts.size(), 8);
   EXPECT_TRUE(std::filesystem::is_symlink(link));
+}
+
+TEST(Config, ForgetsOnlyTheConnectionsOfAKnownMachine) {
+  const ScratchFolder folder;
+  const std::string path = folder.Write(
+      "config.yaml", "contexts: {a: {connections: [{ssh: one}, {ssh: two, machine_id: m2}]}}");
+  ASSERT_OK(ForgetConnections(path, ""));
+  ASSERT_OK(ForgetConnections(path, "m2"));
+  EXPECT_EQ(LoadConfig(path)->contexts["a"], std::vector{Connection{.ssh = "one"}});
 }
 
 TEST(Settings, FollowTheOrderOfPrecedence) {
