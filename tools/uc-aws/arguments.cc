@@ -62,11 +62,16 @@ void AddDuration(App& app, const std::string& name, absl::Duration& target, absl
       ->type_name("TIME");
 }
 
+// An empty value, as from a shell variable that is not set, must not select the default.
+CLI::Validator NotEmpty() {
+  return Must([](const std::string& text) { return !text.empty(); }, "the value is empty");
+}
+
 // They work before the command, and after it.
 void AddCommon(App& app, Arguments& arguments) {
   const auto add = [&](const char* names, std::string& target, const char* value,
                        const char* help) {
-    return app.add_option(names, target, help)->type_name(value);
+    return app.add_option(names, target, help)->type_name(value)->check(NotEmpty());
   };
   add("--connect", arguments.settings.connect, "TARGET", "One machine, with no config file");
   add("-c,--context", arguments.settings.context, "NAME", "A context of uc's config file");
@@ -107,7 +112,8 @@ void AddWatch(App& app, Arguments& arguments) {
   const absl::Duration second = absl::Seconds(1);
   const absl::Duration longest = absl::Hours(48);
   app.add_option("--queue-url", arguments.queue_url, "A queue other than the one that apply keeps")
-      ->type_name("URL");
+      ->type_name("URL")
+      ->check(NotEmpty());
   AddDuration(app, "--heartbeat-interval", timing.heartbeat_interval, second, absl::Hours(2),
               "Between heartbeats");
   AddDuration(app, "--heartbeat-until", timing.heartbeat_until, second, longest,

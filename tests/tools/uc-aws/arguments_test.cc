@@ -44,5 +44,15 @@ TEST(ArgumentsTest, NamesTheFlagThatIsWrong) {
   }
 }
 
+TEST(ArgumentsTest, AnEmptyValueDoesNotSelectTheDefault) {
+  for (const std::string flag :
+       {"--connect", "--context", "--config", "--profile", "--queue-url"}) {
+    std::ostringstream said;
+    const auto parsed = ParseArguments({"watch", flag, ""}, said, said);
+    EXPECT_TRUE(parsed.index() == 1 && std::get<ExitCode>(parsed) == kUsage) << flag;
+    EXPECT_THAT(said.str(), ::testing::HasSubstr(flag + ": the value is empty"));
+  }
+}
+
 }  // namespace
 }  // namespace uc::aws

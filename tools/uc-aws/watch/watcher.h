@@ -68,7 +68,7 @@ class Watcher {
   Cases cases_{world_};
   // By the message's id.
   std::map<std::string, Held> held_;
-  // By the notice's id.
+  // By the instance and the notice's id.
   std::map<std::string, Pulse> pulses_;
 };
 
