@@ -27,11 +27,8 @@ void TakeFlags(const CommonFlags& flags, v1::Deployment& deployment) {
 // The console's side of one deploy: it shows each plan, asks, watches and reports.
 class DeployDialogue {
  public:
-  DeployDialogue(Session& session, Client& client, Preparation prepare = {}, Remarks remark = {})
-      : session_(session),
-        client_(client),
-        prepare_(std::move(prepare)),
-        remark_(std::move(remark)) {}
+  DeployDialogue(Session& session, Client& client, Remarks remark = {})
+      : session_(session), client_(client), remark_(std::move(remark)) {}
 
   DeployOptions Options(bool pull) {
     return {.plan = PlanOptionsOf(session_, pull),
@@ -60,8 +57,7 @@ class DeployDialogue {
     if (remark_) remark_(plan_);
     ShowPlan(session_, plan_);
     if (session_.flags().dry_run || plan.steps().empty()) return absl::OkStatus();
-    UC_RETURN_IF_ERROR(session_.Confirm("Go ahead?"));
-    return prepare_ ? prepare_(plan) : absl::OkStatus();
+    return session_.Confirm("Go ahead?");
   }
 
   absl::StatusOr<v1::Outcome> RollOut(const PlannedDeploy& planned) {
@@ -73,7 +69,6 @@ class DeployDialogue {
 
   Session& session_;
   Client& client_;
-  const Preparation prepare_;
   const Remarks remark_;
   v1::Plan plan_;
   std::optional<v1::RolloutName> detached_;
@@ -133,14 +128,13 @@ PlanOptions PlanOptionsOf(Session& session, bool pull) {
           }};
 }
 
-absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull,
-                               const Preparation& prepare, const Remarks& remark) {
+absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, const Remarks& remark) {
   if (deployment.author().command().empty()) deployment.mutable_author()->set_command("restore");
   TakeFlags(session.flags(), deployment);
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  DeployDialogue dialogue(session, *client, prepare, remark);
-  return dialogue.Report(Projects(*client).Apply(std::move(deployment), dialogue.Options(pull),
-                                                 session.cancellation()));
+  DeployDialogue dialogue(session, *client, remark);
+  return dialogue.Report(Projects(*client).Apply(
+      std::move(deployment), dialogue.Options(/*pull=*/false), session.cancellation()));
 }
 
 absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project,

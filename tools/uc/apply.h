@@ -9,9 +9,6 @@
 
 namespace uc::cli {
 
-// Runs once a plan is confirmed, before it is rolled out.
-using Preparation = std::function<absl::Status(const v1::Plan&)>;
-
 // Edits the notices of each plan, before it is shown.
 using Remarks = std::function<void(v1::Plan&)>;
 
@@ -21,8 +18,8 @@ void ShowPlan(Session& session, const v1::Plan& plan);
 PlanOptions PlanOptionsOf(Session& session, bool pull);
 
 // Plans, shows, asks, rolls out and reports. It names the user in the deployment's author.
-absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, bool pull = false,
-                               const Preparation& prepare = {}, const Remarks& remark = {});
+absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment,
+                               const Remarks& remark = {});
 
 // The same for a project, whose images it builds and pushes.
 absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project,

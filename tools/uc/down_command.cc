@@ -1,13 +1,14 @@
 // down.
 #include <algorithm>
 #include <ostream>
+#include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "client/services.h"
 #include "client/volumes.h"
 #include "resolver/notice.h"
-#include "resolver/validate.h"
 #include "tools/uc/apply.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/project_files.h"
@@ -22,6 +23,15 @@ struct DownCommand {
   std::string project;
   DeployCommand source;
   bool volumes = false;
+};
+
+// A volume of the project, and what --volumes does with it.
+struct VolumeFate {
+  ProjectVolume volume;
+  // It is meant to be deleted.
+  bool doomed = false;
+  // Why it cannot be, if that is known beforehand.
+  std::string obstacle;
 };
 
 // Connects too.
@@ -43,28 +53,56 @@ std::string VolumeOnMachine(const ProjectVolume& volume) {
                       volume.info().machine());
 }
 
-v1::Notice TellFate(const ProjectVolume& volume, bool deleting) {
-  const std::string subject = VolumeOnMachine(volume);
-  if (!volume.kept_because().empty())
-    return MakeNotice(v1::Notice::LEVEL_NOTE, "", subject + " stays: " + volume.kept_because());
-  if (!deleting) return MakeNotice(v1::Notice::LEVEL_NOTE, "", subject + " stays");
-  return MakeNotice(v1::Notice::LEVEL_WARNING, "",
-                    subject + (volume.info().absence().empty()
-                                   ? " is deleted with its data, which cannot be undone"
-                                   : " cannot be deleted: " + volume.info().absence()));
+absl::StatusOr<std::vector<VolumeFate>> FatesOf(Session& session, Client& client,
+                                                const std::string& project,
+                                                const v1::ProjectVolumes& found, bool deleting) {
+  // A one-off container outlives its service, and so goes on holding its volumes.
+  Words one_offs;
+  if (deleting && !found.volumes().empty()) {
+    UC_ASSIGN_OR_RETURN(const auto list, client.ListReplicas(project, session.cancellation()));
+    for (const auto& entry : list.replicas()) {
+      if (entry.replica().role() == v1::Replica::ROLE_ONE_OFF)
+        one_offs.push_back(entry.replica().name());
+    }
+  }
+  std::vector<VolumeFate> fates;
+  for (const ProjectVolume& volume : found.volumes()) {
+    VolumeFate fate = {.volume = volume,
+                       .doomed = deleting && volume.kept_because().empty(),
+                       .obstacle = volume.info().absence()};
+    const auto holder = absl::c_find_first_of(one_offs, volume.info().volume().used_by());
+    if (fate.obstacle.empty() && holder != one_offs.end())
+      fate.obstacle = absl::StrCat(*holder, ", of a `job run`, uses it");
+    fates.push_back(std::move(fate));
+  }
+  return fates;
 }
 
+v1::Notice TellFate(const VolumeFate& fate) {
+  const std::string subject = VolumeOnMachine(fate.volume);
+  if (!fate.doomed) {
+    const std::string& why = fate.volume.kept_because();
+    return MakeNotice(v1::Notice::LEVEL_NOTE, "",
+                      absl::StrCat(subject, " stays", why.empty() ? "" : ": ", why));
+  }
+  return MakeNotice(
+      v1::Notice::LEVEL_WARNING, "",
+      subject + (fate.obstacle.empty() ? " is deleted with its data, which cannot be undone"
+                                       : " cannot be deleted: " + fate.obstacle));
+}
+
+// Only those of which the plan said so, even if an obstacle has gone since.
 ExitCode DeleteVolumes(Session& session, Client& client, const std::string& project,
-                       const std::vector<ProjectVolume>& volumes) {
+                       const std::vector<VolumeFate>& fates) {
   ExitCode code = kDone;
-  for (const ProjectVolume& volume : volumes) {
+  for (const auto& [volume, doomed, obstacle] : fates) {
+    if (!doomed) continue;
     v1::RemoveVolumeRequest request;
     request.mutable_name()->set_volume(volume.info().volume().name());
     request.mutable_name()->set_machine(volume.info().machine_id());
     const absl::Status removed =
-        volume.info().absence().empty()
-            ? Volumes(client).Remove(request, session.cancellation()).status()
-            : absl::UnavailableError(volume.info().absence());
+        obstacle.empty() ? Volumes(client).Remove(request, session.cancellation()).status()
+                         : absl::UnavailableError(obstacle);
     if (!removed.ok() && !absl::IsNotFound(removed)) {
       session.Warn(absl::StrCat(VolumeOnMachine(volume), " stays: ", removed.message(),
                                 "; to try again: uc down --volumes ", project));
@@ -90,26 +128,25 @@ absl::StatusOr<ExitCode> Execute(Session& session, const DownCommand& command) {
     UC_RETURN_IF_ERROR(listed.status());
   const v1::ProjectVolumes found = listed.value_or(v1::ProjectVolumes());
 
-  std::vector<ProjectVolume> doomed;
-  for (const ProjectVolume& volume : found.volumes()) {
-    if (command.volumes && volume.kept_because().empty()) doomed.push_back(volume);
-  }
+  UC_ASSIGN_OR_RETURN(const std::vector<VolumeFate> fates,
+                      FatesOf(session, *client, project, found, command.volumes));
+
   // All that a plan says of a service that goes is that its volumes stay.
   const auto tell_fates = [&](v1::Plan& plan) {
     auto& notices = *plan.mutable_notices();
     notices.erase(std::remove_if(notices.begin(), notices.end(),
                                  [](const v1::Notice& one) { return !one.service().empty(); }),
                   notices.end());
-    for (const ProjectVolume& volume : found.volumes())
-      *notices.Add() = TellFate(volume, command.volumes);
+    for (const VolumeFate& fate : fates) *notices.Add() = TellFate(fate);
   };
-  UC_ASSIGN_OR_RETURN(const ExitCode code, Apply(session, RemovalOf(project), /*pull=*/false,
-                                                 /*prepare=*/{}, tell_fates));
+  UC_ASSIGN_OR_RETURN(const ExitCode code, Apply(session, RemovalOf(project), tell_fates));
   if (code != kDone || flags.dry_run || !command.volumes) return code;
+  const auto count = absl::c_count_if(
+      fates, [](const VolumeFate& fate) { return fate.doomed && fate.obstacle.empty(); });
   // With no service left, nothing has been asked yet.
-  if (!doomed.empty() && !session.approved())
-    UC_RETURN_IF_ERROR(session.Confirm("Delete " + Count(doomed.size(), "volume") + "?"));
-  const ExitCode deleted = DeleteVolumes(session, *client, project, doomed);
+  if (count > 0 && !session.approved())
+    UC_RETURN_IF_ERROR(session.Confirm("Delete " + Count(count, "volume") + "?"));
+  const ExitCode deleted = DeleteVolumes(session, *client, project, fates);
   for (const std::string& warning : found.warnings())
     session.Warn(warning + "; any volumes of the project there stay");
   return deleted;

@@ -105,5 +105,21 @@ TEST_F(Lifecycle, DownAsksAndSaysWhatBecomesOfEachVolume) {
   EXPECT_THAT(daemon_.deploys, IsEmpty());
 }
 
+TEST_F(Lifecycle, DownPromisesNoVolumeThatAOneOffHolds) {
+  Fill(daemon_.project_volumes, R"(
+    volumes { info { volume { name: "shop_data" used_by: "shop.web.1" used_by: "shop.web.run" }
+                     machine: "m1" } }
+    volumes { info { volume { name: "shop_db" used_by: "shop.db.1" } machine: "m1" } })");
+  Fill(daemon_.more_replicas.emplace_back(),
+       R"(replica { project: "shop" service: "web" name: "shop.web.run" role: ROLE_ONE_OFF })");
+  ASSERT_EQ(Uc("down shop -v --dry-run"), 0) << err_;
+  EXPECT_THAT(out_,
+              AllOf(HasSubstr("shop_data on m1 cannot be deleted: shop.web.run, of a `job run`"),
+                    HasSubstr("shop_db on m1 is deleted with its data")));
+  daemon_.project_volumes.mutable_volumes()->RemoveLast();
+  EXPECT_EQ(Uc("down shop -v -y"), 4);
+  EXPECT_THAT(err_, HasSubstr("shop_data on m1 stays: shop.web.run"));
+}
+
 }  // namespace
 }  // namespace uc::cli
