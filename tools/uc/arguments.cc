@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <map>
 #include <ostream>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/runes.h"
 #include "tools/uc/help.h"
 #include "tools/uc/outline.h"
 #include "tools/uc/syntax.h"
@@ -99,6 +101,22 @@ Parameter ParameterOf(const CLI::Option& option) {
   return parameter;
 }
 
+// One byte that is not UTF-8 makes a whole request unreadable. A path may hold any, and so may the
+// words that a shell wants completed. The error repeats no value, which may be a password.
+absl::Status CheckTyped(const App& command) {
+  const auto is_text = [](const Words& words) {
+    return std::ranges::all_of(words, [](const std::string& word) { return HasOnlyRunes(word); });
+  };
+  constexpr std::array kAnyBytes = {"FILE", "FOLDER", "SOURCE", "TARGET", "WORD"};
+  for (const CLI::Option* option : command.get_options()) {
+    if (!is_text(option->results()) &&
+        std::ranges::count(kAnyBytes, ParameterOf(*option).value) == 0)
+      return absl::InvalidArgumentError(option->get_name() + ": not valid UTF-8");
+  }
+  if (is_text(command.remaining())) return absl::OkStatus();
+  return absl::InvalidArgumentError("the command is not valid UTF-8");
+}
+
 // `uc help ps` and `uc --version`, as people try them.
 void RewriteHabits(Words& arguments) {
   if (arguments.empty()) return;
@@ -130,6 +148,8 @@ class Grammar {
     const Details& details = details_[chosen];
     if (!details.action) throw NoCommand();
     if (details.finish) details.finish();
+    if (const absl::Status typed = CheckTyped(*chosen); !typed.ok())
+      return {.action = [typed](Session&) { return typed; }, .flags = flags_};
     return {.action = details.action, .flags = flags_};
   }
 

@@ -144,10 +144,7 @@ absl::StatusOr<ExitCode> RunAttached(Session& session, Client& client, v1::Strea
   if (!end.ok() && attachment.ended_by() != 0)
     return static_cast<ExitCode>(128 + attachment.ended_by());
   UC_RETURN_IF_ERROR(end.status());
-  if (!end->complaint().empty()) {
-    console.err << session.ErrStyle().Paint(Color::kRed, "Error:") << " "
-                << PrintableLines(end->complaint());
-  }
+  if (!end->complaint().empty()) session.PrintError(end->complaint());
   return static_cast<ExitCode>(end->exit_code());
 }
 

@@ -23,10 +23,10 @@ class ProgressBar {
 
   void Draw(const PushProgress& progress) {
     constexpr size_t kCells = 24;
-    const bool full = progress.sent_bytes == progress.total_bytes;
+    const bool full = progress.sent_bytes >= progress.total_bytes;
     if (!full && absl::Now() - drawn_at_ < absl::Milliseconds(80)) return;
     drawn_at_ = absl::Now();
-    const size_t filled = kCells * progress.sent_bytes / progress.total_bytes;
+    const size_t filled = full ? kCells : kCells * progress.sent_bytes / progress.total_bytes;
     const std::string line =
         absl::StrCat("[", std::string(filled, '#'), std::string(kCells - filled, '-'), "] ",
                      FormatBytes(progress.sent_bytes), " of ", FormatBytes(progress.total_bytes),

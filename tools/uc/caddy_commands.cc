@@ -5,10 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/files.h"
+#include "base/runes.h"
 #include "base/status.h"
 #include "client/ingress.h"
 #include "proto/convert.h"
-#include "proto/text.h"
 #include "resolver/global_options.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json_text.h"
@@ -43,7 +43,7 @@ struct ShowRoot {};
 absl::StatusOr<std::string> ReadText(const Session& session, const std::string& path) {
   if (path.empty()) return "";
   UC_ASSIGN_OR_RETURN(std::string text, ReadFile(session.PathOf(path), kMaxFileBytes));
-  if (ValidUtf8(text) != text || absl::StrContains(text, '\0')) {
+  if (!HasOnlyRunes(text) || absl::StrContains(text, '\0')) {
     return absl::InvalidArgumentError(path + " is not UTF-8 text");
   }
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
@@ -53,9 +53,9 @@ absl::StatusOr<v1::ConfigureIngressRequest> RequestFor(const Session& session,
                                                        const DeployCaddy& command) {
   v1::ConfigureIngressRequest request;
   v1::AcmeSettings& acme = *request.mutable_acme();
-  for (const std::string& machine : command.machines) request.add_machines(ValidUtf8(machine));
-  if (command.directory) acme.set_directory(ValidUtf8(*command.directory));
-  if (command.email) acme.set_email(ValidUtf8(*command.email));
+  for (const std::string& machine : command.machines) request.add_machines(machine);
+  if (command.directory) acme.set_directory(*command.directory);
+  if (command.email) acme.set_email(*command.email);
   if (command.root) {
     UC_ASSIGN_OR_RETURN(*acme.mutable_trusted_root(), ReadText(session, *command.root));
   }

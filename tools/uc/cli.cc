@@ -25,8 +25,7 @@ int Main(const std::vector<std::string>& arguments, const Console& console,
   const absl::StatusOr<ExitCode> code = invocation.action(session);
   console.out.flush();
   if (!code.ok()) {
-    console.err << session.ErrStyle().Paint(Color::kRed, "Error:") << " "
-                << PrintableLines(MessageOf(code.status()));
+    session.PrintError(MessageOf(code.status()));
     return RolloutMayGoOn(code.status()) ? kUnfinished : kFailed;
   }
   if (console.out) return *code;

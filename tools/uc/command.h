@@ -23,6 +23,12 @@ enum ExitCode : uint8_t {
   kUnfinished = 4,
   // Only from `rollout status`.
   kUnderWay = 5,
+  // Only from `service update`, `scale` and `rollback`.
+  kNoSuchService = 6,
+  kChangedElsewhere = 7,
+  kDeletedAfterUpdate = 8,
+  // Only from `status`.
+  kSomethingIsWrong = 9,
 };
 
 struct BuildFlags {

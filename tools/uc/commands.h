@@ -92,6 +92,9 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RestoreCommand& command
 absl::StatusOr<ExitCode> Execute(Session& session, const AddContextCommand& command);
 
 // machine_commands.cc
+// The values of --label, each KEY=VALUE.
+absl::Status ReadMachineLabels(const Words& words,
+                               google::protobuf::Map<std::string, std::string>& labels);
 absl::StatusOr<ExitCode> Execute(Session& session, const UpdateMachineCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const RemoveMachineCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const RejoinCommand& command);

@@ -31,10 +31,6 @@ struct DrainCommand {
   std::optional<absl::Duration> timeout;
 };
 
-Json ListOf(const google::protobuf::RepeatedPtrField<std::string>& words) {
-  return Words(words.begin(), words.end());
-}
-
 std::string SubjectOf(const v1::DrainReport::Entry& entry) {
   if (entry.service().empty()) return "the volume " + absl::StrJoin(entry.volumes(), ", ");
   return absl::StrCat(entry.service(), "/", entry.slot(), " of ", entry.project());
@@ -47,7 +43,7 @@ Json EntriesJson(const Entries& entries) {
                     {"service", entry.service()},
                     {"slot", entry.slot()},
                     {"detail", entry.detail()},
-                    {"volumes", ListOf(entry.volumes())}});
+                    {"volumes", ArrayOf(entry.volumes())}});
   }
   return list;
 }
@@ -58,8 +54,8 @@ std::string DrainJson(const v1::DrainReport& report, bool done) {
                    {"moved", EntriesJson(report.moved())},
                    {"left", EntriesJson(report.left())},
                    {"failed", EntriesJson(report.failed())},
-                   {"volumes_left", ListOf(report.volumes_left())},
-                   {"warnings", ListOf(report.warnings())}});
+                   {"volumes_left", ArrayOf(report.volumes_left())},
+                   {"warnings", ArrayOf(report.warnings())}});
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const CordonCommand& command) {

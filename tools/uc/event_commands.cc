@@ -9,11 +9,11 @@
 #include "absl/time/clock.h"
 #include "base/crypto.h"
 #include "base/files.h"
+#include "base/runes.h"
 #include "base/status.h"
 #include "client/events.h"
 #include "proto/convert.h"
 #include "proto/events/event_text.h"
-#include "proto/text.h"
 #include "resolver/quote.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json_text.h"
@@ -55,9 +55,9 @@ struct RemoveWebhooksCommand {
 
 absl::StatusOr<v1::EventSelector> SelectorOf(const Choice& choice) {
   v1::EventSelector selector;
-  for (const std::string& name : choice.projects) selector.add_projects(ValidUtf8(name));
-  for (const std::string& name : choice.services) selector.add_services(ValidUtf8(name));
-  for (const std::string& name : choice.machines) selector.add_machines(ValidUtf8(name));
+  for (const std::string& name : choice.projects) selector.add_projects(name);
+  for (const std::string& name : choice.services) selector.add_services(name);
+  for (const std::string& name : choice.machines) selector.add_machines(name);
   for (const std::string& word : choice.kinds) {
     Event::Kind kind = Event::KIND_UNSPECIFIED;
     if (!Event::Kind_Parse("KIND_" + absl::AsciiStrToUpper(word), &kind) ||
@@ -129,13 +129,17 @@ absl::StatusOr<ExitCode> Execute(Session& session, const EventsCommand& command)
 
 // Without the line break at its end.
 absl::StatusOr<std::string> ReadLine(Session& session, const std::string& file) {
-  std::string text(kMaxLineFileBytes, '\0');
+  std::string text;
   if (file != "-") {
     UC_ASSIGN_OR_RETURN(text, ReadFile(session.PathOf(file), kMaxLineFileBytes));
   } else if (session.console().in_is_terminal) {
     return absl::InvalidArgumentError("a value typed here would show on the screen; pipe it in");
   } else {
-    text.resize(session.console().in.read(text.data(), std::ssize(text)).gcount());
+    UC_ASSIGN_OR_RETURN(text, session.ReadInput(kMaxLineFileBytes + 1));
+    if (text.size() > kMaxLineFileBytes) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("standard input: larger than the limit of ", kMaxLineFileBytes, " bytes"));
+    }
   }
   text.erase(text.find_last_not_of("\r\n") + 1);
   return text;
@@ -143,6 +147,8 @@ absl::StatusOr<std::string> ReadLine(Session& session, const std::string& file) 
 
 absl::StatusOr<v1::AddWebhookRequest> RequestOf(Session& session,
                                                 const AddWebhookCommand& command) {
+  if (command.url_file == "-" && command.secret_file == "-")
+    return absl::InvalidArgumentError("only one of --url-file and --secret-file can be -");
   Words words = command.words;
   if (!command.name.empty()) words.insert(words.begin(), command.name);
   if (!command.url_file.empty()) {
@@ -151,9 +157,8 @@ absl::StatusOr<v1::AddWebhookRequest> RequestOf(Session& session,
   if (words.empty() || words.size() > 2)
     return absl::InvalidArgumentError("give one URL, or --url-file, and at most one name");
   v1::AddWebhookRequest request;
-  request.set_name(words.size() == 2 ? ValidUtf8(words[0]) : "hook-" + RandomId().substr(0, 6));
-  if (ValidUtf8(words.back()) != words.back())
-    return absl::InvalidArgumentError("the URL is not text");
+  request.set_name(words.size() == 2 ? words[0] : "hook-" + RandomId().substr(0, 6));
+  if (!HasOnlyRunes(words.back())) return absl::InvalidArgumentError("the URL is not text");
   request.set_url(words.back());
   request.set_secret(Webhooks::NewSecret());
   if (!command.secret_file.empty()) {
@@ -171,23 +176,18 @@ Words KindWords(const v1::EventSelector& selector) {
 }
 
 Json WebhookJson(const v1::WebhookInfo& hook) {
-  const auto list = [](const auto& texts) { return Words(texts.begin(), texts.end()); };
-  const auto time = [](const google::protobuf::Timestamp& at) -> Json {
-    if (at.seconds() == 0) return nullptr;
-    return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", FromProto(at), absl::UTCTimeZone());
-  };
   return {{"name", hook.name()},
           {"url", hook.url()},
-          {"projects", list(hook.selector().projects())},
-          {"services", list(hook.selector().services())},
-          {"machines", list(hook.selector().machines())},
+          {"projects", ArrayOf(hook.selector().projects())},
+          {"services", ArrayOf(hook.selector().services())},
+          {"machines", ArrayOf(hook.selector().machines())},
           {"kinds", KindWords(hook.selector())},
-          {"created_at", time(hook.created_at())},
+          {"created_at", TimeJson(hook.created_at())},
           {"machine", hook.machine()},
           {"delivered", hook.delivered()},
-          {"delivered_at", time(hook.delivered_at())},
+          {"delivered_at", TimeJson(hook.delivered_at())},
           {"pending_id", hook.pending_id()},
-          {"pending_since", time(hook.pending_since())},
+          {"pending_since", TimeJson(hook.pending_since())},
           {"failures", hook.failures()},
           {"error", hook.error()}};
 }

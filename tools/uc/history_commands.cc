@@ -2,18 +2,14 @@
 #include <algorithm>
 #include <ostream>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "client/compose/compose.h"
-#include "proto/convert.h"
-#include "proto/text.h"
-#include "resolver/validate.h"
 #include "tools/uc/amend.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json_text.h"
 #include "tools/uc/plan_view.h"
+#include "tools/uc/project_files.h"
 
 namespace uc::cli {
 namespace {
@@ -43,42 +39,20 @@ struct RollbackCommand {
 // not theirs.
 absl::StatusOr<std::pair<Client*, v1::HistoryRequest>> Locate(Session& session,
                                                               const Subject& subject) {
-  if (!subject.project.empty()) UC_RETURN_IF_ERROR(ValidateProjectName(subject.project));
   v1::HistoryRequest request;
   request.set_project(subject.project);
-  request.set_service(ValidUtf8(subject.service));
-  const absl::StatusOr<ComposeProject> here =
-      LoadCompose({.working_folder = session.console().working_folder,
-                   .environment = session.console().environment,
-                   .outline_only = true});
-  const bool unnamed = subject.project.empty() && subject.service.empty();
-  // To go on would be to act on a project that was not meant.
-  if (unnamed && !here.ok() && !absl::StrContains(here.status().message(), "no Compose file in ")) {
-    return Annotate(here.status(),
-                    "give --project-name, because the Compose files here cannot be read");
+  request.set_service(subject.service);
+  if (subject.project.empty() && subject.service.empty()) {
+    // To go on would be to act on a project that was not meant.
+    UC_ASSIGN_OR_RETURN(
+        *request.mutable_project(),
+        Annotate(ProjectHere(session),
+                 "give --project-name, because the Compose files here cannot be read"));
   }
-  std::string context;
-  if (here.ok()) {
-    const std::string& project = here->deployment.project();
-    const auto is_it = [&](const v1::ServiceSpec& spec) {
-      return spec.name() == subject.service || spec.name() + "." + project == subject.service;
-    };
-    const auto& services = here->deployment.services();
-    if (unnamed || subject.project == project ||
-        (subject.project.empty() && std::any_of(services.begin(), services.end(), is_it))) {
-      context = here->context;
-    }
-    if (unnamed) request.set_project(project);
-    request.set_preferred_project(project);
-  }
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect(context));
-  return std::pair(client, request);
-}
-
-std::string TimeOf(const v1::Revision& revision) {
-  if (!revision.has_committed_at()) return "";
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", FromProto(revision.committed_at()),
-                          absl::UTCTimeZone());
+  UC_ASSIGN_OR_RETURN(const Connected connected,
+                      ConnectFromHere(session, request.project(), {subject.service}));
+  request.set_preferred_project(connected.home);
+  return std::pair(connected.client, request);
 }
 
 std::string HistoryJson(const v1::History& history) {
@@ -96,14 +70,14 @@ std::string HistoryJson(const v1::History& history) {
     list.push_back({{"project", history.project()},
                     {"revision", revision.revision()},
                     {"current", &revision == &*history.revisions().rbegin()},
-                    {"time", revision.has_committed_at() ? Json(TimeOf(revision)) : Json()},
+                    {"time", TimeJson(revision.committed_at())},
                     {"user", author.user()},
                     {"command", author.command()},
                     {"git_commit", author.git_commit()},
                     {"git_dirty", author.git_dirty()},
                     {"reverts_to", revision.reverts_to()},
                     {"services", services},
-                    {"removed", Words(revision.removed().begin(), revision.removed().end())}});
+                    {"removed", ArrayOf(revision.removed())}});
   }
   return JsonText(list);
 }
@@ -116,8 +90,8 @@ std::string FormatHistory(const v1::History& history, const Style& style) {
     const v1::Author& author = revision.author();
     const bool current = &revision == &*history.revisions().rbegin();
     const Words head = {
-        absl::StrCat(revision.revision(), current ? " (current)" : ""), TimeOf(revision),
-        author.user(),
+        absl::StrCat(revision.revision(), current ? " (current)" : ""),
+        revision.has_committed_at() ? FormatUtc(revision.committed_at()) : "", author.user(),
         absl::StrCat(author.command(),
                      revision.reverts_to() == 0 ? "" : absl::StrCat(" to ", revision.reverts_to())),
         author.git_commit().substr(0, kShortCommit) + (author.git_dirty() ? ".dirty" : "")};
@@ -147,14 +121,9 @@ std::string FormatHistory(const v1::History& history, const Style& style) {
 std::string DiffJson(const v1::RevisionDiff& diff) {
   Json services = Json::array();
   for (const v1::ServiceChange& change : diff.services()) {
-    Json fields = Json::array();
-    for (const v1::FieldChange& field : change.fields()) {
-      fields.push_back(
-          {{"field", field.field()}, {"before", field.before()}, {"after", field.after()}});
-    }
     services.push_back({{"service", change.service()},
                         {"action", EnumWord(v1::ServiceChange::Action_Name(change.action()))},
-                        {"fields", fields}});
+                        {"fields", ArrayOf(change.fields(), FieldChangeJson)}});
   }
   return JsonText({{"project", diff.project()},
                    {"from", diff.from()},

@@ -80,7 +80,7 @@ absl::StatusOr<Json> PushAndSpread(Session& session, const OwnImage& image, cons
   return Json{{"sent_bytes", sent.total_bytes},
               {"sent_layers", sent.layers},
               {"machines", holders},
-              {"services", Words(spread.services().begin(), spread.services().end())}};
+              {"services", ArrayOf(spread.services())}};
 }
 
 Json Describe(const OwnImage& image, Json push) {
@@ -235,20 +235,18 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListImagesCommand& comm
       {"IMAGE", "ID", "PLATFORM", "CREATED", "SIZE", "MACHINES", "IN USE ON"}};
   for (const Listed& image : Gather(replies, command.name)) {
     const auto& facts = image.facts;
-    const absl::Time created = FromProto(facts.created());
     rows.push_back({absl::StrJoin(image.Names(), ", "), CopyTag(facts.id()).substr(0, 12),
-                    facts.platform(), FormatElapsed(absl::Now() - created) + " ago",
+                    facts.platform(), FormatAge(facts.created(), absl::Now()),
                     FormatBytes(facts.bytes()), absl::StrJoin(image.machines, ", "),
                     absl::StrJoin(image.used_on, ", ")});
-    list.push_back(
-        {{"id", facts.id()},
-         {"tags", image.tags},
-         {"repo_digests", image.digests},
-         {"platform", facts.platform()},
-         {"created", absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", created, absl::UTCTimeZone())},
-         {"bytes", facts.bytes()},
-         {"machines", image.machines},
-         {"in_use_on", image.used_on}});
+    list.push_back({{"id", facts.id()},
+                    {"tags", image.tags},
+                    {"repo_digests", image.digests},
+                    {"platform", facts.platform()},
+                    {"created", FormatUtc(facts.created())},
+                    {"bytes", facts.bytes()},
+                    {"machines", image.machines},
+                    {"in_use_on", image.used_on}});
   }
   if (session.flags().json) {
     session.console().out << JsonText(list);

@@ -60,9 +60,7 @@ std::string FormatMesh(const v1::MachineReply& reply, absl::Time now, const Styl
   Rows rows = {{"PEER", "SUBNET", "ENDPOINT", "HANDSHAKE", "RECEIVED", "SENT", "PUBLIC KEY"}};
   for (const auto& link : mesh.links()) {
     rows.push_back({link.machine(), link.subnet(), link.endpoint(),
-                    link.has_last_handshake()
-                        ? FormatElapsed(now - FromProto(link.last_handshake())) + " ago"
-                        : "never",
+                    link.has_last_handshake() ? FormatAge(link.last_handshake(), now) : "never",
                     FormatBinaryBytes(link.received_bytes()), FormatBinaryBytes(link.sent_bytes()),
                     link.public_key()});
   }

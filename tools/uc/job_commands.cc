@@ -1,7 +1,7 @@
 // job run.
+#include "base/runes.h"
 #include "base/status.h"
 #include "client/services.h"
-#include "proto/text.h"
 #include "tools/uc/attach.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/project_files.h"
@@ -22,13 +22,6 @@ struct RunJobCommand {
 };
 
 absl::StatusOr<v1::StreamStart::OneOff> OneOffOf(Session& session, const RunJobCommand& command) {
-  for (const Words& words :
-       {command.command,
-        command.environment,
-        {command.user, command.working_dir, command.entrypoint.value_or("")}}) {
-    if (std::ranges::any_of(words, [](const std::string& word) { return ValidUtf8(word) != word; }))
-      return absl::InvalidArgumentError("the command and its flags must be valid UTF-8");
-  }
   v1::StreamStart::OneOff task;
   task.mutable_command()->Add(command.command.begin(), command.command.end());
   if (command.entrypoint) task.set_entrypoint(*command.entrypoint);
@@ -38,6 +31,10 @@ absl::StatusOr<v1::StreamStart::OneOff> OneOffOf(Session& session, const RunJobC
   SetVariables(command.environment, session.console().environment, *task.mutable_environment(),
                warnings);
   for (const std::string& warning : warnings) session.Warn(warning);
+  // A value may have come from this process's environment.
+  for (const auto& [name, value] : task.environment()) {
+    if (!HasOnlyRunes(value)) return absl::InvalidArgumentError("--env: not valid UTF-8");
+  }
   return task;
 }
 

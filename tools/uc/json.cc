@@ -11,28 +11,12 @@
 namespace uc::cli {
 namespace {
 
-template <typename Items, typename Convert>
-Json ArrayOf(const Items& items, const Convert& convert) {
-  Json array = Json::array();
-  for (const auto& item : items) array.push_back(convert(item));
-  return array;
-}
-
-template <typename Items>
-Json ArrayOf(const Items& items) {
-  return ArrayOf(items, [](const auto& item) { return Json(item); });
-}
-
 Json Urls(const google::protobuf::RepeatedPtrField<v1::PortSpec>& ports) {
   Json urls = Json::array();
   for (const v1::PortSpec& port : ports) {
     if (IsHttp(port)) urls.push_back(UrlOf(port));
   }
   return urls;
-}
-
-Json Field(const v1::FieldChange& change) {
-  return {{"field", change.field()}, {"before", change.before()}, {"after", change.after()}};
 }
 
 Json ReplicaChangeJson(const v1::ReplicaChange& change) {
@@ -51,7 +35,7 @@ Json ServiceChangeJson(const v1::ServiceChange& change) {
           {"replicas", change.replicas()},
           {"ports", ArrayOf(change.ports(), FormatPort)},
           {"urls", Urls(change.ports())},
-          {"fields", ArrayOf(change.fields(), Field)},
+          {"fields", ArrayOf(change.fields(), FieldChangeJson)},
           {"replica_changes", ArrayOf(change.replica_changes(), ReplicaChangeJson)}};
 }
 
@@ -94,11 +78,6 @@ Json Service(const v1::ListServicesResponse::Entry& entry) {
           {"stopped", entry.stopped()}};
 }
 
-Json Time(bool known, const google::protobuf::Timestamp& time) {
-  if (!known) return nullptr;
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", FromProto(time), absl::UTCTimeZone());
-}
-
 Json Replica(const v1::ListReplicasResponse::Entry& entry) {
   const v1::Replica& replica = entry.replica();
   const v1::ReplicaStatus& status = entry.status();
@@ -119,7 +98,7 @@ Json Replica(const v1::ListReplicasResponse::Entry& entry) {
           {"address", status.address()},
           {"restarts", status.restarts()},
           {"exit_code", status.has_exit_code() ? Json(status.exit_code()) : Json()},
-          {"started_at", Time(status.has_started_at(), status.started_at())}};
+          {"started_at", TimeJson(status.started_at())}};
 }
 
 Json Rollout(const v1::RolloutInfo& rollout) {
@@ -132,8 +111,8 @@ Json Rollout(const v1::RolloutInfo& rollout) {
           {"relocation", RelocationWord(rollout)},
           {"services", ArrayOf(rollout.services())},
           {"leader", rollout.leader()},
-          {"started_at", Time(rollout.has_started_at(), rollout.started_at())},
-          {"ended_at", Time(ended && rollout.has_ended_at(), rollout.ended_at())},
+          {"started_at", TimeJson(rollout.started_at())},
+          {"ended_at", ended ? TimeJson(rollout.ended_at()) : Json()},
           {"steps_total", rollout.steps()},
           {"steps_done", rollout.steps_done()},
           {"outcome", ended ? OutcomeJson(rollout.outcome()) : Json()}};
@@ -150,7 +129,7 @@ Json Machine(const v1::ListMachinesResponse::Entry& entry) {
           {"ingress", machine.ingress() && machine.cordon().stage() != v1::Cordon::STAGE_DRAINED},
           {"availability", Availability(machine)},
           {"cordon_reason", machine.cordon().reason()},
-          {"cordoned_at", Time(machine.has_cordon(), machine.cordon().since())},
+          {"cordoned_at", TimeJson(machine.cordon().since())},
           {"spot", machine.spot()},
           {"subnet", machine.subnet()},
           {"public_ip", machine.public_ip()},
@@ -158,8 +137,7 @@ Json Machine(const v1::ListMachinesResponse::Entry& entry) {
           {"platform", machine.platform()},
           {"version", machine.daemon_version()},
           {"build", machine.daemon_build()},
-          {"labels",
-           std::map<std::string, std::string>(machine.labels().begin(), machine.labels().end())}};
+          {"labels", ObjectOf(machine.labels())}};
 }
 
 Json Link(const v1::InspectMeshResponse::Link& link) {
@@ -167,7 +145,7 @@ Json Link(const v1::InspectMeshResponse::Link& link) {
           {"public_key", link.public_key()},
           {"subnet", link.subnet()},
           {"endpoint", link.endpoint()},
-          {"last_handshake", Time(link.has_last_handshake(), link.last_handshake())},
+          {"last_handshake", TimeJson(link.last_handshake())},
           {"received_bytes", link.received_bytes()},
           {"sent_bytes", link.sent_bytes()}};
 }

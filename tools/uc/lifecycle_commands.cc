@@ -116,9 +116,8 @@ class ControlView {
                                 ? absl::StrCat(result.machine(), " does not answer (",
                                                result.detail(), "); run this again when it is back")
                                 : result.detail();
-    console.err << session_.ErrStyle().Paint(Color::kRed, "Error:") << " "
-                << PrintableLines(absl::StrCat(replica, " was not ", done_, ": ", why))
-                << PrintableLines(result.output(), "  | ") << std::flush;
+    session_.PrintError(absl::StrCat(replica, " was not ", done_, ": ", why));
+    console.err << PrintableLines(result.output(), "  | ") << std::flush;
   }
 
   Session& session_;

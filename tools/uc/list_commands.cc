@@ -6,11 +6,11 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
-#include "proto/convert.h"
 #include "resolver/port_syntax.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json.h"
 #include "tools/uc/listings.h"
+#include "tools/uc/project_files.h"
 
 namespace uc::cli {
 namespace {
@@ -52,9 +52,7 @@ Rows ReplicaRows(const v1::ListReplicasResponse& list, absl::Time now) {
     const v1::Replica& replica = entry.replica();
     const v1::ReplicaStatus& status = entry.status();
     rows.push_back({replica.project(), ReplicaLabel(replica), entry.machine(), DescribeState(entry),
-                    status.has_started_at()
-                        ? FormatElapsed(now - FromProto(status.started_at())) + " ago"
-                        : "",
+                    status.has_started_at() ? FormatAge(status.started_at(), now) : "",
                     absl::StrCat(status.restarts()), absl::StrCat(replica.revision()),
                     status.container_id().substr(0, kShortId), status.address(), replica.image()});
   }
@@ -143,7 +141,7 @@ std::string FormatReplicas(const v1::ListReplicasResponse& list, const Style& st
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const ListServicesCommand& command) {
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, command.project));
   UC_ASSIGN_OR_RETURN(const auto list,
                       client->ListServices(command.project, session.cancellation()));
   session.console().out << (session.flags().json
@@ -155,7 +153,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListServicesCommand& co
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const ListReplicasCommand& command) {
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, command.project));
   UC_ASSIGN_OR_RETURN(auto list, client->ListReplicas(command.project, session.cancellation()));
   auto& entries = *list.mutable_replicas();
   const auto is_hidden = [&](const ReplicaEntry& one) { return one.leftover() && !command.all; };

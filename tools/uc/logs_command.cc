@@ -12,9 +12,7 @@
 #include "client/logs.h"
 #include "proto/convert.h"
 #include "proto/stream_rules.h"
-#include "proto/text.h"
 #include "resolver/quote.h"
-#include "resolver/validate.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/log_view.h"
 #include "tools/uc/nearby.h"
@@ -62,22 +60,19 @@ absl::Status ParseTail(const std::string& text, v1::ReadLogsRequest& request) {
 // For a command that names its project, or no service. With no target, it selects the project's.
 absl::StatusOr<Nearby> EnterProject(Session& session, const LogsCommand& command,
                                     v1::ReadLogsRequest& request) {
-  ComposeProject project;
+  Nearby nearby = {.cancellation = &session.cancellation(), .home = command.source.project};
   Words services = {""};
-  if (command.source.files.empty() && !command.source.project.empty()) {
-    UC_RETURN_IF_ERROR(ValidateProjectName(command.source.project));
-    project.deployment.set_project(command.source.project);
+  if (command.source.files.empty() && !nearby.home.empty()) {
+    UC_ASSIGN_OR_RETURN(nearby.client, ConnectFor(session, nearby.home));
   } else {
     UC_ASSIGN_OR_RETURN(
-        project,
+        const ComposeProject project,
         Annotate(LoadProject(session, command.source, /*outline_only=*/true),
                  command.source.files.empty() ? "name a service, or a project" : "--file"));
-    services = project.inactive;
-    for (const v1::ServiceSpec& spec : project.deployment.services())
-      services.push_back(spec.name());
+    nearby.home = project.deployment.project();
+    services = ServiceNames(project);
+    UC_ASSIGN_OR_RETURN(nearby.client, session.Connect(project.context));
   }
-  Nearby nearby = {.cancellation = &session.cancellation(), .home = project.deployment.project()};
-  UC_ASSIGN_OR_RETURN(nearby.client, session.Connect(project.context));
   UC_ASSIGN_OR_RETURN(nearby.list,
                       nearby.client->ListReplicas(nearby.home, session.cancellation()));
   if (!command.targets.empty()) return nearby;
@@ -135,7 +130,7 @@ LogView MakeLogView(Session& session, const Nearby& nearby, const v1::ReadLogsRe
 absl::StatusOr<ExitCode> Execute(Session& session, const LogsCommand& command) {
   v1::ReadLogsRequest request = command.request;
   request.set_follow(command.follow);
-  for (const std::string& machine : command.machines) request.add_machines(ValidUtf8(machine));
+  for (const std::string& machine : command.machines) request.add_machines(machine);
   if (request.has_until() && FromProto(request.until()) < FromProto(request.since()))
     return absl::InvalidArgumentError("--until is before --since");
 

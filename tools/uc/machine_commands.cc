@@ -29,12 +29,7 @@ std::string PublicIpOf(const v1::Machine& machine) {
 }
 
 absl::Status ReadLabels(const UpdateMachineCommand& command, v1::UpdateMachineRequest& request) {
-  for (const std::string& label : command.labels) {
-    const std::pair<std::string, std::string> parts =
-        absl::StrSplit(label, absl::MaxSplits('=', 1));
-    UC_RETURN_IF_ERROR(Annotate(ValidateMachineLabel(parts.first, parts.second), "--label"));
-    (*request.mutable_set_labels())[parts.first] = parts.second;
-  }
+  UC_RETURN_IF_ERROR(ReadMachineLabels(command.labels, *request.mutable_set_labels()));
   for (const std::string& key : command.removed_labels) {
     UC_RETURN_IF_ERROR(Annotate(ValidateMachineLabel(key, ""), "--label-rm"));
     if (request.set_labels().contains(key)) {
@@ -104,6 +99,16 @@ bool FallsShort(const v1::DrainReport& result, const v1::DrainReport& plan) {
 }
 
 }  // namespace
+
+absl::Status ReadMachineLabels(const Words& words,
+                               google::protobuf::Map<std::string, std::string>& labels) {
+  for (const std::string& word : words) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(word, absl::MaxSplits('=', 1));
+    UC_RETURN_IF_ERROR(Annotate(ValidateMachineLabel(parts.first, parts.second), "--label"));
+    labels[parts.first] = parts.second;
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<ExitCode> Execute(Session& session, const UpdateMachineCommand& command) {
   if (!command.name && !command.public_ip && command.wireguard_endpoints.empty() &&

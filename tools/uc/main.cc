@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -29,11 +30,19 @@ class CancellableInput : public std::streambuf {
   int_type underflow() override {
     std::array<pollfd, 2> fds = {
         {{.fd = STDIN_FILENO, .events = POLLIN}, {.fd = wake_.get(), .events = POLLIN}}};
-    if (poll(fds.data(), fds.size(), -1) < 0 || fds[1].revents != 0) return traits_type::eof();
-    const ssize_t count = read(STDIN_FILENO, buffer_.data(), buffer_.size());
-    if (count <= 0) return traits_type::eof();
-    setg(buffer_.data(), buffer_.data(), buffer_.data() + count);
-    return traits_type::to_int_type(buffer_.front());
+    while (true) {
+      if (poll(fds.data(), fds.size(), -1) < 0) continue;
+      if (fds[1].revents != 0) return traits_type::eof();
+      const ssize_t count = read(STDIN_FILENO, buffer_.data(), buffer_.size());
+      if (count > 0) {
+        setg(buffer_.data(), buffer_.data(), buffer_.data() + count);
+        return traits_type::to_int_type(buffer_.front());
+      }
+      // Under nohup, standard input is open for writing only.
+      if (count == 0 || errno == EBADF) return traits_type::eof();
+      // The stream catches this and turns bad, so that a part is not taken for the whole.
+      if (errno != EINTR && errno != EAGAIN) throw std::ios_base::failure("standard input");
+    }
   }
 
   uc::Fd wake_;

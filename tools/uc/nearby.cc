@@ -1,32 +1,17 @@
 #include "tools/uc/nearby.h"
 
-#include <algorithm>
-
 #include "base/status.h"
 #include "tools/uc/project_files.h"
 
 namespace uc::cli {
-namespace {
-
-bool HasTarget(const ComposeProject& project, const std::string& target) {
-  const std::string name = target.substr(0, target.find('/'));
-  std::vector<std::string> services = project.inactive;
-  for (const v1::ServiceSpec& spec : project.deployment.services()) services.push_back(spec.name());
-  return std::ranges::any_of(services, [&](const std::string& service) {
-    return name == service || name == service + "." + project.deployment.project();
-  });
-}
-
-}  // namespace
 
 absl::StatusOr<Nearby> Nearby::Find(Session& session, const std::vector<std::string>& targets) {
-  const absl::StatusOr<ComposeProject> here = LoadProject(session, {}, /*outline_only=*/true);
-  const bool at_home = here.ok() && std::ranges::any_of(targets, [&](const std::string& target) {
-                         return HasTarget(*here, target);
-                       });
-  Nearby nearby = {.cancellation = &session.cancellation(),
-                   .home = at_home ? here->deployment.project() : ""};
-  UC_ASSIGN_OR_RETURN(nearby.client, session.Connect(at_home ? here->context : ""));
+  std::vector<std::string> services = targets;
+  for (std::string& service : services) service = service.substr(0, service.find('/'));
+  UC_ASSIGN_OR_RETURN(const Connected connected, ConnectFromHere(session, "", services));
+  Nearby nearby = {.client = connected.client,
+                   .cancellation = &session.cancellation(),
+                   .home = connected.at_home ? connected.home : ""};
   UC_ASSIGN_OR_RETURN(nearby.list, nearby.client->ListReplicas("", session.cancellation()));
   return nearby;
 }

@@ -1,9 +1,11 @@
 #include "tools/uc/project_files.h"
 
 #include <algorithm>
-#include <array>
-#include <istream>
+#include <optional>
+#include <utility>
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "client/replica_choice.h"
@@ -12,38 +14,20 @@
 namespace uc::cli {
 namespace {
 
-absl::StatusOr<std::string> ReadInput(Session& session) {
-  constexpr size_t kMaxBytes = 16 << 20;
-  std::istream& in = session.console().in;
-  std::string text;
-  std::array<char, 65536> buffer = {};
-  while (in.read(buffer.data(), buffer.size()).gcount() > 0) {
-    text.append(buffer.data(), in.gcount());
-    if (text.size() > kMaxBytes) {
-      return absl::ResourceExhaustedError("standard input: larger than the limit of 16 MiB");
-    }
-  }
-  if (session.cancellation().cancelled()) return absl::CancelledError("interrupted");
-  return text;
+constexpr size_t kMaxComposeInputBytes = 16 << 20;
+
+absl::StatusOr<std::optional<ComposeProject>> OutlineHere(Session& session) {
+  absl::StatusOr<ComposeProject> here = LoadProject(session, {}, /*outline_only=*/true);
+  if (here.ok()) return std::optional(*std::move(here));
+  if (!absl::StrContains(here.status().message(), "no Compose file in ")) return here.status();
+  return std::optional<ComposeProject>();
 }
 
-absl::StatusOr<ComposeProject> OutlineHere(Session& session) {
-  return LoadProject(session, {}, /*outline_only=*/true);
-}
-
-absl::StatusOr<Client*> ConnectBy(Session& session, const absl::StatusOr<ComposeProject>& here,
-                                  const std::string& project,
-                                  const std::vector<std::string>& services) {
-  if (!project.empty()) UC_RETURN_IF_ERROR(ValidateProjectName(project));
-  if (!here.ok()) return session.Connect();
-  const std::string& home = here->deployment.project();
-  std::vector<std::string> names = here->inactive;
-  for (const v1::ServiceSpec& spec : here->deployment.services()) names.push_back(spec.name());
-  const auto is_named = [&](const std::string& name) {
-    return std::ranges::count(services, name) + std::ranges::count(services, name + "." + home) > 0;
-  };
-  const bool theirs = project.empty() ? std::ranges::any_of(names, is_named) : project == home;
-  return session.Connect(theirs ? here->context : "");
+bool HasAnyOf(const ComposeProject& project, const std::vector<std::string>& services) {
+  return std::ranges::any_of(ServiceNames(project), [&](const std::string& name) {
+    return absl::c_linear_search(services, name) ||
+           absl::c_linear_search(services, name + "." + project.deployment.project());
+  });
 }
 
 }  // namespace
@@ -52,7 +36,9 @@ absl::StatusOr<ComposeOptions> WithSurroundings(Session& session, ComposeOptions
   options.working_folder = session.console().working_folder;
   options.environment = session.console().environment;
   if (std::ranges::count(options.files, "-") > 0) {
-    UC_ASSIGN_OR_RETURN(options.standard_input, ReadInput(session));
+    UC_ASSIGN_OR_RETURN(options.standard_input, session.ReadInput(kMaxComposeInputBytes + 1));
+    if (options.standard_input.size() > kMaxComposeInputBytes)
+      return absl::ResourceExhaustedError("standard input: larger than the limit of 16 MiB");
   }
   return options;
 }
@@ -69,20 +55,53 @@ absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand
   return LoadCompose(options);
 }
 
+std::vector<std::string> ServiceNames(const ComposeProject& project) {
+  std::vector<std::string> names = project.inactive;
+  for (const v1::ServiceSpec& spec : project.deployment.services()) names.push_back(spec.name());
+  return names;
+}
+
+absl::StatusOr<std::string> ProjectHere(Session& session) {
+  UC_ASSIGN_OR_RETURN(const std::optional<ComposeProject> here, OutlineHere(session));
+  return here ? here->deployment.project() : std::string();
+}
+
+absl::StatusOr<Connected> ConnectFromHere(Session& session, const std::string& project,
+                                          const std::vector<std::string>& services) {
+  if (!project.empty()) UC_RETURN_IF_ERROR(ValidateProjectName(project));
+  Connected connected;
+  if (project.empty() && services.empty()) {
+    UC_ASSIGN_OR_RETURN(connected.client, session.Connect());
+    return connected;
+  }
+  const absl::StatusOr<std::optional<ComposeProject>> outline = OutlineHere(session);
+  const std::optional<ComposeProject> here = outline.ok() ? *outline : std::nullopt;
+  if (here) {
+    connected.home = here->deployment.project();
+    connected.at_home = project.empty() ? HasAnyOf(*here, services) : project == connected.home;
+  }
+  UC_ASSIGN_OR_RETURN(connected.client, session.Connect(connected.at_home ? here->context : ""));
+  if (!outline.ok() && session.settings().connect.empty() && session.settings().context.empty()) {
+    session.Warn(absl::StrCat("the Compose files here cannot be read, so this goes to ",
+                              session.target().Name(),
+                              " whatever their x-context says; see why: uc config"));
+  }
+  return connected;
+}
+
 absl::StatusOr<Client*> ConnectFor(Session& session, const std::string& project,
                                    const std::vector<std::string>& services) {
-  return ConnectBy(session, OutlineHere(session), project, services);
+  UC_ASSIGN_OR_RETURN(const Connected connected, ConnectFromHere(session, project, services));
+  return connected.client;
 }
 
 absl::StatusOr<FoundServices> FindServices(Session& session, const std::string& project,
                                            const std::vector<std::string>& names) {
-  const absl::StatusOr<ComposeProject> here = OutlineHere(session);
-  FoundServices found;
-  UC_ASSIGN_OR_RETURN(found.client, ConnectBy(session, here, project, names));
+  UC_ASSIGN_OR_RETURN(const Connected connected, ConnectFromHere(session, project, names));
+  FoundServices found = {.client = connected.client};
   UC_ASSIGN_OR_RETURN(const auto list, found.client->ListServices(project, session.cancellation()));
   for (const std::string& name : names) {
-    UC_ASSIGN_OR_RETURN(found.services.emplace_back(),
-                        FindService(list, name, here.ok() ? here->deployment.project() : ""));
+    UC_ASSIGN_OR_RETURN(found.services.emplace_back(), FindService(list, name, connected.home));
   }
   return found;
 }

@@ -8,6 +8,7 @@
 #include "tools/uc/json.h"
 #include "tools/uc/json_text.h"
 #include "tools/uc/plan_view.h"
+#include "tools/uc/project_files.h"
 #include "tools/uc/watch.h"
 
 namespace uc::cli {
@@ -79,7 +80,7 @@ absl::StatusOr<v1::Outcome> Carry(Client& client, PlannedDeploy planned,
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RebalanceCommand& command) {
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, command.project));
   const CommonFlags& flags = session.flags();
   const Console& console = session.console();
   UC_ASSIGN_OR_RETURN(const v1::RebalanceResponse proposal,

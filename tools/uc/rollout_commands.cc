@@ -1,14 +1,12 @@
 // rollout ls, status, attach, cancel and resume.
 #include <ostream>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
-#include "client/compose/compose.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
 #include "tools/uc/commands.h"
@@ -56,12 +54,6 @@ absl::Status ParseRolloutName(const std::string& text, v1::RolloutName& name) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<ComposeProject> ProjectHere(const Console& console) {
-  return LoadCompose({.working_folder = console.working_folder,
-                      .environment = console.environment,
-                      .outline_only = true});
-}
-
 absl::StatusOr<std::string> OnlyOpenProject(Session& session) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   UC_ASSIGN_OR_RETURN(const auto list, client->ListRollouts("", session.cancellation()));
@@ -81,13 +73,12 @@ absl::StatusOr<std::string> OnlyOpenProject(Session& session) {
 }
 
 absl::StatusOr<std::string> DefaultProject(Session& session) {
-  const absl::StatusOr<ComposeProject> here = ProjectHere(session.console());
-  if (here.ok()) return here->deployment.project();
-  if (absl::StrContains(here.status().message(), "no Compose file in ")) {
-    return OnlyOpenProject(session);
-  }
   // To go on would be to act on a project that was not meant.
-  return Annotate(here.status(), "name the project, because the Compose files here cannot be read");
+  UC_ASSIGN_OR_RETURN(std::string project,
+                      Annotate(ProjectHere(session),
+                               "name the project, because the Compose files here cannot be read"));
+  if (project.empty()) return OnlyOpenProject(session);
+  return project;
 }
 
 // Connects, and finds the one rollout that is meant.

@@ -34,8 +34,7 @@ std::string Services(const RolloutInfo& rollout) {
 }
 
 std::string Started(const RolloutInfo& rollout, absl::Time now) {
-  if (!rollout.has_started_at()) return "";
-  return FormatElapsed(now - FromProto(rollout.started_at())) + " ago";
+  return rollout.has_started_at() ? FormatAge(rollout.started_at(), now) : "";
 }
 
 std::string Took(const RolloutInfo& rollout) {

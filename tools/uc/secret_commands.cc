@@ -8,7 +8,6 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "client/secrets.h"
-#include "proto/convert.h"
 #include "resolver/validate.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/storage_json.h"
@@ -34,10 +33,8 @@ absl::StatusOr<std::string> ReadValue(Session& session, const std::string& file)
     return absl::InvalidArgumentError(
         "a value typed here would show on the screen; pipe it in, or give --file");
   }
-  std::string value(kMaxSecretBytes + 1, '\0');
-  value.resize(session.console().in.read(value.data(), std::ssize(value)).gcount());
-  if (session.cancellation().cancelled()) return absl::CancelledError("cancelled");
-  return value;
+  // One more, so that a value that is too long is refused and not cut.
+  return session.ReadInput(kMaxSecretBytes + 1);
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const SetSecretCommand& command) {
@@ -65,8 +62,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListSecretsCommand& /*c
   UC_ASSIGN_OR_RETURN(const auto list, Secrets(*client).List(session.cancellation()));
   std::vector<Words> rows = {{"NAME", "SET", "USED BY"}};
   for (const v1::SecretInfo& secret : list.secrets()) {
-    rows.push_back({secret.name(),
-                    FormatElapsed(absl::Now() - FromProto(secret.updated_at())) + " ago",
+    rows.push_back({secret.name(), FormatAge(secret.updated_at(), absl::Now()),
                     absl::StrJoin(secret.used_by(), ", ")});
   }
   session.console().out << (session.flags().json ? SecretsJson(list)

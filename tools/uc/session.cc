@@ -1,5 +1,6 @@
 #include "tools/uc/session.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <istream>
 #include <ostream>
@@ -64,12 +65,24 @@ std::string Session::PathOf(const std::string& typed) const {
   return (std::filesystem::absolute(console_.working_folder) / typed).lexically_normal();
 }
 
+absl::StatusOr<std::string> Session::ReadInput(size_t bytes) {
+  constexpr size_t kStep = 64 << 10;
+  std::string text;
+  while (text.size() < bytes && console_.in.good()) {
+    const size_t had = text.size();
+    text.resize(std::min(bytes, had + kStep));
+    console_.in.read(text.data() + had, static_cast<std::streamsize>(text.size() - had));
+    text.resize(had + console_.in.gcount());
+  }
+  if (cancellation_.cancelled()) return absl::CancelledError("interrupted");
+  if (console_.in.bad()) return absl::DataLossError("standard input could not be read");
+  return text;
+}
+
 absl::StatusOr<ExitCode> Session::Unfinished(const absl::Status& failure,
                                              const std::string& advice) {
   if (!IsTransient(failure) && !absl::IsCancelled(failure)) return failure;
-  console_.out << std::flush;
-  console_.err << ErrStyle().Paint(Color::kRed, "Error:") << " "
-               << PrintableLines(absl::StrCat(failure.message(), "\n", advice));
+  PrintError(absl::StrCat(failure.message(), "\n", advice));
   return kUnfinished;
 }
 
@@ -131,6 +144,12 @@ absl::StatusOr<std::string> Session::Pick(const std::string& noun,
 void Session::Progress(const std::string& step) {
   console_.out << std::flush;
   console_.err << Printable(step) << "\n" << std::flush;
+}
+
+void Session::PrintError(absl::string_view message) {
+  console_.out << std::flush;
+  console_.err << ErrStyle().Paint(Color::kRed, "Error:") << " " << PrintableLines(message)
+               << std::flush;
 }
 
 void Session::Warn(const std::string& message) {

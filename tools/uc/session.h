@@ -37,6 +37,10 @@ class Session {
   // A path as typed, made to work from any folder.
   std::string PathOf(const std::string& typed) const;
 
+  // The next `bytes` of standard input, or fewer at its end. An interrupted or failed read is an
+  // error, never an end.
+  absl::StatusOr<std::string> ReadInput(size_t bytes);
+
   // For the failure of a change. If the change may have been made all the same, prints the error
   // with `advice` and gives kUnfinished; otherwise gives the error back.
   absl::StatusOr<ExitCode> Unfinished(const absl::Status& failure, const std::string& advice);
@@ -60,6 +64,8 @@ class Session {
   // Whether a change has been confirmed.
   bool approved() const { return approved_; }
 
+  // For an error that the command does not return.
+  void PrintError(absl::string_view message);
   void Warn(const std::string& message);
   void Report(const google::protobuf::RepeatedPtrField<v1::Notice>& notices);
 

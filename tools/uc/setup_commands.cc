@@ -6,14 +6,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "client/backup.h"
 #include "client/contexts.h"
 #include "client/machines.h"
 #include "client/setup.h"
 #include "proto/convert.h"
-#include "resolver/machine_settings.h"
 #include "tools/uc/apply.h"
 #include "tools/uc/commands.h"
 
@@ -50,12 +48,7 @@ absl::StatusOr<v1::MachineOptions> OptionsOf(const NewMachine& machine) {
   options.set_wireguard_mtu(machine.wireguard_mtu.value_or(0));
   options.set_no_ingress(machine.no_caddy);
   options.set_spot(machine.spot);
-  for (const std::string& label : machine.labels) {
-    const std::pair<std::string, std::string> parts =
-        absl::StrSplit(label, absl::MaxSplits('=', 1));
-    UC_RETURN_IF_ERROR(Annotate(ValidateMachineLabel(parts.first, parts.second), "--label"));
-    (*options.mutable_labels())[parts.first] = parts.second;
-  }
+  UC_RETURN_IF_ERROR(ReadMachineLabels(machine.labels, *options.mutable_labels()));
   return options;
 }
 

@@ -134,10 +134,7 @@ absl::StatusOr<Words> LookUpNames(Session& session, NameKind kind, const TypedFl
     UC_ASSIGN_OR_RETURN(
         const ComposeProject project,
         LoadProject(session, {.files = typed.compose_files}, /*outline_only=*/true));
-    Words names =
-        NamesOf(project.deployment.services(), [](const auto& spec) { return spec.name(); });
-    names.insert(names.end(), project.inactive.begin(), project.inactive.end());
-    return names;
+    return ServiceNames(project);
   }
   UC_ASSIGN_OR_RETURN(const Target target, ChooseTarget(settings));
   Cancellation deadline;

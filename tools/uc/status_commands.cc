@@ -5,12 +5,12 @@
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "tools/uc/commands.h"
+#include "tools/uc/project_files.h"
 #include "tools/uc/status_view.h"
 
 namespace uc::cli {
 namespace {
 
-constexpr ExitCode kSomethingIsWrong{9};
 constexpr absl::Duration kShortestTopInterval = absl::Milliseconds(200);
 
 struct ClusterStatusCommand {
@@ -64,7 +64,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const TopCommand& command) {
   options.interval = command.interval.value_or(options.interval);
   if (options.interval < kShortestTopInterval)
     return absl::InvalidArgumentError("--interval is at least 200ms");
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, command.project));
   const Console& console = session.console();
   const auto terminal = console.environment.find("TERM");
   const bool live = console.out_is_terminal && !session.flags().json && !command.once &&

@@ -233,14 +233,9 @@ std::string StatusJson(const v1::ClusterReport& report, const Diagnosis& diagnos
                         {"state", RolloutWord(rollout)}});
   Json certificates = report.certificates_known() ? Json::array() : Json();
   for (const SiteCertificate& certificate : report.certificates()) {
-    certificates.push_back(
-        {{"hostname", certificate.hostname()},
-         {"state", EnumWord(SiteCertificate::State_Name(certificate.state()))},
-         {"expires_at",
-          certificate.has_expires_at()
-              ? Json(absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", FromProto(certificate.expires_at()),
-                                      absl::UTCTimeZone()))
-              : Json()}});
+    certificates.push_back({{"hostname", certificate.hostname()},
+                            {"state", EnumWord(SiteCertificate::State_Name(certificate.state()))},
+                            {"expires_at", TimeJson(certificate.expires_at())}});
   }
   return JsonText({{"ok", diagnosis.problems.empty()},
                    {"problems", FindingsJson(diagnosis.problems)},

@@ -40,7 +40,8 @@ class Option {
 class Grammar;
 
 // One command, or one group of commands. `names` is such as "-f,--file"; a name in capitals is an
-// argument. Every `target` must be a part of the command that Command() returned.
+// argument. Every `target` must be a part of the command that Command() returned. A command runs
+// only if its values are UTF-8, but for those named FILE, FOLDER, SOURCE, TARGET or WORD.
 class Syntax {
  public:
   Syntax(Grammar& grammar, CLI::App& app) : grammar_(&grammar), app_(&app) {}

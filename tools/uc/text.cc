@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/runes.h"
+#include "proto/convert.h"
 #include "resolver/port_syntax.h"
 
 namespace uc::cli {
@@ -141,6 +142,14 @@ std::string FormatElapsed(absl::Duration duration) {
   if (duration < absl::Hours(2)) return absl::StrCat(absl::ToInt64Minutes(duration), "m");
   if (duration < absl::Hours(48)) return absl::StrCat(absl::ToInt64Hours(duration), "h");
   return absl::StrCat(absl::ToInt64Hours(duration) / 24, "d");
+}
+
+std::string FormatAge(const google::protobuf::Timestamp& time, absl::Time now) {
+  return FormatElapsed(now - FromProto(time)) + " ago";
+}
+
+std::string FormatUtc(const google::protobuf::Timestamp& time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", FromProto(time), absl::UTCTimeZone());
 }
 
 std::string EnumWord(absl::string_view name) {

@@ -7,6 +7,7 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "google/protobuf/timestamp.pb.h"
 #include "uc/v1/plan.pb.h"
 
 namespace uc::cli {
@@ -54,6 +55,11 @@ std::string Count(size_t count, absl::string_view noun);
 
 // Such as "0.4s", "12s" or "3h".
 std::string FormatElapsed(absl::Duration duration);
+
+// Such as "12s ago".
+std::string FormatAge(const google::protobuf::Timestamp& time, absl::Time now);
+// Such as "2026-03-01T12:00:00Z".
+std::string FormatUtc(const google::protobuf::Timestamp& time);
 
 // The word in an enum value's name: STATE_RUNNING gives "running", RESULT_ROLLED_BACK
 // "rolled_back", and a value that this version does not know "unknown".

@@ -7,7 +7,6 @@
 #include "base/status.h"
 #include "client/tokens.h"
 #include "proto/convert.h"
-#include "proto/text.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json_text.h"
 
@@ -26,10 +25,6 @@ struct RevokeTokensCommand {
   Words ids;
 };
 
-std::string Stamp(const google::protobuf::Timestamp& time) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", FromProto(time), absl::UTCTimeZone());
-}
-
 bool HasExpired(const v1::TokenInfo& info) {
   return info.has_expires_at() && FromProto(info.expires_at()) <= absl::Now();
 }
@@ -37,19 +32,17 @@ bool HasExpired(const v1::TokenInfo& info) {
 Json TokenJson(const v1::TokenInfo& info) {
   return {{"id", info.id()},
           {"description", info.description()},
-          {"created_at", Stamp(info.created_at())},
-          {"expires_at", info.has_expires_at() ? Json(Stamp(info.expires_at())) : Json()},
+          {"created_at", FormatUtc(info.created_at())},
+          {"expires_at", TimeJson(info.expires_at())},
           {"expired", HasExpired(info)},
-          {"addresses", Words(info.addresses().begin(), info.addresses().end())}};
+          {"addresses", ArrayOf(info.addresses())}};
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const CreateTokenCommand& command) {
-  if (ValidUtf8(command.description) != command.description)
-    return absl::InvalidArgumentError("--description: not valid UTF-8");
   v1::CreateTokenRequest request;
   request.set_description(command.description);
   if (command.lifetime) *request.mutable_lifetime() = ToProto(*command.lifetime);
-  for (const std::string& address : command.addresses) request.add_addresses(ValidUtf8(address));
+  for (const std::string& address : command.addresses) request.add_addresses(address);
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   const auto made = Tokens(*client).Create(request, session.cancellation());
   if (!made.ok())
@@ -72,8 +65,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListTokensCommand& /*co
   std::vector<Words> rows = {{"ID", "CREATED", "EXPIRES", "ADDRESSES", "DESCRIPTION"}};
   for (const v1::TokenInfo& info : list.tokens()) {
     json.push_back(TokenJson(info));
-    const std::string expiry = info.has_expires_at() ? Stamp(info.expires_at()) : "never";
-    rows.push_back({info.id(), Stamp(info.created_at()), HasExpired(info) ? "expired" : expiry,
+    const std::string expiry = info.has_expires_at() ? FormatUtc(info.expires_at()) : "never";
+    rows.push_back({info.id(), FormatUtc(info.created_at()), HasExpired(info) ? "expired" : expiry,
                     absl::StrJoin(info.addresses(), ", "), info.description()});
   }
   session.console().out << (session.flags().json ? JsonText(json)
@@ -82,11 +75,9 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ListTokensCommand& /*co
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RevokeTokensCommand& command) {
-  Words ids;
-  for (const std::string& id : command.ids) ids.push_back(ValidUtf8(id));
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  UC_RETURN_IF_ERROR(Tokens(*client).Revoke(ids, session.cancellation()));
-  session.console().out << "Revoked " << Count(ids.size(), "token")
+  UC_RETURN_IF_ERROR(Tokens(*client).Revoke(command.ids, session.cancellation()));
+  session.console().out << "Revoked " << Count(command.ids.size(), "token")
                         << ". Machines that have joined stay.\n";
   return kDone;
 }

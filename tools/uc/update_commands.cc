@@ -3,8 +3,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/runes.h"
 #include "base/status.h"
-#include "proto/text.h"
 #include "resolver/image_reference.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
@@ -20,11 +20,6 @@ namespace uc::cli {
 namespace {
 
 using Edits = v1::ServicePatch::Edits;
-
-// Exit codes that only these commands have.
-constexpr ExitCode kNoSuchService{6};
-constexpr ExitCode kChangedElsewhere{7};
-constexpr ExitCode kDeletedAfterUpdate{8};
 
 // The flags for the environment, or for the log's options.
 struct EditFlags {
@@ -51,11 +46,6 @@ struct UpdateCommand {
   std::string wait_until;
 };
 
-absl::Status CheckText(const std::string& flag, const std::string& text) {
-  if (ValidUtf8(text) == text) return absl::OkStatus();
-  return absl::InvalidArgumentError(flag + ": not valid UTF-8");
-}
-
 // No error repeats a word, which may hold a password. With `local`, KEY alone takes its value from
 // there. The last word for a key wins.
 absl::Status ReadEdits(const std::string& flag, const Words& words, const Environment* local,
@@ -70,7 +60,7 @@ absl::Status ReadEdits(const std::string& flag, const Words& words, const Enviro
                        local == nullptr ? "" : "; KEY alone must be set in your environment"));
     }
     const std::string value = inherited ? local->at(key) : word.substr(equals + 1);
-    UC_RETURN_IF_ERROR(CheckText(flag, absl::StrCat(key, "=", value)));
+    if (!HasOnlyRunes(value)) return absl::InvalidArgumentError(flag + ": not valid UTF-8");
     edits.mutable_set()->erase(key);
     if (value.empty() && !inherited) {
       edits.add_remove(key);
@@ -87,7 +77,6 @@ absl::Status ReadSettings(const EditFlags& settings, const std::string& plain_fl
   UC_RETURN_IF_ERROR(ReadEdits(plain_flag, settings.plain, local, plain));
   UC_RETURN_IF_ERROR(ReadEdits(secret_flag, settings.secret, nullptr, secret));
   for (const std::string& key : settings.empty) {
-    UC_RETURN_IF_ERROR(CheckText(plain_flag + "-empty", key));
     if (key.empty() || key.find('=') != std::string::npos)
       return absl::InvalidArgumentError(plain_flag + "-empty: give only a key");
     if (!plain.set().contains(key) || plain.set().at(key).empty()) {
@@ -108,9 +97,6 @@ absl::Status ReadSettings(const EditFlags& settings, const std::string& plain_fl
 
 absl::StatusOr<v1::ServicePatch> PatchOf(const UpdateCommand& command, const Environment& local) {
   v1::ServicePatch patch;
-  UC_RETURN_IF_ERROR(CheckText("SERVICE", command.service));
-  UC_RETURN_IF_ERROR(CheckText("--user", command.user.value_or("")));
-  UC_RETURN_IF_ERROR(CheckText("--log-driver", command.log_driver.value_or("")));
   if (!command.project.empty()) UC_RETURN_IF_ERROR(ValidateProjectName(command.project));
   patch.set_service(command.service);
   patch.set_from_revision(command.from_revision);
@@ -226,9 +212,7 @@ ExitCode ShowReport(Session& session, const ChangeReport& report) {
   const v1::RolloutName rollout = NameRollout(report.plan.project(), report.plan.revision());
   if (session.flags().json) console.out << ReportJson(report);
   if (!report.message.empty()) {
-    console.out << std::flush;
-    console.err << session.ErrStyle().Paint(Color::kRed, "Error:") << " "
-                << PrintableLines(report.message);
+    session.PrintError(report.message);
   } else if (report.outcome) {
     ShowOutcome(session, report.plan, *report.outcome);
   } else if (report.result == ChangeResult::kUpdated || report.result == ChangeResult::kStarted) {

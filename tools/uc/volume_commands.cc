@@ -8,7 +8,6 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "client/volumes.h"
-#include "proto/text.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
 #include "tools/uc/commands.h"
@@ -92,8 +91,7 @@ absl::Status ParsePairs(const char* flag, const Words& words,
   for (const std::string& word : words) {
     const size_t equals = word.find('=');
     const std::string key = word.substr(0, equals);
-    if (key.empty() || ValidUtf8(word) != word)
-      return absl::InvalidArgumentError(absl::StrCat(flag, " takes KEY=VALUE, in UTF-8"));
+    if (key.empty()) return absl::InvalidArgumentError(absl::StrCat(flag, " takes KEY=VALUE"));
     if (!pairs.insert({key, equals == std::string::npos ? "" : word.substr(equals + 1)}).second) {
       return absl::InvalidArgumentError(absl::StrCat(flag, " has ", QuoteInput(key), " twice"));
     }
@@ -205,12 +203,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ImportVolumeCommand& co
   UC_RETURN_IF_ERROR(ValidateVolumeName(command.name.volume()));
   if (session.console().in_is_terminal)
     return absl::InvalidArgumentError("the tar is read from standard input; add: < FILE.tar");
-  const auto read = [&]() -> absl::StatusOr<std::string> {
-    std::string piece(kPieceBytes, '\0');
-    piece.resize(session.console().in.read(piece.data(), kPieceBytes).gcount());
-    if (session.cancellation().cancelled()) return absl::CancelledError("cancelled");
-    return piece;
-  };
+  const auto read = [&] { return session.ReadInput(kPieceBytes); };
   UC_ASSIGN_OR_RETURN(Volumes volumes, Connect(session));
   UC_ASSIGN_OR_RETURN(const v1::VolumeInfo info,
                       volumes.Import(command.name, read, session.cancellation()));
@@ -268,9 +261,9 @@ absl::StatusOr<ExitCode> Execute(Session& session, const MoveVolumeCommand& comm
   // Until it has sent its plan, a move has changed nothing.
   if (!result.ok() && plan.to().empty()) return result.status();
   if (!result.ok()) {
-    session.console().err << "error: " << PrintableLines(result.status().message())
-                          << "The move did not finish. To finish it: uc volume move "
-                          << request.volume() << " " << Printable(plan.to()) << "\n";
+    session.PrintError(absl::StrCat(result.status().message(),
+                                    "\nThe move did not finish. To finish it: uc volume move ",
+                                    request.volume(), " ", plan.to()));
     return kUnfinished;
   }
   ShowResult(session, plan, *result);

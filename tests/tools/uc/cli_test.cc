@@ -75,6 +75,37 @@ TEST_F(Cli, BadInputIsOneErrorAndChangesNothing) {
   EXPECT_THAT(daemon_.deploys, IsEmpty());
 }
 
+TEST_F(Cli, OnlyAPathMayBeOtherThanUtf8) {
+  environment_["TOKEN"] = "hunter2\xff";
+  for (const auto& [line, error] : std::vector<std::pair<std::string, std::string>>{
+           {"machine cordon m1 --reason caf\xe9", "--reason: not valid UTF-8"},
+           {"machine rename m1 \xff -y", "NAME: not valid UTF-8"},
+           {"volume ls -m m1,\xff", "--machine: not valid UTF-8"},
+           {"job run web echo \xff", "the command is not valid UTF-8"},
+           {"job run -e TOKEN web", "--env: not valid UTF-8"},
+           {"service update web -y -e TOKEN", "--env: not valid UTF-8"}}) {
+    EXPECT_EQ(Uc(line), 1) << line;
+    EXPECT_EQ(err_, "Error: " + error + "\n");
+  }
+  EXPECT_EQ(Uc("cluster backup caf\xe9"), 0) << err_;
+}
+
+TEST_F(Cli, AWebhookTakesAllOfItsInputOrNone) {
+  input_ = "https://hooks.example.com/" + std::string(5000, 'x');
+  EXPECT_EQ(Uc("webhook add --url-file -"), 1);
+  EXPECT_EQ(err_, "Error: standard input: larger than the limit of 4096 bytes\n");
+  EXPECT_EQ(Uc("webhook add --url-file - --secret-file -"), 1);
+  EXPECT_THAT(err_, HasSubstr("only one of"));
+}
+
+TEST_F(Cli, AFailedReadIsNotTheEndOfTheInput) {
+  std::istringstream in("hunter2");
+  in.setstate(std::ios::badbit);
+  std::ostringstream out;
+  EXPECT_EQ(Main({"secret", "set", "key"}, {.in = in, .out = out, .err = out}), 1);
+  EXPECT_EQ(out.str(), "Error: standard input could not be read\n");
+}
+
 TEST_F(Cli, RunTurnsItsFlagsIntoASpec) {
   environment_["TOKEN"] = "hunter2";
   ASSERT_EQ(Uc("service run -y -n web -p 80/http -e TOKEN -e A=[b,c] -e UNSET -m m1,m2 -m m3 -u 5 "

@@ -283,5 +283,27 @@ TEST_F(UncloudSettings, TheFilesContextComesAfterTheFlagsAndCountsForItsOwnServi
   EXPECT_THAT(out_, HasSubstr("Plan for shop on second"));
 }
 
+TEST_F(UncloudSettings, TheFilesContextCountsForItsProjectAndItsInactiveServices) {
+  folder_.Write("compose.yaml",
+                "name: shop\nx-context: second\n"
+                "services: {second: {image: a}, debug: {image: a, profiles: [debug]}}\n");
+  other_.histories = {absl::DataLossError("the other")};
+  daemon_.histories = {absl::NotFoundError("not here")};
+  EXPECT_EQ(Uc("history debug"), 1);
+  EXPECT_THAT(err_, HasSubstr("the other"));
+  EXPECT_EQ(Json("ls --project-name shop -o json").at(0).at("service"), "second");
+  EXPECT_EQ(Json("ls -o json").at(0).at("service"), "first");
+}
+
+TEST_F(UncloudSettings, FilesThatCannotBeReadAreNotPassedOverInSilence) {
+  folder_.Write("compose.yaml", "name: shop\nx-context: second\nservices: [\n");
+  EXPECT_EQ(Uc("stop first"), 0);
+  EXPECT_THAT(err_, HasSubstr("cannot be read, so this goes to first"));
+  for (const std::string line : {"stop first -c first", "ls"}) {
+    EXPECT_EQ(Uc(line), 0);
+    EXPECT_THAT(err_, ::testing::Not(HasSubstr("Compose"))) << line;
+  }
+}
+
 }  // namespace
 }  // namespace uc::cli
