@@ -69,8 +69,9 @@ Fleet::Fleet(const ClusterState& state, const Aim& aim, const std::vector<Claim>
     : state_(state), aim_(aim), volumes_(state.volumes) {
   for (const ObservedMachine& machine : state.machines) {
     machines_[machine.id] = &machine;
-    tallies_[&machine] = {machine.replicas, machine.reserved};
+    tallies_.push_back({machine.replicas, machine.reserved});
   }
+  tallies_.emplace_back();
   for (const Claim& claim : claims) claims_.emplace(claim.machine_id, claim);
   for (const auto& [name, service] : aim.services) {
     if (service.spec == nullptr) continue;
@@ -80,10 +81,8 @@ Fleet::Fleet(const ClusterState& state, const Aim& aim, const std::vector<Claim>
 }
 
 const ObservedMachine& Fleet::MachineOf(const ObservedReplica& replica) const {
-  static const auto& removed =
-      *new ObservedMachine{.name = "its old machine", .absence = "removed", .evicted = true};
   const auto found = machines_.find(replica.replica.machine_id());
-  return found == machines_.end() ? removed : *found->second;
+  return found == machines_.end() ? removed_ : *found->second;
 }
 
 absl::StatusOr<Machines> Fleet::Allowed(const v1::ServiceSpec& spec) const {
@@ -99,7 +98,7 @@ absl::StatusOr<Machines> Fleet::Allowed(const v1::ServiceSpec& spec) const {
   std::vector<std::string> reasons;
   for (const ObservedMachine& machine : state_.machines) {
     const std::string reason = machine.evicted ? "is gone" : Exclusion(spec.placement(), machine);
-    if (reason.empty()) allowed.insert(&machine);
+    if (reason.empty()) allowed.push_back(&machine);
     if (allowed.empty()) reasons.push_back(absl::StrCat(machine.name, " ", reason));
   }
   if (!allowed.empty()) return allowed;
@@ -173,7 +172,7 @@ void Fleet::NoteKept(const v1::ServiceSpec& spec, const ObservedMachine& machine
 
 void Fleet::NoteStarted(const v1::ServiceSpec& spec, const ObservedMachine& machine) {
   if (spec.mode() != v1::ServiceSpec::MODE_JOB) NoteKept(spec, machine);
-  ++tallies_[&machine].load;
+  ++tallies_.at(IndexOf(machine)).load;
   for (const v1::PortSpec& port : spec.ports()) {
     if (IsHostPort(port))
       claims_.emplace(machine.id, Claim{aim_.project, spec.name(), port, machine.id});
@@ -205,7 +204,7 @@ std::string Fleet::TakenPort(const v1::ServiceSpec& spec, const ObservedMachine&
 
 std::string Fleet::Shortage(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {
   const v1::Resources& wanted = spec.container().resources();
-  const Amount& reserved = tallies_.at(&machine).reserved;
+  const Amount& reserved = tallies_.at(IndexOf(machine)).reserved;
   const auto lacks = [](int64_t want, int64_t has, int64_t taken) {
     return want > 0 && has > 0 && want > has - taken;
   };
@@ -222,7 +221,7 @@ std::string Fleet::Shortage(const v1::ServiceSpec& spec, const ObservedMachine& 
 }
 
 void Fleet::Reserve(const v1::Resources& resources, const ObservedMachine& machine, int times) {
-  Amount& reserved = tallies_[&machine].reserved;
+  Amount& reserved = tallies_.at(IndexOf(machine)).reserved;
   reserved.nano_cpus += times * resources.reserved_nano_cpus();
   reserved.memory_bytes += times * resources.reserved_memory_bytes();
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -17,7 +16,7 @@ namespace uc {
 inline constexpr int kMaxReplicasPerMachine = 253;
 
 // They point into one vector that is in order of name, and so are in that order too.
-using Machines = std::set<const ObservedMachine*>;
+using Machines = std::vector<const ObservedMachine*>;
 
 // Each service that is placed sees the load, the host ports and the volumes of those before it.
 // Reasons are worded to follow a machine's name.
@@ -29,7 +28,13 @@ class Fleet {
   const ClusterState& state() const { return state_; }
   const Aim& aim() const { return aim_; }
 
+  // For a machine that has been removed, one that stands for all such.
   const ObservedMachine& MachineOf(const ObservedReplica& replica) const;
+  // Numbers the state's machines, and that one, from zero to below `size()`.
+  size_t IndexOf(const ObservedMachine& machine) const {
+    return &machine == &removed_ ? state_.machines.size() : &machine - state_.machines.data();
+  }
+  size_t size() const { return tallies_.size(); }
 
   // Those that the spec's own rules admit. An error if that is none, or it names an unknown one.
   absl::StatusOr<Machines> Allowed(const v1::ServiceSpec& spec) const;
@@ -47,7 +52,7 @@ class Fleet {
   bool SuitsSharers(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
   // Containers there, counting those that this plan starts.
-  int Load(const ObservedMachine& machine) const { return tallies_.at(&machine).load; }
+  int Load(const ObservedMachine& machine) const { return tallies_.at(IndexOf(machine)).load; }
 
   // Frees what the service's replicas reserve, before they are placed again.
   void Release(const std::string& service);
@@ -66,10 +71,13 @@ class Fleet {
 
   const ClusterState& state_;
   const Aim& aim_;
+  const ObservedMachine removed_ = {
+      .name = "its old machine", .absence = "removed", .evicted = true};
   std::map<std::string, const ObservedMachine*> machines_;
   // By machine id, or under "" for the ingress's.
   std::multimap<std::string, Claim> claims_;
-  std::map<const ObservedMachine*, Tally> tallies_;
+  // By IndexOf.
+  std::vector<Tally> tallies_;
   VolumeHolders volumes_;
   // The specs of the aim, by the volumes that they use.
   std::multimap<std::string, const v1::ServiceSpec*> users_;

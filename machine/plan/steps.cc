@@ -73,7 +73,8 @@ class Graph {
       After gate = fetches_;
       for (const ServiceMoves* other : turn.after) gate = Join(std::move(gate), ends[other]);
       After handed_over;
-      for (const ServiceMoves* other : turn.heirs) handed_over = Join(handed_over, ends[other]);
+      for (const ServiceMoves* other : turn.heirs)
+        handed_over = Join(std::move(handed_over), ends[other]);
       ends[turn.service] = Roll(*turn.service, Trim(gate), handed_over);
     }
     if (options_.conclude) Conclude(services);
@@ -114,7 +115,7 @@ class Graph {
     After serving = Verify(service, gate);
     for (const Move& move : service.moves) {
       if (move.action == Change::ACTION_ADD) {
-        serving = Join(serving, Launch(service, move, gate).routed);
+        serving = Join(std::move(serving), Launch(service, move, gate).routed);
       } else if (move.action == Change::ACTION_REROUTE) {
         serving.insert(Add(Step::KIND_ROUTE, move.machine, move.reason, Join(gate, handed_over)));
         SetRoutes(*service.aim, *Last().mutable_replica() = move.old->replica);
@@ -123,8 +124,8 @@ class Graph {
     const After added = serving;
     for (const Lane& lane : MakeLanes(service, aim_.ConfigOf(*service.aim))) {
       const bool dips = lane.front().front()->stop_first;
-      serving =
-          Join(serving, RollLane(service, lane, dips ? Join(gate, added) : gate, handed_over));
+      serving = Join(std::move(serving),
+                     RollLane(service, lane, dips ? Join(gate, added) : gate, handed_over));
     }
     serving = Trim(Join(serving, gate));
     After gone;
@@ -133,7 +134,7 @@ class Graph {
         if (move.action != Change::ACTION_REMOVE || HasEnded(*move.old)) continue;
         // In an undo, one that has never served has nothing to wait for.
         const bool idle = aim_.kind == Aim::kUndo && !MayHaveTraffic(move.old->replica);
-        gone = Join(gone, Retire(move, idle ? After() : Join(serving, handed_over)));
+        gone = Join(std::move(gone), Retire(move, idle ? After() : Join(serving, handed_over)));
       }
     }
     return service.aim->spec == nullptr ? Trim(Join(serving, gone)) : serving;
@@ -158,8 +159,8 @@ class Graph {
         // back at once if that fails.
         const After stopped = Retire(*move, Join(launched.routed, handed_over),
                                      &group == &lane.back() ? launched.watched : After());
-        done = Join(done, Join(launched.routed, stopped));
-        serving = Join(serving, launched.routed);
+        done = Join(std::move(done), Join(launched.routed, stopped));
+        serving = Join(std::move(serving), launched.routed);
       }
       after = Trim(done);
     }
@@ -195,7 +196,7 @@ class Graph {
       for (const Move& move : *moves) {
         if (move.Retires() && move.old->replica.role() != Replica::ROLE_SERVER &&
             !HasEnded(*move.old))
-          ended = Join(ended, Retire(move, gate));
+          ended = Join(std::move(ended), Retire(move, gate));
       }
     }
     return ended;
@@ -253,7 +254,7 @@ class Graph {
     After free = after;
     for (auto [holder, end] = holders_.equal_range(move.machine->id); holder != end; ++holder) {
       if (IsInTheWay(*holder->second, service, move))
-        free = Join(free, Interrupt(*holder->second, after));
+        free = Join(std::move(free), Interrupt(*holder->second, after));
     }
     return free;
   }

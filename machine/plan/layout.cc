@@ -1,0 +1,178 @@
+#include "machine/plan/layout.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "machine/plan/data.h"
+#include "machine/plan/outgoing.h"
+#include "resolver/traits.h"
+
+namespace uc {
+
+Layout::Layout(const v1::ServiceSpec& spec, Fleet& fleet, Machines allowed)
+    : spec_(spec), fleet_(fleet), allowed_(std::move(allowed)), counts_(fleet.size()) {}
+
+bool Layout::Allows(const ObservedMachine& machine) const {
+  return std::ranges::binary_search(allowed_, &machine);
+}
+
+void Layout::AnchorSlots() {
+  for (const ObservedReplica& old : ReplicasOf(fleet_.state(), spec_.name())) {
+    const ObservedMachine& machine = fleet_.MachineOf(old);
+    const bool own = HasSlotVolume(old);
+    const bool shared = !SharedData(DataOf(*old.container), DataOf(spec_.container())).empty();
+    if ((!old.committed && IsRetired(old.replica) && !old.may_have_run) || machine.id.empty() ||
+        !(own || (shared && Allows(machine))) || !fleet_.MissingVolume(spec_, machine).empty()) {
+      continue;
+    }
+    if (old.committed) anchors_[old.replica.slot()] = &machine;
+    anchors_.emplace(old.replica.slot(), &machine);
+  }
+}
+
+void Layout::NoteKept(uint32_t slot, const ObservedMachine& machine) {
+  Occupy(slot, machine);
+  fleet_.NoteKept(spec_, machine);
+}
+
+void Layout::NoteStarted(uint32_t slot, const ObservedMachine& machine) {
+  Occupy(slot, machine);
+  fleet_.NoteStarted(spec_, machine);
+}
+
+void Layout::Occupy(uint32_t slot, const ObservedMachine& machine) {
+  slots_.insert(slot);
+  ++counts_[fleet_.IndexOf(machine)];
+  for (const std::string& group : Groups(machine)) ++spread_[group];
+}
+
+uint32_t Layout::FreeSlot(const ObservedMachine* machine) {
+  for (const auto& [slot, anchor] : anchors_) {
+    if (!slots_.contains(slot) && (machine == nullptr || anchor == machine)) return slot;
+  }
+  while (slots_.contains(lowest_free_slot_) || anchors_.contains(lowest_free_slot_))
+    ++lowest_free_slot_;
+  return lowest_free_slot_;
+}
+
+// Its loop runs for every machine and every new replica, so for a service with neither volumes nor
+// a spread it looks nothing up and allocates nothing.
+absl::StatusOr<const ObservedMachine*> Layout::BestMachine(uint32_t slot) const {
+  if (const auto anchor = anchors_.find(slot); anchor != anchors_.end()) {
+    return AtAnchor(slot, *anchor->second);
+  }
+  const std::set<std::string> homes = HomesOf(slot);
+  const bool shares = !NamedVolumes(spec_.container()).empty();
+  const bool spreads = !spec_.placement().spread().empty();
+  // Lower is better. A slot that was removed goes back to what it left.
+  const auto rank_of = [&](const ObservedMachine& machine) {
+    return std::tuple(!homes.empty() && !homes.contains(machine.id),
+                      shares && !fleet_.SuitsSharers(spec_, machine),
+                      spreads ? GroupCounts(machine) : std::vector<int>(), CountOn(machine),
+                      fleet_.Load(machine));
+  };
+  const ObservedMachine* best = nullptr;
+  std::tuple<bool, bool, std::vector<int>, int, int> best_rank;
+  for (const ObservedMachine* machine : allowed_) {
+    auto rank = rank_of(*machine);
+    if ((best != nullptr && rank >= best_rank) || !ObstacleToNew(*machine).empty()) continue;
+    best = machine;
+    best_rank = std::move(rank);
+  }
+  if (best != nullptr) return best;
+  std::vector<std::string> reasons;
+  for (const ObservedMachine* machine : allowed_) {
+    reasons.push_back(absl::StrCat(machine->name, " ", ObstacleToNew(*machine)));
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat(spec_.name(), "/", slot, " fits on no machine: ", absl::StrJoin(reasons, "; "),
+                   VolumeAdvice()));
+}
+
+absl::StatusOr<const ObservedMachine*> Layout::AtAnchor(uint32_t slot,
+                                                        const ObservedMachine& machine) const {
+  std::string obstacle = Exclusion(spec_.placement(), machine);
+  if (obstacle.empty()) obstacle = machine.evicted ? "is gone" : Obstacle(machine);
+  if (obstacle.empty()) return &machine;
+  std::string advice = VolumeAdvice();
+  if (advice.empty()) {
+    advice = absl::StrCat("\nTo start afresh without that data: uc rm ", spec_.name(), ".",
+                          fleet_.aim().project);
+  }
+  return absl::FailedPreconditionError(absl::StrCat(spec_.name(), "/", slot, " has its data on ",
+                                                    machine.name, ", which ", obstacle, advice));
+}
+
+std::set<std::string> Layout::HomesOf(uint32_t slot) const {
+  const VolumeHolders& volumes = fleet_.state().volumes;
+  std::set<std::string> homes;
+  for (const std::string& volume : SlotVolumes(volumes, fleet_.aim().project, spec_.name(), slot)) {
+    for (const auto& [id, name] : volumes.at(volume)) homes.insert(id);
+  }
+  return homes;
+}
+
+std::vector<std::string> Layout::Groups(const ObservedMachine& machine) const {
+  std::vector<std::string> groups;
+  for (const std::string& label : spec_.placement().spread()) {
+    const auto found = machine.labels.find(label);
+    groups.push_back(absl::StrCat(groups.empty() ? "" : groups.back(), "\n",
+                                  found == machine.labels.end() ? "" : found->second));
+  }
+  return groups;
+}
+
+std::vector<int> Layout::GroupCounts(const ObservedMachine& machine) const {
+  std::vector<int> counts;
+  for (const std::string& group : Groups(machine)) {
+    const auto found = spread_.find(group);
+    counts.push_back(found == spread_.end() ? 0 : found->second);
+  }
+  return counts;
+}
+
+std::string Layout::Crowding(const ObservedMachine& machine) const {
+  const uint32_t count = CountOn(machine);
+  if (count == 0) return "";
+  if (spec_.mode() == v1::ServiceSpec::MODE_GLOBAL) return "has a replica already";
+  if (BindsMachine(spec_)) return "has the host's ports in use by another replica";
+  const uint32_t most = spec_.placement().max_replicas_per_machine();
+  return most != 0 && count >= most ? absl::StrCat("has ", most, " of its replicas already") : "";
+}
+
+std::string Layout::Obstacle(const ObservedMachine& machine) const {
+  const std::string crowding = machine.absence.empty() ? Crowding(machine) : "";
+  return crowding.empty() ? fleet_.Obstacle(spec_, machine) : crowding;
+}
+
+std::string Layout::ObstacleToNew(const ObservedMachine& machine) const {
+  if (&machine == vacated_) return "is the one that it leaves";
+  const bool shunned = spec_.mode() == v1::ServiceSpec::MODE_GLOBAL ? machine.cordoned
+                                                                    : fleet_.Shuns(spec_, machine);
+  return shunned && fleet_.aim().kind != Aim::kUndo ? kCordoned : Obstacle(machine);
+}
+
+std::string Layout::VolumeAdvice() const {
+  const ClusterState& state = fleet_.state();
+  for (const std::string& volume : NamedVolumes(spec_.container())) {
+    const auto holders = state.volumes.find(volume);
+    if (holders == state.volumes.end() || holders->second.size() > 1) continue;
+    const auto& [id, name] = *holders->second.begin();
+    const auto holder = std::ranges::find(state.machines, id, &ObservedMachine::id);
+    if (holder == state.machines.end() || !holder->absence.empty()) {
+      return absl::StrCat("\nIts volume ", volume, " is on ", name,
+                          ": bring that machine back. If it is lost for good, go on with an empty "
+                          "volume: uc volume rm ",
+                          volume, " -m ", name);
+    }
+    if (Allows(*holder)) continue;
+    return absl::StrCat("\nTo take its data along: uc volume move ", volume, " ",
+                        allowed_.front()->name);
+  }
+  return "";
+}
+
+}  // namespace uc
