@@ -1,6 +1,7 @@
 #include "machine/control/report.h"
 
 #include "machine/control/listings.h"
+#include "machine/revisions/kept.h"
 #include "machine/rollout/steering.h"
 
 namespace uc {
@@ -23,9 +24,8 @@ v1::ClusterReport MakeReport(const ClusterView& view, const std::vector<v1::Mach
     const v1::RolloutRecord& rollout = row.value;
     bool open = !rollout.finished();
     if (rollout.outcome().result() == v1::Outcome::RESULT_PAUSED) {
-      open = view.LastRollout(rollout.project()) == &rollout;
-      for (const auto& [service, unsettled] : view.Unsettled(rollout.project()))
-        open |= unsettled == &rollout;
+      open = view.LastRollout(rollout.project()) == &rollout ||
+             UnsettledRollouts(view, rollout.project()).contains(&rollout);
     }
     if (open) *report.add_rollouts() = DescribeRollout(view, rollout);
   }

@@ -4,7 +4,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "layers/image_archive.h"
 #include "machine/revisions/kept.h"
@@ -28,18 +27,6 @@ std::vector<std::string> DigestsIn(const ClusterView& view, const std::string& p
   return digests;
 }
 
-std::set<std::string> PushedDigests(const ClusterView& view) {
-  std::set<std::string> digests;
-  for (const auto& [id, row] : view.images.Under(kPushedPins)) {
-    const std::vector<std::string> parts = absl::StrSplit(id, '/');
-    v1::PushedPin pushed;
-    if (parts.size() == 3 && pushed.ParseFromString(row.value.value()) &&
-        PushStands(view, parts[1], parts[2], pushed))
-      digests.insert(pushed.digest());
-  }
-  return digests;
-}
-
 void AddProjectNeeds(const ClusterView& view, const std::string& project, ImageNeeds& needs) {
   const auto need = [&](const v1::ProjectRecord& state) {
     for (const std::string& digest : DigestsIn(view, project, state)) needs.present.insert(digest);
@@ -47,9 +34,7 @@ void AddProjectNeeds(const ClusterView& view, const std::string& project, ImageN
   const v1::ProjectRecord& head = view.projects.Get(project);
   need(head);
   if (const v1::RolloutRecord* open = view.OpenRollout(project)) need(open->target());
-  std::set<const v1::RolloutRecord*> unsettled;
-  for (const auto& [service, rollout] : view.Unsettled(project)) unsettled.insert(rollout);
-  for (const v1::RolloutRecord* rollout : unsettled) need(rollout->target());
+  for (const v1::RolloutRecord* rollout : UnsettledRollouts(view, project)) need(rollout->target());
 
   for (const auto& [id, row] : view.rollouts.Under(project + "/")) {
     const uint64_t revision = row.value.revision();
@@ -106,9 +91,9 @@ std::string DigestOfPin(const std::string& reference) {
 }
 
 ImageNeeds NeedsOf(const ClusterView& view) {
-  ImageNeeds needs = {.present = PushedDigests(view),
-                      .epoch_id = view.settings.Get("").epoch().id(),
+  ImageNeeds needs = {.epoch_id = view.settings.Get("").epoch().id(),
                       .store_revision = view.revision};
+  for (const auto& [id, pushed] : StandingPushes(view)) needs.present.insert(pushed.digest());
   std::set<std::string> projects;
   for (const auto& [id, row] : view.specs.rows) projects.insert(id.substr(0, id.find('/')));
   for (const std::string& project : projects) AddProjectNeeds(view, project, needs);

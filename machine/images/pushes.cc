@@ -8,7 +8,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/threads.h"
 #include "layers/image_archive.h"
@@ -115,12 +114,10 @@ void ReplacePins(const ClusterView& view, const Codec& codec, const ImageReferen
     value.set_value(pin.SerializeAsString());
     transaction.puts.push_back(codec.Put(keys::kImages + id, value));
   }
+  const std::map<std::string, v1::PushedPin> standing = StandingPushes(view);
   for (const auto& [id, row] : view.images.Under(kPushedPins)) {
-    const std::vector<std::string> parts = absl::StrSplit(id, '/');
-    v1::PushedPin old;
-    const bool stands = parts.size() == 3 && old.ParseFromString(row.value.value()) &&
-                        PushStands(view, parts[1], parts[2], old);
-    if (!stands && !pins.contains(id)) transaction.deletes.push_back({keys::kImages + id});
+    if (!standing.contains(id) && !pins.contains(id))
+      transaction.deletes.push_back({keys::kImages + id});
   }
 }
 

@@ -39,6 +39,13 @@ bool IsRevision(const v1::RolloutRecord& rollout) {
   return rollout.outcome().result() == v1::Outcome::RESULT_COMMITTED && !IsRelocation(rollout);
 }
 
+std::set<const v1::RolloutRecord*> UnsettledRollouts(const ClusterView& view,
+                                                     const std::string& project) {
+  std::set<const v1::RolloutRecord*> rollouts;
+  for (const auto& [service, rollout] : view.Unsettled(project)) rollouts.insert(rollout);
+  return rollouts;
+}
+
 std::vector<KeptRevision> KeptRevisions(const ClusterView& view, const std::string& project) {
   const v1::ProjectRecord* head = view.projects.Find(project);
   if (head == nullptr) return {};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,10 @@ uint32_t RevisionsToKeep(const ClusterView& view);
 // Whether it only moves replicas; and whether it did more, and was committed.
 bool IsRelocation(const v1::RolloutRecord& rollout);
 bool IsRevision(const v1::RolloutRecord& rollout);
+
+// Those whose change of some service is neither committed nor undone. See ClusterView::Unsettled.
+std::set<const v1::RolloutRecord*> UnsettledRollouts(const ClusterView& view,
+                                                     const std::string& project);
 
 // Oldest first, so the last is the current one. None if nothing has been committed.
 std::vector<KeptRevision> KeptRevisions(const ClusterView& view, const std::string& project);

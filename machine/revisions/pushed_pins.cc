@@ -1,8 +1,10 @@
 #include "machine/revisions/pushed_pins.h"
 
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace uc {
 namespace {
@@ -12,8 +14,6 @@ uint64_t SpecRevision(const ClusterView& view, const std::string& project,
   const auto& services = view.projects.Get(project).services();
   return services.contains(service) ? services.at(service) : 0;
 }
-
-}  // namespace
 
 bool PushStands(const ClusterView& view, const std::string& project, const std::string& service,
                 const v1::PushedPin& pushed) {
@@ -35,15 +35,27 @@ bool PushStands(const ClusterView& view, const std::string& project, const std::
   return true;
 }
 
-void ApplyPushes(const ClusterView& view, const std::string& project, v1::ResolveContext& context) {
-  for (auto& [service, pin] : *context.mutable_pins()) {
+}  // namespace
+
+std::map<std::string, v1::PushedPin> StandingPushes(const ClusterView& view) {
+  std::map<std::string, v1::PushedPin> pushes;
+  for (const auto& [id, row] : view.images.Under(kPushedPins)) {
+    const std::vector<std::string> parts = absl::StrSplit(id, '/');
     v1::PushedPin pushed;
-    const std::string& kept =
-        view.images.Get(absl::StrCat(kPushedPins, project, "/", service)).value();
-    if (kept.empty() || !pushed.ParseFromString(kept) ||
-        !PushStands(view, project, service, pushed)) {
-      continue;
+    if (parts.size() == 3 && pushed.ParseFromString(row.value.value()) &&
+        PushStands(view, parts[1], parts[2], pushed)) {
+      pushes[id] = std::move(pushed);
     }
+  }
+  return pushes;
+}
+
+void ApplyPushes(const ClusterView& view, const std::string& project, v1::ResolveContext& context) {
+  const std::map<std::string, v1::PushedPin> pushes = StandingPushes(view);
+  for (auto& [service, pin] : *context.mutable_pins()) {
+    const auto found = pushes.find(absl::StrCat(kPushedPins, project, "/", service));
+    if (found == pushes.end()) continue;
+    const v1::PushedPin& pushed = found->second;
     const std::string next = absl::StrCat(pin.substr(0, pin.find('@')), "@", pushed.digest());
     if (next == std::exchange(pin, next)) continue;
     v1::Arguments& platforms = (*context.mutable_pin_platforms())[service];

@@ -1,6 +1,7 @@
 // A pushed image takes the place of a service's pin at its next deploy.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "machine/store/view.h"
@@ -12,9 +13,9 @@ namespace uc {
 // In the table `images`, before PROJECT/SERVICE.
 inline constexpr char kPushedPins[] = "pushes/";
 
-// A push waits for the service's next deploy. Updates that leave the image alone do not use it up.
-bool PushStands(const ClusterView& view, const std::string& project, const std::string& service,
-                const v1::PushedPin& pushed);
+// By their ids in that table, the pushes that wait for their services' next deploys. An update that
+// leaves the image alone does not use one up.
+std::map<std::string, v1::PushedPin> StandingPushes(const ClusterView& view);
 
 // Puts the images that were pushed for the project's services in place of their pins.
 void ApplyPushes(const ClusterView& view, const std::string& project, v1::ResolveContext& context);
