@@ -216,8 +216,10 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
       return std::pair(Stage(view, codec, deployment, plan),
                        MakeRecord(view, deployment, plan, request.idempotency_key(), absl::Now()));
     });
-    staged.guards = {lock.guard()};
-    UC_RETURN_IF_ERROR(CommitInBatches(mirror_.store(), std::move(staged)));
+    for (Transaction& writes : staged) {
+      writes.guards.push_back(lock.guard());
+      UC_RETURN_IF_ERROR(CommitInBatches(mirror_.store(), std::move(writes)));
+    }
     const absl::Status admitted = mirror_.Commit(
         {.guards = {lock.guard(),
                     {keys::kAdmission, Transaction::Guard::kChangedAt, last_admission}},

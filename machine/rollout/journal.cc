@@ -28,7 +28,8 @@ bool Changes(const v1::ServiceChange& service) {
 
 // Keeps the last rollouts and the last revisions, with the specs that they or a replica use.
 // A pause that still stands is kept too.
-void Prune(const ClusterView& view, const std::string& project, Transaction& writes) {
+Transaction Prune(const ClusterView& view, const std::string& project) {
+  Transaction writes = {.guards = {TurnGuard(project, view.turns.ModRevision(project))}};
   std::set<std::string> used;
   const auto use = [&](const v1::ProjectRecord& record) {
     for (const auto& [service, revision] : record.services()) {
@@ -41,8 +42,7 @@ void Prune(const ClusterView& view, const std::string& project, Transaction& wri
     used.insert(keys::SpecId(project, row.value.snippet_revision(), row.value.service()));
   }
   const auto rollouts = view.rollouts.Under(project + "/");
-  std::set<const v1::RolloutRecord*> standing;
-  for (const auto& [service, rollout] : view.Unsettled(project)) standing.insert(rollout);
+  const std::set<const v1::RolloutRecord*> standing = UnsettledRollouts(view, project);
   int seen = 0;
   uint32_t revisions = 0;
   for (auto row = rollouts.end(); row != rollouts.begin();) {
@@ -62,6 +62,7 @@ void Prune(const ClusterView& view, const std::string& project, Transaction& wri
     writes.deletes.push_back({.key = absl::StrCat(table, project, "/"), .prefix = true});
   }
   writes.deletes.push_back({keys::kCancels + project});
+  return writes;
 }
 
 // A volume that exists keeps what it was seeded with, whatever the deploying computer has now: it
@@ -331,15 +332,15 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
   return record;
 }
 
-Transaction Stage(const ClusterView& view, const Codec& codec, const v1::Deployment& deployment,
-                  const v1::Plan& plan) {
-  Transaction writes = {
-      .puts = PutSteps(codec, keys::RevisionId(plan.project(), plan.revision()), 0, plan.steps())};
-  Prune(view, plan.project(), writes);
-  if (deployment.has_relocation()) return writes;
+std::vector<Transaction> Stage(const ClusterView& view, const Codec& codec,
+                               const v1::Deployment& deployment, const v1::Plan& plan) {
+  const std::string id = keys::RevisionId(plan.project(), plan.revision());
+  Transaction writes = {.guards = {{keys::kRollouts + id, Transaction::Guard::kCreatedAt, 0}},
+                        .puts = PutSteps(codec, id, 0, plan.steps())};
+  writes.puts.insert(writes.puts.begin(), PutTurn(codec, plan.project()));
   std::set<std::string> changed;
   for (const v1::ServiceChange& service : plan.services()) {
-    if (Changes(service)) changed.insert(service.service());
+    if (Changes(service) && !deployment.has_relocation()) changed.insert(service.service());
   }
   for (const v1::ServiceSpec& spec : deployment.services()) {
     if (!changed.contains(spec.name())) continue;
@@ -347,7 +348,17 @@ Transaction Stage(const ClusterView& view, const Codec& codec, const v1::Deploym
         codec.Put(keys::kSpecs + keys::SpecId(plan.project(), plan.revision(), spec.name()),
                   WithFirstSeeds(view, plan.project(), spec)));
   }
-  return writes;
+  std::vector<Transaction> stages = {Prune(view, plan.project())};
+  stages.push_back(std::move(writes));
+  return stages;
+}
+
+Transaction::Put PutTurn(const Codec& codec, const std::string& project) {
+  return codec.Put(keys::kTurns + project, v1::LeaseHolder());
+}
+
+Transaction::Guard TurnGuard(const std::string& project, int64_t revision) {
+  return {keys::kTurns + project, Transaction::Guard::kChangedAt, revision};
 }
 
 std::vector<Transaction> AppendLeg(Journal& journal, const ClusterView& view, const Codec& codec,

@@ -1,5 +1,5 @@
-// How a rollout is kept in the store. These functions only build writes; the caller adds its guards
-// and commits them.
+// How a rollout is kept in the store. These functions only build writes; the caller adds the guard
+// of its lock, and commits them.
 #pragma once
 
 #include <map>
@@ -35,10 +35,17 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
                              const v1::Plan& plan, const std::string& idempotency_key,
                              absl::Time now);
 
-// The specs and steps of a plan, and the deletion of what earlier rollouts no longer need. None of
-// it has any effect until the record is written, so it may take several transactions.
-Transaction Stage(const ClusterView& view, const Codec& codec, const v1::Deployment& deployment,
-                  const v1::Plan& plan);
+// What goes before a rollout's record, in this order: the deletion of what earlier rollouts no
+// longer need, and the plan's specs and steps. None of it has any effect until the record is
+// written, so each may go in batches. Their guards keep a late copy of a deletion from following
+// the steps, and one of either from following the record.
+std::vector<Transaction> Stage(const ClusterView& view, const Codec& codec,
+                               const v1::Deployment& deployment, const v1::Plan& plan);
+
+// Each write to a project's journal changes its turn, so a guard on the revision at which that last
+// happened holds only until the next.
+Transaction::Put PutTurn(const Codec& codec, const std::string& project);
+Transaction::Guard TurnGuard(const std::string& project, int64_t revision);
 
 // Makes `steps` the journal's latest leg, and returns the transactions that must come before the
 // record's own.

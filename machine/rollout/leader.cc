@@ -185,7 +185,8 @@ std::vector<Transaction> Leader::PlanLeg(const ClusterView& view, const Census& 
   const std::vector<Step> steps =
       PlanNext(view, Observe(view, census, journal_.record.project()), now);
   std::vector<Transaction> writes = AppendLeg(journal_, view, codec_, steps);
-  for (Transaction& staging : writes) staging.puts.push_back(PutTurn());
+  for (Transaction& staging : writes)
+    staging.puts.push_back(PutTurn(codec_, journal_.record.project()));
   // Like the first leg, it may claim what another project's rollout is just now claiming.
   writes.push_back({.guards = {{keys::kAdmission, Transaction::Guard::kChangedAt,
                                 view.admission.ModRevision("")}},
@@ -230,8 +231,7 @@ std::vector<v1::Step> Leader::PlanNext(const ClusterView& view, const ClusterSta
 
 void Leader::Seal(Transaction& transaction) const {
   transaction.guards.push_back(lock_);
-  transaction.guards.push_back({keys::kTurns + journal_.record.project(),
-                                Transaction::Guard::kChangedAt, journal_revision_});
+  transaction.guards.push_back(TurnGuard(journal_.record.project(), journal_revision_));
 }
 
 std::vector<Leader::Call> Leader::TakeCalls(const ClusterView& view) {
@@ -338,15 +338,11 @@ void Leader::Conclude(Gathering gathering) {
 }
 
 void Leader::AddRecord(Transaction& transaction) {
-  transaction.puts.push_back(PutTurn());
+  transaction.puts.push_back(PutTurn(codec_, journal_.record.project()));
   std::string record = journal_.record.SerializeAsString();
   if (record == written_record_) return;
   written_record_ = std::move(record);
   transaction.puts.push_back(codec_.Put(keys::kRollouts + journal_.Id(), journal_.record));
-}
-
-Transaction::Put Leader::PutTurn() const {
-  return codec_.Put(keys::kTurns + journal_.record.project(), v1::LeaseHolder());
 }
 
 }  // namespace uc

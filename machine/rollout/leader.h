@@ -74,7 +74,6 @@ class Leader {
   std::vector<v1::Step> PlanNext(const ClusterView& view, const ClusterState& observed,
                                  absl::Time now);
   void AddRecord(Transaction& transaction);
-  Transaction::Put PutTurn() const;
 
   const Codec& codec_;
   const Transaction::Guard lock_;

@@ -10,7 +10,7 @@ namespace {
 
 using Outcome = v1::Outcome;
 
-// Those of the latest leg that have begun, and have not succeeded.
+// Those that have begun, and have not succeeded.
 void SkipJobs(Journal& journal) {
   for (const auto& [index, progress] : journal.progress) {
     const v1::Step& step = journal.steps.at(index);

@@ -45,9 +45,8 @@ absl::StatusOr<v1::Plan> Cluster::Deploy(const v1::Deployment& deployment) {
   if (world_.bug == Bug::kEarlyUnroute)
     CutEdges(plan, v1::Step::KIND_UNROUTE, v1::Step::KIND_ROUTE);
   const v1::RolloutRecord record = MakeRecord(view, deployment, plan, "key", world_.now());
-  const Transaction staged = Stage(view, world_.codec, deployment, plan);
-  UC_CHECK(world_.Commit({.deletes = staged.deletes}).ok());
-  UC_CHECK(world_.Commit({.puts = staged.puts}).ok());
+  for (const Transaction& staged : Stage(view, world_.codec, deployment, plan))
+    UC_CHECK(world_.Commit(staged).ok());
   world_.Put(keys::kRollouts + keys::RevisionId(kProject, plan.revision()), record);
   Adopt();
   return plan;

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "absl/synchronization/notification.h"
+#include "machine/rollout/journal.h"
 #include "machine/rollout/leading.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/peers/fakes/fake_peers.h"
@@ -262,6 +263,23 @@ TEST_F(DeployerTest, LeaderWithoutTheLockWritesAndOrdersNothing) {
   EXPECT_EQ(peers_.orders().size(), orders);
   peers_.Release();
   EXPECT_OK(outcome.get());
+}
+
+TEST_F(DeployerTest, LateCopyOfAStagedWriteChangesNothing) {
+  const v1::DeployRequest request = Request({"web"}, "a");
+  ASSERT_OK_AND_ASSIGN(const v1::Plan plan, deployer_.MakePlan(request.deployment()));
+  const std::vector<Transaction> staged =
+      Stage(cluster_.View(), cluster_.mirror->codec(), request.deployment(), plan);
+  for (const Transaction& writes : staged) ASSERT_OK(cluster_.mirror->Commit(writes));
+  EXPECT_THAT(cluster_.mirror->Commit(staged.front()), StatusIs(Code::kAborted, ""));
+  EXPECT_EQ(cluster_.View().steps.rows.size(), 1);
+
+  auto outcome = DeployAndHold(request);
+  for (const Transaction& writes : staged)
+    EXPECT_THAT(cluster_.mirror->Commit(writes), StatusIs(Code::kAborted, ""));
+  peers_.Release();
+  EXPECT_EQ(outcome.get().value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_EQ(cluster_.View().progress.rows.size(), plan.steps_size());
 }
 
 TEST_F(DeployerTest, KeepsTheLastRolloutsAndEverySpecInUse) {
