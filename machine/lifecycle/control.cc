@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -44,6 +45,11 @@ absl::Status ValidateControl(const Request& request) {
 // A replica that is in service, and what has become of it so far.
 struct Target {
   bool pending() const { return result.result() == Result::RESULT_UNSPECIFIED; }
+  // In a restart: it was found running and has been left alone, or it has come back.
+  bool serves() const {
+    if (result.result() == Result::RESULT_DONE) return !completed;
+    return pending() && status.state() == v1::ReplicaStatus::STATE_RUNNING;
+  }
   void End(Result::Result how, absl::string_view detail = "") {
     result.set_result(how);
     result.set_detail(ValidUtf8(detail));
@@ -58,6 +64,17 @@ struct Target {
   // Its machine has said that its engine does not answer, and has obeyed no order since.
   bool engine_away = false;
 };
+
+// Whether the service would be down without `target` only because its other replicas are out of
+// reach. One with a single replica has no such promise to keep.
+bool IsLastToServe(const Target& target, std::span<const Target> targets) {
+  const auto away = [](const Target& one) {
+    return one.engine_away || one.result.result() == Result::RESULT_UNREACHABLE;
+  };
+  return target.serves() && std::ranges::count_if(targets, &Target::serves) == 1 &&
+         std::ranges::any_of(targets,
+                             [&](const Target& one) { return &one != &target && away(one); });
+}
 
 class Controller {
  public:
@@ -201,34 +218,42 @@ class Controller {
            status.state() == v1::ReplicaStatus::STATE_RUNNING;
   }
 
-  void Stop(std::vector<Target>& targets, Control::Action suspend) {
+  void Stop(std::span<Target> targets, Control::Action suspend) {
     Order(targets, suspend);
     Confirm(targets, Control::ACTION_CONFIRM_UNROUTED);
     Order(targets, Control::ACTION_STOP);
   }
 
-  void Start(std::vector<Target>& targets) {
+  void Start(std::span<Target> targets) {
     Order(targets, Control::ACTION_START);
     Confirm(targets, Control::ACTION_CONFIRM_ROUTED);
   }
 
-  absl::Status Restart(const std::vector<Target>& targets) {
-    for (const Target& target : targets) {
+  absl::Status Restart(std::span<Target> targets) {
+    for (Target& target : targets) {
       UC_RETURN_IF_ERROR(GoesOn());
-      std::vector<Target> one = {target};
-      if (one[0].pending() && !failed_.empty())
-        one[0].End(Result::RESULT_SKIPPED, failed_ + " failed");
+      const std::string& service = target.replica.service();
+      if (target.pending() && !failed_.empty()) {
+        target.End(Result::RESULT_SKIPPED, failed_ + " failed");
+      } else if (target.pending() && IsLastToServe(target, targets)) {
+        const std::string name = absl::StrCat(service, ".", request_.project());
+        target.End(Result::RESULT_SKIPPED,
+                   absl::StrCat("no other replica would serve meanwhile; to restart it all the "
+                                "same: uc stop ",
+                                name, "; uc start ", name));
+      }
+      const std::span<Target> one(&target, 1);
       Stop(one, Control::ACTION_SUSPEND_TO_RESTART);
       Start(one);
-      if (one[0].result.result() == Result::RESULT_FAILED)
-        failed_ = absl::StrCat(target.replica.service(), "/", target.replica.slot());
+      if (target.result.result() == Result::RESULT_FAILED)
+        failed_ = absl::StrCat(service, "/", target.replica.slot());
       Tell(one);
     }
     return absl::OkStatus();
   }
 
   // Gives the order for each pending target, to its machine.
-  void Order(std::vector<Target>& targets, Control::Action action) {
+  void Order(std::span<Target> targets, Control::Action action) {
     const bool lengthy = action == Control::ACTION_STOP || action == Control::ACTION_START;
     std::vector<Target*> ordered;
     std::vector<Errand> errands;
@@ -261,7 +286,7 @@ class Controller {
   }
 
   // Waits until every machine that answers has the pending targets' routes as `action` says.
-  void Confirm(const std::vector<Target>& targets, Control::Action action) {
+  void Confirm(std::span<const Target> targets, Control::Action action) {
     Control control;
     control.set_action(action);
     for (const Target& target : targets) {
@@ -327,7 +352,7 @@ class Controller {
     return surroundings_.gone() ? absl::CancelledError("the client has gone") : absl::OkStatus();
   }
 
-  void Tell(std::vector<Target>& targets) const {
+  void Tell(std::span<Target> targets) const {
     for (Target& target : targets) {
       if (target.pending()) target.End(Result::RESULT_DONE);
       v1::ControlEvent event;

@@ -128,6 +128,21 @@ TEST_F(ShopTest, RestartEndsAtAReplicaThatDoesNotComeBack) {
   EXPECT_EQ(Orders().back(), "START db.1");
 }
 
+TEST_F(ShopTest, RestartSparesTheLastServingReplicaWhileTheOthersAreOutOfReach) {
+  Commit("api", "replicas: 3", {"m1", "m2", "m1"});
+  Commit("cache", "replicas: 1", {"m1"});
+  for (const char* replica : {"shop.web.1", "shop.api.1", "shop.api.3", "shop.cache.1"}) {
+    v1::Order order;
+    order.set_start(replica);
+    peers_.Instruct({"id-m1"}, order, [](const absl::StatusOr<v1::OrderResult>&) {});
+  }
+  peers_.Kill("id-m2");
+  EXPECT_THAT(Control("RESTART", {"web", "api", "cache"}),
+              ElementsAre("api/2 UNREACHABLE", "api/1 DONE", "api/3 DONE", "cache/1 DONE",
+                          "web/2 UNREACHABLE", "web/1 SKIPPED"));
+  EXPECT_EQ(Orders().back(), "CONFIRM_ROUTED cache.1");
+}
+
 TEST_F(ShopTest, AMachineThatDoesNotAnswerCostsOnlyItsOwnReplicas) {
   peers_.Kill("id-m2");
   EXPECT_THAT(Control("STOP", {"web"}, /*quorum=*/false),
