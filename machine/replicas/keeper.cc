@@ -51,11 +51,18 @@ Keeper::Keeper(const Surroundings& surroundings, v1::LocalReplica record)
     : surroundings_(surroundings),
       name_(record.replica().name()),
       project_(record.replica().project()),
+      address_(record.address()),
+      one_off_(IsOneOff(record.replica())),
       record_(std::move(record)) {
   status_.set_name(name_);
   status_.set_address(record_.address());
   *status_.mutable_writable_volumes() = record_.writable_volumes();
   status_.set_suspended(IsSuspended(record_));
+}
+
+uint32_t Keeper::life() const {
+  const absl::MutexLock lock(&mutex_);
+  return record_.replica().life();
 }
 
 v1::LocalReplica Keeper::record() const {

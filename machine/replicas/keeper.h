@@ -52,7 +52,13 @@ class Keeper {
 
   Keeper(const Surroundings& surroundings, v1::LocalReplica record);
 
+  // These never change, and cost no copy of the record.
+  const std::string& name() const { return name_; }
   const std::string& project() const { return project_; }
+  const std::string& address() const { return address_; }
+  bool one_off() const { return one_off_; }
+
+  uint32_t life() const;
   v1::LocalReplica record() const;
   v1::ReplicaStatus status() const;
   // Whether its container is to end, and may not have yet.
@@ -181,6 +187,8 @@ class Keeper {
   const Surroundings& surroundings_;
   const std::string name_;
   const std::string project_;
+  const std::string address_;
+  const bool one_off_;
   Tending tending_;
 
   mutable absl::Mutex mutex_;

@@ -50,7 +50,7 @@ absl::StatusOr<std::unique_ptr<OneOff>> OneOff::Create(ReplicaHost& host, v1::Re
 }
 
 OneOff::~OneOff() {
-  LogIfError(name_, BeginRemoval());
+  LogIfError(name(), BeginRemoval());
   Release();
 }
 
@@ -77,7 +77,7 @@ absl::Status OneOff::Remove(const Cancellation& cancellation) {
 
 void OneOff::Release() {
   const absl::MutexLock lock(&host_.mutex_);
-  host_.held_.erase(name_);
+  host_.held_.erase(name());
   host_.Disturb(keeper_);
 }
 

@@ -29,7 +29,7 @@ class OneOff {
   // Does not wait for the removal.
   ~OneOff();
 
-  const std::string& name() const { return name_; }
+  const std::string& name() const { return keeper_->name(); }
 
   // False if it could not be started; AwaitEnd then says why.
   absl::StatusOr<bool> Start(const Cancellation& cancellation);
@@ -39,14 +39,13 @@ class OneOff {
 
  private:
   OneOff(ReplicaHost& host, std::shared_ptr<Keeper> keeper)
-      : host_(host), keeper_(std::move(keeper)), name_(keeper_->record().replica().name()) {}
+      : host_(host), keeper_(std::move(keeper)) {}
 
   void Release();
   absl::Status BeginRemoval();
 
   ReplicaHost& host_;
   const std::shared_ptr<Keeper> keeper_;
-  const std::string name_;
 };
 
 }  // namespace uc

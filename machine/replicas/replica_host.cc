@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
@@ -25,13 +24,10 @@ constexpr absl::Duration kRelistInterval = absl::Minutes(1);
 constexpr absl::Duration kRetryDelay = absl::Milliseconds(250);
 // How long a booting machine waits to learn which of its replicas were replaced while it was away.
 constexpr absl::Duration kBootPatience = absl::Seconds(4);
-constexpr absl::Duration kPublishTimeout = absl::Seconds(10);
-// Each write costs every machine, so news that nothing acts on waits this long for company.
-constexpr absl::Duration kMinorNewsDelay = absl::Seconds(2);
 constexpr size_t kMaxOutputBytes = 256 << 10;
 
-Ipv4Address AddressOf(const v1::LocalReplica& record) {
-  return Ipv4Address::Parse(record.address()).value_or(Ipv4Address());
+Ipv4Address AddressOf(const Keeper& keeper) {
+  return Ipv4Address::Parse(keeper.address()).value_or(Ipv4Address());
 }
 
 v1::LocalReplica::Goal GoalOf(const v1::Replica& stored, const std::string& machine_id) {
@@ -39,15 +35,6 @@ v1::LocalReplica::Goal GoalOf(const v1::Replica& stored, const std::string& mach
     return v1::LocalReplica::GOAL_REMOVE;
   return stored.phase() == v1::Replica::PHASE_RETIRED ? v1::LocalReplica::GOAL_STOP
                                                       : v1::LocalReplica::GOAL_RUN;
-}
-
-// Whether they differ in more than what `uc ps` would ask the machine for anyway.
-bool IsMajorNews(v1::ReplicaStatus stored, const v1::ReplicaStatus& status) {
-  if (stored.state() == v1::ReplicaStatus::STATE_STARTING) {
-    stored.set_container_id(status.container_id());
-    if (status.has_started_at()) *stored.mutable_started_at() = status.started_at();
-  }
-  return stored.SerializeAsString() != status.SerializeAsString();
 }
 
 v1::OrderResult Failure(const std::string& failure) {
@@ -76,7 +63,8 @@ ReplicaHost::ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Opt
                           publisher_->Wake();
                           options_.on_status();
                         },
-                    .on_sighting = options_.on_sighting} {}
+                    .on_sighting = options_.on_sighting},
+      publication_(mirror, options_.machine_id, [this] { return Keepers(); }) {}
 
 absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(Engine& engine, Database& database,
                                                                Mirror& mirror, Options options) {
@@ -126,11 +114,9 @@ void ReplicaHost::Halt() {
 void ReplicaHost::Run() {
   publisher_.emplace([this](const Cancellation&) {
     ForgetGone();
-    absl::Status status = PublishStatuses();
-    if (status.ok()) status = PublishOneOffs();
-    if (status.ok()) status = DeleteLeft();
-    LogIfError("publishing the replicas' statuses", status);
-    return status.ok() ? minor_news_due_ - absl::Now() : kRetryDelay;
+    const absl::StatusOr<absl::Duration> next = publication_.Update();
+    LogIfError("publishing the replicas' statuses", next.status());
+    return next.value_or(kRetryDelay);
   });
   tenders_.emplace();
   follower_.emplace([this](const Cancellation&) {
@@ -274,7 +260,7 @@ absl::StatusOr<std::shared_ptr<Keeper>> ReplicaHost::AddKeeper(v1::LocalReplica 
   if (UsesHostNetwork(spec)) record.set_address(options_.network.subnet.At(1).ToString());
   if (spec.network_mode().empty()) {
     std::set<Ipv4Address> used;
-    for (const auto& [other, keeper] : keepers_) used.insert(AddressOf(keeper->record()));
+    for (const auto& [other, keeper] : keepers_) used.insert(AddressOf(*keeper));
     UC_ASSIGN_OR_RETURN(const Ipv4Address address,
                         PickAddress(options_.network.subnet, used, released_, absl::Now()));
     record.set_address(address.ToString());
@@ -290,17 +276,7 @@ Keeper::Result ReplicaHost::Published(const Keeper& keeper, Keeper::Result resul
   if (!result.ok() || !result->failure().empty()) return result;
   // Other machines route and plan by the published status, so it must be there before the next
   // step.
-  const std::string id = keys::StatusId(keeper.record().replica());
-  const absl::Status shown = mirror_.Await(
-      [&](const ClusterView& view) {
-        const v1::ReplicaStatus status = keeper.status();
-        const v1::ReplicaStatus& stored = view.statuses.Get(id);
-        if (keeper.gone()) return true;
-        if (status.state() == v1::ReplicaStatus::STATE_STARTING)
-          return !IsMajorNews(stored, status);
-        return stored.state() == status.state() && stored.container_id() == status.container_id();
-      },
-      kPublishTimeout);
+  const absl::Status shown = publication_.AwaitStatus(keeper);
   // A job's result stands whether or not the store can be told.
   if (!IsJob(keeper.record().replica())) UC_RETURN_IF_ERROR(shown);
   return result;
@@ -378,15 +354,16 @@ void ReplicaHost::FollowStore() {
     v1::LocalReplica::Goal goal;
   };
   std::vector<Wish> wishes;
-  for (const std::shared_ptr<Keeper>& keeper : Keepers())
-    wishes.push_back({keeper, keeper->record().replica()});
-  std::erase_if(wishes, [](const Wish& wish) { return IsOneOff(wish.replica); });
+  for (const std::shared_ptr<Keeper>& keeper : Keepers()) {
+    // A removal is of the life that it has now.
+    if (!keeper->one_off()) wishes.emplace_back(Wish{keeper}).replica.set_life(keeper->life());
+  }
   mirror_.Read([&](const ClusterView& view) {
     // The copy on disk may be older than this machine's own records; and a machine that was
     // removed without a reset keeps its containers.
     if (!view.refreshed || !view.machines.rows.contains(options_.machine_id)) wishes.clear();
     for (Wish& wish : wishes) {
-      const v1::Replica& stored = view.replicas.Get(wish.replica.name());
+      const v1::Replica& stored = view.replicas.Get(wish.keeper->name());
       wish.goal = GoalOf(stored, options_.machine_id);
       if (wish.goal != v1::LocalReplica::GOAL_REMOVE) wish.replica = stored;
     }
@@ -395,7 +372,7 @@ void ReplicaHost::FollowStore() {
   std::ranges::stable_sort(wishes, std::greater(), &Wish::goal);
   for (const Wish& wish : wishes) {
     const absl::StatusOr<bool> changed = wish.keeper->SetGoal(wish.replica, wish.goal);
-    LogIfError(wish.replica.name(), changed.status());
+    LogIfError(wish.keeper->name(), changed.status());
     if (changed.value_or(false)) Disturb(wish.keeper);
   }
 }
@@ -409,7 +386,7 @@ void ReplicaHost::ForgetGone() {
              v1::LocalReplica::GOAL_REMOVE;
     };
     if (!entry.second->gone() || mirror_.Read(wanted)) return false;
-    const Ipv4Address address = AddressOf(entry.second->record());
+    const Ipv4Address address = AddressOf(*entry.second);
     released_[address] = absl::Now();
     LogIfError("forgetting a replica",
                database_.Apply({{kLocalReplicaPrefix + entry.first, std::nullopt},
@@ -417,68 +394,6 @@ void ReplicaHost::ForgetGone() {
                                  ToProto(released_[address]).SerializeAsString()}}));
     return true;
   });
-}
-
-absl::Status ReplicaHost::DeleteLeft() {
-  Transaction transaction;
-  const auto find = [&](const ClusterView& view,
-                        const ChangedKeys& changed) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    if (changed) {
-      for (absl::string_view key : *changed) {
-        if (absl::ConsumePrefix(&key, keys::kReplicas)) leaving_.emplace(key);
-      }
-    } else {
-      for (const auto& [name, row] : view.replicas.rows) leaving_.insert(name);
-    }
-    std::erase_if(leaving_, [&](const std::string& name) {
-      const v1::Replica& replica = view.replicas.Get(name);
-      return replica.phase() != v1::Replica::PHASE_LEAVING ||
-             replica.machine_id() != options_.machine_id;
-    });
-    for (const std::string& name : leaving_) {
-      if (!view.connected || keepers_.contains(name)) continue;
-      transaction.guards.push_back({keys::kReplicas + name, Transaction::Guard::kChangedAt,
-                                    view.replicas.ModRevision(name)});
-      transaction.deletes.push_back({keys::kReplicas + name});
-    }
-  };
-  {
-    const absl::MutexLock lock(&mutex_);
-    mirror_.ReadChanges(mirror_place_, find);
-  }
-  return transaction.deletes.empty() ? absl::OkStatus() : mirror_.Commit(transaction);
-}
-
-absl::Status ReplicaHost::PublishStatuses() {
-  const std::string prefix = options_.machine_id + "/";
-  std::map<std::string, v1::ReplicaStatus> wanted;
-  for (Local& local : List()) wanted[prefix + local.status.name()] = std::move(local.status);
-
-  Transaction transaction;
-  bool major = false;
-  mirror_.Read([&](const ClusterView& view) {
-    // The subscription tells when it is connected again.
-    if (!view.connected || !view.machines.rows.contains(options_.machine_id)) return;
-    for (const auto& [id, row] : view.statuses.Under(prefix)) {
-      if (wanted.contains(id)) continue;
-      transaction.deletes.push_back({keys::kStatuses + id});
-      major = true;
-    }
-    for (const auto& [id, status] : wanted) {
-      if (status.state() != v1::ReplicaStatus::STATE_UNKNOWN &&
-          status.SerializeAsString() != view.statuses.Get(id).SerializeAsString()) {
-        transaction.puts.push_back(mirror_.codec().Put(keys::kStatuses + id, status));
-        major = major || IsMajorNews(view.statuses.Get(id), status);
-      }
-    }
-  });
-  const absl::Time due = std::exchange(minor_news_due_, absl::InfiniteFuture());
-  if (transaction.puts.empty() && transaction.deletes.empty()) return absl::OkStatus();
-  if (!major && absl::Now() < due) {
-    minor_news_due_ = std::min(due, absl::Now() + kMinorNewsDelay);
-    return absl::OkStatus();
-  }
-  return mirror_.Commit(transaction);
 }
 
 }  // namespace uc

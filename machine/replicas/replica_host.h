@@ -13,6 +13,7 @@
 #include "base/threads.h"
 #include "machine/docker/engine.h"
 #include "machine/replicas/keeper.h"
+#include "machine/replicas/publication.h"
 #include "machine/store/mirror.h"
 
 namespace uc {
@@ -51,9 +52,8 @@ class ReplicaHost {
   // Stops that, and leaves them as they are. No callback runs afterwards.
   void Halt();
 
-  // These carry out the orders of their names; Retire, those to stop and to remove. An order
-  // that the store or a later life has
-  // overtaken changes nothing.
+  // These carry out the orders of their names; Retire, those to stop and to remove. An order that
+  // the store or a later life has overtaken changes nothing.
   Keeper::Result Start(const v1::Order& order, const Cancellation& cancellation);
   Keeper::Result RunJob(const v1::Order& order, const Cancellation& cancellation);
   Keeper::Result Monitor(const v1::Order& order, const Cancellation& cancellation);
@@ -98,9 +98,6 @@ class ReplicaHost {
   void SetEngineStatus(const absl::Status& status);
   void FollowStore();
   void ForgetGone();
-  absl::Status PublishStatuses();
-  absl::Status PublishOneOffs();
-  absl::Status DeleteLeft();
 
   Engine& engine_;
   Database& database_;
@@ -109,20 +106,15 @@ class ReplicaHost {
   Depot depot_;
   const Workshop workshop_;
   const Keeper::Surroundings surroundings_;
+  Publication publication_;
 
   mutable absl::Mutex mutex_;
   std::map<std::string, std::shared_ptr<Keeper>> keepers_ ABSL_GUARDED_BY(mutex_);
   std::map<Ipv4Address, absl::Time> released_ ABSL_GUARDED_BY(mutex_);
   // One-off containers that are not to be started yet.
   std::set<std::string> held_ ABSL_GUARDED_BY(mutex_);
-  // This machine's replicas that the store has as leaving, as of `mirror_place_`.
-  std::set<std::string> leaving_ ABSL_GUARDED_BY(mutex_);
-  uint64_t mirror_place_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Status engine_status_ ABSL_GUARDED_BY(mutex_) =
       absl::UnavailableError("its daemon is starting");
-
-  // The publisher's own.
-  absl::Time minor_news_due_ = absl::InfiniteFuture();
 
   // Keepers wake the publisher, and the two after them start keepers.
   std::optional<Worker> publisher_;

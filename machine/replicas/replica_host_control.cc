@@ -39,32 +39,10 @@ Keeper::Result ReplicaHost::Control(const v1::Order::Control& control,
   if (start || stop) UC_RETURN_IF_ERROR(keeper->AwaitSuspension(cancellation));
   if (!start) return v1::OrderResult();
   v1::Order check;
-  check.set_life(keeper->record().replica().life());
+  check.set_life(keeper->life());
   UC_ASSIGN_OR_RETURN(v1::OrderResult result, keeper->Check(check, cancellation));
   if (keeper->record().end() == v1::LocalReplica::END_COMPLETED) result.set_detail("completed");
   return result;
-}
-
-absl::Status ReplicaHost::PublishOneOffs() {
-  std::map<std::string, v1::Replica> wanted;
-  for (const std::shared_ptr<Keeper>& keeper : Keepers()) {
-    v1::Replica replica = keeper->record().replica();
-    if (!IsOneOff(replica) || keeper->gone()) continue;
-    // It only borrows that slot's volumes.
-    replica.clear_slot();
-    wanted.emplace(keys::StatusId(replica), replica);
-  }
-  Transaction transaction;
-  mirror_.Read([&](const ClusterView& view) {
-    if (!view.connected || !view.machines.rows.contains(options_.machine_id)) return;
-    for (const auto& [id, row] : view.one_offs.Under(options_.machine_id + "/")) {
-      if (wanted.erase(id) == 0) transaction.deletes.push_back({keys::kOneOffs + id});
-    }
-    for (const auto& [id, replica] : wanted)
-      transaction.puts.push_back(mirror_.codec().Put(keys::kOneOffs + id, replica));
-  });
-  if (transaction.puts.empty() && transaction.deletes.empty()) return absl::OkStatus();
-  return mirror_.Commit(transaction);
 }
 
 }  // namespace uc
