@@ -11,7 +11,6 @@
 #include "machine/docker/container_body.h"
 #include "machine/docker/docker_streams.h"
 #include "machine/docker/engine_life.h"
-#include "machine/docker/image_wire.h"
 #include "machine/docker/wire.h"
 
 namespace uc {

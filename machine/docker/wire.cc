@@ -7,9 +7,11 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "proto/convert.h"
@@ -174,6 +176,17 @@ std::string EventFilters(const std::string& label) {
                {"event", Json::array({"start", "die", "destroy", "health_status"})}});
 }
 
+std::vector<std::string> LoginHeaders(const RegistryLogin& login) {
+  if (login.server.empty()) return {};
+  const std::string fields = Dump({{"serveraddress", login.server},
+                                   {"username", login.username},
+                                   {"password", login.password},
+                                   {"identitytoken", login.identity_token}});
+  // The URL alphabet, but padded. The engine takes any other for no login at all.
+  return {"X-Registry-Auth: " +
+          absl::StrReplaceAll(absl::Base64Escape(fields), {{"+", "-"}, {"/", "_"}})};
+}
+
 absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body) {
   return Parse(body, [](const Json& json) {
     const std::string health = Text(json, "/State/Health/Status");
@@ -211,6 +224,32 @@ absl::StatusOr<v1::InspectImageResponse> ParseImage(const std::string& body) {
     image.set_platform(
         Platform(Text(json, "/Os"), Text(json, "/Architecture"), Text(json, "/Variant")));
     return image;
+  });
+}
+
+absl::StatusOr<v1::ListImagesResponse> ParseImageList(const std::string& images,
+                                                      const std::string& containers) {
+  UC_ASSIGN_OR_RETURN(const auto used, Parse(containers, [](const Json& json) {
+                        std::set<std::string> ids;
+                        for (const Json& container : json) ids.insert(Text(container, "/ImageID"));
+                        return ids;
+                      }));
+  return Parse(images, [&](const Json& json) {
+    v1::ListImagesResponse list;
+    for (const Json& image : json) {
+      auto& entry = *list.add_images();
+      entry.set_id(Text(image, "/Id"));
+      for (const auto& [key, names] : {std::pair("/RepoTags", entry.mutable_tags()),
+                                       std::pair("/RepoDigests", entry.mutable_repo_digests())}) {
+        for (std::string& name : Texts(image, key)) {
+          if (!name.starts_with("<none>")) names->Add(std::move(name));
+        }
+      }
+      entry.mutable_created()->set_seconds(At<int64_t>(image, "/Created", 0));
+      entry.set_bytes(At<int64_t>(image, "/Size", 0));
+      entry.set_in_use(used.contains(entry.id()));
+    }
+    return list;
   });
 }
 

@@ -21,9 +21,14 @@ std::string VolumeBody(const VolumeConfig& config);
 std::string NetworkBody(const NetworkConfig& config, const std::string& info);
 std::string ExecBody(const ExecConfig& config);
 std::string EventFilters(const std::string& label);
+// None for an empty login.
+std::vector<std::string> LoginHeaders(const RegistryLogin& login);
 
 absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body);
 absl::StatusOr<v1::InspectImageResponse> ParseImage(const std::string& body);
+// From the lists of all images and of all containers. It has no platforms.
+absl::StatusOr<v1::ListImagesResponse> ParseImageList(const std::string& images,
+                                                      const std::string& containers);
 absl::StatusOr<v1::InspectRemoteImageResponse> ParseDistribution(const std::string& body);
 absl::StatusOr<EngineInfo> ParseInfo(const std::string& body);
 absl::StatusOr<Engine::Volume> ParseVolume(const std::string& body);
