@@ -20,19 +20,7 @@ constexpr absl::Duration kDrainTimeout = absl::Seconds(30);
 // Longer than it takes to notice that the store is gone.
 constexpr absl::Duration kHearingTimeout = absl::Seconds(15);
 constexpr absl::Duration kProbeInterval = absl::Seconds(1);
-constexpr absl::Duration kProbeTimeout = absl::Seconds(1);
-constexpr int kMissesToBeDead = 2;
-// Without the store every machine connects to every other. One slow answer must not set that off
-// in a large cluster, where it would slow the store further.
-constexpr absl::Duration kProbeDelayPerMachine = absl::Milliseconds(25);
 constexpr absl::Duration kIngressRetryDelay = absl::Seconds(2);
-
-template <typename Statuses>
-std::map<std::string, v1::ReplicaStatus> ByName(const Statuses& statuses) {
-  std::map<std::string, v1::ReplicaStatus> by_name;
-  for (const v1::ReplicaStatus& status : statuses) by_name[status.name()] = status;
-  return by_name;
-}
 
 bool IsRoutedTo(const RoutingTable& routes, const v1::Replica& replica,
                 const std::string& address) {
@@ -50,7 +38,8 @@ Traffic::Traffic(Mirror& mirror, Peers& peers, Options options)
       peers_(peers),
       options_(std::move(options)),
       packets_(options_.address, options_.set_packet_rules),
-      builder_(options_.machine_id) {}
+      builder_(options_.machine_id),
+      suspects_(options_.machine_id) {}
 
 Traffic::~Traffic() = default;
 
@@ -196,12 +185,12 @@ absl::Status Traffic::IngressStatus() const {
 }
 
 std::shared_ptr<const RoutingTable> Traffic::Build() {
-  sightings_.statuses[options_.machine_id] = ByName(options_.local_statuses());
+  sightings_.statuses[options_.machine_id] = StatusesByName(options_.local_statuses());
   const auto build = [&](const ClusterView& view,
                          const ChangedKeys& changed) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     // A machine that has a lease again is no longer what the last probe found.
     const auto stale = [&](const std::string& id) {
-      return id != options_.machine_id && view.connected && view.IsLive(id);
+      return id != options_.machine_id && StoreVouchesFor(view, id);
     };
     std::erase_if(sightings_.dead, stale);
     std::erase_if(sightings_.statuses, [&](const auto& entry) { return stale(entry.first); });
@@ -235,40 +224,19 @@ absl::Status Traffic::TendIngress() {
 }
 
 absl::Duration Traffic::ProbeSuspects() {
-  const absl::Duration delay = mirror_.Read([&](const ClusterView& view) {
-    const absl::Time now = absl::Now();
-    store_lost_at_ = view.connected ? absl::InfiniteFuture() : std::min(store_lost_at_, now);
-    if (view.connected) return absl::ZeroDuration();
-    return store_lost_at_ + kProbeDelayPerMachine * view.machines.rows.size() - now;
-  });
-  if (delay > absl::ZeroDuration()) return delay;
-  const std::vector<Recipient> suspects = mirror_.Read([&](const ClusterView& view) {
-    std::vector<Recipient> machines = Everyone(view, kProbeTimeout);
-    std::erase_if(machines, [&](const Recipient& one) {
-      return one.machine_id == options_.machine_id ||
-             (view.connected && view.IsLive(one.machine_id));
-    });
-    return machines;
-  });
+  const Suspects::Round round =
+      mirror_.Read([&](const ClusterView& view) { return suspects_.Choose(view, absl::Now()); });
+  if (round.delay > absl::ZeroDuration()) return round.delay;
+
   v1::Query query;
   query.mutable_inspect_replicas();
-  Sightings sightings;
-  std::map<std::string, int> misses;
-  for (const v1::MachineReply& reply : Broadcast(peers_, suspects, query)) {
-    const std::string& id = reply.machine_id();
-    if (reply.has_payload()) {
-      sightings.statuses[id] = ByName(reply.payload().inspect_replicas().replicas());
-    } else if ((misses[id] = misses_[id] + 1) >= kMissesToBeDead) {
-      sightings.dead.insert(id);
-    }
-  }
-  misses_ = std::move(misses);
+  Sightings sightings = suspects_.Judge(Broadcast(peers_, round.machines, query));
   {
     const absl::MutexLock lock(&mutex_);
     sightings_ = std::move(sightings);
   }
   refresher_->Wake();
-  return suspects.empty() ? absl::InfiniteDuration() : kProbeInterval;
+  return round.machines.empty() ? absl::InfiniteDuration() : kProbeInterval;
 }
 
 }  // namespace uc

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +15,7 @@
 #include "machine/store/mirror.h"
 #include "machine/traffic/build_routes.h"
 #include "machine/traffic/packet_router.h"
+#include "machine/traffic/suspects.h"
 
 namespace uc {
 
@@ -100,9 +100,8 @@ class Traffic {
   std::shared_ptr<Certificates> certificates_ ABSL_GUARDED_BY(mutex_);
   absl::Status ingress_status_ ABSL_GUARDED_BY(mutex_);
 
-  // The prober's own: how many probes in a row each machine has missed, and when the store went.
-  std::map<std::string, int> misses_;
-  absl::Time store_lost_at_ = absl::InfiniteFuture();
+  // The prober's own.
+  Suspects suspects_;
 
   std::optional<Worker> refresher_;
   std::optional<Worker> prober_;
