@@ -11,6 +11,7 @@
 #include "machine/events/cursor.h"
 #include "machine/events/event_journal.h"
 #include "machine/events/runs.h"
+#include "machine/store/packed_rows.h"
 #include "proto/convert.h"
 
 namespace uc {
@@ -28,20 +29,6 @@ constexpr int kRemovalsKept = 50;
 constexpr absl::Duration kStandbyDelay = absl::Seconds(2);
 
 std::string EntryId(uint64_t sequence) { return absl::StrFormat("entry/%020d", sequence); }
-
-template <typename Message>
-Message Row(const ClusterView& view, const std::string& id) {
-  Message message;
-  if (!message.ParseFromString(view.events.Get(id).value())) message.Clear();
-  return message;
-}
-
-Transaction::Put PutRow(const Codec& codec, const std::string& id,
-                        const google::protobuf::MessageLite& message) {
-  google::protobuf::BytesValue bytes;
-  bytes.set_value(message.SerializeAsString());
-  return codec.Put(keys::kEvents + id, bytes);
-}
 
 uint32_t JournalOfEpoch(const ClusterView& view) {
   return ShortHash(view.settings.Get("").epoch().id(), 8);
@@ -237,7 +224,7 @@ std::optional<uint64_t> StartOf(const ClusterView& view, const Head& head,
   const v1::JournalPosition& end = head.journal().end();
   if (!request.has_after()) {
     for (uint64_t last = end.sequence(); last > head.journal().expired(); --last) {
-      const auto entry = Row<v1::JournalEntry>(view, EntryId(last));
+      const auto entry = PackedRow<v1::JournalEntry>(view.events, EntryId(last));
       if (FromProto(entry.event().time()) < FromProto(request.since())) return last;
     }
     return 0;
@@ -265,32 +252,32 @@ std::vector<Event> ClusterEvents(Head& head, const ClusterView& view, const std:
 
 Transaction ChronicleWrites(const ClusterView& view, const Codec& codec,
                             const std::string& writer_id, absl::Time now, uint64_t kept) {
-  const Head before = Row<Head>(view, kHeadId);
+  const Head before = PackedRow<Head>(view.events, kHeadId);
   Head head = before;
   const std::vector<Event> events = ClusterEvents(head, view, writer_id, now);
   if (events.empty() && SameMarks(before, head)) return {};
 
+  const std::string head_key = absl::StrCat(keys::kEvents, kHeadId);
   Transaction writes = {
-      .guards = {{absl::StrCat(keys::kEvents, kHeadId), Transaction::Guard::kChangedAt,
-                  view.events.ModRevision(kHeadId)}}};
+      .guards = {{head_key, Transaction::Guard::kChangedAt, view.events.ModRevision(kHeadId)}}};
   v1::JournalHead& journal = *head.mutable_journal();
   v1::JournalPosition& end = *journal.mutable_end();
   for (const Event& event : events) {
     end.set_sequence(end.sequence() + 1);
-    writes.puts.push_back(
-        PutRow(codec, EntryId(end.sequence()), MakeEntry(end.journal(), end.sequence(), event)));
+    writes.puts.push_back(PutPacked(codec, keys::kEvents + EntryId(end.sequence()),
+                                    MakeEntry(end.journal(), end.sequence(), event)));
   }
   // No key may be written twice.
   while (end.sequence() - journal.expired() > std::max<uint64_t>(kept, events.size())) {
     journal.set_expired(journal.expired() + 1);
     writes.deletes.push_back({keys::kEvents + EntryId(journal.expired())});
   }
-  writes.puts.push_back(PutRow(codec, kHeadId, head));
+  writes.puts.push_back(PutPacked(codec, head_key, head));
   return writes;
 }
 
 v1::JournalPage ReadChronicle(const ClusterView& view, const v1::ReadJournalRequest& request) {
-  const Head head = Row<Head>(view, kHeadId);
+  const Head head = PackedRow<Head>(view.events, kHeadId);
   const v1::JournalPosition& end = head.journal().end();
   const std::optional<uint64_t> start = StartOf(view, head, request);
   v1::JournalPage page;
@@ -305,7 +292,7 @@ v1::JournalPage ReadChronicle(const ClusterView& view, const v1::ReadJournalRequ
     done = head.journal().expired();
   }
   while (done < end.sequence() && page.entries_size() < kChroniclePage)
-    *page.add_entries() = Row<v1::JournalEntry>(view, EntryId(++done));
+    *page.add_entries() = PackedRow<v1::JournalEntry>(view.events, EntryId(++done));
   page.mutable_end()->set_journal(end.journal());
   page.mutable_end()->set_sequence(done);
   page.set_more(done < end.sequence());
@@ -314,7 +301,7 @@ v1::JournalPage ReadChronicle(const ClusterView& view, const v1::ReadJournalRequ
 
 absl::Time LastRemoval(const ClusterView& view, const std::string& machine_id) {
   absl::Time time = absl::UnixEpoch();
-  const Head head = Row<Head>(view, kHeadId);
+  const Head head = PackedRow<Head>(view.events, kHeadId);
   for (const Event& removal : head.removals()) {
     if (removal.machine_id() == machine_id) time = FromProto(removal.time());
   }

@@ -15,6 +15,7 @@
 #include "base/crypto.h"
 #include "base/status.h"
 #include "machine/process/sockets.h"
+#include "machine/store/packed_rows.h"
 #include "machine/trust/pinned_link.h"
 #include "proto/convert.h"
 #include "resolver/quote.h"
@@ -39,9 +40,7 @@ bool IsHex(absl::string_view text, size_t digits) {
 
 // Empty if there is none.
 v1::TokenRecord RecordOf(const ClusterView& view, const std::string& id) {
-  v1::TokenRecord record;
-  if (!record.ParseFromString(view.tokens.Get(id).value())) record.Clear();
-  return record;
+  return PackedRow<v1::TokenRecord>(view.tokens, id);
 }
 
 absl::Time ExpiryOf(const v1::TokenInfo& info) {
@@ -175,9 +174,7 @@ absl::StatusOr<v1::CreateTokenResponse> CreateToken(const Mirror& mirror,
       return absl::ResourceExhaustedError(
           absl::StrCat("a cluster has at most ", kMaxTokens, " tokens; see: uc machine token ls"));
     }
-    google::protobuf::BytesValue value;
-    value.set_value(record.SerializeAsString());
-    write.puts = {mirror.codec().Put(keys::kTokens + token.id, value)};
+    write.puts = {PutPacked(mirror.codec(), keys::kTokens + token.id, record)};
     return absl::OkStatus();
   }));
   v1::CreateTokenResponse response;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/events/selection.h"
+#include "machine/store/packed_rows.h"
 #include "proto/convert.h"
 #include "re2/re2.h"
 #include "resolver/quote.h"
@@ -48,8 +49,8 @@ absl::Status Validate(const v1::AddWebhookRequest& request) {
 
 v1::WebhookInfo Describe(const ClusterView& view, const std::string& name) {
   static const RE2 login("^([^/]*//)[^/?#@]*@");
-  const auto record = WebhookRow<v1::WebhookRecord>(view, kHookIds + name);
-  const auto progress = WebhookRow<v1::WebhookProgress>(view, kHookProgressIds + name);
+  const auto record = PackedRow<v1::WebhookRecord>(view.webhooks, kHookIds + name);
+  const auto progress = PackedRow<v1::WebhookProgress>(view.webhooks, kHookProgressIds + name);
   v1::WebhookInfo info;
   info.set_name(name);
   info.set_url(record.request().url());
@@ -79,7 +80,7 @@ absl::Status Add(const ClusterView& view, const Codec& codec, const v1::AddWebho
   const std::string id = kHookIds + request.name();
   if (view.webhooks.rows.contains(id)) {
     // It may be this very request, whose reply was lost.
-    if (WebhookRow<v1::WebhookRecord>(view, id).request().SerializeAsString() ==
+    if (PackedRow<v1::WebhookRecord>(view.webhooks, id).request().SerializeAsString() ==
         kept.SerializeAsString())
       return absl::OkStatus();
     return absl::AlreadyExistsError(absl::StrCat("there is a webhook ", request.name(),
@@ -98,20 +99,15 @@ absl::Status Add(const ClusterView& view, const Codec& codec, const v1::AddWebho
   progress.set_cursor(start.ToString(view.settings.Get("").id()));
   writes.guards = {{absl::StrCat(keys::kWebhooks, kAdditionId), Transaction::Guard::kChangedAt,
                     view.webhooks.ModRevision(kAdditionId)}};
-  writes.puts = {PutWebhookRow(codec, id, record),
-                 PutWebhookRow(codec, kHookProgressIds + request.name(), progress),
-                 PutWebhookRow(codec, kAdditionId, v1::WebhookRecord())};
+  const auto put = [&](const std::string& row, const google::protobuf::MessageLite& message) {
+    return PutPacked(codec, keys::kWebhooks + row, message);
+  };
+  writes.puts = {put(id, record), put(kHookProgressIds + request.name(), progress),
+                 put(kAdditionId, v1::WebhookRecord())};
   return absl::OkStatus();
 }
 
 }  // namespace
-
-Transaction::Put PutWebhookRow(const Codec& codec, const std::string& id,
-                               const google::protobuf::MessageLite& message) {
-  google::protobuf::BytesValue bytes;
-  bytes.set_value(message.SerializeAsString());
-  return codec.Put(keys::kWebhooks + id, bytes);
-}
 
 absl::StatusOr<v1::WebhookInfo> AddWebhook(const Mirror& mirror,
                                            const v1::AddWebhookRequest& request, absl::Time now) {

@@ -15,17 +15,6 @@ inline constexpr char kHookProgressIds[] = "progress/";  // WebhookProgress
 // Its holder delivers.
 inline constexpr char kWebhookLock[] = ".webhooks";
 
-// An empty message if there is none.
-template <typename Message>
-Message WebhookRow(const ClusterView& view, const std::string& id) {
-  Message message;
-  if (!message.ParseFromString(view.webhooks.Get(id).value())) message.Clear();
-  return message;
-}
-
-Transaction::Put PutWebhookRow(const Codec& codec, const std::string& id,
-                               const google::protobuf::MessageLite& message);
-
 // As the calls of the same names in event.proto. No error repeats a URL, which may hold a secret.
 absl::StatusOr<v1::WebhookInfo> AddWebhook(const Mirror& mirror,
                                            const v1::AddWebhookRequest& request, absl::Time now);

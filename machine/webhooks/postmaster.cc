@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "base/version.h"
+#include "machine/store/packed_rows.h"
 #include "machine/webhooks/hooks.h"
 #include "proto/convert.h"
 #include "proto/events/event_text.h"
@@ -36,8 +37,8 @@ class Courier {
     std::string cluster_id;
     sources_.mirror.Read([&](const ClusterView& view) {
       cluster_id = view.settings.Get("").id();
-      hook_ = WebhookRow<v1::WebhookRecord>(view, kHookIds + name_).request();
-      progress_ = WebhookRow<v1::WebhookProgress>(view, kHookProgressIds + name_);
+      hook_ = PackedRow<v1::WebhookRecord>(view.webhooks, kHookIds + name_).request();
+      progress_ = PackedRow<v1::WebhookProgress>(view.webhooks, kHookProgressIds + name_);
       revision_ = view.webhooks.ModRevision(kHookProgressIds + name_);
     });
     if (revision_ == 0) return absl::OkStatus();
@@ -105,10 +106,10 @@ class Courier {
   }
 
   absl::Status Save() {
-    const std::string id = kHookProgressIds + name_;
+    const std::string key = absl::StrCat(keys::kWebhooks, kHookProgressIds, name_);
     Transaction write = {.guards = guards_,
-                         .puts = {PutWebhookRow(sources_.mirror.codec(), id, progress_)}};
-    write.guards.push_back({keys::kWebhooks + id, Transaction::Guard::kChangedAt, revision_});
+                         .puts = {PutPacked(sources_.mirror.codec(), key, progress_)}};
+    write.guards.push_back({key, Transaction::Guard::kChangedAt, revision_});
     UC_ASSIGN_OR_RETURN(revision_, sources_.mirror.store().Commit(write));
     saved_at_ = absl::Now();
     return absl::OkStatus();
