@@ -83,8 +83,6 @@ absl::StatusOr<Candidate> MakeCandidate(const v1::Identity& identity,
 
   std::vector<std::string> endpoints(options.wireguard_endpoints().begin(),
                                      options.wireguard_endpoints().end());
-  if (endpoints.size() > kMaxEndpoints)
-    return absl::InvalidArgumentError("--wg-endpoint: the limit is 16");
   if (endpoints.empty()) {
     endpoints = host.addresses;
     endpoints.resize(std::min(endpoints.size(), kMaxEndpoints - 1));
@@ -93,10 +91,9 @@ absl::StatusOr<Candidate> MakeCandidate(const v1::Identity& identity,
       endpoints.push_back(machine.public_ip());
     }
   }
-  for (const std::string& endpoint : endpoints) {
-    UC_ASSIGN_OR_RETURN(*machine.add_wireguard_endpoints(),
-                        ParseEndpoint(endpoint, candidate.wireguard_port));
-  }
+  UC_ASSIGN_OR_RETURN(
+      *machine.mutable_wireguard_endpoints(),
+      ParseEndpoints({endpoints.begin(), endpoints.end()}, candidate.wireguard_port));
   return candidate;
 }
 
@@ -131,6 +128,16 @@ absl::StatusOr<std::string> ParseEndpoint(const std::string& text, uint32_t defa
   }
   return absl::StrContains(*address, ':') ? absl::StrCat("[", *address, "]:", port)
                                           : absl::StrCat(*address, ":", port);
+}
+
+absl::StatusOr<Endpoints> ParseEndpoints(const Endpoints& texts, uint32_t default_port) {
+  if (static_cast<size_t>(texts.size()) > kMaxEndpoints)
+    return absl::InvalidArgumentError(absl::StrCat("--wg-endpoint: the limit is ", kMaxEndpoints));
+  Endpoints endpoints;
+  for (const std::string& text : texts) {
+    UC_ASSIGN_OR_RETURN(*endpoints.Add(), ParseEndpoint(text, default_port));
+  }
+  return endpoints;
 }
 
 absl::StatusOr<Ipv4Prefix> ChooseNetwork(const std::string& text, const Host& host) {

@@ -40,6 +40,9 @@ absl::StatusOr<std::string> ParsePublicIp(const std::string& text);
 
 // IP or IP:PORT, with IPv6 in brackets if it has a port, to IP:PORT.
 absl::StatusOr<std::string> ParseEndpoint(const std::string& text, uint32_t default_port);
+// The same for all of a machine's, whose number is limited.
+using Endpoints = google::protobuf::RepeatedPtrField<std::string>;
+absl::StatusOr<Endpoints> ParseEndpoints(const Endpoints& texts, uint32_t default_port);
 
 // Empty gives the default. Fails if the host already routes any of it.
 absl::StatusOr<Ipv4Prefix> ChooseNetwork(const std::string& text, const Host& host);

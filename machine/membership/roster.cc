@@ -30,9 +30,7 @@ absl::Status ValidateCandidate(const v1::Machine& candidate) {
       absl::Base64Escape(key) != candidate.wireguard_public_key()) {
     return absl::InvalidArgumentError("the machine's id or WireGuard key is malformed");
   }
-  for (const std::string& endpoint : candidate.wireguard_endpoints()) {
-    UC_RETURN_IF_ERROR(ParseEndpoint(endpoint, 0).status());
-  }
+  UC_RETURN_IF_ERROR(ParseEndpoints(candidate.wireguard_endpoints(), 0).status());
   return ValidateLabels(candidate.labels());
 }
 
@@ -130,10 +128,9 @@ absl::StatusOr<v1::Machine> UpdateMachine(const Mirror& mirror,
         if (request.has_public_ip()) {
           UC_ASSIGN_OR_RETURN(*machine.mutable_public_ip(), ParsePublicIp(request.public_ip()));
         }
-        const uint32_t port = CurrentPort(machine);
-        if (!request.wireguard_endpoints().empty()) machine.clear_wireguard_endpoints();
-        for (const std::string& endpoint : request.wireguard_endpoints()) {
-          UC_ASSIGN_OR_RETURN(*machine.add_wireguard_endpoints(), ParseEndpoint(endpoint, port));
+        if (!request.wireguard_endpoints().empty()) {
+          UC_ASSIGN_OR_RETURN(*machine.mutable_wireguard_endpoints(),
+                              ParseEndpoints(request.wireguard_endpoints(), CurrentPort(machine)));
         }
         if (request.has_spot()) machine.set_spot(request.spot());
         for (const std::string& key : request.remove_labels()) machine.mutable_labels()->erase(key);

@@ -69,6 +69,27 @@ TEST(Roster, GivesEachMachineItsOwnNameAndSubnetHoweverOftenItAsks) {
               StatusIs(Code::kInvalidArgument, "malformed"));
 }
 
+TEST(Roster, AMachineHasAtMostSixteenEndpointsHoweverItGetsThem) {
+  const FakeCluster cluster(1);
+  v1::MachineOptions options;
+  v1::AdmitRequest admit = Applicant("m2", 'a');
+  v1::UpdateMachineRequest update;
+  update.set_machine("m1");
+  const auto try_each_way = [&](int count) {
+    const std::vector<std::string> endpoints(count, "192.0.2.1:7");
+    *options.mutable_wireguard_endpoints() = {endpoints.begin(), endpoints.end()};
+    *admit.mutable_candidate()->mutable_wireguard_endpoints() = options.wireguard_endpoints();
+    *update.mutable_wireguard_endpoints() = options.wireguard_endpoints();
+    return std::vector{MakeCandidate({}, options, {}).status(),
+                       AdmitMachine(*cluster.mirror, admit),
+                       UpdateMachine(*cluster.mirror, update).status()};
+  };
+  for (const absl::Status& status : try_each_way(16)) EXPECT_OK(status);
+  for (const absl::Status& status : try_each_way(17))
+    EXPECT_THAT(status, StatusIs(Code::kInvalidArgument, "the limit is 16"));
+  EXPECT_EQ(cluster.View().machines.Get("id-m1").wireguard_endpoints_size(), 16);
+}
+
 TEST(NextSeed, EvictsTheLostPausesRolloutsAndDropsLeases) {
   const FakeCluster cluster(3);
   v1::RolloutRecord open;
