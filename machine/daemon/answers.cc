@@ -151,8 +151,10 @@ absl::StatusOr<v1::MeasureUsageResponse> MeasureUsage(const Member& member) {
 v1::InspectStoreResponse InspectStore(const Member& member) {
   v1::InspectStoreResponse response;
   response.set_quorum(member.mirror().store().Revision().ok());
-  response.set_mirror_revision(
-      member.mirror().Read([](const ClusterView& view) { return view.revision; }));
+  // A recovery starts from the copy on disk, which is behind the view after a failed write.
+  const absl::StatusOr<v1::StoreCopy> copy = member.mirror().Export();
+  const int64_t seen = member.mirror().Read([](const ClusterView& view) { return view.revision; });
+  response.set_mirror_revision(copy.ok() ? std::min(seen, copy->revision()) : 0);
   return response;
 }
 

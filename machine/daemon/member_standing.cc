@@ -42,8 +42,10 @@ absl::Status Member::Announce() {
     const v1::Machine* stored = view.machines.Find(self_.id());
     if (!view.connected || stored == nullptr) return false;
     v1::Machine wanted = *stored;
+    // Of the same copy: another may serialize its labels in another order.
+    const std::string before = wanted.SerializeAsString();
     bring_up_to_date(wanted);
-    return wanted.SerializeAsString() != stored->SerializeAsString();
+    return wanted.SerializeAsString() != before;
   });
   if (!stale) return absl::OkStatus();
   if (membership().stage() == Stage::STAGE_JOINING) {
