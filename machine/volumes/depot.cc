@@ -44,6 +44,16 @@ absl::Status RequirePlain(const Engine::Volume& volume) {
                    " has a driver or options of its own, so uc cannot reach its data"));
 }
 
+absl::Status RequireUnused(Engine& engine, const std::string& volume) {
+  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, engine.ListVolumes());
+  for (const Engine::Volume& one : volumes) {
+    if (one.name() != volume || one.used_by().empty()) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat("the volume ", volume, " is in use by ", absl::StrJoin(one.used_by(), ", ")));
+  }
+  return absl::OkStatus();
+}
+
 bool IsEmptyOrMissing(const std::string& folder) {
   std::error_code error;
   return std::filesystem::is_empty(folder, error) || error == std::errc::no_such_file_or_directory;
@@ -174,12 +184,7 @@ absl::Status Depot::Remove(const std::string& volume) {
     if (Holder(volume) != 0)
       return absl::FailedPreconditionError("the volume " + volume + " is being moved");
   }
-  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, engine_.ListVolumes());
-  for (const Engine::Volume& one : volumes) {
-    if (one.name() != volume || one.used_by().empty()) continue;
-    return absl::FailedPreconditionError(
-        absl::StrCat("the volume ", volume, " is in use by ", absl::StrJoin(one.used_by(), ", ")));
-  }
+  UC_RETURN_IF_ERROR(RequireUnused(engine_, volume));
   {
     const absl::MutexLock lock(&changing_);
     if (filling_.contains(volume))
@@ -209,12 +214,7 @@ absl::StatusOr<bool> Depot::ExistsEmpty(const std::string& volume) {
         " has data, which an import never overwrites; choose another name, or first: uc volume rm ",
         volume));
   }
-  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, engine_.ListVolumes());
-  for (const Engine::Volume& one : volumes) {
-    if (one.name() != volume || one.used_by().empty()) continue;
-    return absl::FailedPreconditionError(
-        absl::StrCat("the volume ", volume, " is in use by ", absl::StrJoin(one.used_by(), ", ")));
-  }
+  UC_RETURN_IF_ERROR(RequireUnused(engine_, volume));
   return true;
 }
 

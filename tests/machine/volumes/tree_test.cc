@@ -110,6 +110,22 @@ TEST_F(TreeTest, WritesNothingOutsideItsFolder) {
   EXPECT_EQ(Shell("cat outside/*"), "mine\n");
 }
 
+TEST_F(TreeTest, AnEntryWithTheNameOfALinkChangesNothingBehindIt) {
+  Shell(
+      "mkdir outside work; echo mine >outside/file; cd work; echo theirs >file; mkdir folder; "
+      "chmod 777 file folder; touch -d 2001-02-03 file folder; ln -s ../outside link; "
+      "ln -s ../outside/file alias");
+  const std::string look = "find outside -printf '%p %m %T@\\n'; cat outside/file";
+  const std::string before = Shell(look);
+  for (const char* arguments :
+       {"--transform 's,^file,alias,' alias file", "--transform 's,^folder,link,' link folder",
+        "--transform 's,^folder,link,' folder link",
+        "--transform 's,^folder,link/.,' link folder"}) {
+    Unpack(Shell(std::string("tar -C work -cP ") + arguments)).IgnoreError();
+    EXPECT_EQ(Shell(look), before) << arguments;
+  }
+}
+
 TEST_F(TreeTest, ProjectFilesGetThePresentTime) {
   ASSERT_OK(
       Unpack(Shell("mkdir data; : >data/a; tar -C data --mtime=@0 -cz ."), kProjectFilesRules));
