@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <thread>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -152,7 +153,14 @@ absl::StatusOr<v1::StreamEnd> ForwardPort(EngineStreams& engine, StreamCall& cal
   const std::string& name = call.start().replica();
   UC_ASSIGN_OR_RETURN(const ContainerAccess container, RunningContainer(engine, name));
   absl::StatusOr<Fd> socket = DialPort(container.address, port);
-  if (!socket.ok()) socket = DialLoopbackOf(container.pid, port);
+  if (!socket.ok()) {
+    const absl::Status outer = std::exchange(socket, DialLoopbackOf(container.pid, port)).status();
+    // A daemon that may not enter namespaces still has the first answer to give.
+    if (absl::IsPermissionDenied(socket.status())) {
+      socket = absl::PermissionDeniedError(absl::StrCat(
+          outer.message(), "; its loopback cannot be tried: ", socket.status().message()));
+    }
+  }
   if (!socket.ok())
     return absl::FailedPreconditionError(absl::StrCat(name, ": ", socket.status().message()));
   UC_RETURN_IF_ERROR(RelayConnection(call, *socket));
