@@ -78,9 +78,7 @@ JoinGate::JoinGate(Mirror& mirror, Options options)
     : mirror_(mirror),
       options_(std::move(options)),
       worker_([this](const Cancellation&) { return Tend(); }),
-      subscription_(mirror, {keys::kTokens}, [this] { worker_.Wake(); }) {
-  worker_.Wake();  // A token may have come between the first pass and the subscription.
-}
+      subscription_(mirror, {keys::kTokens}, [this] { worker_.Wake(); }) {}
 
 absl::Duration JoinGate::Tend() {
   const absl::Duration left = mirror_.Read(LastExpiry) - absl::Now();

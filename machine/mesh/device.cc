@@ -1,6 +1,5 @@
 #include "machine/mesh/device.h"
 
-#include <fcntl.h>
 #include <net/if.h>
 
 #include <algorithm>
@@ -30,12 +29,6 @@ bool InterfaceExists() { return if_nametoindex(kMeshInterface) != 0; }
 
 absl::Status AddKernelInterface() {
   return RunChecked({"ip", "link", "add", kMeshInterface, "type", "wireguard"}).status();
-}
-
-absl::Status SetKernelOption(const std::string& name, absl::string_view value) {
-  const std::string path = "/proc/sys/net/ipv4/" + name;
-  const Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
-  return file.valid() ? Annotate(WriteAll(file.get(), value), path) : ErrnoError(path);
 }
 
 // The control ports lie in the range from which outgoing connections take theirs.

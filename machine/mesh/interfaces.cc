@@ -76,10 +76,14 @@ absl::StatusOr<int> MtuOf(const std::string& interface) {
   return request.ifr_mtu;
 }
 
+absl::Status SetKernelOption(const std::string& name, absl::string_view value) {
+  const std::string path = "/proc/sys/net/ipv4/" + name;
+  const Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  return file.valid() ? Annotate(WriteAll(file.get(), value), path) : ErrnoError(path);
+}
+
 absl::Status RouteLoopbackThrough(const std::string& interface) {
-  const std::string path = "/proc/sys/net/ipv4/conf/" + interface + "/route_localnet";
-  const Fd setting(open(path.c_str(), O_WRONLY | O_CLOEXEC));
-  return setting.valid() ? WriteAll(setting.get(), "1") : ErrnoError(path);
+  return SetKernelOption(absl::StrCat("conf/", interface, "/route_localnet"), "1");
 }
 
 absl::Status AllowHairpins(const std::string& bridge) {

@@ -1,4 +1,4 @@
-// The kernel's lists of IP addresses and routes, as the calling thread's namespace has them.
+// The kernel's IP addresses, routes and settings, as the calling thread's namespace has them.
 #pragma once
 
 #include <string>
@@ -29,6 +29,8 @@ absl::StatusOr<std::vector<Route>> ListRoutes();
 
 absl::StatusOr<int> MtuOf(const std::string& interface);
 
+// `name` is a path below /proc/sys/net/ipv4.
+absl::Status SetKernelOption(const std::string& name, absl::string_view value);
 // Lets packets from and to 127.0.0.0/8 be routed there. The firewall must drop those that arrive.
 absl::Status RouteLoopbackThrough(const std::string& interface);
 

@@ -9,6 +9,7 @@
 namespace uc {
 
 bool MayVote(const v1::Machine& machine) {
+  // A machine with no cordon has that stage too: it is the default.
   return machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
          machine.cordon().stage() == v1::Cordon::STAGE_CORDONED;
 }

@@ -34,7 +34,6 @@ class Merge {
     Worker reviewer([this](const Cancellation&) { return Review(/*first=*/false); });
     const Mirror::Subscription changes(sources_.mirror, {keys::kReplicas, keys::kOneOffs},
                                        [&] { reviewer.Wake(); });
-    reviewer.Wake();
     while (const std::optional<v1::LogBatch> batch = Next()) UC_RETURN_IF_ERROR(send(*batch));
     return cancellation.cancelled() ? absl::CancelledError("the reading was cut off")
                                     : absl::OkStatus();

@@ -9,8 +9,21 @@
 namespace uc::x509 {
 namespace {
 
+using Bio = Owned<BIO, BIO_free>;
+
 // Machines' clocks may differ, so a certificate is valid from well before it was made.
 constexpr absl::Duration kBackdating = absl::Hours(24 * 7);
+
+std::string TextOf(const Bio& bio) {
+  char* data = nullptr;
+  const long size = BIO_get_mem_data(bio.get(), &data);
+  return {data, static_cast<size_t>(size)};
+}
+
+// `pem` must outlive it.
+Bio Reading(const std::string& pem) {
+  return Bio(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
+}
 
 }  // namespace
 
@@ -48,12 +61,6 @@ void Sign(X509* certificate, X509* issuer, EVP_PKEY* issuer_key) {
   UC_CHECK(X509_sign(certificate, issuer_key, EVP_sha256()) > 0);
 }
 
-std::string TextOf(const Bio& bio) {
-  char* data = nullptr;
-  const long size = BIO_get_mem_data(bio.get(), &data);
-  return {data, static_cast<size_t>(size)};
-}
-
 std::string ToPem(const Certificate& certificate) {
   const Bio bio(BIO_new(BIO_s_mem()));
   PEM_write_bio_X509(bio.get(), certificate.get());
@@ -64,10 +71,6 @@ std::string ToPem(const Key& key) {
   const Bio bio(BIO_new(BIO_s_mem()));
   PEM_write_bio_PrivateKey(bio.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr);
   return TextOf(bio);
-}
-
-Bio Reading(const std::string& pem) {
-  return Bio(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
 }
 
 Certificate ReadCertificate(const std::string& pem) {

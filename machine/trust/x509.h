@@ -19,7 +19,6 @@ template <typename T, auto kFree>
 using Owned = std::unique_ptr<T, Freer<kFree>>;
 using Key = Owned<EVP_PKEY, EVP_PKEY_free>;
 using Certificate = Owned<X509, X509_free>;
-using Bio = Owned<BIO, BIO_free>;
 
 // On the curve P-256.
 Key GenerateKey();
@@ -29,12 +28,9 @@ Certificate NewCertificate(const std::string& common_name, EVP_PKEY* key, absl::
 void AddExtension(X509* certificate, int id, const std::string& value);
 void Sign(X509* certificate, X509* issuer, EVP_PKEY* issuer_key);
 
-std::string TextOf(const Bio& bio);
 std::string ToPem(const Certificate& certificate);
 std::string ToPem(const Key& key);
 
-// `pem` must outlive it.
-Bio Reading(const std::string& pem);
 // The first in `pem`, or null.
 Certificate ReadCertificate(const std::string& pem);
 Key ReadKey(const std::string& pem);
