@@ -46,10 +46,8 @@ class EventService final : public v1::Events::Service {
 
   grpc::Status ListWebhooks(grpc::ServerContext*, const v1::ListWebhooksRequest*,
                             v1::ListWebhooksResponse* response) override {
-    return RespondAsMember(daemon_, response, [](Member& member) {
-      if (Connected(member)) member.mirror().Sync().IgnoreError();
-      return member.mirror().Read(uc::ListWebhooks);
-    });
+    return RespondAsMember(daemon_, response,
+                           [](Member& member) { return Freshened(member).Read(uc::ListWebhooks); });
   }
 
   grpc::Status RemoveWebhooks(grpc::ServerContext*, const v1::RemoveWebhooksRequest* request,
@@ -64,8 +62,7 @@ class EventService final : public v1::Events::Service {
                     grpc::ServerWriter<v1::EventBatch>& writer) {
     const absl::Time now = absl::Now();
     UC_ASSIGN_OR_RETURN(const std::shared_ptr<Member> member, daemon_.member());
-    // A reader that has stopped reading must not keep the daemon from restarting.
-    const Cancellation::Hook hook(member->closing(), [&] { context.TryCancel(); });
+    const Cancellation::Hook hook = CancelOnClosing(*member, context);
     if (Connected(*member)) member->chronicler().CatchUp().IgnoreError();
     EventReading reading;
     reading.follow = request.follow();

@@ -22,21 +22,22 @@ class ImageService final : public v1::Images::Service {
 
   grpc::Status Push(grpc::ServerContext* context, grpc::ServerReader<v1::PushRequest>* reader,
                     v1::PushResponse* response) override {
-    return RespondAsMember(
-        daemon_, response, [&](Member& member) -> absl::StatusOr<v1::PushResponse> {
-          // A client that has gone silent must not keep the daemon from restarting.
-          const Cancellation::Hook hook(member.closing(), [&] { context->TryCancel(); });
-          v1::PushRequest first;
-          if (!reader->Read(&first)) return absl::InvalidArgumentError("the push is empty");
-          v1::PushRequest next = first;
-          const auto source = [&]() -> absl::StatusOr<std::string> {
-            while (next.data().empty() && reader->Read(&next)) continue;
-            if (context->IsCancelled()) return absl::UnavailableError("the push was cut off");
-            return std::exchange(*next.mutable_data(), "");
-          };
-          UC_RETURN_IF_ERROR(ReceivePush(ImageHostOf(member), first, source));
-          return v1::PushResponse();
-        });
+    return RespondAsMember(daemon_, response,
+                           [&](Member& member) -> absl::StatusOr<v1::PushResponse> {
+                             const Cancellation::Hook hook = CancelOnClosing(member, *context);
+                             v1::PushRequest first;
+                             if (!reader->Read(&first))
+                               return absl::InvalidArgumentError("the push is empty");
+                             v1::PushRequest next = first;
+                             const auto source = [&]() -> absl::StatusOr<std::string> {
+                               while (next.data().empty() && reader->Read(&next)) continue;
+                               if (context->IsCancelled())
+                                 return absl::UnavailableError("the push was cut off");
+                               return std::exchange(*next.mutable_data(), "");
+                             };
+                             UC_RETURN_IF_ERROR(ReceivePush(ImageHostOf(member), first, source));
+                             return v1::PushResponse();
+                           });
   }
 
   grpc::Status Distribute(grpc::ServerContext*, const v1::DistributeRequest* request,

@@ -32,20 +32,19 @@ class LifecycleService final : public v1::Services::Service {
 
   grpc::Status ControlServices(grpc::ServerContext* context, const v1::ControlRequest* request,
                                grpc::ServerWriter<v1::ControlEvent>* writer) override {
-    const absl::StatusOr<std::shared_ptr<Member>> found = daemon_.member();
-    if (!found.ok()) return ToGrpc(found.status());
-    Member& member = **found;
-    const bool quorum = member.mirror().Read([](const ClusterView& view) {
-      return view.connected;
-    }) && member.mirror().Sync().ok();
-    return ToGrpc(
-        uc::ControlServices({.mirror = member.mirror(),
-                             .peers = member.peers(),
-                             .session = quorum ? &member.session() : nullptr,
-                             .send = [&](const v1::ControlEvent& event) { writer->Write(event); },
-                             .gone = [&] { return context->IsCancelled(); },
-                             .closing = member.closing()},
-                            *request));
+    return StreamAsMember(daemon_, [&](Member& member) {
+      const bool quorum = member.mirror().Read([](const ClusterView& view) {
+        return view.connected;
+      }) && member.mirror().Sync().ok();
+      return uc::ControlServices(
+          {.mirror = member.mirror(),
+           .peers = member.peers(),
+           .session = quorum ? &member.session() : nullptr,
+           .send = [&](const v1::ControlEvent& event) { writer->Write(event); },
+           .gone = [&] { return context->IsCancelled(); },
+           .closing = member.closing()},
+          *request);
+    });
   }
 
   grpc::Status PlaceOneOff(grpc::ServerContext*, const v1::ServiceName* request,

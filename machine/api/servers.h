@@ -1,4 +1,4 @@
-// The daemon's two gRPC servers. Their handlers only translate and call.
+// The daemon's servers. Their handlers only translate and call.
 #pragma once
 
 #include <memory>
@@ -9,12 +9,12 @@
 
 namespace uc {
 
-// Serves Cluster, Admin and Setup on a unix socket that only root and `group` can open.
+// Serves the clients' calls on a unix socket that only root and `group` can open.
 absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
                                                              const std::string& socket,
                                                              const std::string& group);
 
-// Serves Peer on the machine's mesh address, to holders of the cluster's certificates.
+// Serves other daemons' calls on the mesh address, to holders of the cluster's certificates.
 absl::StatusOr<std::unique_ptr<Member::Server>> ServePeers(Member& member);
 
 // Serves /metrics and /targets by HTTP, on the machine's mesh address.

@@ -30,6 +30,12 @@ std::unique_ptr<grpc::Service> MakeStreamPeerService(Member& member);
 std::unique_ptr<grpc::Service> MakePeerService(Member& member);
 std::unique_ptr<grpc::Service> MakeVolumePeerService(Member& member);
 
+// A client that has gone silent, or has stopped reading, must not keep the daemon from restarting.
+[[nodiscard]] inline Cancellation::Hook CancelOnClosing(const Member& member,
+                                                        grpc::ServerContext& context) {
+  return Cancellation::Hook(member.closing(), [&context] { context.TryCancel(); });
+}
+
 // For a call from another daemon: that must be a member, in the same epoch.
 absl::Status RequireColleague(Member& member, grpc::ServerContext& context);
 

@@ -6,34 +6,12 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "grpcpp/channel.h"
+#include "machine/api/peer_call.h"
 #include "machine/peers/grpc/grpc_peers.h"
 #include "machine/trust/channel.h"
-#include "proto/rpc/rpc.h"
 #include "uc/v1/stream.grpc.pb.h"
 
 namespace uc {
-namespace {
-
-// One call to another machine.
-struct RelayedCall {
-  RelayedCall(const Member& member, const Cancellation& cancellation)
-      : hook(cancellation, [this] { context.TryCancel(); }) {
-    context.AddMetadata(kEpochKey, member.membership().cluster().epoch().SerializeAsString());
-  }
-
-  absl::Status Explain(const grpc::Status& status) const {
-    if (status.ok() || context.GetServerTrailingMetadata().count(kEpochKey) > 0)
-      return FromGrpc(status);
-    if (status.error_code() == grpc::UNIMPLEMENTED)
-      return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
-    return absl::UnavailableError("it cannot be reached over the mesh");
-  }
-
-  grpc::ClientContext context;
-  Cancellation::Hook hook;
-};
-
-}  // namespace
 
 std::shared_ptr<grpc::Channel> StreamRelay::ChannelTo(Member& member,
                                                       const std::string& machine_id) {
@@ -53,7 +31,7 @@ absl::Status StreamRelay::ReadLogs(Member& member, const std::string& machine_id
                                    const v1::ReadLogsRequest& request, const LogSink& sink,
                                    const Cancellation& cancellation) {
   v1::Streams::Stub stub(ChannelTo(member, machine_id));
-  RelayedCall call(member, cancellation);
+  PeerCall call(member, cancellation);
   const auto reader = stub.ReadLogs(&call.context, request);
   absl::Status status;
   for (v1::LogBatch batch; status.ok() && reader->Read(&batch);) status = sink(batch);
@@ -66,7 +44,7 @@ void StreamRelay::OpenStream(Member& member, const std::string& machine_id,
                              const v1::StreamInput& first, const StreamLink& caller,
                              const Cancellation& cancellation) {
   v1::Streams::Stub stub(ChannelTo(member, machine_id));
-  RelayedCall call(member, cancellation);
+  PeerCall call(member, cancellation);
   const auto machine = stub.OpenStream(&call.context);
   absl::Mutex writing;
   bool open = machine->Write(first);

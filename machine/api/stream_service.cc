@@ -141,8 +141,8 @@ class ClientStreamService final : public StreamService {
   }
 
   grpc::Status OpenStream(grpc::ServerContext* context, DuplexStream* stream) override {
-    const absl::StatusOr<std::shared_ptr<Member>> member = daemon_.member();
-    return ToGrpc(member.ok() ? Open(**member, *context, *stream, &relay_) : member.status());
+    return StreamAsMember(daemon_,
+                          [&](Member& member) { return Open(member, *context, *stream, &relay_); });
   }
 
  private:

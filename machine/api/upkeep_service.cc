@@ -40,20 +40,18 @@ class UpkeepService final : public v1::Upkeep::Service {
 
   grpc::Status DrainMachine(grpc::ServerContext* context, const v1::DrainRequest* request,
                             grpc::ServerWriter<v1::DrainEvent>* writer) override {
-    const absl::StatusOr<std::shared_ptr<Member>> found = daemon_.member();
-    if (!found.ok()) return ToGrpc(found.status());
-    Member& member = **found;
-    if (const absl::Status quorum = member.RequireQuorum(); !quorum.ok()) return ToGrpc(quorum);
-    return ToGrpc(uc::DrainMachine(
-        {.mirror = member.mirror(),
-         .session = member.session(),
-         .peers = member.peers(),
-         .deployer = member.deployer(),
-         .move_volume =
-             [&](const auto&... arguments) { return MoveVolumeAs(member, arguments...); },
-         .send = [&](const v1::DrainEvent& event) { writer->Write(event); },
-         .gone = [&] { return context->IsCancelled() || member.closing().cancelled(); }},
-        *request));
+    return StreamWithQuorum(daemon_, [&](Member& member) {
+      return uc::DrainMachine(
+          {.mirror = member.mirror(),
+           .session = member.session(),
+           .peers = member.peers(),
+           .deployer = member.deployer(),
+           .move_volume =
+               [&](const auto&... arguments) { return MoveVolumeAs(member, arguments...); },
+           .send = [&](const v1::DrainEvent& event) { writer->Write(event); },
+           .gone = [&] { return context->IsCancelled() || member.closing().cancelled(); }},
+          *request);
+    });
   }
 
   grpc::Status ProposeRebalance(grpc::ServerContext*, const v1::RebalanceRequest* request,

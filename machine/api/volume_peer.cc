@@ -3,6 +3,7 @@
 
 #include "absl/time/clock.h"
 #include "grpcpp/channel.h"
+#include "machine/api/peer_call.h"
 #include "machine/api/services.h"
 #include "machine/peers/grpc/grpc_peers.h"
 #include "machine/trust/channel.h"
@@ -81,22 +82,17 @@ absl::StatusOr<v1::VolumeReport> PerformThere(Member& member, const std::string&
       member.mirror().Read([&](const ClusterView& view) { return view.machines.Get(machine_id); });
   v1::VolumePeer::Stub stub(OpenChannel(MeshEndpoint(machine, kPeerPort),
                                         MachineTlsName(machine_id), member.credentials()));
-  grpc::ClientContext context;
-  context.AddMetadata(kEpochKey, member.membership().cluster().epoch().SerializeAsString());
+  PeerCall call(member, member.closing());
   if (task.kind() == v1::VolumeTask::KIND_LIST)
-    context.set_deadline(absl::ToChronoTime(absl::Now() + kListTimeout));
-  const Cancellation::Hook hook(member.closing(), [&] { context.TryCancel(); });
-  const auto stream = stub.Perform(&context);
+    call.context.set_deadline(absl::ToChronoTime(absl::Now() + kListTimeout));
+  const auto stream = stub.Perform(&call.context);
   Frame last;
-  const absl::Status ours = Converse(*stream, task, streams, last);
-  if (!ours.ok()) context.TryCancel();
-  const absl::Status theirs = FromGrpc(stream->Finish());
-  UC_RETURN_IF_ERROR(ours);
-  if (theirs.ok() && last.has_report()) return last.report();
-  if (!theirs.ok() && context.GetServerTrailingMetadata().count(kEpochKey) > 0) return theirs;
-  if (absl::IsUnimplemented(theirs))
-    return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
-  return absl::UnavailableError("it cannot be reached over the mesh");
+  absl::Status status = Converse(*stream, task, streams, last);
+  if (!status.ok()) call.context.TryCancel();
+  status.Update(call.Explain(stream->Finish()));
+  UC_RETURN_IF_ERROR(status);
+  if (!last.has_report()) return CutOff();
+  return last.report();
 }
 
 }  // namespace

@@ -31,9 +31,10 @@ class VolumeService final : public v1::Volumes::Service {
                              [&](Member& member) { return InventoryOf(member).Remove(*request); });
   }
 
-  grpc::Status ExportVolume(grpc::ServerContext*, const v1::VolumeName* request,
+  grpc::Status ExportVolume(grpc::ServerContext* context, const v1::VolumeName* request,
                             grpc::ServerWriter<v1::VolumeChunk>* writer) override {
-    return AsMember([&](Member& member) {
+    return StreamAsMember(daemon_, [&](Member& member) {
+      const Cancellation::Hook hook = CancelOnClosing(member, *context);
       return InventoryOf(member).Export(*request, [&](absl::string_view piece) {
         v1::VolumeChunk chunk;
         chunk.set_data(piece.data(), piece.size());
@@ -42,10 +43,12 @@ class VolumeService final : public v1::Volumes::Service {
     });
   }
 
-  grpc::Status ImportVolume(grpc::ServerContext*, grpc::ServerReader<v1::VolumeChunk>* reader,
+  grpc::Status ImportVolume(grpc::ServerContext* context,
+                            grpc::ServerReader<v1::VolumeChunk>* reader,
                             v1::VolumeInfo* response) override {
     return RespondWithQuorum(
         daemon_, response, [&](Member& member) -> absl::StatusOr<v1::VolumeInfo> {
+          const Cancellation::Hook hook = CancelOnClosing(member, *context);
           v1::VolumeChunk chunk;
           if (!reader->Read(&chunk)) return CutOff();
           const v1::VolumeName name = chunk.name();
@@ -60,8 +63,7 @@ class VolumeService final : public v1::Volumes::Service {
 
   grpc::Status MoveVolume(grpc::ServerContext* context, const v1::MoveVolumeRequest* request,
                           grpc::ServerWriter<v1::MoveEvent>* writer) override {
-    return AsMember([&](Member& member) {
-      UC_RETURN_IF_ERROR(member.RequireQuorum());
+    return StreamWithQuorum(daemon_, [&](Member& member) {
       return MoveVolumeAs(
           member, *request, [&](const v1::MoveEvent& event) { writer->Write(event); },
           [&] { return context->IsCancelled() || member.closing().cancelled(); });
@@ -70,11 +72,6 @@ class VolumeService final : public v1::Volumes::Service {
 
  private:
   static absl::Status CutOff() { return absl::AbortedError("the transfer was cut off"); }
-
-  grpc::Status AsMember(const std::function<absl::Status(Member&)>& handle) {
-    const absl::StatusOr<std::shared_ptr<Member>> member = daemon_.member();
-    return ToGrpc(member.ok() ? handle(**member) : member.status());
-  }
 
   Daemon& daemon_;
 };

@@ -103,7 +103,7 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status Broadcast(grpc::ServerContext*, const v1::BroadcastRequest* request,
                          grpc::ServerWriter<v1::MachineReply>* writer) override {
-    return Stream([&](ClusterMember& member) -> absl::Status {
+    return StreamAsMember(source_, [&](ClusterMember& member) -> absl::Status {
       UC_ASSIGN_OR_RETURN(const std::vector<Recipient> recipients,
                           member.mirror().Read([&](const ClusterView& view) {
                             return ChooseRecipients(view, *request);
@@ -131,8 +131,7 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status Deploy(grpc::ServerContext* context, const v1::DeployRequest* request,
                       grpc::ServerWriter<v1::DeployEvent>* writer) override {
-    return Stream([&](ClusterMember& member) -> absl::Status {
-      UC_RETURN_IF_ERROR(member.RequireQuorum());
+    return StreamWithQuorum(source_, [&](ClusterMember& member) {
       return member.deployer().Deploy(*request, ListenerFor(*context, *writer));
     });
   }
@@ -155,8 +154,7 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status AttachRollout(grpc::ServerContext* context, const v1::RolloutName* request,
                              grpc::ServerWriter<v1::DeployEvent>* writer) override {
-    return Stream([&](ClusterMember& member) -> absl::Status {
-      UC_RETURN_IF_ERROR(member.RequireQuorum());
+    return StreamWithQuorum(source_, [&](ClusterMember& member) {
       return member.deployer().AttachRollout(*request, ListenerFor(*context, *writer));
     });
   }
@@ -185,11 +183,6 @@ class ClusterService final : public v1::Cluster::Service {
       return member.mirror().Read(
           [&](const ClusterView& view) { return list(view, census, project); });
     });
-  }
-
-  grpc::Status Stream(const std::function<absl::Status(ClusterMember&)>& handle) {
-    const absl::StatusOr<std::shared_ptr<ClusterMember>> member = source_.member();
-    return ToGrpc(member.ok() ? handle(**member) : member.status());
   }
 
   const MemberSource source_;

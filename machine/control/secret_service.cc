@@ -20,8 +20,7 @@ class SecretService final : public v1::Secrets::Service {
   grpc::Status ListSecrets(grpc::ServerContext*, const v1::ListSecretsRequest*,
                            v1::ListSecretsResponse* response) override {
     return RespondAsMember(source_, response, [](ClusterMember& member) {
-      member.mirror().Sync().IgnoreError();
-      return member.mirror().Read(uc::ListSecrets);
+      return Freshened(member).Read(uc::ListSecrets);
     });
   }
 

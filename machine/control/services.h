@@ -59,4 +59,19 @@ grpc::Status RespondWithQuorum(Source& source, Response* response, Handler handl
   });
 }
 
+// These two are the same for a call that streams its answers, whose handler returns only a Status.
+template <typename Source, typename Handler>
+grpc::Status StreamAsMember(Source& source, Handler handle) {
+  const auto member = source.member();
+  return ToGrpc(member.ok() ? handle(**member) : member.status());
+}
+
+template <typename Source, typename Handler>
+grpc::Status StreamWithQuorum(Source& source, Handler handle) {
+  return StreamAsMember(source, [&](auto& member) -> absl::Status {
+    UC_RETURN_IF_ERROR(member.RequireQuorum());
+    return handle(member);
+  });
+}
+
 }  // namespace uc
