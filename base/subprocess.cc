@@ -84,9 +84,18 @@ absl::StatusOr<Child> Child::Spawn(const SpawnOptions& options) {
   UC_CHECK(!options.argv.empty());
   UC_ASSIGN_OR_RETURN(const std::string program, FindProgram(options.argv[0]));
 
+  std::array<int, 3> streams = {options.stdin_fd, options.stdout_fd, options.stderr_fd};
+  // The child's streams are set in order, so one that comes from an earlier one needs a copy.
+  std::array<Fd, 3> copies;
+  for (int target = 0; target < 3; ++target) {
+    if (streams[target] < 0 || streams[target] >= target) continue;
+    copies[target].Reset(fcntl(streams[target], F_DUPFD_CLOEXEC, 3));
+    if (!copies[target].valid()) return ErrnoError(absl::StrCat("starting ", program));
+    streams[target] = copies[target].get();
+  }
+
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  const std::array<int, 3> streams = {options.stdin_fd, options.stdout_fd, options.stderr_fd};
   for (int target = 0; target < 3; ++target) {
     if (streams[target] < 0) {
       posix_spawn_file_actions_addopen(&actions, target, "/dev/null", O_RDWR, 0);

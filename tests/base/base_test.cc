@@ -1,8 +1,11 @@
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <atomic>
 
 #include "absl/synchronization/notification.h"
+#include "base/bytes.h"
 #include "base/cancellable_run.h"
 #include "base/crypto.h"
 #include "base/files.h"
@@ -56,6 +59,17 @@ TEST(Subprocess, ReportsMissingFailingAndSlowPrograms) {
               StatusIs(StatusCode::kCancelled, ""));
 }
 
+TEST(Subprocess, ErrorsForOurOutputStayOutOfTheChildsOwn) {
+  const ScratchFolder folder;
+  const std::string path = folder.Write("out", "");
+  const Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  ASSERT_OK_AND_ASSIGN(Child child, Child::Spawn({.argv = {"sh", "-c", "printf data; echo >&2"},
+                                                  .stdout_fd = file.get(),
+                                                  .stderr_fd = STDOUT_FILENO}));
+  EXPECT_EQ(child.Wait(), 0);
+  EXPECT_EQ(*ReadFile(path), "data");
+}
+
 TEST(Subprocess, QuotedTextStaysText) {
   for (const std::string word : {"", "a b", "it's", "$(false) `x` \"\\", "line\nbreak", "*"}) {
     EXPECT_EQ(*RunChecked({"sh", "-c", "printf %s " + ShellQuote(word)}), word);
@@ -78,6 +92,12 @@ TEST(Crypto, SealedTextOpensOnlyUnchangedWithItsKeyAndContext) {
   EXPECT_FALSE(Unseal(RandomBytes(kSealKeyBytes), "here", sealed).ok());
   sealed.back() ^= 1;
   EXPECT_FALSE(Unseal(key, "here", sealed).ok());
+}
+
+TEST(Bytes, TheUnitIsChosenAfterRounding) {
+  EXPECT_EQ(FormatBytes(999), "999 B");
+  EXPECT_EQ(FormatBytes(999'949), "999.9 kB");
+  EXPECT_EQ(FormatBytes(999'999), "1.0 MB");
 }
 
 TEST(Ipv4, PrefixesContainAndOverlap) {
