@@ -24,8 +24,8 @@ void LogWarning(const Pieces&... pieces) {
   WriteLogLine("warn", absl::StrCat(pieces...));
 }
 
-// Logs a failure that the caller can do nothing about. A failure that repeats the previous one for
-// the same `activity` is logged once a minute, so that retry loops do not flood the log.
+// Logs a failure that the caller can do nothing about. The same failure of the same `activity` is
+// logged once a minute, so that retry loops do not flood the log.
 void LogIfError(absl::string_view activity, const absl::Status& status);
 
 }  // namespace uc

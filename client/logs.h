@@ -18,8 +18,8 @@ class Logs {
   explicit Logs(Client& client) : links_(LinksOf(client)) {}
 
   // When its connection breaks it goes on through the next, and no line comes twice. A follower
-  // that has once been served keeps trying until it is cancelled. For the request's selectors see
-  // replica_choice.h.
+  // that has once been served keeps trying until it is cancelled or refused. For the request's
+  // selectors see replica_choice.h.
   absl::Status Read(v1::ReadLogsRequest request, const OnBatch& on_batch,
                     const Cancellation& cancellation = Cancellation::Never());
 

@@ -27,6 +27,9 @@ class Assembler {
   // False if a file could not be read, so that further errors would be guesses.
   bool is_complete() const { return is_complete_; }
 
+  // Counts a node that is added later towards the project's size. False, with an error, past it.
+  bool Admit(const Node& node) { return canonicalizer_.Admit(node); }
+
  private:
   void Include(const Field& item, Node& document);
   std::vector<Node> ParseFiles(const Node& paths);

@@ -243,8 +243,8 @@ bool Canonicalizer::Spend(size_t bytes, const Position& position) {
   if (bytes_ > kMaxProjectBytes) return false;
   bytes_ += bytes;
   if (bytes_ <= kMaxProjectBytes) return true;
-  diagnostics_.Error(position, "with its ranges, `extends` and `include` expanded, the project is ",
-                     "larger than the limit of 128 MiB");
+  diagnostics_.Error(position, "with its ranges, `extends`, `include` and `env_file` expanded, ",
+                     "the project is larger than the limit of 128 MiB");
   return false;
 }
 

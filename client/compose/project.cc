@@ -128,6 +128,7 @@ void Inherit(Node* map, const std::string& name, Diagnostics& diagnostics) {
 // Adds the variables of `files` to the map `key`, whose own win and may be used in the files.
 void AddFromFiles(Node& service, const std::string& key, const Node& files, Project& project) {
   if (files.items.empty() || service.At(key).kind == Kind::kFaulty) return;
+  if (!project.assembler.Admit(files)) return;
   Node& map = service.Default(key, Kind::kMap);
   Variables own;
   for (const auto& [name, value] : map.entries) {
@@ -145,6 +146,8 @@ void AddFromFiles(Node& service, const std::string& key, const Node& files, Proj
   for (const auto& [name, value] : variables) {
     map.entries.try_emplace(name, files.Derive(Kind::kScalar, value));
   }
+  // Every service has its own copy of a file that they share.
+  if (!project.assembler.Admit(map)) map.entries.clear();
 }
 
 void ResolveVariables(Node& service, Project& project) {

@@ -101,6 +101,9 @@ absl::StatusOr<v1::VolumeReport> Inventory::Perform(const Stock& machine, const 
       Annotate(depots_(machine.id, task, streams), machine.name);
   // To a client, Unavailable would mean that it should try another connection.
   if (absl::IsUnavailable(report.status())) return absl::AbortedError(report.status().message());
+  const bool makes = task.kind() == Task::KIND_CREATE || task.kind() == Task::KIND_IMPORT;
+  if (report.ok() && makes && report->volumes().empty())
+    return absl::InternalError(machine.name + " did not describe the volume that it made");
   return report;
 }
 

@@ -3,8 +3,11 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
+
+GRPCURL = Path("/var/cache/uc-lab/grpcurl")
 
 
 def install_from_conda(folder, *packages):
@@ -19,3 +22,11 @@ def install_from_conda(folder, *packages):
     install = ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge"]
     subprocess.run([*install, *packages], check=True, timeout=900)
     done.touch()
+
+
+def grpcurl(lab, *words, data="{}", **options):
+    """Asks the daemon of m1. `data` is the request, if the first word is a method."""
+    install_from_conda(GRPCURL, "grpcurl")
+    shutil.copy(GRPCURL / "bin/grpcurl", lab.folder)
+    flags = ("-plaintext", *(("-d", "@") if "/" in words[0] else ()))
+    return lab.run("m1", "./grpcurl", *flags, "unix:///run/uc/uc.sock", *words, input=data, **options)

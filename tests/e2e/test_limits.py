@@ -3,12 +3,28 @@
 import json
 
 import pytest
-from cluster import write
-from lab import Lab
+from cluster import deploy, remove_services, web, write
+from conda import grpcurl
+from lab import Lab, wait_until
 
 # The address space counts each thread's stack and arena, used or not.
 CAPPED = ("env", "MALLOC_ARENA_MAX=1", "prlimit", f"--as={1 << 30}", "--cpu=30", "uc")
 PINNED = "app@sha256:" + "0" * 64
+# Opens connections until one is reset, says how many were answered, and holds them.
+HOLDER = """
+import http.client, sys
+held = []
+try:
+    while len(held) < 600:
+        connection = http.client.HTTPConnection("127.0.0.1", 9000)
+        connection.request("GET", "/")
+        connection.getresponse().read()
+        held.append(connection)
+except ConnectionError:
+    pass
+print(len(held), flush=True)
+sys.stdin.read()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +52,11 @@ def doubling_variables():
     return service(), {".env": f"V0=text\n{lines}"}
 
 
+def shared_variables():
+    lines = "".join(f"V{n}={'a' * 100_000}\n" for n in range(40))
+    return services(500, env_file="all.env"), {"all.env": lines}
+
+
 def included(graph):
     files = {
         f"{name}.yaml": json.dumps({"include": [f"{one}.yaml" for one in more], "services": {}})
@@ -61,6 +82,7 @@ PAST = {
     "aliases": (doubling_aliases, "64 MiB"),
     "nested variables": (lambda: (service(user="${A:-" * 50_000 + "}" * 50_000), {}), "32"),
     "growing variables": (doubling_variables, "16 MiB"),
+    "shared variables": (shared_variables, "128 MiB"),
     "extends": (lambda: extended(2000), "32"),
     "include depth": (lambda: included({n: [n + 1] for n in range(40)} | {40: []}), "32"),
     "includes": (lambda: included({n: [] for n in range(600)} | {0: range(1, 600)}), "500"),
@@ -89,6 +111,27 @@ def test_an_endless_secret_is_refused(lab):
     assert f"{500 << 10} bytes" in result.stderr
 
 
+def test_a_message_over_the_limit_is_refused_and_the_daemon_goes_on(lab):
+    check = "grpc.health.v1.Health/Check"
+    result = grpcurl(lab, check, data=json.dumps({"service": "a" * (64 << 20)}), check=False)
+    assert "ResourceExhausted" in result.stderr and str(64 << 20) in result.stderr
+    assert "SERVING" in grpcurl(lab, check).stdout
+
+
+def test_at_the_limit_of_streams_one_more_is_refused_and_deploys_go_on(lab):
+    deploy(lab, "held", web=web(replicas=1, ports=[]))
+    with lab.background("m1", "uc", "proxy", "web", "9000:8080") as proxy:
+        assert "127.0.0.1:9000" in proxy.stdout.readline()
+        with lab.background("m1", "/usr/bin/python3", "-c", HOLDER) as holder:
+            assert holder.stdout.readline() == "512\n"
+            assert "512 streams" in proxy.stderr.readline()
+            refused = lab.run("m1", *CAPPED, "exec", "web", "true", check=False)
+            assert refused.returncode != 0 and "512 streams" in refused.stderr
+            deploy(lab, "other", other=web(replicas=1, ports=[]))
+        wait_until(lambda: lab.uc("exec", "web", "true"), "the streams to end")
+    remove_services(lab)
+
+
 def test_a_project_that_needs_many_transactions_is_seen_whole_or_not_at_all(lab):
     def arguments(mark):
         one = {"image": PINNED, "environment": {"A": mark * 5000}, "deploy": {"replicas": 0}}
@@ -101,7 +144,7 @@ def test_a_project_that_needs_many_transactions_is_seen_whole_or_not_at_all(lab)
         return {one["revision"] for one in listed}
 
     lab.uc(*arguments("a"))
-    with lab.background("client", "sh", "-c", 'uc "$@" >/dev/null', "-", *arguments("b")) as deploy:
-        while deploy.poll() is None:
+    with lab.background("client", "sh", "-c", 'uc "$@" >/dev/null', "-", *arguments("b")) as second:
+        while second.poll() is None:
             assert revisions() in ({1}, {2})
-    assert (deploy.returncode, revisions()) == (0, {2})
+    assert (second.returncode, revisions()) == (0, {2})

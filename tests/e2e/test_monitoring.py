@@ -1,18 +1,16 @@
 """status, top, metrics and pruning, on two machines with small disks."""
 
+import functools
 import json
-import shutil
-from pathlib import Path
 
+import conda
 import pytest
 from campaign.faults import full_disk
 from cluster import deploy, in_replica, replicas, web
-from conda import install_from_conda
 from lab import Lab, wait_until
 from prometheus_client.parser import text_string_to_metric_families
 from terminal import in_terminal
 
-GRPCURL = Path("/var/cache/uc-lab/grpcurl")
 MESH = {"m1": "10.210.0.1", "m2": "10.210.1.1"}
 CURL = ("curl", "--silent", "--fail", "--noproxy", "*", "--max-time", "20")
 
@@ -92,13 +90,7 @@ def test_a_sound_cluster_shows_in_status_and_in_private_metrics(lab):
 
 
 def test_grpcurl_works_on_the_socket(lab):
-    install_from_conda(GRPCURL, "grpcurl")
-    shutil.copy(GRPCURL / "bin/grpcurl", lab.folder)
-
-    def grpcurl(*words, data="{}", **options):
-        flags = ("-plaintext", *(("-d", data) if "/" in words[0] else ()))
-        return lab.run("m1", "./grpcurl", *flags, "unix:///run/uc/uc.sock", *words, **options)
-
+    grpcurl = functools.partial(conda.grpcurl, lab)
     services = grpcurl("list").stdout.split()
     assert {"uc.v1.Cluster", "uc.v1.Monitoring", "grpc.health.v1.Health"} <= set(services)
     described = grpcurl("describe").stdout

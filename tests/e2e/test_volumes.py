@@ -118,6 +118,11 @@ def test_create_export_import_and_rm(lab):
     assert own["used_by"] == [only(lab, "tar")["name"]]
     assert "in use by tar.app" in lab.uc("volume", "rm", "-y", "own", check=False).stderr
 
+    lab.uc("volume", "create", "half", "-m", "m3", "-l", "tier=gold")
+    half = lab.uc("volume", "create", "half", "-m", "m1,m3", "-l", "tier=tin", check=False)
+    assert (half.returncode, half.stdout.count("is ready")) == (4, 1), half.stderr
+    lab.uc("volume", "rm", "-y", "half")
+
     sh(lab, "tar", "cd /own; seq 300000 >a; ln a b; ln -s a c; chown 7:8 . a; chmod 2750 .")
     lab.shell("client", "uc volume export own >own.tar; uc volume import twin -m m3 <own.tar")
     assert listing(lab, "twin") == listing(lab, "own")

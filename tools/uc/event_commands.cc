@@ -17,6 +17,7 @@
 #include "resolver/quote.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json_text.h"
+#include "tools/uc/project_files.h"
 
 namespace uc::cli {
 namespace {
@@ -113,7 +114,10 @@ absl::StatusOr<ExitCode> Execute(Session& session, const EventsCommand& command)
   *request.mutable_since() = command.choice.since;
   UC_ASSIGN_OR_RETURN(*request.mutable_selector(), SelectorOf(command.choice));
   request.set_follow(command.follow);
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  const Words& projects = command.choice.projects;
+  UC_ASSIGN_OR_RETURN(
+      Client* const client,
+      ConnectFor(session, projects.size() == 1 ? projects[0] : "", command.choice.services));
   const auto print = [&, style = session.OutStyle()](const Event& event) {
     std::ostream& out = session.console().out;
     out << (session.flags().json ? EventJson(event) : EventLine(event, style)) + "\n" << std::flush;

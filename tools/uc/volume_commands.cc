@@ -99,6 +99,13 @@ absl::Status ParsePairs(const char* flag, const Words& words,
   return absl::OkStatus();
 }
 
+// Exit code 1 promises that nothing has changed.
+absl::StatusOr<ExitCode> StopShort(Session& session, const absl::Status& error, bool changed) {
+  if (!changed) return error;
+  session.PrintError(error.message());
+  return kUnfinished;
+}
+
 absl::StatusOr<ExitCode> Execute(Session& session, const CreateVolumeCommand& command) {
   UC_RETURN_IF_ERROR(ValidateVolumeName(command.volume));
   v1::CreateVolumeRequest request;
@@ -109,10 +116,13 @@ absl::StatusOr<ExitCode> Execute(Session& session, const CreateVolumeCommand& co
   UC_ASSIGN_OR_RETURN(Volumes volumes, Connect(session));
   // A name that is no machine's is found before anything is made.
   if (command.machines.size() > 1) UC_RETURN_IF_ERROR(Find(session, command.machines, {}).status());
+  bool changed = false;
   for (const std::string& machine : command.machines.empty() ? Words{""} : command.machines) {
     request.mutable_name()->set_machine(machine);
-    UC_ASSIGN_OR_RETURN(const v1::VolumeInfo info, volumes.Create(request, session.cancellation()));
-    session.console().out << "The volume " << Label(info) << " is ready.\n";
+    const absl::StatusOr<v1::VolumeInfo> info = volumes.Create(request, session.cancellation());
+    if (!info.ok()) return StopShort(session, info.status(), changed);
+    changed = true;
+    session.console().out << "The volume " << Label(*info) << " is ready.\n";
   }
   return kDone;
 }
@@ -170,8 +180,9 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RemoveVolumesCommand& c
     request.mutable_name()->set_volume(info.volume().name());
     request.mutable_name()->set_machine(info.machine_id());
     request.set_forget(!info.absence().empty());
-    UC_ASSIGN_OR_RETURN(const auto response, volumes.Remove(request, session.cancellation()));
-    session.console().out << (response.forgotten() ? "Forgot " : "Removed ") << Label(info)
+    const auto response = volumes.Remove(request, session.cancellation());
+    if (!response.ok()) return StopShort(session, response.status(), &info != &found.front());
+    session.console().out << (response->forgotten() ? "Forgot " : "Removed ") << Label(info)
                           << ".\n";
   }
   return kDone;
