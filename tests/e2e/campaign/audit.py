@@ -81,8 +81,9 @@ def check_events(lab, followed, survey):
     assert repeats(one["id"] for one in heard) == []
     assert {one["id"] for one in heard} ^ {one["id"] for one in kept} == set()
 
+    # A start that was refused may have had no container.
     runs = [
-        (one["machine"], one["replica"], one["container_id"], one["run"], one["status"])
+        (one["machine"], one["replica"], one.get("container_id"), one["run"], one["status"])
         for one in heard
         if one["kind"] == "container"
     ]
