@@ -256,7 +256,9 @@ class Reader {
     // The value is dropped here, so no later step can tell whether it was a secret.
     Conceal(value, diagnostics_);
     if (earlier != nullptr) {
-      diagnostics_.Error(key.position, "the key ", QuoteInput(key.text),
+      // NAME=VALUE, with a colon by mistake.
+      diagnostics_.Error(key.position, "the key ",
+                         QuoteInput(key.text.substr(0, key.text.find('='))),
                          " is given twice, first on line ", earlier->key_position.line);
     } else if (key.kind != Kind::kFaulty) {
       diagnostics_.Error(key.position, "a key must be text; quote a value that starts with { or [");

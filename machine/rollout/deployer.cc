@@ -216,16 +216,18 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
       return std::pair(Stage(view, codec, deployment, plan),
                        MakeRecord(view, deployment, plan, request.idempotency_key(), absl::Now()));
     });
+    absl::Status admitted;
     for (Transaction& writes : staged) {
       writes.guards.push_back(lock.guard());
-      UC_RETURN_IF_ERROR(CommitInBatches(mirror_.store(), std::move(writes)));
+      if (admitted.ok()) admitted = CommitInBatches(mirror_.store(), std::move(writes));
     }
-    const absl::Status admitted = mirror_.Commit(
-        {.guards = {lock.guard(),
-                    {keys::kAdmission, Transaction::Guard::kChangedAt, last_admission}},
-         .puts = {
-             codec.Put(keys::kRollouts + keys::RevisionId(plan.project(), plan.revision()), record),
-             codec.Put(keys::kAdmission, v1::LeaseHolder())}});
+    if (admitted.ok()) {
+      const std::string key = keys::kRollouts + keys::RevisionId(plan.project(), plan.revision());
+      admitted = mirror_.Commit(
+          {.guards = {lock.guard(),
+                      {keys::kAdmission, Transaction::Guard::kChangedAt, last_admission}},
+           .puts = {codec.Put(key, record), codec.Put(keys::kAdmission, v1::LeaseHolder())}});
+    }
     if (!absl::IsAborted(admitted)) UC_RETURN_IF_ERROR(admitted);
     if (!admitted.ok()) UC_RETURN_IF_ERROR(mirror_.Sync());
     // Aborted can also mean that the reply to an earlier try was lost.

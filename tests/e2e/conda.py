@@ -29,4 +29,6 @@ def grpcurl(lab, *words, data="{}", **options):
     install_from_conda(GRPCURL, "grpcurl")
     shutil.copy(GRPCURL / "bin/grpcurl", lab.folder)
     flags = ("-plaintext", *(("-d", "@") if "/" in words[0] else ()))
-    return lab.run("m1", "./grpcurl", *flags, "unix:///run/uc/uc.sock", *words, input=data, **options)
+    return lab.run(
+        "m1", "./grpcurl", *flags, "unix:///run/uc/uc.sock", *words, input=data, **options
+    )

@@ -16,6 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 UC_LAB = Path(os.environ.get("UC_BIN", ROOT / "build/bin")).resolve() / "uc-lab"
+SANITIZED = "UC_SANITIZED" in os.environ
 
 
 def wait_until(condition, what, timeout=60):
@@ -75,7 +76,7 @@ class Lab:
     def down(self):
         Lab.running.remove(self)
         try:
-            if os.environ.get("UC_SANITIZED"):
+            if SANITIZED:
                 check_sanitizers(self.logs(lines=1_000_000))
         finally:
             self.control("down")
@@ -146,6 +147,8 @@ class Lab:
                 yield process
             finally:
                 process.kill()
+                if SANITIZED:
+                    check_sanitizers(process.stderr.read())
 
     def uc(self, *arguments, on="client", **options):
         return self.run(on, "uc", *arguments, **options)
@@ -184,7 +187,7 @@ class Lab:
         """The ends of the logs of the machines that run."""
         listing = self.control("status", "--format", "json", check=False)
         machines = json.loads(listing.stdout)["machines"] if listing.returncode == 0 else []
-        script = f"tail -v -n {lines} /var/log/uc/*.log 2>/dev/null"
+        script = f"tail -v -n {lines} /var/log/uc/*.log* 2>/dev/null"
         return "\n".join(
             f"--- {machine['name']} ({machine['state']})\n"
             + self.shell(machine["name"], script, check=False).stdout

@@ -135,6 +135,7 @@ TEST_F(ComposeTest, NoErrorShowsAnEnvironmentValue) {
            Web("build:\n  args:\n    A: hunter2: x"),
            Web("logging:\n  options:\n    token: hunter2: x"),
            "configs:\n  a:\n    content: hunter2: x\n" + Web(""),
+           Web("environment:\n  A=hunter2:\n  A=hunter2:"),
            Web("biuld: {args: {A: hunter2}}"),
            Web("poststart: [{environment: {A: hunter2}}]"),
            Web("environment: {}\nenvironment:\n  A: *hunter2"),

@@ -32,6 +32,9 @@ class Survey:
         assert matches, f"{running} runs, and none of {shops}"
         return matches[0]
 
+    def check_daemons(self):
+        assert [line for seen in self.machines.values() for line in seen["crashes"]] == []
+
     def check_records(self):
         """What runs is what is recorded, and no container or address is left over."""
         for name, seen in self.machines.items():
@@ -49,7 +52,8 @@ class Survey:
     def check_routes(self):
         web = [one for one in self.running if one["service"] == "web"]
         for name, seen in self.machines.items():
-            assert seen["answers"] == sorted(one["address"] for one in web), name
+            addresses = sorted(one["address"] for one in web)
+            assert (seen["answers"], seen["forwarded"]) == (addresses, addresses), name
             urls = [f"http://{self.lab.addresses[name]}/"] * (2 * len(web))
             curl = ("curl", "-sSf", "--noproxy", "*", "-m", 5, "-H", "Host: web.lab.test")
             pages = self.lab.run("client", *curl, *urls).stdout.splitlines()

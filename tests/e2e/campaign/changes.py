@@ -28,11 +28,12 @@ class Shop:
 
     def deploy(self, lab):
         """Writes the file, and returns the arguments that deploy it."""
+        image = f"${{REGISTRY}}/echo:{self.version}"
         inner = {"replicas": 1, "ports": []}
         services = {
             "db": web(**inner, volumes=["data:/data"]),
             "worker": web(**inner, depends_on=["db"]),
-            "web": web(f"${{REGISTRY}}/echo:{self.version}", self.replicas, depends_on=["worker"]),
+            "web": web(image, self.replicas, ["8080/http", "7000:8080/tcp"], depends_on=["worker"]),
         }
         for name, service in services.items():
             service["environment"] = {"MARK": str(getattr(self, name))}

@@ -1,6 +1,7 @@
 """Runs on a machine, and prints what is really there, without asking uc."""
 
 import json
+import re
 import shutil
 import socket
 import sqlite3
@@ -47,6 +48,19 @@ def recorded_replicas():
     return sorted(key.removeprefix("replicas/") for key in keys if key.startswith("replicas/"))
 
 
+def forwarded_to():
+    """The containers' addresses among the rules for published ports."""
+    rules = output("nft", "list table ip uc-routes")
+    found = set(re.findall(r"\b10\.\d+\.\d+\.\d+\b", rules))
+    return sorted(one for one in found if not one.endswith((".0", ".1")))
+
+
+def crashes():
+    """The campaign itself ends a daemon with SIGKILL alone."""
+    log = "".join(file.read_text(errors="replace") for file in Path("/var/log/uc").glob("ucd.log*"))
+    return re.findall(r".*(?:broken invariant|ucd exited|ucd was ended by signal (?!9\b)).*", log)
+
+
 def main(name):
     (link,) = json.loads(output("ip", "-j", "-4", "address", "show", "uc-bridge"))
     server = "@" + link["addr_info"][0]["local"]
@@ -55,6 +69,8 @@ def main(name):
         "recorded": recorded_replicas(),
         "bridge_ports": len(list(Path("/sys/class/net/uc-bridge/brif").iterdir())),
         "answers": sorted(output("dig", "+short", "+time=1", server, name).split()),
+        "forwarded": forwarded_to(),
+        "crashes": crashes(),
         "volumes": [one["Name"] for one in docker("/volumes")["Volumes"] or []],
     }
     print(json.dumps(seen))

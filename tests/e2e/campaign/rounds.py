@@ -122,6 +122,7 @@ class Campaign:
         def settled():
             self.lab.uc("status")
             survey = audit.Survey(self.lab)
+            survey.check_daemons()
             shop = survey.which_runs(possible)
             survey.check_records()
             survey.check_routes()
