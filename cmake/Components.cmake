@@ -74,7 +74,7 @@ function(uc_add_test name)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_dependencies(unit-tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${UC_TEST_SECONDS})
 endfunction()
 
 # uc_library(NAME [PUBLIC lib...] [PRIVATE lib...] [TEST_DEPS lib...])

@@ -2,7 +2,9 @@
 
 set(UC_SANITIZE "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
 
+set(UC_TEST_SECONDS 300)
 if(UC_SANITIZE)
+  set(UC_TEST_SECONDS 1200)
   # Warnings are the everyday build's business.
   add_compile_options(-fsanitize=${UC_SANITIZE} -fno-sanitize-recover=all -w)
   add_link_options(-fsanitize=${UC_SANITIZE})

@@ -55,7 +55,10 @@ class Campaign:
         """Prints what it does, and returns the round's figures."""
         make, fault = next(self.changes), next(self.faults)
         change = make(self.lab, self.shop, number, self.chance)
-        victims = sorted(voters(self.lab)) if fault.needs_voter else self.lab.machines
+        victims = self.lab.machines
+        if fault.needs_voter:
+            # A drain hands its machine's vote on, and then there is no etcd to strike.
+            victims = sorted(set(voters(self.lab)) - {change.drained})
         victim = victims[int(self.chance.random() * len(victims))]
         # Most end within the lease of 5 s or soon after it, and some outlast a rollout's patience.
         delay, length = self.chance.uniform(0, 2), self.chance.choice([1, 1, 3, 3, 8, 8, 8, 24])
