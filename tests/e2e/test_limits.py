@@ -124,6 +124,7 @@ def test_at_the_limit_of_streams_one_more_is_refused_and_deploys_go_on(lab):
         assert "127.0.0.1:9000" in proxy.stdout.readline()
         with lab.background("m1", "/usr/bin/python3", "-c", HOLDER) as holder:
             assert holder.stdout.readline() == "512\n"
+            assert "Connections go to web/1" in proxy.stderr.readline()
             assert "512 streams" in proxy.stderr.readline()
             refused = lab.run("m1", *CAPPED, "exec", "web", "true", check=False)
             assert refused.returncode != 0 and "512 streams" in refused.stderr
