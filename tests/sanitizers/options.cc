@@ -15,5 +15,8 @@ const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 const char* __tsan_default_options() {
   return "ignore_interceptors_accesses=1:second_deadlock_stack=1";
 }
+
+// For the same reason: gRPC hands its own errors from thread to thread, and they are Abseil's.
+const char* __tsan_default_suppressions() { return "race:grpc_core::Status\n"; }
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

@@ -167,11 +167,12 @@ class ClusterService : public v1::Cluster::Service {
     if (plan.hash() != request->plan_hash()) return ToGrpc(absl::AbortedError("the plan changed"));
 
     if (!daemon_.scripts.empty() && fault.status.ok()) return Play(*writer);
+    const bool stall = daemon_.stall;
     v1::DeployEvent event;
     event.mutable_started()->set_revision(plan.revision());
     writer->Write(event);
     if (!fault.status.ok()) return ToGrpc(fault.status);
-    if (daemon_.stall) return Stall();
+    if (stall) return Stall();
     for (int step = 0; step < plan.steps_size(); ++step) {
       event.mutable_progress()->set_step(step);
       event.mutable_progress()->set_state(v1::StepProgress::STATE_DONE);
@@ -235,9 +236,11 @@ class ClusterService : public v1::Cluster::Service {
   Status Play(grpc::ServerWriter<v1::DeployEvent>& writer) {
     const std::vector<v1::DeployEvent> script = std::move(daemon_.scripts.front());
     daemon_.scripts.pop_front();
+    // Once it has the events, the test may go on and set the fields anew.
+    const bool stall = daemon_.stall;
     for (const v1::DeployEvent& event : script) writer.Write(event);
     if (script.back().has_outcome()) return Status::OK;
-    return daemon_.stall ? Stall() : ToGrpc(absl::UnavailableError("going down"));
+    return stall ? Stall() : ToGrpc(absl::UnavailableError("going down"));
   }
 
   Status Stall() const {

@@ -38,10 +38,18 @@ struct Call {
   uid_t user = 0;
 };
 
+// The last listener can outlive its close, in a child that a mesh has forked and that is yet to
+// exec.
+Fd AwaitListener(const SocketAddress& address, int type) {
+  absl::StatusOr<Fd> listener;
+  Eventually([&] { return (listener = Listen(address, type)).ok(); });
+  return std::move(listener).value();
+}
+
 // Returns the source address that the callee sees, or kNobodyCame.
 std::string SourceOf(const Call& call, int patience_ms = 300) {
   const SocketAddress target(Address(call.address), call.port);
-  const Fd listener = call.to.Run([&] { return Listen(target, call.type).value(); });
+  const Fd listener = call.to.Run([&] { return AwaitListener(target, call.type); });
   const absl::StatusOr<Fd> caller = call.from.Run([&] {
     setfsuid(call.user);
     return Connect(target, call.type | SOCK_NONBLOCK);
