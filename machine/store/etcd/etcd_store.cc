@@ -143,7 +143,11 @@ absl::Status EtcdStore::Watch(int64_t revision, absl::Duration duration, const W
   const grpc::Status ending = stream->Finish();
   UC_RETURN_IF_ERROR(status);
   if (cancellation.cancelled()) return absl::CancelledError("cancelled");
-  if (ending.error_code() == grpc::DEADLINE_EXCEEDED) return FromGrpc(ending);
+  // etcd knows the deadline too, and when it is the first to see it pass, it just ends the stream.
+  if (ending.error_code() == grpc::DEADLINE_EXCEEDED ||
+      absl::Now() >= absl::FromChrono(context.deadline())) {
+    return absl::DeadlineExceededError("the watch's time is up");
+  }
   connection_->Abandon(endpoint);
   return absl::UnavailableError("the cluster's store does not answer");
 }

@@ -54,8 +54,11 @@ void CheckLeasesAndWatches(Store& store) {
               StatusIs(Code::kUnknown, "enough"));
   EXPECT_THAT(seen, ::testing::ElementsAre("in place", "leased=1", "leased=gone"));
   const auto ignore = [](const std::vector<StoreEntry>&) { return absl::OkStatus(); };
-  EXPECT_THAT(store.Watch(start + 2, absl::Milliseconds(1), ignore, Cancellation::Never()),
-              StatusIs(Code::kDeadlineExceeded, ""));
+  // Often, since either side may be the first to see that the time is up.
+  for (int time = 0; time < 200; ++time) {
+    ASSERT_THAT(store.Watch(start + 2, absl::Milliseconds(2), ignore, Cancellation::Never()),
+                StatusIs(Code::kDeadlineExceeded, ""));
+  }
 }
 
 void CheckManyKeys(Store& store) {
