@@ -64,6 +64,9 @@ class EventsTest : public ::testing::Test, public v1::Events::Service {
     server_ = builder.RegisterService(this).BuildAndStart();
   }
 
+  // Before any destructor, for a call may still be under way.
+  void TearDown() override { server_->Shutdown(); }
+
   grpc::Status ReadEvents(grpc::ServerContext*, const v1::ReadEventsRequest* request,
                           grpc::ServerWriter<v1::EventBatch>* writer) override {
     cursors_.push_back(request->since().cursor());

@@ -28,6 +28,9 @@ class ScriptedStreams : public ::testing::Test, public v1::Streams::Service {
                   .BuildAndStart();
   }
 
+  // Before any destructor, for a call may still be under way.
+  void TearDown() override { server_->Shutdown(); }
+
   // Each call gives one line, and then breaks off, but for a follower's fourth.
   grpc::Status ReadLogs(grpc::ServerContext* /*context*/, const v1::ReadLogsRequest* request,
                         grpc::ServerWriter<v1::LogBatch>* writer) override {

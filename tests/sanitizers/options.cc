@@ -16,7 +16,11 @@ const char* __tsan_default_options() {
   return "ignore_interceptors_accesses=1:second_deadlock_stack=1";
 }
 
-// For the same reason: gRPC hands its own errors from thread to thread, and they are Abseil's.
-const char* __tsan_default_suppressions() { return "race:grpc_core::Status\n"; }
+// For the same reason: gRPC hands its own errors from thread to thread, and they are Abseil's; and
+// it counts the users of a reactor, whose mutex is Abseil's too.
+const char* __tsan_default_suppressions() {
+  return "race:grpc_core::Status\n"
+         "race:grpc::ServerBidiReactor<*>::InternalBindStream\n";
+}
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

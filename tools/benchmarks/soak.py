@@ -1,5 +1,6 @@
 """Whether a machine that is deployed to again and again holds on to anything."""
 
+import time
 from collections.abc import Iterator
 
 from benchmarks import engine, processes
@@ -7,8 +8,11 @@ from benchmarks.figures import Result, Series, ratio
 from benchmarks.lab import Lab, say
 from benchmarks.ours import LOCAL, PROJECT
 
-# The store keeps the events of the last 1,000 deploys, and so grows until then.
-STAGES = (100, 1000, 1500)
+EARLY = 100
+# The store grows until it has the events of the last 1,000 deploys, and etcd's file until it has 20
+# minutes of history: every ten minutes etcd drops what is older than ten.
+FILLED_DEPLOYS = 1000
+FILLED_SECONDS = 20 * 60
 # Samples are taken over this many deploys before a stage's end.
 WINDOW = 20
 FLAT = 1.1
@@ -40,19 +44,38 @@ def holdings(lab: Lab) -> Iterator[tuple[str, str, float]]:
 
 
 def measure(lab: Lab) -> Result:
-    series: dict[str, dict[int, Series]] = {}
-    for number in range(1, STAGES[-1] + 1):
-        deploy(lab, number)
-        stage = next(stage for stage in STAGES if stage >= number)
-        if number > stage - WINDOW:
+    series: dict[str, list[Series]] = {}
+    done = 0
+
+    def deploy_once() -> None:
+        nonlocal done
+        done += 1
+        deploy(lab, done)
+        if done % 100 == 0:
+            say(f"{done} deploys")
+
+    def sample_up_to(stage: int) -> None:
+        while done < stage - WINDOW:
+            deploy_once()
+        taken: dict[str, Series] = {}
+        while done < stage:
+            deploy_once()
             for name, unit, sample in holdings(lab):
                 fresh = Series(f"{name} after {stage:,}", unit)
-                series.setdefault(name, {}).setdefault(stage, fresh).samples.append(sample)
-        if number % 100 == 0:
-            say(f"{number} deploys")
-    before, after = STAGES[-2:]
+                taken.setdefault(name, fresh).samples.append(sample)
+        for name, one in taken.items():
+            series.setdefault(name, []).append(one)
+
+    started = time.monotonic()
+    sample_up_to(EARLY)
+    while done < FILLED_DEPLOYS or time.monotonic() - started < FILLED_SECONDS or done % 100:
+        deploy_once()
+    before = done + 100
+    after = before * 3 // 2
+    sample_up_to(before)
+    sample_up_to(after)
     return Result(
         f"from {before:,} to {after:,} deploys on one machine",
-        [one for stages in series.values() for one in stages.values()],
-        [ratio(name, at[after], at[before], "at most", FLAT) for name, at in series.items()],
+        [one for stages in series.values() for one in stages],
+        [ratio(name, at[-1], at[-2], "at most", FLAT) for name, at in series.items()],
     )
