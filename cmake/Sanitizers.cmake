@@ -14,3 +14,9 @@ add_library(sanitizer_options OBJECT EXCLUDE_FROM_ALL tests/sanitizers/options.c
 if(UC_SANITIZE)
   link_libraries($<TARGET_OBJECTS:sanitizer_options>)
 endif()
+
+add_library(grpc_order OBJECT EXCLUDE_FROM_ALL tests/sanitizers/grpc_order.cc)
+if(UC_SANITIZE STREQUAL "thread")
+  link_libraries($<TARGET_OBJECTS:grpc_order>)
+  add_link_options(LINKER:--wrap=grpc_call_start_batch,--wrap=grpc_completion_queue_next)
+endif()
