@@ -38,7 +38,11 @@ def holdings(lab: Lab) -> Iterator[tuple[str, str, float]]:
     pid = int(host.output("pgrep", "-f", "^[^ ]*ucd serve$"))
     yield "ucd's memory", "MB", host.ask(processes.cost, pid).result()["resident_mb"]
     yield "ucd's descriptors", "", len(host.output("ls", f"/proc/{pid}/fd").split())
-    yield "the store's values", "kB", int(host.output("/usr/bin/python3", "-c", STORED)) / 1000
+    yield (
+        "the store's keys and values",
+        "kB",
+        int(host.output("/usr/bin/python3", "-c", STORED)) / 1000,
+    )
     file = host.output("find", "/var/lib/uc", "-path", "*/snap/db", "-printf", "%s")
     yield "etcd's file", "MB", int(file) / 1e6
 
