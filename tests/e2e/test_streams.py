@@ -196,7 +196,7 @@ def test_cp_goes_both_ways(lab):
         uc cp {far}:/new/. out; cmp out/site/sub/sub/big site/sub/big; test -L out/link
         uc cp -L {far}:/new/link plain; test ! -L plain; cmp plain site/sub/big
         echo other > file; uc cp file {far}:/new/link
-        uc cp {far}:/new/sub - | uc cp - {far}:/tmp
+        uc cp {far}:/new/sub - >sub.tar; cat sub.tar | uc cp - {far}:/tmp
         test "$(uc exec {far} cat /tmp/sub/big)" = other""",
     )
     for source, target, why in (
