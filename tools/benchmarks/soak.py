@@ -48,38 +48,27 @@ def holdings(lab: Lab) -> Iterator[tuple[str, str, float]]:
 
 
 def measure(lab: Lab) -> Result:
-    series: dict[str, list[Series]] = {}
-    done = 0
-
-    def deploy_once() -> None:
-        nonlocal done
-        done += 1
-        deploy(lab, done)
-        if done % 100 == 0:
-            say(f"{done} deploys")
-
-    def sample_up_to(stage: int) -> None:
-        while done < stage - WINDOW:
-            deploy_once()
-        taken: dict[str, Series] = {}
-        while done < stage:
-            deploy_once()
+    series: dict[str, dict[int, Series]] = {}
+    started = time.monotonic()
+    # The two stages that are compared, known once the store and etcd's file have filled.
+    late: tuple[int, ...] = ()
+    number = 0
+    while not late or number < late[-1]:
+        number += 1
+        deploy(lab, number)
+        stage = next((stage for stage in (EARLY, *late) if stage >= number), None)
+        if stage and number > stage - WINDOW:
             for name, unit, sample in holdings(lab):
                 fresh = Series(f"{name} after {stage:,}", unit)
-                taken.setdefault(name, fresh).samples.append(sample)
-        for name, one in taken.items():
-            series.setdefault(name, []).append(one)
-
-    started = time.monotonic()
-    sample_up_to(EARLY)
-    while done < FILLED_DEPLOYS or time.monotonic() - started < FILLED_SECONDS or done % 100:
-        deploy_once()
-    before = done + 100
-    after = before * 3 // 2
-    sample_up_to(before)
-    sample_up_to(after)
+                series.setdefault(name, {}).setdefault(stage, fresh).samples.append(sample)
+        if number % 100 == 0:
+            say(f"{number} deploys")
+            filled = number >= FILLED_DEPLOYS and time.monotonic() - started >= FILLED_SECONDS
+            if filled and not late:
+                late = (number + 100, (number + 100) * 3 // 2)
+    before, after = late
     return Result(
         f"from {before:,} to {after:,} deploys on one machine",
-        [one for stages in series.values() for one in stages],
-        [ratio(name, at[-1], at[-2], "at most", FLAT) for name, at in series.items()],
+        [one for stages in series.values() for one in stages.values()],
+        [ratio(name, at[after], at[before], "at most", FLAT) for name, at in series.items()],
     )
