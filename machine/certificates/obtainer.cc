@@ -79,7 +79,7 @@ absl::Status Obtainer::MakeKeys() {
     keys.set_root_certificate(root.chain);
     keys.set_root_key(root.key);
     keys.set_acme_account_key(GeneratePrivateKey());
-    PutIngressRow(view, mirror_.codec(), kIngressKeysId, keys, transaction);
+    PutIngressRow(mirror_.codec(), kIngressKeysId, keys, transaction);
     return absl::OkStatus();
   });
 }
@@ -109,7 +109,7 @@ absl::Status Obtainer::Attempt(const std::string& hostname, const Cancellation& 
     record.set_generation(settings.generation());
     record.set_obtainer(options_.machine_id);
     *record.mutable_hold_until() = ToProto(options_.now() + kAttemptLimit + kAttemptMargin);
-    PutIngressRow(view, mirror_.codec(), kCertificateIds + hostname, record, transaction);
+    PutIngressRow(mirror_.codec(), kCertificateIds + hostname, record, transaction);
     return absl::OkStatus();
   }));
   order.serve = [&](const std::string& token, const std::string& answer) {
@@ -142,7 +142,7 @@ absl::Status Obtainer::Amend(const std::string& hostname,
       return absl::AbortedError("another machine has taken over");
     }
     change(record);
-    PutIngressRow(view, mirror_.codec(), kCertificateIds + hostname, record, transaction);
+    PutIngressRow(mirror_.codec(), kCertificateIds + hostname, record, transaction);
     return absl::OkStatus();
   });
 }

@@ -126,10 +126,8 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
     response.set_snippet_changed(before.caddyfile() != settings.caddyfile());
     UC_RETURN_IF_ERROR(ChooseIngressMachines(view, mirror.codec(), request, response, transaction));
     if (request.dry_run()) return absl::OkStatus();
-    PutIngressRow(view, mirror.codec(), kIngressSettingsId, settings, transaction);
+    PutIngressRow(mirror.codec(), kIngressSettingsId, settings, transaction);
     // As a rollout is admitted, so that none claims one of the sites at the same time.
-    transaction.guards.push_back(
-        {keys::kAdmission, Transaction::Guard::kChangedAt, view.admission.ModRevision("")});
     transaction.puts.push_back(mirror.codec().Put(keys::kAdmission, v1::LeaseHolder()));
     return absl::OkStatus();
   }));

@@ -46,9 +46,10 @@ absl::Status SaveLogins(const Mirror& mirror, const v1::SaveLoginsRequest& reque
     }
     values[IdOf(image)].set_value(login.SerializeAsString());
   }
-  return mirror.Update([&](const ClusterView& /*view*/, Transaction& transaction) {
+  return mirror.Update([&](const ClusterView& view, Transaction& transaction) {
     for (const auto& [id, value] : values) {
-      transaction.puts.push_back(mirror.codec().Put(keys::kImages + id, value));
+      if (view.images.Get(id).value() != value.value())
+        transaction.puts.push_back(mirror.codec().Put(keys::kImages + id, value));
     }
     return absl::OkStatus();
   });

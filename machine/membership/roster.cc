@@ -35,10 +35,7 @@ absl::Status ValidateCandidate(const v1::Machine& candidate) {
 }
 
 // Names and subnets are unique across records, so their writers take turns.
-void Write(const ClusterView& view, const Codec& codec, const v1::Machine& machine,
-           Transaction& transaction) {
-  transaction.guards = {
-      {keys::kAdmission, Transaction::Guard::kChangedAt, view.admission.ModRevision("")}};
+void Write(const Codec& codec, const v1::Machine& machine, Transaction& transaction) {
   transaction.puts = {codec.Put(keys::kAdmission, v1::LeaseHolder()),
                       codec.Put(keys::kMachines + machine.id(), machine)};
 }
@@ -106,7 +103,7 @@ absl::Status AdmitMachine(const Mirror& mirror, const v1::AdmitRequest& request)
     machine.set_membership(v1::Machine::MEMBERSHIP_JOINING);
     machine.clear_voter();
     machine.clear_cordon();
-    Write(view, mirror.codec(), machine, transaction);
+    Write(mirror.codec(), machine, transaction);
     return absl::OkStatus();
   });
 }
@@ -153,8 +150,7 @@ absl::StatusOr<v1::Machine> EditMachine(
                             FindMachine(view, machine.id().empty() ? name_or_id : machine.id()));
         const std::string before = machine.SerializeAsString();
         UC_RETURN_IF_ERROR(edit(view, machine));
-        if (machine.SerializeAsString() != before)
-          Write(view, mirror.codec(), machine, transaction);
+        if (machine.SerializeAsString() != before) Write(mirror.codec(), machine, transaction);
         return absl::OkStatus();
       }));
   return machine;

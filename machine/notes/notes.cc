@@ -86,7 +86,6 @@ absl::StatusOr<v1::Note> PutNote(const Mirror& mirror, const v1::PutNoteRequest&
     note.set_version(std::max<uint64_t>(version, view.revision) + 1);
     google::protobuf::BytesValue stored;
     stored.set_value(note.SerializeAsString());
-    write.guards.push_back(Unchanged(view, key));
     write.puts.push_back(mirror.codec().Put(keys::kNotes + key, stored));
     return absl::OkStatus();
   }));

@@ -249,27 +249,31 @@ absl::StatusOr<v1::RolloutInfo> Deployer::SteerRollout(Steer steer,
   request.mutable_rollout()->set_revision(found.revision());
   const absl::Time deadline = absl::Now() + kSteeringPatience;
   for (bool done = false; !done;) {
-    v1::RolloutRecord record;
     UC_ASSIGN_OR_RETURN(const SteerNeed need,
                         mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<SteerNeed> {
                           UC_ASSIGN_OR_RETURN(const auto* kept,
                                               FindRollout(view, request.rollout()));
-                          record = *kept;
                           return JudgeSteering(view, *kept, steer);
                         }));
     if (need == SteerNeed::kNothing) break;
     if (absl::Now() > deadline) return absl::UnavailableError("the project's lock stays taken");
-    UC_ASSIGN_OR_RETURN(done,
-                        need == SteerNeed::kReopen ? Reopen(steer, request) : TellLeader(record));
+    UC_ASSIGN_OR_RETURN(
+        done, need == SteerNeed::kReopen ? Reopen(steer, request) : TellLeader(request.rollout()));
   }
   return Describe(mirror_, request.rollout());
 }
 
-absl::StatusOr<bool> Deployer::TellLeader(const v1::RolloutRecord& record) {
-  UC_RETURN_IF_ERROR(mirror_.Commit(CancelWrite(mirror_.codec(), record)));
+absl::StatusOr<bool> Deployer::TellLeader(const v1::RolloutName& name) {
+  std::string id;
+  UC_RETURN_IF_ERROR(mirror_.Update([&](const ClusterView& view, Transaction& write) {
+    UC_ASSIGN_OR_RETURN(const v1::RolloutRecord* record, FindRollout(view, name));
+    UC_ASSIGN_OR_RETURN(const SteerNeed need, JudgeSteering(view, *record, Steer::kCancel));
+    if (need == SteerNeed::kTellLeader) write = CancelWrite(view, mirror_.codec(), *record);
+    id = keys::RevisionId(record->project(), record->revision());
+    return absl::OkStatus();
+  }));
   // A leader that is pausing just now would never look at the request. One that has died leaves it
   // to the next.
-  const std::string id = keys::RevisionId(record.project(), record.revision());
   const auto answered = [&](const ClusterView& view) {
     const v1::RolloutRecord& now = view.rollouts.Get(id);
     return now.undo() || now.has_outcome();

@@ -39,7 +39,7 @@ class Deployer {
   absl::StatusOr<std::optional<uint64_t>> Admit(const v1::DeployRequest& request,
                                                 const Session::Lock& lock);
   // These return false if the rollout has moved on meanwhile, and the caller is to look again.
-  absl::StatusOr<bool> TellLeader(const v1::RolloutRecord& record);
+  absl::StatusOr<bool> TellLeader(const v1::RolloutName& name);
   absl::StatusOr<bool> Reopen(Steer steer, const v1::SteerRolloutRequest& request);
   void Lead(const std::string& project, std::shared_ptr<Session::Lock> lock);
   absl::Status AdoptOrphans();

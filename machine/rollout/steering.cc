@@ -113,10 +113,13 @@ absl::StatusOr<SteerNeed> JudgeSteering(const ClusterView& view, const v1::Rollo
                                        " is over, and left nothing; to try again: uc deploy");
 }
 
-Transaction CancelWrite(const Codec& codec, const v1::RolloutRecord& record) {
+Transaction CancelWrite(const ClusterView& view, const Codec& codec,
+                        const v1::RolloutRecord& record) {
   v1::CancelRequest request;
   request.set_revision(record.revision());
-  return {.puts = {codec.Put(keys::kCancels + record.project(), request)}};
+  const std::string key = keys::kRollouts + keys::RevisionId(record.project(), record.revision());
+  return {.guards = {{key, Transaction::Guard::kChangedAt, view.ModRevision(key)}},
+          .puts = {codec.Put(keys::kCancels + record.project(), request)}};
 }
 
 absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const Census& census,

@@ -35,7 +35,10 @@ enum class SteerNeed {
 absl::StatusOr<SteerNeed> JudgeSteering(const ClusterView& view, const v1::RolloutRecord& record,
                                         Steer steer);
 
-Transaction CancelWrite(const Codec& codec, const v1::RolloutRecord& record);
+// It holds only while the record is as in `view`, so that a late copy neither cancels a resumption
+// nor takes the place of a later rollout's cancellation.
+Transaction CancelWrite(const ClusterView& view, const Codec& codec,
+                        const v1::RolloutRecord& record);
 
 // Fails, with the reason, if an update could not go on.
 absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const Census& census,

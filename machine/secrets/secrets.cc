@@ -55,16 +55,17 @@ absl::StatusOr<v1::SecretInfo> SetSecret(const Mirror& mirror, const v1::SetSecr
   const std::string& name = request.name();
   UC_RETURN_IF_ERROR(ValidateSecretName(name));
   UC_RETURN_IF_ERROR(ValidateSecretValue(request.value()));
-  if (mirror.Read([&](const ClusterView& view) {
-        return view.secrets.rows.size() >= kMaxSecrets && view.secrets.Find(name) == nullptr;
-      })) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("a cluster keeps at most ", kMaxSecrets, " secrets"));
-  }
   v1::SecretRecord record;
   record.set_value(request.value());
   *record.mutable_updated_at() = ToProto(now);
-  UC_RETURN_IF_ERROR(mirror.Commit({.puts = {mirror.codec().Put(keys::kSecrets + name, record)}}));
+  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& write) {
+    if (view.secrets.rows.size() >= kMaxSecrets && view.secrets.Find(name) == nullptr) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("a cluster keeps at most ", kMaxSecrets, " secrets"));
+    }
+    write.puts = {mirror.codec().Put(keys::kSecrets + name, record)};
+    return absl::OkStatus();
+  }));
   return mirror.Read([&](const ClusterView& view) {
     Users users = FindUsers(view);
     return Describe(view, name, users);

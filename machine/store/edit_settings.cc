@@ -7,8 +7,6 @@ absl::Status EditSettings(const Mirror& mirror,
   return mirror.Update([&](const ClusterView& view, Transaction& transaction) {
     v1::ClusterSettings settings = view.settings.Get("");
     edit(settings);
-    transaction.guards = {
-        {keys::kSettings, Transaction::Guard::kChangedAt, view.settings.ModRevision("")}};
     transaction.puts = {mirror.codec().Put(keys::kSettings, settings)};
     return absl::OkStatus();
   });

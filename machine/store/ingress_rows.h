@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "machine/store/packed_rows.h"
 #include "machine/store/view.h"
 #include "uc/v1/ingress.pb.h"
 
@@ -15,19 +16,12 @@ inline constexpr char kCertificateIds[] = "certificate/";  // CertificateRecord,
 // An empty message if there is none.
 template <typename Message>
 Message IngressRow(const ClusterView& view, const std::string& id) {
-  Message message;
-  if (!message.ParseFromString(view.ingress.Get(id).value())) message.Clear();
-  return message;
+  return PackedRow<Message>(view.ingress, id);
 }
 
-// Writes the row, if it is still as `view` has it.
-inline void PutIngressRow(const ClusterView& view, const Codec& codec, const std::string& id,
+inline void PutIngressRow(const Codec& codec, const std::string& id,
                           const google::protobuf::MessageLite& message, Transaction& transaction) {
-  google::protobuf::BytesValue bytes;
-  bytes.set_value(message.SerializeAsString());
-  transaction.guards.push_back(
-      {keys::kIngress + id, Transaction::Guard::kChangedAt, view.ingress.ModRevision(id)});
-  transaction.puts.push_back(codec.Put(keys::kIngress + id, bytes));
+  transaction.puts.push_back(PutPacked(codec, keys::kIngress + id, message));
 }
 
 inline v1::IngressSettings IngressSettingsIn(const ClusterView& view) {

@@ -45,6 +45,21 @@ absl::StatusOr<v1::StoreCopy> ReadCopy(const Database& database) {
   return copy;
 }
 
+// Each guard fails once the transaction has taken effect, and goes on failing. That a key is absent
+// can become true again, so a creation also needs that nothing has been removed.
+void GuardOwnWrites(const ClusterView& view, const Codec& codec, Transaction& transaction) {
+  const auto guard = [&](const std::string& key) {
+    const int64_t revision = view.ModRevision(key);
+    transaction.guards.push_back({key, Transaction::Guard::kChangedAt, revision});
+    return revision != 0;
+  };
+  bool creates = false;
+  for (const Transaction::Put& put : transaction.puts) creates = !guard(put.key) || creates;
+  if (creates || !transaction.deletes.empty()) guard(keys::kRemoval);
+  if (!transaction.deletes.empty())
+    transaction.puts.push_back(codec.Put(keys::kRemoval, v1::LeaseHolder()));
+}
+
 }  // namespace
 
 Mirror::Subscription::Subscription(Mirror& mirror, std::vector<std::string> prefixes,
@@ -119,13 +134,40 @@ absl::Status Mirror::Commit(const Transaction& transaction) const {
 
 absl::Status Mirror::Update(
     const std::function<absl::Status(const ClusterView&, Transaction&)>& edit) const {
-  for (int attempt = 1;; ++attempt) {
-    UC_RETURN_IF_ERROR(Sync());
+  UC_RETURN_IF_ERROR(Sync());
+  for (int attempt = 0; attempt < kMaxUpdateAttempts; ++attempt) {
     Transaction transaction;
-    UC_RETURN_IF_ERROR(Read([&](const ClusterView& view) { return edit(view, transaction); }));
-    if (transaction.puts.empty() && transaction.deletes.empty()) return absl::OkStatus();
-    absl::Status status = Commit(transaction);
-    if (!absl::IsAborted(status) || attempt == kMaxUpdateAttempts) return status;
+    UC_RETURN_IF_ERROR(Read([&](const ClusterView& view) {
+      UC_RETURN_IF_ERROR(edit(view, transaction));
+      GuardOwnWrites(view, codec_, transaction);
+      return absl::OkStatus();
+    }));
+    if (transaction.puts.empty()) return absl::OkStatus();
+    UC_ASSIGN_OR_RETURN(const bool committed, CommitOnce(transaction));
+    if (committed) return absl::OkStatus();
+  }
+  return absl::AbortedError("other changes to the cluster kept coming first; try again");
+}
+
+absl::StatusOr<bool> Mirror::CommitOnce(const Transaction& transaction) const {
+  const std::string& value = transaction.puts.front().value;
+  {
+    const absl::MutexLock lock(&mutex_);
+    unseen_.insert(value);
+  }
+  const absl::Status committed = Commit(transaction);
+  // A slow request is sent again, and then the guards fail on its own first copy.
+  const absl::Status status = absl::IsAborted(committed) ? Sync() : committed;
+  const absl::MutexLock lock(&mutex_);
+  const bool seen = unseen_.erase(value) == 0;
+  if (seen) return true;
+  UC_RETURN_IF_ERROR(status);
+  return committed.ok();
+}
+
+void Mirror::NoteSeen(const std::vector<StoreEntry>& entries) {
+  for (const StoreEntry& entry : entries) {
+    if (entry.value) unseen_.erase(*entry.value);
   }
 }
 
@@ -169,6 +211,7 @@ absl::Status Mirror::Relist() {
     std::swap(view_, view);
     ++change_count_;
     changed_keys_.clear();
+    NoteSeen(listing.entries);
   }
   Notify(nullptr);
   return absl::OkStatus();
@@ -195,6 +238,7 @@ absl::Status Mirror::ApplyChanges(const std::vector<StoreEntry>& changes) {
       if (changed_keys_.size() > kChangedKeysKept) changed_keys_.pop_front();
     }
     view_.revision = std::max(view_.revision, revision);
+    NoteSeen(changes);
   }
   Notify(&changes);
   return absl::OkStatus();

@@ -6,6 +6,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -93,8 +94,11 @@ class Mirror {
   // Commits, and waits until the mirror shows the result.
   absl::Status Commit(const Transaction& transaction) const;
 
-  // Has `edit` build a guarded transaction from a fresh view, and commits it; if a guard fails,
-  // does so again. An empty transaction is not sent.
+  // Has `edit` build a transaction from a fresh view, and commits it; if someone else's write fails
+  // a guard, does so again. An empty transaction is not sent.
+  //
+  // The keys that it puts are guarded here; `edit` adds guards for what else it relies on. A
+  // request that the store gets twice, or late, takes effect once and undoes no later Update.
   absl::Status Update(
       const std::function<absl::Status(const ClusterView&, Transaction&)>& edit) const;
 
@@ -105,6 +109,9 @@ class Mirror {
         codec_(std::move(codec)),
         epoch_id_(std::move(epoch_id)) {}
 
+  // For a guarded transaction with a put. False if a guard failed on someone else's write.
+  absl::StatusOr<bool> CommitOnce(const Transaction& transaction) const;
+  void NoteSeen(const std::vector<StoreEntry>& entries) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Duration FollowOnce(const Cancellation& stopping);
   absl::Status Relist();
   absl::Status ApplyChanges(const std::vector<StoreEntry>& changes);
@@ -128,6 +135,8 @@ class Mirror {
   uint64_t change_count_ ABSL_GUARDED_BY(mutex_) = 1;
   std::deque<std::string> changed_keys_ ABSL_GUARDED_BY(mutex_);
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+  // Values that CommitOnce has sent, and the mirror has not met. A nonce makes each unique.
+  mutable std::set<std::string> unseen_ ABSL_GUARDED_BY(mutex_);
 
   absl::Mutex subscriptions_mutex_;
   std::list<Subscription*> subscriptions_ ABSL_GUARDED_BY(subscriptions_mutex_);

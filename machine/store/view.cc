@@ -3,11 +3,47 @@
 #include <algorithm>
 #include <iterator>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/status.h"
 
 namespace uc {
+namespace {
+
+// Calls `visit(table, id)` if the key is of a table.
+template <typename View, typename Visit>
+void VisitTableOf(View& view, absl::string_view key, Visit visit) {
+  const auto offer = [&](auto& table, absl::string_view prefix) {
+    if (absl::StartsWith(key, prefix)) visit(table, std::string(key.substr(prefix.size())));
+  };
+  offer(view.settings, keys::kSettings);
+  offer(view.seating, keys::kSeating);
+  offer(view.admission, keys::kAdmission);
+  offer(view.removal, keys::kRemoval);
+  offer(view.machines, keys::kMachines);
+  offer(view.live, keys::kLive);
+  offer(view.locks, keys::kLocks);
+  offer(view.projects, keys::kProjects);
+  offer(view.specs, keys::kSpecs);
+  offer(view.replicas, keys::kReplicas);
+  offer(view.one_offs, keys::kOneOffs);
+  offer(view.statuses, keys::kStatuses);
+  offer(view.rollouts, keys::kRollouts);
+  offer(view.turns, keys::kTurns);
+  offer(view.steps, keys::kSteps);
+  offer(view.progress, keys::kProgress);
+  offer(view.cancels, keys::kCancels);
+  offer(view.holdings, keys::kHoldings);
+  offer(view.secrets, keys::kSecrets);
+  offer(view.ingress, keys::kIngress);
+  offer(view.images, keys::kImages);
+  offer(view.events, keys::kEvents);
+  offer(view.webhooks, keys::kWebhooks);
+  offer(view.tokens, keys::kTokens);
+  offer(view.notes, keys::kNotes);
+}
+
+}  // namespace
 
 std::string keys::Number(uint64_t number) {
   return absl::StrCat(absl::Dec(number, absl::kZeroPad10));
@@ -32,10 +68,7 @@ std::string keys::HoldingId(const std::string& volume, const std::string& machin
 
 absl::Status ClusterView::Apply(const StoreEntry& entry, const Codec& codec) {
   absl::Status status;
-  const auto apply_to = [&](auto& table, absl::string_view prefix) {
-    absl::string_view rest = entry.key;
-    if (!absl::ConsumePrefix(&rest, prefix)) return;
-    const std::string id(rest);
+  VisitTableOf(*this, entry.key, [&](auto& table, const std::string& id) {
     if (!entry.value) {
       table.rows.erase(id);
       return;
@@ -44,32 +77,15 @@ absl::Status ClusterView::Apply(const StoreEntry& entry, const Codec& codec) {
                                                        .mod_revision = entry.mod_revision};
     status = codec.Decode(entry.key, *entry.value, row.value);
     if (status.ok()) table.rows[id] = std::move(row);
-  };
-  apply_to(settings, keys::kSettings);
-  apply_to(seating, keys::kSeating);
-  apply_to(admission, keys::kAdmission);
-  apply_to(machines, keys::kMachines);
-  apply_to(live, keys::kLive);
-  apply_to(locks, keys::kLocks);
-  apply_to(projects, keys::kProjects);
-  apply_to(specs, keys::kSpecs);
-  apply_to(replicas, keys::kReplicas);
-  apply_to(one_offs, keys::kOneOffs);
-  apply_to(statuses, keys::kStatuses);
-  apply_to(rollouts, keys::kRollouts);
-  apply_to(turns, keys::kTurns);
-  apply_to(steps, keys::kSteps);
-  apply_to(progress, keys::kProgress);
-  apply_to(cancels, keys::kCancels);
-  apply_to(holdings, keys::kHoldings);
-  apply_to(secrets, keys::kSecrets);
-  apply_to(ingress, keys::kIngress);
-  apply_to(images, keys::kImages);
-  apply_to(events, keys::kEvents);
-  apply_to(webhooks, keys::kWebhooks);
-  apply_to(tokens, keys::kTokens);
-  apply_to(notes, keys::kNotes);
+  });
   return status;
+}
+
+int64_t ClusterView::ModRevision(const std::string& key) const {
+  int64_t changed = 0;
+  VisitTableOf(*this, key,
+               [&](const auto& table, const std::string& id) { changed = table.ModRevision(id); });
+  return changed;
 }
 
 std::vector<v1::Machine> ClusterView::ActiveMachines() const {

@@ -67,6 +67,7 @@ namespace keys {
 inline constexpr char kSettings[] = "settings";
 inline constexpr char kSeating[] = "seating";
 inline constexpr char kAdmission[] = "admission";
+inline constexpr char kRemoval[] = "removal";
 inline constexpr char kMachines[] = "machines/";
 inline constexpr char kLive[] = "live/";
 inline constexpr char kLocks[] = "locks/";
@@ -103,6 +104,9 @@ struct ClusterView {
   // A key of no table is left alone: it is a newer release's, and safe to ignore.
   absl::Status Apply(const StoreEntry& entry, const Codec& codec);
 
+  // Zero if the key is absent, or of no table.
+  int64_t ModRevision(const std::string& key) const;
+
   // Those that are active, by name.
   std::vector<v1::Machine> ActiveMachines() const;
   // By name or id. Null if there is none.
@@ -133,6 +137,8 @@ struct ClusterView {
   Table<v1::Seating> seating;           // ""
   // "". Every admission of a rollout or a machine changes it, so that two cannot claim one thing.
   Table<v1::LeaseHolder> admission;
+  // "". Every Mirror::Update that deletes changes it, since a key that is gone has no revision.
+  Table<v1::LeaseHolder> removal;
   Table<v1::Machine> machines;        // MACHINE_ID
   Table<v1::LeaseHolder> live;        // MACHINE_ID
   Table<v1::LeaseHolder> locks;       // PROJECT, or a dot and the name of a duty

@@ -97,8 +97,6 @@ absl::Status Add(const ClusterView& view, const Codec& codec, const v1::AddWebho
   UC_ASSIGN_OR_RETURN(const Cursor start, ResolveStart(view, since, now));
   v1::WebhookProgress progress;
   progress.set_cursor(start.ToString(view.settings.Get("").id()));
-  writes.guards = {{absl::StrCat(keys::kWebhooks, kAdditionId), Transaction::Guard::kChangedAt,
-                    view.webhooks.ModRevision(kAdditionId)}};
   const auto put = [&](const std::string& row, const google::protobuf::MessageLite& message) {
     return PutPacked(codec, keys::kWebhooks + row, message);
   };

@@ -57,7 +57,7 @@ absl::Status Cluster::SteerRollout(Steer steer, const v1::SteerRolloutRequest& r
   const v1::RolloutRecord& record = *view.LastRollout(kProject);
   UC_ASSIGN_OR_RETURN(const SteerNeed need, JudgeSteering(view, record, steer));
   if (need == SteerNeed::kTellLeader) {
-    UC_RETURN_IF_ERROR(world_.Commit(CancelWrite(world_.codec, record)));
+    UC_RETURN_IF_ERROR(world_.Commit(CancelWrite(view, world_.codec, record)));
     if (lead_ != nullptr) Turn(lead_);
   } else if (need == SteerNeed::kReopen) {
     UC_ASSIGN_OR_RETURN(const Transaction write, ReopenWrite(view, TakeCensus(), world_.codec,

@@ -72,7 +72,7 @@ class CertificatesTest : public ::testing::Test {
 
   void Put(const std::string& id, const google::protobuf::MessageLite& message) {
     Transaction transaction;
-    PutIngressRow(cluster_.View(), cluster_.codec, id, message, transaction);
+    PutIngressRow(cluster_.codec, id, message, transaction);
     ASSERT_OK(cluster_.mirror->Commit(transaction));
   }
 

@@ -282,6 +282,15 @@ TEST_F(DeployerTest, LateCopyOfAStagedWriteChangesNothing) {
   EXPECT_EQ(cluster_.View().progress.rows.size(), plan.steps_size());
 }
 
+TEST_F(DeployerTest, LateCopyOfACancellationChangesNothing) {
+  auto outcome = DeployAndHold(Request({"web"}, "a"));
+  const ClusterView view = cluster_.View();
+  const Transaction late = CancelWrite(view, cluster_.codec, *view.OpenRollout("shop"));
+  EXPECT_EQ(Ask(Steer::kCancel).value().result(), Outcome::RESULT_ROLLED_BACK);
+  EXPECT_OK(outcome.get());
+  EXPECT_THAT(cluster_.mirror->Commit(late), StatusIs(Code::kAborted, ""));
+}
+
 TEST_F(DeployerTest, KeepsTheLastRolloutsAndEverySpecInUse) {
   ASSERT_OK(Deploy(Request({"db"}, "db")));
   for (int n = 0; n < 14; ++n) ASSERT_OK(Deploy(Request({"web", 1, n % 2}, std::to_string(n))));

@@ -145,6 +145,71 @@ TEST(Mirror, KeepsItsCopyRatherThanFollowAnEmptyStoreOrAnotherEpoch) {
   }
 }
 
+// Keeps each request, and can get it twice, as from a caller that has given up on the first.
+class RepeatingStore : public MemoryStore {
+ public:
+  absl::StatusOr<int64_t> Commit(const Transaction& transaction) override {
+    requests.push_back(transaction);
+    if (first) std::exchange(first, nullptr)(transaction);
+    return MemoryStore::Commit(transaction);
+  }
+
+  std::vector<Transaction> requests;
+  // Runs before the next request.
+  std::function<void(const Transaction&)> first;
+};
+
+class UpdateTest : public ::testing::Test {
+ protected:
+  UpdateTest() { mirror_->Follow(); }
+
+  // Appends to a machine's name, or with no text removes the machine.
+  absl::Status Change(const std::string& text) {
+    return mirror_->Update([&](const ClusterView& view, Transaction& write) {
+      if (!text.empty()) {
+        write.puts = {codec_.Put("machines/x", Named(view.machines.Get("x").name() + text))};
+      } else if (view.machines.Find("x") != nullptr) {
+        write.deletes = {{"machines/x"}};
+      } else {
+        return absl::NotFoundError("it is gone");
+      }
+      return absl::OkStatus();
+    });
+  }
+
+  std::string Name() {
+    return mirror_->Read([](const ClusterView& view) { return view.machines.Get("x").name(); });
+  }
+
+  const Codec codec_{std::string(32, 'k')};
+  RepeatingStore store_;
+  const std::unique_ptr<Database> database_ = MemoryDatabase();
+  const std::unique_ptr<Mirror> mirror_ = Mirror::Open(*database_, store_, codec_, "").value();
+};
+
+TEST_F(UpdateTest, ARequestThatArrivesTwiceTakesEffectOnceAndSucceeds) {
+  for (const auto& [text, name] : {std::pair("a", "a"), std::pair("b", "ab"), std::pair("", "")}) {
+    store_.first = [&](const Transaction& request) { EXPECT_OK(store_.Commit(request)); };
+    EXPECT_OK(Change(text));
+    EXPECT_EQ(Name(), name);
+  }
+}
+
+TEST_F(UpdateTest, StartsAgainAfterSomeoneElsesWriteEvenOfTheSameThing) {
+  store_.first = [&](const Transaction&) { EXPECT_OK(Change("a")); };
+  EXPECT_OK(Change("a"));
+  EXPECT_EQ(Name(), "aa");
+}
+
+TEST_F(UpdateTest, NoLateCopyUndoesALaterChange) {
+  for (const char* text : {"a", "b", "", "c", "", "d"}) {
+    ASSERT_OK(Change(text));
+    for (const Transaction& late : store_.requests)
+      EXPECT_THAT(store_.MemoryStore::Commit(late), StatusIs(Code::kAborted, ""));
+  }
+  EXPECT_EQ(store_.requests.size(), 6);
+}
+
 TEST(Session, LockHasOneHolderAtATimeAndLaterOnesRankHigher) {
   FakeCluster cluster(2);
   Session first(*cluster.mirror, "id-m1");
