@@ -20,8 +20,8 @@ void WarnOf(const DeployOptions& options, const std::string& message) {
   if (options.on_warning) options.on_warning(message);
 }
 
-// A plan takes every other service of a whole project for an orphan. So where some have an inactive
-// profile, this finds the true orphans, and removes them itself. If they are to stay, the project
+// A plan takes every other service of a whole project for an orphan. So where some are
+// inactive, this finds the true orphans, and removes them itself. If they are to stay, the project
 // stays whole: only then does the plan name them, and keep a new service off their volumes.
 void SpareInactiveServices(const v1::ListServicesResponse& deployed, ComposeProject& project) {
   if (project.inactive.empty()) return;

@@ -50,7 +50,7 @@ struct ComposeProject {
   std::map<std::string, BuildSpec> builds;
   // By name, those that the deployment uses and ResolveSecrets has not run yet.
   std::map<std::string, SecretCommand> secret_commands;
-  // The services that no enabled profile includes. They are no orphans.
+  // The files' other services: not asked for, or in no enabled profile. They are no orphans.
   std::vector<std::string> inactive;
   // The first file's, as an absolute path.
   std::string folder;

@@ -93,6 +93,10 @@ v1::ServiceSpec ConvertService(const std::string& name, Conversion& shared, bool
 void SetScope(const Project& project, const std::vector<std::string>& named,
               ComposeProject& result) {
   const Node& services = project.root.At("services");
+  for (const auto& [name, service] : project.declared.entries) {
+    if (services.Find(name) == nullptr) result.inactive.push_back(name);
+  }
+  result.deployment.set_whole_project(named.empty() || result.inactive.empty());
   if (!named.empty()) {
     const std::set<std::string> in_full = WithDependencies(named, services, IsAwaited);
     for (const auto& [name, service] : services.entries) {
@@ -101,10 +105,6 @@ void SetScope(const Project& project, const std::vector<std::string>& named,
     return;
   }
   result.deployment.set_remove_orphans(IsOn(project.found.variables, "COMPOSE_REMOVE_ORPHANS"));
-  result.deployment.set_whole_project(true);
-  for (const auto& [name, service] : project.declared.entries) {
-    if (services.Find(name) == nullptr) result.inactive.push_back(name);
-  }
 }
 
 }  // namespace

@@ -225,5 +225,21 @@ TEST_F(ClusterTest, KeepsARenamedServiceOffItsOldVolumeThoughAProfileIsInactive)
               StatusIs(Code::kFailedPrecondition, "the volume shop_data is in use by db"));
 }
 
+TEST_F(ClusterTest, KeepsARenamedServiceOffItsOldVolumeThoughOnlyItIsDeployed) {
+  const std::string user = ": {image: 'app:1', volumes: ['data:/data']}\n";
+  const auto deploy_new = [&](const std::string& others) {
+    const std::string path = folder_.Write(
+        "compose.yaml", "name: shop\nvolumes: {data: {}}\nservices:\n  new" + user + others);
+    return Projects(client_).Deploy(LoadCompose({.files = {path}, .services = {"new"}}).value());
+  };
+  ASSERT_OK(Deploy("  db" + user + "volumes: {data: {}}"));
+  for (const char* others : {"", "  web: {image: 'app:1'}"}) {
+    EXPECT_THAT(deploy_new(others).status(),
+                StatusIs(Code::kFailedPrecondition, "the volume shop_data is in use by db"));
+  }
+  ASSERT_OK(deploy_new("  db" + user)) << "two services of the files may share it";
+  EXPECT_THAT(Running(), ElementsAre("shop.db.1.r1", "shop.new.1.r2"));
+}
+
 }  // namespace
 }  // namespace uc::testing
