@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,6 +27,10 @@
 
 namespace uc {
 namespace {
+
+// Output is held in memory, and nothing tells when a file there grows.
+constexpr int64_t kMaxOutputBytes = 64 << 20;
+constexpr absl::Duration kOutputCheckInterval = absl::Milliseconds(50);
 
 std::vector<char*> CStrings(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -53,6 +58,11 @@ absl::StatusOr<Fd> MemoryFile(absl::string_view content) {
   UC_RETURN_IF_ERROR(WriteAll(file.get(), content));
   lseek(file.get(), 0, SEEK_SET);
   return file;
+}
+
+int64_t SizeOf(const Fd& file) {
+  struct stat facts = {};
+  return fstat(file.get(), &facts) == 0 ? facts.st_size : 0;
 }
 
 std::string ContentOf(const Fd& file) {
@@ -182,7 +192,13 @@ absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
                                                  .stdout_fd = out.get(),
                                                  .stderr_fd = err.get()}));
   const Cancellation::Hook hook(cancellation, [&] { child.Signal(SIGKILL); });
-  const std::optional<int> exit_code = child.Wait(options.timeout);
+  const absl::Time deadline = absl::Now() + options.timeout;
+  std::optional<int> exit_code;
+  do {
+    exit_code = child.Wait(std::min(deadline - absl::Now(), kOutputCheckInterval));
+    if (SizeOf(out) + SizeOf(err) > kMaxOutputBytes)
+      return absl::ResourceExhaustedError(argv[0] + " printed more than the limit of 64 MiB");
+  } while (!exit_code && absl::Now() < deadline);
   if (cancellation.cancelled()) return absl::CancelledError("interrupted");
   if (!exit_code) {
     return absl::DeadlineExceededError(

@@ -70,7 +70,8 @@ struct RunResult {
   std::string err;
 };
 
-// Runs a program to its end. Fails only if it cannot start or passes its timeout.
+// Runs a program to its end. Fails only if it cannot start, passes its timeout, or prints more
+// than 64 MiB.
 absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
                                      const RunOptions& options = {});
 

@@ -59,6 +59,13 @@ TEST(Subprocess, ReportsMissingFailingAndSlowPrograms) {
               StatusIs(StatusCode::kCancelled, ""));
 }
 
+TEST(Subprocess, EndsAProgramThatPrintsWithoutEnd) {
+  for (const char* script : {"exec yes", "exec yes >&2"}) {
+    EXPECT_THAT(RunProgram({"sh", "-c", script}).status(),
+                StatusIs(StatusCode::kResourceExhausted, "64 MiB"));
+  }
+}
+
 TEST(Subprocess, ErrorsForOurOutputStayOutOfTheChildsOwn) {
   const ScratchFolder folder;
   const std::string path = folder.Write("out", "");
