@@ -26,7 +26,6 @@
 namespace uc {
 namespace {
 
-constexpr int kQueriesPerSecond = 10'000;
 constexpr int kMaxForwards = 256;
 constexpr int kMaxForwardsPerAsker = 128;
 constexpr int kMaxConnections = 128;
@@ -109,7 +108,8 @@ class ThreadedDnsServer final : public DnsServer {
       : machine_id_(std::move(options.machine_id)),
         held_(std::move(held)),
         stop_event_(std::move(stop_event)),
-        forwarder_(options.resolv_conf, options.address, stop_event_) {
+        forwarder_(options.resolv_conf, options.address, stop_event_),
+        rate_(options.queries_per_second) {
     SetRoutes(options.routes ? options.routes : std::make_shared<RoutingTable>());
     listeners_.Run([this](const Cancellation&) { ServeIngress(); });
     listeners_.Run([this](const Cancellation&) { ServeUdp(); });
@@ -215,7 +215,7 @@ class ThreadedDnsServer final : public DnsServer {
   SharedZone services_;
   SharedZone ingress_;
   Forwarder forwarder_;
-  RateLimit rate_{kQueriesPerSecond};
+  RateLimit rate_;
   ConcurrencyLimit forwards_{kMaxForwards, kMaxForwardsPerAsker};
   ConcurrencyLimit connections_{kMaxConnections, kMaxConnectionsPerAsker};
   // A thread for each forwarded query and each connection.

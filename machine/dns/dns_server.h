@@ -23,6 +23,8 @@ class DnsServer {
     // In force from the first query.
     std::shared_ptr<const RoutingTable> routes;
     std::string resolv_conf = "/etc/resolv.conf";
+    // For each container.
+    int queries_per_second = 10'000;
   };
 
   static absl::StatusOr<std::unique_ptr<DnsServer>> Start(Options options);

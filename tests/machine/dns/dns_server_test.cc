@@ -51,7 +51,8 @@ class DnsServerTest : public ::testing::Test {
       return DnsServer::Start({.folders = host_->folders(),
                                .address = Address(address),
                                .routes = std::make_shared<RoutingTable>(routes_),
-                               .resolv_conf = host_->scratch().path() + "/resolv.conf"});
+                               .resolv_conf = host_->scratch().path() + "/resolv.conf",
+                               .queries_per_second = queries_per_second_});
     }));
     return absl::OkStatus();
   }
@@ -77,6 +78,7 @@ class DnsServerTest : public ::testing::Test {
   const absl::Time deadline_ = absl::Now() + absl::Minutes(1);
   std::unique_ptr<testing::Sandbox> host_;
   RoutingTable routes_;
+  int queries_per_second_ = 1000;
   std::unique_ptr<DnsServer> server_;
 };
 
@@ -148,6 +150,23 @@ TEST_F(DnsServerTest, QueriesWaitOutARestartEvenAfterTheHolderDied) {
     ASSERT_TRUE(channel.Send(QueryFor("db"), deadline_));
     ASSERT_OK(Start());
     EXPECT_EQ(CodeOfReply(QueryFor("db"), channel.Receive(deadline_).value_or("")), DnsCode::kOk);
+  }
+}
+
+TEST_F(DnsServerTest, RefusesAnAskerPastItsRateUntilTheNextSecond) {
+  queries_per_second_ = 2;
+  ASSERT_OK(Start());
+  for (const DnsTransport transport : {DnsTransport::kUdp, DnsTransport::kTcp}) {
+    DnsChannel channel = Channel(transport);
+    const std::string query = QueryFor("db");
+    const auto gets = [&](DnsCode code) {
+      while (absl::Now() < deadline_ && channel.Send(query, deadline_)) {
+        if (CodeOfReply(query, channel.Receive(deadline_).value_or("")) == code) return true;
+      }
+      return false;
+    };
+    EXPECT_TRUE(gets(DnsCode::kRefused));
+    EXPECT_TRUE(gets(DnsCode::kOk));
   }
 }
 
