@@ -1,5 +1,8 @@
 #include "machine/volumes/depot.h"
 
+#include <sys/statvfs.h>
+
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
@@ -60,10 +63,15 @@ bool IsEmptyOrMissing(const std::string& folder) {
 }
 
 // A full disk would stop the store, and every database on the machine.
-int64_t RoomIn(const std::string& folder) {
-  std::error_code error;
-  const auto free = static_cast<int64_t>(std::filesystem::space(folder, error).available);
-  return error ? INT64_MAX : free - std::min(free / 10, kSpareDiskBytes);
+UnpackRules WithinRoom(UnpackRules rules, const std::string& folder) {
+  struct statvfs disk = {};
+  if (statvfs(folder.c_str(), &disk) != 0) return rules;
+  const auto free = static_cast<int64_t>(disk.f_bavail * disk.f_frsize);
+  rules.room_bytes = free - std::min(free / 10, kSpareDiskBytes);
+  // Some file systems make inodes as they need them, and count none.
+  if (disk.f_files > 0)
+    rules.entries = std::min(rules.entries, static_cast<int64_t>(disk.f_favail / 10 * 9));
+  return rules;
 }
 
 absl::Status IgnoreNotFound(const absl::Status& status) {
@@ -245,8 +253,7 @@ absl::Status Depot::Stage(const std::string& volume, const ByteSource& source, U
         engine_.CreateVolume({.name = staging, .labels = {{kStagingForLabel, volume}}}));
     UC_ASSIGN_OR_RETURN(const Engine::Volume made, engine_.InspectVolume(staging));
     const std::string& folder = made.mountpoint();
-    rules.bytes = std::min(rules.bytes, RoomIn(folder));
-    UC_RETURN_IF_ERROR(UnpackTree(source, folder + "/partial", rules));
+    UC_RETURN_IF_ERROR(UnpackTree(source, folder + "/partial", WithinRoom(rules, folder)));
     UC_RETURN_IF_ERROR(SyncTree(folder));
     UC_RETURN_IF_ERROR(RenameTree(folder + "/partial", folder + kWhole));
     return use(staging, folder + kWhole);

@@ -34,6 +34,7 @@ using Attributes = std::map<std::string, std::string>;
 
 constexpr size_t kPieceBytes = 256 << 10;
 constexpr int64_t kTarBlockBytes = 512;
+constexpr int64_t kDiskBlockBytes = 4096;
 
 // libarchive reads the process's umask by changing it, which two threads must not do at once.
 ABSL_CONST_INIT absl::Mutex umask_mutex(absl::kConstInit);
@@ -192,7 +193,7 @@ std::string DescribeEntry(archive_entry* entry) {
 class Unpacker {
  public:
   Unpacker(const ByteSource& source, std::string root, UnpackRules rules)
-      : source_(source), root_(std::move(root)), rules_(rules), left_(rules) {}
+      : source_(source), root_(std::move(root)), rules_(rules) {}
 
   absl::Status Run() {
     absl::Status status = Unpack();
@@ -265,10 +266,22 @@ class Unpacker {
     return path;
   }
 
+  absl::Status Count(int64_t entries, int64_t bytes) {
+    entries_ += entries;
+    bytes_ += bytes;
+    const auto past = [](int64_t limit, const char* unit) {
+      return absl::ResourceExhaustedError(absl::StrCat("the tar holds more than the ", limit, " ",
+                                                       unit, " that there is room for"));
+    };
+    if (entries_ > rules_.entries) return past(rules_.entries, "entries");
+    if (bytes_ > rules_.bytes) return past(rules_.bytes >> 20, "MiB");
+    if (bytes_ + entries_ * kDiskBlockBytes > rules_.room_bytes)
+      return past(rules_.room_bytes >> 20, "MiB");
+    return absl::OkStatus();
+  }
+
   absl::Status UnpackEntry(archive_entry* entry) {
-    if (--left_.entries < 0)
-      return absl::ResourceExhaustedError(
-          absl::StrCat("the tar has more than ", rules_.entries, " entries"));
+    UC_RETURN_IF_ERROR(Count(1, 0));
     const std::string name = Text(archive_entry_pathname(entry));
     const std::string context = "unpacking " + QuoteInput(name);
     UC_ASSIGN_OR_RETURN(const std::string path, Inside(name));
@@ -293,10 +306,7 @@ class Unpacker {
     for (int result = 0;
          (result = archive_read_data_block(tar_.get(), &data, &count, &offset)) != ARCHIVE_EOF;) {
       UC_RETURN_IF_ERROR(CheckTar(result));
-      left_.bytes -= static_cast<int64_t>(count);
-      if (left_.bytes < 0)
-        return absl::ResourceExhaustedError(absl::StrCat(
-            "the tar holds more than the ", rules_.bytes >> 20, " MiB that there is room for"));
+      UC_RETURN_IF_ERROR(Count(0, static_cast<int64_t>(count)));
       UC_RETURN_IF_ERROR(
           Check(archive_write_data_block(disk_.get(), data, count, offset), disk_.get(), context));
     }
@@ -306,7 +316,8 @@ class Unpacker {
   const ByteSource& source_;
   const std::string root_;
   const UnpackRules rules_;
-  UnpackRules left_;
+  int64_t entries_ = 0;
+  int64_t bytes_ = 0;
   absl::Status input_;
   std::string piece_;
   const Archive tar_{archive_read_new(), archive_free};

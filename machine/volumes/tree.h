@@ -19,6 +19,8 @@ struct UnpackRules {
   // At most.
   int64_t bytes = INT64_MAX;
   int64_t entries = INT64_MAX;
+  // Of the disk, where each entry is taken to need a block besides its content.
+  int64_t room_bytes = INT64_MAX;
   bool keep_times = true;
 };
 

@@ -138,6 +138,13 @@ TEST_F(TreeTest, StopsAtItsLimits) {
   EXPECT_THAT(Unpack(tar, {.entries = 1}), StatusIs(Code::kResourceExhausted, "1 entries"));
 }
 
+TEST_F(TreeTest, SmallFilesTakeRoomByTheirNumber) {
+  const std::string tar =
+      Shell("mkdir data; for n in $(seq 300); do printf x >data/$n; done; tar -C data -c .");
+  EXPECT_THAT(Unpack(tar, {.room_bytes = 1 << 20}), StatusIs(Code::kResourceExhausted, "1 MiB"));
+  EXPECT_OK(Unpack(tar, {.bytes = 300, .room_bytes = 2 << 20}));
+}
+
 TEST_F(TreeTest, NeverTakesACutOrDamagedTarForAWholeOne) {
   Shell("mkdir data; seq 300 >data/a; seq 10 >data/b");
   const std::string tar = Pack("data");
