@@ -167,6 +167,11 @@ absl::Status ForgetMachine(
                                          {absl::StrCat(keys::kOneOffs, machine_id, "/"), true},
                                          {absl::StrCat(keys::kStatuses, machine_id, "/"), true}}};
   mirror.Read([&](const ClusterView& view) {
+    // Or a late copy of this would remove the machine once it has been admitted again.
+    const auto record = view.machines.rows.find(machine_id);
+    transaction.guards.push_back(
+        {keys::kMachines + machine_id, Transaction::Guard::kCreatedAt,
+         record == view.machines.rows.end() ? 0 : record->second.create_revision});
     for (const auto& [name, row] : view.replicas.rows) {
       if (row.value.machine_id() != machine_id) continue;
       if (!(outlives && outlives(view, row.value))) {
@@ -181,7 +186,14 @@ absl::Status ForgetMachine(
       }
     }
   });
-  return mirror.store().Commit(transaction).status();
+  absl::Status status = mirror.store().Commit(transaction).status();
+  if (!absl::IsAborted(status)) return status;
+  // An earlier copy of the request may have done it.
+  UC_RETURN_IF_ERROR(mirror.Sync());
+  const auto stays = [&](const ClusterView& view) {
+    return view.machines.rows.contains(machine_id);
+  };
+  return mirror.Read(stays) ? status : absl::OkStatus();
 }
 
 }  // namespace uc

@@ -38,10 +38,6 @@ std::optional<v1::Note> Unpack(const google::protobuf::BytesValue* stored, absl:
   return note;
 }
 
-Transaction::Guard Unchanged(const ClusterView& view, const std::string& key) {
-  return {keys::kNotes + key, Transaction::Guard::kChangedAt, view.notes.ModRevision(key)};
-}
-
 absl::Status Changed(const std::string& key) {
   return absl::AbortedError(absl::StrCat("the note ", key, " has changed since it was read"));
 }
@@ -74,7 +70,6 @@ absl::StatusOr<v1::Note> PutNote(const Mirror& mirror, const v1::PutNoteRequest&
         ++count;
         bytes += other->value().size();
       } else if (write.deletes.size() < kMaxSweptAtOnce) {
-        write.guards.push_back(Unchanged(view, other_key));
         write.deletes.push_back({keys::kNotes + other_key});
       }
     }
@@ -115,7 +110,6 @@ absl::StatusOr<v1::DeleteNoteResponse> DeleteNote(const Mirror& mirror,
     const std::optional<v1::Note> note = Unpack(view.notes.Find(key), now);
     if (!note) return absl::OkStatus();
     if (request.has_if_version() && request.if_version() != note->version()) return Changed(key);
-    write.guards.push_back(Unchanged(view, key));
     write.deletes.push_back({keys::kNotes + key});
     return absl::OkStatus();
   }));

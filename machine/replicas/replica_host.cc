@@ -105,6 +105,7 @@ absl::Status ReplicaHost::RemoveContainers(Engine& engine, Database& database,
 
 void ReplicaHost::Halt() {
   subscription_.reset();
+  own_rows_.reset();
   watcher_.reset();
   follower_.reset();
   tenders_.reset();
@@ -135,6 +136,10 @@ void ReplicaHost::Run() {
     follower_->Wake();
     publisher_->Wake();
   });
+  // A late copy of a request can put an older status back.
+  const std::string own = options_.machine_id + "/";
+  own_rows_.emplace(mirror_, std::vector{keys::kStatuses + own, keys::kOneOffs + own},
+                    [this] { publisher_->Wake(); });
 }
 
 Keeper::Result ReplicaHost::Start(const v1::Order& order, const Cancellation& cancellation) {

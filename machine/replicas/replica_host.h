@@ -122,6 +122,7 @@ class ReplicaHost {
   std::optional<Worker> follower_;
   std::optional<Worker> watcher_;
   std::optional<Mirror::Subscription> subscription_;
+  std::optional<Mirror::Subscription> own_rows_;
 };
 
 }  // namespace uc

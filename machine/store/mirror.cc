@@ -1,11 +1,13 @@
 #include "machine/store/mirror.h"
 
 #include <algorithm>
+#include <random>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
 
@@ -21,7 +23,7 @@ constexpr absl::Duration kRelistInterval = absl::Minutes(10);
 constexpr absl::Duration kRetryDelay = absl::Milliseconds(100);
 constexpr absl::Duration kRefusalDelay = absl::Seconds(5);
 constexpr absl::Duration kCatchUpTimeout = absl::Seconds(8);
-constexpr int kMaxUpdateAttempts = 20;
+constexpr int kMaxUpdateAttempts = 30;
 constexpr size_t kChangedKeysKept = 4096;
 
 Database::Changes ToChanges(const std::vector<StoreEntry>& entries, int64_t revision) {
@@ -46,18 +48,25 @@ absl::StatusOr<v1::StoreCopy> ReadCopy(const Database& database) {
 }
 
 // Each guard fails once the transaction has taken effect, and goes on failing. That a key is absent
-// can become true again, so a creation also needs that nothing has been removed.
+// can become true again, so such a guard also needs that nothing has been removed.
 void GuardOwnWrites(const ClusterView& view, const Codec& codec, Transaction& transaction) {
+  bool any_absent = false;
   const auto guard = [&](const std::string& key) {
     const int64_t revision = view.ModRevision(key);
     transaction.guards.push_back({key, Transaction::Guard::kChangedAt, revision});
-    return revision != 0;
+    any_absent = any_absent || revision == 0;
   };
-  bool creates = false;
-  for (const Transaction::Put& put : transaction.puts) creates = !guard(put.key) || creates;
-  if (creates || !transaction.deletes.empty()) guard(keys::kRemoval);
+  for (const Transaction::Put& put : transaction.puts) guard(put.key);
+  for (const Transaction::Delete& deletion : transaction.deletes) guard(deletion.key);
+  if (any_absent) guard(keys::kRemoval);
   if (!transaction.deletes.empty())
     transaction.puts.push_back(codec.Put(keys::kRemoval, v1::LeaseHolder()));
+}
+
+// Of the writers that meet on a key one wins, so the others spread out: over up to half a second.
+absl::Duration PauseAfterConflict(int attempt) {
+  std::random_device random;
+  return absl::Milliseconds(random() % (1U << std::min(attempt, 9)));
 }
 
 }  // namespace
@@ -145,6 +154,7 @@ absl::Status Mirror::Update(
     if (transaction.puts.empty()) return absl::OkStatus();
     UC_ASSIGN_OR_RETURN(const bool committed, CommitOnce(transaction));
     if (committed) return absl::OkStatus();
+    absl::SleepFor(PauseAfterConflict(attempt));
   }
   return absl::AbortedError("other changes to the cluster kept coming first; try again");
 }

@@ -97,7 +97,7 @@ class Mirror {
   // Has `edit` build a transaction from a fresh view, and commits it; if someone else's write fails
   // a guard, does so again. An empty transaction is not sent.
   //
-  // The keys that it puts are guarded here; `edit` adds guards for what else it relies on. A
+  // The keys that it writes are guarded here; `edit` adds guards for what else it relies on. A
   // request that the store gets twice, or late, takes effect once and undoes no later Update.
   absl::Status Update(
       const std::function<absl::Status(const ClusterView&, Transaction&)>& edit) const;

@@ -1,5 +1,6 @@
 #include "machine/store/session.h"
 
+#include <map>
 #include <utility>
 
 #include "base/crypto.h"
@@ -31,40 +32,39 @@ Session::Session(Mirror& mirror, std::string machine_id)
       }) {}
 
 absl::StatusOr<std::unique_ptr<Session::Lock>> Session::TryLock(const std::string& name) {
-  int64_t lease = 0;
+  v1::LeaseHolder holder;
   {
     const auto opened = [this]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return lease_ != 0; };
     const absl::MutexLock lock(&mutex_);
     if (!mutex_.AwaitWithTimeout(absl::Condition(&opened), kLeaseLifetime)) {
       return absl::UnavailableError("this machine is not in touch with the store");
     }
-    lease = lease_;
+    holder = Holder(machine_id_, lease_);
+    wanted_.insert(holder.token());
   }
   const std::string key = keys::kLocks + name;
-  const v1::LeaseHolder holder = Holder(machine_id_, lease);
-  absl::Status status = mirror_.Commit({.guards = {{key, Transaction::Guard::kCreatedAt, 0}},
-                                        .puts = {mirror_.codec().Put(key, holder, lease)}});
+  absl::Status status =
+      mirror_.Commit({.guards = {{key, Transaction::Guard::kCreatedAt, 0}},
+                      .puts = {mirror_.codec().Put(key, holder, holder.lease())}});
   // After a lost reply the guard fails on our own lock, so only the token tells who holds it.
   if (absl::IsAborted(status)) status = mirror_.Sync();
-  if (!status.ok()) {
-    const absl::MutexLock lock(&mutex_);
-    tainted_ = true;
-    return absl::UnavailableError(status.message());
-  }
   const int64_t revision = mirror_.Read([&](const ClusterView& view) {
     return view.locks.Get(name).token() == holder.token() ? view.locks.rows.at(name).create_revision
                                                           : 0;
   });
-  if (revision == 0) return absl::AlreadyExistsError("the lock is held");
-  return std::make_unique<Lock>(*this,
-                                Transaction::Guard{key, Transaction::Guard::kCreatedAt, revision});
+  if (status.ok() && revision != 0) {
+    return std::make_unique<Lock>(
+        *this, holder.token(), Transaction::Guard{key, Transaction::Guard::kCreatedAt, revision});
+  }
+  Release(holder.token());
+  return status.ok() ? absl::AlreadyExistsError("the lock is held")
+                     : absl::UnavailableError(status.message());
 }
 
 absl::Status Session::KeepAlive() {
   int64_t lease = 0;
   {
     const absl::MutexLock lock(&mutex_);
-    if (std::exchange(tainted_, false)) lease_ = 0;
     lease = lease_;
   }
   if (lease == 0) return Open();
@@ -73,7 +73,7 @@ absl::Status Session::KeepAlive() {
     const absl::MutexLock lock(&mutex_);
     lease_ = 0;
   }
-  return status.ok() ? ReleasePending() : status;
+  return status.ok() ? DeleteUnwanted(lease) : status;
 }
 
 absl::Status Session::Open() {
@@ -85,9 +85,11 @@ absl::Status Session::Open() {
     return absl::FailedPreconditionError("this machine has been removed from the cluster");
   Store& store = mirror_.store();
   UC_ASSIGN_OR_RETURN(const int64_t lease, store.GrantLease(kLeaseLifetime));
-  UC_RETURN_IF_ERROR(
-      mirror_.Commit({.puts = {mirror_.codec().Put(keys::kLive + machine_id_,
-                                                   Holder(machine_id_, lease), lease)}}));
+  UC_RETURN_IF_ERROR(mirror_.Update([&](const ClusterView&, Transaction& write) {
+    write.puts = {
+        mirror_.codec().Put(keys::kLive + machine_id_, Holder(machine_id_, lease), lease)};
+    return absl::OkStatus();
+  }));
   // Frees the locks of this daemon's last life now. If that fails, they expire.
   if (previous != 0) store.RevokeLease(previous).IgnoreError();
   const absl::MutexLock lock(&mutex_);
@@ -95,28 +97,34 @@ absl::Status Session::Open() {
   return absl::OkStatus();
 }
 
-void Session::Release(const Transaction::Guard& guard) {
+void Session::Release(const std::string& token) {
   {
     const absl::MutexLock lock(&mutex_);
-    unreleased_.push_back(guard);
+    wanted_.erase(token);
   }
   keeper_.Wake();
 }
 
-absl::Status Session::ReleasePending() {
-  while (true) {
-    Transaction::Guard guard;
-    {
-      const absl::MutexLock lock(&mutex_);
-      if (unreleased_.empty()) return absl::OkStatus();
-      guard = unreleased_.front();
+absl::Status Session::DeleteUnwanted(int64_t lease) {
+  // The mirror comes first, since a token is wanted before its lock is there.
+  std::map<std::string, Transaction::Guard> by_token;
+  mirror_.Read([&](const ClusterView& view) {
+    for (const auto& [name, row] : view.locks.rows) {
+      if (row.value.lease() != lease) continue;
+      by_token[row.value.token()] = {keys::kLocks + name, Transaction::Guard::kCreatedAt,
+                                     row.create_revision};
     }
+  });
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (const std::string& token : wanted_) by_token.erase(token);
+  }
+  for (const auto& [token, guard] : by_token) {
     absl::Status status =
         mirror_.store().Commit({.guards = {guard}, .deletes = {{guard.key}}}).status();
     if (!status.ok() && !absl::IsAborted(status)) return status;
-    const absl::MutexLock lock(&mutex_);
-    unreleased_.erase(unreleased_.begin());
   }
+  return absl::OkStatus();
 }
 
 }  // namespace uc

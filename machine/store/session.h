@@ -1,8 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
@@ -17,17 +17,18 @@ class Session {
   // Held until it is destroyed or the lease ends, so every write made under it needs its guard.
   class Lock {
    public:
-    Lock(Session& session, Transaction::Guard guard)
-        : session_(session), guard_(std::move(guard)) {}
+    Lock(Session& session, std::string token, Transaction::Guard guard)
+        : session_(session), token_(std::move(token)), guard_(std::move(guard)) {}
     Lock(const Lock&) = delete;
     Lock& operator=(const Lock&) = delete;
-    ~Lock() { session_.Release(guard_); }
+    ~Lock() { session_.Release(token_); }
 
     // Its revision is higher than that of any earlier holder.
     const Transaction::Guard& guard() const { return guard_; }
 
    private:
     Session& session_;
+    const std::string token_;
     const Transaction::Guard guard_;
   };
 
@@ -39,8 +40,8 @@ class Session {
  private:
   absl::Status KeepAlive();
   absl::Status Open();
-  void Release(const Transaction::Guard& guard);
-  absl::Status ReleasePending();
+  void Release(const std::string& token);
+  absl::Status DeleteUnwanted(int64_t lease);
 
   Mirror& mirror_;
   const std::string machine_id_;
@@ -48,10 +49,9 @@ class Session {
   absl::Mutex mutex_;
   // Zero while there is none.
   int64_t lease_ ABSL_GUARDED_BY(mutex_) = 0;
-  // Locks that nobody here wants any more, and that the store may still show.
-  std::vector<Transaction::Guard> unreleased_ ABSL_GUARDED_BY(mutex_);
-  // An attempt to lock ended with no answer, so the lease may hold a lock that nobody knows of.
-  bool tainted_ ABSL_GUARDED_BY(mutex_) = false;
+  // The tokens of the locks that are held, or being taken. Any other lock of the lease has been
+  // released, or comes from a request that got no answer or arrived late.
+  std::set<std::string> wanted_ ABSL_GUARDED_BY(mutex_);
 
   Worker keeper_;
 };

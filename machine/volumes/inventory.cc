@@ -108,17 +108,23 @@ absl::StatusOr<v1::VolumeReport> Inventory::Perform(const Stock& machine, const 
 }
 
 absl::Status Inventory::NoteHolding(const std::string& volume, const Stock& machine, bool holds,
-                                    const std::vector<Transaction::Guard>& guards) const {
+                                    const std::vector<Transaction::Guard>& locks) const {
   const std::string id = keys::HoldingId(volume, machine.id);
-  v1::Holding holding =
-      mirror_.Read([&](const ClusterView& view) { return view.holdings.Get(id); });
-  holding.set_volume(volume);
-  holding.set_machine_id(machine.id);
-  holding.set_machine(machine.name);
-  Transaction write = {.guards = guards};
-  if (holds) write.puts.push_back(mirror_.codec().Put(keys::kHoldings + id, holding));
-  if (!holds) write.deletes.push_back({keys::kHoldings + id});
-  return Annotate(mirror_.Commit(write), "noting where " + volume + " is");
+  const auto edit = [&](const ClusterView& view, Transaction& write) {
+    for (const Transaction::Guard& lock : locks) {
+      if (view.ModRevision(lock.key) != lock.revision)
+        return absl::AbortedError("the move has lost its lock");
+    }
+    v1::Holding holding = view.holdings.Get(id);
+    holding.set_volume(volume);
+    holding.set_machine_id(machine.id);
+    holding.set_machine(machine.name);
+    write.guards = locks;
+    if (holds) write.puts.push_back(mirror_.codec().Put(keys::kHoldings + id, holding));
+    if (!holds) write.deletes.push_back({keys::kHoldings + id});
+    return absl::OkStatus();
+  };
+  return Annotate(mirror_.Update(edit), "noting where " + volume + " is");
 }
 
 absl::StatusOr<Stock> Inventory::Locate(const v1::VolumeName& name, bool may_make) const {

@@ -50,7 +50,7 @@ class Inventory {
 
   // Writes that the machine holds the volume, or that it does not.
   absl::Status NoteHolding(const std::string& volume, const Stock& machine, bool holds,
-                           const std::vector<Transaction::Guard>& guards = {}) const;
+                           const std::vector<Transaction::Guard>& locks = {}) const;
 
   // As the calls in volume.proto.
   absl::StatusOr<v1::VolumeInfo> Create(const v1::CreateVolumeRequest& request) const;

@@ -158,6 +158,16 @@ TEST_F(ReplicaHostTest, LeavingReplicaIsDeletedFromTheStoreOnceItHasEnded) {
   EXPECT_FALSE(engine_.InspectContainer(kName).ok());
 }
 
+TEST_F(ReplicaHostTest, MendsAStatusThatALateRequestHasPutBack) {
+  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_TRUE(Publishes(Status::STATE_RUNNING));
+  const auto [id, row] = *cluster_.View().statuses.rows.begin();
+  Status old = row.value;
+  old.set_state(Status::STATE_STARTING);
+  cluster_.Put(keys::kStatuses + id, old);
+  EXPECT_TRUE(Publishes(Status::STATE_RUNNING));
+}
+
 TEST_F(ReplicaHostTest, KeepsTryingAfterReportingAFailedFirstRun) {
   SetReplica("keep_trying: true");
   engine_.SetStart(FakeEngine::Start::kExits);

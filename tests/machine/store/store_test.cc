@@ -1,4 +1,5 @@
 #include <atomic>
+#include <future>
 
 #include "absl/strings/str_join.h"
 #include "base/files.h"
@@ -208,6 +209,44 @@ TEST_F(UpdateTest, NoLateCopyUndoesALaterChange) {
       EXPECT_THAT(store_.MemoryStore::Commit(late), StatusIs(Code::kAborted, ""));
   }
   EXPECT_EQ(store_.requests.size(), 6);
+}
+
+TEST_F(UpdateTest, ARemovalThatGotNoAnswerSparesALaterValue) {
+  ASSERT_OK(Change("a"));
+  store_.first = [&](const Transaction&) { store_.SetOutage(true); };
+  ASSERT_THAT(Change(""), StatusIs(Code::kUnavailable, ""));
+  const Transaction late = store_.requests.back();
+  store_.SetOutage(false);
+  ASSERT_OK(Change("b"));
+  EXPECT_THAT(store_.Commit(late), StatusIs(Code::kAborted, ""));
+}
+
+TEST(Mirror, ManyUpdatesOfOneKeyAtOnceAllTakeEffect) {
+  const FakeCluster cluster(1);
+  const auto append = [&](const ClusterView& view, Transaction& write) {
+    write.puts = {cluster.codec.Put("machines/x", Named(view.machines.Get("x").name() + "a"))};
+    return absl::OkStatus();
+  };
+  std::vector<std::future<absl::Status>> updates(100);
+  for (auto& one : updates)
+    one = std::async(std::launch::async, [&] { return cluster.mirror->Update(append); });
+  for (auto& one : updates) EXPECT_OK(one.get());
+  EXPECT_EQ(cluster.View().MachineName("x").size(), updates.size());
+}
+
+TEST(Session, FreesALockThatALateCopyOfItsRequestTakes) {
+  FakeCluster cluster(1);
+  Session session(*cluster.mirror, "id-m1");
+  ASSERT_OK_AND_ASSIGN(const auto kept, session.TryLock("kept"));
+  ASSERT_OK_AND_ASSIGN(auto lock, session.TryLock("shop"));
+  const v1::LeaseHolder holder = cluster.View().locks.Get("shop");
+  const auto is_free = [](const ClusterView& view) { return !view.locks.rows.contains("shop"); };
+  lock = nullptr;
+  ASSERT_TRUE(cluster.Reaches(is_free));
+  ASSERT_OK(
+      cluster.mirror->Commit({.puts = {cluster.codec.Put("locks/shop", holder, holder.lease())}}));
+  EXPECT_TRUE(cluster.Reaches(is_free));
+  EXPECT_OK(cluster.store.Commit({.guards = {kept->guard()}}));
 }
 
 TEST(Session, LockHasOneHolderAtATimeAndLaterOnesRankHigher) {
