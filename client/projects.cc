@@ -20,46 +20,14 @@ void WarnOf(const DeployOptions& options, const std::string& message) {
   if (options.on_warning) options.on_warning(message);
 }
 
-// A plan takes every other service of a whole project for an orphan. So where some are
-// inactive, this finds the true orphans, and removes them itself. If they are to stay, the project
-// stays whole: only then does the plan name them, and keep a new service off their volumes.
-void SpareInactiveServices(const v1::ListServicesResponse& deployed, ComposeProject& project) {
-  if (project.inactive.empty()) return;
-  v1::Deployment& deployment = project.deployment;
-  deployment.set_whole_project(false);
-  for (const auto& entry : deployed.services()) {
-    const std::string& name = entry.service();
-    if (std::ranges::count(project.inactive, name) > 0 ||
-        std::ranges::count(deployment.services(), name, &v1::ServiceSpec::name) > 0) {
-      continue;
-    }
-    if (deployment.remove_orphans()) {
-      deployment.add_remove(name);
-    } else {
-      deployment.set_whole_project(true);
-    }
-  }
-  deployment.set_remove_orphans(false);
-}
-
-// Without the notes that call these services orphans.
-v1::Plan WithoutNotesOn(const std::vector<std::string>& services, v1::Plan plan) {
-  const auto is_on_one = [&](const v1::Notice& notice) {
-    return notice.level() == v1::Notice::LEVEL_NOTE &&
-           std::ranges::count(services, notice.service()) > 0;
-  };
-  auto& notices = *plan.mutable_notices();
-  notices.erase(std::remove_if(notices.begin(), notices.end(), is_on_one), notices.end());
-  return plan;
-}
-
 // Builds the project's images, and pins its services to them.
-absl::StatusOr<ServiceImages> BuildAndPin(Projects& projects,
-                                          const v1::ListServicesResponse& deployed,
+absl::StatusOr<ServiceImages> BuildAndPin(Projects& projects, Client& client,
                                           const DeployOptions& options,
                                           const Cancellation& cancellation,
                                           ComposeProject& project) {
   if (project.builds.empty()) return ServiceImages();
+  UC_ASSIGN_OR_RETURN(const v1::ListServicesResponse deployed,
+                      client.ListServices(project.deployment.project(), cancellation));
   BuildOptions build = options.build;
   build.on_warning = [&](const std::string& message) { WarnOf(options, message); };
   UC_ASSIGN_OR_RETURN(build.machine_platforms, projects.MachinePlatforms({}, cancellation));
@@ -124,19 +92,11 @@ absl::StatusOr<v1::Outcome> Projects::Deploy(ComposeProject project, const Deplo
     author.set_git_commit(git->sha);
     author.set_git_dirty(git->dirty);
   }
-  v1::ListServicesResponse deployed;
-  if (!project.inactive.empty() || !project.builds.empty()) {
-    UC_ASSIGN_OR_RETURN(deployed, client_.ListServices(project.deployment.project(), cancellation));
-  }
-  SpareInactiveServices(deployed, project);
   UC_ASSIGN_OR_RETURN(const ServiceImages images,
-                      BuildAndPin(*this, deployed, options, cancellation, project));
+                      BuildAndPin(*this, client_, options, cancellation, project));
   UC_RETURN_IF_ERROR(ResolveSecrets(project, cancellation, options.use_terminal));
 
   DeployOptions pushing = options;
-  pushing.on_plan = [&](const v1::Plan& plan) {
-    return OfferPlan(WithoutNotesOn(project.inactive, plan), options);
-  };
   pushing.roll_out = [&](const PlannedDeploy& planned) -> absl::StatusOr<v1::Outcome> {
     UC_RETURN_IF_ERROR(PushForPlan(*this, planned.plan, images, options, cancellation));
     return RollOutPlan(client_, planned, options, cancellation);

@@ -43,7 +43,7 @@ class Projects {
   explicit Projects(Client& client) : client_(client) {}
 
   // Builds the project's images, runs its secrets' commands, and applies its deployment, pushing
-  // the images that the plan needs. Inactive services are left alone.
+  // the images that the plan needs.
   absl::StatusOr<v1::Outcome> Deploy(ComposeProject project, const DeployOptions& options = {},
                                      const Cancellation& cancellation = Cancellation::Never());
 

@@ -43,7 +43,7 @@ absl::StatusOr<ComposeProject> LoadCompose(const ComposeOptions& options) {
   if (result.deployment.services().empty()) {
     return absl::InvalidArgumentError(
         absl::StrCat(project->found.sources.front()->name, ": ",
-                     result.inactive.empty()
+                     result.deployment.spared().empty()
                          ? "there are no services"
                          : "every service has a profile, and none is enabled; use --profile"));
   }

@@ -43,15 +43,14 @@ struct SecretCommand {
 };
 
 struct ComposeProject {
-  // Not resolved yet. The services are in order of name.
+  // Not resolved yet. The services are in order of name. Those that were not asked for, or that no
+  // enabled profile includes, are `spared`.
   v1::Deployment deployment;
   // By service: those of the deployment that have a `build`, and those whose images they need. A
   // spec's image is then still the text of BuildSpec::image, for the caller to replace.
   std::map<std::string, BuildSpec> builds;
   // By name, those that the deployment uses and ResolveSecrets has not run yet.
   std::map<std::string, SecretCommand> secret_commands;
-  // The files' other services: not asked for, or in no enabled profile. They are no orphans.
-  std::vector<std::string> inactive;
   // The first file's, as an absolute path.
   std::string folder;
   // The file's `x-context`, or empty.

@@ -91,20 +91,18 @@ v1::ServiceSpec ConvertService(const std::string& name, Conversion& shared, bool
 }
 
 void SetScope(const Project& project, const std::vector<std::string>& named,
-              ComposeProject& result) {
+              v1::Deployment& deployment) {
   const Node& services = project.root.At("services");
+  deployment.set_whole_project(true);
+  deployment.set_remove_orphans(IsOn(project.found.variables, "COMPOSE_REMOVE_ORPHANS"));
   for (const auto& [name, service] : project.declared.entries) {
-    if (services.Find(name) == nullptr) result.inactive.push_back(name);
+    if (services.Find(name) == nullptr) deployment.add_spared(name);
   }
-  result.deployment.set_whole_project(named.empty() || result.inactive.empty());
-  if (!named.empty()) {
-    const std::set<std::string> in_full = WithDependencies(named, services, IsAwaited);
-    for (const auto& [name, service] : services.entries) {
-      if (!in_full.contains(name)) result.deployment.add_if_missing(name);
-    }
-    return;
+  if (named.empty()) return;
+  const std::set<std::string> in_full = WithDependencies(named, services, IsAwaited);
+  for (const auto& [name, service] : services.entries) {
+    if (!in_full.contains(name)) deployment.add_if_missing(name);
   }
-  result.deployment.set_remove_orphans(IsOn(project.found.variables, "COMPOSE_REMOVE_ORPHANS"));
 }
 
 }  // namespace
@@ -114,7 +112,7 @@ ComposeProject Convert(Project& project, const ComposeOptions& options) {
                            .folder = project.found.folder,
                            .context = project.root.At("x-context").text};
   result.deployment.set_project(project.name);
-  SetScope(project, options.services, result);
+  SetScope(project, options.services, result.deployment);
   Conversion shared = {.project = project, .relations = Relations(project)};
   for (const auto& [name, node] : project.root.At("services").entries) {
     if (node.kind == Kind::kFaulty) continue;

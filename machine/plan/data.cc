@@ -103,17 +103,17 @@ absl::Status CheckOneHolder(const ServiceAim& service, const ClusterState& obser
 }
 
 // A service that was renamed in the files is still running under its old name.
-absl::Status CheckOrphans(const v1::Deployment& desired, const Aim& aim, const ServiceAim& service,
+absl::Status CheckOrphans(const std::set<std::string>& orphans, const ServiceAim& service,
                           const ClusterState& observed) {
-  if (!desired.whole_project() || service.previous != nullptr) return absl::OkStatus();
+  if (orphans.empty() || service.previous != nullptr) return absl::OkStatus();
   for (const auto& [name, spec] : observed.committed) {
-    if (aim.services.contains(name) || spec.mode() == v1::ServiceSpec::MODE_JOB) continue;
+    if (!orphans.contains(name) || spec.mode() == v1::ServiceSpec::MODE_JOB) continue;
     const std::string data =
         SharedData(DataOf(spec.container()), DataOf(service.spec->container()));
     if (data.empty() || data.front() == '/') continue;
     return absl::FailedPreconditionError(absl::StrCat(
         "the volume ", data, " is in use by ", name, ", which is no longer in the project's files",
-        "\nTo stop that service before this one starts: uc deploy --remove-orphans"));
+        "\nTo stop that service before this one starts, deploy with --remove-orphans"));
   }
   return absl::OkStatus();
 }
@@ -167,10 +167,10 @@ std::string HolderNames(const VolumeHolders& volumes, const std::string& volume)
 }
 
 absl::Status CheckVolumes(const v1::Deployment& desired, const Aim& aim,
-                          const ClusterState& observed) {
+                          const std::set<std::string>& orphans, const ClusterState& observed) {
   for (const auto& [name, service] : aim.services) {
     if (service.spec == nullptr) continue;
-    absl::Status status = CheckOrphans(desired, aim, service, observed);
+    absl::Status status = CheckOrphans(orphans, service, observed);
     status.Update(CheckSlotVolumes(desired, service, observed));
     status.Update(CheckOneHolder(service, observed));
     for (const v1::Mount& mount : service.spec->container().mounts()) {

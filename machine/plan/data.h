@@ -32,7 +32,7 @@ std::string HolderNames(const VolumeHolders& volumes, const std::string& volume)
 // Refuses a deployment that would start on an empty volume where its data probably lies under
 // another name, or that would give a volume a second writer by accident.
 absl::Status CheckVolumes(const v1::Deployment& desired, const Aim& aim,
-                          const ClusterState& observed);
+                          const std::set<std::string>& orphans, const ClusterState& observed);
 
 // The data on which undoing `service` would start its old image after another image has had it.
 // Empty if there is none.

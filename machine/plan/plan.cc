@@ -68,6 +68,7 @@ absl::StatusOr<v1::Deployment> Narrow(v1::Deployment desired, const ClusterState
         absl::StrCat("the project ", desired.project(), " has no service ", name));
   }
   for (const v1::ServiceSpec& spec : desired.services()) others.erase(spec.name());
+  for (const std::string& name : desired.spared()) others.erase(name);
   if (desired.whole_project() && desired.remove_orphans()) {
     for (const std::string& name : others) desired.add_remove(name);
   } else if (desired.whole_project()) {
@@ -195,7 +196,7 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
   UC_RETURN_IF_ERROR(CheckNames(desired, observed));
   UC_ASSIGN_OR_RETURN(const std::vector<Claim> claims, SettleClaims(desired, observed));
   Aim aim = MakeAim(desired, observed);
-  UC_RETURN_IF_ERROR(CheckVolumes(desired, aim, observed));
+  UC_RETURN_IF_ERROR(CheckVolumes(desired, aim, orphans, observed));
   const std::vector<std::string> order = InDependencyOrder(aim, ListDependencies(aim, observed));
   const std::map<std::string, std::string> renewals = FindRenewals(aim, order, observed);
 

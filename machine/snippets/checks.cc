@@ -120,7 +120,7 @@ absl::Status AddSnippetSites(const Mirror& mirror, Peers& peers, v1::Deployment&
     std::set<std::string> removed(deployment.remove().begin(), deployment.remove().end());
     if (deployment.whole_project() && deployment.remove_orphans()) {
       for (const auto& [name, revision] : view.projects.Get(project).services()) {
-        removed.insert(name);
+        if (std::ranges::count(deployment.spared(), name) == 0) removed.insert(name);
       }
     }
     for (v1::ServiceSpec& spec : *deployment.mutable_services()) {

@@ -81,7 +81,7 @@ void Compose(const std::string& input) {
   for (const v1::ServiceSpec& spec : project->deployment.services())
     ValidateSpec(spec).IgnoreError();
   // An inactive service is not printed, even if another is built from it.
-  if (!project->inactive.empty() || !rendered.ok()) return;
+  if (!project->deployment.spared().empty() || !rendered.ok()) return;
   options.standard_input = rendered->text;
   const absl::Status again = LoadCompose(options).status();
   Promise(again.ok(), "what is printed can be deployed\n" + rendered->text + again.ToString());

@@ -225,20 +225,47 @@ TEST_F(ClusterTest, KeepsARenamedServiceOffItsOldVolumeThoughAProfileIsInactive)
               StatusIs(Code::kFailedPrecondition, "the volume shop_data is in use by db"));
 }
 
-TEST_F(ClusterTest, KeepsARenamedServiceOffItsOldVolumeThoughOnlyItIsDeployed) {
-  const std::string user = ": {image: 'app:1', volumes: ['data:/data']}\n";
-  const auto deploy_new = [&](const std::string& others) {
+constexpr char kDataUser[] = ": {image: 'app:1', volumes: ['data:/data']}\n";
+
+class NamedDeployTest : public ClusterTest {
+ protected:
+  void SetUp() override {
+    ASSERT_OK(
+        Deploy(absl::StrCat("  db", kDataUser, "  web: {image: 'app:1'}\nvolumes: {data: {}}")));
+  }
+
+  // Deploys only `new`, which uses the volume of db, from files that have these others too.
+  absl::Status DeployNew(const std::string& others, const std::string& depends_on = "",
+                         bool remove_orphans = false) {
     const std::string path = folder_.Write(
-        "compose.yaml", "name: shop\nvolumes: {data: {}}\nservices:\n  new" + user + others);
-    return Projects(client_).Deploy(LoadCompose({.files = {path}, .services = {"new"}}).value());
-  };
-  ASSERT_OK(Deploy("  db" + user + "volumes: {data: {}}"));
-  for (const char* others : {"", "  web: {image: 'app:1'}"}) {
-    EXPECT_THAT(deploy_new(others).status(),
+        "compose.yaml",
+        absl::StrCat("name: shop\nvolumes: {data: {}}\nservices:\n  new: {image: 'app:1', ",
+                     "volumes: ['data:/data'], depends_on: [", depends_on, "]}\n", others));
+    UC_ASSIGN_OR_RETURN(ComposeProject project,
+                        LoadCompose({.files = {path}, .services = {"new"}}));
+    project.deployment.set_remove_orphans(remove_orphans);
+    return Projects(client_).Deploy(project).status();
+  }
+};
+
+TEST_F(NamedDeployTest, KeepsARenamedServiceOffItsOldVolumeUnlessOrphansAreRemoved) {
+  const std::string web = "  web: {image: 'app:2'}";
+  for (const std::string& others : {std::string(), web}) {
+    EXPECT_THAT(DeployNew(others),
                 StatusIs(Code::kFailedPrecondition, "the volume shop_data is in use by db"));
   }
-  ASSERT_OK(deploy_new("  db" + user)) << "two services of the files may share it";
-  EXPECT_THAT(Running(), ElementsAre("shop.db.1.r1", "shop.new.1.r2"));
+  ASSERT_OK(DeployNew(web, "", /*remove_orphans=*/true));
+  EXPECT_THAT(Running(), ElementsAre("shop.new.1.r2", "shop.web.1.r1"));
+}
+
+TEST_F(NamedDeployTest, SharesAVolumeWithAServiceOfTheFilesThoughAnotherIsAnOrphan) {
+  ASSERT_OK(DeployNew(absl::StrCat("  db", kDataUser)));
+  EXPECT_THAT(Running(), ElementsAre("shop.db.1.r1", "shop.new.1.r2", "shop.web.1.r1"));
+}
+
+TEST_F(NamedDeployTest, SharesAVolumeWithItsDependency) {
+  ASSERT_OK(DeployNew(absl::StrCat("  db", kDataUser), "db"));
+  EXPECT_THAT(Running(), ElementsAre("shop.db.1.r1", "shop.new.1.r2", "shop.web.1.r1"));
 }
 
 }  // namespace

@@ -56,7 +56,8 @@ absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand
 }
 
 std::vector<std::string> ServiceNames(const ComposeProject& project) {
-  std::vector<std::string> names = project.inactive;
+  const auto& spared = project.deployment.spared();
+  std::vector<std::string> names(spared.begin(), spared.end());
   for (const v1::ServiceSpec& spec : project.deployment.services()) names.push_back(spec.name());
   return names;
 }

@@ -42,14 +42,13 @@ void DeclareDeploy(Syntax parent) {
   auto [app, deploy] = parent.Command<DeployCommand>("deploy", "Deploy a Compose project");
   app.Examples({"uc deploy", "uc deploy --dry-run web",
                 "uc deploy -y -f compose.yaml -f compose.prod.yaml"});
-  const Option some = app.Many("SERVICE", "", deploy.services, "Deploy only these");
+  app.Many("SERVICE", "", deploy.services, "Deploy only these");
   DeclareSourceFlags(app, deploy);
   app.Flag("--build-pull", deploy.build.pull, "Pull newer base images for the builds");
   app.Flag("--no-build", deploy.no_build, "Use the images that were built before");
   app.Flag("--pull", deploy.pull, "Drop the pins, and ask the registries again");
   app.Flag("--recreate", deploy.recreate, "Replace the containers even if nothing has changed");
-  app.Flag("--remove-orphans", deploy.remove_orphans, "Remove services that have left the file")
-      .Excludes(some);
+  app.Flag("--remove-orphans", deploy.remove_orphans, "Remove services that have left the file");
   app.SkipHealth();
   app.RolloutFlags();
 }

@@ -283,7 +283,7 @@ TEST_F(ComposeTest, ProfilesChooseServices) {
   debug: {image: a, profiles: [debug], volumes: [a:/b]}
 )";
   EXPECT_THAT(ServiceNames(yaml), ElementsAre("web"));
-  EXPECT_THAT(Load(yaml)->inactive, ElementsAre("debug", "stats"));
+  EXPECT_THAT(Load(yaml)->deployment.spared(), ElementsAre("debug", "stats"));
   options_.environment = {{"COMPOSE_PROFILES", "other, observe"}};
   EXPECT_THAT(ServiceNames(yaml), ElementsAre("stats", "web"));
   EXPECT_THAT(

@@ -125,7 +125,7 @@ TEST_F(ComposeTest, ANamedServiceBringsWhatItDependsOn) {
   const v1::Deployment deployment = Load(yaml)->deployment;
   EXPECT_THAT(deployment.if_missing(), ElementsAre("db"));
   EXPECT_EQ(deployment.services(1).mode(), v1::ServiceSpec::MODE_JOB);
-  EXPECT_FALSE(deployment.whole_project());
+  EXPECT_THAT(deployment.spared(), ElementsAre("other"));
 }
 
 TEST_F(ComposeTest, AVolumeWithANameOfItsOwnHasNoPrefix) {

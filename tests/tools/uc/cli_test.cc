@@ -26,7 +26,6 @@ TEST_F(Cli, BadUsageExitsWithTwo) {
            {"deploy --recraete", "unknown flag --recraete"},
            {"deploy --timeout 30", "--timeout: \"30\" is not a time such as 90s"},
            {"deploy --timeout 0s", "above zero"},
-           {"deploy web --remove-orphans", "excludes"},
            {"rollout status shop/0", "not a whole number from 1"},
            {"rollout attach /3", "project"},
            {"deploy --context= web", "the value is empty"},
@@ -429,7 +428,7 @@ TEST_F(Deploy, TakesSomeServicesFromStandardInput) {
   input_ = kProject;
   ASSERT_EQ(Uc("deploy -f - web --env-file prod.env --project-name other -y"), 0) << err_;
   EXPECT_EQ(Deployed().project(), "other");
-  EXPECT_FALSE(Deployed().whole_project());
+  EXPECT_EQ(Deployed().spared_size(), 1);
   ASSERT_EQ(Deployed().services_size(), 1);
   EXPECT_EQ(Deployed().services(0).container().image(), "app:2@" + Digest('3'));
 

@@ -29,8 +29,8 @@ TEST_F(Cli, AServiceOfAnInactiveProfileIsNoOrphan) {
   ASSERT_EQ(Uc("deploy -y -p debug"), 0) << err_;
   folder_.Write("compose.yaml", start);
   ASSERT_EQ(Uc("deploy -y --remove-orphans"), 0);
-  EXPECT_THAT(Deployed().remove(), ElementsAre("old"));
-  EXPECT_FALSE(Deployed().remove_orphans());
+  EXPECT_THAT(Deployed().spared(), ElementsAre("debug"));
+  EXPECT_TRUE(Deployed().remove_orphans());
 }
 
 TEST_F(Cli, RunTakesVolumesAndASnippet) {
