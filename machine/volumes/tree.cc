@@ -276,7 +276,7 @@ class Unpacker {
     if (entries_ > rules_.entries) return past(rules_.entries, "entries");
     if (bytes_ > rules_.bytes) return past(rules_.bytes >> 20, "MiB");
     if (bytes_ + entries_ * kDiskBlockBytes > rules_.room_bytes)
-      return past(rules_.room_bytes >> 20, "MiB");
+      return past(rules_.room_bytes >> 20, "MiB, with 4 KiB for each entry,");
     return absl::OkStatus();
   }
 
