@@ -21,16 +21,16 @@ TEST_F(Cli, ConfigNeedsAClusterOnlyToPin) {
   EXPECT_THAT(out_, IsEmpty());
 }
 
-TEST_F(Cli, AServiceOfAnInactiveProfileIsNoOrphan) {
-  const std::string start =
-      "name: shop\nservices:\n  web: {image: 'app:1'}\n"
-      "  debug: {image: 'app:1', profiles: [debug]}\n";
-  folder_.Write("compose.yaml", start + "  old: {image: 'app:1'}");
-  ASSERT_EQ(Uc("deploy -y -p debug"), 0) << err_;
-  folder_.Write("compose.yaml", start);
-  ASSERT_EQ(Uc("deploy -y --remove-orphans"), 0);
-  EXPECT_THAT(Deployed().spared(), ElementsAre("debug"));
+TEST_F(Cli, ServicesThatAreNotNamedOrInAnInactiveProfileAreNoOrphans) {
+  folder_.Write("compose.yaml",
+                "name: shop\nservices:\n  web: {image: 'app:1'}\n  worker: {image: 'app:1'}\n"
+                "  debug: {image: 'app:1', profiles: [debug]}\n");
+  ASSERT_EQ(Uc("deploy -y --remove-orphans web"), 0) << err_;
+  EXPECT_THAT(Deployed().spared(), ElementsAre("debug", "worker"));
   EXPECT_TRUE(Deployed().remove_orphans());
+  ASSERT_EQ(Uc("deploy -y"), 0) << err_;
+  EXPECT_THAT(Deployed().spared(), ElementsAre("debug"));
+  EXPECT_FALSE(Deployed().remove_orphans());
 }
 
 TEST_F(Cli, RunTakesVolumesAndASnippet) {
