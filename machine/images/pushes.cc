@@ -14,6 +14,7 @@
 #include "machine/images/arrival.h"
 #include "machine/images/transfer.h"
 #include "machine/revisions/pushed_pins.h"
+#include "machine/store/packed_rows.h"
 #include "proto/convert.h"
 #include "resolver/image_reference.h"
 #include "resolver/platforms.h"
@@ -109,11 +110,8 @@ void ReplacePins(const ClusterView& view, const Codec& codec, const ImageReferen
     }
   }
   std::sort(response.mutable_services()->begin(), response.mutable_services()->end());
-  for (const auto& [id, pin] : pins) {
-    google::protobuf::BytesValue value;
-    value.set_value(pin.SerializeAsString());
-    transaction.puts.push_back(codec.Put(keys::kImages + id, value));
-  }
+  for (const auto& [id, pin] : pins)
+    transaction.puts.push_back(PutPacked(codec, keys::kImages + id, pin));
   const std::map<std::string, v1::PushedPin> standing = StandingPushes(view);
   for (const auto& [id, row] : view.images.Under(kPushedPins)) {
     if (!standing.contains(id) && !pins.contains(id))

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/store/packed_rows.h"
 #include "proto/convert.h"
 
 namespace uc {
@@ -79,9 +80,7 @@ absl::StatusOr<v1::Note> PutNote(const Mirror& mirror, const v1::PutNoteRequest&
     }
     // The store's revision alone would not do: a recovery starts it again.
     note.set_version(std::max<uint64_t>(version, view.revision) + 1);
-    google::protobuf::BytesValue stored;
-    stored.set_value(note.SerializeAsString());
-    write.puts.push_back(mirror.codec().Put(keys::kNotes + key, stored));
+    write.puts.push_back(PutPacked(mirror.codec(), keys::kNotes + key, note));
     return absl::OkStatus();
   }));
   return note;

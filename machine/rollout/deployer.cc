@@ -264,16 +264,15 @@ absl::StatusOr<v1::RolloutInfo> Deployer::SteerRollout(Steer steer,
 }
 
 absl::StatusOr<bool> Deployer::TellLeader(const v1::RolloutName& name) {
-  std::string id;
   UC_RETURN_IF_ERROR(mirror_.Update([&](const ClusterView& view, Transaction& write) {
     UC_ASSIGN_OR_RETURN(const v1::RolloutRecord* record, FindRollout(view, name));
     UC_ASSIGN_OR_RETURN(const SteerNeed need, JudgeSteering(view, *record, Steer::kCancel));
     if (need == SteerNeed::kTellLeader) write = CancelWrite(view, mirror_.codec(), *record);
-    id = keys::RevisionId(record->project(), record->revision());
     return absl::OkStatus();
   }));
   // A leader that is pausing just now would never look at the request. One that has died leaves it
   // to the next.
+  const std::string id = keys::RevisionId(name.project(), name.revision());
   const auto answered = [&](const ClusterView& view) {
     const v1::RolloutRecord& now = view.rollouts.Get(id);
     return now.undo() || now.has_outcome();

@@ -19,6 +19,12 @@ void SkipJobs(Journal& journal) {
   }
 }
 
+// Holds while the record is as in `view`.
+Transaction::Guard RecordGuard(const ClusterView& view, const v1::RolloutRecord& record) {
+  const std::string key = keys::kRollouts + keys::RevisionId(record.project(), record.revision());
+  return {key, Transaction::Guard::kChangedAt, view.ModRevision(key)};
+}
+
 }  // namespace
 
 absl::StatusOr<const v1::RolloutRecord*> FindRollout(const ClusterView& view,
@@ -117,8 +123,7 @@ Transaction CancelWrite(const ClusterView& view, const Codec& codec,
                         const v1::RolloutRecord& record) {
   v1::CancelRequest request;
   request.set_revision(record.revision());
-  const std::string key = keys::kRollouts + keys::RevisionId(record.project(), record.revision());
-  return {.guards = {{key, Transaction::Guard::kChangedAt, view.ModRevision(key)}},
+  return {.guards = {RecordGuard(view, record)},
           .puts = {codec.Put(keys::kCancels + record.project(), request)}};
 }
 
@@ -148,11 +153,9 @@ absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const Census& c
     UC_RETURN_IF_ERROR(
         PlanResumption(CourseOf(journal, view), Observe(view, census, next.project())).status());
   }
-  const std::string key = keys::kRollouts + journal.Id();
-  return Transaction{
-      .guards = {{key, Transaction::Guard::kChangedAt, view.rollouts.ModRevision(journal.Id())}},
-      .puts = {codec.Put(key, next)},
-      .deletes = {{keys::kCancels + next.project()}}};
+  return Transaction{.guards = {RecordGuard(view, record)},
+                     .puts = {codec.Put(keys::kRollouts + journal.Id(), next)},
+                     .deletes = {{keys::kCancels + next.project()}}};
 }
 
 }  // namespace uc
