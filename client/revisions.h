@@ -59,6 +59,12 @@ struct ChangeOptions {
   std::function<absl::StatusOr<v1::Outcome>(const PlannedDeploy&, const Client::OnEvent&,
                                             const Cancellation&)>
       deploy;
+
+  // For an update that names no project: this one wins if several projects have the service.
+  std::string preferred_project;
+  // For a rollback: the cluster's secrets get the values that they had then, not their present
+  // ones.
+  bool old_secrets = false;
 };
 
 enum class ChangeResult : uint8_t {

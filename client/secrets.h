@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "client/client.h"
@@ -12,7 +13,9 @@ namespace uc {
 // Thread-safe. It must not outlive the client.
 class Secrets {
  public:
-  explicit Secrets(Client& client) : links_(LinksOf(client)) {}
+  // With a `project`, the calls are about that project's own values.
+  explicit Secrets(Client& client, std::string project = "")
+      : links_(LinksOf(client)), project_(std::move(project)) {}
 
   absl::StatusOr<v1::SecretInfo> Set(const std::string& name, const std::string& value,
                                      const Cancellation& cancellation = Cancellation::Never());
@@ -20,9 +23,13 @@ class Secrets {
       const Cancellation& cancellation = Cancellation::Never());
   absl::Status Remove(const std::vector<std::string>& names,
                       const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::SecretInfo> Share(const std::string& name,
+                                       const std::vector<std::string>& with_projects,
+                                       const Cancellation& cancellation = Cancellation::Never());
 
  private:
   Links& links_;
+  const std::string project_;
 };
 
 }  // namespace uc

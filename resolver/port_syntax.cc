@@ -263,6 +263,10 @@ bool IsForwarded(const PortSpec& port) {
   return port.mode() == PortSpec::MODE_INGRESS && !IsHttp(port);
 }
 
+bool AwaitsFreePort(const PortSpec& port) {
+  return port.has_free_range() && port.published_port() == 0;
+}
+
 uint16_t PublishedPort(const PortSpec& port) {
   if (port.published_port() != 0) return static_cast<uint16_t>(port.published_port());
   if (port.protocol() == PortSpec::PROTOCOL_HTTP) return 80;

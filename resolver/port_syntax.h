@@ -31,6 +31,9 @@ bool IsHttp(const v1::PortSpec& port);
 // Whether it is a TCP or UDP port of the whole cluster.
 bool IsForwarded(const v1::PortSpec& port);
 
+// Whether the daemon has yet to choose its `published_port`.
+bool AwaitsFreePort(const v1::PortSpec& port);
+
 // `published_port`, or what zero stands for.
 uint16_t PublishedPort(const v1::PortSpec& port);
 

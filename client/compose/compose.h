@@ -79,9 +79,11 @@ struct RenderOptions {
 struct RenderedCompose {
   std::string text;
   std::vector<std::string> warnings;
+  // What a deploy would refuse in these files, though Docker Compose takes it; or OK.
+  absl::Status refusal;
 };
 
-// The project in Docker Compose's normal form, with any keys that a deploy would refuse.
+// The project in Docker Compose's normal form.
 absl::StatusOr<RenderedCompose> RenderCompose(const ComposeOptions& options,
                                               const RenderOptions& render = {});
 

@@ -88,6 +88,9 @@ struct RoutingTable {
   // Those of them that have name servers of their own, for the names that are not the cluster's.
   std::set<Ipv4Address> own_name_servers;
 
+  // Those of them that are on internal networks only, and so reach nothing outside the cluster.
+  std::set<Ipv4Address> internal;
+
   // Every claimed site. One with no ready replica has an empty list, and so has a snippet's.
   SharedMap<Site, std::vector<Backend>> sites;
 

@@ -3,13 +3,14 @@
 #include "absl/strings/str_cat.h"
 #include "base/crypto.h"
 #include "base/status.h"
+#include "machine/store/migration.h"
 
 namespace uc {
 
 Transaction::Put Codec::Put(const std::string& key, const google::protobuf::MessageLite& message,
                             int64_t lease) const {
   return {.key = key,
-          .value = kFormat + Seal(store_key_, key, message.SerializeAsString()),
+          .value = FormatOfKey(key) + Seal(store_key_, key, message.SerializeAsString()),
           .lease = lease};
 }
 
@@ -24,6 +25,7 @@ absl::Status Codec::Decode(const std::string& key, const std::string& value,
   UC_ASSIGN_OR_RETURN(const std::string plain,
                       Annotate(Unseal(store_key_, key, absl::string_view(value).substr(1)), key));
   if (!message.ParseFromString(plain)) return absl::DataLossError(absl::StrCat(key, " is damaged"));
+  if (value[0] < FormatOfKey(key)) MigrateFromFormat1(key, message);
   return absl::OkStatus();
 }
 

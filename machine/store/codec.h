@@ -13,8 +13,9 @@ namespace uc {
 // cluster's key and bound to its own key.
 class Codec {
  public:
-  // The format that this release writes. A value with a higher one is refused.
-  static constexpr char kFormat = 1;
+  // The newest format that this release reads. A value with a higher one is refused, and one with
+  // a lower one is migrated as it is decoded: see migration.h.
+  static constexpr char kFormat = 2;
 
   explicit Codec(std::string store_key) : store_key_(std::move(store_key)) {}
 

@@ -19,6 +19,7 @@ v1::LeaseHolder Holder(const std::string& machine_id, int64_t lease) {
   holder.set_machine_id(machine_id);
   holder.set_lease(lease);
   holder.set_token(RandomId());
+  holder.set_format(Codec::kFormat);
   return holder;
 }
 

@@ -48,6 +48,7 @@ struct DeployCommand {
   bool recreate = false;
   bool remove_orphans = false;
   bool no_build = false;
+  std::vector<std::string> shared_volumes;
   BuildFlags build;
 };
 
@@ -70,6 +71,7 @@ struct RunCommand {
   std::optional<std::string> entrypoint;
   bool privileged = false;
   std::vector<std::string> volumes;
+  std::vector<std::string> shared_volumes;
   std::string caddyfile;
 };
 

@@ -19,7 +19,9 @@ MemoryCluster::MemoryCluster(int machine_count)
     machine.set_subnet(absl::StrCat("10.210.", n - 1, ".0/24"));
     machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
     seed.puts.push_back(codec.Put(keys::kMachines + machine.id(), machine));
-    seed.puts.push_back(codec.Put(keys::kLive + machine.id(), v1::LeaseHolder()));
+    v1::LeaseHolder holder;
+    holder.set_format(Codec::kFormat);
+    seed.puts.push_back(codec.Put(keys::kLive + machine.id(), holder));
   }
   UC_CHECK(store.Commit(seed).ok());
   mirror->Follow();
