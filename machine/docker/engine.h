@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -129,6 +130,13 @@ class Engine {
   // Creates it if it is missing. FailedPrecondition if it exists with another subnet.
   virtual absl::Status EnsureNetwork(const NetworkConfig& config) = 0;
   virtual absl::Status RemoveNetwork(const std::string& name) = 0;
+  // Returns OK once the network does not exist, which may be at once. Any error means that it has
+  // not been seen to go. An engine that only the daemon can reach never loses one.
+  virtual absl::Status AwaitNetworkRemoval(const std::string& /*name*/,
+                                           const Cancellation& cancellation) {
+    cancellation.Sleep(absl::InfiniteDuration());
+    return absl::CancelledError("cancelled");
+  }
 
   // `image` is a reference or an id.
   virtual absl::StatusOr<v1::InspectImageResponse> InspectImage(const std::string& image) = 0;
@@ -154,6 +162,11 @@ class Engine {
   virtual absl::StatusOr<std::vector<Volume>> ListVolumes() = 0;
   // FailedPrecondition while any container has it, running or not.
   virtual absl::Status RemoveVolume(const std::string& name) = 0;
+  // Keeps a prune by the engine's other users from those of these volumes that exist, in place of
+  // the volumes of the last call. RemoveVolume still removes them.
+  virtual absl::Status ProtectVolumes(const std::set<std::string>& /*names*/) {
+    return absl::OkStatus();
+  }
   // The paths that the image declares with VOLUME.
   virtual absl::StatusOr<std::vector<std::string>> VolumesOfImage(const std::string& image) = 0;
 
