@@ -1,11 +1,83 @@
 #include "resolver/traits.h"
 
+#include <algorithm>
+#include <filesystem>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/crypto.h"
 #include "proto/convert.h"
 
 namespace uc {
+namespace {
+
+// Every machine has these, with all that is below them.
+constexpr const char* kSystemTrees[] = {"/bin",
+                                        "/boot",
+                                        "/dev/disk",
+                                        "/etc/ca-certificates",
+                                        "/etc/pki/ca-trust",
+                                        "/etc/ssl/certs",
+                                        "/lib",
+                                        "/lib64",
+                                        "/proc",
+                                        "/run/containerd",
+                                        "/run/dbus",
+                                        "/run/docker",
+                                        "/run/log",
+                                        "/run/systemd",
+                                        "/run/uc",
+                                        "/run/udev",
+                                        "/sbin",
+                                        "/sys",
+                                        "/usr/bin",
+                                        "/usr/lib",
+                                        "/usr/libexec",
+                                        "/usr/sbin",
+                                        "/usr/share/ca-certificates",
+                                        "/usr/share/zoneinfo",
+                                        "/var/lib/dbus",
+                                        "/var/lib/docker/containers",
+                                        "/var/log/journal"};
+
+// Every machine has these, but what is below them may be a service's own.
+constexpr const char* kSystemPaths[] = {"/",
+                                        "/dev",
+                                        "/dev/fuse",
+                                        "/dev/kmsg",
+                                        "/dev/log",
+                                        "/dev/net/tun",
+                                        "/dev/null",
+                                        "/dev/random",
+                                        "/dev/shm",
+                                        "/dev/urandom",
+                                        "/dev/zero",
+                                        "/etc",
+                                        "/etc/group",
+                                        "/etc/hostname",
+                                        "/etc/hosts",
+                                        "/etc/localtime",
+                                        "/etc/machine-id",
+                                        "/etc/os-release",
+                                        "/etc/passwd",
+                                        "/etc/resolv.conf",
+                                        "/etc/timezone",
+                                        "/etc/TZ",
+                                        "/run",
+                                        "/usr",
+                                        "/var/lib/docker",
+                                        "/var/lib/docker/volumes"};
+
+bool IsSystemPath(std::string path, bool read_only) {
+  if (IsWithin(path, "/var/run")) path.erase(0, 4);
+  if (IsWithin(path, "/run") && path.ends_with(".sock")) return true;
+  if (read_only && (path == "/var/log" || path == "/tmp")) return true;
+  return std::ranges::count(kSystemPaths, path) > 0 ||
+         std::ranges::any_of(kSystemTrees, [&](const char* tree) { return IsWithin(path, tree); });
+}
+
+}  // namespace
 
 bool HoldsData(const v1::Mount& mount) {
   if (mount.read_only()) return false;
@@ -25,6 +97,41 @@ std::vector<std::string> NamedVolumes(const v1::ContainerSpec& container) {
 std::string SlotVolumePrefix(const std::string& project, const std::string& service,
                              uint32_t slot) {
   return absl::StrCat(project, ".", service, ".", slot, ".");
+}
+
+// The hash keeps apart what the readable part would confuse, such as /a/b and /a-b.
+std::string SlotVolumeName(const std::string& project, const std::string& service, uint32_t slot,
+                           const std::string& target) {
+  const std::string clean = CleanPath(target);
+  std::string readable = clean.substr(1, 60);
+  std::replace_if(
+      readable.begin(), readable.end(), [](char c) { return !absl::ascii_isalnum(c); }, '-');
+  const std::string hash = Sha256Hex(absl::StrCat(project, "/", service, clean));
+  return absl::StrCat(SlotVolumePrefix(project, service, slot), readable, "-", hash.substr(0, 8));
+}
+
+std::string CleanPath(const std::string& path) {
+  std::string clean = std::filesystem::path("/" + path + "/").lexically_normal();
+  if (clean.size() > 1) clean.pop_back();
+  return clean;
+}
+
+bool IsWithin(const std::string& path, const std::string& folder) {
+  return path.starts_with(folder) &&
+         (path.size() == folder.size() || folder == "/" || path[folder.size()] == '/');
+}
+
+bool TiesToMachine(const v1::Mount& mount) {
+  return mount.type() == v1::Mount::TYPE_BIND && !mount.bind().everywhere() &&
+         !IsSystemPath(CleanPath(mount.source()), mount.read_only());
+}
+
+std::map<std::string, bool> MachinePaths(const v1::ContainerSpec& container) {
+  std::map<std::string, bool> paths;
+  for (const v1::Mount& mount : container.mounts()) {
+    if (TiesToMachine(mount)) paths[CleanPath(mount.source())] |= !mount.read_only();
+  }
+  return paths;
 }
 
 bool UsesHostNetwork(const v1::ContainerSpec& container) {

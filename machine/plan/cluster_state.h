@@ -37,6 +37,8 @@ struct ObservedMachine {
   Amount capacity;
   // By the replicas of every project that have not been retired.
   Amount reserved;
+  // Of the paths that the project mounts, those that have content here.
+  std::set<std::string> filled_paths;
 };
 
 struct ObservedReplica {
@@ -69,6 +71,19 @@ struct Claim {
 // removed stays here until its volume is forgotten.
 using VolumeHolders = std::map<std::string, std::map<std::string, std::string>>;
 
+// A service of any project mounts, or has mounted, a path of a machine.
+struct PathUse {
+  std::string path;
+  std::string machine_id;
+  // The machine's name, as in VolumeHolders.
+  std::string machine;
+  std::string project;
+  std::string service;
+  bool writable = false;
+  // The machine says that the path is missing or an empty folder.
+  bool empty = false;
+};
+
 struct ClusterState {
   // By name.
   std::vector<ObservedMachine> machines;
@@ -94,6 +109,14 @@ struct ClusterState {
   bool awaits_answer = false;
   // By service.
   std::map<std::string, std::vector<ObservedReplica>> replicas;
+  // By service, the machines on which a container of it ran when they last reported: their ids.
+  // That includes containers whose replicas have been removed since.
+  std::map<std::string, std::set<std::string>> last_seen_on;
+
+  // These two are of every project.
+  std::vector<PathUse> paths;
+  // The volumes that a machine is known to have had, and now says that it lacks.
+  VolumeHolders vanished;
 };
 
 // Null if the service is not committed.

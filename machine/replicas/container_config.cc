@@ -5,14 +5,11 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <set>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "base/crypto.h"
 #include "resolver/port_syntax.h"
 #include "resolver/traits.h"
 
@@ -35,23 +32,6 @@ bool Contains(const std::string& cidr, const std::string& address) {
     if (((network[bit / 8] ^ candidate[bit / 8]) & (0x80 >> bit % 8)) != 0) return false;
   }
   return true;
-}
-
-std::string CleanPath(const std::string& path) {
-  std::string clean = std::filesystem::path("/" + path + "/").lexically_normal();
-  if (clean.size() > 1) clean.pop_back();
-  return clean;
-}
-
-// The hash keeps apart what the readable part would confuse, such as /a/b and /a-b.
-std::string AnonymousName(const v1::Replica& replica, const std::string& target) {
-  std::string readable = target.substr(1, 60);
-  std::replace_if(
-      readable.begin(), readable.end(), [](char c) { return !absl::ascii_isalnum(c); }, '-');
-  const std::string hash =
-      Sha256Hex(absl::StrCat(replica.project(), "/", replica.service(), target));
-  return absl::StrCat(SlotVolumePrefix(replica.project(), replica.service(), replica.slot()),
-                      readable, "-", hash.substr(0, 8));
 }
 
 std::set<std::pair<uint32_t, bool>> HostPorts(const v1::Replica& replica) {
@@ -142,7 +122,8 @@ void NameAnonymousVolumes(const v1::Replica& replica, const std::vector<std::str
   }
   for (v1::Mount& mount : *spec.mutable_mounts()) {
     if (mount.type() == v1::Mount::TYPE_VOLUME && mount.source().empty()) {
-      mount.set_source(AnonymousName(replica, CleanPath(mount.target())));
+      mount.set_source(
+          SlotVolumeName(replica.project(), replica.service(), replica.slot(), mount.target()));
     }
   }
 }

@@ -141,7 +141,7 @@ bool Census::IsSuspended(const ClusterView& view, const v1::Replica& replica) co
 }
 
 Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project,
-                  Census::Purpose purpose) {
+                  Census::Purpose purpose, const v1::Deployment& /*desired*/) {
   v1::Query query;
   query.mutable_inspect_replicas()->set_with_capacity(purpose == Census::kForPlanning);
   query.mutable_inspect_replicas()->set_project(project);

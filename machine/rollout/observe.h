@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,11 +28,15 @@ struct Census {
   std::map<std::string, v1::MachineReply> replies;
   // By replica name.
   std::map<std::string, v1::ReplicaStatus> statuses;
+  // The paths that the machines were asked to look at.
+  std::set<std::string> paths;
 };
 
-// An empty project means all.
+// An empty project means all. For planning, the machines look at the paths that the project's kept
+// specs and `desired` mount.
 Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project,
-                  Census::Purpose purpose = Census::kForListing);
+                  Census::Purpose purpose = Census::kForListing,
+                  const v1::Deployment& desired = v1::Deployment::default_instance());
 
 // Whether the rollout that made it was committed.
 bool IsCommitted(const ClusterView& view, const v1::Replica& replica);

@@ -34,6 +34,7 @@ void VisitTableOf(View& view, absl::string_view key, Visit visit) {
   offer(view.progress, keys::kProgress);
   offer(view.cancels, keys::kCancels);
   offer(view.holdings, keys::kHoldings);
+  offer(view.paths, keys::kPaths);
   offer(view.secrets, keys::kSecrets);
   offer(view.ingress, keys::kIngress);
   offer(view.images, keys::kImages);

@@ -82,6 +82,7 @@ inline constexpr char kSteps[] = "steps/";
 inline constexpr char kProgress[] = "progress/";
 inline constexpr char kCancels[] = "cancels/";
 inline constexpr char kHoldings[] = "holdings/";
+inline constexpr char kPaths[] = "paths/";
 inline constexpr char kSecrets[] = "secrets/";
 inline constexpr char kIngress[] = "ingress/";
 inline constexpr char kImages[] = "images/";
@@ -153,6 +154,7 @@ struct ClusterView {
   Table<v1::StepProgress> progress;   // PROJECT/REVISION/STEP
   Table<v1::CancelRequest> cancels;   // PROJECT
   Table<v1::Holding> holdings;        // VOLUME/MACHINE_ID
+  Table<v1::PathHolding> paths;       // MACHINE_ID/PROJECT/SERVICE/PATH
   Table<v1::SecretRecord> secrets;    // NAME
   // The ingress's settings and certificates, each a message of machine/ingress's own.
   Table<google::protobuf::BytesValue> ingress;

@@ -47,6 +47,7 @@ struct DeployCommand {
   bool pull = false;
   bool recreate = false;
   bool remove_orphans = false;
+  std::string on_conflict;
   bool no_build = false;
   std::vector<std::string> shared_volumes;
   BuildFlags build;
