@@ -66,6 +66,18 @@ std::string HmacSha256Hex(absl::string_view key, absl::string_view data) {
   return absl::BytesToHexString(digest);
 }
 
+absl::StatusOr<std::string> DeriveKey(absl::string_view passphrase, absl::string_view salt,
+                                      int cost) {
+  const uint64_t blocks = uint64_t{1} << cost;
+  const uint64_t max_memory = (blocks + 1024) * 1024;
+  std::string key(kSealKeyBytes, '\0');
+  if (EVP_PBE_scrypt(passphrase.data(), passphrase.size(), In(salt), salt.size(), blocks, 8, 1,
+                     max_memory, Out(key), key.size()) != 1) {
+    return absl::ResourceExhaustedError("there is too little memory to derive the key");
+  }
+  return key;
+}
+
 std::string Seal(absl::string_view key, absl::string_view context, absl::string_view plain) {
   const std::string nonce = RandomBytes(kNonceBytes);
   std::string encrypted;

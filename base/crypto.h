@@ -20,6 +20,10 @@ std::string RandomId();
 std::string Sha256Hex(absl::string_view data);
 std::string HmacSha256Hex(absl::string_view key, absl::string_view data);
 
+// A key for Seal, from scrypt with N = 2^`cost`, r = 8 and p = 1. It needs 2^`cost` KiB of memory.
+absl::StatusOr<std::string> DeriveKey(absl::string_view passphrase, absl::string_view salt,
+                                      int cost);
+
 // Encrypts with AES-256-GCM. The result opens only with the same key and `context`.
 std::string Seal(absl::string_view key, absl::string_view context, absl::string_view plain);
 

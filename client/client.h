@@ -164,6 +164,9 @@ class Client {
                                      const Cancellation& cancellation = Cancellation::Never());
   absl::StatusOr<v1::GetBackupResponse> GetBackup(
       const Cancellation& cancellation = Cancellation::Never());
+  absl::StatusOr<v1::RepairStoreResponse> RepairStore(
+      const v1::RepairStoreRequest& request,
+      const Cancellation& cancellation = Cancellation::Never());
 
   // Its messages are in uc/v1/ingress.pb.h.
   absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(

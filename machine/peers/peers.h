@@ -23,6 +23,8 @@ class Peers {
     absl::Duration timeout;
     // Must outlive the call.
     const Cancellation* cancellation = &Cancellation::Never();
+    // The call is not to be relayed by a third machine if the link to this one is broken.
+    bool direct = false;
   };
 
   // Returns the next piece; an empty one is the end.

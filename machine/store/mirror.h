@@ -55,6 +55,10 @@ class Mirror {
 
   // The copy on disk.
   absl::StatusOr<v1::StoreCopy> Export() const;
+  absl::StatusOr<int64_t> SavedRevision() const;
+  // One value of that copy, if it has one that can be decoded. A damaged value in the store does
+  // not replace it.
+  std::optional<std::string> SavedValue(const std::string& key) const;
 
   // Starts following the store.
   void Follow();
@@ -99,6 +103,7 @@ class Mirror {
   //
   // The keys that it writes are guarded here; `edit` adds guards for what else it relies on. A
   // request that the store gets twice, or late, takes effect once and undoes no later Update.
+  // ResourceExhausted if it would add much to a store that is full.
   absl::Status Update(
       const std::function<absl::Status(const ClusterView&, Transaction&)>& edit) const;
 
@@ -117,6 +122,7 @@ class Mirror {
   absl::Status ApplyChanges(const std::vector<StoreEntry>& changes);
   ChangedKeys TakeChanges(uint64_t& place) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   void SetConnected(bool connected);
+  void SetRefusal(const absl::Status& status);
   // With null, tells every subscriber.
   void Notify(const std::vector<StoreEntry>* changes);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -40,6 +41,8 @@ class Session {
  private:
   absl::Status KeepAlive();
   absl::Status Open();
+  absl::Status Renew();
+  absl::Status Announce(int64_t lease);
   void Release(const std::string& token);
   absl::Status DeleteUnwanted(int64_t lease);
 
@@ -47,12 +50,16 @@ class Session {
   const std::string machine_id_;
 
   absl::Mutex mutex_;
-  // Zero while there is none.
+  // The lease that is being renewed, from the moment of its grant. Zero while there is none.
+  int64_t granted_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The same, once the store lists the machine as live under it.
   int64_t lease_ ABSL_GUARDED_BY(mutex_) = 0;
   // The tokens of the locks that are held, or being taken. Any other lock of the lease has been
   // released, or comes from a request that got no answer or arrived late.
   std::set<std::string> wanted_ ABSL_GUARDED_BY(mutex_);
 
+  // Renewals have their own thread, so that no slow write delays one.
+  std::optional<Worker> renewer_;
   Worker keeper_;
 };
 

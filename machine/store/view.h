@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -73,6 +74,7 @@ inline constexpr char kLive[] = "live/";
 inline constexpr char kLocks[] = "locks/";
 inline constexpr char kProjects[] = "projects/";
 inline constexpr char kSpecs[] = "specs/";
+inline constexpr char kFiles[] = "files/";
 inline constexpr char kReplicas[] = "replicas/";
 inline constexpr char kOneOffs[] = "one-offs/";
 inline constexpr char kStatuses[] = "statuses/";
@@ -102,7 +104,14 @@ std::string HoldingId(const std::string& volume, const std::string& machine_id);
 
 // Each table's comment gives its ids.
 struct ClusterView {
-  // A key of no table is left alone: it is a newer release's, and safe to ignore.
+  // A value that is in the store and cannot be decoded.
+  struct Unreadable {
+    std::string reason;
+    int64_t mod_revision = 0;
+  };
+
+  // A key of no table is left alone: it is a newer release's, and safe to ignore. A damaged value
+  // is noted in `unreadable`, and its row stays as it was. Only a newer format is an error.
   absl::Status Apply(const StoreEntry& entry, const Codec& codec);
 
   // Zero if the key is absent, or of no table.
@@ -133,6 +142,19 @@ struct ClusterView {
   // Whether it is following the store now, and whether it has since this process started.
   bool connected = false;
   bool refreshed = false;
+  // Why it does not follow a store that answers: that holds a newer format. Otherwise empty.
+  std::string refusal;
+
+  // By key. The lack of a row for one of these does not mean that the record was deleted.
+  std::map<std::string, Unreadable> unreadable;
+  // What each key takes in the store with its value, and the sum.
+  std::map<std::string, int64_t> sizes;
+  int64_t stored_bytes = 0;
+  // PROJECT/DIGEST: the large files of specs, each stored once. A row of `specs` has them filled
+  // in.
+  Table<google::protobuf::BytesValue> files;
+  // The ids in `files` that a spec refers to, by the spec's id.
+  std::map<std::string, std::set<std::string>> files_of_specs;
 
   Table<v1::ClusterSettings> settings;  // ""
   Table<v1::Seating> seating;           // ""

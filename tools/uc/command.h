@@ -170,13 +170,19 @@ struct RecoverCommand {
   std::vector<std::string> lost;
 };
 
+struct RepairStoreCommand {};
+
 struct BackupCommand {
   std::string file;
+  std::string passphrase_file;
+  bool ask_passphrase = false;
 };
 
 struct RestoreCommand {
   std::string file;
   NewMachine machine;
+  std::string passphrase_file;
+  bool drill = false;
 };
 
 struct SetDomainCommand {

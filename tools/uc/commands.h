@@ -107,6 +107,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ShowMeshCommand& comman
 
 // cluster_commands.cc
 absl::StatusOr<ExitCode> Execute(Session& session, const RecoverCommand& command);
+absl::StatusOr<ExitCode> Execute(Session& session, const RepairStoreCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const BackupCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const SetDomainCommand& command);
 absl::StatusOr<ExitCode> Execute(Session& session, const ShowDomainCommand& command);
