@@ -53,12 +53,9 @@ class Mirror {
   static absl::StatusOr<std::unique_ptr<Mirror>> Open(Database& database, Store& store, Codec codec,
                                                       std::string epoch_id);
 
-  // The copy on disk.
+  // The copy on disk, and its revision. A damaged value does not replace a good one there.
   absl::StatusOr<v1::StoreCopy> Export() const;
   absl::StatusOr<int64_t> SavedRevision() const;
-  // One value of that copy, if it has one that can be decoded. A damaged value in the store does
-  // not replace it.
-  std::optional<std::string> SavedValue(const std::string& key) const;
 
   // Starts following the store.
   void Follow();
@@ -119,6 +116,9 @@ class Mirror {
   void NoteSeen(const std::vector<StoreEntry>& entries) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Duration FollowOnce(const Cancellation& stopping);
   absl::Status Relist();
+  // The last readable value of a key, encoded. None if the view has no row for it.
+  std::optional<std::string> EarlierValue(const std::string& key) const;
+  void Save(const Database::Changes& changes);
   absl::Status ApplyChanges(const std::vector<StoreEntry>& changes);
   ChangedKeys TakeChanges(uint64_t& place) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   void SetConnected(bool connected);

@@ -40,9 +40,12 @@ class Session {
 
  private:
   absl::Status KeepAlive();
-  absl::Status Open();
-  absl::Status Renew();
+  absl::StatusOr<int64_t> Grant();
+  // Lists the machine as live under the lease.
   absl::Status Announce(int64_t lease);
+  // Returns the time until the next renewal.
+  absl::Duration Renew();
+  void NoteEnded(int64_t lease);
   void Release(const std::string& token);
   absl::Status DeleteUnwanted(int64_t lease);
 
@@ -58,9 +61,9 @@ class Session {
   // released, or comes from a request that got no answer or arrived late.
   std::set<std::string> wanted_ ABSL_GUARDED_BY(mutex_);
 
+  Worker keeper_;
   // Renewals have their own thread, so that no slow write delays one.
   std::optional<Worker> renewer_;
-  Worker keeper_;
 };
 
 }  // namespace uc

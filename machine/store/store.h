@@ -68,7 +68,7 @@ class Store {
 
   virtual ~Store() = default;
 
-  // Everything, at one revision.
+  // Everything, at one revision, in the order of the keys.
   virtual absl::StatusOr<Listing> List() = 0;
 
   // No write that has returned is later than this.

@@ -116,6 +116,8 @@ struct ClusterView {
 
   // Zero if the key is absent, or of no table.
   int64_t ModRevision(const std::string& key) const;
+  // The value in the key's row. Null if there is none.
+  const google::protobuf::MessageLite* FindRow(const std::string& key) const;
 
   // Those that are active, by name.
   std::vector<v1::Machine> ActiveMachines() const;
