@@ -363,7 +363,8 @@ std::vector<Key> NetworkKeys() {
       Text("hostname").Read(ReadHostname).Note("also resolves to the service"),
       Text("domainname").To("container.domainname"),
       Texts("links").Note("an alias resolves in the whole project"),
-      Texts("external_links").Ignored("another project's service is SERVICE.PROJECT.internal"),
+      Texts("external_links")
+          .Ignored("on a shared network, another project's service is SERVICE.PROJECT.internal"),
       Texts("dns").Short(ExpandOneToList).Complete(DropEmptyItems).To("container.dns"),
       Texts("dns_search").Short(ExpandOneToList).To("container.dns_search"),
       Texts("dns_opt").To("container.dns_opt"),
@@ -448,7 +449,8 @@ Key Network() {
       Bool("enable_ipv4").Kept().Note("has no effect"),
       Bool("enable_ipv6").Kept().Ignored(kOneMesh),
       Options("driver_opts").Ignored(kOneMesh),
-      Bool("internal").Ignored("its containers can still reach the internet"),
+      Bool("internal")
+          .Note("a service with only such networks reaches nothing outside the cluster"),
       Pairs("labels").Ignored("only containers and volumes have labels"),
       Section("ipam",
               {

@@ -32,6 +32,7 @@ void ReadNetworkMode(const Field& field, ServiceDraft& service) {
 
 void ReadNetworks(const Field& field, ServiceDraft& service) {
   std::set<std::string> names;
+  bool all_internal = !field->entries.empty();
   for (const auto& [key, attachment] : field->entries) {
     const Field network = service.project().Resource("networks", key);
     if (network->At("name").IsEmpty()) continue;  // Reported already.
@@ -46,7 +47,9 @@ void ReadNetworks(const Field& field, ServiceDraft& service) {
                                 "mesh. For the machine's own, write `network_mode: host`");
     }
     names.insert(network->At("name").text);
+    all_internal = all_internal && network->At("internal").IsTrue();
   }
+  service.spec.set_internal(all_internal);
   if (names == std::set<std::string>{service.project().name + "_default"}) return;
   service.spec.mutable_networks()->Add(names.begin(), names.end());
 }

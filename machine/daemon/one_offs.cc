@@ -73,6 +73,7 @@ absl::StatusOr<std::unique_ptr<OneOff>> MakeOneOff(Member& member, const v1::Str
   replica.set_slot(std::max(task.slot(), 1U));
   replica.set_image(spec.container().image());
   *replica.mutable_networks() = spec.networks();
+  replica.set_internal(spec.internal());
 
   v1::Order::FetchImage fetch;
   fetch.set_image(replica.image());

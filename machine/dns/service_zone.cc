@@ -63,7 +63,9 @@ std::optional<DnsAnswer> ServiceZone::Resolve(const DnsQuestion& question, Ipv4A
 }
 
 std::optional<DnsAnswer> ServiceZone::Elsewhere(Ipv4Address asker) const {
-  if (!routes_->own_name_servers.contains(asker)) return std::nullopt;
+  // A question that is passed on would be a way out of an internal network.
+  if (!routes_->own_name_servers.contains(asker) && !routes_->internal.contains(asker))
+    return std::nullopt;
   return DnsAnswer{.code = DnsCode::kRefused};
 }
 

@@ -51,7 +51,7 @@ $EXEMPTION  }
   chain walls {
     type filter hook forward priority -10;
     ct status dnat accept
-$WALLS  }
+$INTERNAL$WALLS  }
 }
 )";
 
@@ -102,15 +102,25 @@ std::string SetOf(const std::set<Ipv4Address>& addresses) {
   return absl::StrCat("{ ", absl::StrJoin(addresses, ", ", write), " }");
 }
 
-std::string Walls(const PacketRules& rules) {
+// The rules list what may pass, so that their size does not grow with the square of the projects.
+std::string IsolationRules(const PacketRules& rules) {
+  if (rules.isolated.empty()) return "";
   std::string text;
-  for (const PacketRules::Wall& wall : rules.walls) {
-    const std::string inside = SetOf(wall.inside);
-    const std::string outside = SetOf(wall.outside);
-    absl::StrAppend(&text, "    ip saddr ", inside, " ip daddr ", outside, " drop\n");
-    absl::StrAppend(&text, "    ip saddr ", outside, " ip daddr ", inside, " drop\n");
+  for (const PacketRules::Group& group : rules.groups) {
+    const std::string members = SetOf(group.members);
+    const std::string peers = SetOf(group.peers);
+    absl::StrAppend(&text, "    ip saddr ", members, " ip daddr ", peers, " accept\n");
+    absl::StrAppend(&text, "    ip saddr ", peers, " ip daddr ", members, " accept\n");
   }
-  return text;
+  const std::string isolated = SetOf(rules.isolated);
+  return absl::StrCat(text, "    ip saddr ", isolated, " ip daddr ", isolated, " drop\n");
+}
+
+std::string InternalRule(const PacketRules& rules) {
+  if (rules.internal.empty()) return "";
+  return absl::StrCat("    ip saddr ", SetOf(rules.internal),
+                      R"( oifname != { "$BRIDGE", "$MESH" } reject with icmp type net-unreachable)",
+                      "\n");
 }
 
 std::string WithNames(absl::string_view text) {
@@ -128,13 +138,14 @@ std::string IpRulesScript(const PacketRules& rules, const Ipv4Prefix& subnet) {
                                      {"$SUBNET", subnet.ToString()},
                                      {"$PORTS", Forwards(rules)},
                                      {"$UNSERVED", Refusals(rules)},
-                                     {"$EXEMPTION", rules.walls.empty() ? "" : kExemption},
-                                     {"$WALLS", Walls(rules)}}));
+                                     {"$EXEMPTION", rules.isolated.empty() ? "" : kExemption},
+                                     {"$INTERNAL", InternalRule(rules)},
+                                     {"$WALLS", IsolationRules(rules)}}));
 }
 
 std::string BridgeRulesScript(const PacketRules& rules) {
-  if (rules.walls.empty()) return "";
-  return WithNames(absl::StrReplaceAll(kBridgeTable, {{"$WALLS", Walls(rules)}}));
+  if (rules.isolated.empty()) return "";
+  return WithNames(absl::StrReplaceAll(kBridgeTable, {{"$WALLS", IsolationRules(rules)}}));
 }
 
 }  // namespace uc

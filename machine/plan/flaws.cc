@@ -78,7 +78,7 @@ bool Flaws::RoutesDiffer(const ObservedReplica& replica) const {
   return PortSet(replica.replica.ports(), false) != PortSet(spec.ports(), false) ||
          !SameNames(replica.replica.aliases(), spec.aliases()) ||
          !SameNames(replica.replica.networks(), spec.networks()) ||
-         replica.caddyfile != spec.caddyfile();
+         replica.replica.internal() != spec.internal() || replica.caddyfile != spec.caddyfile();
 }
 
 std::string Flaws::ChangedSettings(const ObservedReplica& replica) {

@@ -209,6 +209,7 @@ class Graph {
     Replica replica = move.spare != nullptr ? move.spare->replica : NewReplica(service, move);
     replica.set_role(hook ? Replica::ROLE_HOOK : Replica::ROLE_JOB);
     *replica.mutable_networks() = spec.networks();
+    replica.set_internal(spec.internal());
     const uint32_t index =
         AddFor(Step::KIND_RUN_JOB, service, move, replica, MakeRoom(service, move, gate));
     if (Last().on_failure() == Step::ON_FAILURE_CONTINUE) Last().clear_on_failure();
@@ -368,6 +369,7 @@ class Graph {
     *replica.mutable_ports() = spec.ports();
     *replica.mutable_aliases() = spec.aliases();
     *replica.mutable_networks() = spec.networks();
+    replica.set_internal(spec.internal());
     replica.set_snippet_revision(spec.caddyfile().empty() ? 0 : service.revision);
   }
 

@@ -62,7 +62,7 @@ absl::Status ForgetStrayFlows(const Ports& ports, Ipv4Address mesh_address) {
 
 }  // namespace
 
-std::vector<PacketRules::Wall> Walls::For(const RoutingTable& routes) {
+PacketRules Isolation::RulesFor(const RoutingTable& routes) {
   routes.networks.VisitChangesSince(
       networks_, [&](Ipv4Address address, const Networks* was, const Networks* is) {
         if (is != nullptr) groups_[*is].insert(address);
@@ -75,15 +75,22 @@ std::vector<PacketRules::Wall> Walls::For(const RoutingTable& routes) {
   for (const auto& [address, project] : routes.local_projects) {
     if (const Networks* networks = networks_.Find(address)) local[*networks].insert(address);
   }
-  std::vector<PacketRules::Wall> walls;
-  for (auto& [networks, addresses] : local) {
-    PacketRules::Wall wall = {.inside = std::move(addresses)};
-    for (const auto& [others, strangers] : groups_) {
-      if (!CanReach(networks, others)) wall.outside.insert(strangers.begin(), strangers.end());
-    }
-    if (!wall.outside.empty()) walls.push_back(std::move(wall));
+  PacketRules rules = {.internal = routes.internal};
+  bool any_apart = false;
+  for (const auto& [networks, addresses] : local) {
+    for (const auto& [others, members] : groups_) any_apart |= !CanReach(networks, others);
   }
-  return walls;
+  if (!any_apart) return rules;
+  for (const auto& [networks, members] : groups_)
+    rules.isolated.insert(members.begin(), members.end());
+  for (auto& [networks, addresses] : local) {
+    PacketRules::Group& group = rules.groups.emplace_back();
+    group.members = std::move(addresses);
+    for (const auto& [others, members] : groups_) {
+      if (CanReach(networks, others)) group.peers.insert(members.begin(), members.end());
+    }
+  }
+  return rules;
 }
 
 PacketRouter::PacketRouter(Ipv4Address mesh_address, Apply apply)
@@ -94,7 +101,7 @@ PacketRouter::PacketRouter(Ipv4Address mesh_address, Apply apply)
 absl::Status PacketRouter::SetRoutes(const RoutingTable& routes) {
   const absl::MutexLock lock(&mutex_);
   const PacketRules before = rules_.value_or(PacketRules());
-  PacketRules rules = {.walls = walls_.For(routes)};
+  PacketRules rules = isolation_.RulesFor(routes);
   std::optional<absl::StatusOr<std::set<Ipv4Address>>> addresses;
   taken_.clear();
   for (const auto& [port, backends] : routes.ports) {

@@ -15,11 +15,12 @@
 
 namespace uc {
 
-// The walls that keep this machine's containers from those that share no network with them. They
-// name only what is known to be apart, so a rule that comes late refuses nothing.
-class Walls {
+// Works out the rules that keep this machine's containers from those that share no network with
+// them. The rules name only addresses that are known, so a rule that comes late refuses nothing.
+class Isolation {
  public:
-  std::vector<PacketRules::Wall> For(const RoutingTable& routes);
+  // The result has no ports.
+  PacketRules RulesFor(const RoutingTable& routes);
 
  private:
   // As of the last call, and the same turned round.
@@ -54,7 +55,7 @@ class PacketRouter {
   const Apply apply_;
 
   mutable absl::Mutex mutex_;
-  Walls walls_ ABSL_GUARDED_BY(mutex_);
+  Isolation isolation_ ABSL_GUARDED_BY(mutex_);
   // In force. Unset until the first have been applied.
   std::optional<PacketRules> rules_ ABSL_GUARDED_BY(mutex_);
   absl::Status applied_ ABSL_GUARDED_BY(mutex_);

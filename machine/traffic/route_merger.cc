@@ -67,6 +67,7 @@ void AddSpecial(const std::string& project, const ServiceRoutes& routes, Routing
     if (known != project) known.clear();
   }
   table.own_name_servers.insert(routes.own_name_servers.begin(), routes.own_name_servers.end());
+  table.internal.insert(routes.internal.begin(), routes.internal.end());
   table.own_ports.insert(routes.own_ports.begin(), routes.own_ports.end());
 }
 

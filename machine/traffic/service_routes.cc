@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "machine/mesh/mesh.h"
+#include "resolver/network_names.h"
 #include "resolver/port_syntax.h"
 
 namespace uc {
@@ -127,14 +128,6 @@ void AddSnippet(const ServiceId& id, uint64_t committed, const std::vector<Seen>
   routes.snippet_rank = {routed != 0, revision};
 }
 
-// The default networks of all projects are joined.
-template <typename Names>
-void AddNetworks(const std::string& project, const Names& names, Networks& networks) {
-  const std::string usual = project + "_default";
-  networks.insert(names.begin(), names.end());
-  if (names.empty() || std::ranges::count(names, usual) != 0) networks.insert({usual, "*"});
-}
-
 void AddLocal(const ClusterView& view, const Seen& replica, ServiceRoutes& routes) {
   const v1::Replica& record = *replica.record;
   const bool retired = record.phase() == v1::Replica::PHASE_RETIRED;
@@ -174,8 +167,12 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
     if (replica.address && !replica.on_host) {
       // It keeps its old networks until the commit, for its peers may not have moved yet.
       Networks& networks = routes.networks[*replica.address];
-      AddNetworks(project, record.networks(), networks);
-      if (revision != 0) AddNetworks(project, committed.networks(), networks);
+      networks.merge(NetworkNames(project, record.networks()));
+      if (revision != 0) networks.merge(NetworkNames(project, committed.networks()));
+      if (record.machine_id() == machine_id && record.internal() &&
+          (revision == 0 || committed.internal())) {
+        routes.internal.insert(*replica.address);
+      }
     }
     if (record.phase() < v1::Replica::PHASE_RETIRED && record.role() == v1::Replica::ROLE_SERVER)
       Add(name, record, record.phase() == serving ? replica.ready : std::nullopt, routes);

@@ -37,6 +37,7 @@ struct ServiceRoutes {
   std::map<RoutingTable::Port, std::vector<Backend>> ports;
   std::set<Ipv4Address> local_addresses;
   std::set<Ipv4Address> own_name_servers;
+  std::set<Ipv4Address> internal;
   std::set<RoutingTable::Port> own_ports;
   std::optional<RoutingTable::Snippet> snippet;
   // Whether that is routed or only committed, and its revision.

@@ -146,11 +146,7 @@ absl::Status Traffic::CheckRouted(const v1::Replica& replica, Ingress* ingress) 
   if (replica.snippet_revision() != 0 && ingress != nullptr) {
     UC_RETURN_IF_ERROR(ingress->SnippetStatus(replica.project(), replica.service()));
   }
-  if (!forwarded.empty() || !replica.networks().empty()) {
-    UC_RETURN_IF_ERROR(
-        Annotate(packets_.Check(forwarded), "its ports or networks cannot be set up"));
-  }
-  return absl::OkStatus();
+  return Annotate(packets_.Check(forwarded), "its ports or networks cannot be set up");
 }
 
 absl::StatusOr<std::string> Traffic::ConfirmHeard(const std::vector<std::string>& replicas,

@@ -55,7 +55,8 @@ def test_each_project_sees_only_its_own_db(lab, projects):
 def test_crossing_prefixes_and_names_that_are_not_dns_labels(lab, projects):
     (app,) = of(projects, "shop", "app")
     by_machine = {one["machine"]: one for one in of(projects, "shop", "db")}
-    assert lookup(lab, app, "db.blog.internal") == addresses(of(projects, "blog", "db"))
+    assert lookup(lab, app, "db.blog.internal") == []
+    assert sorted(lookup(lab, app, "db.shop.internal")) == addresses(by_machine.values())
     assert lookup(lab, app, "nearest.db.internal")[0] == by_machine["m1"]["address"]
     assert len({lookup(lab, app, "rr.db.internal")[0] for _ in range(6)}) == 3
     m3 = by_machine["m3"]

@@ -16,7 +16,8 @@ def lab():
 
 
 def deploy_shop(lab, **services):
-    compose = {"services": services, "networks": {"front": {}, "back": {}}}
+    networks = {"front": {"name": "edge"}, "back": {"internal": True}}
+    compose = {"services": services, "networks": networks}
     lab.uc("deploy", "-y", cwd=lab.project("shop", json.dumps(compose)))
 
 
@@ -33,6 +34,11 @@ def reaches(lab, replica, host, port=8080, patience=20):
     return '"version"' in in_replica(lab, replica, *ask, check=False).stdout
 
 
+def gets_out(lab, replica):
+    ask = ("timeout", 5, "wget", "-qO-", f"http://{lab.registry}/v2/")
+    return in_replica(lab, replica, *ask, check=False).returncode == 0
+
+
 def test_services_reach_only_those_that_they_share_a_network_with(lab):
     # Its first act needs the database, and it has no second try.
     eager = ["sh", "-ec", "wget -qO- db:8080; exec echo-server"]
@@ -43,7 +49,8 @@ def test_services_reach_only_those_that_they_share_a_network_with(lab):
         "db": web(replicas=2, ports=["db.lab.test:8080/http", "7000:8080"], networks=["back"]),
     }
     deploy_shop(lab, **services)
-    deploy(lab, "blog", app=web(replicas=1, ports=[], x_machines="m2"))
+    app = web(replicas=1, ports=[], x_machines="m2")
+    deploy(lab, "blog", app=app)
     (front,), api, dbs = (of(lab, "shop", name) for name in services)
     (blog,) = of(lab, "blog", "app")
     assert {db["machine"] for db in dbs} == {"m1", "m2"}
@@ -53,7 +60,14 @@ def test_services_reach_only_those_that_they_share_a_network_with(lab):
         assert not reaches(lab, front, db["address"], patience=1)
         assert not reaches(lab, blog, db["address"], patience=1)
         assert not reaches(lab, db, front["address"], patience=1)
-    assert reaches(lab, front, "api") and reaches(lab, blog, "api.shop.internal")
+    assert reaches(lab, front, "api")
+    assert not resolves(lab, blog, "api.shop.internal")
+    assert not any(reaches(lab, blog, one["address"], patience=1) for one in api)
+    shared = {"services": {"app": app | {"networks": ["edge"]}}}
+    shared["networks"] = {"edge": {"external": True}}
+    lab.uc("deploy", "-y", cwd=lab.project("blog", json.dumps(shared)))
+    assert reaches(lab, blog, "api.shop.internal")
+    assert gets_out(lab, api[0]) and not gets_out(lab, dbs[0])
     assert resolves(lab, api[0], "db.shop.internal")
     assert not resolves(lab, front, "db") and not resolves(lab, blog, "db.shop.internal")
     for machine, address in lab.addresses.items():
@@ -66,6 +80,7 @@ def test_services_reach_only_those_that_they_share_a_network_with(lab):
     deploy_shop(lab, **services)
     assert all(reaches(lab, front, db["address"]) for db in dbs) and resolves(lab, front, "db")
     assert containers(lab) == running
+    wait_until(lambda: not gets_out(lab, front), "the internal network to close")
     services["web"]["networks"] = ["front"]
     deploy_shop(lab, **services)
     wait_until(lambda: not reaches(lab, front, dbs[0]["address"], patience=1), "the wall")

@@ -115,11 +115,19 @@ TEST(BuildRoutes, AReplicaKeepsItsOldNetworksUntilTheCommit) {
   Scene scene;
   const Ipv4Address address = *Ipv4Address::Parse("10.210.0.2");
   scene.replica.add_networks("shop_back");
-  EXPECT_EQ(scene.Build().networks.at(address), (Networks{"*", "shop_back", "shop_default"}));
+  EXPECT_EQ(scene.Build().networks.at(address), (Networks{"shop_back", "shop_default"}));
   scene.spec.add_networks("shop_back");
   EXPECT_EQ(scene.Build().networks.at(address), Networks{"shop_back"});
   scene.replica.add_networks("blog_default");
   EXPECT_EQ(scene.Build().networks.at(address), (Networks{"blog_default", "shop_back"}));
+}
+
+TEST(BuildRoutes, AReplicaIsInternalOnceItsCommittedSpecIsToo) {
+  Scene scene;
+  scene.replica.set_internal(true);
+  EXPECT_TRUE(scene.Build().internal.empty());
+  scene.spec.set_internal(true);
+  EXPECT_TRUE(scene.Build().internal.contains(*Ipv4Address::Parse("10.210.0.2")));
 }
 
 TEST(BuildRoutes, TheHostsNetworkStandsForAProjectOnlyWhileItHasNoOther) {

@@ -29,19 +29,21 @@ bool Readable(const Fd& socket, int patience_ms) {
   return poll(&wait, 1, patience_ms) == 1;
 }
 
-TEST(Walls, NamesOnlyWhatIsApartFromThisMachinesContainers) {
+TEST(Isolation, ListsThePeersOfThisMachinesContainersIfAnyOtherIsApart) {
   const Ipv4Address web = {1};
   const Ipv4Address api = {2};
   const Ipv4Address db = {3};
   RoutingTable routes = {.networks = {{web, {"front"}}, {api, {"front", "back"}}, {db, {"back"}}}};
   routes.local_projects = {{api, "shop"}};
-  Walls walls;
-  EXPECT_THAT(walls.For(routes), ElementsAre());
+  Isolation isolation;
+  EXPECT_EQ(isolation.RulesFor(routes), PacketRules());
   routes.local_projects = {{web, "shop"}};
-  EXPECT_THAT(walls.For(routes), ElementsAre(PacketRules::Wall{{web}, {db}}));
+  EXPECT_EQ(isolation.RulesFor(routes),
+            (PacketRules{.isolated = {web, api, db}, .groups = {{{web}, {web, api}}}}));
   routes.networks[api] = {"back"};
   routes.networks.erase(db);
-  EXPECT_THAT(walls.For(routes), ElementsAre(PacketRules::Wall{{web}, {api}}));
+  EXPECT_EQ(isolation.RulesFor(routes),
+            (PacketRules{.isolated = {web, api}, .groups = {{{web}, {web}}}}));
 }
 
 // The parameter is whether bridged packets pass through the IP rules, which engines differ on.
