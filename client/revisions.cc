@@ -111,6 +111,7 @@ class Change {
     v1::Reversion& reversion = *deployment_.mutable_reversion();
     reversion.set_to_revision(to_revision);
     reversion.set_base_revision(base_);
+    reversion.set_old_secrets(options_.old_secrets);
     if (!first_.service().empty()) reversion.add_services(first_.service());
     return Run();
   }
@@ -433,6 +434,7 @@ absl::StatusOr<ChangeReport> Revisions::Update(const std::string& project, v1::S
   v1::HistoryRequest what;
   what.set_project(project);
   what.set_service(patch.service());
+  what.set_preferred_project(options.preferred_project);
   return Change(client_, options, cancellation).Update(what, std::move(patch));
 }
 

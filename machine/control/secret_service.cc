@@ -33,6 +33,13 @@ class SecretService final : public v1::Secrets::Service {
         });
   }
 
+  grpc::Status ShareSecret(grpc::ServerContext*, const v1::ShareSecretRequest* request,
+                           v1::SecretInfo* response) override {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
+      return uc::ShareSecret(member.mirror(), *request);
+    });
+  }
+
  private:
   const MemberSource source_;
 };

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/plan/diff.h"
 #include "machine/revisions/kept.h"
 #include "machine/secrets/fill.h"
 #include "resolver/quote.h"
@@ -37,9 +38,10 @@ absl::Status Edit(const Edits& plain, const Edits& secret, TextMap& values, Text
 }
 
 // The values of only those secrets that the patch sets.
-absl::StatusOr<v1::ContainerSpec> FreshSecrets(const ClusterView& view,
+absl::StatusOr<v1::ContainerSpec> FreshSecrets(const ClusterView& view, const std::string& project,
                                                const v1::ServicePatch& patch) {
   v1::Deployment touched;
+  touched.set_project(project);
   v1::ServiceSpec& spec = *touched.add_services();
   spec.set_name(patch.service());
   *spec.mutable_container()->mutable_secret_environment() = patch.secret_environment().set();
@@ -49,8 +51,8 @@ absl::StatusOr<v1::ContainerSpec> FreshSecrets(const ClusterView& view,
   return filled.services(0).container();
 }
 
-absl::StatusOr<v1::ServiceSpec> Patched(const ClusterView& view, v1::ServiceSpec spec,
-                                        const v1::ServicePatch& patch) {
+absl::StatusOr<v1::ServiceSpec> Patched(const ClusterView& view, const std::string& project,
+                                        v1::ServiceSpec spec, const v1::ServicePatch& patch) {
   v1::ContainerSpec& container = *spec.mutable_container();
   v1::Logging& logging = *container.mutable_logging();
   UC_RETURN_IF_ERROR(Edit(patch.environment(), patch.secret_environment(),
@@ -58,7 +60,7 @@ absl::StatusOr<v1::ServiceSpec> Patched(const ClusterView& view, v1::ServiceSpec
                           *container.mutable_secret_environment()));
   UC_RETURN_IF_ERROR(Edit(patch.log_options(), patch.log_secret_options(),
                           *logging.mutable_options(), *logging.mutable_secret_options()));
-  UC_ASSIGN_OR_RETURN(const v1::ContainerSpec fresh, FreshSecrets(view, patch));
+  UC_ASSIGN_OR_RETURN(const v1::ContainerSpec fresh, FreshSecrets(view, project, patch));
   for (const auto& [key, value] : fresh.environment())
     (*container.mutable_environment())[key] = value;
   for (const auto& [key, value] : fresh.logging().options())
@@ -94,13 +96,15 @@ class Amender {
           absl::StrCat("the project ", project_, " has no service ", QuoteInput(service)));
     }
     UC_RETURN_IF_ERROR(CheckBase(service, LastChange(kept_, service), patch.base_revision()));
+    v1::ServiceSpec spec = *from;
     if (patch.from_revision() != 0) {
       UC_ASSIGN_OR_RETURN(const KeptRevision older,
                           FindRevision(kept_, project_, patch.from_revision()));
       from = SpecIn(view_, project_, *older.state, service);
       if (from == nullptr) return Lacks(older, service);
+      spec = BroughtBack(*from);
     }
-    UC_ASSIGN_OR_RETURN(v1::ServiceSpec spec, Patched(view_, *from, patch));
+    UC_ASSIGN_OR_RETURN(spec, Patched(view_, project_, std::move(spec), patch));
     if (!Stays(service, &spec)) *deployment_.add_services() = std::move(spec);
     return absl::OkStatus();
   }
@@ -117,14 +121,16 @@ class Amender {
                         reversion.to_revision() == 0
                             ? Previous(named)
                             : FindRevision(kept_, project_, reversion.to_revision()));
+    if (reversion.to_revision() == 0) UC_RETURN_IF_ERROR(CheckNotOnlySecrets(named, target));
     reversion.set_to_revision(target.number());
     for (const std::string& service : Scope(named, target)) {
       const v1::ServiceSpec* spec = SpecIn(view_, project_, *target.state, service);
       if (spec == nullptr && !named.empty()) return Lacks(target, service);
       if (spec == nullptr) {
         deployment_.add_remove(service);
-      } else if (!Stays(service, spec) || RestartsWithAnother(*spec)) {
-        *deployment_.add_services() = *spec;
+      } else if (v1::ServiceSpec old = BroughtBack(*spec);
+                 !Stays(service, &old) || RestartsWithAnother(old)) {
+        *deployment_.add_services() = std::move(old);
       }
     }
     return absl::OkStatus();
@@ -133,6 +139,36 @@ class Amender {
  private:
   const v1::ServiceSpec* Current(const std::string& service) const {
     return SpecIn(view_, project_, view_.projects.Get(project_), service);
+  }
+
+  // An old password is as a rule void by now, so an old spec comes back with the present values
+  // of the cluster's secrets. A service that differs in nothing else stays as it is.
+  v1::ServiceSpec BroughtBack(const v1::ServiceSpec& old) const {
+    if (deployment_.reversion().old_secrets()) return old;
+    if (SameButForSecrets(old)) return *Current(old.name());
+    return WithPresentSecrets(view_, project_, old);
+  }
+
+  bool SameButForSecrets(const v1::ServiceSpec& old) const {
+    const v1::ServiceSpec* current = Current(old.name());
+    return current != nullptr &&
+           Diff(WithoutSecretValues(*current), WithoutSecretValues(old)).empty();
+  }
+
+  // Whoever undoes a change of a secret's value alone may mean that value, or an earlier release.
+  absl::Status CheckNotOnlySecrets(const std::set<std::string>& named,
+                                   const KeptRevision& target) const {
+    if (deployment_.reversion().old_secrets()) return absl::OkStatus();
+    for (const std::string& service : Scope(named, target)) {
+      const v1::ServiceSpec* spec = SpecIn(view_, project_, *target.state, service);
+      if (spec == nullptr || half_changed_.contains(service) || !SameButForSecrets(*spec))
+        return absl::OkStatus();
+    }
+    return absl::FailedPreconditionError(
+        absl::StrCat("revision ", target.number(),
+                     " differs only in the values of the cluster's secrets, which a rollback keeps",
+                     "\nTo bring those old values back, add --old-secrets",
+                     "\nTo go further back, see `uc history` and give --to"));
   }
 
   // The planner would also replace a replica that is not well, and make a revision of that.

@@ -118,6 +118,9 @@ class Explainer {
   void NoteReversion() {
     const uint64_t target = deployment_.reversion().to_revision();
     plan_.set_reverts_to(target);
+    if (const auto revision = FindRevision(kept_, project_, target); revision.ok()) {
+      for (const Change& change : plan_.services()) NoteSecretsKept(*revision, change.service());
+    }
     if (plan_.steps().empty() || kept_.size() < 2) return;
     const uint64_t last_target = kept_.back().rollout->reverts_to();
     if (last_target == 0 || target <= last_target || target == head_.revision()) return;
@@ -139,12 +142,23 @@ class Explainer {
            ", nor undo what later runs have done");
     }
     v1::Deployment one;
+    one.set_project(project_);
     *one.add_services() = *spec;
     const absl::StatusOr<v1::Deployment> fresh = WithSecrets(view_, one);
     if (fresh.ok() && SameSpec(spec, &fresh->services(0))) return;
     Add(v1::Notice::LEVEL_NOTE, service,
         "it gets the old value of a secret that has since been changed or removed, and keeps that "
         "until its next deploy");
+  }
+
+  void NoteSecretsKept(const KeptRevision& target, const std::string& service) {
+    const v1::ServiceSpec* old = SpecIn(view_, project_, *target.state, service);
+    const v1::ServiceSpec* next = Wanted(service);
+    if (next == nullptr) next = SpecIn(view_, project_, head_, service);
+    if (old == nullptr || next == nullptr || SameSpec(old, next)) return;
+    Add(v1::Notice::LEVEL_NOTE, service,
+        absl::StrCat("a secret of the cluster has changed since revision ", target.number(),
+                     ", and keeps its present value; for the old one, add --old-secrets"));
   }
 
   void NoteOldImage(const std::string& service) {

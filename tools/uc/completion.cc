@@ -69,6 +69,7 @@ std::optional<NameKind> KindOf(const Outline& command, const Parameter& paramete
       {"uc ctx use NAME", kContext},
       {"uc secret rm NAME", kSecret},
       {"uc secret set NAME", kSecret},
+      {"uc secret share NAME", kSecret},
       {"uc webhook rm NAME", kWebhook},
       {"--context", kContext},
       {"--machine", kMachine},

@@ -33,6 +33,7 @@ struct DiffCommand {
 struct RollbackCommand {
   Subject subject;
   uint64_t to = 0;
+  bool old_secrets = false;
 };
 
 // Connects. The Compose files here give the project, and its `x-context`, unless the subject is
@@ -162,10 +163,11 @@ absl::StatusOr<ExitCode> Execute(Session& session, const DiffCommand& command) {
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RollbackCommand& command) {
   UC_ASSIGN_OR_RETURN(const auto place, Locate(session, command.subject));
-  UC_ASSIGN_OR_RETURN(const ChangeReport report,
-                      Revisions(*place.first)
-                          .RollBack(place.second, command.to, ChangeOptionsOf(session, "rollback"),
-                                    session.cancellation()));
+  ChangeOptions options = ChangeOptionsOf(session, "rollback");
+  options.old_secrets = command.old_secrets;
+  UC_ASSIGN_OR_RETURN(
+      const ChangeReport report,
+      Revisions(*place.first).RollBack(place.second, command.to, options, session.cancellation()));
   return ShowReport(session, report);
 }
 
@@ -194,6 +196,8 @@ void DeclareHistoryCommands(Syntax root) {
   app.Examples({"uc rollback", "uc rollback web --to 5"});
   app.Name("SERVICE", "", rollback.subject.service, "Only this service (default: the project)");
   DeclareRevision(app, "--to", rollback.to, "The revision (default: the one before)");
+  app.Flag("--old-secrets", rollback.old_secrets,
+           "Also bring back the values that the cluster's secrets had then");
   DeclareProject(app, rollback.subject);
   app.SkipHealth();
   app.RolloutFlags();

@@ -38,7 +38,8 @@ std::string SecretsJson(const v1::ListSecretsResponse& list) {
   for (const v1::SecretInfo& secret : list.secrets()) {
     secrets.push_back({{"name", secret.name()},
                        {"updated_at", TimeJson(secret.updated_at())},
-                       {"used_by", ArrayOf(secret.used_by())}});
+                       {"used_by", ArrayOf(secret.used_by())},
+                       {"projects", ArrayOf(secret.projects())}});
   }
   return JsonText(secrets);
 }

@@ -127,11 +127,12 @@ absl::StatusOr<ExitCode> Execute(Session& session, const UpdateCommand& command)
   if (session.flags().detach && !command.wait_until.empty())
     return absl::InvalidArgumentError("--detach waits for nothing, so it excludes --wait-until");
   if (command.wait_until == "draining-started") options.wait_until = WaitUntil::kDrainingStarted;
-  UC_ASSIGN_OR_RETURN(Client* const client,
-                      ConnectFor(session, command.project, {command.service}));
+  UC_ASSIGN_OR_RETURN(const Connected connected,
+                      ConnectFromHere(session, command.project, {command.service}));
+  if (connected.at_home) options.preferred_project = connected.home;
   UC_ASSIGN_OR_RETURN(
       const ChangeReport report,
-      Revisions(*client).Update(command.project, patch, options, session.cancellation()));
+      Revisions(*connected.client).Update(command.project, patch, options, session.cancellation()));
   return ShowReport(session, report);
 }
 

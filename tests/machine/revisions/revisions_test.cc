@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/synchronization/notification.h"
 #include "google/protobuf/text_format.h"
 #include "machine/plan/diff.h"
@@ -183,7 +184,8 @@ TEST_F(Revisions, APatchChangesWhatItNamesAndNothingElse) {
   };
   for (const auto& [patch, was, is] : cases) {
     SCOPED_TRACE(patch);
-    Commit(Patch(patch + " from_revision: 1", "recreate: true"));
+    ASSERT_OK(Deploy(Revert("to_revision: 1 old_secrets: true")));
+    Commit(Patch(patch, "recreate: true"));
     EXPECT_EQ(Settings(Spec()), std::string(before).replace(before.find(was), was.size(), is));
     EXPECT_EQ(Spec().container().working_dir(), "/srv");
     EXPECT_EQ(Spec().container().image(), first.container().image());
@@ -192,6 +194,8 @@ TEST_F(Revisions, APatchChangesWhatItNamesAndNothingElse) {
   EXPECT_EQ(Spec().container().image(), Image(2));
   EXPECT_THAT(Spec().placement().platforms(), ElementsAre("linux/arm64"));
   EXPECT_EQ(Spec().replicas(), 0);
+  Commit(Patch("from_revision: 1"));
+  EXPECT_EQ(Settings(Spec()), absl::StrReplaceAll(before, {{"old<", "new<"}}));
 }
 
 TEST_F(Revisions, RefusesWhatCannotBeDoneAndChangesNothing) {
@@ -264,7 +268,7 @@ TEST_F(Revisions, APatchThatWaitsForItsTurnIsRefusedIfTheOtherCommits) {
   EXPECT_EQ(Spec().container().user(), "first");
 }
 
-TEST_F(Revisions, ARollbackBringsBackOldValuesOfSecretsThatHaveChangedOrGone) {
+TEST_F(Revisions, ARollbackKeepsThePresentValuesOfSecretsUnlessAskedOrGone) {
   SetSecret("s", "old");
   SetSecret("f", "file");
   Commit(Shop({{"web"}}, absl::StrCat("container { ", Entry("secret_environment", "S", "s"),
@@ -275,11 +279,17 @@ TEST_F(Revisions, ARollbackBringsBackOldValuesOfSecretsThatHaveChangedOrGone) {
   SetSecret("s", "new");
   cluster_.Delete(std::string(keys::kSecrets) + "f");
   EXPECT_THAT(Notices(Revert()), HasSubstr("web: it gets the old value of a secret"));
+  EXPECT_THAT(Notices(Revert()), HasSubstr("keeps its present value"));
   Commit(Revert());
-  EXPECT_THAT(Diff(first, Spec()), IsEmpty());
-  EXPECT_EQ(Spec().container().environment().at("S"), "old");
+  EXPECT_EQ(Spec().container().environment().at("S"), "new");
   EXPECT_EQ(Spec().container().files(0).content(), "file");
   EXPECT_EQ(History().value().revisions(2).reverts_to(), 1);
+
+  Commit(Revert("to_revision: 1 old_secrets: true"));
+  EXPECT_THAT(Diff(first, Spec()), IsEmpty());
+  EXPECT_THAT(Deploy(Revert()), StatusIs(Code::kFailedPrecondition, "add --old-secrets"));
+  // A service that differs in nothing else is not restarted for a value that it has yet to get.
+  EXPECT_EQ(Deploy(Revert("to_revision: 3")).value().result(), Outcome::RESULT_UNCHANGED);
 }
 
 TEST_F(Revisions, ARollbackOfTheProjectRemovesAndRestoresServicesAndLeavesTheSameAlone) {

@@ -8,12 +8,16 @@
 namespace uc::testing {
 namespace {
 
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 using Code = absl::StatusCode;
 
 class SecretsTest : public ::testing::Test {
  protected:
-  absl::Status Set(const std::string& name, const std::string& value) const {
+  absl::Status Set(const std::string& name, const std::string& value,
+                   const std::string& project = "") const {
     v1::SetSecretRequest request;
+    request.set_project(project);
     request.set_name(name);
     request.set_value(value);
     return SetSecret(*cluster_.mirror, request, absl::UnixEpoch()).status();
@@ -21,10 +25,30 @@ class SecretsTest : public ::testing::Test {
 
   absl::StatusOr<v1::ServiceSpec> Fill(const std::string& spec) const {
     v1::Deployment deployment;
+    deployment.set_project("shop");
     UC_CHECK(google::protobuf::TextFormat::ParseFromString("name: 'web' " + spec,
                                                            deployment.add_services()));
     UC_ASSIGN_OR_RETURN(deployment, WithSecrets(cluster_.View(), deployment));
     return deployment.services(0);
+  }
+
+  // The value of `key` that a deploy of the project gets, or why it gets none.
+  std::string Deploy(const std::string& project) const {
+    v1::Deployment deployment;
+    deployment.set_project(project);
+    (*deployment.add_services()->mutable_container()->mutable_secret_environment())["A"] = "key";
+    const absl::StatusOr<v1::Deployment> filled = WithSecrets(cluster_.View(), deployment);
+    if (!filled.ok()) return std::string(filled.status().message());
+    UC_CHECK(ClaimSecrets(*cluster_.mirror, deployment).ok());
+    return filled->services(0).container().environment().at("A");
+  }
+
+  absl::Status Share(const std::string& with, const std::string& project = "") const {
+    v1::ShareSecretRequest request;
+    request.set_name("key");
+    request.set_project(project);
+    request.add_with_projects(with);
+    return ShareSecret(*cluster_.mirror, request).status();
   }
 
   FakeCluster cluster_{1};
@@ -60,6 +84,38 @@ TEST_F(SecretsTest, RefusesWhatCannotBeKeptOrGiven) {
     ASSERT_OK(Set("key", binary));
     EXPECT_THAT(Fill(spec), StatusIs(Code::kInvalidArgument, "is not text"));
   }
+}
+
+TEST_F(SecretsTest, AValueIsItsFirstProjectsUntilItIsShared) {
+  ASSERT_OK(Set("key", "first"));
+  EXPECT_EQ(Deploy("shop"), "first");
+  EXPECT_THAT(Deploy("staging"), HasSubstr("key belongs to shop"));
+  ASSERT_OK(Set("key", "own", "staging"));
+  ASSERT_OK(Set("key", "second"));
+  ASSERT_OK(Share("blog"));
+  ASSERT_OK(Share("trial", "staging"));
+  EXPECT_THAT((std::vector{Deploy("shop"), Deploy("blog"), Deploy("staging"), Deploy("trial")}),
+              ElementsAre("second", "second", "own", "own"));
+  EXPECT_THAT(Share("staging"), StatusIs(Code::kFailedPrecondition, "has another value"));
+
+  // A value for one project changes no other's, whoever shares with whom.
+  ASSERT_OK(Set("key", "blog's", "blog"));
+  ASSERT_OK(Set("key", "staging's", "staging"));
+  ASSERT_OK(Set("key", "shop's", "shop"));
+  EXPECT_THAT((std::vector{Deploy("shop"), Deploy("blog"), Deploy("staging"), Deploy("trial")}),
+              ElementsAre("shop's", "blog's", "staging's", "own"));
+  EXPECT_EQ(ListSecrets(cluster_.View()).secrets_size(), 4);
+}
+
+TEST_F(SecretsTest, AnUnclaimedValueStaysWithTheProjectsThatUseIt) {
+  ASSERT_OK(Set("key", "v"));
+  const auto spec = Fill("container { files { name: 'key' external: true } }").value();
+  for (const char* project : {"shop", "blog"})
+    cluster_.Put(keys::kSpecs + keys::SpecId(project, 1, "web"), spec);
+  EXPECT_THAT(Deploy("staging"), HasSubstr("belongs to blog and shop"));
+  EXPECT_EQ(Deploy("shop"), "v");
+  cluster_.Delete(keys::kSpecs + keys::SpecId("blog", 1, "web"));
+  EXPECT_EQ(Deploy("blog"), "v");
 }
 
 TEST_F(SecretsTest, RemovesNoneIfOneIsInUse) {
