@@ -3,5 +3,6 @@ if(UC_BUILD_DAEMON)
   uc_add_subfolders()
 else()
   # What the cluster in memory is made of.
-  uc_add_subfolders(control local notes peers plan revisions rollout routes secrets snippets store)
+  uc_add_subfolders(admission control local notes peers plan revisions rollout routes secrets
+                    snippets store)
 endif()

@@ -216,6 +216,11 @@ absl::Status ValidatePort(const PortSpec& port) {
   }
   if (port.range_start() != 0 && (IsHttp(port) || port.range_start() > port.container_port()))
     return invalid("it cannot be part of a range that starts at ", port.range_start());
+  if (const PortSpec::Range& range = port.free_range();
+      port.has_free_range() && (IsHttp(port) || range.first() == 0 ||
+                                range.first() > range.last() || range.last() > kMaxPort)) {
+    return invalid("free_range is for tcp and udp, and lies within 1 to ", kMaxPort);
+  }
   if (host && IsHttp(port)) return invalid("a host port is tcp or udp");
   if (!port.host_address().empty()) {
     if (!host) return invalid("only a host port can have an address");

@@ -34,10 +34,12 @@ constexpr int kMaxServices = 500;
 constexpr uint32_t kMaxReplicas = 1000;
 constexpr int kMaxPorts = 1000;
 constexpr size_t kMaxAuthorBytes = 1024;
+constexpr size_t kMaxCheckoutBytes = 4096;
 constexpr size_t kMaxVolumeNameLength = 255;
 
-// What only one port can answer for. Empty for an HTTP(S) port that has no hostname yet.
+// What only one port can answer for. Empty for a port that has no hostname or number yet.
 std::string SiteOf(const v1::PortSpec& port) {
+  if (AwaitsFreePort(port)) return "";
   if (IsHttp(port)) {
     return port.hostname().empty() ? "" : absl::StrCat(port.hostname(), ":", PublishedPort(port));
   }
@@ -261,6 +263,9 @@ absl::Status ValidateRequest(const v1::Deployment& deployment) {
   UC_RETURN_IF_ERROR(CheckDuration("timeout", deployment.timeout()));
   if (deployment.author().ByteSizeLong() > kMaxAuthorBytes) {
     return Invalid("author: larger than the limit of ", kMaxAuthorBytes, " bytes");
+  }
+  if (deployment.checkout().ByteSizeLong() > kMaxCheckoutBytes) {
+    return Invalid("checkout: larger than the limit of ", kMaxCheckoutBytes, " bytes");
   }
   return checks::CheckPattern("origin", deployment.origin(), "[[:graph:]]{1,128}", "a hash");
 }

@@ -9,6 +9,7 @@
 #include "client/compose/origin.h"
 #include "client/compose/print.h"
 #include "client/compose/project.h"
+#include "resolver/resolver.h"
 
 namespace uc {
 namespace {
@@ -33,21 +34,41 @@ absl::Status PinImages(compose::Project& project, const RenderOptions& render) {
   return absl::OkStatus();
 }
 
+// What a deploy to any cluster would refuse in the project's text.
+absl::Status CheckDeployable(compose::Project& project, const ComposeOptions& options) {
+  ComposeProject converted = compose::Convert(project, options, compose::LocalInputs::kLeftUnread);
+  UC_RETURN_IF_ERROR(project.diagnostics.Errors());
+  const std::string& file = project.found.sources.front()->name;
+  if (project.declared.entries.empty())
+    return absl::InvalidArgumentError(file + ": there are no services");
+  for (v1::ServiceSpec& spec : *converted.deployment.mutable_services()) {
+    if (converted.builds.contains(spec.name())) spec.mutable_container()->set_image("scratch");
+  }
+  ResolveOptions resolve;
+  resolve.context.set_cluster_domain("cluster.invalid");
+  return Annotate(Resolve(std::move(converted.deployment), resolve).status(), file);
+}
+
 }  // namespace
 
 absl::StatusOr<ComposeProject> LoadCompose(const ComposeOptions& options) {
   UC_ASSIGN_OR_RETURN(const auto project, compose::ReadProject(options));
   ComposeProject result = compose::Convert(*project, options);
   UC_RETURN_IF_ERROR(project->diagnostics.Errors());
-  if (options.outline_only) return result;
-  if (result.deployment.services().empty()) {
+  if (!options.outline_only && result.deployment.services().empty()) {
     return absl::InvalidArgumentError(
         absl::StrCat(project->found.sources.front()->name, ": ",
                      result.deployment.spared().empty()
                          ? "there are no services"
                          : "every service has a profile, and none is enabled; use --profile"));
   }
-  if (!project->name_is_chosen) result.deployment.set_origin(compose::OriginOf(project->found));
+  if (options.outline_only && !options.with_checkout) return result;
+  const compose::Origin origin(project->found);
+  if (!project->name_is_chosen) result.deployment.set_origin(origin.Id());
+  if (v1::Checkout checkout = origin.Checkout(); !checkout.folder_ids().empty()) {
+    checkout.set_names_project(project->name_is_folders);
+    *result.deployment.mutable_checkout() = std::move(checkout);
+  }
   return result;
 }
 
@@ -56,9 +77,11 @@ absl::StatusOr<RenderedCompose> RenderCompose(const ComposeOptions& options,
   UC_ASSIGN_OR_RETURN(const auto project, compose::ReadProject(options, /*refuse_slips=*/true));
   UC_RETURN_IF_ERROR(project->diagnostics.Errors());
   if (render.pin) UC_RETURN_IF_ERROR(PinImages(*project, render));
+  const absl::Status refusal = CheckDeployable(*project, options);
   const auto print = render.json ? compose::PrintJson : compose::PrintYaml;
   return RenderedCompose{.text = print(std::move(project->root)),
-                         .warnings = project->diagnostics.Warnings()};
+                         .warnings = project->diagnostics.Warnings(),
+                         .refusal = refusal};
 }
 
 std::map<std::string, std::string> ProcessEnvironment() {

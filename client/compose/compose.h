@@ -32,6 +32,8 @@ struct ComposeOptions {
   // For a caller that deploys nothing: a spec holds only its name, image, platform, pull policy and
   // dependencies. No mounted file is read, and no key is refused.
   bool outline_only = false;
+  // An outline also gets the deployment's `checkout`, which takes a few calls to Git.
+  bool with_checkout = false;
 };
 
 // How a secret's value is got.

@@ -107,13 +107,13 @@ void SetScope(const Project& project, const std::vector<std::string>& named,
 
 }  // namespace
 
-ComposeProject Convert(Project& project, const ComposeOptions& options) {
+ComposeProject Convert(Project& project, const ComposeOptions& options, LocalInputs inputs) {
   ComposeProject result = {.builds = ReadBuilds(project),
                            .folder = project.found.folder,
                            .context = project.root.At("x-context").text};
   result.deployment.set_project(project.name);
   SetScope(project, options.services, result.deployment);
-  Conversion shared = {.project = project, .relations = Relations(project)};
+  Conversion shared = {.project = project, .relations = Relations(project), .inputs = inputs};
   for (const auto& [name, node] : project.root.At("services").entries) {
     if (node.kind == Kind::kFaulty) continue;
     *result.deployment.add_services() = ConvertService(name, shared, options.outline_only);

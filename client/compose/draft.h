@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "client/compose/archive.h"
+#include "client/compose/convert.h"
 #include "client/compose/project.h"
 #include "client/compose/relations.h"
 #include "uc/v1/spec.pb.h"
@@ -19,6 +20,7 @@ using TextMap = google::protobuf::Map<std::string, std::string>;
 struct Conversion {
   Project& project;
   const Relations relations;
+  const LocalInputs inputs;
   std::map<std::string, SecretCommand> secret_commands;
   // By local path, so that each is packed once.
   std::map<std::pair<std::string, Owners>, absl::StatusOr<v1::ProjectFiles>> packed;

@@ -76,6 +76,7 @@ void MountSeededVolume(const Field& item, const std::string& path, const std::st
 
 void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, Mount& mount) {
   const std::string absolute = ResolvePath("/", path.text);
+  if (service.shared.inputs == LocalInputs::kLeftUnread) return mount.set_type(Mount::TYPE_VOLUME);
   const std::string name = PortableName(path, service.project());
   if (path.anchor == Node::Anchor::kHome) {
     item.Warn(name, " is taken from your home on this computer", kOnTheMachine);

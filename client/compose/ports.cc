@@ -17,19 +17,24 @@ using v1::PortSpec;
 
 constexpr size_t kMaxPortsOfService = 1000;
 
-uint32_t ChoosePublished(const Field& item) {
+// Below the ports that Linux gives to outgoing connections.
+constexpr uint32_t kFirstFreePort = 30000;
+constexpr uint32_t kLastFreePort = 32767;
+
+void ReadPublished(const Field& item, PortSpec& port) {
   const std::string& text = item->At("published").text;
   const std::optional<PortRange> range = ParsePortRange(text.empty() ? "0" : text);
   if (!range) {
     item.Error(QuoteInput(text), " is not a port from 1 to 65535, or a range of them");
   } else if (range->first == 0) {
-    item.Warn("published under the container's own number, where Docker Compose would pick a free ",
-              "port; other services reach a port without it being published");
+    port.mutable_free_range()->set_first(kFirstFreePort);
+    port.mutable_free_range()->set_last(kLastFreePort);
   } else if (range->count > 1) {
-    item.Warn("published as ", range->first,
-              ", where Docker Compose would pick a free one of the range");
+    port.mutable_free_range()->set_first(range->first);
+    port.mutable_free_range()->set_last(range->first + range->count - 1);
+  } else {
+    port.set_published_port(range->first);
   }
-  return range && range->first != 0 ? range->first : item->At("target").Integer();
 }
 
 PortSpec ReadPort(const Field& item) {
@@ -47,7 +52,7 @@ PortSpec ReadPort(const Field& item) {
   port.set_host_address(item->At("host_ip").text);
   if (mode == "host" || !port.host_address().empty()) port.set_mode(PortSpec::MODE_HOST);
   port.set_container_port(item->At("target").Integer());
-  port.set_published_port(ChoosePublished(item));
+  ReadPublished(item, port);
   return port;
 }
 
@@ -78,11 +83,12 @@ void ReadPorts(const Field& field, ServiceDraft& service) {
     return field.Error("more than the limit of ", kMaxPortsOfService,
                        " ports; for wide ranges, write `network_mode: host`");
   }
-  std::set<std::string> seen;  // As 80 and 80:80 are the same here.
+  std::set<std::string> seen;
   for (const Field& item : field.Items()) {
     PortSpec port = ReadPort(item);
-    port.set_range_start(RangeStart(field, item));
-    if (seen.insert(FormatPort(port)).second) *service.spec.add_ports() = port;
+    if (!AwaitsFreePort(port)) port.set_range_start(RangeStart(field, item));
+    if (seen.insert(FormatPort(port) + port.free_range().SerializeAsString()).second)
+      *service.spec.add_ports() = port;
   }
 }
 

@@ -58,6 +58,7 @@ void ChooseName(const ComposeOptions& options, const std::vector<Node>& document
     // If nothing is kept, the error shows what was typed.
     if (!text->empty()) return take(name.empty() ? *text : name, typed->position, "");
   }
+  project.name_is_folders = true;
   take(NormalisedName(std::filesystem::path(project.found.folder).filename().string()), {},
        ". It comes from the folder's name: set `name:` in the file, or --project-name");
 }

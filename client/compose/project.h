@@ -33,6 +33,8 @@ struct Project {
   std::string name;
   // A flag or a variable gave the name, so the same files may run under others too.
   bool name_is_chosen = false;
+  // Nothing gave it a name, so it has its folder's.
+  bool name_is_folders = false;
   // With only the services that the profiles and the options select.
   Node root;
   // All the services, selected or not, with their files of variables unread.

@@ -46,6 +46,8 @@ v1::File Fetch(const Field& declared, const std::string& key, Conversion& shared
     if (auto command = CommandOf(declared)) shared.secret_commands[key] = *std::move(command);
     file.set_name(kCommandPrefix + key);
     file.set_external(true);
+  } else if (shared.inputs == LocalInputs::kLeftUnread) {
+    return file;
   } else if (const Field path = declared.At("file"); path.Is(Kind::kScalar)) {
     const absl::StatusOr<std::string> content = ReadFile(path->text, kMaxGrantedFileBytes);
     if (!content.ok()) path.Error("cannot read ", content.status().message());

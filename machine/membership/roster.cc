@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/membership/machine_options.h"
+#include "machine/store/migration.h"
 #include "resolver/machine_settings.h"
 
 namespace uc {
@@ -186,6 +187,8 @@ absl::Status ForgetMachine(
       }
     }
   });
+  const bool writes_replicas = transaction.puts.size() > 1;
+  if (writes_replicas) UC_RETURN_IF_ERROR(mirror.Read(CheckMachinesReadFormat));
   absl::Status status = mirror.store().Commit(transaction).status();
   if (!absl::IsAborted(status)) return status;
   // An earlier copy of the request may have done it.

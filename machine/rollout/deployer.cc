@@ -9,6 +9,9 @@
 #include "base/status.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "machine/admission/free_ports.h"
+#include "machine/admission/ownership.h"
+#include "machine/admission/shared_networks.h"
 #include "machine/plan/plan.h"
 #include "machine/revisions/amend.h"
 #include "machine/revisions/explain.h"
@@ -16,7 +19,9 @@
 #include "machine/rollout/leading.h"
 #include "machine/rollout/observe.h"
 #include "machine/secrets/fill.h"
+#include "machine/secrets/secrets.h"
 #include "machine/snippets/checks.h"
+#include "machine/store/migration.h"
 #include "resolver/validate.h"
 
 namespace uc {
@@ -71,6 +76,20 @@ absl::StatusOr<v1::Deployment> WithRestored(const ClusterView& view, v1::Deploym
   return deployment;
 }
 
+// Adds to a client's deployment what the store keeps for it, and checks the whole.
+absl::StatusOr<v1::Deployment> FillIn(const ClusterView& view, const v1::Deployment& deployment) {
+  UC_RETURN_IF_ERROR(CheckCheckout(view, deployment));
+  UC_RETURN_IF_ERROR(CheckDataOwners(view, deployment));
+  UC_ASSIGN_OR_RETURN(v1::Deployment filled, WithSecrets(view, deployment));
+  UC_ASSIGN_OR_RETURN(filled, WithAmendments(view, std::move(filled)));
+  UC_ASSIGN_OR_RETURN(filled, WithRestored(view, std::move(filled)));
+  UC_RETURN_IF_ERROR(RefuseUnknownFields(filled));
+  UC_RETURN_IF_ERROR(ValidateResolved(filled));
+  if (AnyAwaitsFreePort(filled))
+    UC_RETURN_IF_ERROR(AssignFreePorts(view, ListClaims(view), filled));
+  return filled;
+}
+
 std::optional<uint64_t> FindByKey(const ClusterView& view, const v1::DeployRequest& request) {
   for (const auto& [id, row] : view.rollouts.Under(request.deployment().project() + "/")) {
     if (row.value.idempotency_key() == request.idempotency_key()) return row.value.revision();
@@ -102,7 +121,7 @@ Deployer::Deployer(Mirror& mirror, Session& session, Peers& peers)
         LogIfError("taking over a rollout", status);
         return status.ok() ? absl::InfiniteDuration() : absl::Seconds(1);
       }),
-      subscription_(mirror, {keys::kLocks}, [this] { adopter_.Wake(); }) {}
+      subscription_(mirror, {keys::kLocks, keys::kLive}, [this] { adopter_.Wake(); }) {}
 
 absl::StatusOr<v1::Plan> Deployer::MakePlan(const v1::Deployment& deployment) const {
   UC_ASSIGN_OR_RETURN(const v1::Deployment complete, Complete(deployment));
@@ -110,17 +129,14 @@ absl::StatusOr<v1::Plan> Deployer::MakePlan(const v1::Deployment& deployment) co
 }
 
 absl::StatusOr<v1::Deployment> Deployer::Complete(const v1::Deployment& deployment) const {
+  UC_RETURN_IF_ERROR(mirror_.Read(CheckMachinesReadFormat));
   if (deployment.has_relocation()) {
     UC_RETURN_IF_ERROR(ValidateRelocation(deployment));
     return mirror_.Read([&](const ClusterView& view) { return WithRestored(view, deployment); });
   }
   UC_ASSIGN_OR_RETURN(v1::Deployment complete, mirror_.Read([&](const ClusterView& view) {
-    absl::StatusOr<v1::Deployment> filled = WithSecrets(view, deployment);
-    if (filled.ok()) filled = WithAmendments(view, *std::move(filled));
-    return filled.ok() ? WithRestored(view, *filled) : filled;
+    return FillIn(view, deployment);
   }));
-  UC_RETURN_IF_ERROR(RefuseUnknownFields(complete));
-  UC_RETURN_IF_ERROR(ValidateResolved(complete));
   UC_RETURN_IF_ERROR(AddSnippetSites(mirror_, peers_, complete));
   return complete;
 }
@@ -133,8 +149,12 @@ absl::StatusOr<v1::Plan> Deployer::PlanComplete(const v1::Deployment& deployment
     return Observe(view, census, deployment.project());
   });
   UC_ASSIGN_OR_RETURN(v1::Plan plan, uc::MakePlan(deployment, observed));
-  if (!deployment.has_relocation())
-    mirror_.Read([&](const ClusterView& view) { ExplainRevisions(view, deployment, plan); });
+  if (!deployment.has_relocation()) {
+    mirror_.Read([&](const ClusterView& view) {
+      ExplainRevisions(view, deployment, plan);
+      NoteProjectsParted(view, deployment, plan);
+    });
+  }
   plan.set_open_rollout(open);
   if (open != 0) return plan;
   std::string bytes;
@@ -203,14 +223,15 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Begin(const v1::DeployRequest&
 absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest& request,
                                                         const Session::Lock& lock) {
   const Codec& codec = mirror_.codec();
-  UC_ASSIGN_OR_RETURN(const v1::Deployment deployment, Complete(request.deployment()));
   for (int attempt = 0; attempt < kMaxAdmissionAttempts; ++attempt) {
     const int64_t last_admission =
         mirror_.Read([](const ClusterView& view) { return view.admission.ModRevision(""); });
+    UC_ASSIGN_OR_RETURN(const v1::Deployment deployment, Complete(request.deployment()));
     if (request.plan_hash().empty()) break;
     UC_ASSIGN_OR_RETURN(const v1::Plan plan, PlanComplete(deployment));
     if (plan.hash() != request.plan_hash()) break;
     if (plan.steps().empty()) return std::nullopt;
+    UC_RETURN_IF_ERROR(ClaimSecrets(mirror_, request.deployment()));
 
     auto [staged, record] = mirror_.Read([&](const ClusterView& view) {
       return std::pair(Stage(view, codec, deployment, plan),
@@ -285,6 +306,7 @@ absl::StatusOr<bool> Deployer::TellLeader(const v1::RolloutName& name) {
 
 absl::StatusOr<bool> Deployer::Reopen(Steer steer, const v1::SteerRolloutRequest& request) {
   const std::string& project = request.rollout().project();
+  UC_RETURN_IF_ERROR(mirror_.Read(CheckMachinesReadFormat));
   auto lock = session_.TryLock(project);
   if (absl::IsAlreadyExists(lock.status())) {
     const auto unlocked = [&](const ClusterView& view) {
@@ -322,6 +344,8 @@ void Deployer::Lead(const std::string& project, std::shared_ptr<Session::Lock> l
 absl::Status Deployer::AdoptOrphans() {
   const std::vector<std::string> orphans = mirror_.Read([](const ClusterView& view) {
     std::vector<std::string> projects;
+    // While a daemon of an earlier format is live, it is the one to take over.
+    if (!CheckMachinesReadFormat(view).ok()) return projects;
     for (const auto& [id, row] : view.rollouts.rows) {
       const std::string& project = row.value.project();
       if (view.connected && !row.value.finished() && !view.locks.rows.contains(project)) {

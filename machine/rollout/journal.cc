@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "machine/admission/ownership.h"
 #include "machine/revisions/amend.h"
 #include "machine/revisions/kept.h"
 #include "machine/rollout/outcome.h"
@@ -167,8 +168,7 @@ class Recorder {
     const Step& step = journal_.steps.at(decision.failed->step());
     cause.set_failure(DescribeFailure(step, *decision.failed));
     cause.set_output(decision.failed->output());
-    if (step.kind() == Step::KIND_RUN_JOB)
-      cause.set_next(AdviseOnJob(record_.project(), decision.unknown));
+    if (step.kind() == Step::KIND_RUN_JOB) cause.set_next(AdviseOnJob(record_, decision.unknown));
     record_.set_failed_replica(step.replica().name());
   }
 
@@ -319,6 +319,7 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
   }
   target.set_revision(plan.revision());
   if (!deployment.origin().empty()) target.set_origin(deployment.origin());
+  RememberCheckout(deployment, target);
   MarkAmended(deployment, plan, target);
   for (const v1::ServiceChange& service : plan.services()) {
     if (!Changes(service)) continue;

@@ -87,6 +87,14 @@ std::string DescribeReplicas(const Journal& journal, const ClusterView& view) {
   return lines;
 }
 
+// A project whose files do not name it is deployed with its name. Without that, the advice for
+// staging would deploy production.
+std::string DeployCommand(const v1::RolloutRecord& record) {
+  return record.target().origin().empty() && record.target().has_checkouts()
+             ? "uc deploy --project-name " + record.project()
+             : "uc deploy";
+}
+
 // The command that shows all that the failed replica wrote, as a line. Empty if none failed.
 std::string AdviseOnOutput(const Journal& journal, const ClusterView& view) {
   const v1::Replica* failed = view.replicas.Find(journal.record.failed_replica());
@@ -106,7 +114,7 @@ void DescribePausedUpdate(const Journal& journal, v1::Outcome& outcome) {
   std::string next = journal.record.cause().next();
   if (next.empty()) {
     next = absl::StrCat("To try again: uc rollout resume ", project,
-                        "\nTo deploy a mended version: uc deploy");
+                        "\nTo deploy a mended version: ", DeployCommand(journal.record));
   }
   outcome.set_next(absl::StrCat(next, "\nTo undo it: uc rollout cancel ", project));
 }
@@ -124,7 +132,8 @@ void DescribePausedUndo(const Journal& journal, v1::Outcome& outcome) {
       record.held().empty() ? "To try the undo again"
                             : absl::StrCat("To start the old image of ", Listed(record.held()),
                                            " on that data all the same"),
-      ": uc rollout resume ", record.project(), "\nTo deploy a mended version: uc deploy"));
+      ": uc rollout resume ", record.project(),
+      "\nTo deploy a mended version: ", DeployCommand(record)));
 }
 
 }  // namespace
@@ -139,11 +148,11 @@ std::string DescribeFailure(const v1::Step& step, const v1::StepProgress& progre
   return absl::StrCat(step.has_replica() ? subject : "", step.machine(), " ", progress.detail());
 }
 
-std::string AdviseOnJob(const std::string& project, bool unknown) {
-  const std::string resume = "uc rollout resume " + project;
+std::string AdviseOnJob(const v1::RolloutRecord& record, bool unknown) {
+  const std::string resume = "uc rollout resume " + record.project();
   return absl::StrCat(unknown ? "To ask again how the job ended: " + resume + "\n" : "",
                       unknown ? "If its work is done: " : "To go on without it: ", resume,
-                      " --skip-job\nTo run it again: uc deploy");
+                      " --skip-job\nTo run it again: ", DeployCommand(record));
 }
 
 v1::Outcome AbandonedOutcome(const Journal& journal) {
@@ -181,10 +190,13 @@ v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view) {
   outcome.set_standing(
       absl::StrCat("Rolled back: ", absl::StrJoin(parts, "; "), ".", DescribeJobs(journal)));
   const std::string& command = journal.record.author().command();
-  const bool amends = command == "update" || command == "scale" || command == "rollback";
-  outcome.set_next(absl::StrCat(AdviseOnOutput(journal, view),
-                                "To try again, once the cause is mended",
-                                amends ? ", repeat the command." : ": uc deploy"));
+  const bool repeats = !command.empty() && command != "deploy" && command != "restore";
+  // The container of a new service goes with the undo. The outcome has its last lines.
+  const bool output_stays =
+      head.services().contains(view.replicas.Get(journal.record.failed_replica()).service());
+  outcome.set_next(absl::StrCat(
+      output_stays ? AdviseOnOutput(journal, view) : "", "To try again, once the cause is mended",
+      repeats ? ", repeat the command." : ": " + DeployCommand(journal.record)));
   return outcome;
 }
 

@@ -11,7 +11,7 @@ namespace uc {
 std::string DescribeFailure(const v1::Step& step, const v1::StepProgress& progress);
 
 // What to do about a job at which a rollout pauses.
-std::string AdviseOnJob(const std::string& project, bool unknown);
+std::string AdviseOnJob(const v1::RolloutRecord& record, bool unknown);
 
 v1::Outcome AbandonedOutcome(const Journal& journal);
 v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view);

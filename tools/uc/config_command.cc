@@ -32,6 +32,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const ConfigCommand& command)
   if (command.pin) render.pin = [&](ComposeProject& outline) { return Pin(session, outline); };
   UC_ASSIGN_OR_RETURN(const RenderedCompose rendered, RenderCompose(options, render));
   for (const std::string& warning : rendered.warnings) session.Warn(warning);
+  UC_RETURN_IF_ERROR(rendered.refusal);
   if (!command.quiet) session.console().out << rendered.text;
   return kDone;
 }

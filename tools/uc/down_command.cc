@@ -35,17 +35,25 @@ struct VolumeFate {
 };
 
 // Connects too.
-absl::StatusOr<std::string> ProjectToTakeDown(Session& session, const DownCommand& command) {
+absl::StatusOr<v1::Deployment> RemovalMeant(Session& session, const DownCommand& command) {
   DeployCommand source = command.source;
   if (!command.project.empty()) source.project = command.project;
   if (!source.project.empty() && source.files.empty() && source.env_files.empty()) {
     UC_RETURN_IF_ERROR(ConnectFor(session, source.project).status());
-    return source.project;
+    return RemovalOf(source.project);
   }
-  UC_ASSIGN_OR_RETURN(const ComposeProject project,
-                      LoadProject(session, source, /*outline_only=*/true));
+  UC_ASSIGN_OR_RETURN(const ComposeOptions options,
+                      WithSurroundings(session, {.files = source.files,
+                                                 .project_name = source.project,
+                                                 .env_files = source.env_files,
+                                                 .outline_only = true,
+                                                 .with_checkout = true}));
+  UC_ASSIGN_OR_RETURN(const ComposeProject project, LoadCompose(options));
   UC_RETURN_IF_ERROR(session.Connect(project.context).status());
-  return project.deployment.project();
+  v1::Deployment removal = RemovalOf(project.deployment.project());
+  if (project.deployment.has_checkout())
+    *removal.mutable_checkout() = project.deployment.checkout();
+  return removal;
 }
 
 std::string VolumeOnMachine(const ProjectVolume& volume) {
@@ -120,7 +128,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const DownCommand& command) {
     return absl::InvalidArgumentError(
         "--volumes deletes them once the rollout has committed, so it excludes --detach");
   }
-  UC_ASSIGN_OR_RETURN(const std::string project, ProjectToTakeDown(session, command));
+  UC_ASSIGN_OR_RETURN(const v1::Deployment removal, RemovalMeant(session, command));
+  const std::string& project = removal.project();
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   const auto listed = Services(*client).ListVolumes(project, session.cancellation());
   // Files that were never deployed are down. A name that was never deployed may be a slip.
@@ -139,7 +148,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const DownCommand& command) {
                   notices.end());
     for (const VolumeFate& fate : fates) *notices.Add() = TellFate(fate);
   };
-  UC_ASSIGN_OR_RETURN(const ExitCode code, Apply(session, RemovalOf(project), tell_fates));
+  UC_ASSIGN_OR_RETURN(const ExitCode code, Apply(session, removal, tell_fates));
   if (code != kDone || flags.dry_run || !command.volumes) return code;
   const auto count = absl::c_count_if(
       fates, [](const VolumeFate& fate) { return fate.doomed && fate.obstacle.empty(); });

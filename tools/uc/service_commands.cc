@@ -19,10 +19,11 @@ namespace {
 using ServiceEntry = v1::ListServicesResponse::Entry;
 
 absl::StatusOr<std::vector<v1::Deployment>> Removals(const v1::ListServicesResponse& list,
-                                                     const std::vector<std::string>& names) {
+                                                     const std::vector<std::string>& names,
+                                                     const std::string& home) {
   std::map<std::string, std::set<std::string>> by_project;
   for (const std::string& name : names) {
-    UC_ASSIGN_OR_RETURN(const ServiceEntry entry, FindService(list, name));
+    UC_ASSIGN_OR_RETURN(const ServiceEntry entry, FindService(list, name, home));
     by_project[entry.project()].insert(entry.service());
   }
   std::vector<v1::Deployment> removals;
@@ -41,6 +42,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const DeployCommand& command)
   UC_ASSIGN_OR_RETURN(ComposeProject project, LoadProject(session, command));
   project.deployment.set_recreate(command.recreate);
   if (command.remove_orphans) project.deployment.set_remove_orphans(true);
+  project.deployment.mutable_shared_volumes()->Add(command.shared_volumes.begin(),
+                                                   command.shared_volumes.end());
   return ApplyProject(session, std::move(project), command);
 }
 
@@ -49,6 +52,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RunCommand& command) {
   deployment.set_project(command.project);
   deployment.set_create_only(true);
   deployment.mutable_author()->set_command("run");
+  deployment.mutable_shared_volumes()->Add(command.shared_volumes.begin(),
+                                           command.shared_volumes.end());
   std::vector<std::string> warnings;
   UC_ASSIGN_OR_RETURN(*deployment.add_services(),
                       SpecOf(command, session.console().environment, warnings));
@@ -61,9 +66,9 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RunCommand& command) {
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RemoveCommand& command) {
-  UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, "", command.services));
-  UC_ASSIGN_OR_RETURN(const auto list, client->ListServices("", session.cancellation()));
-  UC_ASSIGN_OR_RETURN(const auto removals, Removals(list, command.services));
+  UC_ASSIGN_OR_RETURN(const Connected connected, ConnectFromHere(session, "", command.services));
+  UC_ASSIGN_OR_RETURN(const auto list, connected.client->ListServices("", session.cancellation()));
+  UC_ASSIGN_OR_RETURN(const auto removals, Removals(list, command.services, connected.home));
   if (session.flags().json && removals.size() > 1) {
     return absl::InvalidArgumentError(
         "--format json prints one plan, so it takes the services of one project at a time");

@@ -5,6 +5,11 @@
 namespace uc::cli {
 namespace {
 
+void AddShareVolume(Syntax app, Words& volumes) {
+  app.List("--share-volume", "VOLUME", volumes,
+           "Mount this though it holds another project's data");
+}
+
 void AddRun(Syntax parent) {
   auto [app, run] = parent.Command<RunCommand>("run", "Run an image as a new service");
   app.Examples(
@@ -19,6 +24,7 @@ void AddRun(Syntax parent) {
   app.List("-e,--env", "VAR[=VALUE]", run.environment, "VAR alone takes its value from here");
   app.List("-v,--volume", "[SOURCE:]PATH[:ro]", run.volumes,
            "A volume's name, or a path on the machine");
+  AddShareVolume(app, run.shared_volumes);
   app.Name("--caddyfile", "FILE", run.caddyfile, "A Caddyfile snippet for the service");
   app.List("-m,--machine", "NAME", run.machines, "Run only on these").Commas();
   app.Text("-u,--user", "USER[:GROUP]", run.user, "The container's user");
@@ -49,6 +55,7 @@ void DeclareDeploy(Syntax parent) {
   app.Flag("--pull", deploy.pull, "Drop the pins, and ask the registries again");
   app.Flag("--recreate", deploy.recreate, "Replace the containers even if nothing has changed");
   app.Flag("--remove-orphans", deploy.remove_orphans, "Remove services that have left the file");
+  AddShareVolume(app, deploy.shared_volumes);
   app.SkipHealth();
   app.RolloutFlags();
 }

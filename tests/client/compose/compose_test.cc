@@ -160,8 +160,6 @@ TEST_F(ComposeTest, WarnsWithThePlace) {
            {"command: a && b", "4:14: command: no shell runs this"},
            {"command: a\u00A0b", "4:14: command: holds a no-break space"},
            {"develop: {watch: []}", "4:5: develop is ignored"},
-           {"ports: [3000]", "4:13: ports: published under the container's own"},
-           {"ports: ['90-99:80']", "4:13: ports: published as 90"},
            {"network_mode: host\nports: ['80:80']", "5:12: ports: as in Docker, these are ignored"},
            {"user: 1000", "4:11: user: Docker Compose refuses this; it is text"},
            {"labels:", "4:12: labels: Docker Compose refuses this; give it a value"},

@@ -42,6 +42,11 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
            R"(ports { protocol: PROTOCOL_TCP published_port: 10 container_port: 10 range_start: 9 }
                ports { protocol: PROTOCOL_TCP published_port: 9 container_port: 9 range_start: 9 }
                ports { protocol: PROTOCOL_TCP published_port: 11 container_port: 11 })"},
+          {"ports: ['3000', '90-99:80']",
+           R"(ports { protocol: PROTOCOL_TCP container_port: 3000
+                       free_range { first: 30000 last: 32767 } }
+               ports { protocol: PROTOCOL_TCP container_port: 80
+                       free_range { first: 90 last: 99 } })"},
           {"x-ports: ['7-8/udp']",
            R"(ports { protocol: PROTOCOL_UDP container_port: 7 range_start: 7 }
                ports { protocol: PROTOCOL_UDP container_port: 8 range_start: 7 })"},
@@ -141,7 +146,7 @@ TEST_F(ComposeTest, NetworksGetTheirFullNames) {
   const std::string networks = "networks: {back: {internal: true}, edge: {external: true}}\n";
   const std::string yaml = networks + Web("networks: [default, back, edge]");
   ExpectWeb(yaml, R"(networks: ["edge", "myshop_back", "myshop_default"])");
-  EXPECT_THAT(Load(yaml)->warnings, ElementsAre(HasSubstr("networks.back.internal is ignored")));
+  ExpectWeb(networks + Web("networks: [back]"), R"(networks: "myshop_back" internal: true)");
   ExpectWeb(networks + Web(""), "");
 }
 

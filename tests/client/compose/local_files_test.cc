@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <random>
 
+#include "absl/algorithm/container.h"
 #include "base/files.h"
 #include "base/subprocess.h"
 #include "resolver/validate.h"
@@ -210,6 +211,40 @@ TEST_F(LocalFilesTest, TheOriginFollowsTheRepositoryAndNotTheName) {
   EXPECT_NE(origin("one", {"other.yaml"}), first);
   options_.project_name = "chosen";
   EXPECT_EQ(origin("one"), "");
+}
+
+TEST_F(LocalFilesTest, CheckoutsOfOneRepositoryHaveAnIdInCommon) {
+  const auto checkout = [&](const std::string& folder) {
+    options_.working_folder = scratch_.path() + "/" + folder;
+    return LoadCompose(options_).value().deployment.checkout();
+  };
+  const auto related = [&](const std::string& one, const std::string& other) {
+    const v1::Checkout a = checkout(one);
+    return absl::c_find_first_of(a.repository_ids(), checkout(other).repository_ids()) !=
+           a.repository_ids().end();
+  };
+  for (const char* folder : {"one/", "one/part/", "two/", "plain/"})
+    scratch_.Write(absl::StrCat(folder, "compose.yaml"), Web(""));
+  ASSERT_OK(RunChecked({"sh", "-ec", R"(cd "$0"
+      for name in one two one; do git init -q $name; git -C $name add .
+        git -C $name -c user.name=t -c user.email=t@example.com commit --allow-empty -qm $name; done
+      git clone -q one copy; git clone -q --depth 1 "file://$0/one" shallow; cp -r shallow ci
+      git -C copy remote set-url origin git@Example.com:team/shop.git
+      git -C ci remote set-url origin https://job:token@example.com:8443/team/shop/)",
+                        scratch_.path()}));
+  EXPECT_TRUE(related("one", "copy"));
+  EXPECT_TRUE(related("one", "shallow"));
+  EXPECT_TRUE(related("copy", "ci"));
+  EXPECT_FALSE(related("one", "two"));
+  EXPECT_FALSE(related("one", "one/part"));
+  EXPECT_FALSE(related("copy", "plain"));
+  options_.environment = {{"GITHUB_SERVER_URL", "https://example.com"},
+                          {"GITHUB_REPOSITORY", "team/shop"}};
+  EXPECT_TRUE(related("copy", "plain"));
+
+  EXPECT_TRUE(checkout("plain").names_project());
+  scratch_.Write("plain/compose.yaml", "name: plain\n" + Web(""));
+  EXPECT_FALSE(checkout("plain").names_project());
 }
 
 }  // namespace

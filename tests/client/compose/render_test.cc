@@ -84,8 +84,22 @@ TEST_F(RenderTest, YamlReadsBackAsTheSameProject) {
   EXPECT_THAT(project.warnings, IsEmpty());
 }
 
-TEST_F(RenderTest, ItJudgesAsComposeDoesAndNotAsADeploy) {
-  EXPECT_OK(Render(Web("network_mode: container:vpn\nvolumes: ['./gone:/a:ro']")));
+TEST_F(RenderTest, ItTellsWhatADeployWouldRefuseInTheText) {
+  const std::string second = "\n  other: {image: app, ports: ['81:80']}";
+  const std::pair<std::string, std::string> cases[] = {
+      {Web("network_mode: container:vpn"), "compose.yaml:4:19: network_mode"},
+      {Web("x-ports: [a_b.example.com:80/https]"), "underscore"},
+      {Web("deploy: {mode: global, replicas: 2}"), "global mode"},
+      {Web("ports: ['81:80']") + second, "both publish port 81"},
+  };
+  for (const auto& [yaml, why] : cases) {
+    EXPECT_THAT(Render(yaml).value().refusal, StatusIs(kInvalid, why));
+  }
+  // A check in CI has neither the project's data nor its secrets.
+  EXPECT_OK(Render(Web("volumes: ['./gone:/a:ro']\nsecrets: [key]\nbuild: .") +
+                   "\nsecrets: {key: {file: ./gone.txt}}")
+                .value()
+                .refusal);
   EXPECT_THAT(Render(Web("user: 1000")), StatusIs(kInvalid, "4:11: user: Docker Compose refuses"));
 }
 

@@ -27,7 +27,7 @@ TEST(Codec, OpensAValueOnlyAsItWasWritten) {
   EXPECT_THAT(codec.Decode("b", value, machine), StatusIs(Code::kDataLoss, "b"));
   EXPECT_THAT(Codec(std::string(32, 'x')).Decode("a", value, machine),
               StatusIs(Code::kDataLoss, ""));
-  EXPECT_THAT(codec.Decode("a", "\x02" + value.substr(1), machine),
+  EXPECT_THAT(codec.Decode("a", "\x03" + value.substr(1), machine),
               StatusIs(Code::kFailedPrecondition, "newer ucd"));
   for (size_t size = 0; size < value.size(); ++size) {
     EXPECT_THAT(codec.Decode("a", value.substr(0, size), machine), StatusIs(Code::kDataLoss, ""));

@@ -1,0 +1,1 @@
+uc_library(admission PUBLIC uc::plan uc::store PRIVATE uc::resolver uc::revisions)
