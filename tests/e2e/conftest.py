@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("campaign", "cluster", "lab", "load", "terminal")
+pytest.register_assert_rewrite("advice", "campaign", "cluster", "lab", "load", "terminal")
 
 from lab import UC_LAB, Lab  # noqa: E402
 
@@ -28,6 +28,7 @@ LONGEST_FILES = [
     "test_containers",
     "test_streams",
     "test_revisions",
+    "test_projects",
     "test_networks",
     "test_monitoring",
     "test_user_text",
@@ -36,6 +37,7 @@ LONGEST_FILES = [
 
 
 def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run the tests that are marked slow too")
     add = parser.getgroup("the fault campaign").addoption
     add("--seeds", default="1", metavar="FIRST[-LAST]", help="a lab for each")
     add("--rounds", type=int, default=4, help="for each seed")
@@ -53,8 +55,12 @@ def pytest_configure():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Files run side by side, and end closest together if the longest start first."""
+    if not config.getoption("all"):
+        slow = [item for item in items if item.get_closest_marker("slow")]
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if item not in slow]
     order = {name: place for place, name in enumerate(LONGEST_FILES)}
     items.sort(key=lambda item: order.get(item.path.stem, len(order)))
 

@@ -56,7 +56,8 @@ class Lab:
 
     running = []
 
-    def __init__(self):
+    def __init__(self, program=UC_LAB):
+        self.program = program  # The lab runs the `uc` and `ucd` that lie beside it.
         self.name = f"test-{os.getpid()}-{secrets.token_hex(3)}"
         self.folder = None  # Where commands run by default.
         self.registry = None
@@ -84,9 +85,9 @@ class Lab:
 
     @classmethod
     @contextlib.contextmanager
-    def started(cls, *flags):
+    def started(cls, *flags, program=UC_LAB):
         """`with Lab.started("--bare") as lab:`. An exception takes the machines' logs along."""
-        lab = cls()
+        lab = cls(program)
         try:
             lab.up(*flags)
             yield lab
@@ -110,7 +111,7 @@ class Lab:
         """Runs uc-lab itself: `lab.control("kill", "m2")`."""
         words = [str(word) for word in arguments]
         result = subprocess.run(
-            [UC_LAB, *words],
+            [self.program, *words],
             cwd=cwd or self.folder,
             env=self._environment(env),
             input=input,
@@ -135,7 +136,7 @@ class Lab:
     def background(self, host, *command, cwd=None, env=None):
         """Yields the running command as a Popen with piped streams, and kills it afterwards."""
         with subprocess.Popen(
-            [UC_LAB, "run", host, "--", *map(str, command)],
+            [self.program, "run", host, "--", *map(str, command)],
             cwd=cwd or self.folder,
             env=self._environment(env),
             stdin=subprocess.PIPE,

@@ -1,0 +1,101 @@
+"""A running cluster of each release is upgraded to today's programs."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from advice import follow
+from cluster import containers, in_replica, replicas, web
+from lab import ROOT, UC_LAB, Lab
+from load import http_load
+
+pytestmark = pytest.mark.slow
+
+RELEASES = {"0.1.0": "ce9cab3"}
+BUILD = """
+mkdir -p "$1" && git -C "$2" archive "$3" | tar -x -C "$1" && cd "$1"
+cmake --preset default && cmake --build --preset default --target uc ucd uc-lab
+touch built
+"""
+
+
+def programs_of(commit):
+    """Builds the commit once, and returns the folder of its programs."""
+    folder = Path("/var/cache/uc-lab/releases") / commit
+    if not (folder / "built").exists():
+        known = subprocess.run(["git", "-C", ROOT, "cat-file", "-e", commit], capture_output=True)
+        if known.returncode != 0:
+            give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+            give_up(f"this checkout lacks the commit {commit}")
+        subprocess.run(["bash", "-ec", BUILD, "build", folder, ROOT, commit], check=True)
+    return folder / "build/bin"
+
+
+@pytest.fixture(params=RELEASES)
+def lab(request):
+    with Lab.started(program=programs_of(RELEASES[request.param]) / "uc-lab") as started:
+        yield started
+
+
+def write_projects(lab, version="v1"):
+    db = web(replicas=1, ports=[], volumes=["data:/data", "./state:/state"], secrets=["password"])
+    shop = {
+        "services": {"web": web(f"${{REGISTRY}}/echo:{version}", configs=["page"]), "db": db},
+        "volumes": {"data": {}},
+        "secrets": {"password": {"external": True}},
+        "configs": {"page": {"content": "a page"}},
+    }
+    blog = {"services": {"app": web(replicas=1, ports=[])}}
+    return (
+        lab.project("shop", json.dumps(shop), {"state/seed": "seed\n"}),
+        lab.project("blog", json.dumps(blog)),
+    )
+
+
+def test_an_upgrade_under_load_fails_no_request_and_replaces_no_container(lab):
+    def new(*arguments, **options):
+        return lab.run("client", UC_LAB.with_name("uc"), *arguments, **options)
+
+    def blog_reaches_shop():
+        ask = ("timeout", 3, "wget", "-qO-", f"http://{db['address']}:8080/")
+        return in_replica(lab, app, *ask, check=False).returncode == 0
+
+    lab.uc("secret", "set", "password", input="production")
+    shop, blog = write_projects(lab)
+    for folder in (shop, blog):
+        lab.uc("deploy", "-y", cwd=folder)
+    (app,) = replicas(lab, "blog")
+    (db,) = (one for one in replicas(lab, "shop") if one["service"] == "db")
+    in_replica(lab, db, "sh", "-c", "echo rows > /data/rows; echo written > /state/own")
+    before = containers(lab)
+
+    with http_load(lab, "web.lab.test", lab.machines) as load:
+        new("machine", "upgrade", "m1", "-y")
+        # While releases are mixed, each daemon follows the store, and a change says what it needs.
+        assert [one["state"] for one in lab.uc_json("machine", "ls")] == ["up"] * 3
+        early = new("deploy", "-y", cwd=blog, check=False)
+        assert early.returncode == 1 and "m2, m3" in early.stderr, early
+        follow(lab, early, "is too old", adding="-y", fill={"uc ": f"{UC_LAB.with_name('uc')} "})
+        assert containers(lab) == before
+        assert blog_reaches_shop()
+
+        # The safer defaults arrive with the next deploy, which shows them and restarts nothing.
+        assert "shares no network with shop" in new("deploy", "-y", cwd=blog).stdout
+        assert not blog_reaches_shop()
+        staging = new("deploy", "-y", "--project-name", "staging", cwd=shop, check=False)
+        assert staging.returncode == 1 and "belongs to shop" in staging.stderr, staging
+        new("deploy", "-y", cwd=shop)
+        assert containers(lab) == before
+
+        write_projects(lab, "v2")
+        new("deploy", "-y", "--recreate", cwd=shop)
+        new("rollback", "-y", "--to", "1", cwd=shop)
+    assert load.sent > 0 and load.failures == []
+    assert set(load.versions) == {"v1", "v2"}
+    script = "cat /data/rows /state/seed /state/own /run/secrets/password"
+    seen = new("exec", "-T", "db.shop", "sh", "-c", script).stdout
+    assert seen == "rows\nseed\nwritten\nproduction"
+    # The released client goes on working too.
+    assert "All is well" in lab.uc("status").stdout
