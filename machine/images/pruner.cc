@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/images/space.h"
+#include "machine/store/damage.h"
 #include "proto/text.h"
 
 namespace uc {
@@ -200,6 +201,12 @@ bool Pruner::CatchUp() const {
 
 absl::StatusOr<ImageNeeds> Pruner::ReadNeeds() const {
   return mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<ImageNeeds> {
+    for (const char* table : {keys::kProjects, keys::kRollouts, keys::kSpecs, keys::kReplicas}) {
+      if (!LacksRowUnder(view, table)) continue;
+      return absl::FailedPreconditionError(
+          "a value of the store cannot be read, so it cannot tell which images are needed; run: uc "
+          "cluster repair");
+    }
     if (view.settings.Get("").epoch().id() == options_.epoch_id &&
         view.machines.rows.contains(options_.machine_id)) {
       return NeedsOf(view);

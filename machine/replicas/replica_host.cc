@@ -367,6 +367,10 @@ void ReplicaHost::FollowStore() {
     // The copy on disk may be older than this machine's own records; and a machine that was
     // removed without a reset keeps its containers.
     if (!view.refreshed || !view.machines.rows.contains(options_.machine_id)) wishes.clear();
+    // A record that cannot be read is no order to remove the container.
+    std::erase_if(wishes, [&](const Wish& wish) {
+      return view.unreadable.contains(keys::kReplicas + wish.keeper->name());
+    });
     for (Wish& wish : wishes) {
       const v1::Replica& stored = view.replicas.Get(wish.keeper->name());
       wish.goal = GoalOf(stored, options_.machine_id);

@@ -4,12 +4,14 @@
 #include <random>
 #include <utility>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "machine/store/capacity.h"
 
 namespace uc {
 namespace {
@@ -26,10 +28,10 @@ constexpr absl::Duration kCatchUpTimeout = absl::Seconds(8);
 constexpr int kMaxUpdateAttempts = 30;
 constexpr size_t kChangedKeysKept = 4096;
 
-Database::Changes ToChanges(const std::vector<StoreEntry>& entries, int64_t revision) {
+Database::Changes ToChanges(std::vector<StoreEntry> entries, int64_t revision) {
   Database::Changes changes = {{kRevisionKey, absl::StrCat(revision)}};
-  for (const StoreEntry& entry : entries) {
-    changes[absl::StrCat(kEntryPrefix, entry.key)] = entry.value;
+  for (StoreEntry& entry : entries) {
+    changes[absl::StrCat(kEntryPrefix, entry.key)] = std::move(entry.value);
   }
   return changes;
 }
@@ -87,10 +89,16 @@ Mirror::Subscription::~Subscription() {
 absl::Status Mirror::Seed(Database& database, const v1::StoreCopy& copy) {
   std::vector<StoreEntry> entries;
   for (const auto& [key, value] : copy.entries()) entries.push_back({key, value});
-  return database.Replace(ToChanges(entries, copy.revision()));
+  return database.Replace(ToChanges(std::move(entries), copy.revision()));
 }
 
 absl::StatusOr<v1::StoreCopy> Mirror::Export() const { return ReadCopy(database_); }
+
+absl::StatusOr<int64_t> Mirror::SavedRevision() const {
+  UC_ASSIGN_OR_RETURN(auto rows, database_.List(kRevisionKey));
+  int64_t revision = 0;
+  return absl::SimpleAtoi(rows[kRevisionKey], &revision) ? revision : 0;
+}
 
 absl::StatusOr<std::unique_ptr<Mirror>> Mirror::Open(Database& database, Store& store, Codec codec,
                                                      std::string epoch_id) {
@@ -125,10 +133,16 @@ absl::Status Mirror::Await(const std::function<bool(const ClusterView&)>& condit
 }
 
 absl::Status Mirror::AwaitRevision(int64_t revision) const {
+  const auto is_there = [&](const ClusterView& view) {
+    return view.refreshed && view.revision >= revision;
+  };
   const absl::Status status =
-      Await([&](const ClusterView& view) { return view.refreshed && view.revision >= revision; },
+      Await([&](const ClusterView& view) { return is_there(view) || !view.refusal.empty(); },
             kCatchUpTimeout);
-  return status.ok() ? status : absl::UnavailableError(status.message());
+  if (!status.ok()) return absl::UnavailableError(status.message());
+  return Read([&](const ClusterView& view) {
+    return is_there(view) ? absl::OkStatus() : absl::FailedPreconditionError(view.refusal);
+  });
 }
 
 absl::Status Mirror::Sync() const {
@@ -148,8 +162,9 @@ absl::Status Mirror::Update(
     Transaction transaction;
     UC_RETURN_IF_ERROR(Read([&](const ClusterView& view) {
       UC_RETURN_IF_ERROR(edit(view, transaction));
+      const int64_t growth = GrowthOf(view, transaction);
       GuardOwnWrites(view, codec_, transaction);
-      return absl::OkStatus();
+      return CheckRoom(view, growth);
     }));
     if (transaction.puts.empty()) return absl::OkStatus();
     UC_ASSIGN_OR_RETURN(const bool committed, CommitOnce(transaction));
@@ -199,19 +214,35 @@ absl::Duration Mirror::FollowOnce(const Cancellation& stopping) {
   // store is lost only if the next one cannot be put in place.
   if (watched && absl::IsUnavailable(status)) return kRetryDelay;
   LogIfError("following the store", status);
+  if (absl::IsFailedPrecondition(status)) SetRefusal(status);
   SetConnected(false);
   return absl::IsUnavailable(status) ? kRetryDelay : kRefusalDelay;
 }
 
 absl::Status Mirror::Relist() {
-  UC_ASSIGN_OR_RETURN(const Store::Listing listing, store_.List());
+  UC_ASSIGN_OR_RETURN(Store::Listing listing, store_.List());
   ClusterView view = {.revision = listing.revision};
-  for (const StoreEntry& entry : listing.entries) UC_RETURN_IF_ERROR(view.Apply(entry, codec_));
+  for (StoreEntry& entry : listing.entries) {
+    UC_RETURN_IF_ERROR(view.Apply(entry, codec_));
+    if (!view.unreadable.contains(entry.key)) continue;
+    LogIfError("reading the store", absl::DataLossError(view.unreadable.at(entry.key).reason));
+    std::optional<std::string> earlier = EarlierValue(entry.key);
+    if (!earlier) continue;
+    const ClusterView::Unreadable damage = view.unreadable.at(entry.key);
+    entry.value = std::move(earlier);
+    UC_RETURN_IF_ERROR(view.Apply(entry, codec_));
+    view.unreadable[entry.key] = damage;
+  }
   // Following an empty store would read as an order to remove every container.
   if (view.settings.Get("").epoch().id() != epoch_id_) {
     return absl::UnavailableError("the store does not hold this cluster's state");
   }
-  const absl::Status saved = database_.Replace(ToChanges(listing.entries, listing.revision));
+  {
+    const absl::MutexLock lock(&mutex_);
+    NoteSeen(listing.entries);
+  }
+  const absl::Status saved =
+      database_.Replace(ToChanges(std::move(listing.entries), listing.revision));
   LogIfError("saving the mirror", saved);
   copy_is_whole_ = saved.ok();
   needs_relist_ = false;
@@ -221,7 +252,6 @@ absl::Status Mirror::Relist() {
     std::swap(view_, view);
     ++change_count_;
     changed_keys_.clear();
-    NoteSeen(listing.entries);
   }
   Notify(nullptr);
   return absl::OkStatus();
@@ -233,16 +263,13 @@ absl::Status Mirror::ApplyChanges(const std::vector<StoreEntry>& changes) {
     return absl::OkStatus();
   }
   const int64_t revision = changes.back().mod_revision;
-  // A full disk must not stop the mirror in memory. The copy stays whole, only old, until a relist.
-  if (copy_is_whole_) {
-    const absl::Status saved = database_.Apply(ToChanges(changes, revision));
-    LogIfError("saving the mirror", saved);
-    copy_is_whole_ = saved.ok();
-  }
+  Save(ToChanges(changes, revision));
+  std::vector<std::string> damaged;
   {
     const absl::MutexLock lock(&mutex_);
     for (const StoreEntry& change : changes) {
       UC_RETURN_IF_ERROR(view_.Apply(change, codec_));
+      if (view_.unreadable.contains(change.key)) damaged.push_back(change.key);
       ++change_count_;
       changed_keys_.push_back(change.key);
       if (changed_keys_.size() > kChangedKeysKept) changed_keys_.pop_front();
@@ -250,8 +277,30 @@ absl::Status Mirror::ApplyChanges(const std::vector<StoreEntry>& changes) {
     view_.revision = std::max(view_.revision, revision);
     NoteSeen(changes);
   }
+  for (const std::string& key : damaged) {
+    LogWarning("the value of ", absl::CHexEscape(key), " in the store cannot be read");
+    if (const std::optional<std::string> earlier = EarlierValue(key))
+      Save({{absl::StrCat(kEntryPrefix, key), earlier}});
+  }
   Notify(&changes);
   return absl::OkStatus();
+}
+
+std::optional<std::string> Mirror::EarlierValue(const std::string& key) const {
+  return Read([&](const ClusterView& view) -> std::optional<std::string> {
+    const google::protobuf::MessageLite* row = view.FindRow(key);
+    // What an earlier epoch held says nothing about this one.
+    if (row == nullptr || view.settings.Get("").epoch().id() != epoch_id_) return std::nullopt;
+    return codec_.Put(key, *row).value;
+  });
+}
+
+// A full disk must not stop the mirror in memory. The copy stays whole, only old, until a relist.
+void Mirror::Save(const Database::Changes& changes) {
+  if (!copy_is_whole_) return;
+  const absl::Status saved = database_.Apply(changes);
+  LogIfError("saving the mirror", saved);
+  copy_is_whole_ = saved.ok();
 }
 
 ChangedKeys Mirror::TakeChanges(uint64_t& place) const {
@@ -267,6 +316,11 @@ void Mirror::SetConnected(bool connected) {
     if (std::exchange(view_.connected, connected) == connected) return;
   }
   Notify(nullptr);
+}
+
+void Mirror::SetRefusal(const absl::Status& status) {
+  const absl::MutexLock lock(&mutex_);
+  view_.refusal = absl::StrCat(status.message(), "; run: uc machine upgrade");
 }
 
 void Mirror::Notify(const std::vector<StoreEntry>* changes) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/time/clock.h"
 #include "base/crypto.h"
 #include "base/log.h"
 #include "base/status.h"
@@ -23,14 +24,22 @@ v1::LeaseHolder Holder(const std::string& machine_id, int64_t lease) {
   return holder;
 }
 
+absl::Status CheckIsMember(const ClusterView& view, const std::string& machine_id) {
+  if (view.machines.rows.contains(machine_id)) return absl::OkStatus();
+  return absl::FailedPreconditionError("this machine has been removed from the cluster");
+}
+
 }  // namespace
 
 Session::Session(Mirror& mirror, std::string machine_id)
-    : mirror_(mirror), machine_id_(std::move(machine_id)), keeper_([this](const Cancellation&) {
+    : mirror_(mirror),
+      machine_id_(std::move(machine_id)),
+      keeper_([this](const Cancellation&) {
         const absl::Status status = KeepAlive();
         LogIfError("keeping this machine's lease", status);
         return status.ok() ? kRenewInterval : kLeaseRetryDelay;
-      }) {}
+      }),
+      renewer_(std::in_place, [this](const Cancellation&) { return Renew(); }) {}
 
 absl::StatusOr<std::unique_ptr<Session::Lock>> Session::TryLock(const std::string& name) {
   v1::LeaseHolder holder;
@@ -64,38 +73,71 @@ absl::StatusOr<std::unique_ptr<Session::Lock>> Session::TryLock(const std::strin
 
 absl::Status Session::KeepAlive() {
   int64_t lease = 0;
+  bool announced = false;
   {
     const absl::MutexLock lock(&mutex_);
-    lease = lease_;
+    lease = granted_;
+    announced = lease_ != 0;
   }
-  if (lease == 0) return Open();
-  absl::Status status = mirror_.store().RenewLease(lease);
-  if (absl::IsNotFound(status)) {
-    const absl::MutexLock lock(&mutex_);
-    lease_ = 0;
+  if (lease == 0) {
+    UC_ASSIGN_OR_RETURN(lease, Grant());
   }
-  return status.ok() ? DeleteUnwanted(lease) : status;
+  const auto is_listed = [&](const ClusterView& view) {
+    return view.live.Get(machine_id_).lease() == lease &&
+           !view.unreadable.contains(keys::kLive + machine_id_);
+  };
+  if (!announced || !mirror_.Read(is_listed)) UC_RETURN_IF_ERROR(Announce(lease));
+  return DeleteUnwanted(lease);
 }
 
-absl::Status Session::Open() {
+absl::StatusOr<int64_t> Session::Grant() {
   UC_RETURN_IF_ERROR(mirror_.Sync());
-  const auto [member, previous] = mirror_.Read([&](const ClusterView& view) {
-    return std::pair(view.machines.rows.contains(machine_id_), view.live.Get(machine_id_).lease());
-  });
-  if (!member)
-    return absl::FailedPreconditionError("this machine has been removed from the cluster");
-  Store& store = mirror_.store();
-  UC_ASSIGN_OR_RETURN(const int64_t lease, store.GrantLease(kLeaseLifetime));
-  UC_RETURN_IF_ERROR(mirror_.Update([&](const ClusterView&, Transaction& write) {
+  UC_RETURN_IF_ERROR(
+      mirror_.Read([&](const ClusterView& view) { return CheckIsMember(view, machine_id_); }));
+  UC_ASSIGN_OR_RETURN(const int64_t lease, mirror_.store().GrantLease(kLeaseLifetime));
+  const absl::MutexLock lock(&mutex_);
+  return granted_ = lease;
+}
+
+absl::Status Session::Announce(int64_t lease) {
+  int64_t previous = 0;
+  const absl::Status written = mirror_.Update([&](const ClusterView& view, Transaction& write) {
+    if (const int64_t listed = view.live.Get(machine_id_).lease(); listed != lease)
+      previous = listed;
     write.puts = {
         mirror_.codec().Put(keys::kLive + machine_id_, Holder(machine_id_, lease), lease)};
-    return absl::OkStatus();
-  }));
+    return CheckIsMember(view, machine_id_);
+  });
+  if (absl::IsNotFound(written)) NoteEnded(lease);
+  UC_RETURN_IF_ERROR(written);
   // Frees the locks of this daemon's last life now. If that fails, they expire.
-  if (previous != 0) store.RevokeLease(previous).IgnoreError();
+  if (previous != 0) mirror_.store().RevokeLease(previous).IgnoreError();
   const absl::MutexLock lock(&mutex_);
-  lease_ = lease;
+  if (granted_ == lease) lease_ = lease;
   return absl::OkStatus();
+}
+
+absl::Duration Session::Renew() {
+  int64_t lease = 0;
+  {
+    const absl::MutexLock lock(&mutex_);
+    lease = granted_;
+  }
+  if (lease == 0) return kLeaseRetryDelay;
+  const absl::Time sent = absl::Now();
+  const absl::Status status = mirror_.store().RenewLease(lease);
+  LogIfError("keeping this machine's lease", status);
+  if (absl::IsNotFound(status)) {
+    NoteEnded(lease);
+    keeper_.Wake();
+  }
+  // The lease's time runs from when the store took the request, however late its answer was.
+  return status.ok() ? sent + kRenewInterval - absl::Now() : kLeaseRetryDelay;
+}
+
+void Session::NoteEnded(int64_t lease) {
+  const absl::MutexLock lock(&mutex_);
+  if (granted_ == lease) granted_ = lease_ = 0;
 }
 
 void Session::Release(const std::string& token) {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <iterator>
+#include <type_traits>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/store/spec_files.h"
 
 namespace uc {
 namespace {
@@ -25,6 +27,7 @@ void VisitTableOf(View& view, absl::string_view key, Visit visit) {
   offer(view.locks, keys::kLocks);
   offer(view.projects, keys::kProjects);
   offer(view.specs, keys::kSpecs);
+  offer(view.files, keys::kFiles);
   offer(view.replicas, keys::kReplicas);
   offer(view.one_offs, keys::kOneOffs);
   offer(view.statuses, keys::kStatuses);
@@ -42,6 +45,30 @@ void VisitTableOf(View& view, absl::string_view key, Visit visit) {
   offer(view.webhooks, keys::kWebhooks);
   offer(view.tokens, keys::kTokens);
   offer(view.notes, keys::kNotes);
+}
+
+// A value that starts with this byte or a higher one is damaged, and not of a newer format.
+constexpr unsigned char kFormatLimit = 16;
+
+template <typename Message>
+absl::Status DecodeRow(ClusterView& view, const StoreEntry& entry, const std::string& id,
+                       const Codec& codec, Message& message) {
+  const std::string& value = *entry.value;
+  if (!value.empty() && static_cast<unsigned char>(value[0]) >= kFormatLimit)
+    return absl::DataLossError(absl::StrCat(entry.key, " is in no format of uc's"));
+  UC_RETURN_IF_ERROR(codec.Decode(entry.key, value, message));
+  if constexpr (std::is_same_v<Message, v1::ServiceSpec>) {
+    UC_ASSIGN_OR_RETURN(view.files_of_specs[id], Annotate(FillInFiles(view, message), entry.key));
+  }
+  return absl::OkStatus();
+}
+
+void NoteSize(ClusterView& view, const StoreEntry& entry) {
+  int64_t& size = view.sizes[entry.key];
+  view.stored_bytes -= size;
+  size = entry.value ? std::ssize(entry.key) + std::ssize(*entry.value) : 0;
+  view.stored_bytes += size;
+  if (!entry.value) view.sizes.erase(entry.key);
 }
 
 }  // namespace
@@ -68,25 +95,39 @@ std::string keys::HoldingId(const std::string& volume, const std::string& machin
 }
 
 absl::Status ClusterView::Apply(const StoreEntry& entry, const Codec& codec) {
+  NoteSize(*this, entry);
+  unreadable.erase(entry.key);
   absl::Status status;
   VisitTableOf(*this, entry.key, [&](auto& table, const std::string& id) {
     if (!entry.value) {
       table.rows.erase(id);
+      if (absl::StartsWith(entry.key, keys::kSpecs)) files_of_specs.erase(id);
       return;
     }
     typename std::decay_t<decltype(table)>::Row row = {.create_revision = entry.create_revision,
                                                        .mod_revision = entry.mod_revision};
-    status = codec.Decode(entry.key, *entry.value, row.value);
+    status = DecodeRow(*this, entry, id, codec, row.value);
     if (status.ok()) table.rows[id] = std::move(row);
   });
-  return status;
+  if (!absl::IsDataLoss(status)) return status;
+  unreadable[entry.key] = {std::string(status.message()), entry.mod_revision};
+  return absl::OkStatus();
 }
 
 int64_t ClusterView::ModRevision(const std::string& key) const {
+  if (const auto damaged = unreadable.find(key); damaged != unreadable.end())
+    return damaged->second.mod_revision;
   int64_t changed = 0;
   VisitTableOf(*this, key,
                [&](const auto& table, const std::string& id) { changed = table.ModRevision(id); });
   return changed;
+}
+
+const google::protobuf::MessageLite* ClusterView::FindRow(const std::string& key) const {
+  const google::protobuf::MessageLite* found = nullptr;
+  VisitTableOf(*this, key,
+               [&](const auto& table, const std::string& id) { found = table.Find(id); });
+  return found;
 }
 
 std::vector<v1::Machine> ClusterView::ActiveMachines() const {
@@ -172,8 +213,13 @@ absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::stri
 
 absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec) {
   ClusterView view = {.revision = copy.revision()};
-  for (const auto& [key, value] : copy.entries())
-    UC_RETURN_IF_ERROR(view.Apply({key, value}, codec));
+  // Files come before the specs that refer to them.
+  for (const bool files : {true, false}) {
+    for (const auto& [key, value] : copy.entries()) {
+      if (absl::StartsWith(key, keys::kFiles) == files)
+        UC_RETURN_IF_ERROR(view.Apply({key, value}, codec));
+    }
+  }
   return view;
 }
 

@@ -36,13 +36,13 @@ void EtcdConnection::Close() {
   SetAddresses({});
 }
 
-absl::Status EtcdConnection::Call(const Attempt& attempt) {
+absl::Status EtcdConnection::Call(const Attempt& attempt, absl::Duration allowance) {
   const absl::Time deadline = absl::Now() + kCallTimeout;
   absl::Duration timeout = kFirstAttemptTimeout;
   while (true) {
     UC_ASSIGN_OR_RETURN(const std::shared_ptr<Endpoint> endpoint, Current());
     grpc::ClientContext context;
-    Prepare(context, timeout);
+    Prepare(context, timeout + allowance);
     const grpc::Status status = attempt(endpoint->channel, context);
     if (!IsRetriable(status)) return FromGrpc(status);
     Abandon(endpoint);

@@ -40,17 +40,21 @@ class EtcdConnection {
   void Close();
 
   // Repeats `attempt` with short deadlines until a member answers or the time is up: one long
-  // deadline would sit out a proposal that a dead leader took with it.
-  absl::Status Call(const Attempt& attempt);
+  // deadline would sit out a proposal that a dead leader took with it. Each attempt gets
+  // `allowance` more, for a request or an answer that is large.
+  absl::Status Call(const Attempt& attempt, absl::Duration allowance = absl::ZeroDuration());
 
   template <typename Service, typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (Service::Stub::*method)(grpc::ClientContext*,
                                                                       const Request&, Response*),
-                                const Request& request) {
+                                const Request& request,
+                                absl::Duration allowance = absl::ZeroDuration()) {
     Response response;
-    const absl::Status status = Call([&](const auto& channel, grpc::ClientContext& context) {
-      return (Service::NewStub(channel).get()->*method)(&context, request, &response);
-    });
+    const absl::Status status = Call(
+        [&](const auto& channel, grpc::ClientContext& context) {
+          return (Service::NewStub(channel).get()->*method)(&context, request, &response);
+        },
+        allowance);
     if (!status.ok()) return status;
     return response;
   }

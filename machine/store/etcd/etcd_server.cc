@@ -43,6 +43,8 @@ std::vector<std::string> Arguments(const EtcdServerOptions& options) {
       "--strict-reconfig-check=false",
       "--auto-compaction-mode=periodic",
       "--auto-compaction-retention=10m",
+      // The limit of capacity.h comes first. The rest is for ten minutes of history.
+      absl::StrCat("--quota-backend-bytes=", int64_t{8} << 30),
       // Keeps the log that etcd holds in memory short.
       "--snapshot-count=5000",
       absl::StrCat("--max-txn-ops=", 2 * Transaction::kMaxWrites),

@@ -1,10 +1,12 @@
 #include "machine/store/etcd/etcd_store.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "machine/store/etcd/connection.h"
+#include "machine/store/etcd/pager.h"
 
 namespace uc {
 namespace {
@@ -17,22 +19,33 @@ const std::string& Unbounded() {
   return key;
 }
 
-constexpr int kPageEntries = 500;
+// For a slow link. A member that has died is noticed sooner, by the channel's keepalive.
+constexpr absl::Duration kPageTimeout = absl::Seconds(30);
+// A large write gets more time, or it would be sent again while its first copy is still under way.
+constexpr absl::Duration kTimePerMegabyte = absl::Seconds(1);
 
-StoreEntry ToEntry(const pb::KeyValue& kv) {
+// Takes the value out of `kv`.
+StoreEntry ToEntry(pb::KeyValue& kv) {
   return {.key = kv.key(),
-          .value = kv.value(),
+          .value = std::move(*kv.mutable_value()),
           .create_revision = kv.create_revision(),
           .mod_revision = kv.mod_revision()};
 }
 
-std::vector<StoreEntry> ToChanges(const pb::WatchResponse& response) {
-  std::vector<StoreEntry> changes;
-  for (const auto& event : response.events()) {
-    changes.push_back(ToEntry(event.kv()));
+void TakeChanges(pb::WatchResponse& response, std::vector<StoreEntry>& changes) {
+  for (auto& event : *response.mutable_events()) {
+    changes.push_back(ToEntry(*event.mutable_kv()));
     if (event.type() == pb::WatchResponse::Event::DELETE) changes.back().value.reset();
   }
-  return changes;
+}
+
+pb::RangeRequest ToRequest(const Pager::Page& page, int64_t revision) {
+  pb::RangeRequest request;
+  request.set_key(page.first_key);
+  request.set_range_end(page.end_key.empty() ? Unbounded() : page.end_key);
+  request.set_limit(page.limit);
+  request.set_revision(revision);
+  return request;
 }
 
 pb::TxnRequest ToRequest(const Transaction& transaction) {
@@ -84,19 +97,22 @@ void EtcdStore::SetAddresses(std::vector<std::string> addresses) {
 void EtcdStore::Close() { connection_->Close(); }
 
 absl::StatusOr<Store::Listing> EtcdStore::List() {
-  pb::RangeRequest request;
-  request.set_key(Unbounded());
-  request.set_range_end(Unbounded());
-  request.set_limit(kPageEntries);
   Listing listing;
-  while (true) {
-    UC_ASSIGN_OR_RETURN(const auto page, connection_->Call<pb::KV>(&pb::KV::Stub::Range, request));
-    if (listing.revision == 0) listing.revision = page.header().revision();
-    for (const pb::KeyValue& kv : page.kvs()) listing.entries.push_back(ToEntry(kv));
-    if (!page.more()) return listing;
-    request.set_key(listing.entries.back().key + '\0');
-    request.set_revision(listing.revision);
+  // This short call also finds a member that answers.
+  UC_ASSIGN_OR_RETURN(listing.revision, Revision());
+  for (Pager pager; !pager.done();) {
+    absl::StatusOr<pb::RangeResponse> page = connection_->Call<pb::KV>(
+        &pb::KV::Stub::Range, ToRequest(pager.Next(), listing.revision), kPageTimeout);
+    if (absl::IsResourceExhausted(page.status()) && pager.Shrink()) continue;
+    UC_RETURN_IF_ERROR(page.status());
+    size_t largest = 0;
+    for (pb::KeyValue& kv : *page->mutable_kvs()) {
+      largest = std::max(largest, kv.value().size());
+      listing.entries.push_back(ToEntry(kv));
+    }
+    pager.Advance(page->kvs().empty() ? "" : listing.entries.back().key, largest, page->more());
   }
+  return listing;
 }
 
 absl::StatusOr<int64_t> EtcdStore::Revision() {
@@ -109,8 +125,10 @@ absl::StatusOr<int64_t> EtcdStore::Revision() {
 }
 
 absl::StatusOr<int64_t> EtcdStore::Commit(const Transaction& transaction) {
+  const pb::TxnRequest request = ToRequest(transaction);
+  const absl::Duration allowance = kTimePerMegabyte * request.ByteSizeLong() / (1 << 20);
   UC_ASSIGN_OR_RETURN(const auto response,
-                      connection_->Call<pb::KV>(&pb::KV::Stub::Txn, ToRequest(transaction)));
+                      connection_->Call<pb::KV>(&pb::KV::Stub::Txn, request, allowance));
   if (!response.succeeded()) return absl::AbortedError("the cluster changed at the same moment");
   return response.header().revision();
 }
@@ -128,15 +146,19 @@ absl::Status EtcdStore::Watch(int64_t revision, absl::Duration duration, const W
   request.mutable_create()->set_key(Unbounded());
   request.mutable_create()->set_range_end(Unbounded());
   request.mutable_create()->set_start_revision(revision + 1);
+  request.mutable_create()->set_fragment(true);
   stream->Write(request);
 
   absl::Status status;
   pb::WatchResponse response;
+  std::vector<StoreEntry> changes;
   while (status.ok() && stream->Read(&response)) {
     if (response.canceled()) {
       status = absl::OutOfRangeError("the store no longer keeps those changes");
     } else if (response.created() || !response.events().empty()) {
-      status = watcher(ToChanges(response));
+      TakeChanges(response, changes);
+      // A fragment may end in the middle of a revision.
+      if (!response.fragment()) status = watcher(std::exchange(changes, {}));
     }
   }
   if (!status.ok()) context.TryCancel();

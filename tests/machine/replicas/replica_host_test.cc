@@ -59,6 +59,17 @@ TEST_F(ReplicaHostTest, RemovesWhatTheStoreDroppedWhileItWasAway) {
   EXPECT_FALSE(engine_.InspectContainer(kName).ok());
 }
 
+TEST_F(ReplicaHostTest, KeepsAContainerWhoseRecordItCannotRead) {
+  ASSERT_EQ(Obey("start").failure(), "");
+  host_->Halt();
+  const std::string key = std::string(keys::kReplicas) + kName;
+  cluster_.Delete(key);
+  ASSERT_OK(cluster_.mirror->Commit({.puts = {{key, "nonsense"}}}));
+  Boot();
+  EXPECT_EQ(Obey("check").failure(), "");
+  EXPECT_TRUE(Runs());
+}
+
 TEST_F(ReplicaHostTest, FirstRunThatEndsIsAFailureUntilItsNextLife) {
   engine_.SetStart(FakeEngine::Start::kExits);
   EXPECT_EQ(Obey("start").failure(), "exited with code 1 before it became ready");

@@ -2,7 +2,10 @@
 #include <future>
 
 #include "absl/strings/str_join.h"
+#include "absl/synchronization/notification.h"
 #include "base/files.h"
+#include "machine/store/capacity.h"
+#include "machine/store/damage.h"
 #include "machine/store/session.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/store/fakes/fake_cluster.h"
@@ -275,6 +278,89 @@ TEST(Session, FreesTheLocksOfItsDaemonsLastLife) {
                                            cluster.codec.Put("locks/shop", holder, lease)}}));
   Session session(*cluster.mirror, "id-m1");
   EXPECT_OK(session.TryLock("shop"));
+}
+
+// Holds the first write until the lease that it uses has been renewed.
+class SlowStore : public MemoryStore {
+ public:
+  absl::StatusOr<int64_t> Commit(const Transaction& transaction) override {
+    if (transaction.puts.at(0).lease != 0)
+      renewed.WaitForNotificationWithTimeout(absl::Seconds(30));
+    return MemoryStore::Commit(transaction);
+  }
+
+  absl::Status RenewLease(int64_t lease) override {
+    if (!renewed.HasBeenNotified()) renewed.Notify();
+    return MemoryStore::RenewLease(lease);
+  }
+
+  absl::Notification renewed;
+};
+
+TEST(Session, RenewsANewLeaseWhileItsFirstWriteIsStillUnderWay) {
+  const Codec codec(std::string(32, 'k'));
+  SlowStore store;
+  ASSERT_OK(store.Commit({.puts = {codec.Put("machines/x", Named("x"))}}));
+  const std::unique_ptr<Database> database = MemoryDatabase();
+  ASSERT_OK_AND_ASSIGN(const auto mirror, Mirror::Open(*database, store, codec, ""));
+  mirror->Follow();
+  const Session session(*mirror, "x");
+  EXPECT_TRUE(store.renewed.WaitForNotificationWithTimeout(absl::Seconds(20)));
+  EXPECT_OK(
+      mirror->Await([](const ClusterView& view) { return view.IsLive("x"); }, absl::Seconds(30)));
+}
+
+TEST(Mirror, GoesOnPastADamagedValueWithTheLastGoodOne) {
+  for (const bool relist : {false, true}) {
+    FakeCluster cluster(1);
+    const Transaction damage = {.puts = {{"machines/id-m1", "nonsense"}, {"machines/new", ""}}};
+    if (relist) {
+      cluster.store.CommitAndCompact(damage);
+    } else {
+      ASSERT_OK(cluster.store.Commit(damage));
+    }
+    cluster.Put("machines/x", Named("later"));
+    const ClusterView view = cluster.View();
+    EXPECT_EQ(view.MachineName("id-m1"), "m1");
+    const std::vector<v1::UnreadableValue> values = ListUnreadable(view);
+    ASSERT_EQ(values.size(), 2);
+    EXPECT_TRUE(values[0].has_earlier());
+    EXPECT_FALSE(values[1].has_earlier());
+    // The mirror has saved the good value by the time that it shows a later change.
+    cluster.Put("machines/x", Named("last"));
+    EXPECT_EQ(DecodeCopy(*cluster.mirror->Export(), cluster.codec)->MachineName("id-m1"), "m1");
+
+    for (const v1::UnreadableValue& value : values)
+      ASSERT_OK(cluster.mirror->Commit(RepairWrite(view, cluster.codec, value.key())));
+    EXPECT_TRUE(cluster.View().unreadable.empty());
+    EXPECT_EQ(cluster.View().MachineName("id-m1"), "m1");
+  }
+}
+
+TEST(Mirror, RefusesANewerFormatAndSaysSo) {
+  FakeCluster cluster(1);
+  Transaction::Put newer = cluster.codec.Put("machines/x", Named("x"));
+  newer.value[0] = Codec::kFormat + 1;
+  ASSERT_OK(cluster.store.Commit({.puts = {newer}}));
+  EXPECT_THAT(cluster.mirror->Sync(), StatusIs(Code::kFailedPrecondition, "newer ucd"));
+  EXPECT_TRUE(cluster.View().unreadable.empty());
+}
+
+TEST(CheckRoom, AFullStoreTakesOnlySmallChangesAndRemovals) {
+  const Codec codec(std::string(32, 'k'));
+  ClusterView view;
+  ASSERT_OK(view.Apply({"notes/a", std::string(93, 'x')}, codec));
+  EXPECT_EQ(view.stored_bytes, 100);
+  EXPECT_EQ(GrowthOf(view, {.puts = {{"notes/a", "abc"}}}), -90);
+  ASSERT_OK(view.Apply({"notes/a"}, codec));
+  EXPECT_EQ(view.stored_bytes, 0);
+
+  view.stored_bytes = kStoreLimitBytes;
+  EXPECT_THAT(CheckRoom(view, 1 << 20), StatusIs(Code::kResourceExhausted, "--keep-revisions"));
+  EXPECT_OK(CheckRoom(view, 1 << 10));
+  view.stored_bytes = 4 * kStoreLimitBytes;
+  EXPECT_THAT(CheckRoom(view, 1 << 10), StatusIs(Code::kResourceExhausted, "is full"));
+  EXPECT_OK(CheckRoom(view, -1));
 }
 
 }  // namespace

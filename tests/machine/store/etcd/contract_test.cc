@@ -1,4 +1,6 @@
 // What store.h promises, of the fake and of etcd alike.
+#include <algorithm>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "base/files.h"
@@ -71,10 +73,33 @@ void CheckManyKeys(Store& store) {
   EXPECT_EQ(store.List().value().entries.size(), 1);
 }
 
+// More than one message holds, in a table that is known to be bulky and in one that is not.
+void CheckLargeValues(Store& store) {
+  ASSERT_OK_AND_ASSIGN(const int64_t start, store.Revision());
+  Transaction large;
+  for (int n = 0; n < 23; ++n)
+    large.puts.push_back({"large/" + std::to_string(n), std::string(3 << 20, 'x')});
+  for (const char* key : {"files/a", "specs/a", "specs/b", "tokens/a"})
+    large.puts.push_back({key, std::string(1 << 20, 'x')});
+  ASSERT_OK(CommitInBatches(store, large));
+  ASSERT_OK_AND_ASSIGN(const Store::Listing listing, store.List());
+  EXPECT_EQ(listing.entries.size(), large.puts.size() + 1);
+  EXPECT_TRUE(std::ranges::is_sorted(listing.entries, {}, &StoreEntry::key));
+
+  size_t seen = 0;
+  const auto count = [&](const std::vector<StoreEntry>& changes) {
+    seen += changes.size();
+    return seen < large.puts.size() ? absl::OkStatus() : absl::UnknownError("all");
+  };
+  EXPECT_THAT(store.Watch(start, absl::Minutes(1), count, Cancellation::Never()),
+              StatusIs(Code::kUnknown, "all"));
+}
+
 void CheckContract(Store& store) {
   CheckGuards(store);
   CheckLeasesAndWatches(store);
   CheckManyKeys(store);
+  CheckLargeValues(store);
 }
 
 std::string Id(int digit) { return std::string(31, 'a') + std::to_string(digit); }

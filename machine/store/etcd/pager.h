@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace uc {
+
+// Chooses the pages of a listing so that each holds a few megabytes. etcd limits a page only by
+// its number of keys, so that number follows the size of the values that have come so far.
+class Pager {
+ public:
+  struct Page {
+    std::string first_key;
+    // The page ends before this key. Empty means that there is no such bound.
+    std::string end_key;
+    int limit = 0;
+  };
+
+  bool done() const { return done_; }
+  Page Next() const;
+
+  // The page has come. `more` says that it has keys after `last_key`.
+  void Advance(const std::string& last_key, size_t largest_value_bytes, bool more);
+
+  // The page was too large to come. Returns false if it cannot be made smaller.
+  bool Shrink();
+
+ private:
+  static constexpr int kMaxKeys = 256;
+
+  std::string next_key_ = std::string(1, '\0');
+  int limit_ = kMaxKeys;
+  bool done_ = false;
+};
+
+}  // namespace uc
