@@ -21,6 +21,8 @@
 #include "machine/secrets/fill.h"
 #include "machine/secrets/secrets.h"
 #include "machine/snippets/checks.h"
+#include "machine/store/capacity.h"
+#include "machine/store/damage.h"
 #include "machine/store/migration.h"
 #include "resolver/validate.h"
 
@@ -110,6 +112,19 @@ uint64_t OpenRevision(const ClusterView& view, const std::string& project) {
   return open == nullptr ? 0 : open->revision();
 }
 
+absl::Status CheckReadable(const Mirror& mirror, const std::string& project) {
+  return mirror.Read([&](const ClusterView& view) { return CheckProjectReadable(view, project); });
+}
+
+// Removals and relocations bring no specs, and go ahead however full the store is.
+absl::Status CheckRoomFor(const ClusterView& view, const v1::Deployment& deployment,
+                          const std::vector<Transaction>& staged) {
+  if (deployment.services().empty() || deployment.has_relocation()) return absl::OkStatus();
+  int64_t growth = 0;
+  for (const Transaction& writes : staged) growth += GrowthOf(view, writes);
+  return CheckRoom(view, growth);
+}
+
 }  // namespace
 
 Deployer::Deployer(Mirror& mirror, Session& session, Peers& peers)
@@ -142,6 +157,8 @@ absl::StatusOr<v1::Deployment> Deployer::Complete(const v1::Deployment& deployme
 }
 
 absl::StatusOr<v1::Plan> Deployer::PlanComplete(const v1::Deployment& deployment) const {
+  UC_RETURN_IF_ERROR(mirror_.Read(
+      [&](const ClusterView& view) { return CheckDeploymentReadable(view, deployment); }));
   const Census census = TakeCensus(mirror_, peers_, deployment.project(), Census::kForPlanning);
   uint64_t open = 0;
   const ClusterState observed = mirror_.Read([&](const ClusterView& view) {
@@ -200,6 +217,7 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Begin(const v1::DeployRequest&
   for (uint64_t announced = 0;;) {
     const Look seen = mirror_.Read(look);
     if (seen.own) return seen.own;
+    UC_RETURN_IF_ERROR(CheckReadable(mirror_, project));
     if (seen.open == 0 && lock != nullptr) break;
     if (seen.open == 0 && !seen.locked) {
       auto taken = session_.TryLock(project);
@@ -237,6 +255,9 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
       return std::pair(Stage(view, codec, deployment, plan),
                        MakeRecord(view, deployment, plan, request.idempotency_key(), absl::Now()));
     });
+    UC_RETURN_IF_ERROR(mirror_.Read([&, &writes = staged](const ClusterView& view) {
+      return CheckRoomFor(view, deployment, writes);
+    }));
     absl::Status admitted;
     for (Transaction& writes : staged) {
       writes.guards.push_back(lock.guard());
@@ -307,6 +328,7 @@ absl::StatusOr<bool> Deployer::TellLeader(const v1::RolloutName& name) {
 absl::StatusOr<bool> Deployer::Reopen(Steer steer, const v1::SteerRolloutRequest& request) {
   const std::string& project = request.rollout().project();
   UC_RETURN_IF_ERROR(mirror_.Read(CheckMachinesReadFormat));
+  UC_RETURN_IF_ERROR(CheckReadable(mirror_, project));
   auto lock = session_.TryLock(project);
   if (absl::IsAlreadyExists(lock.status())) {
     const auto unlocked = [&](const ClusterView& view) {
@@ -354,13 +376,18 @@ absl::Status Deployer::AdoptOrphans() {
     }
     return projects;
   });
+  absl::Status unreadable;
   for (const std::string& project : orphans) {
+    if (const absl::Status status = CheckReadable(mirror_, project); !status.ok()) {
+      unreadable = status;
+      continue;
+    }
     auto lock = session_.TryLock(project);
     if (absl::IsAlreadyExists(lock.status())) continue;
     UC_RETURN_IF_ERROR(lock.status());
     Lead(project, *std::move(lock));
   }
-  return absl::OkStatus();
+  return unreadable;
 }
 
 }  // namespace uc

@@ -1,6 +1,7 @@
 #include "machine/rollout/journal.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "machine/revisions/amend.h"
 #include "machine/revisions/kept.h"
 #include "machine/rollout/outcome.h"
+#include "machine/store/spec_files.h"
 #include "proto/convert.h"
 
 namespace uc {
@@ -27,9 +29,10 @@ bool Changes(const v1::ServiceChange& service) {
   return service.action() != v1::ServiceChange::ACTION_UNCHANGED;
 }
 
-// Keeps the last rollouts and the last revisions, with the specs that they or a replica use.
-// A pause that still stands is kept too.
-Transaction Prune(const ClusterView& view, const std::string& project) {
+// Keeps the last rollouts and the last revisions, with the specs that they or a replica use, and
+// the files of those specs and in `files`. A pause that still stands is kept too.
+Transaction PruneKeeping(const ClusterView& view, const std::string& project,
+                         std::set<std::string> files) {
   Transaction writes = {.guards = {TurnGuard(project, view.turns.ModRevision(project))}};
   std::set<std::string> used;
   const auto use = [&](const v1::ProjectRecord& record) {
@@ -57,12 +60,15 @@ Transaction Prune(const ClusterView& view, const std::string& project) {
     }
   }
   for (const auto& [id, row] : view.specs.Under(project + "/")) {
-    if (!used.contains(id)) writes.deletes.push_back({keys::kSpecs + id});
+    if (!used.contains(id)) {
+      writes.deletes.push_back({keys::kSpecs + id});
+    } else if (const auto own = view.files_of_specs.find(id); own != view.files_of_specs.end()) {
+      files.insert(own->second.begin(), own->second.end());
+    }
   }
-  for (const char* table : {keys::kSteps, keys::kProgress}) {
-    writes.deletes.push_back({.key = absl::StrCat(table, project, "/"), .prefix = true});
+  for (const auto& [id, row] : view.files.Under(project + "/")) {
+    if (!files.contains(id)) writes.deletes.push_back({keys::kFiles + id});
   }
-  writes.deletes.push_back({keys::kCancels + project});
   return writes;
 }
 
@@ -259,6 +265,8 @@ Journal ReadJournal(const ClusterView& view, const v1::RolloutRecord& record) {
     if (journal.steps.size() == record.end_step()) break;
     journal.steps.insert(journal.steps.end(), row.value.steps().begin(), row.value.steps().end());
   }
+  // A batch has been lost to damage, and the rest would be misnumbered.
+  if (journal.steps.size() < record.end_step()) return {.record = record};
   for (const auto& [id, row] : view.progress.Under(journal.Id() + "/")) {
     journal.progress[row.value.step()] = row.value;
   }
@@ -343,15 +351,37 @@ std::vector<Transaction> Stage(const ClusterView& view, const Codec& codec,
   for (const v1::ServiceChange& service : plan.services()) {
     if (Changes(service) && !deployment.has_relocation()) changed.insert(service.service());
   }
+  std::map<std::string, std::string> files;
+  std::vector<Transaction::Put> specs;
   for (const v1::ServiceSpec& spec : deployment.services()) {
     if (!changed.contains(spec.name())) continue;
-    writes.puts.push_back(
-        codec.Put(keys::kSpecs + keys::SpecId(plan.project(), plan.revision(), spec.name()),
-                  WithFirstSeeds(view, plan.project(), spec)));
+    v1::ServiceSpec stored = WithFirstSeeds(view, plan.project(), spec);
+    TakeOutFiles(codec, plan.project(), stored, files);
+    specs.push_back(codec.Put(
+        keys::kSpecs + keys::SpecId(plan.project(), plan.revision(), spec.name()), stored));
   }
-  std::vector<Transaction> stages = {Prune(view, plan.project())};
+  std::set<std::string> file_ids;
+  // A mirror must have a file before it meets a spec that refers to it.
+  for (auto& [file_id, content] : files) {
+    file_ids.insert(file_id);
+    if (view.files.rows.contains(file_id)) continue;
+    google::protobuf::BytesValue file;
+    file.set_value(std::move(content));
+    writes.puts.push_back(codec.Put(keys::kFiles + file_id, file));
+  }
+  std::ranges::move(specs, std::back_inserter(writes.puts));
+
+  Transaction pruning = PruneKeeping(view, plan.project(), std::move(file_ids));
+  for (const char* table : {keys::kSteps, keys::kProgress})
+    pruning.deletes.push_back({.key = absl::StrCat(table, plan.project(), "/"), .prefix = true});
+  pruning.deletes.push_back({keys::kCancels + plan.project()});
+  std::vector<Transaction> stages = {std::move(pruning)};
   stages.push_back(std::move(writes));
   return stages;
+}
+
+Transaction PruneHistory(const ClusterView& view, const std::string& project) {
+  return PruneKeeping(view, project, {});
 }
 
 Transaction::Put PutTurn(const Codec& codec, const std::string& project) {

@@ -42,6 +42,10 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
 std::vector<Transaction> Stage(const ClusterView& view, const Codec& codec,
                                const v1::Deployment& deployment, const v1::Plan& plan);
 
+// Deletes the revisions that the project is no longer to keep, with their specs and files, as its
+// next rollout would. The project must have no open rollout. It may go in batches.
+Transaction PruneHistory(const ClusterView& view, const std::string& project);
+
 // Each write to a project's journal changes its turn, so a guard on the revision at which that last
 // happened holds only until the next.
 Transaction::Put PutTurn(const Codec& codec, const std::string& project);

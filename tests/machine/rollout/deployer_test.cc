@@ -3,8 +3,10 @@
 #include <future>
 
 #include "absl/synchronization/notification.h"
+#include "machine/rollout/history_pruner.h"
 #include "machine/rollout/journal.h"
 #include "machine/rollout/leading.h"
+#include "machine/store/capacity.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/peers/fakes/fake_peers.h"
 #include "tests/machine/plan/fakes/specs.h"
@@ -299,6 +301,69 @@ TEST_F(DeployerTest, KeepsTheLastRolloutsAndEverySpecInUse) {
   EXPECT_NE(view.specs.Find(keys::SpecId("shop", 1, "db")), nullptr);
   EXPECT_EQ(view.specs.Find(keys::SpecId("shop", 2, "web")), nullptr);
   EXPECT_EQ(view.steps.rows.size(), 1);
+}
+
+// A config of 100 kB, filled with `letter`.
+std::function<void(v1::ServiceSpec&)> Shipping(char letter) {
+  return [letter](v1::ServiceSpec& spec) {
+    v1::File& file = *spec.mutable_container()->add_files();
+    file.set_name("page");
+    file.set_target("/page");
+    file.set_content(std::string(100'000, letter));
+  };
+}
+
+void KeepOneRevision(const FakeCluster& cluster) {
+  v1::ClusterSettings settings = cluster.View().settings.Get("");
+  settings.mutable_policy()->set_revisions_kept(1);
+  cluster.Put(keys::kSettings, settings);
+}
+
+TEST_F(DeployerTest, StoresAFileOnceAndUntilNoKeptSpecHasIt) {
+  for (int version = 1; version <= 3; ++version)
+    ASSERT_OK(Deploy(Request({"web", 1, version}, std::to_string(version), Shipping('a'))));
+  EXPECT_LT(cluster_.View().stored_bytes, 150'000);
+  ASSERT_OK_AND_ASSIGN(const ClusterView saved,
+                       DecodeCopy(*cluster_.mirror->Export(), cluster_.codec));
+  EXPECT_EQ(saved.specs.Get(keys::SpecId("shop", 1, "web")).container().files(0).content().size(),
+            100'000);
+  EXPECT_EQ(Deploy(Request({"web", 1, 3}, "same", Shipping('a')))->result(),
+            Outcome::RESULT_UNCHANGED);
+
+  KeepOneRevision(cluster_);
+  ASSERT_OK(Deploy(Request({"web"}, "b", Shipping('b'))));
+  EXPECT_EQ(cluster_.View().files.rows.size(), 2);
+  // The file of a revision that is dropped now is needed again.
+  ASSERT_OK(Deploy(Request({"web"}, "a", Shipping('a'))));
+  ASSERT_OK(Deploy(Request({"web", 1, 2}, "c", Shipping('a'))));
+  EXPECT_EQ(cluster_.View().files.rows.size(), 1);
+  EXPECT_TRUE(cluster_.View().unreadable.empty());
+}
+
+TEST_F(DeployerTest, AFullStoreRefusesNewFilesAndARemovalMakesRoom) {
+  const HistoryPruner pruner(*cluster_.mirror);
+  ASSERT_OK(Deploy(Request({"web"}, "a", Shipping('a'))));
+  const int64_t room = kStoreLimitBytes - cluster_.View().stored_bytes - 50'000;
+  ASSERT_OK(cluster_.mirror->Commit({.puts = {{"filler", std::string(room, 'x')}}}));
+  EXPECT_THAT(Deploy(Request({"web"}, "b", Shipping('b'))).status(),
+              StatusIs(Code::kResourceExhausted, "store is full"));
+
+  v1::DeployRequest down;
+  *down.mutable_deployment() = MakeDeployment({}, {"web"});
+  down.set_plan_hash(deployer_.MakePlan(down.deployment()).value().hash());
+  down.set_idempotency_key("down");
+  ASSERT_OK(Deploy(down));
+  KeepOneRevision(cluster_);
+  ASSERT_TRUE(cluster_.Reaches([](const ClusterView& view) { return view.files.rows.empty(); }));
+  EXPECT_OK(Deploy(Request({"web"}, "c", Shipping('b'))));
+}
+
+TEST_F(DeployerTest, RefusesOnlyTheProjectWhoseRecordCannotBeRead) {
+  ASSERT_OK(cluster_.mirror->Commit({.puts = {{"projects/blog", "nonsense"}}}));
+  ASSERT_OK(Deploy(Request({"web"}, "a")));
+  ASSERT_OK(cluster_.mirror->Commit({.puts = {{"replicas/shop.web.1.r1", "nonsense"}}}));
+  EXPECT_THAT(deployer_.MakePlan(MakeDeployment({{"web"}})).status(),
+              StatusIs(Code::kFailedPrecondition, "uc cluster repair"));
 }
 
 }  // namespace
