@@ -132,7 +132,7 @@ absl::Status Seat::Tend() {
     for (const v1::Seating::Seat& one : view.seating.Get("").seats()) {
       if (one.machine_id() == options_.machine.id()) seat = one;
     }
-    return view.connected;
+    return view.connected && !view.unreadable.contains(keys::kSeating);
   });
   if (local && (local->epoch_id() != options_.membership.cluster().epoch().id() ||
                 (known && local->member_id() != seat.member_id()))) {

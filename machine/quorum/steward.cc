@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "machine/mesh/mesh.h"
 #include "machine/peers/grpc/grpc_peers.h"
-#include "machine/quorum/voters.h"
+#include "machine/store/damage.h"
 
 namespace uc {
 namespace {
@@ -37,12 +37,12 @@ Steward::Steward(EtcdStore& store, Mirror& mirror, Session& session)
         const absl::Status status = Tend(stopping);
         LogIfError("choosing the store's voters", status);
         if (!status.ok()) stopping.Sleep(absl::Seconds(1));
-        return status.ok() ? absl::InfiniteDuration() : absl::ZeroDuration();
+        return status.ok() ? look_again_ - absl::Now() : absl::ZeroDuration();
       }),
-      subscription_(
-          mirror,
-          {keys::kMachines, keys::kLive, keys::kSeating, std::string(keys::kLocks) + kLockName},
-          [this] { worker_.Wake(); }) {}
+      subscription_(mirror,
+                    {keys::kMachines, keys::kLive, keys::kSeating, keys::kSettings,
+                     std::string(keys::kLocks) + kLockName},
+                    [this] { worker_.Wake(); }) {}
 
 absl::Status Steward::Unseat(uint64_t member_id) {
   UC_ASSIGN_OR_RETURN(const auto lock, session_.TryLock(kLockName));
@@ -50,10 +50,23 @@ absl::Status Steward::Unseat(uint64_t member_id) {
   return Publish(*lock).status();
 }
 
+std::optional<SeatChange> Steward::ChooseChange(const ClusterView& view,
+                                                const v1::Seating& seating) {
+  const VoterAbsences::Verdict verdict = absences_.Observe(view, GracePeriod(view), absl::Now());
+  look_again_ = verdict.look_again;
+  std::optional<SeatChange> change = NextSeatChange(view, seating, verdict.overdue);
+  // A machine whose record cannot be read would pass for a removed one.
+  if (change && !view.machines.rows.contains(change->seat.machine_id()) &&
+      LacksRowUnder(view, keys::kMachines)) {
+    return std::nullopt;
+  }
+  return change;
+}
+
 absl::Status Steward::Tend(const Cancellation& stopping) {
-  const bool due = mirror_.Read([](const ClusterView& view) {
-    return view.connected && !view.locks.rows.contains(kLockName) &&
-           NextSeatChange(view, view.seating.Get(""));
+  const bool due = mirror_.Read([&](const ClusterView& view) {
+    return ChooseChange(view, view.seating.Get("")) && view.connected &&
+           !view.locks.rows.contains(kLockName);
   });
   if (!due) return absl::OkStatus();
   const auto lock = session_.TryLock(kLockName);
@@ -63,7 +76,7 @@ absl::Status Steward::Tend(const Cancellation& stopping) {
     UC_ASSIGN_OR_RETURN(const v1::Seating seating, Publish(**lock));
     v1::Machine machine;
     const auto change = mirror_.Read([&](const ClusterView& view) {
-      auto next = NextSeatChange(view, seating);
+      auto next = ChooseChange(view, seating);
       if (next) machine = view.machines.Get(next->seat.machine_id());
       return next;
     });

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/threads.h"
+#include "machine/quorum/voters.h"
 #include "machine/store/etcd/etcd_store.h"
 #include "machine/store/mirror.h"
 #include "machine/store/session.h"
@@ -21,6 +22,7 @@ class Steward {
   absl::Status Unseat(uint64_t member_id);
 
  private:
+  std::optional<SeatChange> ChooseChange(const ClusterView& view, const v1::Seating& seating);
   absl::Status Tend(const Cancellation& stopping);
   // Copies etcd's list of members into the store, and returns it.
   absl::StatusOr<v1::Seating> Publish(const Session::Lock& lock);
@@ -28,6 +30,9 @@ class Steward {
   EtcdStore& store_;
   Mirror& mirror_;
   Session& session_;
+  // The worker's own.
+  VoterAbsences absences_;
+  absl::Time look_again_ = absl::InfiniteFuture();
   Worker worker_;
   Mirror::Subscription subscription_;
 };

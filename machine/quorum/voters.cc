@@ -4,7 +4,10 @@
 #include <functional>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
+
+#include "proto/convert.h"
 
 namespace uc {
 
@@ -27,7 +30,8 @@ bool HasHeir(const ClusterView& view, const std::string& machine_id) {
   });
 }
 
-std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seating& seating) {
+std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seating& seating,
+                                         const std::set<std::string>& overdue) {
   using Seat = v1::Seating::Seat;
   const auto live = [&](const Seat& seat) { return view.IsLive(seat.machine_id()); };
   const auto staying = [&](const Seat& seat) {
@@ -63,7 +67,10 @@ std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seat
     return std::tuple(live(a), staying(a), !spot(a)) < std::tuple(live(b), staying(b), !spot(b));
   });
   const auto spare = std::find_if(voters.begin(), voters.end(), [&](const Seat& seat) {
-    return (!staying(seat) || kept > wanted) && 2 * (alive - (live(seat) ? 1 : 0)) > total - 1;
+    const bool replaceable =
+        !live(seat) && overdue.contains(seat.machine_id()) && !candidates.empty();
+    return (!staying(seat) || kept > wanted || replaceable) &&
+           2 * (alive - (live(seat) ? 1 : 0)) > total - 1;
   });
   const bool lacking = kept < wanted && !candidates.empty() &&
                        (total > 1 || kept == 0 || kept + std::ssize(candidates) >= wanted);
@@ -75,6 +82,28 @@ std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seat
     return SeatChange{SeatChange::kRemove, *spare};
   if (grow) return SeatChange{SeatChange::kAddLearner, candidates.front()};
   return std::nullopt;
+}
+
+absl::Duration GracePeriod(const ClusterView& view) {
+  const v1::Policy& policy = view.settings.Get("").policy();
+  return policy.has_repair_grace() ? FromProto(policy.repair_grace()) : absl::Seconds(60);
+}
+
+VoterAbsences::Verdict VoterAbsences::Observe(const ClusterView& view, absl::Duration grace,
+                                              absl::Time now) {
+  Verdict verdict;
+  const std::map<std::string, absl::Time> before = std::exchange(down_since_, {});
+  for (const v1::Seating::Seat& seat : view.seating.Get("").seats()) {
+    const std::string& id = seat.machine_id();
+    if (!view.connected || view.IsLive(id)) continue;
+    const absl::Time due = (down_since_[id] = before.contains(id) ? before.at(id) : now) + grace;
+    if (due <= now) {
+      verdict.overdue.insert(id);
+    } else {
+      verdict.look_again = std::min(verdict.look_again, due);
+    }
+  }
+  return verdict;
 }
 
 }  // namespace uc

@@ -57,7 +57,8 @@ TEST(NextSeatChange, ConvergesAndNeverLosesALiveMajority) {
     v1::Seating seating;
     AddRandomMachines(random, view, seating);
     if (!HasLiveMajority(view, seating)) continue;
-    for (int steps = 0; const auto change = NextSeatChange(view, seating); ++steps) {
+    const std::set<std::string> overdue = {"0", "2", "4"};
+    for (int steps = 0; const auto change = NextSeatChange(view, seating, overdue); ++steps) {
       ASSERT_LT(steps, 20);
       Apply(*change, seating);
       ASSERT_TRUE(HasLiveMajority(view, seating));
@@ -79,6 +80,35 @@ TEST(NextSeatChange, ConvergesAndNeverLosesALiveMajority) {
     EXPECT_EQ(spot_voters, std::max(0, seating.seats_size() - others));
   }
   EXPECT_GT(healthy, 500);
+}
+
+TEST(NextSeatChange, AVoterThatStaysDownGivesWayOnlyToASpareThatIsUp) {
+  ClusterView view = {.connected = true};
+  v1::Seating& seating = view.seating.rows[""].value;
+  for (const std::string id : {"a", "b", "down", "spare"}) {
+    v1::Machine& machine = view.machines.rows[id].value;
+    machine.set_id(id);
+    machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
+    if (id != "spare") seating.add_seats()->set_machine_id(id);
+    if (id.size() == 1) view.live.rows[id];
+  }
+  VoterAbsences absences;
+  const absl::Time start = absl::UnixEpoch();
+  const auto overdue_after = [&](int seconds) {
+    return absences.Observe(view, GracePeriod(view), start + absl::Seconds(seconds)).overdue;
+  };
+  EXPECT_EQ(absences.Observe(view, GracePeriod(view), start).look_again, start + absl::Minutes(1));
+  EXPECT_FALSE(NextSeatChange(view, seating, overdue_after(60))) << "the spare is down too";
+  view.live.rows["spare"];
+  view.connected = false;
+  EXPECT_TRUE(overdue_after(61).empty());
+  view.connected = true;
+  EXPECT_FALSE(NextSeatChange(view, seating, overdue_after(62)));
+  const std::set<std::string> overdue = overdue_after(122);
+  while (const auto change = NextSeatChange(view, seating, overdue)) Apply(*change, seating);
+  EXPECT_EQ(seating.seats_size(), 3);
+  EXPECT_TRUE(view.IsVoter("spare"));
+  EXPECT_FALSE(view.IsVoter("down"));
 }
 
 }  // namespace
