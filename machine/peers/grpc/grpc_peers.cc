@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "grpcpp/channel.h"
 #include "machine/mesh/mesh.h"
+#include "machine/peers/relay.h"
 #include "machine/trust/channel.h"
 #include "proto/rpc/rpc.h"
 #include "uc/v1/peer.grpc.pb.h"
@@ -22,38 +23,56 @@ absl::Status Explain(const grpc::Status& status, const grpc::ClientContext& cont
   const bool answered = context.GetServerTrailingMetadata().count(kEpochKey) > 0;
   if (answered || status.ok()) return FromGrpc(status);
   if (status.error_code() == grpc::DEADLINE_EXCEEDED) {
-    return absl::DeadlineExceededError(
-        absl::StrCat("no answer in ", absl::FormatDuration(timeout)));
+    return MarkUnanswered(
+        absl::DeadlineExceededError(absl::StrCat("no answer in ", absl::FormatDuration(timeout))));
   }
   if (status.error_code() == grpc::UNIMPLEMENTED) {
     return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
   }
-  return absl::UnavailableError("it cannot be reached over the mesh");
+  return MarkUnanswered(absl::UnavailableError("it cannot be reached over the mesh"));
 }
 
 class GrpcPeers : public Peers {
  public:
   GrpcPeers(const Mirror& mirror, GrpcPeersOptions options)
-      : mirror_(mirror), options_(std::move(options)) {}
+      : mirror_(mirror),
+        options_(std::move(options)),
+        router_(mirror, options_.machine_id,
+                [this](const Call& call, const v1::RelayRequest& request,
+                       Done<v1::RelayResponse> done) {
+                  Send<v1::RelayResponse>(
+                      call, request, std::move(done),
+                      [](auto* stub, auto... arguments) { stub->Relay(std::move(arguments)...); });
+                }) {}
 
   void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) override {
-    Send<v1::Answer>(call, query, std::move(done),
-                     [](auto* stub, auto... arguments) { stub->Ask(std::move(arguments)...); });
+    const auto direct = [this, query](const Call& attempt, Done<v1::Answer> ended) {
+      Send<v1::Answer>(attempt, query, std::move(ended),
+                       [](auto* stub, auto... arguments) { stub->Ask(std::move(arguments)...); });
+    };
+    router_.Ask(call, query, direct, std::move(done));
   }
 
   void Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) override {
-    Send<v1::OrderResult>(call, order, std::move(done), [](auto* stub, auto... arguments) {
-      stub->Obey(std::move(arguments)...);
-    });
+    const auto direct = [this, order](const Call& attempt, Done<v1::OrderResult> ended) {
+      Send<v1::OrderResult>(attempt, order, std::move(ended), [](auto* stub, auto... arguments) {
+        stub->Obey(std::move(arguments)...);
+      });
+    };
+    router_.Instruct(call, order, direct, std::move(done));
   }
 
   absl::Status ReadImage(const Call& call, const v1::ExportImageRequest& request,
                          const std::function<absl::Status(const ByteSource&)>& consume) override {
-    UC_ASSIGN_OR_RETURN(const auto stub, StubFor(call.machine_id));
+    // The query that found the image there has shown whether the link works.
+    const std::string relay_id = call.direct ? "" : router_.CurrentRelay(call.machine_id);
+    v1::ExportImageRequest sent = request;
+    sent.set_relay_from(relay_id.empty() ? "" : call.machine_id);
+    UC_ASSIGN_OR_RETURN(const auto stub, StubFor(relay_id.empty() ? call.machine_id : relay_id));
     grpc::ClientContext context;
     Prepare(context, call);
     const Cancellation::Hook hook(*call.cancellation, [&] { context.TryCancel(); });
-    const auto reader = stub->ExportImage(&context, request);
+    const auto reader = stub->ExportImage(&context, sent);
     bool finished = false;
     absl::Status status = consume([&]() -> absl::StatusOr<std::string> {
       v1::ImageChunk chunk;
@@ -83,7 +102,19 @@ class GrpcPeers : public Peers {
   }
 
   absl::StatusOr<v1::StoreCopy> ExportMirror(const Call& call) override {
-    return SendAndWait(call, &v1::Peer::Stub::ExportMirror, v1::ExportMirrorRequest());
+    UC_ASSIGN_OR_RETURN(const auto stub, StubFor(call.machine_id));
+    grpc::ClientContext context;
+    Prepare(context, call);
+    const Cancellation::Hook hook(*call.cancellation, [&] { context.TryCancel(); });
+    const auto reader = stub->StreamMirror(&context, {});
+    v1::StoreCopy copy;
+    for (v1::StoreCopy part; reader->Read(&part);) copy.MergeFrom(part);
+    const absl::Status status = Explain(reader->Finish(), context, call.timeout);
+    // Quorum can be lost halfway through an upgrade.
+    if (absl::IsUnimplemented(status))
+      return SendAndWait(call, &v1::Peer::Stub::ExportMirror, v1::ExportMirrorRequest());
+    UC_RETURN_IF_ERROR(status);
+    return copy;
   }
 
   absl::Status Leave(const Call& call) override {
@@ -182,6 +213,7 @@ class GrpcPeers : public Peers {
 
   const Mirror& mirror_;
   const GrpcPeersOptions options_;
+  RelayRouter router_;
   absl::Mutex mutex_;
   std::map<std::string, Link> links_ ABSL_GUARDED_BY(mutex_);
 };

@@ -26,13 +26,16 @@ v1::Epoch EpochIn(const Metadata& metadata) {
 std::string MeshEndpoint(const v1::Machine& machine, uint16_t port);
 
 struct GrpcPeersOptions {
+  // This machine's.
+  std::string machine_id;
   Credentials credentials;
   v1::Epoch epoch;
   // Called, on any thread, when a machine turns out to be in another epoch.
   std::function<void(const std::string& machine_id, const v1::Epoch&)> on_other_epoch;
 };
 
-// Peers over the mesh, at the addresses that `mirror` gives.
+// Peers over the mesh, at the addresses that `mirror` gives. Queries, orders and images go around
+// a broken link: see relay.h.
 std::unique_ptr<Peers> ConnectToPeers(const Mirror& mirror, GrpcPeersOptions options);
 
 }  // namespace uc
