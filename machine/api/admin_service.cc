@@ -3,10 +3,22 @@
 #include "machine/daemon/administration.h"
 #include "machine/membership/backup.h"
 #include "machine/membership/roster.h"
+#include "machine/membership/store_repair.h"
+#include "proto/store_parts.h"
 #include "uc/v1/admin.grpc.pb.h"
 
 namespace uc {
 namespace {
+
+absl::StatusOr<v1::GetBackupResponse> TakeBackup(const Member& member) {
+  v1::GetBackupResponse result;
+  const absl::StatusOr<int64_t> revision = member.mirror().store().Revision();
+  if (revision.ok()) member.mirror().AwaitRevision(*revision).IgnoreError();
+  UC_ASSIGN_OR_RETURN(v1::StoreCopy copy, member.mirror().Export());
+  result.set_current(revision.ok() && copy.revision() >= *revision);
+  *result.mutable_backup() = MakeBackup(member.membership().keys(), std::move(copy), absl::Now());
+  return result;
+}
 
 class AdminService final : public v1::Admin::Service {
  public:
@@ -37,17 +49,30 @@ class AdminService final : public v1::Admin::Service {
 
   grpc::Status GetBackup(grpc::ServerContext*, const v1::GetBackupRequest*,
                          v1::GetBackupResponse* response) override {
-    return RespondAsMember(
-        daemon_, response, [](Member& member) -> absl::StatusOr<v1::GetBackupResponse> {
-          v1::GetBackupResponse result;
-          const absl::StatusOr<int64_t> revision = member.mirror().store().Revision();
-          if (revision.ok()) member.mirror().AwaitRevision(*revision).IgnoreError();
-          UC_ASSIGN_OR_RETURN(v1::StoreCopy copy, member.mirror().Export());
-          result.set_current(revision.ok() && copy.revision() >= *revision);
-          *result.mutable_backup() =
-              MakeBackup(member.membership().keys(), std::move(copy), absl::Now());
-          return result;
-        });
+    return RespondAsMember(daemon_, response, TakeBackup);
+  }
+
+  grpc::Status StreamBackup(grpc::ServerContext* context, const v1::GetBackupRequest*,
+                            grpc::ServerWriter<v1::GetBackupResponse>* writer) override {
+    return StreamAsMember(daemon_, [&](Member& member) -> absl::Status {
+      const Cancellation::Hook on_closing = CancelOnClosing(member, *context);
+      UC_ASSIGN_OR_RETURN(v1::GetBackupResponse message, TakeBackup(member));
+      const v1::StoreCopy copy = std::move(*message.mutable_backup()->mutable_store());
+      // The first message also has all that is not the store.
+      return SendInParts(copy, [&](v1::StoreCopy& part) {
+        *message.mutable_backup()->mutable_store() = std::move(part);
+        return writer->Write(std::exchange(message, {}))
+                   ? absl::OkStatus()
+                   : absl::UnavailableError("the backup was cut off");
+      });
+    });
+  }
+
+  grpc::Status RepairStore(grpc::ServerContext*, const v1::RepairStoreRequest* request,
+                           v1::RepairStoreResponse* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      return uc::RepairStore(member.mirror(), *request);
+    });
   }
 
  private:

@@ -11,6 +11,7 @@
 #include "machine/monitor/metrics.h"
 #include "machine/monitor/page_server.h"
 #include "machine/peers/broadcast.h"
+#include "machine/webhooks/hooks.h"
 #include "proto/convert.h"
 #include "uc/v1/monitor.grpc.pb.h"
 
@@ -83,6 +84,9 @@ v1::ClusterReport GatherReport(const Member& member) {
   *report.mutable_machine() = self;
   report.mutable_machines()->set_quorum(synced);
   report.mutable_disks()->Add(disks.begin(), disks.end());
+  report.set_webhooks_off(mirror.Read([](const ClusterView& view) {
+    return AreWebhooksOff(view) && !view.webhooks.Under(kHookIds).empty();
+  }));
   report.set_certificates_known(ingress.has_value());
   if (ingress) *report.mutable_certificates() = ingress->certificates();
   return report;

@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "machine/api/services.h"
 #include "machine/daemon/administration.h"
 #include "machine/daemon/answers.h"
@@ -11,6 +12,8 @@
 #include "machine/images/transfer.h"
 #include "machine/membership/roster.h"
 #include "machine/peers/grpc/grpc_peers.h"
+#include "machine/peers/relay.h"
+#include "proto/store_parts.h"
 #include "uc/v1/peer.grpc.pb.h"
 
 namespace uc {
@@ -34,6 +37,10 @@ absl::StatusOr<v1::Machine> Identify(const Member& member, grpc::ServerContext& 
   if (caller.id().empty())
     return absl::UnauthenticatedError("it does not know this machine as a member");
   return caller;
+}
+
+absl::Duration TimeLeft(const grpc::ServerContext& context) {
+  return absl::FromChrono(context.deadline()) - absl::Now();
 }
 
 class PeerService final : public v1::Peer::Service {
@@ -60,10 +67,14 @@ class PeerService final : public v1::Peer::Service {
     };
     absl::Status status = RequireColleague(member_, *context);
     if (status.ok()) {
-      status = uc::ExportImage(ImageHostOf(member_), *request, [&](absl::string_view piece) {
+      const auto sink = [&](absl::string_view piece) {
         absl::StrAppend(chunk.mutable_data(), piece);
         return chunk.data().size() < kImageChunkBytes ? absl::OkStatus() : flush();
-      });
+      };
+      status =
+          request->relay_from().empty()
+              ? uc::ExportImage(ImageHostOf(member_), *request, sink)
+              : PassImageOn(member_.peers(), *request, TimeLeft(*context), member_.closing(), sink);
     }
     return ToGrpc(status.ok() ? flush() : status);
   }
@@ -83,6 +94,25 @@ class PeerService final : public v1::Peer::Service {
   grpc::Status ExportMirror(grpc::ServerContext* context, const v1::ExportMirrorRequest*,
                             v1::StoreCopy* copy) override {
     return Serve(context, copy, [&] { return member_.mirror().Export(); });
+  }
+
+  grpc::Status StreamMirror(grpc::ServerContext* context, const v1::ExportMirrorRequest*,
+                            grpc::ServerWriter<v1::StoreCopy>* writer) override {
+    const Cancellation::Hook on_closing = CancelOnClosing(member_, *context);
+    const absl::Status admitted = RequireColleague(member_, *context);
+    if (!admitted.ok()) return ToGrpc(admitted);
+    const absl::StatusOr<v1::StoreCopy> copy = member_.mirror().Export();
+    if (!copy.ok()) return ToGrpc(copy.status());
+    return ToGrpc(SendInParts(*copy, [&](v1::StoreCopy& part) {
+      return writer->Write(part) ? absl::OkStatus()
+                                 : absl::UnavailableError("the copy was cut off");
+    }));
+  }
+
+  grpc::Status Relay(grpc::ServerContext* context, const v1::RelayRequest* request,
+                     v1::RelayResponse* response) override {
+    return Serve(context, response,
+                 [&] { return PassOn(member_.peers(), *request, member_.closing()); });
   }
 
   grpc::Status Leave(grpc::ServerContext* context, const v1::ResetRequest*,

@@ -24,6 +24,15 @@ class SetupService final : public v1::Setup::Service {
     return Respond(daemon_.Restore(*request), response);
   }
 
+  grpc::Status StreamRestore(grpc::ServerContext*, grpc::ServerReader<v1::RestoreRequest>* reader,
+                             v1::InitResponse* response) override {
+    v1::RestoreRequest request;
+    for (v1::RestoreRequest part; reader->Read(&part);) request.MergeFrom(part);
+    if (request.entry_count() != request.backup().store().entries().size())
+      return ToGrpc(absl::UnavailableError("the backup was cut off on its way to the machine"));
+    return Respond(daemon_.Restore(request), response);
+  }
+
   grpc::Status Join(grpc::ServerContext*, const v1::JoinRequest* request,
                     v1::JoinResponse* response) override {
     return Respond(daemon_.Join(*request), response->mutable_machine());

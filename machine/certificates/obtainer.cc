@@ -50,6 +50,9 @@ absl::StatusOr<absl::Duration> Obtainer::Work(const SecureHostnames& hostnames,
       [&](const ClusterView& view) { return view.connected && view.IsLive(options_.machine_id); });
   if (!live) return kLongestRest;
   UC_RETURN_IF_ERROR(MakeKeys());
+  // A drill must not use up the account and the rate limits of the cluster that it rehearses for.
+  if (mirror_.Read([](const ClusterView& view) { return view.settings.Get("").policy().drill(); }))
+    return absl::Minutes(1);
   std::pair<absl::Time, std::string> next = {absl::InfiniteFuture(), ""};
   mirror_.Read([&](const ClusterView& view) {
     for (const auto& [hostname, acme] : hostnames) {

@@ -3,6 +3,8 @@
 #include "machine/control/listings.h"
 #include "machine/revisions/kept.h"
 #include "machine/rollout/steering.h"
+#include "machine/store/capacity.h"
+#include "machine/store/damage.h"
 
 namespace uc {
 
@@ -29,6 +31,10 @@ v1::ClusterReport MakeReport(const ClusterView& view, const std::vector<v1::Mach
     }
     if (open) *report.add_rollouts() = DescribeRollout(view, rollout);
   }
+  report.set_store_bytes(view.stored_bytes);
+  report.set_store_limit_bytes(kStoreLimitBytes);
+  for (const v1::UnreadableValue& value : ListUnreadable(view)) *report.add_unreadable() = value;
+  report.set_drill(view.settings.Get("").policy().drill());
   return report;
 }
 

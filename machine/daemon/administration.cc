@@ -18,17 +18,9 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kPeerTimeout = absl::Seconds(12);
+constexpr absl::Duration kExportTimeout = absl::Minutes(10);
 constexpr absl::Duration kSettleTimeout = absl::Seconds(45);
 constexpr absl::Duration kNudgeInterval = absl::Milliseconds(500);
-
-absl::StatusOr<v1::Machine> SetMembership(const Mirror& mirror, const std::string& name_or_id,
-                                          v1::Machine::Membership from,
-                                          v1::Machine::Membership to) {
-  return EditMachine(mirror, name_or_id, [&](const ClusterView&, v1::Machine& machine) {
-    if (machine.membership() == from) machine.set_membership(to);
-    return absl::OkStatus();
-  });
-}
 
 // Its vote must have somewhere to go.
 absl::Status CheckRemovable(const ClusterView& view, const v1::Machine& machine) {
@@ -94,9 +86,9 @@ absl::StatusOr<Recovery> PrepareRecovery(Member& member, const v1::RecoverReques
   query.mutable_inspect_store();
   UC_ASSIGN_OR_RETURN(const v1::MachineReply source,
                       ChooseSource(Broadcast(member.peers(), everyone, query), lost));
-  UC_ASSIGN_OR_RETURN(
-      v1::StoreCopy copy,
-      Annotate(member.peers().ExportMirror({source.machine_id(), kPeerTimeout}), source.machine()));
+  UC_ASSIGN_OR_RETURN(v1::StoreCopy copy,
+                      Annotate(member.peers().ExportMirror({source.machine_id(), kExportTimeout}),
+                               source.machine()));
   UC_ASSIGN_OR_RETURN(Seed seed, NextSeed(std::move(copy), lost, member.machine(),
                                           member.mirror().codec(), RandomId()));
   return Recovery{member.membership().cluster().epoch(), source.machine(), std::move(seed)};
@@ -161,8 +153,9 @@ absl::StatusOr<v1::RemoveMachineResponse> RemoveMachine(Member& member,
                        " is out of the routes, but its vote has not moved yet; see `uc machine "
                        "ls`, and run this again"));
     }
-    // Afterwards the mesh no longer carries a word to it.
-    if (!self && !request.no_reset())
+    // Afterwards the mesh no longer carries a word to it. One from a backup is not this cluster's
+    // to reset.
+    if (!self && !request.no_reset() && !machine.from_backup())
       response.set_was_reset(member.peers().Leave({machine.id(), absl::Seconds(5)}).ok());
     UC_RETURN_IF_ERROR(ForgetMachine(mirror, machine.id(), IsReplaceable));
   }
@@ -206,15 +199,27 @@ absl::StatusOr<v1::Machine> Rejoin(Daemon& daemon, const v1::RejoinRequest& requ
     UC_ASSIGN_OR_RETURN(machine, Readmit(*member, request.machine()));
   }
   member = nullptr;
-  UC_RETURN_IF_ERROR(AwaitFollowers(daemon, {machine}));
+  const absl::Status followed = AwaitFollowers(daemon, {machine});
+  if (absl::IsDeadlineExceeded(followed)) {
+    return absl::DeadlineExceededError(absl::StrCat(
+        followed.message(),
+        ". If it knows none of today's machines, bring it in with: uc machine add USER@HOST"));
+  }
+  UC_RETURN_IF_ERROR(followed);
   machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
   return machine;
 }
 
 absl::StatusOr<v1::Machine> Readmit(Member& member, const std::string& name_or_id) {
   UC_RETURN_IF_ERROR(member.RequireQuorum());
-  return SetMembership(member.mirror(), name_or_id, v1::Machine::MEMBERSHIP_EVICTED,
-                       v1::Machine::MEMBERSHIP_JOINING);
+  return EditMachine(member.mirror(), name_or_id,
+                     [](const ClusterView& view, v1::Machine& machine) {
+                       if (machine.membership() != v1::Machine::MEMBERSHIP_EVICTED)
+                         return absl::OkStatus();
+                       if (machine.from_backup()) return CannotRejoin(view, machine);
+                       machine.set_membership(v1::Machine::MEMBERSHIP_JOINING);
+                       return absl::OkStatus();
+                     });
 }
 
 }  // namespace uc

@@ -28,7 +28,9 @@ v1::PingResponse Ping(const Member& member) {
   *response.mutable_time() = ToProto(absl::Now());
   absl::Status problem = member.replicas().EngineStatus();
   problem.Update(Annotate(member.traffic().IngressStatus(), "the ingress"));
-  response.set_problem(ValidUtf8(problem.message()));
+  const std::string refusal =
+      member.mirror().Read([](const ClusterView& view) { return view.refusal; });
+  response.set_problem(ValidUtf8(refusal.empty() ? problem.message() : refusal));
   return response;
 }
 
@@ -152,9 +154,9 @@ v1::InspectStoreResponse InspectStore(const Member& member) {
   v1::InspectStoreResponse response;
   response.set_quorum(member.mirror().store().Revision().ok());
   // A recovery starts from the copy on disk, which is behind the view after a failed write.
-  const absl::StatusOr<v1::StoreCopy> copy = member.mirror().Export();
+  const int64_t saved = member.mirror().SavedRevision().value_or(0);
   const int64_t seen = member.mirror().Read([](const ClusterView& view) { return view.revision; });
-  response.set_mirror_revision(copy.ok() ? std::min(seen, copy->revision()) : 0);
+  response.set_mirror_revision(std::min(seen, saved));
   return response;
 }
 

@@ -122,8 +122,8 @@ absl::StatusOr<v1::InitResponse> Daemon::Restore(const v1::RestoreRequest& reque
   const absl::MutexLock change(&change_mutex_);
   UC_RETURN_IF_ERROR(RequireNoCluster());
   UC_ASSIGN_OR_RETURN(const Applicant applicant, Apply(request.options()));
-  UC_ASSIGN_OR_RETURN(const Seed seed,
-                      SeedFromBackup(request.backup(), applicant.candidate.machine));
+  UC_ASSIGN_OR_RETURN(const Seed seed, SeedFromBackup(request.backup(), applicant.candidate.machine,
+                                                      request.drill()));
   UC_RETURN_IF_ERROR(ChooseNetwork(seed.cluster.network(), applicant.host).status());
   return Found(applicant, request.backup().keys(), seed);
 }

@@ -15,6 +15,7 @@
 #include "machine/join/gate.h"
 #include "machine/monitor/usage.h"
 #include "machine/peers/grpc/grpc_peers.h"
+#include "machine/rollout/history_pruner.h"
 #include "machine/upkeep/repairer.h"
 #include "machine/webhooks/postmaster.h"
 
@@ -138,7 +139,8 @@ absl::Status Member::StartMesh() {
                                           return BuildRoutes(view, {}, "");
                                         }))
                                       : std::vector<uint16_t>()}));
-  peers_ = ConnectToPeers(*mirror_, {.credentials = credentials_,
+  peers_ = ConnectToPeers(*mirror_, {.machine_id = self_.id(),
+                                     .credentials = credentials_,
                                      .epoch = membership().cluster().epoch(),
                                      .on_other_epoch = [this](const auto& id, const auto& epoch) {
                                        NoteEpoch(id, epoch);
@@ -223,6 +225,7 @@ absl::Status Member::StartStore() {
   seat_.emplace(*store_, *options_.database, *mirror_, seat);
   postmaster_ = std::make_unique<Postmaster>(*event_sources_, *session_);
   deployer_ = std::make_unique<Deployer>(*mirror_, *session_, *peers_);
+  history_pruner_ = std::make_unique<HistoryPruner>(*mirror_);
   repairer_ = std::make_unique<Repairer>(*mirror_, *deployer_, self_.id());
   mesh_updater_.emplace(Retrying(
       "updating the mesh", [this](const Cancellation&) { return mesh_->SetPeers(MeshPeers()); }));

@@ -24,6 +24,7 @@
 namespace uc {
 
 class Repairer;
+class HistoryPruner;
 class JoinGate;
 class Chronicler;
 class Postmaster;
@@ -165,6 +166,7 @@ class Member final : public ClusterMember {
   std::optional<Seat> seat_;
   std::unique_ptr<Postmaster> postmaster_;
   std::unique_ptr<Deployer> deployer_;
+  std::unique_ptr<HistoryPruner> history_pruner_;
   std::unique_ptr<Repairer> repairer_;
   std::optional<Worker> mesh_updater_;
   std::optional<Worker> announcer_;

@@ -35,6 +35,7 @@ absl::Status Member::Announce() {
   const auto bring_up_to_date = [this](v1::Machine& machine) {
     machine.set_daemon_version(std::string(Version()));
     machine.set_daemon_build(options_.build);
+    machine.clear_from_backup();
     if (machine.membership() == v1::Machine::MEMBERSHIP_JOINING)
       machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
   };

@@ -12,7 +12,9 @@ inline constexpr uint32_t kBackupFormat = 1;
 
 v1::Backup MakeBackup(const v1::ClusterKeys& keys, v1::StoreCopy store, absl::Time now);
 
-// The next epoch after the backup's, on `founder` alone.
-absl::StatusOr<Seed> SeedFromBackup(const v1::Backup& backup, const v1::Machine& founder);
+// The next epoch after the backup's, on `founder` alone and with its webhooks off. For `drill`, see
+// Policy in machine.proto.
+absl::StatusOr<Seed> SeedFromBackup(const v1::Backup& backup, const v1::Machine& founder,
+                                    bool drill = false);
 
 }  // namespace uc

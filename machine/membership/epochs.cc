@@ -19,18 +19,18 @@ void Drop(v1::StoreCopy& copy, const char* prefix, const Rows& rows) {
   for (const auto& [id, row] : rows) copy.mutable_entries()->erase(prefix + id);
 }
 
-void Pause(v1::RolloutRecord& record) {
+}  // namespace
+
+void PauseRollout(const std::string& failure, v1::RolloutRecord& record) {
   v1::Outcome& outcome = *record.mutable_outcome();
   outcome.set_result(v1::Outcome::RESULT_PAUSED);
   outcome.set_revision(record.revision());
-  outcome.set_failure("the cluster's store was lost during the rollout");
+  outcome.set_failure(failure);
   outcome.set_standing(absl::StrCat("Revision ", record.revision(), " is not committed."));
   outcome.set_next(absl::StrCat("To go on: uc rollout resume ", record.project(),
                                 "\nTo undo it: uc rollout cancel ", record.project(),
                                 "\nOr deploy again: uc deploy"));
 }
-
-}  // namespace
 
 absl::StatusOr<Seed> FirstSeed(const v1::ClusterSettings& cluster, const v1::Machine& founder,
                                const Codec& codec, const std::string& epoch_id) {
@@ -84,7 +84,7 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
     // One that has committed only has tidying left, which is safe to go on with.
     if (row.value.finished() || row.value.has_outcome()) continue;
     v1::RolloutRecord record = row.value;
-    Pause(record);
+    PauseRollout("the cluster's store was lost during the rollout", record);
     record.set_finished(true);
     Put(copy, codec, keys::kRollouts + id, record);
     seed.paused.push_back(record.project());

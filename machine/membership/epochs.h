@@ -19,6 +19,9 @@ struct Seed {
   std::vector<std::string> paused;
 };
 
+// Gives the record the outcome of a pause that no leader has decided.
+void PauseRollout(const std::string& failure, v1::RolloutRecord& record);
+
 // A cluster of `founder` alone, in its first epoch.
 absl::StatusOr<Seed> FirstSeed(const v1::ClusterSettings& cluster, const v1::Machine& founder,
                                const Codec& codec, const std::string& epoch_id);

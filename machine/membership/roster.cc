@@ -82,13 +82,33 @@ v1::JoinTicket MakeTicket(const ClusterView& view, const v1::ClusterKeys& keys) 
   return ticket;
 }
 
+absl::Status CannotRejoin(const ClusterView& view, const v1::Machine& machine) {
+  if (view.settings.Get("").policy().drill()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "this cluster is a drill, and does not take ", machine.name(),
+        " away from the cluster that the backup was made from. If that cluster is gone, first end "
+        "the drill: uc cluster set --drill off"));
+  }
+  std::string host = "HOST";
+  if (!machine.wireguard_endpoints().empty())
+    host = machine.wireguard_endpoints(0).substr(0, machine.wireguard_endpoints(0).rfind(':'));
+  return absl::FailedPreconditionError(absl::StrCat(
+      machine.name(),
+      " knows no machine of the restored cluster, so it cannot rejoin by itself. Take it out of "
+      "its old cluster and into this one, with its volumes: uc machine add root@",
+      host));
+}
+
 absl::Status AdmitMachine(const Mirror& mirror, const v1::AdmitRequest& request) {
   UC_RETURN_IF_ERROR(ValidateCandidate(request.candidate()));
   return mirror.Update([&](const ClusterView& view, Transaction& transaction) -> absl::Status {
     v1::Machine machine = request.candidate();
     const v1::Machine::Membership membership = view.machines.Get(machine.id()).membership();
     if (membership == v1::Machine::MEMBERSHIP_ACTIVE) return absl::OkStatus();
-    if (membership == v1::Machine::MEMBERSHIP_EVICTED) {
+    machine.set_from_backup(view.machines.Get(machine.id()).from_backup());
+    if (machine.from_backup() && view.settings.Get("").policy().drill())
+      return CannotRejoin(view, view.machines.Get(machine.id()));
+    if (membership == v1::Machine::MEMBERSHIP_EVICTED && !machine.from_backup()) {
       return absl::FailedPreconditionError("it was evicted; take it back with: uc machine rejoin " +
                                            view.MachineName(machine.id()));
     }
@@ -110,10 +130,18 @@ absl::Status AdmitMachine(const Mirror& mirror, const v1::AdmitRequest& request)
 }
 
 absl::Status WithdrawMachine(const Mirror& mirror, const std::string& machine_id) {
-  const bool joining = mirror.Read([&](const ClusterView& view) {
-    return view.machines.Get(machine_id).membership() == v1::Machine::MEMBERSHIP_JOINING;
-  });
-  return joining ? ForgetMachine(mirror, machine_id) : absl::OkStatus();
+  const v1::Machine machine =
+      mirror.Read([&](const ClusterView& view) { return view.machines.Get(machine_id); });
+  if (machine.membership() != v1::Machine::MEMBERSHIP_JOINING) return absl::OkStatus();
+  if (!machine.from_backup()) return ForgetMachine(mirror, machine_id);
+  // The store has replicas on it, which a later try is to find.
+  return EditMachine(mirror, machine_id,
+                     [](const ClusterView&, v1::Machine& edited) {
+                       if (edited.membership() == v1::Machine::MEMBERSHIP_JOINING)
+                         edited.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
+                       return absl::OkStatus();
+                     })
+      .status();
 }
 
 absl::StatusOr<v1::Machine> UpdateMachine(const Mirror& mirror,

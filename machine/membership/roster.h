@@ -15,6 +15,9 @@ absl::StatusOr<std::string> ChooseSubnet(const ClusterView& view, const v1::Mach
 
 v1::JoinTicket MakeTicket(const ClusterView& view, const v1::ClusterKeys& keys);
 
+// Says why a machine that a restore has evicted cannot rejoin, and what to do instead.
+absl::Status CannotRejoin(const ClusterView& view, const v1::Machine& machine);
+
 absl::Status AdmitMachine(const Mirror& mirror, const v1::AdmitRequest& request);
 
 // Forgets the machine if it is still joining. The mirror should be in sync.

@@ -7,6 +7,7 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "machine/membership/roster.h"
+#include "machine/quorum/voters.h"
 #include "machine/revisions/kept.h"
 #include "machine/store/edit_settings.h"
 #include "proto/convert.h"
@@ -43,9 +44,11 @@ absl::Status Validate(const v1::Policy& policy) {
 v1::Policy PolicyOf(const ClusterView& view) {
   v1::Policy defaults;
   defaults.set_revisions_kept(RevisionsToKeep(view));
-  *defaults.mutable_repair_grace() = ToProto(absl::Seconds(60));
+  *defaults.mutable_repair_grace() = ToProto(GracePeriod(view));
   defaults.set_repair(true);
   defaults.set_auto_prune(true);
+  defaults.set_webhooks(true);
+  defaults.set_drill(false);
   return Overlay(defaults, view.settings.Get("").policy());
 }
 

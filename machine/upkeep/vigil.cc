@@ -67,7 +67,7 @@ Vigil::Verdict Vigil::Look(const ClusterView& view, absl::Time now) {
     missing_.clear();
     return {.hindrance = view.connected ? "most machines look lost, so nothing is replaced" : ""};
   }
-  if (!IsInCharge(view, machine_id_)) {
+  if (!IsInCharge(view, machine_id_) || PolicyOf(view).drill()) {
     missing_.clear();
     return {};
   }

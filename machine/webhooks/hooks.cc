@@ -66,6 +66,7 @@ v1::WebhookInfo Describe(const ClusterView& view, const std::string& name) {
   if (progress.has_pending()) *info.mutable_pending_since() = progress.pending().time();
   info.set_failures(progress.failures());
   info.set_error(progress.error());
+  info.set_off(AreWebhooksOff(view));
   return info;
 }
 

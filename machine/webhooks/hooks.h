@@ -15,6 +15,12 @@ inline constexpr char kHookProgressIds[] = "progress/";  // WebhookProgress
 // Its holder delivers.
 inline constexpr char kWebhookLock[] = ".webhooks";
 
+// Whether the cluster's policy has turned them off, as a restore does.
+inline bool AreWebhooksOff(const ClusterView& view) {
+  const v1::Policy& policy = view.settings.Get("").policy();
+  return policy.has_webhooks() && !policy.webhooks();
+}
+
 // As the calls of the same names in event.proto. No error repeats a URL, which may hold a secret.
 absl::StatusOr<v1::WebhookInfo> AddWebhook(const Mirror& mirror,
                                            const v1::AddWebhookRequest& request, absl::Time now);

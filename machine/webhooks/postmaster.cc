@@ -150,10 +150,10 @@ Postmaster::Postmaster(const EventSources& sources, Session& session, Post post)
       session_(session),
       post_(std::move(post)),
       worker_(Retrying("taking over the webhooks", [this](const Cancellation&) { return Tend(); })),
-      subscription_(
-          sources.mirror,
-          {absl::StrCat(keys::kWebhooks, kHookIds), absl::StrCat(keys::kLocks, kWebhookLock)},
-          [this] { worker_.Wake(); }) {}
+      subscription_(sources.mirror,
+                    {absl::StrCat(keys::kWebhooks, kHookIds),
+                     absl::StrCat(keys::kLocks, kWebhookLock), keys::kSettings},
+                    [this] { worker_.Wake(); }) {}
 
 absl::Status Postmaster::Tend() {
   std::set<std::pair<std::string, int64_t>> hooks;
@@ -162,6 +162,7 @@ absl::Status Postmaster::Tend() {
   sources_.mirror.Read([&](const ClusterView& view) {
     connected = view.connected;
     locked_at = view.locks.ModRevision(kWebhookLock);
+    if (AreWebhooksOff(view)) return;
     for (const auto& [id, row] : view.webhooks.Under(kHookIds))
       hooks.emplace(id.substr(sizeof(kHookIds) - 1), row.create_revision);
   });

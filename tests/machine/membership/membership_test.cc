@@ -2,6 +2,7 @@
 #include "machine/membership/backup.h"
 #include "machine/membership/machine_options.h"
 #include "machine/membership/roster.h"
+#include "machine/membership/store_repair.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/store/fakes/fake_cluster.h"
 
@@ -122,12 +123,47 @@ TEST(Backup, RestoresOnTheFounderAloneUnlessNewerOrDamaged) {
   ASSERT_OK_AND_ASSIGN(const ClusterView view, DecodeCopy(seed.store, cluster.codec));
   EXPECT_EQ(view.ActiveMachines().size(), 1);
   EXPECT_EQ(FindMachine(view, "m1").value().id(), founder.id());
+  EXPECT_TRUE(view.machines.Get("id-m2").from_backup());
+  EXPECT_EQ(view.settings.Get("").policy().ShortDebugString(), "webhooks: false drill: false");
   backup.mutable_store()->mutable_entries()->at("machines/id-m2").back() ^= 1;
-  EXPECT_THAT(SeedFromBackup(backup, founder).status(),
-              StatusIs(Code::kDataLoss, "machines/id-m2"));
+  EXPECT_OK(SeedFromBackup(backup, founder));
+  backup.mutable_store()->mutable_entries()->at(keys::kSettings).back() ^= 1;
+  EXPECT_THAT(SeedFromBackup(backup, founder).status(), StatusIs(Code::kDataLoss, "settings"));
   backup.set_format(kBackupFormat + 1);
   EXPECT_THAT(SeedFromBackup(backup, founder).status(),
               StatusIs(Code::kFailedPrecondition, "newer uc"));
+}
+
+TEST(Roster, TakesAMachineOfTheBackupOverUnlessThisIsADrill) {
+  const FakeCluster cluster(1);
+  const v1::AdmitRequest request = Applicant("old", 'a');
+  v1::Machine old = request.candidate();
+  old.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
+  old.set_from_backup(true);
+  cluster.Put(keys::kMachines + old.id(), old);
+  const auto membership = [&] { return cluster.View().machines.Get(old.id()).membership(); };
+  ASSERT_OK(AdmitMachine(*cluster.mirror, request));
+  EXPECT_EQ(membership(), v1::Machine::MEMBERSHIP_JOINING);
+  ASSERT_OK(WithdrawMachine(*cluster.mirror, old.id()));
+  EXPECT_EQ(membership(), v1::Machine::MEMBERSHIP_EVICTED);
+
+  v1::ClusterSettings settings = cluster.View().settings.Get("");
+  settings.mutable_policy()->set_drill(true);
+  cluster.Put(keys::kSettings, settings);
+  EXPECT_THAT(AdmitMachine(*cluster.mirror, request), StatusIs(Code::kFailedPrecondition, "drill"));
+}
+
+TEST(RepairStore, PausesARolloutThatLosesItsSteps) {
+  const FakeCluster cluster(1);
+  cluster.Put("rollouts/shop/1", v1::RolloutRecord());
+  ASSERT_OK(cluster.mirror->Commit({.puts = {{"steps/shop/1/0", "nonsense"}, {"notes/\xff", ""}}}));
+  v1::RepairStoreRequest request;
+  request.set_dry_run(true);
+  EXPECT_EQ(RepairStore(*cluster.mirror, request)->values_size(), 2);
+  EXPECT_EQ(cluster.View().unreadable.size(), 2);
+  ASSERT_OK(RepairStore(*cluster.mirror, {}));
+  EXPECT_TRUE(cluster.View().unreadable.empty());
+  EXPECT_TRUE(cluster.View().IsPaused("shop"));
 }
 
 }  // namespace

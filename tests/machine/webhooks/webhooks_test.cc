@@ -155,6 +155,24 @@ TEST_F(WebhooksTest, OneThatFailsIsRetriedInOrderAndHoldsUpNoOther) {
   }));
 }
 
+TEST_F(WebhooksTest, NoMachineDeliversWhileTheyAreOffAndNoEventIsLost) {
+  const auto turn = [&](bool on) {
+    v1::ClusterSettings settings = cluster_.View().settings.Get("");
+    settings.mutable_policy()->set_webhooks(on);
+    cluster_.Put(keys::kSettings, settings);
+  };
+  ASSERT_OK(Add(Hook("good")));
+  Session session(*cluster_.mirror, "id-m1");
+  const auto postmaster = StartPostmaster(session);
+  ASSERT_TRUE(Shows([](const v1::WebhookInfo& hook) { return hook.machine() == "m1"; }));
+  turn(false);
+  ASSERT_TRUE(
+      Shows([](const v1::WebhookInfo& hook) { return hook.off() && hook.machine().empty(); }));
+  Happen();
+  turn(true);
+  EXPECT_THAT(Taken(1), ElementsAre("good-1"));
+}
+
 TEST_F(WebhooksTest, OneMachineDeliversAndAnotherGoesOnFromThere) {
   ASSERT_OK(Add(Hook("bad")));
   Session first(*cluster_.mirror, "id-m1");
