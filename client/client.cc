@@ -10,6 +10,7 @@
 #include "client/calls.h"
 #include "proto/convert.h"
 #include "proto/rpc/rpc.h"
+#include "proto/store_parts.h"
 #include "uc/v1/admin.grpc.pb.h"
 #include "uc/v1/cluster.grpc.pb.h"
 #include "uc/v1/ingress.grpc.pb.h"
@@ -24,6 +25,8 @@ using SetupStub = v1::Setup::Stub;
 
 // These wait for the store and the mesh to come up.
 constexpr absl::Duration kSetupTimeout = absl::Minutes(3);
+// These also carry the whole store.
+constexpr absl::Duration kStoreTransferTimeout = absl::Minutes(30);
 
 // Reads until the stream ends, or `on_message` returns false, which counts as success.
 template <typename Message, typename OnMessage>
@@ -216,7 +219,7 @@ absl::StatusOr<v1::RemoveMachineResponse> Client::RemoveMachine(
 
 absl::StatusOr<v1::RecoverResponse> Client::Recover(const v1::RecoverRequest& request,
                                                     const Cancellation& cancellation) {
-  return Call(*links_, &AdminStub::Recover, request, cancellation, kSetupTimeout,
+  return Call(*links_, &AdminStub::Recover, request, cancellation, kStoreTransferTimeout,
               request.dry_run() ? Tries::kEachConnection : Tries::kOnce);
 }
 
@@ -228,7 +231,28 @@ absl::StatusOr<v1::Machine> Client::Rejoin(const std::string& machine,
 }
 
 absl::StatusOr<v1::GetBackupResponse> Client::GetBackup(const Cancellation& cancellation) {
-  return Call(*links_, &AdminStub::GetBackup, v1::GetBackupRequest(), cancellation, kSetupTimeout);
+  const v1::GetBackupRequest request;
+  v1::GetBackupResponse response;
+  const auto merge = [&](const v1::GetBackupResponse& part) {
+    response.MergeFrom(part);
+    return absl::OkStatus();
+  };
+  const absl::Status status = links_->TryEach(
+      [&](const Channel& channel) {
+        response.Clear();
+        return ReadCall(channel, &AdminStub::StreamBackup, request, merge, cancellation);
+      },
+      cancellation);
+  // A backup is what to take before an upgrade.
+  if (absl::IsUnimplemented(status))
+    return Call(*links_, &AdminStub::GetBackup, request, cancellation, kSetupTimeout);
+  UC_RETURN_IF_ERROR(status);
+  return response;
+}
+
+absl::StatusOr<v1::RepairStoreResponse> Client::RepairStore(const v1::RepairStoreRequest& request,
+                                                            const Cancellation& cancellation) {
+  return Call(*links_, &AdminStub::RepairStore, request, cancellation, kSetupTimeout);
 }
 
 absl::StatusOr<v1::ConfigureIngressResponse> Client::ConfigureIngress(
@@ -251,7 +275,24 @@ absl::StatusOr<v1::InitResponse> Client::Init(const v1::InitRequest& request,
 
 absl::StatusOr<v1::InitResponse> Client::Restore(const v1::RestoreRequest& request,
                                                  const Cancellation& cancellation) {
-  return Call(*links_, &SetupStub::Restore, request, cancellation, kSetupTimeout, Tries::kOnce);
+  const v1::StoreCopy& store = request.backup().store();
+  v1::InitResponse response;
+  const auto attempt = [&](const Channel& channel) {
+    CallContext call(kStoreTransferTimeout, cancellation);
+    SetupStub stub(channel);
+    const auto writer = stub.StreamRestore(&call.context, &response);
+    v1::RestoreRequest message = request;
+    message.set_entry_count(store.entries().size());
+    const absl::Status sent = SendInParts(store, [&](v1::StoreCopy& part) {
+      *message.mutable_backup()->mutable_store() = std::move(part);
+      return writer->Write(std::exchange(message, {})) ? absl::OkStatus() : absl::AbortedError("");
+    });
+    if (sent.ok()) writer->WritesDone();
+    // It says why a write failed.
+    return FromGrpc(writer->Finish());
+  };
+  UC_RETURN_IF_ERROR(links_->TryOnce(attempt, cancellation));
+  return response;
 }
 
 absl::Status Client::Reset(const Cancellation& cancellation) {

@@ -17,9 +17,13 @@ bool Lists(const std::vector<Connection>& connections, const std::string& machin
                      [&](const Connection& one) { return one.machine_id == machine_id; });
 }
 
+// An evicted machine does not count: a restored cluster lists those of the cluster that it came
+// from.
 bool ListsAny(const std::vector<Connection>& connections, const v1::ListMachinesResponse& list) {
-  return std::any_of(list.machines().begin(), list.machines().end(),
-                     [&](const auto& entry) { return Lists(connections, entry.machine().id()); });
+  return std::any_of(list.machines().begin(), list.machines().end(), [&](const auto& entry) {
+    return entry.machine().membership() != v1::Machine::MEMBERSHIP_EVICTED &&
+           Lists(connections, entry.machine().id());
+  });
 }
 
 // To its public address, or else the one at which the other machines reach it.
@@ -117,13 +121,16 @@ absl::Status PreferConnection(const std::string& config_path, const std::string&
   });
 }
 
-absl::Status ForgetConnections(const std::string& config_path, const std::string& machine_id) {
+absl::Status ForgetConnections(const std::string& config_path, const std::string& machine_id,
+                               const std::optional<std::string>& only_context) {
   // A connection that was written by hand has no id, and is not known to be any machine's.
   if (machine_id.empty() || !PathExists(config_path)) return absl::OkStatus();
   return UpdateConfig(config_path, [&](Config& config) {
     for (auto context = config.contexts.begin(); context != config.contexts.end();) {
-      const size_t dropped = std::erase_if(
-          context->second, [&](const Connection& one) { return one.machine_id == machine_id; });
+      const bool chosen = !only_context || context->first == *only_context;
+      const size_t dropped = std::erase_if(context->second, [&](const Connection& one) {
+        return chosen && one.machine_id == machine_id;
+      });
       const bool emptied = dropped > 0 && context->second.empty();
       if (emptied && context->first == config.current_context) config.current_context.clear();
       context = emptied ? config.contexts.erase(context) : std::next(context);

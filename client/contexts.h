@@ -1,6 +1,7 @@
 // Changes to the contexts of the config file.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,7 +31,9 @@ absl::Status UseContext(const std::string& config_path, const std::string& name)
 absl::Status PreferConnection(const std::string& config_path, const std::string& context,
                               const std::string& address);
 
-// Drops the machine's connections from every context, and a context that this leaves empty.
-absl::Status ForgetConnections(const std::string& config_path, const std::string& machine_id);
+// Drops the machine's connections from every context, or from `only_context`, and a context that
+// this leaves empty.
+absl::Status ForgetConnections(const std::string& config_path, const std::string& machine_id,
+                               const std::optional<std::string>& only_context = std::nullopt);
 
 }  // namespace uc

@@ -56,11 +56,39 @@ void DiagnoseQuorum(const v1::ClusterReport& report, Diagnosis& found) {
                             "uc cluster recover --lost " + absl::StrJoin(silent, " ")});
 }
 
+void DiagnoseStore(const v1::ClusterReport& report, Diagnosis& found) {
+  for (const v1::UnreadableValue& value : report.unreadable()) {
+    found.problems.push_back(
+        {"store_damaged", value.key(), "A value in the store cannot be read: " + value.reason(),
+         value.has_earlier() ? "Put its last good value back" : "Delete it", "uc cluster repair"});
+  }
+  if (report.store_limit_bytes() > 0 && report.store_bytes() > report.store_limit_bytes() / 5 * 4) {
+    found.problems.push_back(
+        {"store_nearly_full", "",
+         absl::StrCat("The store holds ", FormatBytes(report.store_bytes()),
+                      ", and takes no more files from ", FormatBytes(report.store_limit_bytes())),
+         "Remove projects, put large files into images, or keep fewer revisions",
+         "uc cluster set --keep-revisions 1"});
+  }
+  if (report.drill()) {
+    found.notes.push_back({"drill", "", "This cluster is a drill, and starts no service unasked",
+                           "To make it the real one", "uc cluster set --drill off"});
+  }
+  if (report.webhooks_off()) {
+    found.notes.push_back({"webhooks_off", "", "The webhooks are off", "To post to them",
+                           "uc cluster set --webhooks on"});
+  }
+}
+
 void DiagnoseMachine(const ListedMachine& entry, bool quorum, Diagnosis& found) {
   const v1::Machine& machine = entry.machine();
   const std::string& name = machine.name();
   const std::string remove = "uc machine rm " + name;
-  if (machine.membership() == v1::Machine::MEMBERSHIP_EVICTED) {
+  if (machine.membership() == v1::Machine::MEMBERSHIP_EVICTED && machine.from_backup()) {
+    found.problems.push_back(
+        {"machine_evicted", name, name + " belongs to the cluster that the backup was made from",
+         "Take it over with `uc machine add`, or else drop it from this cluster", remove});
+  } else if (machine.membership() == v1::Machine::MEMBERSHIP_EVICTED) {
     found.problems.push_back({"machine_evicted", name, name + " was evicted by a recovery",
                               "Take it back, or else remove it", "uc machine rejoin " + name});
   } else if (machine.membership() == v1::Machine::MEMBERSHIP_LEAVING) {
@@ -263,6 +291,7 @@ void DiagnoseCertificate(const v1::InspectIngressResponse::Certificate& certific
 Diagnosis Diagnose(const v1::ClusterReport& report) {
   Diagnosis found;
   DiagnoseQuorum(report, found);
+  DiagnoseStore(report, found);
   for (const ListedMachine& entry : report.machines().machines())
     DiagnoseMachine(entry, report.machines().quorum(), found);
   for (const v1::MachineReply& reply : report.disks()) {

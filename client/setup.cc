@@ -211,6 +211,7 @@ absl::StatusOr<SetupResult> RestoreCluster(const SetupOptions& options, const v1
   v1::RestoreRequest request;
   *request.mutable_options() = options.machine;
   *request.mutable_backup() = backup;
+  request.set_drill(options.drill);
   const auto check = [&](Client& host, const v1::DescribeResponse& member, const Config&) {
     return CheckEarlierRestore(host, member.machine(), backup, options, cancellation);
   };

@@ -29,6 +29,8 @@ struct SetupOptions {
   // error ends the set-up.
   std::function<absl::Status(const v1::Machine&, const std::vector<std::string>& missing)> approve;
   OnProgress on_progress;
+  // For RestoreCluster: the cluster is a rehearsal. See Policy in machine.proto.
+  bool drill = false;
 };
 
 struct SetupResult {
@@ -43,7 +45,8 @@ struct SetupResult {
 absl::StatusOr<SetupResult> InitCluster(const SetupOptions& options, const std::string& network,
                                         const Cancellation& cancellation = Cancellation::Never());
 
-// As InitCluster, with the backup's projects. PlanRestorations then makes their services run.
+// As InitCluster, with the backup's projects and with its webhooks off. PlanRestorations then makes
+// their services run.
 absl::StatusOr<SetupResult> RestoreCluster(
     const SetupOptions& options, const v1::Backup& backup,
     const Cancellation& cancellation = Cancellation::Never());

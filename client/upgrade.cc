@@ -48,9 +48,13 @@ absl::StatusOr<MachineUpgrade> UpgradeOf(const MachineEntry& entry,
                    "; save one with `uc ctx add USER@HOST`, or name only the other machines"));
 }
 
-absl::Status CheckReturned(Client& cluster, const std::string& machine_id, const std::string& build,
-                           const Cancellation& cancellation) {
-  UC_ASSIGN_OR_RETURN(const auto list, cluster.ListMachines(cancellation));
+absl::Status CheckReturned(Client& cluster, Client& upgraded, const std::string& machine_id,
+                           const std::string& build, const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(auto list, cluster.ListMachines(cancellation));
+  // The old daemons may be unable to follow the store, which is what the upgrade is to mend.
+  if (!list.quorum()) {
+    UC_ASSIGN_OR_RETURN(list, upgraded.ListMachines(cancellation));
+  }
   UC_ASSIGN_OR_RETURN(const MachineEntry entry, FindMachine(list, machine_id));
   if (!entry.up()) return absl::UnavailableError(entry.problem());
   if (!list.quorum()) return absl::UnavailableError("the cluster has no quorum");
@@ -80,7 +84,11 @@ absl::StatusOr<std::vector<MachineUpgrade>> PlanUpgrades(Client& cluster,
     if (!wanted || machine.daemon_build() == program.build) continue;
     UC_ASSIGN_OR_RETURN(upgrades.emplace_back(), UpgradeOf(entry, ways));
   }
-  if (upgrades.empty() || list.quorum()) return upgrades;
+  // With every voter up, it is the daemons that cannot use the store, and a newer one may.
+  const bool voters_up = std::ranges::all_of(list.machines(), [](const MachineEntry& entry) {
+    return entry.up() || !entry.machine().voter();
+  });
+  if (upgrades.empty() || list.quorum() || voters_up) return upgrades;
   return absl::FailedPreconditionError(
       "the cluster has no quorum; for the way out, see: uc machine ls");
 }
@@ -98,8 +106,10 @@ absl::Status UpgradeMachine(Client& cluster, const MachineUpgrade& upgrade,
   UC_ASSIGN_OR_RETURN(const Installation installation,
                       PlanInstallation(*shell, std::move(host), program, machine.ingress()));
   UC_RETURN_IF_ERROR(InstallOnHost(*shell, installation, program, on_progress));
+  Client upgraded({.connections = {upgrade.connection}, .dial = shell->dial()});
   for (const absl::Time deadline = absl::Now() + kReturnTimeout;;) {
-    absl::Status status = CheckReturned(cluster, machine.id(), program.build, cancellation);
+    absl::Status status =
+        CheckReturned(cluster, upgraded, machine.id(), program.build, cancellation);
     if (status.ok() || absl::Now() > deadline) return Annotate(status, "it has not come back");
     if (!cancellation.Sleep(kPollInterval)) return absl::CancelledError("interrupted");
   }

@@ -140,6 +140,8 @@ TEST(Config, ForgetsOnlyTheConnectionsOfAKnownMachine) {
   const std::string path = folder.Write(
       "config.yaml", "contexts: {a: {connections: [{ssh: one}, {ssh: two, machine_id: m2}]}}");
   ASSERT_OK(ForgetConnections(path, ""));
+  ASSERT_OK(ForgetConnections(path, "m2", "another context"));
+  EXPECT_EQ(LoadConfig(path)->contexts["a"].size(), 2);
   ASSERT_OK(ForgetConnections(path, "m2"));
   EXPECT_EQ(LoadConfig(path)->contexts["a"], std::vector{Connection{.ssh = "one"}});
 }

@@ -96,6 +96,18 @@ TEST(DaemonProgram, ReadsAProgramWithoutRunningIt) {
   }
 }
 
+TEST(BackupFile, WithAPassphraseShowsNothingAndOpensOnlyWithIt) {
+  v1::Backup backup;
+  backup.mutable_keys()->set_ca_key("the authority's key");
+  ASSERT_OK_AND_ASSIGN(const std::string bytes, EncryptBackup(backup, "open sesame"));
+  EXPECT_THAT(bytes, ::testing::Not(HasSubstr("authority")));
+  EXPECT_EQ(DecodeBackup(bytes, "open sesame")->keys().ca_key(), "the authority's key");
+  EXPECT_THAT(DecodeBackup(bytes), StatusIs(Code::kUnauthenticated, "has a passphrase"));
+  EXPECT_THAT(DecodeBackup(bytes, "other"), StatusIs(Code::kPermissionDenied, "wrong"));
+  EXPECT_THAT(DecodeBackup(bytes + "x", "open sesame"), StatusIs(Code::kDataLoss, "damaged"));
+  EXPECT_THAT(EncryptBackup(backup, ""), StatusIs(Code::kInvalidArgument, "empty"));
+}
+
 TEST(BackupFile, RefusesEveryCutAndEveryChangedBit) {
   v1::Backup backup;
   backup.set_format(1);
@@ -113,7 +125,7 @@ TEST(BackupFile, RefusesEveryCutAndEveryChangedBit) {
     }
   }
   EXPECT_THAT(DecodeBackup("services: {}"), StatusIs(Code::kInvalidArgument, "not a backup"));
-  EXPECT_THAT(DecodeBackup("uc-backup 2\n"), StatusIs(Code::kFailedPrecondition, "newer uc"));
+  EXPECT_THAT(DecodeBackup("uc-backup 3\n"), StatusIs(Code::kFailedPrecondition, "newer uc"));
 }
 
 }  // namespace

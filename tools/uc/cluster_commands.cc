@@ -1,4 +1,4 @@
-// cluster recover and backup, and the cluster's domain.
+// cluster recover, repair and backup, and the cluster's domain.
 #include <ostream>
 
 #include "absl/strings/ascii.h"
@@ -10,6 +10,7 @@
 #include "resolver/validate.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json.h"
+#include "tools/uc/passphrase.h"
 
 namespace uc::cli {
 namespace {
@@ -43,6 +44,19 @@ std::string AfterRecovery(const RecoverCommand& command, const v1::RecoverRespon
   return text;
 }
 
+// Empty if the backup is to have none.
+absl::StatusOr<std::string> ChoosePassphrase(Session& session, const BackupCommand& command) {
+  const bool typed = command.passphrase_file == "-" && session.console().in_is_terminal;
+  if (!command.ask_passphrase && !typed) {
+    if (command.passphrase_file.empty()) return "";
+    return ReadPassphrase(session, command.passphrase_file);
+  }
+  UC_ASSIGN_OR_RETURN(std::string passphrase, AskPassphrase(session, "Passphrase"));
+  UC_ASSIGN_OR_RETURN(const std::string again, AskPassphrase(session, "The same again"));
+  if (passphrase != again) return absl::InvalidArgumentError("the two passphrases differ");
+  return passphrase;
+}
+
 }  // namespace
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RecoverCommand& command) {
@@ -63,6 +77,34 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RecoverCommand& command
   return kDone;
 }
 
+absl::StatusOr<ExitCode> Execute(Session& session, const RepairStoreCommand& /*command*/) {
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  v1::RepairStoreRequest request;
+  request.set_dry_run(true);
+  UC_ASSIGN_OR_RETURN(const auto plan, client->RepairStore(request, session.cancellation()));
+  std::ostream& out = session.console().out;
+  if (plan.values().empty()) {
+    out << "Nothing to do: every value in the store can be read.\n";
+    return kDone;
+  }
+  out << "Values in the store of " << Printable(session.target().Name())
+      << " that cannot be read:\n\n";
+  for (const v1::UnreadableValue& value : plan.values()) {
+    request.add_keys(value.key());
+    out << "  " << Printable(value.key())
+        << (value.has_earlier() ? ": put its last good value back\n"
+                                : ": delete it, for this machine has no earlier value\n");
+  }
+  out << "\n" << std::flush;
+  if (session.flags().dry_run) return kDone;
+  UC_RETURN_IF_ERROR(session.Confirm("Go ahead?"));
+  request.set_dry_run(false);
+  const auto done = client->RepairStore(request, session.cancellation());
+  if (!done.ok()) return session.Unfinished(done.status(), "Run the same command again to finish.");
+  out << "Repaired " << Count(done->values_size(), "value") << ".\n";
+  return kDone;
+}
+
 absl::StatusOr<ExitCode> Execute(Session& session, const BackupCommand& command) {
   const Console& console = session.console();
   const bool to_stdout = command.file.empty() || command.file == "-";
@@ -70,16 +112,23 @@ absl::StatusOr<ExitCode> Execute(Session& session, const BackupCommand& command)
     return absl::InvalidArgumentError(
         "a backup is not for a terminal: name a FILE, or redirect it");
   }
+  UC_ASSIGN_OR_RETURN(const std::string passphrase, ChoosePassphrase(session, command));
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   UC_ASSIGN_OR_RETURN(const auto response, client->GetBackup(session.cancellation()));
-  if (to_stdout) {
+  if (!to_stdout) {
+    UC_RETURN_IF_ERROR(SaveBackup(session.PathOf(command.file), response.backup(), passphrase));
+    console.out << "Saved " << Printable(command.file) << ".\n" << std::flush;
+  } else if (passphrase.empty()) {
     console.out << EncodeBackup(response.backup()) << std::flush;
   } else {
-    UC_RETURN_IF_ERROR(SaveBackup(session.PathOf(command.file), response.backup()));
-    console.out << "Saved " << Printable(command.file) << ".\n" << std::flush;
+    UC_ASSIGN_OR_RETURN(const std::string bytes, EncryptBackup(response.backup(), passphrase));
+    console.out << bytes << std::flush;
   }
-  console.err << "The backup holds the cluster's keys and its services' environment, so keep it "
-                 "secret. It holds no volumes or images.\n";
+  console.err << (passphrase.empty()
+                      ? "The backup holds the cluster's keys and its services' environment, so "
+                        "keep it secret."
+                      : "The backup cannot be restored without its passphrase.")
+              << " It holds no volumes or images.\n";
   if (!response.current()) {
     session.Warn("the machine is out of touch with the others, so recent changes may be missing");
   }

@@ -193,7 +193,8 @@ Json WebhookJson(const v1::WebhookInfo& hook) {
           {"pending_id", hook.pending_id()},
           {"pending_since", TimeJson(hook.pending_since())},
           {"failures", hook.failures()},
-          {"error", hook.error()}};
+          {"error", hook.error()},
+          {"off", hook.off()}};
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const AddWebhookCommand& command) {
@@ -201,6 +202,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const AddWebhookCommand& comm
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   UC_ASSIGN_OR_RETURN(const v1::WebhookInfo hook,
                       Webhooks(*client).Add(request, session.cancellation()));
+  if (hook.off()) session.Warn("the cluster's webhooks are off; run: uc cluster set --webhooks on");
   const bool generated = command.secret_file.empty();
   std::ostream& out = session.console().out;
   if (session.flags().json) {
@@ -227,6 +229,7 @@ std::string Wants(const v1::EventSelector& selector) {
 }
 
 std::string Standing(const v1::WebhookInfo& hook) {
+  if (hook.off()) return "off; run: uc cluster set --webhooks on";
   if (hook.machine().empty()) return "waiting for a machine";
   if (hook.pending_id().empty()) return "up to date";
   const std::string behind =

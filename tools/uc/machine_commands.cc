@@ -98,6 +98,23 @@ bool FallsShort(const v1::DrainReport& result, const v1::DrainReport& plan) {
          !absl::c_includes(plan.volumes_left(), result.volumes_left());
 }
 
+// A drain would start the machine's services here, and the machine itself is another cluster's.
+absl::StatusOr<ExitCode> DropFromDrill(Session& session, Client& client,
+                                       const v1::Machine& machine) {
+  const std::string name = Printable(machine.name());
+  UC_RETURN_IF_ERROR(session.Confirm(
+      absl::StrCat("Drop ", name, " from the drill ", session.target().Name(), "?")));
+  v1::RemoveMachineRequest request;
+  request.set_machine(machine.id());
+  request.set_no_reset(true);
+  const auto removed = client.RemoveMachine(request, session.cancellation());
+  if (!removed.ok())
+    return session.Unfinished(removed.status(), "Run the same command again to finish.");
+  session.console().out << name
+                        << " is removed from this drill. The machine itself is untouched.\n";
+  return kDone;
+}
+
 }  // namespace
 
 absl::Status ReadMachineLabels(const Words& words,
@@ -155,6 +172,10 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RemoveMachineCommand& c
   UC_ASSIGN_OR_RETURN(const MachineEntry entry, FindMachine(list, command.machine));
   const v1::Machine& machine = entry.machine();
   const bool last = list.machines_size() == 1;
+  if (machine.from_backup()) {
+    UC_ASSIGN_OR_RETURN(const auto cluster, client->GetCluster(session.cancellation()));
+    if (cluster.settings().policy().drill()) return DropFromDrill(session, *client, machine);
+  }
   v1::DrainRequest drain;
   drain.set_machine(machine.id());
   drain.set_move_volumes(command.move_volumes);
@@ -195,9 +216,16 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RemoveMachineCommand& c
   }
   out << name << " is removed.\n" << std::flush;
   if (!removed->was_reset() && !command.no_reset) {
-    session.Warn(name + " did not confirm its reset; clear it with: uc machine reset USER@HOST");
+    session.Warn(name +
+                 (machine.from_backup()
+                      ? " is untouched, and may still serve its old cluster"
+                      : " did not confirm its reset; clear it with: uc machine reset USER@HOST"));
   }
-  if (const absl::Status saved = ForgetConnections(session.settings().config_path, machine.id());
+  // Another context may be of the cluster that an evicted machine still runs in.
+  const bool evicted = machine.membership() == v1::Machine::MEMBERSHIP_EVICTED;
+  if (const absl::Status saved =
+          ForgetConnections(session.settings().config_path, machine.id(),
+                            evicted ? std::optional(session.target().context) : std::nullopt);
       !saved.ok()) {
     session.Warn(absl::StrCat("its connection is still saved: ", saved.message()));
   }

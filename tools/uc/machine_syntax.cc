@@ -135,16 +135,31 @@ void DeclareClusterCommands(Syntax parent) {
   app.DryRun("Show what would happen and stop");
   app.Yes();
 
+  auto repair_app =
+      parent.Command<RepairStoreCommand>("repair", "Mend values of the store that cannot be read")
+          .first;
+  repair_app.Examples({"uc cluster repair --dry-run"});
+  repair_app.DryRun("List the values and stop");
+  repair_app.Yes();
+
   auto [backup_app, backup] =
       parent.Command<BackupCommand>("backup", "Save the cluster's projects and keys");
   backup_app.Examples({"uc cluster backup cluster.backup"});
   backup_app.Name("FILE", "", backup.file, "Where to; - or nothing for stdout");
+  backup_app
+      .Name("--passphrase-file", "FILE", backup.passphrase_file,
+            "Encrypt it with the passphrase in this file; - for stdin")
+      .Excludes(backup_app.Flag("--ask-passphrase", backup.ask_passphrase,
+                                "Encrypt it with a passphrase that you type"));
   backup_app.Yes();
 
   auto [restore_app, restore] =
       parent.Command<RestoreCommand>("restore", "Make a cluster of one machine from a backup");
   restore_app.Examples({"uc cluster restore cluster.backup root@203.0.113.30"});
   restore_app.Text("FILE", "", restore.file, "From `uc cluster backup`").Required();
+  restore_app.Name("--passphrase-file", "FILE", restore.passphrase_file,
+                   "Holds the backup's passphrase, which is otherwise asked for; - for stdin");
+  restore_app.Flag("--drill", restore.drill, "Rehearse: start no service until asked");
   AddNewMachine(restore_app, restore.machine);
 }
 

@@ -9,11 +9,14 @@
 #include "base/status.h"
 #include "client/backup.h"
 #include "client/contexts.h"
+#include "client/events.h"
 #include "client/machines.h"
 #include "client/setup.h"
+#include "client/upkeep.h"
 #include "proto/convert.h"
 #include "tools/uc/apply.h"
 #include "tools/uc/commands.h"
+#include "tools/uc/passphrase.h"
 
 namespace uc::cli {
 namespace {
@@ -98,6 +101,35 @@ void ShowFounded(Session& session, const SetupResult& result) {
   session.console().out << "The current context is " << Printable(result.context) << ".\n";
 }
 
+absl::StatusOr<v1::Backup> OpenBackup(Session& session, const RestoreCommand& command) {
+  const std::string path = session.PathOf(command.file);
+  std::string passphrase;
+  if (!command.passphrase_file.empty()) {
+    UC_ASSIGN_OR_RETURN(passphrase, ReadPassphrase(session, command.passphrase_file));
+  }
+  absl::StatusOr<v1::Backup> backup = LoadBackup(path, passphrase);
+  if (!absl::IsUnauthenticated(backup.status())) return backup;
+  UC_ASSIGN_OR_RETURN(passphrase, Annotate(AskPassphrase(session, "The backup's passphrase"),
+                                           command.file + " is encrypted"));
+  return LoadBackup(path, passphrase);
+}
+
+void MentionWebhooks(Session& session, Client& client) {
+  const auto list = Webhooks(client).List(session.cancellation());
+  if (!list.ok() || list->webhooks().empty() || !list->webhooks(0).off()) return;
+  session.console().out << "Its webhooks are off. To post to them: uc cluster set --webhooks on\n";
+}
+
+// Running a drill's command again without --drill makes it the real thing.
+absl::Status EndDrill(Session& session, Client& client) {
+  UC_ASSIGN_OR_RETURN(const auto cluster, client.GetCluster(session.cancellation()));
+  if (!cluster.settings().policy().drill()) return absl::OkStatus();
+  UC_RETURN_IF_ERROR(session.Confirm("End the drill, and start the backup's services?"));
+  v1::Policy policy;
+  policy.set_drill(false);
+  return Upkeep(client).SetPolicy(policy, session.cancellation()).status();
+}
+
 }  // namespace
 
 absl::StatusOr<ExitCode> Execute(Session& session, const InitMachineCommand& command) {
@@ -123,18 +155,28 @@ absl::StatusOr<ExitCode> Execute(Session& session, const AddMachineCommand& comm
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RestoreCommand& command) {
-  UC_ASSIGN_OR_RETURN(const v1::Backup backup, LoadBackup(session.PathOf(command.file)));
+  UC_ASSIGN_OR_RETURN(const v1::Backup backup, OpenBackup(session, command));
   const std::string made =
       absl::FormatTime("%Y-%m-%d %H:%M UTC", FromProto(backup.made_at()), absl::UTCTimeZone());
-  UC_ASSIGN_OR_RETURN(
-      const SetupOptions options,
-      FounderOptionsOf(session, command.machine, "the cluster as it was at " + made));
+  UC_ASSIGN_OR_RETURN(SetupOptions options, FounderOptionsOf(session, command.machine,
+                                                             "the cluster as it was at " + made));
+  options.drill = command.drill;
   UC_ASSIGN_OR_RETURN(const SetupResult result,
                       RestoreCluster(options, backup, session.cancellation()));
   ShowFounded(session, result);
-  session.console().out << "The backup's machines are evicted. Once the services run, drop each: "
-                           "uc machine rm MACHINE\n";
   UC_ASSIGN_OR_RETURN(Client* const client, session.SwitchTo(result.context));
+  MentionWebhooks(session, *client);
+  if (command.drill) {
+    session.console().out << "This is a drill, so no service was started.\n"
+                             "  To start one project, in its folder: uc deploy\n"
+                             "  To start them all, run the same command without --drill.\n"
+                             "  To go back to another cluster: uc ctx use\n";
+    return kDone;
+  }
+  if (result.already_member) UC_RETURN_IF_ERROR(EndDrill(session, *client));
+  session.console().out << "The backup's machines are evicted.\n"
+                           "  To take one over, with its volumes: uc machine add USER@HOST\n"
+                           "  To drop one, once the services run: uc machine rm MACHINE\n";
   const auto restorations = PlanRestorations(*client, session.cancellation());
   if (restorations.ok()) return Restore(session, *restorations);
   session.Warn(absl::StrCat("no service was started: ", restorations.status().message(),

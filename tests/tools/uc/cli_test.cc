@@ -377,6 +377,21 @@ TEST_F(TwoMachines, ABackupIsPrivateAndIsCheckedBeforeAnyHost) {
   EXPECT_THAT(out_, IsEmpty());
 }
 
+TEST_F(TwoMachines, ABackupsPassphraseComesFromAFileOrAPrompt) {
+  folder_.Write("empty", "\n");
+  folder_.Write("phrase", "sesame\n");
+  EXPECT_EQ(Uc("cluster backup saved --passphrase-file empty"), 1);
+  EXPECT_THAT(err_, HasSubstr("--passphrase-file: the passphrase is empty"));
+  ASSERT_EQ(Uc("cluster backup saved --passphrase-file phrase"), 0);
+  EXPECT_EQ(Uc("cluster restore saved unix://m1.sock -y"), 1);
+  EXPECT_THAT(err_, HasSubstr("give --passphrase-file FILE"));
+  // Only a backup that has been opened gets as far as the host.
+  EXPECT_EQ(Answering("sesame\n", "cluster restore saved unix://m1.sock -y"), 1);
+  EXPECT_THAT(err_, HasSubstr("still in the cluster of this backup"));
+  EXPECT_EQ(Answering("one\nanother\n", "cluster backup saved --ask-passphrase"), 1);
+  EXPECT_THAT(err_, HasSubstr("differ"));
+}
+
 TEST_F(TwoMachines, PicksAContextAndAConnectionByNumber) {
   FakeDaemon other(folder_.path(), "other");
   other.Found();
