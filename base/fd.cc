@@ -4,12 +4,16 @@
 
 #include <cerrno>
 
+#include "base/spawn_barrier.h"
 #include "base/status.h"
 
 namespace uc {
 
 void Fd::Reset(int fd) {
-  if (fd_ >= 0) close(fd_);
+  if (fd_ >= 0) {
+    close(fd_);
+    AwaitSpawnsInProgress();
+  }
   fd_ = fd;
 }
 

@@ -23,6 +23,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/cancellable_run.h"
+#include "base/spawn_barrier.h"
 #include "base/status.h"
 
 namespace uc {
@@ -132,8 +133,13 @@ absl::StatusOr<Child> Child::Spawn(const SpawnOptions& options) {
 
   const std::vector<std::string> environment = EnvironmentWith(options.environment);
   pid_t pid = 0;
-  const int error = posix_spawn(&pid, program.c_str(), &actions, &attributes,
-                                CStrings(options.argv).data(), CStrings(environment).data());
+  int error = 0;
+  {
+    // posix_spawn returns only after the child has carried out the actions.
+    const SpawnInProgress spawning;
+    error = posix_spawn(&pid, program.c_str(), &actions, &attributes, CStrings(options.argv).data(),
+                        CStrings(environment).data());
+  }
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (error != 0) return absl::ErrnoToStatus(error, absl::StrCat("starting ", program));
