@@ -5,9 +5,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "grpcpp/channel.h"
+#include "grpcpp/create_channel.h"
 #include "machine/mesh/mesh.h"
 #include "machine/peers/relay.h"
 #include "machine/trust/channel.h"
@@ -32,6 +34,28 @@ absl::Status Explain(const grpc::Status& status, const grpc::ClientContext& cont
   return MarkUnanswered(absl::UnavailableError("it cannot be reached over the mesh"));
 }
 
+// The channels that have made a callback call share gRPC's callback threads, and the last of them
+// to die joins those threads. A call owns its channel until its callback has returned, so that can
+// happen on one of those threads, which then joins itself and aborts. This makes such a call on a
+// channel that connects nowhere and never dies.
+void KeepCallbackThreadsAlive() {
+  struct Keeper {
+    // With no credentials, a channel fails every call at once.
+    v1::Peer::Stub stub{grpc::CreateChannel("", nullptr)};
+    grpc::ClientContext context;
+    v1::Query query;
+    v1::Answer answer;
+    absl::Notification done;
+  };
+  static Keeper* const keeper = [] {
+    auto* made = new Keeper;
+    made->stub.async()->Ask(&made->context, &made->query, &made->answer,
+                            [made](const grpc::Status&) { made->done.Notify(); });
+    return made;
+  }();
+  keeper->done.WaitForNotification();
+}
+
 class GrpcPeers : public Peers {
  public:
   GrpcPeers(const Mirror& mirror, GrpcPeersOptions options)
@@ -43,7 +67,9 @@ class GrpcPeers : public Peers {
                   Send<v1::RelayResponse>(
                       call, request, std::move(done),
                       [](auto* stub, auto... arguments) { stub->Relay(std::move(arguments)...); });
-                }) {}
+                }) {
+    KeepCallbackThreadsAlive();
+  }
 
   void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) override {
     const auto direct = [this, query](const Call& attempt, Done<v1::Answer> ended) {
