@@ -1,17 +1,13 @@
 #include "machine/daemon/logs.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <cerrno>
+#include <optional>
 #include <set>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/fd.h"
 #include "base/status.h"
+#include "machine/process/log_file.h"
 #include "proto/text.h"
 
 namespace uc {
@@ -35,27 +31,17 @@ absl::StatusOr<v1::ReadLogResponse> ReadLog(const Folders& folders,
     return absl::InvalidArgumentError(
         absl::StrCat("the programs with a log are ", absl::StrJoin(programs, ", ")));
   }
-  const std::string path = absl::StrCat(folders.log, "/", request.program(), ".log");
+  const LogFile log(absl::StrCat(folders.log, "/", request.program(), ".log"));
+  UC_ASSIGN_OR_RETURN(
+      LogFile::Part part,
+      log.Read(request.has_offset() ? std::optional(request.offset()) : std::nullopt, kMaxBytes));
+  std::string& text = part.text;
   v1::ReadLogResponse response;
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file.valid() && errno == ENOENT) return response;
-  const off_t end = file.valid() ? lseek(file.get(), 0, SEEK_END) : -1;
-  if (end < 0) return ErrnoError(path);
-
-  const auto size = static_cast<uint64_t>(end);
-  // An offset past the end means that the log has been emptied since.
-  uint64_t start = request.offset() <= size ? request.offset() : 0;
-  if (!request.has_offset()) start = size - std::min(size, kMaxBytes);
-  std::string text(std::min(size - start, kMaxBytes), '\0');
-  const ssize_t count = pread(file.get(), text.data(), text.size(), static_cast<off_t>(start));
-  if (count < 0) return ErrnoError(path);
-  text.resize(count);
   // One line that fills the whole limit is sent in parts.
   if (const size_t whole = text.rfind('\n') + 1; whole > 0 || text.size() < kMaxBytes)
     text.resize(whole);
-  response.set_offset(start + text.size());
-  // The limit may have cut the first line.
-  if (!request.has_offset() && start > 0) text.erase(0, text.find('\n') + 1);
+  response.set_offset(part.offset + text.size());
+  if (part.after_gap) text.erase(0, text.find('\n') + 1);
   response.set_text(
       ValidUtf8(request.has_offset() ? text : text.substr(StartOfTail(text, request.tail()))));
   return response;
