@@ -1,5 +1,7 @@
 """Machines that join by themselves, with a token. m1 is the cluster."""
 
+from datetime import datetime, timedelta
+
 import pytest
 from cluster import machine_states
 from lab import UC_LAB, Lab, wait_until
@@ -54,6 +56,15 @@ def test_a_revoked_token_and_a_wrong_ca_are_refused_and_a_failed_join_is_withdra
 
     lab.uc("machine", "token", "revoke", good["id"])
     wait_until(lambda: not port_is_open(lab), "the port to close")
+
+
+def test_a_token_lasts_a_day_unless_told_otherwise(lab):
+    usual = lab.uc_json("machine", "token")
+    lasting = lab.uc_json("machine", "token", "--ttl", "never")
+    made, ends = (datetime.fromisoformat(usual[key]) for key in ("created_at", "expires_at"))
+    assert (ends - made, lasting["expires_at"]) == (timedelta(days=1), None)
+    assert lab.uc("machine", "token", "--ttl", "0s", check=False).returncode == 2
+    lab.uc("machine", "token", "revoke", usual["id"], lasting["id"])
 
 
 def test_two_machines_of_one_name_join_at_once_when_the_cluster_comes_in_reach(lab):

@@ -15,7 +15,8 @@ namespace {
 
 struct CreateTokenCommand {
   std::string description;
-  std::optional<absl::Duration> lifetime;
+  // None means that it never expires.
+  std::optional<absl::Duration> lifetime = absl::Hours(24);
   Words addresses;
 };
 
@@ -51,10 +52,11 @@ absl::StatusOr<ExitCode> Execute(Session& session, const CreateTokenCommand& com
   Json json = TokenJson(made->info());
   json["token"] = made->token();
   session.console().out << (session.flags().json ? JsonText(json) : made->token() + "\n");
-  session.Progress(
-      absl::StrCat("Whoever has this token can join a machine with `ucd join`, and is "
-                   "then root on all. Revoke it with: uc machine token revoke ",
-                   made->info().id()));
+  session.Progress(absl::StrCat(
+      "Whoever has this token can join a machine with `ucd join`, and is "
+      "then root on all. It ",
+      command.lifetime ? "expires at " + FormatUtc(made->info().expires_at()) : "never expires",
+      ". Revoke it with: uc machine token revoke ", made->info().id()));
   return kDone;
 }
 
@@ -82,11 +84,23 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RevokeTokensCommand& co
   return kDone;
 }
 
+absl::Status ReadLifetime(const std::string& text, std::optional<absl::Duration>& lifetime) {
+  lifetime.reset();
+  if (text == "never") return absl::OkStatus();
+  if (absl::ParseDuration(text, &lifetime.emplace()) && *lifetime > absl::ZeroDuration() &&
+      *lifetime <= absl::Hours(24 * 365)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError("give a time of up to a year, such as 90m or 720h, or never");
+}
+
 void DeclareCreate(Syntax app) {
   auto& command = app.Runs<CreateTokenCommand>();
-  app.Examples({"uc machine token create --ttl 24h --description workers"});
+  app.Examples(
+      {"uc machine token create", "uc machine token create --ttl never --description workers"});
   app.Text("--description", "TEXT", command.description, "What it is for");
-  app.Duration("--ttl", command.lifetime, "It expires after this, such as 24h (default: never)");
+  app.Value("--ttl", "DURATION", "It expires after this, such as 1h, or never (default: 24h)",
+            [&command](const std::string& text) { return ReadLifetime(text, command.lifetime); });
   app.List("--address", "HOST[:PORT]", command.addresses,
            "Where new machines ask (default: the machines' addresses)")
       .Commas();
