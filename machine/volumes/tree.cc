@@ -16,6 +16,8 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -24,6 +26,7 @@
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "machine/volumes/tree_walk.h"
 #include "resolver/quote.h"
 
 namespace uc {
@@ -75,45 +78,66 @@ Attributes KeepOwnAttributes(archive_entry* entry) {
   return kept;
 }
 
-// Visits the folder, as ".", and all under it.
-absl::Status Walk(const std::string& folder,
-                  const std::function<absl::Status(archive*, archive_entry*)>& visit) {
-  UC_ASSIGN_OR_RETURN(const std::string root, RealPath(folder));
-  const Archive disk(archive_read_disk_new(), archive_free);
-  archive_read_disk_set_symlink_physical(disk.get());
-  archive_read_disk_set_behavior(disk.get(), ARCHIVE_READDISK_NO_FFLAGS);
-  UC_RETURN_IF_ERROR(Check(archive_read_disk_open(disk.get(), root.c_str()), disk.get(), folder));
-  while (true) {
-    archive_entry* entry = nullptr;
-    const int result = archive_read_next_header(disk.get(), &entry);
-    if (result == ARCHIVE_EOF) return absl::OkStatus();
-    UC_RETURN_IF_ERROR(Check(result, disk.get(), folder));
-    archive_read_disk_descend(disk.get());
-    if (archive_entry_filetype(entry) == AE_IFSOCK) continue;
-    archive_entry_copy_pathname(
-        entry, ("." + Text(archive_entry_pathname(entry)).substr(root.size())).c_str());
-    UC_RETURN_IF_ERROR(visit(disk.get(), entry));
+// Undoes the %XX of an attribute's name, as GNU tar writes it for = and %, and libarchive also for
+// all that is not visible ASCII.
+std::string DecodeAttributeName(absl::string_view name) {
+  std::string plain;
+  for (size_t i = 0; i < name.size(); ++i) {
+    const absl::string_view digits = name.substr(i + 1, 2);
+    const bool is_code = name[i] == '%' && digits.size() == 2 &&
+                         digits.find_first_not_of("0123456789ABCDEF") == absl::string_view::npos;
+    const char code = is_code ? absl::HexStringToBytes(digits)[0] : '\0';
+    if (code != '\0' && (!absl::ascii_isgraph(code) || code == '%' || code == '=')) {
+      plain += code;
+      i += 2;
+    } else {
+      plain += name[i];
+    }
   }
+  return plain;
 }
 
-// Gives exactly as many bytes as the entry says, each stretch as data or as a hole.
-absl::Status ReadContent(archive* disk, archive_entry* entry, const ByteSink& on_data,
-                         const std::function<absl::Status(int64_t)>& on_hole) {
-  const int64_t size = archive_entry_filetype(entry) == AE_IFREG ? archive_entry_size(entry) : 0;
-  for (int64_t done = 0; done < size;) {
-    const void* data = nullptr;
-    size_t count = 0;
-    la_int64_t offset = 0;
-    const int result = archive_read_data_block(disk, &data, &count, &offset);
-    UC_RETURN_IF_ERROR(Check(result, disk, archive_entry_pathname(entry)));
-    const int64_t start = result == ARCHIVE_EOF ? size : std::clamp(offset, done, size);
-    if (start > done) UC_RETURN_IF_ERROR(on_hole(start - done));
-    count = std::min<size_t>(count, size - start);
-    if (count > 0) UC_RETURN_IF_ERROR(on_data({static_cast<const char*>(data), count}));
-    done = start + static_cast<int64_t>(count);
+// libarchive encodes the names that it writes in SCHILY headers, and does not decode them when it
+// reads. Its own tar program adds a second header for each, which it does decode.
+void RestoreAttributeNames(archive_entry* entry) {
+  const Attributes read = KeepOwnAttributes(entry);
+  Attributes restored;
+  std::set<std::string> decoded_already;
+  for (const auto& [name, value] : read) {
+    const auto twin = read.find(DecodeAttributeName(name));
+    if (twin != read.end() && twin->first != name && twin->second == value)
+      decoded_already.insert(twin->first);
   }
-  return absl::OkStatus();
+  for (const auto& [name, value] : read) {
+    if (!decoded_already.contains(name)) restored[DecodeAttributeName(name)] = value;
+  }
+  archive_entry_xattr_clear(entry);
+  for (const auto& [name, value] : restored)
+    archive_entry_xattr_add_entry(entry, name.c_str(), value.data(), value.size());
 }
+
+// Finds the earlier name of a file that has several.
+class HardLinks {
+ public:
+  // Makes the entry a link to that name, if there is one.
+  bool Resolve(archive_entry* entry) {
+    const mode_t type = archive_entry_filetype(entry);
+    if (archive_entry_nlink(entry) < 2 || type == AE_IFDIR || type == AE_IFBLK || type == AE_IFCHR)
+      return false;
+    // In a busy volume, the inode of a file that has been removed soon belongs to another.
+    const auto [first, added] = names_.try_emplace(
+        {static_cast<int64_t>(archive_entry_dev(entry)), archive_entry_ino64(entry),
+         archive_entry_size(entry), archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)},
+        archive_entry_pathname(entry));
+    if (added) return false;
+    archive_entry_copy_hardlink(entry, first->second.c_str());
+    archive_entry_unset_size(entry);
+    return true;
+  }
+
+ private:
+  std::map<std::array<int64_t, 5>, std::string> names_;
+};
 
 // Hashes a file by its blocks that are not all zeros, so that a hole is the same as zeros and costs
 // nothing.
@@ -294,7 +318,7 @@ class Unpacker {
       // With content, it would be written through whatever it links to.
       archive_entry_set_size(entry, 0);
     }
-    KeepOwnAttributes(entry);
+    RestoreAttributeNames(entry);
     if (!rules_.keep_times) archive_entry_unset_mtime(entry);
     {
       const absl::MutexLock lock(&umask_mutex);
@@ -343,9 +367,7 @@ absl::Status PackTree(const std::string& folder, const ByteSink& sink) {
   archive_write_set_bytes_in_last_block(tar.get(), 1);
   UC_RETURN_IF_ERROR(
       Check(archive_write_open(tar.get(), &output, nullptr, write, nullptr), tar.get(), folder));
-  const std::unique_ptr<archive_entry_linkresolver, decltype(&archive_entry_linkresolver_free)>
-      links(archive_entry_linkresolver_new(), archive_entry_linkresolver_free);
-  archive_entry_linkresolver_set_strategy(links.get(), archive_format(tar.get()));
+  HardLinks links;
 
   const auto write_data = [&](absl::string_view piece) {
     return Check(archive_write_data(tar.get(), piece.data(), piece.size()), tar.get(), folder);
@@ -356,15 +378,14 @@ absl::Status PackTree(const std::string& folder, const ByteSink& sink) {
       UC_RETURN_IF_ERROR(write_data(absl::string_view(zeros).substr(0, count)));
     return absl::OkStatus();
   };
-  const absl::Status walked = Walk(folder, [&](archive* disk, archive_entry* entry) {
+  const absl::Status walked = WalkTree(folder, [&](const TreeNode& node) {
+    archive_entry* const entry = node.entry;
     const std::string name = archive_entry_pathname(entry);
     KeepOwnAttributes(entry);
     archive_entry_unset_ctime(entry);
-    archive_entry* spare = nullptr;
-    archive_entry_linkify(links.get(), &entry, &spare);
+    const bool is_link = links.Resolve(entry);
     UC_RETURN_IF_ERROR(Check(archive_write_header(tar.get(), entry), tar.get(), name));
-    if (archive_entry_hardlink(entry) != nullptr) return absl::OkStatus();
-    return ReadContent(disk, entry, write_data, write_zeros);
+    return is_link ? absl::OkStatus() : node.ReadContent(write_data, write_zeros);
   });
   // After an error nothing more goes out, so that the tar has no end to make it look whole.
   output.status.Update(walked);
@@ -383,7 +404,8 @@ absl::StatusOr<std::string> DigestTree(const std::string& folder,
                                        const Cancellation& cancellation) {
   Tally tally;
   std::map<std::pair<dev_t, int64_t>, std::set<std::string>> links;
-  UC_RETURN_IF_ERROR(Walk(folder, [&](archive* disk, archive_entry* entry) {
+  UC_RETURN_IF_ERROR(WalkTree(folder, [&](const TreeNode& node) {
+    archive_entry* const entry = node.entry;
     if (archive_entry_filetype(entry) == AE_IFREG && archive_entry_nlink(entry) > 1) {
       links[{archive_entry_dev(entry), archive_entry_ino64(entry)}].insert(
           archive_entry_pathname(entry));
@@ -393,7 +415,7 @@ absl::StatusOr<std::string> DigestTree(const std::string& folder,
       content.Add(piece);
       return cancellation.cancelled() ? absl::CancelledError("cancelled") : absl::OkStatus();
     };
-    UC_RETURN_IF_ERROR(ReadContent(disk, entry, add_data, [&](int64_t count) {
+    UC_RETURN_IF_ERROR(node.ReadContent(add_data, [&](int64_t count) {
       content.AddZeros(count);
       return absl::OkStatus();
     }));

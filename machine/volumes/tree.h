@@ -29,6 +29,8 @@ struct UnpackRules {
 inline constexpr UnpackRules kProjectFilesRules = {
     .bytes = 256 << 20, .entries = 100'000, .keep_times = false};
 
+// The folder may change meanwhile. Each file is then as it was at some moment, unless it is written
+// to while it is read.
 absl::Status PackTree(const std::string& folder, const ByteSink& sink);
 
 // Makes `folder`, whose parent must exist, from a tar that may be gzipped. Nothing is written

@@ -1,5 +1,7 @@
 #include "machine/volumes/tree.h"
 
+#include <sys/xattr.h>
+
 #include <filesystem>
 #include <random>
 
@@ -157,6 +159,49 @@ TEST_F(TreeTest, NeverTakesACutOrDamagedTarForAWholeOne) {
     Unpack(damaged).IgnoreError();
     const std::filesystem::directory_iterator entries(scratch_.path());
     EXPECT_LE(std::distance(begin(entries), end(entries)), 2) << seed;
+  }
+}
+
+TEST_F(TreeTest, PacksFilesThatVanishShrinkOrGrowMeanwhile) {
+  Shell(
+      "mkdir -p data/gone data/swapped outside; echo secret >outside/file; cd data; "
+      "yes | head -c 3000000 >a; echo 1 >gone/file; echo 2 >swapped/file; echo 3 >z");
+  const std::pair<const char*, const char*> cases[] = {
+      {"echo more >>a; rm -r gone swapped; ln -s ../outside swapped",
+       ". ./a ./swapped ./z 3000000"},
+      {"truncate -s 1000 a", ". ./a ./swapped ./z 3000005"},
+      {"yes | head -c 1000000 >a", ". ./a ./swapped ./z 1000"}};
+  for (const auto& [change, found] : cases) {
+    std::string tar;
+    // The first piece comes in the middle of a large file, or else at the end.
+    ASSERT_OK(PackTree(Path("data"), [&](absl::string_view piece) {
+      if (tar.empty()) Shell(std::string("cd data; ") + change);
+      tar.append(piece.data(), piece.size());
+      return absl::OkStatus();
+    }));
+    ASSERT_OK(Unpack(tar));
+    EXPECT_EQ(Shell("cd copy; echo $(find . | sort) $(wc -c <a)"), std::string(found) + "\n");
+    EXPECT_EQ(Shell("cat copy/z"), "3\n");
+  }
+}
+
+TEST_F(TreeTest, AttributesKeepTheirNames) {
+  Shell("mkdir data; : >data/a");
+  const std::vector<std::string> names = {"user.a b", "user.a%20b", "user.100%", "user.k=v",
+                                          "user.é",   "user.%41",   "user.plain"};
+  for (const std::string& name : names) {
+    REQUIRE_OR_SKIP(
+        setxattr(Path("data/a").c_str(), name.c_str(), name.data(), name.size(), 0) == 0,
+        "the scratch folder takes no extended attributes");
+  }
+  for (const std::string& tar : {Pack("data"), Shell("tar -C data --xattrs -c .")}) {
+    ASSERT_OK(Unpack(tar));
+    for (const std::string& name : names) {
+      std::string value(name.size(), '\0');
+      getxattr(Path("copy/a").c_str(), name.c_str(), value.data(), value.size());
+      EXPECT_EQ(value, name);
+    }
+    EXPECT_EQ(Digest("copy"), Digest("data"));
   }
 }
 
