@@ -19,7 +19,7 @@ struct CopyOptions {
 };
 
 // Thread-safe. It must not outlive the client. `replica` is a container's name, and a path in it
-// starts from its root. After an error, some of the files may have been copied.
+// starts from its root. After an error, each file is the old one or the whole new one.
 class Copier {
  public:
   explicit Copier(Client& client) : streams_(client) {}

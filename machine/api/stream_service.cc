@@ -46,7 +46,10 @@ absl::StatusOr<v1::StreamEnd> ServeStream(Member& member, StreamCall& call) {
     return NoContainer(start.replica());
   if (start.has_exec()) return RunExec(*engine, call, ExecNotes(member));
   if (start.has_port()) return ForwardPort(*engine, call);
-  if (start.has_stat() || start.has_pack() || start.has_unpack()) return ServeFiles(*engine, call);
+  if (start.has_stat() || start.has_pack() || start.has_unpack()) {
+    UC_ASSIGN_OR_RETURN(const EngineInfo info, member.engine().Info());
+    return ServeFiles(*engine, call, {.spool = member.folders().data, .engine = info.folder});
+  }
   return absl::UnimplementedError(member.machine().name() +
                                   " does not know the task; run: uc machine upgrade");
 }

@@ -167,7 +167,8 @@ absl::StatusOr<v1::StreamEnd> ForwardPort(EngineStreams& engine, StreamCall& cal
   return v1::StreamEnd();
 }
 
-absl::StatusOr<v1::StreamEnd> ServeFiles(EngineStreams& engine, StreamCall& call) {
+absl::StatusOr<v1::StreamEnd> ServeFiles(EngineStreams& engine, StreamCall& call,
+                                         const SpooledTar::Folders& folders) {
   const v1::StreamStart& start = call.start();
   const std::string& name = start.replica();
   if (const absl::Status found = engine.Access(name).status(); !found.ok())
@@ -178,10 +179,16 @@ absl::StatusOr<v1::StreamEnd> ServeFiles(EngineStreams& engine, StreamCall& call
     return end;
   }
   UC_RETURN_IF_ERROR(call.SendStarted());
-  const auto send = [&](absl::string_view piece) { return call.SendData(piece); };
-  const auto read = [&] { return call.Read(call.lost()); };
-  UC_RETURN_IF_ERROR(start.has_pack() ? engine.Pack(name, start.pack(), send, call.lost())
-                                      : engine.Unpack(name, start.unpack(), read, call.lost()));
+  if (start.has_pack()) {
+    const auto send = [&](absl::string_view piece) { return call.SendData(piece); };
+    UC_RETURN_IF_ERROR(engine.Pack(name, start.pack(), send, call.lost()));
+    return end;
+  }
+  UC_ASSIGN_OR_RETURN(SpooledTar tar,
+                      SpooledTar::Receive([&] { return call.Read(call.lost()); }, folders));
+  // From here on, the loss of the caller must not leave half of a file.
+  UC_RETURN_IF_ERROR(engine.Unpack(
+      name, start.unpack(), [&] { return tar.Next(); }, Cancellation::Never()));
   return end;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "machine/docker/engine_streams.h"
+#include "machine/streams/spooled_tar.h"
 #include "machine/streams/stream_call.h"
 
 namespace uc {
@@ -16,7 +17,8 @@ absl::StatusOr<v1::StreamEnd> RunExec(EngineStreams& engine, StreamCall& call,
 absl::StatusOr<v1::StreamEnd> ForwardPort(EngineStreams& engine, StreamCall& call);
 
 // `stat`, `pack` and `unpack`.
-absl::StatusOr<v1::StreamEnd> ServeFiles(EngineStreams& engine, StreamCall& call);
+absl::StatusOr<v1::StreamEnd> ServeFiles(EngineStreams& engine, StreamCall& call,
+                                         const SpooledTar::Folders& folders);
 
 // The end of a command that the engine could not start for this reason: 127 if it was not found,
 // and otherwise 126.
