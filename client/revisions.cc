@@ -195,6 +195,7 @@ class Change {
     UC_RETURN_IF_ERROR(InspectPinnedImages(one, context, images));
     UC_RETURN_IF_ERROR(PinImages(one, context, options_.plan.pull, images, notices_));
     patch.set_image(spec.container().image());
+    patch.set_local_image(spec.local_image());
     *patch.mutable_platforms() = spec.placement().platforms();
     logins_ = images.logins();
     for (const v1::Login& login : logins_) notices_.push_back(LoginNotice(login));

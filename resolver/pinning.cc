@@ -13,6 +13,7 @@
 #include "base/status.h"
 #include "base/threads.h"
 #include "resolver/image_lookup.h"
+#include "resolver/local_images.h"
 #include "resolver/notice.h"
 #include "resolver/platforms.h"
 
@@ -40,10 +41,11 @@ void SetPlatforms(const Platforms& platforms, v1::ServiceSpec& spec) {
 }
 
 // While the digest is the same, so is the spec, whoever is asked about the image this time.
-bool KeepPlatforms(const v1::ResolveContext& context, const std::string& digest,
-                   v1::ServiceSpec& spec) {
+bool KeepImageFacts(const v1::ResolveContext& context, const std::string& digest,
+                    v1::ServiceSpec& spec) {
   const auto pin = context.pins().find(spec.name());
   if (pin == context.pins().end() || !absl::EndsWith(pin->second, "@" + digest)) return false;
+  if (std::ranges::count(context.local_pins(), spec.name()) > 0) spec.set_local_image(true);
   const auto platforms = context.pin_platforms().find(spec.name());
   if (platforms != context.pin_platforms().end()) SetPlatforms(platforms->second.values(), spec);
   return true;
@@ -73,24 +75,39 @@ class ImagePinner {
  private:
   absl::Status PinAll() {
     if (std::any_of(services_.begin(), services_.end(), [&](const v1::ServiceSpec* spec) {
-          return !image_.digest.empty() || !AlwaysAsksRegistry(*spec);
+          return !image_.digest.empty() || !AlwaysAsksRegistry(*spec) ||
+                 (spec->pull_policy() != v1::PULL_POLICY_ALWAYS &&
+                  NamesNoRegistry(spec->container().image()));
         })) {
       UC_ASSIGN_OR_RETURN(holdings_, FindOnMachines(source_, image_));
     }
     for (v1::ServiceSpec* spec : services_) {
       UC_ASSIGN_OR_RETURN(const PinnedImage chosen,
                           image_.digest.empty() ? Choose(*spec) : Inspect(*spec));
+      if (IsLocal(*spec, chosen.digest)) spec->set_local_image(true);
       ImageReference pinned = image_;
       pinned.digest = chosen.digest;
       if (image_.digest.empty()) spec->mutable_container()->set_image(pinned.ToString());
-      if (!KeepPlatforms(context_, chosen.digest, *spec)) SetPlatforms(chosen.platforms, *spec);
+      if (!KeepImageFacts(context_, chosen.digest, *spec)) SetPlatforms(chosen.platforms, *spec);
     }
     return absl::OkStatus();
   }
 
+  // No registry knows an image by its id, nor by a name that stays local.
+  bool IsLocal(const v1::ServiceSpec& spec, const std::string& digest) const {
+    return StaysLocal(spec, context_) ||
+           std::ranges::any_of(holdings_.images, [&](const HeldImage& held) {
+             return held.id == digest && held.digests.empty();
+           });
+  }
+
+  bool MayAskRegistry(const v1::ServiceSpec& spec) const {
+    return spec.pull_policy() != v1::PULL_POLICY_NEVER && !StaysLocal(spec, context_);
+  }
+
   absl::StatusOr<PinnedImage> Choose(const v1::ServiceSpec& spec) {
-    if (spec.pull_policy() == v1::PULL_POLICY_ALWAYS) return FromRegistry();
-    if (AlwaysAsksRegistry(spec)) return Pulled(spec);
+    if (AlwaysAsksRegistry(spec))
+      return spec.pull_policy() == v1::PULL_POLICY_ALWAYS ? FromRegistry() : Pulled(spec);
     if (const std::optional<ImageReference> pin = PinToKeep(spec)) {
       NoteNewerImage(spec, *pin);
       return PinnedImage{pin->digest};
@@ -99,18 +116,26 @@ class ImagePinner {
       NoteDifferentImages(spec);
       return FromMachines(spec, holdings_.images.front().Digest());
     }
-    if (spec.pull_policy() != v1::PULL_POLICY_NEVER) return FromRegistry();
-    return absl::NotFoundError(absl::StrCat(
-        "no machine holds the image ", image_.ToString(), ", and the pull policy is `never`",
-        failures().empty() ? "" : "; could not look on ", DescribeFailures(failures())));
+    if (MayAskRegistry(spec)) return FromRegistry();
+    const std::string name = image_.ToString();
+    const bool never = spec.pull_policy() == v1::PULL_POLICY_NEVER;
+    std::string message = absl::StrCat(
+        "no machine holds the image ", name,
+        never ? ", and the pull policy is `never`"
+              : ", and no registry is asked for a name that is built here",
+        failures().empty() ? "" : "; could not look on ", DescribeFailures(failures()));
+    if (!never) {
+      absl::StrAppend(&message, "\nIf you do mean Docker Hub's, name it docker.io/", name,
+                      ". Otherwise build it, and then: uc image push ", name);
+    }
+    return absl::NotFoundError(message);
   }
 
   // Whether such an image can be had is for the rollout to find.
   absl::StatusOr<PinnedImage> Inspect(const v1::ServiceSpec& spec) {
     if (!holdings_.images.empty()) return FromMachines(spec, image_.digest);
     PinnedImage pinned = {image_.digest};
-    if (spec.pull_policy() != v1::PULL_POLICY_NEVER)
-      pinned.platforms = FromRegistry().value_or(pinned).platforms;
+    if (MayAskRegistry(spec)) pinned.platforms = FromRegistry().value_or(pinned).platforms;
     return pinned;
   }
 
@@ -122,7 +147,7 @@ class ImagePinner {
     for (const HeldImage& held : holdings_.images) {
       if (held.SameAs(best) && !held.platform.empty()) pinned.platforms.insert(held.platform);
     }
-    if (best.digests.empty() || spec.pull_policy() == v1::PULL_POLICY_NEVER) return pinned;
+    if (best.digests.empty() || !MayAskRegistry(spec)) return pinned;
     UC_ASSIGN_OR_RETURN(const std::vector<std::string> needed, source_.MachinePlatforms());
     const auto is_held = [&](const std::string& one) { return AnyAgrees(pinned.platforms, one); };
     if (pinned.platforms.empty() || std::all_of(needed.begin(), needed.end(), is_held))
@@ -136,6 +161,16 @@ class ImagePinner {
 
   // An image that was built on a machine has no registry to pull from.
   absl::StatusOr<PinnedImage> Pulled(const v1::ServiceSpec& spec) {
+    if (NamesNoRegistry(spec.container().image()) && !holdings_.images.empty() &&
+        holdings_.images.front().digests.empty()) {
+      notices_.push_back(MakeNotice(
+          v1::Notice::LEVEL_NOTE, spec.name(),
+          absl::StrCat("takes the newest image on the machines (",
+                       DescribeImage(holdings_.images.front(), holdings_),
+                       "), which came from no registry; for Docker Hub's, name it docker.io/",
+                       image_.ToString())));
+      return FromMachines(spec, holdings_.images.front().Digest());
+    }
     absl::StatusOr<PinnedImage> pulled = FromRegistry();
     if (pulled.ok() || absl::IsCancelled(pulled.status())) return pulled;
     UC_ASSIGN_OR_RETURN(holdings_, FindOnMachines(source_, image_));
@@ -148,8 +183,8 @@ class ImagePinner {
   }
 
   bool AlwaysAsksRegistry(const v1::ServiceSpec& spec) const {
-    return spec.pull_policy() == v1::PULL_POLICY_ALWAYS ||
-           (pull_ && spec.pull_policy() == v1::PULL_POLICY_MISSING);
+    return MayAskRegistry(spec) && (spec.pull_policy() == v1::PULL_POLICY_ALWAYS ||
+                                    (pull_ && spec.pull_policy() == v1::PULL_POLICY_MISSING));
   }
 
   std::vector<std::string> Machines() const {
@@ -312,7 +347,7 @@ absl::Status InspectPinnedImages(v1::Deployment& deployment, const v1::ResolveCo
                                  ImageSource& source) {
   const auto is_unknown = [&](const std::string& digest, v1::ServiceSpec& spec) {
     return !digest.empty() && spec.placement().platforms().empty() &&
-           !KeepPlatforms(context, digest, spec);
+           !KeepImageFacts(context, digest, spec);
   };
   UC_ASSIGN_OR_RETURN(const auto pinners,
                       RunPinners(deployment, context, /*pull=*/false, source, is_unknown));

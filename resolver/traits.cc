@@ -143,4 +143,8 @@ absl::Duration StopGracePeriod(const v1::ContainerSpec& container) {
                                            : kDefaultStopGracePeriod;
 }
 
+v1::PullPolicy FetchPolicy(const v1::ServiceSpec& spec) {
+  return spec.local_image() ? v1::PULL_POLICY_NEVER : spec.pull_policy();
+}
+
 }  // namespace uc

@@ -43,4 +43,7 @@ bool UsesHostNetwork(const v1::ContainerSpec& container);
 
 absl::Duration StopGracePeriod(const v1::ContainerSpec& container);
 
+// How a machine that lacks the spec's pinned image may get it.
+v1::PullPolicy FetchPolicy(const v1::ServiceSpec& spec);
+
 }  // namespace uc

@@ -8,6 +8,7 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "resolver/image_reference.h"
+#include "resolver/local_images.h"
 #include "resolver/platforms.h"
 
 namespace uc {
@@ -32,6 +33,11 @@ std::set<std::string> PlatformsFor(const v1::ServiceSpec& spec, const BuildOptio
     }
   }
   return platforms;
+}
+
+bool IsBasedOnService(const BuildSpec& build) {
+  return std::ranges::any_of(build.additional_contexts,
+                             [](const auto& one) { return one.second.starts_with("service:"); });
 }
 
 class Builder {
@@ -97,7 +103,8 @@ class Builder {
     ServiceImage& image = images_.at(service);
     for (const auto& [name, value] : options_.args) build.args[name] = value;
     build.no_cache = build.no_cache || options_.no_cache;
-    build.pull = build.pull || options_.pull;
+    // Docker would ask a registry for the base that has just been built here too.
+    build.pull = (build.pull || options_.pull) && !IsBasedOnService(project_.builds.at(service));
     if (own_platform_.empty()) {
       UC_ASSIGN_OR_RETURN(own_platform_, docker_.Platform());
     }
@@ -156,6 +163,15 @@ const ServiceImage* ImageFor(const v1::ServiceSpec& spec, const ServiceImages& i
   return nullptr;
 }
 
+bool IsBuildOnly(const std::string& name, const ServiceImages& images,
+                 const ComposeProject& project) {
+  return std::ranges::any_of(images, [&](const auto& one) {
+    return one.second.name.text == name &&
+           (project.builds.at(one.first).image.empty() ||
+            IsBuildOnlyName(name, project.deployment.project(), one.first));
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<ServiceImages> BuildImages(const LocalDocker& docker, const ComposeProject& project,
@@ -191,6 +207,7 @@ std::vector<std::string> UseImages(const ServiceImages& images,
                                       "is the present time, which no earlier build has"));
     }
     spec.mutable_container()->set_image(image);
+    spec.set_local_image(built->image || IsBuildOnly(built->name.text, images, project));
   }
   return warnings;
 }

@@ -64,7 +64,8 @@ BuildSpec ReadBuild(const Field& field, Project& project) {
 }
 
 // Those whose built images this service needs.
-std::vector<std::string> Suppliers(const Field& service, const Node& declared) {
+std::vector<std::string> Suppliers(const Field& service, const Node& declared,
+                                   const std::string& project) {
   std::vector<std::string> names;
   const Field contexts = service.At("build").At("additional_contexts");
   for (const auto& [key, context] : contexts->entries) {
@@ -75,7 +76,13 @@ std::vector<std::string> Suppliers(const Field& service, const Node& declared) {
     }
   }
   const std::string& image = service->At("image").text;
-  if (service->Has("build") || !absl::StrContains(image, "{{")) return names;
+  if (service->Has("build")) return names;
+  // Docker Compose's name for a build that has no `image` is in no registry.
+  for (const auto& [name, other] : declared.entries) {
+    if (other.Has("build") && !other.Has("image") && image == project + "-" + name)
+      names.push_back(name);
+  }
+  if (!absl::StrContains(image, "{{")) return names;
   for (const auto& [name, other] : declared.entries) {
     if (other.At("image").text == image) names.push_back(name);
   }
@@ -94,7 +101,8 @@ std::map<std::string, BuildSpec> ReadBuilds(Project& project) {
     pending.pop_back();
     if (!seen.insert(name).second) continue;
     const Field service(project.declared.At(name), "", project.diagnostics);
-    for (const std::string& other : Suppliers(service, project.declared)) pending.push_back(other);
+    for (const std::string& other : Suppliers(service, project.declared, project.name))
+      pending.push_back(other);
     if (!service->Has("build")) continue;
     builds[name] = ReadBuild(service.At("build"), project);
     builds[name].image = service->At("image").text;

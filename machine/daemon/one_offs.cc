@@ -15,6 +15,7 @@
 #include "machine/replicas/one_off.h"
 #include "machine/streams/attached.h"
 #include "machine/streams/tasks.h"
+#include "resolver/traits.h"
 #include "resolver/validate.h"
 
 namespace uc {
@@ -77,7 +78,7 @@ absl::StatusOr<std::unique_ptr<OneOff>> MakeOneOff(Member& member, const v1::Str
 
   v1::Order::FetchImage fetch;
   fetch.set_image(replica.image());
-  fetch.set_pull_policy(spec.pull_policy());
+  fetch.set_pull_policy(FetchPolicy(spec));
   UC_RETURN_IF_ERROR(FetchImage(ImageHostOf(member), fetch, cancellation).status());
   return OneOff::Create(member.replicas(), std::move(replica), overrides, cancellation);
 }

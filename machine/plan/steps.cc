@@ -106,7 +106,7 @@ class Graph {
     if (!fetched_.emplace(machine.id, spec.container().image()).second) return;
     fetches_.insert(Add(Step::KIND_FETCH_IMAGE, &machine, "for " + spec.name(), {}));
     Last().set_image(spec.container().image());
-    Last().set_pull_policy(spec.pull_policy());
+    Last().set_pull_policy(FetchPolicy(spec));
   }
 
   // No old route goes before `handed_over`. Returns the steps that end the service's turn.

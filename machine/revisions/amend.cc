@@ -71,6 +71,7 @@ absl::StatusOr<v1::ServiceSpec> Patched(const ClusterView& view, const std::stri
   if (patch.has_replicas()) spec.set_replicas(patch.replicas());
   if (patch.has_image() && patch.image() != container.image()) {
     container.set_image(patch.image());
+    spec.set_local_image(patch.local_image());
     *spec.mutable_placement()->mutable_platforms() = patch.platforms();
   }
   return spec;

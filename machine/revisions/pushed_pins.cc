@@ -58,6 +58,7 @@ void ApplyPushes(const ClusterView& view, const std::string& project, v1::Resolv
     const v1::PushedPin& pushed = found->second;
     const std::string next = absl::StrCat(pin.substr(0, pin.find('@')), "@", pushed.digest());
     if (next == std::exchange(pin, next)) continue;
+    context.add_local_pins(service);
     v1::Arguments& platforms = (*context.mutable_pin_platforms())[service];
     platforms.clear_values();
     platforms.add_values(pushed.platform());

@@ -8,6 +8,7 @@
 #include "resolver/names.h"
 #include "resolver/pinning.h"
 #include "resolver/port_syntax.h"
+#include "resolver/traits.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/resolver/fakes/fake_images.h"
 
@@ -371,6 +372,44 @@ TEST_F(Pinning, NeverAsksNoRegistry) {
   images_.registry["app:1"] = Digest('3');
   Add("web", "app:1").set_pull_policy(v1::PULL_POLICY_NEVER);
   EXPECT_THAT(Run(), StatusIs(Code::kNotFound, "no machine holds the image app:1"));
+  EXPECT_THAT(images_.questions(), ElementsAre("local app:1"));
+}
+
+TEST_F(Pinning, AnImageThatCameFromNoRegistryIsNotLookedUpEvenWithPull) {
+  images_.registry["app:1"] = Digest('3');
+  images_.Hold("m1", "app:1", Digest('a'), 10);
+  options_.pull = true;
+  Add("web", "app:1");
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "app:1@" + Digest('a'));
+  EXPECT_EQ(FetchPolicy(result_.services(0)), v1::PULL_POLICY_NEVER);
+  EXPECT_THAT(images_.questions(), ::testing::Each(::testing::StartsWith("local ")));
+}
+
+TEST_F(Pinning, ANameThatIsBuiltHereGoesToDockerHubOnlyIfItSaysSo) {
+  images_.registry["app:2"] = Digest('3');
+  Pin('a');
+  options_.context.add_local_pins("web");
+  v1::ServiceSpec& web = Add("web", "app:1");
+  ASSERT_OK(Run());
+  EXPECT_TRUE(result_.services(0).local_image()) << "although no machine holds it";
+
+  web.mutable_container()->set_image("app:2");
+  EXPECT_THAT(Run(), StatusIs(Code::kNotFound, "name it docker.io/app:2"));
+  EXPECT_THAT(images_.questions(), ::testing::Each(::testing::StartsWith("local ")));
+
+  web.mutable_container()->set_image("docker.io/app:2");
+  ASSERT_OK(Run());
+  EXPECT_EQ(Image(), "app:2@" + Digest('3'));
+  EXPECT_FALSE(result_.services(0).local_image());
+}
+
+TEST_F(Pinning, ALocalImageIsNotLookedUpUnderAnyPolicy) {
+  images_.registry["app:1"] = Digest('3');
+  v1::ServiceSpec& web = Add("web", "app:1");
+  web.set_local_image(true);
+  web.set_pull_policy(v1::PULL_POLICY_ALWAYS);
+  EXPECT_THAT(Run(), StatusIs(Code::kNotFound, "uc image push app:1"));
   EXPECT_THAT(images_.questions(), ElementsAre("local app:1"));
 }
 

@@ -182,5 +182,23 @@ TEST_F(Builds, APinStaysIfOnlyAGeneratedTagWouldChange) {
   EXPECT_THAT(Read("log"), Not(HasSubstr("db")));
 }
 
+TEST_F(Builds, ANameThatCannotHaveBeenPublishedStaysLocalWithoutABuild) {
+  ServiceImages images;
+  for (const auto& [service, written, name] :
+       {std::tuple("web", "", "shop/web:1"), std::tuple("api", "api:2", "api:2"),
+        std::tuple("hub", "acme/hub:1", "acme/hub:1"),
+        std::tuple("own", "docker.io/shop/own:1", "docker.io/shop/own:1")}) {
+    AddBuilt(service, written);
+    images[service].name.text = name;
+  }
+  Add("worker", "shop-web");
+  UseImages(images, {}, project_);
+  std::vector<std::string> local;
+  for (const auto& spec : project_.deployment.services()) {
+    if (spec.local_image()) local.push_back(spec.name());
+  }
+  EXPECT_THAT(local, ElementsAre("web", "api", "worker"));
+}
+
 }  // namespace
 }  // namespace uc
