@@ -23,6 +23,7 @@ set(headers
     client/projects.h
     client/proxy.h
     client/pruning.h
+    client/registries.h
     client/replica_choice.h
     client/revisions.h
     client/secrets.h

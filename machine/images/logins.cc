@@ -1,10 +1,14 @@
 #include "machine/images/logins.h"
 
 #include <map>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/store/packed_rows.h"
+#include "proto/convert.h"
 #include "resolver/image_reference.h"
+#include "resolver/quote.h"
 
 namespace uc {
 namespace {
@@ -12,7 +16,7 @@ namespace {
 constexpr size_t kMaxLoginBytes = 32 << 10;
 
 std::string IdOf(const ImageReference& image) {
-  return absl::StrCat("logins/", image.domain, "/", image.path);
+  return absl::StrCat(kLoginRows, image.domain, "/", image.path);
 }
 
 RegistryLogin ForEngine(const v1::Login& login, const ImageReference& image) {
@@ -34,16 +38,82 @@ auto WithLogin(const Mirror& mirror, const ImageReference& image, Attempt attemp
   return anonymous.ok() ? anonymous : result;
 }
 
+// The projects that have a spec with an image of each repository, by the id of its login.
+std::map<std::string, std::set<std::string>> ProjectsByLogin(const ClusterView& view) {
+  std::map<std::string, std::set<std::string>> projects;
+  for (const auto& [id, row] : view.specs.rows) {
+    const auto image = ImageReference::Parse(row.value.container().image());
+    if (image.ok() && !row.value.local_image())
+      projects[IdOf(*image)].insert(id.substr(0, id.find('/')));
+  }
+  return projects;
+}
+
+bool NamesLogin(const std::string& name, const std::string& id, const v1::LoginInfo& login) {
+  const absl::StatusOr<ImageReference> image = ImageReference::Parse(name);
+  return name == login.registry() || (image.ok() && IdOf(*image) == id);
+}
+
 }  // namespace
 
-absl::Status SaveLogins(const Mirror& mirror, const v1::SaveLoginsRequest& request) {
+std::map<std::string, v1::LoginInfo> StoredLogins(const ClusterView& view) {
+  std::map<std::string, v1::LoginInfo> logins;
+  if (view.images.Under(kLoginRows).empty()) return logins;
+  std::map<std::string, std::set<std::string>> projects = ProjectsByLogin(view);
+  for (const auto& [id, row] : view.images.Under(kLoginRows)) {
+    const auto login = PackedRow<v1::Login>(view.images, id);
+    const ImageReference image =
+        ImageReference::Parse(login.repository()).value_or(ImageReference());
+    v1::LoginInfo& info = logins[id];
+    info.set_registry(image.domain);
+    info.set_repository(image.FamiliarName());
+    info.set_username(login.username());
+    if (login.has_saved_at()) *info.mutable_saved_at() = login.saved_at();
+    info.mutable_projects()->Add(projects[id].begin(), projects[id].end());
+  }
+  return logins;
+}
+
+v1::ListLoginsResponse ListLogins(const ClusterView& view) {
+  v1::ListLoginsResponse response;
+  for (const auto& [id, login] : StoredLogins(view)) *response.add_logins() = login;
+  return response;
+}
+
+absl::StatusOr<v1::RemoveLoginsResponse> RemoveLogins(const Mirror& mirror,
+                                                      const v1::RemoveLoginsRequest& request) {
+  v1::RemoveLoginsResponse response;
+  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& transaction) {
+    response.Clear();
+    std::set<std::string> unmatched(request.names().begin(), request.names().end());
+    for (const auto& [id, login] : StoredLogins(view)) {
+      bool named = false;
+      for (const std::string& name : request.names()) {
+        if (!NamesLogin(name, id, login)) continue;
+        named = true;
+        unmatched.erase(name);
+      }
+      if (!named) continue;
+      transaction.deletes.push_back({keys::kImages + id});
+      *response.add_removed() = login;
+    }
+    if (unmatched.empty()) return absl::OkStatus();
+    return absl::NotFoundError(absl::StrCat(
+        "the cluster has no login for ", QuoteInput(*unmatched.begin()), "; see: uc registry ls"));
+  }));
+  return response;
+}
+
+absl::Status SaveLogins(const Mirror& mirror, const v1::SaveLoginsRequest& request,
+                        absl::Time now) {
   std::map<std::string, google::protobuf::BytesValue> values;
-  for (const v1::Login& login : request.logins()) {
+  for (v1::Login login : request.logins()) {
     UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(login.repository()));
     if (login.ByteSizeLong() > kMaxLoginBytes) {
       return absl::InvalidArgumentError(
           absl::StrCat("the login for ", image.FamiliarName(), " is over the limit of 32 KiB"));
     }
+    *login.mutable_saved_at() = ToProto(now);
     values[IdOf(image)].set_value(login.SerializeAsString());
   }
   return mirror.Update([&](const ClusterView& view, Transaction& transaction) {

@@ -69,6 +69,8 @@ def test_a_project_deploys_from_source_and_an_unchanged_source_changes_nothing(l
     assert re.match(rf"shop/web:\d{{4}}-\d\d-\d\d-\d{{6}}\.{sha[:7]}@sha256:", replica["image"])
     label = ("inspect", "--format", "{{.Config.Labels.note}}", replica["name"])
     assert lab.docker(replica["machine"], *label) == "a b"
+    absent = lab.uc("service", "update", "web.shop", "--image", "shop/web:9", "-y", check=False)
+    assert "no registry is asked" in absent.stdout + absent.stderr
 
     before = containers(lab)
     (folder / "Dockerfile").write_text("FROM scratch\nCOPY absent /\n")
@@ -176,6 +178,19 @@ def test_a_private_registry_takes_the_users_login_which_stays_secret(lab):
         # From now on the machines have it.
         grown = uc("none", "-y", pull_policy="always")
         assert (grown.returncode, grown.stderr.count(": pulled")) == (0, 2)
+
+        (login,) = lab.uc_json("registry", "ls")
+        assert (login["repository"], login["projects"]) == (f"{address}/private", ["shop"])
+        assert "hunter" not in str(login)
+        lab.uc("registry", "logout", address)
+        assert uc("none", "-y", pull_policy="always").returncode == 1
+        assert uc("right", "-y", pull_policy="always", replicas=1).returncode == 0
+
+    assert len(lab.uc_json("registry", "ls")) == 1
+    lab.uc("cluster", "set", "--keep-revisions", "1")
+    deploy(lab, "shop", web=web(replicas=1))
+    wait_until(lambda: lab.uc_json("registry", "ls") == [], "the login to go with its revisions")
+    lab.uc("cluster", "set", "--keep-revisions", "10")
 
     for machine in lab.machines:
         found = lab.run(

@@ -27,6 +27,7 @@ void DeclareCommands(Syntax root) {
 
   root.Heading("Images and data");
   DeclareImageCommands(root);
+  DeclareRegistryCommands(root.Group("registry", "The logins that the cluster keeps"));
   DeclarePruneCommand(root);
   DeclareVolumeCommands(root.Group("volume", "Make, list, copy and move volumes"));
   DeclareSecretCommands(root.Group("secret", "The secrets that the cluster keeps"));

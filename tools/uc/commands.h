@@ -19,8 +19,9 @@ void DeclareLifecycleCommands(Syntax parent);
 void DeclareDown(Syntax root);
 void DeclareJobCommands(Syntax group);
 
-// image_commands.cc
+// image_commands.cc, registry_commands.cc
 void DeclareImageCommands(Syntax root);
+void DeclareRegistryCommands(Syntax group);
 
 // status_commands.cc, prune_command.cc
 void DeclareStatusCommands(Syntax root);
