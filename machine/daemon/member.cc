@@ -11,10 +11,12 @@
 #include "machine/events/chronicle.h"
 #include "machine/events/mesh_journals.h"
 #include "machine/events/reporter.h"
+#include "machine/images/login_collector.h"
 #include "machine/images/pruner.h"
 #include "machine/join/gate.h"
 #include "machine/monitor/usage.h"
 #include "machine/peers/grpc/grpc_peers.h"
+#include "machine/replicas/prune_guard.h"
 #include "machine/rollout/history_pruner.h"
 #include "machine/upkeep/repairer.h"
 #include "machine/webhooks/postmaster.h"
@@ -45,6 +47,7 @@ absl::StatusOr<std::unique_ptr<Member>> Member::Start(Options options) {
   UC_RETURN_IF_ERROR(member->StartMesh());
   UC_RETURN_IF_ERROR(member->StartTraffic());
   member->replicas_->Run();
+  member->StartHousekeeping();
   UC_RETURN_IF_ERROR(member->StartMonitoring());
   UC_ASSIGN_OR_RETURN(member->server_, member->options_.serve_peers(*member));
   UC_RETURN_IF_ERROR(member->StartStore());
@@ -60,6 +63,7 @@ absl::Status Member::RemoveTraces(const Folders& folders, Engine& engine, Databa
   UC_RETURN_IF_ERROR(DnsServer::Remove(folders));
   UC_RETURN_IF_ERROR(Mesh::Remove(folders));
   UC_RETURN_IF_ERROR(containers);
+  UC_RETURN_IF_ERROR(engine.ProtectVolumes({}));
   if (absl::Status network = engine.RemoveNetwork(kDockerNetwork); !absl::IsNotFound(network)) {
     UC_RETURN_IF_ERROR(network);
   }
@@ -159,11 +163,7 @@ absl::Status Member::StartTraffic() {
           engine(), *options_.database, *mirror_,
           {.machine_id = self_.id(),
            .folders = folders(),
-           .network = {.name = kDockerNetwork,
-                       .bridge = kBridgeInterface,
-                       .subnet = subnet_,
-                       .mtu = static_cast<int>(membership().wireguard_mtu()),
-                       .trusted_interface = kMeshInterface},
+           .network = DockerNetwork(),
            .on_status = [this] { traffic_->Refresh(); },
            .on_engine_up =
                [this] { LogIfError("repairing the firewall", mesh_->RepairFirewall()); },
@@ -192,6 +192,33 @@ absl::Status Member::StartTraffic() {
                                             return mesh_->SetPacketRules(rules);
                                           }}));
   return absl::OkStatus();
+}
+
+NetworkConfig Member::DockerNetwork() const {
+  return {.name = kDockerNetwork,
+          .bridge = kBridgeInterface,
+          .subnet = subnet_,
+          .mtu = static_cast<int>(membership().wireguard_mtu()),
+          .trusted_interface = kMeshInterface};
+}
+
+void Member::StartHousekeeping() {
+  const auto volumes_in_use = [this] {
+    std::set<std::string> volumes;
+    for (const ReplicaHost::Local& local : replicas_->List())
+      volumes.insert(local.status.writable_volumes().begin(),
+                     local.status.writable_volumes().end());
+    return volumes;
+  };
+  prune_guard_ = std::make_unique<PruneGuard>(
+      engine(), *mirror_,
+      PruneGuard::Options{.machine_id = self_.id(),
+                          .network = DockerNetwork(),
+                          .volumes_in_use = volumes_in_use,
+                          .on_network_made = [this] {
+                            LogIfError("repairing the firewall", mesh_->RepairFirewall());
+                          }});
+  login_collector_ = std::make_unique<LoginCollector>(*mirror_, self_.id());
 }
 
 absl::Status Member::StartMonitoring() {

@@ -27,7 +27,9 @@ class Repairer;
 class HistoryPruner;
 class JoinGate;
 class Chronicler;
+class LoginCollector;
 class Postmaster;
+class PruneGuard;
 class Pruner;
 class Reporter;
 class UsageMeter;
@@ -122,8 +124,10 @@ class Member final : public ClusterMember {
   absl::Status StartEvents();
   absl::Status StartMesh();
   absl::Status StartTraffic();
+  void StartHousekeeping();
   absl::Status StartMonitoring();
   absl::Status StartStore();
+  NetworkConfig DockerNetwork() const;
   std::vector<MeshPeer> MeshPeers() const;
   absl::Status Announce();
   // Has the daemon restart, if the store says that Caddy is to start or stop here.
@@ -160,6 +164,8 @@ class Member final : public ClusterMember {
   std::unique_ptr<ReplicaHost> replicas_;
   std::unique_ptr<Traffic> traffic_;
   std::unique_ptr<Pruner> pruner_;
+  std::unique_ptr<PruneGuard> prune_guard_;
+  std::unique_ptr<LoginCollector> login_collector_;
   std::unique_ptr<UsageMeter> meter_;
   std::optional<Session> session_;
   std::optional<Steward> steward_;

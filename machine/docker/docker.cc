@@ -11,6 +11,7 @@
 #include "machine/docker/container_body.h"
 #include "machine/docker/docker_streams.h"
 #include "machine/docker/engine_life.h"
+#include "machine/docker/volume_anchor.h"
 #include "machine/docker/wire.h"
 
 namespace uc {
@@ -21,6 +22,7 @@ constexpr absl::Duration kTransferTimeout = absl::Hours(1);
 constexpr absl::Duration kInfoLifetime = absl::Minutes(5);
 // A busy engine can take this long over one container.
 constexpr absl::Duration kChangeTimeout = absl::Minutes(2);
+constexpr absl::Duration kNetworkWatchTime = absl::Minutes(10);
 constexpr size_t kMaxExecOutputBytes = 4096;
 
 std::string ContainerPath(const std::string& name, absl::string_view rest) {
@@ -57,6 +59,8 @@ class Docker : public Engine {
   absl::StatusOr<std::string> Life() override { return docker::EngineLife(socket_); }
 
   absl::Status EnsureNetwork(const NetworkConfig& config) override {
+    // Older engines let two requests at once make two networks of one name.
+    const absl::MutexLock lock(&network_mutex_);
     const absl::StatusOr<std::string> found = Send({.url = "/networks/" + UrlEncode(config.name)});
     if (absl::IsNotFound(found.status())) {
       UC_ASSIGN_OR_RETURN(const std::string info, Send({.url = "/info"}));
@@ -72,6 +76,26 @@ class Docker : public Engine {
 
   absl::Status RemoveNetwork(const std::string& name) override {
     return Send({.method = "DELETE", .url = "/networks/" + UrlEncode(name)}).status();
+  }
+
+  absl::Status AwaitNetworkRemoval(const std::string& name,
+                                   const Cancellation& cancellation) override {
+    const auto check = [&] { return Send({.url = "/networks/" + UrlEncode(name)}).status(); };
+    const absl::Time since = absl::Now();
+    absl::Status status = check();
+    // An event may be an old one, or of a network whose name only starts the same.
+    const auto on_event = [&](absl::string_view) { return check(); };
+    if (status.ok()) {
+      status =
+          Send({.url = absl::StrCat("/events?since=", absl::ToUnixSeconds(since),
+                                    "&filters=", UrlEncode(docker::NetworkRemovalFilters(name))),
+                .body_sink = on_event,
+                .timeout = kNetworkWatchTime,
+                .cancellation = &cancellation})
+              .status();
+    }
+    if (absl::IsNotFound(status)) return absl::OkStatus();
+    return status.ok() ? absl::UnavailableError("Docker has stopped") : status;
   }
 
   absl::StatusOr<v1::InspectImageResponse> InspectImage(const std::string& image) override {
@@ -152,10 +176,11 @@ class Docker : public Engine {
   }
 
   absl::Status RemoveVolume(const std::string& name) override {
-    return Send({.method = "DELETE",
-                 .url = "/volumes/" + UrlEncode(name),
-                 .timeout = kTransferTimeout})
-        .status();
+    return anchor_.RemoveVolume(name, kTransferTimeout);
+  }
+
+  absl::Status ProtectVolumes(const std::set<std::string>& names) override {
+    return anchor_.Protect(names);
   }
 
   absl::StatusOr<std::vector<std::string>> VolumesOfImage(const std::string& image) override {
@@ -179,6 +204,8 @@ class Docker : public Engine {
   }
 
   absl::Status StartContainer(const std::string& name) override {
+    absl::Status started = Post(ContainerPath(name, "/start")).status();
+    if (started.ok() || IsTransient(started) || !Reattach(name).value_or(false)) return started;
     return Post(ContainerPath(name, "/start")).status();
   }
 
@@ -260,6 +287,20 @@ class Docker : public Engine {
   }
 
  private:
+  // A stopped container knows its network by an id, which changes when the network is pruned and
+  // made again. Returns whether the container had an old id, and now has the new one.
+  absl::StatusOr<bool> Reattach(const std::string& name) {
+    UC_ASSIGN_OR_RETURN(const std::string container, Send({.url = ContainerPath(name, "/json")}));
+    UC_ASSIGN_OR_RETURN(const docker::Attachment old, docker::ParseAttachment(container));
+    if (old.network_id.empty()) return false;
+    const std::string path = "/networks/" + UrlEncode(old.network);
+    UC_ASSIGN_OR_RETURN(const std::string network, Send({.url = path}));
+    UC_ASSIGN_OR_RETURN(const std::string id, docker::ParseId(network));
+    if (id == old.network_id) return false;
+    UC_RETURN_IF_ERROR(Post(path + "/connect", old.connect_body).status());
+    return true;
+  }
+
   absl::StatusOr<std::string> Post(std::string path, std::string json = "") {
     return Send({.method = "POST",
                  .url = std::move(path),
@@ -317,6 +358,8 @@ class Docker : public Engine {
   const std::string socket_;
   const std::unique_ptr<EngineStreams> streams_ =
       docker::MakeStreams(socket_, [this] { return ApiVersion(); });
+  docker::VolumeAnchor anchor_{[this](HttpRequest request) { return Send(std::move(request)); }};
+  absl::Mutex network_mutex_;
   absl::Mutex mutex_;
   std::string version_ ABSL_GUARDED_BY(mutex_);
   // The last that was read, and for which life of the engine and how long it holds.

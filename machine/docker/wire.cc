@@ -14,6 +14,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
+#include "machine/docker/anchor_names.h"
 #include "proto/convert.h"
 
 namespace uc::docker {
@@ -176,6 +177,12 @@ std::string EventFilters(const std::string& label) {
                {"event", Json::array({"start", "die", "destroy", "health_status"})}});
 }
 
+std::string NetworkRemovalFilters(const std::string& network) {
+  return Dump({{"type", Json::array({"network"})},
+               {"network", Json::array({network})},
+               {"event", Json::array({"destroy"})}});
+}
+
 std::vector<std::string> LoginHeaders(const RegistryLogin& login) {
   if (login.server.empty()) return {};
   const std::string fields = Dump({{"serveraddress", login.server},
@@ -211,6 +218,37 @@ absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body) {
   });
 }
 
+absl::StatusOr<Attachment> ParseAttachment(const std::string& container) {
+  return Parse(container, [](const Json& json) {
+    const std::string network = Text(json, "/HostConfig/NetworkMode");
+    const Json networks = At(json, "/NetworkSettings/Networks", Json::object());
+    if (!networks.contains(network)) return Attachment();
+    const Json& endpoint = networks.at(network);
+    const std::string id = Text(json, "/Id");
+    const Json config = {{"IPAMConfig", At(endpoint, "/IPAMConfig", Json::object())},
+                         {"MacAddress", Text(endpoint, "/MacAddress")}};
+    return Attachment{.network = network,
+                      .network_id = Text(endpoint, "/NetworkID"),
+                      .connect_body = Dump({{"Container", id}, {"EndpointConfig", config}})};
+  });
+}
+
+absl::StatusOr<std::vector<ListedContainer>> ParseContainerList(const std::string& body) {
+  return Parse(body, [](const Json& json) {
+    std::vector<ListedContainer> list;
+    for (const Json& entry : json) {
+      ListedContainer& container = list.emplace_back();
+      container.name = std::string(absl::StripPrefix(Text(entry, "/Names/0"), "/"));
+      container.running = Text(entry, "/State") == "running" || Text(entry, "/State") == "paused";
+      container.anchor = At(entry, "/Labels", Json::object()).contains(kAnchorLabel);
+      for (const Json& mount : At(entry, "/Mounts", Json::array())) {
+        if (!Text(mount, "/Name").empty()) container.volumes.insert(Text(mount, "/Name"));
+      }
+    }
+    return list;
+  });
+}
+
 absl::StatusOr<v1::InspectImageResponse> ParseImage(const std::string& body) {
   return Parse(body, [](const Json& json) {
     v1::InspectImageResponse image;
@@ -237,6 +275,7 @@ absl::StatusOr<v1::ListImagesResponse> ParseImageList(const std::string& images,
   return Parse(images, [&](const Json& json) {
     v1::ListImagesResponse list;
     for (const Json& image : json) {
+      if (Texts(image, "/RepoTags") == std::vector<std::string>{kAnchorImage}) continue;
       auto& entry = *list.add_images();
       entry.set_id(Text(image, "/Id"));
       for (const auto& [key, names] : {std::pair("/RepoTags", entry.mutable_tags()),
@@ -282,16 +321,12 @@ absl::StatusOr<Engine::Volume> ParseVolume(const std::string& body) {
 
 absl::StatusOr<std::vector<Engine::Volume>> ParseVolumes(const std::string& volumes,
                                                          const std::string& containers) {
-  UC_ASSIGN_OR_RETURN(
-      auto users, Parse(containers, [](const Json& json) {
-        std::map<std::string, std::set<std::string>> users;
-        for (const Json& container : json) {
-          const std::string name(absl::StripPrefix(Text(container, "/Names/0"), "/"));
-          for (const Json& mount : At(container, "/Mounts", Json::array()))
-            users[Text(mount, "/Name")].insert(name);
-        }
-        return users;
-      }));
+  UC_ASSIGN_OR_RETURN(const std::vector<ListedContainer> listed, ParseContainerList(containers));
+  std::map<std::string, std::set<std::string>> users;
+  for (const ListedContainer& container : listed) {
+    if (container.anchor) continue;
+    for (const std::string& volume : container.volumes) users[volume].insert(container.name);
+  }
   return Parse(volumes, [&](const Json& json) {
     std::vector<Engine::Volume> list;
     for (const Json& entry : At(json, "/Volumes", Json::array())) {

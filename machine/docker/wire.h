@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,22 @@
 #include "machine/docker/engine.h"
 
 namespace uc::docker {
+
+struct ListedContainer {
+  std::string name;
+  bool running = false;
+  bool anchor = false;
+  std::set<std::string> volumes;
+};
+
+// How a container is attached to a network.
+struct Attachment {
+  // Empty if it has none.
+  std::string network;
+  std::string network_id;
+  // The request that would attach it again, with the same addresses.
+  std::string connect_body;
+};
 
 // The version to speak with an engine that offers up to `offered`.
 absl::StatusOr<std::string> ChooseApiVersion(absl::string_view offered);
@@ -21,18 +38,22 @@ std::string VolumeBody(const VolumeConfig& config);
 std::string NetworkBody(const NetworkConfig& config, const std::string& info);
 std::string ExecBody(const ExecConfig& config);
 std::string EventFilters(const std::string& label);
+std::string NetworkRemovalFilters(const std::string& network);
 // None for an empty login.
 std::vector<std::string> LoginHeaders(const RegistryLogin& login);
 
 absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body);
+absl::StatusOr<Attachment> ParseAttachment(const std::string& container);
+absl::StatusOr<std::vector<ListedContainer>> ParseContainerList(const std::string& body);
 absl::StatusOr<v1::InspectImageResponse> ParseImage(const std::string& body);
-// From the lists of all images and of all containers. It has no platforms.
+// From the lists of all images and of all containers. It has no platforms, and leaves out the
+// anchor's image.
 absl::StatusOr<v1::ListImagesResponse> ParseImageList(const std::string& images,
                                                       const std::string& containers);
 absl::StatusOr<v1::InspectRemoteImageResponse> ParseDistribution(const std::string& body);
 absl::StatusOr<EngineInfo> ParseInfo(const std::string& body);
 absl::StatusOr<Engine::Volume> ParseVolume(const std::string& body);
-// From the lists of all volumes and of all containers.
+// From the lists of all volumes and of all containers. The anchor counts as no user.
 absl::StatusOr<std::vector<Engine::Volume>> ParseVolumes(const std::string& volumes,
                                                          const std::string& containers);
 absl::StatusOr<std::vector<std::string>> ParseImageVolumes(const std::string& body);
