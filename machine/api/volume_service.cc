@@ -1,6 +1,7 @@
 #include "machine/api/services.h"
 #include "machine/api/volume_peer.h"
 #include "machine/rollout/unattended.h"
+#include "machine/upkeep/arrival_check.h"
 #include "machine/volumes/move.h"
 #include "uc/v1/volume.grpc.pb.h"
 
@@ -84,12 +85,23 @@ absl::Status MoveVolumeAs(Member& member, const v1::MoveVolumeRequest& request,
   const auto deploy = [&](const v1::Deployment& deployment) {
     return DeployUnattended(member.deployer(), deployment, {.gone = [] { return false; }});
   };
+  const auto check = [&](const MoveSurvey& survey, const std::map<std::string, int64_t>& locks) {
+    Cancellation cancellation;
+    const Worker watcher([&](const Cancellation&) {
+      if (gone()) cancellation.Cancel();
+      return absl::Milliseconds(500);
+    });
+    return CheckArrival(
+        member.mirror(), member.peers(),
+        {survey.source.id, survey.target.id, survey.volumes, survey.services, locks}, cancellation);
+  };
   return MoveVolume({.mirror = member.mirror(),
                      .session = member.session(),
                      .inventory = InventoryOf(member),
                      .deploy = deploy,
                      .send = send,
-                     .gone = gone},
+                     .gone = gone,
+                     .check = check},
                     request);
 }
 

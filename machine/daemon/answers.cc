@@ -16,6 +16,7 @@
 #include "machine/images/logins.h"
 #include "machine/monitor/usage.h"
 #include "machine/peers/broadcast.h"
+#include "machine/replicas/host_check.h"
 #include "proto/convert.h"
 #include "proto/text.h"
 
@@ -189,6 +190,8 @@ absl::StatusOr<v1::Answer> AnswerQuery(Member& member, const v1::Query& query) {
       return give(answer.mutable_read_output(), member.replicas().ReadOutput(query.read_output()));
     case v1::Query::kListVolumes:
       return give(answer.mutable_list_volumes(), ListVolumes(member.engine()));
+    case v1::Query::kCheckHost:
+      return give(answer.mutable_check_host(), CheckHost(query.check_host()));
     case v1::Query::kInspectMesh:
       return give(answer.mutable_inspect_mesh(), InspectMesh(member));
     case v1::Query::kMeasureLatency:

@@ -69,6 +69,7 @@ class Mover {
 
   absl::Status Run() {
     UC_RETURN_IF_ERROR(request_.dry_run() ? Survey() : SurveyUnderLocks());
+    UC_RETURN_IF_ERROR(CheckTarget());
     v1::MoveEvent event;
     *event.mutable_plan() = survey_.ToPlan();
     surroundings_.send(event);
@@ -111,6 +112,23 @@ class Mover {
         UC_RETURN_IF_ERROR(Lock(project, "the project " + project + " has a rollout under way"));
     }
     return absl::OkStatus();
+  }
+
+  absl::Status CheckTarget() const {
+    // A move that has sealed a volume must be able to finish, whatever has changed since.
+    const auto is_sealed = [&](const std::string& volume) {
+      const auto& departures = survey_.source.report.departures();
+      return departures.contains(volume) && departures.at(volume).target_id() == survey_.target.id;
+    };
+    if (survey_.volumes.empty() || std::ranges::any_of(survey_.volumes, is_sealed))
+      return absl::OkStatus();
+    std::map<std::string, int64_t> revisions;
+    for (const auto& [name, lock] : locks_) revisions[name] = lock->guard().revision;
+    const absl::Status checked = surroundings_.check(survey_, revisions);
+    if (checked.ok()) return checked;
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the services of ", request_.volume(), " could not start on ", survey_.target.name,
+        ", so nothing was stopped or moved: ", checked.message()));
   }
 
   absl::Status Lock(const std::string& name, const std::string& holder) {

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <map>
+#include <string>
 
 #include "absl/status/status.h"
 #include "machine/store/session.h"
 #include "machine/volumes/inventory.h"
+#include "machine/volumes/move_survey.h"
 
 namespace uc {
 
@@ -18,6 +22,9 @@ struct MoveSurroundings {
   std::function<void(const v1::MoveEvent&)> send;
   // Whether the caller has left. The move then stops if it is still copying, and else finishes.
   std::function<bool()> gone;
+  // Why the services could not start on the target, or OK. It gets the revisions at which the move
+  // took the projects' locks, which a dry run does not.
+  std::function<absl::Status(const MoveSurvey&, const std::map<std::string, int64_t>& locks)> check;
 };
 
 // As MoveVolume in volume.proto.

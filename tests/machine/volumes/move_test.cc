@@ -112,7 +112,8 @@ struct World {
       if (event.has_plan()) plan = event.plan();
     };
     absl::Status status = MoveVolume(
-        {*cluster.mirror, session, inventory, deploy, note, [] { return false; }},
+        {*cluster.mirror, session, inventory, deploy, note, [] { return false; },
+         [&](const auto&, const auto&) { return verdict; }},
         FromText<v1::MoveVolumeRequest>("volume: '" + volume + "' machine: '" + machine + "'"));
     EXPECT_TRUE(cluster.Reaches([](const ClusterView& view) { return view.locks.rows.empty(); }));
     return status;
@@ -157,6 +158,8 @@ struct World {
   std::function<void(const Task&)> before = [](const Task&) {};
   Inventory inventory{*cluster.mirror,
                       [this](const auto&... arguments) { return Perform(arguments...); }};
+  // What the check of the target says.
+  absl::Status verdict;
   v1::MovePlan plan;
   std::vector<std::string> restored;
 };
@@ -171,6 +174,22 @@ void ExpectMoved(World& world) {
   EXPECT_THAT(world.Holdings(), ElementsAre("data/id-m2", "shop.db.1.cache/id-m2"));
   EXPECT_THAT(world.restored,
               ElementsAre(R"(project: "shop" restore: "db" author { command: "volume move" })"));
+}
+
+TEST(Move, TouchesNothingIfTheTargetIsUnfitButFinishesWhatItHasSealed) {
+  World world;
+  world.verdict = absl::NotFoundError("no image");
+  world.before = [](const Task& task) { EXPECT_EQ(task.kind(), Task::KIND_LIST); };
+  EXPECT_THAT(world.Move("m2"), StatusIs(Code::kFailedPrecondition, "or moved: no image"));
+
+  world.verdict = absl::OkStatus();
+  world.before = [&](const Task& task) { world.On("m2").away |= task.kind() == Task::KIND_SEAL; };
+  EXPECT_FALSE(world.Move("m2").ok());
+  world.On("m2").away = false;
+  world.before = [](const Task&) {};
+  world.verdict = absl::NotFoundError("no image");
+  ASSERT_OK(world.Move("m2"));
+  ExpectMoved(world);
 }
 
 TEST(Move, SurvivesBeingCutOffAtEveryPoint) {
