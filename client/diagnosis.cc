@@ -164,21 +164,45 @@ bool IsStranded(const ListedReplica& entry, const v1::ListMachinesResponse& mach
   });
 }
 
+// For a replica whose machine does not answer. Returns why it is not ready.
+std::string ExplainUnseen(const ListedReplica& entry, const v1::ClusterReport& report,
+                          Finding& finding) {
+  const v1::ListMachinesResponse& machines = report.machines();
+  const std::string& machine = entry.machine();
+  const bool stranded = IsStranded(entry, machines);
+  if (!machines.quorum()) {
+    finding.advice = "Nothing can move without quorum. See which machines are down";
+    finding.command = "uc machine ls";
+  } else if (stranded && !entry.volumes().empty()) {
+    finding.advice = "To deploy it again without its data, first forget that";
+    finding.command =
+        absl::StrCat("uc volume rm ", absl::StrJoin(entry.volumes(), " "), " -m ", machine);
+  } else if (stranded) {
+    finding.advice = "Replace it, from the project's folder";
+    finding.command = "uc deploy";
+  } else if (!entry.immovable().empty()) {
+    finding.advice = absl::StrCat("It ", entry.immovable(), ", so bring ", machine,
+                                  " back. If that is lost for good");
+    finding.command = "uc machine rm " + machine;
+  } else {
+    finding.advice = "Bring its machine back, or move it";
+    const bool others_stay = std::ranges::any_of(report.replicas(), [&](const ListedReplica& one) {
+      return one.machine() == machine && !one.immovable().empty();
+    });
+    finding.command =
+        absl::StrCat("uc machine drain ", machine, others_stay ? " --leave-replicas" : "");
+  }
+  return stranded ? "is lost with its machine" : "cannot be seen";
+}
+
 // Says why the replica is not ready, and what to do.
-void Explain(const ListedReplica& entry, const v1::ListMachinesResponse& machines,
-             Finding& finding) {
+void Explain(const ListedReplica& entry, const v1::ClusterReport& report, Finding& finding) {
   const v1::ReplicaStatus& status = entry.status();
   finding.advice = "See its output";
   finding.command = "uc logs " + finding.subject;
   std::string why = "is not ready yet";
-  if (status.state() == ReplicaState::STATE_UNKNOWN && IsStranded(entry, machines)) {
-    why = "is lost with its machine";
-    finding.advice = "Replace it, from the project's folder";
-    finding.command = "uc deploy";
-  } else if (status.state() == ReplicaState::STATE_UNKNOWN) {
-    why = "cannot be seen";
-    finding.advice = "Bring its machine back, or move it";
-    finding.command = "uc machine drain " + entry.machine();
+  if (status.state() == ReplicaState::STATE_UNKNOWN) {
+    why = ExplainUnseen(entry, report, finding);
   } else if (status.state() == ReplicaState::STATE_MISSING) {
     why = "has no container";
     finding.advice = "See why";
@@ -234,7 +258,7 @@ void DiagnoseService(const v1::ListServicesResponse::Entry& service,
   }
   Finding finding = {"short_of_replicas", name, absl::StrCat(name, " has ", count),
                      "See where they are", "uc inspect " + name};
-  if (unready != nullptr) Explain(*unready, report.machines(), finding);
+  if (unready != nullptr) Explain(*unready, report, finding);
   found.problems.push_back(std::move(finding));
 }
 

@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "machine/plan/diff.h"
 #include "machine/plan/fleet.h"
+#include "machine/plan/relocation.h"
 #include "machine/plan/suspension.h"
 #include "machine/revisions/pushed_pins.h"
 #include "resolver/quote.h"
@@ -64,6 +65,26 @@ Notices Caveats(const ClusterView& view, const Census& census) {
                         " is not known: ", problem));
   }
   return notices;
+}
+
+// Says what keeps a replica that cannot be seen on its machine.
+void DescribeTies(const ClusterView& view, v1::ListReplicasResponse::Entry& entry) {
+  const v1::Replica& replica = entry.replica();
+  const v1::ServiceSpec& spec =
+      view.specs.Get(keys::SpecId(replica.project(), replica.revision(), replica.service()));
+  std::set<std::string> volumes(entry.status().writable_volumes().begin(),
+                                entry.status().writable_volumes().end());
+  const Ties ties = TiesOf(spec.container(), volumes);
+  if (!ties.empty()) {
+    entry.set_immovable("is tied there by " + ties.Describe());
+  } else if (IsStopFirstSingleton(spec)) {
+    entry.set_immovable("must not run twice");
+  }
+  volumes.insert(ties.named.begin(), ties.named.end());
+  for (const std::string& volume : volumes) {
+    if (view.holdings.Find(keys::HoldingId(volume, replica.machine_id())) != nullptr)
+      entry.add_volumes(volume);
+  }
 }
 
 }  // namespace
@@ -158,6 +179,7 @@ v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& cen
       entry.mutable_status()->MergeFrom(view.statuses.Get(keys::StatusId(replica)));
       entry.mutable_status()->set_state(v1::ReplicaStatus::STATE_UNKNOWN);
       entry.mutable_status()->set_suspended(census.IsSuspended(view, replica));
+      DescribeTies(view, entry);
     }
   };
   for (const auto& [name, row] : view.ReplicasOf(project)) add(row.value);
@@ -220,6 +242,7 @@ v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string
   for (const v1::Machine& machine : machines) context.add_machines(machine.name());
   for (const auto& [service, spec] : SpecsOf(view, project, view.projects.Get(project))) {
     (*context.mutable_pins())[service] = spec->container().image();
+    if (spec->local_image()) context.add_local_pins(service);
     *(*context.mutable_pin_platforms())[service].mutable_values() = spec->placement().platforms();
   }
   ApplyPushes(view, project, context);

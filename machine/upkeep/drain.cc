@@ -314,6 +314,11 @@ class Drain {
       }
       Entry& listed = *(why.empty() ? report.add_left() : report.add_failed()) = entry;
       if (!why.empty()) listed.set_detail(why);
+      const auto is_portable = [&](const std::string& one) {
+        return survey.portable.contains(one);
+      };
+      if (!request_.move_volumes() && survey.live && absl::c_any_of(entry.volumes(), is_portable))
+        listed.mutable_detail()->append("; --move-volumes takes that along");
     }
     for (const auto& [volume, why] : unused) {
       Entry& entry = *report.add_failed();
@@ -322,8 +327,11 @@ class Drain {
     }
     for (const auto& [key, entry] : gone)
       (*report.add_moved() = entry).set_detail(places.contains(key) ? places.at(key) : kRemoved);
-    mirror_.Read(
-        [&](const ClusterView& view) { Warn(view, /*foreseen=*/targets != nullptr, report); });
+    mirror_.Read([&](const ClusterView& view) {
+      Warn(view, /*foreseen=*/targets != nullptr, report);
+      for (const std::string& service : DownOnShutdown(view, machine_.id(), report))
+        report.add_down_on_shutdown(service);
+    });
     return report;
   }
 

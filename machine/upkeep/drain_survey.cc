@@ -68,6 +68,7 @@ std::vector<const v1::ServiceSpec*> FellowTravellers(const ClusterView& view,
 
 DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) {
   DrainSurvey survey = {.rolling = RollingOn(view, machine_id)};
+  survey.live = view.IsLive(machine_id);
   std::map<std::string, int> holders;
   for (const auto& [id, row] : view.holdings.rows) ++holders[row.value.volume()];
   for (const auto& [id, row] : view.holdings.rows) {
@@ -116,6 +117,30 @@ DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) 
     }
   }
   return survey;
+}
+
+std::set<std::string> DownOnShutdown(const ClusterView& view, const std::string& machine_id,
+                                     const v1::DrainReport& report) {
+  const auto name_of = [](const auto& one) { return one.service() + "." + one.project(); };
+  std::set<std::string> staying;
+  for (const auto* entries : {&report.left(), &report.failed()}) {
+    for (const v1::DrainReport::Entry& entry : *entries) staying.insert(name_of(entry));
+  }
+  std::set<std::string> down;
+  std::set<std::string> elsewhere;
+  for (const Resident& one : ListResidents(view)) {
+    const v1::Replica& replica = *one.replica;
+    if (view.IsSuspended(replica) || !staying.contains(name_of(replica))) continue;
+    if (replica.machine_id() == machine_id) {
+      down.insert(name_of(replica));
+    } else if (view.IsLive(replica.machine_id())) {
+      elsewhere.insert(name_of(replica));
+    }
+  }
+  // A plan's replicas have yet to move.
+  for (const v1::DrainReport::Entry& entry : report.moved()) elsewhere.insert(name_of(entry));
+  std::erase_if(down, [&](const std::string& name) { return elsewhere.contains(name); });
+  return down;
 }
 
 std::vector<std::string> HomesFor(const ClusterView& view, ClusterState observed,

@@ -25,9 +25,15 @@ struct DrainSurvey {
   std::set<std::string> portable;
   // The projects whose open rollouts have a replica there, or are about to.
   std::set<std::string> rolling;
+  // Whether the machine is up, without which no volume can move.
+  bool live = false;
 };
 
 DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id);
+
+// As DrainReport.down_on_shutdown, for a report that has its entries.
+std::set<std::string> DownOnShutdown(const ClusterView& view, const std::string& machine_id,
+                                     const v1::DrainReport& report);
 
 // The machines that every user of the volume could run on, the best first: one that has it already,
 // then those that are not spot, by load. Of `observed` it uses the machines, claims and volumes.

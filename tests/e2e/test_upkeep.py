@@ -51,7 +51,10 @@ def test_a_drain_and_a_rebalancing_fail_no_request_and_make_no_revision(lab):
     assert (health(lab, "m3"), "m3" in voters(lab)) == (200, True)
 
     with http_load(lab, "web.lab.test", lab.machines, rate=200) as load:
-        report = lab.uc_json("machine", "drain", "m3", "-y")
+        drain = lab.uc("machine", "drain", "m3", "-y", "--format", "json", check=False)
+        report = json.loads(drain.stdout)
+        assert (drain.returncode, report["down_on_shutdown"]) == (4, ["db.shop"])
+        lab.uc("machine", "drain", "m3", "-y", "--leave-replicas")
         assert [one["service"] for one in report["moved"]] == ["agent", "web"]
         assert [(one["service"], one["volumes"]) for one in report["left"]] == [
             ("db", ["shop_data"])

@@ -28,6 +28,7 @@ struct DrainCommand {
   std::string machine;
   std::string reason;
   bool move_volumes = false;
+  bool leave_replicas = false;
   std::optional<absl::Duration> timeout;
 };
 
@@ -54,6 +55,7 @@ std::string DrainJson(const v1::DrainReport& report, bool done) {
                    {"moved", EntriesJson(report.moved())},
                    {"left", EntriesJson(report.left())},
                    {"failed", EntriesJson(report.failed())},
+                   {"down_on_shutdown", ArrayOf(report.down_on_shutdown())},
                    {"volumes_left", ArrayOf(report.volumes_left())},
                    {"warnings", ArrayOf(report.warnings())}});
 }
@@ -106,16 +108,22 @@ absl::StatusOr<ExitCode> Execute(Session& session, const DrainCommand& command) 
   if (!result.ok())
     return session.Unfinished(result.status(), "Run the same command again to finish.");
   const std::string name = Printable(result->machine());
-  const ExitCode code = result->failed().empty() ? kDone : kUnfinished;
+  const bool accepted = result->left().empty() || command.leave_replicas;
+  const ExitCode code = result->failed().empty() && accepted ? kDone : kUnfinished;
   if (flags.json) {
     console.out << DrainJson(*result, /*done=*/true);
     return code;
   }
-  console.out << FormatDrain(*result, /*done=*/true, session.OutStyle()) << name
-              << (code == kDone
-                      ? " is drained."
-                      : " is cordoned, and not drained. To go on, run the same command again.")
-              << "\nTo put it back into service: uc machine uncordon " << name << "\n";
+  console.out << FormatDrain(*result, /*done=*/true, session.OutStyle()) << name;
+  if (!result->failed().empty()) {
+    console.out << " is cordoned, and not drained. To go on, run the same command again.";
+  } else if (!accepted) {
+    console.out << " is drained, but still has " << Count(result->left().size(), "replica")
+                << ". To accept that: uc machine drain " << name << " --leave-replicas";
+  } else {
+    console.out << " is drained.";
+  }
+  console.out << "\nTo put it back into service: uc machine uncordon " << name << "\n";
   return code;
 }
 
@@ -138,6 +146,12 @@ std::string FormatDrain(const v1::DrainReport& report, bool done, const Style& s
   if (!report.volumes_left().empty()) {
     text += PrintableLines(absl::StrCat("Volumes that only ", report.machine(),
                                         " has: ", absl::StrJoin(report.volumes_left(), ", ")));
+  }
+  if (!report.down_on_shutdown().empty()) {
+    text += PrintableLines(absl::StrCat("Shutting ", report.machine(), " down takes down: ",
+                                        absl::StrJoin(report.down_on_shutdown(), ", ")));
+  } else if (!report.left().empty()) {
+    text += PrintableLines("Shutting " + report.machine() + " down takes no whole service down.");
   }
   for (const std::string& warning : report.warnings())
     absl::StrAppend(&text, style.Paint(Color::kYellow, "Warning:"), " ", PrintableLines(warning));
@@ -173,6 +187,8 @@ void DeclareDrainCommands(Syntax machine) {
   drain_app.Text("--reason", "TEXT", drain.reason, "Why, for `machine ls`");
   drain_app.Flag("--move-volumes", drain.move_volumes,
                  "Move volumes too; their services are down meanwhile");
+  drain_app.Flag("--leave-replicas", drain.leave_replicas,
+                 "Exit 0 even if replicas that are tied to the machine stay there");
   drain_app.Duration("--timeout", drain.timeout, "Give up after this long, such as 5m");
   drain_app.PlanFlags();
 }

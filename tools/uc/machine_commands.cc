@@ -64,15 +64,18 @@ std::vector<std::string> Changes(const v1::Machine& machine, const UpdateMachine
   return changes;
 }
 
-std::string DescribeRemoval(const v1::DrainReport& plan, bool last,
+std::string DescribeRemoval(const v1::DrainReport& plan, bool last, bool up,
                             const RemoveMachineCommand& command) {
   std::string text;
   if (!plan.left().empty() || !plan.failed().empty())
     text += "The replicas that do not move stop serving.\n";
   if (!plan.volumes_left().empty()) {
     absl::StrAppend(
-        &text, "It also loses the data in those volumes, and starts no service without its data.\n",
-        last || command.move_volumes ? "" : "To keep them, answer no, and add --move-volumes.\n");
+        &text,
+        "It also loses the data in those volumes, and starts no service without its data.\n");
+    if (!last && !up) text += "To keep them, answer no, and bring the machine back.\n";
+    if (!last && up && !command.move_volumes)
+      text += "To keep them, answer no, and add --move-volumes.\n";
   }
   if (last) text += "It is the last machine, so the cluster and its projects go with it.\n";
   if (command.no_drain && !plan.moved().empty())
@@ -186,7 +189,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RemoveMachineCommand& c
   const std::string name = Printable(machine.name());
   std::ostream& out = session.console().out;
   out << FormatDrain(plan, /*done=*/false, session.OutStyle())
-      << DescribeRemoval(plan, last, command) << std::flush;
+      << DescribeRemoval(plan, last, entry.up(), command) << std::flush;
   UC_RETURN_IF_ERROR(
       session.Confirm(absl::StrCat("Remove ", name, " from ", session.target().Name(), "?")));
 

@@ -64,7 +64,7 @@ struct Scene {
     Rollout().mutable_outcome()->set_result(v1::Outcome::RESULT_PAUSED);
   }
 
-  ClusterState Observed() const {
+  Census TakeCensus() const {
     Census census;
     for (const auto& [id, live] : view.live.rows) {
       v1::MachineReply reply;
@@ -77,8 +77,10 @@ struct Scene {
       }
       census.Add(reply);
     }
-    return Observe(view, census, "shop");
+    return census;
   }
+
+  ClusterState Observed() const { return Observe(view, TakeCensus(), "shop"); }
 
   void Hold(const std::string& volume, const std::string& machine) {
     v1::Holding& holding = view.holdings.rows[keys::HoldingId(volume, machine)].value;

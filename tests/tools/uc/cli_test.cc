@@ -326,20 +326,27 @@ TEST_F(TwoMachines, RmDrainsFirstAndStopsIfLessMovesThanItShowed) {
 }
 
 TEST_F(TwoMachines, DrainAsksAndSaysByItsExitCodeWhetherAllHasMoved) {
-  daemon_.drain_plan = daemon_.drain_result = Report("left { service: 'db' volumes: 'data' }");
+  daemon_.drain_plan = daemon_.drain_result =
+      Report("left { service: 'db' volumes: 'data' } down_on_shutdown: 'db.shop'");
   EXPECT_EQ(Uc("machine drain m2"), 1);
   EXPECT_EQ(Json("machine drain m2 --dry-run -o json")["drained"], false);
   EXPECT_EQ(Uc("machine drain m2 -y --timeout 0s"), 2);
   EXPECT_TRUE(daemon_.drains.empty());
 
-  const json result = Json("machine drain m2 -y -o json --timeout 90s --reason disk");
+  const json result =
+      Json("machine drain m2 -y -o json --timeout 90s --reason disk --leave-replicas");
   EXPECT_EQ(result["drained"], true);
   EXPECT_EQ(result["left"][0]["volumes"], json::array({"data"}));
   EXPECT_EQ(daemon_.drains.at(0).timeout().seconds(), 90);
   EXPECT_EQ(daemon_.drains.at(0).reason(), "disk");
 
-  daemon_.drain_result = Report("failed { service: 'web' detail: 'no room' }");
   EXPECT_EQ(Uc("machine drain m2 -y"), 4);
+  EXPECT_THAT(out_, HasSubstr("Shutting m2 down takes down: db.shop\n"));
+  EXPECT_THAT(out_, HasSubstr("uc machine drain m2 --leave-replicas\n"));
+  EXPECT_EQ(Uc("machine drain m2 -y --leave-replicas"), 0);
+
+  daemon_.drain_result = Report("failed { service: 'web' detail: 'no room' }");
+  EXPECT_EQ(Uc("machine drain m2 -y --leave-replicas"), 4);
   EXPECT_THAT(out_, HasSubstr("no room\nm2 is cordoned, and not drained"));
 }
 

@@ -139,6 +139,27 @@ TEST(Diagnose, FindsEachFaultWithACommandThatExists) {
   }
 }
 
+TEST(Diagnose, SuggestsADrainOnlyWhereItWouldMoveTheReplica) {
+  v1::ClusterReport report =
+      ReportWith(SecondMachine("") + WebWith("ready_replicas: 1", "state: STATE_UNKNOWN"));
+  const auto advice = [&] { return FindingsOf(report).back(); };
+  auto& replica = *report.mutable_replicas(0);
+  replica.set_machine("m2");
+  auto& neighbour = *report.add_replicas();
+  neighbour.set_machine("m2");
+  neighbour.set_immovable("must not run twice");
+  EXPECT_EQ(advice(), "short_of_replicas: uc machine drain m2 --leave-replicas");
+  replica.set_immovable("is tied there by the volume data");
+  replica.add_volumes("data");
+  EXPECT_EQ(advice(), "short_of_replicas: uc machine rm m2");
+  replica.set_machine("removed");
+  EXPECT_EQ(advice(), "short_of_replicas: uc volume rm data -m removed");
+  replica.clear_volumes();
+  EXPECT_EQ(advice(), "short_of_replicas: uc deploy");
+  report.mutable_machines()->set_quorum(false);
+  EXPECT_EQ(advice(), "short_of_replicas: uc machine ls");
+}
+
 TEST(Diagnose, SuggestsARecoveryOnlyIfVotersAreMissing) {
   v1::ClusterReport report = ReportWith(SecondMachine("", "voter: true"));
   report.mutable_machines()->set_quorum(false);
