@@ -173,10 +173,6 @@ std::string ExplainUnseen(const ListedReplica& entry, const v1::ClusterReport& r
   if (!machines.quorum()) {
     finding.advice = "Nothing can move without quorum. See which machines are down";
     finding.command = "uc machine ls";
-  } else if (stranded && !entry.volumes().empty()) {
-    finding.advice = "To deploy it again without its data, first forget that";
-    finding.command =
-        absl::StrCat("uc volume rm ", absl::StrJoin(entry.volumes(), " "), " -m ", machine);
   } else if (stranded) {
     finding.advice = "Replace it, from the project's folder";
     finding.command = "uc deploy";
@@ -215,6 +211,23 @@ void Explain(const ListedReplica& entry, const v1::ClusterReport& report, Findin
     why = "has ended" + LastExit(status);
   }
   absl::StrAppend(&finding.message, ": ", WhereIs(entry), " ", why);
+}
+
+// A removed machine takes its tied replicas with it, and only a deploy makes new ones.
+void AdviseOnLoss(const v1::ListServicesResponse::Entry& service, bool has_unready,
+                  const v1::ClusterReport& report, Finding& finding) {
+  for (const v1::ClusterReport::LostData& lost : report.lost_data()) {
+    if (lost.project() != service.project() || lost.service() != service.service()) continue;
+    finding.advice =
+        absl::StrCat("Its data is on ", lost.machine(),
+                     ", which is out of the cluster. To deploy it without that data, first");
+    finding.command =
+        absl::StrCat("uc volume rm ", absl::StrJoin(lost.names(), " "), " -m ", lost.machine());
+    return;
+  }
+  if (has_unready || service.ready_replicas() > 0) return;
+  finding.advice = "Start it again, from the project's folder";
+  finding.command = "uc deploy";
 }
 
 void DiagnoseService(const v1::ListServicesResponse::Entry& service,
@@ -259,6 +272,8 @@ void DiagnoseService(const v1::ListServicesResponse::Entry& service,
   Finding finding = {"short_of_replicas", name, absl::StrCat(name, " has ", count),
                      "See where they are", "uc inspect " + name};
   if (unready != nullptr) Explain(*unready, report, finding);
+  if (report.machines().quorum() && service.rollout().empty())
+    AdviseOnLoss(service, /*has_unready=*/unready != nullptr, report, finding);
   found.problems.push_back(std::move(finding));
 }
 

@@ -72,18 +72,13 @@ void DescribeTies(const ClusterView& view, v1::ListReplicasResponse::Entry& entr
   const v1::Replica& replica = entry.replica();
   const v1::ServiceSpec& spec =
       view.specs.Get(keys::SpecId(replica.project(), replica.revision(), replica.service()));
-  std::set<std::string> volumes(entry.status().writable_volumes().begin(),
-                                entry.status().writable_volumes().end());
+  const std::set<std::string> volumes(entry.status().writable_volumes().begin(),
+                                      entry.status().writable_volumes().end());
   const Ties ties = TiesOf(spec.container(), volumes);
   if (!ties.empty()) {
     entry.set_immovable("is tied there by " + ties.Describe());
   } else if (IsStopFirstSingleton(spec)) {
     entry.set_immovable("must not run twice");
-  }
-  volumes.insert(ties.named.begin(), ties.named.end());
-  for (const std::string& volume : volumes) {
-    if (view.holdings.Find(keys::HoldingId(volume, replica.machine_id())) != nullptr)
-      entry.add_volumes(volume);
   }
 }
 

@@ -1,12 +1,69 @@
 #include "machine/control/report.h"
 
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
 #include "machine/control/listings.h"
 #include "machine/revisions/kept.h"
 #include "machine/rollout/steering.h"
 #include "machine/store/capacity.h"
 #include "machine/store/damage.h"
+#include "resolver/traits.h"
 
 namespace uc {
+namespace {
+
+// The name by which `uc volume rm` knows the machine of a holding. Empty unless it is lost.
+template <typename Holding>
+std::string NameIfLost(const ClusterView& view, const Holding& holding) {
+  if (const v1::Machine* machine = view.machines.Find(holding.machine_id()))
+    return machine->membership() == v1::Machine::MEMBERSHIP_EVICTED ? machine->name() : "";
+  return view.FindMachine(holding.machine()) == nullptr ? holding.machine() : holding.machine_id();
+}
+
+// By machine.
+std::map<std::string, std::set<std::string>> LostDataOf(const ClusterView& view,
+                                                        const std::string& project,
+                                                        const v1::ServiceSpec& spec) {
+  std::map<std::string, std::set<std::string>> lost;
+  std::set<std::string> present;
+  const auto note = [&](const auto& holding, const std::string& name) {
+    const std::string machine = NameIfLost(view, holding);
+    (machine.empty() ? present : lost[machine]).insert(name);
+  };
+  std::vector<std::string> prefixes = {absl::StrCat(project, ".", spec.name(), ".")};
+  for (const std::string& volume : NamedVolumes(spec.container())) prefixes.push_back(volume + "/");
+  for (const std::string& prefix : prefixes) {
+    for (const auto& [id, row] : view.holdings.Under(prefix)) {
+      if (prefix.ends_with('/') || row.value.anonymous()) note(row.value, row.value.volume());
+    }
+  }
+  for (const auto& [id, row] : view.paths.rows) {
+    if (row.value.project() == project && row.value.service() == spec.name())
+      note(row.value, row.value.path());
+  }
+  std::erase_if(lost, [&](const auto& one) { return std::ranges::includes(present, one.second); });
+  return lost;
+}
+
+void AddLostData(const ClusterView& view, v1::ClusterReport& report) {
+  for (const auto& service : report.services()) {
+    if (service.ready_replicas() >= service.desired_replicas()) continue;
+    const v1::ServiceSpec& spec =
+        view.specs.Get(keys::SpecId(service.project(), service.revision(), service.service()));
+    for (const auto& [machine, names] : LostDataOf(view, service.project(), spec)) {
+      v1::ClusterReport::LostData& lost = *report.add_lost_data();
+      lost.set_project(service.project());
+      lost.set_service(service.service());
+      lost.set_machine(machine);
+      lost.mutable_names()->Add(names.begin(), names.end());
+    }
+  }
+}
+
+}  // namespace
 
 v1::ClusterReport MakeReport(const ClusterView& view, const std::vector<v1::MachineReply>& pings,
                              const Census& census) {
@@ -35,6 +92,7 @@ v1::ClusterReport MakeReport(const ClusterView& view, const std::vector<v1::Mach
   report.set_store_limit_bytes(kStoreLimitBytes);
   for (const v1::UnreadableValue& value : ListUnreadable(view)) *report.add_unreadable() = value;
   report.set_drill(view.settings.Get("").policy().drill());
+  AddLostData(view, report);
   return report;
 }
 

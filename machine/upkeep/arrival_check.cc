@@ -7,10 +7,10 @@
 #include "absl/synchronization/notification.h"
 #include "base/status.h"
 #include "machine/peers/broadcast.h"
+#include "machine/plan/claims.h"
 #include "machine/plan/fleet.h"
 #include "machine/plan/plan.h"
 #include "proto/convert.h"
-#include "resolver/port_syntax.h"
 
 namespace uc {
 namespace {

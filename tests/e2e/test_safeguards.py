@@ -8,6 +8,13 @@ from cluster import in_replica, remove_services, replicas, web, write
 from lab import wait_until
 
 LOOP = "trap 'exit 0' TERM; trap 'exit 1' USR1; while :; do sleep 1000 & wait $$!; done"
+HOLD_PORT = """
+import socket, sys
+port = socket.socket(type=socket.SOCK_DGRAM)
+port.bind(("", 9100))
+print("bound", flush=True)
+sys.stdin.read()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +54,7 @@ def anchored(lab, machine):
     return set(lab.shell(machine, script).stdout.replace(",", " ").split())
 
 
+@pytest.mark.slow
 def test_a_prune_takes_no_volume_of_a_deployed_service(lab):
     deploy_with_volumes(
         lab,
@@ -96,12 +104,8 @@ def test_a_pruned_network_is_made_again_and_its_stopped_containers_start(lab):
     lab.uc("start", "web.net")
     assert of(lab, "net", "web")["container_id"] == before
     assert lab.get("m1", "web.lab.test").status == 200
-    assert (
-        in_replica(
-            lab, of(lab, "net", "web"), "nslookup", "web.internal", check=False
-        ).stdout.count("10.210.")
-        > 1
-    )
+    started = of(lab, "net", "web")
+    assert started["address"] in in_replica(lab, started, "nslookup", "web.internal").stdout
 
 
 def test_a_broken_copy_leaves_the_old_file(lab):
@@ -124,7 +128,7 @@ def test_a_move_stops_nothing_if_the_target_could_not_run_the_service(lab):
     lab.docker(
         "m1", "build", "-t", "only-here:1", "-", input=f"FROM {lab.image('busybox')}\nENV A=1"
     )
-    ports = ["9100:80/tcp@host"]
+    ports = ["9100:80/udp@host"]
     deploy_with_volumes(
         lab, "move", ["data"], db=idle("data:/data", image="only-here:1", x_ports=ports)
     )
@@ -132,14 +136,14 @@ def test_a_move_stops_nothing_if_the_target_could_not_run_the_service(lab):
         "m1", "inspect", "-f", "{{.State.StartedAt}}", of(lab, "move", "db")["name"]
     )
     move = ("volume", "move", "-y", "move_data", "m2")
-    with lab.background("m2", "python3", "-m", "http.server", "9100"):
-        wait_until(lambda: lab.get("m2", port=9100).status == 200, "the other program")
+    with lab.background("m2", "python3", "-c", HOLD_PORT) as other:
+        assert other.stdout.readline() == "bound\n"
         refused = lab.uc(*move, check=False)
-    assert refused.returncode == 1 and "TCP port 9100 is taken" in refused.stderr
+    assert refused.returncode == 1 and "UDP port 9100 is taken" in refused.stderr
     after = lab.docker("m1", "inspect", "-f", "{{.State.StartedAt}}", of(lab, "move", "db")["name"])
     assert after == before
 
-    wait_until(lambda: lab.get("m2", port=9100).status == 0, "the other program to end")
+    wait_until(lambda: not lab.shell("m2", "ss -Hlun sport = 9100").stdout, "the port")
     lab.uc(*move)
     assert of(lab, "move", "db")["machine"] == "m2"
 

@@ -150,14 +150,15 @@ TEST(Diagnose, SuggestsADrainOnlyWhereItWouldMoveTheReplica) {
   neighbour.set_immovable("must not run twice");
   EXPECT_EQ(advice(), "short_of_replicas: uc machine drain m2 --leave-replicas");
   replica.set_immovable("is tied there by the volume data");
-  replica.add_volumes("data");
   EXPECT_EQ(advice(), "short_of_replicas: uc machine rm m2");
-  replica.set_machine("removed");
-  EXPECT_EQ(advice(), "short_of_replicas: uc volume rm data -m removed");
-  replica.clear_volumes();
-  EXPECT_EQ(advice(), "short_of_replicas: uc deploy");
   report.mutable_machines()->set_quorum(false);
   EXPECT_EQ(advice(), "short_of_replicas: uc machine ls");
+
+  report = ReportWith(WebWith("") +
+                      "lost_data { project: 'shop' service: 'web' machine: 'm2' names: 'data' }");
+  EXPECT_EQ(advice(), "short_of_replicas: uc volume rm data -m m2");
+  report.clear_lost_data();
+  EXPECT_EQ(advice(), "short_of_replicas: uc deploy");
 }
 
 TEST(Diagnose, SuggestsARecoveryOnlyIfVotersAreMissing) {
