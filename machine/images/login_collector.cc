@@ -32,7 +32,9 @@ LoginCollector::LoginCollector(Mirror& mirror, std::string machine_id)
     : mirror_(mirror),
       machine_id_(std::move(machine_id)),
       worker_([this](const Cancellation&) { return Collect(); }),
-      changes_(mirror, {absl::StrCat(keys::kImages, kLoginRows), keys::kSpecs, keys::kLive},
+      changes_(mirror,
+               {absl::StrCat(keys::kImages, kLoginRows), keys::kProjects, keys::kRollouts,
+                keys::kSettings, keys::kLive},
                [this] { worker_.Wake(); }) {}
 
 absl::Duration LoginCollector::Collect() {

@@ -10,8 +10,8 @@
 
 namespace uc {
 
-// Decides which stored logins no kept revision needs. A deploy stores its login before its specs,
-// so a login that has never been seen in use gets a few minutes. Not thread-safe.
+// Decides which stored logins no kept revision needs. A deploy stores its login before its rollout
+// begins, so a login that has never been seen in use gets a few minutes. Not thread-safe.
 class LoginExpiry {
  public:
   static constexpr absl::Duration kGracePeriod = absl::Minutes(10);

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/revisions/kept.h"
 #include "machine/store/packed_rows.h"
 #include "proto/convert.h"
 #include "resolver/image_reference.h"
@@ -38,13 +39,24 @@ auto WithLogin(const Mirror& mirror, const ImageReference& image, Attempt attemp
   return anonymous.ok() ? anonymous : result;
 }
 
-// The projects that have a spec with an image of each repository, by the id of its login.
+// The projects that need each login, by its id: for a kept revision, or for a rollout that is open
+// or paused. The specs in the store do not tell, as they stay until their project's next rollout.
 std::map<std::string, std::set<std::string>> ProjectsByLogin(const ClusterView& view) {
+  std::set<std::string> names;
+  for (const auto& [id, row] : view.specs.rows) names.insert(id.substr(0, id.find('/')));
   std::map<std::string, std::set<std::string>> projects;
-  for (const auto& [id, row] : view.specs.rows) {
-    const auto image = ImageReference::Parse(row.value.container().image());
-    if (image.ok() && !row.value.local_image())
-      projects[IdOf(*image)].insert(id.substr(0, id.find('/')));
+  for (const std::string& project : names) {
+    const auto need = [&](const v1::ProjectRecord& state) {
+      for (const auto& [service, revision] : state.services()) {
+        const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(project, revision, service));
+        const auto image = ImageReference::Parse(spec.container().image());
+        if (image.ok() && !spec.local_image()) projects[IdOf(*image)].insert(project);
+      }
+    };
+    need(view.projects.Get(project));
+    for (const KeptRevision& kept : KeptRevisions(view, project)) need(*kept.state);
+    if (const v1::RolloutRecord* open = view.OpenRollout(project)) need(open->target());
+    for (const v1::RolloutRecord* one : UnsettledRollouts(view, project)) need(one->target());
   }
   return projects;
 }

@@ -18,10 +18,15 @@ class StoredLoginsTest : public ::testing::Test {
     ASSERT_OK(SaveLogins(*cluster_.mirror, request, now));
   }
 
-  void KeepSpec(const std::string& image) const {
+  // Makes it the image of the only kept revision. The spec of the one before stays in the store.
+  void KeepSpec(const std::string& image) {
     v1::ServiceSpec spec;
     spec.mutable_container()->set_image(image);
-    cluster_.Put(keys::kSpecs + keys::SpecId("shop", 1, "web"), spec);
+    cluster_.Put(keys::kSpecs + keys::SpecId("shop", ++revision_, "web"), spec);
+    v1::ProjectRecord head;
+    head.set_revision(revision_);
+    (*head.mutable_services())["web"] = revision_;
+    cluster_.Put(std::string(keys::kProjects) + "shop", head);
   }
 
   absl::StatusOr<v1::RemoveLoginsResponse> Remove(const std::vector<std::string>& names) const {
@@ -31,6 +36,7 @@ class StoredLoginsTest : public ::testing::Test {
   }
 
   FakeCluster cluster_{1};
+  uint64_t revision_ = 0;
 };
 
 TEST_F(StoredLoginsTest, AreListedWithoutSecretsAndRemovedByRepositoryOrRegistry) {
