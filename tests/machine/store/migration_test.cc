@@ -51,5 +51,17 @@ TEST(Migration, ChangesWaitForEveryLiveMachine) {
   EXPECT_OK(CheckMachinesReadFormat(cluster.View()));
 }
 
+TEST(MigrateFromFormat1, MarksOnlyImagesWithAGeneratedNameAsLocal) {
+  for (const auto& [image, local] : {std::pair("shop/web:2025-10-30-223604.84d33bb@sha256:a", true),
+                                     std::pair("shop/web:3@sha256:a", false),
+                                     std::pair("acme/web:2025-10-30-223604@sha256:a", false)}) {
+    v1::ServiceSpec spec;
+    spec.set_name("web");
+    spec.mutable_container()->set_image(image);
+    MigrateFromFormat1(keys::kSpecs + keys::SpecId("shop", 1, "web"), spec);
+    EXPECT_EQ(spec.local_image(), local) << image;
+  }
+}
+
 }  // namespace
 }  // namespace uc::testing
