@@ -133,6 +133,11 @@ absl::StatusOr<std::vector<v1::Plan>> PlanArrival(ClusterView view,
   for (auto& [project, census] : censuses) {
     const v1::Deployment deployment = DeploymentAfterMove(view, arrival, project);
     if (deployment.services().empty()) continue;
+    // The planner lets a replica follow its volume onto such a machine.
+    if (const v1::Machine& target = view.machines.Get(arrival.target_id); target.has_cordon()) {
+      return absl::FailedPreconditionError("it is cordoned; to use it: uc machine uncordon " +
+                                           target.name());
+    }
     AssumeVolumesMoved(arrival, census);
     AssumeContainersGone(view, arrival, project, census);
     UC_ASSIGN_OR_RETURN(plans.emplace_back(),

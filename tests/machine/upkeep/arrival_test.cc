@@ -16,8 +16,9 @@ v1::ServiceSpec OnVolume(v1::ServiceSpec spec) {
 }
 
 // Plans the move of `db`, with its volume, from m1 to m2. That has 1 GiB, and port 9000 in use.
-absl::StatusOr<std::vector<v1::Plan>> PlanMoveOf(const v1::ServiceSpec& db) {
+absl::StatusOr<std::vector<v1::Plan>> PlanMoveOf(const v1::ServiceSpec& db, bool cordoned = false) {
   Scene scene(2);
+  if (cordoned) scene.Machine("m2").mutable_cordon();
   scene.Machine("m2").set_platform("linux/arm64");
   scene.Run(OnVolume(db), {"m1"});
   scene.Run(MakeSpec({.name = "proxy", .ports = {"9000:80/tcp@host"}}), {"m2"});
@@ -45,6 +46,8 @@ TEST(PlanArrival, RefusesWhatADeployThereWouldRefuse) {
         std::pair(MakeSpec({.name = "db", .ports = {"9000:80/tcp@host"}}), "port 9000")}) {
     EXPECT_THAT(PlanMoveOf(db).status(), StatusIs(absl::StatusCode::kFailedPrecondition, reason));
   }
+  EXPECT_THAT(PlanMoveOf(MakeSpec({"db"}), /*cordoned=*/true).status(),
+              StatusIs(absl::StatusCode::kFailedPrecondition, "uc machine uncordon m2"));
 }
 
 TEST(DownOnShutdown, NamesTheServicesThatServeNowhereElse) {
