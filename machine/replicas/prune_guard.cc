@@ -40,12 +40,11 @@ DeployedVolumes DeployedVolumes::In(const ClusterView& view, const std::string& 
 
 bool DeployedVolumes::Contains(const std::string& volume) const {
   if (named.contains(volume)) return true;
-  for (size_t dot = volume.find('.'); dot != std::string::npos; dot = volume.find('.', dot + 1)) {
-    // The slot's number follows the prefix.
-    if (absl::ascii_isdigit(volume[dot + 1]) && prefixes.contains(volume.substr(0, dot + 1)))
-      return true;
-  }
-  return false;
+  // An anonymous volume is PROJECT.SERVICE.SLOT.PATH, with no dot in PATH.
+  const size_t last_dot = volume.rfind('.');
+  if (last_dot == std::string::npos || last_dot == 0) return false;
+  const size_t slot = volume.rfind('.', last_dot - 1) + 1;
+  return absl::ascii_isdigit(volume[slot]) && prefixes.contains(volume.substr(0, slot));
 }
 
 PruneGuard::PruneGuard(Engine& engine, Mirror& mirror, Options options)

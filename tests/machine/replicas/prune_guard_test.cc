@@ -26,7 +26,9 @@ TEST(DeployedVolumes, AreThoseOfCommittedServicesAndOfThisMachinesReplicas) {
   const DeployedVolumes volumes = DeployedVolumes::In(view, "m1");
   for (const char* name : {"committed", "coming", "shop.db.7.cache-0a1b2c3d"})
     EXPECT_TRUE(volumes.Contains(name)) << name;
-  for (const char* name : {"dropped", "shop.db.", "shop.db.old", "shop.web.1.cache-0a1b2c3d"})
+  for (const char* name :
+       {"dropped", "shop.db.", "shop.db.old", "shop.db.7.cache-0a1b2c3d.moved-20270102-a991c6",
+        "shop.web.1.cache-0a1b2c3d"})
     EXPECT_FALSE(volumes.Contains(name)) << name;
   EXPECT_FALSE(DeployedVolumes::In(view, "m2").Contains("coming"));
 }
