@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "resolver/checks.h"
 #include "resolver/quote.h"
+#include "resolver/traits.h"
 #include "resolver/validate.h"
 
 namespace uc::checks {
@@ -52,7 +53,22 @@ absl::Status CheckBind(const Mount& mount) {
                     {"enabled", "disabled", "writable", "readonly"});
 }
 
+absl::Status CheckLocalPath(const v1::LocalPath& local) {
+  UC_RETURN_IF_ERROR(CheckText("volumes", local.path()));
+  if (local.volume().empty() && local.parents().empty() && local.subpath().empty())
+    return absl::OkStatus();
+  UC_RETURN_IF_ERROR(Annotate(ValidateVolumeName(local.volume()), "volumes"));
+  for (const v1::LocalPath::Parent& parent : local.parents()) {
+    UC_RETURN_IF_ERROR(Annotate(ValidateVolumeName(parent.volume()), "volumes"));
+    UC_RETURN_IF_ERROR(CheckText("volumes", parent.subpath()));
+    if (parent.subpath().empty() || CleanPath(parent.subpath()) != "/" + parent.subpath())
+      return Invalid("volumes: the subpath ", QuoteInput(parent.subpath()), " leaves its volume");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckMount(const Mount& mount) {
+  UC_RETURN_IF_ERROR(CheckLocalPath(mount.local()));
   switch (mount.type()) {
     case Mount::TYPE_VOLUME:
       return CheckVolume(mount);

@@ -205,6 +205,8 @@ Key MountKeys() {
                          Bool("create_host_path").Kept(),
                          Text("recursive").OneOf({"enabled", "disabled", "writable", "readonly"}),
                          Text("selinux").OneOf({"z", "Z"}),
+                         Bool("x-everywhere")
+                             .Note("every machine has the path, so it ties to none"),
                      }),
                  Section("volume", {Pairs("labels"), Bool("nocopy"), Text("subpath")}),
                  Section("tmpfs",

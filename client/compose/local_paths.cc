@@ -1,6 +1,8 @@
 #include "client/compose/local_paths.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <vector>
 
 #include "base/crypto.h"
 #include "base/files.h"
@@ -16,33 +18,60 @@ using v1::Mount;
 constexpr char kOnTheMachine[] = "; for a path on the machine, write an absolute one";
 
 // The same wherever the project is checked out.
-std::string PortableName(const Node& path, const Project& project) {
-  const bool at_home = path.anchor == Node::Anchor::kHome;
-  const std::string rest =
-      std::filesystem::path(ResolvePath("/", path.text))
-          .lexically_relative(at_home ? ValueOf(project.found.variables, "HOME")
-                                      : project.found.folder);
+std::string PortableName(const std::string& absolute, Node::Anchor anchor, const Project& project) {
+  const bool at_home = anchor == Node::Anchor::kHome;
+  const std::string rest = std::filesystem::path(absolute).lexically_relative(
+      at_home ? ValueOf(project.found.variables, "HOME") : project.found.folder);
   if (rest == ".") return at_home ? "~" : ".";
   return at_home ? "~/" + rest : rest.starts_with("../") || rest == ".." ? rest : "./" + rest;
 }
 
-// Of each other service that writes to a folder above `path`, or to anything below it.
-void WarnOfOverlaps(const std::string& path, const Field& item, const ServiceDraft& service) {
-  const auto& writers = service.relations().writers;
-  const auto warn = [&](auto entry, auto end) {
-    for (; entry != end; ++entry) {
-      const auto& [name, written] = entry->second;
-      if (name == service.name || !service.project().root.At("services").Has(name)) continue;
-      item.Warn("this is a copy of its own, which does not show what ", name, " writes to ",
-                PortableName(*written, service.project()), "; to share, mount the same path");
-    }
-  };
-  for (size_t slash = 0; (slash = path.find('/', slash + 1)) != std::string::npos;) {
-    const auto [first, end] = writers.equal_range(path.substr(0, slash));
-    warn(first, end);
+// The volume's name without the project's.
+std::string VolumeKeyOf(const std::string& name) {
+  const std::string label = ToDnsLabel(name);
+  return absl::StrCat(label.empty() ? "project" : label, "-", Sha256Hex(name).substr(0, 8));
+}
+
+// The folders above an absolute path, nearest first, but for the root.
+std::vector<std::string> FoldersAbove(const std::string& path) {
+  std::vector<std::string> folders;
+  for (size_t slash = path.rfind('/'); slash != 0 && slash != std::string::npos;
+       slash = path.rfind('/', slash - 1)) {
+    folders.push_back(path.substr(0, slash));
   }
-  // The character after / is 0.
-  warn(writers.lower_bound(path + "/"), writers.lower_bound(path + "0"));
+  return folders;
+}
+
+// Its parents are the folders that its name spells out, for an earlier deploy may have mounted any
+// of those, and the further ones that are mounted now.
+v1::LocalPath PlaceInTree(const std::string& absolute, Node::Anchor anchor,
+                          const ServiceDraft& service) {
+  const Project& project = service.project();
+  const auto volume_of = [&](const std::string& name) {
+    return absl::StrCat(project.name, "_", VolumeKeyOf(name));
+  };
+  v1::LocalPath local;
+  local.set_path(PortableName(absolute, anchor, project));
+  local.set_volume(volume_of(local.path()));
+  for (const std::string& folder : FoldersAbove(absolute)) {
+    const auto mounted = service.relations().local_paths.find(folder);
+    const bool is_mounted = mounted != service.relations().local_paths.end();
+    const std::string name =
+        PortableName(folder, is_mounted ? mounted->second->anchor : anchor, project);
+    if (!is_mounted && !local.path().starts_with(name + "/")) continue;
+    v1::LocalPath::Parent& parent = *local.add_parents();
+    parent.set_volume(volume_of(name));
+    parent.set_subpath(absolute.substr(folder.size() + 1));
+  }
+  return local;
+}
+
+// Whether some service may write to the path, through a folder above it too.
+bool IsWritten(const std::string& absolute, const Relations& relations) {
+  const auto written = [&](const std::string& path) {
+    return relations.written_paths.contains(path);
+  };
+  return written(absolute) || std::ranges::any_of(FoldersAbove(absolute), written);
 }
 
 const absl::StatusOr<v1::ProjectFiles>& PackOnce(const std::string& path, Owners owners,
@@ -54,12 +83,9 @@ const absl::StatusOr<v1::ProjectFiles>& PackOnce(const std::string& path, Owners
 
 void MountSeededVolume(const Field& item, const std::string& path, const std::string& name,
                        ServiceDraft& service, Mount& mount) {
-  const std::string label = ToDnsLabel(name);
-  const std::string key =
-      absl::StrCat(label.empty() ? "project" : label, "-", Sha256Hex(name).substr(0, 8));
   mount.set_type(Mount::TYPE_VOLUME);
-  mount.set_source(service.project().name + "_" + key);
-  mount.mutable_volume()->set_short_name(key);
+  mount.set_source(mount.local().volume());
+  mount.mutable_volume()->set_short_name(VolumeKeyOf(name));
   // A bind mount hides what the image has there.
   mount.mutable_volume()->set_no_copy(true);
   std::error_code error;
@@ -77,13 +103,13 @@ void MountSeededVolume(const Field& item, const std::string& path, const std::st
 void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, Mount& mount) {
   const std::string absolute = ResolvePath("/", path.text);
   if (service.shared.inputs == LocalInputs::kLeftUnread) return mount.set_type(Mount::TYPE_VOLUME);
-  const std::string name = PortableName(path, service.project());
+  *mount.mutable_local() = PlaceInTree(absolute, path.anchor, service);
+  const std::string name = mount.local().path();
   if (path.anchor == Node::Anchor::kHome) {
     item.Warn(name, " is taken from your home on this computer", kOnTheMachine);
   }
-  WarnOfOverlaps(absolute, item, service);
   const bool written =
-      service.relations().writers.contains(absolute) || item->At("type").text == "volume";
+      IsWritten(absolute, service.relations()) || item->At("type").text == "volume";
   if (!PathExists(absolute) && (!written || item->At("bind").Has("create_host_path"))) {
     return item.Error(name, " does not exist here", kOnTheMachine);
   }

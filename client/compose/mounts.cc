@@ -49,6 +49,7 @@ void ReadBind(const Field& item, ServiceDraft& service, Mount& mount) {
   for (const char* setting : {"propagation", "selinux", "recursive"}) {
     Assign(bind.At(setting), absl::StrCat("bind.", setting), mount);
   }
+  Assign(bind.At("x-everywhere"), "bind.everywhere", mount);
 }
 
 void ReadTmpfsOptions(const Node& tmpfs, Mount& mount) {

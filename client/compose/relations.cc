@@ -34,8 +34,10 @@ Relations::Relations(const Project& project) {
     for (const Node& item : service.At("links").items) NoteLink(item, *this);
     for (const Node& mount : service.At("volumes").items) {
       const Node* path = LocalPathOf(mount, project);
-      if (path == nullptr || mount.At("read_only").IsTrue()) continue;
-      writers.emplace(ResolvePath("/", path->text), Writer{.service = name, .path = path});
+      if (path == nullptr) continue;
+      const std::string absolute = ResolvePath("/", path->text);
+      local_paths.emplace(absolute, path);
+      if (!mount.At("read_only").IsTrue()) written_paths.insert(absolute);
     }
   }
 }

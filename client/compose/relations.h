@@ -20,11 +20,6 @@ struct Relations {
     const Node* item = nullptr;
   };
 
-  struct Writer {
-    std::string service;
-    const Node* path = nullptr;
-  };
-
   explicit Relations(const Project& project);
 
   // The `image` of each service that has a `build`.
@@ -35,8 +30,10 @@ struct Relations {
   std::multimap<std::string, Link> links;
   // By alias, the services that links give it to.
   std::map<std::string, std::set<std::string>> link_targets;
-  // By absolute path, the mounts that may write to a path of the user's computer.
-  std::multimap<std::string, Writer> writers;
+  // The mounted paths of the user's computer, by their absolute forms; and those of them that some
+  // service may write to.
+  std::map<std::string, const Node*> local_paths;
+  std::set<std::string> written_paths;
 };
 
 // Whether an item of `depends_on` waits for the other service to complete.

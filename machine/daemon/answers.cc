@@ -1,6 +1,7 @@
 #include "machine/daemon/answers.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <string>
 #include <type_traits>
@@ -66,6 +67,12 @@ v1::InspectReplicasResponse InspectReplicas(const Member& member,
   v1::InspectReplicasResponse response;
   absl::Status engine = member.replicas().EngineStatus();
   if (engine.ok() && request.with_capacity()) engine = AddCapacity(member.engine(), response);
+  for (const std::string& path : request.paths()) {
+    std::error_code error;
+    const bool folder = std::filesystem::is_directory(path, error);
+    if (!error && !(folder && std::filesystem::is_empty(path, error)))
+      response.add_filled_paths(path);
+  }
   response.set_engine_error(ValidUtf8(engine.message()));
   for (ReplicaHost::Local& local : member.replicas().List()) {
     if (!response.engine_error().empty()) local.status.set_state(v1::ReplicaStatus::STATE_UNKNOWN);
@@ -188,6 +195,9 @@ absl::StatusOr<v1::Answer> AnswerQuery(Member& member, const v1::Query& query) {
                   InspectReplicas(member, query.inspect_replicas()));
     case v1::Query::kReadOutput:
       return give(answer.mutable_read_output(), member.replicas().ReadOutput(query.read_output()));
+    case v1::Query::kPreviewEdits:
+      return give(answer.mutable_preview_edits(),
+                  member.replicas().edits().Preview(query.preview_edits()));
     case v1::Query::kListVolumes:
       return give(answer.mutable_list_volumes(), ListVolumes(member.engine()));
     case v1::Query::kCheckHost:

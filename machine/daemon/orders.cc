@@ -7,6 +7,7 @@
 #include "machine/daemon/image_host.h"
 #include "machine/events/reporter.h"
 #include "machine/images/arrival.h"
+#include "machine/replicas/image_volumes.h"
 #include "proto/text.h"
 
 namespace uc {
@@ -47,7 +48,14 @@ absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
       const auto fetched = FetchImage(ImageHostOf(member), order.fetch_image(), member.closing());
       member.reporter().NotePull(order.project(), order.fetch_image().image(),
                                  {started, absl::Now()});
-      return WithDetail(fetched);
+      if (!fetched.ok()) return fetched.status();
+      const absl::Status usable =
+          CheckImageVolumes(member.engine(), member.mirror(), member.machine().id(),
+                            order.project(), order.fetch_image().image());
+      if (!absl::IsFailedPrecondition(usable)) return WithDetail(usable.ok() ? fetched : usable);
+      v1::OrderResult result;
+      result.set_failure(ValidUtf8(usable.message()));
+      return result;
     }
     case v1::Order::kConfirmRoutes: {
       const v1::Order::ConfirmRoutes& routes = order.confirm_routes();

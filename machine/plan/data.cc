@@ -1,10 +1,13 @@
 #include "machine/plan/data.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "machine/plan/fleet.h"
@@ -125,7 +128,10 @@ std::set<std::string> DataOf(const v1::ContainerSpec& container) {
   for (const v1::Mount& mount : container.mounts()) {
     const bool socket =
         mount.type() == v1::Mount::TYPE_BIND && absl::EndsWith(mount.source(), ".sock");
-    if (HoldsData(mount) && !mount.source().empty() && !socket) data.insert(mount.source());
+    const bool system =
+        mount.type() == v1::Mount::TYPE_BIND && !TiesToMachine(mount) && !mount.bind().everywhere();
+    if (HoldsData(mount) && !mount.source().empty() && !socket && !system)
+      data.insert(mount.source());
   }
   return data;
 }
@@ -160,6 +166,26 @@ std::vector<std::string> SlotVolumes(const VolumeHolders& volumes, const std::st
   return names;
 }
 
+std::map<uint32_t, std::vector<std::string>> SlotVolumesInUse(const VolumeHolders& volumes,
+                                                              const std::string& project,
+                                                              const v1::ServiceSpec& spec) {
+  const std::string prefix = absl::StrCat(project, ".", spec.name(), ".");
+  std::map<uint32_t, std::vector<std::string>> by_slot;
+  for (auto entry = volumes.lower_bound(prefix);
+       entry != volumes.end() && absl::StartsWith(entry->first, prefix); ++entry) {
+    const std::string& volume = entry->first;
+    const std::vector<std::string> parts = absl::StrSplit(volume.substr(prefix.size()), '.');
+    uint32_t slot = 0;
+    if (parts.size() != 2 || !absl::SimpleAtoi(parts[0], &slot) || slot == 0) continue;
+    const auto replaces = [&](const v1::Mount& mount) {
+      const bool anonymous = mount.type() == v1::Mount::TYPE_VOLUME && mount.source().empty();
+      return !anonymous && SlotVolumeName(project, spec.name(), slot, mount.target()) == volume;
+    };
+    if (std::ranges::none_of(spec.container().mounts(), replaces)) by_slot[slot].push_back(volume);
+  }
+  return by_slot;
+}
+
 std::string HolderNames(const VolumeHolders& volumes, const std::string& volume) {
   std::set<std::string> names;
   for (const auto& [id, name] : volumes.at(volume)) names.insert(name);
@@ -175,10 +201,42 @@ absl::Status CheckVolumes(const v1::Deployment& desired, const Aim& aim,
     status.Update(CheckOneHolder(service, observed));
     for (const v1::Mount& mount : service.spec->container().mounts()) {
       if (mount.type() != v1::Mount::TYPE_VOLUME || mount.source().empty()) continue;
+      // The mount that shows all of a local path's volume has its files.
+      if (!mount.local().subpath().empty() || mount.local().nested()) continue;
       if (observed.volumes.contains(mount.source())) continue;
       status.Update(CheckMissingVolume(desired, mount, observed));
     }
     UC_RETURN_IF_ERROR(Annotate(status, "service " + name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckNoneVanished(const std::string& project, const ServiceMoves& service,
+                               const ClusterState& observed) {
+  // The rollout that is under way may have made a volume since its machine answered.
+  if (service.aim->spec == nullptr || observed.vanished.empty() || observed.under_way)
+    return absl::OkStatus();
+  const v1::ServiceSpec& spec = *service.aim->spec;
+  auto by_slot = SlotVolumesInUse(observed.vanished, project, spec);
+  std::vector<Move> starts = service.moves;
+  std::erase_if(starts, std::not_fn(&Move::Starts));
+  if (service.job) starts.push_back(*service.job);
+  for (const Move& move : starts) {
+    std::vector<std::string> volumes = NamedVolumes(spec.container());
+    volumes.insert(volumes.end(), by_slot[move.slot].begin(), by_slot[move.slot].end());
+    for (const std::string& volume : volumes) {
+      const auto had = observed.vanished.find(volume);
+      if (had == observed.vanished.end()) continue;
+      const bool here = had->second.contains(move.machine->id);
+      if (!here && observed.volumes.contains(volume)) continue;
+      const std::string where =
+          absl::StrCat(volume, " -m ", here ? move.machine->name : had->second.begin()->second);
+      return absl::FailedPreconditionError(absl::StrCat(
+          "service ", spec.name(), ": the volume ", volume, " was on ",
+          HolderNames(observed.vanished, volume), ", and has been deleted there without uc",
+          "\nTo restore it: uc volume import ", where, " < FILE.tar",
+          "\nTo go on with a new one: uc volume rm ", where));
+    }
   }
   return absl::OkStatus();
 }

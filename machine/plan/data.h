@@ -1,6 +1,7 @@
 // What containers write that outlives them, and the rules that keep it safe.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -10,7 +11,8 @@
 
 namespace uc {
 
-// The names of the volumes, and the machine's paths, that it may write to. A socket is no data.
+// The names of the volumes, and the machine's paths, that it may write to. A socket is no data,
+// and nor is a path of the operating system.
 std::set<std::string> DataOf(const v1::ContainerSpec& container);
 std::set<std::string> DataOf(const ObservedReplica& replica);
 
@@ -26,6 +28,11 @@ bool HasSlotVolume(const ObservedReplica& replica);
 std::vector<std::string> SlotVolumes(const VolumeHolders& volumes, const std::string& project,
                                      const std::string& service, uint32_t slot);
 
+// The same for every slot, less the volumes at whose targets the spec now mounts something else.
+std::map<uint32_t, std::vector<std::string>> SlotVolumesInUse(const VolumeHolders& volumes,
+                                                              const std::string& project,
+                                                              const v1::ServiceSpec& spec);
+
 // "m1 and m2".
 std::string HolderNames(const VolumeHolders& volumes, const std::string& volume);
 
@@ -33,6 +40,10 @@ std::string HolderNames(const VolumeHolders& volumes, const std::string& volume)
 // another name, or that would give a volume a second writer by accident.
 absl::Status CheckVolumes(const v1::Deployment& desired, const Aim& aim,
                           const std::set<std::string>& orphans, const ClusterState& observed);
+
+// Refuses to start a container on a new volume in place of one that was deleted without uc.
+absl::Status CheckNoneVanished(const std::string& project, const ServiceMoves& service,
+                               const ClusterState& observed);
 
 // The data on which undoing `service` would start its old image after another image has had it.
 // Empty if there is none.

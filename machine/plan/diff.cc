@@ -31,8 +31,9 @@ using Fields = std::map<std::string, Value>;
 // Whether the field may hold a secret. Interpolation puts those into commands and options too.
 bool IsHidden(const FieldDescriptor* field) {
   static const auto& hidden = *new std::set<std::string>{
-      "environment", "command", "entrypoint",  "test",    "content",     "archive",
-      "digest",      "labels",  "annotations", "options", "driver_opts", "caddyfile"};
+      "environment", "command",   "entrypoint",   "test",        "content",
+      "archive",     "digest",    "labels",       "annotations", "options",
+      "driver_opts", "caddyfile", "edited_digest"};
   return hidden.contains(field->name());
 }
 
@@ -73,8 +74,11 @@ void FlattenValue(const Message& message, const FieldDescriptor* field, const st
 void FlattenItem(const Message& item, int index, const std::string& list, Fields& fields) {
   if (const auto* mount = dynamic_cast<const v1::Mount*>(&item)) {
     v1::Mount shown = *mount;
-    // A volume's seed is used once.
+    // A volume's files count only by these two; the rest of `local` is for planning.
     if (shown.type() == v1::Mount::TYPE_VOLUME) shown.clear_files();
+    shown.clear_local();
+    shown.mutable_local()->set_subpath(mount->local().subpath());
+    shown.mutable_local()->set_edited_digest(mount->local().edited_digest());
     if (!shown.files().digest().empty()) shown.mutable_files()->clear_archive();
     const std::string name = absl::StrCat(list, ".", shown.target());
     fields[name] = {shown.source().empty() ? shown.files().path() : shown.source()};

@@ -38,6 +38,11 @@ bool RunsOn(const v1::Placement& placement, const ObservedMachine& machine) {
   return placement.platforms().empty() || AnyAgrees(placement.platforms(), machine.platform);
 }
 
+Amount ReservationOf(const v1::ContainerSpec& container) {
+  return {container.resources().reserved_nano_cpus(),
+          container.resources().reserved_memory_bytes()};
+}
+
 }  // namespace
 
 std::string Exclusion(const v1::Placement& placement, const ObservedMachine& machine) {
@@ -66,7 +71,7 @@ std::string Exclusion(const v1::Placement& placement, const v1::Machine& machine
 }
 
 Fleet::Fleet(const ClusterState& state, const Aim& aim, const std::vector<Claim>& claims)
-    : state_(state), aim_(aim), volumes_(state.volumes) {
+    : state_(state), aim_(aim), volumes_(state.volumes), paths_(state, aim) {
   for (const ObservedMachine& machine : state.machines) {
     machines_[machine.id] = &machine;
     tallies_.push_back({machine.replicas, machine.reserved});
@@ -74,14 +79,17 @@ Fleet::Fleet(const ClusterState& state, const Aim& aim, const std::vector<Claim>
   tallies_.emplace_back();
   for (const Claim& claim : claims) claims_.emplace(claim.machine_id, claim);
   for (const auto& [name, service] : aim.services) {
-    if (service.spec == nullptr) continue;
-    for (const std::string& volume : NamedVolumes(service.spec->container()))
-      users_.emplace(volume, service.spec);
+    for (const ObservedReplica& old : ReplicasOf(state, name))
+      Reserve(Surplus(old), MachineOf(old), -1);
   }
 }
 
 const ObservedMachine& Fleet::MachineOf(const ObservedReplica& replica) const {
-  const auto found = machines_.find(replica.replica.machine_id());
+  return MachineWithId(replica.replica.machine_id());
+}
+
+const ObservedMachine& Fleet::MachineWithId(const std::string& id) const {
+  const auto found = machines_.find(id);
   return found == machines_.end() ? removed_ : *found->second;
 }
 
@@ -119,14 +127,13 @@ std::string Fleet::Obstacle(const v1::ServiceSpec& spec, const ObservedMachine& 
   if (Load(machine) >= kMaxReplicasPerMachine) {
     return absl::StrCat("has no room: the limit is ", kMaxReplicasPerMachine, " containers");
   }
-  for (const auto reason : {&Fleet::MissingVolume, &Fleet::TakenPort, &Fleet::Shortage}) {
+  for (const auto reason : {&Fleet::MissingData, &Fleet::TakenPort, &Fleet::Shortage}) {
     if (std::string found = (this->*reason)(spec, machine); !found.empty()) return found;
   }
   return "";
 }
 
-std::string Fleet::MissingVolume(const v1::ServiceSpec& spec,
-                                 const ObservedMachine& machine) const {
+std::string Fleet::MissingData(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {
   for (const v1::Mount& mount : spec.container().mounts()) {
     // A global service has a volume of its own on each machine.
     if (mount.type() != v1::Mount::TYPE_VOLUME ||
@@ -138,40 +145,78 @@ std::string Fleet::MissingVolume(const v1::ServiceSpec& spec,
     return absl::StrCat("lacks the volume ", mount.source(), ", which is on ",
                         HolderNames(volumes_, mount.source()));
   }
-  return "";
+  return paths_.Missing(spec, machine);
 }
 
 bool Fleet::Shuns(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {
-  return machine.cordoned &&
+  return machine.cordoned && paths_.UsedOn(spec, machine.id).empty() &&
          std::ranges::none_of(NamedVolumes(spec.container()), [&](const std::string& volume) {
            return volumes_.contains(volume) && volumes_.at(volume).contains(machine.id);
          });
 }
 
-bool Fleet::SuitsSharers(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {
-  for (const std::string& volume : NamedVolumes(spec.container())) {
-    if (volumes_.contains(volume)) continue;
-    for (auto [user, end] = users_.equal_range(volume); user != end; ++user) {
-      const v1::ServiceSpec& other = *user->second;
-      if (!Exclusion(other.placement(), machine).empty() || !MissingVolume(other, machine).empty())
-        return false;
+const std::vector<const v1::ServiceSpec*>& Fleet::Sharers(const v1::ServiceSpec& spec) const {
+  const auto [known, added] = sharers_.try_emplace(spec.name());
+  if (!added) return known->second;
+  const auto share = [&](const v1::ServiceSpec& a, const v1::ServiceSpec& b) {
+    std::vector<std::string> volumes = NamedVolumes(a.container());
+    std::erase_if(volumes, [&](const std::string& name) { return state_.volumes.contains(name); });
+    const std::vector<std::string> theirs = NamedVolumes(b.container());
+    return std::ranges::find_first_of(volumes, theirs) != volumes.end() ||
+           ShareMachinePath(a.container(), b.container());
+  };
+  std::vector<const v1::ServiceSpec*> group = {&spec};
+  for (size_t next = 0; next < group.size(); ++next) {
+    for (const auto& [name, other] : aim_.services) {
+      if (other.spec != nullptr && other.spec->mode() != v1::ServiceSpec::MODE_GLOBAL &&
+          std::ranges::count(group, other.spec) == 0 && share(*group[next], *other.spec)) {
+        group.push_back(other.spec);
+      }
     }
   }
-  return true;
+  known->second.assign(group.begin() + 1, group.end());
+  return known->second;
+}
+
+bool Fleet::SuitsSharers(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {
+  const auto uses_paths = [&](const ObservedMachine& one) {
+    return !paths_.UsedOn(spec, one.id).empty();
+  };
+  if (!uses_paths(machine) && std::ranges::any_of(state_.machines, uses_paths)) return false;
+  return std::ranges::all_of(Sharers(spec), [&](const v1::ServiceSpec* other) {
+    if (const auto found = placed_.find(other->name()); found != placed_.end())
+      return found->second.contains(&machine);
+    return Exclusion(other->placement(), machine).empty() && MissingData(*other, machine).empty();
+  });
+}
+
+Amount Fleet::Surplus(const ObservedReplica& replica) const {
+  if (IsRetired(replica.replica) || aim_.Relocates()) return {};
+  const Amount has = ReservationOf(*replica.container);
+  const v1::ServiceSpec* next = aim_.services.at(replica.replica.service()).spec;
+  if (next == nullptr || !Exclusion(next->placement(), MachineOf(replica)).empty()) return has;
+  const Amount keeps = ReservationOf(next->container());
+  return {std::max<int64_t>(has.nano_cpus - keeps.nano_cpus, 0),
+          std::max<int64_t>(has.memory_bytes - keeps.memory_bytes, 0)};
 }
 
 void Fleet::Release(const std::string& service) {
+  paths_.Release(service);
   for (const ObservedReplica& old : ReplicasOf(state_, service)) {
-    if (!IsRetired(old.replica)) Reserve(old.container->resources(), MachineOf(old), -1);
+    if (IsRetired(old.replica)) continue;
+    Reserve(ReservationOf(*old.container), MachineOf(old), -1);
+    Reserve(Surplus(old), MachineOf(old), 1);
   }
 }
 
 void Fleet::NoteKept(const v1::ServiceSpec& spec, const ObservedMachine& machine) {
-  Reserve(spec.container().resources(), machine, 1);
+  if (spec.mode() != v1::ServiceSpec::MODE_JOB)
+    Reserve(ReservationOf(spec.container()), machine, 1);
+  if (placed_[spec.name()].insert(&machine).second) paths_.NotePlaced(spec, machine);
 }
 
 void Fleet::NoteStarted(const v1::ServiceSpec& spec, const ObservedMachine& machine) {
-  if (spec.mode() != v1::ServiceSpec::MODE_JOB) NoteKept(spec, machine);
+  NoteKept(spec, machine);
   ++tallies_.at(IndexOf(machine)).load;
   for (const v1::PortSpec& port : spec.ports()) {
     if (IsHostPort(port))
@@ -220,10 +265,10 @@ std::string Fleet::Shortage(const v1::ServiceSpec& spec, const ObservedMachine& 
   return "";
 }
 
-void Fleet::Reserve(const v1::Resources& resources, const ObservedMachine& machine, int times) {
+void Fleet::Reserve(Amount amount, const ObservedMachine& machine, int times) {
   Amount& reserved = tallies_.at(IndexOf(machine)).reserved;
-  reserved.nano_cpus += times * resources.reserved_nano_cpus();
-  reserved.memory_bytes += times * resources.reserved_memory_bytes();
+  reserved.nano_cpus += times * amount.nano_cpus;
+  reserved.memory_bytes += times * amount.memory_bytes;
 }
 
 }  // namespace uc

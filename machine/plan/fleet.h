@@ -2,11 +2,13 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "machine/plan/aim.h"
+#include "machine/plan/path_affinity.h"
 #include "uc/v1/machine.pb.h"
 
 namespace uc {
@@ -19,6 +21,7 @@ inline constexpr int kMaxReplicasPerMachine = 253;
 using Machines = std::vector<const ObservedMachine*>;
 
 // Each service that is placed sees the load, the host ports and the volumes of those before it.
+// What a service reserves and will no longer need is free from the start.
 // Reasons are worded to follow a machine's name.
 class Fleet {
  public:
@@ -27,9 +30,11 @@ class Fleet {
 
   const ClusterState& state() const { return state_; }
   const Aim& aim() const { return aim_; }
+  const PathAffinity& paths() const { return paths_; }
 
   // For a machine that has been removed, one that stands for all such.
   const ObservedMachine& MachineOf(const ObservedReplica& replica) const;
+  const ObservedMachine& MachineWithId(const std::string& id) const;
   // Numbers the state's machines, and that one, from zero to below `size()`.
   size_t IndexOf(const ObservedMachine& machine) const {
     return &machine == &removed_ ? state_.machines.size() : &machine - state_.machines.data();
@@ -42,13 +47,14 @@ class Fleet {
   // Why no replica can be started there. Empty if one can.
   std::string Obstacle(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
-  // The same, for a volume that is held elsewhere alone.
-  std::string MissingVolume(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
+  // The same, for a volume or a host path whose data is elsewhere.
+  std::string MissingData(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
-  // Whether a cordon keeps a new replica off the machine. One whose volume is there may still go.
+  // Whether a cordon keeps a new replica off the machine. One whose data is there may still go.
   bool Shuns(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
-  // Whether the services that share the spec's new volumes could follow it there.
+  // Whether the machine is one where the spec meets the other users of its host paths and of its
+  // new volumes, or to which they could follow it.
   bool SuitsSharers(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
   // Containers there, counting those that this plan starts.
@@ -67,7 +73,11 @@ class Fleet {
 
   std::string TakenPort(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
   std::string Shortage(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
-  void Reserve(const v1::Resources& resources, const ObservedMachine& machine, int times);
+  void Reserve(Amount amount, const ObservedMachine& machine, int times);
+  // The part of its reservation that the replica gives up, wherever its successor goes.
+  Amount Surplus(const ObservedReplica& replica) const;
+  // The aim's services that share a host path or a new volume with this one, directly or not.
+  const std::vector<const v1::ServiceSpec*>& Sharers(const v1::ServiceSpec& spec) const;
 
   const ClusterState& state_;
   const Aim& aim_;
@@ -79,8 +89,11 @@ class Fleet {
   // By IndexOf.
   std::vector<Tally> tallies_;
   VolumeHolders volumes_;
-  // The specs of the aim, by the volumes that they use.
-  std::multimap<std::string, const v1::ServiceSpec*> users_;
+  PathAffinity paths_;
+  // By service, the machines that this plan has put it on so far.
+  std::map<std::string, std::set<const ObservedMachine*>> placed_;
+  // What Sharers has returned, by service.
+  mutable std::map<std::string, std::vector<const v1::ServiceSpec*>> sharers_;
 };
 
 // Why the spec's own rules keep it off the machine. Empty if they do not.

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "machine/plan/data.h"
+#include "machine/plan/data_advice.h"
 #include "machine/plan/outgoing.h"
 #include "resolver/traits.h"
 
@@ -20,17 +21,36 @@ bool Layout::Allows(const ObservedMachine& machine) const {
 }
 
 void Layout::AnchorSlots() {
-  for (const ObservedReplica& old : ReplicasOf(fleet_.state(), spec_.name())) {
+  const ClusterState& state = fleet_.state();
+  auto slot_volumes = SlotVolumesInUse(state.volumes, fleet_.aim().project, spec_);
+  const std::vector<std::string> named = NamedVolumes(spec_.container());
+  for (const ObservedReplica& old : ReplicasOf(state, spec_.name())) {
     const ObservedMachine& machine = fleet_.MachineOf(old);
+    // Its container tells which volumes the slot uses now.
+    if (old.committed && !machine.id.empty()) slot_volumes.erase(old.replica.slot());
     const bool own = HasSlotVolume(old);
-    const bool shared = !SharedData(DataOf(*old.container), DataOf(spec_.container())).empty();
+    const bool shared = !SharedData(DataOf(*old.container), {named.begin(), named.end()}).empty() ||
+                        ShareMachinePath(*old.container, spec_.container());
     if ((!old.committed && IsRetired(old.replica) && !old.may_have_run) || machine.id.empty() ||
-        !(own || (shared && Allows(machine))) || !fleet_.MissingVolume(spec_, machine).empty()) {
+        !(own || (shared && Allows(machine))) || !fleet_.MissingData(spec_, machine).empty()) {
       continue;
     }
     if (old.committed) anchors_[old.replica.slot()] = &machine;
     anchors_.emplace(old.replica.slot(), &machine);
   }
+  for (const auto& [slot, volumes] : slot_volumes) anchors_.emplace(slot, &BestHolder(volumes));
+}
+
+const ObservedMachine& Layout::BestHolder(const std::vector<std::string>& volumes) const {
+  Machines holders;
+  for (const std::string& volume : volumes) {
+    for (const auto& [id, name] : fleet_.state().volumes.at(volume))
+      holders.push_back(&fleet_.MachineWithId(id));
+  }
+  return **std::ranges::max_element(holders, {}, [&](const ObservedMachine* machine) {
+    return std::tuple(std::ranges::count(holders, machine), Allows(*machine),
+                      fleet_.MissingData(spec_, *machine).empty(), machine->absence.empty());
+  });
 }
 
 void Layout::NoteKept(uint32_t slot, const ObservedMachine& machine) {
@@ -58,24 +78,22 @@ uint32_t Layout::FreeSlot(const ObservedMachine* machine) {
   return lowest_free_slot_;
 }
 
-// Its loop runs for every machine and every new replica, so for a service with neither volumes nor
+// Its loop runs for every machine and every new replica, so for a service with neither mounts nor
 // a spread it looks nothing up and allocates nothing.
 absl::StatusOr<const ObservedMachine*> Layout::BestMachine(uint32_t slot) const {
   if (const auto anchor = anchors_.find(slot); anchor != anchors_.end()) {
     return AtAnchor(slot, *anchor->second);
   }
-  const std::set<std::string> homes = HomesOf(slot);
-  const bool shares = !NamedVolumes(spec_.container()).empty();
+  const bool shares = !spec_.container().mounts().empty();
   const bool spreads = !spec_.placement().spread().empty();
-  // Lower is better. A slot that was removed goes back to what it left.
+  // Lower is better.
   const auto rank_of = [&](const ObservedMachine& machine) {
-    return std::tuple(!homes.empty() && !homes.contains(machine.id),
-                      shares && !fleet_.SuitsSharers(spec_, machine),
+    return std::tuple(shares && !fleet_.SuitsSharers(spec_, machine),
                       spreads ? GroupCounts(machine) : std::vector<int>(), CountOn(machine),
                       fleet_.Load(machine));
   };
   const ObservedMachine* best = nullptr;
-  std::tuple<bool, bool, std::vector<int>, int, int> best_rank;
+  std::tuple<bool, std::vector<int>, int, int> best_rank;
   for (const ObservedMachine* machine : allowed_) {
     auto rank = rank_of(*machine);
     if ((best != nullptr && rank >= best_rank) || !ObstacleToNew(*machine).empty()) continue;
@@ -89,30 +107,19 @@ absl::StatusOr<const ObservedMachine*> Layout::BestMachine(uint32_t slot) const 
   }
   return absl::FailedPreconditionError(
       absl::StrCat(spec_.name(), "/", slot, " fits on no machine: ", absl::StrJoin(reasons, "; "),
-                   VolumeAdvice()));
+                   AdviseOnData(spec_, slot, fleet_, allowed_)));
 }
 
 absl::StatusOr<const ObservedMachine*> Layout::AtAnchor(uint32_t slot,
                                                         const ObservedMachine& machine) const {
-  std::string obstacle = Exclusion(spec_.placement(), machine);
-  if (obstacle.empty()) obstacle = machine.evicted ? "is gone" : Obstacle(machine);
+  std::string obstacle = machine.evicted ? "is gone" : Exclusion(spec_.placement(), machine);
+  if (obstacle.empty()) obstacle = Obstacle(machine);
   if (obstacle.empty()) return &machine;
-  std::string advice = VolumeAdvice();
-  if (advice.empty()) {
-    advice = absl::StrCat("\nTo start afresh without that data: uc rm ", spec_.name(), ".",
-                          fleet_.aim().project);
-  }
+  const std::string advice = machine.absence.empty() || machine.id.empty()
+                                 ? AdviseOnData(spec_, slot, fleet_, allowed_)
+                                 : AdviseOnLostMachine(spec_, machine.id, machine.name, fleet_);
   return absl::FailedPreconditionError(absl::StrCat(spec_.name(), "/", slot, " has its data on ",
                                                     machine.name, ", which ", obstacle, advice));
-}
-
-std::set<std::string> Layout::HomesOf(uint32_t slot) const {
-  const VolumeHolders& volumes = fleet_.state().volumes;
-  std::set<std::string> homes;
-  for (const std::string& volume : SlotVolumes(volumes, fleet_.aim().project, spec_.name(), slot)) {
-    for (const auto& [id, name] : volumes.at(volume)) homes.insert(id);
-  }
-  return homes;
 }
 
 std::vector<std::string> Layout::Groups(const ObservedMachine& machine) const {
@@ -153,26 +160,6 @@ std::string Layout::ObstacleToNew(const ObservedMachine& machine) const {
   const bool shunned = spec_.mode() == v1::ServiceSpec::MODE_GLOBAL ? machine.cordoned
                                                                     : fleet_.Shuns(spec_, machine);
   return shunned && fleet_.aim().kind != Aim::kUndo ? kCordoned : Obstacle(machine);
-}
-
-std::string Layout::VolumeAdvice() const {
-  const ClusterState& state = fleet_.state();
-  for (const std::string& volume : NamedVolumes(spec_.container())) {
-    const auto holders = state.volumes.find(volume);
-    if (holders == state.volumes.end() || holders->second.size() > 1) continue;
-    const auto& [id, name] = *holders->second.begin();
-    const auto holder = std::ranges::find(state.machines, id, &ObservedMachine::id);
-    if (holder == state.machines.end() || !holder->absence.empty()) {
-      return absl::StrCat("\nIts volume ", volume, " is on ", name,
-                          ": bring that machine back. If it is lost for good, go on with an empty "
-                          "volume: uc volume rm ",
-                          volume, " -m ", name);
-    }
-    if (Allows(*holder)) continue;
-    return absl::StrCat("\nTo take its data along: uc volume move ", volume, " ",
-                        allowed_.front()->name);
-  }
-  return "";
 }
 
 }  // namespace uc

@@ -28,8 +28,8 @@ class Layout {
   int CountOn(const ObservedMachine& machine) const { return counts_[fleet_.IndexOf(machine)]; }
 
   // Data ties a slot to its machine, whatever has become of the container. The tie is cut when a
-  // named volume has been moved away, and, for a path of the machine's, when the service may no
-  // longer run there.
+  // named volume has been moved away. For a path of the machine's it is also cut when the service
+  // may no longer run there; PathAffinity then says where the data is.
   void AnchorSlots();
   // Keeps new replicas off the machine from which a drain or a rebalancing is taking one.
   void Vacate(const ObservedMachine& machine) { vacated_ = &machine; }
@@ -53,14 +53,12 @@ class Layout {
   void Occupy(uint32_t slot, const ObservedMachine& machine);
   absl::StatusOr<const ObservedMachine*> AtAnchor(uint32_t slot,
                                                   const ObservedMachine& machine) const;
-  // The ids of the machines on which the slot has left a volume.
-  std::set<std::string> HomesOf(uint32_t slot) const;
+  // Of the machines on which a slot has left these volumes, the one to go back to.
+  const ObservedMachine& BestHolder(const std::vector<std::string>& volumes) const;
   // For each label that the service is spread over, the machine's values up to that one.
   std::vector<std::string> Groups(const ObservedMachine& machine) const;
   // How many of the service's replicas each of those has.
   std::vector<int> GroupCounts(const ObservedMachine& machine) const;
-  // What to do about a volume that keeps the service off every machine that could take it.
-  std::string VolumeAdvice() const;
 
   const v1::ServiceSpec& spec_;
   Fleet& fleet_;

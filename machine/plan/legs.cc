@@ -41,6 +41,11 @@ absl::StatusOr<std::vector<Claim>> ClaimsFor(const Aim& aim, const ClusterState&
   return SettleClaims(deployment, observed);
 }
 
+std::vector<std::string> PlacementOrderOf(const Fleet& fleet) {
+  const Aim& aim = fleet.aim();
+  return InPlacementOrder(InDependencyOrder(aim, ListDependencies(aim, fleet.state())), fleet);
+}
+
 bool MayRevertData(const ServiceAim& service, const Course& course) {
   return course.released.contains(service.name) ||
          (service.previous != nullptr && service.previous->update().failure_action() ==
@@ -82,7 +87,7 @@ absl::StatusOr<std::vector<v1::Step>> PlanResumption(const Course& course,
   UC_ASSIGN_OR_RETURN(const std::vector<Claim> claims, ClaimsFor(aim, observed));
   Fleet fleet(observed, aim, claims);
   std::vector<ServiceMoves> services;
-  for (const std::string& name : InDependencyOrder(aim, ListDependencies(aim, observed))) {
+  for (const std::string& name : PlacementOrderOf(fleet)) {
     UC_ASSIGN_OR_RETURN(services.emplace_back(), Place(aim.services.at(name), fleet));
   }
   for (ServiceMoves& service : services) {
@@ -102,7 +107,7 @@ Undo PlanUndo(const Course& course, const ClusterState& observed) {
   Fleet fleet(observed, aim, ClaimsFor(aim, observed).value_or(std::vector<Claim>()));
   Undo undo;
   std::vector<ServiceMoves> services;
-  for (const std::string& name : InDependencyOrder(aim, ListDependencies(aim, observed))) {
+  for (const std::string& name : PlacementOrderOf(fleet)) {
     const ServiceAim& service = aim.services.at(name);
     absl::StatusOr<ServiceMoves> moves = Place(service, fleet);
     if (!moves.ok()) {

@@ -98,9 +98,9 @@ void NoteReplacedData(const ServiceMoves& service, Notices& notices) {
     const std::string shared = SharedData(DataOf(old), DataOf(spec.container()));
     if (shared.empty() && !HasSlotVolume(old)) continue;
     if (old.replica.machine_id() != move.machine->id) {
-      if (HasSlotVolume(old) || shared.front() == '/') {
-        notices.Warn(spec.name(), "/", move.slot, " moves to ", move.machine->name, " without ",
-                     HasSlotVolume(old) ? "its anonymous volumes" : "what it has in " + shared);
+      if (HasSlotVolume(old)) {
+        notices.Warn(spec.name(), "/", move.slot, " moves to ", move.machine->name,
+                     " without its anonymous volumes");
       }
       continue;
     }
@@ -126,7 +126,10 @@ void NoteVolumes(const ServiceMoves& service, const ClusterState& observed, Noti
   if (service.job) machines[service.job->machine->name] = service.job->machine->id;
   const v1::ServiceSpec& spec = *service.aim->spec;
   for (const v1::Mount& mount : spec.container().mounts()) {
-    if (mount.type() != v1::Mount::TYPE_VOLUME || mount.source().empty()) continue;
+    if (mount.type() != v1::Mount::TYPE_VOLUME || mount.source().empty() ||
+        !mount.local().subpath().empty() || mount.local().nested()) {
+      continue;
+    }
     const auto holders = observed.volumes.find(mount.source());
     std::vector<std::string> lacking;
     for (const auto& [name, id] : machines) {
@@ -195,16 +198,22 @@ void NoteAnonymousTargets(const ServiceAim& service, Notices& notices) {
 
 void NoteMachinePaths(const ServiceMoves& service, const ClusterState& observed, Notices& notices) {
   const v1::ServiceSpec& spec = *service.aim->spec;
-  if (observed.machines.size() < 2 || spec.mode() == v1::ServiceSpec::MODE_GLOBAL ||
-      !spec.placement().machines().empty()) {
-    return;
-  }
-  for (const std::string& path : DataOf(spec.container())) {
+  if (observed.machines.size() < 2 || spec.mode() == v1::ServiceSpec::MODE_GLOBAL) return;
+  for (const auto& [path, writable] : MachinePaths(spec.container())) {
     for (const Move& move : service.moves) {
-      if (move.action == v1::ReplicaChange::ACTION_ADD && path.front() == '/') {
-        notices.Warn("it writes to ", path, " of ", move.machine->name,
-                     "; if its data is on another machine, name that in x-machines");
+      if (!move.Starts()) continue;
+      const bool had = move.old != nullptr && MachinePaths(*move.old->container).contains(path);
+      if (had && move.old->replica.machine_id() == move.machine->id) continue;
+      if (!move.machine->filled_paths.contains(path)) {
+        notices.Warn(path, " is empty or missing on ", move.machine->name);
+      } else if (had) {
+        notices.Warn(spec.name(), "/", move.slot, " moves to ", move.machine->name,
+                     ", and gets what that machine has in ", path);
+      } else {
+        notices.Note("it uses ", path, " of ", move.machine->name, ", and stays on that machine");
       }
+      if (spec.replicas() > 1 && !had)
+        notices.Note("its replicas share the path ", path, ", and so one machine");
     }
   }
 }
@@ -315,19 +324,14 @@ void NoteChange(const ServiceMoves& service, bool interrupted, const Fleet& flee
     *plan.add_notices() = std::move(notice);
 }
 
-void NoteSeeds(const ServiceAim& service, const ClusterState& observed, v1::Plan& plan) {
+void NoteSeeds(const ServiceAim& service, v1::Plan& plan) {
   if (service.spec == nullptr) return;
   Notices notices(plan, service.name);
   for (const v1::Mount& mount : service.spec->container().mounts()) {
-    if (mount.type() != v1::Mount::TYPE_VOLUME || mount.files().digest().empty() ||
-        !observed.volumes.contains(mount.source())) {
-      continue;
-    }
-    const v1::Mount* before = FindVolume(service.previous, mount);
-    if (before != nullptr && before->files().digest() == mount.files().digest()) continue;
-    notices.Warn(mount.files().path(), before == nullptr ? " is" : " has changed, but is",
-                 " not sent: it is writable, and so lives in the volume ", mount.source(),
-                 ". Mount it with :ro to send it with each deploy");
+    if (!mount.local().withheld()) continue;
+    notices.Warn(mount.local().path(),
+                 " is not sent: it is too large, unreadable, or unlike what the volume ",
+                 mount.source(), " was made from. To change a file there, use: uc cp");
   }
 }
 

@@ -16,7 +16,7 @@ namespace uc {
 void NoteChange(const ServiceMoves& service, bool interrupted, const Fleet& fleet, v1::Plan& plan);
 
 // For a service that the deployment names, whether it changes or not.
-void NoteSeeds(const ServiceAim& service, const ClusterState& observed, v1::Plan& plan);
+void NoteSeeds(const ServiceAim& service, v1::Plan& plan);
 
 // `orphans` are the services that have left the project's files and stay.
 void NoteSurroundings(const Aim& aim, const std::set<std::string>& orphans,

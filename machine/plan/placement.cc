@@ -9,6 +9,7 @@
 #include "machine/plan/flaws.h"
 #include "machine/plan/layout.h"
 #include "machine/plan/outgoing.h"
+#include "machine/plan/singleton.h"
 #include "resolver/traits.h"
 
 namespace uc {
@@ -228,7 +229,7 @@ class ServicePlacer {
       return free_to_go ? Layout::kCordoned : layout_.Obstacle(machine);
     }
     const std::string crowding = layout_.Crowding(machine);
-    return crowding.empty() ? fleet_.MissingVolume(spec_, machine) : crowding;
+    return crowding.empty() ? fleet_.MissingData(spec_, machine) : crowding;
   }
 
   absl::Status Rehouse(const Incumbent& incumbent) {
@@ -334,14 +335,37 @@ absl::StatusOr<ServiceMoves> Place(const ServiceAim& service, Fleet& fleet) {
     return ClearAway(service, fleet);
   }
   UC_ASSIGN_OR_RETURN(Machines allowed, fleet.Allowed(*service.spec));
-  return ServicePlacer(service, fleet, std::move(allowed)).Run();
+  UC_ASSIGN_OR_RETURN(ServiceMoves moves, ServicePlacer(service, fleet, std::move(allowed)).Run());
+  UC_RETURN_IF_ERROR(CheckNoTwin(fleet.aim(), moves, fleet.state()));
+  return moves;
 }
 
 absl::StatusOr<ServiceMoves> PlaceTransfers(const ServiceAim& service, const Transfers& transfers,
                                             const std::string& reason, Fleet& fleet) {
   fleet.Release(service.name);
   UC_ASSIGN_OR_RETURN(Machines allowed, fleet.Allowed(*service.spec));
-  return ServicePlacer(service, fleet, std::move(allowed)).Relocate(transfers, reason);
+  UC_ASSIGN_OR_RETURN(
+      ServiceMoves moves,
+      ServicePlacer(service, fleet, std::move(allowed)).Relocate(transfers, reason));
+  UC_RETURN_IF_ERROR(CheckNoTwin(fleet.aim(), moves, fleet.state()));
+  return moves;
+}
+
+std::vector<std::string> InPlacementOrder(std::vector<std::string> services, const Fleet& fleet) {
+  std::map<std::string, int> ranks;
+  for (const auto& [name, service] : fleet.aim().services) {
+    if (service.spec == nullptr) continue;
+    const std::map<std::string, bool> paths = MachinePaths(service.spec->container());
+    const bool reader = !paths.empty() &&
+                        std::ranges::none_of(paths, [](const auto& entry) { return entry.second; });
+    const bool shrinks =
+        service.previous != nullptr && service.spec->replicas() < service.previous->replicas();
+    ranks[name] = shrinks ? 0 : reader ? 2 : 1;
+  }
+  std::ranges::stable_sort(services, {}, [&](const std::string& name) {
+    return ranks.contains(name) ? ranks.at(name) : 1;
+  });
+  return services;
 }
 
 absl::StatusOr<const ObservedMachine*> ChooseMachine(const ServiceAim& service, Fleet& fleet) {

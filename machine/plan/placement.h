@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "machine/plan/aim.h"
@@ -18,6 +19,10 @@ namespace uc {
 //
 // For a job, and a service that is to go, it only clears away what there is.
 absl::StatusOr<ServiceMoves> Place(const ServiceAim& service, Fleet& fleet);
+
+// The order in which to place services. Those that are scaled down go first, to free what they
+// reserve. Those that only read host paths go last, to follow the services that write them.
+std::vector<std::string> InPlacementOrder(std::vector<std::string> services, const Fleet& fleet);
 
 // Routed replicas, each with the machine for its replacement, or null for the best.
 using Transfers = std::map<const ObservedReplica*, const ObservedMachine*>;

@@ -202,7 +202,7 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
 
   Fleet fleet(observed, aim, claims);
   std::map<std::string, ServiceMoves> placed;
-  for (const std::string& name : order) {
+  for (const std::string& name : InPlacementOrder(order, fleet)) {
     UC_ASSIGN_OR_RETURN(placed[name], Place(aim.services.at(name), fleet));
   }
   v1::Plan plan;
@@ -212,10 +212,12 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
     if (const std::string why = WhyRun(*service.aim, renewals);
         !why.empty() && !desired.has_reversion())
       UC_RETURN_IF_ERROR(PlaceJob(service, why, fleet));
-    NoteSeeds(*service.aim, observed, plan);
+    UC_RETURN_IF_ERROR(CheckNoneVanished(aim.project, service, observed));
+    NoteSeeds(*service.aim, plan);
     const Service& change = *plan.add_services() = Compare(service, observed);
     if (change.action() != Service::ACTION_UNCHANGED) changed.push_back(std::move(service));
   }
+  UC_RETURN_IF_ERROR(fleet.paths().Check());
 
   plan.set_project(desired.project());
   plan.set_revision(changed.empty() ? observed.revision : aim.revision);

@@ -35,7 +35,9 @@ absl::StatusOr<Transfers> ListTransfers(const v1::Relocation& relocation,
         old.state != v1::ReplicaStatus::STATE_MISSING) {
       continue;
     }
-    if (const Ties ties = TiesOf(*old.container, old.writable_volumes); !ties.empty()) {
+    const bool global =
+        fleet.aim().services.at(service).spec->mode() == v1::ServiceSpec::MODE_GLOBAL;
+    if (const Ties ties = TiesOf(*old.container, old.writable_volumes, global); !ties.empty()) {
       return absl::FailedPreconditionError(absl::StrCat(
           service, "/", old.replica.slot(), " is tied to ", machine.name, " by ", ties.Describe()));
     }
@@ -78,17 +80,19 @@ std::string Ties::Describe() const {
     parts.push_back((named.size() == 1 ? "the volume " : "the volumes ") +
                     absl::StrJoin(named, ", "));
   if (anonymous) parts.emplace_back("an anonymous volume");
-  if (!paths.empty()) parts.push_back("what it writes to " + absl::StrJoin(paths, ", "));
+  if (!paths.empty())
+    parts.push_back((paths.size() == 1 ? "the path " : "the paths ") + absl::StrJoin(paths, ", "));
   return absl::StrJoin(parts, " and ");
 }
 
-Ties TiesOf(const v1::ContainerSpec& container, const std::set<std::string>& writable_volumes) {
+Ties TiesOf(const v1::ContainerSpec& container, const std::set<std::string>& writable_volumes,
+            bool global) {
   const std::vector<std::string> named = NamedVolumes(container);
   Ties ties = {.named = {named.begin(), named.end()}};
   ties.anonymous = !std::ranges::includes(ties.named, writable_volumes) ||
                    std::any_of(container.mounts().begin(), container.mounts().end(), IsAnonymous);
-  for (const std::string& data : DataOf(container)) {
-    if (!ties.named.contains(data)) ties.paths.insert(data);
+  for (const auto& [path, writable] : MachinePaths(container)) {
+    if (writable || !global) ties.paths.insert(path);
   }
   return ties;
 }
@@ -97,7 +101,7 @@ bool StopsFirst(const v1::ServiceSpec& spec) {
   const v1::RolloutConfig::Order order = spec.update().order();
   if (order != v1::RolloutConfig::ORDER_UNSPECIFIED)
     return order == v1::RolloutConfig::ORDER_STOP_FIRST;
-  return BindsMachine(spec);
+  return BindsMachine(spec) || !DataOf(spec.container()).empty();
 }
 
 bool IsStopFirstSingleton(const v1::ServiceSpec& spec) {

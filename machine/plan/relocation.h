@@ -18,12 +18,14 @@ struct Ties {
 
   std::set<std::string> named;
   bool anonymous = false;
-  // Those of the machine's that it may write to.
+  // Those of the machine's that it mounts, for reading too.
   std::set<std::string> paths;
 };
 
-// `writable_volumes` are as in its status.
-Ties TiesOf(const v1::ContainerSpec& container, const std::set<std::string>& writable_volumes);
+// `writable_volumes` are as in its status. A replica of a `global` service never goes to another
+// machine, so a path that it only reads does not tie it.
+Ties TiesOf(const v1::ContainerSpec& container, const std::set<std::string>& writable_volumes,
+            bool global = false);
 
 // Whether a replica with no ties is down while it is replaced.
 bool StopsFirst(const v1::ServiceSpec& spec);

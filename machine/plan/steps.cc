@@ -8,6 +8,7 @@
 #include "machine/plan/data.h"
 #include "machine/plan/outgoing.h"
 #include "machine/plan/precedence.h"
+#include "machine/plan/singleton.h"
 #include "machine/plan/suspension.h"
 #include "proto/convert.h"
 #include "resolver/traits.h"
@@ -257,7 +258,24 @@ class Graph {
       if (IsInTheWay(*holder->second, service, move))
         free = Join(std::move(free), Interrupt(*holder->second, after));
     }
-    return free;
+    if (!move.Starts() || !MustRunAlone(aim_, *service.aim)) return free;
+    return Join(std::move(free), StopTwins(service, after));
+  }
+
+  // Stops every other container of the service, on whichever machine.
+  After StopTwins(const ServiceMoves& service, const After& after) {
+    After stopped;
+    for (const std::vector<Move>* moves : {&service.moves, &service.leftovers}) {
+      for (const Move& twin : *moves) {
+        if (!twin.Retires() || twin.old->replica.role() != Replica::ROLE_SERVER ||
+            HasEnded(*twin.old)) {
+          continue;
+        }
+        stopped = Join(std::move(stopped), Interrupt(twin, after));
+        result_.steps[stops_.at(&twin) - aim_.first_step].set_must_confirm(true);
+      }
+    }
+    return stopped;
   }
 
   bool IsInTheWay(const Move& holder, const ServiceMoves& service, const Move& move) const {

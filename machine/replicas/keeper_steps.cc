@@ -205,8 +205,7 @@ absl::Status Keeper::Create(const Look& look) {
   {
     const absl::MutexLock lock(&mutex_);
     UC_RETURN_IF_ERROR(Edit([&](Local& record) {
-      const std::vector<std::string> volumes = NamedVolumes(config.spec);
-      record.mutable_volumes()->Assign(volumes.begin(), volumes.end());
+      record.mutable_volumes()->Assign(prepared.volumes.begin(), prepared.volumes.end());
       record.mutable_writable_volumes()->Assign(writable.begin(), writable.end());
     }));
   }
@@ -217,7 +216,7 @@ absl::Status Keeper::Create(const Look& look) {
 }
 
 absl::Status Keeper::Start(const Look& look) {
-  UC_RETURN_IF_ERROR(surroundings_.workshop.Refurnish(look.record.replica()));
+  UC_RETURN_IF_ERROR(surroundings_.workshop.Refurnish(look.record));
   UC_ASSIGN_OR_RETURN(const std::string engine_life, surroundings_.engine.Life());
   {
     const absl::MutexLock lock(&mutex_);

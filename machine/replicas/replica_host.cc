@@ -11,6 +11,7 @@
 #include "machine/replicas/address_pool.h"
 #include "machine/replicas/container_config.h"
 #include "machine/replicas/container_files.h"
+#include "machine/replicas/data_recorder.h"
 #include "proto/convert.h"
 #include "proto/text.h"
 #include "resolver/traits.h"
@@ -52,14 +53,17 @@ ReplicaHost::ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Opt
       options_(std::move(options)),
       depot_(engine, database, mirror,
              {.stand_aside = [this](const std::string& volume) { return StandAside(volume); },
-              .owns = [this](const std::string& name) { return Find(name) != nullptr; }}),
-      workshop_(engine, mirror, depot_, options_.network, options_.folders),
+              .owns = [this](const std::string& name) { return Find(name) != nullptr; },
+              .list = [this] { return VolumeUsers(); }}),
+      edits_(mirror, depot_),
+      workshop_(engine, mirror, depot_, edits_, options_.network, options_.folders),
       surroundings_{.engine = engine,
                     .database = database,
                     .workshop = workshop_,
                     .must_wait = [this](const auto& record) { return MustWait(record); },
                     .on_status =
                         [this] {
+                          recorder_->Wake();
                           publisher_->Wake();
                           options_.on_status();
                         },
@@ -110,9 +114,13 @@ void ReplicaHost::Halt() {
   follower_.reset();
   tenders_.reset();
   publisher_.reset();
+  recorder_.reset();
 }
 
 void ReplicaHost::Run() {
+  recorder_.emplace(Retrying("noting where the replicas' data is", [this](const Cancellation&) {
+    return RecordData(mirror_, depot_, options_.machine_id, Keepers());
+  }));
   publisher_.emplace([this](const Cancellation&) {
     ForgetGone();
     const absl::StatusOr<absl::Duration> next = publication_.Update();
@@ -135,11 +143,16 @@ void ReplicaHost::Run() {
   subscription_.emplace(mirror_, std::vector<std::string>{keys::kReplicas}, [this] {
     follower_->Wake();
     publisher_->Wake();
+    recorder_->Wake();
   });
   // A late copy of a request can put an older status back.
   const std::string own = options_.machine_id + "/";
-  own_rows_.emplace(mirror_, std::vector{keys::kStatuses + own, keys::kOneOffs + own},
-                    [this] { publisher_->Wake(); });
+  own_rows_.emplace(mirror_,
+                    std::vector{keys::kStatuses + own, keys::kOneOffs + own, keys::kPaths + own},
+                    [this] {
+                      publisher_->Wake();
+                      recorder_->Wake();
+                    });
 }
 
 Keeper::Result ReplicaHost::Start(const v1::Order& order, const Cancellation& cancellation) {
@@ -170,6 +183,8 @@ Keeper::Result ReplicaHost::Check(const v1::Order& order, const Cancellation& ca
   FollowStore();
   const std::shared_ptr<Keeper> keeper = Find(order.check());
   if (keeper == nullptr) return Failure("has no container");
+  // An undo checks the replicas that were never stopped, and takes its edits back from them.
+  UC_RETURN_IF_ERROR(edits_.TakeBack(keeper->record().replica()));
   Disturb(keeper);
   return Published(*keeper, keeper->Check(order, cancellation));
 }
@@ -178,6 +193,7 @@ Keeper::Result ReplicaHost::Retire(const v1::Order& order, const Cancellation& c
   const std::shared_ptr<Keeper> keeper = Find(order.has_stop() ? order.stop() : order.remove());
   if (keeper == nullptr) return v1::OrderResult();
   v1::Replica replica = keeper->record().replica();
+  if (order.has_remove()) LogIfError(replica.name(), edits_.TakeBack(replica));
   replica.set_life(order.life());
   UC_RETURN_IF_ERROR(keeper
                          ->SetGoal(replica, order.has_stop() ? v1::LocalReplica::GOAL_STOP
@@ -309,6 +325,16 @@ bool ReplicaHost::StandAside(const std::string& volume) {
     if (EngineStatus().ok()) Disturb(keeper);
   }
   return stopped;
+}
+
+std::multimap<std::string, std::string> ReplicaHost::VolumeUsers() const {
+  std::multimap<std::string, std::string> users;
+  for (const std::shared_ptr<Keeper>& keeper : Keepers()) {
+    if (keeper->gone() || keeper->status().container_id().empty()) continue;
+    const v1::LocalReplica record = keeper->record();
+    for (const std::string& volume : record.volumes()) users.emplace(volume, keeper->name());
+  }
+  return users;
 }
 
 std::shared_ptr<Keeper> ReplicaHost::Find(const std::string& name) const {

@@ -67,6 +67,7 @@ class ReplicaHost {
   absl::StatusOr<v1::ReadOutputResponse> ReadOutput(const v1::ReadOutputRequest& request) const;
 
   Depot& depot() { return depot_; }
+  LocalEdits& edits() { return edits_; }
 
   // A state is unknown until the engine has been asked.
   std::vector<Local> List() const;
@@ -90,6 +91,7 @@ class ReplicaHost {
   bool MustWait(const v1::LocalReplica& record) const;
   // See Depot::Users.
   bool StandAside(const std::string& volume);
+  std::multimap<std::string, std::string> VolumeUsers() const;
   std::shared_ptr<Keeper> Find(const std::string& name) const;
   std::vector<std::shared_ptr<Keeper>> Keepers() const;
   void Disturb(const std::shared_ptr<Keeper>& keeper);
@@ -104,6 +106,7 @@ class ReplicaHost {
   Mirror& mirror_;
   const Options options_;
   Depot depot_;
+  LocalEdits edits_;
   const Workshop workshop_;
   const Keeper::Surroundings surroundings_;
   Publication publication_;
@@ -116,7 +119,8 @@ class ReplicaHost {
   absl::Status engine_status_ ABSL_GUARDED_BY(mutex_) =
       absl::UnavailableError("its daemon is starting");
 
-  // Keepers wake the publisher, and the two after them start keepers.
+  // Keepers wake the recorder and the publisher, and the two after them start keepers.
+  std::optional<Worker> recorder_;
   std::optional<Worker> publisher_;
   std::optional<TaskGroup> tenders_;
   std::optional<Worker> follower_;

@@ -9,9 +9,33 @@
 #include "machine/images/images.h"
 #include "machine/replicas/container_config.h"
 #include "machine/replicas/container_files.h"
+#include "machine/store/shipped_files.h"
+#include "machine/volumes/file_merge.h"
 #include "resolver/traits.h"
 
 namespace uc {
+namespace {
+
+// Where a nested mount goes in the mount around it. Docker cannot make that in a read-only one.
+struct MountPoint {
+  int outer_index;
+  std::string subpath;
+  bool file;
+};
+
+std::vector<MountPoint> NestedMountPoints(const v1::ContainerSpec& spec) {
+  std::vector<MountPoint> points;
+  for (const v1::Mount& mount : spec.mounts()) {
+    const v1::Mount* around = MountAround(mount, spec);
+    for (int index = 0; around != nullptr && index < spec.mounts_size(); ++index) {
+      if (&spec.mounts(index) == around)
+        points.push_back({index, mount.local().parents(0).subpath(), mount.files().single_file()});
+    }
+  }
+  return points;
+}
+
+}  // namespace
 
 absl::StatusOr<v1::ContainerSpec> Workshop::SpecOf(const v1::Replica& replica) const {
   v1::ContainerSpec spec = mirror_.Read([&](const ClusterView& view) {
@@ -32,12 +56,25 @@ absl::StatusOr<Workshop::Prepared> Workshop::Prepare(const v1::LocalReplica& rec
   RotateLogs(info.log_driver, *spec.mutable_logging());
   UC_ASSIGN_OR_RETURN(const auto image_volumes, engine_.VolumesOfImage(image.name));
   NameAnonymousVolumes(record.replica(), image_volumes, spec);
-  Prepared prepared;
+  Prepared prepared = {.volumes = NamedVolumes(spec)};
+  // By the index of their mounts.
+  std::map<int, std::string> folders;
+  const std::vector<MountPoint> mount_points = NestedMountPoints(spec);
   for (int index = 0, count = spec.mounts_size(); index < count; ++index) {
     v1::Mount& mount = *spec.mutable_mounts(index);
     if (mount.type() != v1::Mount::TYPE_VOLUME) continue;
     UC_ASSIGN_OR_RETURN(const Engine::Volume volume, EnsureVolume(record, mount));
     if (HoldsData(mount)) prepared.writable_volumes.insert(volume.name());
+    folders[index] = volume.mountpoint();
+    if (!mount.local().subpath().empty()) {
+      // Only from Docker 26 on can a part of a volume be mounted.
+      UC_ASSIGN_OR_RETURN(
+          *mount.mutable_source(),
+          Annotate(edits_.EnsureSubpath(mount, volume.mountpoint()), mount.local().path()));
+      mount.set_type(v1::Mount::TYPE_BIND);
+      folders.erase(index);
+      continue;
+    }
     if (!mount.files().single_file()) continue;
     // Only from Docker 26 on can a volume's one file be mounted. The volume itself is mounted too,
     // out of the way, so that the engine knows it to be in use; and read-only, so that the
@@ -52,6 +89,11 @@ absl::StatusOr<Workshop::Prepared> Workshop::Prepare(const v1::LocalReplica& rec
     mount.set_read_only(true);
   }
   UC_RETURN_IF_ERROR(PlaceFiles(folders_, record.replica().name(), spec));
+  for (const auto& [outer, subpath, file] : mount_points) {
+    const std::string& folder =
+        folders.contains(outer) ? folders[outer] : spec.mounts(outer).source();
+    UC_RETURN_IF_ERROR(Annotate(MakeInside(folder, subpath, file), spec.mounts(outer).target()));
+  }
   UC_ASSIGN_OR_RETURN(prepared.config,
                       MakeContainerConfig(record, spec, network_, HostAddresses()));
   return prepared;
@@ -75,10 +117,20 @@ absl::Status Workshop::WithoutSecrets(const v1::Replica& replica,
   return {status.code(), absl::StrReplaceAll(status.message(), hidden)};
 }
 
-absl::Status Workshop::Refurnish(const v1::Replica& replica) const {
+absl::Status Workshop::Refurnish(const v1::LocalReplica& record) const {
+  const v1::Replica& replica = record.replica();
+  if (record.unstarted()) UC_RETURN_IF_ERROR(edits_.Deliver(replica));
   absl::StatusOr<v1::ContainerSpec> spec = SpecOf(replica);
   // If it has files and they are gone, the engine will say so.
-  return spec.ok() ? PlaceFiles(folders_, replica.name(), *spec) : absl::OkStatus();
+  if (!spec.ok()) return absl::OkStatus();
+  // A container of the folder around it may have put a link in the place of a mounted path.
+  for (const v1::Mount& mount : spec->mounts()) {
+    if (mount.local().subpath().empty()) continue;
+    UC_ASSIGN_OR_RETURN(const Engine::Volume volume, depot_.Find(mount.source()));
+    UC_RETURN_IF_ERROR(
+        Annotate(edits_.EnsureSubpath(mount, volume.mountpoint()).status(), mount.local().path()));
+  }
+  return PlaceFiles(folders_, replica.name(), *spec);
 }
 
 absl::Status Workshop::Clear(const std::string& replica) const {
@@ -101,7 +153,8 @@ absl::StatusOr<Engine::Volume> Workshop::EnsureVolume(const v1::LocalReplica& re
   if (absl::c_linear_search(record.volumes(), name)) {
     return absl::FailedPreconditionError("its volume " + name + " is no longer on that machine");
   }
-  if (mount.has_files() && mount.files().archive().empty()) {
+  const std::string seed = SeedOf(record.replica(), mount);
+  if (mount.has_files() && mount.files().archive().empty() && seed.empty()) {
     return absl::FailedPreconditionError(
         absl::StrCat("the volume ", name, " is not on that machine, and ", mount.files().path(),
                      " was too large to be sent"));
@@ -111,7 +164,19 @@ absl::StatusOr<Engine::Volume> Workshop::EnsureVolume(const v1::LocalReplica& re
                          .options = {options.driver_opts().begin(), options.driver_opts().end()},
                          .labels = {options.labels().begin(), options.labels().end()}};
   config.labels[kProjectLabel] = record.replica().project();
-  return Annotate(depot_.Ensure(config, mount.files().archive()), "making the volume " + name);
+  return Annotate(depot_.Ensure(config, seed), "making the volume " + name);
+}
+
+std::string Workshop::SeedOf(const v1::Replica& replica, const v1::Mount& mount) const {
+  if (mount.local().subpath().empty() && !mount.local().nested()) return mount.files().archive();
+  // The files of the whole volume are with the service that mounts all of it.
+  return mirror_.Read([&](const ClusterView& view) {
+    for (const ShippedFiles& version :
+         ShippedInto(view, replica.project(), mount.source(), replica.revision() + 1)) {
+      if (version.scope().empty() && version.part.empty()) return version.files->archive();
+    }
+    return std::string();
+  });
 }
 
 }  // namespace uc

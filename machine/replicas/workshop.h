@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "machine/docker/engine.h"
 #include "machine/process/folders.h"
+#include "machine/replicas/local_edits.h"
 #include "machine/store/mirror.h"
 #include "machine/volumes/depot.h"
 #include "uc/v1/local.pb.h"
@@ -17,11 +18,12 @@ namespace uc {
 // Makes replicas' containers, and what those need around them. Thread-safe.
 class Workshop {
  public:
-  Workshop(Engine& engine, const Mirror& mirror, Depot& depot, NetworkConfig network,
-           Folders folders)
+  Workshop(Engine& engine, const Mirror& mirror, Depot& depot, LocalEdits& edits,
+           NetworkConfig network, Folders folders)
       : engine_(engine),
         mirror_(mirror),
         depot_(depot),
+        edits_(edits),
         network_(std::move(network)),
         folders_(std::move(folders)) {}
 
@@ -31,12 +33,14 @@ class Workshop {
   // Makes the volumes and files that are missing, and returns what to create the container with.
   struct Prepared {
     ContainerConfig config;
+    std::vector<std::string> volumes;
     std::set<std::string> writable_volumes;
   };
   absl::StatusOr<Prepared> Prepare(const v1::LocalReplica& record) const;
 
-  // Before each start: puts back the files that a reboot has taken.
-  absl::Status Refurnish(const v1::Replica& replica) const;
+  // Before each start: puts back the files that a reboot has taken. Before the first start of a
+  // life, it also delivers local edits.
+  absl::Status Refurnish(const v1::LocalReplica& record) const;
 
   // The engine repeats a log option that it refuses. This hides those that come from secrets.
   absl::Status WithoutSecrets(const v1::Replica& replica, const absl::Status& status) const;
@@ -50,10 +54,13 @@ class Workshop {
  private:
   absl::StatusOr<Engine::Volume> EnsureVolume(const v1::LocalReplica& record,
                                               const v1::Mount& mount) const;
+  // What fills the mount's volume when it is made. Empty if nothing does.
+  std::string SeedOf(const v1::Replica& replica, const v1::Mount& mount) const;
 
   Engine& engine_;
   const Mirror& mirror_;
   Depot& depot_;
+  LocalEdits& edits_;
   const NetworkConfig network_;
   const Folders folders_;
 };

@@ -15,8 +15,10 @@
 #include "machine/plan/plan.h"
 #include "machine/revisions/amend.h"
 #include "machine/revisions/explain.h"
+#include "machine/rollout/edit_preview.h"
 #include "machine/rollout/journal.h"
 #include "machine/rollout/leading.h"
+#include "machine/rollout/local_paths.h"
 #include "machine/rollout/observe.h"
 #include "machine/secrets/fill.h"
 #include "machine/secrets/secrets.h"
@@ -87,6 +89,7 @@ absl::StatusOr<v1::Deployment> FillIn(const ClusterView& view, const v1::Deploym
   UC_ASSIGN_OR_RETURN(filled, WithRestored(view, std::move(filled)));
   UC_RETURN_IF_ERROR(RefuseUnknownFields(filled));
   UC_RETURN_IF_ERROR(ValidateResolved(filled));
+  ResolveLocalPaths(view, filled);
   if (AnyAwaitsFreePort(filled))
     UC_RETURN_IF_ERROR(AssignFreePorts(view, ListClaims(view), filled));
   return filled;
@@ -159,7 +162,8 @@ absl::StatusOr<v1::Deployment> Deployer::Complete(const v1::Deployment& deployme
 absl::StatusOr<v1::Plan> Deployer::PlanComplete(const v1::Deployment& deployment) const {
   UC_RETURN_IF_ERROR(mirror_.Read(
       [&](const ClusterView& view) { return CheckDeploymentReadable(view, deployment); }));
-  const Census census = TakeCensus(mirror_, peers_, deployment.project(), Census::kForPlanning);
+  const Census census =
+      TakeCensus(mirror_, peers_, deployment.project(), Census::kForPlanning, deployment);
   uint64_t open = 0;
   const ClusterState observed = mirror_.Read([&](const ClusterView& view) {
     open = OpenRevision(view, deployment.project());
@@ -174,6 +178,8 @@ absl::StatusOr<v1::Plan> Deployer::PlanComplete(const v1::Deployment& deployment
   }
   plan.set_open_rollout(open);
   if (open != 0) return plan;
+  if (!deployment.has_relocation())
+    UC_RETURN_IF_ERROR(PreviewLocalEdits(mirror_, peers_, deployment, plan));
   std::string bytes;
   AppendInOrder(deployment, bytes);
   for (const v1::ServiceChange& service : plan.services()) AppendInOrder(service, bytes);

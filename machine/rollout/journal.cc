@@ -11,6 +11,7 @@
 #include "machine/revisions/amend.h"
 #include "machine/revisions/kept.h"
 #include "machine/rollout/outcome.h"
+#include "machine/store/shipped_files.h"
 #include "machine/store/spec_files.h"
 #include "proto/convert.h"
 
@@ -59,6 +60,7 @@ Transaction PruneKeeping(const ClusterView& view, const std::string& project,
       writes.deletes.push_back({keys::kRollouts + id});
     }
   }
+  used.merge(SpecsOfShippedFiles(view, project, used));
   for (const auto& [id, row] : view.specs.Under(project + "/")) {
     if (!used.contains(id)) {
       writes.deletes.push_back({keys::kSpecs + id});
@@ -70,27 +72,6 @@ Transaction PruneKeeping(const ClusterView& view, const std::string& project,
     if (!files.contains(id)) writes.deletes.push_back({keys::kFiles + id});
   }
   return writes;
-}
-
-// A volume that exists keeps what it was seeded with, whatever the deploying computer has now: it
-// stays one file or a folder, and later plans compare the local files with that seed.
-v1::ServiceSpec WithFirstSeeds(const ClusterView& view, const std::string& project,
-                               v1::ServiceSpec spec) {
-  const auto& services = view.projects.Get(project).services();
-  const auto committed = services.find(spec.name());
-  if (committed == services.end()) return spec;
-  const v1::ServiceSpec& before =
-      view.specs.Get(keys::SpecId(project, committed->second, spec.name()));
-  for (const v1::Mount& old : before.container().mounts()) {
-    if (old.type() != v1::Mount::TYPE_VOLUME || view.holdings.Under(old.source() + "/").empty())
-      continue;
-    for (v1::Mount& mount : *spec.mutable_container()->mutable_mounts()) {
-      if (mount.type() != old.type() || mount.source() != old.source()) continue;
-      if (old.has_files()) *mount.mutable_files() = old.files();
-      if (!old.has_files()) mount.clear_files();
-    }
-  }
-  return spec;
 }
 
 std::string StepKey(const std::string& rollout_id, uint32_t step) {
@@ -211,7 +192,9 @@ class Recorder {
       *record_.mutable_outcome() = RolledBackOutcome(journal_, view_);
     }
     for (const std::string& volume : step.volumes()) {
-      v1::Holding holding;
+      v1::Holding holding = view_.holdings.Get(keys::HoldingId(volume, step.machine_id()));
+      // The project that used it first stays its owner.
+      if (!holding.project().empty()) continue;
       holding.set_volume(volume);
       holding.set_machine_id(step.machine_id());
       holding.set_machine(step.machine());
@@ -355,7 +338,7 @@ std::vector<Transaction> Stage(const ClusterView& view, const Codec& codec,
   std::vector<Transaction::Put> specs;
   for (const v1::ServiceSpec& spec : deployment.services()) {
     if (!changed.contains(spec.name())) continue;
-    v1::ServiceSpec stored = WithFirstSeeds(view, plan.project(), spec);
+    v1::ServiceSpec stored = spec;
     TakeOutFiles(codec, plan.project(), stored, files);
     specs.push_back(codec.Put(
         keys::kSpecs + keys::SpecId(plan.project(), plan.revision(), spec.name()), stored));

@@ -314,7 +314,8 @@ void Leader::Gather(const Reply& reply, const ClusterView& view) {
     const bool live = view.IsLive(machine_id);
     if (ConcernsEveryone(step)) {
       if (live) ended.status = Annotate(status, view.MachineName(machine_id));
-    } else if (step.kind() == Step::KIND_STOP && !live && !vacating_.contains(index)) {
+    } else if (step.kind() == Step::KIND_STOP && !live && !vacating_.contains(index) &&
+               !step.must_confirm()) {
       ended.detail = absl::StrCat("stops when ", step.machine(), " returns");
     } else {
       ended.status = status;

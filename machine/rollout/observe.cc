@@ -4,9 +4,14 @@
 #include <set>
 #include <tuple>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "machine/peers/broadcast.h"
 #include "machine/plan/claims.h"
 #include "machine/store/ingress_rows.h"
+#include "resolver/traits.h"
 
 namespace uc {
 namespace {
@@ -57,11 +62,21 @@ std::vector<ObservedMachine> ObserveMachines(const ClusterView& view, const Cens
     machine.ingress = row.value.ingress();
     machine.platform = row.value.platform();
     machine.labels.insert(row.value.labels().begin(), row.value.labels().end());
-    if (const auto* report = ReportOf(census, id))
+    if (const auto* report = ReportOf(census, id)) {
       machine.capacity = {report->nano_cpus(), report->memory_bytes()};
+      machine.filled_paths.insert(report->filled_paths().begin(), report->filled_paths().end());
+    }
   }
   std::ranges::sort(machines, {}, &ObservedMachine::name);
   return machines;
+}
+
+// A removed machine goes by its id once another has taken its name, as in `uc volume ls`.
+std::string HolderName(const ClusterView& view, const std::string& id,
+                       const std::string& old_name) {
+  const bool by_old_name =
+      view.machines.Find(id) == nullptr && view.FindMachine(old_name) == nullptr;
+  return by_old_name ? old_name : view.MachineName(id);
 }
 
 // A machine that answers is believed; for the others, the store is.
@@ -75,13 +90,67 @@ VolumeHolders ObserveVolumes(const ClusterView& view, const Census& census) {
   for (const auto& [id, row] : view.holdings.rows) {
     const v1::Holding& holding = row.value;
     if (ReportOf(census, holding.machine_id()) != nullptr) continue;
-    // A removed machine goes by its id once another has taken its name, as in `uc volume ls`.
-    const bool by_old_name = view.machines.Find(holding.machine_id()) == nullptr &&
-                             view.FindMachine(holding.machine()) == nullptr;
     volumes[holding.volume()][holding.machine_id()] =
-        by_old_name ? holding.machine() : view.MachineName(holding.machine_id());
+        HolderName(view, holding.machine_id(), holding.machine());
   }
   return volumes;
+}
+
+VolumeHolders ObserveVanished(const ClusterView& view, const VolumeHolders& volumes) {
+  VolumeHolders vanished;
+  for (const auto& [id, row] : view.holdings.rows) {
+    const v1::Holding& holding = row.value;
+    const auto holders = volumes.find(holding.volume());
+    if (holding.made() &&
+        (holders == volumes.end() || !holders->second.contains(holding.machine_id())))
+      vanished[holding.volume()][holding.machine_id()] = view.MachineName(holding.machine_id());
+  }
+  return vanished;
+}
+
+std::vector<PathUse> ObservePaths(const ClusterView& view, const Census& census) {
+  std::vector<PathUse> uses;
+  for (const auto& [id, row] : view.paths.rows) {
+    const v1::PathHolding& held = row.value;
+    const auto* report = ReportOf(census, held.machine_id());
+    const bool empty = report != nullptr && census.paths.contains(held.path()) &&
+                       std::ranges::count(report->filled_paths(), held.path()) == 0;
+    uses.push_back({held.path(), held.machine_id(),
+                    HolderName(view, held.machine_id(), held.machine()), held.project(),
+                    held.service(), held.writable(), empty});
+  }
+  return uses;
+}
+
+// `uc start` needs no quorum, so a container that is only suspended may be running again.
+bool IsStoppedForGood(const v1::ReplicaStatus& status) {
+  return !status.suspended() && (status.state() == v1::ReplicaStatus::STATE_STOPPED ||
+                                 status.state() == v1::ReplicaStatus::STATE_COMPLETED ||
+                                 status.state() == v1::ReplicaStatus::STATE_MISSING);
+}
+
+std::map<std::string, std::set<std::string>> ObserveLastSeen(const ClusterView& view,
+                                                             const std::string& project) {
+  std::map<std::string, std::set<std::string>> seen;
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    const v1::Replica& replica = row.value;
+    // A status does not tell which life of the replica it is of.
+    const bool stopped =
+        replica.life() == 0 && IsStoppedForGood(view.statuses.Get(keys::StatusId(replica)));
+    if (replica.role() == v1::Replica::ROLE_SERVER && !stopped)
+      seen[replica.service()].insert(replica.machine_id());
+  }
+  // A replica that has been removed has only its name left: PROJECT.SERVICE.SLOT.rREVISION.
+  for (const auto& [id, machine] : view.machines.rows) {
+    const std::string prefix = absl::StrCat(id, "/", project, ".");
+    for (const auto& [key, row] : view.statuses.Under(prefix)) {
+      if (view.replicas.rows.contains(row.value.name()) || IsStoppedForGood(row.value)) continue;
+      const std::vector<std::string> parts = absl::StrSplit(key.substr(prefix.size()), '.');
+      if (uint32_t slot = 0; parts.size() >= 3 && absl::SimpleAtoi(parts[parts.size() - 2], &slot))
+        seen[absl::StrJoin(parts.begin(), parts.end() - 2, ".")].insert(id);
+    }
+  }
+  return seen;
 }
 
 std::map<std::string, std::vector<ObservedReplica>> ObserveReplicas(const ClusterView& view,
@@ -141,11 +210,21 @@ bool Census::IsSuspended(const ClusterView& view, const v1::Replica& replica) co
 }
 
 Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project,
-                  Census::Purpose purpose, const v1::Deployment& /*desired*/) {
+                  Census::Purpose purpose, const v1::Deployment& desired) {
   v1::Query query;
   query.mutable_inspect_replicas()->set_with_capacity(purpose == Census::kForPlanning);
   query.mutable_inspect_replicas()->set_project(project);
   Census census;
+  const auto add_paths = [&](const v1::ServiceSpec& spec) {
+    for (const auto& [path, writable] : MachinePaths(spec.container())) census.paths.insert(path);
+  };
+  if (purpose == Census::kForPlanning) {
+    std::ranges::for_each(desired.services(), add_paths);
+    mirror.Read([&](const ClusterView& view) {
+      for (const auto& [id, row] : view.specs.Under(project + "/")) add_paths(row.value);
+    });
+  }
+  query.mutable_inspect_replicas()->mutable_paths()->Add(census.paths.begin(), census.paths.end());
   Broadcast(peers,
             mirror.Read([](const ClusterView& view) { return Everyone(view, kCensusTimeout); }),
             query, [&](const v1::MachineReply& reply) {
@@ -166,6 +245,9 @@ ClusterState Observe(const ClusterView& view, const Census& census, const std::s
                         .claims = ListClaims(view),
                         .volumes = ObserveVolumes(view, census),
                         .replicas = ObserveReplicas(view, census, project)};
+  state.last_seen_on = ObserveLastSeen(view, project);
+  state.paths = ObservePaths(view, census);
+  state.vanished = ObserveVanished(view, state.volumes);
   for (const auto& [name, row] : view.projects.rows) state.origins[name] = row.value.origin();
   const v1::ProjectRecord& head = view.projects.Get(project);
   state.acme = !AcmeOf(IngressSettingsIn(view)).directory().empty();

@@ -26,7 +26,8 @@ std::string DescribeError(const Step& step, const absl::Status& status) {
   const auto because = [&](absl::string_view what) {
     return absl::StrCat(what, ": ", status.message());
   };
-  if (step.kind() == Step::KIND_FETCH_IMAGE) return because("could not get " + step.image());
+  if (step.kind() == Step::KIND_FETCH_IMAGE)
+    return because((absl::IsUnknown(status) ? "will not start " : "could not get ") + step.image());
   if (absl::IsUnknown(status)) return std::string(status.message());
   switch (step.kind()) {
     case Step::KIND_START:

@@ -72,7 +72,8 @@ DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) 
   std::map<std::string, int> holders;
   for (const auto& [id, row] : view.holdings.rows) ++holders[row.value.volume()];
   for (const auto& [id, row] : view.holdings.rows) {
-    if (row.value.machine_id() == machine_id && holders[row.value.volume()] == 1)
+    if (row.value.machine_id() == machine_id && holders[row.value.volume()] == 1 &&
+        !row.value.anonymous())
       survey.volumes.insert(row.value.volume());
   }
   survey.portable = survey.volumes;

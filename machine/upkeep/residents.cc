@@ -12,8 +12,11 @@ Resident Describe(const ClusterView& view, const v1::Replica& replica) {
   const auto& services = view.projects.Get(replica.project()).services();
   const auto committed = services.find(replica.service());
   const auto& volumes = view.statuses.Get(keys::StatusId(replica)).writable_volumes();
-  return {&replica, spec_at(committed == services.end() ? replica.revision() : committed->second),
-          TiesOf(spec_at(replica.revision())->container(), {volumes.begin(), volumes.end()})};
+  Resident resident = {
+      &replica, spec_at(committed == services.end() ? replica.revision() : committed->second)};
+  resident.ties = TiesOf(spec_at(replica.revision())->container(), {volumes.begin(), volumes.end()},
+                         resident.global());
+  return resident;
 }
 
 }  // namespace

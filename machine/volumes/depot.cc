@@ -47,16 +47,6 @@ absl::Status RequirePlain(const Engine::Volume& volume) {
                    " has a driver or options of its own, so uc cannot reach its data"));
 }
 
-absl::Status RequireUnused(Engine& engine, const std::string& volume) {
-  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, engine.ListVolumes());
-  for (const Engine::Volume& one : volumes) {
-    if (one.name() != volume || one.used_by().empty()) continue;
-    return absl::FailedPreconditionError(
-        absl::StrCat("the volume ", volume, " is in use by ", absl::StrJoin(one.used_by(), ", ")));
-  }
-  return absl::OkStatus();
-}
-
 bool IsEmptyOrMissing(const std::string& folder) {
   std::error_code error;
   return std::filesystem::is_empty(folder, error) || error == std::errc::no_such_file_or_directory;
@@ -178,9 +168,31 @@ absl::Status Depot::Dispatch(const Task& task, const TaskStreams& streams,
   }
 }
 
+absl::StatusOr<std::vector<Engine::Volume>> Depot::ListWithUsers() {
+  UC_ASSIGN_OR_RETURN(std::vector<Engine::Volume> volumes, engine_.ListVolumes());
+  for (const auto& [name, container] : users_.list()) {
+    const auto volume = std::ranges::find(volumes, name, &Engine::Volume::name);
+    if (volume != volumes.end() && std::ranges::count(volume->used_by(), container) == 0 &&
+        engine_.InspectContainer(container).ok()) {
+      volume->add_used_by(container);
+    }
+  }
+  return volumes;
+}
+
+absl::Status Depot::RequireUnused(const std::string& volume) {
+  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, ListWithUsers());
+  for (const Engine::Volume& one : volumes) {
+    if (one.name() != volume || one.used_by().empty()) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat("the volume ", volume, " is in use by ", absl::StrJoin(one.used_by(), ", ")));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Depot::List(v1::VolumeReport& report) {
   UC_ASSIGN_OR_RETURN(const auto departures, database_.LoadAll<v1::Departure>(kDeparturePrefix));
-  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, engine_.ListVolumes());
+  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, ListWithUsers());
   report.mutable_departures()->insert(departures.begin(), departures.end());
   report.mutable_volumes()->Add(volumes.begin(), volumes.end());
   return absl::OkStatus();
@@ -192,7 +204,7 @@ absl::Status Depot::Remove(const std::string& volume) {
     if (Holder(volume) != 0)
       return absl::FailedPreconditionError("the volume " + volume + " is being moved");
   }
-  UC_RETURN_IF_ERROR(RequireUnused(engine_, volume));
+  UC_RETURN_IF_ERROR(RequireUnused(volume));
   {
     const absl::MutexLock lock(&changing_);
     if (filling_.contains(volume))
@@ -222,7 +234,7 @@ absl::StatusOr<bool> Depot::ExistsEmpty(const std::string& volume) {
         " has data, which an import never overwrites; choose another name, or first: uc volume rm ",
         volume));
   }
-  UC_RETURN_IF_ERROR(RequireUnused(engine_, volume));
+  UC_RETURN_IF_ERROR(RequireUnused(volume));
   return true;
 }
 

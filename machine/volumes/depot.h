@@ -43,6 +43,10 @@ class Depot {
     // Has those of a volume ask Available again. True if none of them runs, or is about to.
     std::function<bool(const std::string& volume)> stand_aside;
     std::function<bool(const std::string& container)> owns;
+    // The containers by volume. The engine does not know of one that has only a part of a volume.
+    std::function<std::multimap<std::string, std::string>()> list = [] {
+      return std::multimap<std::string, std::string>();
+    };
   };
 
   Depot(Engine& engine, Database& database, const Mirror& mirror, Users users)
@@ -63,6 +67,8 @@ class Depot {
  private:
   absl::Status Dispatch(const v1::VolumeTask& task, const TaskStreams& streams,
                         const Cancellation& cancellation, v1::VolumeReport& report);
+  absl::StatusOr<std::vector<Engine::Volume>> ListWithUsers();
+  absl::Status RequireUnused(const std::string& volume);
   absl::Status List(v1::VolumeReport& report);
   absl::Status Remove(const std::string& volume);
   absl::StatusOr<std::string> FolderOf(const std::string& volume);

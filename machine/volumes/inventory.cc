@@ -8,6 +8,7 @@
 #include "base/threads.h"
 #include "proto/text.h"
 #include "resolver/quote.h"
+#include "resolver/traits.h"
 #include "resolver/validate.h"
 
 namespace uc {
@@ -28,6 +29,16 @@ absl::Status RequirePresent(const Stock& machine) {
   if (machine.absence.empty()) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat(machine.name, " cannot be asked: ", machine.absence));
+}
+
+// What only the store says that the machine has.
+std::set<std::string> Remembered(const Stock& machine, bool with_paths) {
+  std::set<std::string> names = with_paths ? machine.paths : std::set<std::string>();
+  for (const std::string& volume : machine.holdings) {
+    if (!machine.absence.empty() || (with_paths && machine.Find(volume) == nullptr))
+      names.insert(volume);
+  }
+  return names;
 }
 
 }  // namespace
@@ -64,14 +75,17 @@ std::vector<Stock> Inventory::TakeStock() const {
       const bool active = row.value.membership() == v1::Machine::MEMBERSHIP_ACTIVE;
       by_id[id] = {id, row.value.name(), active ? "" : "it is not an active member"};
     }
-    for (const auto& [key, row] : view.holdings.rows) {
-      const std::string& id = row.value.machine_id();
+    const auto stock_of = [&](const auto& holding) -> Stock& {
+      const std::string& id = holding.machine_id();
       // A new machine may have taken the name of one that was removed.
       const std::string& name =
-          view.FindMachine(row.value.machine()) == nullptr ? row.value.machine() : id;
-      by_id.try_emplace(id, Stock{id, name, "it has been removed"})
-          .first->second.holdings.insert(row.value.volume());
-    }
+          view.FindMachine(holding.machine()) == nullptr ? holding.machine() : id;
+      return by_id.try_emplace(id, Stock{id, name, "it has been removed"}).first->second;
+    };
+    for (const auto& [key, row] : view.holdings.rows)
+      stock_of(row.value).holdings.insert(row.value.volume());
+    for (const auto& [key, row] : view.paths.rows)
+      stock_of(row.value).paths.insert(row.value.path());
   });
   TaskGroup asks;
   for (auto& entry : by_id) {
@@ -116,6 +130,12 @@ absl::Status Inventory::NoteHolding(const std::string& volume, const Stock& mach
         return absl::AbortedError("the move has lost its lock");
     }
     v1::Holding holding = view.holdings.Get(id);
+    // A volume that moves keeps its owner.
+    for (const auto& [key, other] : view.holdings.Under(volume + "/")) {
+      if (!holding.project().empty() || locks.empty()) break;
+      holding = other.value;
+      holding.clear_made();
+    }
     holding.set_volume(volume);
     holding.set_machine_id(machine.id);
     holding.set_machine(machine.name);
@@ -188,10 +208,9 @@ absl::StatusOr<v1::FindVolumesResponse> Inventory::Find(
         return view.MachineName(departure->second.target_id());
       }));
     }
-    if (stock.absence.empty()) continue;
-    response.add_warnings(std::string(RequirePresent(stock).message()));
-    for (const std::string& volume : stock.holdings)
-      (*response.add_volumes() = Describe(stock, {})).mutable_volume()->set_name(volume);
+    if (!stock.absence.empty()) response.add_warnings(std::string(RequirePresent(stock).message()));
+    for (const std::string& name : Remembered(stock, request.with_paths()))
+      (*response.add_volumes() = Describe(stock, {})).mutable_volume()->set_name(name);
   }
   std::stable_sort(
       response.mutable_volumes()->pointer_begin(), response.mutable_volumes()->pointer_end(),
@@ -202,6 +221,7 @@ absl::StatusOr<v1::FindVolumesResponse> Inventory::Find(
 absl::StatusOr<v1::RemoveVolumeResponse> Inventory::Remove(
     const v1::RemoveVolumeRequest& request) const {
   const std::string& volume = request.name().volume();
+  if (volume.starts_with('/')) return ForgetPath(request.name());
   UC_ASSIGN_OR_RETURN(const Stock machine, Locate(request.name(), /*may_make=*/false));
   v1::RemoveVolumeResponse response;
   response.set_forgotten(request.forget() && !machine.absence.empty());
@@ -212,6 +232,38 @@ absl::StatusOr<v1::RemoveVolumeResponse> Inventory::Remove(
   if (!removed.ok() && !machine.holdings.contains(volume))
     return absl::NotFoundError(absl::StrCat(machine.name, " has no volume ", volume));
   UC_RETURN_IF_ERROR(NoteHolding(volume, machine, false));
+  return response;
+}
+
+absl::StatusOr<v1::RemoveVolumeResponse> Inventory::ForgetPath(const v1::VolumeName& name) const {
+  const std::vector<Stock> stocks = TakeStock();
+  UC_ASSIGN_OR_RETURN(const Stock* machine, FindStock(stocks, name.machine()));
+  const std::string& path = name.volume();
+  if (!machine->paths.contains(path))
+    return absl::NotFoundError(
+        absl::StrCat("no service has mounted ", path, " on ", machine->name));
+  UC_RETURN_IF_ERROR(mirror_.Update([&](const ClusterView& view, Transaction& write) {
+    for (const auto& [id, row] : view.paths.Under(machine->id + "/")) {
+      if (row.value.path() != path) continue;
+      const v1::PathHolding& use = row.value;
+      for (const auto& [replica, one] : view.ReplicasOf(use.project())) {
+        if (one.value.service() != use.service() || one.value.machine_id() != machine->id) continue;
+        const auto& spec =
+            view.specs.Get(keys::SpecId(use.project(), one.value.revision(), use.service()));
+        if (one.value.phase() == v1::Replica::PHASE_LEAVING ||
+            !MachinePaths(spec.container()).contains(path))
+          continue;
+        return absl::FailedPreconditionError(absl::StrCat(
+            path, " on ", machine->name, " is in use by ", replica, "; first: ",
+            machine->absence.empty() ? absl::StrCat("uc rm ", use.service(), ".", use.project())
+                                     : "uc machine rm " + machine->name));
+      }
+      write.deletes.push_back({keys::kPaths + id});
+    }
+    return absl::OkStatus();
+  }));
+  v1::RemoveVolumeResponse response;
+  response.set_forgotten(true);
   return response;
 }
 

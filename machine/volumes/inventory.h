@@ -34,6 +34,8 @@ struct Stock {
   v1::VolumeReport report;
   // The volumes of its holdings in the store.
   std::set<std::string> holdings;
+  // The host paths that the store knows services to have mounted there.
+  std::set<std::string> paths;
 };
 
 // Keeps the store's holdings true as it works. Thread-safe.
@@ -60,6 +62,8 @@ class Inventory {
   absl::StatusOr<v1::VolumeInfo> Import(const v1::VolumeName& name, const ByteSource& source) const;
 
  private:
+  absl::StatusOr<v1::RemoveVolumeResponse> ForgetPath(const v1::VolumeName& name) const;
+
   // The machine that is meant. With `may_make`, it need not have the volume.
   absl::StatusOr<Stock> Locate(const v1::VolumeName& name, bool may_make) const;
 

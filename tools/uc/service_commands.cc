@@ -41,6 +41,11 @@ absl::StatusOr<std::vector<v1::Deployment>> Removals(const v1::ListServicesRespo
 absl::StatusOr<ExitCode> Execute(Session& session, const DeployCommand& command) {
   UC_ASSIGN_OR_RETURN(ComposeProject project, LoadProject(session, command));
   project.deployment.set_recreate(command.recreate);
+  if (!command.on_conflict.empty()) {
+    project.deployment.set_on_conflict(command.on_conflict == "keep"
+                                           ? v1::LocalPath::ON_CONFLICT_KEEP
+                                           : v1::LocalPath::ON_CONFLICT_OVERWRITE);
+  }
   if (command.remove_orphans) project.deployment.set_remove_orphans(true);
   project.deployment.mutable_shared_volumes()->Add(command.shared_volumes.begin(),
                                                    command.shared_volumes.end());

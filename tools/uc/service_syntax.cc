@@ -54,6 +54,8 @@ void DeclareDeploy(Syntax parent) {
   app.Flag("--no-build", deploy.no_build, "Use the images that were built before");
   app.Flag("--pull", deploy.pull, "Drop the pins, and ask the registries again");
   app.Flag("--recreate", deploy.recreate, "Replace the containers even if nothing has changed");
+  app.Choice("--on-conflict", {"overwrite", "keep"}, deploy.on_conflict,
+             "Settle local edits to files that a container has changed too");
   app.Flag("--remove-orphans", deploy.remove_orphans, "Remove services that have left the file");
   AddShareVolume(app, deploy.shared_volumes);
   app.SkipHealth();

@@ -61,12 +61,16 @@ absl::StatusOr<Volumes> Connect(Session& session) {
   return Volumes(*client);
 }
 
-// With `names`, only those. One that is nowhere is an error, unless it is `optional`.
+// With `names`, only those. One that is nowhere is an error, unless it is `optional`. With
+// `remembered`, also host paths and deleted volumes that the cluster has yet to forget.
 absl::StatusOr<Infos> Find(Session& session, const Words& machines, const Words& names,
-                           bool optional = false) {
-  for (const std::string& name : names) UC_RETURN_IF_ERROR(ValidateVolumeName(name));
+                           bool optional = false, bool remembered = false) {
+  for (const std::string& name : names) {
+    if (!remembered || !name.starts_with('/')) UC_RETURN_IF_ERROR(ValidateVolumeName(name));
+  }
   UC_ASSIGN_OR_RETURN(Volumes volumes, Connect(session));
   v1::FindVolumesRequest request;
+  request.set_with_paths(remembered);
   request.mutable_machines()->Add(machines.begin(), machines.end());
   UC_ASSIGN_OR_RETURN(const auto response, volumes.Find(request, session.cancellation()));
   for (const std::string& warning : response.warnings()) session.Warn(warning);
@@ -152,8 +156,8 @@ absl::StatusOr<ExitCode> Execute(Session& session, const InspectVolumesCommand& 
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RemoveVolumesCommand& command) {
-  UC_ASSIGN_OR_RETURN(const Infos found,
-                      Find(session, command.machines, command.volumes, command.force));
+  UC_ASSIGN_OR_RETURN(const Infos found, Find(session, command.machines, command.volumes,
+                                              command.force, /*remembered=*/true));
   if (found.empty()) return kDone;
   std::string question;
   for (const v1::VolumeInfo& info : found) {
@@ -168,9 +172,10 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RemoveVolumesCommand& c
           " cannot be reached. If that machine is lost for good, name it: uc volume rm ",
           info.volume().name(), " -m ", info.machine()));
     }
-    absl::StrAppend(&question, info.absence().empty() ? "Delete " : "Forget ", Label(info),
-                    info.absence().empty() ? ", with its data\n"
-                                           : ", so that its services can start on an empty one\n");
+    const bool deletes = info.absence().empty() && !info.volume().name().starts_with('/');
+    absl::StrAppend(
+        &question, deletes ? "Delete " : "Forget ", Label(info),
+        deletes ? ", with its data\n" : ", so that its services can start on an empty one\n");
   }
   if (session.WouldAsk()) session.console().err << question;
   UC_RETURN_IF_ERROR(session.Confirm("Go ahead?"));
@@ -314,7 +319,8 @@ void DeclareVolumeCommands(Syntax group) {
   auto [remove, remove_command] =
       group.Command<RemoveVolumesCommand>("rm", "Delete volumes that no container uses");
   remove.Examples({"uc volume rm shop_data"});
-  remove.Many("VOLUME", "", remove_command.volumes, "Their names").Required();
+  remove.Many("VOLUME", "", remove_command.volumes, "Their names, or host paths to forget")
+      .Required();
   remove.MachineFilter(remove_command.machines);
   remove.Flag("-f,--force", remove_command.force, "Pass over those that do not exist");
   remove.Yes();
