@@ -93,7 +93,7 @@ def migration(machine):
         "migrate": {
             "image": "${REGISTRY}/busybox",
             "command": ["sh", "-c", script],
-            "volumes": ["/srv/marks:/marks"],
+            "volumes": [f"/srv/{machine}:/marks"],
             "x-machines": machine,
         },
         "web": web(
@@ -108,9 +108,9 @@ def test_a_migration_runs_once_although_its_leader_dies(lab):
     start_on_m1(lab, "migrating", **migration("m2"))
     lab.control("kill", "m1")
     wait_until(lambda: status(lab)["leader"] in ("m2", "m3"), "another leader")
-    lab.run("m2", "touch", "/srv/marks/go")
+    lab.run("m2", "touch", "/srv/m2/go")
     await_commit(lab)
-    assert lab.run("m2", "cat", "/srv/marks/runs").stdout == "ran\n"
+    assert lab.run("m2", "cat", "/srv/m2/runs").stdout == "ran\n"
     lab.control("start", "m1")
 
 
@@ -123,5 +123,5 @@ def test_a_migration_that_a_reboot_cuts_short_pauses_and_is_not_run_again(lab):
     await_whole(lab)
     assert lab.uc("rollout", "resume", "shop", check=False).returncode == 4
     lab.uc("rollout", "resume", "shop", "--skip-job")
-    assert lab.run("m3", "cat", "/srv/marks/runs").stdout == "ran\n"
+    assert lab.run("m3", "cat", "/srv/m3/runs").stdout == "ran\n"
     assert lab.get("m1", "web.lab.test").json()["version"] == "v1"

@@ -107,7 +107,9 @@ def test_a_container_that_is_removed_by_hand_comes_back(lab):
 
 def test_a_drain_whose_new_replica_fails_is_undone_and_says_why(lab):
     lab.shell("m2", "mkdir -p /srv/marks; touch /srv/marks/fit")
-    picky = web(replicas=1, ports=[], volumes=["/srv:/host:ro"], x_machines=["m1", "m2"])
+    host = {"type": "bind", "source": "/srv", "target": "/host", "read_only": True}
+    host["bind"] = {"x-everywhere": True}
+    picky = web(replicas=1, ports=[], volumes=[host], x_machines=["m1", "m2"])
     picky["command"] = ["sh", "-c", "test -e /host/marks/fit && exec echo-server"]
     lab.uc("machine", "cordon", "m1")
     deploy(lab, "picky", app=picky)

@@ -1,9 +1,10 @@
 """Volumes, and the files that a project mounts, in real containers."""
 
+import json
 import signal
 
 import pytest
-from cluster import await_whole, deploy, in_replica, remove_services, replicas, write
+from cluster import await_whole, deploy, in_replica, machine_states, remove_services, replicas, write
 from lab import wait_until
 
 LISTING = "find . -printf '%p %y %m %U %G %T@ %n %l\\n' | sort; find . -type f | sort | xargs cat"
@@ -77,28 +78,128 @@ def test_anonymous_volumes_and_those_of_the_image_pass_to_the_next_container(lab
     assert sh(lab, "anon", "echo $TAG; cat /state/file /declared/file") == "2\none\ntwo\n"
 
 
-def test_project_files_are_sent_if_read_only_and_seed_a_volume_once_if_not(lab):
+def test_local_edits_arrive_unless_the_container_has_changed_the_file_too(lab):
     site = idle("./pages:/srv/pages:ro", "./one.conf:/etc/one.conf:ro", "./db:/db", "./log:/log")
     folder = write(lab, "site", site=site)
 
-    def deploy_with(text):
+    def deploy_with(text, *flags):
         for name in ("pages/index.html", "one.conf", "db/seed", "log"):
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text(text)
-        return lab.uc("deploy", "-y", cwd=folder).stdout
+        return lab.uc("deploy", "-y", *flags, cwd=folder, check=False)
 
     read = "cat /srv/pages/index.html /etc/one.conf /db/seed /log"
-    deploy_with("a")
+    deploy_with("a").check_returncode()
     assert sh(lab, "site", read) == "aaaa"
     assert sh(lab, "site", "touch /srv/pages/new || echo refused") == "refused\n"
     sh(lab, "site", "printf + >>/db/seed; printf + >>/log")
-    assert "not sent" in deploy_with("b")
+    refused = deploy_with("b")
+    assert refused.returncode == 1 and "./db/seed, ./log: changed both" in refused.stderr
+    deploy_with("b", "--on-conflict", "keep").check_returncode()
     assert sh(lab, "site", read) == "bba+a+"
+    deploy_with("c", "--on-conflict", "overwrite").check_returncode()
+    deploy_with("d").check_returncode()
+    assert sh(lab, "site", read) == "dddd"
 
     machine = only(lab, "site")["machine"]
     lab.uc("rm", "-y", "site.site")
     assert lab.shell(machine, "ls /var/lib/uc/files").stdout == ""
     assert len(holders(lab, "site")) == 2
+
+
+def follow(lab, refusal, lead):
+    """Runs the commands that the refusal gives after the words `lead`."""
+    assert refusal.returncode == 1, refusal.stderr
+    (line,) = [one for one in refusal.stderr.splitlines() if lead in one]
+    for command in line.split(lead)[1].split(" && "):
+        lab.uc(*command.split()[1:], "-y")
+
+
+def read_in(lab, project, service, path):
+    return lab.uc("exec", "-T", f"{service}.{project}", "cat", path).stdout
+
+
+def test_local_paths_are_one_tree(lab):
+    folder = write(
+        lab,
+        "tree",
+        a=idle("./state/keys:/keys:ro", "./state/one.conf:/one.conf"),
+        top=idle(".:/project:ro"),
+        writer=idle("./state:/state"),
+    )
+    (folder / "state").mkdir()
+    (folder / "state/one.conf").write_text("1")
+    lab.uc("deploy", "-y", cwd=folder)
+    lab.uc("exec", "-T", "writer.tree", "sh", "-c", "printf new >/state/keys/site.pem")
+    assert read_in(lab, "tree", "a", "/keys/site.pem") == "new"
+    assert read_in(lab, "tree", "top", "/project/state/keys/site.pem") == "new"
+    assert read_in(lab, "tree", "a", "/one.conf") == "1"
+    (volume,) = lab.uc_json("volume", "inspect", *holders(lab, "tree_"))
+    assert len(volume["used_by"]) == 3
+
+
+@pytest.mark.slow
+def test_an_edit_is_taken_back_with_its_deploy_and_mends_a_failed_first_one(lab):
+    app = idle("./app.conf:/app.conf", healthcheck={"test": "grep good /app.conf"})
+    app["command"][2] = "grep good /app.conf || exit 1; " + app["command"][2]
+    folder = write(lab, "edit", app=app)
+    for text, code, stands in [("bad", 3, None), ("good", 0, "good"), ("bad", 3, "good")]:
+        (folder / "app.conf").write_text(text)
+        assert lab.uc("deploy", "-y", cwd=folder, check=False).returncode == code
+        assert stands is None or sh(lab, "edit", "cat /app.conf") == stands
+    (folder / "app.conf").write_text("good too")
+    lab.uc("deploy", "-y", cwd=folder)
+    assert sh(lab, "edit", "cat /app.conf") == "good too"
+    lab.uc("rollback", "-y", cwd=folder)
+    assert sh(lab, "edit", "cat /app.conf") == "good"
+
+
+def test_services_go_to_the_machine_that_has_their_host_path(lab):
+    lab.shell("m2", "mkdir -p /srv/shared/media; printf photo >/srv/shared/media/a")
+    deploy(lab, "host", reader=idle("/srv/shared/media:/m:ro"), writer=idle("/srv/shared:/s"))
+    assert [one["machine"] for one in replicas(lab, "host")] == ["m2", "m2"]
+    lab.uc("down", "-y", "host")
+
+    folder = write(lab, "host", writer=idle("/srv/shared:/s", x_machines="m1"))
+    follow(lab, lab.uc("deploy", "-y", cwd=folder, check=False), "without that data: ")
+    assert "/srv/shared is empty or missing on m1" in lab.uc("deploy", "-y", cwd=folder).stdout
+
+
+def test_an_image_whose_volume_has_moved_stops_the_rollout(lab):
+    for tag, path in {1: "/db/data", 2: "/db"}.items():
+        recipe = f"FROM {lab.image('busybox')}\nVOLUME {path}\n"
+        lab.docker("client", "build", "-t", lab.image(f"db:{tag}"), "-", input=recipe)
+        lab.docker("client", "push", lab.image(f"db:{tag}"))
+    deploy(lab, "moved", db=idle(image="${REGISTRY}/db:1"))
+    sh(lab, "moved", "echo rows >/db/data/table")
+    before = only(lab, "moved")["container_id"]
+
+    folder = write(lab, "moved", db=idle(image="${REGISTRY}/db:2"))
+    refused = lab.uc("deploy", "-y", cwd=folder, check=False)
+    assert refused.returncode == 1 and "has moved from /db/data to /db" in refused.stderr
+    assert only(lab, "moved")["container_id"] == before
+
+    (volume,) = holders(lab, "moved.")
+    assert f"old: {{name: {volume}, external: true}}" in refused.stderr
+    compose = {
+        "services": {"db": idle("old:/db", image="${REGISTRY}/db:2")},
+        "volumes": {"old": {"name": volume, "external": True}},
+    }
+    lab.uc("deploy", "-y", cwd=lab.project("moved", json.dumps(compose)))
+    assert sh(lab, "moved", "cat /db/table") == "rows\n"
+
+
+def test_a_volume_that_was_deleted_without_uc_is_not_made_again_unasked(lab):
+    machine, _ = deploy_database(lab, "gone")
+    lab.uc("down", "-y", "gone")
+    wait_until(
+        lambda: lab.docker(machine, "volume", "rm", "gone_data", check=False).returncode == 0,
+        "the volume to be free",
+    )
+    folder = lab.folder / "gone"
+    follow(lab, lab.uc("deploy", "-y", cwd=folder, check=False), "with a new one: ")
+    lab.uc("deploy", "-y", cwd=folder)
+    assert sh(lab, "gone", "ls /data; cat /cache/page") == "warm\n"
 
 
 def test_create_export_import_and_rm(lab):
@@ -178,16 +279,24 @@ def test_a_move_that_is_cut_off_leaves_the_service_its_data_and_finishes_when_re
     assert holders(lab, "uc-staging") == {}
 
 
-def test_a_lost_machines_volume_is_waited_for_until_it_is_forgotten(lab):
+def test_a_lost_machines_data_is_waited_for_until_it_is_forgotten(lab):
     lab.uc("volume", "create", "lost_data", "-m", "m3")
     assert deploy_database(lab, "lost")[0] == "m3"
+    lab.shell("m3", "mkdir /srv/lost; touch /srv/lost/file")
+    deploy(lab, "paths", app=idle("/srv/lost:/lost:ro", "/state"))
+    lab.uc("down", "-y", "paths")
     lab.control("kill", "m3")
-    folder = lab.folder / "lost"
-    lab.uc("machine", "rm", "-y", "--no-reset", "m3", check=False)
-    refused = lab.uc("deploy", "-y", cwd=folder, check=False)
-    assert refused.returncode == 1 and "uc volume rm lost_data -m m3" in refused.stderr
-    assert "name it" in lab.uc("volume", "rm", "-y", "lost_data", check=False).stderr
+    wait_until(lambda: machine_states(lab)["m3"] != "up", "m3 to be missed")
 
+    def attempt(project):
+        return lab.uc("deploy", "-y", cwd=lab.folder / project, check=False)
+
+    follow(lab, attempt("paths"), "go on without that data: ")
+    assert attempt("paths").returncode == 0
+    assert "name it" in lab.uc("volume", "rm", "-y", "lost_data", check=False).stderr
     assert "Forgot" in lab.uc("volume", "rm", "-y", "lost_data", "-m", "m3").stdout
-    lab.uc("deploy", "-y", cwd=folder)
+    refused = attempt("lost")
+    assert "uc volume rm lost.db.1.cache-" in refused.stderr
+    follow(lab, refused, "go on without that data: ")
+    assert attempt("lost").returncode == 0
     assert sh(lab, "lost", "ls /data") == ""

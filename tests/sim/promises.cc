@@ -44,6 +44,19 @@ void Promises::BeforeStart(Cluster& cluster, const Machine& machine, const Conta
       !jobs_started_.insert(absl::StrCat(replica.service(), replica.revision())).second) {
     world_.Violate("a job ran twice: " + replica.name());
   }
+  const v1::ServiceSpec& spec = SpecOf(world_.view(), replica);
+  const auto is_singleton = [](const v1::ServiceSpec& one) {
+    return one.replicas() == 1 && one.update().order() == v1::RolloutConfig::ORDER_STOP_FIRST;
+  };
+  for (const Machine& each : cluster.machines()) {
+    for (const auto& [name, other] : each.state().containers) {
+      if (other.running && name != replica.name() && other.replica.service() == replica.service() &&
+          replica.role() == Replica::ROLE_SERVER && other.replica.role() == Replica::ROLE_SERVER &&
+          is_singleton(spec) && is_singleton(SpecOf(world_.view(), other.replica))) {
+        world_.Violate(absl::StrCat("a singleton ran twice: ", name, " and ", replica.name()));
+      }
+    }
+  }
   if (container.volume.empty()) return;
   for (const auto& [name, other] : machine.state().containers) {
     if (other.running && other.volume == container.volume)

@@ -17,7 +17,7 @@ class Promises {
   void Expect(Cluster& cluster, const v1::Deployment& deployment, const v1::Plan& plan);
 
   // Never two writers on a volume, no start on an empty volume in place of a full one, no old image
-  // on newer data unasked, and no job twice.
+  // on newer data unasked, no job twice, and never two of a stop-first singleton.
   void BeforeStart(Cluster& cluster, const Machine& machine, const Container& container);
   // No reachable machine routes to it.
   void BeforeStop(Cluster& cluster, const Container& container);

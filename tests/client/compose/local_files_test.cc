@@ -98,12 +98,25 @@ TEST_F(LocalFilesTest, AReaderSeesWhatIsWrittenThroughAVolumeOfThePath) {
   EXPECT_EQ(MountOf(yaml).source(), MountOf(yaml, 1).source());
 }
 
-TEST_F(LocalFilesTest, OnlyAPathInsideAnotherOverlapsIt) {
+TEST_F(LocalFilesTest, APathKnowsTheFoldersAboveIt) {
+  Write("a/b/c", "");
+  Write("ab/c", "");
   const std::string yaml = Web("volumes: ['./a:/a']") + "\n  two: {image: a, volumes: ";
-  EXPECT_THAT(Load(yaml + "['./a.b:/b', './a0:/c', './ab:/d']}")->warnings, IsEmpty());
-  EXPECT_THAT(
-      Load(yaml + "['./a/b/c:/b']}")->warnings,
-      ElementsAre(HasSubstr("what two writes to ./a/b/c;"), HasSubstr("what web writes to ./a;")));
+  EXPECT_EQ(MountOf(yaml + "['./ab:/b:ro']}", 0).type(), Mount::TYPE_VOLUME);
+  EXPECT_EQ(MountOf(yaml + "['./ab:/b:ro']}", 1).type(), Mount::TYPE_FILES);
+  const Mount inner = MountOf(yaml + "['./a/b/c:/c:ro']}", 1);
+  EXPECT_EQ(inner.type(), Mount::TYPE_VOLUME);
+  ASSERT_EQ(inner.local().parents_size(), 3);
+  EXPECT_EQ(inner.local().parents(1).volume(), MountOf(yaml + "[]}").source());
+  EXPECT_EQ(inner.local().parents(1).subpath(), "b/c");
+  EXPECT_EQ(inner.local().parents(2).subpath(), "a/b/c");
+}
+
+TEST_F(LocalFilesTest, AHostPathCanBeSaidToBeOnEveryMachine) {
+  EXPECT_TRUE(
+      MountOf(Web("volumes: [{type: bind, source: /nfs, target: /a, bind: {x-everywhere: true}}]"))
+          .bind()
+          .everywhere());
 }
 
 TEST_F(LocalFilesTest, SaysWhatIsNotTheMachinesPath) {
@@ -115,9 +128,6 @@ TEST_F(LocalFilesTest, SaysWhatIsNotTheMachinesPath) {
   EXPECT_EQ(MountOf(yaml).files().path(), "~/notes");
   EXPECT_THAT(Load(yaml)->warnings, ElementsAre(HasSubstr("from your home on this computer")));
   EXPECT_THAT(Load(Web("volumes: ['./gone:/a:ro']")), StatusIs(kInvalid, "./gone does not exist"));
-  EXPECT_THAT(
-      Load(Web("volumes: ['./a:/a']") + "\n  two: {image: a, volumes: ['./a/b:/b']}")->warnings,
-      ::testing::Contains(HasSubstr("does not show what two writes to ./a/b")));
 }
 
 TEST_F(LocalFilesTest, PastTheLimitASeedIsLeftOutAndShippedFilesAreRefused) {

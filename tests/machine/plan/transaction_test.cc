@@ -7,6 +7,7 @@
 #include "google/protobuf/text_format.h"
 #include "machine/plan/legs.h"
 #include "machine/plan/plan.h"
+#include "resolver/traits.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/plan/fakes/model.h"
 #include "tests/machine/plan/fakes/specs.h"
@@ -25,6 +26,8 @@ using Specs = std::vector<v1::ServiceSpec>;
 constexpr char kVolume[] =
     "container { mounts { type: TYPE_VOLUME source: 'shop_data' "
     "target: '/data' volume { short_name: 'data' } } } ";
+constexpr char kReadOnly[] = "read_only: true";
+constexpr char kStopFirst[] = "update { order: ORDER_STOP_FIRST } ";
 constexpr char kJob[] = "mode: MODE_JOB ";
 
 // With more fields, in Protobuf's text format.
@@ -33,6 +36,11 @@ v1::ServiceSpec Spec(const Sketch& sketch, const std::string& more = "") {
   EXPECT_TRUE(google::protobuf::TextFormat::MergeFromString(more, &spec)) << more;
   if (spec.mode() == v1::ServiceSpec::MODE_JOB) spec.clear_replicas();
   return spec;
+}
+
+std::string Bind(const std::string& path, const std::string& more = "") {
+  return absl::StrCat("container { mounts { type: TYPE_BIND source: '", path, "' target: '", path,
+                      "' ", more, " } } ");
 }
 
 std::string On(const std::string& service) { return "depends_on { service: '" + service + "' } "; }
@@ -115,6 +123,17 @@ class TransactionTest : public ::testing::Test {
     return absl::StrJoin(plan_.notices(), "\n", [](std::string* out, const v1::Notice& notice) {
       absl::StrAppend(out, notice.service(), ": ", notice.message());
     });
+  }
+
+  // The machines of the replicas that the plan starts, in order of service.
+  std::string Starts(const Specs& specs) {
+    Plan(specs);
+    std::vector<std::string> machines;
+    for (const v1::ServiceChange& service : plan_.services()) {
+      for (const v1::ReplicaChange& change : service.replica_changes())
+        machines.push_back(change.machine());
+    }
+    return absl::StrJoin(machines, " ");
   }
 
   Model model_{3};
@@ -221,7 +240,8 @@ TEST_F(TransactionTest, ImagesOwnVolumeKeepsItsSlotInPlaceEvenAfterAPause) {
   EXPECT_THAT(Try({Spec({"db", 1, 2})}).status(),
               StatusIs(Code::kFailedPrecondition, "db/1 has its data on m1, which is unavailable"));
   model_.base.machines[0].evicted = true;
-  EXPECT_THAT(Try({Spec({"db"})}).status(), StatusIs(Code::kFailedPrecondition, "uc rm db.shop"));
+  EXPECT_THAT(Try({Spec({"db"})}).status(),
+              StatusIs(Code::kFailedPrecondition, "uc machine rm m1"));
 }
 
 TEST_F(TransactionTest, DataUnderAnotherNameStopsThePlan) {
@@ -250,21 +270,156 @@ TEST_F(TransactionTest, DataThatMayBeElsewhereIsNeverGuessedAt) {
   Apply({Spec({"app"},
               "container { mounts { type: TYPE_BIND source: '/srv' target: '/s' } mounts { type: "
               "TYPE_VOLUME target: '/a' } }")});
-  EXPECT_THAT(Notices(), HasSubstr("app: it writes to /srv of m1"));
+  EXPECT_THAT(Notices(), HasSubstr("app: /srv is empty or missing on m1"));
   Plan({Spec({"app"}, "container { mounts { type: TYPE_VOLUME target: '/b' } }")});
   EXPECT_THAT(Notices(), HasSubstr("do not get the data of the anonymous volume at /a"));
 }
 
-TEST_F(TransactionTest, ChangedSeedIsNamedAndChangesNothing) {
-  const auto seeded = [](const std::string& content) {
+TEST_F(TransactionTest, OnlyAnEditThatCanBeDeliveredReplacesContainers) {
+  const auto seeded = [](const std::string& content, const std::string& local) {
     return Spec({"db"}, absl::StrCat("container { mounts { type: TYPE_VOLUME source: 'v' target: "
                                      "'/d' files { path: './d' archive: '",
-                                     content, "' digest: '", content, "' } } }"));
+                                     content, "' digest: '", content, "' } ", local, " } }"));
   };
-  Apply({seeded("one")});
-  Plan({seeded("two")});
+  Apply({seeded("one", "")});
+  Plan({seeded("two", "local { path: './d' volume: 'v' withheld: true }")});
   EXPECT_THAT(plan_.steps(), IsEmpty());
-  EXPECT_THAT(Notices(), HasSubstr("./d has changed, but is not sent"));
+  EXPECT_THAT(Notices(), HasSubstr("./d is not sent"));
+  EXPECT_EQ(Starts({seeded("two", "local { path: './d' volume: 'v' edited_digest: 'two' }")}),
+            "m1");
+}
+
+TEST_F(TransactionTest, ServicesThatShareAHostPathShareAMachine) {
+  EXPECT_EQ(Starts({Spec({"a", 2}, Bind("/srv/m", kReadOnly)), Spec({"b"}, Bind("/srv//m/"))}),
+            "m1 m1 m1");
+  EXPECT_EQ(Starts({Spec({"a"}, Bind("/srv/a")), Spec({"b"}, Bind("/srv/b")),
+                    Spec({"backup", 1, 1, {}, {"m3"}}, Bind("/srv", kReadOnly))}),
+            "m3 m3 m3");
+  EXPECT_EQ(Starts({Spec({"a"}, Bind("/srv/a")), Spec({"b"}, Bind("/srv/ab"))}), "m1 m2");
+  for (const std::string& mount : {Bind("/etc/localtime"), Bind("/var/run/docker.sock"),
+                                   Bind("/mnt/nfs", "bind { everywhere: true }")}) {
+    EXPECT_EQ(Starts({Spec({"a", 2}, mount), Spec({"b"}, mount)}), "m1 m2 m3") << mount;
+  }
+  EXPECT_THAT(Try({Spec({"a", 1, 1, {}, {"m1"}}, Bind("/srv/m")),
+                   Spec({"b", 1, 1, {}, {"m2"}}, Bind("/srv/m/sub", kReadOnly))})
+                  .status(),
+              StatusIs(Code::kFailedPrecondition, "x-everywhere"));
+}
+
+TEST_F(TransactionTest, AReaderThatWasPartedFromItsWriterJoinsIt) {
+  const std::string apart = "bind { everywhere: true } ";
+  Apply({Spec({"reader"}, Bind("/srv/m", apart + kReadOnly)),
+         Spec({"writer"}, Bind("/srv/m", apart))});
+  const Specs specs = {Spec({"reader"}, Bind("/srv/m", kReadOnly)),
+                       Spec({"writer"}, Bind("/srv/m"))};
+  for (auto& [name, one] : model_.replicas) {
+    const v1::ServiceSpec& spec = specs[one.replica.service() == "writer" ? 1 : 0];
+    one.container = std::make_shared<v1::ContainerSpec>(spec.container());
+    model_.base.committed[spec.name()] = spec;
+  }
+  EXPECT_EQ(Starts(specs), "m2");
+}
+
+TEST_F(TransactionTest, AServiceGoesToTheDataInItsHostPathOrWaits) {
+  const std::string media = Bind("/srv/m", kReadOnly);
+  model_.base.machines[2].filled_paths = {"/srv/m"};
+  EXPECT_EQ(Starts({Spec({"web"}, media)}), "m3");
+
+  model_.base.machines[2].filled_paths.clear();
+  model_.base.paths = {{"/srv/m", "id-m2", "m2", "shop", "web"}};
+  model_.base.machines[1].cordoned = true;
+  EXPECT_EQ(Starts({Spec({"web"}, media)}), "m2");
+  const v1::ServiceSpec moved = Spec({"web", 1, 1, {}, {"m1"}}, media);
+  EXPECT_THAT(Try({moved}).status(), StatusIs(Code::kFailedPrecondition, "copy /srv/m to m1"));
+  model_.base.machines[0].filled_paths = {"/srv/m"};
+  EXPECT_EQ(Starts({moved}), "m1");
+
+  model_.base.machines[1].absence = "no answer";
+  EXPECT_THAT(Try({Spec({"web"}, media)}).status(),
+              StatusIs(Code::kFailedPrecondition, "uc machine rm m2 && uc volume rm /srv/m -m m2"));
+  model_.base.machines.erase(model_.base.machines.begin() + 1);
+  EXPECT_THAT(Try({Spec({"renamed"}, media)}).status(),
+              StatusIs(Code::kFailedPrecondition, "data: uc volume rm /srv/m -m m2"));
+}
+
+TEST_F(TransactionTest, AReadOnlyHostPathStopsARelocation) {
+  const v1::ServiceSpec web = Spec({"web"}, Bind("/srv/m", kReadOnly));
+  const v1::ServiceSpec clock = Spec({"clock"}, Bind("/etc/localtime", kReadOnly));
+  Apply({clock, web});
+  const auto drain = [](const std::string& replica) {
+    return "relocation { purpose: PURPOSE_DRAIN replicas { key: '" + replica + "' } }";
+  };
+  EXPECT_OK(Try({clock}, drain("shop.clock.1.r1")));
+  EXPECT_THAT(Try({web}, drain("shop.web.1.r1")).status(),
+              StatusIs(Code::kFailedPrecondition, "by the path /srv/m"));
+}
+
+TEST_F(TransactionTest, ASlotGoesBackToItsVolumeOrWaits) {
+  const std::string volume = SlotVolumeName("shop", "db", 1, "/data");
+  model_.base.volumes[volume] = {{"id-m3", "m3"}};
+  model_.base.machines[2].cordoned = true;
+  EXPECT_EQ(Starts({Spec({"db"})}), "m3");
+  model_.base.machines[2].cordoned = false;
+  EXPECT_THAT(Plan({Spec({"db", kGlobal})}).Names(v1::Step::KIND_START),
+              Contains("shop.db.1.r1 m3"));
+  model_.base.machines.pop_back();
+  EXPECT_THAT(Try({Spec({"db"})}).status(),
+              StatusIs(Code::kFailedPrecondition, "uc volume rm " + volume + " -m m3"));
+  EXPECT_OK(Try({Spec({"db"}, kVolume)})) << "a named volume has taken its place";
+}
+
+TEST_F(TransactionTest, AVolumeThatWasDeletedByHandIsNotMadeAgainUnasked) {
+  model_.base.vanished["shop_data"] = {{"id-m2", "m2"}};
+  EXPECT_THAT(Try({Spec({"db"}, kVolume)}).status(),
+              StatusIs(Code::kFailedPrecondition, "uc volume rm shop_data -m m2"));
+  model_.base.volumes["shop_data"] = {{"id-m3", "m3"}};
+  EXPECT_EQ(Starts({Spec({"db"}, kVolume)}), "m3");
+}
+
+TEST_F(TransactionTest, AStopFirstSingletonNeverStartsBesideOneThatMayRun) {
+  Apply({Spec({"cron"}, kStopFirst)});
+  const v1::ServiceSpec next = Spec({"cron", 1, 2}, kStopFirst);
+  EXPECT_TRUE(
+      Plan({Spec({"cron", 1, 2, {}, {"m2"}}, kStopFirst)}).At("STOP cron/1").must_confirm());
+
+  model_.base.machines[0].absence = "no answer";
+  EXPECT_THAT(Try({next}).status(), StatusIs(Code::kFailedPrecondition, "uc machine rm m1"));
+  EXPECT_OK(Try({Spec({"cron"}, kStopFirst)}));
+  EXPECT_OK(Try({Spec({"cron", 1, 2})}));
+  model_.base.machines[0].evicted = true;
+  EXPECT_EQ(Starts({next}), "m2");
+
+  // It has been removed, and its machine has not heard of that.
+  model_.base.machines[0].evicted = false;
+  model_.replicas.clear();
+  model_.base.last_seen_on["cron"] = {"id-m1"};
+  EXPECT_THAT(Try({next}).status(), StatusIs(Code::kFailedPrecondition, "must not run twice"));
+}
+
+TEST_F(TransactionTest, NoLaterLegStartsASingletonBesideOneThatMayRun) {
+  Apply({Spec({"cron"}, kStopFirst)});
+  Apply({Spec({"cron", 1, 2}, kStopFirst)}, /*commit=*/false);
+  model_.base.machines[0].absence = "no answer";
+  EXPECT_THAT(UndoIt().obstacles["cron"], HasSubstr("must not run twice"));
+  const Course course = {
+      .project = "shop", .revision = 2, .specs = {{"cron", &deployment_.services(0)}}};
+  EXPECT_THAT(PlanResumption(course, model_.Observe()).status(),
+              StatusIs(Code::kFailedPrecondition, "must not run twice"));
+}
+
+TEST_F(TransactionTest, ReservationsCanBeSwappedButNotOverdrawn) {
+  const auto reserving = [](const std::string& name, int replicas, int memory) {
+    return Spec({name, replicas, 1, {}, {"m1"}},
+                absl::StrCat("container { resources { reserved_memory_bytes: ", memory, " } }"));
+  };
+  model_.base.machines[0].capacity.memory_bytes = 10;
+  Apply({reserving("a", 1, 2), reserving("b", 2, 4)});
+  model_.base.machines[0].reserved.memory_bytes = 10;
+  EXPECT_OK(Try({reserving("a", 1, 8), reserving("b", 2, 1)}));
+  EXPECT_OK(Try({reserving("a", 1, 6), reserving("b", 1, 4)}));
+  EXPECT_OK(Try({reserving("a", 1, 10)}, "remove: 'b'"));
+  EXPECT_FALSE(Try({reserving("a", 1, 9), reserving("b", 2, 1)}).ok());
+  EXPECT_FALSE(Try({reserving("a", 1, 3), reserving("b", 2, 4)}).ok());
 }
 
 TEST_F(TransactionTest, PlacementHonoursLabelsReservationsAndPlatforms) {

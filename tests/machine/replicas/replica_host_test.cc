@@ -419,6 +419,24 @@ TEST_F(ReplicaHostTest, SeedFillsAVolumeOnce) {
   EXPECT_EQ(engine_.ListVolumes().value().size(), 1);
 }
 
+TEST_F(ReplicaHostTest, TellsTheStoreWhereEveryKindOfDataIsAndLeavesItsOwner) {
+  cluster_.Put(keys::kHoldings + keys::HoldingId("data", "id-m1"),
+               FromText<v1::Holding>("volume: 'data' project: 'owner'"));
+  engine_.SetImageVolumes({"/declared"});
+  SetSpec(R"(container { mounts { type: TYPE_VOLUME source: "data" target: "/d" }
+      mounts { type: TYPE_BIND source: "/srv/media/" target: "/m" read_only: true }
+      mounts { type: TYPE_BIND source: "/etc/localtime" target: "/t" } })");
+  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_TRUE(cluster_.Reaches([](const ClusterView& view) {
+    return view.holdings.rows.size() == 2 && view.holdings.Get("data/id-m1").made();
+  }));
+  const ClusterView view = cluster_.View();
+  EXPECT_EQ(view.holdings.Get("data/id-m1").project(), "owner");
+  EXPECT_TRUE(view.holdings.rows.rbegin()->second.value.anonymous());
+  ASSERT_EQ(view.paths.rows.size(), 1);
+  EXPECT_EQ(view.paths.rows.begin()->second.value.path(), "/srv/media");
+}
+
 TEST_F(ReplicaHostTest, StandsAsideForAMoveWhileItsLockLasts) {
   SetSpec(
       R"(container { restart { condition: CONDITION_NEVER } mounts { type: TYPE_VOLUME source: "data" target: "/d" } })");
