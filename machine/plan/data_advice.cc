@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/subprocess.h"
 #include "machine/plan/data.h"
 #include "resolver/traits.h"
 
@@ -52,7 +51,7 @@ std::string GiveUpCommand(const v1::ServiceSpec& spec, const std::string& machin
     return !volumes.contains(volume) || !volumes.at(volume).contains(machine_id);
   });
   for (const std::string& path : fleet.paths().UsedOn(spec, machine_id))
-    names.push_back(ShellQuote(path));
+    names.push_back(PathAsWord(path));
   if (names.empty()) return "";
   return absl::StrCat("uc volume rm ", absl::StrJoin(names, " "), " -m ", machine_name);
 }

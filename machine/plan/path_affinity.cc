@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
@@ -40,6 +42,11 @@ bool ShareMachinePath(const v1::ContainerSpec& a, const v1::ContainerSpec& b) {
     }
   }
   return false;
+}
+
+std::string PathAsWord(const std::string& path) {
+  const auto plain = [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("/._-", c); };
+  return std::ranges::all_of(path, plain) ? path : ShellQuote(path);
 }
 
 PathAffinity::PathAffinity(const ClusterState& state, const Aim& aim) : state_(state), aim_(aim) {
@@ -194,7 +201,7 @@ absl::Status PathAffinity::CheckOneCopy(const v1::ServiceSpec& spec) const {
     return absl::FailedPreconditionError(absl::StrCat(
         spec.name(), " has written to ", path, " on ", JoinHomes(homes),
         "; say in x-machines which is meant, or have uc forget the other: uc volume rm ",
-        ShellQuote(path), " -m MACHINE"));
+        PathAsWord(path), " -m MACHINE"));
   }
   return absl::OkStatus();
 }

@@ -14,6 +14,9 @@ namespace uc {
 // Whether one of the two mounts a host path that is, or lies within, one of the other's.
 bool ShareMachinePath(const v1::ContainerSpec& a, const v1::ContainerSpec& b);
 
+// The path as a word of a command, in quotes only if it needs them.
+std::string PathAsWord(const std::string& path);
+
 // Follows the uses of host paths while a plan is made. A path's data is where the service itself
 // has used it, or else where its project has, or else wherever another project has used it or a
 // machine has content there. A global service has its own paths on each machine, and is left out.

@@ -193,7 +193,7 @@ def test_a_volume_that_was_deleted_without_uc_is_not_made_again_unasked(lab):
     machine, _ = deploy_database(lab, "gone")
     lab.uc("down", "-y", "gone")
     wait_until(
-        lambda: lab.docker(machine, "volume", "rm", "gone_data", check=False).returncode == 0,
+        lambda: lab.shell(machine, "docker volume rm gone_data", check=False).returncode == 0,
         "the volume to be free",
     )
     folder = lab.folder / "gone"

@@ -102,12 +102,12 @@ TEST_F(LocalFilesTest, APathKnowsTheFoldersAboveIt) {
   Write("a/b/c", "");
   Write("ab/c", "");
   const std::string yaml = Web("volumes: ['./a:/a']") + "\n  two: {image: a, volumes: ";
-  EXPECT_EQ(MountOf(yaml + "['./ab:/b:ro']}", 0).type(), Mount::TYPE_VOLUME);
-  EXPECT_EQ(MountOf(yaml + "['./ab:/b:ro']}", 1).type(), Mount::TYPE_FILES);
-  const Mount inner = MountOf(yaml + "['./a/b/c:/c:ro']}", 1);
+  EXPECT_EQ(MountOf(yaml + "['./ab:/b:ro']}", 1).type(), Mount::TYPE_VOLUME);
+  EXPECT_EQ(MountOf(yaml + "['./ab:/b:ro']}", 0).type(), Mount::TYPE_FILES);
+  const Mount inner = MountOf(yaml + "['./a/b/c:/c:ro']}", 0);
   EXPECT_EQ(inner.type(), Mount::TYPE_VOLUME);
   ASSERT_EQ(inner.local().parents_size(), 3);
-  EXPECT_EQ(inner.local().parents(1).volume(), MountOf(yaml + "[]}").source());
+  EXPECT_EQ(inner.local().parents(1).volume(), MountOf(yaml + "[]}", 1).source());
   EXPECT_EQ(inner.local().parents(1).subpath(), "b/c");
   EXPECT_EQ(inner.local().parents(2).subpath(), "a/b/c");
 }
