@@ -125,3 +125,32 @@ def test_a_migration_that_a_reboot_cuts_short_pauses_and_is_not_run_again(lab):
     lab.uc("rollout", "resume", "shop", "--skip-job")
     assert lab.run("m3", "cat", "/srv/m3/runs").stdout == "ran\n"
     assert lab.get("m1", "web.lab.test").json()["version"] == "v1"
+
+
+@pytest.mark.slow
+def test_a_singleton_does_not_start_elsewhere_while_its_machine_is_cut_off(lab):
+    def cron(machine, **more):
+        service = web(replicas=1, ports=[], x_machines=machine, **more)
+        service["deploy"]["update_config"] = {"order": "stop-first"}
+        return service
+
+    def running():
+        return [one[0] for one in containers(lab, project="shop").values() if one[2] == "true"]
+
+    await_whole(lab)
+    stubborn = {"command": ["sleep", "3600"], "healthcheck": {"test": ["CMD", "true"]}}
+    deploy(lab, "shop", cron=cron("m3", stop_grace_period="10m", **stubborn))
+    start_on_m1(lab, "stopping", cron=cron("m2"))
+    lab.control("partition", "m3")
+    paused = lab.uc("rollout", "attach", "shop", on="m2", check=False)
+    assert paused.returncode == 4 and "must not run twice" in paused.stderr, paused.stderr
+    lab.uc("rm", "-y", "cron.shop", on="m2")
+    refused = lab.uc("deploy", "-y", on="m2", cwd=lab.folder / "shop", check=False)
+    assert refused.returncode == 1 and "must not run twice" in refused.stderr, refused.stderr
+    assert running() == ["m3"]
+
+    lab.shell("m3", "docker kill $(docker ps -q --filter label=uc.project=shop)")
+    lab.control("heal")
+    await_whole(lab)
+    lab.uc("deploy", "-y", on="m2", cwd=lab.folder / "shop")
+    assert [one["machine"] for one in replicas(lab, "shop", on="m2")] == ["m2"]

@@ -99,3 +99,43 @@ def test_an_upgrade_under_load_fails_no_request_and_replaces_no_container(lab):
     assert seen == "rows\nseed\nwritten\nproduction"
     # The released client goes on working too.
     assert "All is well" in lab.uc("status").stdout
+
+
+def test_the_data_of_a_release_is_kept_and_its_local_paths_become_one_tree(lab):
+    def new(*arguments, **options):
+        return lab.run("client", UC_LAB.with_name("uc"), *arguments, **options)
+
+    def sh(service, script):
+        return new("exec", "-T", f"{service}.tree", "sh", "-ec", script).stdout
+
+    def service(*volumes, **more):
+        return web(replicas=1, ports=[], volumes=list(volumes), **more)
+
+    services = {
+        "issuer": service("./state:/state", "./site.conf:/site.conf", x_machines="m1"),
+        "mail": service("./state/mail:/mail", x_machines="m1"),
+        "reader": service("./state/keys:/keys:ro"),
+    }
+    files = {"state/keys/pem": "seed ", "state/mail/seed": "seed ", "site.conf": "red "}
+    folder = lab.project("tree", json.dumps({"services": services}), files)
+    lab.uc("deploy", "-y", cwd=folder)
+    cache = {"services": {"app": service("/cache", "/srv/cache:/host", x_machines="m3")}}
+    other = lab.project("cache", json.dumps(cache))
+    lab.uc("deploy", "-y", cwd=other)
+    sh("issuer", "printf 'renewed ' >/state/keys/pem; printf 'outer ' >/state/mail/outer")
+    sh("mail", "printf 'inner ' >/mail/inner")
+
+    new("machine", "upgrade", "-y")
+    (folder / "site.conf").write_text("blue ")
+    new("deploy", "-y", cwd=folder)
+    assert sh("reader", "cat /keys/pem") == "renewed "
+    assert sh("mail", "cat /mail/*") == sh("issuer", "cat /state/mail/*") == "inner outer seed "
+    assert sh("issuer", "cat /site.conf") == "blue "
+    assert "Nothing to do" in new("deploy", "-y", cwd=folder).stdout
+
+    # The upgraded machine has noted the data that the release kept no record of.
+    new("machine", "rm", "-y", "m3")
+    del cache["services"]["app"]["x-machines"]
+    lab.project("cache", json.dumps(cache))
+    refused = new("deploy", "-y", cwd=other, check=False).stderr
+    assert "uc volume rm cache.app.1.cache-" in refused and " /srv/cache -m m3" in refused

@@ -279,19 +279,25 @@ def test_a_move_that_is_cut_off_leaves_the_service_its_data_and_finishes_when_re
     assert holders(lab, "uc-staging") == {}
 
 
+@pytest.mark.slow
 def test_a_lost_machines_data_is_waited_for_until_it_is_forgotten(lab):
     lab.uc("volume", "create", "lost_data", "-m", "m3")
     assert deploy_database(lab, "lost")[0] == "m3"
     lab.shell("m3", "mkdir /srv/lost; touch /srv/lost/file")
     deploy(lab, "paths", app=idle("/srv/lost:/lost:ro", "/state"))
     lab.uc("down", "-y", "paths")
+    cron = idle(deploy={"update_config": {"order": "stop-first", "monitor": "0s"}})
+    deploy(lab, "cron", app=cron | {"x-machines": "m3"})
+    write(lab, "cron", app=cron | {"environment": {"V": "2"}})
     lab.control("kill", "m3")
     wait_until(lambda: machine_states(lab)["m3"] != "up", "m3 to be missed")
 
     def attempt(project):
         return lab.uc("deploy", "-y", cwd=lab.folder / project, check=False)
 
+    assert "if it is off for good: uc machine rm m3" in attempt("cron").stderr
     follow(lab, attempt("paths"), "go on without that data: ")
+    wait_until(lambda: attempt("cron").returncode == 0, "the singleton to start elsewhere")
     assert attempt("paths").returncode == 0
     assert "name it" in lab.uc("volume", "rm", "-y", "lost_data", check=False).stderr
     assert "Forgot" in lab.uc("volume", "rm", "-y", "lost_data", "-m", "m3").stdout
