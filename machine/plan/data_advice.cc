@@ -94,12 +94,12 @@ std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Fleet
     const auto& [id, name] = *data.holders.begin();
     return AdviseOnLostMachine(spec, id, name, fleet);
   }
-  // The machine to gather the data on is one that has most of it, and above all the host paths.
+  // The machine to gather the data on is one that has most of it, and above all the volumes.
   const auto share = [&](const ObservedMachine* machine) {
     size_t weight = 0;
     for (const DataLocation& data : all) {
       if (data.holders.contains(machine->id))
-        weight += data.kind == DataLocation::kPath ? all.size() : 1;
+        weight += data.kind == DataLocation::kPath ? 1 : all.size();
     }
     return std::pair(machine->absence.empty(), weight);
   };
@@ -113,8 +113,9 @@ std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Fleet
       const bool unused = ReplicasOf(fleet.state(), spec.name()).empty();
       return (unused ? move : "") + StartAfresh(spec, data, fleet);
     }
+    const bool led_there = all.front().kind == DataLocation::kNamed;
     return absl::StrCat("\nTo take its data along, copy ", data.name, " to ", target.name,
-                        ", and name only that machine in x-machines",
+                        led_there ? "" : ", and name only that machine in x-machines",
                         StartAfresh(spec, data, fleet));
   }
   const auto path = std::ranges::find(all, DataLocation::kPath, &DataLocation::kind);

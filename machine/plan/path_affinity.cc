@@ -97,15 +97,21 @@ const ObservedMachine* PathAffinity::FindMachine(const std::string& id) const {
   return found == state_.machines.end() ? nullptr : &*found;
 }
 
+bool PathAffinity::Admits(const v1::ServiceSpec& spec, const std::string& machine_id) const {
+  for (const std::string& volume : NamedVolumes(spec.container())) {
+    const auto holders = state_.volumes.find(volume);
+    if (holders != state_.volumes.end() && !holders->second.contains(machine_id)) return false;
+  }
+  const ObservedMachine* machine = FindMachine(machine_id);
+  return machine == nullptr ? spec.placement().machines().empty()
+                            : Exclusion(spec.placement(), *machine).empty();
+}
+
 std::map<std::string, std::string> PathAffinity::Admitted(const Uses& uses,
                                                           const v1::ServiceSpec& spec) const {
   std::map<std::string, std::string> homes;
   for (const Use* use : uses) {
-    const ObservedMachine* machine = FindMachine(use->machine_id);
-    if (machine == nullptr ? spec.placement().machines().empty()
-                           : Exclusion(spec.placement(), *machine).empty()) {
-      homes[use->machine_id] = use->machine;
-    }
+    if (Admits(spec, use->machine_id)) homes[use->machine_id] = use->machine;
   }
   return homes;
 }
@@ -114,7 +120,7 @@ std::map<std::string, std::string> PathAffinity::Filled(const std::string& path,
                                                         const v1::ServiceSpec& spec) const {
   std::map<std::string, std::string> homes;
   for (const ObservedMachine& machine : state_.machines) {
-    if (machine.filled_paths.contains(path) && Exclusion(spec.placement(), machine).empty())
+    if (machine.filled_paths.contains(path) && Admits(spec, machine.id))
       homes[machine.id] = machine.name;
   }
   return homes;
@@ -144,7 +150,7 @@ std::map<std::string, std::string> PathAffinity::Homes(const v1::ServiceSpec& sp
   for (const Uses& uses : {Strongest(own, spec.name()), Strongest(siblings, spec.name())}) {
     if (uses.empty()) continue;
     if (auto homes = Admitted(uses, spec); !homes.empty()) return homes;
-    // The user has named another machine, and copied the data there.
+    // The user has chosen another machine, and copied the data there.
     if (!filled.empty()) return filled;
     std::map<std::string, std::string> excluded;
     for (const Use* use : uses) {

@@ -58,7 +58,9 @@ class PathAffinity {
   // Those that say best where the data is now.
   Uses Strongest(const Uses& uses, const std::string& service) const;
   const ObservedMachine* FindMachine(const std::string& id) const;
-  // The machines of those uses that the spec's own rules admit.
+  // Whether the spec's own rules, and its named volumes, let it run on the machine.
+  bool Admits(const v1::ServiceSpec& spec, const std::string& machine_id) const;
+  // Of the machines of those uses, and of those that have content at the path, the admitted ones.
   std::map<std::string, std::string> Admitted(const Uses& uses, const v1::ServiceSpec& spec) const;
   std::map<std::string, std::string> Filled(const std::string& path,
                                             const v1::ServiceSpec& spec) const;

@@ -139,8 +139,8 @@ def test_a_singleton_does_not_start_elsewhere_while_its_machine_is_cut_off(lab):
 
     await_whole(lab)
     stubborn = {"command": ["sleep", "3600"], "healthcheck": {"test": ["CMD", "true"]}}
-    deploy(lab, "shop", cron=cron("m3", stop_grace_period="10m", **stubborn))
-    start_on_m1(lab, "stopping", cron=cron("m2"))
+    deploy(lab, "shop", cron=cron("m3", stop_grace_period="2m", **stubborn))
+    start_on_m1(lab, "drained", cron=cron("m2"))
     lab.control("partition", "m3")
     paused = lab.uc("rollout", "attach", "shop", on="m2", check=False)
     assert paused.returncode == 4 and "must not run twice" in paused.stderr, paused.stderr

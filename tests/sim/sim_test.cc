@@ -53,6 +53,12 @@ struct Story {
         *version->mutable_services(0)->mutable_container()->mutable_stop_grace_period() =
             ToProto(absl::Minutes(5));
     }
+    if (OneIn(8)) {
+      for (v1::Deployment* version : {&before, &after}) {
+        version->mutable_services(0)->set_replicas(1);
+        version->mutable_services(0)->mutable_update()->set_order(Config::ORDER_STOP_FIRST);
+      }
+    }
     if (job) {
       Add({"migrate"}, [](v1::ServiceSpec& spec) {
         spec.set_mode(v1::ServiceSpec::MODE_JOB);

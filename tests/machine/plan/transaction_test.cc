@@ -342,6 +342,16 @@ TEST_F(TransactionTest, AServiceGoesToTheDataInItsHostPathOrWaits) {
               StatusIs(Code::kFailedPrecondition, "data: uc volume rm /srv/m -m m2"));
 }
 
+TEST_F(TransactionTest, AServiceFollowsItsMovedVolumeOnceItsHostPathIsThereToo) {
+  const v1::ServiceSpec db = Spec({"db"}, kVolume + Bind("/srv/m"));
+  Apply({db});
+  model_.base.machines[0].filled_paths = {"/srv/m"};
+  model_.base.volumes["shop_data"] = {{"id-m2", "m2"}};
+  EXPECT_THAT(Try({db}).status(), StatusIs(Code::kFailedPrecondition, "copy /srv/m to m2\n"));
+  model_.base.machines[1].filled_paths = {"/srv/m"};
+  EXPECT_EQ(Starts({db}), "m2");
+}
+
 TEST_F(TransactionTest, AReadOnlyHostPathStopsARelocation) {
   const v1::ServiceSpec web = Spec({"web"}, Bind("/srv/m", kReadOnly));
   const v1::ServiceSpec clock = Spec({"clock"}, Bind("/etc/localtime", kReadOnly));
