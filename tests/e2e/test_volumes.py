@@ -4,7 +4,15 @@ import json
 import signal
 
 import pytest
-from cluster import await_whole, deploy, in_replica, machine_states, remove_services, replicas, write
+from cluster import (
+    await_whole,
+    deploy,
+    in_replica,
+    machine_states,
+    remove_services,
+    replicas,
+    write,
+)
 from lab import wait_until
 
 LISTING = "find . -printf '%p %y %m %U %G %T@ %n %l\\n' | sort; find . -type f | sort | xargs cat"
