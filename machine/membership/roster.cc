@@ -18,7 +18,7 @@ absl::Status CheckNameIsFree(const ClusterView& view, const v1::Machine& machine
   if (holder == nullptr || holder->id() == machine.id()) return absl::OkStatus();
   return absl::AlreadyExistsError(absl::StrCat(
       "the cluster has a machine named ", machine.name(),
-      " already; choose another name, or remove it with: uc machine rm ", machine.name()));
+      " already; choose another with --name, or remove it with: uc machine rm ", machine.name()));
 }
 
 // Every machine puts these into its WireGuard settings.

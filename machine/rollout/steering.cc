@@ -103,7 +103,8 @@ absl::StatusOr<SteerNeed> JudgeSteering(const ClusterView& view, const v1::Rollo
   if (result == Outcome::RESULT_COMMITTED) {
     return absl::FailedPreconditionError(
         subject + " is committed" +
-        (steer == Steer::kCancel ? "; to go back, deploy the old files" : ""));
+        (steer == Steer::kCancel ? "; to go back: uc rollback --project-name " + record.project()
+                                 : ""));
   }
   if (&last != &record) {
     return absl::FailedPreconditionError(

@@ -92,8 +92,8 @@ Transaction::Put PutWithProjects(const Codec& codec, const std::string& id, v1::
 
 // Returns the id for a value that is the project's alone. If it has shared one so far, the other
 // projects keep that.
-std::string MakeRoomFor(const ClusterView& view, const Codec& codec, const std::string& name,
-                        const std::string& project, Transaction& write) {
+std::string SeparateValue(const ClusterView& view, const Codec& codec, const std::string& name,
+                          const std::string& project, Transaction& write) {
   SecretOwners owners(view);
   const std::string had = owners.IdFor(name, project);
   std::set<std::string> others = had.empty() ? std::set<std::string>() : owners.ProjectsOf(had);
@@ -114,7 +114,7 @@ absl::StatusOr<v1::SecretInfo> SetSecret(const Mirror& mirror, const v1::SetSecr
   UC_RETURN_IF_ERROR(ValidateSecretValue(request.value()));
   std::string id = request.name();
   UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& write) {
-    if (!project.empty()) id = MakeRoomFor(view, mirror.codec(), request.name(), project, write);
+    if (!project.empty()) id = SeparateValue(view, mirror.codec(), request.name(), project, write);
     if (view.secrets.rows.size() >= kMaxSecrets && view.secrets.Find(id) == nullptr) {
       return absl::ResourceExhaustedError(
           absl::StrCat("a cluster keeps at most ", kMaxSecrets, " secrets"));
@@ -145,14 +145,20 @@ v1::ListSecretsResponse ListSecrets(const ClusterView& view) {
 }
 
 absl::Status RemoveSecrets(const Mirror& mirror, const v1::RemoveSecretsRequest& request) {
+  const std::string& project = request.project();
   return mirror.Update([&](const ClusterView& view, Transaction& write) -> absl::Status {
     SecretOwners owners(view);
     Users users = FindUsers(view, owners);
     for (const std::string& name : std::set(request.names().begin(), request.names().end())) {
-      UC_ASSIGN_OR_RETURN(const std::string id, FindSecret(view, owners, name, request.project()));
-      if (!users[id].empty())
+      UC_ASSIGN_OR_RETURN(std::string id, FindSecret(view, owners, name, project));
+      std::set<std::string> affected = users[id];
+      if (!project.empty()) {
+        std::erase_if(affected, [&](const auto& user) { return !user.ends_with("." + project); });
+        id = SeparateValue(view, mirror.codec(), name, project, write);
+      }
+      if (!affected.empty())
         return absl::FailedPreconditionError(
-            absl::StrCat("the secret ", name, " is in use by ", absl::StrJoin(users[id], ", ")));
+            absl::StrCat("the secret ", name, " is in use by ", absl::StrJoin(affected, ", ")));
       write.deletes.push_back({keys::kSecrets + id});
     }
     write.guards.push_back(

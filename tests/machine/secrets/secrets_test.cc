@@ -105,6 +105,14 @@ TEST_F(SecretsTest, AValueIsItsFirstProjectsUntilItIsShared) {
   EXPECT_THAT((std::vector{Deploy("shop"), Deploy("blog"), Deploy("staging"), Deploy("trial")}),
               ElementsAre("shop's", "blog's", "staging's", "own"));
   EXPECT_EQ(ListSecrets(cluster_.View()).secrets_size(), 4);
+
+  ASSERT_OK(Share("wiki", "blog"));
+  v1::RemoveSecretsRequest request;
+  request.add_names("key");
+  request.set_project("blog");
+  ASSERT_OK(RemoveSecrets(*cluster_.mirror, request));
+  EXPECT_THAT(Deploy("blog"), HasSubstr("belongs to shop"));
+  EXPECT_EQ(Deploy("wiki"), "blog's");
 }
 
 TEST_F(SecretsTest, AnUnclaimedValueStaysWithTheProjectsThatUseIt) {
