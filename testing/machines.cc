@@ -105,6 +105,10 @@ absl::StatusOr<v1::Answer> Machines::Answer(const std::string& machine_id, const
       answer.mutable_inspect_remote_image()->add_platforms(kPlatform);
       return answer;
     }
+    // Its volumes hold no files, so no edit meets a conflict.
+    case v1::Query::kPreviewEdits:
+      answer.mutable_preview_edits();
+      return answer;
     case v1::Query::kInspectReplicas: {
       v1::InspectReplicasResponse& report = *answer.mutable_inspect_replicas();
       const std::string& project = query.inspect_replicas().project();

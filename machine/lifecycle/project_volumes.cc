@@ -57,8 +57,8 @@ std::string WhyKept(const v1::VolumeInfo& info, bool own, const Uses& uses,
   return own || !info.absence().empty() ? "" : "the project did not make it";
 }
 
-// The store has no holding for an anonymous volume. A container keeps its volumes in being, so one
-// that is not among `found` is on a machine that gave no list.
+// A machine may go away before it has written the holding of an anonymous volume. A container keeps
+// its volumes in being, so one that is not among `found` is on a machine that gave no list.
 std::vector<v1::VolumeInfo> UnlistedAnonymous(const ClusterView& view,
                                               const v1::FindVolumesResponse& found,
                                               const std::string& project) {

@@ -86,7 +86,9 @@ absl::StatusOr<VolumeMerge> PlanEdits(Depot& depot, const ShippedFiles& mine,
                                       const VolumeHistory& history, bool back) {
   VolumeMerge plan;
   const ShippedFiles* base = BaseOf(mine, history.versions());
-  if (base == nullptr || !base->known() || (back && base->pending)) return plan;
+  if (base == nullptr || (back && (base->pending || !base->known()))) return plan;
+  // For a path that is new inside a folder too large to send, any file that differs is a conflict.
+  if (!base->known() && base->scope() == mine.scope()) return plan;
   const ShippedFiles& wanted = back ? *base : mine;
   const auto differs = [&](const ShippedFiles& version) {
     return (&version == base || version.pending) && IdentityOf(version) != IdentityOf(wanted);
@@ -173,7 +175,7 @@ absl::Status ApplyPlanned(const ShippedFiles& mine, VolumeMerge plan,
     return absl::FailedPreconditionError(
         absl::StrCat(DescribeChange(mine, *contested).path(),
                      " has been edited, and a container has changed it since the plan was made; "
-                     "say which counts with: uc deploy --on-conflict overwrite, or keep"));
+                     "say which counts with --on-conflict overwrite, or keep"));
   }
   if (on_conflict == v1::LocalPath::ON_CONFLICT_KEEP) std::erase_if(plan.changes, IsContested);
   return Annotate(ApplyMerge(plan.folder, plan.merge.wanted, plan.changes),

@@ -94,14 +94,14 @@ absl::Status RefuseConflicts(const std::string& service, const std::string& proj
     const FileEdit& first = edits[FileEdit::KIND_CONFLICT].begin()->second;
     return refusal(FileEdit::KIND_CONFLICT,
                    absl::StrCat("changed both here and in the container, at ", first.target()),
-                   "\nTo replace what the container has: uc deploy --on-conflict overwrite"
-                   "\nTo keep it, and deploy the rest: uc deploy --on-conflict keep");
+                   "\nTo replace what the container has, add --on-conflict overwrite"
+                   "\nTo keep it, and deploy the rest, add --on-conflict keep");
   }
   if (!edits[FileEdit::KIND_EMPTIED].empty()) {
-    return refusal(
-        FileEdit::KIND_EMPTIED, "deployed before, and missing here with all else in that folder",
-        "\nTo delete what is missing in the cluster too: uc deploy --on-conflict overwrite"
-        "\nTo keep it there: uc deploy --on-conflict keep");
+    return refusal(FileEdit::KIND_EMPTIED,
+                   "deployed before, and missing here with all else in that folder",
+                   "\nTo delete what is missing in the cluster too, add --on-conflict overwrite"
+                   "\nTo keep it there, add --on-conflict keep");
   }
   if (edits[FileEdit::KIND_COVERED].empty()) return absl::OkStatus();
   const FileEdit& first = edits[FileEdit::KIND_COVERED].begin()->second;
@@ -110,7 +110,7 @@ absl::Status RefuseConflicts(const std::string& service, const std::string& proj
       absl::StrCat(service, ".", project, " has written to its own copy, which cannot be merged ",
                    "with the one that it shares from now on"),
       absl::StrCat("\nTo save its copy: uc volume export ", first.volume(), " > copy.tar",
-                   "\nTo go on with the shared one: uc deploy --on-conflict keep"));
+                   "\nTo go on with the shared one, add --on-conflict keep"));
 }
 
 void NoteEdits(const std::string& service, bool overwrite, FileEdits& edits, v1::Plan& plan) {

@@ -1,6 +1,7 @@
 """Volumes, and the files that a project mounts, in real containers."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -160,6 +161,28 @@ def test_an_edit_is_taken_back_with_its_deploy_and_mends_a_failed_first_one(lab)
     assert sh(lab, "edit", "cat /app.conf") == "good too"
     lab.uc("rollback", "-y", cwd=folder)
     assert sh(lab, "edit", "cat /app.conf") == "good"
+
+
+@pytest.mark.slow
+def test_a_file_inside_a_folder_that_is_too_large_to_send_gets_its_edits(lab):
+    folder = write(lab, "large", app=idle("./data:/data"))
+    (folder / "data").mkdir()
+    (folder / "data/noise").write_bytes(os.urandom(4 << 20))
+    (folder / "data/conf").write_text("imported")
+    lab.shell("client", "tar -C data -c . | uc volume import large_data-c2bbd0a0 -m m2", cwd=folder)
+    lab.uc("deploy", "-y", cwd=folder)
+
+    (folder / "data/conf").write_text("edited")
+    write(lab, "large", app=idle("./data:/data"), reader=idle("./data/conf:/conf:ro"))
+    assert "--on-conflict overwrite" in lab.uc("deploy", "-y", cwd=folder, check=False).stderr
+    assert (
+        "./data is not sent"
+        in lab.uc("deploy", "-y", "--on-conflict", "overwrite", cwd=folder).stdout
+    )
+    (folder / "data/conf").write_text("again")
+    lab.uc("deploy", "-y", cwd=folder)
+    assert read_in(lab, "large", "reader", "/conf") == "again"
+    assert read_in(lab, "large", "app", "/data/conf") == "again"
 
 
 def test_services_go_to_the_machine_that_has_their_host_path(lab):
