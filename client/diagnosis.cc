@@ -80,14 +80,20 @@ void DiagnoseStore(const v1::ClusterReport& report, Diagnosis& found) {
   }
 }
 
-void DiagnoseMachine(const ListedMachine& entry, bool quorum, Diagnosis& found) {
+void DiagnoseMachine(const ListedMachine& entry, const v1::ClusterReport& report,
+                     Diagnosis& found) {
+  const bool quorum = report.machines().quorum();
   const v1::Machine& machine = entry.machine();
   const std::string& name = machine.name();
   const std::string remove = "uc machine rm " + name;
   if (machine.membership() == v1::Machine::MEMBERSHIP_EVICTED && machine.from_backup()) {
-    found.problems.push_back(
-        {"machine_evicted", name, name + " belongs to the cluster that the backup was made from",
-         "Take it over with `uc machine add`, or else drop it from this cluster", remove});
+    (report.drill() ? found.notes : found.problems)
+        .push_back({"machine_evicted", name,
+                    name + " belongs to the cluster that the backup was made from",
+                    report.drill()
+                        ? "To drop it from this cluster alone"
+                        : "Take it over with `uc machine add`, or else drop it from this cluster",
+                    remove});
   } else if (machine.membership() == v1::Machine::MEMBERSHIP_EVICTED) {
     found.problems.push_back({"machine_evicted", name, name + " was evicted by a recovery",
                               "Take it back, or else remove it", "uc machine rejoin " + name});
@@ -107,8 +113,11 @@ void DiagnoseMachine(const ListedMachine& entry, bool quorum, Diagnosis& found) 
              quorum ? "Start it. If it is lost for good" : "Start it, or check its link",
              quorum ? remove : "uc wg show"});
   } else if (!entry.problem().empty()) {
-    found.problems.push_back({"machine_impaired", name, absl::StrCat(name, ": ", entry.problem()),
-                              "See its log", "uc machine logs -m " + name});
+    const bool other_build = machine.daemon_build() != report.machine().daemon_build();
+    found.problems.push_back(
+        {"machine_impaired", name, absl::StrCat(name, ": ", entry.problem()),
+         other_build ? "Give it the build of the others" : "See its log",
+         (other_build ? "uc machine upgrade " : "uc machine logs -m ") + name});
   } else if (machine.has_cordon()) {
     const std::string& reason = machine.cordon().reason();
     found.notes.push_back({"machine_cordoned", name,
@@ -332,7 +341,7 @@ Diagnosis Diagnose(const v1::ClusterReport& report) {
   DiagnoseQuorum(report, found);
   DiagnoseStore(report, found);
   for (const ListedMachine& entry : report.machines().machines())
-    DiagnoseMachine(entry, report.machines().quorum(), found);
+    DiagnoseMachine(entry, report, found);
   for (const v1::MachineReply& reply : report.disks()) {
     for (const v1::Disk& disk : reply.payload().inspect_disks().disks())
       DiagnoseDisk(reply.machine(), disk, found);

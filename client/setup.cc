@@ -119,6 +119,31 @@ absl::StatusOr<bool> IsListedActive(Client& cluster, const v1::Machine& machine,
   });
 }
 
+// A restore keeps the cluster's id, so two clusters with one id may both be running. Taking a host
+// from one of them into the other makes the first take itself for evicted.
+absl::Status CheckMayChangeEpoch(Client& cluster, const v1::ClusterSettings& ours, Newcomer& host,
+                                 const SetupOptions& options, const Cancellation& cancellation) {
+  const v1::DescribeResponse& described = host.described();
+  const v1::Epoch& theirs = described.cluster().epoch();
+  if (theirs.id() == ours.epoch().id()) return absl::OkStatus();
+  const std::string address = options.connection.ToString();
+  if (ours.policy().drill()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "this cluster is a drill, and ", address, " is in the one that the backup was made from",
+        "\nTo make this the real cluster first: uc cluster set --drill off"));
+  }
+  const auto at_host = host.client().GetCluster(cancellation);
+  UC_ASSIGN_OR_RETURN(const auto list, cluster.ListMachines(cancellation));
+  const bool listed = std::ranges::any_of(list.machines(), [&](const auto& entry) {
+    return entry.machine().id() == described.machine().id();
+  });
+  const bool drill = at_host.ok() && at_host->settings().policy().drill();
+  if (!drill && (listed || theirs.counter() < ours.epoch().counter())) return absl::OkStatus();
+  return absl::AlreadyExistsError(
+      absl::StrCat(address, " is in a cluster that was restored from a backup of this one",
+                   "\nTo take it out of that one first: uc machine reset ", address));
+}
+
 absl::StatusOr<v1::Machine> AdmitAndJoin(Client& cluster, Client& host,
                                          const v1::Machine& candidate, const SetupOptions& options,
                                          const Cancellation& cancellation) {
@@ -248,6 +273,7 @@ absl::StatusOr<SetupResult> AddMachine(Client& cluster, const SetupOptions& opti
     if (described.cluster().id() != ours.settings().id()) {
       return InAnotherCluster(options, described.machine());
     }
+    UC_RETURN_IF_ERROR(CheckMayChangeEpoch(cluster, ours.settings(), host, options, cancellation));
     UC_RETURN_IF_ERROR(CheckSameName(options, described.machine()));
   }
   SetupResult result = {.machine = described.machine(), .context = options.context};

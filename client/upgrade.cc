@@ -33,11 +33,14 @@ std::vector<Connection> ShellConnections(std::vector<Connection> connections,
 }
 
 absl::StatusOr<MachineUpgrade> UpgradeOf(const MachineEntry& entry,
-                                         const std::vector<Connection>& connections) {
+                                         const std::vector<Connection>& connections, bool named) {
   const v1::Machine& machine = entry.machine();
-  if (!entry.up() || machine.membership() != v1::Machine::MEMBERSHIP_ACTIVE) {
-    return absl::FailedPreconditionError(
-        machine.name() + " is not up; bring it back, or name only the other machines");
+  if ((!entry.up() && !named) || machine.membership() != v1::Machine::MEMBERSHIP_ACTIVE) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        machine.name(), " is not up; bring it back, or name only the other machines",
+        named
+            ? ""
+            : "\nIf it runs but its daemon does not start: uc machine upgrade " + machine.name()));
   }
   const auto way = std::find_if(connections.begin(), connections.end(), [&](const Connection& one) {
     return one.machine_id == machine.id();
@@ -81,8 +84,10 @@ absl::StatusOr<std::vector<MachineUpgrade>> PlanUpgrades(Client& cluster,
     const v1::Machine& machine = entry.machine();
     const bool wanted = named.empty() ? machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE
                                       : named.contains(machine.id());
-    if (!wanted || machine.daemon_build() == program.build) continue;
-    UC_ASSIGN_OR_RETURN(upgrades.emplace_back(), UpgradeOf(entry, ways));
+    // A daemon that is too old to start, or to follow the store, has not recorded its build.
+    const bool in_doubt = !named.empty() && (!entry.up() || !entry.problem().empty());
+    if (!wanted || (machine.daemon_build() == program.build && !in_doubt)) continue;
+    UC_ASSIGN_OR_RETURN(upgrades.emplace_back(), UpgradeOf(entry, ways, !named.empty()));
   }
   // With every voter up, it is the daemons that cannot use the store, and a newer one may.
   const bool voters_up = std::ranges::all_of(list.machines(), [](const MachineEntry& entry) {
@@ -98,7 +103,9 @@ absl::Status UpgradeMachine(Client& cluster, const MachineUpgrade& upgrade,
                             const Cancellation& cancellation) {
   const v1::Machine& machine = upgrade.machine;
   UC_ASSIGN_OR_RETURN(const auto shell, HostShell::Open(upgrade.connection, {}, cancellation));
-  if (MachineIdAt(upgrade.connection, shell->dial(), cancellation) != machine.id()) {
+  // If no daemon answers there, the saved connection has to be believed.
+  if (const std::string id = MachineIdAt(upgrade.connection, shell->dial(), cancellation);
+      !id.empty() && id != machine.id()) {
     return absl::FailedPreconditionError(
         absl::StrCat(machine.name(), " does not answer at ", upgrade.connection.ToString()));
   }

@@ -16,7 +16,7 @@ struct MachineUpgrade {
 };
 
 // Those of `machines`, or with none of all active machines, that run another build. It is an error
-// if one of them is down, or `connections` has no way to a shell on it. Changes nothing.
+// if one is down and not named, or `connections` has no way to a shell on it. Changes nothing.
 absl::StatusOr<std::vector<MachineUpgrade>> PlanUpgrades(
     Client& cluster, const std::vector<Connection>& connections,
     const std::vector<std::string>& machines, const DaemonProgram& program,

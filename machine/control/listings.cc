@@ -67,6 +67,18 @@ Notices Caveats(const ClusterView& view, const Census& census) {
   return notices;
 }
 
+// A daemon that missed an upgrade cannot read the store, and serves what it last knew. It gets no
+// lease then.
+bool IsLeftBehind(const ClusterView& view, const v1::Machine& machine) {
+  if (!view.connected || view.live.rows.empty() || view.IsLive(machine.id()) ||
+      machine.membership() != v1::Machine::MEMBERSHIP_ACTIVE) {
+    return false;
+  }
+  return std::ranges::none_of(view.live.rows, [&](const auto& row) {
+    return view.machines.Get(row.first).daemon_build() == machine.daemon_build();
+  });
+}
+
 // Says what keeps a replica that cannot be seen on its machine.
 void DescribeTies(const ClusterView& view, v1::ListReplicasResponse::Entry& entry) {
   const v1::Replica& replica = entry.replica();
@@ -97,6 +109,8 @@ v1::ListMachinesResponse ListMachines(const ClusterView& view,
     entry.set_up(ping.has_payload());
     entry.set_problem(ping.has_payload() ? ping.payload().ping().problem()
                                          : ping.status().message());
+    if (entry.up() && entry.problem().empty() && IsLeftBehind(view, entry.machine()))
+      entry.set_problem("its daemon is of another build, and does not follow the cluster's store");
     if (entry.machine().voter()) ++voters;
     if (entry.machine().voter() && entry.up()) ++voters_up;
   }

@@ -17,13 +17,14 @@ Transaction::Put Codec::Put(const std::string& key, const google::protobuf::Mess
 absl::Status Codec::Decode(const std::string& key, const std::string& value,
                            google::protobuf::MessageLite& message) const {
   if (value.empty()) return absl::DataLossError(absl::StrCat(key, " is empty"));
+  // Every format is sealed alike, which tells a newer one from damage.
+  UC_ASSIGN_OR_RETURN(const std::string plain,
+                      Annotate(Unseal(store_key_, key, absl::string_view(value).substr(1)), key));
   if (const int format = static_cast<unsigned char>(value[0]); format > kFormat) {
     return absl::FailedPreconditionError(
         absl::StrCat(key, " was written in format ", format,
                      " by a newer ucd; this one reads up to format ", int{kFormat}));
   }
-  UC_ASSIGN_OR_RETURN(const std::string plain,
-                      Annotate(Unseal(store_key_, key, absl::string_view(value).substr(1)), key));
   if (!message.ParseFromString(plain)) return absl::DataLossError(absl::StrCat(key, " is damaged"));
   if (value[0] < FormatOfKey(key)) MigrateFromFormat1(key, message);
   return absl::OkStatus();

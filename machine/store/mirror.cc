@@ -49,6 +49,15 @@ absl::StatusOr<v1::StoreCopy> ReadCopy(const Database& database) {
   return copy;
 }
 
+// A copy on disk with such a value would keep the daemon from starting.
+absl::Status RefuseNewerFormats(const std::vector<StoreEntry>& changes, const Codec& codec) {
+  for (const StoreEntry& change : changes) {
+    if (change.value && static_cast<unsigned char>((*change.value)[0]) > Codec::kFormat)
+      UC_RETURN_IF_ERROR(ClusterView().Apply(change, codec));
+  }
+  return absl::OkStatus();
+}
+
 // Each guard fails once the transaction has taken effect, and goes on failing. That a key is absent
 // can become true again, so such a guard also needs that nothing has been removed.
 void GuardOwnWrites(const ClusterView& view, const Codec& codec, Transaction& transaction) {
@@ -263,6 +272,7 @@ absl::Status Mirror::ApplyChanges(const std::vector<StoreEntry>& changes) {
     return absl::OkStatus();
   }
   const int64_t revision = changes.back().mod_revision;
+  UC_RETURN_IF_ERROR(RefuseNewerFormats(changes, codec_));
   Save(ToChanges(changes, revision));
   std::vector<std::string> damaged;
   {

@@ -47,16 +47,10 @@ void VisitTableOf(View& view, absl::string_view key, Visit visit) {
   offer(view.notes, keys::kNotes);
 }
 
-// A value that starts with this byte or a higher one is damaged, and not of a newer format.
-constexpr unsigned char kFormatLimit = 16;
-
 template <typename Message>
 absl::Status DecodeRow(ClusterView& view, const StoreEntry& entry, const std::string& id,
                        const Codec& codec, Message& message) {
-  const std::string& value = *entry.value;
-  if (!value.empty() && static_cast<unsigned char>(value[0]) >= kFormatLimit)
-    return absl::DataLossError(absl::StrCat(entry.key, " is in no format of uc's"));
-  UC_RETURN_IF_ERROR(codec.Decode(entry.key, value, message));
+  UC_RETURN_IF_ERROR(codec.Decode(entry.key, *entry.value, message));
   if constexpr (std::is_same_v<Message, v1::ServiceSpec>) {
     UC_ASSIGN_OR_RETURN(view.files_of_specs[id], Annotate(FillInFiles(view, message), entry.key));
   }

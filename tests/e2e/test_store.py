@@ -126,6 +126,8 @@ def test_a_drill_leaves_production_alone_and_a_real_restore_takes_its_machine_ov
         ]
         refused = lab.uc("machine", "add", f"root@{lab.addresses['m1']}", "-y", check=False)
         assert "is a drill" in refused.stderr
+        taking = ("machine", "add", f"root@{lab.addresses['m2']}", "-y", "-c", "default")
+        assert "was restored from a backup of this one" in lab.uc(*taking, check=False).stderr
         lab.uc("ctx", "add", f"root@{lab.addresses['m2']}")
         assert "drill" in lab.uc("ctx", "show").stdout
         lab.uc("machine", "rm", "m1", "-y")
@@ -133,6 +135,11 @@ def test_a_drill_leaves_production_alone_and_a_real_restore_takes_its_machine_ov
         assert not containers(lab, ["m2"])
         assert lab.uc_json("machine", "ls", "-c", "default")[0]["state"] == "up"
         assert containers(lab, ["m1"]) == before
+        # Nor does it take a machine that production has got since the backup.
+        later = f"root@{lab.addresses['m3']}"
+        lab.uc("machine", "add", later, "-y", "-c", "default")
+        assert "is a drill" in lab.uc("machine", "add", later, "-y", check=False).stderr
+        lab.uc("machine", "rm", "m3", "-y", "-c", "default")
         restore("m2", "-c", "drill")
         assert len(containers(lab, ["m2"])) == 1
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from advice import follow
-from cluster import containers, in_replica, replicas, web
-from lab import ROOT, UC_LAB, Lab
+from cluster import containers, in_replica, replicas, web, write
+from lab import ROOT, UC_LAB, Lab, wait_until
 from load import http_load
 
 pytestmark = pytest.mark.slow
@@ -139,3 +139,27 @@ def test_the_data_of_a_release_is_kept_and_its_local_paths_become_one_tree(lab):
     lab.project("cache", json.dumps(cache))
     refused = new("deploy", "-y", cwd=other, check=False).stderr
     assert "uc volume rm cache.app.1.cache-" in refused and " /srv/cache -m m3" in refused
+
+
+@pytest.mark.parametrize("daemon", ["runs", "restarts"])
+def test_a_machine_that_missed_the_upgrade_is_named_and_catches_up(lab, daemon):
+    def new(*arguments, **options):
+        return lab.run("client", UC_LAB.with_name("uc"), *arguments, **options)
+
+    def named():
+        problems = json.loads(new("status", "-o", "json", check=False).stdout)["problems"]
+        return [one for one in problems if one["subject"] == "m3"]
+
+    folder = write(lab, "shop", web=web(replicas=2, x_machines=["m1", "m2"]))
+    lab.uc("deploy", "-y", cwd=folder)
+    lab.control("partition", "m3")
+    wait_until(lambda: new("machine", "upgrade", "m1", "m2", "-y"), "the upgrade")
+    write(lab, "shop", web=web("${REGISTRY}/echo:v2", 2, x_machines=["m1", "m2"]))
+    wait_until(lambda: new("deploy", "-y", cwd=folder), "m3's lease to end")
+    lab.control("heal")
+    wait_until(lambda: [one["command"] for one in named()] == ["uc machine upgrade m3"], "advice")
+    if daemon == "restarts":
+        lab.control("kill", "m3", "--only", "ucd")
+    new("machine", "upgrade", "m3", "-y")
+    wait_until(lambda: lab.get("m3", "web.lab.test").json()["version"] == "v2", "m3 to follow")
+    wait_until(lambda: not named(), "m3 to be well")

@@ -167,6 +167,11 @@ absl::StatusOr<ExitCode> Execute(Session& session, const RestoreCommand& command
   UC_ASSIGN_OR_RETURN(Client* const client, session.SwitchTo(result.context));
   MentionWebhooks(session, *client);
   if (command.drill) {
+    UC_ASSIGN_OR_RETURN(const auto cluster, client->GetCluster(session.cancellation()));
+    if (!cluster.settings().policy().drill()) {
+      return absl::FailedPreconditionError(
+          "that host has a real restore of this backup already; for a drill, use another host");
+    }
     session.console().out << "This is a drill, so no service was started.\n"
                              "  To start one project, in its folder: uc deploy\n"
                              "  To start them all, run the same command without --drill.\n"

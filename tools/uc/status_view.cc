@@ -168,6 +168,10 @@ std::string FormatStatus(const v1::ClusterReport& report, const Diagnosis& diagn
   std::string text;
   // Two blank lines, the verdict, and the prompt.
   size_t rows = 4;
+  if (report.drill()) {
+    text = style.Paint(Color::kBold, "This cluster is a drill.") + "\n";
+    ++rows;
+  }
   for (const auto& [heading, summary] :
        {std::pair("Machines", SummarizeMachines(report.machines())),
         std::pair("Quorum", SummarizeQuorum(report.machines())),

@@ -156,8 +156,11 @@ absl::StatusOr<ExitCode> Execute(Session& session, const InspectVolumesCommand& 
 }
 
 absl::StatusOr<ExitCode> Execute(Session& session, const RemoveVolumesCommand& command) {
-  UC_ASSIGN_OR_RETURN(const Infos found, Find(session, command.machines, command.volumes,
-                                              command.force, /*remembered=*/true));
+  const absl::StatusOr<Infos> listed =
+      Find(session, command.machines, command.volumes, command.force, /*remembered=*/true);
+  if (absl::IsNotFound(listed.status()))
+    return absl::NotFoundError(absl::StrCat(listed.status().message(), "; --force passes over it"));
+  UC_ASSIGN_OR_RETURN(const Infos found, listed);
   if (found.empty()) return kDone;
   std::string question;
   for (const v1::VolumeInfo& info : found) {

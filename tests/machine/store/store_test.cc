@@ -344,6 +344,16 @@ TEST(Mirror, RefusesANewerFormatAndSaysSo) {
   ASSERT_OK(cluster.store.Commit({.puts = {newer}}));
   EXPECT_THAT(cluster.mirror->Sync(), StatusIs(Code::kFailedPrecondition, "newer ucd"));
   EXPECT_TRUE(cluster.View().unreadable.empty());
+  EXPECT_OK(DecodeCopy(cluster.mirror->Export().value(), cluster.codec));
+}
+
+TEST(Mirror, TakesNoDamageForANewerFormat) {
+  const Codec codec(std::string(32, 'k'));
+  for (int first = 0; first < 256; ++first) {
+    ClusterView view;
+    EXPECT_OK(view.Apply({"notes/a", static_cast<char>(first) + std::string(40, 'x')}, codec));
+    EXPECT_TRUE(view.unreadable.contains("notes/a")) << first;
+  }
 }
 
 TEST(CheckRoom, AFullStoreTakesOnlySmallChangesAndRemovals) {

@@ -192,8 +192,8 @@ TEST_F(Cli, StatusFitsOneScreenWithEveryKindOfProblem) {
   for (const absl::string_view line : absl::StrSplit(out_, '\n'))
     rows += 1 + (std::max<size_t>(Width(line), 1) - 1) / 80;
   EXPECT_LE(rows, 24) << out_;
-  for (const char* text : {"1 of 200 up", "uc machine rm m2\n", "uc inspect web.shop\n",
-                           "uc caddy deploy\n", "201 problems.", "uc status --all"})
+  for (const char* text : {"1 of 200 up", "uc machine rm m2\n", "uc deploy\n", "uc caddy deploy\n",
+                           "201 problems.", "uc status --all"})
     EXPECT_THAT(out_, HasSubstr(text));
   EXPECT_THAT(out_, Not(HasSubstr("\x1b")));
   EXPECT_EQ(Uc("status --all"), 9);
