@@ -112,7 +112,7 @@ std::string SlotVolumeName(const std::string& project, const std::string& servic
 
 std::string CleanPath(const std::string& path) {
   std::string clean = std::filesystem::path("/" + path + "/").lexically_normal();
-  if (clean.size() > 1) clean.pop_back();
+  while (clean.size() > 1 && clean.back() == '/') clean.pop_back();
   return clean;
 }
 

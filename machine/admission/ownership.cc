@@ -63,7 +63,8 @@ std::string OtherOwner(const ClusterView& view, const std::string& project,
   return owner;
 }
 
-// A project that comes from the same files, and whose service of that name writes to `source`.
+// A project that comes from the same files, and whose service of that name has written to
+// `source` in a kept revision.
 std::string OtherCopy(const ClusterView& view, const v1::Deployment& deployment,
                       const std::string& service, const std::string& source) {
   for (const auto& [project, row] : view.projects.rows) {
@@ -71,8 +72,10 @@ std::string OtherCopy(const ClusterView& view, const v1::Deployment& deployment,
         !AreRelated(row.value.checkouts(), deployment.checkout())) {
       continue;
     }
-    const v1::ServiceSpec* twin = SpecIn(view, project, row.value, service);
-    if (twin != nullptr && DataOf(twin->container()).contains(source)) return project;
+    for (const auto& [id, twin] : view.specs.Under(project + "/")) {
+      if (twin.value.name() == service && DataOf(twin.value.container()).contains(source))
+        return project;
+    }
   }
   return "";
 }
@@ -85,12 +88,12 @@ absl::Status CheckMount(const ClusterView& view, const v1::Deployment& deploymen
                                 ? OtherOwner(view, deployment.project(), source)
                                 : OtherCopy(view, deployment, service, source);
   if (owner.empty()) return absl::OkStatus();
+  // The owner may use the same file, and must then go on getting its own data.
   return absl::FailedPreconditionError(absl::StrCat(
       volume ? "the volume " : "the host path ", source, " holds the data of the project ", owner,
-      "\nTo give ", deployment.project(), " its own, ", volume ? "name the volume" : "use a path",
-      " after the project, as in ", volume ? "" : source + "-", "${COMPOSE_PROJECT_NAME}",
-      volume ? "_" + source : "", "\nTo use the same data in both, add once: --share-volume ",
-      ShellQuote(source)));
+      "\nTo give ", deployment.project(), " its own, write ${DATA:-", source,
+      "} in its place, and ", "deploy with DATA=", source, "-", deployment.project(),
+      "\nTo use the same data in both, add once: --share-volume ", ShellQuote(source)));
 }
 
 }  // namespace

@@ -106,8 +106,10 @@ std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Fleet
   const ObservedMachine& target = **std::ranges::max_element(allowed, {}, share);
   for (const DataLocation& data : all) {
     if (data.holders.contains(target.id)) continue;
-    const std::string move =
-        absl::StrCat("\nTo take its data along: uc volume move ", data.name, " ", target.name);
+    const v1::ServiceSpec* committed = CommittedSpec(fleet.state(), spec.name());
+    const bool barred = committed != nullptr && !Exclusion(committed->placement(), target).empty();
+    const std::string move = absl::StrCat("\nTo take its data along: uc volume move ", data.name,
+                                          " ", target.name, barred ? " --leave-stopped" : "");
     if (data.kind == DataLocation::kNamed) return move;
     if (data.kind == DataLocation::kSlot) {
       const bool unused = ReplicasOf(fleet.state(), spec.name()).empty();

@@ -31,9 +31,8 @@ using Fields = std::map<std::string, Value>;
 // Whether the field may hold a secret. Interpolation puts those into commands and options too.
 bool IsHidden(const FieldDescriptor* field) {
   static const auto& hidden = *new std::set<std::string>{
-      "environment", "command",   "entrypoint",   "test",        "content",
-      "archive",     "digest",    "labels",       "annotations", "options",
-      "driver_opts", "caddyfile", "edited_digest"};
+      "environment", "command", "entrypoint",  "test",    "content",     "archive",
+      "digest",      "labels",  "annotations", "options", "driver_opts", "caddyfile"};
   return hidden.contains(field->name());
 }
 
@@ -78,7 +77,8 @@ void FlattenItem(const Message& item, int index, const std::string& list, Fields
     if (shown.type() == v1::Mount::TYPE_VOLUME) shown.clear_files();
     shown.clear_local();
     shown.mutable_local()->set_subpath(mount->local().subpath());
-    shown.mutable_local()->set_edited_digest(mount->local().edited_digest());
+    if (!mount->local().edited_digest().empty())
+      shown.mutable_files()->set_digest(mount->local().edited_digest());
     if (!shown.files().digest().empty()) shown.mutable_files()->clear_archive();
     const std::string name = absl::StrCat(list, ".", shown.target());
     fields[name] = {shown.source().empty() ? shown.files().path() : shown.source()};

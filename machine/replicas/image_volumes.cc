@@ -99,10 +99,8 @@ class VolumeCheck {
       if (data.empty()) continue;
       if (const std::string fresh = FreshPath(declared_before); !fresh.empty())
         return Moved(" from " + path, fresh, data);
-      if (data != OwnVolume(path) || next_.mounts.contains(path) ||
-          !std::ranges::includes(declared_before, declared_)) {
+      if (data != OwnVolume(path) || next_.mounts.contains(path) || HasSuccessor(declared_before))
         continue;
-      }
       return absl::FailedPreconditionError(absl::StrCat(
           "it has no VOLUME ", path, " any more, so ", Subject(),
           " would start without the data in ", data, "\nTo keep that data, add `- ", path,
@@ -158,6 +156,14 @@ class VolumeCheck {
     const std::string name =
         listed && !mount->second.source().empty() ? mount->second.source() : OwnVolume(path);
     return IsFilled(name) ? name : "";
+  }
+
+  // Whether a new VOLUME takes the old one's place: it has data, or this deploy mounts something
+  // there. A mount that the service had before says nothing about the move.
+  bool HasSuccessor(const std::set<std::string>& declared_before) const {
+    return std::ranges::any_of(declared_, [&](const std::string& path) {
+      return !declared_before.contains(path) && !next_.old_mounts.contains(path);
+    });
   }
 
   // A new VOLUME that the service says nothing about, and that would begin empty.

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
+#include <map>
 #include <set>
 #include <tuple>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "machine/store/shipped_files.h"
+#include "google/protobuf/wrappers.pb.h"
 #include "machine/volumes/file_merge.h"
 #include "proto/text.h"
 
@@ -19,6 +21,7 @@ using PreviewedEdit = v1::PreviewEditsResponse::Edit;
 
 // Of each kind, for one mount.
 constexpr int kMaxEditsPreviewed = 20;
+constexpr char kDeliveryPrefix[] = "delivered/";
 
 // The versions that have been shipped into a volume, copied out of the mirror so that they can be
 // unpacked without its lock. Versions that are alike share one copy of their files.
@@ -81,11 +84,25 @@ absl::StatusOr<std::string> FolderOfVolume(Depot& depot, const std::string& name
   return IsPlain(*volume) ? volume->mountpoint() : "";
 }
 
+// As BaseOf, but no later than the revision that the volume got last, as far as those are kept.
+const ShippedFiles* BaseOnThisMachine(const ShippedFiles& mine, const VolumeHistory& history,
+                                      uint64_t delivered) {
+  const ShippedFiles* base = BaseOf(mine, history.versions());
+  for (const ShippedFiles& version : history.versions()) {
+    if (base == nullptr || delivered == 0 || base->revision <= delivered) break;
+    if (version.revision < base->revision && !version.pending &&
+        PathBelow(mine.scope(), version.scope())) {
+      base = &version;
+    }
+  }
+  return base;
+}
+
 // From the base version to `mine`; or with `back`, from pending versions to the base.
 absl::StatusOr<VolumeMerge> PlanEdits(Depot& depot, const ShippedFiles& mine,
-                                      const VolumeHistory& history, bool back) {
+                                      const VolumeHistory& history, uint64_t delivered, bool back) {
   VolumeMerge plan;
-  const ShippedFiles* base = BaseOf(mine, history.versions());
+  const ShippedFiles* base = BaseOnThisMachine(mine, history, back ? 0 : delivered);
   if (base == nullptr || (back && (base->pending || !base->known()))) return plan;
   // For a path that is new inside a folder too large to send, any file that differs is a conflict.
   if (!base->known() && base->scope() == mine.scope()) return plan;
@@ -151,6 +168,27 @@ bool IsContested(const FileChange& change) {
   return change.kind == FileChange::kConflict || change.kind == FileChange::kEmptied;
 }
 
+// The files of one mount may belong together, as a database's do. So where the container's version
+// of one is kept, no other is changed.
+void KeepWholeOnConflict(std::vector<FileChange>& changes) {
+  const auto conflicts = [](const FileChange& one) { return one.kind == FileChange::kConflict; };
+  if (std::ranges::any_of(changes, conflicts)) std::erase_if(changes, std::not_fn(conflicts));
+}
+
+std::string DeliveryKey(const ShippedFiles& mine) {
+  return absl::StrCat(kDeliveryPrefix, JoinBelow(mine.volume(), mine.scope()),
+                      mine.part.empty() ? "" : "/");
+}
+
+// What the start of a replica does to its volumes.
+struct Delivery {
+  // With no local volumes if there is nothing to do.
+  v1::ServiceSpec spec;
+  // The revision whose edits the volumes have afterwards.
+  uint64_t revision = 0;
+  enum Kind { kDeploy, kRollback, kUndo, kCatchUp } kind = kCatchUp;
+};
+
 PreviewedEdit DescribeChange(const ShippedFiles& mine, const FileChange& change) {
   const v1::Mount& mount = *mine.mount;
   const std::string below =
@@ -188,6 +226,26 @@ std::vector<ShippedFiles> LocalVolumesOf(const v1::ServiceSpec& spec) {
   return all;
 }
 
+Delivery DeliveryFor(const ClusterView& view, const v1::Replica& replica) {
+  const std::string& project = replica.project();
+  Delivery delivery = {.revision = replica.revision()};
+  if (replica.role() == v1::Replica::ROLE_ONE_OFF) return delivery;
+  uint64_t spec_revision = replica.revision();
+  const v1::RolloutRecord* open = view.OpenRollout(project);
+  if (open != nullptr && open->undo()) {
+    // The spec that is being undone tells which volumes it has edited.
+    spec_revision = open->revision();
+    delivery.kind = Delivery::kUndo;
+    delivery.revision = view.projects.Get(project).revision();
+  } else if (open != nullptr && open->revision() == replica.revision() && !open->has_outcome()) {
+    delivery.kind = open->reverts_to() == 0 ? Delivery::kDeploy : Delivery::kRollback;
+  }
+  const v1::ServiceSpec& spec =
+      view.specs.Get(keys::SpecId(project, spec_revision, replica.service()));
+  if (!LocalVolumesOf(spec).empty()) delivery.spec = spec;
+  return delivery;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::PreviewEditsResponse> LocalEdits::Preview(
@@ -202,7 +260,11 @@ absl::StatusOr<v1::PreviewEditsResponse> LocalEdits::Preview(
     const auto add = [&](const PreviewedEdit& edit) {
       if (++counts[edit.kind()] <= kMaxEditsPreviewed) *response.add_edits() = edit;
     };
-    UC_ASSIGN_OR_RETURN(const VolumeMerge edits, PlanEdits(depot_, mine, history, /*back=*/false));
+    UC_ASSIGN_OR_RETURN(const uint64_t delivered, Delivered(mine));
+    UC_ASSIGN_OR_RETURN(VolumeMerge edits,
+                        PlanEdits(depot_, mine, history, delivered, /*back=*/false));
+    if (mine.mount->local().on_conflict() == v1::LocalPath::ON_CONFLICT_KEEP)
+      KeepWholeOnConflict(edits.changes);
     for (const FileChange& change : edits.changes) {
       if (!change.folder || change.kind == FileChange::kConflict) add(DescribeChange(mine, change));
     }
@@ -221,39 +283,58 @@ absl::StatusOr<v1::PreviewEditsResponse> LocalEdits::Preview(
 
 absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
   const std::string& project = replica.project();
-  v1::ServiceSpec spec;
-  bool back = false;
-  mirror_.Read([&](const ClusterView& view) {
-    const v1::RolloutRecord* open = view.OpenRollout(project);
-    if (open == nullptr || replica.role() == v1::Replica::ROLE_ONE_OFF) return;
-    back = open->undo();
-    if (!back && (open->revision() != replica.revision() || open->has_outcome())) return;
-    // The spec that is being undone tells which volumes it has edited.
-    const v1::ServiceSpec& found =
-        view.specs.Get(keys::SpecId(project, open->revision(), replica.service()));
-    if (!LocalVolumesOf(found).empty()) spec = found;
-  });
-  for (const ShippedFiles& mine : LocalVolumesOf(spec)) {
-    const std::string key = JoinBelow(mine.volume(), mine.scope()) + (mine.part.empty() ? "" : "/");
+  const Delivery delivery =
+      mirror_.Read([&](const ClusterView& view) { return DeliveryFor(view, replica); });
+  const bool back = delivery.kind == Delivery::kUndo;
+  const bool catches_up = delivery.kind == Delivery::kCatchUp;
+  const bool hook = replica.role() == v1::Replica::ROLE_HOOK;
+  for (const ShippedFiles& mine : LocalVolumesOf(delivery.spec)) {
     const absl::MutexLock lock(&mutex_);
-    if (!back && delivered_[key] == replica.revision()) continue;
+    UC_ASSIGN_OR_RETURN(const uint64_t delivered, Delivered(mine));
+    if (catches_up ? delivered >= replica.revision() : !back && delivered == replica.revision())
+      continue;
+    if (catches_up && delivered == 0) {
+      UC_RETURN_IF_ERROR(NoteDelivered(mine, delivery.revision));
+      continue;
+    }
     const VolumeHistory history(mirror_, project, mine.volume(),
                                 back ? UINT64_MAX : replica.revision());
-    const v1::LocalPath::OnConflict on_conflict = mine.mount->local().on_conflict();
-    UC_ASSIGN_OR_RETURN(VolumeMerge edits, PlanEdits(depot_, mine, history, back));
+    // Nobody is there to decide a conflict in a repair.
+    const v1::LocalPath::OnConflict on_conflict =
+        catches_up ? v1::LocalPath::ON_CONFLICT_KEEP : mine.mount->local().on_conflict();
+    UC_ASSIGN_OR_RETURN(VolumeMerge edits, PlanEdits(depot_, mine, history, delivered, back));
+    if (on_conflict == v1::LocalPath::ON_CONFLICT_KEEP) KeepWholeOnConflict(edits.changes);
+    // A kept revision is no checkout that lacks its ignored files.
+    for (FileChange& change : edits.changes) {
+      if (delivery.kind == Delivery::kRollback && change.kind == FileChange::kEmptied)
+        change.kind = FileChange::kRemove;
+    }
     UC_RETURN_IF_ERROR(ApplyPlanned(mine, std::move(edits), on_conflict));
     // A hook runs beside the old containers, which are still writing to the covered part.
-    if (!back && replica.role() != v1::Replica::ROLE_HOOK) {
+    if (!back && !hook) {
       UC_ASSIGN_OR_RETURN(VolumeMerge carried,
-                          PlanCarryOver(mirror_, depot_, project, spec, mine, history));
+                          PlanCarryOver(mirror_, depot_, project, delivery.spec, mine, history));
       const bool stops = on_conflict == v1::LocalPath::ON_CONFLICT_STOP;
       UC_RETURN_IF_ERROR(ApplyPlanned(mine, std::move(carried),
                                       stops ? on_conflict : v1::LocalPath::ON_CONFLICT_KEEP));
     }
-    if (back || mine.part.empty() || replica.role() != v1::Replica::ROLE_HOOK)
-      delivered_[key] = back ? 0 : replica.revision();
+    // An undo leaves a volume that it had not edited as far behind as it was.
+    if (back ? delivered > delivery.revision : mine.part.empty() || !hook)
+      UC_RETURN_IF_ERROR(NoteDelivered(mine, delivery.revision));
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> LocalEdits::Delivered(const ShippedFiles& mine) const {
+  UC_ASSIGN_OR_RETURN(const auto saved,
+                      database_.Load<google::protobuf::UInt64Value>(DeliveryKey(mine)));
+  return saved ? saved->value() : 0;
+}
+
+absl::Status LocalEdits::NoteDelivered(const ShippedFiles& mine, uint64_t revision) {
+  google::protobuf::UInt64Value saved;
+  saved.set_value(revision);
+  return database_.Save(DeliveryKey(mine), saved);
 }
 
 absl::Status LocalEdits::TakeBack(const v1::Replica& replica) {

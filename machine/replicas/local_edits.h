@@ -2,27 +2,31 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
+#include "machine/local/database.h"
 #include "machine/store/mirror.h"
+#include "machine/store/shipped_files.h"
 #include "machine/volumes/depot.h"
 #include "uc/v1/query.pb.h"
 
 namespace uc {
 
-// The versions that it compares come from the store's specs, so it keeps nothing on the disk, and
-// works on a volume that has been moved or imported too. Thread-safe.
+// The versions that it compares come from the store's specs, so it works on a volume that has been
+// moved or imported too. The database notes which revision each volume got last, for a volume that
+// has missed some. Thread-safe.
 class LocalEdits {
  public:
-  LocalEdits(const Mirror& mirror, Depot& depot) : mirror_(mirror), depot_(depot) {}
+  LocalEdits(const Mirror& mirror, Database& database, Depot& depot)
+      : mirror_(mirror), database_(database), depot_(depot) {}
 
   absl::StatusOr<v1::PreviewEditsResponse> Preview(const v1::PreviewEditsRequest& request);
 
   // If a rollout is bringing in the replica's spec, delivers the edits in that. If one is being
-  // undone, takes its edits back from the replica's volumes. Otherwise does nothing.
+  // undone, takes its edits back from the replica's volumes. Otherwise delivers only the edits that
+  // a volume has missed, as while its machine was away.
   // FailedPrecondition names a file that a container has changed since the plan was made.
   absl::Status Deliver(const v1::Replica& replica);
   // The same, for an undo only.
@@ -33,14 +37,17 @@ class LocalEdits {
   absl::StatusOr<std::string> EnsureSubpath(const v1::Mount& mount, const std::string& folder);
 
  private:
+  // The revision whose edits the mount's part of its volume got last, or zero. What changes after
+  // that is the work of that revision's own containers, and no conflict for its next replica.
+  absl::StatusOr<uint64_t> Delivered(const ShippedFiles& mine) const;
+  absl::Status NoteDelivered(const ShippedFiles& mine, uint64_t revision);
+
   const Mirror& mirror_;
+  Database& database_;
   Depot& depot_;
 
   // Held while a volume is compared or changed.
   absl::Mutex mutex_;
-  // By volume and subpath, the revision whose edits it last got. What changes after that is the
-  // work of that revision's own containers, and no conflict for its next replica.
-  std::map<std::string, uint64_t> delivered_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace uc

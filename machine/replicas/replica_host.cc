@@ -55,7 +55,7 @@ ReplicaHost::ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Opt
              {.stand_aside = [this](const std::string& volume) { return StandAside(volume); },
               .owns = [this](const std::string& name) { return Find(name) != nullptr; },
               .list = [this] { return VolumeUsers(); }}),
-      edits_(mirror, depot_),
+      edits_(mirror, database, depot_),
       workshop_(engine, mirror, depot_, edits_, options_.network, options_.folders),
       surroundings_{.engine = engine,
                     .database = database,

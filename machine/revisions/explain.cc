@@ -153,9 +153,10 @@ class Explainer {
 
   void NoteSecretsKept(const KeptRevision& target, const std::string& service) {
     const v1::ServiceSpec* old = SpecIn(view_, project_, *target.state, service);
-    const v1::ServiceSpec* next = Wanted(service);
-    if (next == nullptr) next = SpecIn(view_, project_, head_, service);
-    if (old == nullptr || next == nullptr || SameSpec(old, next)) return;
+    if (old == nullptr || deployment_.reversion().old_secrets() ||
+        Diff(*old, WithPresentSecrets(view_, project_, *old)).empty()) {
+      return;
+    }
     Add(v1::Notice::LEVEL_NOTE, service,
         absl::StrCat("a secret of the cluster has changed since revision ", target.number(),
                      ", and keeps its present value; for the old one, add --old-secrets"));

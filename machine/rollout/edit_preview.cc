@@ -95,7 +95,7 @@ absl::Status RefuseConflicts(const std::string& service, const std::string& proj
     return refusal(FileEdit::KIND_CONFLICT,
                    absl::StrCat("changed both here and in the container, at ", first.target()),
                    "\nTo replace what the container has, add --on-conflict overwrite"
-                   "\nTo keep it, and deploy the rest, add --on-conflict keep");
+                   "\nTo leave that whole mount as it is there, add --on-conflict keep");
   }
   if (!edits[FileEdit::KIND_EMPTIED].empty()) {
     return refusal(FileEdit::KIND_EMPTIED,
@@ -113,7 +113,11 @@ absl::Status RefuseConflicts(const std::string& service, const std::string& proj
                    "\nTo go on with the shared one, add --on-conflict keep"));
 }
 
-void NoteEdits(const std::string& service, bool overwrite, FileEdits& edits, v1::Plan& plan) {
+void NoteEdits(const std::string& service, const v1::Deployment& deployment, FileEdits& edits,
+               v1::Plan& plan) {
+  const bool reverts = deployment.has_reversion();
+  const bool overwrite =
+      deployment.on_conflict() == v1::LocalPath::ON_CONFLICT_OVERWRITE && !reverts;
   const auto note = [&](FileEdit::Kind kind, v1::Notice::Level level, absl::string_view text) {
     if (!edits[kind].empty())
       *plan.add_notices() = MakeNotice(level, service, absl::StrCat(text, NamePaths(edits[kind])));
@@ -122,8 +126,10 @@ void NoteEdits(const std::string& service, bool overwrite, FileEdits& edits, v1:
   note(FileEdit::KIND_WRITE, v1::Notice::LEVEL_NOTE, "its volume gets the new ");
   note(FileEdit::KIND_REMOVE, kWarning, "its volume loses ");
   note(FileEdit::KIND_CONFLICT, kWarning,
-       overwrite ? "the container's changes are lost in " : "the container keeps its own ");
-  note(FileEdit::KIND_EMPTIED, kWarning, overwrite ? "its volume loses " : "its volume keeps ");
+       overwrite ? "the container's changes are lost in "
+                 : "its mount gets no edit, for the container has changed ");
+  note(FileEdit::KIND_EMPTIED, kWarning,
+       overwrite || reverts ? "its volume loses " : "its volume keeps ");
   note(FileEdit::KIND_COVERED, kWarning, "it no longer sees its own copy of ");
 }
 
@@ -135,9 +141,7 @@ absl::Status PreviewLocalEdits(const Mirror& mirror, Peers& peers, const v1::Dep
     UC_ASSIGN_OR_RETURN(FileEdits edits, AskForEdits(mirror, peers, plan, spec));
     if (deployment.on_conflict() == v1::LocalPath::ON_CONFLICT_STOP && !deployment.has_reversion())
       UC_RETURN_IF_ERROR(RefuseConflicts(spec.name(), plan.project(), edits));
-    const bool overwrite = deployment.on_conflict() == v1::LocalPath::ON_CONFLICT_OVERWRITE &&
-                           !deployment.has_reversion();
-    NoteEdits(spec.name(), overwrite, edits, plan);
+    NoteEdits(spec.name(), deployment, edits, plan);
   }
   return absl::OkStatus();
 }

@@ -283,7 +283,12 @@ class Mover {
   }
 
   void Restore() {
-    for (const auto& [project, services] : survey_.services) {
+    for (const auto& [project, all] : survey_.services) {
+      std::vector<std::string> services;
+      for (const std::string& service : all) {
+        if (!survey_.barred.contains(absl::StrCat(service, ".", project)))
+          services.push_back(service);
+      }
       if (services.empty()) continue;
       Say("Starting ", absl::StrJoin(services, ", "), " of ", project, " on ", survey_.target.name);
       v1::Deployment deployment;

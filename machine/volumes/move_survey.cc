@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "machine/plan/fleet.h"
 #include "resolver/traits.h"
@@ -105,6 +106,7 @@ class Surveyor {
 
     const Stock& target = survey_.target;
     const v1::Machine& machine = view_.machines.Get(target.id);
+    if (!Exclusion(spec.placement(), machine).empty()) survey_.barred.insert(user.Label());
     v1::Placement constraints;
     *constraints.mutable_constraints() = spec.placement().constraints();
     if (const std::string unmet = Exclusion(constraints, machine); !unmet.empty()) {
@@ -222,7 +224,12 @@ absl::StatusOr<MoveSurvey> SurveyMove(const ClusterView& view, const std::vector
   UC_RETURN_IF_ERROR(ValidateVolumeName(request.volume()));
   UC_ASSIGN_OR_RETURN(const Stock* target, FindStock(stocks, request.machine()));
   if (!target->absence.empty()) return Refusal(target->name, " cannot be asked: ", target->absence);
-  return Surveyor(view, stocks, *target).Run(request.volume());
+  UC_ASSIGN_OR_RETURN(MoveSurvey survey, Surveyor(view, stocks, *target).Run(request.volume()));
+  if (survey.barred.empty() || survey.volumes.empty() || request.leave_stopped()) return survey;
+  return Refusal("the x-machines, constraints or platform of ", absl::StrJoin(survey.barred, ", "),
+                 " rule ", target->name, " out",
+                 "\nTo move the data all the same, and then deploy files that allow ", target->name,
+                 ", add --leave-stopped");
 }
 
 }  // namespace uc

@@ -25,6 +25,8 @@ struct MoveSurvey {
   // By project: the services that use any of them. A project may have only jobs, which are not
   // here.
   std::map<std::string, std::set<std::string>> services;
+  // Those of them whose placement rules the target out, each as SERVICE.PROJECT.
+  std::set<std::string> barred;
   std::vector<std::string> warnings;
 };
 

@@ -85,10 +85,10 @@ def test_when_a_plan_stops(lab):
 
     follow(lab, stops(), "has no secret", fill={"FILE": "key"}, cwd=files())
     follow(lab, stops(), "no machine has the external volume", fill={"MACHINE": "m1"})
-    lab.uc("deploy", "-y", cwd=files())
+    lab.uc("deploy", "-y", cwd=files(**{"x-machines": "m1"}))
 
     elsewhere = {"x-machines": "m2"}
-    follow(lab, stops(**elsewhere), "To take its data along", adding="-y", check=False)
+    follow(lab, stops(**elsewhere), "To take its data along", adding="-y")
     lab.uc("deploy", "-y", cwd=files(**elsewhere))
     assert [one["machine"] for one in replicas(lab, "needs")] == ["m2"]
 

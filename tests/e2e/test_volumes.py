@@ -164,6 +164,38 @@ def test_an_edit_is_taken_back_with_its_deploy_and_mends_a_failed_first_one(lab)
 
 
 @pytest.mark.slow
+def test_a_kept_mount_is_not_mixed_and_a_rollback_removes_a_new_folder(lab):
+    folder = write(lab, "mixed", app=idle("./db:/db"))
+
+    def deploy_with(files, *flags):
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+        lab.uc("deploy", "-y", *flags, cwd=folder)
+
+    deploy_with({"db/main": "seed"})
+    deploy_with({"db/extra/conf": "new"})
+    assert "secret" not in lab.uc("rollback", "-y", cwd=folder).stdout
+    assert sh(lab, "mixed", "ls /db") == "main\n"
+    sh(lab, "mixed", "printf rows >/db/main")
+    deploy_with({"db/main": "laptop", "db/wal": "laptop"}, "--on-conflict", "keep")
+    assert sh(lab, "mixed", "ls /db; cat /db/main") == "main\nrows"
+
+
+@pytest.mark.slow
+def test_a_volume_gets_the_edits_that_it_has_missed(lab):
+    def deploy_with(text, count):
+        folder = write(lab, "missed", app=idle("./conf:/conf", deploy={"replicas": count}))
+        (folder / "conf").write_text(text)
+        lab.uc("deploy", "-y", cwd=folder)
+
+    deploy_with("old", 1)
+    deploy_with("new", 0)
+    deploy_with("new", 1)
+    assert sh(lab, "missed", "cat /conf") == "new"
+
+
+@pytest.mark.slow
 def test_a_file_inside_a_folder_that_is_too_large_to_send_gets_its_edits(lab):
     folder = write(lab, "large", app=idle("./data:/data"))
     (folder / "data").mkdir()
@@ -218,6 +250,23 @@ def test_an_image_whose_volume_has_moved_stops_the_rollout(lab):
     }
     lab.uc("deploy", "-y", cwd=lab.project("moved", json.dumps(compose)))
     assert sh(lab, "moved", "cat /db/table") == "rows\n"
+
+
+@pytest.mark.slow
+def test_a_moved_volume_is_noticed_under_a_mount_of_its_parent(lab):
+    for tag, path in {1: "/db/data", 2: "/db"}.items():
+        recipe = f"FROM {lab.image('busybox')}\nVOLUME {path}\n"
+        lab.docker("client", "build", "-t", lab.image(f"parent:{tag}"), "-", input=recipe)
+        lab.docker("client", "push", lab.image(f"parent:{tag}"))
+
+    def files(tag, *more):
+        return write(lab, "parent", db=idle("/db", *more, image=f"${{REGISTRY}}/parent:{tag}"))
+
+    lab.uc("deploy", "-y", cwd=files(1))
+    sh(lab, "parent", "echo rows >/db/data/table")
+    assert "add `- /db/data`" in lab.uc("deploy", "-y", cwd=files(2), check=False).stderr
+    lab.uc("deploy", "-y", cwd=files(2, "/db/data"))
+    assert sh(lab, "parent", "cat /db/data/table") == "rows\n"
 
 
 def test_a_volume_that_was_deleted_without_uc_is_not_made_again_unasked(lab):

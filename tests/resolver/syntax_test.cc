@@ -12,6 +12,7 @@
 #include "resolver/names.h"
 #include "resolver/port_bindings.h"
 #include "resolver/port_syntax.h"
+#include "resolver/traits.h"
 #include "resolver/validate.h"
 #include "tests/base/fakes/testing.h"
 
@@ -310,6 +311,11 @@ TEST(Validate, NamesTheServiceAndTheField) {
     EXPECT_THAT(ValidateResolved(deployment), StatusIs(kInvalid, reason));
   }
   EXPECT_THAT(ValidateProjectName("My.App"), StatusIs(kInvalid, "invalid project name"));
+}
+
+TEST(CleanPath, GivesOneSpellingOfEachPath) {
+  for (const char* root : {"", "/", "//", "/.", "/a/.."}) EXPECT_EQ(CleanPath(root), "/") << root;
+  EXPECT_EQ(CleanPath("//a/./b//"), "/a/b");
 }
 
 }  // namespace

@@ -54,6 +54,7 @@ struct ImportVolumeCommand {
 
 struct MoveVolumeCommand {
   v1::MoveVolumeRequest request;
+  bool leave_stopped = false;
 };
 
 absl::StatusOr<Volumes> Connect(Session& session) {
@@ -254,6 +255,7 @@ void ShowResult(Session& session, const v1::MovePlan& plan, const v1::MoveResult
 
 absl::StatusOr<ExitCode> Execute(Session& session, const MoveVolumeCommand& command) {
   v1::MoveVolumeRequest request = command.request;
+  request.set_leave_stopped(command.leave_stopped);
   UC_RETURN_IF_ERROR(ValidateVolumeName(request.volume()));
   UC_ASSIGN_OR_RETURN(Volumes volumes, Connect(session));
   v1::MovePlan plan;
@@ -343,6 +345,8 @@ void DeclareVolumeCommands(Syntax group) {
   move.Examples({"uc volume move shop_data m2"});
   move.Name("VOLUME", "", *move_command.request.mutable_volume(), "Its name").Required();
   move.Name("MACHINE", "", *move_command.request.mutable_machine(), "Where it is to go").Required();
+  move.Flag("--leave-stopped", move_command.leave_stopped,
+            "Move even if a service may not run there; it stays stopped until its next deploy");
   move.PlanFlags();
 }
 

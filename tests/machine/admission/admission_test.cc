@@ -103,6 +103,7 @@ TEST_F(Admission, AnotherProjectsDataIsMountedOnlyOnPurpose) {
   EXPECT_OK(CheckDataOwners(view_, files("staging", "a", volume)));
 
   Commit(files("shop", "a", path));
+  view_.projects.rows["shop"].value.clear_services();  // As after `uc down`.
   EXPECT_THAT(CheckDataOwners(view_, files("trial", "a", path)), stopped);
   EXPECT_OK(CheckDataOwners(view_, files("media", "b", path)));
 }

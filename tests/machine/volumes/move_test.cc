@@ -103,7 +103,8 @@ struct World {
         .status();
   }
 
-  absl::Status Move(const std::string& machine, const std::string& volume = "data") {
+  absl::Status Move(const std::string& machine, const std::string& volume = "data",
+                    const std::string& more = "") {
     const auto deploy = [&](const v1::Deployment& deployment) {
       restored.push_back(deployment.ShortDebugString());
       return absl::OkStatus();
@@ -111,10 +112,11 @@ struct World {
     const auto note = [&](const v1::MoveEvent& event) {
       if (event.has_plan()) plan = event.plan();
     };
-    absl::Status status = MoveVolume(
-        {*cluster.mirror, session, inventory, deploy, note, [] { return false; },
-         [&](const auto&, const auto&) { return verdict; }},
-        FromText<v1::MoveVolumeRequest>("volume: '" + volume + "' machine: '" + machine + "'"));
+    absl::Status status =
+        MoveVolume({*cluster.mirror, session, inventory, deploy, note, [] { return false; },
+                    [&](const auto&, const auto&) { return verdict; }},
+                   FromText<v1::MoveVolumeRequest>("volume: '" + volume + "' machine: '" + machine +
+                                                   "'" + more));
     EXPECT_TRUE(cluster.Reaches([](const ClusterView& view) { return view.locks.rows.empty(); }));
     return status;
   }
@@ -280,7 +282,9 @@ TEST(Move, RefusesOrWarnsBeforeItStopsAnything) {
   EXPECT_THAT(world.Move("m3"), StatusIs(Code::kFailedPrecondition, "m3 has a volume called"));
   EXPECT_THAT(world.Move("m2"), StatusIs(Code::kFailedPrecondition, "m1 and m3 each have"));
   ASSERT_OK(world.On("m3").engine.RemoveVolume(kAnonymous));
-  ASSERT_OK(world.Move("m2"));
+  EXPECT_THAT(world.Move("m2"), StatusIs(Code::kFailedPrecondition, "add --leave-stopped"));
+  ASSERT_OK(world.Move("m2", "data", " leave_stopped: true"));
+  EXPECT_TRUE(world.restored.empty());
   EXPECT_THAT(world.plan.warnings(), ElementsAre(HasSubstr("may not run on m2")));
 }
 
