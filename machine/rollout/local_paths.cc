@@ -1,6 +1,7 @@
 #include "machine/rollout/local_paths.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <vector>
@@ -142,7 +143,7 @@ class LocalTree {
   }
 
   void Nest(const v1::Mount& outer, v1::ContainerSpec& container) const {
-    std::map<std::string, const v1::Mount*> inside;
+    std::map<std::string, const v1::Mount*, std::greater<>> inside;
     for (const auto& [volume, top] : tops_) {
       // Shipped files show a path that nothing writes any more as it is on the user's computer.
       if (volume == outer.source() || (outer.type() == v1::Mount::TYPE_FILES && !top.in_use))
@@ -150,8 +151,7 @@ class LocalTree {
       if (const auto subpath = SubpathIn(outer, top.mount)) inside[*subpath] = &top.mount;
     }
     // The deepest go first, or a nested mount would seem to shadow those inside it.
-    for (auto entry = inside.rbegin(); entry != inside.rend(); ++entry) {
-      const auto& [subpath, inner] = *entry;
+    for (const auto& [subpath, inner] : inside) {
       const std::string target = JoinBelow(outer.target(), subpath);
       if (IsShadowed(target, outer, container)) continue;
       v1::Mount& nested = *container.add_mounts();

@@ -308,9 +308,8 @@ absl::StatusOr<std::vector<FileChange>> PlanMerge(const std::string& folder,
 absl::Status ApplyMerge(const std::string& folder, const FileVersion& wanted,
                         const std::vector<FileChange>& changes) {
   if (changes.empty()) return absl::OkStatus();
-  for (auto change = changes.rbegin(); change != changes.rend(); ++change) {
-    if (!wanted.entries.contains(change->path))
-      UC_RETURN_IF_ERROR(RemoveEntry(folder, change->path));
+  for (const FileChange& change : std::vector(changes.rbegin(), changes.rend())) {
+    if (!wanted.entries.contains(change.path)) UC_RETURN_IF_ERROR(RemoveEntry(folder, change.path));
   }
   for (const FileChange& change : changes) {
     if (const auto entry = wanted.entries.find(change.path); entry != wanted.entries.end())

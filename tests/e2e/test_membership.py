@@ -110,11 +110,13 @@ def test_the_advice_after_a_restore_under_a_lost_machines_name_brings_its_servic
 
         host = f"root@{lab.addresses['m2']}"
         restored = lab.uc("cluster", "restore", backup, host, "--name", "m1", "-y", check=False)
-        advice = re.search(r"\. Its volume .*: uc (volume rm .*)", restored.stderr)
+        advice = re.search(r"without that data: (uc volume rm .*)", restored.stderr)
         assert advice, restored.stderr
         (problem,) = lab.uc_json("status", check=False)["problems"]
-        assert problem["command"] == "uc deploy"
+        assert problem["command"] == advice[1]
 
-        lab.uc(*advice[1].split(), "-y")
+        lab.shell("client", advice[1] + " -y")
+        (problem,) = lab.uc_json("status", check=False)["problems"]
+        assert problem["command"] == "uc deploy"
         lab.uc("deploy", "-y", cwd=folder)
         assert lab.uc_json("status")["ok"]

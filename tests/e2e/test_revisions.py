@@ -63,14 +63,15 @@ def test_a_rollback_brings_everything_back_with_the_registry_stopped(lab):
     (replica,) = replicas(lab, "shop")
     assert replica["image"] == image
     seen = in_replica(lab, replica, "sh", "-c", "echo $PLAIN $KEY $(cat /site)").stdout
-    assert seen == "v1 key-v1 site-v1\n"
+    assert seen == "v1 key-v2 site-v1\n"
     wait_until(lambda: lab.get("m2", "web.lab.test").json()["version"] == "v1", "the old version")
 
     # A patch leaves the old secret alone, and the next deploy says what it would overwrite.
+    lab.uc("secret", "set", "key", input="key-v3")
     lab.uc("service", "update", "web.shop", "-y", "--env", "PLAIN=", "--env-empty", "EMPTY")
     (replica,) = replicas(lab, "shop")
     seen = in_replica(lab, replica, "sh", "-c", "echo ${PLAIN-gone} ${EMPTY+set} $KEY").stdout
-    assert seen == "gone set key-v1\n"
+    assert seen == "gone set key-v2\n"
     plan = lab.uc("deploy", "--dry-run", cwd=folder).stdout
     assert "overwrites what revision 4 (update" in plan and "revision 3 (rollback" in plan
 

@@ -64,8 +64,9 @@ def crashes():
 def main(name):
     (link,) = json.loads(output("ip", "-j", "-4", "address", "show", "uc-bridge"))
     server = "@" + link["addr_info"][0]["local"]
+    listed = docker("/containers/json?all=1")
     seen = {
-        "containers": [container(one) for one in docker("/containers/json?all=1")],
+        "containers": [container(one) for one in listed if "/uc-anchor-" not in one["Names"][0]],
         "recorded": recorded_replicas(),
         "bridge_ports": len(list(Path("/sys/class/net/uc-bridge/brif").iterdir())),
         "answers": sorted(output("dig", "+short", "+time=1", server, name).split()),
