@@ -174,8 +174,9 @@ TEST_F(TreeTest, PacksFilesThatVanishShrinkOrGrowMeanwhile) {
   for (const auto& [change, found] : cases) {
     std::string tar;
     // The first piece comes in the middle of a large file, or else at the end.
+    const std::string script = std::string("cd data; ") + change;
     ASSERT_OK(PackTree(Path("data"), [&](absl::string_view piece) {
-      if (tar.empty()) Shell(std::string("cd data; ") + change);
+      if (tar.empty()) Shell(script);
       tar.append(piece.data(), piece.size());
       return absl::OkStatus();
     }));
