@@ -93,6 +93,7 @@ def test_a_push_replaces_the_pin_of_its_tag(lab):
     assert deploy(lab, "shop", web=service)["steps"] == []
 
 
+@pytest.mark.slow
 def test_after_a_one_line_change_to_200_mb_a_second_push_sends_under_5_percent(lab):
     size = 200_000_000
     recipe = f"FROM {lab.image('echo:v1')}\nCOPY weight /\nCOPY version /etc/echo-version\n"
@@ -252,6 +253,7 @@ def test_labels_are_set_and_removed_and_place_replicas(lab):
     assert [one["machine"] for one in replicas(lab, "shop")] == ["m2", "m2"]
 
 
+@pytest.mark.slow
 def test_the_guestbook_example_keeps_its_database_running_and_its_rows(lab):
     folder = shutil.copytree(ROOT / "examples/guestbook", lab.folder / "guestbook")
     lab.run("client", "./make-base-image", cwd=folder)

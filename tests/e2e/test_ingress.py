@@ -152,6 +152,7 @@ def test_an_update_refuses_no_protocol_and_all_machines_serve_pebbles_one_certif
     assert loads(lab) == before
 
 
+@pytest.mark.slow
 def test_only_a_changed_snippet_reloads_and_a_bad_one_disturbs_no_site(lab):
     service = web(replicas=2, ports=[], x_caddy=GUARDED)
     assert "x-caddy reloads the ingress" in notices(deploy(lab, "shop", web=service))

@@ -30,6 +30,7 @@ def assert_flawless(load):
     assert [set(kinds) for kinds in load.answered.values()] == [KINDS | {"WebSocket"}] * 3
 
 
+@pytest.mark.slow
 def test_twenty_rolling_updates_fail_none_of_100000_requests(lab):
     with load_on(lab, rate=1500) as load:
         updates = 0

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from cluster import containers, deploy, in_replica, machine_states, replicas, voters, web
 from lab import Lab, wait_until
 
@@ -10,6 +11,7 @@ def helpers(lab, machine):
     return lab.run(machine, "pgrep", "-x", "etcd|caddy|wireguard-go", check=False).stdout.split()
 
 
+@pytest.mark.slow
 def test_votes_move_as_machines_are_removed_and_the_last_takes_the_cluster_along():
     with Lab.started("--machines", "4") as lab:
         assert voters(lab) == {"m1", "m2", "m3"}
@@ -47,6 +49,7 @@ def test_votes_move_as_machines_are_removed_and_the_last_takes_the_cluster_along
         wait_until(lambda: not helpers(lab, other) and not containers(lab, [other]), "the reset")
 
 
+@pytest.mark.slow
 def test_recovery_takes_the_other_survivors_along_and_a_backup_restores_onto_a_new_machine():
     with Lab.started("--bare") as lab:
         for command, machine in (("init", "m1"), ("add", "m2")):

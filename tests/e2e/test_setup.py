@@ -212,6 +212,7 @@ def test_upgrade_fails_no_request_and_restarts_no_container(lab):
     assert containers(lab) == before
 
 
+@pytest.mark.slow
 def test_installation_on_a_debian_with_no_docker(lab, spare):
     if not packages.host_has_debians_packages():
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip

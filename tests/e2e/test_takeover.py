@@ -54,6 +54,7 @@ def test_it_commits_without_its_client_and_its_leaders_daemon_and_no_request_fai
     assert (load.failures, versions(lab), len(containers(lab))) == ([], {"v2"}, 3)
 
 
+@pytest.mark.slow
 def test_another_machine_finishes_it_when_the_leading_machine_dies(lab):
     deploy(lab, "shop", web=web())
     start_on_m1(lab, "starting on m1", web=paced(V2))
