@@ -37,10 +37,10 @@ void PutFirst(const Ids& fresh, Ids& known) {
 }
 
 bool HasServicesOrData(const ClusterView& view, const std::string& project) {
+  const auto is_owned = [&](const auto& row) { return row.second.value.project() == project; };
   return !view.projects.Get(project).services().empty() ||
-         std::ranges::any_of(view.holdings.rows, [&](const auto& row) {
-           return row.second.value.project() == project;
-         });
+         std::ranges::any_of(view.holdings.rows, is_owned) ||
+         std::ranges::any_of(view.paths.rows, is_owned);
 }
 
 // The volumes and paths that the project's kept revisions mount.

@@ -68,6 +68,9 @@ TEST_F(Admission, OnlyAnUnrelatedFolderThatNamesTheProjectIsStopped) {
   EXPECT_OK(CheckCheckout(view_, other));
   view_.holdings.rows["app_data/m1"].value.set_project("app");
   EXPECT_THAT(CheckCheckout(view_, other), StatusIs(Code::kFailedPrecondition, "name: app"));
+  view_.holdings.rows.clear();
+  view_.paths.rows["m1/srv/app"].value.set_project("app");
+  EXPECT_THAT(CheckCheckout(view_, other), StatusIs(Code::kFailedPrecondition, "name: app"));
 }
 
 TEST_F(Admission, AProjectRemembersOnlyItsLatestCheckouts) {
