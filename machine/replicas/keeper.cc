@@ -31,6 +31,10 @@ void BeginLife(const v1::Replica& replica, v1::LocalReplica& record) {
   if (replica.suspended()) record.mutable_suspension()->mutable_stop_at();
 }
 
+std::string WishOf(const v1::LocalReplica& record) {
+  return absl::StrCat(record.replica().life(), " ", record.goal(), " ", IsSuspended(record));
+}
+
 }  // namespace
 
 bool IsMeantToServe(const v1::LocalReplica& record) {
@@ -122,6 +126,7 @@ void Keeper::Tend(const Cancellation& stopping) {
   });
   absl::Duration delay = kNow;
   while (!stopping.cancelled()) {
+    std::string wish;
     {
       const absl::MutexLock lock(&mutex_);
       if (rested_.second == Local::GOAL_REMOVE || (delay == kWhenDisturbed && !disturbed_)) {
@@ -130,12 +135,15 @@ void Keeper::Tend(const Cancellation& stopping) {
       }
       mutex_.AwaitWithTimeout(absl::Condition(&disturbed_), delay);
       disturbed_ = false;
+      wish = WishOf(record_);
     }
     const Next next = Step(stopping);
     delay = next.value_or(kAfterError);
     if (next.ok()) continue;
     LogIfError(name_, next.status());
     const absl::MutexLock lock(&mutex_);
+    // A step towards an earlier goal must not fail the order that has set the present one.
+    if (wish != WishOf(record_)) continue;
     ++errors_;
     last_error_ = next.status();
   }
