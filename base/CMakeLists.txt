@@ -1,5 +1,6 @@
 uc_library(base PUBLIC third_party::absl PRIVATE OpenSSL::Crypto)
 target_compile_definitions(uc_base PRIVATE UC_VERSION="${PROJECT_VERSION}")
+uc_add_subfolders(archive)
 if(UC_BUILD_DAEMON)
   uc_add_subfolders(http)
 endif()

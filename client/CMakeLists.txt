@@ -1,6 +1,6 @@
 uc_static_archives(third_party::yaml_cpp yaml-cpp)
 find_package(LibArchive REQUIRED)
-uc_library(client PUBLIC uc::builder uc::compose uc::layers uc::proto uc::resolver
+uc_library(client PUBLIC uc::builder uc::compose uc::archive uc::proto uc::resolver
            PRIVATE uc::rpc third_party::yaml_cpp nlohmann_json::nlohmann_json LibArchive::LibArchive TEST_DEPS uc::resolver_fakes)
 if(BUILD_TESTING)
   target_link_libraries(uc_client_fakes PUBLIC uc::resolver_fakes PRIVATE uc::rpc)

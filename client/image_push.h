@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "layers/image_archive.h"
+#include "base/archive/image_archive.h"
 
 namespace uc {
 

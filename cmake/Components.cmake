@@ -2,7 +2,7 @@
 # mirrors it under tests/.
 
 # Whether the target that is being compiled is one of this project's. Any other sees none of our
-# folders, and gets the SDK's headers in their place: see sdk/CMakeLists.txt.
+# folders, and gets the SDK's headers in their place: see cmake/sdk/CMakeLists.txt.
 set(UC_IS_OURS $<BOOL:$<TARGET_PROPERTY:UC_OURS>>)
 
 # Adds the named folders, or with no names every folder here, that have a CMakeLists.txt.
@@ -87,6 +87,7 @@ function(uc_library name)
   add_library(uc_${name} STATIC)
   add_library(uc::${name} ALIAS uc_${name})
   set_target_properties(uc_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  set_property(GLOBAL APPEND PROPERTY UC_LIBRARIES uc_${name})
   _uc_add_sources(uc_${name} PUBLIC ${folder})
   target_link_libraries(uc_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   if(NOT BUILD_TESTING)
@@ -110,6 +111,32 @@ function(uc_library name)
                           uc::base_fakes GTest::gmock_main)
     uc_add_test(${name})
   endif()
+endfunction()
+
+# Sets `result` to the position in `layers` of the subfolder that holds `target`, or to -1.
+function(_uc_layer_of result target layers)
+  get_target_property(folder ${target} SOURCE_DIR)
+  file(RELATIVE_PATH folder ${CMAKE_CURRENT_SOURCE_DIR} ${folder})
+  string(REGEX REPLACE "/.*" "" layer "${folder}")
+  list(FIND layers "${layer}" position)
+  set(${result} ${position} PARENT_SCOPE)
+endfunction()
+
+# uc_check_layers(SUBFOLDER...) fails if a library in one of them links a library in a later one.
+function(uc_check_layers)
+  get_property(libraries GLOBAL PROPERTY UC_LIBRARIES)
+  foreach(library IN LISTS libraries)
+    _uc_layer_of(own ${library} "${ARGN}")
+    get_target_property(linked ${library} LINK_LIBRARIES)
+    list(FILTER linked INCLUDE REGEX "^uc::")
+    foreach(dependency IN LISTS linked)
+      _uc_layer_of(other ${dependency} "${ARGN}")
+      if(other GREATER own)
+        message(FATAL_ERROR "${library} links ${dependency}, which is in a higher layer. "
+                            "docs/design/architecture.md gives the order.")
+      endif()
+    endforeach()
+  endforeach()
 endfunction()
 
 # uc_program(NAME SOURCE lib...) builds bin/NAME.

@@ -1,5 +1,5 @@
 # What `cmake --install` and `cpack` make of the programs. Each install component is a .deb; that of
-# the SDK is in sdk/Install.cmake.
+# the SDK is in cmake/sdk/Install.cmake.
 
 include(GNUInstallDirs)
 

@@ -16,8 +16,8 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
-#include "machine/control/services.h"
-#include "machine/store/memory/memory_cluster.h"
+#include "machine/cluster/store/memory/memory_cluster.h"
+#include "machine/server/control/services.h"
 #include "resolver/validate.h"
 #include "testing/machines.h"
 

@@ -6,8 +6,8 @@
 
 #include "absl/synchronization/mutex.h"
 #include "base/threads.h"
-#include "machine/peers/local_peers.h"
-#include "machine/store/mirror.h"
+#include "machine/cluster/peers/local_peers.h"
+#include "machine/cluster/store/mirror.h"
 #include "testing/registry.h"
 
 namespace uc::testing {

@@ -1,2 +1,2 @@
-uc_library(builder PUBLIC uc::compose uc::layers PRIVATE uc::resolver nlohmann_json::nlohmann_json
-           TEST_DEPS uc::layers_fakes)
+uc_library(builder PUBLIC uc::compose uc::archive PRIVATE uc::resolver nlohmann_json::nlohmann_json
+           TEST_DEPS uc::archive_fakes)

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/archive/image_archive.h"
 #include "base/cancellation.h"
 #include "client/compose/build_spec.h"
-#include "layers/image_archive.h"
 
 namespace uc {
 

@@ -67,7 +67,7 @@ def prefix(tmp_path_factory):
     """Where the SDK lies, after it has been installed somewhere else and moved."""
     folder = tmp_path_factory.mktemp("sdk")
     # As `cmake --install`, which would also leave a file of root's in the build folder.
-    script = (BUILD / "sdk/cmake_install.cmake").resolve()
+    script = (BUILD / "cmake/sdk/cmake_install.cmake").resolve()
     run("cmake", f"-DCMAKE_INSTALL_PREFIX={folder}/first", "-P", script)
     (folder / "first").rename(folder / "moved")
     yield folder / "moved"
@@ -88,7 +88,7 @@ def test_the_headers_are_those_of_the_docs_and_need_no_others(prefix):
     listed = set(re.findall(r'#include "uc/(.*)"', (include / "uc/uc.h").read_text()))
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/sdk.md").read_text(), re.M)
     documented = set(re.findall(r"`([\w/]+\.h)`", " ".join(rows)))
-    assert documented == listed | {"testing/cluster.h"}, "see sdk/CMakeLists.txt"
+    assert documented == listed | {"testing/cluster.h"}, "see cmake/sdk/CMakeLists.txt"
     for header in include.rglob("*.h"):
         for name in re.findall(r'^#include "(.*)"', header.read_text(), re.M):
             assert name.startswith(("absl/", "google/")) or (include / name).exists(), header

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/status.h"
-#include "machine/plan/plan.h"
+#include "machine/deploy/plan/plan.h"
 
 namespace uc::sim {
 namespace {

@@ -8,8 +8,8 @@
 #include <optional>
 #include <vector>
 
-#include "machine/rollout/leader.h"
-#include "machine/rollout/steering.h"
+#include "machine/deploy/rollout/leader.h"
+#include "machine/deploy/rollout/steering.h"
 #include "tests/sim/machine.h"
 
 namespace uc::sim {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "proto/convert.h"
-#include "tests/machine/plan/fakes/specs.h"
+#include "tests/machine/deploy/plan/fakes/specs.h"
 #include "tests/sim/promises.h"
 
 namespace uc::sim {

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "machine/store/view.h"
+#include "machine/cluster/store/view.h"
 
 namespace uc::sim {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "client/compose/compose.h"
-#include "machine/plan/plan.h"
+#include "machine/deploy/plan/plan.h"
 #include "resolver/resolver.h"
 
 namespace uc {

@@ -1,1 +1,1 @@
-uc_program(ucd main.cc uc::api uc::dns uc::join uc::service)
+uc_program(ucd main.cc uc::api uc::dns uc::join uc::init)

@@ -19,13 +19,13 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "base/version.h"
-#include "machine/api/servers.h"
-#include "machine/dns/socket_holder.h"
-#include "machine/docker/docker.h"
-#include "machine/join/join.h"
-#include "machine/process/log_file.h"
-#include "machine/process/own_process.h"
-#include "machine/service/service.h"
+#include "machine/cluster/join/join.h"
+#include "machine/host/docker/docker.h"
+#include "machine/host/init/service.h"
+#include "machine/host/process/log_file.h"
+#include "machine/host/process/own_process.h"
+#include "machine/network/dns/socket_holder.h"
+#include "machine/server/api/servers.h"
 
 namespace uc {
 namespace {

@@ -8,8 +8,8 @@
 #include "base/files.h"
 #include "client/builder/builds.h"
 #include "resolver/image_reference.h"
+#include "tests/base/archive/fakes/archives.h"
 #include "tests/base/fakes/testing.h"
-#include "tests/layers/fakes/archives.h"
 
 namespace uc {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "absl/time/time.h"
-#include "machine/docker/engine.h"
+#include "machine/host/docker/engine.h"
 
 namespace uc::lab {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "machine/mesh/mesh.h"
+#include "machine/network/mesh/mesh.h"
 
 namespace uc::lab {
 

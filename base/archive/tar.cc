@@ -1,0 +1,177 @@
+#include "base/archive/tar.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
+
+namespace uc {
+namespace {
+
+constexpr uint64_t kBlock = 512;
+constexpr uint64_t kPieceBytes = 256 << 10;
+constexpr uint64_t kMaxAttributeBytes = 64 << 10;
+
+// The fields of a header.
+constexpr Extent kName = {0, 100};
+constexpr Extent kNumbers = {100, 24};
+constexpr Extent kSize = {124, 12};
+constexpr Extent kTime = {136, 12};
+constexpr Extent kChecksum = {148, 8};
+constexpr size_t kType = 156;
+constexpr Extent kTarget = {157, 100};
+constexpr Extent kMagic = {257, 8};
+
+uint64_t Padding(uint64_t size) { return (kBlock - size % kBlock) % kBlock; }
+
+absl::Status Damaged() {
+  return absl::DataLossError("the image's archive is damaged or cut short");
+}
+
+std::string TextOf(const std::string& header, Extent field) {
+  const std::string text = header.substr(field.offset, field.size);
+  return text.substr(0, text.find('\0'));
+}
+
+// Octal or, with the highest bit set, binary.
+uint64_t SizeOf(const std::string& header) {
+  if (header[kSize.offset] != '\x80')
+    return std::strtoull(TextOf(header, kSize).c_str(), nullptr, 8);
+  uint64_t size = 0;
+  for (const char byte : header.substr(kSize.offset + 1, kSize.size - 1)) {
+    size = size << 8 | static_cast<uint8_t>(byte);
+  }
+  return size;
+}
+
+// Among the attributes of the next file, each "LENGTH KEY=VALUE".
+std::optional<uint64_t> SizeAmong(const std::string& attributes) {
+  for (absl::string_view line : absl::StrSplit(attributes, '\n')) {
+    line.remove_prefix(std::min(line.find(' '), line.size()));
+    uint64_t size = 0;
+    if (absl::ConsumePrefix(&line, " size=") && absl::SimpleAtoi(line, &size)) return size;
+  }
+  return std::nullopt;
+}
+
+std::string Normal(const std::filesystem::path& path) { return path.lexically_normal(); }
+
+std::string Header(const std::string& name, uint64_t size) {
+  UC_CHECK(name.size() <= kName.size);
+  std::string header(kBlock, '\0');
+  const auto put = [&](Extent field, const std::string& text) {
+    header.replace(field.offset, text.size(), text);
+  };
+  put(kName, name);
+  put(kNumbers, absl::StrFormat("0000644%c0000000%c0000000", 0, 0));
+  header[kSize.offset] = '\x80';
+  for (size_t i = 0; i < sizeof(size); ++i) {
+    header[kSize.offset + kSize.size - 1 - i] = static_cast<char>(size >> (8 * i));
+  }
+  put(kTime, "00000000000");
+  header[kType] = '0';
+  // GNU's, which is the format that has binary sizes.
+  put(kMagic, "ustar  ");
+  put(kChecksum, std::string(kChecksum.size, ' '));
+  const auto add = [](unsigned sum, char byte) { return sum + static_cast<uint8_t>(byte); };
+  put(kChecksum,
+      absl::StrFormat("%06o%c", std::accumulate(header.begin(), header.end(), 0U, add), 0));
+  return header;
+}
+
+}  // namespace
+
+absl::StatusOr<Fd> OpenSpool(const std::string& folder) {
+  std::string path = folder + "/uc-image-XXXXXX";
+  Fd file(mkostemp(path.data(), O_CLOEXEC));
+  if (!file.valid() || unlink(path.c_str()) != 0) return ErrnoError("making a file in " + folder);
+  return file;
+}
+
+absl::StatusOr<std::string> ReadExtent(const Fd& file, Extent extent) {
+  std::string bytes(extent.size, '\0');
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t count = pread(file.get(), &bytes[done], bytes.size() - done,
+                                static_cast<off_t>(extent.offset + done));
+    if (count < 0) return ErrnoError("reading the image's archive");
+    if (count == 0) return Damaged();
+    done += count;
+  }
+  return bytes;
+}
+
+absl::StatusOr<std::map<std::string, Extent>> IndexTar(const Fd& tar) {
+  struct stat facts = {};
+  if (fstat(tar.get(), &facts) != 0) return ErrnoError("reading the image's archive");
+  std::map<std::string, Extent> files;
+  std::map<std::string, std::string> links;
+  std::optional<uint64_t> next_size;
+  for (uint64_t at = 0;;) {
+    UC_ASSIGN_OR_RETURN(const std::string header, ReadExtent(tar, {at, kBlock}));
+    if (header[0] == '\0') break;
+    const Extent content = {at + kBlock, std::exchange(next_size, {}).value_or(SizeOf(header))};
+    if (content.size > facts.st_size - content.offset) return Damaged();
+    at = content.offset + content.size + Padding(content.size);
+    const std::filesystem::path name = Normal(TextOf(header, kName));
+    if (header[kType] == '0') files[name] = content;
+    if (header[kType] == '1') links[name] = Normal(TextOf(header, kTarget));
+    if (header[kType] == '2') links[name] = Normal(name.parent_path() / TextOf(header, kTarget));
+    if (header[kType] == 'x' && content.size <= kMaxAttributeBytes) {
+      UC_ASSIGN_OR_RETURN(const std::string attributes, ReadExtent(tar, content));
+      next_size = SizeAmong(attributes);
+    }
+  }
+  for (const auto& [name, target] : links) {
+    if (files.contains(target)) files[name] = files.at(target);
+  }
+  return files;
+}
+
+void TarStream::Add(const std::string& name, std::string content) {
+  const uint64_t size = content.size();
+  AddText(Header(name, size));
+  AddText(std::move(content));
+  AddText(std::string(Padding(size), '\0'));
+}
+
+void TarStream::Add(const std::string& name, std::shared_ptr<const Fd> file, Extent extent) {
+  AddText(Header(name, extent.size));
+  if (extent.size > 0) pieces_.push_back({.file = std::move(file), .extent = extent});
+  size_ += extent.size;
+  AddText(std::string(Padding(extent.size), '\0'));
+}
+
+void TarStream::End() { AddText(std::string(2 * kBlock, '\0')); }
+
+void TarStream::AddText(std::string text) {
+  size_ += text.size();
+  if (!text.empty()) pieces_.push_back({.text = std::move(text)});
+}
+
+absl::StatusOr<std::string> TarStream::Next() {
+  if (pieces_.empty()) return "";
+  Piece piece = std::move(pieces_.front());
+  pieces_.pop_front();
+  if (piece.file == nullptr) return std::move(piece.text);
+  const Extent now = {piece.extent.offset, std::min(piece.extent.size, kPieceBytes)};
+  if (now.size < piece.extent.size) {
+    pieces_.push_front(
+        {.file = piece.file, .extent = {now.offset + now.size, piece.extent.size - now.size}});
+  }
+  return ReadExtent(*piece.file, now);
+}
+
+}  // namespace uc

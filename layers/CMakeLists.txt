@@ -1,1 +1,0 @@
-uc_library(layers PUBLIC uc::base PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,97 @@
+#include "machine/cluster/membership/epochs.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/cluster/membership/roster.h"
+
+namespace uc {
+namespace {
+
+void Put(v1::StoreCopy& copy, const Codec& codec, const std::string& key,
+         const google::protobuf::Message& message) {
+  (*copy.mutable_entries())[key] = codec.Put(key, message).value;
+}
+
+template <typename Rows>
+void Drop(v1::StoreCopy& copy, const char* prefix, const Rows& rows) {
+  for (const auto& [id, row] : rows) copy.mutable_entries()->erase(prefix + id);
+}
+
+}  // namespace
+
+void PauseRollout(const std::string& failure, v1::RolloutRecord& record) {
+  v1::Outcome& outcome = *record.mutable_outcome();
+  outcome.set_result(v1::Outcome::RESULT_PAUSED);
+  outcome.set_revision(record.revision());
+  outcome.set_failure(failure);
+  outcome.set_standing(absl::StrCat("Revision ", record.revision(), " is not committed."));
+  outcome.set_next(absl::StrCat("To go on: uc rollout resume ", record.project(),
+                                "\nTo undo it: uc rollout cancel ", record.project(),
+                                "\nOr deploy again: uc deploy"));
+}
+
+absl::StatusOr<Seed> FirstSeed(const v1::ClusterSettings& cluster, const v1::Machine& founder,
+                               const Codec& codec, const std::string& epoch_id) {
+  v1::StoreCopy copy;
+  Put(copy, codec, keys::kSettings, cluster);
+  return NextSeed(std::move(copy), {}, founder, codec, epoch_id);
+}
+
+absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& lost,
+                              const v1::Machine& founder, const Codec& codec,
+                              const std::string& epoch_id) {
+  UC_ASSIGN_OR_RETURN(const ClusterView view, DecodeCopy(copy, codec));
+  if (view.settings.rows.empty()) return absl::DataLossError("the copy of the store is empty");
+  Seed seed = {.cluster = view.settings.Get("")};
+  seed.cluster.mutable_epoch()->set_counter(seed.cluster.epoch().counter() + 1);
+  seed.cluster.mutable_epoch()->set_id(epoch_id);
+  Put(copy, codec, keys::kSettings, seed.cluster);
+  Drop(copy, keys::kSeating, view.seating.rows);
+  Drop(copy, keys::kLive, view.live.rows);
+  Drop(copy, keys::kLocks, view.locks.rows);
+  Drop(copy, keys::kOneOffs, view.one_offs.rows);
+
+  v1::Machine first =
+      view.machines.rows.contains(founder.id()) ? view.machines.Get(founder.id()) : founder;
+  UC_ASSIGN_OR_RETURN(*first.mutable_subnet(), ChooseSubnet(view, first));
+  first.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
+  Put(copy, codec, keys::kMachines + first.id(), first);
+  seed.machines.emplace_back(first).set_voter(true);
+  for (const auto& [id, row] : view.machines.rows) {
+    if (id == first.id()) continue;
+    v1::Machine machine = row.value;
+    if (lost.contains(id)) {
+      machine.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
+      // All that still holds is what ties its replicas to it, and which of them are stopped.
+      for (const auto& [key, status] : view.statuses.Under(id + "/")) {
+        v1::ReplicaStatus rest;
+        rest.set_name(status.value.name());
+        rest.set_suspended(status.value.suspended());
+        *rest.mutable_writable_volumes() = status.value.writable_volumes();
+        Put(copy, codec, keys::kStatuses + key, rest);
+      }
+    }
+    if (machine.name() == first.name()) {
+      copy.mutable_entries()->erase(keys::kMachines + id);
+    } else {
+      Put(copy, codec, keys::kMachines + id, seed.machines.emplace_back(machine));
+    }
+  }
+
+  for (const auto& [id, row] : view.rollouts.rows) {
+    // One that has committed only has tidying left, which is safe to go on with.
+    if (row.value.finished() || row.value.has_outcome()) continue;
+    v1::RolloutRecord record = row.value;
+    PauseRollout("the cluster's store was lost during the rollout", record);
+    record.set_finished(true);
+    Put(copy, codec, keys::kRollouts + id, record);
+    seed.paused.push_back(record.project());
+  }
+  copy.clear_revision();
+  seed.store = std::move(copy);
+  return seed;
+}
+
+}  // namespace uc

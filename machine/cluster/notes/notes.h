@@ -1,0 +1,21 @@
+// The calls of note.proto.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "machine/cluster/store/mirror.h"
+#include "uc/v1/note.pb.h"
+
+namespace uc {
+
+// Also clears away notes that have expired.
+absl::StatusOr<v1::Note> PutNote(const Mirror& mirror, const v1::PutNoteRequest& request,
+                                 absl::Time now);
+absl::StatusOr<v1::ListNotesResponse> ListNotes(const Mirror& mirror,
+                                                const v1::ListNotesRequest& request,
+                                                absl::Time now);
+absl::StatusOr<v1::DeleteNoteResponse> DeleteNote(const Mirror& mirror,
+                                                  const v1::DeleteNoteRequest& request,
+                                                  absl::Time now);
+
+}  // namespace uc

@@ -1,0 +1,258 @@
+#include "machine/cluster/peers/grpc/grpc_peers.h"
+
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/notification.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "grpcpp/channel.h"
+#include "grpcpp/create_channel.h"
+#include "machine/cluster/peers/relay.h"
+#include "machine/host/ports/ports.h"
+#include "machine/host/tls/channel.h"
+#include "proto/rpc/rpc.h"
+#include "uc/v1/peer.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+// gRPC's own words for a failed connection name addresses and subchannels; a user needs neither.
+absl::Status Explain(const grpc::Status& status, const grpc::ClientContext& context,
+                     absl::Duration timeout) {
+  const bool answered = context.GetServerTrailingMetadata().count(kEpochKey) > 0;
+  if (answered || status.ok()) return FromGrpc(status);
+  if (status.error_code() == grpc::DEADLINE_EXCEEDED) {
+    return MarkUnanswered(
+        absl::DeadlineExceededError(absl::StrCat("no answer in ", absl::FormatDuration(timeout))));
+  }
+  if (status.error_code() == grpc::UNIMPLEMENTED) {
+    return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
+  }
+  return MarkUnanswered(absl::UnavailableError("it cannot be reached over the mesh"));
+}
+
+// The channels that have made a callback call share gRPC's callback threads, and the last of them
+// to die joins those threads. A call owns its channel until its callback has returned, so that can
+// happen on one of those threads, which then joins itself and aborts. This makes such a call on a
+// channel that connects nowhere and never dies.
+void KeepCallbackThreadsAlive() {
+  struct Keeper {
+    // With no credentials, a channel fails every call at once.
+    v1::Peer::Stub stub{grpc::CreateChannel("", nullptr)};
+    grpc::ClientContext context;
+    v1::Query query;
+    v1::Answer answer;
+    absl::Notification done;
+  };
+  static Keeper* const keeper = [] {
+    auto* made = new Keeper;
+    made->stub.async()->Ask(&made->context, &made->query, &made->answer,
+                            [made](const grpc::Status&) { made->done.Notify(); });
+    return made;
+  }();
+  keeper->done.WaitForNotification();
+}
+
+class GrpcPeers : public Peers {
+ public:
+  GrpcPeers(const Mirror& mirror, GrpcPeersOptions options)
+      : mirror_(mirror),
+        options_(std::move(options)),
+        router_(mirror, options_.machine_id,
+                [this](const Call& call, const v1::RelayRequest& request,
+                       Done<v1::RelayResponse> done) {
+                  Send<v1::RelayResponse>(
+                      call, request, std::move(done),
+                      [](auto* stub, auto... arguments) { stub->Relay(std::move(arguments)...); });
+                }) {
+    KeepCallbackThreadsAlive();
+  }
+
+  void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) override {
+    const auto direct = [this, query](const Call& attempt, Done<v1::Answer> ended) {
+      Send<v1::Answer>(attempt, query, std::move(ended),
+                       [](auto* stub, auto... arguments) { stub->Ask(std::move(arguments)...); });
+    };
+    router_.Ask(call, query, direct, std::move(done));
+  }
+
+  void Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) override {
+    const auto direct = [this, order](const Call& attempt, Done<v1::OrderResult> ended) {
+      Send<v1::OrderResult>(attempt, order, std::move(ended), [](auto* stub, auto... arguments) {
+        stub->Obey(std::move(arguments)...);
+      });
+    };
+    router_.Instruct(call, order, direct, std::move(done));
+  }
+
+  absl::Status ReadImage(const Call& call, const v1::ExportImageRequest& request,
+                         const std::function<absl::Status(const ByteSource&)>& consume) override {
+    // The query that found the image there has shown whether the link works.
+    const std::string relay_id = call.direct ? "" : router_.CurrentRelay(call.machine_id);
+    v1::ExportImageRequest sent = request;
+    sent.set_relay_from(relay_id.empty() ? "" : call.machine_id);
+    UC_ASSIGN_OR_RETURN(const auto stub, StubFor(relay_id.empty() ? call.machine_id : relay_id));
+    grpc::ClientContext context;
+    Prepare(context, call);
+    const Cancellation::Hook hook(*call.cancellation, [&] { context.TryCancel(); });
+    const auto reader = stub->ExportImage(&context, sent);
+    bool finished = false;
+    absl::Status status = consume([&]() -> absl::StatusOr<std::string> {
+      v1::ImageChunk chunk;
+      while (!finished && reader->Read(&chunk)) {
+        if (!chunk.data().empty()) return std::move(*chunk.mutable_data());
+      }
+      if (!std::exchange(finished, true)) {
+        UC_RETURN_IF_ERROR(Explain(reader->Finish(), context, call.timeout));
+      }
+      return "";
+    });
+    if (!finished) {
+      context.TryCancel();
+      reader->Finish();
+    }
+    return status;
+  }
+
+  absl::StatusOr<v1::LayerMatch> MatchLayers(const Call& call,
+                                             const v1::LayerList& layers) override {
+    return SendAndWait(call, &v1::Peer::Stub::MatchLayers, layers);
+  }
+
+  absl::StatusOr<v1::OrderResult> TakeImage(const Call& call,
+                                            const v1::TakeImageRequest& request) override {
+    return SendAndWait(call, &v1::Peer::Stub::TakeImage, request);
+  }
+
+  absl::StatusOr<v1::StoreCopy> ExportMirror(const Call& call) override {
+    UC_ASSIGN_OR_RETURN(const auto stub, StubFor(call.machine_id));
+    grpc::ClientContext context;
+    Prepare(context, call);
+    const Cancellation::Hook hook(*call.cancellation, [&] { context.TryCancel(); });
+    const auto reader = stub->StreamMirror(&context, {});
+    v1::StoreCopy copy;
+    for (v1::StoreCopy part; reader->Read(&part);) copy.MergeFrom(part);
+    const absl::Status status = Explain(reader->Finish(), context, call.timeout);
+    // Quorum can be lost halfway through an upgrade.
+    if (absl::IsUnimplemented(status))
+      return SendAndWait(call, &v1::Peer::Stub::ExportMirror, v1::ExportMirrorRequest());
+    UC_RETURN_IF_ERROR(status);
+    return copy;
+  }
+
+  absl::Status Leave(const Call& call) override {
+    return SendAndWait(call, &v1::Peer::Stub::Leave, v1::ResetRequest()).status();
+  }
+
+  absl::StatusOr<v1::JoinTicket> GetTicket(const Call& call) override {
+    return SendAndWait(call, &v1::Peer::Stub::GetTicket, v1::GetTicketRequest());
+  }
+
+  absl::StatusOr<v1::Machine> Readmit(const Call& call, const v1::RejoinRequest& request) override {
+    return SendAndWait(call, &v1::Peer::Stub::Readmit, request);
+  }
+
+ private:
+  struct Link {
+    std::string address;
+    int64_t live_since = 0;
+    std::shared_ptr<v1::Peer::Stub> stub;
+  };
+
+  template <typename Response, typename Request, typename Start>
+  void Send(const Call& call, const Request& request, Done<Response> done, Start start) {
+    struct Pending {
+      std::shared_ptr<v1::Peer::Stub> stub;
+      grpc::ClientContext context;
+      Request request;
+      Response response;
+      std::optional<Cancellation::Hook> hook;
+    };
+    auto stub = StubFor(call.machine_id);
+    if (!stub.ok()) return done(stub.status());
+    auto pending = std::make_shared<Pending>();
+    pending->stub = *std::move(stub);
+    pending->request = request;
+    Prepare(pending->context, call);
+    pending->hook.emplace(*call.cancellation,
+                          [context = &pending->context] { context->TryCancel(); });
+    start(pending->stub->async(), &pending->context, &pending->request, &pending->response,
+          std::function<void(grpc::Status)>(
+              [this, pending, call, done = std::move(done)](const grpc::Status& result) {
+                pending->hook.reset();
+                NoteEpoch(pending->context, call.machine_id);
+                if (!result.ok()) return done(Explain(result, pending->context, call.timeout));
+                done(std::move(pending->response));
+              }));
+  }
+
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> SendAndWait(const Call& call,
+                                       grpc::Status (v1::Peer::Stub::*method)(grpc::ClientContext*,
+                                                                              const Request&,
+                                                                              Response*),
+                                       const Request& request) {
+    UC_ASSIGN_OR_RETURN(const auto stub, StubFor(call.machine_id));
+    grpc::ClientContext context;
+    Prepare(context, call);
+    const Cancellation::Hook hook(*call.cancellation, [&] { context.TryCancel(); });
+    Response response;
+    UC_RETURN_IF_ERROR(
+        Explain((stub.get()->*method)(&context, request, &response), context, call.timeout));
+    return response;
+  }
+
+  void Prepare(grpc::ClientContext& context, const Call& call) const {
+    context.set_deadline(absl::ToChronoTime(absl::Now() + call.timeout));
+    context.AddMetadata(kEpochKey, options_.epoch.SerializeAsString());
+  }
+
+  void NoteEpoch(const grpc::ClientContext& context, const std::string& machine_id) const {
+    const v1::Epoch theirs = EpochIn(context.GetServerTrailingMetadata());
+    if (!theirs.id().empty() && theirs.id() != options_.epoch.id())
+      options_.on_other_epoch(machine_id, theirs);
+  }
+
+  absl::StatusOr<std::shared_ptr<v1::Peer::Stub>> StubFor(const std::string& machine_id) {
+    Link wanted = mirror_.Read([&](const ClusterView& view) {
+      const v1::Machine* machine = view.machines.Find(machine_id);
+      return Link{.address = machine == nullptr ? "" : MeshEndpoint(*machine, kPeerPort),
+                  .live_since = view.live.ModRevision(machine_id)};
+    });
+    const absl::MutexLock lock(&mutex_);
+    if (wanted.address.empty()) {
+      links_.erase(machine_id);
+      return absl::NotFoundError("it is not a member of the cluster");
+    }
+    // A new lease means that its daemon is back: do not wait out the old channel's back-off.
+    Link& link = links_[machine_id];
+    if (link.address != wanted.address || link.live_since < wanted.live_since) {
+      wanted.stub = v1::Peer::NewStub(
+          OpenChannel(wanted.address, MachineTlsName(machine_id), options_.credentials));
+      link = std::move(wanted);
+    }
+    return link.stub;
+  }
+
+  const Mirror& mirror_;
+  const GrpcPeersOptions options_;
+  RelayRouter router_;
+  absl::Mutex mutex_;
+  std::map<std::string, Link> links_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+std::string MeshEndpoint(const v1::Machine& machine, uint16_t port) {
+  const Ipv4Prefix subnet = Ipv4Prefix::Parse(machine.subnet()).value_or(Ipv4Prefix());
+  return absl::StrCat(MachineAddress(subnet).ToString(), ":", port);
+}
+
+std::unique_ptr<Peers> ConnectToPeers(const Mirror& mirror, GrpcPeersOptions options) {
+  return std::make_unique<GrpcPeers>(mirror, std::move(options));
+}
+
+}  // namespace uc

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "machine/cluster/peers/peers.h"
+
+namespace uc {
+
+// A base for machines that exist only in this process. They take queries and orders, and have no
+// images to copy and no membership to look after.
+class LocalPeers : public Peers {
+ public:
+  absl::Status ReadImage(const Call&, const v1::ExportImageRequest&,
+                         const std::function<absl::Status(const ByteSource&)>&) override {
+    return Missing();
+  }
+  absl::StatusOr<v1::LayerMatch> MatchLayers(const Call&, const v1::LayerList&) override {
+    return Missing();
+  }
+  absl::StatusOr<v1::OrderResult> TakeImage(const Call&, const v1::TakeImageRequest&) override {
+    return Missing();
+  }
+  absl::StatusOr<v1::StoreCopy> ExportMirror(const Call&) override { return Missing(); }
+  absl::Status Leave(const Call&) override { return Missing(); }
+  absl::StatusOr<v1::JoinTicket> GetTicket(const Call&) override { return Missing(); }
+  absl::StatusOr<v1::Machine> Readmit(const Call&, const v1::RejoinRequest&) override {
+    return Missing();
+  }
+
+ protected:
+  static absl::Status Missing() {
+    return absl::UnimplementedError("a cluster in memory does not support this");
+  }
+};
+
+}  // namespace uc

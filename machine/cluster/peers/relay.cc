@@ -1,0 +1,177 @@
+#include "machine/cluster/peers/relay.h"
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "absl/strings/cord.h"
+#include "absl/time/clock.h"
+#include "base/queue.h"
+#include "base/status.h"
+#include "proto/convert.h"
+
+namespace uc {
+namespace {
+
+constexpr char kUnansweredPayload[] = "uc/unanswered";
+// After this long, the direct link gets another try.
+constexpr absl::Duration kDetourLifetime = absl::Seconds(30);
+// The second way gets this much time, even if the first has used up the call's.
+constexpr absl::Duration kSecondTryTimeout = absl::Seconds(2);
+
+Peers::Call SecondTry(Peers::Call call, absl::Time started) {
+  call.timeout = std::max(started + call.timeout - absl::Now(), kSecondTryTimeout);
+  return call;
+}
+
+const v1::Answer& PayloadOf(const v1::RelayResponse& response, const v1::Answer& /*kind*/) {
+  return response.answer();
+}
+
+const v1::OrderResult& PayloadOf(const v1::RelayResponse& response,
+                                 const v1::OrderResult& /*kind*/) {
+  return response.result();
+}
+
+}  // namespace
+
+absl::Status MarkUnanswered(absl::Status status) {
+  status.SetPayload(kUnansweredPayload, absl::Cord());
+  return status;
+}
+
+bool IsUnanswered(const absl::Status& status) {
+  return status.GetPayload(kUnansweredPayload).has_value();
+}
+
+template <typename Response>
+void RelayRouter::SendThrough(const std::string& relay_id, const Peers::Call& call,
+                              v1::RelayRequest request, Peers::Done<Response> done) {
+  request.set_machine_id(call.machine_id);
+  *request.mutable_timeout() = ToProto(call.timeout);
+  send_to_relay_({relay_id, call.timeout, call.cancellation}, request,
+                 [this, relay_id, call, done](absl::StatusOr<v1::RelayResponse> relayed) {
+                   if (!call.cancellation->cancelled())
+                     NoteResult(call.machine_id, relay_id, relayed.ok());
+                   if (!relayed.ok()) return done(MarkUnanswered(relayed.status()));
+                   const absl::Status status = FromProto(relayed->status());
+                   if (!status.ok()) return done(status);
+                   done(PayloadOf(*relayed, Response::default_instance()));
+                 });
+}
+
+template <typename Response>
+void RelayRouter::Route(const Peers::Call& call, const v1::RelayRequest& request,
+                        SendDirectly<Response> direct, Peers::Done<Response> done) {
+  const absl::Time started = absl::Now();
+  if (const std::string relay_id = CurrentRelay(call.machine_id); !relay_id.empty()) {
+    return SendThrough<Response>(relay_id, call, request, [=](absl::StatusOr<Response> relayed) {
+      if (!IsUnanswered(relayed.status())) return done(std::move(relayed));
+      direct(SecondTry(call, started), done);
+    });
+  }
+  direct(call, [=, this](absl::StatusOr<Response> result) {
+    const bool lost = IsUnanswered(result.status()) && !call.cancellation->cancelled();
+    const std::string relay_id = lost ? ChooseRelay(call.machine_id) : "";
+    if (relay_id.empty()) return done(std::move(result));
+    SendThrough<Response>(relay_id, SecondTry(call, started), request,
+                          [done, failure = result.status()](absl::StatusOr<Response> relayed) {
+                            if (IsUnanswered(relayed.status())) return done(failure);
+                            done(std::move(relayed));
+                          });
+  });
+}
+
+void RelayRouter::Ask(const Peers::Call& call, const v1::Query& query,
+                      SendDirectly<v1::Answer> direct, Peers::Done<v1::Answer> done) {
+  if (call.direct || query.has_ping()) return direct(call, std::move(done));
+  v1::RelayRequest request;
+  *request.mutable_query() = query;
+  Route(call, request, std::move(direct), std::move(done));
+}
+
+void RelayRouter::Instruct(const Peers::Call& call, const v1::Order& order,
+                           SendDirectly<v1::OrderResult> direct,
+                           Peers::Done<v1::OrderResult> done) {
+  if (call.direct) return direct(call, std::move(done));
+  v1::RelayRequest request;
+  *request.mutable_order() = order;
+  Route(call, request, std::move(direct), std::move(done));
+}
+
+std::string RelayRouter::CurrentRelay(const std::string& machine_id) const {
+  Detour detour;
+  {
+    const absl::MutexLock lock(&mutex_);
+    const auto found = detours_.find(machine_id);
+    if (found == detours_.end() || found->second.until < absl::Now()) return "";
+    detour = found->second;
+  }
+  const bool usable = mirror_.Read([&](const ClusterView& view) {
+    return view.connected && view.IsLive(machine_id) && view.IsLive(detour.relay_id);
+  });
+  return usable ? detour.relay_id : "";
+}
+
+std::string RelayRouter::ChooseRelay(const std::string& machine_id) {
+  std::vector<std::string> candidates;
+  mirror_.Read([&](const ClusterView& view) {
+    // Only a lease shows that the machine is up, and in touch with some of the others.
+    if (!view.connected || !view.IsLive(machine_id) || machine_id == machine_id_) return;
+    for (const auto& [id, row] : view.live.rows) {
+      if (id != machine_id && id != machine_id_) candidates.push_back(id);
+    }
+  });
+  std::erase_if(candidates, [&](const std::string& id) { return !CurrentRelay(id).empty(); });
+  const absl::MutexLock lock(&mutex_);
+  return candidates.empty() ? "" : candidates[choices_++ % candidates.size()];
+}
+
+void RelayRouter::NoteResult(const std::string& machine_id, const std::string& relay_id,
+                             bool answered) {
+  const absl::Time now = absl::Now();
+  const absl::MutexLock lock(&mutex_);
+  std::erase_if(detours_, [&](const auto& entry) {
+    return entry.second.until < now || (!answered && entry.first == machine_id);
+  });
+  if (answered) detours_.try_emplace(machine_id, Detour{relay_id, now + kDetourLifetime});
+}
+
+absl::StatusOr<v1::RelayResponse> PassOn(Peers& peers, const v1::RelayRequest& request,
+                                         const Cancellation& cancellation) {
+  const Peers::Call call = {request.machine_id(), FromProto(request.timeout()), &cancellation,
+                            /*direct=*/true};
+  v1::RelayResponse response;
+  const auto ended = std::make_shared<Queue<absl::Status>>();
+  if (request.has_order()) {
+    peers.Instruct(call, request.order(), [&, ended](absl::StatusOr<v1::OrderResult> result) {
+      if (result.ok()) *response.mutable_result() = *result;
+      ended->Push(result.status());
+    });
+  } else {
+    peers.Ask(call, request.query(), [&, ended](absl::StatusOr<v1::Answer> answer) {
+      if (answer.ok()) *response.mutable_answer() = *answer;
+      ended->Push(answer.status());
+    });
+  }
+  const absl::Status status = ended->PopAll().front();
+  if (IsUnanswered(status)) return status;
+  *response.mutable_status() = ToProto(status);
+  return response;
+}
+
+absl::Status PassImageOn(Peers& peers, const v1::ExportImageRequest& request,
+                         absl::Duration timeout, const Cancellation& cancellation,
+                         const std::function<absl::Status(absl::string_view)>& sink) {
+  const auto forward = [&](const Peers::ByteSource& source) -> absl::Status {
+    while (true) {
+      UC_ASSIGN_OR_RETURN(const std::string piece, source());
+      if (piece.empty()) return absl::OkStatus();
+      UC_RETURN_IF_ERROR(sink(piece));
+    }
+  };
+  return peers.ReadImage({request.relay_from(), timeout, &cancellation, /*direct=*/true}, request,
+                         forward);
+}
+
+}  // namespace uc

@@ -1,0 +1,195 @@
+#include "machine/cluster/quorum/seat.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/cluster/quorum/steward.h"
+#include "machine/host/ports/ports.h"
+
+namespace uc {
+namespace {
+
+constexpr char kSeatKey[] = "seat";
+constexpr absl::Duration kTendInterval = absl::Seconds(2);
+constexpr absl::Duration kFoundingTimeout = absl::Seconds(30);
+// After this long without the store, the voters may all have changed: every machine is tried.
+constexpr absl::Duration kLostPatience = absl::Seconds(30);
+constexpr int kQuickExitsToBeDamaged = 3;
+constexpr absl::Duration kDefragmentInterval = absl::Minutes(10);
+constexpr int64_t kDefragmentAboveBytes = 32 << 20;
+// etcd counts space as free only at the next write, and a full store takes none.
+constexpr int64_t kAlwaysDefragmentAboveBytes = 1 << 30;
+
+std::string ClientAddress(const v1::Machine& machine) {
+  return MeshEndpoint(machine, kStoreClientPort);
+}
+
+std::string InitialMember(const v1::Machine& machine) {
+  return machine.id() + "=" + PeerUrl(machine);
+}
+
+EtcdServerOptions ServerOptions(const Seat::Options& options, const std::string& initial_cluster) {
+  return {.folders = options.folders,
+          .machine_id = options.machine.id(),
+          .epoch_id = options.membership.cluster().epoch().id(),
+          .client_address = ClientAddress(options.machine),
+          .peer_address = MeshEndpoint(options.machine, kStorePeerPort),
+          .initial_cluster = initial_cluster};
+}
+
+absl::StatusOr<uint64_t> AwaitFounder(EtcdStore& store, const ManagedProcess& etcd) {
+  const absl::Time deadline = absl::Now() + kFoundingTimeout;
+  while (absl::Now() < deadline && etcd.quick_exits() == 0) {
+    if (const auto members = store.Members(); members.ok() && members->size() == 1)
+      return members->front().id;
+  }
+  return absl::InternalError("the store did not start: " + etcd.LastOutput());
+}
+
+}  // namespace
+
+absl::Status Seat::Found(EtcdStore& store, Database& database, const Codec& codec,
+                         const Options& options, const v1::StoreCopy& seed) {
+  UC_RETURN_IF_ERROR(Vacate(database, options.folders));
+  UC_ASSIGN_OR_RETURN(const auto etcd, RunEtcd(ServerOptions(options, "")));
+  store.SetAddresses({ClientAddress(options.machine)});
+  UC_ASSIGN_OR_RETURN(const uint64_t member_id, AwaitFounder(store, *etcd));
+
+  v1::Seating seating;
+  seating.add_seats()->set_machine_id(options.machine.id());
+  seating.mutable_seats(0)->set_member_id(member_id);
+  Transaction content = {.puts = {codec.Put(keys::kSeating, seating)}};
+  for (const auto& [key, value] : seed.entries()) {
+    if (key != keys::kSeating && key != keys::kSettings) content.puts.push_back({key, value});
+  }
+  // No mirror follows a store without settings, so they go last.
+  content.puts.push_back({keys::kSettings, seed.entries().at(keys::kSettings)});
+  UC_RETURN_IF_ERROR(CommitInBatches(store, std::move(content)));
+
+  v1::LocalSeat local;
+  local.set_epoch_id(options.membership.cluster().epoch().id());
+  local.set_member_id(member_id);
+  local.set_initial_cluster(InitialMember(options.machine));
+  return database.Save(kSeatKey, local);
+}
+
+absl::Status Seat::Vacate(Database& database, const Folders& folders) {
+  UC_RETURN_IF_ERROR(database.Delete(kSeatKey));
+  return RemoveEtcd(folders);
+}
+
+Seat::Seat(EtcdStore& store, Database& database, Mirror& mirror, Options options)
+    : store_(store),
+      database_(database),
+      mirror_(mirror),
+      options_(std::move(options)),
+      connected_at_(absl::Now()),
+      next_defragment_(absl::Now() + kDefragmentInterval),
+      worker_([this](const Cancellation&) {
+        PointClient();
+        LogIfError("running this machine's part of the store", Tend());
+        return kTendInterval;
+      }),
+      subscription_(mirror, {keys::kSeating}, [this] { worker_.Wake(); }) {}
+
+void Seat::PointClient() {
+  std::vector<std::string> addresses;
+  const auto add = [&](const v1::Machine& machine) {
+    addresses.insert(machine.id() == options_.machine.id() ? addresses.begin() : addresses.end(),
+                     ClientAddress(machine));
+  };
+  mirror_.Read([&](const ClusterView& view) {
+    if (view.connected) connected_at_ = absl::Now();
+    const bool lost = absl::Now() - connected_at_ > kLostPatience;
+    const bool told =
+        view.settings.Get("").epoch().id() != options_.membership.cluster().epoch().id() ||
+        view.seating.rows.empty();
+    if (told) {
+      for (const v1::Machine& machine : options_.membership.machines()) {
+        if (machine.voter() || lost) add(machine);
+      }
+      return;
+    }
+    for (const auto& [id, row] : view.machines.rows) {
+      if (view.IsVoter(id) || lost) add(row.value);
+    }
+  });
+  store_.SetAddresses(std::move(addresses));
+}
+
+absl::Status Seat::Tend() {
+  UC_ASSIGN_OR_RETURN(std::optional<v1::LocalSeat> local, database_.Load<v1::LocalSeat>(kSeatKey));
+  v1::Seating::Seat seat;
+  const bool known = mirror_.Read([&](const ClusterView& view) {
+    for (const v1::Seating::Seat& one : view.seating.Get("").seats()) {
+      if (one.machine_id() == options_.machine.id()) seat = one;
+    }
+    return view.connected && !view.unreadable.contains(keys::kSeating);
+  });
+  if (local && (local->epoch_id() != options_.membership.cluster().epoch().id() ||
+                (known && local->member_id() != seat.member_id()))) {
+    etcd_ = nullptr;
+    local.reset();
+    UC_RETURN_IF_ERROR(Vacate(database_, options_.folders));
+  }
+  if (!local) return known && seat.member_id() != 0 ? TakeSeat(seat) : absl::OkStatus();
+
+  if (etcd_ == nullptr) {
+    EtcdServerOptions server = ServerOptions(options_, local->initial_cluster());
+    server.has_run = true;
+    auto started = RunEtcd(server);
+    if (!started.ok() && !absl::IsDataLoss(started.status())) return started.status();
+    if (started.ok()) etcd_ = *std::move(started);
+  }
+  if (etcd_ != nullptr && etcd_->quick_exits() < kQuickExitsToBeDamaged) {
+    return Defragment(local->member_id());
+  }
+  if (!known) {
+    return absl::DataLossError(
+        "it keeps failing, and no other voters have quorum; see: uc machine logs --program etcd");
+  }
+  LogWarning("this machine's copy of the store keeps failing, and is replaced: ",
+             etcd_ == nullptr ? "its data is gone" : etcd_->LastOutput());
+  return options_.unseat(local->member_id());
+}
+
+absl::Status Seat::TakeSeat(const v1::Seating::Seat& seat) {
+  // A voter that has forgotten its votes must not vote again.
+  if (!seat.learner()) return options_.unseat(seat.member_id());
+  v1::LocalSeat local;
+  local.set_epoch_id(options_.membership.cluster().epoch().id());
+  local.set_member_id(seat.member_id());
+  local.set_initial_cluster(mirror_.Read([](const ClusterView& view) {
+    return absl::StrJoin(view.seating.Get("").seats(), ",", [&](std::string* out, const auto& one) {
+      absl::StrAppend(out, InitialMember(view.machines.Get(one.machine_id())));
+    });
+  }));
+  UC_RETURN_IF_ERROR(RemoveEtcd(options_.folders));
+  UC_RETURN_IF_ERROR(database_.Save(kSeatKey, local));
+  UC_ASSIGN_OR_RETURN(etcd_, RunEtcd(ServerOptions(options_, local.initial_cluster())));
+  return absl::OkStatus();
+}
+
+absl::Status Seat::Defragment(uint64_t member_id) {
+  if (absl::Now() < next_defragment_) return absl::OkStatus();
+  next_defragment_ = absl::Now() + kDefragmentInterval;
+  const std::string address = ClientAddress(options_.machine);
+  UC_ASSIGN_OR_RETURN(const EtcdStore::Health health, store_.Inspect(address));
+  if (health.file_bytes <
+      std::clamp(2 * health.used_bytes, kDefragmentAboveBytes, kAlwaysDefragmentAboveBytes))
+    return absl::OkStatus();
+  LogInfo("defragmenting the store: ", health.used_bytes, " of ", health.file_bytes,
+          " bytes are in use");
+  UC_RETURN_IF_ERROR(store_.Defragment(address));
+  return store_.ClearSpaceAlarm(member_id);
+}
+
+}  // namespace uc

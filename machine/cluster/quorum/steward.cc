@@ -1,0 +1,125 @@
+#include "machine/cluster/quorum/steward.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/time/clock.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/cluster/store/damage.h"
+#include "machine/host/ports/ports.h"
+
+namespace uc {
+namespace {
+
+constexpr char kLockName[] = ".seating";
+// The lock is given up this often, so that a learner that never starts can be unseated.
+constexpr absl::Duration kTurn = absl::Seconds(10);
+constexpr absl::Duration kLearnerPoll = absl::Milliseconds(100);
+
+absl::Status Promote(EtcdStore& store, uint64_t member_id) {
+  UC_ASSIGN_OR_RETURN(const std::vector<EtcdStore::Member> members, store.Members());
+  // etcd 3.4 would promote a learner that has never started, and lose quorum to it.
+  const bool started = std::any_of(members.begin(), members.end(), [&](const auto& member) {
+    return member.id == member_id && member.started;
+  });
+  return started ? store.Promote(member_id) : absl::FailedPreconditionError("it has not started");
+}
+
+}  // namespace
+
+Steward::Steward(EtcdStore& store, Mirror& mirror, Session& session)
+    : store_(store),
+      mirror_(mirror),
+      session_(session),
+      worker_([this](const Cancellation& stopping) {
+        const absl::Status status = Tend(stopping);
+        LogIfError("choosing the store's voters", status);
+        if (!status.ok()) stopping.Sleep(absl::Seconds(1));
+        return status.ok() ? look_again_ - absl::Now() : absl::ZeroDuration();
+      }),
+      subscription_(mirror,
+                    {keys::kMachines, keys::kLive, keys::kSeating, keys::kSettings,
+                     std::string(keys::kLocks) + kLockName},
+                    [this] { worker_.Wake(); }) {}
+
+absl::Status Steward::Unseat(uint64_t member_id) {
+  UC_ASSIGN_OR_RETURN(const auto lock, session_.TryLock(kLockName));
+  UC_RETURN_IF_ERROR(store_.RemoveMember(member_id));
+  return Publish(*lock).status();
+}
+
+std::optional<SeatChange> Steward::ChooseChange(const ClusterView& view,
+                                                const v1::Seating& seating) {
+  const VoterAbsences::Verdict verdict = absences_.Observe(view, GracePeriod(view), absl::Now());
+  look_again_ = verdict.look_again;
+  std::optional<SeatChange> change = NextSeatChange(view, seating, verdict.overdue);
+  // A machine whose record cannot be read would pass for a removed one.
+  if (change && !view.machines.rows.contains(change->seat.machine_id()) &&
+      LacksRowUnder(view, keys::kMachines)) {
+    return std::nullopt;
+  }
+  return change;
+}
+
+absl::Status Steward::Tend(const Cancellation& stopping) {
+  const bool due = mirror_.Read([&](const ClusterView& view) {
+    return ChooseChange(view, view.seating.Get("")) && view.connected &&
+           !view.locks.rows.contains(kLockName);
+  });
+  if (!due) return absl::OkStatus();
+  const auto lock = session_.TryLock(kLockName);
+  if (!lock.ok()) return absl::IsAlreadyExists(lock.status()) ? absl::OkStatus() : lock.status();
+
+  for (const absl::Time end = absl::Now() + kTurn; absl::Now() < end && !stopping.cancelled();) {
+    UC_ASSIGN_OR_RETURN(const v1::Seating seating, Publish(**lock));
+    v1::Machine machine;
+    const auto change = mirror_.Read([&](const ClusterView& view) {
+      auto next = ChooseChange(view, seating);
+      if (next) machine = view.machines.Get(next->seat.machine_id());
+      return next;
+    });
+    if (!change) return absl::OkStatus();
+    if (change->kind == SeatChange::kAddLearner) {
+      UC_RETURN_IF_ERROR(store_.AddLearner(PeerUrl(machine)));
+    } else if (change->kind == SeatChange::kRemove) {
+      UC_RETURN_IF_ERROR(store_.RemoveMember(change->seat.member_id()));
+      LogInfo(machine.name(), " no longer holds the store");
+    } else if (Promote(store_, change->seat.member_id()).ok()) {
+      LogInfo(machine.name(), " is now a voter");
+    } else {
+      stopping.Sleep(kLearnerPoll);  // Nothing tells when a learner has caught up.
+    }
+  }
+  return absl::DeadlineExceededError("a new voter has not caught up yet");
+}
+
+absl::StatusOr<v1::Seating> Steward::Publish(const Session::Lock& lock) {
+  UC_ASSIGN_OR_RETURN(const std::vector<EtcdStore::Member> members, store_.Members());
+  v1::Seating seating;
+  const bool same = mirror_.Read([&](const ClusterView& view) {
+    for (const EtcdStore::Member& member : members) {
+      v1::Seating::Seat& seat = *seating.add_seats();
+      seat.set_member_id(member.id);
+      seat.set_learner(member.learner);
+      for (const auto& [id, row] : view.machines.rows) {
+        if (PeerUrl(row.value) == member.peer_url) seat.set_machine_id(id);
+      }
+    }
+    return view.locks.rows.contains(kLockName) &&
+           view.locks.rows.at(kLockName).create_revision == lock.guard().revision &&
+           seating.SerializeAsString() == view.seating.Get("").SerializeAsString();
+  });
+  if (!same) {
+    UC_RETURN_IF_ERROR(mirror_.Commit(
+        {.guards = {lock.guard()}, .puts = {mirror_.codec().Put(keys::kSeating, seating)}}));
+  }
+  return seating;
+}
+
+std::string PeerUrl(const v1::Machine& machine) {
+  return "https://" + MeshEndpoint(machine, kStorePeerPort);
+}
+
+}  // namespace uc

@@ -1,0 +1,2 @@
+uc_library(etcd PUBLIC uc::store uc::tls PRIVATE uc::rpc uc::etcd_services uc::process
+           TEST_DEPS uc::store_fakes uc::process_fakes)

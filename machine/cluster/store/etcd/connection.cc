@@ -1,0 +1,99 @@
+#include "machine/cluster/store/etcd/connection.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "machine/host/tls/channel.h"
+
+namespace uc {
+namespace {
+
+// Long enough to ride out an election.
+constexpr absl::Duration kCallTimeout = absl::Seconds(5);
+constexpr absl::Duration kFirstAttemptTimeout = absl::Milliseconds(500);
+constexpr absl::Duration kPause = absl::Milliseconds(40);
+
+}  // namespace
+
+void EtcdConnection::SetAddresses(std::vector<std::string> addresses) {
+  const absl::MutexLock lock(&mutex_);
+  if (addresses == addresses_) return;
+  addresses_ = std::move(addresses);
+  next_ = 0;
+  std::erase_if(channels_, [&](const auto& entry) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return std::count(addresses_.begin(), addresses_.end(), entry.first) == 0;
+  });
+  if (current_ != nullptr && (addresses_.empty() || current_->address != addresses_.front())) {
+    std::exchange(current_, nullptr)->abandoned.Cancel();
+  }
+}
+
+void EtcdConnection::Close() {
+  closed_.Cancel();
+  SetAddresses({});
+}
+
+absl::Status EtcdConnection::Call(const Attempt& attempt, absl::Duration allowance) {
+  const absl::Time deadline = absl::Now() + kCallTimeout;
+  absl::Duration timeout = kFirstAttemptTimeout;
+  while (true) {
+    UC_ASSIGN_OR_RETURN(const std::shared_ptr<Endpoint> endpoint, Current());
+    grpc::ClientContext context;
+    Prepare(context, timeout + allowance);
+    const grpc::Status status = attempt(endpoint->channel, context);
+    if (!IsRetriable(status)) return FromGrpc(status);
+    Abandon(endpoint);
+    // The member may be slow rather than dead.
+    if (status.error_code() == grpc::DEADLINE_EXCEEDED) timeout *= 1.5;
+    if (absl::Now() >= deadline || !closed_.Sleep(kPause)) {
+      return absl::UnavailableError("the cluster's store does not answer");
+    }
+  }
+}
+
+absl::StatusOr<std::shared_ptr<EtcdConnection::Endpoint>> EtcdConnection::Current() {
+  const absl::MutexLock lock(&mutex_);
+  if (addresses_.empty() || closed_.cancelled()) {
+    return absl::UnavailableError("this machine is not connected to the cluster's store");
+  }
+  if (current_ == nullptr) {
+    current_ = std::make_shared<Endpoint>();
+    current_->address = addresses_[next_++ % addresses_.size()];
+    std::shared_ptr<grpc::Channel>& channel = channels_[current_->address];
+    if (channel == nullptr) channel = ChannelTo(current_->address);
+    current_->channel = channel;
+  }
+  return current_;
+}
+
+void EtcdConnection::Abandon(const std::shared_ptr<Endpoint>& endpoint) {
+  const absl::MutexLock lock(&mutex_);
+  if (current_ == endpoint) std::exchange(current_, nullptr)->abandoned.Cancel();
+}
+
+std::shared_ptr<grpc::Channel> EtcdConnection::ChannelTo(const std::string& address) {
+  return OpenChannel(address, tls_name_, credentials_);
+}
+
+void EtcdConnection::Prepare(grpc::ClientContext& context, absl::Duration timeout) {
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+  context.AddMetadata("hasleader", "true");
+}
+
+bool EtcdConnection::IsRetriable(const grpc::Status& status) {
+  switch (status.error_code()) {
+    case grpc::UNAVAILABLE:
+    case grpc::DEADLINE_EXCEEDED:
+    case grpc::CANCELLED:
+    // etcd gives this code to its own timeouts, and to proposals dropped in an election.
+    case grpc::UNKNOWN:
+      return true;
+    default:
+      return absl::StrContains(status.error_message(), "not supported for learner");
+  }
+}
+
+}  // namespace uc

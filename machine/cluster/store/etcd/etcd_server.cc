@@ -1,0 +1,98 @@
+#include "machine/cluster/store/etcd/etcd_server.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "machine/cluster/store/store.h"
+
+namespace uc {
+namespace {
+
+constexpr char kProcessName[] = "etcd";
+// A member learns of its removal, and ends, before its machine has read the new seating.
+constexpr char kRemoved[] = "the member has been permanently removed from the cluster";
+
+std::string DataFolder(const Folders& folders) { return folders.data + "/etcd"; }
+std::string AuthorityFile(const Folders& folders) { return folders.data + "/tls/ca.pem"; }
+// Holds the key too, so that one rename replaces both.
+std::string CertificateFile(const Folders& folders) { return folders.data + "/tls/machine.pem"; }
+
+std::vector<std::string> Arguments(const EtcdServerOptions& options) {
+  const std::string client_url = "https://" + options.client_address;
+  const std::string peer_url = "https://" + options.peer_address;
+  const bool founding = options.initial_cluster.empty();
+  std::vector<std::string> arguments = {
+      "etcd",
+      "--name=" + options.machine_id,
+      "--data-dir=" + DataFolder(options.folders),
+      "--listen-client-urls=" + client_url,
+      "--advertise-client-urls=" + client_url,
+      "--listen-peer-urls=" + peer_url,
+      "--initial-advertise-peer-urls=" + peer_url,
+      "--initial-cluster=" +
+          (founding ? options.machine_id + "=" + peer_url : options.initial_cluster),
+      absl::StrCat("--initial-cluster-state=", founding ? "new" : "existing"),
+      "--initial-cluster-token=" + options.epoch_id,
+      // A machine that returns from a partition must not depose a working leader.
+      "--pre-vote=true",
+      // Members join as learners, which cannot cost quorum; the check would only add waits, during
+      // which the cluster has two voters and can lose neither.
+      "--strict-reconfig-check=false",
+      "--auto-compaction-mode=periodic",
+      "--auto-compaction-retention=10m",
+      // The limit of capacity.h comes first. The rest is for ten minutes of history.
+      absl::StrCat("--quota-backend-bytes=", int64_t{8} << 30),
+      // Keeps the log that etcd holds in memory short.
+      "--snapshot-count=5000",
+      absl::StrCat("--max-txn-ops=", 2 * Transaction::kMaxWrites),
+      absl::StrCat("--max-request-bytes=", 2 * Transaction::kMaxBytes),
+      "--grpc-keepalive-min-time=1s",
+      "--enable-grpc-gateway=false",
+      "--logger=zap",
+      "--log-level=warn",
+  };
+  for (const std::string side : {"--", "--peer-"}) {
+    arguments.push_back(side + "client-cert-auth=true");
+    arguments.push_back(side + "trusted-ca-file=" + AuthorityFile(options.folders));
+    arguments.push_back(side + "cert-file=" + CertificateFile(options.folders));
+    arguments.push_back(side + "key-file=" + CertificateFile(options.folders));
+  }
+  return arguments;
+}
+
+}  // namespace
+
+absl::Status WriteEtcdCredentials(const Folders& folders, const Credentials& credentials) {
+  UC_RETURN_IF_ERROR(MakeFolders(folders.data + "/tls"));
+  UC_RETURN_IF_ERROR(WriteFileAtomically(AuthorityFile(folders), credentials.ca_certificate));
+  return WriteFileAtomically(CertificateFile(folders), credentials.certificate + credentials.key);
+}
+
+absl::StatusOr<std::unique_ptr<ManagedProcess>> RunEtcd(const EtcdServerOptions& options) {
+  const auto argv = [options = options]() mutable -> absl::StatusOr<std::vector<std::string>> {
+    if (std::exchange(options.has_run, true) &&
+        !PathExists(DataFolder(options.folders) + "/member/wal")) {
+      return absl::DataLossError("its data is gone");
+    }
+    return Arguments(options);
+  };
+  ManagedProcess::Options process = {.name = kProcessName,
+                                     .run_folder = options.folders.run,
+                                     .log_folder = options.folders.log,
+                                     .argv = argv,
+                                     .farewell = kRemoved};
+#ifdef __aarch64__
+  process.environment["ETCD_UNSUPPORTED_ARCH"] = "arm64";
+#endif
+  return ManagedProcess::Start(std::move(process));
+}
+
+absl::Status RemoveEtcd(const Folders& folders) {
+  UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kProcessName, folders.run));
+  return RemoveAll(DataFolder(folders));
+}
+
+}  // namespace uc

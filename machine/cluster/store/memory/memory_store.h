@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "machine/cluster/store/store.h"
+
+namespace uc {
+
+// A Store in memory. A lease lasts until it is revoked, which is how a test makes one expire.
+class MemoryStore : public Store {
+ public:
+  // While it is out, every call is Unavailable.
+  void SetOutage(bool out);
+  // Commits even in an outage, as another machine could, and then forgets all history.
+  void CommitAndCompact(const Transaction& transaction);
+
+  absl::StatusOr<Listing> List() override;
+  absl::StatusOr<int64_t> Revision() override;
+  absl::StatusOr<int64_t> Commit(const Transaction& transaction) override;
+  absl::Status Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
+                     const Cancellation& cancellation) override;
+  absl::StatusOr<int64_t> GrantLease(absl::Duration lifetime) override;
+  absl::Status RenewLease(int64_t lease) override;
+  absl::Status RevokeLease(int64_t lease) override;
+
+ private:
+  absl::Status Reachable() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  absl::Status Check(const Transaction& transaction) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  void Write(const Transaction& transaction) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  absl::Mutex mutex_;
+  bool out_ ABSL_GUARDED_BY(mutex_) = false;
+  int64_t revision_ ABSL_GUARDED_BY(mutex_) = 1;
+  int64_t compacted_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t last_lease_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<std::string, StoreEntry> entries_ ABSL_GUARDED_BY(mutex_);
+  std::map<int64_t, std::vector<StoreEntry>> history_ ABSL_GUARDED_BY(mutex_);
+  std::set<int64_t> leases_ ABSL_GUARDED_BY(mutex_);
+  // By key.
+  std::map<std::string, int64_t> lease_of_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace uc

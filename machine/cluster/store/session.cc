@@ -1,0 +1,173 @@
+#include "machine/cluster/store/session.h"
+
+#include <map>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/crypto.h"
+#include "base/log.h"
+#include "base/status.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kLeaseLifetime = absl::Seconds(5);
+constexpr absl::Duration kRenewInterval = absl::Milliseconds(1500);
+constexpr absl::Duration kLeaseRetryDelay = absl::Milliseconds(200);
+
+v1::LeaseHolder Holder(const std::string& machine_id, int64_t lease) {
+  v1::LeaseHolder holder;
+  holder.set_machine_id(machine_id);
+  holder.set_lease(lease);
+  holder.set_token(RandomId());
+  holder.set_format(Codec::kFormat);
+  return holder;
+}
+
+absl::Status CheckIsMember(const ClusterView& view, const std::string& machine_id) {
+  if (view.machines.rows.contains(machine_id)) return absl::OkStatus();
+  return absl::FailedPreconditionError("this machine has been removed from the cluster");
+}
+
+}  // namespace
+
+Session::Session(Mirror& mirror, std::string machine_id)
+    : mirror_(mirror),
+      machine_id_(std::move(machine_id)),
+      keeper_([this](const Cancellation&) {
+        const absl::Status status = KeepAlive();
+        LogIfError("keeping this machine's lease", status);
+        return status.ok() ? kRenewInterval : kLeaseRetryDelay;
+      }),
+      renewer_(std::in_place, [this](const Cancellation&) { return Renew(); }) {}
+
+absl::StatusOr<std::unique_ptr<Session::Lock>> Session::TryLock(const std::string& name) {
+  v1::LeaseHolder holder;
+  {
+    const auto opened = [this]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return lease_ != 0; };
+    const absl::MutexLock lock(&mutex_);
+    if (!mutex_.AwaitWithTimeout(absl::Condition(&opened), kLeaseLifetime)) {
+      return absl::UnavailableError("this machine is not in touch with the store");
+    }
+    holder = Holder(machine_id_, lease_);
+    wanted_.insert(holder.token());
+  }
+  const std::string key = keys::kLocks + name;
+  absl::Status status =
+      mirror_.Commit({.guards = {{key, Transaction::Guard::kCreatedAt, 0}},
+                      .puts = {mirror_.codec().Put(key, holder, holder.lease())}});
+  // After a lost reply the guard fails on our own lock, so only the token tells who holds it.
+  if (absl::IsAborted(status)) status = mirror_.Sync();
+  const int64_t revision = mirror_.Read([&](const ClusterView& view) {
+    return view.locks.Get(name).token() == holder.token() ? view.locks.rows.at(name).create_revision
+                                                          : 0;
+  });
+  if (status.ok() && revision != 0) {
+    return std::make_unique<Lock>(
+        *this, holder.token(), Transaction::Guard{key, Transaction::Guard::kCreatedAt, revision});
+  }
+  Release(holder.token());
+  return status.ok() ? absl::AlreadyExistsError("the lock is held")
+                     : absl::UnavailableError(status.message());
+}
+
+absl::Status Session::KeepAlive() {
+  int64_t lease = 0;
+  bool announced = false;
+  {
+    const absl::MutexLock lock(&mutex_);
+    lease = granted_;
+    announced = lease_ != 0;
+  }
+  if (lease == 0) {
+    UC_ASSIGN_OR_RETURN(lease, Grant());
+  }
+  const auto is_listed = [&](const ClusterView& view) {
+    return view.live.Get(machine_id_).lease() == lease &&
+           !view.unreadable.contains(keys::kLive + machine_id_);
+  };
+  if (!announced || !mirror_.Read(is_listed)) UC_RETURN_IF_ERROR(Announce(lease));
+  return DeleteUnwanted(lease);
+}
+
+absl::StatusOr<int64_t> Session::Grant() {
+  UC_RETURN_IF_ERROR(mirror_.Sync());
+  UC_RETURN_IF_ERROR(
+      mirror_.Read([&](const ClusterView& view) { return CheckIsMember(view, machine_id_); }));
+  UC_ASSIGN_OR_RETURN(const int64_t lease, mirror_.store().GrantLease(kLeaseLifetime));
+  const absl::MutexLock lock(&mutex_);
+  return granted_ = lease;
+}
+
+absl::Status Session::Announce(int64_t lease) {
+  int64_t previous = 0;
+  const absl::Status written = mirror_.Update([&](const ClusterView& view, Transaction& write) {
+    if (const int64_t listed = view.live.Get(machine_id_).lease(); listed != lease)
+      previous = listed;
+    write.puts = {
+        mirror_.codec().Put(keys::kLive + machine_id_, Holder(machine_id_, lease), lease)};
+    return CheckIsMember(view, machine_id_);
+  });
+  if (absl::IsNotFound(written)) NoteEnded(lease);
+  UC_RETURN_IF_ERROR(written);
+  // Frees the locks of this daemon's last life now. If that fails, they expire.
+  if (previous != 0) mirror_.store().RevokeLease(previous).IgnoreError();
+  const absl::MutexLock lock(&mutex_);
+  if (granted_ == lease) lease_ = lease;
+  return absl::OkStatus();
+}
+
+absl::Duration Session::Renew() {
+  int64_t lease = 0;
+  {
+    const absl::MutexLock lock(&mutex_);
+    lease = granted_;
+  }
+  if (lease == 0) return kLeaseRetryDelay;
+  const absl::Time sent = absl::Now();
+  const absl::Status status = mirror_.store().RenewLease(lease);
+  LogIfError("keeping this machine's lease", status);
+  if (absl::IsNotFound(status)) {
+    NoteEnded(lease);
+    keeper_.Wake();
+  }
+  // The lease's time runs from when the store took the request, however late its answer was.
+  return status.ok() ? sent + kRenewInterval - absl::Now() : kLeaseRetryDelay;
+}
+
+void Session::NoteEnded(int64_t lease) {
+  const absl::MutexLock lock(&mutex_);
+  if (granted_ == lease) granted_ = lease_ = 0;
+}
+
+void Session::Release(const std::string& token) {
+  {
+    const absl::MutexLock lock(&mutex_);
+    wanted_.erase(token);
+  }
+  keeper_.Wake();
+}
+
+absl::Status Session::DeleteUnwanted(int64_t lease) {
+  // The mirror comes first, since a token is wanted before its lock is there.
+  std::map<std::string, Transaction::Guard> by_token;
+  mirror_.Read([&](const ClusterView& view) {
+    for (const auto& [name, row] : view.locks.rows) {
+      if (row.value.lease() != lease) continue;
+      by_token[row.value.token()] = {keys::kLocks + name, Transaction::Guard::kCreatedAt,
+                                     row.create_revision};
+    }
+  });
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (const std::string& token : wanted_) by_token.erase(token);
+  }
+  for (const auto& [token, guard] : by_token) {
+    absl::Status status =
+        mirror_.store().Commit({.guards = {guard}, .deletes = {{guard.key}}}).status();
+    if (!status.ok() && !absl::IsAborted(status)) return status;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace uc

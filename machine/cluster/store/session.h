@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "base/threads.h"
+#include "machine/cluster/store/mirror.h"
+
+namespace uc {
+
+// A daemon's lease: while it lasts the machine counts as live, and keeps its locks. Thread-safe.
+class Session {
+ public:
+  // Held until it is destroyed or the lease ends, so every write made under it needs its guard.
+  class Lock {
+   public:
+    Lock(Session& session, std::string token, Transaction::Guard guard)
+        : session_(session), token_(std::move(token)), guard_(std::move(guard)) {}
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock() { session_.Release(token_); }
+
+    // Its revision is higher than that of any earlier holder.
+    const Transaction::Guard& guard() const { return guard_; }
+
+   private:
+    Session& session_;
+    const std::string token_;
+    const Transaction::Guard guard_;
+  };
+
+  Session(Mirror& mirror, std::string machine_id);
+
+  // AlreadyExists if it is held.
+  absl::StatusOr<std::unique_ptr<Lock>> TryLock(const std::string& name);
+
+ private:
+  absl::Status KeepAlive();
+  absl::StatusOr<int64_t> Grant();
+  // Lists the machine as live under the lease.
+  absl::Status Announce(int64_t lease);
+  // Returns the time until the next renewal.
+  absl::Duration Renew();
+  void NoteEnded(int64_t lease);
+  void Release(const std::string& token);
+  absl::Status DeleteUnwanted(int64_t lease);
+
+  Mirror& mirror_;
+  const std::string machine_id_;
+
+  absl::Mutex mutex_;
+  // The lease that is being renewed, from the moment of its grant. Zero while there is none.
+  int64_t granted_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The same, once the store lists the machine as live under it.
+  int64_t lease_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The tokens of the locks that are held, or being taken. Any other lock of the lease has been
+  // released, or comes from a request that got no answer or arrived late.
+  std::set<std::string> wanted_ ABSL_GUARDED_BY(mutex_);
+
+  Worker keeper_;
+  // Renewals have their own thread, so that no slow write delays one.
+  std::optional<Worker> renewer_;
+};
+
+}  // namespace uc

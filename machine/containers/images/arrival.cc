@@ -1,0 +1,100 @@
+#include "machine/containers/images/arrival.h"
+
+#include <algorithm>
+
+#include "absl/time/clock.h"
+#include "base/archive/image_archive.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/containers/images/transfer.h"
+#include "proto/convert.h"
+
+namespace uc {
+namespace {
+
+// The least that the image will take: it may share all of another's layers.
+int64_t BytesToAdd(const ImageHost& host, const Room& room, const v1::InspectImageResponse& image) {
+  if (image.bytes() == 0 || room.Require(image.bytes()).ok()) return image.bytes();
+  v1::LayerList layers;
+  *layers.mutable_layers() = image.layers();
+  const v1::LayerMatch held = MatchLayers(host.engine, layers).value_or(v1::LayerMatch());
+  return std::max<int64_t>(image.bytes() - held.image().bytes(), 0);
+}
+
+// An image that was pulled by its digest, or whose tag has moved on, has no tag. `docker image
+// prune` would remove it as soon as its last container goes, and a rollback may need it.
+void TagAndNote(const ImageHost& host, const std::string& id, const std::string& reference,
+                Errand errand) {
+  LogIfError("tagging the image " + reference,
+             host.engine.TagImage(id, kCopiesRepository, CopyTag(DigestOfPin(reference))));
+  v1::LocalImageRecord now;
+  host.mirror.Read([&](const ClusterView& view) {
+    now.set_epoch_id(view.settings.Get("").epoch().id());
+    now.set_store_revision(view.revision);
+  });
+  host.ledger.Edit(id, [&](v1::LocalImageRecord& record) {
+    if (record.name().empty() || !reference.starts_with(kCopiesRepository))
+      record.set_name(reference);
+    if (errand == Errand::kRollout) record.set_used(true);
+    if (errand == Errand::kPush) *record.mutable_pushed_at() = ToProto(absl::Now());
+    record.MergeFrom(now);
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<Room> RoomForImages(const ImageHost& host) {
+  UC_ASSIGN_OR_RETURN(const EngineInfo engine, host.engine.Info());
+  return Room{host.machine, [folders = ImageFolders(engine)] { return InspectDisks(folders); }};
+}
+
+Room RoomForSpool(const ImageHost& host) {
+  return {host.machine, [folder = host.spool_folder] { return InspectDisks({folder}); }};
+}
+
+absl::StatusOr<LocalImage> KeepImage(const ImageHost& host, const std::string& reference,
+                                     Errand errand) {
+  const absl::ReaderMutexLock lock(&host.ledger.removal());
+  UC_ASSIGN_OR_RETURN(LocalImage image, FindImage(host.engine, reference));
+  const std::string& id = image.details.id();
+  if (DigestOfPin(reference).empty()) return image;
+  ImageLedger::Records records = host.ledger.records();
+  const auto record = records.find(id);
+  // Someone has removed the one that this daemon brought, and brought it again.
+  if (record != records.end() && !record->second.name().empty() &&
+      absl::IsNotFound(
+          host.engine.InspectImage(CopyName(DigestOfPin(record->second.name()))).status())) {
+    host.ledger.Forget(id);
+    records.erase(record);
+  }
+  // With no record, only a loan keeps the tag on it.
+  if (errand == Errand::kPush && !records.contains(id)) host.ledger.Lend(id);
+  TagAndNote(host, id, reference, errand);
+  return image;
+}
+
+absl::Status BringImage(const ImageHost& host, const std::string& reference, Errand errand,
+                        const v1::InspectImageResponse& known,
+                        const std::function<absl::Status(const Cancellation&)>& transfer,
+                        const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const Room room, RoomForImages(host));
+  UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse before, host.engine.ListImages());
+  UC_RETURN_IF_ERROR(room.Fill(BytesToAdd(host, room, known), transfer, cancellation));
+  const absl::ReaderMutexLock lock(&host.ledger.removal());
+  UC_ASSIGN_OR_RETURN(const LocalImage image, FindImage(host.engine, reference));
+  const std::string& id = image.details.id();
+  // The engine may have held it all along, under another name.
+  if (std::ranges::count(before.images(), id, &v1::ListImagesResponse::Entry::id) == 0)
+    host.ledger.Add(id);
+  TagAndNote(host, id, reference, errand);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::LayerMatch> BorrowLayers(const ImageHost& host, const v1::LayerList& wanted) {
+  const absl::ReaderMutexLock lock(&host.ledger.removal());
+  UC_ASSIGN_OR_RETURN(v1::LayerMatch held, MatchLayers(host.engine, wanted));
+  if (held.count() > 0) host.ledger.Lend(held.image().id());
+  return held;
+}
+
+}  // namespace uc

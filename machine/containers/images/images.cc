@@ -1,0 +1,157 @@
+#include "machine/containers/images/images.h"
+
+#include <algorithm>
+#include <random>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/archive/image_archive.h"
+#include "base/status.h"
+#include "machine/cluster/peers/broadcast.h"
+#include "machine/containers/images/arrival.h"
+#include "machine/containers/images/logins.h"
+#include "machine/containers/images/transfer.h"
+#include "resolver/image_reference.h"
+#include "resolver/platforms.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kInspectTimeout = absl::Seconds(3);
+// When the registry has failed, a busy machine may have the only copy.
+constexpr absl::Duration kLastInspectTimeout = absl::Seconds(20);
+constexpr size_t kMaxSourcesTried = 3;
+
+// Whether `digest` is the image's id, which no registry would know it by.
+bool IsPinnedById(const v1::InspectImageResponse& image, const std::string& digest) {
+  return image.id() == digest &&
+         std::none_of(image.repo_digests().begin(), image.repo_digests().end(),
+                      [&](const std::string& known) { return absl::EndsWith(known, digest); });
+}
+
+// The live machines that hold the image, shuffled so that copies do not all come from one.
+std::vector<v1::MachineReply> AskForImage(const ImageHost& host, const std::string& reference,
+                                          absl::Duration timeout, bool keep = false) {
+  const std::vector<Recipient> live = host.mirror.Read([&](const ClusterView& view) {
+    std::vector<Recipient> recipients = Everyone(view, timeout);
+    std::erase_if(recipients, [&](const Recipient& one) { return !view.IsLive(one.machine_id); });
+    return recipients;
+  });
+  v1::Query query;
+  query.mutable_inspect_image()->set_image(reference);
+  query.mutable_inspect_image()->set_keep(keep);
+  std::vector<v1::MachineReply> holders = Broadcast(host.peers, live, query);
+  std::erase_if(holders, [](const v1::MachineReply& reply) { return !reply.has_payload(); });
+  std::shuffle(holders.begin(), holders.end(), std::random_device());
+  return holders;
+}
+
+// The few holders to copy from.
+std::vector<v1::MachineReply> FindSources(const ImageHost& host, const std::string& reference,
+                                          const std::string& digest, absl::Duration timeout) {
+  std::vector<v1::MachineReply> holders = AskForImage(host, reference, timeout);
+  // Under the digest of an index, each machine holds the image of its own platform.
+  std::erase_if(holders, [&](const v1::MachineReply& holder) {
+    const v1::InspectImageResponse& held = holder.payload().inspect_image();
+    return !IsPinnedById(held, digest) && !PlatformsAgree(held.platform(), host.platform);
+  });
+  holders.resize(std::min(holders.size(), kMaxSourcesTried));
+  return holders;
+}
+
+absl::StatusOr<std::string> PullOrCopy(const ImageHost& host, const v1::Order::FetchImage& order,
+                                       const std::string& digest,
+                                       std::vector<v1::MachineReply> holders,
+                                       const Cancellation& cancellation) {
+  const bool by_id = std::any_of(holders.begin(), holders.end(), [&](const auto& holder) {
+    return IsPinnedById(holder.payload().inspect_image(), digest);
+  });
+  std::vector<std::string> failures;
+  if (!by_id && order.pull_policy() != v1::PULL_POLICY_NEVER) {
+    const absl::Status pulled = PullImage(host, order.image(), cancellation);
+    if (pulled.ok()) return "pulled";
+    if (IsTransient(pulled) || absl::IsCancelled(pulled)) return pulled;
+    failures.push_back(absl::StrCat("the pull failed: ", pulled.message()));
+  }
+  if (holders.empty()) holders = FindSources(host, order.image(), digest, kLastInspectTimeout);
+  for (const v1::MachineReply& holder : holders) {
+    const absl::Status copied = CopyImage(host, holder.machine_id(),
+                                          holder.payload().inspect_image(), digest, cancellation);
+    if (copied.ok()) return "copied from " + holder.machine();
+    failures.push_back(
+        absl::StrCat("the copy from ", holder.machine(), " failed: ", copied.message()));
+  }
+  if (holders.empty()) failures.emplace_back("no machine that is up holds it");
+  return absl::NotFoundError(absl::StrJoin(failures, "; "));
+}
+
+}  // namespace
+
+std::string DigestOfPin(const std::string& reference) {
+  const size_t at = reference.find('@');
+  return at == std::string::npos ? "" : reference.substr(at + 1);
+}
+
+absl::StatusOr<LocalImage> FindImage(Engine& engine, const std::string& reference) {
+  UC_ASSIGN_OR_RETURN(const ImageReference parsed, ImageReference::Parse(reference));
+  const std::string& digest = parsed.digest;
+  absl::StatusOr<v1::InspectImageResponse> image = engine.InspectImage(parsed.ToString());
+  if (image.ok()) return LocalImage{.name = parsed.ToString(), .details = *std::move(image)};
+  if (digest.empty()) return image.status();
+  for (const std::string& other : {digest, CopyName(digest)}) {
+    if (absl::IsNotFound(image.status())) image = engine.InspectImage(other);
+  }
+  if (absl::IsNotFound(image.status())) return absl::NotFoundError("no such image: " + reference);
+  UC_RETURN_IF_ERROR(image.status());
+  return LocalImage{.name = image->id(), .details = *image};
+}
+
+bool KeepAnywhere(const ImageHost& host, const std::string& reference) {
+  return !AskForImage(host, reference, kInspectTimeout, /*keep=*/true).empty();
+}
+
+absl::StatusOr<std::string> FetchImage(const ImageHost& host, const v1::Order::FetchImage& order,
+                                       const Cancellation& cancellation, Errand errand) {
+  UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(order.image()));
+  if (image.digest.empty()) return absl::InvalidArgumentError(order.image() + " is not pinned");
+  const absl::Status found = KeepImage(host, order.image(), errand).status();
+  if (found.ok()) return "already there";
+  if (!absl::IsNotFound(found)) return found;
+
+  const std::vector<v1::MachineReply> holders =
+      FindSources(host, order.image(), image.digest, kInspectTimeout);
+  absl::StatusOr<std::string> how;
+  const auto transfer = [&](const Cancellation& given_up) {
+    how = PullOrCopy(host, order, image.digest, holders, given_up);
+    return how.status();
+  };
+  const v1::InspectImageResponse known =
+      holders.empty() ? v1::InspectImageResponse() : holders.front().payload().inspect_image();
+  UC_RETURN_IF_ERROR(BringImage(host, order.image(), errand, known, transfer, cancellation));
+  return how;
+}
+
+absl::Status NameImage(const ImageHost& host, const std::string& reference) {
+  UC_ASSIGN_OR_RETURN(const ImageReference name, ImageReference::Parse(reference));
+  const absl::ReaderMutexLock lock(&host.ledger.removal());
+  UC_ASSIGN_OR_RETURN(const LocalImage image, FindImage(host.engine, reference));
+  const std::string tag =
+      absl::StrCat(name.FamiliarName(), ":", name.tag.empty() ? "latest" : name.tag);
+  host.ledger.Edit(image.details.id(), [&](v1::LocalImageRecord& record) {
+    if (std::ranges::count(record.tags(), tag) == 0) record.add_tags(tag);
+  });
+  return host.engine.TagImage(image.details.id(), name.FamiliarName(), name.tag);
+}
+
+absl::StatusOr<v1::ListImagesResponse> ListImages(Engine& engine) {
+  UC_ASSIGN_OR_RETURN(v1::ListImagesResponse list, engine.ListImages());
+  for (auto& entry : *list.mutable_images()) {
+    const absl::StatusOr<v1::InspectImageResponse> image = engine.InspectImage(entry.id());
+    if (image.ok()) entry.set_platform(image->platform());
+  }
+  return list;
+}
+
+}  // namespace uc

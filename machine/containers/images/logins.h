@@ -1,0 +1,34 @@
+// The cluster's logins to private registries, one for each repository.
+#pragma once
+
+#include <string>
+
+#include "absl/time/clock.h"
+#include "machine/containers/images/images.h"
+#include "resolver/image_reference.h"
+#include "uc/v1/image.pb.h"
+
+namespace uc {
+
+// The ids of logins in ClusterView::images start with this.
+inline constexpr char kLoginRows[] = "logins/";
+
+// The id in ClusterView::images of the login for the image's repository.
+std::string LoginId(const ImageReference& image);
+
+// As the calls of the same names in image.proto.
+absl::Status SaveLogins(const Mirror& mirror, const v1::SaveLoginsRequest& request,
+                        absl::Time now = absl::Now());
+absl::StatusOr<v1::InspectRemoteImageResponse> TryLogin(Engine& engine,
+                                                        const v1::TryLoginRequest& request,
+                                                        const Cancellation& cancellation);
+
+// These two use the repository's login, if there is one. If that fails they try without, so that a
+// login that has expired does not shut the cluster out of a public image.
+absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(const ImageHost& host,
+                                                                  const std::string& reference,
+                                                                  const Cancellation& cancellation);
+absl::Status PullImage(const ImageHost& host, const std::string& reference,
+                       const Cancellation& cancellation);
+
+}  // namespace uc

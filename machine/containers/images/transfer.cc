@@ -1,0 +1,93 @@
+#include "machine/containers/images/transfer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/archive/image_archive.h"
+#include "base/status.h"
+#include "machine/containers/images/arrival.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kCopyTimeout = absl::Hours(1);
+
+// Only the end of what the engine writes says which file is which layer.
+absl::StatusOr<ImageArchive> Spool(const ImageHost& host, const std::string& id) {
+  UC_ASSIGN_OR_RETURN(const v1::InspectImageResponse image, host.engine.InspectImage(id));
+  UC_RETURN_IF_ERROR(RoomForSpool(host).Require(image.bytes()));
+  UC_ASSIGN_OR_RETURN(Fd file, OpenSpool(host.spool_folder));
+  UC_RETURN_IF_ERROR(host.engine.SaveImage(id, [&](absl::string_view piece) {
+    return Annotate(WriteAll(file.get(), piece), host.spool_folder);
+  }));
+  return ImageArchive::Read(std::move(file));
+}
+
+}  // namespace
+
+absl::StatusOr<v1::LayerMatch> MatchLayers(Engine& engine, const v1::LayerList& wanted) {
+  UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, engine.ListImages());
+  v1::LayerMatch best;
+  for (const auto& entry : list.images()) {
+    absl::StatusOr<v1::InspectImageResponse> image = engine.InspectImage(entry.id());
+    if (absl::IsNotFound(image.status())) continue;
+    UC_RETURN_IF_ERROR(image.status());
+    const auto& layers = wanted.layers();
+    const auto count =
+        std::mismatch(layers.begin(), layers.end(), image->layers().begin(), image->layers().end())
+            .first -
+        layers.begin();
+    if (count <= best.count()) continue;
+    best.set_count(count);
+    *best.mutable_image() = *std::move(image);
+  }
+  return best;
+}
+
+absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& request,
+                         const Engine::ByteSink& sink) {
+  if (request.digest().empty()) return host.engine.SaveImage(request.image_id(), sink);
+  UC_ASSIGN_OR_RETURN(const ImageArchive archive, Spool(host, request.image_id()));
+  TarStream stream = archive.Without(request.held_layers(), CopyName(request.digest()));
+  while (true) {
+    UC_ASSIGN_OR_RETURN(const std::string piece, stream.Next());
+    if (piece.empty()) return absl::OkStatus();
+    UC_RETURN_IF_ERROR(sink(piece));
+  }
+}
+
+// The classic store does not look for the file of a layer that it has. containerd's wants them all,
+// so they are taken out of the image that has them, and put before the rest.
+absl::Status LoadImage(const ImageHost& host, const v1::LayerMatch& held,
+                       const Engine::ByteSource& source) {
+  UC_ASSIGN_OR_RETURN(const EngineInfo engine, host.engine.Info());
+  if (held.count() == 0 || !engine.containerd_store) return host.engine.LoadImage(source);
+  UC_ASSIGN_OR_RETURN(const ImageArchive donor, Spool(host, held.image().id()));
+  TarStream lowest = donor.Lowest(held.count());
+  return host.engine.LoadImage([&]() -> absl::StatusOr<std::string> {
+    UC_ASSIGN_OR_RETURN(std::string piece, lowest.Next());
+    return piece.empty() ? source() : std::move(piece);
+  });
+}
+
+absl::Status CopyImage(const ImageHost& host, const std::string& machine_id,
+                       const v1::InspectImageResponse& image, const std::string& digest,
+                       const Cancellation& cancellation) {
+  v1::LayerList layers;
+  *layers.mutable_layers() = image.layers();
+  UC_ASSIGN_OR_RETURN(const v1::LayerMatch held, BorrowLayers(host, layers));
+  const absl::Cleanup give_back = [&] { host.ledger.GiveBack(held.image().id()); };
+  v1::ExportImageRequest request;
+  request.set_image_id(image.id());
+  request.set_held_layers(held.count());
+  request.set_digest(digest);
+  UC_RETURN_IF_ERROR(host.peers.ReadImage(
+      {machine_id, kCopyTimeout, &cancellation}, request,
+      [&](const Peers::ByteSource& source) { return LoadImage(host, held, source); }));
+  if (host.engine.InspectImage(CopyName(digest)).ok()) return absl::OkStatus();
+  // An older daemon sends it with no tag.
+  return host.engine.TagImage(image.id(), kCopiesRepository, CopyTag(digest));
+}
+
+}  // namespace uc

@@ -1,0 +1,26 @@
+// An image's way from one engine into another, without the layers that the receiver holds.
+#pragma once
+
+#include <string>
+
+#include "machine/containers/images/images.h"
+
+namespace uc {
+
+// The engine's image that has the most of these layers, from the lowest up.
+absl::StatusOr<v1::LayerMatch> MatchLayers(Engine& engine, const v1::LayerList& wanted);
+
+// As Peer.ExportImage.
+absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& request,
+                         const Engine::ByteSink& sink);
+
+// Loads a tar that lacks the layers of `held`.
+absl::Status LoadImage(const ImageHost& host, const v1::LayerMatch& held,
+                       const Engine::ByteSource& source);
+
+// Copies an image from another machine, so that FindImage finds it under `digest`.
+absl::Status CopyImage(const ImageHost& host, const std::string& machine_id,
+                       const v1::InspectImageResponse& image, const std::string& digest,
+                       const Cancellation& cancellation);
+
+}  // namespace uc

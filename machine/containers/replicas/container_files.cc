@@ -1,0 +1,96 @@
+#include "machine/containers/replicas/container_files.h"
+
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "machine/containers/volumes/tree.h"
+
+namespace uc {
+namespace {
+
+// Only root can enter these, so a file's own mode matters only inside the container.
+std::string OnDisk(const Folders& folders) { return folders.data + "/files"; }
+std::string InMemory(const Folders& folders) { return folders.run + "/secrets"; }
+
+absl::Status RequireMemory(const std::string& folder) {
+  struct statfs found = {};
+  if (statfs(folder.c_str(), &found) != 0) return ErrnoError(folder);
+  if (found.f_type == TMPFS_MAGIC || found.f_type == RAMFS_MAGIC) return absl::OkStatus();
+  return absl::FailedPreconditionError("secrets are never written to a disk, and " + folder +
+                                       " is not on a tmpfs");
+}
+
+// Has `write` make it under another name, so that a path that exists is whole.
+absl::Status PlaceOnce(const std::string& root, const std::string& replica, const std::string& name,
+                       const std::function<absl::Status(const std::string&)>& write,
+                       v1::Mount& mount) {
+  const std::string folder = absl::StrCat(root, "/", replica);
+  mount.set_type(v1::Mount::TYPE_BIND);
+  mount.set_source(absl::StrCat(folder, "/", name));
+  mount.set_read_only(true);
+  if (PathExists(mount.source())) return absl::OkStatus();
+  const std::string partial = mount.source() + ".partial";
+  UC_RETURN_IF_ERROR(MakeFolders(root));
+  UC_RETURN_IF_ERROR(MakeFolders(folder));
+  UC_RETURN_IF_ERROR(RemoveAll(partial));
+  UC_RETURN_IF_ERROR(write(partial));
+  return RenameTree(partial, mount.source());
+}
+
+absl::Status Write(const v1::File& file, const std::string& path) {
+  UC_RETURN_IF_ERROR(WriteFileAtomically(path, file.content()));
+  // In this order, since a change of owner clears the set-id bits.
+  if ((geteuid() == 0 && chown(path.c_str(), file.uid(), file.gid()) != 0) ||
+      chmod(path.c_str(), file.has_mode() ? file.mode() : 0444) != 0)
+    return ErrnoError(path);
+  return absl::OkStatus();
+}
+
+absl::Status Unpack(const v1::ProjectFiles& files, const std::string& path) {
+  UC_RETURN_IF_ERROR(UnpackTree(SourceOf(files.archive()), path, kProjectFilesRules));
+  return SyncTree(path);
+}
+
+}  // namespace
+
+absl::Status PlaceFiles(const Folders& folders, const std::string& replica,
+                        v1::ContainerSpec& spec) {
+  for (int index = 0; index < spec.mounts_size(); ++index) {
+    v1::Mount& mount = *spec.mutable_mounts(index);
+    if (mount.type() != v1::Mount::TYPE_FILES) continue;
+    const auto unpack = [&](const std::string& path) { return Unpack(mount.files(), path); };
+    UC_RETURN_IF_ERROR(
+        Annotate(PlaceOnce(OnDisk(folders), replica, absl::StrCat("mount-", index), unpack, mount),
+                 mount.files().path()));
+    if (mount.files().single_file()) {
+      UC_ASSIGN_OR_RETURN(*mount.mutable_source(), SingleFileIn(mount.source()));
+    }
+    mount.clear_files();
+  }
+  for (int index = 0; index < spec.files_size(); ++index) {
+    const v1::File& file = spec.files(index);
+    const std::string root = file.secret() ? InMemory(folders) : OnDisk(folders);
+    const auto write = [&](const std::string& path) {
+      if (file.secret()) UC_RETURN_IF_ERROR(RequireMemory(root));
+      return Write(file, path);
+    };
+    v1::Mount& mount = *spec.add_mounts();
+    mount.set_target(file.target());
+    UC_RETURN_IF_ERROR(Annotate(
+        PlaceOnce(root, replica, absl::StrCat("file-", index), write, mount), file.name()));
+  }
+  spec.clear_files();
+  return absl::OkStatus();
+}
+
+absl::Status RemoveFiles(const Folders& folders, const std::string& replica) {
+  UC_RETURN_IF_ERROR(RemoveAll(InMemory(folders) + "/" + replica));
+  return RemoveAll(OnDisk(folders) + "/" + replica);
+}
+
+}  // namespace uc

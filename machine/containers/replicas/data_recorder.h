@@ -1,0 +1,20 @@
+// Tells the store which volumes and host paths this machine's replicas use.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "machine/cluster/store/mirror.h"
+#include "machine/containers/replicas/keeper.h"
+
+namespace uc {
+
+// Writes the holdings that the store lacks for these replicas. Only the machine knows of the
+// volumes that an image asks for. A holding outlives its replica and its machine, until the user
+// removes it.
+absl::Status RecordData(const Mirror& mirror, Depot& depot, const std::string& machine_id,
+                        const std::vector<std::shared_ptr<Keeper>>& keepers);
+
+}  // namespace uc

@@ -1,0 +1,222 @@
+#include "machine/containers/replicas/image_volumes.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/containers/images/images.h"
+#include "resolver/traits.h"
+
+namespace uc {
+namespace {
+
+// A replica that is about to start, with the mounts of its service now and at its last commit. The
+// mounts are by clean target, and have only their type and source.
+struct Succession {
+  v1::Replica replica;
+  std::map<std::string, v1::Mount> mounts;
+  std::string old_image;
+  std::map<std::string, v1::Mount> old_mounts;
+};
+
+std::map<std::string, v1::Mount> MountsByTarget(const v1::ServiceSpec& spec) {
+  std::map<std::string, v1::Mount> mounts;
+  for (const v1::Mount& mount : spec.container().mounts()) {
+    v1::Mount& brief = mounts[CleanPath(mount.target())];
+    brief.set_type(mount.type());
+    brief.set_source(mount.source());
+  }
+  return mounts;
+}
+
+// After `uc down` that is the one of an earlier revision. Null if none is kept.
+const v1::ServiceSpec* LastCommittedSpec(const ClusterView& view, const v1::Replica& replica) {
+  const v1::ServiceSpec* last = nullptr;
+  const auto take = [&](const v1::ProjectRecord& state) {
+    const auto found = state.services().find(replica.service());
+    if (found == state.services().end()) return;
+    last = view.specs.Find(keys::SpecId(replica.project(), found->second, replica.service()));
+  };
+  for (const auto& [id, row] : view.rollouts.Under(replica.project() + "/")) {
+    if (row.value.outcome().result() == v1::Outcome::RESULT_COMMITTED) take(row.value.target());
+  }
+  take(view.projects.Get(replica.project()));
+  return last;
+}
+
+std::vector<Succession> ListSuccessions(const ClusterView& view, const std::string& machine_id,
+                                        const std::string& project, const std::string& image) {
+  std::vector<Succession> successions;
+  const v1::RolloutRecord* open = view.OpenRollout(project);
+  if (open == nullptr || open->undo()) return successions;
+  for (const auto& [id, batch] :
+       view.steps.Under(keys::RevisionId(project, open->revision()) + "/")) {
+    for (const v1::Step& step : batch.value.steps()) {
+      const v1::Replica& replica = step.replica();
+      if ((step.kind() != v1::Step::KIND_START && step.kind() != v1::Step::KIND_RUN_JOB) ||
+          step.machine_id() != machine_id || replica.image() != image) {
+        continue;
+      }
+      Succession next = {replica, MountsByTarget(view.specs.Get(keys::SpecId(
+                                      project, replica.revision(), replica.service())))};
+      if (const v1::ServiceSpec* old = LastCommittedSpec(view, replica)) {
+        next.old_image = old->container().image();
+        next.old_mounts = MountsByTarget(*old);
+      }
+      if (next.old_image != image) successions.push_back(std::move(next));
+    }
+  }
+  return successions;
+}
+
+absl::StatusOr<std::set<std::string>> DeclaredVolumes(Engine& engine, const std::string& image) {
+  UC_ASSIGN_OR_RETURN(const LocalImage found, FindImage(engine, image));
+  UC_ASSIGN_OR_RETURN(const std::vector<std::string> paths, engine.VolumesOfImage(found.name));
+  std::set<std::string> clean;
+  for (const std::string& path : paths) clean.insert(CleanPath(path));
+  return clean;
+}
+
+bool HasContent(const std::string& folder) {
+  std::error_code error;
+  return !std::filesystem::is_empty(folder, error) && !error;
+}
+
+// Compares one replica's new image with the data on this machine.
+class VolumeCheck {
+ public:
+  VolumeCheck(const Succession& next, const std::set<std::string>& declared,
+              const std::vector<Engine::Volume>& volumes)
+      : next_(next), declared_(declared), volumes_(volumes) {}
+
+  absl::Status Against(const std::set<std::string>& declared_before) const {
+    for (const std::string& path : declared_before) {
+      const std::string data = declared_.contains(path) ? "" : DataAt(path);
+      if (data.empty()) continue;
+      if (const std::string fresh = FreshPath(declared_before); !fresh.empty())
+        return Moved(" from " + path, fresh, data);
+      if (data != OwnVolume(path) || next_.mounts.contains(path) || HasSuccessor(declared_before))
+        continue;
+      return absl::FailedPreconditionError(absl::StrCat(
+          "it has no VOLUME ", path, " any more, so ", Subject(),
+          " would start without the data in ", data, "\nTo keep that data, add `- ", path,
+          "` to the service's volumes", "\nTo go on without it, add `tmpfs: ", path,
+          "` to the service, for one deploy"));
+    }
+    return absl::OkStatus();
+  }
+
+  // With the old image gone, only a volume of the slot that nothing would mount tells of a move.
+  absl::Status AgainstUnknown() const {
+    const std::string fresh = FreshPath({});
+    if (fresh.empty()) return absl::OkStatus();
+    std::set<std::string> accounted;
+    for (const std::string& path : declared_) accounted.insert(OwnVolume(path));
+    for (const auto& [target, mount] : next_.mounts) accounted.insert(OwnVolume(target));
+    const v1::Replica& replica = next_.replica;
+    const std::string prefix =
+        SlotVolumePrefix(replica.project(), replica.service(), replica.slot());
+    for (const Engine::Volume& volume : volumes_) {
+      if (volume.name().starts_with(prefix) && !accounted.contains(volume.name()) &&
+          volume.name().find('.', prefix.size()) == std::string::npos &&
+          HasContent(volume.mountpoint())) {
+        return Moved("", fresh, volume.name());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  std::string Subject() const {
+    return absl::StrCat(next_.replica.service(), "/", next_.replica.slot());
+  }
+
+  std::string OwnVolume(const std::string& path) const {
+    const v1::Replica& replica = next_.replica;
+    return SlotVolumeName(replica.project(), replica.service(), replica.slot(), path);
+  }
+
+  bool IsFilled(const std::string& name) const {
+    const auto found = std::ranges::find(volumes_, name, &Engine::Volume::name);
+    return found != volumes_.end() &&
+           (!found->options().empty() || HasContent(found->mountpoint()));
+  }
+
+  // The volume or the host path that the old containers had there. Empty if it holds nothing.
+  std::string DataAt(const std::string& path) const {
+    const auto mount = next_.old_mounts.find(path);
+    const bool listed = mount != next_.old_mounts.end();
+    if (listed && mount->second.type() == v1::Mount::TYPE_BIND)
+      return HasContent(mount->second.source()) ? mount->second.source() : "";
+    if (listed && mount->second.type() != v1::Mount::TYPE_VOLUME) return "";
+    const std::string name =
+        listed && !mount->second.source().empty() ? mount->second.source() : OwnVolume(path);
+    return IsFilled(name) ? name : "";
+  }
+
+  // Whether a new VOLUME takes the old one's place: it has data, or this deploy mounts something
+  // there. A mount that the service had before says nothing about the move.
+  bool HasSuccessor(const std::set<std::string>& declared_before) const {
+    return std::ranges::any_of(declared_, [&](const std::string& path) {
+      return !declared_before.contains(path) && !next_.old_mounts.contains(path);
+    });
+  }
+
+  // A new VOLUME that the service says nothing about, and that would begin empty.
+  std::string FreshPath(const std::set<std::string>& declared_before) const {
+    for (const std::string& path : declared_) {
+      if (!declared_before.contains(path) && !next_.mounts.contains(path) &&
+          !IsFilled(OwnVolume(path)))
+        return path;
+    }
+    return "";
+  }
+
+  absl::Status Moved(const std::string& from, const std::string& to,
+                     const std::string& data) const {
+    const bool anonymous = data.starts_with(next_.replica.project() + ".");
+    return absl::FailedPreconditionError(absl::StrCat(
+        "its VOLUME has moved", from, " to ", to, ", so ", Subject(),
+        " would start without the data in ", data, "\nIf the new image can read that data, ",
+        anonymous ? absl::StrCat("add `- old:", to, "` to the service's volumes, and `old: {name: ",
+                                 data, ", external: true}` to the file's")
+                  : absl::StrCat("mount it at ", to),
+        "\nTo start with an empty one, add `- ", to, "` to the service's volumes"));
+  }
+
+  const Succession& next_;
+  const std::set<std::string>& declared_;
+  const std::vector<Engine::Volume>& volumes_;
+};
+
+}  // namespace
+
+absl::Status CheckImageVolumes(Engine& engine, const Mirror& mirror, const std::string& machine_id,
+                               const std::string& project, const std::string& image) {
+  const std::vector<Succession> successions = mirror.Read(
+      [&](const ClusterView& view) { return ListSuccessions(view, machine_id, project, image); });
+  if (successions.empty()) return absl::OkStatus();
+  UC_ASSIGN_OR_RETURN(const std::set<std::string> declared, DeclaredVolumes(engine, image));
+  std::map<std::string, absl::StatusOr<std::set<std::string>>> before = {
+      {"", absl::NotFoundError("")}};
+  std::optional<std::vector<Engine::Volume>> volumes;
+  for (const Succession& next : successions) {
+    if (!before.contains(next.old_image))
+      before[next.old_image] = DeclaredVolumes(engine, next.old_image);
+    const auto& old = before[next.old_image];
+    if (!absl::IsNotFound(old.status())) UC_RETURN_IF_ERROR(old.status());
+    if (old.value_or(std::set<std::string>()) == declared) continue;
+    if (!volumes) {
+      UC_ASSIGN_OR_RETURN(volumes, engine.ListVolumes());
+    }
+    const VolumeCheck check(next, declared, *volumes);
+    UC_RETURN_IF_ERROR(old.ok() ? check.Against(*old) : check.AgainstUnknown());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace uc

@@ -1,0 +1,361 @@
+#include "machine/containers/replicas/local_edits.h"
+
+#include <algorithm>
+#include <deque>
+#include <functional>
+#include <map>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "google/protobuf/wrappers.pb.h"
+#include "machine/containers/volumes/file_merge.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+using PreviewedEdit = v1::PreviewEditsResponse::Edit;
+
+// Of each kind, for one mount.
+constexpr int kMaxEditsPreviewed = 20;
+constexpr char kDeliveryPrefix[] = "delivered/";
+
+// The versions that have been shipped into a volume, copied out of the mirror so that they can be
+// unpacked without its lock. Versions that are alike share one copy of their files.
+class VolumeHistory {
+ public:
+  VolumeHistory(const Mirror& mirror, const std::string& project, const std::string& volume,
+                uint64_t before_revision) {
+    mirror.Read([&](const ClusterView& view) {
+      versions_ = ShippedInto(view, project, volume, before_revision);
+      for (ShippedFiles& version : versions_) {
+        v1::Mount& mount = mounts_.emplace_back();
+        mount.set_source(volume);
+        *mount.mutable_local() = version.mount->local();
+        version.mount = &mount;
+        version.files =
+            &files_.try_emplace({version.files->digest(), version.known()}, *version.files)
+                 .first->second;
+      }
+    });
+  }
+  VolumeHistory(const VolumeHistory&) = delete;
+  VolumeHistory& operator=(const VolumeHistory&) = delete;
+
+  const std::vector<ShippedFiles>& versions() const { return versions_; }
+
+ private:
+  std::vector<ShippedFiles> versions_;
+  std::deque<v1::Mount> mounts_;
+  std::map<std::pair<std::string, bool>, v1::ProjectFiles> files_;
+};
+
+// A merge into one volume, with the changes that it takes.
+struct VolumeMerge {
+  std::string folder;
+  FileMerge merge;
+  std::vector<FileChange> changes;
+};
+
+auto IdentityOf(const ShippedFiles& version) {
+  return std::tuple(version.files->digest(), version.scope(), version.part);
+}
+
+absl::Status AddOtherVersions(const std::vector<ShippedFiles>& history, FileMerge& merge) {
+  std::set<std::tuple<decltype(IdentityOf({})), bool, bool>> seen;
+  for (const ShippedFiles& version : history) {
+    if (!version.known() ||
+        !seen.emplace(IdentityOf(version), version.current, version.pending).second)
+      continue;
+    auto& list = version.current ? merge.current : version.pending ? merge.pending : merge.past;
+    UC_ASSIGN_OR_RETURN(list.emplace_back(), ReadVersion(version, /*with_content=*/false));
+  }
+  return absl::OkStatus();
+}
+
+// Empty if the machine lacks the volume, which is then filled when it is made.
+absl::StatusOr<std::string> FolderOfVolume(Depot& depot, const std::string& name) {
+  const absl::StatusOr<Engine::Volume> volume = depot.Find(name);
+  if (absl::IsNotFound(volume.status())) return "";
+  UC_RETURN_IF_ERROR(volume.status());
+  return IsPlain(*volume) ? volume->mountpoint() : "";
+}
+
+// As BaseOf, but no later than the revision that the volume got last, as far as those are kept.
+const ShippedFiles* BaseOnThisMachine(const ShippedFiles& mine, const VolumeHistory& history,
+                                      uint64_t delivered) {
+  const ShippedFiles* base = BaseOf(mine, history.versions());
+  for (const ShippedFiles& version : history.versions()) {
+    if (base == nullptr || delivered == 0 || base->revision <= delivered) break;
+    if (version.revision < base->revision && !version.pending &&
+        PathBelow(mine.scope(), version.scope())) {
+      base = &version;
+    }
+  }
+  return base;
+}
+
+// From the base version to `mine`; or with `back`, from pending versions to the base.
+absl::StatusOr<VolumeMerge> PlanEdits(Depot& depot, const ShippedFiles& mine,
+                                      const VolumeHistory& history, uint64_t delivered, bool back) {
+  VolumeMerge plan;
+  const ShippedFiles* base = BaseOnThisMachine(mine, history, back ? 0 : delivered);
+  if (base == nullptr || (back && (base->pending || !base->known()))) return plan;
+  // For a path that is new inside a folder too large to send, any file that differs is a conflict.
+  if (!base->known() && base->scope() == mine.scope()) return plan;
+  const ShippedFiles& wanted = back ? *base : mine;
+  const auto differs = [&](const ShippedFiles& version) {
+    return (&version == base || version.pending) && IdentityOf(version) != IdentityOf(wanted);
+  };
+  if ((!back && mine.files->archive().empty()) || std::ranges::none_of(history.versions(), differs))
+    return plan;
+  UC_ASSIGN_OR_RETURN(plan.folder, FolderOfVolume(depot, mine.volume()));
+  if (plan.folder.empty()) return plan;
+  UC_ASSIGN_OR_RETURN(plan.merge.wanted, ReadVersion(wanted, /*with_content=*/true));
+  UC_ASSIGN_OR_RETURN(plan.merge.base, ReadVersion(*base, /*with_content=*/false));
+  plan.merge.wanted.scope = mine.scope();
+  UC_RETURN_IF_ERROR(AddOtherVersions(history.versions(), plan.merge));
+  UC_ASSIGN_OR_RETURN(plan.changes, PlanMerge(plan.folder, plan.merge));
+  return plan;
+}
+
+// A new nested mount covers a part of the volume around it. This carries what containers have
+// written there over into the nested volume. A conflict with an empty path means all of that part.
+absl::StatusOr<VolumeMerge> PlanCarryOver(const Mirror& mirror, Depot& depot,
+                                          const std::string& project, const v1::ServiceSpec& spec,
+                                          const ShippedFiles& mine, const VolumeHistory& history) {
+  VolumeMerge plan;
+  const v1::Mount* around = MountAround(*mine.mount, spec.container());
+  const auto covered_before = [&](const ShippedFiles& version) {
+    return version.mount->local().nested() && !version.pending &&
+           version.mount->local().parents(0).volume() == around->local().volume();
+  };
+  if (around == nullptr || std::ranges::any_of(history.versions(), covered_before)) return plan;
+  UC_ASSIGN_OR_RETURN(const std::string outer, FolderOfVolume(depot, around->source()));
+  UC_ASSIGN_OR_RETURN(plan.folder, FolderOfVolume(depot, mine.volume()));
+  if (outer.empty() || plan.folder.empty()) return plan;
+
+  const std::string subpath = JoinBelow(around->local().subpath(), mine.part);
+  const VolumeHistory outer_history(mirror, project, around->source(), UINT64_MAX);
+  std::vector<ShippedFiles> carved = {mine};
+  for (const ShippedFiles& version : outer_history.versions()) {
+    if (const auto part = PathBelow(subpath, version.scope()))
+      carved.push_back({mine.mount, version.files, JoinBelow(version.part, *part)});
+  }
+  FileMerge shipped;
+  UC_RETURN_IF_ERROR(AddOtherVersions(carved, shipped));
+  auto written = ReadFolderVersion(outer, subpath, [&](const auto& path, const auto& hash) {
+    return std::ranges::none_of(shipped.past,
+                                [&](const FileVersion& one) { return one.HashOf(path) == hash; });
+  });
+  if (absl::IsResourceExhausted(written.status())) {
+    plan.changes = {{FileChange::kConflict, ""}};
+    return plan;
+  }
+  UC_ASSIGN_OR_RETURN(plan.merge.wanted, std::move(written));
+  plan.merge.past = std::move(shipped.past);
+  std::vector<ShippedFiles> inner = history.versions();
+  for (ShippedFiles& version : inner) version.current = version.pending = false;
+  UC_RETURN_IF_ERROR(AddOtherVersions(inner, plan.merge));
+  UC_ASSIGN_OR_RETURN(plan.changes, PlanMerge(plan.folder, plan.merge));
+  return plan;
+}
+
+bool IsContested(const FileChange& change) {
+  return change.kind == FileChange::kConflict || change.kind == FileChange::kEmptied;
+}
+
+// The files of one mount may belong together, as a database's do. So where the container's version
+// of one is kept, no other is changed.
+void KeepWholeOnConflict(std::vector<FileChange>& changes) {
+  const auto conflicts = [](const FileChange& one) { return one.kind == FileChange::kConflict; };
+  if (std::ranges::any_of(changes, conflicts)) std::erase_if(changes, std::not_fn(conflicts));
+}
+
+std::string DeliveryKey(const ShippedFiles& mine) {
+  return absl::StrCat(kDeliveryPrefix, JoinBelow(mine.volume(), mine.scope()),
+                      mine.part.empty() ? "" : "/");
+}
+
+// What the start of a replica does to its volumes.
+struct Delivery {
+  // With no local volumes if there is nothing to do.
+  v1::ServiceSpec spec;
+  // The revision whose edits the volumes have afterwards.
+  uint64_t revision = 0;
+  enum Kind { kDeploy, kRollback, kUndo, kCatchUp } kind = kCatchUp;
+};
+
+PreviewedEdit DescribeChange(const ShippedFiles& mine, const FileChange& change) {
+  const v1::Mount& mount = *mine.mount;
+  const std::string below =
+      mount.files().single_file() ? "" : PathBelow(change.path, mine.scope()).value_or("");
+  PreviewedEdit edit;
+  edit.set_kind(change.kind == FileChange::kWrite      ? PreviewedEdit::KIND_WRITE
+                : change.kind == FileChange::kRemove   ? PreviewedEdit::KIND_REMOVE
+                : change.kind == FileChange::kConflict ? PreviewedEdit::KIND_CONFLICT
+                                                       : PreviewedEdit::KIND_EMPTIED);
+  edit.set_path(ValidUtf8(JoinBelow(mount.local().path(), below)));
+  edit.set_target(ValidUtf8(JoinBelow(mount.target(), below)));
+  edit.set_volume(mount.source());
+  return edit;
+}
+
+absl::Status ApplyPlanned(const ShippedFiles& mine, VolumeMerge plan,
+                          v1::LocalPath::OnConflict on_conflict) {
+  const auto contested = std::ranges::find_if(plan.changes, [](const FileChange& change) {
+    return change.kind == FileChange::kConflict || (IsContested(change) && !change.folder);
+  });
+  if (contested != plan.changes.end() && on_conflict == v1::LocalPath::ON_CONFLICT_STOP) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(DescribeChange(mine, *contested).path(),
+                     " has been edited, and a container has changed it since the plan was made; "
+                     "say which counts with --on-conflict overwrite, or keep"));
+  }
+  if (on_conflict == v1::LocalPath::ON_CONFLICT_KEEP) std::erase_if(plan.changes, IsContested);
+  return Annotate(ApplyMerge(plan.folder, plan.merge.wanted, plan.changes),
+                  "updating " + mine.mount->local().path());
+}
+
+std::vector<ShippedFiles> LocalVolumesOf(const v1::ServiceSpec& spec) {
+  std::vector<ShippedFiles> all = ShippedBy(spec);
+  std::erase_if(all, [](const ShippedFiles& one) { return one.mount->local().volume().empty(); });
+  return all;
+}
+
+Delivery DeliveryFor(const ClusterView& view, const v1::Replica& replica) {
+  const std::string& project = replica.project();
+  Delivery delivery = {.revision = replica.revision()};
+  if (replica.role() == v1::Replica::ROLE_ONE_OFF) return delivery;
+  uint64_t spec_revision = replica.revision();
+  const v1::RolloutRecord* open = view.OpenRollout(project);
+  if (open != nullptr && open->undo()) {
+    // The spec that is being undone tells which volumes it has edited.
+    spec_revision = open->revision();
+    delivery.kind = Delivery::kUndo;
+    delivery.revision = view.projects.Get(project).revision();
+  } else if (open != nullptr && open->revision() == replica.revision() && !open->has_outcome()) {
+    delivery.kind = open->reverts_to() == 0 ? Delivery::kDeploy : Delivery::kRollback;
+  }
+  const v1::ServiceSpec& spec =
+      view.specs.Get(keys::SpecId(project, spec_revision, replica.service()));
+  if (!LocalVolumesOf(spec).empty()) delivery.spec = spec;
+  return delivery;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::PreviewEditsResponse> LocalEdits::Preview(
+    const v1::PreviewEditsRequest& request) {
+  UC_RETURN_IF_ERROR(mirror_.AwaitRevision(request.store_revision()));
+  const v1::ServiceSpec& spec = request.service();
+  v1::PreviewEditsResponse response;
+  const absl::MutexLock lock(&mutex_);
+  for (const ShippedFiles& mine : LocalVolumesOf(spec)) {
+    const VolumeHistory history(mirror_, request.project(), mine.volume(), UINT64_MAX);
+    std::map<PreviewedEdit::Kind, int> counts;
+    const auto add = [&](const PreviewedEdit& edit) {
+      if (++counts[edit.kind()] <= kMaxEditsPreviewed) *response.add_edits() = edit;
+    };
+    UC_ASSIGN_OR_RETURN(const uint64_t delivered, Delivered(mine));
+    UC_ASSIGN_OR_RETURN(VolumeMerge edits,
+                        PlanEdits(depot_, mine, history, delivered, /*back=*/false));
+    if (mine.mount->local().on_conflict() == v1::LocalPath::ON_CONFLICT_KEEP)
+      KeepWholeOnConflict(edits.changes);
+    for (const FileChange& change : edits.changes) {
+      if (!change.folder || change.kind == FileChange::kConflict) add(DescribeChange(mine, change));
+    }
+    UC_ASSIGN_OR_RETURN(const VolumeMerge carried,
+                        PlanCarryOver(mirror_, depot_, request.project(), spec, mine, history));
+    for (const FileChange& change : carried.changes) {
+      if (!IsContested(change)) continue;
+      PreviewedEdit edit = DescribeChange(mine, change);
+      edit.set_kind(PreviewedEdit::KIND_COVERED);
+      edit.set_volume(MountAround(*mine.mount, spec.container())->source());
+      add(edit);
+    }
+  }
+  return response;
+}
+
+absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
+  const std::string& project = replica.project();
+  const Delivery delivery =
+      mirror_.Read([&](const ClusterView& view) { return DeliveryFor(view, replica); });
+  const bool back = delivery.kind == Delivery::kUndo;
+  const bool catches_up = delivery.kind == Delivery::kCatchUp;
+  const bool hook = replica.role() == v1::Replica::ROLE_HOOK;
+  for (const ShippedFiles& mine : LocalVolumesOf(delivery.spec)) {
+    const absl::MutexLock lock(&mutex_);
+    UC_ASSIGN_OR_RETURN(const uint64_t delivered, Delivered(mine));
+    if (catches_up ? delivered >= replica.revision() : !back && delivered == replica.revision())
+      continue;
+    if (catches_up && delivered == 0) {
+      UC_RETURN_IF_ERROR(NoteDelivered(mine, delivery.revision));
+      continue;
+    }
+    const VolumeHistory history(mirror_, project, mine.volume(),
+                                back ? UINT64_MAX : replica.revision());
+    // Nobody is there to decide a conflict in a repair.
+    const v1::LocalPath::OnConflict on_conflict =
+        catches_up ? v1::LocalPath::ON_CONFLICT_KEEP : mine.mount->local().on_conflict();
+    UC_ASSIGN_OR_RETURN(VolumeMerge edits, PlanEdits(depot_, mine, history, delivered, back));
+    if (on_conflict == v1::LocalPath::ON_CONFLICT_KEEP) KeepWholeOnConflict(edits.changes);
+    // A kept revision is no checkout that lacks its ignored files.
+    for (FileChange& change : edits.changes) {
+      if (delivery.kind == Delivery::kRollback && change.kind == FileChange::kEmptied)
+        change.kind = FileChange::kRemove;
+    }
+    UC_RETURN_IF_ERROR(ApplyPlanned(mine, std::move(edits), on_conflict));
+    // A hook runs beside the old containers, which are still writing to the covered part.
+    if (!back && !hook) {
+      UC_ASSIGN_OR_RETURN(VolumeMerge carried,
+                          PlanCarryOver(mirror_, depot_, project, delivery.spec, mine, history));
+      const bool stops = on_conflict == v1::LocalPath::ON_CONFLICT_STOP;
+      UC_RETURN_IF_ERROR(ApplyPlanned(mine, std::move(carried),
+                                      stops ? on_conflict : v1::LocalPath::ON_CONFLICT_KEEP));
+    }
+    // An undo leaves a volume that it had not edited as far behind as it was.
+    if (back ? delivered > delivery.revision : mine.part.empty() || !hook)
+      UC_RETURN_IF_ERROR(NoteDelivered(mine, delivery.revision));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> LocalEdits::Delivered(const ShippedFiles& mine) const {
+  UC_ASSIGN_OR_RETURN(const auto saved,
+                      database_.Load<google::protobuf::UInt64Value>(DeliveryKey(mine)));
+  return saved ? saved->value() : 0;
+}
+
+absl::Status LocalEdits::NoteDelivered(const ShippedFiles& mine, uint64_t revision) {
+  google::protobuf::UInt64Value saved;
+  saved.set_value(revision);
+  return database_.Save(DeliveryKey(mine), saved);
+}
+
+absl::Status LocalEdits::TakeBack(const v1::Replica& replica) {
+  const bool undo = mirror_.Read([&](const ClusterView& view) {
+    const v1::RolloutRecord* open = view.OpenRollout(replica.project());
+    return open != nullptr && open->undo();
+  });
+  return undo ? Deliver(replica) : absl::OkStatus();
+}
+
+absl::StatusOr<std::string> LocalEdits::EnsureSubpath(const v1::Mount& mount,
+                                                      const std::string& folder) {
+  const std::string& subpath = mount.local().subpath();
+  const absl::MutexLock lock(&mutex_);
+  if (auto found = PathInside(folder, subpath); !absl::IsNotFound(found.status())) return found;
+  FileMerge merge;
+  UC_ASSIGN_OR_RETURN(merge.wanted, ReadVersion({&mount, &mount.files()}, /*with_content=*/true));
+  UC_ASSIGN_OR_RETURN(const std::vector<FileChange> changes, PlanMerge(folder, merge));
+  UC_RETURN_IF_ERROR(ApplyMerge(folder, merge.wanted, changes));
+  UC_RETURN_IF_ERROR(MakeInside(folder, subpath, mount.files().single_file()));
+  return PathInside(folder, subpath);
+}
+
+}  // namespace uc

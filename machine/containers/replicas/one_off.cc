@@ -1,0 +1,91 @@
+#include "machine/containers/replicas/one_off.h"
+
+#include "absl/strings/str_cat.h"
+#include "base/crypto.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/containers/replicas/container_config.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kAnnouncementTimeout = absl::Seconds(10);
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<OneOff>> OneOff::Create(ReplicaHost& host, v1::Replica replica,
+                                                       const v1::ContainerSpec& overrides,
+                                                       const Cancellation& cancellation) {
+  UC_RETURN_IF_ERROR(host.EngineStatus());
+  replica.set_name(
+      absl::StrCat(replica.project(), ".", replica.service(), ".run-", RandomId().substr(0, 8)));
+  replica.set_role(v1::Replica::ROLE_ONE_OFF);
+  replica.set_phase(v1::Replica::PHASE_STARTING);
+  replica.set_machine_id(host.options_.machine_id);
+  v1::LocalReplica record;
+  *record.mutable_replica() = replica;
+  *record.mutable_overrides() = overrides;
+  std::unique_ptr<OneOff> one_off;
+  {
+    const absl::MutexLock lock(&host.mutex_);
+    UC_ASSIGN_OR_RETURN(std::shared_ptr<Keeper> keeper, host.AddKeeper(std::move(record)));
+    host.held_.insert(replica.name());
+    one_off.reset(new OneOff(host, std::move(keeper)));
+  }
+  Keeper& keeper = *one_off->keeper_;
+  UC_RETURN_IF_ERROR(keeper.AwaitOrEnd(
+      [](const auto&, const auto& status) { return !status.container_id().empty(); },
+      cancellation));
+  if (const std::string failure = keeper.record().failure(); !failure.empty())
+    return absl::FailedPreconditionError("the container " + failure);
+  const std::string id = keys::StatusId(replica);
+  UC_RETURN_IF_ERROR(Annotate(host.mirror_.Await(
+                                  [&](const ClusterView& view) {
+                                    return view.one_offs.rows.contains(id) &&
+                                           view.statuses.rows.contains(id);
+                                  },
+                                  kAnnouncementTimeout),
+                              "telling the cluster of the container"));
+  return one_off;
+}
+
+OneOff::~OneOff() {
+  LogIfError(name(), BeginRemoval());
+  Release();
+}
+
+absl::StatusOr<bool> OneOff::Start(const Cancellation& cancellation) {
+  Release();
+  UC_RETURN_IF_ERROR(keeper_->AwaitOrEnd(
+      [](const auto& record, const auto&) { return !record.unstarted(); }, cancellation));
+  return !keeper_->record().unstarted();
+}
+
+absl::StatusOr<OneOff::Ending> OneOff::AwaitEnd(const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const v1::OrderResult result, keeper_->AwaitJob(cancellation));
+  const std::string& failure = result.failure();
+  if (keeper_->record().unstarted()) return Ending{.complaint = failure};
+  const int code = keeper_->status().exit_code();
+  if (code == 0 && !failure.empty()) return absl::AbortedError("the container " + failure);
+  return Ending{code};
+}
+
+absl::Status OneOff::Remove(const Cancellation& cancellation) {
+  UC_RETURN_IF_ERROR(BeginRemoval());
+  return keeper_->AwaitRest({}, cancellation).status();
+}
+
+void OneOff::Release() {
+  const absl::MutexLock lock(&host_.mutex_);
+  host_.held_.erase(name());
+  host_.Disturb(keeper_);
+}
+
+absl::Status OneOff::BeginRemoval() {
+  UC_RETURN_IF_ERROR(
+      keeper_->SetGoal(keeper_->record().replica(), v1::LocalReplica::GOAL_REMOVE).status());
+  host_.Disturb(keeper_);
+  return absl::OkStatus();
+}
+
+}  // namespace uc

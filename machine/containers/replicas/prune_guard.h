@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <set>
+#include <string>
+
+#include "base/threads.h"
+#include "machine/cluster/store/mirror.h"
+#include "machine/host/docker/engine.h"
+
+namespace uc {
+
+// The volumes that belong to deployed services, on whichever machine they are.
+struct DeployedVolumes {
+  // Those of the committed services, and of the machine's replicas.
+  static DeployedVolumes In(const ClusterView& view, const std::string& machine_id);
+
+  bool Contains(const std::string& volume) const;
+  bool operator==(const DeployedVolumes&) const = default;
+
+  std::set<std::string> named;
+  // Each PROJECT.SERVICE., with which the names of a service's anonymous volumes start.
+  std::set<std::string> prefixes;
+};
+
+// Keeps an administrator's `docker system prune` from harming this machine's services. It has the
+// engine protect their volumes, and makes their network again as soon as that is removed.
+class PruneGuard {
+ public:
+  struct Options {
+    std::string machine_id;
+    NetworkConfig network;
+    // The volumes that the machine's own containers write to, which it knows without the store.
+    std::function<std::set<std::string>()> volumes_in_use;
+    std::function<void()> on_network_made;
+  };
+
+  PruneGuard(Engine& engine, Mirror& mirror, Options options);
+
+ private:
+  absl::Duration ProtectVolumes(const Cancellation& stopping);
+  absl::Status Protect() const;
+  absl::Duration WatchAnchor(const Cancellation& stopping);
+  absl::Duration WatchNetwork(const Cancellation& stopping);
+
+  Engine& engine_;
+  Mirror& mirror_;
+  const Options options_;
+
+  // The protector's own: what it last went by.
+  DeployedVolumes deployed_;
+  std::set<std::string> in_use_;
+  // The engine may protect other volumes than those.
+  std::atomic<bool> stale_ = true;
+
+  Worker protector_;
+  Worker anchor_watcher_;
+  Worker network_watcher_;
+  Mirror::Subscription changes_;
+};
+
+}  // namespace uc

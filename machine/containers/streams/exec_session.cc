@@ -1,0 +1,85 @@
+#include "machine/containers/streams/exec_session.h"
+
+#include <csignal>
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+
+namespace uc {
+namespace {
+
+std::vector<std::string> NamesIn(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  return names;
+}
+
+enum class Reach : uint8_t { kGroup, kSession };
+
+// Returns whether any living process was there to get it.
+bool SignalMembers(const ExecSession& session, Reach reach, int signal) {
+  if (session.leader <= 1 || session.container_id.empty()) return false;
+  const std::string leader = absl::StrCat(session.leader);
+  std::vector<pid_t> members;
+  for (const std::string& name : NamesIn("/proc")) {
+    pid_t pid = 0;
+    if (!absl::SimpleAtoi(name, &pid)) continue;
+    const std::string stat = ReadFile("/proc/" + name + "/stat").value_or("");
+    // After the program's name: its state, parent, group and session.
+    const std::vector<std::string> fields =
+        absl::StrSplit(stat.substr(stat.rfind(')') + 1), absl::MaxSplits(' ', 5));
+    if (fields.size() < 5 || fields[1] == "Z") continue;
+    if (name != leader && fields[reach == Reach::kGroup ? 3 : 4] != leader) continue;
+    if (absl::StrContains(ReadFile("/proc/" + name + "/cgroup").value_or(""), session.container_id))
+      members.push_back(pid);
+  }
+  for (const pid_t pid : members) kill(pid, signal);
+  return !members.empty();
+}
+
+}  // namespace
+
+void ExecSession::Signal(int signal) const { SignalMembers(*this, Reach::kGroup, signal); }
+
+void ExecSession::HangUp(absl::Duration grace) const {
+  const auto signal = [&](int number) { return SignalMembers(*this, Reach::kSession, number); };
+  if (!signal(SIGHUP)) return;
+  const absl::Time kill_at = absl::Now() + grace;
+  // Again and again, for what is forked meanwhile.
+  while (absl::Now() < kill_at + absl::Seconds(2) &&
+         signal(absl::Now() < kill_at ? SIGCONT : SIGKILL)) {
+    absl::SleepFor(absl::Milliseconds(100));
+  }
+}
+
+SessionNote::SessionNote(const std::string& folder, const ExecSession& session)
+    : path_(absl::StrCat(folder, "/", session.leader, ".", session.container_id)) {
+  absl::Status noted = MakeFolders(folder);
+  if (noted.ok()) noted = WriteFileAtomically(path_, "");
+  LogIfError("noting a command", noted);
+}
+
+SessionNote::~SessionNote() { RemoveAll(path_).IgnoreError(); }
+
+std::vector<ExecSession> TakeNotedSessions(const std::string& folder) {
+  std::vector<ExecSession> sessions;
+  for (const std::string& name : NamesIn(folder)) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(name, '.');
+    ExecSession session = {.container_id = parts.second};
+    if (absl::SimpleAtoi(parts.first, &session.leader)) sessions.push_back(session);
+  }
+  LogIfError("removing the notes of commands", RemoveAll(folder));
+  return sessions;
+}
+
+}  // namespace uc

@@ -1,0 +1,173 @@
+#include "machine/containers/streams/log_merge.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "base/threads.h"
+#include "proto/convert.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kLogHeartbeat = absl::Seconds(10);
+// For the engine to write down the lines from just before `until`.
+constexpr absl::Duration kUntilMargin = absl::Milliseconds(200);
+
+class Merge {
+ public:
+  Merge(const LogSources& sources, const v1::ReadLogsRequest& request)
+      : sources_(sources),
+        follow_until_(!request.follow()     ? absl::InfinitePast()
+                      : request.has_until() ? FromProto(request.until()) + kUntilMargin
+                                            : absl::InfiniteFuture()),
+        order_(follow_until_ > absl::Now() ? sources.timing
+                                           : LogTiming{.patience = absl::InfiniteDuration()}) {}
+
+  ~Merge() { Close(); }
+
+  absl::Status Run(const LogSink& send, const Cancellation& cancellation) {
+    const Cancellation::Hook hook(cancellation, [this] { Close(); });
+    Review(/*first=*/true);
+    Worker reviewer([this](const Cancellation&) { return Review(/*first=*/false); });
+    const Mirror::Subscription changes(sources_.mirror, {keys::kReplicas, keys::kOneOffs},
+                                       [&] { reviewer.Wake(); });
+    while (const std::optional<v1::LogBatch> batch = Next()) UC_RETURN_IF_ERROR(send(*batch));
+    return cancellation.cancelled() ? absl::CancelledError("the reading was cut off")
+                                    : absl::OkStatus();
+  }
+
+ private:
+  class Feed : public LogFeed {
+   public:
+    Feed(Merge& merge, std::string key, int source)
+        : merge_(merge), key_(std::move(key)), source_(source) {}
+
+    absl::Status Push(v1::LogLine line) override {
+      const absl::MutexLock lock(&merge_.mutex_);
+      const auto ready = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+        return merge_.closed_ || merge_.order_.HasRoom(source_);
+      };
+      merge_.mutex_.Await(absl::Condition(&ready));
+      if (merge_.closed_) return absl::CancelledError("the reading is over");
+      merge_.order_.Push(source_, std::move(line), absl::Now());
+      merge_.changed_ = true;
+      return absl::OkStatus();
+    }
+
+    void Place(const std::string& replica, const v1::LogPosition& position) override {
+      const absl::MutexLock lock(&merge_.mutex_);
+      (*merge_.notes_.mutable_positions())[replica] = position;
+      merge_.changed_ = true;
+    }
+
+    void Warn(const std::string& message) override {
+      const absl::MutexLock lock(&merge_.mutex_);
+      // A reader that takes nothing must not make them pile up.
+      if (merge_.notes_.warnings_size() < 10'000) merge_.notes_.add_warnings(ValidUtf8(message));
+      merge_.changed_ = true;
+    }
+
+    void CatchUp() override {
+      const absl::MutexLock lock(&merge_.mutex_);
+      merge_.order_.CatchUp(source_);
+      merge_.changed_ = true;
+    }
+
+    bool Wanted() const override {
+      const absl::MutexLock lock(&merge_.mutex_);
+      return merge_.wanted_.contains(key_);
+    }
+
+    const Cancellation& following() const override { return merge_.following_; }
+    const Cancellation& reading() const override { return merge_.reading_; }
+
+   private:
+    Merge& merge_;
+    const std::string key_;
+    const int source_;
+  };
+
+  // Starts the sources that are new.
+  absl::Duration Review(bool first) {
+    if (following_.cancelled()) return absl::InfiniteDuration();
+    const absl::Duration left = follow_until_ - absl::Now();
+    if (left <= absl::ZeroDuration()) following_.Cancel();
+    const std::set<std::string> wanted = sources_.mirror.Read(sources_.list);
+    const absl::MutexLock lock(&mutex_);
+    wanted_ = wanted;
+    for (const std::string& key : wanted) {
+      if (!started_.insert(key).second) continue;
+      readers_.Run([this, key, source = order_.AddSource(first, absl::Now())](const Cancellation&) {
+        Read(key, source);
+      });
+    }
+    sealed_ = left <= absl::ZeroDuration();
+    changed_ = true;
+    return left;
+  }
+
+  void Read(const std::string& key, int source) {
+    Feed feed(*this, key, source);
+    while (true) {
+      const bool unwanted = sources_.read(key, feed);
+      const absl::MutexLock lock(&mutex_);
+      // It is back already.
+      if (unwanted && wanted_.contains(key) && !closed_) continue;
+      if (unwanted) started_.erase(key);
+      order_.End(source);
+      changed_ = true;
+      return;
+    }
+  }
+
+  // None at the end.
+  std::optional<v1::LogBatch> Next() {
+    const absl::Time heartbeat = absl::Now() + kLogHeartbeat;
+    const absl::MutexLock lock(&mutex_);
+    while (!closed_) {
+      v1::LogBatch batch = std::exchange(notes_, {});
+      const absl::Time again = order_.Take(batch, absl::Now());
+      if (batch.ByteSizeLong() > 0 || absl::Now() >= heartbeat) return batch;
+      if (sealed_ && order_.done()) break;
+      changed_ = false;
+      mutex_.AwaitWithDeadline(absl::Condition(&changed_), std::min(again, heartbeat));
+    }
+    return std::nullopt;
+  }
+
+  void Close() {
+    reading_.Cancel();
+    following_.Cancel();
+    const absl::MutexLock lock(&mutex_);
+    closed_ = changed_ = true;
+  }
+
+  const LogSources& sources_;
+  const absl::Time follow_until_;
+  Cancellation following_;
+  Cancellation reading_;
+
+  mutable absl::Mutex mutex_;
+  LogOrder order_ ABSL_GUARDED_BY(mutex_);
+  v1::LogBatch notes_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> wanted_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> started_ ABSL_GUARDED_BY(mutex_);
+  // No source will be added.
+  bool sealed_ ABSL_GUARDED_BY(mutex_) = false;
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+  bool changed_ ABSL_GUARDED_BY(mutex_) = false;
+
+  TaskGroup readers_;
+};
+
+}  // namespace
+
+absl::Status MergeLogs(const LogSources& sources, const v1::ReadLogsRequest& request,
+                       const LogSink& send, const Cancellation& cancellation) {
+  return Merge(sources, request).Run(send, cancellation);
+}
+
+}  // namespace uc

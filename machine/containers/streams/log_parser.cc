@@ -1,0 +1,112 @@
+#include "machine/containers/streams/log_parser.h"
+
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "proto/convert.h"
+#include "proto/stream_rules.h"
+
+namespace uc {
+namespace {
+
+constexpr auto kNowhere = absl::string_view::npos;
+// Where the engine cuts a line.
+constexpr size_t kRecordBytes = 16 << 10;
+// As in "2026-03-01T12:00:00.000000000Z ".
+constexpr size_t kStampBytes = 31;
+
+std::optional<absl::Time> ReadStamp(absl::string_view text) {
+  const size_t space = text.substr(0, 2 * kStampBytes).find(' ');
+  absl::Time time;
+  if (space == kNowhere || !absl::ascii_isdigit(text[0]) ||
+      !absl::ParseTime(absl::RFC3339_full, text.substr(0, space), &time, nullptr)) {
+    return std::nullopt;
+  }
+  return time;
+}
+
+// With no frames, only its stamp shows where a record follows one that has no line break. A time
+// that the program itself has written is from before the record's, or else from the future.
+size_t EndOfUnframed(absl::string_view text) {
+  const size_t line_break = text.find('\n');
+  const absl::string_view line = text.substr(0, line_break);
+  for (size_t at = 2 * kStampBytes - 2; (at = line.find("Z ", at)) != kNowhere; ++at) {
+    const size_t begin = at + 2 - kStampBytes;
+    const std::optional<absl::Time> time = ReadStamp(line.substr(begin, kStampBytes));
+    if (time && time >= ReadStamp(line) && time <= absl::Now()) return begin;
+  }
+  return line_break == kNowhere ? kNowhere : line_break + 1;
+}
+
+}  // namespace
+
+LogParser::LogParser(bool terminal, OnLine on_line)
+    : terminal_(terminal),
+      on_line_(std::move(on_line)),
+      frames_([this](bool error, absl::string_view record) { return AddRecord(error, record); }) {}
+
+absl::Status LogParser::Add(absl::string_view piece) {
+  return terminal_ ? AddUnframed(piece) : frames_.Add(piece);
+}
+
+absl::Status LogParser::Finish(bool more_to_come) {
+  if (!unframed_.empty()) UC_RETURN_IF_ERROR(AddRecord(false, std::exchange(unframed_, "")));
+  for (const bool error : {false, true}) {
+    const Unfinished& line = lines_[error];
+    if (line.text.empty() || (more_to_come && line.last_record_bytes >= kRecordBytes)) continue;
+    UC_RETURN_IF_ERROR(Give(error, /*partial=*/false));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LogParser::AddUnframed(absl::string_view piece) {
+  absl::StrAppend(&unframed_, piece);
+  absl::string_view rest = unframed_;
+  for (size_t end = 0; (end = EndOfUnframed(rest)) != kNowhere; rest.remove_prefix(end))
+    UC_RETURN_IF_ERROR(AddRecord(false, rest.substr(0, end)));
+  unframed_.erase(0, unframed_.size() - rest.size());
+  return unframed_.size() <= kMaxFrameBytes ? absl::OkStatus()
+                                            : absl::DataLossError("Docker's stream cannot be read");
+}
+
+absl::Status LogParser::AddRecord(bool error, absl::string_view record) {
+  const std::optional<absl::Time> time = ReadStamp(record);
+  // That is how the engine tells of a damaged log where there are no frames.
+  if (!time) return absl::DataLossError(absl::StripAsciiWhitespace(record.substr(0, 200)));
+  if (records_++ == 0) first_time_ = *time;
+  record.remove_prefix(record.find(' ') + 1);
+  const bool whole = absl::ConsumeSuffix(&record, "\n");
+
+  Unfinished& line = lines_[error];
+  // A run has ended in the middle of that one.
+  if (!line.text.empty() && line.time != *time) UC_RETURN_IF_ERROR(Give(error, /*partial=*/false));
+  line.time = *time;
+  line.last_record_bytes = record.size();
+  while (line.text.size() + record.size() > kMaxLogLineBytes) {
+    // Between records if it can be, as no character lies across two.
+    if (line.text.empty()) {
+      line.text = std::string(record.substr(0, kMaxLogLineBytes));
+      record.remove_prefix(kMaxLogLineBytes);
+    }
+    UC_RETURN_IF_ERROR(Give(error, /*partial=*/true));
+  }
+  absl::StrAppend(&line.text, record);
+  if (!whole) return absl::OkStatus();
+  if (terminal_ && line.text.ends_with('\r')) line.text.pop_back();
+  return Give(error, /*partial=*/false);
+}
+
+absl::Status LogParser::Give(bool error, bool partial) {
+  v1::LogLine line;
+  *line.mutable_time() = ToProto(lines_[error].time);
+  line.set_text(std::exchange(lines_[error].text, ""));
+  line.set_error(error);
+  line.set_partial(partial);
+  return on_line_(std::move(line));
+}
+
+}  // namespace uc

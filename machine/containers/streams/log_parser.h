@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "absl/time/time.h"
+#include "machine/containers/streams/frames.h"
+#include "uc/v1/stream.pb.h"
+
+namespace uc {
+
+// Makes lines of the records that EngineStreams::ReadLog gives. The engine keeps a long line as
+// several records with one time.
+class LogParser {
+ public:
+  // Its lines have only `time`, `text`, `error` and `partial`.
+  using OnLine = std::function<absl::Status(v1::LogLine)>;
+
+  LogParser(bool terminal, OnLine on_line);
+  LogParser(const LogParser&) = delete;
+  LogParser& operator=(const LogParser&) = delete;
+
+  absl::Status Add(absl::string_view piece);
+
+  // Gives the lines that have no line break. With `more_to_come`, not one whose rest may be yet to
+  // be written: a later reading gets it whole.
+  absl::Status Finish(bool more_to_come);
+
+  uint64_t records() const { return records_; }
+  // Of the first record.
+  absl::Time first_time() const { return first_time_; }
+
+ private:
+  struct Unfinished {
+    absl::Time time;
+    std::string text;
+    size_t last_record_bytes = 0;
+  };
+
+  absl::Status AddUnframed(absl::string_view piece);
+  absl::Status AddRecord(bool error, absl::string_view record);
+  absl::Status Give(bool error, bool partial);
+
+  const bool terminal_;
+  const OnLine on_line_;
+  FrameSplitter frames_;
+  std::string unframed_;
+  // By `error`.
+  std::array<Unfinished, 2> lines_;
+  uint64_t records_ = 0;
+  absl::Time first_time_ = absl::InfiniteFuture();
+};
+
+}  // namespace uc

@@ -1,0 +1,284 @@
+#include "machine/containers/streams/logs.h"
+
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "base/threads.h"
+#include "machine/containers/streams/container_log.h"
+#include "proto/convert.h"
+#include "proto/stream_rules.h"
+
+namespace uc {
+namespace {
+
+// A machine gives up on a container before the machine itself is given up on.
+constexpr LogTiming kContainerTiming = {.hold = absl::Milliseconds(50),
+                                        .patience = absl::Seconds(3)};
+constexpr LogTiming kMachineTiming = {.hold = absl::Milliseconds(150),
+                                      .patience = absl::Seconds(4)};
+constexpr absl::Duration kLogRetryDelay = absl::Seconds(1);
+
+// No `machine_ids` means every machine.
+std::vector<const v1::Replica*> Selected(const ClusterView& view,
+                                         const v1::ReadLogsRequest& request,
+                                         const std::set<std::string>& machine_ids) {
+  std::vector<const v1::Replica*> replicas;
+  for (const auto* table : {&view.replicas, &view.one_offs}) {
+    for (const auto& [id, row] : table->rows) {
+      if ((machine_ids.empty() || machine_ids.contains(row.value.machine_id())) &&
+          Selects(request, row.value)) {
+        replicas.push_back(&row.value);
+      }
+    }
+  }
+  return replicas;
+}
+
+// Tells readers that their containers have started, ended or gone. Thread-safe.
+class ContainerChanges {
+ public:
+  // While it lives, changes to the container are kept for it.
+  class Ear {
+   public:
+    Ear(ContainerChanges& changes, const std::string& name) : changes_(changes), name_(name) {
+      const absl::MutexLock lock(&changes_.mutex_);
+      changes_.changed_[name_] = false;
+    }
+    Ear(const Ear&) = delete;
+    Ear& operator=(const Ear&) = delete;
+    ~Ear() {
+      const absl::MutexLock lock(&changes_.mutex_);
+      changes_.changed_.erase(name_);
+    }
+
+    // Whether there has been one since the last call, or is within a second.
+    bool Await() {
+      const absl::MutexLock lock(&changes_.mutex_);
+      bool& changed = changes_.changed_[name_];
+      changes_.mutex_.AwaitWithTimeout(absl::Condition(&changed), absl::Seconds(1));
+      return std::exchange(changed, false);
+    }
+
+   private:
+    ContainerChanges& changes_;
+    const std::string name_;
+  };
+
+  // With no name, of all containers.
+  void Tell(const std::string& name) {
+    const absl::MutexLock lock(&mutex_);
+    for (auto& [listener, changed] : changed_)
+      changed = changed || name.empty() || name == listener;
+  }
+
+ private:
+  absl::Mutex mutex_;
+  std::map<std::string, bool> changed_ ABSL_GUARDED_BY(mutex_);
+};
+
+// Reads one replica's log through all its runs.
+class ReplicaReader {
+ public:
+  ReplicaReader(const OwnLogs& own, const v1::ReadLogsRequest& request, const std::string& name,
+                LogFeed& feed)
+      : engine_(*own.engine.streams()), log_(engine_, request, name), name_(name), feed_(feed) {
+    own.mirror.Read([&](const ClusterView& view) {
+      const v1::Replica* found = view.replicas.Find(name);
+      const v1::Replica& replica =
+          found != nullptr ? *found : view.one_offs.Get(own.machine_id + "/" + name);
+      origin_.set_replica(name);
+      origin_.set_project(replica.project());
+      origin_.set_service(replica.service());
+      origin_.set_slot(replica.slot());
+      origin_.set_revision(replica.revision());
+      origin_.set_role(replica.role());
+      origin_.set_machine(view.MachineName(own.machine_id));
+    });
+  }
+
+  // As LogSources::read.
+  bool Run(ContainerChanges& changes) {
+    ContainerChanges::Ear ear(changes, name_);
+    const Cancellation::Hook wake(feed_.following(), [&] { changes.Tell(name_); });
+    std::optional<RemovalHolds::Hold> hold;
+    for (bool first = true; !feed_.reading().cancelled(); first = false) {
+      if (!hold) hold.emplace(engine_.holds(), name_);
+      const bool last = feed_.following().cancelled();
+      const bool wanted = feed_.Wanted();
+      const absl::Time began = absl::Now();
+      const absl::StatusOr<bool> running = ReadRun(/*follow=*/!first && !last);
+      const bool gone =
+          absl::IsNotFound(running.status()) || absl::IsFailedPrecondition(running.status());
+      const bool failed = !running.ok() && !gone && !absl::IsCancelled(running.status());
+      if (failed && !warned_) Warn(running.status());
+      warned_ = failed;
+      if (last || absl::IsUnimplemented(running.status())) return false;
+      feed_.CatchUp();
+      // The engine can end a follower before the last lines, so the run's end takes one more look.
+      if (running.value_or(false)) {
+        if (!first) feed_.following().Sleep(began + absl::Milliseconds(50) - absl::Now());
+        continue;
+      }
+      hold.reset();
+      if (!wanted) return true;
+      while (!ear.Await() && !failed && feed_.Wanted()) {
+      }
+    }
+    return false;
+  }
+
+  void Warn(const absl::Status& failure) {
+    feed_.Warn(absl::StrCat("the log of ", name_, " on ", origin_.machine(),
+                            " cannot be read: ", failure.message()));
+  }
+
+ private:
+  // Returns whether the container was running.
+  absl::StatusOr<bool> ReadRun(bool follow) {
+    const absl::StatusOr<ContainerAccess> container = engine_.Access(name_);
+    if (log_.position().pending() && absl::IsNotFound(container.status())) {
+      log_.StartAtBeginning();
+      feed_.Place(name_, log_.position());
+    }
+    UC_RETURN_IF_ERROR(container.status());
+    if (log_.position().pending()) {
+      UC_RETURN_IF_ERROR(log_.FindStart(container->terminal, feed_.reading()));
+      feed_.Place(name_, log_.position());
+    }
+    follow = follow && container->running;
+    const auto push = [&](v1::LogLine line) {
+      line.MergeFrom(origin_);
+      return feed_.Push(std::move(line));
+    };
+    UC_RETURN_IF_ERROR(
+        log_.Read(container->terminal, follow, push, follow ? feed_.following() : feed_.reading()));
+    return container->running;
+  }
+
+  EngineStreams& engine_;
+  ContainerLog log_;
+  const std::string name_;
+  LogFeed& feed_;
+  v1::LogLine origin_;
+  bool warned_ = false;
+};
+
+// As LogSources::read. `request` is its own, and its cursor moves with the lines.
+bool ReadMachine(const ReadMachineLogs& read_machine, const std::string& id,
+                 const std::string& name, v1::ReadLogsRequest request, LogFeed& feed) {
+  bool warned = false;
+  const auto take = [&](const v1::LogBatch& batch) {
+    if (std::exchange(warned, false)) feed.Warn("the logs on " + name + " are read again");
+    Advance(*request.mutable_cursor(), batch);
+    for (const auto& [replica, position] : batch.positions()) feed.Place(replica, position);
+    for (const std::string& warning : batch.warnings()) feed.Warn(warning);
+    for (const v1::LogLine& line : batch.lines()) UC_RETURN_IF_ERROR(feed.Push(line));
+    if (batch.caught_up() && !feed.following().cancelled()) feed.CatchUp();
+    return absl::OkStatus();
+  };
+  while (true) {
+    const absl::Status status = read_machine(id, request, take, feed.reading());
+    if (status.ok() || feed.reading().cancelled()) return false;
+    if (!feed.Wanted()) return true;
+    if (!std::exchange(warned, true))
+      feed.Warn(absl::StrCat("the logs on ", name, " cannot be read: ", status.message()));
+    feed.CatchUp();
+    if (!feed.following().Sleep(kLogRetryDelay)) return false;
+  }
+}
+
+absl::Status CheckLogsRequest(const v1::ReadLogsRequest& request) {
+  if (request.selectors().empty()) return absl::InvalidArgumentError("no replica is selected");
+  if (request.tail() > kMaxLogTail) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the tail may be at most ", kMaxLogTail, " lines, or all"));
+  }
+  if (request.has_until() && FromProto(request.until()) < FromProto(request.since()))
+    return absl::InvalidArgumentError("`until` is before `since`");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ReadOwnLogs(const OwnLogs& own, const v1::ReadLogsRequest& request,
+                         const LogSink& send, const Cancellation& cancellation) {
+  if (own.engine.streams() == nullptr) return absl::UnimplementedError("its engine gives no logs");
+  ContainerChanges changes;
+  absl::Time watched_until = absl::Now();
+  const Worker watcher([&](const Cancellation& stopping) {
+    if (!request.follow()) return absl::InfiniteDuration();
+    const auto tell = [&](const std::string& name) { changes.Tell(name); };
+    own.engine.WatchContainers(own.label, watched_until, absl::Minutes(1), tell, stopping)
+        .IgnoreError();
+    // Events can be lost, so every reader looks for itself now and then.
+    watched_until = absl::Now();
+    changes.Tell("");
+    return absl::Milliseconds(250);
+  });
+  const auto list = [&](const ClusterView& view) {
+    std::set<std::string> names;
+    for (const v1::Replica* replica : Selected(view, request, {own.machine_id}))
+      names.insert(replica->name());
+    return names;
+  };
+  const auto read = [&](const std::string& name, LogFeed& feed) {
+    ReplicaReader reader(own, request, name, feed);
+    if (const StreamCap::Place place = own.cap.Take()) return reader.Run(changes);
+    reader.Warn(absl::ResourceExhaustedError(
+        absl::StrCat("the machine is at its limit of ", own.cap.limit(), " logs at once")));
+    return false;
+  };
+  return MergeLogs({.mirror = own.mirror, .list = list, .read = read, .timing = kContainerTiming},
+                   request, send, cancellation);
+}
+
+absl::Status GatherLogs(Mirror& mirror, const ReadMachineLogs& read_machine,
+                        v1::ReadLogsRequest request, const LogSink& send,
+                        const Cancellation& cancellation) {
+  UC_RETURN_IF_ERROR(CheckLogsRequest(request));
+  std::set<std::string> machine_ids;
+  v1::LogBatch opening;
+  const auto open = [&](const ClusterView& view) -> absl::Status {
+    for (const std::string& name : request.machines()) {
+      UC_ASSIGN_OR_RETURN(const v1::Machine machine, FindMachine(view, name));
+      machine_ids.insert(machine.id());
+    }
+    if (request.has_cursor()) return absl::OkStatus();
+    for (const v1::Replica* replica : Selected(view, request, machine_ids))
+      (*opening.mutable_positions())[replica->name()].set_pending(true);
+    return absl::OkStatus();
+  };
+  UC_RETURN_IF_ERROR(mirror.Read(open));
+  Advance(*request.mutable_cursor(), opening);
+  UC_RETURN_IF_ERROR(send(opening));
+
+  const auto list = [&](const ClusterView& view) {
+    std::set<std::string> ids;
+    for (const v1::Replica* replica : Selected(view, request, machine_ids))
+      ids.insert(replica->machine_id());
+    return ids;
+  };
+  const auto read = [&](const std::string& id, LogFeed& feed) {
+    const std::string name =
+        mirror.Read([&](const ClusterView& view) { return view.MachineName(id); });
+    return ReadMachine(read_machine, id, name, request, feed);
+  };
+  bool any_read = opening.positions().empty();
+  bool any_failed = false;
+  const auto note = [&](const v1::LogBatch& batch) {
+    any_read = any_read || !batch.positions().empty() || !batch.lines().empty();
+    any_failed = any_failed || !batch.warnings().empty();
+    return send(batch);
+  };
+  UC_RETURN_IF_ERROR(
+      MergeLogs({.mirror = mirror, .list = list, .read = read, .timing = kMachineTiming}, request,
+                note, cancellation));
+  return any_read || !any_failed ? absl::OkStatus()
+                                 : absl::FailedPreconditionError("none of the logs can be read");
+}
+
+}  // namespace uc

@@ -1,0 +1,195 @@
+#include "machine/containers/streams/tasks.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sched.h>
+
+#include <cerrno>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "machine/containers/streams/attached.h"
+#include "machine/containers/streams/exec_session.h"
+#include "machine/containers/streams/frames.h"
+#include "machine/host/process/sockets.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kExecPatience = absl::Minutes(1);
+
+absl::StatusOr<ContainerAccess> RunningContainer(EngineStreams& engine, const std::string& name) {
+  absl::StatusOr<ContainerAccess> container = engine.Access(name);
+  if (container.ok() ? container->running : !absl::IsNotFound(container.status())) return container;
+  return absl::FailedPreconditionError(name + " is not running");
+}
+
+// The engine has no event that tells a command's process, so this asks, soon and often. It does not
+// stop for the caller, whose loss must not leave a command that is just starting to itself.
+absl::StatusOr<ExecState> AwaitExec(EngineStreams& engine, const std::string& id, bool end) {
+  const absl::Time deadline = absl::Now() + kExecPatience;
+  for (absl::Duration delay = absl::Milliseconds(2); absl::Now() < deadline;
+       delay = std::min(delay * 1.5, absl::Milliseconds(200))) {
+    UC_ASSIGN_OR_RETURN(const ExecState state, engine.InspectExec(id));
+    if (state.exit_code || (!end && state.pid != 0)) return state;
+    absl::SleepFor(delay);
+  }
+  return absl::DeadlineExceededError(end ? "Docker has closed the output of a command that runs on"
+                                         : "Docker has not started the command in a minute");
+}
+
+// What the engine wrote in place of a command's output.
+std::string ReadComplaint(const Fd& socket, bool terminal) {
+  const timeval timeout = {.tv_sec = 5, .tv_usec = 0};
+  setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+  std::string output(8 << 10, '\0');
+  output.resize(
+      std::max<ssize_t>(recv(socket.get(), output.data(), output.size(), MSG_WAITALL), 0));
+  if (terminal) return output;
+  std::string text;
+  FrameSplitter([&](bool /*error*/, absl::string_view payload) {
+    absl::StrAppend(&text, payload);
+    return absl::OkStatus();
+  })
+      .Add(output)
+      .IgnoreError();
+  return text;
+}
+
+absl::StatusOr<Fd> DialPort(const std::string& host, uint16_t port) {
+  UC_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Parse(host, port));
+  Fd connection(socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC, 0));
+  timeval timeout = {.tv_sec = 5, .tv_usec = 0};
+  setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+  if (!connection.valid() || connect(connection.get(), address.get(), address.size()) != 0) {
+    if (errno == EINPROGRESS) errno = ETIMEDOUT;
+    return ErrnoError(absl::StrCat("port ", port));
+  }
+  timeout = {};
+  setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+  const int on = 1;
+  setsockopt(connection.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  return connection;
+}
+
+// A socket stays in the network namespace of the thread that made it.
+absl::StatusOr<Fd> DialLoopbackOf(pid_t pid, uint16_t port) {
+  absl::StatusOr<Fd> connection;
+  std::thread([&] {
+    const Fd space(open(absl::StrCat("/proc/", pid, "/ns/net").c_str(), O_RDONLY | O_CLOEXEC));
+    if (!space.valid() || setns(space.get(), CLONE_NEWNET) != 0) {
+      connection = ErrnoError("entering its network");
+      return;
+    }
+    connection = DialPort("127.0.0.1", port);
+    if (connection.ok()) return;
+    if (absl::StatusOr<Fd> other = DialPort("::1", port); other.ok()) connection = std::move(other);
+  }).join();
+  return connection;
+}
+
+}  // namespace
+
+v1::StreamEnd CouldNotStart(absl::string_view reason) {
+  const bool missing = absl::StrContains(reason, "executable file not found") ||
+                       (absl::StrContains(reason, "no such file or directory") &&
+                        !absl::StrContains(reason, "chdir"));
+  v1::StreamEnd end;
+  end.set_exit_code(missing ? 127 : 126);
+  end.set_complaint(reason.empty() ? "the command could not be started"
+                                   : ValidUtf8(absl::StripAsciiWhitespace(reason)));
+  return end;
+}
+
+absl::StatusOr<v1::StreamEnd> RunExec(EngineStreams& engine, StreamCall& call,
+                                      const std::string& notes) {
+  const v1::StreamStart& start = call.start();
+  UC_ASSIGN_OR_RETURN(const ContainerAccess container, RunningContainer(engine, start.replica()));
+  UC_ASSIGN_OR_RETURN(const std::string id, engine.CreateExec(start));
+  absl::StatusOr<Fd> socket = engine.StartExec(id, start);
+  if (!socket.ok()) {
+    const bool refused = engine.InspectExec(id).value_or(ExecState()).exit_code.has_value();
+    if (refused) return CouldNotStart(socket.status().message());
+    return socket.status();
+  }
+  if (start.exec().detach()) return v1::StreamEnd();
+
+  // It fails for a command that has ended, or never began.
+  const auto resize = [&](const v1::TerminalSize& size) {
+    engine.ResizeExec(id, size).IgnoreError();
+  };
+  if (start.has_terminal()) resize(start.terminal());
+  UC_ASSIGN_OR_RETURN(const ExecState started, AwaitExec(engine, id, /*end=*/false));
+  if (started.pid == 0) return CouldNotStart(ReadComplaint(*socket, start.has_terminal()));
+
+  const ExecSession session = {.leader = started.pid, .container_id = container.id};
+  const SessionNote note(notes, session);
+  const absl::Status relayed = RelayProcess(
+      call, {.socket = *std::move(socket), .resize = resize, .signal = [&](int signal) {
+               session.Signal(signal);
+             }});
+  const absl::StatusOr<ExecState> ended =
+      relayed.ok() ? AwaitExec(engine, id, /*end=*/true) : relayed;
+  if (!ended.ok()) session.HangUp();
+  if (absl::IsNotFound(ended.status()))
+    return absl::AbortedError(start.replica() + " was removed while the command ran");
+  UC_RETURN_IF_ERROR(ended.status());
+  v1::StreamEnd end;
+  end.set_exit_code(ended->exit_code.value_or(0));
+  return end;
+}
+
+absl::StatusOr<v1::StreamEnd> ForwardPort(EngineStreams& engine, StreamCall& call) {
+  const uint32_t port = call.start().port();
+  if (port == 0 || port > UINT16_MAX)
+    return absl::InvalidArgumentError(absl::StrCat(port, " is not a port from 1 to 65535"));
+  const std::string& name = call.start().replica();
+  UC_ASSIGN_OR_RETURN(const ContainerAccess container, RunningContainer(engine, name));
+  absl::StatusOr<Fd> socket = DialPort(container.address, port);
+  if (!socket.ok()) {
+    const absl::Status outer = std::exchange(socket, DialLoopbackOf(container.pid, port)).status();
+    // A daemon that may not enter namespaces still has the first answer to give.
+    if (absl::IsPermissionDenied(socket.status())) {
+      socket = absl::PermissionDeniedError(absl::StrCat(
+          outer.message(), "; its loopback cannot be tried: ", socket.status().message()));
+    }
+  }
+  if (!socket.ok())
+    return absl::FailedPreconditionError(absl::StrCat(name, ": ", socket.status().message()));
+  UC_RETURN_IF_ERROR(RelayConnection(call, *socket));
+  return v1::StreamEnd();
+}
+
+absl::StatusOr<v1::StreamEnd> ServeFiles(EngineStreams& engine, StreamCall& call,
+                                         const SpooledTar::Folders& folders) {
+  const v1::StreamStart& start = call.start();
+  const std::string& name = start.replica();
+  if (const absl::Status found = engine.Access(name).status(); !found.ok())
+    return absl::IsNotFound(found) ? absl::FailedPreconditionError(name + " is missing") : found;
+  v1::StreamEnd end;
+  if (start.has_stat()) {
+    UC_ASSIGN_OR_RETURN(*end.mutable_path(), engine.Stat(name, start.stat()));
+    return end;
+  }
+  UC_RETURN_IF_ERROR(call.SendStarted());
+  if (start.has_pack()) {
+    const auto send = [&](absl::string_view piece) { return call.SendData(piece); };
+    UC_RETURN_IF_ERROR(engine.Pack(name, start.pack(), send, call.lost()));
+    return end;
+  }
+  UC_ASSIGN_OR_RETURN(SpooledTar tar,
+                      SpooledTar::Receive([&] { return call.Read(call.lost()); }, folders));
+  // From here on, the loss of the caller must not leave half of a file.
+  UC_RETURN_IF_ERROR(engine.Unpack(
+      name, start.unpack(), [&] { return tar.Next(); }, Cancellation::Never()));
+  return end;
+}
+
+}  // namespace uc

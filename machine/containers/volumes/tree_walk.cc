@@ -1,0 +1,205 @@
+#include "machine/containers/volumes/tree_walk.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "resolver/quote.h"
+
+namespace uc {
+namespace {
+
+constexpr int64_t kWalkPieceBytes = 256 << 10;
+// For an entry that is replaced, or loses an attribute, while it is being described.
+constexpr int kMaxLooksAtEntry = 10;
+
+// Fewer bytes mean that the file ends there.
+absl::StatusOr<std::string> ReadPiece(const Fd& file, int64_t offset, int64_t bytes) {
+  std::string piece(bytes, '\0');
+  int64_t done = 0;
+  for (ssize_t count = 1; count > 0 && done < bytes; done += count) {
+    count = pread(file.get(), piece.data() + done, bytes - done, offset + done);
+    if (count < 0) return ErrnoError("read");
+  }
+  piece.resize(done);
+  return piece;
+}
+
+// libarchive's own map drops a whole stretch of data that has grown past the entry's size.
+void MapHoles(const Fd& file, archive_entry* entry) {
+  const int64_t size = archive_entry_size(entry);
+  const off_t first_hole = lseek(file.get(), 0, SEEK_HOLE);
+  if (first_hole < 0 || first_hole >= size) return;
+  bool has_data = false;
+  for (off_t start = 0, end = 0; end < size; has_data = true) {
+    start = lseek(file.get(), end, SEEK_DATA);
+    if (start < 0 || start >= size) break;
+    end = std::min<off_t>(lseek(file.get(), start, SEEK_HOLE), size);
+    if (end <= start) break;
+    archive_entry_sparse_add_entry(entry, start, end - start);
+  }
+  if (!has_data) archive_entry_sparse_add_entry(entry, 0, 0);
+}
+
+// In reverse order of name.
+absl::StatusOr<std::vector<std::string>> NamesIn(const Fd& folder) {
+  Fd copy(fcntl(folder.get(), F_DUPFD_CLOEXEC, 0));
+  DIR* const stream = fdopendir(copy.get());
+  if (stream == nullptr) return ErrnoError("listing it");
+  copy.Release();
+  std::vector<std::string> names;
+  while (true) {
+    errno = 0;
+    const dirent* const child = readdir(stream);
+    if (child == nullptr) break;
+    const std::string name = child->d_name;
+    if (name != "." && name != "..") names.push_back(name);
+  }
+  const absl::Status status = errno == 0 ? absl::OkStatus() : ErrnoError("listing it");
+  closedir(stream);
+  UC_RETURN_IF_ERROR(status);
+  // A name that is removed and made again during the listing can come twice.
+  std::ranges::sort(names, std::greater());
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+class TreeWalker {
+ public:
+  explicit TreeWalker(const std::function<absl::Status(const TreeNode&)>& visit) : visit_(visit) {
+    archive_read_disk_set_symlink_physical(disk_.get());
+    archive_read_disk_set_behavior(disk_.get(),
+                                   ARCHIVE_READDISK_NO_FFLAGS | ARCHIVE_READDISK_NO_SPARSE);
+  }
+
+  absl::Status Run(const Fd& root) {
+    UC_RETURN_IF_ERROR(Visit(root.get(), ".", "."));
+    while (!open_.empty()) {
+      OpenFolder& folder = open_.back();
+      if (folder.names.empty()) {
+        open_.pop_back();
+        continue;
+      }
+      const std::string name = std::move(folder.names.back());
+      folder.names.pop_back();
+      UC_RETURN_IF_ERROR(Visit(folder.fd.get(), name, absl::StrCat(folder.path, "/", name)));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  struct OpenFolder {
+    Fd fd;
+    std::string path;
+    // Those that are still to be visited; the next is the last.
+    std::vector<std::string> names;
+  };
+
+  absl::Status Visit(int parent, const std::string& name, const std::string& path) {
+    absl::StatusOr<std::optional<TreeNode>> found = Describe(parent, name);
+    for (int looks = 1; !found.ok() && looks < kMaxLooksAtEntry; ++looks)
+      found = Describe(parent, name);
+    UC_ASSIGN_OR_RETURN(std::optional<TreeNode> node, Annotate(std::move(found), QuoteInput(path)));
+    if (!node) return absl::OkStatus();
+    const bool is_folder = archive_entry_filetype(node->entry) == AE_IFDIR;
+    archive_entry_copy_pathname(node->entry, path.c_str());
+    UC_RETURN_IF_ERROR(visit_(*node));
+    if (!is_folder) return absl::OkStatus();
+    UC_ASSIGN_OR_RETURN(std::vector<std::string> names,
+                        Annotate(NamesIn(node->file), QuoteInput(path)));
+    open_.push_back({std::move(node->file), path, std::move(names)});
+    return absl::OkStatus();
+  }
+
+  // Nothing if it is gone, or a socket.
+  absl::StatusOr<std::optional<TreeNode>> Describe(int parent, const std::string& name) {
+    struct stat facts = {};
+    if (fstatat(parent, name.c_str(), &facts, AT_SYMLINK_NOFOLLOW) != 0) {
+      if (errno == ENOENT) return std::optional<TreeNode>();
+      return ErrnoError("stat");
+    }
+    if (S_ISSOCK(facts.st_mode)) return std::optional<TreeNode>();
+    TreeNode node = {.entry = archive_entry_clear(entry_.get())};
+    std::string source = absl::StrCat("/proc/self/fd/", parent, "/", name);
+    if (S_ISREG(facts.st_mode) || S_ISDIR(facts.st_mode)) {
+      node.file.Reset(
+          openat(parent, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+      if (!node.file.valid() && errno == ENOENT) return std::optional<TreeNode>();
+      if (!node.file.valid() || fstat(node.file.get(), &facts) != 0) return ErrnoError("open");
+      if (S_ISDIR(facts.st_mode)) source = absl::StrCat("/proc/self/fd/", node.file.get(), "/.");
+    }
+    archive_entry_copy_sourcepath(node.entry, source.c_str());
+    if (archive_read_disk_entry_from_file(disk_.get(), node.entry, node.file.get(), &facts) !=
+        ARCHIVE_OK) {
+      return absl::UnknownError(absl::NullSafeStringView(archive_error_string(disk_.get())));
+    }
+    if (S_ISREG(facts.st_mode)) UC_RETURN_IF_ERROR(DescribeContent(node));
+    return std::optional(std::move(node));
+  }
+
+  static absl::Status DescribeContent(TreeNode& node) {
+    MapHoles(node.file, node.entry);
+    const int64_t size = archive_entry_size(node.entry);
+    if (size > kWalkPieceBytes || archive_entry_sparse_count(node.entry) > 0)
+      return absl::OkStatus();
+    UC_ASSIGN_OR_RETURN(std::string content, ReadPiece(node.file, 0, size));
+    archive_entry_set_size(node.entry, std::ssize(content));
+    node.content = std::move(content);
+    return absl::OkStatus();
+  }
+
+  const std::function<absl::Status(const TreeNode&)>& visit_;
+  std::vector<OpenFolder> open_;
+  const std::unique_ptr<archive, decltype(&archive_free)> disk_{archive_read_disk_new(),
+                                                                archive_free};
+  const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry_{archive_entry_new(),
+                                                                             archive_entry_free};
+};
+
+}  // namespace
+
+absl::Status TreeNode::ReadContent(const ByteSink& on_data,
+                                   const std::function<absl::Status(int64_t)>& on_hole) const {
+  if (archive_entry_filetype(entry) != AE_IFREG) return absl::OkStatus();
+  if (content) return content->empty() ? absl::OkStatus() : on_data(*content);
+  const int64_t size = archive_entry_size(entry);
+  std::vector<std::pair<int64_t, int64_t>> stretches;
+  if (archive_entry_sparse_reset(entry) == 0) stretches.emplace_back(0, size);
+  for (la_int64_t start = 0, length = 0;
+       archive_entry_sparse_next(entry, &start, &length) == ARCHIVE_OK;) {
+    stretches.emplace_back(start, start + length);
+  }
+  int64_t done = 0;
+  for (const auto& [start, end] : stretches) {
+    if (start > done) UC_RETURN_IF_ERROR(on_hole(start - done));
+    for (done = start; done < end;) {
+      UC_ASSIGN_OR_RETURN(const std::string piece,
+                          Annotate(ReadPiece(file, done, std::min(end - done, kWalkPieceBytes)),
+                                   QuoteInput(archive_entry_pathname(entry))));
+      if (piece.empty()) return on_hole(size - done);
+      UC_RETURN_IF_ERROR(on_data(piece));
+      done += std::ssize(piece);
+    }
+  }
+  return done < size ? on_hole(size - done) : absl::OkStatus();
+}
+
+absl::Status WalkTree(const std::string& folder,
+                      const std::function<absl::Status(const TreeNode&)>& visit) {
+  const Fd root(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!root.valid()) return ErrnoError(folder);
+  return TreeWalker(visit).Run(root);
+}
+
+}  // namespace uc

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/status/status.h"
+#include "machine/cluster/store/view.h"
+#include "machine/deploy/plan/cluster_state.h"
+
+namespace uc {
+
+bool AnyAwaitsFreePort(const v1::Deployment& deployment);
+
+// Gives a number to each of the deployment's ports that awaits a free one. A port keeps the number
+// that the project's latest revision with that port gave it, unless something else holds that by
+// now. The same view, claims and deployment give the same numbers.
+absl::Status AssignFreePorts(const ClusterView& view, const std::vector<Claim>& claims,
+                             v1::Deployment& deployment);
+
+}  // namespace uc

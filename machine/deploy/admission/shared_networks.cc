@@ -1,0 +1,60 @@
+#include "machine/deploy/admission/shared_networks.h"
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "machine/deploy/revisions/kept.h"
+#include "resolver/network_names.h"
+#include "resolver/notice.h"
+
+namespace uc {
+namespace {
+
+using Specs = std::map<std::string, const v1::ServiceSpec*>;
+
+Specs CommittedSpecs(const ClusterView& view, const std::string& project) {
+  const v1::ProjectRecord& head = view.projects.Get(project);
+  Specs specs;
+  for (const auto& [service, revision] : head.services()) {
+    if (const v1::ServiceSpec* spec = SpecIn(view, project, head, service)) specs[service] = spec;
+  }
+  return specs;
+}
+
+std::set<std::string> NetworksOf(const std::string& project, const Specs& specs) {
+  std::set<std::string> networks;
+  for (const auto& [service, spec] : specs) networks.merge(NetworkNames(project, spec->networks()));
+  return networks;
+}
+
+}  // namespace
+
+void NoteProjectsParted(const ClusterView& view, const v1::Deployment& deployment, v1::Plan& plan) {
+  const std::string& project = deployment.project();
+  Specs specs = CommittedSpecs(view, project);
+  const std::set<std::string> before = NetworksOf(project, specs);
+  for (const v1::ServiceSpec& spec : deployment.services()) specs[spec.name()] = &spec;
+  const std::set<std::string> after = NetworksOf(project, specs);
+  if (plan.steps().empty() || absl::c_includes(after, before)) return;
+  std::vector<std::string> parted;
+  for (const auto& [other, row] : view.projects.rows) {
+    const std::set<std::string> theirs = NetworksOf(other, CommittedSpecs(view, other));
+    if (other != project && absl::c_find_first_of(theirs, before) != theirs.end() &&
+        absl::c_find_first_of(theirs, after) == theirs.end()) {
+      parted.push_back(other);
+    }
+  }
+  if (parted.empty()) return;
+  *plan.add_notices() = MakeNotice(
+      v1::Notice::LEVEL_WARNING, "",
+      absl::StrCat("after this, ", project, " shares no network with ", absl::StrJoin(parted, ", "),
+                   "; services that call each other across projects need a network that both "
+                   "files give the same `name:`"));
+}
+
+}  // namespace uc

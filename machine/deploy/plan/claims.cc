@@ -1,0 +1,201 @@
+#include "machine/deploy/plan/claims.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/network/routes/names.h"
+#include "resolver/port_syntax.h"
+
+namespace uc {
+namespace {
+
+constexpr uint16_t kSshPort = 22;
+constexpr uint16_t kWireGuardPort = 51820;
+
+absl::Status KeptForSsh(const v1::PortSpec& port) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      "port 22 is left to the machines' sshd; publish another, as in \"2222:",
+      port.container_port(), "\", or bind it on the replica's machine: x-ports: [\"22:",
+      port.container_port(), "@host\"]"));
+}
+
+// Caddy gives it the requests for hostnames that no site claims.
+bool IsDefaultRoute(const v1::PortSpec& port) {
+  return IsForwarded(port) && port.protocol() == v1::PortSpec::PROTOCOL_TCP &&
+         PublishedPort(port) == 80;
+}
+
+std::string WildcardOver(const std::string& hostname) {
+  return "*" + hostname.substr(std::min(hostname.find('.'), hostname.size()));
+}
+
+std::string Subject(const Claim& claim) {
+  return claim.service.empty() ? Holder(claim) : "service " + claim.service;
+}
+
+bool IsOneAddress(const std::string& address) {
+  return !address.empty() && address != "0.0.0.0" && address != "::" &&
+         !absl::StrContains(address, '/');
+}
+
+// Whether a service with `spec` may go on holding that host port on that machine.
+bool KeepsHostPort(const v1::ServiceSpec* spec, const Claim& claim, const ClusterState& observed) {
+  if (spec == nullptr || (spec->has_replicas() && spec->replicas() == 0)) return false;
+  const auto same = [&](const v1::PortSpec& port) {
+    return IsHostPort(port) && FormatPort(port) == FormatPort(claim.port);
+  };
+  if (std::none_of(spec->ports().begin(), spec->ports().end(), same)) return false;
+  const auto& listed = spec->placement().machines();
+  const auto allowed = [&](const ObservedMachine& machine) {
+    return machine.id == claim.machine_id &&
+           std::any_of(listed.begin(), listed.end(), [&](const std::string& name) {
+             return name == machine.name || name == machine.id;
+           });
+  };
+  return listed.empty() || std::any_of(observed.machines.begin(), observed.machines.end(), allowed);
+}
+
+absl::Status CheckSite(const v1::PortSpec& port) {
+  if (PublishedPort(port) == (port.protocol() == v1::PortSpec::PROTOCOL_HTTP ? 443 : 80)) {
+    return absl::InvalidArgumentError("the ingress serves HTTP on port 80 and HTTPS on port 443");
+  }
+  if (PublishedPort(port) == kLoopbackPort || port.hostname().size() > kMaxSiteHostnameLength) {
+    return absl::InvalidArgumentError(absl::StrCat("the ingress keeps port ", kLoopbackPort,
+                                                   " for itself, and takes hostnames of up to ",
+                                                   kMaxSiteHostnameLength, " characters"));
+  }
+  return PublishedPort(port) == kSshPort ? KeptForSsh(port) : absl::OkStatus();
+}
+
+// Other programs' ports are found by each machine, when the first replica is routed.
+absl::Status CheckForwardedPort(const v1::PortSpec& port, const ClusterState& observed) {
+  const uint16_t number = PublishedPort(port);
+  if (port.protocol() == v1::PortSpec::PROTOCOL_UDP) {
+    if (number != kWireGuardPort) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("UDP port ", number, " is the mesh's; publish another, as in \"", number + 1,
+                     ":", port.container_port(), "/udp\""));
+  }
+  if (number == kSshPort) return KeptForSsh(port);
+  const auto caddy = std::ranges::find_if(observed.machines, [](const ObservedMachine& machine) {
+    return machine.ingress && !machine.evicted;
+  });
+  if (number != 443 || caddy == observed.machines.end()) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "Caddy holds port 443 on ", caddy->name,
+      ", and serves HTTPS itself. In place of this port, name the container's plain HTTP port: "
+      "x-ports: [\"app.example.com:",
+      port.container_port() == 443 ? 80 : port.container_port(),
+      "/https\"]. Only a cluster whose machines all run with --no-caddy passes 443 on"));
+}
+
+// Looks claims up by what could clash, so that the cost does not grow with the square of them.
+class Registry {
+ public:
+  void Add(const Claim& claim) {
+    const v1::PortSpec& port = claim.port;
+    if (!port.hostname().empty()) {
+      by_hostname_.emplace(port.hostname(), claim);
+      by_wildcard_.emplace(WildcardOver(port.hostname()), claim);
+    }
+    by_port_[PublishedPort(port)].emplace(Kind(port.protocol(), port.hostname().empty()), claim);
+  }
+
+  absl::Status Check(const Claim& wanted) const {
+    const v1::PortSpec& port = wanted.port;
+    for (auto [held, end] = by_hostname_.equal_range(port.hostname()); held != end; ++held) {
+      const Claim& claim = held->second;
+      if (claim.project != wanted.project || PublishedPort(claim.port) == PublishedPort(port)) {
+        return Taken(wanted, "the hostname " + port.hostname(), claim);
+      }
+    }
+    // A snippet's wildcard would take the requests for every hostname under it.
+    const auto& rivals = port.hostname().starts_with('*') ? by_wildcard_ : by_hostname_;
+    for (auto [held, end] = rivals.equal_range(WildcardOver(port.hostname())); held != end;
+         ++held) {
+      const Claim& claim = held->second;
+      if (Holder(claim) != Holder(wanted) && PublishedPort(claim.port) == PublishedPort(port)) {
+        return Taken(wanted, "the hostname " + claim.port.hostname(), claim);
+      }
+    }
+    const auto users = by_port_.find(PublishedPort(port));
+    if (users == by_port_.end()) return absl::OkStatus();
+    for (const auto& [kind, claim] : users->second) {
+      if (NeedSamePort(port, claim.port)) {
+        return Taken(wanted, absl::StrCat("port ", PublishedPort(port)), claim);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // The protocol, and whether it takes the whole port.
+  using Kind = std::pair<int, bool>;
+
+  static absl::Status Taken(const Claim& wanted, const std::string& what, const Claim& claim) {
+    return absl::AlreadyExistsError(absl::StrCat(Subject(wanted), ": ", what, " is held by ",
+                                                 claim.service.empty() ? "" : "the service ",
+                                                 Holder(claim)));
+  }
+
+  std::multimap<std::string, Claim> by_hostname_;
+  std::multimap<std::string, Claim> by_wildcard_;
+  std::map<uint16_t, std::map<Kind, Claim>> by_port_;
+};
+
+}  // namespace
+
+bool IsHostPort(const v1::PortSpec& port) { return port.mode() == v1::PortSpec::MODE_HOST; }
+
+bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b) {
+  const auto is_udp = [](const v1::PortSpec& port) {
+    return port.protocol() == v1::PortSpec::PROTOCOL_UDP;
+  };
+  if (PublishedPort(a) != PublishedPort(b) || is_udp(a) != is_udp(b)) return false;
+  if (IsHttp(a) && IsHttp(b)) {
+    return a.protocol() != b.protocol() || a.hostname().empty() || b.hostname().empty();
+  }
+  if ((IsHttp(a) && IsDefaultRoute(b)) || (IsHttp(b) && IsDefaultRoute(a))) return false;
+  return !IsOneAddress(a.host_address()) || !IsOneAddress(b.host_address()) ||
+         a.host_address() == b.host_address();
+}
+
+absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
+                                                const ClusterState& observed) {
+  // Null for a service that is removed.
+  std::map<std::string, const v1::ServiceSpec*> specs;
+  for (const std::string& name : desired.remove()) specs[name] = nullptr;
+  for (const v1::ServiceSpec& spec : desired.services()) specs[spec.name()] = &spec;
+
+  std::vector<Claim> standing;
+  Registry registry;
+  for (const Claim& claim : observed.claims) {
+    const auto own = claim.project == desired.project() ? specs.find(claim.service) : specs.end();
+    if (own != specs.end() && !KeepsHostPort(own->second, claim, observed)) continue;
+    registry.Add(standing.emplace_back(claim));
+  }
+  for (const v1::ServiceSpec& spec : desired.services()) {
+    for (const v1::PortSpec& port : spec.ports()) {
+      if (IsHostPort(port)) continue;
+      const Claim claim = {.project = desired.project(), .service = spec.name(), .port = port};
+      UC_RETURN_IF_ERROR(
+          Annotate(IsHttp(port) ? CheckSite(port) : CheckForwardedPort(port, observed),
+                   absl::StrCat(Subject(claim), ": ", FormatPort(port))));
+      UC_RETURN_IF_ERROR(registry.Check(claim));
+      registry.Add(standing.emplace_back(claim));
+    }
+  }
+  return standing;
+}
+
+std::string Holder(const Claim& claim) {
+  return claim.service.empty() ? "the global snippet"
+                               : absl::StrCat(claim.service, ".", claim.project);
+}
+
+}  // namespace uc

@@ -1,0 +1,129 @@
+#include "machine/deploy/plan/data_advice.h"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "machine/deploy/plan/data.h"
+#include "resolver/traits.h"
+
+namespace uc {
+namespace {
+
+// A volume or a host path, with the names of the machines that have it, by their ids.
+struct DataLocation {
+  enum Kind { kNamed, kSlot, kPath };
+
+  Kind kind;
+  std::string name;
+  std::map<std::string, std::string> holders;
+};
+
+std::vector<DataLocation> LocateData(const v1::ServiceSpec& spec, uint32_t slot,
+                                     const Fleet& fleet) {
+  const VolumeHolders& volumes = fleet.state().volumes;
+  std::vector<DataLocation> data;
+  for (const std::string& volume : NamedVolumes(spec.container())) {
+    if (volumes.contains(volume))
+      data.push_back({DataLocation::kNamed, volume, volumes.at(volume)});
+  }
+  auto by_slot = SlotVolumesInUse(volumes, fleet.aim().project, spec);
+  for (const std::string& volume : by_slot[slot])
+    data.push_back({DataLocation::kSlot, volume, volumes.at(volume)});
+  for (const auto& [path, writable] : MachinePaths(spec.container())) {
+    if (auto homes = fleet.paths().Homes(spec, path); !homes.empty())
+      data.push_back({DataLocation::kPath, path, std::move(homes)});
+  }
+  return data;
+}
+
+// The command that gives up all that the service has on the machine. Empty if that is nothing.
+std::string GiveUpCommand(const v1::ServiceSpec& spec, const std::string& machine_id,
+                          const std::string& machine_name, const Fleet& fleet, bool named_too) {
+  const VolumeHolders& volumes = fleet.state().volumes;
+  std::vector<std::string> names;
+  if (named_too) names = NamedVolumes(spec.container());
+  for (const auto& [slot, own] : SlotVolumesInUse(volumes, fleet.aim().project, spec))
+    names.insert(names.end(), own.begin(), own.end());
+  std::erase_if(names, [&](const std::string& volume) {
+    return !volumes.contains(volume) || !volumes.at(volume).contains(machine_id);
+  });
+  for (const std::string& path : fleet.paths().UsedOn(spec, machine_id))
+    names.push_back(PathAsWord(path));
+  if (names.empty()) return "";
+  return absl::StrCat("uc volume rm ", absl::StrJoin(names, " "), " -m ", machine_name);
+}
+
+std::string StartAfresh(const v1::ServiceSpec& spec, const DataLocation& data, const Fleet& fleet) {
+  const auto& [id, name] = *data.holders.begin();
+  const std::string forget = GiveUpCommand(spec, id, name, fleet, /*named_too=*/false);
+  if (forget.empty()) return "";
+  const std::string remove =
+      ReplicasOf(fleet.state(), spec.name()).empty()
+          ? ""
+          : absl::StrCat("uc rm ", spec.name(), ".", fleet.aim().project, " && ");
+  return absl::StrCat("\nTo start afresh without that data: ", remove, forget);
+}
+
+}  // namespace
+
+std::string AdviseOnLostMachine(const v1::ServiceSpec& spec, const std::string& machine_id,
+                                const std::string& machine_name, const Fleet& fleet) {
+  const std::string forget =
+      GiveUpCommand(spec, machine_id, machine_name, fleet, /*named_too=*/true);
+  if (std::ranges::count(fleet.state().machines, machine_id, &ObservedMachine::id) == 0) {
+    return absl::StrCat("\nIts data is on ", machine_name,
+                        ", which has been removed. To go on without that data: ", forget);
+  }
+  return absl::StrCat("\nIts data is on ", machine_name,
+                      ": bring that machine back. If it is lost for good, go on without that "
+                      "data: uc machine rm ",
+                      machine_name, forget.empty() ? "" : " && ", forget);
+}
+
+std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Fleet& fleet,
+                         const Machines& allowed) {
+  const std::vector<DataLocation> all = LocateData(spec, slot, fleet);
+  for (const DataLocation& data : all) {
+    const auto answers = [&](const ObservedMachine& machine) {
+      return machine.absence.empty() && data.holders.contains(machine.id);
+    };
+    if (std::ranges::any_of(fleet.state().machines, answers)) continue;
+    const auto& [id, name] = *data.holders.begin();
+    return AdviseOnLostMachine(spec, id, name, fleet);
+  }
+  // The machine to gather the data on is one that has most of it, and above all the volumes.
+  const auto share = [&](const ObservedMachine* machine) {
+    size_t weight = 0;
+    for (const DataLocation& data : all) {
+      if (data.holders.contains(machine->id))
+        weight += data.kind == DataLocation::kPath ? 1 : all.size();
+    }
+    return std::pair(machine->absence.empty(), weight);
+  };
+  const ObservedMachine& target = **std::ranges::max_element(allowed, {}, share);
+  for (const DataLocation& data : all) {
+    if (data.holders.contains(target.id)) continue;
+    const v1::ServiceSpec* committed = CommittedSpec(fleet.state(), spec.name());
+    const bool barred = committed != nullptr && !Exclusion(committed->placement(), target).empty();
+    const std::string move = absl::StrCat("\nTo take its data along: uc volume move ", data.name,
+                                          " ", target.name, barred ? " --leave-stopped" : "");
+    if (data.kind == DataLocation::kNamed) return move;
+    if (data.kind == DataLocation::kSlot) {
+      const bool unused = ReplicasOf(fleet.state(), spec.name()).empty();
+      return (unused ? move : "") + StartAfresh(spec, data, fleet);
+    }
+    const bool led_there = all.front().kind == DataLocation::kNamed;
+    return absl::StrCat("\nTo take its data along, copy ", data.name, " to ", target.name,
+                        led_there ? "" : ", and name only that machine in x-machines",
+                        StartAfresh(spec, data, fleet));
+  }
+  const auto path = std::ranges::find(all, DataLocation::kPath, &DataLocation::kind);
+  if (path == all.end()) return "";
+  return absl::StrCat("\nIf each machine has ", path->name,
+                      ", write its mount in the long form, with `bind: {x-everywhere: true}`");
+}
+
+}  // namespace uc

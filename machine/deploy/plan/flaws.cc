@@ -1,0 +1,108 @@
+#include "machine/deploy/plan/flaws.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "machine/deploy/plan/claims.h"
+#include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/relocation.h"
+#include "machine/deploy/plan/suspension.h"
+#include "resolver/port_syntax.h"
+
+namespace uc {
+namespace {
+
+using Ports = google::protobuf::RepeatedPtrField<v1::PortSpec>;
+using Names = google::protobuf::RepeatedPtrField<std::string>;
+
+constexpr char kWakes[] = "it is stopped; starting it again";
+
+std::set<std::string> PortSet(const Ports& ports, bool host) {
+  std::set<std::string> set;
+  for (const v1::PortSpec& port : ports) {
+    if (IsHostPort(port) == host) set.insert(FormatPort(port));
+  }
+  return set;
+}
+
+bool SameNames(const Names& a, const Names& b) {
+  return std::is_permutation(a.begin(), a.end(), b.begin(), b.end());
+}
+
+std::string WhyUnfit(const ObservedReplica& replica) {
+  switch (replica.state) {
+    case v1::ReplicaStatus::STATE_UNHEALTHY:
+      return "it is unhealthy";
+    case v1::ReplicaStatus::STATE_RESTARTING:
+    case v1::ReplicaStatus::STATE_STOPPING:
+    case v1::ReplicaStatus::STATE_STOPPED:
+    case v1::ReplicaStatus::STATE_MISSING:
+      return "it is not running";
+    case v1::ReplicaStatus::STATE_COMPLETED:
+      return replica.replica.ports().empty() ? "" : "it is not running";
+    default:
+      return "";
+  }
+}
+
+}  // namespace
+
+bool Flaws::Belongs(const ObservedReplica& replica) const {
+  if (replica.replica.role() != v1::Replica::ROLE_SERVER) return false;
+  if (aim_.kind == Aim::kUndo) return replica.committed;
+  return aim_.kind == Aim::kResume && replica.replica.revision() == aim_.revision;
+}
+
+std::string Flaws::WhyReplace(const ObservedReplica& replica, const ObservedMachine& machine) {
+  if (aim_.kind == Aim::kUndo) return Belongs(replica) ? "" : "undoing";
+  // Its data is worth waiting for, and must not keep the project's other services from a deploy.
+  const bool out_of_reach =
+      !machine.absence.empty() && !TiesOf(*replica.container, replica.writable_volumes).empty();
+  const bool wakes = replica.suspended && !StaysStopped(aim_, service_) && !out_of_reach;
+  if (Belongs(replica) && wakes) return kWakes;
+  if (Belongs(replica)) return machine.absence.empty() ? "" : "it could not be watched";
+  if (std::string changed = ChangedSettings(replica); !changed.empty()) return changed;
+  if (!service_.recreate.empty()) return service_.recreate;
+  if (aim_.outgoing.contains(replica.replica.name())) return "as planned";
+  // It may be what failed, and just now be between two crashes.
+  if (!replica.committed) return "its rollout was not committed";
+  // A later leg makes no change that the plan did not show.
+  if (aim_.kind != Aim::kUpdate) return "";
+  if (replica.suspended) return wakes ? kWakes : "";
+  return WhyUnfit(replica);
+}
+
+bool Flaws::RoutesDiffer(const ObservedReplica& replica) const {
+  const v1::ServiceSpec& spec = *service_.spec;
+  return PortSet(replica.replica.ports(), false) != PortSet(spec.ports(), false) ||
+         !SameNames(replica.replica.aliases(), spec.aliases()) ||
+         !SameNames(replica.replica.networks(), spec.networks()) ||
+         replica.replica.internal() != spec.internal() || replica.caddyfile != spec.caddyfile();
+}
+
+std::string Flaws::ChangedSettings(const ObservedReplica& replica) {
+  const v1::ServiceSpec& spec = *service_.spec;
+  const auto [known, added] = differences_.try_emplace(replica.container.get());
+  if (added) {
+    for (const v1::FieldChange& change : Diff(*replica.container, spec.container())) {
+      known->second.insert(change.field().substr(0, change.field().find('.')));
+    }
+  }
+  std::set<std::string> fields = known->second;
+  const Ports& had = replica.replica.ports();
+  if (PortSet(had, true) != PortSet(spec.ports(), true)) fields.insert("host ports");
+  // Only a start finds out whether anything listens there.
+  for (const v1::PortSpec& port : spec.ports()) {
+    const auto same = [&](const v1::PortSpec& old) {
+      return old.container_port() == port.container_port();
+    };
+    if (!IsHostPort(port) && port.container_port() != 0 &&
+        std::none_of(had.begin(), had.end(), same)) {
+      fields.insert("container ports");
+    }
+  }
+  return fields.empty() ? "" : absl::StrJoin(fields, ", ") + " changed";
+}
+
+}  // namespace uc

@@ -1,0 +1,45 @@
+#include "machine/deploy/plan/singleton.h"
+
+#include <set>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "machine/deploy/plan/relocation.h"
+
+namespace uc {
+
+bool MustRunAlone(const Aim& aim, const ServiceAim& service) {
+  if (service.spec == nullptr || service.spec->replicas() != 1) return false;
+  const v1::RolloutConfig::Order order = aim.ConfigOf(service).order();
+  return order == v1::RolloutConfig::ORDER_UNSPECIFIED
+             ? StopsFirst(*service.spec)
+             : order == v1::RolloutConfig::ORDER_STOP_FIRST;
+}
+
+absl::Status CheckNoTwin(const Aim& aim, const ServiceMoves& service,
+                         const ClusterState& observed) {
+  if (!service.StartsContainers() || !MustRunAlone(aim, *service.aim)) return absl::OkStatus();
+  const std::string& name = service.aim->name;
+  std::set<std::string> machine_ids;
+  if (const auto seen = observed.last_seen_on.find(name); seen != observed.last_seen_on.end())
+    machine_ids = seen->second;
+  for (const ObservedReplica& old : ReplicasOf(observed, name)) {
+    if (!IsRetired(old.replica) && old.replica.role() == v1::Replica::ROLE_SERVER)
+      machine_ids.insert(old.replica.machine_id());
+  }
+  // A container that starts again where it is has no twin there.
+  for (const Move& move : service.moves) {
+    if (move.Starts()) machine_ids.erase(move.machine->id);
+  }
+  for (const ObservedMachine& machine : observed.machines) {
+    if (machine.absence.empty() || machine.evicted || !machine_ids.contains(machine.id)) continue;
+    return absl::FailedPreconditionError(absl::StrCat(
+        name, " must not run twice, and may still be running on ", machine.name,
+        ", which is unavailable; bring that machine back, or, if it is off for good: uc machine "
+        "rm ",
+        machine.name, "\nIf two may run at once, write `order: start-first` in its update_config"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace uc

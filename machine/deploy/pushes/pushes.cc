@@ -1,0 +1,224 @@
+#include "machine/deploy/pushes/pushes.h"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "base/archive/image_archive.h"
+#include "base/status.h"
+#include "base/threads.h"
+#include "machine/cluster/store/packed_rows.h"
+#include "machine/containers/images/arrival.h"
+#include "machine/containers/images/transfer.h"
+#include "machine/deploy/revisions/pushed_pins.h"
+#include "proto/convert.h"
+#include "resolver/image_reference.h"
+#include "resolver/platforms.h"
+#include "resolver/quote.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kMatchTimeout = absl::Seconds(15);
+constexpr absl::Duration kTakeTimeout = absl::Hours(1);
+// Each copy costs its source the image's size on disk.
+constexpr size_t kMaxCopiesAtOnce = 4;
+
+// The name does not matter to FindImage.
+absl::StatusOr<std::string> ReferenceTo(const std::string& digest) {
+  const std::string reference = absl::StrCat(kCopiesRepository, "@", digest);
+  UC_RETURN_IF_ERROR(ImageReference::Parse(reference).status());
+  return reference;
+}
+
+// A machine that does not answer has none.
+std::map<std::string, v1::LayerMatch> MatchEverywhere(const ImageHost& host,
+                                                      const v1::LayerList& layers,
+                                                      const Cancellation& cancellation) {
+  std::map<std::string, v1::LayerMatch> matches;
+  host.mirror.Read([&](const ClusterView& view) {
+    for (const v1::Machine& machine : view.ActiveMachines()) {
+      if (view.IsLive(machine.id())) matches[machine.id()] = {};
+    }
+  });
+  TaskGroup calls;
+  for (auto& entry : matches) {
+    calls.Run([&](const Cancellation& /*stopping*/) {
+      entry.second = host.peers.MatchLayers({entry.first, kMatchTimeout, &cancellation}, layers)
+                         .value_or(v1::LayerMatch());
+    });
+  }
+  calls.Wait();
+  return matches;
+}
+
+absl::StatusOr<std::vector<v1::Machine>> Targets(const ClusterView& view,
+                                                 const v1::DistributeRequest& request) {
+  std::map<std::string, v1::Machine> by_name;
+  for (const std::string& name : request.machines()) {
+    const v1::Machine* machine = view.FindMachine(name);
+    if (machine == nullptr) return absl::NotFoundError("there is no machine " + QuoteInput(name));
+    by_name[machine->name()] = *machine;
+  }
+  for (const v1::Machine& machine : view.ActiveMachines()) {
+    if (request.machines().empty() && PlatformsAgree(request.platform(), machine.platform())) {
+      by_name[machine.name()] = machine;
+    }
+  }
+  std::vector<v1::Machine> targets;
+  targets.reserve(by_name.size());
+  for (const auto& [name, machine] : by_name) targets.push_back(machine);
+  return targets;
+}
+
+void Offer(const ImageHost& host, const v1::Machine& machine, const std::string& image,
+           v1::DistributeResponse::Entry& entry, const Cancellation& cancellation) {
+  v1::TakeImageRequest request;
+  request.set_image(image);
+  const bool live =
+      host.mirror.Read([&](const ClusterView& view) { return view.IsLive(machine.id()); });
+  const absl::StatusOr<v1::OrderResult> result =
+      live ? host.peers.TakeImage({machine.id(), kTakeTimeout, &cancellation}, request)
+           : absl::UnavailableError("it is down");
+  entry.set_machine(machine.name());
+  *entry.mutable_status() = ToProto(result.status());
+  if (result.ok()) entry.set_detail(result->detail());
+}
+
+// Notes the push for each service that is pinned under its tag, and drops the notes that are void.
+void ReplacePins(const ClusterView& view, const Codec& codec, const ImageReference& pushed,
+                 const std::string& platform, Transaction& transaction,
+                 v1::DistributeResponse& response) {
+  std::map<std::string, v1::PushedPin> pins;
+  response.clear_services();
+  for (const auto& [project, row] : view.projects.rows) {
+    for (const auto& [service, revision] : row.value.services()) {
+      const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(project, revision, service));
+      const absl::StatusOr<ImageReference> pin = ImageReference::Parse(spec.container().image());
+      if (!pin.ok() || !pin->SameRepository(pushed) || pin->tag != pushed.tag) continue;
+      v1::PushedPin& next = pins[absl::StrCat(kPushedPins, project, "/", service)];
+      next.set_revision(revision);
+      next.set_digest(pushed.digest);
+      next.set_platform(platform);
+      if (pin->digest != pushed.digest && spec.pull_policy() != v1::PULL_POLICY_ALWAYS) {
+        response.add_services(absl::StrCat(service, ".", project));
+      }
+    }
+  }
+  std::sort(response.mutable_services()->begin(), response.mutable_services()->end());
+  for (const auto& [id, pin] : pins)
+    transaction.puts.push_back(PutPacked(codec, keys::kImages + id, pin));
+  const std::map<std::string, v1::PushedPin> standing = StandingPushes(view);
+  for (const auto& [id, row] : view.images.Under(kPushedPins)) {
+    if (!standing.contains(id) && !pins.contains(id))
+      transaction.deletes.push_back({keys::kImages + id});
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<v1::PreparePushResponse> PreparePush(const ImageHost& host,
+                                                    const v1::PreparePushRequest& request,
+                                                    const Cancellation& cancellation) {
+  v1::PreparePushResponse response;
+  UC_ASSIGN_OR_RETURN(const std::string reference, ReferenceTo(request.digest()));
+  response.set_present(KeepAnywhere(host, reference));
+  if (response.present()) return response;
+
+  UC_ASSIGN_OR_RETURN(const Room room, RoomForImages(host));
+  UC_RETURN_IF_ERROR(room.Require(0));
+  v1::LayerList layers;
+  *layers.mutable_layers() = request.layers();
+  UC_ASSIGN_OR_RETURN(v1::LayerMatch held, MatchLayers(host.engine, layers));
+  const std::map<std::string, v1::LayerMatch> matches = MatchEverywhere(host, layers, cancellation);
+  const auto best = std::max_element(
+      matches.begin(), matches.end(),
+      [](const auto& a, const auto& b) { return a.second.count() < b.second.count(); });
+  if (best != matches.end() && best->second.count() > held.count()) {
+    const v1::InspectImageResponse& image = best->second.image();
+    const auto copy = [&](const Cancellation& given_up) {
+      return CopyImage(host, best->first, image, image.id(), given_up);
+    };
+    UC_ASSIGN_OR_RETURN(const std::string donor, ReferenceTo(image.id()));
+    // If this fails, the client sends those layers too.
+    BringImage(host, donor, Errand::kRollout, image, copy, cancellation).IgnoreError();
+  }
+  // ReceivePush gives it back.
+  UC_ASSIGN_OR_RETURN(held, BorrowLayers(host, layers));
+  response.set_held_layers(held.count());
+  response.set_donor(held.image().id());
+  return response;
+}
+
+absl::Status ReceivePush(const ImageHost& host, const v1::PushRequest& first,
+                         const Engine::ByteSource& source) {
+  UC_ASSIGN_OR_RETURN(const std::string reference, ReferenceTo(first.digest()));
+  v1::LayerMatch held;
+  held.set_count(first.prepared().held_layers());
+  held.mutable_image()->set_id(first.prepared().donor());
+  const absl::Cleanup give_back = [&] { host.ledger.GiveBack(held.image().id()); };
+  const auto load = [&](const Cancellation& given_up) {
+    return LoadImage(host, held, [&]() -> absl::StatusOr<std::string> {
+      if (given_up.cancelled()) return absl::CancelledError("the push was given up");
+      return source();
+    });
+  };
+  UC_RETURN_IF_ERROR(BringImage(host, reference, Errand::kPush, {}, load, Cancellation::Never()));
+  if (first.name().empty()) return absl::OkStatus();
+  return NameImage(host, absl::StrCat(first.name(), "@", first.digest()));
+}
+
+absl::StatusOr<v1::DistributeResponse> Distribute(const ImageHost& host,
+                                                  const v1::DistributeRequest& request,
+                                                  const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(request.image()));
+  if (image.tag.empty() || image.digest.empty()) {
+    return absl::InvalidArgumentError(request.image() + " lacks its tag or its digest");
+  }
+  UC_ASSIGN_OR_RETURN(
+      const std::vector<v1::Machine> targets,
+      host.mirror.Read([&](const ClusterView& view) { return Targets(view, request); }));
+  if (targets.empty()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the image is for ", request.platform(), ", and no machine is"));
+  }
+  std::vector<v1::DistributeResponse::Entry> entries(targets.size());
+  std::atomic<size_t> next = 0;
+  TaskGroup offers;
+  for (size_t i = 0; i < std::min(targets.size(), kMaxCopiesAtOnce); ++i) {
+    offers.Run([&](const Cancellation& /*stopping*/) {
+      for (size_t at = next++; at < targets.size(); at = next++) {
+        Offer(host, targets[at], request.image(), entries[at], cancellation);
+      }
+    });
+  }
+  offers.Wait();
+
+  v1::DistributeResponse response;
+  response.mutable_machines()->Add(entries.begin(), entries.end());
+  const auto took = [](const auto& entry) { return FromProto(entry.status()).ok(); };
+  if (std::none_of(entries.begin(), entries.end(), took)) return response;
+  UC_RETURN_IF_ERROR(host.mirror.Update([&](const ClusterView& view, Transaction& transaction) {
+    ReplacePins(view, host.mirror.codec(), image, request.platform(), transaction, response);
+    return absl::OkStatus();
+  }));
+  return response;
+}
+
+absl::StatusOr<v1::OrderResult> TakeImage(const ImageHost& host, const std::string& reference,
+                                          const Cancellation& cancellation) {
+  v1::Order::FetchImage order;
+  order.set_image(reference);
+  order.set_pull_policy(v1::PULL_POLICY_NEVER);
+  v1::OrderResult result;
+  UC_ASSIGN_OR_RETURN(*result.mutable_detail(),
+                      FetchImage(host, order, cancellation, Errand::kPush));
+  UC_RETURN_IF_ERROR(NameImage(host, reference));
+  return result;
+}
+
+}  // namespace uc

@@ -1,0 +1,14 @@
+// The calls of revision.proto.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "machine/cluster/store/view.h"
+#include "uc/v1/revision.pb.h"
+
+namespace uc {
+
+absl::StatusOr<v1::History> GetHistory(const ClusterView& view, const v1::HistoryRequest& request);
+absl::StatusOr<v1::RevisionDiff> DiffRevisions(const ClusterView& view,
+                                               const v1::DiffRequest& request);
+
+}  // namespace uc

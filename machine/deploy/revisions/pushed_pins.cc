@@ -1,0 +1,68 @@
+#include "machine/deploy/revisions/pushed_pins.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace uc {
+namespace {
+
+uint64_t SpecRevision(const ClusterView& view, const std::string& project,
+                      const std::string& service) {
+  const auto& services = view.projects.Get(project).services();
+  return services.contains(service) ? services.at(service) : 0;
+}
+
+bool PushStands(const ClusterView& view, const std::string& project, const std::string& service,
+                const v1::PushedPin& pushed) {
+  if (pushed.revision() == SpecRevision(view, project, service)) return true;
+  const auto image_at = [&](uint64_t revision) {
+    return view.specs.Get(keys::SpecId(project, revision, service)).container().image();
+  };
+  const std::string then = image_at(pushed.revision());
+  if (then.empty() || !view.projects.Get(project).amended().contains(service)) return false;
+  for (const auto& [id, row] : view.rollouts.Under(project + "/")) {
+    const v1::RolloutRecord& rollout = row.value;
+    if (rollout.revision() <= pushed.revision() ||
+        rollout.outcome().result() != v1::Outcome::RESULT_COMMITTED) {
+      continue;
+    }
+    const auto& services = rollout.target().services();
+    if (!services.contains(service) || image_at(services.at(service)) != then) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::map<std::string, v1::PushedPin> StandingPushes(const ClusterView& view) {
+  std::map<std::string, v1::PushedPin> pushes;
+  for (const auto& [id, row] : view.images.Under(kPushedPins)) {
+    const std::vector<std::string> parts = absl::StrSplit(id, '/');
+    v1::PushedPin pushed;
+    if (parts.size() == 3 && pushed.ParseFromString(row.value.value()) &&
+        PushStands(view, parts[1], parts[2], pushed)) {
+      pushes[id] = std::move(pushed);
+    }
+  }
+  return pushes;
+}
+
+void ApplyPushes(const ClusterView& view, const std::string& project, v1::ResolveContext& context) {
+  const std::map<std::string, v1::PushedPin> pushes = StandingPushes(view);
+  for (auto& [service, pin] : *context.mutable_pins()) {
+    const auto found = pushes.find(absl::StrCat(kPushedPins, project, "/", service));
+    if (found == pushes.end()) continue;
+    const v1::PushedPin& pushed = found->second;
+    const std::string next = absl::StrCat(pin.substr(0, pin.find('@')), "@", pushed.digest());
+    if (next == std::exchange(pin, next)) continue;
+    context.add_local_pins(service);
+    v1::Arguments& platforms = (*context.mutable_pin_platforms())[service];
+    platforms.clear_values();
+    platforms.add_values(pushed.platform());
+  }
+}
+
+}  // namespace uc

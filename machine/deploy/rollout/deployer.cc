@@ -1,0 +1,399 @@
+#include "machine/deploy/rollout/deployer.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "machine/cluster/secrets/fill.h"
+#include "machine/cluster/secrets/secrets.h"
+#include "machine/cluster/store/capacity.h"
+#include "machine/cluster/store/damage.h"
+#include "machine/cluster/store/migration.h"
+#include "machine/deploy/admission/free_ports.h"
+#include "machine/deploy/admission/ownership.h"
+#include "machine/deploy/admission/shared_networks.h"
+#include "machine/deploy/plan/plan.h"
+#include "machine/deploy/revisions/amend.h"
+#include "machine/deploy/revisions/explain.h"
+#include "machine/deploy/rollout/edit_preview.h"
+#include "machine/deploy/rollout/journal.h"
+#include "machine/deploy/rollout/leading.h"
+#include "machine/deploy/rollout/local_paths.h"
+#include "machine/deploy/rollout/observe.h"
+#include "machine/ingress/snippets/checks.h"
+#include "resolver/validate.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kSteeringPatience = absl::Seconds(10);
+constexpr absl::Duration kAnswerPatience = absl::Seconds(2);
+constexpr int kMaxAdmissionAttempts = 10;
+constexpr size_t kMaxIdempotencyKeyBytes = 128;
+
+// Fields by number, and maps by key. Two releases may differ, which only costs a second plan.
+void AppendInOrder(const google::protobuf::Message& message, std::string& bytes) {
+  google::protobuf::io::StringOutputStream sink(&bytes);
+  google::protobuf::io::CodedOutputStream output(&sink);
+  output.SetSerializationDeterministic(true);
+  output.WriteVarint64(message.ByteSizeLong());
+  message.SerializeWithCachedSizes(&output);
+}
+
+// A daemon that ignored a field would not run what the user asked for.
+absl::Status RefuseUnknownFields(const v1::Deployment& deployment) {
+  v1::Deployment known = deployment;
+  known.DiscardUnknownFields();
+  if (known.ByteSizeLong() == deployment.ByteSizeLong()) return absl::OkStatus();
+  return absl::UnimplementedError(
+      "the deployment has settings that this machine's daemon is too old for; run: uc machine "
+      "upgrade");
+}
+
+absl::Status ValidateRelocation(const v1::Deployment& deployment) {
+  UC_RETURN_IF_ERROR(RefuseUnknownFields(deployment));
+  if (!deployment.services().empty() || !deployment.remove().empty() ||
+      !deployment.patches().empty() || deployment.has_reversion() || deployment.skip_health()) {
+    return absl::InvalidArgumentError("a relocation goes with `restore`, and with no other change");
+  }
+  return ValidateResolved(deployment);
+}
+
+// Puts the committed spec of each service that is to be restored among the others.
+absl::StatusOr<v1::Deployment> WithRestored(const ClusterView& view, v1::Deployment deployment) {
+  const std::string& project = deployment.project();
+  const auto specs = SpecsOf(view, project, view.projects.Get(project));
+  for (const std::string& name : deployment.restore()) {
+    const auto spec = specs.find(name);
+    if (spec == specs.end()) {
+      return absl::NotFoundError(absl::StrCat("the project ", project, " has no service ", name));
+    }
+    *deployment.add_services() = *spec->second;
+    deployment.add_stay_stopped(name);
+  }
+  deployment.clear_restore();
+  return deployment;
+}
+
+// Adds to a client's deployment what the store keeps for it, and checks the whole.
+absl::StatusOr<v1::Deployment> FillIn(const ClusterView& view, const v1::Deployment& deployment) {
+  UC_RETURN_IF_ERROR(CheckCheckout(view, deployment));
+  UC_RETURN_IF_ERROR(CheckDataOwners(view, deployment));
+  UC_ASSIGN_OR_RETURN(v1::Deployment filled, WithSecrets(view, deployment));
+  UC_ASSIGN_OR_RETURN(filled, WithAmendments(view, std::move(filled)));
+  UC_ASSIGN_OR_RETURN(filled, WithRestored(view, std::move(filled)));
+  UC_RETURN_IF_ERROR(RefuseUnknownFields(filled));
+  UC_RETURN_IF_ERROR(ValidateResolved(filled));
+  ResolveLocalPaths(view, filled);
+  if (AnyAwaitsFreePort(filled))
+    UC_RETURN_IF_ERROR(AssignFreePorts(view, ListClaims(view), filled));
+  return filled;
+}
+
+std::optional<uint64_t> FindByKey(const ClusterView& view, const v1::DeployRequest& request) {
+  for (const auto& [id, row] : view.rollouts.Under(request.deployment().project() + "/")) {
+    if (row.value.idempotency_key() == request.idempotency_key()) return row.value.revision();
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<v1::RolloutInfo> Describe(const Mirror& mirror, const v1::RolloutName& name) {
+  return mirror.Read([&](const ClusterView& view) -> absl::StatusOr<v1::RolloutInfo> {
+    UC_ASSIGN_OR_RETURN(const v1::RolloutRecord* record, FindRollout(view, name));
+    return DescribeRollout(view, *record);
+  });
+}
+
+// The revision of the project's unfinished rollout, or zero.
+uint64_t OpenRevision(const ClusterView& view, const std::string& project) {
+  const v1::RolloutRecord* open = view.OpenRollout(project);
+  return open == nullptr ? 0 : open->revision();
+}
+
+absl::Status CheckReadable(const Mirror& mirror, const std::string& project) {
+  return mirror.Read([&](const ClusterView& view) { return CheckProjectReadable(view, project); });
+}
+
+// Removals and relocations bring no specs, and go ahead however full the store is.
+absl::Status CheckRoomFor(const ClusterView& view, const v1::Deployment& deployment,
+                          const std::vector<Transaction>& staged) {
+  if (deployment.services().empty() || deployment.has_relocation()) return absl::OkStatus();
+  int64_t growth = 0;
+  for (const Transaction& writes : staged) growth += GrowthOf(view, writes);
+  return CheckRoom(view, growth);
+}
+
+}  // namespace
+
+Deployer::Deployer(Mirror& mirror, Session& session, Peers& peers)
+    : mirror_(mirror),
+      session_(session),
+      peers_(peers),
+      adopter_([this](const Cancellation&) {
+        const absl::Status status = AdoptOrphans();
+        LogIfError("taking over a rollout", status);
+        return status.ok() ? absl::InfiniteDuration() : absl::Seconds(1);
+      }),
+      subscription_(mirror, {keys::kLocks, keys::kLive}, [this] { adopter_.Wake(); }) {}
+
+absl::StatusOr<v1::Plan> Deployer::MakePlan(const v1::Deployment& deployment) const {
+  UC_ASSIGN_OR_RETURN(const v1::Deployment complete, Complete(deployment));
+  return PlanComplete(complete);
+}
+
+absl::StatusOr<v1::Deployment> Deployer::Complete(const v1::Deployment& deployment) const {
+  UC_RETURN_IF_ERROR(mirror_.Read(CheckMachinesReadFormat));
+  if (deployment.has_relocation()) {
+    UC_RETURN_IF_ERROR(ValidateRelocation(deployment));
+    return mirror_.Read([&](const ClusterView& view) { return WithRestored(view, deployment); });
+  }
+  UC_ASSIGN_OR_RETURN(v1::Deployment complete, mirror_.Read([&](const ClusterView& view) {
+    return FillIn(view, deployment);
+  }));
+  UC_RETURN_IF_ERROR(AddSnippetSites(mirror_, peers_, complete));
+  return complete;
+}
+
+absl::StatusOr<v1::Plan> Deployer::PlanComplete(const v1::Deployment& deployment) const {
+  UC_RETURN_IF_ERROR(mirror_.Read(
+      [&](const ClusterView& view) { return CheckDeploymentReadable(view, deployment); }));
+  const Census census =
+      TakeCensus(mirror_, peers_, deployment.project(), Census::kForPlanning, deployment);
+  uint64_t open = 0;
+  const ClusterState observed = mirror_.Read([&](const ClusterView& view) {
+    open = OpenRevision(view, deployment.project());
+    return Observe(view, census, deployment.project());
+  });
+  UC_ASSIGN_OR_RETURN(v1::Plan plan, uc::MakePlan(deployment, observed));
+  if (!deployment.has_relocation()) {
+    mirror_.Read([&](const ClusterView& view) {
+      ExplainRevisions(view, deployment, plan);
+      NoteProjectsParted(view, deployment, plan);
+    });
+  }
+  plan.set_open_rollout(open);
+  if (open != 0) return plan;
+  if (!deployment.has_relocation())
+    UC_RETURN_IF_ERROR(PreviewLocalEdits(mirror_, peers_, deployment, plan));
+  std::string bytes;
+  AppendInOrder(deployment, bytes);
+  for (const v1::ServiceChange& service : plan.services()) AppendInOrder(service, bytes);
+  for (const v1::Step& step : plan.steps()) AppendInOrder(step, bytes);
+  plan.set_hash(mirror_.codec().Fingerprint(bytes));
+  return plan;
+}
+
+absl::Status Deployer::Deploy(const v1::DeployRequest& request, const Listener& listener) {
+  const std::string& project = request.deployment().project();
+  UC_RETURN_IF_ERROR(ValidateProjectName(project));
+  if (request.idempotency_key().empty() ||
+      request.idempotency_key().size() > kMaxIdempotencyKeyBytes) {
+    return absl::InvalidArgumentError("idempotency_key must have 1 to 128 bytes");
+  }
+  UC_ASSIGN_OR_RETURN(const std::optional<uint64_t> revision, Begin(request, listener));
+  if (revision)
+    return FollowRollout(mirror_, peers_, project, *revision, /*has_plan=*/true, listener);
+  v1::DeployEvent event;
+  event.mutable_outcome()->set_result(v1::Outcome::RESULT_UNCHANGED);
+  event.mutable_outcome()->set_revision(
+      mirror_.Read([&](const ClusterView& view) { return view.projects.Get(project).revision(); }));
+  listener.send(event);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<uint64_t>> Deployer::Begin(const v1::DeployRequest& request,
+                                                        const Listener& listener) {
+  const std::string& project = request.deployment().project();
+  struct Look {
+    int64_t store_revision;
+    std::optional<uint64_t> own;
+    uint64_t open;
+    bool locked;
+  };
+  const auto look = [&](const ClusterView& view) {
+    return Look{view.revision, FindByKey(view, request), OpenRevision(view, project),
+                view.locks.rows.contains(project)};
+  };
+  std::shared_ptr<Session::Lock> lock;
+  for (uint64_t announced = 0;;) {
+    const Look seen = mirror_.Read(look);
+    if (seen.own) return seen.own;
+    UC_RETURN_IF_ERROR(CheckReadable(mirror_, project));
+    if (seen.open == 0 && lock != nullptr) break;
+    if (seen.open == 0 && !seen.locked) {
+      auto taken = session_.TryLock(project);
+      if (!taken.ok() && !absl::IsAlreadyExists(taken.status())) return taken.status();
+      if (taken.ok()) lock = *std::move(taken);
+      continue;  // Another rollout may have come between the look and the lock.
+    }
+    lock = nullptr;
+    if (seen.open != 0 && std::exchange(announced, seen.open) != seen.open) {
+      v1::DeployEvent event;
+      event.mutable_waiting()->set_revision(seen.open);
+      listener.send(event);
+    }
+    UC_RETURN_IF_ERROR(AwaitChange(mirror_, seen.store_revision, listener));
+  }
+  UC_ASSIGN_OR_RETURN(const std::optional<uint64_t> revision, Admit(request, *lock));
+  if (revision) Lead(project, std::move(lock));
+  return revision;
+}
+
+absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest& request,
+                                                        const Session::Lock& lock) {
+  const Codec& codec = mirror_.codec();
+  for (int attempt = 0; attempt < kMaxAdmissionAttempts; ++attempt) {
+    const int64_t last_admission =
+        mirror_.Read([](const ClusterView& view) { return view.admission.ModRevision(""); });
+    UC_ASSIGN_OR_RETURN(const v1::Deployment deployment, Complete(request.deployment()));
+    if (request.plan_hash().empty()) break;
+    UC_ASSIGN_OR_RETURN(const v1::Plan plan, PlanComplete(deployment));
+    if (plan.hash() != request.plan_hash()) break;
+    if (plan.steps().empty()) return std::nullopt;
+    UC_RETURN_IF_ERROR(ClaimSecrets(mirror_, request.deployment()));
+
+    auto [staged, record] = mirror_.Read([&](const ClusterView& view) {
+      return std::pair(Stage(view, codec, deployment, plan),
+                       MakeRecord(view, deployment, plan, request.idempotency_key(), absl::Now()));
+    });
+    UC_RETURN_IF_ERROR(mirror_.Read([&, &writes = staged](const ClusterView& view) {
+      return CheckRoomFor(view, deployment, writes);
+    }));
+    absl::Status admitted;
+    for (Transaction& writes : staged) {
+      writes.guards.push_back(lock.guard());
+      if (admitted.ok()) admitted = CommitInBatches(mirror_.store(), std::move(writes));
+    }
+    if (admitted.ok()) {
+      const std::string key = keys::kRollouts + keys::RevisionId(plan.project(), plan.revision());
+      admitted = mirror_.Commit(
+          {.guards = {lock.guard(),
+                      {keys::kAdmission, Transaction::Guard::kChangedAt, last_admission}},
+           .puts = {codec.Put(key, record), codec.Put(keys::kAdmission, v1::LeaseHolder())}});
+    }
+    if (!absl::IsAborted(admitted)) UC_RETURN_IF_ERROR(admitted);
+    if (!admitted.ok()) UC_RETURN_IF_ERROR(mirror_.Sync());
+    // Aborted can also mean that the reply to an earlier try was lost.
+    if (auto own = mirror_.Read([&](const ClusterView& view) { return FindByKey(view, request); }))
+      return own;
+  }
+  return absl::AbortedError("the cluster has changed since the plan was made; nothing was done");
+}
+
+absl::Status Deployer::AttachRollout(const v1::RolloutName& name, const Listener& listener) const {
+  UC_ASSIGN_OR_RETURN(const v1::RolloutInfo info, Describe(mirror_, name));
+  return FollowRollout(mirror_, peers_, info.project(), info.revision(), /*has_plan=*/false,
+                       listener);
+}
+
+absl::StatusOr<v1::RolloutInfo> Deployer::SteerRollout(Steer steer,
+                                                       v1::SteerRolloutRequest request) {
+  UC_ASSIGN_OR_RETURN(const v1::RolloutInfo found, Describe(mirror_, request.rollout()));
+  request.mutable_rollout()->set_revision(found.revision());
+  const absl::Time deadline = absl::Now() + kSteeringPatience;
+  for (bool done = false; !done;) {
+    UC_ASSIGN_OR_RETURN(const SteerNeed need,
+                        mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<SteerNeed> {
+                          UC_ASSIGN_OR_RETURN(const auto* kept,
+                                              FindRollout(view, request.rollout()));
+                          return JudgeSteering(view, *kept, steer);
+                        }));
+    if (need == SteerNeed::kNothing) break;
+    if (absl::Now() > deadline) return absl::UnavailableError("the project's lock stays taken");
+    UC_ASSIGN_OR_RETURN(
+        done, need == SteerNeed::kReopen ? Reopen(steer, request) : TellLeader(request.rollout()));
+  }
+  return Describe(mirror_, request.rollout());
+}
+
+absl::StatusOr<bool> Deployer::TellLeader(const v1::RolloutName& name) {
+  UC_RETURN_IF_ERROR(mirror_.Update([&](const ClusterView& view, Transaction& write) {
+    UC_ASSIGN_OR_RETURN(const v1::RolloutRecord* record, FindRollout(view, name));
+    UC_ASSIGN_OR_RETURN(const SteerNeed need, JudgeSteering(view, *record, Steer::kCancel));
+    if (need == SteerNeed::kTellLeader) write = CancelWrite(view, mirror_.codec(), *record);
+    return absl::OkStatus();
+  }));
+  // A leader that is pausing just now would never look at the request. One that has died leaves it
+  // to the next.
+  const std::string id = keys::RevisionId(name.project(), name.revision());
+  const auto answered = [&](const ClusterView& view) {
+    const v1::RolloutRecord& now = view.rollouts.Get(id);
+    return now.undo() || now.has_outcome();
+  };
+  mirror_.Await(answered, kAnswerPatience).IgnoreError();
+  return mirror_.Read([&](const ClusterView& view) {
+    return view.rollouts.Get(id).undo() || !view.rollouts.Get(id).has_outcome();
+  });
+}
+
+absl::StatusOr<bool> Deployer::Reopen(Steer steer, const v1::SteerRolloutRequest& request) {
+  const std::string& project = request.rollout().project();
+  UC_RETURN_IF_ERROR(mirror_.Read(CheckMachinesReadFormat));
+  UC_RETURN_IF_ERROR(CheckReadable(mirror_, project));
+  auto lock = session_.TryLock(project);
+  if (absl::IsAlreadyExists(lock.status())) {
+    const auto unlocked = [&](const ClusterView& view) {
+      return !view.locks.rows.contains(project);
+    };
+    mirror_.Await(unlocked, kAnswerPatience).IgnoreError();
+    return false;
+  }
+  UC_RETURN_IF_ERROR(lock.status());
+  const Census census = TakeCensus(mirror_, peers_, project, Census::kForPlanning);
+  UC_ASSIGN_OR_RETURN(
+      Transaction write, mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<Transaction> {
+        UC_ASSIGN_OR_RETURN(const auto* record, FindRollout(view, request.rollout()));
+        UC_ASSIGN_OR_RETURN(const SteerNeed need, JudgeSteering(view, *record, steer));
+        if (need != SteerNeed::kReopen) return Transaction();
+        return ReopenWrite(view, census, mirror_.codec(), *record, steer, request, absl::Now());
+      }));
+  if (write.puts.empty()) return false;
+  write.guards.push_back((*lock)->guard());
+  const absl::Status written = mirror_.Commit(write);
+  UC_RETURN_IF_ERROR(absl::IsAborted(written) ? mirror_.Sync() : written);
+  if (written.ok()) Lead(project, *std::move(lock));
+  return written.ok();
+}
+
+void Deployer::Lead(const std::string& project, std::shared_ptr<Session::Lock> lock) {
+  leaders_.Run([this, project, lock = std::move(lock)](const Cancellation& stopping) {
+    const absl::Status status = LeadRollout(project, lock->guard(), mirror_, peers_, stopping);
+    LogIfError("leading the rollout of " + project, status);
+    // Releasing the lock hands the rollout on; a fault that lasts must not make that a busy loop.
+    if (!status.ok()) stopping.Sleep(absl::Seconds(1));
+  });
+}
+
+absl::Status Deployer::AdoptOrphans() {
+  const std::vector<std::string> orphans = mirror_.Read([](const ClusterView& view) {
+    std::vector<std::string> projects;
+    // While a daemon of an earlier format is live, it is the one to take over.
+    if (!CheckMachinesReadFormat(view).ok()) return projects;
+    for (const auto& [id, row] : view.rollouts.rows) {
+      const std::string& project = row.value.project();
+      if (view.connected && !row.value.finished() && !view.locks.rows.contains(project)) {
+        projects.push_back(project);
+      }
+    }
+    return projects;
+  });
+  absl::Status unreadable;
+  for (const std::string& project : orphans) {
+    if (const absl::Status status = CheckReadable(mirror_, project); !status.ok()) {
+      unreadable = status;
+      continue;
+    }
+    auto lock = session_.TryLock(project);
+    if (absl::IsAlreadyExists(lock.status())) continue;
+    UC_RETURN_IF_ERROR(lock.status());
+    Lead(project, *std::move(lock));
+  }
+  return unreadable;
+}
+
+}  // namespace uc

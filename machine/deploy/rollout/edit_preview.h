@@ -1,0 +1,16 @@
+// Shows in a plan what the local edits will change in the project's volumes.
+#pragma once
+
+#include "absl/status/status.h"
+#include "machine/cluster/peers/peers.h"
+#include "machine/cluster/store/mirror.h"
+
+namespace uc {
+
+// Asks the machines on which `plan` starts containers, and adds their answers to its notices.
+// FailedPrecondition names the files that have changed on both sides, unless the deployment says
+// which side wins.
+absl::Status PreviewLocalEdits(const Mirror& mirror, Peers& peers, const v1::Deployment& deployment,
+                               v1::Plan& plan);
+
+}  // namespace uc

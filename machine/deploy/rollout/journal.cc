@@ -1,0 +1,402 @@
+#include "machine/deploy/rollout/journal.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "machine/cluster/store/shipped_files.h"
+#include "machine/cluster/store/spec_files.h"
+#include "machine/deploy/admission/ownership.h"
+#include "machine/deploy/revisions/amend.h"
+#include "machine/deploy/revisions/kept.h"
+#include "machine/deploy/rollout/outcome.h"
+#include "proto/convert.h"
+
+namespace uc {
+namespace {
+
+constexpr int kRolloutsKept = 10;
+constexpr size_t kStepBatchBytes = 256 << 10;
+
+using Progress = v1::StepProgress;
+using Replica = v1::Replica;
+using Step = v1::Step;
+using Verdict = Rollout::Verdict;
+
+bool Changes(const v1::ServiceChange& service) {
+  return service.action() != v1::ServiceChange::ACTION_UNCHANGED;
+}
+
+// Keeps the last rollouts and the last revisions, with the specs that they or a replica use, and
+// the files of those specs and in `files`. A pause that still stands is kept too.
+Transaction PruneKeeping(const ClusterView& view, const std::string& project,
+                         std::set<std::string> files) {
+  Transaction writes = {.guards = {TurnGuard(project, view.turns.ModRevision(project))}};
+  std::set<std::string> used;
+  const auto use = [&](const v1::ProjectRecord& record) {
+    for (const auto& [service, revision] : record.services()) {
+      used.insert(keys::SpecId(project, revision, service));
+    }
+  };
+  use(view.projects.Get(project));
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    used.insert(keys::SpecId(project, row.value.revision(), row.value.service()));
+    used.insert(keys::SpecId(project, row.value.snippet_revision(), row.value.service()));
+  }
+  const auto rollouts = view.rollouts.Under(project + "/");
+  const std::set<const v1::RolloutRecord*> standing = UnsettledRollouts(view, project);
+  int seen = 0;
+  uint32_t revisions = 0;
+  for (auto row = rollouts.end(); row != rollouts.begin();) {
+    const auto& [id, rollout] = *--row;
+    const bool recent = ++seen <= kRolloutsKept;
+    const bool revision = IsRevision(rollout.value) && ++revisions <= RevisionsToKeep(view);
+    if (revision || standing.contains(&rollout.value)) {
+      use(rollout.value.target());
+    } else if (!recent) {
+      writes.deletes.push_back({keys::kRollouts + id});
+    }
+  }
+  used.merge(SpecsOfShippedFiles(view, project, used));
+  for (const auto& [id, row] : view.specs.Under(project + "/")) {
+    if (!used.contains(id)) {
+      writes.deletes.push_back({keys::kSpecs + id});
+    } else if (const auto own = view.files_of_specs.find(id); own != view.files_of_specs.end()) {
+      files.insert(own->second.begin(), own->second.end());
+    }
+  }
+  for (const auto& [id, row] : view.files.Under(project + "/")) {
+    if (!files.contains(id)) writes.deletes.push_back({keys::kFiles + id});
+  }
+  return writes;
+}
+
+std::string StepKey(const std::string& rollout_id, uint32_t step) {
+  return absl::StrCat(keys::kSteps, rollout_id, "/", keys::Number(step));
+}
+
+template <typename Steps>
+std::vector<Transaction::Put> PutSteps(const Codec& codec, const std::string& rollout_id,
+                                       uint32_t index, const Steps& steps) {
+  std::vector<Transaction::Put> puts;
+  for (auto next = steps.begin(); next != steps.end();) {
+    v1::StepBatch batch;
+    for (size_t bytes = 0; next != steps.end() && bytes < kStepBatchBytes; ++next) {
+      bytes += (*batch.add_steps() = *next).ByteSizeLong();
+    }
+    puts.push_back(codec.Put(StepKey(rollout_id, index), batch));
+    index += batch.steps_size();
+  }
+  return puts;
+}
+
+// The phase that a replica enters when its step gets to `state`, if any.
+Replica::Phase PhaseAfter(const Step& step, Progress::State state) {
+  if (step.kind() == Step::KIND_START && state == Progress::STATE_FAILED) {
+    // One that keeps trying serves as soon as it can.
+    return step.replica().keep_trying() ? Replica::PHASE_ROUTED : Replica::PHASE_RETIRED;
+  }
+  if (step.kind() == Step::KIND_RUN_JOB && state == Progress::STATE_DONE)
+    return Replica::PHASE_RETIRED;
+  if (state != Progress::STATE_RUNNING) return Replica::PHASE_UNSPECIFIED;
+  switch (step.kind()) {
+    case Step::KIND_START:
+    case Step::KIND_RUN_JOB:
+      return Replica::PHASE_STARTING;
+    case Step::KIND_ROUTE:
+      return Replica::PHASE_ROUTED;
+    case Step::KIND_UNROUTE:
+      return Replica::PHASE_DRAINING;
+    case Step::KIND_STOP:
+      return Replica::PHASE_RETIRED;
+    case Step::KIND_REMOVE:
+      return step.no_wait() ? Replica::PHASE_LEAVING : Replica::PHASE_UNSPECIFIED;
+    default:
+      return Replica::PHASE_UNSPECIFIED;
+  }
+}
+
+// Turns commands into writes.
+class Recorder {
+ public:
+  Recorder(Journal& journal, const ClusterView& view, const Codec& codec, absl::Time now)
+      : journal_(journal), record_(journal.record), view_(view), codec_(codec), now_(now) {}
+
+  void operator()(const Rollout::Run& /*run*/) {}
+
+  void operator()(const Rollout::Record& noted) {
+    const Progress& progress = journal_.progress[noted.progress.step()] = noted.progress;
+    const Step& step = journal_.steps.at(progress.step());
+    Put(absl::StrCat(keys::kProgress, journal_.Id(), "/", keys::Number(progress.step())), progress);
+    if (const Replica::Phase phase = PhaseAfter(step, progress.state());
+        phase != Replica::PHASE_UNSPECIFIED) {
+      Replica replica = step.replica();
+      replica.set_phase(phase);
+      Put(keys::kReplicas + replica.name(), replica);
+    }
+    if (progress.state() == Progress::STATE_RUNNING) Begin(step);
+    if (progress.state() == Progress::STATE_DONE && step.kind() == Step::KIND_RUN_JOB)
+      record_.add_jobs_done(step.replica().service());
+    // What a job wrote as it was cut off is worth keeping too.
+    if (progress.state() == Progress::STATE_DROPPED && step.kind() == Step::KIND_RUN_JOB)
+      record_.set_failed_replica(step.replica().name());
+  }
+
+  void operator()(const Rollout::Decide& decision) {
+    v1::Outcome& cause = *record_.mutable_cause();
+    cause.Clear();
+    cause.set_result(decision.verdict == Verdict::kUndo ? v1::Outcome::RESULT_ROLLED_BACK
+                                                        : v1::Outcome::RESULT_PAUSED);
+    cause.set_failure(decision.cause);
+    if (!decision.failed) return;
+    const Step& step = journal_.steps.at(decision.failed->step());
+    cause.set_failure(DescribeFailure(step, *decision.failed));
+    cause.set_output(decision.failed->output());
+    if (step.kind() == Step::KIND_RUN_JOB) cause.set_next(AdviseOnJob(record_, decision.unknown));
+    record_.set_failed_replica(step.replica().name());
+  }
+
+  void operator()(const Rollout::End& end) {
+    if (end.verdict == Verdict::kUndo && OnlyFetched()) {
+      *record_.mutable_outcome() = AbandonedOutcome(journal_);
+    } else if (end.verdict == Verdict::kUndo || end.verdict == Verdict::kReplan) {
+      record_.set_undo(record_.undo() || end.verdict == Verdict::kUndo);
+      record_.set_needs_leg(true);
+      record_.set_losses(end.verdict == Verdict::kReplan ? record_.losses() + 1 : 0);
+      return;
+    } else if (!record_.has_outcome()) {
+      *record_.mutable_outcome() = PausedOutcome(journal_, view_);
+    }
+    record_.set_finished(true);
+    *record_.mutable_ended_at() = ToProto(now_);
+  }
+
+  Transaction Finish() && {
+    for (auto& [key, put] : puts_) writes_.puts.push_back(std::move(put));
+    return std::move(writes_);
+  }
+
+ private:
+  void Begin(const Step& step) {
+    if (step.kind() == Step::KIND_REMOVE && !step.no_wait()) {
+      puts_.erase(keys::kReplicas + step.replica().name());
+      writes_.deletes.push_back({keys::kReplicas + step.replica().name()});
+    } else if (step.kind() == Step::KIND_COMMIT) {
+      record_.mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
+      record_.mutable_outcome()->set_revision(record_.revision());
+      Put(keys::kProjects + record_.project(), record_.target());
+    } else if (step.kind() == Step::KIND_SETTLE) {
+      *record_.mutable_outcome() = RolledBackOutcome(journal_, view_);
+    }
+    for (const std::string& volume : step.volumes()) {
+      v1::Holding holding = view_.holdings.Get(keys::HoldingId(volume, step.machine_id()));
+      // The project that used it first stays its owner.
+      if (!holding.project().empty()) continue;
+      holding.set_volume(volume);
+      holding.set_machine_id(step.machine_id());
+      holding.set_machine(step.machine());
+      holding.set_project(record_.project());
+      holding.set_service(step.replica().service());
+      Put(keys::kHoldings + keys::HoldingId(volume, step.machine_id()), holding);
+    }
+  }
+
+  // Whether an image could not be had, and no step of another kind has begun.
+  bool OnlyFetched() const {
+    bool failed = false;
+    for (const auto& [index, progress] : journal_.progress) {
+      if (journal_.steps.at(index).kind() != Step::KIND_FETCH_IMAGE) return false;
+      failed = failed || progress.state() == Progress::STATE_FAILED;
+    }
+    return failed;
+  }
+
+  void Put(const std::string& key, const google::protobuf::MessageLite& message) {
+    puts_[key] = codec_.Put(key, message);
+  }
+
+  Journal& journal_;
+  v1::RolloutRecord& record_;
+  const ClusterView& view_;
+  const Codec& codec_;
+  const absl::Time now_;
+  // By key, as a transaction may write each only once.
+  std::map<std::string, Transaction::Put> puts_;
+  Transaction writes_;
+};
+
+}  // namespace
+
+v1::Leg Journal::LatestLeg() const {
+  v1::Leg leg;
+  leg.set_first_step(record.first_step());
+  for (size_t index = record.first_step(); index < steps.size(); ++index)
+    *leg.add_steps() = steps[index];
+  leg.set_undo(std::none_of(leg.steps().begin(), leg.steps().end(),
+                            [](const Step& step) { return step.kind() == Step::KIND_COMMIT; }));
+  if (leg.undo()) leg.set_cause(record.cause().failure());
+  return leg;
+}
+
+Journal ReadJournal(const ClusterView& view, const v1::RolloutRecord& record) {
+  Journal journal = {.record = record};
+  for (const auto& [id, row] : view.steps.Under(journal.Id() + "/")) {
+    // Any more are of a leg that a leader did not live to record.
+    if (journal.steps.size() == record.end_step()) break;
+    journal.steps.insert(journal.steps.end(), row.value.steps().begin(), row.value.steps().end());
+  }
+  // A batch has been lost to damage, and the rest would be misnumbered.
+  if (journal.steps.size() < record.end_step()) return {.record = record};
+  for (const auto& [id, row] : view.progress.Under(journal.Id() + "/")) {
+    journal.progress[row.value.step()] = row.value;
+  }
+  return journal;
+}
+
+Course CourseOf(const Journal& journal, const ClusterView& view) {
+  const v1::RolloutRecord& record = journal.record;
+  Course course = {.project = record.project(),
+                   .revision = record.revision(),
+                   .first_step = record.end_step(),
+                   .skip_health = record.skip_health(),
+                   .failed_replica = record.failed_replica(),
+                   .released = {record.released().begin(), record.released().end()}};
+  for (const std::string& service : record.services()) {
+    const uint64_t revision =
+        record.has_relocation() ? record.target().services().at(service) : record.revision();
+    course.specs[service] = view.specs.Find(keys::SpecId(record.project(), revision, service));
+  }
+  if (record.has_relocation()) {
+    course.relocation = record.relocation().purpose();
+    // Once the rollout is over it would pass for a committed replica. The outcome has its output.
+    course.failed_replica.clear();
+    for (const Step& step : journal.steps) {
+      if (step.kind() == Step::KIND_COMMIT) break;
+      if (step.kind() == Step::KIND_START) course.made.insert(step.replica().name());
+    }
+  }
+  for (const Step& step : journal.steps) {
+    if (step.kind() == Step::KIND_RUN_JOB) course.jobs.insert(step.replica().service());
+    if (step.kind() == Step::KIND_STOP) course.outgoing.insert(step.replica().name());
+  }
+  for (const std::string& service : record.jobs_done()) course.jobs.erase(service);
+  return course;
+}
+
+v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& deployment,
+                             const v1::Plan& plan, const std::string& idempotency_key,
+                             absl::Time now) {
+  v1::RolloutRecord record;
+  record.set_project(plan.project());
+  record.set_revision(plan.revision());
+  record.set_idempotency_key(idempotency_key);
+  *record.mutable_started_at() = ToProto(now);
+  record.set_end_step(plan.steps_size());
+  record.set_skip_health(deployment.skip_health());
+  *record.mutable_author() = deployment.author();
+  record.set_reverts_to(plan.reverts_to());
+  if (deployment.has_timeout()) {
+    *record.mutable_timeout() = deployment.timeout();
+    *record.mutable_deadline() = ToProto(now + FromProto(deployment.timeout()));
+  }
+  v1::ProjectRecord& target = *record.mutable_target() = view.projects.Get(plan.project());
+  if (deployment.has_relocation()) {
+    *record.mutable_relocation() = deployment.relocation();
+    for (const v1::ServiceChange& service : plan.services()) record.add_services(service.service());
+    return record;
+  }
+  target.set_revision(plan.revision());
+  if (!deployment.origin().empty()) target.set_origin(deployment.origin());
+  RememberCheckout(deployment, target);
+  MarkAmended(deployment, plan, target);
+  for (const v1::ServiceChange& service : plan.services()) {
+    if (!Changes(service)) continue;
+    record.add_services(service.service());
+    if (service.action() == v1::ServiceChange::ACTION_REMOVE) {
+      target.mutable_services()->erase(service.service());
+    } else {
+      (*target.mutable_services())[service.service()] = plan.revision();
+    }
+  }
+  return record;
+}
+
+std::vector<Transaction> Stage(const ClusterView& view, const Codec& codec,
+                               const v1::Deployment& deployment, const v1::Plan& plan) {
+  const std::string id = keys::RevisionId(plan.project(), plan.revision());
+  Transaction writes = {.guards = {{keys::kRollouts + id, Transaction::Guard::kCreatedAt, 0}},
+                        .puts = PutSteps(codec, id, 0, plan.steps())};
+  writes.puts.insert(writes.puts.begin(), PutTurn(codec, plan.project()));
+  std::set<std::string> changed;
+  for (const v1::ServiceChange& service : plan.services()) {
+    if (Changes(service) && !deployment.has_relocation()) changed.insert(service.service());
+  }
+  std::map<std::string, std::string> files;
+  std::vector<Transaction::Put> specs;
+  for (const v1::ServiceSpec& spec : deployment.services()) {
+    if (!changed.contains(spec.name())) continue;
+    v1::ServiceSpec stored = spec;
+    TakeOutFiles(codec, plan.project(), stored, files);
+    specs.push_back(codec.Put(
+        keys::kSpecs + keys::SpecId(plan.project(), plan.revision(), spec.name()), stored));
+  }
+  std::set<std::string> file_ids;
+  // A mirror must have a file before it meets a spec that refers to it.
+  for (auto& [file_id, content] : files) {
+    file_ids.insert(file_id);
+    if (view.files.rows.contains(file_id)) continue;
+    google::protobuf::BytesValue file;
+    file.set_value(std::move(content));
+    writes.puts.push_back(codec.Put(keys::kFiles + file_id, file));
+  }
+  std::ranges::move(specs, std::back_inserter(writes.puts));
+
+  Transaction pruning = PruneKeeping(view, plan.project(), std::move(file_ids));
+  for (const char* table : {keys::kSteps, keys::kProgress})
+    pruning.deletes.push_back({.key = absl::StrCat(table, plan.project(), "/"), .prefix = true});
+  pruning.deletes.push_back({keys::kCancels + plan.project()});
+  std::vector<Transaction> stages = {std::move(pruning)};
+  stages.push_back(std::move(writes));
+  return stages;
+}
+
+Transaction PruneHistory(const ClusterView& view, const std::string& project) {
+  return PruneKeeping(view, project, {});
+}
+
+Transaction::Put PutTurn(const Codec& codec, const std::string& project) {
+  return codec.Put(keys::kTurns + project, v1::LeaseHolder());
+}
+
+Transaction::Guard TurnGuard(const std::string& project, int64_t revision) {
+  return {keys::kTurns + project, Transaction::Guard::kChangedAt, revision};
+}
+
+std::vector<Transaction> AppendLeg(Journal& journal, const ClusterView& view, const Codec& codec,
+                                   const std::vector<v1::Step>& steps) {
+  const uint32_t first = journal.record.end_step();
+  std::vector<Transaction> writes;
+  for (const auto& [id, row] : view.steps.Under(journal.Id() + "/")) {
+    if (keys::kSteps + id >= StepKey(journal.Id(), first))
+      writes.push_back({.deletes = {{keys::kSteps + id}}});
+  }
+  for (Transaction::Put& put : PutSteps(codec, journal.Id(), first, steps))
+    writes.push_back({.puts = {std::move(put)}});
+  journal.steps.insert(journal.steps.end(), steps.begin(), steps.end());
+  journal.record.set_first_step(first);
+  journal.record.set_end_step(journal.steps.size());
+  journal.record.set_needs_leg(false);
+  return writes;
+}
+
+Transaction RecordCommands(Journal& journal, const ClusterView& view, const Codec& codec,
+                           const std::vector<Rollout::Command>& commands, absl::Time now) {
+  Recorder recorder(journal, view, codec, now);
+  for (const Rollout::Command& command : commands) std::visit(recorder, command);
+  return std::move(recorder).Finish();
+}
+
+}  // namespace uc

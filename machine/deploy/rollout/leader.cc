@@ -1,0 +1,349 @@
+#include "machine/deploy/rollout/leader.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "proto/convert.h"
+
+namespace uc {
+namespace {
+
+using Step = v1::Step;
+using Verdict = Rollout::Verdict;
+
+// A command writes the step's progress, its replica, and a holding for each of its volumes.
+constexpr size_t kWritesPerTransaction = Transaction::kMaxWrites / 4;
+// Machines that keep coming and going must not keep a rollout open for ever.
+constexpr int kMaxLostMachines = 8;
+// Every machine confirms every routing. Those that come due while this many calls for others are
+// out wait, and then share a call, so that a large deploy does not cost replicas times machines.
+constexpr size_t kMaxRoutingCalls = 128;
+
+// These only bound a machine that hangs: each order has its own limit there, and a dead machine is
+// noticed within seconds.
+absl::Duration OrderTimeout(const Step& step) {
+  switch (step.kind()) {
+    case Step::KIND_FETCH_IMAGE:
+    case Step::KIND_START:
+    case Step::KIND_CHECK:
+      return absl::Hours(2);
+    case Step::KIND_RUN_JOB:
+      if (!step.has_duration()) return absl::Hours(7 * 24);
+      [[fallthrough]];
+    default:
+      return FromProto(step.duration()) + absl::Minutes(3);
+  }
+}
+
+void FillOrder(const Step& step, v1::Order& order) {
+  const std::string& replica = step.replica().name();
+  order.set_life(step.replica().life());
+  order.set_no_wait(step.no_wait());
+  if (step.has_duration()) *order.mutable_duration() = step.duration();
+  switch (step.kind()) {
+    case Step::KIND_FETCH_IMAGE:
+      order.mutable_fetch_image()->set_image(step.image());
+      return order.mutable_fetch_image()->set_pull_policy(step.pull_policy());
+    case Step::KIND_START:
+      return order.set_start(replica);
+    case Step::KIND_MONITOR:
+      return order.set_monitor(replica);
+    case Step::KIND_CHECK:
+      return order.set_check(replica);
+    case Step::KIND_RUN_JOB:
+      return order.set_run_job(replica);
+    case Step::KIND_UNROUTE:
+      return order.mutable_confirm_routes()->add_drain(replica);
+    case Step::KIND_STOP:
+      return order.set_stop(replica);
+    case Step::KIND_REMOVE:
+      return order.set_remove(replica);
+    default:
+      return order.mutable_confirm_routes()->add_routed(replica);
+  }
+}
+
+bool ConcernsEveryone(const Step& step) {
+  return step.kind() == Step::KIND_ROUTE || step.kind() == Step::KIND_UNROUTE;
+}
+
+// A machine that gets its lease later has caught up with the store by then.
+std::vector<std::string> MachinesFor(const Step& step, const ClusterView& view) {
+  std::vector<std::string> machines;
+  if (ConcernsEveryone(step)) {
+    for (const auto& [id, row] : view.live.rows) {
+      if (view.machines.Get(id).membership() == v1::Machine::MEMBERSHIP_ACTIVE)
+        machines.push_back(id);
+    }
+  } else if (!step.machine_id().empty() && !step.machine_absent()) {
+    machines.push_back(step.machine_id());
+  }
+  return machines;
+}
+
+}  // namespace
+
+Leader::Leader(const ClusterView& view, const v1::RolloutRecord& record, const Codec& codec,
+               Transaction::Guard lock)
+    : codec_(codec),
+      lock_(std::move(lock)),
+      journal_(ReadJournal(view, record)),
+      journal_revision_(view.turns.ModRevision(record.project())),
+      written_record_(journal_.record.SerializeAsString()) {
+  fence_.set_epoch(view.settings.Get("").epoch().counter());
+  fence_.set_lock_revision(lock_.revision);
+  if (!needs_leg()) BeginLeg();
+}
+
+void Leader::BeginLeg() {
+  const v1::RolloutRecord& record = journal_.record;
+  Verdict decided = Verdict::kNone;
+  if (!record.undo() && record.has_cause()) {
+    decided =
+        record.cause().result() == v1::Outcome::RESULT_PAUSED ? Verdict::kPause : Verdict::kUndo;
+  }
+  rollout_.emplace(journal_.LatestLeg(), journal_.progress, decided,
+                   /*unattended=*/record.has_relocation());
+  interrupted_ = false;
+  events_ = {Rollout::Tick{}};
+  std::set<uint32_t> awaited;
+  for (size_t index = record.first_step(); index < journal_.steps.size(); ++index) {
+    const Step& step = journal_.steps[index];
+    for (const uint32_t earlier : step.after()) {
+      if (journal_.steps[earlier].replica().service() != step.replica().service()) {
+        awaited.insert(earlier);
+      } else if (step.kind() == Step::KIND_UNROUTE) {
+        overtaken_.insert(earlier);
+      }
+    }
+    if (step.kind() != Step::KIND_START && step.kind() != Step::KIND_RUN_JOB) continue;
+    for (const uint32_t earlier : step.after()) {
+      if (journal_.steps[earlier].machine_id() == step.machine_id()) vacating_.insert(earlier);
+    }
+  }
+  for (const uint32_t index : awaited) overtaken_.erase(index);
+}
+
+absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply>& replies,
+                                                         const ClusterView& view, absl::Time now) {
+  UC_CHECK(rollout_.has_value());
+  if (const std::optional<std::string> cause = Interruption(view, now)) {
+    events_.insert(events_.begin(), Rollout::Interrupt{*cause});
+    interrupted_ = true;
+  }
+  for (const Reply& reply : replies) {
+    if (absl::IsAborted(reply.result.status())) return reply.result.status();
+    Gather(reply, view);
+  }
+  events_.emplace_back(Rollout::Tick{});
+
+  // Any prefix of the commands is a journal that another leader can go on from.
+  std::vector<Transaction> writes;
+  std::vector<Rollout::Command> batch;
+  // Its first write, even an empty one, proves that it has the lock before it orders anything.
+  size_t weight = std::exchange(unproven_, false) ? 1 : 0;
+  const auto flush = [&] {
+    if (std::exchange(weight, 0) == 0) return;
+    writes.push_back(RecordCommands(journal_, view, codec_, std::exchange(batch, {}), now));
+    AddRecord(writes.back());
+  };
+  for (const Rollout::Event& event : std::exchange(events_, {})) {
+    for (Rollout::Command& command : rollout_->Handle(event, now)) {
+      if (const auto* run = std::get_if<Rollout::Run>(&command)) {
+        due_.insert(run->step);
+        continue;
+      }
+      if (const auto* noted = std::get_if<Rollout::Record>(&command)) {
+        // A failure and the decision that follows it stay together.
+        if (weight >= kWritesPerTransaction) flush();
+        weight += journal_.steps[noted->progress.step()].volumes_size();
+        due_.erase(noted->progress.step());
+      }
+      weight += 2;
+      batch.push_back(std::move(command));
+    }
+  }
+  flush();
+  return writes;
+}
+
+std::optional<std::string> Leader::Interruption(const ClusterView& view, absl::Time now) const {
+  const v1::RolloutRecord& record = journal_.record;
+  if (interrupted_) return std::nullopt;
+  if (view.cancels.Get(record.project()).revision() == record.revision())
+    return "the rollout was cancelled";
+  if (!record.has_deadline() || now < FromProto(record.deadline())) return std::nullopt;
+  return absl::StrCat("the rollout did not finish in ",
+                      absl::FormatDuration(FromProto(record.timeout())));
+}
+
+std::vector<Transaction> Leader::PlanLeg(const ClusterView& view, const Census& census,
+                                         absl::Time now) {
+  const std::vector<Step> steps =
+      PlanNext(view, Observe(view, census, journal_.record.project()), now);
+  std::vector<Transaction> writes = AppendLeg(journal_, view, codec_, steps);
+  for (Transaction& staging : writes)
+    staging.puts.push_back(PutTurn(codec_, journal_.record.project()));
+  // Like the first leg, it may claim what another project's rollout is just now claiming.
+  writes.push_back({.guards = {{keys::kAdmission, Transaction::Guard::kChangedAt,
+                                view.admission.ModRevision("")}},
+                    .puts = {codec_.Put(keys::kAdmission, v1::LeaseHolder())}});
+  AddRecord(writes.back());
+  BeginLeg();
+  return writes;
+}
+
+std::vector<v1::Step> Leader::PlanNext(const ClusterView& view, const ClusterState& observed,
+                                       absl::Time now) {
+  v1::RolloutRecord& record = journal_.record;
+  const Course course = CourseOf(journal_, view);
+  const bool weary = record.losses() >= kMaxLostMachines;
+  if (!record.undo()) {
+    interrupted_ = false;
+    std::optional<std::string> cause = Interruption(view, now);
+    if (!cause && weary) cause = "machines keep being lost";
+    if (!cause && record.has_relocation()) cause = "a machine was lost";
+    if (!cause) {
+      absl::StatusOr<std::vector<Step>> steps = PlanResumption(course, observed);
+      if (steps.ok()) return *std::move(steps);
+      const absl::string_view message = steps.status().message();
+      cause = std::string(message.substr(0, message.find('\n')));
+    }
+    record.set_undo(true);
+    record.mutable_cause()->set_failure(*cause);
+    record.clear_losses();
+  } else if (weary) {
+    record.mutable_cause()->set_standing("\nMachines keep being lost.");
+    return {};
+  }
+  Undo undo = PlanUndo(course, observed);
+  record.mutable_held()->Assign(undo.held.begin(), undo.held.end());
+  record.mutable_cause()->clear_standing();
+  for (const auto& [service, obstacle] : undo.obstacles) {
+    absl::StrAppend(record.mutable_cause()->mutable_standing(), "\n", service,
+                    " is not undone: ", obstacle, ".");
+  }
+  return std::move(undo.steps);
+}
+
+void Leader::Seal(Transaction& transaction) const {
+  transaction.guards.push_back(lock_);
+  transaction.guards.push_back(TurnGuard(journal_.record.project(), journal_revision_));
+}
+
+std::vector<Leader::Call> Leader::TakeCalls(const ClusterView& view) {
+  std::vector<Call> calls;
+  for (std::vector<uint32_t>& steps : TakeDueSteps()) {
+    const Step& step = journal_.steps[steps.front()];
+    v1::Order order;
+    order.set_project(journal_.record.project());
+    *order.mutable_fence() = fence_;
+    order.set_store_revision(journal_revision_);
+    for (const uint32_t index : steps) FillOrder(journal_.steps[index], order);
+    const bool routing = step.kind() == Step::KIND_ROUTE;
+    if (routing) order.set_no_wait(overtaken_.contains(steps.front()));
+
+    const uint64_t id = last_call_ + 1;
+    Gathering gathering = {.steps = std::move(steps)};
+    for (const std::string& machine_id : MachinesFor(step, view)) {
+      calls.push_back({++last_call_, machine_id, order, OrderTimeout(step)});
+      calls_[last_call_] = id;
+      gathering.awaited[last_call_] = machine_id;
+      routing_calls_ += routing ? 1 : 0;
+    }
+    if (gathering.awaited.empty()) {
+      Conclude(std::move(gathering));
+    } else {
+      gatherings_[id] = std::move(gathering);
+    }
+  }
+  return calls;
+}
+
+// In groups that share their calls.
+std::vector<std::vector<uint32_t>> Leader::TakeDueSteps() {
+  std::vector<std::vector<uint32_t>> groups;
+  std::map<std::tuple<Step::Kind, bool, std::string>, size_t> shared;
+  std::erase_if(due_, [&](uint32_t index) {
+    const Step& step = journal_.steps[index];
+    const bool routing = step.kind() == Step::KIND_ROUTE;
+    if (routing && routing_calls_ >= kMaxRoutingCalls) return false;
+    size_t group = groups.size();
+    if (suspects_.erase(index) == 0 && ConcernsEveryone(step)) {
+      // One service's slow request must not hold up another service.
+      const std::tuple key(step.kind(), routing && overtaken_.contains(index),
+                           routing ? "" : step.replica().service());
+      group = shared.try_emplace(key, group).first->second;
+    }
+    (group == groups.size() ? groups.emplace_back() : groups[group]).push_back(index);
+    return true;
+  });
+  return groups;
+}
+
+absl::Time Leader::NextTick() const {
+  if (!events_.empty() || needs_leg() || !rollout_) return absl::InfinitePast();
+  const v1::RolloutRecord& record = journal_.record;
+  const bool timed = record.has_deadline() && !interrupted_;
+  return std::min(rollout_->NextTick(),
+                  timed ? FromProto(record.deadline()) : absl::InfiniteFuture());
+}
+
+void Leader::Gather(const Reply& reply, const ClusterView& view) {
+  const auto call = calls_.extract(reply.call);
+  if (call.empty()) return;
+  Gathering& gathering = gatherings_.at(call.mapped());
+  const uint32_t index = gathering.steps.front();
+  const Step& step = journal_.steps[index];
+  routing_calls_ -= step.kind() == Step::KIND_ROUTE ? 1 : 0;
+  const std::string machine_id = std::move(gathering.awaited.extract(reply.call).mapped());
+  Rollout::StepEnded& ended = gathering.ended;
+  if (reply.result.ok()) {
+    if (!reply.result->detail().empty()) ended.detail = reply.result->detail();
+    if (!reply.result->failure().empty())
+      ended.status = absl::UnknownError(reply.result->failure());
+    ended.output = reply.result->output();
+    ended.unknown = reply.result->unknown();
+  } else {
+    // Unknown is kept for a replica's own failure.
+    absl::Status status = reply.result.status();
+    if (absl::IsUnknown(status)) status = absl::InternalError(status.message());
+    const bool live = view.IsLive(machine_id);
+    if (ConcernsEveryone(step)) {
+      if (live) ended.status = Annotate(status, view.MachineName(machine_id));
+    } else if (step.kind() == Step::KIND_STOP && !live && !vacating_.contains(index) &&
+               !step.must_confirm()) {
+      ended.detail = absl::StrCat("stops when ", step.machine(), " returns");
+    } else {
+      ended.status = status;
+      ended.machine_lost = !live;
+    }
+  }
+  if (gathering.awaited.empty()) Conclude(std::move(gatherings_.extract(call.mapped()).mapped()));
+}
+
+void Leader::Conclude(Gathering gathering) {
+  const bool doubtful = gathering.steps.size() > 1 && !gathering.ended.status.ok();
+  for (const uint32_t index : gathering.steps) {
+    if (!doubtful) {
+      gathering.ended.step = index;
+      events_.emplace_back(gathering.ended);
+    } else if (journal_.progress.at(index).state() == v1::StepProgress::STATE_RUNNING) {
+      due_.insert(index);
+      suspects_.insert(index);
+    }
+  }
+}
+
+void Leader::AddRecord(Transaction& transaction) {
+  transaction.puts.push_back(PutTurn(codec_, journal_.record.project()));
+  std::string record = journal_.record.SerializeAsString();
+  if (record == written_record_) return;
+  written_record_ = std::move(record);
+  transaction.puts.push_back(codec_.Put(keys::kRollouts + journal_.Id(), journal_.record));
+}
+
+}  // namespace uc

@@ -1,0 +1,189 @@
+#include "machine/deploy/rollout/local_paths.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "machine/cluster/store/shipped_files.h"
+#include "machine/deploy/rollout/observe.h"
+#include "resolver/traits.h"
+
+namespace uc {
+namespace {
+
+bool IsLocalMount(const v1::Mount& mount) { return !mount.local().volume().empty(); }
+
+// The way from the outer mount's path down to the inner one's. A spec that has no `local` tells
+// its path only by its files.
+std::optional<std::string> SubpathIn(const v1::Mount& outer, const v1::Mount& inner) {
+  for (const v1::LocalPath::Parent& parent : inner.local().parents()) {
+    if (parent.volume() == outer.local().volume()) return parent.subpath();
+  }
+  const std::string& path = IsLocalMount(inner) ? inner.local().path() : inner.files().path();
+  std::optional<std::string> below = PathBelow(path, outer.local().path());
+  if (!below || below->empty() || below->starts_with("..")) return std::nullopt;
+  return below;
+}
+
+// Whether another mount, or a config or a secret, has `target` in place of `outer`.
+bool IsShadowed(const std::string& target, const v1::Mount& outer,
+                const v1::ContainerSpec& container) {
+  const auto shadows = [&](const v1::Mount& other) {
+    const std::string theirs = CleanPath(other.target());
+    const bool inside = &other != &outer && IsWithin(theirs, CleanPath(outer.target()));
+    return inside && IsWithin(CleanPath(target), theirs);
+  };
+  return std::ranges::any_of(container.mounts(), shadows) ||
+         std::ranges::count(container.files(), CleanPath(target), &v1::File::target) > 0;
+}
+
+class LocalTree {
+ public:
+  LocalTree(const ClusterView& view, v1::Deployment& deployment)
+      : view_(view),
+        deployment_(deployment),
+        committed_(SpecsOf(view, deployment.project(), view.projects.Get(deployment.project()))) {}
+
+  void Resolve() {
+    for (v1::ServiceSpec& spec : *deployment_.mutable_services()) {
+      auto& mounts = *spec.mutable_container()->mutable_mounts();
+      const auto nested = [](const v1::Mount& mount) { return mount.local().nested(); };
+      mounts.erase(std::remove_if(mounts.begin(), mounts.end(), nested), mounts.end());
+      for (const v1::Mount& mount : mounts) {
+        if (mount.type() == v1::Mount::TYPE_VOLUME) written_.insert(mount.local().volume());
+      }
+    }
+    for (v1::ServiceSpec& spec : *deployment_.mutable_services()) {
+      for (v1::Mount& mount : *spec.mutable_container()->mutable_mounts()) {
+        if (mount.type() != v1::Mount::TYPE_VOLUME || mount.source().empty()) continue;
+        if (IsLocalMount(mount)) ChooseVolume(mount);
+        CompareFiles(spec.name(), mount);
+      }
+      NoteTops(spec, kDeployed);
+    }
+    for (const auto& [name, spec] : committed_) NoteTops(*spec, kCommitted);
+    for (const auto& [id, row] : view_.specs.Under(deployment_.project() + "/"))
+      NoteTops(row.value, kEarlier);
+    for (v1::ServiceSpec& spec : *deployment_.mutable_services()) {
+      v1::ContainerSpec& container = *spec.mutable_container();
+      for (int index = 0, count = container.mounts_size(); index < count; ++index) {
+        if (IsLocalMount(container.mounts(index))) Nest(container.mounts(index), container);
+      }
+    }
+  }
+
+ private:
+  enum Age { kDeployed, kCommitted, kEarlier };
+  // A mount that shows all of a local path's own volume.
+  struct Top {
+    v1::Mount mount;
+    bool in_use = false;
+  };
+
+  bool Exists(const std::string& volume) const {
+    return !view_.holdings.Under(volume + "/").empty();
+  }
+
+  void ChooseVolume(v1::Mount& mount) const {
+    v1::LocalPath& local = *mount.mutable_local();
+    const v1::LocalPath::Parent* home = nullptr;
+    for (const v1::LocalPath::Parent& parent : local.parents()) {
+      if (Exists(home == nullptr ? local.volume() : home->volume())) break;
+      if (Exists(parent.volume()) || written_.contains(parent.volume())) home = &parent;
+    }
+    mount.set_source(home == nullptr ? local.volume() : home->volume());
+    local.set_subpath(home == nullptr ? "" : home->subpath());
+    // A rollback has no flag for this, and loses nothing that a container has written.
+    local.set_on_conflict(deployment_.has_reversion() ? v1::LocalPath::ON_CONFLICT_KEEP
+                                                      : deployment_.on_conflict());
+  }
+
+  // Files that cannot be delivered give way to those that the volume has had, so that a later
+  // deploy counts its edits from those.
+  void CompareFiles(const std::string& service, v1::Mount& mount) const {
+    const std::vector<ShippedFiles> history =
+        ShippedInto(view_, deployment_.project(), mount.source());
+    const ShippedFiles wanted = {.mount = &mount, .files = &mount.files(), .service = service};
+    const ShippedFiles* base = BaseOf(wanted, history);
+    const bool alike = base != nullptr && base->scope() == wanted.scope() && base->part.empty();
+    bool withheld = false;
+    if (alike && Exists(mount.source())) {
+      const v1::ProjectFiles& had = *base->files;
+      const bool deliverable = IsLocalMount(mount) && !mount.files().archive().empty() &&
+                               (mount.files().single_file() == had.single_file() ||
+                                (!wanted.scope().empty() && had.digest().empty()));
+      withheld = mount.has_files() && mount.files().digest() != had.digest() &&
+                 !(deliverable && base->known());
+      if (!deliverable && base->mount->has_files()) *mount.mutable_files() = had;
+      if (!deliverable && !base->mount->has_files()) mount.clear_files();
+    }
+    if (withheld && !IsLocalMount(mount)) mount.mutable_local()->set_path(mount.files().path());
+    if (withheld || mount.has_local()) mount.mutable_local()->set_withheld(withheld);
+    if (!IsLocalMount(mount)) return;
+    const bool own = alike && base->current && base->service == service;
+    std::string edited = own ? base->mount->local().edited_digest() : "";
+    if (own && !withheld && mount.files().digest() != base->files->digest())
+      edited = mount.files().digest();
+    mount.mutable_local()->set_edited_digest(edited);
+  }
+
+  void NoteTops(const v1::ServiceSpec& spec, Age age) {
+    for (const v1::Mount& mount : spec.container().mounts()) {
+      if (mount.type() != v1::Mount::TYPE_VOLUME || !mount.local().subpath().empty() ||
+          !(IsLocalMount(mount) || mount.has_files()) || tops_.contains(mount.source()) ||
+          !(Exists(mount.source()) || age == kDeployed)) {
+        continue;
+      }
+      Top& top = tops_[mount.source()] = {mount, age != kEarlier && !mount.local().nested()};
+      if (top.mount.has_files()) top.mount.mutable_files()->clear_archive();
+    }
+  }
+
+  void Nest(const v1::Mount& outer, v1::ContainerSpec& container) const {
+    std::map<std::string, const v1::Mount*, std::greater<>> inside;
+    for (const auto& [volume, top] : tops_) {
+      // Shipped files show a path that nothing writes any more as it is on the user's computer.
+      if (volume == outer.source() || (outer.type() == v1::Mount::TYPE_FILES && !top.in_use))
+        continue;
+      if (const auto subpath = SubpathIn(outer, top.mount)) inside[*subpath] = &top.mount;
+    }
+    // The deepest go first, or a nested mount would seem to shadow those inside it.
+    for (const auto& [subpath, inner] : inside) {
+      const std::string target = JoinBelow(outer.target(), subpath);
+      if (IsShadowed(target, outer, container)) continue;
+      v1::Mount& nested = *container.add_mounts();
+      nested.set_type(v1::Mount::TYPE_VOLUME);
+      nested.set_source(inner->source());
+      nested.set_target(target);
+      nested.set_read_only(outer.read_only());
+      nested.mutable_volume()->set_no_copy(true);
+      if (inner->files().single_file()) *nested.mutable_files() = inner->files();
+      v1::LocalPath& local = *nested.mutable_local();
+      local.set_path(JoinBelow(outer.local().path(), subpath));
+      local.set_volume(inner->source());
+      local.set_nested(true);
+      local.set_on_conflict(outer.local().on_conflict());
+      local.add_parents()->set_volume(outer.local().volume());
+      local.mutable_parents(0)->set_subpath(subpath);
+    }
+  }
+
+  const ClusterView& view_;
+  v1::Deployment& deployment_;
+  const std::map<std::string, const v1::ServiceSpec*> committed_;
+  // The own volumes of the deployment's local paths, whether or not those come to be used.
+  std::set<std::string> written_;
+  // By volume.
+  std::map<std::string, Top> tops_;
+};
+
+}  // namespace
+
+void ResolveLocalPaths(const ClusterView& view, v1::Deployment& deployment) {
+  LocalTree(view, deployment).Resolve();
+}
+
+}  // namespace uc

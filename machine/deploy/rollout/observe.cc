@@ -1,0 +1,317 @@
+#include "machine/deploy/rollout/observe.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "machine/cluster/peers/broadcast.h"
+#include "machine/cluster/store/ingress_rows.h"
+#include "machine/deploy/plan/claims.h"
+#include "resolver/traits.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kCensusTimeout = absl::Seconds(3);
+
+std::string Absence(const ClusterView& view, const Census& census, const v1::Machine& machine) {
+  const auto reply = census.replies.find(machine.id());
+  if (reply == census.replies.end()) return "it is not an active member";
+  if (!reply->second.has_payload()) return reply->second.status().message();
+  if (!view.IsLive(machine.id())) return "it is cut off from the cluster's store";
+  return reply->second.payload().inspect_replicas().engine_error();
+}
+
+const v1::ServiceSpec& SpecOf(const ClusterView& view, const v1::Replica& replica,
+                              uint64_t revision) {
+  return view.specs.Get(keys::SpecId(replica.project(), revision, replica.service()));
+}
+
+// Null if the machine gave none that can be relied on.
+const v1::InspectReplicasResponse* ReportOf(const Census& census, const std::string& machine_id) {
+  const auto reply = census.replies.find(machine_id);
+  if (reply == census.replies.end() || !reply->second.has_payload()) return nullptr;
+  const v1::InspectReplicasResponse& report = reply->second.payload().inspect_replicas();
+  return report.engine_error().empty() ? &report : nullptr;
+}
+
+std::vector<ObservedMachine> ObserveMachines(const ClusterView& view, const Census& census) {
+  std::map<std::string, ObservedMachine> by_id;
+  for (const auto& [name, row] : view.replicas.rows) {
+    ObservedMachine& machine = by_id[row.value.machine_id()];
+    ++machine.replicas;
+    if (IsRetired(row.value)) continue;
+    const v1::Resources& resources =
+        SpecOf(view, row.value, row.value.revision()).container().resources();
+    machine.reserved.nano_cpus += resources.reserved_nano_cpus();
+    machine.reserved.memory_bytes += resources.reserved_memory_bytes();
+  }
+  std::vector<ObservedMachine> machines;
+  for (const auto& [id, row] : view.machines.rows) {
+    ObservedMachine& machine = machines.emplace_back(by_id[id]);
+    machine.id = id;
+    machine.name = row.value.name();
+    machine.absence = Absence(view, census, row.value);
+    machine.evicted = row.value.membership() >= v1::Machine::MEMBERSHIP_EVICTED;
+    machine.cordoned = row.value.has_cordon();
+    machine.spot = row.value.spot();
+    machine.ingress = row.value.ingress();
+    machine.platform = row.value.platform();
+    machine.labels.insert(row.value.labels().begin(), row.value.labels().end());
+    if (const auto* report = ReportOf(census, id)) {
+      machine.capacity = {report->nano_cpus(), report->memory_bytes()};
+      machine.filled_paths.insert(report->filled_paths().begin(), report->filled_paths().end());
+    }
+  }
+  std::ranges::sort(machines, {}, &ObservedMachine::name);
+  return machines;
+}
+
+// A removed machine goes by its id once another has taken its name, as in `uc volume ls`.
+std::string HolderName(const ClusterView& view, const std::string& id,
+                       const std::string& old_name) {
+  const bool by_old_name =
+      view.machines.Find(id) == nullptr && view.FindMachine(old_name) == nullptr;
+  return by_old_name ? old_name : view.MachineName(id);
+}
+
+// A machine that answers is believed; for the others, the store is.
+VolumeHolders ObserveVolumes(const ClusterView& view, const Census& census) {
+  VolumeHolders volumes;
+  for (const auto& [id, row] : view.machines.rows) {
+    const auto* report = ReportOf(census, id);
+    if (report == nullptr) continue;
+    for (const std::string& volume : report->volumes()) volumes[volume][id] = row.value.name();
+  }
+  for (const auto& [id, row] : view.holdings.rows) {
+    const v1::Holding& holding = row.value;
+    if (ReportOf(census, holding.machine_id()) != nullptr) continue;
+    volumes[holding.volume()][holding.machine_id()] =
+        HolderName(view, holding.machine_id(), holding.machine());
+  }
+  return volumes;
+}
+
+VolumeHolders ObserveVanished(const ClusterView& view, const VolumeHolders& volumes) {
+  VolumeHolders vanished;
+  for (const auto& [id, row] : view.holdings.rows) {
+    const v1::Holding& holding = row.value;
+    const auto holders = volumes.find(holding.volume());
+    if (holding.made() &&
+        (holders == volumes.end() || !holders->second.contains(holding.machine_id())))
+      vanished[holding.volume()][holding.machine_id()] = view.MachineName(holding.machine_id());
+  }
+  return vanished;
+}
+
+std::vector<PathUse> ObservePaths(const ClusterView& view, const Census& census) {
+  std::vector<PathUse> uses;
+  for (const auto& [id, row] : view.paths.rows) {
+    const v1::PathHolding& held = row.value;
+    const auto* report = ReportOf(census, held.machine_id());
+    const bool empty = report != nullptr && census.paths.contains(held.path()) &&
+                       std::ranges::count(report->filled_paths(), held.path()) == 0;
+    uses.push_back({held.path(), held.machine_id(),
+                    HolderName(view, held.machine_id(), held.machine()), held.project(),
+                    held.service(), held.writable(), empty});
+  }
+  return uses;
+}
+
+// `uc start` needs no quorum, so a container that is only suspended may be running again.
+bool IsStoppedForGood(const v1::ReplicaStatus& status) {
+  return !status.suspended() && (status.state() == v1::ReplicaStatus::STATE_STOPPED ||
+                                 status.state() == v1::ReplicaStatus::STATE_COMPLETED ||
+                                 status.state() == v1::ReplicaStatus::STATE_MISSING);
+}
+
+std::map<std::string, std::set<std::string>> ObserveLastSeen(const ClusterView& view,
+                                                             const std::string& project) {
+  std::map<std::string, std::set<std::string>> seen;
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    const v1::Replica& replica = row.value;
+    // A status does not tell which life of the replica it is of.
+    const bool stopped =
+        replica.life() == 0 && IsStoppedForGood(view.statuses.Get(keys::StatusId(replica)));
+    if (replica.role() == v1::Replica::ROLE_SERVER && !stopped)
+      seen[replica.service()].insert(replica.machine_id());
+  }
+  // A replica that has been removed has only its name left: PROJECT.SERVICE.SLOT.rREVISION.
+  for (const auto& [id, machine] : view.machines.rows) {
+    const std::string prefix = absl::StrCat(id, "/", project, ".");
+    for (const auto& [key, row] : view.statuses.Under(prefix)) {
+      if (view.replicas.rows.contains(row.value.name()) || IsStoppedForGood(row.value)) continue;
+      const std::vector<std::string> parts = absl::StrSplit(key.substr(prefix.size()), '.');
+      if (uint32_t slot = 0; parts.size() >= 3 && absl::SimpleAtoi(parts[parts.size() - 2], &slot))
+        seen[absl::StrJoin(parts.begin(), parts.end() - 2, ".")].insert(id);
+    }
+  }
+  return seen;
+}
+
+std::map<std::string, std::vector<ObservedReplica>> ObserveReplicas(const ClusterView& view,
+                                                                    const Census& census,
+                                                                    const std::string& project) {
+  std::map<std::string, std::vector<ObservedReplica>> replicas;
+  std::map<const v1::ServiceSpec*, std::shared_ptr<const v1::ContainerSpec>> containers;
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    const v1::Replica& replica = row.value;
+    const v1::ServiceSpec& spec = SpecOf(view, replica, replica.revision());
+    auto& container = containers[&spec];
+    if (container == nullptr) container = std::make_shared<v1::ContainerSpec>(spec.container());
+    const v1::ReplicaStatus status = census.StatusOf(replica);
+    const bool at_rest =
+        IsRetired(replica) && (status.state() == v1::ReplicaStatus::STATE_STOPPED ||
+                               status.state() == v1::ReplicaStatus::STATE_MISSING);
+    ObservedReplica& observed = replicas[replica.service()].emplace_back(
+        ObservedReplica{.replica = replica,
+                        .state = status.state(),
+                        .container = container,
+                        .committed = IsCommitted(view, replica),
+                        .may_have_run = !at_rest || status.has_started_at(),
+                        .suspended = census.IsSuspended(view, replica)});
+    for (const auto* known : {&status, &view.statuses.Get(keys::StatusId(replica))}) {
+      observed.writable_volumes.insert(known->writable_volumes().begin(),
+                                       known->writable_volumes().end());
+    }
+    if (replica.snippet_revision() != 0)
+      observed.caddyfile = SpecOf(view, replica, replica.snippet_revision()).caddyfile();
+  }
+  return replicas;
+}
+
+}  // namespace
+
+void Census::Add(const v1::MachineReply& reply) {
+  replies[reply.machine_id()] = reply;
+  for (const v1::ReplicaStatus& status : reply.payload().inspect_replicas().replicas()) {
+    statuses[status.name()] = status;
+  }
+}
+
+v1::ReplicaStatus Census::StatusOf(const v1::Replica& replica) const {
+  if (const auto found = statuses.find(replica.name()); found != statuses.end())
+    return found->second;
+  v1::ReplicaStatus status;
+  status.set_name(replica.name());
+  const auto reply = replies.find(replica.machine_id());
+  if (reply != replies.end() && reply->second.has_payload())
+    status.set_state(v1::ReplicaStatus::STATE_MISSING);
+  return status;
+}
+
+bool Census::IsSuspended(const ClusterView& view, const v1::Replica& replica) const {
+  const auto found = statuses.find(replica.name());
+  return found == statuses.end() ? view.IsSuspended(replica) : found->second.suspended();
+}
+
+Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project,
+                  Census::Purpose purpose, const v1::Deployment& desired) {
+  v1::Query query;
+  query.mutable_inspect_replicas()->set_with_capacity(purpose == Census::kForPlanning);
+  query.mutable_inspect_replicas()->set_project(project);
+  Census census;
+  const auto add_paths = [&](const v1::ServiceSpec& spec) {
+    for (const auto& [path, writable] : MachinePaths(spec.container())) census.paths.insert(path);
+  };
+  if (purpose == Census::kForPlanning) {
+    std::ranges::for_each(desired.services(), add_paths);
+    mirror.Read([&](const ClusterView& view) {
+      for (const auto& [id, row] : view.specs.Under(project + "/")) add_paths(row.value);
+    });
+  }
+  query.mutable_inspect_replicas()->mutable_paths()->Add(census.paths.begin(), census.paths.end());
+  Broadcast(peers,
+            mirror.Read([](const ClusterView& view) { return Everyone(view, kCensusTimeout); }),
+            query, [&](const v1::MachineReply& reply) {
+              census.Add(reply);
+              return true;
+            });
+  return census;
+}
+
+bool IsCommitted(const ClusterView& view, const v1::Replica& replica) {
+  const auto& services = view.projects.Get(replica.project()).services();
+  const auto committed = services.find(replica.service());
+  return committed != services.end() && replica.revision() <= committed->second;
+}
+
+ClusterState Observe(const ClusterView& view, const Census& census, const std::string& project) {
+  ClusterState state = {.machines = ObserveMachines(view, census),
+                        .claims = ListClaims(view),
+                        .volumes = ObserveVolumes(view, census),
+                        .replicas = ObserveReplicas(view, census, project)};
+  state.last_seen_on = ObserveLastSeen(view, project);
+  state.paths = ObservePaths(view, census);
+  state.vanished = ObserveVanished(view, state.volumes);
+  for (const auto& [name, row] : view.projects.rows) state.origins[name] = row.value.origin();
+  const v1::ProjectRecord& head = view.projects.Get(project);
+  state.acme = !AcmeOf(IngressSettingsIn(view)).directory().empty();
+  state.revision = head.revision();
+  const v1::RolloutRecord* last = view.LastRollout(project);
+  state.next_revision = (last == nullptr ? head.revision() : last->revision()) + 1;
+  state.under_way = view.OpenRollout(project) != nullptr;
+  state.awaits_answer = view.IsPaused(project);
+  for (const auto& [service, spec] : SpecsOf(view, project, head)) state.committed[service] = *spec;
+  state.committed_at.insert(head.services().begin(), head.services().end());
+  for (const auto& [service, rollout] : view.Unsettled(project)) state.paused.insert(service);
+  return state;
+}
+
+std::vector<Claim> ListClaims(const ClusterView& view) {
+  std::vector<Claim> claims;
+  std::set<std::tuple<std::string, std::string, std::string, std::string>> seen;
+  const auto add = [&](const Claim& claim) {
+    if (seen.emplace(claim.project, claim.service, claim.port.SerializeAsString(), claim.machine_id)
+            .second) {
+      claims.push_back(claim);
+    }
+  };
+  const auto add_revision = [&](const std::string& project, const v1::ProjectRecord& revision) {
+    for (const auto& [service, spec] : SpecsOf(view, project, revision)) {
+      for (const v1::PortSpec& port : spec->ports()) {
+        if (!IsHostPort(port)) add({project, service, port});
+      }
+    }
+  };
+  const auto add_replica = [&](const v1::Replica& replica) {
+    for (const v1::PortSpec& port : replica.ports()) {
+      add({replica.project(), replica.service(), port,
+           IsHostPort(port) ? replica.machine_id() : ""});
+    }
+  };
+  const v1::IngressSettings global = IngressSettingsIn(view);
+  for (const v1::PortSpec& site : global.sites()) add({.port = site});
+  for (const auto& [project, row] : view.projects.rows) add_revision(project, row.value);
+  for (const auto& [name, row] : view.replicas.rows) {
+    const bool spare =
+        row.value.phase() == v1::Replica::PHASE_RETIRED && IsCommitted(view, row.value);
+    if (spare || !IsRetired(row.value)) add_replica(row.value);
+  }
+  for (const auto& [id, row] : view.rollouts.rows) {
+    if (row.value.finished()) continue;
+    add_revision(row.value.project(), row.value.target());
+    for (const auto& [batch_id, batch] : view.steps.Under(id + "/")) {
+      for (const v1::Step& step : batch.value.steps()) {
+        if (step.kind() == v1::Step::KIND_START) add_replica(step.replica());
+      }
+    }
+  }
+  return claims;
+}
+
+std::map<std::string, const v1::ServiceSpec*> SpecsOf(const ClusterView& view,
+                                                      const std::string& project,
+                                                      const v1::ProjectRecord& revision) {
+  std::map<std::string, const v1::ServiceSpec*> specs;
+  for (const auto& [service, number] : revision.services()) {
+    specs[service] = &view.specs.Get(keys::SpecId(project, number, service));
+  }
+  return specs;
+}
+
+}  // namespace uc

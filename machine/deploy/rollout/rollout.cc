@@ -1,0 +1,219 @@
+#include "machine/deploy/rollout/rollout.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "proto/convert.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+using Progress = v1::StepProgress;
+using Step = v1::Step;
+
+bool LoadsEngine(Step::Kind kind) {
+  return kind == Step::KIND_FETCH_IMAGE || kind == Step::KIND_START || kind == Step::KIND_STOP ||
+         kind == Step::KIND_REMOVE;
+}
+
+bool Concludes(Step::Kind kind) { return kind == Step::KIND_COMMIT || kind == Step::KIND_SETTLE; }
+
+// To follow the name of the step's replica, or of its machine.
+std::string DescribeError(const Step& step, const absl::Status& status) {
+  const auto because = [&](absl::string_view what) {
+    return absl::StrCat(what, ": ", status.message());
+  };
+  if (step.kind() == Step::KIND_FETCH_IMAGE)
+    return because((absl::IsUnknown(status) ? "will not start " : "could not get ") + step.image());
+  if (absl::IsUnknown(status)) return std::string(status.message());
+  switch (step.kind()) {
+    case Step::KIND_START:
+      return because("could not be started");
+    case Step::KIND_MONITOR:
+    case Step::KIND_CHECK:
+      return because("could not be watched");
+    case Step::KIND_RUN_JOB:
+      return because("may or may not have run");
+    case Step::KIND_STOP:
+      return because("could not be stopped");
+    default:
+      return because("could not have its routes changed");
+  }
+}
+
+}  // namespace
+
+Rollout::Rollout(v1::Leg leg, const std::map<uint32_t, v1::StepProgress>& journal, Verdict decided,
+                 bool unattended)
+    : leg_(std::move(leg)), unattended_(unattended), nodes_(leg_.steps_size()), verdict_(decided) {
+  const auto state_of = [&](uint32_t step) {
+    const auto found = journal.find(step);
+    return found == journal.end() ? Progress::STATE_UNSPECIFIED : found->second.state();
+  };
+  for (uint32_t step = leg_.first_step(); Offset(step) < leg_.steps_size(); ++step) {
+    const Progress::State state = state_of(step);
+    if (state != Progress::STATE_UNSPECIFIED && Concludes(StepAt(step).kind())) concluded_ = true;
+    if (state == Progress::STATE_RUNNING) inherited_.insert(step);
+    if (state == Progress::STATE_DROPPED) verdict_ = std::max(verdict_, Verdict::kReplan);
+    if (state == Progress::STATE_FAILED && !(unattended_ && Releases(step, state)))
+      verdict_ = std::max(verdict_, Verdict::kPause);
+    if (state != Progress::STATE_UNSPECIFIED) continue;
+    for (const uint32_t earlier : StepAt(step).after()) {
+      UC_CHECK(earlier >= leg_.first_step() && earlier < step);
+      if (Releases(earlier, state_of(earlier))) continue;
+      NodeAt(earlier).dependants.push_back(step);
+      ++NodeAt(step).waiting_for;
+    }
+    if (NodeAt(step).waiting_for == 0) ready_.insert(step);
+  }
+}
+
+std::vector<Rollout::Command> Rollout::Handle(const Event& event, absl::Time now) {
+  if (ended_) return {};
+  now_ = now;
+  if (const auto* ended = std::get_if<StepEnded>(&event)) OnStepEnded(*ended);
+  if (const auto* interrupt = std::get_if<Interrupt>(&event)) OnInterrupt(*interrupt);
+  if (verdict_ == Verdict::kUndo) Drop(/*jobs_too=*/interrupted_);
+  while (NextTick() <= now) {
+    const uint32_t step = timers_.extract(timers_.begin()).mapped();
+    if (StepAt(step).kind() == Step::KIND_WAIT) {
+      Close(step, Progress::STATE_DONE, "");
+    } else {
+      commands_.emplace_back(Run{step});
+    }
+  }
+  Launch(inherited_, /*journalled=*/true);
+  if (verdict_ <= Verdict::kReplan || leg_.undo()) Launch(ready_, /*journalled=*/false);
+  if (open_.empty()) {
+    ended_ = true;
+    commands_.emplace_back(End{verdict_});
+  }
+  return std::exchange(commands_, {});
+}
+
+absl::Time Rollout::NextTick() const {
+  return timers_.empty() ? absl::InfiniteFuture() : timers_.begin()->first;
+}
+
+void Rollout::OnInterrupt(const Interrupt& interrupt) {
+  if (concluded_ || leg_.undo()) return;
+  interrupted_ = true;
+  if (std::exchange(verdict_, Verdict::kUndo) != Verdict::kUndo)
+    commands_.emplace_back(Decide{.verdict = verdict_, .cause = interrupt.cause});
+}
+
+void Rollout::OnStepEnded(const StepEnded& ended) {
+  if (!open_.contains(ended.step)) return;
+  const Step& step = StepAt(ended.step);
+  if (ended.status.ok()) {
+    Close(ended.step, Progress::STATE_DONE, ended.detail);
+    return;
+  }
+  // The commit stands whatever happens to a removal: its machine tidies up by itself.
+  if (step.kind() == Step::KIND_REMOVE) {
+    Close(ended.step, Progress::STATE_DONE,
+          absl::StrCat("left for later: ", ended.status.message()));
+    return;
+  }
+  Node& node = NodeAt(ended.step);
+  node.machine_lost = node.machine_lost || ended.machine_lost;
+  if (IsTransient(ended.status)) {
+    node.give_up_at = std::min(node.give_up_at, now_ + kRetryPeriod);
+    if (now_ < node.give_up_at) {
+      timers_.emplace(now_ + absl::Milliseconds(100) * std::min(++node.attempts, 10), ended.step);
+      return;
+    }
+  }
+  OnFailure(ended);
+}
+
+void Rollout::OnFailure(const StepEnded& ended) {
+  const Step& step = StepAt(ended.step);
+  const std::string error = DescribeError(step, ended.status);
+  const bool own = absl::IsUnknown(ended.status);
+  const bool unknown = step.kind() == Step::KIND_RUN_JOB && (ended.unknown || !own);
+  if (own && step.on_failure() == Step::ON_FAILURE_CONTINUE) {
+    Close(ended.step, leg_.undo() ? Progress::STATE_FAILED : Progress::STATE_DONE,
+          error + "; going on", ended.output);
+    if (leg_.undo() && !unattended_) verdict_ = Verdict::kPause;
+    return;
+  }
+  if (!own && !unknown && NodeAt(ended.step).machine_lost) {
+    Close(ended.step, Progress::STATE_DROPPED, error);
+    verdict_ = std::max(verdict_, Verdict::kReplan);
+    return;
+  }
+  const Progress failed = Close(ended.step, Progress::STATE_FAILED, error, ended.output);
+  // The first failure decides, but nothing is undone while a job may be half done.
+  if (verdict_ > Verdict::kReplan && !unknown) return;
+  const bool pause = leg_.undo() || unknown || step.on_failure() == Step::ON_FAILURE_PAUSE;
+  verdict_ = pause ? Verdict::kPause : Verdict::kUndo;
+  if (!leg_.undo()) commands_.emplace_back(Decide{verdict_, failed, "", unknown});
+}
+
+bool Rollout::Releases(uint32_t step, Progress::State state) const {
+  return state == Progress::STATE_DONE || (state == Progress::STATE_FAILED && leg_.undo() &&
+                                           StepAt(step).on_failure() == Step::ON_FAILURE_CONTINUE);
+}
+
+void Rollout::Drop(bool jobs_too) {
+  for (const std::set<uint32_t>& steps : {open_, inherited_}) {
+    for (const uint32_t step : steps) {
+      if (jobs_too || StepAt(step).kind() != Step::KIND_RUN_JOB)
+        Close(step, Progress::STATE_DROPPED, "");
+    }
+  }
+}
+
+v1::StepProgress Rollout::Close(uint32_t step, Progress::State state, const std::string& detail,
+                                const std::string& output) {
+  Progress progress;
+  progress.set_step(step);
+  progress.set_state(state);
+  progress.set_detail(ValidUtf8(detail));
+  progress.set_output(output);
+  if (open_.erase(step) > 0) {
+    if (LoadsEngine(StepAt(step).kind())) --engine_load_[StepAt(step).machine_id()];
+    *progress.mutable_took() = ToProto(now_ - NodeAt(step).began);
+  }
+  inherited_.erase(step);
+  std::erase_if(timers_, [&](const auto& timer) { return timer.second == step; });
+  commands_.emplace_back(Record{progress});
+  if (!Releases(step, state)) return progress;
+  for (const uint32_t dependant : NodeAt(step).dependants) {
+    if (--NodeAt(dependant).waiting_for == 0) ready_.insert(dependant);
+  }
+  return progress;
+}
+
+void Rollout::Launch(std::set<uint32_t>& steps, bool journalled) {
+  std::erase_if(steps, [&](uint32_t index) {
+    const Step& step = StepAt(index);
+    if (Concludes(step.kind()) && !journalled && verdict_ != Verdict::kNone) return false;
+    if (LoadsEngine(step.kind())) {
+      int& load = engine_load_[step.machine_id()];
+      if (load >= kEngineStepsPerMachine) return false;
+      ++load;
+    }
+    open_.insert(index);
+    NodeAt(index).began = now_;
+    concluded_ = concluded_ || Concludes(step.kind());
+    if (!journalled) {
+      Progress progress;
+      progress.set_step(index);
+      progress.set_state(Progress::STATE_RUNNING);
+      commands_.emplace_back(Record{progress});
+    }
+    if (step.kind() == Step::KIND_WAIT) {
+      timers_.emplace(now_ + FromProto(step.duration()), index);
+    } else {
+      commands_.emplace_back(Run{index});
+    }
+    return true;
+  });
+}
+
+}  // namespace uc

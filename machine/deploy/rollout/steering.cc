@@ -1,0 +1,162 @@
+#include "machine/deploy/rollout/steering.h"
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/deploy/rollout/journal.h"
+#include "proto/convert.h"
+
+namespace uc {
+namespace {
+
+using Outcome = v1::Outcome;
+
+// Those that have begun, and have not succeeded.
+void SkipJobs(Journal& journal) {
+  for (const auto& [index, progress] : journal.progress) {
+    const v1::Step& step = journal.steps.at(index);
+    if (step.kind() == v1::Step::KIND_RUN_JOB && progress.state() != v1::StepProgress::STATE_DONE)
+      journal.record.add_jobs_done(step.replica().service());
+  }
+}
+
+// Holds while the record is as in `view`.
+Transaction::Guard RecordGuard(const ClusterView& view, const v1::RolloutRecord& record) {
+  const std::string key = keys::kRollouts + keys::RevisionId(record.project(), record.revision());
+  return {key, Transaction::Guard::kChangedAt, view.ModRevision(key)};
+}
+
+}  // namespace
+
+absl::StatusOr<const v1::RolloutRecord*> FindRollout(const ClusterView& view,
+                                                     const v1::RolloutName& name) {
+  const v1::RolloutRecord* last = view.LastRollout(name.project());
+  if (last == nullptr) {
+    return absl::NotFoundError(
+        absl::StrCat("the project ", name.project(), " has had no rollout; see: uc rollout ls"));
+  }
+  if (name.revision() == 0) return last;
+  if (const auto* record = view.rollouts.Find(keys::RevisionId(name.project(), name.revision())))
+    return record;
+  return absl::NotFoundError(
+      absl::StrCat("revision ", name.revision(), " of ", name.project(),
+                   name.revision() < last->revision() ? " is no longer kept" : " does not exist"));
+}
+
+v1::RolloutInfo DescribeRollout(const ClusterView& view, const v1::RolloutRecord& record) {
+  v1::RolloutInfo info;
+  info.set_project(record.project());
+  info.set_revision(record.revision());
+  info.set_state(record.undo() ? v1::RolloutInfo::STATE_UNDOING : v1::RolloutInfo::STATE_RUNNING);
+  *info.mutable_services() = record.services();
+  *info.mutable_started_at() = record.started_at();
+  info.set_latest(view.LastRollout(record.project()) == &record);
+  info.set_undo(record.undo());
+  *info.mutable_author() = record.author();
+  info.set_relocation(record.relocation().purpose());
+  if (record.finished()) {
+    info.set_state(v1::RolloutInfo::STATE_ENDED);
+    *info.mutable_outcome() = record.outcome();
+    if (record.has_ended_at()) *info.mutable_ended_at() = record.ended_at();
+  } else if (const v1::LeaseHolder* holder = view.locks.Find(record.project())) {
+    info.set_leader(view.MachineName(holder->machine_id()));
+  }
+  if (!info.latest()) return info;
+  info.set_steps(record.end_step() - record.first_step());
+  for (const auto& [id, row] :
+       view.progress.Under(keys::RevisionId(record.project(), record.revision()) + "/")) {
+    if (row.value.step() >= record.first_step() &&
+        row.value.state() == v1::StepProgress::STATE_DONE) {
+      info.set_steps_done(info.steps_done() + 1);
+    }
+  }
+  return info;
+}
+
+v1::ListRolloutsResponse ListRollouts(const ClusterView& view, const std::string& project) {
+  v1::ListRolloutsResponse response;
+  for (const auto& [id, row] : view.rollouts.Under(project.empty() ? "" : project + "/")) {
+    *response.add_rollouts() = DescribeRollout(view, row.value);
+  }
+  return response;
+}
+
+absl::StatusOr<v1::GetRolloutResponse> GetRollout(const ClusterView& view,
+                                                  const v1::RolloutName& name) {
+  UC_ASSIGN_OR_RETURN(const v1::RolloutRecord* record, FindRollout(view, name));
+  v1::GetRolloutResponse response;
+  *response.mutable_rollout() = DescribeRollout(view, *record);
+  const Journal journal = ReadJournal(view, *record);
+  if (journal.steps.empty()) return response;
+  *response.mutable_leg() = journal.LatestLeg();
+  for (const auto& [index, progress] : journal.progress) {
+    if (index >= record->first_step()) *response.add_progress() = progress;
+  }
+  return response;
+}
+
+absl::StatusOr<SteerNeed> JudgeSteering(const ClusterView& view, const v1::RolloutRecord& record,
+                                        Steer steer) {
+  const std::string subject =
+      absl::StrCat("revision ", record.revision(), " of ", record.project());
+  const v1::RolloutRecord& last = *view.LastRollout(record.project());
+  const Outcome::Result result = record.outcome().result();
+  if (result == Outcome::RESULT_COMMITTED) {
+    return absl::FailedPreconditionError(
+        subject + " is committed" +
+        (steer == Steer::kCancel ? "; to go back: uc rollback --project-name " + record.project()
+                                 : ""));
+  }
+  if (&last != &record) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(subject, " has been followed by revision ", last.revision(),
+                     "; a deploy of its services settles what it left: uc deploy"));
+  }
+  if (result == Outcome::RESULT_PAUSED) return SteerNeed::kReopen;
+  if (steer == Steer::kCancel) {
+    return record.undo() || record.finished() ? SteerNeed::kNothing : SteerNeed::kTellLeader;
+  }
+  if (!record.finished()) return SteerNeed::kNothing;
+  return absl::FailedPreconditionError(subject +
+                                       " is over, and left nothing; to try again: uc deploy");
+}
+
+Transaction CancelWrite(const ClusterView& view, const Codec& codec,
+                        const v1::RolloutRecord& record) {
+  v1::CancelRequest request;
+  request.set_revision(record.revision());
+  return {.guards = {RecordGuard(view, record)},
+          .puts = {codec.Put(keys::kCancels + record.project(), request)}};
+}
+
+absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const Census& census,
+                                        const Codec& codec, const v1::RolloutRecord& record,
+                                        Steer steer, const v1::SteerRolloutRequest& request,
+                                        absl::Time now) {
+  Journal journal = ReadJournal(view, record);
+  v1::RolloutRecord& next = journal.record;
+  // A deploy that was staged and never admitted has cleared them away.
+  if (journal.steps.size() != record.end_step()) {
+    return absl::FailedPreconditionError("the rollout's steps are no longer kept; run: uc deploy");
+  }
+  if (!next.has_cause()) next.mutable_cause()->set_failure(record.outcome().failure());
+  next.clear_outcome();
+  next.clear_ended_at();
+  next.clear_losses();
+  next.set_finished(false);
+  next.set_needs_leg(true);
+  next.set_undo(record.undo() || steer == Steer::kCancel || record.has_relocation());
+  next.mutable_released()->MergeFrom(request.release());
+  if (!next.undo()) {
+    next.clear_cause();
+    next.clear_failed_replica();
+    if (next.has_timeout()) *next.mutable_deadline() = ToProto(now + FromProto(next.timeout()));
+    if (request.skip_job()) SkipJobs(journal);
+    UC_RETURN_IF_ERROR(
+        PlanResumption(CourseOf(journal, view), Observe(view, census, next.project())).status());
+  }
+  return Transaction{.guards = {RecordGuard(view, record)},
+                     .puts = {codec.Put(keys::kRollouts + journal.Id(), next)},
+                     .deletes = {{keys::kCancels + next.project()}}};
+}
+
+}  // namespace uc

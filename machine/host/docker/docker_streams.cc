@@ -1,0 +1,256 @@
+#include "machine/host/docker/docker_streams.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/status.h"
+#include "machine/host/docker/wire.h"
+
+namespace uc::docker {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr char kJsonType[] = "Content-Type: application/json";
+constexpr char kDefaultShell[] = "command -v bash >/dev/null 2>&1 && exec bash; exec sh";
+// In Go's FileMode.
+constexpr uint32_t kFolderBit = 1U << 31;
+constexpr size_t kMaxReplyBytes = 16 << 10;
+
+// Anything that is missing, or of another type, reads as `fallback`.
+template <typename T>
+T Member(const Json& json, const char* pointer, T fallback) {
+  try {
+    return json.at(Json::json_pointer(pointer)).get<T>();
+  } catch (const Json::exception&) {
+    return fallback;
+  }
+}
+
+absl::StatusOr<Json> ReadObject(const std::string& text) {
+  Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (json.is_object()) return json;
+  return absl::InternalError("Docker's answer cannot be read");
+}
+
+std::string Of(const std::string& container, absl::string_view rest) {
+  return absl::StrCat("/containers/", UrlEncode(container), rest);
+}
+
+std::string ResizeQuery(const v1::TerminalSize& size) {
+  return absl::StrCat("/resize?h=", size.rows(), "&w=", size.columns());
+}
+
+// A byte at a time, so that none of what follows `end` is taken.
+std::string ReceiveUntil(const Fd& socket, absl::string_view end) {
+  std::string text;
+  for (char byte = 0; !absl::EndsWith(text, end) && text.size() < kMaxReplyBytes &&
+                      recv(socket.get(), &byte, 1, 0) == 1;) {
+    text.push_back(byte);
+  }
+  return text;
+}
+
+void SetSocketTimeouts(const Fd& socket, time_t seconds) {
+  const timeval timeout = {.tv_sec = seconds, .tv_usec = 0};
+  setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+  setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+}
+
+class DockerStreams : public EngineStreams {
+ public:
+  DockerStreams(std::string socket, std::function<absl::StatusOr<std::string>()> api_version)
+      : socket_(std::move(socket)), api_version_(std::move(api_version)) {}
+
+  absl::StatusOr<ContainerAccess> Access(const std::string& name) override {
+    UC_ASSIGN_OR_RETURN(const Json json, Ask({.url = Of(name, "/json")}));
+    ContainerAccess access = {.id = Member<std::string>(json, "/Id", ""),
+                              .running = Member(json, "/State/Running", false),
+                              .terminal = Member(json, "/Config/Tty", false),
+                              .pid = Member(json, "/State/Pid", 0)};
+    for (const Json& network : Member(json, "/NetworkSettings/Networks", Json::object())) {
+      if (access.address.empty()) access.address = Member<std::string>(network, "/IPAddress", "");
+    }
+    return access;
+  }
+
+  absl::Status ReadLog(const std::string& name, const LogQuery& query, const Engine::ByteSink& sink,
+                       const Cancellation& cancellation) override {
+    std::string url = Of(name, "/logs?stdout=1&stderr=1&timestamps=1");
+    if (query.follow) url += "&follow=1";
+    if (query.tail) absl::StrAppend(&url, "&tail=", *query.tail);
+    if (query.since > absl::UnixEpoch()) {
+      const timespec since = absl::ToTimespec(query.since);
+      absl::StrAppendFormat(&url, "&since=%d.%09d", since.tv_sec, since.tv_nsec);
+    }
+    return Stream({.url = url, .body_sink = std::cref(sink)}, cancellation);
+  }
+
+  absl::StatusOr<std::string> CreateExec(const v1::StreamStart& start) override {
+    const v1::StreamStart::Exec& exec = start.exec();
+    std::vector<std::string> command(exec.command().begin(), exec.command().end());
+    if (command.empty()) command = {"sh", "-c", kDefaultShell};
+    // Docker 20.10 sizes a terminal only once the command runs, which is too late for a quick one.
+    if (start.has_terminal() && api_version_().value_or("") == "1.41" &&
+        Stat(start.replica(), "/bin/sh").ok()) {
+      const std::string script =
+          absl::StrFormat(R"(stty rows %d cols %d 2>/dev/null; exec "$@")", start.terminal().rows(),
+                          start.terminal().columns());
+      command.insert(command.begin(), {"/bin/sh", "-c", script, "sh"});
+    }
+    Json body = {{"Cmd", command},
+                 {"User", exec.user()},
+                 {"WorkingDir", exec.working_dir()},
+                 {"Tty", start.has_terminal()}};
+    for (const char* stream : {"AttachStdin", "AttachStdout", "AttachStderr"})
+      body[stream] = !exec.detach();
+    for (const auto& [name, value] : exec.environment())
+      body["Env"].push_back(absl::StrCat(name, "=", value));
+    UC_ASSIGN_OR_RETURN(const Json created,
+                        Ask({.method = "POST",
+                             .url = Of(start.replica(), "/exec"),
+                             .headers = {kJsonType, "Expect:"},
+                             .body = body.dump(-1, ' ', false, Json::error_handler_t::replace)}));
+    return Member<std::string>(created, "/Id", "");
+  }
+
+  absl::StatusOr<Fd> StartExec(const std::string& id, const v1::StreamStart& start) override {
+    const std::string path = "/exec/" + UrlEncode(id) + "/start";
+    Json body = {{"Detach", start.exec().detach()}, {"Tty", start.has_terminal()}};
+    // Engines before 23 ignore this.
+    if (start.has_terminal())
+      body["ConsoleSize"] = {start.terminal().rows(), start.terminal().columns()};
+    if (!start.exec().detach()) return Hijack(path, body.dump());
+    UC_RETURN_IF_ERROR(
+        Send({.method = "POST", .url = path, .headers = {kJsonType}, .body = body.dump()})
+            .status());
+    return Fd();
+  }
+
+  absl::StatusOr<ExecState> InspectExec(const std::string& id) override {
+    UC_ASSIGN_OR_RETURN(const Json json, Ask({.url = "/exec/" + UrlEncode(id) + "/json"}));
+    ExecState state = {.pid = Member(json, "/Pid", 0)};
+    if (!Member(json, "/Running", false) && Member(json, "/ExitCode", Json()).is_number())
+      state.exit_code = Member(json, "/ExitCode", 0);
+    return state;
+  }
+
+  absl::Status ResizeExec(const std::string& id, const v1::TerminalSize& size) override {
+    return Send({.method = "POST", .url = "/exec/" + UrlEncode(id) + ResizeQuery(size)}).status();
+  }
+
+  absl::StatusOr<Fd> Attach(const std::string& name) override {
+    return Hijack(Of(name, "/attach?stream=1&stdin=1&stdout=1&stderr=1"), "");
+  }
+
+  absl::Status Resize(const std::string& name, const v1::TerminalSize& size) override {
+    return Send({.method = "POST", .url = Of(name, ResizeQuery(size))}).status();
+  }
+
+  absl::StatusOr<v1::PathInfo> Stat(const std::string& name, const std::string& path) override {
+    absl::StatusOr<HttpResponse> response =
+        Send({.method = "HEAD", .url = Of(name, "/archive?path=" + UrlEncode(path))});
+    if (absl::IsNotFound(response.status()))
+      return absl::NotFoundError("no such file or directory");
+    // An answer to HEAD has no room for the reason.
+    if (!response.ok() && response.status().message().empty())
+      return absl::FailedPreconditionError("it cannot be looked at; is a part of it no folder?");
+    UC_RETURN_IF_ERROR(response.status());
+    std::string text;
+    absl::Base64Unescape(response->headers["x-docker-container-path-stat"], &text);
+    UC_ASSIGN_OR_RETURN(const Json json, ReadObject(text));
+    v1::PathInfo info;
+    info.set_folder((Member<uint32_t>(json, "/mode", 0) & kFolderBit) != 0);
+    info.set_link_target(Member<std::string>(json, "/linkTarget", ""));
+    return info;
+  }
+
+  absl::Status Pack(const std::string& name, const std::string& path, const Engine::ByteSink& sink,
+                    const Cancellation& cancellation) override {
+    return Stream(
+        {.url = Of(name, "/archive?path=" + UrlEncode(path)), .body_sink = std::cref(sink)},
+        cancellation);
+  }
+
+  absl::Status Unpack(const std::string& name, const std::string& folder,
+                      const Engine::ByteSource& source, const Cancellation& cancellation) override {
+    return Stream({.method = "PUT",
+                   .url = Of(name, "/archive?noOverwriteDirNonDir=1&path=" + UrlEncode(folder)),
+                   .headers = {"Content-Type: application/x-tar", "Expect:"},
+                   .body_source = std::cref(source)},
+                  cancellation);
+  }
+
+ private:
+  // Sends a request whose `url` is a path of the API. Any answer but a success is an error.
+  absl::StatusOr<HttpResponse> Send(HttpRequest request) {
+    UC_ASSIGN_OR_RETURN(const std::string version, api_version_());
+    request.url = absl::StrCat("http://docker/v", version, request.url);
+    request.unix_socket = socket_;
+    absl::StatusOr<HttpResponse> response = SendHttp(request);
+    if (IsTransient(response.status())) return Annotate(response.status(), Silent());
+    if (!response.ok() || response->ok()) return response;
+    return ToError(response->status, response->body);
+  }
+
+  absl::StatusOr<Json> Ask(HttpRequest request) {
+    UC_ASSIGN_OR_RETURN(const HttpResponse response, Send(std::move(request)));
+    return ReadObject(response.body);
+  }
+
+  absl::Status Stream(HttpRequest request, const Cancellation& cancellation) {
+    request.timeout = absl::InfiniteDuration();
+    request.cancellation = &cancellation;
+    return Send(std::move(request)).status();
+  }
+
+  // Posts a request after whose answer the connection is a bare socket, which libcurl cannot give.
+  absl::StatusOr<Fd> Hijack(const std::string& path, const std::string& body) {
+    UC_ASSIGN_OR_RETURN(const std::string version, api_version_());
+    const std::string request =
+        absl::StrCat("POST /v", version, path, " HTTP/1.1\r\nHost: docker\r\n", kJsonType,
+                     "\r\nConnection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: ", body.size(),
+                     "\r\n\r\n", body);
+    Fd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    SetSocketTimeouts(connection, 30);
+    sockaddr_un address = {.sun_family = AF_UNIX};
+    socket_.copy(address.sun_path, sizeof address.sun_path - 1);
+    if (connect(connection.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
+        send(connection.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
+      return absl::UnavailableError(Silent());
+    }
+    const std::string head = ReceiveUntil(connection, "\r\n\r\n");
+    int status = 0;
+    if (!absl::EndsWith(head, "\r\n\r\n") || head.size() < 12 ||
+        !absl::SimpleAtoi(head.substr(9, 3), &status)) {
+      return absl::UnavailableError(Silent());
+    }
+    if (status == 101 || status == 200) {
+      SetSocketTimeouts(connection, 0);
+      return connection;
+    }
+    return ToError(status, ReceiveUntil(connection, "\n"));
+  }
+
+  std::string Silent() const { return "Docker does not answer on " + socket_; }
+
+  const std::string socket_;
+  const std::function<absl::StatusOr<std::string>()> api_version_;
+};
+
+}  // namespace
+
+std::unique_ptr<EngineStreams> MakeStreams(
+    std::string socket, std::function<absl::StatusOr<std::string>()> api_version) {
+  return std::make_unique<DockerStreams>(std::move(socket), std::move(api_version));
+}
+
+}  // namespace uc::docker

@@ -1,0 +1,64 @@
+#include "machine/host/docker/engine_life.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cstring>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/fd.h"
+#include "base/files.h"
+#include "base/status.h"
+
+namespace uc::docker {
+namespace {
+
+// The sender of a reply. The socket's peer would be systemd, where that listens for the engine.
+absl::StatusOr<pid_t> AnsweringProcess(const std::string& path) {
+  const Fd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int on = 1;
+  const timeval timeout = {.tv_sec = 10, .tv_usec = 0};
+  setsockopt(connection.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
+  setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+  setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+
+  constexpr absl::string_view kPing = "GET /_ping HTTP/1.0\r\n\r\n";
+  std::array<char, 1024> reply = {};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control = {};
+  iovec buffer = {reply.data(), reply.size()};
+  msghdr message = {.msg_iov = &buffer,
+                    .msg_iovlen = 1,
+                    .msg_control = control.data(),
+                    .msg_controllen = control.size()};
+  if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      send(connection.get(), kPing.data(), kPing.size(), MSG_NOSIGNAL) < 0 ||
+      recvmsg(connection.get(), &message, 0) <= 0 || CMSG_FIRSTHDR(&message) == nullptr) {
+    return absl::UnavailableError("Docker does not answer on " + path);
+  }
+  ucred sender = {};
+  std::memcpy(&sender, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof sender);
+  return sender.pid;
+}
+
+// In ticks since the boot. Empty for a process that cannot be seen from here.
+std::string StartTime(pid_t pid) {
+  const std::string stat = ReadFile(absl::StrCat("/proc/", pid, "/stat")).value_or("");
+  const std::vector<std::string> fields = absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ');
+  return fields.size() > 20 ? fields[20] : "";
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> EngineLife(const std::string& socket) {
+  UC_ASSIGN_OR_RETURN(const pid_t pid, AnsweringProcess(socket));
+  UC_ASSIGN_OR_RETURN(const std::string boot, ReadFile("/proc/sys/kernel/random/boot_id"));
+  return absl::StrCat(absl::StripAsciiWhitespace(boot), "/", pid, "/", StartTime(pid));
+}
+
+}  // namespace uc::docker

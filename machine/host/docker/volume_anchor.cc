@@ -1,0 +1,151 @@
+#include "machine/host/docker/volume_anchor.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/crypto.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/host/docker/anchor_names.h"
+#include "machine/host/docker/engine.h"
+#include "machine/host/docker/wire.h"
+
+namespace uc::docker {
+namespace {
+
+constexpr absl::Duration kAnchorTimeout = absl::Minutes(2);
+constexpr size_t kEmptyTarBytes = 1024;
+
+std::string AnchorBody(const std::set<std::string>& volumes) {
+  nlohmann::json mounts = nlohmann::json::array();
+  for (const char* folder : {"/bin", "/lib", "/lib64", "/usr"}) {
+    if (!PathExists(folder)) continue;
+    mounts.push_back(
+        {{"Type", "bind"}, {"Source", folder}, {"Target", folder}, {"ReadOnly", true}});
+  }
+  for (const std::string& volume : volumes) {
+    mounts.push_back({{"Type", "volume"},
+                      {"Source", volume},
+                      {"Target", "/volumes/" + volume},
+                      {"ReadOnly", true},
+                      {"VolumeOptions", {{"NoCopy", true}}}});
+  }
+  const nlohmann::json host = {{"Mounts", mounts},
+                               {"NetworkMode", "none"},
+                               {"ReadonlyRootfs", true},
+                               {"Init", false},
+                               {"CapDrop", {"ALL"}},
+                               {"SecurityOpt", {"no-new-privileges"}},
+                               {"LogConfig", {{"Type", "none"}}},
+                               {"RestartPolicy", {{"Name", "always"}}}};
+  return nlohmann::json({{"Image", kAnchorImage},
+                         {"Cmd", {"sleep", "2147483647"}},
+                         {"User", "65534:65534"},
+                         {"NetworkDisabled", true},
+                         {"StopSignal", "SIGKILL"},
+                         {"Labels", {{kAnchorLabel, "volumes"}}},
+                         {"HostConfig", host}})
+      .dump();
+}
+
+HttpRequest AnchorRequest(std::string method, std::string path, std::string body = "") {
+  return {.method = std::move(method),
+          .url = std::move(path),
+          .headers = {"Content-Type: application/json", "Expect:"},
+          .body = std::move(body),
+          .timeout = kAnchorTimeout};
+}
+
+}  // namespace
+
+absl::Status VolumeAnchor::Protect(const std::set<std::string>& volumes) {
+  const absl::MutexLock lock(&mutex_);
+  return Replace(volumes);
+}
+
+absl::Status VolumeAnchor::RemoveVolume(const std::string& volume, absl::Duration timeout) {
+  const auto remove = [&] {
+    return send_({.method = "DELETE", .url = "/volumes/" + UrlEncode(volume), .timeout = timeout})
+        .status();
+  };
+  const absl::MutexLock lock(&mutex_);
+  absl::Status removed = remove();
+  if (!absl::IsFailedPrecondition(removed)) return removed;
+  UC_ASSIGN_OR_RETURN(const Containers anchors, List());
+  std::set<std::string> others;
+  for (const auto& [name, anchor] : anchors)
+    others.insert(anchor.volumes.begin(), anchor.volumes.end());
+  if (others.erase(volume) == 0) return removed;
+  // A full disk takes no new container, and removing a volume is how it gets room.
+  const bool replaced = Replace(others).ok();
+  if (!replaced) UC_RETURN_IF_ERROR(RemoveAllBut(""));
+  removed = remove();
+  if (!removed.ok()) others.insert(volume);
+  if (!removed.ok() || !replaced) LogIfError("protecting volumes from a prune", Replace(others));
+  return removed;
+}
+
+absl::StatusOr<VolumeAnchor::Containers> VolumeAnchor::List() const {
+  const std::string filters = nlohmann::json({{"label", {kAnchorLabel}}}).dump();
+  UC_ASSIGN_OR_RETURN(const std::string body,
+                      send_({.url = "/containers/json?all=1&filters=" + UrlEncode(filters)}));
+  UC_ASSIGN_OR_RETURN(const std::vector<ListedContainer> listed, ParseContainerList(body));
+  Containers anchors;
+  for (const ListedContainer& one : listed) anchors[one.name] = {one.running, one.volumes};
+  return anchors;
+}
+
+absl::Status VolumeAnchor::Replace(const std::set<std::string>& volumes) {
+  std::set<std::string> wanted;
+  if (!volumes.empty()) {
+    UC_ASSIGN_OR_RETURN(const std::string body, send_({.url = "/volumes"}));
+    UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> existing, ParseVolumes(body, "[]"));
+    for (const Engine::Volume& one : existing) {
+      // A prune spares the others, and mounting one may reach out to a server.
+      if (volumes.contains(one.name()) && one.driver() == "local" && one.options().empty())
+        wanted.insert(one.name());
+    }
+  }
+  if (wanted.empty()) return RemoveAllBut("");
+
+  const std::string name = "uc-anchor-" + Sha256Hex(absl::StrJoin(wanted, " ")).substr(0, 12);
+  UC_ASSIGN_OR_RETURN(Containers anchors, List());
+  if (!anchors.contains(name)) UC_RETURN_IF_ERROR(Create(name, wanted));
+  if (!anchors[name].running) {
+    const std::string path = "/containers/" + name;
+    const absl::Status started = send_(AnchorRequest("POST", path + "/start")).status();
+    if (!started.ok()) send_(AnchorRequest("DELETE", path + "?force=1")).IgnoreError();
+    UC_RETURN_IF_ERROR(started);
+  }
+  return anchors.size() == 1 ? absl::OkStatus() : RemoveAllBut(name);
+}
+
+absl::Status VolumeAnchor::Create(const std::string& name,
+                                  const std::set<std::string>& volumes) const {
+  const HttpRequest create =
+      AnchorRequest("POST", "/containers/create?name=" + name, AnchorBody(volumes));
+  absl::Status created = send_(create).status();
+  if (!absl::IsNotFound(created)) return created;
+  UC_RETURN_IF_ERROR(send_({.method = "POST",
+                            .url = "/images/create?fromSrc=-&repo=" + UrlEncode(kAnchorImage),
+                            .headers = {"Content-Type: application/x-tar", "Expect:"},
+                            .body = std::string(kEmptyTarBytes, '\0'),
+                            .timeout = kAnchorTimeout})
+                         .status());
+  return send_(create).status();
+}
+
+absl::Status VolumeAnchor::RemoveAllBut(const std::string& kept) const {
+  UC_ASSIGN_OR_RETURN(const Containers anchors, List());
+  for (const auto& [name, anchor] : anchors) {
+    if (name == kept) continue;
+    const absl::Status removed =
+        send_(AnchorRequest("DELETE", "/containers/" + UrlEncode(name) + "?force=1")).status();
+    if (!absl::IsNotFound(removed)) UC_RETURN_IF_ERROR(removed);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace uc::docker

@@ -1,0 +1,1 @@
+uc_library(ports PUBLIC uc::base)

@@ -1,0 +1,150 @@
+#include "machine/host/process/managed_process.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "base/threads.h"
+#include "machine/host/process/log_file.h"
+#include "machine/host/process/process_handle.h"
+#include "machine/host/process/process_runs.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kQuickExit = absl::Seconds(10);
+constexpr absl::Duration kTerminationGrace = absl::Seconds(10);
+constexpr absl::Duration kAfterFarewell = absl::Seconds(30);
+constexpr int kTrimEveryMs = 5000;
+
+std::string PidFile(const std::string& name, const std::string& run_folder) {
+  return absl::StrCat(run_folder, "/", name, ".pid");
+}
+
+absl::Duration BackOff(int quick_exits) {
+  if (quick_exits <= 1) return absl::ZeroDuration();
+  return std::min(absl::Milliseconds(100) * (1 << std::min(quick_exits - 2, 10)), absl::Seconds(5));
+}
+
+class WatchedProcess final : public ManagedProcess {
+ public:
+  explicit WatchedProcess(Options options)
+      : options_(std::move(options)),
+        pid_file_(PidFile(options_.name, options_.run_folder)),
+        log_(absl::StrCat(options_.log_folder, "/", options_.name, ".log")) {}
+
+  absl::Status AdoptOrLaunch() {
+    if (!stop_event_.valid()) return ErrnoError("eventfd");
+    UC_RETURN_IF_ERROR(MakeFolders(options_.run_folder, 0755));
+    UC_RETURN_IF_ERROR(MakeFolders(options_.log_folder));
+    log_size_at_start_ = log_.Size();
+    process_ = ProcessHandle::Find(pid_file_);
+    if (process_) {
+      pid_ = process_->pid();
+    } else {
+      UC_RETURN_IF_ERROR(Launch());
+    }
+    watcher_.Run([this](const Cancellation& stopping) { Watch(stopping); });
+    return absl::OkStatus();
+  }
+
+  pid_t pid() const override { return pid_; }
+  int quick_exits() const override { return quick_exits_; }
+  std::string LastOutput() const override { return log_.Tail(); }
+
+ private:
+  absl::Status Launch() {
+    started_ = absl::Now();
+    log_size_at_start_ = log_.Size();
+    UC_ASSIGN_OR_RETURN(std::vector<std::string> argv, options_.argv());
+    UC_ASSIGN_OR_RETURN(const Fd log, log_.OpenForAppending());
+    UC_ASSIGN_OR_RETURN(ProcessHandle process,
+                        ProcessHandle::Spawn({.argv = std::move(argv),
+                                              .environment = options_.environment,
+                                              .stdout_fd = log.get(),
+                                              .stderr_fd = log.get()},
+                                             pid_file_));
+    pid_ = process.pid();
+    process_ = std::move(process);
+    return absl::OkStatus();
+  }
+
+  void Watch(const Cancellation& stopping) {
+    const Cancellation::Hook hook(stopping, [this] { eventfd_write(stop_event_.get(), 1); });
+    while (AwaitEnd(stopping)) {
+      quick_exits_ = absl::Now() - started_ < kQuickExit ? quick_exits_ + 1 : 0;
+      const bool futile =
+          !options_.farewell.empty() && log_.HasGained(options_.farewell, log_size_at_start_);
+      if (!stopping.Sleep(futile ? kAfterFarewell : BackOff(quick_exits_))) return;
+      const absl::Status launched = Launch();
+      LogIfError(absl::StrCat("starting ", options_.name), launched);
+      if (launched.ok() && options_.on_restart) options_.on_restart();
+    }
+  }
+
+  // Returns true when there is no process any more, false when told to stop.
+  bool AwaitEnd(const Cancellation& stopping) {
+    while (process_ && !stopping.cancelled()) {
+      std::array<pollfd, 2> events = {
+          {{.fd = process_->fd(), .events = POLLIN}, {.fd = stop_event_.get(), .events = POLLIN}}};
+      poll(events.data(), events.size(), kTrimEveryMs);
+      LogIfError("trimming a log", log_.Trim());
+      if (events[0].revents != 0) {
+        pid_ = 0;
+        const std::string ending = process_->Reap();
+        LogWarning(options_.name, " ", ending);
+        NoteEnding(options_.name, options_.run_folder, ending);
+        process_.reset();
+      } else if (absl::Now() - started_ >= kQuickExit) {
+        quick_exits_ = 0;
+      }
+    }
+    return !stopping.cancelled();
+  }
+
+  const Options options_;
+  const std::string pid_file_;
+  const LogFile log_;
+  const Fd stop_event_{eventfd(0, EFD_CLOEXEC)};
+  std::atomic<pid_t> pid_ = 0;
+  std::atomic<int> quick_exits_ = 0;
+  // These three belong to the watching thread once it runs.
+  std::optional<ProcessHandle> process_;
+  absl::Time started_ = absl::InfinitePast();
+  size_t log_size_at_start_ = 0;
+  TaskGroup watcher_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ManagedProcess>> ManagedProcess::Start(Options options) {
+  auto process = std::make_unique<WatchedProcess>(std::move(options));
+  UC_RETURN_IF_ERROR(process->AdoptOrLaunch());
+  return process;
+}
+
+absl::Status ManagedProcess::Terminate(const std::string& name, const std::string& run_folder) {
+  const std::string pid_file = PidFile(name, run_folder);
+  if (const std::optional<ProcessHandle> process = ProcessHandle::Find(pid_file)) {
+    UC_RETURN_IF_ERROR(Annotate(process->Terminate(kTerminationGrace), name));
+  }
+  absl::Status removed = RemoveAll(pid_file);
+  ForgetEnding(name, run_folder);
+  return removed;
+}
+
+bool ManagedProcess::IsRunning(const std::string& name, const std::string& run_folder) {
+  return ProcessHandle::Find(PidFile(name, run_folder)).has_value();
+}
+
+}  // namespace uc

@@ -1,0 +1,125 @@
+#include "machine/host/process/process_handle.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <filesystem>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "base/status.h"
+
+namespace uc {
+namespace {
+
+// The id, the start time and the boot: no two processes share all three.
+std::string RecordOf(pid_t pid) {
+  constexpr size_t kStartTimeField = 20;  // Counted from the name, which may itself hold anything.
+  const std::string stat = ReadFile(absl::StrCat("/proc/", pid, "/stat")).value_or("");
+  const std::vector<std::string> fields =
+      absl::StrSplit(stat.substr(std::min(stat.rfind(')'), stat.size())), ' ');
+  if (fields.size() <= kStartTimeField) return "";
+  return absl::StrCat(pid, "\n", fields[kStartTimeField], "\n",
+                      ReadFile("/proc/sys/kernel/random/boot_id").value_or(""));
+}
+
+// Returns the session leader whose standard input is `path`, or 0.
+pid_t FindReaderOf(const std::string& path) {
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", error)) {
+    pid_t pid = 0;
+    if (absl::SimpleAtoi(entry.path().filename().string(), &pid) && getsid(pid) == pid &&
+        std::filesystem::equivalent(entry.path() / "fd/0", path, error)) {
+      return pid;
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+ProcessHandle ProcessHandle::Open(pid_t pid) {
+  return {pid, Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)))};
+}
+
+absl::StatusOr<ProcessHandle> ProcessHandle::Spawn(SpawnOptions options,
+                                                   const std::string& pid_file) {
+  unlink(pid_file.c_str());
+  const Fd record(open(pid_file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  // Until the record is written, the process is known by having the file as its input.
+  const Fd mark(open(pid_file.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!record.valid() || !mark.valid()) return ErrnoError(pid_file);
+  options.stdin_fd = mark.get();
+  options.new_session = true;
+  UC_ASSIGN_OR_RETURN(Child child, Child::Spawn(options));
+  ProcessHandle process = Open(child.pid());
+  if (!process.pidfd_.valid()) return ErrnoError("pidfd_open");
+  UC_RETURN_IF_ERROR(Annotate(WriteAll(record.get(), RecordOf(child.pid())), pid_file));
+  child.Release();
+  return process;
+}
+
+std::optional<ProcessHandle> ProcessHandle::Find(const std::string& pid_file) {
+  const absl::StatusOr<std::string> record = ReadFile(pid_file);
+  if (!record.ok()) return std::nullopt;
+  pid_t pid = 0;
+  if (record->empty()) {
+    pid = FindReaderOf(pid_file);
+  } else if (!absl::SimpleAtoi(record->substr(0, record->find('\n')), &pid)) {
+    return std::nullopt;
+  }
+  // Opened before the comparison, so that the id cannot change hands between the two.
+  ProcessHandle process = Open(pid);
+  if (!process.pidfd_.valid() || (!record->empty() && *record != RecordOf(pid))) {
+    return std::nullopt;
+  }
+  if (process.AwaitEnd(absl::ZeroDuration())) {
+    process.Reap();
+    return std::nullopt;
+  }
+  return process;
+}
+
+void ProcessHandle::Signal(int signal) const {
+  syscall(SYS_pidfd_send_signal, fd(), signal, nullptr, 0);
+}
+
+bool ProcessHandle::AwaitEnd(absl::Duration timeout) const {
+  const absl::Time deadline = absl::Now() + timeout;
+  while (true) {
+    pollfd ended = {.fd = fd(), .events = POLLIN};
+    const int64_t left = absl::ToInt64Milliseconds(deadline - absl::Now());
+    const int ready = poll(&ended, 1, static_cast<int>(std::clamp<int64_t>(left, 0, INT_MAX)));
+    if (ready >= 0 || errno != EINTR) return ready > 0;
+  }
+}
+
+std::string ProcessHandle::Reap() const {
+  siginfo_t info = {};
+  if (waitid(P_PIDFD, fd(), &info, WEXITED | WNOHANG) != 0 || info.si_pid == 0) return "ended";
+  return absl::StrCat(info.si_code == CLD_EXITED ? "exited " : "was ended by signal ",
+                      info.si_status);
+}
+
+absl::Status ProcessHandle::Terminate(absl::Duration grace) const {
+  Signal(SIGTERM);
+  if (!AwaitEnd(grace)) Signal(SIGKILL);
+  if (!AwaitEnd(absl::Seconds(10))) {
+    return absl::DeadlineExceededError(absl::StrCat("process ", pid_, " outlasts SIGKILL"));
+  }
+  Reap();
+  return absl::OkStatus();
+}
+
+}  // namespace uc

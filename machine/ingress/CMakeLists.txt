@@ -1,3 +1,0 @@
-uc_library(ingress PUBLIC uc::process uc::routes
-           PRIVATE uc::dns uc::http uc::mesh uc::resolver uc::snippets nlohmann_json::nlohmann_json
-           TEST_DEPS uc::dns_fakes uc::process_fakes uc::trust)

@@ -1,0 +1,207 @@
+#include "machine/ingress/certificates/acme.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/crypto.h"
+#include "base/http/http.h"
+#include "base/status.h"
+#include "base/version.h"
+
+namespace uc {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kMaxBadNonces = 10;
+constexpr size_t kMaxReasonBytes = 500;
+constexpr size_t kMaxChainBytes = 64 << 10;
+constexpr size_t kMaxTokenBytes = 200;
+constexpr absl::Duration kLongestPause = absl::Seconds(5);
+
+std::string Encode(absl::string_view bytes) { return absl::WebSafeBase64Escape(bytes); }
+
+// Null if the server has sent something else than it should.
+const Json& At(const Json& object, const char* name) {
+  static const Json* const kNull = new Json();
+  return object.contains(name) ? object[name] : *kNull;
+}
+
+std::string Text(const Json& object, const char* name) {
+  const Json& value = At(object, name);
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+Json BodyOf(const HttpResponse& response) { return Json::parse(response.body, nullptr, false); }
+
+absl::Status Refusal(const Json& problem, const std::string& otherwise) {
+  const std::string detail = Text(problem, "detail");
+  return absl::FailedPreconditionError(detail.empty() ? otherwise
+                                                      : detail.substr(0, kMaxReasonBytes));
+}
+
+bool IsToken(const std::string& text) {
+  return !text.empty() && text.size() <= kMaxTokenBytes && std::ranges::all_of(text, [](char c) {
+    return absl::ascii_isalnum(c) || c == '-' || c == '_';
+  });
+}
+
+class Dialogue {
+ public:
+  Dialogue(const AcmeOrder& order, const Cancellation& cancellation)
+      : order_(order), cancellation_(cancellation) {}
+
+  absl::StatusOr<KeyedChain> Run() {
+    UC_RETURN_IF_ERROR(Annotate(SignIn(), order_.directory));
+    const Json identifier = {{"type", "dns"}, {"value", order_.hostname}};
+    UC_ASSIGN_OR_RETURN(HttpResponse placed, Post(Text(directory_, "newOrder"),
+                                                  {{"identifiers", Json::array({identifier})}}));
+    const Json order = BodyOf(placed);
+    for (const Json& url : At(order, "authorizations")) {
+      if (url.is_string()) UC_RETURN_IF_ERROR(Authorize(url));
+    }
+    UC_RETURN_IF_ERROR(AwaitChange(placed.headers["location"], "pending").status());
+
+    KeyedChain result = {.key = GeneratePrivateKey()};
+    UC_ASSIGN_OR_RETURN(const std::string request, MakeSigningRequest(result.key, order_.hostname));
+    UC_RETURN_IF_ERROR(Post(Text(order, "finalize"), {{"csr", Encode(request)}}).status());
+    UC_ASSIGN_OR_RETURN(const Json done, AwaitChange(placed.headers["location"], "processing"));
+    if (Text(done, "status") != "valid") return Refusal(At(done, "error"), "the order failed");
+    UC_ASSIGN_OR_RETURN(HttpResponse chain, Post(Text(done, "certificate"), nullptr));
+    result.chain = std::move(chain.body);
+    if (result.chain.size() > kMaxChainBytes || !Certifies(result, order_.hostname)) {
+      return absl::FailedPreconditionError("the authority sent another certificate than was asked");
+    }
+    return result;
+  }
+
+ private:
+  absl::Status SignIn() {
+    UC_ASSIGN_OR_RETURN(const std::string point, PublicPoint(order_.account_key));
+    public_key_ = {{"crv", "P-256"},
+                   {"kty", "EC"},
+                   {"x", Encode(point.substr(0, point.size() / 2))},
+                   {"y", Encode(point.substr(point.size() / 2))}};
+    UC_ASSIGN_OR_RETURN(const HttpResponse directory, Send(order_.directory, ""));
+    directory_ = BodyOf(directory);
+    if (Text(directory_, "newAccount").empty()) {
+      return absl::FailedPreconditionError("it is not an ACME directory");
+    }
+    Json account = {{"termsOfServiceAgreed", true}};
+    if (!order_.email.empty()) account["contact"] = Json::array({"mailto:" + order_.email});
+    UC_ASSIGN_OR_RETURN(HttpResponse made, Post(Text(directory_, "newAccount"), account));
+    account_ = made.headers["location"];
+    // An account that exists is given back as it is. An authority may keep no address at all.
+    const Json known = At(BodyOf(made), "contact");
+    if (made.status == 200 && !order_.email.empty() && known != account["contact"]) {
+      Post(account_, {{"contact", account["contact"]}}).IgnoreError();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Authorize(const std::string& url) {
+    UC_ASSIGN_OR_RETURN(const HttpResponse response, Post(url, nullptr));
+    const Json authorization = BodyOf(response);
+    if (Text(authorization, "status") == "valid") return absl::OkStatus();
+    const Json challenge = HttpChallenge(authorization);
+    const std::string token = Text(challenge, "token");
+    if (!IsToken(token)) {
+      return absl::FailedPreconditionError("the authority offers no http-01 challenge");
+    }
+    // The key's thumbprint is of its fields in the order of their names, as they are dumped.
+    const std::string thumbprint = absl::HexStringToBytes(Sha256Hex(public_key_.dump()));
+    UC_RETURN_IF_ERROR(order_.serve(token, absl::StrCat(token, ".", Encode(thumbprint))));
+    // An order that another machine began is taken up where it was left.
+    if (Text(challenge, "status") == "pending") {
+      UC_RETURN_IF_ERROR(Post(Text(challenge, "url"), Json::object()).status());
+    }
+    UC_ASSIGN_OR_RETURN(const Json verdict, AwaitChange(url, "pending"));
+    if (Text(verdict, "status") == "valid") return absl::OkStatus();
+    return Refusal(At(HttpChallenge(verdict), "error"), "the challenge failed");
+  }
+
+  static Json HttpChallenge(const Json& authorization) {
+    for (const Json& challenge : At(authorization, "challenges")) {
+      if (Text(challenge, "type") == "http-01") return challenge;
+    }
+    return nullptr;
+  }
+
+  absl::StatusOr<Json> AwaitChange(const std::string& url, const std::string& from) {
+    for (absl::Duration pause = absl::Milliseconds(250);;
+         pause = std::min(2 * pause, kLongestPause)) {
+      UC_ASSIGN_OR_RETURN(const HttpResponse response, Post(url, nullptr));
+      if (Json object = BodyOf(response); Text(object, "status") != from) return object;
+      if (!cancellation_.Sleep(pause)) return absl::CancelledError("cancelled");
+    }
+  }
+
+  // A null payload only reads.
+  absl::StatusOr<HttpResponse> Post(const std::string& url, const Json& payload) {
+    for (int attempt = 0;; ++attempt) {
+      if (nonce_.empty()) UC_RETURN_IF_ERROR(Send(Text(directory_, "newNonce"), "").status());
+      UC_ASSIGN_OR_RETURN(const std::string body, Signed(url, payload));
+      UC_ASSIGN_OR_RETURN(HttpResponse response, Send(url, body));
+      if (response.ok()) return response;
+      const Json problem = BodyOf(response);
+      if (!absl::EndsWith(Text(problem, "type"), ":badNonce") || attempt == kMaxBadNonces) {
+        return Refusal(problem, absl::StrCat("the authority answered ", response.status));
+      }
+    }
+  }
+
+  absl::StatusOr<std::string> Signed(const std::string& url, const Json& payload) {
+    const auto dump = [](const Json& json) {
+      return Encode(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+    };
+    Json header = {{"alg", "ES256"}, {"nonce", std::exchange(nonce_, "")}, {"url", url}};
+    header[account_.empty() ? "jwk" : "kid"] = account_.empty() ? public_key_ : Json(account_);
+    const std::string head = dump(header);
+    const std::string body = payload.is_null() ? "" : dump(payload);
+    UC_ASSIGN_OR_RETURN(const std::string signature,
+                        SignEs256(order_.account_key, absl::StrCat(head, ".", body)));
+    return Json{{"protected", head}, {"payload", body}, {"signature", Encode(signature)}}.dump();
+  }
+
+  absl::StatusOr<HttpResponse> Send(const std::string& url, const std::string& body) {
+    if (absl::Now() > order_.deadline) {
+      return absl::DeadlineExceededError("the authority did not finish in time");
+    }
+    if (!url.starts_with("https://")) {
+      return absl::FailedPreconditionError("the authority named no HTTPS address for a step");
+    }
+    UC_ASSIGN_OR_RETURN(
+        HttpResponse response,
+        SendHttp({.method = body.empty() ? "GET" : "POST",
+                  .url = url,
+                  .headers = {"Content-Type: application/jose+json",
+                              absl::StrCat("User-Agent: uc/", std::string(Version()))},
+                  .body = body,
+                  .cancellation = &cancellation_,
+                  .trusted_roots = order_.trusted_root}));
+    nonce_ = response.headers["replay-nonce"];
+    return response;
+  }
+
+  const AcmeOrder& order_;
+  const Cancellation& cancellation_;
+  Json public_key_;
+  Json directory_;
+  // Its URL.
+  std::string account_;
+  std::string nonce_;
+};
+
+}  // namespace
+
+absl::StatusOr<KeyedChain> OrderCertificate(const AcmeOrder& order,
+                                            const Cancellation& cancellation) {
+  return Dialogue(order, cancellation).Run();
+}
+
+}  // namespace uc

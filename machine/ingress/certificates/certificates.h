@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "absl/synchronization/mutex.h"
+#include "base/threads.h"
+#include "machine/ingress/certificates/obtainer.h"
+#include "machine/ingress/certificates/shelf.h"
+
+namespace uc {
+
+// Keeps a machine's Shelf in step with the mirror, and its Obtainer at work. Thread-safe.
+class Certificates {
+ public:
+  Certificates(Mirror& mirror, const std::string& machine_id, Shelf shelf,
+               SecureHostnames hostnames);
+
+  // Returns once each has a certificate, if only of the cluster's own authority.
+  void SetHostnames(SecureHostnames hostnames);
+
+  void Describe(v1::InspectIngressResponse& response);
+
+ private:
+  absl::Duration Stock();
+  absl::Duration Obtain(const Cancellation& stopping);
+
+  Mirror& mirror_;
+  Obtainer obtainer_;
+  absl::Mutex mutex_;
+  Shelf shelf_ ABSL_GUARDED_BY(mutex_);
+  SecureHostnames hostnames_ ABSL_GUARDED_BY(mutex_);
+  Worker stocking_;
+  Worker obtaining_;
+  Mirror::Subscription changes_;
+};
+
+}  // namespace uc

@@ -1,0 +1,199 @@
+#include "machine/ingress/certificates/obtainer.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/http/http.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/cluster/store/ingress_rows.h"
+#include "machine/host/ports/ports.h"
+#include "proto/convert.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kAttemptLimit = absl::Minutes(3);
+// How much longer the others wait, for a last call and for clocks that differ.
+constexpr absl::Duration kAttemptMargin = absl::Minutes(2);
+constexpr absl::Duration kLongestRest = absl::Hours(1);
+constexpr absl::Duration kSpreadLimit = absl::Seconds(10);
+
+v1::CertificateRecord RecordOf(const ClusterView& view, const std::string& hostname) {
+  return IngressRow<v1::CertificateRecord>(view, kCertificateIds + hostname);
+}
+
+void NoteResult(const absl::StatusOr<KeyedChain>& result, const std::string& directory,
+                absl::Time now, v1::CertificateRecord& record) {
+  record.clear_obtainer();
+  record.clear_token();
+  record.clear_key_authorization();
+  record.set_problem(ValidUtf8(result.status().message()));
+  record.set_failures(result.ok() ? 0 : record.failures() + 1);
+  // After a success too, or a certificate that is due at once would be asked for without end.
+  *record.mutable_hold_until() = ToProto(now + BackOff(result.ok() ? 2 : record.failures()));
+  if (!result.ok()) return;
+  record.set_chain(ValidUtf8(result->chain));
+  record.set_key(result->key);
+  record.set_directory(directory);
+}
+
+}  // namespace
+
+absl::StatusOr<absl::Duration> Obtainer::Work(const SecureHostnames& hostnames,
+                                              const Cancellation& stopping) {
+  const bool live = mirror_.Read(
+      [&](const ClusterView& view) { return view.connected && view.IsLive(options_.machine_id); });
+  if (!live) return kLongestRest;
+  UC_RETURN_IF_ERROR(MakeKeys());
+  // A drill must not use up the account and the rate limits of the cluster that it rehearses for.
+  if (mirror_.Read([](const ClusterView& view) { return view.settings.Get("").policy().drill(); }))
+    return absl::Minutes(1);
+  std::pair<absl::Time, std::string> next = {absl::InfiniteFuture(), ""};
+  mirror_.Read([&](const ClusterView& view) {
+    for (const auto& [hostname, acme] : hostnames) {
+      if (acme) next = std::min(next, {DueAt(view, hostname), hostname});
+    }
+  });
+  if (next.first > options_.now()) {
+    UC_RETURN_IF_ERROR(Prune(hostnames));
+    return std::min(next.first - options_.now(), kLongestRest);
+  }
+  if (absl::Status status = Attempt(next.second, stopping); !absl::IsAborted(status)) {
+    UC_RETURN_IF_ERROR(status);
+  }
+  return absl::ZeroDuration();
+}
+
+absl::Status Obtainer::MakeKeys() {
+  const auto has_keys = [](const ClusterView& view) {
+    return view.ingress.rows.contains(kIngressKeysId);
+  };
+  if (mirror_.Read(has_keys)) return absl::OkStatus();
+  return mirror_.Update([&](const ClusterView& view, Transaction& transaction) {
+    if (has_keys(view)) return absl::OkStatus();
+    const KeyedChain root = GenerateSiteAuthority(
+        absl::StrCat("uc sites ", view.settings.Get("").id().substr(0, 8)), options_.now());
+    v1::IngressKeys keys;
+    keys.set_root_certificate(root.chain);
+    keys.set_root_key(root.key);
+    keys.set_acme_account_key(GeneratePrivateKey());
+    PutIngressRow(mirror_.codec(), kIngressKeysId, keys, transaction);
+    return absl::OkStatus();
+  });
+}
+
+absl::Time Obtainer::DueAt(const ClusterView& view, const std::string& hostname) const {
+  const v1::IngressSettings settings = IngressSettingsIn(view);
+  const std::string directory = DirectoryFor(hostname, AcmeOf(settings));
+  if (directory.empty()) return absl::InfiniteFuture();
+  const v1::CertificateRecord record = RecordOf(view, hostname);
+  // This machine's own id was left by an earlier daemon.
+  return NextAttempt(record, directory, settings.generation(),
+                     record.obtainer() != options_.machine_id && view.IsLive(record.obtainer()));
+}
+
+absl::Status Obtainer::Attempt(const std::string& hostname, const Cancellation& stopping) {
+  AcmeOrder order = {.hostname = hostname, .deadline = absl::Now() + kAttemptLimit};
+  UC_RETURN_IF_ERROR(mirror_.Update([&](const ClusterView& view, Transaction& transaction) {
+    if (DueAt(view, hostname) > options_.now()) return absl::AbortedError("it is no longer due");
+    const v1::IngressSettings settings = IngressSettingsIn(view);
+    const v1::AcmeSettings acme = AcmeOf(settings);
+    order.directory = DirectoryFor(hostname, acme);
+    order.trusted_root = acme.trusted_root();
+    order.email = acme.email();
+    order.account_key = IngressRow<v1::IngressKeys>(view, kIngressKeysId).acme_account_key();
+    v1::CertificateRecord record = RecordOf(view, hostname);
+    if (record.generation() != settings.generation()) record.clear_failures();
+    record.set_generation(settings.generation());
+    record.set_obtainer(options_.machine_id);
+    *record.mutable_hold_until() = ToProto(options_.now() + kAttemptLimit + kAttemptMargin);
+    PutIngressRow(mirror_.codec(), kCertificateIds + hostname, record, transaction);
+    return absl::OkStatus();
+  }));
+  order.serve = [&](const std::string& token, const std::string& answer) {
+    UC_RETURN_IF_ERROR(Amend(hostname, [&](v1::CertificateRecord& record) {
+      record.set_token(token);
+      record.set_key_authorization(answer);
+    }));
+    options_.await_served(token, stopping);
+    return absl::OkStatus();
+  };
+  const absl::StatusOr<KeyedChain> result = OrderCertificate(order, stopping);
+  if (stopping.cancelled()) return absl::OkStatus();
+  LogIfError("obtaining a certificate for " + hostname, result.status());
+  if (result.ok()) LogInfo("obtained a certificate for ", hostname);
+  // Authorities limit how many they issue, so one is not dropped for a moment without quorum.
+  absl::Status stored;
+  do {
+    stored = Amend(hostname, [&](v1::CertificateRecord& record) {
+      NoteResult(result, order.directory, options_.now(), record);
+    });
+  } while (IsTransient(stored) && stopping.Sleep(absl::Seconds(1)));
+  return stored;
+}
+
+absl::Status Obtainer::Amend(const std::string& hostname,
+                             const std::function<void(v1::CertificateRecord&)>& change) {
+  return mirror_.Update([&](const ClusterView& view, Transaction& transaction) {
+    v1::CertificateRecord record = RecordOf(view, hostname);
+    if (record.obtainer() != options_.machine_id) {
+      return absl::AbortedError("another machine has taken over");
+    }
+    change(record);
+    PutIngressRow(mirror_.codec(), kCertificateIds + hostname, record, transaction);
+    return absl::OkStatus();
+  });
+}
+
+// A certificate is kept while it is valid, for its hostname may come back.
+absl::Status Obtainer::Prune(const SecureHostnames& hostnames) {
+  Transaction transaction;
+  mirror_.Read([&](const ClusterView& view) {
+    for (const auto& [id, row] : view.ingress.Under(kCertificateIds)) {
+      const std::string hostname(absl::StripPrefix(id, kCertificateIds));
+      if (hostnames.contains(hostname)) continue;
+      const v1::CertificateRecord record = RecordOf(view, hostname);
+      const auto facts = DescribeCertificate(record.chain());
+      if (options_.now() < std::max(facts.ok() ? facts->ends : absl::InfinitePast(),
+                                    FromProto(record.hold_until()) + kLongestRest)) {
+        continue;
+      }
+      transaction = {
+          .guards = {{keys::kIngress + id, Transaction::Guard::kChangedAt, row.mod_revision}},
+          .deletes = {{keys::kIngress + id}}};
+      return;  // The change brings another pass.
+    }
+  });
+  if (transaction.deletes.empty()) return absl::OkStatus();
+  const absl::Status status = mirror_.Commit(transaction);
+  return absl::IsAborted(status) ? absl::OkStatus() : status;
+}
+
+void AwaitChallengeEverywhere(const Mirror& mirror, const std::string& token,
+                              const Cancellation& stopping) {
+  std::vector<std::string> urls;
+  mirror.Read([&](const ClusterView& view) {
+    for (const v1::Machine& machine : view.ActiveMachines()) {
+      const absl::StatusOr<Ipv4Prefix> subnet = Ipv4Prefix::Parse(machine.subnet());
+      if (!machine.ingress() || !view.IsLive(machine.id()) || !subnet.ok()) continue;
+      urls.push_back(absl::StrCat("http://", MachineAddress(*subnet).ToString(),
+                                  "/.well-known/acme-challenge/", token));
+    }
+  });
+  const auto serves = [&](const std::string& url) {
+    const auto response =
+        SendHttp({.url = url, .timeout = absl::Seconds(2), .cancellation = &stopping});
+    return response.ok() && response->body.starts_with(token);
+  };
+  const absl::Time deadline = absl::Now() + kSpreadLimit;
+  while (!urls.empty() && absl::Now() < deadline && stopping.Sleep(absl::Milliseconds(100))) {
+    std::erase_if(urls, serves);
+  }
+}
+
+}  // namespace uc

@@ -1,0 +1,81 @@
+#include "machine/ingress/certificates/policy.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/host/tls/sites.h"
+#include "proto/convert.h"
+#include "resolver/hostnames.h"
+#include "resolver/quote.h"
+
+namespace uc {
+namespace {
+
+constexpr size_t kMaxSettingBytes = 1024;
+constexpr size_t kMaxRootBytes = 256 << 10;
+
+std::string UrlOf(const std::string& directory) {
+  if (directory == "letsencrypt") return "https://acme-v02.api.letsencrypt.org/directory";
+  if (directory == "letsencrypt-staging") {
+    return "https://acme-staging-v02.api.letsencrypt.org/directory";
+  }
+  return directory == "internal" ? "" : directory;
+}
+
+bool IsOneWord(const std::string& text) {
+  return text.size() <= kMaxSettingBytes && std::ranges::all_of(text, [](char c) {
+           return absl::ascii_isgraph(c) && c != '{' && c != '}';
+         });
+}
+
+}  // namespace
+
+absl::Status ValidateAcme(const v1::AcmeSettings& acme) {
+  const std::string url = UrlOf(acme.directory());
+  if (!url.empty() && (!url.starts_with("https://") || url == "https://" || !IsOneWord(url))) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--acme-ca (acme_ca): ", QuoteInput(url),
+                     " is not an https:// URL, letsencrypt, letsencrypt-staging or internal"));
+  }
+  const std::string& email = acme.email();
+  if (!email.empty() && (!IsOneWord(email) || std::ranges::count(email, '@') != 1 ||
+                         email.front() == '@' || email.back() == '@')) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--email (email): ", QuoteInput(email), " is not an email address"));
+  }
+  if (acme.trusted_root().empty()) return absl::OkStatus();
+  return Annotate(acme.trusted_root().size() > kMaxRootBytes
+                      ? absl::InvalidArgumentError("it is over the limit of 256 KiB")
+                      : DescribeCertificate(acme.trusted_root()).status(),
+                  "--acme-ca-root (acme_ca_root)");
+}
+
+std::string DirectoryFor(const std::string& hostname, const v1::AcmeSettings& acme) {
+  std::string url = UrlOf(acme.directory());
+  const bool is_public = absl::StrContains(url, ".api.letsencrypt.org/");
+  return is_public && IsPrivateHostname(hostname) ? "" : url;
+}
+
+absl::Duration BackOff(uint32_t failures) {
+  absl::Duration wait = absl::Seconds(15);
+  for (uint32_t i = 1; i < failures && wait < absl::Hours(1); ++i) wait *= 4;
+  return std::min(wait, absl::Hours(1));
+}
+
+absl::Time NextAttempt(const v1::CertificateRecord& record, const std::string& directory,
+                       uint64_t generation, bool obtainer_at_work) {
+  absl::Time due = absl::InfinitePast();
+  if (record.directory() == directory) {
+    if (const auto facts = DescribeCertificate(record.chain()); facts.ok()) {
+      due = facts->RenewalTime();
+    }
+  }
+  const bool held =
+      record.obtainer().empty() ? record.generation() == generation : obtainer_at_work;
+  return held ? std::max(due, FromProto(record.hold_until())) : due;
+}
+
+}  // namespace uc

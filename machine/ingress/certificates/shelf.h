@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "machine/cluster/store/mirror.h"
+#include "machine/host/tls/sites.h"
+#include "machine/ingress/certificates/policy.h"
+#include "uc/v1/query.pb.h"
+
+namespace uc {
+
+// The files that this machine's Caddy serves: each hostname's chain and key, and the open
+// challenges. A hostname with no certificate in the store gets one of the cluster's own authority,
+// made here. Not thread-safe.
+class Shelf {
+ public:
+  Shelf(std::string certificate_folder, std::string challenge_folder)
+      : certificates_{std::move(certificate_folder)}, challenges_{std::move(challenge_folder)} {}
+
+  // Needs no quorum. Call it at least daily, so that the certificates made here are renewed.
+  absl::Status Stock(const Mirror& mirror, const SecureHostnames& hostnames, absl::Time now);
+
+  // Fills in the certificates and the root, as of the last Stock.
+  void Describe(v1::InspectIngressResponse& response) const { response.MergeFrom(description_); }
+
+ private:
+  struct Folder {
+    // Leaves exactly these files in it.
+    absl::Status Hold(const std::map<std::string, std::string>& wanted);
+
+    std::string path;
+    std::map<std::string, std::string> files;
+  };
+
+  struct Certificate {
+    KeyedChain pem;
+    CertificateFacts facts;
+  };
+
+  absl::StatusOr<Certificate> OwnCertificate(const KeyedChain& root, const std::string& hostname,
+                                             absl::Time now);
+
+  Folder certificates_;
+  Folder challenges_;
+  // By hostname.
+  std::map<std::string, Certificate> own_;
+  v1::InspectIngressResponse description_;
+};
+
+}  // namespace uc

@@ -1,0 +1,46 @@
+// Pieces of Caddy's configuration. Private to this folder.
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "base/ipv4.h"
+#include "machine/host/ports/ports.h"
+#include "machine/ingress/proxy/caddy_config.h"
+
+namespace uc {
+
+using Json = nlohmann::json;
+
+inline constexpr uint16_t kHttpPort = 80;
+inline constexpr uint16_t kHttpsPort = 443;
+inline constexpr char kPublicServerPrefix[] = "port-";
+
+inline Json ListOf(const Json& item) { return Json::array({item}); }
+
+inline std::string AddressOf(const Backend& backend) {
+  return absl::StrCat(backend.address.ToString(), ":", backend.port);
+}
+
+inline Json Resolver(Ipv4Address dns_address) {
+  return {{"addresses", ListOf("udp/" + AddressOf({dns_address, kIngressDnsPort}))}};
+}
+
+// Upstreams that the DnsServer names. `source` is "srv", or "a" with a port.
+inline Json LookUp(const char* source, const std::string& question, Ipv4Address dns_address) {
+  return {{"source", source},
+          {"name", question + "."},
+          {"refresh", absl::FormatDuration(kUpstreamRefresh)},
+          {"resolver", Resolver(dns_address)}};
+}
+
+// A handler that keeps the request out of the access log. Caddy 2.8 renamed the variable.
+inline Json SkipLog() { return {{"handler", "vars"}, {"skip_log", true}, {"log_skip", true}}; }
+
+inline std::string Dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace uc

@@ -1,0 +1,421 @@
+#include "machine/ingress/proxy/ingress.h"
+
+#include <algorithm>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "base/crypto.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "base/threads.h"
+#include "machine/host/process/managed_process.h"
+#include "machine/host/process/sockets.h"
+#include "machine/ingress/proxy/caddy_admin.h"
+#include "machine/ingress/proxy/caddy_config.h"
+#include "machine/ingress/proxy/caddy_program.h"
+#include "machine/ingress/proxy/connection_reaper.h"
+#include "machine/ingress/proxy/snippet_set.h"
+#include "machine/network/dns/ingress_zone.h"
+#include "resolver/global_options.h"
+
+namespace uc {
+namespace {
+
+constexpr char kProcessName[] = "caddy";
+constexpr absl::Duration kStartTimeout = absl::Seconds(30);
+constexpr absl::Duration kSnippetRetryDelay = absl::Minutes(1);
+constexpr absl::Duration kRestoreRetryDelay = absl::Seconds(2);
+// Caddy dates an answer from when it has read it, which is a little after it was given.
+constexpr absl::Duration kAnswerDelay = absl::Milliseconds(50);
+
+// Both are for root alone.
+std::string RunFolder(const Folders& folders) { return folders.run + "/caddy"; }
+std::string DataFolder(const Folders& folders) { return folders.data + "/caddy"; }
+std::string ChallengeRoot(const Folders& folders) { return RunFolder(folders) + "/challenges"; }
+
+// See CaddySettings::secret. It lasts until the machine restarts.
+absl::StatusOr<std::string> LoadSecret(const Folders& folders) {
+  const std::string path = RunFolder(folders) + "/secret";
+  if (!PathExists(path)) UC_RETURN_IF_ERROR(WriteFileAtomically(path, RandomId()));
+  return ReadFile(path);
+}
+
+// Caddy has no way to say when, so it is asked: soon at first, then less often.
+class Pauses {
+ public:
+  // Returns false, at once, if the deadline has passed.
+  bool Take(absl::Time deadline) {
+    const absl::Duration left = deadline - absl::Now();
+    absl::SleepFor(std::min(next_, left));
+    next_ = std::min(next_ * 1.5, absl::Milliseconds(100));
+    return left > absl::ZeroDuration();
+  }
+
+ private:
+  absl::Duration next_ = absl::Milliseconds(4);
+};
+
+class CaddyIngress final : public Ingress {
+ public:
+  explicit CaddyIngress(Options options)
+      : folders_(std::move(options.folders)),
+        dns_address_(options.dns_address),
+        admin_socket_(RunFolder(folders_) + "/admin.sock"),
+        config_path_(RunFolder(folders_) + "/config.json"),
+        bare_path_(RunFolder(folders_) + "/bare.json"),
+        admin_(admin_socket_),
+        program_(DataFolder(folders_), RunFolder(folders_)),
+        snippets_([this](const SnippetSet::Snippets& snippets) { return Judge(snippets); }) {}
+
+  // `process_` outlasts `restorer_`, and must not wake it any more.
+  ~CaddyIngress() override {
+    const absl::MutexLock lock(&health_mutex_);
+    closing_ = true;
+  }
+
+  absl::Status Open(const RoutingTable& routes) {
+    UC_RETURN_IF_ERROR(MakeFolders(folders_.data));
+    UC_RETURN_IF_ERROR(MakeFolders(DataFolder(folders_)));
+    UC_RETURN_IF_ERROR(MakeFolders(RunFolder(folders_)));
+    UC_ASSIGN_OR_RETURN(secret_, LoadSecret(folders_));
+    const absl::MutexLock lock(&config_mutex_);
+    if (!ManagedProcess::IsRunning(kProcessName, folders_.run)) {
+      for (const uint16_t port : IngressPorts({})) {
+        UC_RETURN_IF_ERROR(CheckPortIsFree(port, SOCK_STREAM));
+      }
+    }
+    UC_ASSIGN_OR_RETURN(process_, StartProcess());
+    UC_ASSIGN_OR_RETURN(config_, AwaitConfig());
+    NoteSites(routes);
+    Want(routes);
+    LogIfError("the ingress", Apply());
+    const absl::MutexLock health_lock(&health_mutex_);
+    restorer_.emplace([this](const Cancellation&) { return Restore(); });
+    return loaded_;
+  }
+
+  absl::Status SetRoutes(const RoutingTable& routes) override {
+    NoteSites(routes);
+    const absl::MutexLock lock(&config_mutex_);
+    Want(routes);
+    return Apply();
+  }
+
+  absl::Status Health() override {
+    if (process_->pid() == 0) return NotRunning();
+    const absl::MutexLock lock(&health_mutex_);
+    return restored_;
+  }
+
+  absl::Status SnippetStatus(const std::string& project, const std::string& service) override {
+    const absl::MutexLock lock(&config_mutex_);
+    if (snippets_.problems().contains({project, service})) {
+      // A file that it names may have been mended since.
+      retry_snippets_at_ = absl::InfinitePast();
+      Apply().IgnoreError();
+    }
+    const auto problem = snippets_.problems().find({project, service});
+    return problem == snippets_.problems().end() ? loaded_ : problem->second;
+  }
+
+  std::map<std::string, bool> SnippetHostnames() override {
+    const absl::MutexLock lock(&config_mutex_);
+    return snippets_.adapted().secure_hostnames;
+  }
+
+  absl::StatusOr<std::vector<Sites>> CheckSnippets(const SnippetSet::Snippets& changes) override {
+    const SnippetSet snippets = [this] {
+      const absl::MutexLock lock(&config_mutex_);
+      return snippets_;
+    }();
+    UC_ASSIGN_OR_RETURN(auto checked, snippets.Check(changes));
+    std::vector<Sites> sites(changes.size());
+    for (size_t i = 0; i < changes.size(); ++i) {
+      const std::string own =
+          PoolName(changes[i].project, absl::AsciiStrToLower(changes[i].service));
+      for (auto& [site, pools] : checked[i]) sites[i][site] = pools[own];
+    }
+    return sites;
+  }
+
+  absl::StatusOr<Description> Describe() override {
+    UC_ASSIGN_OR_RETURN(const std::string version, program_.Version());
+    const absl::MutexLock lock(&config_mutex_);
+    UC_RETURN_IF_ERROR(loaded_);
+    return Description{version, absl::StrReplaceAll(config_, {{secret_, "(hidden)"}}),
+                       snippets_.accepted()};
+  }
+
+  bool Listens(uint16_t port) override {
+    const absl::MutexLock lock(&config_mutex_);
+    return listeners_.contains(port);
+  }
+
+  absl::Status Settle(const std::vector<Ipv4Address>& retired, absl::Time deadline) override {
+    const absl::Time fresh = AnswersFreshAt();
+    absl::SleepFor(std::min(fresh, deadline) - absl::Now());
+    if (fresh > std::max(deadline, absl::Now())) {
+      return absl::DeadlineExceededError("Caddy may not have the new routes yet");
+    }
+    Pauses pauses;
+    absl::Status drained = CheckDrained(retired);
+    while (!drained.ok() && pauses.Take(deadline)) drained = CheckDrained(retired);
+    return drained.ok() ? drained : absl::DeadlineExceededError(drained.message());
+  }
+
+ private:
+  using Answers = std::tuple<decltype(RoutingTable::sites), decltype(RoutingTable::names),
+                             decltype(RoutingTable::snippet_backends)>;
+
+  std::string ConfigFor(const Listeners& listeners, const Adapted& snippets) const {
+    return CaddyConfig({.admin_socket = admin_socket_,
+                        .storage_folder = DataFolder(folders_),
+                        .dns_address = dns_address_,
+                        .listeners = listeners,
+                        .certificate_folder = CertificateFolder(folders_),
+                        .challenge_root = ChallengeRoot(folders_),
+                        .secret = secret_,
+                        .snippets = snippets.config});
+  }
+
+  absl::StatusOr<Adapted> Judge(const SnippetSet::Snippets& snippets) const {
+    const bool has_global = !snippets.empty() && snippets.front().service.empty();
+    UC_ASSIGN_OR_RETURN(const GlobalOptions options,
+                        ReadGlobalOptions(has_global ? snippets.front().text : ""));
+    UC_ASSIGN_OR_RETURN(const std::string json, program_.Adapt(snippets));
+    UC_ASSIGN_OR_RETURN(Adapted adapted, ReadAdapted(json, options.acme_ca, dns_address_));
+    RoutingTable routes;
+    for (const auto& [site, pools] : adapted.sites) routes.sites[site];
+    const Listeners listeners = ListenersFor(routes);
+    UC_RETURN_IF_ERROR(CheckSites(routes, listeners));
+    UC_RETURN_IF_ERROR(program_.Validate(ConfigFor(listeners, adapted)));
+    return adapted;
+  }
+
+  void Want(const RoutingTable& routes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+    if (routes.snippets != wanted_.snippets) retry_snippets_at_ = absl::InfinitePast();
+    wanted_.snippets = routes.snippets;
+    wanted_.sites = routes.sites;
+  }
+
+  // Puts in force as much of `wanted_` as can be.
+  absl::Status Apply() ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+    Listeners listeners = ListenersFor(wanted_);
+    absl::Status status = CheckSites(wanted_, listeners);
+    const bool chosen = ChooseSnippets();
+    if (!snippets_.problems().empty()) status.Update(snippets_.problems().begin()->second);
+    if (!chosen && loaded_.ok() && listeners == listeners_) return status;
+    status.Update(DropTakenPorts(listeners));
+    loaded_ = Configure(listeners);
+    // Caddy may have refused a snippet that it accepted earlier.
+    if (absl::IsFailedPrecondition(loaded_)) retry_snippets_at_ = absl::InfinitePast();
+    return loaded_.ok() ? status : loaded_;
+  }
+
+  // Returns whether it has chosen anew.
+  bool ChooseSnippets() ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+    if (absl::Now() < retry_snippets_at_) return false;
+    snippets_.Choose(wanted_.snippets);
+    retry_snippets_at_ =
+        snippets_.problems().empty() ? absl::InfiniteFuture() : absl::Now() + kSnippetRetryDelay;
+    return true;
+  }
+
+  absl::StatusOr<std::unique_ptr<ManagedProcess>> StartProcess() {
+    // With its usual ports alone, no site's port and no snippet can keep it from starting.
+    const auto argv = [this]() -> absl::StatusOr<std::vector<std::string>> {
+      UC_RETURN_IF_ERROR(WriteFileAtomically(bare_path_, ConfigFor(ListenersFor({}), {})));
+      return std::vector<std::string>{CaddyProgram::Path(), "run", "--config", bare_path_};
+    };
+    return ManagedProcess::Start({.name = kProcessName,
+                                  .run_folder = folders_.run,
+                                  .log_folder = folders_.log,
+                                  .argv = argv,
+                                  .environment = program_.Environment(),
+                                  .on_restart = [this] { NoteRestart(); }});
+  }
+
+  void NoteRestart() {
+    const absl::MutexLock lock(&health_mutex_);
+    restarted_ = true;
+    if (restored_.ok())
+      restored_ = absl::UnavailableError("Caddy has ended, and is starting again");
+    if (restorer_ && !closing_) restorer_->Wake();
+  }
+
+  // Gives a Caddy that has started again its ports and snippets, until it has them all.
+  absl::Duration Restore() {
+    bool restarted = false;
+    {
+      const absl::MutexLock lock(&health_mutex_);
+      if (restored_.ok()) return absl::InfiniteDuration();
+      restarted = std::exchange(restarted_, false);
+    }
+    const absl::StatusOr<std::string> running = AwaitConfig();
+    absl::Status status = running.status();
+    if (running.ok()) {
+      const absl::MutexLock lock(&config_mutex_);
+      // Another thread may have loaded one since it was read.
+      config_ = admin_.Config().value_or(*running);
+      if (restarted) retry_snippets_at_ = absl::InfinitePast();
+      status = Apply();
+    }
+    const absl::MutexLock lock(&health_mutex_);
+    if (!running.ok()) restarted_ = true;
+    restored_ = status;
+    if (status.ok() && restarted_) restored_ = absl::UnavailableError("Caddy keeps ending");
+    return restored_.ok() ? absl::InfiniteDuration() : kRestoreRetryDelay;
+  }
+
+  absl::Status NotRunning() const {
+    return absl::UnavailableError(absl::StrCat("Caddy does not run: ", process_->LastOutput()));
+  }
+
+  absl::StatusOr<std::string> AwaitConfig() const {
+    const absl::Time deadline = absl::Now() + kStartTimeout;
+    Pauses pauses;
+    do {
+      if (absl::StatusOr<std::string> config = admin_.Config(); config.ok()) return config;
+    } while (process_->quick_exits() < 2 && pauses.Take(deadline));
+    return NotRunning();
+  }
+
+  // Caddy itself would share a port with another Caddy, and refuse a whole configuration for a port
+  // that it cannot have.
+  absl::Status DropTakenPorts(Listeners& listeners) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+    const std::vector<uint16_t> own = PublicPortsIn(config_);
+    absl::Status first;
+    std::erase_if(listeners, [&](const auto& listener) {
+      if (std::ranges::count(own, listener.first) != 0) return false;
+      const absl::Status free = CheckPortIsFree(listener.first, SOCK_STREAM);
+      first.Update(free);
+      return !free.ok();
+    });
+    return first;
+  }
+
+  absl::Status Configure(const Listeners& listeners) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+    const std::string config = ConfigFor(listeners, snippets_.adapted());
+    if (config != config_) {
+      UC_RETURN_IF_ERROR(admin_.Load(config));
+      config_ = config;
+    }
+    if (ReadFile(config_path_).value_or("") != config) {
+      UC_RETURN_IF_ERROR(WriteFileAtomically(config_path_, config));
+    }
+    listeners_ = listeners;
+    return absl::OkStatus();
+  }
+
+  void NoteSites(const RoutingTable& routes) {
+    const absl::MutexLock lock(&sites_mutex_);
+    // Only snippets ask for the addresses of a service.
+    Answers answers = {routes.sites, {}, routes.snippet_backends};
+    if (!routes.snippets.empty()) std::get<1>(answers) = routes.names;
+    if (answers == answers_) return;
+    answers_ = std::move(answers);
+    reaper_.SetRoutes(routes);
+    answers_fresh_at_ = absl::Now() + kUpstreamRefresh + kAnswerDelay;
+  }
+
+  absl::Time AnswersFreshAt() {
+    const absl::MutexLock lock(&sites_mutex_);
+    return answers_fresh_at_;
+  }
+
+  absl::Status CheckDrained(const std::vector<Ipv4Address>& retired) const {
+    if (retired.empty() || process_->pid() == 0) return absl::OkStatus();
+    UC_ASSIGN_OR_RETURN(auto requests, admin_.RequestsInFlight());
+    for (const Ipv4Address address : retired) {
+      if (requests[BackendName(address)] + requests[address.ToString()] > 0) {
+        return absl::UnavailableError(
+            absl::StrCat("requests to ", address.ToString(), " are still in flight"));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const Folders folders_;
+  const Ipv4Address dns_address_;
+  const std::string admin_socket_;
+  // What is in force, for people to read, and what Caddy starts with.
+  const std::string config_path_;
+  const std::string bare_path_;
+  const CaddyAdmin admin_;
+  const CaddyProgram program_;
+  std::string secret_;
+  ConnectionReaper reaper_;
+
+  absl::Mutex config_mutex_;
+  // Both as they are in force.
+  std::string config_ ABSL_GUARDED_BY(config_mutex_);
+  Listeners listeners_ ABSL_GUARDED_BY(config_mutex_);
+  // How the last attempt to change them went.
+  absl::Status loaded_ ABSL_GUARDED_BY(config_mutex_);
+  SnippetSet snippets_ ABSL_GUARDED_BY(config_mutex_);
+  // Its sites and snippets alone.
+  RoutingTable wanted_ ABSL_GUARDED_BY(config_mutex_);
+  absl::Time retry_snippets_at_ ABSL_GUARDED_BY(config_mutex_) = absl::InfinitePast();
+
+  absl::Mutex sites_mutex_;
+  // Unset at first: Caddy may hold answers from an earlier daemon.
+  std::optional<Answers> answers_ ABSL_GUARDED_BY(sites_mutex_);
+  absl::Time answers_fresh_at_ ABSL_GUARDED_BY(sites_mutex_);
+
+  absl::Mutex health_mutex_;
+  // Whether Caddy has started again since Restore last looked, and how that left it.
+  bool restarted_ ABSL_GUARDED_BY(health_mutex_) = false;
+  absl::Status restored_ ABSL_GUARDED_BY(health_mutex_);
+  bool closing_ ABSL_GUARDED_BY(health_mutex_) = false;
+
+  // Last, for their threads use the rest.
+  std::unique_ptr<ManagedProcess> process_;
+  std::optional<Worker> restorer_;
+};
+
+}  // namespace
+
+std::vector<uint16_t> IngressPorts(const RoutingTable& routes) {
+  std::vector<uint16_t> ports;
+  for (const auto& [port, https] : ListenersFor(routes)) ports.push_back(port);
+  return ports;
+}
+
+std::string CertificateFolder(const Folders& folders) {
+  return RunFolder(folders) + "/certificates";
+}
+
+std::string ChallengeFolder(const Folders& folders) {
+  return ChallengeRoot(folders) + "/.well-known/acme-challenge";
+}
+
+absl::Status MarkDrained(const Folders& folders, bool drained) {
+  const std::string path = ChallengeRoot(folders) + kDrainedFile;
+  if (PathExists(path) == drained) return absl::OkStatus();
+  if (!drained) return RemoveAll(path);
+  UC_RETURN_IF_ERROR(MakeFolders(ChallengeRoot(folders)));
+  return WriteFileAtomically(path, "");
+}
+
+absl::StatusOr<std::unique_ptr<Ingress>> Ingress::Start(Options options) {
+  const auto routes = options.routes ? options.routes : std::make_shared<RoutingTable>();
+  auto ingress = std::make_unique<CaddyIngress>(std::move(options));
+  UC_RETURN_IF_ERROR(Annotate(ingress->Open(*routes), "starting the ingress"));
+  return ingress;
+}
+
+absl::Status Ingress::Remove(const Folders& folders) {
+  UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kProcessName, folders.run));
+  UC_RETURN_IF_ERROR(RemoveAll(DataFolder(folders)));
+  return RemoveAll(RunFolder(folders));
+}
+
+}  // namespace uc

@@ -1,0 +1,102 @@
+#include "machine/ingress/proxy/snippet_set.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/ingress/snippets/template.h"
+
+namespace uc {
+namespace {
+
+using Snippet = RoutingTable::Snippet;
+using Snippets = SnippetSet::Snippets;
+
+std::pair<std::string, std::string> OwnerOf(const Snippet& snippet) {
+  return {snippet.project, snippet.service};
+}
+
+// In one order, whichever came first.
+Snippets With(Snippets snippets, const Snippet& change) {
+  std::erase_if(snippets, [&](const Snippet& one) { return OwnerOf(one) == OwnerOf(change); });
+  if (!change.text.empty()) snippets.push_back(change);
+  std::ranges::sort(snippets, {}, OwnerOf);
+  return snippets;
+}
+
+absl::Status Blame(const absl::Status& status, const Snippet& snippet) {
+  const std::string name = SnippetName(snippet);
+  return absl::StartsWith(status.message(), name) ? status : Annotate(status, name);
+}
+
+absl::Status CheckUnclaimed(const Snippet& snippet, const Snippets& others) {
+  for (const Snippet& other : others) {
+    const auto site = std::ranges::find_first_of(snippet.sites, other.sites);
+    if (site == snippet.sites.end()) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat(site->hostname.empty() ? absl::StrCat("port ", site->port)
+                                            : "the hostname " + site->hostname,
+                     " is held by the service ", other.service, ".", other.project));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void SnippetSet::Choose(const Snippets& wanted) {
+  problems_.clear();
+  if (Try(wanted).ok()) return;
+  Snippets kept = accepted_;
+  std::erase_if(kept, [&](const Snippet& old) {
+    return std::ranges::count(wanted, OwnerOf(old), OwnerOf) == 0;
+  });
+  // One that was accepted may have lost a file that it names.
+  if (kept == wanted || !Try(kept).ok()) {
+    Try({}).IgnoreError();
+    for (const Snippet& old : kept) Try(With(accepted_, old)).IgnoreError();
+  }
+  for (const Snippet& snippet : wanted) {
+    if (std::ranges::count(accepted_, snippet) != 0) continue;
+    const absl::Status status = Try(With(accepted_, snippet));
+    if (!status.ok()) problems_[OwnerOf(snippet)] = Blame(status, snippet);
+  }
+}
+
+absl::Status SnippetSet::Try(Snippets snippets) {
+  std::ranges::sort(snippets, {}, OwnerOf);
+  UC_ASSIGN_OR_RETURN(adapted_, snippets.empty() ? Adapted() : judge_(snippets));
+  accepted_ = std::move(snippets);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<decltype(Adapted::sites)>> SnippetSet::Check(
+    const Snippets& changes) const {
+  Snippets all = accepted_;
+  for (const Snippet& change : changes) all = With(all, {change.project, change.service});
+  std::vector<decltype(Adapted::sites)> sites;
+  for (Snippet change : changes) {
+    auto& own = sites.emplace_back();
+    // The others may need what the global one defines, so its absence is judged too.
+    if (change.text.empty() && !change.service.empty()) continue;
+    Snippets others = all;
+    Snippets global;
+    if (!all.empty() && all.front().service.empty()) {
+      global = {all.front()};
+      others.erase(others.begin());
+    }
+    absl::StatusOr<Adapted> alone = judge_(With(global, change));
+    UC_RETURN_IF_ERROR(Blame(alone.status(), change));
+    for (auto& [site, pools] : alone->sites) {
+      if (!global.empty() && global.front().sites.contains(site)) continue;
+      change.sites.insert(site);
+      own[site] = std::move(pools);
+    }
+    UC_RETURN_IF_ERROR(Blame(CheckUnclaimed(change, others), change));
+    all = With(all, change);
+    if (!others.empty()) UC_RETURN_IF_ERROR(Blame(judge_(all).status(), change));
+  }
+  return sites;
+}
+
+}  // namespace uc

@@ -1,0 +1,208 @@
+#include "machine/ingress/router/build_routes.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "machine/cluster/store/ingress_rows.h"
+#include "machine/ingress/router/route_merger.h"
+
+namespace uc {
+
+class RouteBuilder::State {
+ public:
+  explicit State(std::string machine_id) : machine_id_(std::move(machine_id)) {}
+
+  std::shared_ptr<const RoutingTable> Build(const ClusterView& view, const ChangedKeys& changed,
+                                            const Sightings& sightings) {
+    bool matters = !changed;
+    if (changed) {
+      for (const absl::string_view key : *changed) matters = NoteKey(view, key) || matters;
+    } else {
+      NoteEverything(view);
+    }
+    NoteSightings(view, sightings);
+    if (!matters && stale_.empty()) return nullptr;
+    for (const ServiceId& id : std::exchange(stale_, {})) Rebuild(view, id);
+    return std::make_shared<const RoutingTable>(merger_.Table(view, machine_id_));
+  }
+
+ private:
+  // By the ids of their rows.
+  using Rows = std::set<std::string>;
+
+  struct Service {
+    // As committed, or zero.
+    uint64_t revision = 0;
+    Rows replicas;
+    Rows one_offs;
+  };
+  using Services = std::map<ServiceId, Service>;
+  using Owners = std::map<std::string, Services::iterator>;
+
+  // Returns whether the routes are made from it.
+  bool NoteKey(const ClusterView& view, absl::string_view key) {
+    if (absl::ConsumePrefix(&key, keys::kReplicas)) {
+      NoteRow(view.replicas, std::string(key), &Service::replicas, replica_owners_);
+    } else if (absl::ConsumePrefix(&key, keys::kOneOffs)) {
+      NoteRow(view.one_offs, std::string(key), &Service::one_offs, one_off_owners_);
+    } else if (absl::ConsumePrefix(&key, keys::kStatuses)) {
+      NoteStatus(std::string(key));
+    } else if (absl::ConsumePrefix(&key, keys::kProjects)) {
+      NoteProject(view, std::string(key));
+    } else if (absl::ConsumePrefix(&key, keys::kMachines)) {
+      NoteMachine(view, std::string(key));
+    } else if (absl::ConsumePrefix(&key, keys::kSpecs)) {
+      const std::vector<std::string> parts = absl::StrSplit(key, absl::MaxSplits('/', 2));
+      stale_.emplace(parts.front(), parts.back());
+    } else {
+      return key == absl::StrCat(keys::kIngress, kIngressSettingsId);
+    }
+    return true;
+  }
+
+  void NoteEverything(const ClusterView& view) {
+    for (auto& [id, service] : services_) {
+      service = {};
+      stale_.insert(id);
+    }
+    replica_owners_.clear();
+    one_off_owners_.clear();
+    for (const auto& [project, row] : view.projects.rows) NoteProject(view, project);
+    for (const auto& [id, row] : view.replicas.rows)
+      NoteRow(view.replicas, id, &Service::replicas, replica_owners_);
+    for (const auto& [id, row] : view.one_offs.rows)
+      NoteRow(view.one_offs, id, &Service::one_offs, one_off_owners_);
+  }
+
+  void NoteRow(const Table<v1::Replica>& table, const std::string& id, Rows Service::*rows,
+               Owners& owners) {
+    if (const auto owner = owners.extract(id)) {
+      stale_.insert(owner.mapped()->first);
+      (owner.mapped()->second.*rows).erase(id);
+    }
+    const v1::Replica* replica = table.Find(id);
+    if (replica == nullptr) return;
+    const auto service = owners[id] =
+        services_.try_emplace({replica->project(), replica->service()}).first;
+    stale_.insert(service->first);
+    (service->second.*rows).insert(id);
+  }
+
+  // `id` is MACHINE_ID/REPLICA.
+  void NoteStatus(const std::string& id) {
+    if (const auto owner = one_off_owners_.find(id); owner != one_off_owners_.end())
+      stale_.insert(owner->second->first);
+    const auto owner = replica_owners_.find(id.substr(id.find('/') + 1));
+    if (owner != replica_owners_.end()) stale_.insert(owner->second->first);
+  }
+
+  void NoteProject(const ClusterView& view, const std::string& project) {
+    const auto note = [&](Services::value_type& service, uint64_t revision) {
+      if (std::exchange(service.second.revision, revision) != revision)
+        stale_.insert(service.first);
+    };
+    const auto& committed = view.projects.Get(project).services();
+    size_t known = 0;
+    for (auto service = services_.lower_bound({project, ""});
+         service != services_.end() && service->first.first == project; ++service) {
+      const auto found = committed.find(service->first.second);
+      known += found == committed.end() ? 0 : 1;
+      note(*service, found == committed.end() ? 0 : found->second);
+    }
+    if (known == committed.size()) return;
+    for (const auto& [name, revision] : committed)
+      note(*services_.try_emplace({project, name}).first, revision);
+  }
+
+  // A replica with no status owes nothing to its machine.
+  void NoteMachine(const ClusterView& view, const std::string& id) {
+    for (const auto& [status, row] : view.statuses.Under(id + "/")) NoteStatus(status);
+    const auto seen = sightings_.statuses.find(id);
+    if (seen == sightings_.statuses.end()) return;
+    for (const auto& [name, status] : seen->second) NoteStatus(absl::StrCat(id, "/", name));
+  }
+
+  void NoteSightings(const ClusterView& view, const Sightings& now) {
+    const size_t differences = NoteDifferences(view, sightings_, now) +  //
+                               NoteDifferences(view, now, sightings_);
+    if (differences > 0) sightings_ = now;
+  }
+
+  // Notes and counts what `one` has and `other` has not.
+  size_t NoteDifferences(const ClusterView& view, const Sightings& one, const Sightings& other) {
+    size_t count = 0;
+    for (const std::string& id : one.dead) {
+      if (other.dead.contains(id)) continue;
+      NoteMachine(view, id);
+      ++count;
+    }
+    for (const auto& [id, statuses] : one.statuses) {
+      const auto others = other.statuses.find(id);
+      if (others == other.statuses.end()) {
+        NoteMachine(view, id);
+        ++count;
+      }
+      for (const auto& [name, status] : statuses) {
+        if (others != other.statuses.end() && HasSame(others->second, name, status)) continue;
+        NoteStatus(absl::StrCat(id, "/", name));
+        ++count;
+      }
+    }
+    return count;
+  }
+
+  static bool HasSame(const std::map<std::string, v1::ReplicaStatus>& statuses,
+                      const std::string& name, const v1::ReplicaStatus& status) {
+    const auto found = statuses.find(name);
+    return found != statuses.end() && found->second.state() == status.state() &&
+           found->second.address() == status.address();
+  }
+
+  void Rebuild(const ClusterView& view, const ServiceId& id) {
+    const auto found = services_.find(id);
+    if (found == services_.end()) return;
+    const Service& service = found->second;
+    std::vector<const v1::Replica*> replicas;
+    replicas.reserve(service.replicas.size());
+    for (const std::string& row : service.replicas) replicas.push_back(&view.replicas.Get(row));
+    for (const std::string& row : service.one_offs) replicas.push_back(&view.one_offs.Get(row));
+    if (replicas.empty() && service.revision == 0) {
+      merger_.Remove(id);
+      services_.erase(found);
+    } else {
+      merger_.Set(id, RoutesOfService(id, replicas, view, sightings_, machine_id_));
+    }
+  }
+
+  const std::string machine_id_;
+  Services services_;
+  Owners replica_owners_;
+  Owners one_off_owners_;
+  Sightings sightings_;
+  std::set<ServiceId> stale_;
+  RouteMerger merger_;
+};
+
+RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
+                         const std::string& machine_id) {
+  return *RouteBuilder(machine_id).Build(view, std::nullopt, sightings);
+}
+
+RouteBuilder::RouteBuilder(std::string machine_id)
+    : state_(std::make_unique<State>(std::move(machine_id))) {}
+
+RouteBuilder::~RouteBuilder() = default;
+
+std::shared_ptr<const RoutingTable> RouteBuilder::Build(const ClusterView& view,
+                                                        const ChangedKeys& changed,
+                                                        const Sightings& sightings) {
+  return state_->Build(view, changed, sightings);
+}
+
+}  // namespace uc

@@ -1,0 +1,174 @@
+#include "machine/ingress/router/packet_router.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/host/process/sockets.h"
+#include "machine/network/firewall/conntrack.h"
+#include "machine/network/interfaces/interfaces.h"
+
+namespace uc {
+namespace {
+
+using Port = RoutingTable::Port;
+using Ports = decltype(PacketRules::ports);
+
+// Moving a flow loses the answers that are on their way. By then a lone question has had its own.
+constexpr absl::Duration kMoveDelay = absl::Milliseconds(500);
+constexpr absl::Duration kLongestPause = absl::Milliseconds(250);
+
+// Those on which ports are forwarded.
+absl::StatusOr<std::set<Ipv4Address>> OpenAddresses(Ipv4Address mesh_address) {
+  UC_ASSIGN_OR_RETURN(const std::vector<InterfaceAddress> entries, ListAddresses());
+  std::set<Ipv4Address> addresses;
+  for (const InterfaceAddress& entry : entries) {
+    const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(entry.address);
+    if (address.ok() && *address != mesh_address) addresses.insert(*address);
+  }
+  return addresses;
+}
+
+absl::Status CheckIsFree(Port port, const absl::StatusOr<std::set<Ipv4Address>>& addresses) {
+  UC_RETURN_IF_ERROR(addresses.status());
+  for (const Ipv4Address address : *addresses) {
+    UC_RETURN_IF_ERROR(CheckPortIsFree(port.number, port.udp ? SOCK_DGRAM : SOCK_STREAM, address));
+  }
+  return absl::OkStatus();
+}
+
+Ports UdpPorts(Ports ports) {
+  std::erase_if(ports, [](const auto& entry) { return !entry.first.udp; });
+  return ports;
+}
+
+// Also those that began before their port was forwarded, and so lead to no replica at all.
+absl::Status ForgetStrayFlows(const Ports& ports, Ipv4Address mesh_address) {
+  UC_ASSIGN_OR_RETURN(const std::set<Ipv4Address> addresses, OpenAddresses(mesh_address));
+  UC_ASSIGN_OR_RETURN(std::vector<Flow> flows, ListFlows());
+  std::erase_if(flows, [&](const Flow& flow) {
+    if (!flow.udp) return true;
+    const auto port = ports.find({true, flow.asked.port});
+    if (port == ports.end()) return !flow.forwarded;
+    return (!flow.forwarded && !addresses.contains(flow.asked.address)) ||
+           std::ranges::count(port->second, flow.reached) != 0;
+  });
+  return ForgetFlows(flows);
+}
+
+}  // namespace
+
+PacketRules Isolation::RulesFor(const RoutingTable& routes) {
+  routes.networks.VisitChangesSince(
+      networks_, [&](Ipv4Address address, const Networks* was, const Networks* is) {
+        if (is != nullptr) groups_[*is].insert(address);
+        if (was == nullptr) return;
+        groups_[*was].erase(address);
+        if (groups_[*was].empty()) groups_.erase(*was);
+      });
+  networks_ = routes.networks;
+  std::map<Networks, std::set<Ipv4Address>> local;
+  for (const auto& [address, project] : routes.local_projects) {
+    if (const Networks* networks = networks_.Find(address)) local[*networks].insert(address);
+  }
+  PacketRules rules = {.internal = routes.internal};
+  bool any_apart = false;
+  for (const auto& [networks, addresses] : local) {
+    for (const auto& [others, members] : groups_) any_apart |= !CanReach(networks, others);
+  }
+  if (!any_apart) return rules;
+  for (const auto& [networks, members] : groups_)
+    rules.isolated.insert(members.begin(), members.end());
+  for (auto& [networks, addresses] : local) {
+    PacketRules::Group& group = rules.groups.emplace_back();
+    group.members = std::move(addresses);
+    for (const auto& [others, members] : groups_) {
+      if (CanReach(networks, others)) group.peers.insert(members.begin(), members.end());
+    }
+  }
+  return rules;
+}
+
+PacketRouter::PacketRouter(Ipv4Address mesh_address, Apply apply)
+    : mesh_address_(mesh_address),
+      apply_(std::move(apply)),
+      mover_([this](const Cancellation&) { return MoveFlows(); }) {}
+
+absl::Status PacketRouter::SetRoutes(const RoutingTable& routes) {
+  const absl::MutexLock lock(&mutex_);
+  const PacketRules before = rules_.value_or(PacketRules());
+  PacketRules rules = isolation_.RulesFor(routes);
+  std::optional<absl::StatusOr<std::set<Ipv4Address>>> addresses;
+  taken_.clear();
+  for (const auto& [port, backends] : routes.ports) {
+    // A port that is forwarded stays so, or any user of the machine could take it by listening.
+    if (!before.ports.contains(port) && !routes.own_ports.contains(port)) {
+      if (!addresses) addresses = OpenAddresses(mesh_address_);
+      if (absl::Status free = CheckIsFree(port, *addresses); !free.ok()) {
+        taken_[port] = std::move(free);
+        continue;
+      }
+    }
+    rules.ports[port] = backends;
+  }
+  if (rules != rules_ || !applied_.ok()) {
+    UC_RETURN_IF_ERROR(applied_ = apply_(rules));
+    has_forwarded_ = has_forwarded_ || !rules.ports.empty();
+    if (UdpPorts(rules.ports) != UdpPorts(before.ports)) {
+      moves_.push_back(absl::Now() + kMoveDelay);
+      mover_.Wake();
+    }
+    rules_ = std::move(rules);
+  }
+  return taken_.empty() ? absl::OkStatus() : taken_.begin()->second;
+}
+
+absl::Status PacketRouter::Check(const std::vector<Port>& ports) const {
+  const absl::MutexLock lock(&mutex_);
+  for (const Port port : ports) {
+    if (const auto taken = taken_.find(port); taken != taken_.end()) return taken->second;
+  }
+  return applied_;
+}
+
+absl::Status PacketRouter::Settle(const std::vector<Ipv4Address>& retired,
+                                  absl::Time deadline) const {
+  if (retired.empty()) return absl::OkStatus();
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (!has_forwarded_) return absl::OkStatus();
+    const absl::Time now = absl::Now();
+    const auto moved = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+      return moves_.empty() || moves_.front() > now + kMoveDelay;
+    };
+    mutex_.AwaitWithDeadline(absl::Condition(&moved), deadline);
+  }
+  // The kernel tells of a flow's end only where its events are switched on, so it is asked.
+  for (absl::Duration pause = absl::Milliseconds(10);; pause = std::min(2 * pause, kLongestPause)) {
+    UC_ASSIGN_OR_RETURN(const std::vector<Flow> flows, ListFlows());
+    const auto open = std::ranges::find_if(flows, [&](const Flow& flow) {
+      return flow.forwarded && flow.open && std::ranges::count(retired, flow.reached.address) != 0;
+    });
+    if (open == flows.end()) return absl::OkStatus();
+    if (absl::Now() >= deadline) {
+      return absl::DeadlineExceededError(
+          absl::StrCat("connections to ", open->reached.address.ToString(), " are still open"));
+    }
+    absl::SleepFor(pause);
+  }
+}
+
+absl::Duration PacketRouter::MoveFlows() {
+  const absl::MutexLock lock(&mutex_);
+  const absl::Time now = absl::Now();
+  if (std::erase_if(moves_, [&](absl::Time due) { return due <= now; }) != 0 && rules_) {
+    LogIfError("moving UDP flows", ForgetStrayFlows(rules_->ports, mesh_address_));
+  }
+  return moves_.empty() ? absl::InfiniteDuration() : moves_.front() - now;
+}
+
+}  // namespace uc

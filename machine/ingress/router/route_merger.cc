@@ -1,0 +1,147 @@
+#include "machine/ingress/router/route_merger.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <tuple>
+#include <utility>
+
+#include "machine/cluster/store/ingress_rows.h"
+
+namespace uc {
+namespace {
+
+constexpr RoutingTable::Port kHttpPort = {.number = 80};
+constexpr RoutingTable::Port kHttpsPort = {.number = 443};
+
+// The result must not depend on which came first.
+template <typename Element>
+void Unite(std::vector<Element>& all, const std::vector<Element>& more) {
+  all.insert(all.end(), more.begin(), more.end());
+  std::sort(all.begin(), all.end());
+}
+void Unite(Networks& all, const Networks& more) { all.insert(more.begin(), more.end()); }
+void Unite(bool& any, bool more) { any = any || more; }
+
+// Has `sources` and `merged` count `after` in the place of `before`.
+template <typename Key, typename Value>
+void Exchange(const std::map<Key, Value>& before, const std::map<Key, Value>& after,
+              std::multimap<Key, const Value*>& sources, SharedMap<Key, Value>& merged) {
+  for (const auto& [key, value] : before) {
+    auto source = sources.lower_bound(key);
+    while (source->second != &value) ++source;
+    sources.erase(source);
+  }
+  for (const auto& [key, value] : after) sources.emplace(key, &value);
+  const auto merge = [&](const Key& key) {
+    auto [source, end] = sources.equal_range(key);
+    if (source == end) return merged.erase(key);
+    Value value = *source->second;
+    while (++source != end) Unite(value, *source->second);
+    if (const Value* known = merged.Find(key); known == nullptr || *known != value)
+      merged[key] = std::move(value);
+  };
+  for (const auto& [key, value] : before) {
+    if (!after.contains(key)) merge(key);
+  }
+  for (const auto& [key, value] : after) {
+    if (const auto old = before.find(key); old == before.end() || old->second != value) merge(key);
+  }
+}
+
+bool IsSpecial(const ServiceRoutes& routes) {
+  return !routes.snippet_backends.empty() || !routes.ports.empty() ||
+         !routes.local_addresses.empty() || !routes.own_ports.empty() || routes.snippet;
+}
+
+void AddSpecial(const std::string& project, const ServiceRoutes& routes, RoutingTable& table) {
+  const auto append = [](std::vector<Backend>& all, const std::vector<Backend>& more) {
+    all.insert(all.end(), more.begin(), more.end());
+  };
+  for (const auto& [name, backends] : routes.snippet_backends)
+    append(table.snippet_backends[{project, name}], backends);
+  for (const auto& [port, backends] : routes.ports) append(table.ports[port], backends);
+  for (const Ipv4Address address : routes.local_addresses) {
+    // Those on the host's network share an address, which must then stand for no one project.
+    std::string& known = table.local_projects.try_emplace(address, project).first->second;
+    if (known != project) known.clear();
+  }
+  table.own_name_servers.insert(routes.own_name_servers.begin(), routes.own_name_servers.end());
+  table.internal.insert(routes.internal.begin(), routes.internal.end());
+  table.own_ports.insert(routes.own_ports.begin(), routes.own_ports.end());
+}
+
+// Leaves to Caddy what is Caddy's, and a port that is changing hands to whoever can serve it.
+void SharePorts(bool has_caddy, RoutingTable& table) {
+  if (has_caddy) {
+    if (auto http = table.ports.extract(kHttpPort)) {
+      table.sites[{.port = kHttpPort.number}] = std::move(http.mapped());
+    }
+    table.ports.erase(kHttpsPort);
+    for (const auto& [site, backends] : table.sites) table.own_ports.insert({.number = site.port});
+  }
+  std::erase_if(table.ports, [&](const auto& entry) {
+    return entry.second.empty() && table.own_ports.contains(entry.first);
+  });
+}
+
+}  // namespace
+
+void RouteMerger::Set(const ServiceId& id, ServiceRoutes routes) {
+  // Moving a map leaves its entries where they are.
+  ServiceRoutes& share = shares_[id];
+  const ServiceRoutes before = std::exchange(share, std::move(routes));
+  const std::string& project = id.first;
+  Exchange(before.names, share.names, names_[project], merged_.names[project]);
+  if (names_[project].empty()) {
+    names_.erase(project);
+    merged_.names.erase(project);
+  }
+  Exchange(before.sites, share.sites, sites_, merged_.sites);
+  Exchange(before.secure_hostnames, share.secure_hostnames, secure_hostnames_,
+           merged_.secure_hostnames);
+  Exchange(before.networks, share.networks, networks_, merged_.networks);
+  special_.erase(id);
+  if (IsSpecial(share)) special_.insert(id);
+}
+
+void RouteMerger::Remove(const ServiceId& id) {
+  Set(id, {});
+  shares_.erase(id);
+}
+
+RoutingTable RouteMerger::Table(const ClusterView& view, const std::string& machine_id) const {
+  RoutingTable table = merged_;
+  for (const ServiceId& id : special_) AddSpecial(id.first, shares_.at(id), table);
+  AddSnippets(view, table);
+  SharePorts(view.machines.Get(machine_id).ingress(), table);
+  return table;
+}
+
+// While a site moves from one service to another, a snippet that is routed beats one that is only
+// committed, a newer one beats an older, and replicas beat a snippet that is only committed.
+void RouteMerger::AddSnippets(const ClusterView& view, RoutingTable& table) const {
+  std::multimap<std::pair<bool, uint64_t>, RoutingTable::Snippet, std::greater<>> candidates;
+  for (const ServiceId& id : special_) {
+    const ServiceRoutes& share = shares_.at(id);
+    if (share.snippet) candidates.emplace(share.snippet_rank, *share.snippet);
+  }
+  std::set<RoutingTable::Site> taken;
+  for (auto& [rank, snippet] : candidates) {
+    const auto is_taken = [&, routed = rank.first](const RoutingTable::Site& site) {
+      return taken.contains(site) || (!routed && !table.sites[site].empty());
+    };
+    if (std::ranges::any_of(snippet.sites, is_taken)) continue;
+    taken.insert(snippet.sites.begin(), snippet.sites.end());
+    table.snippets.push_back(std::move(snippet));
+  }
+  if (const v1::IngressSettings global = IngressSettingsIn(view); !global.caddyfile().empty()) {
+    table.snippets.push_back(SnippetOf({}, global.caddyfile(), global.sites()));
+    for (const RoutingTable::Site& site : table.snippets.back().sites) table.sites[site];
+  }
+  std::ranges::sort(table.snippets, {}, [](const RoutingTable::Snippet& snippet) {
+    return std::tie(snippet.project, snippet.service);
+  });
+}
+
+}  // namespace uc

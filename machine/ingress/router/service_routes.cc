@@ -1,0 +1,202 @@
+#include "machine/ingress/router/service_routes.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "machine/host/ports/ports.h"
+#include "resolver/network_names.h"
+#include "resolver/port_syntax.h"
+
+namespace uc {
+namespace {
+
+using Member = RoutingTable::Member;
+
+struct Seen {
+  const v1::Replica* record;
+  std::optional<Ipv4Address> address;
+  // Its address is its machine's.
+  bool on_host = false;
+  // Set if it could take traffic.
+  std::optional<Member> ready;
+};
+
+const v1::ReplicaStatus& StatusOf(const v1::Replica& replica, const ClusterView& view,
+                                  const Sightings& sightings) {
+  const v1::ReplicaStatus& stored = view.statuses.Get(keys::StatusId(replica));
+  const auto machine = sightings.statuses.find(replica.machine_id());
+  if (machine == sightings.statuses.end()) return stored;
+  const auto seen = machine->second.find(replica.name());
+  if (seen == machine->second.end()) return v1::ReplicaStatus::default_instance();
+  // A daemon that has just started has not looked at its containers yet.
+  return seen->second.state() == v1::ReplicaStatus::STATE_UNKNOWN &&
+                 stored.address() == seen->second.address()
+             ? stored
+             : seen->second;
+}
+
+Seen See(const v1::Replica& record, const ClusterView& view, const Sightings& sightings) {
+  const v1::Machine& machine = view.machines.Get(record.machine_id());
+  const v1::ReplicaStatus& status = StatusOf(record, view, sightings);
+  Seen replica = {.record = &record};
+  const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(status.address());
+  if (!address.ok()) return replica;
+  replica.address = *address;
+  const absl::StatusOr<Ipv4Prefix> subnet = Ipv4Prefix::Parse(machine.subnet());
+  replica.on_host = subnet.ok() && *address == MachineAddress(*subnet);
+  if (record.role() == v1::Replica::ROLE_SERVER &&
+      status.state() == v1::ReplicaStatus::STATE_RUNNING &&
+      machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
+      !sightings.dead.contains(machine.id())) {
+    replica.ready = {*address, machine.id(), machine.name()};
+  }
+  return replica;
+}
+
+// The phase whose ready replicas get the traffic.
+v1::Replica::Phase ServingPhase(const std::vector<Seen>& replicas) {
+  bool any_routed = false;
+  for (const Seen& replica : replicas) {
+    if (replica.record->phase() != v1::Replica::PHASE_ROUTED) continue;
+    if (replica.ready) return v1::Replica::PHASE_ROUTED;
+    any_routed = true;
+  }
+  return any_routed ? v1::Replica::PHASE_DRAINING : v1::Replica::PHASE_ROUTED;
+}
+
+template <typename Holder>
+std::set<std::string> NamesOf(const std::string& name, const Holder& holder) {
+  std::set<std::string> names = {absl::AsciiStrToLower(name)};
+  for (const std::string& alias : holder.aliases()) names.insert(absl::AsciiStrToLower(alias));
+  return names;
+}
+
+// Adds the names, sites and ports of a spec or a replica, and `member` to each if there is one.
+template <typename Holder>
+void Add(const std::string& name, const Holder& holder, const std::optional<Member>& member,
+         ServiceRoutes& routes) {
+  for (const std::string& one : NamesOf(name, holder)) {
+    std::vector<Member>& members = routes.names[one];
+    if (member) members.push_back(*member);
+  }
+  for (const v1::PortSpec& port : holder.ports()) {
+    if (port.mode() == v1::PortSpec::MODE_HOST) continue;
+    std::vector<Backend>& backends =
+        IsHttp(port) ? routes.sites[SiteOf(port)] : routes.ports[PortOf(port)];
+    // A snippet's site is reached through the snippet, which may guard it, or not at all.
+    if (port.mode() == v1::PortSpec::MODE_SNIPPET) continue;
+    if (port.protocol() == v1::PortSpec::PROTOCOL_HTTPS)
+      routes.secure_hostnames[port.hostname()] = true;
+    if (member) {
+      backends.push_back({member->address, static_cast<uint16_t>(port.container_port())});
+    }
+  }
+}
+
+void AddSnippetBackends(const std::vector<Seen>& replicas, ServiceRoutes& routes) {
+  std::map<uint16_t, std::map<v1::Replica::Phase, std::set<const Seen*>>> by_port;
+  for (const Seen& replica : replicas) {
+    for (const v1::PortSpec& port : replica.record->ports()) {
+      if (replica.ready && port.mode() == v1::PortSpec::MODE_SNIPPET &&
+          port.container_port() != 0) {
+        by_port[port.container_port()][replica.record->phase()].insert(&replica);
+      }
+    }
+  }
+  for (auto& [port, phases] : by_port) {
+    const auto& routed = phases[v1::Replica::PHASE_ROUTED];
+    for (const auto* replica : routed.empty() ? phases[v1::Replica::PHASE_DRAINING] : routed) {
+      for (const std::string& name : NamesOf(replica->record->service(), *replica->record)) {
+        routes.snippet_backends[name].push_back({replica->ready->address, port});
+      }
+    }
+  }
+}
+
+// The newest that is routed, or else the committed one.
+void AddSnippet(const ServiceId& id, uint64_t committed, const std::vector<Seen>& replicas,
+                const ClusterView& view, ServiceRoutes& routes) {
+  uint64_t routed = 0;
+  for (const Seen& replica : replicas) {
+    if (replica.record->phase() != v1::Replica::PHASE_ROUTED) continue;
+    routed = std::max(routed, replica.record->snippet_revision());
+  }
+  const uint64_t revision = routed != 0 ? routed : committed;
+  const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(id.first, revision, id.second));
+  if (spec.caddyfile().empty()) return;
+  routes.snippet = SnippetOf(id, spec.caddyfile(), spec.ports());
+  routes.snippet_rank = {routed != 0, revision};
+}
+
+void AddLocal(const ClusterView& view, const Seen& replica, ServiceRoutes& routes) {
+  const v1::Replica& record = *replica.record;
+  const bool retired = record.phase() == v1::Replica::PHASE_RETIRED;
+  if (replica.address && !(retired && replica.on_host))
+    routes.local_addresses.insert(*replica.address);
+  const v1::ServiceSpec& spec =
+      view.specs.Get(keys::SpecId(record.project(), record.revision(), record.service()));
+  if (replica.address && !replica.on_host && !spec.container().dns().empty())
+    routes.own_name_servers.insert(*replica.address);
+  if (retired) return;
+  for (const v1::PortSpec& port : record.ports()) {
+    if (port.mode() == v1::PortSpec::MODE_HOST) routes.own_ports.insert(PortOf(port));
+  }
+}
+
+}  // namespace
+
+ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::Replica*>& replicas,
+                              const ClusterView& view, const Sightings& sightings,
+                              const std::string& machine_id) {
+  const auto& [project, name] = id;
+  const auto& revisions = view.projects.Get(project).services();
+  const uint64_t revision = revisions.contains(name) ? revisions.at(name) : 0;
+  const v1::ServiceSpec& committed = view.specs.Get(keys::SpecId(project, revision, name));
+  std::vector<Seen> seen;
+  seen.reserve(replicas.size());
+  for (const v1::Replica* record : replicas) seen.push_back(See(*record, view, sightings));
+
+  ServiceRoutes routes;
+  if (revision != 0) Add(name, committed, std::nullopt, routes);
+  AddSnippetBackends(seen, routes);
+  AddSnippet(id, revision, seen, view, routes);
+  const v1::Replica::Phase serving = ServingPhase(seen);
+  for (const Seen& replica : seen) {
+    const v1::Replica& record = *replica.record;
+    if (record.machine_id() == machine_id) AddLocal(view, replica, routes);
+    if (replica.address && !replica.on_host) {
+      // It keeps its old networks until the commit, for its peers may not have moved yet.
+      Networks& networks = routes.networks[*replica.address];
+      networks.merge(NetworkNames(project, record.networks()));
+      if (revision != 0) networks.merge(NetworkNames(project, committed.networks()));
+      if (record.machine_id() == machine_id && record.internal() &&
+          (revision == 0 || committed.internal())) {
+        routes.internal.insert(*replica.address);
+      }
+    }
+    if (record.phase() < v1::Replica::PHASE_RETIRED && record.role() == v1::Replica::ROLE_SERVER)
+      Add(name, record, record.phase() == serving ? replica.ready : std::nullopt, routes);
+  }
+  return routes;
+}
+
+RoutingTable::Snippet SnippetOf(const ServiceId& id, const std::string& text,
+                                const google::protobuf::RepeatedPtrField<v1::PortSpec>& ports) {
+  RoutingTable::Snippet snippet = {id.first, id.second, text};
+  for (const v1::PortSpec& port : ports) {
+    if (port.mode() == v1::PortSpec::MODE_SNIPPET) snippet.sites.insert(SiteOf(port));
+  }
+  return snippet;
+}
+
+RoutingTable::Site SiteOf(const v1::PortSpec& port) {
+  return {.https = port.protocol() == v1::PortSpec::PROTOCOL_HTTPS,
+          .port = PublishedPort(port),
+          .hostname = port.hostname()};
+}
+
+RoutingTable::Port PortOf(const v1::PortSpec& port) {
+  return {.udp = port.protocol() == v1::PortSpec::PROTOCOL_UDP, .number = PublishedPort(port)};
+}
+
+}  // namespace uc

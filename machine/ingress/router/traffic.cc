@@ -1,0 +1,238 @@
+#include "machine/ingress/router/traffic.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/cluster/peers/broadcast.h"
+#include "machine/cluster/store/ingress_rows.h"
+#include "machine/ingress/certificates/certificates.h"
+#include "resolver/port_syntax.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kDrainTimeout = absl::Seconds(30);
+// Longer than it takes to notice that the store is gone.
+constexpr absl::Duration kHearingTimeout = absl::Seconds(15);
+constexpr absl::Duration kProbeInterval = absl::Seconds(1);
+constexpr absl::Duration kIngressRetryDelay = absl::Seconds(2);
+
+bool IsRoutedTo(const RoutingTable& routes, const v1::Replica& replica,
+                const std::string& address) {
+  const auto* members = routes.Find(replica.project(), absl::AsciiStrToLower(replica.service()));
+  return members != nullptr &&
+         std::ranges::any_of(*members, [&](const RoutingTable::Member& member) {
+           return member.address.ToString() == address;
+         });
+}
+
+}  // namespace
+
+Traffic::Traffic(Mirror& mirror, Peers& peers, Options options)
+    : mirror_(mirror),
+      peers_(peers),
+      options_(std::move(options)),
+      packets_(options_.address, options_.set_packet_rules),
+      builder_(options_.machine_id),
+      suspects_(options_.machine_id) {}
+
+Traffic::~Traffic() = default;
+
+absl::StatusOr<std::unique_ptr<Traffic>> Traffic::Start(Mirror& mirror, Peers& peers,
+                                                        Options options) {
+  std::unique_ptr<Traffic> traffic(new Traffic(mirror, peers, std::move(options)));
+  Traffic& self = *traffic;
+  {
+    const absl::MutexLock lock(&self.mutex_);
+    self.routes_ = self.Build();
+    UC_ASSIGN_OR_RETURN(self.dns_, DnsServer::Start({.folders = self.options_.folders,
+                                                     .address = self.options_.address,
+                                                     .machine_id = self.options_.machine_id,
+                                                     .routes = self.routes_}));
+    self.packets_status_ = self.packets_.SetRoutes(*self.routes_);
+  }
+  self.TendIngress().IgnoreError();
+  self.refresher_.emplace([&self](const Cancellation&) {
+    self.Refresh();
+    absl::Status status = self.TendIngress();
+    status.Update(self.TendPackets());
+    LogIfError("the ingress", status);
+    return status.ok() ? absl::InfiniteDuration() : kIngressRetryDelay;
+  });
+  self.prober_.emplace([&self](const Cancellation&) { return self.ProbeSuspects(); });
+  self.route_changes_.emplace(
+      mirror,
+      std::vector<std::string>{keys::kReplicas, keys::kOneOffs, keys::kStatuses, keys::kProjects,
+                               keys::kMachines, absl::StrCat(keys::kIngress, kIngressSettingsId)},
+      [&self] { self.refresher_->Wake(); });
+  self.lease_changes_.emplace(mirror, std::vector<std::string>{keys::kLive, keys::kMachines},
+                              [&self] { self.prober_->Wake(); });
+  return traffic;
+}
+
+void Traffic::Refresh() {
+  const absl::MutexLock lock(&mutex_);
+  if (ingress_ != nullptr) {
+    const bool drained = mirror_.Read([&](const ClusterView& view) {
+      return view.machines.Get(options_.machine_id).cordon().stage() == v1::Cordon::STAGE_DRAINED;
+    });
+    LogIfError("the ingress's health", MarkDrained(options_.folders, drained));
+  }
+  std::shared_ptr<const RoutingTable> routes = Build();
+  if (routes == nullptr || *routes == *routes_) return;
+  routes_ = std::move(routes);
+  dns_->SetRoutes(routes_);
+  if (ingress_ != nullptr) UpdateIngress();
+  packets_status_ = packets_.SetRoutes(*routes_);
+}
+
+void Traffic::UpdateIngress() {
+  ingress_status_ = ingress_->SetRoutes(*routes_);
+  ingress_status_.Update(options_.open_ports(IngressPorts(*routes_)));
+  SecureHostnames hostnames = ingress_->SnippetHostnames();
+  for (const auto& [hostname, wanted] : routes_->secure_hostnames) hostnames[hostname] = wanted;
+  if (certificates_ == nullptr) {
+    certificates_ = std::make_shared<Certificates>(
+        mirror_, options_.machine_id,
+        Shelf(CertificateFolder(options_.folders), ChallengeFolder(options_.folders)), hostnames);
+  }
+  certificates_->SetHostnames(std::move(hostnames));
+}
+
+absl::StatusOr<std::string> Traffic::Confirm(const Confirmation& confirmation) {
+  Refresh();
+  std::vector<v1::Replica> routed;
+  std::vector<Ipv4Address> addresses;
+  mirror_.Read([&](const ClusterView& view) {
+    for (const std::string& name : confirmation.routed) routed.push_back(view.replicas.Get(name));
+    for (const std::string& name : confirmation.drain) {
+      const auto address =
+          Ipv4Address::Parse(view.statuses.Get(keys::StatusId(view.replicas.Get(name))).address());
+      if (address.ok()) addresses.push_back(*address);
+    }
+  });
+  std::shared_ptr<Ingress> ingress;
+  {
+    const absl::MutexLock lock(&mutex_);
+    // One that never started routes nothing, and must not hold up every deploy of the cluster.
+    ingress = ingress_;
+  }
+  for (const v1::Replica& replica : routed) UC_RETURN_IF_ERROR(CheckRouted(replica, ingress.get()));
+  if (!confirmation.settle) return "";
+  const absl::Time deadline = absl::Now() + kDrainTimeout;
+  absl::Status settled = packets_.Settle(addresses, deadline);
+  if (ingress != nullptr) settled.Update(ingress->Settle(addresses, deadline));
+  if (absl::IsDeadlineExceeded(settled)) {
+    return absl::StrCat("requests were still open after ", absl::FormatDuration(kDrainTimeout));
+  }
+  UC_RETURN_IF_ERROR(settled);
+  return "";
+}
+
+absl::Status Traffic::CheckRouted(const v1::Replica& replica, Ingress* ingress) const {
+  std::vector<RoutingTable::Port> forwarded;
+  for (const v1::PortSpec& port : replica.ports()) {
+    if (IsForwarded(port)) forwarded.push_back(PortOf(port));
+    if (IsHttp(port) && ingress != nullptr && !ingress->Listens(PublishedPort(port))) {
+      return absl::UnavailableError(absl::StrCat(
+          "the ingress cannot open port ", PublishedPort(port), ": ", IngressStatus().message()));
+    }
+  }
+  if (replica.snippet_revision() != 0 && ingress != nullptr) {
+    UC_RETURN_IF_ERROR(ingress->SnippetStatus(replica.project(), replica.service()));
+  }
+  return Annotate(packets_.Check(forwarded), "its ports or networks cannot be set up");
+}
+
+absl::StatusOr<std::string> Traffic::ConfirmHeard(const std::vector<std::string>& replicas,
+                                                  bool routed) {
+  std::vector<std::pair<v1::Replica, std::string>> addressed;
+  mirror_.Read([&](const ClusterView& view) {
+    for (const std::string& name : replicas) {
+      const v1::Replica& replica = view.replicas.Get(name);
+      addressed.emplace_back(replica, view.statuses.Get(keys::StatusId(replica)).address());
+    }
+  });
+  // One with no network is never routed.
+  std::erase_if(addressed, [](const auto& one) { return one.second.empty(); });
+  const auto heard = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return std::ranges::all_of(addressed, [&](const auto& one) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+      return IsRoutedTo(*routes_, one.first, one.second) == routed;
+    });
+  };
+  prober_->Wake();
+  const bool in_time = mutex_.LockWhenWithTimeout(absl::Condition(&heard), kHearingTimeout);
+  mutex_.Unlock();
+  if (!in_time) return routed ? "it has no route to a replica yet" : "it still routed to a replica";
+  return Confirm({.drain = routed ? std::vector<std::string>() : replicas});
+}
+
+absl::Status Traffic::IngressStatus() const {
+  const absl::MutexLock lock(&mutex_);
+  absl::Status status = ingress_ == nullptr ? absl::OkStatus() : ingress_->Health();
+  status.Update(ingress_status_);
+  status.Update(packets_status_);
+  return status;
+}
+
+std::shared_ptr<const RoutingTable> Traffic::Build() {
+  sightings_.statuses[options_.machine_id] = StatusesByName(options_.local_statuses());
+  const auto build = [&](const ClusterView& view,
+                         const ChangedKeys& changed) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    // A machine that has a lease again is no longer what the last probe found.
+    const auto stale = [&](const std::string& id) {
+      return id != options_.machine_id && StoreVouchesFor(view, id);
+    };
+    std::erase_if(sightings_.dead, stale);
+    std::erase_if(sightings_.statuses, [&](const auto& entry) { return stale(entry.first); });
+    return builder_.Build(view, changed, sightings_);
+  };
+  return mirror_.ReadChanges(mirror_place_, build);
+}
+
+absl::Status Traffic::TendPackets() {
+  const absl::MutexLock lock(&mutex_);
+  if (!packets_status_.ok()) packets_status_ = packets_.SetRoutes(*routes_);
+  return packets_status_;
+}
+
+absl::Status Traffic::TendIngress() {
+  if (!options_.ingress) return absl::OkStatus();
+  std::shared_ptr<const RoutingTable> routes;
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (ingress_ != nullptr && !ingress_status_.ok()) UpdateIngress();
+    if (ingress_ != nullptr) return ingress_status_;
+    routes = routes_;
+  }
+  auto started = Ingress::Start(
+      {.folders = options_.folders, .dns_address = options_.address, .routes = routes});
+  const absl::MutexLock lock(&mutex_);
+  if (!started.ok()) return ingress_status_ = started.status();
+  ingress_ = *std::move(started);
+  UpdateIngress();
+  return ingress_status_;
+}
+
+absl::Duration Traffic::ProbeSuspects() {
+  const Suspects::Round round =
+      mirror_.Read([&](const ClusterView& view) { return suspects_.Choose(view, absl::Now()); });
+  if (round.delay > absl::ZeroDuration()) return round.delay;
+
+  v1::Query query;
+  query.mutable_inspect_replicas();
+  Sightings sightings = suspects_.Judge(Broadcast(peers_, round.machines, query));
+  {
+    const absl::MutexLock lock(&mutex_);
+    sightings_ = std::move(sightings);
+  }
+  refresher_->Wake();
+  return round.machines.empty() ? absl::InfiniteDuration() : kProbeInterval;
+}
+
+}  // namespace uc

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "base/fd.h"
+#include "machine/network/dns/message.h"
+
+namespace uc {
+
+// Waits for poll(2) `events` on `socket`. False at the deadline, or once `stop_event` is readable.
+bool AwaitSocket(const Fd& socket, int16_t events, const Fd& stop_event, absl::Time deadline);
+
+// Whole DNS messages over one connected, non-blocking socket. Calls fail as AwaitSocket does.
+class DnsChannel {
+ public:
+  DnsChannel(Fd socket, DnsTransport transport, const Fd& stop_event)
+      : socket_(std::move(socket)), transport_(transport), stop_event_(stop_event) {}
+
+  bool Send(absl::string_view message, absl::Time deadline);
+  std::optional<std::string> Receive(absl::Time deadline);
+
+ private:
+  // Appends what arrives next to `received_`.
+  bool Fill(absl::Time deadline);
+
+  Fd socket_;
+  DnsTransport transport_;
+  const Fd& stop_event_;
+  std::string received_;
+};
+
+}  // namespace uc

@@ -1,0 +1,87 @@
+#include "machine/network/dns/forwarder.h"
+
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "machine/host/ports/ports.h"
+#include "machine/host/process/sockets.h"
+#include "machine/network/dns/channel.h"
+
+namespace uc {
+namespace {
+
+constexpr size_t kMaxNameServers = 3;  // As in the C library.
+constexpr absl::Duration kTimeout = absl::Milliseconds(3600);
+constexpr absl::Duration kPreferenceLasts = absl::Seconds(30);
+
+// Each query has a socket, and so a random port, of its own, which hears only that server.
+std::optional<std::string> Ask(const std::string& server, absl::string_view query,
+                               DnsTransport transport, const Fd& stop_event, absl::Time deadline) {
+  const int type = transport == DnsTransport::kUdp ? SOCK_DGRAM : SOCK_STREAM;
+  absl::StatusOr<Fd> socket = Connect(
+      SocketAddress::Parse(server, kDnsPort).value_or(SocketAddress()), type | SOCK_NONBLOCK);
+  if (!socket.ok()) return std::nullopt;
+  DnsChannel channel(*std::move(socket), transport, stop_event);
+  if (!channel.Send(query, deadline)) return std::nullopt;
+  std::optional<std::string> reply;
+  do {
+    reply = channel.Receive(deadline);
+  } while (reply && !CodeOfReply(query, *reply));
+  return reply;
+}
+
+}  // namespace
+
+std::vector<std::string> ParseNameServers(absl::string_view resolv_conf, Ipv4Address self) {
+  std::vector<std::string> servers;
+  absl::ConsumePrefix(&resolv_conf, "\xef\xbb\xbf");
+  for (const absl::string_view line : absl::StrSplit(resolv_conf, '\n')) {
+    const std::vector<std::string> words = absl::StrSplit(
+        line.substr(0, line.find_first_of("#;")), absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+    if (words.size() < 2 || words[0] != "nameserver" || servers.size() == kMaxNameServers) continue;
+    const absl::StatusOr<SocketAddress> address = SocketAddress::Parse(words[1], kDnsPort);
+    if (address.ok() && address->ipv4() != self) servers.push_back(words[1]);
+  }
+  return servers;
+}
+
+std::optional<std::string> Forwarder::Forward(absl::string_view query, DnsTransport transport) {
+  const std::vector<std::string> servers =
+      ParseNameServers(ReadFile(resolv_conf_path_).value_or(""), self_);
+  const absl::Time deadline = absl::Now() + kTimeout;
+  const size_t first = Preferred();
+  std::optional<std::string> failure;
+  bool all_replied = true;
+  for (size_t tried = 0; tried < servers.size(); ++tried) {
+    const size_t index = (first + tried) % servers.size();
+    const absl::Time now = absl::Now();
+    const absl::Duration share = (deadline - now) / static_cast<int64_t>(servers.size() - tried);
+    std::optional<std::string> reply =
+        Ask(servers[index], query, transport, stop_event_, now + share);
+    all_replied = all_replied && reply.has_value();
+    if (!reply) continue;
+    const std::optional<DnsCode> code = CodeOfReply(query, *reply);
+    if (code != DnsCode::kServerFailure && code != DnsCode::kRefused) {
+      // A later server may not know the private names that the first does: only silence moves it
+      // up.
+      if (!all_replied) Prefer(index);
+      return reply;
+    }
+    failure = std::move(reply);
+  }
+  return failure;
+}
+
+size_t Forwarder::Preferred() {
+  const absl::MutexLock lock(&mutex_);
+  return absl::Now() < preferred_until_ ? preferred_ : 0;
+}
+
+void Forwarder::Prefer(size_t index) {
+  const absl::MutexLock lock(&mutex_);
+  preferred_ = index;
+  preferred_until_ = absl::Now() + kPreferenceLasts;
+}
+
+}  // namespace uc

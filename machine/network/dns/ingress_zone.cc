@@ -1,0 +1,136 @@
+#include "machine/network/dns/ingress_zone.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::string_view kZone = "._uc";
+constexpr absl::string_view kBackendZone = ".a._uc";
+constexpr absl::string_view kDetourMark = ".v";
+constexpr uint16_t kHttpPort = 80;
+constexpr uint16_t kHttpsPort = 443;
+
+// "HOST.h80._uc" becomes ".h80._uc", which is the question for an empty hostname.
+std::string WithoutHostname(absl::string_view name) {
+  const size_t dot = absl::StripSuffix(name, kZone).rfind('.');
+  return std::string(dot == absl::string_view::npos ? name : name.substr(dot));
+}
+
+DnsAnswer AddressOfBackend(absl::string_view label, DnsType type) {
+  const absl::StatusOr<Ipv4Address> address =
+      Ipv4Address::Parse(absl::StrReplaceAll(label, {{"-", "."}}));
+  if (!address.ok()) return {.code = DnsCode::kNoSuchName};
+  if (type != DnsType::kA) return {};
+  return {.addresses = {*address}};
+}
+
+}  // namespace
+
+std::string SiteQuestion(bool https, uint16_t port, absl::string_view hostname) {
+  return absl::StrCat(hostname, https ? ".s" : ".h", port, kZone);
+}
+
+std::string DetourQuestion(bool https, uint16_t port, absl::string_view hostname) {
+  return absl::StrCat(hostname, kDetourMark, SiteQuestion(https, port, "").substr(1));
+}
+
+std::string PoolQuestion(absl::string_view pool, absl::string_view port) {
+  return absl::StrCat("p", port, ".", pool);
+}
+
+std::string BackendName(Ipv4Address address) {
+  return absl::StrCat(absl::StrReplaceAll(address.ToString(), {{".", "-"}}), kBackendZone);
+}
+
+bool IsInIngressZone(absl::string_view name) { return absl::EndsWith(name, kZone); }
+
+IngressZone::IngressZone(const RoutingTable& routes) {
+  // Plain sites come first in the table, so one that exists keeps its place from a redirect.
+  for (const auto& [site, backends] : routes.sites) {
+    const std::string hostname = absl::AsciiStrToLower(site.hostname);
+    const std::string question = SiteQuestion(site.https, site.port, hostname);
+    entries_[question].backends = backends.empty() ? std::vector{kNoReplicaBackend} : backends;
+    if (!backends.empty()) pools_[PoolName("", question)].backends = backends;
+    if (!site.https) continue;
+    const bool has_usual_port = routes.sites.contains({true, kHttpsPort, site.hostname});
+    entries_.try_emplace(SiteQuestion(false, kHttpPort, hostname),
+                         Entry{{RedirectBackend(has_usual_port ? kHttpsPort : site.port)}});
+  }
+  for (const auto& [project, names] : routes.names) {
+    for (const auto& [name, members] : names) {
+      std::vector<Backend>& pool = pools_[PoolName(project, name)].backends;
+      for (const RoutingTable::Member& member : members) pool.push_back({member.address});
+    }
+  }
+  for (const auto& [service, backends] : routes.snippet_backends) {
+    const std::string pool = PoolName(service.first, service.second);
+    for (const Backend& backend : backends) {
+      pools_[PoolQuestion(pool, absl::StrCat(backend.port))].backends.push_back(backend);
+    }
+  }
+}
+
+std::optional<DnsAnswer> IngressZone::Resolve(const DnsQuestion& question, Ipv4Address /*asker*/) {
+  absl::string_view name = question.name;
+  if (!IsInIngressZone(name)) return DnsAnswer{.code = DnsCode::kNoSuchName};
+  if (absl::ConsumeSuffix(&name, kBackendZone)) return AddressOfBackend(name, question.type);
+  if (question.type == DnsType::kSrv) return AnswerForSite(question.name);
+  if (question.type != DnsType::kA) return DnsAnswer();
+  if (absl::EndsWith(name, kDetourZone)) return DnsAnswer{.addresses = {kAgreeingBackend.address}};
+  return AnswerForPool(name);
+}
+
+std::vector<Backend> IngressZone::TakeTurn(const std::vector<Backend>& backends, size_t& next) {
+  std::vector<Backend> chosen(std::min(backends.size(), kMaxBackendsPerAnswer));
+  for (Backend& backend : chosen) backend = backends[next++ % backends.size()];
+  return chosen;
+}
+
+DnsAnswer IngressZone::AnswerForPool(absl::string_view name) {
+  const size_t dot = name.find('.');
+  // Those known to have the port, if any are.
+  auto pool = pools_.find(std::string(name));
+  if (pool == pools_.end()) pool = pools_.find(std::string(name.substr(dot + 1)));
+  uint32_t port = 0;
+  if (pool == pools_.end() || !absl::SimpleAtoi(name.substr(1, dot - 1), &port)) return {};
+  std::vector<Backend> backends = pool->second.backends;
+  std::erase_if(backends, [&](const Backend& one) { return one.port != 0 && one.port != port; });
+  DnsAnswer answer;
+  for (const Backend& backend : TakeTurn(backends, pool->second.next)) {
+    answer.addresses.push_back(backend.address);
+  }
+  return answer;
+}
+
+DnsAnswer IngressZone::AnswerForSite(std::string name) {
+  const size_t listener = name.size() - WithoutHostname(name).size();
+  const bool detour = absl::StartsWith(name.substr(listener), kDetourMark);
+  if (detour) name.erase(listener + 1, 1);
+  auto found = entries_.find(name);
+  if (found == entries_.end()) found = entries_.find(WithoutHostname(name));
+  const std::vector<Backend> backends = found == entries_.end()
+                                            ? std::vector{kNotFoundBackend}
+                                            : TakeTurn(found->second.backends, found->second.next);
+  DnsAnswer answer;
+  if (const std::string pool = detour && found != entries_.end() ? PoolName("", found->first) : "";
+      pools_.contains(pool)) {
+    answer.services.push_back(
+        {absl::StrCat(PoolQuestion(pool, absl::StrCat(backends.back().port)), kDetourZone),
+         kAgreeingBackend.port});
+    return answer;
+  }
+  for (const Backend& backend : backends) {
+    answer.services.push_back({BackendName(backend.address), backend.port});
+  }
+  return answer;
+}
+
+}  // namespace uc

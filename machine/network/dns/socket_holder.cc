@@ -1,0 +1,164 @@
+#include "machine/network/dns/socket_holder.h"
+
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/host/process/sockets.h"
+
+namespace uc {
+namespace {
+
+// The holder may be of an older version than the daemon, so this exchange must not change: it
+// greets each caller with the parcel that it has, and keeps instead any parcel that the caller
+// sends back.
+struct Parcel {
+  std::string label = "empty";
+  std::vector<Fd> sockets;
+};
+
+constexpr char kProcessName[] = "ucd-sockets";
+constexpr size_t kMaxSockets = 16;
+constexpr size_t kMaxLabelBytes = 256;
+constexpr int kTimeoutSeconds = 10;
+
+struct alignas(cmsghdr) ControlBuffer {
+  std::array<char, CMSG_SPACE(kMaxSockets * sizeof(int))> bytes = {};
+};
+
+std::string FolderOf(const Folders& folders) { return folders.run + "/dns"; }
+std::string PathOf(const Folders& folders) { return FolderOf(folders) + "/holder.sock"; }
+
+absl::Status SendParcel(const Fd& connection, std::string label, const std::vector<Fd>& sockets) {
+  UC_CHECK(sockets.size() <= kMaxSockets && label.size() <= kMaxLabelBytes);
+  iovec text = {.iov_base = label.data(), .iov_len = label.size()};
+  ControlBuffer control;
+  msghdr message = {.msg_iov = &text,
+                    .msg_iovlen = 1,
+                    .msg_control = &control,
+                    .msg_controllen = CMSG_SPACE(sockets.size() * sizeof(int))};
+  auto* header = static_cast<cmsghdr*>(message.msg_control);
+  header->cmsg_len = CMSG_LEN(sockets.size() * sizeof(int));
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  for (size_t i = 0; i < sockets.size(); ++i) {
+    const int fd = sockets[i].get();
+    std::memcpy(CMSG_DATA(header) + i * sizeof(int), &fd, sizeof(int));
+  }
+  if (sendmsg(connection.get(), &message, MSG_NOSIGNAL) < 0) return ErrnoError("sending sockets");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Parcel> ReceiveParcel(const Fd& connection) {
+  const timeval timeout = {.tv_sec = kTimeoutSeconds};
+  setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+  Parcel parcel = {.label = std::string(kMaxLabelBytes, '\0')};
+  iovec text = {.iov_base = parcel.label.data(), .iov_len = parcel.label.size()};
+  ControlBuffer control;
+  msghdr message = {.msg_iov = &text,
+                    .msg_iovlen = 1,
+                    .msg_control = &control,
+                    .msg_controllen = sizeof(control)};
+  const ssize_t size = recvmsg(connection.get(), &message, MSG_CMSG_CLOEXEC);
+  if (size <= 0) return absl::UnavailableError("no sockets arrived");
+  parcel.label.resize(size);
+  const cmsghdr* header = CMSG_FIRSTHDR(&message);
+  for (size_t at = 0; header != nullptr && CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
+    int fd = -1;
+    std::memcpy(&fd, CMSG_DATA(header) + at, sizeof(int));
+    parcel.sockets.emplace_back(fd);
+  }
+  return parcel;
+}
+
+// Waits for a holder that has only just been started.
+absl::StatusOr<Fd> CallHolder(const Folders& folders) {
+  UC_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Unix(PathOf(folders)));
+  const absl::Time deadline = absl::Now() + absl::Seconds(kTimeoutSeconds);
+  while (true) {
+    absl::StatusOr<Fd> connection = Connect(address, SOCK_SEQPACKET);
+    if (connection.ok() || absl::Now() > deadline) {
+      return Annotate(std::move(connection), PathOf(folders));
+    }
+    absl::SleepFor(absl::Milliseconds(5));
+  }
+}
+
+absl::StatusOr<Parcel> Collect(const Folders& folders) {
+  UC_ASSIGN_OR_RETURN(const Fd connection, CallHolder(folders));
+  return ReceiveParcel(connection);
+}
+
+}  // namespace
+
+absl::Status HoldSockets(const std::string& path) {
+  prctl(PR_SET_NAME, kProcessName);
+  UC_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Unix(path));
+  unlink(path.c_str());
+  UC_ASSIGN_OR_RETURN(const Fd listener, Annotate(Listen(address, SOCK_SEQPACKET), path));
+  Parcel held;
+  while (true) {
+    const Fd caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!caller.valid()) return ErrnoError(path);
+    if (!SendParcel(caller, held.label, held.sockets).ok()) continue;
+    if (absl::StatusOr<Parcel> parcel = ReceiveParcel(caller); parcel.ok())
+      held = *std::move(parcel);
+  }
+}
+
+HeldSockets::HeldSockets(Folders folders, std::string label)
+    : folders_(std::move(folders)), label_(std::move(label)) {}
+
+absl::StatusOr<std::unique_ptr<HeldSockets>> HeldSockets::Acquire(const Folders& folders,
+                                                                  std::string label,
+                                                                  const Opener& open) {
+  std::unique_ptr<HeldSockets> held(new HeldSockets(folders, std::move(label)));
+  if (ManagedProcess::IsRunning(kProcessName, folders.run)) {
+    absl::StatusOr<Parcel> parcel = Collect(folders);
+    if (parcel.ok() && parcel->label == held->label_) held->sockets_ = std::move(parcel->sockets);
+  }
+  if (held->sockets_.empty()) {
+    UC_RETURN_IF_ERROR(Release(folders));
+    UC_ASSIGN_OR_RETURN(held->sockets_, open());
+  }
+  UC_RETURN_IF_ERROR(held->WatchHolder());
+  UC_RETURN_IF_ERROR(held->Deposit());
+  return held;
+}
+
+absl::Status HeldSockets::Release(const Folders& folders) {
+  UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kProcessName, folders.run));
+  return RemoveAll(FolderOf(folders));
+}
+
+absl::Status HeldSockets::WatchHolder() {
+  UC_RETURN_IF_ERROR(MakeFolders(FolderOf(folders_)));
+  // This works even after an upgrade has replaced the program's file.
+  const std::vector<std::string> argv = {"/proc/self/exe", kHoldSocketsCommand, PathOf(folders_)};
+  UC_ASSIGN_OR_RETURN(
+      holder_, ManagedProcess::Start({
+                   .name = kProcessName,
+                   .run_folder = folders_.run,
+                   .log_folder = folders_.log,
+                   .argv = [argv] { return argv; },
+                   .on_restart = [this] { LogIfError("handing over the DNS sockets", Deposit()); },
+               }));
+  return absl::OkStatus();
+}
+
+absl::Status HeldSockets::Deposit() const {
+  UC_ASSIGN_OR_RETURN(const Fd connection, CallHolder(folders_));
+  UC_RETURN_IF_ERROR(ReceiveParcel(connection).status());
+  return SendParcel(connection, label_, sockets_);
+}
+
+}  // namespace uc

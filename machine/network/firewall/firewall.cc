@@ -1,0 +1,192 @@
+#include "machine/network/firewall/firewall.h"
+
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netlink.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <functional>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "base/subprocess.h"
+#include "machine/host/ports/ports.h"
+#include "machine/network/interfaces/interfaces.h"
+
+namespace uc {
+namespace {
+
+// Legacy iptables tells nobody of changes, so the rules are also checked this often.
+constexpr int kCheckEveryMs = 60'000;
+// Changes come in bursts. This bounds the cost on a host whose rules change all the time.
+constexpr absl::Duration kRestAfterCheck = absl::Seconds(2);
+
+// The host's own choice, which is also Docker's, and then the other variant.
+std::vector<std::string> FindIptablesPrograms() {
+  const absl::StatusOr<std::string> version = RunChecked({"iptables", "--version"});
+  if (!version.ok()) return {};
+  const char* other = absl::StrContains(*version, "nf_tables") ? "iptables-legacy" : "iptables-nft";
+  if (!FindProgram(other).ok()) return {"iptables"};
+  return {"iptables", other};
+}
+
+absl::Status EditIptables(const std::vector<std::string>& programs,
+                          const std::function<std::string(absl::string_view saved)>& edit) {
+  for (const std::string& program : programs) {
+    const absl::StatusOr<std::string> saved = RunChecked({program + "-save"});
+    const bool in_use = saved.ok() && absl::StrContains(*saved, "*filter");
+    if (program != programs.front() && !in_use) continue;
+    UC_RETURN_IF_ERROR(saved.status());
+    const std::string commands = edit(*saved);
+    if (commands.empty()) continue;
+    UC_RETURN_IF_ERROR(
+        RunChecked({program + "-restore", "--noflush", "--wait"}, {.input = commands}).status());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunNft(const std::string& script) {
+  return RunChecked({"nft", "-f", "-"}, {.input = script}).status();
+}
+
+absl::StatusOr<std::string> ListTable(const std::string& family, const std::string& name) {
+  return RunChecked({"nft", "list", "table", family, name});
+}
+
+// A kernel may lack the family, and then has no such table either.
+absl::Status RemoveTable(const std::string& family, const std::string& name) {
+  if (!ListTable(family, name).ok()) return absl::OkStatus();
+  return RunNft(absl::StrCat("delete table ", family, " ", name));
+}
+
+// Not valid if the kernel refuses; the periodic check then has to do.
+Fd SubscribeToNftables() {
+  Fd changes(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_NETFILTER));
+  const sockaddr_nl group = {.nl_family = AF_NETLINK, .nl_groups = 1U << (NFNLGRP_NFTABLES - 1)};
+  if (bind(changes.get(), reinterpret_cast<const sockaddr*>(&group), sizeof(group)) != 0) return {};
+  return changes;
+}
+
+void Drain(const Fd& changes) {
+  while (recv(changes.get(), nullptr, 0, MSG_TRUNC) >= 0 || errno == ENOBUFS) {
+  }
+}
+
+}  // namespace
+
+absl::Status Firewall::Table::Set(const std::string& wanted) {
+  if (wanted == script) return absl::OkStatus();
+  script.reset();
+  if (wanted.empty()) {
+    UC_RETURN_IF_ERROR(RemoveTable(family, name));
+  } else {
+    UC_RETURN_IF_ERROR(RunNft(wanted));
+    UC_ASSIGN_OR_RETURN(listing, ListTable(family, name));
+  }
+  script = wanted;
+  return absl::OkStatus();
+}
+
+absl::Status Firewall::Table::Repair() {
+  if (!script || script->empty() || ListTable(family, name).value_or("") == listing) {
+    return absl::OkStatus();
+  }
+  UC_RETURN_IF_ERROR(RunNft(*script));
+  UC_ASSIGN_OR_RETURN(listing, ListTable(family, name));
+  return absl::OkStatus();
+}
+
+Firewall::Firewall()
+    : iptables_programs_(FindIptablesPrograms()),
+      changes_(SubscribeToNftables()),
+      stop_event_(eventfd(0, EFD_CLOEXEC)) {}
+
+absl::StatusOr<std::unique_ptr<Firewall>> Firewall::Start(const FirewallPolicy& policy) {
+  std::unique_ptr<Firewall> firewall(new Firewall());
+  Firewall& self = *firewall;
+  if (!self.stop_event_.valid()) return ErrnoError("eventfd");
+  const absl::MutexLock lock(&self.mutex_);
+  UC_RETURN_IF_ERROR(self.Apply(policy));
+  Drain(self.changes_);
+  self.guard_.Run([&self](const Cancellation& stopping) { self.Guard(stopping); });
+  return firewall;
+}
+
+absl::Status Firewall::Remove() {
+  for (const char* family : {"ip", "bridge"}) UC_RETURN_IF_ERROR(RemoveTable(family, kRoutesTable));
+  if (FindProgram("nft").ok()) UC_RETURN_IF_ERROR(RunNft(NftablesRemoval()));
+  return EditIptables(FindIptablesPrograms(), IptablesRemoval);
+}
+
+absl::Status Firewall::SetEvicted(std::vector<Ipv4Prefix> subnets) {
+  const absl::MutexLock lock(&mutex_);
+  FirewallPolicy policy = policy_;
+  policy.evicted = std::move(subnets);
+  return policy == policy_ ? absl::OkStatus() : Apply(policy);
+}
+
+absl::Status Firewall::SetPublicPorts(std::vector<uint16_t> ports) {
+  const absl::MutexLock lock(&mutex_);
+  FirewallPolicy policy = policy_;
+  policy.public_ports = std::move(ports);
+  return policy == policy_ ? absl::OkStatus() : Apply(policy);
+}
+
+absl::Status Firewall::SetJoinPort(uint16_t port) {
+  const absl::MutexLock lock(&mutex_);
+  FirewallPolicy policy = policy_;
+  policy.join_port = port;
+  return policy == policy_ ? absl::OkStatus() : Apply(policy);
+}
+
+absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
+  forwards_ = !rules.ports.empty();
+  TuneInterfaces();
+  // For a replica to reach itself through its port. A container may go while this runs.
+  if (forwards_) AllowHairpins(kBridgeInterface).IgnoreError();
+  const absl::MutexLock lock(&mutex_);
+  UC_RETURN_IF_ERROR(routes_.Set(IpRulesScript(rules, policy_.subnet)));
+  return bridge_.Set(BridgeRulesScript(rules));
+}
+
+// The bridge is Docker's to make, and may not be there yet.
+void Firewall::TuneInterfaces() const {
+  if (!forwards_) return;
+  for (const char* interface : {kMeshInterface, kBridgeInterface}) {
+    RouteLoopbackThrough(interface).IgnoreError();
+  }
+}
+
+absl::Status Firewall::Repair() {
+  TuneInterfaces();
+  const absl::MutexLock lock(&mutex_);
+  for (Table* table : {&mesh_, &routes_, &bridge_}) UC_RETURN_IF_ERROR(table->Repair());
+  return Apply(policy_);
+}
+
+absl::Status Firewall::Apply(const FirewallPolicy& policy) {
+  UC_RETURN_IF_ERROR(mesh_.Set(NftablesScript(policy)));
+  UC_RETURN_IF_ERROR(EditIptables(
+      iptables_programs_, [&](absl::string_view saved) { return IptablesRepairs(policy, saved); }));
+  policy_ = policy;
+  return absl::OkStatus();
+}
+
+void Firewall::Guard(const Cancellation& stopping) {
+  const Cancellation::Hook hook(stopping, [this] { eventfd_write(stop_event_.get(), 1); });
+  do {
+    std::array<pollfd, 2> events = {
+        {{.fd = changes_.get(), .events = POLLIN}, {.fd = stop_event_.get(), .events = POLLIN}}};
+    poll(events.data(), events.size(), kCheckEveryMs);
+    if (stopping.cancelled()) return;
+    Drain(changes_);
+    LogIfError("repairing the firewall", Repair());
+  } while (stopping.Sleep(kRestAfterCheck));
+}
+
+}  // namespace uc

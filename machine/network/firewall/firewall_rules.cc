@@ -1,0 +1,223 @@
+#include "machine/network/firewall/firewall_rules.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "machine/host/ports/ports.h"
+#include "machine/network/firewall/packet_rules.h"
+
+namespace uc {
+namespace {
+
+// A guarded port's number can also be the source port of a visitor, or of this machine's own call.
+// So answers are let through ahead of each guard.
+constexpr char kTable[] = R"(table ip $TABLE {
+  set evicted {
+    type ipv4_addr; flags interval; $EVICTED
+  }
+
+  # The rules below trust source addresses, so forged ones go first.
+  chain sources {
+    type filter hook prerouting priority raw;
+    iifname { "$MESH", "$BRIDGE" } ip daddr 127.0.0.0/8 drop
+    iifname { "$MESH", "$BRIDGE" } ip saddr 127.0.0.0/8 drop
+    iifname { "lo", "$MESH" } accept
+    iifname "$BRIDGE" ip saddr $SUBNET ip saddr != $SELF accept
+    ip saddr $NETWORK drop
+  }
+
+  chain input {
+    type filter hook input priority filter - 10;
+    ip saddr @evicted jump daemons_only
+    ip daddr != $SELF accept
+    iifname "lo" accept
+    ct direction reply accept
+    tcp dport $CONTROL_PORTS iifname "$MESH" ip saddr $IS_MACHINE accept
+    tcp dport $CONTROL_PORTS goto refuse
+    meta l4proto { tcp, udp } th dport $DNS_PORT iifname "$BRIDGE" ip saddr $SUBNET accept
+    meta l4proto { tcp, udp } th dport $DNS_PORT goto refuse
+    udp dport $INGRESS_DNS_PORT goto refuse
+    tcp dport $METRICS_PORT iifname != { "$MESH", "$BRIDGE" } goto refuse
+  }
+
+  chain output {
+    type filter hook output priority filter - 10;
+    ip daddr != $NETWORK accept
+    ip daddr @evicted jump daemons_only
+    ct direction reply accept
+    ip daddr $IS_MACHINE tcp dport $CONTROL_PORTS meta skuid != 0 goto refuse
+    ip daddr $SELF udp dport $INGRESS_DNS_PORT meta skuid != 0 goto refuse
+  }
+
+  chain forward {
+    type filter hook forward priority filter - 10;
+    ip saddr @evicted drop
+    ip daddr @evicted goto refuse
+    iifname "$MESH" oifname != "$BRIDGE" ct direction original drop
+    oifname "$MESH" jump into_mesh
+  }
+
+  # Docker would masquerade the containers of its other networks as this machine.
+  chain into_mesh {
+    tcp flags & (syn | rst) == syn tcp option maxseg size set rt mtu
+    iifname "$BRIDGE" ip saddr $SUBNET ct direction reply accept
+    ip daddr $IS_MACHINE tcp dport $CONTROL_PORTS goto refuse
+    iifname "$BRIDGE" ip saddr $SUBNET accept
+    ct status dnat accept
+    drop
+  }
+
+  chain daemons_only {
+    meta l4proto { tcp, udp } th dport $PEER_PORT return
+    tcp sport $PEER_PORT ct direction reply return
+    drop
+  }
+
+  chain refuse {
+    meta l4proto tcp reject with tcp reset
+    reject
+  }
+
+  # A connection's source is translated once. Translating it to itself, first, keeps Docker's
+  # masquerade off it, whichever backend holds that rule and whenever it is written.
+  chain keep_source {
+    type nat hook postrouting priority srcnat - 10;
+    oifname "$MESH" ip saddr $SUBNET snat to ip saddr
+  }
+}
+)";
+
+// In the very form that iptables-save prints.
+constexpr char kInputRules[] = R"(-p udp -m udp --dport $WIREGUARD_PORT -j ACCEPT
+-d $SELF/32 -i $MESH -p tcp -m tcp --dport $PEER_PORT:$LAST_CONTROL_PORT -j ACCEPT
+-d $SELF/32 -i $MESH -p icmp -j ACCEPT
+-d $SELF/32 -i $BRIDGE -p udp -m udp --dport $DNS_PORT -j ACCEPT
+-d $SELF/32 -i $BRIDGE -p tcp -m tcp --dport $DNS_PORT -j ACCEPT
+-s $NETWORK -d $SELF/32 -p tcp -m tcp --dport $METRICS_PORT -j ACCEPT
+-d $SELF/32 -m connmark --mark $MARK/$MARK -j ACCEPT
+-d $SELF/32 -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT)";
+constexpr char kForwardRules[] = R"(-d $SUBNET -i $MESH -o $BRIDGE -j ACCEPT
+-s $SUBNET -i $BRIDGE -o $MESH -j ACCEPT
+-m connmark --mark $MARK/$MARK -j ACCEPT)";
+
+constexpr char kInputChain[] = "UC-INPUT";
+constexpr char kForwardChain[] = "UC-FORWARD";
+constexpr char kDockerChain[] = "DOCKER-USER";
+
+struct Jump {
+  const char* from;
+  const char* to;
+};
+
+// Docker keeps DOCKER-USER ahead of its own rules, and keeps one that it finds when it starts. On
+// its nftables backend nothing leads there, and the jump from FORWARD gets past ufw.
+constexpr std::array<Jump, 3> kJumps = {
+    {{"INPUT", kInputChain}, {"FORWARD", kForwardChain}, {kDockerChain, kForwardChain}}};
+
+// The rules of each chain.
+using Chains = std::map<std::string, std::vector<std::string>>;
+
+std::string Fill(absl::string_view text, const FirewallPolicy& policy) {
+  const std::string evicted =
+      absl::StrJoin(policy.evicted, ", ",
+                    [](std::string* out, const Ipv4Prefix& subnet) { *out += subnet.ToString(); });
+  const Ipv4Address host_bits = {static_cast<uint32_t>(policy.subnet.size() - 1)};
+  return absl::StrReplaceAll(
+      text, {{"$TABLE", kMeshTable},
+             {"$MARK", absl::StrCat("0x", absl::Hex(kForwardedMark))},
+             {"$MESH", kMeshInterface},
+             {"$BRIDGE", kBridgeInterface},
+             {"$NETWORK", policy.network.ToString()},
+             {"$SUBNET", policy.subnet.ToString()},
+             {"$SELF", MachineAddress(policy.subnet).ToString()},
+             {"$IS_MACHINE", absl::StrCat("& ", host_bits.ToString(), " == 0.0.0.1")},
+             {"$EVICTED", evicted.empty() ? "" : absl::StrCat("elements = { ", evicted, " }")},
+             {"$CONTROL_PORTS", absl::StrCat(kPeerPort, "-", kStorePeerPort)},
+             {"$PEER_PORT", absl::StrCat(kPeerPort)},
+             {"$LAST_CONTROL_PORT", absl::StrCat(kStorePeerPort)},
+             {"$METRICS_PORT", absl::StrCat(kMetricsPort)},
+             {"$DNS_PORT", absl::StrCat(kDnsPort)},
+             {"$INGRESS_DNS_PORT", absl::StrCat(kIngressDnsPort)},
+             {"$WIREGUARD_PORT", absl::StrCat(policy.wireguard_port)}});
+}
+
+Chains WantedChains(const FirewallPolicy& policy) {
+  Chains chains;
+  chains[kInputChain] = absl::StrSplit(Fill(kInputRules, policy), '\n');
+  chains[kForwardChain] = absl::StrSplit(Fill(kForwardRules, policy), '\n');
+  std::vector<uint16_t> ports = policy.public_ports;
+  if (policy.join_port != 0) ports.push_back(policy.join_port);
+  for (const uint16_t port : ports) {
+    chains[kInputChain].push_back(absl::StrCat("-p tcp -m tcp --dport ", port, " -j ACCEPT"));
+  }
+  return chains;
+}
+
+Chains ParseFilterTable(absl::string_view saved) {
+  Chains chains;
+  bool in_filter = false;
+  for (const absl::string_view line : absl::StrSplit(saved, '\n', absl::SkipEmpty())) {
+    if (line.front() == '*') in_filter = line == "*filter";
+    if (!in_filter) continue;
+    const std::vector<std::string> words = absl::StrSplit(line, absl::MaxSplits(' ', 2));
+    if (line.front() == ':') chains.try_emplace(words[0].substr(1));
+    if (words[0] == "-A" && words.size() == 3) chains[words[1]].push_back(words[2]);
+  }
+  return chains;
+}
+
+std::string InFilterTable(const std::string& commands) {
+  return commands.empty() ? "" : absl::StrCat("*filter\n", commands, "COMMIT\n");
+}
+
+}  // namespace
+
+std::string NftablesScript(const FirewallPolicy& policy) {
+  return NftablesRemoval() + Fill(kTable, policy);
+}
+
+std::string NftablesRemoval() {
+  return absl::StrCat("add table ip ", kMeshTable, "\ndelete table ip ", kMeshTable, "\n");
+}
+
+std::string IptablesRepairs(const FirewallPolicy& policy, absl::string_view saved) {
+  Chains found = ParseFilterTable(saved);
+  std::string commands;
+  for (const auto& [chain, rules] : WantedChains(policy)) {
+    if (found[chain] == rules) continue;
+    absl::StrAppend(&commands, ":", chain, " - [0:0]\n");  // Creates it, or empties it.
+    for (const std::string& rule : rules) absl::StrAppend(&commands, "-A ", chain, " ", rule, "\n");
+  }
+  if (!found.contains(kDockerChain)) absl::StrAppend(&commands, "-N ", kDockerChain, "\n");
+  for (const Jump& jump : kJumps) {
+    const std::vector<std::string>& rules = found[jump.from];
+    const std::string rule = absl::StrCat("-j ", jump.to);
+    const auto place = std::ranges::find(rules, rule);
+    if (place < std::ranges::find(rules, "-j RETURN")) continue;
+    if (place != rules.end()) absl::StrAppend(&commands, "-D ", jump.from, " ", rule, "\n");
+    absl::StrAppend(&commands, "-I ", jump.from, " 1 ", rule, "\n");
+  }
+  return InFilterTable(commands);
+}
+
+std::string IptablesRemoval(absl::string_view saved) {
+  Chains found = ParseFilterTable(saved);
+  std::string commands;
+  for (const Jump& jump : kJumps) {
+    for (const std::string& rule : found[jump.from]) {
+      if (rule != absl::StrCat("-j ", jump.to)) continue;
+      absl::StrAppend(&commands, "-D ", jump.from, " ", rule, "\n");
+    }
+  }
+  for (const char* chain : {kInputChain, kForwardChain}) {
+    if (found.contains(chain)) absl::StrAppend(&commands, "-F ", chain, "\n-X ", chain, "\n");
+  }
+  return InFilterTable(commands);
+}
+
+}  // namespace uc

@@ -1,0 +1,151 @@
+#include "machine/network/firewall/packet_rules.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "machine/host/ports/ports.h"
+
+namespace uc {
+namespace {
+
+// Flushing keeps the chains hooked, and the ports' rules use no sets. So no packet falls between
+// the old rules and the new. Of the loopback addresses only 127.0.0.1 is taken.
+constexpr char kIpTable[] = R"(add table ip $TABLE
+flush table ip $TABLE
+table ip $TABLE {
+  chain arriving {
+    type nat hook prerouting priority -110;
+    ip daddr != $SELF fib daddr type local goto ports
+  }
+
+  chain own {
+    type nat hook output priority -110;
+    ip daddr != $SELF fib daddr type local goto ports
+  }
+
+  chain ports {
+    ip daddr 127.0.0.0/8 ip daddr != 127.0.0.1 accept
+$PORTS  }
+
+  # A replica sees the visitor's own address, unless its answer would then miss this machine.
+  chain leaving {
+    type nat hook postrouting priority 80;
+    ct mark & $MARK == 0 accept
+    oifname "$MESH" snat to $SELF
+    ip saddr 127.0.0.0/8 snat to $SELF
+    ip saddr $SUBNET snat to $SELF
+  }
+
+  chain unserved {
+    type filter hook input priority -10;
+    ct state != new accept
+    ip daddr $SELF accept
+    ip daddr 127.0.0.0/8 ip daddr != 127.0.0.1 accept
+$UNSERVED  }
+
+  # A published port is open to every network. The bridge's rules see only a packet's mark.
+  chain published {
+    type filter hook prerouting priority -90;
+$EXEMPTION  }
+
+  chain walls {
+    type filter hook forward priority -10;
+    ct status dnat accept
+$INTERNAL$WALLS  }
+}
+)";
+
+constexpr char kExemption[] =
+    "    iifname \"$BRIDGE\" ct status dnat meta mark set meta mark | $MARK\n";
+
+constexpr char kBridgeTable[] = R"(add table bridge $TABLE
+flush table bridge $TABLE
+table bridge $TABLE {
+  chain walls {
+    type filter hook forward priority -200;
+    meta mark & $MARK != 0 accept
+$WALLS  }
+}
+)";
+
+std::string Match(const RoutingTable::Port& port) {
+  return absl::StrCat("    ", port.udp ? "udp" : "tcp", " dport ", port.number);
+}
+
+// The first of N rules takes one flow in N, the next one in N - 1, and so on.
+std::string Forwards(const PacketRules& rules) {
+  std::string text;
+  for (const auto& [port, backends] : rules.ports) {
+    size_t left = backends.size();
+    for (const Backend& backend : backends) {
+      absl::StrAppend(&text, Match(port),
+                      left > 1 ? absl::StrCat(" numgen inc mod ", left, " 0") : "",
+                      " ct mark set ct mark | $MARK dnat to ", backend.address.ToString(), ":",
+                      backend.port, "\n");
+      --left;
+    }
+  }
+  return text;
+}
+
+std::string Refusals(const PacketRules& rules) {
+  std::string text;
+  for (const auto& [port, backends] : rules.ports) {
+    if (!backends.empty()) continue;
+    absl::StrAppend(&text, Match(port), port.udp ? " reject\n" : " reject with tcp reset\n");
+  }
+  return text;
+}
+
+std::string SetOf(const std::set<Ipv4Address>& addresses) {
+  const auto write = [](std::string* out, Ipv4Address address) { *out += address.ToString(); };
+  return absl::StrCat("{ ", absl::StrJoin(addresses, ", ", write), " }");
+}
+
+// The rules list what may pass, so that their size does not grow with the square of the projects.
+std::string IsolationRules(const PacketRules& rules) {
+  if (rules.isolated.empty()) return "";
+  std::string text;
+  for (const PacketRules::Group& group : rules.groups) {
+    const std::string members = SetOf(group.members);
+    const std::string peers = SetOf(group.peers);
+    absl::StrAppend(&text, "    ip saddr ", members, " ip daddr ", peers, " accept\n");
+    absl::StrAppend(&text, "    ip saddr ", peers, " ip daddr ", members, " accept\n");
+  }
+  const std::string isolated = SetOf(rules.isolated);
+  return absl::StrCat(text, "    ip saddr ", isolated, " ip daddr ", isolated, " drop\n");
+}
+
+std::string InternalRule(const PacketRules& rules) {
+  if (rules.internal.empty()) return "";
+  return absl::StrCat("    ip saddr ", SetOf(rules.internal),
+                      R"( oifname != { "$BRIDGE", "$MESH" } reject with icmp type net-unreachable)",
+                      "\n");
+}
+
+std::string WithNames(absl::string_view text) {
+  return absl::StrReplaceAll(text, {{"$TABLE", kRoutesTable},
+                                    {"$MESH", kMeshInterface},
+                                    {"$BRIDGE", kBridgeInterface},
+                                    {"$MARK", absl::StrCat(kForwardedMark)}});
+}
+
+}  // namespace
+
+std::string IpRulesScript(const PacketRules& rules, const Ipv4Prefix& subnet) {
+  return WithNames(
+      absl::StrReplaceAll(kIpTable, {{"$SELF", MachineAddress(subnet).ToString()},
+                                     {"$SUBNET", subnet.ToString()},
+                                     {"$PORTS", Forwards(rules)},
+                                     {"$UNSERVED", Refusals(rules)},
+                                     {"$EXEMPTION", rules.isolated.empty() ? "" : kExemption},
+                                     {"$INTERNAL", InternalRule(rules)},
+                                     {"$WALLS", IsolationRules(rules)}}));
+}
+
+std::string BridgeRulesScript(const PacketRules& rules) {
+  if (rules.isolated.empty()) return "";
+  return WithNames(absl::StrReplaceAll(kBridgeTable, {{"$WALLS", IsolationRules(rules)}}));
+}
+
+}  // namespace uc

@@ -1,0 +1,1 @@
+uc_library(interfaces PUBLIC uc::base PRIVATE uc::ports)

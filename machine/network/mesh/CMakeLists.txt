@@ -1,0 +1,2 @@
+uc_library(mesh PUBLIC uc::firewall uc::ports uc::process PRIVATE uc::interfaces OpenSSL::Crypto
+           TEST_DEPS uc::process_fakes)

@@ -1,0 +1,137 @@
+#include "machine/network/mesh/device.h"
+
+#include <net/if.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "base/subprocess.h"
+#include "machine/host/ports/ports.h"
+#include "machine/host/process/sockets.h"
+#include "machine/network/interfaces/interfaces.h"
+
+namespace uc {
+namespace {
+
+constexpr char kProcessName[] = "wireguard-go";
+constexpr int kDefaultMtu = 1420;
+constexpr absl::Duration kStartTimeout = absl::Seconds(10);
+// Marks the route that outlasts the interface, so that Remove finds it.
+constexpr char kRouteProtocol[] = "210";
+
+bool InterfaceExists() { return if_nametoindex(kMeshInterface) != 0; }
+
+absl::Status AddKernelInterface() {
+  return RunChecked({"ip", "link", "add", kMeshInterface, "type", "wireguard"}).status();
+}
+
+// The control ports lie in the range from which outgoing connections take theirs.
+absl::Status ReserveControlPorts() {
+  UC_ASSIGN_OR_RETURN(std::string ports, ReadFile("/proc/sys/net/ipv4/ip_local_reserved_ports"));
+  absl::StripAsciiWhitespace(&ports);
+  absl::StrAppend(&ports, ports.empty() ? "" : ",", kPeerPort, "-", kStorePeerPort);
+  return SetKernelOption("ip_local_reserved_ports", ports);
+}
+
+}  // namespace
+
+MeshDevice::MeshDevice(Mesh::Options options, std::unique_ptr<ManagedProcess> process)
+    : options_(std::move(options)), process_(std::move(process)) {
+  if (options_.mtu == 0) options_.mtu = kDefaultMtu;
+}
+
+absl::StatusOr<std::unique_ptr<MeshDevice>> MeshDevice::Open(Mesh::Options options,
+                                                             std::function<void()> on_restart) {
+  LogIfError("reserving the control ports", ReserveControlPorts());
+  if (!ManagedProcess::IsRunning(kProcessName, options.folders.run) &&
+      (InterfaceExists() || AddKernelInterface().ok())) {
+    return std::make_unique<MeshDevice>(std::move(options), nullptr);
+  }
+  UC_ASSIGN_OR_RETURN(
+      std::unique_ptr<ManagedProcess> process,
+      Annotate(ManagedProcess::Start({
+                   .name = kProcessName,
+                   .run_folder = options.folders.run,
+                   .log_folder = options.folders.log,
+                   .argv =
+                       [] {
+                         return std::vector<std::string>{kProcessName, "-f", kMeshInterface};
+                       },
+                   .environment = {{"LOG_LEVEL", "error"}, {"WG_PROCESS_FOREGROUND", "1"}},
+                   .on_restart = std::move(on_restart),
+               }),
+               "this kernel has no WireGuard"));
+  return std::make_unique<MeshDevice>(std::move(options), std::move(process));
+}
+
+absl::Status MeshDevice::Remove(const Folders& folders) {
+  UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kProcessName, folders.run));
+  if (InterfaceExists()) {
+    UC_RETURN_IF_ERROR(RunChecked({"ip", "link", "delete", kMeshInterface}).status());
+  }
+  return RunChecked({"ip", "route", "flush", "table", "all", "type", "unreachable", "proto",
+                     kRouteProtocol})
+      .status();
+}
+
+absl::StatusOr<WireGuardState> MeshDevice::Restore() const {
+  if (!process_ && !InterfaceExists()) UC_RETURN_IF_ERROR(AddKernelInterface());
+  UC_ASSIGN_OR_RETURN(WireGuardState state, AwaitState());
+  if (state.private_key != options_.private_key || state.port != options_.port) {
+    // WireGuard binds only when the interface comes up, and wireguard-go then fails silently.
+    if (state.port != options_.port) UC_RETURN_IF_ERROR(CheckPortIsFree(options_.port, SOCK_DGRAM));
+    UC_RETURN_IF_ERROR(SetWireGuardIdentity(options_.private_key, options_.port));
+    UC_ASSIGN_OR_RETURN(state, ReadWireGuard());
+  }
+  UC_RETURN_IF_ERROR(RestoreAddressing());
+  return state;
+}
+
+absl::StatusOr<WireGuardState> MeshDevice::AwaitState() const {
+  const absl::Time deadline = absl::Now() + kStartTimeout;
+  for (absl::Duration pause = absl::Milliseconds(5);;
+       pause = std::min(pause * 1.5, absl::Seconds(1))) {
+    absl::StatusOr<WireGuardState> state = ReadWireGuard();
+    if (state.ok() || !process_ || absl::IsNotFound(state.status())) return state;
+    if (process_->pid() == 0 || absl::Now() > deadline) {
+      return absl::UnavailableError(
+          absl::StrCat("wireguard-go is not running: ", process_->LastOutput()));
+    }
+    absl::SleepFor(pause);
+  }
+}
+
+absl::Status MeshDevice::RestoreAddressing() const {
+  const std::string self = MachineAddress(options_.subnet).ToString();
+  UC_ASSIGN_OR_RETURN(const std::vector<InterfaceAddress> addresses, ListAddresses());
+  UC_ASSIGN_OR_RETURN(const std::vector<Route> routes, ListRoutes());
+  const bool has_address = std::ranges::any_of(addresses, [&](const InterfaceAddress& entry) {
+    return entry.interface == kMeshInterface && entry.address == self;
+  });
+  const bool has_route = std::ranges::any_of(routes, [&](const Route& route) {
+    return route.interface == kMeshInterface && route.destination == options_.network;
+  });
+  if (has_address && has_route && MtuOf(kMeshInterface).value_or(0) == options_.mtu) {
+    return absl::OkStatus();
+  }
+
+  // Forwarding as a whole is left to Docker, which closes the FORWARD chain when it turns that on.
+  UC_RETURN_IF_ERROR(SetKernelOption(absl::StrCat("conf/", kMeshInterface, "/forwarding"), "1"));
+  // While the interface is gone, the first route keeps its packets off the default route.
+  const std::string commands = absl::Substitute(
+      "route replace unreachable $0 metric 4096 proto $1\n"
+      "address replace $2/32 dev $3\n"
+      "link set $3 mtu $4 up\n"
+      "route replace $0 dev $3 src $2\n",
+      options_.network.ToString(), kRouteProtocol, self, kMeshInterface, options_.mtu);
+  return RunChecked({"ip", "-batch", "-"}, {.input = commands}).status();
+}
+
+}  // namespace uc

@@ -1,0 +1,86 @@
+#include "machine/network/mesh/wireguard.h"
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/status.h"
+#include "base/subprocess.h"
+#include "machine/host/ports/ports.h"
+
+namespace uc {
+namespace {
+
+// Short enough for the NAT mappings of common routers.
+constexpr char kKeepaliveSeconds[] = "25";
+constexpr absl::Duration kTimeout = absl::Seconds(5);
+
+std::string ValueOf(const std::string& field) { return field == "(none)" ? "" : field; }
+
+}  // namespace
+
+absl::StatusOr<WireGuardState> ParseWireGuardDump(absl::string_view dump) {
+  const auto unreadable = [] { return absl::InternalError("cannot read the output of wg show"); };
+  const std::vector<absl::string_view> lines = absl::StrSplit(dump, '\n', absl::SkipEmpty());
+  if (lines.empty()) return unreadable();
+
+  std::vector<std::string> fields = absl::StrSplit(lines[0], '\t');
+  uint32_t port = 0;
+  if (fields.size() < 3 || !absl::SimpleAtoi(fields[2], &port)) return unreadable();
+  WireGuardState state = {.private_key = ValueOf(fields[0]),
+                          .public_key = ValueOf(fields[1]),
+                          .port = static_cast<uint16_t>(port)};
+
+  for (size_t i = 1; i < lines.size(); ++i) {
+    fields = absl::StrSplit(lines[i], '\t');
+    MeshLink link;
+    int64_t handshake = 0;
+    if (fields.size() < 7 || !absl::SimpleAtoi(fields[4], &handshake) ||
+        !absl::SimpleAtoi(fields[5], &link.received_bytes) ||
+        !absl::SimpleAtoi(fields[6], &link.sent_bytes)) {
+      return unreadable();
+    }
+    link.public_key = fields[0];
+    link.endpoint = ValueOf(fields[2]);
+    if (handshake > 0) link.last_handshake = absl::FromUnixSeconds(handshake);
+    state.peers[fields[0]] = {.link = link, .allowed_addresses = ValueOf(fields[3])};
+  }
+  return state;
+}
+
+absl::StatusOr<WireGuardState> ReadWireGuard() {
+  UC_ASSIGN_OR_RETURN(const std::string dump,
+                      RunChecked({"wg", "show", kMeshInterface, "dump"}, {.timeout = kTimeout}));
+  return ParseWireGuardDump(dump);
+}
+
+absl::Status SetWireGuardIdentity(const std::string& private_key, uint16_t port) {
+  return RunChecked({"wg", "set", kMeshInterface, "private-key", "/dev/stdin", "listen-port",
+                     absl::StrCat(port)},
+                    {.input = private_key, .timeout = kTimeout})
+      .status();
+}
+
+void PeerChanges::Remove(const std::string& key) {
+  words_.insert(words_.end(), {"peer", key, "remove"});
+}
+
+void PeerChanges::Add(const std::string& key, const Ipv4Prefix& allowed,
+                      const std::string& endpoint) {
+  SetAllowed(key, allowed);
+  if (!endpoint.empty()) words_.insert(words_.end(), {"endpoint", endpoint});
+  // Turning keepalives on sends the first one, and that takes a handshake.
+  words_.insert(words_.end(), {"persistent-keepalive", kKeepaliveSeconds});
+}
+
+void PeerChanges::SetAllowed(const std::string& key, const Ipv4Prefix& allowed) {
+  words_.insert(words_.end(), {"peer", key, "allowed-ips", allowed.ToString()});
+}
+
+absl::Status PeerChanges::Apply() const {
+  if (words_.empty()) return absl::OkStatus();
+  std::vector<std::string> argv = {"wg", "set", kMeshInterface};
+  argv.insert(argv.end(), words_.begin(), words_.end());
+  return RunChecked(argv, {.timeout = kTimeout}).status();
+}
+
+}  // namespace uc

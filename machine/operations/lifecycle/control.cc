@@ -1,0 +1,388 @@
+#include "machine/operations/lifecycle/control.h"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/queue.h"
+#include "base/status.h"
+#include "machine/deploy/plan/precedence.h"
+#include "machine/deploy/rollout/follow.h"
+#include "machine/deploy/rollout/observe.h"
+#include "proto/convert.h"
+#include "proto/text.h"
+#include "resolver/quote.h"
+#include "resolver/traits.h"
+#include "resolver/validate.h"
+
+namespace uc {
+namespace {
+
+using Control = v1::Order::Control;
+using Request = v1::ControlRequest;
+using Result = v1::ControlResult;
+
+// These only bound a machine that hangs: each order has its own limit there.
+constexpr absl::Duration kBriefOrderTimeout = absl::Seconds(50);
+constexpr absl::Duration kLongOrderTimeout = absl::Hours(2);
+// A rollout that has ended lets go of its lock within this.
+constexpr absl::Duration kQuietWait = absl::Seconds(2);
+
+absl::Status ValidateControl(const Request& request) {
+  if (request.action() == Request::ACTION_UNSPECIFIED || !Request::Action_IsValid(request.action()))
+    return absl::InvalidArgumentError("the request has no action");
+  UC_RETURN_IF_ERROR(ValidateProjectName(request.project()));
+  return ValidateStop(request.signal(), request.grace_period());
+}
+
+// A replica that is in service, and what has become of it so far.
+struct Target {
+  bool pending() const { return result.result() == Result::RESULT_UNSPECIFIED; }
+  // In a restart: it was found running and has been left alone, or it has come back.
+  bool serves() const {
+    if (result.result() == Result::RESULT_DONE) return !completed;
+    return pending() && status.state() == v1::ReplicaStatus::STATE_RUNNING;
+  }
+  void End(Result::Result how, absl::string_view detail = "") {
+    result.set_result(how);
+    result.set_detail(ValidUtf8(detail));
+  }
+
+  v1::Replica replica;
+  v1::ReplicaStatus status;
+  absl::Duration grace;
+  Result result;
+  // It has run to its end, and so takes no traffic.
+  bool completed = false;
+  // Its machine has said that its engine does not answer, and has obeyed no order since.
+  bool engine_away = false;
+};
+
+// Whether the service would be down without `target` only because its other replicas are out of
+// reach. One with a single replica has no such promise to keep.
+bool IsLastToServe(const Target& target, std::span<const Target> targets) {
+  const auto away = [](const Target& one) {
+    return one.engine_away || one.result.result() == Result::RESULT_UNREACHABLE;
+  };
+  return target.serves() && std::ranges::count_if(targets, &Target::serves) == 1 &&
+         std::ranges::any_of(targets,
+                             [&](const Target& one) { return &one != &target && away(one); });
+}
+
+class Controller {
+ public:
+  Controller(const ControlSurroundings& surroundings, const Request& request)
+      : surroundings_(surroundings), mirror_(surroundings.mirror), request_(request) {}
+
+  absl::Status Run() {
+    UC_RETURN_IF_ERROR(ValidateControl(request_));
+    if (surroundings_.session != nullptr) UC_RETURN_IF_ERROR(Lock());
+    UC_ASSIGN_OR_RETURN(const std::vector<std::string> services,
+                        mirror_.Read([&](const ClusterView& view) { return InOrder(view); }));
+    census_ = TakeCensus(mirror_, surroundings_.peers, request_.project());
+    for (const std::string& service : services) {
+      std::vector<Target> targets =
+          mirror_.Read([&](const ClusterView& view) { return TargetsOf(view, service); });
+      if (targets.empty()) Warn(service + " has no replicas");
+      if (request_.action() != Request::ACTION_STOP) WarnIfPaused(service);
+      if (request_.action() == Request::ACTION_RESTART) {
+        UC_RETURN_IF_ERROR(Restart(targets));
+        continue;
+      }
+      UC_RETURN_IF_ERROR(GoesOn());
+      request_.action() == Request::ACTION_STOP ? Stop(targets, Control::ACTION_SUSPEND)
+                                                : Start(targets);
+      Tell(targets);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Lock() {
+    const std::string& project = request_.project();
+    const absl::Time began = absl::Now();
+    std::optional<uint64_t> announced;
+    while (true) {
+      const auto [seen, open, locked] = mirror_.Read([&](const ClusterView& view) {
+        const v1::RolloutRecord* rollout = view.OpenRollout(project);
+        return std::tuple(view.revision, rollout == nullptr ? 0 : rollout->revision(),
+                          view.locks.rows.contains(project));
+      });
+      if (open == 0 && lock_ != nullptr) return absl::OkStatus();
+      if (open == 0 && !locked) {
+        auto taken = surroundings_.session->TryLock(project);
+        if (!absl::IsAlreadyExists(taken.status())) {
+          UC_ASSIGN_OR_RETURN(lock_, std::move(taken));
+        }
+        continue;  // A rollout may have come between the look and the lock.
+      }
+      lock_ = nullptr;
+      if (open != 0 ? announced != open : !announced && absl::Now() > began + kQuietWait) {
+        v1::ControlEvent event;
+        event.set_waiting(*(announced = open));
+        surroundings_.send(event);
+      }
+      UC_RETURN_IF_ERROR(AwaitChange(mirror_, seen, {.gone = surroundings_.gone}, kQuietWait));
+    }
+  }
+
+  absl::StatusOr<std::vector<std::string>> InOrder(const ClusterView& view) const {
+    const std::string& project = request_.project();
+    const auto specs = SpecsOf(view, project, view.projects.Get(project));
+    const v1::RolloutRecord* open = view.OpenRollout(project);
+    Aim aim;
+    for (const std::string& name : request_.services()) {
+      if (!specs.contains(name) && !view.Unsettled(project).contains(name)) {
+        return absl::NotFoundError(
+            absl::StrCat("the project ", project, " has no service ", QuoteInput(name)));
+      }
+      if (specs.contains(name) && specs.at(name)->mode() == v1::ServiceSpec::MODE_JOB) {
+        return absl::FailedPreconditionError(absl::StrCat(
+            name, " is a job, which runs only in a deploy, or with: uc job run ", name));
+      }
+      if (open != nullptr && absl::c_linear_search(open->services(), name)) {
+        return absl::FailedPreconditionError(
+            absl::StrCat("revision ", open->revision(), " is changing ", name,
+                         ", and cannot end without quorum; see: uc machine ls"));
+      }
+      aim.services[name].name = name;
+    }
+    Dependencies dependencies;
+    for (const auto& [name, spec] : specs) {
+      for (const v1::Dependency& other : spec->depends_on())
+        dependencies[name].insert(other.service());
+    }
+    std::vector<std::string> order = InDependencyOrder(aim, dependencies);
+    if (request_.action() == Request::ACTION_STOP) std::ranges::reverse(order);
+    return order;
+  }
+
+  void WarnIfPaused(const std::string& service) {
+    const uint64_t revision = mirror_.Read([&](const ClusterView& view) -> uint64_t {
+      const auto unsettled = view.Unsettled(request_.project());
+      return unsettled.contains(service) ? unsettled.at(service)->revision() : 0;
+    });
+    if (revision == 0) return;
+    Warn(absl::StrCat("the rollout of revision ", revision, " is paused, and the replicas of ",
+                      service, " that it took out of service stay so; see: uc rollout ls"));
+  }
+
+  std::vector<Target> TargetsOf(const ClusterView& view, const std::string& service) const {
+    std::vector<Target> targets;
+    for (const auto& [name, row] : view.ReplicasOf(request_.project())) {
+      const v1::Replica& replica = row.value;
+      if (replica.service() != service || replica.role() != v1::Replica::ROLE_SERVER ||
+          IsRetired(replica))
+        continue;
+      const v1::ServiceSpec& spec =
+          view.specs.Get(keys::SpecId(replica.project(), replica.revision(), service));
+      Target& target = targets.emplace_back(
+          Target{replica, census_.StatusOf(replica), StopGracePeriod(spec.container())});
+      if (request_.has_grace_period()) target.grace = FromProto(request_.grace_period());
+      target.result.set_project(replica.project());
+      target.result.set_service(service);
+      target.result.set_replica(name);
+      target.result.set_slot(replica.slot());
+      target.result.set_machine(view.MachineName(replica.machine_id()));
+      const auto reply = census_.replies.find(replica.machine_id());
+      if (reply == census_.replies.end()) {
+        target.End(Result::RESULT_UNREACHABLE, "it is not an active member");
+      } else if (!reply->second.has_payload()) {
+        target.End(Result::RESULT_UNREACHABLE, reply->second.status().message());
+      } else if (IsSoAlready(target.status)) {
+        target.End(Result::RESULT_UNCHANGED);
+      } else {
+        target.engine_away = !reply->second.payload().inspect_replicas().engine_error().empty();
+      }
+    }
+    // Restarting one that is down costs nothing, and may gain a replica.
+    std::ranges::stable_sort(targets, {}, [&](const Target& one) {
+      return std::pair(request_.action() == Request::ACTION_RESTART &&
+                           one.status.state() == v1::ReplicaStatus::STATE_RUNNING,
+                       one.replica.slot());
+    });
+    return targets;
+  }
+
+  bool IsSoAlready(const v1::ReplicaStatus& status) const {
+    if (request_.action() == Request::ACTION_STOP)
+      return status.suspended() && status.state() == v1::ReplicaStatus::STATE_STOPPED;
+    return request_.action() == Request::ACTION_START &&
+           status.state() == v1::ReplicaStatus::STATE_RUNNING;
+  }
+
+  void Stop(std::span<Target> targets, Control::Action suspend) {
+    Order(targets, suspend);
+    Confirm(targets, Control::ACTION_CONFIRM_UNROUTED);
+    Order(targets, Control::ACTION_STOP);
+  }
+
+  void Start(std::span<Target> targets) {
+    Order(targets, Control::ACTION_START);
+    Confirm(targets, Control::ACTION_CONFIRM_ROUTED);
+  }
+
+  absl::Status Restart(std::span<Target> targets) {
+    for (Target& target : targets) {
+      UC_RETURN_IF_ERROR(GoesOn());
+      const std::string& service = target.replica.service();
+      if (target.pending() && !failed_.empty()) {
+        target.End(Result::RESULT_SKIPPED, failed_ + " failed");
+      } else if (target.pending() && IsLastToServe(target, targets)) {
+        const std::string name = absl::StrCat(service, ".", request_.project());
+        target.End(Result::RESULT_SKIPPED,
+                   absl::StrCat("no other replica would serve meanwhile; to restart it all the "
+                                "same: uc stop ",
+                                name, "; uc start ", name));
+      }
+      const std::span<Target> one(&target, 1);
+      Stop(one, Control::ACTION_SUSPEND_TO_RESTART);
+      Start(one);
+      if (target.result.result() == Result::RESULT_FAILED)
+        failed_ = absl::StrCat(service, "/", target.replica.slot());
+      Tell(one);
+    }
+    return absl::OkStatus();
+  }
+
+  // Gives the order for each pending target, to its machine.
+  void Order(std::span<Target> targets, Control::Action action) {
+    const bool lengthy = action == Control::ACTION_STOP || action == Control::ACTION_START;
+    std::vector<Target*> ordered;
+    std::vector<Errand> errands;
+    for (Target& target : targets) {
+      if (!target.pending()) continue;
+      ordered.push_back(&target);
+      Errand& errand = errands.emplace_back(Errand{target.replica.machine_id()});
+      errand.control.set_action(action);
+      errand.control.add_replicas(target.replica.name());
+      errand.control.set_signal(request_.signal());
+      if (request_.has_grace_period())
+        *errand.control.mutable_grace_period() = request_.grace_period();
+      if (lengthy) errand.timeout = target.grace + kLongOrderTimeout;
+    }
+    const std::vector<Answer> answers = Send(errands, lengthy);
+    for (size_t i = 0; i < answers.size(); ++i) {
+      // The order is given all the same, since an engine that is starting is waited for.
+      const bool untouched =
+          std::exchange(ordered[i]->engine_away, false) && absl::IsUnavailable(answers[i].status());
+      if (!answers[i].ok()) {
+        ordered[i]->End(untouched ? Result::RESULT_UNREACHABLE : Result::RESULT_FAILED,
+                        answers[i].status().message());
+      } else if (!answers[i]->failure().empty()) {
+        ordered[i]->End(Result::RESULT_FAILED, answers[i]->failure());
+        ordered[i]->result.set_output(answers[i]->output());
+      } else {
+        ordered[i]->completed = !answers[i]->detail().empty();
+      }
+    }
+  }
+
+  // Waits until every machine that answers has the pending targets' routes as `action` says.
+  void Confirm(std::span<const Target> targets, Control::Action action) {
+    Control control;
+    control.set_action(action);
+    for (const Target& target : targets) {
+      if (target.pending() && !target.completed &&
+          target.replica.phase() == v1::Replica::PHASE_ROUTED)
+        control.add_replicas(target.replica.name());
+    }
+    if (control.replicas().empty()) return;
+    std::vector<Errand> errands;
+    for (const auto& [id, reply] : census_.replies) {
+      if (reply.has_payload()) errands.push_back({id, control});
+    }
+    const std::vector<Answer> answers = Send(errands);
+    for (size_t i = 0; i < answers.size(); ++i) {
+      const absl::string_view problem =
+          answers[i].ok() ? answers[i]->detail() : answers[i].status().message();
+      if (!problem.empty())
+        Warn(absl::StrCat(census_.replies.at(errands[i].machine_id).machine(), ": ", problem));
+    }
+  }
+
+  struct Errand {
+    std::string machine_id;
+    Control control;
+    absl::Duration timeout = kBriefOrderTimeout;
+  };
+  using Answer = absl::StatusOr<v1::OrderResult>;
+
+  // All at the same time. `lengthy` ones, which a machine finishes by itself, are not waited for
+  // once the client has gone: the lock must not be held for an endless grace period.
+  std::vector<Answer> Send(const std::vector<Errand>& errands, bool lengthy = false) const {
+    Cancellation abandoned;
+    const Cancellation::Hook hook(surroundings_.closing, [&] { abandoned.Cancel(); });
+    const auto replies = std::make_shared<Queue<std::pair<size_t, Answer>>>();
+    for (size_t i = 0; i < errands.size(); ++i) {
+      v1::Order order;
+      order.set_project(request_.project());
+      *order.mutable_control() = errands[i].control;
+      surroundings_.peers.Instruct({errands[i].machine_id, errands[i].timeout, &abandoned}, order,
+                                   [replies, i](Answer answer) {
+                                     replies->Push({i, std::move(answer)});
+                                   });
+    }
+    std::vector<Answer> answers(errands.size());
+    for (size_t left = errands.size(); left > 0;) {
+      std::vector<std::pair<size_t, Answer>> come = replies->PopAll(absl::Now() + kQuietWait);
+      if (come.empty() && lengthy && surroundings_.gone()) abandoned.Cancel();
+      for (auto& [i, answer] : come) {
+        --left;
+        // Only a daemon that does not know these orders holds them against a fence.
+        answers[i] =
+            absl::IsAborted(answer.status())
+                ? absl::UnimplementedError("its daemon is too old; run: uc machine upgrade")
+                : std::move(answer);
+      }
+    }
+    return answers;
+  }
+
+  absl::Status GoesOn() const {
+    if (surroundings_.closing.cancelled())
+      return absl::UnavailableError("the daemon is restarting");
+    return surroundings_.gone() ? absl::CancelledError("the client has gone") : absl::OkStatus();
+  }
+
+  void Tell(std::span<Target> targets) const {
+    for (Target& target : targets) {
+      if (target.pending()) target.End(Result::RESULT_DONE);
+      v1::ControlEvent event;
+      *event.mutable_result() = target.result;
+      surroundings_.send(event);
+    }
+  }
+
+  void Warn(const std::string& message) {
+    if (!warned_.insert(message).second) return;
+    v1::ControlEvent event;
+    event.set_warning(ValidUtf8(message));
+    surroundings_.send(event);
+  }
+
+  const ControlSurroundings& surroundings_;
+  const Mirror& mirror_;
+  const Request& request_;
+  std::unique_ptr<Session::Lock> lock_;
+  Census census_;
+  // The replica at which a restart has ended, as web/2.
+  std::string failed_;
+  std::set<std::string> warned_;
+};
+
+}  // namespace
+
+absl::Status ControlServices(const ControlSurroundings& surroundings,
+                             const v1::ControlRequest& request) {
+  return Controller(surroundings, request).Run();
+}
+
+}  // namespace uc

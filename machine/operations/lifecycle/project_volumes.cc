@@ -1,0 +1,121 @@
+#include "machine/operations/lifecycle/project_volumes.h"
+
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/spelling.h"
+#include "machine/containers/replicas/container_config.h"
+#include "machine/deploy/rollout/observe.h"
+#include "resolver/quote.h"
+#include "resolver/traits.h"
+
+namespace uc {
+namespace {
+
+// What the store says of volumes, by their names.
+struct Uses {
+  std::set<std::string> current;
+  // As the project's latest spec that has it says, whether or not that is still deployed.
+  std::map<std::string, bool> external;
+  // A service of another project, as NAME.PROJECT.
+  std::map<std::string, std::string> stranger;
+};
+
+Uses ListUses(const ClusterView& view, const std::string& project) {
+  Uses uses;
+  for (const auto& [id, row] : view.specs.Under(project + "/")) {
+    for (const v1::Mount& mount : row.value.container().mounts()) {
+      if (mount.type() == v1::Mount::TYPE_VOLUME)
+        uses.external[mount.source()] = mount.volume().external();
+    }
+  }
+  for (const auto& [owner, head] : view.projects.rows) {
+    for (const auto& [service, spec] : SpecsOf(view, owner, head.value)) {
+      for (const std::string& volume : NamedVolumes(spec->container())) {
+        if (owner == project) uses.current.insert(volume);
+        if (owner != project) uses.stranger[volume] = absl::StrCat(service, ".", owner);
+      }
+    }
+  }
+  return uses;
+}
+
+std::string WhyKept(const v1::VolumeInfo& info, bool own, const Uses& uses,
+                    const std::string& project) {
+  const std::string& name = info.volume().name();
+  if (uses.external.contains(name) && uses.external.at(name)) return "it is external";
+  if (uses.stranger.contains(name)) return uses.stranger.at(name) + " uses it";
+  for (const std::string& container : info.volume().used_by()) {
+    if (!absl::StartsWith(container, project + ".")) return container + " uses it";
+  }
+  if (!info.moving_to().empty()) return "it is being moved";
+  // Nobody can tell who made one whose machine is away.
+  return own || !info.absence().empty() ? "" : "the project did not make it";
+}
+
+// A machine may go away before it has written the holding of an anonymous volume. A container keeps
+// its volumes in being, so one that is not among `found` is on a machine that gave no list.
+std::vector<v1::VolumeInfo> UnlistedAnonymous(const ClusterView& view,
+                                              const v1::FindVolumesResponse& found,
+                                              const std::string& project) {
+  if (found.warnings().empty()) return {};
+  std::set<std::pair<std::string, std::string>> known;
+  for (const v1::VolumeInfo& info : found.volumes())
+    known.emplace(info.machine_id(), info.volume().name());
+  std::vector<v1::VolumeInfo> unlisted;
+  // A status stays as it is until its machine is back, even if the replica has been removed.
+  const std::string prefix = project + ".";
+  for (const auto& [machine_id, machine] : view.machines.rows) {
+    for (const auto& [id, status] : view.statuses.Under(absl::StrCat(machine_id, "/", prefix))) {
+      for (const std::string& volume : status.value.writable_volumes()) {
+        if (!volume.starts_with(prefix) || !known.emplace(machine_id, volume).second) continue;
+        v1::VolumeInfo& info = unlisted.emplace_back();
+        info.mutable_volume()->set_name(volume);
+        info.set_machine_id(machine_id);
+        info.set_machine(machine.value.name());
+        info.set_absence("its machine cannot be asked");
+      }
+    }
+  }
+  return unlisted;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const ClusterView& view,
+                                                      const v1::FindVolumesResponse& found,
+                                                      const std::string& project) {
+  if (!view.projects.rows.contains(project) && view.LastRollout(project) == nullptr) {
+    std::vector<std::string> projects;
+    for (const auto& [name, row] : view.projects.rows) projects.push_back(name);
+    return absl::NotFoundError(
+        absl::StrCat("there is no project ", QuoteInput(project), Suggestion(project, projects)));
+  }
+  const Uses uses = ListUses(view, project);
+  v1::ProjectVolumes list;
+  *list.mutable_warnings() = found.warnings();
+  for (const v1::VolumeInfo& info : found.volumes()) {
+    const std::string& name = info.volume().name();
+    const auto& labels = info.volume().labels();
+    // One that was imported, or made by hand, has no label.
+    const bool own = labels.contains(kProjectLabel)
+                         ? labels.at(kProjectLabel) == project
+                         : uses.external.contains(name) && absl::StartsWith(name, project + "_");
+    const bool held_away =
+        !info.absence().empty() &&
+        view.holdings.Get(keys::HoldingId(name, info.machine_id())).project() == project;
+    if (!own && !held_away && !uses.current.contains(name)) continue;
+    v1::ProjectVolumes::Entry& entry = *list.add_volumes();
+    *entry.mutable_info() = info;
+    entry.set_kept_because(WhyKept(info, own, uses, project));
+  }
+  for (v1::VolumeInfo& info : UnlistedAnonymous(view, found, project))
+    *list.add_volumes()->mutable_info() = std::move(info);
+  return list;
+}
+
+}  // namespace uc

@@ -1,0 +1,437 @@
+#include "machine/operations/maintenance/drain.h"
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "machine/cluster/membership/roster.h"
+#include "machine/cluster/quorum/voters.h"
+#include "machine/deploy/rollout/observe.h"
+#include "machine/deploy/rollout/unattended.h"
+#include "machine/operations/maintenance/drain_survey.h"
+#include "machine/operations/maintenance/residents.h"
+#include "machine/operations/maintenance/settings.h"
+#include "proto/convert.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+using Entry = v1::DrainReport::Entry;
+
+constexpr absl::Duration kVotePatience = absl::Seconds(45);
+// How often a wait checks that the caller is still there.
+constexpr absl::Duration kHeartbeat = absl::Milliseconds(500);
+constexpr int kProjectsAtOnce = 4;
+// A rollout that was planned before the cordon can still bring a replica.
+constexpr int kMaxRounds = 5;
+
+std::string Key(const std::string& project, const std::string& service, uint32_t slot) {
+  return absl::StrCat(service, ".", project, "/", slot);
+}
+std::string Key(const Entry& entry) { return Key(entry.project(), entry.service(), entry.slot()); }
+
+std::string OneLine(const absl::Status& status) {
+  return absl::StrReplaceAll(ValidUtf8(status.message()), {{"\n", ". "}});
+}
+
+class Drain {
+ public:
+  Drain(const DrainSurroundings& surroundings, const v1::DrainRequest& request, v1::Machine machine)
+      : surroundings_(surroundings),
+        mirror_(surroundings.mirror),
+        request_(request),
+        machine_(std::move(machine)),
+        deadline_(request.has_timeout() ? absl::Now() + FromProto(request.timeout())
+                                        : absl::InfiniteFuture()) {}
+
+  absl::Status Run() {
+    // It is cordoned first, so that a drain that waits for its turn has some effect at once.
+    if (!request_.dry_run()) {
+      UC_RETURN_IF_ERROR(
+          Cordon(mirror_, machine_.id(), request_.reason(), v1::Cordon::STAGE_DRAINING).status());
+    }
+    v1::DrainEvent event;
+    *event.mutable_plan() = Forecast();
+    surroundings_.send(event);
+    if (request_.dry_run()) return absl::OkStatus();
+
+    const absl::Status done = Work();
+    if (surroundings_.gone()) return absl::UnavailableError("the drain was cut off");
+    if (!absl::IsDeadlineExceeded(done)) UC_RETURN_IF_ERROR(done);
+    const v1::DrainReport& result = *event.mutable_result() = Report(Survey());
+    if (result.failed().empty()) UC_RETURN_IF_ERROR(LeaveIngress());
+    surroundings_.send(event);
+    return absl::OkStatus();
+  }
+
+ private:
+  DrainSurvey Survey() {
+    DrainSurvey survey =
+        mirror_.Read([&](const ClusterView& view) { return SurveyDrain(view, machine_.id()); });
+    const absl::MutexLock lock(&mutex_);
+    for (const auto* entries : {&survey.free, &survey.tied}) {
+      for (const auto& [name, entry] : *entries) seen_.emplace(Key(entry), entry);
+    }
+    return survey;
+  }
+
+  // Why nothing more is to be begun.
+  absl::Status Wanted() const {
+    if (surroundings_.gone()) return absl::UnavailableError("the drain was cut off");
+    if (absl::Now() >= deadline_) return absl::DeadlineExceededError("the time ran out");
+    return mirror_.Read([&](const ClusterView& view) {
+      UC_RETURN_IF_ERROR(FindMachine(view, machine_.id()).status());
+      return request_.dry_run() || !MayVote(view.machines.Get(machine_.id())) ? absl::OkStatus()
+                                                                              : Uncordoned();
+    });
+  }
+
+  absl::Status Uncordoned() const {
+    return absl::AbortedError(machine_.name() + " has been uncordoned, which ends its drain");
+  }
+
+  absl::Status Await(const std::function<bool(const ClusterView&)>& condition) const {
+    while (true) {
+      UC_RETURN_IF_ERROR(Wanted());
+      absl::Status status = mirror_.Await(condition, kHeartbeat);
+      if (!absl::IsDeadlineExceeded(status)) return status;
+      if (!mirror_.Read([](const ClusterView& view) { return view.connected; }))
+        UC_RETURN_IF_ERROR(mirror_.Sync());
+    }
+  }
+
+  absl::Status Work() {
+    UC_RETURN_IF_ERROR(MoveVote());
+    UC_ASSIGN_OR_RETURN(const auto lock, TakeTurn());
+    std::set<std::string> tried;
+    for (int round = 0; round < kMaxRounds; ++round) {
+      DrainSurvey survey = Survey();
+      std::vector<std::string> projects(survey.rolling.begin(), survey.rolling.end());
+      for (const auto& [name, entry] : survey.free) {
+        if (tried.insert(name).second && !absl::c_linear_search(projects, entry.project()))
+          projects.push_back(entry.project());
+      }
+      if (projects.empty()) break;
+      std::atomic<size_t> next = 0;
+      TaskGroup workers;
+      for (int n = 0; n < kProjectsAtOnce; ++n) {
+        workers.Run([&](const Cancellation&) {
+          for (size_t index = next++; index < projects.size(); index = next++)
+            MoveProject(projects[index]);
+        });
+      }
+      workers.Wait();
+      UC_RETURN_IF_ERROR(Wanted());
+    }
+    if (!request_.move_volumes()) return absl::OkStatus();
+    for (const std::string& volume : Survey().portable) {
+      UC_RETURN_IF_ERROR(Wanted());
+      // It may have gone along with another.
+      if (Survey().portable.contains(volume)) MoveVolume(volume);
+    }
+    return Wanted();
+  }
+
+  // Two drains of one machine would only get in each other's way.
+  absl::StatusOr<std::unique_ptr<Session::Lock>> TakeTurn() {
+    const std::string name = ".drain-" + machine_.id();
+    while (true) {
+      UC_RETURN_IF_ERROR(
+          Await([&](const ClusterView& view) { return !view.locks.rows.contains(name); }));
+      auto lock = surroundings_.session.TryLock(name);
+      if (!absl::IsAlreadyExists(lock.status())) return lock;
+    }
+  }
+
+  absl::Status MoveVote() {
+    const auto is_over = [&](const ClusterView& view) {
+      return !HasHeir(view, machine_.id()) || HasSettledWithout(view, machine_.id());
+    };
+    if (!mirror_.Read(
+            [&](const ClusterView& view) { return view.IsVoter(machine_.id()) && !is_over(view); }))
+      return absl::OkStatus();
+    Say("Moving the vote of ", machine_.name());
+    const absl::Time patience =
+        absl::Now() + std::min(kVotePatience, (deadline_ - absl::Now()) / 3);
+    return Await([&](const ClusterView& view) { return is_over(view) || absl::Now() > patience; });
+  }
+
+  void MoveProject(const std::string& project) {
+    if (!Await([&](const ClusterView& view) { return view.OpenRollout(project) == nullptr; }).ok())
+      return;
+    DrainSurvey survey = Survey();
+    for (const v1::Deployment& group : survey.relocations[project]) {
+      if (!Wanted().ok()) return;
+      Say("Moving ", absl::StrJoin(group.restore(), ", "), " of ", project);
+      TryWholeThenEach(group, [&](const v1::Deployment& deployment) {
+        UC_RETURN_IF_ERROR(Wanted());
+        return DeployUnattended(surroundings_.deployer, deployment,
+                                {.gone = [&] { return !Wanted().ok(); }});
+      });
+    }
+  }
+
+  // One service that cannot move must not keep the others there.
+  void TryWholeThenEach(const v1::Deployment& whole,
+                        const std::function<absl::Status(const v1::Deployment&)>& attempt) {
+    const absl::Status status = attempt(whole);
+    if (status.ok() || !Wanted().ok()) return;
+    const bool final = whole.restore_size() == 1 || mirror_.Read([&](const ClusterView& view) {
+      return view.IsPaused(whole.project());
+    });
+    for (const std::string& service : whole.restore()) {
+      v1::Deployment one = whole;
+      one.clear_restore();
+      one.add_restore(service);
+      const absl::Status own = final ? status : attempt(one);
+      if (own.ok() || !Wanted().ok()) continue;
+      const absl::MutexLock lock(&mutex_);
+      failures_[{whole.project(), service}] = OneLine(own);
+    }
+  }
+
+  // Tries the machines that could take it, as a dry run, until one will.
+  absl::StatusOr<v1::MovePlan> PlanMove(const std::string& volume) const {
+    const Census census = TakeCensus(mirror_, surroundings_.peers, "", Census::kForPlanning);
+    absl::Status refusal = absl::FailedPreconditionError(
+        "no other machine is up, uncordoned and fit for what uses it");
+    for (const std::string& home : mirror_.Read([&](const ClusterView& view) {
+           return HomesFor(view, Observe(view, census, ""), volume, machine_.id());
+         })) {
+      v1::MoveVolumeRequest request;
+      request.set_volume(volume);
+      request.set_machine(home);
+      request.set_dry_run(true);
+      v1::MovePlan plan;
+      refusal = surroundings_.move_volume(
+          request, [&](const v1::MoveEvent& event) { plan = event.plan(); }, surroundings_.gone);
+      if (refusal.ok()) return plan;
+    }
+    return refusal;
+  }
+
+  void MoveVolume(const std::string& volume) {
+    const auto gone = [&] { return !Wanted().ok(); };
+    absl::Status problem;
+    const auto note = [&](const v1::MoveEvent& event) {
+      if (event.has_progress()) Say(event.progress());
+      for (const std::string& text : event.result().problems())
+        problem.Update(absl::UnknownError(text));
+    };
+    const auto attempt = [&]() -> absl::Status {
+      UC_ASSIGN_OR_RETURN(const v1::MovePlan plan, PlanMove(volume));
+      v1::MoveVolumeRequest request;
+      request.set_volume(volume);
+      request.set_machine(plan.to());
+      return surroundings_.move_volume(request, note, gone);
+    };
+    absl::Status status = attempt();
+    while (IsBusy(status) && !gone()) status = attempt();
+    status.Update(problem);
+    const absl::MutexLock lock(&mutex_);
+    if (!status.ok()) volume_failures_[volume] = status;
+  }
+
+  v1::DrainReport Forecast() {
+    DrainSurvey survey = Survey();
+    std::map<std::string, std::string> targets;
+    std::vector<v1::Deployment> groups;
+    for (const auto& [project, some] : survey.relocations)
+      groups.insert(groups.end(), some.begin(), some.end());
+    for (const v1::Deployment& group : groups) {
+      TryWholeThenEach(group, [&](const v1::Deployment& deployment) -> absl::Status {
+        UC_ASSIGN_OR_RETURN(const v1::Plan plan, surroundings_.deployer.MakePlan(deployment));
+        for (const v1::ServiceChange& service : plan.services()) {
+          for (const v1::ReplicaChange& change : service.replica_changes()) {
+            targets[Key(plan.project(), service.service(), change.slot())] =
+                change.action() == v1::ReplicaChange::ACTION_REMOVE
+                    ? kRemoved
+                    : absl::StrCat("to ", change.machine(),
+                                   change.stop_first() ? ", stopping it first" : "");
+          }
+        }
+        return absl::OkStatus();
+      });
+    }
+    std::erase_if(survey.free, [&](const auto& one) { return targets.contains(Key(one.second)); });
+    for (const std::string& volume :
+         request_.move_volumes() ? survey.portable : std::set<std::string>()) {
+      const absl::StatusOr<v1::MovePlan> plan = PlanMove(volume);
+      if (!plan.ok()) {
+        const absl::MutexLock lock(&mutex_);
+        volume_failures_[volume] = plan.status();
+        continue;
+      }
+      survey.volumes.erase(volume);
+      for (const std::string& other : plan->volumes()) survey.volumes.erase(other);
+      std::erase_if(survey.tied, [&](const auto& one) {
+        if (!absl::c_linear_search(one.second.volumes(), volume)) return false;
+        targets[Key(one.second)] =
+            absl::StrCat("to ", plan->to(), " with its data, and down while that is copied");
+        return true;
+      });
+    }
+    v1::DrainReport report = Report(survey, &targets);
+    const absl::MutexLock lock(&mutex_);
+    failures_.clear();
+    volume_failures_.clear();
+    return report;
+  }
+
+  // What is not in the survey has moved: to where `targets` says, or else the store.
+  v1::DrainReport Report(const DrainSurvey& survey,
+                         const std::map<std::string, std::string>* targets = nullptr) {
+    v1::DrainReport report;
+    report.set_machine(machine_.name());
+    report.mutable_volumes_left()->Add(survey.volumes.begin(), survey.volumes.end());
+    const std::map<std::string, std::string> places = targets != nullptr ? *targets : Places();
+    const absl::MutexLock lock(&mutex_);
+    std::map<std::string, Entry> gone = seen_;
+    for (const auto& [name, entry] : survey.free) {
+      gone.erase(Key(entry));
+      const auto failure = failures_.find({entry.project(), entry.service()});
+      (*report.add_failed() = entry)
+          .set_detail(failure == failures_.end() ? WhyNotYet() : failure->second);
+    }
+    const std::map<std::string, std::string> stuck = StuckVolumes(survey, report);
+    std::map<std::string, std::string> unused = stuck;
+    for (const auto& [name, entry] : survey.tied) {
+      gone.erase(Key(entry));
+      std::string why;
+      for (const std::string& volume : entry.volumes()) {
+        if (stuck.contains(volume)) why = stuck.at(volume);
+        unused.erase(volume);
+      }
+      Entry& listed = *(why.empty() ? report.add_left() : report.add_failed()) = entry;
+      if (!why.empty()) listed.set_detail(why);
+      const auto is_portable = [&](const std::string& one) {
+        return survey.portable.contains(one);
+      };
+      if (!request_.move_volumes() && survey.live && absl::c_any_of(entry.volumes(), is_portable))
+        listed.mutable_detail()->append("; --move-volumes takes that along");
+    }
+    for (const auto& [volume, why] : unused) {
+      Entry& entry = *report.add_failed();
+      entry.add_volumes(volume);
+      entry.set_detail(why);
+    }
+    for (const auto& [key, entry] : gone)
+      (*report.add_moved() = entry).set_detail(places.contains(key) ? places.at(key) : kRemoved);
+    mirror_.Read([&](const ClusterView& view) {
+      Warn(view, /*foreseen=*/targets != nullptr, report);
+      for (const std::string& service : DownOnShutdown(view, machine_.id(), report))
+        report.add_down_on_shutdown(service);
+    });
+    return report;
+  }
+
+  // Those that should have moved and have not, each with why. One that uc cannot copy, or that is
+  // not there, is only warned of.
+  std::map<std::string, std::string> StuckVolumes(const DrainSurvey& survey,
+                                                  v1::DrainReport& report) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    std::map<std::string, std::string> stuck;
+    for (const std::string& volume : survey.portable) {
+      if (request_.move_volumes() && survey.volumes.contains(volume)) stuck[volume] = WhyNotYet();
+    }
+    for (const auto& [volume, status] : volume_failures_) {
+      stuck[volume] = OneLine(status);
+      if (!absl::IsUnimplemented(status) && !absl::IsNotFound(status)) continue;
+      report.add_warnings(OneLine(status));
+      stuck.erase(volume);
+    }
+    return stuck;
+  }
+
+  std::map<std::string, std::string> Places() const {
+    std::map<std::string, std::string> places;
+    mirror_.Read([&](const ClusterView& view) {
+      for (const Resident& one : ListResidents(view)) {
+        const v1::Replica& replica = *one.replica;
+        places[Key(replica.project(), replica.service(), replica.slot())] =
+            "to " + view.MachineName(replica.machine_id());
+      }
+    });
+    return places;
+  }
+
+  void Warn(const ClusterView& view, bool foreseen, v1::DrainReport& report) const {
+    const std::string& name = machine_.name();
+    if (view.IsVoter(machine_.id()) && !HasHeir(view, machine_.id())) {
+      report.add_warnings(name + " keeps its vote, as no other machine can take it");
+    } else if (view.IsVoter(machine_.id()) && !foreseen) {
+      report.add_warnings(name + " still has its vote; see: uc machine ls");
+    }
+    if (!view.IsLive(machine_.id()))
+      report.add_warnings(name + " is away: what still runs there stops only when it returns");
+    const std::string spelt = absl::StrReplaceAll(machine_.public_ip(), {{".", "-"}});
+    if (!spelt.empty() && absl::StartsWith(view.settings.Get("").domain(), spelt + "."))
+      report.add_warnings("the cluster's domain leads to " + name + " alone; see: uc dns reserve");
+  }
+
+  absl::Status LeaveIngress() const {
+    return EditMachine(mirror_, machine_.id(),
+                       [&](const ClusterView&, v1::Machine& machine) {
+                         if (MayVote(machine)) return Uncordoned();
+                         machine.mutable_cordon()->set_stage(v1::Cordon::STAGE_DRAINED);
+                         return absl::OkStatus();
+                       })
+        .status();
+  }
+
+  template <typename... Parts>
+  void Say(const Parts&... parts) {
+    v1::DrainEvent event;
+    event.set_progress(absl::StrCat(parts...));
+    const absl::MutexLock lock(&mutex_);
+    surroundings_.send(event);
+  }
+
+  std::string WhyNotYet() const {
+    return absl::Now() >= deadline_ ? "the time ran out; a rollout that has begun goes on"
+                                    : "a rollout of it is open or paused; see: uc rollout ls";
+  }
+
+  static bool IsBusy(const absl::Status& status) {
+    return absl::EndsWith(status.message(), "try again when that has ended");
+  }
+
+  static constexpr char kRemoved[] = "removed, as its service needs no other";
+
+  const DrainSurroundings& surroundings_;
+  const Mirror& mirror_;
+  const v1::DrainRequest& request_;
+  const v1::Machine machine_;
+  const absl::Time deadline_;
+
+  absl::Mutex mutex_;
+  // Every replica that has been there, by Key.
+  std::map<std::string, Entry> seen_ ABSL_GUARDED_BY(mutex_);
+  // By project and service, and by volume.
+  std::map<std::pair<std::string, std::string>, std::string> failures_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, absl::Status> volume_failures_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+absl::Status DrainMachine(const DrainSurroundings& surroundings, const v1::DrainRequest& request) {
+  UC_RETURN_IF_ERROR(ValidateReason(request.reason()));
+  if (request.has_timeout() && FromProto(request.timeout()) <= absl::ZeroDuration())
+    return absl::InvalidArgumentError("the timeout must be above zero");
+  UC_ASSIGN_OR_RETURN(v1::Machine machine, surroundings.mirror.Read([&](const ClusterView& view) {
+    return FindMachine(view, request.machine());
+  }));
+  return Drain(surroundings, request, std::move(machine)).Run();
+}
+
+}  // namespace uc

@@ -1,0 +1,176 @@
+#include "machine/operations/maintenance/drain_survey.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "machine/deploy/plan/fleet.h"
+#include "machine/deploy/rollout/observe.h"
+#include "machine/operations/maintenance/residents.h"
+#include "resolver/traits.h"
+
+namespace uc {
+namespace {
+
+// Why its data cannot be moved for it. Empty if it can.
+std::string WhyRooted(const Resident& resident) {
+  if (resident.global()) return "; a global service's data stays on its machine";
+  if (!resident.ties.paths.empty()) return "; a path of the machine is not moved";
+  return resident.ties.named.empty() ? "; that moves only with a named one" : "";
+}
+
+v1::DrainReport::Entry EntryOf(const v1::Replica& replica) {
+  v1::DrainReport::Entry entry;
+  entry.set_project(replica.project());
+  entry.set_service(replica.service());
+  entry.set_slot(replica.slot());
+  return entry;
+}
+
+std::set<std::string> RollingOn(const ClusterView& view, const std::string& machine_id) {
+  std::set<std::string> projects;
+  for (const auto& [name, row] : view.replicas.rows) {
+    if (row.value.machine_id() == machine_id && view.OpenRollout(row.value.project()) != nullptr)
+      projects.insert(row.value.project());
+  }
+  for (const auto& [id, row] : view.rollouts.rows) {
+    if (row.value.finished()) continue;
+    for (const auto& [batch_id, batch] : view.steps.Under(id + "/")) {
+      const auto is_here = [&](const v1::Step& step) { return step.machine_id() == machine_id; };
+      if (absl::c_any_of(batch.value.steps(), is_here)) projects.insert(row.value.project());
+    }
+  }
+  return projects;
+}
+
+// Each service brings its other volumes, and those their other services.
+std::vector<const v1::ServiceSpec*> FellowTravellers(const ClusterView& view,
+                                                     const std::string& volume) {
+  std::set<std::string> volumes = {volume};
+  std::vector<const v1::ServiceSpec*> specs;
+  for (size_t before = SIZE_MAX; std::exchange(before, specs.size()) != specs.size();) {
+    for (const auto& [project, head] : view.projects.rows) {
+      for (const auto& [service, spec] : SpecsOf(view, project, head.value)) {
+        const std::vector<std::string> named = NamedVolumes(spec->container());
+        if (absl::c_linear_search(specs, spec) ||
+            std::ranges::find_first_of(named, volumes) == named.end())
+          continue;
+        specs.push_back(spec);
+        volumes.insert(named.begin(), named.end());
+      }
+    }
+  }
+  return specs;
+}
+
+}  // namespace
+
+DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) {
+  DrainSurvey survey = {.rolling = RollingOn(view, machine_id)};
+  survey.live = view.IsLive(machine_id);
+  std::map<std::string, int> holders;
+  for (const auto& [id, row] : view.holdings.rows) ++holders[row.value.volume()];
+  for (const auto& [id, row] : view.holdings.rows) {
+    if (row.value.machine_id() == machine_id && holders[row.value.volume()] == 1 &&
+        !row.value.anonymous())
+      survey.volumes.insert(row.value.volume());
+  }
+  survey.portable = survey.volumes;
+  std::set<std::string> rooted;
+  std::map<std::pair<std::string, std::string>, v1::Deployment> groups;
+  for (const Resident& one : ListResidents(view)) {
+    const v1::Replica& replica = *one.replica;
+    if (replica.machine_id() != machine_id) continue;
+    if (one.ties.empty() && (view.IsLive(machine_id) || !IsStopFirstSingleton(*one.spec))) {
+      survey.free[replica.name()] = EntryOf(replica);
+      AddToRelocation(replica, v1::Relocation::PURPOSE_DRAIN, "",
+                      groups[{replica.project(), StopsFirst(*one.spec) ? replica.service() : ""}]);
+      continue;
+    }
+    v1::DrainReport::Entry& entry = survey.tied[replica.name()] = EntryOf(replica);
+    if (one.ties.empty()) {
+      entry.set_detail(
+          "it cannot be stopped, and must not run twice; it is replaced once the machine is "
+          "removed");
+      continue;
+    }
+    std::set<std::string> volumes = one.ties.named;
+    const auto& writable = view.statuses.Get(keys::StatusId(replica)).writable_volumes();
+    volumes.insert(writable.begin(), writable.end());
+    entry.mutable_volumes()->Add(volumes.begin(), volumes.end());
+    survey.volumes.insert(volumes.begin(), volumes.end());
+    entry.set_detail("it is tied by " + one.ties.Describe() + WhyRooted(one));
+    (WhyRooted(one).empty() ? survey.portable : rooted)
+        .insert(one.ties.named.begin(), one.ties.named.end());
+  }
+  for (const std::string& volume : rooted) survey.portable.erase(volume);
+  for (auto& [key, deployment] : groups)
+    survey.relocations[key.first].push_back(std::move(deployment));
+  for (const auto& [name, row] : view.replicas.rows) {
+    const v1::Replica& replica = row.value;
+    if (replica.machine_id() == machine_id && replica.role() == v1::Replica::ROLE_SERVER &&
+        (replica.phase() == v1::Replica::PHASE_DRAINING ||
+         replica.phase() == v1::Replica::PHASE_RETIRED) &&
+        IsCommitted(view, replica) &&
+        view.Unsettled(replica.project()).contains(replica.service())) {
+      survey.free[name] = EntryOf(replica);
+    }
+  }
+  return survey;
+}
+
+std::set<std::string> DownOnShutdown(const ClusterView& view, const std::string& machine_id,
+                                     const v1::DrainReport& report) {
+  const auto name_of = [](const auto& one) { return one.service() + "." + one.project(); };
+  std::set<std::string> staying;
+  for (const auto* entries : {&report.left(), &report.failed()}) {
+    for (const v1::DrainReport::Entry& entry : *entries) staying.insert(name_of(entry));
+  }
+  std::set<std::string> down;
+  std::set<std::string> elsewhere;
+  for (const Resident& one : ListResidents(view)) {
+    const v1::Replica& replica = *one.replica;
+    if (view.IsSuspended(replica) || !staying.contains(name_of(replica))) continue;
+    if (replica.machine_id() == machine_id) {
+      down.insert(name_of(replica));
+    } else if (view.IsLive(replica.machine_id())) {
+      elsewhere.insert(name_of(replica));
+    }
+  }
+  // A plan's replicas have yet to move.
+  for (const v1::DrainReport::Entry& entry : report.moved()) elsewhere.insert(name_of(entry));
+  std::erase_if(down, [&](const std::string& name) { return elsewhere.contains(name); });
+  return down;
+}
+
+std::vector<std::string> HomesFor(const ClusterView& view, ClusterState observed,
+                                  const std::string& volume, const std::string& leaving_id) {
+  const std::map<std::string, std::string> holders = std::exchange(observed.volumes, {})[volume];
+  const Aim aim;
+  // Their own host ports are claimed on the machine that they leave.
+  Fleet fleet(observed, aim, observed.claims);
+  const std::vector<const v1::ServiceSpec*> specs = FellowTravellers(view, volume);
+  std::vector<const ObservedMachine*> homes;
+  for (const ObservedMachine& machine : observed.machines) {
+    const auto takes = [&](const v1::ServiceSpec* spec) {
+      if (!Exclusion(spec->placement(), machine).empty() || !fleet.Obstacle(*spec, machine).empty())
+        return false;
+      for (uint32_t n = 0; n < spec->replicas(); ++n) fleet.NoteKept(*spec, machine);
+      return true;
+    };
+    if (machine.id != leaving_id && machine.absence.empty() && !machine.evicted &&
+        !machine.cordoned && std::ranges::all_of(specs, takes)) {
+      homes.push_back(&machine);
+    }
+  }
+  std::ranges::stable_sort(homes, {}, [&](const ObservedMachine* machine) {
+    return std::tuple(!holders.contains(machine->id), machine->spot, machine->replicas);
+  });
+  std::vector<std::string> names;
+  names.reserve(homes.size());
+  for (const ObservedMachine* machine : homes) names.push_back(machine->name);
+  return names;
+}
+
+}  // namespace uc

@@ -1,0 +1,152 @@
+#include "machine/operations/maintenance/rebalance.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "machine/deploy/plan/fleet.h"
+#include "machine/deploy/plan/outgoing.h"
+#include "machine/operations/maintenance/residents.h"
+
+namespace uc {
+namespace {
+
+using Counts = std::map<const ObservedMachine*, int>;
+
+std::string LabelOf(const ObservedMachine& machine, const std::string& key) {
+  const auto found = machine.labels.find(key);
+  return found == machine.labels.end() ? "" : found->second;
+}
+
+// Above zero if taking one of the service's replicas from `from` to `to` spreads it better, by its
+// labels and then by machine; zero if it makes no difference.
+int SpreadGain(const v1::ServiceSpec& spec, Counts counts, const ObservedMachine& from,
+               const ObservedMachine& to) {
+  for (const std::string& label : spec.placement().spread()) {
+    const std::string source = LabelOf(from, label);
+    const std::string target = LabelOf(to, label);
+    if (source == target) {
+      std::erase_if(counts,
+                    [&](const auto& entry) { return LabelOf(*entry.first, label) != source; });
+      continue;
+    }
+    int gain = -1;
+    for (const auto& [machine, count] : counts) {
+      const std::string value = LabelOf(*machine, label);
+      gain += (value == source ? count : 0) - (value == target ? count : 0);
+    }
+    if (gain != 0) return gain;
+    break;
+  }
+  return counts[&from] - counts[&to] - 1;
+}
+
+class Balancer {
+ public:
+  Balancer(const ClusterView& view, const ClusterState& observed, const std::string& project)
+      : observed_(observed), fleet_(observed, aim_, {}) {
+    std::map<std::string, const ObservedMachine*> by_id;
+    for (const ObservedMachine& machine : observed.machines) by_id[machine.id] = &machine;
+    std::map<std::string, bool> settled;
+    for (Resident& one : ListResidents(view)) {
+      const std::string& owner = one.replica->project();
+      const auto machine = by_id.find(one.replica->machine_id());
+      if (machine == by_id.end()) continue;
+      ++load_[machine->second];
+      ++counts_[one.spec][machine->second];
+      if (!settled.contains(owner)) settled[owner] = view.Unsettled(owner).empty();
+      if ((project.empty() || owner == project) && settled[owner] && IsOpen(*machine->second) &&
+          one.ties.empty() && !one.global() && !StopsFirst(*one.spec) && !BindsMachine(*one.spec)) {
+        movable_.push_back({std::move(one), machine->second});
+      }
+    }
+  }
+
+  v1::RebalanceResponse Run() {
+    Counts before = load_;
+    std::map<std::string, v1::Deployment> deployments;
+    // Moves that spread a service come first, as they may even out the load too.
+    for (const int least_gain : {1, 0}) {
+      const auto move = [&](const Movable& one) {
+        const ObservedMachine* target = BetterMachine(one, least_gain);
+        if (target == nullptr) return false;
+        const v1::Replica& replica = *one.resident.replica;
+        AddToRelocation(replica, v1::Relocation::PURPOSE_REBALANCE, target->id,
+                        deployments[replica.project()]);
+        for (Counts* counts : {&load_, &counts_[one.resident.spec]}) {
+          --(*counts)[one.machine];
+          ++(*counts)[target];
+        }
+        fleet_.NoteStarted(*one.resident.spec, *target);
+        return true;
+      };
+      while (std::erase_if(movable_, move) > 0) {
+      }
+    }
+    v1::RebalanceResponse response;
+    for (auto& [project, deployment] : deployments)
+      *response.add_deployments() = std::move(deployment);
+    for (const ObservedMachine& machine : observed_.machines) {
+      v1::RebalanceResponse::Load& load = *response.add_machines();
+      load.set_machine(machine.name);
+      load.set_before(before[&machine]);
+      load.set_after(load_[&machine]);
+    }
+    return response;
+  }
+
+ private:
+  struct Movable {
+    Resident resident;
+    const ObservedMachine* machine;
+  };
+
+  static bool IsOpen(const ObservedMachine& machine) {
+    return machine.absence.empty() && !machine.evicted && !machine.cordoned;
+  }
+
+  // Null if no move would do any good.
+  const ObservedMachine* BetterMachine(const Movable& one, int least_gain) {
+    const v1::ServiceSpec& spec = *one.resident.spec;
+    Counts& counts = counts_[&spec];
+    const auto count = [&](const ObservedMachine* machine) {
+      return counts.contains(machine) ? counts.at(machine) : 0;
+    };
+    const uint32_t most = spec.placement().max_replicas_per_machine();
+    const ObservedMachine* best = nullptr;
+    std::tuple<int, int> best_rank;
+    for (const ObservedMachine& machine : observed_.machines) {
+      if (&machine == one.machine || !IsOpen(machine)) continue;
+      const int gain = spec.placement().spread().empty()
+                           ? count(one.machine) - count(&machine) - 1
+                           : SpreadGain(spec, counts, *one.machine, machine);
+      const std::tuple rank(gain, load_[one.machine] - load_[&machine] - 1);
+      if (gain < least_gain || rank <= best_rank) continue;
+      if ((most != 0 && count(&machine) >= static_cast<int>(most)) ||
+          !Exclusion(spec.placement(), machine).empty() ||
+          !fleet_.Obstacle(spec, machine).empty()) {
+        continue;
+      }
+      best = &machine;
+      best_rank = rank;
+    }
+    return best;
+  }
+
+  const ClusterState& observed_;
+  const Aim aim_;
+  Fleet fleet_;
+  Counts load_;
+  std::map<const v1::ServiceSpec*, Counts> counts_;
+  std::vector<Movable> movable_;
+};
+
+}  // namespace
+
+v1::RebalanceResponse ProposeRebalance(const ClusterView& view, const ClusterState& observed,
+                                       const std::string& project) {
+  return Balancer(view, observed, project).Run();
+}
+
+}  // namespace uc

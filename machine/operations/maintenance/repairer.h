@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "base/threads.h"
+#include "machine/deploy/rollout/deployer.h"
+#include "machine/operations/maintenance/vigil.h"
+
+namespace uc {
+
+// Starts the repairs that a Vigil proposes, each as a rollout.
+class Repairer {
+ public:
+  Repairer(Mirror& mirror, Deployer& deployer, std::string machine_id);
+
+ private:
+  absl::Duration Tend(const Cancellation& stopping);
+
+  Mirror& mirror_;
+  Deployer& deployer_;
+  Vigil vigil_;
+  Worker worker_;
+  Mirror::Subscription subscription_;
+};
+
+}  // namespace uc

@@ -1,0 +1,59 @@
+#include "machine/operations/retention/login_collector.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/log.h"
+#include "machine/containers/images/logins.h"
+#include "machine/operations/retention/stored_logins.h"
+#include "proto/convert.h"
+
+namespace uc {
+
+LoginExpiry::Verdict LoginExpiry::Review(const ClusterView& view, absl::Time now) {
+  Verdict verdict;
+  std::erase_if(used_,
+                [&](const auto& one) { return view.images.ModRevision(one.first) != one.second; });
+  for (const auto& [id, login] : StoredLogins(view)) {
+    const absl::Time end = FromProto(login.saved_at()) + kGracePeriod;
+    if (!login.projects().empty()) {
+      used_[id] = view.images.ModRevision(id);
+    } else if (used_.contains(id) || end <= now) {
+      verdict.expired.push_back(id);
+    } else {
+      verdict.next = std::min(verdict.next, end);
+    }
+  }
+  return verdict;
+}
+
+LoginCollector::LoginCollector(Mirror& mirror, std::string machine_id)
+    : mirror_(mirror),
+      machine_id_(std::move(machine_id)),
+      worker_([this](const Cancellation&) { return Collect(); }),
+      changes_(mirror,
+               {absl::StrCat(keys::kImages, kLoginRows), keys::kProjects, keys::kRollouts,
+                keys::kSettings, keys::kLive},
+               [this] { worker_.Wake(); }) {}
+
+absl::Duration LoginCollector::Collect() {
+  LoginExpiry::Verdict verdict;
+  const bool acts = mirror_.Read([&](const ClusterView& view) {
+    // A spec that cannot be read may need a login.
+    if (!view.connected || !view.unreadable.empty()) return false;
+    verdict = expiry_.Review(view, absl::Now());
+    return !view.live.rows.empty() && view.live.rows.begin()->first == machine_id_;
+  });
+  if (!acts || verdict.expired.empty()) return verdict.next - absl::Now();
+  const absl::Status removed = mirror_.Update([&](const ClusterView& view, Transaction& write) {
+    for (const std::string& id : expiry_.Review(view, absl::Now()).expired)
+      write.deletes.push_back({keys::kImages + id});
+    return absl::OkStatus();
+  });
+  LogIfError("removing logins that no revision needs", removed);
+  return absl::Seconds(5);
+}
+
+}  // namespace uc

@@ -1,0 +1,264 @@
+#include "machine/operations/retention/pruner.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/bytes.h"
+#include "base/fd.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/cluster/store/damage.h"
+#include "machine/containers/images/space.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kSweepInterval = absl::Hours(1);
+// Looks are spaced by the size of the store, so that their share of a core does not grow with it.
+constexpr size_t kRowsPerPause = 100;
+// The engine writes a file to remove an image. On a full disk, this makes way for it.
+constexpr char kBallastFile[] = "/ballast";
+constexpr int64_t kBallastBytes = 4 << 20;
+
+bool PrunesUnasked(const ClusterView& view) {
+  const v1::Policy& policy = view.settings.Get("").policy();
+  return !policy.has_auto_prune() || policy.auto_prune();
+}
+
+int64_t FreeBytes(const v1::InspectDisksResponse& found) {
+  int64_t bytes = 0;
+  for (const v1::Disk& disk : found.disks()) bytes += disk.free_bytes();
+  return bytes;
+}
+
+// A tag says more than the digest that a push is known by.
+std::string NameToShow(const v1::LocalImageRecord& record) {
+  return record.tags().empty() ? record.name() : *record.tags().rbegin();
+}
+
+}  // namespace
+
+Pruner::Pruner(Engine& engine, Database& database, Mirror& mirror, Options options)
+    : engine_(engine),
+      mirror_(mirror),
+      options_(std::move(options)),
+      ledger_(database),
+      rest_(options_.delay),
+      sweep_at_(absl::Now() + rest_),
+      worker_([this](const Cancellation& stopping) { return Tend(stopping); }),
+      changes_(mirror, {keys::kProjects, keys::kRollouts, keys::kReplicas, keys::kSettings},
+               [this] { worker_.Wake(); }) {
+  worker_.Wake();  // The store may have changed between the first pass and the subscription.
+}
+
+absl::Status Pruner::RemoveTraces(const std::string& data_folder) {
+  return RemoveAll(data_folder + kBallastFile);
+}
+
+v1::InspectDisksResponse Pruner::InspectDisks() {
+  std::vector<std::string> folders;
+  {
+    const absl::MutexLock lock(&mutex_);
+    folders = image_folders_;
+  }
+  if (folders.empty()) folders = ImageFolders(engine_.Info().value_or(EngineInfo()));
+  folders.push_back(options_.data_folder);
+  v1::InspectDisksResponse response;
+  for (v1::Disk& disk : uc::InspectDisks(folders)) *response.add_disks() = std::move(disk);
+  return response;
+}
+
+absl::StatusOr<v1::PlanPruneResponse> Pruner::PlanPrune(const v1::PlanPruneRequest& request) {
+  v1::PlanPruneResponse plan;
+  plan.set_stale(!CatchUp());
+  UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, engine_.ListImages());
+  UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
+  const ImageLedger::Records records = ledger_.records();
+  for (const HeldImage& image : list.images()) {
+    const ImageVerdict verdict = Judge(image, records, needs, Thoroughness::kAll);
+    if (!verdict.spare) continue;
+    if (!request.all() && !Judge(image, records, needs, Thoroughness::kAsked).spare) {
+      plan.set_rollback_images(plan.rollback_images() + 1);
+      plan.set_rollback_bytes(plan.rollback_bytes() + image.bytes());
+      continue;
+    }
+    v1::SpareImage& spare = *plan.add_images();
+    spare.set_id(image.id());
+    spare.set_name(NameToShow(records.at(image.id())));
+    spare.set_bytes(image.bytes());
+    spare.set_reason(verdict.reason);
+  }
+  return plan;
+}
+
+absl::StatusOr<v1::PruneResponse> Pruner::Prune(const v1::PruneRequest& request) {
+  v1::PruneResponse response;
+  const auto own = request.images().find(options_.machine_id);
+  if (own == request.images().end()) return response;
+  CatchUp();
+  const int64_t free_before = FreeBytes(InspectDisks());
+  for (const std::string& id : own->second.values()) {
+    const absl::StatusOr<std::string> kept =
+        Remove(id, request.all() ? Thoroughness::kAll : Thoroughness::kAsked);
+    if (!kept.ok()) (*response.mutable_failed())[id] = ValidUtf8(kept.status().message());
+    if (kept.ok() && !kept->empty()) (*response.mutable_kept())[id] = *kept;
+  }
+  KeepBallast();
+  response.set_freed_bytes(std::max<int64_t>(FreeBytes(InspectDisks()) - free_before, 0));
+  return response;
+}
+
+absl::Duration Pruner::Tend(const Cancellation& stopping) {
+  // A rollout changes the store many times a second, and each look reads every spec and replica.
+  const size_t rows = mirror_.Read(
+      [](const ClusterView& view) { return view.specs.rows.size() + view.replicas.rows.size(); });
+  if (!stopping.Sleep(options_.delay / 8 * (1 + rows / kRowsPerPause)))
+    return absl::InfiniteDuration();
+  const absl::StatusOr<ImageNeeds> needs = ReadNeeds();
+  if (!needs.ok()) return absl::InfiniteDuration();
+  for (const auto& [id, record] : ledger_.records()) {
+    if (record.used() && !record.has_pushed_at()) continue;
+    ledger_.Edit(id, [&](v1::LocalImageRecord& edited) { ReviewRecord(*needs, edited); });
+  }
+  const bool wanted = mirror_.Read(PrunesUnasked);
+  const bool connected = mirror_.Read([](const ClusterView& view) { return view.connected; });
+  std::set<std::string> needed = needs->present;
+  for (const auto& [digest, why] : needs->past) needed.insert(digest);
+  // So that turning it on reads as the end of a need.
+  if (!wanted) needed.insert("all");
+  if (!std::ranges::includes(needed, needed_) || (connected && !connected_)) {
+    rest_ = options_.delay;
+    sweep_at_ = std::min(sweep_at_, absl::Now() + rest_);
+  }
+  connected_ = connected;
+  needed_ = std::move(needed);
+  if (absl::Now() < sweep_at_) return sweep_at_ - absl::Now();
+
+  absl::StatusOr<bool> waiting = false;
+  if (const absl::StatusOr<EngineInfo> info = engine_.Info(); info.ok()) {
+    const absl::MutexLock lock(&mutex_);
+    image_folders_ = ImageFolders(*info);
+  }
+  if (wanted) waiting = CatchUp() ? Sweep(stopping) : true;
+  LogIfError("pruning images", waiting.status());
+  KeepBallast();
+  rest_ = waiting.value_or(true) ? std::min(2 * rest_, kSweepInterval) : kSweepInterval;
+  sweep_at_ = absl::Now() + rest_;
+  return sweep_at_ - absl::Now();
+}
+
+absl::StatusOr<bool> Pruner::Sweep(const Cancellation& stopping) {
+  UC_ASSIGN_OR_RETURN(v1::ListImagesResponse list, engine_.ListImages());
+  UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
+  const ImageLedger::Records records = ledger_.records();
+  absl::Status status;
+  bool waiting = false;
+  for (HeldImage& image : *list.mutable_images()) {
+    const auto record = records.find(image.id());
+    const bool in_use = image.in_use();
+    image.set_in_use(false);
+    if (stopping.cancelled() || record == records.end() ||
+        !JudgeImage(image, &record->second, needs, Thoroughness::kUnasked, absl::Now()).spare) {
+      continue;
+    }
+    if (in_use) {
+      waiting = true;
+      continue;
+    }
+    const absl::StatusOr<std::string> kept = Remove(image.id(), Thoroughness::kUnasked);
+    status.Update(kept.status());
+    waiting |= !kept.value_or("").empty();
+  }
+  status.Update(Tidy());
+  UC_RETURN_IF_ERROR(status);
+  return waiting;
+}
+
+// Forgets the images that others have removed, and takes its tags off those that others brought.
+absl::Status Pruner::Tidy() {
+  const absl::MutexLock lock(&ledger_.removal());
+  UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, engine_.ListImages());
+  UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
+  ImageLedger::Records gone = ledger_.records();
+  for (const HeldImage& image : list.images()) {
+    if (gone.erase(image.id()) > 0 || ledger_.IsLent(image.id())) continue;
+    for (const std::string& tag : IdleCopyTags(image, needs))
+      UC_RETURN_IF_ERROR(engine_.RemoveImage(tag));
+  }
+  for (const auto& [id, record] : gone) ledger_.Forget(id);
+  return absl::OkStatus();
+}
+
+bool Pruner::CatchUp() const {
+  return mirror_.Read([](const ClusterView& view) { return view.connected; }) &&
+         mirror_.Sync().ok();
+}
+
+absl::StatusOr<ImageNeeds> Pruner::ReadNeeds() const {
+  return mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<ImageNeeds> {
+    for (const char* table : {keys::kProjects, keys::kRollouts, keys::kSpecs, keys::kReplicas}) {
+      if (!LacksRowUnder(view, table)) continue;
+      return absl::FailedPreconditionError(
+          "a value of the store cannot be read, so it cannot tell which images are needed; run: uc "
+          "cluster repair");
+    }
+    if (view.settings.Get("").epoch().id() == options_.epoch_id &&
+        view.machines.rows.contains(options_.machine_id)) {
+      return NeedsOf(view);
+    }
+    return absl::FailedPreconditionError(
+        "it has no copy of the cluster's state, and so cannot tell which images are needed");
+  });
+}
+
+ImageVerdict Pruner::Judge(const HeldImage& image, const ImageLedger::Records& records,
+                           const ImageNeeds& needs, Thoroughness thoroughness) const {
+  if (ledger_.IsLent(image.id())) return {.reason = "an image on its way here builds on it"};
+  const auto record = records.find(image.id());
+  return JudgeImage(image, record == records.end() ? nullptr : &record->second, needs, thoroughness,
+                    absl::Now());
+}
+
+absl::StatusOr<std::string> Pruner::Remove(const std::string& id, Thoroughness thoroughness) {
+  const absl::MutexLock lock(&ledger_.removal());
+  UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, engine_.ListImages());
+  const auto image = std::ranges::find(list.images(), id, &HeldImage::id);
+  if (image == list.images().end()) return "";
+  UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
+  const ImageLedger::Records records = ledger_.records();
+  const ImageVerdict verdict = Judge(*image, records, needs, thoroughness);
+  if (!verdict.spare) return verdict.reason;
+
+  const v1::InspectDisksResponse found = InspectDisks();
+  const auto is_full = [](const v1::Disk& disk) { return disk.free_bytes() < kBallastBytes; };
+  if (std::ranges::any_of(found.disks(), is_full))
+    LogIfError("making room", RemoveTraces(options_.data_folder));
+  // An engine that cannot save its list of names drops the name all the same, so only the last
+  // answer counts.
+  absl::Status removed;
+  for (const std::string& name : NamesToRemove(*image)) {
+    removed = engine_.RemoveImage(name);
+    if (absl::IsFailedPrecondition(removed) || IsTransient(removed)) break;
+  }
+  if (!removed.ok() && !absl::IsNotFound(removed)) return removed;
+  LogInfo("removed the image ", NameToShow(records.at(id)), " (", FormatBytes(image->bytes()),
+          "), ", verdict.reason);
+  ledger_.Forget(id);
+  return "";
+}
+
+void Pruner::KeepBallast() {
+  const std::string path = options_.data_folder + kBallastFile;
+  const std::vector<v1::Disk> disks = uc::InspectDisks({options_.data_folder});
+  if (disks.empty() || disks[0].free_bytes() < 2 * kBallastBytes) return;
+  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  // Where the file system cannot do this, a file of zeros would likely take no room either.
+  if (file.valid()) static_cast<void>(fallocate(file.get(), 0, 0, kBallastBytes));
+}
+
+}  // namespace uc

@@ -1,0 +1,94 @@
+#include "machine/operations/retention/stored_logins.h"
+
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/cluster/store/packed_rows.h"
+#include "machine/containers/images/logins.h"
+#include "machine/deploy/revisions/kept.h"
+#include "resolver/image_reference.h"
+#include "resolver/quote.h"
+
+namespace uc {
+namespace {
+
+// The projects that need each login, by its id: for a kept revision, or for a rollout that is open
+// or paused. The specs in the store do not tell, as they stay until their project's next rollout.
+std::map<std::string, std::set<std::string>> ProjectsByLogin(const ClusterView& view) {
+  std::set<std::string> names;
+  for (const auto& [id, row] : view.specs.rows) names.insert(id.substr(0, id.find('/')));
+  std::map<std::string, std::set<std::string>> projects;
+  for (const std::string& project : names) {
+    const auto need = [&](const v1::ProjectRecord& state) {
+      for (const auto& [service, revision] : state.services()) {
+        const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(project, revision, service));
+        const auto image = ImageReference::Parse(spec.container().image());
+        if (image.ok() && !spec.local_image()) projects[LoginId(*image)].insert(project);
+      }
+    };
+    need(view.projects.Get(project));
+    for (const KeptRevision& kept : KeptRevisions(view, project)) need(*kept.state);
+    if (const v1::RolloutRecord* open = view.OpenRollout(project)) need(open->target());
+    for (const v1::RolloutRecord* one : UnsettledRollouts(view, project)) need(one->target());
+  }
+  return projects;
+}
+
+bool NamesLogin(const std::string& name, const std::string& id, const v1::LoginInfo& login) {
+  const absl::StatusOr<ImageReference> image = ImageReference::Parse(name);
+  return name == login.registry() || (image.ok() && LoginId(*image) == id);
+}
+
+}  // namespace
+
+std::map<std::string, v1::LoginInfo> StoredLogins(const ClusterView& view) {
+  std::map<std::string, v1::LoginInfo> logins;
+  if (view.images.Under(kLoginRows).empty()) return logins;
+  std::map<std::string, std::set<std::string>> projects = ProjectsByLogin(view);
+  for (const auto& [id, row] : view.images.Under(kLoginRows)) {
+    const auto login = PackedRow<v1::Login>(view.images, id);
+    const ImageReference image =
+        ImageReference::Parse(login.repository()).value_or(ImageReference());
+    v1::LoginInfo& info = logins[id];
+    info.set_registry(image.domain);
+    info.set_repository(image.FamiliarName());
+    info.set_username(login.username());
+    if (login.has_saved_at()) *info.mutable_saved_at() = login.saved_at();
+    info.mutable_projects()->Add(projects[id].begin(), projects[id].end());
+  }
+  return logins;
+}
+
+v1::ListLoginsResponse ListLogins(const ClusterView& view) {
+  v1::ListLoginsResponse response;
+  for (const auto& [id, login] : StoredLogins(view)) *response.add_logins() = login;
+  return response;
+}
+
+absl::StatusOr<v1::RemoveLoginsResponse> RemoveLogins(const Mirror& mirror,
+                                                      const v1::RemoveLoginsRequest& request) {
+  v1::RemoveLoginsResponse response;
+  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& transaction) {
+    response.Clear();
+    std::set<std::string> unmatched(request.names().begin(), request.names().end());
+    for (const auto& [id, login] : StoredLogins(view)) {
+      bool named = false;
+      for (const std::string& name : request.names()) {
+        if (!NamesLogin(name, id, login)) continue;
+        named = true;
+        unmatched.erase(name);
+      }
+      if (!named) continue;
+      transaction.deletes.push_back({keys::kImages + id});
+      *response.add_removed() = login;
+    }
+    if (unmatched.empty()) return absl::OkStatus();
+    return absl::NotFoundError(absl::StrCat(
+        "the cluster has no login for ", QuoteInput(*unmatched.begin()), "; see: uc registry ls"));
+  }));
+  return response;
+}
+
+}  // namespace uc

@@ -1,0 +1,320 @@
+#include "machine/operations/storage/move.h"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "base/crypto.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/operations/storage/move_survey.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+using Task = v1::VolumeTask;
+
+// Longer than the lease of a daemon that has died with a lock.
+constexpr absl::Duration kLockPatience = absl::Seconds(20);
+constexpr absl::Duration kProgressInterval = absl::Seconds(5);
+
+// Runs the two side by side, and hands the bytes of one to the other. The error is that of the one
+// that failed first.
+absl::Status Relay(const std::function<absl::Status(const ByteSink&)>& produce,
+                   const std::function<absl::Status(const ByteSource&)>& consume) {
+  absl::Mutex mutex;
+  std::string piece;
+  bool ended = false;
+  absl::Status status;
+  const auto end = [&](const absl::Status& result) {
+    const absl::MutexLock lock(&mutex);
+    status.Update(result);
+    ended = true;
+  };
+  const auto has_room = [&] { return piece.empty() || ended; };
+  const auto has_news = [&] { return !piece.empty() || ended; };
+  std::thread producer([&] {
+    end(produce([&](absl::string_view data) {
+      const absl::MutexLock lock(&mutex, absl::Condition(&has_room));
+      piece = std::string(data);
+      return ended ? absl::AbortedError("the copy was cut off") : absl::OkStatus();
+    }));
+  });
+  end(consume([&]() -> absl::StatusOr<std::string> {
+    const absl::MutexLock lock(&mutex, absl::Condition(&has_news));
+    UC_RETURN_IF_ERROR(status);
+    return std::exchange(piece, "");
+  }));
+  producer.join();
+  return status;
+}
+
+// No spec names it, and it is unlike what the planner takes for an older name of a volume.
+std::string KeptName(const std::string& volume) {
+  return absl::StrCat(volume.substr(0, 200), ".moved-",
+                      absl::FormatTime("%Y%m%d-", absl::Now(), absl::UTCTimeZone()),
+                      RandomId().substr(0, 6));
+}
+
+class Mover {
+ public:
+  Mover(const MoveSurroundings& surroundings, const v1::MoveVolumeRequest& request)
+      : surroundings_(surroundings), inventory_(surroundings.inventory), request_(request) {}
+
+  absl::Status Run() {
+    UC_RETURN_IF_ERROR(request_.dry_run() ? Survey() : SurveyUnderLocks());
+    UC_RETURN_IF_ERROR(CheckTarget());
+    v1::MoveEvent event;
+    *event.mutable_plan() = survey_.ToPlan();
+    surroundings_.send(event);
+    if (request_.dry_run()) return absl::OkStatus();
+
+    if (const absl::Status copied = Copy(); !copied.ok()) {
+      return {copied.code(),
+              absl::StrCat(copied.message(), "\nThe data is still on ", survey_.source.name,
+                           departures_.empty() ? ", and its services go on there."
+                                               : "; run the same command again.")};
+    }
+    if (const absl::Status switched = Switch(); !switched.ok()) {
+      return {switched.code(),
+              absl::StrCat(
+                  switched.message(),
+                  "\nNo data is lost, and the services stay stopped; run the same command again.")};
+    }
+    locks_.clear();
+    Restore();
+    *event.mutable_result() = result_;
+    surroundings_.send(event);
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Survey() {
+    const std::vector<Stock> stocks = inventory_.TakeStock();
+    UC_ASSIGN_OR_RETURN(survey_, surroundings_.mirror.Read([&](const ClusterView& view) {
+      return SurveyMove(view, stocks, request_);
+    }));
+    return absl::OkStatus();
+  }
+
+  absl::Status SurveyUnderLocks() {
+    UC_RETURN_IF_ERROR(Lock(kMoveLock, "another volume is being moved"));
+    // Until a project is locked, a rollout may change what it uses.
+    for (size_t before = 0; std::exchange(before, locks_.size()) != locks_.size();) {
+      UC_RETURN_IF_ERROR(Survey());
+      for (const auto& [project, services] : survey_.services)
+        UC_RETURN_IF_ERROR(Lock(project, "the project " + project + " has a rollout under way"));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckTarget() const {
+    // A move that has sealed a volume must be able to finish, whatever has changed since.
+    const auto is_sealed = [&](const std::string& volume) {
+      const auto& departures = survey_.source.report.departures();
+      return departures.contains(volume) && departures.at(volume).target_id() == survey_.target.id;
+    };
+    if (survey_.volumes.empty() || std::ranges::any_of(survey_.volumes, is_sealed))
+      return absl::OkStatus();
+    std::map<std::string, int64_t> revisions;
+    for (const auto& [name, lock] : locks_) revisions[name] = lock->guard().revision;
+    const absl::Status checked = surroundings_.check(survey_, revisions);
+    if (checked.ok()) return checked;
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the services of ", request_.volume(), " could not start on ", survey_.target.name,
+        ", so nothing was stopped or moved: ", checked.message()));
+  }
+
+  absl::Status Lock(const std::string& name, const std::string& holder) {
+    const auto is_free = [&](const ClusterView& view) { return view.OpenRollout(name) == nullptr; };
+    const auto unlocked = [&](const ClusterView& view) {
+      return !view.locks.rows.contains(name) && is_free(view);
+    };
+    for (const absl::Time deadline = absl::Now() + kLockPatience; !locks_.contains(name);) {
+      const absl::Status waited = surroundings_.mirror.Await(unlocked, deadline - absl::Now());
+      if (absl::IsDeadlineExceeded(waited))
+        return absl::FailedPreconditionError(holder + "; try again when that has ended");
+      UC_RETURN_IF_ERROR(waited);
+      auto lock = surroundings_.session.TryLock(name);
+      if (!absl::IsAlreadyExists(lock.status())) UC_RETURN_IF_ERROR(lock.status());
+      if (lock.ok() && surroundings_.mirror.Read(is_free)) locks_[name] = *std::move(lock);
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<Transaction::Guard> Guards() const {
+    std::vector<Transaction::Guard> guards;
+    guards.reserve(locks_.size());
+    for (const auto& [name, lock] : locks_) guards.push_back(lock->guard());
+    return guards;
+  }
+
+  absl::StatusOr<v1::VolumeReport> Tell(const Stock& machine, Task::Kind kind,
+                                        const std::string& volume,
+                                        const TaskStreams& streams = {}) const {
+    Task task = MakeTask(kind, volume);
+    task.set_lock_revision(locks_.at(kMoveLock)->guard().revision);
+    if (departures_.contains(volume)) *task.mutable_departure() = departures_.at(volume);
+    if (const Engine::Volume* old = survey_.source.Find(volume))
+      *task.mutable_volume()->mutable_labels() = old->labels();
+    return inventory_.Perform(machine, task, streams);
+  }
+
+  template <typename... Parts>
+  void Say(const Parts&... parts) const {
+    v1::MoveEvent event;
+    event.set_progress(absl::StrCat(parts...));
+    surroundings_.send(event);
+  }
+
+  absl::Status Wanted() const {
+    return surroundings_.gone() ? absl::CancelledError("the move was cancelled") : absl::OkStatus();
+  }
+
+  // Leaves each volume sealed on the source, and its copy staged on the target.
+  absl::Status Copy() {
+    const Stock& source = survey_.source;
+    std::vector<std::string> wanted;
+    for (const std::string& volume : survey_.volumes) {
+      const auto departure = source.report.departures().find(volume);
+      if (departure != source.report.departures().end() &&
+          departure->second.target_id() == survey_.target.id) {
+        departures_[volume] = departure->second;
+      } else {
+        wanted.push_back(volume);
+      }
+    }
+    if (wanted.empty()) return absl::OkStatus();
+    Say("Stopping what uses ", absl::StrJoin(wanted, ", "), " on ", source.name);
+    for (bool busy = true; std::exchange(busy, false);) {
+      UC_RETURN_IF_ERROR(Wanted());
+      for (const std::string& volume : wanted) {
+        UC_ASSIGN_OR_RETURN(const v1::VolumeReport report, Tell(source, Task::KIND_HOLD, volume));
+        busy = busy || report.busy();
+      }
+      if (busy) absl::SleepFor(absl::Milliseconds(100));
+    }
+    std::map<std::string, v1::Departure> staged;
+    for (const std::string& volume : wanted) {
+      if (source.report.departures().contains(volume))
+        UC_RETURN_IF_ERROR(Tell(source, Task::KIND_UNSEAL, volume).status());
+      UC_ASSIGN_OR_RETURN(staged[volume], CopyOne(volume));
+    }
+    UC_RETURN_IF_ERROR(Wanted());
+    for (const auto& [volume, departure] : staged) {
+      departures_[volume] = departure;
+      UC_RETURN_IF_ERROR(Tell(source, Task::KIND_SEAL, volume).status());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<v1::Departure> CopyOne(const std::string& volume) const {
+    Say("Copying ", volume, " to ", survey_.target.name);
+    size_t bytes = 0;
+    absl::Time said_at = absl::Now();
+    const auto pack = [&](const ByteSink& sink) {
+      const auto count = [&](absl::string_view piece) {
+        UC_RETURN_IF_ERROR(Wanted());
+        bytes += piece.size();
+        if (absl::Now() - said_at >= kProgressInterval) {
+          said_at = absl::Now();
+          Say("Copied ", bytes >> 20, " MiB");
+        }
+        return sink(piece);
+      };
+      return Tell(survey_.source, Task::KIND_EXPORT, volume, {.out = count}).status();
+    };
+    v1::VolumeReport copy;
+    UC_RETURN_IF_ERROR(Relay(pack, [&](const ByteSource& source) -> absl::Status {
+      UC_ASSIGN_OR_RETURN(copy, Tell(survey_.target, Task::KIND_STAGE, volume, {.in = source}));
+      return absl::OkStatus();
+    }));
+    Say("Verifying ", volume);
+    UC_ASSIGN_OR_RETURN(const v1::VolumeReport original,
+                        Tell(survey_.source, Task::KIND_DIGEST, volume));
+    if (original.digest() != copy.digest()) {
+      LogIfError("removing a bad copy",
+                 Tell(survey_.target, Task::KIND_REMOVE, copy.staging()).status());
+      return absl::DataLossError(
+          absl::StrCat("the copy of ", volume,
+                       " differs from the original: something writes to it, or the disk of ",
+                       survey_.target.name, " cannot hold all that its files have"));
+    }
+    v1::Departure departure;
+    departure.set_target_id(survey_.target.id);
+    departure.set_staging(copy.staging());
+    departure.set_kept(KeptName(volume));
+    return departure;
+  }
+
+  absl::Status Switch() {
+    const Stock& source = survey_.source;
+    const Stock& target = survey_.target;
+    for (const std::string& volume : survey_.volumes) {
+      // The holding comes first: while it stands, no other move takes the departure back.
+      UC_RETURN_IF_ERROR(inventory_.NoteHolding(volume, target, true, Guards()));
+      const absl::Status adopted = Tell(target, Task::KIND_ADOPT, volume).status();
+      if (absl::IsNotFound(adopted)) {
+        UC_RETURN_IF_ERROR(inventory_.NoteHolding(volume, target, false, Guards()));
+        UC_RETURN_IF_ERROR(Tell(source, Task::KIND_UNSEAL, volume).status());
+        return absl::AbortedError(
+            absl::StrCat("the copy of ", volume, " has been removed from ", target.name));
+      }
+      UC_RETURN_IF_ERROR(adopted);
+    }
+    for (const std::string& volume : survey_.volumes) {
+      UC_RETURN_IF_ERROR(inventory_.NoteHolding(volume, source, false, Guards()));
+      UC_RETURN_IF_ERROR(Tell(source, Task::KIND_SET_ASIDE, volume).status());
+      (*result_.mutable_kept())[volume] = departures_.at(volume).kept();
+    }
+    // Moving a volume to where it is takes back a move that never got as far as its copy.
+    for (const std::string& volume : survey_.arrived) {
+      if (target.report.departures().contains(volume))
+        UC_RETURN_IF_ERROR(Tell(target, Task::KIND_UNSEAL, volume).status());
+      UC_RETURN_IF_ERROR(inventory_.NoteHolding(volume, target, true, Guards()));
+    }
+    return absl::OkStatus();
+  }
+
+  void Restore() {
+    for (const auto& [project, all] : survey_.services) {
+      std::vector<std::string> services;
+      for (const std::string& service : all) {
+        if (!survey_.barred.contains(absl::StrCat(service, ".", project)))
+          services.push_back(service);
+      }
+      if (services.empty()) continue;
+      Say("Starting ", absl::StrJoin(services, ", "), " of ", project, " on ", survey_.target.name);
+      v1::Deployment deployment;
+      deployment.set_project(project);
+      deployment.mutable_author()->set_command("volume move");
+      deployment.mutable_restore()->Add(services.begin(), services.end());
+      const absl::Status deployed = Annotate(surroundings_.deploy(deployment), project);
+      if (!deployed.ok()) result_.add_problems(ValidUtf8(deployed.message()));
+    }
+  }
+
+  const MoveSurroundings& surroundings_;
+  const Inventory& inventory_;
+  const v1::MoveVolumeRequest& request_;
+  std::map<std::string, std::unique_ptr<Session::Lock>> locks_;
+  MoveSurvey survey_;
+  // Of the volumes that are, or may be, sealed.
+  std::map<std::string, v1::Departure> departures_;
+  v1::MoveResult result_;
+};
+
+}  // namespace
+
+absl::Status MoveVolume(const MoveSurroundings& surroundings,
+                        const v1::MoveVolumeRequest& request) {
+  return Mover(surroundings, request).Run();
+}
+
+}  // namespace uc

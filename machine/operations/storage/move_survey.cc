@@ -1,0 +1,235 @@
+#include "machine/operations/storage/move_survey.h"
+
+#include <algorithm>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "machine/deploy/plan/fleet.h"
+#include "resolver/traits.h"
+#include "resolver/validate.h"
+
+namespace uc {
+namespace {
+
+template <typename... Parts>
+absl::Status Refusal(const Parts&... parts) {
+  return absl::FailedPreconditionError(absl::StrCat(parts...));
+}
+
+// A committed service, with all the volumes that tie it to a machine.
+struct User {
+  std::string Label() const { return spec->name() + "." + project; }
+
+  std::string project;
+  const v1::ServiceSpec* spec;
+  std::set<std::string> named;
+  std::set<std::string> anonymous;
+};
+
+std::vector<User> ListUsers(const ClusterView& view) {
+  std::vector<User> users;
+  for (const auto& [project, head] : view.projects.rows) {
+    const auto& services = head.value.services();
+    for (const auto& [service, revision] : std::map(services.begin(), services.end())) {
+      User& user = users.emplace_back(
+          User{project, &view.specs.Get(keys::SpecId(project, revision, service))});
+      for (const std::string& volume : NamedVolumes(user.spec->container()))
+        user.named.insert(volume);
+      for (const auto& [name, row] : view.ReplicasOf(project)) {
+        if (row.value.service() != service) continue;
+        const auto own = NamedVolumes(
+            view.specs.Get(keys::SpecId(project, row.value.revision(), service)).container());
+        for (const std::string& volume :
+             view.statuses.Get(keys::StatusId(row.value)).writable_volumes()) {
+          if (!absl::c_linear_search(own, volume)) user.anonymous.insert(volume);
+        }
+      }
+    }
+  }
+  return users;
+}
+
+bool HasOrHad(const Stock& stock, const std::string& volume) {
+  return stock.Has(volume) || stock.report.departures().contains(volume);
+}
+
+class Surveyor {
+ public:
+  Surveyor(const ClusterView& view, const std::vector<Stock>& stocks, const Stock& target)
+      : view_(view), stocks_(stocks), survey_{.target = target} {}
+
+  absl::StatusOr<MoveSurvey> Run(const std::string& volume) {
+    const std::vector<User> users = ListUsers(view_);
+    for (const User& user : users) {
+      if (user.anonymous.contains(volume))
+        return Refusal("the volume ", volume, " is an anonymous one of ", user.Label(),
+                       ", and moves only with a named one of that service; to give it a name, copy "
+                       "it with uc volume export and import, and mount the copy");
+    }
+    UC_RETURN_IF_ERROR(Add(volume, /*asked=*/true));
+    // Each service brings its other volumes, and those their other services.
+    std::set<const User*> taken;
+    for (size_t before = SIZE_MAX; std::exchange(before, taken.size()) != taken.size();) {
+      for (const User& user : users) {
+        const bool tied = std::ranges::find_first_of(user.named, ties_) != user.named.end();
+        if (tied && taken.insert(&user).second) UC_RETURN_IF_ERROR(Take(user));
+      }
+    }
+    std::stable_partition(survey_.volumes.begin(), survey_.volumes.end(),
+                          [&](const std::string& one) { return anonymous_.contains(one); });
+    return survey_;
+  }
+
+ private:
+  absl::Status Take(const User& user) {
+    const v1::ServiceSpec& spec = *user.spec;
+    if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL)
+      return Refusal(user.Label(),
+                     " is a global service, which has a volume of its own on each machine");
+    // Starting it again would decide how the pause ends.
+    const auto unsettled = view_.Unsettled(user.project);
+    if (const auto found = unsettled.find(spec.name());
+        found != unsettled.end() && found->second->finished()) {
+      return Refusal(user.Label(), " is in a paused rollout; settle that first: uc rollout status ",
+                     user.project);
+    }
+    std::set<std::string>& services = survey_.services[user.project];
+    if (spec.mode() != v1::ServiceSpec::MODE_JOB) services.insert(spec.name());
+    anonymous_.insert(user.anonymous.begin(), user.anonymous.end());
+    for (const auto* volumes : {&user.named, &user.anonymous}) {
+      for (const std::string& volume : *volumes)
+        UC_RETURN_IF_ERROR(
+            Annotate(Add(volume, /*asked=*/false), user.Label() + " cannot go along"));
+    }
+
+    const Stock& target = survey_.target;
+    const v1::Machine& machine = view_.machines.Get(target.id);
+    if (!Exclusion(spec.placement(), machine).empty()) survey_.barred.insert(user.Label());
+    v1::Placement constraints;
+    *constraints.mutable_constraints() = spec.placement().constraints();
+    if (const std::string unmet = Exclusion(constraints, machine); !unmet.empty()) {
+      survey_.warnings.push_back(
+          absl::StrCat(target.name, " ", unmet, ": ", user.Label(),
+                       " stays stopped until it is deployed without that constraint"));
+    } else if (!Exclusion(spec.placement(), machine).empty()) {
+      survey_.warnings.push_back(
+          absl::StrCat(user.Label(), " may not run on ", target.name,
+                       ": it stays stopped until it is deployed with that machine in x-machines"));
+    }
+    for (const v1::Mount& mount : spec.container().mounts()) {
+      if (mount.type() != v1::Mount::TYPE_BIND) continue;
+      survey_.warnings.push_back(absl::StrCat(user.Label(), " mounts the machine's path ",
+                                              mount.source(), ", which is not copied"));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Add(const std::string& volume, bool asked) {
+    if (!seen_.insert(volume).second) return absl::OkStatus();
+    const Stock& target = survey_.target;
+    const Engine::Volume* there = target.Find(volume);
+    // Such as a network share, which each machine mounts for itself.
+    if (!asked && there != nullptr && !IsPlain(*there)) return absl::OkStatus();
+    ties_.insert(volume);
+
+    std::vector<const Stock*> holders;
+    for (const Stock& stock : stocks_) {
+      if (stock.id != target.id && HasOrHad(stock, volume)) holders.push_back(&stock);
+    }
+    // While it is leaving one machine, its copy on the other does not count.
+    for (const Stock& stock : stocks_) {
+      const auto departure = stock.report.departures().find(volume);
+      if (departure == stock.report.departures().end() ||
+          departure->second.target_id() == target.id)
+        continue;
+      const Stock* other = FindStock(stocks_, departure->second.target_id()).value_or(nullptr);
+      if (other == nullptr || (!other->Has(volume) && !other->holdings.contains(volume))) continue;
+      return Refusal("a move of ", volume, " was cut off; finish it with: uc volume move ", volume,
+                     " ", other->name, "\nIf that machine is lost for good, first: uc volume rm ",
+                     volume, " -m ", other->name);
+    }
+    if (holders.empty()) {
+      if (HasOrHad(target, volume)) survey_.arrived.push_back(volume);
+      return asked && survey_.arrived.empty()
+                 ? absl::NotFoundError("no machine has the volume " + volume)
+                 : absl::OkStatus();
+    }
+    if (holders.size() > 1)
+      return Refusal(holders[0]->name, " and ", holders[1]->name, " each have a volume called ",
+                     volume, "; remove the one that is not wanted");
+    return AddFrom(*holders.front(), volume);
+  }
+
+  absl::Status AddFrom(const Stock& source, const std::string& volume) {
+    const Stock& target = survey_.target;
+    if (!source.absence.empty())
+      return Refusal("the volume ", volume, " is on ", source.name,
+                     ", which cannot be asked: ", source.absence);
+    if (!survey_.source.id.empty() && survey_.source.id != source.id)
+      return Refusal("the volume ", volume, " is on ", source.name, ", and not on ",
+                     survey_.source.name);
+    const auto departure = source.report.departures().find(volume);
+    const bool under_way =
+        departure != source.report.departures().end() && departure->second.target_id() == target.id;
+    if (target.Has(volume) && !under_way) {
+      return Refusal(target.name, " has a volume called ", volume,
+                     " too; if that is not wanted: uc volume rm ", volume, " -m ", target.name);
+    }
+    if (const Engine::Volume* found = source.Find(volume)) {
+      if (!IsPlain(*found))
+        return absl::UnimplementedError(
+            absl::StrCat("the volume ", volume,
+                         " has a driver or options of its own, so uc cannot copy it; make one like "
+                         "it with: uc volume create ",
+                         volume, " -m ", target.name));
+      for (const std::string& container : found->used_by()) {
+        if (!view_.replicas.rows.contains(container))
+          return Refusal("the volume ", volume, " is in use by the container ", container, " on ",
+                         source.name, ", which is not uc's");
+        survey_.services[view_.replicas.Get(container).project()];
+      }
+    }
+    survey_.source = source;
+    survey_.volumes.push_back(volume);
+    return absl::OkStatus();
+  }
+
+  const ClusterView& view_;
+  const std::vector<Stock>& stocks_;
+  MoveSurvey survey_;
+  std::set<std::string> seen_;
+  std::set<std::string> anonymous_;
+  // The volumes whose services must go along.
+  std::set<std::string> ties_;
+};
+
+}  // namespace
+
+v1::MovePlan MoveSurvey::ToPlan() const {
+  v1::MovePlan plan;
+  plan.set_from(source.name);
+  plan.set_to(target.name);
+  plan.mutable_volumes()->Add(volumes.begin(), volumes.end());
+  plan.mutable_warnings()->Add(warnings.begin(), warnings.end());
+  for (const auto& [project, names] : services) {
+    for (const std::string& name : names) plan.add_services(absl::StrCat(name, ".", project));
+  }
+  return plan;
+}
+
+absl::StatusOr<MoveSurvey> SurveyMove(const ClusterView& view, const std::vector<Stock>& stocks,
+                                      const v1::MoveVolumeRequest& request) {
+  UC_RETURN_IF_ERROR(ValidateVolumeName(request.volume()));
+  UC_ASSIGN_OR_RETURN(const Stock* target, FindStock(stocks, request.machine()));
+  if (!target->absence.empty()) return Refusal(target->name, " cannot be asked: ", target->absence);
+  UC_ASSIGN_OR_RETURN(MoveSurvey survey, Surveyor(view, stocks, *target).Run(request.volume()));
+  if (survey.barred.empty() || survey.volumes.empty() || request.leave_stopped()) return survey;
+  return Refusal("the x-machines, constraints or platform of ", absl::StrJoin(survey.barred, ", "),
+                 " rule ", target->name, " out",
+                 "\nTo move the data all the same, and then deploy files that allow ", target->name,
+                 ", add --leave-stopped");
+}
+
+}  // namespace uc

@@ -1,0 +1,88 @@
+#include "absl/time/clock.h"
+#include "machine/cluster/membership/backup.h"
+#include "machine/cluster/membership/roster.h"
+#include "machine/cluster/membership/store_repair.h"
+#include "machine/server/api/services.h"
+#include "machine/server/daemon/administration.h"
+#include "proto/store_parts.h"
+#include "uc/v1/admin.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+absl::StatusOr<v1::GetBackupResponse> TakeBackup(const Member& member) {
+  v1::GetBackupResponse result;
+  const absl::StatusOr<int64_t> revision = member.mirror().store().Revision();
+  if (revision.ok()) member.mirror().AwaitRevision(*revision).IgnoreError();
+  UC_ASSIGN_OR_RETURN(v1::StoreCopy copy, member.mirror().Export());
+  result.set_current(revision.ok() && copy.revision() >= *revision);
+  *result.mutable_backup() = MakeBackup(member.membership().keys(), std::move(copy), absl::Now());
+  return result;
+}
+
+class AdminService final : public v1::Admin::Service {
+ public:
+  explicit AdminService(Daemon& daemon) : daemon_(daemon) {}
+
+  grpc::Status UpdateMachine(grpc::ServerContext*, const v1::UpdateMachineRequest* request,
+                             v1::Machine* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      return uc::UpdateMachine(member.mirror(), *request);
+    });
+  }
+
+  grpc::Status RemoveMachine(grpc::ServerContext*, const v1::RemoveMachineRequest* request,
+                             v1::RemoveMachineResponse* response) override {
+    return RespondWithQuorum(daemon_, response,
+                             [&](Member& member) { return uc::RemoveMachine(member, *request); });
+  }
+
+  grpc::Status Recover(grpc::ServerContext*, const v1::RecoverRequest* request,
+                       v1::RecoverResponse* response) override {
+    return Respond(uc::Recover(daemon_, *request), response);
+  }
+
+  grpc::Status Rejoin(grpc::ServerContext*, const v1::RejoinRequest* request,
+                      v1::Machine* response) override {
+    return Respond(uc::Rejoin(daemon_, *request), response);
+  }
+
+  grpc::Status GetBackup(grpc::ServerContext*, const v1::GetBackupRequest*,
+                         v1::GetBackupResponse* response) override {
+    return RespondAsMember(daemon_, response, TakeBackup);
+  }
+
+  grpc::Status StreamBackup(grpc::ServerContext* context, const v1::GetBackupRequest*,
+                            grpc::ServerWriter<v1::GetBackupResponse>* writer) override {
+    return StreamAsMember(daemon_, [&](Member& member) -> absl::Status {
+      const Cancellation::Hook on_closing = CancelOnClosing(member, *context);
+      UC_ASSIGN_OR_RETURN(v1::GetBackupResponse message, TakeBackup(member));
+      const v1::StoreCopy copy = std::move(*message.mutable_backup()->mutable_store());
+      // The first message also has all that is not the store.
+      return SendInParts(copy, [&](v1::StoreCopy& part) {
+        *message.mutable_backup()->mutable_store() = std::move(part);
+        return writer->Write(std::exchange(message, {}))
+                   ? absl::OkStatus()
+                   : absl::UnavailableError("the backup was cut off");
+      });
+    });
+  }
+
+  grpc::Status RepairStore(grpc::ServerContext*, const v1::RepairStoreRequest* request,
+                           v1::RepairStoreResponse* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      return uc::RepairStore(member.mirror(), *request);
+    });
+  }
+
+ private:
+  Daemon& daemon_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeAdminService(Daemon& daemon) {
+  return std::make_unique<AdminService>(daemon);
+}
+
+}  // namespace uc

@@ -1,0 +1,110 @@
+#include <atomic>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "machine/server/api/services.h"
+#include "machine/telemetry/events/chronicle.h"
+#include "machine/telemetry/events/merge.h"
+#include "machine/telemetry/events/reporter.h"
+#include "machine/telemetry/events/selection.h"
+#include "machine/telemetry/webhooks/hooks.h"
+#include "uc/v1/event.grpc.pb.h"
+#include "uc/v1/event_journal.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+constexpr int kMaxReaders = 128;
+// Only a write tells that a reader has gone.
+constexpr absl::Duration kHeartbeat = absl::Seconds(5);
+
+bool Connected(const Member& member) {
+  return member.mirror().Read([](const ClusterView& view) { return view.connected; });
+}
+
+class EventService final : public v1::Events::Service {
+ public:
+  explicit EventService(Daemon& daemon) : daemon_(daemon) {}
+
+  grpc::Status ReadEvents(grpc::ServerContext* context, const v1::ReadEventsRequest* request,
+                          grpc::ServerWriter<v1::EventBatch>* writer) override {
+    const absl::Cleanup leave = [this] { --readers_; };
+    if (++readers_ > kMaxReaders) {
+      return ToGrpc(absl::ResourceExhaustedError(
+          absl::StrCat("this machine has ", kMaxReaders, " readers of events already")));
+    }
+    return ToGrpc(Read(*context, *request, *writer));
+  }
+
+  grpc::Status AddWebhook(grpc::ServerContext*, const v1::AddWebhookRequest* request,
+                          v1::WebhookInfo* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      return uc::AddWebhook(member.mirror(), *request, absl::Now());
+    });
+  }
+
+  grpc::Status ListWebhooks(grpc::ServerContext*, const v1::ListWebhooksRequest*,
+                            v1::ListWebhooksResponse* response) override {
+    return RespondAsMember(daemon_, response,
+                           [](Member& member) { return Freshened(member).Read(uc::ListWebhooks); });
+  }
+
+  grpc::Status RemoveWebhooks(grpc::ServerContext*, const v1::RemoveWebhooksRequest* request,
+                              v1::ListWebhooksResponse* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      return uc::RemoveWebhooks(member.mirror(), *request);
+    });
+  }
+
+ private:
+  absl::Status Read(grpc::ServerContext& context, const v1::ReadEventsRequest& request,
+                    grpc::ServerWriter<v1::EventBatch>& writer) {
+    const absl::Time now = absl::Now();
+    UC_ASSIGN_OR_RETURN(const std::shared_ptr<Member> member, daemon_.member());
+    const Cancellation::Hook hook = CancelOnClosing(*member, context);
+    if (Connected(*member)) member->chronicler().CatchUp().IgnoreError();
+    EventReading reading;
+    reading.follow = request.follow();
+    reading.heartbeat = kHeartbeat;
+    reading.send = [&](const v1::EventBatch& batch) {
+      return writer.Write(batch) ? absl::OkStatus() : absl::CancelledError("the reader has gone");
+    };
+    UC_RETURN_IF_ERROR(member->mirror().Read([&](const ClusterView& view) -> absl::Status {
+      UC_ASSIGN_OR_RETURN(reading.start, ResolveStart(view, request.since(), now));
+      UC_ASSIGN_OR_RETURN(reading.selector, ResolveSelector(view, request.selector()));
+      return absl::OkStatus();
+    }));
+    return MergeEvents(member->event_sources(), reading, member->closing());
+  }
+
+  Daemon& daemon_;
+  std::atomic<int> readers_ = 0;
+};
+
+class EventPeerService final : public v1::EventPeer::Service {
+ public:
+  explicit EventPeerService(Member& member) : member_(member) {}
+
+  grpc::Status ReadJournal(grpc::ServerContext* context, const v1::ReadJournalRequest* request,
+                           v1::JournalPage* page) override {
+    const absl::Status admitted = RequireColleague(member_, *context);
+    if (!admitted.ok()) return ToGrpc(admitted);
+    return Respond(member_.reporter().journal().Read(*request, member_.closing()), page);
+  }
+
+ private:
+  Member& member_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeEventService(Daemon& daemon) {
+  return std::make_unique<EventService>(daemon);
+}
+
+std::unique_ptr<grpc::Service> MakeEventPeerService(Member& member) {
+  return std::make_unique<EventPeerService>(member);
+}
+
+}  // namespace uc

@@ -1,0 +1,78 @@
+#include "machine/operations/lifecycle/control.h"
+#include "machine/operations/lifecycle/one_off_place.h"
+#include "machine/operations/lifecycle/project_volumes.h"
+#include "machine/operations/storage/inventory.h"
+#include "machine/server/api/services.h"
+#include "machine/server/api/volume_peer.h"
+#include "machine/server/control/listings.h"
+#include "uc/v1/lifecycle.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+absl::StatusOr<v1::ProjectVolumes> FindProjectVolumes(Member& member, const std::string& project) {
+  const Mirror& mirror = Freshened(member);
+  UC_ASSIGN_OR_RETURN(const auto found, Inventory(mirror, ConnectToDepots(member)).Find({}));
+  return mirror.Read(
+      [&](const ClusterView& view) { return ListProjectVolumes(view, found, project); });
+}
+
+class LifecycleService final : public v1::Services::Service {
+ public:
+  explicit LifecycleService(Daemon& daemon) : daemon_(daemon) {}
+
+  grpc::Status InspectService(grpc::ServerContext*, const v1::ServiceName* request,
+                              v1::ServiceDetails* response) override {
+    return RespondAsMember(daemon_, response, [&](Member& member) {
+      const Census census = TakeCensus(Freshened(member), member.peers(), request->project());
+      return member.mirror().Read(
+          [&](const ClusterView& view) { return uc::InspectService(view, census, *request); });
+    });
+  }
+
+  grpc::Status ControlServices(grpc::ServerContext* context, const v1::ControlRequest* request,
+                               grpc::ServerWriter<v1::ControlEvent>* writer) override {
+    return StreamAsMember(daemon_, [&](Member& member) {
+      const bool quorum = member.mirror().Read([](const ClusterView& view) {
+        return view.connected;
+      }) && member.mirror().Sync().ok();
+      return uc::ControlServices(
+          {.mirror = member.mirror(),
+           .peers = member.peers(),
+           .session = quorum ? &member.session() : nullptr,
+           .send = [&](const v1::ControlEvent& event) { writer->Write(event); },
+           .gone = [&] { return context->IsCancelled(); },
+           .closing = member.closing()},
+          *request);
+    });
+  }
+
+  grpc::Status PlaceOneOff(grpc::ServerContext*, const v1::ServiceName* request,
+                           v1::OneOffPlace* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      const Census census =
+          TakeCensus(member.mirror(), member.peers(), request->project(), Census::kForPlanning);
+      return member.mirror().Read(
+          [&](const ClusterView& view) { return uc::PlaceOneOff(view, census, *request); });
+    });
+  }
+
+  grpc::Status ListProjectVolumes(grpc::ServerContext*,
+                                  const v1::ListProjectVolumesRequest* request,
+                                  v1::ProjectVolumes* response) override {
+    return RespondAsMember(daemon_, response, [&](Member& member) {
+      return FindProjectVolumes(member, request->project());
+    });
+  }
+
+ private:
+  Daemon& daemon_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeLifecycleService(Daemon& daemon) {
+  return std::make_unique<LifecycleService>(daemon);
+}
+
+}  // namespace uc

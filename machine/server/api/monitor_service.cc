@@ -1,0 +1,168 @@
+// The report that `uc status` is made from, and the metrics.
+#include <map>
+#include <optional>
+
+#include "absl/time/clock.h"
+#include "machine/cluster/peers/broadcast.h"
+#include "machine/host/ports/ports.h"
+#include "machine/operations/retention/pruner.h"
+#include "machine/server/api/servers.h"
+#include "machine/server/api/services.h"
+#include "machine/server/control/listings.h"
+#include "machine/server/control/report.h"
+#include "machine/telemetry/metrics/metrics.h"
+#include "machine/telemetry/metrics/page_server.h"
+#include "machine/telemetry/webhooks/hooks.h"
+#include "proto/convert.h"
+#include "uc/v1/monitor.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kReportTimeout = absl::Seconds(3);
+constexpr size_t kIngressesAsked = 3;
+
+struct Audience {
+  std::vector<Recipient> members;
+  std::vector<Recipient> active;
+  // All have the same certificates, so a few will do.
+  std::vector<Recipient> ingresses;
+};
+
+Audience AudienceOf(const ClusterView& view, const std::string& self) {
+  Audience audience = {.active = Everyone(view, kReportTimeout)};
+  std::multimap<int, Recipient> ingresses;
+  for (const auto& [id, row] : view.machines.rows) {
+    const Recipient& one =
+        audience.members.emplace_back(RecipientFor(view, row.value, kReportTimeout));
+    if (row.value.ingress()) ingresses.emplace(id == self ? 0 : view.IsLive(id) ? 1 : 2, one);
+  }
+  for (const auto& [rank, one] : ingresses) {
+    if (audience.ingresses.size() < kIngressesAsked) audience.ingresses.push_back(one);
+  }
+  return audience;
+}
+
+v1::ClusterReport GatherReport(const Member& member) {
+  Mirror& mirror = member.mirror();
+  const v1::Machine self = member.machine();
+  const Audience audience =
+      mirror.Read([&](const ClusterView& view) { return AudienceOf(view, self.id()); });
+  bool synced = false;
+  Census census;
+  std::vector<v1::MachineReply> pings;
+  std::vector<v1::MachineReply> disks;
+  std::optional<v1::InspectIngressResponse> ingress;
+  if (audience.ingresses.empty()) ingress.emplace();
+
+  TaskGroup asking;
+  asking.Run([&](const Cancellation&) {
+    synced =
+        mirror.Read([](const ClusterView& view) { return view.connected; }) && mirror.Sync().ok();
+  });
+  asking.Run([&](const Cancellation&) { census = TakeCensus(mirror, member.peers(), ""); });
+  asking.Run([&](const Cancellation&) {
+    v1::Query query;
+    query.mutable_inspect_disks();
+    disks = Broadcast(member.peers(), audience.active, query);
+  });
+  asking.Run([&](const Cancellation&) {
+    v1::Query query;
+    query.mutable_inspect_ingress();
+    Broadcast(member.peers(), audience.ingresses, query, [&](const v1::MachineReply& reply) {
+      if (reply.has_payload()) ingress = reply.payload().inspect_ingress();
+      return !ingress;
+    });
+  });
+  v1::Query ping;
+  ping.mutable_ping();
+  pings = Broadcast(member.peers(), audience.members, ping);
+  asking.Wait();
+
+  v1::ClusterReport report =
+      mirror.Read([&](const ClusterView& view) { return MakeReport(view, pings, census); });
+  *report.mutable_time() = ToProto(absl::Now());
+  *report.mutable_machine() = self;
+  report.mutable_machines()->set_quorum(synced);
+  report.mutable_disks()->Add(disks.begin(), disks.end());
+  report.set_webhooks_off(mirror.Read([](const ClusterView& view) {
+    return AreWebhooksOff(view) && !view.webhooks.Under(kHookIds).empty();
+  }));
+  report.set_certificates_known(ingress.has_value());
+  if (ingress) *report.mutable_certificates() = ingress->certificates();
+  return report;
+}
+
+class MonitorService final : public v1::Monitoring::Service {
+ public:
+  explicit MonitorService(Daemon& daemon) : daemon_(daemon) {}
+
+  grpc::Status GetReport(grpc::ServerContext*, const v1::GetReportRequest*,
+                         v1::ClusterReport* report) override {
+    return RespondAsMember(daemon_, report, GatherReport);
+  }
+
+ private:
+  Daemon& daemon_;
+};
+
+// It asks no other machine, so a scrape costs the same in a cluster of any size.
+class MetricsServer final : public Member::Server {
+ public:
+  MetricsServer(const Member& member, Ipv4Address address)
+      : member_(member),
+        counter_([this](const Cancellation&) {
+          member_.mirror().Read([&](const ClusterView& view) { tally_.Count(view); });
+          return absl::InfiniteDuration();
+        }),
+        changes_(member.mirror(), {keys::kAdmission}, [this] { counter_.Wake(); }),
+        server_(SocketAddress(address, kMetricsPort),
+                {{"/metrics",
+                  {"text/plain; version=0.0.4; charset=utf-8", [this] { return Metrics(); }}},
+                 {"/targets", {"application/json", [this] { return Targets(); }}}}) {}
+
+ private:
+  std::string Metrics() {
+    MetricsFacts facts = {
+        .machine = member_.machine(),
+        .disks = member_.pruner().InspectDisks(),
+        .ingress = member_.traffic().InspectIngress({}).value_or(v1::InspectIngressResponse()),
+        .engine_up = member_.replicas().EngineStatus().ok()};
+    for (ReplicaHost::Local& local : member_.replicas().List())
+      facts.statuses.push_back(std::move(local.status));
+    const std::string text = member_.mirror().Read([&](const ClusterView& view) {
+      Census census = CensusFromStore(view);
+      for (const v1::ReplicaStatus& status : facts.statuses)
+        census.statuses[status.name()] = status;
+      facts.services = ListServices(view, census, "");
+      facts.rollouts = tally_.Count(view);
+      return FormatMetrics(view, facts);
+    });
+    return text + FormatProcessMetrics();
+  }
+
+  std::string Targets() const {
+    return member_.mirror().Read(
+        [](const ClusterView& view) { return FormatTargets(view, kMetricsPort); });
+  }
+
+  const Member& member_;
+  RolloutTally tally_{absl::Now()};
+  // Records are dropped when a rollout is admitted, so it counts at each admission too.
+  Worker counter_;
+  Mirror::Subscription changes_;
+  PageServer server_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeMonitorService(Daemon& daemon) {
+  return std::make_unique<MonitorService>(daemon);
+}
+
+absl::StatusOr<std::unique_ptr<Member::Server>> ServeMetrics(const Member& member) {
+  UC_ASSIGN_OR_RETURN(const Ipv4Prefix subnet, Ipv4Prefix::Parse(member.machine().subnet()));
+  return std::make_unique<MetricsServer>(member, MachineAddress(subnet));
+}
+
+}  // namespace uc

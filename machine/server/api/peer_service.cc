@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <functional>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "machine/cluster/membership/roster.h"
+#include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/cluster/peers/relay.h"
+#include "machine/containers/images/transfer.h"
+#include "machine/deploy/pushes/pushes.h"
+#include "machine/server/api/services.h"
+#include "machine/server/daemon/administration.h"
+#include "machine/server/daemon/answers.h"
+#include "machine/server/daemon/image_host.h"
+#include "machine/server/daemon/orders.h"
+#include "proto/store_parts.h"
+#include "uc/v1/peer.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+constexpr size_t kImageChunkBytes = 256 << 10;
+
+absl::Status Evicted() {
+  return absl::PermissionDeniedError("it has been recovered without this machine");
+}
+
+// The member that the caller's certificate names, in whatever epoch it is.
+absl::StatusOr<v1::Machine> Identify(const Member& member, grpc::ServerContext& context) {
+  context.AddTrailingMetadata(kEpochKey, member.membership().cluster().epoch().SerializeAsString());
+  const auto names = context.auth_context()->FindPropertyValues("x509_common_name");
+  const std::string id = names.size() == 1 ? std::string(names[0].data(), names[0].size()) : "";
+  const auto [caller, filled] = member.mirror().Read([&](const ClusterView& view) {
+    return std::pair(view.machines.Get(id), !view.machines.rows.empty());
+  });
+  if (!filled) return absl::UnavailableError("it has not reached the cluster's store yet");
+  if (caller.id().empty())
+    return absl::UnauthenticatedError("it does not know this machine as a member");
+  return caller;
+}
+
+absl::Duration TimeLeft(const grpc::ServerContext& context) {
+  return absl::FromChrono(context.deadline()) - absl::Now();
+}
+
+class PeerService final : public v1::Peer::Service {
+ public:
+  explicit PeerService(Member& member) : member_(member) {}
+
+  grpc::Status Ask(grpc::ServerContext* context, const v1::Query* query,
+                   v1::Answer* answer) override {
+    return Serve(context, answer, [&] { return AnswerQuery(member_, *query); });
+  }
+
+  grpc::Status Obey(grpc::ServerContext* context, const v1::Order* order,
+                    v1::OrderResult* result) override {
+    return Serve(context, result, [&] { return ObeyOrder(member_, *order); });
+  }
+
+  grpc::Status ExportImage(grpc::ServerContext* context, const v1::ExportImageRequest* request,
+                           grpc::ServerWriter<v1::ImageChunk>* writer) override {
+    v1::ImageChunk chunk;
+    const auto flush = [&] {
+      const bool sent = !member_.closing().cancelled() && writer->Write(chunk);
+      chunk.clear_data();
+      return sent ? absl::OkStatus() : absl::UnavailableError("the copy was cut off");
+    };
+    absl::Status status = RequireColleague(member_, *context);
+    if (status.ok()) {
+      const auto sink = [&](absl::string_view piece) {
+        absl::StrAppend(chunk.mutable_data(), piece);
+        return chunk.data().size() < kImageChunkBytes ? absl::OkStatus() : flush();
+      };
+      status =
+          request->relay_from().empty()
+              ? uc::ExportImage(ImageHostOf(member_), *request, sink)
+              : PassImageOn(member_.peers(), *request, TimeLeft(*context), member_.closing(), sink);
+    }
+    return ToGrpc(status.ok() ? flush() : status);
+  }
+
+  grpc::Status MatchLayers(grpc::ServerContext* context, const v1::LayerList* layers,
+                           v1::LayerMatch* match) override {
+    return Serve(context, match, [&] { return uc::MatchLayers(member_.engine(), *layers); });
+  }
+
+  grpc::Status TakeImage(grpc::ServerContext* context, const v1::TakeImageRequest* request,
+                         v1::OrderResult* result) override {
+    return Serve(context, result, [&] {
+      return uc::TakeImage(ImageHostOf(member_), request->image(), member_.closing());
+    });
+  }
+
+  grpc::Status ExportMirror(grpc::ServerContext* context, const v1::ExportMirrorRequest*,
+                            v1::StoreCopy* copy) override {
+    return Serve(context, copy, [&] { return member_.mirror().Export(); });
+  }
+
+  grpc::Status StreamMirror(grpc::ServerContext* context, const v1::ExportMirrorRequest*,
+                            grpc::ServerWriter<v1::StoreCopy>* writer) override {
+    const Cancellation::Hook on_closing = CancelOnClosing(member_, *context);
+    const absl::Status admitted = RequireColleague(member_, *context);
+    if (!admitted.ok()) return ToGrpc(admitted);
+    const absl::StatusOr<v1::StoreCopy> copy = member_.mirror().Export();
+    if (!copy.ok()) return ToGrpc(copy.status());
+    return ToGrpc(SendInParts(*copy, [&](v1::StoreCopy& part) {
+      return writer->Write(part) ? absl::OkStatus()
+                                 : absl::UnavailableError("the copy was cut off");
+    }));
+  }
+
+  grpc::Status Relay(grpc::ServerContext* context, const v1::RelayRequest* request,
+                     v1::RelayResponse* response) override {
+    return Serve(context, response,
+                 [&] { return PassOn(member_.peers(), *request, member_.closing()); });
+  }
+
+  grpc::Status Leave(grpc::ServerContext* context, const v1::ResetRequest*,
+                     v1::ResetResponse*) override {
+    // An evicted machine can be removed without rejoining, by the cluster that evicted it.
+    const bool later = EpochIn(context->client_metadata()).counter() > epoch().counter();
+    const absl::Status status =
+        later ? Identify(member_, *context).status() : RequireColleague(member_, *context);
+    if (status.ok()) member_.Leave();
+    return ToGrpc(status);
+  }
+
+  grpc::Status GetTicket(grpc::ServerContext* context, const v1::GetTicketRequest*,
+                         v1::JoinTicket* ticket) override {
+    const absl::StatusOr<v1::Machine> caller = Identify(member_, *context);
+    if (!caller.ok()) return ToGrpc(caller.status());
+    if (caller->membership() >= v1::Machine::MEMBERSHIP_EVICTED) return ToGrpc(Evicted());
+    *ticket = member_.mirror().Read(
+        [&](const ClusterView& view) { return MakeTicket(view, member_.membership().keys()); });
+    const bool ready = !member_.apart() && ticket->cluster().epoch().id() == epoch().id() &&
+                       std::any_of(ticket->machines().begin(), ticket->machines().end(),
+                                   std::mem_fn(&v1::Machine::voter));
+    return ToGrpc(ready ? absl::OkStatus()
+                        : absl::UnavailableError("it is not in touch with its store yet"));
+  }
+
+  grpc::Status Readmit(grpc::ServerContext* context, const v1::RejoinRequest* request,
+                       v1::Machine* machine) override {
+    const absl::Status known = Identify(member_, *context).status();
+    return known.ok() ? Respond(uc::Readmit(member_, request->machine()), machine) : ToGrpc(known);
+  }
+
+ private:
+  template <typename Response, typename Handler>
+  grpc::Status Serve(grpc::ServerContext* context, Response* response, Handler handle) {
+    const absl::Status admitted = RequireColleague(member_, *context);
+    return admitted.ok() ? Respond<Response>(handle(), response) : ToGrpc(admitted);
+  }
+
+  const v1::Epoch& epoch() const { return member_.membership().cluster().epoch(); }
+
+  Member& member_;
+};
+
+}  // namespace
+
+absl::Status RequireColleague(Member& member, grpc::ServerContext& context) {
+  UC_ASSIGN_OR_RETURN(const v1::Machine caller, Identify(member, context));
+  const v1::Epoch& ours = member.membership().cluster().epoch();
+  const v1::Epoch theirs = EpochIn(context.client_metadata());
+  if (theirs.id() == ours.id()) return absl::OkStatus();
+  member.NoteEpoch(caller.id(), theirs);
+  if (theirs.counter() < ours.counter()) return Evicted();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "it is up, with the store from before the recovery; take it back with: uc machine rejoin ",
+      member.machine().name()));
+}
+
+std::unique_ptr<grpc::Service> MakePeerService(Member& member) {
+  return std::make_unique<PeerService>(member);
+}
+
+}  // namespace uc

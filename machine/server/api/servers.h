@@ -1,0 +1,23 @@
+// The daemon's servers. Their handlers only translate and call.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "machine/server/daemon/daemon.h"
+
+namespace uc {
+
+// Serves the clients' calls on a unix socket that only root and `group` can open.
+absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
+                                                             const std::string& socket,
+                                                             const std::string& group);
+
+// Serves other daemons' calls on the mesh address, to holders of the cluster's certificates.
+absl::StatusOr<std::unique_ptr<Member::Server>> ServePeers(Member& member);
+
+// Serves /metrics and /targets by HTTP, on the machine's mesh address.
+absl::StatusOr<std::unique_ptr<Member::Server>> ServeMetrics(const Member& member);
+
+}  // namespace uc

@@ -1,0 +1,85 @@
+#include "machine/server/api/stream_relay.h"
+
+#include <atomic>
+#include <thread>
+
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "grpcpp/channel.h"
+#include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/host/ports/ports.h"
+#include "machine/host/tls/channel.h"
+#include "machine/server/api/peer_call.h"
+#include "uc/v1/stream.grpc.pb.h"
+
+namespace uc {
+
+std::shared_ptr<grpc::Channel> StreamRelay::ChannelTo(Member& member,
+                                                      const std::string& machine_id) {
+  const v1::Machine machine =
+      member.mirror().Read([&](const ClusterView& view) { return view.machines.Get(machine_id); });
+  const absl::MutexLock lock(&mutex_);
+  std::erase_if(channels_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<grpc::Channel> channel = channels_[machine_id].lock();
+  if (channel == nullptr || channel->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
+    channels_[machine_id] = channel = OpenChannel(MeshEndpoint(machine, kPeerPort),
+                                                  MachineTlsName(machine_id), member.credentials());
+  }
+  return channel;
+}
+
+absl::Status StreamRelay::ReadLogs(Member& member, const std::string& machine_id,
+                                   const v1::ReadLogsRequest& request, const LogSink& sink,
+                                   const Cancellation& cancellation) {
+  v1::Streams::Stub stub(ChannelTo(member, machine_id));
+  PeerCall call(member, cancellation);
+  const auto reader = stub.ReadLogs(&call.context, request);
+  absl::Status status;
+  for (v1::LogBatch batch; status.ok() && reader->Read(&batch);) status = sink(batch);
+  if (!status.ok()) call.context.TryCancel();
+  status.Update(call.Explain(reader->Finish()));
+  return status;
+}
+
+void StreamRelay::OpenStream(Member& member, const std::string& machine_id,
+                             const v1::StreamInput& first, const StreamLink& caller,
+                             const Cancellation& cancellation) {
+  v1::Streams::Stub stub(ChannelTo(member, machine_id));
+  PeerCall call(member, cancellation);
+  const auto machine = stub.OpenStream(&call.context);
+  absl::Mutex writing;
+  bool open = machine->Write(first);
+  std::atomic<bool> heard = false;
+  Cancellation closed;
+  std::thread inputs([&] {
+    for (v1::StreamInput input; caller.read(input); heard = true) {
+      const absl::MutexLock lock(&writing);
+      open = open && machine->Write(input);
+    }
+    call.context.TryCancel();
+    closed.Cancel();
+  });
+
+  bool ended = false;
+  for (v1::StreamOutput output; !ended && machine->Read(&output);)
+    ended = !caller.write(output) || output.has_end();
+  if (ended) call.context.TryCancel();
+  {
+    const absl::MutexLock lock(&writing);
+    open = false;
+  }
+  absl::Status failure = call.Explain(machine->Finish());
+  failure.Update(absl::InternalError("it closed the stream with no result"));
+  if (!ended) {
+    caller.write(EndOfStream(Annotate(failure, member.mirror().Read([&](const ClusterView& view) {
+      return view.MachineName(machine_id);
+    }))));
+  }
+  // The machine listens for heartbeats no longer.
+  while (first.start().heartbeats() && closed.Sleep(absl::Minutes(1))) {
+    if (!heard.exchange(false)) caller.cut();
+  }
+  inputs.join();
+}
+
+}  // namespace uc

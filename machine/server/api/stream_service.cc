@@ -1,0 +1,193 @@
+// stream.proto, for clients and for other daemons.
+#include "absl/strings/str_cat.h"
+#include "base/threads.h"
+#include "machine/containers/replicas/container_config.h"
+#include "machine/containers/streams/exec_session.h"
+#include "machine/containers/streams/logs.h"
+#include "machine/containers/streams/tasks.h"
+#include "machine/server/api/services.h"
+#include "machine/server/api/stream_relay.h"
+#include "machine/server/daemon/one_offs.h"
+#include "uc/v1/stream.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+using DuplexStream = grpc::ServerReaderWriter<v1::StreamOutput, v1::StreamInput>;
+
+// Half of a server's calls, so that streams leave room for deploys and their orders.
+constexpr int kMaxStreams = 512;
+// Each has a thread, and a connection to the engine.
+constexpr int kMaxLogsRead = 2048;
+
+std::string ExecNotes(const Member& member) { return member.folders().run + "/execs"; }
+
+// Empty if the cluster has no such container.
+std::string MachineOfContainer(const Member& member, const std::string& name) {
+  return member.mirror().Read([&](const ClusterView& view) {
+    for (const auto& [id, row] : view.one_offs.rows) {
+      if (row.value.name() == name) return row.value.machine_id();
+    }
+    return view.replicas.Get(name).machine_id();
+  });
+}
+
+absl::Status NoContainer(const std::string& name) {
+  return absl::FailedPreconditionError(absl::StrCat("the cluster has no container ", name));
+}
+
+// Does the task of a stream whose container is on this machine.
+absl::StatusOr<v1::StreamEnd> ServeStream(Member& member, StreamCall& call) {
+  const v1::StreamStart& start = call.start();
+  EngineStreams* engine = member.engine().streams();
+  if (engine == nullptr) return absl::UnimplementedError("the engine carries no streams");
+  if (start.has_one_off()) return RunOneOff(member, call);
+  if (MachineOfContainer(member, start.replica()) != member.machine().id())
+    return NoContainer(start.replica());
+  if (start.has_exec()) return RunExec(*engine, call, ExecNotes(member));
+  if (start.has_port()) return ForwardPort(*engine, call);
+  if (start.has_stat() || start.has_pack() || start.has_unpack()) {
+    UC_ASSIGN_OR_RETURN(const EngineInfo info, member.engine().Info());
+    return ServeFiles(*engine, call, {.spool = member.folders().data, .engine = info.folder});
+  }
+  return absl::UnimplementedError(member.machine().name() +
+                                  " does not know the task; run: uc machine upgrade");
+}
+
+class StreamService : public v1::Streams::Service {
+ protected:
+  using Handler = std::function<absl::Status(const Cancellation& gone)>;
+
+  // Runs `handle` within the cap, and tells it when the caller is gone or the member closes.
+  absl::Status Admit(Member& member, grpc::ServerContext& context, const Handler& handle) {
+    const StreamCap::Place place = streams_.Take();
+    if (place == nullptr) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("the daemon of ", member.machine().name(), " is at its limit of ",
+                       kMaxStreams, " streams; end some of uc logs, exec, proxy and cp"));
+    }
+    Cancellation gone;
+    const Cancellation::Hook closing(member.closing(), [&] {
+      context.TryCancel();
+      gone.Cancel();
+    });
+    const Worker watcher([&](const Cancellation&) {
+      if (context.IsCancelled()) gone.Cancel();
+      return absl::Milliseconds(500);
+    });
+    return handle(gone);
+  }
+
+  absl::Status ReadOwn(Member& member, const v1::ReadLogsRequest& request, const LogSink& send,
+                       const Cancellation& gone) {
+    return ReadOwnLogs({.engine = member.engine(),
+                        .mirror = member.mirror(),
+                        .machine_id = member.machine().id(),
+                        .label = kProjectLabel,
+                        .cap = logs_},
+                       request, send, gone);
+  }
+
+  // With no `relay`, only for this machine's containers.
+  absl::Status Open(Member& member, grpc::ServerContext& context, DuplexStream& stream,
+                    StreamRelay* relay) {
+    return Admit(member, context, [&](const Cancellation& gone) {
+      v1::StreamInput first;
+      if (!stream.Read(&first) || !first.has_start())
+        return absl::InvalidArgumentError("a stream begins with `start`");
+      std::string machine_id = first.start().machine_id();
+      if (machine_id.empty()) machine_id = MachineOfContainer(member, first.start().replica());
+      if (machine_id.empty()) return NoContainer(first.start().replica());
+      const StreamLink link = {
+          .read = [&](v1::StreamInput& input) { return stream.Read(&input); },
+          .write = [&](const v1::StreamOutput& output) { return stream.Write(output); },
+          .gone = [&] { return gone.cancelled(); },
+          .cut = [&] { context.TryCancel(); }};
+      if (relay != nullptr && machine_id != member.machine().id()) {
+        relay->OpenStream(member, machine_id, first, link, gone);
+      } else {
+        StreamCall call(link, first.start());
+        call.End(ServeStream(member, call));
+      }
+      return absl::OkStatus();
+    });
+  }
+
+  static LogSink SinkOf(grpc::ServerWriter<v1::LogBatch>& writer) {
+    return [&writer](const v1::LogBatch& batch) {
+      return writer.Write(batch) ? absl::OkStatus() : absl::CancelledError("the reader is gone");
+    };
+  }
+
+ private:
+  StreamCap streams_{kMaxStreams};
+  StreamCap logs_{kMaxLogsRead};
+};
+
+class ClientStreamService final : public StreamService {
+ public:
+  explicit ClientStreamService(Daemon& daemon) : daemon_(daemon) {}
+
+  grpc::Status ReadLogs(grpc::ServerContext* context, const v1::ReadLogsRequest* request,
+                        grpc::ServerWriter<v1::LogBatch>* writer) override {
+    const absl::StatusOr<std::shared_ptr<Member>> held = daemon_.member();
+    if (!held.ok()) return ToGrpc(held.status());
+    Member& member = **held;
+    const auto read_machine = [&](const std::string& id, const v1::ReadLogsRequest& its,
+                                  const LogSink& sink, const Cancellation& cancellation) {
+      return id == member.machine().id() ? ReadOwn(member, its, sink, cancellation)
+                                         : relay_.ReadLogs(member, id, its, sink, cancellation);
+    };
+    return ToGrpc(Admit(member, *context, [&](const Cancellation& gone) {
+      return GatherLogs(member.mirror(), read_machine, *request, SinkOf(*writer), gone);
+    }));
+  }
+
+  grpc::Status OpenStream(grpc::ServerContext* context, DuplexStream* stream) override {
+    return StreamAsMember(daemon_,
+                          [&](Member& member) { return Open(member, *context, *stream, &relay_); });
+  }
+
+ private:
+  Daemon& daemon_;
+  StreamRelay relay_;
+};
+
+class PeerStreamService final : public StreamService {
+ public:
+  explicit PeerStreamService(Member& member) : member_(member) {
+    // Their clients were lost with the daemon before this one.
+    for (const ExecSession& session : TakeNotedSessions(ExecNotes(member)))
+      hang_ups_.Run([session](const Cancellation&) { session.HangUp(); });
+  }
+
+  grpc::Status ReadLogs(grpc::ServerContext* context, const v1::ReadLogsRequest* request,
+                        grpc::ServerWriter<v1::LogBatch>* writer) override {
+    const absl::Status allowed = RequireColleague(member_, *context);
+    if (!allowed.ok()) return ToGrpc(allowed);
+    return ToGrpc(Admit(member_, *context, [&](const Cancellation& gone) {
+      return ReadOwn(member_, *request, SinkOf(*writer), gone);
+    }));
+  }
+
+  grpc::Status OpenStream(grpc::ServerContext* context, DuplexStream* stream) override {
+    const absl::Status allowed = RequireColleague(member_, *context);
+    return ToGrpc(allowed.ok() ? Open(member_, *context, *stream, nullptr) : allowed);
+  }
+
+ private:
+  Member& member_;
+  TaskGroup hang_ups_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeStreamService(Daemon& daemon) {
+  return std::make_unique<ClientStreamService>(daemon);
+}
+
+std::unique_ptr<grpc::Service> MakeStreamPeerService(Member& member) {
+  return std::make_unique<PeerStreamService>(member);
+}
+
+}  // namespace uc

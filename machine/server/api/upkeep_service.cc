@@ -1,0 +1,83 @@
+#include "machine/deploy/rollout/observe.h"
+#include "machine/operations/maintenance/drain.h"
+#include "machine/operations/maintenance/rebalance.h"
+#include "machine/operations/maintenance/settings.h"
+#include "machine/server/api/services.h"
+#include "machine/server/api/volume_peer.h"
+#include "uc/v1/upkeep.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+absl::StatusOr<v1::RebalanceResponse> Rebalance(Member& member, const std::string& project) {
+  const Census census = TakeCensus(member.mirror(), member.peers(), "", Census::kForPlanning);
+  return member.mirror().Read(
+      [&](const ClusterView& view) -> absl::StatusOr<v1::RebalanceResponse> {
+        if (!project.empty() && !view.projects.rows.contains(project))
+          return absl::NotFoundError("there is no project " + project + "; see: uc ls");
+        return ProposeRebalance(view, Observe(view, census, ""), project);
+      });
+}
+
+class UpkeepService final : public v1::Upkeep::Service {
+ public:
+  explicit UpkeepService(Daemon& daemon) : daemon_(daemon) {}
+
+  grpc::Status CordonMachine(grpc::ServerContext*, const v1::CordonRequest* request,
+                             v1::Machine* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      return Cordon(member.mirror(), request->machine(), request->reason(),
+                    v1::Cordon::STAGE_CORDONED);
+    });
+  }
+
+  grpc::Status UncordonMachine(grpc::ServerContext*, const v1::UncordonRequest* request,
+                               v1::Machine* response) override {
+    return RespondWithQuorum(daemon_, response, [&](Member& member) {
+      return Uncordon(member.mirror(), request->machine());
+    });
+  }
+
+  grpc::Status DrainMachine(grpc::ServerContext* context, const v1::DrainRequest* request,
+                            grpc::ServerWriter<v1::DrainEvent>* writer) override {
+    return StreamWithQuorum(daemon_, [&](Member& member) {
+      return uc::DrainMachine(
+          {.mirror = member.mirror(),
+           .session = member.session(),
+           .peers = member.peers(),
+           .deployer = member.deployer(),
+           .move_volume =
+               [&](const auto&... arguments) { return MoveVolumeAs(member, arguments...); },
+           .send = [&](const v1::DrainEvent& event) { writer->Write(event); },
+           .gone = [&] { return context->IsCancelled() || member.closing().cancelled(); }},
+          *request);
+    });
+  }
+
+  grpc::Status ProposeRebalance(grpc::ServerContext*, const v1::RebalanceRequest* request,
+                                v1::RebalanceResponse* response) override {
+    return RespondWithQuorum(daemon_, response,
+                             [&](Member& member) { return Rebalance(member, request->project()); });
+  }
+
+  grpc::Status SetPolicy(grpc::ServerContext*, const v1::Policy* request,
+                         v1::Policy* response) override {
+    return RespondAsMember(daemon_, response, [&](Member& member) -> absl::StatusOr<v1::Policy> {
+      const absl::Status quorum = member.RequireQuorum();
+      if (request->ByteSizeLong() == 0) return member.mirror().Read(PolicyOf);
+      UC_RETURN_IF_ERROR(quorum);
+      return uc::SetPolicy(member.mirror(), *request);
+    });
+  }
+
+ private:
+  Daemon& daemon_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeUpkeepService(Daemon& daemon) {
+  return std::make_unique<UpkeepService>(daemon);
+}
+
+}  // namespace uc

@@ -1,0 +1,114 @@
+// Both ends of volume_task.proto.
+#include "machine/server/api/volume_peer.h"
+
+#include "absl/time/clock.h"
+#include "grpcpp/channel.h"
+#include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/host/ports/ports.h"
+#include "machine/host/tls/channel.h"
+#include "machine/server/api/peer_call.h"
+#include "machine/server/api/services.h"
+#include "uc/v1/volume_task.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+using Frame = v1::VolumeFrame;
+
+// The other tasks take as long as their data does; the channel notices a machine that has died.
+constexpr absl::Duration kListTimeout = absl::Seconds(5);
+
+absl::Status CutOff() { return absl::UnavailableError("the copy was cut off"); }
+
+Frame DataFrame(absl::string_view data) {
+  Frame frame;
+  frame.set_data(data.data(), data.size());
+  return frame;
+}
+
+class VolumePeerService final : public v1::VolumePeer::Service {
+ public:
+  explicit VolumePeerService(Member& member) : member_(member) {}
+
+  grpc::Status Perform(grpc::ServerContext* context,
+                       grpc::ServerReaderWriter<Frame, Frame>* stream) override {
+    return ToGrpc(Serve(*context, *stream));
+  }
+
+ private:
+  absl::Status Serve(grpc::ServerContext& context, grpc::ServerReaderWriter<Frame, Frame>& stream) {
+    UC_RETURN_IF_ERROR(RequireColleague(member_, context));
+    Frame first;
+    if (!stream.Read(&first)) return CutOff();
+    Frame frame;
+    const auto read = [&]() -> absl::StatusOr<std::string> {
+      if (!frame.has_end() && !stream.Read(&frame)) return CutOff();
+      return frame.data();
+    };
+    const auto write = [&](absl::string_view data) {
+      return stream.Write(DataFrame(data)) ? absl::OkStatus() : CutOff();
+    };
+    Frame last;
+    UC_ASSIGN_OR_RETURN(
+        *last.mutable_report(),
+        member_.replicas().depot().Perform(first.task(), {read, write}, member_.closing()));
+    return stream.Write(last) ? absl::OkStatus() : CutOff();
+  }
+
+  Member& member_;
+};
+
+// An error is that of `streams`. The machine's own comes with the end of the call.
+absl::Status Converse(grpc::ClientReaderWriter<Frame, Frame>& stream, const v1::VolumeTask& task,
+                      const TaskStreams& streams, Frame& frame) {
+  *frame.mutable_task() = task;
+  bool open = stream.Write(frame);
+  while (open && streams.in) {
+    UC_ASSIGN_OR_RETURN(const std::string piece, streams.in());
+    if (piece.empty()) break;
+    open = stream.Write(DataFrame(piece));
+  }
+  frame.set_end(true);
+  if (open) stream.WriteLast(frame, {});
+  for (Frame next; stream.Read(&next); frame.Swap(&next)) {
+    if (next.has_data() && streams.out) UC_RETURN_IF_ERROR(streams.out(next.data()));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::VolumeReport> PerformThere(Member& member, const std::string& machine_id,
+                                              const v1::VolumeTask& task,
+                                              const TaskStreams& streams) {
+  const v1::Machine machine =
+      member.mirror().Read([&](const ClusterView& view) { return view.machines.Get(machine_id); });
+  v1::VolumePeer::Stub stub(OpenChannel(MeshEndpoint(machine, kPeerPort),
+                                        MachineTlsName(machine_id), member.credentials()));
+  PeerCall call(member, member.closing());
+  if (task.kind() == v1::VolumeTask::KIND_LIST)
+    call.context.set_deadline(absl::ToChronoTime(absl::Now() + kListTimeout));
+  const auto stream = stub.Perform(&call.context);
+  Frame last;
+  absl::Status status = Converse(*stream, task, streams, last);
+  if (!status.ok()) call.context.TryCancel();
+  status.Update(call.Explain(stream->Finish()));
+  UC_RETURN_IF_ERROR(status);
+  if (!last.has_report()) return CutOff();
+  return last.report();
+}
+
+}  // namespace
+
+Depots ConnectToDepots(Member& member) {
+  return [&member](const std::string& machine_id, const v1::VolumeTask& task,
+                   const TaskStreams& streams) {
+    return machine_id == member.machine().id()
+               ? member.replicas().depot().Perform(task, streams, member.closing())
+               : PerformThere(member, machine_id, task, streams);
+  };
+}
+
+std::unique_ptr<grpc::Service> MakeVolumePeerService(Member& member) {
+  return std::make_unique<VolumePeerService>(member);
+}
+
+}  // namespace uc

@@ -1,0 +1,197 @@
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "machine/cluster/peers/broadcast.h"
+#include "machine/cluster/store/edit_settings.h"
+#include "machine/server/control/listings.h"
+#include "machine/server/control/services.h"
+#include "proto/convert.h"
+#include "resolver/validate.h"
+#include "uc/v1/cluster.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kDefaultBroadcastTimeout = absl::Seconds(3);
+constexpr absl::Duration kMaxBroadcastTimeout = absl::Seconds(60);
+
+absl::StatusOr<std::vector<Recipient>> ChooseRecipients(const ClusterView& view,
+                                                        const v1::BroadcastRequest& request) {
+  const absl::Duration timeout = request.has_timeout()
+                                     ? std::min(FromProto(request.timeout()), kMaxBroadcastTimeout)
+                                     : kDefaultBroadcastTimeout;
+  std::vector<v1::Machine> machines;
+  for (const std::string& name : request.machines()) {
+    UC_ASSIGN_OR_RETURN(machines.emplace_back(), FindMachine(view, name));
+  }
+  if (machines.empty()) machines = view.ActiveMachines();
+  std::map<std::string, Recipient> distinct;
+  for (const v1::Machine& machine : machines) {
+    // Without the store, leases say nothing about who is alive.
+    distinct[machine.id()] = view.connected ? RecipientFor(view, machine, timeout)
+                                            : Recipient{machine.id(), machine.name(), timeout};
+  }
+  std::vector<Recipient> recipients;
+  recipients.reserve(distinct.size());
+  for (const auto& [id, recipient] : distinct) recipients.push_back(recipient);
+  return recipients;
+}
+
+absl::StatusOr<v1::SetDomainResponse> ChangeDomain(const Mirror& mirror, const std::string& typed) {
+  const std::string domain = absl::AsciiStrToLower(typed);
+  if (!domain.empty()) UC_RETURN_IF_ERROR(ValidateHostname(domain));
+  UC_RETURN_IF_ERROR(EditSettings(mirror, [&](auto& settings) { settings.set_domain(domain); }));
+  return v1::SetDomainResponse();
+}
+
+Listener ListenerFor(grpc::ServerContext& context, grpc::ServerWriter<v1::DeployEvent>& writer) {
+  return {.send = [&writer](const v1::DeployEvent& event) { writer.Write(event); },
+          .gone = [&context] { return context.IsCancelled(); }};
+}
+
+class ClusterService final : public v1::Cluster::Service {
+ public:
+  explicit ClusterService(MemberSource source) : source_(std::move(source)) {}
+
+  grpc::Status GetCluster(grpc::ServerContext*, const v1::GetClusterRequest*,
+                          v1::GetClusterResponse* response) override {
+    return RespondAsMember(source_, response, [](ClusterMember& member) {
+      v1::GetClusterResponse cluster;
+      Freshened(member).Read([&](const ClusterView& view) {
+        *cluster.mutable_settings() =
+            view.settings.rows.empty() ? member.membership().cluster() : view.settings.Get("");
+        cluster.set_detached(!view.connected);
+      });
+      *cluster.mutable_machine() = member.machine();
+      return cluster;
+    });
+  }
+
+  grpc::Status SetDomain(grpc::ServerContext*, const v1::SetDomainRequest* request,
+                         v1::SetDomainResponse* response) override {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
+      return ChangeDomain(member.mirror(), request->domain());
+    });
+  }
+
+  grpc::Status ListMachines(grpc::ServerContext*, const v1::ListMachinesRequest*,
+                            v1::ListMachinesResponse* response) override {
+    return RespondAsMember(source_, response, [](ClusterMember& member) {
+      std::vector<Recipient> recipients;
+      Freshened(member).Read([&](const ClusterView& view) {
+        for (const auto& [id, row] : view.machines.rows)
+          recipients.push_back(RecipientFor(view, row.value, kDefaultBroadcastTimeout));
+      });
+      v1::Query ping;
+      ping.mutable_ping();
+      const std::vector<v1::MachineReply> pings = uc::Broadcast(member.peers(), recipients, ping);
+      return member.mirror().Read(
+          [&](const ClusterView& view) { return uc::ListMachines(view, pings); });
+    });
+  }
+
+  grpc::Status ListServices(grpc::ServerContext*, const v1::ListServicesRequest* request,
+                            v1::ListServicesResponse* response) override {
+    return RespondFromCensus(request->project(), response, uc::ListServices);
+  }
+
+  grpc::Status ListReplicas(grpc::ServerContext*, const v1::ListReplicasRequest* request,
+                            v1::ListReplicasResponse* response) override {
+    return RespondFromCensus(request->project(), response, uc::ListReplicas);
+  }
+
+  grpc::Status Broadcast(grpc::ServerContext*, const v1::BroadcastRequest* request,
+                         grpc::ServerWriter<v1::MachineReply>* writer) override {
+    return StreamAsMember(source_, [&](ClusterMember& member) -> absl::Status {
+      UC_ASSIGN_OR_RETURN(const std::vector<Recipient> recipients,
+                          member.mirror().Read([&](const ClusterView& view) {
+                            return ChooseRecipients(view, *request);
+                          }));
+      uc::Broadcast(member.peers(), recipients, request->query(),
+                    [&](const v1::MachineReply& reply) { return writer->Write(reply); });
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status GetResolveContext(grpc::ServerContext*, const v1::GetResolveContextRequest* request,
+                                 v1::ResolveContext* response) override {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
+      return member.mirror().Read(
+          [&](const ClusterView& view) { return MakeResolveContext(view, request->project()); });
+    });
+  }
+
+  grpc::Status MakePlan(grpc::ServerContext*, const v1::MakePlanRequest* request,
+                        v1::Plan* response) override {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
+      return member.deployer().MakePlan(request->deployment());
+    });
+  }
+
+  grpc::Status Deploy(grpc::ServerContext* context, const v1::DeployRequest* request,
+                      grpc::ServerWriter<v1::DeployEvent>* writer) override {
+    return StreamWithQuorum(source_, [&](ClusterMember& member) {
+      return member.deployer().Deploy(*request, ListenerFor(*context, *writer));
+    });
+  }
+
+  grpc::Status ListRollouts(grpc::ServerContext*, const v1::ListRolloutsRequest* request,
+                            v1::ListRolloutsResponse* response) override {
+    return RespondAsMember(source_, response, [&](ClusterMember& member) {
+      return Freshened(member).Read(
+          [&](const ClusterView& view) { return uc::ListRollouts(view, request->project()); });
+    });
+  }
+
+  grpc::Status GetRollout(grpc::ServerContext*, const v1::RolloutName* request,
+                          v1::GetRolloutResponse* response) override {
+    return RespondAsMember(source_, response, [&](ClusterMember& member) {
+      return Freshened(member).Read(
+          [&](const ClusterView& view) { return uc::GetRollout(view, *request); });
+    });
+  }
+
+  grpc::Status AttachRollout(grpc::ServerContext* context, const v1::RolloutName* request,
+                             grpc::ServerWriter<v1::DeployEvent>* writer) override {
+    return StreamWithQuorum(source_, [&](ClusterMember& member) {
+      return member.deployer().AttachRollout(*request, ListenerFor(*context, *writer));
+    });
+  }
+
+  grpc::Status CancelRollout(grpc::ServerContext*, const v1::SteerRolloutRequest* request,
+                             v1::RolloutInfo* response) override {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
+      return member.deployer().SteerRollout(Steer::kCancel, *request);
+    });
+  }
+
+  grpc::Status ResumeRollout(grpc::ServerContext*, const v1::SteerRolloutRequest* request,
+                             v1::RolloutInfo* response) override {
+    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
+      return member.deployer().SteerRollout(Steer::kResume, *request);
+    });
+  }
+
+ private:
+  template <typename Response>
+  grpc::Status RespondFromCensus(const std::string& project, Response* response,
+                                 Response (*list)(const ClusterView&, const Census&,
+                                                  const std::string&)) {
+    return RespondAsMember(source_, response, [&](ClusterMember& member) {
+      const Census census = TakeCensus(Freshened(member), member.peers(), project);
+      return member.mirror().Read(
+          [&](const ClusterView& view) { return list(view, census, project); });
+    });
+  }
+
+  const MemberSource source_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeClusterService(MemberSource source) {
+  return std::make_unique<ClusterService>(std::move(source));
+}
+
+}  // namespace uc

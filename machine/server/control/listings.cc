@@ -1,0 +1,267 @@
+#include "machine/server/control/listings.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/fleet.h"
+#include "machine/deploy/plan/relocation.h"
+#include "machine/deploy/plan/suspension.h"
+#include "machine/deploy/revisions/pushed_pins.h"
+#include "resolver/quote.h"
+#include "resolver/validate.h"
+
+namespace uc {
+namespace {
+
+using Notices = google::protobuf::RepeatedPtrField<v1::Notice>;
+
+// The machines that a global service should be on. A cordoned one keeps what it has.
+uint32_t CountAllowed(const ClusterView& view, const std::string& project,
+                      const v1::ServiceSpec& spec) {
+  std::set<std::string> served;
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    if (row.value.service() == spec.name() && row.value.phase() == v1::Replica::PHASE_ROUTED)
+      served.insert(row.value.machine_id());
+  }
+  return std::ranges::count_if(view.ActiveMachines(), [&](const v1::Machine& machine) {
+    return Exclusion(spec.placement(), machine).empty() &&
+           (!machine.has_cordon() || served.contains(machine.id()));
+  });
+}
+
+bool IsLeftover(const ClusterView& view, const v1::Replica& replica) {
+  if (replica.phase() != v1::Replica::PHASE_RETIRED) return false;
+  if (replica.role() == v1::Replica::ROLE_HOOK) return true;
+  return !IsCommitted(view, replica) &&
+         !view.Unsettled(replica.project()).contains(replica.service());
+}
+
+// What makes a listing less than the whole truth.
+Notices Caveats(const ClusterView& view, const Census& census) {
+  Notices notices;
+  const auto warn = [&](std::string message) {
+    v1::Notice& notice = *notices.Add();
+    notice.set_level(v1::Notice::LEVEL_WARNING);
+    notice.set_message(std::move(message));
+  };
+  if (!view.connected)
+    warn("this machine is out of touch with the cluster's store, and shows what it last knew");
+  for (const v1::Machine& machine : view.ActiveMachines()) {
+    const auto reply = census.replies.find(machine.id());
+    if (reply == census.replies.end()) continue;
+    const std::string& problem = reply->second.has_payload()
+                                     ? reply->second.payload().inspect_replicas().engine_error()
+                                     : reply->second.status().message();
+    if (!problem.empty())
+      warn(absl::StrCat("the state of the replicas on ", machine.name(),
+                        " is not known: ", problem));
+  }
+  return notices;
+}
+
+// A daemon that missed an upgrade cannot read the store, and serves what it last knew. It gets no
+// lease then.
+bool IsLeftBehind(const ClusterView& view, const v1::Machine& machine) {
+  if (!view.connected || view.live.rows.empty() || view.IsLive(machine.id()) ||
+      machine.membership() != v1::Machine::MEMBERSHIP_ACTIVE) {
+    return false;
+  }
+  return std::ranges::none_of(view.live.rows, [&](const auto& row) {
+    return view.machines.Get(row.first).daemon_build() == machine.daemon_build();
+  });
+}
+
+// Says what keeps a replica that cannot be seen on its machine.
+void DescribeTies(const ClusterView& view, v1::ListReplicasResponse::Entry& entry) {
+  const v1::Replica& replica = entry.replica();
+  const v1::ServiceSpec& spec =
+      view.specs.Get(keys::SpecId(replica.project(), replica.revision(), replica.service()));
+  const std::set<std::string> volumes(entry.status().writable_volumes().begin(),
+                                      entry.status().writable_volumes().end());
+  const Ties ties = TiesOf(spec.container(), volumes);
+  if (!ties.empty()) {
+    entry.set_immovable("is tied there by " + ties.Describe());
+  } else if (IsStopFirstSingleton(spec)) {
+    entry.set_immovable("must not run twice");
+  }
+}
+
+}  // namespace
+
+v1::ListMachinesResponse ListMachines(const ClusterView& view,
+                                      const std::vector<v1::MachineReply>& pings) {
+  v1::ListMachinesResponse response;
+  int voters = 0;
+  int voters_up = 0;
+  for (const v1::MachineReply& ping : pings) {
+    if (!view.machines.rows.contains(ping.machine_id())) continue;
+    auto& entry = *response.add_machines();
+    (*entry.mutable_machine() = view.machines.Get(ping.machine_id()))
+        .set_voter(view.IsVoter(ping.machine_id()));
+    entry.set_up(ping.has_payload());
+    entry.set_problem(ping.has_payload() ? ping.payload().ping().problem()
+                                         : ping.status().message());
+    if (entry.up() && entry.problem().empty() && IsLeftBehind(view, entry.machine()))
+      entry.set_problem("its daemon is of another build, and does not follow the cluster's store");
+    if (entry.machine().voter()) ++voters;
+    if (entry.machine().voter() && entry.up()) ++voters_up;
+  }
+  for (auto& entry : *response.mutable_machines()) {
+    entry.set_critical(entry.machine().voter() && entry.up() && 2 * (voters_up - 1) <= voters);
+  }
+  std::sort(response.mutable_machines()->begin(), response.mutable_machines()->end(),
+            [](const auto& a, const auto& b) { return a.machine().name() < b.machine().name(); });
+  response.set_quorum(view.connected && 2 * voters_up > voters);
+  return response;
+}
+
+v1::ListServicesResponse ListServices(const ClusterView& view, const Census& census,
+                                      const std::string& project) {
+  std::map<std::pair<std::string, std::string>, v1::ListServicesResponse::Entry> entries;
+  const auto describe = [&](const std::string& owner, const std::string& service,
+                            uint64_t revision) {
+    auto [found, added] = entries.try_emplace({owner, service});
+    v1::ListServicesResponse::Entry* entry = &found->second;
+    if (!added) return entry;
+    const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(owner, revision, service));
+    entry->set_project(owner);
+    entry->set_service(service);
+    entry->set_image(spec.container().image());
+    entry->set_mode(spec.mode());
+    entry->set_desired_replicas(spec.replicas());
+    *entry->mutable_ports() = spec.ports();
+    if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL) {
+      entry->set_desired_replicas(CountAllowed(view, owner, spec));
+    }
+    return entry;
+  };
+  for (const auto& [owner, head] : view.projects.rows) {
+    if (!project.empty() && owner != project) continue;
+    for (const auto& [service, revision] : head.value.services())
+      describe(owner, service, revision)->set_revision(revision);
+  }
+  for (const auto& [id, row] : view.rollouts.Under(project.empty() ? "" : project + "/")) {
+    const std::string& owner = row.value.project();
+    if (&row.value != view.LastRollout(owner)) continue;
+    for (const auto& [service, rollout] : view.Unsettled(owner)) {
+      describe(owner, service, rollout->revision())
+          ->set_rollout(rollout->finished() ? "paused" : "running");
+    }
+  }
+  std::map<const v1::ListServicesResponse::Entry*, StopTally> tallies;
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    const v1::Replica& replica = row.value;
+    if (replica.phase() == v1::Replica::PHASE_LEAVING) continue;
+    auto* entry = describe(replica.project(), replica.service(), replica.revision());
+    if (replica.phase() != v1::Replica::PHASE_ROUTED) continue;
+    const v1::ReplicaStatus::State state = census.StatusOf(replica).state();
+    if (state == v1::ReplicaStatus::STATE_RUNNING)
+      entry->set_ready_replicas(entry->ready_replicas() + 1);
+    tallies[entry].Add(state != v1::ReplicaStatus::STATE_UNKNOWN,
+                       census.IsSuspended(view, replica));
+    entry->set_stopped(tallies[entry].stopped());
+  }
+  v1::ListServicesResponse response;
+  for (auto& [key, entry] : entries) *response.add_services() = std::move(entry);
+  *response.mutable_notices() = Caveats(view, census);
+  return response;
+}
+
+v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& census,
+                                      const std::string& project) {
+  v1::ListReplicasResponse response;
+  const auto add = [&](const v1::Replica& replica) {
+    auto& entry = *response.add_replicas();
+    *entry.mutable_replica() = replica;
+    entry.set_machine(view.MachineName(replica.machine_id()));
+    entry.set_leftover(IsLeftover(view, replica));
+    *entry.mutable_status() = census.StatusOf(replica);
+    if (entry.status().state() == v1::ReplicaStatus::STATE_UNKNOWN) {
+      entry.mutable_status()->MergeFrom(view.statuses.Get(keys::StatusId(replica)));
+      entry.mutable_status()->set_state(v1::ReplicaStatus::STATE_UNKNOWN);
+      entry.mutable_status()->set_suspended(census.IsSuspended(view, replica));
+      DescribeTies(view, entry);
+    }
+  };
+  for (const auto& [name, row] : view.ReplicasOf(project)) add(row.value);
+  for (const auto& [id, row] : view.one_offs.rows) {
+    // Its machine may have removed it, and not told the store yet.
+    const bool gone = census.StatusOf(row.value).state() == v1::ReplicaStatus::STATE_MISSING;
+    if (!gone && (project.empty() || row.value.project() == project)) add(row.value);
+  }
+  const auto order = [](const v1::ListReplicasResponse::Entry* entry) {
+    const v1::Replica& replica = entry->replica();
+    return std::make_tuple(std::cref(replica.project()), std::cref(replica.service()),
+                           replica.slot(), replica.revision());
+  };
+  std::sort(response.mutable_replicas()->pointer_begin(),
+            response.mutable_replicas()->pointer_end(),
+            [&](const auto* a, const auto* b) { return order(a) < order(b); });
+  *response.mutable_notices() = Caveats(view, census);
+  return response;
+}
+
+absl::StatusOr<v1::ServiceDetails> InspectService(const ClusterView& view, const Census& census,
+                                                  const v1::ServiceName& request) {
+  const std::string& project = request.project();
+  const std::string& name = request.service();
+  UC_RETURN_IF_ERROR(ValidateProjectName(project));
+  const v1::ListServicesResponse list = ListServices(view, census, project);
+  const auto found =
+      std::ranges::find(list.services(), name, &v1::ListServicesResponse::Entry::service);
+  if (found == list.services().end()) {
+    return absl::NotFoundError(
+        absl::StrCat("the project ", project, " has no service ", QuoteInput(name)));
+  }
+  v1::ServiceDetails details;
+  *details.mutable_service() = *found;
+  *details.mutable_notices() = list.notices();
+  uint64_t latest = 0;
+  const v1::ListReplicasResponse replicas = ListReplicas(view, census, project);
+  for (const auto& entry : replicas.replicas()) {
+    if (entry.replica().service() != name) continue;
+    latest = std::max(latest, entry.replica().revision());
+    if (!entry.leftover()) *details.add_replicas() = entry;
+  }
+  const uint64_t revision = found->revision() == 0 ? latest : found->revision();
+  for (const v1::FieldChange& field :
+       Diff(v1::ServiceSpec(), view.specs.Get(keys::SpecId(project, revision, name)))) {
+    v1::ServiceDetails::Setting& setting = *details.add_settings();
+    setting.set_field(field.field());
+    setting.set_value(field.after());
+  }
+  return details;
+}
+
+v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string& project) {
+  v1::ResolveContext context;
+  const std::string& domain = view.settings.Get("").domain();
+  context.set_cluster_domain(domain);
+  std::vector<v1::Machine> machines = view.ActiveMachines();
+  std::stable_partition(machines.begin(), machines.end(),
+                        [&](const v1::Machine& one) { return view.IsLive(one.id()); });
+  for (const v1::Machine& machine : machines) context.add_machines(machine.name());
+  for (const auto& [service, spec] : SpecsOf(view, project, view.projects.Get(project))) {
+    (*context.mutable_pins())[service] = spec->container().image();
+    if (spec->local_image()) context.add_local_pins(service);
+    *(*context.mutable_pin_platforms())[service].mutable_values() = spec->placement().platforms();
+  }
+  ApplyPushes(view, project, context);
+  for (const Claim& claim : ListClaims(view)) {
+    if (domain.empty() || !absl::EndsWith(claim.port.hostname(), "." + domain)) continue;
+    auto& holder = (*context.mutable_hostnames())[claim.port.hostname()];
+    holder.set_project(claim.project);
+    holder.set_service(claim.service);
+  }
+  return context;
+}
+
+}  // namespace uc

@@ -1,0 +1,29 @@
+// The answers to calls that only read, as pure functions.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "machine/cluster/store/view.h"
+#include "machine/deploy/rollout/observe.h"
+#include "uc/v1/cluster.pb.h"
+#include "uc/v1/lifecycle.pb.h"
+
+namespace uc {
+
+// `pings` has a reply for each machine.
+v1::ListMachinesResponse ListMachines(const ClusterView& view,
+                                      const std::vector<v1::MachineReply>& pings);
+
+// An empty project means all.
+v1::ListServicesResponse ListServices(const ClusterView& view, const Census& census,
+                                      const std::string& project);
+v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& census,
+                                      const std::string& project);
+
+absl::StatusOr<v1::ServiceDetails> InspectService(const ClusterView& view, const Census& census,
+                                                  const v1::ServiceName& request);
+
+v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string& project);
+
+}  // namespace uc

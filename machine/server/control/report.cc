@@ -1,0 +1,107 @@
+#include "machine/server/control/report.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "machine/cluster/store/capacity.h"
+#include "machine/cluster/store/damage.h"
+#include "machine/deploy/revisions/kept.h"
+#include "machine/deploy/rollout/steering.h"
+#include "machine/server/control/listings.h"
+#include "resolver/traits.h"
+
+namespace uc {
+namespace {
+
+// The name by which `uc volume rm` knows the machine of a holding. Empty unless it is lost.
+template <typename Holding>
+std::string NameIfLost(const ClusterView& view, const Holding& holding) {
+  if (const v1::Machine* machine = view.machines.Find(holding.machine_id()))
+    return machine->membership() == v1::Machine::MEMBERSHIP_EVICTED ? machine->name() : "";
+  return view.FindMachine(holding.machine()) == nullptr ? holding.machine() : holding.machine_id();
+}
+
+// By machine.
+std::map<std::string, std::set<std::string>> LostDataOf(const ClusterView& view,
+                                                        const std::string& project,
+                                                        const v1::ServiceSpec& spec) {
+  std::map<std::string, std::set<std::string>> lost;
+  std::set<std::string> present;
+  const auto note = [&](const auto& holding, const std::string& name) {
+    const std::string machine = NameIfLost(view, holding);
+    (machine.empty() ? present : lost[machine]).insert(name);
+  };
+  std::vector<std::string> prefixes = {absl::StrCat(project, ".", spec.name(), ".")};
+  for (const std::string& volume : NamedVolumes(spec.container())) prefixes.push_back(volume + "/");
+  for (const std::string& prefix : prefixes) {
+    for (const auto& [id, row] : view.holdings.Under(prefix)) {
+      if (prefix.ends_with('/') || row.value.anonymous()) note(row.value, row.value.volume());
+    }
+  }
+  for (const auto& [id, row] : view.paths.rows) {
+    if (row.value.project() == project && row.value.service() == spec.name())
+      note(row.value, row.value.path());
+  }
+  std::erase_if(lost, [&](const auto& one) { return std::ranges::includes(present, one.second); });
+  return lost;
+}
+
+void AddLostData(const ClusterView& view, v1::ClusterReport& report) {
+  for (const auto& service : report.services()) {
+    if (service.ready_replicas() >= service.desired_replicas()) continue;
+    const v1::ServiceSpec& spec =
+        view.specs.Get(keys::SpecId(service.project(), service.revision(), service.service()));
+    for (const auto& [machine, names] : LostDataOf(view, service.project(), spec)) {
+      v1::ClusterReport::LostData& lost = *report.add_lost_data();
+      lost.set_project(service.project());
+      lost.set_service(service.service());
+      lost.set_machine(machine);
+      lost.mutable_names()->Add(names.begin(), names.end());
+    }
+  }
+}
+
+}  // namespace
+
+v1::ClusterReport MakeReport(const ClusterView& view, const std::vector<v1::MachineReply>& pings,
+                             const Census& census) {
+  v1::ClusterReport report;
+  *report.mutable_machines() = ListMachines(view, pings);
+  *report.mutable_services() = ListServices(view, census, "").services();
+  const v1::ListReplicasResponse replicas = ListReplicas(view, census, "");
+  for (const auto& entry : replicas.replicas()) {
+    if (entry.replica().role() == v1::Replica::ROLE_SERVER &&
+        entry.replica().phase() == v1::Replica::PHASE_ROUTED &&
+        (entry.status().state() != v1::ReplicaStatus::STATE_RUNNING ||
+         entry.status().restarts() > 0)) {
+      *report.add_replicas() = entry;
+    }
+  }
+  for (const auto& [id, row] : view.rollouts.rows) {
+    const v1::RolloutRecord& rollout = row.value;
+    bool open = !rollout.finished();
+    if (rollout.outcome().result() == v1::Outcome::RESULT_PAUSED) {
+      open = view.LastRollout(rollout.project()) == &rollout ||
+             UnsettledRollouts(view, rollout.project()).contains(&rollout);
+    }
+    if (open) *report.add_rollouts() = DescribeRollout(view, rollout);
+  }
+  report.set_store_bytes(view.stored_bytes);
+  report.set_store_limit_bytes(kStoreLimitBytes);
+  for (const v1::UnreadableValue& value : ListUnreadable(view)) *report.add_unreadable() = value;
+  report.set_drill(view.settings.Get("").policy().drill());
+  AddLostData(view, report);
+  return report;
+}
+
+Census CensusFromStore(const ClusterView& view) {
+  Census census;
+  for (const auto& [id, row] : view.statuses.rows) {
+    if (view.IsLive(id.substr(0, id.find('/')))) census.statuses[row.value.name()] = row.value;
+  }
+  return census;
+}
+
+}  // namespace uc

@@ -1,0 +1,39 @@
+#include "machine/deploy/revisions/history.h"
+#include "machine/server/control/services.h"
+#include "uc/v1/revision.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+class RevisionService final : public v1::Revisions::Service {
+ public:
+  explicit RevisionService(MemberSource source) : source_(std::move(source)) {}
+
+  grpc::Status GetHistory(grpc::ServerContext*, const v1::HistoryRequest* request,
+                          v1::History* response) override {
+    return Answer(uc::GetHistory, *request, response);
+  }
+
+  grpc::Status DiffRevisions(grpc::ServerContext*, const v1::DiffRequest* request,
+                             v1::RevisionDiff* response) override {
+    return Answer(uc::DiffRevisions, *request, response);
+  }
+
+ private:
+  template <typename Read, typename Request, typename Response>
+  grpc::Status Answer(Read read, const Request& request, Response* response) {
+    return RespondAsMember(source_, response, [&](ClusterMember& member) {
+      return Freshened(member).Read([&](const ClusterView& view) { return read(view, request); });
+    });
+  }
+
+  const MemberSource source_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeRevisionService(MemberSource source) {
+  return std::make_unique<RevisionService>(std::move(source));
+}
+
+}  // namespace uc

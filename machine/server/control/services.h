@@ -1,0 +1,77 @@
+// The gRPC services that need only the store and other machines' answers: neither Docker nor a
+// network. A daemon and the SDK's cluster in memory both serve them.
+#pragma once
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "grpcpp/impl/service_type.h"
+#include "grpcpp/server_context.h"
+#include "machine/server/control/cluster_member.h"
+#include "proto/rpc/rpc.h"
+
+namespace uc {
+
+std::unique_ptr<grpc::Service> MakeClusterService(MemberSource source);
+std::unique_ptr<grpc::Service> MakeNoteService(MemberSource source);
+std::unique_ptr<grpc::Service> MakeRevisionService(MemberSource source);
+std::unique_ptr<grpc::Service> MakeSecretService(MemberSource source);
+
+inline std::vector<std::unique_ptr<grpc::Service>> MakeControlServices(const MemberSource& source) {
+  std::vector<std::unique_ptr<grpc::Service>> services;
+  services.push_back(MakeClusterService(source));
+  services.push_back(MakeNoteService(source));
+  services.push_back(MakeRevisionService(source));
+  services.push_back(MakeSecretService(source));
+  return services;
+}
+
+// A read shows every finished change if it can, and answers from the mirror if it cannot.
+inline Mirror& Freshened(const ClusterMember& member) {
+  Mirror& mirror = member.mirror();
+  if (mirror.Read([](const ClusterView& view) { return view.connected; }))
+    mirror.Sync().IgnoreError();
+  return mirror;
+}
+
+template <typename Response>
+grpc::Status Respond(absl::StatusOr<Response> result, Response* response) {
+  if (!result.ok()) return ToGrpc(result.status());
+  *response = *std::move(result);
+  return grpc::Status::OK;
+}
+
+// Responds with `handle(member)`. The source is a MemberSource or a Daemon.
+template <typename Source, typename Response, typename Handler>
+grpc::Status RespondAsMember(Source& source, Response* response, Handler handle) {
+  const auto member = source.member();
+  return member.ok() ? Respond<Response>(handle(**member), response) : ToGrpc(member.status());
+}
+
+// The same, for a call that needs quorum.
+template <typename Source, typename Response, typename Handler>
+grpc::Status RespondWithQuorum(Source& source, Response* response, Handler handle) {
+  return RespondAsMember(source, response, [&](auto& member) -> absl::StatusOr<Response> {
+    UC_RETURN_IF_ERROR(member.RequireQuorum());
+    return handle(member);
+  });
+}
+
+// These two are the same for a call that streams its answers, whose handler returns only a Status.
+template <typename Source, typename Handler>
+grpc::Status StreamAsMember(Source& source, Handler handle) {
+  const auto member = source.member();
+  return ToGrpc(member.ok() ? handle(**member) : member.status());
+}
+
+template <typename Source, typename Handler>
+grpc::Status StreamWithQuorum(Source& source, Handler handle) {
+  return StreamAsMember(source, [&](auto& member) -> absl::Status {
+    UC_RETURN_IF_ERROR(member.RequireQuorum());
+    return handle(member);
+  });
+}
+
+}  // namespace uc

@@ -1,0 +1,336 @@
+#include "machine/server/daemon/daemon.h"
+
+#include <sys/stat.h>
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/crypto.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "base/version.h"
+#include "machine/cluster/membership/backup.h"
+
+namespace uc {
+namespace {
+
+using Stage = v1::LocalMembership;
+
+constexpr char kIdentityKey[] = "identity";
+constexpr absl::Duration kStartPatience = absl::Seconds(30);
+constexpr absl::Duration kJoinTimeout = absl::Seconds(20);
+constexpr absl::Duration kBootRetryDelay = absl::Seconds(2);
+
+absl::Status InNoCluster() {
+  return absl::FailedPreconditionError(
+      "this machine is in no cluster; start one with `uc machine init`, or add it to one with `uc "
+      "machine add`");
+}
+
+// One that was cut off while it joined or left counts for nothing.
+bool IsInCluster(const v1::LocalMembership& membership) {
+  return membership.stage() == Stage::STAGE_FOUNDING || membership.stage() == Stage::STAGE_MEMBER ||
+         membership.stage() == Stage::STAGE_APART;
+}
+
+void FoundFrom(const Seed& seed, v1::LocalMembership& membership) {
+  membership.set_stage(Stage::STAGE_FOUNDING);
+  *membership.mutable_cluster() = seed.cluster;
+  *membership.mutable_machines() = {seed.machines.begin(), seed.machines.end()};
+}
+
+v1::LocalMembership NewMembership(const Candidate& candidate, const v1::ClusterKeys& keys) {
+  v1::LocalMembership membership;
+  *membership.mutable_keys() = keys;
+  membership.set_wireguard_port(candidate.wireguard_port);
+  membership.set_wireguard_mtu(candidate.wireguard_mtu);
+  return membership;
+}
+
+v1::LocalMembership Leaving() {
+  v1::LocalMembership membership;
+  membership.set_stage(Stage::STAGE_LEAVING);
+  return membership;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(Options options) {
+  UC_RETURN_IF_ERROR(MakeFolders(options.folders.data));
+  // It may have been there, as a mount point say.
+  if (chmod(options.folders.data.c_str(), 0700) != 0) return ErrnoError(options.folders.data);
+  UC_ASSIGN_OR_RETURN(auto database, Database::Open(options.folders.data + "/machine.db",
+                                                    Database::Durability::kFull));
+  std::unique_ptr<Daemon> daemon(new Daemon(std::move(options), std::move(database)));
+  // The first pass waits for this, so that `worker_` is set before a Member can wake it.
+  const absl::MutexLock lock(&daemon->change_mutex_);
+  daemon->worker_.emplace([&self = *daemon](const Cancellation&) { return self.Tend(); });
+  return daemon;
+}
+
+Daemon::~Daemon() {
+  {
+    const absl::MutexLock change(&change_mutex_);
+    StopMember();
+    const absl::MutexLock lock(&mutex_);
+    ending_ = true;
+  }
+  worker_.reset();
+}
+
+absl::StatusOr<std::shared_ptr<Member>> Daemon::member() {
+  const auto settled = [this]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return shared_.has_value(); };
+  const absl::MutexLock lock(&mutex_);
+  mutex_.AwaitWithTimeout(absl::Condition(&settled), kStartPatience);
+  return shared_.value_or(absl::UnavailableError("the daemon is still starting"));
+}
+
+absl::StatusOr<v1::DescribeResponse> Daemon::Describe(const v1::MachineOptions& options) {
+  member().IgnoreError();  // Lets the first boot go first.
+  const absl::MutexLock change(&change_mutex_);
+  UC_ASSIGN_OR_RETURN(const v1::LocalMembership membership, LoadMembership());
+  v1::DescribeResponse response;
+  if (IsInCluster(membership)) {
+    UC_ASSIGN_OR_RETURN(const std::shared_ptr<Member> running, member());
+    *response.mutable_machine() = running->machine();
+    *response.mutable_cluster() = membership.cluster();
+  } else {
+    UC_RETURN_IF_ERROR(RequireNoCluster());
+    UC_ASSIGN_OR_RETURN(const Applicant applicant, Apply(options));
+    *response.mutable_machine() = applicant.candidate.machine;
+  }
+  return response;
+}
+
+absl::StatusOr<v1::InitResponse> Daemon::Init(const v1::InitRequest& request) {
+  const absl::MutexLock change(&change_mutex_);
+  UC_RETURN_IF_ERROR(RequireNoCluster());
+  UC_ASSIGN_OR_RETURN(const Applicant applicant, Apply(request.options()));
+  UC_ASSIGN_OR_RETURN(const Ipv4Prefix network, ChooseNetwork(request.network(), applicant.host));
+  v1::ClusterSettings cluster;
+  cluster.set_id(RandomId());
+  cluster.set_network(network.ToString());
+  const v1::ClusterKeys keys = GenerateClusterKeys(cluster.id(), absl::Now());
+  UC_ASSIGN_OR_RETURN(const Seed seed, FirstSeed(cluster, applicant.candidate.machine,
+                                                 Codec(keys.store_key()), RandomId()));
+  return Found(applicant, keys, seed);
+}
+
+absl::StatusOr<v1::InitResponse> Daemon::Restore(const v1::RestoreRequest& request) {
+  const absl::MutexLock change(&change_mutex_);
+  UC_RETURN_IF_ERROR(RequireNoCluster());
+  UC_ASSIGN_OR_RETURN(const Applicant applicant, Apply(request.options()));
+  UC_ASSIGN_OR_RETURN(const Seed seed, SeedFromBackup(request.backup(), applicant.candidate.machine,
+                                                      request.drill()));
+  UC_RETURN_IF_ERROR(ChooseNetwork(seed.cluster.network(), applicant.host).status());
+  return Found(applicant, request.backup().keys(), seed);
+}
+
+absl::StatusOr<v1::Machine> Daemon::Join(const v1::JoinRequest& request) {
+  const absl::MutexLock change(&change_mutex_);
+  const v1::JoinTicket& ticket = request.ticket();
+  UC_ASSIGN_OR_RETURN(v1::LocalMembership membership, LoadMembership());
+  const bool returning =
+      IsInCluster(membership) && membership.cluster().id() == ticket.cluster().id();
+  if (!returning) {
+    UC_RETURN_IF_ERROR(RequireNoCluster());
+    UC_ASSIGN_OR_RETURN(const Applicant applicant, Apply(request.options()));
+    UC_RETURN_IF_ERROR(ChooseNetwork(ticket.cluster().network(), applicant.host).status());
+    membership = NewMembership(applicant.candidate, ticket.keys());
+  }
+  membership.set_stage(returning ? Stage::STAGE_MEMBER : Stage::STAGE_JOINING);
+  *membership.mutable_cluster() = ticket.cluster();
+  *membership.mutable_machines() = ticket.machines();
+  if (!returning) return Enter(membership, nullptr);
+
+  // It has containers, so a failure must not reset it.
+  UC_RETURN_IF_ERROR(Become(membership));
+  UC_RETURN_IF_ERROR(owned_->AwaitActive(kJoinTimeout));
+  return owned_->machine();
+}
+
+absl::Status Daemon::Reset() {
+  const absl::MutexLock change(&change_mutex_);
+  return Become(Leaving());
+}
+
+absl::Status Daemon::Refound(const v1::Epoch& previous, const Seed& seed) {
+  const absl::MutexLock change(&change_mutex_);
+  UC_ASSIGN_OR_RETURN(v1::LocalMembership membership, LoadMembership());
+  if (membership.cluster().epoch().id() != previous.id()) {
+    return absl::AbortedError("the cluster has just been recovered by someone else");
+  }
+  FoundFrom(seed, membership);
+  UC_RETURN_IF_ERROR(Become(membership, &seed.store));
+  return owned_->AwaitActive(kJoinTimeout);
+}
+
+absl::StatusOr<Daemon::Applicant> Daemon::Apply(const v1::MachineOptions& options) {
+  if (const absl::Status docker = options_.engine->Ping(); !docker.ok()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(docker.message(), "; start Docker and try again"));
+  }
+  UC_ASSIGN_OR_RETURN(const v1::Identity identity, LoadIdentity());
+  Applicant applicant;
+  UC_ASSIGN_OR_RETURN(applicant.host, InspectHost());
+  UC_ASSIGN_OR_RETURN(applicant.candidate, MakeCandidate(identity, options, applicant.host));
+  applicant.candidate.machine.set_daemon_version(std::string(Version()));
+  applicant.candidate.machine.set_daemon_build(options_.build);
+  return applicant;
+}
+
+absl::Status Daemon::RequireNoCluster() {
+  UC_ASSIGN_OR_RETURN(const v1::LocalMembership membership, LoadMembership());
+  if (IsInCluster(membership)) {
+    return absl::AlreadyExistsError(
+        "the machine is in a cluster already; take it out with `uc machine rm`, or `uc machine "
+        "reset` if that cluster is gone");
+  }
+  if (membership.stage() == Stage::STAGE_UNSPECIFIED) return absl::OkStatus();
+  // The cluster may have a record of an unfinished join, which the same identity will find again.
+  StopMember();
+  absl::Status removed = Member::RemoveTraces(options_.folders, *options_.engine, *database_);
+  if (removed.ok()) {
+    removed = membership.stage() == Stage::STAGE_JOINING ? database_->Delete(kMembershipKey)
+                                                         : database_->Replace({});
+  }
+  removed.Update(database_->Scrub());
+  removed.Update(Boot());
+  return removed;
+}
+
+absl::StatusOr<v1::InitResponse> Daemon::Found(const Applicant& applicant,
+                                               const v1::ClusterKeys& keys, const Seed& seed) {
+  v1::LocalMembership membership = NewMembership(applicant.candidate, keys);
+  FoundFrom(seed, membership);
+  v1::InitResponse response;
+  UC_ASSIGN_OR_RETURN(*response.mutable_machine(), Enter(membership, &seed.store));
+  *response.mutable_cluster() = seed.cluster;
+  return response;
+}
+
+absl::StatusOr<v1::Machine> Daemon::Enter(const v1::LocalMembership& membership,
+                                          const v1::StoreCopy* seed) {
+  absl::Status status = Become(membership, seed);
+  if (status.ok()) status = owned_->traffic().IngressStatus();
+  if (status.ok()) status = owned_->replicas().AwaitEngine(kJoinTimeout);
+  if (status.ok()) status = owned_->AwaitActive(kJoinTimeout);
+
+  if (status.ok()) return owned_->machine();
+  LogIfError("undoing a failed set-up", Become(Leaving()));
+  // The same call will not do better.
+  return IsTransient(status) ? absl::FailedPreconditionError(status.message()) : status;
+}
+
+absl::Status Daemon::Become(const v1::LocalMembership& membership, const v1::StoreCopy* seed) {
+  StopMember();
+  absl::Status status = database_->Apply(
+      {{kMembershipKey, membership.SerializeAsString()},
+       {kSeedKey, seed == nullptr ? std::nullopt : std::optional(seed->SerializeAsString())}});
+  status.Update(Boot());
+  return status;
+}
+
+absl::Status Daemon::Boot() {
+  StopMember();
+  absl::StatusOr<std::shared_ptr<Member>> started = StartMember();
+  absl::Status status = started.status() == InNoCluster() ? absl::OkStatus() : started.status();
+  boot_at_ = !status.ok()   ? absl::Now() + kBootRetryDelay
+             : started.ok() ? absl::Now() + options_.certificate_lifetime / 2
+                            : absl::InfiniteFuture();
+  if (!status.ok())
+    started = absl::FailedPreconditionError(
+        absl::StrCat("the machine's daemon cannot start: ", status.message()));
+  worker_->Wake();
+  const absl::MutexLock lock(&mutex_);
+  shared_ = std::move(started);
+  return status;
+}
+
+absl::StatusOr<std::shared_ptr<Member>> Daemon::StartMember() {
+  UC_ASSIGN_OR_RETURN(v1::LocalMembership membership, LoadMembership());
+  if (membership.stage() == Stage::STAGE_UNSPECIFIED) return InNoCluster();
+  if (membership.stage() == Stage::STAGE_LEAVING) {
+    UC_RETURN_IF_ERROR(
+        Annotate(Member::RemoveTraces(options_.folders, *options_.engine, *database_),
+                 "leaving the cluster"));
+    UC_RETURN_IF_ERROR(database_->Replace({}));
+    UC_RETURN_IF_ERROR(database_->Scrub());
+    LogInfo("this machine is in no cluster now");
+    return InNoCluster();
+  }
+  UC_ASSIGN_OR_RETURN(v1::Identity identity, LoadIdentity());
+  const auto restart_as = [this](v1::LocalMembership next) {
+    const absl::MutexLock lock(&mutex_);
+    requested_ = std::move(next);
+    worker_->Wake();
+  };
+  UC_ASSIGN_OR_RETURN(owned_, Member::Start({.folders = options_.folders,
+                                             .engine = options_.engine,
+                                             .database = database_.get(),
+                                             .identity = std::move(identity),
+                                             .membership = std::move(membership),
+                                             .build = options_.build,
+                                             .certificate_lifetime = options_.certificate_lifetime,
+                                             .serve_peers = options_.serve_peers,
+                                             .serve_metrics = options_.serve_metrics,
+                                             .start_mesh = options_.start_mesh,
+                                             .restart_as = restart_as}));
+  LogInfo("running as ", owned_->machine().name(), " in epoch ",
+          owned_->membership().cluster().epoch().counter());
+  released_ = std::make_shared<absl::Notification>();
+  return std::shared_ptr<Member>(owned_.get(),
+                                 [released = released_](Member*) { released->Notify(); });
+}
+
+void Daemon::StopMember() {
+  {
+    const absl::MutexLock lock(&mutex_);
+    shared_.reset();
+  }
+  if (owned_ != nullptr) {
+    owned_->Close();
+    released_->WaitForNotification();
+    owned_ = nullptr;
+  }
+  // It was the wish of the Member that has just gone.
+  const absl::MutexLock lock(&mutex_);
+  requested_.reset();
+}
+
+absl::StatusOr<v1::Identity> Daemon::LoadIdentity() {
+  UC_ASSIGN_OR_RETURN(const auto stored, database_->Load<v1::Identity>(kIdentityKey));
+  if (stored) return *stored;
+  const MeshKeys keys = GenerateMeshKeys();
+  v1::Identity identity;
+  identity.set_machine_id(RandomId());
+  identity.set_wireguard_private_key(keys.private_key);
+  identity.set_wireguard_public_key(keys.public_key);
+  UC_RETURN_IF_ERROR(database_->Save(kIdentityKey, identity));
+  return identity;
+}
+
+absl::StatusOr<v1::LocalMembership> Daemon::LoadMembership() const {
+  UC_ASSIGN_OR_RETURN(const auto stored, database_->Load<v1::LocalMembership>(kMembershipKey));
+  return stored.value_or(v1::LocalMembership());
+}
+
+absl::Duration Daemon::Tend() {
+  const absl::MutexLock change(&change_mutex_);
+  std::optional<v1::LocalMembership> requested;
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (ending_) return absl::InfiniteDuration();
+    requested = std::exchange(requested_, std::nullopt);
+  }
+  if (requested) {
+    LogIfError("starting", Become(*requested));
+  } else if (absl::Now() >= boot_at_) {
+    LogIfError("starting", Boot());
+  }
+  return boot_at_ - absl::Now();
+}
+
+}  // namespace uc

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/synchronization/notification.h"
+#include "base/threads.h"
+#include "machine/cluster/membership/epochs.h"
+#include "machine/cluster/membership/machine_options.h"
+#include "machine/server/daemon/member.h"
+
+namespace uc {
+
+// A machine's life in and out of clusters: it keeps the identity and the membership, and runs the
+// Member that they call for. Thread-safe.
+class Daemon {
+ public:
+  struct Options {
+    Folders folders;
+    Engine* engine = nullptr;
+    // See Machine.daemon_build.
+    std::string build;
+    // A certificate is renewed halfway through.
+    absl::Duration certificate_lifetime = absl::Hours(24 * 90);
+    std::function<absl::StatusOr<std::unique_ptr<Member::Server>>(Member&)> serve_peers;
+    std::function<absl::StatusOr<std::unique_ptr<Member::Server>>(Member&)> serve_metrics;
+    Member::MeshStarter start_mesh = Mesh::Start;
+  };
+
+  // The Member starts in the background, and is tried again if it cannot.
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(Options options);
+  ~Daemon();
+
+  // Waits out a start. The Member lives while it is held, so let go of it before calling anything
+  // below. FailedPrecondition if the machine is in no cluster.
+  absl::StatusOr<std::shared_ptr<Member>> member();
+
+  // As the calls of the same names in setup.proto.
+  absl::StatusOr<v1::DescribeResponse> Describe(const v1::MachineOptions& options);
+  absl::StatusOr<v1::InitResponse> Init(const v1::InitRequest& request);
+  absl::StatusOr<v1::InitResponse> Restore(const v1::RestoreRequest& request);
+  absl::StatusOr<v1::Machine> Join(const v1::JoinRequest& request);
+  absl::Status Reset();
+
+  // Makes this member the founder of the next epoch after `previous`.
+  absl::Status Refound(const v1::Epoch& previous, const Seed& seed);
+
+ private:
+  struct Applicant {
+    Host host;
+    Candidate candidate;
+  };
+
+  Daemon(Options options, std::unique_ptr<Database> database)
+      : options_(std::move(options)), database_(std::move(database)) {}
+
+  absl::StatusOr<Applicant> Apply(const v1::MachineOptions& options)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
+  absl::Status RequireNoCluster() ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
+  absl::StatusOr<v1::InitResponse> Found(const Applicant& applicant, const v1::ClusterKeys& keys,
+                                         const Seed& seed)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
+  // Enters a cluster, or if that fails leaves no trace of it.
+  absl::StatusOr<v1::Machine> Enter(const v1::LocalMembership& membership,
+                                    const v1::StoreCopy* seed)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
+  // Stops the Member, saves the membership, and boots.
+  absl::Status Become(const v1::LocalMembership& membership, const v1::StoreCopy* seed = nullptr)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
+  absl::Status Boot() ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
+  absl::StatusOr<std::shared_ptr<Member>> StartMember()
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
+  void StopMember() ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
+  absl::StatusOr<v1::Identity> LoadIdentity() ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
+  absl::StatusOr<v1::LocalMembership> LoadMembership() const;
+  absl::Duration Tend();
+
+  const Options options_;
+  const std::unique_ptr<Database> database_;
+
+  // Held through each change of membership.
+  absl::Mutex change_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
+  std::unique_ptr<Member> owned_ ABSL_GUARDED_BY(change_mutex_);
+  std::shared_ptr<absl::Notification> released_ ABSL_GUARDED_BY(change_mutex_);
+  absl::Time boot_at_ ABSL_GUARDED_BY(change_mutex_) = absl::InfinitePast();
+
+  absl::Mutex mutex_;
+  // None while it is starting.
+  std::optional<absl::StatusOr<std::shared_ptr<Member>>> shared_ ABSL_GUARDED_BY(mutex_);
+  std::optional<v1::LocalMembership> requested_ ABSL_GUARDED_BY(mutex_);
+  bool ending_ ABSL_GUARDED_BY(mutex_) = false;
+
+  std::optional<Worker> worker_;
+};
+
+}  // namespace uc

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "machine/containers/images/images.h"
+#include "machine/operations/retention/pruner.h"
+#include "machine/server/daemon/member.h"
+
+namespace uc {
+
+inline ImageHost ImageHostOf(const Member& member) {
+  return {.engine = member.engine(),
+          .peers = member.peers(),
+          .mirror = member.mirror(),
+          .ledger = member.pruner().ledger(),
+          .platform = member.machine().platform(),
+          .spool_folder = member.folders().data,
+          .machine = member.machine().name()};
+}
+
+}  // namespace uc

@@ -1,0 +1,321 @@
+// How a Member boots and ends. See member_standing.cc for the rest.
+#include "machine/server/daemon/member.h"
+
+#include <set>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/cluster/join/gate.h"
+#include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/containers/replicas/prune_guard.h"
+#include "machine/deploy/rollout/history_pruner.h"
+#include "machine/host/ports/ports.h"
+#include "machine/operations/maintenance/repairer.h"
+#include "machine/operations/retention/login_collector.h"
+#include "machine/operations/retention/pruner.h"
+#include "machine/telemetry/events/chronicle.h"
+#include "machine/telemetry/events/mesh_journals.h"
+#include "machine/telemetry/events/reporter.h"
+#include "machine/telemetry/metrics/usage.h"
+#include "machine/telemetry/webhooks/postmaster.h"
+
+namespace uc {
+namespace {
+
+using Stage = v1::LocalMembership;
+
+constexpr char kDockerNetwork[] = "uc";
+
+std::string MirrorPath(const Folders& folders) { return folders.data + "/mirror.db"; }
+
+absl::Status RemoveMirror(const Folders& folders) {
+  for (const char* suffix : {"-wal", "-shm", ""})
+    UC_RETURN_IF_ERROR(RemoveAll(MirrorPath(folders) + suffix));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Member::Member(Options options) : options_(std::move(options)), fences_(*options_.database) {}
+
+absl::StatusOr<std::unique_ptr<Member>> Member::Start(Options options) {
+  std::unique_ptr<Member> member(new Member(std::move(options)));
+  UC_RETURN_IF_ERROR(member->OpenMirror());
+  UC_RETURN_IF_ERROR(member->StartEvents());
+  UC_RETURN_IF_ERROR(member->StartMesh());
+  UC_RETURN_IF_ERROR(member->StartTraffic());
+  member->replicas_->Run();
+  member->StartHousekeeping();
+  UC_RETURN_IF_ERROR(member->StartMonitoring());
+  UC_ASSIGN_OR_RETURN(member->server_, member->options_.serve_peers(*member));
+  UC_RETURN_IF_ERROR(member->StartStore());
+  return member;
+}
+
+absl::Status Member::RemoveTraces(const Folders& folders, Engine& engine, Database& database) {
+  // Containers go first, so that they can finish their requests. Without Docker the rest still
+  // goes.
+  absl::Status containers = ReplicaHost::RemoveContainers(engine, database, folders);
+  UC_RETURN_IF_ERROR(Ingress::Remove(folders));
+  UC_RETURN_IF_ERROR(Seat::Vacate(database, folders));
+  UC_RETURN_IF_ERROR(DnsServer::Remove(folders));
+  UC_RETURN_IF_ERROR(Mesh::Remove(folders));
+  UC_RETURN_IF_ERROR(containers);
+  UC_RETURN_IF_ERROR(engine.ProtectVolumes({}));
+  if (absl::Status network = engine.RemoveNetwork(kDockerNetwork); !absl::IsNotFound(network)) {
+    UC_RETURN_IF_ERROR(network);
+  }
+  UC_RETURN_IF_ERROR(RemoveAll(folders.data + "/tls"));
+  UC_RETURN_IF_ERROR(Reporter::Remove(folders));
+  UC_RETURN_IF_ERROR(Pruner::RemoveTraces(folders.data));
+  return RemoveMirror(folders);
+}
+
+Member::~Member() {
+  Close();
+  // The replicas tell the traffic of their changes, and the traffic reads their statuses.
+  if (replicas_ != nullptr) replicas_->Halt();
+}
+
+void Member::Close() {
+  closing_.Cancel();
+  if (store_ != nullptr) store_->Close();
+  if (mirror_ != nullptr) mirror_->Close();
+  server_ = nullptr;
+  metrics_server_ = nullptr;
+}
+
+absl::Status Member::OpenMirror() {
+  for (const v1::Machine& machine : membership().machines()) {
+    if (machine.id() == options_.identity.machine_id()) self_ = machine;
+  }
+  UC_ASSIGN_OR_RETURN(subnet_,
+                      Annotate(Ipv4Prefix::Parse(self_.subnet()), "this machine's subnet"));
+  const std::string& epoch_id = membership().cluster().epoch().id();
+  UC_ASSIGN_OR_RETURN(credentials_, IssueCredentials(membership().keys(),
+                                                     {.machine_id = self_.id(),
+                                                      .epoch_id = epoch_id,
+                                                      .address = MachineAddress(subnet_),
+                                                      .now = absl::Now(),
+                                                      .lifetime = options_.certificate_lifetime}));
+  store_ = std::make_unique<EtcdStore>(credentials_, epoch_id);
+  const auto open = [&]() -> absl::Status {
+    UC_ASSIGN_OR_RETURN(mirror_database_,
+                        Database::Open(MirrorPath(folders()), Database::Durability::kRelaxed));
+    UC_ASSIGN_OR_RETURN(const auto seed, options_.database->Load<v1::StoreCopy>(kSeedKey));
+    if (seed) UC_RETURN_IF_ERROR(Mirror::Seed(*mirror_database_, *seed));
+    UC_ASSIGN_OR_RETURN(mirror_, Mirror::Open(*mirror_database_, *store_,
+                                              Codec(membership().keys().store_key()), epoch_id));
+    return absl::OkStatus();
+  };
+  absl::Status opened = open();
+  if (!absl::IsDataLoss(opened)) return opened;
+  LogWarning("the mirror is damaged, and will be filled again from the store: ", opened.message());
+  mirror_database_ = nullptr;
+  UC_RETURN_IF_ERROR(RemoveMirror(folders()));
+  return open();
+}
+
+absl::Status Member::StartEvents() {
+  UC_ASSIGN_OR_RETURN(reporter_, Reporter::Start(folders(), *mirror_, self_));
+  chronicler_ = std::make_unique<Chronicler>(*mirror_, self_.id());
+  event_sources_ = std::make_unique<EventSources>(ConnectToJournals(
+      *mirror_, self_.id(), reporter_->journal(), credentials_, membership().cluster().epoch()));
+  return absl::OkStatus();
+}
+
+absl::Status Member::StartMesh() {
+  UC_ASSIGN_OR_RETURN(const Ipv4Prefix network,
+                      Ipv4Prefix::Parse(membership().cluster().network()));
+  UC_ASSIGN_OR_RETURN(
+      mesh_, options_.start_mesh(
+                 {.folders = folders(),
+                  .private_key = options_.identity.wireguard_private_key(),
+                  .network = network,
+                  .subnet = subnet_,
+                  .port = static_cast<uint16_t>(membership().wireguard_port()),
+                  .mtu = static_cast<int>(membership().wireguard_mtu()),
+                  .peers = MeshPeers(),
+                  .public_ports = self_.ingress()
+                                      ? IngressPorts(mirror_->Read([](const ClusterView& view) {
+                                          return BuildRoutes(view, {}, "");
+                                        }))
+                                      : std::vector<uint16_t>()}));
+  peers_ = ConnectToPeers(*mirror_, {.machine_id = self_.id(),
+                                     .credentials = credentials_,
+                                     .epoch = membership().cluster().epoch(),
+                                     .on_other_epoch = [this](const auto& id, const auto& epoch) {
+                                       NoteEpoch(id, epoch);
+                                     }});
+  epoch_follower_.emplace(
+      Retrying("asking about another epoch",
+               [this](const Cancellation& stopping) { return FollowEpoch(stopping); }));
+  return absl::OkStatus();
+}
+
+absl::Status Member::StartTraffic() {
+  if (!self_.ingress()) UC_RETURN_IF_ERROR(Ingress::Remove(folders()));
+  UC_ASSIGN_OR_RETURN(
+      replicas_,
+      ReplicaHost::Open(
+          engine(), *options_.database, *mirror_,
+          {.machine_id = self_.id(),
+           .folders = folders(),
+           .network = DockerNetwork(),
+           .on_status = [this] { traffic_->Refresh(); },
+           .on_engine_up =
+               [this] { LogIfError("repairing the firewall", mesh_->RepairFirewall()); },
+           .on_sighting = [this](const Sighting& seen) { reporter_->NoteSighting(seen); }}));
+  std::set<std::string> kept;
+  for (const ReplicaHost::Local& local : replicas_->List()) kept.insert(local.status.name());
+  reporter_->KeepOnly(kept);
+  const auto local_statuses = [this] {
+    std::vector<v1::ReplicaStatus> statuses;
+    for (ReplicaHost::Local& local : replicas_->List()) statuses.push_back(std::move(local.status));
+    return statuses;
+  };
+  UC_ASSIGN_OR_RETURN(traffic_,
+                      Traffic::Start(*mirror_, *peers_,
+                                     {.folders = folders(),
+                                      .machine_id = self_.id(),
+                                      .address = MachineAddress(subnet_),
+                                      .ingress = self_.ingress(),
+                                      .local_statuses = local_statuses,
+                                      .open_ports =
+                                          [this](std::vector<uint16_t> ports) {
+                                            return mesh_->SetPublicPorts(std::move(ports));
+                                          },
+                                      .set_packet_rules =
+                                          [this](const PacketRules& rules) {
+                                            return mesh_->SetPacketRules(rules);
+                                          }}));
+  return absl::OkStatus();
+}
+
+NetworkConfig Member::DockerNetwork() const {
+  return {.name = kDockerNetwork,
+          .bridge = kBridgeInterface,
+          .subnet = subnet_,
+          .mtu = static_cast<int>(membership().wireguard_mtu()),
+          .trusted_interface = kMeshInterface};
+}
+
+void Member::StartHousekeeping() {
+  const auto volumes_in_use = [this] {
+    std::set<std::string> volumes;
+    for (const ReplicaHost::Local& local : replicas_->List())
+      volumes.insert(local.status.writable_volumes().begin(),
+                     local.status.writable_volumes().end());
+    return volumes;
+  };
+  prune_guard_ = std::make_unique<PruneGuard>(
+      engine(), *mirror_,
+      PruneGuard::Options{.machine_id = self_.id(),
+                          .network = DockerNetwork(),
+                          .volumes_in_use = volumes_in_use,
+                          .on_network_made = [this] {
+                            LogIfError("repairing the firewall", mesh_->RepairFirewall());
+                          }});
+  login_collector_ = std::make_unique<LoginCollector>(*mirror_, self_.id());
+}
+
+absl::Status Member::StartMonitoring() {
+  pruner_ =
+      std::make_unique<Pruner>(engine(), *options_.database, *mirror_,
+                               Pruner::Options{.machine_id = self_.id(),
+                                               .epoch_id = membership().cluster().epoch().id(),
+                                               .data_folder = folders().data});
+  meter_ = std::make_unique<UsageMeter>(engine());
+  UC_ASSIGN_OR_RETURN(metrics_server_, options_.serve_metrics(*this));
+  return absl::OkStatus();
+}
+
+absl::Status Member::StartStore() {
+  // Its old store may still have a quorum of evicted machines, which must take no more changes.
+  if (apart()) return Seat::Vacate(*options_.database, folders());
+
+  UC_RETURN_IF_ERROR(WriteEtcdCredentials(folders(), credentials_));
+  const Seat::Options seat = {.folders = folders(),
+                              .machine = self_,
+                              .membership = membership(),
+                              .unseat = [this](uint64_t id) { return steward_->Unseat(id); }};
+  if (membership().stage() == Stage::STAGE_FOUNDING) {
+    UC_ASSIGN_OR_RETURN(const auto seed, options_.database->Load<v1::StoreCopy>(kSeedKey));
+    if (!seed) return absl::DataLossError("the seed of the new store is missing");
+    UC_RETURN_IF_ERROR(Seat::Found(*store_, *options_.database, mirror_->codec(), seat, *seed));
+    UC_RETURN_IF_ERROR(SaveStage(Stage::STAGE_MEMBER));
+  }
+  session_.emplace(*mirror_, self_.id());
+  steward_.emplace(*store_, *mirror_, *session_);
+  seat_.emplace(*store_, *options_.database, *mirror_, seat);
+  postmaster_ = std::make_unique<Postmaster>(*event_sources_, *session_);
+  deployer_ = std::make_unique<Deployer>(*mirror_, *session_, *peers_);
+  history_pruner_ = std::make_unique<HistoryPruner>(*mirror_);
+  repairer_ = std::make_unique<Repairer>(*mirror_, *deployer_, self_.id());
+  mesh_updater_.emplace(Retrying(
+      "updating the mesh", [this](const Cancellation&) { return mesh_->SetPeers(MeshPeers()); }));
+  announcer_.emplace(
+      Retrying("announcing this machine", [this](const Cancellation&) { return Announce(); }));
+  machine_changes_.emplace(*mirror_, std::vector<std::string>{keys::kMachines}, [this] {
+    mesh_updater_->Wake();
+    announcer_->Wake();
+  });
+  join_gate_ = std::make_unique<JoinGate>(
+      *mirror_,
+      JoinGate::Options{.credentials = credentials_,
+                        .keys = membership().keys(),
+                        .let_in = [this](uint16_t port) { return mesh_->SetJoinPort(port); }});
+  mirror_->Follow();
+  return absl::OkStatus();
+}
+
+std::vector<MeshPeer> Member::MeshPeers() const {
+  std::vector<MeshPeer> peers;
+  const auto add = [&](const v1::Machine& machine) {
+    const absl::StatusOr<Ipv4Prefix> subnet = Ipv4Prefix::Parse(machine.subnet());
+    if (machine.id() == self_.id() || !subnet.ok()) return;
+    peers.push_back(
+        {.public_key = machine.wireguard_public_key(),
+         .subnet = *subnet,
+         .endpoints = {machine.wireguard_endpoints().begin(), machine.wireguard_endpoints().end()},
+         .daemon_only = machine.membership() == v1::Machine::MEMBERSHIP_EVICTED});
+  };
+  mirror_->Read([&](const ClusterView& view) {
+    if (view.settings.Get("").epoch().id() == membership().cluster().epoch().id()) {
+      for (const auto& [id, row] : view.machines.rows) add(row.value);
+    } else {
+      for (const v1::Machine& machine : membership().machines()) add(machine);
+    }
+  });
+  return peers;
+}
+
+void Member::Leave() const {
+  v1::LocalMembership next = membership();
+  next.set_stage(Stage::STAGE_LEAVING);
+  options_.restart_as(std::move(next));
+}
+
+v1::Machine Member::machine() const {
+  return mirror_->Read([this](const ClusterView& view) {
+    v1::Machine machine =
+        view.machines.rows.contains(self_.id()) ? view.machines.Get(self_.id()) : self_;
+    if (view.refreshed && !view.machines.rows.contains(self_.id()))
+      machine.set_membership(v1::Machine::MEMBERSHIP_LEAVING);
+    machine.set_voter(!apart() && view.IsVoter(self_.id()));
+    if (apart()) machine.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
+    return machine;
+  });
+}
+
+absl::Status Member::SaveStage(v1::LocalMembership::Stage stage) const {
+  v1::LocalMembership saved = membership();
+  saved.set_stage(stage);
+  return options_.database->Apply(
+      {{kMembershipKey, saved.SerializeAsString()}, {kSeedKey, std::nullopt}});
+}
+
+}  // namespace uc

@@ -1,0 +1,220 @@
+// Where a Member stands with the others: becoming active, having quorum, following epochs.
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "base/version.h"
+#include "machine/cluster/membership/roster.h"
+#include "machine/cluster/peers/broadcast.h"
+#include "machine/server/daemon/member.h"
+
+namespace uc {
+namespace {
+
+using Stage = v1::LocalMembership;
+
+constexpr absl::Duration kStandingTimeout = absl::Seconds(2);
+
+std::string Whereabouts(const v1::Machine& machine) {
+  return absl::StrCat(machine.name(), " at ", absl::StrJoin(machine.wireguard_endpoints(), " or "));
+}
+
+absl::Status CannotReach(const std::vector<std::string>& whereabouts) {
+  return absl::FailedPreconditionError(absl::StrCat(
+      "it cannot reach the cluster (", absl::StrJoin(whereabouts, "; "),
+      "): let UDP through on those ports, or give addresses that work with --wg-endpoint"));
+}
+
+}  // namespace
+
+absl::Status Member::Announce() {
+  FollowIngressChoice();
+  const auto bring_up_to_date = [this](v1::Machine& machine) {
+    machine.set_daemon_version(std::string(Version()));
+    machine.set_daemon_build(options_.build);
+    machine.clear_from_backup();
+    if (machine.membership() == v1::Machine::MEMBERSHIP_JOINING)
+      machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
+  };
+  const bool stale = mirror_->Read([&](const ClusterView& view) {
+    const v1::Machine* stored = view.machines.Find(self_.id());
+    if (!view.connected || stored == nullptr) return false;
+    v1::Machine wanted = *stored;
+    // Of the same copy: another may serialize its labels in another order.
+    const std::string before = wanted.SerializeAsString();
+    bring_up_to_date(wanted);
+    return wanted.SerializeAsString() != before;
+  });
+  if (!stale) return absl::OkStatus();
+  if (membership().stage() == Stage::STAGE_JOINING) {
+    // A newcomer that cannot work must stay one, which the client can still withdraw.
+    UC_RETURN_IF_ERROR(traffic_->IngressStatus());
+    UC_RETURN_IF_ERROR(replicas_->AwaitEngine(kStandingTimeout));
+    UC_RETURN_IF_ERROR(CheckMesh());
+    // Once it is active it can be given containers, which a repeated set-up must not clear away.
+    UC_RETURN_IF_ERROR(SaveStage(Stage::STAGE_MEMBER));
+  }
+  return EditMachine(*mirror_, self_.id(),
+                     [&](const ClusterView&, v1::Machine& machine) {
+                       bring_up_to_date(machine);
+                       return absl::OkStatus();
+                     })
+      .status();
+}
+
+void Member::FollowIngressChoice() const {
+  const bool changed = mirror_->Read([&](const ClusterView& view) {
+    const v1::Machine* stored = view.machines.Find(self_.id());
+    return view.connected && stored != nullptr &&
+           stored->membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
+           stored->ingress() != self_.ingress();
+  });
+  if (!changed) return;
+  v1::LocalMembership next = membership();
+  next.set_stage(Stage::STAGE_MEMBER);
+  for (v1::Machine& machine : *next.mutable_machines()) {
+    if (machine.id() == self_.id()) machine.set_ingress(!self_.ingress());
+  }
+  options_.restart_as(std::move(next));
+}
+
+absl::Status Member::CheckMesh() const {
+  std::vector<std::string> unreached;
+  for (const v1::Machine& machine : SilentMachines()) {
+    if (mirror_->Read([&](const ClusterView& view) { return view.IsLive(machine.id()); })) {
+      unreached.push_back(Whereabouts(machine));
+    }
+  }
+  return unreached.empty() ? absl::OkStatus() : CannotReach(unreached);
+}
+
+std::vector<v1::Machine> Member::SilentMachines() const {
+  std::vector<v1::Machine> machines;
+  std::vector<Recipient> recipients;
+  mirror_->Read([&](const ClusterView& view) {
+    machines = view.ActiveMachines();
+    recipients = Everyone(view, kStandingTimeout);
+  });
+  v1::Query ping;
+  ping.mutable_ping();
+  const std::vector<v1::MachineReply> replies = Broadcast(*peers_, recipients, ping);
+  std::vector<v1::Machine> silent;
+  for (size_t i = 0; i < replies.size(); ++i) {
+    if (!replies[i].has_payload()) silent.push_back(machines[i]);
+  }
+  return silent;
+}
+
+absl::Status Member::AwaitActive(absl::Duration timeout) const {
+  const absl::Status active = mirror_->Await(
+      [this](const ClusterView& view) {
+        return view.connected && view.IsLive(self_.id()) &&
+               view.machines.Get(self_.id()).membership() == v1::Machine::MEMBERSHIP_ACTIVE;
+      },
+      timeout);
+  if (active.ok()) return active;
+  if (mirror_->Read([](const ClusterView& view) { return view.connected; })) {
+    UC_RETURN_IF_ERROR(CheckMesh());
+    return active;
+  }
+  std::vector<std::string> voters;
+  for (const v1::Machine& machine : membership().machines()) {
+    if (machine.voter() && machine.id() != self_.id()) voters.push_back(Whereabouts(machine));
+  }
+  return voters.empty()
+             ? absl::InternalError("the new store does not answer; see /var/log/uc on the machine")
+             : CannotReach(voters);
+}
+
+absl::Status Member::RequireQuorum() const {
+  const std::string name = machine().name();
+  if (apart()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(name,
+                     " was evicted when the cluster was recovered without it, and takes no "
+                     "changes. Take it back with: uc machine rejoin ",
+                     name));
+  }
+  absl::Status synced = mirror_->Sync();
+  if (!IsTransient(synced)) return synced;
+
+  if (machine().membership() == v1::Machine::MEMBERSHIP_LEAVING) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(name,
+                     " has been removed from its cluster; take it back with `uc machine add`, or "
+                     "clear it with `uc machine reset`"));
+  }
+
+  std::vector<std::string> silent;
+  int majority = 0;  // Voters that answer, less those that do not.
+  const std::vector<v1::Machine> unreached = SilentMachines();
+  mirror_->Read([&](const ClusterView& view) {
+    for (const v1::Machine& one : view.ActiveMachines()) majority += view.IsVoter(one.id()) ? 1 : 0;
+    for (const v1::Machine& one : unreached) {
+      silent.push_back(one.name());
+      majority -= view.IsVoter(one.id()) ? 2 : 0;
+    }
+  });
+  // One that is too busy to answer itself knows nothing of the others.
+  if (majority > 0 || silent.empty() || std::ranges::count(silent, name) > 0) {
+    return absl::UnavailableError(
+        absl::StrCat(name,
+                     " gets no answer from the cluster's store. If that lasts, see `uc machine "
+                     "logs`; a damaged store is rebuilt with: uc cluster recover"));
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat("the cluster takes no changes: it has no quorum, as ", name, " cannot reach ",
+                   absl::StrJoin(silent, " or "),
+                   ". Running services go on. Bring the machines back or, if they are lost for "
+                   "good, run: uc cluster recover --lost ",
+                   absl::StrJoin(silent, " ")));
+}
+
+void Member::NoteEpoch(const std::string& machine_id, const v1::Epoch& epoch) {
+  if (epoch.counter() < membership().cluster().epoch().counter()) return;
+  {
+    const absl::MutexLock lock(&mutex_);
+    other_machine_ = machine_id;
+    other_epoch_ = epoch;
+  }
+  epoch_follower_->Wake();
+}
+
+std::string Member::LaterMachine() const {
+  const absl::MutexLock lock(&mutex_);
+  return other_machine_;
+}
+
+absl::Status Member::FollowEpoch(const Cancellation& stopping) {
+  std::string machine_id;
+  v1::Epoch epoch;
+  {
+    const absl::MutexLock lock(&mutex_);
+    machine_id = other_machine_;
+    epoch = std::exchange(other_epoch_, {});
+  }
+  if (epoch.id().empty()) return absl::OkStatus();
+  const absl::StatusOr<v1::JoinTicket> ticket =
+      peers_->GetTicket({machine_id, kStandingTimeout, &stopping});
+  v1::LocalMembership next = membership();
+  if (ticket.ok() && ticket->cluster().epoch().id() == epoch.id()) {
+    LogInfo("following the cluster into epoch ", epoch.counter());
+    next.set_stage(Stage::STAGE_MEMBER);
+    *next.mutable_cluster() = ticket->cluster();
+    *next.mutable_machines() = ticket->machines();
+    options_.restart_as(std::move(next));
+  } else if (!absl::IsPermissionDenied(ticket.status())) {
+    return ticket.status();
+  } else if (!apart() && epoch.counter() > membership().cluster().epoch().counter()) {
+    LogWarning(
+        "the cluster was recovered without this machine; it takes no changes until it rejoins");
+    next.set_stage(Stage::STAGE_APART);
+    options_.restart_as(std::move(next));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace uc

@@ -1,0 +1,116 @@
+#include "machine/server/daemon/one_offs.h"
+
+#include <memory>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/log.h"
+#include "base/queue.h"
+#include "base/status.h"
+#include "machine/cluster/peers/broadcast.h"
+#include "machine/containers/replicas/container_config.h"
+#include "machine/containers/replicas/one_off.h"
+#include "machine/containers/streams/attached.h"
+#include "machine/containers/streams/tasks.h"
+#include "machine/host/docker/engine_streams.h"
+#include "machine/operations/lifecycle/one_off_place.h"
+#include "machine/server/daemon/image_host.h"
+#include "resolver/traits.h"
+#include "resolver/validate.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kIntroductionTimeout = absl::Seconds(5);
+
+v1::ContainerSpec OverridesOf(const v1::StreamStart& start) {
+  const v1::StreamStart::OneOff& task = start.one_off();
+  v1::ContainerSpec overrides;
+  if (!task.command().empty()) *overrides.mutable_command()->mutable_values() = task.command();
+  if (task.has_entrypoint()) overrides.mutable_entrypoint();
+  if (!task.entrypoint().empty()) overrides.mutable_entrypoint()->add_values(task.entrypoint());
+  *overrides.mutable_environment() = task.environment();
+  overrides.set_user(task.user());
+  overrides.set_working_dir(task.working_dir());
+  overrides.set_tty(start.has_terminal());
+  return overrides;
+}
+
+// Its first packet may go to any machine. One that does not answer learns of it from the store.
+void Introduce(Member& member) {
+  v1::Order order;
+  order.mutable_control()->set_action(v1::Order::Control::ACTION_CONFIRM_KNOWN);
+  const std::vector<Recipient> machines = member.mirror().Read([&](const ClusterView& view) {
+    order.set_store_revision(view.revision);
+    std::vector<Recipient> live = Everyone(view, kIntroductionTimeout);
+    std::erase_if(live, [&](const Recipient& one) { return !view.IsLive(one.machine_id); });
+    return live;
+  });
+  const auto replies = std::make_shared<Queue<bool>>();
+  for (const Recipient& machine : machines) {
+    member.peers().Instruct({machine.machine_id, machine.timeout, &member.closing()}, order,
+                            [replies](const auto& result) { replies->Push(result.ok()); });
+  }
+  for (size_t left = machines.size(); left > 0;) left -= replies->PopAll().size();
+}
+
+absl::StatusOr<std::unique_ptr<OneOff>> MakeOneOff(Member& member, const v1::StreamStart& start,
+                                                   const Cancellation& cancellation) {
+  const v1::StreamStart::OneOff& task = start.one_off();
+  UC_RETURN_IF_ERROR(member.RequireQuorum());
+  v1::Replica replica;
+  UC_ASSIGN_OR_RETURN(
+      v1::ServiceSpec spec,
+      member.mirror().Read([&](const ClusterView& view) -> absl::StatusOr<v1::ServiceSpec> {
+        UC_ASSIGN_OR_RETURN(const auto found, FindDeployed(view, task.project(), task.service()));
+        replica.set_revision(found.second);
+        return *found.first;
+      }));
+  const v1::ContainerSpec overrides = OverridesOf(start);
+  *spec.mutable_container() = WithOverrides(spec.container(), overrides);
+  UC_RETURN_IF_ERROR(ValidateSpec(spec));
+  replica.set_project(task.project());
+  replica.set_service(task.service());
+  replica.set_slot(std::max(task.slot(), 1U));
+  replica.set_image(spec.container().image());
+  *replica.mutable_networks() = spec.networks();
+  replica.set_internal(spec.internal());
+
+  v1::Order::FetchImage fetch;
+  fetch.set_image(replica.image());
+  fetch.set_pull_policy(FetchPolicy(spec));
+  UC_RETURN_IF_ERROR(FetchImage(ImageHostOf(member), fetch, cancellation).status());
+  return OneOff::Create(member.replicas(), std::move(replica), overrides, cancellation);
+}
+
+}  // namespace
+
+absl::StatusOr<v1::StreamEnd> RunOneOff(Member& member, StreamCall& call) {
+  Cancellation over;
+  const Cancellation::Hook on_lost(call.lost(), [&] { over.Cancel(); });
+  const Cancellation::Hook on_closing(member.closing(), [&] { over.Cancel(); });
+  UC_ASSIGN_OR_RETURN(const std::unique_ptr<OneOff> one_off,
+                      MakeOneOff(member, call.start(), over));
+  Introduce(member);
+
+  const std::string& name = one_off->name();
+  Engine& engine = member.engine();
+  AttachedProcess process = {
+      .resize =
+          [&](const v1::TerminalSize& size) { engine.streams()->Resize(name, size).IgnoreError(); },
+      .signal =
+          [&](int signal) { engine.SignalContainer(name, absl::StrCat(signal)).IgnoreError(); }};
+  UC_ASSIGN_OR_RETURN(process.socket, engine.streams()->Attach(name));
+  UC_ASSIGN_OR_RETURN(const bool started, one_off->Start(over));
+  if (started && call.start().has_terminal()) process.resize(call.start().terminal());
+  if (started) UC_RETURN_IF_ERROR(RelayProcess(call, process));
+
+  UC_ASSIGN_OR_RETURN(const OneOff::Ending ending, one_off->AwaitEnd(over));
+  LogIfError("removing " + name, one_off->Remove(over));
+  if (!started) return CouldNotStart(ending.complaint);
+  v1::StreamEnd end;
+  end.set_exit_code(ending.exit_code);
+  return end;
+}
+
+}  // namespace uc

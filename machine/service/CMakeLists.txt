@@ -1,1 +1,0 @@
-uc_library(service PUBLIC uc::process TEST_DEPS uc::process_fakes)

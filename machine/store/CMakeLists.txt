@@ -1,8 +1,0 @@
-uc_library(store PUBLIC uc::local uc::proto uc::daemon_messages)
-if(BUILD_TESTING)
-  target_link_libraries(uc_store_fakes PUBLIC uc::memory_store)
-endif()
-uc_add_subfolders(memory)
-if(UC_BUILD_DAEMON)
-  uc_add_subfolders(etcd)
-endif()

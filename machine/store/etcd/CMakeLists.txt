@@ -1,2 +1,0 @@
-uc_library(etcd PUBLIC uc::store uc::trust PRIVATE uc::rpc uc::etcd_services uc::process
-           TEST_DEPS uc::store_fakes uc::process_fakes)

@@ -1,0 +1,320 @@
+#include "machine/telemetry/events/merge.h"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "base/queue.h"
+#include "base/status.h"
+#include "base/threads.h"
+#include "machine/telemetry/events/chronicle.h"
+#include "machine/telemetry/events/selection.h"
+#include "proto/convert.h"
+
+namespace uc {
+namespace {
+
+using v1::Event;
+
+constexpr absl::Duration kWait = absl::Minutes(1);
+constexpr absl::Duration kRetryDelay = absl::Milliseconds(500);
+// For a machine that has no lease. A new one ends the delay.
+constexpr absl::Duration kAwayDelay = absl::Seconds(15);
+constexpr int kMaxBatchEvents = 200;
+
+// One journal, as one reader has got on with it.
+struct Feed {
+  // Nothing may be sent while a journal may have something older.
+  bool holds_up() const { return behind && entries.empty() && !failing_since; }
+
+  // Empty for the cluster.
+  std::string machine_id;
+  // That of its machine's lease, or zero.
+  int64_t lease_revision = 0;
+  std::deque<v1::JournalEntry> entries;
+  // The position after those.
+  std::optional<v1::JournalPosition> end;
+  bool behind = true;
+  bool asking = false;
+  absl::Time ask_at = absl::InfinitePast();
+  std::optional<absl::Time> failing_since;
+  bool absence_told = false;
+  // Whether its machine is in the mirror, and whether the reader has got to its removal.
+  bool member = false;
+  bool closed = false;
+  // A removal makes a reader forget the position, so one that returns is read from then on.
+  absl::Time removed_at = absl::UnixEpoch();
+};
+
+// With no source, it only wakes the loop.
+struct Arrival {
+  std::optional<uint64_t> source;
+  absl::StatusOr<v1::JournalPage> page = v1::JournalPage();
+  absl::Time asked_at;
+};
+
+class Merger {
+ public:
+  Merger(const EventSources& sources, const EventReading& reading)
+      : sources_(sources), reading_(reading), cursor_(reading.start) {}
+
+  absl::Status Run(const Cancellation& cancellation) {
+    const auto wake = [this] { arrivals_.Push({}); };
+    const Cancellation::Hook on_cancel(cancellation, wake);
+    // While `send` blocks, changes must not pile up in the queue.
+    const Mirror::Subscription on_change(sources_.mirror,
+                                         {keys::kEvents, keys::kMachines, keys::kLive}, [&] {
+                                           if (!woken_.exchange(true)) wake();
+                                         });
+    while (!cancellation.cancelled()) {
+      woken_ = false;
+      sources_.mirror.Read([this](const ClusterView& view) { Look(view); });
+      UC_RETURN_IF_ERROR(Send(TakeBatch()));
+      if (!reading_.follow && std::ranges::none_of(feeds_, [](const auto& entry) {
+            return entry.second.holds_up() || !entry.second.entries.empty();
+          }))
+        return absl::OkStatus();
+      for (Arrival& arrival : arrivals_.PopAll(Ask())) {
+        if (arrival.source) Receive(feeds_.at(*arrival.source), arrival);
+      }
+    }
+    return absl::CancelledError("cancelled");
+  }
+
+ private:
+  void Look(const ClusterView& view) {
+    cluster_id_ = view.settings.Get("").id();
+    connected_ = view.connected;
+    for (auto& [source, feed] : feeds_) feed.member = false;
+    for (const auto& [id, row] : view.machines.rows) {
+      names_[id] = row.value.name();
+      if (row.value.membership() == v1::Machine::MEMBERSHIP_JOINING ||
+          !SelectsFrom(reading_.selector, id))
+        continue;
+      Feed& feed = feeds_[Cursor::SourceOf(id)];
+      if (feed.machine_id.empty() || feed.closed) feed.removed_at = LastRemoval(view, id);
+      feed.machine_id = id;
+      feed.member = true;
+      feed.closed = false;
+      const int64_t lease = view.live.ModRevision(id);
+      if (std::exchange(feed.lease_revision, lease) < lease) feed.ask_at = absl::InfinitePast();
+    }
+
+    Feed& cluster = feeds_[Cursor::kClusterSource];
+    if (!cluster.entries.empty() || (!reading_.follow && !cluster.behind)) return;
+    Accept(cluster, ReadChronicle(view, RequestFor(Cursor::kClusterSource)));
+    if (view.connected) {
+      Succeed(cluster);
+    } else if (!cluster.behind) {
+      Fail(cluster, "it is out of touch with the store, so rollouts and machines are not reported");
+    }
+  }
+
+  v1::ReadJournalRequest RequestFor(uint64_t source) const {
+    v1::ReadJournalRequest request;
+    const auto position = cursor_.positions.find(source);
+    if (position != cursor_.positions.end()) *request.mutable_after() = position->second;
+    *request.mutable_since() = ToProto(std::max(cursor_.since, feeds_.at(source).removed_at));
+    return request;
+  }
+
+  // Asks each machine whose turn it is, and returns when the loop is next needed.
+  absl::Time Ask() {
+    const absl::Time now = absl::Now();
+    absl::Time next = busy_ ? now : sent_at_ + reading_.heartbeat;
+    for (auto& [source, feed] : feeds_) {
+      if (feed.closed || !feed.entries.empty()) continue;
+      if (feed.machine_id.empty()) {
+        if (feed.behind) next = now;
+        if (feed.failing_since && !feed.absence_told)
+          next = std::min(next, *feed.failing_since + sources_.patience);
+        continue;
+      }
+      if (feed.asking || (!reading_.follow && !feed.holds_up())) continue;
+      if (feed.ask_at > now) {
+        next = std::min(next, feed.ask_at);
+        continue;
+      }
+      v1::ReadJournalRequest request = RequestFor(source);
+      if (!feed.behind && !feed.failing_since) *request.mutable_wait() = ToProto(kWait);
+      feed.asking = true;
+      askers_.Run([this, key = source, id = feed.machine_id, request, now](const auto& stopping) {
+        arrivals_.Push({key, sources_.read(id, request, stopping), now});
+      });
+    }
+    return next;
+  }
+
+  void Receive(Feed& feed, Arrival& arrival) {
+    feed.asking = false;
+    if (feed.closed) return;
+    if (!arrival.page.ok()) {
+      feed.ask_at = absl::Now() + (IsAway(feed) ? kAwayDelay : kRetryDelay);
+      // One that has been removed has a gap of its own.
+      if (!feed.member) feed.absence_told = true;
+      return Fail(feed, arrival.page.status().message());
+    }
+    // A journal with too many readers answers without waiting.
+    const bool idle = arrival.page->entries().empty() && !feed.behind;
+    feed.ask_at = idle ? arrival.asked_at + kRetryDelay : absl::InfinitePast();
+    Accept(feed, *std::move(arrival.page));
+    Succeed(feed);
+  }
+
+  void Accept(Feed& feed, v1::JournalPage page) const {
+    feed.behind = page.more();
+    if (page.has_end()) feed.end = page.end();
+    // A gap that a journal has just made up stands where the events after it do.
+    google::protobuf::Timestamp time = ToProto(absl::Now());
+    for (int index = page.entries_size() - 1; index >= 0; --index) {
+      v1::JournalEntry& entry = *page.mutable_entries(index);
+      Event& event = *entry.mutable_event();
+      if (!event.has_time()) Complete(event, feed, time);
+      time = event.time();
+      feed.entries.push_front(std::move(entry));
+    }
+  }
+
+  bool IsAway(const Feed& feed) const { return connected_ && feed.lease_revision == 0; }
+
+  static void Succeed(Feed& feed) {
+    feed.failing_since.reset();
+    feed.absence_told = false;
+  }
+
+  void Fail(Feed& feed, absl::string_view why) const {
+    const absl::Time now = absl::Now();
+    const absl::Time since = feed.failing_since.value_or(now);
+    feed.failing_since = since;
+    if (feed.absence_told || (reading_.follow && !IsAway(feed) && now < since + sources_.patience))
+      return;
+    feed.absence_told = true;
+    // It has no position.
+    Event& gap = *feed.entries.emplace_back().mutable_event();
+    gap.set_kind(Event::KIND_GAP);
+    gap.set_status(Event::STATUS_ABSENT);
+    gap.set_reason(std::string(why));
+    gap.mutable_gap()->set_of_cluster(feed.machine_id.empty());
+    Complete(gap, feed, ToProto(now));
+  }
+
+  void Complete(Event& gap, const Feed& feed, const google::protobuf::Timestamp& time) const {
+    *gap.mutable_time() = time;
+    gap.set_machine_id(feed.machine_id.empty() ? sources_.machine_id : feed.machine_id);
+    const auto name = names_.find(gap.machine_id());
+    gap.set_machine(name == names_.end() ? gap.machine_id() : name->second);
+  }
+
+  v1::EventBatch TakeBatch() {
+    v1::EventBatch batch;
+    busy_ = false;
+    while (true) {
+      std::pair<const uint64_t, Feed>* oldest = nullptr;
+      bool held_up = false;
+      for (auto& entry : feeds_) {
+        auto& [source, feed] = entry;
+        held_up = held_up || feed.holds_up();
+        if (feed.entries.empty()) {
+          if (feed.end) cursor_.positions[source] = *std::exchange(feed.end, std::nullopt);
+        } else if (oldest == nullptr || TimeOf(feed) < TimeOf(oldest->second)) {
+          oldest = &entry;
+        }
+      }
+      if (held_up || oldest == nullptr) break;
+      busy_ = true;
+      if (batch.events_size() == kMaxBatchEvents) break;
+      Pass(oldest->first, oldest->second, batch);
+    }
+    batch.set_cursor(cursor_.ToString(cluster_id_));
+    return batch;
+  }
+
+  static absl::Time TimeOf(const Feed& feed) {
+    return FromProto(feed.entries.front().event().time());
+  }
+
+  // Moves the cursor past the feed's first event.
+  void Pass(uint64_t source, Feed& feed, v1::EventBatch& batch) {
+    v1::JournalEntry entry = std::move(feed.entries.front());
+    feed.entries.pop_front();
+    Event& event = *entry.mutable_event();
+    if (entry.has_position()) {
+      cursor_.positions[source] = entry.position();
+    } else {
+      const v1::JournalPosition after = RequestFor(source).after();
+      if (after.journal() != 0) event.mutable_gap()->set_first(after.sequence() + 1);
+      ++cursor_.absences;
+      event.set_id(absl::StrFormat("%010x-%d-absent", source, absl::ToUnixMicros(absl::Now())));
+    }
+    if (event.status() == Event::STATUS_REMOVED) Close(Cursor::SourceOf(event.machine_id()));
+    if (!Selects(reading_.selector, event) && !MayHideRemoval(event)) return;
+    event.set_cursor(cursor_.ToString(cluster_id_));
+    *batch.add_events() = std::move(event);
+  }
+
+  // Whether what has expired may hold the gap that a machine left, whose journal was being read.
+  bool MayHideRemoval(const Event& event) const {
+    return event.status() == Event::STATUS_EXPIRED && event.gap().of_cluster() &&
+           std::ranges::any_of(cursor_.positions, [this](const auto& position) {
+             const auto feed = feeds_.find(position.first);
+             return position.first != Cursor::kClusterSource &&
+                    (feed == feeds_.end() || !feed->second.member);
+           });
+  }
+
+  // The gap that follows a machine's removal stands for whatever is dropped here.
+  void Close(uint64_t source) {
+    const auto found = feeds_.find(source);
+    if (found != feeds_.end() && found->second.member) return;
+    cursor_.positions.erase(source);
+    if (found == feeds_.end()) return;
+    Feed& feed = found->second;
+    feed.closed = true;
+    feed.behind = false;
+    feed.entries.clear();
+    feed.end.reset();
+  }
+
+  absl::Status Send(const v1::EventBatch& batch) {
+    if (batch.events().empty() && batch.cursor() == sent_cursor_ &&
+        absl::Now() < sent_at_ + reading_.heartbeat)
+      return absl::OkStatus();
+    UC_RETURN_IF_ERROR(reading_.send(batch));
+    sent_cursor_ = batch.cursor();
+    sent_at_ = absl::Now();
+    return absl::OkStatus();
+  }
+
+  const EventSources& sources_;
+  const EventReading& reading_;
+  Cursor cursor_;
+  std::string cluster_id_;
+  bool connected_ = false;
+  // By id.
+  std::map<std::string, std::string> names_;
+  // By source.
+  std::map<uint64_t, Feed> feeds_;
+  // The last batch took events, so there may be more to take or to read.
+  bool busy_ = false;
+  std::string sent_cursor_;
+  absl::Time sent_at_;
+
+  std::atomic<bool> woken_ = false;
+  Queue<Arrival> arrivals_;
+  TaskGroup askers_;
+};
+
+}  // namespace
+
+absl::Status MergeEvents(const EventSources& sources, const EventReading& reading,
+                         const Cancellation& cancellation) {
+  return Merger(sources, reading).Run(cancellation);
+}
+
+}  // namespace uc

@@ -1,0 +1,85 @@
+#include "machine/telemetry/events/mesh_journals.h"
+
+#include <map>
+#include <memory>
+
+#include "absl/time/clock.h"
+#include "grpcpp/channel.h"
+#include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/host/ports/ports.h"
+#include "machine/host/tls/channel.h"
+#include "proto/convert.h"
+#include "proto/rpc/rpc.h"
+#include "uc/v1/event_journal.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+// On top of the wait; and for a machine that has no lease.
+constexpr absl::Duration kTimeout = absl::Seconds(10);
+constexpr absl::Duration kAwayTimeout = absl::Seconds(2);
+
+class MeshJournals {
+ public:
+  MeshJournals(const Mirror& mirror, const Credentials& credentials, const v1::Epoch& epoch)
+      : mirror_(mirror), credentials_(credentials), epoch_(epoch) {}
+
+  absl::StatusOr<v1::JournalPage> Read(const std::string& machine_id,
+                                       const v1::ReadJournalRequest& request,
+                                       const Cancellation& cancellation) {
+    const auto [address, away] = mirror_.Read([&](const ClusterView& view) {
+      const v1::Machine* machine = view.machines.Find(machine_id);
+      return std::pair(machine == nullptr ? "" : MeshEndpoint(*machine, kPeerPort),
+                       view.connected && !view.IsLive(machine_id));
+    });
+    if (address.empty()) return absl::NotFoundError("it is not a member of the cluster");
+    grpc::ClientContext context;
+    context.AddMetadata(kEpochKey, epoch_.SerializeAsString());
+    context.set_deadline(absl::ToChronoTime(absl::Now() + FromProto(request.wait()) +
+                                            (away ? kAwayTimeout : kTimeout)));
+    const Cancellation::Hook hook(cancellation, [&] { context.TryCancel(); });
+    v1::JournalPage page;
+    const absl::Status status = FromGrpc(
+        v1::EventPeer::Stub(ChannelTo(machine_id, address)).ReadJournal(&context, request, &page));
+    if (status.ok()) return page;
+    if (context.GetServerTrailingMetadata().count(kEpochKey) > 0) return status;
+    if (absl::IsUnimplemented(status))
+      return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
+    // The next try is not to wait out this channel's back-off.
+    const absl::MutexLock lock(&mutex_);
+    if (!cancellation.cancelled()) channels_.erase(machine_id);
+    return absl::UnavailableError("it cannot be reached over the mesh");
+  }
+
+ private:
+  std::shared_ptr<grpc::Channel> ChannelTo(const std::string& machine_id,
+                                           const std::string& address) {
+    const absl::MutexLock lock(&mutex_);
+    std::shared_ptr<grpc::Channel>& channel = channels_[machine_id];
+    if (channel == nullptr)
+      channel = OpenChannel(address, MachineTlsName(machine_id), credentials_);
+    return channel;
+  }
+
+  const Mirror& mirror_;
+  const Credentials& credentials_;
+  const v1::Epoch& epoch_;
+  absl::Mutex mutex_;
+  std::map<std::string, std::shared_ptr<grpc::Channel>> channels_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+EventSources ConnectToJournals(Mirror& mirror, const std::string& machine_id, EventJournal& own,
+                               const Credentials& credentials, const v1::Epoch& epoch) {
+  const auto others = std::make_shared<MeshJournals>(mirror, credentials, epoch);
+  return {.mirror = mirror,
+          .machine_id = machine_id,
+          .read = [machine_id, &own, others](const std::string& id, const auto& request,
+                                             const Cancellation& cancellation) {
+            return id == machine_id ? own.Read(request, cancellation)
+                                    : others->Read(id, request, cancellation);
+          }};
+}
+
+}  // namespace uc

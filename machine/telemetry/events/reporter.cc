@@ -1,0 +1,188 @@
+#include "machine/telemetry/events/reporter.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/containers/replicas/container_config.h"
+#include "proto/convert.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+constexpr char kReplicaMarks[] = "mark/replica/";
+constexpr char kAgentMarks[] = "mark/agent/";
+constexpr size_t kMaxReasonBytes = 1024;
+// A shorter value is likelier to be a word of the error's own than a secret.
+constexpr size_t kMinHiddenBytes = 4;
+// A rollout fetches every image first, and may come to a replica much later.
+constexpr absl::Duration kPullMemory = absl::Hours(24);
+
+// Each with the name of its process.
+constexpr std::array<std::pair<const char*, const char*>, 3> kAgents = {
+    {{"mesh", "wireguard-go"}, {"caddy", "caddy"}, {"etcd", "etcd"}}};
+
+std::string JournalPath(const Folders& folders) { return folders.data + "/events.db"; }
+
+// The engine's errors quote what it was given.
+std::string WithoutValues(const std::string& error, const v1::ContainerSpec& spec) {
+  std::vector<std::pair<std::string, std::string>> hidden;
+  for (const auto* values : {&spec.environment(), &spec.logging().options()}) {
+    for (const auto& [name, value] : *values) {
+      if (value.size() >= kMinHiddenBytes) hidden.emplace_back(value, "(hidden)");
+    }
+  }
+  return ValidUtf8(absl::StrReplaceAll(error, hidden).substr(0, kMaxReasonBytes));
+}
+
+v1::Event GapFrom(const v1::Event& first_dropped) {
+  v1::Event gap;
+  gap.set_kind(v1::Event::KIND_GAP);
+  gap.set_status(v1::Event::STATUS_LOST);
+  gap.set_reason("its journal could not be written for too long");
+  gap.mutable_gap();
+  *gap.mutable_time() = first_dropped.time();
+  gap.set_machine(first_dropped.machine());
+  gap.set_machine_id(first_dropped.machine_id());
+  return gap;
+}
+
+}  // namespace
+
+Reporter::Reporter(const Mirror& mirror, v1::Machine self, std::unique_ptr<EventJournal> journal)
+    : mirror_(mirror),
+      self_(std::move(self)),
+      journal_(std::move(journal)),
+      retrier_(Retrying("journalling events", [this](const Cancellation&) {
+        const absl::MutexLock lock(&mutex_);
+        return WriteWaiting();
+      })) {}
+
+absl::StatusOr<std::unique_ptr<Reporter>> Reporter::Start(const Folders& folders,
+                                                          const Mirror& mirror, v1::Machine self) {
+  UC_RETURN_IF_ERROR(MakeFolders(folders.run, 0755));
+  const auto open = [&]() -> absl::StatusOr<std::unique_ptr<Reporter>> {
+    UC_ASSIGN_OR_RETURN(auto journal, EventJournal::Open(JournalPath(folders)));
+    std::unique_ptr<Reporter> opened(new Reporter(mirror, self, std::move(journal)));
+    const Database& marks = opened->journal_->marks();
+    const absl::MutexLock lock(&opened->mutex_);
+    UC_ASSIGN_OR_RETURN(opened->replicas_, marks.LoadAll<v1::ReplicaMark>(kReplicaMarks));
+    UC_ASSIGN_OR_RETURN(opened->agents_, marks.LoadAll<v1::AgentMark>(kAgentMarks));
+    return opened;
+  };
+  absl::StatusOr<std::unique_ptr<Reporter>> opened = open();
+  if (absl::IsDataLoss(opened.status())) {
+    LogWarning("the event journal is damaged, and starts afresh: ", opened.status().message());
+    UC_RETURN_IF_ERROR(Remove(folders));
+    opened = open();
+  }
+  UC_ASSIGN_OR_RETURN(std::unique_ptr<Reporter> reporter, std::move(opened));
+  reporter->watcher_.Run([&one = *reporter, run = folders.run](const Cancellation& stopping) {
+    const auto look = [&] { one.NoteAgents(run); };
+    WatchRuns(run, look, stopping);
+  });
+  return reporter;
+}
+
+absl::Status Reporter::Remove(const Folders& folders) {
+  return EventJournal::Remove(JournalPath(folders));
+}
+
+void Reporter::NoteSighting(const Sighting& seen) {
+  const v1::Replica& replica = seen.record.replica();
+  Sighting told = seen;
+  const auto ports = mirror_.Read([&](const ClusterView& view) {
+    if (!seen.start_error.empty()) {
+      const auto id = keys::SpecId(replica.project(), replica.revision(), replica.service());
+      told.start_error =
+          WithoutValues(seen.start_error, SpecOfRole(view.specs.Get(id), replica.role()));
+    }
+    const v1::Replica* stored = view.replicas.Find(replica.name());
+    return (stored == nullptr ? replica : *stored).ports();
+  });
+
+  const absl::MutexLock lock(&mutex_);
+  const auto known = replicas_.find(replica.name());
+  v1::ReplicaMark mark = known == replicas_.end() ? v1::ReplicaMark() : known->second;
+  const std::string before = mark.SerializeAsString();
+  const auto pull = pulls_.find({replica.project(), replica.image()});
+  std::vector<v1::Event> events =
+      ReplicaEvents(mark, told, ports, pull == pulls_.end() ? nullptr : &pull->second, absl::Now());
+  const std::string after = seen.gone ? "" : mark.SerializeAsString();
+  if (after == before) return;
+  Append(std::move(events), kReplicaMarks + replica.name(),
+         seen.gone ? std::nullopt : std::optional(after));
+  replicas_[replica.name()] = std::move(mark);
+  if (seen.gone) replicas_.erase(replica.name());
+}
+
+void Reporter::NotePull(const std::string& project, const std::string& image, Pull pull) {
+  const absl::MutexLock lock(&mutex_);
+  std::erase_if(pulls_,
+                [&](const auto& old) { return old.second.stopped < pull.started - kPullMemory; });
+  Pull& known = pulls_.emplace(std::pair(project, image), pull).first->second;
+  // Services that share an image fetch it side by side.
+  if (known.stopped >= pull.started) pull.started = std::min(pull.started, known.started);
+  known = pull;
+}
+
+void Reporter::KeepOnly(const std::set<std::string>& replicas) {
+  std::vector<v1::LocalReplica> others;
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (const auto& [name, mark] : replicas_) {
+      if (!replicas.contains(name)) others.emplace_back().mutable_replica()->set_name(name);
+    }
+  }
+  for (const v1::LocalReplica& record : others) NoteSighting({.record = record, .gone = true});
+}
+
+void Reporter::NoteAgents(const std::string& run_folder) {
+  for (const auto& [agent, process] : kAgents) {
+    const ProcessRuns seen = ReadRuns(process, run_folder);
+    const absl::MutexLock lock(&mutex_);
+    v1::AgentMark mark = agents_[agent];
+    std::vector<v1::Event> events = AgentEvents(mark, agent, seen);
+    const std::string after = mark.SerializeAsString();
+    if (after == agents_[agent].SerializeAsString()) continue;
+    Append(std::move(events), std::string(kAgentMarks) + agent, after);
+    agents_[agent] = std::move(mark);
+  }
+}
+
+void Reporter::Append(std::vector<v1::Event> events, const std::string& key,
+                      std::optional<std::string> mark) {
+  const std::string name = mirror_.Read([&](const ClusterView& view) {
+    const v1::Machine* stored = view.machines.Find(self_.id());
+    return (stored == nullptr ? self_ : *stored).name();
+  });
+  for (v1::Event& event : events) {
+    *event.mutable_time() = ToProto(absl::Now());
+    event.set_machine(name);
+    event.set_machine_id(self_.id());
+    waiting_.push_back(std::move(event));
+  }
+  if (waiting_.size() > kMaxWaiting) {
+    waiting_.erase(waiting_.begin() + 1, waiting_.end() - kMaxWaiting / 2);
+    waiting_.front() = GapFrom(waiting_.front());
+  }
+  const bool retrying = !waiting_marks_.empty();
+  waiting_marks_[key] = std::move(mark);
+  if (!retrying && !WriteWaiting().ok()) retrier_.Wake();
+}
+
+absl::Status Reporter::WriteWaiting() {
+  if (waiting_marks_.empty()) return absl::OkStatus();
+  UC_RETURN_IF_ERROR(journal_->Append(waiting_, waiting_marks_));
+  waiting_.clear();
+  waiting_marks_.clear();
+  return absl::OkStatus();
+}
+
+}  // namespace uc

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "base/threads.h"
+#include "machine/host/process/sockets.h"
+
+namespace uc {
+
+// Answers HTTP GETs of a few fixed paths, one a connection. While the address is taken, it says so
+// in the log and keeps trying.
+class PageServer {
+ public:
+  static constexpr int kMaxConnections = 16;
+  static constexpr size_t kMaxRequestBytes = 8192;
+
+  struct Page {
+    std::string content_type;
+    // Called on any thread.
+    std::function<std::string()> render;
+  };
+
+  // `pages` are by path.
+  PageServer(const SocketAddress& address, std::map<std::string, Page> pages);
+
+ private:
+  absl::Status Accept(const SocketAddress& address, const Cancellation& stopping);
+  void Serve(const Fd& connection, const Cancellation& stopping) const;
+  std::string Answer(const std::string& request) const;
+
+  const std::map<std::string, Page> pages_;
+  std::atomic<int> connections_ = 0;
+  Worker acceptor_;
+};
+
+}  // namespace uc

@@ -1,0 +1,197 @@
+#include "machine/telemetry/webhooks/postmaster.h"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/crypto.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "base/version.h"
+#include "machine/cluster/store/packed_rows.h"
+#include "machine/telemetry/webhooks/hooks.h"
+#include "proto/convert.h"
+#include "proto/events/event_text.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kPostTimeout = absl::Seconds(10);
+constexpr absl::Duration kMaxDelay = absl::Minutes(1);
+// How often the position is saved while it only passes over events that the webhook does not want.
+constexpr absl::Duration kIdleSaveInterval = absl::Minutes(1);
+
+// Delivers one webhook. Every post follows a guarded write, so a machine that has lost the lock, or
+// whose webhook is gone, posts no more.
+class Courier {
+ public:
+  Courier(const EventSources& sources, const Postmaster::Post& post, std::string name,
+          std::vector<Transaction::Guard> guards)
+      : sources_(sources), post_(post), name_(std::move(name)), guards_(std::move(guards)) {}
+
+  // Goes on until something fails, and may be called again.
+  absl::Status Run(const Cancellation& stopping) {
+    UC_RETURN_IF_ERROR(sources_.mirror.Sync());
+    std::string cluster_id;
+    sources_.mirror.Read([&](const ClusterView& view) {
+      cluster_id = view.settings.Get("").id();
+      hook_ = PackedRow<v1::WebhookRecord>(view.webhooks, kHookIds + name_).request();
+      progress_ = PackedRow<v1::WebhookProgress>(view.webhooks, kHookProgressIds + name_);
+      revision_ = view.webhooks.ModRevision(kHookProgressIds + name_);
+    });
+    if (revision_ == 0) return absl::OkStatus();
+    if (progress_.has_pending()) {
+      UC_RETURN_IF_ERROR(Deliver(stopping));
+      UC_RETURN_IF_ERROR(Save());
+    }
+    UC_ASSIGN_OR_RETURN(const Cursor start, Cursor::Parse(progress_.cursor(), cluster_id));
+    return MergeEvents(sources_,
+                       {.start = start,
+                        .selector = hook_.selector(),
+                        .follow = true,
+                        .send = [&](const v1::EventBatch& batch) { return Take(batch, stopping); }},
+                       stopping);
+  }
+
+ private:
+  absl::Status Take(const v1::EventBatch& batch, const Cancellation& stopping) {
+    for (const v1::Event& event : batch.events()) {
+      *progress_.mutable_pending() = event;
+      progress_.set_cursor(event.cursor());
+      UC_RETURN_IF_ERROR(Deliver(stopping));
+    }
+    if (batch.events().empty() && absl::Now() < saved_at_ + kIdleSaveInterval)
+      return absl::OkStatus();
+    progress_.set_cursor(batch.cursor());
+    return Save();
+  }
+
+  // Posts the pending event until it is taken. The next Save notes that.
+  absl::Status Deliver(const Cancellation& stopping) {
+    while (progress_.pending().id() != taken_) {
+      UC_RETURN_IF_ERROR(Save());
+      const absl::Status posted = PostOnce(stopping);
+      if (posted.ok()) {
+        taken_ = progress_.pending().id();
+      } else {
+        UC_RETURN_IF_ERROR(BackOff(posted, stopping));
+      }
+    }
+    progress_.clear_pending();
+    progress_.clear_failures();
+    progress_.clear_error();
+    progress_.set_delivered(progress_.delivered() + 1);
+    *progress_.mutable_delivered_at() = ToProto(absl::Now());
+    return absl::OkStatus();
+  }
+
+  absl::Status BackOff(const absl::Status& failure, const Cancellation& stopping) {
+    if (stopping.cancelled()) return failure;
+    LogIfError("posting to the webhook " + name_, failure);
+    const absl::Duration delay = post_.first_delay * (1 << std::min(progress_.failures(), 20U));
+    progress_.set_failures(progress_.failures() + 1);
+    progress_.set_error(std::string(failure.message()));
+    UC_RETURN_IF_ERROR(Save());
+    return stopping.Sleep(std::min(delay, kMaxDelay)) ? absl::OkStatus() : failure;
+  }
+
+  absl::Status PostOnce(const Cancellation& stopping) const {
+    HttpRequest request = SignedPost(hook_, progress_.pending(), absl::Now());
+    request.cancellation = &stopping;
+    UC_ASSIGN_OR_RETURN(const HttpResponse response, post_.send(request));
+    return response.ok() ? absl::OkStatus()
+                         : absl::UnavailableError(absl::StrCat("answered ", response.status));
+  }
+
+  absl::Status Save() {
+    const std::string key = absl::StrCat(keys::kWebhooks, kHookProgressIds, name_);
+    Transaction write = {.guards = guards_,
+                         .puts = {PutPacked(sources_.mirror.codec(), key, progress_)}};
+    write.guards.push_back({key, Transaction::Guard::kChangedAt, revision_});
+    UC_ASSIGN_OR_RETURN(revision_, sources_.mirror.store().Commit(write));
+    saved_at_ = absl::Now();
+    return absl::OkStatus();
+  }
+
+  const EventSources& sources_;
+  const Postmaster::Post& post_;
+  const std::string name_;
+  const std::vector<Transaction::Guard> guards_;
+
+  v1::AddWebhookRequest hook_;
+  v1::WebhookProgress progress_;
+  int64_t revision_ = 0;
+  absl::Time saved_at_ = absl::InfinitePast();
+  // The id of the last event that was taken, in case the store could not be told.
+  std::string taken_;
+};
+
+}  // namespace
+
+HttpRequest SignedPost(const v1::AddWebhookRequest& hook, const v1::Event& event, absl::Time now) {
+  const std::string time = absl::StrCat(absl::ToUnixSeconds(now));
+  const std::string body = EventJson(event);
+  const std::string signature =
+      HmacSha256Hex(hook.secret(), absl::StrCat(event.id(), ".", time, ".", body));
+  return {.method = "POST",
+          .url = hook.url(),
+          .headers = {"Content-Type: application/json", "Expect:",
+                      absl::StrCat("User-Agent: uc/", Version()), "Uc-Event-Id: " + event.id(),
+                      "Uc-Timestamp: " + time, "Uc-Signature: sha256=" + signature},
+          .body = body,
+          .body_sink = [](absl::string_view) { return absl::OkStatus(); },
+          .timeout = kPostTimeout};
+}
+
+Postmaster::Postmaster(const EventSources& sources, Session& session, Post post)
+    : sources_(sources),
+      session_(session),
+      post_(std::move(post)),
+      worker_(Retrying("taking over the webhooks", [this](const Cancellation&) { return Tend(); })),
+      subscription_(sources.mirror,
+                    {absl::StrCat(keys::kWebhooks, kHookIds),
+                     absl::StrCat(keys::kLocks, kWebhookLock), keys::kSettings},
+                    [this] { worker_.Wake(); }) {}
+
+absl::Status Postmaster::Tend() {
+  std::set<std::pair<std::string, int64_t>> hooks;
+  bool connected = false;
+  int64_t locked_at = 0;
+  sources_.mirror.Read([&](const ClusterView& view) {
+    connected = view.connected;
+    locked_at = view.locks.ModRevision(kWebhookLock);
+    if (AreWebhooksOff(view)) return;
+    for (const auto& [id, row] : view.webhooks.Under(kHookIds))
+      hooks.emplace(id.substr(sizeof(kHookIds) - 1), row.create_revision);
+  });
+  if (lock_ != nullptr && (hooks.empty() || locked_at != lock_->guard().revision)) {
+    couriers_.clear();
+    lock_ = nullptr;
+  }
+  if (lock_ == nullptr) {
+    if (hooks.empty() || !connected || locked_at != 0) return absl::OkStatus();
+    auto lock = session_.TryLock(kWebhookLock);
+    if (!lock.ok()) return absl::IsAlreadyExists(lock.status()) ? absl::OkStatus() : lock.status();
+    lock_ = *std::move(lock);
+  }
+
+  std::erase_if(couriers_, [&](const auto& entry) { return !hooks.contains(entry.first); });
+  for (const auto& hook : hooks) {
+    if (couriers_.contains(hook)) continue;
+    const auto& [name, added_at] = hook;
+    const Transaction::Guard exists = {absl::StrCat(keys::kWebhooks, kHookIds, name),
+                                       Transaction::Guard::kCreatedAt, added_at};
+    const auto courier =
+        std::make_shared<Courier>(sources_, post_, name, std::vector{lock_->guard(), exists});
+    couriers_.try_emplace(
+        hook, Retrying("delivering the webhook " + name, [courier](const Cancellation& stopping) {
+          const absl::Status status = courier->Run(stopping);
+          return stopping.cancelled() ? absl::OkStatus() : status;
+        }));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace uc

@@ -1,1 +1,0 @@
-uc_library(trust PUBLIC uc::base uc::api_messages third_party::grpc PRIVATE uc::rpc OpenSSL::Crypto)

@@ -1,2 +1,0 @@
-uc_library(upkeep PUBLIC uc::rollout PRIVATE uc::membership uc::quorum uc::resolver uc::revisions
-           TEST_DEPS uc::store_fakes uc::plan_fakes)

@@ -1,0 +1,342 @@
+#include <netinet/in.h>
+
+#include <atomic>
+#include <csignal>
+#include <future>
+#include <random>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "base/crypto.h"
+#include "machine/cluster/join/gate.h"
+#include "machine/cluster/join/join_flags.h"
+#include "machine/cluster/join/knock.h"
+#include "machine/host/tls/pinned_link.h"
+#include "proto/convert.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/cluster/store/fakes/fake_cluster.h"
+
+namespace uc::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::UnorderedElementsAre;
+using Code = absl::StatusCode;
+
+Credentials CredentialsOf(const v1::ClusterKeys& keys) {
+  return IssueCredentials(keys, {.machine_id = RandomId(),
+                                 .epoch_id = RandomId(),
+                                 .now = absl::Now(),
+                                 .lifetime = absl::Hours(1)})
+      .value();
+}
+
+uint16_t PortOf(const Fd& socket) {
+  sockaddr_in bound = {};
+  socklen_t size = sizeof(bound);
+  UC_CHECK(getsockname(socket.get(), reinterpret_cast<sockaddr*>(&bound), &size) == 0);
+  return ntohs(bound.sin_port);
+}
+
+// A loopback address of this test's own, on which no other program picks a port.
+Ipv4Address OwnLoopback() {
+  return {0x7f400000U | (static_cast<uint32_t>(std::random_device()()) & 0x3ffff0U) | 1U};
+}
+
+v1::JoinCall Admission(const std::string& name) {
+  v1::JoinCall call;
+  call.mutable_admit()->set_rename_if_taken(true);
+  v1::Machine& machine = *call.mutable_admit()->mutable_candidate();
+  machine.set_id(RandomId());
+  machine.set_name(name);
+  machine.set_wireguard_public_key(absl::Base64Escape(RandomBytes(32)));
+  return call;
+}
+
+class Gate : public ::testing::Test {
+ protected:
+  Gate() {
+    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+    v1::ClusterSettings settings = cluster_.View().settings.Get("");
+    settings.set_id(RandomId());
+    cluster_.Put(keys::kSettings, settings);
+    Start(CredentialsOf(keys_));
+  }
+
+  void Start(const Credentials& credentials) {
+    gate_.reset();
+    let_in_ = -1;
+    gate_.emplace(*cluster_.mirror, JoinGate::Options{.credentials = credentials,
+                                                      .keys = keys_,
+                                                      .addresses = {SocketAddress(host_, port_)},
+                                                      .let_in = [this](uint16_t port) {
+                                                        let_in_ = port;
+                                                        return absl::OkStatus();
+                                                      }});
+  }
+
+  bool Becomes(bool open) {
+    const absl::Time deadline = absl::Now() + absl::Seconds(30);
+    const auto there = [&] { return let_in_ == (open ? kJoinPort : 0); };
+    while (!there() && absl::Now() < deadline) absl::SleepFor(absl::Milliseconds(1));
+    return there();
+  }
+
+  JoinToken Create(std::optional<absl::Duration> lifetime = {}, absl::Time now = absl::Now()) {
+    v1::CreateTokenRequest request;
+    request.add_addresses(JoinAddress{host_.ToString(), port_}.ToString());
+    if (lifetime) *request.mutable_lifetime() = ToProto(*lifetime);
+    return JoinToken::Parse(
+               CreateToken(*cluster_.mirror, keys_.ca_certificate(), request, now).value().token())
+        .value();
+  }
+
+  JoinToken Open() {
+    JoinToken token = Create();
+    EXPECT_TRUE(Becomes(true));
+    return token;
+  }
+
+  absl::Status Revoke(const std::string& id) {
+    v1::RevokeTokensRequest request;
+    request.add_ids(id);
+    return RevokeTokens(*cluster_.mirror, request);
+  }
+
+  std::vector<std::string> Names() {
+    const ClusterView view = cluster_.View();
+    std::vector<std::string> names;
+    names.reserve(view.machines.rows.size());
+    for (const auto& [id, row] : view.machines.rows) names.push_back(row.value.name());
+    return names;
+  }
+
+  FakeCluster cluster_{1};
+  const v1::ClusterKeys keys_ = GenerateClusterKeys(RandomId(), absl::Now());
+  const Ipv4Address host_ = OwnLoopback();
+  const uint16_t port_ = PortOf(Listen(SocketAddress(host_, 0), SOCK_STREAM).value());
+  std::atomic<int> let_in_ = -1;
+  std::optional<JoinGate> gate_;
+};
+
+TEST_F(Gate, IsOpenOnlyWhileATokenIsValid) {
+  ASSERT_TRUE(Becomes(false));
+  JoinToken token = Open();
+  ASSERT_OK(Revoke(token.ToString()));
+  ASSERT_TRUE(Becomes(false));
+  EXPECT_THAT(Knock(token, Admission("a")), StatusIs(Code::kNotFound, "the port is closed"));
+
+  token = Open();
+  Create(absl::Milliseconds(300));
+  ASSERT_OK(Revoke(token.id));
+  EXPECT_TRUE(Becomes(false));
+}
+
+TEST_F(Gate, AdmitsSeveralAtOnceUnderOneNameAndWithdraws) {
+  const JoinToken token = Open();
+  std::vector<v1::JoinCall> calls = {Admission("node"), Admission("node"), Admission("node")};
+  std::vector<std::future<absl::StatusOr<v1::JoinTicket>>> tickets;
+  tickets.reserve(calls.size());
+  for (const v1::JoinCall& call : calls) {
+    tickets.push_back(
+        std::async(std::launch::async, [own = token, call]() mutable { return Knock(own, call); }));
+  }
+  for (auto& ticket : tickets) EXPECT_EQ(ticket.get().value().keys().ca_key(), keys_.ca_key());
+  EXPECT_THAT(Names(), UnorderedElementsAre("m1", "node", "node-2", "node-3"));
+
+  JoinToken own = token;
+  for (const std::string& id : {calls[0].admit().candidate().id(), std::string("id-m1")}) {
+    v1::JoinCall call;
+    call.mutable_withdraw()->set_machine_id(id);
+    ASSERT_OK_AND_ASSIGN(const v1::JoinTicket ticket, Knock(own, call));
+    EXPECT_FALSE(ticket.has_keys());
+  }
+  ASSERT_OK(cluster_.mirror->Sync());
+  EXPECT_EQ(Names().size(), 3);
+  EXPECT_THAT(Names(), ::testing::Contains("m1"));
+}
+
+TEST_F(Gate, RefusesAllButAValidTokenAndAWellFormedCall) {
+  const JoinToken good = Open();
+  const JoinToken revoked = Create();
+  ASSERT_OK(Revoke(revoked.id));
+  const JoinToken expired = Create(absl::Hours(1), absl::Now() - absl::Hours(2));
+  JoinToken guessed = good;
+  guessed.secret = revoked.secret;
+  JoinToken hashed = good;
+  hashed.secret = Sha256Hex(good.secret);
+  JoinToken foreign = good;
+  foreign.ca_fingerprint = Sha256Hex("another");
+  v1::JoinCall labelled = Admission("a");
+  (*labelled.mutable_admit()->mutable_candidate()->mutable_labels())["a b"] = "";
+  const std::tuple<JoinToken, v1::JoinCall, Code, std::string> cases[] = {
+      {revoked, Admission("a"), Code::kUnauthenticated, "revoked"},
+      {expired, Admission("a"), Code::kUnauthenticated, "expired"},
+      {guessed, Admission("a"), Code::kUnauthenticated, "does not know"},
+      {hashed, Admission("a"), Code::kUnauthenticated, "does not know"},
+      {foreign, Admission("a"), Code::kPermissionDenied, "the token was not sent"},
+      {good, v1::JoinCall(), Code::kUnimplemented, "only joining"},
+      {good, Admission("No Name"), Code::kInvalidArgument, "cannot name"},
+      {good, labelled, Code::kInvalidArgument, "label"},
+  };
+  for (auto [token, call, code, message] : cases)
+    EXPECT_THAT(Knock(token, call), StatusIs(code, message));
+  JoinToken own = good;
+  // The reply may be lost, since the connection is closed with the call unread.
+  EXPECT_FALSE(Knock(own, Admission(std::string(kMaxJoinCallBytes, 'a'))).ok());
+  EXPECT_THAT(Names(), ElementsAre("m1"));
+}
+
+TEST_F(Gate, ThePinnedCaMustHaveSignedTheCertificate) {
+  JoinToken token = Open();
+  Credentials other = CredentialsOf(GenerateClusterKeys(RandomId(), absl::Now()));
+  other.ca_certificate = keys_.ca_certificate();
+  Start(other);
+  ASSERT_TRUE(Becomes(true));
+  EXPECT_THAT(Knock(token, Admission("a")), StatusIs(Code::kPermissionDenied, "not from the CA"));
+}
+
+TEST_F(Gate, ACallOverTheLimitIsRefusedUnreadAndASilentVisitorHoldsUpNobody) {
+  JoinToken token = Open();
+  const absl::Time deadline = absl::Now() + absl::Seconds(30);
+  ASSERT_OK_AND_ASSIGN(const Fd silent, Connect(SocketAddress(host_, port_), SOCK_STREAM));
+  ASSERT_OK_AND_ASSIGN(const Fd socket, Connect(SocketAddress(host_, port_), SOCK_STREAM));
+  ASSERT_OK_AND_ASSIGN(PinnedLink link,
+                       PinnedLink::Connect(socket.get(), token.ca_fingerprint, deadline));
+  ASSERT_OK(link.Send("", deadline));
+  EXPECT_THAT(link.Receive(8, deadline), StatusIs(Code::kResourceExhausted, "at most 8 bytes"));
+
+  // An address with the port closed is passed over, and then comes last.
+  token.addresses.insert(token.addresses.begin(), {OwnLoopback().ToString(), port_});
+  ASSERT_OK(Knock(token, Admission("a")));
+  EXPECT_EQ(token.addresses.front().host, host_.ToString());
+}
+
+TEST_F(Gate, TheStoreHasOnlyAHashAndATokenHasTheMachinesAddresses) {
+  gate_.reset();
+  v1::Machine machine = cluster_.View().machines.Get("id-m1");
+  machine.add_wireguard_endpoints("192.0.2.1:51820");
+  machine.add_wireguard_endpoints("[2001:db8::1]:51820");
+  machine.set_public_ip("198.51.100.1");
+  cluster_.Put(keys::kMachines + machine.id(), machine);
+  const JoinToken expired = Create(absl::Hours(1), absl::Now() - absl::Hours(2));
+  ASSERT_OK_AND_ASSIGN(const auto made,
+                       CreateToken(*cluster_.mirror, keys_.ca_certificate(), {}, absl::Now()));
+  EXPECT_THAT(made.info().addresses(),
+              ElementsAre("192.0.2.1:7751", "[2001:db8::1]:7751", "198.51.100.1:7751"));
+  const ClusterView view = cluster_.View();
+  EXPECT_THAT(view.tokens.Get(made.info().id()).value(),
+              Not(HasSubstr(JoinToken::Parse(made.token()).value().secret)));
+  EXPECT_EQ(ListTokens(view).tokens_size(), 1);
+  EXPECT_THAT(Revoke(expired.id), StatusIs(Code::kNotFound, "no token"));
+  EXPECT_THAT(Revoke(""), StatusIs(Code::kInvalidArgument, "12 hex digits"));
+}
+
+TEST(Turnstile, LimitsEachSourceAndAllTogether) {
+  Turnstile turnstile;
+  const absl::Time now = absl::UnixEpoch();
+  for (int i = 0; i < Turnstile::kBurst; ++i) {
+    ASSERT_TRUE(turnstile.Enter("quick", now));
+    turnstile.Leave("quick");
+  }
+  EXPECT_FALSE(turnstile.Enter("quick", now));
+  EXPECT_TRUE(turnstile.Enter("quick", now + Turnstile::kInterval));
+  turnstile.Leave("quick");
+  EXPECT_FALSE(turnstile.Enter("quick", now + Turnstile::kInterval));
+
+  for (int i = 0; i < Turnstile::kMaxOpenOfSource; ++i) ASSERT_TRUE(turnstile.Enter("slow", now));
+  EXPECT_FALSE(turnstile.Enter("slow", now));
+  for (int i = Turnstile::kMaxOpenOfSource; i < Turnstile::kMaxOpen; ++i)
+    ASSERT_TRUE(turnstile.Enter(std::to_string(i), now));
+  EXPECT_FALSE(turnstile.Enter("late", now));
+  turnstile.Leave("slow");
+  EXPECT_TRUE(turnstile.Enter("late", now));
+}
+
+TEST(JoinAddress, ReadsNamesAndBothFamilies) {
+  for (const auto& [text, expected] :
+       {std::pair("192.0.2.1", "192.0.2.1:7751"),
+        std::pair("Join.Example.test:443", "join.example.test:443"),
+        std::pair("2001:db8::1", "[2001:db8::1]:7751"), std::pair("[::1]:9", "[::1]:9")}) {
+    EXPECT_EQ(JoinAddress::Parse(text).value().ToString(), expected);
+  }
+  for (const char* text : {"", ":", "a:0", "a:65536", "a:", "10.1", "a,b", "[::1", "[]:1", "a b"})
+    EXPECT_FALSE(JoinAddress::Parse(text).ok()) << text;
+}
+
+TEST(JoinToken, ReadsBackAndNoCutOrChangeReadsAsTheSame) {
+  const JoinToken token = {.addresses = {{"192.0.2.1"}, {"2001:db8::1", 9}},
+                           .cluster_id = std::string(32, 'c'),
+                           .ca_fingerprint = Sha256Hex("ca"),
+                           .id = "0123456789ab",
+                           .secret = Sha256Hex("secret")};
+  const std::string text = token.ToString();
+  EXPECT_EQ(JoinToken::Parse(" " + text + "\n").value(), token);
+  for (size_t size = 0; size < text.size(); ++size)
+    EXPECT_FALSE(JoinToken::Parse(text.substr(0, size)).ok()) << size;
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  for (int i = 0; i < 2000; ++i) {
+    std::string changed = text;
+    changed[random() % text.size()] = static_cast<char>(random());
+    const absl::StatusOr<JoinToken> read = JoinToken::Parse(changed);
+    EXPECT_THAT(std::string(read.status().message()), Not(HasSubstr(token.secret.substr(0, 8))));
+    if (!read.ok()) continue;
+    EXPECT_EQ(JoinToken::Parse(read->ToString()).value(), *read);
+  }
+}
+
+absl::StatusOr<JoinFlags> Flags(const std::string& line) {
+  return ParseJoinFlags(absl::StrSplit(line, ' '));
+}
+
+TEST(JoinFlags, FillTheMachinesOptions) {
+  ASSERT_OK_AND_ASSIGN(
+      const JoinFlags flags,
+      Flags(
+          "--token-file - -n web --label zone=a=b --spot --instance-id=i-1 --no-caddy --wg-port 7 "
+          "--wg-mtu 1300 --wg-endpoint 192.0.2.1,192.0.2.2 --public-ip none --timeout 5s "
+          "--address a,b:1"));
+  const v1::MachineOptions& machine = flags.machine;
+  EXPECT_EQ(flags.token_file, "-");
+  EXPECT_EQ(flags.timeout, absl::Seconds(5));
+  EXPECT_EQ(flags.addresses.size(), 2);
+  EXPECT_EQ(machine.labels().at("zone"), "a=b");
+  EXPECT_EQ(machine.labels().at("instance-id"), "i-1");
+  EXPECT_THAT(machine.ShortDebugString(),
+              ::testing::AllOf(HasSubstr("name: \"web\" public_ip: \"none\""),
+                               HasSubstr("\"192.0.2.2\" wireguard_port: 7 wireguard_mtu: 1300 "
+                                         "no_ingress: true"),
+                               HasSubstr("spot: true")));
+  for (const auto& [line, message] :
+       {std::pair("--sport", "unknown flag"), std::pair("--name", "--name: the value is missing"),
+        std::pair("--instance-id --spot", "--instance-id: the value is missing"),
+        std::pair("--name=Web", "cannot name"), std::pair("--wg-port 65536", "--wg-port"),
+        std::pair("--timeout 5", "--timeout"), std::pair("--label =a", "--label"),
+        std::pair("--label instance-id=a --instance-id b", "two values"),
+        std::pair("a b", "only argument"), std::pair("a --token-file f", "not both")}) {
+    EXPECT_THAT(Flags(line), StatusIs(Code::kInvalidArgument, message)) << line;
+  }
+}
+
+TEST(InstanceId, ComesFromCloudInitOrElseFromDmi) {
+  const struct {
+    std::string cloud_init, dmi, expected;
+  } cases[] = {{"i-0abc\n", "i-0def\n", "i-0abc"},
+               {"4211\n", "", "4211"},
+               {"", "i-0def\n", "i-0def"},
+               {"iid-datasource-none\n", "i-0def\n", "i-0def"},
+               {"nocloud\n", "To be filled by O.E.M.\n", ""},
+               {"two\nlines", "", ""}};
+  for (const auto& [cloud_init, dmi, expected] : cases) {
+    const ScratchFolder root;
+    if (!cloud_init.empty()) root.Write("var/lib/cloud/data/instance-id", cloud_init);
+    if (!dmi.empty()) root.Write("sys/devices/virtual/dmi/id/board_asset_tag", dmi);
+    EXPECT_EQ(FindInstanceId(root.path()), expected);
+  }
+}
+
+}  // namespace
+}  // namespace uc::testing

@@ -1,0 +1,47 @@
+#include "machine/cluster/peers/grpc/grpc_peers.h"
+
+#include <unistd.h>
+
+#include "absl/synchronization/notification.h"
+#include "absl/time/clock.h"
+#include "machine/host/ports/ports.h"
+#include "machine/host/process/sockets.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/cluster/store/fakes/fake_cluster.h"
+
+namespace uc::testing {
+namespace {
+
+TEST(GrpcPeers, TheLastChannelMayDieOnTheThreadOfACallback) {
+  const FakeCluster cluster(1);
+  v1::Machine machine = cluster.View().machines.Get("id-m1");
+  // The peer is a socket that never answers, on a part of the loopback that is this process's own.
+  const Ipv4Address subnet = {0x7f800000U + (static_cast<uint32_t>(getpid()) % 0x7fff << 8)};
+  machine.set_subnet(subnet.ToString() + "/24");
+  const SocketAddress address(MachineAddress(*Ipv4Prefix::Parse(machine.subnet())), kPeerPort);
+  ASSERT_OK_AND_ASSIGN(const Fd listener, Listen(address, SOCK_STREAM));
+  cluster.Put(std::string(keys::kMachines) + "id-m1", machine);
+  for (int round = 0; round < 10; ++round) {
+    absl::Notification answered;
+    absl::Notification destroyed;
+    absl::Notification released;
+    std::unique_ptr<Peers> peers = ConnectToPeers(*cluster.mirror, {});
+    // The call destroys its callback, with this, just before it lets go of its channel.
+    std::shared_ptr<void> on_release(nullptr, [&](void*) { released.Notify(); });
+    peers->Ask({"id-m1", absl::Milliseconds(20)}, v1::Query(),
+               [&, held = std::move(on_release)](const absl::StatusOr<v1::Answer>& answer) {
+                 EXPECT_FALSE(answer.ok());
+                 answered.Notify();
+                 destroyed.WaitForNotification();
+               });
+    answered.WaitForNotification();
+    peers.reset();
+    destroyed.Notify();
+    released.WaitForNotification();
+    // Or the next round's channel could be made before this one has died.
+    absl::SleepFor(absl::Milliseconds(10));
+  }
+}
+
+}  // namespace
+}  // namespace uc::testing

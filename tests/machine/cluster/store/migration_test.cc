@@ -1,0 +1,67 @@
+#include "machine/cluster/store/migration.h"
+
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/cluster/store/fakes/fake_cluster.h"
+
+namespace uc::testing {
+namespace {
+
+template <typename Message>
+Message ReadBack(const std::string& key, const Message& message, char format) {
+  const Codec codec(std::string(32, 'k'));
+  std::string value = codec.Put(key, message).value;
+  value[0] = format;
+  Message read;
+  UC_CHECK(codec.Decode(key, value, read).ok());
+  return read;
+}
+
+TEST(Migration, Format1JoinedTheDefaultNetworks) {
+  const auto joined = ::testing::ElementsAre("shop_default", kJoinedDefaultsNetwork);
+  const std::string key = keys::kSpecs + keys::SpecId("shop", 1, "web");
+  v1::ServiceSpec spec;
+  EXPECT_THAT(ReadBack(key, spec, 1).networks(), joined);
+  EXPECT_THAT(ReadBack(key, spec, 2).networks(), ::testing::IsEmpty());
+  spec.add_networks("shop_back");
+  EXPECT_THAT(ReadBack(key, spec, 1).networks(), ::testing::ElementsAre("shop_back"));
+
+  v1::StepBatch batch;
+  v1::Replica& replica = *batch.add_steps()->mutable_replica();
+  replica.set_project("shop");
+  replica.add_networks("shop_default");
+  EXPECT_THAT(ReadBack("replicas/shop.web.1.r1", replica, 1).networks(), joined);
+  EXPECT_THAT(ReadBack("steps/shop/1/0", batch, 1).steps(0).replica().networks(), joined);
+}
+
+TEST(Migration, WhatADaemonWritesUnaskedStaysInFormat1) {
+  for (const char* table : {keys::kLive, keys::kStatuses, keys::kMachines, keys::kOneOffs,
+                            keys::kEvents, keys::kHoldings}) {
+    EXPECT_EQ(FormatOfKey(table), 1) << table;
+  }
+}
+
+TEST(Migration, ChangesWaitForEveryLiveMachine) {
+  FakeCluster cluster(2);
+  EXPECT_OK(CheckMachinesReadFormat(cluster.View()));
+  const std::string key = keys::kLive + cluster.View().FindMachine("m2")->id();
+  cluster.Put(key, v1::LeaseHolder());
+  EXPECT_THAT(CheckMachinesReadFormat(cluster.View()),
+              StatusIs(absl::StatusCode::kFailedPrecondition, "of m2 is too old"));
+  cluster.Delete(key);
+  EXPECT_OK(CheckMachinesReadFormat(cluster.View()));
+}
+
+TEST(MigrateFromFormat1, MarksOnlyImagesWithAGeneratedNameAsLocal) {
+  for (const auto& [image, local] : {std::pair("shop/web:2025-10-30-223604.84d33bb@sha256:a", true),
+                                     std::pair("shop/web:3@sha256:a", false),
+                                     std::pair("acme/web:2025-10-30-223604@sha256:a", false)}) {
+    v1::ServiceSpec spec;
+    spec.set_name("web");
+    spec.mutable_container()->set_image(image);
+    MigrateFromFormat1(keys::kSpecs + keys::SpecId("shop", 1, "web"), spec);
+    EXPECT_EQ(spec.local_image(), local) << image;
+  }
+}
+
+}  // namespace
+}  // namespace uc::testing

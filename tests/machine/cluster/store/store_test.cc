@@ -1,0 +1,377 @@
+#include <atomic>
+#include <future>
+
+#include "absl/strings/str_join.h"
+#include "absl/synchronization/notification.h"
+#include "base/files.h"
+#include "machine/cluster/store/capacity.h"
+#include "machine/cluster/store/damage.h"
+#include "machine/cluster/store/session.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/cluster/store/fakes/fake_cluster.h"
+
+namespace uc::testing {
+namespace {
+
+using Code = absl::StatusCode;
+
+v1::Machine Named(const std::string& name) {
+  v1::Machine machine;
+  machine.set_name(name);
+  return machine;
+}
+
+TEST(Codec, OpensAValueOnlyAsItWasWritten) {
+  const Codec codec(std::string(32, 'k'));
+  const std::string value = codec.Put("a", Named("m1")).value;
+  v1::Machine machine;
+  ASSERT_OK(codec.Decode("a", value, machine));
+  EXPECT_EQ(machine.name(), "m1");
+  EXPECT_THAT(codec.Decode("b", value, machine), StatusIs(Code::kDataLoss, "b"));
+  EXPECT_THAT(Codec(std::string(32, 'x')).Decode("a", value, machine),
+              StatusIs(Code::kDataLoss, ""));
+  EXPECT_THAT(codec.Decode("a", "\x03" + value.substr(1), machine),
+              StatusIs(Code::kFailedPrecondition, "newer ucd"));
+  for (size_t size = 0; size < value.size(); ++size) {
+    EXPECT_THAT(codec.Decode("a", value.substr(0, size), machine), StatusIs(Code::kDataLoss, ""));
+  }
+}
+
+TEST(Mirror, BootsWithNoStoreFromADiskThatHoldsNoPlainText) {
+  FakeCluster cluster(1);
+  cluster.Put("machines/x", Named("hunter2"));
+  const ScratchFolder folder;
+  const std::string path = folder.path() + "/mirror.db";
+  {
+    ASSERT_OK_AND_ASSIGN(const auto database, Database::Open(path, Database::Durability::kRelaxed));
+    ASSERT_OK_AND_ASSIGN(const auto mirror, Mirror::Open(*database, cluster.store, cluster.codec,
+                                                         FakeCluster::kEpoch));
+    mirror->Follow();
+    ASSERT_OK(mirror->Sync());
+    ASSERT_OK(mirror->Commit({.deletes = {{"machines/id-m1"}}}));
+  }
+  ASSERT_OK_AND_ASSIGN(const std::string bytes, ReadFile(path));
+  EXPECT_TRUE(absl::StrContains(bytes, "machines/x"));
+  EXPECT_FALSE(absl::StrContains(bytes, "hunter2"));
+
+  cluster.store.SetOutage(true);
+  ASSERT_OK_AND_ASSIGN(const auto database, Database::Open(path, Database::Durability::kRelaxed));
+  ASSERT_OK_AND_ASSIGN(const auto mirror,
+                       Mirror::Open(*database, cluster.store, cluster.codec, FakeCluster::kEpoch));
+  const ClusterView view = mirror->Read([](const ClusterView& seen) { return seen; });
+  EXPECT_EQ(view.MachineName("x"), "hunter2");
+  EXPECT_EQ(view.FindMachine("m1"), nullptr);
+  EXPECT_FALSE(view.connected || view.refreshed);
+}
+
+TEST(Mirror, RelistsWhatItMissedOnceThatIsCompacted) {
+  FakeCluster cluster(1);
+  cluster.store.SetOutage(true);
+  ASSERT_TRUE(cluster.Reaches([](const ClusterView& view) { return !view.connected; }));
+  cluster.store.CommitAndCompact(
+      {.puts = {cluster.codec.Put("machines/x", Named("new"))}, .deletes = {{"machines/id-m1"}}});
+  cluster.store.SetOutage(false);
+  ASSERT_OK(cluster.mirror->Sync());
+  EXPECT_EQ(cluster.View().MachineName("x"), "new");
+  EXPECT_EQ(cluster.View().FindMachine("m1"), nullptr);
+}
+
+// Each watch breaks at its first change, as when calls move to another member.
+class RestlessStore : public MemoryStore {
+ public:
+  absl::Status Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
+                     const Cancellation& cancellation) override {
+    const auto once = [&](const std::vector<StoreEntry>& changes) {
+      const absl::Status status = watcher(changes);
+      return changes.empty() ? status : absl::UnavailableError("it has moved");
+    };
+    return MemoryStore::Watch(revision, duration, once, cancellation);
+  }
+};
+
+TEST(Mirror, LosesTheStoreOnlyIfABrokenWatchCannotBeReplaced) {
+  const Codec codec(std::string(32, 'k'));
+  RestlessStore store;
+  const std::unique_ptr<Database> database = MemoryDatabase();
+  ASSERT_OK_AND_ASSIGN(const auto mirror, Mirror::Open(*database, store, codec, ""));
+  const auto put = [&] { return mirror->Commit({.puts = {codec.Put("machines/x", Named("x"))}}); };
+  mirror->Follow();
+  ASSERT_OK(mirror->Sync());
+  ASSERT_OK(put());
+
+  std::atomic<int> calls = 0;
+  const Mirror::Subscription gains_and_losses(*mirror, {"nothing/"}, [&] { ++calls; });
+  for (int change = 0; change < 3; ++change) ASSERT_OK(put());
+  EXPECT_EQ(calls, 1) << "only the call at its start";
+
+  store.SetOutage(true);
+  EXPECT_OK(
+      mirror->Await([](const ClusterView& view) { return !view.connected; }, absl::Seconds(30)));
+}
+
+TEST(Mirror, TellsAReaderWhatHasChangedOrThatAnythingMayHave) {
+  FakeCluster cluster(1);
+  uint64_t place = 0;
+  const auto changes = [&] {
+    return cluster.mirror->ReadChanges(place, [](const ClusterView&, const ChangedKeys& changed) {
+      return changed ? absl::StrJoin(*changed, " ") : "anything";
+    });
+  };
+  EXPECT_EQ(changes(), "anything");
+  EXPECT_EQ(changes(), "");
+  cluster.Put("machines/x", Named("new"));
+  cluster.Delete("machines/id-m1");
+  EXPECT_EQ(changes(), "machines/x machines/id-m1");
+
+  for (int change = 0; change < 5000; ++change) cluster.Put("machines/x", Named("again"));
+  EXPECT_EQ(changes(), "anything");
+
+  cluster.store.SetOutage(true);
+  ASSERT_TRUE(cluster.Reaches([](const ClusterView& view) { return !view.connected; }));
+  cluster.store.CommitAndCompact({.deletes = {{"machines/x"}}});
+  cluster.store.SetOutage(false);
+  ASSERT_OK(cluster.mirror->Sync());
+  EXPECT_EQ(changes(), "anything");
+}
+
+TEST(Mirror, KeepsItsCopyRatherThanFollowAnEmptyStoreOrAnotherEpoch) {
+  for (const bool empty : {true, false}) {
+    FakeCluster cluster(1);
+    v1::ClusterSettings other;
+    other.mutable_epoch()->set_id("second");
+    Transaction change = {.deletes = {{"machines/", true}, {"live/", true}}};
+    if (empty) change.deletes.push_back({keys::kSettings});
+    if (!empty) change.puts.push_back(cluster.codec.Put(keys::kSettings, other));
+    cluster.store.CommitAndCompact(change);
+    ASSERT_TRUE(cluster.Reaches([](const ClusterView& view) { return !view.connected; }));
+    EXPECT_NE(cluster.View().FindMachine("m1"), nullptr);
+    EXPECT_TRUE(cluster.mirror->Export()->entries().contains("machines/id-m1"));
+  }
+}
+
+// Keeps each request, and can get it twice, as from a caller that has given up on the first.
+class RepeatingStore : public MemoryStore {
+ public:
+  absl::StatusOr<int64_t> Commit(const Transaction& transaction) override {
+    requests.push_back(transaction);
+    if (first) std::exchange(first, nullptr)(transaction);
+    return MemoryStore::Commit(transaction);
+  }
+
+  std::vector<Transaction> requests;
+  // Runs before the next request.
+  std::function<void(const Transaction&)> first;
+};
+
+class UpdateTest : public ::testing::Test {
+ protected:
+  UpdateTest() { mirror_->Follow(); }
+
+  // Appends to a machine's name, or with no text removes the machine.
+  absl::Status Change(const std::string& text) {
+    return mirror_->Update([&](const ClusterView& view, Transaction& write) {
+      if (!text.empty()) {
+        write.puts = {codec_.Put("machines/x", Named(view.machines.Get("x").name() + text))};
+      } else if (view.machines.Find("x") != nullptr) {
+        write.deletes = {{"machines/x"}};
+      } else {
+        return absl::NotFoundError("it is gone");
+      }
+      return absl::OkStatus();
+    });
+  }
+
+  std::string Name() {
+    return mirror_->Read([](const ClusterView& view) { return view.machines.Get("x").name(); });
+  }
+
+  const Codec codec_{std::string(32, 'k')};
+  RepeatingStore store_;
+  const std::unique_ptr<Database> database_ = MemoryDatabase();
+  const std::unique_ptr<Mirror> mirror_ = Mirror::Open(*database_, store_, codec_, "").value();
+};
+
+TEST_F(UpdateTest, ARequestThatArrivesTwiceTakesEffectOnceAndSucceeds) {
+  for (const auto& [text, name] : {std::pair("a", "a"), std::pair("b", "ab"), std::pair("", "")}) {
+    store_.first = [&](const Transaction& request) { EXPECT_OK(store_.Commit(request)); };
+    EXPECT_OK(Change(text));
+    EXPECT_EQ(Name(), name);
+  }
+}
+
+TEST_F(UpdateTest, StartsAgainAfterSomeoneElsesWriteEvenOfTheSameThing) {
+  store_.first = [&](const Transaction&) { EXPECT_OK(Change("a")); };
+  EXPECT_OK(Change("a"));
+  EXPECT_EQ(Name(), "aa");
+}
+
+TEST_F(UpdateTest, NoLateCopyUndoesALaterChange) {
+  for (const char* text : {"a", "b", "", "c", "", "d"}) {
+    ASSERT_OK(Change(text));
+    for (const Transaction& late : store_.requests)
+      EXPECT_THAT(store_.MemoryStore::Commit(late), StatusIs(Code::kAborted, ""));
+  }
+  EXPECT_EQ(store_.requests.size(), 6);
+}
+
+TEST_F(UpdateTest, ARemovalThatGotNoAnswerSparesALaterValue) {
+  ASSERT_OK(Change("a"));
+  store_.first = [&](const Transaction&) { store_.SetOutage(true); };
+  ASSERT_THAT(Change(""), StatusIs(Code::kUnavailable, ""));
+  const Transaction late = store_.requests.back();
+  store_.SetOutage(false);
+  ASSERT_OK(Change("b"));
+  EXPECT_THAT(store_.Commit(late), StatusIs(Code::kAborted, ""));
+}
+
+TEST(Mirror, ManyUpdatesOfOneKeyAtOnceAllTakeEffect) {
+  const FakeCluster cluster(1);
+  const auto append = [&](const ClusterView& view, Transaction& write) {
+    write.puts = {cluster.codec.Put("machines/x", Named(view.machines.Get("x").name() + "a"))};
+    return absl::OkStatus();
+  };
+  std::vector<std::future<absl::Status>> updates(100);
+  for (auto& one : updates)
+    one = std::async(std::launch::async, [&] { return cluster.mirror->Update(append); });
+  for (auto& one : updates) EXPECT_OK(one.get());
+  EXPECT_EQ(cluster.View().MachineName("x").size(), updates.size());
+}
+
+TEST(Session, FreesALockThatALateCopyOfItsRequestTakes) {
+  FakeCluster cluster(1);
+  Session session(*cluster.mirror, "id-m1");
+  ASSERT_OK_AND_ASSIGN(const auto kept, session.TryLock("kept"));
+  ASSERT_OK_AND_ASSIGN(auto lock, session.TryLock("shop"));
+  const v1::LeaseHolder holder = cluster.View().locks.Get("shop");
+  const auto is_free = [](const ClusterView& view) { return !view.locks.rows.contains("shop"); };
+  lock = nullptr;
+  ASSERT_TRUE(cluster.Reaches(is_free));
+  ASSERT_OK(
+      cluster.mirror->Commit({.puts = {cluster.codec.Put("locks/shop", holder, holder.lease())}}));
+  EXPECT_TRUE(cluster.Reaches(is_free));
+  EXPECT_OK(cluster.store.Commit({.guards = {kept->guard()}}));
+}
+
+TEST(Session, LockHasOneHolderAtATimeAndLaterOnesRankHigher) {
+  FakeCluster cluster(2);
+  Session first(*cluster.mirror, "id-m1");
+  Session second(*cluster.mirror, "id-m2");
+  ASSERT_OK_AND_ASSIGN(const auto lost, first.TryLock("shop"));
+  EXPECT_THAT(first.TryLock("shop").status(), StatusIs(Code::kAlreadyExists, ""));
+  EXPECT_THAT(second.TryLock("shop").status(), StatusIs(Code::kAlreadyExists, ""));
+
+  ASSERT_OK(cluster.store.RevokeLease(cluster.View().live.Get("id-m1").lease()));
+  ASSERT_OK_AND_ASSIGN(auto taken, second.TryLock("shop"));
+  EXPECT_GT(taken->guard().revision, lost->guard().revision);
+  EXPECT_THAT(cluster.store.Commit({.guards = {lost->guard()}}), StatusIs(Code::kAborted, ""));
+  taken = nullptr;
+  EXPECT_TRUE(cluster.Reaches(
+      [](const ClusterView& view) { return view.locks.rows.empty() && view.IsLive("id-m1"); }));
+}
+
+TEST(Session, FreesTheLocksOfItsDaemonsLastLife) {
+  FakeCluster cluster(1);
+  ASSERT_OK_AND_ASSIGN(const int64_t lease, cluster.store.GrantLease(absl::Seconds(5)));
+  v1::LeaseHolder holder;
+  holder.set_lease(lease);
+  ASSERT_OK(cluster.store.Commit({.puts = {cluster.codec.Put("live/id-m1", holder, lease),
+                                           cluster.codec.Put("locks/shop", holder, lease)}}));
+  Session session(*cluster.mirror, "id-m1");
+  EXPECT_OK(session.TryLock("shop"));
+}
+
+// Holds the first write until the lease that it uses has been renewed.
+class SlowStore : public MemoryStore {
+ public:
+  absl::StatusOr<int64_t> Commit(const Transaction& transaction) override {
+    if (transaction.puts.at(0).lease != 0)
+      renewed.WaitForNotificationWithTimeout(absl::Seconds(30));
+    return MemoryStore::Commit(transaction);
+  }
+
+  absl::Status RenewLease(int64_t lease) override {
+    if (!renewed.HasBeenNotified()) renewed.Notify();
+    return MemoryStore::RenewLease(lease);
+  }
+
+  absl::Notification renewed;
+};
+
+TEST(Session, RenewsANewLeaseWhileItsFirstWriteIsStillUnderWay) {
+  const Codec codec(std::string(32, 'k'));
+  SlowStore store;
+  ASSERT_OK(store.Commit({.puts = {codec.Put("machines/x", Named("x"))}}));
+  const std::unique_ptr<Database> database = MemoryDatabase();
+  ASSERT_OK_AND_ASSIGN(const auto mirror, Mirror::Open(*database, store, codec, ""));
+  mirror->Follow();
+  const Session session(*mirror, "x");
+  EXPECT_TRUE(store.renewed.WaitForNotificationWithTimeout(absl::Seconds(20)));
+  EXPECT_OK(
+      mirror->Await([](const ClusterView& view) { return view.IsLive("x"); }, absl::Seconds(30)));
+}
+
+TEST(Mirror, GoesOnPastADamagedValueWithTheLastGoodOne) {
+  for (const bool relist : {false, true}) {
+    FakeCluster cluster(1);
+    const Transaction damage = {.puts = {{"machines/id-m1", "nonsense"}, {"machines/new", ""}}};
+    if (relist) {
+      cluster.store.CommitAndCompact(damage);
+    } else {
+      ASSERT_OK(cluster.store.Commit(damage));
+    }
+    cluster.Put("machines/x", Named("later"));
+    const ClusterView view = cluster.View();
+    EXPECT_EQ(view.MachineName("id-m1"), "m1");
+    const std::vector<v1::UnreadableValue> values = ListUnreadable(view);
+    ASSERT_EQ(values.size(), 2);
+    EXPECT_TRUE(values[0].has_earlier());
+    EXPECT_FALSE(values[1].has_earlier());
+    // The mirror has saved the good value by the time that it shows a later change.
+    cluster.Put("machines/x", Named("last"));
+    EXPECT_EQ(DecodeCopy(*cluster.mirror->Export(), cluster.codec)->MachineName("id-m1"), "m1");
+
+    for (const v1::UnreadableValue& value : values)
+      ASSERT_OK(cluster.mirror->Commit(RepairWrite(view, cluster.codec, value.key())));
+    EXPECT_TRUE(cluster.View().unreadable.empty());
+    EXPECT_EQ(cluster.View().MachineName("id-m1"), "m1");
+  }
+}
+
+TEST(Mirror, RefusesANewerFormatAndSaysSo) {
+  FakeCluster cluster(1);
+  Transaction::Put newer = cluster.codec.Put("machines/x", Named("x"));
+  newer.value[0] = Codec::kFormat + 1;
+  ASSERT_OK(cluster.store.Commit({.puts = {newer}}));
+  EXPECT_THAT(cluster.mirror->Sync(), StatusIs(Code::kFailedPrecondition, "newer ucd"));
+  EXPECT_TRUE(cluster.View().unreadable.empty());
+  EXPECT_OK(DecodeCopy(cluster.mirror->Export().value(), cluster.codec));
+}
+
+TEST(Mirror, TakesNoDamageForANewerFormat) {
+  const Codec codec(std::string(32, 'k'));
+  for (int first = 0; first < 256; ++first) {
+    ClusterView view;
+    EXPECT_OK(view.Apply({"notes/a", static_cast<char>(first) + std::string(40, 'x')}, codec));
+    EXPECT_TRUE(view.unreadable.contains("notes/a")) << first;
+  }
+}
+
+TEST(CheckRoom, AFullStoreTakesOnlySmallChangesAndRemovals) {
+  const Codec codec(std::string(32, 'k'));
+  ClusterView view;
+  ASSERT_OK(view.Apply({"notes/a", std::string(93, 'x')}, codec));
+  EXPECT_EQ(view.stored_bytes, 100);
+  EXPECT_EQ(GrowthOf(view, {.puts = {{"notes/a", "abc"}}}), -90);
+  ASSERT_OK(view.Apply({"notes/a"}, codec));
+  EXPECT_EQ(view.stored_bytes, 0);
+
+  view.stored_bytes = kStoreLimitBytes;
+  EXPECT_THAT(CheckRoom(view, 1 << 20), StatusIs(Code::kResourceExhausted, "--keep-revisions"));
+  EXPECT_OK(CheckRoom(view, 1 << 10));
+  view.stored_bytes = 4 * kStoreLimitBytes;
+  EXPECT_THAT(CheckRoom(view, 1 << 10), StatusIs(Code::kResourceExhausted, "is full"));
+  EXPECT_OK(CheckRoom(view, -1));
+}
+
+}  // namespace
+}  // namespace uc::testing

@@ -1,0 +1,242 @@
+#include "machine/containers/images/images.h"
+
+#include "base/archive/image_archive.h"
+#include "machine/containers/images/logins.h"
+#include "machine/containers/images/transfer.h"
+#include "machine/deploy/pushes/pushes.h"
+#include "machine/deploy/revisions/pushed_pins.h"
+#include "tests/base/archive/fakes/archives.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/cluster/peers/fakes/fake_peers.h"
+#include "tests/machine/cluster/store/fakes/fake_cluster.h"
+#include "tests/machine/host/docker/fakes/fake_engine.h"
+
+namespace uc::testing {
+namespace {
+
+TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
+  const std::string digest = "sha256:" + std::string(64, 'a');
+  const std::string id = "sha256:" + std::string(64, 'b');
+  struct Case {
+    bool in_registry;
+    // The id of the image that m2 holds, if any.
+    std::string on_peer;
+    v1::PullPolicy policy;
+    std::string result;
+  };
+  const std::vector<Case> cases = {
+      {true, id, v1::PULL_POLICY_MISSING, "pulled"},
+      {false, id, v1::PULL_POLICY_ALWAYS, "copied from m2"},
+      {true, id, v1::PULL_POLICY_NEVER, "copied from m2"},
+      {true, digest, v1::PULL_POLICY_MISSING, "copied from m2"},
+      {true, "", v1::PULL_POLICY_NEVER, "no machine that is up holds it"},
+      {false, "", v1::PULL_POLICY_MISSING,
+       "the pull failed: manifest unknown; no machine that is up holds it"}};
+  const FakeCluster cluster(3);
+  const auto database = MemoryDatabase();
+  ImageLedger ledger(*database);
+  for (const Case& one : cases) {
+    FakeEngine engine;
+    FakePeers peers;
+    peers.Kill("id-m3");
+    if (one.in_registry) engine.AddToRegistry(digest);
+    v1::InspectImageResponse held;
+    held.set_id(one.on_peer);
+    if (!one.on_peer.empty()) peers.GiveImage("id-m2", held);
+    v1::Order::FetchImage order;
+    order.set_image("app:1@" + digest);
+    order.set_pull_policy(one.policy);
+    const auto fetch = [&] {
+      return FetchImage({engine, peers, *cluster.mirror, ledger}, order, Cancellation::Never());
+    };
+    const absl::StatusOr<std::string> result = fetch();
+    EXPECT_EQ(result.value_or(std::string(result.status().message())), one.result);
+    EXPECT_EQ(engine.InspectImage(CopyName(digest)).ok(), result.ok());
+    EXPECT_EQ(fetch().value_or(""), result.ok() ? "already there" : "");
+    EXPECT_FALSE(engine.InspectImage("app:1").ok());
+  }
+}
+
+TEST(FetchImage, TagsAnImageThatIsAlreadyThere) {
+  const std::string digest = "sha256:" + std::string(64, 'a');
+  const FakeCluster cluster(1);
+  const auto database = MemoryDatabase();
+  ImageLedger ledger(*database);
+  FakeEngine engine;
+  FakePeers peers;
+  engine.AddImage(digest, digest);
+  v1::Order::FetchImage order;
+  order.set_image("app:1@" + digest);
+  ASSERT_OK(FetchImage({engine, peers, *cluster.mirror, ledger}, order, Cancellation::Never()));
+  EXPECT_OK(engine.InspectImage(CopyName(digest)));
+}
+
+TEST(FetchImage, WaitsLongerForAHolderOnceTheRegistryHasFailed) {
+  class SlowPeers : public FakePeers {
+    void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) override {
+      if (call.timeout < absl::Seconds(10)) return done(absl::DeadlineExceededError("slow"));
+      FakePeers::Ask(call, query, std::move(done));
+    }
+  } peers;
+  const FakeCluster cluster(2);
+  const auto database = MemoryDatabase();
+  ImageLedger ledger(*database);
+  FakeEngine engine;
+  v1::InspectImageResponse held;
+  held.set_id("sha256:" + std::string(64, 'b'));
+  peers.GiveImage("id-m2", held);
+  v1::Order::FetchImage order;
+  order.set_image("app@sha256:" + std::string(64, 'a'));
+  EXPECT_EQ(FetchImage({engine, peers, *cluster.mirror, ledger}, order, Cancellation::Never())
+                .value_or(""),
+            "copied from m2");
+}
+
+TEST(FetchImage, TakesNoOtherPlatformsPartOfAnIndex) {
+  const FakeCluster cluster(2);
+  const auto database = MemoryDatabase();
+  ImageLedger ledger(*database);
+  FakeEngine engine;
+  FakePeers peers;
+  v1::InspectImageResponse held;
+  held.set_id("sha256:" + std::string(64, 'b'));
+  held.set_platform("linux/arm64");
+  peers.GiveImage("id-m2", held);
+  v1::Order::FetchImage order;
+  order.set_image("app@sha256:" + std::string(64, 'a'));
+  EXPECT_THAT(FetchImage({engine, peers, *cluster.mirror, ledger, "linux/amd64"}, order,
+                         Cancellation::Never()),
+              StatusIs(absl::StatusCode::kNotFound, "no machine that is up holds it"));
+}
+
+// Holds one image of the layers "base" and "old", and keeps what it is given to load.
+class ArchiveEngine : public FakeEngine {
+ public:
+  absl::StatusOr<EngineInfo> Info() override { return EngineInfo{.containerd_store = containerd}; }
+
+  absl::Status SaveImage(const std::string& /*id*/, const ByteSink& sink) override {
+    return sink(SavedImage({"base", "old"}));
+  }
+
+  absl::Status LoadImage(const ByteSource& source) override {
+    loaded = Drain(source);
+    return absl::OkStatus();
+  }
+
+  absl::Status PullImage(const std::string& /*name*/, const std::string& /*digest*/,
+                         const RegistryLogin& login,
+                         const Cancellation& /*cancellation*/) override {
+    passwords.push_back(login.password);
+    return absl::PermissionDeniedError(login.password.empty() ? "no login" : "expired");
+  }
+
+  bool containerd = false;
+  std::string loaded;
+  std::vector<std::string> passwords;
+};
+
+class Images : public ::testing::Test {
+ protected:
+  ScratchFolder folder_;
+  FakeCluster cluster_{2};
+  ArchiveEngine engine_;
+  FakePeers peers_;
+  std::unique_ptr<Database> database_ = MemoryDatabase();
+  ImageLedger ledger_{*database_};
+  ImageHost host_ = {engine_, peers_, *cluster_.mirror, ledger_, "linux/amd64", folder_.path()};
+};
+
+TEST_F(Images, HeldLayersArePutBackOnlyForContainerd) {
+  ASSERT_OK_AND_ASSIGN(const ImageArchive next, ReadArchive(SavedImage({"base", "new"})));
+  v1::LayerMatch held;
+  held.set_count(1);
+  held.mutable_image()->set_id("sha256:1");
+  engine_.AddImage("app:1", "sha256:1");
+  for (const bool containerd : {false, true}) {
+    engine_.containerd = containerd;
+    TarStream sent = next.Without(1, "app:2");
+    ASSERT_OK(LoadImage(host_, held, [&] { return sent.Next(); }));
+    TarStream expected = next.Without(containerd ? 0 : 1, "app:2");
+    EXPECT_EQ(engine_.loaded, Drain([&] { return expected.Next(); }));
+  }
+}
+
+TEST_F(Images, ALoginServesItsOwnRepositoryAndIsTriedFirst) {
+  v1::SaveLoginsRequest request;
+  request.add_logins()->set_repository("shop/web");
+  request.mutable_logins(0)->set_password("hunter2");
+  ASSERT_OK(SaveLogins(*cluster_.mirror, request));
+  const std::string digest = "@sha256:" + std::string(64, 'a');
+  EXPECT_THAT(PullImage(host_, "docker.io/shop/web:1" + digest, Cancellation::Never()),
+              StatusIs(absl::StatusCode::kPermissionDenied, "expired"));
+  EXPECT_THAT(PullImage(host_, "shop/db" + digest, Cancellation::Never()),
+              StatusIs(absl::StatusCode::kPermissionDenied, "no login"));
+  EXPECT_THAT(engine_.passwords, ::testing::ElementsAre("hunter2", "", ""));
+}
+
+TEST_F(Images, APushOutlastsUpdatesButNotARollbackFromTheImageThatItBrought) {
+  const std::string old_pin = "app:1@sha256:" + std::string(64, 'a');
+  const std::string new_pin = "app:1@sha256:" + std::string(64, 'b');
+  // Returns the pin that a deploy would then get.
+  const auto commit = [&](uint64_t revision, const std::string& pin, const std::string& command) {
+    v1::ServiceSpec spec;
+    spec.mutable_container()->set_image(pin);
+    cluster_.Put(keys::kSpecs + keys::SpecId("shop", revision, "web"), spec);
+    v1::RolloutRecord rollout;
+    rollout.set_revision(revision);
+    rollout.mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
+    v1::ProjectRecord& project = *rollout.mutable_target();
+    (*project.mutable_services())["web"] = revision;
+    if (command != "deploy") (*project.mutable_amended())["web"] = command;
+    cluster_.Put(keys::kRollouts + keys::RevisionId("shop", revision), rollout);
+    cluster_.Put(std::string(keys::kProjects) + "shop", project);
+    v1::ResolveContext context;
+    (*context.mutable_pins())["web"] = pin;
+    ApplyPushes(cluster_.View(), "shop", context);
+    return context.pins().at("web");
+  };
+  commit(1, old_pin, "deploy");
+  v1::DistributeRequest request;
+  request.set_image(new_pin);
+  ASSERT_OK(Distribute(host_, request, Cancellation::Never()));
+  EXPECT_EQ(commit(2, old_pin, "scale"), new_pin);
+  EXPECT_EQ(commit(3, old_pin, "update"), new_pin);
+  commit(4, new_pin, "deploy");
+  EXPECT_EQ(commit(5, old_pin, "rollback"), old_pin);
+  EXPECT_EQ(commit(6, old_pin, "scale"), old_pin);
+}
+
+TEST_F(Images, APushReplacesThePinsOfItsTagUntilTheirServicesChange) {
+  const std::string old_digest = "@sha256:" + std::string(64, 'a');
+  const std::string new_digest = "@sha256:" + std::string(64, 'b');
+  const std::map<std::string, std::string> pins = {{"web", "app:1" + old_digest},
+                                                   {"beta", "app:2" + old_digest}};
+  const auto commit = [&](uint64_t revision) {
+    v1::ProjectRecord project;
+    for (const auto& [service, pin] : pins) {
+      v1::ServiceSpec spec;
+      spec.mutable_container()->set_image(pin);
+      cluster_.Put(keys::kSpecs + keys::SpecId("shop", revision, service), spec);
+      (*project.mutable_services())[service] = revision;
+    }
+    cluster_.Put(std::string(keys::kProjects) + "shop", project);
+  };
+  const auto pin_of = [&](const std::string& service) {
+    v1::ResolveContext context;
+    context.mutable_pins()->insert(pins.begin(), pins.end());
+    ApplyPushes(cluster_.View(), "shop", context);
+    return context.pins().at(service);
+  };
+  commit(1);
+  v1::DistributeRequest request;
+  request.set_image("app:1" + new_digest);
+  ASSERT_OK_AND_ASSIGN(const auto response, Distribute(host_, request, Cancellation::Never()));
+  EXPECT_THAT(response.services(), ::testing::ElementsAre("web.shop"));
+  EXPECT_EQ(pin_of("web"), "app:1" + new_digest);
+  EXPECT_EQ(pin_of("beta"), pins.at("beta"));
+  commit(2);
+  EXPECT_EQ(pin_of("web"), pins.at("web"));
+}
+
+}  // namespace
+}  // namespace uc::testing

@@ -1,0 +1,124 @@
+// A ReplicaHost on a fake engine and a fake cluster, with one replica in the store.
+#pragma once
+
+#include <future>
+
+#include "base/crypto.h"
+#include "base/files.h"
+#include "google/protobuf/text_format.h"
+#include "machine/containers/replicas/replica_host.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/cluster/store/fakes/fake_cluster.h"
+#include "tests/machine/host/docker/fakes/fake_engine.h"
+
+namespace uc::testing {
+
+using Status = v1::ReplicaStatus;
+
+inline constexpr char kName[] = "shop.web.1.r1";
+inline constexpr char kNext[] = "shop.web.1.r2";
+inline constexpr char kChecked[] =
+    R"(container { healthcheck { test: ["CMD", "check"] timeout { seconds: 1 } } })";
+inline constexpr char kSlowStop[] = "container { stop_grace_period { seconds: 3600 } }";
+
+template <typename Message>
+Message FromText(const std::string& text) {
+  Message message;
+  UC_CHECK(google::protobuf::TextFormat::ParseFromString(text, &message));
+  return message;
+}
+
+class ReplicaHostTest : public ::testing::Test {
+ protected:
+  ReplicaHostTest() {
+    engine_.AddImage(image_, "sha256:1");
+    SetSpec("");
+    SetReplica("");
+    Boot();
+  }
+  ~ReplicaHostTest() override {
+    host_->Halt();
+    EXPECT_OK(RemoveAll(folders_.run));
+  }
+
+  void Boot() {
+    if (host_ != nullptr) host_->Halt();
+
+    host_ = ReplicaHost::Open(
+                engine_, *database_, *cluster_.mirror,
+                {"id-m1", folders_, {.subnet = *Ipv4Prefix::Parse("10.210.0.0/24")}, [] {}, [] {}})
+                .value();
+    host_->Run();
+    UC_CHECK(host_->AwaitEngine(absl::Seconds(30)).ok());
+  }
+
+  void SetSpec(const std::string& text) {
+    auto spec = FromText<v1::ServiceSpec>(text);
+    spec.mutable_container()->set_image(image_);
+    cluster_.Put(keys::kSpecs + keys::SpecId("shop", 1, "web"), spec);
+  }
+
+  void SetReplica(const std::string& text, const std::string& name = kName) {
+    auto replica = FromText<v1::Replica>(
+        R"(project: "shop" service: "web" slot: 1 revision: 1 machine_id: "id-m1" )" + text);
+    replica.set_name(name);
+    cluster_.Put(keys::kReplicas + name, replica);
+  }
+
+  // `kind` is a field of Order, and `rest` has others.
+  v1::OrderResult Obey(const std::string& kind, const std::string& rest = "",
+                       const std::string& name = kName) {
+    const auto order = FromText<v1::Order>(kind + ": '" + name + "' " + rest);
+    const auto obey = order.has_start()     ? &ReplicaHost::Start
+                      : order.has_run_job() ? &ReplicaHost::RunJob
+                      : order.has_monitor() ? &ReplicaHost::Monitor
+                      : order.has_check()   ? &ReplicaHost::Check
+                                            : &ReplicaHost::Retire;
+    return (*host_.*obey)(order, Cancellation::Never()).value();
+  }
+
+  std::future<v1::OrderResult> Begin(const std::string& kind, const std::string& rest = "",
+                                     const std::string& name = kName) {
+    return std::async(std::launch::async, [=, this] { return Obey(kind, rest, name); });
+  }
+
+  // Has the job running, and an order waiting for it.
+  std::future<v1::OrderResult> BeginJob() {
+    SetReplica("role: ROLE_JOB");
+    auto result = Begin("run_job");
+    EXPECT_TRUE(Publishes(Status::STATE_RUNNING));
+    return result;
+  }
+
+  bool Publishes(const std::function<bool(const Status&)>& condition,
+                 const std::string& name = kName) const {
+    return cluster_.Reaches(
+        [&](const ClusterView& view) { return condition(view.statuses.Get("id-m1/" + name)); });
+  }
+  bool Publishes(Status::State state, uint32_t restarts = 0) const {
+    return Publishes([=](const Status& status) {
+      return status.state() == state && status.restarts() == restarts;
+    });
+  }
+
+  bool Runs(const std::string& name = kName) {
+    return engine_.InspectContainer(name).value_or(ContainerInfo()).running;
+  }
+
+  // The first words of the engine's actions.
+  std::vector<std::string> Verbs() {
+    std::vector<std::string> verbs = engine_.Actions();
+    for (std::string& verb : verbs) verb.resize(verb.find(' '));
+    return verbs;
+  }
+
+  const std::string image_ = "app:1@sha256:" + std::string(64, 'a');
+  const ScratchFolder scratch_;
+  const Folders folders_ = {scratch_.path(), "/dev/shm/uc-test-" + RandomId()};
+  FakeCluster cluster_{1};
+  FakeEngine engine_;
+  const std::unique_ptr<Database> database_ = MemoryDatabase();
+  std::unique_ptr<ReplicaHost> host_;
+};
+
+}  // namespace uc::testing

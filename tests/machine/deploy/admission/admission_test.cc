@@ -1,0 +1,170 @@
+#include <random>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "google/protobuf/text_format.h"
+#include "machine/deploy/admission/free_ports.h"
+#include "machine/deploy/admission/ownership.h"
+#include "machine/deploy/admission/shared_networks.h"
+#include "tests/base/fakes/testing.h"
+
+namespace uc::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using Code = absl::StatusCode;
+
+v1::Deployment Parse(const std::string& project, const std::string& text) {
+  v1::Deployment deployment;
+  UC_CHECK(google::protobuf::TextFormat::ParseFromString(text, &deployment));
+  deployment.set_project(project);
+  return deployment;
+}
+
+class Admission : public ::testing::Test {
+ protected:
+  // Leaves in the view what a committed rollout would.
+  void Commit(const v1::Deployment& deployment) {
+    const std::string& project = deployment.project();
+    v1::ProjectRecord& head = view_.projects.rows[project].value;
+    head.set_revision(head.revision() + 1);
+    RememberCheckout(deployment, head);
+    for (const v1::ServiceSpec& spec : deployment.services()) {
+      (*head.mutable_services())[spec.name()] = head.revision();
+      view_.specs.rows[keys::SpecId(project, head.revision(), spec.name())].value = spec;
+      for (const v1::Mount& mount : spec.container().mounts()) {
+        if (mount.type() != v1::Mount::TYPE_VOLUME) continue;
+        v1::Holding& holding = view_.holdings.rows[keys::HoldingId(mount.source(), "m1")].value;
+        if (holding.project().empty()) holding.set_project(project);
+      }
+    }
+    view_.rollouts.rows[keys::RevisionId(project, head.revision())].value.set_revision(
+        head.revision());
+  }
+
+  ClusterView view_;
+};
+
+TEST_F(Admission, OnlyAnUnrelatedFolderThatNamesTheProjectIsStopped) {
+  const std::string web = "services { name: 'web' } ";
+  Commit(Parse("app", web + "checkout { repository_ids: ['root', 'url'] folder_ids: 'laptop' }"));
+  Commit(Parse("app", web + "checkout { repository_ids: ['graft', 'url'] folder_ids: 'ci' }"));
+  const std::pair<std::string, bool> cases[] = {
+      {"repository_ids: 'root' folder_ids: 'clone' names_project: true", true},
+      {"repository_ids: ['later', 'url'] folder_ids: 'shallow' names_project: true", true},
+      {"folder_ids: 'laptop' names_project: true", true},
+      {"folder_ids: 'other'", true},
+      {"folder_ids: 'other' names_project: true", false},
+      {"repository_ids: 'other' folder_ids: 'ci' names_project: true", false},
+  };
+  for (const auto& [checkout, passes] : cases) {
+    const v1::Deployment deployment = Parse("app", absl::StrCat("checkout {", checkout, "}"));
+    EXPECT_EQ(CheckCheckout(view_, deployment).ok(), passes) << checkout;
+  }
+
+  const v1::Deployment other = Parse("app", "checkout { folder_ids: 'x' names_project: true }");
+  view_.projects.rows["app"].value.clear_services();
+  EXPECT_OK(CheckCheckout(view_, other));
+  view_.holdings.rows["app_data/m1"].value.set_project("app");
+  EXPECT_THAT(CheckCheckout(view_, other), StatusIs(Code::kFailedPrecondition, "name: app"));
+  view_.holdings.rows.clear();
+  view_.paths.rows["m1/srv/app"].value.set_project("app");
+  EXPECT_THAT(CheckCheckout(view_, other), StatusIs(Code::kFailedPrecondition, "name: app"));
+}
+
+TEST_F(Admission, AProjectRemembersOnlyItsLatestCheckouts) {
+  for (int run = 0; run < 100; ++run)
+    Commit(
+        Parse("app", absl::StrCat("checkout { repository_ids: 'url' folder_ids: '", run, "' }")));
+  const v1::Checkout& known = view_.projects.Get("app").checkouts();
+  EXPECT_THAT(known.repository_ids(), ElementsAre("url"));
+  EXPECT_EQ(known.folder_ids_size(), 16);
+  EXPECT_EQ(known.folder_ids(0), "99");
+}
+
+TEST_F(Admission, AnotherProjectsDataIsMountedOnlyOnPurpose) {
+  const auto files = [](const std::string& project, const std::string& folder,
+                        const std::string& mount, const std::string& more = "") {
+    return Parse(project, absl::StrCat("checkout { folder_ids: '", folder,
+                                       "' } services { name: 'db' container { mounts { ", mount,
+                                       " target: '/data' } } } ", more));
+  };
+  const std::string volume = "type: TYPE_VOLUME source: 'rows'";
+  const std::string external = volume + " volume { external: true }";
+  const std::string path = "type: TYPE_BIND source: '/srv/rows'";
+  const auto stopped = StatusIs(Code::kFailedPrecondition, "holds the data of the project shop");
+
+  Commit(files("shop", "a", volume));
+  EXPECT_OK(CheckDataOwners(view_, files("shop", "b", volume)));
+  EXPECT_THAT(CheckDataOwners(view_, files("blog", "b", volume)), stopped);
+  EXPECT_OK(CheckDataOwners(view_, files("backup", "b", external)));
+  EXPECT_THAT(CheckDataOwners(view_, files("staging", "a", external)), stopped);
+  const v1::Deployment asked = files("staging", "a", volume, "shared_volumes: 'rows'");
+  EXPECT_OK(CheckDataOwners(view_, asked));
+  Commit(asked);
+  EXPECT_OK(CheckDataOwners(view_, files("staging", "a", volume)));
+
+  Commit(files("shop", "a", path));
+  view_.projects.rows["shop"].value.clear_services();  // As after `uc down`.
+  EXPECT_THAT(CheckDataOwners(view_, files("trial", "a", path)), stopped);
+  EXPECT_OK(CheckDataOwners(view_, files("media", "b", path)));
+}
+
+TEST_F(Admission, FreePortsAreDistinctUnclaimedAndKept) {
+  for (int seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    view_ = {};
+    std::vector<Claim> claims;
+    std::set<uint32_t> used;
+    for (int i = 0; i < 4; ++i) {
+      v1::PortSpec& port = claims.emplace_back(Claim{"blog", "app"}).port;
+      port.set_published_port(*used.insert(9000 + random() % 12).first);
+    }
+    const auto service = [&](int number) {
+      return absl::StrCat("services { name: 's", number, "' ports { protocol: PROTOCOL_TCP ",
+                          "container_port: 80 free_range { first: 9000 last: 9011 } } }");
+    };
+    std::string text;
+    for (int i = 1 + static_cast<int>(random() % 7); i > 0; --i) text += service(i);
+    v1::Deployment first = Parse("shop", text);
+    ASSERT_OK(AssignFreePorts(view_, claims, first));
+    Commit(first);
+    for (const v1::ServiceSpec& spec : first.services())
+      claims.push_back({"shop", spec.name(), spec.ports(0)});
+
+    v1::Deployment second = Parse("shop", service(0) + text);
+    ASSERT_OK(AssignFreePorts(view_, claims, second));
+    for (int i = 0; i < second.services_size(); ++i) {
+      const uint32_t number = second.services(i).ports(0).published_port();
+      EXPECT_TRUE(number >= 9000 && number <= 9011 && used.insert(number).second) << number;
+      if (i > 0) {
+        EXPECT_EQ(number, first.services(i - 1).ports(0).published_port());
+      }
+    }
+  }
+}
+
+TEST_F(Admission, AFullRangeStopsThePlan) {
+  const std::string port = "ports { container_port: 80 free_range { first: 9000 last: 9000 } }";
+  v1::Deployment deployment = Parse(
+      "shop", absl::StrCat("services { name: 'a' ", port, "} services { name: 'b' ", port, "}"));
+  EXPECT_THAT(AssignFreePorts(view_, {}, deployment),
+              StatusIs(Code::kFailedPrecondition, "service b: no port from 9000 to 9000 is free"));
+}
+
+TEST_F(Admission, ThePlanNamesTheProjectsThatCanNoLongerBeReached) {
+  Commit(Parse("shop", "services { name: 'web' networks: ['old', 'edge'] }"));
+  Commit(Parse("blog", "services { name: 'app' networks: 'old' }"));
+  Commit(Parse("wiki", "services { name: 'app' networks: ['old', 'edge'] }"));
+  v1::Plan plan;
+  plan.add_steps();
+  NoteProjectsParted(view_, Parse("shop", "services { name: 'db' }"), plan);
+  NoteProjectsParted(view_, Parse("shop", "services { name: 'web' networks: 'edge' }"), plan);
+  ASSERT_EQ(plan.notices_size(), 1);
+  EXPECT_THAT(plan.notices(0).message(), HasSubstr("shop shares no network with blog;"));
+}
+
+}  // namespace
+}  // namespace uc::testing

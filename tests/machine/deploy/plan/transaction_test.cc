@@ -1,0 +1,576 @@
+// The order of a plan's steps, what it does about data, and its undo.
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "google/protobuf/text_format.h"
+#include "machine/deploy/plan/legs.h"
+#include "machine/deploy/plan/plan.h"
+#include "resolver/traits.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/deploy/plan/fakes/model.h"
+#include "tests/machine/deploy/plan/fakes/specs.h"
+
+namespace uc::testing {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+using Code = absl::StatusCode;
+using Specs = std::vector<v1::ServiceSpec>;
+
+constexpr char kVolume[] =
+    "container { mounts { type: TYPE_VOLUME source: 'shop_data' "
+    "target: '/data' volume { short_name: 'data' } } } ";
+constexpr char kReadOnly[] = "read_only: true";
+constexpr char kStopFirst[] = "update { order: ORDER_STOP_FIRST } ";
+constexpr char kJob[] = "mode: MODE_JOB ";
+
+// With more fields, in Protobuf's text format.
+v1::ServiceSpec Spec(const Sketch& sketch, const std::string& more = "") {
+  v1::ServiceSpec spec = MakeSpec(sketch);
+  EXPECT_TRUE(google::protobuf::TextFormat::MergeFromString(more, &spec)) << more;
+  if (spec.mode() == v1::ServiceSpec::MODE_JOB) spec.clear_replicas();
+  return spec;
+}
+
+std::string Bind(const std::string& path, const std::string& more = "") {
+  return absl::StrCat("container { mounts { type: TYPE_BIND source: '", path, "' target: '", path,
+                      "' ", more, " } } ");
+}
+
+std::string On(const std::string& service) { return "depends_on { service: '" + service + "' } "; }
+
+// Steps go by names such as "START web/1".
+class Graph {
+ public:
+  template <typename Steps>
+  explicit Graph(const Steps& steps) : steps_(steps.begin(), steps.end()) {}
+
+  std::vector<std::string> Names(v1::Step::Kind kind) const {
+    std::vector<std::string> names;
+    for (const v1::Step& step : steps_) {
+      if (step.kind() == kind)
+        names.push_back(absl::StrCat(step.replica().name(), " ", step.machine()));
+    }
+    return names;
+  }
+
+  const v1::Step& At(const std::string& name) const { return steps_.at(Find(name)); }
+
+  bool Waits(const std::string& later, const std::string& earlier) const {
+    std::set<size_t> needed = {Find(later)};
+    for (size_t index = steps_.size(); index-- > 0;) {
+      if (needed.contains(index))
+        needed.insert(steps_[index].after().begin(), steps_[index].after().end());
+    }
+    return needed.contains(Find(earlier));
+  }
+
+ private:
+  size_t Find(const std::string& name) const {
+    const auto named = [&](const v1::Step& step) {
+      const std::string kind = v1::Step::Kind_Name(step.kind()).substr(5);
+      return name == kind ||
+             name == absl::StrCat(kind, " ", step.replica().service(), "/", step.replica().slot());
+    };
+    const auto found = std::ranges::find_if(steps_, named);
+    EXPECT_NE(found, steps_.end()) << name;
+    return found - steps_.begin();
+  }
+
+  std::vector<v1::Step> steps_;
+};
+
+class TransactionTest : public ::testing::Test {
+ protected:
+  absl::StatusOr<v1::Plan> Try(const Specs& specs, const std::string& more = "") {
+    deployment_ = MakeDeployment({});
+    deployment_.mutable_services()->Add(specs.begin(), specs.end());
+    EXPECT_TRUE(google::protobuf::TextFormat::MergeFromString(more, &deployment_)) << more;
+    return MakePlan(deployment_, model_.Observe());
+  }
+
+  Graph Plan(const Specs& specs, const std::string& more = "") {
+    const absl::StatusOr<v1::Plan> plan = Try(specs, more);
+    EXPECT_OK(plan);
+    plan_ = plan.value_or(v1::Plan());
+    return Graph(plan_.steps());
+  }
+
+  // Up to the commit, or else through it.
+  void Apply(const Specs& specs, bool commit = true, const std::string& more = "") {
+    Plan(specs, more);
+    v1::Plan plan = plan_;
+    while (!commit && plan.steps().rbegin()->kind() >= v1::Step::KIND_COMMIT)
+      plan.mutable_steps()->RemoveLast();
+    std::mt19937 random(plan.revision());
+    model_.Apply(deployment_, plan, random, [](const v1::Step&) { return true; });
+  }
+
+  Undo UndoIt(const std::set<std::string>& released = {}) {
+    Course course = {.project = "shop", .revision = plan_.revision(), .released = released};
+    for (const std::string& name : deployment_.remove()) course.specs[name] = nullptr;
+    for (const v1::ServiceSpec& spec : deployment_.services()) course.specs[spec.name()] = &spec;
+    return PlanUndo(course, model_.Observe());
+  }
+
+  std::string Notices() const {
+    return absl::StrJoin(plan_.notices(), "\n", [](std::string* out, const v1::Notice& notice) {
+      absl::StrAppend(out, notice.service(), ": ", notice.message());
+    });
+  }
+
+  // The machines of the replicas that the plan starts, in order of service.
+  std::string Starts(const Specs& specs) {
+    Plan(specs);
+    std::vector<std::string> machines;
+    for (const v1::ServiceChange& service : plan_.services()) {
+      for (const v1::ReplicaChange& change : service.replica_changes())
+        machines.push_back(change.machine());
+    }
+    return absl::StrJoin(machines, " ");
+  }
+
+  Model model_{3};
+  v1::Deployment deployment_;
+  v1::Plan plan_;
+};
+
+TEST_F(TransactionTest, ServicesWaitForWhatTheyDependOnEvenThroughAnUnchangedOne) {
+  const auto project = [](int version) {
+    return Specs{Spec({"a", 1, version}, On("middle")), Spec({"middle"}, On("z")),
+                 Spec({"other", 1, version}), Spec({"z", 2, version})};
+  };
+  Apply(project(1));
+  const Graph graph = Plan(project(2));
+  EXPECT_TRUE(graph.Waits("START a/1", "ROUTE z/2"));
+  EXPECT_FALSE(graph.Waits("START a/1", "MONITOR z/2"));
+  EXPECT_FALSE(graph.Waits("START other/1", "START z/1"));
+  EXPECT_TRUE(graph.Waits("STOP z/1", "MONITOR z/1"));
+}
+
+TEST_F(TransactionTest, UpdateConfigSetsThePace) {
+  Apply({Spec({"web", 6})});
+  const Graph usual = Plan({Spec({"web", 6, 2})});
+  EXPECT_FALSE(usual.Waits("START web/3", "START web/1"));
+  EXPECT_TRUE(usual.Waits("START web/4", "STOP web/1"));
+  const Graph pairs = Plan({Spec({"web", 6, 2},
+                                 "update { parallelism: 2 delay { seconds: 3 } "
+                                 "monitor { seconds: 9 } }")});
+  EXPECT_FALSE(pairs.Waits("START web/2", "START web/1"));
+  EXPECT_TRUE(pairs.Waits("WAIT", "STOP web/2"));
+  EXPECT_TRUE(pairs.Waits("START web/3", "WAIT"));
+  EXPECT_EQ(pairs.At("WAIT").duration().seconds(), 3);
+  EXPECT_EQ(pairs.At("MONITOR web/1").duration().seconds(), 9);
+  EXPECT_FALSE(
+      Plan({Spec({"web", 6, 2}, "update { parallelism: 0 }")}).Waits("START web/6", "START web/3"));
+  const Graph stopping = Plan({Spec({"web", 6, 2}, "update { order: ORDER_STOP_FIRST }")});
+  EXPECT_TRUE(stopping.Waits("START web/1", "STOP web/1"));
+  EXPECT_TRUE(stopping.Waits("UNROUTE web/2", "ROUTE web/1"));
+  EXPECT_THAT(Notices(), HasSubstr("its order is stop-first, so each replica is down"));
+}
+
+TEST_F(TransactionTest, JobRunsWhenItOrAServiceThatAwaitsItIsRenewed) {
+  const auto runs = [&](const Sketch& job, const Sketch& web) {
+    return Plan({Spec(job, kJob), Spec(web, On("job"))}).Names(v1::Step::KIND_RUN_JOB).size();
+  };
+  Apply({Spec({"job"}, kJob), Spec({"web"}, On("job"))});
+  EXPECT_TRUE(Graph(plan_.steps()).Waits("START web/1", "RUN_JOB job/1"));
+  EXPECT_THAT(Notices(), HasSubstr("job: what this job does cannot be undone"));
+  EXPECT_EQ(runs({"job"}, {"web"}), 0);
+  EXPECT_EQ(runs({"job"}, {"web", 3}), 0);
+  EXPECT_EQ(runs({"job", 1, 2}, {"web"}), 1);
+  EXPECT_EQ(runs({"job"}, {"web", 1, 2}), 1);
+}
+
+TEST_F(TransactionTest, FlagsAndDependenciesDecideWhatIsTouched) {
+  const std::string restarting = "depends_on { service: 'db' restart: true }";
+  Apply({Spec({"db"}), Spec({"web"}, restarting)});
+  const auto starts = [&](const Specs& specs, const std::string& more = "") {
+    return Plan(specs, more).Names(v1::Step::KIND_START).size();
+  };
+  EXPECT_EQ(starts({Spec({"db", 1, 2}), Spec({"web"}, restarting)}), 2);
+  EXPECT_EQ(starts({Spec({"db", 1, 2}), Spec({"web"}, restarting)}, "if_missing: 'db'"), 0);
+  EXPECT_EQ(starts({Spec({"db"})}, "recreate: true whole_project: true"), 1);
+  EXPECT_THAT(Notices(), HasSubstr("web: it is no longer in the project's files"));
+  const Graph graph = Plan({Spec({"new"})}, "whole_project: true remove_orphans: true");
+  EXPECT_TRUE(graph.Waits("UNROUTE web/1", "ROUTE new/1"));
+  EXPECT_TRUE(graph.Waits("UNROUTE db/1", "STOP web/1"));
+}
+
+TEST_F(TransactionTest, VolumeTiesItsServicesToItsMachine) {
+  Apply({Spec({"a", 2}, kVolume), Spec({"b", 1, 1, {}, {"m2", "m3"}}, kVolume)});
+  EXPECT_THAT(Graph(plan_.steps()).Names(v1::Step::KIND_START),
+              ElementsAre("shop.a.1.r1 m2", "shop.a.2.r1 m2", "shop.b.1.r1 m2"));
+  EXPECT_THAT(Notices(), HasSubstr("the volume shop_data is made on m2, empty"));
+  EXPECT_THAT(Try({Spec({"b", 1, 1, {}, {"m3"}}, kVolume)}).status(),
+              StatusIs(Code::kFailedPrecondition, "uc volume move shop_data m3"));
+  EXPECT_THAT(Try({Spec({"renamed"}, kVolume)}, "whole_project: true").status(),
+              StatusIs(Code::kFailedPrecondition, "--remove-orphans"));
+  EXPECT_TRUE(Plan({Spec({"renamed"}, kVolume)}, "whole_project: true remove_orphans: true")
+                  .Waits("START renamed/1", "STOP b/1"));
+  EXPECT_THAT(Notices(), HasSubstr("b: another service takes its port or its data, so it is down"));
+
+  model_.base.machines[1].absence = "no answer";
+  EXPECT_THAT(Try({Spec({"b", 1, 2}, kVolume)}).status(),
+              StatusIs(Code::kFailedPrecondition, "bring that machine back"));
+  EXPECT_THAT(Try({Spec({"c"}, kVolume)}).status(),
+              StatusIs(Code::kFailedPrecondition, "bring that machine back"));
+  model_.base.machines[1].absence = "";
+  model_.base.volumes["shop_data"] = {{"id-m3", "m3"}};
+  EXPECT_THAT(Plan({model_.base.committed["b"]}).Names(v1::Step::KIND_START),
+              ElementsAre("shop.b.1.r2 m3"))
+      << "it follows a volume that was moved";
+}
+
+TEST_F(TransactionTest, ImagesOwnVolumeKeepsItsSlotInPlaceEvenAfterAPause) {
+  Apply({Spec({"db"})});
+  ObservedReplica& old = model_.replicas.begin()->second;
+  old.writable_volumes = {"anonymous"};
+  EXPECT_TRUE(Plan({Spec({"db", 1, 2})}).Waits("START db/1", "STOP db/1"));
+  old.replica.set_phase(v1::Replica::PHASE_RETIRED);
+  EXPECT_THAT(Plan({Spec({"db", 1, 2})}).Names(v1::Step::KIND_START),
+              ElementsAre("shop.db.1.r2 m1"));
+  model_.base.machines[0].absence = "no answer";
+  EXPECT_THAT(Try({Spec({"db", 1, 2})}).status(),
+              StatusIs(Code::kFailedPrecondition, "db/1 has its data on m1, which is unavailable"));
+  model_.base.machines[0].evicted = true;
+  EXPECT_THAT(Try({Spec({"db"})}).status(),
+              StatusIs(Code::kFailedPrecondition, "uc machine rm m1"));
+}
+
+TEST_F(TransactionTest, DataUnderAnotherNameStopsThePlan) {
+  model_.base.volumes["old_data"] = {{"id-m2", "m2"}};
+  model_.base.origins["old"] = "same files";
+  EXPECT_OK(Try({Spec({"db"}, kVolume)}, "origin: 'other files'"));
+  EXPECT_THAT(Try({Spec({"db"}, kVolume)}, "origin: 'same files'").status(),
+              StatusIs(Code::kFailedPrecondition, "old_data would be left behind on m2"));
+  model_.base.volumes["data"] = {{"id-m3", "m3"}};
+  EXPECT_THAT(Try({Spec({"db"}, kVolume)}).status(),
+              StatusIs(Code::kFailedPrecondition, "`name: data`"));
+}
+
+TEST_F(TransactionTest, DataThatMayBeElsewhereIsNeverGuessedAt) {
+  model_.base.volumes["shop_data"] = {{"id-m1", "m1"}, {"id-m2", "m2"}};
+  EXPECT_THAT(Try({Spec({"db"}, kVolume)}).status(),
+              StatusIs(Code::kFailedPrecondition, "m1 and m2 each have"));
+  Apply({Spec({"db", 1, 1, {}, {"m2"}}, kVolume)});
+  EXPECT_OK(Try({Spec({"db", 1, 2}, kVolume)}));
+
+  model_.base.origins["old"] = "same files";
+  model_.base.volumes["old.cache.1.data-01"] = {{"id-m3", "m3"}};
+  EXPECT_THAT(Try({Spec({"cache"})}, "origin: 'same files'").status(),
+              StatusIs(Code::kFailedPrecondition, "left behind on m3"));
+
+  Apply({Spec({"app"},
+              "container { mounts { type: TYPE_BIND source: '/srv' target: '/s' } mounts { type: "
+              "TYPE_VOLUME target: '/a' } }")});
+  EXPECT_THAT(Notices(), HasSubstr("app: /srv is empty or missing on m1"));
+  Plan({Spec({"app"}, "container { mounts { type: TYPE_VOLUME target: '/b' } }")});
+  EXPECT_THAT(Notices(), HasSubstr("do not get the data of the anonymous volume at /a"));
+}
+
+TEST_F(TransactionTest, OnlyAnEditThatCanBeDeliveredReplacesContainers) {
+  const auto seeded = [](const std::string& content, const std::string& local) {
+    return Spec({"db"}, absl::StrCat("container { mounts { type: TYPE_VOLUME source: 'v' target: "
+                                     "'/d' files { path: './d' archive: '",
+                                     content, "' digest: '", content, "' } ", local, " } }"));
+  };
+  Apply({seeded("one", "")});
+  Plan({seeded("two", "local { path: './d' volume: 'v' withheld: true }")});
+  EXPECT_THAT(plan_.steps(), IsEmpty());
+  EXPECT_THAT(Notices(), HasSubstr("./d is not sent"));
+  EXPECT_EQ(Starts({seeded("two", "local { path: './d' volume: 'v' edited_digest: 'two' }")}),
+            "m1");
+}
+
+TEST_F(TransactionTest, ServicesThatShareAHostPathShareAMachine) {
+  EXPECT_EQ(Starts({Spec({"a", 2}, Bind("/srv/m", kReadOnly)), Spec({"b"}, Bind("/srv//m/"))}),
+            "m1 m1 m1");
+  EXPECT_EQ(Starts({Spec({"a"}, Bind("/srv/a")), Spec({"b"}, Bind("/srv/b")),
+                    Spec({"backup", 1, 1, {}, {"m3"}}, Bind("/srv", kReadOnly))}),
+            "m3 m3 m3");
+  EXPECT_EQ(Starts({Spec({"a"}, Bind("/srv/a")), Spec({"b"}, Bind("/srv/ab"))}), "m1 m2");
+  for (const std::string& mount : {Bind("/etc/localtime"), Bind("/var/run/docker.sock"),
+                                   Bind("/mnt/nfs", "bind { everywhere: true }")}) {
+    EXPECT_EQ(Starts({Spec({"a", 2}, mount), Spec({"b"}, mount)}), "m1 m2 m3") << mount;
+  }
+  EXPECT_THAT(Try({Spec({"a", 1, 1, {}, {"m1"}}, Bind("/srv/m")),
+                   Spec({"b", 1, 1, {}, {"m2"}}, Bind("/srv/m/sub", kReadOnly))})
+                  .status(),
+              StatusIs(Code::kFailedPrecondition, "x-everywhere"));
+}
+
+TEST_F(TransactionTest, AReaderThatWasPartedFromItsWriterJoinsIt) {
+  const std::string apart = "bind { everywhere: true } ";
+  Apply({Spec({"reader"}, Bind("/srv/m", apart + kReadOnly)),
+         Spec({"writer"}, Bind("/srv/m", apart))});
+  const Specs specs = {Spec({"reader"}, Bind("/srv/m", kReadOnly)),
+                       Spec({"writer"}, Bind("/srv/m"))};
+  for (auto& [name, one] : model_.replicas) {
+    const v1::ServiceSpec& spec = specs[one.replica.service() == "writer" ? 1 : 0];
+    one.container = std::make_shared<v1::ContainerSpec>(spec.container());
+    model_.base.committed[spec.name()] = spec;
+  }
+  EXPECT_EQ(Starts(specs), "m2");
+}
+
+TEST_F(TransactionTest, AServiceGoesToTheDataInItsHostPathOrWaits) {
+  const std::string media = Bind("/srv/m", kReadOnly);
+  model_.base.machines[2].filled_paths = {"/srv/m"};
+  EXPECT_EQ(Starts({Spec({"web"}, media)}), "m3");
+
+  model_.base.machines[2].filled_paths.clear();
+  model_.base.paths = {{"/srv/m", "id-m2", "m2", "shop", "web"}};
+  model_.base.machines[1].cordoned = true;
+  EXPECT_EQ(Starts({Spec({"web"}, media)}), "m2");
+  const v1::ServiceSpec moved = Spec({"web", 1, 1, {}, {"m1"}}, media);
+  EXPECT_THAT(Try({moved}).status(), StatusIs(Code::kFailedPrecondition, "copy /srv/m to m1"));
+  model_.base.machines[0].filled_paths = {"/srv/m"};
+  EXPECT_EQ(Starts({moved}), "m1");
+
+  model_.base.machines[1].absence = "no answer";
+  EXPECT_THAT(Try({Spec({"web"}, media)}).status(),
+              StatusIs(Code::kFailedPrecondition, "uc machine rm m2 && uc volume rm /srv/m -m m2"));
+  model_.base.machines.erase(model_.base.machines.begin() + 1);
+  EXPECT_THAT(Try({Spec({"renamed"}, media)}).status(),
+              StatusIs(Code::kFailedPrecondition, "data: uc volume rm /srv/m -m m2"));
+}
+
+TEST_F(TransactionTest, AServiceFollowsItsMovedVolumeOnceItsHostPathIsThereToo) {
+  const v1::ServiceSpec db = Spec({"db"}, kVolume + Bind("/srv/m"));
+  Apply({db});
+  model_.base.machines[0].filled_paths = {"/srv/m"};
+  model_.base.volumes["shop_data"] = {{"id-m2", "m2"}};
+  EXPECT_THAT(Try({db}).status(), StatusIs(Code::kFailedPrecondition, "copy /srv/m to m2\n"));
+  model_.base.machines[1].filled_paths = {"/srv/m"};
+  EXPECT_EQ(Starts({db}), "m2");
+}
+
+TEST_F(TransactionTest, AReadOnlyHostPathStopsARelocation) {
+  const v1::ServiceSpec web = Spec({"web"}, Bind("/srv/m", kReadOnly));
+  const v1::ServiceSpec clock = Spec({"clock"}, Bind("/etc/localtime", kReadOnly));
+  Apply({clock, web});
+  const auto drain = [](const std::string& replica) {
+    return "relocation { purpose: PURPOSE_DRAIN replicas { key: '" + replica + "' } }";
+  };
+  EXPECT_OK(Try({clock}, drain("shop.clock.1.r1")));
+  EXPECT_THAT(Try({web}, drain("shop.web.1.r1")).status(),
+              StatusIs(Code::kFailedPrecondition, "by the path /srv/m"));
+}
+
+TEST_F(TransactionTest, ASlotGoesBackToItsVolumeOrWaits) {
+  const std::string volume = SlotVolumeName("shop", "db", 1, "/data");
+  model_.base.volumes[volume] = {{"id-m3", "m3"}};
+  model_.base.machines[2].cordoned = true;
+  EXPECT_EQ(Starts({Spec({"db"})}), "m3");
+  model_.base.machines[2].cordoned = false;
+  EXPECT_THAT(Plan({Spec({"db", kGlobal})}).Names(v1::Step::KIND_START),
+              Contains("shop.db.1.r1 m3"));
+  model_.base.machines.pop_back();
+  EXPECT_THAT(Try({Spec({"db"})}).status(),
+              StatusIs(Code::kFailedPrecondition, "uc volume rm " + volume + " -m m3"));
+  EXPECT_OK(Try({Spec({"db"}, kVolume)})) << "a named volume has taken its place";
+}
+
+TEST_F(TransactionTest, AVolumeThatWasDeletedByHandIsNotMadeAgainUnasked) {
+  model_.base.vanished["shop_data"] = {{"id-m2", "m2"}};
+  EXPECT_THAT(Try({Spec({"db"}, kVolume)}).status(),
+              StatusIs(Code::kFailedPrecondition, "uc volume rm shop_data -m m2"));
+  model_.base.volumes["shop_data"] = {{"id-m3", "m3"}};
+  EXPECT_EQ(Starts({Spec({"db"}, kVolume)}), "m3");
+}
+
+TEST_F(TransactionTest, AStopFirstSingletonNeverStartsBesideOneThatMayRun) {
+  Apply({Spec({"cron"}, kStopFirst)});
+  const v1::ServiceSpec next = Spec({"cron", 1, 2}, kStopFirst);
+  EXPECT_TRUE(
+      Plan({Spec({"cron", 1, 2, {}, {"m2"}}, kStopFirst)}).At("STOP cron/1").must_confirm());
+
+  model_.base.machines[0].absence = "no answer";
+  EXPECT_THAT(Try({next}).status(), StatusIs(Code::kFailedPrecondition, "uc machine rm m1"));
+  EXPECT_OK(Try({Spec({"cron"}, kStopFirst)}));
+  EXPECT_OK(Try({Spec({"cron", 1, 2})}));
+  model_.base.machines[0].evicted = true;
+  EXPECT_EQ(Starts({next}), "m2");
+
+  // It has been removed, and its machine has not heard of that.
+  model_.base.machines[0].evicted = false;
+  model_.replicas.clear();
+  model_.base.last_seen_on["cron"] = {"id-m1"};
+  EXPECT_THAT(Try({next}).status(), StatusIs(Code::kFailedPrecondition, "must not run twice"));
+}
+
+TEST_F(TransactionTest, NoLaterLegStartsASingletonBesideOneThatMayRun) {
+  Apply({Spec({"cron"}, kStopFirst)});
+  Apply({Spec({"cron", 1, 2}, kStopFirst)}, /*commit=*/false);
+  model_.base.machines[0].absence = "no answer";
+  EXPECT_THAT(UndoIt().obstacles["cron"], HasSubstr("must not run twice"));
+  const Course course = {
+      .project = "shop", .revision = 2, .specs = {{"cron", &deployment_.services(0)}}};
+  EXPECT_THAT(PlanResumption(course, model_.Observe()).status(),
+              StatusIs(Code::kFailedPrecondition, "must not run twice"));
+}
+
+TEST_F(TransactionTest, ReservationsCanBeSwappedButNotOverdrawn) {
+  const auto reserving = [](const std::string& name, int replicas, int memory) {
+    return Spec({name, replicas, 1, {}, {"m1"}},
+                absl::StrCat("container { resources { reserved_memory_bytes: ", memory, " } }"));
+  };
+  model_.base.machines[0].capacity.memory_bytes = 10;
+  Apply({reserving("a", 1, 2), reserving("b", 2, 4)});
+  model_.base.machines[0].reserved.memory_bytes = 10;
+  EXPECT_OK(Try({reserving("a", 1, 8), reserving("b", 2, 1)}));
+  EXPECT_OK(Try({reserving("a", 1, 6), reserving("b", 1, 4)}));
+  EXPECT_OK(Try({reserving("a", 1, 10)}, "remove: 'b'"));
+  EXPECT_FALSE(Try({reserving("a", 1, 9), reserving("b", 2, 1)}).ok());
+  EXPECT_FALSE(Try({reserving("a", 1, 3), reserving("b", 2, 4)}).ok());
+}
+
+TEST_F(TransactionTest, PlacementHonoursLabelsReservationsAndPlatforms) {
+  for (ObservedMachine& machine : model_.base.machines) {
+    machine.platform = machine.name == "m3" ? "linux/arm64" : "linux/amd64";
+    machine.labels["zone"] = machine.name == "m3" ? "b" : "a";
+    machine.capacity.memory_bytes = 3 << 20;
+  }
+  const auto machines = [&](int replicas, const std::string& more) {
+    std::string names;
+    for (const std::string& start :
+         Plan({Spec({"web", replicas}, more)}).Names(v1::Step::KIND_START))
+      names += start.substr(start.find(' '));
+    return names;
+  };
+  EXPECT_EQ(machines(2, "placement { constraints { label: 'zone' value: 'a' negated: true } }"),
+            " m3 m3");
+  EXPECT_EQ(machines(4, "placement { spread: 'zone' }"), " m1 m3 m2 m3");
+  EXPECT_EQ(machines(1, "placement { platforms: 'linux/arm64/v8' }"), " m3");
+  for (const auto& [more, error] : std::vector<std::pair<std::string, std::string>>{
+           {"placement { platforms: 'linux/riscv64' }", "the image is for linux/riscv64"},
+           {"placement { max_replicas_per_machine: 1 }", "m1 has 1 of its replicas already"},
+           {"placement { constraints { label: 'gpu' value: 'yes' } }", "label gpu == yes"},
+           {"container { resources { reserved_memory_bytes: 2097152 } }", "m1 has 1 MiB"}}) {
+    EXPECT_THAT(Try({Spec({"web", 4}, more)}).status(), StatusIs(Code::kFailedPrecondition, error));
+  }
+}
+
+TEST_F(TransactionTest, PlanShowsNoValueOfAFileAHookOrAnOption) {
+  Apply({Spec({"web"})});
+  Plan({Spec({"web"},
+             "caddyfile: 'hunter2' pre_deploy { command { values: 'hunter2' } environment { key: "
+             "'A' value: 'hunter2' } } container { files { target: '/s' content: 'hunter2' } "
+             "labels { key: 'l' value: 'hunter2' } post_start { command { values: 'hunter2' } } "
+             "logging { options { key: 'token' value: 'hunter2' } } mounts { type: TYPE_VOLUME "
+             "source: 'v' target: '/v' volume { driver_opts { key: 'o' value: 'hunter2' } } } "
+             "mounts { type: TYPE_FILES target: '/f' files { archive: 'hunter2' } } }")});
+  EXPECT_THAT(plan_.DebugString(), HasSubstr("files./s.content"));
+  EXPECT_THAT(plan_.DebugString(), Not(HasSubstr("hunter2")));
+}
+
+TEST_F(TransactionTest, UndoStartsTheOldContainersAgainInReverseOrder) {
+  Apply({Spec({"db"}), Spec({"web"}, On("db"))});
+  Apply({Spec({"db", 1, 2}), Spec({"new"}), Spec({"web", 1, 2}, On("db"))}, /*commit=*/false);
+  const Graph graph(UndoIt().steps);
+  EXPECT_THAT(graph.Names(v1::Step::KIND_START),
+              ElementsAre("shop.web.1.r1 m2", "shop.db.1.r1 m1"));
+  EXPECT_EQ(graph.At("START db/1").replica().life(), 1);
+  EXPECT_TRUE(graph.Waits("START db/1", "ROUTE web/1"));
+  EXPECT_TRUE(graph.Waits("UNROUTE new/1", "ROUTE db/1"));
+  EXPECT_TRUE(graph.Waits("REMOVE new/1", "SETTLE"));
+
+  model_.replicas.at("shop.db.1.r2").state = v1::ReplicaStatus::STATE_RESTARTING;
+  EXPECT_TRUE(Graph(UndoIt().steps).Waits("START web/1", "ROUTE db/1"))
+      << "what is down goes first";
+  model_.base.machines[0].absence = "no answer";
+  EXPECT_THAT(Graph(UndoIt().steps).Names(v1::Step::KIND_START), Contains("shop.db.1.r1-2-0 m3"));
+}
+
+TEST_F(TransactionTest, UndoKeepsTheUpdatesOrderUnlessItHasItsOwn) {
+  const std::string stop_first = "update { order: ORDER_STOP_FIRST } ";
+  Apply({Spec({"cron"}, stop_first)});
+  Apply({Spec({"cron", 1, 2}, stop_first)}, /*commit=*/false);
+  EXPECT_TRUE(Graph(UndoIt().steps).Waits("START cron/1", "STOP cron/1"));
+  deployment_.mutable_services(0)->mutable_rollback()->set_order(
+      v1::RolloutConfig::ORDER_START_FIRST);
+  EXPECT_TRUE(Graph(UndoIt().steps).Waits("STOP cron/1", "START cron/1"));
+}
+
+TEST_F(TransactionTest, UndoDoesNotWaitForAWorkerThatIsStillFinishing) {
+  const std::string patient = "container { stop_grace_period { seconds: 3600 } }";
+  Apply({Spec({"worker"}, patient)});
+  Apply({Spec({"worker", 1, 2}, patient)}, /*commit=*/false);
+  model_.replicas.at("shop.worker.1.r1").state = v1::ReplicaStatus::STATE_STOPPING;
+  const Undo undo = UndoIt();
+  EXPECT_THAT(Graph(undo.steps).Names(v1::Step::KIND_START),
+              ElementsAre("shop.worker.1.r1-2-0 m1"));
+  for (const v1::Step& step : undo.steps)
+    EXPECT_TRUE(step.kind() != v1::Step::KIND_STOP || step.no_wait());
+}
+
+TEST_F(TransactionTest, JobWaitsForTheEndOfItsLastRun) {
+  const std::string hooked =
+      "pre_deploy { command { values: 'x' } } container { stop_grace_period { seconds: 60 } }";
+  Apply({Spec({"web"}, hooked)});
+  ObservedReplica hook = model_.replicas.begin()->second;
+  hook.replica.set_role(v1::Replica::ROLE_HOOK);
+  hook.replica.set_slot(9);
+  hook.replica.set_phase(v1::Replica::PHASE_STARTING);
+  model_.replicas["hook"] = hook;
+  const Graph graph = Plan({Spec({"web", 1, 2}, hooked)});
+  EXPECT_TRUE(graph.Waits("RUN_JOB web/1", "STOP web/9"));
+  EXPECT_FALSE(graph.At("STOP web/9").no_wait());
+}
+
+TEST_F(TransactionTest, SlotGoesBackToItsAnonymousVolumeAndThePlanSaysWhereThatStays) {
+  model_.base.volumes["shop.db.1.data-01"] = {{"id-m3", "m3"}};
+  Apply({Spec({"db"})});
+  EXPECT_THAT(Graph(plan_.steps()).Names(v1::Step::KIND_START), ElementsAre("shop.db.1.r1 m3"));
+  Plan({Spec({"renamed"})}, "remove: 'db'");
+  EXPECT_THAT(Notices(), HasSubstr("db: the anonymous volume shop.db.1.data-01 stays on m3"));
+}
+
+TEST_F(TransactionTest, PlanSaysWhichNameServersAreNotAsked) {
+  Plan({Spec({"web"}, "container { dns: ['192.0.2.1', '192.0.2.2', '192.0.2.3'] }")});
+  EXPECT_THAT(Notices(), HasSubstr("web: only the first two of its dns servers are asked"));
+}
+
+TEST_F(TransactionTest, DeployOverAPauseSaysWhatItDecides) {
+  Apply({Spec({"db"}, kVolume), Spec({"web"})});
+  Apply({Spec({"db", 1, 2}, kVolume)}, /*commit=*/false);
+  Plan({Spec({"db"}, kVolume)});
+  EXPECT_THAT(Notices(), HasSubstr("db: this starts the old image on shop_data"));
+  Plan({Spec({"web", 1, 2})});
+  EXPECT_THAT(Notices(), HasSubstr("db: it stays as a paused rollout left it"));
+  model_.replicas.at("shop.db.1.r2").state = v1::ReplicaStatus::STATE_RESTARTING;
+  EXPECT_THAT(
+      Try({Spec({"db"}, kVolume), Spec({"web", 1, 2}, On("db"))}, "if_missing: 'db'").status(),
+      StatusIs(Code::kFailedPrecondition, "db has no ready replica"));
+}
+
+TEST_F(TransactionTest, UndoHoldsOnlyWhereANewImageHasHadTheData) {
+  const auto held = [&](const v1::ServiceSpec& update, const std::set<std::string>& released = {}) {
+    model_ = Model(1);
+    Apply({Spec({"db"}, kVolume), Spec({"web"})});
+    Apply({update, Spec({"web", 1, 2})}, /*commit=*/false);
+    const Undo undo = UndoIt(released);
+    EXPECT_THAT(Graph(undo.steps).Names(v1::Step::KIND_START), Contains("shop.web.1.r1 m1"));
+    EXPECT_EQ(Graph(undo.steps).Names(v1::Step::KIND_SETTLE).empty(), !undo.held.empty());
+    return undo.held;
+  };
+  const std::string volume = kVolume;
+  EXPECT_THAT(held(Spec({"db", 1, 2}, volume)), ElementsAre("db"));
+  EXPECT_THAT(held(Spec({"db", 1, 2}, volume), {"db"}), IsEmpty());
+  EXPECT_THAT(
+      held(Spec({"db", 1, 2}, volume + "update { failure_action: FAILURE_ACTION_ROLLBACK }")),
+      IsEmpty());
+  v1::ServiceSpec same_image = Spec({"db"}, volume);
+  same_image.mutable_container()->set_user("other");
+  EXPECT_THAT(held(same_image), IsEmpty());
+}
+
+}  // namespace
+}  // namespace uc::testing

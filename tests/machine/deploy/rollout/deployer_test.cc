@@ -1,0 +1,370 @@
+#include "machine/deploy/rollout/deployer.h"
+
+#include <future>
+
+#include "absl/synchronization/notification.h"
+#include "machine/cluster/store/capacity.h"
+#include "machine/deploy/rollout/history_pruner.h"
+#include "machine/deploy/rollout/journal.h"
+#include "machine/deploy/rollout/leading.h"
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/cluster/peers/fakes/fake_peers.h"
+#include "tests/machine/cluster/store/fakes/fake_cluster.h"
+#include "tests/machine/deploy/plan/fakes/specs.h"
+
+namespace uc::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using Code = absl::StatusCode;
+using Outcome = v1::Outcome;
+
+class DeployerTest : public ::testing::Test {
+ protected:
+  DeployerTest() { UC_CHECK(session_.TryLock(".opened").ok()); }
+
+  v1::DeployRequest Request(const Sketch& service, const std::string& key,
+                            const std::function<void(v1::ServiceSpec&)>& edit = {}) {
+    v1::DeployRequest request;
+    *request.mutable_deployment() = MakeDeployment({service});
+    if (edit) edit(*request.mutable_deployment()->mutable_services(0));
+    request.set_plan_hash(deployer_.MakePlan(request.deployment()).value().hash());
+    request.set_idempotency_key(key);
+    return request;
+  }
+
+  absl::StatusOr<Outcome> Deploy(const v1::DeployRequest& request) {
+    Outcome outcome;
+    const auto send = [&](const v1::DeployEvent& event) {
+      outcome = event.outcome();
+      if (event.has_waiting()) waiting_.Notify();
+    };
+    UC_RETURN_IF_ERROR(deployer_.Deploy(request, {send, [] { return false; }}));
+    return outcome;
+  }
+
+  // Steers the latest rollout, and follows it to its end.
+  absl::StatusOr<Outcome> Ask(Steer steer) {
+    v1::SteerRolloutRequest request;
+    request.mutable_rollout()->set_project("shop");
+    UC_RETURN_IF_ERROR(deployer_.SteerRollout(steer, request).status());
+    Outcome outcome;
+    const auto send = [&](const v1::DeployEvent& event) { outcome = event.outcome(); };
+    UC_RETURN_IF_ERROR(deployer_.AttachRollout(request.rollout(), {send, [] { return false; }}));
+    return outcome;
+  }
+
+  void Break(const std::string& replica) {
+    v1::OrderResult failed;
+    failed.set_failure("exited with code 1");
+    failed.set_output("boom");
+    peers_.ScriptStart(replica, failed);
+  }
+
+  // Returns once the rollout is stuck in its first start.
+  std::future<absl::StatusOr<Outcome>> DeployAndHold(const v1::DeployRequest& request) {
+    peers_.HoldNextStart();
+    auto outcome = std::async(std::launch::async, [this, request] { return Deploy(request); });
+    peers_.AwaitHeld();
+    return outcome;
+  }
+
+  FakeCluster cluster_{2};
+  FakePeers peers_;
+  absl::Notification waiting_;
+  Session session_{*cluster_.mirror, "id-m1"};
+  Deployer deployer_{*cluster_.mirror, session_, peers_};
+};
+
+TEST_F(DeployerTest, CommitsAnUpdateAndThenHasNothingToDo) {
+  EXPECT_EQ(Deploy(Request({"web", 2}, "a")).value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_EQ(Deploy(Request({"web", 2, 2}, "b")).value().revision(), 2);
+  EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r2", "shop.web.2.r2"));
+  EXPECT_EQ(cluster_.View().replicas.rows.size(), 2);
+  const size_t orders = peers_.orders().size();
+  EXPECT_EQ(Deploy(Request({"web", 2, 2}, "c")).value().result(), Outcome::RESULT_UNCHANGED);
+  EXPECT_EQ(peers_.orders().size(), orders);
+}
+
+TEST_F(DeployerTest, RoutingsShareACallAndTheOneThatFailsIsNamed) {
+  peers_.RefuseRoute("shop.web.3.r1");
+  ASSERT_OK_AND_ASSIGN(const Outcome outcome, Deploy(Request({"web", 4}, "a")));
+  EXPECT_THAT(outcome.failure(), ::testing::StartsWith("web/3 "));
+  EXPECT_THAT(outcome.failure(), ::testing::HasSubstr("its port is taken"));
+  const auto is_shared = [](const v1::Order& order) {
+    return order.confirm_routes().routed_size() == 4;
+  };
+  EXPECT_EQ(std::ranges::count_if(peers_.orders(), is_shared), 2);
+}
+
+TEST_F(DeployerTest, CaddyIsWaitedForAtTheLastChangeOfAReplicasRoutes) {
+  ASSERT_OK(Deploy(Request({"web"}, "a")));
+  ASSERT_OK(Deploy(Request({"web", 1, 2}, "b")));
+  std::map<std::string, bool> waits;
+  for (const v1::Order& order : peers_.orders()) {
+    for (const auto& name : order.confirm_routes().routed()) waits["+" + name] = !order.no_wait();
+    for (const auto& name : order.confirm_routes().drain()) waits["-" + name] = !order.no_wait();
+  }
+  EXPECT_EQ(waits,
+            (std::map<std::string, bool>{
+                {"+shop.web.1.r1", true}, {"+shop.web.1.r2", false}, {"-shop.web.1.r1", true}}));
+}
+
+TEST_F(DeployerTest, ADependantWaitsUntilCaddyServesItsDependency) {
+  for (const int version : {1, 2}) {
+    v1::DeployRequest request;
+    *request.mutable_deployment() = MakeDeployment({{"db", 1, version}, {"web", 1, version}});
+    request.mutable_deployment()->mutable_services(1)->add_depends_on()->set_service("db");
+    request.set_plan_hash(deployer_.MakePlan(request.deployment()).value().hash());
+    request.set_idempotency_key(std::to_string(version));
+    ASSERT_OK(Deploy(request));
+  }
+  std::vector<std::string> hurried;
+  for (const v1::Order& order : peers_.orders()) {
+    if (order.no_wait() && order.has_confirm_routes())
+      hurried.push_back(order.confirm_routes().routed(0));
+  }
+  EXPECT_THAT(hurried, ElementsAre("shop.web.1.r2", "shop.web.1.r2"));
+}
+
+TEST_F(DeployerTest, APlanNamesEachFetchOnceHoweverManyThereAre) {
+  std::vector<Sketch> services;
+  for (int n = 0; n < 10; ++n) services.push_back({"web" + std::to_string(n), 2, n});
+  v1::DeployRequest request;
+  *request.mutable_deployment() = MakeDeployment(services);
+  ASSERT_OK_AND_ASSIGN(const v1::Plan plan, deployer_.MakePlan(request.deployment()));
+  for (const v1::Step& step : plan.steps()) {
+    if (step.kind() != v1::Step::KIND_START) continue;
+    ASSERT_EQ(step.after_size(), 1);
+    EXPECT_EQ(plan.steps(static_cast<int>(step.after(0))).after_size(), 20);
+  }
+  request.set_plan_hash(plan.hash());
+  request.set_idempotency_key("a");
+  EXPECT_EQ(Deploy(request).value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_EQ(peers_.running().size(), 20);
+}
+
+TEST_F(DeployerTest, RefusesAnythingButThePlanThatWasShown) {
+  v1::DeployRequest other_value = Request({"web"}, "a");
+  (*other_value.mutable_deployment()
+        ->mutable_services(0)
+        ->mutable_container()
+        ->mutable_environment())["A"] = "1";
+  EXPECT_THAT(Deploy(other_value).status(), StatusIs(Code::kAborted, "nothing was done"));
+  const v1::DeployRequest stale = Request({"web", 2}, "b");
+  peers_.Kill("id-m2");
+  EXPECT_THAT(Deploy(stale).status(), StatusIs(Code::kAborted, "nothing was done"));
+  EXPECT_TRUE(peers_.orders().empty());
+  EXPECT_TRUE(cluster_.View().rollouts.rows.empty());
+}
+
+TEST_F(DeployerTest, RepeatedKeyFollowsTheSameRollout) {
+  const v1::DeployRequest request = Request({"web"}, "a");
+  ASSERT_OK(Deploy(request));
+  EXPECT_EQ(Deploy(request).value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_EQ(cluster_.View().rollouts.rows.size(), 1);
+}
+
+TEST_F(DeployerTest, FailedStartIsUndoneAndItsContainerKeptUntilTheNextChange) {
+  ASSERT_OK(Deploy(Request({"web"}, "a")));
+  Break("shop.web.1.r2");
+  ASSERT_OK_AND_ASSIGN(const Outcome outcome, Deploy(Request({"web", 1, 2}, "b")));
+  EXPECT_EQ(outcome.result(), Outcome::RESULT_ROLLED_BACK);
+  EXPECT_EQ(outcome.failure(), "web/1 on m1 exited with code 1");
+  EXPECT_EQ(outcome.output(), "boom");
+  EXPECT_EQ(outcome.standing(), "Rolled back: web is on revision 1 again.");
+  EXPECT_EQ(cluster_.View().projects.Get("shop").revision(), 1);
+  EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
+  EXPECT_EQ(cluster_.View().replicas.rows.size(), 2);
+  EXPECT_EQ(Deploy(Request({"web"}, "c")).value().result(), Outcome::RESULT_UNCHANGED);
+  EXPECT_EQ(Deploy(Request({"web", 1, 3}, "d")).value().revision(), 3);
+  EXPECT_EQ(cluster_.View().replicas.rows.size(), 1);
+}
+
+TEST_F(DeployerTest, CancelUndoesARunningRolloutAndNoOther) {
+  ASSERT_OK(Deploy(Request({"web"}, "a")));
+  EXPECT_THAT(Ask(Steer::kCancel).status(), StatusIs(Code::kFailedPrecondition, "is committed"));
+  auto outcome = DeployAndHold(Request({"web", 1, 2}, "b"));
+  EXPECT_EQ(Ask(Steer::kCancel).value().failure(), "the rollout was cancelled");
+  EXPECT_EQ(outcome.get().value().result(), Outcome::RESULT_ROLLED_BACK);
+  EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
+  EXPECT_THAT(Ask(Steer::kResume).status(), StatusIs(Code::kFailedPrecondition, "uc deploy"));
+}
+
+TEST_F(DeployerTest, PauseIsResumedUnderItsOwnRevisionOrCancelled) {
+  const auto pausing = [](v1::ServiceSpec& spec) {
+    spec.mutable_update()->set_failure_action(v1::RolloutConfig::FAILURE_ACTION_PAUSE);
+  };
+  ASSERT_OK(Deploy(Request({"web"}, "a")));
+  Break("shop.web.1.r2");
+  EXPECT_EQ(Deploy(Request({"web", 1, 2}, "b", pausing)).value().result(), Outcome::RESULT_PAUSED);
+  EXPECT_EQ(Ask(Steer::kResume).value().result(), Outcome::RESULT_PAUSED);
+  peers_.ScriptStart("shop.web.1.r2", v1::OrderResult());
+  EXPECT_EQ(Ask(Steer::kResume).value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_EQ(cluster_.View().replicas.Get("shop.web.1.r2").life(), 2);
+
+  Break("shop.web.1.r3");
+  EXPECT_EQ(Deploy(Request({"web", 1, 3}, "c", pausing)).value().result(), Outcome::RESULT_PAUSED);
+  ASSERT_OK_AND_ASSIGN(const Outcome undone, Ask(Steer::kCancel));
+  EXPECT_EQ(undone.result(), Outcome::RESULT_ROLLED_BACK);
+  EXPECT_EQ(undone.output(), "boom");
+  EXPECT_TRUE(cluster_.View().Unsettled("shop").empty());
+}
+
+TEST_F(DeployerTest, VolumeStaysOneFileWhenADeployComesWithoutThatFile) {
+  const auto mounting = [](bool with_file) {
+    return [with_file](v1::ServiceSpec& spec) {
+      v1::Mount& mount = *spec.mutable_container()->add_mounts();
+      mount.set_type(v1::Mount::TYPE_VOLUME);
+      mount.set_source("app-db");
+      mount.set_target("/app.db");
+      if (!with_file) return;
+      mount.mutable_files()->set_single_file(true);
+      mount.mutable_files()->set_digest(std::string(64, 'a'));
+      mount.mutable_files()->set_archive("packed");
+    };
+  };
+  ASSERT_OK(Deploy(Request({"web"}, "a", mounting(true))));
+  ASSERT_OK(Deploy(Request({"web", 1, 2}, "b", mounting(false))));
+  const ClusterView view = cluster_.View();
+  EXPECT_TRUE(
+      view.specs.Get(keys::SpecId("shop", 2, "web")).container().mounts(0).files().single_file());
+}
+
+TEST_F(DeployerTest, SecondDeployWaitsAndIsThenJudgedAnew) {
+  const v1::DeployRequest later = Request({"web", 1, 2}, "b");
+  auto first = DeployAndHold(Request({"web"}, "a"));
+  auto second = std::async(std::launch::async, [&] { return Deploy(later); });
+  waiting_.WaitForNotification();
+  peers_.Release();
+  EXPECT_EQ(first.get().value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_THAT(second.get().status(), StatusIs(Code::kAborted, "has changed"));
+}
+
+TEST_F(DeployerTest, AnotherMachineGoesOnWhenTheLeadersLeaseEnds) {
+  auto outcome = DeployAndHold(Request({"web"}, "a"));
+  Session other_session(*cluster_.mirror, "id-m2");
+  const Deployer other(*cluster_.mirror, other_session, peers_);
+  EXPECT_OK(cluster_.store.RevokeLease(cluster_.View().locks.Get("shop").lease()));
+  EXPECT_EQ(outcome.get().value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
+  EXPECT_GT(peers_.orders().back().fence().lock_revision(),
+            peers_.orders().front().fence().lock_revision());
+}
+
+TEST_F(DeployerTest, LeaderWithoutTheLockWritesAndOrdersNothing) {
+  auto outcome = DeployAndHold(Request({"web"}, "a"));
+  EXPECT_OK(cluster_.mirror->Sync());
+  const int64_t written = cluster_.View().progress.rows.rbegin()->second.mod_revision;
+  const size_t orders = peers_.orders().size();
+  EXPECT_THAT(LeadRollout("shop", {"locks/shop", Transaction::Guard::kCreatedAt, 1},
+                          *cluster_.mirror, peers_, Cancellation::Never()),
+              StatusIs(Code::kAborted, ""));
+  EXPECT_OK(cluster_.mirror->Sync());
+  EXPECT_EQ(cluster_.View().progress.rows.rbegin()->second.mod_revision, written);
+  EXPECT_EQ(peers_.orders().size(), orders);
+  peers_.Release();
+  EXPECT_OK(outcome.get());
+}
+
+TEST_F(DeployerTest, LateCopyOfAStagedWriteChangesNothing) {
+  const v1::DeployRequest request = Request({"web"}, "a");
+  ASSERT_OK_AND_ASSIGN(const v1::Plan plan, deployer_.MakePlan(request.deployment()));
+  const std::vector<Transaction> staged =
+      Stage(cluster_.View(), cluster_.mirror->codec(), request.deployment(), plan);
+  for (const Transaction& writes : staged) ASSERT_OK(cluster_.mirror->Commit(writes));
+  EXPECT_THAT(cluster_.mirror->Commit(staged.front()), StatusIs(Code::kAborted, ""));
+  EXPECT_EQ(cluster_.View().steps.rows.size(), 1);
+
+  auto outcome = DeployAndHold(request);
+  for (const Transaction& writes : staged)
+    EXPECT_THAT(cluster_.mirror->Commit(writes), StatusIs(Code::kAborted, ""));
+  peers_.Release();
+  EXPECT_EQ(outcome.get().value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_EQ(cluster_.View().progress.rows.size(), plan.steps_size());
+}
+
+TEST_F(DeployerTest, LateCopyOfACancellationChangesNothing) {
+  auto outcome = DeployAndHold(Request({"web"}, "a"));
+  const ClusterView view = cluster_.View();
+  const Transaction late = CancelWrite(view, cluster_.codec, *view.OpenRollout("shop"));
+  EXPECT_EQ(Ask(Steer::kCancel).value().result(), Outcome::RESULT_ROLLED_BACK);
+  EXPECT_OK(outcome.get());
+  EXPECT_THAT(cluster_.mirror->Commit(late), StatusIs(Code::kAborted, ""));
+}
+
+TEST_F(DeployerTest, KeepsTheLastRolloutsAndEverySpecInUse) {
+  ASSERT_OK(Deploy(Request({"db"}, "db")));
+  for (int n = 0; n < 14; ++n) ASSERT_OK(Deploy(Request({"web", 1, n % 2}, std::to_string(n))));
+  const ClusterView view = cluster_.View();
+  EXPECT_EQ(view.rollouts.rows.size(), 11);
+  EXPECT_NE(view.specs.Find(keys::SpecId("shop", 1, "db")), nullptr);
+  EXPECT_EQ(view.specs.Find(keys::SpecId("shop", 2, "web")), nullptr);
+  EXPECT_EQ(view.steps.rows.size(), 1);
+}
+
+// A config of 100 kB, filled with `letter`.
+std::function<void(v1::ServiceSpec&)> Shipping(char letter) {
+  return [letter](v1::ServiceSpec& spec) {
+    v1::File& file = *spec.mutable_container()->add_files();
+    file.set_name("page");
+    file.set_target("/page");
+    file.set_content(std::string(100'000, letter));
+  };
+}
+
+void KeepOneRevision(const FakeCluster& cluster) {
+  v1::ClusterSettings settings = cluster.View().settings.Get("");
+  settings.mutable_policy()->set_revisions_kept(1);
+  cluster.Put(keys::kSettings, settings);
+}
+
+TEST_F(DeployerTest, StoresAFileOnceAndUntilNoKeptSpecHasIt) {
+  for (int version = 1; version <= 3; ++version)
+    ASSERT_OK(Deploy(Request({"web", 1, version}, std::to_string(version), Shipping('a'))));
+  EXPECT_LT(cluster_.View().stored_bytes, 150'000);
+  ASSERT_OK_AND_ASSIGN(const ClusterView saved,
+                       DecodeCopy(*cluster_.mirror->Export(), cluster_.codec));
+  EXPECT_EQ(saved.specs.Get(keys::SpecId("shop", 1, "web")).container().files(0).content().size(),
+            100'000);
+  EXPECT_EQ(Deploy(Request({"web", 1, 3}, "same", Shipping('a')))->result(),
+            Outcome::RESULT_UNCHANGED);
+
+  KeepOneRevision(cluster_);
+  ASSERT_OK(Deploy(Request({"web"}, "b", Shipping('b'))));
+  EXPECT_EQ(cluster_.View().files.rows.size(), 2);
+  // The file of a revision that is dropped now is needed again.
+  ASSERT_OK(Deploy(Request({"web"}, "a", Shipping('a'))));
+  ASSERT_OK(Deploy(Request({"web", 1, 2}, "c", Shipping('a'))));
+  EXPECT_EQ(cluster_.View().files.rows.size(), 1);
+  EXPECT_TRUE(cluster_.View().unreadable.empty());
+}
+
+TEST_F(DeployerTest, AFullStoreRefusesNewFilesAndARemovalMakesRoom) {
+  const HistoryPruner pruner(*cluster_.mirror);
+  ASSERT_OK(Deploy(Request({"web"}, "a", Shipping('a'))));
+  const int64_t room = kStoreLimitBytes - cluster_.View().stored_bytes - 50'000;
+  ASSERT_OK(cluster_.mirror->Commit({.puts = {{"filler", std::string(room, 'x')}}}));
+  EXPECT_THAT(Deploy(Request({"web"}, "b", Shipping('b'))).status(),
+              StatusIs(Code::kResourceExhausted, "store is full"));
+
+  v1::DeployRequest down;
+  *down.mutable_deployment() = MakeDeployment({}, {"web"});
+  down.set_plan_hash(deployer_.MakePlan(down.deployment()).value().hash());
+  down.set_idempotency_key("down");
+  ASSERT_OK(Deploy(down));
+  KeepOneRevision(cluster_);
+  ASSERT_TRUE(cluster_.Reaches([](const ClusterView& view) { return view.files.rows.empty(); }));
+  EXPECT_OK(Deploy(Request({"web"}, "c", Shipping('b'))));
+}
+
+TEST_F(DeployerTest, RefusesOnlyTheProjectWhoseRecordCannotBeRead) {
+  ASSERT_OK(cluster_.mirror->Commit({.puts = {{"projects/blog", "nonsense"}}}));
+  ASSERT_OK(Deploy(Request({"web"}, "a")));
+  ASSERT_OK(cluster_.mirror->Commit({.puts = {{"replicas/shop.web.1.r1", "nonsense"}}}));
+  EXPECT_THAT(deployer_.MakePlan(MakeDeployment({{"web"}})).status(),
+              StatusIs(Code::kFailedPrecondition, "uc cluster repair"));
+}
+
+}  // namespace
+}  // namespace uc::testing

@@ -1,0 +1,166 @@
+// What a leg does after each kind of mishap. tests/sim runs whole rollouts under many schedules.
+#include "machine/deploy/rollout/rollout.h"
+
+#include "absl/strings/str_cat.h"
+#include "proto/convert.h"
+#include "tests/base/fakes/testing.h"
+
+namespace uc::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+using Step = v1::Step;
+using Verdict = Rollout::Verdict;
+
+class RolloutTest : public ::testing::Test {
+ protected:
+  Step& Add(Step::Kind kind, const std::vector<uint32_t>& after = {}) {
+    Step& step = *leg_.add_steps();
+    step.set_kind(kind);
+    step.set_machine_id("id-m1");
+    step.mutable_after()->Add(after.begin(), after.end());
+    return step;
+  }
+
+  // The commands but for the records of beginnings: "run 0", "done 0", "pause", "end".
+  std::vector<std::string> Handle(const Rollout::Event& event) {
+    if (!rollout_) rollout_.emplace(leg_, journal_, decided_);
+    std::vector<std::string> lines;
+    for (const Rollout::Command& command : rollout_->Handle(event, now_)) {
+      if (const auto* run = std::get_if<Rollout::Run>(&command)) {
+        lines.push_back(absl::StrCat("run ", run->step));
+      } else if (const auto* decide = std::get_if<Rollout::Decide>(&command)) {
+        decided_ = decide->verdict;
+        lines.emplace_back(decided_ == Verdict::kUndo ? "undo" : "pause");
+      } else if (const auto* end = std::get_if<Rollout::End>(&command)) {
+        lines.emplace_back(end->verdict == Verdict::kReplan ? "replan" : "end");
+      } else {
+        const v1::StepProgress& progress = std::get<Rollout::Record>(command).progress;
+        journal_[progress.step()] = progress;
+        const std::vector<std::string> words = {"", "", "done ", "failed ", "dropped "};
+        if (!words[progress.state()].empty())
+          lines.push_back(absl::StrCat(words[progress.state()], progress.step()));
+      }
+    }
+    return lines;
+  }
+
+  std::vector<std::string> Tick() { return Handle(Rollout::Tick{}); }
+  std::vector<std::string> Done(uint32_t step) { return Handle(Rollout::StepEnded{step}); }
+  std::vector<std::string> Fail(uint32_t step) {
+    return Handle(Rollout::StepEnded{step, absl::UnknownError("exited with code 1")});
+  }
+
+  v1::Leg leg_;
+  std::map<uint32_t, v1::StepProgress> journal_;
+  Verdict decided_ = Verdict::kNone;
+  std::optional<Rollout> rollout_;
+  absl::Time now_;
+};
+
+TEST_F(RolloutTest, FailureDropsWhatRunsButLetsAJobFinish) {
+  Add(Step::KIND_START);
+  Add(Step::KIND_START);
+  Add(Step::KIND_RUN_JOB);
+  Add(Step::KIND_START, {2});
+  EXPECT_THAT(Tick(), ElementsAre("run 0", "run 1", "run 2"));
+  EXPECT_THAT(Fail(0), ElementsAre("failed 0", "undo", "dropped 1"));
+  EXPECT_THAT(Done(1), IsEmpty());
+  rollout_.reset();
+  EXPECT_THAT(Tick(), ElementsAre("run 2")) << "a new leader waits for the job too";
+  EXPECT_THAT(Done(2), ElementsAre("done 2", "end"));
+}
+
+TEST_F(RolloutTest, JobWithAnUnknownResultPausesEvenAnUndo) {
+  Add(Step::KIND_START);
+  Add(Step::KIND_RUN_JOB);
+  Tick();
+  Fail(0);
+  EXPECT_THAT(Handle(Rollout::StepEnded{1, absl::UnknownError("was cut short"), "", "", true}),
+              ElementsAre("failed 1", "pause", "end"));
+}
+
+TEST_F(RolloutTest, FailureActionPausesOrGoesOn) {
+  Add(Step::KIND_START).set_on_failure(Step::ON_FAILURE_CONTINUE);
+  Add(Step::KIND_START, {0}).set_on_failure(Step::ON_FAILURE_PAUSE);
+  Add(Step::KIND_ROUTE, {0});
+  Add(Step::KIND_STOP, {2});
+  Tick();
+  EXPECT_THAT(Fail(0), ElementsAre("done 0", "run 1", "run 2"));
+  EXPECT_THAT(Fail(1), ElementsAre("failed 1", "pause"));
+  EXPECT_THAT(Done(2), ElementsAre("done 2", "end"));
+}
+
+TEST_F(RolloutTest, UndoDoesAllThatItStillCan) {
+  leg_.set_undo(true);
+  Add(Step::KIND_START);
+  Add(Step::KIND_START);
+  Add(Step::KIND_ROUTE, {1});
+  Add(Step::KIND_SETTLE, {0, 2});
+  Tick();
+  EXPECT_THAT(Handle(Rollout::Interrupt{"cancelled"}), IsEmpty());
+  EXPECT_THAT(Fail(0), ElementsAre("failed 0"));
+  EXPECT_THAT(Done(1), ElementsAre("done 1", "run 2"));
+  EXPECT_THAT(Done(2), ElementsAre("done 2", "end"));
+}
+
+TEST_F(RolloutTest, UndoThatGoesOnAfterAFailureDoesNotSettle) {
+  leg_.set_undo(true);
+  Add(Step::KIND_START).set_on_failure(Step::ON_FAILURE_CONTINUE);
+  Add(Step::KIND_ROUTE, {0});
+  Add(Step::KIND_SETTLE, {1});
+  Tick();
+  EXPECT_THAT(Fail(0), ElementsAre("failed 0", "run 1"));
+  EXPECT_THAT(Done(1), ElementsAre("done 1", "end"));
+}
+
+TEST_F(RolloutTest, UnlessItIsUnattendedAlsoUnderAnotherLeader) {
+  leg_.set_undo(true);
+  Add(Step::KIND_START).set_on_failure(Step::ON_FAILURE_CONTINUE);
+  Add(Step::KIND_ROUTE, {0});
+  Add(Step::KIND_SETTLE, {1});
+  for (const bool taken_over : {false, true}) {
+    journal_.clear();
+    rollout_.emplace(leg_, journal_, decided_, /*unattended=*/true);
+    Tick();
+    EXPECT_THAT(Fail(0), ElementsAre("failed 0", "run 1"));
+    if (taken_over) rollout_.emplace(leg_, journal_, decided_, /*unattended=*/true);
+    Tick();
+    EXPECT_THAT(Done(1), ElementsAre("done 1", "run 2"));
+  }
+}
+
+TEST_F(RolloutTest, InterruptEndsAJobTooAndComesTooLateAfterTheCommit) {
+  Add(Step::KIND_RUN_JOB);
+  Add(Step::KIND_COMMIT, {0});
+  Tick();
+  const auto begun = journal_;
+  EXPECT_THAT(Done(0), ElementsAre("done 0", "run 1"));
+  EXPECT_THAT(Handle(Rollout::Interrupt{"cancelled"}), IsEmpty());
+  journal_ = begun;
+  rollout_.reset();
+  EXPECT_THAT(Handle(Rollout::Interrupt{"cancelled"}), ElementsAre("undo", "dropped 0", "end"));
+}
+
+TEST_F(RolloutTest, LostMachineIsTriedForAWhileAndThenPlannedAround) {
+  Add(Step::KIND_START);
+  Tick();
+  const Rollout::StepEnded away = {.status = absl::UnavailableError("away"), .machine_lost = true};
+  EXPECT_THAT(Handle(away), IsEmpty());
+  now_ += Rollout::kRetryPeriod;
+  EXPECT_THAT(Tick(), ElementsAre("run 0"));
+  EXPECT_THAT(Handle(away), ElementsAre("dropped 0", "replan"));
+}
+
+TEST_F(RolloutTest, WaitsOutADelayAndSparesAnEngine) {
+  *Add(Step::KIND_WAIT).mutable_duration() = ToProto(absl::Seconds(5));
+  for (int n = 0; n <= Rollout::kEngineStepsPerMachine; ++n) Add(Step::KIND_START, {0});
+  EXPECT_THAT(Tick(), IsEmpty());
+  EXPECT_EQ(rollout_->NextTick(), now_ += absl::Seconds(5));
+  EXPECT_EQ(Tick().size(), 1 + Rollout::kEngineStepsPerMachine);
+  EXPECT_THAT(Done(1), ElementsAre("done 1", "run 9"));
+}
+
+}  // namespace
+}  // namespace uc::testing

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "machine/host/docker/engine.h"
+#include "tests/base/fakes/testing.h"
+
+namespace uc::testing {
+
+// An Engine in memory, but for its volumes, which are folders. A saved image is just its id, and
+// every container has written "last words".
+class FakeEngine : public Engine {
+ public:
+  enum class Start { kRuns, kExits, kIsRefused };
+
+  // `name` is a reference or an id.
+  void AddImage(const std::string& name, const std::string& id);
+  // What PullImage can find.
+  void AddToRegistry(const std::string& digest);
+  // What becomes of containers that are started from now on.
+  void SetStart(Start start);
+  // Ends a running container.
+  void Crash(const std::string& name, int exit_code = 1);
+  // Ends every container with `exit_code`, and begins another life.
+  void Restart(int exit_code);
+  // Containers then end on no signal but SIGKILL.
+  void IgnoreSignals();
+  // What every command in a container gives, health checks too.
+  void SetExec(ExecResult result);
+  // Gives a container the engine's verdict, with the result that SetExec has set.
+  void TurnUnhealthy(const std::string& name);
+  void SetImageVolumes(std::vector<std::string> paths);
+  void SetOutput(std::string output);
+
+  ContainerConfig ConfigOf(const std::string& name);
+  // What has been done to containers, as "start NAME", "SIGTERM NAME" or "exec NAME PROGRAM".
+  std::vector<std::string> Actions();
+
+  absl::Status Ping() override { return absl::OkStatus(); }
+  absl::StatusOr<EngineInfo> Info() override { return EngineInfo{2, 1 << 30, "json-file"}; }
+  absl::StatusOr<std::string> Life() override;
+  absl::Status EnsureNetwork(const NetworkConfig& /*config*/) override { return Ping(); }
+  absl::Status RemoveNetwork(const std::string& /*name*/) override { return Ping(); }
+  absl::StatusOr<v1::InspectImageResponse> InspectImage(const std::string& image) override;
+  absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
+      const std::string& /*image*/, const RegistryLogin& /*login*/,
+      const Cancellation& /*cancellation*/) override {
+    return absl::UnimplementedError("not in the fake");
+  }
+  absl::Status PullImage(const std::string& name, const std::string& digest,
+                         const RegistryLogin& login, const Cancellation& cancellation) override;
+  absl::StatusOr<v1::ListImagesResponse> ListImages() override;
+  absl::Status RemoveImage(const std::string& image) override;
+  absl::Status TagImage(const std::string& id, const std::string& name,
+                        const std::string& tag) override;
+  absl::Status SaveImage(const std::string& id, const ByteSink& sink) override;
+  absl::Status LoadImage(const ByteSource& source) override;
+  absl::Status CreateVolume(const VolumeConfig& config) override;
+  absl::StatusOr<Volume> InspectVolume(const std::string& name) override;
+  absl::StatusOr<std::vector<Volume>> ListVolumes() override;
+  absl::Status RemoveVolume(const std::string& name) override;
+  absl::StatusOr<std::vector<std::string>> VolumesOfImage(const std::string& image) override;
+  absl::Status CreateContainer(const ContainerConfig& config) override;
+  absl::StatusOr<ContainerInfo> InspectContainer(const std::string& name) override;
+  absl::Status StartContainer(const std::string& name) override;
+  absl::Status StopContainer(const std::string& name, absl::Duration grace) override;
+  absl::Status SignalContainer(const std::string& name, const std::string& signal) override;
+  absl::Status RemoveContainer(const std::string& name) override;
+  absl::StatusOr<std::string> LastOutput(const std::string& name, int lines) override;
+  absl::Status ReadOutput(const std::string& name, const ByteSink& sink) override;
+  absl::StatusOr<ExecResult> Exec(const std::string& name, const ExecConfig& config,
+                                  const Cancellation& cancellation) override;
+  absl::Status WatchContainers(const std::string& label, absl::Time since, absl::Duration duration,
+                               const std::function<void(const std::string&)>& on_change,
+                               const Cancellation& cancellation) override;
+
+ private:
+  absl::Status End(const std::string& name, int exit_code);
+
+  absl::Mutex mutex_;
+  // Ids, by name.
+  std::map<std::string, std::string> images_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> registry_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, ContainerInfo> containers_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, ContainerConfig> configs_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Volume> volumes_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::string> image_volumes_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::string> actions_ ABSL_GUARDED_BY(mutex_);
+  std::string output_ ABSL_GUARDED_BY(mutex_) = "last words";
+  ExecResult exec_ ABSL_GUARDED_BY(mutex_);
+  bool deaf_ ABSL_GUARDED_BY(mutex_) = false;
+  int life_ ABSL_GUARDED_BY(mutex_) = 1;
+  const ScratchFolder volume_root_;
+  Start start_ ABSL_GUARDED_BY(mutex_) = Start::kRuns;
+  std::vector<std::pair<absl::Time, std::string>> events_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace uc::testing

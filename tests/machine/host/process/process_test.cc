@@ -1,0 +1,138 @@
+#include <unistd.h>
+
+#include <csignal>
+
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/notification.h"
+#include "base/files.h"
+#include "base/subprocess.h"
+#include "machine/host/process/log_file.h"
+#include "machine/host/process/managed_process.h"
+#include "tests/base/fakes/testing.h"
+
+namespace uc {
+namespace {
+
+using testing::StatusIs;
+
+class ManagedProcessTest : public ::testing::Test {
+ protected:
+  void TearDown() override { EXPECT_OK(ManagedProcess::Terminate("helper", folder_.path())); }
+
+  ManagedProcess::Options Running(const std::vector<std::string>& argv = {"sleep", "600"}) {
+    return {.name = "helper",
+            .run_folder = folder_.path(),
+            .log_folder = folder_.path(),
+            .argv = [argv] { return argv; }};
+  }
+
+  testing::ScratchFolder folder_;
+};
+
+TEST_F(ManagedProcessTest, OutlivesItsWatcherAndIsAdopted) {
+  ASSERT_OK_AND_ASSIGN(auto process, ManagedProcess::Start(Running()));
+  const pid_t pid = process->pid();
+  EXPECT_EQ(getsid(pid), pid);
+  process.reset();
+  EXPECT_TRUE(ManagedProcess::IsRunning("helper", folder_.path()));
+
+  ASSERT_OK_AND_ASSIGN(process, ManagedProcess::Start(Running()));
+  EXPECT_EQ(process->pid(), pid);
+  process.reset();
+
+  ASSERT_OK(ManagedProcess::Terminate("helper", folder_.path()));
+  EXPECT_FALSE(PathExists(absl::StrCat("/proc/", pid)));
+}
+
+TEST_F(ManagedProcessTest, IsAdoptedWhenItsStarterDiedBeforeRecordingIt) {
+  ASSERT_OK_AND_ASSIGN(auto process, ManagedProcess::Start(Running()));
+  const pid_t pid = process->pid();
+  process.reset();
+  ASSERT_EQ(truncate((folder_.path() + "/helper.pid").c_str(), 0), 0);
+
+  ASSERT_OK_AND_ASSIGN(process, ManagedProcess::Start(Running()));
+  EXPECT_EQ(process->pid(), pid);
+}
+
+TEST_F(ManagedProcessTest, LeavesAloneAStrangerWithTheRecordedId) {
+  ASSERT_OK_AND_ASSIGN(Child stranger, Child::Spawn({.argv = {"sleep", "600"}}));
+  folder_.Write("helper.pid", absl::StrCat(stranger.pid(), "\n1\n",
+                                           *ReadFile("/proc/sys/kernel/random/boot_id")));
+  EXPECT_FALSE(ManagedProcess::IsRunning("helper", folder_.path()));
+  EXPECT_OK(ManagedProcess::Terminate("helper", folder_.path()));
+  EXPECT_EQ(stranger.Wait(absl::ZeroDuration()), std::nullopt);
+}
+
+TEST_F(ManagedProcessTest, IsReapedAndStartedAgain) {
+  absl::Notification restarted;
+  ManagedProcess::Options options = Running();
+  options.on_restart = [&] { restarted.Notify(); };
+  ASSERT_OK_AND_ASSIGN(const auto process, ManagedProcess::Start(options));
+  const pid_t first = process->pid();
+  ASSERT_EQ(kill(first, SIGKILL), 0);
+
+  restarted.WaitForNotification();
+  EXPECT_NE(process->pid(), first);
+  EXPECT_FALSE(PathExists(absl::StrCat("/proc/", first)));
+}
+
+TEST_F(ManagedProcessTest, CountsQuickExitsAndKeepsTheOutput) {
+  absl::Notification restarted_twice;
+  ManagedProcess::Options options = Running({"sh", "-c", "echo \"$REASON\" >&2; exit 1"});
+  options.environment = {{"REASON", "port taken"}};
+  options.on_restart = [&, count = 0]() mutable {
+    if (++count == 2) restarted_twice.Notify();
+  };
+  ASSERT_OK_AND_ASSIGN(const auto process, ManagedProcess::Start(options));
+
+  restarted_twice.WaitForNotification();
+  EXPECT_GE(process->quick_exits(), 2);
+  EXPECT_THAT(process->LastOutput(), ::testing::StartsWith("port taken\nport taken"));
+}
+
+TEST_F(ManagedProcessTest, IsStartedAgainDespiteTheFarewellOfAnEarlierRun) {
+  folder_.Write("helper.log", "removed\n");
+  absl::Notification restarted;
+  ManagedProcess::Options options = Running();
+  options.farewell = "removed";
+  options.on_restart = [&] { restarted.Notify(); };
+  ASSERT_OK_AND_ASSIGN(const auto process, ManagedProcess::Start(options));
+  ASSERT_EQ(kill(process->pid(), SIGKILL), 0);
+  EXPECT_TRUE(restarted.WaitForNotificationWithTimeout(absl::Seconds(25)));
+}
+
+TEST_F(ManagedProcessTest, FailsIfTheFirstStartDoes) {
+  EXPECT_THAT(ManagedProcess::Start(Running({"no-such-helper"})),
+              StatusIs(absl::StatusCode::kNotFound, "no-such-helper"));
+}
+
+TEST(LogFileTest, FindsWordsOnlyInWhatItHasGained) {
+  const testing::ScratchFolder folder;
+  const LogFile log(folder.path() + "/helper.log");
+  EXPECT_FALSE(log.HasGained("old", log.Size()));
+  folder.Write("helper.log", "old\nnew\n");
+  EXPECT_EQ(log.Size(), 8);
+  const std::tuple<const char*, size_t, bool> cases[] = {
+      {"old", 0, true}, {"old", 4, false}, {"new", 4, true}, {"new", 8, false}, {"old", 9, true}};
+  for (const auto& [words, size, found] : cases)
+    EXPECT_EQ(log.HasGained(words, size), found) << words << " since " << size;
+}
+
+TEST(LogFileTest, TrimKeepsTheEndAndTheWriterGoesOn) {
+  const testing::ScratchFolder folder;
+  const std::string path = folder.path() + "/helper.log";
+  const LogFile log(path);
+  ASSERT_OK_AND_ASSIGN(const Fd writer, log.OpenForAppending());
+  ASSERT_OK(WriteAll(writer.get(), std::string(LogFile::kMaxBytes, 'x')));
+  ASSERT_OK(log.Trim());
+  EXPECT_FALSE(PathExists(path + ".1"));
+
+  ASSERT_OK(WriteAll(writer.get(), "old\n"));
+  ASSERT_OK(log.Trim());
+  ASSERT_OK(WriteAll(writer.get(), "new\n"));
+  EXPECT_EQ(ReadFile(path).value_or(""), "new\n");
+  EXPECT_TRUE(ReadFile(path + ".1", LogFile::kMaxBytes).value_or("").ends_with("xold\n"));
+}
+
+}  // namespace
+}  // namespace uc

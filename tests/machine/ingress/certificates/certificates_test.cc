@@ -1,0 +1,206 @@
+// Against a real pebble in a sandbox, which takes every challenge as met. The end-to-end tests have
+// it check them.
+#include "absl/strings/substitute.h"
+#include "base/files.h"
+#include "base/subprocess.h"
+#include "machine/cluster/store/ingress_rows.h"
+#include "machine/ingress/certificates/obtainer.h"
+#include "machine/ingress/certificates/shelf.h"
+#include "proto/convert.h"
+#include "tests/machine/cluster/store/fakes/fake_cluster.h"
+#include "tests/machine/host/process/fakes/sandbox.h"
+
+namespace uc::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using Entry = v1::InspectIngressResponse::Certificate;
+
+constexpr char kSite[] = "a.example.com";
+constexpr char kPebble[] = "https://localhost:14000/dir";
+
+TEST(Policy, APublicAuthorityIsNeverAskedForAPrivateNameNorAnyUnlessItIsChosen) {
+  v1::AcmeSettings acme;
+  EXPECT_EQ(DirectoryFor(kSite, acme), "");
+  acme.set_directory("letsencrypt");
+  EXPECT_THAT(DirectoryFor(kSite, acme), HasSubstr("https://"));
+  for (const char* name : {"a.test", "a.b.internal", "a.local", "localhost", "a.home.arpa"}) {
+    EXPECT_EQ(DirectoryFor(name, acme), "") << name;
+  }
+  acme.set_directory(kPebble);
+  EXPECT_EQ(DirectoryFor("a.test", acme), kPebble);
+}
+
+TEST(Policy, ABadSettingIsNamed) {
+  const std::vector<std::pair<std::function<void(v1::AcmeSettings&)>, std::string>> cases = {
+      {[](auto& acme) { acme.set_directory("http://ca.test"); }, "--acme-ca (acme_ca)"},
+      {[](auto& acme) { acme.set_email("{env.MAIL}"); }, "--email"},
+      {[](auto& acme) { acme.set_trusted_root("text"); }, "--acme-ca-root"}};
+  for (const auto& [change, message] : cases) {
+    v1::AcmeSettings acme;
+    change(acme);
+    EXPECT_THAT(ValidateAcme(acme), StatusIs(absl::StatusCode::kInvalidArgument, message));
+  }
+}
+
+class CertificatesTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    REQUIRE_SANDBOXES();
+    REQUIRE_OR_SKIP(FindProgram("pebble").ok(), "needs pebble");
+    host_ = std::make_unique<Sandbox>();
+    const std::string folder = host_->folders().data;
+    ASSERT_OK(MakeFolders(folder));
+    ASSERT_OK_AND_ASSIGN(const KeyedChain own, IssueSiteCertificate(root_, "localhost", now_));
+    ASSERT_OK(WriteFileAtomically(folder + "/own.pem", own.chain + own.key));
+    ASSERT_OK(WriteFileAtomically(
+        folder + "/pebble.json",
+        absl::Substitute(
+            R"({"pebble": {"listenAddress": "127.0.0.1:14000", "certificate": "$0", "privateKey": "$0"}})",
+            folder + "/own.pem")));
+    pebble_.emplace(host_->Run([&] {
+      return Child::Spawn({.argv = {"pebble", "-config", folder + "/pebble.json"},
+                           .environment = {{"PEBBLE_VA_ALWAYS_VALID", "1"},
+                                           {"PEBBLE_VA_NOSLEEP", "1"},
+                                           {"PEBBLE_AUTHZREUSE", "0"},
+                                           {"PEBBLE_WFE_NONCEREJECT", "15"}}})
+          .value();
+    }));
+    ASSERT_TRUE(Eventually([&] { return host_->Shell("ss -Hltn | grep :14000").ok(); }));
+    shelf_.emplace(folder + "/certificates", folder + "/challenges");
+  }
+
+  void Put(const std::string& id, const google::protobuf::MessageLite& message) {
+    Transaction transaction;
+    PutIngressRow(cluster_.codec, id, message, transaction);
+    ASSERT_OK(cluster_.mirror->Commit(transaction));
+  }
+
+  void SetDirectory(const std::string& url) {
+    v1::IngressSettings settings = IngressSettingsIn(cluster_.View());
+    settings.set_generation(settings.generation() + 1);
+    settings.mutable_acme()->set_directory(url);
+    settings.mutable_acme()->set_trusted_root(root_.chain);
+    settings.mutable_acme()->set_email("ops@example.com");
+    Put(kIngressSettingsId, settings);
+  }
+
+  // Returns whether the machine made an attempt.
+  bool Work(const std::string& machine) {
+    Obtainer obtainer(*cluster_.mirror,
+                      {.machine_id = "id-" + machine,
+                       .now = [this] { return now_; },
+                       .await_served =
+                           [this](const std::string& token, const Cancellation&) {
+                             Served();
+                             challenges_ +=
+                                 File("challenges/" + token).starts_with(token + ".") ? 1 : 0;
+                           }});
+    return host_->Run([&] { return obtainer.Work(hostnames_, Cancellation::Never()).value(); }) ==
+           absl::ZeroDuration();
+  }
+
+  std::string File(const std::string& name) const {
+    return ReadFile(absl::StrCat(host_->folders().data, "/", name)).value_or("");
+  }
+
+  // What the shelf says of the site, which must be what it has in the site's file.
+  Entry Served() {
+    EXPECT_OK(shelf_->Stock(*cluster_.mirror, hostnames_, now_));
+    v1::InspectIngressResponse response;
+    shelf_->Describe(response);
+    const std::string file = File(absl::StrCat("certificates/", kSite));
+    EXPECT_TRUE(Certifies({file, file}, kSite));
+    EXPECT_EQ(DescribeCertificate(file).value().fingerprint,
+              response.certificates(0).fingerprint());
+    return response.certificates(0);
+  }
+
+  absl::Time now_ = absl::Now();
+  const KeyedChain root_ = GenerateSiteAuthority("root", now_);
+  SecureHostnames hostnames_ = {{kSite, true}};
+  FakeCluster cluster_{2};
+  std::unique_ptr<Sandbox> host_;
+  std::optional<Child> pebble_;
+  std::optional<Shelf> shelf_;
+  int challenges_ = 0;
+};
+
+TEST_F(CertificatesTest, TheClustersOwnAreMadeAndRenewedByEachMachine) {
+  EXPECT_FALSE(Work("m1"));
+  const Entry first = Served();
+  EXPECT_TRUE(first.internal());
+  EXPECT_EQ(first.state(), Entry::STATE_VALID);
+  now_ += absl::Hours(24 * 50);
+  EXPECT_EQ(Served().fingerprint(), first.fingerprint());
+  now_ += absl::Hours(24 * 10);
+  EXPECT_NE(Served().fingerprint(), first.fingerprint());
+
+  SetDirectory(kPebble);
+  hostnames_[kSite] = false;
+  EXPECT_FALSE(Work("m1"));
+  ASSERT_OK(shelf_->Stock(*cluster_.mirror, {}, now_));
+  EXPECT_EQ(File(absl::StrCat("certificates/", kSite)), "");
+}
+
+TEST_F(CertificatesTest, OneIsObtainedOnceRenewedInItsLastThirdAndDeletedWhenItHasNoUse) {
+  SetDirectory(kPebble);
+  EXPECT_TRUE(Work("m1"));
+  const Entry first = Served();
+  EXPECT_EQ(first.problem(), "");
+  EXPECT_THAT(first.issuer(), HasSubstr("Pebble"));
+  EXPECT_EQ(challenges_, 1);
+  const absl::Duration life = FromProto(first.expires_at()) - now_;
+  now_ += life * 0.6;
+  EXPECT_FALSE(Work("m2"));
+  now_ += life * 0.1;
+  EXPECT_TRUE(Work("m2"));
+  EXPECT_NE(Served().fingerprint(), first.fingerprint());
+  EXPECT_FALSE(Work("m1"));
+
+  const auto kept = [&] { return !cluster_.View().ingress.Under(kCertificateIds).empty(); };
+  now_ += life * 0.2;
+  hostnames_.clear();
+  Work("m1");
+  EXPECT_TRUE(kept());
+  now_ += life;
+  Work("m1");
+  EXPECT_FALSE(kept());
+}
+
+TEST_F(CertificatesTest, FailuresBackOffUntilTheSettingsAreSavedAgainAndNeverCostACertificate) {
+  SetDirectory("https://localhost:1/dir");
+  for (const int seconds : {15, 60, 240, 960, 3600, 3600}) {
+    EXPECT_TRUE(Work("m1"));
+    now_ += absl::Seconds(seconds - 1);
+    EXPECT_FALSE(Work("m2"));
+    now_ += absl::Seconds(1);
+  }
+  EXPECT_TRUE(Work("m1"));
+  EXPECT_EQ(Served().state(), Entry::STATE_FAILED);
+  EXPECT_THAT(Served().problem(), HasSubstr("https://localhost:1/dir"));
+
+  SetDirectory(kPebble);
+  EXPECT_TRUE(Work("m2"));
+  SetDirectory("https://localhost:1/dir");
+  EXPECT_TRUE(Work("m2"));
+  EXPECT_EQ(Served().state(), Entry::STATE_VALID);
+  EXPECT_FALSE(Served().internal());
+  EXPECT_NE(Served().problem(), "");
+}
+
+TEST_F(CertificatesTest, AnotherMachineTakesOverOnceTheObtainerIsLost) {
+  SetDirectory(kPebble);
+  v1::CertificateRecord record;
+  record.set_obtainer("id-m1");
+  *record.mutable_hold_until() = ToProto(now_ + absl::Minutes(5));
+  Put(absl::StrCat(kCertificateIds, kSite), record);
+  EXPECT_FALSE(Work("m2"));
+  EXPECT_EQ(Served().state(), Entry::STATE_PENDING);
+  cluster_.Delete(absl::StrCat(keys::kLive, "id-m1"));
+  EXPECT_TRUE(Work("m2"));
+  EXPECT_EQ(Served().state(), Entry::STATE_VALID);
+}
+
+}  // namespace
+}  // namespace uc::testing

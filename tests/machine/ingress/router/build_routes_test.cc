@@ -1,0 +1,332 @@
+#include "machine/ingress/router/build_routes.h"
+
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "resolver/port_syntax.h"
+#include "tests/base/fakes/testing.h"
+
+namespace uc::testing {
+namespace {
+
+using Status = v1::ReplicaStatus;
+
+// One replica that serves.
+struct Scene {
+  Scene() {
+    machine.set_id("m");
+    machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
+    replica.set_name("r");
+    replica.set_project("shop");
+    replica.set_service("Web");
+    replica.add_aliases("front");
+    replica.set_machine_id("m");
+    replica.set_phase(v1::Replica::PHASE_ROUTED);
+    *replica.add_ports() = ParsePort("a.example.com:8000/http").value();
+    status.set_state(Status::STATE_RUNNING);
+    *replica.add_ports() = ParsePort("7000:8000/udp").value();
+    status.set_address("10.210.0.2");
+    view.projects.rows["shop"].value.mutable_services()->insert({"Web", 1});
+    *spec.mutable_ports() = replica.ports();
+    *spec.mutable_aliases() = replica.aliases();
+  }
+
+  // A copy of the replica, with no status.
+  v1::Replica& Add(const std::string& name) {
+    v1::Replica& copy = view.replicas.rows[name].value = replica;
+    copy.set_name(name);
+    return copy;
+  }
+
+  RoutingTable Build() const { return BuildRoutes(view, sightings, "m"); }
+
+  ClusterView view;
+  Sightings sightings;
+  v1::Machine& machine = view.machines.rows["m"].value;
+  v1::Replica& replica = view.replicas.rows["r"].value;
+  v1::ServiceSpec& spec = view.specs.rows[keys::SpecId("shop", 1, "Web")].value;
+  Status& status = view.statuses.rows["m/r"].value;
+};
+
+TEST(BuildRoutes, SendsTrafficOnlyToRoutedReadyReplicasOfLivingMembers) {
+  const std::vector<std::tuple<std::string, std::function<void(Scene&)>, size_t>> cases = {
+      {"an ended lease alone", [](Scene&) {}, 1},
+      {"starting", [](Scene& s) { s.replica.set_phase(v1::Replica::PHASE_STARTING); }, 0},
+      {"draining", [](Scene& s) { s.replica.set_phase(v1::Replica::PHASE_DRAINING); }, 0},
+      {"leaving", [](Scene& s) { s.replica.set_phase(v1::Replica::PHASE_LEAVING); }, 0},
+      {"a job", [](Scene& s) { s.replica.set_role(v1::Replica::ROLE_JOB); }, 0},
+      {"draining, beside a routed one that is not ready",
+       [](Scene& s) {
+         s.Add("new");
+         s.replica.set_phase(v1::Replica::PHASE_DRAINING);
+       },
+       1},
+      {"unhealthy", [](Scene& s) { s.status.set_state(Status::STATE_UNHEALTHY); }, 0},
+      {"evicted", [](Scene& s) { s.machine.set_membership(v1::Machine::MEMBERSHIP_EVICTED); }, 0},
+      {"dead", [](Scene& s) { s.sightings.dead = {"m"}; }, 0},
+      {"not listed by its machine", [](Scene& s) { s.sightings.statuses["m"]; }, 0},
+      {"not looked at yet",
+       [](Scene& s) { (s.sightings.statuses["m"]["r"] = s.status).clear_state(); }, 1},
+      {"seen, though not stored", [](Scene& s) { s.sightings.statuses["m"]["r"].Swap(&s.status); },
+       1},
+  };
+  for (const auto& [name, change, count] : cases) {
+    SCOPED_TRACE(name);
+    Scene scene;
+    change(scene);
+    const RoutingTable table = scene.Build();
+    EXPECT_EQ(table.ports.at({true, 7000}).size(), count);
+    EXPECT_EQ(table.sites.at({false, 80, "a.example.com"}),
+              std::vector<Backend>(count, {*Ipv4Address::Parse("10.210.0.2"), 8000}));
+    EXPECT_EQ(table.names.at("shop").at("web").size(), count);
+    EXPECT_EQ(table.names.at("shop").at("front").size(), count);
+  }
+}
+
+TEST(BuildRoutes, ADrainingReplicaGetsNothingOnceARoutedOneIsReady) {
+  Scene scene;
+  scene.Add("new");
+  (scene.view.statuses.rows["m/new"].value = scene.status).set_address("10.210.0.3");
+  scene.replica.set_phase(v1::Replica::PHASE_DRAINING);
+  const RoutingTable table = scene.Build();
+  const Backend fresh = {*Ipv4Address::Parse("10.210.0.3"), 8000};
+  EXPECT_EQ(table.ports.at({true, 7000}), std::vector{fresh});
+  EXPECT_EQ(table.local_projects.size(), 2);
+}
+
+TEST(BuildRoutes, Port80IsCaddysDefaultRouteWhereThereIsOne) {
+  Scene scene;
+  *scene.replica.add_ports() = ParsePort("80:8000").value();
+  EXPECT_EQ(scene.Build().ports.at({false, 80}).size(), 1);
+  scene.machine.set_ingress(true);
+  EXPECT_FALSE(scene.Build().ports.contains({false, 80}));
+  EXPECT_EQ(scene.Build().sites.at({false, 80, ""}).size(), 1);
+}
+
+TEST(BuildRoutes, AHostPortTakesOverOnceThePortOfTheClusterHasNoReplica) {
+  Scene scene;
+  *scene.Add("new").mutable_ports(1) = ParsePort("127.0.0.1:7000:8000/udp@host").value();
+  EXPECT_EQ(scene.Build().ports.at({true, 7000}).size(), 1);
+  scene.replica.set_phase(v1::Replica::PHASE_RETIRED);
+  EXPECT_TRUE(scene.Build().ports.empty());
+}
+
+TEST(BuildRoutes, AReplicaKeepsItsOldNetworksUntilTheCommit) {
+  Scene scene;
+  const Ipv4Address address = *Ipv4Address::Parse("10.210.0.2");
+  scene.replica.add_networks("shop_back");
+  EXPECT_EQ(scene.Build().networks.at(address), (Networks{"shop_back", "shop_default"}));
+  scene.spec.add_networks("shop_back");
+  EXPECT_EQ(scene.Build().networks.at(address), Networks{"shop_back"});
+  scene.replica.add_networks("blog_default");
+  EXPECT_EQ(scene.Build().networks.at(address), (Networks{"blog_default", "shop_back"}));
+}
+
+TEST(BuildRoutes, AReplicaIsInternalOnceItsCommittedSpecIsToo) {
+  Scene scene;
+  scene.replica.set_internal(true);
+  EXPECT_TRUE(scene.Build().internal.empty());
+  scene.spec.set_internal(true);
+  EXPECT_TRUE(scene.Build().internal.contains(*Ipv4Address::Parse("10.210.0.2")));
+}
+
+TEST(BuildRoutes, TheHostsNetworkStandsForAProjectOnlyWhileItHasNoOther) {
+  Scene scene;
+  const Ipv4Address host = *Ipv4Address::Parse("10.210.0.1");
+  scene.machine.set_subnet("10.210.0.0/24");
+  scene.status.set_address(host.ToString());
+  EXPECT_EQ(scene.Build().local_projects.at(host), "shop");
+  EXPECT_EQ(scene.Build().sites.begin()->second.at(0).address, host);
+  EXPECT_TRUE(scene.Build().networks.empty());
+  scene.Add("other").set_project("blog");
+  scene.view.statuses.rows["m/other"].value = scene.status;
+  EXPECT_EQ(scene.Build().local_projects.at(host), "");
+}
+
+TEST(BuildRoutes, TheSnippetInForceIsTheNewestRoutedOneAndItsSitesHaveNoOtherWayIn) {
+  Scene scene;
+  scene.replica.mutable_ports(0)->set_mode(v1::PortSpec::MODE_SNIPPET);
+  *scene.spec.mutable_ports() = scene.replica.ports();
+  scene.spec.set_caddyfile("old");
+  (scene.view.specs.rows[keys::SpecId("shop", 2, "Web")].value = scene.spec).set_caddyfile("new");
+  v1::Replica& next = scene.Add("next");
+  next.set_snippet_revision(2);
+  EXPECT_EQ(scene.Build().snippets.at(0).text, "new");
+  EXPECT_TRUE(scene.Build().sites.begin()->second.empty());
+  next.set_phase(v1::Replica::PHASE_STARTING);
+  EXPECT_EQ(scene.Build().snippets.at(0).text, "old");
+
+  // Another service takes the site over.
+  scene.view.specs.rows[keys::SpecId("shop", 2, "renamed")].value = scene.spec;
+  next.set_service("renamed");
+  next.set_phase(v1::Replica::PHASE_ROUTED);
+  ASSERT_EQ(scene.Build().snippets.size(), 1);
+  EXPECT_EQ(scene.Build().snippets[0].service, "renamed");
+}
+
+TEST(BuildRoutes, ADrainingReplicaKeepsASnippetsPortOnlyIfNoRoutedOneHasIt) {
+  Scene scene;
+  scene.replica.mutable_ports(0)->set_mode(v1::PortSpec::MODE_SNIPPET);
+  v1::Replica& next = scene.Add("new");
+  (scene.view.statuses.rows["m/new"].value = scene.status).set_address("10.210.0.3");
+  scene.replica.set_phase(v1::Replica::PHASE_DRAINING);
+  const Ipv4Address old = *Ipv4Address::Parse("10.210.0.2");
+  const Ipv4Address fresh = *Ipv4Address::Parse("10.210.0.3");
+  const auto backends = [&] { return scene.Build().snippet_backends.at({"shop", "front"}); };
+  EXPECT_EQ(backends(), (std::vector<Backend>{{fresh, 8000}}));
+  next.mutable_ports(0)->set_container_port(9000);
+  EXPECT_EQ(backends(), (std::vector<Backend>{{old, 8000}, {fresh, 9000}}));
+}
+
+// Changes a small cluster at random, in all that routes are made from.
+class Churn {
+ public:
+  explicit Churn(unsigned seed) : random_(seed) {}
+
+  // Returns the key that it has changed, or none for a sighting.
+  std::string Step() {
+    const std::string machine = Pick({"m", "n"});
+    const std::string name = Pick({"a", "b", "c", "d", "e"});
+    const std::string project = Pick({"shop", "blog"});
+    switch (random_() % 10) {
+      case 0:
+        return keys::kMachines + Write(view.machines, machine, AnyMachine(machine));
+      case 1:
+        return keys::kProjects + Write(view.projects, project, AnyProject());
+      case 2:
+        return keys::kSpecs +
+               Write(view.specs, keys::SpecId(project, 1 + random_() % 2, AnyService()), AnySpec());
+      case 3:
+        return keys::kOneOffs + Write(view.one_offs, absl::StrCat(machine, "/o", name),
+                                      AnyReplica("o" + name, project, machine));
+      case 4:
+      case 5:
+        return keys::kReplicas + Write(view.replicas, name, AnyReplica(name, project, machine));
+      case 6:
+        ChangeSightings(machine, name);
+        return "";
+      default:
+        return keys::kStatuses + Write(view.statuses,
+                                       absl::StrCat(machine, Pick({"/", "/", "/o"}), name),
+                                       AnyStatus());
+    }
+  }
+
+  ClusterView view;
+  Sightings sightings;
+
+ private:
+  bool OneIn(unsigned count) { return random_() % count == 0; }
+  std::string Pick(const std::vector<std::string>& texts) {
+    return texts[random_() % texts.size()];
+  }
+  std::string AnyService() { return Pick({"web", "db"}); }
+
+  template <typename Message>
+  std::string Write(Table<Message>& table, const std::string& id, const Message& value) {
+    table.rows[id].value = value;
+    if (OneIn(5)) table.rows.erase(id);
+    return id;
+  }
+
+  template <typename Holder>
+  Holder WithAnyRoutes() {
+    Holder holder;
+    *holder.add_ports() = ParsePort(Pick({"a.test:8000/http", "b.test:8000/https", "80:8000",
+                                          "7000:8000/udp", "7000:8000/udp@host"}))
+                              .value();
+    if (IsHttp(holder.ports(0)) && OneIn(3))
+      holder.mutable_ports(0)->set_mode(v1::PortSpec::MODE_SNIPPET);
+    if (OneIn(2)) holder.add_aliases(AnyService());
+    if (OneIn(2)) holder.add_networks(Pick({"front", "back"}));
+    return holder;
+  }
+
+  v1::Machine AnyMachine(const std::string& id) {
+    v1::Machine machine;
+    machine.set_id(id);
+    machine.set_name(Pick({"one", "two"}));
+    machine.set_subnet("10.210.0.0/24");
+    machine.set_ingress(OneIn(2));
+    if (!OneIn(5)) machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
+    return machine;
+  }
+
+  v1::ProjectRecord AnyProject() {
+    v1::ProjectRecord record;
+    for (int i = 0; i < 2; ++i) (*record.mutable_services())[AnyService()] = 1 + random_() % 2;
+    return record;
+  }
+
+  v1::ServiceSpec AnySpec() {
+    auto spec = WithAnyRoutes<v1::ServiceSpec>();
+    spec.set_caddyfile(Pick({"", "", "old", "new"}));
+    if (OneIn(2)) spec.mutable_container()->add_dns("192.0.2.1");
+    return spec;
+  }
+
+  v1::Replica AnyReplica(const std::string& name, const std::string& project,
+                         const std::string& machine) {
+    auto replica = WithAnyRoutes<v1::Replica>();
+    replica.set_name(name);
+    replica.set_project(project);
+    replica.set_service(AnyService());
+    replica.set_machine_id(machine);
+    replica.set_revision(1 + random_() % 2);
+    replica.set_snippet_revision(random_() % 3);
+    replica.set_phase(OneIn(2) ? v1::Replica::PHASE_ROUTED
+                               : static_cast<v1::Replica::Phase>(1 + random_() % 5));
+    return replica;
+  }
+
+  Status AnyStatus() {
+    Status status;
+    status.set_address(absl::StrCat("10.210.0.", 1 + random_() % 5));
+    if (!OneIn(4)) status.set_state(Status::STATE_RUNNING);
+    return status;
+  }
+
+  void ChangeSightings(const std::string& machine, const std::string& name) {
+    sightings.statuses[machine][name] = AnyStatus();
+    if (OneIn(4)) sightings.statuses[machine].erase(name);
+    if (OneIn(2)) sightings.statuses.erase(machine);
+    sightings.dead.erase(machine);
+    if (OneIn(4)) sightings.dead.insert(machine);
+  }
+
+  std::mt19937 random_;
+};
+
+TEST(RouteBuilder, FollowsAnyChangesToTheTableThatAFreshBuildGives) {
+  int with_backends = 0;
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    Churn churn(seed);
+    RouteBuilder builder("m");
+    auto routes = builder.Build(churn.view, std::nullopt, churn.sightings);
+    for (unsigned step = 0; step < 200; ++step) {
+      std::vector<std::string> changed(1 + step % 3);
+      for (std::string& key : changed) key = churn.Step();
+      ChangedKeys told;
+      if (step % 50 != 49) told.emplace(changed.begin(), changed.end());
+      if (auto built = builder.Build(churn.view, told, churn.sightings)) routes = built;
+      ASSERT_TRUE(*routes == BuildRoutes(churn.view, churn.sightings, "m"))
+          << "seed " << seed << ", step " << step;
+      for (const auto& [site, backends] : routes->sites) with_backends += backends.empty() ? 0 : 1;
+    }
+  }
+  EXPECT_GT(with_backends, 200);
+}
+
+TEST(RouteBuilder, BuildsNothingForAChangeThatRoutesAreNotMadeFrom) {
+  const Scene scene;
+  RouteBuilder builder("m");
+  const auto build = [&](const ChangedKeys& changed) {
+    return builder.Build(scene.view, changed, scene.sightings);
+  };
+  EXPECT_NE(build(std::nullopt), nullptr);
+  EXPECT_EQ(build(std::vector<absl::string_view>{"progress/shop/1/1"}), nullptr);
+  EXPECT_NE(build(std::vector<absl::string_view>{"ingress/settings"}), nullptr);
+}
+
+}  // namespace
+}  // namespace uc::testing

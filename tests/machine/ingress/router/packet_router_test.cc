@@ -1,0 +1,229 @@
+// Real nftables and conntrack: a machine with a visitor and two containers, each a sandbox.
+#include "machine/ingress/router/packet_router.h"
+
+#include <poll.h>
+
+#include <array>
+
+#include "absl/strings/substitute.h"
+#include "absl/time/clock.h"
+#include "base/subprocess.h"
+#include "machine/host/process/sockets.h"
+#include "machine/network/firewall/firewall.h"
+#include "tests/machine/host/process/fakes/sandbox.h"
+
+namespace uc::testing {
+namespace {
+
+using ::testing::ElementsAre;
+
+constexpr RoutingTable::Port kTcp = {false, 7000};
+constexpr RoutingTable::Port kUdp = {true, 7000};
+constexpr char kPublic[] = "192.0.2.1";
+
+Ipv4Address Address(const std::string& text) { return *Ipv4Address::Parse(text); }
+Backend Replica(int number) { return {Address(absl::StrCat("10.210.0.", number + 2)), 8080}; }
+
+bool Readable(const Fd& socket, int patience_ms) {
+  pollfd wait = {.fd = socket.get(), .events = POLLIN};
+  return poll(&wait, 1, patience_ms) == 1;
+}
+
+TEST(Isolation, ListsThePeersOfThisMachinesContainersIfAnyOtherIsApart) {
+  const Ipv4Address web = {1};
+  const Ipv4Address api = {2};
+  const Ipv4Address db = {3};
+  RoutingTable routes = {.networks = {{web, {"front"}}, {api, {"front", "back"}}, {db, {"back"}}}};
+  routes.local_projects = {{api, "shop"}};
+  Isolation isolation;
+  EXPECT_EQ(isolation.RulesFor(routes), PacketRules());
+  routes.local_projects = {{web, "shop"}};
+  EXPECT_EQ(isolation.RulesFor(routes),
+            (PacketRules{.isolated = {web, api, db}, .groups = {{{web}, {web, api}}}}));
+  routes.networks[api] = {"back"};
+  routes.networks.erase(db);
+  EXPECT_EQ(isolation.RulesFor(routes),
+            (PacketRules{.isolated = {web, api}, .groups = {{{web}, {web}}}}));
+}
+
+// The parameter is whether bridged packets pass through the IP rules, which engines differ on.
+class PacketRouterTest : public ::testing::TestWithParam<int> {
+ protected:
+  struct World {
+    Sandbox host;
+    Sandbox visitor;
+    std::array<Sandbox, 2> containers;
+  };
+
+  void SetUp() override {
+    REQUIRE_SANDBOXES();
+    REQUIRE_OR_SKIP(FindProgram("nft").ok() && FindProgram("iptables").ok(), "needs a firewall");
+    world_ = std::make_unique<World>();
+    ASSERT_OK(host().Shell(absl::Substitute(R"(
+        ip link add uc-bridge up type bridge
+        ip address add 10.210.0.1/24 dev uc-bridge
+        ip link add eth0 up type veth peer name eth0 netns $0
+        ip address add 192.0.2.1/24 dev eth0
+        echo 1 >/proc/sys/net/ipv4/ip_forward
+        [ ! -d /proc/sys/net/bridge ] || echo $1 >/proc/sys/net/bridge/bridge-nf-call-iptables
+        iptables -P FORWARD DROP
+        iptables -A FORWARD -i uc-bridge -j ACCEPT)",
+                                            world_->visitor.network_path(), GetParam())));
+    constexpr char kJoin[] =
+        "ip address add $0/24 dev eth0; ip link set eth0 up; ip route add default via $1";
+    ASSERT_OK(world_->visitor.Shell(absl::Substitute(kJoin, "192.0.2.9", kPublic)));
+    for (const int n : {0, 1}) {
+      const Sandbox& container = world_->containers[n];
+      ASSERT_OK(host().Shell(absl::Substitute(
+          "ip link add veth$0 up master uc-bridge type veth peer name eth0 netns $1", n,
+          container.network_path())));
+      ASSERT_OK(
+          container.Shell(absl::Substitute(kJoin, Replica(n).address.ToString(), "10.210.0.1")));
+      tcp_[n] = container.Run([] { return Listen(SocketAddress({}, 8080), SOCK_STREAM).value(); });
+      udp_[n] = container.Run([] { return Listen(SocketAddress({}, 8080), SOCK_DGRAM).value(); });
+    }
+    host().Run([&] {
+      firewall_ = Firewall::Start({.network = *Ipv4Prefix::Parse("10.210.0.0/16"),
+                                   .subnet = *Ipv4Prefix::Parse("10.210.0.0/24"),
+                                   .wireguard_port = 51820})
+                      .value();
+      router_ = std::make_unique<PacketRouter>(
+          Address("10.210.0.1"),
+          [this](const PacketRules& rules) { return firewall_->SetPacketRules(rules); });
+    });
+  }
+
+  const Sandbox& host() const { return world_->host; }
+
+  absl::Status Publish() {
+    return host().Run([&] { return router_->SetRoutes(routes_); });
+  }
+
+  absl::Status Settle(int replica, absl::Duration patience) {
+    return host().Run(
+        [&] { return router_->Settle({Replica(replica).address}, absl::Now() + patience); });
+  }
+
+  static absl::StatusOr<Fd> Dial(const Sandbox& from, const std::string& address, uint16_t port,
+                                 int type = SOCK_STREAM) {
+    return from.Run([&] { return Connect(SocketAddress(Address(address), port), type); });
+  }
+
+  // The address that the replica sees a new connection come from, or "nobody".
+  std::string Arrival(const Sandbox& from, const std::string& address, uint16_t port, int replica,
+                      int patience_ms = 20'000) {
+    const absl::StatusOr<Fd> caller = Dial(from, address, port, SOCK_STREAM | SOCK_NONBLOCK);
+    if (!Readable(tcp_[replica], patience_ms)) return "nobody";
+    SocketAddress source;
+    const Fd accepted(accept(tcp_[replica].get(), source.mutable_get(), source.mutable_size()));
+    return source.ipv4().ToString();
+  }
+
+  std::unique_ptr<World> world_;
+  std::array<Fd, 2> tcp_;
+  std::array<Fd, 2> udp_;
+  RoutingTable routes_;
+  std::unique_ptr<Firewall> firewall_;
+  std::unique_ptr<PacketRouter> router_;
+};
+
+TEST_P(PacketRouterTest, APortIsReachedFromEverywhereAndItsReplicasTakeTurns) {
+  routes_.ports[kTcp] = {Replica(0)};
+  ASSERT_OK(Publish());
+  EXPECT_EQ(Arrival(world_->visitor, kPublic, 7000, 0), "192.0.2.9");
+  EXPECT_EQ(Arrival(host(), kPublic, 7000, 0), kPublic);
+  EXPECT_EQ(Arrival(host(), "127.0.0.1", 7000, 0), "10.210.0.1");
+  EXPECT_EQ(Arrival(world_->containers[1], kPublic, 7000, 0), "10.210.0.1");
+  EXPECT_EQ(Arrival(world_->containers[0], kPublic, 7000, 0), "10.210.0.1");
+  EXPECT_FALSE(Dial(host(), "10.210.0.1", 7000).ok());
+
+  routes_.ports[kTcp] = {Replica(0), Replica(1)};
+  ASSERT_OK(Publish());
+  for (const int turn : {0, 1, 0, 1}) {
+    EXPECT_EQ(Arrival(world_->visitor, kPublic, 7000, turn), "192.0.2.9");
+  }
+}
+
+TEST_P(PacketRouterTest, AConnectionOutlastsItsRouteAndIsWaitedFor) {
+  routes_.ports[kTcp] = {Replica(0)};
+  ASSERT_OK(Publish());
+  ASSERT_OK_AND_ASSIGN(Fd caller, Dial(world_->visitor, kPublic, 7000));
+  Fd callee(accept(tcp_[0].get(), nullptr, nullptr));
+  routes_.ports[kTcp] = {};
+  ASSERT_OK(host().Shell("iptables -P INPUT DROP"));
+  ASSERT_OK(Publish());
+  EXPECT_THAT(Dial(world_->visitor, kPublic, 7000).status().message(),
+              ::testing::HasSubstr("refused"));
+  ASSERT_OK(WriteAll(caller.get(), "x"));
+  EXPECT_TRUE(Readable(callee, 20'000));
+  EXPECT_OK(Settle(1, absl::ZeroDuration()));
+  EXPECT_THAT(Settle(0, absl::ZeroDuration()),
+              StatusIs(absl::StatusCode::kDeadlineExceeded, "10.210.0.2 are still open"));
+  caller.Reset();
+  callee.Reset();
+  EXPECT_OK(Settle(0, absl::Minutes(1)));
+}
+
+TEST_P(PacketRouterTest, AUdpFlowFindsTheFirstReplicaAndLeavesOneThatIsUnrouted) {
+  ASSERT_OK(Publish());
+  ASSERT_OK_AND_ASSIGN(const Fd caller, Dial(world_->visitor, kPublic, 7000, SOCK_DGRAM));
+  send(caller.get(), "x", 1, 0);
+  ASSERT_TRUE(Readable(caller, 20'000));  // The refusal.
+  recv(caller.get(), nullptr, 0, MSG_DONTWAIT);
+  for (const int replica : {0, 1}) {
+    routes_.ports[kUdp] = {Replica(replica)};
+    ASSERT_OK(Publish());
+    ASSERT_OK(Settle(1 - replica, absl::Minutes(1)));
+    send(caller.get(), "x", 1, 0);
+    EXPECT_TRUE(Readable(udp_[replica], 20'000)) << replica;
+  }
+}
+
+TEST_P(PacketRouterTest, AnotherProgramKeepsItsPort) {
+  Fd other = host().Run([] { return Listen(SocketAddress({}, 7000), SOCK_STREAM).value(); });
+  routes_.ports[kTcp] = routes_.ports[kUdp] = {Replica(0)};
+  EXPECT_THAT(Publish(), StatusIs(absl::StatusCode::kFailedPrecondition, "TCP port 7000 is taken"));
+  EXPECT_FALSE(router_->Check({kTcp}).ok());
+  EXPECT_OK(router_->Check({kUdp}));
+  EXPECT_OK(Dial(world_->visitor, kPublic, 7000));
+  EXPECT_TRUE(Readable(other, 20'000));
+  other.Reset();
+  EXPECT_OK(Publish());
+  EXPECT_EQ(Arrival(world_->visitor, kPublic, 7000, 0), "192.0.2.9");
+}
+
+TEST_P(PacketRouterTest, ForwardingOpensNoLoopbackPortToContainers) {
+  routes_.ports[kTcp] = {Replica(0)};
+  ASSERT_OK(Publish());
+  const SocketAddress loopback(Address("127.0.0.1"), 9000);
+  const Fd listener = host().Run([&] { return Listen(loopback, SOCK_DGRAM).value(); });
+  ASSERT_OK(world_->containers[0].Shell(
+      "ip address flush dev lo; echo 1 >/proc/sys/net/ipv4/conf/eth0/route_localnet"));
+  ASSERT_OK_AND_ASSIGN(const Fd caller, Dial(world_->containers[0], "127.0.0.1", 9000, SOCK_DGRAM));
+  send(caller.get(), "x", 1, 0);
+  EXPECT_FALSE(Readable(listener, 300));
+}
+
+TEST_P(PacketRouterTest, AWallStopsNeighboursButNotTheMachineOrAPublishedPort) {
+  const Sandbox& neighbour = world_->containers[1];
+  routes_.ports[kTcp] = {Replica(0)};
+  routes_.local_projects = {{Replica(0).address, "shop"}, {Replica(1).address, "shop"}};
+  routes_.networks = {{Replica(0).address, {"back"}}, {Replica(1).address, {"front"}}};
+  ASSERT_OK(Publish());
+  EXPECT_EQ(Arrival(neighbour, "10.210.0.2", 8080, 0, 300), "nobody");
+  EXPECT_EQ(Arrival(host(), "10.210.0.2", 8080, 0), "10.210.0.1");
+  EXPECT_EQ(Arrival(neighbour, kPublic, 7000, 0), "10.210.0.1");
+
+  ASSERT_OK(host().Shell("nft delete table bridge uc-routes; nft delete table ip uc-routes"));
+  ASSERT_OK(host().Run([&] { return firewall_->Repair(); }));
+  EXPECT_EQ(Arrival(neighbour, "10.210.0.2", 8080, 0, 300), "nobody");
+
+  routes_.networks[Replica(1).address].insert("back");
+  ASSERT_OK(Publish());
+  EXPECT_EQ(Arrival(neighbour, "10.210.0.2", 8080, 0), "10.210.0.3");
+}
+
+INSTANTIATE_TEST_SUITE_P(BridgeNetfilter, PacketRouterTest, ::testing::Values(0, 1));
+
+}  // namespace
+}  // namespace uc::testing

@@ -1,0 +1,58 @@
+#include "machine/ingress/router/suspects.h"
+
+#include "tests/base/fakes/testing.h"
+#include "tests/machine/cluster/store/fakes/fake_cluster.h"
+
+namespace uc::testing {
+namespace {
+
+std::vector<std::string> NamesIn(const Suspects::Round& round) {
+  std::vector<std::string> names;
+  names.reserve(round.machines.size());
+  for (const Recipient& machine : round.machines) names.push_back(machine.name);
+  return names;
+}
+
+TEST(Suspects, WithTheStoreOnlyMachinesWithNoLeaseAreAskedAndAtOnce) {
+  ClusterView view = FakeCluster(3).View();
+  Suspects suspects("id-m1");
+  EXPECT_THAT(NamesIn(suspects.Choose(view, absl::UnixEpoch())), ::testing::IsEmpty());
+  view.live.rows.erase("id-m1");
+  view.live.rows.erase("id-m3");
+  const Suspects::Round round = suspects.Choose(view, absl::UnixEpoch());
+  EXPECT_EQ(round.delay, absl::ZeroDuration());
+  EXPECT_THAT(NamesIn(round), ::testing::ElementsAre("m3"));
+}
+
+TEST(Suspects, WithoutTheStoreAllAreAskedAfterADelayThatGrowsWithTheCluster) {
+  for (const auto& [machines, delay_ms] : {std::pair(4, 100), std::pair(40, 1000)}) {
+    ClusterView view = FakeCluster(machines).View();
+    view.connected = false;
+    Suspects suspects("id-m1");
+    const auto at = [&](int ms) { return suspects.Choose(view, absl::FromUnixMillis(ms)); };
+    EXPECT_EQ(at(0).delay, absl::Milliseconds(delay_ms));
+    EXPECT_EQ(at(delay_ms - 1).delay, absl::Milliseconds(1));
+    EXPECT_EQ(std::ssize(at(delay_ms).machines), machines - 1);
+
+    view.connected = true;
+    EXPECT_TRUE(at(5000).machines.empty());
+    view.connected = false;
+    EXPECT_EQ(at(6000).delay, absl::Milliseconds(delay_ms)) << "each loss is timed afresh";
+  }
+}
+
+TEST(Suspects, AMachineIsDeadAfterTwoMissesInARow) {
+  v1::MachineReply miss;
+  miss.set_machine_id("id-m2");
+  v1::MachineReply answer = miss;
+  answer.mutable_payload()->mutable_inspect_replicas()->add_replicas()->set_name("web");
+
+  Suspects suspects("id-m1");
+  EXPECT_TRUE(suspects.Judge({miss}).dead.empty());
+  EXPECT_TRUE(suspects.Judge({answer}).statuses.at("id-m2").contains("web"));
+  EXPECT_TRUE(suspects.Judge({miss}).dead.empty());
+  EXPECT_THAT(suspects.Judge({miss}).dead, ::testing::ElementsAre("id-m2"));
+}
+
+}  // namespace
+}  // namespace uc::testing

@@ -1,0 +1,210 @@
+#include <random>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "machine/network/dns/forwarder.h"
+#include "machine/network/dns/ingress_zone.h"
+#include "machine/network/dns/query_limits.h"
+#include "machine/network/dns/service_zone.h"
+#include "tests/base/fakes/testing.h"
+
+namespace uc {
+namespace {
+
+using namespace std::string_literals;
+
+constexpr Ipv4Address kShopContainer = {100};
+constexpr Ipv4Address kBlogContainer = {101};
+constexpr Ipv4Address kStranger = {102};
+constexpr Ipv4Address kHasOwnServers = {103};
+
+ServiceZone Services() {
+  RoutingTable routes;
+  routes.names["shop"] = {{"db", {{{1}, "id1", "One"}}},
+                          {"web", {{{2}, "id2", "two.example"}, {{3}, "id1", "One"}}},
+                          {"my_api.v2", {{{4}}}},
+                          {"cache.blog", {{{5}}}},
+                          {"idle", {}}};
+  routes.names["blog"] = {{"db", {{{6}}}}, {"cache", {{{7}}}}};
+  routes.local_projects = {
+      {kShopContainer, "shop"}, {kBlogContainer, "blog"}, {kHasOwnServers, "shop"}};
+  routes.own_name_servers = {kHasOwnServers};
+  return {std::make_shared<RoutingTable>(routes), "id1"};
+}
+
+std::string Describe(const std::optional<DnsAnswer>& answer) {
+  if (!answer) return "forward";
+  if (answer->code == DnsCode::kNoSuchName) return "no such name";
+  if (answer->code == DnsCode::kRefused) return "refused";
+  return absl::StrJoin(answer->addresses, " ", [](std::string* out, Ipv4Address address) {
+    absl::StrAppend(out, address.bits);
+  });
+}
+
+TEST(ServiceZoneTest, NamesMeanTheAskersProject) {
+  const std::vector<std::tuple<Ipv4Address, std::string, std::string>> cases = {
+      {kShopContainer, "db", "1"},
+      {kShopContainer, "db.internal", "1"},
+      {kBlogContainer, "db", "6"},
+      {kBlogContainer, "db.internal", "6"},
+      {kBlogContainer, "db.shop.internal", "1"},
+      {kBlogContainer, "web", "forward"},
+      {kBlogContainer, "web.internal", "no such name"},
+      {kBlogContainer, "nothing.shop.internal", "no such name"},
+      {kStranger, "db.internal", "no such name"},
+      {kStranger, "db.shop.internal", "1"},
+      {kShopContainer, "my_api.v2", "4"},
+      {kBlogContainer, "my_api.v2.shop.internal", "4"},
+      {kShopContainer, "cache.blog.internal", "5"},
+      {kBlogContainer, "cache.blog.internal", "7"},
+      {kShopContainer, "idle", ""},
+      {kShopContainer, "rr.idle.internal", ""},
+      {kShopContainer, "web", "2 3"},
+      {kShopContainer, "nearest.web.internal", "3 2"},
+      {kBlogContainer, "nearest.web.shop.internal", "3 2"},
+      {kShopContainer, "id2.m.web.internal", "2"},
+      {kShopContainer, "one.m.web.internal", "3"},
+      {kBlogContainer, "two.example.m.web.shop.internal", "2"},
+      {kShopContainer, "three.m.web.internal", ""},
+      {kShopContainer, "rr.nothing.internal", "no such name"},
+      {kShopContainer, "nearest.web", "forward"},
+      {kShopContainer, "db.blog", "forward"},
+      {kShopContainer, "example.com", "forward"},
+      {kHasOwnServers, "example.com", "refused"},
+      {kHasOwnServers, "db.internal", "1"},
+      {kShopContainer, "host.ec2.internal", "forward"},
+      {kShopContainer, SiteQuestion(false, 80, "example.com"), "refused"},
+  };
+  ServiceZone zone = Services();
+  for (const auto& [asker, name, expected] : cases) {
+    EXPECT_EQ(Describe(zone.Resolve({name}, asker)), expected) << name << " for " << asker.bits;
+  }
+}
+
+TEST(ServiceZoneTest, OnlyAddressQuestionsGetRecordsOrTakeATurn) {
+  ServiceZone zone = Services();
+  for (const char* expected : {"2 3", "3 2", "2 3"}) {
+    EXPECT_EQ(Describe(zone.Resolve({"rr.web.internal"}, kShopContainer)), expected);
+    EXPECT_EQ(Describe(zone.Resolve({"rr.web.internal", DnsType::kOther}, kShopContainer)), "");
+  }
+}
+
+std::vector<DnsAnswer::Service> ServicesOf(IngressZone& zone, const std::string& name) {
+  return zone.Resolve({name, DnsType::kSrv}, {}).value_or(DnsAnswer{}).services;
+}
+
+TEST(NetworksTest, ANameExistsOnlyForThoseThatShareANetworkWithIt) {
+  const Ipv4Address web = {1};
+  const Ipv4Address api = {2};
+  const Ipv4Address db = {3};
+  RoutingTable routes = {.names = {{"shop", {{"db", {{db}}}}}},
+                         .local_projects = {{web, "shop"}, {api, "shop"}},
+                         .networks = {{web, {"front"}}, {api, {"back", "front"}}, {db, {"back"}}}};
+  ServiceZone zone(std::make_shared<RoutingTable>(std::move(routes)), "m");
+  for (const char* name : {"db", "db.internal", "rr.db.shop.internal"}) {
+    EXPECT_EQ(Describe(zone.Resolve({name}, api)), "3") << name;
+    EXPECT_EQ(zone.Resolve({name}, web).value_or(DnsAnswer()).code, DnsCode::kNoSuchName) << name;
+  }
+  EXPECT_EQ(Describe(zone.Resolve({"db.shop.internal"}, {9})), "3");
+}
+
+TEST(IngressZoneTest, EveryQuestionHasABackend) {
+  const Backend replica = {{1}, 8080};
+  const Backend fallback = {{2}, 8080};
+  IngressZone zone({.sites = {{{false, 80, "Both"}, {replica}},
+                              {{true, 443, "Both"}, {}},
+                              {{true, 8443, "secure"}, {replica}},
+                              {{true, 444, "two"}, {}},
+                              {{true, 443, "two"}, {}},
+                              {{false, 81, "plain"}, {replica}},
+                              {{false, 81, ""}, {fallback}}}});
+  const std::vector<std::pair<std::string, Backend>> cases = {
+      {SiteQuestion(false, 80, "both"), replica},
+      {SiteQuestion(true, 443, "both"), kNoReplicaBackend},
+      {SiteQuestion(false, 80, "secure"), RedirectBackend(8443)},
+      {SiteQuestion(false, 80, "two"), RedirectBackend(443)},
+      {SiteQuestion(true, 443, "secure"), kNotFoundBackend},
+      {SiteQuestion(false, 80, "plain"), kNotFoundBackend},
+      {SiteQuestion(false, 81, "any.other"), fallback},
+      {SiteQuestion(false, 80, "plain.h81._uc"), kNotFoundBackend},
+      {DetourQuestion(false, 80, "plain"), kNotFoundBackend},
+  };
+  for (const auto& [name, backend] : cases) {
+    const std::vector<DnsAnswer::Service> services = ServicesOf(zone, name);
+    ASSERT_EQ(services.size(), 1) << name;
+    EXPECT_EQ(services[0].port, backend.port) << name;
+    EXPECT_EQ(Describe(zone.Resolve({services[0].target}, {})), absl::StrCat(backend.address.bits))
+        << name;
+  }
+}
+
+TEST(IngressZoneTest, ManyReplicasTakeTurnsInAnswersThatFit) {
+  const std::string hostname(kMaxSiteHostnameLength, 'a');
+  RoutingTable routes;
+  for (uint32_t i = 0; i < 40; ++i) routes.sites[{true, 65535, hostname}].push_back({{~i}, 80});
+  IngressZone zone(routes);
+  const std::string name = SiteQuestion(true, 65535, hostname);
+  EXPECT_LE(name.size(), 253);
+  std::set<std::string> named;
+  for (int round = 0; round < 3; ++round) {
+    const std::vector<DnsAnswer::Service> services = ServicesOf(zone, name);
+    EXPECT_EQ(services.size(), IngressZone::kMaxBackendsPerAnswer);
+    for (const DnsAnswer::Service& service : services) named.insert(service.target);
+  }
+  EXPECT_EQ(named.size(), 40);
+}
+
+TEST(MessageTest, DamagedQueriesGetAFittingReplyOrNone) {
+  const std::string good =
+      "\x12\x34\1\0\0\1\0\0\0\0\0\1\2Db\10internal\0\0\1\0\1\0\0\x29\x10\0\0\0\0\0\0\0"s;
+  EXPECT_EQ(ParseDnsQuery(good).value_or(DnsQuery{}).question.name, "db.internal");
+  std::mt19937 random(1);
+  std::set<DnsCode> problems;
+  for (int round = 0; round < 3000; ++round) {
+    std::string wire = good;
+    for (int i = 0; i < 2; ++i) wire[random() % wire.size()] = static_cast<char>(random());
+    if (round % 4 == 0) wire.resize(random() % wire.size());
+    const std::optional<DnsQuery> query = ParseDnsQuery(wire);
+    if (!query) continue;
+    problems.insert(query->problem);
+    const DnsAnswer answer = {.addresses = std::vector<Ipv4Address>(round % 100)};
+    const std::string reply = EncodeDnsReply(*query, answer, DnsTransport::kUdp);
+    ASSERT_EQ(CodeOfReply(wire, reply), DnsCode::kOk) << round;
+    ASSERT_LE(reply.size(), std::max<size_t>(query->udp_size, 512)) << round;
+    ASSERT_FALSE(ParseDnsQuery(reply)) << round;
+  }
+  EXPECT_THAT(problems, ::testing::ElementsAre(DnsCode::kOk, DnsCode::kFormatError,
+                                               DnsCode::kNotImplemented, DnsCode::kBadVersion));
+}
+
+TEST(NameServersTest, AreReadAsPeopleWriteThemAndAreNeverOurselves) {
+  EXPECT_THAT(ParseNameServers("\xef\xbb\xbfnameserver 192.0.2.1\r\n# nameserver 192.0.2.2\n"
+                               "nameserver 10.210.0.1\nnameserver\nnameserver example.com\n"
+                               "search x\n nameserver\t2001:db8::1;old\nnameserver 127.0.0.53\n"
+                               "nameserver 192.0.2.4",
+                               *Ipv4Address::Parse("10.210.0.1")),
+              ::testing::ElementsAre("192.0.2.1", "2001:db8::1", "127.0.0.53"));
+}
+
+TEST(QueryLimitsTest, TheRateIsForEachAskerAndSecond) {
+  RateLimit limit(1);
+  EXPECT_TRUE(limit.Admit({1}, absl::FromUnixSeconds(1)));
+  EXPECT_FALSE(limit.Admit({1}, absl::FromUnixMillis(1999)));
+  EXPECT_TRUE(limit.Admit({2}, absl::FromUnixMillis(1999)));
+  EXPECT_TRUE(limit.Admit({1}, absl::FromUnixSeconds(2)));
+}
+
+TEST(QueryLimitsTest, OneAskerCannotTakeEveryPlace) {
+  ConcurrencyLimit limit(2, 1);
+  ConcurrencyLimit::Place first = limit.Take({1});
+  EXPECT_EQ(limit.Take({1}), nullptr);
+  const ConcurrencyLimit::Place second = limit.Take({2});
+  EXPECT_NE(second, nullptr);
+  EXPECT_EQ(limit.Take({3}), nullptr);
+  first.reset();
+  EXPECT_NE(limit.Take({1}), nullptr);
+}
+
+}  // namespace
+}  // namespace uc

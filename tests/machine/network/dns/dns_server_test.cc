@@ -1,0 +1,181 @@
+// The real server in a sandbox, asked by dig.
+#include "machine/network/dns/dns_server.h"
+
+#include <poll.h>
+
+#include <csignal>
+
+#include "base/subprocess.h"
+#include "machine/host/process/process_handle.h"
+#include "machine/host/process/sockets.h"
+#include "machine/network/dns/channel.h"
+#include "tests/machine/host/process/fakes/sandbox.h"
+
+namespace uc {
+namespace {
+
+using namespace std::string_literals;
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+Ipv4Address Address(const char* text) { return *Ipv4Address::Parse(text); }
+
+std::string QueryFor(const std::string& label) {
+  return "\x12\x34\1\0\0\1\0\0\0\0\0\0"s + static_cast<char>(label.size()) + label + "\0\0\1\0\1"s;
+}
+
+class DnsServerTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    REQUIRE_SANDBOXES();
+    REQUIRE_OR_SKIP(FindProgram("dig").ok(), "needs dig");
+    host_ = std::make_unique<testing::Sandbox>();
+    routes_.local_projects[Address("10.210.0.1")] = "shop";
+    routes_.names["shop"]["db"] = {{Address("10.210.0.2")}};
+    ASSERT_OK(Start());  // Before the machine has the address.
+    ASSERT_OK(host_->Shell("ip address add 10.210.0.1/32 dev lo"));
+  }
+
+  void TearDown() override {
+    server_.reset();
+    if (host_) {
+      EXPECT_OK(host_->Run([&] { return DnsServer::Remove(host_->folders()); }));
+    }
+  }
+
+  absl::Status Start(const char* address = "10.210.0.1") {
+    server_.reset();
+    UC_ASSIGN_OR_RETURN(server_, host_->Run([&] {
+      return DnsServer::Start({.folders = host_->folders(),
+                               .address = Address(address),
+                               .routes = std::make_shared<RoutingTable>(routes_),
+                               .resolv_conf = host_->scratch().path() + "/resolv.conf",
+                               .queries_per_second = queries_per_second_});
+    }));
+    return absl::OkStatus();
+  }
+
+  std::string Dig(const std::string& arguments) {
+    return host_->Shell("dig -r +tries=1 +time=30 @10.210.0.1 " + arguments).value_or("no reply");
+  }
+
+  DnsChannel Channel(DnsTransport transport) {
+    const int type = transport == DnsTransport::kUdp ? SOCK_DGRAM : SOCK_STREAM;
+    return {
+        host_->Run([&] {
+          return Connect(SocketAddress(Address("10.210.0.1"), 53), type | SOCK_NONBLOCK).value();
+        }),
+        transport, never_};
+  }
+
+  Fd ListenAt(const char* address, int type) {
+    return host_->Run([&] { return Listen(SocketAddress(Address(address), 53), type).value(); });
+  }
+
+  const Fd never_{};
+  const absl::Time deadline_ = absl::Now() + absl::Minutes(1);
+  std::unique_ptr<testing::Sandbox> host_;
+  RoutingTable routes_;
+  int queries_per_second_ = 1000;
+  std::unique_ptr<DnsServer> server_;
+};
+
+TEST_F(DnsServerTest, AnswersWithAuthorityAndNoTimeToLive) {
+  for (const std::string transport : {"+notcp", "+tcp"}) {
+    EXPECT_THAT(Dig(transport + " DB.Internal"),
+                AllOf(HasSubstr("flags: qr aa rd ra;"), HasSubstr("udp: 1232"),
+                      ContainsRegex("DB.Internal.\t+0\tIN\tA\t10.210.0.2")));
+  }
+  EXPECT_THAT(Dig("db AAAA"), AllOf(HasSubstr("NOERROR"), HasSubstr("ANSWER: 0")));
+  EXPECT_THAT(Dig("other.internal"), HasSubstr("NXDOMAIN"));
+  EXPECT_THAT(Dig("+edns=1 +noednsnegotiation db"), HasSubstr("BADVERS"));
+}
+
+TEST_F(DnsServerTest, TruncatesToWhatTheAskerTakes) {
+  routes_.names["shop"]["db"].clear();
+  for (uint32_t i = 0; i < 60; ++i) routes_.names["shop"]["db"].push_back({{i}});
+  server_->SetRoutes(std::make_shared<RoutingTable>(routes_));
+  EXPECT_THAT(Dig("+noedns +ignore db"), AllOf(HasSubstr(" tc "), HasSubstr("ANSWER: 30")));
+  EXPECT_THAT(Dig("+ignore db"), AllOf(Not(HasSubstr(" tc ")), HasSubstr("ANSWER: 60")));
+  EXPECT_THAT(Dig("+noedns db"), AllOf(HasSubstr("(TCP)"), HasSubstr("ANSWER: 60")));
+}
+
+TEST_F(DnsServerTest, ForwardsToTheResolversOfTheMoment) {
+  EXPECT_THAT(Dig("example.test"), HasSubstr("SERVFAIL"));
+
+  const testing::ScratchFolder other;
+  const Folders folders = {.run = "/run/other", .log = other.path()};
+  RoutingTable outside;
+  outside.local_projects[Address("127.0.0.1")] = "world";
+  outside.names["world"]["example.test"] = {{Address("192.0.2.7")}};
+  ASSERT_OK_AND_ASSIGN(auto resolver, host_->Run([&] {
+    return DnsServer::Start({.folders = folders,
+                             .address = Address("127.0.0.53"),
+                             .routes = std::make_shared<RoutingTable>(outside),
+                             .resolv_conf = other.Write("resolv.conf", "")});
+  }));
+  host_->scratch().Write("resolv.conf",
+                         "nameserver 10.210.0.1\nnameserver 127.0.0.9\nnameserver 127.0.0.53\n");
+  EXPECT_EQ(Dig("+short example.test"), "192.0.2.7\n");
+  EXPECT_EQ(Dig("+short +tcp example.test"), "192.0.2.7\n");
+  resolver.reset();
+  EXPECT_OK(host_->Run([&] { return DnsServer::Remove(folders); }));
+}
+
+TEST_F(DnsServerTest, ASilentResolverHoldsUpNoClusterName) {
+  const Fd silent = ListenAt("127.0.0.53", SOCK_DGRAM);
+  host_->scratch().Write("resolv.conf", "nameserver 127.0.0.53\n");
+  DnsChannel channel = Channel(DnsTransport::kUdp);
+  ASSERT_TRUE(channel.Send(QueryFor("elsewhere"), deadline_));
+  ASSERT_TRUE(AwaitSocket(silent, POLLIN, never_, deadline_));
+  ASSERT_TRUE(channel.Send(QueryFor("db"), deadline_));
+  EXPECT_EQ(CodeOfReply(QueryFor("db"), channel.Receive(deadline_).value_or("")), DnsCode::kOk);
+}
+
+TEST_F(DnsServerTest, QueriesWaitOutARestartEvenAfterTheHolderDied) {
+  const auto holder = [&] {
+    return host_->Run([] { return ProcessHandle::Find("/run/uc/ucd-sockets.pid"); });
+  };
+  const std::optional<ProcessHandle> first = holder();
+  if (!first) FAIL() << "no holder runs";
+  first->Signal(SIGKILL);
+  ASSERT_TRUE(first->AwaitEnd(absl::Minutes(1)));
+  ASSERT_TRUE(testing::Eventually([&] { return holder().has_value(); }));
+
+  for (const DnsTransport transport : {DnsTransport::kUdp, DnsTransport::kTcp}) {
+    server_.reset();
+    DnsChannel channel = Channel(transport);
+    ASSERT_TRUE(channel.Send(QueryFor("db"), deadline_));
+    ASSERT_OK(Start());
+    EXPECT_EQ(CodeOfReply(QueryFor("db"), channel.Receive(deadline_).value_or("")), DnsCode::kOk);
+  }
+}
+
+TEST_F(DnsServerTest, RefusesAnAskerPastItsRateUntilTheNextSecond) {
+  queries_per_second_ = 2;
+  ASSERT_OK(Start());
+  for (const DnsTransport transport : {DnsTransport::kUdp, DnsTransport::kTcp}) {
+    DnsChannel channel = Channel(transport);
+    const std::string query = QueryFor("db");
+    const auto gets = [&](DnsCode code) {
+      while (absl::Now() < deadline_ && channel.Send(query, deadline_)) {
+        if (CodeOfReply(query, channel.Receive(deadline_).value_or("")) == code) return true;
+      }
+      return false;
+    };
+    EXPECT_TRUE(gets(DnsCode::kRefused));
+    EXPECT_TRUE(gets(DnsCode::kOk));
+  }
+}
+
+TEST_F(DnsServerTest, ANewAddressFreesTheOldAndATakenOneIsNamed) {
+  ASSERT_OK(Start("10.210.1.1"));
+  const Fd other = ListenAt("10.210.0.1", SOCK_DGRAM);
+  EXPECT_THAT(Start(), testing::StatusIs(absl::StatusCode::kAlreadyExists,
+                                         "10.210.0.1:53: another program listens there"));
+}
+
+}  // namespace
+}  // namespace uc

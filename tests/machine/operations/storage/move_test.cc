@@ -1,0 +1,330 @@
+// Three real depots on fake engines, with the commands that work across them.
+#include "machine/operations/storage/move.h"
+
+#include <atomic>
+
+#include "base/files.h"
+#include "google/protobuf/text_format.h"
+#include "tests/machine/cluster/store/fakes/fake_cluster.h"
+#include "tests/machine/host/docker/fakes/fake_engine.h"
+
+namespace uc::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::StartsWith;
+using Code = absl::StatusCode;
+using Task = v1::VolumeTask;
+
+constexpr char kAnonymous[] = "shop.db.1.cache";
+
+template <typename Message>
+Message FromText(const std::string& text) {
+  Message message;
+  UC_CHECK(google::protobuf::TextFormat::ParseFromString(text, &message));
+  return message;
+}
+
+// Dies, as far as a depot can tell, just after its Nth change to a volume.
+class FrailEngine : public FakeEngine {
+ public:
+  absl::Status CreateVolume(const VolumeConfig& config) override {
+    return dead() ? Death() : Count(FakeEngine::CreateVolume(config));
+  }
+  absl::Status RemoveVolume(const std::string& name) override {
+    return dead() ? Death() : Count(FakeEngine::RemoveVolume(name));
+  }
+  absl::StatusOr<Volume> InspectVolume(const std::string& name) override {
+    return dead() ? Death() : FakeEngine::InspectVolume(name);
+  }
+
+  // Shared by all, and counted down. Nothing works once it is zero.
+  std::atomic<int>* fuse = nullptr;
+
+ private:
+  static absl::Status Death() { return absl::UnavailableError("dead"); }
+  bool dead() const { return *fuse <= 0; }
+  absl::Status Count(const absl::Status& status) const { return --*fuse <= 0 ? Death() : status; }
+};
+
+// The service db.shop runs on m1, with the volume `data` and an anonymous one.
+struct World {
+  struct Machine {
+    FrailEngine engine;
+    std::unique_ptr<Database> database = MemoryDatabase();
+    std::optional<Depot> depot;
+    bool away = false;
+  };
+
+  World() {
+    for (const char* id : {"id-m1", "id-m2", "id-m3"}) machines[id].engine.fuse = &fuse;
+    Boot();
+    SetSpec("");
+    cluster.Put(std::string(keys::kProjects) + "shop",
+                FromText<v1::ProjectRecord>("services { key: 'db' value: 1 }"));
+    cluster.Put(
+        std::string(keys::kReplicas) + "shop.db.1.r1",
+        FromText<v1::Replica>(
+            "name: 'shop.db.1.r1' project: 'shop' service: 'db' revision: 1 machine_id: 'id-m1'"));
+    cluster.Put(std::string(keys::kStatuses) + "id-m1/shop.db.1.r1",
+                FromText<v1::ReplicaStatus>("writable_volumes: ['data', 'shop.db.1.cache']"));
+    for (const char* volume : {"data", kAnonymous}) {
+      EXPECT_OK(Create(volume, "m1"));
+      EXPECT_OK(
+          WriteFileAtomically(On("m1").depot->Find(volume).value().mountpoint() + "/rows", volume));
+    }
+  }
+
+  // Starts each daemon afresh.
+  void Boot() {
+    fuse = INT_MAX;
+    for (auto& [id, machine] : machines) {
+      machine.depot.emplace(
+          machine.engine, *machine.database, *cluster.mirror,
+          Depot::Users{[](const auto&) { return true; }, [](const auto&) { return true; }});
+    }
+  }
+
+  void SetSpec(const std::string& more) const {
+    cluster.Put(
+        keys::kSpecs + keys::SpecId("shop", 1, "db"),
+        FromText<v1::ServiceSpec>(
+            "name: 'db' container { mounts { type: TYPE_VOLUME source: 'data' } } " + more));
+  }
+
+  Machine& On(const std::string& name) { return machines.at("id-" + name); }
+
+  absl::Status Create(const std::string& volume, const std::string& machine) const {
+    return inventory
+        .Create(FromText<v1::CreateVolumeRequest>("name { volume: '" + volume + "' machine: '" +
+                                                  machine + "' }"))
+        .status();
+  }
+
+  absl::Status Move(const std::string& machine, const std::string& volume = "data",
+                    const std::string& more = "") {
+    const auto deploy = [&](const v1::Deployment& deployment) {
+      restored.push_back(deployment.ShortDebugString());
+      return absl::OkStatus();
+    };
+    const auto note = [&](const v1::MoveEvent& event) {
+      if (event.has_plan()) plan = event.plan();
+    };
+    absl::Status status =
+        MoveVolume({*cluster.mirror, session, inventory, deploy, note, [] { return false; },
+                    [&](const auto&, const auto&) { return verdict; }},
+                   FromText<v1::MoveVolumeRequest>("volume: '" + volume + "' machine: '" + machine +
+                                                   "'" + more));
+    EXPECT_TRUE(cluster.Reaches([](const ClusterView& view) { return view.locks.rows.empty(); }));
+    return status;
+  }
+
+  // What a container that started there now would find. "none" if it would not start.
+  std::string Rows(const std::string& machine, const std::string& volume) {
+    const absl::StatusOr<Engine::Volume> found = On(machine).depot->Find(volume);
+    return found.ok() ? ReadFile(found->mountpoint() + "/rows").value_or("empty") : "none";
+  }
+
+  std::vector<std::string> Names(const std::string& machine) {
+    std::vector<std::string> names;
+    const auto volumes = On(machine).engine.ListVolumes();
+    for (const Engine::Volume& volume : *volumes) names.push_back(volume.name());
+    return names;
+  }
+
+  std::vector<std::string> Holdings() const {
+    std::vector<std::string> ids;
+    const ClusterView view = cluster.View();
+    for (const auto& [id, row] : view.holdings.rows) ids.push_back(id);
+    return ids;
+  }
+
+  // Each task burns the fuse too: once before it is performed, and once before it is answered.
+  absl::StatusOr<v1::VolumeReport> Perform(const std::string& id, const Task& task,
+                                           const TaskStreams& streams) {
+    const auto cut = [&] {
+      return machines.at(id).away || (task.kind() != Task::KIND_LIST && --fuse <= 0);
+    };
+    if (cut()) return absl::UnavailableError("cut off");
+    before(task);
+    auto report = machines.at(id).depot->Perform(task, streams, Cancellation::Never());
+    return cut() ? absl::UnavailableError("cut off") : report;
+  }
+
+  FakeCluster cluster{3};
+  Session session{*cluster.mirror, "id-m3"};
+  std::atomic<int> fuse = INT_MAX;
+  std::map<std::string, Machine> machines;
+  std::function<void(const Task&)> before = [](const Task&) {};
+  Inventory inventory{*cluster.mirror,
+                      [this](const auto&... arguments) { return Perform(arguments...); }};
+  // What the check of the target says.
+  absl::Status verdict;
+  v1::MovePlan plan;
+  std::vector<std::string> restored;
+};
+
+void ExpectMoved(World& world) {
+  EXPECT_EQ(world.Rows("m2", "data"), "data");
+  EXPECT_EQ(world.Rows("m2", kAnonymous), kAnonymous);
+  EXPECT_THAT(world.Names("m2"), ElementsAre("data", kAnonymous));
+  const std::vector<std::string> kept = world.Names("m1");
+  ASSERT_THAT(kept, ElementsAre(StartsWith("data.moved-"), StartsWith("shop.db.1.cache.moved-")));
+  EXPECT_EQ(world.Rows("m1", kept[0]), "data");
+  EXPECT_THAT(world.Holdings(), ElementsAre("data/id-m2", "shop.db.1.cache/id-m2"));
+  EXPECT_THAT(world.restored,
+              ElementsAre(R"(project: "shop" restore: "db" author { command: "volume move" })"));
+}
+
+TEST(Move, TouchesNothingIfTheTargetIsUnfitButFinishesWhatItHasSealed) {
+  World world;
+  world.verdict = absl::NotFoundError("no image");
+  world.before = [](const Task& task) { EXPECT_EQ(task.kind(), Task::KIND_LIST); };
+  EXPECT_THAT(world.Move("m2"), StatusIs(Code::kFailedPrecondition, "or moved: no image"));
+
+  world.verdict = absl::OkStatus();
+  world.before = [&](const Task& task) { world.On("m2").away |= task.kind() == Task::KIND_SEAL; };
+  EXPECT_FALSE(world.Move("m2").ok());
+  world.On("m2").away = false;
+  world.before = [](const Task&) {};
+  world.verdict = absl::NotFoundError("no image");
+  ASSERT_OK(world.Move("m2"));
+  ExpectMoved(world);
+}
+
+TEST(Move, SurvivesBeingCutOffAtEveryPoint) {
+  for (int point = 1;; ++point) {
+    SCOPED_TRACE(point);
+    World world;
+    world.fuse = point;
+    if (world.Move("m2").ok()) {
+      EXPECT_GT(point, 30);
+      ExpectMoved(world);
+      break;
+    }
+    world.Boot();
+    // A plan finds the volume somewhere, and at most one copy, a whole one, can be started on.
+    EXPECT_GT(std::ranges::count(world.Names("m1"), "data") +
+                  std::ranges::count(world.Names("m2"), "data"),
+              0);
+    for (const std::string volume : {"data", kAnonymous}) {
+      EXPECT_THAT((std::set{world.Rows("m1", volume), world.Rows("m2", volume)}),
+                  ::testing::AllOf(::testing::Contains("none"),
+                                   ::testing::IsSubsetOf({std::string("none"), volume})));
+    }
+    EXPECT_TRUE(world.Rows("m2", "data") == "none" || world.Rows("m2", kAnonymous) != "none");
+    ASSERT_OK(world.Move("m2"));
+    ExpectMoved(world);
+  }
+}
+
+TEST(Move, GoesBackAgain) {
+  World world;
+  for (const char* machine : {"m2", "m1", "m2"}) {
+    ASSERT_OK(world.Move(machine));
+    EXPECT_EQ(world.Rows(machine, "data"), "data");
+  }
+}
+
+TEST(Move, ChangesNothingIfTheSourceIsWrittenToOrFreeToRun) {
+  World world;
+  const std::string folder = world.On("m1").depot->Find("data").value().mountpoint();
+  world.before = [&](const Task& task) {
+    if (task.kind() == Task::KIND_DIGEST && task.volume().name() == "data") {
+      EXPECT_OK(WriteFileAtomically(folder + "/late", "row"));
+    }
+  };
+  EXPECT_THAT(world.Move("m2"), StatusIs(Code::kDataLoss, "differs from the original"));
+  world.before = [&](const Task& task) {
+    if (task.kind() == Task::KIND_SEAL) world.Boot();
+  };
+  EXPECT_THAT(world.Move("m2"), StatusIs(Code::kAborted, "free to run"));
+  EXPECT_EQ(world.Rows("m1", "data"), "data");
+  EXPECT_EQ(world.Rows("m2", "data"), "none");
+  EXPECT_THAT(world.restored, IsEmpty());
+}
+
+TEST(Move, IsTakenBackOnlyOnceALostTargetIsForgotten) {
+  World world;
+  world.before = [&](const Task& task) {
+    if (task.kind() == Task::KIND_ADOPT && task.volume().name() == "data")
+      world.On("m2").away = true;
+  };
+  ASSERT_FALSE(world.Move("m2").ok());
+  EXPECT_THAT(world.On("m1").depot->Available("data"),
+              StatusIs(Code::kFailedPrecondition, "uc volume move data m2"));
+  for (const std::string volume : {"data", kAnonymous}) {
+    EXPECT_THAT(world.Move("m1"),
+                StatusIs(Code::kFailedPrecondition, "uc volume rm " + volume + " -m m2"));
+    auto request =
+        FromText<v1::RemoveVolumeRequest>("name { volume: '" + volume + "' machine: 'm2' }");
+    EXPECT_THAT(world.inventory.Remove(request),
+                StatusIs(Code::kFailedPrecondition, "cannot be asked"));
+    request.set_forget(true);
+    EXPECT_TRUE(world.inventory.Remove(request).value().forgotten());
+  }
+  ASSERT_OK(world.Move("m1"));
+  EXPECT_EQ(world.Rows("m1", "data"), "data");
+  EXPECT_EQ(world.Rows("m1", kAnonymous), kAnonymous);
+}
+
+TEST(Move, RefusesOrWarnsBeforeItStopsAnything) {
+  World world;
+  EXPECT_THAT(world.Move("m9"), StatusIs(Code::kInvalidArgument, "no machine \"m9\""));
+  EXPECT_THAT(world.Move("m2", "other"), StatusIs(Code::kNotFound, "no machine has the volume"));
+  EXPECT_THAT(world.Move("m2", kAnonymous), StatusIs(Code::kFailedPrecondition, "anonymous"));
+  world.SetSpec("mode: MODE_GLOBAL");
+  EXPECT_THAT(world.Move("m2"), StatusIs(Code::kFailedPrecondition, "global service"));
+  world.SetSpec("placement { machines: 'm1' }");
+  ASSERT_OK(world.Create(kAnonymous, "m3"));
+  EXPECT_THAT(world.Move("m3"), StatusIs(Code::kFailedPrecondition, "m3 has a volume called"));
+  EXPECT_THAT(world.Move("m2"), StatusIs(Code::kFailedPrecondition, "m1 and m3 each have"));
+  ASSERT_OK(world.On("m3").engine.RemoveVolume(kAnonymous));
+  EXPECT_THAT(world.Move("m2"), StatusIs(Code::kFailedPrecondition, "add --leave-stopped"));
+  ASSERT_OK(world.Move("m2", "data", " leave_stopped: true"));
+  EXPECT_TRUE(world.restored.empty());
+  EXPECT_THAT(world.plan.warnings(), ElementsAre(HasSubstr("may not run on m2")));
+}
+
+TEST(Move, HoldsTheLocksOfItsProjects) {
+  World world;
+  int locked = 0;
+  world.before = [&](const Task& task) {
+    if (task.kind() == Task::KIND_HOLD || task.kind() == Task::KIND_SET_ASIDE)
+      locked += static_cast<int>(world.cluster.View().locks.rows.count("shop"));
+  };
+  ASSERT_OK(world.Move("m2"));
+  EXPECT_EQ(locked, 4);
+}
+
+TEST(Import, IsWholeOrNothingAndOverwritesNoData) {
+  World world;
+  const auto name = [](const std::string& machine) {
+    return FromText<v1::VolumeName>("volume: 'data' machine: '" + machine + "'");
+  };
+  std::string tar;
+  ASSERT_OK(world.inventory.Export(name(""), [&](absl::string_view piece) {
+    tar.append(piece.data(), piece.size());
+    return absl::OkStatus();
+  }));
+  EXPECT_THAT(world.inventory.Import(name(""), SourceOf(tar)),
+              StatusIs(Code::kAlreadyExists, "never overwrites"));
+  EXPECT_THAT(world.inventory.Import(name("m2"), SourceOf(tar.substr(0, tar.size() - 1024))),
+              StatusIs(Code::kInvalidArgument, "cut short"));
+  EXPECT_THAT(world.Names("m2"), IsEmpty());
+
+  ASSERT_OK(world.Create("data", "m3"));
+  for (const char* machine : {"m2", "m3"}) {
+    ASSERT_OK(world.inventory.Import(name(machine), SourceOf(tar)));
+    EXPECT_EQ(world.Rows(machine, "data"), "data");
+    EXPECT_THAT(world.Names(machine), ElementsAre("data"));
+  }
+  EXPECT_THAT(world.Holdings(), ::testing::Contains("data/id-m2"));
+  EXPECT_THAT(world.inventory.Export(name(""), nullptr),
+              StatusIs(Code::kInvalidArgument, "m1, m2, m3"));
+}
+
+}  // namespace
+}  // namespace uc::testing

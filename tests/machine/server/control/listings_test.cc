@@ -1,0 +1,56 @@
+#include "machine/server/control/listings.h"
+
+#include "tests/base/fakes/testing.h"
+
+namespace uc::testing {
+namespace {
+
+TEST(ListMachines, ShowsWhoseLossWouldBlockChanges) {
+  // V is a voter and O another machine, in lower case if it is down.
+  const std::vector<std::tuple<std::string, std::string, bool>> cases = {
+      {"VO", "!.", true}, {"VVVO", "....", true}, {"VVvO", "!!..", true}, {"vO", "..", false}};
+  for (const auto& [machines, critical, quorum] : cases) {
+    ClusterView view = {.connected = true};
+    std::vector<v1::MachineReply> pings;
+    for (const char kind : machines) {
+      const std::string id = std::to_string(pings.size());
+      view.machines.rows[id].value.set_name(id);
+      if (kind != 'O') view.seating.rows[""].value.add_seats()->set_machine_id(id);
+      pings.emplace_back().set_machine_id(id);
+      if (kind != 'v') pings.back().mutable_payload();
+    }
+    const v1::ListMachinesResponse response = ListMachines(view, pings);
+    std::string marks;
+    for (const auto& entry : response.machines()) marks += entry.critical() ? '!' : '.';
+    EXPECT_EQ(marks, critical) << machines;
+    EXPECT_EQ(response.quorum(), quorum) << machines;
+  }
+}
+
+TEST(Listings, KeepToTheProjectAndCountOnlyWhatMachinesConfirm) {
+  ClusterView view;
+  Census census;
+  for (const auto& [project, slot] : {std::pair("shop", 10), {"shop", 2}, {"shop2", 1}}) {
+    const std::string name = std::string(project) + ".web." + std::to_string(slot);
+    v1::Replica& replica = view.replicas.rows[name].value;
+    replica.set_name(name);
+    replica.set_project(project);
+    replica.set_service("web");
+    replica.set_slot(slot);
+    replica.set_phase(v1::Replica::PHASE_ROUTED);
+    view.statuses.rows[keys::StatusId(replica)].value.set_state(v1::ReplicaStatus::STATE_RUNNING);
+  }
+  census.statuses["shop.web.2"].set_state(v1::ReplicaStatus::STATE_RUNNING);
+
+  const v1::ListReplicasResponse replicas = ListReplicas(view, census, "shop");
+  ASSERT_EQ(replicas.replicas_size(), 2);
+  EXPECT_EQ(replicas.replicas(0).replica().slot(), 2);
+  EXPECT_EQ(replicas.replicas(1).status().state(), v1::ReplicaStatus::STATE_UNKNOWN);
+  EXPECT_THAT(replicas.DebugString(), ::testing::HasSubstr("out of touch"));
+  const v1::ListServicesResponse services = ListServices(view, census, "shop");
+  ASSERT_EQ(services.services_size(), 1);
+  EXPECT_EQ(services.services(0).ready_replicas(), 1);
+}
+
+}  // namespace
+}  // namespace uc::testing
