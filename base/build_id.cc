@@ -24,7 +24,8 @@ int FindBuildId(dl_phdr_info* program, size_t /*size*/, void* result) {
       at += Padded(note->n_descsz);
     }
   }
-  return 1;  // The program comes first; the rest are libraries.
+  // Stop after the first object, which is the program. The others are libraries.
+  return 1;
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+// Formats byte counts for people to read.
 #pragma once
 
 #include <cstdint>
@@ -5,7 +6,7 @@
 
 namespace uc {
 
-// In powers of 1000, such as "12 B" or "3.4 MB".
+// Formats a size in powers of 1000, such as "12 B" or "3.4 MB".
 std::string FormatBytes(uint64_t bytes);
 
 }  // namespace uc

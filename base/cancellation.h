@@ -8,11 +8,13 @@
 
 namespace uc {
 
-// Asks blocking work on other threads to give up. Thread-safe; it cannot be reset.
+// A signal that asks blocking work on other threads to give up. The work can poll the signal, sleep
+// on it, or register a Hook that wakes it. Thread-safe. A cancellation cannot be reset.
 class Cancellation {
  public:
-  // Runs `action` when cancelled, or at once if that has happened, but never after the hook is
-  // gone. The action must not block or use the Cancellation.
+  // Runs `action` when the Cancellation is cancelled, or at once if that has already happened. The
+  // action never runs after the hook is destroyed, and must not block or use the Cancellation. The
+  // Cancellation must outlive the hook.
   class Hook {
    public:
     Hook(const Cancellation& cancellation, std::function<void()> action);
@@ -25,13 +27,13 @@ class Cancellation {
     std::list<std::function<void()>>::iterator entry_;
   };
 
-  // One that nobody can cancel, as a default argument.
+  // Returns a Cancellation that nobody can cancel, for use as a default argument.
   static const Cancellation& Never();
 
   void Cancel();
   bool cancelled() const;
 
-  // Returns false, early, if cancelled.
+  // Sleeps for `duration` and returns true, or returns false as soon as it is cancelled.
   bool Sleep(absl::Duration duration) const;
 
  private:

@@ -29,7 +29,7 @@ unsigned char* Out(std::string& text) { return reinterpret_cast<unsigned char*>(
 Cipher RunGcm(bool encrypt, absl::string_view key, absl::string_view nonce,
               absl::string_view context, absl::string_view input, std::string& output) {
   UC_CHECK(key.size() == kSealKeyBytes);
-  // Looking it up takes longer than a small value does.
+  // The algorithm is fetched once, because that takes longer than encrypting a small value.
   static const EVP_CIPHER* const kAlgorithm = EVP_CIPHER_fetch(nullptr, "AES-256-GCM", nullptr);
   Cipher cipher(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
   output.resize(input.size());

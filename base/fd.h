@@ -1,3 +1,4 @@
+// An owning wrapper for file descriptors, and a helper that writes to one.
 #pragma once
 
 #include <utility>
@@ -7,7 +8,8 @@
 
 namespace uc {
 
-// Owns a file descriptor.
+// Owns a file descriptor, and closes it when destroyed or reset. Closing also waits for any child
+// process that is being started and may hold a copy; see spawn_barrier.h.
 class Fd {
  public:
   Fd() = default;

@@ -29,7 +29,7 @@ absl::Status FillAndRename(const Fd& file, const std::string& temporary, const s
       rename(temporary.c_str(), path.c_str()) != 0) {
     return ErrnoError(path);
   }
-  // The rename is durable only once its folder is.
+  // The rename is durable only once the folder has been synced.
   const Fd folder(open(ParentOf(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!folder.valid() || fsync(folder.get()) != 0) return ErrnoError(path);
   return absl::OkStatus();

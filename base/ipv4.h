@@ -1,3 +1,4 @@
+// Value types for IPv4 addresses and networks.
 #pragma once
 
 #include <compare>
@@ -14,7 +15,8 @@ struct Ipv4Address {
   std::string ToString() const;
   auto operator<=>(const Ipv4Address&) const = default;
 
-  uint32_t bits = 0;  // In host byte order.
+  // The address in host byte order.
+  uint32_t bits = 0;
 };
 
 // A network such as 10.210.3.0/24.

@@ -15,7 +15,7 @@ namespace {
 std::atomic<int> copy_fd = -1;
 std::atomic<bool> to_stderr = true;
 
-// Whether `line` was logged in the last minute; if not, notes that it is now.
+// Returns whether `line` was logged in the last minute. If not, records it as logged now.
 bool IsRecent(const std::string& line) {
   static auto& mutex = *new absl::Mutex;
   static auto& logged = *new std::map<std::string, absl::Time>;

@@ -6,10 +6,10 @@
 
 namespace uc {
 
-// From now on, each line goes to this descriptor too. It must stay open.
+// Copies every later log line to `fd`, which must stay open.
 void CopyLogTo(int fd);
 
-// From now on, no line goes to stderr: for parts of the daemon that run in another program.
+// Stops writing log lines to stderr. This is for parts of the daemon that run in another program.
 void KeepLogOffStderr();
 
 void WriteLogLine(absl::string_view level, absl::string_view message);

@@ -8,7 +8,8 @@
 
 namespace uc {
 
-// Carries items from any threads to one. It has no bound, so the producers must have one.
+// A thread-safe queue that carries items from any number of producers to one consumer. The queue is
+// unbounded, so the producers must limit how much they push.
 template <typename T>
 class Queue {
  public:
@@ -17,7 +18,7 @@ class Queue {
     items_.push_back(std::move(item));
   }
 
-  // Waits for at least one item. Returns none if the deadline comes first.
+  // Waits for at least one item and returns all of them. Returns none if the deadline comes first.
   std::vector<T> PopAll(absl::Time deadline = absl::InfiniteFuture()) {
     const absl::MutexLock lock(&mutex_);
     mutex_.AwaitWithDeadline(absl::Condition(

@@ -1,4 +1,4 @@
-// Reading UTF-8 text a character at a time.
+// Decodes and validates UTF-8 text.
 #pragma once
 
 #include <optional>
@@ -7,8 +7,8 @@
 
 namespace uc {
 
-// Takes one character off the front of `text`, which must not be empty. Where there is no valid
-// one, takes a single byte and returns nothing.
+// Takes one code point off the front of `text`, which must not be empty. If `text` does not start
+// with valid UTF-8, takes a single byte and returns nothing.
 std::optional<char32_t> ConsumeRune(absl::string_view& text);
 
 bool HasOnlyRunes(absl::string_view text);

@@ -14,9 +14,9 @@
 
 namespace uc {
 
-// A sorted map whose copies share the parts that neither has changed. So a large one is cheap to
-// copy, to change in a few places, and to compare with the original. Different threads may use
-// different copies. A reference from operator[] is good until the map is next copied.
+// A sorted, copy-on-write map whose copies share the parts that neither has changed. So a large map
+// is cheap to copy, to change in a few places, and to compare with the original. Different threads
+// may use different copies. A reference from operator[] is valid until the map is next copied.
 template <typename Key, typename Value>
 class SharedMap {
   using Part = std::map<Key, Value>;
@@ -25,6 +25,7 @@ class SharedMap {
  public:
   using Entry = typename Part::value_type;
 
+  // Visits the entries in key order, read-only. Any change to the map may invalidate it.
   class Iterator {
    public:
     const Entry& operator*() const { return *entry_; }
@@ -59,14 +60,14 @@ class SharedMap {
   Iterator end() const { return {parts_, parts_.size()}; }
   bool empty() const { return parts_.empty(); }
 
-  // The first entry whose key is not below `key`.
+  // Returns the first entry whose key is not below `key`.
   Iterator LowerBound(const Key& key) const {
     Iterator found(parts_, PartFor(key));
     if (!found.AtEnd()) found.entry_ = parts_[found.part_]->lower_bound(key);
     return found;
   }
 
-  // Null if there is none.
+  // Returns the value of `key`, or null if there is none.
   const Value* Find(const Key& key) const {
     const Iterator found = LowerBound(key);
     return found == end() || found->first != key ? nullptr : &found->second;
@@ -100,7 +101,8 @@ class SharedMap {
     if (parts_[index]->empty()) parts_.erase(parts_.begin() + static_cast<ptrdiff_t>(index));
   }
 
-  // Calls `visit(key, was, is)` for each key whose value is not as in `before`. Null is none.
+  // Calls `visit(key, was, is)` for each key whose value differs from that in `before`. `was` is
+  // null for an added key, and `is` is null for a removed key.
   template <typename Visit>
   void VisitChangesSince(const SharedMap& before, Visit visit) const {
     Iterator was = before.begin();
@@ -134,20 +136,22 @@ class SharedMap {
   static constexpr size_t kMaxPartSize = 64;
   static constexpr const Value* kNone = nullptr;
 
-  // The first part whose last key is not below `key`.
+  // Returns the index of the first part whose last key is not below `key`.
   size_t PartFor(const Key& key) const {
     const auto is_below = [&](const auto& part) { return part->rbegin()->first < key; };
     return std::partition_point(parts_.begin(), parts_.end(), is_below) - parts_.begin();
   }
 
+  // Returns a part for writing, after copying it if another map shares it.
   Part& Own(size_t index) {
     if (parts_[index].use_count() > 1) parts_[index] = std::make_shared<Part>(*parts_[index]);
-    // Another thread may have been reading it until it let go a moment ago.
+    // Another thread may have read the part just before it dropped its reference. The fence orders
+    // those reads before our writes.
     std::atomic_thread_fence(std::memory_order_acquire);
     return *parts_[index];
   }
 
-  // In order. None is empty.
+  // The parts in key order. No part is empty.
   Parts parts_;
 };
 

@@ -1,3 +1,4 @@
+// Writes to a socket without raising SIGPIPE.
 #pragma once
 
 #include "absl/status/status.h"
@@ -6,7 +7,8 @@
 
 namespace uc {
 
-// As WriteAll, for a socket, and with no SIGPIPE if the other side has closed it.
+// Sends all of `data` on a blocking socket. If the other side has closed the socket, returns an
+// error instead of raising SIGPIPE.
 absl::Status SendAll(const Fd& socket, absl::string_view data);
 
 }  // namespace uc

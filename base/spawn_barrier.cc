@@ -15,7 +15,7 @@ namespace {
 // An exec from a network file system can hang, which must not stop every other thread.
 constexpr absl::Duration kMaxSpawnWait = absl::Seconds(5);
 
-// Lets a close skip the mutex, as nearly every one can.
+// The number of spawns in progress. It is nearly always zero, and a close then skips the mutex.
 std::atomic<int> spawn_count = 0;
 
 struct Spawns {
@@ -26,7 +26,8 @@ struct Spawns {
 
 Spawns& AllSpawns() {
   static Spawns* spawns = [] {
-    // A forked copy of this process lacks the threads that would end their spawns.
+    // A forked copy of this process lacks the threads that would end the spawns in progress, so the
+    // copy starts with none.
     pthread_atfork(nullptr, nullptr, [] {
       spawns = new Spawns;
       spawn_count = 0;

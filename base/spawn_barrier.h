@@ -1,14 +1,16 @@
-// A child process holds a copy of each of its parent's descriptors from its fork until just before
-// its exec. A port or a lock that the parent gives up in that time would stay taken, and a program
-// that it has just written could not be run. So Fd waits for those children when it closes.
+// A barrier between closing a descriptor and starting a child process.
+//
+// A child holds a copy of each of its parent's descriptors from its fork until just before its
+// exec. A port or a lock that the parent gives up in that time would stay taken, and a program that
+// the parent has just written could not be run. So Fd waits for those children when it closes.
 #pragma once
 
 #include <cstdint>
 
 namespace uc {
 
-// Exists while a child is being started, until that child has closed what it inherited. The thread
-// that holds one must not close an Fd.
+// Marks a child as being started. Keep the object alive until the child has closed the descriptors
+// that it inherited. The thread that holds the object must not close an Fd.
 class SpawnInProgress {
  public:
   SpawnInProgress();
@@ -20,8 +22,8 @@ class SpawnInProgress {
   uint64_t number_ = 0;
 };
 
-// Returns when each spawn that was in progress at the call has ended, or has hung for seconds. It
-// does not wait for later ones, and leaves errno as it is.
+// Waits until each spawn that was in progress at the call has ended, or for five seconds if one
+// hangs. Does not wait for later spawns, and preserves errno.
 void AwaitSpawnsInProgress();
 
 }  // namespace uc

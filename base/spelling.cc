@@ -10,7 +10,7 @@
 namespace uc {
 namespace {
 
-// Swapping two neighbours counts as one edit.
+// Counts the edits that turn `a` into `b`. Swapping two adjacent characters counts as one edit.
 size_t EditDistance(absl::string_view a, absl::string_view b) {
   std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
   std::iota(cost[0].begin(), cost[0].end(), 0);

@@ -1,3 +1,4 @@
+// Suggests corrections for mistyped names in error messages.
 #pragma once
 
 #include <string>
@@ -7,10 +8,11 @@
 
 namespace uc {
 
-// The candidate that `word` is probably a slip for, or empty.
+// Returns the candidate that `word` is probably a typo of, or an empty string if none is close.
 std::string Closest(absl::string_view word, const std::vector<std::string>& candidates);
 
-// `; did you mean "web"?`, or nothing.
+// Returns text such as `; did you mean "web"?` to append to an error, or an empty string if no
+// candidate is close.
 std::string Suggestion(absl::string_view word, const std::vector<std::string>& candidates);
 
 }  // namespace uc

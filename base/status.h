@@ -1,4 +1,5 @@
-// The error policy: what the outside can cause is a Status; a broken invariant of ours aborts.
+// Helpers for the error policy: a failure that the outside world can cause is a Status, and a
+// broken invariant of our own aborts.
 #pragma once
 
 #include <utility>
@@ -14,7 +15,8 @@
     }                                                             \
   } while (false)
 
-// UC_ASSIGN_OR_RETURN(const Plan plan, MakePlan(desired, observed));
+// Assigns the value of a StatusOr to `target`, or returns its error. For example:
+//   UC_ASSIGN_OR_RETURN(const Plan plan, MakePlan(desired, observed));
 #define UC_ASSIGN_OR_RETURN(target, ...) \
   UC_ASSIGN_OR_RETURN_IMPL(UC_JOIN(uc_result_, __LINE__), target, __VA_ARGS__)
 
@@ -44,7 +46,7 @@ absl::StatusOr<T> Annotate(absl::StatusOr<T> result, absl::string_view context) 
 // Returns "context: strerror(errno)", with the code that fits errno.
 absl::Status ErrnoError(absl::string_view context);
 
-// Whether the same call may succeed later with nothing changed by the caller.
+// Returns whether the same call may succeed later with nothing changed by the caller.
 bool IsTransient(const absl::Status& status);
 
 [[noreturn]] void CheckFailed(const char* condition, const char* file, int line);

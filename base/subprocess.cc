@@ -29,7 +29,7 @@
 namespace uc {
 namespace {
 
-// Output is held in memory, and nothing tells when a file there grows.
+// Output goes to memory files, whose growth raises no event, so their size is polled.
 constexpr int64_t kMaxOutputBytes = 64 << 20;
 constexpr absl::Duration kOutputCheckInterval = absl::Milliseconds(50);
 
@@ -96,7 +96,8 @@ absl::StatusOr<Child> Child::Spawn(const SpawnOptions& options) {
   UC_ASSIGN_OR_RETURN(const std::string program, FindProgram(options.argv[0]));
 
   std::array<int, 3> streams = {options.stdin_fd, options.stdout_fd, options.stderr_fd};
-  // The child's streams are set in order, so one that comes from an earlier one needs a copy.
+  // The child's streams are set in order. A stream whose source is a lower standard descriptor
+  // needs a copy, because that descriptor is overwritten first.
   std::array<Fd, 3> copies;
   for (int target = 0; target < 3; ++target) {
     if (streams[target] < 0 || streams[target] >= target) continue;
@@ -176,7 +177,7 @@ std::optional<int> Child::Wait(absl::Duration timeout) {
 }
 
 void Child::Signal(int signal) const {
-  // By its descriptor, so that it may be called while another thread waits.
+  // The signal goes through the pidfd, so this is safe while another thread reaps the process.
   if (pid_ > 0) syscall(SYS_pidfd_send_signal, pidfd_.get(), signal, nullptr, 0);
 }
 

@@ -14,12 +14,14 @@
 
 namespace uc {
 
-// Finds `name` on PATH, then in the sbin folders. A name with a slash is taken as it is.
+// Finds `name` on PATH, then in the system's bin and sbin folders. A name with a slash is returned
+// unchanged.
 absl::StatusOr<std::string> FindProgram(const std::string& name);
 
+// Describes a process for Child::Spawn. The child inherits only its three standard streams.
 struct SpawnOptions {
   std::vector<std::string> argv;
-  // Set on top of this process's environment.
+  // Variables that are set on top of this process's environment.
   std::map<std::string, std::string> environment;
   // The child's standard streams; -1 means /dev/null.
   int stdin_fd = -1;
@@ -27,11 +29,13 @@ struct SpawnOptions {
   int stderr_fd = -1;
   // Puts the child in a session of its own, out of reach of the terminal's signals.
   bool new_session = false;
-  // Leaves it at the terminal, but deaf to Ctrl-C and Ctrl-\, which are for this process.
+  // Keeps the child on the terminal but blocks SIGINT and SIGQUIT in it, so that only this process
+  // reacts to those keys.
   bool ignore_interrupts = false;
 };
 
-// A running child. Destroying it kills and reaps the process, unless it was released.
+// A child process that this process has started. Destroying the object kills and reaps the process,
+// unless it was released. Signal may be called while another thread is in Wait.
 class Child {
  public:
   static absl::StatusOr<Child> Spawn(const SpawnOptions& options);
@@ -42,12 +46,13 @@ class Child {
 
   pid_t pid() const { return pid_; }
 
-  // Returns the exit code (128 + the signal, if one ended it), or nothing if it still runs.
+  // Waits for the process to exit, and returns its exit code, or 128 + the signal that ended it.
+  // Returns nothing if the process still runs after `timeout`.
   std::optional<int> Wait(absl::Duration timeout = absl::InfiniteDuration());
 
   void Signal(int signal) const;
 
-  // Lets the process outlive this object. The caller reaps it.
+  // Lets the process outlive this object. The caller must reap the process.
   pid_t Release();
 
  private:
@@ -70,12 +75,13 @@ struct RunResult {
   std::string err;
 };
 
-// Runs a program to its end. Fails only if it cannot start, passes its timeout, or prints more
-// than 64 MiB.
+// Runs a program to its end. Fails only if the program cannot start, exceeds its timeout, or prints
+// more than 64 MiB.
 absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
                                      const RunOptions& options = {});
 
-// As RunProgram, and returns its stdout. A non-zero exit is an error that quotes its stderr.
+// Runs a program like RunProgram, and returns its stdout. A non-zero exit is an error that quotes
+// the program's stderr.
 absl::StatusOr<std::string> RunChecked(const std::vector<std::string>& argv,
                                        const RunOptions& options = {});
 

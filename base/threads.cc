@@ -53,7 +53,8 @@ void TaskGroup::Run(std::function<void(const Cancellation&)> task) {
   Task& entry = tasks_.emplace_back();
   entry.thread = std::thread([this, &entry, task = std::move(task)]() mutable {
     task(stopping_);
-    task = nullptr;  // What it captured goes before anyone joins this thread under the mutex.
+    // Destroy the task's captures now, because Run may later join this thread under the mutex.
+    task = nullptr;
     const absl::MutexLock finishing(&mutex_);
     entry.done = true;
   });

@@ -1,5 +1,5 @@
-// The two shapes that background work takes. Both cancel and join their threads when destroyed, so
-// declare them after the members that their work uses.
+// Worker and TaskGroup, the two ways to run background work. Both cancel and join their threads
+// when destroyed, so declare them after the members that their work uses.
 #pragma once
 
 #include <functional>
@@ -14,8 +14,9 @@
 
 namespace uc {
 
-// Runs `pass` on its own thread: at once, after each Wake, and when the delay that the last pass
-// returned is over. Wakes that arrive during a pass add one more pass.
+// A background loop that runs `pass` on its own thread. A pass runs at once, after each Wake, and
+// when the delay that the last pass returned is over. Any number of wakes during a pass add one
+// more pass. Wake is thread-safe.
 class Worker {
  public:
   using Pass = std::function<absl::Duration(const Cancellation& stopping)>;
@@ -34,18 +35,19 @@ class Worker {
   std::thread thread_;
 };
 
-// A pass for a Worker that is woken when there is work. It logs a failure, and tries again after
-// `delay`.
+// Wraps `work` as a pass for a Worker. After a success the pass waits for the next Wake. After a
+// failure the pass logs the error under `activity`, and runs again after `delay`.
 Worker::Pass Retrying(std::string activity, std::function<absl::Status(const Cancellation&)> work,
                       absl::Duration delay = absl::Seconds(1));
 
-// Runs each task on a thread of its own.
+// Runs each task on a thread of its own. Destroying the group cancels the tasks and waits for them.
+// Thread-safe.
 class TaskGroup {
  public:
   TaskGroup() = default;
   ~TaskGroup();
 
-  // Does nothing once the group is being destroyed.
+  // Starts `task`. Does nothing once the group is being destroyed.
   void Run(std::function<void(const Cancellation& stopping)> task);
 
   // Returns when every task started so far has ended, without cancelling any.

@@ -25,7 +25,7 @@ constexpr uint64_t kBlock = 512;
 constexpr uint64_t kPieceBytes = 256 << 10;
 constexpr uint64_t kMaxAttributeBytes = 64 << 10;
 
-// The fields of a header.
+// Where each field lies in a tar header.
 constexpr Extent kName = {0, 100};
 constexpr Extent kNumbers = {100, 24};
 constexpr Extent kSize = {124, 12};
@@ -46,7 +46,7 @@ std::string TextOf(const std::string& header, Extent field) {
   return text.substr(0, text.find('\0'));
 }
 
-// Octal or, with the highest bit set, binary.
+// Reads the size field, which is octal text or, if its highest bit is set, a binary number.
 uint64_t SizeOf(const std::string& header) {
   if (header[kSize.offset] != '\x80')
     return std::strtoull(TextOf(header, kSize).c_str(), nullptr, 8);
@@ -57,7 +57,7 @@ uint64_t SizeOf(const std::string& header) {
   return size;
 }
 
-// Among the attributes of the next file, each "LENGTH KEY=VALUE".
+// Finds the next file's size in a pax extended header, whose lines are "LENGTH KEY=VALUE".
 std::optional<uint64_t> SizeAmong(const std::string& attributes) {
   for (absl::string_view line : absl::StrSplit(attributes, '\n')) {
     line.remove_prefix(std::min(line.find(' '), line.size()));
@@ -83,7 +83,7 @@ std::string Header(const std::string& name, uint64_t size) {
   }
   put(kTime, "00000000000");
   header[kType] = '0';
-  // GNU's, which is the format that has binary sizes.
+  // This is the magic of GNU tar, the format that allows binary sizes.
   put(kMagic, "ustar  ");
   put(kChecksum, std::string(kChecksum.size, ' '));
   const auto add = [](unsigned sum, char byte) { return sum + static_cast<uint8_t>(byte); };

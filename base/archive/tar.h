@@ -1,5 +1,6 @@
-// As much of tar as moving an image takes: where each file lies in one, and a stream made of pieces
-// of such files. Nothing is unpacked, and nothing large is held in memory.
+// The part of the tar format that copying an image needs: finding each file in an archive, and
+// streaming a new archive made of such files. Nothing is unpacked, and nothing large is held in
+// memory.
 #pragma once
 
 #include <cstdint>
@@ -13,36 +14,38 @@
 
 namespace uc {
 
-// A part of a file.
+// A range of bytes in a file.
 struct Extent {
   uint64_t offset = 0;
   uint64_t size = 0;
 };
 
-// A new, empty file in `folder` that has no name, so that no end of the process leaves it behind.
+// Creates an empty file in `folder` and unlinks it at once, so that the file is not left behind
+// however the process ends.
 absl::StatusOr<Fd> OpenSpool(const std::string& folder);
 
-// The files by their paths. A link has the extent of its target.
+// Returns the extent of each file in the archive, by path. A link has the extent of its target.
 absl::StatusOr<std::map<std::string, Extent>> IndexTar(const Fd& tar);
 
 absl::StatusOr<std::string> ReadExtent(const Fd& file, Extent extent);
 
-// A tar that is read piece by piece. A name has at most 100 bytes.
+// Builds a tar from strings and extents of other files, and hands it out piece by piece. An extent
+// is read only when its piece is asked for. A name has at most 100 bytes. Not thread-safe.
 class TarStream {
  public:
   void Add(const std::string& name, std::string content);
   void Add(const std::string& name, std::shared_ptr<const Fd> file, Extent extent);
-  // Without this, another tar may follow it.
+  // Adds the end-of-archive marker. Without the marker, another tar may be appended to this one.
   void End();
 
-  // In all, however much has been read.
+  // The total size of the tar, including what has already been read.
   uint64_t size() const { return size_; }
 
-  // An empty piece is the end.
+  // Returns the next piece of the tar, or an empty string at the end.
   absl::StatusOr<std::string> Next();
 
  private:
-  // Text, or else a part of a file.
+  // A piece is an extent of `file`, or `text` if `file` is null.
   struct Piece {
     std::string text;
     std::shared_ptr<const Fd> file;

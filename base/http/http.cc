@@ -17,7 +17,7 @@ namespace {
 
 constexpr size_t kMaxBodyBytes = 64 << 20;
 
-// One request in flight: what libcurl's callbacks read and write.
+// The state of one request in flight, which libcurl's callbacks read and write.
 struct Transfer {
   const HttpRequest& request;
   CURL* easy;
@@ -104,7 +104,8 @@ void Configure(Transfer& transfer) {
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer);
 }
 
-// Drives the transfer through the multi interface, the only one that another thread can wake.
+// Drives the transfer through libcurl's multi interface, because no other interface can be woken
+// from another thread.
 CURLcode Perform(CURL* easy, const Cancellation& cancellation) {
   const std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi(curl_multi_init(),
                                                                     curl_multi_cleanup);

@@ -14,7 +14,7 @@
 
 namespace uc {
 
-// What AWS's Signature Version 4 needs.
+// The scope and credentials with which AWS Signature Version 4 signs a request.
 struct AwsSigning {
   std::string region;
   std::string service;
@@ -22,23 +22,26 @@ struct AwsSigning {
   std::string secret;
 };
 
+// One request for SendHttp. Its callbacks run on the thread that calls SendHttp.
 struct HttpRequest {
   std::string method = "GET";
   std::string url;
-  // If set, connects here instead of to the URL's host.
+  // If set, the client connects to this socket instead of the URL's host.
   std::string unix_socket;
-  // Each "Name: value".
+  // The headers, each written as "Name: value".
   std::vector<std::string> headers;
   std::string body;
-  // If set, supplies the body in place of `body`, a piece a call; an empty piece ends it.
+  // If set, this supplies the body in place of `body`, one piece per call. An empty piece ends the
+  // body.
   std::function<absl::StatusOr<std::string>()> body_source;
-  // If set, receives the body of a 2xx response as it arrives. An error ends the request.
+  // If set, this receives the body of a 2xx response as it arrives. An error ends the request.
   std::function<absl::Status(absl::string_view)> body_sink;
   absl::Duration timeout = absl::Seconds(30);
   const Cancellation* cancellation = &Cancellation::Never();
-  // In PEM. If set, the server's certificate is checked against these in place of the system's.
+  // Root certificates in PEM. If set, they replace the system's roots for checking the server.
   std::string trusted_roots;
-  // Signs the headers and `body`. libcurl takes the path and the query as they are, unsorted.
+  // If set, the headers and `body` are signed. libcurl signs the path and the query as they are
+  // given, and does not sort the query.
   std::optional<AwsSigning> aws_signing;
 };
 
@@ -46,13 +49,14 @@ struct HttpResponse {
   bool ok() const { return status / 100 == 2; }
 
   int status = 0;
-  // Names are in lower case.
+  // The headers, by their names in lower case.
   std::map<std::string, std::string> headers;
   std::string body;
 };
 
-// Any HTTP status is a response. No response is Unavailable, DeadlineExceeded or Cancelled; a body
-// of over 64 MiB without a sink is ResourceExhausted.
+// Sends the request and waits for the response. Any HTTP status counts as a response. Without one,
+// the error is Unavailable, DeadlineExceeded or Cancelled. A body of over 64 MiB that does not go
+// to a sink is ResourceExhausted.
 absl::StatusOr<HttpResponse> SendHttp(const HttpRequest& request);
 
 // Percent-encodes all but the unreserved characters and those in `keep`.

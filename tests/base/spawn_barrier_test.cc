@@ -15,7 +15,8 @@
 namespace uc {
 namespace {
 
-// Counts how often `take` fails, which closes what it takes, while other threads start programs.
+// Calls `take` repeatedly while other threads start programs, and counts its failures. `take`
+// acquires a resource and closes it again.
 int FailuresBesideSpawns(const std::function<bool()>& take) {
   std::atomic<int> spawns_left = 200;
   TaskGroup spawners;
@@ -40,7 +41,7 @@ TEST(SpawnBarrier, AClosedLockIsFreeAtOnce) {
 }
 
 TEST(SpawnBarrier, AClosedPortIsFreeAtOnce) {
-  // On an address of its own, so that no other test takes the port in between.
+  // The test binds an address of its own, so that no other test takes the port in between.
   const sockaddr_in address = {
       .sin_family = AF_INET, .sin_port = htons(29517), .sin_addr = {htonl(0x7f400000 + getpid())}};
   EXPECT_EQ(FailuresBesideSpawns([&] {

@@ -1,4 +1,4 @@
-// How the container of volume_anchor.h is told from others.
+// The label and the image that identify the anchor container; see volume_anchor.h.
 #pragma once
 
 namespace uc {

@@ -35,7 +35,7 @@ Json ToJson(const v1::Healthcheck& check) {
 
 absl::Status CheckVersion(const v1::ContainerSpec& spec, const std::string& version) {
   absl::Status status;
-  // Versions from 1.41 on compare as text.
+  // API versions from 1.41 on can be compared as text.
   const auto need = [&](bool used, const char* setting, const char* api, int release) {
     if (!used || version >= api) return;
     status.Update(absl::UnimplementedError(
@@ -51,7 +51,8 @@ absl::Status CheckVersion(const v1::ContainerSpec& spec, const std::string& vers
   return status;
 }
 
-// Only the older form, in Binds, labels for SELinux, and makes a missing path on every engine.
+// Adds a bind mount to Binds or to Mounts. Only Binds, the older form, can label a path for SELinux
+// and can create a missing path on every Docker version.
 absl::Status AddBind(const v1::Mount& mount, const std::string& version, Json& host) {
   const v1::BindOptions& bind = mount.bind();
   const bool fits_binds = !absl::StrContains(mount.source() + mount.target(), ':') &&
@@ -142,7 +143,7 @@ void AddResources(const v1::Resources& resources, Json& host) {
 
 void AddDevices(const v1::ContainerSpec& spec, Json& host) {
   for (const v1::Device& device : spec.devices()) {
-    // A name of the Container Device Interface, such as nvidia.com/gpu=all.
+    // The source is a Container Device Interface name, such as nvidia.com/gpu=all.
     if (!device.source().starts_with('/') && absl::StrContains(device.source(), '=')) {
       host["DeviceRequests"].push_back(
           {{"Driver", "cdi"}, {"DeviceIDs", Json::array({device.source()})}});
@@ -163,7 +164,8 @@ void AddDevices(const v1::ContainerSpec& spec, Json& host) {
   }
 }
 
-// Docker's client, and not its engine, knows the option systempaths.
+// The option systempaths is implemented by Docker's client and not by its engine, so this function
+// translates it.
 void AddSecurityOptions(const v1::ContainerSpec& spec, Json& host) {
   for (const std::string& option : spec.security_opt()) {
     if (option == "systempaths=unconfined" || option == "systempaths:unconfined") {
@@ -245,7 +247,7 @@ absl::StatusOr<std::string> ContainerBody(const ContainerConfig& config,
     body["Env"].push_back(absl::StrCat(name, "=", value));
   if (spec.has_command()) body["Cmd"] = ToJson(spec.command().values());
   if (spec.has_entrypoint()) {
-    // Docker takes one empty word to mean "none", and no words to mean the image's.
+    // Docker takes one empty word to mean no entrypoint, and no words to mean the image's.
     const auto& words = spec.entrypoint().values();
     body["Entrypoint"] = words.empty() ? Json::array({""}) : ToJson(words);
   }

@@ -1,3 +1,4 @@
+// Translates a ContainerConfig into the JSON of Docker's API.
 #pragma once
 
 #include <string>
@@ -7,12 +8,12 @@
 
 namespace uc::docker {
 
-// The request that creates a container. An engine ignores what its API `version` does not have, so
-// such a setting is Unimplemented here.
+// Returns the body of the request that creates a container. Docker silently ignores a setting that
+// its API `version` lacks, so this function returns Unimplemented for such a setting.
 absl::StatusOr<std::string> ContainerBody(const ContainerConfig& config,
                                           const std::string& version);
 
-// Rounded up, as Docker counts grace periods.
+// Rounds `duration` up to whole seconds, the unit of Docker's grace periods.
 int64_t WholeSeconds(absl::Duration duration);
 
 }  // namespace uc::docker

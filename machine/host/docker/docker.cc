@@ -18,9 +18,10 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kTransferTimeout = absl::Hours(1);
-// A virtual machine can be given more CPUs or memory while it runs.
+// The cached EngineInfo expires, because a running virtual machine can be given more CPUs or
+// memory.
 constexpr absl::Duration kInfoLifetime = absl::Minutes(5);
-// A busy engine can take this long over one container.
+// A busy engine can take this long to change one container.
 constexpr absl::Duration kChangeTimeout = absl::Minutes(2);
 constexpr absl::Duration kNetworkWatchTime = absl::Minutes(10);
 constexpr size_t kMaxExecOutputBytes = 4096;
@@ -29,9 +30,10 @@ std::string ContainerPath(const std::string& name, absl::string_view rest) {
   return absl::StrCat("/containers/", UrlEncode(name), rest);
 }
 
-// The engine routes on the slashes of a reference.
+// Encodes an image name for a URL path. The slashes stay, because Docker routes on them.
 std::string Escape(const std::string& image) { return UrlEncode(image, "/:@"); }
 
+// Implements Engine over Docker's HTTP API, with one connection for each request. Thread-safe.
 class Docker : public Engine {
  public:
   explicit Docker(std::string socket) : socket_(std::move(socket)) {}
@@ -42,7 +44,8 @@ class Docker : public Engine {
     return Send({.url = "/_ping", .timeout = absl::Seconds(5)}).status();
   }
 
-  // To answer, Docker runs three programs, which costs about as much as making a container.
+  // The answer is cached: Docker runs three programs to give it, which costs about as much as
+  // creating a container.
   absl::StatusOr<EngineInfo> Info() override {
     const absl::StatusOr<std::string> life = Life();
     if (const absl::MutexLock lock(&mutex_);
@@ -59,7 +62,7 @@ class Docker : public Engine {
   absl::StatusOr<std::string> Life() override { return docker::EngineLife(socket_); }
 
   absl::Status EnsureNetwork(const NetworkConfig& config) override {
-    // Older engines let two requests at once make two networks of one name.
+    // Older engines create two networks of the same name if two requests arrive at once.
     const absl::MutexLock lock(&network_mutex_);
     const absl::StatusOr<std::string> found = Send({.url = "/networks/" + UrlEncode(config.name)});
     if (absl::IsNotFound(found.status())) {
@@ -83,7 +86,8 @@ class Docker : public Engine {
     const auto check = [&] { return Send({.url = "/networks/" + UrlEncode(name)}).status(); };
     const absl::Time since = absl::Now();
     absl::Status status = check();
-    // An event may be an old one, or of a network whose name only starts the same.
+    // An event may be old, or about a network whose name only starts the same, so each event just
+    // triggers another check.
     const auto on_event = [&](absl::string_view) { return check(); };
     if (status.ok()) {
       status =
@@ -117,7 +121,8 @@ class Docker : public Engine {
 
   absl::Status PullImage(const std::string& name, const std::string& digest,
                          const RegistryLogin& login, const Cancellation& cancellation) override {
-    UC_CHECK(!digest.empty());  // Without one the engine would pull every tag.
+    // Without a digest the engine would pull every tag.
+    UC_CHECK(!digest.empty());
     return Transfer(
         {.method = "POST",
          .url = "/images/create?fromImage=" + UrlEncode(name) + "&tag=" + UrlEncode(digest),
@@ -281,14 +286,16 @@ class Docker : public Engine {
               .timeout = duration,
               .cancellation = &cancellation})
             .status());
-    // With socket activation no call fails during an upgrade, so this may be the only sign of one.
+    // With socket activation no call fails during an upgrade of Docker, so the end of this stream
+    // may be the only sign that the API version has changed.
     SetApiVersion("");
     return absl::UnavailableError("Docker has stopped");
   }
 
  private:
-  // A stopped container knows its network by an id, which changes when the network is pruned and
-  // made again. Returns whether the container had an old id, and now has the new one.
+  // Connects a stopped container to its network again. The container refers to the network by an
+  // id, which changes when the network is pruned and recreated. Returns whether the container had
+  // an old id and now has the new one.
   absl::StatusOr<bool> Reattach(const std::string& name) {
     UC_ASSIGN_OR_RETURN(const std::string container, Send({.url = ContainerPath(name, "/json")}));
     UC_ASSIGN_OR_RETURN(const docker::Attachment old, docker::ParseAttachment(container));
@@ -309,7 +316,8 @@ class Docker : public Engine {
                  .timeout = kChangeTimeout});
   }
 
-  // Sends a request whose response is lines of progress, the last perhaps with no line break.
+  // Sends a request whose response is lines of progress, and returns any failure that they report.
+  // The last line may lack a line break.
   absl::Status Transfer(HttpRequest request) {
     const ByteSink check = docker::SplitLines(docker::CheckProgress);
     request.body_sink = std::cref(check);
@@ -331,7 +339,7 @@ class Docker : public Engine {
     request.url = "http://docker" + request.url;
     request.unix_socket = socket_;
     absl::StatusOr<HttpResponse> response = SendHttp(request);
-    // It may come back as another version.
+    // Docker may come back with another API version.
     if (absl::IsUnavailable(response.status())) SetApiVersion("");
     if (request.body_source || !IsTransient(response.status())) return response;
     return Annotate(response.status(), absl::StrCat("Docker does not answer on ", socket_));
@@ -362,7 +370,7 @@ class Docker : public Engine {
   absl::Mutex network_mutex_;
   absl::Mutex mutex_;
   std::string version_ ABSL_GUARDED_BY(mutex_);
-  // The last that was read, and for which life of the engine and how long it holds.
+  // The cached answer to Info, the engine instance that gave it, and the time when it expires.
   EngineInfo info_ ABSL_GUARDED_BY(mutex_);
   std::string info_life_ ABSL_GUARDED_BY(mutex_);
   absl::Time info_until_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();

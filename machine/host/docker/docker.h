@@ -1,3 +1,4 @@
+// The implementation of Engine that talks to Docker.
 #pragma once
 
 #include <memory>
@@ -7,8 +8,9 @@
 
 namespace uc {
 
-// Docker Engine 20.10 or later, on its unix socket. It need not be running yet: the API version is
-// agreed at the first call, and again after the engine has been away.
+// Returns a client for Docker Engine 20.10 or later on the unix socket `socket`. Docker need not be
+// running yet: the API version is negotiated at the first call, and again after Docker has been
+// unreachable.
 std::unique_ptr<Engine> ConnectToDocker(std::string socket);
 
 }  // namespace uc

@@ -21,11 +21,11 @@ using Json = nlohmann::json;
 
 constexpr char kJsonType[] = "Content-Type: application/json";
 constexpr char kDefaultShell[] = "command -v bash >/dev/null 2>&1 && exec bash; exec sh";
-// In Go's FileMode.
+// The bit that marks a directory in Go's FileMode.
 constexpr uint32_t kFolderBit = 1U << 31;
 constexpr size_t kMaxReplyBytes = 16 << 10;
 
-// Anything that is missing, or of another type, reads as `fallback`.
+// Returns the field at `pointer`, or `fallback` if that field is missing or has another type.
 template <typename T>
 T Member(const Json& json, const char* pointer, T fallback) {
   try {
@@ -49,7 +49,7 @@ std::string ResizeQuery(const v1::TerminalSize& size) {
   return absl::StrCat("/resize?h=", size.rows(), "&w=", size.columns());
 }
 
-// A byte at a time, so that none of what follows `end` is taken.
+// Reads up to and including `end`, one byte at a time, so that what follows stays in the socket.
 std::string ReceiveUntil(const Fd& socket, absl::string_view end) {
   std::string text;
   for (char byte = 0; !absl::EndsWith(text, end) && text.size() < kMaxReplyBytes &&
@@ -65,6 +65,7 @@ void SetSocketTimeouts(const Fd& socket, time_t seconds) {
   setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
 }
 
+// Implements EngineStreams over Docker's HTTP API. Thread-safe.
 class DockerStreams : public EngineStreams {
  public:
   DockerStreams(std::string socket, std::function<absl::StatusOr<std::string>()> api_version)
@@ -98,7 +99,8 @@ class DockerStreams : public EngineStreams {
     const v1::StreamStart::Exec& exec = start.exec();
     std::vector<std::string> command(exec.command().begin(), exec.command().end());
     if (command.empty()) command = {"sh", "-c", kDefaultShell};
-    // Docker 20.10 sizes a terminal only once the command runs, which is too late for a quick one.
+    // Docker 20.10 sizes a terminal only once the command runs, which is too late for a quick
+    // command. So a shell sets the size first.
     if (start.has_terminal() && api_version_().value_or("") == "1.41" &&
         Stat(start.replica(), "/bin/sh").ok()) {
       const std::string script =
@@ -125,7 +127,7 @@ class DockerStreams : public EngineStreams {
   absl::StatusOr<Fd> StartExec(const std::string& id, const v1::StreamStart& start) override {
     const std::string path = "/exec/" + UrlEncode(id) + "/start";
     Json body = {{"Detach", start.exec().detach()}, {"Tty", start.has_terminal()}};
-    // Engines before 23 ignore this.
+    // Docker before version 23 ignores ConsoleSize.
     if (start.has_terminal())
       body["ConsoleSize"] = {start.terminal().rows(), start.terminal().columns()};
     if (!start.exec().detach()) return Hijack(path, body.dump());
@@ -160,7 +162,7 @@ class DockerStreams : public EngineStreams {
         Send({.method = "HEAD", .url = Of(name, "/archive?path=" + UrlEncode(path))});
     if (absl::IsNotFound(response.status()))
       return absl::NotFoundError("no such file or directory");
-    // An answer to HEAD has no room for the reason.
+    // A response to HEAD has no body, so Docker cannot give a reason.
     if (!response.ok() && response.status().message().empty())
       return absl::FailedPreconditionError("it cannot be looked at; is a part of it no folder?");
     UC_RETURN_IF_ERROR(response.status());
@@ -212,7 +214,8 @@ class DockerStreams : public EngineStreams {
     return Send(std::move(request)).status();
   }
 
-  // Posts a request after whose answer the connection is a bare socket, which libcurl cannot give.
+  // Posts a request that upgrades the connection to a raw stream, and returns the socket. libcurl
+  // cannot hand over a socket, so this function speaks HTTP itself.
   absl::StatusOr<Fd> Hijack(const std::string& path, const std::string& body) {
     UC_ASSIGN_OR_RETURN(const std::string version, api_version_());
     const std::string request =

@@ -1,4 +1,4 @@
-// Private to this folder.
+// The implementation of EngineStreams that talks to Docker. It is private to this folder.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,7 @@
 
 namespace uc::docker {
 
-// `api_version` gives the one that is agreed with the engine on `socket`.
+// `api_version` returns the API version that has been negotiated with the engine on `socket`.
 std::unique_ptr<EngineStreams> MakeStreams(
     std::string socket, std::function<absl::StatusOr<std::string>()> api_version);
 

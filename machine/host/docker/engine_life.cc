@@ -17,7 +17,8 @@
 namespace uc::docker {
 namespace {
 
-// The sender of a reply. The socket's peer would be systemd, where that listens for the engine.
+// Returns the pid that sends the reply to a ping. The socket's peer credentials would not do: under
+// socket activation they name systemd.
 absl::StatusOr<pid_t> AnsweringProcess(const std::string& path) {
   const Fd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const int on = 1;
@@ -46,7 +47,8 @@ absl::StatusOr<pid_t> AnsweringProcess(const std::string& path) {
   return sender.pid;
 }
 
-// In ticks since the boot. Empty for a process that cannot be seen from here.
+// Returns when the process started, in ticks since boot, or an empty string if the process is not
+// visible from here.
 std::string StartTime(pid_t pid) {
   const std::string stat = ReadFile(absl::StrCat("/proc/", pid, "/stat")).value_or("");
   const std::vector<std::string> fields = absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ');

@@ -1,3 +1,4 @@
+// Identifies the running instance of Docker, so that the daemon can tell when Docker has restarted.
 #pragma once
 
 #include <string>
@@ -6,8 +7,8 @@
 
 namespace uc::docker {
 
-// Names the very process that answers on `socket`: no other, before or after a reboot, has that
-// name. Docker's API tells nothing of the kind.
+// Returns an id of the process that answers on `socket`. No other process, before or after a
+// reboot, has the same id. Docker's API offers no such id.
 absl::StatusOr<std::string> EngineLife(const std::string& socket);
 
 }  // namespace uc::docker

@@ -1,4 +1,4 @@
-// What the daemon needs of a container engine to carry streams to and from containers.
+// The interface through which the daemon streams logs, commands and files to and from containers.
 #pragma once
 
 #include <sys/types.h>
@@ -15,55 +15,67 @@
 
 namespace uc {
 
+// What the daemon must know about a container to open a stream to it.
 struct ContainerAccess {
   std::string id;
   bool running = false;
-  // With a terminal, its output is not in frames.
+  // Whether the container has a terminal. If so, its output is not split into frames.
   bool terminal = false;
-  // While it runs. It has no address on the machine's network, or on none.
+  // The pid and the address are set only while the container runs. The address is empty if the
+  // container uses the host's network or no network.
   pid_t pid = 0;
   std::string address;
 };
 
+// Selects a part of a container's log.
 struct LogQuery {
-  // In the engine's records, of which a long line takes several. It is applied before `since`.
+  // How many of the engine's last log records to read. A long line takes several records. This
+  // limit is applied before `since`.
   std::optional<uint64_t> tail;
   absl::Time since = absl::InfinitePast();
-  // Until the container's run ends.
+  // Whether to keep reading until the container exits.
   bool follow = false;
 };
 
+// The state of a command that CreateExec has created.
 struct ExecState {
-  // On the machine. Zero until it has started, and for good if it cannot.
+  // The command's pid on the machine. It is zero until the command starts, and stays zero if the
+  // command cannot start.
   pid_t pid = 0;
-  // Set once it has ended, or has failed to start.
+  // The exit code, once the command has ended or has failed to start.
   std::optional<int> exit_code;
 };
 
-// Thread-safe. Errors are as in Engine. A returned socket takes the process's input, and gives its
-// output: in frames, unless it has a terminal.
+// The streaming part of a container engine's API. It is thread-safe, and reports errors as Engine
+// does. A returned socket takes the process's input and gives its output, which is in Docker's
+// frames unless the process has a terminal.
 class EngineStreams {
  public:
   virtual ~EngineStreams() = default;
 
   virtual absl::StatusOr<ContainerAccess> Access(const std::string& name) = 0;
 
-  // Each record begins with its time. Unimplemented if the log driver cannot be read.
+  // Passes the log to `sink`, with a timestamp at the start of each record. Returns Unimplemented
+  // if the log driver cannot be read.
   virtual absl::Status ReadLog(const std::string& name, const LogQuery& query,
                                const Engine::ByteSink& sink, const Cancellation& cancellation) = 0;
 
-  // Returns the id of the command in `start.exec()`, for the three calls after it.
+  // Creates the command in `start.exec()`, and returns its id for StartExec, InspectExec and
+  // ResizeExec.
   virtual absl::StatusOr<std::string> CreateExec(const v1::StreamStart& start) = 0;
-  // A command that cannot start gives the reason as its output. A detached one gives no socket.
+  // Starts the command and returns its socket, which is invalid for a detached command. A command
+  // that cannot start gives the reason as its output.
   virtual absl::StatusOr<Fd> StartExec(const std::string& id, const v1::StreamStart& start) = 0;
   virtual absl::StatusOr<ExecState> InspectExec(const std::string& id) = 0;
   virtual absl::Status ResizeExec(const std::string& id, const v1::TerminalSize& size) = 0;
 
-  // To the container's own process. Attach before starting it, or output is missed.
+  // Attaches to the container's main process. Attach before starting the container, or output is
+  // missed.
   virtual absl::StatusOr<Fd> Attach(const std::string& name) = 0;
   virtual absl::Status Resize(const std::string& name, const v1::TerminalSize& size) = 0;
 
-  // These work on a stopped container too.
+  // Stat describes a path in the container, Pack reads a path as a tar, and Unpack extracts a tar
+  // into a folder. All three also work on a stopped container.
   virtual absl::StatusOr<v1::PathInfo> Stat(const std::string& name, const std::string& path) = 0;
   virtual absl::Status Pack(const std::string& name, const std::string& path,
                             const Engine::ByteSink& sink, const Cancellation& cancellation) = 0;
@@ -71,7 +83,7 @@ class EngineStreams {
                               const Engine::ByteSource& source,
                               const Cancellation& cancellation) = 0;
 
-  // Engine::RemoveContainer waits for these.
+  // Returns the holds that Engine::RemoveContainer waits for.
   RemovalHolds& holds() { return holds_; }
 
  private:

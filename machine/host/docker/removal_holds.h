@@ -9,9 +9,11 @@
 
 namespace uc {
 
-// Lets the readers of a container's log get its last lines before it is removed. Thread-safe.
+// Delays the removal of a container briefly, so that the readers of its log get the last lines.
+// Each reader keeps a Hold, and the remover calls Await. Thread-safe.
 class RemovalHolds {
  public:
+  // Holds the container `name` while this object exists. The RemovalHolds must outlive it.
   class Hold {
    public:
     Hold(RemovalHolds& holds, std::string name) : holds_(holds), name_(std::move(name)) {
@@ -30,7 +32,7 @@ class RemovalHolds {
     const std::string name_;
   };
 
-  // Returns when the container has no hold, or a slow reader has had its time.
+  // Waits until the container has no hold, but for at most two seconds.
   void Await(const std::string& name) {
     const absl::MutexLock lock(&mutex_);
     const auto free = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return !names_.contains(name); };

@@ -78,7 +78,8 @@ absl::Status VolumeAnchor::RemoveVolume(const std::string& volume, absl::Duratio
   for (const auto& [name, anchor] : anchors)
     others.insert(anchor.volumes.begin(), anchor.volumes.end());
   if (others.erase(volume) == 0) return removed;
-  // A full disk takes no new container, and removing a volume is how it gets room.
+  // A full disk has no room for a new anchor, and removing a volume is how the user frees space. So
+  // if the replacement fails, the anchors are removed and then made again.
   const bool replaced = Replace(others).ok();
   if (!replaced) UC_RETURN_IF_ERROR(RemoveAllBut(""));
   removed = remove();
@@ -103,7 +104,8 @@ absl::Status VolumeAnchor::Replace(const std::set<std::string>& volumes) {
     UC_ASSIGN_OR_RETURN(const std::string body, send_({.url = "/volumes"}));
     UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> existing, ParseVolumes(body, "[]"));
     for (const Engine::Volume& one : existing) {
-      // A prune spares the others, and mounting one may reach out to a server.
+      // Only plain local volumes are anchored. A prune spares the other kinds, and mounting them
+      // may contact a server.
       if (volumes.contains(one.name()) && one.driver() == "local" && one.options().empty())
         wanted.insert(one.name());
     }

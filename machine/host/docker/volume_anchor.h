@@ -1,7 +1,7 @@
-// Docker's prune removes every stopped container, and then every volume that no container has. A
-// replica is stopped between two restarts, after `uc stop`, and when its job is done. So one idle
-// container, the anchor, mounts the volumes that must stay. It runs the machine's own `sleep` on an
-// empty image, and so needs no registry.
+// Protects volumes from Docker's prune, which removes every stopped container and then every volume
+// that no container mounts. A replica is stopped between two restarts, after `uc stop`, and when
+// its job is done. So one idle container, the anchor, mounts the volumes that must stay. The anchor
+// runs the machine's own `sleep` on an empty image, and so needs no registry.
 #pragma once
 
 #include <functional>
@@ -16,7 +16,8 @@
 
 namespace uc::docker {
 
-// Thread-safe. Which volumes are anchored is read from Docker, so it outlasts the daemon.
+// Creates and replaces the anchor container. The set of anchored volumes is read from Docker, so it
+// survives a restart of the daemon. Thread-safe.
 class VolumeAnchor {
  public:
   // Sends a request whose `url` is a path of the API, and returns the body of a success.
@@ -24,10 +25,10 @@ class VolumeAnchor {
 
   explicit VolumeAnchor(Send send) : send_(std::move(send)) {}
 
-  // As Engine::ProtectVolumes. A new anchor runs before the old one goes.
+  // Implements Engine::ProtectVolumes. The new anchor is running before the old one is removed.
   absl::Status Protect(const std::set<std::string>& volumes);
 
-  // Removes the volume, also if the anchor has it.
+  // Removes the volume, even if the anchor mounts it.
   absl::Status RemoveVolume(const std::string& volume, absl::Duration timeout);
 
  private:
@@ -35,7 +36,7 @@ class VolumeAnchor {
     bool running = false;
     std::set<std::string> volumes;
   };
-  // By name.
+  // Anchor containers, by name.
   using Containers = std::map<std::string, Container>;
 
   absl::StatusOr<Containers> List() const;
@@ -44,8 +45,8 @@ class VolumeAnchor {
   absl::Status RemoveAllBut(const std::string& kept) const;
 
   const Send send_;
-  // Docker makes a volume that a new container names, so none may be removed while an anchor is
-  // being made.
+  // Docker creates any missing volume that a new container names. This mutex keeps a volume from
+  // being removed while an anchor is being created.
   absl::Mutex mutex_;
 };
 

@@ -22,12 +22,12 @@ namespace {
 
 using Json = nlohmann::json;
 
-// Minor versions of API 1. No one version suits both Docker 20.10 and 29.
+// The supported range of minor versions of API 1. No single version suits both Docker 20.10 and 29.
 constexpr int kOldestApi = 41;
 constexpr int kNewestApi = 52;
 constexpr size_t kMaxLineBytes = 1 << 20;
 
-// Engines leave fields out or make them null; either reads as `fallback`.
+// Returns the field at `pointer`, or `fallback` if the engine has left it out or made it null.
 template <typename T>
 T At(const Json& json, const char* pointer, T fallback) {
   const Json::json_pointer path(pointer);
@@ -140,7 +140,8 @@ std::string NetworkBody(const NetworkConfig& config, const std::string& info) {
   Json options = {{"com.docker.network.bridge.name", config.bridge},
                   {"com.docker.network.driver.mtu", absl::StrCat(config.mtu)},
                   {"com.docker.network.bridge.trusted_host_interfaces", config.trusted_interface}};
-  // That backend has no DOCKER-USER chain to accept the mesh in. Older engines refuse the option.
+  // Docker's nftables backend has no DOCKER-USER chain in which to accept traffic from the mesh.
+  // Older engines refuse this option, so it is set only for that backend.
   if (Parse(info, [](const Json& json) { return Text(json, "/FirewallBackend/Driver"); })
           .value_or("")
           .starts_with("nftables")) {
@@ -189,7 +190,8 @@ std::vector<std::string> LoginHeaders(const RegistryLogin& login) {
                                    {"username", login.username},
                                    {"password", login.password},
                                    {"identitytoken", login.identity_token}});
-  // The URL alphabet, but padded. The engine takes any other for no login at all.
+  // The engine wants base64 in the URL alphabet, with padding. It treats any other encoding as no
+  // login.
   return {"X-Registry-Auth: " +
           absl::StrReplaceAll(absl::Base64Escape(fields), {{"+", "-"}, {"/", "_"}})};
 }
@@ -386,7 +388,7 @@ Engine::ByteSink SplitLines(std::function<absl::Status(const std::string&)> on_l
 
 Engine::ByteSink Unframe(Engine::ByteSink sink) {
   constexpr size_t kHeaderBytes = 8;
-  // `left` is what remains of the present frame's payload.
+  // `left` counts the bytes that remain of the current frame's payload.
   return [sink = std::move(sink), header = std::string(), left = size_t{0},
           begun = false](absl::string_view piece) mutable {
     while (!piece.empty()) {

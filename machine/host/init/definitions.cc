@@ -11,9 +11,10 @@
 namespace uc {
 namespace {
 
-// Left out on purpose: PrivateTmp, which would vanish under the helpers at a restart;
-// ProtectKernelTunables, for the mesh sets some; RestrictSUIDSGID, for a copy of a volume keeps its
-// modes; and all that hides /dev/net/tun from wireguard-go.
+// Some hardening is left out on purpose. PrivateTmp would vanish under the helper programs at a
+// restart. ProtectKernelTunables would stop the mesh from setting sysctls. RestrictSUIDSGID would
+// stop a copy of a volume from keeping its file modes. Several other options would hide
+// /dev/net/tun from wireguard-go.
 constexpr char kUnit[] =
     R"(# Written by `ucd install`, which replaces it. Put changes in a drop-in: systemctl edit ucd
 [Unit]

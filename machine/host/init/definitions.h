@@ -1,4 +1,4 @@
-// The files that tell an init system about the daemon.
+// The systemd unit and the init script that define the daemon as a service.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace uc {
 
-// OK if `program` is an absolute path that is plain text in both of them.
+// Checks that `program` is an absolute path that needs no quoting in the unit or the script.
 absl::Status CheckProgramPath(const std::string& program);
 
 std::string SystemdUnit(const std::string& program);

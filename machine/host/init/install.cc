@@ -26,11 +26,12 @@ constexpr char kInstalledProgram[] = "/usr/local/bin/ucd";
 
 using Command = std::vector<std::string>;
 
+// How one init system defines the service, and the commands that control the service there.
 struct InitSystem {
   std::string path;
   std::string definition;
   mode_t mode = 0;
-  // These three are safe to repeat.
+  // The commands in `enable`, `stop` and `start` are safe to repeat.
   std::vector<Command> enable;
   Command stop;
   Command start;
@@ -63,7 +64,7 @@ absl::Status Run(const Command& command) {
 
 absl::Status Restart(const InitSystem& init) {
   UC_RETURN_IF_ERROR(Run(init.stop));
-  // A daemon outlives a supervisor that was killed.
+  // A daemon keeps running if its supervisor was killed, so it is terminated separately.
   UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kDaemonName, Folders().run));
   return Run(init.start);
 }
@@ -78,7 +79,7 @@ absl::Status PrepareHost() {
   return MakeFolders(Folders().run, 0755);
 }
 
-// The process that listens on the daemon's socket.
+// Returns the pid that listens on the daemon's socket, if there is one.
 std::optional<pid_t> ListeningDaemon() {
   const absl::StatusOr<Fd> connection =
       Connect(SocketAddress::Unix(DaemonSocketPath()).value(), SOCK_STREAM | SOCK_NONBLOCK);
@@ -91,15 +92,17 @@ std::optional<pid_t> ListeningDaemon() {
   return peer.pid;
 }
 
-// By content: copying the same program over itself is no reason to restart.
+// Compares the two programs by content, because replacing a program with an identical copy is no
+// reason to restart.
 bool RunsThisProgram(pid_t pid) {
   return Run({"cmp", "--silent", absl::StrCat("/proc/", pid, "/exe"),
               absl::StrCat("/proc/", getpid(), "/exe")})
       .ok();
 }
 
-// A package's file changes and goes when apt says so, and a cluster's daemons when `uc machine
-// upgrade` does. So the service runs a copy, in the place where that command puts one.
+// Copies this program to where `uc machine upgrade` installs it. The service runs that copy,
+// because apt may replace or remove the package's file at any time, and only that command should
+// change a cluster's daemons.
 absl::Status CopyOutOfPackage() {
   UC_ASSIGN_OR_RETURN(const std::string bytes, ReadFile("/proc/self/exe", size_t{1} << 30));
   UC_RETURN_IF_ERROR(MakeFolders("/usr/local/bin", 0755));
@@ -132,7 +135,8 @@ absl::Status Install(absl::Duration patience) {
     program = kInstalledProgram;
   }
 
-  // If this run is cut off, the mark tells the next one that the daemon predates its definition.
+  // If this run is interrupted, the marker tells the next run that the daemon is older than the
+  // service's definition.
   const std::string restart_mark = Folders().run + "/restart-needed";
   const InitSystem init = DetectInitSystem(program);
   if (ReadFile(init.path).value_or("") != init.definition) {

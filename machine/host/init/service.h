@@ -11,27 +11,30 @@
 
 namespace uc {
 
-// Its members may use the daemon's socket. `ucd serve` gives the socket this group and mode 0660.
+// The members of this group may use the daemon's socket. `ucd serve` gives the socket this group
+// and mode 0660.
 inline constexpr char kServiceGroup[] = "uc";
 
 inline std::string DaemonSocketPath(const Folders& folders = {}) {
   return folders.run + "/uc.sock";
 }
 
-// Makes `PROGRAM serve`, for this program's own path, a service that starts at boot: under systemd
-// if that runs, else under an init script and Supervise. Restarts a running daemon, but not its
-// helpers, only if the program or the service's definition has changed. Returns once the socket
-// accepts connections, or fails with the end of the log. Needs root; safe to repeat at any point.
-// The package's /usr/bin/ucd installs a copy of itself, as /usr/local/bin/ucd.
+// Installs `PROGRAM serve`, where PROGRAM is this program's path, as a service that starts at boot.
+// The service runs under systemd if systemd is running, and otherwise under an init script and
+// Supervise. The package's /usr/bin/ucd installs a copy of itself, as /usr/local/bin/ucd.
+//
+// A running daemon is restarted only if the program or the service's definition has changed, and
+// its helper programs keep running. Returns once the socket accepts connections, or fails after
+// `timeout` with the end of the log. Needs root, and is safe to repeat after an interruption.
 absl::Status Install(absl::Duration patience = absl::Seconds(30));
 
-// Keeps `PROGRAM serve` running, from the file now at this program's path, with its output in
-// ucd.log. SIGTERM ends the daemon and returns. AlreadyExists if another
-// supervisor runs. Call it before any thread is started.
+// Keeps `PROGRAM serve` running, with its output in ucd.log. Each start runs the file that is then
+// at this program's path. On SIGTERM, ends the daemon and returns. Returns AlreadyExists if another
+// supervisor runs. Call this before any thread is started.
 absl::Status Supervise();
 
-// Copies `input` to the daemon's socket, and its replies to `output`, until the daemon closes it.
-// An error is one line that says what to do.
+// Copies `input` to the daemon's socket and the replies to `output`, until the daemon closes the
+// connection. An error is one line that tells the user what to do.
 absl::Status DialStdio(const std::string& socket_path = DaemonSocketPath(),
                        int input = STDIN_FILENO, int output = STDOUT_FILENO);
 

@@ -25,7 +25,8 @@ absl::StatusOr<Fd> BecomeTheSupervisor() {
   const std::string path = SupervisorLockPath();
   Fd lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!lock.valid()) return ErrnoError(path);
-  // The init script takes the lock for a moment to see whether it is free.
+  // The init script takes the lock for a moment to see whether it is free, so a few tries are
+  // needed.
   for (int tries = 0; flock(lock.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
     if (tries == 20) return absl::AlreadyExistsError("another ucd supervise is running");
     absl::SleepFor(absl::Milliseconds(25));

@@ -1,4 +1,4 @@
-// What the installer needs to know of the supervisor.
+// The names and paths that the installer shares with the supervisor.
 #pragma once
 
 #include <string>
@@ -8,15 +8,15 @@
 
 namespace uc {
 
-// Of the ManagedProcess that it runs.
+// The name of the ManagedProcess as which the supervisor runs the daemon.
 inline constexpr char kDaemonName[] = "ucd";
 
-// A running supervisor holds it locked with flock(2), and has written its process id into it.
+// A running supervisor holds this file locked with flock(2), and has written its pid into the file.
 inline std::string SupervisorLockPath() { return Folders().run + "/supervisor.lock"; }
 
 inline std::string DaemonLogPath() { return Folders().log + "/ucd.log"; }
 
-// Where this program was started from, even if that file has been replaced since.
+// Returns the path that this program was started from, even if that file has been replaced since.
 absl::StatusOr<std::string> OwnProgramPath();
 
 }  // namespace uc

@@ -6,11 +6,12 @@ namespace uc {
 
 // Where a daemon and its helper programs keep their files.
 struct Folders {
-  // Survives a reboot. Root only.
+  // The folder for state that survives a reboot. Only root can read it.
   std::string data = "/var/lib/uc";
-  // Empty after a reboot. Anyone may pass through it, so what is inside guards itself.
+  // The folder for sockets and pid files, which is empty after a reboot. Any user may enter it, so
+  // each file inside needs its own permissions.
   std::string run = "/run/uc";
-  // Root only.
+  // The folder for logs. Only root can read it.
   std::string log = "/var/log/uc";
 };
 

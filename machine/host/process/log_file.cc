@@ -40,7 +40,7 @@ std::string ReadEnd(const Fd& file, size_t max_bytes) {
   return ReadAt(file, size - std::min(size, max_bytes), std::min(size, max_bytes));
 }
 
-// The offset of the log's first byte.
+// Returns the offset of the first byte in the current file.
 uint64_t OffsetOfLog(const std::string& path) {
   uint64_t offset = 0;
   return absl::SimpleAtoi(ReadFile(path + ".offset").value_or(""), &offset) ? offset : 0;
@@ -58,12 +58,13 @@ absl::Status LogFile::Trim() const {
   const Fd file(open(path_.c_str(), O_RDWR | O_CLOEXEC));
   const size_t size = SizeOf(file);
   if (size <= kMaxBytes) return absl::OkStatus();
-  // Readers take this lock too, so that they see the three files agree.
+  // Readers take this lock too, so they see the log, PATH.1 and PATH.offset in agreement.
   if (flock(file.get(), LOCK_EX) != 0) return ErrnoError(path_);
   std::string end = ReadAt(file, size - kMaxBytes, kMaxBytes);
-  // The writer takes no lock, so what it has added meanwhile is read at the last moment.
+  // The writer takes no lock, so whatever it has added meanwhile is read at the last moment.
   const std::string late = ReadAt(file, size, std::max(SizeOf(file), size) - size);
-  // Emptied first: that makes room for the copy on a full disk, and loses the fewest new lines.
+  // The file is emptied before the copy is written. That makes room for the copy on a full disk,
+  // and loses the fewest new lines.
   if (ftruncate(file.get(), 0) != 0) return ErrnoError(path_);
   end.append(late).erase(0, late.size());
   UC_RETURN_IF_ERROR(RemoveAll(path_ + ".1"));
@@ -109,7 +110,7 @@ size_t LogFile::Size() const { return SizeOf(Fd(open(path_.c_str(), O_RDONLY | O
 bool LogFile::HasGained(const std::string& words, size_t size) const {
   const Fd file(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
   const size_t now = SizeOf(file);
-  // If it is smaller, it has been trimmed, and all of it is new.
+  // A file that has shrunk was trimmed, so all of its content is new.
   const size_t gained = now < size ? now : now - size;
   return ReadEnd(file, std::min(gained, kSearchedBytes)).find(words) != std::string::npos;
 }

@@ -11,38 +11,42 @@
 
 namespace uc {
 
-// A log that another process appends to, and that stays small without that process's help.
+// A log file that another process appends to. Trim rotates the file without that process's help,
+// and Read sees the rotated and the current file as one text. The object holds only the path, so
+// any thread may use it.
 class LogFile {
  public:
   static constexpr size_t kMaxBytes = 4 << 20;
 
-  // A part of the log. Its offset counts every byte that the log has had, so it outlasts a Trim.
+  // A part of the log. The offset counts every byte ever written to the log, so it stays valid
+  // after a Trim.
   struct Part {
     uint64_t offset = 0;
     std::string text;
-    // Text before it has been left out, so its first line may lack its start.
+    // Whether text before this part was skipped, so that the first line may lack its start.
     bool after_gap = false;
   };
 
   explicit LogFile(std::string path) : path_(std::move(path)) {}
 
-  // Creates it, for root only, if need be.
+  // Opens the file for the writer. A missing file is created, readable only by its owner.
   absl::StatusOr<Fd> OpenForAppending() const;
 
-  // Past kMaxBytes, keeps that much of its end as PATH.1 and empties it. PATH.offset then has
-  // the offset at which the file begins.
+  // If the file is larger than kMaxBytes, saves its last kMaxBytes as PATH.1 and empties the file.
+  // PATH.offset then holds the offset at which the file begins.
   absl::Status Trim() const;
 
-  // Reads up to `max_bytes` from `offset`, or with none the last bytes, from PATH.1 and the file as
-  // one text. A log that does not exist is empty.
+  // Reads up to `max_bytes` from `offset`, or the last `max_bytes` if there is no offset. A log
+  // that does not exist reads as empty.
   absl::StatusOr<Part> Read(std::optional<uint64_t> offset, size_t max_bytes) const;
 
-  // Its last lines, or nothing if it cannot be read.
+  // Returns the last few lines, or an empty string if the file cannot be read.
   std::string Tail() const;
 
   size_t Size() const;
 
-  // Whether `words` are near its end, in what it has gained since it had that size.
+  // Returns whether `text` has been written since Size returned `size`. Only the last 256 KiB are
+  // searched.
   bool HasGained(const std::string& words, size_t size) const;
 
  private:

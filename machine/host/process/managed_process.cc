@@ -36,6 +36,8 @@ absl::Duration BackOff(int quick_exits) {
   return std::min(absl::Milliseconds(100) * (1 << std::min(quick_exits - 2, 10)), absl::Seconds(5));
 }
 
+// Implements ManagedProcess with one thread, which waits for the helper's exit, restarts it, and
+// trims its log.
 class WatchedProcess final : public ManagedProcess {
  public:
   explicit WatchedProcess(Options options)
@@ -92,7 +94,7 @@ class WatchedProcess final : public ManagedProcess {
     }
   }
 
-  // Returns true when there is no process any more, false when told to stop.
+  // Waits until no process is running and returns true, or returns false when told to stop.
   bool AwaitEnd(const Cancellation& stopping) {
     while (process_ && !stopping.cancelled()) {
       std::array<pollfd, 2> events = {
@@ -118,7 +120,7 @@ class WatchedProcess final : public ManagedProcess {
   const Fd stop_event_{eventfd(0, EFD_CLOEXEC)};
   std::atomic<pid_t> pid_ = 0;
   std::atomic<int> quick_exits_ = 0;
-  // These three belong to the watching thread once it runs.
+  // Once the watching thread runs, only that thread uses the next three fields.
   std::optional<ProcessHandle> process_;
   absl::Time started_ = absl::InfinitePast();
   size_t log_size_at_start_ = 0;

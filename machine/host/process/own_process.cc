@@ -11,8 +11,8 @@ namespace uc {
 void PrepareOwnProcess() {
   std::signal(SIGPIPE, SIG_IGN);
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  // By default there are eight heaps for each core, and each keeps what a burst of threads has
-  // left.
+  // By default malloc has up to eight arenas for each core, and each arena keeps the memory that a
+  // burst of threads has freed.
   mallopt(M_ARENA_MAX, 1);
 }
 

@@ -1,8 +1,10 @@
+// Process-wide settings for a long-running daemon.
 #pragma once
 
 namespace uc {
 
-// Sets this process up as a daemon. Call it before any thread is started.
+// Ignores SIGPIPE, turns off Abseil's deadlock detection, and limits malloc to one arena. Call this
+// before any thread is started.
 void PrepareOwnProcess();
 
 }  // namespace uc

@@ -23,9 +23,11 @@
 namespace uc {
 namespace {
 
-// The id, the start time and the boot: no two processes share all three.
+// Returns the content of a pid file: the pid, the start time and the boot id. No two processes
+// share all three.
 std::string RecordOf(pid_t pid) {
-  constexpr size_t kStartTimeField = 20;  // Counted from the name, which may itself hold anything.
+  // Fields are counted from the end of the process's name, which may itself hold any character.
+  constexpr size_t kStartTimeField = 20;
   const std::string stat = ReadFile(absl::StrCat("/proc/", pid, "/stat")).value_or("");
   const std::vector<std::string> fields =
       absl::StrSplit(stat.substr(std::min(stat.rfind(')'), stat.size())), ' ');
@@ -57,7 +59,7 @@ absl::StatusOr<ProcessHandle> ProcessHandle::Spawn(SpawnOptions options,
                                                    const std::string& pid_file) {
   unlink(pid_file.c_str());
   const Fd record(open(pid_file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  // Until the record is written, the process is known by having the file as its input.
+  // Until the record is written, Find recognises the process by its having the pid file as stdin.
   const Fd mark(open(pid_file.c_str(), O_RDONLY | O_CLOEXEC));
   if (!record.valid() || !mark.valid()) return ErrnoError(pid_file);
   options.stdin_fd = mark.get();
@@ -79,7 +81,7 @@ std::optional<ProcessHandle> ProcessHandle::Find(const std::string& pid_file) {
   } else if (!absl::SimpleAtoi(record->substr(0, record->find('\n')), &pid)) {
     return std::nullopt;
   }
-  // Opened before the comparison, so that the id cannot change hands between the two.
+  // The pidfd is opened before the comparison, so that the pid cannot be reused in between.
   ProcessHandle process = Open(pid);
   if (!process.pidfd_.valid() || (!record->empty() && *record != RecordOf(pid))) {
     return std::nullopt;

@@ -13,31 +13,33 @@
 
 namespace uc {
 
-// One process, child or not, that a pid file names. A process that later gets the same id is never
-// taken for it. Destroying the handle leaves the process running.
+// A handle on the process that a pid file names, which need not be a child of this process. A later
+// process that reuses the pid is never mistaken for it. Destroying the handle leaves the process
+// running.
 class ProcessHandle {
  public:
-  // Starts a program in a session of its own and records it in `pid_file`. Find finds it even if
-  // this process is killed between the two. `options.stdin_fd` is not used.
+  // Starts a program in a session of its own and records it in `pid_file`. Find still finds the
+  // program if the caller is killed between those two steps. `options.stdin_fd` is ignored.
   static absl::StatusOr<ProcessHandle> Spawn(SpawnOptions options, const std::string& pid_file);
 
-  // The process that Spawn recorded, if it still runs.
+  // Returns the process that Spawn recorded, if it still runs.
   static std::optional<ProcessHandle> Find(const std::string& pid_file);
 
   pid_t pid() const { return pid_; }
 
-  // Becomes readable when the process ends.
+  // Returns a descriptor that becomes readable when the process exits.
   int fd() const { return pidfd_.get(); }
 
   void Signal(int signal) const;
 
-  // Returns whether it has ended.
+  // Waits for at most `timeout`, and returns whether the process has exited.
   bool AwaitEnd(absl::Duration timeout) const;
 
-  // Call it once the process has ended. Says how, as far as that is known: "exited 1".
+  // Reaps a process that has exited, and describes the exit, such as "exited 1". For a process that
+  // is not our child, the description is just "ended".
   std::string Reap() const;
 
-  // Sends SIGTERM, and SIGKILL after `grace`. Waits for the end and reaps.
+  // Sends SIGTERM, and SIGKILL after `grace`. Waits for the exit and reaps the process.
   absl::Status Terminate(absl::Duration grace) const;
 
  private:

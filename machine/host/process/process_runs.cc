@@ -33,7 +33,7 @@ std::string LatestRun(const std::string& name, const std::string& run_folder) {
 ProcessRuns ReadRuns(const std::string& name, const std::string& run_folder) {
   ProcessRuns runs;
   std::string note;
-  // The two files must be as they were at one moment.
+  // Repeat until the pid file is the same before and after, so that both files are from one moment.
   for (std::string before = "?"; before != runs.latest;) {
     before = LatestRun(name, run_folder);
     note = ReadFile(EndFile(name, run_folder)).value_or("");
@@ -59,7 +59,7 @@ void WatchRuns(const std::string& run_folder, const std::function<void()>& look,
   const Fd stop(eventfd(0, EFD_CLOEXEC));
   const Cancellation::Hook hook(cancellation, [&] { eventfd_write(stop.get(), 1); });
   const Fd changes(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
-  // The system has only so many watches.
+  // The system limits the number of inotify watches. Without a watch, the loop polls.
   const bool watched =
       stop.valid() && inotify_add_watch(changes.get(), run_folder.c_str(),
                                         IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE) >= 0;

@@ -1,4 +1,5 @@
-// What the run folder tells of a ManagedProcess, for whoever does not own it.
+// Lets code that does not own a ManagedProcess follow its starts and exits, through the files in
+// the run folder.
 #pragma once
 
 #include <functional>
@@ -8,22 +9,26 @@
 
 namespace uc {
 
-// A run is named by a text that no other run has. Empty means none.
+// The latest runs of one helper program. Each run has a unique id, which is the content of its pid
+// file. An empty id means that there is no such run.
 struct ProcessRuns {
-  // It may have ended.
+  // The id of the latest run, which may have ended.
   std::string latest;
-  // The last whose end was seen, and how that was, as ProcessHandle::Reap says it.
+  // The id of the last run whose exit was seen, and how it exited, in the words of
+  // ProcessHandle::Reap.
   std::string ended;
   std::string ending;
 };
 
 ProcessRuns ReadRuns(const std::string& name, const std::string& run_folder);
 
-// For ManagedProcess: the latest run has ended; and there is to be no other.
+// ManagedProcess calls RecordExit when the latest run has exited, and ForgetExit when the helper is
+// terminated for good.
 void NoteEnding(const std::string& name, const std::string& run_folder, const std::string& ending);
 void ForgetEnding(const std::string& name, const std::string& run_folder);
 
-// Calls `look` at once, and whenever ReadRuns may have something new, until cancelled.
+// Calls `on_change` at once, and again whenever ReadRuns may have something new. Blocks until
+// cancelled.
 void WatchRuns(const std::string& run_folder, const std::function<void()>& look,
                const Cancellation& cancellation);
 

@@ -1,4 +1,4 @@
-// Socket addresses and the few calls on them that the machine's servers share.
+// Socket addresses, and the socket calls that the machine's servers share.
 #pragma once
 
 #include <sys/socket.h>
@@ -12,6 +12,7 @@
 
 namespace uc {
 
+// An IPv4, IPv6 or unix socket address, in the form that the socket calls take.
 class SocketAddress {
  public:
   SocketAddress() = default;
@@ -25,11 +26,11 @@ class SocketAddress {
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }
   socklen_t size() const { return size_; }
 
-  // For calls that fill the address in.
+  // These accessors are for calls that fill in the address, such as accept(2).
   sockaddr* mutable_get() { return reinterpret_cast<sockaddr*>(&storage_); }
   socklen_t* mutable_size() { return &size_; }
 
-  // 0.0.0.0 for another family.
+  // Returns the IPv4 address, or 0.0.0.0 for another family.
   Ipv4Address ipv4() const;
 
  private:
@@ -37,15 +38,16 @@ class SocketAddress {
   socklen_t size_ = sizeof(storage_);
 };
 
-// `type` is as for socket(2). With SOCK_NONBLOCK the connection may still be under way.
+// Opens a socket of `type`, as in socket(2), and connects it. With SOCK_NONBLOCK the connection may
+// still be in progress.
 absl::StatusOr<Fd> Connect(const SocketAddress& address, int type);
 
-// Binds, even to an IP address that the machine does not have yet, and listens if `type` has
-// connections. AlreadyExists if the address is in use.
+// Binds a socket, even to an IP address that the machine does not have yet, and listens unless it
+// is a datagram socket. Returns AlreadyExists if the address is in use.
 absl::StatusOr<Fd> Listen(const SocketAddress& address, int type);
 
-// FailedPrecondition, naming the port, if another program has it on `address`, or by default on
-// any.
+// Returns FailedPrecondition, naming the port, if another program has bound the port on `address`.
+// The default checks all addresses.
 absl::Status CheckPortIsFree(uint16_t port, int type, Ipv4Address address = {});
 
 }  // namespace uc

@@ -26,7 +26,7 @@ std::string Column(sqlite3_stmt* row, int index) {
 
 }  // namespace
 
-// Values are always bound, as blobs, and never part of the text.
+// Values are always bound as blobs, and are never part of the SQL.
 absl::Status Database::Execute(const std::string& sql, const std::vector<absl::string_view>& values,
                                const std::function<void(sqlite3_stmt*)>& on_row) const {
   sqlite3_stmt*& statement = statements_[sql];
@@ -60,7 +60,8 @@ absl::Status Database::Write(const Changes& changes, bool replace) {
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path,
                                                          Durability durability) {
-  // SQLite would create the file readable by all, and gives its side files the same mode.
+  // SQLite would create the file readable by all, so the file is created here first. SQLite gives
+  // its side files the same mode.
   if (path != ":memory:" && !Fd(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)).valid()) {
     return ErrnoError(path);
   }
@@ -124,7 +125,7 @@ absl::Status Database::Scrub() {
 absl::Status Database::Transact(const Changes& changes, bool replace) {
   const absl::MutexLock lock(&mutex_);
   const absl::Status status = Write(changes, replace);
-  // Some failures have rolled back already.
+  // Some failures have already rolled the transaction back, so this ROLLBACK may fail.
   if (!status.ok()) Execute("ROLLBACK").IgnoreError();
   return Annotate(status, path_);
 }

@@ -16,42 +16,44 @@ struct sqlite3_stmt;
 
 namespace uc {
 
-// Keys and values in a SQLite file that only its owner can read. Thread-safe.
+// A key-value store in a SQLite file that only its owner can read. Values are bytes, and the
+// templates store protobuf messages in them. Thread-safe.
 class Database {
  public:
-  // The format that this release writes. A file with a higher one is refused.
+  // The format that this release writes. A file with a higher format is refused.
   static constexpr int kFormat = 1;
 
   enum class Durability {
     // A write that has returned survives a power cut.
     kFull,
-    // It survives a crash of the process; a power cut may take the last few, whole.
+    // A write that has returned survives a crash of the process. A power cut may lose the last few
+    // writes, but never a part of one.
     kRelaxed,
   };
 
-  // A key with no value is deleted.
+  // New values by key. A key with no value is deleted.
   using Changes = std::map<std::string, std::optional<std::string>>;
 
-  // ":memory:" opens one that is kept nowhere.
+  // Opens or creates the database. The path ":memory:" opens a database that is not stored.
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& path,
                                                         Durability durability);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database();
 
-  // The entries whose keys start with `prefix`.
+  // Returns the entries whose keys start with `prefix`.
   absl::StatusOr<std::map<std::string, std::string>> List(const std::string& prefix) const;
 
-  // All or nothing.
+  // Applies all the changes in one transaction.
   absl::Status Apply(const Changes& changes);
 
-  // As Apply, on an emptied database.
+  // Deletes every entry and applies the changes, in one transaction.
   absl::Status Replace(const Changes& changes);
 
-  // Leaves nothing that has been deleted or overwritten in its files.
+  // Erases deleted and overwritten values from the database's files.
   absl::Status Scrub();
 
-  // The messages under `prefix`, by the rest of their keys.
+  // Returns the messages whose keys start with `prefix`, by the rest of their keys.
   template <typename Message>
   absl::StatusOr<std::map<std::string, Message>> LoadAll(const std::string& prefix) const {
     UC_ASSIGN_OR_RETURN(const auto entries, List(prefix));
@@ -93,7 +95,7 @@ class Database {
   const std::string path_;
   mutable absl::Mutex mutex_;
   sqlite3* const connection_ ABSL_PT_GUARDED_BY(mutex_);
-  // By their text.
+  // The prepared statements, by their SQL.
   mutable std::map<std::string, sqlite3_stmt*> statements_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -1,3 +1,4 @@
+// Opens gRPC channels between machines, with mutual TLS.
 #pragma once
 
 #include <memory>
@@ -11,11 +12,12 @@ class Channel;
 
 namespace uc {
 
-// How often a channel checks a connection with calls on it. Servers must allow pings this often.
+// How often a channel pings a connection that has calls on it. Servers must allow pings this often.
 inline constexpr absl::Duration kKeepaliveInterval = absl::Seconds(5);
 
-// A channel with mutual TLS to `address` (IP:PORT), whose server must prove to be `tls_name`. It
-// notices a dead machine within seconds, and then fails calls at once until the machine is back.
+// Returns a channel to `address` (IP:PORT), whose server must have a certificate for `tls_name`.
+// The channel notices a dead machine within seconds, and then fails calls at once until the machine
+// is back.
 std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const std::string& tls_name,
                                            const Credentials& credentials);
 

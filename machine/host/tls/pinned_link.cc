@@ -36,7 +36,8 @@ Context NewContext() {
   return context;
 }
 
-// The other end sends its CA along. That is trusted if it is the pinned one, and nothing else is.
+// The server sends its CA's certificate in the chain. That certificate is trusted if it has the
+// pinned fingerprint, and nothing else is trusted.
 int VerifyPinned(X509_STORE_CTX* verification, void* fingerprint) {
   const STACK_OF(X509)* chain = X509_STORE_CTX_get0_untrusted(verification);
   for (int i = 0; i < sk_X509_num(chain); ++i) {
@@ -80,7 +81,7 @@ absl::StatusOr<PinnedLink> PinnedLink::Connect(int socket, const std::string& ca
   SSL_CTX_set_cert_verify_callback(context.get(), VerifyPinned, &fingerprint);
   PinnedLink link(SSL_new(context.get()));
   SSL* tls = link.tls_.get();
-  // A name that begins with a dot stands for any below it.
+  // A name that begins with a dot matches any of its subdomains.
   UC_CHECK(X509_VERIFY_PARAM_set1_host(SSL_get0_param(tls), MachineTlsName("").c_str(), 0) == 1);
   UC_CHECK(SSL_set_fd(tls, socket) == 1);
   const absl::Status shaken = link.Complete([&] { return SSL_connect(tls); }, deadline);

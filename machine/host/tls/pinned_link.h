@@ -1,5 +1,5 @@
-// TLS for a caller that knows only the fingerprint of the cluster's CA. The process must ignore
-// SIGPIPE.
+// TLS for a client that knows only the fingerprint of the cluster's CA, such as a joining machine.
+// The process must ignore SIGPIPE.
 #pragma once
 
 #include <functional>
@@ -14,29 +14,32 @@ struct ssl_st;
 
 namespace uc {
 
-// SHA-256 of the certificate, in hex. Empty if `pem` holds none.
+// Returns the SHA-256 of the certificate in hex, or an empty string if `pem` holds no certificate.
 std::string CertificateFingerprint(const std::string& pem);
 
-// Messages over a connected, non-blocking socket, which must outlive it. A link that breaks is
-// Unavailable, and one that passes its deadline DeadlineExceeded.
+// Exchanges length-prefixed messages over TLS on a connected, non-blocking socket, which must
+// outlive this object. A call returns Unavailable if the connection breaks, and DeadlineExceeded if
+// its deadline passes. Not thread-safe.
 class PinnedLink {
  public:
+  // Performs the server's side of the handshake. The client is not authenticated.
   static absl::StatusOr<PinnedLink> Accept(int socket, const Credentials& credentials,
                                            absl::Time deadline);
 
-  // PermissionDenied, with nothing sent, unless the other end is a machine of the cluster whose CA
-  // has that fingerprint.
+  // Performs the client's side of the handshake. Returns PermissionDenied, with no message sent,
+  // unless the server is a machine of the cluster whose CA has `ca_fingerprint`.
   static absl::StatusOr<PinnedLink> Connect(int socket, const std::string& ca_fingerprint,
                                             absl::Time deadline);
 
   absl::Status Send(const std::string& message, absl::Time deadline);
-  // ResourceExhausted, before any of it is read, for one of more than `max_bytes`.
+  // Returns the next message. A message of more than `max_bytes` is ResourceExhausted, and is not
+  // read.
   absl::StatusOr<std::string> Receive(size_t max_bytes, absl::Time deadline);
 
  private:
   explicit PinnedLink(ssl_st* tls);
 
-  // Repeats an OpenSSL call until it succeeds.
+  // Repeats a non-blocking OpenSSL call until it succeeds, fails or passes the deadline.
   absl::Status Complete(const std::function<int()>& call, absl::Time deadline);
   absl::StatusOr<std::string> Read(size_t bytes, absl::Time deadline);
 

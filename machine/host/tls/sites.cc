@@ -30,7 +30,8 @@ std::string ToDer(const T* object, int (*encode)(const T*, unsigned char**)) {
   return der;
 }
 
-// Strict verifiers want both ids.
+// Signs the certificate after adding the subject and authority key ids, which strict verifiers
+// need.
 void SignWithKeyIds(X509* certificate, X509* issuer, EVP_PKEY* issuer_key) {
   X509V3_CTX context = {};
   X509V3_set_ctx(&context, issuer, certificate, nullptr, nullptr, 0);

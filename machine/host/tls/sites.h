@@ -1,4 +1,5 @@
-// Certificates for the ingress's sites. Their authority is not the one that daemons trust.
+// Keys and certificates for the ingress's sites. The authority that signs them is separate from the
+// one that daemons trust.
 #pragma once
 
 #include <string>
@@ -8,40 +9,45 @@
 
 namespace uc {
 
-// In PEM. A site's own certificate comes first in its chain.
+// A certificate chain and its private key, both in PEM. The key's own certificate comes first in
+// the chain.
 struct KeyedChain {
   std::string chain;
   std::string key;
 };
 
+// The issuer, fingerprint and validity period of a certificate.
 struct CertificateFacts {
   std::string issuer;
-  // SHA-256, in hex.
+  // The SHA-256 of the certificate, in hex.
   std::string fingerprint;
   absl::Time begins;
   absl::Time ends;
 
+  // Returns the time when a third of the validity period is left.
   absl::Time RenewalTime() const { return ends - (ends - begins) / 3; }
 };
 
+// Generates the self-signed authority that IssueSiteCertificate signs with.
 KeyedChain GenerateSiteAuthority(const std::string& name, absl::Time now);
 
 absl::StatusOr<KeyedChain> IssueSiteCertificate(const KeyedChain& authority,
                                                 const std::string& hostname, absl::Time now);
 
-// Of the first certificate.
+// Describes the first certificate in `chain`.
 absl::StatusOr<CertificateFacts> DescribeCertificate(const std::string& chain);
 
-// Whether the first certificate is for that hostname and that key.
+// Returns whether the first certificate in the chain is for `hostname` and matches the key.
 bool Certifies(const KeyedChain& certificate, const std::string& hostname);
 
-// A P-256 key in PEM, as the functions below take it.
+// Returns a new P-256 key in PEM, the form that the functions below take.
 std::string GeneratePrivateKey();
 
-// In DER.
+// Returns a certificate signing request for `hostname`, in DER.
 absl::StatusOr<std::string> MakeSigningRequest(const std::string& key, const std::string& hostname);
 
-// Both are two numbers of 32 bytes: the public key's x and y, and an ES256 signature's r and s.
+// Each returns two numbers of 32 bytes: PublicPoint the public key's x and y, and SignEs256 the
+// signature's r and s.
 absl::StatusOr<std::string> PublicPoint(const std::string& key);
 absl::StatusOr<std::string> SignEs256(const std::string& key, const std::string& data);
 

@@ -20,7 +20,7 @@ std::string TextOf(const Bio& bio) {
   return {data, static_cast<size_t>(size)};
 }
 
-// `pem` must outlive it.
+// `pem` must outlive the returned BIO.
 Bio Reading(const std::string& pem) {
   return Bio(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
 }

@@ -13,7 +13,7 @@
 namespace uc {
 namespace {
 
-// Over TCP each message follows its length.
+// Over TCP, each message is preceded by its length.
 constexpr size_t kLengthBytes = 2;
 
 size_t LengthAtStartOf(const std::string& stream) {

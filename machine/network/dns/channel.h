@@ -1,3 +1,4 @@
+// Sends and receives DNS messages on non-blocking sockets, with deadlines.
 #pragma once
 
 #include <cstdint>
@@ -12,10 +13,13 @@
 
 namespace uc {
 
-// Waits for poll(2) `events` on `socket`. False at the deadline, or once `stop_event` is readable.
+// Waits for the poll(2) `events` on `socket`. Returns false at the deadline, or once `stop_event`
+// is readable.
 bool AwaitSocket(const Fd& socket, int16_t events, const Fd& stop_event, absl::Time deadline);
 
-// Whole DNS messages over one connected, non-blocking socket. Calls fail as AwaitSocket does.
+// Sends and receives whole DNS messages on one connected, non-blocking socket. A call fails on a
+// socket error, at its deadline, or once `stop_event` is readable. `stop_event` must outlive the
+// channel. Not thread-safe.
 class DnsChannel {
  public:
   DnsChannel(Fd socket, DnsTransport transport, const Fd& stop_event)

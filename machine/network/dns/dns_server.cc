@@ -31,7 +31,7 @@ constexpr int kMaxForwardsPerAsker = 128;
 constexpr int kMaxConnections = 128;
 constexpr int kMaxConnectionsPerAsker = 32;
 constexpr absl::Duration kIdleTimeout = absl::Seconds(10);
-// Room for the queries that arrive while the daemon restarts.
+// The receive buffer is large, to hold the queries that arrive while the daemon restarts.
 constexpr int kReceiveBufferBytes = 2 << 20;
 constexpr size_t kMaxUdpQueryBytes = 4096;
 
@@ -57,7 +57,8 @@ absl::StatusOr<std::vector<Fd>> OpenSockets(Ipv4Address address) {
   return sockets;
 }
 
-// Indexes the routes at the first question, and so not for each of a rollout's changes.
+// Builds the IngressZone at the first question, so that the routes are not indexed again for each
+// change in a rollout.
 class LazyIngressZone final : public Zone {
  public:
   explicit LazyIngressZone(std::shared_ptr<const RoutingTable> routes)
@@ -73,6 +74,7 @@ class LazyIngressZone final : public Zone {
   std::optional<IngressZone> zone_;
 };
 
+// Makes a Zone safe to query and to replace from several threads.
 class SharedZone {
  public:
   void Replace(std::unique_ptr<Zone> zone) {
@@ -91,6 +93,7 @@ class SharedZone {
   std::unique_ptr<Zone> zone_ ABSL_GUARDED_BY(mutex_);
 };
 
+// A query that arrived over UDP, with what is needed to reply to it.
 struct Datagram {
   void Reply(const std::string& reply) const {
     sendto(socket->get(), reply.data(), reply.size(), 0, sender.get(), sender.size());
@@ -102,6 +105,8 @@ struct Datagram {
   DnsQuery query;
 };
 
+// Implements Server with one listening thread for each socket. Each forwarded query and each TCP
+// connection gets a thread of its own, within limits for each client.
 class ThreadedDnsServer final : public DnsServer {
  public:
   ThreadedDnsServer(Options options, std::unique_ptr<HeldSockets> held, Fd stop_event)
@@ -124,7 +129,7 @@ class ThreadedDnsServer final : public DnsServer {
   }
 
  private:
-  // Returns nothing when the server stops.
+  // Waits for the next query that needs a reply. Returns nothing when the server stops.
   std::optional<Datagram> NextDatagram(SocketIndex index) const {
     const Fd& socket = held_->sockets()[index];
     std::array<char, kMaxUdpQueryBytes> buffer;
@@ -171,7 +176,8 @@ class ThreadedDnsServer final : public DnsServer {
       const auto connection = std::make_shared<Fd>(accept4(
           listener.get(), peer.mutable_get(), peer.mutable_size(), SOCK_CLOEXEC | SOCK_NONBLOCK));
       if (!connection->valid()) {
-        if (errno != EAGAIN) stopping.Sleep(absl::Milliseconds(100));  // Out of descriptors.
+        // The process may be out of descriptors, so pause before accepting again.
+        if (errno != EAGAIN) stopping.Sleep(absl::Milliseconds(100));
       } else if (const ConcurrencyLimit::Place place = connections_.Take(peer.ipv4())) {
         tasks_.Run([this, place, connection, asker = peer.ipv4()](const Cancellation&) {
           ServeConnection(DnsChannel(std::move(*connection), DnsTransport::kTcp, stop_event_),
@@ -192,6 +198,7 @@ class ThreadedDnsServer final : public DnsServer {
     }
   }
 
+  // Returns nothing if the query must be forwarded to the host's resolvers.
   std::optional<DnsAnswer> AnswerHere(const DnsQuery& query, Ipv4Address asker) {
     if (!rate_.Admit(asker, absl::Now())) return Refusal(asker, "queries a second");
     return services_.Resolve(query, asker);
@@ -218,7 +225,7 @@ class ThreadedDnsServer final : public DnsServer {
   RateLimit rate_;
   ConcurrencyLimit forwards_{kMaxForwards, kMaxForwardsPerAsker};
   ConcurrencyLimit connections_{kMaxConnections, kMaxConnectionsPerAsker};
-  // A thread for each forwarded query and each connection.
+  // The threads of forwarded queries and TCP connections.
   TaskGroup tasks_;
   TaskGroup listeners_;
 };
@@ -228,7 +235,8 @@ class ThreadedDnsServer final : public DnsServer {
 absl::StatusOr<std::unique_ptr<DnsServer>> DnsServer::Start(Options options) {
   Fd stop_event(eventfd(0, EFD_CLOEXEC));
   if (!stop_event.valid()) return ErrnoError("eventfd");
-  // The number changes with kPorts, so that an older daemon's sockets are not mistaken for these.
+  // Change the number whenever kPorts changes, so that an older daemon's sockets are not mistaken
+  // for these.
   const std::string label = absl::StrCat("dns 1 ", options.address.ToString());
   UC_ASSIGN_OR_RETURN(
       std::unique_ptr<HeldSockets> held,

@@ -10,26 +10,28 @@
 
 namespace uc {
 
-// On the machine's mesh address, answers containers' names on UDP and TCP port 53, forwarding
-// others to the host's resolvers, and Caddy's questions on kIngressDnsPort. Its sockets outlive
-// this object and this process, so queries wait out a restart of the daemon instead of failing. For
-// that the program must offer the command in socket_holder.h.
+// The machine's DNS server, which listens on the mesh address. On UDP and TCP port 53 it answers
+// containers' queries for service names, and forwards other queries to the host's resolvers. On
+// kIngressDnsPort it answers Caddy's queries for backends.
+//
+// The sockets outlive this object and this process, so queries wait out a restart of the daemon
+// instead of failing. That works only if the program offers the command in socket_holder.h.
 class DnsServer {
  public:
   struct Options {
     Folders folders;
     Ipv4Address address;
     std::string machine_id;
-    // In force from the first query.
+    // The routes that the server answers from until SetRoutes is called.
     std::shared_ptr<const RoutingTable> routes;
     std::string resolv_conf = "/etc/resolv.conf";
-    // For each container.
+    // The rate limit for each container.
     int queries_per_second = 10'000;
   };
 
   static absl::StatusOr<std::unique_ptr<DnsServer>> Start(Options options);
 
-  // Closes the sockets for good. No DnsServer may exist.
+  // Closes the sockets for good. No Server may exist during the call.
   static absl::Status Remove(const Folders& folders);
 
   virtual ~DnsServer() = default;

@@ -11,11 +11,12 @@
 namespace uc {
 namespace {
 
-constexpr size_t kMaxNameServers = 3;  // As in the C library.
+// The C library has the same limit.
+constexpr size_t kMaxNameServers = 3;
 constexpr absl::Duration kTimeout = absl::Milliseconds(3600);
 constexpr absl::Duration kPreferenceLasts = absl::Seconds(30);
 
-// Each query has a socket, and so a random port, of its own, which hears only that server.
+// Each query uses a new socket, which has a random port and receives only from `server`.
 std::optional<std::string> Ask(const std::string& server, absl::string_view query,
                                DnsTransport transport, const Fd& stop_event, absl::Time deadline) {
   const int type = transport == DnsTransport::kUdp ? SOCK_DGRAM : SOCK_STREAM;
@@ -63,8 +64,8 @@ std::optional<std::string> Forwarder::Forward(absl::string_view query, DnsTransp
     if (!reply) continue;
     const std::optional<DnsCode> code = CodeOfReply(query, *reply);
     if (code != DnsCode::kServerFailure && code != DnsCode::kRefused) {
-      // A later server may not know the private names that the first does: only silence moves it
-      // up.
+      // A later server may not know the private names that the first one knows. So it becomes
+      // preferred only if an earlier server did not reply at all.
       if (!all_replied) Prefer(index);
       return reply;
     }

@@ -1,3 +1,4 @@
+// Forwards DNS queries for names outside the cluster to the host's resolvers.
 #pragma once
 
 #include <optional>
@@ -14,21 +15,23 @@
 
 namespace uc {
 
-// The addresses of the first three name servers in a resolv.conf, leaving out `self`.
+// Returns the addresses of the first three name servers in a resolv.conf, leaving out `self`.
 std::vector<std::string> ParseNameServers(absl::string_view resolv_conf, Ipv4Address self);
 
-// Passes queries to the host's resolvers, as the file names them at that moment. Thread-safe.
+// Passes queries to the host's resolvers, trying one after another. resolv.conf is read again for
+// each query. `stop_event` aborts every query once it is readable, and must outlive this object.
+// Thread-safe.
 class Forwarder {
  public:
   Forwarder(std::string resolv_conf_path, Ipv4Address self, const Fd& stop_event)
       : resolv_conf_path_(std::move(resolv_conf_path)), self_(self), stop_event_(stop_event) {}
 
-  // Blocks for less than the four seconds that Docker waits. Returns nothing if no resolver
-  // replied.
+  // Returns a resolver's reply, or nothing if no resolver replied. Blocks for less than the four
+  // seconds that Docker's resolver waits.
   std::optional<std::string> Forward(absl::string_view query, DnsTransport transport);
 
  private:
-  // After a server has been silent, the one that replied in its place is asked first for a while.
+  // After a server has failed to reply, the server that replied instead is asked first for a while.
   size_t Preferred();
   void Prefer(size_t index);
 

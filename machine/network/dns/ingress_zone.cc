@@ -18,7 +18,7 @@ constexpr absl::string_view kDetourMark = ".v";
 constexpr uint16_t kHttpPort = 80;
 constexpr uint16_t kHttpsPort = 443;
 
-// "HOST.h80._uc" becomes ".h80._uc", which is the question for an empty hostname.
+// Turns "HOST.h80._uc" into ".h80._uc", which is the question for an empty hostname.
 std::string WithoutHostname(absl::string_view name) {
   const size_t dot = absl::StripSuffix(name, kZone).rfind('.');
   return std::string(dot == absl::string_view::npos ? name : name.substr(dot));
@@ -53,7 +53,7 @@ std::string BackendName(Ipv4Address address) {
 bool IsInIngressZone(absl::string_view name) { return absl::EndsWith(name, kZone); }
 
 IngressZone::IngressZone(const RoutingTable& routes) {
-  // Plain sites come first in the table, so one that exists keeps its place from a redirect.
+  // Plain HTTP sites come first in the table, so a redirect never displaces one.
   for (const auto& [site, backends] : routes.sites) {
     const std::string hostname = absl::AsciiStrToLower(site.hostname);
     const std::string question = SiteQuestion(site.https, site.port, hostname);
@@ -96,7 +96,7 @@ std::vector<Backend> IngressZone::TakeTurn(const std::vector<Backend>& backends,
 
 DnsAnswer IngressZone::AnswerForPool(absl::string_view name) {
   const size_t dot = name.find('.');
-  // Those known to have the port, if any are.
+  // Prefer the replicas that are known to have the port, and fall back to the whole pool.
   auto pool = pools_.find(std::string(name));
   if (pool == pools_.end()) pool = pools_.find(std::string(name.substr(dot + 1)));
   uint32_t port = 0;

@@ -1,7 +1,7 @@
-// The names by which Caddy learns, for each request, where to send it. Every well-formed question
-// has a backend for an answer: if no replica is to have the request, the backend is one of Caddy's
+// The DNS names that Caddy looks up to learn where to send each request. Every well-formed question
+// is answered with a backend. If no replica should get the request, the backend is one of Caddy's
 // own loopback listeners, which gives a fixed response. So a refusal is as quick as a success, and
-// a failed lookup always means that it is worth trying again.
+// a failed lookup is always worth retrying.
 #pragma once
 
 #include <cstdint>
@@ -17,40 +17,46 @@
 
 namespace uc {
 
-// Stands for a Host header that cannot be a site's name.
+// The hostname that stands in for a Host header that cannot be a site's name.
 inline constexpr char kUnusableHostname[] = "_";
 
 // Caddy's own listeners are at 127.210.0.N and 127.211.X.Y.
 inline constexpr Backend kNotFoundBackend = {{0x7fd20001}, kLoopbackPort};
 inline constexpr Backend kNoReplicaBackend = {{0x7fd20002}, kLoopbackPort};
+// This listener answers every request with 200.
 inline constexpr Backend kAgreeingBackend = {{0x7fd20003}, kLoopbackPort};
-// Where Caddy fetches the certificate for a handshake.
+// Caddy fetches the certificate for a handshake from this address.
 inline constexpr Backend kCertificateServer = {{0x7fd20004}, kLoopbackPort};
 
+// Returns the listener that redirects a request to HTTPS on `https_port`.
 constexpr Backend RedirectBackend(uint16_t https_port) {
   return {{0x7fd30000U | https_port}, kLoopbackPort};
 }
 
-// The SRV name whose answer serves a request for `hostname` on a listener.
+// Returns the SRV name that Caddy looks up for a request to `hostname` on one of its listeners.
 std::string SiteQuestion(bool https, uint16_t port, absl::string_view hostname);
 
-// The A name whose answer is those of the pool that have `port`. Caddy keeps answers by name alone.
+// Returns the A name that resolves to the members of `pool` that have `port`. The port is in the
+// name because Caddy caches answers by name alone.
 std::string PoolQuestion(absl::string_view pool, absl::string_view port);
 
-// As SiteQuestion, but where the site has replicas the answer is kAgreeingBackend, under the name
-// PoolQuestion(pool, port) + kDetourZone. So Caddy learns a port and a pool.
+// Returns an SRV name through which Caddy learns a site's pool and port, which it needs for gRPC.
+// If the site has replicas, the answer's target is PoolQuestion(pool, port) + kPoolLookupZone,
+// which resolves to kAlwaysOkBackend. Otherwise the answer is the same as for SiteQuestion.
 std::string DetourQuestion(bool https, uint16_t port, absl::string_view hostname);
 inline constexpr absl::string_view kDetourZone = ".via._uc";
 
-// The target in an SRV answer that stands for `address`.
+// Returns the name that stands for `address` as the target in an SRV answer.
 std::string BackendName(Ipv4Address address);
 
 bool IsInIngressZone(absl::string_view name);
 
-// A plain HTTP site with an empty hostname takes the requests on its port that no other claims.
+// Answers Caddy's questions from an index of one RoutingTable, and is not thread-safe. A plain HTTP
+// site with an empty hostname gets the requests on its port that no other site claims.
 class IngressZone final : public Zone {
  public:
-  // Caddy cannot fall back to TCP. A site with more replicas has them named in turn.
+  // Caddy cannot fall back to TCP, so an answer must fit in a datagram. If a site has more replicas
+  // than this, successive answers rotate through them.
   static constexpr size_t kMaxBackendsPerAnswer = 16;
 
   explicit IngressZone(const RoutingTable& routes);
@@ -67,9 +73,9 @@ class IngressZone final : public Zone {
   DnsAnswer AnswerForPool(absl::string_view name);
   DnsAnswer AnswerForSite(std::string name);
 
-  // By SRV name.
+  // The backends of each site, by SRV name.
   std::map<std::string, Entry> entries_;
-  // By name.
+  // The backends of each pool, by the pool's name.
   std::map<std::string, Entry> pools_;
 };
 

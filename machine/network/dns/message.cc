@@ -1,6 +1,6 @@
 #include "machine/network/dns/message.h"
 
-// Without this, ldns defines `bool` for itself.
+// Without this macro, ldns defines its own `bool`.
 #define HAVE_STDBOOL_H 1
 #include <ldns/ldns.h>
 
@@ -15,10 +15,10 @@ namespace uc {
 namespace {
 
 constexpr size_t kPlainUdpBytes = 512;
-// Passes any path without fragments.
+// A datagram of this size crosses any network path without being fragmented.
 constexpr size_t kMaxUdpBytes = 1232;
 constexpr size_t kMaxTcpBytes = 65535;
-// An address record whose name is a pointer.
+// The size of an address record whose name is compressed to a pointer.
 constexpr size_t kSmallestRecordBytes = 16;
 // BADVERS is 16, and EDNS carries all but the low four bits of a code.
 constexpr uint8_t kBadVersionHighBits = 1;
@@ -54,7 +54,7 @@ void ReadQuestion(const ldns_pkt& packet, DnsQuery& query) {
   }
 }
 
-// The packet owns the record.
+// Adds a record for the query's name, and returns the record, which the packet owns.
 ldns_rr* AddRecord(ldns_pkt& packet, ldns_pkt_section section, const DnsQuery& query, int type) {
   ldns_rr* record = ldns_rr_new();
   ldns_rr_set_owner(record,

@@ -14,6 +14,7 @@ namespace uc {
 enum class DnsType : uint8_t { kA, kSrv, kOther };
 enum class DnsTransport : uint8_t { kUdp, kTcp };
 
+// The RCODE of a reply, with the numbers that it has on the wire.
 enum class DnsCode : uint8_t {
   kOk = 0,
   kFormatError = 1,
@@ -25,11 +26,12 @@ enum class DnsCode : uint8_t {
 };
 
 struct DnsQuestion {
-  // In lower case, with no final dot.
+  // The name in lower case, with no final dot.
   std::string name;
   DnsType type = DnsType::kA;
 };
 
+// What a zone answers to a question: a response code, and A or SRV records.
 struct DnsAnswer {
   struct Service {
     std::string target;
@@ -38,33 +40,37 @@ struct DnsAnswer {
 
   DnsCode code = DnsCode::kOk;
   std::vector<Ipv4Address> addresses;
-  // In order of priority.
+  // The SRV records, in order of priority.
   std::vector<Service> services;
 };
 
+// A parsed query: its question, and the fields of the message that the reply depends on.
 struct DnsQuery {
-  // Unless it is kOk, this is the answer, and there may be no question.
+  // Any code but kOk means that the query is unusable and must be answered with that code. The
+  // question may then be empty.
   DnsCode problem = DnsCode::kOk;
   DnsQuestion question;
 
-  // What the reply repeats.
+  // The reply repeats these fields of the query.
   uint16_t id = 0;
   uint8_t opcode = 0;
   bool recursion_desired = false;
   std::string wire_name;
   uint16_t wire_type = 0;
   uint16_t wire_class = 0;
-  // 0 without EDNS.
+  // The largest UDP reply that the client accepts, or 0 if the query has no EDNS.
   uint16_t udp_size = 0;
 };
 
-// Returns nothing for what must get no reply: a fragment, or a message that is itself a reply.
+// Parses a query. Returns nothing for a message that must get no reply, because it is shorter than
+// a header or is itself a reply.
 std::optional<DnsQuery> ParseDnsQuery(absl::string_view wire);
 
-// Every record has a TTL of 0. Records that do not fit are left out, and the reply says so.
+// Encodes the reply, with a TTL of 0 on every record. Records that do not fit are left out, and the
+// reply is then marked as truncated.
 std::string EncodeDnsReply(const DnsQuery& query, const DnsAnswer& answer, DnsTransport transport);
 
-// The code of `reply`, or nothing if it is not a reply to `query`.
+// Returns the code of `reply`, or nothing if `reply` is not a reply to `query`.
 std::optional<DnsCode> CodeOfReply(absl::string_view query, absl::string_view reply);
 
 }  // namespace uc

@@ -1,4 +1,4 @@
-// What keeps one container from using up the DNS server.
+// Limits that keep one container from overloading the DNS server.
 #pragma once
 
 #include <map>
@@ -10,11 +10,12 @@
 
 namespace uc {
 
-// Allows each asker so many queries in each second. Thread-safe.
+// Allows each client a fixed number of queries in each second of the clock. Thread-safe.
 class RateLimit {
  public:
   explicit RateLimit(int per_second) : per_second_(per_second) {}
 
+  // Counts a query, and returns whether the client is still within its limit.
   bool Admit(Ipv4Address asker, absl::Time now);
 
  private:
@@ -24,15 +25,17 @@ class RateLimit {
   std::map<Ipv4Address, int> counts_ ABSL_GUARDED_BY(mutex_);
 };
 
-// Bounds work in progress, in all and for each asker. Thread-safe.
+// Limits the work in progress, both in total and for each client. Each piece of work holds a
+// Permit. Thread-safe.
 class ConcurrencyLimit {
  public:
-  // Holds a place until its last copy is gone, which must be before the limit is.
+  // A permit is released when its last copy is destroyed, which must happen before the
+  // ConcurrencyLimit is destroyed.
   using Place = std::shared_ptr<void>;
 
   ConcurrencyLimit(int total, int per_asker) : per_asker_(per_asker), free_(total) {}
 
-  // Null if there is none.
+  // Returns a permit, or null if either limit has been reached.
   Place Take(Ipv4Address asker);
 
  private:

@@ -18,7 +18,8 @@ const Networks& NetworksOf(const RoutingTable& routes, Ipv4Address address) {
   return found == nullptr ? *kNone : *found;
 }
 
-// To an asker that shares a network with none of the members, the name does not exist.
+// Answers with the members that share a network with the client. If the name has members but the
+// client can reach none of them, the name does not exist for that client.
 DnsAnswer AnswerWith(const std::vector<Member>& members, DnsType type, const RoutingTable& routes,
                      Ipv4Address asker) {
   DnsAnswer answer;
@@ -54,7 +55,7 @@ std::optional<DnsAnswer> ServiceZone::Resolve(const DnsQuestion& question, Ipv4A
     if (const auto members = Select(project, name.substr(0, dot), question.type)) {
       return AnswerWith(*members, question.type, *routes_, asker);
     }
-    // Clouds have names of their own here, such as HOST.ec2.internal.
+    // Clouds have their own names under .internal, such as HOST.ec2.internal.
     const bool has_prefix = absl::StartsWith(name, "rr.") || absl::StartsWith(name, "nearest.") ||
                             absl::StrContains(name, ".m.");
     if (!has_prefix && !routes_->names.contains(project)) return Elsewhere(asker);
@@ -63,7 +64,7 @@ std::optional<DnsAnswer> ServiceZone::Resolve(const DnsQuestion& question, Ipv4A
 }
 
 std::optional<DnsAnswer> ServiceZone::Elsewhere(Ipv4Address asker) const {
-  // A question that is passed on would be a way out of an internal network.
+  // A forwarded question would let a container on an internal network reach the outside.
   if (!routes_->own_name_servers.contains(asker) && !routes_->internal.contains(asker))
     return std::nullopt;
   return DnsAnswer{.code = DnsCode::kRefused};
@@ -80,7 +81,8 @@ std::optional<ServiceZone::Members> ServiceZone::Select(const std::string& proje
 
   if (const Members* all = Find(project, absl::StripPrefix(name, "rr."))) {
     Members members = *all;
-    // Resolvers ask for A and AAAA together. If both took a turn, a pair would never swap.
+    // Resolvers ask for A and AAAA together. If both advanced the rotation, two replicas would
+    // never swap places.
     if (type == DnsType::kA && !members.empty()) {
       const auto first = static_cast<ptrdiff_t>(turns_[all]++ % members.size());
       std::rotate(members.begin(), members.begin() + first, members.end());

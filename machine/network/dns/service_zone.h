@@ -12,10 +12,12 @@
 
 namespace uc {
 
-// The names that containers use: NAME, and [rr.|nearest.|MACHINE.m.]NAME[.PROJECT].internal.
+// Answers containers' questions for service names, which have the forms NAME and
+// [rr.|nearest.|MACHINE.m.]NAME[.PROJECT].internal. A name without a project is looked up in the
+// client's own project. Not thread-safe.
 class ServiceZone final : public Zone {
  public:
-  // `machine_id` is this machine's.
+  // `machine_id` is the id of this machine, whose replicas "nearest." lists first.
   ServiceZone(std::shared_ptr<const RoutingTable> routes, std::string machine_id);
 
   std::optional<DnsAnswer> Resolve(const DnsQuestion& question, Ipv4Address asker) override;
@@ -23,17 +25,19 @@ class ServiceZone final : public Zone {
  private:
   using Members = std::vector<RoutingTable::Member>;
 
-  // For a name that is not the cluster's. A refusal has Docker ask the container's next server.
+  // Handles a name outside the cluster. Returns nothing to have the query forwarded, or a refusal,
+  // which makes Docker ask the container's next name server.
   std::optional<DnsAnswer> Elsewhere(Ipv4Address asker) const;
 
   const Members* Find(const std::string& project, absl::string_view name) const;
 
-  // Understands the prefixes. Returns nothing if the project has no such name.
+  // Returns the replicas that `name` selects, in the order that its prefix asks for. Returns
+  // nothing if the project has no such name.
   std::optional<Members> Select(const std::string& project, absl::string_view name, DnsType type);
 
   std::shared_ptr<const RoutingTable> routes_;
   std::string machine_id_;
-  // How often each list has been asked for with "rr.".
+  // How often each list of members has been asked for with "rr.", which decides its rotation.
   std::map<const Members*, size_t> turns_;
 };
 

@@ -18,9 +18,9 @@
 namespace uc {
 namespace {
 
-// The holder may be of an older version than the daemon, so this exchange must not change: it
-// greets each caller with the parcel that it has, and keeps instead any parcel that the caller
-// sends back.
+// The message between the daemon and the holder. The holder sends its bundle to each caller that
+// connects, and replaces that bundle with any that the caller sends back. The holder may be of an
+// older version than the daemon, so this exchange must not change.
 struct Parcel {
   std::string label = "empty";
   std::vector<Fd> sockets;
@@ -80,7 +80,7 @@ absl::StatusOr<Parcel> ReceiveParcel(const Fd& connection) {
   return parcel;
 }
 
-// Waits for a holder that has only just been started.
+// Connects to the holder, retrying for a while in case the holder has only just been started.
 absl::StatusOr<Fd> CallHolder(const Folders& folders) {
   UC_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Unix(PathOf(folders)));
   const absl::Time deadline = absl::Now() + absl::Seconds(kTimeoutSeconds);
@@ -142,7 +142,7 @@ absl::Status HeldSockets::Release(const Folders& folders) {
 
 absl::Status HeldSockets::WatchHolder() {
   UC_RETURN_IF_ERROR(MakeFolders(FolderOf(folders_)));
-  // This works even after an upgrade has replaced the program's file.
+  // /proc/self/exe can be run even after an upgrade has replaced the program's file.
   const std::vector<std::string> argv = {"/proc/self/exe", kHoldSocketsCommand, PathOf(folders_)};
   UC_ASSIGN_OR_RETURN(
       holder_, ManagedProcess::Start({

@@ -1,4 +1,4 @@
-// A small process that keeps sockets open while the daemon is away.
+// The socket holder, a small process that keeps sockets open while the daemon restarts.
 #pragma once
 
 #include <functional>
@@ -14,21 +14,24 @@
 namespace uc {
 
 // A program that uses HeldSockets is run again as `PROGRAM hold-sockets PATH`, and must then call
-// HoldSockets(PATH), which returns only if it fails.
+// HoldSockets(PATH). That call returns only if it fails.
 inline constexpr char kHoldSocketsCommand[] = "hold-sockets";
 absl::Status HoldSockets(const std::string& path);
 
+// Sockets of which the holder process keeps copies, so that they stay open when this process exits.
+// While this object exists, it restarts a holder that dies and hands the sockets over again.
 class HeldSockets {
  public:
   using Opener = std::function<absl::StatusOr<std::vector<Fd>>()>;
 
-  // Takes over the held sockets if they were left under `label`. Otherwise closes them, and has
-  // those from `open` held. They stay held when this object is gone.
+  // Takes over the holder's sockets if they were left under the same `label`. Otherwise closes
+  // them, and hands the holder new sockets from `open`. The holder keeps the sockets after this
+  // object is destroyed.
   static absl::StatusOr<std::unique_ptr<HeldSockets>> Acquire(const Folders& folders,
                                                               std::string label,
                                                               const Opener& open);
 
-  // Ends the holder. No HeldSockets may exist.
+  // Ends the holder, which closes its sockets. No HeldSockets may exist during the call.
   static absl::Status Release(const Folders& folders);
 
   const std::vector<Fd>& sockets() const { return sockets_; }

@@ -7,13 +7,13 @@
 
 namespace uc {
 
-// The answers that one RoutingTable gives to one kind of asker. It does no I/O, and is not
-// thread-safe.
+// Answers the DNS questions of one kind of client, containers or Caddy, from one RoutingTable. A
+// zone does no I/O, and is not thread-safe.
 class Zone {
  public:
   virtual ~Zone() = default;
 
-  // Returns nothing if the question is one for the host's resolvers.
+  // Returns the answer, or nothing if the question should be forwarded to the host's resolvers.
   virtual std::optional<DnsAnswer> Resolve(const DnsQuestion& question, Ipv4Address asker) = 0;
 };
 

@@ -19,6 +19,7 @@ namespace {
 
 using Socket = std::unique_ptr<mnl_socket, decltype(&mnl_socket_close)>;
 
+// A netlink request to conntrack, with the buffer that holds it.
 struct Request {
   Request(uint16_t type, uint16_t flags) : header(mnl_nlmsg_put_header(bytes.data())) {
     header->nlmsg_type = NFNL_SUBSYS_CTNETLINK << 8 | type;
@@ -50,7 +51,7 @@ absl::Status Exchange(const Socket& socket, const Request& request, mnl_cb_t on_
   return result == MNL_CB_STOP ? absl::OkStatus() : ErrnoError("conntrack");
 }
 
-// The big-endian number that `path` leads to through the nested attributes, or zero.
+// Returns the big-endian number that `path` leads to through the nested attributes, or zero.
 uint32_t NumberAt(const nlmsghdr* message, std::initializer_list<uint16_t> path) {
   const auto* begin =
       static_cast<const uint8_t*>(mnl_nlmsg_get_payload_offset(message, sizeof(nfgenmsg)));

@@ -1,4 +1,5 @@
-// The kernel's table of IPv4 flows, in the calling thread's namespace.
+// Reads and edits the kernel's connection tracking table for IPv4, in the calling thread's network
+// namespace.
 #pragma once
 
 #include <cstdint>
@@ -9,22 +10,23 @@
 
 namespace uc {
 
+// One TCP or UDP flow that the kernel tracks.
 struct Flow {
   bool udp = false;
   Backend visitor;
-  // What the visitor asked for, and where its packets go.
+  // The address that the client sent to, and the address that its packets reach after NAT.
   Backend asked;
   Backend reached;
-  // By PacketRules.
+  // Whether the rules made from PacketRules have forwarded the flow.
   bool forwarded = false;
-  // For TCP: one side at least may still send.
+  // Whether at least one side of a TCP flow may still send.
   bool open = false;
 };
 
-// Those of TCP and UDP.
+// Returns all TCP and UDP flows.
 absl::StatusOr<std::vector<Flow>> ListFlows();
 
-// The next packet of each starts a new flow.
+// Deletes the flows from the table, so that the next packet of each starts a new flow.
 absl::Status ForgetFlows(const std::vector<Flow>& flows);
 
 }  // namespace uc

@@ -21,12 +21,13 @@
 namespace uc {
 namespace {
 
-// Legacy iptables tells nobody of changes, so the rules are also checked this often.
+// Legacy iptables sends no notice of changes, so the rules are also checked this often.
 constexpr int kCheckEveryMs = 60'000;
-// Changes come in bursts. This bounds the cost on a host whose rules change all the time.
+// Changes come in bursts. This pause bounds the cost on a host whose rules change all the time.
 constexpr absl::Duration kRestAfterCheck = absl::Seconds(2);
 
-// The host's own choice, which is also Docker's, and then the other variant.
+// Returns the host's default iptables, which Docker uses too, and then the other variant (nft or
+// legacy) if it is installed.
 std::vector<std::string> FindIptablesPrograms() {
   const absl::StatusOr<std::string> version = RunChecked({"iptables", "--version"});
   if (!version.ok()) return {};
@@ -58,13 +59,13 @@ absl::StatusOr<std::string> ListTable(const std::string& family, const std::stri
   return RunChecked({"nft", "list", "table", family, name});
 }
 
-// A kernel may lack the family, and then has no such table either.
+// Removes the table if it exists. A kernel that lacks the family has no such table either.
 absl::Status RemoveTable(const std::string& family, const std::string& name) {
   if (!ListTable(family, name).ok()) return absl::OkStatus();
   return RunNft(absl::StrCat("delete table ", family, " ", name));
 }
 
-// Not valid if the kernel refuses; the periodic check then has to do.
+// Returns an invalid Fd if the kernel refuses. Only the periodic check then notices changes.
 Fd SubscribeToNftables() {
   Fd changes(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_NETFILTER));
   const sockaddr_nl group = {.nl_family = AF_NETLINK, .nl_groups = 1U << (NFNLGRP_NFTABLES - 1)};
@@ -147,14 +148,15 @@ absl::Status Firewall::SetJoinPort(uint16_t port) {
 absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
   forwards_ = !rules.ports.empty();
   TuneInterfaces();
-  // For a replica to reach itself through its port. A container may go while this runs.
+  // Hairpin mode lets a replica reach itself through its published port. Errors are ignored,
+  // because a container may be removed while this runs.
   if (forwards_) AllowHairpins(kBridgeInterface).IgnoreError();
   const absl::MutexLock lock(&mutex_);
   UC_RETURN_IF_ERROR(routes_.Set(IpRulesScript(rules, policy_.subnet)));
   return bridge_.Set(BridgeRulesScript(rules));
 }
 
-// The bridge is Docker's to make, and may not be there yet.
+// Errors are ignored, because Docker creates the bridge and may not have done so yet.
 void Firewall::TuneInterfaces() const {
   if (!forwards_) return;
   for (const char* interface : {kMeshInterface, kBridgeInterface}) {

@@ -15,37 +15,41 @@
 
 namespace uc {
 
-// Keeps the rules of a FirewallPolicy in force. They outlive this object. Thread-safe.
+// Installs the machine's nftables and iptables rules, from a FirewallPolicy and from PacketRules. A
+// background thread restores the rules when another program changes them. The rules outlive this
+// object. Thread-safe.
 class Firewall {
  public:
   static absl::StatusOr<std::unique_ptr<Firewall>> Start(const FirewallPolicy& policy);
 
-  // No Firewall may exist.
+  // Removes all of uc's rules. No Firewall may exist during the call.
   static absl::Status Remove();
 
-  // These change nothing, and run nothing, if the value is the one in force.
+  // Each of these setters changes one field of the policy, and runs no program if the value is
+  // already in force.
   absl::Status SetEvicted(std::vector<Ipv4Prefix> subnets);
   absl::Status SetPublicPorts(std::vector<uint16_t> ports);
   absl::Status SetJoinPort(uint16_t port);
 
   absl::Status SetPacketRules(const PacketRules& rules);
 
-  // Gives the mesh's interfaces the settings that forwarded ports need. A new one lacks them.
+  // Sets the sysctls that forwarded ports need on the mesh interface and the bridge. A newly
+  // created interface lacks them.
   void TuneInterfaces() const;
 
-  // Puts back what others have removed. It also happens unasked.
+  // Restores any rules that another program has removed. The background thread calls this too.
   absl::Status Repair();
 
  private:
-  // One of our nftables tables.
+  // One of uc's nftables tables, with what is needed to notice and undo a change to it.
   struct Table {
-    // An empty script removes it.
+    // Runs the script `wanted` unless it is already in force. An empty script removes the table.
     absl::Status Set(const std::string& wanted);
     absl::Status Repair();
 
     std::string family;
     std::string name;
-    // What was last given to nft, and how nft listed the result.
+    // The script that was last given to nft, and nft's listing of the table just afterwards.
     std::optional<std::string> script;
     std::string listing;
   };
@@ -56,7 +60,7 @@ class Firewall {
   void Guard(const Cancellation& stopping);
 
   const std::vector<std::string> iptables_programs_;
-  // Tells of changes to nftables.
+  // A netlink socket that becomes readable when the nftables rules change.
   const Fd changes_;
   const Fd stop_event_;
   absl::Mutex mutex_;

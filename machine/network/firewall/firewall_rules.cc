@@ -14,8 +14,8 @@
 namespace uc {
 namespace {
 
-// A guarded port's number can also be the source port of a visitor, or of this machine's own call.
-// So answers are let through ahead of each guard.
+// The number of a protected port can also be the source port of a client, or of this machine's own
+// connection. So replies are accepted ahead of each rule that protects a port.
 constexpr char kTable[] = R"(table ip $TABLE {
   set evicted {
     type ipv4_addr; flags interval; $EVICTED
@@ -92,7 +92,7 @@ constexpr char kTable[] = R"(table ip $TABLE {
 }
 )";
 
-// In the very form that iptables-save prints.
+// These rules are written exactly as iptables-save prints them, so that the two can be compared.
 constexpr char kInputRules[] = R"(-p udp -m udp --dport $WIREGUARD_PORT -j ACCEPT
 -d $SELF/32 -i $MESH -p tcp -m tcp --dport $PEER_PORT:$LAST_CONTROL_PORT -j ACCEPT
 -d $SELF/32 -i $MESH -p icmp -j ACCEPT
@@ -114,12 +114,13 @@ struct Jump {
   const char* to;
 };
 
-// Docker keeps DOCKER-USER ahead of its own rules, and keeps one that it finds when it starts. On
-// its nftables backend nothing leads there, and the jump from FORWARD gets past ufw.
+// Docker keeps DOCKER-USER ahead of its own rules, and keeps that chain if it exists when Docker
+// starts. With Docker's nftables backend nothing jumps to that chain, so the jump from FORWARD is
+// needed to get past ufw.
 constexpr std::array<Jump, 3> kJumps = {
     {{"INPUT", kInputChain}, {"FORWARD", kForwardChain}, {kDockerChain, kForwardChain}}};
 
-// The rules of each chain.
+// The rules of each chain, by the chain's name.
 using Chains = std::map<std::string, std::vector<std::string>>;
 
 std::string Fill(absl::string_view text, const FirewallPolicy& policy) {
@@ -190,7 +191,8 @@ std::string IptablesRepairs(const FirewallPolicy& policy, absl::string_view save
   std::string commands;
   for (const auto& [chain, rules] : WantedChains(policy)) {
     if (found[chain] == rules) continue;
-    absl::StrAppend(&commands, ":", chain, " - [0:0]\n");  // Creates it, or empties it.
+    // This line creates the chain, or empties it.
+    absl::StrAppend(&commands, ":", chain, " - [0:0]\n");
     for (const std::string& rule : rules) absl::StrAppend(&commands, "-A ", chain, " ", rule, "\n");
   }
   if (!found.contains(kDockerChain)) absl::StrAppend(&commands, "-N ", kDockerChain, "\n");

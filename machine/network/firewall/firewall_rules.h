@@ -1,6 +1,6 @@
-// The text of the mesh's firewall rules. A packet passes only if every table lets it, so what must
-// be refused is in an nftables table of our own, and what must be let through is in iptables, ahead
-// of the rules of Docker and ufw.
+// Generates the text of the mesh's firewall rules. A packet passes only if every table accepts it.
+// So the rules that refuse packets are in an nftables table of uc's own, and the rules that accept
+// packets are in iptables, ahead of the rules of Docker and ufw.
 #pragma once
 
 #include <cstdint>
@@ -12,30 +12,34 @@
 
 namespace uc {
 
-// In the family "ip".
+// The name of uc's nftables table for the mesh, in the family "ip".
 inline constexpr char kMeshTable[] = "uc-mesh";
 
+// The addresses and ports from which the mesh's firewall rules are generated.
 struct FirewallPolicy {
   bool operator==(const FirewallPolicy&) const = default;
 
+  // The cluster's whole network, and this machine's part of it.
   Ipv4Prefix network;
   Ipv4Prefix subnet;
   uint16_t wireguard_port = 0;
-  // The subnets of daemon_only peers.
+  // The subnets of evicted machines, which may only talk to this machine's daemon.
   std::vector<Ipv4Prefix> evicted;
+  // The TCP ports to open in the host's firewall.
   std::vector<uint16_t> public_ports;
-  // One more of those, or zero.
+  // The join port, which is opened like a public port. Zero means none.
   uint16_t join_port = 0;
 };
 
-// Input for `nft -f` that replaces the table in one transaction.
+// Returns input for `nft -f` that replaces the table in one transaction.
 std::string NftablesScript(const FirewallPolicy& policy);
 
-// Input for `nft -f` that removes the table, if it is there.
+// Returns input for `nft -f` that removes the table if it exists.
 std::string NftablesRemoval();
 
-// Given the output of iptables-save, these return input for `iptables-restore --noflush`, or
-// nothing if nothing needs to change.
+// IptablesRepairs installs uc's rules, and IptablesRemoval removes them. Both take the output of
+// iptables-save, and return input for `iptables-restore --noflush`, which is empty if nothing needs
+// to change.
 std::string IptablesRepairs(const FirewallPolicy& policy, absl::string_view saved);
 std::string IptablesRemoval(absl::string_view saved);
 

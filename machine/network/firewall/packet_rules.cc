@@ -8,8 +8,9 @@
 namespace uc {
 namespace {
 
-// Flushing keeps the chains hooked, and the ports' rules use no sets. So no packet falls between
-// the old rules and the new. Of the loopback addresses only 127.0.0.1 is taken.
+// The script flushes the table, which keeps the chains hooked, and the ports' rules use no sets. So
+// no packet falls between the old rules and the new. The only loopback address whose ports are
+// forwarded is 127.0.0.1.
 constexpr char kIpTable[] = R"(add table ip $TABLE
 flush table ip $TABLE
 table ip $TABLE {
@@ -72,7 +73,8 @@ std::string Match(const RoutingTable::Port& port) {
   return absl::StrCat("    ", port.udp ? "udp" : "tcp", " dport ", port.number);
 }
 
-// The first of N rules takes one flow in N, the next one in N - 1, and so on.
+// Spreads flows evenly over a port's N backends: the first rule takes one flow in N, the next takes
+// one in N - 1 of the rest, and so on.
 std::string Forwards(const PacketRules& rules) {
   std::string text;
   for (const auto& [port, backends] : rules.ports) {

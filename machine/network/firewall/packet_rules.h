@@ -1,5 +1,5 @@
-// The nftables rules that follow the routes: the cluster's TCP and UDP ports, and the isolation of
-// networks.
+// Generates the nftables rules that follow the routing table. They forward the cluster's TCP and
+// UDP ports, and isolate networks from each other.
 #pragma once
 
 #include <cstdint>
@@ -13,14 +13,17 @@
 
 namespace uc {
 
-// One in the family "ip" and, while any containers are isolated, one in "bridge".
+// The name of a table in the family "ip" and, while any containers are isolated, of another in the
+// family "bridge".
 inline constexpr char kRoutesTable[] = "uc-routes";
 
 // The bit in the conntrack mark of each flow that these rules have forwarded.
 inline constexpr uint32_t kForwardedMark = 0x01000000;
 
+// Describes which ports this machine forwards, and which containers may reach each other.
 struct PacketRules {
-  // Containers of this machine that have the same networks, and all that share one with them.
+  // `members` are containers on this machine that have the same networks. `peers` are all the
+  // containers that share a network with them.
   struct Group {
     bool operator==(const Group&) const = default;
 
@@ -30,21 +33,23 @@ struct PacketRules {
 
   bool operator==(const PacketRules&) const = default;
 
-  // New flows to a port go to its backends in turn, and are refused if it has none.
+  // The backends of each port. New flows go to them round-robin, and are refused if there are none.
   std::map<RoutingTable::Port, std::vector<Backend>> ports;
-  // A packet passes between two of the `isolated` addresses only if one is a member of a group, and
-  // the other its peer. Both are empty if this machine's containers may reach every other.
+  // A packet passes between two `isolated` addresses only if one is a member of a group and the
+  // other is a peer in that group. Both fields are empty if this machine's containers may reach all
+  // others.
   std::set<Ipv4Address> isolated;
   std::vector<Group> groups;
-  // These containers open no connection to anything outside the cluster.
+  // The containers that may not open connections to anything outside the cluster.
   std::set<Ipv4Address> internal;
 };
 
-// Input for `nft -f` that replaces the rules in one transaction. The machine's mesh address is
-// left to the daemon: nothing sent to it is forwarded.
+// Returns input for `nft -f` that replaces the rules in one transaction. Nothing sent to the
+// machine's mesh address is forwarded, because that address belongs to the daemon.
 std::string IpRulesScript(const PacketRules& rules, const Ipv4Prefix& subnet);
 
-// The same for packets between two containers of this machine. Empty if none is isolated.
+// Returns the script for packets between two containers on this machine. The script is empty if no
+// container is isolated.
 std::string BridgeRulesScript(const PacketRules& rules);
 
 }  // namespace uc

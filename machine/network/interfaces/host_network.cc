@@ -30,7 +30,8 @@ bool IsLinkLocal(const std::string& address) {
 }
 
 bool IsPublic(const std::string& text) {
-  if (IsIpv6(text)) {  // 2000::/3, but for the documentation prefix.
+  // Public IPv6 addresses are in 2000::/3, except for the documentation prefix.
+  if (IsIpv6(text)) {
     return text.find(':') == 4 && (text[0] == '2' || text[0] == '3') &&
            !text.starts_with("2001:db8:");
   }

@@ -1,4 +1,4 @@
-// What the machine's own network looks like, leaving out loopback, the mesh and Docker's bridges.
+// Inspects the machine's own network, leaving out loopback, the mesh and Docker's bridges.
 #pragma once
 
 #include <string>
@@ -9,14 +9,17 @@
 
 namespace uc {
 
+// The machine's addresses, MTU and routes outside the cluster's own network.
 struct HostNetwork {
-  // IPv4 first, and those of the default route's interface before others. No link-local ones.
+  // The machine's addresses, except link-local ones. IPv4 comes before IPv6, and within each the
+  // default route's interface comes first.
   std::vector<std::string> addresses;
-  // The first that the internet can route, or empty.
+  // The first address that the internet can route, or empty.
   std::string public_address;
-  // Of the default route's interface, or else of the first that has an address.
+  // The MTU of the default route's interface, or else of the first interface that has an address.
   int mtu = 1500;
-  // Where its routes lead, but for the default route. Here Docker's bridges count, except ours.
+  // The destinations of the machine's routes, except the default route. Routes to Docker's bridges
+  // are included here, apart from uc's own bridge.
   std::vector<Ipv4Prefix> routed_networks;
 };
 

@@ -21,7 +21,7 @@
 namespace uc {
 namespace {
 
-// Empty unless it is an IP address.
+// Formats an IP address. Returns an empty string for any other family.
 std::string TextOf(const sockaddr& address) {
   std::array<char, INET6_ADDRSTRLEN> text = {};
   if (address.sa_family == AF_INET) {
@@ -42,7 +42,8 @@ absl::StatusOr<std::vector<InterfaceAddress>> ListAddresses() {
   std::vector<InterfaceAddress> addresses;
   for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
     if (entry->ifa_addr == nullptr || (entry->ifa_flags & IFF_UP) == 0) continue;
-    const std::string label = entry->ifa_name;  // "eth0", or "eth0:1" for an alias.
+    // The label is "eth0", or "eth0:1" for an alias.
+    const std::string label = entry->ifa_name;
     if (std::string text = TextOf(*entry->ifa_addr); !text.empty()) {
       addresses.push_back({label.substr(0, label.find(':')), std::move(text)});
     }
@@ -55,7 +56,7 @@ absl::StatusOr<std::vector<Route>> ListRoutes() {
   UC_ASSIGN_OR_RETURN(const std::string table, ReadFile("/proc/thread-self/net/route"));
   std::vector<Route> routes;
   for (const absl::string_view line : absl::StrSplit(table, '\n')) {
-    // Iface, Destination, Gateway, Flags, RefCnt, Use, Metric, Mask.
+    // The columns are Iface, Destination, Gateway, Flags, RefCnt, Use, Metric and Mask.
     const std::vector<std::string> fields = absl::StrSplit(line, '\t');
     uint32_t destination = 0;
     uint32_t mask = 0;
@@ -91,7 +92,7 @@ absl::Status AllowHairpins(const std::string& bridge) {
                       RunChecked({"ip", "-oneline", "-details", "link", "show", "master", bridge}));
   std::string commands;
   for (const absl::string_view line : absl::StrSplit(ports, '\n')) {
-    // "7: veth0@if2: <BROADCAST,...> ... hairpin off ..."
+    // A line looks like "7: veth0@if2: <BROADCAST,...> ... hairpin off ...".
     if (!absl::StrContains(line, " hairpin off ")) continue;
     const std::vector<std::string> words = absl::StrSplit(line, absl::ByAnyChar(" @:"));
     absl::StrAppend(&commands, "link set dev ", words[2], " type bridge_slave hairpin on\n");

@@ -1,4 +1,4 @@
-// The kernel's IP addresses, routes and settings, as the calling thread's namespace has them.
+// The kernel's IP addresses, routes and settings, in the calling thread's network namespace.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@ namespace uc {
 
 struct InterfaceAddress {
   std::string interface;
-  // IPv4 or IPv6.
+  // An IPv4 or IPv6 address.
   std::string address;
 };
 
@@ -21,20 +21,22 @@ struct Route {
   int metric = 0;
 };
 
-// Of interfaces that are up.
+// Returns the addresses of the interfaces that are up.
 absl::StatusOr<std::vector<InterfaceAddress>> ListAddresses();
 
-// The main table's routes that lead to an interface.
+// Returns the IPv4 routes in the main table that lead to an interface.
 absl::StatusOr<std::vector<Route>> ListRoutes();
 
 absl::StatusOr<int> MtuOf(const std::string& interface);
 
-// `name` is a path below /proc/sys/net/ipv4.
+// Sets a sysctl. `name` is a path below /proc/sys/net/ipv4.
 absl::Status SetKernelOption(const std::string& name, absl::string_view value);
-// Lets packets from and to 127.0.0.0/8 be routed there. The firewall must drop those that arrive.
+// Allows packets from and to 127.0.0.0/8 to be routed through `interface`. The firewall must drop
+// such packets when they arrive on that interface.
 absl::Status RouteLoopbackThrough(const std::string& interface);
 
-// Lets the bridge send a frame back through the port that it came in by, for its present ports.
+// Turns on hairpin mode for the bridge's current ports, so that a frame can leave through the port
+// that it came in by.
 absl::Status AllowHairpins(const std::string& bridge);
 
 }  // namespace uc

@@ -23,7 +23,7 @@ namespace {
 constexpr char kProcessName[] = "wireguard-go";
 constexpr int kDefaultMtu = 1420;
 constexpr absl::Duration kStartTimeout = absl::Seconds(10);
-// Marks the route that outlasts the interface, so that Remove finds it.
+// This protocol number tags the route that outlives the interface, so that Remove can find it.
 constexpr char kRouteProtocol[] = "210";
 
 bool InterfaceExists() { return if_nametoindex(kMeshInterface) != 0; }
@@ -32,7 +32,7 @@ absl::Status AddKernelInterface() {
   return RunChecked({"ip", "link", "add", kMeshInterface, "type", "wireguard"}).status();
 }
 
-// The control ports lie in the range from which outgoing connections take theirs.
+// The control ports lie in the ephemeral range, so an outgoing connection could otherwise take one.
 absl::Status ReserveControlPorts() {
   UC_ASSIGN_OR_RETURN(std::string ports, ReadFile("/proc/sys/net/ipv4/ip_local_reserved_ports"));
   absl::StripAsciiWhitespace(&ports);
@@ -85,7 +85,8 @@ absl::StatusOr<WireGuardState> MeshDevice::Restore() const {
   if (!process_ && !InterfaceExists()) UC_RETURN_IF_ERROR(AddKernelInterface());
   UC_ASSIGN_OR_RETURN(WireGuardState state, AwaitState());
   if (state.private_key != options_.private_key || state.port != options_.port) {
-    // WireGuard binds only when the interface comes up, and wireguard-go then fails silently.
+    // WireGuard binds its port only when the interface comes up, and wireguard-go then fails
+    // silently if the port is taken.
     if (state.port != options_.port) UC_RETURN_IF_ERROR(CheckPortIsFree(options_.port, SOCK_DGRAM));
     UC_RETURN_IF_ERROR(SetWireGuardIdentity(options_.private_key, options_.port));
     UC_ASSIGN_OR_RETURN(state, ReadWireGuard());
@@ -122,9 +123,9 @@ absl::Status MeshDevice::RestoreAddressing() const {
     return absl::OkStatus();
   }
 
-  // Forwarding as a whole is left to Docker, which closes the FORWARD chain when it turns that on.
+  // Global forwarding is left to Docker, which closes the FORWARD chain when it turns that on.
   UC_RETURN_IF_ERROR(SetKernelOption(absl::StrCat("conf/", kMeshInterface, "/forwarding"), "1"));
-  // While the interface is gone, the first route keeps its packets off the default route.
+  // While the interface is gone, the unreachable route keeps mesh packets off the default route.
   const std::string commands = absl::Substitute(
       "route replace unreachable $0 metric 4096 proto $1\n"
       "address replace $2/32 dev $3\n"

@@ -11,21 +11,23 @@
 
 namespace uc {
 
-// The mesh interface with its key, address and routes, but not its peers. It outlives this object.
+// Manages the WireGuard interface with its key, address and routes, but not its peers. The kernel's
+// WireGuard is used if there is one, and wireguard-go otherwise. The interface outlives this
+// object.
 class MeshDevice {
  public:
-  // Makes or adopts it. `on_restart` is called, on another thread, when wireguard-go has been
-  // started again and so has lost its settings.
+  // Creates or adopts the interface. `on_restart` is called, on another thread, when wireguard-go
+  // has been restarted and so has lost its settings.
   static absl::StatusOr<std::unique_ptr<MeshDevice>> Open(Mesh::Options options,
                                                           std::function<void()> on_restart);
 
-  // No MeshDevice may exist.
+  // Removes the interface and its routes. No Device may exist during the call.
   static absl::Status Remove(const Folders& folders);
 
-  // With no process, the interface is the kernel's.
+  // `process` is wireguard-go, or null if the kernel provides the interface.
   MeshDevice(Mesh::Options options, std::unique_ptr<ManagedProcess> process);
 
-  // Sets whatever is not as it should be, and returns WireGuard's state.
+  // Corrects any setting that differs from the options, and returns WireGuard's state.
   absl::StatusOr<WireGuardState> Restore() const;
 
   std::string implementation() const { return process_ ? "wireguard-go" : "kernel"; }

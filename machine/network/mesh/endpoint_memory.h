@@ -7,17 +7,20 @@
 
 namespace uc {
 
-// Where each peer was last heard from, kept in a file. After a reboot it is the only way to call a
-// peer behind NAT, and the quickest to call any other.
+// Remembers in a file the endpoint that each peer was last heard from. After a reboot, that
+// endpoint is the only way to reach a peer behind NAT, and the quickest way to reach any other. Not
+// thread-safe.
 class EndpointMemory {
  public:
-  // A file that cannot be used is reported and starts empty: the endpoints are learnt again.
+  // Loads the file. If the file is damaged, logs a warning and starts empty, and the endpoints are
+  // learnt again.
   explicit EndpointMemory(std::string path);
 
-  // Empty if unknown.
+  // Returns the peer's endpoint, or an empty string if it is unknown.
   std::string Of(const std::string& public_key) const;
 
-  // Replaces all of them, by public key. Writes only if they differ.
+  // Replaces all endpoints, which are keyed by public key. Writes the file only if they have
+  // changed.
   absl::Status Save(const std::map<std::string, std::string>& endpoints);
 
  private:

@@ -10,7 +10,8 @@
 namespace uc {
 
 MeshKeys GenerateMeshKeys() {
-  // Clamped as X25519 prescribes, so that WireGuard reports back the very same key.
+  // The secret is clamped as X25519 prescribes, so that WireGuard reports back exactly the same
+  // key.
   std::string secret = RandomBytes(kMeshKeyBytes);
   secret.front() = static_cast<char>(secret.front() & 0xf8);
   secret.back() = static_cast<char>((secret.back() & 0x7f) | 0x40);

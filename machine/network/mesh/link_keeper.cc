@@ -29,7 +29,7 @@ LinkKeeper::Step LinkKeeper::Look(const MeshLink& link, absl::Time now) {
   if (heard && has_session) return Rest(link, now);
   if (now < next_look_) return {};
   if (heard) {
-    // A handshake is half done. Give it time, and then try first where it came from.
+    // A handshake is half done. Give it time to finish, and then dial its source first.
     received_bytes_ = link.received_bytes;
     last_working_ = link.endpoint;
     next_candidate_ = 0;

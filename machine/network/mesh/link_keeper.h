@@ -10,21 +10,23 @@
 namespace uc {
 
 // Decides, from WireGuard's counters, when the link to one peer is dead and which endpoint to try
-// next. It does no I/O and reads no clock.
+// next. The selector does no I/O and reads no clock: the caller carries out each Decision. Not
+// thread-safe.
 class LinkKeeper {
  public:
-  // How often a working link is looked at.
+  // How often a working link is checked.
   static constexpr absl::Duration kRestInterval = absl::Seconds(10);
-  // WireGuard answers any data within ten seconds, with a keepalive if it has nothing to say.
+  // WireGuard answers any data within ten seconds, with a keepalive if it has nothing else to send.
   static constexpr absl::Duration kProbeTimeout = absl::Seconds(12);
-  // WireGuard repeats a handshake only after five seconds, so the first dials come faster.
+  // WireGuard repeats a handshake only after five seconds, so this many dials are first made at the
+  // quick interval.
   static constexpr int kQuickDials = 60;
   static constexpr absl::Duration kSlowDialInterval = absl::Seconds(6);
 
   struct Step {
     enum class Action : uint8_t {
       kNone,
-      // Send the peer a packet, so that it owes an answer.
+      // Send the peer a packet, which its WireGuard must answer.
       kProbe,
       // Forget the session and start a handshake with `endpoint`.
       kDial,
@@ -34,21 +36,24 @@ class LinkKeeper {
     std::string endpoint;
   };
 
-  // `last_working` may be empty. The two ends of a link should differ in `quick_dial_interval`:
-  // handshakes that cross cancel each other.
+  // `last_working` may be empty. The two ends of a link should have different values of
+  // `quick_dial_interval`, because handshakes that cross cancel each other.
   LinkKeeper(std::string last_working, absl::Duration quick_dial_interval);
 
+  // Sets the peer's known endpoints. If they change while the link is down, dialling starts over.
   void SetEndpoints(std::vector<std::string> endpoints);
 
-  // Call it when WireGuard does not know the peer. Returns the endpoint to add it with, if any.
+  // Call this when WireGuard does not know the peer. Returns the endpoint to add the peer with, or
+  // an empty string if there is none.
   std::string Begin(absl::Time now);
 
-  // May be called at any time, and should be at next_look().
+  // Takes the link's current status and returns what to do. This may be called at any time, and
+  // should be called at next_check().
   Step Look(const MeshLink& link, absl::Time now);
 
   absl::Time next_look() const { return next_look_; }
 
-  // Where the peer was last heard from, which need not be one of its endpoints.
+  // Returns where the peer was last heard from, which need not be one of its known endpoints.
   const std::string& last_working() const { return last_working_; }
 
  private:
@@ -59,7 +64,7 @@ class LinkKeeper {
   std::vector<std::string> endpoints_;
   std::string last_working_;
   uint64_t received_bytes_ = 0;
-  // Since the link last worked.
+  // The number of dials since the link last worked.
   int dials_ = 0;
   size_t next_candidate_ = 0;
   bool probed_ = false;

@@ -35,13 +35,14 @@ std::vector<Ipv4Prefix> EvictedSubnets(const std::vector<MeshPeer>& peers) {
   return subnets;
 }
 
-// Nothing listens for it. It is WireGuard that answers.
+// Sends the peer an empty datagram. Nothing listens for it, but the peer's WireGuard answers.
 void Probe(const MeshPeer& peer) {
   const absl::StatusOr<Fd> probe =
       Connect(SocketAddress(MachineAddress(peer.subnet), kPeerPort), SOCK_DGRAM | SOCK_NONBLOCK);
   if (probe.ok()) send(probe->get(), "", 0, 0);
 }
 
+// Implements Mesh with a worker that reconciles the device, the peers and each link's endpoint.
 class WireGuardMesh final : public Mesh {
  public:
   WireGuardMesh(Options options, std::unique_ptr<Firewall> firewall)
@@ -50,8 +51,8 @@ class WireGuardMesh final : public Mesh {
         peers_(options_.peers),
         memory_(EndpointsPath(options_.folders)) {}
 
-  // The worker uses the device, whose thread wakes the worker: so it is unhooked before either
-  // ends.
+  // The worker uses the device, and the device's thread wakes the worker. So the worker is detached
+  // from `worker_` before either is destroyed.
   ~WireGuardMesh() override {
     std::unique_ptr<Worker> worker;
     const absl::MutexLock lock(&mutex_);
@@ -103,7 +104,7 @@ class WireGuardMesh final : public Mesh {
     if (worker_) worker_->Wake();
   }
 
-  // Returns how long until a link needs another look.
+  // Runs one pass of the worker, and returns the time until a link needs to be checked again.
   absl::Duration Tend() {
     const absl::MutexLock lock(&mutex_);
     LogIfError("tending the mesh", Converge());
@@ -119,7 +120,7 @@ class WireGuardMesh final : public Mesh {
     converged_ = false;
     UC_ASSIGN_OR_RETURN(const WireGuardState state, device_->Restore());
     firewall_->TuneInterfaces();
-    // In this order no evicted peer is ever in WireGuard without its rules.
+    // This order ensures that no evicted peer is ever in WireGuard without its firewall rules.
     UC_RETURN_IF_ERROR(RemoveFormerPeers(state));
     UC_RETURN_IF_ERROR(firewall_->SetEvicted(EvictedSubnets(peers_)));
     PeerChanges changes;
@@ -160,7 +161,8 @@ class WireGuardMesh final : public Mesh {
     const LinkKeeper::Step step = keeper.Look(known->second.link, absl::Now());
     if (step.action == LinkKeeper::Step::Action::kProbe) Probe(peer);
     if (step.action == LinkKeeper::Step::Action::kDial) {
-      changes.Remove(key);  // The only way to make WireGuard start a handshake now.
+      // Removing and adding the peer is the only way to make WireGuard start a handshake now.
+      changes.Remove(key);
       changes.Add(key, allowed, step.endpoint);
     }
   }
@@ -177,7 +179,7 @@ class WireGuardMesh final : public Mesh {
   const std::unique_ptr<Firewall> firewall_;
   absl::Mutex mutex_;
   std::vector<MeshPeer> peers_ ABSL_GUARDED_BY(mutex_);
-  // By public key.
+  // The selector of each peer, by public key.
   std::map<std::string, LinkKeeper> keepers_ ABSL_GUARDED_BY(mutex_);
   EndpointMemory memory_ ABSL_GUARDED_BY(mutex_);
   bool converged_ ABSL_GUARDED_BY(mutex_) = false;

@@ -16,7 +16,7 @@ namespace uc {
 
 inline constexpr size_t kMeshKeyBytes = 32;
 
-// Both in base64.
+// A WireGuard key pair. Both keys are in base64.
 struct MeshKeys {
   std::string private_key;
   std::string public_key;
@@ -24,71 +24,78 @@ struct MeshKeys {
 
 MeshKeys GenerateMeshKeys();
 
+// Another machine, as the mesh needs to know it.
 struct MeshPeer {
   bool operator==(const MeshPeer&) const = default;
 
   std::string public_key;
   Ipv4Prefix subnet;
-  // IP:PORT, tried in turn until one answers.
+  // The peer's endpoints as IP:PORT, which are tried one after another until one answers.
   std::vector<std::string> endpoints;
-  // An evicted machine: only the two daemons may talk, on kPeerPort.
+  // Whether the peer is an evicted machine. If so, only the two daemons may talk, on kPeerPort.
   bool daemon_only = false;
 };
 
+// What WireGuard reports about the link to one peer.
 struct MeshLink {
   std::string public_key;
-  // The one in use.
+  // The endpoint that WireGuard is using.
   std::string endpoint;
   absl::Time last_handshake = absl::InfinitePast();
   uint64_t received_bytes = 0;
   uint64_t sent_bytes = 0;
 };
 
-// Thread-safe. The interface and the rules outlive this object and this process.
+// Keeps this machine connected to its peers over WireGuard, and owns the firewall that protects the
+// mesh. The interface and the rules outlive this object and this process. Thread-safe.
 class Mesh {
  public:
   struct Options {
     Folders folders;
     std::string private_key;
+    // The cluster's whole network, and this machine's part of it.
     Ipv4Prefix network;
     Ipv4Prefix subnet;
     uint16_t port = 0;
-    // Of the mesh interface; 0 means 1420.
+    // The MTU of the mesh interface. Zero means 1420.
     int mtu = 0;
     std::vector<MeshPeer> peers;
-    // TCP ports to let in through a host firewall such as ufw, as Docker does for those it
+    // TCP ports to let in through a host firewall such as ufw, as Docker does for the ports that it
     // publishes.
     std::vector<uint16_t> public_ports;
   };
 
-  // Sets up the firewall, then the interface, or adopts them without dropping a packet. From then
-  // on it repairs them, as after a restart of wireguard-go or Docker.
+  // Sets up the firewall and then the interface, or adopts both without dropping a packet. From
+  // then on the mesh repairs them in the background, for example after a restart of wireguard-go or
+  // Docker.
   static absl::StatusOr<std::unique_ptr<Mesh>> Start(Options options);
 
-  // Removes all that Start made. No Mesh may exist.
+  // Removes everything that Start has set up. No Mesh may exist during the call.
   static absl::Status Remove(const Folders& folders);
 
   virtual ~Mesh() = default;
 
-  // Links to unchanged peers are not disturbed. A daemon_only peer whose subnet another peer now
-  // has is left out. InvalidArgument, and no change, for a bad key or any other clash.
+  // Replaces the peers without disturbing the links to unchanged ones. A daemon_only peer is left
+  // out if another peer now has its subnet. A bad key or any other clash is InvalidArgument, and
+  // changes nothing.
   virtual absl::Status SetPeers(std::vector<MeshPeer> peers) = 0;
 
-  // Replaces Options::public_ports. It costs nothing if they are the same.
+  // Replaces Options::public_ports. The call costs nothing if the ports are unchanged.
   virtual absl::Status SetPublicPorts(std::vector<uint16_t> ports) = 0;
 
-  // Lets in one more TCP port in the same way, or with zero none.
+  // Lets in the join port like a public port. Zero closes it.
   virtual absl::Status SetJoinPort(uint16_t port) = 0;
 
-  // Until the first call, those of an earlier daemon stay in force.
+  // Replaces the rules that forward ports and isolate networks. Until the first call, the rules of
+  // the previous daemon stay in force.
   virtual absl::Status SetPacketRules(const PacketRules& rules) = 0;
 
-  // Puts the rules back now, after Docker has rewritten its own.
+  // Restores the firewall's rules at once. Call this after Docker has rewritten its own rules.
   virtual absl::Status RepairFirewall() = 0;
 
   virtual absl::StatusOr<std::vector<MeshLink>> Links() const = 0;
 
-  // "kernel" or "wireguard-go".
+  // Returns "kernel" or "wireguard-go".
   virtual std::string implementation() const = 0;
 };
 

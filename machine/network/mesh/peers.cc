@@ -61,7 +61,8 @@ absl::StatusOr<std::vector<MeshPeer>> UsablePeers(std::vector<MeshPeer> peers,
   for (MeshPeer& peer : peers) {
     const std::string name = absl::StrCat("the peer at ", peer.subnet.ToString());
     UC_RETURN_IF_ERROR(Annotate(CheckPeer(peer, network), name));
-    // WireGuard would silently move the addresses from the one peer to the other.
+    // If subnets overlapped, WireGuard would silently move the addresses from one peer to the
+    // other.
     const bool clashes = peer.subnet.Overlaps(subnet) || keys.contains(peer.public_key) ||
                          std::ranges::any_of(usable, [&](const MeshPeer& other) {
                            return other.subnet.Overlaps(peer.subnet);

@@ -1,4 +1,4 @@
-// Which peers and endpoints may be given to WireGuard.
+// Validates peers and endpoints before they are given to WireGuard.
 #pragma once
 
 #include <string>
@@ -10,16 +10,17 @@
 
 namespace uc {
 
-// OK for IPV4:PORT and [IPV6]:PORT.
+// Checks that `endpoint` has the form IPV4:PORT or [IPV6]:PORT.
 absl::Status CheckMeshEndpoint(const std::string& endpoint);
 
-// Returns `peers` as Mesh::SetPeers describes, for the machine that has `subnet`. A bad endpoint is
-// logged and left out, so that it cannot keep a machine from its other peers.
+// Validates and filters `peers` as Mesh::SetPeers describes, for the machine that has `subnet`. A
+// bad endpoint is logged and left out, so that it cannot cut a machine off from its other peers.
 absl::StatusOr<std::vector<MeshPeer>> UsablePeers(std::vector<MeshPeer> peers,
                                                   const Ipv4Prefix& network,
                                                   const Ipv4Prefix& subnet);
 
-// The addresses that WireGuard exchanges with `peer`.
+// Returns WireGuard's allowed IPs for `peer`: its subnet, or only its mesh address if it is
+// evicted.
 Ipv4Prefix AllowedAddresses(const MeshPeer& peer);
 
 }  // namespace uc

@@ -10,7 +10,7 @@
 namespace uc {
 namespace {
 
-// Short enough for the NAT mappings of common routers.
+// This interval is short enough to keep the NAT mappings of common routers alive.
 constexpr char kKeepaliveSeconds[] = "25";
 constexpr absl::Duration kTimeout = absl::Seconds(5);
 
@@ -68,7 +68,7 @@ void PeerChanges::Add(const std::string& key, const Ipv4Prefix& allowed,
                       const std::string& endpoint) {
   SetAllowed(key, allowed);
   if (!endpoint.empty()) words_.insert(words_.end(), {"endpoint", endpoint});
-  // Turning keepalives on sends the first one, and that takes a handshake.
+  // Turning keepalives on sends the first one at once, which starts a handshake.
   words_.insert(words_.end(), {"persistent-keepalive", kKeepaliveSeconds});
 }
 

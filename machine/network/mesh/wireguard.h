@@ -14,6 +14,7 @@
 
 namespace uc {
 
+// The settings and the peers of the mesh interface, as `wg show` reports them.
 struct WireGuardState {
   struct Peer {
     MeshLink link;
@@ -23,24 +24,26 @@ struct WireGuardState {
   std::string private_key;
   std::string public_key;
   uint16_t port = 0;
-  // By public key.
+  // The peers, by public key.
   std::map<std::string, Peer> peers;
 };
 
-// Reads the output of `wg show INTERFACE dump`. Errors quote none of it, for it holds the key.
+// Parses the output of `wg show INTERFACE dump`. Errors never quote the output, because it holds
+// the private key.
 absl::StatusOr<WireGuardState> ParseWireGuardDump(absl::string_view dump);
 
 absl::StatusOr<WireGuardState> ReadWireGuard();
 
-// Interrupts traffic for a moment, even if nothing changes.
+// Sets the interface's private key and port. This interrupts traffic for a moment, even if nothing
+// changes.
 absl::Status SetWireGuardIdentity(const std::string& private_key, uint16_t port);
 
-// Changes to peers, made in order by one call.
+// Collects changes to WireGuard's peers. Apply makes them, in order, with one run of `wg set`.
 class PeerChanges {
  public:
   void Remove(const std::string& key);
 
-  // With an endpoint, a handshake starts at once.
+  // Adds a peer. If `endpoint` is not empty, a handshake starts at once.
   void Add(const std::string& key, const Ipv4Prefix& allowed, const std::string& endpoint);
 
   void SetAllowed(const std::string& key, const Ipv4Prefix& allowed);

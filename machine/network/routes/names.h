@@ -8,17 +8,17 @@
 
 namespace uc {
 
-// A longer hostname would not fit in a question.
+// The longest hostname that still fits in the DNS question that Caddy asks about a site.
 inline constexpr size_t kMaxSiteHostnameLength = 240;
 
-// Of Caddy's own listeners. Only root can bind it.
+// The port of Caddy's own loopback listeners. Only root can bind it.
 inline constexpr uint16_t kLoopbackPort = 1019;
 
-// A pool is the addresses of a service, or of a site. They suit each of Caddy's transports, where
-// only one can look up the target of an SRV answer.
+// A pool is a DNS name for the addresses of a service or a site. Every transport of Caddy can use a
+// pool, whereas only one transport can look up the target of an SRV answer.
 inline constexpr absl::string_view kPoolZone = ".pool._uc";
 
-// `service` is a name or an alias, in lower case.
+// Returns the DNS name of a service's pool. `service` is a name or an alias, in lower case.
 std::string PoolName(const std::string& project, const std::string& service);
 bool IsPoolName(absl::string_view name);
 

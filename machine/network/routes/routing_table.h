@@ -1,4 +1,5 @@
-// Where traffic goes: the one input of DNS, the ingress and the rules for packets.
+// The routing table, which says where traffic goes. It is the only input of the DNS server, the
+// ingress and the packet rules.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +15,7 @@
 
 namespace uc {
 
-// A ready, routed replica.
+// An address and a port to send traffic to, usually those of a ready, routed replica.
 struct Backend {
   auto operator<=>(const Backend&) const = default;
 
@@ -22,16 +23,19 @@ struct Backend {
   uint16_t port = 0;
 };
 
-// Their full names.
+// The full names of the networks that a container is on.
 using Networks = std::set<std::string>;
 
-// No networks stand for a container of the host's network, which nothing is kept from.
+// Returns whether two containers share a network. An empty set stands for a container on the host's
+// network, which is not isolated from anything.
 inline bool CanReach(const Networks& a, const Networks& b) {
   return a.empty() || b.empty() || std::ranges::find_first_of(a, b) != a.end();
 }
 
-// What grows with the cluster is in shared maps, so the next table costs only its changes.
+// One machine's view of the cluster's names, sites, ports and networks. Whatever grows with the
+// cluster is in a SharedMap, so the next version of the table costs only as much as its changes.
 struct RoutingTable {
+  // A replica that a service name resolves to.
   struct Member {
     auto operator<=>(const Member&) const = default;
 
@@ -40,6 +44,7 @@ struct RoutingTable {
     std::string machine_name;
   };
 
+  // A hostname with a scheme and a port, which the ingress serves.
   struct Site {
     auto operator<=>(const Site&) const = default;
 
@@ -56,7 +61,8 @@ struct RoutingTable {
     uint16_t number = 0;
   };
 
-  // The global one has no project and no service.
+  // A piece of Caddyfile and the sites that it serves. The global snippet has no project and no
+  // service.
   struct Snippet {
     bool operator==(const Snippet&) const = default;
 
@@ -68,45 +74,51 @@ struct RoutingTable {
 
   bool operator==(const RoutingTable&) const = default;
 
-  // Null if there is no such name.
+  // Returns the members of a project's name, or null if there is no such name.
   const std::vector<Member>* Find(const std::string& project, const std::string& name) const {
     const auto* of_project = names.Find(project);
     return of_project == nullptr ? nullptr : of_project->Find(name);
   }
 
-  // By project, then by service name or alias in lower case: the ready, routed replicas. A name
-  // that exists with none has an empty list.
+  // The ready, routed replicas, by project and then by service name or alias in lower case. A name
+  // that exists but has no such replica has an empty list.
   SharedMap<std::string, SharedMap<std::string, std::vector<Member>>> names;
 
-  // By project and name, as above: the replicas whose own snippet names a port of theirs, with it.
-  // Where no routed one has a port, the draining ones stand in, for the snippet that is going.
+  // The replicas whose own snippet names one of their ports, with that port, by project and name as
+  // above. If no routed replica has a port, the draining replicas stand in, so that the outgoing
+  // snippet keeps working.
   std::map<std::pair<std::string, std::string>, std::vector<Backend>> snippet_backends;
 
-  // The project of each of this machine's containers, ready or not: whose names a query means.
+  // The project of each container on this machine, ready or not. The project decides which service
+  // a name in that container's DNS query means.
   std::map<Ipv4Address, std::string> local_projects;
 
-  // Those of them that have name servers of their own, for the names that are not the cluster's.
+  // This machine's containers that have name servers of their own for names outside the cluster.
   std::set<Ipv4Address> own_name_servers;
 
-  // Those of them that are on internal networks only, and so reach nothing outside the cluster.
+  // This machine's containers that are only on internal networks, and so reach nothing outside the
+  // cluster.
   std::set<Ipv4Address> internal;
 
-  // Every claimed site. One with no ready replica has an empty list, and so has a snippet's.
+  // The backends of every claimed site. The list is empty if the site has no ready replica, or if a
+  // snippet serves the site.
   SharedMap<Site, std::vector<Backend>> sites;
 
-  // The cluster's TCP and UDP ports that this machine is to forward, in the same way.
+  // The backends of each TCP and UDP port of the cluster that this machine forwards. The list is
+  // empty if the port has no ready replica.
   std::map<Port, std::vector<Backend>> ports;
 
-  // Those on which Caddy or a replica's host port listens here: a change may hand them over.
+  // The ports on which Caddy or a replica's host port listens on this machine. A deploy may move a
+  // port between this set and `ports`.
   std::set<Port> own_ports;
 
-  // Of the HTTPS sites that are no snippet's. Each is true.
+  // The hostnames of the HTTPS sites that no snippet serves. Every value is true.
   SharedMap<std::string, bool> secure_hostnames;
 
-  // Those in force, the global one first.
+  // The snippets in force, with the global snippet first.
   std::vector<Snippet> snippets;
 
-  // Of each container of the cluster that has an address of its own, ready or not.
+  // The networks of each container in the cluster that has an address of its own, ready or not.
   SharedMap<Ipv4Address, Networks> networks;
 };
 

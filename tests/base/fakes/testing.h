@@ -47,7 +47,7 @@ MATCHER_P2(StatusIs, code, text,
 
 bool RunsInCi();
 
-// A fresh folder that goes with the object.
+// A new temporary folder, which is removed with its content when the object is destroyed.
 class ScratchFolder {
  public:
   ScratchFolder();

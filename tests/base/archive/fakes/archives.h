@@ -1,3 +1,4 @@
+// Helpers that build and read image archives in tests.
 #pragma once
 
 #include <functional>
@@ -8,12 +9,12 @@
 
 namespace uc::testing {
 
-// What `docker save` would write for an image whose layers have these contents.
+// Returns what `docker save` would write for an image whose layers have these contents.
 std::string SavedImage(const std::vector<std::string>& layers);
 
 absl::StatusOr<ImageArchive> ReadArchive(const std::string& tar);
 
-// All the pieces, joined.
+// Reads `source` to its end, and returns all the pieces joined.
 std::string Drain(const std::function<absl::StatusOr<std::string>()>& source);
 
 }  // namespace uc::testing

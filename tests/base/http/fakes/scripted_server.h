@@ -1,3 +1,4 @@
+// A fake HTTP server for tests of HTTP clients.
 #pragma once
 
 #include <string>
@@ -9,7 +10,8 @@
 
 namespace uc::testing {
 
-// On a unix socket of its own, gives each reply in turn to one request, and then hangs up.
+// Listens on a unix socket of its own, and answers each request with the next of the given replies.
+// The server runs on its own thread, and closes the connection after each reply.
 class ScriptedServer {
  public:
   explicit ScriptedServer(std::vector<std::string> replies);
@@ -17,7 +19,7 @@ class ScriptedServer {
 
   std::string socket() const { return folder_.path() + "/http.sock"; }
 
-  // Stops listening, and returns the first line of each request.
+  // Stops listening, and returns the method and the path of each request.
   std::vector<std::string> Finish();
 
  private:
@@ -29,7 +31,7 @@ class ScriptedServer {
   std::thread thread_;
 };
 
-// Each of `headers` ends in CRLF.
+// Returns the text of an HTTP response. Each line of `headers` must end in CRLF.
 std::string HttpReply(int status, const std::string& body, const std::string& headers = "");
 
 }  // namespace uc::testing

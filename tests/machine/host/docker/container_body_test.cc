@@ -18,10 +18,12 @@ absl::StatusOr<std::string> Body(const std::string& spec, const std::string& ver
   return docker::ContainerBody(config, version);
 }
 
-// For each field under `type`, a spec in text form that has a value there, and one that has not.
+// Adds an entry to `specs` for each field under `type`. The key is a spec in text form that sets
+// the field, and the value is the same spec without the field.
 void ListFields(const google::protobuf::Descriptor& type, const std::string& before,
                 const std::string& after, std::map<std::string, std::string>& specs) {
-  // The daemon acts on these, or on what is under them, itself; or they are not in the body.
+  // These fields are skipped: the daemon itself acts on them or on their parts, or they are sent
+  // outside the body.
   const std::set<std::string> elsewhere = {"files",    "secret_environment", "secret_options",
                                            "restart",  "post_start",         "pre_stop",
                                            "platform", "reserved_nano_cpus", "mounts"};

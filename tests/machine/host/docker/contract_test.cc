@@ -1,4 +1,4 @@
-// What engine.h promises, of the fake and of Docker alike.
+// Checks the contract of engine.h against both the fake and real Docker.
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "base/crypto.h"
@@ -41,7 +41,8 @@ void CheckEvents(Engine& engine, absl::Time since) {
   EXPECT_EQ(name, "a.b");
 }
 
-// Of the running container a.b, which has the volume `data`. It is started again at the end.
+// Checks the running container a.b, which mounts the volume `data`. The check stops the container
+// and starts it again.
 void CheckRunning(Engine& engine) {
   ASSERT_OK_AND_ASSIGN(const std::vector<Engine::Volume> volumes, engine.ListVolumes());
   ASSERT_EQ(volumes.size(), 1);
@@ -119,7 +120,7 @@ void CheckContainers(Engine& engine, const std::string& image) {
   EXPECT_OK(engine.RemoveNetwork("test"));
 }
 
-// All of its files are in the sandbox's own /run.
+// Runs the checks against a new dockerd, whose files are all in the sandbox's own /run.
 void CheckDocker(const Sandbox& sandbox) {
   ASSERT_OK(
       sandbox.Shell("for d in /etc/docker /opt; do [ ! -d $d ] || mount -t tmpfs tmpfs $d; done"));

@@ -21,7 +21,7 @@ using testing::Eventually;
 using ::testing::HasSubstr;
 using testing::StatusIs;
 
-// Tells each caller its process id, and repeats what the caller sent.
+// Acts as the daemon: replies to each caller with this pid, followed by what the caller sent.
 absl::Status Serve() {
   if (PathExists("/run/broken")) return absl::DataLossError("the disk is on fire");
   unlink(DaemonSocketPath().c_str());
@@ -60,6 +60,7 @@ TEST(DefinitionsTest, OnlyPlainPathsGoIntoThem) {
   }
 }
 
+// Runs the service commands in a sandbox whose /etc, /var/lib and /var/log are private.
 class ServiceTest : public ::testing::Test {
  protected:
   void SetUp() override {
@@ -86,7 +87,7 @@ class ServiceTest : public ::testing::Test {
     return host_->Shell("PATH=/run/bin:$PATH\n" + script);
   }
 
-  // Empty if none answers.
+  // Returns the daemon's pid, or an empty string if no daemon answers.
   std::string DaemonPid() { return Shell("ucd dial-stdio").value_or(""); }
 
   std::unique_ptr<testing::Sandbox> host_;

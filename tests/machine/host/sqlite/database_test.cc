@@ -32,7 +32,8 @@ TEST(Database, RefusesANewerOrDamagedFile) {
   const ScratchFolder folder;
   ASSERT_OK(Database::Open(folder.path() + "/local.db", kFull));
   ASSERT_OK_AND_ASSIGN(std::string bytes, ReadFile(folder.path() + "/local.db"));
-  bytes.at(63) = Database::kFormat + 1;  // The low byte of SQLite's user_version.
+  // Byte 63 is the low byte of SQLite's user_version.
+  bytes.at(63) = Database::kFormat + 1;
   EXPECT_THAT(Database::Open(folder.Write("newer.db", bytes), kFull).status(),
               StatusIs(absl::StatusCode::kFailedPrecondition, "newer ucd"));
   EXPECT_THAT(Database::Open(folder.Write("junk.db", std::string(4096, 'x')), kFull).status(),

@@ -1,4 +1,4 @@
-// The real server in a sandbox, asked by dig.
+// Runs the real DNS server in a sandbox, and queries it with dig.
 #include "machine/network/dns/dns_server.h"
 
 #include <poll.h>
@@ -34,7 +34,8 @@ class DnsServerTest : public ::testing::Test {
     host_ = std::make_unique<testing::Sandbox>();
     routes_.local_projects[Address("10.210.0.1")] = "shop";
     routes_.names["shop"]["db"] = {{Address("10.210.0.2")}};
-    ASSERT_OK(Start());  // Before the machine has the address.
+    // The server must be able to start before the machine has the address.
+    ASSERT_OK(Start());
     ASSERT_OK(host_->Shell("ip address add 10.210.0.1/32 dev lo"));
   }
 

@@ -1,4 +1,4 @@
-// Real WireGuard, nftables and iptables, between sandboxes.
+// Tests the mesh between sandboxes, with real WireGuard, nftables and iptables.
 #include "machine/network/mesh/mesh.h"
 
 #include <netinet/in.h>
@@ -30,6 +30,7 @@ constexpr char kNobodyCame[] = "";
 Ipv4Address Address(const std::string& text) { return *Ipv4Address::Parse(text); }
 Ipv4Prefix Prefix(const std::string& text) { return *Ipv4Prefix::Parse(text); }
 
+// An attempt to connect from one sandbox to an address in another, as the given user.
 struct Call {
   const Sandbox& from;
   const Sandbox& to;
@@ -39,15 +40,15 @@ struct Call {
   uid_t user = 0;
 };
 
-// The last listener can outlive its close, in a child that a mesh has forked and that is yet to
-// exec.
+// Retries the bind, because the previous listener can outlive its close in a child that a mesh has
+// forked and that has not yet called exec.
 Fd AwaitListener(const SocketAddress& address, int type) {
   absl::StatusOr<Fd> listener;
   Eventually([&] { return (listener = Listen(address, type)).ok(); });
   return std::move(listener).value();
 }
 
-// Returns the source address that the callee sees, or kNobodyCame.
+// Returns the source address that the listener sees, or kNotReached if nothing arrives.
 std::string SourceOf(const Call& call, int patience_ms = 300) {
   const SocketAddress target(Address(call.address), call.port);
   const Fd listener = call.to.Run([&] { return AwaitListener(target, call.type); });
@@ -68,7 +69,7 @@ std::string SourceOf(const Call& call, int patience_ms = 300) {
   return source.ipv4().ToString();
 }
 
-// For calls that should get through, however slow the test machine is.
+// Retries SourceOf, for calls that should get through however slow the test machine is.
 std::string AwaitSourceOf(const Call& call) {
   std::string source;
   Eventually([&] { return (source = SourceOf(call, 100)) != kNobodyCame; });
@@ -160,7 +161,7 @@ class MeshTest : public ::testing::Test {
   std::unique_ptr<Machine> b_;
 };
 
-// What Docker writes when it starts, on a host whose firewall lets nothing in.
+// The rules that Docker writes when it starts, on a host whose firewall lets nothing in.
 constexpr char kDockerOnIptables[] = R"(
     $0 -P INPUT DROP
     $0 -P FORWARD DROP
@@ -212,7 +213,7 @@ TEST_F(MeshTest, OnlyRootOnMachinesReachesTheControlPorts) {
     EXPECT_EQ(SourceOf({b_->container, b_->host, "10.210.2.1", port}), kNobodyCame);
   }
 
-  // A container of another Docker network, which is masqueraded as its machine.
+  // This sandbox is a container on another Docker network, which is masqueraded as its machine.
   const Sandbox other;
   ASSERT_OK(a_->host.Shell(absl::Substitute(R"(
       ip link add docker0 type veth peer name eth0 netns $0

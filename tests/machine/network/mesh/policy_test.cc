@@ -22,7 +22,7 @@ class LinkKeeperTest : public ::testing::Test {
  protected:
   LinkKeeperTest() { keeper_.SetEndpoints({"a", "b"}); }
 
-  // Looks when the keeper asked to, and treats the link as WireGuard would.
+  // Advances to the selector's next check, and applies its decision to the link as WireGuard would.
   LinkKeeper::Step Look() {
     now_ = std::max(now_, keeper_.next_look());
     const LinkKeeper::Step step = keeper_.Look(link_, now_);

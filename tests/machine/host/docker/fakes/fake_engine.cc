@@ -10,7 +10,7 @@
 namespace uc::testing {
 namespace {
 
-// An engine finds a digest whatever tag stands before it.
+// Turns NAME:TAG@DIGEST into NAME@DIGEST, because an engine ignores a tag before a digest.
 std::string WithoutIdleTag(std::string image) {
   const size_t at = image.find('@');
   const size_t colon = image.find(':');

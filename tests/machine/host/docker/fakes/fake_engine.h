@@ -11,33 +11,34 @@
 
 namespace uc::testing {
 
-// An Engine in memory, but for its volumes, which are folders. A saved image is just its id, and
-// every container has written "last words".
+// An Engine that lives in memory, except that its volumes are real folders. A saved image is just
+// its id, and every container's output is "last words" until SetOutput changes it. Thread-safe.
 class FakeEngine : public Engine {
  public:
   enum class Start { kRuns, kExits, kIsRefused };
 
-  // `name` is a reference or an id.
+  // Adds a local image. `name` is a reference or an id.
   void AddImage(const std::string& name, const std::string& id);
-  // What PullImage can find.
+  // Makes `digest` available to PullImage.
   void AddToRegistry(const std::string& digest);
-  // What becomes of containers that are started from now on.
+  // Sets what happens to containers that are started from now on.
   void SetStart(Start start);
   // Ends a running container.
   void Crash(const std::string& name, int exit_code = 1);
-  // Ends every container with `exit_code`, and begins another life.
+  // Ends every container with `exit_code`, and begins a new engine instance.
   void Restart(int exit_code);
-  // Containers then end on no signal but SIGKILL.
+  // Makes containers ignore every signal but SIGKILL.
   void IgnoreSignals();
-  // What every command in a container gives, health checks too.
+  // Sets the result of every command in a container, including health checks.
   void SetExec(ExecResult result);
-  // Gives a container the engine's verdict, with the result that SetExec has set.
+  // Marks a container as unhealthy, with the result from SetExec as its last check.
   void TurnUnhealthy(const std::string& name);
   void SetImageVolumes(std::vector<std::string> paths);
   void SetOutput(std::string output);
 
   ContainerConfig ConfigOf(const std::string& name);
-  // What has been done to containers, as "start NAME", "SIGTERM NAME" or "exec NAME PROGRAM".
+  // Returns what has been done to containers, as "start NAME", "SIGTERM NAME" or "exec NAME
+  // PROGRAM".
   std::vector<std::string> Actions();
 
   absl::Status Ping() override { return absl::OkStatus(); }
@@ -82,7 +83,7 @@ class FakeEngine : public Engine {
   absl::Status End(const std::string& name, int exit_code);
 
   absl::Mutex mutex_;
-  // Ids, by name.
+  // The id of each image, by each of its names.
   std::map<std::string, std::string> images_ ABSL_GUARDED_BY(mutex_);
   std::set<std::string> registry_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, ContainerInfo> containers_ ABSL_GUARDED_BY(mutex_);

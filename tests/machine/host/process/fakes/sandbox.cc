@@ -13,7 +13,8 @@
 
 namespace uc::testing {
 
-// Namespaces belong to threads, so the test's own thread never leaves those that it began in.
+// Namespaces belong to threads. Each function enters them on a new thread, so the test's own thread
+// stays in its original namespaces.
 
 bool Sandbox::Available() {
   bool available = false;

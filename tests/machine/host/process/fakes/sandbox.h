@@ -1,3 +1,4 @@
+// Namespaces in which tests can run real programs, and a helper that waits for such programs.
 #pragma once
 
 #include <functional>
@@ -15,15 +16,17 @@
 
 namespace uc::testing {
 
-// A host of a test's own: a network namespace with only loopback, and a mount namespace with an
-// empty /run. What runs inside cannot touch the real machine's network.
+// A private host for one test: a network namespace with only loopback, and a mount namespace with
+// an empty /run. Code that runs inside cannot touch the real machine's network. Creating a sandbox
+// needs root.
 class Sandbox {
  public:
   static bool Available();
 
   Sandbox();
 
-  // Calls `work` on a thread inside. Threads and processes that it starts stay inside.
+  // Calls `work` on a thread inside the sandbox, and returns its result. Threads and processes that
+  // `work` starts stay inside.
   template <typename Work>
   auto Run(Work work) const {
     using Result = std::invoke_result_t<Work>;
@@ -40,7 +43,7 @@ class Sandbox {
   // Runs a script with `sh -e`, and returns its output.
   absl::StatusOr<std::string> Shell(const std::string& script) const;
 
-  // Names the network namespace, as in `ip link set DEVICE netns PATH`.
+  // Returns a path that names the network namespace, as in `ip link set DEVICE netns PATH`.
   std::string network_path() const;
 
   Folders folders() const;
@@ -54,7 +57,8 @@ class Sandbox {
   Fd mounts_;
 };
 
-// Asks until `condition` holds, for what real programs do in their own time. False after a minute.
+// Polls until `condition` holds, for results that real programs reach in their own time. Returns
+// false after a minute.
 bool Eventually(const std::function<bool()>& condition);
 
 }  // namespace uc::testing
