@@ -16,12 +16,13 @@
 namespace uc {
 namespace {
 
-// For the handshake and the call together, and again for the reply.
+// The handshake and the request share this timeout, and the reply gets the same time again.
 constexpr absl::Duration kVisitorPatience = absl::Seconds(5);
 constexpr absl::Duration kRetryDelay = absl::Seconds(2);
 constexpr size_t kMaxSources = 4096;
 
-// An IPv4 address, or the /64 of an IPv6 one, all of which one host can have.
+// Returns the key for rate limiting: an IPv4 address, or the /64 of an IPv6 address, because one
+// host can own a whole /64.
 std::string SourceOf(const SocketAddress& address) {
   if (address.family() != AF_INET6) return address.ipv4().ToString();
   const in6_addr& bytes = reinterpret_cast<const sockaddr_in6*>(address.get())->sin6_addr;
@@ -32,7 +33,8 @@ absl::Status Answer(const Mirror& mirror, const v1::ClusterKeys& keys, const std
                     v1::JoinReply& reply) {
   v1::JoinCall call;
   if (!call.ParseFromString(bytes)) return absl::InvalidArgumentError("the call is malformed");
-  // Only a current mirror knows of every revocation. The reason is not for a stranger to read.
+  // Only an up-to-date mirror knows of every revocation. The caller is not authenticated yet, so
+  // the error gives no details.
   if (!mirror.Sync().ok()) return absl::UnavailableError("the cluster takes no changes just now");
   UC_RETURN_IF_ERROR(mirror.Read([&](const ClusterView& view) {
     return CheckToken(view, call.token_id(), call.secret(), absl::Now());
@@ -118,7 +120,8 @@ void JoinGate::Accept(const Fd& listener, const Cancellation& stopping) {
                                      SOCK_CLOEXEC | SOCK_NONBLOCK));
     const std::string source = SourceOf(address);
     if (!connection->valid()) {
-      stopping.Sleep(absl::Milliseconds(50));  // Out of descriptors, say.
+      // The process may be out of file descriptors, for example.
+      stopping.Sleep(absl::Milliseconds(50));
     } else if (turnstile_.Enter(source, absl::Now())) {
       visits.Run([this, connection, source](const Cancellation& closing) {
         Serve(*connection, closing);
@@ -130,7 +133,7 @@ void JoinGate::Accept(const Fd& listener, const Cancellation& stopping) {
 }
 
 void JoinGate::Serve(const Fd& connection, const Cancellation& stopping) const {
-  // One that has made its call still gets the reply.
+  // Only reading is shut down, so a client that has sent its request still gets the reply.
   const Cancellation::Hook hook(stopping, [&] { shutdown(connection.get(), SHUT_RD); });
   const absl::Time deadline = absl::Now() + kVisitorPatience;
   absl::StatusOr<PinnedLink> link =

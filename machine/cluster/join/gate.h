@@ -1,4 +1,4 @@
-// A member's end of the join port.
+// The server side of the join port, which the machines of a cluster run.
 #pragma once
 
 #include <functional>
@@ -17,23 +17,24 @@ namespace uc {
 
 inline constexpr size_t kMaxJoinCallBytes = 32 << 10;
 
-// Decides which connections are served. Thread-safe.
+// Decides which connections are served. It limits the open connections, in total and for each
+// source address, and the rate at which each source connects. Thread-safe.
 class Turnstile {
  public:
   static constexpr int kMaxOpen = 64;
   static constexpr int kMaxOpenOfSource = 8;
-  // A source may make this many at once, and then one in each interval.
+  // A source may connect kBurst times at once, and after that once in each kInterval.
   static constexpr int kBurst = 30;
   static constexpr absl::Duration kInterval = absl::Milliseconds(500);
 
-  // After a yes, Leave must follow.
+  // Returns whether the connection may be served. If so, the caller must call Release afterwards.
   bool Enter(const std::string& source, absl::Time now);
   void Leave(const std::string& source);
 
  private:
   struct Source {
     int open = 0;
-    // When its whole burst is back.
+    // The time at which the source has its whole burst available again.
     absl::Time rested_at = absl::InfinitePast();
   };
 
@@ -42,15 +43,18 @@ class Turnstile {
   std::map<std::string, Source> sources_ ABSL_GUARDED_BY(mutex_);
 };
 
-// Listens while the cluster has a valid token, and admits and withdraws machines for its holders.
+// Listens on the join port while the cluster has a valid token. For a caller that presents such a
+// token, the server admits a machine or withdraws an admission. It runs on its own threads until it
+// is destroyed.
 class JoinGate {
  public:
   struct Options {
     Credentials credentials;
     v1::ClusterKeys keys;
-    // The first that can be bound is used. By default the join port of every address.
+    // The server listens on the first address that it can bind. The default is the join port on all
+    // interfaces.
     std::vector<SocketAddress> addresses;
-    // Lets that port through the host's firewall, or with zero no longer.
+    // Opens the given port in the host's firewall. A port of zero closes it again.
     std::function<absl::Status(uint16_t)> let_in;
   };
 
@@ -65,7 +69,7 @@ class JoinGate {
   Mirror& mirror_;
   const Options options_;
   Turnstile turnstile_;
-  // The worker's own. Set while the port is open.
+  // Only the worker thread uses this field. It is set while the port is open.
   std::optional<TaskGroup> acceptor_;
   Worker worker_;
   Mirror::Subscription subscription_;

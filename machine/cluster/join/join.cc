@@ -28,7 +28,8 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kDefaultTimeout = absl::Minutes(10);
-// A daemon that restarts closes the port for a moment; a revocation closes it for good.
+// How long a closed join port is retried. A restarting daemon closes the port only for a moment,
+// but a revocation closes it for good.
 constexpr absl::Duration kClosedPatience = absl::Seconds(20);
 constexpr absl::Duration kWithdrawalPatience = absl::Seconds(30);
 constexpr absl::Duration kDaemonTimeout = absl::Minutes(2);
@@ -40,7 +41,7 @@ constexpr size_t kMaxTokenBytes = 16 << 10;
 absl::StatusOr<JoinToken> ReadToken(const JoinFlags& flags) {
   const char* variable = std::getenv(kTokenVariable);
   const std::string inherited = variable == nullptr ? "" : variable;
-  // The daemon that this starts would keep it.
+  // A daemon that this process starts must not inherit the token.
   unsetenv(kTokenVariable);
   if (!flags.token.empty()) return JoinToken::Parse(flags.token);
   if (flags.token_file.empty() && !inherited.empty()) return JoinToken::Parse(inherited);
@@ -72,10 +73,10 @@ absl::StatusOr<Response> AskDaemon(grpc::Status (v1::Setup::Stub::*method)(grpc:
   return response;
 }
 
-// Growing pauses, uneven so that machines which booted together do not keep step.
+// Exponential back-off with jitter, so that machines that booted together do not retry in step.
 class Pauses {
  public:
-  // False, at once, if time is up.
+  // Sleeps before the next attempt. Returns false without sleeping if the deadline has passed.
   bool After(const absl::Status& failure, absl::Time deadline) {
     if (absl::Now() >= deadline) return false;
     if (std::exchange(last_, failure) != failure) LogWarning(failure.message(), "; trying again");
@@ -91,6 +92,8 @@ class Pauses {
   std::random_device random_;
 };
 
+// Runs one `ucd join`: asks the cluster to admit this machine, and passes the ticket to the local
+// daemon. If the daemon fails to join, the admission is withdrawn and the join is tried again.
 class Joiner {
  public:
   Joiner(JoinToken token, const JoinFlags& flags)
@@ -105,7 +108,8 @@ class Joiner {
       UC_ASSIGN_OR_RETURN(const v1::DescribeResponse self, Describe(deadline_));
       const v1::Machine& machine = self.machine();
       if (self.has_cluster()) UC_RETURN_IF_ERROR(CheckIsOurs(self));
-      // It may have been removed while it was off. But a member needs no token to boot.
+      // A member also asks, because it may have been removed while it was off. It asks only once,
+      // because a member must be able to boot without a valid token.
       const bool member = IsActive(self);
       const absl::StatusOr<v1::JoinTicket> ticket =
           Admit(machine, member ? absl::InfinitePast() : deadline_);
@@ -113,7 +117,7 @@ class Joiner {
                                  : !absl::IsFailedPrecondition(ticket.status()))) {
         return absl::StrCat(machine.name(), " is in the cluster already.");
       }
-      // An admission whose reply was lost would leave a record.
+      // An admission whose reply was lost would leave a record in the cluster.
       if (absl::IsUnavailable(ticket.status()))
         Withdraw(machine, absl::InfinitePast()).IgnoreError();
       UC_RETURN_IF_ERROR(ticket.status());
@@ -160,7 +164,7 @@ class Joiner {
         ", the instance ", had->second, "; make disk images from a host that is in no cluster"));
   }
 
-  // At boot, Docker and the daemon may both be still starting.
+  // Retries until the deadline, because at boot both Docker and the daemon may still be starting.
   absl::StatusOr<v1::DescribeResponse> Describe(absl::Time deadline) const {
     v1::DescribeRequest request;
     *request.mutable_options() = options_;
@@ -204,7 +208,7 @@ class Joiner {
     const absl::StatusOr<v1::JoinResponse> joined = AskDaemon(&v1::Setup::Stub::Join, request);
     if (joined.ok()) return joined->machine();
     if (!IsTransient(joined.status())) return joined.status();
-    // The daemon may have restarted, and joined all the same.
+    // The daemon may have restarted during the call and joined anyway.
     const absl::StatusOr<v1::DescribeResponse> now = Describe(absl::Now() + kWithdrawalPatience);
     if (now.ok() && IsActive(*now)) return now->machine();
     return joined.status();
@@ -227,7 +231,7 @@ absl::StatusOr<std::string> JoinByToken(JoinFlags flags) {
     if (const std::string id = FindInstanceId(); !id.empty()) labels[kInstanceIdLabel] = id;
   }
   if (geteuid() != 0) return absl::PermissionDeniedError("ucd join needs root: run it with sudo");
-  // The daemon would miss it only once it is to vote.
+  // The daemon would notice that etcd is missing only when the machine becomes a voter.
   if (!FindProgram("etcd").ok())
     return absl::FailedPreconditionError("this host lacks etcd; Debian has it in etcd-server");
 
@@ -235,7 +239,7 @@ absl::StatusOr<std::string> JoinByToken(JoinFlags flags) {
   const std::string lock_path = Folders().run + "/join.lock";
   const Fd lock(open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!lock.valid() || flock(lock.get(), LOCK_EX) != 0) return ErrnoError(lock_path);
-  // One that runs may be of a newer release than this program.
+  // A running daemon is left alone, because it may be of a newer release than this program.
   UC_ASSIGN_OR_RETURN(const SocketAddress daemon, SocketAddress::Unix(DaemonSocketPath()));
   if (!Connect(daemon, SOCK_STREAM).ok()) UC_RETURN_IF_ERROR(Install());
   return Joiner(std::move(token), flags).Run();

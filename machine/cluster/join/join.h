@@ -1,4 +1,5 @@
-// `ucd join`: what the client does for `uc machine add`, done by the new machine itself.
+// The command `ucd join`, with which a new machine does for itself what `uc machine add` does from
+// a client.
 #pragma once
 
 #include <string>
@@ -8,8 +9,9 @@
 
 namespace uc {
 
-// Starts the daemon as a service unless one runs, and has it join. Returns a line for the user.
-// Each delay is logged. After a failure the cluster is as it was, unless the error says otherwise.
+// Starts the daemon as a service unless one is running, and makes it join the cluster. Returns a
+// line for the user, and logs each retry. After a failure the cluster is unchanged, unless the
+// error says otherwise.
 absl::StatusOr<std::string> JoinByToken(JoinFlags flags);
 
 }  // namespace uc

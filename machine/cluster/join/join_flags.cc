@@ -123,7 +123,7 @@ absl::StatusOr<JoinFlags> ParseJoinFlags(const std::vector<std::string>& words) 
           !absl::StartsWith(word[1], "--")) {
         value = *++word;
       }
-      // As from a shell variable that is not set.
+      // An empty value typically comes from a shell variable that is not set.
       if (value.empty()) return absl::InvalidArgumentError(name + ": the value is missing");
       if (ValidUtf8(value) != value) return absl::InvalidArgumentError(name + ": not valid UTF-8");
       UC_RETURN_IF_ERROR(Annotate(takers.at(name)(value), name));
@@ -136,9 +136,9 @@ absl::StatusOr<JoinFlags> ParseJoinFlags(const std::vector<std::string>& words) 
 
 std::string FindInstanceId(const std::string& root) {
   std::string id = ReadWord(root + "/var/lib/cloud/data/instance-id");
-  // These two are what cloud-init writes when it has found no cloud.
+  // cloud-init writes one of these two placeholders when it has found no cloud.
   if (id.empty() || id == "iid-datasource-none" || id == "nocloud") {
-    // On EC2. Other makers put anything there.
+    // EC2 puts the instance's id into the asset tag. Other vendors put arbitrary text there.
     id = ReadWord(root + "/sys/devices/virtual/dmi/id/board_asset_tag");
     if (!absl::StartsWith(id, "i-")) return "";
   }

@@ -1,4 +1,4 @@
-// What `ucd join` is asked to do.
+// The command line of `ucd join`.
 #pragma once
 
 #include <optional>
@@ -31,8 +31,9 @@ the arguments: give --token-file, set UC_JOIN_TOKEN, or pipe it in.
   --no-caddy                 serve no HTTP ingress
 )";
 
+// The parsed arguments of `ucd join`.
 struct JoinFlags {
-  // At most one of these two is set.
+  // At most one of `token` and `token_file` is set.
   std::string token;
   std::string token_file;
   std::vector<JoinAddress> addresses;
@@ -40,10 +41,11 @@ struct JoinFlags {
   v1::MachineOptions machine;
 };
 
-// The words after `join`. No error repeats a word that may be a token.
+// Parses the arguments after `join`. No error message repeats an argument that may be a token.
 absl::StatusOr<JoinFlags> ParseJoinFlags(const std::vector<std::string>& words);
 
-// From the files below `root`; it asks no metadata service. Empty if they tell none.
+// Returns the cloud instance's id from the files below `root`, or an empty string if they have
+// none. No metadata service is called.
 std::string FindInstanceId(const std::string& root = "");
 
 }  // namespace uc

@@ -21,7 +21,7 @@ constexpr int kConnectTimeoutMs = 3000;
 constexpr absl::Duration kCallTimeout = absl::Seconds(20);
 constexpr size_t kMaxReplyBytes = 16 << 20;
 
-// NotFound if the port is closed.
+// Connects to `address`. Returns NotFound if the port is closed.
 absl::StatusOr<Fd> Dial(const JoinAddress& address) {
   const addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;

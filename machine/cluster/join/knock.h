@@ -1,4 +1,4 @@
-// A newcomer's end of the join port.
+// The client side of the join port, which a joining machine runs.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -6,11 +6,12 @@
 
 namespace uc {
 
-// Makes the call, with the token, at each of the token's addresses in turn, until a machine of its
-// cluster decides. That address then comes first. If none decides, the error is
-// - PermissionDenied if something with another CA answered, and no machine of the cluster did;
-// - NotFound if every address is there, and has the port closed;
-// - else Unavailable.
+// Sends `call` with the token to each of the token's addresses in order, until a machine of the
+// token's cluster accepts or refuses it. That address is then moved to the front of the token. If
+// no machine decides, the error is
+// - PermissionDenied if a server with another CA answered, and no machine of the cluster did;
+// - NotFound if every address is reachable but has the port closed;
+// - Unavailable otherwise.
 absl::StatusOr<v1::JoinTicket> Knock(JoinToken& token, v1::JoinCall call);
 
 }  // namespace uc

@@ -27,7 +27,7 @@ namespace {
 constexpr char kFormat[] = "ucjoin1";
 constexpr size_t kIdDigits = 12;
 constexpr size_t kClusterDigits = 32;
-// Of the fingerprint, and of the secret.
+// The length of the CA's fingerprint, and also of the secret.
 constexpr size_t kHashDigits = 64;
 constexpr size_t kMaxTokens = 100;
 constexpr size_t kMaxAddresses = 16;
@@ -38,7 +38,7 @@ bool IsHex(absl::string_view text, size_t digits) {
   return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
-// Empty if there is none.
+// Returns an empty record if there is no such token.
 v1::TokenRecord RecordOf(const ClusterView& view, const std::string& id) {
   return PackedRow<v1::TokenRecord>(view.tokens, id);
 }
@@ -47,8 +47,8 @@ absl::Time ExpiryOf(const v1::TokenInfo& info) {
   return info.has_expires_at() ? FromProto(info.expires_at()) : absl::InfiniteFuture();
 }
 
-// Each machine's first address, then each one's second, and so on. Those that are likely to stay
-// go first.
+// Returns each machine's first address, then each machine's second address, and so on. The machines
+// that are likely to stay in the cluster come first.
 std::vector<JoinAddress> AddressesOfMachines(const ClusterView& view) {
   std::vector<v1::Machine> machines = view.ActiveMachines();
   std::stable_partition(machines.begin(), machines.end(),
@@ -91,7 +91,7 @@ absl::StatusOr<JoinAddress> JoinAddress::Parse(const std::string& text) {
     if (!absl::SimpleAtoi(text.substr(colon + 1), &port)) port = 0;
     address.host = bracketed ? address.host.substr(1, colon - 2) : address.host.substr(0, colon);
   }
-  // The system would also read "10.1" as an address.
+  // IPv4 is parsed strictly, because the system would also read "10.1" as an address.
   const bool is_ip = absl::StrContains(address.host, ':')
                          ? !absl::StrContains(address.host, '\0') &&
                                SocketAddress::Parse(address.host, kJoinPort).ok()

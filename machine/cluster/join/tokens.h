@@ -1,4 +1,4 @@
-// A join token as text, and as the store keeps it.
+// Join tokens: their text form, and their records in the store.
 #pragma once
 
 #include <cstdint>
@@ -11,11 +11,12 @@
 
 namespace uc {
 
-// TCP. Below the range from which Linux gives outgoing connections their ports.
+// The join port uses TCP. It lies below the range from which Linux picks ephemeral ports.
 inline constexpr uint16_t kJoinPort = 7751;
 
+// An address at which a joining machine can reach the join port.
 struct JoinAddress {
-  // HOST, HOST:PORT, IPv6 or [IPv6]:PORT.
+  // Parses HOST, HOST:PORT, IPv6 or [IPv6]:PORT.
   static absl::StatusOr<JoinAddress> Parse(const std::string& text);
   std::string ToString() const;
   bool operator==(const JoinAddress&) const = default;
@@ -24,10 +25,13 @@ struct JoinAddress {
   uint16_t port = kJoinPort;
 };
 
+// Everything that a host needs to join a cluster: where to ask, how to recognize the cluster, and
+// the secret that authorizes the host. The store keeps only a hash of the secret.
 struct JoinToken {
-  // No error repeats any of the text.
+  // No error message repeats any part of `text`.
   static absl::StatusOr<JoinToken> Parse(absl::string_view text);
-  // One word of letters, digits and `.-_`. It ends in parts of fixed length, so a cut is noticed.
+  // Returns one word of letters, digits and `.-_`. The last parts have fixed lengths, so Parse
+  // detects a truncated token.
   std::string ToString() const;
   bool operator==(const JoinToken&) const = default;
 
@@ -38,7 +42,7 @@ struct JoinToken {
   std::string secret;
 };
 
-// The calls of token.proto. Making a token clears away those that have expired.
+// The next three functions implement token.proto. CreateToken also deletes the expired tokens.
 absl::StatusOr<v1::CreateTokenResponse> CreateToken(const Mirror& mirror,
                                                     const std::string& ca_certificate,
                                                     const v1::CreateTokenRequest& request,
@@ -46,11 +50,11 @@ absl::StatusOr<v1::CreateTokenResponse> CreateToken(const Mirror& mirror,
 v1::ListTokensResponse ListTokens(const ClusterView& view);
 absl::Status RevokeTokens(const Mirror& mirror, const v1::RevokeTokensRequest& request);
 
-// Unauthenticated unless that token is valid.
+// Returns Unauthenticated unless the token `id` exists, has that secret and has not expired.
 absl::Status CheckToken(const ClusterView& view, const std::string& id, const std::string& secret,
                         absl::Time now);
 
-// When the last token expires. The infinite past if there is none.
+// Returns when the last token expires, or the infinite past if there is no token.
 absl::Time LastExpiry(const ClusterView& view);
 
 }  // namespace uc

@@ -40,7 +40,7 @@ absl::StatusOr<Seed> SeedFromBackup(const v1::Backup& backup, const v1::Machine&
     (*copy.mutable_entries())[key] = codec.Put(key, message).value;
   };
   v1::ClusterSettings settings = view.settings.Get("");
-  // The cluster that the backup was made from may still be posting to the same addresses.
+  // The cluster that the backup was made from may still be posting to the same webhooks.
   settings.mutable_policy()->set_webhooks(false);
   settings.mutable_policy()->set_drill(drill);
   put(keys::kSettings, settings);

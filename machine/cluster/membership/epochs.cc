@@ -64,7 +64,8 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
     v1::Machine machine = row.value;
     if (lost.contains(id)) {
       machine.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
-      // All that still holds is what ties its replicas to it, and which of them are stopped.
+      // Only two facts of each status stay valid: the volumes that bind the replica to the machine,
+      // and whether the replica is stopped.
       for (const auto& [key, status] : view.statuses.Under(id + "/")) {
         v1::ReplicaStatus rest;
         rest.set_name(status.value.name());
@@ -81,7 +82,7 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
   }
 
   for (const auto& [id, row] : view.rollouts.rows) {
-    // One that has committed only has tidying left, which is safe to go on with.
+    // A rollout that has committed has only cleanup left, which is safe to continue.
     if (row.value.finished() || row.value.has_outcome()) continue;
     v1::RolloutRecord record = row.value;
     PauseRollout("the cluster's store was lost during the rollout", record);

@@ -22,7 +22,7 @@ constexpr int kWireguardOverhead = 80;
 constexpr int kMaxDefaultMtu = 1420;
 constexpr size_t kMaxEndpoints = 16;
 
-// The address in its usual spelling, if it is one.
+// Returns the canonical spelling of an IP address, or nullopt if `text` is not an address.
 std::optional<std::string> CanonicalIp(const std::string& text) {
   const int family = absl::StrContains(text, ':') ? AF_INET6 : AF_INET;
   in6_addr bytes = {};
@@ -143,7 +143,8 @@ absl::StatusOr<Endpoints> ParseEndpoints(const Endpoints& texts, uint32_t defaul
 absl::StatusOr<Ipv4Prefix> ChooseNetwork(const std::string& text, const Host& host) {
   UC_ASSIGN_OR_RETURN(const Ipv4Prefix network, ParseClusterNetwork(text));
   for (const Ipv4Prefix& routed : host.routed_networks) {
-    // A wider route, such as a VPN's 10.0.0.0/8, yields to ours.
+    // A wider route, such as a VPN's 10.0.0.0/8, is no conflict, because the cluster's narrower
+    // route wins.
     if (routed.length >= network.length && routed.Overlaps(network)) {
       return absl::FailedPreconditionError(absl::StrCat(
           "the cluster's network ", network.ToString(), " overlaps ", routed.ToString(),

@@ -21,7 +21,7 @@ absl::Status CheckNameIsFree(const ClusterView& view, const v1::Machine& machine
       " already; choose another with --name, or remove it with: uc machine rm ", machine.name()));
 }
 
-// Every machine puts these into its WireGuard settings.
+// Validation is strict because every machine puts these fields into its WireGuard configuration.
 absl::Status ValidateCandidate(const v1::Machine& candidate) {
   UC_RETURN_IF_ERROR(ValidateMachineName(candidate.name()));
   std::string key;
@@ -35,13 +35,14 @@ absl::Status ValidateCandidate(const v1::Machine& candidate) {
   return ValidateLabels(candidate.labels());
 }
 
-// Names and subnets are unique across records, so their writers take turns.
+// Names and subnets must be unique across records, so the admission marker serializes all writers.
 void Write(const Codec& codec, const v1::Machine& machine, Transaction& transaction) {
   transaction.puts = {codec.Put(keys::kAdmission, v1::LeaseHolder()),
                       codec.Put(keys::kMachines + machine.id(), machine)};
 }
 
-// The port of the endpoints it has, which is the one that it listens on unless it is behind NAT.
+// Returns the port of the machine's first endpoint. The machine listens on that port unless it is
+// behind NAT.
 uint32_t CurrentPort(const v1::Machine& machine) {
   uint32_t port = kDefaultWireguardPort;
   if (machine.wireguard_endpoints().empty()) return port;
@@ -134,7 +135,8 @@ absl::Status WithdrawMachine(const Mirror& mirror, const std::string& machine_id
       mirror.Read([&](const ClusterView& view) { return view.machines.Get(machine_id); });
   if (machine.membership() != v1::Machine::MEMBERSHIP_JOINING) return absl::OkStatus();
   if (!machine.from_backup()) return ForgetMachine(mirror, machine_id);
-  // The store has replicas on it, which a later try is to find.
+  // The restored store has replicas on this machine, so the record stays for a later attempt to
+  // join.
   return EditMachine(mirror, machine_id,
                      [](const ClusterView&, v1::Machine& edited) {
                        if (edited.membership() == v1::Machine::MEMBERSHIP_JOINING)
@@ -188,7 +190,8 @@ absl::StatusOr<v1::Machine> EditMachine(
 absl::Status ForgetMachine(
     const Mirror& mirror, const std::string& machine_id,
     const std::function<bool(const ClusterView&, const v1::Replica&)>& outlives) {
-  // No wait for the mirror afterwards: if this is that machine, the mesh is closing on it.
+  // This function does not wait for the mirror after the commit: a machine that removes itself is
+  // being cut off from the mesh by then.
   UC_RETURN_IF_ERROR(mirror.Sync());
   Transaction transaction = {.puts = {mirror.codec().Put(keys::kAdmission, v1::LeaseHolder())},
                              .deletes = {{keys::kMachines + machine_id},
@@ -196,7 +199,8 @@ absl::Status ForgetMachine(
                                          {absl::StrCat(keys::kOneOffs, machine_id, "/"), true},
                                          {absl::StrCat(keys::kStatuses, machine_id, "/"), true}}};
   mirror.Read([&](const ClusterView& view) {
-    // Or a late copy of this would remove the machine once it has been admitted again.
+    // Without this guard, a late copy of the request could remove the machine after a new
+    // admission.
     const auto record = view.machines.rows.find(machine_id);
     transaction.guards.push_back(
         {keys::kMachines + machine_id, Transaction::Guard::kCreatedAt,
@@ -206,7 +210,8 @@ absl::Status ForgetMachine(
       if (!(outlives && outlives(view, row.value))) {
         transaction.deletes.push_back({keys::kReplicas + name});
       } else if (view.IsSuspended(row.value) != row.value.suspended()) {
-        // Its status goes, and its replacement is to be stopped or not as it was.
+        // The replica's status is deleted, so its record must say whether the replacement is to be
+        // stopped.
         v1::Replica replica = row.value;
         replica.set_suspended(!replica.suspended());
         transaction.guards.push_back(
@@ -219,7 +224,7 @@ absl::Status ForgetMachine(
   if (writes_replicas) UC_RETURN_IF_ERROR(mirror.Read(CheckMachinesReadFormat));
   absl::Status status = mirror.store().Commit(transaction).status();
   if (!absl::IsAborted(status)) return status;
-  // An earlier copy of the request may have done it.
+  // An earlier copy of the request may have removed the machine.
   UC_RETURN_IF_ERROR(mirror.Sync());
   const auto stays = [&](const ClusterView& view) {
     return view.machines.rows.contains(machine_id);

@@ -14,7 +14,7 @@
 namespace uc {
 namespace {
 
-// No leader could go on with a rollout whose steps are not all there.
+// A leader cannot continue a rollout that has lost steps, so this adds a pause to `write`.
 void PauseIfStepsAreLost(const ClusterView& view, const Codec& codec, absl::string_view key,
                          Transaction& write) {
   if (write.deletes.empty() || !absl::ConsumePrefix(&key, keys::kSteps)) return;

@@ -1,3 +1,4 @@
+// The repair of values in the store that cannot be decoded.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -6,7 +7,7 @@
 
 namespace uc {
 
-// As the call of the same name in admin.proto. An open rollout that loses steps is paused.
+// Implements RepairStore of admin.proto. An open rollout that loses some of its steps is paused.
 absl::StatusOr<v1::RepairStoreResponse> RepairStore(const Mirror& mirror,
                                                     const v1::RepairStoreRequest& request);
 

@@ -16,7 +16,7 @@ namespace {
 constexpr size_t kMaxKeyBytes = 200;
 constexpr size_t kMaxValueBytes = 64 << 10;
 constexpr absl::Duration kMaxLifetime = absl::Hours(24 * 366);
-// Every machine holds them all in memory.
+// The notes are limited because every machine holds all of them in memory.
 constexpr size_t kMaxNotes = 2000;
 constexpr size_t kMaxTotalBytes = 4 << 20;
 constexpr size_t kMaxSweptAtOnce = 50;
@@ -31,7 +31,7 @@ absl::Status ValidateKey(const std::string& key) {
                                                  " letters, digits and characters of \"._-/\""));
 }
 
-// Nothing if it has expired.
+// Returns nullopt if the note is missing, malformed or expired.
 std::optional<v1::Note> Unpack(const google::protobuf::BytesValue* stored, absl::Time now) {
   v1::Note note;
   if (stored == nullptr || !note.ParseFromString(stored->value())) return std::nullopt;
@@ -78,7 +78,8 @@ absl::StatusOr<v1::Note> PutNote(const Mirror& mirror, const v1::PutNoteRequest&
       return absl::ResourceExhaustedError(
           absl::StrCat("a cluster keeps at most ", kMaxNotes, " notes, of 4 MiB in all"));
     }
-    // The store's revision alone would not do: a recovery starts it again.
+    // The store's revision alone is not enough as a version, because a recovery resets the
+    // revision.
     note.set_version(std::max<uint64_t>(version, view.revision) + 1);
     write.puts.push_back(PutPacked(mirror.codec(), keys::kNotes + key, note));
     return absl::OkStatus();

@@ -1,4 +1,5 @@
-// The calls of note.proto.
+// The implementation of note.proto. A note is a small value that the store keeps for another
+// program.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -8,7 +9,7 @@
 
 namespace uc {
 
-// Also clears away notes that have expired.
+// Stores a note, and also deletes some of the notes that have expired.
 absl::StatusOr<v1::Note> PutNote(const Mirror& mirror, const v1::PutNoteRequest& request,
                                  absl::Time now);
 absl::StatusOr<v1::ListNotesResponse> ListNotes(const Mirror& mirror,

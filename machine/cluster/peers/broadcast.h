@@ -1,4 +1,4 @@
-// One question to many machines, at the same time.
+// Sends one query to many machines in parallel.
 #pragma once
 
 #include <functional>
@@ -15,18 +15,19 @@ struct Recipient {
   absl::Duration timeout;
 };
 
-// One whose lease has ended is very likely dead, and gets a short timeout instead of `timeout`.
+// Returns the recipient for `machine`. A machine whose lease has ended is very likely dead, so it
+// gets a short timeout instead of `timeout`.
 Recipient RecipientFor(const ClusterView& view, const v1::Machine& machine, absl::Duration timeout);
 
-// Every active machine, by name.
+// Returns a recipient for every active machine, sorted by name.
 std::vector<Recipient> Everyone(const ClusterView& view, absl::Duration timeout);
 
-// Calls `on_reply` once for each recipient, on this thread, as the replies come. If it returns
-// false, the rest are given up.
+// Calls `on_reply` once for each recipient, on this thread, as the replies arrive. If `on_reply`
+// returns false, the remaining calls are cancelled.
 void Broadcast(Peers& peers, const std::vector<Recipient>& recipients, const v1::Query& query,
                const std::function<bool(const v1::MachineReply&)>& on_reply);
 
-// The replies, in the order of `recipients`.
+// Waits for all the replies, and returns them in the order of `recipients`.
 std::vector<v1::MachineReply> Broadcast(Peers& peers, const std::vector<Recipient>& recipients,
                                         const v1::Query& query);
 

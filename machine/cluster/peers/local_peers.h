@@ -4,8 +4,8 @@
 
 namespace uc {
 
-// A base for machines that exist only in this process. They take queries and orders, and have no
-// images to copy and no membership to look after.
+// A base class for Peers whose machines exist only in this process. A subclass implements queries
+// and commands. The calls for images and membership return Unimplemented.
 class LocalPeers : public Peers {
  public:
   absl::Status ReadImage(const Call&, const v1::ExportImageRequest&,

@@ -11,36 +11,38 @@
 
 namespace uc {
 
-// The daemons of the cluster, this one included. Thread-safe. A machine that cannot be reached is
-// Unavailable or DeadlineExceeded.
+// The interface for calling the daemons of the cluster, including this daemon. A call to a machine
+// that cannot be reached fails with Unavailable or DeadlineExceeded. Thread-safe.
 class Peers {
  public:
   template <typename Response>
   using Done = std::function<void(absl::StatusOr<Response>)>;
 
+  // The target and the limits of one call.
   struct Call {
     std::string machine_id;
     absl::Duration timeout;
-    // Must outlive the call.
+    // The cancellation must outlive the call.
     const Cancellation* cancellation = &Cancellation::Never();
-    // The call is not to be relayed by a third machine if the link to this one is broken.
+    // If true, the call is not relayed through a third machine when the link to the target is
+    // broken.
     bool direct = false;
   };
 
-  // Returns the next piece; an empty one is the end.
+  // Returns the next piece of a stream, or an empty string at the end.
   using ByteSource = std::function<absl::StatusOr<std::string>()>;
 
   virtual ~Peers() = default;
 
-  // These return at once. `done` runs exactly once, on any thread, and must not block.
+  // These methods return at once. `done` runs exactly once, on any thread, and must not block.
   virtual void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) = 0;
   virtual void Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) = 0;
 
-  // Streams an image from the machine through `consume`, and returns its result.
+  // Streams an image from the machine through `consume`, and returns the result of `consume`.
   virtual absl::Status ReadImage(const Call& call, const v1::ExportImageRequest& request,
                                  const std::function<absl::Status(const ByteSource&)>& consume) = 0;
 
-  // These wait for the answer. See peer.proto.
+  // The remaining methods block until the response arrives. peer.proto describes them.
   virtual absl::StatusOr<v1::LayerMatch> MatchLayers(const Call& call,
                                                      const v1::LayerList& layers) = 0;
   virtual absl::StatusOr<v1::OrderResult> TakeImage(const Call& call,

@@ -14,9 +14,9 @@ namespace uc {
 namespace {
 
 constexpr char kUnansweredPayload[] = "uc/unanswered";
-// After this long, the direct link gets another try.
+// After this long, the direct link is tried again.
 constexpr absl::Duration kDetourLifetime = absl::Seconds(30);
-// The second way gets this much time, even if the first has used up the call's.
+// The second attempt gets at least this long, even if the first has used up the call's timeout.
 constexpr absl::Duration kSecondTryTimeout = absl::Seconds(2);
 
 Peers::Call SecondTry(Peers::Call call, absl::Time started) {
@@ -116,7 +116,7 @@ std::string RelayRouter::CurrentRelay(const std::string& machine_id) const {
 std::string RelayRouter::ChooseRelay(const std::string& machine_id) {
   std::vector<std::string> candidates;
   mirror_.Read([&](const ClusterView& view) {
-    // Only a lease shows that the machine is up, and in touch with some of the others.
+    // Only a lease shows that the target is up and that some other machines can reach it.
     if (!view.connected || !view.IsLive(machine_id) || machine_id == machine_id_) return;
     for (const auto& [id, row] : view.live.rows) {
       if (id != machine_id && id != machine_id_) candidates.push_back(id);

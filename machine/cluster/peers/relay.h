@@ -1,4 +1,4 @@
-// Calls that go around a broken link between two machines, through a third.
+// Relaying of calls through a third machine, when the link between two machines is broken.
 #pragma once
 
 #include <functional>
@@ -12,33 +12,35 @@
 
 namespace uc {
 
-// Marks an error as the lack of an answer, as opposed to an error that the machine answered with.
+// Marks an error as meaning that no response arrived, as opposed to an error that the machine
+// returned.
 absl::Status MarkUnanswered(absl::Status status);
 bool IsUnanswered(const absl::Status& status);
 
-// Sends a call directly and, if a machine that is live gives no answer, once more through another
-// machine. After that has worked, calls take the same way at once for a while. Thread-safe.
+// Sends a call directly and, if a live machine does not respond, once more through another machine.
+// After a relay has worked, calls to that machine go straight to the relay for a while.
+// Thread-safe.
 class RelayRouter {
  public:
   template <typename Response>
   using SendDirectly = std::function<void(const Peers::Call&, Peers::Done<Response>)>;
-  // The call names the machine that is to relay.
+  // Sends a request to a relay. The Call names the relay, and the request names the final target.
   using SendToRelay = std::function<void(const Peers::Call&, const v1::RelayRequest&,
                                          Peers::Done<v1::RelayResponse>)>;
 
-  // `machine_id` is this machine's. The router must outlive its calls.
+  // `machine_id` is the id of this machine. The router must outlive its calls.
   RelayRouter(const Mirror& mirror, std::string machine_id, SendToRelay send_to_relay)
       : mirror_(mirror),
         machine_id_(std::move(machine_id)),
         send_to_relay_(std::move(send_to_relay)) {}
 
-  // As in Peers. A ping is never relayed, since its purpose is to test the link.
+  // These methods behave like those of Peers. A ping is never relayed, because it tests the link.
   void Ask(const Peers::Call& call, const v1::Query& query, SendDirectly<v1::Answer> direct,
            Peers::Done<v1::Answer> done);
   void Instruct(const Peers::Call& call, const v1::Order& order,
                 SendDirectly<v1::OrderResult> direct, Peers::Done<v1::OrderResult> done);
 
-  // The id of the machine that now relays the calls to `machine_id`. Empty if none does.
+  // Returns the id of the machine that now relays the calls to `machine_id`, or an empty string.
   std::string CurrentRelay(const std::string& machine_id) const;
 
  private:
@@ -50,11 +52,11 @@ class RelayRouter {
   template <typename Response>
   void Route(const Peers::Call& call, const v1::RelayRequest& request,
              SendDirectly<Response> direct, Peers::Done<Response> done);
-  // An error of the relay itself is marked as unanswered.
+  // Sends the request through `relay_id`. A failure of the relay itself is marked as unanswered.
   template <typename Response>
   void SendThrough(const std::string& relay_id, const Peers::Call& call, v1::RelayRequest request,
                    Peers::Done<Response> done);
-  // Empty if the machine is not live, or no third one is.
+  // Returns the id of a relay, or an empty string if the target is not live or no third machine is.
   std::string ChooseRelay(const std::string& machine_id);
   void NoteResult(const std::string& machine_id, const std::string& relay_id, bool answered);
 
@@ -63,16 +65,16 @@ class RelayRouter {
   const SendToRelay send_to_relay_;
 
   mutable absl::Mutex mutex_;
-  // By the id of the machine that cannot be reached.
+  // The relays in use, by the id of the machine that cannot be reached directly.
   std::map<std::string, Detour> detours_ ABSL_GUARDED_BY(mutex_);
-  // Relays are tried in turn.
+  // A counter that picks relays round-robin.
   size_t choices_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
-// The third machine's part: passes the request on directly, and waits for the answer.
+// Runs on the relay: sends the request directly to its target, and waits for the response.
 absl::StatusOr<v1::RelayResponse> PassOn(Peers& peers, const v1::RelayRequest& request,
                                          const Cancellation& cancellation);
-// The same for an image, whose pieces go to `sink`.
+// Runs on the relay: reads an image from its source machine, and passes the pieces to `sink`.
 absl::Status PassImageOn(Peers& peers, const v1::ExportImageRequest& request,
                          absl::Duration timeout, const Cancellation& cancellation,
                          const std::function<absl::Status(absl::string_view)>& sink);

@@ -20,12 +20,12 @@ namespace {
 constexpr char kSeatKey[] = "seat";
 constexpr absl::Duration kTendInterval = absl::Seconds(2);
 constexpr absl::Duration kFoundingTimeout = absl::Seconds(30);
-// After this long without the store, the voters may all have changed: every machine is tried.
+// After this long without the store, all the voters may have changed, so every machine is tried.
 constexpr absl::Duration kLostPatience = absl::Seconds(30);
 constexpr int kQuickExitsToBeDamaged = 3;
 constexpr absl::Duration kDefragmentInterval = absl::Minutes(10);
 constexpr int64_t kDefragmentAboveBytes = 32 << 20;
-// etcd counts space as free only at the next write, and a full store takes none.
+// etcd counts space as free only at the next write, and a full store accepts no writes.
 constexpr int64_t kAlwaysDefragmentAboveBytes = 1 << 30;
 
 std::string ClientAddress(const v1::Machine& machine) {
@@ -70,7 +70,7 @@ absl::Status Seat::Found(EtcdStore& store, Database& database, const Codec& code
   for (const auto& [key, value] : seed.entries()) {
     if (key != keys::kSeating && key != keys::kSettings) content.puts.push_back({key, value});
   }
-  // No mirror follows a store without settings, so they go last.
+  // A mirror does not follow a store that has no settings, so the settings are written last.
   content.puts.push_back({keys::kSettings, seed.entries().at(keys::kSettings)});
   UC_RETURN_IF_ERROR(CommitInBatches(store, std::move(content)));
 

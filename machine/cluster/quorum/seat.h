@@ -14,23 +14,25 @@
 
 namespace uc {
 
-// This machine's side of the store: it points the client at the voters, and runs etcd here while
-// the seating says so, repairing and defragmenting it.
+// Manages this machine's member of etcd. A background thread runs etcd here while the store's list
+// of members includes this machine, defragments it, and has it replaced if its data is damaged. On
+// every machine, member or not, the thread also gives the EtcdStore the voters' addresses.
 class Seat {
  public:
   struct Options {
     Folders folders;
     v1::Machine machine;
     v1::LocalMembership membership;
-    // See Steward::Unseat.
+    // Removes a member from etcd: see VoterManager::RemoveMember.
     std::function<absl::Status(uint64_t member_id)> unseat;
   };
 
-  // Starts a new store of one member here, with `seed` in it. Any earlier one is deleted.
+  // Starts a new one-member store on this machine and fills it with `seed`. Any earlier member on
+  // this machine is deleted.
   static absl::Status Found(EtcdStore& store, Database& database, const Codec& codec,
                             const Options& options, const v1::StoreCopy& seed);
 
-  // Ends and deletes this machine's member, if it has one.
+  // Stops this machine's member, if there is one, and deletes its data.
   static absl::Status Vacate(Database& database, const Folders& folders);
 
   Seat(EtcdStore& store, Database& database, Mirror& mirror, Options options);
@@ -38,6 +40,7 @@ class Seat {
  private:
   absl::Status Tend();
   void PointClient();
+  // Starts etcd with no data as `member`. If `member` is already a voter, removes it instead.
   absl::Status TakeSeat(const v1::Seating::Seat& seat);
   absl::Status Defragment(uint64_t member_id);
 
@@ -46,7 +49,7 @@ class Seat {
   Mirror& mirror_;
   const Options options_;
 
-  // The worker's own.
+  // Only the worker thread uses these fields.
   std::unique_ptr<ManagedProcess> etcd_;
   absl::Time connected_at_;
   absl::Time next_defragment_;

@@ -14,13 +14,13 @@ namespace uc {
 namespace {
 
 constexpr char kLockName[] = ".seating";
-// The lock is given up this often, so that a learner that never starts can be unseated.
+// The lock is released after this long, so that a learner that never starts can be removed.
 constexpr absl::Duration kTurn = absl::Seconds(10);
 constexpr absl::Duration kLearnerPoll = absl::Milliseconds(100);
 
 absl::Status Promote(EtcdStore& store, uint64_t member_id) {
   UC_ASSIGN_OR_RETURN(const std::vector<EtcdStore::Member> members, store.Members());
-  // etcd 3.4 would promote a learner that has never started, and lose quorum to it.
+  // etcd 3.4 would promote a learner that has never started, which can cost the quorum.
   const bool started = std::any_of(members.begin(), members.end(), [&](const auto& member) {
     return member.id == member_id && member.started;
   });
@@ -55,7 +55,7 @@ std::optional<SeatChange> Steward::ChooseChange(const ClusterView& view,
   const VoterAbsences::Verdict verdict = absences_.Observe(view, GracePeriod(view), absl::Now());
   look_again_ = verdict.look_again;
   std::optional<SeatChange> change = NextSeatChange(view, seating, verdict.overdue);
-  // A machine whose record cannot be read would pass for a removed one.
+  // A machine whose record is unreadable must not be mistaken for a removed machine.
   if (change && !view.machines.rows.contains(change->seat.machine_id()) &&
       LacksRowUnder(view, keys::kMachines)) {
     return std::nullopt;
@@ -89,7 +89,8 @@ absl::Status Steward::Tend(const Cancellation& stopping) {
     } else if (Promote(store_, change->seat.member_id()).ok()) {
       LogInfo(machine.name(), " is now a voter");
     } else {
-      stopping.Sleep(kLearnerPoll);  // Nothing tells when a learner has caught up.
+      // etcd sends no notification when a learner has caught up.
+      stopping.Sleep(kLearnerPoll);
     }
   }
   return absl::DeadlineExceededError("a new voter has not caught up yet");

@@ -12,32 +12,32 @@
 
 namespace uc {
 
-// Changes the store's members as NextSeatChange says. Every machine has one; whichever gets the
-// lock does the work. Thread-safe.
+// Adds, promotes and removes etcd's members, as NextMemberChange decides. Every machine runs a
+// VoterManager in the background, and the one that gets the lock makes the changes. Thread-safe.
 class Steward {
  public:
   Steward(EtcdStore& store, Mirror& mirror, Session& session);
 
-  // Takes a member out, so that its machine is seated afresh. For one whose data is damaged.
+  // Removes a member whose data is damaged, so that its machine can be added again as a learner.
   absl::Status Unseat(uint64_t member_id);
 
  private:
   std::optional<SeatChange> ChooseChange(const ClusterView& view, const v1::Seating& seating);
   absl::Status Tend(const Cancellation& stopping);
-  // Copies etcd's list of members into the store, and returns it.
+  // Copies etcd's list of members into the store, and returns the list.
   absl::StatusOr<v1::Seating> Publish(const Session::Lock& lock);
 
   EtcdStore& store_;
   Mirror& mirror_;
   Session& session_;
-  // The worker's own.
+  // Only the worker thread uses these fields.
   VoterAbsences absences_;
   absl::Time look_again_ = absl::InfiniteFuture();
   Worker worker_;
   Mirror::Subscription subscription_;
 };
 
-// The URL at which the machine's member of the store talks to the others.
+// Returns the URL at which the other etcd members reach the machine's member.
 std::string PeerUrl(const v1::Machine& machine);
 
 }  // namespace uc

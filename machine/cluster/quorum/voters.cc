@@ -12,7 +12,7 @@
 namespace uc {
 
 bool MayVote(const v1::Machine& machine) {
-  // A machine with no cordon has that stage too: it is the default.
+  // STAGE_CORDONED is the enum's default, so a machine with no cordon has that stage too.
   return machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
          machine.cordon().stage() == v1::Cordon::STAGE_CORDONED;
 }
@@ -40,7 +40,7 @@ std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seat
   const auto spot = [&](const Seat& seat) { return view.machines.Get(seat.machine_id()).spot(); };
   std::vector<Seat> voters;
   for (const Seat& seat : seating.seats()) {
-    // etcd allows one learner at a time, so it comes first.
+    // etcd allows one learner at a time, so an existing learner is dealt with first.
     if (seat.learner())
       return SeatChange{live(seat) && staying(seat) ? SeatChange::kPromote : SeatChange::kRemove,
                         seat};
@@ -62,7 +62,7 @@ std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seat
   const ptrdiff_t alive = std::count_if(voters.begin(), voters.end(), live);
   const ptrdiff_t total = std::ssize(voters);
 
-  // The dead go first, then those that are leaving, then spot machines.
+  // Dead voters are removed first, then voters that are leaving, then spot machines.
   std::stable_sort(voters.begin(), voters.end(), [&](const Seat& a, const Seat& b) {
     return std::tuple(live(a), staying(a), !spot(a)) < std::tuple(live(b), staying(b), !spot(b));
   });

@@ -1,5 +1,5 @@
-// Which machines hold the store: one of one or two machines, and three from three on. Spot
-// machines do only where there are too few others.
+// The policy that decides which machines run etcd. A cluster of one or two machines has one voter,
+// and a larger cluster has three. A spot machine votes only if there are too few other machines.
 #pragma once
 
 #include <map>
@@ -12,6 +12,7 @@
 
 namespace uc {
 
+// One change to etcd's members.
 struct SeatChange {
   enum Kind { kAddLearner, kPromote, kRemove };
 
@@ -19,35 +20,37 @@ struct SeatChange {
   v1::Seating::Seat seat;
 };
 
-// Whether it is active, and is not being drained. A cordon alone does not move a vote.
+// Returns whether the machine is active and not being drained. A cordon alone does not move a vote.
 bool MayVote(const v1::Machine& machine);
 
-// Whether another machine is up that could take its vote.
+// Returns whether another live machine could take over the vote of `machine_id`.
 bool HasHeir(const ClusterView& view, const std::string& machine_id);
 
-// Whether the voters are as they should be, and it is none of them.
+// Returns whether the members need no more changes, and `machine_id` is not among them.
 bool HasSettledWithout(const ClusterView& view, const std::string& machine_id);
 
-// The next step from `seating` towards the wanted voters, or none. No step leaves the store without
-// a majority of live voters, and a lone voter gets company only if there are enough to make three.
-// A voter whose machine's id is in `overdue` gives way, if another machine is up to take its place.
+// Returns the next change that takes `etcd_members` towards the wanted voters, if any is needed. No
+// change leaves the store without a majority of live voters, and a single voter is joined by others
+// only if there are enough machines to make three. A voter whose machine's id is in `overdue` is
+// replaced if another machine is up to take its place.
 std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seating& seating,
                                          const std::set<std::string>& overdue = {});
 
-// How long a machine may be away before it loses its vote, and its replicas are replaced.
+// Returns how long a machine may be down before it loses its vote and its replicas are replaced.
 absl::Duration GracePeriod(const ClusterView& view);
 
-// Keeps the time for which each voter has been down. It reads no clock.
+// Tracks how long each voter has been down. The class reads no clock, and is not thread-safe.
 class VoterAbsences {
  public:
   struct Verdict {
     // The ids of the machines that have been down for the whole grace period.
     std::set<std::string> overdue;
-    // When the next one will have been.
+    // The time at which the next machine becomes overdue.
     absl::Time look_again = absl::InfiniteFuture();
   };
 
-  // Time without the store does not count, for no machine can be live then.
+  // Updates the downtimes from `view`. They restart after a loss of the store, during which no
+  // machine can be live.
   Verdict Observe(const ClusterView& view, absl::Duration grace, absl::Time now);
 
  private:

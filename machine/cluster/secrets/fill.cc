@@ -14,7 +14,7 @@
 namespace uc {
 namespace {
 
-// `setting` is the variable or option that takes the value, or empty for a file.
+// `setting` names the variable or option that takes the value. It is empty for a file.
 using Visit =
     std::function<void(const std::string& secret, const std::string& setting, std::string& value)>;
 using TextMap = google::protobuf::Map<std::string, std::string>;
@@ -41,7 +41,7 @@ void VisitSecrets(v1::ServiceSpec& spec, const Visit& visit) {
   }
 }
 
-// Why the project gets no value under that name.
+// Returns the error that explains why the project gets no value for `secret`.
 absl::Status NoValue(const ClusterView& view, SecretOwners& owners, const std::string& project,
                      const std::string& secret) {
   const auto own = view.secrets.Under(secret + "/");

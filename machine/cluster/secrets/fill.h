@@ -1,3 +1,4 @@
+// Filling the values of the cluster's secrets into specs, and finding the secrets that specs use.
 #pragma once
 
 #include <set>
@@ -8,18 +9,20 @@
 
 namespace uc {
 
-// Puts into the deployment's services the values of the cluster's secrets that they name. The names
-// stay, so that the specs tell which secrets are in use.
+// Returns the deployment with the values of the secrets that its services name filled in. The names
+// stay in the specs, which thus record which secrets are in use.
 absl::StatusOr<v1::Deployment> WithSecrets(const ClusterView& view, v1::Deployment deployment);
 
-// A kept spec with the values that its secrets have now. One that is gone keeps its old value.
+// Returns a stored spec with the current values of its secrets. A secret that has been removed
+// keeps its old value.
 v1::ServiceSpec WithPresentSecrets(const ClusterView& view, const std::string& project,
                                    v1::ServiceSpec spec);
 
-// For comparing specs apart from the values of the cluster's secrets.
+// Returns the spec with the values of the cluster's secrets cleared, for comparing specs.
 v1::ServiceSpec WithoutSecretValues(v1::ServiceSpec spec);
 
-// The names of the cluster's secrets that a service uses, or a deployment's services and patches.
+// Returns the names of the cluster's secrets that a service uses, or that a deployment's services
+// and patches use.
 std::set<std::string> SecretsOf(v1::ServiceSpec spec);
 std::set<std::string> SecretsOf(const v1::Deployment& deployment);
 

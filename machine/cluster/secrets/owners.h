@@ -1,4 +1,4 @@
-// Which projects get which of the values that the cluster keeps under one name.
+// The ownership of secrets. One name can have several values, each for different projects.
 #pragma once
 
 #include <map>
@@ -10,29 +10,30 @@
 
 namespace uc {
 
-// A secret's id in the store is its name if it was set without a project, and else NAME/PROJECT,
-// where PROJECT is one of those that get the value.
+// Returns a secret's id in the store. The id is NAME if the secret was set without a project.
+// Otherwise it is NAME/PROJECT, where PROJECT is one of the projects that get the value.
 std::string SecretId(const std::string& name, const std::string& project);
 std::string NameOfSecret(const std::string& id);
 
-// Answers for one view, which must outlive it. No project gets two values of one name.
+// Works out which projects get which value of a secret. No project gets two values for one name.
+// The view must outlive this object, which is not thread-safe.
 class SecretOwners {
  public:
   explicit SecretOwners(const ClusterView& view) : view_(view) {}
 
-  // The projects that get the value. A value that none has claimed belongs to those whose kept
-  // specs name it, so that one which is removed and set again stays with them.
+  // Returns the projects that get the value `id`. An unclaimed value belongs to the projects whose
+  // stored specs name it, so a secret that is removed and set again stays with those projects.
   std::set<std::string> ProjectsOf(const std::string& id);
 
-  // The id of the value that the project gets under `name`. Empty if it gets none.
+  // Returns the id of the value that the project gets under `name`, or an empty string.
   std::string IdFor(const std::string& name, const std::string& project);
 
  private:
-  // The same, among the values that have been claimed.
+  // Like IdFor, but considers only the values that have been claimed.
   std::string ClaimedId(const std::string& name, const std::string& project) const;
 
   const ClusterView& view_;
-  // For each name, the projects whose kept specs have it. Made when it is first needed.
+  // For each secret's name, the projects whose stored specs use it. The map is built on first use.
   std::optional<std::map<std::string, std::set<std::string>>> users_;
 };
 

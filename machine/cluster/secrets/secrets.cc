@@ -15,11 +15,11 @@
 namespace uc {
 namespace {
 
-// Every machine holds them all in memory.
+// The secrets are limited because every machine holds all of them in memory.
 constexpr size_t kMaxSecrets = 1000;
 
-// For each secret's id, the services that use it: as committed, or as an open or paused rollout has
-// them.
+// For each secret's id, the services that use it, either in their committed spec or in the target
+// of an open or paused rollout.
 using Users = std::map<std::string, std::set<std::string>>;
 
 Users FindUsers(const ClusterView& view, SecretOwners& owners) {
@@ -65,7 +65,7 @@ absl::Status ValidateNames(const std::string& name, const std::string& project) 
   return project.empty() ? absl::OkStatus() : ValidateProjectName(project);
 }
 
-// The id of the value that a request means, which must exist.
+// Returns the id of the value that a request refers to, or NotFound.
 absl::StatusOr<std::string> FindSecret(const ClusterView& view, SecretOwners& owners,
                                        const std::string& name, const std::string& project) {
   UC_RETURN_IF_ERROR(ValidateNames(name, project));
@@ -90,8 +90,8 @@ Transaction::Put PutWithProjects(const Codec& codec, const std::string& id, v1::
   return codec.Put(keys::kSecrets + id, record);
 }
 
-// Returns the id for a value that is the project's alone. If it has shared one so far, the other
-// projects keep that.
+// Returns the id for a value that only `project` gets. If the project has shared a value so far,
+// this adds a put to `write` that leaves the shared value to the other projects.
 std::string SeparateValue(const ClusterView& view, const Codec& codec, const std::string& name,
                           const std::string& project, Transaction& write) {
   SecretOwners owners(view);
@@ -198,7 +198,7 @@ absl::Status ClaimSecrets(const Mirror& mirror, const v1::Deployment& deployment
     const auto claim = [&](const ClusterView& view, Transaction& write) {
       SecretOwners owners(view);
       const std::string id = owners.IdFor(name, project);
-      // Planning again says whose it is.
+      // The next plan fails with an error that names the new owner.
       if (id.empty()) return absl::AbortedError("the secret " + name + " has changed hands");
       if (!view.secrets.Get(id).projects().empty()) return absl::OkStatus();
       std::set<std::string> projects = owners.ProjectsOf(id);
@@ -206,7 +206,7 @@ absl::Status ClaimSecrets(const Mirror& mirror, const v1::Deployment& deployment
       write.puts.push_back(PutWithProjects(mirror.codec(), id, view.secrets.Get(id), projects));
       return absl::OkStatus();
     };
-    // Most deploys claim nothing, and then need not wait for the store.
+    // Most deploys claim nothing, so a trial run on the mirror saves them the wait for the store.
     Transaction needed;
     UC_RETURN_IF_ERROR(mirror.Read([&](const ClusterView& view) { return claim(view, needed); }));
     if (!needed.puts.empty()) UC_RETURN_IF_ERROR(mirror.Update(claim));

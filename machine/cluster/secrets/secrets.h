@@ -1,4 +1,4 @@
-// The calls of secret.proto.
+// The implementation of secret.proto, and the claim that a deploy makes on its secrets.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -15,8 +15,8 @@ absl::Status RemoveSecrets(const Mirror& mirror, const v1::RemoveSecretsRequest&
 absl::StatusOr<v1::SecretInfo> ShareSecret(const Mirror& mirror,
                                            const v1::ShareSecretRequest& request);
 
-// Records that the secrets which the deployment names belong to its project, where no project had
-// claimed them. Aborted if another project has come first.
+// Records that the unclaimed secrets which the deployment names belong to its project. Returns
+// Aborted if another project has claimed one of them first.
 absl::Status ClaimSecrets(const Mirror& mirror, const v1::Deployment& deployment);
 
 }  // namespace uc

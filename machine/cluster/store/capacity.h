@@ -1,5 +1,5 @@
-// How much the store may hold. Every machine keeps all of it in memory, so uc refuses to let it
-// grow long before etcd would, and while there is still room for the changes that shrink it.
+// The limit on how much the store may hold. Every machine keeps the whole store in memory, so uc
+// refuses growth long before etcd would, while there is still room for the changes that free space.
 #pragma once
 
 #include <cstdint>
@@ -15,12 +15,13 @@ inline bool IsNearlyFull(const ClusterView& view) {
   return view.stored_bytes > kStoreLimitBytes / 5 * 4;
 }
 
-// How many bytes the writes would add to the store. It is negative if they free some. Deletions of
-// whole prefixes are not counted.
+// Returns how many bytes the writes would add to the store, which is negative if they free space. A
+// deletion of a whole prefix is not counted.
 int64_t GrowthOf(const ClusterView& view, const Transaction& writes);
 
-// ResourceExhausted says how to make room. Growth of a few kilobytes passes well beyond the limit,
-// so that a full cluster can still be scaled and mended.
+// Returns ResourceExhausted, with advice on making room, if `growth` more bytes do not fit. Growth
+// of a few kilobytes is allowed well beyond the limit, so that a full cluster can still be scaled
+// and repaired.
 absl::Status CheckRoom(const ClusterView& view, int64_t growth);
 
 }  // namespace uc

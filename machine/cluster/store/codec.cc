@@ -17,7 +17,7 @@ Transaction::Put Codec::Put(const std::string& key, const google::protobuf::Mess
 absl::Status Codec::Decode(const std::string& key, const std::string& value,
                            google::protobuf::MessageLite& message) const {
   if (value.empty()) return absl::DataLossError(absl::StrCat(key, " is empty"));
-  // Every format is sealed alike, which tells a newer one from damage.
+  // All formats are encrypted the same way, so decrypting first tells a newer format from damage.
   UC_ASSIGN_OR_RETURN(const std::string plain,
                       Annotate(Unseal(store_key_, key, absl::string_view(value).substr(1)), key));
   if (const int format = static_cast<unsigned char>(value[0]); format > kFormat) {

@@ -9,23 +9,26 @@
 
 namespace uc {
 
-// Turns messages into the store's values: a format byte, then the message encrypted under the
-// cluster's key and bound to its own key.
+// Converts between messages and the store's values. A value is a format byte, followed by the
+// message encrypted with the cluster's key. The encryption also covers the key under which the
+// value is stored, so the value cannot be decoded under any other. Thread-safe.
 class Codec {
  public:
-  // The newest format that this release reads. A value with a higher one is refused, and one with
-  // a lower one is migrated as it is decoded: see migration.h.
+  // The newest format that this release reads. A value in a newer format is refused, and a value in
+  // an older format is migrated as it is decoded: see migration.h.
   static constexpr char kFormat = 2;
 
   explicit Codec(std::string store_key) : store_key_(std::move(store_key)) {}
 
+  // Returns the write that stores `message` under `key`.
   Transaction::Put Put(const std::string& key, const google::protobuf::MessageLite& message,
                        int64_t lease = 0) const;
 
+  // Returns DataLoss if the value is damaged, and FailedPrecondition if its format is too new.
   absl::Status Decode(const std::string& key, const std::string& value,
                       google::protobuf::MessageLite& message) const;
 
-  // A hash of `data` that tells nothing about it to anyone outside the cluster.
+  // Returns a keyed hash of `data`, which reveals nothing to anyone outside the cluster.
   std::string Fingerprint(const std::string& data) const;
 
  private:

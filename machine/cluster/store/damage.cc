@@ -11,7 +11,8 @@ namespace {
 
 constexpr size_t kMaxUnreadableListed = 100;
 
-// A key that went with a lease must not be written again without it.
+// Returns the last good value of `key`, or null. A key that is attached to a lease is never
+// restored, because the write would detach it from the lease.
 const google::protobuf::MessageLite* RowToRestore(const ClusterView& view, const std::string& key) {
   const bool leased = absl::StartsWith(key, keys::kLive) || absl::StartsWith(key, keys::kLocks);
   return leased ? nullptr : view.FindRow(key);

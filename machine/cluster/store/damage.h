@@ -1,4 +1,4 @@
-// What follows from values of the store that cannot be decoded, and how they are repaired.
+// Checks for values of the store that cannot be decoded, and the write that repairs such a value.
 #pragma once
 
 #include <string>
@@ -10,21 +10,22 @@
 
 namespace uc {
 
-// The first hundred, by key.
+// Returns the first hundred unreadable values, in key order.
 std::vector<v1::UnreadableValue> ListUnreadable(const ClusterView& view);
 
-// Whether a key under the prefix is unreadable, and the view has no earlier row for it.
+// Returns whether some key under `prefix` is unreadable and has no earlier row in the view.
 bool LacksRowUnder(const ClusterView& view, const std::string& prefix);
 
-// FailedPrecondition if a record of the project, or of a machine that runs it, is unreadable. A
-// plan would take that record for gone, or go by an old one.
+// Returns FailedPrecondition if a record of the project, or of a machine that runs the project, is
+// unreadable. A plan would treat that record as deleted, or would use an outdated version.
 absl::Status CheckProjectReadable(const ClusterView& view, const std::string& project);
 
-// The same, and also for the records of the volumes that the deployment mounts.
+// Like CheckProjectReadable, but also checks the locations of the volumes that the deployment
+// mounts.
 absl::Status CheckDeploymentReadable(const ClusterView& view, const v1::Deployment& deployment);
 
-// Writes the earlier value of an unreadable key again, or deletes the key if there is none. The
-// transaction fails if the key has changed since.
+// Returns a transaction that restores the last good value of an unreadable key, or deletes the key
+// if there is no such value. The transaction fails if the key has changed since `view`.
 Transaction RepairWrite(const ClusterView& view, const Codec& codec, const std::string& key);
 
 }  // namespace uc

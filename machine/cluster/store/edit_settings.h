@@ -1,3 +1,4 @@
+// A read-modify-write of the cluster's settings.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -6,7 +7,8 @@
 
 namespace uc {
 
-// Stores what `edit` makes of the cluster's settings. It runs again if they changed meanwhile.
+// Applies `edit` to the cluster's settings and stores the result. `edit` is called again if another
+// writer changed the settings in the meantime.
 absl::Status EditSettings(const Mirror& mirror, absl::FunctionRef<void(v1::ClusterSettings&)> edit);
 
 }  // namespace uc

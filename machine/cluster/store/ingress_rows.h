@@ -1,4 +1,4 @@
-// The rows of ClusterView::ingress.
+// Typed access to the rows of ClusterView::ingress.
 #pragma once
 
 #include <string>
@@ -13,7 +13,7 @@ inline constexpr char kIngressSettingsId[] = "settings";   // IngressSettings
 inline constexpr char kIngressKeysId[] = "keys";           // IngressKeys
 inline constexpr char kCertificateIds[] = "certificate/";  // CertificateRecord, by hostname
 
-// An empty message if there is none.
+// Returns the row `id`, or an empty message if there is no such row.
 template <typename Message>
 Message IngressRow(const ClusterView& view, const std::string& id) {
   return PackedRow<Message>(view.ingress, id);
@@ -28,7 +28,8 @@ inline v1::IngressSettings IngressSettingsIn(const ClusterView& view) {
   return IngressRow<v1::IngressSettings>(view, kIngressSettingsId);
 }
 
-// Those in force.
+// Returns the ACME settings in force: the global snippet's override the directly configured ones.
+// An empty directory means the cluster's own certificate authority.
 inline v1::AcmeSettings AcmeOf(const v1::IngressSettings& settings) {
   v1::AcmeSettings acme = settings.acme();
   acme.MergeFrom(settings.snippet_acme());

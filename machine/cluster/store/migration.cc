@@ -20,8 +20,8 @@ void JoinDefaults(const std::string& project,
     *networks.Add() = kJoinedDefaultsNetwork;
 }
 
-// Format 1 did not note which images are built here. Those with the default name and a generated
-// tag, such as shop/web:2025-10-30-223604.84d33bb, are.
+// Format 1 did not record which images are built locally. An image counts as locally built if it
+// has the default name and a generated tag, such as shop/web:2025-10-30-223604.84d33bb.
 bool HasGeneratedImageName(const std::string& project, const v1::ServiceSpec& spec) {
   absl::string_view tag = spec.container().image();
   if (!absl::ConsumePrefix(&tag, absl::AsciiStrToLower(project + "/" + spec.name() + ":")))

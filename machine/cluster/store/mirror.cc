@@ -16,11 +16,12 @@
 namespace uc {
 namespace {
 
-// On disk, the store's keys get a prefix that keeps them apart from the revision.
+// On disk, the store's keys get a prefix, so that none collides with kRevisionKey.
 constexpr absl::string_view kEntryPrefix = "entry/";
 constexpr char kRevisionKey[] = "revision";
 
-// A watch can lose events without saying so, so even a healthy one gives way to a relist.
+// A watch can lose events silently, so the mirror lists the whole store this often even if the
+// watch looks healthy.
 constexpr absl::Duration kRelistInterval = absl::Minutes(10);
 constexpr absl::Duration kRetryDelay = absl::Milliseconds(100);
 constexpr absl::Duration kRefusalDelay = absl::Seconds(5);
@@ -49,7 +50,8 @@ absl::StatusOr<v1::StoreCopy> ReadCopy(const Database& database) {
   return copy;
 }
 
-// A copy on disk with such a value would keep the daemon from starting.
+// Fails if a change is in a newer format. Such a value must not reach the copy on disk, where it
+// would keep the daemon from starting.
 absl::Status RefuseNewerFormats(const std::vector<StoreEntry>& changes, const Codec& codec) {
   for (const StoreEntry& change : changes) {
     if (change.value && static_cast<unsigned char>((*change.value)[0]) > Codec::kFormat)
@@ -58,8 +60,8 @@ absl::Status RefuseNewerFormats(const std::vector<StoreEntry>& changes, const Co
   return absl::OkStatus();
 }
 
-// Each guard fails once the transaction has taken effect, and goes on failing. That a key is absent
-// can become true again, so such a guard also needs that nothing has been removed.
+// Adds guards that fail forever once the transaction has taken effect. An absent key can become
+// absent again, so a guard on an absent key also requires that no key has been deleted since.
 void GuardOwnWrites(const ClusterView& view, const Codec& codec, Transaction& transaction) {
   bool any_absent = false;
   const auto guard = [&](const std::string& key) {
@@ -74,7 +76,8 @@ void GuardOwnWrites(const ClusterView& view, const Codec& codec, Transaction& tr
     transaction.puts.push_back(codec.Put(keys::kRemoval, v1::LeaseHolder()));
 }
 
-// Of the writers that meet on a key one wins, so the others spread out: over up to half a second.
+// Returns a random pause of up to half a second, which spreads out the writers that lost a
+// conflict.
 absl::Duration PauseAfterConflict(int attempt) {
   std::random_device random;
   return absl::Milliseconds(random() % (1U << std::min(attempt, 9)));
@@ -87,7 +90,8 @@ Mirror::Subscription::Subscription(Mirror& mirror, std::vector<std::string> pref
     : mirror_(mirror), prefixes_(std::move(prefixes)), on_change_(std::move(on_change)) {
   const absl::MutexLock lock(&mirror_.subscriptions_mutex_);
   mirror_.subscriptions_.push_back(this);
-  on_change_();  // For whatever changed since the subscriber last looked.
+  // The store may have changed between the subscriber's last read and now.
+  on_change_();
 }
 
 Mirror::Subscription::~Subscription() {
@@ -190,7 +194,8 @@ absl::StatusOr<bool> Mirror::CommitOnce(const Transaction& transaction) const {
     unseen_.insert(value);
   }
   const absl::Status committed = Commit(transaction);
-  // A slow request is sent again, and then the guards fail on its own first copy.
+  // A slow request is sent again, and the second copy then fails the guards because of the first.
+  // So the write has succeeded if its value shows up in the mirror.
   const absl::Status status = absl::IsAborted(committed) ? Sync() : committed;
   const absl::MutexLock lock(&mutex_);
   const bool seen = unseen_.erase(value) == 0;
@@ -219,8 +224,8 @@ absl::Duration Mirror::FollowOnce(const Cancellation& stopping) {
   if (stopping.cancelled()) return absl::ZeroDuration();
   if (!absl::IsUnavailable(status)) needs_relist_ = true;
   if (absl::IsDeadlineExceeded(status) || absl::IsOutOfRange(status)) return absl::ZeroDuration();
-  // A watch breaks whenever calls move to another member, as they do after one slow answer. The
-  // store is lost only if the next one cannot be put in place.
+  // A watch breaks whenever calls move to another etcd member, which one slow answer can cause. The
+  // store counts as lost only if the next watch cannot be established.
   if (watched && absl::IsUnavailable(status)) return kRetryDelay;
   LogIfError("following the store", status);
   if (absl::IsFailedPrecondition(status)) SetRefusal(status);
@@ -242,7 +247,7 @@ absl::Status Mirror::Relist() {
     UC_RETURN_IF_ERROR(view.Apply(entry, codec_));
     view.unreadable[entry.key] = damage;
   }
-  // Following an empty store would read as an order to remove every container.
+  // If the mirror followed an empty store, the machine would remove all its containers.
   if (view.settings.Get("").epoch().id() != epoch_id_) {
     return absl::UnavailableError("the store does not hold this cluster's state");
   }
@@ -299,13 +304,14 @@ absl::Status Mirror::ApplyChanges(const std::vector<StoreEntry>& changes) {
 std::optional<std::string> Mirror::EarlierValue(const std::string& key) const {
   return Read([&](const ClusterView& view) -> std::optional<std::string> {
     const google::protobuf::MessageLite* row = view.FindRow(key);
-    // What an earlier epoch held says nothing about this one.
+    // A value from an earlier epoch is not valid in this epoch.
     if (row == nullptr || view.settings.Get("").epoch().id() != epoch_id_) return std::nullopt;
     return codec_.Put(key, *row).value;
   });
 }
 
-// A full disk must not stop the mirror in memory. The copy stays whole, only old, until a relist.
+// A full disk must not stop the mirror in memory. After one failed write nothing more is saved
+// until the next relist, so the copy on disk is old but consistent.
 void Mirror::Save(const Database::Changes& changes) {
   if (!copy_is_whole_) return;
   const absl::Status saved = database_.Apply(changes);

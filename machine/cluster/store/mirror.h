@@ -21,15 +21,18 @@
 
 namespace uc {
 
-// Keys of the store, some perhaps twice. No list means that any may have changed.
+// The keys of the store that have changed, possibly with duplicates. Nullopt means that any key may
+// have changed.
 using ChangedKeys = std::optional<std::vector<absl::string_view>>;
 
-// A full copy of the store, in memory and on disk, from which a machine boots and serves with no
-// quorum. All reads of cluster state go through it. Thread-safe.
+// A machine's full copy of the store, kept in memory and on disk. All reads of cluster state go
+// through the mirror, so a machine can boot and serve without quorum. The database and the store
+// must outlive the mirror. Thread-safe.
 class Mirror {
  public:
-  // Calls `on_change` after each change to a key under one of `prefixes`, and whenever the mirror
-  // gains or loses the store, for as long as it exists. The call must not block.
+  // While a Subscription exists, it calls `on_change` after each change to a key under one of
+  // `prefixes`, and whenever the mirror connects to the store or loses it. The constructor also
+  // calls `on_change` once. The callback must not block.
   class Subscription {
    public:
     Subscription(Mirror& mirror, std::vector<std::string> prefixes,
@@ -49,58 +52,59 @@ class Mirror {
   // Replaces the copy on disk. No Mirror may be using `database`.
   static absl::Status Seed(Database& database, const v1::StoreCopy& copy);
 
-  // Loads the copy on disk. It will follow only a store of the epoch `epoch_id`.
+  // Loads the copy on disk. The mirror will follow only a store of the epoch `epoch_id`.
   static absl::StatusOr<std::unique_ptr<Mirror>> Open(Database& database, Store& store, Codec codec,
                                                       std::string epoch_id);
 
-  // The copy on disk, and its revision. A damaged value does not replace a good one there.
+  // Export returns the copy on disk, and SavedRevision returns that copy's revision. On disk, a
+  // damaged value never replaces a good one.
   absl::StatusOr<v1::StoreCopy> Export() const;
   absl::StatusOr<int64_t> SavedRevision() const;
 
   // Starts following the store.
   void Follow();
 
-  // Ends every wait, now and later, with Unavailable.
+  // Makes every current and future wait return Unavailable.
   void Close();
 
   Store& store() const { return store_; }
   const Codec& codec() const { return codec_; }
 
-  // Returns `read(view)`. It must not block or call the mirror.
+  // Returns `read(view)`. The function `read` must not block or call the mirror.
   template <typename Function>
   auto Read(Function read) const {
     const absl::ReaderMutexLock lock(&mutex_);
     return read(view_);
   }
 
-  // Returns `read(view, changed)`, with what has changed since the last call with this `place`,
-  // which starts as zero.
+  // Returns `read(view, changed)`, where `changed` lists the keys that have changed since the last
+  // call with this `change_index`. The caller sets `change_index` to zero before the first call.
   template <typename Function>
   auto ReadChanges(uint64_t& place, Function read) const {
     const absl::ReaderMutexLock lock(&mutex_);
     return read(view_, TakeChanges(place));
   }
 
-  // Waits until `condition` holds; it is called as `read` is, and often. DeadlineExceeded if time
-  // is up.
+  // Waits until `condition` holds, or returns DeadlineExceeded. The condition is evaluated often,
+  // and must not block or call the mirror.
   absl::Status Await(const std::function<bool(const ClusterView&)>& condition,
                      absl::Duration timeout) const;
 
-  // Unavailable if that takes more than a few seconds.
+  // Waits until the mirror has reached `revision`. Returns Unavailable after a few seconds.
   absl::Status AwaitRevision(int64_t revision) const;
 
-  // Waits until it holds every write that had returned before this call.
+  // Waits until the mirror holds every write that had returned before this call.
   absl::Status Sync() const;
 
-  // Commits, and waits until the mirror shows the result.
+  // Commits the transaction, and waits until the mirror shows the result.
   absl::Status Commit(const Transaction& transaction) const;
 
-  // Has `edit` build a transaction from a fresh view, and commits it; if someone else's write fails
-  // a guard, does so again. An empty transaction is not sent.
+  // Calls `edit` to build a transaction from an up-to-date view, and commits the transaction.
+  // Starts over if another writer made a guard fail. An empty transaction is not sent.
   //
-  // The keys that it writes are guarded here; `edit` adds guards for what else it relies on. A
-  // request that the store gets twice, or late, takes effect once and undoes no later Update.
-  // ResourceExhausted if it would add much to a store that is full.
+  // Update guards the keys that the transaction writes; `edit` must add guards for any other key
+  // that it relies on. A request that reaches the store twice, or late, takes effect once and
+  // undoes no later Update. Returns ResourceExhausted if the store is too full for the change.
   absl::Status Update(
       const std::function<absl::Status(const ClusterView&, Transaction&)>& edit) const;
 
@@ -111,19 +115,21 @@ class Mirror {
         codec_(std::move(codec)),
         epoch_id_(std::move(epoch_id)) {}
 
-  // For a guarded transaction with a put. False if a guard failed on someone else's write.
+  // Commits a guarded transaction that has at least one put. Returns false if another writer made a
+  // guard fail.
   absl::StatusOr<bool> CommitOnce(const Transaction& transaction) const;
   void NoteSeen(const std::vector<StoreEntry>& entries) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Duration FollowOnce(const Cancellation& stopping);
   absl::Status Relist();
-  // The last readable value of a key, encoded. None if the view has no row for it.
+  // Returns the last readable value of `key`, encoded, or nullopt if the view has no row for the
+  // key.
   std::optional<std::string> EarlierValue(const std::string& key) const;
   void Save(const Database::Changes& changes);
   absl::Status ApplyChanges(const std::vector<StoreEntry>& changes);
   ChangedKeys TakeChanges(uint64_t& place) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   void SetConnected(bool connected);
   void SetRefusal(const absl::Status& status);
-  // With null, tells every subscriber.
+  // Calls the subscribers that `changes` concern, or all subscribers if `changes` is null.
   void Notify(const std::vector<StoreEntry>* changes);
 
   Database& database_;
@@ -131,17 +137,18 @@ class Mirror {
   const Codec codec_;
   const std::string epoch_id_;
 
-  // The follower's own.
+  // Only the follower thread uses these fields.
   bool needs_relist_ = true;
   bool copy_is_whole_ = true;
 
   mutable absl::Mutex mutex_;
   ClusterView view_ ABSL_GUARDED_BY(mutex_);
-  // How many changes there have been, a whole new view counting as one, and the latest keys.
+  // The number of changes so far, where a relist counts as one, and the most recently changed keys.
   uint64_t change_count_ ABSL_GUARDED_BY(mutex_) = 1;
   std::deque<std::string> changed_keys_ ABSL_GUARDED_BY(mutex_);
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
-  // Values that CommitOnce has sent, and the mirror has not met. A nonce makes each unique.
+  // The values that CommitOnce has sent and that the mirror has not yet received from the store.
+  // The encryption's nonce makes each value unique.
   mutable std::set<std::string> unseen_ ABSL_GUARDED_BY(mutex_);
 
   absl::Mutex subscriptions_mutex_;

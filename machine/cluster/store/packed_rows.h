@@ -1,4 +1,5 @@
-// The tables of ClusterView whose rows are bytes, so that only their owners need the messages.
+// Access to the tables of ClusterView whose rows are serialized messages. Such a table holds bytes
+// so that only the component that owns it depends on the message types.
 #pragma once
 
 #include <string>
@@ -7,7 +8,7 @@
 
 namespace uc {
 
-// An empty message if there is none.
+// Returns the parsed row `id`, or an empty message if the row is missing or malformed.
 template <typename Message>
 Message PackedRow(const Table<google::protobuf::BytesValue>& table, const std::string& id) {
   Message message;

@@ -56,7 +56,8 @@ absl::StatusOr<std::unique_ptr<Session::Lock>> Session::TryLock(const std::strin
   absl::Status status =
       mirror_.Commit({.guards = {{key, Transaction::Guard::kCreatedAt, 0}},
                       .puts = {mirror_.codec().Put(key, holder, holder.lease())}});
-  // After a lost reply the guard fails on our own lock, so only the token tells who holds it.
+  // After a lost reply, the guard fails because of our own lock. Only the token shows who the
+  // holder is.
   if (absl::IsAborted(status)) status = mirror_.Sync();
   const int64_t revision = mirror_.Read([&](const ClusterView& view) {
     return view.locks.Get(name).token() == holder.token() ? view.locks.rows.at(name).create_revision
@@ -110,7 +111,8 @@ absl::Status Session::Announce(int64_t lease) {
   });
   if (absl::IsNotFound(written)) NoteEnded(lease);
   UC_RETURN_IF_ERROR(written);
-  // Frees the locks of this daemon's last life now. If that fails, they expire.
+  // Revoking the previous lease frees the previous daemon process's locks now. If the call fails,
+  // those locks expire with their lease.
   if (previous != 0) mirror_.store().RevokeLease(previous).IgnoreError();
   const absl::MutexLock lock(&mutex_);
   if (granted_ == lease) lease_ = lease;
@@ -131,7 +133,8 @@ absl::Duration Session::Renew() {
     NoteEnded(lease);
     keeper_.Wake();
   }
-  // The lease's time runs from when the store took the request, however late its answer was.
+  // The lease's lifetime runs from when the store received the request, however late the answer
+  // was.
   return status.ok() ? sent + kRenewInterval - absl::Now() : kLeaseRetryDelay;
 }
 
@@ -149,7 +152,8 @@ void Session::Release(const std::string& token) {
 }
 
 absl::Status Session::DeleteUnwanted(int64_t lease) {
-  // The mirror comes first, since a token is wanted before its lock is there.
+  // The mirror is read before `lock_tokens_`, because a token is added there before its lock is
+  // written.
   std::map<std::string, Transaction::Guard> by_token;
   mirror_.Read([&](const ClusterView& view) {
     for (const auto& [name, row] : view.locks.rows) {

@@ -12,10 +12,12 @@
 
 namespace uc {
 
-// A daemon's lease: while it lasts the machine counts as live, and keeps its locks. Thread-safe.
+// Holds a daemon's lease in the store. While the lease lasts, the machine counts as live and keeps
+// its locks. Background threads renew the lease, and get a new one if it expires. Thread-safe.
 class Session {
  public:
-  // Held until it is destroyed or the lease ends, so every write made under it needs its guard.
+  // A cluster-wide lock, held until it is destroyed or the lease expires. The lease can expire
+  // unnoticed, so every write under the lock must carry guard(). The session must outlive the lock.
   class Lock {
    public:
     Lock(Session& session, std::string token, Transaction::Guard guard)
@@ -24,7 +26,7 @@ class Session {
     Lock& operator=(const Lock&) = delete;
     ~Lock() { session_.Release(token_); }
 
-    // Its revision is higher than that of any earlier holder.
+    // The guard's revision is higher than that of any earlier holder of the lock.
     const Transaction::Guard& guard() const { return guard_; }
 
    private:
@@ -35,7 +37,7 @@ class Session {
 
   Session(Mirror& mirror, std::string machine_id);
 
-  // AlreadyExists if it is held.
+  // Takes the lock `name`. Returns AlreadyExists if the lock is held.
   absl::StatusOr<std::unique_ptr<Lock>> TryLock(const std::string& name);
 
  private:
@@ -43,7 +45,7 @@ class Session {
   absl::StatusOr<int64_t> Grant();
   // Lists the machine as live under the lease.
   absl::Status Announce(int64_t lease);
-  // Returns the time until the next renewal.
+  // Renews the lease, and returns the time until the next renewal.
   absl::Duration Renew();
   void NoteEnded(int64_t lease);
   void Release(const std::string& token);
@@ -53,16 +55,16 @@ class Session {
   const std::string machine_id_;
 
   absl::Mutex mutex_;
-  // The lease that is being renewed, from the moment of its grant. Zero while there is none.
+  // The lease that is being renewed, from the moment it is granted. Zero while there is no lease.
   int64_t granted_ ABSL_GUARDED_BY(mutex_) = 0;
-  // The same, once the store lists the machine as live under it.
+  // The same lease, once the store lists the machine as live under it. Zero until then.
   int64_t lease_ ABSL_GUARDED_BY(mutex_) = 0;
-  // The tokens of the locks that are held, or being taken. Any other lock of the lease has been
-  // released, or comes from a request that got no answer or arrived late.
+  // The tokens of the locks that are held or being taken. Any other lock under this lease is stale:
+  // it has been released, or it comes from a request that got no answer or arrived late.
   std::set<std::string> wanted_ ABSL_GUARDED_BY(mutex_);
 
   Worker keeper_;
-  // Renewals have their own thread, so that no slow write delays one.
+  // Renewals have their own thread, so that a slow write cannot delay them.
   std::optional<Worker> renewer_;
 };
 

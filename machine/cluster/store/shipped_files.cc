@@ -10,7 +10,7 @@
 namespace uc {
 namespace {
 
-// Of the failed deploys in a row whose files a volume may still hold.
+// The number of consecutive failed deploys whose files a volume is assumed to still hold.
 constexpr int kMaxPendingVersions = 10;
 
 // The id is PROJECT/REVISION/SERVICE.

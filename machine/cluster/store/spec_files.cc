@@ -29,7 +29,8 @@ void TakeOutFiles(const Codec& codec, const std::string& project, v1::ServiceSpe
   VisitShippedFiles(spec, [&](std::string& content, std::string& stored_as) {
     stored_as.clear();
     if (content.size() < kLargeFileBytes) return;
-    // Keys are not encrypted, so the digest is one that tells nothing about the content.
+    // The store's keys are not encrypted, so the digest is keyed and reveals nothing about the
+    // content.
     stored_as = absl::StrCat(project, "/", codec.Fingerprint(content));
     files[stored_as] = std::exchange(content, {});
   });

@@ -1,5 +1,5 @@
-// The files that specs ship. The store keeps a large one once for its project, under a digest of
-// its content, and each spec that has it refers to that.
+// The storage of the files that specs ship. The store keeps a large file once per project, under a
+// digest of its content, and each spec with that file refers to the one copy.
 #pragma once
 
 #include <map>
@@ -11,12 +11,13 @@
 
 namespace uc {
 
-// Replaces the large files of `spec` with references, and adds their contents to `files` by their
-// ids in ClusterView::files.
+// Replaces the large files of `spec` with references, and adds their contents to `files` under
+// their ids in ClusterView::files.
 void TakeOutFiles(const Codec& codec, const std::string& project, v1::ServiceSpec& spec,
                   std::map<std::string, std::string>& files);
 
-// The reverse, which returns the ids. DataLoss if the view lacks one of the files.
+// Reverses ExtractLargeFiles, and returns the ids of the files. Returns DataLoss if the view lacks
+// one of the files.
 absl::StatusOr<std::set<std::string>> FillInFiles(const ClusterView& view, v1::ServiceSpec& spec);
 
 }  // namespace uc

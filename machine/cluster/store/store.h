@@ -1,4 +1,5 @@
-// The cluster's agreed state: keys and values with revisions, transactions, watches and leases.
+// The interface to the cluster's agreed state: a key-value store with revisions, transactions,
+// watches and leases.
 #pragma once
 
 #include <cstdint>
@@ -13,18 +14,20 @@
 
 namespace uc {
 
-// A key as it stands, or as one change left it.
+// A key's current state, or its state after one change.
 struct StoreEntry {
   std::string key;
-  // None if the change deleted it.
+  // Nullopt if the change deleted the key.
   std::optional<std::string> value;
   int64_t create_revision = 0;
   int64_t mod_revision = 0;
 };
 
-// If every guard holds, all the writes happen at one revision. No key may be written twice.
+// An atomic set of writes. If every guard holds, all the writes happen at one revision. No key may
+// be written twice.
 struct Transaction {
-  // Holds if the key was created, or last changed, at `revision`. Zero means that it is absent.
+  // A condition that holds if the key was created, or last changed, at `revision`. A revision of
+  // zero means that the key is absent.
   struct Guard {
     enum Kind { kCreatedAt, kChangedAt };
 
@@ -36,7 +39,7 @@ struct Transaction {
   struct Put {
     std::string key;
     std::string value;
-    // If not zero, the key goes when the lease does.
+    // If `lease` is not zero, the key is deleted when that lease ends.
     int64_t lease = 0;
   };
 
@@ -45,7 +48,7 @@ struct Transaction {
     bool prefix = false;
   };
 
-  // What one transaction may hold. The server is set to allow twice as much.
+  // The limits of one transaction. etcd is configured to allow twice as much.
   static constexpr size_t kMaxWrites = 2048;
   static constexpr size_t kMaxBytes = 4 << 20;
 
@@ -54,8 +57,9 @@ struct Transaction {
   std::vector<Delete> deletes;
 };
 
-// Thread-safe. A call that finds no quorum within a few seconds is Unavailable; a write that ends
-// so may have happened.
+// A consistent key-value store: etcd in a daemon, and MemoryStore in tests. A call that finds no
+// quorum within a few seconds returns Unavailable, and a write that fails this way may still have
+// happened. Thread-safe.
 class Store {
  public:
   struct Listing {
@@ -63,34 +67,36 @@ class Store {
     int64_t revision = 0;
   };
 
-  // Gets whole revisions, in order; at first it gets none, to say that the watch is in place.
+  // Receives whole revisions, in order. The first call has no changes, and signals that the watch
+  // is established.
   using Watcher = std::function<absl::Status(const std::vector<StoreEntry>& changes)>;
 
   virtual ~Store() = default;
 
-  // Everything, at one revision, in the order of the keys.
+  // Returns all entries at one revision, in key order.
   virtual absl::StatusOr<Listing> List() = 0;
 
-  // No write that has returned is later than this.
+  // Returns a revision at least as high as that of every write that has returned.
   virtual absl::StatusOr<int64_t> Revision() = 0;
 
-  // Returns the store's revision afterwards. Aborted if a guard did not hold, which after a lost
-  // reply may be the doing of this very transaction.
+  // Returns the store's revision after the transaction. Returns Aborted if a guard did not hold;
+  // after a lost reply, the cause may be an earlier copy of this same transaction.
   virtual absl::StatusOr<int64_t> Commit(const Transaction& transaction) = 0;
 
-  // Delivers the changes after `revision` until something fails, and returns what did: OutOfRange
-  // if they are no longer kept, DeadlineExceeded after `duration`, or the watcher's own error.
+  // Delivers the changes after `revision` until something fails, and returns that failure:
+  // OutOfRange if the changes are compacted, DeadlineExceeded after `duration`, or the watcher's
+  // own error.
   virtual absl::Status Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
                              const Cancellation& cancellation) = 0;
 
   virtual absl::StatusOr<int64_t> GrantLease(absl::Duration lifetime) = 0;
-  // Both are NotFound if the lease has ended.
+  // RenewLease and RevokeLease return NotFound if the lease has ended.
   virtual absl::Status RenewLease(int64_t lease) = 0;
   virtual absl::Status RevokeLease(int64_t lease) = 0;
 };
 
-// Commits writes that need not be atomic, in as many transactions as their size takes, each under
-// all the guards. The deletes come first.
+// Commits writes that need not be atomic, in as many transactions as their size requires. Every
+// transaction carries all the guards. The deletes are committed first.
 absl::Status CommitInBatches(Store& store, Transaction writes);
 
 }  // namespace uc

@@ -12,7 +12,7 @@
 namespace uc {
 namespace {
 
-// Calls `visit(table, id)` if the key is of a table.
+// Calls `visit(table, id)` if the key belongs to a table.
 template <typename View, typename Visit>
 void VisitTableOf(View& view, absl::string_view key, Visit visit) {
   const auto offer = [&](auto& table, absl::string_view prefix) {
@@ -182,7 +182,7 @@ std::map<std::string, const v1::RolloutRecord*> ClusterView::Unsettled(
       }
     }
   }
-  // The record of the commit that settled it may be gone.
+  // A later revision may have committed the service although its rollout's record has been pruned.
   for (const auto& [service, revision] : projects.Get(project).services()) {
     const auto found = unsettled.find(service);
     if (found != unsettled.end() && found->second->revision() < revision) unsettled.erase(found);
@@ -207,7 +207,7 @@ absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::stri
 
 absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec) {
   ClusterView view = {.revision = copy.revision()};
-  // Files come before the specs that refer to them.
+  // Files are decoded before the specs that refer to them.
   for (const bool files : {true, false}) {
     for (const auto& [key, value] : copy.entries()) {
       if (absl::StartsWith(key, keys::kFiles) == files)

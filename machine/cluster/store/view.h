@@ -1,4 +1,4 @@
-// The store's layout, and its content decoded.
+// The layout of the store's keys, and ClusterView, which is the store's content in decoded form.
 #pragma once
 
 #include <cstdint>
@@ -17,13 +17,13 @@
 
 namespace uc {
 
-// The values whose keys start with one prefix, by the rest of the key: their id.
+// The decoded values of all keys that start with one prefix. A row's id is the rest of its key.
 template <typename Message>
 class Table {
  public:
   struct Row {
     Message value;
-    // Zero until the mirror has been in touch with the store.
+    // Both revisions are zero until the mirror has reached the store.
     int64_t create_revision = 0;
     int64_t mod_revision = 0;
   };
@@ -38,13 +38,13 @@ class Table {
     typename Rows::const_iterator last;
   };
 
-  // Null if there is none.
+  // Returns null if there is no such row.
   const Message* Find(const std::string& id) const {
     const auto found = rows.find(id);
     return found == rows.end() ? nullptr : &found->second.value;
   }
 
-  // An empty message if there is none.
+  // Returns an empty message if there is no such row.
   const Message& Get(const std::string& id) const {
     const Message* found = Find(id);
     return found == nullptr ? Message::default_instance() : *found;
@@ -55,7 +55,7 @@ class Table {
     return found == rows.end() ? 0 : found->second.mod_revision;
   }
 
-  // The rows whose ids start with `prefix`.
+  // Returns the rows whose ids start with `prefix`.
   Range Under(const std::string& prefix) const {
     return {rows.lower_bound(prefix), rows.lower_bound(prefix + "\xff")};
   }
@@ -93,7 +93,7 @@ inline constexpr char kWebhooks[] = "webhooks/";
 inline constexpr char kTokens[] = "tokens/";
 inline constexpr char kNotes[] = "notes/";
 
-// Numbers in ids are padded, so that they sort.
+// Pads a number with zeros, so that ids sort in numeric order.
 std::string Number(uint64_t number);
 std::string RevisionId(const std::string& project, uint64_t revision);
 std::string SpecId(const std::string& project, uint64_t revision, const std::string& service);
@@ -102,99 +102,126 @@ std::string HoldingId(const std::string& volume, const std::string& machine_id);
 
 }  // namespace keys
 
-// Each table's comment gives its ids.
+// The whole store at one revision, decoded into a table for each key prefix. Code normally reads
+// the mirror's view, inside Mirror::Read, and must keep no pointer into it afterwards. Each table's
+// comment starts with the form of its ids.
 struct ClusterView {
-  // A value that is in the store and cannot be decoded.
+  // A value that is in the store but cannot be decoded.
   struct Unreadable {
     std::string reason;
     int64_t mod_revision = 0;
   };
 
-  // A key of no table is left alone: it is a newer release's, and safe to ignore. A damaged value
-  // is noted in `unreadable`, and its row stays as it was. Only a newer format is an error.
+  // Applies one change to the view. A key that belongs to no table comes from a newer release, and
+  // is safe to ignore. A damaged value is recorded in `unreadable`, and its row stays as it was.
+  // Only a value in a newer format is an error.
   absl::Status Apply(const StoreEntry& entry, const Codec& codec);
 
-  // Zero if the key is absent, or of no table.
+  // Returns zero if the key is absent or belongs to no table.
   int64_t ModRevision(const std::string& key) const;
-  // The value in the key's row. Null if there is none.
+  // Returns the value in the key's row, or null if there is no such row.
   const google::protobuf::MessageLite* FindRow(const std::string& key) const;
 
-  // Those that are active, by name.
+  // Returns the active machines, sorted by name.
   std::vector<v1::Machine> ActiveMachines() const;
-  // By name or id. Null if there is none.
+  // Returns null if no machine has that name or id.
   const v1::Machine* FindMachine(const std::string& name_or_id) const;
-  // Its name, or its id if it has been removed.
+  // Returns the machine's name, or its id if the machine has been removed.
   std::string MachineName(const std::string& id) const;
   bool IsLive(const std::string& machine_id) const { return live.rows.contains(machine_id); }
   bool IsVoter(const std::string& machine_id) const;
-  // Null if the project has had none.
+  // Returns null if the project has had no rollout.
   const v1::RolloutRecord* LastRollout(const std::string& project) const;
-  // Its latest, if that has yet to end. Otherwise null.
+  // Returns the project's latest rollout if that has not finished, and otherwise null.
   const v1::RolloutRecord* OpenRollout(const std::string& project) const;
-  // Whether its latest rollout is paused.
+  // Returns whether the project's latest rollout is paused.
   bool IsPaused(const std::string& project) const;
-  // The services whose latest change is not committed, each with that running or paused rollout.
+  // Returns the services whose latest change is not committed, each with the running or paused
+  // rollout that makes the change.
   std::map<std::string, const v1::RolloutRecord*> Unsettled(const std::string& project) const;
-  // An empty project means all.
+  // Returns the project's replicas, or all replicas if `project` is empty.
   Table<v1::Replica>::Range ReplicasOf(const std::string& project) const;
-  // Whether it is stopped on purpose, as its machine last told the store.
+  // Returns whether the replica is stopped on purpose, according to its machine's last report.
   bool IsSuspended(const v1::Replica& replica) const;
 
   int64_t revision = 0;
-  // Whether it is following the store now, and whether it has since this process started.
+  // `connected` means that the mirror is following the store now. `has_synced` means that the
+  // mirror has followed the store at some time since this process started.
   bool connected = false;
   bool refreshed = false;
-  // Why it does not follow a store that answers: that holds a newer format. Otherwise empty.
+  // The error that the mirror met if the store holds a newer format, and otherwise empty.
   std::string refusal;
 
-  // By key. The lack of a row for one of these does not mean that the record was deleted.
+  // The unreadable values, by key. If such a key has no row, that does not mean that the record was
+  // deleted.
   std::map<std::string, Unreadable> unreadable;
-  // What each key takes in the store with its value, and the sum.
+  // The size of each key together with its value, and the sum of those sizes.
   std::map<std::string, int64_t> sizes;
   int64_t stored_bytes = 0;
-  // PROJECT/DIGEST: the large files of specs, each stored once. A row of `specs` has them filled
-  // in.
+  // PROJECT/DIGEST: the large files of specs, each stored once. The rows of `specs` have these
+  // files filled in.
   Table<google::protobuf::BytesValue> files;
-  // The ids in `files` that a spec refers to, by the spec's id.
+  // For each spec's id, the ids in `files` that the spec refers to.
   std::map<std::string, std::set<std::string>> files_of_specs;
 
-  Table<v1::ClusterSettings> settings;  // ""
-  Table<v1::Seating> seating;           // ""
-  // "". Every admission of a rollout or a machine changes it, so that two cannot claim one thing.
+  // "": the cluster's settings.
+  Table<v1::ClusterSettings> settings;
+  // "": the members of etcd, as the VoterManager last published them.
+  Table<v1::Seating> seating;
+  // "": a marker that every admission of a rollout or a machine rewrites, so that two concurrent
+  // admissions cannot claim the same thing.
   Table<v1::LeaseHolder> admission;
-  // "". Every Mirror::Update that deletes changes it, since a key that is gone has no revision.
+  // "": a marker that Mirror::Update rewrites whenever it deletes a key, because a deleted key has
+  // no revision to guard on.
   Table<v1::LeaseHolder> removal;
-  Table<v1::Machine> machines;        // MACHINE_ID
-  Table<v1::LeaseHolder> live;        // MACHINE_ID
-  Table<v1::LeaseHolder> locks;       // PROJECT, or a dot and the name of a duty
-  Table<v1::ProjectRecord> projects;  // PROJECT: its committed revision
-  Table<v1::ServiceSpec> specs;       // PROJECT/REVISION/SERVICE
-  Table<v1::Replica> replicas;        // REPLICA
-  Table<v1::Replica> one_offs;        // MACHINE_ID/REPLICA: written by that machine
-  Table<v1::ReplicaStatus> statuses;  // MACHINE_ID/REPLICA
-  Table<v1::RolloutRecord> rollouts;  // PROJECT/REVISION
-  Table<v1::LeaseHolder> turns;       // PROJECT: every write to its journal changes it
-  Table<v1::StepBatch> steps;         // PROJECT/REVISION/FIRST_STEP
-  Table<v1::StepProgress> progress;   // PROJECT/REVISION/STEP
-  Table<v1::CancelRequest> cancels;   // PROJECT
-  Table<v1::Holding> holdings;        // VOLUME/MACHINE_ID
-  Table<v1::PathHolding> paths;       // MACHINE_ID/PROJECT/SERVICE/PATH
-  Table<v1::SecretRecord> secrets;    // NAME
-  // The ingress's settings and certificates, each a message of machine/ingress's own.
+  // MACHINE_ID: the machines of the cluster.
+  Table<v1::Machine> machines;
+  // MACHINE_ID: the machines that hold a lease.
+  Table<v1::LeaseHolder> live;
+  // PROJECT, or a dot and the name of a cluster-wide task: the locks that are held.
+  Table<v1::LeaseHolder> locks;
+  // PROJECT: the project's committed revision.
+  Table<v1::ProjectRecord> projects;
+  // PROJECT/REVISION/SERVICE: the specs of the revisions that are kept.
+  Table<v1::ServiceSpec> specs;
+  // REPLICA: the replica's desired state, which rollouts write.
+  Table<v1::Replica> replicas;
+  // MACHINE_ID/REPLICA: the one-off containers, which their own machine writes.
+  Table<v1::Replica> one_offs;
+  // MACHINE_ID/REPLICA: the replica's observed state, which its machine writes.
+  Table<v1::ReplicaStatus> statuses;
+  // PROJECT/REVISION: the record of each rollout.
+  Table<v1::RolloutRecord> rollouts;
+  // PROJECT: a marker that every write to the project's journal rewrites.
+  Table<v1::LeaseHolder> turns;
+  // PROJECT/REVISION/FIRST_STEP: the steps of a rollout, in batches.
+  Table<v1::StepBatch> steps;
+  // PROJECT/REVISION/STEP: the progress of each step.
+  Table<v1::StepProgress> progress;
+  // PROJECT: a request to cancel the project's rollout.
+  Table<v1::CancelRequest> cancels;
+  // VOLUME/MACHINE_ID: the machines that have each volume.
+  Table<v1::Holding> holdings;
+  // MACHINE_ID/PROJECT/SERVICE/PATH: the host paths that services mount.
+  Table<v1::PathHolding> paths;
+  // NAME or NAME/PROJECT: the cluster's secrets.
+  Table<v1::SecretRecord> secrets;
+  // The rows of the remaining tables are serialized messages: see packed_rows.h.
+  // The ingress's settings and certificates.
   Table<google::protobuf::BytesValue> ingress;
-  // Logins to registries, and pushes that replace pins, each a message of machine/images's own.
+  // The logins to registries, and the pushes that replace pins.
   Table<google::protobuf::BytesValue> images;
-  // Likewise: what machine/events and machine/webhooks keep, tokens for joining, and clients'
-  // notes.
+  // The records of the events and webhooks components, the join tokens, and the clients' notes.
   Table<google::protobuf::BytesValue> events;
   Table<google::protobuf::BytesValue> webhooks;
   Table<google::protobuf::BytesValue> tokens;
   Table<google::protobuf::BytesValue> notes;
 };
 
-// NotFound says where to look.
+// Returns the machine with that name or id, or NotFound with a hint for the user.
 absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::string& name_or_id);
 
+// Decodes an exported copy of the store, such as the mirror on disk or a backup.
 absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec);
 
 }  // namespace uc

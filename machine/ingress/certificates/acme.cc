@@ -26,7 +26,7 @@ constexpr absl::Duration kLongestPause = absl::Seconds(5);
 
 std::string Encode(absl::string_view bytes) { return absl::WebSafeBase64Escape(bytes); }
 
-// Null if the server has sent something else than it should.
+// Returns the field `name`, or null if the server's response lacks that field.
 const Json& At(const Json& object, const char* name) {
   static const Json* const kNull = new Json();
   return object.contains(name) ? object[name] : *kNull;
@@ -51,6 +51,7 @@ bool IsToken(const std::string& text) {
   });
 }
 
+// Carries out the requests of one ACME order, from the account to the certificate.
 class Dialogue {
  public:
   Dialogue(const AcmeOrder& order, const Cancellation& cancellation)
@@ -96,7 +97,8 @@ class Dialogue {
     if (!order_.email.empty()) account["contact"] = Json::array({"mailto:" + order_.email});
     UC_ASSIGN_OR_RETURN(HttpResponse made, Post(Text(directory_, "newAccount"), account));
     account_ = made.headers["location"];
-    // An account that exists is given back as it is. An authority may keep no address at all.
+    // The authority returns an existing account unchanged, so its contact is updated separately.
+    // That may fail, because some authorities store no contact.
     const Json known = At(BodyOf(made), "contact");
     if (made.status == 200 && !order_.email.empty() && known != account["contact"]) {
       Post(account_, {{"contact", account["contact"]}}).IgnoreError();
@@ -113,10 +115,10 @@ class Dialogue {
     if (!IsToken(token)) {
       return absl::FailedPreconditionError("the authority offers no http-01 challenge");
     }
-    // The key's thumbprint is of its fields in the order of their names, as they are dumped.
+    // The thumbprint hashes the key's fields sorted by name, which is how dump() writes them.
     const std::string thumbprint = absl::HexStringToBytes(Sha256Hex(public_key_.dump()));
     UC_RETURN_IF_ERROR(order_.serve(token, absl::StrCat(token, ".", Encode(thumbprint))));
-    // An order that another machine began is taken up where it was left.
+    // Another machine may have begun this order, and already triggered the challenge.
     if (Text(challenge, "status") == "pending") {
       UC_RETURN_IF_ERROR(Post(Text(challenge, "url"), Json::object()).status());
     }
@@ -141,7 +143,7 @@ class Dialogue {
     }
   }
 
-  // A null payload only reads.
+  // Sends a signed request. A null payload makes it a read (POST-as-GET).
   absl::StatusOr<HttpResponse> Post(const std::string& url, const Json& payload) {
     for (int attempt = 0;; ++attempt) {
       if (nonce_.empty()) UC_RETURN_IF_ERROR(Send(Text(directory_, "newNonce"), "").status());
@@ -192,7 +194,7 @@ class Dialogue {
   const Cancellation& cancellation_;
   Json public_key_;
   Json directory_;
-  // Its URL.
+  // The URL of the account.
   std::string account_;
   std::string nonce_;
 };

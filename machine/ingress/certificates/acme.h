@@ -1,4 +1,4 @@
-// A client for ACME (RFC 8555), with the challenge http-01.
+// A client for ACME (RFC 8555) that uses the http-01 challenge.
 #pragma once
 
 #include <functional>
@@ -11,23 +11,24 @@
 
 namespace uc {
 
+// The parameters for ordering one hostname's certificate.
 struct AcmeOrder {
-  // A URL.
+  // The URL of the ACME directory.
   std::string directory;
-  // In PEM. Empty means the system's.
+  // The root certificate, in PEM, that verifies the ACME server. Empty means the system's roots.
   std::string trusted_root;
-  // May be empty.
+  // The account's contact address, which may be empty.
   std::string email;
   std::string account_key;
   std::string hostname;
-  // Returns once http://HOSTNAME/.well-known/acme-challenge/TOKEN gives `answer`. The token has
-  // only letters, digits, `-` and `_`.
+  // Publishes the challenge, and returns once http://HOSTNAME/.well-known/acme-challenge/TOKEN
+  // serves `answer`. The token has only letters, digits, `-` and `_`.
   std::function<absl::Status(const std::string& token, const std::string& answer)> serve;
   absl::Time deadline;
 };
 
-// Makes the account, which agrees to the authority's terms, if it is new. An error quotes the
-// authority's reason.
+// Obtains a certificate. If the account is new, this creates it and agrees to the authority's
+// terms. An error quotes the authority's reason.
 absl::StatusOr<KeyedChain> OrderCertificate(const AcmeOrder& order,
                                             const Cancellation& cancellation);
 

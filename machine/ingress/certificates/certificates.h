@@ -9,15 +9,18 @@
 
 namespace uc {
 
-// Keeps a machine's Shelf in step with the mirror, and its Obtainer at work. Thread-safe.
+// Provides this machine's ingress with certificates. One background thread keeps the
+// CertificateCache in step with the mirror, and another runs the AcmeIssuer. Thread-safe.
 class Certificates {
  public:
   Certificates(Mirror& mirror, const std::string& machine_id, Shelf shelf,
                SecureHostnames hostnames);
 
-  // Returns once each has a certificate, if only of the cluster's own authority.
+  // Sets the hostnames that need certificates. Returns once each has a certificate, which at first
+  // may come from the cluster's own authority.
   void SetHostnames(SecureHostnames hostnames);
 
+  // Adds the state of the certificates to `response`.
   void Describe(v1::InspectIngressResponse& response);
 
  private:

@@ -18,7 +18,7 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kAttemptLimit = absl::Minutes(3);
-// How much longer the others wait, for a last call and for clocks that differ.
+// The other machines wait this much longer, to allow for a last request and for clock skew.
 constexpr absl::Duration kAttemptMargin = absl::Minutes(2);
 constexpr absl::Duration kLongestRest = absl::Hours(1);
 constexpr absl::Duration kSpreadLimit = absl::Seconds(10);
@@ -34,7 +34,8 @@ void NoteResult(const absl::StatusOr<KeyedChain>& result, const std::string& dir
   record.clear_key_authorization();
   record.set_problem(ValidUtf8(result.status().message()));
   record.set_failures(result.ok() ? 0 : record.failures() + 1);
-  // After a success too, or a certificate that is due at once would be asked for without end.
+  // A success sets a delay too. Otherwise a certificate that is due at once would be ordered
+  // endlessly.
   *record.mutable_hold_until() = ToProto(now + BackOff(result.ok() ? 2 : record.failures()));
   if (!result.ok()) return;
   record.set_chain(ValidUtf8(result->chain));
@@ -50,7 +51,7 @@ absl::StatusOr<absl::Duration> Obtainer::Work(const SecureHostnames& hostnames,
       [&](const ClusterView& view) { return view.connected && view.IsLive(options_.machine_id); });
   if (!live) return kLongestRest;
   UC_RETURN_IF_ERROR(MakeKeys());
-  // A drill must not use up the account and the rate limits of the cluster that it rehearses for.
+  // A drill must not use up the ACME account and the rate limits of the real cluster.
   if (mirror_.Read([](const ClusterView& view) { return view.settings.Get("").policy().drill(); }))
     return absl::Minutes(1);
   std::pair<absl::Time, std::string> next = {absl::InfiniteFuture(), ""};
@@ -92,7 +93,7 @@ absl::Time Obtainer::DueAt(const ClusterView& view, const std::string& hostname)
   const std::string directory = DirectoryFor(hostname, AcmeOf(settings));
   if (directory.empty()) return absl::InfiniteFuture();
   const v1::CertificateRecord record = RecordOf(view, hostname);
-  // This machine's own id was left by an earlier daemon.
+  // If the record holds this machine's own id, an earlier daemon process left it there.
   return NextAttempt(record, directory, settings.generation(),
                      record.obtainer() != options_.machine_id && view.IsLive(record.obtainer()));
 }
@@ -127,7 +128,8 @@ absl::Status Obtainer::Attempt(const std::string& hostname, const Cancellation& 
   if (stopping.cancelled()) return absl::OkStatus();
   LogIfError("obtaining a certificate for " + hostname, result.status());
   if (result.ok()) LogInfo("obtained a certificate for ", hostname);
-  // Authorities limit how many they issue, so one is not dropped for a moment without quorum.
+  // Authorities limit how many certificates they issue, so the write is retried through a loss of
+  // quorum.
   absl::Status stored;
   do {
     stored = Amend(hostname, [&](v1::CertificateRecord& record) {
@@ -150,7 +152,8 @@ absl::Status Obtainer::Amend(const std::string& hostname,
   });
 }
 
-// A certificate is kept while it is valid, for its hostname may come back.
+// Deletes one record that is no longer needed. A certificate is kept while it is valid, because its
+// hostname may come back.
 absl::Status Obtainer::Prune(const SecureHostnames& hostnames) {
   Transaction transaction;
   mirror_.Read([&](const ClusterView& view) {
@@ -166,7 +169,8 @@ absl::Status Obtainer::Prune(const SecureHostnames& hostnames) {
       transaction = {
           .guards = {{keys::kIngress + id, Transaction::Guard::kChangedAt, row.mod_revision}},
           .deletes = {{keys::kIngress + id}}};
-      return;  // The change brings another pass.
+      // The deletion wakes the issuer, which then prunes the next record.
+      return;
     }
   });
   if (transaction.deletes.empty()) return absl::OkStatus();

@@ -12,23 +12,25 @@
 
 namespace uc {
 
-// One machine's part in filling the store with certificates. Every machine with an ingress has one.
-// Whichever first writes its id into a hostname's record asks the authority, and the others wait
-// until it has an answer, has lost its lease, or is out of time. Not thread-safe.
+// Obtains certificates with ACME and puts them into the store. Every machine with an ingress has an
+// issuer. The first machine to write its id into a hostname's record asks the authority, and the
+// others wait until that machine has a result, loses its lease or runs out of time. Not
+// thread-safe.
 class Obtainer {
  public:
   struct Options {
     std::string machine_id;
     std::function<absl::Time()> now = absl::Now;
-    // Returns once the ingresses serve a challenge that is in the store, or have had time to.
+    // Waits until the ingresses serve a challenge that is in the store, or until they have had
+    // enough time.
     std::function<void(const std::string& token, const Cancellation&)> await_served;
   };
 
   Obtainer(Mirror& mirror, Options options) : mirror_(mirror), options_(std::move(options)) {}
 
-  // Makes the cluster's keys if it has none, obtains or renews one certificate if any is due, and
-  // deletes what has expired. Returns how long until there is more to do, unless the store changes.
-  // The failure of an attempt is no error: it goes into the record.
+  // Creates the cluster's ingress keys if there are none, obtains or renews one certificate if any
+  // is due, and deletes expired certificates. Returns how long to wait before the next call, unless
+  // the store changes. A failed attempt is not an error: it is written into the hostname's record.
   absl::StatusOr<absl::Duration> Work(const SecureHostnames& hostnames,
                                       const Cancellation& stopping);
 
@@ -36,7 +38,7 @@ class Obtainer {
   absl::Status MakeKeys();
   absl::Time DueAt(const ClusterView& view, const std::string& hostname) const;
   absl::Status Attempt(const std::string& hostname, const Cancellation& stopping);
-  // Aborted if another machine has taken the record over.
+  // Applies `change` to the hostname's record. Returns Aborted if another machine has taken over.
   absl::Status Amend(const std::string& hostname,
                      const std::function<void(v1::CertificateRecord&)>& change);
   absl::Status Prune(const SecureHostnames& hostnames);
@@ -45,7 +47,7 @@ class Obtainer {
   const Options options_;
 };
 
-// Asks each live machine's ingress for the challenge, for a few seconds at most.
+// Polls each live machine's ingress until it serves the challenge, for ten seconds at most.
 void AwaitChallengeEverywhere(const Mirror& mirror, const std::string& token,
                               const Cancellation& stopping);
 

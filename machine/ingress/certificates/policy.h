@@ -1,4 +1,4 @@
-// Where a hostname's certificate comes from, and when it is asked for.
+// The policy that decides where a hostname's certificate comes from, and when it is ordered.
 #pragma once
 
 #include <map>
@@ -13,17 +13,17 @@ namespace uc {
 // The hostnames that need certificates, each with whether ACME may supply it.
 using SecureHostnames = std::map<std::string, bool>;
 
-// InvalidArgument names the setting by its flag, and by its option in a Caddyfile.
+// An InvalidArgument error names the bad setting by its flag and by its Caddyfile option.
 absl::Status ValidateAcme(const v1::AcmeSettings& acme);
 
-// The URL of the ACME directory. Empty means the cluster's own authority.
+// Returns the URL of the hostname's ACME directory. Empty means the cluster's own authority.
 std::string DirectoryFor(const std::string& hostname, const v1::AcmeSettings& acme);
 
-// How long to wait after so many failures in a row.
+// Returns how long to wait after that many consecutive failures.
 absl::Duration BackOff(uint32_t failures);
 
-// When to ask `directory` next. `obtainer_at_work` is whether the record's obtainer may still be
-// trying, and `generation` is that of the settings.
+// Returns when to order from `directory` next. `attempt_in_progress` says whether the machine named
+// in the record may still be trying. `generation` is the generation of the ingress's settings.
 absl::Time NextAttempt(const v1::CertificateRecord& record, const std::string& directory,
                        uint64_t generation, bool obtainer_at_work);
 

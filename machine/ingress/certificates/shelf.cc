@@ -14,10 +14,11 @@ namespace {
 
 using Entry = v1::InspectIngressResponse::Certificate;
 
+// The data that a refresh needs from the store.
 struct Stored {
   v1::AcmeSettings acme;
   v1::IngressKeys keys;
-  // Of the hostnames that have a directory.
+  // The records of the hostnames that have an ACME directory.
   std::map<std::string, v1::CertificateRecord> records;
 };
 
@@ -31,7 +32,7 @@ Stored ReadStored(const ClusterView& view, const SecureHostnames& hostnames) {
   return stored;
 }
 
-// `record` is null if the hostname has no directory.
+// `record` is null if the hostname has no ACME directory.
 Entry::State StateOf(const v1::CertificateRecord* record, const Entry& entry, absl::Time now) {
   if (entry.fingerprint().empty()) return Entry::STATE_PENDING;
   if (record != nullptr && entry.internal()) {

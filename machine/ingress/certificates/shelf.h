@@ -12,23 +12,24 @@
 
 namespace uc {
 
-// The files that this machine's Caddy serves: each hostname's chain and key, and the open
-// challenges. A hostname with no certificate in the store gets one of the cluster's own authority,
-// made here. Not thread-safe.
+// Maintains the files that this machine's Caddy serves: each hostname's chain and key, and the open
+// ACME challenges. A hostname with no certificate in the store gets one that is issued locally by
+// the cluster's own authority. Not thread-safe.
 class Shelf {
  public:
   Shelf(std::string certificate_folder, std::string challenge_folder)
       : certificates_{std::move(certificate_folder)}, challenges_{std::move(challenge_folder)} {}
 
-  // Needs no quorum. Call it at least daily, so that the certificates made here are renewed.
+  // Brings the files up to date with the mirror, which needs no quorum. Call it at least daily, so
+  // that the locally issued certificates are renewed.
   absl::Status Stock(const Mirror& mirror, const SecureHostnames& hostnames, absl::Time now);
 
-  // Fills in the certificates and the root, as of the last Stock.
+  // Adds the certificates and the root to `response`, as of the last Refresh.
   void Describe(v1::InspectIngressResponse& response) const { response.MergeFrom(description_); }
 
  private:
   struct Folder {
-    // Leaves exactly these files in it.
+    // Makes the folder contain exactly the files in `wanted`.
     absl::Status Hold(const std::map<std::string, std::string>& wanted);
 
     std::string path;
@@ -45,7 +46,7 @@ class Shelf {
 
   Folder certificates_;
   Folder challenges_;
-  // By hostname.
+  // The certificates from the cluster's own authority, by hostname.
   std::map<std::string, Certificate> own_;
   v1::InspectIngressResponse description_;
 };

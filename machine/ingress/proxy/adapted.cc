@@ -25,7 +25,7 @@ absl::Status Invalid(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
 }
 
-// Null if there is none.
+// Returns the value at `path`, or null if there is none.
 Json At(const Json& json, const char* path) {
   const Json::json_pointer pointer(path);
   return json.contains(pointer) ? json[pointer] : Json();
@@ -43,7 +43,8 @@ absl::Status MisplacedPool() {
       "reverse_proxy or the like, with one port each and beside no fixed upstream");
 }
 
-// Caddy looks up a fixed upstream as the machine does, which knows no service.
+// Rejects an upstream that looks like a service's name. Caddy resolves a fixed upstream with the
+// host's resolver, which knows no services.
 absl::Status CheckFixedUpstream(const std::string& dial) {
   const size_t colon = dial.rfind(':');
   const std::string host = absl::AsciiStrToLower(dial.substr(0, colon));
@@ -58,6 +59,7 @@ absl::Status CheckFixedUpstream(const std::string& dial) {
                  "}}; for another host, its address or its full name with a final dot");
 }
 
+// Replaces the pools among a reverse proxy's upstreams with DNS lookups, and adds them to `pools`.
 absl::Status SwapPools(Json& proxy, Ipv4Address dns_address, Pools& pools) {
   const Json upstreams = At(proxy, "/upstreams");
   if (!NamesPool(upstreams.dump())) {
@@ -104,7 +106,8 @@ absl::Status SwapAllPools(Json& json, Ipv4Address dns_address, Pools& pools, int
   return absl::OkStatus();
 }
 
-// For a snippet's hostnames: Caddy takes one with a final dot for another.
+// Returns a route that strips a final dot from the Host header, because Caddy would treat the
+// dotted name as another hostname.
 Json DropFinalDot(const std::set<std::string>& hostnames) {
   Json dotted = Json::array();
   for (const std::string& hostname : hostnames) dotted.push_back(hostname + ".");
@@ -114,15 +117,17 @@ Json DropFinalDot(const std::set<std::string>& hostnames) {
   return {{"match", ListOf({{"host", dotted}})}, {"handle", ListOf(handler)}};
 }
 
-// For what a site's address leaves out, as /other for example.com/v1/*.
+// Returns a route that answers 404 for the paths that a site's address leaves out, such as /other
+// for example.com/v1/*.
 Json NotFound(const std::set<std::string>& hostnames) {
   const Json handler = {{"handler", "static_response"}, {"status_code", 404}};
   return {{"match", ListOf({{"host", hostnames}})}, {"handle", ListOf(handler)}};
 }
 
-// The handshake's name decides whether a client must show a certificate, so the Host must be that
-// name. Caddy would demand it of every site on the port; these routes do for those that need it.
-// It is left to Caddy where a snippet has chosen, and for a wildcard.
+// The TLS server name decides whether a client must show a certificate, so the Host header must
+// equal that name. Caddy would demand this of every site on the port; the returned routes demand it
+// only of the sites with client authentication. Caddy's behaviour is kept if a snippet sets
+// strict_sni_host, or if such a site has a wildcard.
 Json NarrowStrictSni(Json& server) {
   Json routes = Json::array();
   if (server.contains("strict_sni_host")) return routes;
@@ -143,7 +148,7 @@ Json NarrowStrictSni(Json& server) {
   return routes;
 }
 
-// An empty one stands for any.
+// Returns the hostnames that a route matches. An empty hostname stands for any.
 std::set<std::string> HostnamesOf(const Json& route) {
   std::set<std::string> hostnames;
   for (const Json& matchers : At(route, "/match")) {
@@ -156,6 +161,8 @@ std::set<std::string> HostnamesOf(const Json& route) {
   return hostnames;
 }
 
+// Rewrites Caddy's JSON server by server, and collects the sites. Its methods may throw
+// Json::exception.
 class Reader {
  public:
   Reader(const std::string& json, Ipv4Address dns_address)
@@ -219,7 +226,7 @@ class Reader {
             AddSite(server, {IsHttps(server, port, hostname), port, hostname}, pools));
       }
       named.insert(hostnames.begin(), hostnames.end());
-      // Caddy's own list misses a Host that is written another way.
+      // Caddy's own skip_hosts list misses a Host header that is spelt differently.
       if (std::ranges::all_of(hostnames, [&](const std::string& hostname) {
             return Lists(unlogged, hostname) || Lists(unlogged, absl::StrCat(hostname, ":", port));
           })) {
@@ -241,7 +248,7 @@ class Reader {
     return absl::OkStatus();
   }
 
-  // As Caddy's automatic HTTPS would decide.
+  // Returns whether the site uses HTTPS, as Caddy's automatic HTTPS would decide.
   static bool IsHttps(const Json& server, uint16_t port, const std::string& hostname) {
     if (port == kHttpPort || port == kHttpsPort) return port == kHttpsPort;
     return server.contains("tls_connection_policies") ||

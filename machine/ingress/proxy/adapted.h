@@ -1,4 +1,5 @@
-// What Caddy has made of the snippets, and what must change in it before it is part of ours.
+// Reads the JSON into which Caddy adapts the snippets, and rewrites it to fit into uc's own Caddy
+// configuration.
 #pragma once
 
 #include <cstdint>
@@ -11,18 +12,19 @@
 
 namespace uc {
 
+// The rewritten configuration of a set of snippets, and the sites that it serves.
 struct Adapted {
-  // Caddy's JSON, with a server "port-N" for each port, upstreams that the DnsServer supplies, and
-  // no orders to obtain certificates. Empty if there are no snippets.
+  // Caddy's JSON, with a server "port-N" for each port, with upstreams that the DnsServer supplies,
+  // and without automatic certificates. Empty if there are no snippets.
   std::string config;
-  // For each site, the port at which it first reaches each pool.
+  // For each site, the first port at which the site reaches each pool.
   std::map<RoutingTable::Site, std::map<std::string, uint16_t>> sites;
-  // Those that need a certificate from us, each with whether ACME may supply it.
+  // The hostnames that need a certificate from uc, each with whether ACME may supply it.
   std::map<std::string, bool> secure_hostnames;
 };
 
-// `json` is from CaddyProgram::Adapt, and `acme_ca` is the global snippet's. InvalidArgument says
-// what cannot be served.
+// `json` comes from CaddyProgram::Adapt, and `acme_ca` is the option of the global snippet. An
+// InvalidArgument error says what cannot be served.
 absl::StatusOr<Adapted> ReadAdapted(const std::string& json, const std::string& acme_ca,
                                     Ipv4Address dns_address);
 

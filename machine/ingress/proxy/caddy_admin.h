@@ -8,18 +8,21 @@
 
 namespace uc {
 
-// Caddy's admin API. Calls are Unavailable while Caddy does not listen.
+// A client for Caddy's admin API on a unix socket. Calls return Unavailable while Caddy is not
+// listening. Thread-safe.
 class CaddyAdmin {
  public:
   explicit CaddyAdmin(std::string socket) : socket_(std::move(socket)) {}
 
-  // The configuration in force, laid out as CaddyConfig does it. Waits for a load under way.
+  // Returns the configuration in force, formatted like CaddyConfig's. Waits for a load in progress.
   absl::StatusOr<std::string> Config() const;
 
-  // This fails some requests and closes every stream. If it fails, the old one stays in force.
+  // Replaces the configuration, which fails some requests and closes every stream. If the load
+  // fails, the old configuration stays in force.
   absl::Status Load(const std::string& config) const;
 
-  // By the upstream's host, without a port or a final dot. Streams count.
+  // Returns the number of open requests, including streams, by the upstream's host without a port
+  // or a final dot.
   absl::StatusOr<std::map<std::string, int>> RequestsInFlight() const;
 
  private:

@@ -13,7 +13,8 @@ namespace {
 
 constexpr char kHostname[] = "{uc_hostname}";
 
-// Sets kHostname from the visitor's text, if that is a name that can be looked up.
+// Returns a handler that sets the placeholder kHostname from `source`, which the client controls. A
+// text that cannot be looked up in DNS becomes kUnusableHostname.
 Json ReadHostname(const std::string& source) {
   const std::string label = "[A-Za-z0-9_](?:[A-Za-z0-9_-]{0,61}[A-Za-z0-9_])?";
   const Json too_long = {{"input_regexp", absl::StrCat("^.{", kMaxSiteHostnameLength, "}\\.?[^.]")},
@@ -30,7 +31,7 @@ Json ReadHostname(const std::string& source) {
 Json Proxy(const Json& upstreams, const Json& transport) {
   return {{"handler", "reverse_proxy"},
           {"dynamic_upstreams", upstreams},
-          // A failed dial is tried again for any request, a later failure only for GET.
+          // Caddy retries a failed dial for any request, but a later failure only for GET.
           {"load_balancing",
            {{"selection_policy", {{"policy", "round_robin"}}},
             {"retries", 20},
@@ -39,8 +40,8 @@ Json Proxy(const Json& upstreams, const Json& transport) {
           {"transport", transport}};
 }
 
-// SRV and not A: an answer carries ports, and Caddy caps only the SRV cache (at 100 names), which
-// matters when visitors choose the names.
+// The lookup uses SRV rather than A records. An SRV answer carries ports, and Caddy limits only its
+// SRV cache (to 100 names), which matters because clients choose the names.
 Json ProxyTo(const std::string& question, Ipv4Address dns_address) {
   return Proxy(
       LookUp("srv", question, dns_address),
@@ -57,8 +58,9 @@ Json Route(const Json& matchers, const Json& handlers) {
   return {{"match", ListOf(matchers)}, {"handle", handlers}};
 }
 
-// Caddy 2.6 ignores the resolver when it speaks h2c, and so needs addresses and a port. It gets
-// them from the name of the upstream of an empty request. See DetourQuestion.
+// Returns the route for gRPC. Caddy 2.6 ignores the resolver for h2c, so it needs plain addresses
+// and a port. The route first proxies an empty request, and reads the pool and the port from the
+// name of that request's upstream. See DetourQuestion.
 Json GrpcRoute(uint16_t port, bool https, Ipv4Address dns_address) {
   const Json read_name = {
       {"handler", "map"},
@@ -66,7 +68,8 @@ Json GrpcRoute(uint16_t port, bool https, Ipv4Address dns_address) {
       {"destinations", Json::array({"{uc_pool}", "{uc_port}"})},
       {"mappings", ListOf({{"input_regexp", absl::StrCat("^(p([0-9]+)\\..*)", kDetourZone, ".*$")},
                            {"outputs", Json::array({"${1}", "${2}"})}})}};
-  // A map is read anew at each use, and the next proxy changes its source.
+  // Caddy evaluates a map at each use, and the next proxy changes the map's source, so the results
+  // are copied into variables.
   const Json keep = {{"handler", "vars"}, {"pool", "{uc_pool}"}, {"port", "{uc_port}"}};
   Json detour = ProxyTo(DetourQuestion(https, port, kHostname), dns_address);
   detour["rewrite"] = {{"method", "GET"}};
@@ -80,7 +83,8 @@ Json GrpcRoute(uint16_t port, bool https, Ipv4Address dns_address) {
                Json::array({ReadHostname("{http.request.host}"), detour, Proxy(pool, h2c)}));
 }
 
-// A challenge that is not ours goes to the site, which may be obtaining a certificate of its own.
+// A challenge that is not uc's is passed on to the site, which may be obtaining its own
+// certificate.
 Json ChallengeRoute(const std::string& root) {
   const Json serve =
       Route({{"file", {{"root", root}}}}, ListOf({{"handler", "file_server"}, {"root", root}}));
@@ -88,7 +92,8 @@ Json ChallengeRoute(const std::string& root) {
                ListOf({{"handler", "subroute"}, {"routes", ListOf(serve)}}));
 }
 
-// For load balancers. A file decides it, so that a change needs no reload.
+// Returns the health route for load balancers. A file decides the answer, so a change needs no
+// reload.
 Json HealthRoute(const std::string& root) {
   const auto answer = [](int status, const char* text) {
     return ListOf({{"handler", "static_response"}, {"status_code", status}, {"body", text}});
@@ -101,8 +106,8 @@ Json HealthRoute(const std::string& root) {
                ListOf({{"handler", "subroute"}, {"routes", routes}}));
 }
 
-// A failed dial closes the request's body, and the next try then fails too. Naming the body in a
-// placeholder makes Caddy keep it in memory instead, which is safe for one of under 100 kB.
+// A failed dial closes the request's body, so the retry would fail too. Naming the body in a
+// placeholder makes Caddy keep it in memory, which is safe for a body under 100 kB.
 Json KeepSmallBody() {
   const Json is_small = {
       {"header_regexp", {{"Content-Length", {{"pattern", "^[1-9][0-9]{0,4}$"}}}}}};
@@ -118,7 +123,7 @@ Json Server(const std::string& address, const Json& routes) {
           {"automatic_https", {{"disable", true}}}};
 }
 
-// `snippets` is their server on that port, or null.
+// `snippets` is the server that the snippets define for this port, or null.
 Json PublicServer(uint16_t port, bool https, const CaddySettings& settings, Json snippets) {
   Json routes = Json::array({KeepSmallBody()});
   if (port == kHttpPort) {
@@ -126,7 +131,8 @@ Json PublicServer(uint16_t port, bool https, const CaddySettings& settings, Json
     routes.push_back(HealthRoute(settings.challenge_root));
   }
   for (const Json& route : snippets["routes"]) routes.push_back(route);
-  // A snippet's `log` turns it on for the whole server.
+  // A `log` in one snippet turns on access logs for the whole server, so other requests skip the
+  // log.
   if (snippets.contains("logs")) routes.push_back(Route(ListOf(SkipLog())));
   routes.push_back(GrpcRoute(port, https, settings.dns_address));
   routes.push_back(
@@ -165,7 +171,8 @@ Json RedirectServer(uint16_t port) {
                      {{"status_code", 308}, {"headers", {{"Location", ListOf(location)}}}});
 }
 
-// A template, because nothing else can put a name in lower case.
+// Returns the loopback server from which Caddy fetches certificates. It uses a template, because
+// nothing else in Caddy can convert a name to lower case.
 Json CertificateServer(const CaddySettings& settings) {
   const Json text = {
       {"handler", "static_response"},
@@ -194,8 +201,8 @@ Json Servers(const CaddySettings& settings, Json snippets) {
   return servers;
 }
 
-// Caddy fetches the certificate at each handshake, and never obtains one: the issuer only keeps it
-// from its default, and the answer to `ask` is always no.
+// Caddy fetches the certificate at each handshake and never obtains one itself. The internal issuer
+// only displaces Caddy's default issuers, and the `ask` endpoint always refuses.
 Json Automation(const CaddySettings& settings) {
   const std::string url =
       absl::StrCat("http://", AddressOf(kCertificateServer), "/", settings.secret);
@@ -205,8 +212,8 @@ Json Automation(const CaddySettings& settings) {
           {"on_demand", {{"ask", "http://" + AddressOf(kNotFoundBackend) + "/"}}}};
 }
 
-// Caddy prefers any certificate that it has loaded, if that covers the hostname. A policy that asks
-// for a tag which none has makes it fetch ours.
+// Caddy prefers any loaded certificate that covers the hostname, even another site's. A policy that
+// asks for a tag which no certificate has makes Caddy fetch uc's certificate instead.
 void KeepCertificatesToTheirSites(Json& servers) {
   for (Json& server : servers) {
     if (!server.contains("tls_connection_policies")) continue;
@@ -258,7 +265,8 @@ std::string CaddyConfig(const CaddySettings& settings) {
   if (config.contains(Json::json_pointer("/apps/tls/certificates/load_files"))) {
     KeepCertificatesToTheirSites(http["servers"]);
   }
-  // An access log that has no file of its own is at the level INFO of the default log.
+  // An access log without its own file goes to the default log at level INFO, so the level is
+  // raised only if there are no access logs.
   const auto has_logs = [](const Json& server) { return server.contains("logs"); };
   if (std::none_of(http["servers"].begin(), http["servers"].end(), has_logs)) {
     config["logging"]["logs"]["default"].emplace("level", "WARN");

@@ -1,5 +1,5 @@
-// Caddy's configuration. It names no replica and no certificate, and no site but those of snippets.
-// So it changes only with the ports and the snippets.
+// Generates Caddy's configuration. The configuration names no replica, no certificate, and no site
+// except the sites of snippets, so it changes only when the ports or the snippets do.
 #pragma once
 
 #include <cstdint>
@@ -14,40 +14,44 @@
 
 namespace uc {
 
-// While the challenges' root has this file, the machine tells load balancers to send it nothing.
+// While this file exists in the challenge root, the health route tells load balancers to send this
+// machine no traffic.
 inline constexpr char kDrainedFile[] = "/drained";
 
-// How long Caddy uses an answer of the DnsServer.
+// How long Caddy caches an answer from the DnsServer.
 inline constexpr absl::Duration kUpstreamRefresh = absl::Milliseconds(100);
 
-// For each port, whether it speaks HTTPS.
+// For each port, whether it serves HTTPS.
 using Listeners = std::map<uint16_t, bool>;
 
-// 80, 443 and the ports of the sites. Where sites differ on a port's scheme, the first wins.
+// Returns ports 80 and 443 and the ports of the sites. If sites disagree on a port's scheme, the
+// first site wins.
 Listeners ListenersFor(const RoutingTable& routes);
 
-// InvalidArgument names the first site that `listeners` cannot serve.
+// Returns InvalidArgument, naming the site, if `listeners` cannot serve one of the sites.
 absl::Status CheckSites(const RoutingTable& routes, const Listeners& listeners);
 
+// The inputs from which CaddyConfig generates the configuration.
 struct CaddySettings {
   std::string admin_socket;
   std::string storage_folder;
   Ipv4Address dns_address;
   Listeners listeners;
-  // Holds a file for each hostname, with its chain and key.
+  // The folder that holds a file for each hostname, with the chain and the key.
   std::string certificate_folder;
-  // Its files are served on port 80 under their paths, for every hostname.
+  // The folder whose files are served on port 80, under their paths, for every hostname.
   std::string challenge_root;
-  // Every user of the machine reaches loopback, so the certificates are served under this name.
+  // The secret URL path under which Caddy fetches certificates. It is needed because every user of
+  // the machine can reach the loopback server that serves them.
   std::string secret;
-  // Adapted::config.
+  // The snippets' configuration, from AdaptedSnippets::config.
   std::string snippets;
 };
 
-// JSON that Caddy 2.6 and later accept.
+// Returns JSON that Caddy 2.6 and later accept.
 std::string CaddyConfig(const CaddySettings& settings);
 
-// The ports of the listeners that `config` was made for.
+// Returns the ports of the listeners that `config` was generated for.
 std::vector<uint16_t> PublicPortsIn(const std::string& config);
 
 }  // namespace uc

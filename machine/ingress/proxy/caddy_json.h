@@ -1,4 +1,4 @@
-// Pieces of Caddy's configuration. Private to this folder.
+// Helpers that build pieces of Caddy's JSON configuration. The header is private to this folder.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +28,8 @@ inline Json Resolver(Ipv4Address dns_address) {
   return {{"addresses", ListOf("udp/" + AddressOf({dns_address, kIngressDnsPort}))}};
 }
 
-// Upstreams that the DnsServer names. `source` is "srv", or "a" with a port.
+// Returns upstreams that Caddy looks up in the DnsServer. `source` is "srv" or "a"; for "a", the
+// caller must add a port.
 inline Json LookUp(const char* source, const std::string& question, Ipv4Address dns_address) {
   return {{"source", source},
           {"name", question + "."},
@@ -36,7 +37,8 @@ inline Json LookUp(const char* source, const std::string& question, Ipv4Address 
           {"resolver", Resolver(dns_address)}};
 }
 
-// A handler that keeps the request out of the access log. Caddy 2.8 renamed the variable.
+// Returns a handler that keeps the request out of the access log. It sets two variables, because
+// Caddy 2.8 renamed skip_log.
 inline Json SkipLog() { return {{"handler", "vars"}, {"skip_log", true}, {"log_skip", true}}; }
 
 inline std::string Dump(const Json& json) {

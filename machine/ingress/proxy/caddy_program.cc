@@ -22,8 +22,9 @@ namespace {
 constexpr absl::Duration kTimeout = absl::Seconds(15);
 constexpr size_t kMaxReasonBytes = 1000;
 
-// The passive check is brief and slow to judge: while every replica is marked, requests fail. It
-// names no transport, so that a snippet can; ReadAdapted gives the time for a dial.
+// The block that snippets import as common_proxy. Its passive health check needs several failures
+// and soon forgets them, because requests fail while every replica is marked as down. The block
+// names no transport, so that a snippet can; ReadAdaptedSnippets adds the dial timeout.
 constexpr char kCommonProxy[] = R"((common_proxy) {
   lb_retries 20
   lb_try_duration 20s
@@ -33,7 +34,8 @@ constexpr char kCommonProxy[] = R"((common_proxy) {
 }
 )";
 
-// It follows the lines of Caddy's log, or is the last of them.
+// Returns the reason for a failure. Caddy prints it after the lines of its log, or as the last such
+// line.
 std::string ReasonIn(absl::string_view output) {
   if (const size_t at = output.rfind("Error: "); at != absl::string_view::npos) {
     return std::string(absl::StripAsciiWhitespace(output.substr(at + 7)));
@@ -58,7 +60,7 @@ std::map<std::string, std::string> CaddyProgram::Environment() const {
           {"XDG_DATA_HOME", home_},
           // Replicas are reached directly, whatever proxy the host uses.
           {"NO_PROXY", "*"},
-          // Its heap is small, so collecting it half as often costs only a few megabytes.
+          // Caddy's heap is small, so collecting it half as often costs only a few megabytes.
           {"GOGC", "200"}};
 }
 
@@ -69,8 +71,8 @@ absl::StatusOr<std::string> CaddyProgram::Version() const {
 
 absl::StatusOr<std::string> CaddyProgram::Adapt(
     const std::vector<RoutingTable::Snippet>& snippets) const {
-  // Each has a file of its own, so that an error gives its own line. Only the global options come
-  // before common_proxy.
+  // Each snippet gets its own file, so that an error gives the line within the snippet. Only the
+  // global options come before common_proxy.
   std::map<std::string, std::string> files;
   std::string options;
   std::string imports;
@@ -108,7 +110,8 @@ absl::StatusOr<std::string> CaddyProgram::Run(
   UC_ASSIGN_OR_RETURN(const RunResult result,
                       RunProgram({Path(), command, "--config", folder + first},
                                  {.environment = Environment(), .timeout = kTimeout}));
-  // A file_server is told to hide the Caddyfile, whose path must not make each result differ.
+  // Caddy writes the Caddyfile's path into each file_server, to hide that file. The random folder
+  // is removed from the path, so that equal inputs give equal results.
   if (result.exit_code == 0) return absl::StrReplaceAll(result.out, {{folder, scratch_ + "/"}});
   return absl::InvalidArgumentError(
       absl::StrReplaceAll(ReasonIn(result.err), {{folder, ""}}).substr(0, kMaxReasonBytes));

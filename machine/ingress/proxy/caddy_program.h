@@ -10,11 +10,11 @@
 
 namespace uc {
 
-// No site can have this name. Adapt gives it a site on ports 80 and 443, so that the global
-// snippet's options for servers reach both.
+// A hostname that no real site can have. Adapt adds sites with this name on ports 80 and 443, so
+// that the global snippet's server options apply to both ports.
 inline constexpr char kProbeHostname[] = "uc-probe.invalid";
 
-// Caddy's command line: $UC_CADDY, or else caddy. Thread-safe.
+// Runs the commands of Caddy's executable, which is $UC_CADDY or else `caddy`. Thread-safe.
 class CaddyProgram {
  public:
   // Caddy keeps its state in `home`, and gets its input through files in `scratch`.
@@ -26,13 +26,13 @@ class CaddyProgram {
 
   absl::StatusOr<std::string> Version() const;
 
-  // The JSON that Caddy makes of the snippets as one Caddyfile, the global one first. For these
-  // two, InvalidArgument is Caddy's verdict.
+  // Returns the JSON that Caddy makes of the snippets as one Caddyfile. The global snippet must
+  // come first. From Adapt and Validate, InvalidArgument means that Caddy rejected the input.
   absl::StatusOr<std::string> Adapt(const std::vector<RoutingTable::Snippet>& snippets) const;
   absl::Status Validate(const std::string& config) const;
 
  private:
-  // Writes the files, by name, and runs `caddy COMMAND --config FIRST`.
+  // Writes `files`, which maps names to contents, and runs `caddy COMMAND --config FIRST`.
   absl::StatusOr<std::string> Run(const std::string& command, const std::string& first,
                                   const std::map<std::string, std::string>& files) const;
 

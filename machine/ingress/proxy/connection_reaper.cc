@@ -20,14 +20,15 @@ namespace {
 
 constexpr absl::Duration kWatchFor = absl::Minutes(1);
 constexpr absl::Duration kSweepInterval = absl::Milliseconds(500);
-// Retransmissions or keepalive probes in a row.
+// The number of consecutive retransmissions or keepalive probes after which a peer counts as dead.
 constexpr int kUnansweredTries = 3;
-// A peer that only has no room for more data is alive.
+// The kernel's code for the zero-window timer. A peer that merely has no room for data is alive.
 constexpr int kZeroWindowTimer = 4;
 
 using Connection = inet_diag_msg;
 
-// Sends a sock_diag(7) request about established TCP connections, and returns those in the reply.
+// Sends a sock_diag(7) request about established TCP connections, and returns the connections in
+// the reply.
 absl::StatusOr<std::vector<Connection>> AskKernel(uint16_t type, uint16_t flags,
                                                   const inet_diag_sockid& id) {
   const Fd kernel(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
@@ -60,7 +61,8 @@ absl::StatusOr<std::vector<Connection>> AskKernel(uint16_t type, uint16_t flags,
   }
 }
 
-// Returns those of `replicas` to which this machine had any connection.
+// Aborts the unanswered connections to `replicas`. Returns the replicas to which this machine had
+// any connection.
 absl::StatusOr<std::set<Ipv4Address>> AbortUnanswered(
     const std::map<Ipv4Address, absl::Time>& replicas) {
   UC_ASSIGN_OR_RETURN(const std::vector<Connection> connections,

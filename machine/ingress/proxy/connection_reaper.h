@@ -10,10 +10,11 @@
 
 namespace uc {
 
-// A request that Caddy sends over an open connection to a machine that has died would wait for as
-// long as TCP retransmits, a quarter of an hour. This aborts such connections, so that Caddy tries
-// another replica. It takes two signs: the replica has lost its route, and it acknowledges nothing.
-// So neither a draining replica nor a short outage loses a stream. Thread-safe.
+// Aborts Caddy's connections to dead replicas, so that Caddy tries another replica. Otherwise a
+// request on an open connection to a dead machine would wait for as long as TCP retransmits, a
+// quarter of an hour. A connection is aborted only if the replica has lost its route and also
+// acknowledges nothing, so neither a draining replica nor a short outage loses a stream.
+// Thread-safe.
 class ConnectionReaper {
  public:
   ConnectionReaper();
@@ -25,7 +26,7 @@ class ConnectionReaper {
 
   absl::Mutex mutex_;
   std::set<Ipv4Address> routed_ ABSL_GUARDED_BY(mutex_);
-  // Each with the time until which it is watched.
+  // The addresses that have lost their route, each with the time until which it is watched.
   std::map<Ipv4Address, absl::Time> unrouted_ ABSL_GUARDED_BY(mutex_);
   Worker worker_;
 };

@@ -32,25 +32,27 @@ constexpr char kProcessName[] = "caddy";
 constexpr absl::Duration kStartTimeout = absl::Seconds(30);
 constexpr absl::Duration kSnippetRetryDelay = absl::Minutes(1);
 constexpr absl::Duration kRestoreRetryDelay = absl::Seconds(2);
-// Caddy dates an answer from when it has read it, which is a little after it was given.
+// Caddy counts a DNS answer's age from when it reads the answer, a little after the answer was
+// sent.
 constexpr absl::Duration kAnswerDelay = absl::Milliseconds(50);
 
-// Both are for root alone.
+// Only root may read the run folder and the data folder.
 std::string RunFolder(const Folders& folders) { return folders.run + "/caddy"; }
 std::string DataFolder(const Folders& folders) { return folders.data + "/caddy"; }
 std::string ChallengeRoot(const Folders& folders) { return RunFolder(folders) + "/challenges"; }
 
-// See CaddySettings::secret. It lasts until the machine restarts.
+// Returns CaddySettings::secret, creating it if needed. The secret lasts until the machine
+// restarts.
 absl::StatusOr<std::string> LoadSecret(const Folders& folders) {
   const std::string path = RunFolder(folders) + "/secret";
   if (!PathExists(path)) UC_RETURN_IF_ERROR(WriteFileAtomically(path, RandomId()));
   return ReadFile(path);
 }
 
-// Caddy has no way to say when, so it is asked: soon at first, then less often.
+// Paces the polling of Caddy, which sends no notifications. The pauses start short and grow.
 class Pauses {
  public:
-  // Returns false, at once, if the deadline has passed.
+  // Sleeps until the next poll. Returns false without sleeping if the deadline has passed.
   bool Take(absl::Time deadline) {
     const absl::Duration left = deadline - absl::Now();
     absl::SleepFor(std::min(next_, left));
@@ -62,6 +64,8 @@ class Pauses {
   absl::Duration next_ = absl::Milliseconds(4);
 };
 
+// Implements Ingress. Caddy always starts with a minimal configuration, and gets the full one
+// through its admin API. A background thread loads the full one again after each restart.
 class CaddyIngress final : public Ingress {
  public:
   explicit CaddyIngress(Options options)
@@ -74,7 +78,7 @@ class CaddyIngress final : public Ingress {
         program_(DataFolder(folders_), RunFolder(folders_)),
         snippets_([this](const SnippetSet::Snippets& snippets) { return Judge(snippets); }) {}
 
-  // `process_` outlasts `restorer_`, and must not wake it any more.
+  // `process_` is destroyed after `restorer_`, and must no longer wake it.
   ~CaddyIngress() override {
     const absl::MutexLock lock(&health_mutex_);
     closing_ = true;
@@ -117,7 +121,7 @@ class CaddyIngress final : public Ingress {
   absl::Status SnippetStatus(const std::string& project, const std::string& service) override {
     const absl::MutexLock lock(&config_mutex_);
     if (snippets_.problems().contains({project, service})) {
-      // A file that it names may have been mended since.
+      // A file that the snippet names may have been fixed since the last attempt.
       retry_snippets_at_ = absl::InfinitePast();
       Apply().IgnoreError();
     }
@@ -185,6 +189,7 @@ class CaddyIngress final : public Ingress {
                         .snippets = snippets.config});
   }
 
+  // Has Caddy adapt and validate the snippets as one configuration, without loading it.
   absl::StatusOr<Adapted> Judge(const SnippetSet::Snippets& snippets) const {
     const bool has_global = !snippets.empty() && snippets.front().service.empty();
     UC_ASSIGN_OR_RETURN(const GlobalOptions options,
@@ -205,7 +210,7 @@ class CaddyIngress final : public Ingress {
     wanted_.sites = routes.sites;
   }
 
-  // Puts in force as much of `wanted_` as can be.
+  // Puts as much of `desired_` in force as possible.
   absl::Status Apply() ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
     Listeners listeners = ListenersFor(wanted_);
     absl::Status status = CheckSites(wanted_, listeners);
@@ -219,7 +224,7 @@ class CaddyIngress final : public Ingress {
     return loaded_.ok() ? status : loaded_;
   }
 
-  // Returns whether it has chosen anew.
+  // Chooses the snippets to serve, if they have changed or a retry is due. Returns whether it did.
   bool ChooseSnippets() ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
     if (absl::Now() < retry_snippets_at_) return false;
     snippets_.Choose(wanted_.snippets);
@@ -229,7 +234,8 @@ class CaddyIngress final : public Ingress {
   }
 
   absl::StatusOr<std::unique_ptr<ManagedProcess>> StartProcess() {
-    // With its usual ports alone, no site's port and no snippet can keep it from starting.
+    // Caddy starts with only ports 80 and 443, so that no site's port and no snippet can stop it
+    // from starting.
     const auto argv = [this]() -> absl::StatusOr<std::vector<std::string>> {
       UC_RETURN_IF_ERROR(WriteFileAtomically(bare_path_, ConfigFor(ListenersFor({}), {})));
       return std::vector<std::string>{CaddyProgram::Path(), "run", "--config", bare_path_};
@@ -250,7 +256,7 @@ class CaddyIngress final : public Ingress {
     if (restorer_ && !closing_) restorer_->Wake();
   }
 
-  // Gives a Caddy that has started again its ports and snippets, until it has them all.
+  // Gives a restarted Caddy its ports and snippets again, and retries until Caddy has them all.
   absl::Duration Restore() {
     bool restarted = false;
     {
@@ -262,7 +268,7 @@ class CaddyIngress final : public Ingress {
     absl::Status status = running.status();
     if (running.ok()) {
       const absl::MutexLock lock(&config_mutex_);
-      // Another thread may have loaded one since it was read.
+      // Another thread may have loaded a configuration since `running` was read.
       config_ = admin_.Config().value_or(*running);
       if (restarted) retry_snippets_at_ = absl::InfinitePast();
       status = Apply();
@@ -287,8 +293,8 @@ class CaddyIngress final : public Ingress {
     return NotRunning();
   }
 
-  // Caddy itself would share a port with another Caddy, and refuse a whole configuration for a port
-  // that it cannot have.
+  // Removes the ports that other programs hold. Caddy itself would share a port with another Caddy,
+  // and would refuse the whole configuration because of one port that it cannot bind.
   absl::Status DropTakenPorts(Listeners& listeners) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
     const std::vector<uint16_t> own = PublicPortsIn(config_);
@@ -315,6 +321,8 @@ class CaddyIngress final : public Ingress {
     return absl::OkStatus();
   }
 
+  // If `routes` change the DnsServer's answers to Caddy, records when Caddy's cached answers
+  // expire.
   void NoteSites(const RoutingTable& routes) {
     const absl::MutexLock lock(&sites_mutex_);
     // Only snippets ask for the addresses of a service.
@@ -346,7 +354,8 @@ class CaddyIngress final : public Ingress {
   const Folders folders_;
   const Ipv4Address dns_address_;
   const std::string admin_socket_;
-  // What is in force, for people to read, and what Caddy starts with.
+  // The file with the configuration in force, which is only for people to read, and the file that
+  // Caddy starts with.
   const std::string config_path_;
   const std::string bare_path_;
   const CaddyAdmin admin_;
@@ -355,28 +364,28 @@ class CaddyIngress final : public Ingress {
   ConnectionReaper reaper_;
 
   absl::Mutex config_mutex_;
-  // Both as they are in force.
+  // The configuration and the listeners that are in force.
   std::string config_ ABSL_GUARDED_BY(config_mutex_);
   Listeners listeners_ ABSL_GUARDED_BY(config_mutex_);
-  // How the last attempt to change them went.
+  // The result of the last attempt to change the configuration.
   absl::Status loaded_ ABSL_GUARDED_BY(config_mutex_);
   SnippetSet snippets_ ABSL_GUARDED_BY(config_mutex_);
-  // Its sites and snippets alone.
+  // The routes to serve. Only the sites and the snippets are set.
   RoutingTable wanted_ ABSL_GUARDED_BY(config_mutex_);
   absl::Time retry_snippets_at_ ABSL_GUARDED_BY(config_mutex_) = absl::InfinitePast();
 
   absl::Mutex sites_mutex_;
-  // Unset at first: Caddy may hold answers from an earlier daemon.
+  // Unset at first, because Caddy may hold answers from an earlier daemon process.
   std::optional<Answers> answers_ ABSL_GUARDED_BY(sites_mutex_);
   absl::Time answers_fresh_at_ ABSL_GUARDED_BY(sites_mutex_);
 
   absl::Mutex health_mutex_;
-  // Whether Caddy has started again since Restore last looked, and how that left it.
+  // Whether Caddy has restarted since Restore last ran, and the result of restoring it.
   bool restarted_ ABSL_GUARDED_BY(health_mutex_) = false;
   absl::Status restored_ ABSL_GUARDED_BY(health_mutex_);
   bool closing_ ABSL_GUARDED_BY(health_mutex_) = false;
 
-  // Last, for their threads use the rest.
+  // These members come last, because their threads use the other members.
   std::unique_ptr<ManagedProcess> process_;
   std::optional<Worker> restorer_;
 };

@@ -1,3 +1,4 @@
+// The HTTP ingress of a machine, and the folders through which it gets certificates.
 #pragma once
 
 #include <cstdint>
@@ -14,25 +15,25 @@
 
 namespace uc {
 
-// The TCP ports that the ingress listens on for `routes`, for Mesh::SetPublicPorts.
+// Returns the TCP ports that the ingress listens on for `routes`, to pass to Mesh::SetPublicPorts.
 std::vector<uint16_t> IngressPorts(const RoutingTable& routes);
 
-// Caddy reads these as it needs them. The first has a file for each hostname, with its chain and
-// key; the second one for each token of an ACME challenge, with its answer.
+// Caddy reads these folders on demand. The certificate folder has a file for each hostname, with
+// the chain and the key. The challenge folder has a file for each ACME token, with the answer.
 std::string CertificateFolder(const Folders& folders);
 std::string ChallengeFolder(const Folders& folders);
 
-// Sets what Caddy tells a load balancer that asks for its health. It serves all the same.
+// Sets what Caddy tells a load balancer's health check. Caddy keeps serving requests either way.
 absl::Status MarkDrained(const Folders& folders, bool drained);
 
-// Caddy, serving the cluster's sites on this machine. It finds sites and their replicas by asking
-// the DnsServer, so that neither a deploy nor a new hostname reloads it. It outlives this object
-// and this process. Thread-safe.
+// Runs Caddy, which serves the cluster's sites on this machine. Caddy finds sites and their
+// replicas by asking the DnsServer, so neither a deploy nor a new hostname reloads it. Caddy keeps
+// running after this object and this process are gone. Thread-safe.
 class Ingress {
  public:
   struct Options {
     Folders folders;
-    // Where the DnsServer listens.
+    // The address on which the DnsServer listens.
     Ipv4Address dns_address;
     std::shared_ptr<const RoutingTable> routes;
   };
@@ -43,46 +44,49 @@ class Ingress {
     std::vector<RoutingTable::Snippet> snippets;
   };
 
-  // A snippet's, each with the port at which it reaches the snippet's own service, or zero.
+  // The sites of a snippet, each with the port at which it reaches the snippet's own service, or
+  // zero.
   using Sites = std::map<RoutingTable::Site, uint16_t>;
 
-  // Adopts a running Caddy without a reload if its configuration is the wanted one. The program is
-  // $UC_CADDY, or else caddy. FailedPrecondition if another program has port 80 or 443.
+  // Starts Caddy, or adopts a running Caddy, with no reload if its configuration is already right.
+  // The executable is $UC_CADDY or else `caddy`. Returns FailedPrecondition if another program has
+  // port 80 or 443.
   static absl::StatusOr<std::unique_ptr<Ingress>> Start(Options options);
 
-  // Ends Caddy, and deletes its certificates and keys. No Ingress may exist.
+  // Stops Caddy, and deletes its certificates and keys. No Ingress may exist.
   static absl::Status Remove(const Folders& folders);
 
   virtual ~Ingress() = default;
 
-  // Call it after DnsServer::SetRoutes. It reloads Caddy only when a snippet has changed, a site
-  // needs a port that Caddy does not listen on (it always has 80 and 443), or such a port is no
-  // longer needed. An error names a site or a snippet that cannot be served; the others are served
-  // all the same, and a later call tries again.
+  // Call this after DnsServer::SetRoutes. Caddy is reloaded only if a snippet has changed, or if a
+  // port other than 80 and 443 must be opened or closed. An error names a site or a snippet that
+  // cannot be served; the others are still served, and a later call tries again.
   virtual absl::Status SetRoutes(const RoutingTable& routes) = 0;
 
-  // An error while Caddy is down, or has come back from a crash without all that it should serve.
+  // Returns an error while Caddy is down, or has restarted and does not yet serve all that it
+  // should.
   virtual absl::Status Health() = 0;
 
-  // Whether Caddy listens on the port, as of the last SetRoutes.
+  // Returns whether Caddy listens on the port, as of the last SetRoutes.
   virtual bool Listens(uint16_t port) = 0;
 
-  // Why the service's snippet of the last SetRoutes is not in force. It is tried again first.
+  // Returns why the service's snippet from the last SetRoutes is not in force, or OK if it is. A
+  // rejected snippet is tried again first.
   virtual absl::Status SnippetStatus(const std::string& project, const std::string& service) = 0;
 
-  // The hostnames for which the snippets in force need certificates, each with whether ACME may
-  // supply it.
+  // Returns the hostnames for which the snippets in force need certificates, each with whether ACME
+  // may supply the certificate.
   virtual std::map<std::string, bool> SnippetHostnames() = 0;
 
-  // As CheckSnippetsRequest in query.proto.
+  // Checks snippets without loading them: see CheckSnippetsRequest in query.proto.
   virtual absl::StatusOr<std::vector<Sites>> CheckSnippets(
       const std::vector<RoutingTable::Snippet>& changes) = 0;
 
-  // What is in force.
+  // Returns Caddy's version, and the configuration and snippets that are in force.
   virtual absl::StatusOr<Description> Describe() = 0;
 
-  // Returns once Caddy can no longer act on a DNS answer from before the last SetRoutes, and has no
-  // request in flight to any of `retired`. DeadlineExceeded if some still are.
+  // Waits until Caddy can no longer act on a DNS answer from before the last SetRoutes, and has no
+  // request in flight to any address in `retired`. Returns DeadlineExceeded if time runs out.
   virtual absl::Status Settle(const std::vector<Ipv4Address>& retired, absl::Time deadline) = 0;
 };
 

@@ -17,7 +17,7 @@ std::pair<std::string, std::string> OwnerOf(const Snippet& snippet) {
   return {snippet.project, snippet.service};
 }
 
-// In one order, whichever came first.
+// Returns `snippets` with `change` applied, sorted so that the order of changes does not matter.
 Snippets With(Snippets snippets, const Snippet& change) {
   std::erase_if(snippets, [&](const Snippet& one) { return OwnerOf(one) == OwnerOf(change); });
   if (!change.text.empty()) snippets.push_back(change);
@@ -51,7 +51,7 @@ void SnippetSet::Choose(const Snippets& wanted) {
   std::erase_if(kept, [&](const Snippet& old) {
     return std::ranges::count(wanted, OwnerOf(old), OwnerOf) == 0;
   });
-  // One that was accepted may have lost a file that it names.
+  // A snippet that was accepted earlier may have lost a file that it names.
   if (kept == wanted || !Try(kept).ok()) {
     Try({}).IgnoreError();
     for (const Snippet& old : kept) Try(With(accepted_, old)).IgnoreError();
@@ -77,7 +77,7 @@ absl::StatusOr<std::vector<decltype(Adapted::sites)>> SnippetSet::Check(
   std::vector<decltype(Adapted::sites)> sites;
   for (Snippet change : changes) {
     auto& own = sites.emplace_back();
-    // The others may need what the global one defines, so its absence is judged too.
+    // Other snippets may need what the global snippet defines, so its removal is validated too.
     if (change.text.empty() && !change.service.empty()) continue;
     Snippets others = all;
     Snippets global;

@@ -12,31 +12,33 @@
 
 namespace uc {
 
-// The snippets that Caddy accepts together. One that it does not is left out, or keeps its earlier
-// text, so that it disturbs no other.
+// The set of snippets that Caddy accepts together. A snippet that Caddy rejects is left out, or
+// keeps its earlier text, so that it does not disturb the others. Not thread-safe.
 class SnippetSet {
  public:
   using Snippets = std::vector<RoutingTable::Snippet>;
-  // Has Caddy check them as one configuration. The global one is first.
+  // Has Caddy check the snippets as one configuration. The global snippet comes first.
   using Judge = std::function<absl::StatusOr<Adapted>(const Snippets&)>;
 
   explicit SnippetSet(Judge judge) : judge_(std::move(judge)) {}
 
+  // Accepts as many of `wanted` as possible, and records a problem for each of the others.
   void Choose(const Snippets& wanted);
 
-  // Judges `changes` in place of the snippets of their services; an empty one stands for none.
-  // Returns the sites of each. InvalidArgument names the one at fault.
+  // Validates `changes` in place of the current snippets of their services, where an empty text
+  // removes a snippet. Returns the sites of each change. InvalidArgument names the snippet at
+  // fault.
   absl::StatusOr<std::vector<decltype(Adapted::sites)>> Check(const Snippets& changes) const;
 
   const Snippets& accepted() const { return accepted_; }
   const Adapted& adapted() const { return adapted_; }
-  // By project and service: why the wanted text is not among the accepted.
+  // Returns, by project and service, why each wanted snippet that was not accepted was rejected.
   const std::map<std::pair<std::string, std::string>, absl::Status>& problems() const {
     return problems_;
   }
 
  private:
-  // Accepts them if Caddy does.
+  // Makes `snippets` the accepted set, if Caddy accepts them.
   absl::Status Try(Snippets snippets);
 
   Judge judge_;

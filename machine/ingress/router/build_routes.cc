@@ -14,6 +14,8 @@
 
 namespace uc {
 
+// An index from the store's rows to the services that they affect, and the services whose routes
+// are stale.
 class RouteBuilder::State {
  public:
   explicit State(std::string machine_id) : machine_id_(std::move(machine_id)) {}
@@ -33,11 +35,11 @@ class RouteBuilder::State {
   }
 
  private:
-  // By the ids of their rows.
+  // A set of row ids.
   using Rows = std::set<std::string>;
 
   struct Service {
-    // As committed, or zero.
+    // The service's committed revision, or zero.
     uint64_t revision = 0;
     Rows replicas;
     Rows one_offs;
@@ -45,7 +47,7 @@ class RouteBuilder::State {
   using Services = std::map<ServiceId, Service>;
   using Owners = std::map<std::string, Services::iterator>;
 
-  // Returns whether the routes are made from it.
+  // Marks the services that `key` affects as stale. Returns whether the routes depend on the key.
   bool NoteKey(const ClusterView& view, absl::string_view key) {
     if (absl::ConsumePrefix(&key, keys::kReplicas)) {
       NoteRow(view.replicas, std::string(key), &Service::replicas, replica_owners_);
@@ -120,7 +122,7 @@ class RouteBuilder::State {
       note(*services_.try_emplace({project, name}).first, revision);
   }
 
-  // A replica with no status owes nothing to its machine.
+  // Only the routes of a replica with a status depend on its machine, so the others stay valid.
   void NoteMachine(const ClusterView& view, const std::string& id) {
     for (const auto& [status, row] : view.statuses.Under(id + "/")) NoteStatus(status);
     const auto seen = sightings_.statuses.find(id);
@@ -134,7 +136,7 @@ class RouteBuilder::State {
     if (differences > 0) sightings_ = now;
   }
 
-  // Notes and counts what `one` has and `other` has not.
+  // Invalidates and counts the entries that `one` has and `other` lacks.
   size_t NoteDifferences(const ClusterView& view, const Sightings& one, const Sightings& other) {
     size_t count = 0;
     for (const std::string& id : one.dead) {

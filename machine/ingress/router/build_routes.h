@@ -1,3 +1,4 @@
+// Builds a machine's routing table from the cluster's state, either in full or incrementally.
 #pragma once
 
 #include <memory>
@@ -9,19 +10,20 @@
 
 namespace uc {
 
-// The routes of all services. `machine_id` is this machine's.
+// Returns the routes of all services. `machine_id` is the id of this machine.
 RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
                          const std::string& machine_id);
 
-// Gives what BuildRoutes would, and works only on the services that a change touches. Every machine
-// sees every change, so anything more would slow a deploy with the size of the cluster.
+// Builds the same table as BuildRoutes, but recomputes only the services that a change touches.
+// Every machine sees every change, so a full rebuild would make deploys slower as the cluster
+// grows. Not thread-safe.
 class RouteBuilder {
  public:
   explicit RouteBuilder(std::string machine_id);
   ~RouteBuilder();
 
-  // `changed` is since the last call. Null if nothing that the routes are made from is among it,
-  // or new in `sightings`.
+  // `changed` lists the keys that have changed since the last call. Returns null if the routes
+  // depend on none of those keys and on nothing new in `observed`.
   std::shared_ptr<const RoutingTable> Build(const ClusterView& view, const ChangedKeys& changed,
                                             const Sightings& sightings);
 

@@ -18,11 +18,12 @@ namespace {
 using Port = RoutingTable::Port;
 using Ports = decltype(PacketRules::ports);
 
-// Moving a flow loses the answers that are on their way. By then a lone question has had its own.
+// Moving a UDP flow loses the replies in flight. This delay lets a single request get its reply
+// first.
 constexpr absl::Duration kMoveDelay = absl::Milliseconds(500);
 constexpr absl::Duration kLongestPause = absl::Milliseconds(250);
 
-// Those on which ports are forwarded.
+// Returns the host's addresses on which ports are forwarded.
 absl::StatusOr<std::set<Ipv4Address>> OpenAddresses(Ipv4Address mesh_address) {
   UC_ASSIGN_OR_RETURN(const std::vector<InterfaceAddress> entries, ListAddresses());
   std::set<Ipv4Address> addresses;
@@ -46,7 +47,8 @@ Ports UdpPorts(Ports ports) {
   return ports;
 }
 
-// Also those that began before their port was forwarded, and so lead to no replica at all.
+// Makes the kernel forget the UDP flows that lead to no current backend. That includes flows that
+// began before their port was forwarded, and so lead to no replica at all.
 absl::Status ForgetStrayFlows(const Ports& ports, Ipv4Address mesh_address) {
   UC_ASSIGN_OR_RETURN(const std::set<Ipv4Address> addresses, OpenAddresses(mesh_address));
   UC_ASSIGN_OR_RETURN(std::vector<Flow> flows, ListFlows());
@@ -105,7 +107,8 @@ absl::Status PacketRouter::SetRoutes(const RoutingTable& routes) {
   std::optional<absl::StatusOr<std::set<Ipv4Address>>> addresses;
   taken_.clear();
   for (const auto& [port, backends] : routes.ports) {
-    // A port that is forwarded stays so, or any user of the machine could take it by listening.
+    // A port that is already forwarded is not checked again. Otherwise any user of the machine
+    // could take the port away by listening on it.
     if (!before.ports.contains(port) && !routes.own_ports.contains(port)) {
       if (!addresses) addresses = OpenAddresses(mesh_address_);
       if (absl::Status free = CheckIsFree(port, *addresses); !free.ok()) {
@@ -147,7 +150,7 @@ absl::Status PacketRouter::Settle(const std::vector<Ipv4Address>& retired,
     };
     mutex_.AwaitWithDeadline(absl::Condition(&moved), deadline);
   }
-  // The kernel tells of a flow's end only where its events are switched on, so it is asked.
+  // The kernel reports the end of a flow only if conntrack events are enabled, so this loop polls.
   for (absl::Duration pause = absl::Milliseconds(10);; pause = std::min(2 * pause, kLongestPause)) {
     UC_ASSIGN_OR_RETURN(const std::vector<Flow> flows, ListFlows());
     const auto open = std::ranges::find_if(flows, [&](const Flow& flow) {

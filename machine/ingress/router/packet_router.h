@@ -1,3 +1,4 @@
+// The part of routing that the kernel does: forwarded ports, and isolation between networks.
 #pragma once
 
 #include <functional>
@@ -15,37 +16,38 @@
 
 namespace uc {
 
-// Works out the rules that keep this machine's containers from those that share no network with
-// them. The rules name only addresses that are known, so a rule that comes late refuses nothing.
+// Computes the rules that isolate this machine's containers from containers that share no network
+// with them. The rules name only known addresses, so a rule that is late blocks nothing.
 class Isolation {
  public:
-  // The result has no ports.
+  // Returns the isolation rules. The result has no forwarded ports.
   PacketRules RulesFor(const RoutingTable& routes);
 
  private:
-  // As of the last call, and the same turned round.
+  // The networks of each address as of the last call, and the inverse of that map.
   SharedMap<Ipv4Address, Networks> networks_;
   std::map<Networks, std::set<Ipv4Address>> groups_;
 };
 
-// Has the kernel forward the cluster's TCP and UDP ports, and keep networks apart. What it sets up
-// outlives it. Thread-safe.
+// Has the kernel forward the cluster's TCP and UDP ports and enforce the isolation rules. The rules
+// stay in the kernel after this object is destroyed. Thread-safe.
 class PacketRouter {
  public:
   using Apply = std::function<absl::Status(const PacketRules&)>;
 
   PacketRouter(Ipv4Address mesh_address, Apply apply);
 
-  // A TCP connection stays with its replica, and a UDP flow leaves one that has lost its route. A
-  // port that another program listens on is left to it, and named in the error; the next call tries
-  // again.
+  // Applies `routes`. An open TCP connection stays with its replica, but a UDP flow leaves a
+  // replica that has lost its route. A port on which another program listens is not forwarded, and
+  // is named in the error; the next call tries that port again.
   absl::Status SetRoutes(const RoutingTable& routes);
 
-  // Why the port is not forwarded, or the rules not in force, as of the last SetRoutes.
+  // Returns why one of `ports` is not forwarded or the rules are not in force, as of the last
+  // SetRoutes.
   absl::Status Check(const std::vector<RoutingTable::Port>& ports) const;
 
-  // Returns once the UDP flows have moved, and no forwarded TCP connection to any of `retired` is
-  // open. DeadlineExceeded if some still are.
+  // Waits until the UDP flows have moved and no forwarded TCP connection to an address in `retired`
+  // is open. Returns DeadlineExceeded if a connection is still open at the deadline.
   absl::Status Settle(const std::vector<Ipv4Address>& retired, absl::Time deadline) const;
 
  private:
@@ -56,12 +58,12 @@ class PacketRouter {
 
   mutable absl::Mutex mutex_;
   Isolation isolation_ ABSL_GUARDED_BY(mutex_);
-  // In force. Unset until the first have been applied.
+  // The rules in force. Unset until rules have been applied once.
   std::optional<PacketRules> rules_ ABSL_GUARDED_BY(mutex_);
   absl::Status applied_ ABSL_GUARDED_BY(mutex_);
   std::map<RoutingTable::Port, absl::Status> taken_ ABSL_GUARDED_BY(mutex_);
   bool has_forwarded_ ABSL_GUARDED_BY(mutex_) = false;
-  // When the UDP flows are to be moved, for each change that they have not followed yet.
+  // For each change that the UDP flows have not followed yet, the time at which to move them.
   std::vector<absl::Time> moves_ ABSL_GUARDED_BY(mutex_);
   Worker mover_;
 };

@@ -14,7 +14,7 @@ namespace {
 constexpr RoutingTable::Port kHttpPort = {.number = 80};
 constexpr RoutingTable::Port kHttpsPort = {.number = 443};
 
-// The result must not depend on which came first.
+// The result of merging must not depend on the order of the arguments.
 template <typename Element>
 void Unite(std::vector<Element>& all, const std::vector<Element>& more) {
   all.insert(all.end(), more.begin(), more.end());
@@ -23,7 +23,7 @@ void Unite(std::vector<Element>& all, const std::vector<Element>& more) {
 void Unite(Networks& all, const Networks& more) { all.insert(more.begin(), more.end()); }
 void Unite(bool& any, bool more) { any = any || more; }
 
-// Has `sources` and `merged` count `after` in the place of `before`.
+// Replaces one service's entries `before` with `after`, in both `sources` and `merged`.
 template <typename Key, typename Value>
 void Exchange(const std::map<Key, Value>& before, const std::map<Key, Value>& after,
               std::multimap<Key, const Value*>& sources, SharedMap<Key, Value>& merged) {
@@ -62,7 +62,8 @@ void AddSpecial(const std::string& project, const ServiceRoutes& routes, Routing
     append(table.snippet_backends[{project, name}], backends);
   for (const auto& [port, backends] : routes.ports) append(table.ports[port], backends);
   for (const Ipv4Address address : routes.local_addresses) {
-    // Those on the host's network share an address, which must then stand for no one project.
+    // Containers on the host's network share an address, which maps to no project if they belong to
+    // several.
     std::string& known = table.local_projects.try_emplace(address, project).first->second;
     if (known != project) known.clear();
   }
@@ -71,7 +72,8 @@ void AddSpecial(const std::string& project, const ServiceRoutes& routes, Routing
   table.own_ports.insert(routes.own_ports.begin(), routes.own_ports.end());
 }
 
-// Leaves to Caddy what is Caddy's, and a port that is changing hands to whoever can serve it.
+// Leaves Caddy's ports to Caddy. A port that has no backends is not forwarded if a local listener
+// wants it, which happens while the port changes owner.
 void SharePorts(bool has_caddy, RoutingTable& table) {
   if (has_caddy) {
     if (auto http = table.ports.extract(kHttpPort)) {
@@ -88,7 +90,7 @@ void SharePorts(bool has_caddy, RoutingTable& table) {
 }  // namespace
 
 void RouteMerger::Set(const ServiceId& id, ServiceRoutes routes) {
-  // Moving a map leaves its entries where they are.
+  // Moving a map keeps its entries in place, so the pointers to the entries of `before` stay valid.
   ServiceRoutes& share = shares_[id];
   const ServiceRoutes before = std::exchange(share, std::move(routes));
   const std::string& project = id.first;
@@ -118,8 +120,9 @@ RoutingTable RouteMerger::Table(const ClusterView& view, const std::string& mach
   return table;
 }
 
-// While a site moves from one service to another, a snippet that is routed beats one that is only
-// committed, a newer one beats an older, and replicas beat a snippet that is only committed.
+// While a site moves from one service to another, a routed snippet wins over a snippet that is only
+// committed, and a newer snippet wins over an older. Routed replicas also win over a snippet that
+// is only committed.
 void RouteMerger::AddSnippets(const ClusterView& view, RoutingTable& table) const {
   std::multimap<std::pair<bool, uint64_t>, RoutingTable::Snippet, std::greater<>> candidates;
   for (const ServiceId& id : special_) {

@@ -11,26 +11,27 @@
 
 namespace uc {
 
-// Makes one table of the services' shares, and settles what two of them want.
+// Merges the routes of all services into one table, and resolves conflicts between services.
+// Replacing one service's routes does not recompute those of the others. Not thread-safe.
 class RouteMerger {
  public:
   void Set(const ServiceId& id, ServiceRoutes routes);
   void Remove(const ServiceId& id);
 
-  // `machine_id` is this machine's.
+  // Returns the merged table. `machine_id` is the id of this machine.
   RoutingTable Table(const ClusterView& view, const std::string& machine_id) const;
 
  private:
-  // For each key, the value in each share that has one.
+  // For each key, a pointer to the value in each service that has the key.
   template <typename Key, typename Value>
   using Sources = std::multimap<Key, const Value*>;
 
   void AddSnippets(const ClusterView& view, RoutingTable& table) const;
 
   std::map<ServiceId, ServiceRoutes> shares_;
-  // Those that have any of the fields that are gathered anew for each table.
+  // The services that have any of the rare fields, which are collected again for each table.
   std::set<ServiceId> special_;
-  // The other fields.
+  // The common fields, which are kept merged.
   RoutingTable merged_;
   std::map<std::string, Sources<std::string, std::vector<RoutingTable::Member>>> names_;
   Sources<RoutingTable::Site, std::vector<Backend>> sites_;

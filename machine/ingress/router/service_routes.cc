@@ -12,12 +12,13 @@ namespace {
 
 using Member = RoutingTable::Member;
 
+// A replica's record, with what its status says about routing to it.
 struct Seen {
   const v1::Replica* record;
   std::optional<Ipv4Address> address;
-  // Its address is its machine's.
+  // Whether the replica's address is that of its machine.
   bool on_host = false;
-  // Set if it could take traffic.
+  // Set if the replica could take traffic.
   std::optional<Member> ready;
 };
 
@@ -28,7 +29,8 @@ const v1::ReplicaStatus& StatusOf(const v1::Replica& replica, const ClusterView&
   if (machine == sightings.statuses.end()) return stored;
   const auto seen = machine->second.find(replica.name());
   if (seen == machine->second.end()) return v1::ReplicaStatus::default_instance();
-  // A daemon that has just started has not looked at its containers yet.
+  // A daemon that has just started has not observed its containers yet, so the stored status is
+  // better.
   return seen->second.state() == v1::ReplicaStatus::STATE_UNKNOWN &&
                  stored.address() == seen->second.address()
              ? stored
@@ -53,7 +55,7 @@ Seen See(const v1::Replica& record, const ClusterView& view, const Sightings& si
   return replica;
 }
 
-// The phase whose ready replicas get the traffic.
+// Returns the phase whose ready replicas get the traffic.
 v1::Replica::Phase ServingPhase(const std::vector<Seen>& replicas) {
   bool any_routed = false;
   for (const Seen& replica : replicas) {
@@ -83,7 +85,8 @@ void Add(const std::string& name, const Holder& holder, const std::optional<Memb
     if (port.mode() == v1::PortSpec::MODE_HOST) continue;
     std::vector<Backend>& backends =
         IsHttp(port) ? routes.sites[SiteOf(port)] : routes.ports[PortOf(port)];
-    // A snippet's site is reached through the snippet, which may guard it, or not at all.
+    // A snippet may restrict access to its site, so the site gets no backends that bypass the
+    // snippet.
     if (port.mode() == v1::PortSpec::MODE_SNIPPET) continue;
     if (port.protocol() == v1::PortSpec::PROTOCOL_HTTPS)
       routes.secure_hostnames[port.hostname()] = true;
@@ -113,7 +116,7 @@ void AddSnippetBackends(const std::vector<Seen>& replicas, ServiceRoutes& routes
   }
 }
 
-// The newest that is routed, or else the committed one.
+// Adds the newest snippet of a routed replica, or else the committed snippet.
 void AddSnippet(const ServiceId& id, uint64_t committed, const std::vector<Seen>& replicas,
                 const ClusterView& view, ServiceRoutes& routes) {
   uint64_t routed = 0;
@@ -165,7 +168,8 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
     const v1::Replica& record = *replica.record;
     if (record.machine_id() == machine_id) AddLocal(view, replica, routes);
     if (replica.address && !replica.on_host) {
-      // It keeps its old networks until the commit, for its peers may not have moved yet.
+      // A replica keeps its old networks until the commit, because its peers may not have moved
+      // yet.
       Networks& networks = routes.networks[*replica.address];
       networks.merge(NetworkNames(project, record.networks()));
       if (revision != 0) networks.merge(NetworkNames(project, committed.networks()));

@@ -1,4 +1,4 @@
-// One service's share of the routing table.
+// Computes one service's part of the routing table.
 #pragma once
 
 #include <cstdint>
@@ -14,25 +14,26 @@
 
 namespace uc {
 
-// What this machine knows at first hand. It beats what the store says.
+// The state that this machine has observed directly, which takes precedence over the store.
 struct Sightings {
-  // By machine id, then by replica name. A replica that its machine does not list is not running.
+  // The statuses by machine id, then by replica name. A replica that its machine does not list is
+  // not running.
   std::map<std::string, std::map<std::string, v1::ReplicaStatus>> statuses;
-  // Ids of machines that have no lease and do not answer.
+  // The ids of the machines that have no lease and do not respond.
   std::set<std::string> dead;
 };
 
-// A project and a name.
+// A project and a service's name.
 using ServiceId = std::pair<std::string, std::string>;
 
-// The fields are those of RoutingTable.
+// One service's part of the routing table. RoutingTable describes the fields.
 struct ServiceRoutes {
   std::map<std::string, std::vector<RoutingTable::Member>> names;
   std::map<RoutingTable::Site, std::vector<Backend>> sites;
   std::map<std::string, bool> secure_hostnames;
   std::map<Ipv4Address, Networks> networks;
 
-  // Few services have any of the rest.
+  // The remaining fields are rare: few services have any of them.
   std::map<std::string, std::vector<Backend>> snippet_backends;
   std::map<RoutingTable::Port, std::vector<Backend>> ports;
   std::set<Ipv4Address> local_addresses;
@@ -40,13 +41,14 @@ struct ServiceRoutes {
   std::set<Ipv4Address> internal;
   std::set<RoutingTable::Port> own_ports;
   std::optional<RoutingTable::Snippet> snippet;
-  // Whether that is routed or only committed, and its revision.
+  // Whether the snippet is routed rather than only committed, and the snippet's revision.
   std::pair<bool, uint64_t> snippet_rank;
 };
 
-// A replica gets traffic if a rollout has routed it, its machine is active and not dead, and it is
-// ready. While none of a service's routed replicas is ready, its draining ones stand in.
-// `replicas` has its one-off containers too, and `machine_id` is this machine's.
+// Returns the routes of one service. A replica gets traffic if a rollout has routed it, it is
+// ready, and its machine is active and not dead. While none of the routed replicas is ready, the
+// draining replicas get the traffic. `replicas` includes the service's one-off containers, and
+// `machine_id` is the id of this machine.
 ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::Replica*>& replicas,
                               const ClusterView& view, const Sightings& sightings,
                               const std::string& machine_id);

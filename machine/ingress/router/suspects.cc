@@ -8,8 +8,8 @@ namespace {
 
 constexpr absl::Duration kProbeTimeout = absl::Seconds(1);
 constexpr int kMissesToBeDead = 2;
-// Without the store every machine connects to every other. A short loss must not set that off in a
-// large cluster, where it would slow the store's return.
+// Without the store, every machine connects to every other. A short loss must not trigger that in a
+// large cluster, where the load would slow the store's return.
 constexpr absl::Duration kProbeDelayPerMachine = absl::Milliseconds(25);
 
 }  // namespace

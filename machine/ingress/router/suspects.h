@@ -1,3 +1,4 @@
+// The detection of dead machines, for when the store cannot say whether a machine is alive.
 #pragma once
 
 #include <map>
@@ -12,36 +13,39 @@
 
 namespace uc {
 
+// Returns whether the store is reachable and shows that the machine holds a lease.
 inline bool StoreVouchesFor(const ClusterView& view, const std::string& machine_id) {
   return view.connected && view.IsLive(machine_id);
 }
 
-// Decides which machines to ask for their replicas because the store cannot say whether they are
-// alive, and what their replies mean. It does no I/O and reads no clock.
+// Decides which machines to query for their replicas because the store cannot say whether they are
+// alive, and interprets the replies. The class does no I/O and reads no clock. Not thread-safe.
 class Suspects {
  public:
   struct Round {
-    // If it is above zero, nobody is to be asked yet.
+    // If the delay is above zero, no machine is to be queried until it has passed.
     absl::Duration delay;
     std::vector<Recipient> machines;
   };
 
-  // `machine_id` is this machine's.
+  // `machine_id` is the id of this machine.
   explicit Suspects(std::string machine_id) : machine_id_(std::move(machine_id)) {}
 
-  // Those with no lease; or, once the store has been gone for a moment, all the others.
+  // Chooses the machines that have no lease or, once the store has been lost for a moment, all
+  // other machines.
   Round Choose(const ClusterView& view, absl::Time now);
-  // Takes one round's replies to InspectReplicas. A machine that misses two in a row is dead.
+  // Takes one round's replies to InspectReplicas. A machine that misses two rounds in a row is
+  // dead.
   Sightings Judge(const std::vector<v1::MachineReply>& replies);
 
  private:
   const std::string machine_id_;
   absl::Time store_lost_at_ = absl::InfiniteFuture();
-  // By machine id: how many rounds in a row it has missed.
+  // The number of consecutive rounds that each machine has missed, by machine id.
   std::map<std::string, int> misses_;
 };
 
-// In the form that Sightings has them.
+// Indexes statuses by replica name, as ObservedStatuses holds them.
 template <typename Statuses>
 std::map<std::string, v1::ReplicaStatus> StatusesByName(const Statuses& statuses) {
   std::map<std::string, v1::ReplicaStatus> by_name;

@@ -17,7 +17,7 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kDrainTimeout = absl::Seconds(30);
-// Longer than it takes to notice that the store is gone.
+// This timeout is longer than it takes to notice that the store is gone.
 constexpr absl::Duration kHearingTimeout = absl::Seconds(15);
 constexpr absl::Duration kProbeInterval = absl::Seconds(1);
 constexpr absl::Duration kIngressRetryDelay = absl::Seconds(2);
@@ -119,7 +119,7 @@ absl::StatusOr<std::string> Traffic::Confirm(const Confirmation& confirmation) {
   std::shared_ptr<Ingress> ingress;
   {
     const absl::MutexLock lock(&mutex_);
-    // One that never started routes nothing, and must not hold up every deploy of the cluster.
+    // An ingress that never started routes nothing, and must not block every deploy in the cluster.
     ingress = ingress_;
   }
   for (const v1::Replica& replica : routed) UC_RETURN_IF_ERROR(CheckRouted(replica, ingress.get()));
@@ -158,7 +158,7 @@ absl::StatusOr<std::string> Traffic::ConfirmHeard(const std::vector<std::string>
       addressed.emplace_back(replica, view.statuses.Get(keys::StatusId(replica)).address());
     }
   });
-  // One with no network is never routed.
+  // A replica with no network has no address, and is never routed.
   std::erase_if(addressed, [](const auto& one) { return one.second.empty(); });
   const auto heard = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     return std::ranges::all_of(addressed, [&](const auto& one) ABSL_NO_THREAD_SAFETY_ANALYSIS {
@@ -184,7 +184,7 @@ std::shared_ptr<const RoutingTable> Traffic::Build() {
   sightings_.statuses[options_.machine_id] = StatusesByName(options_.local_statuses());
   const auto build = [&](const ClusterView& view,
                          const ChangedKeys& changed) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    // A machine that has a lease again is no longer what the last probe found.
+    // Once a machine has a lease again, the result of the last probe is outdated.
     const auto stale = [&](const std::string& id) {
       return id != options_.machine_id && StoreVouchesFor(view, id);
     };

@@ -21,9 +21,10 @@ namespace uc {
 
 class Certificates;
 
-// Keeps this machine's DNS, ingress, certificates and rules for packets in step with the mirror.
-// Where the store cannot say whether a machine is alive (its lease has ended, or there is no
-// quorum), it asks the machine. Thread-safe.
+// Keeps this machine's DNS server, ingress, certificates and packet rules in step with the mirror.
+// If the store cannot say whether a machine is alive, because its lease has ended or there is no
+// quorum, the router queries that machine directly. The mirror and the peers must outlive the
+// router. Thread-safe.
 class Traffic {
  public:
   struct Options {
@@ -32,40 +33,44 @@ class Traffic {
     Ipv4Address address;
     bool ingress = true;
     std::function<std::vector<v1::ReplicaStatus>()> local_statuses;
-    // Lets these TCP ports through the host's firewall.
+    // Opens these TCP ports in the host's firewall.
     std::function<absl::Status(std::vector<uint16_t>)> open_ports;
     PacketRouter::Apply set_packet_rules;
   };
 
-  // An ingress that cannot start is tried again, and reported by IngressStatus.
+  // Starts routing. An ingress that cannot start is retried in the background, and IngressStatus
+  // reports the failure.
   static absl::StatusOr<std::unique_ptr<Traffic>> Start(Mirror& mirror, Peers& peers,
                                                         Options options);
 
   ~Traffic();
 
-  // Brings the routes up to date with the mirror and this machine's replicas, now.
+  // Updates the routes from the mirror and this machine's replicas before it returns.
   void Refresh();
 
+  // What Confirm checks and waits for. Replicas are given by name.
   struct Confirmation {
-    // It fails if a port, the snippet or the networks of one of these replicas cannot be had.
+    // Confirm fails if a port, the snippet or the networks of one of these replicas cannot be set
+    // up.
     std::vector<std::string> routed;
-    // It waits for the requests and TCP connections to these to end. If they do not in time, that
-    // is said in the result.
+    // Confirm waits for the requests and TCP connections to these replicas to end.
     std::vector<std::string> drain;
-    // Without this, Caddy may go on for a moment with the answers that it has.
+    // If false, Confirm does not wait, and Caddy may use its cached DNS answers for another moment.
     bool settle = true;
   };
 
-  // Returns once traffic here follows the mirror as it is now.
+  // Waits until this machine routes traffic according to the mirror's current state. Returns a
+  // warning if requests did not drain in time, and otherwise an empty string.
   absl::StatusOr<std::string> Confirm(const Confirmation& confirmation);
 
-  // As Confirm, for replicas whose own machines have made them ready, or `routed` no longer. It
-  // first waits to hear of that, from the store or else from those machines.
+  // Like Confirm, for replicas that their own machines have made ready (`routed`) or no longer
+  // ready. It first waits to observe that change, through the store or else from those machines.
   absl::StatusOr<std::string> ConfirmHeard(const std::vector<std::string>& replicas, bool routed);
 
   absl::Status IngressStatus() const;
 
-  // As in query.proto. FailedPrecondition if no Caddy runs here.
+  // These methods answer the queries of query.proto. They return FailedPrecondition if no Caddy
+  // runs on this machine.
   absl::StatusOr<v1::CheckSnippetsResponse> CheckSnippets(const v1::CheckSnippetsRequest& request);
   absl::StatusOr<v1::InspectIngressResponse> InspectIngress(
       const v1::InspectIngressRequest& request);
@@ -73,9 +78,9 @@ class Traffic {
  private:
   Traffic(Mirror& mirror, Peers& peers, Options options);
 
-  // Once it follows the mirror as it is now.
+  // Refreshes the routes, and then returns the ingress.
   absl::StatusOr<std::shared_ptr<Ingress>> CurrentIngress();
-  // Null if nothing that the routes are made from has changed since the last call.
+  // Returns null if nothing that the routes depend on has changed since the last call.
   std::shared_ptr<const RoutingTable> Build() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status CheckRouted(const v1::Replica& replica, Ingress* ingress) const;
   void UpdateIngress() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -95,12 +100,12 @@ class Traffic {
   RouteBuilder builder_ ABSL_GUARDED_BY(mutex_);
   uint64_t mirror_place_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Status packets_status_ ABSL_GUARDED_BY(mutex_);
-  // These two are set once, when Caddy has started.
+  // The ingress and the certificate manager are set once, when Caddy has started.
   std::shared_ptr<Ingress> ingress_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<Certificates> certificates_ ABSL_GUARDED_BY(mutex_);
   absl::Status ingress_status_ ABSL_GUARDED_BY(mutex_);
 
-  // The prober's own.
+  // Only the prober thread uses this field.
   Suspects suspects_;
 
   std::optional<Worker> refresher_;

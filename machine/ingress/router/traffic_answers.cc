@@ -1,4 +1,4 @@
-// The queries that a machine's Traffic answers.
+// The methods of Router that answer queries about the ingress.
 #include "base/status.h"
 #include "machine/ingress/certificates/certificates.h"
 #include "machine/ingress/router/traffic.h"
@@ -19,7 +19,7 @@ absl::StatusOr<v1::CheckSnippetsResponse> Traffic::CheckSnippets(
     const v1::CheckSnippetsRequest& request) {
   std::vector<RoutingTable::Snippet> changes;
   for (const v1::Snippet& snippet : request.snippets()) {
-    // The names become a file's.
+    // The names are validated because they become part of a file name.
     if (!snippet.project().empty() || !snippet.service().empty()) {
       UC_RETURN_IF_ERROR(ValidateProjectName(snippet.project()));
       UC_RETURN_IF_ERROR(ValidateServiceName(snippet.service()));

@@ -58,7 +58,8 @@ absl::Status CheckTemplate(const v1::Snippet& snippet, const Names& names) {
   return absl::OkStatus();
 }
 
-// The first machine whose Caddy gives a verdict decides.
+// Queries the machines that have an ingress, one at a time, until a Caddy accepts or rejects the
+// snippets.
 absl::StatusOr<v1::CheckSnippetsResponse> AskCaddy(const Mirror& mirror, Peers& peers,
                                                    const v1::Query& query) {
   const std::vector<Recipient> recipients = mirror.Read([](const ClusterView& view) {
@@ -107,7 +108,7 @@ bool IsSnippetSite(const v1::PortSpec& port) { return port.mode() == v1::PortSpe
 absl::Status AddSnippetSites(const Mirror& mirror, Peers& peers, v1::Deployment& deployment) {
   const std::string& project = deployment.project();
   v1::Query query;
-  // For each of the query's snippets, whose it is. Null for one that goes.
+  // The spec that owns each of the query's snippets, or null for a snippet that is being removed.
   std::vector<v1::ServiceSpec*> owners;
   const auto ask = [&](const std::string& service, v1::ServiceSpec* spec) {
     v1::Snippet& snippet = *query.mutable_check_snippets()->add_snippets();

@@ -1,4 +1,4 @@
-// Checking snippets before they are stored.
+// The checks that a Caddyfile snippet must pass before it is stored.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -7,10 +7,12 @@
 
 namespace uc {
 
-// Gives each service with a snippet that snippet's sites, as ports in MODE_SNIPPET. Snippets that
-// are new or changed are checked first, together with the cluster's others.
+// Adds the sites of each service's snippet to the service, as ports in MODE_SNIPPET. New and
+// changed snippets are first checked by a machine's Caddy, together with the cluster's other
+// snippets.
 absl::Status AddSnippetSites(const Mirror& mirror, Peers& peers, v1::Deployment& deployment);
 
+// Checks `caddyfile` as the cluster's global snippet, and returns its sites.
 absl::StatusOr<v1::CheckSnippetsResponse::Entry> CheckGlobalSnippet(const Mirror& mirror,
                                                                     Peers& peers,
                                                                     const std::string& caddyfile);

@@ -26,8 +26,9 @@ absl::Status Unknown() {
       "{{range $ip := index .Upstreams .Name}}");
 }
 
-// Takes an action's words and its closing braces off `rest`. A string starts with one quote, and
-// has no other. Parentheses go: no action has two places for them.
+// Consumes an action's words and its closing braces from `rest`. A string is returned with an
+// opening quote and no closing quote. Parentheses are dropped, because no supported action can be
+// grouped in two ways.
 absl::StatusOr<Words> TakeAction(absl::string_view& rest) {
   Words words;
   while (true) {
@@ -54,6 +55,7 @@ absl::StatusOr<Words> TakeAction(absl::string_view& rest) {
   }
 }
 
+// Renders one snippet in a single pass, keeping a stack of the open `range` and `if` blocks.
 class Renderer {
  public:
   explicit Renderer(const RoutingTable::Snippet& snippet) : snippet_(snippet) {}
@@ -81,7 +83,7 @@ class Renderer {
 
  private:
   struct Block {
-    // By name; "." too.
+    // The values of the block's variables, including ".", by name.
     std::map<std::string, std::string> variables;
     bool skipped = false;
   };
@@ -124,7 +126,8 @@ class Renderer {
     return absl::OkStatus();
   }
 
-  // [[$INDEX,] $ADDRESS :=] index .Upstreams SERVICE, or .Upstreams.SERVICE
+  // Opens a `range` or an `if`. The words are [[$INDEX,] $ADDRESS :=], followed by either `index
+  // .Upstreams SERVICE` or `.Upstreams.SERVICE`.
   absl::Status Open(bool range, Words words) {
     if (blocks_.size() == kMaxDepth) return Invalid("actions nest more than 16 deep");
     std::string variable;
@@ -160,7 +163,8 @@ class Renderer {
     return block->variables.at(word);
   }
 
-  // A service is NAME in the snippet's project, or NAME.PROJECT.internal.
+  // Returns the pool of a service, which is written as NAME within the snippet's project, or as
+  // NAME.PROJECT.internal.
   absl::StatusOr<std::string> PoolOf(const std::string& word) {
     UC_ASSIGN_OR_RETURN(std::string name, ValueOf(word));
     absl::AsciiStrToLower(&name);

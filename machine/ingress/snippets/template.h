@@ -1,6 +1,6 @@
-// A snippet is a Go template. This is the part of that language which makes sense when the replicas
-// change and the text does not: one name that Caddy looks up stands for all of a service's
-// addresses, so a `range` over them runs once, and an `if` on them holds.
+// Renders a snippet, which is a Go template. Only the part of that language is supported whose
+// output stays the same when replicas change. One DNS name, the pool, stands for all of a service's
+// addresses, so a `range` over the addresses runs once and an `if` on them is always true.
 #pragma once
 
 #include <set>
@@ -16,14 +16,15 @@ inline constexpr size_t kMaxSnippetBytes = 256 << 10;
 
 struct RenderedSnippet {
   std::string caddyfile;
-  // Those whose addresses it asks for: a project, and a name in lower case.
+  // The services whose addresses the snippet uses, each as a project and a lower-case name.
   std::set<std::pair<std::string, std::string>> services;
 };
 
-// InvalidArgument gives the line, and quotes nothing of the text, which may hold secrets.
+// An InvalidArgument error gives the line number but quotes none of the text, which may hold
+// secrets.
 absl::StatusOr<RenderedSnippet> RenderSnippet(const RoutingTable::Snippet& snippet);
 
-// "the x-caddy of web.shop", or "the global snippet".
+// Returns the snippet's name for messages: "the x-caddy of web.shop", or "the global snippet".
 std::string SnippetName(const RoutingTable::Snippet& snippet);
 
 }  // namespace uc

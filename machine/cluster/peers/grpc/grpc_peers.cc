@@ -19,7 +19,8 @@
 namespace uc {
 namespace {
 
-// gRPC's own words for a failed connection name addresses and subchannels; a user needs neither.
+// Converts the status of a call. gRPC's message for a failed connection names addresses and
+// subchannels, which a user does not need, so that message is replaced.
 absl::Status Explain(const grpc::Status& status, const grpc::ClientContext& context,
                      absl::Duration timeout) {
   const bool answered = context.GetServerTrailingMetadata().count(kEpochKey) > 0;
@@ -34,10 +35,10 @@ absl::Status Explain(const grpc::Status& status, const grpc::ClientContext& cont
   return MarkUnanswered(absl::UnavailableError("it cannot be reached over the mesh"));
 }
 
-// The channels that have made a callback call share gRPC's callback threads, and the last of them
-// to die joins those threads. A call owns its channel until its callback has returned, so that can
-// happen on one of those threads, which then joins itself and aborts. This makes such a call on a
-// channel that connects nowhere and never dies.
+// The channels that have made a callback call share gRPC's callback threads, and the last such
+// channel to be destroyed joins the threads. A call owns its channel until its callback returns, so
+// a callback thread can destroy the last channel, join itself and abort. To prevent that, this
+// function makes a callback call on a channel that connects nowhere and is never destroyed.
 void KeepCallbackThreadsAlive() {
   struct Keeper {
     // With no credentials, a channel fails every call at once.
@@ -56,6 +57,7 @@ void KeepCallbackThreadsAlive() {
   keeper->done.WaitForNotification();
 }
 
+// Implements Peers with one gRPC channel for each machine, opened on first use.
 class GrpcPeers : public Peers {
  public:
   GrpcPeers(const Mirror& mirror, GrpcPeersOptions options)
@@ -90,7 +92,7 @@ class GrpcPeers : public Peers {
 
   absl::Status ReadImage(const Call& call, const v1::ExportImageRequest& request,
                          const std::function<absl::Status(const ByteSource&)>& consume) override {
-    // The query that found the image there has shown whether the link works.
+    // The earlier query that found the image on that machine has already tested the direct link.
     const std::string relay_id = call.direct ? "" : router_.CurrentRelay(call.machine_id);
     v1::ExportImageRequest sent = request;
     sent.set_relay_from(relay_id.empty() ? "" : call.machine_id);
@@ -136,7 +138,7 @@ class GrpcPeers : public Peers {
     v1::StoreCopy copy;
     for (v1::StoreCopy part; reader->Read(&part);) copy.MergeFrom(part);
     const absl::Status status = Explain(reader->Finish(), context, call.timeout);
-    // Quorum can be lost halfway through an upgrade.
+    // An older daemon lacks StreamMirror, and quorum can be lost halfway through an upgrade.
     if (absl::IsUnimplemented(status))
       return SendAndWait(call, &v1::Peer::Stub::ExportMirror, v1::ExportMirrorRequest());
     UC_RETURN_IF_ERROR(status);
@@ -227,7 +229,8 @@ class GrpcPeers : public Peers {
       links_.erase(machine_id);
       return absl::NotFoundError("it is not a member of the cluster");
     }
-    // A new lease means that its daemon is back: do not wait out the old channel's back-off.
+    // A new lease means that the machine's daemon is back, so a new channel skips the old channel's
+    // back-off.
     Link& link = links_[machine_id];
     if (link.address != wanted.address || link.live_since < wanted.live_since) {
       wanted.stub = v1::Peer::NewStub(

@@ -1,3 +1,4 @@
+// The implementation of Peers that calls other daemons with gRPC over the mesh.
 #pragma once
 
 #include <functional>
@@ -10,10 +11,10 @@
 
 namespace uc {
 
-// The metadata key under which a call, and its answer, carry their sender's epoch.
+// The metadata key under which a request and its response carry their sender's epoch.
 inline constexpr char kEpochKey[] = "uc-epoch-bin";
 
-// Empty if gRPC's `metadata` has none.
+// Returns the epoch in gRPC's `metadata`, or an empty epoch if there is none.
 template <typename Metadata>
 v1::Epoch EpochIn(const Metadata& metadata) {
   v1::Epoch epoch;
@@ -22,11 +23,11 @@ v1::Epoch EpochIn(const Metadata& metadata) {
   return epoch;
 }
 
-// IP:PORT on the machine's mesh address.
+// Returns IP:PORT, where IP is the machine's mesh address.
 std::string MeshEndpoint(const v1::Machine& machine, uint16_t port);
 
 struct GrpcPeersOptions {
-  // This machine's.
+  // The id, the credentials and the epoch of this machine.
   std::string machine_id;
   Credentials credentials;
   v1::Epoch epoch;
@@ -34,8 +35,8 @@ struct GrpcPeersOptions {
   std::function<void(const std::string& machine_id, const v1::Epoch&)> on_other_epoch;
 };
 
-// Peers over the mesh, at the addresses that `mirror` gives. Queries, orders and images go around
-// a broken link: see relay.h.
+// Returns Peers that call the addresses in `mirror`, which must outlive the result. Queries,
+// commands and images are relayed around a broken link: see relay.h.
 std::unique_ptr<Peers> ConnectToPeers(const Mirror& mirror, GrpcPeersOptions options);
 
 }  // namespace uc

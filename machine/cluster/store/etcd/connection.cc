@@ -11,7 +11,7 @@
 namespace uc {
 namespace {
 
-// Long enough to ride out an election.
+// This timeout is long enough to outlast a leader election.
 constexpr absl::Duration kCallTimeout = absl::Seconds(5);
 constexpr absl::Duration kFirstAttemptTimeout = absl::Milliseconds(500);
 constexpr absl::Duration kPause = absl::Milliseconds(40);

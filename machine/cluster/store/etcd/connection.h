@@ -1,4 +1,4 @@
-// Private to this folder: it is the one header here that includes gRPC.
+// The gRPC connection to etcd. This header includes gRPC, and so is private to this folder.
 #pragma once
 
 #include <functional>
@@ -17,13 +17,15 @@
 
 namespace uc {
 
-// Sends each call to one of the store's members, and moves on to the next when that one fails.
+// Sends each call to one etcd member, and moves on to the next member when a call fails.
+// Thread-safe.
 class EtcdConnection {
  public:
   struct Endpoint {
     std::string address;
     std::shared_ptr<grpc::Channel> channel;
-    // Cancelled when calls move elsewhere. A stream to a dead machine would only go quiet.
+    // Cancelled when calls move to another member, because a stream to a dead machine would just
+    // stay silent.
     Cancellation abandoned;
   };
 
@@ -33,15 +35,15 @@ class EtcdConnection {
   EtcdConnection(Credentials credentials, std::string tls_name)
       : credentials_(std::move(credentials)), tls_name_(std::move(tls_name)) {}
 
-  // IP:PORT of each member, the preferred one first.
+  // Sets the IP:PORT of each member, with the preferred member first.
   void SetAddresses(std::vector<std::string> addresses);
 
   // Fails every call from now on.
   void Close();
 
-  // Repeats `attempt` with short deadlines until a member answers or the time is up: one long
-  // deadline would sit out a proposal that a dead leader took with it. Each attempt gets
-  // `allowance` more, for a request or an answer that is large.
+  // Repeats `attempt` with short deadlines until a member answers or the time is up. One long
+  // deadline would be spent waiting for a proposal that was lost with a dead leader. Each attempt
+  // gets `allowance` as extra time, for a large request or response.
   absl::Status Call(const Attempt& attempt, absl::Duration allowance = absl::ZeroDuration());
 
   template <typename Service, typename Request, typename Response>
@@ -59,16 +61,18 @@ class EtcdConnection {
     return response;
   }
 
-  // For a stream, which the caller does not retry. Unavailable if there is no address.
+  // Returns the endpoint in use, for a stream that the caller does not retry. Returns Unavailable
+  // if there is no address.
   absl::StatusOr<std::shared_ptr<Endpoint>> Current();
+  // Moves later calls to the next member, unless they have already left `endpoint`.
   void Abandon(const std::shared_ptr<Endpoint>& endpoint);
 
   std::shared_ptr<grpc::Channel> ChannelTo(const std::string& address);
 
-  // Sets the deadline, and has a member with no leader fail the call instead of holding it.
+  // Sets the deadline, and asks a member that has no leader to fail the call instead of holding it.
   static void Prepare(grpc::ClientContext& context, absl::Duration timeout);
 
-  // Whether another member, or a later attempt, may do better.
+  // Returns whether another member, or a later attempt, may succeed.
   static bool IsRetriable(const grpc::Status& status);
 
  private:

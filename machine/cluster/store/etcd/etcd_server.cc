@@ -12,12 +12,12 @@ namespace uc {
 namespace {
 
 constexpr char kProcessName[] = "etcd";
-// A member learns of its removal, and ends, before its machine has read the new seating.
+// A removed member logs this and exits before its machine has read the new list of members.
 constexpr char kRemoved[] = "the member has been permanently removed from the cluster";
 
 std::string DataFolder(const Folders& folders) { return folders.data + "/etcd"; }
 std::string AuthorityFile(const Folders& folders) { return folders.data + "/tls/ca.pem"; }
-// Holds the key too, so that one rename replaces both.
+// The file holds the private key too, so that one rename replaces both.
 std::string CertificateFile(const Folders& folders) { return folders.data + "/tls/machine.pem"; }
 
 std::vector<std::string> Arguments(const EtcdServerOptions& options) {
@@ -43,9 +43,10 @@ std::vector<std::string> Arguments(const EtcdServerOptions& options) {
       "--strict-reconfig-check=false",
       "--auto-compaction-mode=periodic",
       "--auto-compaction-retention=10m",
-      // The limit of capacity.h comes first. The rest is for ten minutes of history.
+      // The limit in capacity.h is reached first. The rest of the quota is for ten minutes of
+      // history.
       absl::StrCat("--quota-backend-bytes=", int64_t{8} << 30),
-      // Keeps the log that etcd holds in memory short.
+      // Frequent snapshots shorten the log that etcd holds in memory.
       "--snapshot-count=5000",
       absl::StrCat("--max-txn-ops=", 2 * Transaction::kMaxWrites),
       absl::StrCat("--max-request-bytes=", 2 * Transaction::kMaxBytes),

@@ -1,4 +1,4 @@
-// Runs this machine's member of the store.
+// Functions that run and remove this machine's etcd process.
 #pragma once
 
 #include <cstdint>
@@ -12,29 +12,30 @@
 
 namespace uc {
 
+// The identity and addresses of the etcd member that RunEtcd starts.
 struct EtcdServerOptions {
   Folders folders;
   std::string machine_id;
   std::string epoch_id;
-  // Both IP:PORT.
+  // Both addresses are IP:PORT.
   std::string client_address;
   std::string peer_address;
-  // NAME=PEER_URL of each member, for joining; empty to found a store. Either is read only at the
-  // very first start.
+  // The NAME=PEER_URL of each member, to join an existing store, or empty to create a new store.
+  // etcd reads this only at its very first start.
   std::string initial_cluster;
-  // Whether it has run as this member before.
+  // Whether etcd has run as this member before.
   bool has_run = false;
 };
 
-// Writes the files that etcd reads at each handshake, so a running one takes new credentials too.
+// Writes the TLS files. etcd reads them at each handshake, so a running etcd picks up the change.
 absl::Status WriteEtcdCredentials(const Folders& folders, const Credentials& credentials);
 
-// Starts etcd, or adopts the running one. A member that has run is never started without its data:
-// it would vote again having forgotten its votes, which etcd does not always notice. That is
-// DataLoss.
+// Starts etcd, or adopts the running process. Returns DataLoss if the member has run before and its
+// data is gone. Such a member would vote again having forgotten its earlier votes, which etcd does
+// not always notice.
 absl::StatusOr<std::unique_ptr<ManagedProcess>> RunEtcd(const EtcdServerOptions& options);
 
-// Ends etcd and deletes its data. No ManagedProcess may be watching it.
+// Stops etcd and deletes its data. No ManagedProcess may be watching the process.
 absl::Status RemoveEtcd(const Folders& folders);
 
 }  // namespace uc

@@ -13,18 +13,19 @@ namespace {
 
 namespace pb = etcdserverpb;
 
-// As a key, the lowest there is; as the end of a range, no end.
+// Returns etcd's special key "\0", which is the lowest key and, as the end of a range, means no
+// end.
 const std::string& Unbounded() {
   static const auto& key = *new std::string(1, '\0');
   return key;
 }
 
-// For a slow link. A member that has died is noticed sooner, by the channel's keepalive.
+// The timeout allows for a slow link. The channel's keepalive detects a dead member sooner.
 constexpr absl::Duration kPageTimeout = absl::Seconds(30);
 // A large write gets more time, or it would be sent again while its first copy is still under way.
 constexpr absl::Duration kTimePerMegabyte = absl::Seconds(1);
 
-// Takes the value out of `kv`.
+// Moves the value out of `kv`.
 StoreEntry ToEntry(pb::KeyValue& kv) {
   return {.key = kv.key(),
           .value = std::move(*kv.mutable_value()),
@@ -165,7 +166,8 @@ absl::Status EtcdStore::Watch(int64_t revision, absl::Duration duration, const W
   const grpc::Status ending = stream->Finish();
   UC_RETURN_IF_ERROR(status);
   if (cancellation.cancelled()) return absl::CancelledError("cancelled");
-  // etcd knows the deadline too, and when it is the first to see it pass, it just ends the stream.
+  // etcd knows the deadline too. If etcd sees the deadline pass first, it ends the stream without
+  // an error.
   if (ending.error_code() == grpc::DEADLINE_EXCEEDED ||
       absl::Now() >= absl::FromChrono(context.deadline())) {
     return absl::DeadlineExceededError("the watch's time is up");
@@ -200,7 +202,7 @@ absl::Status EtcdStore::RevokeLease(int64_t lease) {
 }
 
 absl::StatusOr<std::vector<EtcdStore::Member>> EtcdStore::Members() {
-  // A member lists what it has applied, so first make sure that it has applied everything.
+  // A member lists only the changes that it has applied. A consistent read makes it catch up first.
   UC_RETURN_IF_ERROR(Revision().status());
   UC_ASSIGN_OR_RETURN(const auto response, connection_->Call<pb::Cluster>(
                                                &pb::Cluster::Stub::MemberList, pb::Nothing()));

@@ -11,7 +11,8 @@ namespace uc {
 
 class EtcdConnection;
 
-// The Store on etcd, and the calls that look after etcd itself. Thread-safe.
+// Implements Store on etcd, and adds the calls that manage etcd's members and their files. Calls
+// fail until SetAddresses has named a member. Thread-safe.
 class EtcdStore : public Store {
  public:
   struct Member {
@@ -21,7 +22,7 @@ class EtcdStore : public Store {
     bool started = false;
   };
 
-  // What one member says of itself.
+  // The status that one member reports about itself.
   struct Health {
     uint64_t member_id = 0;
     uint64_t leader_id = 0;
@@ -29,11 +30,11 @@ class EtcdStore : public Store {
     int64_t used_bytes = 0;
   };
 
-  // It talks only to members of the epoch `epoch_id`.
+  // The store connects only to members of the epoch `epoch_id`.
   EtcdStore(Credentials credentials, const std::string& epoch_id);
   ~EtcdStore() override;
 
-  // IP:PORT of each member, the preferred one first.
+  // Sets the IP:PORT of each member, with the preferred member first.
   void SetAddresses(std::vector<std::string> addresses);
 
   // Fails every call from now on.
@@ -50,15 +51,15 @@ class EtcdStore : public Store {
 
   absl::StatusOr<std::vector<Member>> Members();
   absl::Status AddLearner(const std::string& peer_url);
-  // FailedPrecondition until the learner has caught up.
+  // Makes a learner a voter. Returns FailedPrecondition until the learner has caught up.
   absl::Status Promote(uint64_t member_id);
   absl::Status RemoveMember(uint64_t member_id);
 
-  // These two go to the member at `address` alone, and need no quorum.
+  // Inspect and Defragment call only the member at `address`, and need no quorum.
   absl::StatusOr<Health> Inspect(const std::string& address);
   absl::Status Defragment(const std::string& address);
 
-  // Lifts the ban on writes that the member raised when its file was full, if it did.
+  // Clears the alarm, if any, with which the member blocked writes when its file was full.
   absl::Status ClearSpaceAlarm(uint64_t member_id);
 
  private:

@@ -8,14 +8,14 @@ namespace uc {
 namespace {
 
 constexpr size_t kPageBytes = 8 << 20;
-// In a table whose values may have megabytes each, even a page that turns out to hold only such
-// values must fit into a message.
+// The key limit for tables whose values may be megabytes each. Even a page that holds only such
+// values must fit into one message.
 constexpr int kMaxBulkyKeys = 16;
 
 }  // namespace
 
 Pager::Page Pager::Next() const {
-  // In the order of the keys.
+  // The prefixes must be listed in key order.
   for (const std::string bulky : {keys::kFiles, keys::kSecrets, keys::kSpecs}) {
     if (next_key_ < bulky) return {next_key_, bulky, limit_};
     const std::string end = bulky + "\xff";

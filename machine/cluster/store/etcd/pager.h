@@ -5,13 +5,13 @@
 
 namespace uc {
 
-// Chooses the pages of a listing so that each holds a few megabytes. etcd limits a page only by
-// its number of keys, so that number follows the size of the values that have come so far.
+// Chooses the pages of a listing so that each holds a few megabytes. etcd limits a page only by its
+// number of keys, so the pager adapts that number to the size of the values seen so far.
 class Pager {
  public:
   struct Page {
     std::string first_key;
-    // The page ends before this key. Empty means that there is no such bound.
+    // The page ends before this key. An empty key means no bound.
     std::string end_key;
     int limit = 0;
   };
@@ -19,10 +19,11 @@ class Pager {
   bool done() const { return done_; }
   Page Next() const;
 
-  // The page has come. `more` says that it has keys after `last_key`.
+  // Records that the page has arrived. `more` says that the page's range has keys after `last_key`.
   void Advance(const std::string& last_key, size_t largest_value_bytes, bool more);
 
-  // The page was too large to come. Returns false if it cannot be made smaller.
+  // Records that the page was too large to receive. Returns false if the page cannot be made
+  // smaller.
   bool Shrink();
 
  private:

@@ -8,14 +8,14 @@
 
 namespace uc {
 
-// A MemoryStore with a mirror that follows it. Its machines, m1, m2... with the ids id-m1,
-// id-m2..., are active and live.
+// A MemoryStore together with a mirror that follows it. The cluster starts with active, live
+// machines that are named m1, m2... and have the ids id-m1, id-m2...
 struct MemoryCluster {
   static constexpr char kEpoch[] = "first";
 
   explicit MemoryCluster(int machine_count);
 
-  // These return once the mirror shows it.
+  // Put and Delete return once the mirror shows the change.
   void Put(const std::string& key, const google::protobuf::MessageLite& message) const;
   void Delete(const std::string& key) const;
 

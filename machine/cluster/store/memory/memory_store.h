@@ -10,12 +10,13 @@
 
 namespace uc {
 
-// A Store in memory. A lease lasts until it is revoked, which is how a test makes one expire.
+// Implements Store in memory. A lease lasts until it is revoked, so a test expires a lease by
+// revoking it. Thread-safe.
 class MemoryStore : public Store {
  public:
-  // While it is out, every call is Unavailable.
+  // Starts or ends an outage, during which every call returns Unavailable.
   void SetOutage(bool out);
-  // Commits even in an outage, as another machine could, and then forgets all history.
+  // Commits even during an outage, as another machine could, and then discards all history.
   void CommitAndCompact(const Transaction& transaction);
 
   absl::StatusOr<Listing> List() override;
@@ -40,7 +41,7 @@ class MemoryStore : public Store {
   std::map<std::string, StoreEntry> entries_ ABSL_GUARDED_BY(mutex_);
   std::map<int64_t, std::vector<StoreEntry>> history_ ABSL_GUARDED_BY(mutex_);
   std::set<int64_t> leases_ ABSL_GUARDED_BY(mutex_);
-  // By key.
+  // The lease of each key.
   std::map<std::string, int64_t> lease_of_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -41,7 +41,7 @@ uint16_t PortOf(const Fd& socket) {
   return ntohs(bound.sin_port);
 }
 
-// A loopback address of this test's own, on which no other program picks a port.
+// Returns a random loopback address, on which no other program is likely to pick a port.
 Ipv4Address OwnLoopback() {
   return {0x7f400000U | (static_cast<uint32_t>(std::random_device()()) & 0x3ffff0U) | 1U};
 }
@@ -209,7 +209,7 @@ TEST_F(Gate, ACallOverTheLimitIsRefusedUnreadAndASilentVisitorHoldsUpNobody) {
   ASSERT_OK(link.Send("", deadline));
   EXPECT_THAT(link.Receive(8, deadline), StatusIs(Code::kResourceExhausted, "at most 8 bytes"));
 
-  // An address with the port closed is passed over, and then comes last.
+  // An address whose port is closed is skipped, and the working address moves to the front.
   token.addresses.insert(token.addresses.begin(), {OwnLoopback().ToString(), port_});
   ASSERT_OK(Knock(token, Admission("a")));
   EXPECT_EQ(token.addresses.front().host, host_.ToString());

@@ -12,7 +12,7 @@ using Code = absl::StatusCode;
 
 class NotesTest : public ::testing::Test {
  protected:
-  // Returns the version.
+  // Puts a note, and returns its version.
   absl::StatusOr<uint64_t> Put(const std::string& key, const std::string& value,
                                std::optional<uint64_t> if_version = {},
                                std::optional<absl::Duration> lifetime = {}) const {

@@ -32,7 +32,8 @@ class SecretsTest : public ::testing::Test {
     return deployment.services(0);
   }
 
-  // The value of `key` that a deploy of the project gets, or why it gets none.
+  // Returns the value of the secret `key` that a deploy of the project gets, or the error's
+  // message.
   std::string Deploy(const std::string& project) const {
     v1::Deployment deployment;
     deployment.set_project(project);
@@ -98,7 +99,7 @@ TEST_F(SecretsTest, AValueIsItsFirstProjectsUntilItIsShared) {
               ElementsAre("second", "second", "own", "own"));
   EXPECT_THAT(Share("staging"), StatusIs(Code::kFailedPrecondition, "has another value"));
 
-  // A value for one project changes no other's, whoever shares with whom.
+  // Setting one project's value changes no other project's, however the values were shared.
   ASSERT_OK(Set("key", "blog's", "blog"));
   ASSERT_OK(Set("key", "staging's", "staging"));
   ASSERT_OK(Set("key", "shop's", "shop"));

@@ -76,7 +76,7 @@ TEST(Mirror, RelistsWhatItMissedOnceThatIsCompacted) {
   EXPECT_EQ(cluster.View().FindMachine("m1"), nullptr);
 }
 
-// Each watch breaks at its first change, as when calls move to another member.
+// A store whose watches break at their first change, as when calls move to another etcd member.
 class RestlessStore : public MemoryStore {
  public:
   absl::Status Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
@@ -149,7 +149,8 @@ TEST(Mirror, KeepsItsCopyRatherThanFollowAnEmptyStoreOrAnotherEpoch) {
   }
 }
 
-// Keeps each request, and can get it twice, as from a caller that has given up on the first.
+// A store that records each request. A test can use it to deliver a request twice, as happens when
+// a caller retries.
 class RepeatingStore : public MemoryStore {
  public:
   absl::StatusOr<int64_t> Commit(const Transaction& transaction) override {
@@ -159,7 +160,7 @@ class RepeatingStore : public MemoryStore {
   }
 
   std::vector<Transaction> requests;
-  // Runs before the next request.
+  // A callback that runs once, before the next request.
   std::function<void(const Transaction&)> first;
 };
 
@@ -167,7 +168,7 @@ class UpdateTest : public ::testing::Test {
  protected:
   UpdateTest() { mirror_->Follow(); }
 
-  // Appends to a machine's name, or with no text removes the machine.
+  // Appends `text` to a machine's name, or removes the machine if `text` is empty.
   absl::Status Change(const std::string& text) {
     return mirror_->Update([&](const ClusterView& view, Transaction& write) {
       if (!text.empty()) {
@@ -280,7 +281,7 @@ TEST(Session, FreesTheLocksOfItsDaemonsLastLife) {
   EXPECT_OK(session.TryLock("shop"));
 }
 
-// Holds the first write until the lease that it uses has been renewed.
+// A store that blocks a write under a lease until a lease has been renewed.
 class SlowStore : public MemoryStore {
  public:
   absl::StatusOr<int64_t> Commit(const Transaction& transaction) override {

@@ -1,5 +1,5 @@
-// Against a real pebble in a sandbox, which takes every challenge as met. The end-to-end tests have
-// it check them.
+// These tests run against a real pebble, an ACME server, in a sandbox. Here pebble accepts every
+// challenge unchecked; the end-to-end tests have it check them.
 #include "absl/strings/substitute.h"
 #include "base/files.h"
 #include "base/subprocess.h"
@@ -85,7 +85,7 @@ class CertificatesTest : public ::testing::Test {
     Put(kIngressSettingsId, settings);
   }
 
-  // Returns whether the machine made an attempt.
+  // Runs the machine's issuer once, and returns whether it made an attempt.
   bool Work(const std::string& machine) {
     Obtainer obtainer(*cluster_.mirror,
                       {.machine_id = "id-" + machine,
@@ -104,7 +104,7 @@ class CertificatesTest : public ::testing::Test {
     return ReadFile(absl::StrCat(host_->folders().data, "/", name)).value_or("");
   }
 
-  // What the shelf says of the site, which must be what it has in the site's file.
+  // Returns the cache's description of the site, after checking that it matches the site's file.
   Entry Served() {
     EXPECT_OK(shelf_->Stock(*cluster_.mirror, hostnames_, now_));
     v1::InspectIngressResponse response;

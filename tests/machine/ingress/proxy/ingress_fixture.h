@@ -1,4 +1,5 @@
-// Real Caddy and the real DnsServer in a sandbox. UC_CADDY chooses the Caddy under test.
+// A fixture that runs a real Caddy and the real DnsServer in a sandbox. UC_CADDY chooses the Caddy
+// under test.
 #pragma once
 
 #include <atomic>
@@ -72,7 +73,7 @@ class IngressTest : public ::testing::Test {
         [&] { return std::make_unique<WebServer>(Replica(number), absl::StrCat("r", number)); });
   }
 
-  // Returns "STATUS BODY", or the location of a redirect. With a body it is a POST.
+  // Returns "STATUS BODY", or the location of a redirect. A request with a body is a POST.
   std::string Fetch(const std::string& host, const std::string& rest_of_url = "/",
                     const std::string& body = "") {
     absl::StatusOr<HttpResponse> response = host_->Run([&] {
@@ -105,7 +106,7 @@ class IngressTest : public ::testing::Test {
     return Put(CertificateFolder(host_->folders()), hostname, site.chain + site.key);
   }
 
-  // Requests app.test, GET and POST, until the result is destroyed. None may fail.
+  // Sends GET and POST requests to app.test until the result is destroyed. No request may fail.
   std::unique_ptr<TaskGroup> StartLoad() {
     auto load = std::make_unique<TaskGroup>();
     for (const char* body : {"", "", "posted"}) {

@@ -129,7 +129,8 @@ TEST_F(IngressTest, NoRequestFailsWhileReplicasAndHostnamesChange) {
   for (uint32_t number = 2; number <= 8; ++number) {
     const std::string hostname = absl::StrCat("new", number, ".test");
     std::unique_ptr<WebServer> next = Serve(number);
-    // More unknown names in all than Caddy's cache holds, and last the one about to be claimed.
+    // Over all rounds, request more unknown names than Caddy's cache holds. Request the name that
+    // is about to be claimed last.
     for (int i = 0; i < 20; ++i) {
       EXPECT_THAT(Fetch(absl::StrCat(i, ".", hostname)), StartsWith("404"));
     }
@@ -151,7 +152,7 @@ TEST_F(IngressTest, NoRequestFailsWhileTheDaemonRestarts) {
   for (int round = 0; round < 3; ++round) {
     EXPECT_TRUE(AwaitMoreLoad());
     StopDaemon();
-    // The daemon stays away until Caddy waits for it.
+    // The daemon stays down until a DNS query from Caddy is waiting for it.
     EXPECT_TRUE(Eventually(
         [&] { return host_->Shell("ss -Hlun 'sport = 1019' | awk '$2 == 0 { exit 1 }'").ok(); }));
     ASSERT_OK(StartDaemon());

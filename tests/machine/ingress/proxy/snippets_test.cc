@@ -27,7 +27,7 @@ class SnippetTest : public IngressTest {
     routes_.names["shop"][service] = {{Replica(replica).address}};
   }
 
-  // Each site as "https://HOST:PORT>CONTAINER_PORT", or the error.
+  // Checks the snippet, and returns each site as "https://HOST:PORT>CONTAINER_PORT", or the error.
   std::string Check(const Snippet& snippet) {
     const auto checked = host_->Run([&] { return ingress_->CheckSnippets({snippet}); });
     if (!checked.ok()) return checked.status().ToString();
@@ -53,7 +53,7 @@ class SnippetTest : public IngressTest {
     ASSERT_TRUE(caddy->AwaitEnd(absl::Minutes(1)));
   }
 
-  // A load writes the file anew.
+  // Returns a stamp of the configuration's file, which changes with each load.
   std::string Loads() { return host_->Shell("stat -c %i.%y /run/uc/caddy/config.json").value(); }
 };
 

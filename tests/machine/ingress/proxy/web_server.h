@@ -9,8 +9,9 @@
 
 namespace uc::testing {
 
-// A replica: answers each request with its own name and the request's body, over connections that
-// it keeps open. A request for /hold gets its answer only after Release. Make it inside a sandbox.
+// A stand-in for a replica, which answers each request with its own name and the request's body,
+// and keeps connections open. A request for /hold is answered only after Release. Create the server
+// inside a sandbox.
 class WebServer {
  public:
   WebServer(const Backend& backend, std::string name);

@@ -11,7 +11,7 @@ namespace {
 
 using Status = v1::ReplicaStatus;
 
-// One replica that serves.
+// A cluster with one replica that serves traffic.
 struct Scene {
   Scene() {
     machine.set_id("m");
@@ -31,7 +31,7 @@ struct Scene {
     *spec.mutable_aliases() = replica.aliases();
   }
 
-  // A copy of the replica, with no status.
+  // Adds a copy of the replica, with no status.
   v1::Replica& Add(const std::string& name) {
     v1::Replica& copy = view.replicas.rows[name].value = replica;
     copy.set_name(name);
@@ -178,12 +178,12 @@ TEST(BuildRoutes, ADrainingReplicaKeepsASnippetsPortOnlyIfNoRoutedOneHasIt) {
   EXPECT_EQ(backends(), (std::vector<Backend>{{old, 8000}, {fresh, 9000}}));
 }
 
-// Changes a small cluster at random, in all that routes are made from.
+// Makes random changes to a small cluster, in everything that routes depend on.
 class Churn {
  public:
   explicit Churn(unsigned seed) : random_(seed) {}
 
-  // Returns the key that it has changed, or none for a sighting.
+  // Makes one change. Returns the changed key, or an empty string if an observed status changed.
   std::string Step() {
     const std::string machine = Pick({"m", "n"});
     const std::string name = Pick({"a", "b", "c", "d", "e"});

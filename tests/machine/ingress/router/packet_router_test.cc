@@ -1,4 +1,5 @@
-// Real nftables and conntrack: a machine with a visitor and two containers, each a sandbox.
+// These tests use real nftables and conntrack. A machine, an outside client and two containers each
+// run in a sandbox.
 #include "machine/ingress/router/packet_router.h"
 
 #include <poll.h>
@@ -46,7 +47,8 @@ TEST(Isolation, ListsThePeersOfThisMachinesContainersIfAnyOtherIsApart) {
             (PacketRules{.isolated = {web, api}, .groups = {{{web}, {web}}}}));
 }
 
-// The parameter is whether bridged packets pass through the IP rules, which engines differ on.
+// The parameter says whether bridged packets pass through the IP rules, which differs between
+// Docker engines.
 class PacketRouterTest : public ::testing::TestWithParam<int> {
  protected:
   struct World {
@@ -109,7 +111,7 @@ class PacketRouterTest : public ::testing::TestWithParam<int> {
     return from.Run([&] { return Connect(SocketAddress(Address(address), port), type); });
   }
 
-  // The address that the replica sees a new connection come from, or "nobody".
+  // Connects, and returns the source address that the replica sees, or "nobody" if nothing arrives.
   std::string Arrival(const Sandbox& from, const std::string& address, uint16_t port, int replica,
                       int patience_ms = 20'000) {
     const absl::StatusOr<Fd> caller = Dial(from, address, port, SOCK_STREAM | SOCK_NONBLOCK);
@@ -168,7 +170,8 @@ TEST_P(PacketRouterTest, AUdpFlowFindsTheFirstReplicaAndLeavesOneThatIsUnrouted)
   ASSERT_OK(Publish());
   ASSERT_OK_AND_ASSIGN(const Fd caller, Dial(world_->visitor, kPublic, 7000, SOCK_DGRAM));
   send(caller.get(), "x", 1, 0);
-  ASSERT_TRUE(Readable(caller, 20'000));  // The refusal.
+  // The socket becomes readable because the datagram is refused.
+  ASSERT_TRUE(Readable(caller, 20'000));
   recv(caller.get(), nullptr, 0, MSG_DONTWAIT);
   for (const int replica : {0, 1}) {
     routes_.ports[kUdp] = {Replica(replica)};

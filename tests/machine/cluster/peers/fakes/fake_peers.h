@@ -12,21 +12,22 @@
 
 namespace uc::testing {
 
-// Machines that obey at once, and remember what they hold: a replica runs from its start to its
-// stop.
+// Fake machines that execute commands at once and remember which replicas they run. A replica runs
+// from its start command to its stop command. Thread-safe.
 class FakePeers : public LocalPeers {
  public:
-  // It is Unavailable from now on.
+  // Makes the machine's queries and commands return Unavailable from now on.
   void Kill(const std::string& machine_id);
-  // InspectImage finds it there under any name, and ReadImage gives its id as its content.
+  // Makes InspectImage find `image` on the machine under any name. ReadImage returns an image's id
+  // as its content.
   void GiveImage(const std::string& machine_id, const v1::InspectImageResponse& image);
-  // The replica's start ends with this.
+  // Makes every start of the replica return `result`.
   void ScriptStart(const std::string& replica, absl::StatusOr<v1::OrderResult> result);
 
-  // Every order that confirms its route fails.
+  // Makes every command that confirms the replica's route fail.
   void RefuseRoute(const std::string& replica);
 
-  // The next start gets no answer until Release, or until it is cancelled.
+  // Makes the next start block until Release is called or the call is cancelled.
   void HoldNextStart();
   void AwaitHeld();
   void Release();
@@ -52,7 +53,7 @@ class FakePeers : public LocalPeers {
   std::string unroutable_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, v1::InspectImageResponse> images_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, absl::StatusOr<v1::OrderResult>> scripts_ ABSL_GUARDED_BY(mutex_);
-  // Each replica's machine.
+  // The machine of each running replica.
   std::map<std::string, std::string> running_ ABSL_GUARDED_BY(mutex_);
   std::vector<v1::Order> orders_ ABSL_GUARDED_BY(mutex_);
   bool hold_ ABSL_GUARDED_BY(mutex_) = false;

@@ -15,7 +15,7 @@ namespace {
 TEST(GrpcPeers, TheLastChannelMayDieOnTheThreadOfACallback) {
   const FakeCluster cluster(1);
   v1::Machine machine = cluster.View().machines.Get("id-m1");
-  // The peer is a socket that never answers, on a part of the loopback that is this process's own.
+  // The peer is a socket that never answers, on a loopback subnet that only this process uses.
   const Ipv4Address subnet = {0x7f800000U + (static_cast<uint32_t>(getpid()) % 0x7fff << 8)};
   machine.set_subnet(subnet.ToString() + "/24");
   const SocketAddress address(MachineAddress(*Ipv4Prefix::Parse(machine.subnet())), kPeerPort);
@@ -26,7 +26,8 @@ TEST(GrpcPeers, TheLastChannelMayDieOnTheThreadOfACallback) {
     absl::Notification destroyed;
     absl::Notification released;
     std::unique_ptr<Peers> peers = ConnectToPeers(*cluster.mirror, {});
-    // The call destroys its callback, with this, just before it lets go of its channel.
+    // The call destroys its callback, and `on_release` with it, just before it releases its
+    // channel.
     std::shared_ptr<void> on_release(nullptr, [&](void*) { released.Notify(); });
     peers->Ask({"id-m1", absl::Milliseconds(20)}, v1::Query(),
                [&, held = std::move(on_release)](const absl::StatusOr<v1::Answer>& answer) {
@@ -38,7 +39,8 @@ TEST(GrpcPeers, TheLastChannelMayDieOnTheThreadOfACallback) {
     peers.reset();
     destroyed.Notify();
     released.WaitForNotification();
-    // Or the next round's channel could be made before this one has died.
+    // Without the pause, the next round's channel could be created before this round's is
+    // destroyed.
     absl::SleepFor(absl::Milliseconds(10));
   }
 }

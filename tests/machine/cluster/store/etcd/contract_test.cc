@@ -1,4 +1,4 @@
-// What store.h promises, of the fake and of etcd alike.
+// Tests the contract of store.h against both MemoryStore and a real etcd.
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
@@ -56,7 +56,7 @@ void CheckLeasesAndWatches(Store& store) {
               StatusIs(Code::kUnknown, "enough"));
   EXPECT_THAT(seen, ::testing::ElementsAre("in place", "leased=1", "leased=gone"));
   const auto ignore = [](const std::vector<StoreEntry>&) { return absl::OkStatus(); };
-  // Often, since either side may be the first to see that the time is up.
+  // The check is repeated, because either the client or the server may see the deadline pass first.
   for (int time = 0; time < 200; ++time) {
     ASSERT_THAT(store.Watch(start + 2, absl::Milliseconds(2), ignore, Cancellation::Never()),
                 StatusIs(Code::kDeadlineExceeded, ""));
@@ -73,7 +73,8 @@ void CheckManyKeys(Store& store) {
   EXPECT_EQ(store.List().value().entries.size(), 1);
 }
 
-// More than one message holds, in a table that is known to be bulky and in one that is not.
+// Writes more data than one message holds, both in tables that the pager knows to be bulky and in
+// others.
 void CheckLargeValues(Store& store) {
   ASSERT_OK_AND_ASSIGN(const int64_t start, store.Revision());
   Transaction large;
@@ -118,7 +119,8 @@ void CheckEtcd(const Folders& folders) {
   const absl::Cleanup remove = [&] { EXPECT_OK(RemoveEtcd(folders)); };
   ASSERT_OK_AND_ASSIGN(const auto etcd,
                        RunEtcd({folders, Id(3), Id(1), address, "127.0.0.1:2380"}));
-  // A failed channel connects again only while some thread polls, as a daemon's servers always do.
+  // Each attempt uses a new store, because a failed channel reconnects only while some thread polls
+  // gRPC. In a daemon, the servers always do.
   const auto answers = [&] { return EtcdStore(Issue(keys, Id(1)), Id(1)).Inspect(address).ok(); };
   ASSERT_TRUE(Eventually(answers)) << etcd->LastOutput();
   EtcdStore store(Issue(keys, Id(1)), Id(1));

@@ -6,12 +6,12 @@
 
 namespace uc::testing {
 
-// With the looks that tests take at it.
+// A MemoryCluster with helpers for inspecting its mirror in tests.
 struct FakeCluster : MemoryCluster {
   explicit FakeCluster(int machine_count) : MemoryCluster(machine_count) {}
 
   ClusterView View() const;
-  // False if the mirror does not get there.
+  // Waits until `condition` holds in the mirror. Returns false after a timeout.
   bool Reaches(const std::function<bool(const ClusterView&)>& condition) const;
 };
 
