@@ -12,7 +12,8 @@
 namespace uc {
 namespace {
 
-// The least that the image will take: it may share all of another's layers.
+// Returns the least disk space that the image will take. It may share all the layers of an image
+// that the engine already holds.
 int64_t BytesToAdd(const ImageHost& host, const Room& room, const v1::InspectImageResponse& image) {
   if (image.bytes() == 0 || room.Require(image.bytes()).ok()) return image.bytes();
   v1::LayerList layers;
@@ -21,8 +22,9 @@ int64_t BytesToAdd(const ImageHost& host, const Room& room, const v1::InspectIma
   return std::max<int64_t>(image.bytes() - held.image().bytes(), 0);
 }
 
-// An image that was pulled by its digest, or whose tag has moved on, has no tag. `docker image
-// prune` would remove it as soon as its last container goes, and a rollback may need it.
+// Tags the image and updates its record. An image that was pulled by its digest, or whose tag has
+// moved on, has no tag. `docker image prune` would remove it as soon as its last container goes,
+// although a rollback may need it.
 void TagAndNote(const ImageHost& host, const std::string& id, const std::string& reference,
                 Errand errand) {
   LogIfError("tagging the image " + reference,
@@ -60,14 +62,16 @@ absl::StatusOr<LocalImage> KeepImage(const ImageHost& host, const std::string& r
   if (DigestOfPin(reference).empty()) return image;
   ImageLedger::Records records = host.ledger.records();
   const auto record = records.find(id);
-  // Someone has removed the one that this daemon brought, and brought it again.
+  // The daemon's tag is gone, so someone has removed the image that this daemon brought and has
+  // fetched it again. The image is now theirs.
   if (record != records.end() && !record->second.name().empty() &&
       absl::IsNotFound(
           host.engine.InspectImage(CopyName(DigestOfPin(record->second.name()))).status())) {
     host.ledger.Forget(id);
     records.erase(record);
   }
-  // With no record, only a loan keeps the tag on it.
+  // The pruner takes the daemon's tag off an image that has no record, unless the image is
+  // protected.
   if (errand == Errand::kPush && !records.contains(id)) host.ledger.Lend(id);
   TagAndNote(host, id, reference, errand);
   return image;
@@ -83,7 +87,7 @@ absl::Status BringImage(const ImageHost& host, const std::string& reference, Err
   const absl::ReaderMutexLock lock(&host.ledger.removal());
   UC_ASSIGN_OR_RETURN(const LocalImage image, FindImage(host.engine, reference));
   const std::string& id = image.details.id();
-  // The engine may have held it all along, under another name.
+  // The engine may have held the image all along, under another name.
   if (std::ranges::count(before.images(), id, &v1::ListImagesResponse::Entry::id) == 0)
     host.ledger.Add(id);
   TagAndNote(host, id, reference, errand);

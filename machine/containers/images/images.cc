@@ -20,18 +20,20 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kInspectTimeout = absl::Seconds(3);
-// When the registry has failed, a busy machine may have the only copy.
+// The second search for a copy waits longer: when the registry has failed, a busy machine may have
+// the only one.
 constexpr absl::Duration kLastInspectTimeout = absl::Seconds(20);
 constexpr size_t kMaxSourcesTried = 3;
 
-// Whether `digest` is the image's id, which no registry would know it by.
+// Returns whether `digest` is only the image's id, by which no registry knows the image.
 bool IsPinnedById(const v1::InspectImageResponse& image, const std::string& digest) {
   return image.id() == digest &&
          std::none_of(image.repo_digests().begin(), image.repo_digests().end(),
                       [&](const std::string& known) { return absl::EndsWith(known, digest); });
 }
 
-// The live machines that hold the image, shuffled so that copies do not all come from one.
+// Returns the live machines that hold the image, shuffled so that the copies do not all come from
+// one machine.
 std::vector<v1::MachineReply> AskForImage(const ImageHost& host, const std::string& reference,
                                           absl::Duration timeout, bool keep = false) {
   const std::vector<Recipient> live = host.mirror.Read([&](const ClusterView& view) {
@@ -48,7 +50,7 @@ std::vector<v1::MachineReply> AskForImage(const ImageHost& host, const std::stri
   return holders;
 }
 
-// The few holders to copy from.
+// Returns the few machines from which a copy is to be tried.
 std::vector<v1::MachineReply> FindSources(const ImageHost& host, const std::string& reference,
                                           const std::string& digest, absl::Duration timeout) {
   std::vector<v1::MachineReply> holders = AskForImage(host, reference, timeout);

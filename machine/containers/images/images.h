@@ -1,4 +1,4 @@
-// Finds a pinned image in this machine's engine, and brings it there.
+// Finds a pinned image in this machine's engine, and fetches the image if it is missing.
 #pragma once
 
 #include <cstdint>
@@ -13,52 +13,58 @@
 
 namespace uc {
 
-// What moving images takes of a machine.
+// The parts of a machine that are needed to fetch and send images. The referenced objects must
+// outlive this struct, which is cheap to copy.
 struct ImageHost {
   Engine& engine;
   Peers& peers;
   const Mirror& mirror;
   ImageLedger& ledger;
-  // Such as linux/amd64.
+  // The machine's platform, such as linux/amd64.
   std::string platform;
-  // Where an image lies while it is being sent.
+  // The folder that holds an image's archive while the image is being sent.
   std::string spool_folder;
-  // Its name.
+  // The machine's name.
   std::string machine;
 };
 
-// Why an image is wanted.
+// The reason why an image is wanted, which decides how long the pruner keeps it.
 enum class Errand : uint8_t {
-  // What needs the image is in the store already, or it is needed only for its layers.
+  // The spec that needs the image is already in the store, or only the image's layers are needed.
   kRollout,
-  // A deploy of it is yet to come.
+  // The image has been pushed, and its deploy is yet to come.
   kPush,
 };
 
 struct LocalImage {
-  // What to call it when creating a container: the pinned reference if the engine knows that.
+  // The name to create a container with: the pinned reference if the engine knows it, and otherwise
+  // the image's id.
   std::string name;
   v1::InspectImageResponse details;
 };
 
-// Empty if the reference has none.
+// Returns the digest of an image reference, or an empty string if the reference has none.
 std::string DigestOfPin(const std::string& reference);
 
-// With a digest, the reference finds the image however it came: pulled, built here, or copied.
+// Looks the image up in the engine. A reference with a digest finds the image whether it was
+// pulled, built here or copied.
 absl::StatusOr<LocalImage> FindImage(Engine& engine, const std::string& reference);
 
 // Makes FindImage succeed for a pinned reference, by a pull or by a copy from a live machine that
-// holds it. No tag of the user's moves. Returns how it came, as "pulled" or "copied from m2".
+// holds the image. None of the user's tags moves. Returns how the image came, such as "pulled" or
+// "copied from m2".
 absl::StatusOr<std::string> FetchImage(const ImageHost& host, const v1::Order::FetchImage& order,
                                        const Cancellation& cancellation,
                                        Errand errand = Errand::kRollout);
 
-// Whether a live machine holds the image. Each that does keeps it for a deploy to come.
+// Asks every live machine that holds the image to retain it for a coming deploy. Returns whether
+// any machine holds it.
 bool KeepAnywhere(const ImageHost& host, const std::string& reference);
 
-// Gives the image of a pinned reference that reference's name and tag.
+// Tags the image of a pinned reference with the name and tag in that reference.
 absl::Status NameImage(const ImageHost& host, const std::string& reference);
 
+// Lists the engine's images, each with its platform.
 absl::StatusOr<v1::ListImagesResponse> ListImages(Engine& engine);
 
 }  // namespace uc

@@ -11,30 +11,34 @@
 
 namespace uc {
 
-// Which of the engine's images this daemon has brought: no other is ever removed. Images are known
-// by their ids. Thread-safe.
+// Records which of the engine's images this daemon has brought, because the pruner removes no other
+// image. Images are identified by their ids, and the records are kept in the machine's database.
+// Thread-safe.
 class ImageLedger {
  public:
   using Records = std::map<std::string, v1::LocalImageRecord>;
 
-  // If the records cannot be read, it starts with none.
+  // Loads the records, and starts with none if they cannot be read. `database` must outlive this
+  // object.
   explicit ImageLedger(Database& database);
 
   Records records() const;
 
-  // These hold even if the disk is too full to take them, until the daemon restarts. Edit does
-  // nothing to an image that has no record.
+  // Add, Edit and Forget take effect even if the disk is too full to save the change, which then
+  // lasts until the daemon restarts. A new record is saved by its first Edit. Edit does nothing to
+  // an image that has no record.
   void Add(const std::string& id);
   void Edit(const std::string& id, const std::function<void(v1::LocalImageRecord&)>& edit);
   void Forget(const std::string& id);
 
-  // Keeps an image until it is given back, for an hour at most.
+  // Protects an image from pruning until a matching Unprotect, for an hour at most.
   void Lend(const std::string& id);
   void GiveBack(const std::string& id);
   bool IsLent(const std::string& id) const;
 
-  // Held from the last look at an image until it is removed. Whoever finds an image and then counts
-  // on it holds this as a reader, until that is on record.
+  // The pruner holds this mutex from its last check of an image until the image is removed. A
+  // caller that finds an image and relies on it holds the mutex as a reader, until it has recorded
+  // or protected the image.
   absl::Mutex& removal() ABSL_LOCK_RETURNED(removal_) { return removal_; }
 
  private:
@@ -42,7 +46,7 @@ class ImageLedger {
   absl::Mutex removal_ ABSL_ACQUIRED_BEFORE(mutex_);
   mutable absl::Mutex mutex_;
   Records records_ ABSL_GUARDED_BY(mutex_);
-  // When each loan ends.
+  // The time at which each protection expires, by image id.
   std::multimap<std::string, absl::Time> loans_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -1,4 +1,4 @@
-// The cluster's logins to private registries, one for each repository.
+// Saves and uses the cluster's logins to private registries. Each repository has its own login.
 #pragma once
 
 #include <string>
@@ -10,21 +10,21 @@
 
 namespace uc {
 
-// The ids of logins in ClusterView::images start with this.
+// The prefix of the ids of logins in ClusterView::images.
 inline constexpr char kLoginRows[] = "logins/";
 
-// The id in ClusterView::images of the login for the image's repository.
+// Returns the id in ClusterView::images of the login for the image's repository.
 std::string LoginId(const ImageReference& image);
 
-// As the calls of the same names in image.proto.
+// SaveLogins and TryLogin implement the calls of the same names in image.proto.
 absl::Status SaveLogins(const Mirror& mirror, const v1::SaveLoginsRequest& request,
                         absl::Time now = absl::Now());
 absl::StatusOr<v1::InspectRemoteImageResponse> TryLogin(Engine& engine,
                                                         const v1::TryLoginRequest& request,
                                                         const Cancellation& cancellation);
 
-// These two use the repository's login, if there is one. If that fails they try without, so that a
-// login that has expired does not shut the cluster out of a public image.
+// InspectRemoteImage and PullImage use the repository's login, if there is one. If that fails they
+// try without it, so that an expired login does not shut the cluster out of a public image.
 absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(const ImageHost& host,
                                                                   const std::string& reference,
                                                                   const Cancellation& cancellation);

@@ -1,4 +1,4 @@
-// The room on a machine's disks, and keeping images from taking the last of it.
+// Measures the free space on a machine's disks, and keeps images from taking the last of it.
 #pragma once
 
 #include <cstdint>
@@ -12,28 +12,30 @@
 
 namespace uc {
 
-// See Disk.reserve_bytes.
+// Returns how much of a disk of this size images must leave free. See Disk.reserve_bytes.
 int64_t ReserveOf(int64_t total_bytes);
 
-// Where the engine keeps images.
+// Returns the folders in which the engine keeps images.
 std::vector<std::string> ImageFolders(const EngineInfo& engine);
 
-// The file systems of the folders, each once. A folder that this daemon cannot see is left out.
+// Returns the file systems of the folders, each once. A folder that this daemon cannot see is left
+// out.
 std::vector<v1::Disk> InspectDisks(const std::vector<std::string>& folders);
 
-// The disks that an image is about to be written to.
+// The disks to which an image is about to be written. Every check measures them anew.
 struct Room {
-  // ResourceExhausted, with the figures and what to do, unless `bytes` leave the reserve free. Zero
-  // stands for a size that is not known.
+  // Returns ResourceExhausted, with the figures and what to do, unless every disk can take `bytes`
+  // and keep its reserve free. Zero stands for an unknown size.
   absl::Status Require(int64_t bytes) const;
 
-  // Requires that much, and runs `transfer`. That is cancelled, with the same kind of error, when
-  // half of the reserve is gone.
+  // Calls Require, and then runs `transfer`. The transfer is cancelled, with the same kind of
+  // error, once half of a disk's reserve is used up.
   absl::Status Fill(int64_t bytes, const std::function<absl::Status(const Cancellation&)>& transfer,
                     const Cancellation& cancellation) const;
 
-  // Its name.
+  // The machine's name, for error messages.
   std::string machine;
+  // Measures the disks. RunTransfer also calls it from another thread.
   std::function<std::vector<v1::Disk>()> inspect;
 };
 

@@ -13,7 +13,8 @@ namespace {
 
 constexpr absl::Duration kCopyTimeout = absl::Hours(1);
 
-// Only the end of what the engine writes says which file is which layer.
+// Saves the image to a temporary file. The archive cannot be filtered as a stream, because only its
+// end says which file is which layer.
 absl::StatusOr<ImageArchive> Spool(const ImageHost& host, const std::string& id) {
   UC_ASSIGN_OR_RETURN(const v1::InspectImageResponse image, host.engine.InspectImage(id));
   UC_RETURN_IF_ERROR(RoomForSpool(host).Require(image.bytes()));
@@ -57,8 +58,9 @@ absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& re
   }
 }
 
-// The classic store does not look for the file of a layer that it has. containerd's wants them all,
-// so they are taken out of the image that has them, and put before the rest.
+// Docker's classic store does not look for the file of a layer that it has. The containerd store
+// wants every layer, so the missing ones are exported from the image that has them and are sent
+// first.
 absl::Status LoadImage(const ImageHost& host, const v1::LayerMatch& held,
                        const Engine::ByteSource& source) {
   UC_ASSIGN_OR_RETURN(const EngineInfo engine, host.engine.Info());
@@ -86,7 +88,7 @@ absl::Status CopyImage(const ImageHost& host, const std::string& machine_id,
       {machine_id, kCopyTimeout, &cancellation}, request,
       [&](const Peers::ByteSource& source) { return LoadImage(host, held, source); }));
   if (host.engine.InspectImage(CopyName(digest)).ok()) return absl::OkStatus();
-  // An older daemon sends it with no tag.
+  // An older daemon sends the image with no tag.
   return host.engine.TagImage(image.id(), kCopiesRepository, CopyTag(digest));
 }
 

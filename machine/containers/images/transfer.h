@@ -1,4 +1,4 @@
-// An image's way from one engine into another, without the layers that the receiver holds.
+// Copies an image from one engine into another, without the layers that the receiver already holds.
 #pragma once
 
 #include <string>
@@ -7,14 +7,14 @@
 
 namespace uc {
 
-// The engine's image that has the most of these layers, from the lowest up.
+// Returns the engine's image that shares the most of the wanted layers, counted from the lowest up.
 absl::StatusOr<v1::LayerMatch> MatchLayers(Engine& engine, const v1::LayerList& wanted);
 
-// As Peer.ExportImage.
+// Implements Peer.ExportImage.
 absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& request,
                          const Engine::ByteSink& sink);
 
-// Loads a tar that lacks the layers of `held`.
+// Loads an image from a tar that lacks the layers of `held`.
 absl::Status LoadImage(const ImageHost& host, const v1::LayerMatch& held,
                        const Engine::ByteSource& source);
 

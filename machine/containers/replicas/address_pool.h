@@ -1,3 +1,4 @@
+// Chooses the addresses of new containers.
 #pragma once
 
 #include <map>
@@ -9,11 +10,13 @@
 
 namespace uc {
 
-// A machine that lags may still route to an address that was given up, so none is used again
-// sooner than this, and the one that has rested longest goes first.
+// The least time before a released address is used again, because a machine that lags may still
+// route to it.
 inline constexpr absl::Duration kAddressRest = absl::Seconds(30);
 
-// An address of `subnet` for a new container: not the gateway's, and not in `used`.
+// Returns an address of `subnet` that is neither the gateway's nor in `used`. It prefers an address
+// that was never used, and then the one that was released longest ago. `released` holds the time of
+// each release.
 absl::StatusOr<Ipv4Address> PickAddress(const Ipv4Prefix& subnet, const std::set<Ipv4Address>& used,
                                         const std::map<Ipv4Address, absl::Time>& released,
                                         absl::Time now);

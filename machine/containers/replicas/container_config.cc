@@ -16,7 +16,7 @@
 namespace uc {
 namespace {
 
-// For IPv4 and IPv6 alike.
+// Returns whether the address lies in the CIDR range. It handles both IPv4 and IPv6.
 bool Contains(const std::string& cidr, const std::string& address) {
   const size_t slash = cidr.find('/');
   const int family = absl::StrContains(cidr, ':') ? AF_INET6 : AF_INET;
@@ -49,8 +49,8 @@ bool Overlap(const Values& one, const Values& other) {
   return std::find_first_of(one.begin(), one.end(), other.begin(), other.end()) != one.end();
 }
 
-// The cluster's server comes first. On the host's network a query does not tell which project
-// asks, so the search list has to.
+// Puts the cluster's DNS server first. On the host's network a query's source does not tell which
+// project asks, so the search list names the project.
 void AddClusterDns(const std::string& project, Ipv4Address server, v1::ContainerSpec& spec) {
   if (spec.network_mode() == "none") return;
   const auto put_first = [](auto& list, std::string value) {
@@ -70,10 +70,11 @@ v1::ContainerSpec SpecOfRole(const v1::ServiceSpec& service, v1::Replica::Role r
   spec.mutable_healthcheck()->add_test("NONE");
   spec.clear_post_start();
   spec.clear_pre_stop();
-  // It runs beside the service's own containers.
+  // The container runs beside the service's own containers, and must not share their MAC address.
   spec.clear_mac_address();
   if (role == v1::Replica::ROLE_ONE_OFF) {
-    // Nobody is waiting for it any more by the time that it is stopped.
+    // A one-off container is stopped only once its caller has gone, so the service's grace period
+    // does not apply.
     spec.clear_stop_grace_period();
     spec.set_stdin_open(true);
     return spec;

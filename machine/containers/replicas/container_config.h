@@ -1,3 +1,4 @@
+// Turns a service's spec into the configuration of one replica's container.
 #pragma once
 
 #include <string>
@@ -12,34 +13,38 @@ namespace uc {
 // Every container of a replica has this label, with the replica's project as its value.
 inline constexpr char kProjectLabel[] = "uc.project";
 
-// What a replica of `service` in this role runs.
+// Returns the container spec for a replica of `service` in this role.
 v1::ContainerSpec SpecOfRole(const v1::ServiceSpec& service, v1::Replica::Role role);
 
-// Variables are added, and the other fields replace the spec's. As in Docker, an entrypoint also
-// drops the command. It has a terminal only if `overrides` has.
+// Applies a one-off container's overrides. Environment variables are added, and the other fields
+// replace the spec's. As in Docker, a new entrypoint also drops the command. The container has a
+// terminal only if `overrides` asks for one.
 v1::ContainerSpec WithOverrides(v1::ContainerSpec spec, const v1::ContainerSpec& overrides);
 
-// See LocalReplica.conduct.
+// Returns the parts of the spec that say how the container is restarted and stopped. See
+// LocalReplica.runtime_spec.
 v1::ContainerSpec ConductOf(const v1::ContainerSpec& spec);
 
-// Adds a mount for each of the image's VOLUMEs that has none, and names the anonymous volumes. The
-// name is the same for every container of the replica's slot.
+// Adds a mount for each VOLUME of the image that has none, and names the anonymous volumes. Every
+// container of the replica's slot gets the same names.
 void NameAnonymousVolumes(const v1::Replica& replica, const std::vector<std::string>& image_volumes,
                           v1::ContainerSpec& spec);
 
-// Logs in files are rotated, unless the spec says how. `default_driver` is the engine's.
+// Turns on the rotation of log files, unless the spec configures it. `default_driver` is the
+// engine's log driver.
 void RotateLogs(const std::string& default_driver, v1::Logging& logging);
 
-// Whether two replicas' containers would write to one volume, or bind one port.
+// Returns whether two replicas' containers would write to the same volume or bind the same port.
 bool Collide(const v1::LocalReplica& one, const v1::LocalReplica& other);
 
-// The container for `replica`. `host_addresses` are the machine's own, for host ports with a CIDR.
+// Returns the configuration of the replica's container. `host_addresses` are the machine's own
+// addresses, among which a host port with a CIDR chooses.
 absl::StatusOr<ContainerConfig> MakeContainerConfig(const v1::LocalReplica& replica,
                                                     const v1::ContainerSpec& spec,
                                                     const NetworkConfig& network,
                                                     const std::vector<std::string>& host_addresses);
 
-// The addresses of all this machine's interfaces.
+// Returns the addresses of all this machine's interfaces.
 std::vector<std::string> HostAddresses();
 
 }  // namespace uc

@@ -13,7 +13,7 @@
 namespace uc {
 namespace {
 
-// Only root can enter these, so a file's own mode matters only inside the container.
+// Only root can enter these two folders, so a file's own mode matters only inside the container.
 std::string OnDisk(const Folders& folders) { return folders.data + "/files"; }
 std::string InMemory(const Folders& folders) { return folders.run + "/secrets"; }
 
@@ -25,7 +25,8 @@ absl::Status RequireMemory(const std::string& folder) {
                                        " is not on a tmpfs");
 }
 
-// Has `write` make it under another name, so that a path that exists is whole.
+// Points `mount` at a file or folder, and creates that if it is missing. `write` creates it under a
+// temporary name, so that a path that exists is always complete.
 absl::Status PlaceOnce(const std::string& root, const std::string& replica, const std::string& name,
                        const std::function<absl::Status(const std::string&)>& write,
                        v1::Mount& mount) {
@@ -44,7 +45,7 @@ absl::Status PlaceOnce(const std::string& root, const std::string& replica, cons
 
 absl::Status Write(const v1::File& file, const std::string& path) {
   UC_RETURN_IF_ERROR(WriteFileAtomically(path, file.content()));
-  // In this order, since a change of owner clears the set-id bits.
+  // The owner is set before the mode, because a change of owner clears the set-id bits.
   if ((geteuid() == 0 && chown(path.c_str(), file.uid(), file.gid()) != 0) ||
       chmod(path.c_str(), file.has_mode() ? file.mode() : 0444) != 0)
     return ErrnoError(path);

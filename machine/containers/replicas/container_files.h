@@ -1,4 +1,5 @@
-// The files that a replica's container mounts from its spec: configs, secrets and project files.
+// Writes and removes the files that a replica's container mounts from its spec: configs, secrets
+// and project files.
 #pragma once
 
 #include <string>
@@ -9,12 +10,12 @@
 
 namespace uc {
 
-// Writes those that are missing, as secrets are after a reboot, and turns each into a read-only
-// mount of a path. Secrets are written to memory only.
+// Writes the files that are missing, as secrets are after a reboot, and replaces each file in
+// `spec` with a read-only bind mount. Secrets are written to memory only.
 absl::Status PlaceFiles(const Folders& folders, const std::string& replica,
                         v1::ContainerSpec& spec);
 
-// With no name, those of every replica.
+// Removes the replica's files, or every replica's files if the name is empty.
 absl::Status RemoveFiles(const Folders& folders, const std::string& replica = "");
 
 }  // namespace uc

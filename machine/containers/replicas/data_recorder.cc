@@ -18,7 +18,7 @@ struct MissingRows {
 
 void FindMissingRows(const ClusterView& view, const v1::Machine& machine,
                      const v1::LocalReplica& record, MissingRows& missing) {
-  // What the store has given up, as while this machine was away, is no longer in use.
+  // A replica that the store has given up, as while this machine was away, no longer uses its data.
   const v1::Replica& replica = view.replicas.Get(record.replica().name());
   if (replica.machine_id() != machine.id() || replica.phase() == v1::Replica::PHASE_LEAVING) return;
   const v1::ServiceSpec& spec =
@@ -65,7 +65,7 @@ absl::Status RecordData(const Mirror& mirror, Depot& depot, const std::string& m
       const v1::Machine* machine = view.machines.Find(machine_id);
       if (!view.connected || machine == nullptr) return;
       FindMissingRows(view, *machine, record, missing);
-      // A late copy of the request must not bring back a holding that the user has removed.
+      // A late copy of the request must not bring back a location that the user has removed.
       const std::string key = keys::kReplicas + keeper->name();
       write.guards.push_back({key, Transaction::Guard::kChangedAt, view.ModRevision(key)});
     });
@@ -76,7 +76,7 @@ absl::Status RecordData(const Mirror& mirror, Depot& depot, const std::string& m
     for (const auto& [key, holding] : missing.paths)
       write.puts.push_back(mirror.codec().Put(key, holding));
     if (write.puts.empty()) continue;
-    // After a change to the replica, the caller is woken again.
+    // Aborted means that the replica has changed, and that change wakes the caller again.
     if (absl::Status written = mirror.Commit(write); !absl::IsAborted(written))
       UC_RETURN_IF_ERROR(written);
   }

@@ -1,4 +1,4 @@
-// Tells the store which volumes and host paths this machine's replicas use.
+// Records in the store which volumes and host paths this machine's replicas use.
 #pragma once
 
 #include <memory>
@@ -11,9 +11,9 @@
 
 namespace uc {
 
-// Writes the holdings that the store lacks for these replicas. Only the machine knows of the
-// volumes that an image asks for. A holding outlives its replica and its machine, until the user
-// removes it.
+// Writes the volume and path locations that the store lacks for these replicas. The machine does
+// this because only it knows the volumes that an image asks for. A location outlives its replica
+// and its machine, until the user removes it.
 absl::Status RecordData(const Mirror& mirror, Depot& depot, const std::string& machine_id,
                         const std::vector<std::shared_ptr<Keeper>>& keepers);
 

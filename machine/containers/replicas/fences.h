@@ -9,12 +9,14 @@
 
 namespace uc {
 
-// The highest fence that this machine has seen for each project, kept on disk. Thread-safe.
+// Keeps, on disk, the highest fence that this machine has seen for each project. The machine uses
+// it to refuse the commands of a rollout leader that has been replaced. Thread-safe.
 class Fences {
  public:
   explicit Fences(Database& database) : database_(database) {}
 
-  // Aborted if a later leader of the project's rollouts has been here.
+  // Returns Aborted if this machine has seen a higher fence for the project. Otherwise it saves
+  // `fence` as the highest.
   absl::Status Pass(const std::string& project, const v1::Fence& fence);
 
  private:

@@ -12,7 +12,7 @@ absl::StatusOr<v1::CheckHostResponse> CheckHost(const v1::CheckHostRequest& requ
   for (const v1::PortSpec& port : request.ports()) {
     const absl::StatusOr<Ipv4Address> address =
         Ipv4Address::Parse(port.host_address().empty() ? "0.0.0.0" : port.host_address());
-    // An IPv6 address or a range of addresses is left for the start to find out about.
+    // An IPv6 address or a range of addresses is checked only when the container starts.
     if (!address.ok()) continue;
     const bool udp = port.protocol() == v1::PortSpec::PROTOCOL_UDP;
     UC_RETURN_IF_ERROR(

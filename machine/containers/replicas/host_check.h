@@ -1,3 +1,4 @@
+// Checks that this machine has the free ports and the paths that a container needs.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -5,7 +6,7 @@
 
 namespace uc {
 
-// As the query of that name in query.proto.
+// Implements the query of the same name in query.proto.
 absl::StatusOr<v1::CheckHostResponse> CheckHost(const v1::CheckHostRequest& request);
 
 }  // namespace uc

@@ -14,8 +14,8 @@
 namespace uc {
 namespace {
 
-// A replica that is about to start, with the mounts of its service now and at its last commit. The
-// mounts are by clean target, and have only their type and source.
+// A replica that is about to start with another image than its service had at the last commit. The
+// new and the old mounts are keyed by their cleaned targets, and have only their type and source.
 struct Succession {
   v1::Replica replica;
   std::map<std::string, v1::Mount> mounts;
@@ -33,7 +33,8 @@ std::map<std::string, v1::Mount> MountsByTarget(const v1::ServiceSpec& spec) {
   return mounts;
 }
 
-// After `uc down` that is the one of an earlier revision. Null if none is kept.
+// Returns the service's last committed spec, or null if none is kept. After `uc down` that spec
+// belongs to an earlier revision.
 const v1::ServiceSpec* LastCommittedSpec(const ClusterView& view, const v1::Replica& replica) {
   const v1::ServiceSpec* last = nullptr;
   const auto take = [&](const v1::ProjectRecord& state) {
@@ -86,13 +87,15 @@ bool HasContent(const std::string& folder) {
   return !std::filesystem::is_empty(folder, error) && !error;
 }
 
-// Compares one replica's new image with the data on this machine.
+// Compares the VOLUMEs of one replica's new image with the data on this machine. It refers to its
+// constructor's arguments, which must outlive it.
 class VolumeCheck {
  public:
   VolumeCheck(const Succession& next, const std::set<std::string>& declared,
               const std::vector<Engine::Volume>& volumes)
       : next_(next), declared_(declared), volumes_(volumes) {}
 
+  // Checks against the VOLUMEs that the old image declared.
   absl::Status Against(const std::set<std::string>& declared_before) const {
     for (const std::string& path : declared_before) {
       const std::string data = declared_.contains(path) ? "" : DataAt(path);
@@ -110,7 +113,8 @@ class VolumeCheck {
     return absl::OkStatus();
   }
 
-  // With the old image gone, only a volume of the slot that nothing would mount tells of a move.
+  // Checks without the old image, which is gone. The only sign of a moved VOLUME is then a volume
+  // of the slot that nothing would mount.
   absl::Status AgainstUnknown() const {
     const std::string fresh = FreshPath({});
     if (fresh.empty()) return absl::OkStatus();
@@ -146,7 +150,8 @@ class VolumeCheck {
            (!found->options().empty() || HasContent(found->mountpoint()));
   }
 
-  // The volume or the host path that the old containers had there. Empty if it holds nothing.
+  // Returns the volume or host path that the old containers mounted at `path`, or an empty string
+  // if that holds no data.
   std::string DataAt(const std::string& path) const {
     const auto mount = next_.old_mounts.find(path);
     const bool listed = mount != next_.old_mounts.end();
@@ -158,15 +163,16 @@ class VolumeCheck {
     return IsFilled(name) ? name : "";
   }
 
-  // Whether a new VOLUME takes the old one's place: it has data, or this deploy mounts something
-  // there. A mount that the service had before says nothing about the move.
+  // Returns whether a new VOLUME takes the old one's place, because it has data or this deploy
+  // mounts something there. A mount that the service had before says nothing about the move.
   bool HasSuccessor(const std::set<std::string>& declared_before) const {
     return std::ranges::any_of(declared_, [&](const std::string& path) {
       return !declared_before.contains(path) && !next_.old_mounts.contains(path);
     });
   }
 
-  // A new VOLUME that the service says nothing about, and that would begin empty.
+  // Returns a new VOLUME that the service does not mount and that would start empty, or an empty
+  // string if there is none.
   std::string FreshPath(const std::set<std::string>& declared_before) const {
     for (const std::string& path : declared_) {
       if (!declared_before.contains(path) && !next_.mounts.contains(path) &&

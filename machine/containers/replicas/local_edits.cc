@@ -19,12 +19,13 @@ namespace {
 
 using PreviewedEdit = v1::PreviewEditsResponse::Edit;
 
-// Of each kind, for one mount.
+// The most edits of each kind that a preview lists for one mount.
 constexpr int kMaxEditsPreviewed = 20;
 constexpr char kDeliveryPrefix[] = "delivered/";
 
-// The versions that have been shipped into a volume, copied out of the mirror so that they can be
-// unpacked without its lock. Versions that are alike share one copy of their files.
+// The versions of the files that have been shipped into a volume. They are copied out of the
+// mirror, so that they can be unpacked without its lock. Identical versions share one copy of their
+// files.
 class VolumeHistory {
  public:
   VolumeHistory(const Mirror& mirror, const std::string& project, const std::string& volume,
@@ -53,7 +54,7 @@ class VolumeHistory {
   std::map<std::pair<std::string, bool>, v1::ProjectFiles> files_;
 };
 
-// A merge into one volume, with the changes that it takes.
+// A merge into one volume, with the changes that it requires.
 struct VolumeMerge {
   std::string folder;
   FileMerge merge;
@@ -76,7 +77,8 @@ absl::Status AddOtherVersions(const std::vector<ShippedFiles>& history, FileMerg
   return absl::OkStatus();
 }
 
-// Empty if the machine lacks the volume, which is then filled when it is made.
+// Returns the folder with the volume's data. Returns an empty string if the volume is not plain, or
+// if the machine lacks it; a new volume is filled when it is created.
 absl::StatusOr<std::string> FolderOfVolume(Depot& depot, const std::string& name) {
   const absl::StatusOr<Engine::Volume> volume = depot.Find(name);
   if (absl::IsNotFound(volume.status())) return "";
@@ -84,7 +86,8 @@ absl::StatusOr<std::string> FolderOfVolume(Depot& depot, const std::string& name
   return IsPlain(*volume) ? volume->mountpoint() : "";
 }
 
-// As BaseOf, but no later than the revision that the volume got last, as far as those are kept.
+// Returns the base version as BaseOf does, but none later than the revision that the volume got
+// last, provided that such a version is still kept.
 const ShippedFiles* BaseOnThisMachine(const ShippedFiles& mine, const VolumeHistory& history,
                                       uint64_t delivered) {
   const ShippedFiles* base = BaseOf(mine, history.versions());
@@ -98,13 +101,15 @@ const ShippedFiles* BaseOnThisMachine(const ShippedFiles& mine, const VolumeHist
   return base;
 }
 
-// From the base version to `mine`; or with `back`, from pending versions to the base.
+// Plans the edits from the base version to `mount_files`. With `undo`, it plans the edits from the
+// pending versions back to the base.
 absl::StatusOr<VolumeMerge> PlanEdits(Depot& depot, const ShippedFiles& mine,
                                       const VolumeHistory& history, uint64_t delivered, bool back) {
   VolumeMerge plan;
   const ShippedFiles* base = BaseOnThisMachine(mine, history, back ? 0 : delivered);
   if (base == nullptr || (back && (base->pending || !base->known()))) return plan;
-  // For a path that is new inside a folder too large to send, any file that differs is a conflict.
+  // If the base was too large to send, only a path that is new inside it is merged, and any file
+  // there that differs is a conflict.
   if (!base->known() && base->scope() == mine.scope()) return plan;
   const ShippedFiles& wanted = back ? *base : mine;
   const auto differs = [&](const ShippedFiles& version) {
@@ -122,8 +127,9 @@ absl::StatusOr<VolumeMerge> PlanEdits(Depot& depot, const ShippedFiles& mine,
   return plan;
 }
 
-// A new nested mount covers a part of the volume around it. This carries what containers have
-// written there over into the nested volume. A conflict with an empty path means all of that part.
+// A new nested mount covers a part of the volume around it. This function plans to carry what
+// containers have written there over into the nested volume. A conflict with an empty path stands
+// for that whole part.
 absl::StatusOr<VolumeMerge> PlanCarryOver(const Mirror& mirror, Depot& depot,
                                           const std::string& project, const v1::ServiceSpec& spec,
                                           const ShippedFiles& mine, const VolumeHistory& history) {
@@ -168,8 +174,8 @@ bool IsContested(const FileChange& change) {
   return change.kind == FileChange::kConflict || change.kind == FileChange::kEmptied;
 }
 
-// The files of one mount may belong together, as a database's do. So where the container's version
-// of one is kept, no other is changed.
+// The files of one mount may belong together, as a database's do. So if the container's version of
+// one file is kept, no other file is changed.
 void KeepWholeOnConflict(std::vector<FileChange>& changes) {
   const auto conflicts = [](const FileChange& one) { return one.kind == FileChange::kConflict; };
   if (std::ranges::any_of(changes, conflicts)) std::erase_if(changes, std::not_fn(conflicts));
@@ -182,7 +188,7 @@ std::string DeliveryKey(const ShippedFiles& mine) {
 
 // What the start of a replica does to its volumes.
 struct Delivery {
-  // With no local volumes if there is nothing to do.
+  // The spec whose files are delivered. It has no local volumes if there is nothing to do.
   v1::ServiceSpec spec;
   // The revision whose edits the volumes have afterwards.
   uint64_t revision = 0;
@@ -304,7 +310,8 @@ absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
         catches_up ? v1::LocalPath::ON_CONFLICT_KEEP : mine.mount->local().on_conflict();
     UC_ASSIGN_OR_RETURN(VolumeMerge edits, PlanEdits(depot_, mine, history, delivered, back));
     if (on_conflict == v1::LocalPath::ON_CONFLICT_KEEP) KeepWholeOnConflict(edits.changes);
-    // A kept revision is no checkout that lacks its ignored files.
+    // A rollback's files come from a kept revision, not from a checkout that may lack ignored
+    // files, so an emptied folder is really meant.
     for (FileChange& change : edits.changes) {
       if (delivery.kind == Delivery::kRollback && change.kind == FileChange::kEmptied)
         change.kind = FileChange::kRemove;
@@ -318,7 +325,7 @@ absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
       UC_RETURN_IF_ERROR(ApplyPlanned(mine, std::move(carried),
                                       stops ? on_conflict : v1::LocalPath::ON_CONFLICT_KEEP));
     }
-    // An undo leaves a volume that it had not edited as far behind as it was.
+    // An undo does not advance the revision of a volume that the rollout never edited.
     if (back ? delivered > delivery.revision : mine.part.empty() || !hook)
       UC_RETURN_IF_ERROR(NoteDelivered(mine, delivery.revision));
   }

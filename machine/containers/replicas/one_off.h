@@ -8,33 +8,35 @@
 
 namespace uc {
 
-// A container that runs once, for one caller, and is removed with this object. A daemon that finds
-// one when it starts removes it too. It must not outlive the host.
+// A container that runs once, for one caller, and is removed when this object is destroyed. If the
+// daemon dies first, the next daemon removes the container when it starts. This object must not
+// outlive its ReplicaHost.
 class OneOff {
  public:
-  // How its command ended, or why that could not be started.
+  // The exit code of the container's command, or the reason why the command could not be started.
   struct Ending {
     int exit_code = 0;
     std::string complaint;
   };
 
-  // Returns once the container is made, and the mirror shows it with its address. `replica` says
-  // whose spec it has; for `overrides` see WithOverrides.
+  // Creates the container without starting it, and returns once the mirror shows it with its
+  // address. `replica` names the service and revision whose spec is used. See WithOverrides for
+  // `overrides`.
   static absl::StatusOr<std::unique_ptr<OneOff>> Create(ReplicaHost& host, v1::Replica replica,
                                                         const v1::ContainerSpec& overrides,
                                                         const Cancellation& cancellation);
 
   OneOff(const OneOff&) = delete;
   OneOff& operator=(const OneOff&) = delete;
-  // Does not wait for the removal.
+  // Begins the container's removal, and does not wait for it.
   ~OneOff();
 
   const std::string& name() const { return keeper_->name(); }
 
-  // False if it could not be started; AwaitEnd then says why.
+  // Starts the container. Returns false if it could not be started; AwaitEnd then says why.
   absl::StatusOr<bool> Start(const Cancellation& cancellation);
   absl::StatusOr<Ending> AwaitEnd(const Cancellation& cancellation);
-  // Stops it if need be, and waits until it is gone.
+  // Stops the container if it is running, and waits until it is removed.
   absl::Status Remove(const Cancellation& cancellation);
 
  private:

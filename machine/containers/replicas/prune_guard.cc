@@ -71,7 +71,8 @@ absl::Duration PruneGuard::ProtectVolumes(const Cancellation& stopping) {
   stale_ = true;
   if (IsTransient(status)) return absl::Seconds(1);
   LogIfError("protecting volumes from a prune", status);
-  // An anchor that cannot start causes events, which must not end this pause.
+  // An anchor container that cannot start causes events. The pause is a sleep, so that those events
+  // do not cut it short.
   stopping.Sleep(kGuardRetryDelay);
   return absl::ZeroDuration();
 }
@@ -93,7 +94,7 @@ absl::Duration PruneGuard::WatchAnchor(const Cancellation& stopping) {
   };
   const absl::Status ended =
       engine_.WatchContainers(kAnchorLabel, absl::Now(), kGuardWatchTime, look_again, stopping);
-  // This also finds a volume that someone has made or imported meanwhile.
+  // This extra pass also finds a volume that someone has created or imported meanwhile.
   look_again("");
   return absl::IsDeadlineExceeded(ended) ? absl::ZeroDuration() : absl::Seconds(1);
 }

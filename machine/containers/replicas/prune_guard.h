@@ -1,3 +1,4 @@
+// Protects the services' volumes and network from `docker system prune`.
 #pragma once
 
 #include <atomic>
@@ -11,27 +12,29 @@
 
 namespace uc {
 
-// The volumes that belong to deployed services, on whichever machine they are.
+// The names of the volumes that belong to deployed services, on whichever machine they are.
 struct DeployedVolumes {
-  // Those of the committed services, and of the machine's replicas.
+  // Returns the volumes of all committed services, and of the given machine's replicas.
   static DeployedVolumes In(const ClusterView& view, const std::string& machine_id);
 
   bool Contains(const std::string& volume) const;
   bool operator==(const DeployedVolumes&) const = default;
 
   std::set<std::string> named;
-  // Each PROJECT.SERVICE., with which the names of a service's anonymous volumes start.
+  // The prefixes PROJECT.SERVICE. with which the names of the services' anonymous volumes start.
   std::set<std::string> prefixes;
 };
 
 // Keeps an administrator's `docker system prune` from harming this machine's services. It has the
-// engine protect their volumes, and makes their network again as soon as that is removed.
+// engine protect their volumes, and creates their network again as soon as that is removed. It
+// works on its own threads, which also run the callbacks, until it is destroyed.
 class PruneGuard {
  public:
   struct Options {
     std::string machine_id;
     NetworkConfig network;
-    // The volumes that the machine's own containers write to, which it knows without the store.
+    // Returns the volumes that the machine's own containers write to. The machine knows them
+    // without the store.
     std::function<std::set<std::string>()> volumes_in_use;
     std::function<void()> on_network_made;
   };
@@ -48,10 +51,10 @@ class PruneGuard {
   Mirror& mirror_;
   const Options options_;
 
-  // The protector's own: what it last went by.
+  // The inputs of the last pass of `protector_`. Only that worker uses them.
   DeployedVolumes deployed_;
   std::set<std::string> in_use_;
-  // The engine may protect other volumes than those.
+  // Whether the volumes that the engine protects may differ from those inputs.
   std::atomic<bool> stale_ = true;
 
   Worker protector_;

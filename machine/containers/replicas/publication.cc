@@ -11,10 +11,12 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kPublishTimeout = absl::Seconds(10);
-// Each write costs every machine, so news that nothing acts on waits this long for company.
+// Each write costs every machine, so a change that nothing acts on waits this long to share a write
+// with others.
 constexpr absl::Duration kMinorNewsDelay = absl::Seconds(2);
 
-// Whether they differ in more than what `uc ps` would ask the machine for anyway.
+// Returns whether the statuses differ in more than the details that `uc ps` asks the machine for
+// anyway.
 bool IsMajorNews(v1::ReplicaStatus stored, const v1::ReplicaStatus& status) {
   if (stored.state() == v1::ReplicaStatus::STATE_STARTING) {
     stored.set_container_id(status.container_id());
@@ -46,7 +48,8 @@ absl::Status Publication::AwaitStatus(const Keeper& keeper) const {
       kPublishTimeout);
 }
 
-// If not, there is nothing to try again: a mirror that is connected again tells its subscribers.
+// A write that is skipped needs no retry, because a mirror wakes its subscribers when it
+// reconnects.
 bool Publication::MayWrite(const ClusterView& view) const {
   return view.connected && view.machines.rows.contains(machine_id_);
 }
@@ -89,7 +92,7 @@ absl::Status Publication::PublishOneOffs() {
   for (const std::shared_ptr<Keeper>& keeper : keepers_()) {
     if (!keeper->one_off() || keeper->gone()) continue;
     v1::Replica replica = keeper->record().replica();
-    // It only borrows that slot's volumes.
+    // A one-off container only borrows the slot's volumes, and does not occupy the slot.
     replica.clear_slot();
     wanted.emplace(keys::StatusId(replica), replica);
   }
@@ -107,7 +110,7 @@ absl::Status Publication::PublishOneOffs() {
 }
 
 absl::Status Publication::DeleteLeft() {
-  // The revision of each one's record.
+  // The store revision of each leaving replica's record, by the replica's name.
   std::map<std::string, int64_t> left;
   mirror_.ReadChanges(mirror_place_, [&](const ClusterView& view, const ChangedKeys& changed) {
     if (changed) {
@@ -124,7 +127,8 @@ absl::Status Publication::DeleteLeft() {
     if (!view.connected) return;
     for (const std::string& name : leaving_) left[name] = view.replicas.ModRevision(name);
   });
-  // After the mirror, since one that is leaving there gets no new keeper.
+  // The controllers are listed after the mirror is read, because a replica that is leaving there
+  // gets no new controller.
   for (const std::shared_ptr<Keeper>& keeper : keepers_()) left.erase(keeper->name());
   Transaction transaction;
   for (const auto& [name, revision] : left) {

@@ -15,8 +15,9 @@
 
 namespace uc {
 
-// What the store says of this machine's containers: their statuses, which one-off containers there
-// are, and that a replica that was leaving has left.
+// Publishes the state of this machine's containers to the store. It writes their statuses, lists
+// the one-off containers, and deletes the record of a leaving replica once its container is gone.
+// It has no thread of its own.
 class Publication {
  public:
   using ListKeepers = std::function<std::vector<std::shared_ptr<Keeper>>()>;
@@ -24,11 +25,11 @@ class Publication {
   Publication(Mirror& mirror, std::string machine_id, ListKeepers keepers)
       : mirror_(mirror), machine_id_(std::move(machine_id)), keepers_(std::move(keepers)) {}
 
-  // Writes what has changed, and returns how soon to do so again if nothing else does. One thread
-  // calls it.
+  // Writes what has changed, and returns how soon to call it again if nothing else changes. Only
+  // one thread may call it.
   absl::StatusOr<absl::Duration> Update();
 
-  // Waits until the store shows the keeper's status. Any thread may.
+  // Waits until the store shows the controller's status. Any thread may call it.
   absl::Status AwaitStatus(const Keeper& keeper) const;
 
  private:
@@ -41,7 +42,7 @@ class Publication {
   const std::string machine_id_;
   const ListKeepers keepers_;
   absl::Time minor_news_due_ = absl::InfiniteFuture();
-  // This machine's replicas that the store has as leaving, as of `mirror_place_`.
+  // The replicas of this machine that the store shows as leaving, as of `mirror_position_`.
   std::set<std::string> leaving_;
   uint64_t mirror_place_ = 0;
 };

@@ -73,7 +73,7 @@ std::string Describe(const ExecResult& result) {
 
 absl::Duration ReadinessTimeout(const ContainerInfo& container) {
   if (!container.healthcheck) return absl::Seconds(60);
-  // About when Docker would call it unhealthy.
+  // This is about when Docker would call the container unhealthy.
   const v1::Healthcheck& check = *container.healthcheck;
   return std::clamp(FromProto(check.start_period()) + check.retries() * FromProto(check.interval()),
                     absl::Seconds(10), absl::Minutes(30));

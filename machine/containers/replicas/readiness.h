@@ -1,4 +1,5 @@
-// Whether a running container is ready for traffic, found out now instead of at Docker's pace.
+// Finds out whether a running container is ready for traffic, without waiting for Docker's next
+// health check.
 #pragma once
 
 #include <string>
@@ -10,18 +11,20 @@
 
 namespace uc {
 
-// Runs its health check once. With none, its published TCP ports must accept a connection; with
-// none of those either, running is enough. An error says why it is not ready.
+// Runs the container's health check once. Without a health check, its published TCP ports must
+// accept a connection; without such ports, running is enough. An error says why the container is
+// not ready.
 absl::Status ProbeReadiness(Engine& engine, const v1::LocalReplica& replica,
                             const ContainerInfo& container, const Cancellation& cancellation);
 
-// As: exited 1: "connection refused".
+// Describes a command's result, for example: exited 1: "connection refused".
 std::string Describe(const ExecResult& result);
 
-// How long after its start a container may take to become ready.
+// Returns how long after its start a container may take to become ready.
 absl::Duration ReadinessTimeout(const ContainerInfo& container);
 
-// How long after becoming ready a new container is watched before its rollout may commit.
+// Returns how long a new container is watched after it becomes ready, before its rollout may
+// commit.
 absl::Duration MonitorPeriod(const ContainerInfo& container);
 
 }  // namespace uc

@@ -20,7 +20,7 @@ namespace uc {
 namespace {
 
 constexpr char kReleasedPrefix[] = "released/";
-// Docker drops events without saying so, so every container is looked at this often.
+// Docker drops events without saying so, so every container is inspected this often.
 constexpr absl::Duration kRelistInterval = absl::Minutes(1);
 constexpr absl::Duration kRetryDelay = absl::Milliseconds(250);
 // How long a booting machine waits to learn which of its replicas were replaced while it was away.
@@ -78,7 +78,7 @@ absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(Engine& engine, D
   std::unique_ptr<ReplicaHost> host(new ReplicaHost(engine, database, mirror, std::move(options)));
   const absl::MutexLock lock(&host->mutex_);
   for (auto [name, record] : records) {
-    // Its caller went with the last daemon.
+    // A one-off container's caller was lost when the previous daemon ended.
     if (IsOneOff(record.replica())) record.set_goal(v1::LocalReplica::GOAL_REMOVE);
     host->keepers_[name] = std::make_shared<Keeper>(host->surroundings_, record);
   }
@@ -183,7 +183,8 @@ Keeper::Result ReplicaHost::Check(const v1::Order& order, const Cancellation& ca
   FollowStore();
   const std::shared_ptr<Keeper> keeper = Find(order.check());
   if (keeper == nullptr) return Failure("has no container");
-  // An undo checks the replicas that were never stopped, and takes its edits back from them.
+  // An undo checks the replicas that were never stopped, and reverts the rollout's edits in their
+  // volumes.
   UC_RETURN_IF_ERROR(edits_.TakeBack(keeper->record().replica()));
   Disturb(keeper);
   return Published(*keeper, keeper->Check(order, cancellation));
@@ -218,7 +219,7 @@ absl::StatusOr<v1::ReadOutputResponse> ReplicaHost::ReadOutput(
   });
   const bool full = text.size() == kMaxOutputBytes;
   if (!full) UC_RETURN_IF_ERROR(read);
-  // One line that fills the whole limit is sent in parts.
+  // Only whole lines are returned, except that a line that fills the whole limit is sent in parts.
   if (const size_t whole = text.rfind('\n') + 1; full ? whole > 0 : container.running)
     text.resize(whole);
   v1::ReadOutputResponse response;
@@ -248,9 +249,11 @@ absl::Status ReplicaHost::AwaitEngine(absl::Duration timeout) const {
 
 absl::StatusOr<std::shared_ptr<Keeper>> ReplicaHost::Adopt(const std::string& name,
                                                            const v1::Order& order) {
-  // This begins its new life, if it has one, and tells which containers are on their way out.
+  // This begins the replica's new generation, if it has one, and tells the other controllers which
+  // containers are to stop.
   FollowStore();
-  // With the mirror read under the lock, an order to stop either finds the keeper or forestalls it.
+  // The mirror is read under the lock, so a stop command either finds the controller or prevents
+  // its creation.
   const absl::MutexLock lock(&mutex_);
   v1::LocalReplica record;
   v1::Replica& replica = *record.mutable_replica();
@@ -267,7 +270,7 @@ absl::StatusOr<std::shared_ptr<Keeper>> ReplicaHost::Adopt(const std::string& na
     return nullptr;
 
   if (IsJob(replica) && order.has_duration()) *record.mutable_time_limit() = order.duration();
-  // Nobody would hear that it had been given up.
+  // Nobody waits for the result, so nobody would hear that the replica had been given up.
   if (order.no_wait()) replica.set_keep_trying(true);
   if (replica.suspended()) record.mutable_suspension()->mutable_stop_at();
   return AddKeeper(std::move(record));
@@ -386,14 +389,14 @@ void ReplicaHost::FollowStore() {
   };
   std::vector<Wish> wishes;
   for (const std::shared_ptr<Keeper>& keeper : Keepers()) {
-    // A removal is of the life that it has now.
+    // A removal applies to the replica's current generation.
     if (!keeper->one_off()) wishes.emplace_back(Wish{keeper}).replica.set_life(keeper->life());
   }
   mirror_.Read([&](const ClusterView& view) {
-    // The copy on disk may be older than this machine's own records; and a machine that was
-    // removed without a reset keeps its containers.
+    // No goal changes while the mirror is only the copy from disk, which may be older than this
+    // machine's own records. A machine that was removed without a reset also keeps its containers.
     if (!view.refreshed || !view.machines.rows.contains(options_.machine_id)) wishes.clear();
-    // A record that cannot be read is no order to remove the container.
+    // A record that cannot be read is no reason to remove the container.
     std::erase_if(wishes, [&](const Wish& wish) {
       return view.unreadable.contains(keys::kReplicas + wish.keeper->name());
     });
@@ -403,7 +406,8 @@ void ReplicaHost::FollowStore() {
       if (wish.goal != v1::LocalReplica::GOAL_REMOVE) wish.replica = stored;
     }
   });
-  // One that is to run again must see which others are to stop.
+  // Stops and removals go first, because a replica that is to run again must see which others are
+  // to stop.
   std::ranges::stable_sort(wishes, std::greater(), &Wish::goal);
   for (const Wish& wish : wishes) {
     const absl::StatusOr<bool> changed = wish.keeper->SetGoal(wish.replica, wish.goal);
@@ -415,7 +419,8 @@ void ReplicaHost::FollowStore() {
 void ReplicaHost::ForgetGone() {
   const absl::MutexLock lock(&mutex_);
   std::erase_if(keepers_, [&](const auto& entry) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    // While the store wants it, its record is what keeps a late order from making it again.
+    // While the store wants the replica, only its controller keeps a late command from creating it
+    // again.
     const auto wanted = [&](const ClusterView& view) {
       return GoalOf(view.replicas.Get(entry.first), options_.machine_id) !=
              v1::LocalReplica::GOAL_REMOVE;

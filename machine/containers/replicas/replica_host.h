@@ -18,8 +18,9 @@
 
 namespace uc {
 
-// This machine's replicas. It carries out rollouts' orders, keeps the containers running with or
-// without quorum, publishes their statuses, and removes those that the store no longer wants.
+// Runs this machine's replicas, each through a Controller. It executes the commands of rollouts,
+// keeps the containers running with or without quorum, publishes their statuses, and removes the
+// replicas that the store no longer wants. Commands may be executed only between Run and Halt.
 // Thread-safe.
 class ReplicaHost {
  public:
@@ -27,10 +28,12 @@ class ReplicaHost {
     std::string machine_id;
     Folders folders;
     NetworkConfig network;
-    // Called, on any thread, when a status has changed, and when the engine is (back) up.
+    // These callbacks run on any thread: the first when a status has changed, and the second
+    // whenever the engine comes up.
     std::function<void()> on_status;
     std::function<void()> on_engine_up;
-    // Called for one replica at a time, and for several at once.
+    // Receives each observation of a replica. The calls for one replica never overlap, but calls
+    // for different replicas may.
     std::function<void(const Sighting&)> on_sighting = [](const Sighting&) {};
   };
 
@@ -39,42 +42,46 @@ class ReplicaHost {
     v1::ReplicaStatus status;
   };
 
-  // Loads the records, and touches no container yet.
+  // Loads the replicas' records, and touches no container yet. The engine, database and mirror must
+  // outlive the host.
   static absl::StatusOr<std::unique_ptr<ReplicaHost>> Open(Engine& engine, Database& database,
                                                            Mirror& mirror, Options options);
 
   // Removes every container with its files, when the machine leaves its cluster.
   static absl::Status RemoveContainers(Engine& engine, Database& database, const Folders& folders);
 
-  // Starts looking after the containers.
+  // Starts the threads that manage the containers.
   void Run();
 
-  // Stops that, and leaves them as they are. No callback runs afterwards.
+  // Stops those threads, and leaves the containers as they are. No callback runs afterwards.
   void Halt();
 
-  // These carry out the orders of their names; Retire, those to stop and to remove. An order that
-  // the store or a later life has overtaken changes nothing.
+  // These functions execute the commands of the same names, and Retire executes stop and remove. A
+  // command that the store or a later generation has overtaken changes nothing.
   Keeper::Result Start(const v1::Order& order, const Cancellation& cancellation);
   Keeper::Result RunJob(const v1::Order& order, const Cancellation& cancellation);
   Keeper::Result Monitor(const v1::Order& order, const Cancellation& cancellation);
   Keeper::Result Check(const v1::Order& order, const Cancellation& cancellation);
   Keeper::Result Retire(const v1::Order& order, const Cancellation& cancellation);
 
-  // Suspends, stops or starts the one replica that it names. A start's `detail` is set if the
-  // container has already run to its end.
+  // Suspends, stops or starts the one replica that `control` names. The result of a start has
+  // `detail` set if the container has already run to its end.
   Keeper::Result Control(const v1::Order::Control& control, const Cancellation& cancellation);
 
+  // Returns the next part of a container's output. While the container runs, the part ends with a
+  // whole line.
   absl::StatusOr<v1::ReadOutputResponse> ReadOutput(const v1::ReadOutputRequest& request) const;
 
   Depot& depot() { return depot_; }
   LocalEdits& edits() { return edits_; }
 
-  // A state is unknown until the engine has been asked.
+  // Returns the status of every replica. A replica's state is unknown until the engine has been
+  // asked about it.
   std::vector<Local> List() const;
 
-  // Why no container can be started now, or OK.
+  // Returns why no container can be started now, or OK.
   absl::Status EngineStatus() const;
-  // The same, once it is OK or the time is up.
+  // Returns EngineStatus once that is OK or the timeout has passed.
   absl::Status AwaitEngine(absl::Duration timeout) const;
 
  private:
@@ -82,14 +89,18 @@ class ReplicaHost {
 
   ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Options options);
 
-  // Null if the store no longer wants it started, and this machine has never had it.
+  // Returns the replica's controller, and creates it if needed. Returns null if there is none and
+  // the store no longer wants the replica started.
   absl::StatusOr<std::shared_ptr<Keeper>> Adopt(const std::string& name, const v1::Order& order);
   absl::StatusOr<std::shared_ptr<Keeper>> AddKeeper(v1::LocalReplica record)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Returns a success once the store shows the keeper's status.
+  // Returns `result`. If that is a success, it first waits until the store shows the controller's
+  // status.
   Keeper::Result Published(const Keeper& keeper, Keeper::Result result) const;
+  // Returns whether the container may not start yet: it is a one-off that is being held, or it
+  // collides with a container that is still stopping.
   bool MustWait(const v1::LocalReplica& record) const;
-  // See Depot::Users.
+  // ReleaseVolume and VolumeUsers implement VolumeManager::Users.
   bool StandAside(const std::string& volume);
   std::multimap<std::string, std::string> VolumeUsers() const;
   std::shared_ptr<Keeper> Find(const std::string& name) const;
@@ -98,7 +109,9 @@ class ReplicaHost {
 
   absl::Duration WatchEngine(const Cancellation& stopping);
   void SetEngineStatus(const absl::Status& status);
+  // Sets each controller's goal from the replica's record in the mirror.
   void FollowStore();
+  // Drops the controllers and records of removed replicas, and releases their addresses.
   void ForgetGone();
 
   Engine& engine_;
@@ -114,12 +127,13 @@ class ReplicaHost {
   mutable absl::Mutex mutex_;
   std::map<std::string, std::shared_ptr<Keeper>> keepers_ ABSL_GUARDED_BY(mutex_);
   std::map<Ipv4Address, absl::Time> released_ ABSL_GUARDED_BY(mutex_);
-  // One-off containers that are not to be started yet.
+  // The names of the one-off containers that are not to be started yet.
   std::set<std::string> held_ ABSL_GUARDED_BY(mutex_);
   absl::Status engine_status_ ABSL_GUARDED_BY(mutex_) =
       absl::UnavailableError("its daemon is starting");
 
-  // Keepers wake the recorder and the publisher, and the two after them start keepers.
+  // The order of these members matters for destruction. Controllers wake the first two workers, and
+  // the last two workers start controllers.
   std::optional<Worker> recorder_;
   std::optional<Worker> publisher_;
   std::optional<TaskGroup> tenders_;

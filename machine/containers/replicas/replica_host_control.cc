@@ -1,4 +1,4 @@
-// What a ReplicaHost does for a user, with no rollout.
+// The part of ReplicaHost that stops and starts a replica for a user, outside any rollout.
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "machine/containers/replicas/replica_host.h"
@@ -7,7 +7,8 @@
 namespace uc {
 namespace {
 
-// Longer than the other machines take to confirm that a replica has no request left.
+// A suspended replica stops by itself after this delay. It is longer than the other machines take
+// to confirm that the replica has no request left.
 constexpr absl::Duration kUnattendedStopDelay = absl::Minutes(1);
 constexpr absl::Duration kEnginePatience = absl::Seconds(5);
 

@@ -7,17 +7,18 @@
 
 namespace uc {
 
-// A replica as its Keeper finds it. The Keeper tells of each before it acts on it, so nothing that
-// the engine knows of a run is wiped out untold.
+// A replica as its Controller has just observed it. The Controller reports each observation before
+// it acts on it, so that nothing the engine knows of a run is erased unreported. The struct refers
+// to the Controller's data, and is valid only during the callback.
 struct Sighting {
   const v1::LocalReplica& record;
-  // Null if it has none.
+  // The replica's container, or null if it has none.
   const ContainerInfo* container = nullptr;
-  // Set if the container has just failed to be made or started.
+  // The error, if the container has just failed to be created or started.
   std::string start_error;
-  // Whether it was stopped to let go of a volume.
+  // Whether the container was stopped to release a volume.
   bool aside = false;
-  // It is removed for good.
+  // Whether the replica has been removed for good.
   bool gone = false;
 };
 

@@ -16,7 +16,8 @@
 namespace uc {
 namespace {
 
-// Where a nested mount goes in the mount around it. Docker cannot make that in a read-only one.
+// The mount point of a nested mount inside the mount around it. The daemon creates it, because
+// Docker cannot do so in a read-only mount.
 struct MountPoint {
   int outer_index;
   std::string subpath;
@@ -57,7 +58,7 @@ absl::StatusOr<Workshop::Prepared> Workshop::Prepare(const v1::LocalReplica& rec
   UC_ASSIGN_OR_RETURN(const auto image_volumes, engine_.VolumesOfImage(image.name));
   NameAnonymousVolumes(record.replica(), image_volumes, spec);
   Prepared prepared = {.volumes = NamedVolumes(spec)};
-  // By the index of their mounts.
+  // The folders of the volumes, by the index of their mounts.
   std::map<int, std::string> folders;
   const std::vector<MountPoint> mount_points = NestedMountPoints(spec);
   for (int index = 0, count = spec.mounts_size(); index < count; ++index) {
@@ -67,7 +68,7 @@ absl::StatusOr<Workshop::Prepared> Workshop::Prepare(const v1::LocalReplica& rec
     if (HoldsData(mount)) prepared.writable_volumes.insert(volume.name());
     folders[index] = volume.mountpoint();
     if (!mount.local().subpath().empty()) {
-      // Only from Docker 26 on can a part of a volume be mounted.
+      // Docker can mount a part of a volume only from version 26 on, so a bind mount is used.
       UC_ASSIGN_OR_RETURN(
           *mount.mutable_source(),
           Annotate(edits_.EnsureSubpath(mount, volume.mountpoint()), mount.local().path()));
@@ -76,9 +77,9 @@ absl::StatusOr<Workshop::Prepared> Workshop::Prepare(const v1::LocalReplica& rec
       continue;
     }
     if (!mount.files().single_file()) continue;
-    // Only from Docker 26 on can a volume's one file be mounted. The volume itself is mounted too,
-    // out of the way, so that the engine knows it to be in use; and read-only, so that the
-    // container cannot put a link in the place of the file.
+    // Docker can mount one file of a volume only from version 26 on, so a bind mount is used. The
+    // volume itself is also mounted, out of the way, so that the engine knows that it is in use.
+    // That mount is read-only, so that the container cannot replace the file with a link.
     v1::Mount& file = *spec.add_mounts();
     file.set_type(v1::Mount::TYPE_BIND);
     UC_ASSIGN_OR_RETURN(*file.mutable_source(),
@@ -106,7 +107,8 @@ absl::Status Workshop::WithoutSecrets(const v1::Replica& replica,
   std::vector<std::pair<std::string, std::string>> hidden;
   for (const auto& [key, value] : logging.options()) {
     if (!logging.secret_options().contains(key)) continue;
-    // As it is, as Go quotes it, and with the line's end cut from a message that ends with it.
+    // The value may appear verbatim, as Go quotes it, or without its line break if the message ends
+    // with it.
     for (const std::string& form :
          {value, absl::StrReplaceAll(absl::Utf8SafeCEscape(value), {{"\\'", "'"}}),
           std::string(absl::StripAsciiWhitespace(value))}) {
@@ -121,9 +123,10 @@ absl::Status Workshop::Refurnish(const v1::LocalReplica& record) const {
   const v1::Replica& replica = record.replica();
   if (record.unstarted()) UC_RETURN_IF_ERROR(edits_.Deliver(replica));
   absl::StatusOr<v1::ContainerSpec> spec = SpecOf(replica);
-  // If it has files and they are gone, the engine will say so.
+  // The start goes ahead without the spec. If the container's files are gone, the engine will say
+  // so.
   if (!spec.ok()) return absl::OkStatus();
-  // A container of the folder around it may have put a link in the place of a mounted path.
+  // A container that mounts the enclosing folder may have replaced a mounted path with a link.
   for (const v1::Mount& mount : spec->mounts()) {
     if (mount.local().subpath().empty()) continue;
     UC_ASSIGN_OR_RETURN(const Engine::Volume volume, depot_.Find(mount.source()));

@@ -15,7 +15,8 @@
 
 namespace uc {
 
-// Makes replicas' containers, and what those need around them. Thread-safe.
+// Prepares what a replica's container needs: its configuration, volumes and files. The Controller
+// creates and starts the container itself. Thread-safe.
 class Workshop {
  public:
   Workshop(Engine& engine, const Mirror& mirror, Depot& depot, LocalEdits& edits,
@@ -27,34 +28,37 @@ class Workshop {
         network_(std::move(network)),
         folders_(std::move(folders)) {}
 
-  // What the replica's container runs. Unavailable while the mirror lacks it.
+  // Returns the spec of the replica's container, or Unavailable while the mirror lacks it.
   absl::StatusOr<v1::ContainerSpec> SpecOf(const v1::Replica& replica) const;
 
-  // Makes the volumes and files that are missing, and returns what to create the container with.
+  // A container's configuration, and the names of the volumes that it mounts.
   struct Prepared {
     ContainerConfig config;
     std::vector<std::string> volumes;
     std::set<std::string> writable_volumes;
   };
+  // Creates the volumes and files that are missing, and returns what to create the container with.
   absl::StatusOr<Prepared> Prepare(const v1::LocalReplica& record) const;
 
-  // Before each start: puts back the files that a reboot has taken. Before the first start of a
-  // life, it also delivers local edits.
+  // Puts back the files that a reboot has removed; call it before each start. Before the first
+  // start of a generation, it also delivers local edits.
   absl::Status Refurnish(const v1::LocalReplica& record) const;
 
-  // The engine repeats a log option that it refuses. This hides those that come from secrets.
+  // Returns `status` with the values of secret log options hidden, because the engine's error
+  // repeats a log option that it refuses.
   absl::Status WithoutSecrets(const v1::Replica& replica, const absl::Status& status) const;
 
-  // Once its container is gone.
+  // Removes the replica's files, once its container is gone.
   absl::Status Clear(const std::string& replica) const;
 
-  // Why it must not run now, as while one of its volumes is being moved; or OK.
+  // Returns why the replica must not run now, as while one of its volumes is being moved, or OK.
   absl::Status VolumesAvailable(const v1::LocalReplica& record) const;
 
  private:
   absl::StatusOr<Engine::Volume> EnsureVolume(const v1::LocalReplica& record,
                                               const v1::Mount& mount) const;
-  // What fills the mount's volume when it is made. Empty if nothing does.
+  // Returns the archive that fills the mount's volume when it is created, or an empty string if
+  // there is none.
   std::string SeedOf(const v1::Replica& replica, const v1::Mount& mount) const;
 
   Engine& engine_;

@@ -12,7 +12,8 @@
 namespace uc {
 namespace {
 
-// Both directions between a call and a socket.
+// Copies data in both directions between a call and a socket. The input is copied on a thread of
+// its own, and the output on the thread that calls CopyOutput.
 class Pumps {
  public:
   Pumps(StreamCall& call, const Fd& socket, bool terminal)
@@ -25,7 +26,8 @@ class Pumps {
     AwaitInput();
   }
 
-  // A reset by the other side is Aborted.
+  // Copies the socket's output to `sink` until it ends. Returns Aborted if the other side resets
+  // the connection.
   absl::Status CarryOutput(const std::function<absl::Status(absl::string_view)>& sink) {
     std::string buffer(64 << 10, '\0');
     while (true) {
@@ -56,8 +58,9 @@ class Pumps {
         last = piece->back();
         continue;
       }
-      // Docker drops a terminal's output when its input is closed. Ctrl-D ends it as a person
-      // would: the first only gives up an unfinished line.
+      // Docker drops a terminal's output when its input is closed, so the input is ended with
+      // Ctrl-D, as a person would. After an unfinished line, the first Ctrl-D only flushes that
+      // line.
       if (terminal) SendAll(socket_, last == '\n' ? "\x04" : "\x04\x04").IgnoreError();
       if (!terminal) shutdown(socket_.get(), SHUT_WR);
       return;
@@ -86,7 +89,7 @@ absl::Status RelayProcess(StreamCall& call, const AttachedProcess& process) {
         return terminal ? call.SendData(piece) : frames.Add(piece);
       });
   call.SetOnControl(nullptr);
-  // That is how the output ends when the process has left input unread.
+  // The output ends with a reset when the process has left input unread.
   return absl::IsAborted(status) ? absl::OkStatus() : status;
 }
 

@@ -12,7 +12,7 @@
 namespace uc {
 namespace {
 
-// The engine stamps the two streams apart, so their records can be this far out of order.
+// The engine stamps stdout and stderr separately, so their records can be this far out of order.
 constexpr absl::Duration kStreamSkew = absl::Seconds(1);
 constexpr uint64_t kSpareRecords = 200;
 
@@ -40,10 +40,10 @@ void ContainerLog::StartAt(absl::Time time) {
 // The engine's own tail counts records, not lines, and knows nothing of `until`.
 absl::Status ContainerLog::FindStart(bool terminal, const Cancellation& cancellation) {
   const size_t wanted = request_.tail();
-  // With no tail, this only finds out whether the log can be read.
+  // If the request has no tail, this loop only finds out whether the log can be read.
   for (uint64_t records = request_.has_tail() ? wanted + 16 : 0;; records *= 8) {
     const LogQuery query = {.tail = records, .since = since_};
-    // The times of the last lines, and of the one before them.
+    // The times of the last `wanted` lines, and of the line before them.
     std::priority_queue<absl::Time, std::vector<absl::Time>, std::greater<>> times;
     absl::Time last = absl::InfinitePast();
     LogParser parser(terminal, [&](const v1::LogLine& line) {
@@ -68,7 +68,7 @@ absl::Status ContainerLog::FindStart(bool terminal, const Cancellation& cancella
       continue;
     }
     distance_ = parser.records();
-    // Or a busy container would give more lines than were asked for.
+    // Without this limit, a busy container would give more lines than were asked for.
     if (!request_.follow()) until_ = last;
     return absl::OkStatus();
   }
@@ -93,8 +93,8 @@ absl::Status ContainerLog::Read(bool terminal, bool follow, const LogParser::OnL
 absl::Status ContainerLog::ReadOnce(bool terminal, const LogQuery& query, absl::Time overlap,
                                     const LogParser::OnLine& on_line,
                                     const Cancellation& cancellation) {
-  // What is still to be passed over. Once a stream is past that, a clock that is set back costs it
-  // no line.
+  // The point up to which each stream's lines are skipped. It is cleared once the stream has passed
+  // it, so that no line is lost if the clock is set back.
   std::array<v1::LogPosition::Mark, 2> marks = {position_.out(), position_.err()};
   LogParser parser(terminal, [&](v1::LogLine line) {
     if (parser.first_time() >= overlap) return absl::OutOfRangeError("lines may lie between");

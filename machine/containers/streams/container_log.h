@@ -8,26 +8,29 @@
 
 namespace uc {
 
-// Reads one container's log, again and again, and gives no line twice and leaves none out.
+// Reads one container's log in any number of passes. It keeps its position between them, so that no
+// line is repeated or left out. Not thread-safe.
 class ContainerLog {
  public:
-  // It goes on from the request's cursor. The request must outlive it.
+  // Continues from the request's cursor. The engine and the request must outlive this object.
   ContainerLog(EngineStreams& engine, const v1::ReadLogsRequest& request, std::string name);
 
   const v1::LogPosition& position() const { return position_; }
 
-  // For a position that is pending: finds where the request's `tail` begins.
+  // Resolves a pending position, by finding where the request's `tail` begins.
   absl::Status FindStart(bool terminal, const Cancellation& cancellation);
-  // The same for a container that has written nothing.
+  // Resolves a pending position for a container that has written nothing.
   void StartAtBeginning();
 
-  // Gives the lines after the position, and moves it. With `follow`, until the run ends.
+  // Passes the lines after the position to `on_line`, and advances the position. With `follow`, it
+  // continues until the container's run ends.
   absl::Status Read(bool terminal, bool follow, const LogParser::OnLine& on_line,
                     const Cancellation& cancellation);
 
  private:
   void StartAt(absl::Time time);
-  // OutOfRange, and no line given, unless its first record is from before `overlap`.
+  // Reads the log once. Returns OutOfRange, and passes on no line, unless the first record is from
+  // before `overlap`.
   absl::Status ReadOnce(bool terminal, const LogQuery& query, absl::Time overlap,
                         const LogParser::OnLine& on_line, const Cancellation& cancellation);
 
@@ -37,7 +40,7 @@ class ContainerLog {
   const absl::Time since_;
   absl::Time until_;
   v1::LogPosition position_;
-  // About how many records from the end the position is.
+  // The approximate number of records between the position and the end of the log.
   uint64_t distance_ = 0;
 };
 

@@ -26,7 +26,7 @@ std::vector<std::string> NamesIn(const std::string& folder) {
 
 enum class Reach : uint8_t { kGroup, kSession };
 
-// Returns whether any living process was there to get it.
+// Signals the processes of the group or session, and returns whether any of them was alive.
 bool SignalMembers(const ExecSession& session, Reach reach, int signal) {
   if (session.leader <= 1 || session.container_id.empty()) return false;
   const std::string leader = absl::StrCat(session.leader);
@@ -35,7 +35,7 @@ bool SignalMembers(const ExecSession& session, Reach reach, int signal) {
     pid_t pid = 0;
     if (!absl::SimpleAtoi(name, &pid)) continue;
     const std::string stat = ReadFile("/proc/" + name + "/stat").value_or("");
-    // After the program's name: its state, parent, group and session.
+    // The fields after the program's name are its state, parent, group and session.
     const std::vector<std::string> fields =
         absl::StrSplit(stat.substr(stat.rfind(')') + 1), absl::MaxSplits(' ', 5));
     if (fields.size() < 5 || fields[1] == "Z") continue;
@@ -55,7 +55,7 @@ void ExecSession::HangUp(absl::Duration grace) const {
   const auto signal = [&](int number) { return SignalMembers(*this, Reach::kSession, number); };
   if (!signal(SIGHUP)) return;
   const absl::Time kill_at = absl::Now() + grace;
-  // Again and again, for what is forked meanwhile.
+  // The signal is repeated, to reach the processes that are forked meanwhile.
   while (absl::Now() < kill_at + absl::Seconds(2) &&
          signal(absl::Now() < kill_at ? SIGCONT : SIGKILL)) {
     absl::SleepFor(absl::Milliseconds(100));

@@ -1,5 +1,5 @@
-// Docker cannot signal or end a command that it has started in a container. This does so from the
-// machine, where each such command leads a session of processes.
+// Signals and ends commands that run in containers, which Docker cannot do. The daemon does it from
+// the machine, where each such command leads a session of processes.
 #pragma once
 
 #include <sys/types.h>
@@ -11,19 +11,22 @@
 
 namespace uc {
 
-// Only processes in the container's cgroup count, so a reused process id harms no other.
+// The processes of one command that runs in a container. Only processes in the container's cgroup
+// are signalled, so a reused process id harms no process elsewhere.
 struct ExecSession {
-  // To the command's process group, as a terminal would send it.
+  // Sends the signal to the command's process group, as a terminal would.
   void Signal(int signal) const;
 
-  // SIGHUP to the whole session, and SIGKILL to what is left after `grace`.
+  // Sends SIGHUP to the whole session, and SIGKILL to the processes that are left after `grace`. It
+  // blocks meanwhile.
   void HangUp(absl::Duration grace = absl::Seconds(2)) const;
 
   pid_t leader = 0;
   std::string container_id;
 };
 
-// While it lives, a file in `folder` names the session, for a daemon that follows one that died.
+// Keeps a file in `folder` that names the session, for as long as this object lives. If the daemon
+// dies, the file tells the next daemon which sessions to end.
 class SessionNote {
  public:
   SessionNote(const std::string& folder, const ExecSession& session);
@@ -35,7 +38,7 @@ class SessionNote {
   std::string path_;
 };
 
-// Removes the notes that are in `folder`, and returns their sessions.
+// Removes the session files in `folder`, and returns their sessions.
 std::vector<ExecSession> TakeNotedSessions(const std::string& folder);
 
 }  // namespace uc

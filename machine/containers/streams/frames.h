@@ -9,14 +9,16 @@
 
 namespace uc {
 
-// Cuts the engine's output of a process with no terminal into its frames.
+// Splits the engine's output of a process without a terminal into frames. Each frame belongs to
+// stdout or to stderr, and may arrive in any number of pieces. Not thread-safe.
 class FrameSplitter {
  public:
   using OnFrame = std::function<absl::Status(bool error, absl::string_view payload)>;
 
   explicit FrameSplitter(OnFrame on_frame) : on_frame_(std::move(on_frame)) {}
 
-  // A frame in which the engine tells of a failure of its own is an error.
+  // Calls `on_frame` for each frame that `piece` completes. Returns an error for a frame in which
+  // the engine reports a failure of its own.
   absl::Status Add(absl::string_view piece);
 
  private:
@@ -24,7 +26,7 @@ class FrameSplitter {
   std::string buffer_;
 };
 
-// No frame, and no record of a log, is near this.
+// A size far above that of any real frame or log record.
 inline constexpr size_t kMaxFrameBytes = 4 << 20;
 
 }  // namespace uc

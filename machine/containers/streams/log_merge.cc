@@ -13,9 +13,11 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kLogHeartbeat = absl::Seconds(10);
-// For the engine to write down the lines from just before `until`.
+// The time that the engine gets to write the lines from just before `until`.
 constexpr absl::Duration kUntilMargin = absl::Milliseconds(200);
 
+// Carries out one call of MergeLogs. Each source is read on its own thread into a LogOrder, from
+// which the thread that calls Run takes the batches.
 class Merge {
  public:
   Merge(const LogSources& sources, const v1::ReadLogsRequest& request)
@@ -65,7 +67,7 @@ class Merge {
 
     void Warn(const std::string& message) override {
       const absl::MutexLock lock(&merge_.mutex_);
-      // A reader that takes nothing must not make them pile up.
+      // Warnings must not pile up without limit for a reader that takes nothing.
       if (merge_.notes_.warnings_size() < 10'000) merge_.notes_.add_warnings(ValidUtf8(message));
       merge_.changed_ = true;
     }
@@ -90,7 +92,7 @@ class Merge {
     const int source_;
   };
 
-  // Starts the sources that are new.
+  // Starts reading the sources that are new, and returns how much longer the reading follows.
   absl::Duration Review(bool first) {
     if (following_.cancelled()) return absl::InfiniteDuration();
     const absl::Duration left = follow_until_ - absl::Now();
@@ -114,7 +116,7 @@ class Merge {
     while (true) {
       const bool unwanted = sources_.read(key, feed);
       const absl::MutexLock lock(&mutex_);
-      // It is back already.
+      // The source is wanted again already.
       if (unwanted && wanted_.contains(key) && !closed_) continue;
       if (unwanted) started_.erase(key);
       order_.End(source);
@@ -123,7 +125,7 @@ class Merge {
     }
   }
 
-  // None at the end.
+  // Waits for the next batch. Returns nothing once the reading has ended.
   std::optional<v1::LogBatch> Next() {
     const absl::Time heartbeat = absl::Now() + kLogHeartbeat;
     const absl::MutexLock lock(&mutex_);
@@ -152,10 +154,11 @@ class Merge {
 
   mutable absl::Mutex mutex_;
   LogOrder order_ ABSL_GUARDED_BY(mutex_);
+  // The positions and warnings that go out with the next batch.
   v1::LogBatch notes_ ABSL_GUARDED_BY(mutex_);
   std::set<std::string> wanted_ ABSL_GUARDED_BY(mutex_);
   std::set<std::string> started_ ABSL_GUARDED_BY(mutex_);
-  // No source will be added.
+  // Whether no further source will be added.
   bool sealed_ ABSL_GUARDED_BY(mutex_) = false;
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   bool changed_ ABSL_GUARDED_BY(mutex_) = false;

@@ -14,38 +14,44 @@ namespace uc {
 
 using LogSink = std::function<absl::Status(const v1::LogBatch&)>;
 
-// Where one source puts what it reads.
+// Receives what one source reads. Each source gets its own feed, which is valid while
+// LogSources::read runs.
 class LogFeed {
  public:
   virtual ~LogFeed() = default;
 
-  // Waits for room. Cancelled once the reading is over.
+  // Adds a line, and waits while the source's queue is full. Returns Cancelled once the reading is
+  // over.
   virtual absl::Status Push(v1::LogLine line) = 0;
-  // These two go out before any line that is pushed later.
+  // A position or a warning is sent before any line that is pushed after it.
   virtual void Place(const std::string& replica, const v1::LogPosition& position) = 0;
   virtual void Warn(const std::string& message) = 0;
-  // Nothing is to wait for this source any more.
+  // Says that the source has no backlog left, so that the other sources need not wait for it.
   virtual void CatchUp() = 0;
 
-  // Whether the mirror still has it.
+  // Returns whether the mirror still lists this source.
   virtual bool Wanted() const = 0;
-  // Cancelled once it is to follow no longer, as from the start in a reading that does not follow.
+  // Returns a cancellation that fires when the source is to stop following. In a reading that does
+  // not follow, it has fired from the start.
   virtual const Cancellation& following() const = 0;
-  // Cancelled when the reading is over.
+  // Returns a cancellation that fires when the reading is over.
   virtual const Cancellation& reading() const = 0;
 };
 
+// Tells MergeLogs which sources there are, and how to read each.
 struct LogSources {
   Mirror& mirror;
-  // The sources' keys. It is called as by Mirror::Read.
+  // Returns the sources' keys. It is called inside Mirror::Read.
   std::function<std::set<std::string>(const ClusterView&)> list;
-  // Runs on a thread of its own. It returns true if it has ended only because it is not wanted.
+  // Reads one source, on a thread of its own. Returns true if it has ended only because the source
+  // is no longer wanted.
   std::function<bool(const std::string& key, LogFeed&)> read;
-  // For following. Otherwise every source is waited for.
+  // The timing of a reading that follows. Any other reading waits for every source.
   LogTiming timing;
 };
 
-// `send` gets an empty batch after ten quiet seconds, so that a lost reader is noticed.
+// Sends the sources' lines in the order of their times. `send` gets an empty batch after ten quiet
+// seconds, so that a lost reader is noticed.
 absl::Status MergeLogs(const LogSources& sources, const v1::ReadLogsRequest& request,
                        const LogSink& send, const Cancellation& cancellation);
 

@@ -26,7 +26,7 @@ bool LogOrder::HasRoom(int source) const { return sources_.at(source).bytes < kQ
 void LogOrder::Push(int source, v1::LogLine line, absl::Time now) {
   Source& to = sources_.at(source);
   const absl::Time time = FromProto(line.time());
-  // A container's two streams come slightly out of order, but each keeps its own.
+  // A container's two streams arrive slightly out of order, but each stream keeps its own order.
   auto place = to.lines.end();
   while (place != to.lines.begin() && std::prev(place)->time > time &&
          (std::prev(place)->line.error() != line.error() ||
@@ -66,7 +66,7 @@ absl::Time LogOrder::DueAt(const Source& earliest) const {
     } else if (&source == &earliest) {
       due = std::max(due, arrival + timing_.hold);
     } else if (source.lines.empty()) {
-      // It was busy a moment ago, and so may have more.
+      // The source was active a moment ago, and so may have more lines.
       due = std::max(due, source.heard + timing_.hold);
     }
   }

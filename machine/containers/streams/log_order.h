@@ -8,32 +8,38 @@
 
 namespace uc {
 
+// How long a LogOrder waits for its sources.
 struct LogTiming {
-  // How long a new line waits for earlier ones from elsewhere.
+  // How long a new line waits for earlier lines from other sources.
   absl::Duration hold;
   // How long a source's silence may hold up the others.
   absl::Duration patience;
 };
 
-// Decides when lines from several sources may go out, in the order of their times. A source that is
-// *behind* has old lines still to come, and is waited for; after that it is only given a moment.
-// Nothing here compares a line's time with a clock, so machines' clocks need not agree.
+// Decides when lines from several sources may be sent, in the order of their times. A source that
+// is *behind* still has a backlog to deliver, and is waited for; after that it gets only the
+// reorder window. A line's time is never compared with a clock, so the machines' clocks need not
+// agree. Not thread-safe.
 class LogOrder {
  public:
   explicit LogOrder(LogTiming timing) : timing_(timing) {}
 
+  // Adds a source, and returns its id.
   int AddSource(bool behind, absl::Time now);
-  // The source is to wait while it has none, which bounds the memory.
+  // Returns whether the source's queue can take a line. The source must wait while it cannot, which
+  // bounds the memory.
   bool HasRoom(int source) const;
   void Push(int source, v1::LogLine line, absl::Time now);
+  // Says that the source is no longer behind.
   void CatchUp(int source);
   void End(int source);
 
-  // Moves up to about 256 KiB of the lines that are due into `batch`, and sets its `caught_up`
-  // once. Returns when more are due, if nothing happens before.
+  // Moves up to about 256 KiB of the lines that are due into `batch`, and sets `caught_up` in the
+  // first batch after which no backlog is left. Returns when more lines will be due, if nothing
+  // happens before then.
   absl::Time Take(v1::LogBatch& batch, absl::Time now);
 
-  // Every source has ended, and all lines are out.
+  // Returns whether every source has ended and all lines have been taken.
   bool done() const { return sources_.empty(); }
 
  private:
@@ -41,7 +47,7 @@ class LogOrder {
     v1::LogLine line;
     absl::Time time;
     absl::Time arrival;
-    // It came while its source was behind.
+    // Whether the line came while its source was behind.
     bool old = false;
   };
 
@@ -50,23 +56,25 @@ class LogOrder {
 
     std::deque<Waiting> lines;
     size_t bytes = 0;
-    // When it last gave a line, or could not for want of room.
+    // The last time that the source gave a line, or could not because its queue was full.
     absl::Time heard;
     bool behind = false;
     bool ended = false;
   };
 
-  // Null if no line waits.
+  // Returns the source whose next line is the earliest, or null if no line is queued.
   Source* Earliest();
   absl::Time DueAt(const Source& earliest) const;
-  // One whose next line has waited too long, as behind a machine whose clock is slow; or null.
+  // Returns a source whose next line has waited too long, as behind a machine whose clock is slow,
+  // or null.
   Source* Overdue(absl::Time now);
 
   const LogTiming timing_;
   std::map<int, Source> sources_;
   int next_source_ = 0;
   size_t old_lines_ = 0;
-  // When the earliest lines last piled up: then it is the reader for whom the others wait.
+  // The last time that the earliest lines piled up. The other sources are then waiting for the
+  // reader, and are not overdue.
   absl::Time crowded_at_ = absl::InfinitePast();
   bool caught_up_ = false;
 };

@@ -14,9 +14,9 @@ namespace uc {
 namespace {
 
 constexpr auto kNowhere = absl::string_view::npos;
-// Where the engine cuts a line.
+// The size at which the engine cuts a line into records.
 constexpr size_t kRecordBytes = 16 << 10;
-// As in "2026-03-01T12:00:00.000000000Z ".
+// The length of a timestamp such as "2026-03-01T12:00:00.000000000Z ".
 constexpr size_t kStampBytes = 31;
 
 std::optional<absl::Time> ReadStamp(absl::string_view text) {
@@ -29,8 +29,9 @@ std::optional<absl::Time> ReadStamp(absl::string_view text) {
   return time;
 }
 
-// With no frames, only its stamp shows where a record follows one that has no line break. A time
-// that the program itself has written is from before the record's, or else from the future.
+// Returns where the first record of a terminal's log ends. Such a log has no frames, so only a
+// timestamp shows where a record follows one without a line break. A time that the program itself
+// wrote is recognised by lying before the record's time or in the future.
 size_t EndOfUnframed(absl::string_view text) {
   const size_t line_break = text.find('\n');
   const absl::string_view line = text.substr(0, line_break);
@@ -75,19 +76,19 @@ absl::Status LogParser::AddUnframed(absl::string_view piece) {
 
 absl::Status LogParser::AddRecord(bool error, absl::string_view record) {
   const std::optional<absl::Time> time = ReadStamp(record);
-  // That is how the engine tells of a damaged log where there are no frames.
+  // In a log without frames, the engine reports damage as text without a timestamp.
   if (!time) return absl::DataLossError(absl::StripAsciiWhitespace(record.substr(0, 200)));
   if (records_++ == 0) first_time_ = *time;
   record.remove_prefix(record.find(' ') + 1);
   const bool whole = absl::ConsumeSuffix(&record, "\n");
 
   Unfinished& line = lines_[error];
-  // A run has ended in the middle of that one.
+  // A new time means that the container's run ended in the middle of the unfinished line.
   if (!line.text.empty() && line.time != *time) UC_RETURN_IF_ERROR(Give(error, /*partial=*/false));
   line.time = *time;
   line.last_record_bytes = record.size();
   while (line.text.size() + record.size() > kMaxLogLineBytes) {
-    // Between records if it can be, as no character lies across two.
+    // The line is cut between records if possible, because no character spans two records.
     if (line.text.empty()) {
       line.text = std::string(record.substr(0, kMaxLogLineBytes));
       record.remove_prefix(kMaxLogLineBytes);

@@ -12,11 +12,11 @@
 
 namespace uc {
 
-// Makes lines of the records that EngineStreams::ReadLog gives. The engine keeps a long line as
-// several records with one time.
+// Turns the records from EngineStreams::ReadLog into lines. The engine keeps a long line as several
+// records with the same time, which the parser joins. Not thread-safe.
 class LogParser {
  public:
-  // Its lines have only `time`, `text`, `error` and `partial`.
+  // Receives each line, with only `time`, `text`, `error` and `partial` set.
   using OnLine = std::function<absl::Status(v1::LogLine)>;
 
   LogParser(bool terminal, OnLine on_line);
@@ -25,12 +25,12 @@ class LogParser {
 
   absl::Status Add(absl::string_view piece);
 
-  // Gives the lines that have no line break. With `more_to_come`, not one whose rest may be yet to
-  // be written: a later reading gets it whole.
+  // Emits the lines that still lack a line break. With `more_to_come`, it drops a line whose rest
+  // may be yet to be written, because a later reading gets that line whole.
   absl::Status Finish(bool more_to_come);
 
   uint64_t records() const { return records_; }
-  // Of the first record.
+  // Returns the time of the first record.
   absl::Time first_time() const { return first_time_; }
 
  private:
@@ -48,7 +48,7 @@ class LogParser {
   const OnLine on_line_;
   FrameSplitter frames_;
   std::string unframed_;
-  // By `error`.
+  // The unfinished lines of stdout and of stderr, indexed by `error`.
   std::array<Unfinished, 2> lines_;
   uint64_t records_ = 0;
   absl::Time first_time_ = absl::InfiniteFuture();

@@ -15,14 +15,16 @@
 namespace uc {
 namespace {
 
-// A machine gives up on a container before the machine itself is given up on.
+// The container's timeout is the shorter, so that a machine gives up on a container before the
+// machine itself is given up on.
 constexpr LogTiming kContainerTiming = {.hold = absl::Milliseconds(50),
                                         .patience = absl::Seconds(3)};
 constexpr LogTiming kMachineTiming = {.hold = absl::Milliseconds(150),
                                       .patience = absl::Seconds(4)};
 constexpr absl::Duration kLogRetryDelay = absl::Seconds(1);
 
-// No `machine_ids` means every machine.
+// Returns the replicas and one-off containers that the request selects. An empty `machine_ids`
+// means every machine.
 std::vector<const v1::Replica*> Selected(const ClusterView& view,
                                          const v1::ReadLogsRequest& request,
                                          const std::set<std::string>& machine_ids) {
@@ -38,10 +40,11 @@ std::vector<const v1::Replica*> Selected(const ClusterView& view,
   return replicas;
 }
 
-// Tells readers that their containers have started, ended or gone. Thread-safe.
+// Tells readers that their containers have started, ended or been removed. Each container has at
+// most one Listener. Thread-safe.
 class ContainerChanges {
  public:
-  // While it lives, changes to the container are kept for it.
+  // Collects the changes to one container, for as long as it lives.
   class Ear {
    public:
     Ear(ContainerChanges& changes, const std::string& name) : changes_(changes), name_(name) {
@@ -55,7 +58,8 @@ class ContainerChanges {
       changes_.changed_.erase(name_);
     }
 
-    // Whether there has been one since the last call, or is within a second.
+    // Returns whether the container has changed since the last call, waiting up to a second for a
+    // change.
     bool Await() {
       const absl::MutexLock lock(&changes_.mutex_);
       bool& changed = changes_.changed_[name_];
@@ -68,7 +72,7 @@ class ContainerChanges {
     const std::string name_;
   };
 
-  // With no name, of all containers.
+  // Reports a change to the container, or to all containers if the name is empty.
   void Tell(const std::string& name) {
     const absl::MutexLock lock(&mutex_);
     for (auto& [listener, changed] : changed_)
@@ -80,7 +84,8 @@ class ContainerChanges {
   std::map<std::string, bool> changed_ ABSL_GUARDED_BY(mutex_);
 };
 
-// Reads one replica's log through all its runs.
+// Reads one replica's log into a feed, through all the runs of its container. It is used on one
+// source's thread.
 class ReplicaReader {
  public:
   ReplicaReader(const OwnLogs& own, const v1::ReadLogsRequest& request, const std::string& name,
@@ -100,7 +105,7 @@ class ReplicaReader {
     });
   }
 
-  // As LogSources::read.
+  // Implements LogSources::read.
   bool Run(ContainerChanges& changes) {
     ContainerChanges::Ear ear(changes, name_);
     const Cancellation::Hook wake(feed_.following(), [&] { changes.Tell(name_); });
@@ -118,7 +123,8 @@ class ReplicaReader {
       warned_ = failed;
       if (last || absl::IsUnimplemented(running.status())) return false;
       feed_.CatchUp();
-      // The engine can end a follower before the last lines, so the run's end takes one more look.
+      // The engine can end a following read before the last lines, so the log is read once more
+      // after the run has ended.
       if (running.value_or(false)) {
         if (!first) feed_.following().Sleep(began + absl::Milliseconds(50) - absl::Now());
         continue;
@@ -137,7 +143,7 @@ class ReplicaReader {
   }
 
  private:
-  // Returns whether the container was running.
+  // Reads the container's new lines, and returns whether the container was running.
   absl::StatusOr<bool> ReadRun(bool follow) {
     const absl::StatusOr<ContainerAccess> container = engine_.Access(name_);
     if (log_.position().pending() && absl::IsNotFound(container.status())) {
@@ -167,7 +173,8 @@ class ReplicaReader {
   bool warned_ = false;
 };
 
-// As LogSources::read. `request` is its own, and its cursor moves with the lines.
+// Implements LogSources::read for one machine. `request` is a copy, whose cursor advances with the
+// lines.
 bool ReadMachine(const ReadMachineLogs& read_machine, const std::string& id,
                  const std::string& name, v1::ReadLogsRequest request, LogFeed& feed) {
   bool warned = false;
@@ -214,7 +221,7 @@ absl::Status ReadOwnLogs(const OwnLogs& own, const v1::ReadLogsRequest& request,
     const auto tell = [&](const std::string& name) { changes.Tell(name); };
     own.engine.WatchContainers(own.label, watched_until, absl::Minutes(1), tell, stopping)
         .IgnoreError();
-    // Events can be lost, so every reader looks for itself now and then.
+    // Events can be lost, so every reader checks its container now and then.
     watched_until = absl::Now();
     changes.Tell("");
     return absl::Milliseconds(250);

@@ -1,5 +1,5 @@
-// The two levels of ReadLogs: a machine merges its containers, and the one that was asked merges
-// the machines.
+// Implements the two levels of ReadLogs. Each machine merges the logs of its containers, and the
+// machine that was asked merges the logs of the machines.
 #pragma once
 
 #include <functional>
@@ -11,26 +11,29 @@
 
 namespace uc {
 
+// The parts of a machine that are needed to read its containers' logs.
 struct OwnLogs {
   Engine& engine;
   Mirror& mirror;
   std::string machine_id;
-  // That each of the cluster's containers has.
+  // The label that each of the cluster's containers has.
   std::string label;
-  // Of the containers being read, for all readers.
+  // The limit on the containers whose logs are read at once, shared by all readers.
   StreamCap& cap;
 };
 
+// Sends the merged logs of the selected containers on this machine.
 absl::Status ReadOwnLogs(const OwnLogs& own, const v1::ReadLogsRequest& request,
                          const LogSink& send, const Cancellation& cancellation);
 
-// Has a machine do the above.
+// Has the given machine run ReadLocalLogs.
 using ReadMachineLogs =
     std::function<absl::Status(const std::string& machine_id, const v1::ReadLogsRequest&,
                                const LogSink&, const Cancellation&)>;
 
-// A follower tries a machine that has failed again, from where it was. FailedPrecondition if there
-// are logs, none can be read, and the request does not follow.
+// Sends the merged logs of all machines. A request that follows retries a machine that has failed,
+// from its last position. Returns FailedPrecondition if there are logs, none can be read, and the
+// request does not follow.
 absl::Status GatherLogs(Mirror& mirror, const ReadMachineLogs& read_machine,
                         v1::ReadLogsRequest request, const LogSink& send,
                         const Cancellation& cancellation);

@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t kSpoolPieceBytes = 256 << 10;
 
-// There is no limit if the folder cannot be asked.
+// Returns the free space in the folder, or no limit if that cannot be measured.
 int64_t FreeBytesIn(const std::string& folder) {
   struct statvfs disk = {};
   if (statvfs(folder.c_str(), &disk) != 0) return INT64_MAX;
@@ -50,7 +50,7 @@ absl::Status CheckSpooledTar(const Fd& file, const std::string& folder) {
     result = archive_read_next_header(tar.get(), &entry);
     if (result == ARCHIVE_EOF) return absl::OkStatus();
     if (!goes_on()) break;
-    // Docker writes out a file's holes.
+    // A sparse file counts in full, because Docker writes out its holes.
     left -= archive_entry_size(entry);
     if (left < 0) return NoRoomForCopy(folder, free_bytes);
     const void* data = nullptr;

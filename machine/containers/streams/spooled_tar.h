@@ -10,24 +10,24 @@
 
 namespace uc {
 
-// A tar on its way into a container. Docker removes a file before it writes the new one, so it
-// gets a tar only once that is whole and known to fit. The copy on the disk has no name, and goes
-// with this object.
+// Holds a tar on disk on its way into a container. Docker removes a file before it writes the new
+// one, so it gets a tar only once that is complete and known to fit. The file on disk has no name,
+// and disappears with this object.
 class SpooledTar {
  public:
   struct Folders {
-    // Where the tar waits. It may take half of the free space there.
+    // The folder in which the tar waits. The tar may take half of the free space there.
     std::string spool;
-    // Where the engine keeps containers and volumes.
+    // The folder in which the engine keeps containers and volumes.
     std::string engine;
   };
 
-  // Reads `source` to its end. InvalidArgument if the tar, which may be compressed, is damaged or
-  // cut short; ResourceExhausted if it would not fit.
+  // Reads `source` to its end. Returns InvalidArgument if the tar, which may be compressed, is
+  // damaged or cut short, and ResourceExhausted if it would not fit.
   static absl::StatusOr<SpooledTar> Receive(const Engine::ByteSource& source,
                                             const Folders& folders);
 
-  // Returns the next piece; an empty one is the end.
+  // Returns the next piece of the tar. An empty piece is the end.
   absl::StatusOr<std::string> Next();
 
  private:

@@ -1,4 +1,4 @@
-// The machine's end of one OpenStream call.
+// This file holds the machine's end of one OpenStream call.
 #pragma once
 
 #include <deque>
@@ -14,44 +14,45 @@
 
 namespace uc {
 
-// The way to the caller. One thread may read while another writes.
+// The transport to the caller. One thread may read while another writes.
 struct StreamLink {
-  // These two block, and are false once the caller is gone.
+  // `read` and `write` block, and return false once the caller is gone.
   std::function<bool(v1::StreamInput&)> read;
   std::function<bool(const v1::StreamOutput&)> write;
   std::function<bool()> gone;
-  // Makes the caller gone. It does not block.
+  // Disconnects the caller, without blocking.
   std::function<void()> cut;
 };
 
-// It reads ahead of the task, so that signals and the loss of the caller are noticed while the
-// task takes no input. Thread-safe.
+// Serves one OpenStream call for the task that the caller asked for. Its threads read ahead of the
+// task, so that signals and the loss of the caller are noticed while the task takes no input.
+// Thread-safe.
 class StreamCall {
  public:
   using OnControl = std::function<void(const v1::StreamInput&)>;
 
-  // `patience` is for a caller that has promised heartbeats.
+  // A caller that has promised heartbeats counts as lost after `heartbeat_timeout` of silence.
   StreamCall(StreamLink link, v1::StreamStart start, absl::Duration patience = absl::Minutes(1));
   // Waits for the caller to close its side.
   ~StreamCall();
 
   const v1::StreamStart& start() const { return start_; }
 
-  // Cancelled when the caller has hung up or is lost.
+  // Returns a cancellation that fires when the caller has hung up or is lost.
   const Cancellation& lost() const { return lost_; }
 
-  // The next piece of input; an empty one is its end.
+  // Returns the next piece of input. An empty piece is the end.
   absl::StatusOr<std::string> Read(const Cancellation& cancellation);
 
   absl::Status Send(const v1::StreamOutput& output);
   absl::Status SendStarted();
   absl::Status SendData(absl::string_view data, bool error = false);
 
-  // Has `on_control` called with each resize and signal, those that have come already too, on
-  // another thread. The one that it replaces is not running when this returns.
+  // Has another thread call `on_control` with each resize and signal, including those that have
+  // already arrived. The previous callback is no longer running when this function returns.
   void SetOnControl(OnControl on_control);
 
-  // The last thing to send.
+  // Sends the task's result. Nothing may be sent after it.
   void End(const absl::StatusOr<v1::StreamEnd>& result);
 
  private:
@@ -64,7 +65,7 @@ class StreamCall {
   Cancellation lost_;
 
   absl::Mutex write_mutex_;
-  // Held while `on_control_` runs.
+  // This mutex is held while `on_control_` runs.
   absl::Mutex control_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   OnControl on_control_ ABSL_GUARDED_BY(control_mutex_);
 
@@ -75,14 +76,15 @@ class StreamCall {
   bool input_ended_ ABSL_GUARDED_BY(mutex_) = false;
   bool ended_ ABSL_GUARDED_BY(mutex_) = false;
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
-  // Since when it has been waiting for the caller, if it is.
+  // The time since which the receiver has been waiting for the caller, or the infinite future if it
+  // is not waiting.
   absl::Time listening_since_ ABSL_GUARDED_BY(mutex_) = absl::InfiniteFuture();
 
   std::thread receiver_;
   std::thread watcher_;
 };
 
-// The `end` that tells a result.
+// Returns the `end` message that reports a result.
 v1::StreamOutput EndOfStream(const absl::StatusOr<v1::StreamEnd>& result);
 
 }  // namespace uc

@@ -5,7 +5,8 @@
 
 namespace uc {
 
-// Counts what is under way, up to a limit. Thread-safe.
+// Limits how many operations are under way at once. Each operation holds a Permit, which frees its
+// share when it is destroyed and must not outlive this object. Thread-safe.
 class StreamCap {
   struct Leave {
     void operator()(StreamCap* cap) const { --cap->taken_; }
@@ -18,7 +19,7 @@ class StreamCap {
 
   int limit() const { return limit_; }
 
-  // Null if every place is taken.
+  // Returns a permit, or null if the limit has been reached.
   Place Take() {
     for (int taken = taken_; taken < limit_;) {
       if (taken_.compare_exchange_weak(taken, taken + 1)) return Place(this);

@@ -31,8 +31,9 @@ absl::StatusOr<ContainerAccess> RunningContainer(EngineStreams& engine, const st
   return absl::FailedPreconditionError(name + " is not running");
 }
 
-// The engine has no event that tells a command's process, so this asks, soon and often. It does not
-// stop for the caller, whose loss must not leave a command that is just starting to itself.
+// Waits until the command has a process or, with `end`, until it has exited. The engine has no
+// event that tells the process, so this function polls. It ignores the loss of the caller, which
+// must not leave a command that is just starting unattended.
 absl::StatusOr<ExecState> AwaitExec(EngineStreams& engine, const std::string& id, bool end) {
   const absl::Time deadline = absl::Now() + kExecPatience;
   for (absl::Duration delay = absl::Milliseconds(2); absl::Now() < deadline;
@@ -45,7 +46,7 @@ absl::StatusOr<ExecState> AwaitExec(EngineStreams& engine, const std::string& id
                                          : "Docker has not started the command in a minute");
 }
 
-// What the engine wrote in place of a command's output.
+// Returns the error that the engine wrote in place of a command's output.
 std::string ReadComplaint(const Fd& socket, bool terminal) {
   const timeval timeout = {.tv_sec = 5, .tv_usec = 0};
   setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
@@ -79,7 +80,8 @@ absl::StatusOr<Fd> DialPort(const std::string& host, uint16_t port) {
   return connection;
 }
 
-// A socket stays in the network namespace of the thread that made it.
+// Connects from a thread that has entered the process's network namespace. The socket stays in that
+// namespace.
 absl::StatusOr<Fd> DialLoopbackOf(pid_t pid, uint16_t port) {
   absl::StatusOr<Fd> connection;
   std::thread([&] {
@@ -121,7 +123,7 @@ absl::StatusOr<v1::StreamEnd> RunExec(EngineStreams& engine, StreamCall& call,
   }
   if (start.exec().detach()) return v1::StreamEnd();
 
-  // It fails for a command that has ended, or never began.
+  // Errors are ignored, because a resize fails for a command that has ended or never began.
   const auto resize = [&](const v1::TerminalSize& size) {
     engine.ResizeExec(id, size).IgnoreError();
   };
@@ -155,7 +157,7 @@ absl::StatusOr<v1::StreamEnd> ForwardPort(EngineStreams& engine, StreamCall& cal
   absl::StatusOr<Fd> socket = DialPort(container.address, port);
   if (!socket.ok()) {
     const absl::Status outer = std::exchange(socket, DialLoopbackOf(container.pid, port)).status();
-    // A daemon that may not enter namespaces still has the first answer to give.
+    // A daemon that may not enter namespaces still reports why the first attempt failed.
     if (absl::IsPermissionDenied(socket.status())) {
       socket = absl::PermissionDeniedError(absl::StrCat(
           outer.message(), "; its loopback cannot be tried: ", socket.status().message()));

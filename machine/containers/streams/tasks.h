@@ -1,4 +1,5 @@
-// The tasks of StreamStart, on a container of this machine. The caller sends the result.
+// Runs the tasks of StreamStart on a container of this machine. Each function returns a result,
+// which its caller sends.
 #pragma once
 
 #include <string>
@@ -9,19 +10,19 @@
 
 namespace uc {
 
-// `notes` is the folder for its SessionNote.
+// Runs a command in the container. `session_folder` is the folder for the command's SessionFile.
 absl::StatusOr<v1::StreamEnd> RunExec(EngineStreams& engine, StreamCall& call,
                                       const std::string& notes);
 
-// To the container's address, or else to its loopback.
+// Forwards a connection to a port on the container's address, or else on its loopback interface.
 absl::StatusOr<v1::StreamEnd> ForwardPort(EngineStreams& engine, StreamCall& call);
 
-// `stat`, `pack` and `unpack`.
+// Runs the tasks `stat`, `pack` and `unpack`.
 absl::StatusOr<v1::StreamEnd> ServeFiles(EngineStreams& engine, StreamCall& call,
                                          const SpooledTar::Folders& folders);
 
-// The end of a command that the engine could not start for this reason: 127 if it was not found,
-// and otherwise 126.
+// Returns the result of a command that the engine could not start for this reason. The exit code is
+// 127 if the command was not found, and otherwise 126.
 v1::StreamEnd CouldNotStart(absl::string_view reason);
 
 }  // namespace uc

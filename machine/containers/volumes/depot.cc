@@ -20,11 +20,12 @@ namespace {
 using Task = v1::VolumeTask;
 
 constexpr char kDeparturePrefix[] = "departures/";
-// Each names another volume.
+// The value of each of these labels is the name of another volume.
 constexpr char kStagingForLabel[] = "uc.staging-for";
 constexpr char kStagedInLabel[] = "uc.staged-in";
 constexpr char kKeptFromLabel[] = "uc.kept-from";
-// In a staging volume. Only content that is whole and on the disk has this name.
+// The content's folder in a staging volume. It gets this name only once it is complete and on the
+// disk.
 constexpr char kWhole[] = "/whole";
 constexpr int64_t kSpareDiskBytes = int64_t{1} << 30;
 
@@ -52,13 +53,14 @@ bool IsEmptyOrMissing(const std::string& folder) {
   return std::filesystem::is_empty(folder, error) || error == std::errc::no_such_file_or_directory;
 }
 
-// A full disk would stop the store, and every database on the machine.
+// Limits the rules to the folder's free space, because a full disk would stop the store and every
+// database on the machine.
 UnpackRules WithinRoom(UnpackRules rules, const std::string& folder) {
   struct statvfs disk = {};
   if (statvfs(folder.c_str(), &disk) != 0) return rules;
   const auto free = static_cast<int64_t>(disk.f_bavail * disk.f_frsize);
   rules.room_bytes = free - std::min(free / 10, kSpareDiskBytes);
-  // Some file systems make inodes as they need them, and count none.
+  // Some file systems create inodes as they need them, and report none.
   if (disk.f_files > 0)
     rules.entries = std::min(rules.entries, static_cast<int64_t>(disk.f_favail / 10 * 9));
   return rules;
@@ -103,7 +105,7 @@ absl::StatusOr<Engine::Volume> Depot::Ensure(const VolumeConfig& config, const s
     const absl::Status seeded = Stage(
         config.name, SourceOf(seed), kProjectFilesRules,
         [&](const std::string& staging, const std::string&) { return Adopt(config, staging); });
-    // Another replica has been quicker.
+    // AlreadyExists means that another replica has created the volume first.
     if (!absl::IsAlreadyExists(seeded)) UC_RETURN_IF_ERROR(seeded);
   }
   return Find(config.name);
@@ -303,7 +305,7 @@ absl::StatusOr<Engine::Volume> Depot::Settled(const std::string& volume) {
   return found;
 }
 
-// Removes what earlier attempts to fill the volume have left.
+// Removes the staging volumes that earlier attempts to fill the volume have left.
 absl::Status Depot::Sweep(const std::string& volume) {
   UC_RETURN_IF_ERROR(IgnoreNotFound(Settled(volume).status()));
   UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, engine_.ListVolumes());
@@ -316,7 +318,7 @@ absl::Status Depot::Sweep(const std::string& volume) {
 
 absl::Status Depot::Discard(const std::string& staging) {
   UC_ASSIGN_OR_RETURN(const Engine::Volume copy, engine_.InspectVolume(staging));
-  // A removal that is cut off must leave nothing that looks whole.
+  // A removal that is cut off must leave nothing that looks complete.
   if (PathExists(copy.mountpoint() + kWhole))
     UC_RETURN_IF_ERROR(RenameTree(copy.mountpoint() + kWhole, copy.mountpoint() + "/partial"));
   return engine_.RemoveVolume(staging);

@@ -1,3 +1,4 @@
+// Creates, fills, copies and removes this machine's volumes.
 #pragma once
 
 #include <functional>
@@ -19,31 +20,36 @@ class VolumeReport;
 class VolumeTask;
 }  // namespace v1
 
-// A move holds this lock of the store's, beside those of the projects.
+// The name of the store lock that a volume move holds, besides the locks of the projects.
 inline constexpr char kMoveLock[] = ".move";
 
-// The input and the output of a task that has them.
+// The input and the output of a volume task that has them.
 struct TaskStreams {
   ByteSource in;
   ByteSink out;
 };
 
-// Whether its data is a folder of the engine's own, which can be copied and renamed.
+// Returns whether the volume's data is a folder of the engine's own, which can be copied and
+// renamed.
 bool IsPlain(const Engine::Volume& volume);
 
-// This machine's volumes. Thread-safe.
+// Manages this machine's volumes, and performs this machine's part in a volume move. Thread-safe.
 //
-// No volume ever has half of its content. That is unpacked into a staging volume; only then is the
-// real one made, with a label that names the other, and given the content by one rename. Whoever
-// finds a volume whose staging volume is still there finishes that first.
+// No volume ever has only part of its content. The content is unpacked into a staging volume first.
+// Only then is the real volume created, with a label that names the staging volume, and given the
+// content by one rename. Any operation that finds a volume whose staging volume still exists
+// finishes that rename first.
 class Depot {
  public:
-  // The replicas that use volumes.
+  // The callbacks through which the manager reaches the replicas that use volumes.
   struct Users {
-    // Has those of a volume ask Available again. True if none of them runs, or is about to.
+    // Wakes the replicas that use the volume, so that they call CheckAvailable again. Returns true
+    // if none of them is running or about to run.
     std::function<bool(const std::string& volume)> stand_aside;
+    // Returns whether the container belongs to one of this machine's replicas.
     std::function<bool(const std::string& container)> owns;
-    // The containers by volume. The engine does not know of one that has only a part of a volume.
+    // Returns the replicas' containers by volume. The engine does not know that a container uses a
+    // volume if it mounts only a part of it.
     std::function<std::multimap<std::string, std::string>()> list = [] {
       return std::multimap<std::string, std::string>();
     };
@@ -52,15 +58,16 @@ class Depot {
   Depot(Engine& engine, Database& database, const Mirror& mirror, Users users)
       : engine_(engine), database_(database), mirror_(mirror), users_(std::move(users)) {}
 
-  // Why no container may run on the volume now, or OK.
+  // Returns why no container may run on the volume now, or OK.
   absl::Status Available(const std::string& volume);
 
-  // For a container that is to use it.
+  // Returns the volume for a container that is to use it. Fails if CheckAvailable does.
   absl::StatusOr<Engine::Volume> Find(const std::string& volume);
-  // Makes it if it is missing, with the content of `seed` unless that is empty.
+  // Returns the volume as Find does, but first creates it if it is missing. A `seed` that is not
+  // empty is a tar with the new volume's content.
   absl::StatusOr<Engine::Volume> Ensure(const VolumeConfig& config, const std::string& seed);
 
-  // See volume_task.proto.
+  // Performs one of the tasks that volume_task.proto describes.
   absl::StatusOr<v1::VolumeReport> Perform(const v1::VolumeTask& task, const TaskStreams& streams,
                                            const Cancellation& cancellation);
 
@@ -73,22 +80,26 @@ class Depot {
   absl::Status Remove(const std::string& volume);
   absl::StatusOr<std::string> FolderOf(const std::string& volume);
   absl::Status Import(const std::string& volume, const ByteSource& source);
-  // Whether it exists. An error unless it could be filled.
+  // Returns whether the volume exists, or an error if an import could not fill it.
   absl::StatusOr<bool> ExistsEmpty(const std::string& volume);
 
-  // Unpacks into a new staging volume, and runs `use` with its name and the folder. Unless that
-  // succeeds, the staging volume goes.
+  // Stage unpacks `source` into a new staging volume, and calls `use` with that volume's name and
+  // the unpacked folder. The staging volume is removed unless `use` succeeds.
   using Use = std::function<absl::Status(const std::string& staging, const std::string& tree)>;
   absl::Status Stage(const std::string& volume, const ByteSource& source, UnpackRules rules,
                      const Use& use);
+  // Creates the volume from a staging volume. It is safe to repeat.
   absl::Status Adopt(VolumeConfig config, const std::string& staging);
+  // Inspects the volume, after moving in any content that is still in its staging volume.
   absl::StatusOr<Engine::Volume> Settled(const std::string& volume)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(changing_);
   absl::Status Sweep(const std::string& volume) ABSL_EXCLUSIVE_LOCKS_REQUIRED(changing_);
   absl::Status Discard(const std::string& staging) ABSL_EXCLUSIVE_LOCKS_REQUIRED(changing_);
 
-  // The move that holds the volume, by its lock's revision; zero if none does.
+  // Returns the lock revision of the move that holds the volume, or zero if no move does.
   int64_t Holder(const std::string& volume) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Hold, Seal, Unseal and SetAside perform the tasks of the same names. Hold returns whether the
+  // volume's replicas have stopped.
   absl::StatusOr<bool> Hold(const std::string& volume, int64_t lock_revision);
   absl::Status Seal(const v1::VolumeTask& task);
   absl::Status Unseal(const std::string& volume);
@@ -99,11 +110,12 @@ class Depot {
   const Mirror& mirror_;
   const Users users_;
 
-  // Held while a volume is made, renamed or removed, but not while one is copied.
+  // This mutex is held while a volume is created, renamed or removed, but not while one is copied.
   absl::Mutex changing_;
   // The staging volumes that are being written.
   std::set<std::string> filling_ ABSL_GUARDED_BY(changing_);
   absl::Mutex mutex_;
+  // The lock revision of the move that holds each volume.
   std::map<std::string, int64_t> holds_ ABSL_GUARDED_BY(mutex_);
 };
 

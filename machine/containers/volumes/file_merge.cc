@@ -27,9 +27,9 @@ using VersionEntry = FileVersion::Entry;
 
 // No version has a file this large, so a larger one need not be read.
 constexpr int64_t kMaxMergedBytes = 64 << 20;
-// The hash of what no version can have: a device, a huge file, or anything behind a link.
+// The hash of an entry that no version can have: a device, a huge file, or anything behind a link.
 constexpr char kForeignHash[] = "?";
-// What a volume that stands for one file calls it.
+// The name of the file in a volume that stands for a single file.
 constexpr char kSingleFileName[] = "file";
 
 std::string HashOfEntry(mode_t mode, const std::string& content) {
@@ -44,7 +44,7 @@ std::string FolderPart(const std::string& path) {
 
 std::string NamePart(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-// Opens the folder that holds `path`, one name at a time.
+// Opens the folder that contains `path`, one name at a time, so that no link is followed.
 absl::StatusOr<Fd> OpenHolder(const std::string& folder, const std::string& path, bool make) {
   const std::vector<std::string> names = absl::StrSplit(path, '/');
   if (std::ranges::count(names, "..") > 0 || std::ranges::count(names, "") > 0)
@@ -65,7 +65,8 @@ absl::StatusOr<Fd> OpenHolder(const std::string& folder, const std::string& path
   return holder;
 }
 
-// The container may swap the file for a pipe or a link at any time.
+// Opens a file and checks its type, because the container may swap it for a pipe or a link at any
+// time.
 absl::StatusOr<Fd> OpenPlainFile(const Fd& holder, const std::string& path, int flags) {
   Fd file(openat(holder.get(), NamePart(path).c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
                  0600));
@@ -75,7 +76,7 @@ absl::StatusOr<Fd> OpenPlainFile(const Fd& holder, const std::string& path, int 
   return file;
 }
 
-// Its hash is empty if there is nothing at that path.
+// Reads one entry. The entry's hash is empty if nothing is at that path.
 absl::StatusOr<VersionEntry> ReadEntryOnDisk(const std::string& folder, const std::string& path) {
   const absl::StatusOr<Fd> holder = OpenHolder(folder, path, /*make=*/false);
   if (absl::IsNotFound(holder.status())) return VersionEntry();
@@ -104,8 +105,8 @@ absl::StatusOr<VersionEntry> ReadEntryOnDisk(const std::string& folder, const st
   return entry;
 }
 
-// Where an entry of the archive goes in the volume. Nowhere if it is outside the part that counts,
-// or is the volume itself.
+// Returns the path in the volume of an entry of the archive. Returns nothing if the entry is
+// outside the shipped part, or is the volume itself.
 std::optional<std::string> PlaceOfEntry(const ShippedFiles& shipped, const std::string& name,
                                         mode_t mode) {
   std::string clean = std::filesystem::path(name).lexically_normal();
@@ -126,7 +127,8 @@ bool AnyHas(const std::vector<FileVersion>& versions, const std::string& path,
   });
 }
 
-// Files such as .gitkeep are all that a checkout has of a folder whose content Git ignores.
+// Returns whether the folder has an entry that is not hidden. Files such as .gitkeep are all that a
+// checkout has of a folder whose content Git ignores.
 bool HasVisibleEntry(const FileVersion& version, const std::string& folder) {
   const std::string prefix = folder.empty() ? "" : folder + "/";
   for (auto entry = version.entries.lower_bound(prefix);
@@ -136,6 +138,8 @@ bool HasVisibleEntry(const FileVersion& version, const std::string& folder) {
   return false;
 }
 
+// Returns the change that one path needs, if any. `on_disk` is the hash of what the volume has
+// there.
 std::optional<FileChange::Kind> Decide(const FileMerge& merge, const std::string& path,
                                        const std::string& has) {
   const std::string wanted = merge.wanted.HashOf(path);

@@ -13,51 +13,52 @@
 
 namespace uc {
 
-// One version of a part of a volume. Paths are relative to the volume.
+// One version of the files in a part of a volume. Paths are relative to the volume.
 struct FileVersion {
   struct Entry {
-    // The same for two entries of one type and content.
+    // A hash that is the same for two entries of the same type and content.
     std::string hash;
-    // With the type.
+    // The permissions and the file type.
     mode_t mode = 0;
     uid_t uid = 0;
     gid_t gid = 0;
-    // A link's is its target.
+    // The content of a file, or the target of a link.
     std::string content;
   };
 
-  // Empty if it has no such entry.
+  // Returns the hash of the entry at `path`, or an empty string if there is none.
   std::string HashOf(const std::string& path) const;
 
-  // The version says nothing of paths outside this one.
+  // The path that this version covers. The version says nothing about paths outside it.
   std::string scope;
   std::map<std::string, Entry> entries;
 };
 
-// Without `with_content`, the entries have only their hashes.
+// Unpacks shipped files into a version. Without `with_content`, the entries' content is left out.
 absl::StatusOr<FileVersion> ReadVersion(const ShippedFiles& shipped, bool with_content);
 
-// What lies at `subpath` of a volume's folder, as a version of a volume that stands for that path.
-// It has only the entries that `wanted` accepts, by path and hash. ResourceExhausted if those are
-// more than a deploy could ship.
+// Reads what lies at `subpath` of a volume's folder, as a version of a volume that stands for that
+// path. The version has only the entries whose path and hash `wanted` accepts. Returns
+// ResourceExhausted if they are more than a deploy could ship.
 absl::StatusOr<FileVersion> ReadFolderVersion(
     const std::string& folder, const std::string& subpath,
     const std::function<bool(const std::string&, const std::string&)>& wanted);
 
+// The inputs of a three-way merge, apart from the folder itself.
 struct FileMerge {
   FileVersion wanted;
-  // What the edits are counted from.
+  // The version from which the edits are counted.
   FileVersion base;
-  // Other versions that have been shipped. A file that is as one of them has it was not changed by
-  // a container. `current` are those of committed services, and `pending` those of rollouts that
-  // were not committed, whose edits are taken back.
+  // The other versions that have been shipped. A file that matches one of them was not changed by a
+  // container. `current` holds the versions of committed services, and `pending` the versions of
+  // uncommitted rollouts, whose edits are reverted.
   std::vector<FileVersion> current;
   std::vector<FileVersion> pending;
   std::vector<FileVersion> past;
 };
 
 struct FileChange {
-  // See PreviewEditsResponse for the last two.
+  // See PreviewEditsResponse for the meaning of kConflict and kEmptied.
   enum Kind { kWrite, kRemove, kConflict, kEmptied };
 
   Kind kind;
@@ -65,20 +66,20 @@ struct FileChange {
   bool folder = false;
 };
 
-// What it takes to bring the edits into `folder`, in order of path. Changes nothing.
+// Returns the changes that bring the edits into `folder`, sorted by path. It changes nothing.
 absl::StatusOr<std::vector<FileChange>> PlanMerge(const std::string& folder,
                                                   const FileMerge& merge);
 
-// Makes each of those paths as `wanted` has it. A file is rewritten in place and keeps its owner
-// and mode, because a container may have it mounted. No link in the folder is followed.
+// Makes each path in `changes` match `wanted`. A file is rewritten in place and keeps its owner and
+// mode, because a container may have it mounted. No link in the folder is followed.
 absl::Status ApplyMerge(const std::string& folder, const FileVersion& wanted,
                         const std::vector<FileChange>& changes);
 
-// The full path of a file or folder inside `folder`. NotFound if there is none. FailedPrecondition
-// if the way there has a link, which once mounted could lead anywhere on the machine.
+// Returns the full path of a file or folder inside `folder`, or NotFound. Returns
+// FailedPrecondition if the path has a link, which once mounted could lead anywhere on the machine.
 absl::StatusOr<std::string> PathInside(const std::string& folder, const std::string& path);
 
-// Makes an empty file or folder there, unless something is there already.
+// Creates an empty file or folder at `path` inside `folder`, unless something is there already.
 absl::Status MakeInside(const std::string& folder, const std::string& path, bool file);
 
 }  // namespace uc

@@ -44,7 +44,8 @@ ABSL_CONST_INIT absl::Mutex umask_mutex(absl::kConstInit);
 
 std::string Text(const char* text) { return text == nullptr ? "" : text; }
 
-// A name that is not in the locale's encoding gets a warning, and keeps its bytes.
+// Turns libarchive's result into a status. The warning about a name that is not in the locale's
+// encoding is ignored, because the name keeps its bytes.
 absl::Status Check(la_ssize_t result, archive* from, absl::string_view context) {
   if (result >= ARCHIVE_OK) return absl::OkStatus();
   const std::string message = Text(archive_error_string(from));
@@ -62,6 +63,8 @@ absl::StatusOr<std::string> RealPath(const std::string& path) {
   return real;
 }
 
+// Drops the entry's extended attributes except user attributes and capabilities, and returns those
+// that are kept.
 Attributes KeepOwnAttributes(archive_entry* entry) {
   Attributes kept;
   const char* name = nullptr;
@@ -78,8 +81,8 @@ Attributes KeepOwnAttributes(archive_entry* entry) {
   return kept;
 }
 
-// Undoes the %XX of an attribute's name, as GNU tar writes it for = and %, and libarchive also for
-// all that is not visible ASCII.
+// Decodes the %XX escapes in an attribute's name. GNU tar writes them for = and %, and libarchive
+// also for everything that is not visible ASCII.
 std::string DecodeAttributeName(absl::string_view name) {
   std::string plain;
   for (size_t i = 0; i < name.size(); ++i) {
@@ -98,7 +101,7 @@ std::string DecodeAttributeName(absl::string_view name) {
 }
 
 // libarchive encodes the names that it writes in SCHILY headers, and does not decode them when it
-// reads. Its own tar program adds a second header for each, which it does decode.
+// reads. Its own tar program adds a second header for each attribute, which libarchive does decode.
 void RestoreAttributeNames(archive_entry* entry) {
   const Attributes read = KeepOwnAttributes(entry);
   Attributes restored;
@@ -116,15 +119,17 @@ void RestoreAttributeNames(archive_entry* entry) {
     archive_entry_xattr_add_entry(entry, name.c_str(), value.data(), value.size());
 }
 
-// Finds the earlier name of a file that has several.
+// Remembers the first name of each file that has several, so that the later names can be packed as
+// hard links.
 class HardLinks {
  public:
-  // Makes the entry a link to that name, if there is one.
+  // Makes the entry a link to the file's earlier name, and returns whether there is one.
   bool Resolve(archive_entry* entry) {
     const mode_t type = archive_entry_filetype(entry);
     if (archive_entry_nlink(entry) < 2 || type == AE_IFDIR || type == AE_IFBLK || type == AE_IFCHR)
       return false;
-    // In a busy volume, the inode of a file that has been removed soon belongs to another.
+    // The key includes the size and time, because in a busy volume a removed file's inode soon
+    // belongs to another file.
     const auto [first, added] = names_.try_emplace(
         {static_cast<int64_t>(archive_entry_dev(entry)), archive_entry_ino64(entry),
          archive_entry_size(entry), archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)},
@@ -139,8 +144,8 @@ class HardLinks {
   std::map<std::array<int64_t, 5>, std::string> names_;
 };
 
-// Hashes a file by its blocks that are not all zeros, so that a hole is the same as zeros and costs
-// nothing.
+// Hashes a file's content. Blocks of zeros are skipped, so that a hole hashes the same as zeros and
+// costs nothing.
 class ContentHash {
  public:
   void Add(absl::string_view data) {
@@ -178,7 +183,8 @@ class ContentHash {
   size_t index_ = 0;
 };
 
-// An order-free sum of hashes, since two disks list a folder in different orders.
+// Combines hashes in a way that ignores their order, because two disks list a folder in different
+// orders.
 class Tally {
  public:
   void Add(absl::string_view text) {
@@ -214,6 +220,8 @@ std::string DescribeEntry(archive_entry* entry) {
   return text;
 }
 
+// Carries out one call of UnpackTree. It keeps every entry inside `root`, and enforces the limits
+// as it writes.
 class Unpacker {
  public:
   Unpacker(const ByteSource& source, std::string root, UnpackRules rules)
@@ -222,7 +230,7 @@ class Unpacker {
   absl::Status Run() {
     absl::Status status = Unpack();
     const absl::MutexLock lock(&umask_mutex);
-    // This sets the folders' modes and times.
+    // Closing sets the folders' modes and times.
     status.Update(Check(archive_write_close(disk_.get()), disk_.get(), root_));
     return input_.ok() ? status : input_;
   }
@@ -283,7 +291,7 @@ class Unpacker {
                                         " leads outside it");
     std::string path =
         relative.empty() || relative == "." ? root_ : root_ + "/" + relative.string();
-    // For a longer one, libarchive would change the whole process's folder.
+    // For a longer path, libarchive would change the working directory of the whole process.
     if (path.size() >= PATH_MAX)
       return absl::InvalidArgumentError("the tar's entry " + QuoteInput(name) +
                                         " has too long a path");
@@ -315,7 +323,7 @@ class Unpacker {
     if (archive_entry_hardlink(entry) != nullptr) {
       UC_ASSIGN_OR_RETURN(const std::string other, Inside(archive_entry_hardlink(entry)));
       archive_entry_copy_hardlink(entry, other.c_str());
-      // With content, it would be written through whatever it links to.
+      // A hard link's content would be written through to whatever it links to.
       archive_entry_set_size(entry, 0);
     }
     RestoreAttributeNames(entry);
@@ -372,7 +380,7 @@ absl::Status PackTree(const std::string& folder, const ByteSink& sink) {
   const auto write_data = [&](absl::string_view piece) {
     return Check(archive_write_data(tar.get(), piece.data(), piece.size()), tar.get(), folder);
   };
-  // libarchive wants to be given them, and then leaves them out.
+  // libarchive must be given the zeros of a hole, and then leaves them out of the tar.
   const auto write_zeros = [&, zeros = std::string(4 << 20, '\0')](int64_t count) {
     for (; count > 0; count -= std::ssize(zeros))
       UC_RETURN_IF_ERROR(write_data(absl::string_view(zeros).substr(0, count)));

@@ -21,10 +21,10 @@ namespace uc {
 namespace {
 
 constexpr int64_t kWalkPieceBytes = 256 << 10;
-// For an entry that is replaced, or loses an attribute, while it is being described.
+// Describing an entry is retried, because the entry may be replaced or lose an attribute meanwhile.
 constexpr int kMaxLooksAtEntry = 10;
 
-// Fewer bytes mean that the file ends there.
+// Reads up to `bytes` from the offset. A shorter result means that the file ends there.
 absl::StatusOr<std::string> ReadPiece(const Fd& file, int64_t offset, int64_t bytes) {
   std::string piece(bytes, '\0');
   int64_t done = 0;
@@ -36,7 +36,8 @@ absl::StatusOr<std::string> ReadPiece(const Fd& file, int64_t offset, int64_t by
   return piece;
 }
 
-// libarchive's own map drops a whole stretch of data that has grown past the entry's size.
+// Records the file's holes in the entry. libarchive's own map drops a whole stretch of data that
+// has grown past the entry's size.
 void MapHoles(const Fd& file, archive_entry* entry) {
   const int64_t size = archive_entry_size(entry);
   const off_t first_hole = lseek(file.get(), 0, SEEK_HOLE);
@@ -52,7 +53,7 @@ void MapHoles(const Fd& file, archive_entry* entry) {
   if (!has_data) archive_entry_sparse_add_entry(entry, 0, 0);
 }
 
-// In reverse order of name.
+// Returns the names in the folder, sorted in reverse.
 absl::StatusOr<std::vector<std::string>> NamesIn(const Fd& folder) {
   Fd copy(fcntl(folder.get(), F_DUPFD_CLOEXEC, 0));
   DIR* const stream = fdopendir(copy.get());
@@ -75,6 +76,8 @@ absl::StatusOr<std::vector<std::string>> NamesIn(const Fd& folder) {
   return names;
 }
 
+// Carries out one call of WalkTree. It reaches each entry through the descriptor of its folder, so
+// that no link is followed.
 class TreeWalker {
  public:
   explicit TreeWalker(const std::function<absl::Status(const TreeNode&)>& visit) : visit_(visit) {
@@ -102,7 +105,7 @@ class TreeWalker {
   struct OpenFolder {
     Fd fd;
     std::string path;
-    // Those that are still to be visited; the next is the last.
+    // The names that are still to be visited, with the next one last.
     std::vector<std::string> names;
   };
 
@@ -122,7 +125,7 @@ class TreeWalker {
     return absl::OkStatus();
   }
 
-  // Nothing if it is gone, or a socket.
+  // Returns the entry's node, or nothing if the entry is gone or is a socket.
   absl::StatusOr<std::optional<TreeNode>> Describe(int parent, const std::string& name) {
     struct stat facts = {};
     if (fstatat(parent, name.c_str(), &facts, AT_SYMLINK_NOFOLLOW) != 0) {

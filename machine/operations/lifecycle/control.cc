@@ -29,10 +29,12 @@ using Control = v1::Order::Control;
 using Request = v1::ControlRequest;
 using Result = v1::ControlResult;
 
-// These only bound a machine that hangs: each order has its own limit there.
+// These timeouts only guard against a machine that hangs, because each command has its own limit on
+// its machine.
 constexpr absl::Duration kBriefOrderTimeout = absl::Seconds(50);
 constexpr absl::Duration kLongOrderTimeout = absl::Hours(2);
-// A rollout that has ended lets go of its lock within this.
+// How often a wait checks on the client. A rollout that has ended releases its lock within this
+// time.
 constexpr absl::Duration kQuietWait = absl::Seconds(2);
 
 absl::Status ValidateControl(const Request& request) {
@@ -42,10 +44,11 @@ absl::Status ValidateControl(const Request& request) {
   return ValidateStop(request.signal(), request.grace_period());
 }
 
-// A replica that is in service, and what has become of it so far.
+// A replica that is in service, and the result of the request for it so far.
 struct Target {
   bool pending() const { return result.result() == Result::RESULT_UNSPECIFIED; }
-  // In a restart: it was found running and has been left alone, or it has come back.
+  // Returns whether the replica serves during a restart: it was found running and has been left
+  // alone, or it has come back.
   bool serves() const {
     if (result.result() == Result::RESULT_DONE) return !completed;
     return pending() && status.state() == v1::ReplicaStatus::STATE_RUNNING;
@@ -59,14 +62,16 @@ struct Target {
   v1::ReplicaStatus status;
   absl::Duration grace;
   Result result;
-  // It has run to its end, and so takes no traffic.
+  // Whether the replica has run to its end, and so takes no traffic.
   bool completed = false;
-  // Its machine has said that its engine does not answer, and has obeyed no order since.
+  // Whether the replica's machine has reported that its engine does not answer, and has executed no
+  // command since.
   bool engine_away = false;
 };
 
-// Whether the service would be down without `target` only because its other replicas are out of
-// reach. One with a single replica has no such promise to keep.
+// Returns whether the service would be down without `target` only because its other replicas are
+// out of reach. That never holds for a service with a single replica, which a restart always takes
+// down.
 bool IsLastToServe(const Target& target, std::span<const Target> targets) {
   const auto away = [](const Target& one) {
     return one.engine_away || one.result.result() == Result::RESULT_UNREACHABLE;
@@ -76,6 +81,8 @@ bool IsLastToServe(const Target& target, std::span<const Target> targets) {
                              [&](const Target& one) { return &one != &target && away(one); });
 }
 
+// Carries out one call of ControlServices. It handles the services one after another, in the order
+// of their dependencies.
 class Controller {
  public:
   Controller(const ControlSurroundings& surroundings, const Request& request)
@@ -105,6 +112,7 @@ class Controller {
   }
 
  private:
+  // Takes the project's lock, once no rollout is open.
   absl::Status Lock() {
     const std::string& project = request_.project();
     const absl::Time began = absl::Now();
@@ -121,7 +129,8 @@ class Controller {
         if (!absl::IsAlreadyExists(taken.status())) {
           UC_ASSIGN_OR_RETURN(lock_, std::move(taken));
         }
-        continue;  // A rollout may have come between the look and the lock.
+        // Check again, because a rollout may have begun just before the lock was taken.
+        continue;
       }
       lock_ = nullptr;
       if (open != 0 ? announced != open : !announced && absl::Now() > began + kQuietWait) {
@@ -202,7 +211,8 @@ class Controller {
         target.engine_away = !reply->second.payload().inspect_replicas().engine_error().empty();
       }
     }
-    // Restarting one that is down costs nothing, and may gain a replica.
+    // A restart begins with the replicas that are down, which costs nothing and may gain a serving
+    // replica.
     std::ranges::stable_sort(targets, {}, [&](const Target& one) {
       return std::pair(request_.action() == Request::ACTION_RESTART &&
                            one.status.state() == v1::ReplicaStatus::STATE_RUNNING,
@@ -252,7 +262,7 @@ class Controller {
     return absl::OkStatus();
   }
 
-  // Gives the order for each pending target, to its machine.
+  // Sends the command for each pending target to its machine, and records the failures.
   void Order(std::span<Target> targets, Control::Action action) {
     const bool lengthy = action == Control::ACTION_STOP || action == Control::ACTION_START;
     std::vector<Target*> ordered;
@@ -270,7 +280,8 @@ class Controller {
     }
     const std::vector<Answer> answers = Send(errands, lengthy);
     for (size_t i = 0; i < answers.size(); ++i) {
-      // The order is given all the same, since an engine that is starting is waited for.
+      // The command is sent even if the engine was down, because the machine waits for an engine
+      // that is starting.
       const bool untouched =
           std::exchange(ordered[i]->engine_away, false) && absl::IsUnavailable(answers[i].status());
       if (!answers[i].ok()) {
@@ -285,7 +296,8 @@ class Controller {
     }
   }
 
-  // Waits until every machine that answers has the pending targets' routes as `action` says.
+  // Waits until every machine that answers has routed or unrouted the pending targets, as `action`
+  // says.
   void Confirm(std::span<const Target> targets, Control::Action action) {
     Control control;
     control.set_action(action);
@@ -315,8 +327,9 @@ class Controller {
   };
   using Answer = absl::StatusOr<v1::OrderResult>;
 
-  // All at the same time. `lengthy` ones, which a machine finishes by itself, are not waited for
-  // once the client has gone: the lock must not be held for an endless grace period.
+  // Sends all the commands at once, and returns their responses. A machine finishes a `lengthy`
+  // command by itself, so that is not awaited once the client has gone: the lock must not be held
+  // through an endless grace period.
   std::vector<Answer> Send(const std::vector<Errand>& errands, bool lengthy = false) const {
     Cancellation abandoned;
     const Cancellation::Hook hook(surroundings_.closing, [&] { abandoned.Cancel(); });
@@ -336,7 +349,7 @@ class Controller {
       if (come.empty() && lengthy && surroundings_.gone()) abandoned.Cancel();
       for (auto& [i, answer] : come) {
         --left;
-        // Only a daemon that does not know these orders holds them against a fence.
+        // Only a daemon that does not know these commands checks them against a fence.
         answers[i] =
             absl::IsAborted(answer.status())
                 ? absl::UnimplementedError("its daemon is too old; run: uc machine upgrade")
@@ -373,7 +386,7 @@ class Controller {
   const Request& request_;
   std::unique_ptr<Session::Lock> lock_;
   Census census_;
-  // The replica at which a restart has ended, as web/2.
+  // The replica whose failure has ended a restart, such as web/2.
   std::string failed_;
   std::set<std::string> warned_;
 };

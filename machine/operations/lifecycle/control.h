@@ -11,19 +11,22 @@
 
 namespace uc {
 
+// The parts of the daemon, and the link to the client, that ControlServices uses.
 struct ControlSurroundings {
   const Mirror& mirror;
   Peers& peers;
-  // Null without quorum.
+  // The daemon's session with the store, or null without quorum.
   Session* session;
   std::function<void(const v1::ControlEvent&)> send;
-  // Once the client has gone, the machines finish what has begun, and no more is begun.
+  // Returns whether the client has gone. The machines then finish what has begun, and nothing more
+  // is begun.
   std::function<bool()> gone;
   const Cancellation& closing;
 };
 
-// With quorum it holds the project's lock, and so waits for a rollout under way. Without, it
-// refuses a service that an open rollout is changing.
+// Carries out the request, and sends each replica's result. With quorum it holds the project's
+// lock, and so waits for a rollout that is under way. Without quorum, it refuses a service that an
+// open rollout is changing.
 absl::Status ControlServices(const ControlSurroundings& surroundings,
                              const v1::ControlRequest& request);
 

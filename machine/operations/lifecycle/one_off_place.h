@@ -1,3 +1,4 @@
+// Chooses the machine on which a one-off container runs.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -6,12 +7,14 @@
 
 namespace uc {
 
-// The committed spec, with the revision under which it is kept. It points into the view.
+// Returns the service's committed spec, which points into the view, and the revision under which
+// that spec is kept.
 absl::StatusOr<std::pair<const v1::ServiceSpec*, uint64_t>> FindDeployed(
     const ClusterView& view, const std::string& project, const std::string& service);
 
-// A one-off container goes beside one of the service's replicas, whose machine has its image and
-// its volumes; with none there, where a new one would. `census` is one for planning.
+// Places a one-off container beside one of the service's replicas, whose machine has the image and
+// the volumes. If no replica is available, the container goes where a new replica would. `snapshot`
+// must have been taken for planning.
 absl::StatusOr<v1::OneOffPlace> PlaceOneOff(const ClusterView& view, const Census& census,
                                             const v1::ServiceName& name);
 

@@ -16,12 +16,14 @@
 namespace uc {
 namespace {
 
-// What the store says of volumes, by their names.
+// What the store says about the use of volumes, by their names.
 struct Uses {
+  // The volumes that the project's committed services mount.
   std::set<std::string> current;
-  // As the project's latest spec that has it says, whether or not that is still deployed.
+  // Whether each volume is external, according to the project's latest spec that mounts it,
+  // deployed or not.
   std::map<std::string, bool> external;
-  // A service of another project, as NAME.PROJECT.
+  // A service of another project that mounts the volume, as NAME.PROJECT.
   std::map<std::string, std::string> stranger;
 };
 
@@ -53,12 +55,13 @@ std::string WhyKept(const v1::VolumeInfo& info, bool own, const Uses& uses,
     if (!absl::StartsWith(container, project + ".")) return container + " uses it";
   }
   if (!info.moving_to().empty()) return "it is being moved";
-  // Nobody can tell who made one whose machine is away.
+  // Nobody can tell who created a volume whose machine is away.
   return own || !info.absence().empty() ? "" : "the project did not make it";
 }
 
-// A machine may go away before it has written the holding of an anonymous volume. A container keeps
-// its volumes in being, so one that is not among `found` is on a machine that gave no list.
+// Returns the project's anonymous volumes that only the replicas' statuses mention, because a
+// machine may go away before it has written a volume's location. A volume cannot be removed while a
+// container has it, so a volume that is not in `found` is on a machine that gave no list.
 std::vector<v1::VolumeInfo> UnlistedAnonymous(const ClusterView& view,
                                               const v1::FindVolumesResponse& found,
                                               const std::string& project) {
@@ -101,7 +104,7 @@ absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const ClusterView& view,
   for (const v1::VolumeInfo& info : found.volumes()) {
     const std::string& name = info.volume().name();
     const auto& labels = info.volume().labels();
-    // One that was imported, or made by hand, has no label.
+    // A volume that was imported, or created by hand, has no label.
     const bool own = labels.contains(kProjectLabel)
                          ? labels.at(kProjectLabel) == project
                          : uses.external.contains(name) && absl::StartsWith(name, project + "_");

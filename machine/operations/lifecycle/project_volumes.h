@@ -1,3 +1,4 @@
+// Works out which volumes belong to a project, and which of them may be deleted with it.
 #pragma once
 
 #include <string>
@@ -7,8 +8,8 @@
 
 namespace uc {
 
-// Those of `found` that the project has made or uses, each with why it is not the project's to
-// delete, if it is not.
+// Returns the volumes in `found` that the project has created or uses. A volume that the project
+// may not delete comes with the reason.
 absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const ClusterView& view,
                                                       const v1::FindVolumesResponse& found,
                                                       const std::string& project);

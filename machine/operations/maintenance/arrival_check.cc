@@ -42,7 +42,7 @@ void AssumeVolumesMoved(const VolumeArrival& arrival, Census& census) {
   }
 }
 
-// A move removes the containers that have its volumes.
+// A move removes the containers that mount its volumes.
 void AssumeContainersGone(const ClusterView& view, const VolumeArrival& arrival,
                           const std::string& project, Census& census) {
   for (const auto& [name, row] : view.ReplicasOf(project)) {
@@ -68,7 +68,8 @@ v1::Deployment DeploymentAfterMove(const ClusterView& view, const VolumeArrival&
   return deployment;
 }
 
-// What the containers of the service need of the machine itself.
+// Returns a query for the ports, paths and devices that the service's containers need from their
+// machine.
 v1::Query HostQueryFor(const v1::ServiceSpec& spec) {
   v1::Query query;
   v1::CheckHostRequest& request = *query.mutable_check_host();
@@ -133,7 +134,8 @@ absl::StatusOr<std::vector<v1::Plan>> PlanArrival(ClusterView view,
   for (auto& [project, census] : censuses) {
     const v1::Deployment deployment = DeploymentAfterMove(view, arrival, project);
     if (deployment.services().empty()) continue;
-    // The planner lets a replica follow its volume onto such a machine.
+    // The cordon is checked here, because the planner lets a replica follow its volume onto a
+    // cordoned machine.
     if (const v1::Machine& target = view.machines.Get(arrival.target_id); target.has_cordon()) {
       return absl::FailedPreconditionError("it is cordoned; to use it: uc machine uncordon " +
                                            target.name());
@@ -142,7 +144,8 @@ absl::StatusOr<std::vector<v1::Plan>> PlanArrival(ClusterView view,
     AssumeContainersGone(view, arrival, project, census);
     UC_ASSIGN_OR_RETURN(plans.emplace_back(),
                         Annotate(MakePlan(deployment, Observe(view, census, project)), project));
-    // The next project finds these replicas there, with what they reserve.
+    // The next project's plan must see these replicas on the target, with the resources that they
+    // reserve.
     for (const v1::Step& step : plans.back().steps()) {
       if (step.kind() != v1::Step::KIND_START) continue;
       v1::Replica& replica = view.replicas.rows[step.replica().name()].value = step.replica();

@@ -1,5 +1,5 @@
-// Checks, before a volume move stops anything, that the volumes' services could start on the
-// machine that they go to.
+// Checks, before a volume move stops anything, that the volumes' services could start on the target
+// machine.
 #pragma once
 
 #include <cstdint>
@@ -14,25 +14,26 @@
 
 namespace uc {
 
+// A volume move that has not begun yet.
 struct VolumeArrival {
   std::string source_id;
   std::string target_id;
   std::vector<std::string> volumes;
-  // By project.
+  // The services that use the volumes, by project.
   std::map<std::string, std::set<std::string>> services;
-  // By project, the revision at which the move took its lock. A dry run has none.
+  // The store revision at which the move took each project's lock. A dry run has no locks.
   std::map<std::string, int64_t> locks;
 };
 
-// Makes the plan of each project as it will be made once the volumes have moved. `censuses` has one
-// for each project. A service's own machines and constraints are not held against the target: a
-// move is how their change is prepared, and it warns of them.
+// Makes each project's plan as it will be made once the volumes have moved. `snapshots` has an
+// entry for each project. A service's own machines and constraints are not held against the target,
+// because a move is how a change to them is prepared, and the move warns of them.
 absl::StatusOr<std::vector<v1::Plan>> PlanArrival(ClusterView view,
                                                   std::map<std::string, Census> censuses,
                                                   const VolumeArrival& arrival);
 
-// Makes those plans, and asks the target about the services' host ports and paths. Unless it is a
-// dry run, it then has the target fetch their images.
+// Makes the plans with PlanAfterMove, and asks the target about the services' host ports and paths.
+// Unless the move is a dry run, it then has the target fetch the services' images.
 absl::Status CheckArrival(const Mirror& mirror, Peers& peers, const VolumeArrival& arrival,
                           const Cancellation& cancellation);
 

@@ -32,7 +32,8 @@ constexpr absl::Duration kVotePatience = absl::Seconds(45);
 // How often a wait checks that the caller is still there.
 constexpr absl::Duration kHeartbeat = absl::Milliseconds(500);
 constexpr int kProjectsAtOnce = 4;
-// A rollout that was planned before the cordon can still bring a replica.
+// A drain takes several rounds, because a rollout that was planned before the cordon can still
+// bring a replica.
 constexpr int kMaxRounds = 5;
 
 std::string Key(const std::string& project, const std::string& service, uint32_t slot) {
@@ -44,6 +45,8 @@ std::string OneLine(const absl::Status& status) {
   return absl::StrReplaceAll(ValidUtf8(status.message()), {{"\n", ". "}});
 }
 
+// Carries out one call of DrainMachine. It moves several projects at once, on threads that end
+// before Run returns.
 class Drain {
  public:
   Drain(const DrainSurroundings& surroundings, const v1::DrainRequest& request, v1::Machine machine)
@@ -55,7 +58,8 @@ class Drain {
                                         : absl::InfiniteFuture()) {}
 
   absl::Status Run() {
-    // It is cordoned first, so that a drain that waits for its turn has some effect at once.
+    // The machine is cordoned first, so that a drain that waits for another drain has some effect
+    // at once.
     if (!request_.dry_run()) {
       UC_RETURN_IF_ERROR(
           Cordon(mirror_, machine_.id(), request_.reason(), v1::Cordon::STAGE_DRAINING).status());
@@ -85,7 +89,7 @@ class Drain {
     return survey;
   }
 
-  // Why nothing more is to be begun.
+  // Returns why the drain must begin nothing more, or OK.
   absl::Status Wanted() const {
     if (surroundings_.gone()) return absl::UnavailableError("the drain was cut off");
     if (absl::Now() >= deadline_) return absl::DeadlineExceededError("the time ran out");
@@ -136,13 +140,14 @@ class Drain {
     if (!request_.move_volumes()) return absl::OkStatus();
     for (const std::string& volume : Survey().portable) {
       UC_RETURN_IF_ERROR(Wanted());
-      // It may have gone along with another.
+      // The volume may already have moved along with another.
       if (Survey().portable.contains(volume)) MoveVolume(volume);
     }
     return Wanted();
   }
 
-  // Two drains of one machine would only get in each other's way.
+  // Takes the lock for draining this machine, because two drains would only get in each other's
+  // way.
   absl::StatusOr<std::unique_ptr<Session::Lock>> TakeTurn() {
     const std::string name = ".drain-" + machine_.id();
     while (true) {
@@ -153,6 +158,7 @@ class Drain {
     }
   }
 
+  // Waits a limited time for another machine to take over this machine's vote, if one can.
   absl::Status MoveVote() {
     const auto is_over = [&](const ClusterView& view) {
       return !HasHeir(view, machine_.id()) || HasSettledWithout(view, machine_.id());
@@ -181,7 +187,8 @@ class Drain {
     }
   }
 
-  // One service that cannot move must not keep the others there.
+  // Attempts the whole deployment and, if that fails, each service alone. One service that cannot
+  // move must not keep the others on the machine.
   void TryWholeThenEach(const v1::Deployment& whole,
                         const std::function<absl::Status(const v1::Deployment&)>& attempt) {
     const absl::Status status = attempt(whole);
@@ -200,7 +207,8 @@ class Drain {
     }
   }
 
-  // Tries the machines that could take it, as a dry run, until one will.
+  // Tries a dry run of the move to each machine that could take the volume, and returns the first
+  // plan that works.
   absl::StatusOr<v1::MovePlan> PlanMove(const std::string& volume) const {
     const Census census = TakeCensus(mirror_, surroundings_.peers, "", Census::kForPlanning);
     absl::Status refusal = absl::FailedPreconditionError(
@@ -242,6 +250,7 @@ class Drain {
     if (!status.ok()) volume_failures_[volume] = status;
   }
 
+  // Returns the report that the drain is expected to end with, and changes nothing in the cluster.
   v1::DrainReport Forecast() {
     DrainSurvey survey = Survey();
     std::map<std::string, std::string> targets;
@@ -288,7 +297,8 @@ class Drain {
     return report;
   }
 
-  // What is not in the survey has moved: to where `targets` says, or else the store.
+  // Builds the report. A replica that was seen earlier and is not in `survey` has moved. Its
+  // destination comes from `targets` if that is given, and otherwise from the store.
   v1::DrainReport Report(const DrainSurvey& survey,
                          const std::map<std::string, std::string>* targets = nullptr) {
     v1::DrainReport report;
@@ -335,8 +345,8 @@ class Drain {
     return report;
   }
 
-  // Those that should have moved and have not, each with why. One that uc cannot copy, or that is
-  // not there, is only warned of.
+  // Returns the volumes that should have moved and have not, each with the reason. A volume that uc
+  // cannot copy, or that does not exist, only adds a warning to the report.
   std::map<std::string, std::string> StuckVolumes(const DrainSurvey& survey,
                                                   v1::DrainReport& report) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -415,9 +425,9 @@ class Drain {
   const absl::Time deadline_;
 
   absl::Mutex mutex_;
-  // Every replica that has been there, by Key.
+  // Every replica that has been seen on the machine, by Key.
   std::map<std::string, Entry> seen_ ABSL_GUARDED_BY(mutex_);
-  // By project and service, and by volume.
+  // The failures of moves: of services by project and name, and of volumes by name.
   std::map<std::pair<std::string, std::string>, std::string> failures_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, absl::Status> volume_failures_ ABSL_GUARDED_BY(mutex_);
 };

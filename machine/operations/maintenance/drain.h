@@ -1,3 +1,5 @@
+// Drains a machine: cordons it, and moves its vote, its replicas and, on request, its volumes to
+// other machines.
 #pragma once
 
 #include <functional>
@@ -9,6 +11,7 @@
 
 namespace uc {
 
+// The parts of the daemon, and the link to the caller, that DrainMachine uses.
 struct DrainSurroundings {
   using OnMoveEvent = std::function<void(const v1::MoveEvent&)>;
 
@@ -16,17 +19,17 @@ struct DrainSurroundings {
   Session& session;
   Peers& peers;
   Deployer& deployer;
-  // As MoveVolume, which stops copying once `gone` says so.
+  // Runs MoveVolume, which stops copying once `gone` returns true.
   std::function<absl::Status(const v1::MoveVolumeRequest&, const OnMoveEvent&,
                              const std::function<bool()>& gone)>
       move_volume;
-  // Called on any thread, one call at a time.
+  // Sends an event to the caller. It is called on any thread, one call at a time.
   std::function<void(const v1::DrainEvent&)> send;
-  // Whether the caller has left.
+  // Returns whether the caller has left.
   std::function<bool()> gone;
 };
 
-// As DrainMachine in upkeep.proto.
+// Implements DrainMachine in upkeep.proto.
 absl::Status DrainMachine(const DrainSurroundings& surroundings, const v1::DrainRequest& request);
 
 }  // namespace uc

@@ -13,7 +13,7 @@
 namespace uc {
 namespace {
 
-// Why its data cannot be moved for it. Empty if it can.
+// Returns why the replica's data cannot be moved with it, or an empty string if it can.
 std::string WhyRooted(const Resident& resident) {
   if (resident.global()) return "; a global service's data stays on its machine";
   if (!resident.ties.paths.empty()) return "; a path of the machine is not moved";
@@ -44,7 +44,8 @@ std::set<std::string> RollingOn(const ClusterView& view, const std::string& mach
   return projects;
 }
 
-// Each service brings its other volumes, and those their other services.
+// Returns the services that move with the volume. Each service brings its other volumes, and those
+// volumes bring their other services.
 std::vector<const v1::ServiceSpec*> FellowTravellers(const ClusterView& view,
                                                      const std::string& volume) {
   std::set<std::string> volumes = {volume};
@@ -138,7 +139,7 @@ std::set<std::string> DownOnShutdown(const ClusterView& view, const std::string&
       elsewhere.insert(name_of(replica));
     }
   }
-  // A plan's replicas have yet to move.
+  // In a forecast, the store does not yet show the moved replicas on their new machines.
   for (const v1::DrainReport::Entry& entry : report.moved()) elsewhere.insert(name_of(entry));
   std::erase_if(down, [&](const std::string& name) { return elsewhere.contains(name); });
   return down;
@@ -148,7 +149,8 @@ std::vector<std::string> HomesFor(const ClusterView& view, ClusterState observed
                                   const std::string& volume, const std::string& leaving_id) {
   const std::map<std::string, std::string> holders = std::exchange(observed.volumes, {})[volume];
   const Aim aim;
-  // Their own host ports are claimed on the machine that they leave.
+  // The services' own host ports are no obstacle, because they are claimed on the machine that the
+  // services leave.
   Fleet fleet(observed, aim, observed.claims);
   const std::vector<const v1::ServiceSpec*> specs = FellowTravellers(view, volume);
   std::vector<const ObservedMachine*> homes;

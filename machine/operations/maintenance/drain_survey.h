@@ -1,4 +1,5 @@
-// What a drain has to do, from how things stand. One that was cut off is surveyed like any other.
+// Works out what a drain has to do from the cluster's current state, so an interrupted drain needs
+// no special handling.
 #pragma once
 
 #include <map>
@@ -12,18 +13,21 @@
 
 namespace uc {
 
+// The replicas and volumes that are on a machine, sorted by whether a drain can move them.
 struct DrainSurvey {
-  // By project, the relocations of those that can move: first of all that stay up meanwhile, and
-  // then one for each stop-first service, so that another's failure does not stop it twice.
+  // The relocations of the replicas that can move, by project. The first covers all services that
+  // stay up meanwhile. Each stop-first service then has its own, so that another service's failure
+  // does not stop it twice.
   std::map<std::string, std::vector<v1::Deployment>> relocations;
-  // By name: those replicas, with any that an open or paused rollout may yet bring back; and those
-  // that stay, each with why.
+  // The replicas by name. `movable` holds those that can move, and any that an open or paused
+  // rollout may yet bring back. `staying` holds those that cannot move, each with the reason.
   std::map<std::string, v1::DrainReport::Entry> free;
   std::map<std::string, v1::DrainReport::Entry> tied;
-  // The named volumes that only this machine has, and those of them that a move can take along.
+  // The volumes that only this machine has or that its staying replicas use, and the named ones
+  // among them that a move can take along.
   std::set<std::string> volumes;
   std::set<std::string> portable;
-  // The projects whose open rollouts have a replica there, or are about to.
+  // The projects whose open rollouts have a replica on the machine, or are about to.
   std::set<std::string> rolling;
   // Whether the machine is up, without which no volume can move.
   bool live = false;
@@ -31,12 +35,13 @@ struct DrainSurvey {
 
 DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id);
 
-// As DrainReport.down_on_shutdown, for a report that has its entries.
+// Computes DrainReport.down_on_shutdown for a report whose entries are filled in.
 std::set<std::string> DownOnShutdown(const ClusterView& view, const std::string& machine_id,
                                      const v1::DrainReport& report);
 
-// The machines that every user of the volume could run on, the best first: one that has it already,
-// then those that are not spot, by load. Of `observed` it uses the machines, claims and volumes.
+// Returns the names of the machines on which every user of the volume could run, the best first. A
+// machine that already has the volume comes first, then machines that are not spot instances, then
+// the least loaded. Only the machines, claims and volumes of `observed` are used.
 std::vector<std::string> HomesFor(const ClusterView& view, ClusterState observed,
                                   const std::string& volume, const std::string& leaving_id);
 

@@ -19,8 +19,8 @@ std::string LabelOf(const ObservedMachine& machine, const std::string& key) {
   return found == machine.labels.end() ? "" : found->second;
 }
 
-// Above zero if taking one of the service's replicas from `from` to `to` spreads it better, by its
-// labels and then by machine; zero if it makes no difference.
+// Returns how much better the service is spread, by its labels and then by machine, if one replica
+// moves from `from` to `to`. Zero means no difference, and a negative number means worse.
 int SpreadGain(const v1::ServiceSpec& spec, Counts counts, const ObservedMachine& from,
                const ObservedMachine& to) {
   for (const std::string& label : spec.placement().spread()) {
@@ -42,6 +42,8 @@ int SpreadGain(const v1::ServiceSpec& spec, Counts counts, const ObservedMachine
   return counts[&from] - counts[&to] - 1;
 }
 
+// Carries out one call of ProposeRebalance. It moves each replica at most once, for as long as any
+// move improves the spread or the load.
 class Balancer {
  public:
   Balancer(const ClusterView& view, const ClusterState& observed, const std::string& project)
@@ -106,7 +108,7 @@ class Balancer {
     return machine.absence.empty() && !machine.evicted && !machine.cordoned;
   }
 
-  // Null if no move would do any good.
+  // Returns the best machine to move the replica to, or null if no move would help.
   const ObservedMachine* BetterMachine(const Movable& one, int least_gain) {
     const v1::ServiceSpec& spec = *one.resident.spec;
     Counts& counts = counts_[&spec];

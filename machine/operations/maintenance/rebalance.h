@@ -1,3 +1,4 @@
+// Proposes relocations that even out the replicas across the machines.
 #pragma once
 
 #include <string>
@@ -9,8 +10,9 @@
 namespace uc {
 
 // Spreads each service evenly, and then evens out the machines' numbers of replicas. It moves only
-// what can move with no downtime and no data, between machines that are up and not cordoned, and
-// nothing of a project with an open or paused rollout. Of `observed` it uses only the machines.
+// replicas that need no downtime and have no data, between machines that are up and not cordoned,
+// and none of a project with an open or paused rollout. An empty project means all projects. Only
+// the machines of `observed` are used.
 v1::RebalanceResponse ProposeRebalance(const ClusterView& view, const ClusterState& observed,
                                        const std::string& project);
 

@@ -9,9 +9,10 @@
 namespace uc {
 namespace {
 
-// Changes come in bursts, and each look goes through every replica.
+// The least time between passes, because changes come in bursts and each pass goes through every
+// replica.
 constexpr absl::Duration kRest = absl::Milliseconds(250);
-// For a project whose lock was taken just before the repair.
+// How long a repair waits for a project whose lock was taken just before it.
 constexpr absl::Duration kPatience = absl::Seconds(5);
 
 }  // namespace

@@ -8,7 +8,8 @@
 
 namespace uc {
 
-// Starts the repairs that a Vigil proposes, each as a rollout.
+// Starts the repairs that a RepairPolicy proposes, each as a rollout. Every machine runs one. It
+// works on its own thread, from its construction until its destruction.
 class Repairer {
  public:
   Repairer(Mirror& mirror, Deployer& deployer, std::string machine_id);

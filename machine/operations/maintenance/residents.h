@@ -1,4 +1,4 @@
-// The serving replicas, as the store has them, with what decides whether they can move.
+// Lists the serving replicas in the store, with the facts that decide whether each can move.
 #pragma once
 
 #include <string>
@@ -9,20 +9,22 @@
 
 namespace uc {
 
-// Points into the view.
+// A routed replica, with its service's spec and the data that keeps it on its machine. It points
+// into the view.
 struct Resident {
   bool global() const { return spec->mode() == v1::ServiceSpec::MODE_GLOBAL; }
 
   const v1::Replica* replica;
-  // The committed one, or else its own.
+  // The service's committed spec, or the replica's own if the service has none.
   const v1::ServiceSpec* spec;
   Ties ties;
 };
 
-// The routed replicas. An empty project means all.
+// Returns the project's routed replicas. An empty project means all projects.
 std::vector<Resident> ListResidents(const ClusterView& view, const std::string& project = "");
 
-// Whether it serves, has no ties, and its service wants another in its place if it goes.
+// Returns whether the replica serves, has no affinity to its machine, and would be replaced
+// elsewhere if it went.
 bool IsReplaceable(const ClusterView& view, const v1::Replica& replica);
 
 // Adds the replica to a relocation of its project. An empty `target_id` means any machine.

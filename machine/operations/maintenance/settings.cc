@@ -20,7 +20,8 @@ constexpr uint32_t kMaxRevisionsKept = 100;
 constexpr absl::Duration kShortestGrace = absl::Seconds(1);
 constexpr absl::Duration kLongestGrace = absl::Hours(7 * 24);
 
-// Unlike a merge, it replaces a duration whole.
+// Applies the fields that are set in `changes`. Unlike a protobuf merge, it replaces a duration
+// whole.
 v1::Policy Overlay(v1::Policy policy, const v1::Policy& changes) {
   if (changes.has_repair_grace()) policy.clear_repair_grace();
   policy.MergeFrom(changes);

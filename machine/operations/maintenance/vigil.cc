@@ -16,7 +16,7 @@ namespace {
 
 constexpr absl::Duration kFirstPause = absl::Seconds(2);
 constexpr absl::Duration kLongestPause = absl::Minutes(5);
-// Repairs go one at a time, but one that takes longer than this holds up no other project's.
+// Repairs go one at a time, but a repair that takes longer than this holds up no other project's.
 constexpr absl::Duration kTurn = absl::Seconds(10);
 
 bool IsUp(const ClusterView& view, const std::string& machine_id) {
@@ -49,7 +49,7 @@ absl::Time NextTurn(const ClusterView& view, absl::Time now) {
   absl::Time turn = absl::InfinitePast();
   for (const auto& [id, row] : view.rollouts.rows) {
     const absl::Time started = FromProto(row.value.started_at());
-    // A start in the future is another machine's clock, and must not be waited for.
+    // A start in the future comes from another machine's clock, and must not be waited for.
     if (!row.value.finished() &&
         row.value.relocation().purpose() == v1::Relocation::PURPOSE_REPAIR &&
         started < now + kTurn) {
@@ -85,7 +85,8 @@ Vigil::Verdict Vigil::Look(const ClusterView& view, absl::Time now) {
 bool Vigil::NoteMachines(const ClusterView& view, absl::Time now) {
   std::map<std::string, absl::Time> away;
   std::set<std::string> open;
-  int lead = 0;  // Machines that are up, less those that should be and are not.
+  // The number of machines that are up, less the number that should be up and are not.
+  int lead = 0;
   for (const auto& [id, row] : view.machines.rows) {
     const bool up = IsUp(view, id);
     if (!up) away[id] = away_.contains(id) ? away_.at(id) : now;
@@ -195,7 +196,8 @@ Vigil::Verdict Vigil::Choose(const ClusterView& view, const std::vector<Need>& n
       retry.at = now + retry.pause;
       verdict.look_again = std::min(verdict.look_again, retry.at);
       verdict.repair = need.deployment;
-      // The best machine may be what is wrong, so every other try goes to the next in turn.
+      // The best machine may itself be the problem, so every second try goes to the next machine in
+      // rotation.
       if (++retry.tries % 2 == 0 && need.spec != nullptr) {
         verdict.repair->mutable_relocation()->mutable_replicas()->at(need.key) =
             OpenMachine(view, *need.spec, retry.tries / 2);

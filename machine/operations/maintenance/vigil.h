@@ -1,4 +1,3 @@
-// Decides what is to be repaired, and when. It has no thread and no clock of its own.
 #pragma once
 
 #include <map>
@@ -12,35 +11,40 @@
 
 namespace uc {
 
-// Every machine keeps one, so that each knows how long another has been away. Only that of the live
-// machine with the lowest id proposes anything.
+// Decides which replicas are to be repaired, and when. Every machine keeps one, so that each knows
+// how long another has been away, but only the live machine with the lowest id proposes repairs. It
+// has no thread and no clock of its own, and is not thread-safe.
 class Vigil {
  public:
   struct Verdict {
-    // One replica's replacement, or a global service's missing replicas.
+    // The repair to start now, if any: one replica's replacement, or a global service's missing
+    // replicas.
     std::optional<v1::Deployment> repair;
-    // Why repairs that are due do not go ahead. Empty if none is held up.
+    // The reason why repairs that are due do not go ahead. It is empty if none is held up.
     std::string hindrance;
-    // Unless the view changes sooner.
+    // The time at which to call Evaluate again, unless the view changes sooner.
     absl::Time look_again = absl::InfiniteFuture();
   };
 
   explicit Vigil(std::string machine_id) : machine_id_(std::move(machine_id)) {}
 
-  // A repair that has been proposed, and is still needed, comes again after a growing pause.
+  // Decides what to do now. A repair that has been proposed and is still needed is proposed again
+  // after a growing delay.
   Verdict Look(const ClusterView& view, absl::Time now);
 
  private:
   struct Need {
-    // The replica's name, or the global service's.
+    // The name of the replica, or of the global service.
     std::string key;
     v1::Deployment deployment;
-    // Null for a global service's vacancies.
+    // The service's spec, or null if the repair adds a global service's missing replicas.
     const v1::ServiceSpec* spec = nullptr;
     absl::Time due;
-    // The user has removed its machine, so it is replaced whatever the policy.
+    // Whether the user has removed the replica's machine. The replica is then replaced whatever the
+    // policy says.
     bool asked = false;
-    // How many of its service's replicas are left. The fewest go first.
+    // The number of the service's replicas that are left. The service with the fewest is repaired
+    // first.
     int left = 0;
   };
 
@@ -50,19 +54,22 @@ class Vigil {
     size_t tries = 0;
   };
 
-  // False while most machines look lost.
+  // Updates which machines are away and which are schedulable. Returns false while most machines
+  // look lost.
   bool NoteMachines(const ClusterView& view, absl::Time now);
   void ListReplacements(const ClusterView& view, absl::Time now, std::vector<Need>& needs);
   void ListVacancies(const ClusterView& view, std::vector<Need>& needs) const;
-  // The id of one that the spec allows. Empty if there is none.
+  // Returns the id of a schedulable machine that the spec allows, or an empty string if there is
+  // none. Successive values of `next` rotate through those machines.
   std::string OpenMachine(const ClusterView& view, const v1::ServiceSpec& spec, size_t turn) const;
   Verdict Choose(const ClusterView& view, const std::vector<Need>& needs, absl::Time now);
 
   std::string machine_id_;
-  // Since when: machines by id, and replicas with no container by name.
+  // The time since which each machine has been away, by id, and since which each replica has had no
+  // container, by name.
   std::map<std::string, absl::Time> away_;
   std::map<std::string, absl::Time> missing_;
-  // Those that can take a replica. When that changes, every repair is worth another try.
+  // The machines that can take a replica. When this set changes, every repair is worth another try.
   std::set<std::string> open_;
   std::map<std::string, Retry> retries_;
 };

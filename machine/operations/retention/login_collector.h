@@ -1,3 +1,4 @@
+// Removes the registry logins that no kept revision needs any more.
 #pragma once
 
 #include <cstdint>
@@ -17,20 +18,21 @@ class LoginExpiry {
   static constexpr absl::Duration kGracePeriod = absl::Minutes(10);
 
   struct Verdict {
-    // Ids in ClusterView::images.
+    // The ids in ClusterView::images of the logins to remove.
     std::vector<std::string> expired;
-    // When the next grace period ends.
+    // The time at which the next grace period ends.
     absl::Time next = absl::InfiniteFuture();
   };
 
   Verdict Review(const ClusterView& view, absl::Time now);
 
  private:
-  // For each login that has been seen in use, the store revision at which it was saved.
+  // The store revision at which each login was saved, for the logins that have been seen in use.
   std::map<std::string, int64_t> used_;
 };
 
-// Removes expired logins from the store. Every machine runs one, and the first that is live acts.
+// Removes expired logins from the store, on its own thread. Every machine runs one, but only the
+// live machine with the lowest id acts.
 class LoginCollector {
  public:
   LoginCollector(Mirror& mirror, std::string machine_id);

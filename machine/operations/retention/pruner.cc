@@ -19,9 +19,10 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kSweepInterval = absl::Hours(1);
-// Looks are spaced by the size of the store, so that their share of a core does not grow with it.
+// The pause between passes grows with the store, so that their share of a core does not.
 constexpr size_t kRowsPerPause = 100;
-// The engine writes a file to remove an image. On a full disk, this makes way for it.
+// The engine writes a file to remove an image. On a full disk, deleting the ballast file makes room
+// for that.
 constexpr char kBallastFile[] = "/ballast";
 constexpr int64_t kBallastBytes = 4 << 20;
 
@@ -36,7 +37,7 @@ int64_t FreeBytes(const v1::InspectDisksResponse& found) {
   return bytes;
 }
 
-// A tag says more than the digest that a push is known by.
+// Prefers a tag, which tells the user more than the digest by which a push is known.
 std::string NameToShow(const v1::LocalImageRecord& record) {
   return record.tags().empty() ? record.name() : *record.tags().rbegin();
 }
@@ -114,7 +115,8 @@ absl::StatusOr<v1::PruneResponse> Pruner::Prune(const v1::PruneRequest& request)
 }
 
 absl::Duration Pruner::Tend(const Cancellation& stopping) {
-  // A rollout changes the store many times a second, and each look reads every spec and replica.
+  // The pass pauses first, because a rollout changes the store many times a second and each pass
+  // reads every spec and replica.
   const size_t rows = mirror_.Read(
       [](const ClusterView& view) { return view.specs.rows.size() + view.replicas.rows.size(); });
   if (!stopping.Sleep(options_.delay / 8 * (1 + rows / kRowsPerPause)))
@@ -129,7 +131,8 @@ absl::Duration Pruner::Tend(const Cancellation& stopping) {
   const bool connected = mirror_.Read([](const ClusterView& view) { return view.connected; });
   std::set<std::string> needed = needs->present;
   for (const auto& [digest, why] : needs->past) needed.insert(digest);
-  // So that turning it on reads as the end of a need.
+  // This placeholder disappears when automatic pruning is turned on, which triggers a sweep as the
+  // end of any need does.
   if (!wanted) needed.insert("all");
   if (!std::ranges::includes(needed, needed_) || (connected && !connected_)) {
     rest_ = options_.delay;
@@ -179,7 +182,8 @@ absl::StatusOr<bool> Pruner::Sweep(const Cancellation& stopping) {
   return waiting;
 }
 
-// Forgets the images that others have removed, and takes its tags off those that others brought.
+// Forgets the images that others have removed, and takes the daemon's unneeded tags off the images
+// that others brought.
 absl::Status Pruner::Tidy() {
   const absl::MutexLock lock(&ledger_.removal());
   UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, engine_.ListImages());
@@ -238,8 +242,8 @@ absl::StatusOr<std::string> Pruner::Remove(const std::string& id, Thoroughness t
   const auto is_full = [](const v1::Disk& disk) { return disk.free_bytes() < kBallastBytes; };
   if (std::ranges::any_of(found.disks(), is_full))
     LogIfError("making room", RemoveTraces(options_.data_folder));
-  // An engine that cannot save its list of names drops the name all the same, so only the last
-  // answer counts.
+  // An engine that cannot save its list of names drops the name all the same, so only the result of
+  // the last removal counts.
   absl::Status removed;
   for (const std::string& name : NamesToRemove(*image)) {
     removed = engine_.RemoveImage(name);
@@ -257,7 +261,8 @@ void Pruner::KeepBallast() {
   const std::vector<v1::Disk> disks = uc::InspectDisks({options_.data_folder});
   if (disks.empty() || disks[0].free_bytes() < 2 * kBallastBytes) return;
   const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-  // Where the file system cannot do this, a file of zeros would likely take no room either.
+  // If the file system cannot allocate space, a file of zeros would likely take no room either, so
+  // there is no fallback.
   if (file.valid()) static_cast<void>(fallocate(file.get(), 0, 0, kBallastBytes));
 }
 

@@ -14,43 +14,46 @@
 
 namespace uc {
 
-// Looks after this machine's disks: it removes the images of dropped revisions by itself, and
-// others when it is asked. None of that needs free space. Thread-safe.
+// Frees space on this machine's disks. Its own thread removes the images of dropped revisions, and
+// it removes other unneeded images on request. It works even when the disk is full. Thread-safe.
 class Pruner {
  public:
   struct Options {
     std::string machine_id;
     std::string epoch_id;
     std::string data_folder;
-    // How long after a change in the store it looks at the images.
+    // How long after a change in the store the pruner checks the images.
     absl::Duration delay = absl::Seconds(2);
   };
 
   Pruner(Engine& engine, Database& database, Mirror& mirror, Options options);
 
-  // Removes the file that it keeps.
+  // Removes the ballast file, which the pruner keeps so that it can free some space on a full disk.
   static absl::Status RemoveTraces(const std::string& data_folder);
 
   ImageLedger& ledger() { return ledger_; }
 
-  // The queries of these names in query.proto.
+  // InspectDisks, PlanPrune and Prune implement the queries of the same names in query.proto.
   v1::InspectDisksResponse InspectDisks();
   absl::StatusOr<v1::PlanPruneResponse> PlanPrune(const v1::PlanPruneRequest& request);
   absl::StatusOr<v1::PruneResponse> Prune(const v1::PruneRequest& request);
 
  private:
   absl::Duration Tend(const Cancellation& stopping);
-  // Returns whether an image waits only for a container to go, or for a loan to end.
+  // Removes the images that an automatic prune may remove. Returns whether another image is kept
+  // only until a container goes or its protection ends.
   absl::StatusOr<bool> Sweep(const Cancellation& stopping);
   absl::Status Tidy();
 
-  // Whether the mirror has just been brought up to date.
+  // Brings the mirror up to date, and returns whether that succeeded.
   bool CatchUp() const;
-  // FailedPrecondition if the mirror does not hold the cluster's state.
+  // Returns which images the cluster needs, or FailedPrecondition if the mirror does not hold the
+  // cluster's state.
   absl::StatusOr<ImageNeeds> ReadNeeds() const;
   ImageVerdict Judge(const HeldImage& image, const ImageLedger::Records& records,
                      const ImageNeeds& needs, Thoroughness thoroughness) const;
-  // Removes the image if it is still spare. Returns why it is not; or nothing, once it is gone.
+  // Removes the image if it is still spare. Returns why the image is kept, or an empty string once
+  // it is gone.
   absl::StatusOr<std::string> Remove(const std::string& id, Thoroughness thoroughness);
   void KeepBallast();
 
@@ -60,10 +63,11 @@ class Pruner {
   ImageLedger ledger_;
 
   absl::Mutex mutex_;
-  // As the engine last told them.
+  // The folders in which the engine last said that it keeps images.
   std::vector<std::string> image_folders_ ABSL_GUARDED_BY(mutex_);
 
-  // The worker's own: what it saw at its last pass, and when it is to sweep.
+  // The worker's state: what it saw in its last pass, and when it is to sweep. Only the worker uses
+  // these members.
   std::set<std::string> needed_;
   bool connected_ = false;
   absl::Duration rest_;

@@ -14,7 +14,7 @@
 namespace uc {
 namespace {
 
-// How long a push waits for its deploy.
+// How long a pushed image is kept for its deploy, by an automatic and by a manual prune.
 constexpr absl::Duration kPushKeptUnasked = absl::Hours(24);
 constexpr absl::Duration kPushKept = absl::Hours(1);
 
@@ -54,7 +54,8 @@ void AddProjectNeeds(const ClusterView& view, const std::string& project, ImageN
                        head.services().empty() ? "the removed project " : "", project);
     }
   }
-  // A rollout's specs are written before its record.
+  // A rollout's specs are written before its record, so specs after the last record belong to a
+  // rollout that is being admitted.
   const v1::RolloutRecord* last = view.LastRollout(project);
   const std::string admitted = keys::RevisionId(project, last == nullptr ? 0 : last->revision());
   for (const auto& [id, row] : view.specs.Under(project + "/")) {
@@ -63,7 +64,7 @@ void AddProjectNeeds(const ClusterView& view, const std::string& project, ImageN
   }
 }
 
-// Empty if it is another tag.
+// Returns the digest in one of uc's own tags, or an empty string for any other tag.
 std::string DigestOfCopyTag(absl::string_view tag) {
   if (!absl::ConsumePrefix(&tag, absl::StrCat(kCopiesRepository, ":"))) return "";
   return absl::StrCat("sha256:", tag);
@@ -71,10 +72,11 @@ std::string DigestOfCopyTag(absl::string_view tag) {
 
 bool IsCopyTag(const std::string& tag) { return !DigestOfCopyTag(tag).empty(); }
 
-// containerd's store lists a NAME@DIGEST among the tags.
+// Returns whether the tag is an ordinary name. The containerd store also lists a NAME@DIGEST among
+// the tags.
 bool IsNameTag(const std::string& tag) { return !IsCopyTag(tag) && !absl::StrContains(tag, '@'); }
 
-// All by which a pin may find it.
+// Returns every digest by which a pin may find the image.
 std::vector<std::string> DigestsOfImage(const HeldImage& image) {
   std::vector<std::string> digests = {image.id()};
   for (const std::string& name : image.repo_digests()) digests.push_back(DigestOfPin(name));

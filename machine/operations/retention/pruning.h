@@ -1,4 +1,5 @@
-// Which images a machine can do without, as pure functions. docs/images.md gives the rules.
+// Decides, with pure functions, which images a machine can do without. docs/images.md gives the
+// rules.
 #pragma once
 
 #include <cstdint>
@@ -16,15 +17,16 @@ namespace uc {
 
 using HeldImage = v1::ListImagesResponse::Entry;
 
-// What the cluster asks of images. They are known by the digests of their pins.
+// The images that the cluster needs, identified by the digests of their pins.
 struct ImageNeeds {
-  // Those of current revisions, unsettled rollouts and replicas, and pushes that replace a pin.
+  // The images of current revisions, unsettled rollouts and replicas, and of pushes that replace a
+  // pin.
   std::set<std::string> present;
-  // Those that a rollback, or another try of a rollout that failed, would need; each with why.
+  // The images that a rollback, or a retry of a failed rollout, would need, each with the reason.
   std::map<std::string, std::string> past;
-  // The store revision at which a rollout that has the image was last committed.
+  // The store revision at which a rollout with each image was last committed.
   std::map<std::string, int64_t> committed;
-  // Of the view.
+  // The epoch and the revision of the view from which these needs were read.
   std::string epoch_id;
   int64_t store_revision = 0;
 };
@@ -34,23 +36,28 @@ ImageNeeds NeedsOf(const ClusterView& view);
 // Brings a record's `used` and `pushed_at` up to date.
 void ReviewRecord(const ImageNeeds& needs, v1::LocalImageRecord& record);
 
+// How much a prune removes. An automatic prune takes only images that were deployed and that no
+// kept revision needs. A manual prune also takes pushes that were never deployed, and kAll also
+// takes the images in ImageNeeds::past.
 enum class Thoroughness : uint8_t { kUnasked, kAsked, kAll };
 
 struct ImageVerdict {
   bool spare = false;
-  // Why it is, or why not.
+  // The reason why the image is spare, or why it is not.
   std::string reason;
 };
 
-// `record` is null if this daemon did not bring the image.
+// Decides whether a prune at this level may remove the image. `record` is null if this daemon did
+// not bring the image.
 ImageVerdict JudgeImage(const HeldImage& image, const v1::LocalImageRecord* record,
                         const ImageNeeds& needs, Thoroughness thoroughness, absl::Time now);
 
-// For an image that is someone else's: the tags that uc has put on it and no longer needs. None if
-// the image would go with them.
+// Returns the tags that uc has put on someone else's image and no longer needs. Returns none if
+// removing them would remove the image.
 std::vector<std::string> IdleCopyTags(const HeldImage& image, const ImageNeeds& needs);
 
-// What to remove, in order, for the image to go. The tags that mark it as uc's are the last names.
+// Returns the names to remove, in order, for the image to go. The tags that mark the image as uc's
+// come last, before its id.
 std::vector<std::string> NamesToRemove(const HeldImage& image);
 
 }  // namespace uc

@@ -14,8 +14,9 @@
 namespace uc {
 namespace {
 
-// The projects that need each login, by its id: for a kept revision, or for a rollout that is open
-// or paused. The specs in the store do not tell, as they stay until their project's next rollout.
+// Returns the projects that need each login, by the login's id. A project needs a login for a kept
+// revision, or for an open or paused rollout. A spec's presence in the store proves no need,
+// because it stays until its project's next rollout.
 std::map<std::string, std::set<std::string>> ProjectsByLogin(const ClusterView& view) {
   std::set<std::string> names;
   for (const auto& [id, row] : view.specs.rows) names.insert(id.substr(0, id.find('/')));

@@ -1,4 +1,4 @@
-// The cluster's logins to private registries, with the projects that still need each.
+// Lists and removes the cluster's logins to private registries.
 #pragma once
 
 #include <map>
@@ -9,10 +9,11 @@
 
 namespace uc {
 
-// By their ids in ClusterView::images.
+// Returns the logins by their ids in ClusterView::images, each with the projects that still need
+// it.
 std::map<std::string, v1::LoginInfo> StoredLogins(const ClusterView& view);
 
-// As the calls of the same names in image.proto.
+// ListLogins and RemoveLogins implement the calls of the same names in image.proto.
 v1::ListLoginsResponse ListLogins(const ClusterView& view);
 absl::StatusOr<v1::RemoveLoginsResponse> RemoveLogins(const Mirror& mirror,
                                                       const v1::RemoveLoginsRequest& request);

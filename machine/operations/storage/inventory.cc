@@ -31,7 +31,8 @@ absl::Status RequirePresent(const Stock& machine) {
       absl::StrCat(machine.name, " cannot be asked: ", machine.absence));
 }
 
-// What only the store says that the machine has.
+// Returns the volumes, and with `with_paths` also the host paths, that only the store attributes to
+// the machine.
 std::set<std::string> Remembered(const Stock& machine, bool with_paths) {
   std::set<std::string> names = with_paths ? machine.paths : std::set<std::string>();
   for (const std::string& volume : machine.holdings) {

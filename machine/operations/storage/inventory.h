@@ -1,4 +1,4 @@
-// Which machine has which volume, and the commands that work on one of them.
+// Finds out which machine has which volume, and implements the commands that work on one volume.
 #pragma once
 
 #include <functional>
@@ -14,47 +14,51 @@
 
 namespace uc {
 
-// Has the Depot of a machine, this one or another, perform a task. Thread-safe.
+// Has the VolumeManager of a machine, this one or another, perform a task. It must be thread-safe.
 using Depots = std::function<absl::StatusOr<v1::VolumeReport>(
     const std::string& machine_id, const v1::VolumeTask&, const TaskStreams&)>;
 
 v1::VolumeTask MakeTask(v1::VolumeTask::Kind kind, const std::string& volume);
 
-// What one machine has.
+// The volumes of one machine, as the machine reported them and as the store records them.
 struct Stock {
-  // Null if it has none.
+  // Returns the volume from the machine's report, or null if the report lacks it.
   const Engine::Volume* Find(const std::string& volume) const;
-  // By its own word; or else, if it gave none, by the store's.
+  // Returns whether the machine has the volume according to its report or, if it gave none,
+  // according to the store.
   bool Has(const std::string& volume) const;
 
   std::string id;
   std::string name;
-  // Why it gave no report.
+  // The reason why the machine gave no report. It is empty if the machine gave one.
   std::string absence;
   v1::VolumeReport report;
-  // The volumes of its holdings in the store.
+  // The volumes whose locations in the store name this machine.
   std::set<std::string> holdings;
-  // The host paths that the store knows services to have mounted there.
+  // The host paths that services have mounted on this machine, according to the store.
   std::set<std::string> paths;
 };
 
-// Keeps the store's holdings true as it works. Thread-safe.
+// Works on the volumes of the whole cluster, by sending tasks to their machines. It keeps the
+// volume locations in the store true as it does so. Thread-safe.
 class Inventory {
  public:
   Inventory(const Mirror& mirror, Depots depots) : mirror_(mirror), depots_(std::move(depots)) {}
 
-  // Of every machine, and of removed ones that have holdings, by name.
+  // Returns the volumes of every machine, and of removed machines that still have locations in the
+  // store. The list is sorted by machine name.
   std::vector<Stock> TakeStock() const;
 
-  // The error names the machine.
+  // Has the machine perform the task. An error names the machine.
   absl::StatusOr<v1::VolumeReport> Perform(const Stock& machine, const v1::VolumeTask& task,
                                            const TaskStreams& streams = {}) const;
 
-  // Writes that the machine holds the volume, or that it does not.
+  // Writes or deletes the store's record that the machine holds the volume. A move passes its
+  // `locks`, and gets Aborted if it has lost one.
   absl::Status NoteHolding(const std::string& volume, const Stock& machine, bool holds,
                            const std::vector<Transaction::Guard>& locks = {}) const;
 
-  // As the calls in volume.proto.
+  // These functions implement the calls in volume.proto.
   absl::StatusOr<v1::VolumeInfo> Create(const v1::CreateVolumeRequest& request) const;
   absl::StatusOr<v1::FindVolumesResponse> Find(const v1::FindVolumesRequest& request) const;
   absl::StatusOr<v1::RemoveVolumeResponse> Remove(const v1::RemoveVolumeRequest& request) const;
@@ -64,14 +68,15 @@ class Inventory {
  private:
   absl::StatusOr<v1::RemoveVolumeResponse> ForgetPath(const v1::VolumeName& name) const;
 
-  // The machine that is meant. With `may_make`, it need not have the volume.
+  // Returns the machine that `name` refers to. With `may_make`, the machine need not have the
+  // volume.
   absl::StatusOr<Stock> Locate(const v1::VolumeName& name, bool may_make) const;
 
   const Mirror& mirror_;
   const Depots depots_;
 };
 
-// By name or id.
+// Returns the entry of the machine with this name or id.
 absl::StatusOr<const Stock*> FindStock(const std::vector<Stock>& stocks,
                                        const std::string& machine);
 

@@ -20,12 +20,12 @@ namespace {
 
 using Task = v1::VolumeTask;
 
-// Longer than the lease of a daemon that has died with a lock.
+// This timeout is longer than the lease of a daemon that has died with a lock.
 constexpr absl::Duration kLockPatience = absl::Seconds(20);
 constexpr absl::Duration kProgressInterval = absl::Seconds(5);
 
-// Runs the two side by side, and hands the bytes of one to the other. The error is that of the one
-// that failed first.
+// Runs `produce` and `consume` side by side, and hands the bytes of the first to the second.
+// Returns the error of whichever failed first.
 absl::Status Relay(const std::function<absl::Status(const ByteSink&)>& produce,
                    const std::function<absl::Status(const ByteSource&)>& consume) {
   absl::Mutex mutex;
@@ -55,13 +55,16 @@ absl::Status Relay(const std::function<absl::Status(const ByteSink&)>& produce,
   return status;
 }
 
-// No spec names it, and it is unlike what the planner takes for an older name of a volume.
+// Returns the name under which the source keeps the volume's data after the move. No spec uses such
+// a name, and the planner does not take it for an older name of a volume.
 std::string KeptName(const std::string& volume) {
   return absl::StrCat(volume.substr(0, 200), ".moved-",
                       absl::FormatTime("%Y%m%d-", absl::Now(), absl::UTCTimeZone()),
                       RandomId().substr(0, 6));
 }
 
+// Carries out one call of MoveVolume. It copies the volumes under the locks of their projects,
+// switches them to the target, and then starts their services there.
 class Mover {
  public:
   Mover(const MoveSurroundings& surroundings, const v1::MoveVolumeRequest& request)
@@ -253,11 +256,14 @@ class Mover {
     return departure;
   }
 
+  // Makes the staged copies the real volumes on the target, and sets the originals aside on the
+  // source.
   absl::Status Switch() {
     const Stock& source = survey_.source;
     const Stock& target = survey_.target;
     for (const std::string& volume : survey_.volumes) {
-      // The holding comes first: while it stands, no other move takes the departure back.
+      // The location is written first, because no other move takes the move record back while that
+      // location exists.
       UC_RETURN_IF_ERROR(inventory_.NoteHolding(volume, target, true, Guards()));
       const absl::Status adopted = Tell(target, Task::KIND_ADOPT, volume).status();
       if (absl::IsNotFound(adopted)) {
@@ -273,7 +279,8 @@ class Mover {
       UC_RETURN_IF_ERROR(Tell(source, Task::KIND_SET_ASIDE, volume).status());
       (*result_.mutable_kept())[volume] = departures_.at(volume).kept();
     }
-    // Moving a volume to where it is takes back a move that never got as far as its copy.
+    // Moving a volume to the machine that it is on cancels an earlier move whose copy was never
+    // adopted.
     for (const std::string& volume : survey_.arrived) {
       if (target.report.departures().contains(volume))
         UC_RETURN_IF_ERROR(Tell(target, Task::KIND_UNSEAL, volume).status());
@@ -305,7 +312,7 @@ class Mover {
   const v1::MoveVolumeRequest& request_;
   std::map<std::string, std::unique_ptr<Session::Lock>> locks_;
   MoveSurvey survey_;
-  // Of the volumes that are, or may be, sealed.
+  // The move records of the volumes that are, or may be, sealed.
   std::map<std::string, v1::Departure> departures_;
   v1::MoveResult result_;
 };

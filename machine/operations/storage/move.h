@@ -1,3 +1,4 @@
+// Moves a volume to another machine, with the services that use it and their other volumes.
 #pragma once
 
 #include <cstdint>
@@ -12,26 +13,30 @@
 
 namespace uc {
 
+// The parts of the daemon, and the link to the caller, that MoveVolume uses.
 struct MoveSurroundings {
   const Mirror& mirror;
   Session& session;
   const Inventory& inventory;
-  // Plans a deployment and rolls it out. An error unless it commits, or has nothing to do.
+  // Plans a deployment and rolls it out. Returns an error unless the rollout commits or has nothing
+  // to do.
   std::function<absl::Status(const v1::Deployment&)> deploy;
-  // Called on any thread, one call at a time.
+  // Sends an event to the caller. It is called on any thread, one call at a time.
   std::function<void(const v1::MoveEvent&)> send;
-  // Whether the caller has left. The move then stops if it is still copying, and else finishes.
+  // Returns whether the caller has left. The move then stops if it is still copying, and otherwise
+  // finishes.
   std::function<bool()> gone;
-  // Why the services could not start on the target, or OK. It gets the revisions at which the move
-  // took the projects' locks, which a dry run does not.
+  // Returns why the services could not start on the target, or OK. `locks` holds the revisions at
+  // which the move took its locks, and is empty in a dry run.
   std::function<absl::Status(const MoveSurvey&, const std::map<std::string, int64_t>& locks)> check;
 };
 
-// As MoveVolume in volume.proto.
+// Implements MoveVolume in volume.proto.
 //
-// Until the source notes a volume's departure, nothing has changed but that its replicas stand
-// aside, and they go on by themselves when the move's lock ends. From then on the source starts
-// nothing on it, and the copy is whole, so another call can always finish.
+// Until the source saves a volume's move record, nothing has changed except that the replicas have
+// released the volume, and they start again by themselves when the move's lock ends. Once the
+// record is saved, the source starts nothing on the volume and the copy is complete, so another
+// call can always finish the move.
 absl::Status MoveVolume(const MoveSurroundings& surroundings, const v1::MoveVolumeRequest& request);
 
 }  // namespace uc

@@ -18,7 +18,7 @@ absl::Status Refusal(const Parts&... parts) {
   return absl::FailedPreconditionError(absl::StrCat(parts...));
 }
 
-// A committed service, with all the volumes that tie it to a machine.
+// A committed service, with all the volumes that keep it on a machine.
 struct User {
   std::string Label() const { return spec->name() + "." + project; }
 
@@ -55,6 +55,8 @@ bool HasOrHad(const Stock& stock, const std::string& volume) {
   return stock.Has(volume) || stock.report.departures().contains(volume);
 }
 
+// Carries out one call of SurveyMove. It starts from the requested volume, and adds every service
+// and volume that must move with it.
 class Surveyor {
  public:
   Surveyor(const ClusterView& view, const std::vector<Stock>& stocks, const Stock& target)
@@ -69,7 +71,7 @@ class Surveyor {
                        "it with uc volume export and import, and mount the copy");
     }
     UC_RETURN_IF_ERROR(Add(volume, /*asked=*/true));
-    // Each service brings its other volumes, and those their other services.
+    // Each service brings its other volumes, and those volumes bring their other services.
     std::set<const User*> taken;
     for (size_t before = SIZE_MAX; std::exchange(before, taken.size()) != taken.size();) {
       for (const User& user : users) {
@@ -88,7 +90,7 @@ class Surveyor {
     if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL)
       return Refusal(user.Label(),
                      " is a global service, which has a volume of its own on each machine");
-    // Starting it again would decide how the pause ends.
+    // Starting the service on the target would decide how the paused rollout ends.
     const auto unsettled = view_.Unsettled(user.project);
     if (const auto found = unsettled.find(spec.name());
         found != unsettled.end() && found->second->finished()) {
@@ -130,7 +132,8 @@ class Surveyor {
     if (!seen_.insert(volume).second) return absl::OkStatus();
     const Stock& target = survey_.target;
     const Engine::Volume* there = target.Find(volume);
-    // Such as a network share, which each machine mounts for itself.
+    // A volume that is not plain, such as a network share, need not move if the target already
+    // mounts it for itself.
     if (!asked && there != nullptr && !IsPlain(*there)) return absl::OkStatus();
     ties_.insert(volume);
 
@@ -138,7 +141,8 @@ class Surveyor {
     for (const Stock& stock : stocks_) {
       if (stock.id != target.id && HasOrHad(stock, volume)) holders.push_back(&stock);
     }
-    // While it is leaving one machine, its copy on the other does not count.
+    // While a move of the volume to another machine is unfinished, no move to this target may
+    // begin.
     for (const Stock& stock : stocks_) {
       const auto departure = stock.report.departures().find(volume);
       if (departure == stock.report.departures().end() ||

@@ -1,4 +1,5 @@
-// What a move has to do, from how things stand. A move that was cut off is surveyed like any other.
+// Works out what a volume move has to do from the cluster's current state, so an interrupted move
+// needs no special handling.
 #pragma once
 
 #include <map>
@@ -11,26 +12,27 @@
 
 namespace uc {
 
+// The volumes and services that one move takes from its source to its target.
 struct MoveSurvey {
   v1::MovePlan ToPlan() const;
 
-  // Its id is empty if every volume has arrived.
+  // The machine that the volumes leave. Its id is empty if every volume has arrived.
   Stock source;
   Stock target;
-  // Those still on the source. Anonymous ones come first: no plan looks for them, so they must be
-  // on the target before a named one draws their service there.
+  // The volumes that are still on the source. Anonymous volumes come first: no plan looks for them,
+  // so they must be on the target before a named volume draws their service there.
   std::vector<std::string> volumes;
-  // Those that are on the target alone.
+  // The volumes that are on the target alone.
   std::vector<std::string> arrived;
-  // By project: the services that use any of them. A project may have only jobs, which are not
-  // here.
+  // The services that use any of the volumes, by project. Jobs are left out, so a project's set may
+  // be empty.
   std::map<std::string, std::set<std::string>> services;
-  // Those of them whose placement rules the target out, each as SERVICE.PROJECT.
+  // The services whose placement rules the target out, each as SERVICE.PROJECT.
   std::set<std::string> barred;
   std::vector<std::string> warnings;
 };
 
-// An error says why the volume cannot go to that machine.
+// Surveys the requested move. An error says why the volume cannot go to that machine.
 absl::StatusOr<MoveSurvey> SurveyMove(const ClusterView& view, const std::vector<Stock>& stocks,
                                       const v1::MoveVolumeRequest& request);
 

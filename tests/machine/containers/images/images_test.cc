@@ -109,7 +109,8 @@ TEST(FetchImage, TakesNoOtherPlatformsPartOfAnIndex) {
               StatusIs(absl::StatusCode::kNotFound, "no machine that is up holds it"));
 }
 
-// Holds one image of the layers "base" and "old", and keeps what it is given to load.
+// A fake engine that saves one image with the layers "base" and "old". It records what it is given
+// to load, and the passwords of the pulls that it refuses.
 class ArchiveEngine : public FakeEngine {
  public:
   absl::StatusOr<EngineInfo> Info() override { return EngineInfo{.containerd_store = containerd}; }
@@ -177,7 +178,7 @@ TEST_F(Images, ALoginServesItsOwnRepositoryAndIsTriedFirst) {
 TEST_F(Images, APushOutlastsUpdatesButNotARollbackFromTheImageThatItBrought) {
   const std::string old_pin = "app:1@sha256:" + std::string(64, 'a');
   const std::string new_pin = "app:1@sha256:" + std::string(64, 'b');
-  // Returns the pin that a deploy would then get.
+  // Commits a revision, and returns the pin that a deploy would then get.
   const auto commit = [&](uint64_t revision, const std::string& pin, const std::string& command) {
     v1::ServiceSpec spec;
     spec.mutable_container()->set_image(pin);

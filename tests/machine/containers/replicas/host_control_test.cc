@@ -1,4 +1,4 @@
-// Stopping and starting for a user, and one-off containers.
+// Tests stopping and starting a replica for a user, and one-off containers.
 #include "machine/containers/replicas/one_off.h"
 #include "tests/machine/containers/replicas/host_fixture.h"
 
@@ -10,7 +10,7 @@ using ::testing::IsEmpty;
 
 class HostControlTest : public ReplicaHostTest {
  protected:
-  // Returns the replica's failure, or the error.
+  // Sends the action, and returns the replica's failure or the error.
   std::string Control(const std::string& action, const std::string& rest = "") {
     auto control = FromText<v1::Order::Control>("action: ACTION_" + action + " " + rest);
     control.add_replicas(kName);
@@ -139,7 +139,7 @@ TEST_F(HostControlTest, AOneOffThatADeadDaemonLeftIsRemoved) {
   one_off = nullptr;
   ASSERT_TRUE(LeavesNoTrace(name));
 
-  // As things were before that, with nobody to tidy up.
+  // Put back the state from before the removal, as a daemon that died would have left it.
   host_->Halt();
   ASSERT_OK(database_->Save(key, *record));
   ASSERT_OK(engine_.CreateContainer(config));

@@ -1,4 +1,5 @@
-// A ReplicaHost on a fake engine and a fake cluster, with one replica in the store.
+// This fixture runs a ReplicaHost on a fake engine and a fake cluster, with one replica in the
+// store.
 #pragma once
 
 #include <future>
@@ -65,7 +66,8 @@ class ReplicaHostTest : public ::testing::Test {
     cluster_.Put(keys::kReplicas + name, replica);
   }
 
-  // `kind` is a field of Order, and `rest` has others.
+  // Executes a command for the replica. `kind` names a field of MachineCommand, and `rest` sets
+  // further fields in text format.
   v1::OrderResult Obey(const std::string& kind, const std::string& rest = "",
                        const std::string& name = kName) {
     const auto order = FromText<v1::Order>(kind + ": '" + name + "' " + rest);
@@ -82,7 +84,7 @@ class ReplicaHostTest : public ::testing::Test {
     return std::async(std::launch::async, [=, this] { return Obey(kind, rest, name); });
   }
 
-  // Has the job running, and an order waiting for it.
+  // Starts a job, and returns the future result of the command that waits for it.
   std::future<v1::OrderResult> BeginJob() {
     SetReplica("role: ROLE_JOB");
     auto result = Begin("run_job");
@@ -105,7 +107,7 @@ class ReplicaHostTest : public ::testing::Test {
     return engine_.InspectContainer(name).value_or(ContainerInfo()).running;
   }
 
-  // The first words of the engine's actions.
+  // Returns the first word of each of the engine's actions.
   std::vector<std::string> Verbs() {
     std::vector<std::string> verbs = engine_.Actions();
     for (std::string& verb : verbs) verb.resize(verb.find(' '));

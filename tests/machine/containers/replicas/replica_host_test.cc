@@ -367,7 +367,7 @@ TEST_F(ReplicaHostTest, NeverMakesAnExternalVolumeNorOneThatItHasLost) {
             "could not start: its volume data is no longer on that machine");
 }
 
-// As `files` in a Mount: a tar with one file, called "file".
+// Returns the `files` field of a Mount in text format: a tar with one file, called "file".
 std::string OneFile(const std::string& content, bool single) {
   const ScratchFolder folder;
   folder.Write("file", content);

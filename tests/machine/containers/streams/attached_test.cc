@@ -20,7 +20,7 @@ namespace {
 using ::testing::ElementsAre;
 using testing::StatusIs;
 
-// The test is both the caller and what is behind the socket.
+// The test plays both the caller and the process behind the socket.
 class Attached : public ::testing::Test {
  protected:
   Attached() {
@@ -76,7 +76,7 @@ class Attached : public ::testing::Test {
     gone_ = true;
   }
 
-  // That many bytes, or fewer at the end of the input.
+  // Reads that many bytes from the socket, or fewer at the end of the input.
   std::string Receive(size_t bytes) {
     std::string data(bytes, '\0');
     data.resize(recv(far_.get(), data.data(), bytes, MSG_WAITALL));

@@ -17,7 +17,7 @@ using testing::StatusIs;
 
 class OneLog : public ::testing::Test {
  protected:
-  // With the request's tail, as at the start of a reading.
+  // Begins a new reading with the request's tail, and returns its lines.
   std::vector<std::string> Begin() {
     log_.emplace(engine_, request_, "web");
     EXPECT_OK(log_->FindStart(engine_.terminal, Cancellation::Never()));
@@ -98,7 +98,8 @@ TEST_F(OneLog, ATerminalsRecordsAreFoundWithoutFrames) {
                              {own_time, std::string(40'000, 'x'), "prompt> ", "next run", ""}));
 }
 
-// Times repeat, the two streams overtake each other, and a reading is taken up by another reader.
+// Times repeat, the two streams overtake each other, and a new reader continues from an earlier
+// reader's position.
 TEST_F(OneLog, NoLineIsLostOrRepeatedHoweverReadingsAndWritesInterleave) {
   std::mt19937 random(7);
   request_.set_follow(true);

@@ -1,4 +1,5 @@
-// An engine whose containers have only logs, which it keeps and serves as Docker does.
+// This file holds a fake engine whose containers have only logs, which it keeps and serves as
+// Docker does.
 #pragma once
 
 #include <map>
@@ -24,7 +25,7 @@ inline std::string Frame(int stream, const std::string& payload) {
 
 class LogEngine : public FakeEngine, public EngineStreams {
  public:
-  // `text` has its line break, if any.
+  // Appends to a container's log. `text` includes its line break, if it has one.
   void Write(const std::string& name, int milliseconds, const std::string& text,
              bool error = false) {
     const absl::MutexLock lock(&log_mutex_);
@@ -46,7 +47,7 @@ class LogEngine : public FakeEngine, public EngineStreams {
     return ContainerAccess{.running = logs_[name].running, .terminal = terminal};
   }
 
-  // Like Docker 20.10, a follower does not get what is written as the run ends.
+  // As in Docker 20.10, a following read does not get what is written as the run ends.
   absl::Status ReadLog(const std::string& name, const LogQuery& query, const Engine::ByteSink& sink,
                        const Cancellation& cancellation) override {
     if (name == unreadable) return absl::UnimplementedError("the driver does not support reading");

@@ -28,7 +28,7 @@ class Order : public ::testing::Test {
     order_.Push(source, line, LogTime(now));
   }
 
-  // The times of the lines that are due.
+  // Returns the times of the lines that are due.
   std::vector<int64_t> Take(int now) {
     batch_.Clear();
     again_ = order_.Take(batch_, LogTime(now));
@@ -99,7 +99,7 @@ TEST_F(Order, ASourceThatHadNoRoomIsWaitedFor) {
   EXPECT_THAT(Take(1102), ElementsAre(2, 900));
 }
 
-// Two machines' logs, through both levels.
+// Reads the logs of two machines through both levels of merging.
 class Gather : public ::testing::Test {
  protected:
   Gather() { request_.add_selectors()->set_service("web"); }
@@ -225,7 +225,7 @@ TEST_F(Gather, FollowsThroughARestartARolloutAndAnOutage) {
   engine_.SetRunning("old", true);
   EXPECT_THAT(Next(1), ElementsAre("reborn"));
 
-  // The tail is not for a container that is newer than the reading.
+  // The tail does not apply to a container that is newer than the reading.
   engine_.Write("new", 5, "first\n");
   engine_.Write("new", 6, "second\n");
   Add("new", "m2", 2);

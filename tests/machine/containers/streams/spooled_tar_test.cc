@@ -14,7 +14,7 @@ class Spooling : public ::testing::Test {
     return RunChecked({"sh", "-ec", "cd \"$0\"; " + script, files_.path()}).value();
   }
 
-  // After the bytes, the source ends with `end`.
+  // Spools from a source that gives `bytes`, and then ends with the status `end`.
   absl::StatusOr<SpooledTar> Receive(std::string bytes, const absl::Status& end = {}) const {
     const auto source = [&]() -> absl::StatusOr<std::string> {
       if (bytes.empty()) UC_RETURN_IF_ERROR(end);

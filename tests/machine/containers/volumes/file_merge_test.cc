@@ -25,7 +25,7 @@ FileVersion VersionWith(const FilesByPath& files) {
 
 TEST(FileMergeTest, AnEditArrivesUnlessTheContainerHasChangedThatFile) {
   struct Case {
-    // An empty one stands for no file.
+    // The file's content in each place. An empty string stands for no file.
     std::string base, wanted, volume, pending;
     std::optional<FileChange::Kind> change;
   };

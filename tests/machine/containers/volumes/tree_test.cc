@@ -16,7 +16,7 @@ using Code = absl::StatusCode;
 
 class TreeTest : public ::testing::Test {
  protected:
-  // Runs in the scratch folder, and gives what it prints.
+  // Runs the script in the scratch folder, and returns what it prints.
   std::string Shell(const std::string& script) const {
     const auto output = RunChecked({"sh", "-ec", "cd \"$0\"; " + script, scratch_.path()});
     EXPECT_OK(output);

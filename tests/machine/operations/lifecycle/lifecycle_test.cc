@@ -25,7 +25,7 @@ Message Parsed(const std::string& text) {
   return message;
 }
 
-// The project "shop" has web on m1 and m2, and db, on which that depends, on m2.
+// The project "shop" has web on m1 and m2, and db on m2. web depends on db.
 class ShopTest : public ::testing::Test {
  protected:
   ShopTest() {
@@ -56,7 +56,7 @@ class ShopTest : public ::testing::Test {
                  Parsed<v1::RolloutRecord>("project: 'shop' revision: 2 services: 'web' " + text));
   }
 
-  // Each result as "web/1 DONE", or the error.
+  // Runs the action, and returns each result as "web/1 DONE", or the error.
   Lines Control(const std::string& action, const Lines& services, bool quorum = true) {
     auto request = Parsed<v1::ControlRequest>("project: 'shop' action: ACTION_" + action);
     request.mutable_services()->Add(services.begin(), services.end());
@@ -76,7 +76,8 @@ class ShopTest : public ::testing::Test {
     return status.ok() ? results : Lines{std::string(status.message())};
   }
 
-  // As "STOP web.1", with one line for a confirmation by several machines.
+  // Returns the commands that were sent, such as "STOP web.1". A confirmation by several machines
+  // is one line.
   Lines Orders() const {
     Lines lines;
     for (const v1::Order& order : peers_.orders()) {

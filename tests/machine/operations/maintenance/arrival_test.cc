@@ -15,7 +15,8 @@ v1::ServiceSpec OnVolume(v1::ServiceSpec spec) {
   return spec;
 }
 
-// Plans the move of `db`, with its volume, from m1 to m2. That has 1 GiB, and port 9000 in use.
+// Plans the move of `db`, with its volume, from m1 to m2. m2 has 1 GiB of memory, and its port 9000
+// is in use.
 absl::StatusOr<std::vector<v1::Plan>> PlanMoveOf(const v1::ServiceSpec& db, bool cordoned = false) {
   Scene scene(2);
   if (cordoned) scene.Machine("m2").mutable_cordon();

@@ -13,7 +13,8 @@ namespace uc::testing {
 
 using Lines = std::vector<std::string>;
 
-// The project "shop" at revision 1, on machines whose names are their ids.
+// A cluster view for tests to edit, with helpers that plan against it. It holds the project "shop"
+// at revision 1, on machines whose names are their ids.
 struct Scene {
   explicit Scene(int machines) {
     view.connected = true;
@@ -88,7 +89,7 @@ struct Scene {
     holding.set_machine_id(machine);
   }
 
-  // Each move as "~web/1 m2", or the error.
+  // Plans the deployment, and returns each move as "~web/1 m2", or the error.
   std::string Moves(v1::Deployment deployment) const {
     for (const std::string& name : deployment.restore())
       *deployment.add_services() = view.specs.Get(keys::SpecId("shop", 1, name));
@@ -105,7 +106,8 @@ struct Scene {
     return absl::StrJoin(lines, ", ");
   }
 
-  // The moves of the repair that is proposed that many seconds from the beginning.
+  // Returns the moves of the repair that is proposed that many seconds from the beginning, or
+  // "none".
   std::string RepairAt(int seconds) {
     verdict = vigil.Look(view, absl::FromUnixSeconds(seconds));
     return verdict.repair ? Moves(*verdict.repair) : "none";

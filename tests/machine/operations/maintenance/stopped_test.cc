@@ -1,4 +1,4 @@
-// Only a user's own change starts a service that is stopped.
+// Tests that only a user's own change starts a service that is stopped.
 #include "machine/deploy/plan/legs.h"
 #include "machine/operations/maintenance/drain_survey.h"
 #include "tests/base/fakes/testing.h"
@@ -27,7 +27,7 @@ struct StoppedScene : Scene {
     status.set_suspended(stopped);
   }
 
-  // With `restore` worked out.
+  // Plans the deployment, after replacing `restore` with the committed specs.
   v1::Plan Plan(v1::Deployment deployment) const {
     for (const std::string& name : deployment.restore())
       *deployment.add_services() = view.specs.Get(keys::SpecId("shop", 1, name));
@@ -36,7 +36,8 @@ struct StoppedScene : Scene {
   }
 };
 
-// For each replica that is started, "runs" or "stopped"; and "watched" for each check of one.
+// Returns "runs" or "stopped" for each replica that the steps start, and "watched" for each check
+// of a replica.
 template <typename Steps>
 Lines Launches(const Steps& steps) {
   Lines lines;
@@ -59,12 +60,14 @@ TEST(Stopped, ADeployStartsItAndSaysSo) {
 TEST(Stopped, ItIsNotRepairedUntilTheMachinesThatAreUpRunIt) {
   StoppedScene scene;
   scene.view.live.rows.erase("m2");
-  scene.Set(2, /*stopped=*/false);  // It missed the stop.
+  // m2 missed the stop.
+  scene.Set(2, /*stopped=*/false);
   scene.RepairAt(0);
   EXPECT_EQ(scene.RepairAt(kLongAfter), "none");
 
   scene.Set(1, /*stopped=*/false);
-  scene.Set(2, /*stopped=*/true);  // It missed the start.
+  // m2 missed the start.
+  scene.Set(2, /*stopped=*/true);
   EXPECT_EQ(scene.RepairAt(2 * kLongAfter), "~web/2 m3");
   EXPECT_THAT(Launches(scene.Plan(*scene.verdict.repair).steps()), ElementsAre("runs", "watched"));
 }

@@ -116,7 +116,7 @@ TEST_F(LostMachine, NothingMovesWhileMostLookLost) {
   scene_.view.live.rows.erase("m2");
   EXPECT_EQ(scene_.RepairAt(100), "none");
   EXPECT_THAT(scene_.verdict.hindrance, HasSubstr("most machines"));
-  // One that was drained and switched off is not lost.
+  // A machine that was drained and switched off is not lost.
   scene_.Machine("m2").mutable_cordon()->set_stage(v1::Cordon::STAGE_DRAINED);
   EXPECT_EQ(scene_.RepairAt(110), "none");
   EXPECT_EQ(scene_.RepairAt(170), "~web/1 m1");

@@ -19,7 +19,8 @@ class StoredLoginsTest : public ::testing::Test {
     ASSERT_OK(SaveLogins(*cluster_.mirror, request, now));
   }
 
-  // Makes it the image of the only kept revision. The spec of the one before stays in the store.
+  // Commits a revision with this image, which becomes the only kept revision. The previous
+  // revision's spec stays in the store.
   void KeepSpec(const std::string& image) {
     v1::ServiceSpec spec;
     spec.mutable_container()->set_image(image);

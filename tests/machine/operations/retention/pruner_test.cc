@@ -54,7 +54,8 @@ class PrunerTest : public ::testing::Test {
     cluster_.Put(keys::kSpecs + keys::SpecId("shop", revision, "web"), spec);
   }
 
-  // With no image it removes the service, and with no result it stays open.
+  // Rolls out the image. The image '\0' removes the service, and an unspecified result leaves the
+  // rollout open.
   void RollOut(char image, v1::Outcome::Result result = v1::Outcome::RESULT_COMMITTED) {
     v1::RolloutRecord rollout;
     rollout.set_project("shop");
@@ -101,7 +102,7 @@ class PrunerTest : public ::testing::Test {
     return pruner_->PlanPrune(request).value();
   }
 
-  // Each as its name's last digit, and the reason.
+  // Returns the images that a prune would remove, each as its name's last digit and the reason.
   std::vector<std::string> Planned(bool all = false) {
     std::vector<std::string> lines;
     const v1::PlanPruneResponse plan = Plan(all);
@@ -168,7 +169,8 @@ TEST_F(PrunerTest, KeepsWhatRolloutsNeed) {
   EXPECT_THAT(Planned(/*all=*/true), ElementsAre("b of the failed rollout shop/2"));
   RollOut('c', v1::Outcome::RESULT_PAUSED);
   RollOut('d', v1::Outcome::RESULT_UNSPECIFIED);
-  PutSpec(revision_ + 1, 'b');  // Of a rollout that is being admitted.
+  // This spec belongs to a rollout that is being admitted.
+  PutSpec(revision_ + 1, 'b');
   EXPECT_THAT(Planned(/*all=*/true), ElementsAre("c of the failed rollout shop/3"));
 }
 
@@ -249,7 +251,7 @@ TEST_F(PrunerTest, RemembersAcrossARestartAndDoubtsAMirrorThatIsBehindOrEmpty) {
   EXPECT_THAT(pruner_->PlanPrune({}), StatusIs(absl::StatusCode::kFailedPrecondition, "no copy"));
 }
 
-// A disk of 1 GB, whose reserve is 50 MB.
+// Returns a disk of 1 GB, whose reserve is 50 MB.
 Room RoomWith(const std::atomic<int64_t>& free_bytes) {
   return {"m2", [&free_bytes] {
             v1::Disk disk;

@@ -1,4 +1,4 @@
-// Three real depots on fake engines, with the commands that work across them.
+// Tests the commands that work across machines, with three real VolumeManagers on fake engines.
 #include "machine/operations/storage/move.h"
 
 #include <atomic>
@@ -27,7 +27,8 @@ Message FromText(const std::string& text) {
   return message;
 }
 
-// Dies, as far as a depot can tell, just after its Nth change to a volume.
+// A fake engine that dies, as far as a VolumeManager can tell, just after its Nth change to a
+// volume.
 class FrailEngine : public FakeEngine {
  public:
   absl::Status CreateVolume(const VolumeConfig& config) override {
@@ -40,7 +41,7 @@ class FrailEngine : public FakeEngine {
     return dead() ? Death() : FakeEngine::InspectVolume(name);
   }
 
-  // Shared by all, and counted down. Nothing works once it is zero.
+  // A countdown that all the engines share. Nothing works once it is zero.
   std::atomic<int>* fuse = nullptr;
 
  private:
@@ -121,7 +122,8 @@ struct World {
     return status;
   }
 
-  // What a container that started there now would find. "none" if it would not start.
+  // Returns the data that a container would find if it started on the machine now, or "none" if it
+  // would not start.
   std::string Rows(const std::string& machine, const std::string& volume) {
     const absl::StatusOr<Engine::Volume> found = On(machine).depot->Find(volume);
     return found.ok() ? ReadFile(found->mountpoint() + "/rows").value_or("empty") : "none";
@@ -141,7 +143,8 @@ struct World {
     return ids;
   }
 
-  // Each task burns the fuse too: once before it is performed, and once before it is answered.
+  // Each task also counts the fuse down: once before it is performed, and once before it is
+  // answered.
   absl::StatusOr<v1::VolumeReport> Perform(const std::string& id, const Task& task,
                                            const TaskStreams& streams) {
     const auto cut = [&] {
@@ -160,7 +163,7 @@ struct World {
   std::function<void(const Task&)> before = [](const Task&) {};
   Inventory inventory{*cluster.mirror,
                       [this](const auto&... arguments) { return Perform(arguments...); }};
-  // What the check of the target says.
+  // The result that the check of the target returns.
   absl::Status verdict;
   v1::MovePlan plan;
   std::vector<std::string> restored;
