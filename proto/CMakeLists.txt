@@ -1,7 +1,7 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 
-# uc_proto_library(NAME [SERVICES] FILES file... DEPS lib...) makes uc::NAME from the messages of
-# the files, or with SERVICES from their gRPC stubs.
+# uc_proto_library(NAME [SERVICES] FILES file... DEPS lib...) makes the library uc::NAME from the
+# messages of the given .proto files or, with SERVICES, from their gRPC stubs.
 function(uc_proto_library name)
   cmake_parse_arguments(ARG "SERVICES" "" "FILES;DEPS" ${ARGN})
   set(out ${generated}/${name})
@@ -28,7 +28,7 @@ function(uc_proto_library name)
   if(ARG_SERVICES)
     uc_compile_together(uc_${name} ${sources})
   else()
-    # These define the same static names.
+    # Generated message files define the same static names, so they cannot be compiled as one unit.
     target_sources(uc_${name} PRIVATE ${sources})
     set_target_properties(uc_${name} PROPERTIES UNITY_BUILD OFF)
   endif()
@@ -59,7 +59,7 @@ uc_proto_library(api_messages FILES ${api_protos} DEPS third_party::protobuf)
 uc_proto_library(api_services SERVICES FILES ${api_services}
                  DEPS uc::api_messages third_party::grpc)
 
-# What daemons store, and say to each other and to etcd.
+# The internal messages that daemons store, and exchange with each other and with etcd.
 uc_proto_library(daemon_messages FILES uc/v1/records uc/v1/local uc/v1/peer uc/v1/volume_task
                  DEPS uc::api_messages)
 uc_proto_library(daemon_services SERVICES FILES uc/v1/peer uc/v1/volume_task

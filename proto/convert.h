@@ -1,4 +1,4 @@
-// Between Protobuf's types and Abseil's.
+// Conversions between Protobuf's durations, times and statuses and Abseil's.
 #pragma once
 
 #include "absl/status/status.h"

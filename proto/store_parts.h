@@ -1,3 +1,4 @@
+// Splits a copy of the store into parts that each fit in one gRPC message.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -6,8 +7,9 @@
 
 namespace uc {
 
-// Gives `send` the copy in parts of about a megabyte, or of one larger value. Merging the parts
-// gives the copy again. There is at least one, and `send` may take its content.
+// Calls `send` with the copy in parts of about a megabyte. A larger value gets a part of its own.
+// Merging the parts gives the copy again. There is always at least one part, and `send` may move
+// from it.
 absl::Status SendInParts(const v1::StoreCopy& copy,
                          absl::FunctionRef<absl::Status(v1::StoreCopy& part)> send);
 

@@ -1,4 +1,4 @@
-// What both ends of stream.proto must agree on.
+// The limits and rules on which the client and the daemon must agree for the calls of stream.proto.
 #pragma once
 
 #include <cstddef>
@@ -9,19 +9,20 @@
 
 namespace uc {
 
-// The most of one piece of input, and of input that is under way.
+// The limit on one piece of a stream's input, and on all input that is sent but not acknowledged.
 inline constexpr size_t kStreamWindowBytes = 1 << 20;
 inline constexpr size_t kMaxLogLineBytes = 1 << 20;
 inline constexpr uint32_t kMaxLogTail = 1'000'000;
 
-// Whether a replica of this role fills its slot, and does not run beside the one that does.
+// Returns whether a replica of this role occupies its slot. Hooks and one-off containers do not:
+// they run beside the replica that does.
 bool FillsSlot(v1::Replica::Role role);
 
 bool Selects(const v1::ReplicaSelector& selector, const v1::Replica& replica);
-// By its selectors and its revision.
+// Returns whether the replica matches the request's revision and any of its selectors.
 bool Selects(const v1::ReadLogsRequest& request, const v1::Replica& replica);
 
-// Moves past what has been received.
+// Moves a position past a line, or a cursor past a batch, that has been received.
 void Advance(v1::LogPosition& position, const v1::LogLine& line);
 void Advance(v1::LogCursor& cursor, const v1::LogBatch& batch);
 

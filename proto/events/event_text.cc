@@ -13,14 +13,14 @@ namespace {
 using Json = nlohmann::ordered_json;
 using v1::Event;
 
-// What follows the first word of an enum value's name.
+// Returns an enum value's name without its prefix: "RUNNING" for "STATUS_RUNNING".
 std::string Word(const std::string& name) {
   return name.empty() ? "UNKNOWN" : name.substr(name.find('_') + 1);
 }
 
 std::string LowerWord(const std::string& name) { return absl::AsciiStrToLower(Word(name)); }
 
-// These three leave out what is not set.
+// The overloads of PutIfSet leave the key out if the value is empty or zero.
 void Put(Json& json, const char* key, const std::string& text) {
   if (!text.empty()) json[key] = text;
 }

@@ -1,4 +1,4 @@
-// What gRPC clients and servers share.
+// The constants and status conversions that gRPC clients and servers share.
 #pragma once
 
 #include <string>
@@ -11,12 +11,13 @@ namespace uc {
 // The largest message that either side sends or accepts.
 inline constexpr int kMaxMessageBytes = 64 << 20;
 
-// Where a daemon listens, for root and the group `uc`.
+// The unix socket on which a daemon listens. Only root and the group `uc` can open it.
 inline constexpr char kDaemonSocket[] = "/run/uc/uc.sock";
 
 absl::Status FromGrpc(const grpc::Status& status);
 
-// The message is cut to fit gRPC's 8 KiB of metadata, past which the whole error would be lost.
+// Converts a status, and truncates its message to fit gRPC's 8 KiB of metadata. Past that limit the
+// whole error would be lost.
 grpc::Status ToGrpc(const absl::Status& status);
 
 }  // namespace uc

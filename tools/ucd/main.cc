@@ -52,7 +52,8 @@ std::string Setting(const char* name, const char* fallback) {
   return value == nullptr || *value == '\0' ? fallback : value;
 }
 
-// The daemon has no orderly end: whatever stops it, the next one adopts what it left running.
+// Runs the daemon, and returns only if it cannot start. The daemon has no orderly shutdown:
+// whatever stops it, the next daemon adopts what it left running.
 absl::Status Serve() {
   PrepareOwnProcess();
   const auto engine = ConnectToDocker(Setting("UC_DOCKER_SOCKET", "/var/run/docker.sock"));
@@ -75,7 +76,8 @@ absl::Status Serve() {
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
     return absl::AlreadyExistsError("it is running already");
 
-  // `uc machine logs` reads this file. A supervisor makes it stderr; systemd does not.
+  // `uc machine logs` reads this file. `ucd supervise` makes the file the daemon's stderr. Under
+  // systemd, the daemon copies its log there.
   const std::string log_path = folders.log + "/ucd.log";
   const LogFile log(log_path);
   Fd log_copy;

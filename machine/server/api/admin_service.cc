@@ -20,6 +20,7 @@ absl::StatusOr<v1::GetBackupResponse> TakeBackup(const Member& member) {
   return result;
 }
 
+// Implements the service Admin of admin.proto.
 class AdminService final : public v1::Admin::Service {
  public:
   explicit AdminService(Daemon& daemon) : daemon_(daemon) {}
@@ -58,7 +59,7 @@ class AdminService final : public v1::Admin::Service {
       const Cancellation::Hook on_closing = CancelOnClosing(member, *context);
       UC_ASSIGN_OR_RETURN(v1::GetBackupResponse message, TakeBackup(member));
       const v1::StoreCopy copy = std::move(*message.mutable_backup()->mutable_store());
-      // The first message also has all that is not the store.
+      // The first message also carries the parts of the backup other than the store.
       return SendInParts(copy, [&](v1::StoreCopy& part) {
         *message.mutable_backup()->mutable_store() = std::move(part);
         return writer->Write(std::exchange(message, {}))

@@ -16,13 +16,14 @@ namespace uc {
 namespace {
 
 constexpr int kMaxReaders = 128;
-// Only a write tells that a reader has gone.
+// A reader that has gone is noticed only when a write fails, so an idle stream gets empty batches.
 constexpr absl::Duration kHeartbeat = absl::Seconds(5);
 
 bool Connected(const Member& member) {
   return member.mirror().Read([](const ClusterView& view) { return view.connected; });
 }
 
+// Implements the service Events of event.proto, for clients.
 class EventService final : public v1::Events::Service {
  public:
   explicit EventService(Daemon& daemon) : daemon_(daemon) {}
@@ -82,6 +83,7 @@ class EventService final : public v1::Events::Service {
   std::atomic<int> readers_ = 0;
 };
 
+// Lets other daemons read this machine's journal. See event_journal.proto.
 class EventPeerService final : public v1::EventPeer::Service {
  public:
   explicit EventPeerService(Member& member) : member_(member) {}

@@ -11,6 +11,8 @@ using HealthResponse = grpc::health::v1::HealthCheckResponse;
 
 constexpr absl::Duration kHealthWatchInterval = absl::Milliseconds(500);
 
+// Implements gRPC's standard health check. A service that needs a cluster is NOT_SERVING while the
+// machine is in none.
 class HealthService final : public grpc::health::v1::Health::Service {
  public:
   explicit HealthService(Daemon& daemon) : daemon_(daemon) {}

@@ -10,6 +10,7 @@
 namespace uc {
 namespace {
 
+// Implements the service Images of image.proto.
 class ImageService final : public v1::Images::Service {
  public:
   explicit ImageService(Daemon& daemon) : daemon_(daemon) {}

@@ -5,6 +5,7 @@
 namespace uc {
 namespace {
 
+// Implements the service IngressAdmin of ingress.proto.
 class IngressService final : public v1::IngressAdmin::Service {
  public:
   explicit IngressService(Daemon& daemon) : daemon_(daemon) {}

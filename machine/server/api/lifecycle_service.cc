@@ -17,6 +17,7 @@ absl::StatusOr<v1::ProjectVolumes> FindProjectVolumes(Member& member, const std:
       [&](const ClusterView& view) { return ListProjectVolumes(view, found, project); });
 }
 
+// Implements the service Services of lifecycle.proto.
 class LifecycleService final : public v1::Services::Service {
  public:
   explicit LifecycleService(Daemon& daemon) : daemon_(daemon) {}

@@ -1,4 +1,4 @@
-// The report that `uc status` is made from, and the metrics.
+// Serves the report from which `uc status` is made, and the metrics.
 #include <map>
 #include <optional>
 
@@ -22,10 +22,11 @@ namespace {
 constexpr absl::Duration kReportTimeout = absl::Seconds(3);
 constexpr size_t kIngressesAsked = 3;
 
+// The machines that get each query of a report.
 struct Audience {
   std::vector<Recipient> members;
   std::vector<Recipient> active;
-  // All have the same certificates, so a few will do.
+  // All ingresses have the same certificates, so asking a few of them is enough.
   std::vector<Recipient> ingresses;
 };
 
@@ -93,6 +94,7 @@ v1::ClusterReport GatherReport(const Member& member) {
   return report;
 }
 
+// Implements the service Monitoring of monitor.proto.
 class MonitorService final : public v1::Monitoring::Service {
  public:
   explicit MonitorService(Daemon& daemon) : daemon_(daemon) {}
@@ -106,7 +108,8 @@ class MonitorService final : public v1::Monitoring::Service {
   Daemon& daemon_;
 };
 
-// It asks no other machine, so a scrape costs the same in a cluster of any size.
+// Serves /metrics and /targets over HTTP until it is destroyed. It asks no other machine, so a
+// scrape costs the same in a cluster of any size.
 class MetricsServer final : public Member::Server {
  public:
   MetricsServer(const Member& member, Ipv4Address address)
@@ -148,7 +151,8 @@ class MetricsServer final : public Member::Server {
 
   const Member& member_;
   RolloutTally tally_{absl::Now()};
-  // Records are dropped when a rollout is admitted, so it counts at each admission too.
+  // Counts the ended rollouts at each admission too, because old records are dropped when a rollout
+  // is admitted.
   Worker counter_;
   Mirror::Subscription changes_;
   PageServer server_;

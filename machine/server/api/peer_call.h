@@ -1,4 +1,4 @@
-// Private to this folder.
+// A helper for streaming calls to other daemons. The header is private to this folder.
 #pragma once
 
 #include "base/cancellation.h"
@@ -9,14 +9,16 @@
 
 namespace uc {
 
-// One streaming call to another machine's daemon.
+// The client context of one streaming call to another machine's daemon. The call carries this
+// machine's epoch, and is cancelled together with `cancellation`.
 struct PeerCall {
   PeerCall(const Member& member, const Cancellation& cancellation)
       : hook(cancellation, [this] { context.TryCancel(); }) {
     context.AddMetadata(kEpochKey, member.membership().cluster().epoch().SerializeAsString());
   }
 
-  // An error is that daemon's own only if it comes with its epoch.
+  // Converts the call's final status. An error comes from the other daemon only if its epoch comes
+  // with it; any other error is gRPC's, and is reworded.
   absl::Status Explain(const grpc::Status& status) const {
     if (status.ok() || context.GetServerTrailingMetadata().count(kEpochKey) > 0)
       return FromGrpc(status);

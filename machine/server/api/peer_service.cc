@@ -25,7 +25,8 @@ absl::Status Evicted() {
   return absl::PermissionDeniedError("it has been recovered without this machine");
 }
 
-// The member that the caller's certificate names, in whatever epoch it is.
+// Returns the member that the caller's certificate names, whatever the caller's epoch is. It also
+// adds this machine's epoch to the response.
 absl::StatusOr<v1::Machine> Identify(const Member& member, grpc::ServerContext& context) {
   context.AddTrailingMetadata(kEpochKey, member.membership().cluster().epoch().SerializeAsString());
   const auto names = context.auth_context()->FindPropertyValues("x509_common_name");
@@ -43,6 +44,7 @@ absl::Duration TimeLeft(const grpc::ServerContext& context) {
   return absl::FromChrono(context.deadline()) - absl::Now();
 }
 
+// Implements the service Peer of peer.proto, for the other daemons of the cluster.
 class PeerService final : public v1::Peer::Service {
  public:
   explicit PeerService(Member& member) : member_(member) {}
@@ -117,7 +119,7 @@ class PeerService final : public v1::Peer::Service {
 
   grpc::Status Leave(grpc::ServerContext* context, const v1::ResetRequest*,
                      v1::ResetResponse*) override {
-    // An evicted machine can be removed without rejoining, by the cluster that evicted it.
+    // The cluster that evicted this machine can remove it without making it rejoin first.
     const bool later = EpochIn(context->client_metadata()).counter() > epoch().counter();
     const absl::Status status =
         later ? Identify(member_, *context).status() : RequireColleague(member_, *context);

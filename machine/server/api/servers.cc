@@ -23,15 +23,18 @@
 namespace uc {
 namespace {
 
-// Each call has a thread, so this bounds the calls at once; one more is RESOURCE_EXHAUSTED.
+// Each call has a thread, so this bounds the number of concurrent calls. A further call fails with
+// RESOURCE_EXHAUSTED.
 constexpr int kMaxCalls = 1024;
 
+// Owns a set of gRPC services, and serves them on one address until it is destroyed.
 class GrpcServer : public Member::Server {
  public:
   explicit GrpcServer(std::vector<std::unique_ptr<grpc::Service>> services)
       : services_(std::move(services)) {}
 
-  // Short calls may finish, so that the one that asked for a restart gets its answer.
+  // Short calls get a second to finish, so that the call that asked for a restart gets its
+  // response.
   ~GrpcServer() override {
     if (server_ != nullptr) server_->Shutdown(absl::ToChronoTime(absl::Now() + absl::Seconds(1)));
   }
@@ -44,8 +47,8 @@ class GrpcServer : public Member::Server {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                                static_cast<int>(absl::ToInt64Milliseconds(kKeepaliveInterval / 5)));
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
-    // A stream from a machine that has died must not keep its place. Clients are not asked: one
-    // that waits for its own reader does not answer.
+    // Peers are pinged, so that a stream from a dead machine does not keep its thread. Clients are
+    // not pinged, because a client that is blocked on its own reader does not answer.
     if (!address.starts_with("unix:"))
       builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
@@ -84,7 +87,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   auto server = std::make_unique<GrpcServer>(std::move(services));
 
-  // It is made in a private folder, so that nobody can connect before it has its mode.
+  // The socket is made in a private folder, so that nobody can connect before its mode is set.
   const std::string nursery = socket + ".new";
   const std::string fresh = nursery + "/socket";
   UC_RETURN_IF_ERROR(RemoveAll(nursery));

@@ -1,4 +1,4 @@
-// The daemon's servers. Their handlers only translate and call.
+// The daemon's servers. Their handlers only translate requests and call the other components.
 #pragma once
 
 #include <memory>
@@ -14,10 +14,11 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
                                                              const std::string& socket,
                                                              const std::string& group);
 
-// Serves other daemons' calls on the mesh address, to holders of the cluster's certificates.
+// Serves other daemons' calls on the mesh address. A caller needs a certificate from the cluster's
+// authority.
 absl::StatusOr<std::unique_ptr<Member::Server>> ServePeers(Member& member);
 
-// Serves /metrics and /targets by HTTP, on the machine's mesh address.
+// Serves /metrics and /targets over HTTP, on the machine's mesh address.
 absl::StatusOr<std::unique_ptr<Member::Server>> ServeMetrics(const Member& member);
 
 }  // namespace uc

@@ -1,4 +1,5 @@
-// Private to this folder.
+// The factories of the daemon's gRPC services, and the helpers that they share. The header is
+// private to this folder.
 #pragma once
 
 #include <memory>
@@ -30,13 +31,15 @@ std::unique_ptr<grpc::Service> MakeStreamPeerService(Member& member);
 std::unique_ptr<grpc::Service> MakePeerService(Member& member);
 std::unique_ptr<grpc::Service> MakeVolumePeerService(Member& member);
 
-// A client that has gone silent, or has stopped reading, must not keep the daemon from restarting.
+// Cancels the call when the member closes, for as long as the result lives. A client that has gone
+// silent, or has stopped reading, must not keep the daemon from restarting.
 [[nodiscard]] inline Cancellation::Hook CancelOnClosing(const Member& member,
                                                         grpc::ServerContext& context) {
   return Cancellation::Hook(member.closing(), [&context] { context.TryCancel(); });
 }
 
-// For a call from another daemon: that must be a member, in the same epoch.
+// Checks that a call from another daemon comes from a member of the cluster in the same epoch. A
+// caller's other epoch is reported to the member.
 absl::Status RequireColleague(Member& member, grpc::ServerContext& context);
 
 }  // namespace uc

@@ -5,6 +5,8 @@
 namespace uc {
 namespace {
 
+// Implements the service Setup of setup.proto. Unlike the other services, it works on a machine
+// that is in no cluster.
 class SetupService final : public v1::Setup::Service {
  public:
   explicit SetupService(Daemon& daemon) : daemon_(daemon) {}

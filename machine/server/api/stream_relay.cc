@@ -75,7 +75,7 @@ void StreamRelay::OpenStream(Member& member, const std::string& machine_id,
       return view.MachineName(machine_id);
     }))));
   }
-  // The machine listens for heartbeats no longer.
+  // The other machine no longer watches the caller's heartbeats, so the relay has to.
   while (first.start().heartbeats() && closed.Sleep(absl::Minutes(1))) {
     if (!heard.exchange(false)) caller.cut();
   }

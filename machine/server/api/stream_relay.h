@@ -1,4 +1,4 @@
-// Private to this folder.
+// The relay of streams between daemons. The header is private to this folder.
 #pragma once
 
 #include <map>
@@ -15,16 +15,17 @@ class Channel;
 
 namespace uc {
 
-// Carries the calls of stream.proto to other machines. Its streams to one machine share a
-// connection, which is not that of the rollouts' orders. Thread-safe.
+// Forwards the calls of stream.proto to other machines. The streams to one machine share a
+// connection, which is separate from the connection that carries the rollouts' commands.
+// Thread-safe.
 class StreamRelay {
  public:
   absl::Status ReadLogs(Member& member, const std::string& machine_id,
                         const v1::ReadLogsRequest& request, const LogSink& sink,
                         const Cancellation& cancellation);
 
-  // Sends `first`, and all that follows it. The caller gets an `end` whatever happens, and this
-  // returns when it has closed its side.
+  // Forwards `first` and all later input to the machine, and its output to the caller. The caller
+  // gets an `end` whatever happens. Returns once the caller has closed its side.
   void OpenStream(Member& member, const std::string& machine_id, const v1::StreamInput& first,
                   const StreamLink& caller, const Cancellation& cancellation);
 

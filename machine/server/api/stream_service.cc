@@ -1,4 +1,4 @@
-// stream.proto, for clients and for other daemons.
+// Implements the service Streams of stream.proto, for clients and for other daemons.
 #include "absl/strings/str_cat.h"
 #include "base/threads.h"
 #include "machine/containers/replicas/container_config.h"
@@ -15,14 +15,15 @@ namespace {
 
 using DuplexStream = grpc::ServerReaderWriter<v1::StreamOutput, v1::StreamInput>;
 
-// Half of a server's calls, so that streams leave room for deploys and their orders.
+// Streams may take half of a server's calls, which leaves room for deploys and their commands.
 constexpr int kMaxStreams = 512;
-// Each has a thread, and a connection to the engine.
+// Each container log that is being read has a thread, and a connection to the engine.
 constexpr int kMaxLogsRead = 2048;
 
 std::string ExecNotes(const Member& member) { return member.folders().run + "/execs"; }
 
-// Empty if the cluster has no such container.
+// Returns the id of the container's machine, or an empty string if the cluster has no such
+// container.
 std::string MachineOfContainer(const Member& member, const std::string& name) {
   return member.mirror().Read([&](const ClusterView& view) {
     for (const auto& [id, row] : view.one_offs.rows) {
@@ -36,7 +37,7 @@ absl::Status NoContainer(const std::string& name) {
   return absl::FailedPreconditionError(absl::StrCat("the cluster has no container ", name));
 }
 
-// Does the task of a stream whose container is on this machine.
+// Runs the task of a stream whose container is on this machine.
 absl::StatusOr<v1::StreamEnd> ServeStream(Member& member, StreamCall& call) {
   const v1::StreamStart& start = call.start();
   EngineStreams* engine = member.engine().streams();
@@ -54,11 +55,14 @@ absl::StatusOr<v1::StreamEnd> ServeStream(Member& member, StreamCall& call) {
                                   " does not know the task; run: uc machine upgrade");
 }
 
+// The base of the clients' and the peers' stream services. Each instance enforces its own limits on
+// streams and logs.
 class StreamService : public v1::Streams::Service {
  protected:
   using Handler = std::function<absl::Status(const Cancellation& gone)>;
 
-  // Runs `handle` within the cap, and tells it when the caller is gone or the member closes.
+  // Runs `handle` unless the limit on streams is reached. The handler's argument is cancelled when
+  // the caller is gone or the member closes.
   absl::Status Admit(Member& member, grpc::ServerContext& context, const Handler& handle) {
     const StreamCap::Place place = streams_.Take();
     if (place == nullptr) {
@@ -88,7 +92,7 @@ class StreamService : public v1::Streams::Service {
                        request, send, gone);
   }
 
-  // With no `relay`, only for this machine's containers.
+  // Serves an OpenStream call. With a null `relay`, it serves only this machine's containers.
   absl::Status Open(Member& member, grpc::ServerContext& context, DuplexStream& stream,
                     StreamRelay* relay) {
     return Admit(member, context, [&](const Cancellation& gone) {
@@ -124,6 +128,7 @@ class StreamService : public v1::Streams::Service {
   StreamCap logs_{kMaxLogsRead};
 };
 
+// Serves clients. It relays a call to the machines that have its containers.
 class ClientStreamService final : public StreamService {
  public:
   explicit ClientStreamService(Daemon& daemon) : daemon_(daemon) {}
@@ -153,10 +158,11 @@ class ClientStreamService final : public StreamService {
   StreamRelay relay_;
 };
 
+// Serves other daemons, for this machine's containers only.
 class PeerStreamService final : public StreamService {
  public:
   explicit PeerStreamService(Member& member) : member_(member) {
-    // Their clients were lost with the daemon before this one.
+    // End the exec sessions that are left over. Their clients were lost with the previous daemon.
     for (const ExecSession& session : TakeNotedSessions(ExecNotes(member)))
       hang_ups_.Run([session](const Cancellation&) { session.HangUp(); });
   }

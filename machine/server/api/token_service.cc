@@ -6,6 +6,7 @@
 namespace uc {
 namespace {
 
+// Implements the service Tokens of token.proto.
 class TokenService final : public v1::Tokens::Service {
  public:
   explicit TokenService(Daemon& daemon) : daemon_(daemon) {}

@@ -19,6 +19,7 @@ absl::StatusOr<v1::RebalanceResponse> Rebalance(Member& member, const std::strin
       });
 }
 
+// Implements the service Upkeep of upkeep.proto.
 class UpkeepService final : public v1::Upkeep::Service {
  public:
   explicit UpkeepService(Daemon& daemon) : daemon_(daemon) {}

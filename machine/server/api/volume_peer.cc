@@ -1,4 +1,4 @@
-// Both ends of volume_task.proto.
+// The client and the server of volume_task.proto.
 #include "machine/server/api/volume_peer.h"
 
 #include "absl/time/clock.h"
@@ -15,7 +15,8 @@ namespace {
 
 using Frame = v1::VolumeFrame;
 
-// The other tasks take as long as their data does; the channel notices a machine that has died.
+// Only listing has a timeout. The other tasks take as long as their data does, and the channel
+// notices a machine that has died.
 constexpr absl::Duration kListTimeout = absl::Seconds(5);
 
 absl::Status CutOff() { return absl::UnavailableError("the copy was cut off"); }
@@ -26,6 +27,7 @@ Frame DataFrame(absl::string_view data) {
   return frame;
 }
 
+// Performs volume tasks on this machine for other daemons.
 class VolumePeerService final : public v1::VolumePeer::Service {
  public:
   explicit VolumePeerService(Member& member) : member_(member) {}
@@ -58,7 +60,8 @@ class VolumePeerService final : public v1::VolumePeer::Service {
   Member& member_;
 };
 
-// An error is that of `streams`. The machine's own comes with the end of the call.
+// Sends the task and its input, passes the output on, and leaves the last frame in `frame`. It
+// returns only the errors of `streams`; the other machine's error comes with the end of the call.
 absl::Status Converse(grpc::ClientReaderWriter<Frame, Frame>& stream, const v1::VolumeTask& task,
                       const TaskStreams& streams, Frame& frame) {
   *frame.mutable_task() = task;

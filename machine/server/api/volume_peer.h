@@ -1,4 +1,4 @@
-// Private to this folder.
+// Gives the services access to the volumes of all machines. The header is private to this folder.
 #pragma once
 
 #include "machine/operations/storage/inventory.h"
@@ -6,10 +6,11 @@
 
 namespace uc {
 
-// The machines' depots: the member's own, and the others' over the mesh.
+// Returns a function that performs a task on any machine's VolumeManager: directly on this machine,
+// and over the mesh on the others. The member must outlive the result.
 Depots ConnectToDepots(Member& member);
 
-// MoveVolume, with the member's own surroundings.
+// Calls MoveVolume with the member's own dependencies.
 absl::Status MoveVolumeAs(Member& member, const v1::MoveVolumeRequest& request,
                           const std::function<void(const v1::MoveEvent&)>& send,
                           const std::function<bool()>& gone);

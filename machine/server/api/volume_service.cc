@@ -10,6 +10,7 @@ namespace {
 
 Inventory InventoryOf(Member& member) { return {member.mirror(), ConnectToDepots(member)}; }
 
+// Implements the service Volumes of volume.proto.
 class VolumeService final : public v1::Volumes::Service {
  public:
   explicit VolumeService(Daemon& daemon) : daemon_(daemon) {}

@@ -11,24 +11,27 @@
 
 namespace uc {
 
-// What the services of this folder need of the machine that answers. Thread-safe.
+// The parts of a machine that this folder's services need. The daemon's Member implements this
+// interface, and so does the SDK's in-memory cluster. Thread-safe.
 class ClusterMember {
  public:
   virtual ~ClusterMember() = default;
 
-  // Brings the mirror up to date, or says why the cluster takes no changes and the way out.
+  // Brings the mirror up to date. An error says why the cluster accepts no changes, and what to do
+  // about it.
   virtual absl::Status RequireQuorum() const = 0;
 
   virtual const v1::LocalMembership& membership() const = 0;
-  // As the store has it, if the mirror does.
+  // Returns this machine's record, as the store has it if the mirror does.
   virtual v1::Machine machine() const = 0;
   virtual Mirror& mirror() const = 0;
   virtual Peers& peers() const = 0;
-  // Only after RequireQuorum has succeeded.
+  // The deployer may be used only after RequireQuorum has succeeded.
   virtual Deployer& deployer() const = 0;
 };
 
-// Asked at each call. See Daemon::member.
+// Provides the current member. The services ask for it at each call, because the daemon may replace
+// it. See Daemon::member.
 struct MemberSource {
   std::function<absl::StatusOr<std::shared_ptr<ClusterMember>>()> member;
 };

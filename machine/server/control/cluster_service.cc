@@ -28,7 +28,7 @@ absl::StatusOr<std::vector<Recipient>> ChooseRecipients(const ClusterView& view,
   if (machines.empty()) machines = view.ActiveMachines();
   std::map<std::string, Recipient> distinct;
   for (const v1::Machine& machine : machines) {
-    // Without the store, leases say nothing about who is alive.
+    // While the store is out of reach, the leases say nothing about which machines are alive.
     distinct[machine.id()] = view.connected ? RecipientFor(view, machine, timeout)
                                             : Recipient{machine.id(), machine.name(), timeout};
   }
@@ -50,6 +50,7 @@ Listener ListenerFor(grpc::ServerContext& context, grpc::ServerWriter<v1::Deploy
           .gone = [&context] { return context.IsCancelled(); }};
 }
 
+// Implements the service Cluster of cluster.proto.
 class ClusterService final : public v1::Cluster::Service {
  public:
   explicit ClusterService(MemberSource source) : source_(std::move(source)) {}

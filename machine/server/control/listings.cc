@@ -23,7 +23,8 @@ namespace {
 
 using Notices = google::protobuf::RepeatedPtrField<v1::Notice>;
 
-// The machines that a global service should be on. A cordoned one keeps what it has.
+// Counts the machines that a global service should be on. A cordoned machine counts only if it has
+// a replica already.
 uint32_t CountAllowed(const ClusterView& view, const std::string& project,
                       const v1::ServiceSpec& spec) {
   std::set<std::string> served;
@@ -44,7 +45,7 @@ bool IsLeftover(const ClusterView& view, const v1::Replica& replica) {
          !view.Unsettled(replica.project()).contains(replica.service());
 }
 
-// What makes a listing less than the whole truth.
+// Returns a warning for each reason why a listing may be incomplete or out of date.
 Notices Caveats(const ClusterView& view, const Census& census) {
   Notices notices;
   const auto warn = [&](std::string message) {
@@ -67,8 +68,8 @@ Notices Caveats(const ClusterView& view, const Census& census) {
   return notices;
 }
 
-// A daemon that missed an upgrade cannot read the store, and serves what it last knew. It gets no
-// lease then.
+// Returns whether a machine seems to have missed an upgrade. Such a daemon cannot read the store,
+// so it gets no lease and serves what it last knew.
 bool IsLeftBehind(const ClusterView& view, const v1::Machine& machine) {
   if (!view.connected || view.live.rows.empty() || view.IsLive(machine.id()) ||
       machine.membership() != v1::Machine::MEMBERSHIP_ACTIVE) {
@@ -79,7 +80,8 @@ bool IsLeftBehind(const ClusterView& view, const v1::Machine& machine) {
   });
 }
 
-// Says what keeps a replica that cannot be seen on its machine.
+// Sets `immovable` for a replica whose state is unknown, if something keeps the replica on its
+// machine.
 void DescribeTies(const ClusterView& view, v1::ListReplicasResponse::Entry& entry) {
   const v1::Replica& replica = entry.replica();
   const v1::ServiceSpec& spec =
@@ -193,7 +195,7 @@ v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& cen
   };
   for (const auto& [name, row] : view.ReplicasOf(project)) add(row.value);
   for (const auto& [id, row] : view.one_offs.rows) {
-    // Its machine may have removed it, and not told the store yet.
+    // The one-off's machine may have removed it, and not yet told the store.
     const bool gone = census.StatusOf(row.value).state() == v1::ReplicaStatus::STATE_MISSING;
     if (!gone && (project.empty() || row.value.project() == project)) add(row.value);
   }

@@ -1,4 +1,4 @@
-// The answers to calls that only read, as pure functions.
+// Builds the responses of the calls that only read, as pure functions.
 #pragma once
 
 #include <string>
@@ -11,11 +11,11 @@
 
 namespace uc {
 
-// `pings` has a reply for each machine.
+// Lists the machines. `pings` must have a reply for each machine.
 v1::ListMachinesResponse ListMachines(const ClusterView& view,
                                       const std::vector<v1::MachineReply>& pings);
 
-// An empty project means all.
+// ListServices and ListReplicas list every project if `project` is empty.
 v1::ListServicesResponse ListServices(const ClusterView& view, const Census& census,
                                       const std::string& project);
 v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& census,

@@ -6,6 +6,7 @@
 namespace uc {
 namespace {
 
+// Implements the service Notes of note.proto.
 class NoteService final : public v1::Notes::Service {
  public:
   explicit NoteService(MemberSource source) : source_(std::move(source)) {}

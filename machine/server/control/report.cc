@@ -15,7 +15,8 @@
 namespace uc {
 namespace {
 
-// The name by which `uc volume rm` knows the machine of a holding. Empty unless it is lost.
+// Returns the name by which `uc volume rm` knows the machine of a volume or path location. The name
+// is empty unless that machine is evicted or removed.
 template <typename Holding>
 std::string NameIfLost(const ClusterView& view, const Holding& holding) {
   if (const v1::Machine* machine = view.machines.Find(holding.machine_id()))
@@ -23,7 +24,7 @@ std::string NameIfLost(const ClusterView& view, const Holding& holding) {
   return view.FindMachine(holding.machine()) == nullptr ? holding.machine() : holding.machine_id();
 }
 
-// By machine.
+// Returns the service's volumes and paths that exist only on lost machines, by machine.
 std::map<std::string, std::set<std::string>> LostDataOf(const ClusterView& view,
                                                         const std::string& project,
                                                         const v1::ServiceSpec& spec) {

@@ -1,4 +1,4 @@
-// What Monitoring.GetReport answers, as a pure function.
+// Builds the response of Monitoring.GetReport, as a pure function.
 #pragma once
 
 #include <vector>
@@ -9,11 +9,13 @@
 
 namespace uc {
 
-// The machines, services, replicas and rollouts. `pings` has a reply for each machine.
+// Returns the parts of the report that come from the store and the snapshot, such as the machines,
+// services, replicas and rollouts. `pings` must have a reply for each machine.
 v1::ClusterReport MakeReport(const ClusterView& view, const std::vector<v1::MachineReply>& pings,
                              const Census& census);
 
-// What the live machines have last told the store, for when they are not to be asked.
+// Returns a snapshot of the statuses that the live machines last wrote to the store. It is for
+// callers that must not query the machines.
 Census CensusFromStore(const ClusterView& view);
 
 }  // namespace uc

@@ -5,6 +5,7 @@
 namespace uc {
 namespace {
 
+// Implements the service Revisions of revision.proto.
 class RevisionService final : public v1::Revisions::Service {
  public:
   explicit RevisionService(MemberSource source) : source_(std::move(source)) {}

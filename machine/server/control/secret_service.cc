@@ -6,6 +6,7 @@
 namespace uc {
 namespace {
 
+// Implements the service Secrets of secret.proto.
 class SecretService final : public v1::Secrets::Service {
  public:
   explicit SecretService(MemberSource source) : source_(std::move(source)) {}

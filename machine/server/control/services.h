@@ -1,5 +1,5 @@
-// The gRPC services that need only the store and other machines' answers: neither Docker nor a
-// network. A daemon and the SDK's cluster in memory both serve them.
+// The gRPC services that need only the store and other machines' responses, and neither Docker nor
+// the mesh. Both a daemon and the SDK's in-memory cluster serve them.
 #pragma once
 
 #include <memory>
@@ -28,7 +28,8 @@ inline std::vector<std::unique_ptr<grpc::Service>> MakeControlServices(const Mem
   return services;
 }
 
-// A read shows every finished change if it can, and answers from the mirror if it cannot.
+// Returns the member's mirror, after syncing it if the store can be reached. A read then shows
+// every finished change if it can, and what the mirror last knew if it cannot.
 inline Mirror& Freshened(const ClusterMember& member) {
   Mirror& mirror = member.mirror();
   if (mirror.Read([](const ClusterView& view) { return view.connected; }))
@@ -43,14 +44,15 @@ grpc::Status Respond(absl::StatusOr<Response> result, Response* response) {
   return grpc::Status::OK;
 }
 
-// Responds with `handle(member)`. The source is a MemberSource or a Daemon.
+// Responds with the result of `handle(member)`, or with the reason why there is no member. The
+// source is a MemberSource or a Daemon.
 template <typename Source, typename Response, typename Handler>
 grpc::Status RespondAsMember(Source& source, Response* response, Handler handle) {
   const auto member = source.member();
   return member.ok() ? Respond<Response>(handle(**member), response) : ToGrpc(member.status());
 }
 
-// The same, for a call that needs quorum.
+// Works like RespondAsMember, for a call that needs quorum.
 template <typename Source, typename Response, typename Handler>
 grpc::Status RespondWithQuorum(Source& source, Response* response, Handler handle) {
   return RespondAsMember(source, response, [&](auto& member) -> absl::StatusOr<Response> {
@@ -59,13 +61,14 @@ grpc::Status RespondWithQuorum(Source& source, Response* response, Handler handl
   });
 }
 
-// These two are the same for a call that streams its answers, whose handler returns only a Status.
+// Works like RespondAsMember, for a streaming call, whose handler returns only a Status.
 template <typename Source, typename Handler>
 grpc::Status StreamAsMember(Source& source, Handler handle) {
   const auto member = source.member();
   return ToGrpc(member.ok() ? handle(**member) : member.status());
 }
 
+// Works like StreamAsMember, for a call that needs quorum.
 template <typename Source, typename Handler>
 grpc::Status StreamWithQuorum(Source& source, Handler handle) {
   return StreamAsMember(source, [&](auto& member) -> absl::Status {

@@ -22,7 +22,7 @@ constexpr absl::Duration kExportTimeout = absl::Minutes(10);
 constexpr absl::Duration kSettleTimeout = absl::Seconds(45);
 constexpr absl::Duration kNudgeInterval = absl::Milliseconds(500);
 
-// Its vote must have somewhere to go.
+// A voter can be removed only if another machine can take its vote.
 absl::Status CheckRemovable(const ClusterView& view, const v1::Machine& machine) {
   if (!view.IsVoter(machine.id()) || HasHeir(view, machine.id())) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
@@ -37,7 +37,8 @@ struct Recovery {
   Seed seed;
 };
 
-// Checks the user's account of who is lost against who answers, and picks the newest mirror.
+// Checks the user's list of lost machines against the machines that answer, and returns the reply
+// of the machine with the newest mirror.
 absl::StatusOr<v1::MachineReply> ChooseSource(const std::vector<v1::MachineReply>& replies,
                                               const std::set<std::string>& lost) {
   const v1::MachineReply* best = nullptr;
@@ -94,8 +95,8 @@ absl::StatusOr<Recovery> PrepareRecovery(Member& member, const v1::RecoverReques
   return Recovery{member.membership().cluster().epoch(), source.machine(), std::move(seed)};
 }
 
-// Pings the machines, which makes one of an earlier epoch ask for a ticket, until all of them are
-// active and live in this one. The Member may be replaced meanwhile.
+// Pings the machines until all of them are active and live in this epoch. A ping makes a machine of
+// an earlier epoch ask for a ticket. The daemon may replace its Member meanwhile.
 absl::Status AwaitFollowers(Daemon& daemon, const std::vector<v1::Machine>& machines) {
   std::string late;
   for (const absl::Time deadline = absl::Now() + kSettleTimeout; absl::Now() < deadline;) {
@@ -153,8 +154,8 @@ absl::StatusOr<v1::RemoveMachineResponse> RemoveMachine(Member& member,
                        " is out of the routes, but its vote has not moved yet; see `uc machine "
                        "ls`, and run this again"));
     }
-    // Afterwards the mesh no longer carries a word to it. One from a backup is not this cluster's
-    // to reset.
+    // Reset the machine before forgetting it, because afterwards the mesh no longer reaches it. A
+    // machine from a backup is not this cluster's to reset.
     if (!self && !request.no_reset() && !machine.from_backup())
       response.set_was_reset(member.peers().Leave({machine.id(), absl::Seconds(5)}).ok());
     UC_RETURN_IF_ERROR(ForgetMachine(mirror, machine.id(), IsReplaceable));
@@ -193,7 +194,7 @@ absl::StatusOr<v1::Machine> Rejoin(Daemon& daemon, const v1::RejoinRequest& requ
     if (recovered.empty())
       return absl::UnavailableError("this machine reaches none of the recovered cluster");
     UC_ASSIGN_OR_RETURN(machine, member->peers().Readmit({recovered, kPeerTimeout}, request));
-    // From here, only its own progress can be seen.
+    // An isolated machine can observe only its own progress.
     if (machine.id() != member->machine().id()) return machine;
   } else {
     UC_ASSIGN_OR_RETURN(machine, Readmit(*member, request.machine()));

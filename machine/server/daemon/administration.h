@@ -1,4 +1,4 @@
-// The procedures of admin.proto that involve several machines.
+// The calls of admin.proto that involve several machines. That file describes what each does.
 #pragma once
 
 #include <string>
@@ -16,7 +16,8 @@ absl::StatusOr<v1::RecoverResponse> Recover(Daemon& daemon, const v1::RecoverReq
 
 absl::StatusOr<v1::Machine> Rejoin(Daemon& daemon, const v1::RejoinRequest& request);
 
-// Lets an evicted machine have a ticket, which it asks for whenever it meets this epoch.
+// Marks an evicted machine as joining, so that it may have a ticket. The machine asks for a ticket
+// whenever it meets this epoch.
 absl::StatusOr<v1::Machine> Readmit(Member& member, const std::string& name_or_id);
 
 }  // namespace uc

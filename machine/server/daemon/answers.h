@@ -1,3 +1,4 @@
+// This machine's handler for the queries of query.proto.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -5,7 +6,7 @@
 
 namespace uc {
 
-// Answers a question about this machine. See query.proto.
+// Returns the response to a query about this machine.
 absl::StatusOr<v1::Answer> AnswerQuery(Member& member, const v1::Query& query);
 
 }  // namespace uc

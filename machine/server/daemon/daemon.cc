@@ -29,7 +29,7 @@ absl::Status InNoCluster() {
       "machine add`");
 }
 
-// One that was cut off while it joined or left counts for nothing.
+// A machine that was interrupted while it joined or left does not count as being in a cluster.
 bool IsInCluster(const v1::LocalMembership& membership) {
   return membership.stage() == Stage::STAGE_FOUNDING || membership.stage() == Stage::STAGE_MEMBER ||
          membership.stage() == Stage::STAGE_APART;
@@ -59,12 +59,13 @@ v1::LocalMembership Leaving() {
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(Options options) {
   UC_RETURN_IF_ERROR(MakeFolders(options.folders.data));
-  // It may have been there, as a mount point say.
+  // The folder may have existed already with another mode, for example as a mount point.
   if (chmod(options.folders.data.c_str(), 0700) != 0) return ErrnoError(options.folders.data);
   UC_ASSIGN_OR_RETURN(auto database, Database::Open(options.folders.data + "/machine.db",
                                                     Database::Durability::kFull));
   std::unique_ptr<Daemon> daemon(new Daemon(std::move(options), std::move(database)));
-  // The first pass waits for this, so that `worker_` is set before a Member can wake it.
+  // The worker's first pass waits for this lock, so that `worker_` is set before a Member can wake
+  // it.
   const absl::MutexLock lock(&daemon->change_mutex_);
   daemon->worker_.emplace([&self = *daemon](const Cancellation&) { return self.Tend(); });
   return daemon;
@@ -88,7 +89,8 @@ absl::StatusOr<std::shared_ptr<Member>> Daemon::member() {
 }
 
 absl::StatusOr<v1::DescribeResponse> Daemon::Describe(const v1::MachineOptions& options) {
-  member().IgnoreError();  // Lets the first boot go first.
+  // Wait for the first boot, which needs the same mutex.
+  member().IgnoreError();
   const absl::MutexLock change(&change_mutex_);
   UC_ASSIGN_OR_RETURN(const v1::LocalMembership membership, LoadMembership());
   v1::DescribeResponse response;
@@ -145,7 +147,7 @@ absl::StatusOr<v1::Machine> Daemon::Join(const v1::JoinRequest& request) {
   *membership.mutable_machines() = ticket.machines();
   if (!returning) return Enter(membership, nullptr);
 
-  // It has containers, so a failure must not reset it.
+  // A returning machine has containers, so a failure must not reset it.
   UC_RETURN_IF_ERROR(Become(membership));
   UC_RETURN_IF_ERROR(owned_->AwaitActive(kJoinTimeout));
   return owned_->machine();
@@ -189,7 +191,8 @@ absl::Status Daemon::RequireNoCluster() {
         "reset` if that cluster is gone");
   }
   if (membership.stage() == Stage::STAGE_UNSPECIFIED) return absl::OkStatus();
-  // The cluster may have a record of an unfinished join, which the same identity will find again.
+  // After an unfinished join the identity is kept. The cluster may have a record of that join,
+  // which the same identity will find again.
   StopMember();
   absl::Status removed = Member::RemoveTraces(options_.folders, *options_.engine, *database_);
   if (removed.ok()) {
@@ -220,7 +223,7 @@ absl::StatusOr<v1::Machine> Daemon::Enter(const v1::LocalMembership& membership,
 
   if (status.ok()) return owned_->machine();
   LogIfError("undoing a failed set-up", Become(Leaving()));
-  // The same call will not do better.
+  // Repeating the same call will not help, so the error must not look transient.
   return IsTransient(status) ? absl::FailedPreconditionError(status.message()) : status;
 }
 
@@ -295,7 +298,7 @@ void Daemon::StopMember() {
     released_->WaitForNotification();
     owned_ = nullptr;
   }
-  // It was the wish of the Member that has just gone.
+  // Any pending request came from the Member that has just gone, and no longer applies.
   const absl::MutexLock lock(&mutex_);
   requested_.reset();
 }

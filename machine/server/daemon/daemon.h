@@ -15,8 +15,9 @@
 
 namespace uc {
 
-// A machine's life in and out of clusters: it keeps the identity and the membership, and runs the
-// Member that they call for. Thread-safe.
+// Takes a machine into and out of clusters. The daemon stores the machine's identity and
+// membership, and runs the Member that they call for, which it replaces whenever the membership
+// changes. Thread-safe.
 class Daemon {
  public:
   struct Options {
@@ -24,32 +25,35 @@ class Daemon {
     Engine* engine = nullptr;
     // See Machine.daemon_build.
     std::string build;
-    // A certificate is renewed halfway through.
+    // The lifetime of the machine's certificate. The daemon renews it halfway through.
     absl::Duration certificate_lifetime = absl::Hours(24 * 90);
     std::function<absl::StatusOr<std::unique_ptr<Member::Server>>(Member&)> serve_peers;
     std::function<absl::StatusOr<std::unique_ptr<Member::Server>>(Member&)> serve_metrics;
     Member::MeshStarter start_mesh = Mesh::Start;
   };
 
-  // The Member starts in the background, and is tried again if it cannot.
+  // Starts the daemon. The Member starts in the background, and its start is retried if it fails.
   static absl::StatusOr<std::unique_ptr<Daemon>> Start(Options options);
   ~Daemon();
 
-  // Waits out a start. The Member lives while it is held, so let go of it before calling anything
-  // below. FailedPrecondition if the machine is in no cluster.
+  // Returns the running Member, after waiting for one that is starting. FailedPrecondition if the
+  // machine is in no cluster. The daemon cannot replace the Member while the result is held, so
+  // release it before calling any method below.
   absl::StatusOr<std::shared_ptr<Member>> member();
 
-  // As the calls of the same names in setup.proto.
+  // These methods implement the calls of the same names in setup.proto.
   absl::StatusOr<v1::DescribeResponse> Describe(const v1::MachineOptions& options);
   absl::StatusOr<v1::InitResponse> Init(const v1::InitRequest& request);
   absl::StatusOr<v1::InitResponse> Restore(const v1::RestoreRequest& request);
   absl::StatusOr<v1::Machine> Join(const v1::JoinRequest& request);
   absl::Status Reset();
 
-  // Makes this member the founder of the next epoch after `previous`.
+  // Makes this member the founder of the epoch after `previous`. Aborted if the machine is no
+  // longer in `previous`.
   absl::Status Refound(const v1::Epoch& previous, const Seed& seed);
 
  private:
+  // The facts about this host, and the member that it would become.
   struct Applicant {
     Host host;
     Candidate candidate;
@@ -64,11 +68,12 @@ class Daemon {
   absl::StatusOr<v1::InitResponse> Found(const Applicant& applicant, const v1::ClusterKeys& keys,
                                          const Seed& seed)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
-  // Enters a cluster, or if that fails leaves no trace of it.
+  // Enters a cluster, and waits until the machine is active. After a failure, it removes all that
+  // it has set up.
   absl::StatusOr<v1::Machine> Enter(const v1::LocalMembership& membership,
                                     const v1::StoreCopy* seed)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
-  // Stops the Member, saves the membership, and boots.
+  // Stops the Member, saves the membership, and boots again.
   absl::Status Become(const v1::LocalMembership& membership, const v1::StoreCopy* seed = nullptr)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   absl::Status Boot() ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
@@ -77,20 +82,25 @@ class Daemon {
   void StopMember() ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   absl::StatusOr<v1::Identity> LoadIdentity() ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   absl::StatusOr<v1::LocalMembership> LoadMembership() const;
+  // Applies a membership that the Member has asked for, or boots if that is due. Returns the time
+  // until the next boot.
   absl::Duration Tend();
 
   const Options options_;
   const std::unique_ptr<Database> database_;
 
-  // Held through each change of membership.
+  // This mutex is held throughout each change of membership.
   absl::Mutex change_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   std::unique_ptr<Member> owned_ ABSL_GUARDED_BY(change_mutex_);
+  // Notified when the last shared pointer to the Member is released.
   std::shared_ptr<absl::Notification> released_ ABSL_GUARDED_BY(change_mutex_);
+  // When to boot next: to retry a failed start, or to renew the certificate.
   absl::Time boot_at_ ABSL_GUARDED_BY(change_mutex_) = absl::InfinitePast();
 
   absl::Mutex mutex_;
-  // None while it is starting.
+  // The result that member() returns. It is not set while the Member is starting.
   std::optional<absl::StatusOr<std::shared_ptr<Member>>> shared_ ABSL_GUARDED_BY(mutex_);
+  // The membership with which the Member has asked to be restarted.
   std::optional<v1::LocalMembership> requested_ ABSL_GUARDED_BY(mutex_);
   bool ending_ ABSL_GUARDED_BY(mutex_) = false;
 

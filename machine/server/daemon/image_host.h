@@ -1,3 +1,4 @@
+// Connects the functions that handle images to a running Member.
 #pragma once
 
 #include "machine/containers/images/images.h"

@@ -1,3 +1,4 @@
+// Changes which machines run Caddy.
 #pragma once
 
 #include "absl/status/status.h"
@@ -6,8 +7,9 @@
 
 namespace uc {
 
-// Notes in the response where Caddy is to start and to stop. Unless it is a dry run, adds the
-// writes at which those machines do so; the transaction must be guarded as an admission is.
+// Lists in the response the machines where Caddy is to start and to stop. Unless the request is a
+// dry run, it also adds the writes that make those machines do so. The transaction must be guarded
+// in the same way as a rollout's admission.
 absl::Status ChooseIngressMachines(const ClusterView& view, const Codec& codec,
                                    const v1::ConfigureIngressRequest& request,
                                    v1::ConfigureIngressResponse& response,

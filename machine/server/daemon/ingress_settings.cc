@@ -48,7 +48,8 @@ absl::Status CheckNotOverruled(const v1::AcmeSettings& flags, const v1::AcmeSett
       absl::StrCat("the global snippet has another ", option, "; change it there"));
 }
 
-// The snippet claims its sites as a service of no project would.
+// Checks that the global snippet's sites are free. The snippet claims them as a service of no
+// project would.
 absl::Status CheckClaims(const ClusterView& view, const v1::IngressSettings& settings) {
   v1::Deployment deployment;
   *deployment.add_services()->mutable_ports() = settings.sites();
@@ -127,7 +128,8 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
     UC_RETURN_IF_ERROR(ChooseIngressMachines(view, mirror.codec(), request, response, transaction));
     if (request.dry_run()) return absl::OkStatus();
     PutIngressRow(mirror.codec(), kIngressSettingsId, settings, transaction);
-    // As a rollout is admitted, so that none claims one of the sites at the same time.
+    // Write the admission key as a rollout does, so that no rollout claims one of the sites at the
+    // same time.
     transaction.puts.push_back(mirror.codec().Put(keys::kAdmission, v1::LeaseHolder()));
     return absl::OkStatus();
   }));

@@ -1,3 +1,4 @@
+// Checks and stores the settings of the cluster's ingress.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -8,7 +9,7 @@
 
 namespace uc {
 
-// As in ingress.proto. The mirror should be in sync.
+// Implements the call of the same name in ingress.proto. The caller should have synced the mirror.
 absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
     const Mirror& mirror, Peers& peers, const v1::ConfigureIngressRequest& request,
     const Cancellation& cancellation);

@@ -15,7 +15,7 @@ namespace {
 
 constexpr uint64_t kMaxBytes = 1 << 20;
 
-// Where the last `lines` lines of `text` begin.
+// Returns the offset at which the last `lines` lines of `text` begin.
 size_t StartOfTail(const std::string& text, uint32_t lines) {
   size_t start = text.size();
   for (; lines > 0 && start > 0; --lines) start = start < 2 ? 0 : text.rfind('\n', start - 2) + 1;
@@ -37,7 +37,7 @@ absl::StatusOr<v1::ReadLogResponse> ReadLog(const Folders& folders,
       log.Read(request.has_offset() ? std::optional(request.offset()) : std::nullopt, kMaxBytes));
   std::string& text = part.text;
   v1::ReadLogResponse response;
-  // One line that fills the whole limit is sent in parts.
+  // Only whole lines are sent, except that a line that fills the whole limit is sent in parts.
   if (const size_t whole = text.rfind('\n') + 1; whole > 0 || text.size() < kMaxBytes)
     text.resize(whole);
   response.set_offset(part.offset + text.size());

@@ -1,3 +1,4 @@
+// Reads the logs of the daemon and its helper programs.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -6,7 +7,7 @@
 
 namespace uc {
 
-// A program that has not run here has an empty log.
+// Answers a ReadLogRequest. A program that has not run on this machine has an empty log.
 absl::StatusOr<v1::ReadLogResponse> ReadLog(const Folders& folders,
                                             const v1::ReadLogRequest& request);
 

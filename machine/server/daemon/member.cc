@@ -1,4 +1,4 @@
-// How a Member boots and ends. See member_standing.cc for the rest.
+// How a Member boots and ends. The rest of the class is in member_status.cc.
 #include "machine/server/daemon/member.h"
 
 #include <set>
@@ -56,8 +56,8 @@ absl::StatusOr<std::unique_ptr<Member>> Member::Start(Options options) {
 }
 
 absl::Status Member::RemoveTraces(const Folders& folders, Engine& engine, Database& database) {
-  // Containers go first, so that they can finish their requests. Without Docker the rest still
-  // goes.
+  // The containers go first, so that they can finish their requests. If Docker is down, the
+  // ingress, etcd, DNS and the mesh are still removed.
   absl::Status containers = ReplicaHost::RemoveContainers(engine, database, folders);
   UC_RETURN_IF_ERROR(Ingress::Remove(folders));
   UC_RETURN_IF_ERROR(Seat::Vacate(database, folders));
@@ -76,7 +76,8 @@ absl::Status Member::RemoveTraces(const Folders& folders, Engine& engine, Databa
 
 Member::~Member() {
   Close();
-  // The replicas tell the traffic of their changes, and the traffic reads their statuses.
+  // The replicas and the router call each other, so the replicas must halt before either is
+  // destroyed.
   if (replicas_ != nullptr) replicas_->Halt();
 }
 
@@ -234,7 +235,8 @@ absl::Status Member::StartMonitoring() {
 }
 
 absl::Status Member::StartStore() {
-  // Its old store may still have a quorum of evicted machines, which must take no more changes.
+  // An isolated machine stops its etcd member. The old store may still have a quorum of evicted
+  // machines, and must accept no more changes.
   if (apart()) return Seat::Vacate(*options_.database, folders());
 
   UC_RETURN_IF_ERROR(WriteEtcdCredentials(folders(), credentials_));

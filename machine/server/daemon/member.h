@@ -35,16 +35,16 @@ class Reporter;
 class UsageMeter;
 struct EventSources;
 
-// Keys of the machine's own database.
+// The keys of the membership and the seed in the machine's own database.
 inline constexpr char kMembershipKey[] = "membership";
 inline constexpr char kSeedKey[] = "seed";
 
-// Everything that runs on a machine while it is in one epoch of one cluster. To change either, the
-// daemon destroys its Member and starts another, just as if it had been restarted: containers, the
-// mesh, DNS and the ingress all outlive it. Thread-safe.
+// Owns every component that runs on a machine while it is in one epoch of one cluster. To change
+// the epoch or the cluster, the daemon destroys its Member and starts another, just as if it had
+// been restarted. The containers, the mesh, DNS and the ingress all outlive a Member. Thread-safe.
 class Member final : public ClusterMember {
  public:
-  // Serves until it is destroyed.
+  // A server that serves until it is destroyed.
   class Server {
    public:
     virtual ~Server() = default;
@@ -64,36 +64,40 @@ class Member final : public ClusterMember {
     std::function<absl::StatusOr<std::unique_ptr<Server>>(Member&)> serve_peers;
     std::function<absl::StatusOr<std::unique_ptr<Server>>(Member&)> serve_metrics;
     MeshStarter start_mesh;
-    // Asks the daemon to start afresh with this membership. It must not block.
+    // Asks the daemon to start a new Member with this membership. The function must not block.
     std::function<void(v1::LocalMembership)> restart_as;
   };
 
-  // Boots in order: the mirror, the firewall and the mesh, DNS and the ingress, the store. The
-  // containers follow once the store answers, or has had a few seconds to. It waits for neither.
+  // Boots in this order: the mirror, the firewall and the mesh, DNS and the ingress, and the store.
+  // The containers follow once the store answers, or has had a few seconds to. Start waits for
+  // neither the store nor the containers.
   static absl::StatusOr<std::unique_ptr<Member>> Start(Options options);
 
-  // Removes all that a Member leaves running or on disk. None may exist.
+  // Removes all that a Member leaves running or on disk. No Member may exist during the call.
   static absl::Status RemoveTraces(const Folders& folders, Engine& engine, Database& database);
 
   ~Member() override;
 
-  // Makes every call that is waiting on it return.
+  // Makes every call that is waiting on this Member return, and stops its servers.
   void Close();
 
-  // Waits until the cluster counts it as active and live. An error says what is in the way.
+  // Waits until the cluster counts this machine as active and live. An error says what is in the
+  // way.
   absl::Status AwaitActive(absl::Duration timeout) const;
 
   absl::Status RequireQuorum() const override;
 
-  // Tells that a machine is in another epoch. If that epoch is to be followed, the daemon restarts.
+  // Reports that a machine is in another epoch. If that epoch is to be followed, the daemon
+  // restarts the Member.
   void NoteEpoch(const std::string& machine_id, const v1::Epoch& epoch);
 
-  // The machine of a later epoch that it last met, or empty.
+  // Returns the id of the machine of a later epoch that this machine last met, or an empty string.
   std::string LaterMachine() const;
 
-  // Has the daemon leave the cluster.
+  // Asks the daemon to leave the cluster, and returns at once.
   void Leave() const;
 
+  // Returns whether the cluster was recovered without this machine.
   bool apart() const { return membership().stage() == v1::LocalMembership::STAGE_APART; }
   const v1::LocalMembership& membership() const override { return options_.membership; }
   v1::Machine machine() const override;
@@ -113,7 +117,7 @@ class Member final : public ClusterMember {
   Chronicler& chronicler() const { return *chronicler_; }
   const EventSources& event_sources() const { return *event_sources_; }
   Fences& fences() { return fences_; }
-  // These two only after RequireQuorum has succeeded.
+  // The deployer and the session may be used only after RequireQuorum has succeeded.
   Deployer& deployer() const override { return *deployer_; }
   Session& session() { return *session_; }  // NOLINT(bugprone-unchecked-optional-access)
 
@@ -129,18 +133,22 @@ class Member final : public ClusterMember {
   absl::Status StartStore();
   NetworkConfig DockerNetwork() const;
   std::vector<MeshPeer> MeshPeers() const;
+  // Updates this machine's record in the store with the daemon's version, and makes a joining
+  // machine active once it can work.
   absl::Status Announce();
-  // Has the daemon restart, if the store says that Caddy is to start or stop here.
+  // Asks the daemon to restart the Member if the store says that Caddy is to start or stop here.
   void FollowIngressChoice() const;
   // Fails if a live machine cannot be reached from here.
   absl::Status CheckMesh() const;
-  // The active machines that do not answer now, by name.
+  // Returns the active machines that do not answer a ping now, sorted by name.
   std::vector<v1::Machine> SilentMachines() const;
+  // Asks the machine of another epoch for a ticket. With a ticket, the Member restarts in that
+  // epoch. If a later epoch refuses, the Member restarts as isolated.
   absl::Status FollowEpoch(const Cancellation& stopping);
   absl::Status SaveStage(v1::LocalMembership::Stage stage) const;
 
   const Options options_;
-  // As it was told; only its id and subnet are sure to be current.
+  // This machine's record from the saved membership. Only its id and subnet are sure to be current.
   v1::Machine self_;
   Ipv4Prefix subnet_;
   Credentials credentials_;
@@ -151,7 +159,8 @@ class Member final : public ClusterMember {
   std::string other_machine_ ABSL_GUARDED_BY(mutex_);
   v1::Epoch other_epoch_ ABSL_GUARDED_BY(mutex_);
 
-  // Each may use those before it. The destructor unties the few that look the other way.
+  // Each component may use the components above it. The destructor first breaks the few
+  // dependencies that point the other way.
   std::unique_ptr<EtcdStore> store_;
   std::unique_ptr<Database> mirror_database_;
   std::unique_ptr<Mirror> mirror_;

@@ -1,4 +1,5 @@
-// Where a Member stands with the others: becoming active, having quorum, following epochs.
+// The parts of Member that concern its status in the cluster: becoming active, having quorum, and
+// following epochs.
 #include <algorithm>
 #include <utility>
 
@@ -43,18 +44,21 @@ absl::Status Member::Announce() {
     const v1::Machine* stored = view.machines.Find(self_.id());
     if (!view.connected || stored == nullptr) return false;
     v1::Machine wanted = *stored;
-    // Of the same copy: another may serialize its labels in another order.
+    // Compare two serializations of the same copy, because another copy may order its labels
+    // differently.
     const std::string before = wanted.SerializeAsString();
     bring_up_to_date(wanted);
     return wanted.SerializeAsString() != before;
   });
   if (!stale) return absl::OkStatus();
   if (membership().stage() == Stage::STAGE_JOINING) {
-    // A newcomer that cannot work must stay one, which the client can still withdraw.
+    // A joining machine that cannot work must not become active, so that the client can still
+    // withdraw it.
     UC_RETURN_IF_ERROR(traffic_->IngressStatus());
     UC_RETURN_IF_ERROR(replicas_->AwaitEngine(kStandingTimeout));
     UC_RETURN_IF_ERROR(CheckMesh());
-    // Once it is active it can be given containers, which a repeated set-up must not clear away.
+    // An active machine can be given containers, which a repeated set-up must not clear away. So
+    // the stage is saved first.
     UC_RETURN_IF_ERROR(SaveStage(Stage::STAGE_MEMBER));
   }
   return EditMachine(*mirror_, self_.id(),
@@ -149,7 +153,8 @@ absl::Status Member::RequireQuorum() const {
   }
 
   std::vector<std::string> silent;
-  int majority = 0;  // Voters that answer, less those that do not.
+  // The number of voters that answer, less the number that do not.
+  int majority = 0;
   const std::vector<v1::Machine> unreached = SilentMachines();
   mirror_->Read([&](const ClusterView& view) {
     for (const v1::Machine& one : view.ActiveMachines()) majority += view.IsVoter(one.id()) ? 1 : 0;
@@ -158,7 +163,7 @@ absl::Status Member::RequireQuorum() const {
       majority -= view.IsVoter(one.id()) ? 2 : 0;
     }
   });
-  // One that is too busy to answer itself knows nothing of the others.
+  // A machine that is too busy to answer its own ping knows nothing about the others.
   if (majority > 0 || silent.empty() || std::ranges::count(silent, name) > 0) {
     return absl::UnavailableError(
         absl::StrCat(name,

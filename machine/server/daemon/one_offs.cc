@@ -36,7 +36,8 @@ v1::ContainerSpec OverridesOf(const v1::StreamStart& start) {
   return overrides;
 }
 
-// Its first packet may go to any machine. One that does not answer learns of it from the store.
+// Waits until the live machines know the new one-off container, whose first packet may go to any of
+// them. A machine that does not answer learns of the container from the store.
 void Introduce(Member& member) {
   v1::Order order;
   order.mutable_control()->set_action(v1::Order::Control::ACTION_CONFIRM_KNOWN);

@@ -1,3 +1,4 @@
+// Runs the one-off containers of `uc job run`.
 #pragma once
 
 #include "machine/containers/streams/stream_call.h"
@@ -5,7 +6,7 @@
 
 namespace uc {
 
-// Does the task StreamStart.OneOff on this machine.
+// Runs the task StreamStart.OneOff on this machine, and returns when its container has ended.
 absl::StatusOr<v1::StreamEnd> RunOneOff(Member& member, StreamCall& call);
 
 }  // namespace uc

@@ -86,10 +86,11 @@ absl::StatusOr<v1::OrderResult> Carry(Member& member, const v1::Order& order) {
 absl::Status PassFence(Member& member, const v1::Order& order) {
   absl::Status passed = member.fences().Pass(order.project(), order.fence());
   if (passed.ok() || absl::IsAborted(passed)) return passed;
-  // A full disk cannot take the fence. Every machine confirms routes, which changes nothing that
-  // a fence guards, so that must not fail the deploys of others.
+  // The fence could not be saved, as happens on a full disk. Every machine confirms routes, which
+  // changes nothing that a fence guards, so one full disk must not fail the deploys on other
+  // machines.
   if (order.has_confirm_routes()) return absl::OkStatus();
-  // This says what to do.
+  // If the disk is full, this check gives an error that says what to do.
   if (order.has_fetch_image()) UC_RETURN_IF_ERROR(RoomForSpool(ImageHostOf(member)).Require(0));
   return passed;
 }
@@ -101,7 +102,7 @@ absl::StatusOr<v1::OrderResult> ObeyOrder(Member& member, const v1::Order& order
   if (!order.has_control() || order.store_revision() != 0)
     UC_RETURN_IF_ERROR(member.mirror().AwaitRevision(order.store_revision()));
   absl::StatusOr<v1::OrderResult> result = Carry(member, order);
-  // The next Member will obey it.
+  // The next Member will execute the command when it is sent again.
   if (absl::IsCancelled(result.status())) return absl::UnavailableError("the daemon is restarting");
   return result;
 }

@@ -1,3 +1,4 @@
+// This machine's handler for the commands that other daemons send it.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -5,7 +6,8 @@
 
 namespace uc {
 
-// Does this machine's part in a step of a rollout, unless a later leader has taken over.
+// Executes this machine's part in a step of a rollout, or in a stop, start or restart. A rollout's
+// command is refused if a later leader has taken over.
 absl::StatusOr<v1::OrderResult> ObeyOrder(Member& member, const v1::Order& order);
 
 }  // namespace uc

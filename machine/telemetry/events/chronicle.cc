@@ -26,6 +26,7 @@ constexpr size_t kEventsPerWrite = 200;
 constexpr int kChroniclePage = 100;
 constexpr int kEpochsKept = 20;
 constexpr int kRemovalsKept = 50;
+// How long the other machines leave the writing to the first live machine.
 constexpr absl::Duration kStandbyDelay = absl::Seconds(2);
 
 std::string EntryId(uint64_t sequence) { return absl::StrFormat("entry/%020d", sequence); }
@@ -34,13 +35,13 @@ uint32_t JournalOfEpoch(const ClusterView& view) {
   return ShortHash(view.settings.Get("").epoch().id(), 8);
 }
 
-// A copy, so that the marks can change meanwhile.
+// Returns a sorted copy, so that the caller can change the checkpoints while it iterates.
 template <typename Mark>
 std::map<std::string, Mark> Sorted(const google::protobuf::Map<std::string, Mark>& marks) {
   return {marks.begin(), marks.end()};
 }
 
-// None while it goes on.
+// Returns the status that reports the rollout's end, or STATUS_UNSPECIFIED while the rollout runs.
 Event::Status EndOf(const v1::RolloutRecord& record) {
   switch (record.outcome().result()) {
     case v1::Outcome::RESULT_COMMITTED:
@@ -64,6 +65,8 @@ Event::Status CordonOf(const Machine& machine) {
                                               : Event::STATUS_CORDONED;
 }
 
+// Compares the checkpoints in the journal's head with a view of the store. It makes an event for
+// each difference, and advances the checkpoints. An instance serves one call of Diff.
 class Annalist {
  public:
   Annalist(Head& head, const ClusterView& view, const std::string& writer_id, absl::Time now)
@@ -85,7 +88,7 @@ class Annalist {
   }
 
  private:
-  // The times of one journal do not go back, unless the clock has.
+  // Adds an event. Times within one journal never go back, unless the clock has gone back.
   Event& Add(Event::Kind kind, Event::Status status, const std::string& machine_id,
              absl::Time time) {
     *head_.mutable_time() = ToProto(std::min(std::max(time, FromProto(head_.time())), now_));
@@ -128,7 +131,8 @@ class Annalist {
       mark.set_membership(machine.membership());
       mark.clear_live();
     }
-    // A newcomer may be active just before it has its lease.
+    // A machine that has just joined may be active before it has its lease. That is not reported as
+    // DOWN.
     if (const bool live = view_.IsLive(machine.id()); active && live != mark.live()) {
       if (mark.has_live()) add(live ? Event::STATUS_UP : Event::STATUS_DOWN);
       mark.set_live(live);
@@ -156,7 +160,7 @@ class Annalist {
     }
   }
 
-  // Only a project's last rollout changes.
+  // One checkpoint for each project is enough, because only a project's latest rollout changes.
   void TellRollout(const v1::RolloutRecord& record) {
     Head::RolloutMark& mark = (*head_.mutable_rollouts())[record.project()];
     if (record.revision() < mark.revision()) return;
@@ -207,7 +211,7 @@ class Annalist {
   std::vector<Event> events_;
 };
 
-// Maps serialize in no fixed order.
+// Compares entry by entry, because Protobuf's maps serialize in no fixed order.
 bool SameMarks(const Head& one, const Head& other) {
   const auto same = [](const auto& a, const auto& b) {
     return a.size() == b.size() && std::all_of(a.begin(), a.end(), [&](const auto& entry) {
@@ -218,7 +222,8 @@ bool SameMarks(const Head& one, const Head& other) {
   return same(one.machines(), other.machines()) && same(one.rollouts(), other.rollouts());
 }
 
-// The number of the last event that the reader is not to get. None if that cannot be told yet.
+// Returns the sequence number after which the reader is to start, or nothing if this mirror cannot
+// tell yet.
 std::optional<uint64_t> StartOf(const ClusterView& view, const Head& head,
                                 const v1::ReadJournalRequest& request) {
   const v1::JournalPosition& end = head.journal().end();
@@ -237,7 +242,7 @@ std::optional<uint64_t> StartOf(const ClusterView& view, const Head& head,
   for (const v1::JournalPosition& earlier : head.earlier()) {
     if (earlier.journal() == after.journal()) return std::min(after.sequence(), earlier.sequence());
   }
-  // Its epoch is later than this copy, or was passed over by a restore.
+  // The reader's epoch is either later than this mirror's, or was skipped by a restore.
   if (!view.connected || end.journal() != JournalOfEpoch(view) || head.earlier().empty())
     return std::nullopt;
   return head.earlier().rbegin()->sequence();
@@ -267,7 +272,7 @@ Transaction ChronicleWrites(const ClusterView& view, const Codec& codec,
     writes.puts.push_back(PutPacked(codec, keys::kEvents + EntryId(end.sequence()),
                                     MakeEntry(end.journal(), end.sequence(), event)));
   }
-  // No key may be written twice.
+  // A transaction may not touch a key twice, so none of the new events may expire in it.
   while (end.sequence() - journal.expired() > std::max<uint64_t>(kept, events.size())) {
     journal.set_expired(journal.expired() + 1);
     writes.deletes.push_back({keys::kEvents + EntryId(journal.expired())});
@@ -281,7 +286,8 @@ v1::JournalPage ReadChronicle(const ClusterView& view, const v1::ReadJournalRequ
   const v1::JournalPosition& end = head.journal().end();
   const std::optional<uint64_t> start = StartOf(view, head, request);
   v1::JournalPage page;
-  // A copy that is out of touch may yet get events from before `since`.
+  // A mirror that is out of touch with the store may yet get events from before `since`, so it
+  // gives the reader no position.
   if (!start || end.journal() == 0 ||
       (!request.has_after() && !view.connected && start == end.sequence()))
     return page;
@@ -340,7 +346,7 @@ absl::Duration Chronicler::Tend() {
   if (const absl::Duration left = due + kStandbyDelay - absl::Now();
       !first && left > absl::ZeroDuration())
     return left;
-  // The guard fails if another machine has written since this view, so each event is there once.
+  // The guard fails if another machine has written since this view, so each event is recorded once.
   const absl::Status written = mirror_.Commit(writes);
   if (!absl::IsAborted(written)) LogIfError("journalling the cluster's events", written);
   return written.ok() ? absl::ZeroDuration() : absl::Seconds(1);

@@ -1,5 +1,6 @@
-// The cluster's own journal, of rollouts and machines. It is kept in the store, and derived from
-// the records there, so that a rollout's own writes neither wait for it nor conflict over it.
+// The cluster journal, which has the events of rollouts and machines. It is kept in the store, and
+// is derived afterwards from the records there, so that a rollout's own writes neither wait for the
+// journal nor conflict over it.
 #pragma once
 
 #include <cstdint>
@@ -14,31 +15,35 @@
 
 namespace uc {
 
+// How many events the cluster journal keeps.
 inline constexpr uint64_t kChronicleKept = 2000;
 
-// The events between the marks of `head` and `view`, or the first few hundred. It moves the marks
-// on. `writer_id` is the machine that a rollout is put down to if its leader is not known.
+// Returns the events that lead from the checkpoints in `head` to the state in `view`, and advances
+// those checkpoints. One call returns at most a few hundred events. A rollout whose leader is not
+// known is attributed to the machine `writer_id`.
 std::vector<v1::Event> ClusterEvents(v1::ChronicleHead& head, const ClusterView& view,
                                      const std::string& writer_id, absl::Time now);
 
-// The guarded writes that bring the journal up to date. None if it is.
+// Returns the guarded writes that bring the journal up to date. The transaction is empty if the
+// journal is up to date already.
 Transaction ChronicleWrites(const ClusterView& view, const Codec& codec,
                             const std::string& writer_id, absl::Time now,
                             uint64_t kept = kChronicleKept);
 
-// As EventJournal::Read, with no wait.
+// Reads one page of the cluster journal. It works like EventJournal::Read, but never waits.
 v1::JournalPage ReadChronicle(const ClusterView& view, const v1::ReadJournalRequest& request);
 
-// The epoch of Unix if it has not been removed lately.
+// Returns when the machine was last removed, or the Unix epoch if it has not been removed lately.
 absl::Time LastRemoval(const ClusterView& view, const std::string& machine_id);
 
-// Keeps the journal up to date. Every machine has one: the first that is live does the work, and
-// the others if that is slow to. Thread-safe.
+// Keeps the cluster journal up to date, on a thread of its own. Every machine runs a recorder: the
+// live machine with the lowest id writes at once, and the others write only if it is slow to. The
+// mirror must outlive the recorder. Thread-safe.
 class Chronicler {
  public:
   Chronicler(Mirror& mirror, std::string machine_id);
 
-  // Returns once the mirror has the events of every change before the call.
+  // Returns once the mirror has the events of every change that was made before the call.
   absl::Status CatchUp() const;
 
  private:
@@ -46,7 +51,7 @@ class Chronicler {
 
   Mirror& mirror_;
   const std::string machine_id_;
-  // The worker's own: since when there has been something to write.
+  // When the journal was first seen to be behind. Only the worker's thread uses this field.
   std::optional<absl::Time> due_since_;
   Worker worker_;
   Mirror::Subscription subscription_;

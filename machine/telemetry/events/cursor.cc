@@ -14,7 +14,7 @@ constexpr absl::string_view kVersion = "c1";
 constexpr size_t kCheckDigits = 4;
 constexpr size_t kMaxBytes = 64 << 10;
 
-// A cursor that was cut short or mistyped must not read as another.
+// Appends check digits, so that a cursor that was cut short or mistyped does not parse as another.
 std::string Checked(absl::string_view text) {
   return absl::StrCat(text, Sha256Hex(text).substr(0, kCheckDigits));
 }

@@ -21,10 +21,11 @@ using v1::Event;
 
 constexpr char kHeadKey[] = "head";
 constexpr uint64_t kPageSize = 100;
-// Each wait holds one of the threads that serve the other daemons. Any more are answered at once.
+// Each waiting reader holds one of the threads that serve the other daemons. Any further readers
+// are answered at once.
 constexpr int kMaxWaiting = 256;
 constexpr absl::Duration kMaxWait = absl::Minutes(1);
-// Lets the events of one deploy share a flush.
+// The background flush waits this long, so that the events of one deploy share a flush.
 constexpr absl::Duration kFlushInterval = absl::Seconds(1);
 
 std::string PageKey(uint64_t sequence) {
@@ -137,7 +138,7 @@ absl::StatusOr<v1::JournalPage> EventJournal::Read(const v1::ReadJournalRequest&
   if (!request.has_after()) {
     UC_ASSIGN_OR_RETURN(done, LastBefore(FromProto(request.since()), head));
   } else if (request.after().journal() != journal || done > last) {
-    // A position past the end means that the disk was put back to an earlier state.
+    // A position past the end means that the disk was restored to an earlier state.
     done = request.after().journal() != journal ? 0 : last;
     *page.add_entries() = LostEntry(request.after(), journal, done);
   }
@@ -194,7 +195,8 @@ absl::StatusOr<v1::JournalHead> EventJournal::Flush() {
     head = head_;
     if (flushed_ >= head.end().sequence()) return head;
   }
-  // SQLite flushes whatever it takes out of its write-ahead log, and holds no lock on that file.
+  // Flushing the write-ahead log is enough, because SQLite itself flushes whatever it takes out of
+  // the log. Opening and closing the log is safe, because SQLite holds no lock on that file.
   const std::string log_path = path_ + "-wal";
   const Fd log(open(log_path.c_str(), O_RDONLY | O_CLOEXEC));
   if (log.valid() ? fdatasync(log.get()) != 0 : errno != ENOENT) return ErrnoError(log_path);

@@ -1,3 +1,4 @@
+// A machine's journal of events, and helpers for the entries of any journal.
 #pragma once
 
 #include <cstdint>
@@ -15,28 +16,35 @@
 
 namespace uc {
 
-// An event at its place in a journal, from which it has its id.
+// Returns the entry for an event at a position in a journal. The event gets its id from that
+// position.
 v1::JournalEntry MakeEntry(uint32_t journal, uint64_t sequence, v1::Event event);
 
-// Stands for the events from `first` to `last` of a journal, which it no longer keeps.
+// Returns the gap that stands for the events from `first` to `last`, which the journal no longer
+// keeps.
 v1::JournalEntry ExpiredEntry(uint32_t journal, uint64_t first, uint64_t last);
 
-// The events of one machine, on its disk. Thread-safe.
+// Stores the latest events of one machine in SQLite, together with the checkpoints from which they
+// were derived. Writers do not wait for the disk; readers and a background thread flush it.
+// Thread-safe.
 class EventJournal {
  public:
   static constexpr uint64_t kKept = 10'000;
 
-  // With no file there, it is a new journal with an id of its own.
+  // Opens the journal at `path`. If there is no file, it starts a new journal with a new id.
   static absl::StatusOr<std::unique_ptr<EventJournal>> Open(const std::string& path,
                                                             uint64_t kept = kKept);
   static absl::Status Remove(const std::string& path);
 
-  // Adds the events and makes the changes, all or nothing. It does not wait for the disk, but
-  // Read gives only what has reached it. The keys of marks start with "mark/".
+  // Appends the events and applies the changes to the checkpoints, in one transaction. It does not
+  // wait for the disk, but Read returns only what has reached the disk. The keys of checkpoints
+  // must start with "mark/".
   absl::Status Append(const std::vector<v1::Event>& events, Database::Changes marks);
 
   const Database& marks() const { return *database_; }
 
+  // Returns the next page of events, with gaps in the place of any that are missing. If there is
+  // nothing new, it first waits for up to the request's `wait`.
   absl::StatusOr<v1::JournalPage> Read(const v1::ReadJournalRequest& request,
                                        const Cancellation& cancellation);
 
@@ -46,11 +54,12 @@ class EventJournal {
 
   v1::JournalHead Head() const;
   void AwaitNews(const v1::ReadJournalRequest& request, const Cancellation& cancellation);
-  // Returns the head up to which the journal now survives a power cut.
+  // Flushes the disk, and returns the head up to which the journal now survives a power cut.
   absl::StatusOr<v1::JournalHead> Flush();
-  // The events on the page that has `sequence`, in order. None if it is damaged.
+  // Returns the events on the page that has `sequence`, in order. A damaged page has no events.
   absl::StatusOr<std::vector<v1::JournalEntry>> LoadPage(uint64_t sequence) const;
-  // The number of the last event before `time`. Zero if none that is kept is.
+  // Returns the sequence number of the last event before `time`, or zero if no kept event is that
+  // old.
   absl::StatusOr<uint64_t> LastBefore(absl::Time time, const v1::JournalHead& head) const;
 
   const std::string path_;

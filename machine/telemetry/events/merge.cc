@@ -24,41 +24,46 @@ using v1::Event;
 
 constexpr absl::Duration kWait = absl::Minutes(1);
 constexpr absl::Duration kRetryDelay = absl::Milliseconds(500);
-// For a machine that has no lease. A new one ends the delay.
+// The delay before a machine that has no lease is read again. A new lease ends the delay.
 constexpr absl::Duration kAwayDelay = absl::Seconds(15);
 constexpr int kMaxBatchEvents = 200;
 
-// One journal, as one reader has got on with it.
+// One reader's progress in one journal, with the entries that it has read but not yet sent.
 struct Feed {
-  // Nothing may be sent while a journal may have something older.
+  // No event may be sent while this journal may still have an older one.
   bool holds_up() const { return behind && entries.empty() && !failing_since; }
 
-  // Empty for the cluster.
+  // The id of the journal's machine. It is empty for the cluster journal.
   std::string machine_id;
-  // That of its machine's lease, or zero.
+  // The store revision of the machine's lease, or zero if the machine has no lease.
   int64_t lease_revision = 0;
   std::deque<v1::JournalEntry> entries;
-  // The position after those.
+  // The position after `entries`.
   std::optional<v1::JournalPosition> end;
+  // Whether the journal may have more events than have been read.
   bool behind = true;
   bool asking = false;
   absl::Time ask_at = absl::InfinitePast();
   std::optional<absl::Time> failing_since;
   bool absence_told = false;
-  // Whether its machine is in the mirror, and whether the reader has got to its removal.
+  // Whether the machine is in the mirror.
   bool member = false;
+  // Whether the reader has got to the event of the machine's removal.
   bool closed = false;
-  // A removal makes a reader forget the position, so one that returns is read from then on.
+  // When the machine was last removed. A removal makes a reader forget its position, so a machine
+  // that returns is read from this time on.
   absl::Time removed_at = absl::UnixEpoch();
 };
 
-// With no source, it only wakes the loop.
+// The result of reading one page. A result with no source only wakes the loop.
 struct Arrival {
   std::optional<uint64_t> source;
   absl::StatusOr<v1::JournalPage> page = v1::JournalPage();
   absl::Time asked_at;
 };
 
+// Runs the merge for one reader. The loop in Run owns all the state. Pages are read on other
+// threads, which hand them to the loop through a queue.
 class Merger {
  public:
   Merger(const EventSources& sources, const EventReading& reading)
@@ -67,7 +72,7 @@ class Merger {
   absl::Status Run(const Cancellation& cancellation) {
     const auto wake = [this] { arrivals_.Push({}); };
     const Cancellation::Hook on_cancel(cancellation, wake);
-    // While `send` blocks, changes must not pile up in the queue.
+    // At most one wake-up is queued, so that changes do not pile up while `send` blocks.
     const Mirror::Subscription on_change(sources_.mirror,
                                          {keys::kEvents, keys::kMachines, keys::kLive}, [&] {
                                            if (!woken_.exchange(true)) wake();
@@ -124,7 +129,7 @@ class Merger {
     return request;
   }
 
-  // Asks each machine whose turn it is, and returns when the loop is next needed.
+  // Starts a read of each journal that is due for one, and returns when the loop next has to run.
   absl::Time Ask() {
     const absl::Time now = absl::Now();
     absl::Time next = busy_ ? now : sent_at_ + reading_.heartbeat;
@@ -156,11 +161,12 @@ class Merger {
     if (feed.closed) return;
     if (!arrival.page.ok()) {
       feed.ask_at = absl::Now() + (IsAway(feed) ? kAwayDelay : kRetryDelay);
-      // One that has been removed has a gap of its own.
+      // A removed machine needs no ABSENT gap, because its removal comes with a gap.
       if (!feed.member) feed.absence_told = true;
       return Fail(feed, arrival.page.status().message());
     }
-    // A journal with too many readers answers without waiting.
+    // A journal with too many readers answers without waiting, so an empty page is followed by a
+    // delay.
     const bool idle = arrival.page->entries().empty() && !feed.behind;
     feed.ask_at = idle ? arrival.asked_at + kRetryDelay : absl::InfinitePast();
     Accept(feed, *std::move(arrival.page));
@@ -170,7 +176,7 @@ class Merger {
   void Accept(Feed& feed, v1::JournalPage page) const {
     feed.behind = page.more();
     if (page.has_end()) feed.end = page.end();
-    // A gap that a journal has just made up stands where the events after it do.
+    // A gap that the journal has just made up has no time. It takes the time of the event after it.
     google::protobuf::Timestamp time = ToProto(absl::Now());
     for (int index = page.entries_size() - 1; index >= 0; --index) {
       v1::JournalEntry& entry = *page.mutable_entries(index);
@@ -195,7 +201,7 @@ class Merger {
     if (feed.absence_told || (reading_.follow && !IsAway(feed) && now < since + sources_.patience))
       return;
     feed.absence_told = true;
-    // It has no position.
+    // An ABSENT gap has no position in the journal.
     Event& gap = *feed.entries.emplace_back().mutable_event();
     gap.set_kind(Event::KIND_GAP);
     gap.set_status(Event::STATUS_ABSENT);
@@ -239,7 +245,8 @@ class Merger {
     return FromProto(feed.entries.front().event().time());
   }
 
-  // Moves the cursor past the feed's first event.
+  // Moves the cursor past the feed's first event, and adds the event to the batch if it is
+  // selected.
   void Pass(uint64_t source, Feed& feed, v1::EventBatch& batch) {
     v1::JournalEntry entry = std::move(feed.entries.front());
     feed.entries.pop_front();
@@ -258,7 +265,8 @@ class Merger {
     *batch.add_events() = std::move(event);
   }
 
-  // Whether what has expired may hold the gap that a machine left, whose journal was being read.
+  // Returns whether the expired events of the cluster journal may include the removal of a machine
+  // whose journal was being read. The reader then needs this gap, whatever its selector.
   bool MayHideRemoval(const Event& event) const {
     return event.status() == Event::STATUS_EXPIRED && event.gap().of_cluster() &&
            std::ranges::any_of(cursor_.positions, [this](const auto& position) {
@@ -268,7 +276,8 @@ class Merger {
            });
   }
 
-  // The gap that follows a machine's removal stands for whatever is dropped here.
+  // Stops reading a removed machine's journal. The gap that follows the removal stands for whatever
+  // is dropped here.
   void Close(uint64_t source) {
     const auto found = feeds_.find(source);
     if (found != feeds_.end() && found->second.member) return;
@@ -296,11 +305,11 @@ class Merger {
   Cursor cursor_;
   std::string cluster_id_;
   bool connected_ = false;
-  // By id.
+  // The machines' names, by id.
   std::map<std::string, std::string> names_;
-  // By source.
+  // The feeds, by the cursor's source.
   std::map<uint64_t, Feed> feeds_;
-  // The last batch took events, so there may be more to take or to read.
+  // True if the last batch took events, so that there may be more to take or to read.
   bool busy_ = false;
   std::string sent_cursor_;
   absl::Time sent_at_;

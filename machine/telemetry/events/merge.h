@@ -1,4 +1,4 @@
-// One stream from the journals of all the machines and of the cluster.
+// Merges the journals of all the machines, and the cluster journal, into one stream of events.
 #pragma once
 
 #include <functional>
@@ -12,32 +12,37 @@
 
 namespace uc {
 
-// Reads a machine's journal. Thread-safe.
+// Reads one page of a machine's journal. The function must be thread-safe.
 using JournalReader = std::function<absl::StatusOr<v1::JournalPage>(
     const std::string& machine_id, const v1::ReadJournalRequest&, const Cancellation&)>;
 
-// What a machine reads events from.
+// The sources from which a machine reads events: its mirror for the cluster journal, and `read` for
+// the machines' journals.
 struct EventSources {
   Mirror& mirror;
   std::string machine_id;
   JournalReader read;
-  // How long a machine that has its lease may fail to answer before a follower is told.
+  // How long a machine that holds its lease may fail to answer before a following reader gets an
+  // ABSENT gap.
   absl::Duration patience = absl::Seconds(3);
 };
 
+// Says which events one reader wants, and where to send them.
 struct EventReading {
   Cursor start;
-  // Resolved.
+  // The selector, as ResolveSelector returned it.
   v1::EventSelector selector;
   bool follow = false;
-  // After this long with nothing to send, it sends an empty batch.
+  // After this long with nothing to send, an empty batch is sent.
   absl::Duration heartbeat = absl::InfiniteDuration();
-  // An error ends the reading. While it blocks, at most a page of each journal is read ahead.
+  // Receives each batch, and may return an error to end the merge. While it blocks, at most one
+  // page of each journal is read ahead.
   std::function<absl::Status(const v1::EventBatch&)> send;
 };
 
-// What the journals hold comes in order of time, and what is new as it arrives. The first batch
-// comes at once. Cancelled if it is.
+// Sends the events that the journals hold, in order of time. With `follow`, it then sends new
+// events as they arrive. The first batch is sent at once. Returns Cancelled if `cancellation` ends
+// the merge.
 absl::Status MergeEvents(const EventSources& sources, const EventReading& reading,
                          const Cancellation& cancellation);
 

@@ -15,10 +15,12 @@
 namespace uc {
 namespace {
 
-// On top of the wait; and for a machine that has no lease.
+// The time that a call gets on top of the request's wait.
 constexpr absl::Duration kTimeout = absl::Seconds(10);
+// The same allowance for a machine that has no lease.
 constexpr absl::Duration kAwayTimeout = absl::Seconds(2);
 
+// Reads other machines' journals by gRPC, and keeps one channel to each machine. Thread-safe.
 class MeshJournals {
  public:
   MeshJournals(const Mirror& mirror, const Credentials& credentials, const v1::Epoch& epoch)
@@ -45,7 +47,7 @@ class MeshJournals {
     if (context.GetServerTrailingMetadata().count(kEpochKey) > 0) return status;
     if (absl::IsUnimplemented(status))
       return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
-    // The next try is not to wait out this channel's back-off.
+    // Drop the channel, so that the next attempt does not wait out its back-off.
     const absl::MutexLock lock(&mutex_);
     if (!cancellation.cancelled()) channels_.erase(machine_id);
     return absl::UnavailableError("it cannot be reached over the mesh");

@@ -1,3 +1,4 @@
+// Connects the merge of events to the journals of the cluster's machines.
 #pragma once
 
 #include "machine/host/tls/certificates.h"
@@ -6,7 +7,8 @@
 
 namespace uc {
 
-// This machine's own journal, and the others' over the mesh. All that it is given must outlive it.
+// Returns sources that read this machine's own journal directly, and the other machines' journals
+// over the mesh. The mirror, journal, credentials and epoch must outlive the result.
 EventSources ConnectToJournals(Mirror& mirror, const std::string& machine_id, EventJournal& own,
                                const Credentials& credentials, const v1::Epoch& epoch);
 

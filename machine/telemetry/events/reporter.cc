@@ -19,18 +19,20 @@ namespace {
 constexpr char kReplicaMarks[] = "mark/replica/";
 constexpr char kAgentMarks[] = "mark/agent/";
 constexpr size_t kMaxReasonBytes = 1024;
-// A shorter value is likelier to be a word of the error's own than a secret.
+// A shorter value is more likely to be one of the error's own words than a secret.
 constexpr size_t kMinHiddenBytes = 4;
-// A rollout fetches every image first, and may come to a replica much later.
+// How long a pull is remembered. A rollout fetches every image first, and may get to a replica much
+// later.
 constexpr absl::Duration kPullMemory = absl::Hours(24);
 
-// Each with the name of its process.
+// Each agent's name in events, and the name of its process.
 constexpr std::array<std::pair<const char*, const char*>, 3> kAgents = {
     {{"mesh", "wireguard-go"}, {"caddy", "caddy"}, {"etcd", "etcd"}}};
 
 std::string JournalPath(const Folders& folders) { return folders.data + "/events.db"; }
 
-// The engine's errors quote what it was given.
+// Hides the spec's environment values and logging options, because the engine's errors quote what
+// the engine was given.
 std::string WithoutValues(const std::string& error, const v1::ContainerSpec& spec) {
   std::vector<std::pair<std::string, std::string>> hidden;
   for (const auto* values : {&spec.environment(), &spec.logging().options()}) {
@@ -127,7 +129,7 @@ void Reporter::NotePull(const std::string& project, const std::string& image, Pu
   std::erase_if(pulls_,
                 [&](const auto& old) { return old.second.stopped < pull.started - kPullMemory; });
   Pull& known = pulls_.emplace(std::pair(project, image), pull).first->second;
-  // Services that share an image fetch it side by side.
+  // Services that share an image fetch it at the same time. Overlapping pulls count as one.
   if (known.stopped >= pull.started) pull.started = std::min(pull.started, known.started);
   known = pull;
 }

@@ -17,21 +17,24 @@
 
 namespace uc {
 
-// Journals what happens on this machine: to its replicas, as their keepers tell it, and to its
-// agents, which it watches. What the disk does not take waits in memory. Thread-safe.
+// Writes the events of this machine to its journal. The replicas' controllers report what they
+// observe, and the reporter watches the agents itself. Events that the disk refuses wait in memory
+// and are retried. The mirror must outlive the reporter. Thread-safe.
 class Reporter {
  public:
-  // Past this, the older half of what waits gives way to a gap.
+  // If more events than this wait in memory, the older half is replaced by a gap.
   static constexpr size_t kMaxWaiting = 2000;
-  // A journal that is damaged gives way to a new one.
+  // Opens the journal and starts watching the agents. A damaged journal is replaced by a new one.
   static absl::StatusOr<std::unique_ptr<Reporter>> Start(const Folders& folders,
                                                          const Mirror& mirror, v1::Machine self);
-  // Deletes the journal. No Reporter may exist.
+  // Deletes the journal. No Reporter may exist during the call.
   static absl::Status Remove(const Folders& folders);
 
+  // Journals whatever has changed since the replica was last reported.
   void NoteSighting(const Sighting& seen);
+  // Remembers when an image was pulled, for the events of the replicas that will use it.
   void NotePull(const std::string& project, const std::string& image, Pull pull);
-  // Ends the story of every other replica.
+  // Reports every replica that is not in `replicas` as gone, and drops its checkpoint.
   void KeepOnly(const std::set<std::string>& replicas);
 
   EventJournal& journal() const { return *journal_; }
@@ -40,7 +43,8 @@ class Reporter {
   Reporter(const Mirror& mirror, v1::Machine self, std::unique_ptr<EventJournal> journal);
 
   void NoteAgents(const std::string& run_folder);
-  // The events go with the new value of a mark, or with its removal.
+  // Journals the events together with the new value of the checkpoint at `key`. With no value, the
+  // checkpoint is deleted.
   void Append(std::vector<v1::Event> events, const std::string& key,
               std::optional<std::string> mark) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status WriteWaiting() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -52,9 +56,10 @@ class Reporter {
   absl::Mutex mutex_;
   std::map<std::string, v1::ReplicaMark> replicas_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, v1::AgentMark> agents_ ABSL_GUARDED_BY(mutex_);
-  // By project and image.
+  // The recent pulls, by project and image.
   std::map<std::pair<std::string, std::string>, Pull> pulls_ ABSL_GUARDED_BY(mutex_);
-  // What the journal has yet to take. The marks above are ahead of it by this much.
+  // The events and checkpoints that the journal has yet to take. `replicas_` and `agents_` already
+  // include them.
   std::vector<v1::Event> waiting_ ABSL_GUARDED_BY(mutex_);
   Database::Changes waiting_marks_ ABSL_GUARDED_BY(mutex_);
 

@@ -33,7 +33,9 @@ Event::Binding ToProto(const PortBinding& ports) {
   return binding;
 }
 
-// A run opens when its container is made or started, and closes with STOPPED.
+// Compares a replica's checkpoint with one observation, and makes the events in between. A run
+// opens when its container is created or started, and closes with STOPPED. An instance serves one
+// call of Diff.
 class Narrator {
  public:
   Narrator(v1::ReplicaMark& mark, const Sighting& seen, const Ports& ports, const Pull* pull,
@@ -66,7 +68,7 @@ class Narrator {
   }
   bool started_run() const { return open() && mark_.started() != 0; }
   bool Is(const std::string& run) const { return run == absl::StrCat(mark_.started()); }
-  // A job's steady state is to run.
+  // A job has no readiness, so it counts as ready as soon as it runs.
   bool WasReady() const { return IsJob(record_.replica()) || Is(record_.ready_run()); }
 
   void NoteContainer(const std::string& id) {
@@ -93,7 +95,7 @@ class Narrator {
     TellAttachments(Event::STATUS_ATTACHED);
   }
 
-  // Starts that keep failing are one run.
+  // Reports a failed start. Starts that keep failing in one generation count as one run.
   void NoteRefusal() {
     const uint32_t life = record_.replica().life();
     if (mark_.has_refused_life() && mark_.refused_life() == life) return;
@@ -145,7 +147,7 @@ class Narrator {
     Event& run = *mark_.mutable_run();
     run.set_reason(reason);
     if (exit_code) run.set_exit_code(*exit_code);
-    // The engine's time may be that of an earlier run.
+    // The time that the engine gives may belong to an earlier run.
     const bool ours = time >= absl::FromUnixNanos(mark_.started());
     *run.mutable_execution_stopped_at() = uc::ToProto(ours ? time.value_or(now_) : now_);
     Advance(Event::STATUS_STOPPED);
@@ -153,6 +155,8 @@ class Narrator {
     mark_.clear_attached();
   }
 
+  // Moves the run forward to `status`, with one event for the container and one for the replica. A
+  // status never repeats or goes back.
   void Advance(Event::Status status) {
     if (status <= mark_.run().status()) return;
     mark_.mutable_run()->set_status(status);

@@ -1,6 +1,6 @@
-// From what was last reported of a replica or an agent, and what is seen now, to the events in
-// between. Each function moves its mark on, so that the same sight gives nothing more. The events
-// lack their time and their machine.
+// Derives the events of a replica or an agent from its checkpoint, which is what was last reported,
+// and from what is observed now. Each function advances the checkpoint, so that the same
+// observation gives no further events. The caller fills in each event's time and machine.
 #pragma once
 
 #include <string>
@@ -13,21 +13,23 @@
 
 namespace uc {
 
-// When the machine made sure of an image.
+// When the machine began and finished making sure that it has an image.
 struct Pull {
   absl::Time started;
   absl::Time stopped;
 };
 
-// `ports` are the replica's as they are now. `pull` may be null.
+// Returns the new events of a replica. `ports` are the replica's current ports. `pull` may be null.
 std::vector<v1::Event> ReplicaEvents(v1::ReplicaMark& mark, const Sighting& seen,
                                      const google::protobuf::RepeatedPtrField<v1::PortSpec>& ports,
                                      const Pull* pull, absl::Time now);
 
+// Returns the new events of the helper program `agent`.
 std::vector<v1::Event> AgentEvents(v1::AgentMark& mark, const std::string& agent,
                                    const ProcessRuns& seen);
 
-// What failed, without the details. Those may quote what a container wrote, and so a secret.
+// Returns what failed, without the details. The details may quote a container's output, and so a
+// secret.
 std::string Headline(const std::string& failure);
 
 }  // namespace uc

@@ -27,7 +27,7 @@ bool AdmitsAny(const v1::EventSelector& selector, std::initializer_list<Event::K
   return absl::c_any_of(kinds, [&](Event::Kind kind) { return Admits(selector.kinds(), kind); });
 }
 
-// Empty if there is none.
+// Returns the id of a machine that the cluster journal mentions, or an empty string.
 std::string FormerMachine(const ClusterView& view, const std::string& name_or_id) {
   std::string id;
   v1::ReadJournalRequest request;

@@ -1,4 +1,4 @@
-// Which events a reader wants.
+// Decides which events a reader gets, and where it starts.
 #pragma once
 
 #include <string>
@@ -10,17 +10,18 @@
 
 namespace uc {
 
-// Checks it, and puts the ids of machines in the place of their names. A machine that has been
-// removed is known for as long as the cluster's journal tells of it.
+// Validates the selector, and replaces the names of machines with their ids. A removed machine can
+// be named for as long as the cluster journal mentions it.
 absl::StatusOr<v1::EventSelector> ResolveSelector(const ClusterView& view,
                                                   v1::EventSelector selector);
 
+// Returns the cursor at which a reader starts. Unavailable if the mirror has not been filled yet.
 absl::StatusOr<Cursor> ResolveStart(const ClusterView& view, const v1::EventStart& start,
                                     absl::Time now);
 
-// These take a selector that is resolved.
+// Returns whether the event matches the selector, which must be resolved.
 bool Selects(const v1::EventSelector& selector, const v1::Event& event);
-// Whether the machine's own journal may have a match.
+// Returns whether the machine's own journal may have a match for the resolved selector.
 bool SelectsFrom(const v1::EventSelector& selector, const std::string& machine_id);
 
 }  // namespace uc

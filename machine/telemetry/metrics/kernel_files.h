@@ -8,15 +8,17 @@
 
 namespace uc {
 
-// A file of /proc or /sys whose lines are words, most of them numbers.
+// The content of a file in /proc or /sys whose lines consist of words, most of them numbers. The
+// file is read once, so all numbers are from the same moment.
 class KernelFile {
  public:
   static absl::StatusOr<KernelFile> Read(const std::string& path);
 
-  // One of the words after `key`, the first word of a line; with no key, a word of the first line.
+  // Returns the number in `column` of the line whose first word is `key`. Column 0 is the word
+  // after the key. With an empty key, it is the first word of the first line.
   absl::StatusOr<int64_t> Number(const std::string& key, size_t column = 0) const;
 
-  // How many lines start so.
+  // Returns how many lines start with `prefix`.
   int CountKeys(const std::string& prefix) const;
 
  private:

@@ -19,12 +19,13 @@
 namespace uc {
 namespace {
 
-// The format wants each metric's samples together, after its help and its type.
+// Collects samples in any order, and writes them in Prometheus's text format. The format wants each
+// metric's samples together, after its help and its type.
 class Exposition {
  public:
   using Labels = std::vector<std::pair<const char*, std::string>>;
 
-  // It is a counter if its name says so.
+  // Adds a sample. The metric is a counter if its name ends in "_total", and otherwise a gauge.
   void Add(const std::string& name, const char* help, double value, const Labels& labels = {}) {
     std::string& text = metrics_[name];
     if (text.empty()) {

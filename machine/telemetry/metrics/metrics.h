@@ -1,4 +1,4 @@
-// A daemon's metrics, in Prometheus's text format. docs/monitoring.md lists them.
+// Formats a daemon's metrics in Prometheus's text format. docs/monitoring.md lists the metrics.
 #pragma once
 
 #include <cstdint>
@@ -15,29 +15,31 @@
 
 namespace uc {
 
-// Counts the rollouts that end, though the store keeps only the last few. Thread-safe.
+// Counts the rollouts that have ended since a given time, by result. The store keeps only the last
+// few rollouts, so Count must be called often enough to see each one. Thread-safe.
 class RolloutTally {
  public:
   using Counts = std::map<v1::Outcome::Result, uint64_t>;
 
   explicit RolloutTally(absl::Time since) : since_(since) {}
 
-  // Adds those that have ended since the last call. One that pauses is counted at each end.
+  // Adds the rollouts that have ended since the last call, and returns the totals. A rollout that
+  // pauses and resumes is counted at each of its ends.
   Counts Count(const ClusterView& view);
 
  private:
   const absl::Time since_;
   absl::Mutex mutex_;
   Counts counts_ ABSL_GUARDED_BY(mutex_);
-  // The ends that the last view had.
+  // The id and end time of each ended rollout in the last view.
   std::set<std::pair<std::string, absl::Time>> seen_ ABSL_GUARDED_BY(mutex_);
 };
 
-// What the metrics take besides the view.
+// The data that FormatMetrics needs besides the view of the store.
 struct MetricsFacts {
   v1::Machine machine;
   v1::ListServicesResponse services;
-  // Of this machine's replicas.
+  // The statuses of this machine's replicas.
   std::vector<v1::ReplicaStatus> statuses;
   RolloutTally::Counts rollouts;
   v1::InspectDisksResponse disks;
@@ -47,10 +49,10 @@ struct MetricsFacts {
 
 std::string FormatMetrics(const ClusterView& view, const MetricsFacts& facts);
 
-// Those that every Prometheus client has, of this process.
+// Returns the standard metrics of this process, which every Prometheus client library has.
 std::string FormatProcessMetrics();
 
-// The active machines' metrics addresses, for Prometheus's http_sd_configs.
+// Returns the metrics addresses of the active machines, as JSON for Prometheus's http_sd_configs.
 std::string FormatTargets(const ClusterView& view, uint16_t port);
 
 }  // namespace uc

@@ -16,7 +16,7 @@
 namespace uc {
 namespace {
 
-// For the request, and again for taking the answer.
+// A client gets this long to send its request, and this long again to read the response.
 constexpr absl::Duration kPagePatience = absl::Seconds(10);
 
 bool AwaitReady(const Fd& connection, int16_t events, absl::Time deadline) {
@@ -52,7 +52,8 @@ absl::Status PageServer::Accept(const SocketAddress& address, const Cancellation
     const auto connection = std::make_shared<Fd>(
         accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!connection->valid()) {
-      stopping.Sleep(absl::Milliseconds(50));  // Out of descriptors, say.
+      // The process may be out of file descriptors, for example.
+      stopping.Sleep(absl::Milliseconds(50));
     } else if (connections_ < kMaxConnections) {
       ++connections_;
       visits.Run([this, connection](const Cancellation& closing) {

@@ -10,8 +10,9 @@
 
 namespace uc {
 
-// Answers HTTP GETs of a few fixed paths, one a connection. While the address is taken, it says so
-// in the log and keeps trying.
+// A small HTTP server that answers GET and HEAD for a few fixed paths, with one request for each
+// connection. It serves on its own threads until it is destroyed. While the address is taken, it
+// logs that and keeps trying.
 class PageServer {
  public:
   static constexpr int kMaxConnections = 16;
@@ -19,11 +20,11 @@ class PageServer {
 
   struct Page {
     std::string content_type;
-    // Called on any thread.
+    // Returns the page's body. It may be called on any thread.
     std::function<std::string()> render;
   };
 
-  // `pages` are by path.
+  // The keys of `pages` are the paths.
   PageServer(const SocketAddress& address, std::map<std::string, Page> pages);
 
  private:

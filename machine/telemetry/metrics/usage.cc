@@ -14,7 +14,8 @@
 namespace uc {
 namespace {
 
-// An init system in a container moves its first process to a cgroup further down.
+// Cuts a cgroup path off after the container's own folder. An init system in a container moves its
+// first process to a cgroup further down.
 std::string UpToContainer(const std::string& path, const std::string& container_id) {
   const size_t at = path.find(container_id);
   return at == std::string::npos ? path : path.substr(0, path.find('/', at));
@@ -23,7 +24,8 @@ std::string UpToContainer(const std::string& path, const std::string& container_
 absl::Status MeasureMachine(const std::string& root, v1::MeasureUsageResponse& response) {
   UC_ASSIGN_OR_RETURN(const KernelFile stat, KernelFile::Read(root + "/proc/stat"));
   int64_t ticks = 0;
-  // All but idle and iowait. The time of guests is a part of the first two.
+  // Sum all columns but idle and iowait. The time of guests is already part of the first two
+  // columns.
   for (const size_t column : {0, 1, 2, 5, 6, 7}) {
     UC_ASSIGN_OR_RETURN(const int64_t spent, stat.Number("cpu", column));
     ticks += spent;
@@ -50,7 +52,7 @@ absl::StatusOr<v1::MeasureUsageResponse> UsageMeter::Measure(const std::vector<S
     const absl::MutexLock lock(&mutex_);
     known = cgroups_;
   }
-  // The slow part comes first, so that all the counters are of one moment.
+  // Finding the cgroups is slow, so it comes first. All the counters are then read at one moment.
   std::map<std::string, Cgroup> cgroups;
   for (const Subject& subject : subjects) {
     const auto found = known.find(subject.container_id);
@@ -69,7 +71,8 @@ absl::StatusOr<v1::MeasureUsageResponse> UsageMeter::Measure(const std::vector<S
     v1::MeasureUsageResponse::Entry entry;
     if (const absl::Status read = Read(cgroup->second, entry); !read.ok()) {
       cgroups.erase(cgroup);
-      if (Locate(subject).ok()) note(subject, read);  // Or else it has just ended.
+      // A container that has just ended is no problem.
+      if (Locate(subject).ok()) note(subject, read);
       continue;
     }
     entry.set_name(subject.name);
@@ -89,7 +92,7 @@ absl::StatusOr<UsageMeter::Cgroup> UsageMeter::Locate(const Subject& subject) co
   if (!container.running) return absl::NotFoundError("it does not run");
   UC_ASSIGN_OR_RETURN(const std::string lines,
                       ReadFile(absl::StrCat(root_, "/proc/", container.pid, "/cgroup")));
-  // Each is NUMBER:CONTROLLERS:PATH, with no controller for version 2.
+  // Each line is NUMBER:CONTROLLERS:PATH. The line of cgroups v2 has no controller.
   std::map<std::string, std::string> paths;
   for (const absl::string_view line : absl::StrSplit(lines, '\n')) {
     const std::vector<std::string> parts = absl::StrSplit(line, absl::MaxSplits(':', 2));
@@ -119,7 +122,7 @@ absl::Status UsageMeter::Read(const Cgroup& cgroup, v1::MeasureUsageResponse::En
                       number(memory + "stat", v2 ? "inactive_file" : "total_inactive_file"));
   entry.set_cpu_nanos(v2 ? cpu * 1000 : cpu);
   entry.set_memory_bytes(cache < used ? used - cache : used);
-  // No limit is "max", or in version 1 a huge number.
+  // A container with no limit has "max" here, or a huge number in cgroups v1.
   entry.set_memory_limit_bytes(number(memory + (v2 ? "max" : "limit_in_bytes")).value_or(0));
   return absl::OkStatus();
 }

@@ -11,12 +11,11 @@
 
 namespace uc {
 
-// Reads the kernel's counters of CPU and memory, for the machine and its containers, with either
-// version of cgroups. The engine's own statistics would take a second. It does nothing between
-// calls. Thread-safe.
+// Reads the kernel's counters of CPU and memory for the machine and its containers, with either
+// version of cgroups. Asking the engine for its statistics would take a second. The meter does
+// nothing between calls, and the engine must outlive it. Thread-safe.
 class UsageMeter {
  public:
-  // A replica that runs.
   struct Subject {
     std::string name;
     std::string project;
@@ -24,28 +23,29 @@ class UsageMeter {
     std::string container_id;
   };
 
-  // `root` is where proc/ and sys/ are.
+  // `root` is the folder that contains proc/ and sys/.
   explicit UsageMeter(Engine& engine, std::string root = "")
       : engine_(engine), root_(std::move(root)) {}
 
+  // Reads all the counters once. A replica that cannot be measured is left out of the response.
   absl::StatusOr<v1::MeasureUsageResponse> Measure(const std::vector<Subject>& subjects);
 
  private:
-  // A container's folders. With version 2 they are the same.
+  // A container's cgroup folders. With cgroups v2, which is `unified`, both are the same.
   struct Cgroup {
     std::string cpu;
     std::string memory;
     bool unified = false;
   };
 
-  // NotFound if the container does not run.
+  // Finds the container's cgroup. NotFound if the container does not run.
   absl::StatusOr<Cgroup> Locate(const Subject& subject) const;
   static absl::Status Read(const Cgroup& cgroup, v1::MeasureUsageResponse::Entry& entry);
 
   Engine& engine_;
   const std::string root_;
   absl::Mutex mutex_;
-  // By container id: those of the last call.
+  // The cgroups that the last call found, by container id.
   std::map<std::string, Cgroup> cgroups_ ABSL_GUARDED_BY(mutex_);
 };
 

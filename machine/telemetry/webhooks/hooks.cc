@@ -19,7 +19,8 @@ constexpr int kMaxWebhooks = 20;
 constexpr size_t kMaxUrlBytes = 2048;
 constexpr size_t kMinSecretBytes = 16;
 constexpr size_t kMaxSecretBytes = 256;
-// Every addition changes it, so that two cannot pass the limit together.
+// Every addition writes this row, so that two concurrent additions conflict and cannot pass the
+// limit together.
 constexpr char kAdditionId[] = "addition";
 
 absl::Status Validate(const v1::AddWebhookRequest& request) {
@@ -80,7 +81,7 @@ absl::Status Add(const ClusterView& view, const Codec& codec, const v1::AddWebho
 
   const std::string id = kHookIds + request.name();
   if (view.webhooks.rows.contains(id)) {
-    // It may be this very request, whose reply was lost.
+    // The existing webhook may come from this very request, if its reply was lost.
     if (PackedRow<v1::WebhookRecord>(view.webhooks, id).request().SerializeAsString() ==
         kept.SerializeAsString())
       return absl::OkStatus();

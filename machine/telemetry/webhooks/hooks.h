@@ -1,4 +1,4 @@
-// The webhooks that the store keeps.
+// Adds, lists and removes the webhooks that the store keeps.
 #pragma once
 
 #include <string>
@@ -9,19 +9,22 @@
 
 namespace uc {
 
-// Ids in ClusterView::webhooks, before a webhook's name.
-inline constexpr char kHookIds[] = "hook/";              // WebhookRecord
-inline constexpr char kHookProgressIds[] = "progress/";  // WebhookProgress
-// Its holder delivers.
+// The prefix of the ids in ClusterView::webhooks that hold a WebhookRecord. The webhook's name
+// follows it.
+inline constexpr char kHookIds[] = "hook/";
+// The prefix of the ids that hold a WebhookProgress.
+inline constexpr char kHookProgressIds[] = "progress/";
+// The machine that holds this lock delivers all the webhooks.
 inline constexpr char kWebhookLock[] = ".webhooks";
 
-// Whether the cluster's policy has turned them off, as a restore does.
+// Returns whether the cluster's policy has turned the webhooks off, as a restore does.
 inline bool AreWebhooksOff(const ClusterView& view) {
   const v1::Policy& policy = view.settings.Get("").policy();
   return policy.has_webhooks() && !policy.webhooks();
 }
 
-// As the calls of the same names in event.proto. No error repeats a URL, which may hold a secret.
+// These functions implement the calls of the same names in event.proto. No error repeats a URL,
+// because a URL may hold a secret.
 absl::StatusOr<v1::WebhookInfo> AddWebhook(const Mirror& mirror,
                                            const v1::AddWebhookRequest& request, absl::Time now);
 v1::ListWebhooksResponse ListWebhooks(const ClusterView& view);

@@ -20,18 +20,18 @@ namespace {
 
 constexpr absl::Duration kPostTimeout = absl::Seconds(10);
 constexpr absl::Duration kMaxDelay = absl::Minutes(1);
-// How often the position is saved while it only passes over events that the webhook does not want.
+// How often the cursor is saved while it only skips events that the webhook does not want.
 constexpr absl::Duration kIdleSaveInterval = absl::Minutes(1);
 
-// Delivers one webhook. Every post follows a guarded write, so a machine that has lost the lock, or
-// whose webhook is gone, posts no more.
+// Delivers the events of one webhook, in order, on one thread. A guarded write comes before every
+// post, so a machine that has lost the lock, or whose webhook is gone, stops posting.
 class Courier {
  public:
   Courier(const EventSources& sources, const Postmaster::Post& post, std::string name,
           std::vector<Transaction::Guard> guards)
       : sources_(sources), post_(post), name_(std::move(name)), guards_(std::move(guards)) {}
 
-  // Goes on until something fails, and may be called again.
+  // Delivers events until something fails. It may then be called again.
   absl::Status Run(const Cancellation& stopping) {
     UC_RETURN_IF_ERROR(sources_.mirror.Sync());
     std::string cluster_id;
@@ -68,7 +68,7 @@ class Courier {
     return Save();
   }
 
-  // Posts the pending event until it is taken. The next Save notes that.
+  // Posts the pending event until the receiver accepts it. The next Save records the success.
   absl::Status Deliver(const Cancellation& stopping) {
     while (progress_.pending().id() != taken_) {
       UC_RETURN_IF_ERROR(Save());
@@ -124,7 +124,8 @@ class Courier {
   v1::WebhookProgress progress_;
   int64_t revision_ = 0;
   absl::Time saved_at_ = absl::InfinitePast();
-  // The id of the last event that was taken, in case the store could not be told.
+  // The id of the last event that the receiver accepted. It prevents a second post if the success
+  // could not be saved.
   std::string taken_;
 };
 

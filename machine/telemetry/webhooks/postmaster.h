@@ -1,3 +1,4 @@
+// Delivers the stream of events to the webhooks.
 #pragma once
 
 #include <cstdint>
@@ -14,16 +15,19 @@
 
 namespace uc {
 
-// The post of an event, signed as at `now`.
+// Returns the HTTP request that posts an event, signed with the webhook's secret and the time
+// `now`.
 HttpRequest SignedPost(const v1::AddWebhookRequest& hook, const v1::Event& event, absl::Time now);
 
-// Delivers the webhooks, each on a thread of its own. Every machine has one; whichever gets the
-// lock does the work, from where the store says that the last one had got to.
+// Delivers the webhooks, each on a thread of its own. Every machine runs a dispatcher, and the one
+// that gets the lock does the work, from the progress that its predecessor saved in the store. The
+// sources and the session must outlive the dispatcher.
 class Postmaster {
  public:
+  // Says how posts are sent and retried.
   struct Post {
     std::function<absl::StatusOr<HttpResponse>(const HttpRequest&)> send;
-    // It doubles with each failure, up to a minute.
+    // The delay before the first retry. It doubles with each failure, up to a minute.
     absl::Duration first_delay;
   };
 
@@ -37,8 +41,9 @@ class Postmaster {
   Session& session_;
   const Post post_;
 
-  // These two are the worker's own. Couriers go by name, and the revision that added it.
+  // Only the worker's thread uses `lock_` and `senders_`.
   std::unique_ptr<Session::Lock> lock_;
+  // The senders' threads, by the webhook's name and the store revision that added the webhook.
   std::map<std::pair<std::string, int64_t>, Worker> couriers_;
 
   Worker worker_;

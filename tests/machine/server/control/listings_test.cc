@@ -6,7 +6,8 @@ namespace uc::testing {
 namespace {
 
 TEST(ListMachines, ShowsWhoseLossWouldBlockChanges) {
-  // V is a voter and O another machine, in lower case if it is down.
+  // Each letter is a machine: V is a voter, and O is any other. A machine that is down is in lower
+  // case.
   const std::vector<std::tuple<std::string, std::string, bool>> cases = {
       {"VO", "!.", true}, {"VVVO", "....", true}, {"VVvO", "!!..", true}, {"vO", "..", false}};
   for (const auto& [machines, critical, quorum] : cases) {

@@ -1,3 +1,4 @@
+// Helpers that the tests of events share.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// What a machine reports of its replicas and agents.
+// Tests what a machine reports of its replicas and agents.
 #include "machine/telemetry/events/runs.h"
 
 #include <sqlite3.h>
@@ -27,7 +27,7 @@ using Lines = std::vector<std::string>;
 constexpr char kWeb[] = R"(replica { name: "shop.web.1.r1" project: "shop" service: "web" slot: 1
                                      revision: 1 image: "web:1@sha256:11" } goal: GOAL_RUN)";
 
-// One look at a replica. `record` has what differs from kWeb.
+// One observation of a replica. `record` has the fields that differ from kWeb.
 struct Look {
   std::optional<ContainerInfo> container;
   std::string record;
@@ -60,7 +60,7 @@ std::vector<Event> See(v1::ReplicaMark& mark, const Look& look, const Pull* pull
                        record.replica().ports(), pull, absl::FromUnixSeconds(99));
 }
 
-// As "2 STOPPED =137 out of memory".
+// Returns a line such as "2 STOPPED =137 out of memory" for each event of this kind.
 Lines Story(const std::vector<Event>& events, Event::Kind kind) {
   Lines lines;
   for (const Event& event : events) {
@@ -237,7 +237,7 @@ TEST(AgentEvents, TellEachRunOnce) {
   }
 }
 
-// With real keepers, and a journal on disk.
+// Runs a Reporter with real replica controllers and a journal on disk.
 class ReporterTest : public ::testing::Test {
  protected:
   static constexpr char kName[] = "shop.web.1.r1";
@@ -282,7 +282,7 @@ class ReporterTest : public ::testing::Test {
     ASSERT_OK(host_->Start(order, Cancellation::Never()));
   }
 
-  // The journal takes no write for as long as the result lives.
+  // Makes every write to the journal fail, for as long as the result lives.
   auto BlockJournal() const {
     sqlite3* other = nullptr;
     UC_CHECK(sqlite3_open((folder_.path() + "/events.db").c_str(), &other) == SQLITE_OK);
@@ -291,7 +291,8 @@ class ReporterTest : public ::testing::Test {
     return std::unique_ptr<sqlite3, decltype(&sqlite3_close)>(other, sqlite3_close);
   }
 
-  // Of the journal from its start, once it has that many lines.
+  // Reads the journal from its start until it has `count` events of this kind, and returns their
+  // summaries.
   Lines Await(Event::Kind kind, size_t count) {
     std::vector<Event> events;
     auto request = FromText<v1::ReadJournalRequest>("wait { seconds: 1 }");

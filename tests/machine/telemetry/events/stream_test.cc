@@ -1,4 +1,4 @@
-// The journals, and the stream that is merged from them.
+// Tests the journals, and the stream that is merged from them.
 #include <atomic>
 #include <future>
 #include <random>
@@ -26,7 +26,8 @@ using v1::Event;
 using Lines = std::vector<std::string>;
 constexpr auto kInvalid = absl::StatusCode::kInvalidArgument;
 
-// A container's event by its reason, and any other as "m2 ABSENT" or "m2 EXPIRED 1-5".
+// Returns a line for each event: the reason of a container's event, and a text such as "m2 ABSENT"
+// or "m2 EXPIRED 1-5" for any other.
 Lines Story(const std::vector<Event>& events) {
   Lines lines;
   for (const Event& event : events) {
@@ -166,9 +167,10 @@ TEST(ClusterEvents, FollowAMachine) {
   }
 }
 
+// Merges the journals of three machines and the cluster journal of a fake store.
 class StreamTest : public ::testing::Test {
  protected:
-  // Follows on a thread of its own.
+  // Follows the stream on a thread of its own, and queues the events.
   struct Follower {
     Follower(StreamTest& test, const std::string& selector) {
       thread.Run([this, &test, selector](const Cancellation& stopping) {
@@ -203,7 +205,7 @@ class StreamTest : public ::testing::Test {
     journals_["id-" + machine] = EventJournal::Open(folder_.path() + "/" + machine, kept).value();
   }
 
-  // An event at each of these seconds, with that as its reason.
+  // Appends an event at each of these seconds. Each event has its second as its reason.
   void Add(const std::string& machine, const std::vector<int>& seconds) {
     std::vector<Event> events;
     for (const int second : seconds) {
@@ -251,7 +253,7 @@ class StreamTest : public ::testing::Test {
     return events;
   }
 
-  // From where the last Read ended.
+  // Reads on from where the last Read ended.
   Lines Resume(const std::string& selector = kContainers) {
     return Story(Read(std::string(cursor_), selector));
   }
@@ -410,7 +412,7 @@ TEST_F(StreamTest, ASlowReaderHoldsUpNobody) {
 }
 
 TEST_F(StreamTest, TheClustersEventsComeOnceWhoeverWritesThem) {
-  // The first machine, whose turn it would be, has no daemon.
+  // The first machine, which would normally write the events, has no recorder.
   const Chronicler second(*cluster_.mirror, "id-m2");
   const Chronicler third(*cluster_.mirror, "id-m3");
   Follower follower(*this, "kinds: KIND_MACHINE");
@@ -452,7 +454,7 @@ TEST_F(StreamTest, AReaderThatWasAheadOfARecoveredStoreMissesNoNewEvent) {
   for (const v1::JournalEntry& entry : page.entries()) events.push_back(entry.event());
   EXPECT_THAT(Story(events), ElementsAre("cluster LOST", "m3 EVICTED"));
 
-  // A machine that is still in the old epoch has nothing for a reader from the new.
+  // A machine that is still in the old epoch has nothing for a reader from the new epoch.
   *request.mutable_after() = page.end();
   EXPECT_THAT(ReadChronicle(cluster_.View(), request).entries(), IsEmpty());
 }

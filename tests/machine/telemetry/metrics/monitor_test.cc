@@ -21,7 +21,7 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
 
-// Has one container, "web", whose process is 7.
+// An engine with one container, "web", whose process id is 7.
 class OneContainerEngine : public FakeEngine {
  public:
   absl::StatusOr<ContainerInfo> InspectContainer(const std::string& name) override {

@@ -36,7 +36,8 @@ TEST(SignedPost, SignsTheIdTheTimeAndTheBody) {
             R"({"id":"a-1","kind":"unspecified","status":"UNSPECIFIED","machine":"","cursor":""})");
   EXPECT_THAT(post.headers, Contains("Uc-Event-Id: a-1"));
   EXPECT_THAT(post.headers, Contains("Uc-Timestamp: 7"));
-  // From: printf %s "a-1.7.$BODY" | openssl dgst -sha256 -hmac 0123456789abcdef
+  // The signature comes from:
+  // printf %s "a-1.7.$BODY" | openssl dgst -sha256 -hmac 0123456789abcdef
   EXPECT_THAT(post.headers,
               Contains("Uc-Signature: sha256="
                        "3837a094b54a953bf011f55f865196324611cfbb6091380c4849689572a26ffe"));
@@ -61,7 +62,8 @@ class WebhooksTest : public ::testing::Test {
     ASSERT_OK(journal_->Append({event}, {}));
   }
 
-  // The receiver "bad" refuses while `broken_`.
+  // Starts a dispatcher with fake receivers. The receiver "bad" refuses posts while `broken_` is
+  // set.
   std::unique_ptr<Postmaster> StartPostmaster(Session& session) {
     const auto send = [this](const HttpRequest& request) -> absl::StatusOr<HttpResponse> {
       if (request.url == "http://bad" && broken_) return HttpResponse{.status = 503};
@@ -73,7 +75,8 @@ class WebhooksTest : public ::testing::Test {
                                         Postmaster::Post{send, absl::Microseconds(10)});
   }
 
-  // As "good-2": the receiver, and the event's number.
+  // Waits for `count` accepted posts. Each is returned as "good-2": the receiver, and the event's
+  // number.
   Lines Taken(size_t count) {
     const absl::Time deadline = absl::Now() + absl::Seconds(60);
     Lines taken;
@@ -83,7 +86,7 @@ class WebhooksTest : public ::testing::Test {
     return taken;
   }
 
-  // Of the first webhook.
+  // Waits until the first webhook meets the condition, and returns whether it did.
   bool Shows(const std::function<bool(const v1::WebhookInfo&)>& condition) const {
     return cluster_.Reaches(
         [&](const auto& view) { return condition(ListWebhooks(view).webhooks(0)); });
