@@ -1,11 +1,11 @@
-# A component is a folder: one library from its sources, and one test program from the folder that
-# mirrors it under tests/.
+# The functions that define components. A component is a folder: its sources make one library, and
+# the folder that mirrors it under tests/ makes one test program.
 
-# Whether the target that is being compiled is one of this project's. Any other sees none of our
-# folders, and gets the SDK's headers in their place: see cmake/sdk/CMakeLists.txt.
+# True if the target that is being compiled belongs to this project. Any other target sees none of
+# our folders, and gets the SDK's headers instead: see cmake/sdk/CMakeLists.txt.
 set(UC_IS_OURS $<BOOL:$<TARGET_PROPERTY:UC_OURS>>)
 
-# Adds the named folders, or with no names every folder here, that have a CMakeLists.txt.
+# Adds each named subfolder that has a CMakeLists.txt. With no names, it considers every subfolder.
 function(uc_add_subfolders)
   set(patterns ${ARGN})
   if(NOT patterns)
@@ -21,7 +21,8 @@ function(uc_add_subfolders)
 endfunction()
 
 # Gives `target` an include root that holds links to the headers of `folder` and nothing else. A
-# file can therefore include only what its target links, which is how folders depend one way.
+# file can therefore include only what its target links, so the compiler enforces the dependencies
+# between folders.
 function(_uc_expose_headers target scope folder)
   set(root ${PROJECT_BINARY_DIR}/include/${target})
   file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
@@ -34,9 +35,9 @@ function(_uc_expose_headers target scope folder)
   target_include_directories(${target} ${scope} $<${UC_IS_OURS}:${root}>)
 endfunction()
 
-# Compiles the .cc files among the arguments as one unit, since most of a file's time goes to the
-# headers of gRPC and Protobuf. -DCMAKE_UNITY_BUILD=OFF compiles them one by one. CMake's own units
-# hold absolute paths, with which checkouts would share no cache.
+# Compiles the .cc files among the arguments as one unit, since most of a file's compile time goes
+# to the headers of gRPC and Protobuf. -DCMAKE_UNITY_BUILD=OFF compiles them one by one. CMake's own
+# unity files are not used: they hold absolute paths, so checkouts could not share a compiler cache.
 function(uc_compile_together target)
   target_sources(${target} PRIVATE ${ARGN})
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
@@ -53,12 +54,13 @@ function(uc_compile_together target)
   set(unit ${PROJECT_BINARY_DIR}/units/${target}.cc)
   file(CONFIGURE OUTPUT ${unit} CONTENT "${text}" @ONLY)
   target_sources(${target} PRIVATE ${unit})
-  # GCC takes an included file for a header, which must not use an anonymous namespace's types.
+  # GCC treats an included file as a header, and would warn when it uses an anonymous namespace's
+  # types.
   set_source_files_properties(${unit} PROPERTIES COMPILE_OPTIONS
                               $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
-# Adds the sources of `folder`, but for a main.cc, to `target`.
+# Adds the sources of `folder`, except main.cc, to `target`.
 function(_uc_add_sources target scope folder)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cc
        ${PROJECT_SOURCE_DIR}/${folder}/*.h)
@@ -69,7 +71,8 @@ function(_uc_add_sources target scope folder)
   _uc_expose_headers(${target} ${scope} ${folder})
 endfunction()
 
-# Makes the program NAME_test a test, in the folder tests/, and a part of the target unit-tests.
+# Registers the program NAME_test as a test, builds it into tests/, and adds it to the target
+# unit-tests.
 function(uc_add_test name)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_dependencies(unit-tests ${name}_test)
@@ -79,8 +82,9 @@ endfunction()
 
 # uc_library(NAME [PUBLIC lib...] [PRIVATE lib...] [TEST_DEPS lib...])
 #
-# Makes uc::NAME from this folder. With a tests/FOLDER, also the test program NAME_test; with a
-# tests/FOLDER/fakes, also uc::NAME_fakes for other components' tests.
+# Makes the library uc::NAME from this folder. If tests/FOLDER has sources, it also makes the test
+# program NAME_test. If tests/FOLDER/fakes has sources, it also makes uc::NAME_fakes, for the tests
+# of other components.
 function(uc_library name)
   cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE;TEST_DEPS" ${ARGN})
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
@@ -122,7 +126,8 @@ function(_uc_layer_of result target layers)
   set(${result} ${position} PARENT_SCOPE)
 endfunction()
 
-# uc_check_layers(SUBFOLDER...) fails if a library in one of them links a library in a later one.
+# uc_check_layers(SUBFOLDER...) fails if a library in one of the subfolders links a library in a
+# later subfolder.
 function(uc_check_layers)
   get_property(libraries GLOBAL PROPERTY UC_LIBRARIES)
   foreach(library IN LISTS libraries)

@@ -1,4 +1,5 @@
-# The libraries that several components share. One that a single component needs is found there.
+# Finds the libraries that several components share. A library that only one component needs is
+# found in that component's CMakeLists.txt.
 
 find_package(Threads REQUIRED)
 find_package(OpenSSL REQUIRED)
@@ -7,7 +8,7 @@ find_package(nlohmann_json REQUIRED)
 find_program(UC_PROTOC protoc REQUIRED)
 find_program(UC_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 
-# The parts of Abseil that the SDK uses, which bring the rest.
+# The parts of Abseil that the SDK uses directly. They pull in the rest.
 set(UC_ABSL_TARGETS absl::cord absl::flat_hash_map absl::random_random absl::status absl::statusor
     absl::str_format absl::strings absl::synchronization absl::time)
 
@@ -16,8 +17,8 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-# Defines `target` as the static archives named after it. gRPC, Protobuf and Abseil are linked
-# statically so that the programs start quickly and run on other distributions.
+# Defines `target` as the static archives that the other arguments name. gRPC, Protobuf and Abseil
+# are linked statically so that the programs start quickly and run on other distributions.
 function(uc_static_archives target)
   set(archives)
   foreach(name IN LISTS ARGN)
@@ -29,8 +30,8 @@ function(uc_static_archives target)
   target_link_libraries(${target} INTERFACE "$<LINK_GROUP:RESCAN,${archives}>" Threads::Threads)
 endfunction()
 
-# All of Abseil but its flags and test helpers; the linker takes only what is used. pkg-config would
-# name the archives too, but needs many seconds to walk their graph.
+# Link all of Abseil except its flags and test helpers; the linker takes only what is used.
+# pkg-config could name the archives too, but needs many seconds to walk their graph.
 find_library(UC_ARCHIVE_absl_base libabsl_base.a REQUIRED)
 cmake_path(GET UC_ARCHIVE_absl_base PARENT_PATH absl_folder)
 file(GLOB absl_archives RELATIVE ${absl_folder} ${absl_folder}/libabsl_*.a)

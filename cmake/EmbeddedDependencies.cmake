@@ -1,6 +1,6 @@
-# Dependencies.cmake for a build inside another project. That project may use the same libraries,
-# and must not get a second copy of any. So they are its own targets if it has them, and otherwise
-# the system's shared libraries.
+# Replaces most of Dependencies.cmake when uc is built inside another project. That project may use
+# the same libraries, and must not get a second copy of any. So uc links that project's targets if
+# it has them, and otherwise the system's shared libraries.
 
 if(NOT TARGET protobuf::libprotobuf)
   find_package(Protobuf REQUIRED)

@@ -1,5 +1,5 @@
-# Runs at install time: has `uc` write its manual pages and completions into `work`, and installs
-# them under the folders `manual` and `data`.
+# Runs at install time. It makes `uc` write its manual pages and shell completions into the folder
+# `work`, and installs them under the folders `manual` and `data`.
 
 cmake_path(ABSOLUTE_PATH manual BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
 cmake_path(ABSOLUTE_PATH data BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
@@ -11,7 +11,7 @@ execute_process(COMMAND gzip -9nr "${work}/man1" COMMAND_ERROR_IS_FATAL ANY)
 file(GLOB pages "${work}/man1/*")
 file(INSTALL DESTINATION "${manual}/man1" TYPE FILE MESSAGE_NEVER FILES ${pages})
 
-# Debian's zsh looks into one folder for packages, and into another for the rest.
+# Debian's zsh reads the completions of packages from one folder, and all others from another.
 set(zsh_folder site-functions)
 if(CMAKE_INSTALL_PREFIX MATCHES "/usr/?$")
   set(zsh_folder vendor-completions)

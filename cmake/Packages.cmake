@@ -1,5 +1,5 @@
-# What `cmake --install` and `cpack` make of the programs. Each install component is a .deb; that of
-# the SDK is in cmake/sdk/Install.cmake.
+# Defines what `cmake --install` and `cpack` make of the programs. Each install component becomes a
+# .deb. The SDK's component is defined in cmake/sdk/Install.cmake.
 
 include(GNUInstallDirs)
 
@@ -45,12 +45,14 @@ set(CPACK_DEBIAN_UC_PACKAGE_DEPENDS openssh-client)
 set(CPACK_DEBIAN_UC_PACKAGE_RECOMMENDS "ucd (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_UC_PACKAGE_SUGGESTS "docker.io | docker-ce-cli, git")
 
-# It depends on neither etcd nor Caddy, whose packages would start their own services.
+# The ucd package depends on neither etcd nor Caddy, because their packages would start their own
+# services.
 set(CPACK_DEBIAN_UCD_PACKAGE_NAME ucd)
 set(CPACK_DEBIAN_UCD_DESCRIPTION
     "The daemon that `uc machine init` copies to a machine. The package starts no service.")
 
-# The archives suit only the releases of these C++ libraries that they were compiled against.
+# The SDK's archives work only with the releases of these C++ libraries that they were compiled
+# against.
 set(depends libarchive-dev libsqlite3-dev libssl-dev libyaml-dev pkgconf protobuf-compiler-grpc)
 foreach(package libabsl-dev libgrpc++-dev libprotobuf-dev libre2-dev libyaml-cpp-dev)
   execute_process(COMMAND dpkg-query --show --showformat=\${source:Upstream-Version} ${package}

@@ -1,11 +1,11 @@
-# -DUC_SANITIZE=LIST builds everything with those of Clang's sanitizers. See tools/sanitize.
+# -DUC_SANITIZE=LIST builds everything with the listed Clang sanitizers. See tools/sanitize.
 
 set(UC_SANITIZE "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
 
 set(UC_TEST_SECONDS 300)
 if(UC_SANITIZE)
   set(UC_TEST_SECONDS 1200)
-  # Warnings are the everyday build's business.
+  # Warnings are switched off here, because the everyday build checks them.
   add_compile_options(-fsanitize=${UC_SANITIZE} -fno-sanitize-recover=all -w)
   add_link_options(-fsanitize=${UC_SANITIZE})
 endif()

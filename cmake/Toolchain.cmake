@@ -1,4 +1,4 @@
-# Language level, warnings, and the tools that keep builds quick.
+# Sets the language level, the warnings, and the tools that keep builds quick.
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -6,7 +6,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 # The SDK may become part of a shared library.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-# Inside another project, the rest is for that project to choose.
+# When uc is built inside another project, that project chooses the remaining settings.
 if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
@@ -17,7 +17,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Designated initialisers leave fields at their defaults on purpose.
 set(UC_WARNINGS -Wall -Wextra -Werror -Wno-missing-field-initializers)
 
-# What an optimiser warns of differs between compilers, and must not stop a user's build.
+# The optimiser's warnings differ between compilers, and must not stop a user's build.
 if(CMAKE_BUILD_TYPE STREQUAL Release)
   list(REMOVE_ITEM UC_WARNINGS -Werror)
 endif()

@@ -1,4 +1,4 @@
-// A container's process, network and privileges.
+// Validates a container's process, network and privileges.
 #include "absl/strings/match.h"
 #include "base/status.h"
 #include "proto/convert.h"
@@ -21,7 +21,7 @@ absl::Status CheckSecretNames(absl::string_view field, const TextMap& secrets) {
   return absl::OkStatus();
 }
 
-// What a container and a hook have in common.
+// Checks the fields that a container and a hook have in common.
 template <typename Process>
 absl::Status CheckProcess(const Process& process) {
   UC_RETURN_IF_ERROR(CheckTexts("command", process.command().values()));

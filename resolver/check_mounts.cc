@@ -1,4 +1,4 @@
-// What is mounted into a container: volumes, paths, configs and secrets.
+// Validates what is mounted into a container: volumes, paths, configs and secrets.
 #include <filesystem>
 #include <set>
 
@@ -97,6 +97,7 @@ absl::Status CheckFile(absl::string_view field, const v1::File& file) {
   return absl::OkStatus();
 }
 
+// Adds `target` to `targets`. Fails if it is the root, or if something else is mounted there.
 absl::Status Claim(absl::string_view field, const std::string& target,
                    std::set<std::string>& targets) {
   UC_RETURN_IF_ERROR(CheckAbsolutePath(absl::StrCat(field, ": target"), target));

@@ -1,4 +1,4 @@
-// A container's limits and reservations.
+// Validates a container's limits and reservations.
 #include <algorithm>
 #include <array>
 
@@ -9,7 +9,7 @@
 namespace uc::checks {
 namespace {
 
-// Docker's own minimums.
+// These are Docker's own minimums.
 constexpr int64_t kMinMemoryBytes = 6 << 20;
 constexpr int64_t kMinNanoCpus = 10'000'000;
 constexpr int64_t kUnlimited = -1;

@@ -16,12 +16,13 @@
 namespace uc::checks {
 namespace {
 
-// Linux starts no program with a longer argument or variable.
+// Linux refuses to start a program with a longer argument or environment variable.
 constexpr size_t kMaxTextBytes = (128 << 10) - 1;
 constexpr size_t kMaxTexts = 10'000;
 constexpr size_t kMaxPathBytes = 4095;
 
-// Compiling takes far longer than matching, and a Compose service is validated after each key.
+// Returns the compiled pattern from a cache. Compiling takes far longer than matching, and the
+// Compose import validates a service after each key.
 const RE2& Compiled(const char* pattern) {
   static auto& mutex = *new absl::Mutex;
   static auto& compiled = *new std::map<std::string, RE2>;

@@ -9,7 +9,8 @@ std::vector<std::string> FindCycle(const DependencyGraph& graph) {
   std::set<std::string> seen;
   for (const auto& [start, unused] : graph) {
     if (!seen.insert(start).second) continue;
-    // Each service on the way from `start`, and how many of its dependencies have been followed.
+    // `path` holds the services on the way from `start`. `followed` counts, for each of them, the
+    // dependencies that the search has followed.
     std::vector<std::string> path = {start};
     std::map<std::string, size_t> followed = {{start, 0}};
     while (!path.empty()) {

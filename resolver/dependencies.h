@@ -1,3 +1,4 @@
+// Finds cycles among the dependencies of services.
 #pragma once
 
 #include <map>
@@ -6,10 +7,11 @@
 
 namespace uc {
 
-// For each service, those that it depends on. These need not be in the map.
+// Maps each service to the services that it depends on. A dependency need not be a key of the map.
 using DependencyGraph = std::map<std::string, std::vector<std::string>>;
 
-// The services of one cycle, with the first again at the end; or none.
+// Returns the services of one cycle, with the first repeated at the end. The result is empty if the
+// graph has no cycle.
 std::vector<std::string> FindCycle(const DependencyGraph& graph);
 
 }  // namespace uc

@@ -1,4 +1,4 @@
-// The options of the global snippet that the daemons carry out in Caddy's place.
+// Reads those options of the global Caddyfile snippet that the daemons implement instead of Caddy.
 #pragma once
 
 #include <string>
@@ -8,19 +8,21 @@
 
 namespace uc {
 
+// The settings in the global options block, which is the `{ ... }` at the start of a Caddyfile.
 struct GlobalOptions {
-  // How much of the snippet they take, from its start. Zero if it has none.
+  // The offset in the snippet at which the block ends. Zero if the snippet has no such block.
   size_t bytes = 0;
-  // With `local_certs`, "internal".
+  // The ACME directory to order certificates from, or "internal" if `local_certs` is set.
   std::string acme_ca;
-  // A path.
+  // The path of the ACME server's root certificate.
   std::string acme_ca_root;
   std::string email;
-  // Of options that have no effect.
+  // One warning for each option that has no effect.
   std::vector<std::string> warnings;
 };
 
-// InvalidArgument names an option that cannot be honoured. Other faults are left for Caddy to find.
+// Returns InvalidArgument, naming the option, if an option cannot be honoured. Other mistakes are
+// left for Caddy to find.
 absl::StatusOr<GlobalOptions> ReadGlobalOptions(const std::string& caddyfile);
 
 }  // namespace uc

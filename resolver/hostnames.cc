@@ -23,7 +23,7 @@ struct Holder {
   std::string service;
 };
 
-// Who holds each hostname, once the deployment has gone through.
+// Maps each hostname to the service that will own it after the deployment.
 using Holders = std::map<std::string, Holder>;
 
 Holders FindHolders(const v1::Deployment& deployment, const v1::ResolveContext& context) {
@@ -33,7 +33,7 @@ Holders FindHolders(const v1::Deployment& deployment, const v1::ResolveContext& 
   }
   for (const v1::ServiceSpec& spec : deployment.services()) {
     for (const v1::PortSpec& port : spec.ports()) {
-      // A hostname can move within a project. Taking another project's is the daemon's to refuse.
+      // A hostname can move within a project. The daemon refuses to take one from another project.
       const auto held = holders.find(port.hostname());
       if (held == holders.end() || held->second.project == deployment.project()) {
         holders[port.hostname()] = {.project = deployment.project(), .service = spec.name()};
@@ -48,7 +48,7 @@ std::string LabelOf(const Holder& service) {
   return label.empty() ? "service" : label;
 }
 
-// NAME-PROJECT, with both cut short if they do not fit one label.
+// Returns NAME-PROJECT, with both parts shortened if they do not fit into one DNS label.
 std::string LabelWithProject(const Holder& service) {
   constexpr size_t kRoom = 62;
   const std::string name = LabelOf(service);
@@ -57,6 +57,7 @@ std::string LabelWithProject(const Holder& service) {
   return absl::StrCat(ToDnsLabel(name.substr(0, kRoom - project.size())), "-", project);
 }
 
+// Returns the service's generated hostname, and records it in `owners`.
 absl::StatusOr<std::string> ClaimHostname(const Holder& service, const std::string& domain,
                                           Holders& holders, std::vector<v1::Notice>& notices) {
   const std::string plain = absl::StrCat(LabelOf(service), ".", domain);
@@ -77,7 +78,7 @@ absl::StatusOr<std::string> ClaimHostname(const Holder& service, const std::stri
   return aside;
 }
 
-// Whether the port is one that the generated hostname is for.
+// Returns whether the port is an HTTP port that has no hostname under `domain` yet.
 bool WantsClusterHostname(const v1::PortSpec& port, const std::string& domain) {
   return IsHttp(port) && port.hostname() != domain &&
          !absl::EndsWith(port.hostname(), "." + domain);
@@ -93,6 +94,7 @@ absl::Status RequireHostnames(const v1::ServiceSpec& spec) {
   return absl::OkStatus();
 }
 
+// Publishes the first eligible port of each protocol under `hostname`.
 absl::Status PublishUnder(const std::string& hostname, const std::string& domain,
                           v1::ServiceSpec& spec) {
   std::map<v1::PortSpec::Protocol, v1::PortSpec> winners;
@@ -120,7 +122,7 @@ absl::Status PublishUnder(const std::string& hostname, const std::string& domain
 
 absl::Status Expand(v1::ServiceSpec& spec, const std::string& project, const std::string& domain,
                     Holders& holders, std::vector<v1::Notice>& notices) {
-  // A snippet names its own sites.
+  // A service with a Caddyfile snippet names its own sites.
   if (!spec.caddyfile().empty()) return absl::OkStatus();
   if (domain.empty()) return RequireHostnames(spec);
   if (std::none_of(spec.ports().begin(), spec.ports().end(),

@@ -1,3 +1,4 @@
+// The step of resolving that gives HTTP ports their hostnames under the cluster's domain.
 #pragma once
 
 #include <vector>
@@ -7,13 +8,13 @@
 
 namespace uc {
 
-// Publishes each service's first HTTP and first HTTPS port under NAME.DOMAIN, beside any outside
-// hostname that the port has. If another service holds that name, the service gets
-// NAME-PROJECT.DOMAIN, and keeps it. The services must have names.
+// Publishes each service's first HTTP and first HTTPS port under NAME.DOMAIN, in addition to any
+// external hostname that the port has. If another service owns that hostname, the service gets
+// NAME-PROJECT.DOMAIN, and keeps it in later deploys. The services must already have names.
 absl::Status ExpandHostnames(v1::Deployment& deployment, const v1::ResolveContext& context,
                              std::vector<v1::Notice>& notices);
 
-// Whether no public authority would issue a certificate for it.
+// Returns whether `hostname` is one for which no public authority would issue a certificate.
 bool IsPrivateHostname(absl::string_view hostname);
 
 }  // namespace uc

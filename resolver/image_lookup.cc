@@ -14,7 +14,8 @@ namespace {
 
 constexpr size_t kFirstRoundMachines = 3;
 constexpr absl::Duration kRegistryTimeout = absl::Seconds(15);
-// For machines that have just failed, when others have already heard from the registry.
+// The timeout for machines that have just failed a lookup. It is short, because other machines have
+// already heard from the registry.
 constexpr absl::Duration kLastChanceTimeout = absl::Seconds(3);
 
 bool IsDigest(const std::string& text) { return ImageReference::Parse("a@" + text).ok(); }
@@ -40,7 +41,8 @@ bool IsBetter(const HeldImage& a, const HeldImage& b) {
   return std::tie(a.Digest(), a.machine) < std::tie(b.Digest(), b.machine);
 }
 
-// Returns an empty digest if no machine succeeds, and adds to `failures` why not.
+// Asks the registry through `machines`. If none succeeds, the digest is empty and `failures` holds
+// the reasons.
 absl::StatusOr<PinnedImage> AskRegistry(ImageSource& source, const ImageReference& image,
                                         const std::vector<std::string>& machines,
                                         absl::Duration timeout, MachineFailures& failures) {
@@ -61,7 +63,7 @@ absl::StatusOr<PinnedImage> AskRegistry(ImageSource& source, const ImageReferenc
     } else {
       const auto& platforms = reply.payload().inspect_remote_image().platforms();
       found = {answer, {platforms.begin(), platforms.end()}};
-      // An index lists its attestations as images of this platform.
+      // An image index lists its attestations as images of the platform unknown/unknown.
       found.platforms.erase("unknown/unknown");
     }
     return found.digest.empty();

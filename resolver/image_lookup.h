@@ -1,4 +1,4 @@
-// The questions that pinning asks, and what their replies add up to.
+// Looks up an image on the machines and in its registry, so that it can be pinned.
 #pragma once
 
 #include <map>
@@ -13,49 +13,54 @@
 
 namespace uc {
 
-// An image in one machine's engine.
+// An image as one machine's Docker engine holds it.
 struct HeldImage {
-  // What a pin of it holds: its lowest digest, or with none its id.
+  // Returns the digest that pins this image: its lowest repository digest, or its id if it has
+  // none.
   const std::string& Digest() const { return digests.empty() ? id : *digests.begin(); }
   bool Has(const std::string& digest) const { return id == digest || digests.contains(digest); }
-  // Ids differ between Docker's image stores, and a copy loses its digests, so either may match.
+  // Compares both ids and digests, because ids differ between Docker's image stores, and a copied
+  // image loses its digests.
   bool SameAs(const HeldImage& other) const { return Has(other.id) || Has(other.Digest()); }
 
   std::string machine;
   std::string id;
-  // Only those of the repository that was asked about.
+  // The image's digests in the repository that was looked up, and in no other.
   std::set<std::string> digests;
   absl::Time created;
   std::string platform;
 };
 
-// What a pin holds, and the platforms that the image is for. None means that it may be for any.
+// The digest to pin, and the platforms that the image supports. An empty set means any platform.
 struct PinnedImage {
   std::string digest;
   std::set<std::string> platforms;
 };
 
-// By machine name.
+// The error of each machine that failed, by machine name.
 using MachineFailures = std::map<std::string, absl::Status>;
 
+// The result of looking for one image reference on the machines.
 struct Holdings {
-  // The best first: those with a digest, then the newest, then by digest and machine.
+  // The images found, best first: those with a digest, then the newest, then by digest and machine.
   std::vector<HeldImage> images;
-  // A machine that merely lacks the image is not here.
+  // The machines that could not be searched. A machine that merely lacks the image is not listed.
   MachineFailures failures;
 };
 
-// Asks `machines`, or with none all, what their engines hold under `image`.
+// Asks `machines` what their engines hold under the reference `image`. An empty list means all
+// machines.
 absl::StatusOr<Holdings> FindOnMachines(ImageSource& source, const ImageReference& image,
                                         const std::vector<std::string>& machines = {});
 
-// Returns what the registry gives the first machine to succeed. Three are asked at
-// first, because registries limit rates; those in `doubtful` are asked last.
+// Asks the registry through `machines`, and returns the first successful result. Only three
+// machines are asked at first, because registries limit request rates. The machines in
+// `failed_before` are asked last.
 absl::StatusOr<PinnedImage> FindInRegistry(ImageSource& source, const ImageReference& image,
                                            const std::vector<std::string>& machines,
                                            const MachineFailures& doubtful);
 
-// Such as "m1, m2: manifest unknown; m3: no answer".
+// Formats failures as in "m1, m2: manifest unknown; m3: no answer".
 std::string DescribeFailures(const MachineFailures& failures);
 
 }  // namespace uc

@@ -114,10 +114,10 @@ std::string ImageReference::FamiliarName() const {
   if (domain != kHub) return absl::StrCat(domain, "/", path);
   absl::string_view name = path;
   if (absl::ConsumePrefix(&name, kOfficialPrefix) && !absl::StrContains(name, '/')) {
-    // Shortened further, these two would read as image ids.
+    // Without `library/`, the name `sha256` or a name of 64 hex digits would parse as an image id.
     return name == "sha256" || Matches(name, kImageId) ? path : std::string(name);
   }
-  // Without docker.io, a first part such as `my.team` would read as a registry.
+  // Without docker.io, a first part such as `my.team` would parse as a registry.
   return LooksLikeDomain(path.substr(0, path.find('/'))) ? absl::StrCat(domain, "/", path) : path;
 }
 

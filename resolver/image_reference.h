@@ -7,13 +7,14 @@
 
 namespace uc {
 
-// [domain/]path[:tag][@digest], normalised as Docker does: `nginx` is docker.io/library/nginx.
+// A parsed image reference: [domain/]path[:tag][@digest]. It is normalised as in Docker, so `nginx`
+// becomes docker.io/library/nginx.
 struct ImageReference {
-  // InvalidArgument quotes the text and says which part is wrong.
+  // Parses `text`. An InvalidArgument error quotes the text and says which part is wrong.
   static absl::StatusOr<ImageReference> Parse(absl::string_view text);
 
-  // The short forms that people type, without docker.io and library/. The name has neither tag nor
-  // digest.
+  // Both functions return the short form that people type, without docker.io and library/.
+  // FamiliarName also leaves out the tag and the digest.
   std::string FamiliarName() const;
   std::string ToString() const;
 
@@ -24,7 +25,7 @@ struct ImageReference {
 
   std::string domain;
   std::string path;
-  // Empty if not given.
+  // The tag and the digest are empty if the reference gives none.
   std::string tag;
   std::string digest;
 };

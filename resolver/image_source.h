@@ -9,19 +9,21 @@
 
 namespace uc {
 
-// The resolver's only way to the world: a question about an image, put to machines.
+// Sends queries about images to the cluster's machines. This interface is the resolver's only
+// access to the outside world. Implementations must be thread-safe, because images are looked up in
+// parallel.
 class ImageSource {
  public:
-  // Returns whether more replies are wanted.
+  // Receives one machine's reply, and returns whether more replies are wanted.
   using OnReply = std::function<bool(const v1::MachineReply&)>;
 
   virtual ~ImageSource() = default;
 
-  // As Cluster.Broadcast, for InspectImage and InspectRemoteImage. `on_reply` runs on the calling
-  // thread. Several threads call this at once.
+  // Broadcasts an InspectImage or InspectRemoteImage query, as Cluster.Broadcast does. `on_reply`
+  // runs on the calling thread.
   virtual absl::Status Ask(const v1::BroadcastRequest& request, const OnReply& on_reply) = 0;
 
-  // That of each machine.
+  // Returns the platform of each machine.
   virtual absl::StatusOr<std::vector<std::string>> MachinePlatforms() = 0;
 };
 

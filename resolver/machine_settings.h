@@ -1,4 +1,4 @@
-// What the client and the daemon both check of a new machine's settings.
+// Checks of a new machine's settings, which both the client and the daemon run.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ absl::Status ValidateMachineName(absl::string_view name);
 inline constexpr size_t kMaxMachineLabels = 64;
 absl::Status ValidateMachineLabel(absl::string_view key, absl::string_view value);
 
-// The value of --network. Empty gives the default.
+// Parses the value of --network. Empty text gives the default network.
 absl::StatusOr<Ipv4Prefix> ParseClusterNetwork(absl::string_view text);
 
 }  // namespace uc

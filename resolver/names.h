@@ -1,3 +1,4 @@
+// Checks and makes DNS labels.
 #pragma once
 
 #include <string>
@@ -6,11 +7,11 @@
 
 namespace uc {
 
-// Up to 63 lower-case letters, digits and inner dashes.
+// Returns whether `text` is 1 to 63 lower-case letters, digits and inner dashes.
 bool IsDnsLabel(absl::string_view text);
 
-// The nearest valid label, in lower case: `Mail_Worker` gives `mail-worker`. Empty if `text` has no
-// letter or digit.
+// Returns the nearest valid label, in lower case: `Mail_Worker` gives `mail-worker`. The result is
+// empty if `text` has no letter or digit.
 std::string ToDnsLabel(absl::string_view text);
 
 }  // namespace uc

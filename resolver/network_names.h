@@ -1,3 +1,4 @@
+// Tells which networks a service is on.
 #pragma once
 
 #include <set>
@@ -7,7 +8,8 @@
 
 namespace uc {
 
-// The networks that the `networks` of a spec or a replica stand for.
+// Returns the networks that the `networks` field of a spec or a replica stands for. An empty field
+// means the project's default network.
 inline std::set<std::string> NetworkNames(
     const std::string& project, const google::protobuf::RepeatedPtrField<std::string>& networks) {
   if (networks.empty()) return {project + "_default"};

@@ -1,3 +1,4 @@
+// Builds notices: the notes and warnings that the user sees with a plan.
 #pragma once
 
 #include <string>

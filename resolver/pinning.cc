@@ -20,12 +20,12 @@
 namespace uc {
 namespace {
 
-// Each holds a stream open, and a daemon serves only so many.
+// Each lookup holds a stream open, and a daemon serves a limited number of streams.
 constexpr size_t kMaxLookupsAtOnce = 32;
 
 std::string ShortDigest(const std::string& digest) { return digest.substr(0, 19); }
 
-// Such as "sha256:0123456789ab on m1, m2".
+// Returns a description such as "sha256:0123456789ab on m1, m2".
 std::string DescribeImage(const HeldImage& image, const Holdings& holdings) {
   std::set<std::string> machines;
   for (const HeldImage& held : holdings.images) {
@@ -40,7 +40,9 @@ void SetPlatforms(const Platforms& platforms, v1::ServiceSpec& spec) {
   spec.mutable_placement()->mutable_platforms()->Assign(platforms.begin(), platforms.end());
 }
 
-// While the digest is the same, so is the spec, whoever is asked about the image this time.
+// If the service is already pinned to `digest`, copies the deployed platforms and `local_image`
+// into `spec`, and returns true. The spec thus stays the same as long as the digest does, whichever
+// machine or registry answers this time.
 bool KeepImageFacts(const v1::ResolveContext& context, const std::string& digest,
                     v1::ServiceSpec& spec) {
   const auto pin = context.pins().find(spec.name());
@@ -51,7 +53,9 @@ bool KeepImageFacts(const v1::ResolveContext& context, const std::string& digest
   return true;
 }
 
-// Pins the services that name one image, and asks each question at most once.
+// Pins all the services that name one image, and shares the lookups among them. Call Add for each
+// service, then Run once, then read the results. Run changes the specs in place, so they must
+// outlive it.
 class ImagePinner {
  public:
   ImagePinner(ImageReference image, const v1::ResolveContext& context, bool pull,
@@ -93,7 +97,8 @@ class ImagePinner {
     return absl::OkStatus();
   }
 
-  // No registry knows an image by its id, nor by a name that stays local.
+  // Returns whether the pin must never be looked up in a registry, because it is an image id or
+  // because the image's name stays local.
   bool IsLocal(const v1::ServiceSpec& spec, const std::string& digest) const {
     return StaysLocal(spec, context_) ||
            std::ranges::any_of(holdings_.images, [&](const HeldImage& held) {
@@ -105,6 +110,8 @@ class ImagePinner {
     return spec.pull_policy() != v1::PULL_POLICY_NEVER && !StaysLocal(spec, context_);
   }
 
+  // Chooses the digest for an image that has none. Unless the registry must be asked, the existing
+  // pin comes first, then the best image on the machines, then the registry.
   absl::StatusOr<PinnedImage> Choose(const v1::ServiceSpec& spec) {
     if (AlwaysAsksRegistry(spec))
       return spec.pull_policy() == v1::PULL_POLICY_ALWAYS ? FromRegistry() : Pulled(spec);
@@ -131,7 +138,8 @@ class ImagePinner {
     return absl::NotFoundError(message);
   }
 
-  // Whether such an image can be had is for the rollout to find.
+  // Finds the platforms of an image that already has a digest. Whether the image can be fetched is
+  // left for the rollout to find out.
   absl::StatusOr<PinnedImage> Inspect(const v1::ServiceSpec& spec) {
     if (!holdings_.images.empty()) return FromMachines(spec, image_.digest);
     PinnedImage pinned = {image_.digest};
@@ -139,8 +147,9 @@ class ImagePinner {
     return pinned;
   }
 
-  // A machine holds only its own part of an index. The registry is asked for the other parts only
-  // if the cluster has a machine that needs one.
+  // Pins `digest`, which the machines hold. A machine holds only its own platform of a
+  // multi-platform index, so the registry is asked for the others, but only if the cluster has a
+  // machine that needs one.
   absl::StatusOr<PinnedImage> FromMachines(const v1::ServiceSpec& spec, const std::string& digest) {
     const HeldImage& best = holdings_.images.front();
     PinnedImage pinned = {digest};
@@ -159,7 +168,8 @@ class ImagePinner {
     return pinned;
   }
 
-  // An image that was built on a machine has no registry to pull from.
+  // Chooses the digest for --pull. That is normally the registry's, but an image that was built on
+  // a machine has no registry to pull from.
   absl::StatusOr<PinnedImage> Pulled(const v1::ServiceSpec& spec) {
     if (NamesNoRegistry(spec.container().image()) && !holdings_.images.empty() &&
         holdings_.images.front().digests.empty()) {
@@ -196,6 +206,8 @@ class ImagePinner {
     return *in_registry_;
   }
 
+  // Returns the service's existing pin, unless --pull is given or the repository or the tag has
+  // changed.
   std::optional<ImageReference> PinToKeep(const v1::ServiceSpec& spec) const {
     const auto entry = context_.pins().find(spec.name());
     if (pull_ || entry == context_.pins().end()) return std::nullopt;
@@ -207,7 +219,8 @@ class ImagePinner {
     return *pin;
   }
 
-  // Pulling by digest moves no tag, so the pinned image may be on the machines without the tag.
+  // Looks for the pinned image on the machines. Pulling by digest moves no tag, so the image may be
+  // there without its tag.
   std::optional<HeldImage> FindPinnedImage(const ImageReference& pin) const {
     for (const HeldImage& held : holdings_.images) {
       if (held.Has(pin.digest)) return held;
@@ -280,7 +293,7 @@ absl::Status CombinedStatus(const std::vector<ImagePinner>& pinners) {
   for (const ImagePinner& pinner : pinners) {
     const absl::Status& status = pinner.status();
     if (status.ok()) continue;
-    // These are about the call, and would read the same for every image.
+    // These errors concern the call itself, so they would read the same for every image.
     if (absl::IsCancelled(status) || absl::IsUnavailable(status)) return status;
     combined = combined.ok() ? status
                              : absl::Status(combined.code(), absl::StrCat(combined.message(), "\n",
@@ -300,7 +313,7 @@ void CollectNotices(const std::vector<ImagePinner>& pinners, std::vector<v1::Not
                                "could not look for images on " + DescribeFailures(failures)));
 }
 
-// One for each distinct image that `wanted` takes.
+// Runs one ImagePinner for each distinct image that the predicate `wanted` accepts.
 template <typename Wanted>
 absl::StatusOr<std::vector<ImagePinner>> RunPinners(v1::Deployment& deployment,
                                                     const v1::ResolveContext& context, bool pull,

@@ -1,3 +1,4 @@
+// The step of resolving that pins each image to a digest.
 #pragma once
 
 #include <vector>
@@ -8,14 +9,14 @@
 
 namespace uc {
 
-// Gives each image that has no digest one, as its service's pull policy says, and fills in its
-// platforms. Each distinct image is looked up once, and all at the same time. The error has a line
-// for each image that failed. For `pull`, see ResolveOptions.
+// Adds a digest to each image that has none, as its service's pull policy says, and fills in the
+// image's platforms. Each distinct image is looked up once, and the lookups run in parallel. The
+// error has one line for each image that failed. ResolveOptions describes `pull`.
 absl::Status PinImages(v1::Deployment& deployment, const v1::ResolveContext& context, bool pull,
                        ImageSource& source, std::vector<v1::Notice>& notices);
 
-// For the images that the user has written with a digest, which PinImages leaves alone: fills in
-// their platforms, where a machine or the registry can tell them.
+// Fills in the platforms of the images that the user wrote with a digest, which PinImages leaves
+// alone. An image whose platforms neither a machine nor the registry can tell is left as it is.
 absl::Status InspectPinnedImages(v1::Deployment& deployment, const v1::ResolveContext& context,
                                  ImageSource& source);
 

@@ -1,4 +1,4 @@
-// Platforms as Docker writes them: linux/amd64, linux/arm/v7.
+// Compares platforms as Docker writes them, such as linux/amd64 and linux/arm/v7.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,8 @@
 
 namespace uc {
 
-// What one of them leaves out, such as the variant, may be anything.
+// Returns whether `a` and `b` can be the same platform. A part that one of them leaves out, such as
+// the variant, matches anything.
 inline bool PlatformsAgree(const std::string& a, const std::string& b) {
   return a.empty() || b.empty() || absl::StartsWith(a + "/", b + "/") ||
          absl::StartsWith(b + "/", a + "/");

@@ -10,7 +10,7 @@ namespace uc {
 
 std::vector<PortBinding> PortBindings(
     const google::protobuf::RepeatedPtrField<v1::PortSpec>& ports) {
-  // What the ports of one range share.
+  // The key holds the values that all ports of one range share.
   using Range = std::tuple<uint32_t, int, int, std::string, int64_t>;
   std::map<Range, std::multimap<uint32_t, const v1::PortSpec*>> ranges;
   for (const v1::PortSpec& port : ports) {

@@ -1,4 +1,5 @@
-// A service's ports as its events tell them: a range is one binding.
+// Groups a service's ports into the bindings that its events report. A range of ports is one
+// binding.
 #pragma once
 
 #include <cstdint>
@@ -8,9 +9,10 @@
 
 namespace uc {
 
-// For a service that has a range.
+// The limit on the bindings of a service that has a range of ports.
 inline constexpr size_t kMaxPortBindings = 100;
 
+// A run of `count` consecutive ports that starts with `first`.
 struct PortBinding {
   v1::PortSpec first;
   uint32_t count = 1;

@@ -45,7 +45,7 @@ absl::StatusOr<uint32_t> ParseNumber(absl::string_view text) {
       absl::StrCat(QuoteInput(text), " is not a port number from 1 to ", kMaxPort));
 }
 
-// An IP address or a CIDR, of either family, without brackets.
+// Returns whether `text` is an IP address or a CIDR, of either family, without brackets.
 bool IsHostAddress(absl::string_view text) {
   const size_t slash = text.find('/');
   const std::string address(text.substr(0, slash));
@@ -61,7 +61,8 @@ bool IsHostAddress(absl::string_view text) {
   return IsNumber(digits) && absl::SimpleAtoi(digits, &length) && length <= (v6 ? 128 : 32);
 }
 
-// Takes the text after the last colon off `rest`, which is left unset once it is used up.
+// Removes the text after the last colon from `rest`, and returns it. `rest` becomes nullopt once it
+// is used up.
 absl::string_view TakeLastField(std::optional<absl::string_view>& rest) {
   const absl::string_view text = rest.value_or("");
   const size_t colon = text.rfind(':');
@@ -69,7 +70,7 @@ absl::string_view TakeLastField(std::optional<absl::string_view>& rest) {
   return colon == kNone ? text : text.substr(colon + 1);
 }
 
-// CONTAINER_PORT[/PROTOCOL]
+// Reads CONTAINER_PORT[/PROTOCOL].
 absl::Status ReadTarget(absl::string_view text, PortSpec& port) {
   const size_t slash = text.find('/');
   UC_ASSIGN_OR_RETURN(const uint32_t number, ParseNumber(text.substr(0, slash)));
@@ -86,7 +87,7 @@ absl::Status ReadTarget(absl::string_view text, PortSpec& port) {
   return absl::OkStatus();
 }
 
-// `[::1]`, `[fd00::]/64` and `[fd00::/64]` lose their brackets.
+// Parses an address and removes the brackets of `[::1]`, `[fd00::]/64` and `[fd00::/64]`.
 absl::StatusOr<std::string> ParseHostAddress(absl::string_view text) {
   if (text.empty()) return absl::InvalidArgumentError("the address before the colon is empty");
   const size_t close = text.find(']');
@@ -100,7 +101,7 @@ absl::StatusOr<std::string> ParseHostAddress(absl::string_view text) {
   return std::string(text);
 }
 
-// [IP|CIDR:]HOST_PORT
+// Reads [IP|CIDR:]HOST_PORT.
 absl::Status ReadHostSide(std::optional<absl::string_view> rest, PortSpec& port) {
   if (!rest) return absl::InvalidArgumentError("write HOST_PORT:CONTAINER_PORT before @host");
   UC_ASSIGN_OR_RETURN(const uint32_t number, ParseNumber(TakeLastField(rest)));
@@ -111,7 +112,7 @@ absl::Status ReadHostSide(std::optional<absl::string_view> rest, PortSpec& port)
   return absl::OkStatus();
 }
 
-// [HOSTNAME:][LB_PORT]
+// Reads [HOSTNAME:][LB_PORT].
 absl::Status ReadIngressSide(std::optional<absl::string_view> rest, PortSpec& port) {
   if (rest && (IsNumber(*rest) || absl::StrContains(*rest, ':'))) {
     UC_ASSIGN_OR_RETURN(const uint32_t number, ParseNumber(TakeLastField(rest)));

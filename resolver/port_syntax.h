@@ -1,4 +1,4 @@
-// Ports as `x-ports` and `uc run -p` write them.
+// Parses and formats ports as `x-ports` and `uc run -p` write them.
 #pragma once
 
 #include <cstdint>
@@ -11,30 +11,35 @@
 
 namespace uc {
 
-// InvalidArgument quotes the text and says which part is wrong.
+// Parses one port. An InvalidArgument error quotes the text and says which part is wrong.
 absl::StatusOr<v1::PortSpec> ParsePort(absl::string_view text);
 
-// The same, but that TCP and UDP ports may be ranges of one length, as in 8000-8009:9000-9009.
+// Works like ParsePort, but also accepts TCP and UDP ranges of equal length, as in
+// 8000-8009:9000-9009.
 absl::StatusOr<std::vector<v1::PortSpec>> ParsePorts(absl::string_view text);
 
-// Whether the fields fit together. InvalidArgument gives the reason alone.
+// Checks that the port's fields fit together. The InvalidArgument error gives only the reason, and
+// does not quote the port.
 absl::Status ValidatePort(const v1::PortSpec& port);
 
-// ParsePort reads the result back as `port`, but that a host port of zero is spelt out.
+// Returns text that ParsePort reads back as `port`, except that a host port of zero is written as
+// the number that it stands for.
 std::string FormatPort(const v1::PortSpec& port);
 
-// IPv4 or IPv6, without brackets.
+// Returns whether `text` is an IPv4 or IPv6 address, without brackets.
 bool IsIpAddress(absl::string_view text);
 
+// Returns whether the port's protocol is HTTP or HTTPS.
 bool IsHttp(const v1::PortSpec& port);
 
-// Whether it is a TCP or UDP port of the whole cluster.
+// Returns whether the port is a TCP or UDP port that the whole cluster publishes.
 bool IsForwarded(const v1::PortSpec& port);
 
-// Whether the daemon has yet to choose its `published_port`.
+// Returns whether the daemon has yet to choose the port's `published_port`.
 bool AwaitsFreePort(const v1::PortSpec& port);
 
-// `published_port`, or what zero stands for.
+// Returns `published_port`. If that is zero, returns 80 for HTTP, 443 for HTTPS, and otherwise the
+// container port.
 uint16_t PublishedPort(const v1::PortSpec& port);
 
 }  // namespace uc

@@ -1,3 +1,4 @@
+// Quotes a user's input in error messages.
 #pragma once
 
 #include <string>
@@ -8,7 +9,7 @@
 
 namespace uc {
 
-// A user's text as an error message shows it: in quotes, on one line, and cut short if it is long.
+// Returns `text` in quotes, escaped to fit on one line, and truncated if it is long.
 inline std::string QuoteInput(absl::string_view text) {
   constexpr size_t kMaxBytes = 200;
   return absl::StrCat("\"", absl::Utf8SafeCHexEscape(text.substr(0, kMaxBytes)),

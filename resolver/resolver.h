@@ -10,17 +10,20 @@
 
 namespace uc {
 
+// The inputs of Resolve, other than the deployment.
 struct ResolveOptions {
+  // What the cluster already has: its domain, its machines, and the hostnames and pins in use.
   v1::ResolveContext context;
-  // With none, images are left as they are.
+  // Where to look up images. If it is null, images are left unpinned. Not owned.
   ImageSource* images = nullptr;
-  // Drops the existing pins, and makes the policy `missing` ask the registry. The specs keep their
-  // own policy.
+  // Whether to drop the existing pins, and to ask the registry even under the pull policy
+  // `missing`. The specs keep their own policy.
   bool pull = false;
-  // Decides the names of services that have none.
+  // The seed for the random names of services that have no name.
   uint64_t seed = 0;
 };
 
+// A resolved deployment, with the notes and warnings to show to the user.
 struct Resolution {
   v1::Deployment deployment;
   std::vector<v1::Notice> notices;

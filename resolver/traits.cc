@@ -12,7 +12,7 @@
 namespace uc {
 namespace {
 
-// Every machine has these, with all that is below them.
+// Every machine has these folders, and everything below them belongs to the operating system.
 constexpr const char* kSystemTrees[] = {"/bin",
                                         "/boot",
                                         "/dev/disk",
@@ -41,7 +41,7 @@ constexpr const char* kSystemTrees[] = {"/bin",
                                         "/var/lib/docker/containers",
                                         "/var/log/journal"};
 
-// Every machine has these, but what is below them may be a service's own.
+// Every machine has these paths, but what lies below them may be a service's own data.
 constexpr const char* kSystemPaths[] = {"/",
                                         "/dev",
                                         "/dev/fuse",
@@ -99,7 +99,7 @@ std::string SlotVolumePrefix(const std::string& project, const std::string& serv
   return absl::StrCat(project, ".", service, ".", slot, ".");
 }
 
-// The hash keeps apart what the readable part would confuse, such as /a/b and /a-b.
+// The hash distinguishes targets whose readable part is the same, such as /a/b and /a-b.
 std::string SlotVolumeName(const std::string& project, const std::string& service, uint32_t slot,
                            const std::string& target) {
   const std::string clean = CleanPath(target);

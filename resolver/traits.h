@@ -1,4 +1,4 @@
-// What follows from a spec, for the planner and the machines alike.
+// Properties derived from a spec, on which the planner and the machines must agree.
 #pragma once
 
 #include <map>
@@ -13,37 +13,39 @@ namespace uc {
 inline constexpr absl::Duration kDefaultStopGracePeriod = absl::Seconds(10);
 inline constexpr absl::Duration kDefaultHookTimeout = absl::Minutes(5);
 
-// Whether the container can change through it what outlives the container.
+// Returns whether the container can write data through `mount` that outlives the container.
 bool HoldsData(const v1::Mount& mount);
 
-// Its named volumes, each once, in order of name.
+// Returns the container's named volumes, sorted and without duplicates.
 std::vector<std::string> NamedVolumes(const v1::ContainerSpec& container);
 
-// How the names of a slot's anonymous volumes begin. The rest has no dot.
+// Returns the prefix of the names of a slot's anonymous volumes. The rest of such a name has no
+// dot.
 std::string SlotVolumePrefix(const std::string& project, const std::string& service, uint32_t slot);
 
-// The name of the slot's anonymous volume at `target`.
+// Returns the name of the slot's anonymous volume that is mounted at `target`.
 std::string SlotVolumeName(const std::string& project, const std::string& service, uint32_t slot,
                            const std::string& target);
 
-// The absolute path with no ".", "..", doubled slash or last slash.
+// Returns `path` as an absolute path without ".", "..", doubled slashes or a trailing slash.
 std::string CleanPath(const std::string& path);
 
-// Whether `path` is `folder` or lies below it. Both must be clean.
+// Returns whether `path` is `folder` or lies below it. Both must be results of CleanPath.
 bool IsWithin(const std::string& path, const std::string& folder);
 
-// Whether it mounts a path of the machine that another machine may lack, or have other content in.
-// That leaves out the operating system's own paths, such as /etc/localtime.
+// Returns whether `mount` binds a host path that another machine may lack, or have different
+// content in. The operating system's own paths, such as /etc/localtime, create no affinity.
 bool TiesToMachine(const v1::Mount& mount);
 
-// The clean sources of those mounts, each with whether the container may write to it.
+// Returns the cleaned source of each mount that creates a machine affinity, and whether the
+// container may write to it.
 std::map<std::string, bool> MachinePaths(const v1::ContainerSpec& container);
 
 bool UsesHostNetwork(const v1::ContainerSpec& container);
 
 absl::Duration StopGracePeriod(const v1::ContainerSpec& container);
 
-// How a machine that lacks the spec's pinned image may get it.
+// Returns the policy by which a machine that lacks the spec's pinned image may fetch it.
 v1::PullPolicy FetchPolicy(const v1::ServiceSpec& spec);
 
 }  // namespace uc

@@ -37,7 +37,8 @@ constexpr size_t kMaxAuthorBytes = 1024;
 constexpr size_t kMaxCheckoutBytes = 4096;
 constexpr size_t kMaxVolumeNameLength = 255;
 
-// What only one port can answer for. Empty for a port that has no hostname or number yet.
+// Returns the site or the published port that `port` occupies, which no other port may share. The
+// result is empty for a port that has no hostname or number yet.
 std::string SiteOf(const v1::PortSpec& port) {
   if (AwaitsFreePort(port)) return "";
   if (IsHttp(port)) {
@@ -338,7 +339,7 @@ absl::Status ValidateVolumeName(absl::string_view name) {
 }
 
 absl::Status ValidateSecretValue(absl::string_view value) {
-  // As from a command that failed at the head of a pipe.
+  // An empty value usually comes from a command that failed at the head of a pipe.
   if (value.empty()) return Invalid("the secret's value is empty");
   if (value.size() <= kMaxSecretBytes) return absl::OkStatus();
   return Invalid("a secret's value is at most ", kMaxSecretBytes >> 10, " KiB");

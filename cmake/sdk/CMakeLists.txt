@@ -1,7 +1,7 @@
-# The SDK as other projects see it: installed, or through FetchContent.
+# Defines the SDK as other projects see it, whether it is installed or comes through FetchContent.
 
-# Its headers, each with a row in docs/sdk.md. They are installed under uc/, with those that they
-# include, and <uc/uc.h> includes them all.
+# The SDK's headers. Each has a row in docs/sdk.md. They are installed under uc/, together with the
+# headers that they include, and <uc/uc.h> includes them all.
 set(headers
     base/cancellation.h
     base/status.h
@@ -50,7 +50,7 @@ if(TARGET uc::testing)
 endif()
 uc_stage_headers(${include_root}/uc ${headers})
 
-# Every component links this one.
+# Every component links uc_base, so the SDK's include path is set there.
 target_include_directories(uc_base SYSTEM INTERFACE $<$<NOT:${UC_IS_OURS}>:${include_root}>)
 target_compile_features(uc_base INTERFACE cxx_std_20)
 target_link_libraries(uc_client INTERFACE $<LINK_ONLY:uc::event_text>)

@@ -1,6 +1,7 @@
-# uc_stage_headers(FOLDER header...) makes FOLDER hold these headers and the project's headers that
-# they include. Their #include lines get the prefix uc/, so that they cannot find a base/status.h of
-# the including project. A header that needs what the SDK does not install is an error.
+# uc_stage_headers(FOLDER header...) copies the headers into FOLDER, together with the project's
+# headers that they include. Their #include lines get the prefix uc/, so that they cannot find a
+# base/status.h of the including project. It is an error if a header includes something that the SDK
+# does not install.
 function(uc_stage_headers folder)
   set(pending ${ARGN})
   set(staged ${folder}/uc.h)

@@ -1,14 +1,14 @@
-# The installed SDK: headers, an archive for each target, and the files for CMake and pkg-config.
-# The archives hold only our own code, and the files link the system's shared libraries, so a
-# program that uses gRPC or Protobuf itself has one copy of each.
+# Installs the SDK: the headers, an archive for each target, and the files for CMake and pkg-config.
+# The archives hold only our own code, and those files link the system's shared libraries, so a
+# program that uses gRPC or Protobuf itself gets only one copy of each.
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME libuc-dev)
 
-# Makes libuc-NAME.a from the component NAME and those that it links, but for any that an earlier
-# archive has taken.
+# Makes libuc-NAME.a from the component NAME and the components that it links, except any that an
+# earlier archive already holds.
 set(archived)
 function(uc_sdk_archive name)
   add_library(uc_${name}_archive STATIC)
@@ -39,7 +39,7 @@ function(uc_pkg_config name description requires libs)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
-# gRPC and Abseil are not in `Requires`, for pkg-config needs many seconds to walk their graph.
+# gRPC and Abseil are not in `Requires`, because pkg-config needs many seconds to walk their graph.
 list(TRANSFORM UC_ABSL_LIBRARIES PREPEND -l OUTPUT_VARIABLE absl_flags)
 list(JOIN absl_flags " " absl_flags)
 set(absl_flags "-Wl,--push-state,--as-needed ${absl_flags} -Wl,--pop-state")

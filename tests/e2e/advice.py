@@ -4,7 +4,7 @@ import re
 
 
 def suggested(result, lead):
-    """The command that follows `lead` in a command's output, up to the end of its line."""
+    """Returns the command that follows `lead` in the output, up to the end of its line."""
     output = result.stdout + result.stderr
     found = re.search(re.escape(lead) + r"[^\n]*?:\s+(uc [^\n]+)", output)
     assert found, f"no advice begins with {lead!r} in:\n{output}"
@@ -12,7 +12,7 @@ def suggested(result, lead):
 
 
 def follow(lab, result, lead, *, adding="", fill=None, **options):
-    """Runs that command in a shell. `fill` gives words for placeholders such as MACHINE."""
+    """Runs the suggested command in a shell. `fill` replaces placeholders such as MACHINE."""
     command = suggested(result, lead)
     for placeholder, word in (fill or {}).items():
         assert placeholder in command, command

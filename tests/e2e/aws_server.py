@@ -36,7 +36,7 @@ SERVICES = {"AmazonSQS": "sqs", "AWSEvents": "events", "": "autoscaling"}
 
 
 def signer_of(request, body):
-    """The id of the key that signed the request, or None."""
+    """Returns the id of the key that signed the request, or None if the signature is wrong."""
     found = AUTHORIZATION.fullmatch(request.headers.get("Authorization", ""))
     if not found or found[1] not in KEYS:
         return None
@@ -69,7 +69,7 @@ def credentials(key_id):
 
 
 class Account:
-    """What a test can call."""
+    """The state of the fake account. A test calls these methods through standard input."""
 
     def __init__(self):
         self.clients = {}
@@ -94,7 +94,7 @@ class Account:
         self.call("events", "put_events", {"Entries": [entry]})
 
     def hold(self, group, instance, verb):
-        """Has the instance wait at the group's hook for "launch" or "terminate"."""
+        """Makes the instance wait at the group's hook for "launch" or "terminate"."""
         transition = "autoscaling:EC2_INSTANCE_" + verb.upper().removesuffix("E") + "ING"
         hooks = self.call(
             "autoscaling", "describe_lifecycle_hooks", {"AutoScalingGroupName": group}
@@ -115,7 +115,7 @@ class Account:
         return self.actions[instance]
 
     def take_calls(self):
-        """Those since the last time, each as [the key's id, the call's name]."""
+        """Returns and forgets the calls so far, each as [the key's id, the call's name]."""
         calls, self.calls = self.calls, []
         return calls
 
@@ -123,7 +123,7 @@ class Account:
         self.throttled.update(names)
 
     def set_gate(self, is_open):
-        """Whether GET /gate succeeds."""
+        """Sets whether GET /gate succeeds."""
         self.gate_is_open = is_open
 
 
@@ -131,6 +131,8 @@ account = Account()
 
 
 class Front(BaseHTTPRequestHandler):
+    """Checks each request's signature, and answers it or passes it on to moto."""
+
     def log_message(self, *_):
         pass
 
@@ -181,7 +183,8 @@ class Front(BaseHTTPRequestHandler):
         if name in ("RecordLifecycleActionHeartbeat", "CompleteLifecycleAction"):
             return self.act(name, fields)
         if name == "ReceiveMessage":
-            # moto gives messages to the poll of a watcher that has ended, for as long as it lasts.
+            # Keep polls short. moto hands messages to a poll for as long as it lasts, even if its
+            # watcher has ended.
             body = json.dumps(json.loads(body) | {"WaitTimeSeconds": 1}).encode()
         moto = http.client.HTTPConnection("127.0.0.1", MOTO_PORT)
         moto.request("POST", "/", body, dict(self.headers) | {"Content-Length": str(len(body))})

@@ -1,4 +1,4 @@
-"""What the tests of a running cluster share: a usual project, and views of what really runs."""
+"""Helpers for the tests of a running cluster: a usual project, and views of what really runs."""
 
 import functools
 import json
@@ -7,7 +7,7 @@ from lab import wait_until
 
 
 def web(image="${REGISTRY}/echo:v1", replicas=3, ports=("8080/http",), **more):
-    """A service whose health check makes its rollouts quick."""
+    """Returns a service whose health check makes its rollouts quick."""
     return {
         "image": image,
         "deploy": {"replicas": replicas},
@@ -31,7 +31,7 @@ def replicas(lab, project, **options):
 
 
 def containers(lab, machines=None, project=None):
-    """Asks the engines, not uc: {container id: (machine, image id, running, start time)}."""
+    """Returns {container id: (machine, image id, running, start time)}, from Docker and not uc."""
     label = "uc.project" + (f"={project}" if project else "")
     shape = "{{.Id}} {{.Image}} {{.State.Running}} {{.State.StartedAt}}"
     script = f"docker ps -aq --filter label={label} | xargs -r docker inspect --format '{shape}'"
@@ -64,7 +64,7 @@ def voters(lab, **options):
 
 
 def await_whole(lab, machines=None):
-    """Waits until each machine can plan a replica onto itself: it has quorum and an engine."""
+    """Waits until each machine has quorum and an engine, by planning a replica onto it."""
     for machine in machines or lab.machines:
         plan = ("run", "--dry-run", "-m", machine, "--pull", "never", "probe@sha256:" + "0" * 64)
         wait_until(functools.partial(lab.uc, *plan, on=machine), f"{machine} to take changes")

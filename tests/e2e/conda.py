@@ -1,4 +1,4 @@
-"""Programs that Debian lacks."""
+"""Installs programs that Debian lacks from conda-forge."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ GRPCURL = Path("/var/cache/uc-lab/grpcurl")
 
 
 def install_from_conda(folder, *packages):
-    # Written last, so that an install that was cut short is made again.
+    # This marker is written last, so that an install that was cut short is made again.
     done = folder / "installed"
     if done.exists():
         return
@@ -25,7 +25,7 @@ def install_from_conda(folder, *packages):
 
 
 def grpcurl(lab, *words, data="{}", **options):
-    """Asks the daemon of m1. `data` is the request, if the first word is a method."""
+    """Runs grpcurl on the socket of m1. If the first word is a method, `data` is the request."""
     install_from_conda(GRPCURL, "grpcurl")
     shutil.copy(GRPCURL / "bin/grpcurl", lab.folder)
     flags = ("-plaintext", *(("-d", "@") if "/" in words[0] else ()))

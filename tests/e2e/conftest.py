@@ -51,12 +51,14 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_configure():
-    # A run that is told to end still removes its labs.
+    # Treat SIGTERM like Ctrl-C, so that a terminated run still removes its labs.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):
-    """Files run side by side, and end closest together if the longest start first."""
+    """Leaves out the slow tests unless --all is given, and starts the longest files first, so that
+    the parallel workers finish close together.
+    """
     if not config.getoption("all"):
         slow = [item for item in items if item.get_closest_marker("slow")]
         config.hook.pytest_deselected(items=slow)

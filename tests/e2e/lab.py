@@ -30,19 +30,22 @@ def wait_until(condition, what, timeout=60):
             last = error
         waited = time.monotonic() - start
         assert waited < timeout, f"waited {timeout}s for {what}; last saw: {last}"
-        # Each look starts programs, and the labs share the cores.
+        # Poll less and less often, because each try starts programs and the labs share the cores.
         time.sleep(min(max(0.2, waited / 8), 1))
 
 
 def check_sanitizers(output):
-    """Its error is no assertion, which `wait_until` would take for "not yet"."""
+    """Raises an error if `output` holds a sanitizer's report. The error is not an assertion,
+    because `wait_until` would take that for "not yet".
+    """
     if found := re.search(r"(ERROR|WARNING): \w+Sanitizer|:\d+: runtime error: ", output):
         raise RuntimeError(output[max(found.start() - 200, 0) :][:100_000])
 
 
 @dataclass
 class Response:
-    status: int  # 0 if no answer came; the body then says why.
+    # The status is 0 if no answer came, and the body then says why.
+    status: int
     body: str
 
     def json(self):
@@ -51,8 +54,9 @@ class Response:
 
 
 class Lab:
-    """One lab with a name of its own. Commands fail the test on a non-zero exit unless told
-    `check=False`, and return a subprocess.CompletedProcess with text streams."""
+    """One lab, with a unique name. Its commands return a subprocess.CompletedProcess with text
+    streams, and fail the test on a non-zero exit unless they are given `check=False`.
+    """
 
     running = []
 
@@ -70,7 +74,7 @@ class Lab:
         status = self.status()
         self.registry = status["registry"]
         self.addresses = {machine["name"]: machine["address"] for machine in status["machines"]}
-        # Or what a test sees after it has killed a machine would depend on how long it has taken.
+        # Turn repair off, or what a test sees after killing a machine would depend on its timing.
         if "--bare" not in flags:
             self.uc("cluster", "set", "--repair", "off")
 
@@ -86,7 +90,9 @@ class Lab:
     @classmethod
     @contextlib.contextmanager
     def started(cls, *flags, program=UC_LAB):
-        """`with Lab.started("--bare") as lab:`. An exception takes the machines' logs along."""
+        """Starts a lab for a block: `with Lab.started("--bare") as lab:`. An exception that leaves
+        the block gets the machines' logs as a note.
+        """
         lab = cls(program)
         try:
             lab.up(*flags)
@@ -158,7 +164,7 @@ class Lab:
         return json.loads(self.uc(*arguments, "--format", "json", **options).stdout)
 
     def docker(self, host, *arguments, **options):
-        """Returns the output, stripped."""
+        """Runs docker on the host, and returns its output, stripped."""
         return self.run(host, "docker", *arguments, **options).stdout.strip()
 
     def get(self, machine, hostname=None, path="/", *, port=80, source="client", timeout=10):
@@ -185,7 +191,7 @@ class Lab:
         return folder
 
     def logs(self, lines=40):
-        """The ends of the logs of the machines that run."""
+        """Returns the last lines of the logs of every machine that runs."""
         listing = self.control("status", "--format", "json", check=False)
         machines = json.loads(listing.stdout)["machines"] if listing.returncode == 0 else []
         script = f"tail -v -n {lines} /var/log/uc/*.log* 2>/dev/null"
@@ -201,6 +207,7 @@ class Lab:
             for name, value in os.environ.items()
             if not name.startswith(("UC_", "UNCLOUD_", "COMPOSE_"))
         }
-        # dockerd runs itself anew for each container, and a third of that is collecting garbage.
+        # dockerd executes itself again for each container, and spends a third of that time
+        # collecting garbage. GOGC reduces that.
         ours = {"UC_LAB": self.name, "REGISTRY": self.registry or "", "GOGC": "400"}
         return inherited | ours | (additions or {})

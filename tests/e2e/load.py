@@ -32,9 +32,11 @@ class Load:
 
 @contextlib.contextmanager
 def http_load(lab, hostname, machines, *, rate=200, websocket=""):
-    """For as long as the block runs, sends `rate` requests a second through `machines`: GETs and
-    POSTs, on kept and on new connections, and slow ones. With a hostname in `websocket` it also
-    holds one through each machine, whose end is a failure. The counts are final after the block."""
+    """Sends `rate` requests a second through `machines` for as long as the block runs: GETs and
+    POSTs, on kept and on new connections, and slow ones. With a hostname in `websocket`, it also
+    holds a WebSocket through each machine, and counts its closing as a failure. The counts are
+    final after the block.
+    """
     addresses = [lab.addresses[machine] for machine in machines]
     program = UC_LAB.with_name("uc-lab-load")
     with lab.background("client", program, hostname, rate, websocket, *addresses) as process:

@@ -25,7 +25,7 @@ echo 'deb [trusted=yes] file:/srv/packages ./' >/etc/apt/sources.list
 
 
 def host_has_debians_packages():
-    """If so, it also has all that they depend on."""
+    """Returns whether the host has all of PACKAGES, and with them all that they depend on."""
     if shutil.which("dpkg-query") is None:
         return False
     query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ", *PACKAGES]
@@ -40,7 +40,7 @@ def index_entry(deb):
 
 
 def repository():
-    """The real packages and their index, downloaded the first time."""
+    """Returns a folder with the real packages and their index, downloading them the first time."""
     if not CACHE.exists():
         with tempfile.TemporaryDirectory(dir=CACHE.parent) as scratch:
             folder = Path(scratch) / "packages"

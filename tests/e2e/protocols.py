@@ -18,7 +18,7 @@ from pathlib import Path
 
 PORT = 7000
 TIMEOUT = 20
-# It stops by itself, whatever becomes of the test.
+# The load stops by itself after this time, whatever becomes of the test.
 MAX_SECONDS = 300
 DATA, HEADERS, RESET, SETTINGS, GO_AWAY, WINDOW = 0, 1, 3, 4, 7, 8
 END_STREAM, END_HEADERS = 1, 4
@@ -26,8 +26,9 @@ END_STREAM, END_HEADERS = 1, 4
 
 @contextlib.contextmanager
 def mixed_load(lab, hostname, plain_hostname, root):
-    """Runs through every machine for as long as the block does. Afterwards the result has, for
-    each "KIND via ADDRESS", how often each version answered and each error came."""
+    """Sends traffic through every machine for as long as the block runs. Afterwards the result has,
+    for each "KIND via ADDRESS", how often each version answered and each error came.
+    """
     result = {}
     command = ["/usr/bin/python3", "-c", Path(__file__).read_text(), hostname, plain_hostname, root]
     with lab.background("client", *command, *lab.addresses.values()) as load:
@@ -46,7 +47,7 @@ def secure(address, hostname, root, protocol):
 
 
 def http1(connect, hostname):
-    """A new connection each time."""
+    """Yields the answers to HTTP/1 requests, each sent on a new connection."""
     while True:
         with contextlib.closing(http.client.HTTPConnection(hostname)) as connection:
             connection.sock = connect()
@@ -59,7 +60,9 @@ def frame(kind, flags, stream, payload=b""):
 
 
 def http2(connect, hostname, scheme, content_type):
-    """One connection for all. A gRPC answer must be one message, and end with trailers."""
+    """Yields the answers to HTTP/2 requests, all sent on one connection. A gRPC answer must be one
+    message, and end with trailers.
+    """
     fields = {":method": "POST", ":scheme": scheme, ":authority": hostname, ":path": "/a.B/C"}
     fields |= {"content-type": content_type, "te": "trailers"}
     block = "".join(f"\0{len(name):c}{name}{len(text):c}{text}" for name, text in fields.items())
@@ -84,7 +87,7 @@ def http2(connect, hostname, scheme, content_type):
 
 
 def udp(address, exchanges, timeout):
-    """A flow lasts for as many exchanges as `exchanges()` has items."""
+    """Yields the answers to datagrams. Each flow sends one datagram per item of `exchanges()`."""
     while True:
         with socket.socket(type=socket.SOCK_DGRAM) as flow:
             flow.settimeout(timeout)

@@ -10,7 +10,7 @@ from pathlib import Path
 from cluster import web
 from lab import Lab
 
-# Each answer depends only on what is stored.
+# The output of each of these commands depends only on what is stored.
 QUESTIONS = ["ls", "history", "rollout ls", "secret ls", "webhook ls", "cluster show", "dns show"]
 PACK = """
 pkill -STOP -f '^[^ ]*(ucd serve|etcd )'

@@ -17,7 +17,7 @@ class Terminal:
         return self._lab.run("client", *tmux, *arguments).stdout
 
     def screen(self):
-        """With what has scrolled off it."""
+        """Returns the text on the screen, including what has scrolled off it."""
         return self.tmux("capture-pane", "-p", "-J", "-S", "-")
 
     def expect(self, text, times=1):

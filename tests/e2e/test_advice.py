@@ -1,4 +1,4 @@
-"""What an error or `uc status` suggests works in that very state."""
+"""The command that an error or `uc status` suggests works in the state that caused it."""
 
 import json
 
@@ -43,7 +43,8 @@ def test_after_a_failed_deploy(lab):
     staging = ("deploy", "-y", "--project-name", "staging")
     folder = write(lab, "shop", app=crashing)
     new = fails(lab, 3, *staging, cwd=folder)
-    # The container of a new service is gone, so its output is here and no command is offered.
+    # The container of a failed new service is removed, so the error quotes its output and suggests
+    # no `uc logs`.
     assert "my last words" in new.stderr and "uc logs" not in new.stderr
 
     write(lab, "shop", app=app())

@@ -1,4 +1,4 @@
-"""uc-aws against moto, behind aws_server.py. All run in the lab, which has no route out."""
+"""uc-aws against moto, behind aws_server.py. Everything runs in the lab, which has no route out."""
 
 import contextlib
 import json
@@ -13,7 +13,7 @@ from lab import Lab, wait_until
 from load import KINDS, http_load
 
 MOTO = Path("/var/cache/uc-lab/moto")
-# Its server needs the next two, and its EventBridge the last.
+# moto's server needs flask and flask-cors, and its EventBridge needs jsonpath-ng.
 MOTO_PACKAGES = ["moto>=5.1,<6", "flask", "flask-cors", "jsonpath-ng"]
 CLIENT, PORT, REGION = "198.18.0.2", 4566, "eu-west-1"
 SERVER = f"http://127.0.0.1:{PORT}"
@@ -35,7 +35,7 @@ GROUP = {"AutoScalingGroupName": "web & co"}
 
 
 def isolated(*command, **settings):
-    """The command with SETTINGS, and with none of the caller's own for AWS or a proxy."""
+    """Returns the command with SETTINGS, and none of the caller's AWS or proxy settings."""
     theirs = [one for one in os.environ if one.startswith("AWS_") or one.lower().endswith("_proxy")]
     ours = [f"{name}={value}" for name, value in (SETTINGS | settings).items()]
     return ["env", *(f"--unset={name}" for name in theirs), *ours, *command]
@@ -78,7 +78,7 @@ class Aws:
 
 @pytest.fixture(scope="module")
 def lab():
-    """Its hosts see only the files that were there when it started, so moto comes first."""
+    """Installs moto first, because a lab's hosts see only the files that existed at its start."""
     install_from_conda(MOTO, *MOTO_PACKAGES)
     with Lab.started() as started:
         for name in started.machines:
@@ -102,7 +102,7 @@ def aws(lab):
         )
         sizes = {"MinSize": 0, "MaxSize": 3, "AvailabilityZones": [f"{REGION}a"]}
         aws.api("autoscaling", "create_auto_scaling_group", **GROUP, **template, **sizes)
-        # moto loads a service at its first call, which can outlast the patience of uc-aws.
+        # moto loads a service at its first call, which can take longer than the timeout of uc-aws.
         assert (aws.queues(), aws.rules()) == ([], {})
         yield aws
 
@@ -118,7 +118,9 @@ def changes(lab, *arguments):
 
 @contextlib.contextmanager
 def watcher(lab, name, host="client"):
-    """Yields a function that sends it a signal and returns its exit code. It logs to NAME.log."""
+    """Runs a watcher that logs to NAME.log. Yields a function that sends the watcher a signal and
+    returns its exit code.
+    """
     flags = ("--heartbeat-interval", "1", "--takeover-after", "3", "--linger", "0")
     script = f'echo $$; exec "$@" 2>{name}.log'
     words = ("sh", "-c", script, "-", "uc-aws", "watch", *NAME, *flags)
@@ -140,7 +142,7 @@ def watcher(lab, name, host="client"):
 
 
 def prefer(lab, machine):
-    """Later commands then lose no time on a connection to a machine that is gone."""
+    """Makes the client connect to `machine` first, so that it loses no time on a dead machine."""
     lab.uc("ctx", "connection", f"root@{lab.addresses[machine]}")
 
 
@@ -261,7 +263,7 @@ def test_a_watcher_killed_in_mid_drain_is_followed_by_one_on_the_machine_itself(
         aws("hold", *GROUP.values(), instance, "terminate")
         wait_until(lambda: len(replicas(lab, "gated")) == 2, "a replacement that is not ready", 120)
         end("KILL")
-    # As when the message expires: only the cluster's record is left.
+    # Purging the queue simulates the message's expiry: only the cluster's record is left.
     wait_until(lambda: aws.messages() == 1, "the message to be still there")
     aws.api("sqs", "purge_queue", QueueUrl=aws.queues()[0])
     beats = aws("action", instance)["heartbeats"]

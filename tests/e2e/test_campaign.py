@@ -1,4 +1,4 @@
-"""Changes and faults at once, by a seed. `--seeds` and `--rounds` make it longer."""
+"""Random changes and faults at once, chosen by a seed. `--seeds` and `--rounds` extend the run."""
 
 import json
 

@@ -13,7 +13,8 @@ IDLE = {
     "deploy": {"update_config": {"monitor": "0s"}},
 }
 
-# Prints the address at which the machine in its argument finds it, and gives every name one answer.
+# A DNS server that gives every name the same answer. It prints the address at which the machine in
+# its argument can reach it.
 NAME_SERVER = """
 import socket, sys
 probe, server = (socket.socket(type=socket.SOCK_DGRAM) for _ in range(2))

@@ -19,7 +19,7 @@ def lab():
 
 @pytest.fixture
 def held(lab):
-    """The folder of an update whose new replica is not ready until `release`."""
+    """Returns the folder of an update whose new replica is not ready until `release` is called."""
     deploy(lab, "shop", web=web(replicas=1))
     check = {"test": ["CMD", "test", "-e", "/go"], "start_period": "5m"}
     service = web("${REGISTRY}/echo:v2", replicas=1, healthcheck=check)
@@ -80,7 +80,7 @@ def test_with_no_terminal_ctrl_c_detaches_and_cancel_undoes(lab, held):
         client.send_signal(signal.SIGINT)
         assert "uc rollout attach shop/" in client.stderr.read()
         assert client.wait(60) == 4
-    # The only open rollout needs no name.
+    # If only one rollout is open, the command needs no name.
     assert lab.uc_json("rollout", "cancel")["state"] == "rolled_back"
     assert serving(lab) == "v1"
 

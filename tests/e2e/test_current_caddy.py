@@ -1,4 +1,4 @@
-"""The ingress's own tests, which otherwise run Debian's Caddy, against conda-forge's."""
+"""Runs the ingress's C++ tests against conda-forge's Caddy. They otherwise use Debian's."""
 
 import os
 import shutil

@@ -28,7 +28,7 @@ def empty_cluster(lab):
 
 
 def served(lab, hostname):
-    """What each machine's ingress answers, a few times over."""
+    """Returns the answers of each machine's ingress to three requests."""
     return [lab.get(machine, hostname).json() for machine in lab.machines for _ in range(3)]
 
 
@@ -155,7 +155,7 @@ def test_a_second_identical_deploy_touches_no_container(lab):
     services = {"web": web(environment={"A": "1", "B": "2"}), "api": web(replicas=2)}
     first = deploy(lab, "shop", **services)
     before = containers(lab)
-    # With nothing to do it needs no -y.
+    # A deploy that has nothing to do needs no -y.
     second = lab.uc_json("deploy", cwd=write(lab, "shop", **services))
     assert (second["steps"], second["revision"]) == ([], first["revision"])
     assert len(before) == 5
@@ -200,7 +200,7 @@ def test_bad_input_gives_one_clear_error_and_changes_nothing(lab):
 
 def test_a_deploy_during_a_rollout_waits_for_it_and_then_plans(lab):
     deploy(lab, "shop", web=web())
-    # Its new replicas are not ready until the test says so.
+    # The first deploy's new replicas are not ready until the test creates /go.
     held = web("${REGISTRY}/echo:v2") | {"healthcheck": {"test": ["CMD", "test", "-e", "/go"]}}
     first = write(lab, "first", web=held)
     second = write(lab, "second", web=web())

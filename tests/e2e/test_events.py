@@ -12,7 +12,8 @@ from lab import wait_until
 
 PASSWORD = "correct-horse"
 
-# Prints each post that it gets as a line. It refuses the first two, and all while "closed" exists.
+# A webhook receiver that prints each post as a line. It refuses the first two posts, and every post
+# while the file "closed" exists.
 RECEIVER = """
 import http.server, itertools, json, os
 count = itertools.count()
@@ -33,7 +34,7 @@ server.serve_forever()
 
 
 def waiter(machine, **more):
-    """A service that exits with the code that is written to /quit."""
+    """Returns a service that exits with the code that is written to /quit."""
     script = "trap exit TERM; rm -f /quit; mkfifo /quit; (exit $$(cat /quit)) & wait $$!"
     return {
         "image": "${REGISTRY}/busybox",
@@ -47,7 +48,7 @@ def waiter(machine, **more):
 
 def end(lab, replica, code):
     script = f"until test -p /quit; do sleep 0.1; done; echo {code} >/quit"
-    # The container may take the command with it.
+    # The command may fail, because the container's exit can kill it.
     in_replica(lab, replica, "sh", "-c", script, check=False)
 
 
@@ -76,7 +77,7 @@ def events(lab, *flags, **options):
 
 
 def whole(lab, *flags, **options):
-    """The events, once every machine answers."""
+    """Returns the events, once every machine answers."""
 
     def attempt():
         found = events(lab, *flags, **options)
@@ -107,7 +108,7 @@ def test_a_reader_gets_each_event_once_through_an_outage(lab):
         wait_until(lambda: story(seen, kind="rollout") == ["STARTED", "COMMITTED"], "the commit")
         cursor = seen[-1]["cursor"]
 
-        # Frozen until it is killed, the daemon sees none of this.
+        # The daemon stays frozen until it is killed, so it sees none of what follows.
         lab.shell("m2", "kill -STOP $(head -n 1 /run/uc/ucd.pid)")
         for service, code in (("done", 0), ("crash", 7)):
             end(lab, by_name[service], code)
@@ -153,7 +154,7 @@ def test_a_reader_gets_each_event_once_through_an_outage(lab):
     assert crash["container_id"] == lab.docker("m2", "inspect", "-f", "{{.Id}}", crash["replica"])
     assert by_name["crash"]["image"].endswith("@" + crash["image_digest"])
     assert crash["pull_started_at"] < crash["pull_stopped_at"] < crash["execution_stopped_at"]
-    # These are the engine's times, not those at which the daemon found out.
+    # These are the engine's times, not the times at which the daemon found out.
     stops = [ends[service]["execution_stopped_at"] for service in ("done", "crash", "bystander")]
     assert stops == sorted(stops)
     assert [one["host_port_range"] for one in crash["port_bindings"]] == ["7000-7009"]
@@ -185,7 +186,7 @@ def test_a_webhook_gets_signed_events_in_order_from_whichever_machine_is_left(la
         secret = lab.uc_json("webhook", "add", "audit", url, *chosen)["secret"]
 
         def taken():
-            """A post whose answer was lost comes again, before any other."""
+            """Returns the accepted events, without the repeat of a post whose answer was lost."""
             bodies = [post["body"] for post in list(posts) if post["status"] == 204]
             return [json.loads(body) for body, _ in itertools.groupby(bodies)]
 

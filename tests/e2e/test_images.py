@@ -1,4 +1,6 @@
-"""From source, or from the user's Docker, to the machines with no registry; and private ones."""
+"""Images reach the machines from source or from the user's Docker without a registry, and from
+private registries.
+"""
 
 import base64
 import hashlib
@@ -22,7 +24,7 @@ def empty_cluster(lab):
 
 
 def source(lab, project, version, **service):
-    """A project whose service is built from source, and answers with `version`."""
+    """Writes a project whose service is built from source and answers with `version`."""
     service = web(replicas=2, build=".", **service)
     service = {key: value for key, value in service.items() if value is not None}
     recipe = (
@@ -37,7 +39,7 @@ def serving(lab):
 
 
 def traffic(lab, host, direction):
-    """The bytes that have crossed the host's link to the lab's network."""
+    """Returns the number of bytes that have crossed the host's link to the lab's network."""
     (route,) = json.loads(lab.run(host, "ip", "-json", "route", "show", "default").stdout)
     counter = f"/sys/class/net/{route['dev']}/statistics/{direction}_bytes"
     return int(lab.run(host, "cat", counter).stdout)
@@ -176,7 +178,7 @@ def test_a_private_registry_takes_the_users_login_which_stays_secret(lab):
 
         assert uc("helped", "-y", replicas=1).returncode == 0
         assert serving(lab) == "v2"
-        # From now on the machines have it.
+        # From now on the machines have the login, so the client needs none.
         grown = uc("none", "-y", pull_policy="always")
         assert (grown.returncode, grown.stderr.count(": pulled")) == (0, 2)
 

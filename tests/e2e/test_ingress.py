@@ -10,7 +10,8 @@ from load import http_load
 from protocols import mixed_load
 
 CLIENT = "198.18.0.2"
-# On its usual address, a port may be taken by one of the client's other connections.
+# Visitors get an address of their own. On the client's usual address, their port might be taken by
+# one of its other connections.
 VISITOR = "198.18.0.3"
 V2 = "${REGISTRY}/echo:v2"
 CURL = ("curl", "--silent", "--show-error", "--noproxy", "*", "--max-time", "10")
@@ -43,8 +44,9 @@ def empty_cluster(lab):
 
 @contextlib.contextmanager
 def pebble(lab, addresses):
-    """Runs an authority that finds hostnames at `addresses`. Its own certificate is in api.pem,
-    and the root of those that it issues in issuer.pem."""
+    """Runs an ACME authority that resolves hostnames as `addresses` says. The authority's own
+    certificate is in api.pem, and the root of the certificates that it issues is in issuer.pem.
+    """
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=pebble"
     names = f"-addext subjectAltName=IP:{CLIENT}"
     lab.shell("client", f"openssl {request} {names} -keyout api.key -out api.pem")
@@ -75,7 +77,7 @@ def certificates(lab, *flags):
 
 
 def fingerprint(lab, machine, hostname, root):
-    """Of the certificate that the machine serves, which must verify."""
+    """Returns the fingerprint of the certificate that the machine serves, which must verify."""
     connect = f"-connect {lab.addresses[machine]}:443 -servername {hostname}"
     verify = f"-CAfile {root} -verify_return_error -verify_hostname {hostname}"
     script = (
@@ -85,7 +87,7 @@ def fingerprint(lab, machine, hostname, root):
 
 
 def loads(lab):
-    """Changes whenever a machine's Caddy is reloaded."""
+    """Returns a value that changes whenever a machine's Caddy is reloaded."""
     stamp = "stat -c %i.%y /run/uc/caddy/config.json"
     return [lab.shell(machine, stamp).stdout for machine in lab.machines]
 
@@ -105,7 +107,7 @@ def notices(plan):
 
 
 def test_an_update_refuses_no_protocol_and_all_machines_serve_pebbles_one_certificate(lab):
-    # Each is validated through one machine, whichever obtains it.
+    # Each hostname is validated through one machine, whichever machine orders its certificate.
     hostnames = {f"{machine}.example.org": address for machine, address in lab.addresses.items()}
     service = web(
         ports=[f"{name}:8080/https" for name in hostnames] + ["plain.example.org:8080/http"]
@@ -140,7 +142,8 @@ def test_an_update_refuses_no_protocol_and_all_machines_serve_pebbles_one_certif
         deploy(lab, "shop", web=service | {"image": V2})
     assert len(answers) == 7 * len(lab.machines)
     for client, counts in answers.items():
-        # An answer that is on its way when a flow moves is lost, and a flow moves once a replica.
+        # An answer that is on its way when a flow moves is lost, and a flow moves at most once for
+        # each replica.
         assert not client.startswith("udp-flow") or counts.pop("lost", 0) <= 3
         assert set(counts) == {"v1", "v2"}, client
     for name in hostnames:
@@ -228,7 +231,7 @@ def test_a_port_is_private_then_public_then_private_and_port_80_is_the_default_r
     assert reached_on_loopback() == lab.machines
     lab.run("client", "ip", "address", "replace", f"{VISITOR}/24", "dev", "eth0")
     for address in lab.addresses.values():
-        # A visitor's own port may be any, also one that the firewall guards.
+        # A visitor may use any source port, even one that the firewall guards.
         for port in (53, 1019, 51000, 51001, 51002):
             visit = ("/usr/bin/python3", "-c", VISIT, port, address)
             assert " 200 " in lab.run("client", *visit).stdout

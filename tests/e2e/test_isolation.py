@@ -9,7 +9,9 @@ CONTROL_PORTS = {"daemon": 51000, "etcd": 51001, "etcd's peers": 51002}
 
 @pytest.fixture(scope="module")
 def projects(lab):
-    """Two projects with an `app` on m1 and a `db`; the shop's is on every machine."""
+    """Deploys two projects, each with an `app` on m1 and a `db`. The shop's `db` is on every
+    machine.
+    """
     app = web(replicas=1, ports=[], x_machines="m1")
     deploy(lab, "shop", app=app, db=web(ports=[]), **{"Mail_Worker.v2": app})
     deploy(lab, "blog", app=app, db=web("${REGISTRY}/echo:v2", 1, [], x_machines="m3"))
@@ -25,7 +27,7 @@ def addresses(some):
 
 
 def lookup(lab, replica, name):
-    """The addresses in the order of the answer."""
+    """Returns the name's addresses, in the order of the DNS answer."""
     out = in_replica(lab, replica, "nslookup", "-type=a", name, check=False).stdout
     return [line.split()[1] for line in out.splitlines() if line.startswith("Address: 10.")]
 
@@ -113,7 +115,7 @@ def test_a_removed_machines_keys_open_nothing(lab, projects):
     targets += [{"address": mesh["m1"], "port": 51001}, {"address": db["address"], "port": 8080}]
     assert all(connects(lab, "m3", **target) for target in targets)
 
-    # Not reset, it keeps its WireGuard key, its certificate and its daemon.
+    # Because m3 is not reset, it keeps its WireGuard key, its certificate and its daemon.
     lab.uc("machine", "rm", "m3", "--no-reset", "-y")
     wait_until(lambda: not any(connects(lab, "m3", **one) for one in targets), "the mesh to close")
     assert lab.uc("dns", "set", "evil.test", "-y", on="m3", check=False).returncode == 1

@@ -1,4 +1,4 @@
-"""Machines that join by themselves, with a token. m1 is the cluster."""
+"""Machines join by themselves, with a token. The cluster starts as m1 alone."""
 
 from datetime import datetime, timedelta
 
@@ -13,7 +13,7 @@ PORT = 7751
 def lab():
     with Lab.started("--bare") as lab:
         lab.uc("machine", "init", "root@m1", "-y", "--label", "zone=a", "--spot")
-        # As a host's own firewall would.
+        # Reject the join port, as a host's own firewall would.
         lab.shell("m1", f"iptables -A INPUT -p tcp --dport {PORT} -j REJECT")
         for host in ("m2", "m3"):
             lab.run(host, "cp", "ucd", "/usr/local/bin/ucd", cwd=UC_LAB.parent)
@@ -96,7 +96,7 @@ def test_two_machines_of_one_name_join_at_once_when_the_cluster_comes_in_reach(l
     daemon = lab.shell("m3", "cat /proc/$(pgrep -of '^/usr/local/bin/ucd serve')/environ").stdout
     assert "PATH=" in daemon and "ucjoin1" not in daemon
 
-    # As at the next boot, when the token may be gone.
+    # Joining again succeeds, as it must at the next boot, when the token may be gone.
     assert "in the cluster already" in join(lab, "m2", token).stdout
     lab.uc("machine", "token", "revoke", token.split(".")[4])
     again = join(lab, "m2", token)

@@ -17,7 +17,7 @@ def lab(bare_lab):
 
 @pytest.fixture
 def echo(lab):
-    """echo:v1 on port 8080 of m1, in the container "echo"."""
+    """Runs echo:v1 on port 8080 of m1, in the container "echo"."""
     options = ["--name", "echo", "--hostname", "one", "-e", "UC_MACHINE_ID=id1", "-p", "8080:8080"]
     lab.docker("m1", "run", "-d", *options, lab.image("echo:v1"))
     wait_until(lambda: lab.get("m1", port=8080).status == 200, "the echo server")

@@ -1,4 +1,4 @@
-"""Past a limit uc refuses at once and says why, with little memory and little time to do it in."""
+"""Past a limit, uc refuses at once and says why, using little memory and little time."""
 
 import json
 
@@ -7,10 +7,11 @@ from cluster import deploy, remove_services, web, write
 from conda import grpcurl
 from lab import Lab, wait_until
 
-# The address space counts each thread's stack and arena, used or not.
+# Runs uc with limited memory and CPU time. The limit on address space counts each thread's stack
+# and arena, used or not.
 CAPPED = ("env", "MALLOC_ARENA_MAX=1", "prlimit", f"--as={1 << 30}", "--cpu=30", "uc")
 PINNED = "app@sha256:" + "0" * 64
-# Opens connections until one is reset, says how many were answered, and holds them.
+# This script opens connections until one is reset, prints how many were answered, and holds them.
 HOLDER = """
 import http.client, sys
 held = []

@@ -17,7 +17,7 @@ def load_on(lab, rate):
 
 
 def update(lab, number, **more):
-    """Replaces every replica of web, with the two images in turn."""
+    """Replaces every replica of web, alternating between the two images."""
     service = web(f"${{REGISTRY}}/echo:v{1 + number % 2}", **more)
     plan = deploy(lab, "shop", "--recreate", "web", web=service)
     assert plan["outcome"]["result"] == "committed"

@@ -18,7 +18,8 @@ def test_votes_move_as_machines_are_removed_and_the_last_takes_the_cluster_along
         deploy(lab, "data", db=web(replicas=1, ports=[], volumes=["/state"]))
         deploy(lab, "shop", web=web(replicas=4))
 
-        # The machine that the client is talking to. What has data there is not started without it.
+        # Remove the machine that the client is talking to. A service with data on that machine is
+        # not started elsewhere without the data.
         assert "also loses the data" in lab.uc("machine", "rm", "m1", "-y").stdout
         assert replicas(lab, "data") == []
         assert voters(lab) == {"m2", "m3", "m4"}
@@ -60,7 +61,7 @@ def test_recovery_takes_the_other_survivors_along_and_a_backup_restores_onto_a_n
         (pin,) = {one["image"] for one in replicas(lab, "shop")}
         before = containers(lab, ["m1", "m2"])
 
-        # A newcomer that reaches the store, but not every machine, is not let in.
+        # A joining machine that reaches the store, but not every machine, is refused.
         block = f"OUTPUT -p udp -d {lab.addresses['m2']} -j DROP"
         lab.shell("m3", f"iptables -I {block}")
         refused = lab.uc("machine", "add", f"root@{lab.addresses['m3']}", "-y", check=False)
@@ -68,7 +69,7 @@ def test_recovery_takes_the_other_survivors_along_and_a_backup_restores_onto_a_n
         assert machine_states(lab) == {"m1": "up", "m2": "up"}
         lab.shell("m3", f"iptables -D {block}")
 
-        # The only voter loses its copy; both machines are there.
+        # The only voter loses its etcd data, while both machines stay up.
         lab.shell("m1", "rm -r /var/lib/uc/etcd; pkill -9 -x etcd")
         refused = lab.uc("dns", "set", "other.test", "-y", check=False)
         assert (refused.returncode, "uc cluster recover" in refused.stderr) == (1, True)

@@ -48,7 +48,7 @@ def scrape(lab, machine):
 
 
 def build(lab, tag):
-    """An image of the client's, with a layer of its own."""
+    """Builds an image with a layer of its own on the client, and returns its name."""
     recipe = f"FROM {lab.image('echo:v1')}\nCOPY version /etc/echo-version\n"
     folder = lab.project("source", "", {"Dockerfile": recipe, "version": tag})
     lab.docker("client", "build", "-q", "-t", f"app:{tag}", ".", cwd=folder)
@@ -69,7 +69,7 @@ def test_a_sound_cluster_shows_in_status_and_in_private_metrics(lab):
     assert [one["hostname"] for one in found["certificates"]] == ["web.lab.test"]
     assert all(0 < one["disks"][0]["free_bytes"] < 600 << 20 for one in found["machines"])
 
-    # As a Prometheus in the cluster would.
+    # Scrape from a container, as a Prometheus in the cluster would.
     (busy,) = (one for one in replicas(lab, "shop") if one["service"] == "busy")
     get = ("wget", "-qO-")
     targets = json.loads(in_replica(lab, busy, *get, f"http://{MESH['m2']}:7752/targets").stdout)
@@ -82,7 +82,8 @@ def test_a_sound_cluster_shows_in_status_and_in_private_metrics(lab):
     assert seen["process_resident_memory_bytes",] > 1e6
     wait_until(lambda: scrape(lab, "m2")["uc_rollouts_total", "committed"] == 1, "the count")
 
-    # Not from outside, even for a neighbour who routes the mesh's addresses to the machine.
+    # The metrics cannot be reached from outside, even by a neighbour who routes the mesh's
+    # addresses to the machine.
     lab.run("client", "ip", "route", "add", MESH["m1"], "via", lab.addresses["m1"])
     for address in (lab.addresses["m1"], MESH["m1"]):
         refused = lab.run("client", *CURL, f"http://{address}:7752/metrics", check=False)
@@ -141,7 +142,7 @@ def test_images_of_dropped_revisions_go_and_a_full_disk_can_be_pruned(lab):
     lab.uc("rm", "-y", "app")
     wait_until(lambda: lab.uc_json("prune", "--dry-run")["images"], "its container to go")
     lab.docker("m1", "volume", "create", "unused")
-    # m1 is the only voter, so its store may well die of this.
+    # m1 is the only voter, so the full disk may well stop its etcd.
     with full_disk(lab, "m1"):
         assert ("disk_full", "m1") in problems(lab)
         (planned,) = lab.uc_json("prune", "--dry-run")["images"]

@@ -1,4 +1,4 @@
-"""Services that share no network, and those on the host's."""
+"""Services that share no network, and services on the host's network."""
 
 import json
 
@@ -40,7 +40,7 @@ def gets_out(lab, replica):
 
 
 def test_services_reach_only_those_that_they_share_a_network_with(lab):
-    # Its first act needs the database, and it has no second try.
+    # This command needs the database as soon as it starts, and does not retry.
     eager = ["sh", "-ec", "wget -qO- db:8080; exec echo-server"]
     services = {
         "web": web(replicas=1, x_machines="m1", networks=["front"]),
@@ -93,7 +93,8 @@ def test_a_service_on_the_hosts_network_is_routed_and_finds_its_own_projects_nam
     assert [lab.get(one, "agent.lab.test").json()["version"] for one in lab.machines] == ["v2"] * 2
     assert reaches(lab, on_host, "cache") and reaches(lab, cache, "agent")
 
-    # With its own stopped, the name leads nowhere, though another project has it too.
+    # With its own project's `cache` stopped, the name resolves to nothing, although another project
+    # has a `cache` too.
     deploy(lab, "trial", cache=web(replicas=1, ports=[], x_machines="m1"))
     deploy(lab, "ops", agent=agent, cache=web(replicas=0, ports=[]))
     assert resolves(lab, on_host, "cache.trial.internal") and not resolves(lab, on_host, "cache")

@@ -1,4 +1,4 @@
-"""Projects are apart: their secrets, their data, their folders and their ports."""
+"""Projects are kept separate: their secrets, their data, their folders and their ports."""
 
 import json
 import re
@@ -67,7 +67,7 @@ def test_a_secret_is_its_first_projects_and_a_rollback_keeps_its_value(lab):
     lab.uc("rollback", "-y", "--to", "1", "--old-secrets", cwd=folder)
     assert inside(lab, "shop", "echo $V $P") == "1 production"
 
-    # Three projects have an `app`, and the files here say which is meant.
+    # Three projects have an `app`, and the Compose file in the folder says which one is meant.
     assert lab.uc_json("scale", "-y", "app", "0", cwd=folder)["project"] == "shop"
     assert lab.uc_json("rm", "-y", "app", cwd=folder)["project"] == "shop"
 

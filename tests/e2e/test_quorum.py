@@ -1,5 +1,6 @@
-"""The cluster through the loss of processes, machines and quorum. The tests of this file go in
-order on one cluster, and each leaves it whole."""
+"""The cluster survives the loss of processes, machines and quorum. The tests of this file run in
+order on one cluster, and each leaves it healthy.
+"""
 
 import pytest
 from cluster import (
@@ -18,13 +19,15 @@ from load import http_load
 
 @pytest.fixture(autouse=True)
 def shop(lab):
-    """One replica of `web` on each machine."""
+    """Deploys one replica of `web` on each machine."""
     await_whole(lab)
     deploy(lab, "shop", web=web() | {"deploy": {"mode": "global"}})
 
 
 def answering(lab, machine):
-    """Ids of the machines whose replicas answer through this one's ingress; none may fail."""
+    """Returns the ids of the machines whose replicas answer through the ingress of `machine`. No
+    request may fail.
+    """
     return {lab.get(machine, "web.lab.test").json()["machine"] for _ in range(6)}
 
 
@@ -128,7 +131,7 @@ def test_a_damaged_copy_of_the_store_is_replaced_by_itself(lab, damage):
     lab.control("start", "m2")
     wait_until(lambda: seatings() > before, "m2 to be seated again")
     wait_until(lambda: voters(lab) == set(lab.machines), "three voters")
-    # Its vote counts.
+    # With m3 down, the cluster has quorum only if the vote of m2 counts.
     lab.control("kill", "m3")
     await_whole(lab, ["m2"])
     lab.control("start", "m3")
@@ -144,7 +147,7 @@ def test_certificates_renew_themselves(lab):
     await_whole(lab, ["m1"])
     serials = set()
     with http_load(lab, "web.lab.test", lab.machines) as load:
-        # By the fourth, the first has expired.
+        # By the time of the fourth certificate, the first has expired.
         wait_until(lambda: serials.add(serial()) or len(serials) == 4, "three renewals")
     assert load.failures == []
     lab.control("kill", "m2", "--only", "ucd")

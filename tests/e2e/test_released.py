@@ -1,4 +1,6 @@
-"""What a release has stored opens whole. Each folder of tests/released holds one's files."""
+"""Today's programs read everything that a release has stored. Each folder of tests/released holds
+the files of one release.
+"""
 
 import json
 import shutil
@@ -9,7 +11,7 @@ from lab import ROOT, UC_LAB, Lab
 from released import answers
 
 RELEASES = sorted(path.parent for path in (ROOT / "tests/released").glob("*/answers.json"))
-# These tell of the present.
+# These keys describe the present, not what was stored, so they are not compared.
 LIVE = {"ready_replicas", "cursor"}
 
 
@@ -25,7 +27,7 @@ def then(lab):
 
 
 def part_like(new, old):
-    """`new` without the keys that `old` lacks, and with the live ones as they were."""
+    """Returns `new` without the keys that `old` lacks, and with the LIVE keys taken from `old`."""
     if isinstance(old, dict):
         return {key: old[key] if key in LIVE else part_like(new[key], old[key]) for key in old}
     if isinstance(old, list) and len(old) == len(new):
@@ -60,7 +62,7 @@ def test_a_machines_store_and_databases(lab):
 
 def test_a_backup(lab):
     restored = lab.uc("cluster", "restore", "-y", "cluster.backup", "root@m2", check=False)
-    # A lab's images are built from the source, so the pinned ones may be gone.
+    # A lab's images are built from the source, so the pinned images may no longer exist.
     assert restored.returncode in (0, 4), restored.stderr
     old, new = then(lab), answers(lab, on="m2")
     old["history"][-1]["current"] = restored.returncode != 0

@@ -51,7 +51,7 @@ def test_a_rollback_brings_everything_back_with_the_registry_stopped(lab):
     lab.docker("m1", "image", "prune", "--force")
     assert lab.run("m1", "docker", "image", "inspect", image, check=False).returncode == 0
 
-    # Now only the other machine has it.
+    # Leave the old image only on the other machine.
     lab.docker("m2", "pull", image)
     lab.docker("m1", "image", "prune", "--all", "--force")
     lab.control("registry", "stop")
@@ -77,7 +77,7 @@ def test_a_rollback_brings_everything_back_with_the_registry_stopped(lab):
 
 
 def test_of_two_racing_updates_one_wins_and_the_other_changes_nothing(lab):
-    # Each new replica is ready only once the test lets it be.
+    # Each new replica is ready only once the test creates /open.
     gate = {"test": ["CMD-SHELL", '[ -z "$$WHO" ] || [ -e /open ]'], "interval": "60s"}
     api = web(replicas=1, healthcheck=gate)
     lab.uc("deploy", "-y", cwd=write(lab, "race", api=api))
@@ -104,7 +104,7 @@ def test_of_two_racing_updates_one_wins_and_the_other_changes_nothing(lab):
 
 
 def test_an_update_that_fails_is_rolled_back_and_one_that_drains_returns_early(lab):
-    # No update of it commits while the test runs, unless it skips the watching.
+    # With this monitor period, no update commits during the test unless it skips the health checks.
     watched = {"replicas": 1, "update_config": {"monitor": "30m"}}
     deploy(lab, "site", "--skip-health", front=web(deploy=watched))
     wait_until(lambda: lab.get("m1", "front.lab.test").json(), "the first version")

@@ -1,4 +1,4 @@
-"""What keeps data safe from a prune, a broken copy, a move that cannot work and a dead machine."""
+"""Data stays safe through a prune, a broken copy, a move that cannot work and a dead machine."""
 
 import json
 import shlex
@@ -77,7 +77,7 @@ def test_a_prune_takes_no_volume_of_a_deployed_service(lab):
     crash = "touch /data/crash; kill -USR1 1"
     in_replica(lab, of(lab, "kept", "looping"), "sh", "-c", crash, check=False)
     lab.uc("stop", "stopped.kept")
-    # The anchor comes back by itself.
+    # The anchor, the container that keeps the volumes in use, comes back by itself.
     lab.shell("m2", "docker ps -q --filter label=uc.anchor | xargs -r docker rm -f")
     wait_until(lambda: anchored(lab, "m2") >= ours, "the anchor", timeout=20)
     lab.docker("m2", "volume", "create", "unused")
@@ -88,7 +88,8 @@ def test_a_prune_takes_no_volume_of_a_deployed_service(lab):
     stopped = of(lab, "kept", "stopped")
     assert in_replica(lab, stopped, "cat", "/anonymous/file").stdout == "rows\n"
 
-    # uc's own commands see through the anchor, which lets go of a removed service's volumes.
+    # uc's own commands ignore and hide the anchor, and the anchor releases a removed service's
+    # volumes.
     lab.uc("volume", "rm", "-y", "kept_done")
     assert "anchor" not in lab.uc("volume", "ls").stdout + lab.uc("image", "ls").stdout
     remove_services(lab)

@@ -18,7 +18,8 @@ shop.web.1.r1 is running
 shop.web.2.r1 is running
 """
 
-# It has a base/status.h of its own, an old standard by default, and its own use of gRPC.
+# The outside project has a base/status.h of its own, defaults to an old C++ standard, and uses gRPC
+# itself.
 MORE_TARGETS = """
 find_package(gRPC CONFIG REQUIRED)
 add_library(snippets SHARED snippets.cc)
@@ -50,7 +51,9 @@ def snippets():
 
 
 def snippets_source():
-    """A block with an #include is a file. Any other is the body of a function."""
+    """Joins the docs' blocks of C++ into one source file. A block with an #include is taken as a
+    file, and any other block as the body of a function.
+    """
     includes, parts = {"#include <uc/uc.h>", "#include <iostream>"}, []
     for number, (page, line, text) in enumerate(snippets()):
         own = re.findall(r"^#include.*", text, re.M)
@@ -64,9 +67,10 @@ def snippets_source():
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    """Where the SDK lies, after it has been installed somewhere else and moved."""
+    """Returns the SDK's folder, after the SDK has been installed somewhere else and moved there."""
     folder = tmp_path_factory.mktemp("sdk")
-    # As `cmake --install`, which would also leave a file of root's in the build folder.
+    # This does the work of `cmake --install`, which would also leave a file owned by root in the
+    # build folder.
     script = (BUILD / "cmake/sdk/cmake_install.cmake").resolve()
     run("cmake", f"-DCMAKE_INSTALL_PREFIX={folder}/first", "-P", script)
     (folder / "first").rename(folder / "moved")

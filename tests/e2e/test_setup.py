@@ -35,7 +35,7 @@ def lab():
 
 @pytest.fixture
 def spare(lab):
-    """m4 with no ucd. Afterwards it is in no cluster, and the cluster is as it was."""
+    """Yields m4, without ucd. Afterwards m4 is in no cluster, and the cluster is as it was."""
     yield "m4"
     if "m4" in machines(lab):
         lab.uc("machine", "rm", "m4", "-y")
@@ -119,7 +119,7 @@ def test_a_taken_port_and_a_subnet_clash_are_found_first(lab, spare):
 
 
 def test_init_local_makes_a_cluster_that_add_leaves_alone(lab, spare):
-    # A copy, because the build's folder may be closed to other users.
+    # Copy the programs, because the build's folder may be closed to other users.
     lab.shell(
         spare, "install -d /opt/uc; install $(dirname $(realpath /usr/local/bin/uc))/uc* /opt/uc"
     )
@@ -248,8 +248,8 @@ def test_installation_on_a_debian_with_no_docker(lab, spare):
 
 
 def test_the_unit_passes_systemd_analyze(lab, spare):
-    # The lab has no systemd. With its folder there, `ucd install` writes the unit, and then stops
-    # at the first systemctl.
+    # The lab has no systemd. If /run/systemd/system exists, `ucd install` writes the unit, and then
+    # stops at the first systemctl.
     lab.run(spare, "mkdir", "-p", "/run/systemd/system")
     try:
         assert_refused(lab, "add", "root@m4", saying="systemctl")

@@ -74,7 +74,7 @@ def test_a_broken_link_fails_no_deploy_and_a_dead_voter_is_replaced():
         deploy(lab, "shop", web=web(replicas=1, x_machines=far))
         for chain, side in (("INPUT", "-s"), ("OUTPUT", "-d")):
             lab.shell(near, f"iptables -I {chain} {side} {lab.addresses[far]} -j DROP")
-        # Only the machine that leads has this image, and only the other one may run it.
+        # Only the rollout's leader, `near`, has this image, and only `far` may run it.
         lab.docker(near, "build", "-t", "own", "-", input=f"FROM {lab.image('echo:v2')}\nENV A=1")
         deploy(lab, "shop", on=near, web=web("own", 1, x_machines=far, pull_policy="never"))
         broken = write(lab, "shop", web=web("${REGISTRY}/echo:broken", 1, x_machines=far))
@@ -135,7 +135,7 @@ def test_a_drill_leaves_production_alone_and_a_real_restore_takes_its_machine_ov
         assert not containers(lab, ["m2"])
         assert lab.uc_json("machine", "ls", "-c", "default")[0]["state"] == "up"
         assert containers(lab, ["m1"]) == before
-        # Nor does it take a machine that production has got since the backup.
+        # A drill does not take a machine that joined production after the backup either.
         later = f"root@{lab.addresses['m3']}"
         lab.uc("machine", "add", later, "-y", "-c", "default")
         assert "is a drill" in lab.uc("machine", "add", later, "-y", check=False).stderr

@@ -11,7 +11,8 @@ from cluster import replicas, write
 from lab import Lab, wait_until
 from terminal import in_terminal
 
-# Counts on through its restarts, each third line on stderr, and says how far it got.
+# This script prints numbers, every third one on stderr, and keeps counting across its restarts.
+# When it ends, it prints how far it got.
 APP = """
 mkdir -p /www; echo $$VERSION > /www/index.html; httpd -p 127.0.0.1:80 -h /www
 nc -ll -p 81 -e wc -c &
@@ -72,19 +73,21 @@ def runs(lab, machine, command):
 
 
 def numbers(lines, **where):
-    """What one replica has counted, in order."""
+    """Returns the numbers that one replica has printed, in order."""
     mine = [one["line"] for one in lines[:] if where.items() <= one.items()]
     return sorted(int(text) for text in mine if text.isdigit())
 
 
 def is_whole(counted):
-    """Of the last lines of one that still runs, stdout's may have overtaken stderr's."""
+    """Returns whether no number is missing. The last two are ignored, because in a replica that
+    still runs, stdout may have overtaken stderr.
+    """
     return counted[:-2] == list(range(1, len(counted) - 1))
 
 
 @contextlib.contextmanager
 def following(lab, *arguments):
-    """Yields the list to which the lines are added."""
+    """Follows the logs, and yields the list to which their lines are added."""
     lines = []
     with lab.background("client", "uc", "logs", "-f", "-o", "json", *arguments) as process:
         reader = threading.Thread(
@@ -225,7 +228,7 @@ def test_logs_and_proxy_go_on_through_a_restart_and_a_rollout(lab):
         assert (
             lab.shell("client", f"{fetch}'?[1-30]' -Z --parallel-immediate").stdout == "v1\n" * 30
         )
-        # The answer comes only after the end of the question.
+        # The server answers only after the client has closed its half of the connection.
         half = "head -c 3000000 /dev/zero | busybox nc 127.0.0.1 81"
         assert lab.shell("client", half).stdout.strip() == "3000000"
 

@@ -4,8 +4,9 @@ from cluster import await_whole, deploy, web
 from lab import UC_LAB, Lab, wait_until
 from load import http_load
 
-# The lab's machines have an init of their own, so this systemd is the first process of namespaces
-# inside one. It sees no unit but empty targets, and can change nothing that the real host shares.
+# The lab's machines have an init of their own, so this systemd is the first process of nested
+# namespaces inside a machine. It sees no units except empty targets, and can change nothing that is
+# shared with the real host.
 BOOT = r"""
 mount -t tmpfs none /etc/systemd
 mount -t tmpfs none /lib/systemd/system-generators
@@ -27,7 +28,7 @@ mount -t cgroup2 none /sys/fs/cgroup
 exec env -i container=uc-lab /lib/systemd/systemd --system --unit=multi-user.target
 """
 
-# Its cgroup is under the lab's, and goes with that.
+# systemd's cgroup is under the lab's cgroup, and is removed with it.
 START = """
 mkdir -p /var/log/uc
 root=$(findmnt -n -t cgroup2 -o TARGET | head -n 1)

@@ -18,14 +18,14 @@ def clean(lab):
 
 
 def start_on_m1(lab, until, **services):
-    """Starts a deploy on m1, and kills its client once that has printed `until`."""
+    """Starts a deploy on m1, and kills its client once the client has printed `until`."""
     folder = write(lab, "shop", **services)
     with lab.background("m1", "uc", "deploy", "-y", cwd=folder) as client:
         assert any(until in line for line in client.stderr)
 
 
 def paced(image, **more):
-    """An update that is still under way when the test strikes."""
+    """Returns a service whose update is still under way when the test injects a fault."""
     service = web(image, **more)
     service["deploy"]["update_config"] = {"delay": "2s"}
     return service
@@ -75,7 +75,8 @@ def test_a_leader_that_is_cut_off_changes_nothing_when_it_returns(lab):
         start_on_m1(lab, "routed", web=paced(V2, **elsewhere))
         lab.control("partition", "m1")
         await_commit(lab)
-        # What the old leader still means to do would now stop or revive the wrong containers.
+        # After this deploy, the old leader's remaining steps would stop or restart the wrong
+        # containers.
         deploy(lab, "shop", web=web(**elsewhere), on="m2")
         before = (containers(lab), replicas(lab, "shop", on="m2"), status(lab))
         lab.control("heal")

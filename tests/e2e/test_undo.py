@@ -53,7 +53,7 @@ def test_when_the_third_of_three_services_is_broken_all_go_back_and_no_request_f
     assert {name: load.failures for name, load in loads.items()} == dict.fromkeys(loads, [])
     assert [set(load.versions) for load in loads.values()] == [{"v1", "v2"}, {"v1", "v2"}, {"v1"}]
 
-    # The very same containers run again, and only the one that failed is kept beside them.
+    # The very same containers run again, and only the failed container is kept beside them.
     assert running(lab).keys() == before.keys()
     assert len(containers(lab)) == len(before) + 1
     assert {one["state"] for one in replicas(lab, "shop")} == {"running"}

@@ -73,7 +73,8 @@ def test_an_upgrade_under_load_fails_no_request_and_replaces_no_container(lab):
 
     with http_load(lab, "web.lab.test", lab.machines) as load:
         new("machine", "upgrade", "m1", "-y")
-        # While releases are mixed, each daemon follows the store, and a change says what it needs.
+        # While releases are mixed, each daemon follows the store, and a deploy names the machines
+        # that must be upgraded first.
         assert [one["state"] for one in lab.uc_json("machine", "ls")] == ["up"] * 3
         early = new("deploy", "-y", cwd=blog, check=False)
         assert early.returncode == 1 and "m2, m3" in early.stderr, early
@@ -133,7 +134,7 @@ def test_the_data_of_a_release_is_kept_and_its_local_paths_become_one_tree(lab):
     assert sh("issuer", "cat /site.conf") == "blue "
     assert "Nothing to do" in new("deploy", "-y", cwd=folder).stdout
 
-    # The upgraded machine has noted the data that the release kept no record of.
+    # The upgraded machine has recorded the location of the data, which the release did not record.
     new("machine", "rm", "-y", "m3")
     del cache["services"]["app"]["x-machines"]
     lab.project("cache", json.dumps(cache))

@@ -10,7 +10,7 @@ from load import http_load
 
 @pytest.fixture(scope="module", autouse=True)
 def shop(lab):
-    """Three of web, an agent on each machine, and a database with a row on m3."""
+    """Deploys three replicas of web, an agent on each machine, and a database with a row on m3."""
     lab.uc("volume", "create", "shop_data", "-m", "m3")
     services = {
         "web": web(),
@@ -64,7 +64,7 @@ def test_a_drain_and_a_rebalancing_fail_no_request_and_make_no_revision(lab):
         assert (drained["availability"], drained["cordon_reason"]) == ("drained", "new disk")
         assert not drained["voter"]
         wait_until(lambda: health(lab, "m3") == 503, "m3 to leave the ingress")
-        # An etcd that has lost its seat ends, and is left so.
+        # An etcd whose member has been removed exits, and is not restarted.
         assert "run 3" not in lab.uc("events", "--kind", "agent").stdout
 
         lab.uc("machine", "uncordon", "m3")
@@ -123,7 +123,7 @@ def test_a_drain_whose_new_replica_fails_is_undone_and_says_why(lab):
     assert "exited with code 1" in failed["detail"]
     assert containers(lab, project="picky") == before
     assert (machine(lab, "m2")["availability"], health(lab, "m2")) == ("draining", 200)
-    # Nor does it pause if the old one, which was stopped first, does not come back.
+    # The drain does not pause even if the old replica, which was stopped first, does not come back.
     picky["deploy"]["update_config"] = {"order": "stop-first"}
     deploy(lab, "picky", app=picky)
     lab.run("m2", "rm", "/srv/marks/fit")

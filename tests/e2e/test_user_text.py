@@ -1,4 +1,4 @@
-"""What users write stays text, and what is secret stays so."""
+"""Text from users is never interpreted as code, and secrets stay secret."""
 
 import json
 import secrets
@@ -7,7 +7,7 @@ import pytest
 from cluster import in_replica, replicas, web
 from lab import Lab
 
-# Each would do something in a shell, a Caddy config, an nftables script, SQL or a URL.
+# Each of TRICKS would do something in a shell, a Caddy config, an nftables script, SQL or a URL.
 MARKER = "/var/tmp/ran"
 TRICKS = [
     f"a'; touch {MARKER}; '",
@@ -94,7 +94,7 @@ def test_a_marked_secret_shows_nowhere_but_in_its_container(lab):
         return lab.project("marked", compose, {"key": f"{mark}-file-{image}"})
 
     shown = []
-    # Writes every argument list on m1, until it gets a line.
+    # This script keeps writing every process's arguments on m1 to a file, until it reads a line.
     watch = (
         "while :; do cat /proc/[0-9]*/cmdline; sleep 0.1; done 2>/dev/null >lists & read _; kill $!"
     )

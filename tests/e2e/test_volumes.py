@@ -26,7 +26,7 @@ def tidy(lab):
 
 
 def idle(*volumes, **more):
-    """A service that is ready at once, and stops at once."""
+    """Returns a service that is ready at once, and stops at once."""
     return {
         "image": "${REGISTRY}/busybox",
         "command": ["sh", "-c", "trap exit TERM; sleep 3600 & wait"],
@@ -56,7 +56,7 @@ def listing(lab, volume):
 
 
 def deploy_database(lab, project):
-    """Returns the machine that it runs on, and another."""
+    """Deploys a database with data. Returns the machine that it runs on, and another machine."""
     compose = """
         services:
           db:
@@ -336,7 +336,7 @@ def test_move_takes_the_service_along_and_keeps_the_source(lab):
 
 def test_a_move_that_is_cut_off_leaves_the_service_its_data_and_finishes_when_repeated(lab):
     source, target = deploy_database(lab, "cut")
-    # Enough for the copy to be cut off in the middle.
+    # This much data makes the copy last long enough to be cut off in the middle.
     sh(lab, "cut", "dd if=/dev/zero of=/data/ballast bs=1M count=300")
     for cut in ("client", "target"):
         with lab.background("client", "uc", "volume", "move", "-y", "cut_data", target) as move:

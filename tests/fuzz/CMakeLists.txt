@@ -1,4 +1,4 @@
-# Where a Compose file's relative paths lead.
+# The Compose target resolves relative paths against this empty folder.
 set(empty ${CMAKE_CURRENT_BINARY_DIR}/empty)
 file(MAKE_DIRECTORY ${empty})
 
@@ -12,6 +12,6 @@ target_link_libraries(fuzz_targets PRIVATE uc::aws_watch uc::compose uc::docker 
 uc_program(fuzz_test programs/seeds_test.cc fuzz_targets GTest::gtest_main)
 uc_add_test(fuzz)
 
-# It links only in the preset `asan`.
+# uc-fuzz links only in the preset `asan`.
 uc_program(uc-fuzz programs/fuzzer.cc fuzz_targets -fsanitize=fuzzer)
 set_target_properties(uc-fuzz PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -1,3 +1,4 @@
+// Collects the inputs that fuzzing starts from.
 #pragma once
 
 #include <set>
@@ -7,8 +8,8 @@
 
 namespace uc::fuzz {
 
-// The string literals of the target's own tests, and the files in tests/fuzz/found/NAME, each of
-// which once broke it.
+// Returns the string literals of the parser's own tests, and the files in tests/fuzz/found/NAME,
+// each of which once broke the parser.
 std::set<std::string> SeedsOf(const Target& target);
 
 }  // namespace uc::fuzz

@@ -76,7 +76,7 @@ void Compose(const std::string& input) {
   const absl::StatusOr<RenderedCompose> rendered = RenderCompose(options);
   const absl::StatusOr<ComposeProject> project = LoadCompose(options);
   if (!project.ok()) return;
-  // Printing refuses the slips that a deploy warns of.
+  // Printing refuses the mistakes that a deploy only warns about.
   Promise(rendered.ok() || !project->warnings.empty(), "what can be deployed can be printed");
   for (const v1::ServiceSpec& spec : project->deployment.services())
     ValidateSpec(spec).IgnoreError();
@@ -87,7 +87,8 @@ void Compose(const std::string& input) {
   Promise(again.ok(), "what is printed can be deployed\n" + rendered->text + again.ToString());
 }
 
-// What comes out of the sink that `make` returns, when it is fed in pieces of that size.
+// Feeds `input` in chunks of `size` bytes to the sink that `make` returns, and returns the sink's
+// output.
 template <typename Make>
 std::string Fed(const Make& make, absl::string_view input, size_t size) {
   std::string output;

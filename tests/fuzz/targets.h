@@ -1,4 +1,4 @@
-// What the fuzzer calls: a function for each of our parsers. See docs/testing.md.
+// The fuzz targets, one for each of uc's parsers. See docs/testing.md.
 #pragma once
 
 #include <string>
@@ -8,9 +8,9 @@ namespace uc::fuzz {
 
 struct Target {
   std::string name;
-  // Aborts if the parser breaks a promise on that input.
+  // Runs the parser on `input`, and aborts if a property that must always hold does not.
   void (*run)(const std::string& input);
-  // Under tests/: the parser's own tests, whose strings are the first inputs.
+  // The folder under tests/ that holds the parser's own tests, whose strings are the seeds.
   std::string seed_folder;
 };
 

@@ -45,7 +45,7 @@ class Resolver : public ::testing::Test {
     holder.set_service(service);
   }
 
-  // Also checks that resolving the result changes nothing.
+  // Resolves the deployment, and checks that resolving the result again changes nothing.
   absl::Status Run() {
     options_.context.clear_machines();
     for (const auto& [name, machine] : images_.machines) options_.context.add_machines(name);
@@ -161,7 +161,8 @@ class Pinning : public Resolver {
  protected:
   Pinning() { options_.images = &images_; }
 
-  // An image with the id `digit`, whose digest in the repository `app` is also made of `digit`.
+  // Puts app:1 on `machine`. Both its id and its digest in the repository `app` are made of
+  // `digit`.
   void Pulled(const std::string& machine, char digit, int64_t created) {
     images_.Hold(machine, "app:1", "sha256:0" + std::string(63, digit), created,
                  {"docker.io/library/app@" + Digest(digit)});

@@ -216,7 +216,7 @@ v1::Deployment ResolvedDeployment() {
   return deployment;
 }
 
-// The first service is `web`, and these are merged into it.
+// Merges `fields`, in text format, into the service `web`, and validates the deployment.
 absl::Status ValidateWith(const std::string& fields) {
   v1::Deployment deployment = ResolvedDeployment();
   EXPECT_TRUE(

@@ -1,5 +1,6 @@
-// Tells TSan what gRPC's uninstrumented queues guarantee: a batch starts before its tag comes out.
-// The linker's --wrap puts these in the way of every call, gRPC's own too.
+// Tells TSan what gRPC's uninstrumented completion queues guarantee: a batch starts before its tag
+// comes out of the queue. The linker's --wrap routes every call through these wrappers, including
+// gRPC's own calls.
 
 #include "grpc/grpc.h"
 
@@ -9,7 +10,7 @@ extern "C" {
 void __tsan_acquire(void* address);
 void __tsan_release(void* address);
 
-// Weak, for the programs that have no gRPC.
+// These symbols are weak, because some programs do not link gRPC.
 [[gnu::weak]] decltype(grpc_call_start_batch) __real_grpc_call_start_batch;
 [[gnu::weak]] decltype(grpc_completion_queue_next) __real_grpc_completion_queue_next;
 

@@ -1,4 +1,5 @@
-// Linked into every program of a sanitized build, since a daemon in the lab gets no environment.
+// The sanitizers' options. They are linked into every program of a sanitized build, because a
+// daemon in the lab gets no environment variables.
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" {
@@ -16,8 +17,8 @@ const char* __tsan_default_options() {
   return "ignore_interceptors_accesses=1:second_deadlock_stack=1";
 }
 
-// For the same reason: gRPC hands its own errors from thread to thread, and they are Abseil's; and
-// it counts the users of a reactor, whose mutex is Abseil's too.
+// These false reports also come from uninstrumented gRPC. It passes its errors, which are Abseil's,
+// between threads, and it counts the references to a reactor, whose mutex is Abseil's too.
 const char* __tsan_default_suppressions() {
   return "race:grpc_core::Status\n"
          "race:grpc::ServerBidiReactor<*>::InternalBindStream\n";

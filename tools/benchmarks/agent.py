@@ -1,4 +1,6 @@
-"""Runs on a host of the lab and does what Host.ask sends, so that no time includes the way in."""
+"""Runs on a host of the lab and executes the calls that Host.call sends, so that no measurement
+includes the time to enter the host.
+"""
 
 import json
 import sys

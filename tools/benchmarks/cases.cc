@@ -1,5 +1,5 @@
-// Google Benchmark cases for the parser, the resolver and the planner. Each runs on a project of N
-// services with 20 replicas each, on a machine for every 50 replicas.
+// Google Benchmark cases for the parser, the resolver and the planner. Each case runs on a project
+// of N services with 20 replicas each, in a cluster with one machine for every 50 replicas.
 
 #include <benchmark/benchmark.h>
 
@@ -52,7 +52,7 @@ ClusterState EmptyCluster(int64_t services) {
   return state;
 }
 
-// As the first deploy leaves it.
+// Returns the cluster as the first deploy of `deployment` leaves it.
 ClusterState ClusterWith(const v1::Deployment& deployment) {
   ClusterState state = EmptyCluster(deployment.services_size());
   const v1::Plan plan = MakePlan(deployment, state).value();

@@ -1,4 +1,4 @@
-"""Reading a Compose file: `uc config` against Docker Compose."""
+"""Times the reading of a Compose file: `uc config` against Docker Compose."""
 
 import tempfile
 from collections.abc import Iterator

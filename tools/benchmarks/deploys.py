@@ -1,4 +1,4 @@
-"""First deploys, rolling updates and undoing, by each contender in turn."""
+"""Times first deploys, rolling updates and undos, for each contender in turn."""
 
 import time
 from collections import defaultdict
@@ -14,14 +14,14 @@ LISTEN, DONE = ": all listen", ": done"
 FIRST, UPDATE, UNDO = "first deploy", "rolling update", "undo"
 UNDOERS = ("uc", "Swarm")
 
-# By stage, and then by the series' name.
+# The times in seconds, by stage and then by the name of the series.
 Samples = dict[str, dict[str, list[float]]]
 
 
 def time_deploy(
     lab: Lab, contender: Contender, workload: Workload, version: str
 ) -> tuple[float, float]:
-    """The seconds until the last new replica listens, and until the tool is done."""
+    """Returns the seconds until the last new replica listens, and until the tool is done."""
     start, end = contender.deploy(workload, version)
     count = workload.services * workload.replicas
     wait_until(lambda: running_containers(lab) == count, f"{count} containers")
@@ -32,7 +32,7 @@ def time_deploy(
 
 
 def time_undo(lab: Lab, contender: Contender, workload: Workload) -> float:
-    """The seconds from the first exit of a broken container until the deploy is undone."""
+    """Returns the seconds from the first exit of a broken container until the deploy is undone."""
     start, end = contender.deploy(workload, "broken")
     failures = [t for host in lab.machines for t in host.ask(engine.failure_times, start).result()]
     if not failures:
@@ -98,7 +98,8 @@ def at_equal_settings(lab: Lab, tools: Sequence[Contender], repeats: int) -> Ite
 
 
 def at_defaults(lab: Lab, tools: Sequence[Contender], repeats: int) -> Iterator[Result]:
-    # Fixed waits make up most of these, and two minutes of Nomad's, so there are fewer repeats.
+    # Fixed waits make up most of these times, and two minutes of Nomad's, so there are fewer
+    # repeats, and none for Nomad.
     again = [tool for tool in tools if tool.name != "Nomad"] * (repeats // 2)
     samples = race(lab, [*tools, *again], Workload(1, 12, equal=False))
     series = series_of(samples[UPDATE])

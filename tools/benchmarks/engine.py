@@ -62,7 +62,7 @@ def remove(name: str) -> None:
 
 
 def listening_times(since: float) -> list[float]:
-    """When each running echo server that has begun to listen since then did so, by its log."""
+    """Returns the times after `since` at which running echo servers logged that they listen."""
     times = []
     for container in get("/containers/json"):
         if container["Created"] < since - 1:
@@ -74,7 +74,7 @@ def listening_times(since: float) -> list[float]:
 
 
 def failure_times(since: float) -> list[float]:
-    """When containers have exited with code 1 since then."""
+    """Returns the times after `since` at which containers exited with code 1."""
     window = {"since": since, "until": time.time(), "filters": '{"event": ["die"]}'}
     events = map(json.loads, request("GET", "/events?" + urlencode(window)).splitlines())
     return [

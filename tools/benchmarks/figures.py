@@ -26,6 +26,8 @@ class Series:
 
 @dataclass
 class Figure:
+    """A number that is derived from measurements, and the target that it must meet."""
+
     name: str
     value: float
     bound: Bound
@@ -38,7 +40,7 @@ class Figure:
 
 @dataclass
 class Result:
-    """One piece of work: what was measured, and the figures that follow from that."""
+    """The outcome of one benchmark: what was measured, and the figures that follow from it."""
 
     work: str
     series: list[Series]
@@ -80,7 +82,9 @@ def as_json(results: Sequence[Result]) -> list[dict[str, object]]:
 
 
 def as_chart(results: Sequence[Result], ending: str) -> str:
-    """An SVG with a bar for each series whose name has that ending. Each work has its own scale."""
+    """Returns an SVG with a bar for each series whose name ends in `ending`. Each result has its
+    own scale.
+    """
     left, width, row = 150, 440, 20
     marks, y = [], 4
     for result in results:

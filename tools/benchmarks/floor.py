@@ -1,4 +1,6 @@
-"""The floor: uc's container operations, in its waves, sent straight to the engines."""
+"""Measures the floor, a lower bound for a deploy: the container operations that uc makes, in the
+same batches, but sent straight to the engines.
+"""
 
 import time
 from collections.abc import Iterable
@@ -10,7 +12,8 @@ from benchmarks.lab import Host, Lab
 from benchmarks.workload import MONITOR_MS, PARALLELISM, Workload
 
 SUBNET = "172.30.0"
-# From a change of routes until Caddy has dropped the old one. See Ingress::Settle.
+# The time from a change of routes until Caddy has dropped the old route.
+# See machine/ingress/proxy/ingress.cc.
 DRAIN_SECONDS = 0.15
 
 
@@ -31,6 +34,10 @@ def finish(calls: Iterable[Future[None]]) -> None:
 
 
 class Floor:
+    """A contender with no orchestrator. With `waits`, it pauses where uc must: to let routes drain,
+    and to monitor new replicas.
+    """
+
     def __init__(self, lab: Lab, waits: bool) -> None:
         self.name = "floor" if waits else "floor without waits"
         self.lab = lab

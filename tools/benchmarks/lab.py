@@ -1,4 +1,4 @@
-"""A lab of the benchmarks' own, with an agent on each host."""
+"""Starts a lab for the benchmarks, with an agent on each host."""
 
 import contextlib
 import itertools
@@ -43,7 +43,9 @@ def wait_until(condition: Callable[[], object], what: str, pause: float = 0.2) -
 
 
 def from_conda(program: str, version: str) -> str:
-    """Installs a peer that Debian lacks. A lab sees only what was there before it started."""
+    """Installs a program that Debian lacks, and returns its path. Call this before the lab starts,
+    because a lab sees only the files that were there by then.
+    """
     folder = CONDA_FOLDER / f"{program}-{version}"
     if not (folder / "bin" / program).exists():
         if not shutil.which("micromamba"):
@@ -54,6 +56,8 @@ def from_conda(program: str, version: str) -> str:
 
 
 class Host:
+    """One host of the lab, reached through its agent. Calls may come from any thread."""
+
     def __init__(self, name: str, address: str, agent: "subprocess.Popen[str]") -> None:
         self.name = name
         self.address = address
@@ -69,7 +73,9 @@ class Host:
         *arguments: Arguments.args,
         **_: Arguments.kwargs,
     ) -> Future[Answer]:
-        """Has the host call a function of engine, processes or relay. No keyword is passed on."""
+        """Makes the host call a function of engine, processes or relay. Keyword arguments are not
+        passed on.
+        """
         assert self._agent.stdin
         number = next(self._numbers)
         future = self._asked[number] = Future()
@@ -105,7 +111,7 @@ class Host:
 @dataclass
 class Lab:
     name: str
-    # Every host sees it, and runs its commands there.
+    # Every host sees this folder, and runs its commands in it.
     folder: Path
     registry: str
     client: Host

@@ -1,4 +1,4 @@
-"""Nomad as a contender: each machine is a server and a client."""
+"""Runs Nomad as a contender. Each machine is both a server and a client."""
 
 from typing import Any
 
@@ -23,7 +23,8 @@ class Nomad:
         self.server = lab.machines[0]
         for host in lab.machines:
             config = lab.write(f"nomad-{host.name}.json", self.agent_config(host))
-            # It would make cgroups of its own on the real host, and Docker's are enough.
+            # Hide the cgroups from Nomad, which would make its own on the real host. Docker's are
+            # enough.
             hidden = (
                 "unshare",
                 "--mount",
@@ -37,7 +38,7 @@ class Nomad:
 
     def agent_config(self, host: Host) -> dict[str, Any]:
         addresses = [one.address for one in self.lab.machines]
-        # It must look for no cloud, no Consul and no release.
+        # Nomad must not look for a cloud, for Consul or for a newer release.
         unasked = "env_aws,env_azure,env_digitalocean,env_gce,consul,vault"
         docker = {"gc": {"image": False}, "disable_log_collection": True}
         return {

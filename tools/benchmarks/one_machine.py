@@ -1,4 +1,4 @@
-"""What a machine costs while it serves, and while it does nothing."""
+"""Measures what a machine costs while it serves requests, and while it is idle."""
 
 import re
 import time
@@ -12,7 +12,7 @@ from benchmarks.ours import LOCAL, PROJECT
 HOSTNAME = "web.lab.test"
 OWN_PORT = 8081
 LOAD_SECONDS = 5
-# Once a minute the daemon looks at every container.
+# The measurement lasts a minute, because the daemon observes every container once a minute.
 IDLE_SECONDS = 60
 
 CADDYFILE = """\

@@ -1,4 +1,4 @@
-"""uc as a contender."""
+"""Runs uc as a contender."""
 
 from benchmarks import engine
 from benchmarks.lab import Lab

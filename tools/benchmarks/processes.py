@@ -1,4 +1,4 @@
-"""Running programs against the clock, and what processes cost."""
+"""Times programs, and measures the memory and CPU time of processes."""
 
 import os
 import subprocess
@@ -20,8 +20,8 @@ class Cost(TypedDict):
 
 
 def run(command: list[str], code: int = 0) -> Run:
-    """Fails unless the command exits with `code`."""
-    # Files, so that nothing here competes with the command for a core.
+    """Runs and times the command. Fails unless it exits with `code`."""
+    # The output goes to files, so that no reader competes with the command for a core.
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.time()
         ended = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
@@ -36,14 +36,16 @@ def run(command: list[str], code: int = 0) -> Run:
 
 def spawn(command: list[str], log: str) -> int:
     """Starts a program that ends with its lab, and returns its id."""
-    # With a session each, hundreds of daemons would starve the etcd that they depend on.
+    # The program gets no session of its own. With a session each, hundreds of daemons would starve
+    # the etcd that they depend on.
     with open(log, "a") as file:
         return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file).pid
 
 
 def cost(pid: int) -> Cost:
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    # The process's CPU clock, as clock_getcpuclockid names it. /proc counts only in ticks.
+    # This is the id that clock_getcpuclockid gives the process's CPU clock. /proc counts only in
+    # ticks.
     clock = (~pid << 3) | 2
     return {
         "resident_mb": pages * os.sysconf("SC_PAGE_SIZE") / 1e6,

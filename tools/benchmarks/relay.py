@@ -1,4 +1,4 @@
-"""A slow link, for kernels without netem: a relay that holds every byte back."""
+"""Simulates a slow link on kernels without netem, with a relay that delays every byte."""
 
 import contextlib
 import queue
@@ -27,7 +27,7 @@ def carry(source: socket.socket, sink: socket.socket, delay: float) -> None:
 
 
 def relay(path: str, target: str, round_trip: float) -> None:
-    """From now on, the unix socket at `path` leads to the one at `target`."""
+    """Starts relaying the unix socket at `path` to the socket at `target`, in the background."""
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(path)
     listener.listen()

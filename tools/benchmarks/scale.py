@@ -1,4 +1,4 @@
-"""A cluster that grows: real daemons, gRPC and etcd, with a simulated engine and mesh."""
+"""Measures a growing cluster: real daemons, gRPC and etcd, with a simulated engine and mesh."""
 
 import json
 import shutil
@@ -12,23 +12,24 @@ from benchmarks.lab import Lab, Settings, say, wait_until
 # Ten times the size may cost twelve times as much.
 SLACK = 1.2
 FEW_MACHINES = 20
-# Of each service.
+# The number of replicas of each service.
 REPLICAS = 20
 FEW_REPLICAS, MANY_REPLICAS = 1000, 10_000
-# The containers that a machine holds, and the fewest machines that hold so many.
+# The most containers that a machine holds, and the fewest machines that hold MANY_REPLICAS.
 ROOM = 253
 ROOMY = 40
-# Every daemon follows every change, and here they share the host's cores. A larger deploy keeps
-# them from renewing their leases.
+# Every daemon follows every change, and here all daemons share the host's cores. A larger deploy
+# would keep them from renewing their leases.
 SERVICES_AT_ONCE = 10
-# A cluster that has outgrown the host's cores never ends a deploy.
+# A cluster that has outgrown the host's cores never finishes a deploy.
 PATIENCE_SECONDS = 300
 IMAGES = 5
-# See kImageListTime.
+# This must equal kImageListTime in tools/uc-lab/simulated/engine.h.
 LIST_SECONDS = 1
 FOLDER = "/var/lib/uc/simulated"
 
-# The lab's one machine routes between them. Each gets the subnet that the cluster will give it.
+# This script makes the network namespace of one simulated machine, with the subnet that the cluster
+# will give it. The lab's one machine routes between these namespaces.
 WIRING = """
 ip netns add s{n}
 ip link add s{n} up type veth peer name uc-mesh netns s{n}
@@ -49,6 +50,8 @@ def target(number: int) -> str:
 
 
 class Cluster:
+    """A cluster of simulated machines that all run on the lab's one machine."""
+
     def __init__(self, lab: Lab, settings: Settings) -> None:
         self.lab = lab
         self.host = lab.machines[0]
@@ -98,7 +101,8 @@ class Cluster:
         return self.lab.write("scale.yaml", {"name": "shop", "services": services})
 
     def commands(self) -> Iterator[tuple[str, list[str]]]:
-        # Old containers are kept until the commit, so this takes room for both.
+        # Old containers are kept until the commit, so replacing every replica needs room for both
+        # old and new.
         if 2 * REPLICAS * len(self.versions) <= ROOM * len(self.daemons):
             anew = self.uc("deploy", "--dry-run", "-f", self.file(1000))
             yield "resolve and plan all anew", anew

@@ -1,4 +1,4 @@
-"""Whether a machine that is deployed to again and again holds on to anything."""
+"""Checks that memory, descriptors and the store stop growing under repeated deploys."""
 
 import time
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from benchmarks.lab import Lab, say
 from benchmarks.ours import LOCAL, PROJECT
 
 EARLY = 100
-# The store grows until it has the events of the last 1,000 deploys, and etcd's file until it has 20
-# minutes of history: every ten minutes etcd drops what is older than ten.
+# The store grows until it holds the events of the last 1,000 deploys. etcd's file grows until it
+# holds 20 minutes of history, because every ten minutes etcd drops what is older than ten.
 FILLED_DEPLOYS = 1000
 FILLED_SECONDS = 20 * 60
 # Samples are taken over this many deploys before a stage's end.
@@ -50,7 +50,8 @@ def holdings(lab: Lab) -> Iterator[tuple[str, str, float]]:
 def measure(lab: Lab) -> Result:
     series: dict[str, dict[int, Series]] = {}
     started = time.monotonic()
-    # The two stages that are compared, known once the store and etcd's file have filled.
+    # The deploy counts of the two stages that are compared. They are chosen once the store and
+    # etcd's file have filled.
     late: tuple[int, ...] = ()
     number = 0
     while not late or number < late[-1]:

@@ -1,4 +1,4 @@
-"""Docker Swarm as a contender: three managers, as uc has three voters."""
+"""Runs Docker Swarm as a contender, with three managers because uc has three voters."""
 
 import time
 from typing import Any
@@ -26,16 +26,17 @@ class Swarm:
         service["deploy"]["update_config"] = service["deploy"]["update_config"] | {
             "failure_action": "rollback"
         }
-        # Its replicas share an overlay network, as uc's share the mesh. A virtual address and the
-        # routing mesh would need IPVS, so it is spared those.
+        # Swarm's replicas share an overlay network, as uc's share the mesh. A virtual address and
+        # the routing mesh would need IPVS, so Swarm runs without them.
         service["deploy"]["endpoint_mode"] = "dnsrr"
         stack = {"version": "3.8", "services": dict.fromkeys(workload.names(), service)}
         file = self.lab.write("swarm.yaml", stack)
-        # Like uc, it then asks the registry nothing about an image that it has pinned.
+        # With this flag Swarm, like uc, does not ask the registry about an image that it has
+        # pinned.
         return ["docker", "stack", "deploy", "--resolve-image", "changed", "-c", file, STACK]
 
     def deploy(self, workload: Workload, version: str) -> tuple[float, float]:
-        """`docker stack deploy` waits for nothing, so it is done when Swarm's API says so."""
+        """Polls Swarm's API for the deploy's end, because `docker stack deploy` does not wait."""
         earlier = {one.get("UpdateStatus", {}).get("StartedAt") for one in self.get("/services")}
         ending = "rollback_completed" if version == "broken" else "completed"
 

@@ -1,4 +1,4 @@
-"""A deploy with nothing to change."""
+"""Times a deploy that has nothing to change."""
 
 from collections.abc import Iterator
 
@@ -37,7 +37,7 @@ def round_trips(lab: Lab, uc: Uc, repeats: int) -> Iterator[Result]:
         # What the client sends does not depend on the number of replicas.
         workload = Workload(services, 0)
         uc.deploy(workload, "v1")
-        # With no -y, it fails if there is anything to change.
+        # Without -y, the deploy fails if there is anything to change.
         command = ("uc", "deploy", "-f", uc.file(workload, "v1"), "--connect")
         near, far = series = [Series(name) for name in links]
         for _ in range(repeats):

@@ -1,4 +1,4 @@
-"""What is deployed, and what every tool must be able to do with it."""
+"""Describes what is deployed, and the interface that every contender implements."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,10 +7,11 @@ from typing import Any, Protocol
 from benchmarks import engine
 from benchmarks.lab import Lab
 
-# The equal settings. Each tool replaces this many replicas at a time, and watches them this long.
+# The equal settings: each tool replaces this many replicas at a time, and monitors them this long.
 PARALLELISM = 3
 MONITOR_MS = 100
-# Swarm waits out an interval before its first check, so Docker's default of 30 s would be unkind.
+# Swarm waits one interval before its first check, so Docker's default of 30 s would be unfair to
+# it.
 CHECK_INTERVAL_S = 2
 CHECK = ["echo-server", "--check"]
 
@@ -19,7 +20,8 @@ CHECK = ["echo-server", "--check"]
 class Workload:
     services: int
     replicas: int
-    # Otherwise each tool has its defaults, and there is a health check.
+    # Whether to use the equal settings. Otherwise each tool has its defaults, and there is a health
+    # check.
     equal: bool = True
 
     def names(self) -> Iterator[str]:
@@ -30,19 +32,19 @@ class Contender(Protocol):
     name: str
 
     def deploy(self, workload: Workload, version: str) -> tuple[float, float]:
-        """Returns when it began and when it was done. The version "broken" must be undone."""
+        """Returns the deploy's start and end times. A deploy of "broken" must be undone."""
 
     def remove(self, workload: Workload) -> None: ...
 
 
 def compose_service(lab: Lab, workload: Workload, version: str) -> dict[str, Any]:
-    """What uc and Swarm are both given."""
+    """Returns the Compose service that both uc and Swarm are given."""
     deploy: dict[str, Any] = {"replicas": workload.replicas, "update_config": {}}
     service: dict[str, Any] = {"image": lab.image(version), "deploy": deploy}
     if workload.equal:
         pace = {"order": "start-first", "parallelism": PARALLELISM, "monitor": f"{MONITOR_MS}ms"}
         deploy["rollback_config"] = pace
-        # In so short a watch, Swarm may not notice the failure.
+        # With so short a monitor period, Swarm might not notice the failure.
         deploy["update_config"] = pace | ({"monitor": "5s"} if version == "broken" else {})
     else:
         service["healthcheck"] = {"test": ["CMD", *CHECK], "interval": f"{CHECK_INTERVAL_S}s"}

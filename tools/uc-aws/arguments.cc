@@ -67,7 +67,7 @@ CLI::Validator NotEmpty() {
   return Must([](const std::string& text) { return !text.empty(); }, "the value is empty");
 }
 
-// They work before the command, and after it.
+// Adds the flags that work both before and after the subcommand.
 void AddCommon(App& app, Arguments& arguments) {
   const auto add = [&](const char* names, std::string& target, const char* value,
                        const char* help) {

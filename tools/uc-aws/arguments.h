@@ -1,4 +1,4 @@
-// The command line of uc-aws.
+// Parses the command line of uc-aws.
 #pragma once
 
 #include <cstdint>
@@ -13,10 +13,10 @@
 
 namespace uc::aws {
 
-// As uc's.
+// The exit codes mean the same as those of `uc`.
 enum ExitCode : uint8_t { kDone = 0, kFailed = 1, kUsage = 2, kUnfinished = 4 };
 
-// Empty means not given.
+// The parsed command line. An empty string means that the flag was not given.
 struct Arguments {
   std::string command;
   Settings settings;
@@ -25,16 +25,16 @@ struct Arguments {
   Wish wish;
   bool yes = false;
   bool json = false;
-  // For `policy`.
+  // The flags of `policy`.
   std::string policy_for;
   std::string account;
-  // For `watch`.
+  // The flags of `watch`.
   std::string queue_url;
   Timing timing;
 };
 
-// Reads the words after the program's name. If they ask for help or make no sense, says so and
-// returns the code to exit with.
+// Parses the words after the program's name. If they ask for help or are invalid, prints the help
+// or the error, and returns the code to exit with.
 std::variant<Arguments, ExitCode> ParseArguments(std::vector<std::string> words, std::ostream& out,
                                                  std::ostream& err);
 

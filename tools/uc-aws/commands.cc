@@ -18,7 +18,8 @@
 namespace uc::aws {
 namespace {
 
-// Gives the owner its name, and returns the cluster to ask if `connect`.
+// Fills in the cluster's name in AWS, which by default is the context's. If `connect` is true, also
+// returns the cluster to connect to.
 absl::StatusOr<Target> ChooseCluster(Arguments& arguments, bool connect) {
   std::string& name = arguments.wish.owner.name;
   if (!connect && !name.empty()) return Target();
@@ -83,7 +84,7 @@ void Print(const Changes& changes, const Arguments& arguments, const Console& co
   console.out << Dump(json, 2) << std::endl;
 }
 
-// Plan, apply and destroy.
+// Runs `plan`, `apply` or `destroy`.
 absl::StatusOr<ExitCode> Reconcile(Aws& aws, const Arguments& arguments, const Console& console) {
   const Wish& wish = arguments.wish;
   UC_ASSIGN_OR_RETURN(const Observed observed, Observe(aws, wish.owner));
@@ -92,7 +93,8 @@ absl::StatusOr<ExitCode> Reconcile(Aws& aws, const Arguments& arguments, const C
                                                  : PlanApply(wish, observed));
   Print(changes, arguments, console);
   if (arguments.command == "plan" || changes.steps.empty()) return kDone;
-  // Deleting a hook lets go of the instances that wait at it, and a forgotten --group is enough.
+  // Deleting a hook releases the instances that wait at it, and forgetting one --group is enough to
+  // delete a hook.
   const auto is_grave = [&](const Change& change) {
     return change.action == Change::Action::kDelete &&
            (change.resource == Change::Resource::kHook || arguments.command == "destroy");
@@ -107,7 +109,8 @@ absl::StatusOr<ExitCode> Reconcile(Aws& aws, const Arguments& arguments, const C
   return status.ok() ? kDone : kUnfinished;
 }
 
-// A watcher starts at boot, maybe before the network or its daemon.
+// Repeats `call` while its error is transient. A watcher starts at boot, perhaps before the network
+// or its daemon is up.
 absl::StatusOr<std::string> Patiently(const std::function<absl::StatusOr<std::string>()>& call,
                                       const Cancellation& stopping) {
   for (Pause pause;;) {
@@ -165,7 +168,7 @@ absl::StatusOr<ExitCode> Dispatch(Arguments& arguments, const Console& console,
   }
   for (const Service& service : {kSqs, kEventBridge, kAutoScaling})
     UC_RETURN_IF_ERROR(EndpointOf(config, service, region).status());
-  // The watcher tries again by itself, with other work in between.
+  // The watcher gets no retries here, because it retries by itself and does other work in between.
   Transport transport({.config = config, .region = region, .retry = watch ? nullptr : BackOff},
                       [&]() -> absl::StatusOr<Credentials> {
                         UC_ASSIGN_OR_RETURN(const Config current,

@@ -1,3 +1,4 @@
+// Runs the subcommands of uc-aws.
 #pragma once
 
 #include <iosfwd>
@@ -7,6 +8,7 @@
 
 namespace uc::aws {
 
+// The streams and the environment of the process.
 struct Console {
   std::istream& in;
   std::ostream& out;
@@ -15,7 +17,7 @@ struct Console {
   Environment environment;
 };
 
-// `watch` goes on until `stopping`.
+// Runs the subcommand that `arguments` names. `watch` runs until `stopping` is cancelled.
 ExitCode Run(Arguments arguments, const Console& console, const Cancellation& stopping);
 
 }  // namespace uc::aws

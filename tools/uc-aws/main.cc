@@ -1,4 +1,4 @@
-// Ties uc-aws to the process: its streams and its signals.
+// Connects uc-aws to the streams and signals of its process.
 #include <unistd.h>
 
 #include <csignal>
@@ -12,8 +12,8 @@
 
 namespace {
 
-// The first SIGINT or SIGTERM lets the watcher hand its work back, and the second ends it. Call
-// this before any other thread starts.
+// Makes the first SIGINT or SIGTERM cancel `cancellation`, so that the watcher can hand its work
+// back. The second signal ends the process. Call this before any other thread starts.
 void CancelOnSignal(uc::Cancellation& cancellation) {
   sigset_t signals;
   sigemptyset(&signals);
@@ -37,13 +37,13 @@ int main(int argc, char** argv) {
   auto& arguments = std::get<uc::aws::Arguments>(parsed);
   arguments.settings.local_socket = uc::kDaemonSocket;
   uc::Cancellation stopping;
-  // The other commands may be ended at any point, and run again.
+  // The other commands need no handler: they are safe to kill at any point, and to run again.
   if (arguments.command == "watch") CancelOnSignal(stopping);
   const uc::aws::Console console = {.in = std::cin,
                                     .out = std::cout,
                                     .err = std::cerr,
                                     .in_is_terminal = isatty(STDIN_FILENO) == 1,
                                     .environment = uc::ProcessEnvironment()};
-  // The signal thread still runs, and must not outlive `stopping`.
+  // Exit without unwinding, because the signal thread still runs and must not outlive `stopping`.
   std::_Exit(uc::aws::Run(arguments, console, stopping));
 }

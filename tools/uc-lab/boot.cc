@@ -47,11 +47,13 @@ absl::Status MountOverlay(const Host& host, const std::string& root) {
   const std::string work = host.folder + "/work";
   UC_RETURN_IF_ERROR(MakeFolders(upper, 0755));
   UC_RETURN_IF_ERROR(MakeFolders(work));
-  // With no index, the kernel lets a reboot reuse folders whose last mount it is still clearing up.
+  // With index=off, the kernel lets a reboot reuse folders whose last mount it is still cleaning
+  // up.
   UC_RETURN_IF_ERROR(
       Mount("overlay", root,
             absl::StrCat("lowerdir=/,upperdir=", upper, ",workdir=", work, ",index=off")));
-  return Mount("tmpfs", root + kLabsFolder, "mode=700");  // Hides the other hosts' disks.
+  // The tmpfs hides the other hosts' disks.
+  return Mount("tmpfs", root + kLabsFolder, "mode=700");
 }
 
 absl::Status MountSystemFolders(const std::string& root) {
@@ -66,7 +68,7 @@ absl::Status MountSystemFolders(const std::string& root) {
 
 absl::Status MountDataDisk(const Host& host, const std::string& root) {
   if (PathExists(host.DataImage())) {
-    // The loop device is freed with its last mount, so with the host.
+    // The kernel frees the loop device with its last mount, which goes when the host does.
     UC_RETURN_IF_ERROR(
         RunChecked({"mount", "-n", "-o", "loop", host.DataImage(), host.DataFolder()}).status());
   }
@@ -88,7 +90,8 @@ absl::Status SwitchRoot(const std::string& root) {
       umount2(".", MNT_DETACH) != 0 || chdir("/") != 0) {
     return ErrnoError("switching to " + root);
   }
-  // As under systemd: a mount made by one program reaches the others, but only on this host.
+  // Mounts are shared, as under systemd: one program's mount reaches the others, but only on this
+  // host.
   return ChangeMount("/", MS_SHARED | MS_REC);
 }
 
@@ -111,7 +114,8 @@ absl::Status SetUp(const Lab& lab, const Host& host) {
   return first_boot ? WriteHostFiles(lab, host, keys) : absl::OkStatus();
 }
 
-// Keeps nothing of the caller's open but `report`, which it returns under a new number.
+// Starts a new session, and closes every inherited descriptor except `report`. Returns the new
+// number of `report`.
 int Detach(int report) {
   constexpr int kReport = 3;
   setsid();

@@ -1,3 +1,4 @@
+// Boots one host of the lab.
 #pragma once
 
 #include "absl/status/status.h"
@@ -5,8 +6,8 @@
 
 namespace uc::lab {
 
-// Starts the host's init in new namespaces, on the host's own file system, and returns when
-// commands can run there. The init outlives the caller, which must have a single thread.
+// Starts the host's init process in new namespaces, on the host's own file system, and returns when
+// commands can run there. The init process outlives the caller, which must have a single thread.
 absl::Status BootInit(const Lab& lab, const Host& host);
 
 }  // namespace uc::lab

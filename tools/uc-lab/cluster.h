@@ -1,3 +1,4 @@
+// Forms a uc cluster from the lab's machines.
 #pragma once
 
 #include "absl/status/status.h"
@@ -7,8 +8,8 @@ namespace uc::lab {
 
 inline constexpr char kClusterDomain[] = "lab.test";
 
-// Installs ucd on every machine, joins them with the user's own commands, and returns when every
-// machine is up and the voters are chosen.
+// Installs ucd on every machine, joins the machines with the commands that a user would run, and
+// returns when every machine is up and the voters are chosen.
 absl::Status FormCluster(const Lab& lab);
 
 }  // namespace uc::lab

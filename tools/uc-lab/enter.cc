@@ -31,7 +31,8 @@ namespace {
 
 constexpr absl::Duration kStepTimeout = absl::Minutes(3);
 
-// Whether laying the caller's `folder` over the host's would hide what makes it a host.
+// Returns whether mounting the caller's `folder` over the host's would hide the host's own system
+// files.
 bool IsSystemFolder(const std::string& folder) {
   constexpr std::array kFolders = {"/",    "/etc",     "/opt",       "/run",          "/usr",
                                    "/var", "/var/lib", "/usr/local", "/usr/local/bin"};
@@ -45,12 +46,12 @@ absl::Status Join(const Fd& init, int namespaces) {
   return setns(init.get(), namespaces) == 0 ? absl::OkStatus() : ErrnoError("entering the host");
 }
 
-// Shows `tree` at `folder`, to this process and its children alone.
+// Mounts `tree` at `folder`, visible only to this process and its children.
 absl::Status Attach(const Fd& tree, const std::string& folder) {
   UC_RETURN_IF_ERROR(MakeFolders(folder, 0755));
   if (unshare(CLONE_NEWNS) != 0) return ErrnoError("making a mount namespace");
-  // Only the mount that holds the folder stops passing mounts on to the rest of the host. The call
-  // fails for a folder that is not a mount point.
+  // Find the mount that holds the folder, and stop only that one from propagating mounts to the
+  // rest of the host. mount() fails for a folder that is not a mount point.
   std::filesystem::path holder = folder;
   while (mount(nullptr, holder.c_str(), nullptr, MS_SLAVE, nullptr) != 0) {
     if (holder == "/") return ErrnoError("changing the mount /");
@@ -77,7 +78,7 @@ absl::Status EnterWithCurrentFolder(const Fd& init) {
   return chdir(folder.c_str()) == 0 ? absl::OkStatus() : ErrnoError(folder);
 }
 
-// Points the programs at this host, wherever the caller's own settings point them.
+// Points uc and docker at this host, whatever the caller's own settings say.
 void AdjustEnvironment() {
   const char* path = std::getenv("PATH");
   const std::string callers = path == nullptr || *path == '\0' ? "" : absl::StrCat(path, ":");
@@ -105,7 +106,8 @@ void AdjustEnvironment() {
   std::vector<char*> pointers(argv.size() + 1);
   std::ranges::transform(argv, pointers.begin(), [](std::string& word) { return word.data(); });
   execvp(pointers[0], pointers.data());
-  const int code = errno == ENOENT ? 127 : 126;  // As a shell does.
+  // These are the exit codes that a shell would give.
+  const int code = errno == ENOENT ? 127 : 126;
   Exit(code, ErrnoError(argv[0]));
 }
 
@@ -123,7 +125,7 @@ int ForwardSignalsUntilExit(pid_t child, const sigset_t& signals) {
   while (waitpid(child, &state, WNOHANG) != child) {
     siginfo_t info = {};
     const int signal = sigwaitinfo(&signals, &info);
-    // What a key press raises, the terminal has sent to the child too.
+    // The terminal has already sent the child any signal that a key press raised.
     const bool delivered = info.si_code == SI_KERNEL && signal != SIGHUP;
     if (signal > 0 && signal != SIGCHLD && !delivered) kill(child, signal);
   }

@@ -9,17 +9,17 @@
 
 namespace uc::lab {
 
-// Runs one of the lab's own steps, with nothing of the caller's, and returns its stdout. A non-zero
-// exit is an error that quotes its stderr.
+// Runs one of the lab's own commands on `host`, in a clean environment, and returns its stdout. A
+// non-zero exit is an error that quotes the command's stderr.
 absl::StatusOr<std::string> Ask(const Host& host, const std::vector<std::string>& argv,
                                 const std::string& input = "");
 
-// As Ask, for a step whose output does not matter.
+// Works like CaptureOnHost, but discards the output.
 absl::Status Tell(const Host& host, const std::vector<std::string>& argv,
                   const std::string& input = "");
 
-// Runs the user's command in this process's folder, with its environment, streams and signals, and
-// returns the exit code. This process can start no other afterwards.
+// Runs the user's command on `host`, with this process's folder, environment, streams and signals,
+// and returns the exit code. This process cannot start another process afterwards.
 absl::StatusOr<int> RunAsCaller(const Host& host, const std::vector<std::string>& argv);
 
 }  // namespace uc::lab

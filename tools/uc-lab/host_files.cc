@@ -34,7 +34,8 @@ struct User {
 constexpr std::array<User, 3> kUsers = {
     {{"root", "/root", 0}, {"admin", "/home/admin", 61001}, {"guest", "/home/guest", 61002}}};
 
-// What the real host may have, and a fresh server does not.
+// The paths that the real host may have but a fresh server does not. They are removed from each
+// host's copy.
 constexpr std::array kInherited = {"/etc/docker",
                                    "/etc/init.d/ucd",
                                    "/etc/ssh/ssh_config.d",
@@ -77,7 +78,8 @@ storage:
 http: {addr: ":5000"}
 )";
 
-// An init script that can only start: the lab ends processes by their ids.
+// Returns an init script that can only start its service, because the lab ends processes by their
+// ids.
 File ServiceFile(absl::string_view name, absl::string_view program, absl::string_view arguments,
                  absl::string_view preparation = ":") {
   constexpr char kScript[] = R"(#!/bin/sh
@@ -106,8 +108,8 @@ std::vector<File> NameFiles(const Lab& lab, const Host& host) {
   for (const Host& other : lab.hosts()) {
     absl::StrAppend(&hosts, other.Address(), " ", other.name, "\n");
   }
-  // Nothing listens there, so look-ups fail at once. Given a loopback address, Docker would hand
-  // its containers a public resolver instead.
+  // No DNS server listens on the gateway, so look-ups fail at once. Given a loopback address,
+  // Docker would hand its containers a public resolver instead.
   return {{"/etc/resolv.conf", absl::StrCat("nameserver ", kGatewayAddress, "\n")},
           {"/etc/hosts", hosts},
           {"/etc/hostname", host.name + "\n"},
@@ -128,7 +130,7 @@ std::vector<File> SshClientFiles(const Lab& lab, const SshKeys& keys) {
           {"/etc/ssh/ssh_config.d/uc-lab.conf", kSshConfig}};
 }
 
-// The lines of a file like /etc/passwd, but for those of the lab's own users.
+// Returns the lines of a file like /etc/passwd, without the lines of the lab's own users.
 std::string OtherAccounts(const std::string& path) {
   const std::string content = ReadFile(path).value_or("");
   std::string kept;
@@ -158,7 +160,8 @@ std::vector<File> AccountFiles() {
            0440}};
 }
 
-// Skips the flush of an atomic write: no lab outlives the real host's power.
+// Writes the files without the flush of an atomic write, because no lab outlives a power loss of
+// the real host.
 absl::Status Write(const std::vector<File>& files) {
   for (const File& file : files) {
     UC_RETURN_IF_ERROR(MakeFolders(std::filesystem::path(file.path).parent_path(), 0755));

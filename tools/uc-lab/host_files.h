@@ -1,4 +1,5 @@
-// What makes a copy of the real host's files a host of the lab: names, users, keys and services.
+// Writes the files that turn a copy of the real host's file system into a host of the lab: names,
+// users, keys and services.
 #pragma once
 
 #include <string>
@@ -8,7 +9,8 @@
 
 namespace uc::lab {
 
-// One key pair for the users and one for the servers. They open nothing outside their lab.
+// The lab's SSH keys: one pair for the users and one for the servers. They give no access outside
+// their lab.
 struct SshKeys {
   std::string user_private;
   std::string user_public;
@@ -19,7 +21,8 @@ struct SshKeys {
 absl::Status GenerateSshKeys(const Lab& lab);
 absl::StatusOr<SshKeys> ReadSshKeys(const Lab& lab);
 
-// Rewrites /etc, /root and more, so it refuses to run in any process but a host's init.
+// Rewrites /etc, /root and more. To protect the real host, it aborts in any process other than a
+// lab host's init.
 absl::Status WriteHostFiles(const Lab& lab, const Host& host, const SshKeys& keys);
 
 }  // namespace uc::lab

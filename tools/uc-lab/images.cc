@@ -19,8 +19,9 @@ namespace {
 constexpr char kCacheFolder[] = "/var/cache/uc-lab";
 constexpr char kEchoProgram[] = "/uc-lab-echo";
 
-// Arguments: the registry, busybox and the echo server. It imports rather than builds, which works
-// alike with every Docker client.
+// The script that makes the images. Its arguments are the registry, busybox and the echo server. It
+// uses `docker import` rather than `docker build`, because that works alike with every Docker
+// client.
 constexpr char kRecipe[] = R"(
 registry=$1
 root=$(mktemp -d /var/tmp/image.XXXXXX)
@@ -69,7 +70,7 @@ absl::Status SaveInCache(const std::string& storage, const std::string& entry) {
   const std::string draft = absl::StrCat(entry, ".", getpid());
   UC_RETURN_IF_ERROR(MakeFolders(draft));
   const absl::Status copied = CopyContents(storage, draft);
-  // The rename fails if another lab was quicker, whose images are as good.
+  // The rename fails if another lab has filled the cache first, and its images serve just as well.
   if (copied.ok()) std::rename(draft.c_str(), entry.c_str());
   UC_RETURN_IF_ERROR(RemoveAll(draft));
   return copied;

@@ -1,3 +1,4 @@
+// Builds the lab's test images.
 #pragma once
 
 #include "absl/status/status.h"
@@ -6,7 +7,8 @@
 namespace uc::lab {
 
 // Puts busybox, echo:v1, echo:v2 and echo:broken in the running registry, and leaves no image on
-// any engine. They are built once for given programs; later labs get a copy.
+// any engine. The images are cached until the programs in them change, so later labs only copy
+// them.
 absl::Status FillRegistry(const Lab& lab);
 
 }  // namespace uc::lab

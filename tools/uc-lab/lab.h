@@ -1,4 +1,4 @@
-// What a lab is made of, and where it keeps its files.
+// Describes the hosts of a lab, and where the lab keeps its files.
 #pragma once
 
 #include <cstdint>
@@ -17,38 +17,48 @@ inline constexpr char kLabsFolder[] = "/var/lib/uc-lab";
 inline constexpr char kGatewayAddress[] = "198.18.0.1";
 inline constexpr char kRegistryAddress[] = "198.18.0.1:5000";
 
-// Paths as a host sees them.
-inline constexpr char kBuildFolder[] = "/opt/uc-lab/build";  // The folder that holds uc-lab.
+// These paths are as a host of the lab sees them. kBuildFolder shows the folder that holds uc-lab.
+inline constexpr char kBuildFolder[] = "/opt/uc-lab/build";
 inline constexpr char kProgramLinksFolder[] = "/opt/uc-lab/bin";
 inline constexpr char kClientConfig[] = "/etc/uc-lab/uc/config.yaml";
 inline constexpr char kSystemPath[] =
     "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 enum class Role {
-  kRegistry,  // Also holds the bridge, and is the gateway that leads nowhere.
+  // The registry's host also holds the bridge, and is a gateway with no route out.
+  kRegistry,
   kClient,
   kMachine,
 };
 
+// One simulated computer of the lab: a set of namespaces with its own init process and file system.
 struct Host {
   std::string name;
   Role role = Role::kMachine;
-  int number = 0;      // The last byte of its addresses.
-  std::string folder;  // Its disks, on the real host.
-  std::string cgroup;  // The parent of its containers' cgroups.
+  // The last byte of the host's IP and MAC addresses.
+  int number = 0;
+  // The folder on the real host that holds this host's disks.
+  std::string folder;
+  // The parent cgroup of the host's containers.
+  std::string cgroup;
 
   std::string Address() const;
   std::string DataFolder() const { return folder + "/data"; }
-  // If this file exists, it is mounted over the data folder.
+  // Returns the path of the data disk's image. If that file exists, it is mounted over the data
+  // folder.
   std::string DataImage() const { return folder + "/data.img"; }
 };
 
+// A named set of hosts on one Linux machine: a registry, a client and the machines. The class only
+// describes the lab and keeps its record on disk; lifecycle.h starts and removes it.
 class Lab {
  public:
-  // The lab that UC_LAB names, whether or not it exists. It has no hosts until Create or Load.
+  // Returns the lab that UC_LAB names, whether or not it exists. It has no hosts until Create or
+  // Load is called.
   static absl::StatusOr<Lab> FromEnvironment();
 
-  // AlreadyExists if the lab does.
+  // Create makes the lab's folders and record, and returns AlreadyExists if the lab exists. Load
+  // reads the record of an existing lab.
   absl::Status Create(int machines);
   absl::Status Load();
 
@@ -56,7 +66,7 @@ class Lab {
   std::string Folder() const;
   std::string Cgroup() const;
 
-  // The registry, the client, then the machines.
+  // Returns all hosts in order: the registry, the client, then the machines.
   const std::vector<Host>& hosts() const { return hosts_; }
   const Host& registry() const { return hosts_[0]; }
   const Host& client() const { return hosts_[1]; }
@@ -65,7 +75,7 @@ class Lab {
   absl::StatusOr<Host> FindHost(absl::string_view name) const;
   absl::StatusOr<Host> FindMachine(absl::string_view name) const;
 
-  // How the user types `uc-lab ARGUMENTS` for this lab.
+  // Returns the command that the user types to run `uc-lab ARGUMENTS` on this lab.
   std::string CommandLine(absl::string_view arguments) const;
 
  private:
@@ -76,7 +86,7 @@ class Lab {
   std::vector<Host> hosts_;
 };
 
-// The folder that holds this program, and with it uc, ucd and the echo server.
+// Returns the folder that holds this program, and with it uc, ucd and the echo server.
 std::string ProgramFolder();
 
 }  // namespace uc::lab

@@ -75,14 +75,14 @@ std::vector<std::string> FoldersIn(const std::string& parent) {
   return folders;
 }
 
-// A cgroup's files cannot be removed; they go with its folder.
+// Removes a cgroup and its children. A cgroup's files cannot be removed; they go with its folder.
 absl::Status RemoveCgroup(const std::string& folder) {
   for (const std::string& child : FoldersIn(folder)) UC_RETURN_IF_ERROR(RemoveCgroup(child));
   return rmdir(folder.c_str()) == 0 || errno == ENOENT ? absl::OkStatus() : ErrnoError(folder);
 }
 
 absl::Status RemoveCgroups(const Lab& lab) {
-  // Version 2 has one hierarchy, version 1 one for each controller.
+  // Cgroups version 2 has one hierarchy, and version 1 has one for each controller.
   constexpr char kRoot[] = "/sys/fs/cgroup";
   if (PathExists(absl::StrCat(kRoot, "/cgroup.controllers"))) {
     return RemoveCgroup(kRoot + lab.Cgroup());

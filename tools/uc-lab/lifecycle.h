@@ -11,16 +11,20 @@ namespace uc::lab {
 
 struct UpOptions {
   int machines = 3;
+  // Whether to start only Docker and sshd on the machines, and form no cluster.
   bool bare = false;
-  // The size of each machine's data disk. With 0 they share the real host's free space.
+  // The size of each machine's data disk. With 0, the machines share the real host's free space.
   uint64_t disk_bytes = 0;
-  // Leaves a lab that failed to start in place, to look into.
+  // Whether to keep a lab that failed to start, so that it can be examined.
   bool keep_on_failure = false;
 };
 
+// Creates the lab, starts its hosts, fills the registry and, unless `options.bare`, forms the
+// cluster.
 absl::Status Up(Lab& lab, const UpOptions& options);
 
-// Needs no Load, so it also removes a damaged or half-made lab. It is no error if there is none.
+// Removes the lab. It needs no Lab::Load, so it also removes a damaged or half-made lab. A lab that
+// does not exist is not an error.
 absl::Status Down(const Lab& lab);
 
 std::string StatusTable(const Lab& lab);

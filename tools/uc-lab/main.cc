@@ -1,4 +1,4 @@
-// uc-lab: a real cluster on one Linux host. See docs/lab.md.
+// uc-lab runs a real cluster on one Linux host. See docs/lab.md.
 
 #include <unistd.h>
 

@@ -36,7 +36,8 @@ absl::Status MakeBridge(const Host& registry) {
                                           MacAddress(registry), registry.Address()));
 }
 
-// Runs `ip` with the real host's files and process ids, but in the bridge's network.
+// Adds the veth pair between the bridge and `host`. It runs `ip` with the real host's files and
+// process ids, but in the bridge's network namespace.
 absl::Status AddCable(const Host& registry, const Host& host) {
   UC_ASSIGN_OR_RETURN(const pid_t bridge, FindInit(registry));
   UC_ASSIGN_OR_RETURN(const pid_t init, FindInit(host));
@@ -57,7 +58,7 @@ absl::Status AddCable(const Host& registry, const Host& host) {
 
 absl::Status Connect(const Lab& lab, const Host& host) {
   if (host.role == Role::kRegistry) return MakeBridge(host);
-  // The kernel clears a dead host's network away in its own time, so its cable may still be there.
+  // The kernel removes a dead host's network in its own time, so the old veth pair may still exist.
   Tell(lab.registry(), {"ip", "link", "delete", "dev", host.name}).IgnoreError();
   UC_RETURN_IF_ERROR(AddCable(lab.registry(), host));
   return RunIp(host, absl::Substitute(R"(link set lo up

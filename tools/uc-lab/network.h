@@ -1,4 +1,5 @@
-// The lab's network: a bridge on the registry's host, and a cable from it to each other host.
+// Builds the lab's network: a bridge on the registry's host, and a veth pair from it to each other
+// host.
 #pragma once
 
 #include <vector>
@@ -8,11 +9,12 @@
 
 namespace uc::lab {
 
-// Plugs in a host that has just booted. The registry goes first.
+// Connects a host that has just booted. The registry must be connected first, because it holds the
+// bridge.
 absl::Status Connect(const Lab& lab, const Host& host);
 
-// Drops all traffic between these machines and the other machines, until Heal. Cuts add up, and
-// they hold across a machine's reboot.
+// Drops all traffic between `machines` and the other machines, until Heal is called. Partitions add
+// up, and they survive a machine's reboot.
 absl::Status Partition(const Lab& lab, const std::vector<Host>& machines);
 
 absl::Status Heal(const Lab& lab);

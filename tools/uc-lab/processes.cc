@@ -32,9 +32,11 @@ std::string ReadLink(const std::string& path) {
   return fs::read_symlink(path, error);
 }
 
-// Text that no other process has, even after the id is reused. Empty if the process has ended.
+// Returns text that identifies the process even after its id is reused, or an empty string if the
+// process has ended.
 std::string Identity(pid_t pid) {
-  constexpr size_t kStartTimeField = 19;  // Counted from the state, which follows "(name) ".
+  // The index counts from the state, which is the field after "(name) ".
+  constexpr size_t kStartTimeField = 19;
   const std::string stat = ReadFile(ProcPath(pid, "stat")).value_or("");
   const size_t name_end = stat.rfind(") ");
   if (name_end == std::string::npos) return "";
@@ -83,7 +85,8 @@ absl::Status KillAndWait(pid_t pid) {
 }  // namespace
 
 absl::Status RecordInit(const Host& host) {
-  pid_t pid = 0;  // getpid() would say 1.
+  // getpid() would return 1 here, so read the id from the real host's /proc.
+  pid_t pid = 0;
   if (!absl::SimpleAtoi(ReadLink("/proc/self"), &pid)) return ErrnoError("/proc/self");
   return WriteFileAtomically(host.folder + "/init", Identity(pid));
 }

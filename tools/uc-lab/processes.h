@@ -1,4 +1,5 @@
-// Finds and ends a host's processes. They are known by its PID namespace, never by name alone.
+// Finds and ends a host's processes. A process is identified by the host's PID namespace, never by
+// its name alone.
 #pragma once
 
 #include <sys/types.h>
@@ -10,14 +11,15 @@
 
 namespace uc::lab {
 
-// Notes the calling process as the host's init. Call it while /proc is still the real host's.
+// Records the calling process as the host's init. Call it while /proc is still the real host's.
 absl::Status RecordInit(const Host& host);
 
-// The id of the host's init as the real host sees it. FailedPrecondition if the host is down.
+// Returns the id of the host's init as the real host sees it, or FailedPrecondition if the host is
+// down.
 absl::StatusOr<pid_t> FindInit(const Host& host);
 
-// Kills the init, which takes every process of the host along, and waits until they are gone. It
-// is no error if the host is down.
+// Kills the host's init, and with it every process of the host, and waits until they are gone. A
+// host that is already down is not an error.
 absl::Status KillInit(const Host& host);
 
 // A program's file name, and its first argument if that matters.
@@ -26,9 +28,11 @@ struct Program {
   std::string subcommand;
 };
 
-// These two look at the host's own processes, not at those in its containers.
+// IsRunning and KillProgram look at the host's own processes, not at the processes in its
+// containers.
 bool IsRunning(const Host& host, const Program& program);
-// NotFound if the program does not run.
+// Kills every process of the program and waits for it. Returns NotFound if the program is not
+// running.
 absl::Status KillProgram(const Host& host, const Program& program);
 
 }  // namespace uc::lab

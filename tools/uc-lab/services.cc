@@ -56,7 +56,7 @@ absl::Status CheckDocker(const Host& host) {
 absl::Status CheckListens(const Host& host, int port) {
   UC_ASSIGN_OR_RETURN(const pid_t init, FindInit(host));
   for (const auto& [table, address_digits] : {std::pair{"tcp", 8}, std::pair{"tcp6", 32}}) {
-    // The local port, no peer, and the state LISTEN.
+    // A matching row has the local port, no peer, and the state LISTEN (0A).
     const std::string row = absl::StrFormat(":%04X %0*d:0000 0A", port, address_digits, 0);
     const std::string rows = ReadFile(absl::StrCat("/proc/", init, "/net/", table)).value_or("");
     if (absl::StrContains(rows, row)) return absl::OkStatus();
@@ -65,7 +65,8 @@ absl::Status CheckListens(const Host& host, int port) {
 }
 
 struct Service {
-  std::string name;  // Of its script in /etc/init.d.
+  // The name of the service's script in /etc/init.d.
+  std::string name;
   Program program;
   std::string log;
   std::function<absl::Status(const Host&)> check;
@@ -98,7 +99,7 @@ absl::Status Await(const Host& host, const Service& service) {
                    Ask(host, {"tail", "-n", "15", service.log}).value_or("")));
 }
 
-// Starts all of them before it waits for any.
+// Starts the services on all hosts before it waits for any of them.
 absl::Status StartServices(const std::vector<Host>& hosts,
                            std::vector<Service> (*services_of)(const Host&)) {
   for (const Host& host : hosts) {

@@ -12,10 +12,10 @@ namespace uc::lab {
 
 inline constexpr char kRegistryProgram[] = "docker-registry";
 
-// Starts whatever does not run on these hosts, and returns when all of it answers.
+// Starts whatever is not running on `hosts`, and returns when every service answers.
 absl::Status StartHosts(const Lab& lab, const std::vector<Host>& hosts);
 
-// Calls `check` until it passes. After `patience`, returns its last failure.
+// Calls `check` until it passes. After `timeout`, returns its last failure.
 absl::Status WaitUntil(absl::Duration patience, const std::function<absl::Status()>& check);
 
 }  // namespace uc::lab

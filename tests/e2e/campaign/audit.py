@@ -1,4 +1,4 @@
-"""What must hold once a round is over. Each check fails with an assertion."""
+"""The checks of what must hold once a round is over. Each check fails with an assertion."""
 
 import collections
 import json
@@ -12,7 +12,7 @@ ENDINGS = {"committed", "rolled_back", "paused", "abandoned"}
 
 
 class Survey:
-    """The cluster as uc tells it, and as each machine really is."""
+    """The cluster as uc reports it, and as each machine really is."""
 
     def __init__(self, lab):
         self.lab = lab
@@ -26,7 +26,7 @@ class Survey:
         ]
 
     def which_runs(self, shops):
-        """The one of them that runs, wholly."""
+        """Returns the element of `shops` whose containers are exactly those that run."""
         running = sorted((one["service"], one["mark"], one["tag"]) for one in self.running)
         matches = [shop for shop in shops if shop.containers() == running]
         assert matches, f"{running} runs, and none of {shops}"
@@ -36,7 +36,7 @@ class Survey:
         assert [line for seen in self.machines.values() for line in seen["crashes"]] == []
 
     def check_records(self):
-        """What runs is what is recorded, and no container or address is left over."""
+        """Checks that what runs is what is recorded, with no container or address left over."""
         for name, seen in self.machines.items():
             told = [one for one in self.replicas if one["machine"] == name]
             # A replica whose start failed stays listed, even if it never got a container.
@@ -61,7 +61,7 @@ class Survey:
             assert answered == {one["hostname"] for one in web}, name
 
     def check_volume(self):
-        """There is one, under the database."""
+        """Checks that only the database's machine has the volume, and returns the database."""
         (database,) = (
             one for one in self.replicas if one["service"] == "db" and not one["leftover"]
         )
@@ -77,7 +77,7 @@ def check_rollouts(lab):
 
 
 def check_events(lab, followed, survey):
-    """`followed` are the lines of a reader that has been there through every fault."""
+    """Checks the events. `followed` holds the lines of a reader that ran through every fault."""
     heard = [json.loads(line) for line in followed]
     kept = [json.loads(line) for line in lab.uc("events", "-o", "json").stdout.splitlines()]
     assert [one for one in heard if one["kind"] == "gap" and one["status"] != "ABSENT"] == []

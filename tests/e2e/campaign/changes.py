@@ -1,4 +1,4 @@
-"""The campaign's project, and what its user does to it."""
+"""The campaign's project, and the changes that its user makes to it."""
 
 import json
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ PROJECT = "shop"
 
 @dataclass(frozen=True)
 class Shop:
-    """What is to run. Each service has its number in the variable MARK."""
+    """One desired state of the project. Each service gets its number in the variable MARK."""
 
     web: int = 0
     worker: int = 0
@@ -19,7 +19,7 @@ class Shop:
     version: str = "v1"
 
     def containers(self):
-        """(service, mark, the image's tag) of each, sorted."""
+        """Returns (service, mark, the image's tag) for each container, sorted."""
         return [
             ("db", self.db, "v1"),
             *[("web", self.web, self.version)] * self.replicas,
@@ -44,9 +44,9 @@ class Shop:
 @dataclass(frozen=True)
 class Change:
     arguments: list
-    # What runs once it has succeeded. None if it must not succeed.
+    # The state that runs once the change has succeeded. None if the change must not succeed.
     result: Shop | None
-    # The machine that it drains.
+    # The machine that the change drains, if any.
     drained: str = ""
 
 

@@ -1,4 +1,4 @@
-"""What is done to a machine. Each fault lasts for a `with` block, and is mended at its end."""
+"""The faults to inject. Each lasts for a `with` block, and is repaired at the block's end."""
 
 import contextlib
 import functools
@@ -37,7 +37,7 @@ def partitioned(lab, machine):
 
 @contextlib.contextmanager
 def lossy(lab, machine):
-    """Drops a fifth of the packets that reach it."""
+    """Drops a fifth of the packets that reach the machine."""
     rules = """table inet loss { chain in { type filter hook prerouting priority -400
                                             iifname eth0 numgen random mod 5 0 drop; }; }"""
     lab.run(machine, "nft", "-f", "-", input=rules + "\n")
@@ -54,7 +54,7 @@ def no_registry(lab, _machine):
 
 @contextlib.contextmanager
 def full_disk(lab, machine):
-    """To the last block, root's too."""
+    """Fills the machine's data disk to the last block, including the blocks reserved for root."""
     filler = "/var/lib/docker/filler"
     script = f"fallocate -l 1G {filler} || true; sync; cat /dev/zero >{filler}2 || true"
     lab.shell(machine, script)
@@ -68,9 +68,10 @@ def full_disk(lab, machine):
 class Fault:
     name: str
     strike: Callable
-    # Its machine's replicas go on answering, so no request through another machine may fail.
+    # Whether the machine's replicas go on answering, so that no request through another machine may
+    # fail.
     harmless: bool = True
-    # Only a voter runs etcd.
+    # Whether the fault needs a machine that runs etcd, which only voters do.
     needs_voter: bool = False
 
 

@@ -39,7 +39,7 @@ def container(summary):
 
 
 def recorded_replicas():
-    """Each of them holds an address."""
+    """Returns the replicas in the machine's database. Each of them holds an address."""
     with tempfile.TemporaryDirectory() as folder:
         for file in Path("/var/lib/uc").glob("machine.db*"):
             shutil.copy(file, folder)
@@ -49,14 +49,14 @@ def recorded_replicas():
 
 
 def forwarded_to():
-    """The containers' addresses among the rules for published ports."""
+    """Returns the containers' addresses that appear in the rules for published ports."""
     rules = output("nft", "list table ip uc-routes")
     found = set(re.findall(r"\b10\.\d+\.\d+\.\d+\b", rules))
     return sorted(one for one in found if not one.endswith((".0", ".1")))
 
 
 def crashes():
-    """The campaign itself ends a daemon with SIGKILL alone."""
+    """Returns the log's reports of crashes, except SIGKILL, which the campaign itself sends."""
     log = "".join(file.read_text(errors="replace") for file in Path("/var/log/uc").glob("ucd.log*"))
     return re.findall(r".*(?:broken invariant|ucd exited|ucd was ended by signal (?!9\b)).*", log)
 

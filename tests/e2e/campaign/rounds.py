@@ -1,4 +1,6 @@
-"""A round: one change and one fault at once, under load; then the mending, and the audit."""
+"""Runs the campaign's rounds. A round makes one change and injects one fault at once, under load.
+It then repairs the fault, and audits the cluster.
+"""
 
 import contextlib
 import hashlib
@@ -20,7 +22,9 @@ SETTLE_SECONDS = 120
 
 
 def cycle(things, chance):
-    """Each of them once before any comes again, so that a short campaign repeats none."""
+    """Yields the items in random order, each once before any comes again, so that a short campaign
+    repeats none.
+    """
     while True:
         yield from chance.sample(things, len(things))
 
@@ -52,15 +56,17 @@ class Campaign:
             yield campaign
 
     def play(self, number):
-        """Prints what it does, and returns the round's figures."""
+        """Runs one round, prints what it does, and returns the round's figures."""
         make, fault = next(self.changes), next(self.faults)
         change = make(self.lab, self.shop, number, self.chance)
         victims = self.lab.machines
         if fault.needs_voter:
-            # A drain hands its machine's vote on, and then there is no etcd to strike.
+            # A drain moves its machine's vote to another machine, and then that machine has no
+            # etcd.
             victims = sorted(set(voters(self.lab)) - {change.drained})
         victim = victims[int(self.chance.random() * len(victims))]
-        # Most end within the lease of 5 s or soon after it, and some outlast a rollout's patience.
+        # Most faults end within the lease of 5 s or soon after it, and some outlast the time that a
+        # rollout waits for a machine.
         delay, length = self.chance.uniform(0, 2), self.chance.choice([1, 1, 3, 3, 8, 8, 8, 24])
         print(f"{number}: {make.__name__}; {fault.name} ({victim}) at {delay:.1f}s for {length}s")
 
@@ -97,14 +103,18 @@ class Campaign:
         return True
 
     def possible_after(self, change, code):
-        """An acknowledged change stands, a refused or undone one does not, and none is in part."""
+        """Returns the states that may run after this exit code. An acknowledged change stands, a
+        refused or undone change does not, and no change is applied in part.
+        """
         assert code in ((0, 1, 3, 4) if change.result else (1, 3, 4))
         if code == 0:
             return [change.result]
         return [self.shop, change.result] if code == 4 and change.result else [self.shop]
 
     def finish(self, change, code):
-        """Does what the manual says of a command that was cut short. True if a rollout paused."""
+        """Does what the manual says to do after a command that was cut short. Returns whether a
+        rollout had paused.
+        """
         rollouts = wait_until(lambda: audit.check_rollouts(self.lab), "an ending", SETTLE_SECONDS)
         paused = [one for one in rollouts if one["latest"] and one["state"] == "paused"]
         for rollout in paused:

@@ -1,4 +1,5 @@
-// uc-fuzz: libFuzzer, on the target that UC_FUZZ names. It first fills its corpus with the seeds.
+// uc-fuzz runs libFuzzer on the target that UC_FUZZ names. It first fills the corpus with that
+// target's seeds.
 
 #include <cstdint>
 #include <cstdlib>

@@ -5,7 +5,7 @@
 namespace uc::fuzz {
 namespace {
 
-// A target that breaks a promise aborts.
+// A target aborts if one of its properties does not hold, so the test needs no assertion for that.
 TEST(Fuzz, EveryTargetKeepsItsPromisesOnItsSeeds) {
   for (const Target& target : Targets()) {
     const std::set<std::string> seeds = SeedsOf(target);

@@ -1,3 +1,4 @@
+// A fake ImageSource for the resolver's tests.
 #pragma once
 
 #include <map>
@@ -9,36 +10,38 @@
 
 namespace uc::testing {
 
-// sha256: and 64 of `digit`.
+// Returns "sha256:" followed by 64 copies of `digit`.
 std::string Digest(char digit);
 
-// Machines with engines, and one registry. Set the fields before the first question.
+// Simulates the Docker engines of several machines, and one registry. Set the public fields before
+// the first query; queries may then come from any thread.
 class FakeImages : public ImageSource {
  public:
   struct Machine {
-    // By the reference that finds them.
+    // The machine's images, by the reference that finds them.
     std::map<std::string, v1::InspectImageResponse> images;
-    // Its reply to every question, and to those about the registry.
+    // If set, `failure` is the machine's reply to every query, and `registry_failure` to every
+    // query about the registry.
     absl::Status failure;
     absl::Status registry_failure;
   };
 
-  // Puts an image on a machine. `repo_digests` are NAME@DIGEST.
+  // Puts an image on a machine. Each of `repo_digests` has the form NAME@DIGEST.
   void Hold(const std::string& machine, const std::string& reference, const std::string& id,
             int64_t created, const std::vector<std::string>& repo_digests = {});
 
-  // Replies in the order of the request, or of the machines' names.
+  // Replies in the order of the request's machines, or in order of name if it lists none.
   absl::Status Ask(const v1::BroadcastRequest& request, const OnReply& on_reply) override;
 
   absl::StatusOr<std::vector<std::string>> MachinePlatforms() override { return machine_platforms; }
 
-  // Such as "local nginx:1" or "registry nginx:1 m1,m2".
+  // Returns the queries so far, such as "local nginx:1" or "registry nginx:1 m1,m2".
   std::vector<std::string> questions() const;
 
   std::map<std::string, Machine> machines = {{"m1", {}}, {"m2", {}}, {"m3", {}}};
-  // Digests by reference.
+  // The registry's digests, by reference.
   std::map<std::string, std::string> registry;
-  // Of every image in the registry.
+  // The platforms of every image in the registry.
   std::vector<std::string> registry_platforms;
   std::vector<std::string> machine_platforms = {"linux/amd64"};
 

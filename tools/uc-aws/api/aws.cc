@@ -27,7 +27,8 @@ Json TagList(const Strings& tags) {
   return list;
 }
 
-// Calls `page` with each token that it returns, from none to none.
+// Calls `page` with an empty token, then with each token that it returns, until it returns an empty
+// one.
 absl::Status ReadPages(
     const std::function<absl::StatusOr<std::string>(const std::string& token)>& page) {
   std::set<std::string> seen;
@@ -46,6 +47,8 @@ Strings Fields(const LifecycleAction& action) {
   return fields;
 }
 
+// Implements Aws over HTTP. SQS and EventBridge speak JSON; Auto Scaling takes forms and answers in
+// XML.
 class HttpAws final : public Aws {
  public:
   explicit HttpAws(Transport& transport) : transport_(transport) {}
@@ -249,7 +252,7 @@ class HttpAws final : public Aws {
     return all;
   }
 
-  // These calls report a failure inside a success.
+  // Calls PutTargets or RemoveTargets, which report failures in the body of a successful response.
   absl::Status ChangeTargets(const std::string& call, const Json& body) {
     UC_ASSIGN_OR_RETURN(const Json answer, Events(call, body));
     const Json& count = Member(answer, "FailedEntryCount");
@@ -267,7 +270,8 @@ class HttpAws final : public Aws {
     return Annotate(transport_.Post(kAutoScaling, request), call);
   }
 
-  // Returns the result's element in `document`.
+  // Makes an Auto Scaling call, parses the response into `document`, and returns its result
+  // element.
   absl::StatusOr<pugi::xml_node> Describe(const std::string& call, const Strings& fields,
                                           pugi::xml_document& document) {
     UC_ASSIGN_OR_RETURN(const std::string body, AutoScaling(call, fields));

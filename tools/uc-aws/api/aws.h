@@ -16,12 +16,14 @@ namespace uc::aws {
 inline constexpr char kTerminating[] = "autoscaling:EC2_INSTANCE_TERMINATING";
 inline constexpr char kLaunching[] = "autoscaling:EC2_INSTANCE_LAUNCHING";
 
+// An SQS queue.
 struct Queue {
   std::string url;
   Strings attributes;
   Strings tags;
 };
 
+// A message received from an SQS queue.
 struct Message {
   std::string id;
   std::string receipt;
@@ -30,20 +32,22 @@ struct Message {
 
 struct RuleTarget {
   std::string arn;
-  // It gets something other than the event as it is.
+  // Whether the target receives other input than the unchanged event.
   bool rewrites = false;
 };
 
+// An EventBridge rule.
 struct Rule {
   std::string name;
   std::string arn;
   std::string pattern;
   bool enabled = true;
   Strings tags;
-  // By id.
+  // The rule's targets, by id.
   std::map<std::string, RuleTarget> targets;
 };
 
+// A lifecycle hook of an Auto Scaling group.
 struct Hook {
   std::string group;
   std::string name;
@@ -52,19 +56,20 @@ struct Hook {
   absl::Duration timeout;
 };
 
-// One instance's wait at one hook.
+// Identifies one instance's wait at one lifecycle hook.
 struct LifecycleAction {
   bool operator==(const LifecycleAction&) const = default;
 
   std::string group;
   std::string hook;
   std::string instance;
-  // May be empty.
+  // The action's token. It may be empty.
   std::string token;
 };
 
-// Thread-safe. Throttling and faults of AWS's own are Unavailable, a missing queue or rule is
-// NotFound, and Auto Scaling's ValidationError is InvalidArgument. Lists are whole.
+// The interface to AWS in one account and region. It is thread-safe, and its lists are complete,
+// not single pages. Throttling and AWS's own faults are Unavailable, a missing queue or rule is
+// NotFound, and Auto Scaling's ValidationError is InvalidArgument.
 class Aws {
  public:
   virtual ~Aws() = default;
@@ -76,7 +81,7 @@ class Aws {
   virtual absl::Status TagQueue(const std::string& url, const Strings& tags) = 0;
   virtual absl::Status DeleteQueue(const std::string& url) = 0;
 
-  // Waits up to 20 s for messages, and hides them from other readers.
+  // Waits up to 20 s for messages, and hides them from other readers for `hide_for`.
   virtual absl::StatusOr<std::vector<Message>> Receive(const std::string& url,
                                                        absl::Duration hide_for,
                                                        const Cancellation& cancellation) = 0;
@@ -84,30 +89,31 @@ class Aws {
                                    absl::Duration from_now) = 0;
   virtual absl::Status DeleteMessage(const std::string& url, const std::string& receipt) = 0;
 
-  // With their tags and targets.
+  // Returns the rules whose names start with `prefix`, with their tags and targets.
   virtual absl::StatusOr<std::vector<Rule>> ListRules(const std::string& prefix) = 0;
-  // Enables it. Only a new rule gets the tags.
+  // Creates or updates a rule, and enables it. Only a new rule gets the tags.
   virtual absl::Status PutRule(const std::string& name, const std::string& pattern,
                                const Strings& tags) = 0;
   virtual absl::Status TagRule(const std::string& arn, const Strings& tags) = 0;
   virtual absl::Status PutTarget(const std::string& rule, const std::string& id,
                                  const std::string& arn) = 0;
   virtual absl::Status RemoveTarget(const std::string& rule, const std::string& id) = 0;
-  // It must have no targets.
+  // Deletes a rule, which must have no targets.
   virtual absl::Status DeleteRule(const std::string& name) = 0;
 
   virtual absl::StatusOr<std::vector<std::string>> ListGroups() = 0;
   virtual absl::StatusOr<std::vector<Hook>> ListHooks(const std::string& group) = 0;
   virtual absl::Status PutHook(const Hook& hook) = 0;
   virtual absl::Status DeleteHook(const std::string& group, const std::string& name) = 0;
+  // Restarts the timeout of a lifecycle action, so that the instance keeps waiting.
   virtual absl::Status Heartbeat(const LifecycleAction& action) = 0;
-  // `result` is CONTINUE or ABANDON.
+  // Ends a lifecycle action. `result` is CONTINUE or ABANDON.
   virtual absl::Status Complete(const LifecycleAction& action, const std::string& result) = 0;
 };
 
 class Transport;
 
-// It must not outlive the transport.
+// Returns the implementation that calls AWS over HTTP. It must not outlive `transport`.
 std::unique_ptr<Aws> MakeAws(Transport& transport);
 
 }  // namespace uc::aws

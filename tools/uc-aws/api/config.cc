@@ -66,7 +66,7 @@ absl::StatusOr<Sections> ParseIni(absl::string_view text) {
   absl::ConsumePrefix(&text, "\xef\xbb\xbf");
   Sections sections;
   Strings* section = nullptr;
-  // That of the last setting. A line that is indented further belongs to that setting.
+  // The indentation of the last setting. A line that is indented further belongs to that setting.
   size_t last_indent = std::string::npos;
   int number = 0;
   for (const absl::string_view raw : absl::StrSplit(text, '\n')) {

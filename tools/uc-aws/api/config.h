@@ -1,4 +1,5 @@
-// AWS's settings, from the environment and the shared files, and what follows from a region.
+// Reads AWS's settings from the environment and the shared files, and derives partitions and
+// endpoints from a region.
 #pragma once
 
 #include <map>
@@ -11,34 +12,39 @@ namespace uc::aws {
 
 using Strings = std::map<std::string, std::string>;
 
-// Empty if there is none.
+// Returns the value of `key`, or an empty string if there is none.
 std::string ValueOf(const Strings& strings, const std::string& key);
 
-// The settings of each section. Keys are in lower case, and nested settings are left out. An error
-// names the line, and never quotes it.
+// Returns the settings of each section of an INI file. Keys are in lower case, and nested settings
+// are left out. An error gives the line's number but never quotes the line, which may hold a
+// secret.
 absl::StatusOr<std::map<std::string, Strings>> ParseIni(absl::string_view text);
 
+// The AWS settings in effect: the environment, and the chosen profile's sections of the shared
+// files.
 struct Config {
   std::string Variable(const std::string& name) const { return ValueOf(environment, name); }
-  // The variable, else the profile's setting.
+  // Returns the environment variable `variable` if it is set, and otherwise the profile's setting
+  // `key`.
   std::string Setting(const std::string& variable, const std::string& key) const;
 
   Strings environment;
   std::string profile;
-  // It was named by a flag, and so beats keys in the environment.
+  // Whether a flag named the profile. Such a profile takes precedence over keys in the environment.
   bool profile_is_chosen = false;
-  // The profile's sections of the two files.
+  // The profile's sections of the credentials file and of the config file.
   Strings from_credentials_file;
   Strings from_config_file;
 };
 
-// An empty `profile` means AWS_PROFILE, else the default one, which need not exist.
+// Reads the shared files. An empty `profile` means AWS_PROFILE, or else the default profile, which
+// need not exist.
 absl::StatusOr<Config> LoadConfig(const Strings& environment, const std::string& profile);
 
 struct Service {
-  // In signatures and hostnames.
+  // The service's name in signatures and hostnames.
   const char* name;
-  // After AWS_ENDPOINT_URL_.
+  // The suffix of the service's AWS_ENDPOINT_URL_ variable.
   const char* variable;
 };
 
@@ -48,10 +54,10 @@ inline constexpr Service kAutoScaling = {"autoscaling", "AUTO_SCALING"};
 
 absl::Status ValidateRegion(const std::string& region);
 
-// As in an ARN: "aws", "aws-cn" and so on.
+// Returns the region's partition as an ARN writes it: "aws", "aws-cn" and so on.
 std::string PartitionOf(const std::string& region);
 
-// Ends in a slash.
+// Returns the URL to send the service's requests to. It ends in a slash.
 absl::StatusOr<std::string> EndpointOf(const Config& config, const Service& service,
                                        const std::string& region);
 

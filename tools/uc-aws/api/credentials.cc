@@ -23,7 +23,7 @@ constexpr int kMetadataSeconds = 2;
 constexpr absl::Duration kProcessTimeout = absl::Minutes(1);
 constexpr absl::Duration kRefreshAhead = absl::Minutes(5);
 constexpr absl::Duration kRefreshPause = absl::Seconds(30);
-// Keys that never expire may still be replaced in their file.
+// Even keys that never expire are read again after this time, because their file may have changed.
 constexpr absl::Duration kLongestHold = absl::Minutes(15);
 
 absl::StatusOr<Credentials> Checked(Credentials credentials) {
@@ -36,7 +36,7 @@ absl::StatusOr<Credentials> Checked(Credentials credentials) {
   return credentials;
 }
 
-// Nothing if `values` has neither half of a key.
+// Returns the keys in `values`, or nullopt if it has neither a key id nor a secret key.
 std::optional<Credentials> KeysIn(const Strings& values, bool upper_case) {
   const auto get = [&](const std::string& key) {
     return ValueOf(values, upper_case ? absl::AsciiStrToUpper(key) : key);
@@ -47,7 +47,7 @@ std::optional<Credentials> KeysIn(const Strings& values, bool upper_case) {
   return keys;
 }
 
-// No error quotes the document.
+// Reads credentials from a JSON document. No error quotes the document, which holds secrets.
 absl::StatusOr<Credentials> FromDocument(const Json& document, const std::string& token_key) {
   if (document.is_null()) return absl::InvalidArgumentError("the answer is not a JSON object");
   Credentials credentials = {Text(document, "AccessKeyId"), Text(document, "SecretAccessKey"),
@@ -61,7 +61,7 @@ absl::StatusOr<Credentials> FromDocument(const Json& document, const std::string
 }
 
 absl::StatusOr<Credentials> FromProcess(const Config& config, const std::string& command) {
-  // The setting is a command line, in the user's own file.
+  // The setting is a command line from the user's own file, so a shell may run it.
   UC_ASSIGN_OR_RETURN(const RunResult result,
                       RunProgram({"/bin/sh", "-c", command},
                                  {.environment = config.environment, .timeout = kProcessTimeout}));
@@ -90,7 +90,8 @@ absl::StatusOr<std::string> Fetch(const Config& config, const Http& http, const 
   return std::string(absl::StripAsciiWhitespace(response.body));
 }
 
-// Without TLS, the token and the keys must not leave this host.
+// Returns whether credentials may be fetched from `url`. Without TLS, the token and the keys must
+// not leave this host.
 bool IsSafeForKeys(absl::string_view url) {
   if (absl::StartsWith(url, "https://")) return true;
   if (!absl::ConsumePrefix(&url, "http://")) return false;
@@ -102,7 +103,7 @@ bool IsSafeForKeys(absl::string_view url) {
          (absl::StartsWith(host, "127.") && Ipv4Address::Parse(host).ok());
 }
 
-// Empty if there is none.
+// Returns the URL of the container credentials endpoint, or an empty string if none is set.
 std::string ContainerUrl(const Config& config) {
   const std::string path = config.Variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
   return path.empty() ? config.Variable("AWS_CONTAINER_CREDENTIALS_FULL_URI")
@@ -157,7 +158,8 @@ absl::StatusOr<Credentials> FromInstance(const Config& config, const Http& http)
   return FromDocument(ParseObject(body), "Token");
 }
 
-// Passing over these would act as somebody else.
+// Fails if a source of credentials is set up that uc-aws does not support. Skipping that source
+// would make uc-aws act under another identity.
 absl::Status RefuseOtherSources(const Config& config) {
   std::string found;
   for (const char* key : {"role_arn", "sso_session", "sso_start_url", "login_session"}) {

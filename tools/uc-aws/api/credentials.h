@@ -1,4 +1,4 @@
-// Finds AWS's credentials and region where AWS's own tools do.
+// Finds AWS's credentials and region in the places where AWS's own tools look.
 #pragma once
 
 #include <functional>
@@ -13,7 +13,7 @@
 
 namespace uc::aws {
 
-// SendHttp, or a test's stand-in.
+// Sends an HTTP request. This is SendHttp, except in tests.
 using Http = std::function<absl::StatusOr<HttpResponse>(const HttpRequest&)>;
 
 struct Credentials {
@@ -23,25 +23,28 @@ struct Credentials {
   absl::Time expires = absl::InfiniteFuture();
 };
 
-// Takes the first source that is set up: the environment, the credentials file, credential_process,
-// the config file, the container endpoint, IMDSv2. If that one fails, no other identity stands in.
+// Returns the credentials of the first source that is set up: the environment, the credentials
+// file, credential_process, the config file, the container endpoint, IMDSv2. If that source fails,
+// no later one is tried, because it would be another identity.
 absl::StatusOr<Credentials> FindCredentials(const Config& config, const Http& http);
 
-// `flag`, else AWS_REGION, AWS_DEFAULT_REGION, the profile's, and that of this instance.
+// Returns the first of these that is set: `flag`, AWS_REGION, AWS_DEFAULT_REGION, the profile's
+// region, and the region of this EC2 instance.
 absl::StatusOr<std::string> FindRegion(const std::string& flag, const Config& config,
                                        const Http& http);
 
-// Keeps credentials, and looks again before they expire. Thread-safe.
+// Caches credentials, and fetches new ones from the source before they expire. Thread-safe.
 class CredentialCache {
  public:
   using Source = std::function<absl::StatusOr<Credentials>()>;
 
   explicit CredentialCache(Source source) : source_(std::move(source)) {}
 
-  // If the source fails, those that it gave last serve until they expire. Else Unauthenticated.
+  // Returns the current credentials. If the source fails, the cached credentials serve until they
+  // expire; after that the error is Unauthenticated.
   absl::StatusOr<Credentials> Get(absl::Time now);
 
-  // AWS has refused them.
+  // Drops the cached credentials. Call this when AWS has refused them.
   void Forget();
 
  private:

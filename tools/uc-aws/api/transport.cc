@@ -52,7 +52,8 @@ absl::Status ErrorOf(const HttpResponse& response) {
   }
   const absl::StatusCode kind = CodeOf(response.status, code);
   if (code.empty()) return {kind, absl::StrCat("HTTP ", response.status)};
-  // AWS quotes a request whose signature is wrong, session token included.
+  // Only the first line is kept: after a wrong signature, AWS goes on to quote the request,
+  // including its session token.
   return {kind, Excerpt(absl::StrCat(code, ": ", message.substr(0, message.find('\n'))))};
 }
 

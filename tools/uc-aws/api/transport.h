@@ -1,4 +1,4 @@
-// One signed request to AWS, and what its errors mean.
+// Sends signed requests to AWS, and translates its errors.
 #pragma once
 
 #include <functional>
@@ -9,25 +9,26 @@
 
 namespace uc::aws {
 
-// The status for an answer that is not a success, with the codes that aws.h lists.
+// Returns the status for a response that is not a success, with the codes that aws.h lists.
 absl::Status ErrorOf(const HttpResponse& response);
 
-// Thread-safe.
+// Signs requests with cached credentials, sends them to a service's endpoint, and retries transient
+// failures as its options say. Thread-safe.
 class Transport {
  public:
   struct Options {
     Config config;
     std::string region;
     Http http = SendHttp;
-    // Gets the number of tries so far after one that is Unavailable. It may wait, and returns
-    // whether to try again. If not set, there is one try.
+    // Called after a try that is Unavailable, with the number of tries so far. It may wait, and
+    // returns whether to try again. If it is not set, each request is tried once.
     std::function<bool(int)> retry;
   };
 
   Transport(Options options, CredentialCache::Source source)
       : options_(std::move(options)), credentials_(std::move(source)) {}
 
-  // Signs `request`, posts it to the service, and returns the body of a success.
+  // Signs `request`, posts it to the service, and returns the body of a successful response.
   absl::StatusOr<std::string> Post(const Service& service, const HttpRequest& request);
 
  private:
@@ -37,7 +38,8 @@ class Transport {
   CredentialCache credentials_;
 };
 
-// For Options::retry: seven tries, within 25 s of growing, random pauses.
+// A function for Options::retry. It allows seven tries, with growing, random pauses of about 25 s
+// at most in all.
 bool BackOff(int tries);
 
 }  // namespace uc::aws

@@ -11,7 +11,8 @@ using enum Change::Resource;
 
 absl::StatusOr<Queue> CreateQueue(Aws& aws, const Wish& wish, const std::string& name) {
   UC_RETURN_IF_ERROR(aws.CreateQueue(name, WantedQueueAttributes(wish, ""), wish.owner.Tags()));
-  // A new queue takes a moment to show. One that another made meanwhile counts as created, too.
+  // A new queue takes a moment to appear. CreateQueue also succeeds if someone else has just made
+  // the queue, so its owner is checked too.
   for (int tries = 1;; ++tries) {
     absl::StatusOr<Queue> queue = aws.GetQueue(name);
     const absl::Status status =
@@ -70,11 +71,12 @@ absl::StatusOr<Observed> Observe(Aws& aws, const Owner& owner) {
     UC_ASSIGN_OR_RETURN(const std::vector<Rule> rules, aws.ListRules(wanted.name));
     observed.rules.insert(observed.rules.end(), rules.begin(), rules.end());
   }
-  // A group that is no longer named may still have a hook of ours.
+  // All groups are read, because a group that --group no longer names may still have one of our
+  // hooks.
   UC_ASSIGN_OR_RETURN(const std::vector<std::string> groups, aws.ListGroups());
   for (const std::string& group : groups) {
     const absl::StatusOr<std::vector<Hook>> hooks = aws.ListHooks(group);
-    // It has been deleted since it was listed.
+    // The group has been deleted since it was listed.
     if (absl::IsInvalidArgument(hooks.status())) continue;
     UC_RETURN_IF_ERROR(hooks.status());
     observed.groups.insert(group);

@@ -7,9 +7,11 @@
 
 namespace uc::aws {
 
+// Reads the queue and the rules that have the owner's names, and all groups with their hooks.
 absl::StatusOr<Observed> Observe(Aws& aws, const Owner& owner);
 
-// Makes the changes in order, and stops at the first that fails. Planning again gives the rest.
+// Makes the changes in order, and stops at the first that fails. Planning again gives the remaining
+// changes.
 absl::Status MakeChanges(Aws& aws, const Wish& wish, const Observed& observed,
                          const Changes& changes, const std::function<void(const Change&)>& on_made);
 

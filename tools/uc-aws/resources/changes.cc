@@ -16,7 +16,8 @@ using enum Change::Action;
 using enum Change::Resource;
 using Words = std::vector<std::string>;
 
-// Lists are sets.
+// Sorts every list in `json`, so that lists compare as sets. With `unwrap_single`, a list of one
+// element becomes that element.
 Json Sorted(Json json, bool unwrap_single) {
   if (!json.is_structured()) return json;
   for (Json& part : json) part = Sorted(part, unwrap_single);
@@ -29,7 +30,7 @@ bool SamePattern(const std::string& a, const std::string& b) {
   return Sorted(ParseObject(a), false) == Sorted(ParseObject(b), false);
 }
 
-// AWS gives a policy back in its own order, with a list of one as that one.
+// AWS returns a policy in its own order, and writes a list of one element as that element.
 bool SamePolicy(const std::string& a, const std::string& b) {
   return Sorted(ParseObject(a), true) == Sorted(ParseObject(b), true);
 }
@@ -126,7 +127,8 @@ void DropHooks(const Owner& owner, const std::vector<Hook>& wanted, const Observ
     if (hook.name == HookName(owner, kTerminating) || hook.name == HookName(owner, kLaunching)) {
       changes.steps.push_back({kDelete, kHook, hook.name, hook.group});
     } else {
-      // It has a queue, rules and maybe watchers of its own.
+      // The hook belongs to another --cluster name, which has its own queue, rules and perhaps
+      // watchers.
       changes.warnings.push_back(absl::StrCat(
           "the hook ", Excerpt(hook.name), " on ", Excerpt(hook.group),
           " stays: it was applied under another name; to delete it, destroy with that --cluster"));
@@ -201,7 +203,8 @@ Strings AttributesToSet(const Wish& wish, const Queue& queue) {
     const std::string actual = ValueOf(queue.attributes, wanted.first);
     return wanted.first == "Policy" ? SamePolicy(actual, wanted.second) : actual == wanted.second;
   });
-  // EventBridge cannot use AWS's own KMS key. This replaces it with SQS's encryption.
+  // EventBridge cannot send to a queue that uses the KMS key which AWS manages, so SQS's own
+  // encryption replaces that key.
   if (ValueOf(queue.attributes, "KmsMasterKeyId") == "alias/aws/sqs") {
     attributes["KmsMasterKeyId"] = "";
     attributes["SqsManagedSseEnabled"] = "true";

@@ -1,4 +1,5 @@
-// The difference between what a cluster wants in AWS and what is there. Nothing here calls AWS.
+// Computes the changes that take AWS from what is there to what a cluster wants. Nothing here calls
+// AWS.
 #pragma once
 
 #include <cstdint>
@@ -11,50 +12,56 @@
 
 namespace uc::aws {
 
-// Whoever owns it.
+// The resources that exist in AWS under the cluster's names, whoever owns them.
 struct Observed {
   std::optional<Queue> queue;
-  // Those whose names start with the name of one of the five.
+  // The rules whose names start with the name of one of the five desired rules.
   std::vector<Rule> rules;
-  // All in the region, and their hooks.
+  // All Auto Scaling groups in the region, and all their hooks.
   std::set<std::string> groups;
   std::vector<Hook> hooks;
 };
 
+// The creation, update or deletion of one resource.
 struct Change {
   enum class Action : uint8_t { kCreate, kUpdate, kDelete };
   enum class Resource : uint8_t { kQueue, kRule, kTarget, kHook };
 
   std::string ActionName() const;
   std::string ResourceName() const;
-  // Such as "update rule shop-ASGLifecycle (pattern, state)".
+  // Returns a line such as "update rule shop-ASGLifecycle (pattern, state)".
   std::string ToString() const;
 
   Action action;
   Resource resource;
-  // A target goes by its rule's.
+  // The resource's name. For a target, this is the name of its rule.
   std::string name;
-  // A hook's.
+  // The Auto Scaling group, if the resource is a hook.
   std::string group;
-  // For an update, what differs.
+  // The properties that differ, if the action is an update.
   std::vector<std::string> drift;
 };
 
 struct Changes {
-  // In the order in which to make them: no hook holds an instance while its events lead nowhere.
+  // The changes, in the order in which to make them. The order ensures that no hook holds an
+  // instance while its events cannot reach the queue.
   std::vector<Change> steps;
-  // What is left alone, and why.
+  // One line for each resource that is left alone, with the reason.
   std::vector<std::string> warnings;
 };
 
-// Fails if a group is missing, or a wanted name is another's.
+// Returns the changes that `apply` makes. Fails if a group does not exist, or if a desired name
+// belongs to someone else.
 absl::StatusOr<Changes> PlanApply(const Wish& wish, const Observed& observed);
+// Returns the changes that `destroy` makes. A resource that belongs to someone else gets a warning
+// instead.
 absl::StatusOr<Changes> PlanDestroy(const Owner& owner, const Observed& observed);
 
-// Those of the wanted attributes that the queue lacks.
+// Returns the desired attributes that the queue lacks or has other values for.
 Strings AttributesToSet(const Wish& wish, const Queue& queue);
 
-// FailedPrecondition, with the way out, unless the tags say that the resource is the owner's.
+// Returns FailedPrecondition, with advice on what to do, unless `tags` say that the resource
+// belongs to `owner`.
 absl::Status RequireOwned(const Owner& owner, const std::string& resource, const Strings& tags);
 
 }  // namespace uc::aws

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kMaxRuleName = 64;
 constexpr size_t kMaxRuleStem = 40;
-// With "-nth", a queue's 80.
+// A queue's name has at most 80 characters, including the suffix "-nth".
 constexpr size_t kMaxQueueStem = 76;
 constexpr size_t kHashDigits = 6;
 
@@ -28,7 +28,7 @@ std::string WithOnly(std::string name, absl::string_view punctuation) {
   return name;
 }
 
-// Adds a hash of the whole name, so that two names that were cut alike still differ.
+// Appends a hash of the whole name, so that two names that were truncated alike still differ.
 std::string Marked(const std::string& stem, const std::string& whole) {
   return absl::StrCat(stem, "-", Sha256Hex(whole).substr(0, kHashDigits));
 }
@@ -63,8 +63,8 @@ std::string QueuePolicy(const Wish& wish, const std::string& queue_arn) {
     statement["Principal"]["Service"] = services;
     statement["Condition"]["ArnLike"]["aws:SourceArn"] = sources;
   };
-  // arn:PARTITION:sqs:REGION:ACCOUNT:NAME. Whoever can send to the queue can drain machines, so
-  // those services may do it only on behalf of this account.
+  // The ARN is arn:PARTITION:sqs:REGION:ACCOUNT:NAME. Whoever can send to the queue can drain
+  // machines, so EventBridge and SQS may send only on behalf of this account.
   Words parts = absl::StrSplit(queue_arn, ':');
   parts.resize(6);
   const auto own = [&](const char* service) {
@@ -97,7 +97,7 @@ std::string QueueName(const std::string& cluster) {
 }
 
 std::string RuleName(const std::string& cluster, const std::string& kind) {
-  // After a hash, 16 characters of the kind still fit, and the five differ within those.
+  // Even after a hashed stem, 16 characters of the kind fit, and the five kinds differ within them.
   return absl::StrCat(RuleStem(cluster), "-", kind).substr(0, kMaxRuleName);
 }
 
@@ -150,7 +150,7 @@ std::string IamPolicy(const PolicyScope& scope) {
   };
   Words on_queue = {"sqs:GetQueueUrl", "sqs:GetQueueAttributes", "sqs:ListQueueTags"};
   Words on_groups;
-  // These cannot be held to a resource.
+  // IAM cannot restrict these actions to a resource.
   Words on_any = {"autoscaling:DescribeLifecycleHooks"};
   if (scope.apply) {
     add(on_queue, {"sqs:CreateQueue", "sqs:SetQueueAttributes", "sqs:TagQueue", "sqs:DeleteQueue"});

@@ -1,4 +1,4 @@
-// The resources that a cluster wants in AWS: their names, their marks and their content.
+// Describes the resources that a cluster wants in AWS: their names, their tags and their content.
 #pragma once
 
 #include <set>
@@ -15,26 +15,30 @@ inline constexpr char kTargetId[] = "uc-aws";
 inline constexpr char kRebalanceRule[] = "RebalanceRecommendation";
 inline constexpr absl::Duration kHookTimeout = absl::Seconds(300);
 
+// The cluster that owns resources in AWS. The resources are named after `name`, but only `id`
+// proves ownership.
 struct Owner {
   Strings Tags() const { return {{kNameTag, name}, {kOwnerTag, id}}; }
   bool Owns(const Strings& tags) const { return ValueOf(tags, kOwnerTag) == id; }
-  // Hooks take no tags, so their names hold the id. This is true under any name of the cluster.
+  // Returns whether the hook belongs to this cluster, under any of its names. Hooks take no tags,
+  // so their names hold the cluster's id.
   bool OwnsHook(const std::string& hook) const;
 
   std::string name;
   std::string id;
 };
 
+// What the flags of `apply` ask for. The desired queue, rules and hooks all follow from it.
 struct Wish {
   Owner owner;
   std::set<std::string> groups;
   bool launch_hook = false;
   bool rebalance = false;
-  // The ARNs of those that may send to the queue.
+  // The ARNs of the SNS topics that may send to the queue.
   std::set<std::string> sns_topics;
 };
 
-// It must do as a tag's value.
+// Checks that `name` is valid as the value of a tag.
 absl::Status ValidateClusterName(const std::string& name);
 
 std::string QueueName(const std::string& cluster);
@@ -44,29 +48,31 @@ std::string HookName(const Owner& owner, const std::string& transition);
 
 struct WantedRule {
   std::string name;
-  // Empty if it is switched off.
+  // The rule's event pattern. It is empty if the rule is switched off, and so should not exist.
   std::string pattern;
 };
 
-// Always the same five.
+// Returns the same five rules for any options, including a rule that is switched off.
 std::vector<WantedRule> WantedRules(const Wish& wish);
 std::vector<Hook> WantedHooks(const Wish& wish);
 
-// The policy names the queue's ARN, so before there is one it is left out.
+// Returns the queue's attributes. The policy names the queue's ARN, so it is left out while
+// `queue_arn` is empty.
 Strings WantedQueueAttributes(const Wish& wish, const std::string& queue_arn);
 
+// The resources and the commands that an IAM policy is to allow.
 struct PolicyScope {
   std::string cluster;
   std::string region;
   std::string account = "*";
-  // None means any.
+  // The Auto Scaling groups to allow. An empty set allows any group.
   std::set<std::string> groups;
-  // For plan, apply and destroy.
+  // Whether to allow `plan`, `apply` and `destroy`.
   bool apply = true;
   bool watch = true;
 };
 
-// The least IAM policy for those commands, as JSON.
+// Returns, as JSON, the least-privilege IAM policy for `scope`.
 std::string IamPolicy(const PolicyScope& scope);
 
 }  // namespace uc::aws

@@ -13,7 +13,8 @@ namespace {
 
 using enum Step::Kind;
 
-// Far longer than the queue keeps a message that may be repeated.
+// How long a closed record is kept, so that a repeated message is recognised. This is far longer
+// than the queue keeps a message.
 constexpr absl::Duration kClosedLifetime = absl::Hours(1);
 constexpr size_t kMaxVolumesBytes = 4096;
 
@@ -26,12 +27,12 @@ void Pause::Grow(absl::Time now) {
   until = now + length;
 }
 
-// A drain or a removal under way.
+// A drain or a removal that runs in the background.
 struct Cases::Job {
   Step step;
   Cancellation cancellation;
   absl::StatusOr<DrainResult> result = DrainResult();
-  // Set after `result`.
+  // The job sets this after it has written `result`.
   std::atomic<bool> done = false;
 };
 
@@ -57,12 +58,13 @@ absl::Status Cases::Refresh(bool with_machines) {
   }
   machines_are_fresh_ = false;
   if (!with_machines) return absl::OkStatus();
-  // After the records, so that a cordon which a record tells of shows here.
+  // The machines are read after the records, so that they show every cordon that a record mentions.
   UC_ASSIGN_OR_RETURN(const std::vector<Machine> machines, world_.cluster.ListMachines());
   machines_are_fresh_ = true;
   machines_.clear();
   for (const Machine& machine : machines) {
-    // An instance that has joined anew leaves its old machine behind, down.
+    // An instance that has joined again leaves its old machine behind, so prefer the machine that
+    // is up.
     if (machine.up || !machines_.contains(machine.instance)) machines_[machine.instance] = machine;
   }
   for (auto& [instance, one] : cases_) {
@@ -91,7 +93,7 @@ void Cases::Advance() {
     }
     if (one.unreadable || (!machines_are_fresh_ && !one.record.Closed())) continue;
     const absl::Status status = Advance(instance, one);
-    // If another has written the record, the next Refresh shows what.
+    // Aborted means that another watcher has written the record. The next Refresh reads that write.
     if (!status.ok() && !absl::IsAborted(status))
       world_.warn(absl::StrCat(Label(instance), ": writing its record: ", status.message()));
   }
@@ -111,7 +113,8 @@ absl::Status Cases::Advance(const std::string& instance, Case& one) {
       continue;
     }
     if (one.job != nullptr && step.kind != kCordon && step.kind != kComplete) {
-      // A drain cordons, so one that is no longer wanted must end first.
+      // A drain cordons the machine, so a drain that is no longer wanted must end before the
+      // uncordon.
       if (one.job->step.kind == kDrain && (step.kind == kUncordon || step.kind == kClose))
         one.job->cancellation.Cancel();
       return absl::OkStatus();
@@ -156,7 +159,7 @@ absl::Status Cases::Take(const std::string& instance, Case& one, const Step& ste
   } else if (step.kind == kComplete) {
     const Notice& notice = one.record.Find(step.notices.front())->notice;
     const absl::Status status = world_.aws.Complete(notice.action, step.text);
-    // It has timed out, or an earlier try did reach AWS.
+    // The action has timed out, or an earlier try did reach AWS.
     if (absl::IsInvalidArgument(status)) {
       world_.warn(absl::StrCat(label, ": its ", KindName(notice.kind),
                                " no longer waits: ", status.message()));
@@ -204,7 +207,7 @@ absl::Status Cases::Collect(const std::string& instance, Case& one) {
                                                    world_.timing, world_.now());
     if (job->result.ok())
       record.volumes_left = absl::StrJoin(result.volumes_left, ", ").substr(0, kMaxVolumesBytes);
-    // If this fails, the job stays, to be collected again.
+    // If the write fails, the job stays, and is collected again later.
     if (record != one.record) UC_RETURN_IF_ERROR(Write(instance, one, std::move(record)));
   }
   one.job = nullptr;
@@ -246,7 +249,7 @@ absl::Status Cases::Write(const std::string& instance, Case& one, Record record)
 void Cases::Release() {
   for (auto& [instance, one] : cases_) {
     if (one.job != nullptr) one.job->cancellation.Cancel();
-    // If this fails, the others only wait a little longer.
+    // If the release fails, the other watchers only wait a little longer before they take over.
     if (one.record.watcher == world_.watcher) Hold(instance, one, false).IgnoreError();
   }
 }

@@ -70,7 +70,7 @@ class SdkCluster final : public Cluster {
   absl::Status Remove(const std::string& machine, const Cancellation& cancellation) override {
     v1::RemoveMachineRequest request;
     request.set_machine(machine);
-    // Should it be there after all, it keeps what it has.
+    // If the machine is still running after all, it keeps its data.
     request.set_no_reset(true);
     const absl::Status status = client_.RemoveMachine(request, cancellation).status();
     return absl::IsNotFound(status) ? absl::OkStatus() : status;

@@ -15,7 +15,7 @@ namespace {
 
 using enum Notice::Kind;
 
-// SQS's own limit.
+// This is SQS's own limit.
 constexpr size_t kMaxMessageBytes = 1 << 20;
 constexpr size_t kMaxNameBytes = 255;
 constexpr absl::Duration kSpotWarning = absl::Minutes(2);
@@ -44,7 +44,8 @@ absl::Status Malformed(const std::string& key) {
   return absl::InvalidArgumentError(key + " is missing or malformed");
 }
 
-// A drain must not depend on a date's spelling, so one that cannot be read is `otherwise`.
+// Returns the time under `key`, or `otherwise` if it cannot be parsed. A drain must not depend on
+// how a date is spelt.
 absl::Time TimeAt(const Json& object, const std::string& key, absl::Time otherwise) {
   absl::Time time;
   for (const char* format : {absl::RFC3339_full, "%a, %d %b %Y %H:%M:%S GMT"}) {
@@ -76,7 +77,8 @@ absl::StatusOr<Reading> ReadAction(const Json& detail, Notice notice, bool broad
   if (action.group.empty() || !fits(action.group)) return Malformed("AutoScalingGroupName");
   if (action.hook.empty() || !fits(action.hook)) return Malformed("LifecycleHookName");
   if (!fits(action.token)) return Malformed("LifecycleActionToken");
-  // One action may come both ways: from EventBridge, and from its hook.
+  // One action may arrive both from EventBridge and from its hook, and must get the same id both
+  // times.
   if (!action.token.empty()) notice.id = Digest(transition + action.hook + action.token);
   return Reading{.notices = {notice}, .broadcast = broadcast};
 }
@@ -117,7 +119,7 @@ Reading ReadHealth(const Json& event, Notice notice) {
   notice.topic = Digest(Text(detail, "eventArn"));
   notice.due = TimeAt(detail, "startTime", notice.time);
   notice.until = TimeAt(detail, "endTime", notice.due);
-  // Either list may be missing.
+  // Either `affectedEntities` or `resources` may be missing.
   Json::array_t entities = Items(detail, "affectedEntities");
   if (entities.empty()) {
     for (const Json& name : Items(event, "resources")) entities.push_back({{"entityValue", name}});
@@ -125,7 +127,7 @@ Reading ReadHealth(const Json& event, Notice notice) {
   Reading reading;
   for (const Json& entity : entities) {
     const std::string value = Text(entity, "entityValue");
-    // It may be an ARN.
+    // The value is an instance id, or an ARN that ends in one.
     notice.instance = value.substr(value.rfind('/') + 1);
     const bool over =
         Text(detail, "statusCode") == "closed" || Text(entity, "status") == "RESOLVED";

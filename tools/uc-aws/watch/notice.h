@@ -1,4 +1,4 @@
-// What a message in the queue says of an instance.
+// Parses the queue's messages into notices about instances.
 #pragma once
 
 #include <cstdint>
@@ -9,17 +9,18 @@
 
 namespace uc::aws {
 
+// One thing that AWS has announced about one instance, whichever kind of message it came in.
 struct Notice {
   enum class Kind : uint8_t {
-    // The two lifecycle actions.
+    // The two lifecycle actions of Auto Scaling.
     kTerminate,
     kLaunch,
     kSpot,
     kRebalance,
     kScheduled,
-    // The scheduled change is over, or called off.
+    // A scheduled change is over, or has been called off.
     kUnscheduled,
-    // Changes of state.
+    // The instance has changed its state.
     kStopping,
     kShuttingDown,
     kTerminated,
@@ -28,42 +29,46 @@ struct Notice {
 
   bool operator==(const Notice&) const = default;
 
+  // Returns whether Auto Scaling holds the instance until `action` is completed.
   bool HasAction() const { return kind == Kind::kTerminate || kind == Kind::kLaunch; }
-  // Whether the machine is to be drained.
+  // Returns whether the notice calls for draining the machine.
   bool Drains() const {
     return kind != Kind::kLaunch && kind != Kind::kUnscheduled && kind != Kind::kRunning;
   }
 
   Kind kind = Kind::kRunning;
   std::string instance;
-  // The same for a repeated message.
+  // The notice's id. A repeated message gives the same id.
   std::string id;
-  // The same for all notices of one scheduled change.
+  // An id that all notices about one scheduled change share.
   std::string topic;
+  // When AWS issued the notice.
   absl::Time time;
-  // When the instance goes, and when the disturbance is over, as far as the message says.
+  // `due` is when the instance goes away, and `until` is when the disruption ends, as far as the
+  // message says.
   absl::Time due = absl::InfiniteFuture();
   absl::Time until;
-  // The instance will not come back.
+  // Whether the instance will never come back.
   bool for_good = false;
   LifecycleAction action;
 };
 
-// Such as "spot interruption". Records store these words.
+// Returns a name such as "spot interruption". Records store these names, so they must not change.
 std::string KindName(Notice::Kind kind);
 absl::StatusOr<Notice::Kind> ParseKind(const std::string& name);
 
+// The content of one queue message.
 struct Reading {
   std::vector<Notice> notices;
-  // If there are none, what the message was.
+  // A description of the message for the log, if it gave no notices.
   std::string skipped;
-  // It is an event of EventBridge, which tells of every hook. A hook's own notification comes only
-  // if that hook was pointed at the queue.
+  // Whether the message is a lifecycle event from EventBridge, which reports on every hook in the
+  // region. A hook's own notification arrives only if that hook was pointed at the queue.
   bool broadcast = false;
 };
 
-// Reads an event of EventBridge or a hook's own notification, bare or wrapped by SNS.
-// InvalidArgument if it is malformed. `now` stands in for a missing time.
+// Parses an EventBridge event or a hook's own notification, bare or wrapped by SNS. Returns
+// InvalidArgument if the message is malformed. `now` stands in for a missing time.
 absl::StatusOr<Reading> ReadMessage(const std::string& body, absl::Time now);
 
 }  // namespace uc::aws

@@ -13,18 +13,18 @@ using enum Notice::Kind;
 using enum Step::Kind;
 using Test = std::function<bool(const Entry&)>;
 
-// Keeps a record within a note's size.
+// This limit keeps a record within the size of a note.
 constexpr size_t kMaxEntries = 32;
-// A notice that leaves no time, or comes late, still gets this much.
+// A drain gets at least this long, even if its notice leaves no time or arrives late.
 constexpr absl::Duration kLeastDrain = absl::Seconds(30);
-// Auto Scaling waits no longer.
+// Auto Scaling holds an instance for no longer than this.
 constexpr absl::Duration kLongestDrain = absl::Hours(48);
 
 absl::Time Deadline(const Entry& entry) {
   return std::clamp(entry.notice.due, entry.received + kLeastDrain, entry.received + kLongestDrain);
 }
 
-// Whether `news` says that the danger of `notice` is over.
+// Returns whether `later` calls off the disruption that `notice` announced.
 bool Lifts(const Notice& news, const Notice& notice) {
   if (!notice.Drains() || notice.for_good || news.time < notice.time) return false;
   if (notice.kind == kScheduled) return news.kind == kUnscheduled && news.topic == notice.topic;
@@ -34,12 +34,13 @@ bool Lifts(const Notice& news, const Notice& notice) {
 bool IsOver(const Entry& entry, const Timing& timing, absl::Time now) {
   const Notice& notice = entry.notice;
   if (!notice.Drains() || notice.for_good || entry.Pending()) return false;
-  // An instance stays in a warm pool for any length of time.
+  // A termination that is not permanent never expires, because an instance may stay in a warm pool
+  // for any length of time.
   return entry.lifted || (entry.drained && notice.kind != kTerminate &&
                           now >= std::max(notice.until, entry.received) + timing.uncordon_after);
 }
 
-// The open entries of a record.
+// A view of the entries of a record that are not closed. It must not outlive the record.
 class Open {
  public:
   explicit Open(const Record& record) : record_(record) {}
@@ -51,7 +52,7 @@ class Open {
     return nullptr;
   }
 
-  // A step for all that pass the test, if any does.
+  // Returns one step for all open entries that pass `test`, or nullopt if none does.
   std::optional<Step> For(const Test& test, Step::Kind kind, const std::string& text = "") const {
     Step step = {.kind = kind, .text = text};
     for (const Entry& entry : record_.entries) {
@@ -76,6 +77,7 @@ bool HasOthersCordon(const Machine& machine) {
   return machine.cordon && !absl::StartsWith(*machine.cordon, kReasonPrefix);
 }
 
+// Returns the step that completes a lifecycle action, if one is ready to be completed.
 std::optional<Step> AnswerAutoScaling(const Open& open, const Machine* machine,
                                       const Timing& timing, absl::Time now) {
   if (const Entry* leaving = open.First([&](const Entry& entry) {
@@ -94,6 +96,8 @@ std::optional<Step> AnswerAutoScaling(const Open& open, const Machine* machine,
   return std::nullopt;
 }
 
+// Returns the step that closes the notices whose disruption is over, and that uncordons the machine
+// if no other notice stands.
 std::optional<Step> TakeBack(const Record& record, const Machine& machine, const Timing& timing,
                              absl::Time now) {
   const Open open(record);
@@ -109,6 +113,7 @@ std::optional<Step> TakeBack(const Record& record, const Machine& machine, const
   return open.For(over, kUncordon);
 }
 
+// Returns the step that cordons or drains the machine, if a notice still calls for that.
 std::optional<Step> TakeOut(const Record& record, const Machine& machine, absl::Time now) {
   const Open open(record);
   const auto undrained = [](const Entry& entry) { return Drains(entry) && !entry.drained; };
@@ -147,18 +152,18 @@ Record WithNotice(Record record, const Notice& notice, absl::Time now) {
   Entry added = {
       .notice = notice, .received = now, .closed = !notice.Drains() && !notice.HasAction()};
   for (Entry& entry : record.entries) {
-    // The queue keeps no order, so the good news may have come first.
+    // The queue keeps no order, so the notice that calls this one off may have arrived first.
     added.lifted |= entry.notice.time > notice.time && Lifts(entry.notice, notice);
     entry.lifted |= Lifts(notice, entry.notice);
     if (notice.kind == kTerminated && !entry.closed && entry.drained) added.drained = true;
-    // A new date replaces the old one.
+    // A new date for a scheduled change replaces the old date.
     if (notice.kind == kScheduled && entry.notice.kind == kScheduled &&
         entry.notice.topic == notice.topic && entry.notice.time < notice.time) {
       entry.closed = true;
     }
   }
   if (record.entries.size() >= kMaxEntries) {
-    // The oldest of those that matter least.
+    // Drop the oldest of the entries that matter least.
     const auto weight = [](const Entry& entry) {
       return entry.closed ? 0 : entry.Pending() ? 2 : 1;
     };

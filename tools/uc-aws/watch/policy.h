@@ -1,4 +1,5 @@
-// What to do next about an instance. Nothing here calls AWS or the cluster, or reads a clock.
+// Decides what to do next about an instance. Nothing here calls AWS or the cluster, or reads a
+// clock.
 #pragma once
 
 #include <cstdint>
@@ -10,62 +11,70 @@
 
 namespace uc::aws {
 
-// The reasons of the watchers' cordons start with this. They lift no other.
+// The prefix of the reason of every cordon that a watcher sets. Watchers lift no other cordon.
 inline constexpr char kReasonPrefix[] = "uc-aws: ";
-// How long a machine that is known to go must be silent, if AWS's word of its end does not come.
+// How long a machine that is known to go away must be down before it is removed, if AWS's notice of
+// the termination does not arrive.
 inline constexpr absl::Duration kGoneAfter = absl::Seconds(30);
 
+// The intervals and timeouts that the flags of `watch` set.
 struct Timing {
   absl::Duration heartbeat_interval = absl::Seconds(60);
   absl::Duration heartbeat_until = absl::Hours(48);
-  // For how long a drain that leaves something failed is tried again.
+  // How long to retry a drain that fails to move something.
   absl::Duration drain_retry = absl::Minutes(10);
-  // Between a drain and letting the instance go, for load balancers to notice.
+  // How long to hold an instance after its drain, so that load balancers notice.
   absl::Duration linger = absl::Seconds(10);
   absl::Duration launch_timeout = absl::Minutes(15);
-  // From the end of a danger that came to nothing.
+  // How long to wait before uncordoning a machine that was not taken away, counted from the end of
+  // the announced disruption.
   absl::Duration uncordon_after = absl::Minutes(30);
-  // How long a watcher is silent before another takes its work.
+  // How long a watcher may be silent before another takes over its work.
   absl::Duration takeover_after = absl::Seconds(15);
 };
 
+// A machine of the cluster that runs on an EC2 instance.
 struct Machine {
   std::string id;
   std::string name;
   std::string instance;
   bool up = false;
-  // Active, and with nothing wrong.
+  // Whether the machine is up, is an active member, and reports no problem.
   bool ready = false;
-  // The reason, if it is cordoned.
+  // The reason for the cordon, if the machine is cordoned.
   std::optional<std::string> cordon;
 };
 
+// The next thing to do about an instance. kComplete ends a lifecycle action, and kClose only marks
+// notices as finished in the record.
 struct Step {
   enum class Kind : uint8_t { kWait, kCordon, kDrain, kComplete, kUncordon, kRemove, kClose };
 
   Kind kind = Kind::kWait;
-  // The ids of the notices that it serves.
+  // The ids of the notices that the step serves.
   std::vector<std::string> notices;
-  // For a cordon or a drain, the reason: empty to keep another's. For kComplete, the result. For
-  // kClose, why.
+  // The meaning depends on the kind. kCordon and kDrain: the cordon's reason, or empty to keep
+  // someone else's. kComplete: the action's result. kClose: why the notices are closed.
   std::string text;
+  // The options of a drain.
   bool move_volumes = false;
   absl::Duration timeout;
 };
 
-// A notice that the record has already changes nothing.
+// Returns `record` with `notice` added. A notice that the record already has changes nothing.
 Record WithNotice(Record record, const Notice& notice, absl::Time now);
 
-// `machine` is null if the cluster has none for the instance. `down_for` is how long it has been
-// seen not to answer.
+// Returns the next step for the record's instance, or kWait. `machine` is null if the cluster has
+// no machine on the instance. `down_for` is how long the machine has been seen to be down.
 Step NextStep(const Record& record, const Machine* machine, absl::Duration down_for,
               const Timing& timing, absl::Time now);
 
-// The record once the step has succeeded.
+// Returns the record as it is after `step` has succeeded.
 Record AfterStep(Record record, const Step& step, absl::Time now);
 
-// The record once a drain has failed. Notices whose time is up count as drained. `passing` means
-// that the cluster could not be asked, as against could not do it.
+// Returns the record as it is after a drain has failed. Notices whose time is up count as drained.
+// `transient` means that the cluster could not be reached, rather than that it could not drain the
+// machine.
 Record AfterFailedDrain(Record record, const Step& step, bool passing, const Timing& timing,
                         absl::Time now);
 

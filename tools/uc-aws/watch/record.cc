@@ -8,7 +8,8 @@
 namespace uc::aws {
 namespace {
 
-// Calls `visit(key, field)` for each stored field but the kind. Keys may be added, never changed.
+// Calls `visit(key, field)` for each stored field except the kind. Keys may be added, but never
+// changed.
 template <typename AnyEntry, typename Visit>
 void VisitFields(AnyEntry& entry, const Visit& visit) {
   visit("id", entry.notice.id);

@@ -19,7 +19,7 @@ namespace {
 
 constexpr absl::Duration kBusyTick = absl::Milliseconds(500);
 constexpr absl::Duration kIdleTick = absl::Seconds(5);
-// More stay in the queue, and come again.
+// Messages beyond this limit stay in the queue, and are received again later.
 constexpr size_t kMaxHeld = 1000;
 
 std::string WatcherName() {
@@ -28,10 +28,11 @@ std::string WatcherName() {
   return absl::StrCat(Excerpt(host.data()), "/", RandomId().substr(0, 8));
 }
 
-// What the other threads have for the one that drives the Watcher.
+// Passes messages and wake-ups from the other threads to the thread that drives the Watcher.
+// Thread-safe.
 class Inbox {
  public:
-  // Waits while it is full.
+  // Adds the messages, and blocks while the inbox is full.
   void Deliver(const std::vector<Message>& messages, const Cancellation& stopping) {
     do {
       const absl::MutexLock lock(&mutex_);
@@ -69,7 +70,7 @@ void Watcher::Accept(const Message& message) {
   if (held_.size() >= kMaxHeld && !held_.contains(message.id)) return;
   const auto [place, added] = held_.try_emplace(message.id);
   Held& held = place->second;
-  // Only the latest receipt is sure to delete it.
+  // Only the latest receipt is sure to delete the message.
   held.receipt = message.receipt;
   held.hide_again = now + HideFor(world_.timing) / 3;
   if (!added) return;
@@ -104,7 +105,7 @@ absl::Duration Watcher::Tick() {
 
 absl::StatusOr<bool> Watcher::IsOurs(const Notice& notice, bool broadcast) {
   const bool launch = notice.kind == Notice::Kind::kLaunch;
-  // One that is being launched has a record before it has a machine.
+  // An instance that is being launched has a record before it has a machine.
   const Record* record = cases_.FindRecord(notice.instance);
   const bool known =
       cases_.FindMachine(notice.instance) != nullptr || (record != nullptr && !record->Closed());
@@ -115,14 +116,14 @@ absl::StatusOr<bool> Watcher::IsOurs(const Notice& notice, bool broadcast) {
   if (IsTransient(hooks.status()) ||
       (launch && !hooks.ok() && !absl::IsInvalidArgument(hooks.status())))
     return hooks.status();
-  // If AWS will not say whose hook it is, a machine that goes is still drained.
+  // If AWS refuses to list the hooks, a machine that is being terminated is still drained.
   bool our_group = false;
   bool others_hook = false;
   for (const Hook& hook : hooks.value_or(std::vector<Hook>())) {
     our_group |= owner_.OwnsHook(hook.name);
     others_hook |= hook.name == notice.action.hook;
   }
-  // Such as one that waits for a backup. It is for its owner to complete.
+  // Someone else's hook, such as one that waits for a backup, is for its owner to complete.
   if (broadcast && others_hook && (our_group || !queue_.given)) return false;
   return !launch || our_group;
 }
@@ -151,7 +152,8 @@ void Watcher::RecordNotices(Held& held) {
 
 void Watcher::SendHeartbeats() {
   std::vector<Entry> waiting = cases_.OwnPending();
-  // While the cluster takes no record, losing one more machine is the last thing that it needs.
+  // Notices that could not be recorded yet get heartbeats too. A cluster that cannot store a record
+  // must not lose another machine.
   for (const auto& [id, held] : held_) {
     for (const Notice& notice : held.unrecorded) {
       if (notice.HasAction() &&
@@ -213,13 +215,14 @@ bool Watcher::Tend(Held& held) {
     const absl::Status status = world_.aws.DeleteMessage(queue_.url, held.receipt);
     if (!status.ok()) world_.warn(std::string(status.message()));
     held.pause.Grow(now);
-    // If it is still there it comes again, and is known.
+    // If the message is still in the queue, it arrives again and is recognised as a repeat.
     return !IsTransient(status);
   }
   if (now >= held.hide_again) {
     const absl::Duration hide_for = HideFor(world_.timing);
     const absl::Status status = world_.aws.HideMessage(queue_.url, held.receipt, hide_for);
-    // A refusal means that it has expired, or that another reader has it. The record stands.
+    // A refusal means that the message has expired, or that another reader has it. The record
+    // remains either way.
     held.hide_again =
         status.ok() || IsTransient(status) ? now + hide_for / 3 : absl::InfiniteFuture();
     if (!status.ok()) world_.warn(std::string(status.message()));
@@ -247,7 +250,7 @@ void Watch(Aws& aws, Cluster& cluster, const Owner& owner, const Source& queue,
         inbox.Deliver(*messages, stopping);
         pause = {};
       } else if (messages.ok()) {
-        // In case that the server does not wait.
+        // Avoid a busy loop if the server does not wait for messages.
         stopping.Sleep(absl::Milliseconds(100));
         pause = {};
       } else if (!stopping.cancelled()) {
@@ -272,7 +275,7 @@ void Watch(Aws& aws, Cluster& cluster, const Owner& owner, const Source& queue,
        .now = absl::Now,
        .spawn = spawn,
        .info = [](const std::string& line) { LogInfo(line); },
-       // This leaves out what repeats.
+       // LogIfError suppresses repeated lines.
        .warn = [](const std::string& line) { LogIfError("watch", absl::UnknownError(line)); }},
       owner, queue);
   LogInfo("watching ", queue.url, " as ", name);

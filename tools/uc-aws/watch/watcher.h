@@ -1,5 +1,4 @@
-// Takes messages from the queue into the cluster's records, keeps them hidden and their lifecycle
-// actions alive while those are worked on, and then deletes them.
+// The watcher, which `uc-aws watch` runs to act on the messages in the queue.
 #pragma once
 
 #include <map>
@@ -14,65 +13,78 @@ namespace uc::aws {
 // The queue to read.
 struct Source {
   std::string url;
-  // The user named it, and so may have chosen which hooks' events go there.
+  // Whether the user named the queue with --queue-url, and so may have chosen which hooks' events
+  // go there.
   bool given = false;
 };
 
-// For how long a message is hidden at a time.
+// Returns how long a message is hidden from other readers at a time.
 absl::Duration HideFor(const Timing& timing);
 
-// It has no thread of its own, and waits for nothing but single calls. What fails is tried again at
-// a later Tick, and holds up nothing else.
+// Stores the notices of the queue's messages in the cluster's records. While a record is worked on,
+// the watcher keeps the message hidden and sends heartbeats for its lifecycle action; afterwards it
+// deletes the message.
+//
+// The watcher is not thread-safe, has no thread of its own, and blocks only for single calls.
+// Whatever fails is retried at a later Tick, and holds up nothing else.
 class Watcher {
  public:
   Watcher(Surroundings world, Owner owner, Source queue)
       : world_(std::move(world)), owner_(std::move(owner)), queue_(std::move(queue)) {}
 
+  // Takes a message that was received from the queue. The next Tick acts on it.
   void Accept(const Message& message);
 
-  // Does what is due. Returns the time to the next Tick, unless a message comes or a spawned call
-  // ends before.
+  // Does the work that is due, and returns the delay until the next Tick. Call it earlier if a
+  // message arrives or a spawned call ends.
   absl::Duration Tick();
 
-  // Hands its records and its messages back.
+  // Releases this watcher's records and messages, so that another watcher takes over at once.
   void Stop();
 
  private:
+  // A message that the watcher has received and not yet deleted.
   struct Held {
     std::string receipt;
     absl::Time received;
     absl::Time hide_again;
     bool broadcast = false;
-    // Those still to be recorded or skipped, and those whose lifecycle actions it waits for.
+    // `unrecorded` holds the notices that are still to be recorded or skipped. `awaited` holds the
+    // recorded notices whose lifecycle actions must end before the message is deleted.
     std::vector<Notice> unrecorded;
     std::vector<Notice> awaited;
     Pause pause;
   };
 
+  // The state of the heartbeats for one lifecycle action.
   struct Pulse {
     absl::Time next = absl::InfinitePast();
     Pause pause;
     bool hook_checked = false;
   };
 
+  // Returns whether the notice concerns this cluster, and its hook is one for the watcher to
+  // complete.
   absl::StatusOr<bool> IsOurs(const Notice& notice, bool broadcast);
   void RecordNotices(Held& held);
   void SendHeartbeats();
   void Beat(const Entry& entry, Pulse& pulse);
-  // Returns whether the message is done with.
+  // Deletes the message if its work is done, and otherwise keeps it hidden. Returns whether the
+  // watcher can forget the message.
   bool Tend(Held& held);
 
   const Surroundings world_;
   const Owner owner_;
   const Source queue_;
   Cases cases_{world_};
-  // By the message's id.
+  // The messages in flight, by message id.
   std::map<std::string, Held> held_;
-  // By the instance and the notice's id.
+  // The heartbeats, by instance id followed by notice id.
   std::map<std::string, Pulse> pulses_;
 };
 
-// Polls the queue and drives a Watcher, with real threads and time, until `stopping`.
+// Polls the queue and drives a Watcher, with real threads and real time, until `stopping` is
+// cancelled.
 void Watch(Aws& aws, Cluster& cluster, const Owner& owner, const Source& queue,
            const Timing& timing, const Cancellation& stopping);
 

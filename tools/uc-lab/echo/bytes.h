@@ -1,3 +1,4 @@
+// Converts between integers and big-endian bytes.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Buffered reading and writing of a socket, with just enough HTTP/1 for the echo server.
 #pragma once
 
 #include <cstddef>
@@ -8,19 +9,23 @@
 
 namespace uc::echo {
 
+// An HTTP/1 request, with its whole body.
 struct Request {
   std::string method;
   std::string path;
   std::string query;
-  std::map<std::string, std::string> headers;  // By lower-case name.
+  // The headers, by lower-case name.
+  std::map<std::string, std::string> headers;
   std::string body;
   bool keep_alive = true;
 
-  // Empty if absent.
+  // Returns the header's value, or an empty string if it is absent. `name` must be in lower case.
   std::string Header(const std::string& name) const;
 };
 
-// A connected socket, which it owns. Reads return nothing once the peer is gone or talks nonsense.
+// Owns a connected socket, and reads it through a buffer. Calls block, and the class is not
+// thread-safe. A read returns nullopt once the peer has closed the connection or sent malformed
+// data.
 class Connection {
  public:
   static constexpr size_t kMaxMessageBytes = 64 << 20;
@@ -30,7 +35,7 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  // Waits for input. Returns false if `stop_fd` becomes readable while there is none.
+  // Waits for input. Returns false if `stop_fd` becomes readable while there is no input.
   bool AwaitInput(int stop_fd) const;
 
   std::optional<std::string> Read(size_t count);

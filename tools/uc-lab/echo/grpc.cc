@@ -24,7 +24,7 @@ std::string Http2Frame(Type type, uint8_t flags, uint64_t stream, const std::str
          ToBigEndian(stream, 4) + payload;
 }
 
-// As an HPACK literal.
+// Encodes a header as an HPACK literal.
 std::string Header(const std::string& name, const std::string& value) {
   return ToBigEndian(name.size(), 2) + name + ToBigEndian(value.size(), 1) + value;
 }

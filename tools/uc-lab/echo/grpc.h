@@ -1,3 +1,4 @@
+// The echo server's gRPC support.
 #pragma once
 
 #include <string_view>
@@ -7,7 +8,7 @@
 namespace uc::echo {
 
 // Speaks just enough HTTP/2 to answer each call, whatever its method, with one gRPC message that
-// holds `text`. The first line of the client's preface has been read.
+// holds `text`. The caller must already have read the first line of the client's preface.
 void AnswerGrpc(Connection& connection, std::string_view text, int stop_fd);
 
 }  // namespace uc::echo

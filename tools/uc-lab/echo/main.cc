@@ -44,9 +44,11 @@ std::string Quoted(std::string_view text) {
   return quoted + '"';
 }
 
+// Answers HTTP, WebSocket, gRPC and UDP requests with the version and the identity of this replica.
+// Each connection gets a thread of its own.
 class Server {
  public:
-  // Stops when `stop_fd` becomes readable.
+  // The server stops when `stop_fd` becomes readable.
   Server(const std::string& version, int stop_fd) : stop_fd_(stop_fd) {
     std::array<char, 256> hostname{};
     gethostname(hostname.data(), hostname.size() - 1);
@@ -55,7 +57,8 @@ class Server {
                 ", \"machine\": " + Quoted(machine == nullptr ? "" : machine);
   }
 
-  // Returns once it is stopped and the requests in flight are answered.
+  // Accepts connections. Returns once the server has been stopped and has answered the requests in
+  // flight.
   void Serve(int listener) {
     std::array<pollfd, 2> waits = {{{listener, POLLIN, 0}, {stop_fd_, POLLIN, 0}}};
     while (poll(waits.data(), waits.size(), -1) < 0 || waits[1].revents == 0) AcceptAll(listener);
@@ -64,7 +67,7 @@ class Server {
     for (int open = connections_; open > 0; open = connections_) connections_.wait(open);
   }
 
-  // Never returns.
+  // Answers each UDP datagram on `socket`. Never returns.
   void AnswerDatagrams(int socket) const {
     while (true) {
       std::array<char, 1024> text{};
@@ -106,7 +109,7 @@ class Server {
     }
   }
 
-  // Returns whether the connection stays open.
+  // Answers one HTTP request, and returns whether the connection stays open.
   bool Answer(const Connection& connection, const Request& request) const {
     if (const size_t at = request.query.find("ms=");
         request.path == "/slow" && at != std::string::npos) {
@@ -143,7 +146,7 @@ int CheckHealth() {
   return connection.ReadLine() == "HTTP/1.1 200 OK" ? 0 : 1;
 }
 
-// Returns -1 on failure.
+// Returns a listening TCP socket, or -1 on failure.
 int Listen() {
   const int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
   const int on = 1;
@@ -155,7 +158,8 @@ int Listen() {
   return bound && listen(listener, SOMAXCONN) == 0 ? listener : -1;
 }
 
-// Nobody reads the signal from the descriptor, so it stays readable for every thread.
+// Returns a descriptor that becomes readable at SIGTERM or SIGINT. Nobody reads the signal from it,
+// so it stays readable for every thread.
 int WatchStopSignals() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -185,7 +189,8 @@ int RunServer() {
   std::thread([&server, datagrams] { server.AnswerDatagrams(datagrams); }).detach();
   server.Serve(listener);
   std::puts("echo-server stopped");
-  _exit(0);  // A thread may still be leaving the server, so it must not be destroyed.
+  // A detached thread may still be using the server, so exit without destroying it.
+  _exit(0);
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ void MixSha1Block(std::string_view block, std::array<uint32_t, 5>& state) {
   for (size_t i = 0; i < state.size(); ++i) state[i] += round[i];
 }
 
-// The handshake's hash, written out to keep OpenSSL out of the images.
+// Computes the handshake's SHA-1. It is implemented here to keep OpenSSL out of the images.
 std::string Sha1(std::string message) {
   const uint64_t bits = message.size() * 8;
   message += '\x80';
@@ -68,7 +68,8 @@ std::optional<Frame> ReadFrame(Connection& connection) {
   if (!head) return std::nullopt;
   uint64_t length = (*head)[1] & 0x7F;
   if (length >= 126) length = FromBigEndian(connection.Read(length == 126 ? 2 : 8).value_or(""));
-  const std::optional<std::string> mask = connection.Read(4);  // A client must send one.
+  // Every frame from a client has a mask.
+  const std::optional<std::string> mask = connection.Read(4);
   std::optional<std::string> payload = connection.Read(length);
   if (!mask || !payload) return std::nullopt;
   for (size_t i = 0; i < length; ++i) {

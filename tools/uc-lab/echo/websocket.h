@@ -1,3 +1,4 @@
+// The echo server's WebSocket support.
 #pragma once
 
 #include "tools/uc-lab/echo/connection.h"

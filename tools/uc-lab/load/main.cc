@@ -1,4 +1,4 @@
-// Load for the end-to-end tests. See docs/testing.md.
+// uc-lab-load generates traffic for the end-to-end tests. See docs/testing.md.
 #include <iostream>
 #include <latch>
 #include <map>
@@ -23,7 +23,7 @@ WEBSOCKET_HOSTNAME is empty, it also holds a WebSocket through each address. It 
 a line of JSON: once every sender has had an answer, for each line of input, and at the end.
 )";
 
-// Thread-safe.
+// Counts the answers and lists the failures of all senders. Thread-safe.
 class Tally {
  public:
   void Add(const std::string& address, const std::string& kind,
@@ -54,7 +54,7 @@ class Tally {
   size_t sent_ ABSL_GUARDED_BY(mutex_) = 0;
   std::vector<std::string> failures_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, size_t> versions_ ABSL_GUARDED_BY(mutex_);
-  // By address and kind.
+  // The number of answers, by address and then by kind of request.
   std::map<std::string, std::map<std::string, size_t>> answered_ ABSL_GUARDED_BY(mutex_);
 };
 
@@ -65,7 +65,8 @@ struct Job {
 
 std::vector<Job> JobsFor(const std::vector<std::string>& addresses, const std::string& hostname,
                          uint32_t rate, const std::string& websocket_hostname) {
-  // One request in this many opens a connection of its own.
+  // The number of quick senders for each address. One of them opens a new connection for every
+  // request.
   constexpr int kQuickSenders = 6;
   const absl::Duration interval = absl::Seconds(kQuickSenders * addresses.size()) / rate;
   std::vector<Job> jobs;

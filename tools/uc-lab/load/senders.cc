@@ -68,7 +68,8 @@ absl::StatusOr<Head> Exchange(Connection& connection, const std::string& request
   return Broken();
 }
 
-// Returns the version that answered. `kept` is left open only if it may be used again.
+// Sends one request, and returns the version that answered. `kept` is left open only if it may be
+// used again.
 absl::StatusOr<std::string> Request(const Sender& sender, const std::string& method,
                                     std::unique_ptr<Connection>& kept) {
   std::unique_ptr<Connection> connection = std::move(kept);
@@ -105,7 +106,8 @@ absl::StatusOr<std::unique_ptr<Connection>> OpenWebSocket(const Sender& sender) 
   return connection;
 }
 
-// A short text frame. Its mask is zero, which leaves the text as it is.
+// Sends a short text frame and checks its echo. The frame's mask is zero, which leaves the text as
+// it is.
 absl::StatusOr<std::string> Echo(Connection& connection, const std::string& text) {
   const auto size = static_cast<char>(text.size());
   const std::string sent = std::string{'\x81', static_cast<char>(size | 0x80), 0, 0, 0, 0} + text;
@@ -114,7 +116,8 @@ absl::StatusOr<std::string> Echo(Connection& connection, const std::string& text
   return "";
 }
 
-// Sleeps until the next turn. Of the time lost to slow answers, up to a second is made up for.
+// Advances `send_at` by `interval` and sleeps until then. Up to a second of the time lost to slow
+// answers is made up for. Returns false once `stopping` is cancelled.
 bool AwaitTurn(absl::Time& turn, absl::Duration interval, const Cancellation& stopping) {
   const absl::Time now = absl::Now();
   turn = std::max(turn + interval, now - absl::Seconds(1));
@@ -139,7 +142,7 @@ void HoldWebSocket(const Sender& sender, const Report& report, const Cancellatio
   const absl::StatusOr<std::unique_ptr<Connection>> connection = OpenWebSocket(sender);
   if (!connection.ok()) return report("WebSocket", connection.status());
   absl::Time turn = absl::Now();
-  // The last message goes after the stop, and shows that it was open to the end.
+  // The last message is sent after the stop, to show that the WebSocket stayed open to the end.
   bool last = false;
   for (int count = 0;; ++count) {
     const absl::StatusOr<std::string> echoed = Echo(**connection, absl::StrCat(count));

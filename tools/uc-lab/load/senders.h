@@ -1,4 +1,5 @@
-// Clients of the echo server that never retry: whatever goes wrong is told as a failure.
+// Clients of the echo server. They never retry, so that everything that goes wrong is reported as a
+// failure.
 #pragma once
 
 #include <cstdint>
@@ -11,25 +12,29 @@
 
 namespace uc::load {
 
+// The settings of one client.
 struct Sender {
-  // An IPv4 address, whose port 80 it uses.
+  // The IPv4 address to connect to, on port 80.
   std::string address;
   std::string hostname;
-  // From the start of one request or message to the start of the next, if it is answered by then.
+  // The time from the start of one request or message to the start of the next, if the answer has
+  // come by then.
   absl::Duration interval;
   bool keep_alive = true;
   // How long the server is asked to take over each answer.
   absl::Duration delay;
 };
 
-// Told the kind of each request ("GET kept", "POST new", "GET slow", "WebSocket"), and the version
-// that answered it or what went wrong.
+// Receives the kind of each request ("GET kept", "POST new", "GET slow", "WebSocket"), and either
+// the version that answered it or the error.
 using Report = std::function<void(const std::string& kind, const absl::StatusOr<std::string>&)>;
 
-// Sends GETs and POSTs in turn until `stopping`, and finishes the one in flight.
+// Sends GETs and POSTs alternately until `stopping` is cancelled, and finishes the request in
+// flight.
 void SendRequests(const Sender& sender, const Report& report, const Cancellation& stopping);
 
-// Has messages echoed over one WebSocket, until `stopping` or its first failure.
+// Sends messages over one WebSocket and checks their echoes, until `stopping` is cancelled or a
+// message fails.
 void HoldWebSocket(const Sender& sender, const Report& report, const Cancellation& stopping);
 
 }  // namespace uc::load

@@ -69,7 +69,8 @@ class SimulatedEngine final : public Engine {
     return containers_.erase(name) > 0 ? absl::OkStatus() : absl::NotFoundError(name);
   }
 
-  // Nothing happens to a container but what its keeper does, and that looks again by itself.
+  // Reports no changes. Only a replica's controller changes its container, and the controller
+  // observes the result by itself.
   absl::Status WatchContainers(Name /*label*/, absl::Time /*since*/, absl::Duration duration,
                                const std::function<void(Name)>& /*on_change*/,
                                const Cancellation& cancellation) override {

@@ -1,3 +1,4 @@
+// A simulated Docker engine, for the benchmarks that run many machines.
 #pragma once
 
 #include <memory>
@@ -7,11 +8,11 @@
 
 namespace uc::lab {
 
-// How long it takes to list its images, so that a benchmark has a slow query to broadcast.
+// How long the engine takes to list its images. This gives a benchmark a slow query to broadcast.
 inline constexpr absl::Duration kImageListTime = absl::Seconds(1);
 
-// An engine that holds every image, and whose containers are only records: they start and stop at
-// once. It has no volumes, and runs no commands.
+// Returns an engine that holds every image, and whose containers are only records that start and
+// stop at once. It has no volumes, and runs no commands.
 std::unique_ptr<Engine> SimulateEngine();
 
 }  // namespace uc::lab

@@ -1,5 +1,5 @@
-// The daemon with a simulated engine and mesh, so that one host can run hundreds. See
-// docs/performance.md.
+// uc-lab-machine is the daemon with a simulated engine and mesh, so that one host can run hundreds
+// of machines. See docs/performance.md.
 
 #include <sys/socket.h>
 
@@ -23,7 +23,7 @@
 namespace uc::lab {
 namespace {
 
-// That of the echo server.
+// The echo server's port.
 constexpr uint16_t kReplicaPort = 8080;
 
 absl::Status Serve(const std::string& folder) {
@@ -43,7 +43,7 @@ absl::Status Serve(const std::string& folder) {
                      .start_mesh = [](const auto&) { return std::make_unique<SimulatedMesh>(); }}));
   UC_ASSIGN_OR_RETURN(const auto server,
                       ServeClients(*daemon, DaemonSocketPath(folders), kServiceGroup));
-  // Every replica is ready, for their addresses all lead here.
+  // Every replica's address leads to this socket, so every replica counts as ready.
   UC_ASSIGN_OR_RETURN(const Fd port,
                       Listen(SocketAddress(Ipv4Address(), kReplicaPort), SOCK_STREAM));
   while (true) const Fd closed(accept(port.get(), nullptr, nullptr));

@@ -8,7 +8,8 @@
 
 namespace uc::lab {
 
-// For a network namespace that has its mesh address already, and a plain route to the others.
+// A mesh that sets up neither WireGuard nor a firewall. The daemon's network namespace must already
+// have its mesh address, and a plain route to the other machines.
 class SimulatedMesh final : public Mesh {
  public:
   absl::Status SetPeers(std::vector<MeshPeer> /*peers*/) override { return {}; }

@@ -1,4 +1,4 @@
-// Nothing here opens a socket. tests/e2e/test_aws.py has the signatures, and the credentials that
+// No test here opens a socket. tests/e2e/test_aws.py tests the signatures, and the credentials that
 // come from a server.
 #include <deque>
 #include <random>

@@ -54,13 +54,14 @@ TEST(IamTest, AllowsTheWatcherOnlyWhatItCalls) {
               Not(HasSubstr("ReceiveMessage")));
 }
 
+// A fake AWS account and the resources that a cluster wants in it.
 struct Account {
   Account() {
     aws.groups["web"];
     aws.groups["other"]["backup"] = {"other", "backup", kTerminating};
   }
 
-  // Returns the steps, and then the warnings.
+  // Runs apply or destroy. Returns a line for each change, followed by the warnings.
   absl::StatusOr<Lines> Run(bool destroy = false) {
     UC_ASSIGN_OR_RETURN(const Observed observed, Observe(aws, wish.owner));
     UC_ASSIGN_OR_RETURN(const Changes changes,

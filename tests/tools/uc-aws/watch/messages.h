@@ -1,4 +1,4 @@
-// Messages as AWS sends them.
+// Builds queue messages in the formats in which AWS sends them.
 #pragma once
 
 #include <string>

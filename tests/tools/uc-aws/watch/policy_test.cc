@@ -125,7 +125,8 @@ Record RecordOf(const std::vector<Json>& messages) {
   return record;
 }
 
-// Takes each step with success, at each of the times, and tells them.
+// Runs the policy at each of `times`, letting every step succeed. Returns the steps as text, with a
+// bar after each time.
 std::string Story(Record record, std::optional<Machine> machine, const std::vector<int>& times) {
   std::string story;
   for (const int time : times) {

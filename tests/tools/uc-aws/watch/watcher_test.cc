@@ -18,7 +18,8 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 
-// The machines m1, m2 and m3, on the instances i-1, i-2 and i-3.
+// A cluster in memory. It starts with the machines m1, m2 and m3, on the instances i-1, i-2 and
+// i-3.
 class FakeCluster : public Cluster {
  public:
   FakeCluster() {
@@ -88,10 +89,12 @@ class FakeCluster : public Cluster {
   uint64_t writes = 0;
   absl::Status fault;
   bool lose_replies = false;
-  // Runs once.
+  // Runs once, at the end of the next ListNotes.
   std::function<void()> after_listing = [] {};
 };
 
+// Runs any number of watchers against one fake account and one fake cluster, on one thread and in
+// simulated time.
 class WatcherTest : public ::testing::Test {
  protected:
   struct Process {
@@ -149,7 +152,7 @@ class WatcherTest : public ::testing::Test {
   FakeAws aws_;
   FakeCluster cluster_;
   Timing timing_ = {.linger = absl::ZeroDuration()};
-  // While it is set, no drain or removal ends.
+  // While this is true, no drain or removal ends.
   bool slow_ = false;
   std::list<Process> processes_;
   int started_ = 0;
@@ -237,7 +240,7 @@ TEST_F(WatcherTest, TwoWatchersWithTheSameActionDoEachThingOnce) {
   Process& second = Start();
   slow_ = true;
   const LifecycleAction action = Hold("i-2");
-  // The second records and claims it between the first one's read and its write.
+  // The second watcher records and claims the action between the first watcher's read and write.
   cluster_.after_listing = [&] {
     Send(BySns(Direct(action)));
     Turn(second);
@@ -384,13 +387,13 @@ TEST_F(WatcherTest, AnInstanceIsHeldWhileTheQuorumNeedsItsVote) {
     return entry;
   };
   auto* leaving = add("m2");
-  // The last machine has nobody to wait for.
+  // The last machine has no other machine to hand its vote to, so its drain does not fail.
   EXPECT_THAT(JudgeDrain("m2", {}, list).failed, IsEmpty());
   add("m1");
   cluster_.drains["m2"] = JudgeDrain("m2", {}, list);
   Start();
   Hold("i-2");
-  // Longer than the hook's timeout.
+  // This is longer than the hook's timeout.
   Pass(400);
   EXPECT_EQ(aws_.Count("Complete"), 0);
   EXPECT_EQ(aws_.ResultOf("i-2"), "");

@@ -9,7 +9,8 @@
 
 namespace uc::aws {
 
-// One account's region, with a clock that the test moves. Not thread-safe.
+// Simulates one region of one AWS account in memory. The test moves the clock by setting `now`, and
+// injects errors through `faults`. Not thread-safe.
 class FakeAws : public Aws {
  public:
   struct Stored {
@@ -22,18 +23,20 @@ class FakeAws : public Aws {
     LifecycleAction action;
     absl::Time last_heard;
     absl::Duration timeout;
-    // CONTINUE, ABANDON or, once it is noticed, "timed out".
+    // CONTINUE, ABANDON or, once ResultOf has noticed the timeout, "timed out".
     std::string result;
   };
 
   static constexpr absl::Duration kRetention = absl::Seconds(300);
 
-  // Messages go to one list, whichever queue is named.
+  // Adds a message. All queues share one list of messages.
   void Send(const std::string& body);
-  // Those that have not expired.
+  // Returns the number of messages that have not expired.
   size_t MessageCount();
+  // Makes an instance wait at a hook, until the action is completed or `timeout` passes without a
+  // heartbeat.
   void Wait(const LifecycleAction& action, absl::Duration timeout = absl::Seconds(300));
-  // Empty while it waits.
+  // Returns how the instance's lifecycle action ended, or an empty string while it still waits.
   std::string ResultOf(const std::string& instance);
   size_t Count(const std::string& call) const;
 
@@ -64,11 +67,11 @@ class FakeAws : public Aws {
   absl::Status Complete(const LifecycleAction& action, const std::string& result) override;
 
   absl::Time now = absl::FromUnixSeconds(1'800'000'000);
-  // All by name, which is also a queue's URL and a rule's ARN.
+  // The resources, by name. The name also serves as a queue's URL and as a rule's ARN.
   std::map<std::string, Queue> queues;
   std::map<std::string, Rule> rules;
   std::map<std::string, std::map<std::string, Hook>> groups;
-  // Calls, by the names of their methods, that fail and do nothing.
+  // The errors to return, by method name. A call that fails has no effect.
   std::map<std::string, absl::Status> faults;
   std::vector<std::string> calls;
 
@@ -77,7 +80,7 @@ class FakeAws : public Aws {
   absl::StatusOr<Waiting*> Active(const LifecycleAction& action);
 
   std::deque<Stored> messages_;
-  // By instance.
+  // The lifecycle actions, by instance id.
   std::map<std::string, Waiting> waiting_;
   int serial_ = 0;
 };
