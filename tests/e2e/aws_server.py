@@ -93,7 +93,7 @@ class Account:
         entry = {"Source": source, "DetailType": kind, "Detail": json.dumps(detail)}
         self.call("events", "put_events", {"Entries": [entry]})
 
-    def hold(self, group, instance, verb):
+    def start_action(self, group, instance, verb):
         """Makes the instance wait at the group's hook for "launch" or "terminate"."""
         transition = "autoscaling:EC2_INSTANCE_" + verb.upper().removesuffix("E") + "ING"
         hooks = self.call(
@@ -130,13 +130,13 @@ class Account:
 account = Account()
 
 
-class Front(BaseHTTPRequestHandler):
+class RequestHandler(BaseHTTPRequestHandler):
     """Checks each request's signature, and answers it or passes it on to moto."""
 
     def log_message(self, *_):
         pass
 
-    def answer(self, status, body=""):
+    def respond(self, status, body=""):
         data = body.encode()
         try:
             self.send_response(status)
@@ -148,13 +148,13 @@ class Front(BaseHTTPRequestHandler):
 
     def refuse(self, status, code, message):
         if "X-Amz-Target" in self.headers:
-            return self.answer(status, json.dumps({"__type": code, "message": message}))
+            return self.respond(status, json.dumps({"__type": code, "message": message}))
         error = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>"
-        return self.answer(status, f"<ErrorResponse>{error}</ErrorResponse>")
+        return self.respond(status, f"<ErrorResponse>{error}</ErrorResponse>")
 
     def do_PUT(self):
         lifetime = self.headers["X-aws-ec2-metadata-token-ttl-seconds"]
-        self.answer(
+        self.respond(
             *((200, "session") if self.path == "/latest/api/token" and lifetime else (400,))
         )
 
@@ -166,7 +166,7 @@ class Front(BaseHTTPRequestHandler):
             pages["/latest/meta-data/placement/region"] = REGION
             pages["/latest/meta-data/iam/security-credentials/"] = "role"
             pages["/latest/meta-data/iam/security-credentials/role"] = credentials("INSTANCE")
-        self.answer(*((200, pages[self.path]) if self.path in pages else (401,)))
+        self.respond(*((200, pages[self.path]) if self.path in pages else (401,)))
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
@@ -181,7 +181,7 @@ class Front(BaseHTTPRequestHandler):
             account.throttled.discard(name)
             return self.refuse(400, "ThrottlingException" if target else "Throttling", "Slow down.")
         if name in ("RecordLifecycleActionHeartbeat", "CompleteLifecycleAction"):
-            return self.act(name, fields)
+            return self.handle_lifecycle_call(name, fields)
         if name == "ReceiveMessage":
             # Keep polls short. moto hands messages to a poll for as long as it lasts, even if its
             # watcher has ended.
@@ -189,9 +189,9 @@ class Front(BaseHTTPRequestHandler):
         moto = http.client.HTTPConnection("127.0.0.1", MOTO_PORT)
         moto.request("POST", "/", body, dict(self.headers) | {"Content-Length": str(len(body))})
         response = moto.getresponse()
-        return self.answer(response.status, response.read().decode())
+        return self.respond(response.status, response.read().decode())
 
-    def act(self, name, fields):
+    def handle_lifecycle_call(self, name, fields):
         action = account.actions.get(fields["InstanceId"])
         if not action or action["result"] or not action["names"].items() <= fields.items():
             return self.refuse(400, "ValidationError", "No active Lifecycle Action found")
@@ -199,14 +199,14 @@ class Front(BaseHTTPRequestHandler):
             action["result"] = fields["LifecycleActionResult"]
         else:
             action["heartbeats"] += 1
-        return self.answer(200, f"<{name}Response><{name}Result/></{name}Response>")
+        return self.respond(200, f"<{name}Response><{name}Result/></{name}Response>")
 
 
 def main():
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     ThreadedMotoServer("127.0.0.1", MOTO_PORT, verbose=False).start()
-    front = ThreadingHTTPServer(("", PORT), Front)
-    threading.Thread(target=front.serve_forever, daemon=True).start()
+    server = ThreadingHTTPServer(("", PORT), RequestHandler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         try:

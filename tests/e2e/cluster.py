@@ -63,7 +63,7 @@ def voters(lab, **options):
     return {one["name"] for one in lab.uc_json("machine", "ls", **options) if one["voter"]}
 
 
-def await_whole(lab, machines=None):
+def await_ready(lab, machines=None):
     """Waits until each machine has quorum and an engine, by planning a replica onto it."""
     for machine in machines or lab.machines:
         plan = ("run", "--dry-run", "-m", machine, "--pull", "never", "probe@sha256:" + "0" * 64)

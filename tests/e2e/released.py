@@ -11,7 +11,7 @@ from cluster import web
 from lab import Lab
 
 # The output of each of these commands depends only on what is stored.
-QUESTIONS = ["ls", "history", "rollout ls", "secret ls", "webhook ls", "cluster show", "dns show"]
+COMMANDS = ["ls", "history", "rollout ls", "secret ls", "webhook ls", "cluster show", "dns show"]
 PACK = """
 pkill -STOP -f '^[^ ]*(ucd serve|etcd )'
 tar -C /var/lib/uc --sparse --exclude ballast --exclude '*.tmp' -c . | xz -9 >machine.tar.xz
@@ -20,7 +20,7 @@ tar -C /var/lib/uc --sparse --exclude ballast --exclude '*.tmp' -c . | xz -9 >ma
 
 def answers(lab, **options):
     flags = lambda question: ["--project-name", "shop"] if question == "history" else []  # noqa: E731
-    given = {one: lab.uc_json(*one.split(), *flags(one), **options) for one in QUESTIONS}
+    given = {one: lab.uc_json(*one.split(), *flags(one), **options) for one in COMMANDS}
     events = lab.uc("events", "-o", "json", **options).stdout.splitlines()
     return given | {"events": [json.loads(line) for line in events]}
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from advice import follow, suggested
-from cluster import await_whole, machine_states, remove_services, replicas, web, write
+from cluster import await_ready, machine_states, remove_services, replicas, web, write
 from lab import Lab, wait_until
 
 
@@ -30,12 +30,12 @@ def fails(lab, code, *arguments, **options):
     return result
 
 
-def finding(lab, kind):
-    def look():
+def advised_command(lab, kind):
+    def matching():
         report = json.loads(lab.uc("status", "-o", "json", check=False).stdout)
         return [one for one in report["problems"] + report["notes"] if one["kind"] == kind]
 
-    return wait_until(look, kind)[0]["command"]
+    return wait_until(matching, kind)[0]["command"]
 
 
 def test_after_a_failed_deploy(lab):
@@ -65,8 +65,8 @@ def test_after_a_pause(lab):
     paused = fails(lab, 4, "deploy", "-y", cwd=folder)
     follow(lab, paused, "See its output")
     assert follow(lab, paused, "To try again", check=False).returncode == 4
-    assert finding(lab, "rollout_paused").startswith(suggested(paused, "To undo it"))
-    lab.shell("client", finding(lab, "rollout_paused"))
+    assert advised_command(lab, "rollout_paused").startswith(suggested(paused, "To undo it"))
+    lab.shell("client", advised_command(lab, "rollout_paused"))
 
     paused = fails(lab, 4, "deploy", "-y", cwd=folder)
     write(lab, "paused", app=app(environment={"MENDED": "1"}, **pausing))
@@ -102,20 +102,22 @@ def test_when_a_plan_stops(lab):
 def test_from_status(lab):
     lab.uc("deploy", "-y", cwd=write(lab, "idle", app=app()))
     lab.uc("stop", "app.idle")
-    lab.shell("client", finding(lab, "service_stopped"))
+    lab.shell("client", advised_command(lab, "service_stopped"))
     lab.uc("machine", "cordon", "m2")
-    lab.shell("client", finding(lab, "machine_cordoned"))
+    lab.shell("client", advised_command(lab, "machine_cordoned"))
     assert "All is well" in lab.uc("status").stdout
 
     for machine in ("m2", "m3"):
         lab.control("kill", machine)
-    lab.shell("client", finding(lab, "no_quorum") + " -y")
+    lab.shell("client", advised_command(lab, "no_quorum") + " -y")
     lab.control("start", "m2")
-    assert finding(lab, "machine_evicted") == "uc machine rejoin m2"
-    wait_until(lambda: lab.shell("client", finding(lab, "machine_evicted") + " -y"), "the rejoin")
+    assert advised_command(lab, "machine_evicted") == "uc machine rejoin m2"
+    wait_until(
+        lambda: lab.shell("client", advised_command(lab, "machine_evicted") + " -y"), "the rejoin"
+    )
     lab.uc("machine", "rm", "m3", "-y")
-    await_whole(lab, ["m1", "m2"])
+    await_ready(lab, ["m1", "m2"])
 
     lab.control("kill", "m2")
-    lab.shell("client", finding(lab, "machine_down") + " -y")
+    lab.shell("client", advised_command(lab, "machine_down") + " -y")
     assert machine_states(lab) == {"m1": "up"}

@@ -30,7 +30,7 @@ SETTINGS = {
     "AWS_SECRET_ACCESS_KEY": "static/secret+1",
 }
 NAME = ("--cluster", "shop.example")
-WISH = (*NAME, "--group", "web & co", "--launch-hook")
+APPLY_FLAGS = (*NAME, "--group", "web & co", "--launch-hook")
 GROUP = {"AutoScalingGroupName": "web & co"}
 
 
@@ -151,10 +151,10 @@ def await_result(aws, instance):
 
 
 def test_apply_makes_the_resources_once_and_repairs_drift(lab, aws):
-    assert len(changes(lab, "plan", *WISH, "--rebalance")) == 13
+    assert len(changes(lab, "plan", *APPLY_FLAGS, "--rebalance")) == 13
     assert (aws.queues(), aws.rules(), aws.hooks()) == ([], {}, [])
     aws("throttle_once", "PutRule", "PutLifecycleHook")
-    uc_aws(lab, "apply", *WISH, "--rebalance")
+    uc_aws(lab, "apply", *APPLY_FLAGS, "--rebalance")
 
     (url,) = aws.queues()
     queue = aws.attributes()
@@ -169,7 +169,7 @@ def test_apply_makes_the_resources_once_and_repairs_drift(lab, aws):
     assert len(aws.rules()) == 5
 
     aws("take_calls")
-    assert uc_aws(lab, "apply", *WISH, "--rebalance").stdout == "No changes.\n"
+    assert uc_aws(lab, "apply", *APPLY_FLAGS, "--rebalance").stdout == "No changes.\n"
     assert all(name.startswith(("Get", "List", "Describe")) for _, name in aws("take_calls"))
 
     rule, hook = "shop.example-SpotInterruption", aws.hooks()[0]["LifecycleHookName"]
@@ -180,13 +180,13 @@ def test_apply_makes_the_resources_once_and_repairs_drift(lab, aws):
     aws.api("events", "remove_targets", Rule=rule, Ids=["uc-aws"])
     aws.api("autoscaling", "delete_lifecycle_hook", **GROUP, LifecycleHookName=hook)
     repair = ["update queue", "update rule", "create target", "create hook"]
-    assert changes(lab, "apply", *WISH, "--rebalance") == repair
+    assert changes(lab, "apply", *APPLY_FLAGS, "--rebalance") == repair
     assert (aws.attributes()["MessageRetentionPeriod"], len(aws.hooks())) == ("300", 2)
     assert aws.rules()[rule]["State"] == "ENABLED"
 
-    for grave in ("apply", "destroy"):
-        assert "pass -y" in uc_aws(lab, grave, *NAME, check=False).stderr
-    assert changes(lab, "apply", *WISH) == ["delete target", "delete rule"]
+    for destructive in ("apply", "destroy"):
+        assert "pass -y" in uc_aws(lab, destructive, *NAME, check=False).stderr
+    assert changes(lab, "apply", *APPLY_FLAGS) == ["delete target", "delete rule"]
     assert len(aws.rules()) == 4
 
 
@@ -212,7 +212,7 @@ def test_each_source_of_credentials_signs_and_a_wrong_secret_does_not(lab, aws):
 
 
 def test_a_scale_in_under_load_fails_no_request_and_keeps_the_data(lab, aws):
-    uc_aws(lab, "apply", *WISH, "-y")
+    uc_aws(lab, "apply", *APPLY_FLAGS, "-y")
     database = web(replicas=1, ports=(), volumes=["data:/data"])
     compose = {"services": {"web": web(), "db": database}, "volumes": {"data": {}}}
     lab.uc("deploy", "-y", cwd=lab.project("shop", json.dumps(compose)))
@@ -225,8 +225,8 @@ def test_a_scale_in_under_load_fails_no_request_and_keeps_the_data(lab, aws):
 
     with watcher(lab, "watcher") as end, http_load(lab, "web.lab.test", staying, rate=100) as load:
         aws.api("sqs", "send_message", QueueUrl=aws.queues()[0], MessageBody="malformed")
-        aws("hold", *GROUP.values(), f"i-{staying[0]}", "launch")
-        aws("hold", *GROUP.values(), f"i-{leaving}", "terminate")
+        aws("start_action", *GROUP.values(), f"i-{staying[0]}", "launch")
+        aws("start_action", *GROUP.values(), f"i-{leaving}", "terminate")
         assert await_result(aws, f"i-{staying[0]}") == "CONTINUE"
         assert await_result(aws, f"i-{leaving}") == "CONTINUE"
         after = replicas(lab, "shop")
@@ -250,7 +250,7 @@ def test_a_scale_in_under_load_fails_no_request_and_keeps_the_data(lab, aws):
 
 
 def test_a_watcher_killed_in_mid_drain_is_followed_by_one_on_the_machine_itself(lab, aws):
-    uc_aws(lab, "apply", *WISH, "-y")
+    uc_aws(lab, "apply", *APPLY_FLAGS, "-y")
     gate = f"until wget -q -O- http://{CLIENT}:{PORT}/gate; do sleep 0.2; done; exec echo-server"
     service = web(replicas=1, ports=(), command=["sh", "-c", gate])
     service["healthcheck"]["start_period"] = "3m"
@@ -260,7 +260,7 @@ def test_a_watcher_killed_in_mid_drain_is_followed_by_one_on_the_machine_itself(
 
     aws("set_gate", False)
     with watcher(lab, "first") as end:
-        aws("hold", *GROUP.values(), instance, "terminate")
+        aws("start_action", *GROUP.values(), instance, "terminate")
         wait_until(lambda: len(replicas(lab, "gated")) == 2, "a replacement that is not ready", 120)
         end("KILL")
     # Purging the queue simulates the message's expiry: only the cluster's record is left.
@@ -278,7 +278,7 @@ def test_a_watcher_killed_in_mid_drain_is_followed_by_one_on_the_machine_itself(
 
 
 def test_destroy_deletes_ours_and_nothing_else(lab, aws):
-    uc_aws(lab, "apply", *WISH, "-y")
+    uc_aws(lab, "apply", *APPLY_FLAGS, "-y")
     theirs = "shop.example-RebalanceRecommendation"
     aws.api("events", "put_rule", Name=theirs, EventPattern='{"source": ["theirs"]}')
     hook = {"LifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING", "HeartbeatTimeout": 60}

@@ -5,10 +5,10 @@ import json
 from campaign.rounds import Campaign
 
 
-def test_every_promise_holds_through_faults(seed, pytestconfig):
+def test_every_invariant_holds_through_faults(seed, pytestconfig):
     with Campaign.started(seed) as campaign:
         for number in range(1, pytestconfig.getoption("rounds") + 1):
-            figures = campaign.play(number)
+            figures = campaign.run_round(number)
             if path := pytestconfig.getoption("figures"):
                 with open(path, "a") as file:
                     print(json.dumps({"seed": seed, "round": number, **figures}), file=file)

@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from cluster import await_whole, deploy, in_replica, remove_services, replicas, web
+from cluster import await_ready, deploy, in_replica, remove_services, replicas, web
 from lab import Lab, wait_until
 
 IDLE = {
@@ -173,7 +173,7 @@ def test_a_kept_secret_stays_off_the_disk_and_is_back_after_a_reboot(lab):
     assert on_disk == []
     lab.control("kill", "m1")
     lab.control("start", "m1")
-    await_whole(lab)
+    await_ready(lab)
     wait_until(lambda: has("one"), "the secret to be back")
 
     assert "app.kept" in lab.uc("secret", "set", "word", input="two").stdout
@@ -188,7 +188,9 @@ def test_a_kept_secret_stays_off_the_disk_and_is_back_after_a_reboot(lab):
 
 def test_an_unhealthy_container_is_restarted(lab):
     check = {"test": ["CMD-SHELL", "test ! -e /sick/now"], "interval": "200ms", "retries": 1}
-    deploy(lab, "ill", app=IDLE | {"healthcheck": check, "tmpfs": ["/sick"]})
-    sh(lab, "ill", "app", "touch /sick/now")
-    wait_until(lambda: replica(lab, "ill", "app")["restarts"] == 1, "a restart")
-    wait_until(lambda: replica(lab, "ill", "app")["state"] == "running", "it to be ready again")
+    deploy(lab, "unhealthy", app=IDLE | {"healthcheck": check, "tmpfs": ["/sick"]})
+    sh(lab, "unhealthy", "app", "touch /sick/now")
+    wait_until(lambda: replica(lab, "unhealthy", "app")["restarts"] == 1, "a restart")
+    wait_until(
+        lambda: replica(lab, "unhealthy", "app")["state"] == "running", "it to be ready again"
+    )

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from cluster import (
-    await_whole,
+    await_ready,
     containers,
     deploy,
     in_replica,
@@ -147,7 +147,7 @@ def test_with_one_machine_dead_resolving_warns_and_the_deploy_succeeds(lab):
         assert lab.get("m2", "web.lab.test").status == 200
     finally:
         lab.control("start", "m3")
-        await_whole(lab)
+        await_ready(lab)
     wait_until(lambda: lab.get("m3", "web.lab.test").status == 200, "m3 to route")
 
 
@@ -288,7 +288,7 @@ def test_run_names_a_service_and_rm_removes_it(lab):
     assert lab.get("m3", f"{service['service']}.lab.test").status == 404
 
 
-def test_a_generated_hostname_steps_aside_and_keeps_its_place(lab):
+def test_a_taken_hostname_gets_the_project_as_suffix_and_keeps_it(lab):
     deploy(lab, "shop", web=web(replicas=1))
     blog = {"web": web("${REGISTRY}/echo:v2", replicas=1)}
     deploy(lab, "blog", **blog)

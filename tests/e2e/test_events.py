@@ -7,7 +7,7 @@ import json
 import sys
 import threading
 
-from cluster import await_whole, deploy, in_replica, replicas, write
+from cluster import await_ready, deploy, in_replica, replicas, write
 from lab import wait_until
 
 PASSWORD = "correct-horse"
@@ -33,7 +33,7 @@ server.serve_forever()
 """
 
 
-def waiter(machine, **more):
+def waiting_service(machine, **more):
     """Returns a service that exits with the code that is written to /quit."""
     script = "trap exit TERM; rm -f /quit; mkfifo /quit; (exit $$(cat /quit)) & wait $$!"
     return {
@@ -76,12 +76,12 @@ def events(lab, *flags, **options):
     return [json.loads(line) for line in output.splitlines()]
 
 
-def whole(lab, *flags, **options):
+def complete_events(lab, *flags, **options):
     """Returns the events, once every machine answers."""
 
     def attempt():
         found = events(lab, *flags, **options)
-        assert "ABSENT" not in story(found)
+        assert "ABSENT" not in statuses_of(found)
         return found
 
     return wait_until(attempt, "every machine's events")
@@ -91,21 +91,25 @@ def ids(found):
     return [one["id"] for one in found if one["status"] != "ABSENT"]
 
 
-def story(found, **match):
+def statuses_of(found, **match):
     return [one["status"] for one in list(found) if match.items() <= one.items()]
 
 
 def test_a_reader_gets_each_event_once_through_an_outage(lab):
     with lines_of(lab, "uc", "events", "--follow", "--format", "json") as seen:
         services = {
-            "done": waiter("m2"),
-            "crash": waiter("m2", volumes=["/data"], ports=["127.0.0.1:7000-7009:8000-8009/udp"]),
-            "bystander": waiter("m2"),
-            "steady": waiter("m1"),
+            "done": waiting_service("m2"),
+            "crash": waiting_service(
+                "m2", volumes=["/data"], ports=["127.0.0.1:7000-7009:8000-8009/udp"]
+            ),
+            "bystander": waiting_service("m2"),
+            "steady": waiting_service("m1"),
         }
         deploy(lab, "shop", **services)
         by_name = {one["service"]: one for one in replicas(lab, "shop")}
-        wait_until(lambda: story(seen, kind="rollout") == ["STARTED", "COMMITTED"], "the commit")
+        wait_until(
+            lambda: statuses_of(seen, kind="rollout") == ["STARTED", "COMMITTED"], "the commit"
+        )
         cursor = seen[-1]["cursor"]
 
         # The daemon stays frozen until it is killed, so it sees none of what follows.
@@ -126,11 +130,11 @@ def test_a_reader_gets_each_event_once_through_an_outage(lab):
         def settled():
             for service, statuses in expected.items():
                 for kind in ("container", "replica"):
-                    assert story(seen, kind=kind, service=service) == statuses, service
+                    assert statuses_of(seen, kind=kind, service=service) == statuses, service
             listed = events(lab)
-            assert "ABSENT" not in story(listed)
+            assert "ABSENT" not in statuses_of(listed)
             assert sorted(ids(seen)) == sorted(set(ids(listed)))
-            caddy = story(listed, agent="caddy", machine="m2")
+            caddy = statuses_of(listed, agent="caddy", machine="m2")
             assert caddy[-3:] == ["RUNNING", "STOPPED", "RUNNING"]
             return listed
 
@@ -140,13 +144,13 @@ def test_a_reader_gets_each_event_once_through_an_outage(lab):
     assert len({one["cursor"] for one in seen}) == len(seen)
     assert [one["time"] for one in listed] == sorted(one["time"] for one in listed)
     after = [one["cursor"] for one in seen].index(cursor) + 1
-    assert set(ids(seen[after:])) <= set(ids(whole(lab, "--since", cursor, on="m3")))
+    assert set(ids(seen[after:])) <= set(ids(complete_events(lab, "--since", cursor, on="m3")))
     assert not set(ids(seen[:after])) & set(ids(events(lab, "--since", cursor)))
     assert PASSWORD not in json.dumps(listed)
 
     ends = {
         one["service"]: one
-        for one in whole(lab, "--kind", "replica", "--project", "shop", "--machine", "m2")
+        for one in complete_events(lab, "--kind", "replica", "--project", "shop", "--machine", "m2")
         if one["status"] == "STOPPED"
     }
     crash = ends["crash"]
@@ -158,26 +162,26 @@ def test_a_reader_gets_each_event_once_through_an_outage(lab):
     stops = [ends[service]["execution_stopped_at"] for service in ("done", "crash", "bystander")]
     assert stops == sorted(stops)
     assert [one["host_port_range"] for one in crash["port_bindings"]] == ["7000-7009"]
-    attachments = story(listed, kind="attachment", service="crash")
+    attachments = statuses_of(listed, kind="attachment", service="crash")
     assert attachments == ["ATTACHED"] * 2 + ["DETACHED"] * 2 + ["ATTACHED"] * 2
-    assert story(listed, kind="machine").count("JOINED") == 3
+    assert statuses_of(listed, kind="machine").count("JOINED") == 3
     assert "exit code 7" in lab.uc("events", "--service", "crash.shop", "--since", "1h").stdout
 
 
 def test_a_failed_start_says_why(lab):
-    await_whole(lab)
-    broken = waiter("m1", command=["no-such-program"])
+    await_ready(lab)
+    broken = waiting_service("m1", command=["no-such-program"])
     result = lab.uc("deploy", "-y", cwd=write(lab, "broken", app=broken), check=False)
     assert result.returncode == 3, result
-    found = whole(lab, "--project", "broken")
-    assert story(found, kind="rollout") == ["STARTED", "ROLLING_BACK", "ROLLED_BACK"]
+    found = complete_events(lab, "--project", "broken")
+    assert statuses_of(found, kind="rollout") == ["STARTED", "ROLLING_BACK", "ROLLED_BACK"]
     (stopped,) = (one for one in found if (one["kind"], one["status"]) == ("container", "STOPPED"))
     assert "no-such-program" in stopped["reason"]
     assert "exit_code" not in stopped
 
 
 def test_a_webhook_gets_signed_events_in_order_from_whichever_machine_is_left(lab):
-    await_whole(lab)
+    await_ready(lab)
     with lines_of(lab, sys.executable, "-c", RECEIVER) as posts:
         wait_until(lambda: posts, "the receiver")
         posts.clear()
@@ -185,7 +189,7 @@ def test_a_webhook_gets_signed_events_in_order_from_whichever_machine_is_left(la
         chosen = ("--project", "blog", "--kind", "container,rollout")
         secret = lab.uc_json("webhook", "add", "audit", url, *chosen)["secret"]
 
-        def taken():
+        def accepted_events():
             """Returns the accepted events, without the repeat of a post whose answer was lost."""
             bodies = [post["body"] for post in list(posts) if post["status"] == 204]
             return [json.loads(body) for body, _ in itertools.groupby(bodies)]
@@ -196,9 +200,12 @@ def test_a_webhook_gets_signed_events_in_order_from_whichever_machine_is_left(la
 
         sender = wait_until(lambda: hook()["machine"], "a machine to deliver")
         other = next(machine for machine in lab.machines if machine != sender)
-        deploy(lab, "blog", app=waiter(other))
-        wait_until(lambda: {"RUNNING", "COMMITTED"} <= set(story(taken())), "the first posts")
-        wait_until(lambda: hook()["delivered"] == len(taken()), "the count to show")
+        deploy(lab, "blog", app=waiting_service(other))
+        wait_until(
+            lambda: {"RUNNING", "COMMITTED"} <= set(statuses_of(accepted_events())),
+            "the first posts",
+        )
+        wait_until(lambda: hook()["delivered"] == len(accepted_events()), "the count to show")
         assert [post["status"] for post in posts[:3]] == [503, 503, 204]
         assert posts[0]["body"] == posts[1]["body"] == posts[2]["body"]
         log = lab.shell(sender, "cat /var/log/uc/ucd.log").stdout
@@ -211,15 +218,22 @@ def test_a_webhook_gets_signed_events_in_order_from_whichever_machine_is_left(la
         wait_until(lambda: hook()["error"] == "answered 503", "a failure to show")
         lab.control("kill", sender)
         (lab.folder / "closed").unlink()
-        wait_until(lambda: story(taken(), run=2) == ["RUNNING"], "another machine to deliver")
-        wait_until(lambda: story(taken(), kind="gap", machine=sender), "the gap to be posted")
+        wait_until(
+            lambda: statuses_of(accepted_events(), run=2) == ["RUNNING"],
+            "another machine to deliver",
+        )
+        wait_until(
+            lambda: statuses_of(accepted_events(), kind="gap", machine=sender),
+            "the gap to be posted",
+        )
 
     listed = events(lab, *chosen, on=other)
-    assert story(listed, kind="gap", machine=sender) == ["ABSENT"]
-    assert "DOWN" in story(events(lab, "--kind", "machine", "--machine", sender, on=other))
+    assert statuses_of(listed, kind="gap", machine=sender) == ["ABSENT"]
+    assert "DOWN" in statuses_of(events(lab, "--kind", "machine", "--machine", sender, on=other))
     for kind in ("container", "rollout"):
         posted, journalled = (
-            [one["id"] for one in found if one["kind"] == kind] for found in (taken(), listed)
+            [one["id"] for one in found if one["kind"] == kind]
+            for found in (accepted_events(), listed)
         )
         assert posted == journalled
     for post in posts:

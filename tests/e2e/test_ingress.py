@@ -113,9 +113,9 @@ def test_an_update_refuses_no_protocol_and_all_machines_serve_pebbles_one_certif
         ports=[f"{name}:8080/https" for name in hostnames] + ["plain.example.org:8080/http"]
     ) | {"ports": ["7000:8080", "7000:8080/udp"]}
     before = loads(lab)
-    said = notices(deploy(lab, "shop", web=service))
+    shown_notices = notices(deploy(lab, "shop", web=service))
     for words in ("https://m1.example.org", "UDP port 7000 on every machine", "--acme-ca"):
-        assert words in said
+        assert words in shown_notices
     (lab.folder / "root.pem").write_text(lab.uc("caddy", "root").stdout)
     for machine in lab.machines:
         listed = certificates(lab, "-m", machine)["web.lab.test"]

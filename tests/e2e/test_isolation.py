@@ -54,7 +54,7 @@ def test_each_project_sees_only_its_own_db(lab, projects):
             assert f'"version": "{version}"' in fetch(lab, app, name)
 
 
-def test_crossing_prefixes_and_names_that_are_not_dns_labels(lab, projects):
+def test_dns_handles_other_projects_prefixes_and_names_that_are_not_dns_labels(lab, projects):
     (app,) = of(projects, "shop", "app")
     by_machine = {one["machine"]: one for one in of(projects, "shop", "db")}
     assert lookup(lab, app, "db.blog.internal") == []
@@ -108,7 +108,7 @@ def test_a_removed_service_resolves_to_nothing_rather_than_to_another_projects(l
     assert lookup(lab, app, "db") == lookup(lab, app, "db.internal") == []
 
 
-def test_a_removed_machines_keys_open_nothing(lab, projects):
+def test_a_removed_machines_keys_give_no_access(lab, projects):
     mesh = mesh_addresses(lab)
     db = next(one for one in of(projects, "shop", "db") if one["machine"] == "m1")
     targets = [{"address": mesh[one], "port": 51000} for one in ("m1", "m2")]

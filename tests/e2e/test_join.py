@@ -87,8 +87,8 @@ def test_two_machines_of_one_name_join_at_once_when_the_cluster_comes_in_reach(l
     all_up = dict.fromkeys(("m1", "node", "node-2"), "up")
     wait_until(lambda: machine_states(lab) == all_up, "all three to be up")
     listed = machines(lab)
-    marks = {one["labels"].get("instance-id"): one for one in listed.values()}
-    assert {id: (one["labels"].get("zone"), one["spot"]) for id, one in marks.items()} == {
+    by_instance = {one["labels"].get("instance-id"): one for one in listed.values()}
+    assert {id: (one["labels"].get("zone"), one["spot"]) for id, one in by_instance.items()} == {
         None: ("a", True),
         "i-0two": (None, False),
         "i-0three": ("b", True),

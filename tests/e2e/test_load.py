@@ -42,19 +42,19 @@ def test_twenty_rolling_updates_fail_none_of_100000_requests(lab):
     assert_flawless(load)
 
 
-def test_nor_does_any_fail_while_services_and_hostnames_come_and_go(lab):
+def test_no_request_fails_while_services_and_hostnames_come_and_go(lab):
     def statuses(hostname):
         return {lab.get(machine, hostname).status for machine in lab.machines}
 
     with load_on(lab, rate=600) as load:
-        for turn in (1, 2):
-            name, secure = f"extra{turn}", f"secure{turn}.internal:8080/https"
+        for number in (1, 2):
+            name, secure = f"extra{number}", f"secure{number}.internal:8080/https"
             deploy(lab, "more", **{name: web(replicas=1, ports=["8080/http", secure])})
-            update(lab, turn, ports=["8080/http", f"{turn}.example.org:8080/http"])
-            assert statuses(f"{name}.lab.test") | statuses(f"{turn}.example.org") == {200}
+            update(lab, number, ports=["8080/http", f"{number}.example.org:8080/http"])
+            assert statuses(f"{name}.lab.test") | statuses(f"{number}.example.org") == {200}
             lab.uc("rm", "-y", name)
-            deploy(lab, "shop", web=web(f"${{REGISTRY}}/echo:v{1 + turn % 2}"))
-            assert statuses(f"{name}.lab.test") | statuses(f"{turn}.example.org") == {404}
+            deploy(lab, "shop", web=web(f"${{REGISTRY}}/echo:v{1 + number % 2}"))
+            assert statuses(f"{name}.lab.test") | statuses(f"{number}.example.org") == {404}
     assert_flawless(load)
 
 

@@ -56,8 +56,8 @@ def test_recovery_takes_the_other_survivors_along_and_a_backup_restores_onto_a_n
         for command, machine in (("init", "m1"), ("add", "m2")):
             lab.uc("machine", command, f"root@{lab.addresses[machine]}", "-y")
         lab.uc("dns", "set", "lab.test", "-y")
-        tied = web(replicas=1, ports=[], x_machines="m2")
-        deploy(lab, "shop", web=web(replicas=2, environment={"PASSWORD": "hunter2"}), tied=tied)
+        bound = web(replicas=1, ports=[], x_machines="m2")
+        deploy(lab, "shop", web=web(replicas=2, environment={"PASSWORD": "hunter2"}), bound=bound)
         (pin,) = {one["image"] for one in replicas(lab, "shop")}
         before = containers(lab, ["m1", "m2"])
 
@@ -84,7 +84,7 @@ def test_recovery_takes_the_other_survivors_along_and_a_backup_restores_onto_a_n
         lab.control("kill", "m2")
         restore = ("cluster", "restore", backup, f"root@{lab.addresses['m3']}", "-y")
         restored = lab.uc(*restore, check=False)
-        assert (restored.returncode, "tied fits on no machine" in restored.stderr) == (4, True)
+        assert (restored.returncode, "bound fits on no machine" in restored.stderr) == (4, True)
 
         assert machine_states(lab) == {"m1": "evicted", "m2": "evicted", "m3": "up"}
         running = [one for one in replicas(lab, "shop") if one["service"] == "web"]

@@ -63,7 +63,7 @@ def tags(lab):
     return set(lab.docker("m1", "images", "--format", "{{.Tag}}", "app").split())
 
 
-def test_a_sound_cluster_shows_in_status_and_in_private_metrics(lab):
+def test_a_healthy_cluster_shows_in_status_and_in_private_metrics(lab):
     found = status(lab)
     assert (found["problems"], found["quorum"]) == ([], True)
     assert [one["hostname"] for one in found["certificates"]] == ["web.lab.test"]

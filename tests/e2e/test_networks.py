@@ -29,8 +29,8 @@ def resolves(lab, replica, name):
     return "Address: 10." in in_replica(lab, replica, "nslookup", name, check=False).stdout
 
 
-def reaches(lab, replica, host, port=8080, patience=20):
-    ask = ("timeout", patience, "wget", "-qO-", f"http://{host}:{port}/")
+def reaches(lab, replica, host, port=8080, timeout=20):
+    ask = ("timeout", timeout, "wget", "-qO-", f"http://{host}:{port}/")
     return '"version"' in in_replica(lab, replica, *ask, check=False).stdout
 
 
@@ -57,12 +57,12 @@ def test_services_reach_only_those_that_they_share_a_network_with(lab):
 
     for db in dbs:
         assert reaches(lab, api[0], db["address"])
-        assert not reaches(lab, front, db["address"], patience=1)
-        assert not reaches(lab, blog, db["address"], patience=1)
-        assert not reaches(lab, db, front["address"], patience=1)
+        assert not reaches(lab, front, db["address"], timeout=1)
+        assert not reaches(lab, blog, db["address"], timeout=1)
+        assert not reaches(lab, db, front["address"], timeout=1)
     assert reaches(lab, front, "api")
     assert not resolves(lab, blog, "api.shop.internal")
-    assert not any(reaches(lab, blog, one["address"], patience=1) for one in api)
+    assert not any(reaches(lab, blog, one["address"], timeout=1) for one in api)
     shared = {"services": {"app": app | {"networks": ["edge"]}}}
     shared["networks"] = {"edge": {"external": True}}
     lab.uc("deploy", "-y", cwd=lab.project("blog", json.dumps(shared)))
@@ -83,7 +83,7 @@ def test_services_reach_only_those_that_they_share_a_network_with(lab):
     wait_until(lambda: not gets_out(lab, front), "the internal network to close")
     services["web"]["networks"] = ["front"]
     deploy_shop(lab, **services)
-    wait_until(lambda: not reaches(lab, front, dbs[0]["address"], patience=1), "the wall")
+    wait_until(lambda: not reaches(lab, front, dbs[0]["address"], timeout=1), "the isolation rule")
 
 
 def test_a_service_on_the_hosts_network_is_routed_and_finds_its_own_projects_names(lab):

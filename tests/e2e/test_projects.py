@@ -38,7 +38,7 @@ def inside(lab, name, script):
     return lab.uc("exec", "-T", f"app.{name}", "sh", "-c", script).stdout.strip()
 
 
-def test_a_secret_is_its_first_projects_and_a_rollback_keeps_its_value(lab):
+def test_a_secret_belongs_to_its_first_project_and_a_rollback_keeps_its_value(lab):
     def files(version):
         secrets = {"secrets": {"password": {"external": True}}}
         environment = {"V": version, "P": "secret://password"}

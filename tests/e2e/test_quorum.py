@@ -4,7 +4,7 @@ order on one cluster, and each leaves it healthy.
 
 import pytest
 from cluster import (
-    await_whole,
+    await_ready,
     containers,
     deploy,
     machine_states,
@@ -20,7 +20,7 @@ from load import http_load
 @pytest.fixture(autouse=True)
 def shop(lab):
     """Deploys one replica of `web` on each machine."""
-    await_whole(lab)
+    await_ready(lab)
     deploy(lab, "shop", web=web() | {"deploy": {"mode": "global"}})
 
 
@@ -54,7 +54,7 @@ def test_killing_the_daemon_or_the_store_under_load_fails_no_request(lab):
         for process in ("ucd", "etcd", "ucd"):
             for machine in lab.machines:
                 lab.control("kill", machine, "--only", process)
-                await_whole(lab, [machine])
+                await_ready(lab, [machine])
     assert load.failures == []
     assert load.sent > 100
     assert containers(lab) == before
@@ -67,7 +67,7 @@ def test_caddy_and_containers_return_after_their_own_deaths(lab):
     lab.control("kill", "m2", "--only", "dockerd")
     wait_until(lambda: "Docker" in lab.uc_json("machine", "ls")[1]["problem"], "m2 to say so")
     lab.control("start", "m2")
-    await_whole(lab)
+    await_ready(lab)
     await_serving(lab)
 
 
@@ -96,7 +96,7 @@ def test_a_client_passes_over_a_machine_that_is_cut_off(lab):
         assert deploy(lab, "other", app=web(replicas=2))["outcome"]["result"] == "committed"
     finally:
         lab.control("heal")
-    await_whole(lab)
+    await_ready(lab)
     wait_until(lambda: lab.get("m1", "app.lab.test").status == 200, "m1 to catch up")
     lab.uc("rm", "-y", "app.other")
 
@@ -107,7 +107,7 @@ def test_after_all_three_die_at_once_everything_returns_unaided(lab):
         for machine in lab.machines:
             lab.control(action, machine)
     await_serving(lab)
-    await_whole(lab)
+    await_ready(lab)
     assert containers(lab).keys() == before.keys()
     assert [one["state"] for one in replicas(lab, "shop")] == ["running"] * 3
 
@@ -121,19 +121,19 @@ def test_after_all_three_die_at_once_everything_returns_unaided(lab):
     ids=["overwritten", "deleted"],
 )
 def test_a_damaged_copy_of_the_store_is_replaced_by_itself(lab, damage):
-    seated = "grep -c 'm2 is now a voter' /var/log/uc/ucd.log || true"
+    count_in_log = "grep -c 'm2 is now a voter' /var/log/uc/ucd.log || true"
 
-    def seatings():
-        return sum(int(lab.shell(machine, seated).stdout) for machine in lab.machines)
+    def promotions():
+        return sum(int(lab.shell(machine, count_in_log).stdout) for machine in lab.machines)
 
-    before = seatings()
+    before = promotions()
     lab.shell("m2", f"/etc/init.d/ucd stop; pkill -9 -x etcd; cd /var/lib/uc; {damage}")
     lab.control("start", "m2")
-    wait_until(lambda: seatings() > before, "m2 to be seated again")
+    wait_until(lambda: promotions() > before, "m2 to be a voter again")
     wait_until(lambda: voters(lab) == set(lab.machines), "three voters")
     # With m3 down, the cluster has quorum only if the vote of m2 counts.
     lab.control("kill", "m3")
-    await_whole(lab, ["m2"])
+    await_ready(lab, ["m2"])
     lab.control("start", "m3")
 
 
@@ -144,7 +144,7 @@ def test_certificates_renew_themselves(lab):
         return lab.shell("m1", script).stdout
 
     lab.shell("m1", "echo UC_CERTIFICATE_LIFETIME=10s >/etc/default/ucd; /etc/init.d/ucd restart")
-    await_whole(lab, ["m1"])
+    await_ready(lab, ["m1"])
     serials = set()
     with http_load(lab, "web.lab.test", lab.machines) as load:
         # By the time of the fourth certificate, the first has expired.
@@ -185,7 +185,7 @@ def test_two_machines_are_lost_the_third_recovers_and_they_rejoin(lab):
     lab.control("partition", "m3")
     lab.control("start", "m1")
     lab.control("start", "m2")
-    await_whole(lab, ["m1", "m2"])
+    await_ready(lab, ["m1", "m2"])
     lab.uc("rm", "-y", "web.shop", on="m1")
     deploy(lab, "stray", on="m1", stray=web(replicas=2))
 
@@ -204,7 +204,7 @@ def test_two_machines_are_lost_the_third_recovers_and_they_rejoin(lab):
     lab.uc("machine", "rejoin", "m2", "-y", on="m2")
     wait_until(lambda: voters(lab) == set(lab.machines), "three voters")
     wait_until(lambda: not containers(lab, project="stray"), "what the old store ran to go")
-    await_whole(lab)
+    await_ready(lab)
     deploy(lab, "shop", web=web() | {"deploy": {"mode": "global"}})
     await_serving(lab)
     assert containers(lab, ["m3"]) == recovered

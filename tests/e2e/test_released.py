@@ -6,7 +6,7 @@ import json
 import shutil
 
 import pytest
-from cluster import await_whole, in_replica, replicas
+from cluster import await_ready, in_replica, replicas
 from lab import ROOT, UC_LAB, Lab
 from released import answers
 
@@ -22,7 +22,7 @@ def lab(request):
         yield started
 
 
-def then(lab):
+def recorded_answers(lab):
     return json.loads((lab.folder / "answers.json").read_text())
 
 
@@ -45,14 +45,14 @@ def assert_settings_are_whole(lab, machine):
 
 def test_the_clients_config(lab):
     listed = lab.uc_json("ctx", "ls", "--config", "config.yaml")
-    assert part_like(listed, then(lab)["ctx ls"]) == then(lab)["ctx ls"]
+    assert part_like(listed, recorded_answers(lab)["ctx ls"]) == recorded_answers(lab)["ctx ls"]
 
 
 def test_a_machines_store_and_databases(lab):
     lab.shell("m1", "mkdir -p /var/lib/uc; tar -C /var/lib/uc -xf machine.tar.xz")
     with lab.background("m1", "sh", "-c", '"$0" serve 2>ucd.log', UC_LAB.with_name("ucd")):
-        await_whole(lab, ["m1"])
-        old, new = then(lab), answers(lab, on="m1")
+        await_ready(lab, ["m1"])
+        old, new = recorded_answers(lab), answers(lab, on="m1")
         del old["ctx ls"]
         known = {one["id"] for one in old["events"]}
         new["events"] = [one for one in new["events"] if one["id"] in known]
@@ -64,7 +64,7 @@ def test_a_backup(lab):
     restored = lab.uc("cluster", "restore", "-y", "cluster.backup", "root@m2", check=False)
     # A lab's images are built from the source, so the pinned images may no longer exist.
     assert restored.returncode in (0, 4), restored.stderr
-    old, new = then(lab), answers(lab, on="m2")
+    old, new = recorded_answers(lab), answers(lab, on="m2")
     old["history"][-1]["current"] = restored.returncode != 0
     new["history"] = new["history"][: len(old["history"])]
     for question in ("history", "secret ls", "cluster show", "dns show"):

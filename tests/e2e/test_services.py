@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from cluster import await_whole, containers, deploy, replicas, web
+from cluster import await_ready, containers, deploy, replicas, web
 from lab import Lab, wait_until
 from load import http_load
 from terminal import in_terminal
@@ -93,7 +93,7 @@ def test_a_job_is_removed_when_either_end_dies(lab, victim):
             lab.control("kill", "m2", "--only", "ucd")
             assert job.wait(60) != 0
     wait_until(lambda: one_offs(lab) == "", "the container to go")
-    await_whole(lab)
+    await_ready(lab)
 
 
 def test_a_stop_outlasts_a_reboot_and_needs_no_quorum(lab):
@@ -115,7 +115,7 @@ def test_a_stop_outlasts_a_reboot_and_needs_no_quorum(lab):
     assert len(running(lab, ["m2"])) == 1
 
     lab.control("start", "m1")
-    await_whole(lab)
+    await_ready(lab)
     wait_until(lambda: states(lab, "web") == [("stopped", True)] * 2, "both machines to answer")
     assert len(running(lab)) == 1
     assert "starts it again" in lab.uc("deploy", "-y", cwd=lab.folder / "shop").stdout
@@ -136,7 +136,7 @@ def test_caddy_runs_where_it_is_deployed(lab):
     assert [lab.get(machine, "web.lab.test").status for machine in lab.machines] == [200, 0]
     lab.uc("caddy", "deploy", "-y", "-m", "m1,m2")
     wait_until(lambda: lab.get("m2", "web.lab.test").status == 200, "m2 to serve")
-    await_whole(lab)
+    await_ready(lab)
 
 
 def test_down_keeps_the_volumes_unless_told(lab):

@@ -74,11 +74,11 @@ def kill_add_at(lab, target, step, once=lambda: True):
     command = ("setsid", "--wait", "sh", "-c", 'echo $$; exec uc machine add "$0" -y', target)
     with lab.background("client", *command, env={"TMPDIR": str(lab.folder)}) as add:
         group = add.stdout.readline().strip()
-        said = []
-        while step not in said:
+        printed = []
+        while step not in printed:
             line = add.stderr.readline()
-            assert line, f"it ended before {step!r}: {said}"
-            said.append(line.strip())
+            assert line, f"it ended before {step!r}: {printed}"
+            printed.append(line.strip())
         wait_until(once, f"the middle of {step!r}")
         lab.run("client", "kill", "-KILL", "--", f"-{group}")
         assert add.wait() != 0

@@ -5,7 +5,7 @@ import time
 
 import pytest
 from cluster import (
-    await_whole,
+    await_ready,
     containers,
     deploy,
     in_replica,
@@ -33,8 +33,8 @@ def ship(lab, project, content):
 def test_a_store_larger_than_a_message_is_listed_backed_up_recovered_and_restored():
     with Lab.started("--bare", "--machines", "2") as lab:
         init(lab, "m1")
-        for turn in range(27):
-            ship(lab, f"p{turn % 3}", os.urandom(2_600_000))
+        for number in range(27):
+            ship(lab, f"p{number % 3}", os.urandom(2_600_000))
         lab.shell("m1", "rm -r /var/lib/uc/etcd; pkill -9 -x etcd")
         lab.uc("cluster", "recover", "-y")
         lab.uc("cluster", "backup", "backup")
@@ -58,7 +58,7 @@ def test_a_damaged_value_stops_no_mirror_removes_no_container_and_is_repaired():
         for key in ("replicas/shop.web.1.r1", "notes/new"):
             lab.shell("m1", f"cd /var/lib/uc/tls; {etcdctl} put {key} nonsense")
         lab.control("kill", "m1", "--only", "ucd")
-        await_whole(lab)
+        await_ready(lab)
         deploy(lab, "other", app=web(replicas=1))
         assert lab.get("m1", "web.lab.test").status == 200
         problems = lab.uc_json("status", check=False)["problems"]

@@ -78,7 +78,7 @@ def numbers(lines, **where):
     return sorted(int(text) for text in mine if text.isdigit())
 
 
-def is_whole(counted):
+def has_no_gaps(counted):
     """Returns whether no number is missing. The last two are ignored, because in a replica that
     still runs, stdout may have overtaken stderr.
     """
@@ -102,7 +102,7 @@ def following(lab, *arguments):
         assert process.wait() == 0, process.stderr.read()
 
 
-def test_logs_are_merged_and_odd_ones_survive(lab):
+def test_logs_are_merged_and_long_or_escaped_lines_survive(lab):
     wait_until(lambda: len(log(lab, "app", "-n", "5")) == 10, "five lines of each replica")
     lines = log(lab, "app", "-n", "all")
     assert [one["time"] for one in lines] == sorted(one["time"] for one in lines)
@@ -251,7 +251,7 @@ def test_logs_and_proxy_go_on_through_a_restart_and_a_rollout(lab):
 
     for name in {one["replica"] for one in lines}:
         counted = numbers(lines, replica=name)
-        assert is_whole(counted)
+        assert has_no_gaps(counted)
         last = {"replica": name, "line": f"end {len(counted)}"}
         assert name.endswith("r2") or any(last.items() <= one.items() for one in lines)
 
@@ -267,7 +267,7 @@ def test_a_failed_deploy_names_the_command_that_shows_its_output(lab):
         assert {one["line"] for one in log(lab, *command[1].split())} == {words}
 
 
-def test_all_of_it_works_without_quorum_and_a_dead_machine_costs_a_warning(lab):
+def test_streams_work_without_quorum_and_a_dead_machine_costs_a_warning(lab):
     near = app_on(lab, "m2")
     with following(lab, "app", "-n", "all", "--revision", "2") as lines:
         wait_until(lambda: len({one["machine"] for one in lines[:]}) == 2, "both machines")
@@ -279,4 +279,4 @@ def test_all_of_it_works_without_quorum_and_a_dead_machine_costs_a_warning(lab):
         assert copied.stdout == "v2\n"
         later = int((lab.folder / "n").read_text().strip() or 1) + 3
         wait_until(lambda: later in numbers(lines, machine="m2"), "the follower to go on at m2")
-    assert is_whole(numbers(lines, machine="m2"))
+    assert has_no_gaps(numbers(lines, machine="m2"))

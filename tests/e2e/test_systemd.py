@@ -1,6 +1,6 @@
 """The hardened unit, under a real systemd."""
 
-from cluster import await_whole, deploy, web
+from cluster import await_ready, deploy, web
 from lab import UC_LAB, Lab, wait_until
 from load import http_load
 
@@ -65,7 +65,7 @@ def test_under_systemd_the_daemon_does_all_its_work_and_restarts_without_failing
         with http_load(lab, "web.lab.test", ["m1"]) as load:
             for action in (["restart"], ["kill", "--kill-whom=main", "--signal=KILL"]):
                 under_systemd(lab, "systemctl", *action, "ucd")
-                await_whole(lab, ["m1"])
+                await_ready(lab, ["m1"])
                 daemons.add(daemon())
         assert (load.failures, len(daemons)) == ([], 3)
         assert "running as m1" in lab.uc("machine", "logs", "-m", "m1").stdout

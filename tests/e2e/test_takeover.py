@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from cluster import await_whole, containers, deploy, remove_services, replicas, web, write
+from cluster import await_ready, containers, deploy, remove_services, replicas, web, write
 from lab import wait_until
 from load import http_load
 
@@ -13,7 +13,7 @@ V2 = "${REGISTRY}/echo:v2"
 @pytest.fixture(autouse=True)
 def clean(lab):
     yield
-    await_whole(lab)
+    await_ready(lab)
     remove_services(lab)
 
 
@@ -44,7 +44,7 @@ def versions(lab):
     return {lab.get(one, "web.lab.test").json()["version"] for one in lab.machines * 3}
 
 
-def test_it_commits_without_its_client_and_its_leaders_daemon_and_no_request_fails(lab):
+def test_a_rollout_commits_without_its_client_and_its_leaders_daemon_and_no_request_fails(lab):
     deploy(lab, "shop", web=web())
     with http_load(lab, "web.lab.test", lab.machines) as load:
         start_on_m1(lab, "routed", web=paced(V2))
@@ -55,7 +55,7 @@ def test_it_commits_without_its_client_and_its_leaders_daemon_and_no_request_fai
 
 
 @pytest.mark.slow
-def test_another_machine_finishes_it_when_the_leading_machine_dies(lab):
+def test_another_machine_finishes_a_rollout_when_the_leading_machine_dies(lab):
     deploy(lab, "shop", web=web())
     start_on_m1(lab, "starting on m1", web=paced(V2))
     lab.control("kill", "m1")
@@ -84,7 +84,7 @@ def test_a_leader_that_is_cut_off_changes_nothing_when_it_returns(lab):
         wait_until(
             lambda: lab.run("m1", "grep", "leading the rollout of shop:", log), "it to yield"
         )
-        await_whole(lab)
+        await_ready(lab)
         assert (containers(lab), replicas(lab, "shop", on="m2"), status(lab)) == before
     assert (load.failures, versions(lab)) == ([], {"v1"})
 
@@ -122,7 +122,7 @@ def test_a_migration_that_a_reboot_cuts_short_pauses_and_is_not_run_again(lab):
     lab.control("start", "m3")
     paused = lab.uc("rollout", "attach", "shop", check=False)
     assert (paused.returncode, "--skip-job" in paused.stderr) == (4, True), paused.stderr
-    await_whole(lab)
+    await_ready(lab)
     assert lab.uc("rollout", "resume", "shop", check=False).returncode == 4
     lab.uc("rollout", "resume", "shop", "--skip-job")
     assert lab.run("m3", "cat", "/srv/m3/runs").stdout == "ran\n"
@@ -139,7 +139,7 @@ def test_a_singleton_does_not_start_elsewhere_while_its_machine_is_cut_off(lab):
     def running():
         return [one[0] for one in containers(lab, project="shop").values() if one[2] == "true"]
 
-    await_whole(lab)
+    await_ready(lab)
     stubborn = {"command": ["sleep", "3600"], "healthcheck": {"test": ["CMD", "true"]}}
     deploy(lab, "shop", cron=cron("m3", stop_grace_period="2m", **stubborn))
     start_on_m1(lab, "drained", cron=cron("m2"))
@@ -153,6 +153,6 @@ def test_a_singleton_does_not_start_elsewhere_while_its_machine_is_cut_off(lab):
 
     lab.shell("m3", "docker kill $(docker ps -q --filter label=uc.project=shop)")
     lab.control("heal")
-    await_whole(lab)
+    await_ready(lab)
     lab.uc("deploy", "-y", on="m2", cwd=lab.folder / "shop")
     assert [one["machine"] for one in replicas(lab, "shop", on="m2")] == ["m2"]

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from cluster import await_whole, containers, deploy, in_replica, replicas, voters, web, write
+from cluster import await_ready, containers, deploy, in_replica, replicas, voters, web, write
 from lab import wait_until
 from load import http_load
 
@@ -88,7 +88,7 @@ def test_a_killed_machines_replicas_are_replaced_and_its_database_is_not(lab):
     lab.uc("cluster", "set", "--repair-grace", "1m")
 
     lab.control("start", "m3")
-    await_whole(lab, ["m3"])
+    await_ready(lab, ["m3"])
     wait_until(lambda: len(containers(lab, ["m3"])) == 2, "the surplus to go")
     wait_until(lambda: places(lab, "db") == ["m3"], "the database")
     assert revisions(lab) == before

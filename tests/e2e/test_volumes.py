@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from cluster import (
-    await_whole,
+    await_ready,
     deploy,
     in_replica,
     machine_states,
@@ -148,7 +148,7 @@ def test_local_paths_are_one_tree(lab):
 
 
 @pytest.mark.slow
-def test_an_edit_is_taken_back_with_its_deploy_and_mends_a_failed_first_one(lab):
+def test_an_edit_is_undone_with_its_deploy_and_fixes_a_failed_first_deploy(lab):
     app = idle("./app.conf:/app.conf", healthcheck={"test": "grep good /app.conf"})
     app["command"][2] = "grep good /app.conf || exit 1; " + app["command"][2]
     folder = write(lab, "edit", app=app)
@@ -348,7 +348,7 @@ def test_a_move_that_is_cut_off_leaves_the_service_its_data_and_finishes_when_re
             assert move.wait(120) != 0
         if cut == "target":
             lab.control("start", target)
-            await_whole(lab)
+            await_ready(lab)
         wait_until(lambda: sh(lab, "cut", "cat /data/table") == "rows\n", "the service to go on")
         assert holders(lab, "cut_data") == {"cut_data": source}
 

@@ -9,7 +9,7 @@ import threading
 from benchmarks import engine, processes, relay
 
 
-def answer(number: int, name: str, arguments: list[object], lock: threading.Lock) -> None:
+def handle_call(number: int, name: str, arguments: list[object], lock: threading.Lock) -> None:
     module, function = name.split(".")
     modules = {"engine": engine, "processes": processes, "relay": relay}
     try:
@@ -23,7 +23,7 @@ def answer(number: int, name: str, arguments: list[object], lock: threading.Lock
 def main() -> None:
     lock = threading.Lock()
     for line in sys.stdin:
-        threading.Thread(target=answer, args=(*json.loads(line), lock), daemon=True).start()
+        threading.Thread(target=handle_call, args=(*json.loads(line), lock), daemon=True).start()
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from benchmarks import engine
 from benchmarks.figures import Figure, Result, Series, ratio
 from benchmarks.floor import Floor
-from benchmarks.lab import Lab, say, wait_until
+from benchmarks.lab import Lab, print_progress, wait_until
 from benchmarks.workload import Contender, Workload, running_containers
 
 LISTEN, DONE = ": all listen", ": done"
@@ -25,7 +25,7 @@ def time_deploy(
     start, end = contender.deploy(workload, version)
     count = workload.services * workload.replicas
     wait_until(lambda: running_containers(lab) == count, f"{count} containers")
-    times = [t for host in lab.machines for t in host.ask(engine.listening_times, start).result()]
+    times = [t for host in lab.machines for t in host.call(engine.listening_times, start).result()]
     if len(times) != count:
         raise RuntimeError(f"{contender.name} left {len(times)} new replicas, not {count}")
     return max(times) - start, end - start
@@ -34,7 +34,7 @@ def time_deploy(
 def time_undo(lab: Lab, contender: Contender, workload: Workload) -> float:
     """Returns the seconds from the first exit of a broken container until the deploy is undone."""
     start, end = contender.deploy(workload, "broken")
-    failures = [t for host in lab.machines for t in host.ask(engine.failure_times, start).result()]
+    failures = [t for host in lab.machines for t in host.call(engine.failure_times, start).result()]
     if not failures:
         raise RuntimeError(f"{contender.name} started no broken container")
     wait_until(lambda: running_containers(lab) == workload.replicas, "the old replicas")
@@ -47,10 +47,10 @@ def clear(lab: Lab, contender: Contender, workload: Workload) -> None:
     time.sleep(1)
 
 
-def race(lab: Lab, turns: Sequence[Contender], workload: Workload) -> Samples:
+def time_contenders(lab: Lab, sequence: Sequence[Contender], workload: Workload) -> Samples:
     samples: Samples = defaultdict(lambda: defaultdict(list))
-    for contender in turns:
-        say(f"{contender.name}: {workload}")
+    for contender in sequence:
+        print_progress(f"{contender.name}: {workload}")
         for stage, version in ((FIRST, "v1"), (UPDATE, "v2")):
             listen, done = time_deploy(lab, contender, workload, version)
             samples[stage][contender.name + LISTEN].append(listen)
@@ -74,7 +74,7 @@ def against(peer: str, series: dict[str, Series], times: float) -> Iterator[Figu
             yield ratio(f"{peer} / uc{moment}", *pair, "over" if times == 1 else "at least", times)
 
 
-def undoing(samples: Samples, settings: str) -> Result:
+def undo_result(samples: Samples, settings: str) -> Result:
     series = series_of(samples[UNDO])
     work = f"undo of 12 replicas from the failure, {settings}"
     return Result(work, list(series.values()), list(against("Swarm", series, 3)))
@@ -83,7 +83,7 @@ def undoing(samples: Samples, settings: str) -> Result:
 def at_equal_settings(lab: Lab, tools: Sequence[Contender], repeats: int) -> Iterator[Result]:
     contenders = [*tools, Floor(lab, waits=True), Floor(lab, waits=False)]
     for what, workload in (("12 replicas", Workload(1, 12)), ("10 services", Workload(10, 1))):
-        samples = race(lab, contenders * repeats, workload)
+        samples = time_contenders(lab, contenders * repeats, workload)
         for stage in (FIRST, UPDATE):
             series = series_of(samples[stage])
             figures = [
@@ -94,15 +94,15 @@ def at_equal_settings(lab: Lab, tools: Sequence[Contender], repeats: int) -> Ite
                 figures += against(peer, series, 1)
             yield Result(f"{stage} of {what}, equal settings", list(series.values()), figures)
         if UNDO in samples:
-            yield undoing(samples, "equal settings")
+            yield undo_result(samples, "equal settings")
 
 
 def at_defaults(lab: Lab, tools: Sequence[Contender], repeats: int) -> Iterator[Result]:
     # Fixed waits make up most of these times, and two minutes of Nomad's, so there are fewer
     # repeats, and none for Nomad.
     again = [tool for tool in tools if tool.name != "Nomad"] * (repeats // 2)
-    samples = race(lab, [*tools, *again], Workload(1, 12, equal=False))
+    samples = time_contenders(lab, [*tools, *again], Workload(1, 12, equal=False))
     series = series_of(samples[UPDATE])
     work = f"{UPDATE} of 12 replicas with a health check, defaults"
     yield Result(work, list(series.values()), list(against("Swarm", series, 3)))
-    yield undoing(samples, "defaults")
+    yield undo_result(samples, "defaults")

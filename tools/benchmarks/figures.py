@@ -86,19 +86,19 @@ def as_chart(results: Sequence[Result], ending: str) -> str:
     own scale.
     """
     left, width, row = 150, 440, 20
-    marks, y = [], 4
+    elements, y = [], 4
     for result in results:
         bars = [one for one in result.series if one.name.endswith(ending)]
         if not bars:
             continue
         y += row
-        marks.append(f'<text x="8" y="{y}" font-weight="bold">{html.escape(result.work)}</text>')
+        elements.append(f'<text x="8" y="{y}" font-weight="bold">{html.escape(result.work)}</text>')
         for bar in bars:
             y += row
             label = bar.name.removesuffix(ending)
             length = width * bar.median / max(one.median for one in bars)
             colour = "#1f6feb" if label == "uc" else "#afb8c1"
-            marks += [
+            elements += [
                 f'<text x="{left - 8}" y="{y}" text-anchor="end">{html.escape(label)}</text>',
                 f'<rect x="{left}" y="{y - 12}" width="{length:.0f}" height="15" fill="{colour}"/>',
                 f'<text x="{left + length + 6:.0f}" y="{y}">{number(bar.median)} {bar.unit}</text>',
@@ -108,4 +108,4 @@ def as_chart(results: Sequence[Result], ending: str) -> str:
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
     )
-    return "\n".join([head, f'<rect {size} fill="white"/>', *marks, "</svg>\n"])
+    return "\n".join([head, f'<rect {size} fill="white"/>', *elements, "</svg>\n"])

@@ -28,7 +28,7 @@ def make_networks(lab: Lab) -> None:
         host.run("docker", "network", "create", "--subnet", f"{SUBNET}.0/24", engine.NETWORK)
 
 
-def finish(calls: Iterable[Future[None]]) -> None:
+def wait_for_all(calls: Iterable[Future[None]]) -> None:
     for call in list(calls):
         call.result()
 
@@ -50,7 +50,7 @@ class Floor:
         start = time.time()
         if self.running:
             with ThreadPoolExecutor(workload.services) as pool:
-                finish(
+                wait_for_all(
                     pool.submit(self.replace, old, new, version)
                     for old, new in zip(self.running, services, strict=True)
                 )
@@ -62,7 +62,9 @@ class Floor:
         return start, time.time()
 
     def remove(self, workload: Workload) -> None:
-        finish(one.host.ask(engine.remove, one.name) for each in self.running for one in each)
+        wait_for_all(
+            one.host.call(engine.remove, one.name) for each in self.running for one in each
+        )
         self.running = []
 
     def place(self, workload: Workload, version: str) -> list[list[Replica]]:
@@ -78,16 +80,16 @@ class Floor:
 
     def launch(self, replicas: list[Replica], version: str) -> None:
         image = self.lab.image(version)
-        finish(one.host.ask(engine.launch, one.name, image, one.address) for one in replicas)
+        wait_for_all(one.host.call(engine.launch, one.name, image, one.address) for one in replicas)
 
     def replace(self, old: list[Replica], new: list[Replica], version: str) -> None:
         def replace_one(index: int) -> None:
             self.launch([new[index]], version)
             last = index // PARALLELISM == (len(new) - 1) // PARALLELISM
             time.sleep(max(self.drain, self.monitor) if last else self.drain)
-            old[index].host.ask(engine.stop, old[index].name).result()
+            old[index].host.call(engine.stop, old[index].name).result()
 
         with ThreadPoolExecutor(PARALLELISM) as pool:
             for first in range(0, len(new), PARALLELISM):
                 wave = range(first, min(first + PARALLELISM, len(new)))
-                finish(pool.submit(replace_one, index) for index in wave)
+                wait_for_all(pool.submit(replace_one, index) for index in wave)

@@ -19,7 +19,7 @@ from typing import Any, ParamSpec, TypeVar
 from benchmarks import processes
 
 Arguments = ParamSpec("Arguments")
-Answer = TypeVar("Answer")
+Returned = TypeVar("Returned")
 
 CONDA_FOLDER = Path("/var/cache/uc-lab")
 
@@ -30,7 +30,7 @@ class Settings:
     repeats: int
 
 
-def say(text: str) -> None:
+def print_progress(text: str) -> None:
     print(f"{time.strftime('%T')} {text}", file=sys.stderr, flush=True)
 
 
@@ -64,28 +64,28 @@ class Host:
         self._agent = agent
         self._writing = threading.Lock()
         self._numbers = itertools.count()
-        self._asked: dict[int, Future[Any]] = {}
+        self._pending: dict[int, Future[Any]] = {}
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def ask(
+    def call(
         self,
-        function: Callable[Arguments, Answer],
+        function: Callable[Arguments, Returned],
         *arguments: Arguments.args,
         **_: Arguments.kwargs,
-    ) -> Future[Answer]:
+    ) -> Future[Returned]:
         """Makes the host call a function of engine, processes or relay. Keyword arguments are not
         passed on.
         """
         assert self._agent.stdin
         number = next(self._numbers)
-        future = self._asked[number] = Future()
+        future = self._pending[number] = Future()
         name = f"{function.__module__.split('.')[-1]}.{function.__name__}"
         with self._writing:
             print(json.dumps([number, name, arguments]), file=self._agent.stdin, flush=True)
         return future
 
     def run(self, *command: str, code: int = 0) -> processes.Run:
-        return self.ask(processes.run, list(command), code).result()
+        return self.call(processes.run, list(command), code).result()
 
     def seconds(self, *command: str) -> float:
         run = self.run(*command)
@@ -95,16 +95,16 @@ class Host:
         return self.run(*command)["output"].strip()
 
     def spawn(self, *command: str, log: str) -> int:
-        return self.ask(processes.spawn, list(command), f"/var/log/{log}.log").result()
+        return self.call(processes.spawn, list(command), f"/var/log/{log}.log").result()
 
     def _listen(self) -> None:
         assert self._agent.stdout
-        for number, answer, error in map(json.loads, self._agent.stdout):
+        for number, value, error in map(json.loads, self._agent.stdout):
             if error is None:
-                self._asked.pop(number).set_result(answer)
+                self._pending.pop(number).set_result(value)
             else:
-                self._asked.pop(number).set_exception(RuntimeError(f"{self.name}: {error}"))
-        for future in self._asked.values():
+                self._pending.pop(number).set_exception(RuntimeError(f"{self.name}: {error}"))
+        for future in self._pending.values():
             future.set_exception(RuntimeError(f"the agent on {self.name} has ended"))
 
 
@@ -144,7 +144,7 @@ def started(settings: Settings, *flags: str) -> Iterator[Lab]:
             stack.callback(agent.kill)
             return Host(host, address, agent)
 
-        say(f"starting the lab {name}")
+        print_progress(f"starting the lab {name}")
         stack.callback(processes.run, [*control, "down"])
         processes.run([*control, "up", *flags])
         status = json.loads(processes.run([*control, "status", "--format", "json"])["output"])

@@ -34,12 +34,12 @@ class Nomad:
                 "-",
             )
             host.spawn(*hidden, self.program, "agent", "-config", config, log="nomad")
-        wait_until(self.is_whole, "Nomad's clients", pause=1)
+        wait_until(self.all_nodes_ready, "Nomad's clients", pause=1)
 
     def agent_config(self, host: Host) -> dict[str, Any]:
         addresses = [one.address for one in self.lab.machines]
         # Nomad must not look for a cloud, for Consul or for a newer release.
-        unasked = "env_aws,env_azure,env_digitalocean,env_gce,consul,vault"
+        fingerprinters = "env_aws,env_azure,env_digitalocean,env_gce,consul,vault"
         docker = {"gc": {"image": False}, "disable_log_collection": True}
         return {
             "data_dir": "/var/lib/uc-nomad",
@@ -60,12 +60,12 @@ class Nomad:
                 "network_interface": "eth0",
                 "cpu_total_compute": 4000,
                 "gc_disk_usage_threshold": 100,
-                "options": {"fingerprint.denylist": unasked, "driver.allowlist": "docker"},
+                "options": {"fingerprint.denylist": fingerprinters, "driver.allowlist": "docker"},
             },
             "plugin": {"docker": {"config": docker}},
         }
 
-    def is_whole(self) -> bool:
+    def all_nodes_ready(self) -> bool:
         listing = self.server.output("sh", "-c", '"$0" node status || true', self.program)
         return listing.count(" ready") == len(self.lab.machines)
 

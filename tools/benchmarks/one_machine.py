@@ -52,7 +52,7 @@ def requests_per_second(client: Host, url: str) -> float:
 def ingress(lab: Lab, repeats: int) -> Iterator[Result]:
     host = lab.machines[0]
     deploy_on_first(lab, 4)
-    containers = host.ask(engine.get, "/containers/json").result()
+    containers = host.call(engine.get, "/containers/json").result()
     addresses = [one["NetworkSettings"]["Networks"]["uc"]["IPAddress"] for one in containers]
     backends = " ".join(f"{address}:{engine.PORT}" for address in addresses)
     file = lab.folder / "Caddyfile"
@@ -78,7 +78,7 @@ def idle(lab: Lab) -> Iterator[Result]:
     pids = {name: int(host.output("pgrep", "-f", pattern)) for name, pattern in patterns.items()}
 
     def costs() -> dict[str, processes.Cost]:
-        return {name: host.ask(processes.cost, pid).result() for name, pid in pids.items()}
+        return {name: host.call(processes.cost, pid).result() for name, pid in pids.items()}
 
     before = costs()
     time.sleep(IDLE_SECONDS)

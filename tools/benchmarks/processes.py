@@ -29,8 +29,8 @@ def run(command: list[str], code: int = 0) -> Run:
         output.seek(0)
         errors.seek(0)
         if ended.returncode != code:
-            said = output.read()[-2000:] + errors.read()[-2000:]
-            raise RuntimeError(f"{' '.join(command)} exited {ended.returncode}:\n{said}")
+            tail = output.read()[-2000:] + errors.read()[-2000:]
+            raise RuntimeError(f"{' '.join(command)} exited {ended.returncode}:\n{tail}")
         return {"start": start, "end": end, "output": output.read()}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from benchmarks import engine, processes
 from benchmarks.figures import Figure, Result, Series, ratio
-from benchmarks.lab import Lab, Settings, say, wait_until
+from benchmarks.lab import Lab, Settings, print_progress, wait_until
 
 # Ten times the size may cost twelve times as much.
 SLACK = 1.2
@@ -16,13 +16,13 @@ FEW_MACHINES = 20
 REPLICAS = 20
 FEW_REPLICAS, MANY_REPLICAS = 1000, 10_000
 # The most containers that a machine holds, and the fewest machines that hold MANY_REPLICAS.
-ROOM = 253
-ROOMY = 40
+CONTAINERS_PER_MACHINE = 253
+ENOUGH_MACHINES = 40
 # Every daemon follows every change, and here all daemons share the host's cores. A larger deploy
 # would keep them from renewing their leases.
 SERVICES_AT_ONCE = 10
 # A cluster that has outgrown the host's cores never finishes a deploy.
-PATIENCE_SECONDS = 300
+DEPLOY_TIMEOUT_SECONDS = 300
 IMAGES = 5
 # This must equal kImageListTime in tools/uc-lab/simulated/engine.h.
 LIST_SECONDS = 1
@@ -30,7 +30,7 @@ FOLDER = "/var/lib/uc/simulated"
 
 # This script makes the network namespace of one simulated machine, with the subnet that the cluster
 # will give it. The lab's one machine routes between these namespaces.
-WIRING = """
+NETWORK_SETUP = """
 ip netns add s{n}
 ip link add s{n} up type veth peer name uc-mesh netns s{n}
 ip address add 10.211.0.1/32 dev s{n}
@@ -62,7 +62,7 @@ class Cluster:
 
     def add_machine(self) -> None:
         number = len(self.daemons)
-        self.host.run("sh", "-ec", WIRING.format(n=number))
+        self.host.run("sh", "-ec", NETWORK_SETUP.format(n=number))
         command = ("nsenter", f"--net=/run/netns/s{number}", self.program, f"{FOLDER}/{number}")
         self.daemons.append(self.host.spawn(*command, log=f"s{number}"))
         socket = target(number).removeprefix("unix://")
@@ -80,8 +80,8 @@ class Cluster:
         while missing := replicas // REPLICAS - len(self.versions):
             self.versions += [1] * min(missing, SERVICES_AT_ONCE)
             deploy = self.uc("deploy", "-y", "--skip-health", "-f", self.file())
-            self.host.run("timeout", str(PATIENCE_SECONDS), *deploy)
-            say(self.size())
+            self.host.run("timeout", str(DEPLOY_TIMEOUT_SECONDS), *deploy)
+            print_progress(self.size())
 
     def size(self) -> str:
         return f"{REPLICAS * len(self.versions):,} on {len(self.daemons)}"
@@ -103,7 +103,7 @@ class Cluster:
     def commands(self) -> Iterator[tuple[str, list[str]]]:
         # Old containers are kept until the commit, so replacing every replica needs room for both
         # old and new.
-        if 2 * REPLICAS * len(self.versions) <= ROOM * len(self.daemons):
+        if 2 * REPLICAS * len(self.versions) <= CONTAINERS_PER_MACHINE * len(self.daemons):
             anew = self.uc("deploy", "--dry-run", "-f", self.file(1000))
             yield "resolve and plan all anew", anew
         yield "plan with nothing changed", self.uc("deploy", "-f", self.file())
@@ -121,26 +121,26 @@ class Cluster:
         self.check()
         series: dict[str, Series] = {}
 
-        def note(name: str, unit: str, sample: float) -> None:
+        def record(name: str, unit: str, sample: float) -> None:
             series.setdefault(name, Series(f"{name}, {self.size()}", unit)).samples.append(sample)
 
         peak = self.lab.folder / "peak"
         for _ in range(repeats):
             for name, command in self.commands():
                 time.sleep(1)
-                note(name, "s", self.host.seconds("/usr/bin/time", "-f%M", f"-o{peak}", *command))
-                note(f"uc's memory to {name}", "MB", int(peak.read_text()) / 1000)
+                record(name, "s", self.host.seconds("/usr/bin/time", "-f%M", f"-o{peak}", *command))
+                record(f"uc's memory to {name}", "MB", int(peak.read_text()) / 1000)
             run = self.host.run("sh", "-c", '"$@" 2>&1', "-", *self.uc("images"))
             if "Warning" in run["output"]:
                 raise RuntimeError(f"not every machine answered:\n{run['output']}")
-            note("broadcast", "s", run["end"] - run["start"])
+            record("broadcast", "s", run["end"] - run["start"])
         etcd = int(self.host.output("pgrep", "-of", f"^[^ ]*etcd .*{FOLDER}/0/"))
         roles = {"the asked ucd": self.daemons[0], "another ucd": self.daemons[-1], "etcd": etcd}
         for role, pid in roles.items():
-            note(
+            record(
                 f"memory of {role}",
                 "MB",
-                self.host.ask(processes.cost, pid).result()["resident_mb"],
+                self.host.call(processes.cost, pid).result()["resident_mb"],
             )
         self.check()
         return series
@@ -172,8 +172,8 @@ def more_machines(lab: Lab, settings: Settings, sizes: Iterable[int]) -> Iterato
 
 def more_replicas(lab: Lab, settings: Settings) -> Result:
     cluster = Cluster(lab, settings)
-    cluster.grow(ROOMY, FEW_REPLICAS)
+    cluster.grow(ENOUGH_MACHINES, FEW_REPLICAS)
     small = cluster.measure(settings.repeats)
-    cluster.grow(ROOMY, MANY_REPLICAS)
-    work = f"from {FEW_REPLICAS:,} to {MANY_REPLICAS:,} replicas on {ROOMY} machines"
+    cluster.grow(ENOUGH_MACHINES, MANY_REPLICAS)
+    work = f"from {FEW_REPLICAS:,} to {MANY_REPLICAS:,} replicas on {ENOUGH_MACHINES} machines"
     return compare(work, small, cluster.measure(settings.repeats), MANY_REPLICAS / FEW_REPLICAS)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from benchmarks import engine, processes
 from benchmarks.figures import Result, Series, ratio
-from benchmarks.lab import Lab, say
+from benchmarks.lab import Lab, print_progress
 from benchmarks.ours import LOCAL, PROJECT
 
 EARLY = 100
@@ -15,7 +15,7 @@ FILLED_DEPLOYS = 1000
 FILLED_SECONDS = 20 * 60
 # Samples are taken over this many deploys before a stage's end.
 WINDOW = 20
-FLAT = 1.1
+MAX_GROWTH = 1.1
 STORED = (
     "import sqlite3; print(*sqlite3.connect('file:/var/lib/uc/mirror.db?mode=ro', uri=True)"
     ".execute('SELECT sum(length(key) + length(value)) FROM entries').fetchone())"
@@ -33,10 +33,10 @@ def deploy(lab: Lab, number: int) -> None:
     lab.machines[0].run(*LOCAL, "deploy", "-y", "-f", file)
 
 
-def holdings(lab: Lab) -> Iterator[tuple[str, str, float]]:
+def resource_usage(lab: Lab) -> Iterator[tuple[str, str, float]]:
     host = lab.machines[0]
     pid = int(host.output("pgrep", "-f", "^[^ ]*ucd serve$"))
-    yield "ucd's memory", "MB", host.ask(processes.cost, pid).result()["resident_mb"]
+    yield "ucd's memory", "MB", host.call(processes.cost, pid).result()["resident_mb"]
     yield "ucd's descriptors", "", len(host.output("ls", f"/proc/{pid}/fd").split())
     yield (
         "the store's keys and values",
@@ -59,11 +59,11 @@ def measure(lab: Lab) -> Result:
         deploy(lab, number)
         stage = next((stage for stage in (EARLY, *late) if stage >= number), None)
         if stage and number > stage - WINDOW:
-            for name, unit, sample in holdings(lab):
+            for name, unit, sample in resource_usage(lab):
                 fresh = Series(f"{name} after {stage:,}", unit)
                 series.setdefault(name, {}).setdefault(stage, fresh).samples.append(sample)
         if number % 100 == 0:
-            say(f"{number} deploys")
+            print_progress(f"{number} deploys")
             filled = number >= FILLED_DEPLOYS and time.monotonic() - started >= FILLED_SECONDS
             if filled and not late:
                 late = (number + 100, (number + 100) * 3 // 2)
@@ -71,5 +71,5 @@ def measure(lab: Lab) -> Result:
     return Result(
         f"from {before:,} to {after:,} deploys on one machine",
         [one for stages in series.values() for one in stages.values()],
-        [ratio(name, at[after], at[before], "at most", FLAT) for name, at in series.items()],
+        [ratio(name, at[after], at[before], "at most", MAX_GROWTH) for name, at in series.items()],
     )

@@ -60,4 +60,4 @@ class Swarm:
         )
 
     def get(self, path: str) -> Any:
-        return self.manager.ask(engine.get, path).result()
+        return self.manager.call(engine.get, path).result()

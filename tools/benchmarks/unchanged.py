@@ -32,7 +32,7 @@ def round_trips(lab: Lab, uc: Uc, repeats: int) -> Iterator[Result]:
     host = lab.machines[0]
     links = {"no delay": 0, "a 100 ms link": ROUND_TRIP}
     for delay in links.values():
-        host.ask(relay.relay, f"/run/link-{delay}.sock", "/run/uc/uc.sock", delay).result()
+        host.call(relay.relay, f"/run/link-{delay}.sock", "/run/uc/uc.sock", delay).result()
     for services in (1, 500):
         # What the client sends does not depend on the number of replicas.
         workload = Workload(services, 0)

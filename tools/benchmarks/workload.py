@@ -52,4 +52,4 @@ def compose_service(lab: Lab, workload: Workload, version: str) -> dict[str, Any
 
 
 def running_containers(lab: Lab) -> int:
-    return sum(len(host.ask(engine.get, "/containers/json").result()) for host in lab.machines)
+    return sum(len(host.call(engine.get, "/containers/json").result()) for host in lab.machines)

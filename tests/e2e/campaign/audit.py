@@ -11,7 +11,7 @@ VOLUME = f"{PROJECT}_data"
 ENDINGS = {"committed", "rolled_back", "paused", "abandoned"}
 
 
-class Survey:
+class ClusterSnapshot:
     """The cluster as uc reports it, and as each machine really is."""
 
     def __init__(self, lab):
@@ -25,7 +25,7 @@ class Survey:
             one for seen in self.machines.values() for one in seen["containers"] if one["running"]
         ]
 
-    def which_runs(self, shops):
+    def find_running_state(self, shops):
         """Returns the element of `shops` whose containers are exactly those that run."""
         running = sorted((one["service"], one["mark"], one["tag"]) for one in self.running)
         matches = [shop for shop in shops if shop.containers() == running]
@@ -38,13 +38,17 @@ class Survey:
     def check_records(self):
         """Checks that what runs is what is recorded, with no container or address left over."""
         for name, seen in self.machines.items():
-            told = [one for one in self.replicas if one["machine"] == name]
+            reported = [one for one in self.replicas if one["machine"] == name]
             # A replica whose start failed stays listed, even if it never got a container.
-            unmade = {one["name"] for one in told if one["leftover"] and not one["container_id"]}
-            told = [one for one in told if one["name"] not in unmade]
+            unmade = {
+                one["name"] for one in reported if one["leftover"] and not one["container_id"]
+            }
+            reported = [one for one in reported if one["name"] not in unmade]
             real = {one["id"]: one["running"] for one in seen["containers"]}
-            assert {one["container_id"]: one["state"] == "running" for one in told} == real, name
-            assert {one["name"] for one in told} == set(seen["recorded"]) - unmade, name
+            assert {one["container_id"]: one["state"] == "running" for one in reported} == real, (
+                name
+            )
+            assert {one["name"] for one in reported} == set(seen["recorded"]) - unmade, name
             assert seen["bridge_ports"] == sum(real.values()), name
         serving = {one["container_id"]: one["address"] for one in self.replicas}
         assert all(serving[one["id"]] == one["address"] for one in self.running)
@@ -76,31 +80,33 @@ def check_rollouts(lab):
     return rollouts
 
 
-def check_events(lab, followed, survey):
+def check_events(lab, followed, snapshot):
     """Checks the events. `followed` holds the lines of a reader that ran through every fault."""
-    heard = [json.loads(line) for line in followed]
-    kept = [json.loads(line) for line in lab.uc("events", "-o", "json").stdout.splitlines()]
-    assert [one for one in heard if one["kind"] == "gap" and one["status"] != "ABSENT"] == []
-    heard = [one for one in heard if one["kind"] != "gap"]
-    assert repeats(one["id"] for one in heard) == []
-    assert {one["id"] for one in heard} ^ {one["id"] for one in kept} == set()
+    streamed = [json.loads(line) for line in followed]
+    journalled = [json.loads(line) for line in lab.uc("events", "-o", "json").stdout.splitlines()]
+    assert [one for one in streamed if one["kind"] == "gap" and one["status"] != "ABSENT"] == []
+    streamed = [one for one in streamed if one["kind"] != "gap"]
+    assert repeats(one["id"] for one in streamed) == []
+    assert {one["id"] for one in streamed} ^ {one["id"] for one in journalled} == set()
 
     # A start that was refused may have had no container.
     runs = [
         (one["machine"], one["replica"], one.get("container_id"), one["run"], one["status"])
-        for one in heard
+        for one in streamed
         if one["kind"] == "container"
     ]
     assert repeats(runs) == []
     ended = {run[:-1] for run in runs if run[-1] == "STOPPED"}
-    going = {run[2] for run in runs if run[-1] == "RUNNING" and run[:-1] not in ended}
-    assert going == {one["id"] for one in survey.running}
+    still_running = {run[2] for run in runs if run[-1] == "RUNNING" and run[:-1] not in ended}
+    assert still_running == {one["id"] for one in snapshot.running}
 
-    steps = [(one["revision"], one["status"]) for one in heard if one["kind"] == "rollout"]
+    steps = [(one["revision"], one["status"]) for one in streamed if one["kind"] == "rollout"]
     assert repeats(step for step in steps if step[1] in ("STARTED", "COMMITTED")) == []
     for rollout in check_rollouts(lab):
-        told = {(rollout["revision"], status) for status in ("STARTED", rollout["state"].upper())}
-        assert told <= set(steps)
+        reported = {
+            (rollout["revision"], status) for status in ("STARTED", rollout["state"].upper())
+        }
+        assert reported <= set(steps)
 
 
 def repeats(things):

@@ -67,7 +67,7 @@ def full_disk(lab, machine):
 @dataclass(frozen=True)
 class Fault:
     name: str
-    strike: Callable
+    inject: Callable
     # Whether the machine's replicas go on answering, so that no request through another machine may
     # fail.
     harmless: bool = True
@@ -75,10 +75,10 @@ class Fault:
     needs_voter: bool = False
 
 
-def _each_program(verb, strike):
+def _each_program(verb, inject):
     for program in PROGRAMS:
         stops_containers = (verb, program) == ("kill", "dockerd")
-        on_it = functools.partial(strike, program=program)
+        on_it = functools.partial(inject, program=program)
         yield Fault(f"{verb} {program}", on_it, not stops_containers, program == "etcd")
 
 

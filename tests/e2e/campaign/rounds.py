@@ -21,20 +21,20 @@ from campaign.faults import FAULTS
 SETTLE_SECONDS = 120
 
 
-def cycle(things, chance):
+def cycle(things, rng):
     """Yields the items in random order, each once before any comes again, so that a short campaign
     repeats none.
     """
     while True:
-        yield from chance.sample(things, len(things))
+        yield from rng.sample(things, len(things))
 
 
 class Campaign:
     def __init__(self, lab, seed, events):
         self.lab = lab
-        self.chance = random.Random(seed)
-        self.changes = cycle(CHANGES, self.chance)
-        self.faults = cycle(FAULTS, self.chance)
+        self.rng = random.Random(seed)
+        self.changes = cycle(CHANGES, self.rng)
+        self.faults = cycle(FAULTS, self.rng)
         self.events = events
         self.shop = Shop()
         self.data = hashlib.sha256()
@@ -55,46 +55,48 @@ class Campaign:
             campaign.audit([campaign.shop])
             yield campaign
 
-    def play(self, number):
+    def run_round(self, number):
         """Runs one round, prints what it does, and returns the round's figures."""
         make, fault = next(self.changes), next(self.faults)
-        change = make(self.lab, self.shop, number, self.chance)
+        change = make(self.lab, self.shop, number, self.rng)
         victims = self.lab.machines
         if fault.needs_voter:
             # A drain moves its machine's vote to another machine, and then that machine has no
             # etcd.
             victims = sorted(set(voters(self.lab)) - {change.drained})
-        victim = victims[int(self.chance.random() * len(victims))]
+        victim = victims[int(self.rng.random() * len(victims))]
         # Most faults end within the lease of 5 s or soon after it, and some outlast the time that a
         # rollout waits for a machine.
-        delay, length = self.chance.uniform(0, 2), self.chance.choice([1, 1, 3, 3, 8, 8, 8, 24])
+        delay, length = self.rng.uniform(0, 2), self.rng.choice([1, 1, 3, 3, 8, 8, 8, 24])
         print(f"{number}: {make.__name__}; {fault.name} ({victim}) at {delay:.1f}s for {length}s")
 
         others = [one for one in self.lab.machines if one != victim]
         with http_load(self.lab, "web.lab.test", others, rate=30) as load:
             with ThreadPoolExecutor() as pool:
-                asked = pool.submit(self.lab.uc, *change.arguments, "-y", check=False, timeout=300)
+                command = pool.submit(
+                    self.lab.uc, *change.arguments, "-y", check=False, timeout=300
+                )
                 time.sleep(delay)
-                with fault.strike(self.lab, victim):
+                with fault.inject(self.lab, victim):
                     time.sleep(length)
-            mended = time.monotonic()
-            answer = asked.result()
-            print(f"  exit {answer.returncode}\n{answer.stderr if answer.returncode else ''}")
-            wait_until(self.machines_are_well, "every machine to be well", SETTLE_SECONDS)
-            paused = self.finish(change, answer.returncode)
-            self.audit(self.possible_after(change, answer.returncode))
+            repaired_at = time.monotonic()
+            finished = command.result()
+            print(f"  exit {finished.returncode}\n{finished.stderr if finished.returncode else ''}")
+            wait_until(self.machines_are_healthy, "every machine to be well", SETTLE_SECONDS)
+            paused = self.finish(change, finished.returncode)
+            self.audit(self.possible_after(change, finished.returncode))
         assert not fault.harmless or load.failures == []
         return {
             "change": make.__name__,
             "fault": fault.name,
-            "exit": answer.returncode,
+            "exit": finished.returncode,
             "paused": paused,
             "requests": load.sent,
             "failed": len(load.failures),
-            "settled_seconds": round(time.monotonic() - mended, 1),
+            "settled_seconds": round(time.monotonic() - repaired_at, 1),
         }
 
-    def machines_are_well(self):
+    def machines_are_healthy(self):
         for machine in self.lab.machines:
             status = self.lab.uc("status", "-o", "json", on=machine, check=False)
             assert status.stdout, status.stderr
@@ -134,16 +136,16 @@ class Campaign:
     def audit(self, possible):
         def settled():
             self.lab.uc("status")
-            survey = audit.Survey(self.lab)
-            survey.check_daemons()
-            shop = survey.which_runs(possible)
-            survey.check_records()
-            survey.check_routes()
-            audit.check_events(self.lab, list(self.events), survey)
-            return shop, survey.check_volume()
+            snapshot = audit.ClusterSnapshot(self.lab)
+            snapshot.check_daemons()
+            shop = snapshot.find_running_state(possible)
+            snapshot.check_records()
+            snapshot.check_routes()
+            audit.check_events(self.lab, list(self.events), snapshot)
+            return shop, snapshot.check_volume()
 
         self.shop, database = wait_until(settled, "the cluster to settle", SETTLE_SECONDS)
-        row = self.chance.randbytes(4096).hex()
+        row = self.rng.randbytes(4096).hex()
         script = "touch /data/rows; sha256sum /data/rows; echo -n $0 >>/data/rows"
         found = in_replica(self.lab, database, "sh", "-ec", script, row).stdout
         assert found.split()[0] == self.data.hexdigest(), "the volume's data is not whole"
