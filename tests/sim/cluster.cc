@@ -11,7 +11,7 @@ namespace {
 
 std::string LockKey() { return std::string(keys::kLocks) + kProject; }
 
-// Takes away what steps of one kind wait for, of another.
+// Plants a bug: steps of the kind `waiting` no longer wait for steps of the kind `awaited`.
 void CutEdges(v1::Plan& plan, v1::Step::Kind waiting, v1::Step::Kind awaited) {
   for (v1::Step& step : *plan.mutable_steps()) {
     if (step.kind() != waiting) continue;
@@ -177,7 +177,7 @@ absl::Status Cluster::Write(const Transaction& transaction) {
   hooks_.before_write();
   UC_RETURN_IF_ERROR(world_.Commit(transaction));
   for (Machine& machine : machines_) {
-    // An order makes a machine catch up; otherwise it may lag for long.
+    // A command makes a machine catch up with the store. Without one, the machine may lag for long.
     if (world_.OneIn(4)) world_.After(Latency(), [&machine] { machine.Sync(); });
   }
   hooks_.after_write();

@@ -1,5 +1,4 @@
-// Machines and leaders in one World, with a network that loses, delays and repeats. It stands where
-// Deployer and LeadRollout do in a daemon, around the same planner, journal and Leader.
+// The simulated cluster, which runs the real planner, journal and Leader.
 #pragma once
 
 #include <deque>
@@ -14,11 +13,15 @@
 
 namespace uc::sim {
 
+// The machines and rollout leaders of one World, joined by a network that can lose, delay and
+// repeat messages. It takes the place that Deployer and LeadRollout have in a daemon. The world
+// must outlive it.
 class Cluster {
  public:
   struct Hooks {
     Machine::Observers machines;
-    // Around each write of a leader's that the store takes.
+    // `before_write` runs before each write of a leader, and `after_write` after each that the
+    // store accepts.
     std::function<void()> before_write;
     std::function<void()> after_write;
   };
@@ -26,14 +29,14 @@ class Cluster {
   Cluster(World& world, const std::vector<MachineState>& machines, Hooks hooks);
 
   std::deque<Machine>& machines() { return machines_; }
-  // The one that holds the project's lock. Null if none does.
+  // Returns the machine that holds the project's lock, or null if none does.
   Machine* leader();
 
-  // Plans the deployment on a machine that can, and starts its rollout.
+  // Plans the deployment, and starts its rollout on a connected machine.
   absl::StatusOr<v1::Plan> Deploy(const v1::Deployment& deployment);
   absl::Status SteerRollout(Steer steer, const v1::SteerRolloutRequest& request = {});
 
-  // Until it returns, which it does by itself after `absence`.
+  // Kill and CutOff take a machine away. The machine returns by itself after `absence`.
   void Kill(Machine& machine, bool containers_too, absl::Duration absence);
   void CutOff(Machine& machine, absl::Duration absence);
 
@@ -41,6 +44,7 @@ class Cluster {
   bool unreliable = false;
 
  private:
+  // One machine's time as the leader, from taking the lock until it resigns or its daemon dies.
   struct Lead {
     Machine& machine;
     int incarnation;
@@ -57,6 +61,7 @@ class Cluster {
   Census TakeCensus() const;
   std::function<void()> ReleaseLockOf(const Machine& machine);
   void ReturnLater(Machine& machine, absl::Duration absence);
+  // Has a connected machine lead the rollout, if the rollout is open and has no leader.
   void Adopt();
   void BeginLeading(Machine& machine);
   bool IsAlive(const Lead& lead) const;
@@ -70,7 +75,7 @@ class Cluster {
   World& world_;
   const Hooks hooks_;
   std::deque<Machine> machines_;
-  // The latest.
+  // The latest leader.
   LeadRef lead_;
 };
 

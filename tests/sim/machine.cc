@@ -161,7 +161,7 @@ void Machine::Vanish(const std::function<void()>& on_lease_end) {
 
 bool Machine::Return(const std::function<void()>& on_lease_end) {
   if (connected()) return false;
-  // A new daemon gives up the lease of the last.
+  // A new daemon gives up the previous daemon's lease.
   if (!up_) on_lease_end();
   up_ = true;
   cut_off_ = false;
@@ -200,9 +200,9 @@ void Machine::Tend() {
   });
 }
 
-// A real machine never lets a container start on the volume of one that is on its way out. Here it
-// does so only after an absence, when it learns of both at once, so that the plans must see to the
-// rest.
+// A real machine never starts a container on a volume that an outgoing container still uses. The
+// model enforces that only after an absence, when the machine learns of both containers at once. In
+// all other cases the plan must get the order right.
 bool Machine::MayStart(const Container& container) const {
   if (container.running || container.result || container.failed) return false;
   const auto in_the_way = [&](const auto& entry) {

@@ -1,4 +1,4 @@
-// A model of a machine: it obeys orders as peer.proto says, and follows the store with a lag.
+// The simulation's model of a machine and its containers.
 #pragma once
 
 #include <functional>
@@ -15,36 +15,40 @@
 
 namespace uc::sim {
 
+// A replica's container on a simulated machine.
 struct Container {
   enum Goal { kRun, kStop, kRemove };
 
   v1::Replica replica;
-  // The one that it writes to, if any.
+  // The volume that the container writes to. Empty if there is none.
   std::string volume;
   Goal goal = kRun;
   bool running = false;
   bool stopping = false;
-  // In this life.
+  // `has_been_ready` and `failed` describe the replica's current generation.
   bool has_been_ready = false;
   bool failed = false;
-  // Of all its lives. It tells the events of one run from those of the next.
+  // A counter that changes with each run, over all generations. It tells the events of one run from
+  // those of the next.
   int runs = 0;
-  // Of a job that has ended.
+  // The result of a job that has ended.
   std::optional<v1::OrderResult> result;
 };
 
-// What outlives a schedule.
+// The part of a machine that is carried over from one schedule to the next.
 struct MachineState {
   std::string id;
   std::string name;
   std::map<std::string, Container> containers;
-  // The replicas that it sends traffic to.
+  // The replicas that the machine sends traffic to.
   std::set<std::string> routes;
   // For each volume, the image that last started on it.
   std::map<std::string, std::string> volumes;
   int64_t fence = 0;
 };
 
+// A simulated machine. It executes commands as peer.proto says, and follows the store with a lag.
+// The world and the observers must outlive it.
 class Machine {
  public:
   using Done = std::function<void(absl::StatusOr<v1::OrderResult>)>;
@@ -59,26 +63,27 @@ class Machine {
 
   const MachineState& state() const { return state_; }
   const std::string& id() const { return state_.id; }
-  // Whether its daemon runs, and reaches the store and the others.
+  // Returns whether the machine's daemon runs, and reaches the store and the other machines.
   bool connected() const { return up_ && !cut_off_; }
   bool ever_failed() const { return failures_ > 0; }
-  // Goes up when its daemon dies.
+  // Returns a number that goes up each time the daemon dies.
   int incarnation() const { return incarnation_; }
 
   void Obey(const v1::Order& order, const Done& done);
   v1::MachineReply Report() const;
-  // Catches up with the store, if it can.
+  // Catches up with the store, if the machine is connected.
   void Sync();
 
-  // `on_lease_end` runs when its lease does end: after some seconds away, or at a new start.
+  // `on_lease_end` runs when the machine's lease ends: after some seconds away, or when a new
+  // daemon starts.
   void Kill(bool containers_too, const std::function<void()>& on_lease_end);
   void CutOff(const std::function<void()>& on_lease_end);
-  // Returns whether it had been away.
+  // Brings the machine back. Returns whether it had been away.
   bool Return(const std::function<void()>& on_lease_end);
 
  private:
   struct Waiter {
-    // Gives the answer, once there is one.
+    // Returns the command's result, once there is one.
     std::function<std::optional<v1::OrderResult>()> poll;
     Done done;
   };
@@ -89,6 +94,8 @@ class Machine {
   void Tend();
   bool MayStart(const Container& container) const;
   void Start(Container& container);
+  // Applies `change` after a random delay of up to `most`, unless the container's run is over by
+  // then.
   void Later(const Container& container, absl::Duration most,
              const std::function<void(Container&)>& change);
 

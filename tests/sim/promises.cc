@@ -140,7 +140,7 @@ void Promises::AtRest(Cluster& cluster) {
       world_.Violate("an undo paused for no reason");
     return;
   }
-  // One that is abandoned has nothing to roll back.
+  // An abandoned rollout has nothing to roll back.
   if (!committed && outcome.result() != Outcome::RESULT_ROLLED_BACK &&
       outcome.result() != Outcome::RESULT_ABANDONED)
     return world_.Violate("the rollout has none of the three endings");

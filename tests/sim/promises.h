@@ -1,4 +1,4 @@
-// What must hold in every schedule. A breach goes to World::Violate.
+// The invariants that must hold in every schedule of the simulation.
 #pragma once
 
 #include <map>
@@ -9,33 +9,40 @@
 
 namespace uc::sim {
 
+// Checks the invariants at each start, stop and write, and when the rollout has ended. It reports
+// violations to World::ReportViolation.
 class Promises {
  public:
   explicit Promises(World& world) : world_(world) {}
 
-  // The rollout of `plan` has just been admitted.
+  // Works out how many replicas each service may have down. Call it when the rollout of `plan` has
+  // been admitted.
   void Expect(Cluster& cluster, const v1::Deployment& deployment, const v1::Plan& plan);
 
-  // Never two writers on a volume, no start on an empty volume in place of a full one, no old image
-  // on newer data unasked, no job twice, and never two of a stop-first singleton.
+  // Checks that a volume never has two writers, no container starts on an empty volume in place of
+  // a full one, no old image starts on newer data without consent, no job runs twice, and a
+  // stop-first singleton never runs twice.
   void BeforeStart(Cluster& cluster, const Machine& machine, const Container& container);
-  // No reachable machine routes to it.
+  // Checks that no connected machine still routes to the container.
   void BeforeStop(Cluster& cluster, const Container& container);
-  // No more ready replicas are taken down than the plan allows.
+  // BeforeWrite and AfterWrite check that a write takes down no more ready replicas than the plan
+  // allows.
   void BeforeWrite(Cluster& cluster);
   void AfterWrite(Cluster& cluster);
-  // The rollout has one of its endings, and what runs is what that says.
+  // Checks that the rollout has a valid outcome, and that the running containers match that
+  // outcome.
   void AtRest(Cluster& cluster);
 
  private:
   struct Allowance {
     bool global = false;
-    // The fewer of the replicas before and after, and how many of those may be down at once.
+    // The lesser of the numbers of replicas before and after the rollout.
     int replicas = 0;
+    // How many of those replicas may be down at once.
     int down = 0;
   };
 
-  // By service, the replicas that are routed and have been ready.
+  // Returns for each service the replicas that are routed and have been ready.
   std::map<std::string, std::set<std::string>> Serving(Cluster& cluster) const;
   void CheckRunning(Cluster& cluster);
 

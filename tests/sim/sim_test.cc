@@ -1,4 +1,5 @@
-// Seeded schedules of faults against the real planner and rollout. To replay one, with its story:
+// Runs seeded schedules of faults against the real planner and rollout. To replay one schedule and
+// print its journal:
 //   UC_SIM_SEED=1234 build/tests/sim_test --gtest_filter=*Replay*
 #include <cstdlib>
 #include <iostream>
@@ -18,7 +19,7 @@ using ::testing::HasSubstr;
 using Config = v1::RolloutConfig;
 using Outcome = v1::Outcome;
 
-// Consecutive seeds share a project and its update, so that faults meet every step of it.
+// Consecutive seeds share a project and its update, so that faults hit every step of that update.
 constexpr unsigned kSchedulesPerStory = 50;
 constexpr int kMaxEvents = 200'000;
 
@@ -29,7 +30,7 @@ void AddVolume(v1::ServiceSpec& spec, const std::string& name) {
   mount.set_target("/data");
 }
 
-// A project in two versions.
+// A random project in two versions, before and after an update.
 struct Story {
   explicit Story(unsigned seed) : random(seed) {
     before.set_project(kProject);
@@ -74,7 +75,7 @@ struct Story {
     if (kind == 1) return Add({"other", testing::kGlobal, 1, {"9000:80/tcp@host"}}, with_volume);
     Add({"other"}, with_volume);
     if (kind != 2) return;
-    // It is renamed, and its volume passes to the new name.
+    // The service is renamed, and its volume passes to the new name.
     after.mutable_services(after.services_size() - 1)->set_name("renamed");
     after.add_remove("other");
   }
@@ -99,7 +100,7 @@ struct Tally {
   std::set<v1::Step::Kind> leaders_lost_at;
 };
 
-// One run of a cluster, with the promises watched.
+// One run of a cluster, during which the invariants are checked.
 class Schedule {
  public:
   Schedule(World& world, const std::vector<MachineState>& machines, Tally& tally)
@@ -125,7 +126,8 @@ class Schedule {
     return states;
   }
 
-  // The first fault comes after the write with that number.
+  // Deploys the scenario's update with random faults. The first fault comes after the write with
+  // the number `first_fault`.
   void WithFaults(const Story& story, int first_fault) {
     v1::Deployment deployment = story.after;
     const std::string& victim =
@@ -144,7 +146,7 @@ class Schedule {
     }
   }
 
-  // Takes what can move off one machine.
+  // Drains one machine of the replicas that have no mounts, with random faults.
   void DrainWithFaults(const Story& story, int first_fault) {
     v1::Deployment deployment = story.before;
     deployment.mutable_relocation()->set_purpose(v1::Relocation::PURPOSE_DRAIN);
@@ -186,7 +188,7 @@ class Schedule {
     Rest();
   }
 
-  // Does one of the things that a pause suggests.
+  // Does one of the things that a paused rollout advises.
   void AnswerPause(const Story& story) {
     if (world_.OneIn(2)) world_.broken = world_.crashing = {};
     if (world_.OneIn(3)) {
@@ -204,7 +206,8 @@ class Schedule {
     Rest();
   }
 
-  // Every machine that was away has returned by the time nothing is left to happen.
+  // Runs the world until no event is left, by which time every absent machine has returned. Then
+  // checks the final invariants.
   void Rest() {
     for (int pass = 0; pass < 2; ++pass) {
       for (int events = 0; events < kMaxEvents && world_.violation().empty(); ++events) {
@@ -222,7 +225,8 @@ class Schedule {
       world_.After({}, [this] { cluster_.SteerRollout(Steer::kCancel).IgnoreError(); });
       return;
     }
-    // Either before the leader's orders go out, or while they are being obeyed.
+    // The fault comes either before the leader's commands go out, or while machines are executing
+    // them.
     if (world_.OneIn(2)) return Strike();
     world_.After(world_.Within(absl::Milliseconds(300)), [this] { Strike(); });
   }
@@ -230,7 +234,7 @@ class Schedule {
   void Strike() {
     Machine* victim = cluster_.leader();
     if (victim == nullptr || world_.OneIn(3)) victim = &cluster_.machines()[world_.Below(3)];
-    // Without two machines there is no store.
+    // The store needs two of the three machines, so only one machine is away at a time.
     if (!std::ranges::all_of(cluster_.machines(), &Machine::connected)) return;
     if (victim == cluster_.leader()) {
       const Journal journal = ReadJournal(world_.view(), Last());
@@ -281,7 +285,8 @@ void PrintJournal(const ClusterView& view) {
   std::cout << journal.record.outcome().DebugString();
 }
 
-// Returns the first violation, with its seed; or nothing.
+// Runs `count` schedules from the seed `first`. Returns the first violation with its seed, or an
+// empty string.
 std::string Simulate(unsigned first, unsigned count, Bug bug, Tally& tally) {
   std::optional<Story> story;
   World beginning;

@@ -1,4 +1,5 @@
-// The simulated world that the real planner and leader run in: a clock, a store, and chance.
+// The simulated world that the real planner and leader run in: a clock, a store and a random
+// source.
 #pragma once
 
 #include <functional>
@@ -14,10 +15,10 @@ namespace uc::sim {
 
 inline constexpr char kProject[] = "shop";
 
-// Faults in the system itself, to show that the simulation finds them.
+// Bugs that a test can plant in the system, to show that the simulation finds them.
 enum class Bug {
   kNone,
-  // Neither the store nor the machines turn away a leader that has lost its lock.
+  // Neither the store nor the machines reject a leader that has lost its lock.
   kMissingFence,
   // Machines confirm routes that they do not have yet.
   kEarlyConfirmation,
@@ -27,24 +28,25 @@ enum class Bug {
   kEarlyUnroute,
 };
 
-// A value with no pending events can be copied, to run many schedules from one beginning.
+// A single-threaded event loop with a simulated clock and store, so that a seed determines a whole
+// run. A world with no pending events can be copied, to run many schedules from one starting point.
 class World {
  public:
-  // Runs `action` that much later.
+  // Schedules `action` to run after `delay`.
   void After(absl::Duration delay, std::function<void()> action);
-  // False if nothing is left to happen.
+  // Runs the next event. Returns false if no event is left.
   bool RunNext();
 
   bool OneIn(int n) { return random() % n == 0; }
   int Below(int n) { return static_cast<int>(random() % n); }
   absl::Duration Within(absl::Duration most) { return most * (1 + Below(1000)) / 1000; }
 
-  // Aborted if a guard does not hold.
+  // Applies the transaction to the store. Aborted if a guard does not hold.
   absl::Status Commit(const Transaction& transaction);
   void Put(const std::string& key, const google::protobuf::MessageLite& message);
   void Delete(const std::string& key);
 
-  // Notes that a promise was broken. The first one stands.
+  // Records that an invariant was violated. Only the first violation is kept.
   void Violate(const std::string& what);
 
   const ClusterView& view() const { return view_; }
@@ -54,10 +56,11 @@ class World {
   Codec codec = Codec(std::string(32, 'k'));
   std::mt19937 random;
   Bug bug = Bug::kNone;
-  // Images that never become ready, or as jobs fail; and images that end soon after they do.
+  // The images that never become ready, or that fail as jobs.
   std::set<std::string> broken;
+  // The images whose containers exit soon after they become ready.
   std::set<std::string> crashing;
-  // Services that the user has let an undo start on newer data.
+  // The services for which the user has allowed an undo to start the old image on newer data.
   std::set<std::string> released;
 
  private:

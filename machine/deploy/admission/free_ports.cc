@@ -12,8 +12,8 @@
 namespace uc {
 namespace {
 
-// Hands out port numbers. It does not tell TCP from UDP, or one machine from another, so that a
-// number stays free of clashes wherever its replicas go.
+// Hands out port numbers for one deployment. It does not tell TCP from UDP, or one machine from
+// another, so that a number stays free of conflicts wherever the replicas go.
 class PortAllocator {
  public:
   PortAllocator(const ClusterView& view, const std::vector<Claim>& claims,
@@ -32,7 +32,8 @@ class PortAllocator {
     }
   }
 
-  // The number that the port has had, or zero.
+  // Takes and returns the number that the port had in a kept revision. Returns zero if there is
+  // none, or it is taken.
   uint32_t Reclaim(const std::string& service, const v1::PortSpec& port) {
     for (size_t at = kept_.size(); at-- > 0;) {
       const v1::ServiceSpec* spec = SpecIn(view_, project_, *kept_[at].state, service);
@@ -49,8 +50,9 @@ class PortAllocator {
     return 0;
   }
 
-  // Zero if the range is full. The search starts elsewhere after each rollout: a deploy that failed
-  // because another program has the port gets a different one when it is tried again.
+  // Takes and returns a free number, or zero if the range is full. The search starts elsewhere
+  // after each rollout, so a deploy that failed because another program has the port gets a
+  // different port on the next try.
   uint32_t Allocate(const std::string& service, const v1::PortSpec& port) {
     const v1::RolloutRecord* last = view_.LastRollout(project_);
     const std::string key = absl::StrCat(project_, "/", service, "/", port.container_port(), "/",
@@ -72,7 +74,8 @@ class PortAllocator {
   const std::string project_;
   const std::vector<KeptRevision> kept_;
   std::set<uint32_t> taken_;
-  // The numbers that the deployment's own services hold now. A new port gets one of them last.
+  // The numbers that the deployment's own services hold now. A new port gets one of them only as a
+  // last resort.
   std::set<uint32_t> vacated_;
 };
 

@@ -1,3 +1,4 @@
+// Chooses numbers for the published ports that ask for any free port in a range.
 #pragma once
 
 #include <vector>
@@ -11,8 +12,8 @@ namespace uc {
 bool AnyAwaitsFreePort(const v1::Deployment& deployment);
 
 // Gives a number to each of the deployment's ports that awaits a free one. A port keeps the number
-// that the project's latest revision with that port gave it, unless something else holds that by
-// now. The same view, claims and deployment give the same numbers.
+// from the project's latest revision that had the port, unless something else holds that number by
+// now. The same view, claims and deployment always give the same numbers.
 absl::Status AssignFreePorts(const ClusterView& view, const std::vector<Claim>& claims,
                              v1::Deployment& deployment);
 

@@ -16,12 +16,14 @@ namespace {
 
 using Ids = google::protobuf::RepeatedPtrField<std::string>;
 
-// Of each kind. Every fresh checkout in CI brings a folder id of its own.
+// How many repository ids, and how many folder ids, a project remembers. Every fresh checkout in CI
+// brings a new folder id.
 constexpr int kCheckoutIdsKept = 16;
 
 bool Overlap(const Ids& a, const Ids& b) { return absl::c_find_first_of(a, b) != a.end(); }
 
-// Two repositories may be checked out at one path in turn, so their folders say nothing.
+// Repository ids decide where both checkouts have them, because different repositories may be
+// checked out at one path over time.
 bool AreRelated(const v1::Checkout& a, const v1::Checkout& b) {
   return a.repository_ids().empty() || b.repository_ids().empty()
              ? Overlap(a.folder_ids(), b.folder_ids())
@@ -43,7 +45,7 @@ bool HasServicesOrData(const ClusterView& view, const std::string& project) {
          std::ranges::any_of(view.paths.rows, is_owned);
 }
 
-// The volumes and paths that the project's kept revisions mount.
+// Returns the volumes and paths that the project's kept specs mount.
 std::set<std::string> SourcesInUse(const ClusterView& view, const std::string& project) {
   std::set<std::string> sources;
   for (const auto& [id, row] : view.specs.Under(project + "/")) {
@@ -52,7 +54,7 @@ std::set<std::string> SourcesInUse(const ClusterView& view, const std::string& p
   return sources;
 }
 
-// Empty unless the volume is held by other projects only.
+// Returns the project that owns the volume. Empty if `project` owns a copy, or no project does.
 std::string OtherOwner(const ClusterView& view, const std::string& project,
                        const std::string& volume) {
   std::string owner;
@@ -63,8 +65,8 @@ std::string OtherOwner(const ClusterView& view, const std::string& project,
   return owner;
 }
 
-// A project that comes from the same files, and whose service of that name has written to
-// `source` in a kept revision.
+// Returns another project that comes from the same files, and whose service of this name writes to
+// `source` in a kept spec. Empty if there is none.
 std::string OtherCopy(const ClusterView& view, const v1::Deployment& deployment,
                       const std::string& service, const std::string& source) {
   for (const auto& [project, row] : view.projects.rows) {
@@ -88,7 +90,8 @@ absl::Status CheckMount(const ClusterView& view, const v1::Deployment& deploymen
                                 ? OtherOwner(view, deployment.project(), source)
                                 : OtherCopy(view, deployment, service, source);
   if (owner.empty()) return absl::OkStatus();
-  // The owner may use the same file, and must then go on getting its own data.
+  // The advice uses a variable, because the owner may deploy from the same file and must keep
+  // getting its own data.
   return absl::FailedPreconditionError(absl::StrCat(
       volume ? "the volume " : "the host path ", source, " holds the data of the project ", owner,
       "\nTo give ", deployment.project(), " its own, write ${DATA:-", source,

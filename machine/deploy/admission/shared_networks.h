@@ -1,3 +1,4 @@
+// Warns when a deployment cuts a project off from other projects.
 #pragma once
 
 #include "machine/cluster/store/view.h"
@@ -5,8 +6,8 @@
 
 namespace uc {
 
-// Adds a warning to the plan if the deployment ends the project's last shared network with another
-// project, for calls between the two then fail after the commit.
+// Adds a warning to the plan if the deployment leaves the last network that the project shares with
+// another project. Calls between the two projects then fail after the commit.
 void NoteProjectsParted(const ClusterView& view, const v1::Deployment& deployment, v1::Plan& plan);
 
 }  // namespace uc

@@ -8,8 +8,8 @@ v1::RolloutConfig Aim::ConfigOf(const ServiceAim& service) const {
   if (service.spec == nullptr) return {};
   v1::RolloutConfig config =
       kind == kUndo ? UndoConfig(*service.spec, service.previous) : service.spec->update();
-  // Nobody is there to answer a pause: a relocation that fails is undone, and an old replica that
-  // does not come back keeps trying.
+  // No user is there to answer a pause in a relocation. So a relocation that fails is undone, and
+  // in that undo an old replica that does not become ready keeps trying.
   if (Relocates()) {
     config.set_failure_action(kind == kUndo ? v1::RolloutConfig::FAILURE_ACTION_CONTINUE
                                             : v1::RolloutConfig::FAILURE_ACTION_UNSPECIFIED);

@@ -1,5 +1,6 @@
-// What one leg of a rollout is to reach, and the moves that get it there. The parts of the planner
-// pass these to each other; the pointers are into the specs and the ClusterState that it was given.
+// The values that the parts of the planner pass to each other: the state that one stage of a
+// rollout is to reach, and the operations on replicas that reach it. All pointers here point into
+// the specs and the ClusterState that the planner was given, which must outlive these values.
 #pragma once
 
 #include <cstdint>
@@ -14,47 +15,55 @@
 
 namespace uc {
 
+// What one service is to be at the end of the stage.
 struct ServiceAim {
   std::string name;
-  // Null if the service is to go.
+  // The spec to reach. Null if the service is to be removed.
   const v1::ServiceSpec* spec = nullptr;
-  // What it is leaving: the committed spec, or in an undo the rollout's. Null if there is none.
+  // The spec being replaced: the committed one, or in an undo the rollout's. Null if there is none.
   const v1::ServiceSpec* previous = nullptr;
-  // Under which `spec` is kept.
+  // The revision under which the store keeps `spec`.
   uint64_t revision = 0;
-  // Why containers that are as `spec` wants are replaced all the same. Empty if they are not.
+  // Why containers that already match `spec` are replaced anyway. Empty if they are kept.
   std::string recreate;
   // See Deployment.stay_stopped.
   bool stay_stopped = false;
 };
 
+// The goal of one stage of a rollout. A rollout's first stage is the plan that the user saw
+// (kUpdate). Later stages continue that plan after a pause or a lost machine (kResume), or go back
+// to the committed specs (kUndo).
 struct Aim {
   enum Kind { kUpdate, kResume, kUndo };
 
-  // The settings by which the service's replicas are replaced.
+  // Returns the settings, such as order and parallelism, by which this stage replaces the service's
+  // replicas.
   v1::RolloutConfig ConfigOf(const ServiceAim& service) const;
 
   bool Relocates() const { return relocation != v1::Relocation::PURPOSE_UNSPECIFIED; }
 
   Kind kind = kUpdate;
   std::string project;
-  // The rollout's.
+  // The rollout's revision number.
   uint64_t revision = 0;
+  // The index that the stage's first step gets among all steps of the rollout.
   uint32_t first_step = 0;
   bool skip_health = false;
-  // By name.
+  // The services that the stage covers, by name. The project's other services are left alone.
   std::map<std::string, ServiceAim> services;
-  // The replicas that earlier legs were to stop.
+  // The names of the replicas that earlier stages were to stop.
   std::set<std::string> outgoing;
   // Set if the rollout only moves replicas of the committed specs.
   v1::Relocation::Purpose relocation = v1::Relocation::PURPOSE_UNSPECIFIED;
 };
 
-// The settings for going back from `newer` to `older`: the newer `rollback_config`, or else the
-// older. The order and the parallelism that it leaves open are those of the updates.
+// Returns the settings for going back from `newer` to `older`: the newer spec's `rollback_config`,
+// or else the older spec's. An order or a parallelism that is not set there comes from the newer
+// `update_config`. `newer` is null if the rollout removes the service.
 v1::RolloutConfig UndoConfig(const v1::ServiceSpec& older, const v1::ServiceSpec* newer);
 
-// What happens to one replica.
+// One operation on one replica: add, replace, remove or reroute it, or run it as a job. MakeSteps
+// expands each operation into steps.
 struct Move {
   bool Starts() const {
     return action == v1::ReplicaChange::ACTION_ADD || action == v1::ReplicaChange::ACTION_REPLACE;
@@ -66,33 +75,38 @@ struct Move {
 
   v1::ReplicaChange::Action action;
   uint32_t slot = 0;
-  // Null for an addition and a job.
+  // The replica that is replaced, removed or rerouted. Null for an addition and for a job.
   const ObservedReplica* old = nullptr;
-  // Where it ends up, or from where it goes.
+  // The machine where the replica ends up, or for a removal the machine that it leaves.
   const ObservedMachine* machine = nullptr;
   std::string reason;
-  // A replica that exists, and is used instead of a new one.
+  // An existing replica that is put into service instead of a new one. Null if a new one is
+  // created.
   const ObservedReplica* spare = nullptr;
+  // For a replacement, whether the old replica stops before the new one starts.
   bool stop_first = false;
 };
 
+// The scheduling result for one service: what happens to each of its replicas, and on which
+// machine. It does not yet say in what order; MakeSteps decides that.
 struct ServiceMoves {
   bool StartsContainers() const;
 
   const ServiceAim* aim = nullptr;
   std::vector<Move> moves;
-  // Replicas that stay as they are.
+  // The replicas whose containers stay as they are.
   std::vector<Move> kept;
-  // Containers that were retired earlier. They go with the service's next change, and are no
-  // reason for one.
+  // The removals of containers that were retired earlier. They are carried out with the service's
+  // next change, and do not cause a change by themselves.
   std::vector<Move> leftovers;
-  // Its job or its hook, which goes before the moves.
+  // The service's job or hook, which runs before the other operations.
   std::optional<Move> job;
   // How many replicas the service has afterwards.
   uint32_t replicas = 0;
 };
 
-// The moves, and the service after them. The action and the changed fields are left for the caller.
+// Converts a service's plan to the form that clients see. The caller fills in the action and the
+// changed fields.
 v1::ServiceChange Describe(const ServiceMoves& service);
 
 }  // namespace uc

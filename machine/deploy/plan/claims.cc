@@ -24,12 +24,14 @@ absl::Status KeptForSsh(const v1::PortSpec& port) {
       port.container_port(), "@host\"]"));
 }
 
-// Caddy gives it the requests for hostnames that no site claims.
+// Returns whether the port is the default route, which gets the requests for hostnames that no site
+// claims.
 bool IsDefaultRoute(const v1::PortSpec& port) {
   return IsForwarded(port) && port.protocol() == v1::PortSpec::PROTOCOL_TCP &&
          PublishedPort(port) == 80;
 }
 
+// Returns the wildcard that covers the hostname, such as "*.example.com" for "a.example.com".
 std::string WildcardOver(const std::string& hostname) {
   return "*" + hostname.substr(std::min(hostname.find('.'), hostname.size()));
 }
@@ -43,7 +45,7 @@ bool IsOneAddress(const std::string& address) {
          !absl::StrContains(address, '/');
 }
 
-// Whether a service with `spec` may go on holding that host port on that machine.
+// Returns whether a service with `spec` keeps the claim, which must then be for a host port.
 bool KeepsHostPort(const v1::ServiceSpec* spec, const Claim& claim, const ClusterState& observed) {
   if (spec == nullptr || (spec->has_replicas() && spec->replicas() == 0)) return false;
   const auto same = [&](const v1::PortSpec& port) {
@@ -72,7 +74,8 @@ absl::Status CheckSite(const v1::PortSpec& port) {
   return PublishedPort(port) == kSshPort ? KeptForSsh(port) : absl::OkStatus();
 }
 
-// Other programs' ports are found by each machine, when the first replica is routed.
+// Refuses a port that the machines need for themselves. Each machine finds conflicts with other
+// programs' ports later, when the first replica is routed.
 absl::Status CheckForwardedPort(const v1::PortSpec& port, const ClusterState& observed) {
   const uint16_t number = PublishedPort(port);
   if (port.protocol() == v1::PortSpec::PROTOCOL_UDP) {
@@ -94,7 +97,8 @@ absl::Status CheckForwardedPort(const v1::PortSpec& port, const ClusterState& ob
       "/https\"]. Only a cluster whose machines all run with --no-caddy passes 443 on"));
 }
 
-// Looks claims up by what could clash, so that the cost does not grow with the square of them.
+// Indexes claims by hostname and by port, so that checking all claims against each other does not
+// take quadratic time.
 class Registry {
  public:
   void Add(const Claim& claim) {
@@ -106,6 +110,7 @@ class Registry {
     by_port_[PublishedPort(port)].emplace(Kind(port.protocol(), port.hostname().empty()), claim);
   }
 
+  // Returns AlreadyExists if `wanted` conflicts with a claim that has been added.
   absl::Status Check(const Claim& wanted) const {
     const v1::PortSpec& port = wanted.port;
     for (auto [held, end] = by_hostname_.equal_range(port.hostname()); held != end; ++held) {
@@ -134,7 +139,7 @@ class Registry {
   }
 
  private:
-  // The protocol, and whether it takes the whole port.
+  // The protocol, and whether the claim takes the whole port instead of one hostname on it.
   using Kind = std::pair<int, bool>;
 
   static absl::Status Taken(const Claim& wanted, const std::string& what, const Claim& claim) {
@@ -167,7 +172,7 @@ bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b) {
 
 absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
                                                 const ClusterState& observed) {
-  // Null for a service that is removed.
+  // The new spec of each service that the deployment names. Null for a service that is removed.
   std::map<std::string, const v1::ServiceSpec*> specs;
   for (const std::string& name : desired.remove()) specs[name] = nullptr;
   for (const v1::ServiceSpec& spec : desired.services()) specs[spec.name()] = &spec;

@@ -1,4 +1,4 @@
-// Who may have which hostname and port.
+// Decides whether a service may hold a hostname or a port.
 #pragma once
 
 #include <string>
@@ -11,16 +11,18 @@ namespace uc {
 
 bool IsHostPort(const v1::PortSpec& port);
 
-// Whether one machine cannot listen for both. Sites of one scheme share a port, and those on
-// port 80 share it with the default route.
+// Returns whether the two ports conflict, so that one machine cannot listen for both. Sites with
+// the same scheme can share a port, and sites on port 80 can share it with the default route.
 bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b);
 
-// The claims that will stand once `desired` is committed, but for its own new host ports, which
-// depend on placement. Fails if one of its hostnames or ingress ports is taken, or is not served.
+// Returns the claims that will hold once `deployment` is committed, except for its new host ports,
+// which depend on placement. Fails if one of its hostnames or ingress ports is taken, or is one
+// that the ingress cannot serve.
 absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
                                                 const ClusterState& observed);
 
-// "web.shop". A claim with no project and no service is the global snippet's.
+// Returns a name such as "web.shop". A claim with no project and no service belongs to the global
+// snippet.
 std::string Holder(const Claim& claim);
 
 }  // namespace uc

@@ -1,4 +1,4 @@
-// What the planner knows: a snapshot of the cluster, as seen from one project.
+// The planner's input: the observed state of the cluster, as seen from the project being planned.
 #pragma once
 
 #include <cstdint>
@@ -13,69 +13,73 @@
 
 namespace uc {
 
+// An amount of CPU and memory.
 struct Amount {
   int64_t nano_cpus = 0;
   int64_t memory_bytes = 0;
 };
 
+// A machine of the cluster, with what the planner needs to decide whether a replica fits there.
 struct ObservedMachine {
   std::string id;
   std::string name;
-  // Why it cannot take part now. Empty if it can.
+  // Why the machine cannot take part in a rollout now. Empty if the machine is available.
   std::string absence;
-  // Given up for lost, or being removed: nobody waits for its replicas.
+  // The machine is given up for lost, or is being removed, so no plan waits for its replicas.
   bool evicted = false;
-  // It takes no replica that another machine can.
+  // A cordoned machine takes no replica that another machine can take.
   bool cordoned = false;
   bool spot = false;
   bool ingress = true;
-  // Of every project.
+  // The number of replicas on the machine, over all projects.
   int replicas = 0;
   std::string platform;
   std::map<std::string, std::string> labels;
-  // Zero where it is not known.
+  // The machine's CPU and memory. An unknown amount is zero.
   Amount capacity;
-  // By the replicas of every project that have not been retired.
+  // What the replicas of all projects reserve on the machine. Retired replicas do not count.
   Amount reserved;
-  // Of the paths that the project mounts, those that have content here.
+  // The host paths that the project mounts and that have content on this machine.
   std::set<std::string> filled_paths;
 };
 
+// A replica of the project. It combines the store's record, the spec that the container was made
+// from, and the status that the machine reports.
 struct ObservedReplica {
   v1::Replica replica;
   v1::ReplicaStatus::State state = v1::ReplicaStatus::STATE_UNKNOWN;
-  // What its container was made from. Replicas of one spec share it.
+  // The spec that the container was made from. Replicas of one spec share this object.
   std::shared_ptr<const v1::ContainerSpec> container;
-  // False if the rollout that made it was not committed.
+  // False if the rollout that created the replica was not committed.
   bool committed = true;
-  // False only if its container has never run, and no longer can.
+  // False only if the container has never run, and no longer can.
   bool may_have_run = true;
-  // As its machine last said.
+  // The volumes that the container may write to, as its machine last reported them.
   std::set<std::string> writable_volumes;
-  // The snippet that serves it.
+  // The Caddyfile snippet that serves the replica.
   std::string caddyfile;
-  // It is stopped on purpose.
+  // The user has stopped the replica, with `uc stop`.
   bool suspended = false;
 };
 
-// A port that a service holds, or that an open rollout is about to give it.
+// A port or site that a service holds, or that an open rollout is about to give to the service.
 struct Claim {
   std::string project;
   std::string service;
   v1::PortSpec port;
-  // For a host port.
+  // The machine on which a host port is held. Empty for a port of the ingress.
   std::string machine_id;
 };
 
-// For each volume, the machines that hold it: their names by their ids. A machine that has been
-// removed stays here until its volume is forgotten.
+// Maps a volume's name to the machines that hold the volume, each as a pair of id and name. A
+// machine that has been removed stays here until the user removes its volume.
 using VolumeHolders = std::map<std::string, std::map<std::string, std::string>>;
 
-// A service of any project mounts, or has mounted, a path of a machine.
+// A record that a service of any project mounts, or has mounted, a host path on a machine.
 struct PathUse {
   std::string path;
   std::string machine_id;
-  // The machine's name, as in VolumeHolders.
+  // The machine's name. As in VolumeHolders, the machine may have been removed.
   std::string machine;
   std::string project;
   std::string service;
@@ -84,48 +88,54 @@ struct PathUse {
   bool empty = false;
 };
 
+// Everything that the planner knows about the cluster and about one project. It is a plain value,
+// which rollout::Observe builds from the store and from the machines' replies.
 struct ClusterState {
-  // By name.
+  // All machines, sorted by name.
   std::vector<ObservedMachine> machines;
-  // Of every project.
+  // The claims of all projects.
   std::vector<Claim> claims;
   VolumeHolders volumes;
-  // Deployment.origin, by project.
+  // Each project's Deployment.origin, which identifies the files that it was deployed from.
   std::map<std::string, std::string> origins;
   // Whether certificates come from an ACME directory.
   bool acme = false;
 
-  // The rest is of the one project.
+  // The fields from here to `last_seen_on` describe only the project being planned.
+  //
+  // The project's committed revision.
   uint64_t revision = 0;
-  // Higher than that of any rollout so far, committed or not.
+  // The number for a new rollout. It is higher than that of any earlier rollout, committed or not.
   uint64_t next_revision = 1;
+  // The committed spec of each service.
   std::map<std::string, v1::ServiceSpec> committed;
-  // The revision under which each of those is kept.
+  // The revision under which the store keeps each committed spec.
   std::map<std::string, uint64_t> committed_at;
-  // Those whose latest change is neither committed nor undone.
+  // The services whose latest change is neither committed nor undone.
   std::set<std::string> paused;
-  // Whether its latest rollout has yet to end, or is paused.
+  // Whether the project's latest rollout has yet to end.
   bool under_way = false;
+  // Whether the project's latest rollout is paused, and waits for the user.
   bool awaits_answer = false;
-  // By service.
+  // The replicas of each service.
   std::map<std::string, std::vector<ObservedReplica>> replicas;
-  // By service, the machines on which a container of it ran when they last reported: their ids.
-  // That includes containers whose replicas have been removed since.
+  // For each service, the ids of the machines that were running one of its containers when they
+  // last reported. Containers whose replicas have been removed since then count too.
   std::map<std::string, std::set<std::string>> last_seen_on;
 
-  // These two are of every project.
+  // The uses of host paths, over all projects.
   std::vector<PathUse> paths;
-  // The volumes that a machine is known to have had, and now says that it lacks.
+  // The volumes, over all projects, that a machine is known to have had and now reports missing.
   VolumeHolders vanished;
 };
 
-// Null if the service is not committed.
+// Returns the service's committed spec, or null if the service is not committed.
 const v1::ServiceSpec* CommittedSpec(const ClusterState& state, const std::string& service);
 
 const std::vector<ObservedReplica>& ReplicasOf(const ClusterState& state,
                                                const std::string& service);
 
-// Whether it has been told to stop, whether or not it has.
+// Returns whether the replica has been told to stop. Its container may still be running.
 bool IsRetired(const v1::Replica& replica);
 
 }  // namespace uc

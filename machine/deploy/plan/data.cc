@@ -16,7 +16,7 @@
 namespace uc {
 namespace {
 
-// The other projects as which the same files have been deployed.
+// Returns the names of the other projects that were deployed from the same files.
 std::vector<std::string> FormerNames(const v1::Deployment& desired, const ClusterState& observed) {
   std::vector<std::string> names;
   for (const auto& [project, origin] : observed.origins) {
@@ -36,7 +36,7 @@ absl::Status LeftBehind(const v1::Deployment& desired, const std::string& projec
       desired.project()));
 }
 
-// For a volume that no machine holds.
+// Checks a mount of a volume that no machine holds: fails unless it is right to create the volume.
 absl::Status CheckMissingVolume(const v1::Deployment& desired, const v1::Mount& mount,
                                 const ClusterState& observed) {
   const std::string& volume = mount.source();
@@ -72,6 +72,7 @@ absl::Status CheckMissingVolume(const v1::Deployment& desired, const v1::Mount& 
   return absl::OkStatus();
 }
 
+// Refuses a new service that has slot volumes under a former name of the project.
 absl::Status CheckSlotVolumes(const v1::Deployment& desired, const ServiceAim& service,
                               const ClusterState& observed) {
   if (service.previous != nullptr) return absl::OkStatus();
@@ -82,7 +83,8 @@ absl::Status CheckSlotVolumes(const v1::Deployment& desired, const ServiceAim& s
   return absl::OkStatus();
 }
 
-// Volumes of one name on two machines hold different data, and only the user knows which is meant.
+// Refuses to choose between volumes of one name on two machines. They hold different data, and only
+// the user knows which is meant.
 absl::Status CheckOneHolder(const ServiceAim& service, const ClusterState& observed) {
   const v1::ServiceSpec& spec = *service.spec;
   if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL || spec.replicas() > 1) return absl::OkStatus();
@@ -105,7 +107,8 @@ absl::Status CheckOneHolder(const ServiceAim& service, const ClusterState& obser
   return absl::OkStatus();
 }
 
-// A service that was renamed in the files is still running under its old name.
+// Refuses a new service that would write to an orphan's volume. Most likely the service was renamed
+// in the files, and still runs under its old name.
 absl::Status CheckOrphans(const std::set<std::string>& orphans, const ServiceAim& service,
                           const ClusterState& observed) {
   if (orphans.empty() || service.previous != nullptr) return absl::OkStatus();
@@ -201,7 +204,8 @@ absl::Status CheckVolumes(const v1::Deployment& desired, const Aim& aim,
     status.Update(CheckOneHolder(service, observed));
     for (const v1::Mount& mount : service.spec->container().mounts()) {
       if (mount.type() != v1::Mount::TYPE_VOLUME || mount.source().empty()) continue;
-      // The mount that shows all of a local path's volume has its files.
+      // Only the mount of a local path's whole volume carries the files, so the other mounts need
+      // no check.
       if (!mount.local().subpath().empty() || mount.local().nested()) continue;
       if (observed.volumes.contains(mount.source())) continue;
       status.Update(CheckMissingVolume(desired, mount, observed));
@@ -245,7 +249,7 @@ std::string DataAtRisk(const ServiceMoves& service, const ClusterState& observed
   const ServiceAim& aim = *service.aim;
   for (const Move& move : service.moves) {
     if (!move.Starts()) continue;
-    // One that has not been stopped is on that data already.
+    // A reused replica that was never stopped is on that data already.
     if (move.spare != nullptr && move.spare->replica.phase() == v1::Replica::PHASE_DRAINING)
       continue;
     const std::set<std::string> data =

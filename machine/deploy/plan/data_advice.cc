@@ -12,7 +12,7 @@
 namespace uc {
 namespace {
 
-// A volume or a host path, with the names of the machines that have it, by their ids.
+// A volume or a host path, with the machines that hold it as pairs of id and name.
 struct DataLocation {
   enum Kind { kNamed, kSlot, kPath };
 
@@ -39,7 +39,8 @@ std::vector<DataLocation> LocateData(const v1::ServiceSpec& spec, uint32_t slot,
   return data;
 }
 
-// The command that gives up all that the service has on the machine. Empty if that is nothing.
+// Returns the command that gives up the service's data on the machine. Named volumes are included
+// only with `named_too`. Empty if there is no such data.
 std::string GiveUpCommand(const v1::ServiceSpec& spec, const std::string& machine_id,
                           const std::string& machine_name, const Fleet& fleet, bool named_too) {
   const VolumeHolders& volumes = fleet.state().volumes;
@@ -94,7 +95,8 @@ std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Fleet
     const auto& [id, name] = *data.holders.begin();
     return AdviseOnLostMachine(spec, id, name, fleet);
   }
-  // The machine to gather the data on is one that has most of it, and above all the volumes.
+  // The advice is to gather the data on the machine that has most of it. Volumes weigh more than
+  // paths.
   const auto share = [&](const ObservedMachine* machine) {
     size_t weight = 0;
     for (const DataLocation& data : all) {

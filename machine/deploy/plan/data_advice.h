@@ -1,4 +1,5 @@
-// What the user can do when data keeps a replica off every machine that could take it.
+// Advice for error messages: what the user can do when data keeps a replica off every machine that
+// could otherwise take it.
 #pragma once
 
 #include <cstdint>
@@ -8,12 +9,12 @@
 
 namespace uc {
 
-// Returns lines that each begin with a line break, or nothing if no data is in the way. `allowed`
-// are as Fleet::Allowed gives them.
+// Returns lines of advice, each of which begins with a line break. Empty if no data is in the way.
+// `allowed` is the result of Scheduler::AllowedMachines.
 std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Fleet& fleet,
                          const Machines& allowed);
 
-// The same for data on a machine that is unavailable or has been removed.
+// Returns such lines for data on a machine that is unavailable or has been removed.
 std::string AdviseOnLostMachine(const v1::ServiceSpec& spec, const std::string& machine_id,
                                 const std::string& machine_name, const Fleet& fleet);
 

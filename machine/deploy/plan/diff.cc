@@ -28,7 +28,8 @@ struct Value {
 // cannot be left out of a comparison.
 using Fields = std::map<std::string, Value>;
 
-// Whether the field may hold a secret. Interpolation puts those into commands and options too.
+// Returns whether the field may hold a secret. Interpolation puts secrets into commands and options
+// too.
 bool IsHidden(const FieldDescriptor* field) {
   static const auto& hidden = *new std::set<std::string>{
       "environment", "command", "entrypoint",  "test",    "content",     "archive",
@@ -62,18 +63,20 @@ void FlattenValue(const Message& message, const FieldDescriptor* field, const st
   } else if (dynamic_cast<const v1::Arguments*>(&value) != nullptr) {
     fields[name] = {value.SerializeAsString(), true};
   } else if (const auto* limit = dynamic_cast<const v1::Resources::Ulimit*>(&value)) {
-    // Here zero is a limit like any other, though it is not a field that is set.
+    // A limit of zero is a real value, although protobuf does not list such a field as set.
     fields[name] = {absl::StrCat(limit->soft(), ":", limit->hard())};
   } else {
     Flatten(value, name == "container" ? "" : name + ".", fields);
   }
 }
 
-// An item of a list of messages goes under what tells it from the others, or else its number.
+// Flattens one item of a list of messages. The item is named by its key, such as a mount's target,
+// or else by its position.
 void FlattenItem(const Message& item, int index, const std::string& list, Fields& fields) {
   if (const auto* mount = dynamic_cast<const v1::Mount*>(&item)) {
     v1::Mount shown = *mount;
-    // A volume's files count only by these two; the rest of `local` is for planning.
+    // A volume's files count only by their subpath and their edited digest. The rest of `local`
+    // only serves planning.
     if (shown.type() == v1::Mount::TYPE_VOLUME) shown.clear_files();
     shown.clear_local();
     shown.mutable_local()->set_subpath(mount->local().subpath());

@@ -1,3 +1,4 @@
+// Compares specs field by field.
 #pragma once
 
 #include <vector>
@@ -7,9 +8,10 @@
 
 namespace uc {
 
-// Every field that differs between two specs, or two like parts of specs, by name. None means that
-// they are the same in effect: the order of ports, aliases, networks and machines has none, nor has
-// a volume's seed. Values that may be secret are hidden.
+// Returns every field that differs between two specs, or between two spec parts of one type, sorted
+// by name. An empty result means that the two have the same effect: the order of ports, aliases,
+// networks and machines does not count, and nor do the files that first fill a volume. Values that
+// may be secret are hidden.
 std::vector<v1::FieldChange> Diff(const google::protobuf::Message& before,
                                   const google::protobuf::Message& after);
 

@@ -17,7 +17,7 @@ namespace {
 constexpr char kReloads[] =
     " reloads the ingress on every machine, which closes open WebSockets and can fail requests";
 
-// Where the world finds the port. Empty if it cannot.
+// Describes where the port can be reached from outside. Empty for a port on the loopback address.
 std::string PublicFace(const v1::PortSpec& port) {
   const uint16_t number = PublishedPort(port);
   if (IsHttp(port) && !port.hostname().empty()) {
@@ -40,7 +40,7 @@ std::set<std::string> PublicFaces(const v1::ServiceSpec& spec) {
   return faces;
 }
 
-// Those that Caddy listens on for it, beside its usual two.
+// Returns the ports that Caddy listens on for the service, other than 80 and 443.
 std::set<uint16_t> Listeners(const v1::ServiceSpec& spec) {
   std::set<uint16_t> numbers;
   for (const v1::PortSpec& port : spec.ports()) {

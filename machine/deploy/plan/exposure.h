@@ -1,4 +1,5 @@
-// What a change opens to the world, and what it costs the ingress.
+// The notices about what a change makes public, and about the reloads of the ingress that it
+// causes.
 #pragma once
 
 #include <string>
@@ -9,8 +10,8 @@
 
 namespace uc {
 
-// Names each port and hostname that the service `name` newly makes public, and each reload of the
-// ingress. `spec` is null if the service is removed.
+// Returns notices that name each port and hostname that the service `name` newly makes public, and
+// each reload of the ingress. `spec` is null if the service is removed.
 std::vector<v1::Notice> ExposureNotices(const v1::ServiceSpec* spec, const std::string& name,
                                         const ClusterState& observed);
 

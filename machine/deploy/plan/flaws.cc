@@ -56,7 +56,8 @@ bool Flaws::Belongs(const ObservedReplica& replica) const {
 
 std::string Flaws::WhyReplace(const ObservedReplica& replica, const ObservedMachine& machine) {
   if (aim_.kind == Aim::kUndo) return Belongs(replica) ? "" : "undoing";
-  // Its data is worth waiting for, and must not keep the project's other services from a deploy.
+  // A stopped replica with data on an unavailable machine stays stopped. Its data is worth waiting
+  // for, and must not block a deploy of the project's other services.
   const bool out_of_reach =
       !machine.absence.empty() && !TiesOf(*replica.container, replica.writable_volumes).empty();
   const bool wakes = replica.suspended && !StaysStopped(aim_, service_) && !out_of_reach;
@@ -65,9 +66,9 @@ std::string Flaws::WhyReplace(const ObservedReplica& replica, const ObservedMach
   if (std::string changed = ChangedSettings(replica); !changed.empty()) return changed;
   if (!service_.recreate.empty()) return service_.recreate;
   if (aim_.outgoing.contains(replica.replica.name())) return "as planned";
-  // It may be what failed, and just now be between two crashes.
+  // An uncommitted replica may be the one that failed, and be between two crashes just now.
   if (!replica.committed) return "its rollout was not committed";
-  // A later leg makes no change that the plan did not show.
+  // A later stage makes no change that the plan did not show.
   if (aim_.kind != Aim::kUpdate) return "";
   if (replica.suspended) return wakes ? kWakes : "";
   return WhyUnfit(replica);
@@ -92,7 +93,8 @@ std::string Flaws::ChangedSettings(const ObservedReplica& replica) {
   std::set<std::string> fields = known->second;
   const Ports& had = replica.replica.ports();
   if (PortSet(had, true) != PortSet(spec.ports(), true)) fields.insert("host ports");
-  // Only a start finds out whether anything listens there.
+  // A new container port needs a new container, because only a start checks that anything listens
+  // on the port.
   for (const v1::PortSpec& port : spec.ports()) {
     const auto same = [&](const v1::PortSpec& old) {
       return old.container_port() == port.container_port();

@@ -1,4 +1,4 @@
-// How a replica falls short of a spec.
+// Compares a service's existing replicas with its desired spec.
 #pragma once
 
 #include <map>
@@ -8,18 +8,22 @@
 
 namespace uc {
 
-// Judges the replicas of one service.
+// Says for each replica of one service whether its container must be replaced, and why. It caches
+// the comparisons of specs. The arguments of the constructor must outlive it.
 class Flaws {
  public:
   Flaws(const Aim& aim, const ServiceAim& service) : aim_(aim), service_(service) {}
 
-  // Whether it is one of those that an undo, or a resumed update, is there to bring into service.
-  // Such a replica is used whatever its state, for the leg checks it.
+  // Returns whether the stage exists to bring this replica into service: in an undo a committed
+  // replica, and in a resumption one of the rollout's own. Such a replica is used whatever its
+  // state, because the stage checks its health.
   bool Belongs(const ObservedReplica& replica) const;
 
-  // Why its container will not do. Empty if it will.
+  // Returns why the replica's container must be replaced. Empty if the container can stay.
   std::string WhyReplace(const ObservedReplica& replica, const ObservedMachine& machine);
 
+  // Returns whether the replica's routes differ from the spec's. Routes change without a new
+  // container.
   bool RoutesDiffer(const ObservedReplica& replica) const;
 
  private:

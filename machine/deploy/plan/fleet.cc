@@ -14,7 +14,7 @@
 namespace uc {
 namespace {
 
-// What the constraint is about, and what the machine has there.
+// Returns the name of the attribute that the constraint tests, and the machine's value for it.
 std::pair<std::string, std::string> Subject(const v1::Constraint& constraint,
                                             const ObservedMachine& machine) {
   const size_t slash = machine.platform.find('/');
@@ -33,7 +33,8 @@ std::pair<std::string, std::string> Subject(const v1::Constraint& constraint,
   }
 }
 
-// A variant, as in linux/arm64/v8, is left to the engine.
+// Returns whether the image is built for the machine's platform. A variant, as in linux/arm64/v8,
+// is left for the engine to check.
 bool RunsOn(const v1::Placement& placement, const ObservedMachine& machine) {
   return placement.platforms().empty() || AnyAgrees(placement.platforms(), machine.platform);
 }
@@ -76,6 +77,7 @@ Fleet::Fleet(const ClusterState& state, const Aim& aim, const std::vector<Claim>
     machines_[machine.id] = &machine;
     tallies_.push_back({machine.replicas, machine.reserved});
   }
+  // The last entry belongs to the placeholder for removed machines.
   tallies_.emplace_back();
   for (const Claim& claim : claims) claims_.emplace(claim.machine_id, claim);
   for (const auto& [name, service] : aim.services) {
@@ -135,7 +137,7 @@ std::string Fleet::Obstacle(const v1::ServiceSpec& spec, const ObservedMachine& 
 
 std::string Fleet::MissingData(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {
   for (const v1::Mount& mount : spec.container().mounts()) {
-    // A global service has a volume of its own on each machine.
+    // A global service has a separate volume on each machine.
     if (mount.type() != v1::Mount::TYPE_VOLUME ||
         (spec.mode() == v1::ServiceSpec::MODE_GLOBAL && !mount.volume().external())) {
       continue;
@@ -205,6 +207,7 @@ void Fleet::Release(const std::string& service) {
   for (const ObservedReplica& old : ReplicasOf(state_, service)) {
     if (IsRetired(old.replica)) continue;
     Reserve(ReservationOf(*old.container), MachineOf(old), -1);
+    // The constructor has freed this part already.
     Reserve(Surplus(old), MachineOf(old), 1);
   }
 }

@@ -1,4 +1,4 @@
-// Which machines can take a replica, as a plan fills them.
+// The scheduler, which decides whether a machine can take a replica.
 #pragma once
 
 #include <map>
@@ -14,54 +14,62 @@
 namespace uc {
 
 // A machine's /24 has this many addresses for containers. An old replica keeps its address until
-// the commit, so a replacement needs a second one.
+// the commit, so its replacement needs a second address.
 inline constexpr int kMaxReplicasPerMachine = 253;
 
-// They point into one vector that is in order of name, and so are in that order too.
+// A list of machines. The pointers point into ClusterState::machines, which is sorted by name, so
+// the order of the pointers is also the order of the names.
 using Machines = std::vector<const ObservedMachine*>;
 
-// Each service that is placed sees the load, the host ports and the volumes of those before it.
-// What a service reserves and will no longer need is free from the start.
-// Reasons are worded to follow a machine's name.
+// Tracks what each machine has left while one plan places its services, and says whether a replica
+// fits on a machine. Each service sees the load, host ports and volumes of the services placed
+// before it. A reservation that a service will no longer need is free from the start.
+//
+// Each Why… method returns a phrase that follows a machine's name, such as "is unavailable", or an
+// empty string if nothing is wrong. The state and the desired state must outlive the scheduler. Not
+// thread-safe.
 class Fleet {
  public:
-  // `claims` are those that will stand.
+  // `claims` are the claims that will hold after the commit, as from ClaimsAfterCommit.
   Fleet(const ClusterState& state, const Aim& aim, const std::vector<Claim>& claims);
 
   const ClusterState& state() const { return state_; }
   const Aim& aim() const { return aim_; }
   const PathAffinity& paths() const { return paths_; }
 
-  // For a machine that has been removed, one that stands for all such.
+  // MachineOf and MachineWithId return one shared placeholder for any machine that was removed.
   const ObservedMachine& MachineOf(const ObservedReplica& replica) const;
   const ObservedMachine& MachineWithId(const std::string& id) const;
-  // Numbers the state's machines, and that one, from zero to below `size()`.
+  // Returns a dense index below `size()` for a machine of the state, or for the placeholder.
   size_t IndexOf(const ObservedMachine& machine) const {
     return &machine == &removed_ ? state_.machines.size() : &machine - state_.machines.data();
   }
   size_t size() const { return tallies_.size(); }
 
-  // Those that the spec's own rules admit. An error if that is none, or it names an unknown one.
+  // Returns the machines that the spec's placement rules allow. Fails if the rules allow no
+  // machine, or name an unknown one.
   absl::StatusOr<Machines> Allowed(const v1::ServiceSpec& spec) const;
 
-  // Why no replica can be started there. Empty if one can.
+  // Returns why no replica of the spec can start on the machine.
   std::string Obstacle(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
-  // The same, for a volume or a host path whose data is elsewhere.
+  // Returns which of the spec's volumes or host paths has its data on another machine.
   std::string MissingData(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
-  // Whether a cordon keeps a new replica off the machine. One whose data is there may still go.
+  // Returns whether a cordon keeps a new replica off the machine. A cordon does not keep a replica
+  // away from its data.
   bool Shuns(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
-  // Whether the machine is one where the spec meets the other users of its host paths and of its
-  // new volumes, or to which they could follow it.
+  // Returns whether a replica on this machine would be together with the other users of its host
+  // paths and new volumes: those services are on the machine already, or could be placed there.
   bool SuitsSharers(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
-  // Containers there, counting those that this plan starts.
+  // Returns the number of containers on the machine, including those that this plan starts.
   int Load(const ObservedMachine& machine) const { return tallies_.at(IndexOf(machine)).load; }
 
-  // Frees what the service's replicas reserve, before they are placed again.
+  // Frees what the service's replicas reserve. Call it before the service is placed.
   void Release(const std::string& service);
+  // RecordKept and RecordStarted account for a replica that the plan keeps or starts on a machine.
   void NoteKept(const v1::ServiceSpec& spec, const ObservedMachine& machine);
   void NoteStarted(const v1::ServiceSpec& spec, const ObservedMachine& machine);
 
@@ -73,10 +81,13 @@ class Fleet {
 
   std::string TakenPort(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
   std::string Shortage(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
+  // Adds `amount` to the machine's reservations, `times` times. A negative `times` frees it.
   void Reserve(Amount amount, const ObservedMachine& machine, int times);
-  // The part of its reservation that the replica gives up, wherever its successor goes.
+  // Returns the part of the replica's reservation that its replacement will not need on that
+  // machine.
   Amount Surplus(const ObservedReplica& replica) const;
-  // The aim's services that share a host path or a new volume with this one, directly or not.
+  // Returns the other desired services that share a host path or a new volume with this service,
+  // directly or through further services.
   const std::vector<const v1::ServiceSpec*>& Sharers(const v1::ServiceSpec& spec) const;
 
   const ClusterState& state_;
@@ -84,19 +95,21 @@ class Fleet {
   const ObservedMachine removed_ = {
       .name = "its old machine", .absence = "removed", .evicted = true};
   std::map<std::string, const ObservedMachine*> machines_;
-  // By machine id, or under "" for the ingress's.
+  // The claims by machine id. The ingress's claims, which apply to every machine, are under "".
   std::multimap<std::string, Claim> claims_;
-  // By IndexOf.
+  // The usage of each machine, indexed by IndexOf.
   std::vector<Tally> tallies_;
+  // The observed volumes, and those that this plan has created so far.
   VolumeHolders volumes_;
   PathAffinity paths_;
-  // By service, the machines that this plan has put it on so far.
+  // For each service, the machines that this plan has put it on so far.
   std::map<std::string, std::set<const ObservedMachine*>> placed_;
-  // What Sharers has returned, by service.
+  // A cache of the results of ServicesSharingData, by service.
   mutable std::map<std::string, std::vector<const v1::ServiceSpec*>> sharers_;
 };
 
-// Why the spec's own rules keep it off the machine. Empty if they do not.
+// Returns why the placement rules keep a service off the machine, as a phrase that follows the
+// machine's name. Empty if the rules allow the machine.
 std::string Exclusion(const v1::Placement& placement, const ObservedMachine& machine);
 std::string Exclusion(const v1::Placement& placement, const v1::Machine& machine);
 

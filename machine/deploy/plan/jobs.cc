@@ -14,7 +14,8 @@ namespace {
 using Change = v1::ReplicaChange;
 using Replica = v1::Replica;
 
-// Takes this rollout's own job or hook out of those that are to be cleared away.
+// Finds the job or hook that this rollout has already begun, and takes it out of the service's
+// removals.
 std::optional<Move> Reclaim(ServiceMoves& service, const Aim& aim) {
   for (std::vector<Move>* moves : {&service.moves, &service.leftovers}) {
     const auto own = std::ranges::find_if(*moves, [&](const Move& move) {
@@ -47,7 +48,8 @@ absl::Status PlaceJob(ServiceMoves& service, const std::string& reason, Fleet& f
     UC_ASSIGN_OR_RETURN(job.machine, ChooseMachine(*service.aim, fleet));
     fleet.NoteStarted(spec, *job.machine);
   } else {
-    // A hook goes where one of the service's replicas does, for that machine has its volumes.
+    // A hook runs on the machine of one of the service's replicas, because that machine has the
+    // volumes.
     for (const std::vector<Move>* moves : {&service.moves, &service.kept}) {
       for (const Move& move : *moves) {
         if (job.machine != nullptr || move.action == Change::ACTION_REMOVE) continue;

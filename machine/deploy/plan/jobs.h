@@ -1,3 +1,4 @@
+// Chooses the machine for a service's job or hook.
 #pragma once
 
 #include <string>
@@ -8,7 +9,9 @@
 
 namespace uc {
 
-// Gives the service its job or hook. One that the rollout has begun is asked after, not run again.
+// Sets `service.job`, unless a hook has no available replica to run beside. If an earlier stage of
+// the rollout has begun the job, the plan asks for the result of that run instead of running it
+// again.
 absl::Status PlaceJob(ServiceMoves& service, const std::string& reason, Fleet& fleet);
 
 }  // namespace uc

@@ -26,7 +26,7 @@ void Layout::AnchorSlots() {
   const std::vector<std::string> named = NamedVolumes(spec_.container());
   for (const ObservedReplica& old : ReplicasOf(state, spec_.name())) {
     const ObservedMachine& machine = fleet_.MachineOf(old);
-    // Its container tells which volumes the slot uses now.
+    // Where a slot has a committed container, that container says which volumes the slot uses.
     if (old.committed && !machine.id.empty()) slot_volumes.erase(old.replica.slot());
     const bool own = HasSlotVolume(old);
     const bool shared = !SharedData(DataOf(*old.container), {named.begin(), named.end()}).empty() ||
@@ -35,6 +35,7 @@ void Layout::AnchorSlots() {
         !(own || (shared && Allows(machine))) || !fleet_.MissingData(spec_, machine).empty()) {
       continue;
     }
+    // A committed replica overrides any other replica of its slot.
     if (old.committed) anchors_[old.replica.slot()] = &machine;
     anchors_.emplace(old.replica.slot(), &machine);
   }
@@ -78,15 +79,15 @@ uint32_t Layout::FreeSlot(const ObservedMachine* machine) {
   return lowest_free_slot_;
 }
 
-// Its loop runs for every machine and every new replica, so for a service with neither mounts nor
-// a spread it looks nothing up and allocates nothing.
+// The loop runs for every machine and every new replica. So for a service with neither mounts nor a
+// spread, it looks nothing up and allocates nothing.
 absl::StatusOr<const ObservedMachine*> Layout::BestMachine(uint32_t slot) const {
   if (const auto anchor = anchors_.find(slot); anchor != anchors_.end()) {
     return AtAnchor(slot, *anchor->second);
   }
   const bool shares = !spec_.container().mounts().empty();
   const bool spreads = !spec_.placement().spread().empty();
-  // Lower is better.
+  // A lower rank is better.
   const auto rank_of = [&](const ObservedMachine& machine) {
     return std::tuple(shares && !fleet_.SuitsSharers(spec_, machine),
                       spreads ? GroupCounts(machine) : std::vector<int>(), CountOn(machine),

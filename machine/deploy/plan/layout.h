@@ -1,4 +1,4 @@
-// Where one service's replicas are, as a plan places them, and where the next one goes.
+// Chooses the slot and the machine for each new replica of one service.
 #pragma once
 
 #include <cstdint>
@@ -12,13 +12,16 @@
 
 namespace uc {
 
-// It begins with no replica. Reasons are as in Fleet: they follow a machine's name, and an empty
-// one means that there is none.
+// Tracks where one service's replicas are while a plan is being made, and chooses where the next
+// replica goes. It starts empty, and the caller records each replica that is kept or started.
+//
+// The Why… methods return phrases as Scheduler's do. The spec and the scheduler must outlive the
+// placement.
 class Layout {
  public:
   static constexpr char kCordoned[] = "is cordoned";
 
-  // `allowed` are as Fleet::Allowed gives them.
+  // `allowed` is the result of Scheduler::AllowedMachines.
   Layout(const v1::ServiceSpec& spec, Fleet& fleet, Machines allowed);
 
   const Machines& allowed() const { return allowed_; }
@@ -27,46 +30,58 @@ class Layout {
   bool IsAnchored(uint32_t slot) const { return anchors_.contains(slot); }
   int CountOn(const ObservedMachine& machine) const { return counts_[fleet_.IndexOf(machine)]; }
 
-  // Data ties a slot to its machine, whatever has become of the container. The tie is cut when a
-  // named volume has been moved away. For a path of the machine's it is also cut when the service
-  // may no longer run there; PathAffinity then says where the data is.
+  // Finds the slots that have data on a machine, and so must stay on that machine whatever has
+  // become of their containers. A slot loses this affinity when its named volume has been moved
+  // away. An affinity from a host path also ends when the service may no longer run on the machine;
+  // PathAffinity then says where the data is.
   void AnchorSlots();
-  // Keeps new replicas off the machine from which a drain or a rebalancing is taking one.
+  // Keeps new replicas off the machine from which a drain or a rebalancing is taking a replica.
   void Vacate(const ObservedMachine& machine) { vacated_ = &machine; }
 
-  // These tell the fleet too.
+  // RecordKept and RecordStarted record a replica here and in the scheduler.
   void NoteKept(uint32_t slot, const ObservedMachine& machine);
   void NoteStarted(uint32_t slot, const ObservedMachine& machine);
 
-  // A slot that has data comes first. With `machine`, it must have it there.
+  // Returns the slot for a new replica. Free slots that have data come first; if `machine` is
+  // given, only those whose data is on that machine.
   uint32_t FreeSlot(const ObservedMachine* machine = nullptr);
+  // Returns the machine for a new replica in the slot. A slot with an affinity can only go to its
+  // own machine. For any other slot the criteria are, in order: staying with shared data, spreading
+  // over labels, the fewest replicas of the service, and the fewest containers. FailedPrecondition
+  // says why no machine fits.
   absl::StatusOr<const ObservedMachine*> BestMachine(uint32_t slot) const;
 
-  // Why the service's own replicas leave no room there for another.
+  // Returns why the service's own replicas leave no room on the machine for another.
   std::string Crowding(const ObservedMachine& machine) const;
-  // That, or the fleet's obstacle.
+  // Returns the reason of WhyCrowded, or else that of Scheduler::WhyCannotStart.
   std::string Obstacle(const ObservedMachine& machine) const;
-  // The same, for a replica that is not on the machine yet.
+  // Like WhyCannotStart, for a replica that is not on the machine yet. Cordons and ExcludeSource
+  // apply too.
   std::string ObstacleToNew(const ObservedMachine& machine) const;
 
  private:
   void Occupy(uint32_t slot, const ObservedMachine& machine);
+  // Returns `machine`, which has the slot's data, or an error with advice if the replica cannot run
+  // there.
   absl::StatusOr<const ObservedMachine*> AtAnchor(uint32_t slot,
                                                   const ObservedMachine& machine) const;
-  // Of the machines on which a slot has left these volumes, the one to go back to.
+  // Chooses the machine that a slot goes back to, among those that hold the slot's `volumes`.
   const ObservedMachine& BestHolder(const std::vector<std::string>& volumes) const;
-  // For each label that the service is spread over, the machine's values up to that one.
+  // Returns the spread groups that the machine is in, one for each label that the service is spread
+  // over. A group is named by the machine's values of that label and of all earlier labels.
   std::vector<std::string> Groups(const ObservedMachine& machine) const;
-  // How many of the service's replicas each of those has.
+  // Returns how many of the service's replicas each of the machine's spread groups has.
   std::vector<int> GroupCounts(const ObservedMachine& machine) const;
 
   const v1::ServiceSpec& spec_;
   Fleet& fleet_;
   const Machines allowed_;
+  // For each slot that has data, the machine that holds the data.
   std::map<uint32_t, const ObservedMachine*> anchors_;
   const ObservedMachine* vacated_ = nullptr;
-  // Of replicas: by Fleet::IndexOf, and by group.
+  // The number of the service's replicas on each machine, indexed by Scheduler::IndexOf.
   std::vector<int> counts_;
+  // The number of the service's replicas in each spread group.
   std::map<std::string, int> spread_;
   std::set<uint32_t> slots_;
   uint32_t lowest_free_slot_ = 1;

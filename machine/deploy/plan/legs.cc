@@ -46,13 +46,16 @@ std::vector<std::string> PlacementOrderOf(const Fleet& fleet) {
   return InPlacementOrder(InDependencyOrder(aim, ListDependencies(aim, fleet.state())), fleet);
 }
 
+// Returns whether the user allows the service's old image to start on data that the new image has
+// used.
 bool MayRevertData(const ServiceAim& service, const Course& course) {
   return course.released.contains(service.name) ||
          (service.previous != nullptr && service.previous->update().failure_action() ==
                                              v1::RolloutConfig::FAILURE_ACTION_ROLLBACK);
 }
 
-// Why the undo of `service` cannot go ahead while `left` stays as it is. Empty if it can.
+// Returns why `service` cannot be undone while the service `skipped` keeps its ports and data.
+// Empty if `service` can be undone.
 std::string Blockage(const ServiceMoves& service, const std::string& left,
                      const ClusterState& observed) {
   for (const Move& move : service.moves) {
@@ -69,7 +72,8 @@ std::string Blockage(const ServiceMoves& service, const std::string& left,
   return "";
 }
 
-// A relocation's replicas have the committed spec, and so look committed.
+// Marks the named replicas as uncommitted. A relocation's replicas have the committed spec, and so
+// would otherwise pass for committed.
 ClusterState Disown(ClusterState state, const std::set<std::string>& made) {
   for (auto& [service, replicas] : state.replicas) {
     for (ObservedReplica& one : replicas) {
@@ -103,7 +107,8 @@ Undo PlanUndo(const Course& course, const ClusterState& observed) {
     return PlanUndo(rest, Disown(observed, std::exchange(rest.made, {})));
   }
   const Aim aim = MakeAim(Aim::kUndo, course, observed);
-  // What is committed has kept its claims all along, so nothing can have taken them.
+  // The committed services have kept their claims all along, so no other service can have taken
+  // them.
   Fleet fleet(observed, aim, ClaimsFor(aim, observed).value_or(std::vector<Claim>()));
   Undo undo;
   std::vector<ServiceMoves> services;
@@ -130,6 +135,7 @@ Undo PlanUndo(const Course& course, const ClusterState& observed) {
     }
     return false;
   };
+  // The loop repeats because a blocked service may itself block others.
   while (std::erase_if(services, blocked) > 0) {
   }
   undo.steps = MakeSteps(services, fleet,

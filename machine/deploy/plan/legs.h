@@ -1,5 +1,6 @@
-// Plans for a rollout that is under way: its undo, and going on after a pause or a lost machine.
-// Both start from how things stand, and use the containers that are there before any new one.
+// Plans the later stages of a rollout: its undo, and its resumption after a pause or a lost
+// machine. Both start from the observed state, and reuse existing containers before they create new
+// ones.
 #pragma once
 
 #include <cstdint>
@@ -14,42 +15,51 @@
 
 namespace uc {
 
-// What a later leg must know of its rollout.
+// What the planner must know about a rollout to plan a later stage of it. rollout::ContextOf builds
+// the context from the journal. The specs must outlive it.
 struct Course {
   std::string project;
   uint64_t revision = 0;
+  // The index that the new stage's first step gets.
   uint32_t first_step = 0;
-  // The services that it changes; null for one that it removes.
+  // The rollout's spec for each service that it changes. Null for a service that it removes.
   std::map<std::string, const v1::ServiceSpec*> specs;
 
-  // For resuming. `jobs` are the services whose job or hook has yet to succeed; `outgoing`, the
-  // replicas that earlier legs were to stop.
+  // A resumption uses the next three fields.
   bool skip_health = false;
+  // The services whose job or hook has yet to succeed.
   std::set<std::string> jobs;
+  // The names of the replicas that earlier stages were to stop.
   std::set<std::string> outgoing;
 
-  // For undoing: the container to keep for its output, and the services whose old images may start
-  // on data that the new ones have had.
+  // In an undo, the replica whose container is kept for its output.
   std::string failed_replica;
+  // In an undo, the services whose old images the user allows to start on data that the new images
+  // have used.
   std::set<std::string> released;
 
-  // A relocation has no later leg but its undo, which takes away the replicas that it has made.
+  // Set if the rollout is a relocation, whose only possible later stage is its undo.
   v1::Relocation::Purpose relocation = v1::Relocation::PURPOSE_UNSPECIFIED;
+  // The replicas that the relocation has created, which its undo takes away.
   std::set<std::string> made;
 };
 
+// Returns the steps that finish the rollout from the observed state. Fails as MakePlan does.
 absl::StatusOr<std::vector<v1::Step>> PlanResumption(const Course& course,
                                                      const ClusterState& observed);
 
+// The plan of an undo, which may be able to undo only some of the services.
 struct Undo {
-  // If any service is left as it is, they undo the others, and do not settle.
+  // If any service cannot be undone, the steps undo the others and have no settle step.
   std::vector<v1::Step> steps;
-  // Those left for the sake of their data.
+  // The services that are not undone because their old image would start on newer data.
   std::set<std::string> held;
-  // For each that is left, held or not, why.
+  // Every service that is not undone, held or not, with the reason.
   std::map<std::string, std::string> obstacles;
 };
 
+// Plans the way back to the committed specs. It never fails: a service that cannot be undone is
+// listed in the result.
 Undo PlanUndo(const Course& course, const ClusterState& observed);
 
 }  // namespace uc

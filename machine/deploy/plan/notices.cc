@@ -18,7 +18,7 @@ namespace {
 
 using Config = v1::RolloutConfig;
 
-// Writes the notices of one service, each once.
+// Adds the notices of one service to a plan, and drops repeats.
 class Notices {
  public:
   Notices(v1::Plan& plan, std::string service) : plan_(plan), service_(std::move(service)) {}
@@ -154,7 +154,8 @@ void NoteVolumes(const ServiceMoves& service, const ClusterState& observed, Noti
   }
 }
 
-// Anonymous volumes, and those of an image, go by the service's name and slot.
+// Anonymous volumes, and those that an image declares, belong to a service's name and slot. So
+// adding or removing a replica decides who gets their data.
 void NoteSlotVolumes(const ServiceMoves& service, const Fleet& fleet, Notices& notices) {
   const VolumeHolders& volumes = fleet.state().volumes;
   const std::string& name = service.aim->name;
@@ -218,7 +219,7 @@ void NoteMachinePaths(const ServiceMoves& service, const ClusterState& observed,
   }
 }
 
-// What would happen if it had to go back.
+// Warns if an undo would replace replicas in a different order than the update does.
 void NoteUndo(const ServiceMoves& service, Notices& notices) {
   const ServiceAim& aim = *service.aim;
   if (aim.previous == nullptr) return;
@@ -232,7 +233,7 @@ void NoteUndo(const ServiceMoves& service, Notices& notices) {
   }
 }
 
-// Going back to the old files after a pause is an undo by other means.
+// A deploy of the old files after a pause has the effect of an undo, and the same risk to data.
 void NoteOldImageOnNewData(const ServiceMoves& service, const ClusterState& observed,
                            Notices& notices) {
   const ServiceAim& aim = *service.aim;
@@ -247,7 +248,7 @@ void NoteOldImageOnNewData(const ServiceMoves& service, const ClusterState& obse
   }
 }
 
-// Volumes are never removed.
+// A deploy never removes a volume, so the plan says where an unused one stays.
 void NoteVolumesLeft(const ServiceAim& service, const ClusterState& observed, Notices& notices) {
   if (service.previous == nullptr) return;
   for (const v1::Mount& mount : service.previous->container().mounts()) {

@@ -1,4 +1,5 @@
-// What a plan warns of: every exception to the promise, and what it leaves as it is.
+// The warnings and notes of a plan. They name every exception to the promise that a deploy fails no
+// request and can be undone, and say what the plan leaves as it is.
 #pragma once
 
 #include <set>
@@ -11,14 +12,17 @@
 
 namespace uc {
 
-// For a service that changes. `interrupted` says that one of its replicas stops before another
-// takes its place.
+// Adds the notices for a service that changes. `interrupted` says that one of its replicas stops
+// before another takes its place.
 void NoteChange(const ServiceMoves& service, bool interrupted, const Fleet& fleet, v1::Plan& plan);
 
-// For a service that the deployment names, whether it changes or not.
+// Warns of changed local files that cannot be sent. It applies to every service that the deployment
+// names, whether or not the service changes.
 void NoteSeeds(const ServiceAim& service, v1::Plan& plan);
 
-// `orphans` are the services that have left the project's files and stay.
+// Adds the notices about the deployment as a whole, unavailable machines, and services that the
+// plan leaves alone. `orphans` are the services that are no longer in the project's files and are
+// not removed.
 void NoteSurroundings(const Aim& aim, const std::set<std::string>& orphans,
                       const ClusterState& observed, v1::Plan& plan);
 

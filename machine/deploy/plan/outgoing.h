@@ -1,24 +1,26 @@
-// What a replica that is on its way out still stands in the way of.
+// Questions about a replica that a plan stops: what it holds, and whether anything must wait for
+// it.
 #pragma once
 
 #include "machine/deploy/plan/cluster_state.h"
 
 namespace uc {
 
-// Whether its replicas have ports of their machines.
+// Returns whether the service's replicas listen on their machines' ports, through host ports or the
+// host's network.
 bool BindsMachine(const v1::ServiceSpec& spec);
 
-// Whether `old` has a port of `machine` that a replica of `spec` would need there.
+// Returns whether `old` holds a port of `machine` that a replica of `spec` would need there.
 bool HoldsHostPortOf(const ObservedReplica& old, const v1::ServiceSpec& spec,
                      const ObservedMachine& machine);
 
-// Whether it has a port or data of its machine that another may have to wait for.
+// Returns whether the replica holds a host port or data, for which a new replica may have to wait.
 bool HoldsAnything(const ObservedReplica& old);
 
-// Whether it may use up a long grace period with nobody waiting.
+// Returns whether the rollout may go on while the replica uses up a long grace period.
 bool MayLinger(const ObservedReplica& old);
 
-// Whether it is retired, and its container known to have ended.
+// Returns whether the replica is retired, and its container is known to have ended.
 bool HasEnded(const ObservedReplica& old);
 
 }  // namespace uc

@@ -150,7 +150,8 @@ std::map<std::string, std::string> PathAffinity::Homes(const v1::ServiceSpec& sp
   for (const Uses& uses : {Strongest(own, spec.name()), Strongest(siblings, spec.name())}) {
     if (uses.empty()) continue;
     if (auto homes = Admitted(uses, spec); !homes.empty()) return homes;
-    // The user has chosen another machine, and copied the data there.
+    // The data is on machines that the spec excludes. If an allowed machine has content, the user
+    // has chosen that machine and copied the data there.
     if (!filled.empty()) return filled;
     std::map<std::string, std::string> excluded;
     for (const Use* use : uses) {

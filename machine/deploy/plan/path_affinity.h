@@ -1,4 +1,4 @@
-// Which machines have the data in the host paths that a service mounts.
+// Finds the machines that have the data in the host paths that a service mounts.
 #pragma once
 
 #include <map>
@@ -11,40 +11,46 @@
 
 namespace uc {
 
-// Whether one of the two mounts a host path that is, or lies within, one of the other's.
+// Returns whether one container mounts a host path that equals, or lies within, a host path of the
+// other.
 bool ShareMachinePath(const v1::ContainerSpec& a, const v1::ContainerSpec& b);
 
-// The path as a word of a command, in quotes only if it needs them.
+// Returns the path as an argument for a shell command.
 std::string PathAsWord(const std::string& path);
 
-// Follows the uses of host paths while a plan is made. A path's data is where the service itself
-// has used it, or else where its project has, or else wherever another project has used it or a
-// machine has content there. A global service has its own paths on each machine, and is left out.
+// Tracks the uses of host paths while a plan is made, to keep each service with its data. A path's
+// data is where the service itself has used the path; or else where its project has; or else
+// wherever another project has used it, or a machine has content in it. A global service has
+// separate paths on each machine, and is not tracked.
+//
+// The arguments of the constructor must outlive the object.
 class PathAffinity {
  public:
   PathAffinity(const ClusterState& state, const Aim& aim);
 
-  // The names of the machines that have the data of one of the spec's paths, by their ids. Empty
-  // if any machine will do.
+  // Returns the machines that have the data of `path`, which the spec must mount, as pairs of id
+  // and name. Empty if any machine will do.
   std::map<std::string, std::string> Homes(const v1::ServiceSpec& spec,
                                            const std::string& path) const;
 
-  // Why the machine lacks the data of one of the spec's paths, worded to follow the machine's name.
-  // Empty if it lacks none.
+  // Returns which of the spec's paths has its data elsewhere, as a phrase that follows the
+  // machine's name. Empty if the machine lacks no data.
   std::string Missing(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
-  // The paths that services have used on the machine, and that overlap one of the spec's.
+  // Returns the paths that services have used on the machine, and that overlap a path of the spec.
   std::set<std::string> UsedOn(const v1::ServiceSpec& spec, const std::string& machine_id) const;
 
-  // From now on, other services see this one only where the plan puts it.
+  // After this call, other services see `service` only where the plan puts it, and no longer where
+  // it runs now.
   void Release(const std::string& service) { released_.insert(service); }
   void NotePlaced(const v1::ServiceSpec& spec, const ObservedMachine& machine);
 
-  // Once all is placed. Refuses a plan that parts two services of the project that share a path,
-  // or that would have to guess between two copies of one.
+  // Refuses a plan that separates two services of the project that share a path, or that would have
+  // to guess between two copies of a path. Call it after all services are placed.
   absl::Status Check() const;
 
  private:
+  // Where a use comes from: the store's record, a replica that exists now, or this plan.
   enum Stage { kPast, kRunning, kPlanned };
   struct Use : PathUse {
     Stage stage = kPast;
@@ -53,18 +59,22 @@ class PathAffinity {
 
   void Add(const std::string& service, const v1::ContainerSpec& container,
            const ObservedMachine& machine, Stage stage);
-  // Whether its service runs there, or will, as `service` sees it.
+  // Returns whether, from the point of view of `service`, the use's service runs on that machine or
+  // will.
   bool IsCurrent(const Use& use, const std::string& service) const;
-  // Those that say best where the data is now.
+  // Returns the uses that best indicate where the data is now. Current uses rank first, and then
+  // those by other services that write.
   Uses Strongest(const Uses& uses, const std::string& service) const;
   const ObservedMachine* FindMachine(const std::string& id) const;
-  // Whether the spec's own rules, and its named volumes, let it run on the machine.
+  // Returns whether the spec's placement rules and named volumes let it run on the machine.
   bool Admits(const v1::ServiceSpec& spec, const std::string& machine_id) const;
-  // Of the machines of those uses, and of those that have content at the path, the admitted ones.
+  // MachinesOfUses and MachinesWithContent return only machines that the spec may run on, as pairs
+  // of id and name.
   std::map<std::string, std::string> Admitted(const Uses& uses, const v1::ServiceSpec& spec) const;
   std::map<std::string, std::string> Filled(const std::string& path,
                                             const v1::ServiceSpec& spec) const;
-  // By service of the project, the names of the machines that it runs on: before or after the plan.
+  // Returns the names of the machines on which each service of the project uses paths, before or
+  // after the plan.
   std::map<std::string, std::set<std::string>> Positions(bool after) const;
   absl::Status CheckOneCopy(const v1::ServiceSpec& spec) const;
 

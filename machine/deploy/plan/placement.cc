@@ -22,7 +22,8 @@ bool WritesData(const v1::ContainerSpec& container) {
   return std::any_of(container.mounts().begin(), container.mounts().end(), HoldsData);
 }
 
-// A machine removes such a replica by itself, unless the machine is gone.
+// Returns whether the replica's machine will remove the replica by itself, with no step of the
+// plan.
 bool IsLeaving(const ObservedReplica& replica, const ObservedMachine& machine) {
   return replica.replica.phase() == Replica::PHASE_LEAVING && !machine.evicted;
 }
@@ -33,7 +34,9 @@ void Discard(const ObservedReplica& old, const ObservedMachine& machine, const s
       .push_back({Change::ACTION_REMOVE, old.replica.slot(), &old, &machine, reason});
 }
 
-// Decides what becomes of each of a service's replicas. Its layout says where there is room.
+// Decides what becomes of each replica of one service. It asks ReplacementReasons which containers
+// are outdated, and Placement where there is room. An object is good for one call of Run or
+// Relocate.
 class ServicePlacer {
  public:
   ServicePlacer(const ServiceAim& service, Fleet& fleet, Machines allowed)
@@ -77,10 +80,11 @@ class ServicePlacer {
   }
 
  private:
+  // A replica that exists already, with its machine.
   struct Incumbent {
     const ObservedReplica* old;
     const ObservedMachine* machine;
-    // Why it is to be replaced, or empty.
+    // Why the replica must be replaced. Empty if it can stay.
     std::string flaw;
   };
 
@@ -88,7 +92,9 @@ class ServicePlacer {
     return ReplicasOf(fleet_.state(), spec_.name());
   }
 
-  // One serving replica a slot. An unfinished rollout can leave two, or some that do not serve.
+  // Sorts the replicas into `current_`, which has one routed replica for each slot, and
+  // `reusable_`, and removes the rest. An unfinished rollout can leave two replicas in one slot,
+  // and replicas that are not routed.
   void ChooseIncumbents() {
     for (const ObservedReplica& old : Replicas()) {
       const ObservedMachine& machine = fleet_.MachineOf(old);
@@ -112,20 +118,23 @@ class ServicePlacer {
 
   bool Repairs() const { return fleet_.aim().relocation == v1::Relocation::PURPOSE_REPAIR; }
 
-  // That puts every replica back as it was, even a lost one, and makes no new one.
+  // The undo of a relocation puts every replica back as it was, even a lost one, and creates none.
   bool UndoesRelocation() const {
     return fleet_.aim().Relocates() && fleet_.aim().kind == Aim::kUndo;
   }
 
-  // An undo wakes a global service's replica even on a machine that is away: no other will do.
+  // Returns whether a replica that is not routed can be put back into service. An undo reuses a
+  // global service's replica even on an unavailable machine, because no other machine can stand in.
   bool CanServeAgain(const ObservedReplica& old, const ObservedMachine& machine) const {
     if (UndoesRelocation()) return flaws_.Belongs(old);
     if (!flaws_.Belongs(old) || machine.evicted || !layout_.Allows(machine)) return false;
     if (!machine.absence.empty()) return global_ && fleet_.aim().kind == Aim::kUndo;
-    // A new container need not wait for a long grace period to end.
+    // A container that is still using up a long grace period is not reused: a new one starts
+    // sooner.
     return !IsRetired(old.replica) || HasEnded(old) || !MayLinger(old);
   }
 
+  // Puts each reusable replica into service if its slot needs it, and removes it otherwise.
   void UseSpares() {
     for (const Incumbent& spare : spares_) {
       const uint32_t slot = spare.old->replica.slot();
@@ -155,6 +164,8 @@ class ServicePlacer {
     return result_.replicas + std::ranges::count_if(incumbents_, sound) < spec_.replicas();
   }
 
+  // Removes replicas until the service has no more than its spec asks for. The replica with the
+  // highest rank goes first.
   void DropSurplus() {
     std::map<const ObservedMachine*, int> count;
     for (const auto& [slot, incumbent] : incumbents_) ++count[incumbent.machine];
@@ -173,6 +184,7 @@ class ServicePlacer {
     }
   }
 
+  // Keeps the replica, replaces it on its own machine, or adds it to `displaced_`.
   void KeepOrReplace(const Incumbent& incumbent) {
     const ObservedMachine& machine = *incumbent.machine;
     const uint32_t slot = incumbent.old->replica.slot();
@@ -196,7 +208,7 @@ class ServicePlacer {
         {Change::ACTION_REROUTE, old.replica.slot(), &old, &machine, "routes changed"});
   }
 
-  // With no `target`, it goes wherever is best.
+  // Replaces a replica with one on `target`, or on the best machine if `target` is null.
   absl::Status Transfer(const Incumbent& one, const ObservedMachine* target) {
     const uint32_t slot = one.old->replica.slot();
     if (global_ && !Repairs() && result_.kept.empty()) {
@@ -216,6 +228,7 @@ class ServicePlacer {
     return absl::OkStatus();
   }
 
+  // Returns why the replica, or its replacement, cannot stay on its machine. Empty if it can stay.
   std::string WhyLeave(const Incumbent& incumbent) {
     const ObservedMachine& machine = *incumbent.machine;
 
@@ -232,6 +245,7 @@ class ServicePlacer {
     return crowding.empty() ? fleet_.MissingData(spec_, machine) : crowding;
   }
 
+  // Replaces the replica with one on the best machine. A global service only loses the replica.
   absl::Status Rehouse(const Incumbent& incumbent) {
     if (global_) {
       Remove(incumbent, incumbent.flaw);
@@ -256,11 +270,12 @@ class ServicePlacer {
     return absl::OkStatus();
   }
 
+  // Gives a global service a replica on each available machine that lacks one.
   absl::Status FillMachines() {
     const bool undo = fleet_.aim().kind == Aim::kUndo;
     for (const ObservedMachine* machine : layout_.allowed()) {
       if (layout_.CountOn(*machine) > 0 || !machine->absence.empty()) continue;
-      // An undo gives no machine a replica that it did not have.
+      // An undo adds a replica only to a machine that had one before the rollout.
       const auto was_here = [&](const ObservedReplica& old) {
         return old.replica.machine_id() == machine->id &&
                old.replica.phase() == Replica::PHASE_RETIRED && flaws_.Belongs(old);
@@ -285,9 +300,11 @@ class ServicePlacer {
     result_.moves.push_back(std::move(move));
   }
 
+  // Returns whether `old` must stop before its replacement starts on `machine`.
   bool StopsFirst(const ObservedReplica& old, const ObservedMachine& machine) const {
     if (HoldsHostPortOf(old, spec_, machine)) return true;
-    // It could only be given up, and then there would be nothing to go back to.
+    // A replica on an unavailable machine cannot be stopped, only given up. If it were given up
+    // first, an undo would have nothing to go back to.
     if (fleet_.aim().Relocates() && !fleet_.MachineOf(old).absence.empty()) return false;
     if (config_.order() != v1::RolloutConfig::ORDER_UNSPECIFIED) {
       return config_.order() == v1::RolloutConfig::ORDER_STOP_FIRST;
@@ -308,13 +325,17 @@ class ServicePlacer {
   const bool global_;
   Layout layout_;
   Flaws flaws_;
+  // The routed replica of each slot.
   std::map<uint32_t, Incumbent> incumbents_;
+  // The replicas that are not routed, and that this stage may put into service.
   std::vector<Incumbent> spares_;
-  // Those that cannot stay on their machines.
+  // The replicas that cannot stay on their machines.
   std::vector<Incumbent> displaced_;
   ServiceMoves result_;
 };
 
+// Plans the removal of the replicas of a job, or of a service that is being removed. An undo leaves
+// the committed replicas alone.
 ServiceMoves ClearAway(const ServiceAim& service, const Fleet& fleet) {
   ServiceMoves result = {.aim = &service};
   const bool undo = fleet.aim().kind == Aim::kUndo;

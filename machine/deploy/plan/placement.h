@@ -1,4 +1,4 @@
-// Decides which replicas stay, and where new ones go.
+// Decides which of a service's replicas stay, and on which machines new replicas start.
 #pragma once
 
 #include <map>
@@ -11,29 +11,39 @@
 
 namespace uc {
 
-// A replica that is as the spec wants stays where it is, even if its machine is away or the spread
-// is uneven. One that is not is replaced on its own machine if it can be, and must be if it has
-// data there. A new one goes where the service has fewest, and then where there are fewest of all.
-// A cordoned machine keeps what it has until that is replaced, and then only what no other can
-// take. After the first leg, containers that are there already are used before any new one.
+// Returns the operations that bring the service to its desired state, and records them in the
+// scheduler. The rules are:
 //
-// For a job, and a service that is to go, it only clears away what there is.
+// - A replica that matches the spec stays, even if its machine is unavailable or the spread is
+//   uneven.
+// - An outdated replica is replaced on its own machine if possible, and must be if it has data
+//   there.
+// - A new replica goes where Placement::BestMachine says.
+// - A cordoned machine keeps its replicas until they are replaced, and then keeps only those that
+//   no other machine can take.
+// - After the first stage, existing containers are reused before new ones are created.
+//
+// For a job, and for a service that is being removed, the result only removes existing replicas.
 absl::StatusOr<ServiceMoves> Place(const ServiceAim& service, Fleet& fleet);
 
-// The order in which to place services. Those that are scaled down go first, to free what they
-// reserve. Those that only read host paths go last, to follow the services that write them.
+// Returns `services` in the order in which to place them. Services that are scaled down go first,
+// to free their reservations. Services that only read host paths go last, so that they can follow
+// the services that write those paths.
 std::vector<std::string> InPlacementOrder(std::vector<std::string> services, const Fleet& fleet);
 
-// Routed replicas, each with the machine for its replacement, or null for the best.
+// The routed replicas that a relocation moves, each with the machine for its replacement. Null lets
+// the planner choose the machine.
 using Transfers = std::map<const ObservedReplica*, const ObservedMachine*>;
 
-// For a relocation: replaces these, and leaves every other replica as it is. A global service loses
-// them instead, or in a repair has them replaced where they are; with none, a repair gives it a
-// replica on each machine that lacks one and can take it.
+// Plans a relocation: replaces the replicas in `targets`, and leaves all other replicas alone.
+//
+// A global service is different. A drain or a rebalancing removes its replicas, and a repair
+// replaces them on their own machines. A repair with no targets adds a replica on each machine that
+// lacks one and can take one.
 absl::StatusOr<ServiceMoves> PlaceTransfers(const ServiceAim& service, const Transfers& transfers,
                                             const std::string& reason, Fleet& fleet);
 
-// Where one more container of the service would go.
+// Returns the machine on which one more container of the service would start, such as a job's.
 absl::StatusOr<const ObservedMachine*> ChooseMachine(const ServiceAim& service, Fleet& fleet);
 
 }  // namespace uc

@@ -29,7 +29,7 @@ bool IsJob(const v1::ServiceSpec* spec) {
   return spec != nullptr && spec->mode() == v1::ServiceSpec::MODE_JOB;
 }
 
-// Committed, or with anything left by a rollout that was not.
+// Returns the services that are committed, or of which an uncommitted rollout has left anything.
 std::set<std::string> ExistingServices(const ClusterState& observed) {
   std::set<std::string> names = observed.paused;
   for (const auto& [name, spec] : observed.committed) names.insert(name);
@@ -42,7 +42,8 @@ std::set<std::string> ExistingServices(const ClusterState& observed) {
   return names;
 }
 
-// For a dependency that the deployment leaves as it is.
+// Checks that a dependency which the deployment leaves unchanged has a ready replica, or needs
+// none.
 absl::Status CheckServes(const std::string& name, const ClusterState& observed) {
   const auto serves = [](const ObservedReplica& one) {
     return one.state == v1::ReplicaStatus::STATE_COMPLETED ||
@@ -57,8 +58,9 @@ absl::Status CheckServes(const std::string& name, const ClusterState& observed) 
       "the dependency ", name, " has no ready replica; name it too, or deploy all: uc deploy"));
 }
 
-// The deployment with `if_missing` and `remove_orphans` worked out. Orphans that stay go to
-// `orphans`.
+// Returns the deployment with `if_missing` and `remove_orphans` applied to its lists of services.
+// An orphan is a service that is no longer in the project's files. The orphans that are not removed
+// are stored in `orphans`.
 absl::StatusOr<v1::Deployment> Narrow(v1::Deployment desired, const ClusterState& observed,
                                       std::set<std::string>& orphans) {
   std::set<std::string> others = ExistingServices(observed);
@@ -85,6 +87,7 @@ absl::StatusOr<v1::Deployment> Narrow(v1::Deployment desired, const ClusterState
   return desired;
 }
 
+// Refuses a service whose name clashes with that of an existing service.
 absl::Status CheckNames(const v1::Deployment& desired, const ClusterState& observed) {
   // DNS does not tell letter cases apart.
   std::map<std::string, std::string> by_lower_case;
@@ -122,8 +125,8 @@ Aim MakeAim(const v1::Deployment& desired, const ClusterState& observed) {
   return aim;
 }
 
-// Why the service gets a new version of its containers, as against more or fewer of the same.
-// Empty if it does not.
+// Returns why the service gets a new version of its containers, as opposed to more or fewer of the
+// same version. Empty if the service gets no new version.
 std::string WhyRenewed(const ServiceAim& service, const ClusterState& observed) {
   if (service.spec == nullptr) return "";
   if (service.previous == nullptr || IsJob(service.spec) != IsJob(service.previous)) return "new";
@@ -133,7 +136,9 @@ std::string WhyRenewed(const ServiceAim& service, const ClusterState& observed) 
   return service.recreate;
 }
 
-// Passes renewals on to the services that restart with a dependency, and back to awaited jobs.
+// Returns the services that get a new version, each with the reason. A new version spreads forward
+// to the services that restart with it, whose `recreate_reason` is set, and back to the jobs that
+// it waits for. `order` must list dependencies first.
 std::map<std::string, std::string> FindRenewals(Aim& aim, const std::vector<std::string>& order,
                                                 const ClusterState& observed) {
   std::map<std::string, std::string> renewals;
@@ -157,6 +162,7 @@ std::map<std::string, std::string> FindRenewals(Aim& aim, const std::vector<std:
   return renewals;
 }
 
+// Describes the service's plan for the client, with its action and its changed fields.
 Service Compare(const ServiceMoves& service, const ClusterState& observed) {
   const ServiceAim& aim = *service.aim;
   Service change = Describe(service);
@@ -176,7 +182,7 @@ Service Compare(const ServiceMoves& service, const ClusterState& observed) {
   return change;
 }
 
-// Why the service's job or hook runs. Empty if it does not.
+// Returns why the service's job or hook runs. Empty if neither runs.
 std::string WhyRun(const ServiceAim& service, const std::map<std::string, std::string>& renewals) {
   if (service.spec == nullptr || !(IsJob(service.spec) || service.spec->has_pre_deploy()))
     return "";
@@ -208,7 +214,8 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
   v1::Plan plan;
   std::vector<ServiceMoves> changed;
   for (auto& [name, service] : placed) {
-    // An old migration would meet data that a newer one has changed.
+    // A rollback runs no job, because an old migration would meet data that a newer one has
+    // changed.
     if (const std::string why = WhyRun(*service.aim, renewals);
         !why.empty() && !desired.has_reversion())
       UC_RETURN_IF_ERROR(PlaceJob(service, why, fleet));

@@ -1,3 +1,14 @@
+// The planner's entry point. The planner is a pure function from a deployment and the observed
+// state of the cluster to a graph of steps. It works in five phases:
+//
+// 1. Check that the deployment may go ahead (claims.h, data_safety.h).
+// 2. Turn the deployment into a DesiredState (desired_state.h).
+// 3. Decide for each service which replicas stay, go or are added, and on which machines
+//    (service_placer.h, which uses replacement_reasons.h, placement.h and scheduler.h).
+// 4. Order those operations as a graph of steps (step_graph.h, service_order.h).
+// 5. Add the warnings that the user sees before confirming (notices.h).
+//
+// later_stages.h and relocation.h reuse phases 3 and 4 for undos, resumptions and relocations.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -6,11 +17,13 @@
 
 namespace uc {
 
-// Returns the steps that take `observed` to `deployment`, each with the reason for it. No steps
-// means nothing to do. `deployment` must be resolved. The hash is left for the caller.
+// Returns the steps that take `observed` to `deployment`, each with the reason for it. A plan with
+// no steps means that there is nothing to do. `deployment` must be resolved. The caller fills in
+// the plan's hash.
 //
-// FailedPrecondition names a replica that fits on no machine, and why not; AlreadyExists, a name or
-// port and who holds it; NotFound, a service or machine that there is none of.
+// FailedPrecondition names a replica that fits on no machine, and says why. AlreadyExists names a
+// service name or a port that is taken, and its holder. NotFound names an unknown service or
+// machine.
 absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const ClusterState& observed);
 
 }  // namespace uc

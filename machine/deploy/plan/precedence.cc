@@ -11,11 +11,12 @@
 namespace uc {
 namespace {
 
-// For each item, the indexes of those that it comes after.
+// For each item, the indexes of the items that come before it.
 using Edges = std::vector<std::set<size_t>>;
 
-// Keeps to `wishes` where `needs` allow it, and otherwise to the items' own order. Needs that form
-// a ring, as specs of different deploys can, are broken at its first item.
+// Returns the items in an order that meets `needs`, meets `preferences` where possible, and is
+// otherwise the original order. Specs from different deploys can make `needs` form a cycle; the
+// first waiting item then goes next.
 std::vector<size_t> Sort(const Edges& needs, const Edges& wishes) {
   std::vector<size_t> waiting(needs.size());
   std::iota(waiting.begin(), waiting.end(), 0);
@@ -36,7 +37,7 @@ std::vector<size_t> Sort(const Edges& needs, const Edges& wishes) {
   return order;
 }
 
-// Directly or through others.
+// Returns the services that `name` depends on, directly or through others.
 std::set<std::string> AllDependencies(const std::string& name, const Dependencies& dependencies) {
   std::set<std::string> found;
   for (std::vector<std::string> open = {name}; !open.empty();) {
@@ -55,7 +56,7 @@ bool WantsHostPort(const ServiceMoves& service) {
   return spec != nullptr && std::any_of(spec->ports().begin(), spec->ports().end(), IsHostPort);
 }
 
-// Whether `taker` starts a replica on a host port that a replica of `giver` gives up.
+// Returns whether `taker` starts a replica on a host port that a replica of `giver` gives up.
 bool TakesHostPort(const ServiceMoves& taker, const ServiceMoves& giver) {
   for (const Move& old : giver.moves) {
     for (const Move& move : taker.moves) {
@@ -67,8 +68,8 @@ bool TakesHostPort(const ServiceMoves& taker, const ServiceMoves& giver) {
   return false;
 }
 
-// For each service, the others that are to serve a hostname or port of the ingress that is routed
-// to it.
+// Returns for each service the other services that will serve a hostname or ingress port that is
+// routed to it now.
 Edges FindSiteTakers(const std::vector<ServiceMoves>& services) {
   const auto site_of = [](const v1::PortSpec& port) {
     return std::tuple(port.hostname(), port.protocol(), PublishedPort(port));
@@ -94,7 +95,8 @@ Edges FindSiteTakers(const std::vector<ServiceMoves>& services) {
   return takers;
 }
 
-// A service waits for all those of an earlier stage.
+// Services change in up to three waves, and each waits for all services of an earlier wave.
+// kForward follows the order of dependencies, and the other two reverse it.
 enum Stage { kForward, kBackward, kRemoval };
 
 Stage StageOf(const ServiceMoves& service, const Aim& aim) {
@@ -155,7 +157,7 @@ std::vector<Turn> OrderTurns(const std::vector<ServiceMoves>& services, const Ai
   const Stage first_stage = stages.empty() ? kForward : *std::ranges::min_element(stages);
   for (size_t item = 0; item < services.size(); ++item) {
     const ServiceMoves& service = services[item];
-    // Two that swap hostnames do best to switch at the same moment.
+    // Two services that swap hostnames do best to switch at the same moment, so neither waits.
     std::erase_if(heirs[item], [&](size_t heir) { return takers[heir].contains(item); });
     wishes[item] = heirs[item];
     const std::set<std::string> needed = AllDependencies(service.aim->name, dependencies);
@@ -168,7 +170,7 @@ std::vector<Turn> OrderTurns(const std::vector<ServiceMoves>& services, const Ai
       if (stages[index] == stages[item] && needed.contains(other.aim->name)) {
         stages[item] == kForward ? needs[item].insert(index) : needs[index].insert(item);
       }
-      // A giver of a host port that goes first need not stop early.
+      // If the service that gives up a host port goes first, its replica need not stop early.
       if (wants_port && TakesHostPort(service, other)) wishes[item].insert(index);
     }
   }

@@ -1,4 +1,4 @@
-// Which service waits for which.
+// The order in which a rollout changes services.
 #pragma once
 
 #include <map>
@@ -10,28 +10,31 @@
 
 namespace uc {
 
-// For each service, those that it depends on.
+// Maps each service to the services that it directly depends on.
 using Dependencies = std::map<std::string, std::set<std::string>>;
 
-// Of every service of the project, as the aim's specs, or else the ones they leave, have them.
+// Returns the dependencies of every service of the project. They come from the service's desired
+// spec, or else from its previous or committed spec.
 Dependencies ListDependencies(const Aim& aim, const ClusterState& observed);
 
-// The aim's services, each after those that it depends on, and otherwise by name.
+// Returns the desired services, each after the services that it depends on, and otherwise by name.
 std::vector<std::string> InDependencyOrder(const Aim& aim, const Dependencies& dependencies);
 
+// One entry of the service order: a service, and the earlier services that it waits for.
 struct Turn {
   const ServiceMoves* service = nullptr;
-  // Nothing of it changes until these have had their turn.
+  // The service changes nothing until these services are done.
   std::vector<const ServiceMoves*> after;
-  // It gives up no route until these serve, for they take over its hostnames.
+  // The services that take over this service's sites. It gives up no route until they serve.
   std::vector<const ServiceMoves*> heirs;
 };
 
-// Each turn comes after those that it names.
+// Returns the services in order. Each entry refers only to earlier entries, and points into
+// `services`.
 //
-// An update goes in the order of dependencies. An undo first mends, in that order, the services
-// that are short of replicas, and then takes the others back in reverse, so that no new version is
-// left to run against an old one that it depends on. Services that are removed go last, in reverse.
+// An update follows the order of dependencies. An undo first restores the services that are short
+// of replicas, in that same order. It then takes the others back in reverse, so that no new version
+// runs against an old version of its dependency. Services that are removed go last, in reverse.
 std::vector<Turn> OrderTurns(const std::vector<ServiceMoves>& services, const Aim& aim,
                              const ClusterState& observed);
 

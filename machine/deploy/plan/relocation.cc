@@ -55,7 +55,7 @@ absl::StatusOr<Aim> AimAt(const v1::Deployment& deployment, const ClusterState& 
              .relocation = deployment.relocation().purpose()};
   if (!aim.Relocates() || !v1::Relocation::Purpose_IsValid(aim.relocation))
     return absl::InvalidArgumentError("the relocation has no purpose");
-  // A later rollout would leave it no way to go on.
+  // Any later rollout would make it impossible to resume or cancel the paused one.
   if (observed.awaits_answer) {
     return absl::FailedPreconditionError(
         "its project has a paused rollout; settle that first: uc rollout status " + aim.project);

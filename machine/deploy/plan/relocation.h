@@ -1,4 +1,5 @@
-// Moving replicas without changing their services: what repair, drain and rebalancing share.
+// Plans relocations, which move replicas without changing their services' specs. Repair, drain and
+// rebalancing all use them.
 #pragma once
 
 #include <set>
@@ -10,32 +11,33 @@
 
 namespace uc {
 
-// What a replica has on its machine and would not have on another.
+// The data that keeps a replica on its machine, because no other machine would have it.
 struct Ties {
   bool empty() const { return named.empty() && !anonymous && paths.empty(); }
-  // Such as "the volume shop_data".
+  // Returns a phrase such as "the volume shop_data".
   std::string Describe() const;
 
   std::set<std::string> named;
   bool anonymous = false;
-  // Those of the machine's that it mounts, for reading too.
+  // The host paths that the replica mounts, including read-only ones.
   std::set<std::string> paths;
 };
 
-// `writable_volumes` are as in its status. A replica of a `global` service never goes to another
-// machine, so a path that it only reads does not tie it.
+// Returns the affinity of a replica. `writable_volumes` comes from the replica's status. A replica
+// of a `global` service never moves to another machine, so its read-only paths do not count.
 Ties TiesOf(const v1::ContainerSpec& container, const std::set<std::string>& writable_volumes,
             bool global = false);
 
-// Whether a replica with no ties is down while it is replaced.
+// Returns whether a replica with no data affinity is down while it is replaced.
 bool StopsFirst(const v1::ServiceSpec& spec);
 
-// Whether there must never be two of it: one that seems lost may still be running.
+// Returns whether two containers of the service must never run at once. That matters to a repair,
+// because a replica that seems lost may still be running.
 bool IsStopFirstSingleton(const v1::ServiceSpec& spec);
 
-// As MakePlan, for a deployment with a relocation. It runs no job and no hook. A replica that is no
-// longer routed is passed over, and so, in a repair, is one that is there after all. One with ties,
-// or of a service in a paused rollout, is FailedPrecondition.
+// Does what MakePlan does, for a deployment with a relocation. The plan runs no job and no hook. It
+// skips a replica that is no longer routed, and in a repair a replica that turns out not to be
+// lost. FailedPrecondition if a replica has a data affinity, or its service is in a paused rollout.
 absl::StatusOr<v1::Plan> PlanRelocation(const v1::Deployment& deployment,
                                         const ClusterState& observed);
 

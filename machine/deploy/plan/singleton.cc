@@ -27,7 +27,8 @@ absl::Status CheckNoTwin(const Aim& aim, const ServiceMoves& service,
     if (!IsRetired(old.replica) && old.replica.role() == v1::Replica::ROLE_SERVER)
       machine_ids.insert(old.replica.machine_id());
   }
-  // A container that starts again where it is has no twin there.
+  // A machine on which the plan starts the service stops the old container itself, so it is no
+  // risk.
   for (const Move& move : service.moves) {
     if (move.Starts()) machine_ids.erase(move.machine->id);
   }

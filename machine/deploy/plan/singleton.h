@@ -6,12 +6,12 @@
 
 namespace uc {
 
-// Whether, in this leg, each of the service's containers must be known to have stopped before the
-// next one starts.
+// Returns whether, in this stage, each container of the service must be known to have stopped
+// before the next one starts.
 bool MustRunAlone(const Aim& aim, const ServiceAim& service);
 
-// Refuses to start such a service while a container of it may run on a machine that cannot be
-// asked. The user lifts that by removing the machine.
+// Refuses to start a service that must run alone while one of its containers may be running on an
+// unavailable machine. The user lifts the refusal by removing that machine.
 absl::Status CheckNoTwin(const Aim& aim, const ServiceMoves& service, const ClusterState& observed);
 
 }  // namespace uc

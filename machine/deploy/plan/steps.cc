@@ -20,15 +20,19 @@ using Change = v1::ReplicaChange;
 using Config = v1::RolloutConfig;
 using Replica = v1::Replica;
 using Step = v1::Step;
+// The indexes of some steps, usually those that a further step is to wait for.
 using After = std::set<uint32_t>;
-// Replacements that happen at the same time, and such groups that happen one after another.
+// The replacements of a batch happen at the same time. The batches of a lane happen one after
+// another, and different lanes run in parallel.
 using Group = std::vector<const Move*>;
 using Lane = std::vector<Group>;
 
-// For an old replica that the rollout never stopped. If it is not ready, it probably was not
-// before, and a mended version is waiting for the project's lock.
+// How long an undo waits for an old replica that the rollout never stopped to be ready. The wait is
+// short: such a replica was probably not ready before either, and a deploy with the fix may be
+// waiting for the project's lock.
 constexpr absl::Duration kUntouchedPatience = absl::Seconds(15);
-// With more, one step stands for them all, or the plan would grow with replicas times machines.
+// With more fetches than this, one wait step stands for them all. Otherwise the plan would grow
+// with replicas times machines.
 constexpr size_t kMaxFetchesNamed = 16;
 
 After Join(After first, const After& second) {
@@ -36,18 +40,20 @@ After Join(After first, const After& second) {
   return first;
 }
 
+// Divides the service's replacements into lanes. By default each machine has its own lane.
+// Replacements that stop first, or that `config` paces, share one lane.
 std::vector<Lane> MakeLanes(const ServiceMoves& service, const Config& config) {
   Group replacements;
   for (const Move& move : service.moves) {
     if (move.action == Change::ACTION_REPLACE) replacements.push_back(&move);
   }
-  // Replacing one that is down costs nothing, and may gain a replica.
+  // Replicas that are down go first: replacing one costs no capacity, and may gain some.
   std::stable_partition(replacements.begin(), replacements.end(), [](const Move* move) {
     return move->old->state != v1::ReplicaStatus::STATE_RUNNING;
   });
   const bool paced = config.has_parallelism() || FromProto(config.delay()) > absl::ZeroDuration();
   const size_t width = config.has_parallelism() ? config.parallelism() : 1;
-  // Null is the lane that all machines share.
+  // The null key holds the lane that all machines share.
   std::map<const ObservedMachine*, Lane> by_machine;
   for (const Move* move : replacements) {
     Lane& lane = by_machine[paced || move->stop_first ? nullptr : move->machine];
@@ -60,6 +66,9 @@ std::vector<Lane> MakeLanes(const ServiceMoves& service, const Config& config) {
   return lanes;
 }
 
+// Builds the graph of one stage. Most methods append steps, take the set of steps that the new ones
+// must wait for, and return the set that later steps should wait for. An object is good for one
+// call of Build.
 class Graph {
  public:
   Graph(const Fleet& fleet, const StepOptions& options)
@@ -84,11 +93,13 @@ class Graph {
 
  private:
   struct Launched {
-    // After which it serves, and after which it has been watched.
+    // The steps after which the new replica gets traffic.
     After routed;
+    // The steps after which the new replica has passed its monitor period.
     After watched;
   };
 
+  // Adds the service's image fetches, and enters its outgoing replicas in `holders_`.
   void Survey(const ServiceMoves& service) {
     if (service.job && service.job->spare == nullptr) Fetch(service, *service.job->machine);
     for (const Move& move : service.moves) {
@@ -110,7 +121,9 @@ class Graph {
     Last().set_pull_policy(FetchPolicy(spec));
   }
 
-  // No old route goes before `handed_over`. Returns the steps that end the service's turn.
+  // Adds all steps of one service, up to the commit. No old route is taken away before the steps in
+  // `takeover`, after which other services serve this one's sites. Returns the steps that services
+  // later in the order wait for.
   After Roll(const ServiceMoves& service, After gate, const After& handed_over) {
     if (service.job) gate = {RunJob(service, EndEarlierJobs(service, gate))};
     After serving = Verify(service, gate);
@@ -133,7 +146,7 @@ class Graph {
     for (const std::vector<Move>* moves : {&service.moves, &service.leftovers}) {
       for (const Move& move : *moves) {
         if (move.action != Change::ACTION_REMOVE || HasEnded(*move.old)) continue;
-        // In an undo, one that has never served has nothing to wait for.
+        // In an undo, a replica that has no traffic can stop at once.
         const bool idle = aim_.kind == Aim::kUndo && !MayHaveTraffic(move.old->replica);
         gone = Join(std::move(gone), Retire(move, idle ? After() : Join(serving, handed_over)));
       }
@@ -141,7 +154,7 @@ class Graph {
     return service.aim->spec == nullptr ? Trim(Join(serving, gone)) : serving;
   }
 
-  // Returns the steps after which the lane's new replicas serve.
+  // Adds the replacements of one lane. Returns the steps after which its new replicas serve.
   After RollLane(const ServiceMoves& service, const Lane& lane, After after,
                  const After& handed_over) {
     const absl::Duration delay = FromProto(aim_.ConfigOf(*service.aim).delay());
@@ -156,8 +169,8 @@ class Graph {
       for (const Move* move : group) {
         const Launched launched =
             Launch(service, *move, move->stop_first ? Interrupt(*move, after) : after);
-        // The last old replica runs on until the new one has been watched, to take its traffic
-        // back at once if that fails.
+        // The last old replica keeps running until the new one has passed its monitor period, so
+        // that it can take the traffic back at once if the new one fails.
         const After stopped = Retire(*move, Join(launched.routed, handed_over),
                                      &group == &lane.back() ? launched.watched : After());
         done = Join(std::move(done), Join(launched.routed, stopped));
@@ -168,7 +181,8 @@ class Graph {
     return serving;
   }
 
-  // A later leg makes sure of the replicas that it finds in place. Returns what its moves wait for.
+  // In a later stage, adds a readiness check for the replicas that the stage keeps. Returns the
+  // checks that the service's stop-first replacements and its removals wait for.
   After Verify(const ServiceMoves& service, const After& gate) {
     After checked;
     if (aim_.kind == Aim::kUpdate || aim_.Relocates() || !options_.conclude || SkipsHealth())
@@ -190,7 +204,7 @@ class Graph {
     return checked;
   }
 
-  // Two runs of one job never overlap.
+  // Stops the service's earlier jobs and hooks, so that two runs never overlap.
   After EndEarlierJobs(const ServiceMoves& service, const After& gate) {
     After ended = gate;
     for (const std::vector<Move>* moves : {&service.moves, &service.leftovers}) {
@@ -222,6 +236,8 @@ class Graph {
     return index;
   }
 
+  // Adds the steps that start a replica, monitor it and route traffic to it. A reused replica that
+  // is still running is checked instead of started, and a stopped one gets a new generation.
   Launched Launch(const ServiceMoves& service, const Move& move, const After& after) {
     Replica replica = move.spare != nullptr ? move.spare->replica : NewReplica(service, move);
     SetRoutes(*service.aim, replica);
@@ -243,7 +259,7 @@ class Graph {
   After Monitor(const ServiceMoves& service, const Move& move, const Replica& replica,
                 uint32_t ready) {
     const Config config = aim_.ConfigOf(*service.aim);
-    // The old revision has been watched once already.
+    // An undo monitors only on request, because the old revision has been monitored once already.
     if (SkipsHealth() || replica.suspended() || (aim_.kind == Aim::kUndo && !config.has_monitor()))
       return {};
     const uint32_t index = AddFor(Step::KIND_MONITOR, service, move, replica, {ready});
@@ -251,7 +267,8 @@ class Graph {
     return {index};
   }
 
-  // Adds to `after` the stop of each outgoing replica that has a port or data that `move` needs.
+  // Stops each outgoing replica that holds a port or data that `op` needs. Returns `after` together
+  // with those stops.
   After MakeRoom(const ServiceMoves& service, const Move& move, const After& after) {
     After free = after;
     for (auto [holder, end] = holders_.equal_range(move.machine->id); holder != end; ++holder) {
@@ -262,7 +279,8 @@ class Graph {
     return Join(std::move(free), StopTwins(service, after));
   }
 
-  // Stops every other container of the service, on whichever machine.
+  // Stops every other container of a singleton service, on whichever machine. Each stop must be
+  // confirmed by its machine.
   After StopTwins(const ServiceMoves& service, const After& after) {
     After stopped;
     for (const std::vector<Move>* moves : {&service.moves, &service.leftovers}) {
@@ -278,6 +296,7 @@ class Graph {
     return stopped;
   }
 
+  // Returns whether the outgoing replica of `holder` must stop before `op` starts its container.
   bool IsInTheWay(const Move& holder, const ServiceMoves& service, const Move& move) const {
     const v1::ServiceSpec& spec = *service.aim->spec;
     const ObservedReplica& old = *holder.old;
@@ -295,12 +314,13 @@ class Graph {
              (!data.empty() || (holder.slot == move.slot && HasSlotVolume(old)));
     }
     if (data.empty()) return false;
-    // Two services may share a volume, but one that passes from one to the other has one writer.
+    // Two services may share a volume. But when a volume passes from one service to another, the
+    // old writer stops first.
     const v1::ServiceSpec* next = aim_.services.at(old.replica.service()).spec;
     return next == nullptr || !DataOf(next->container()).contains(data);
   }
 
-  // Retires a replica before another serves in its place.
+  // Retires a replica before its replacement serves, and records the service as interrupted.
   After Interrupt(const Move& move, const After& after) {
     const Replica& old = move.old->replica;
     if (!stops_.contains(&move) && old.phase() == Replica::PHASE_ROUTED && !move.old->suspended)
@@ -312,8 +332,9 @@ class Graph {
     return replica.phase() == Replica::PHASE_ROUTED || replica.phase() == Replica::PHASE_DRAINING;
   }
 
-  // Returns what to wait for until the old replica has stopped. The first call decides when it
-  // does.
+  // Adds the steps that unroute and stop the old replica, and returns the stop. The unrouting waits
+  // for `after`, and the stop also for `before_stop`. Only the first call for an operation adds
+  // steps; later calls return the same stop.
   After Retire(const Move& move, After after, const After& before_stop = {},
                bool may_linger = true) {
     if (const auto found = stops_.find(&move); found != stops_.end()) return {found->second};
@@ -324,6 +345,7 @@ class Graph {
     return {stops_[&move]};
   }
 
+  // Adds the commit, or in an undo the settle step, and after it the removals of old containers.
   void Conclude(const std::vector<ServiceMoves>& services) {
     After all;
     for (size_t index = 0; index < result_.steps.size(); ++index)
@@ -346,7 +368,8 @@ class Graph {
     }
   }
 
-  // A job's container is the record that it ran, and a failed one's has its output.
+  // Returns whether a retired replica's container is kept after the commit. A job's container is
+  // the record that the job ran, and a failed replica's container has its output.
   bool Outlasts(const Replica& replica, const ServiceMoves& service) const {
     if (service.aim->spec == nullptr) return false;
     if (replica.name() == options_.keep) return true;
@@ -366,6 +389,7 @@ class Graph {
     const auto namesake = [&](const ObservedReplica& other) {
       return other.replica.name() == replica.name();
     };
+    // A suffix keeps the name unique where this revision may have filled the slot before.
     if (aim_.kind == Aim::kUndo ||
         (aim_.kind == Aim::kResume &&
          std::ranges::any_of(ReplicasOf(fleet_.state(), aim.name), namesake))) {
@@ -408,7 +432,7 @@ class Graph {
     }
   }
 
-  // Leaves out the steps that others among them wait for.
+  // Returns `steps` without those that another of them directly waits for.
   After Trim(const After& steps) const {
     After ends = steps;
     for (const uint32_t index : steps) {
@@ -451,10 +475,12 @@ class Graph {
   const Fleet& fleet_;
   const Aim& aim_;
   const StepOptions& options_;
+  // The pairs of machine id and image that have a fetch step.
   std::set<std::pair<std::string, std::string>> fetched_;
   After fetches_;
-  // By machine id, outgoing replicas whose ports or data a new one may be waiting for.
+  // The outgoing replicas that hold ports or data which a new replica may need, by machine id.
   std::multimap<std::string, const Move*> holders_;
+  // The stop step of each operation that has one so far.
   std::map<const Move*, uint32_t> stops_;
   Steps result_;
 };

@@ -1,3 +1,4 @@
+// Turns the operations on replicas into the graph of steps that a rollout runs.
 #pragma once
 
 #include <set>
@@ -11,9 +12,9 @@
 namespace uc {
 
 struct StepOptions {
-  // Without it the leg ends with no commit, and removes nothing.
+  // If false, the stage ends with neither a commit nor a settle step, and removes no container.
   bool conclude = true;
-  // A replica whose container is not removed, so that its output can be read.
+  // The name of a replica whose container is not removed, so that its output can be read.
   std::string keep;
 };
 
@@ -23,12 +24,12 @@ struct Steps {
   std::set<std::string> interrupted;
 };
 
-// Orders the moves as a graph.
+// Expands the services' operations into steps, each with the steps that it waits for.
 //
-// Every image is fetched before any container changes. Services go side by side, but for what
-// precedence.h says. Within one, its job goes first; replicas are replaced a group at a time; and
-// surplus ones go once the new ones serve. Then comes the commit, and after it the removal of what
-// has stopped.
+// Every image is fetched before any container changes. Services proceed in parallel, except where
+// service_order.h makes one wait. Within a service, the job or hook runs first, replicas are
+// replaced a batch at a time, and surplus replicas stop once the new ones serve. Then comes the
+// commit, and after it the removal of the stopped containers.
 Steps MakeSteps(const std::vector<ServiceMoves>& services, const Fleet& fleet,
                 const StepOptions& options = {});
 

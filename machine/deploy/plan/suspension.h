@@ -1,4 +1,4 @@
-// What the planner makes of replicas that are stopped on purpose.
+// How the planner treats suspended replicas, which the user has stopped with `uc stop`.
 #pragma once
 
 #include "machine/deploy/plan/aim.h"
@@ -6,10 +6,12 @@
 
 namespace uc {
 
-// Tells from a service's serving replicas whether it is stopped. One whose machine is away may have
-// missed a start or a stop, and so does not count against the others.
+// Works out from a service's serving replicas whether the service as a whole is stopped. A replica
+// on an unavailable machine may have missed a start or a stop, so it never makes the service count
+// as running.
 class StopTally {
  public:
+  // Counts one replica. `present` says whether its machine is available.
   void Add(bool present, bool suspended);
   bool stopped() const { return suspended_ && !running_; }
 
@@ -18,10 +20,11 @@ class StopTally {
   bool running_ = false;
 };
 
-// Whether what is stopped of the service is to stay so. Only a user's own change starts it.
+// Returns whether the service's suspended replicas stay suspended. Only a change that the user
+// makes to the service starts them.
 bool StaysStopped(const Aim& aim, const ServiceAim& service);
 
-// Whether the replica that the move brings in is made, but not started.
+// Returns whether the replica that `op` brings in is created without being started.
 bool BeginsSuspended(const ServiceAim& service, const Move& move, const Fleet& fleet);
 
 }  // namespace uc

@@ -25,17 +25,19 @@ namespace {
 
 constexpr absl::Duration kMatchTimeout = absl::Seconds(15);
 constexpr absl::Duration kTakeTimeout = absl::Hours(1);
-// Each copy costs its source the image's size on disk.
+// Each copy takes as much disk space on its source machine as the image does.
 constexpr size_t kMaxCopiesAtOnce = 4;
 
-// The name does not matter to FindImage.
+// Returns a reference to the image with this digest. An image is found by its digest, so the
+// repository name does not matter.
 absl::StatusOr<std::string> ReferenceTo(const std::string& digest) {
   const std::string reference = absl::StrCat(kCopiesRepository, "@", digest);
   UC_RETURN_IF_ERROR(ImageReference::Parse(reference).status());
   return reference;
 }
 
-// A machine that does not answer has none.
+// Asks every live machine how many of the layers it has. A machine that does not answer counts as
+// having none.
 std::map<std::string, v1::LayerMatch> MatchEverywhere(const ImageHost& host,
                                                       const v1::LayerList& layers,
                                                       const Cancellation& cancellation) {
@@ -89,7 +91,8 @@ void Offer(const ImageHost& host, const v1::Machine& machine, const std::string&
   if (result.ok()) entry.set_detail(result->detail());
 }
 
-// Notes the push for each service that is pinned under its tag, and drops the notes that are void.
+// Records the push for each service that is pinned under the pushed tag, and deletes the records of
+// pushes that are no longer pending.
 void ReplacePins(const ClusterView& view, const Codec& codec, const ImageReference& pushed,
                  const std::string& platform, Transaction& transaction,
                  v1::DistributeResponse& response) {
@@ -147,7 +150,7 @@ absl::StatusOr<v1::PreparePushResponse> PreparePush(const ImageHost& host,
     // If this fails, the client sends those layers too.
     BringImage(host, donor, Errand::kRollout, image, copy, cancellation).IgnoreError();
   }
-  // ReceivePush gives it back.
+  // ReceivePush returns the borrowed image.
   UC_ASSIGN_OR_RETURN(held, BorrowLayers(host, layers));
   response.set_held_layers(held.count());
   response.set_donor(held.image().id());

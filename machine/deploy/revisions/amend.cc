@@ -19,7 +19,8 @@ namespace {
 using Edits = v1::ServicePatch::Edits;
 using TextMap = google::protobuf::Map<std::string, std::string>;
 
-// Removals go first, so that one patch can turn a plain value into a secret's, or back.
+// Applies a patch's edits to a map of values and its map of secret names. Removals go first, so
+// that one patch can turn a plain value into a secret, or back.
 absl::Status Edit(const Edits& plain, const Edits& secret, TextMap& values, TextMap& secrets) {
   for (const Edits* edits : {&plain, &secret}) {
     for (const std::string& key : edits->remove()) {
@@ -37,7 +38,7 @@ absl::Status Edit(const Edits& plain, const Edits& secret, TextMap& values, Text
   return absl::OkStatus();
 }
 
-// The values of only those secrets that the patch sets.
+// Returns a container spec that has only the present values of the secrets that the patch sets.
 absl::StatusOr<v1::ContainerSpec> FreshSecrets(const ClusterView& view, const std::string& project,
                                                const v1::ServicePatch& patch) {
   v1::Deployment touched;
@@ -77,6 +78,8 @@ absl::StatusOr<v1::ServiceSpec> Patched(const ClusterView& view, const std::stri
   return spec;
 }
 
+// Works out the specs that patches or a reversion lead to, and adds them to the deployment. The
+// view and the deployment must outlive it.
 class Amender {
  public:
   Amender(const ClusterView& view, v1::Deployment& deployment)
@@ -142,8 +145,9 @@ class Amender {
     return SpecIn(view_, project_, view_.projects.Get(project_), service);
   }
 
-  // An old password is as a rule void by now, so an old spec comes back with the present values
-  // of the cluster's secrets. A service that differs in nothing else stays as it is.
+  // Returns the spec with which an old revision comes back. An old password is usually invalid by
+  // now, so the spec gets the present values of the cluster's secrets. A service that differs in
+  // nothing else keeps its current spec.
   v1::ServiceSpec BroughtBack(const v1::ServiceSpec& old) const {
     if (deployment_.reversion().old_secrets()) return old;
     if (SameButForSecrets(old)) return *Current(old.name());
@@ -156,7 +160,8 @@ class Amender {
            Diff(WithoutSecretValues(*current), WithoutSecretValues(old)).empty();
   }
 
-  // Whoever undoes a change of a secret's value alone may mean that value, or an earlier release.
+  // Refuses a rollback to a revision that differs only in the values of secrets. The user may mean
+  // those values, or an earlier release.
   absl::Status CheckNotOnlySecrets(const std::set<std::string>& named,
                                    const KeptRevision& target) const {
     if (deployment_.reversion().old_secrets()) return absl::OkStatus();
@@ -172,7 +177,8 @@ class Amender {
                      "\nTo go further back, see `uc history` and give --to"));
   }
 
-  // The planner would also replace a replica that is not well, and make a revision of that.
+  // An unchanged service is left out of the deployment. Otherwise the planner would also replace
+  // its unhealthy replicas, and make a revision of that.
   bool Stays(const std::string& service, const v1::ServiceSpec* spec) const {
     return !deployment_.recreate() && !half_changed_.contains(service) &&
            SameSpec(Current(service), spec);
@@ -194,7 +200,8 @@ class Amender {
     return services;
   }
 
-  // The latest revision that would change something. After a pause, that is the current one.
+  // Returns the latest revision to which a rollback would change something. After a pause, that is
+  // the current revision.
   absl::StatusOr<KeptRevision> Previous(const std::set<std::string>& named) const {
     for (const KeptRevision& revision : std::vector(kept_.rbegin(), kept_.rend())) {
       bool differs = false;
@@ -211,6 +218,8 @@ class Amender {
         named.size() == 1 ? QuoteInput(*named.begin()) : project_, " otherwise than it is now"));
   }
 
+  // Refuses the change if `what` was changed after the revision `base`. A base of zero skips the
+  // check.
   absl::Status CheckBase(const std::string& what, uint64_t last_change, uint64_t base) const {
     const v1::RolloutRecord* last = view_.LastRollout(project_);
     if (base > std::max(kept_.back().number(), last == nullptr ? 0 : last->revision()))
@@ -229,7 +238,7 @@ class Amender {
   v1::Deployment& deployment_;
   const std::string project_;
   const std::vector<KeptRevision> kept_;
-  // By a rollout that is running or paused.
+  // The services that a running or paused rollout has partly changed.
   std::set<std::string> half_changed_;
 };
 

@@ -1,4 +1,5 @@
-// Patches and reversions: changes that start from the specs that the cluster keeps.
+// Amendments, which are changes that start from the specs that the cluster keeps. A patch updates a
+// service, and a reversion rolls back to an earlier revision.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -6,13 +7,15 @@
 
 namespace uc {
 
-// Adds to `services` and `remove` what the deployment's patches or its reversion come to, and fills
-// in the revision that a reversion means. A service that would stay the same is left out. The specs
-// keep their values of secrets, but for those that a patch sets. FailedPrecondition if a service
-// has changed since the base revision.
+// Turns the deployment's patches or its reversion into entries of `services` and `remove`, and
+// fills in the revision that a reversion goes to. A service that would stay the same is left out. A
+// patched spec keeps its values of secrets, except those that the patch sets. A spec from an
+// earlier revision gets the present values, unless `old_secrets` is set. FailedPrecondition if a
+// service has changed since the base revision.
 absl::StatusOr<v1::Deployment> WithAmendments(const ClusterView& view, v1::Deployment deployment);
 
-// Brings `amended` up to date in the state that the plan of such a deployment, or any other, makes.
+// Updates `target.amended` for the services that the plan changes. An amendment marks them with its
+// command, and any other deployment clears the mark.
 void MarkAmended(const v1::Deployment& deployment, const v1::Plan& plan, v1::ProjectRecord& target);
 
 }  // namespace uc

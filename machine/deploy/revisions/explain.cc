@@ -18,6 +18,7 @@ namespace {
 
 using Change = v1::ServiceChange;
 
+// Implements ExplainRevisions for one plan.
 class Explainer {
  public:
   Explainer(const ClusterView& view, const v1::Deployment& deployment, v1::Plan& plan)
@@ -55,7 +56,7 @@ class Explainer {
     Add(v1::Notice::LEVEL_WARNING, service, absl::StrCat(parts...));
   }
 
-  // Null if the deployment has none.
+  // Returns the deployment's spec for the service, or null if the deployment has none.
   const v1::ServiceSpec* Wanted(const std::string& service) const {
     for (const v1::ServiceSpec& spec : deployment_.services()) {
       if (spec.name() == service) return &spec;
@@ -86,8 +87,8 @@ class Explainer {
               [](const Change* a, const Change* b) { return a->service() < b->service(); });
   }
 
-  // Goes back through the amendments since the service's last deploy. Each field counts for the
-  // latest that changed it.
+  // Warns of the amendments since the service's last deploy that this deploy overwrites. Each field
+  // is attributed to the latest amendment that changed it.
   void NoteOverwritten(const Change& change) {
     const std::string& service = change.service();
     if (!head_.amended().contains(service) || change.action() == Change::ACTION_REMOVE) return;
@@ -173,7 +174,7 @@ class Explainer {
     for (const v1::Mount& mount : spec->container().mounts()) {
       if (HoldsData(mount)) data.insert(mount.source().empty() ? mount.target() : mount.source());
     }
-    // Only its machines know of the volumes that an image asks for.
+    // Only the replicas' machines know about the volumes that an image declares.
     for (const auto& [name, row] : view_.ReplicasOf(project_)) {
       if (row.value.service() != service || !data.empty()) continue;
       const auto& volumes = view_.statuses.Get(keys::StatusId(row.value)).writable_volumes();

@@ -1,12 +1,13 @@
+// Adds to a plan what only the project's history can tell.
 #pragma once
 
 #include "machine/cluster/store/view.h"
 
 namespace uc {
 
-// Adds to a plan what only the project's history can tell: the services that an amendment leaves as
-// they are, what going back does not restore, and which amendments a deploy overwrites.
-// `deployment` has been through WithAmendments.
+// Adds the services that an amendment leaves unchanged, each service's base revision, and notices
+// about what a rollback does not restore and which amendments a deploy overwrites. `deployment`
+// must have been through WithAmendments.
 void ExplainRevisions(const ClusterView& view, const v1::Deployment& deployment, v1::Plan& plan);
 
 }  // namespace uc

@@ -17,6 +17,7 @@
 namespace uc {
 namespace {
 
+// Returns the named project, or the cluster's only project if `project` is empty.
 absl::StatusOr<std::string> FindProject(const ClusterView& view, const std::string& project) {
   if (view.projects.rows.contains(project)) return project;
   if (!project.empty())
@@ -29,7 +30,8 @@ absl::StatusOr<std::string> FindProject(const ClusterView& view, const std::stri
     if (!row.value.services().empty()) in_use.push_back(name);
   }
   if (all.empty()) return absl::NotFoundError("nothing has been deployed");
-  // With several, a rollback of the one that is left might be meant for one that was just removed.
+  // Projects with no services count too. Otherwise a rollback that is meant for a project that was
+  // just removed would hit the remaining one.
   if (all.size() == 1) return all.front();
   return absl::InvalidArgumentError(
       absl::StrCat("there are several projects: name one with --project-name, such as ",
@@ -41,8 +43,8 @@ struct Name {
   std::string service;
 };
 
-// Names may hold dots, so NAME.PROJECT is tried first. A service that runs goes before one that
-// has been removed.
+// Finds the service that the request names. Names may contain dots, so NAME.PROJECT is tried first.
+// A running service is preferred to one that has been removed.
 absl::StatusOr<Name> FindService(const ClusterView& view, const v1::HistoryRequest& request) {
   const std::string& name = request.service();
   std::vector<Name> running;
@@ -126,7 +128,7 @@ absl::StatusOr<v1::History> GetHistory(const ClusterView& view, const v1::Histor
   history.set_revision(kept.back().number());
   history.set_changed_at(whole ? history.revision() : LastChange(kept, name.service));
   for (const KeptRevision& revision : kept) {
-    // The oldest stands for the changes before it.
+    // The oldest kept revision stands for the changes before it.
     const bool inherited =
         &revision == &kept.front() && revision.state->services().contains(name.service);
     if (whole || inherited || revision.Changed(name.service))

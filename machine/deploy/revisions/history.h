@@ -1,4 +1,4 @@
-// The calls of revision.proto.
+// Implements the calls of revision.proto, which list a project's revisions and compare two of them.
 #pragma once
 
 #include "absl/status/statusor.h"

@@ -11,7 +11,8 @@ namespace {
 
 constexpr uint32_t kDefaultRevisionsKept = 10;
 
-// Its specs go first, and stay gone if more revisions are to be kept from then on.
+// A revision's specs can be pruned before its record is. They stay gone if the user then raises the
+// number of revisions to keep.
 bool HasItsSpecs(const ClusterView& view, const v1::RolloutRecord& rollout) {
   const auto& services = rollout.target().services();
   return std::all_of(services.begin(), services.end(), [&](const auto& service) {

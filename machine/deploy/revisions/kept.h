@@ -1,4 +1,5 @@
-// Which of a project's rollouts are its revisions, and what those hold.
+// Finds the revisions that the store keeps for a project, and their specs. A revision is a
+// committed rollout that is not a relocation.
 #pragma once
 
 #include <cstdint>
@@ -11,46 +12,50 @@
 
 namespace uc {
 
-// Points into a view.
+// One revision of a project. It points into a view, and is valid only while that view is unchanged.
 struct KeptRevision {
   uint64_t number() const { return state->revision(); }
-  // Whether it created, updated or removed the service.
+  // Returns whether the revision created, updated or removed the service.
   bool Changed(const std::string& service) const;
 
   const v1::ProjectRecord* state;
-  // Empty if its record is gone.
+  // The rollout that made the revision. It is an empty record, never null, if the store no longer
+  // has it.
   const v1::RolloutRecord* rollout;
 };
 
-// How many a project keeps, the current one included.
+// Returns how many revisions a project keeps, including the current one.
 uint32_t RevisionsToKeep(const ClusterView& view);
 
-// Whether it only moves replicas; and whether it did more, and was committed.
+// Returns whether the rollout only moves replicas.
 bool IsRelocation(const v1::RolloutRecord& rollout);
+// Returns whether the rollout was committed and is not a relocation.
 bool IsRevision(const v1::RolloutRecord& rollout);
 
-// Those whose change of some service is neither committed nor undone. See ClusterView::Unsettled.
+// Returns the rollouts whose change of some service is neither committed nor undone.
 std::set<const v1::RolloutRecord*> UnsettledRollouts(const ClusterView& view,
                                                      const std::string& project);
 
-// Oldest first, so the last is the current one. None if nothing has been committed.
+// Returns the project's revisions, oldest first, so the last is the current one. Empty if nothing
+// has been committed.
 std::vector<KeptRevision> KeptRevisions(const ClusterView& view, const std::string& project);
 
-// NotFound lists the numbers that there are.
+// Returns the revision with that number. NotFound lists the numbers that are kept.
 absl::StatusOr<KeptRevision> FindRevision(const std::vector<KeptRevision>& kept,
                                           const std::string& project, uint64_t number);
 
-// The revision that last changed the service, or its removal. Zero if none is known.
+// Returns the number of the revision that last changed or removed the service. Zero if none is
+// known.
 uint64_t LastChange(const std::vector<KeptRevision>& kept, const std::string& service);
 
-// Null if that state of the project lacks the service.
+// Returns the service's spec in that state of the project, or null if the state lacks the service.
 const v1::ServiceSpec* SpecIn(const ClusterView& view, const std::string& project,
                               const v1::ProjectRecord& state, const std::string& service);
 
-// Whether two specs are the same in effect. Null stands for no service.
+// Returns whether two specs have the same effect. Null stands for no service.
 bool SameSpec(const v1::ServiceSpec* a, const v1::ServiceSpec* b);
 
-// Such as "revision 7 (scale, by dev@laptop)".
+// Returns a phrase such as "revision 7 (scale, by dev@laptop)".
 std::string DescribeRevision(const KeptRevision& revision);
 
 }  // namespace uc

@@ -1,4 +1,5 @@
-// A pushed image takes the place of a service's pin at its next deploy.
+// The records by which a pushed image takes the place of a service's pin at the service's next
+// deploy.
 #pragma once
 
 #include <map>
@@ -10,14 +11,14 @@
 
 namespace uc {
 
-// In the table `images`, before PROJECT/SERVICE.
+// The prefix of these records' ids in the table `images`. PROJECT/SERVICE follows it.
 inline constexpr char kPushedPins[] = "pushes/";
 
-// By their ids in that table, the pushes that wait for their services' next deploys. An update that
-// leaves the image alone does not use one up.
+// Returns the pushes that wait for their services' next deploys, by their ids in that table. A push
+// stays pending through an amendment that leaves the image unchanged.
 std::map<std::string, v1::PushedPin> StandingPushes(const ClusterView& view);
 
-// Puts the images that were pushed for the project's services in place of their pins.
+// Replaces the pins in `context` with the images that were pushed for the project's services.
 void ApplyPushes(const ClusterView& view, const std::string& project, v1::ResolveContext& context);
 
 }  // namespace uc

@@ -36,7 +36,8 @@ constexpr absl::Duration kAnswerPatience = absl::Seconds(2);
 constexpr int kMaxAdmissionAttempts = 10;
 constexpr size_t kMaxIdempotencyKeyBytes = 128;
 
-// Fields by number, and maps by key. Two releases may differ, which only costs a second plan.
+// Appends the message to `bytes`, with fields in order of number and maps in order of key. Two
+// releases may serialize differently, which only costs a second plan.
 void AppendInOrder(const google::protobuf::Message& message, std::string& bytes) {
   google::protobuf::io::StringOutputStream sink(&bytes);
   google::protobuf::io::CodedOutputStream output(&sink);
@@ -64,7 +65,7 @@ absl::Status ValidateRelocation(const v1::Deployment& deployment) {
   return ValidateResolved(deployment);
 }
 
-// Puts the committed spec of each service that is to be restored among the others.
+// Replaces the names in `restore` with the committed specs of those services.
 absl::StatusOr<v1::Deployment> WithRestored(const ClusterView& view, v1::Deployment deployment) {
   const std::string& project = deployment.project();
   const auto specs = SpecsOf(view, project, view.projects.Get(project));
@@ -80,7 +81,7 @@ absl::StatusOr<v1::Deployment> WithRestored(const ClusterView& view, v1::Deploym
   return deployment;
 }
 
-// Adds to a client's deployment what the store keeps for it, and checks the whole.
+// Adds to a client's deployment what the store keeps for it, and validates the result.
 absl::StatusOr<v1::Deployment> FillIn(const ClusterView& view, const v1::Deployment& deployment) {
   UC_RETURN_IF_ERROR(CheckCheckout(view, deployment));
   UC_RETURN_IF_ERROR(CheckDataOwners(view, deployment));
@@ -95,6 +96,7 @@ absl::StatusOr<v1::Deployment> FillIn(const ClusterView& view, const v1::Deploym
   return filled;
 }
 
+// Returns the revision of the rollout that has the request's idempotency key, if there is one.
 std::optional<uint64_t> FindByKey(const ClusterView& view, const v1::DeployRequest& request) {
   for (const auto& [id, row] : view.rollouts.Under(request.deployment().project() + "/")) {
     if (row.value.idempotency_key() == request.idempotency_key()) return row.value.revision();
@@ -109,7 +111,7 @@ absl::StatusOr<v1::RolloutInfo> Describe(const Mirror& mirror, const v1::Rollout
   });
 }
 
-// The revision of the project's unfinished rollout, or zero.
+// Returns the revision of the project's unfinished rollout, or zero if there is none.
 uint64_t OpenRevision(const ClusterView& view, const std::string& project) {
   const v1::RolloutRecord* open = view.OpenRollout(project);
   return open == nullptr ? 0 : open->revision();
@@ -119,7 +121,8 @@ absl::Status CheckReadable(const Mirror& mirror, const std::string& project) {
   return mirror.Read([&](const ClusterView& view) { return CheckProjectReadable(view, project); });
 }
 
-// Removals and relocations bring no specs, and go ahead however full the store is.
+// Checks that the store has room for the writes. Removals and relocations add no specs, and go
+// ahead however full the store is.
 absl::Status CheckRoomFor(const ClusterView& view, const v1::Deployment& deployment,
                           const std::vector<Transaction>& staged) {
   if (deployment.services().empty() || deployment.has_relocation()) return absl::OkStatus();
@@ -229,7 +232,8 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Begin(const v1::DeployRequest&
       auto taken = session_.TryLock(project);
       if (!taken.ok() && !absl::IsAlreadyExists(taken.status())) return taken.status();
       if (taken.ok()) lock = *std::move(taken);
-      continue;  // Another rollout may have come between the look and the lock.
+      // Another rollout may have begun between the observation and the lock.
+      continue;
     }
     lock = nullptr;
     if (seen.open != 0 && std::exchange(announced, seen.open) != seen.open) {
@@ -318,8 +322,8 @@ absl::StatusOr<bool> Deployer::TellLeader(const v1::RolloutName& name) {
     if (need == SteerNeed::kTellLeader) write = CancelWrite(view, mirror_.codec(), *record);
     return absl::OkStatus();
   }));
-  // A leader that is pausing just now would never look at the request. One that has died leaves it
-  // to the next.
+  // Waits for the leader to react, because a leader that is pausing just now would never see the
+  // request. If the leader has died, the next leader finds the request.
   const std::string id = keys::RevisionId(name.project(), name.revision());
   const auto answered = [&](const ClusterView& view) {
     const v1::RolloutRecord& now = view.rollouts.Get(id);
@@ -364,7 +368,8 @@ void Deployer::Lead(const std::string& project, std::shared_ptr<Session::Lock> l
   leaders_.Run([this, project, lock = std::move(lock)](const Cancellation& stopping) {
     const absl::Status status = LeadRollout(project, lock->guard(), mirror_, peers_, stopping);
     LogIfError("leading the rollout of " + project, status);
-    // Releasing the lock hands the rollout on; a fault that lasts must not make that a busy loop.
+    // Releasing the lock hands the rollout to the next leader. The delay keeps a lasting fault from
+    // making that a busy loop.
     if (!status.ok()) stopping.Sleep(absl::Seconds(1));
   });
 }
@@ -372,7 +377,7 @@ void Deployer::Lead(const std::string& project, std::shared_ptr<Session::Lock> l
 absl::Status Deployer::AdoptOrphans() {
   const std::vector<std::string> orphans = mirror_.Read([](const ClusterView& view) {
     std::vector<std::string> projects;
-    // While a daemon of an earlier format is live, it is the one to take over.
+    // While a daemon that reads only an earlier store format is live, that daemon must take over.
     if (!CheckMachinesReadFormat(view).ok()) return projects;
     for (const auto& [id, row] : view.rollouts.rows) {
       const std::string& project = row.value.project();

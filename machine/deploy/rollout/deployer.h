@@ -15,32 +15,41 @@
 
 namespace uc {
 
-// Plans deployments and admits them as rollouts, one a project at a time. It leads those that it
-// admits, and any whose leader has gone. Thread-safe.
+// Plans deployments and admits them as rollouts, one at a time for each project. It leads the
+// rollouts that it admits, and takes over any rollout whose leader has gone. Thread-safe. The
+// arguments of the constructor must outlive it.
 class Deployer {
  public:
   Deployer(Mirror& mirror, Session& session, Peers& peers);
 
-  // As the calls of the same names in cluster.proto. The mirror should be in sync.
+  // MakePlan, Deploy and AttachRollout implement the calls of the same names in cluster.proto. The
+  // mirror should be in sync.
   absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment) const;
   absl::Status Deploy(const v1::DeployRequest& request, const Listener& listener);
   absl::Status AttachRollout(const v1::RolloutName& name, const Listener& listener) const;
-  // CancelRollout and ResumeRollout.
+  // Implements CancelRollout and ResumeRollout.
   absl::StatusOr<v1::RolloutInfo> SteerRollout(Steer steer, v1::SteerRolloutRequest request);
 
  private:
-  // Fills in the services to restore, and validates.
+  // Adds to a client's deployment what the cluster keeps for it, such as secrets and the specs to
+  // restore, and validates the result.
   absl::StatusOr<v1::Deployment> Complete(const v1::Deployment& deployment) const;
+  // Plans a deployment that CompleteDeployment has returned, and sets the plan's hash unless a
+  // rollout is open.
   absl::StatusOr<v1::Plan> PlanComplete(const v1::Deployment& deployment) const;
-  // Returns the revision of the rollout that the request started, now or at an earlier try; none if
-  // there is nothing to do.
+  // Waits for the project's lock, and starts the request's rollout. Returns its revision, also if
+  // an earlier try of the same request started it. Returns nullopt if there is nothing to do.
   absl::StatusOr<std::optional<uint64_t>> Begin(const v1::DeployRequest& request,
                                                 const Listener& listener);
+  // Plans again under the lock, and writes the rollout to the store. Aborted if the plan is no
+  // longer the one that the client saw.
   absl::StatusOr<std::optional<uint64_t>> Admit(const v1::DeployRequest& request,
                                                 const Session::Lock& lock);
-  // These return false if the rollout has moved on meanwhile, and the caller is to look again.
+  // RequestCancel and Reopen return false if the rollout has changed meanwhile. The caller then
+  // chooses a SteerMethod again.
   absl::StatusOr<bool> TellLeader(const v1::RolloutName& name);
   absl::StatusOr<bool> Reopen(Steer steer, const v1::SteerRolloutRequest& request);
+  // Leads the project's open rollout on a new thread, which holds `lock` until it ends.
   void Lead(const std::string& project, std::shared_ptr<Session::Lock> lock);
   absl::Status AdoptOrphans();
 

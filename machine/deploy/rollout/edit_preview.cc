@@ -16,13 +16,14 @@ namespace uc {
 namespace {
 
 using FileEdit = v1::PreviewEditsResponse::Edit;
-// By kind, and then by local path.
+// The edits by kind, and then by local path.
 using FileEdits = std::map<FileEdit::Kind, std::map<std::string, FileEdit>>;
 
 constexpr absl::Duration kPreviewTimeout = absl::Seconds(20);
 constexpr size_t kMaxPathsNamed = 5;
 
-// Whether a version of the files is in play that is not the spec's, or a nested mount is.
+// Returns whether deploying the spec may edit a volume: the spec has a nested mount, or a kept spec
+// has shipped different files into one of its volumes.
 bool MayEdit(const ClusterView& view, const std::string& project, const v1::ServiceSpec& spec) {
   return std::ranges::any_of(ShippedBy(spec), [&](const ShippedFiles& wanted) {
     if (wanted.mount->local().volume().empty()) return false;

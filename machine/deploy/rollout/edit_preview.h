@@ -7,9 +7,9 @@
 
 namespace uc {
 
-// Asks the machines on which `plan` starts containers, and adds their answers to its notices.
-// FailedPrecondition names the files that have changed on both sides, unless the deployment says
-// which side wins.
+// Asks the machines on which `plan` starts containers what the edits would change, and adds their
+// responses to the plan's notices. FailedPrecondition names the files that have changed both
+// locally and in the container, unless the deployment says which side wins.
 absl::Status PreviewLocalEdits(const Mirror& mirror, Peers& peers, const v1::Deployment& deployment,
                                v1::Plan& plan);
 

@@ -20,11 +20,13 @@ using Progress = v1::StepProgress;
 // How often a waiting call checks that its client is still there.
 constexpr absl::Duration kHeartbeat = absl::Seconds(1);
 constexpr absl::Duration kStorePatience = absl::Seconds(15);
-// The rollout itself never waits for these.
+// The limits on polling for a job's output. The rollout itself never waits for that output.
 constexpr absl::Duration kOutputInterval = absl::Milliseconds(250);
 constexpr absl::Duration kOutputTimeout = absl::Seconds(2);
 constexpr int kMaxOutputReads = 64;
 
+// Follows one rollout for one client. It compares the mirror with what it has already sent, sends
+// the difference, and polls the machines for the output of running jobs.
 class Follower {
  public:
   Follower(const Mirror& mirror, Peers& peers, std::string id, bool has_plan,
@@ -59,8 +61,9 @@ class Follower {
  private:
   struct News {
     int64_t store_revision = 0;
+    // False if the store no longer has the rollout's record.
     bool kept = false;
-    // In the order in which they happened.
+    // The events in the order in which they happened: by stage, and then by store revision.
     std::multimap<std::pair<uint32_t, int64_t>, v1::DeployEvent> events;
     std::optional<v1::Outcome> outcome;
   };
@@ -68,8 +71,9 @@ class Follower {
   struct Job {
     Recipient machine;
     std::string replica;
+    // How many bytes of the job's output have been read.
     uint64_t offset = 0;
-    // Not the same as `offset`, where bytes that are not UTF-8 have been replaced.
+    // How many bytes have been sent. It differs from `offset` where invalid UTF-8 was replaced.
     uint64_t sent = 0;
   };
 
@@ -78,7 +82,7 @@ class Follower {
     News news = {.store_revision = view.revision, .kept = record != nullptr};
     if (record == nullptr) return news;
     if (record->finished()) news.outcome = record->outcome();
-    // A client that attaches between two legs has no use for the one that is over.
+    // A client that attaches between two stages has no use for the stage that is over.
     const bool between = record->needs_leg() && !record->finished() && !has_plan_;
     if (!legs_.contains(record->first_step()) && !between) Learn(ReadJournal(view, *record), news);
     for (const auto& [step_id, row] : view.progress.Under(id_ + "/")) {
@@ -93,6 +97,8 @@ class Follower {
     return news;
   }
 
+  // Records the journal's latest stage and its jobs, and queues the stage's steps if the client
+  // lacks them.
   void Learn(const Journal& journal, News& news) {
     const uint32_t first = journal.record.first_step();
     if (has_plan_ && legs_.empty()) legs_[0] = EndOfFirstLeg(journal);
@@ -109,7 +115,7 @@ class Follower {
     }
   }
 
-  // After its commit it has only removals, and no leg begins with one.
+  // The first stage has only removals after its commit, and no stage begins with a removal.
   static uint32_t EndOfFirstLeg(const Journal& journal) {
     auto step = std::ranges::find(journal.steps, v1::Step::KIND_COMMIT, &v1::Step::kind);
     if (step != journal.steps.end()) ++step;
@@ -117,7 +123,7 @@ class Follower {
     return step - journal.steps.begin();
   }
 
-  // A job's last output comes before its end.
+  // Sends an event. The last output of a job goes out before the event that ends the job.
   void Send(const v1::DeployEvent& event) {
     const uint32_t step = event.progress().step();
     if (event.has_progress() && jobs_.contains(step)) {
@@ -154,10 +160,11 @@ class Follower {
   const bool has_plan_;
   const Listener& listener_;
 
-  // The end of each leg that the client knows, by its first step.
+  // For each stage that the client knows, the index of its first step and the index past its last.
   std::map<uint32_t, uint32_t> legs_;
+  // The state that was last sent for each step.
   std::map<uint32_t, Progress::State> told_;
-  // By step.
+  // All jobs, and the running ones, by step.
   std::map<uint32_t, Job> jobs_;
   std::map<uint32_t, Job> running_jobs_;
   absl::Time next_output_ = absl::InfinitePast();

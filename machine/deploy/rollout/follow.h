@@ -1,4 +1,5 @@
-// Tells a client how a rollout goes. It reads the mirror, so any machine can.
+// Streams a rollout's progress to a client. The progress comes from the mirror, so any machine can
+// stream it, not only the leader.
 #pragma once
 
 #include <functional>
@@ -11,19 +12,20 @@
 
 namespace uc {
 
-// The client of one streaming call.
+// The client of one streaming call. `send` delivers an event, and `gone` returns whether the client
+// has disconnected.
 struct Listener {
   std::function<void(const v1::DeployEvent&)> send;
   std::function<bool()> gone;
 };
 
-// Waits for any change to the mirror after `revision`, while the client and the store are there. It
-// also returns after `patience`.
+// Waits until the mirror has changed since `revision`, or `timeout` has passed. Cancelled if the
+// client disconnects, and Unavailable if the mirror stays cut off from the store.
 absl::Status AwaitChange(const Mirror& mirror, int64_t revision, const Listener& listener,
                          absl::Duration patience = absl::InfiniteDuration());
 
-// Sends every event from `started` to the outcome. `has_plan` says that the client knows the first
-// leg.
+// Sends the rollout's events, from `started` to the outcome, and blocks until then. `has_plan` says
+// that the client already knows the steps of the first stage.
 absl::Status FollowRollout(const Mirror& mirror, Peers& peers, const std::string& project,
                            uint64_t revision, bool has_plan, const Listener& listener);
 

@@ -15,7 +15,7 @@ namespace {
 std::vector<Transaction> PlanPruning(const ClusterView& view) {
   if (!view.connected || !IsNearlyFull(view)) return {};
   std::vector<Transaction> prunings;
-  // Every project that has ever stored a spec has a turn.
+  // Every project that has ever stored a spec has a journal version.
   for (const auto& [project, row] : view.turns.rows) {
     if (view.OpenRollout(project) != nullptr || view.locks.rows.contains(project) ||
         !CheckProjectReadable(view, project).ok()) {
@@ -37,7 +37,7 @@ HistoryPruner::HistoryPruner(Mirror& mirror)
 
 absl::Status HistoryPruner::Prune() const {
   for (Transaction& pruning : mirror_.Read(PlanPruning)) {
-    // If a rollout has come between, the release of its lock brings another pass.
+    // If a rollout has begun meanwhile, the release of its lock triggers another pass.
     const absl::Status status = CommitInBatches(mirror_.store(), std::move(pruning));
     if (!absl::IsAborted(status)) UC_RETURN_IF_ERROR(status);
   }

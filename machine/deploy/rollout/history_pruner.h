@@ -6,9 +6,10 @@
 
 namespace uc {
 
-// Drops the revisions that no project is to keep any more, while the store is nearly full.
-// Otherwise that waits for each project's next rollout, which a full store might refuse and a
-// removed project never has.
+// While the store is nearly full, deletes the revisions that projects are no longer to keep.
+// Normally a project's next rollout does that, but a full store might refuse that rollout, and a
+// removed project never has one. The pruner works on its own thread, and the mirror must outlive
+// it.
 class HistoryPruner {
  public:
   explicit HistoryPruner(Mirror& mirror);

@@ -30,8 +30,9 @@ bool Changes(const v1::ServiceChange& service) {
   return service.action() != v1::ServiceChange::ACTION_UNCHANGED;
 }
 
-// Keeps the last rollouts and the last revisions, with the specs that they or a replica use, and
-// the files of those specs and in `files`. A pause that still stands is kept too.
+// Returns the deletions that prune a project's history. The latest rollouts, the latest revisions
+// and unsettled rollouts stay. So do the specs that a kept revision, an unsettled rollout or a
+// replica uses, the files of those specs, and the files in `files`.
 Transaction PruneKeeping(const ClusterView& view, const std::string& project,
                          std::set<std::string> files) {
   Transaction writes = {.guards = {TurnGuard(project, view.turns.ModRevision(project))}};
@@ -93,10 +94,11 @@ std::vector<Transaction::Put> PutSteps(const Codec& codec, const std::string& ro
   return puts;
 }
 
-// The phase that a replica enters when its step gets to `state`, if any.
+// Returns the phase that a replica enters when its step reaches `state`. Unspecified means no
+// change.
 Replica::Phase PhaseAfter(const Step& step, Progress::State state) {
   if (step.kind() == Step::KIND_START && state == Progress::STATE_FAILED) {
-    // One that keeps trying serves as soon as it can.
+    // A replica that keeps trying is routed anyway, so that it serves as soon as it is ready.
     return step.replica().keep_trying() ? Replica::PHASE_ROUTED : Replica::PHASE_RETIRED;
   }
   if (step.kind() == Step::KIND_RUN_JOB && state == Progress::STATE_DONE)
@@ -119,7 +121,8 @@ Replica::Phase PhaseAfter(const Step& step, Progress::State state) {
   }
 }
 
-// Turns commands into writes.
+// A visitor that applies Rollout's commands to a journal, and collects the matching writes to the
+// store.
 class Recorder {
  public:
   Recorder(Journal& journal, const ClusterView& view, const Codec& codec, absl::Time now)
@@ -140,7 +143,7 @@ class Recorder {
     if (progress.state() == Progress::STATE_RUNNING) Begin(step);
     if (progress.state() == Progress::STATE_DONE && step.kind() == Step::KIND_RUN_JOB)
       record_.add_jobs_done(step.replica().service());
-    // What a job wrote as it was cut off is worth keeping too.
+    // The container of a job that was cut off is kept too, for its output.
     if (progress.state() == Progress::STATE_DROPPED && step.kind() == Step::KIND_RUN_JOB)
       record_.set_failed_replica(step.replica().name());
   }
@@ -180,6 +183,8 @@ class Recorder {
   }
 
  private:
+  // Writes what takes effect when the step begins: a removal, the commit, the end of an undo, and
+  // the locations of the step's volumes.
   void Begin(const Step& step) {
     if (step.kind() == Step::KIND_REMOVE && !step.no_wait()) {
       puts_.erase(keys::kReplicas + step.replica().name());
@@ -193,7 +198,7 @@ class Recorder {
     }
     for (const std::string& volume : step.volumes()) {
       v1::Holding holding = view_.holdings.Get(keys::HoldingId(volume, step.machine_id()));
-      // The project that used it first stays its owner.
+      // The project that used a volume first stays its owner.
       if (!holding.project().empty()) continue;
       holding.set_volume(volume);
       holding.set_machine_id(step.machine_id());
@@ -204,7 +209,7 @@ class Recorder {
     }
   }
 
-  // Whether an image could not be had, and no step of another kind has begun.
+  // Returns whether a fetch has failed, and no step of another kind has begun.
   bool OnlyFetched() const {
     bool failed = false;
     for (const auto& [index, progress] : journal_.progress) {
@@ -223,7 +228,7 @@ class Recorder {
   const ClusterView& view_;
   const Codec& codec_;
   const absl::Time now_;
-  // By key, as a transaction may write each only once.
+  // The puts by key, because a transaction may write each key only once.
   std::map<std::string, Transaction::Put> puts_;
   Transaction writes_;
 };
@@ -244,11 +249,11 @@ v1::Leg Journal::LatestLeg() const {
 Journal ReadJournal(const ClusterView& view, const v1::RolloutRecord& record) {
   Journal journal = {.record = record};
   for (const auto& [id, row] : view.steps.Under(journal.Id() + "/")) {
-    // Any more are of a leg that a leader did not live to record.
+    // Any further steps belong to a stage whose leader died before it updated the record.
     if (journal.steps.size() == record.end_step()) break;
     journal.steps.insert(journal.steps.end(), row.value.steps().begin(), row.value.steps().end());
   }
-  // A batch has been lost to damage, and the rest would be misnumbered.
+  // A batch of steps has been lost to damage, and the rest would be misnumbered.
   if (journal.steps.size() < record.end_step()) return {.record = record};
   for (const auto& [id, row] : view.progress.Under(journal.Id() + "/")) {
     journal.progress[row.value.step()] = row.value;
@@ -271,7 +276,8 @@ Course CourseOf(const Journal& journal, const ClusterView& view) {
   }
   if (record.has_relocation()) {
     course.relocation = record.relocation().purpose();
-    // Once the rollout is over it would pass for a committed replica. The outcome has its output.
+    // A relocation does not keep its failed container, which would pass for a committed replica
+    // afterwards. The outcome has the container's output.
     course.failed_replica.clear();
     for (const Step& step : journal.steps) {
       if (step.kind() == Step::KIND_COMMIT) break;

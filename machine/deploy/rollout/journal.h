@@ -1,5 +1,5 @@
-// How a rollout is kept in the store. These functions only build writes; the caller adds the guard
-// of its lock, and commits them.
+// How a rollout is kept in the store. These functions do no I/O: they read a view and build writes.
+// The caller adds the guard of its lock, and commits the writes.
 #pragma once
 
 #include <map>
@@ -12,51 +12,55 @@
 
 namespace uc {
 
-// All that a leader needs to go on with a rollout.
+// A rollout's record, steps and progress, as the store keeps them. A new leader needs nothing else
+// to continue the rollout.
 struct Journal {
   std::string Id() const { return keys::RevisionId(record.project(), record.revision()); }
   v1::Leg LatestLeg() const;
 
   v1::RolloutRecord record;
-  // Of every leg.
+  // The steps of all stages.
   std::vector<v1::Step> steps;
-  // By step.
+  // The progress of each step that has begun, by the step's index.
   std::map<uint32_t, v1::StepProgress> progress;
 };
 
-// It has no steps if they are no longer kept.
+// Reads the rollout's journal. The result has no steps if the store no longer keeps them.
 Journal ReadJournal(const ClusterView& view, const v1::RolloutRecord& record);
 
-// Points into `view`.
+// Returns what the planner needs for the rollout's next stage. The result points into `view`.
 Course CourseOf(const Journal& journal, const ClusterView& view);
 
-// The record of a rollout that is about to be admitted.
+// Returns the record of a rollout that is about to be admitted.
 v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& deployment,
                              const v1::Plan& plan, const std::string& idempotency_key,
                              absl::Time now);
 
-// What goes before a rollout's record, in this order: the deletion of what earlier rollouts no
-// longer need, and the plan's specs and steps. None of it has any effect until the record is
-// written, so each may go in batches. Their guards keep a late copy of a deletion from following
-// the steps, and one of either from following the record.
+// Returns the two transactions that must precede a rollout's record, in order. The first deletes
+// what earlier rollouts no longer need, and the second writes the plan's specs and steps. Neither
+// has any effect until the record is written, so each may be committed in batches. Their guards
+// keep a late copy of the deletion from applying after the steps, and a late copy of either from
+// applying after the record.
 std::vector<Transaction> Stage(const ClusterView& view, const Codec& codec,
                                const v1::Deployment& deployment, const v1::Plan& plan);
 
-// Deletes the revisions that the project is no longer to keep, with their specs and files, as its
-// next rollout would. The project must have no open rollout. It may go in batches.
+// Returns the deletion of the revisions that the project is no longer to keep, with their specs and
+// files, as its next rollout would do it. The project must have no open rollout. The transaction
+// may be committed in batches.
 Transaction PruneHistory(const ClusterView& view, const std::string& project);
 
-// Each write to a project's journal changes its turn, so a guard on the revision at which that last
-// happened holds only until the next.
+// Every write to a project's journal also writes one small key, whose store revision is the journal
+// version. A guard on that version therefore holds only until the next write.
 Transaction::Put PutTurn(const Codec& codec, const std::string& project);
 Transaction::Guard TurnGuard(const std::string& project, int64_t revision);
 
-// Makes `steps` the journal's latest leg, and returns the transactions that must come before the
-// record's own.
+// Makes `steps` the journal's latest stage. Returns the transactions that must be committed before
+// the updated record.
 std::vector<Transaction> AppendLeg(Journal& journal, const ClusterView& view, const Codec& codec,
                                    const std::vector<v1::Step>& steps);
 
-// The writes for a batch of commands, but for that of the record. `journal` is brought up to date.
+// Applies a batch of commands to `journal`, and returns the matching writes. The caller adds the
+// write of the record.
 Transaction RecordCommands(Journal& journal, const ClusterView& view, const Codec& codec,
                            const std::vector<Rollout::Command>& commands, absl::Time now);
 

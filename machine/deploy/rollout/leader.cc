@@ -14,16 +14,16 @@ namespace {
 using Step = v1::Step;
 using Verdict = Rollout::Verdict;
 
-// A command writes the step's progress, its replica, and a holding for each of its volumes.
+// A command writes the step's progress, its replica, and a location for each of its volumes.
 constexpr size_t kWritesPerTransaction = Transaction::kMaxWrites / 4;
 // Machines that keep coming and going must not keep a rollout open for ever.
 constexpr int kMaxLostMachines = 8;
-// Every machine confirms every routing. Those that come due while this many calls for others are
-// out wait, and then share a call, so that a large deploy does not cost replicas times machines.
+// Every machine confirms every routing. While this many routing calls are unanswered, further
+// routings wait and then share one call. So a large deploy does not cost replicas times machines.
 constexpr size_t kMaxRoutingCalls = 128;
 
-// These only bound a machine that hangs: each order has its own limit there, and a dead machine is
-// noticed within seconds.
+// These timeouts only matter for a machine that hangs. Each command has its own limit on the
+// machine, and a dead machine is noticed within seconds.
 absl::Duration OrderTimeout(const Step& step) {
   switch (step.kind()) {
     case Step::KIND_FETCH_IMAGE:
@@ -70,7 +70,8 @@ bool ConcernsEveryone(const Step& step) {
   return step.kind() == Step::KIND_ROUTE || step.kind() == Step::KIND_UNROUTE;
 }
 
-// A machine that gets its lease later has caught up with the store by then.
+// Returns the ids of the machines that get a command for the step. A route change goes only to live
+// machines, because a machine that gets its lease later has caught up with the store by then.
 std::vector<std::string> MachinesFor(const Step& step, const ClusterView& view) {
   std::vector<std::string> machines;
   if (ConcernsEveryone(step)) {
@@ -143,7 +144,8 @@ absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply
   // Any prefix of the commands is a journal that another leader can go on from.
   std::vector<Transaction> writes;
   std::vector<Rollout::Command> batch;
-  // Its first write, even an empty one, proves that it has the lock before it orders anything.
+  // The leader writes once before it sends any command, even if it has nothing to record: the guard
+  // on that write proves that it holds the lock.
   size_t weight = std::exchange(unproven_, false) ? 1 : 0;
   const auto flush = [&] {
     if (std::exchange(weight, 0) == 0) return;
@@ -157,7 +159,8 @@ absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply
         continue;
       }
       if (const auto* noted = std::get_if<Rollout::Record>(&command)) {
-        // A failure and the decision that follows it stay together.
+        // Only a progress record starts a new transaction, so a failure stays together with the
+        // decision that follows it.
         if (weight >= kWritesPerTransaction) flush();
         weight += journal_.steps[noted->progress.step()].volumes_size();
         due_.erase(noted->progress.step());
@@ -187,7 +190,8 @@ std::vector<Transaction> Leader::PlanLeg(const ClusterView& view, const Census& 
   std::vector<Transaction> writes = AppendLeg(journal_, view, codec_, steps);
   for (Transaction& staging : writes)
     staging.puts.push_back(PutTurn(codec_, journal_.record.project()));
-  // Like the first leg, it may claim what another project's rollout is just now claiming.
+  // Like the first stage, this stage may claim what another project's rollout is claiming just now.
+  // The admission key lets only one of them through.
   writes.push_back({.guards = {{keys::kAdmission, Transaction::Guard::kChangedAt,
                                 view.admission.ModRevision("")}},
                     .puts = {codec_.Put(keys::kAdmission, v1::LeaseHolder())}});
@@ -263,7 +267,7 @@ std::vector<Leader::Call> Leader::TakeCalls(const ClusterView& view) {
   return calls;
 }
 
-// In groups that share their calls.
+// Takes the steps that can be sent now, in groups that share their calls.
 std::vector<std::vector<uint32_t>> Leader::TakeDueSteps() {
   std::vector<std::vector<uint32_t>> groups;
   std::map<std::tuple<Step::Kind, bool, std::string>, size_t> shared;
@@ -308,7 +312,7 @@ void Leader::Gather(const Reply& reply, const ClusterView& view) {
     ended.output = reply.result->output();
     ended.unknown = reply.result->unknown();
   } else {
-    // Unknown is kept for a replica's own failure.
+    // The code Unknown is reserved for a replica's own failure.
     absl::Status status = reply.result.status();
     if (absl::IsUnknown(status)) status = absl::InternalError(status.message());
     const bool live = view.IsLive(machine_id);

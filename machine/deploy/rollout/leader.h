@@ -1,5 +1,5 @@
-// All that the leader of a rollout decides: what to write, whom to order, and what to plan next. It
-// has no clock and does no I/O, so the same code runs in leading.h's thread and in simulation.
+// All decisions of a rollout's leader: what to write, which commands to send to which machines, and
+// when to plan another stage.
 #pragma once
 
 #include <cstdint>
@@ -16,10 +16,16 @@
 
 namespace uc {
 
-// Each turn of its caller's loop is: Advance or PlanLeg; Seal, commit and NoteCommit for each
-// transaction in order; and, once the view shows those, TakeCalls.
+// Leads one rollout, through all its stages. It has no clock and does no I/O, so the same code runs
+// in the daemon (leader_driver.h) and in the simulation. Not thread-safe.
+//
+// Until the leader has finished, its caller repeats these calls:
+// 1. PlanStage if needs_stage() is true, and otherwise Advance.
+// 2. AddGuards, a commit and OnCommitted, for each returned transaction in order.
+// 3. TakeCalls, once the view shows those transactions.
 class Leader {
  public:
+  // A command for the caller to send to a machine. The result comes back as a Reply with this id.
   struct Call {
     uint64_t id = 0;
     std::string machine_id;
@@ -32,36 +38,41 @@ class Leader {
     absl::StatusOr<v1::OrderResult> result;
   };
 
-  // The view must hold every write of earlier leaders, and `record` must be the view's own. `lock`
-  // is the guard of the project's lock.
+  // `view` must include every write of earlier leaders, and `record` must be the record in that
+  // view. `lock` is the guard of the project's lock.
   Leader(const ClusterView& view, const v1::RolloutRecord& record, const Codec& codec,
          Transaction::Guard lock);
 
   bool finished() const { return journal_.record.finished(); }
   bool needs_leg() const { return journal_.record.needs_leg(); }
 
-  // Aborted if a machine has heard from a later leader. A reply may be stale, or come twice.
+  // Feeds the replies and the time to the current stage, and returns the transactions to commit. A
+  // reply may be stale, or come twice. Aborted if a machine has heard from a later leader.
   absl::StatusOr<std::vector<Transaction>> Advance(const std::vector<Reply>& replies,
                                                    const ClusterView& view, absl::Time now);
+  // Plans the next stage, which is a resumption or an undo, and returns the transactions that
+  // record it.
   std::vector<Transaction> PlanLeg(const ClusterView& view, const Census& census, absl::Time now);
 
-  // Adds the guards under which it may be committed: the lock, and that nothing has been written to
-  // the journal since the last commit, so that no late copy of an earlier transaction can apply.
-  // A small key tells that, for the record grows with the project and every machine gets each
-  // write.
+  // Adds the guards under which the transaction may be committed: the lock is still held, and the
+  // journal version is unchanged since the last commit. So no late copy of an earlier transaction
+  // can apply. The version is a small key of its own, because the record grows with the project and
+  // every machine receives each write.
   void Seal(Transaction& transaction) const;
   void NoteCommit(int64_t revision) { journal_revision_ = revision; }
 
+  // Returns the calls for the steps that are due. Each call is returned once.
   std::vector<Call> TakeCalls(const ClusterView& view);
 
-  // When to Advance, if neither a reply nor a request to cancel comes first.
+  // Returns when to call Advance, if neither a reply nor a request to cancel comes first.
   absl::Time NextTick() const;
 
  private:
-  // The calls for one step, or for several changes of routes that share them.
+  // The calls for one step, or for several route changes that share their calls. The steps end when
+  // every call has been answered.
   struct Gathering {
     std::vector<uint32_t> steps;
-    // The machine of each call that has not been answered.
+    // The machine of each unanswered call, by the call's id.
     std::map<uint64_t, std::string> awaited;
     Rollout::StepEnded ended;
   };
@@ -70,9 +81,11 @@ class Leader {
   void Conclude(Gathering gathering);
   std::vector<std::vector<uint32_t>> TakeDueSteps();
   void Gather(const Reply& reply, const ClusterView& view);
+  // Returns why the rollout is to be undone now, if it has been cancelled or has run out of time.
   std::optional<std::string> Interruption(const ClusterView& view, absl::Time now) const;
   std::vector<v1::Step> PlanNext(const ClusterView& view, const ClusterState& observed,
                                  absl::Time now);
+  // Adds a new journal version to the transaction, and the record if that has changed.
   void AddRecord(Transaction& transaction);
 
   const Codec& codec_;
@@ -80,25 +93,28 @@ class Leader {
   v1::Fence fence_;
   Journal journal_;
   int64_t journal_revision_;
-  // As it was last written.
+  // The record as it was last written, serialized.
   std::string written_record_;
+  // True until the leader has issued its first write.
   bool unproven_ = true;
 
-  // Of the latest leg.
+  // The state machine of the latest stage.
   std::optional<Rollout> rollout_;
   bool interrupted_ = false;
-  // The stops that a start on the same machine waits for.
+  // The stops that a start on the same machine waits for. Such a stop fails if its machine is lost.
   std::set<uint32_t> vacating_;
-  // The routings that an unrouting follows, and that no other service waits for. One wait for Caddy
-  // will do for both.
+  // The routing steps that an unrouting follows, and that no other service waits for. They need not
+  // wait for Caddy, because the unrouting's wait covers both.
   std::set<uint32_t> overtaken_;
+  // The events for the next call of Advance.
   std::vector<Rollout::Event> events_;
+  // The steps that have begun, and whose calls TakeCalls has yet to return.
   std::set<uint32_t> due_;
-  // Those of `due_` that failed together, and must be asked for one by one to learn which did.
+  // The due steps whose shared call failed. Each gets its own call, to learn which step failed.
   std::set<uint32_t> suspects_;
-  // By the first of their calls.
+  // The call groups, by the id of their first call.
   std::map<uint64_t, Gathering> gatherings_;
-  // The gathering of each call that has not been answered.
+  // The group of each unanswered call, by the call's id.
   std::map<uint64_t, uint64_t> calls_;
   size_t routing_calls_ = 0;
   uint64_t last_call_ = 0;

@@ -16,7 +16,8 @@ namespace {
 
 constexpr absl::Duration kStoreRetryDelay = absl::Milliseconds(200);
 
-// Gives a Leader the real store, machines and clock.
+// The loop around a Leader. It commits the leader's writes, sends its calls, and hands the replies
+// back. Only the reply queue is touched by other threads.
 class Driver {
  public:
   Driver(Leader& leader, const std::string& project, Mirror& mirror, Peers& peers,
@@ -28,7 +29,7 @@ class Driver {
     const Cancellation::Hook on_stop(stopping_, wake);
     const Mirror::Subscription on_cancel(mirror_, {keys::kCancels + project_}, wake);
     absl::Status status = Loop();
-    // Calls in flight refer to `abandoned_`.
+    // Calls in flight refer to `call_cancellation_`, so they must end before this object does.
     abandoned_.Cancel();
     while (in_flight_ > 0) AwaitReplies(absl::InfiniteFuture());
     return status;
@@ -63,7 +64,8 @@ class Driver {
         [&](const ClusterView& view) { return leader_.PlanLeg(view, census, absl::Now()); });
   }
 
-  // Without quorum there is nothing to do but wait: the guards tell if the lock outlived that.
+  // Commits the transactions in order. Without quorum it can only wait and try again; the guards
+  // then show whether the lock has survived.
   absl::Status Write(std::vector<Transaction>& writes) {
     int64_t revision = 0;
     for (Transaction& transaction : writes) {
@@ -78,7 +80,8 @@ class Driver {
     return mirror_.AwaitRevision(revision);
   }
 
-  // A call of zero only wakes the loop.
+  // Returns the replies that have arrived, waiting until `deadline` for the first. A reply with the
+  // call id zero only wakes the loop.
   std::vector<Leader::Reply> AwaitReplies(absl::Time deadline) {
     std::vector<Leader::Reply> replies;
     for (Leader::Reply& reply : replies_->PopAll(deadline)) {

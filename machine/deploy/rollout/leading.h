@@ -1,3 +1,4 @@
+// Runs a Leader against the real store, machines and clock.
 #pragma once
 
 #include <string>
@@ -9,9 +10,9 @@
 
 namespace uc {
 
-// Leads the project's open rollout from wherever its journal stands, on this thread, until it has
-// finished. `lock` is the guard of the project's lock; Aborted means that it was lost, and another
-// machine goes on.
+// Leads the project's open rollout from the state of its journal, and blocks until the rollout has
+// finished. `lock` is the guard of the project's lock. Aborted means that the lock was lost, and
+// that another machine continues the rollout.
 absl::Status LeadRollout(const std::string& project, const Transaction::Guard& lock, Mirror& mirror,
                          Peers& peers, const Cancellation& stopping);
 

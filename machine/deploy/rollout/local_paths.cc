@@ -16,8 +16,8 @@ namespace {
 
 bool IsLocalMount(const v1::Mount& mount) { return !mount.local().volume().empty(); }
 
-// The way from the outer mount's path down to the inner one's. A spec that has no `local` tells
-// its path only by its files.
+// Returns the relative path from the outer mount's local path down to the inner mount's, if the
+// inner lies within the outer. A mount that has no `local` gives its path only in its files.
 std::optional<std::string> SubpathIn(const v1::Mount& outer, const v1::Mount& inner) {
   for (const v1::LocalPath::Parent& parent : inner.local().parents()) {
     if (parent.volume() == outer.local().volume()) return parent.subpath();
@@ -28,7 +28,7 @@ std::optional<std::string> SubpathIn(const v1::Mount& outer, const v1::Mount& in
   return below;
 }
 
-// Whether another mount, or a config or a secret, has `target` in place of `outer`.
+// Returns whether another mount, a config or a secret covers `target` inside the mount `outer`.
 bool IsShadowed(const std::string& target, const v1::Mount& outer,
                 const v1::ContainerSpec& container) {
   const auto shadows = [&](const v1::Mount& other) {
@@ -40,6 +40,8 @@ bool IsShadowed(const std::string& target, const v1::Mount& outer,
          std::ranges::count(container.files(), CleanPath(target), &v1::File::target) > 0;
 }
 
+// Implements ResolveLocalPaths, in two passes. The first chooses each mount's volume, and the
+// second adds the nested mounts.
 class LocalTree {
  public:
   LocalTree(const ClusterView& view, v1::Deployment& deployment)
@@ -80,6 +82,7 @@ class LocalTree {
   // A mount that shows all of a local path's own volume.
   struct Top {
     v1::Mount mount;
+    // False if only an earlier revision, or a nested mount, has the volume.
     bool in_use = false;
   };
 
@@ -96,13 +99,14 @@ class LocalTree {
     }
     mount.set_source(home == nullptr ? local.volume() : home->volume());
     local.set_subpath(home == nullptr ? "" : home->subpath());
-    // A rollback has no flag for this, and loses nothing that a container has written.
+    // A rollback has no --on-conflict flag, and must lose nothing that a container has written.
     local.set_on_conflict(deployment_.has_reversion() ? v1::LocalPath::ON_CONFLICT_KEEP
                                                       : deployment_.on_conflict());
   }
 
-  // Files that cannot be delivered give way to those that the volume has had, so that a later
-  // deploy counts its edits from those.
+  // Compares the mount's files with the version that its volume last got, and sets `withheld` and
+  // `edited_digest`. Files that cannot be delivered are replaced in the spec by that last version,
+  // so that a later deploy counts its edits from there.
   void CompareFiles(const std::string& service, v1::Mount& mount) const {
     const std::vector<ShippedFiles> history =
         ShippedInto(view_, deployment_.project(), mount.source());
@@ -142,15 +146,18 @@ class LocalTree {
     }
   }
 
+  // Adds a nested mount to the container for each volume whose local path lies within `outer`.
   void Nest(const v1::Mount& outer, v1::ContainerSpec& container) const {
     std::map<std::string, const v1::Mount*, std::greater<>> inside;
     for (const auto& [volume, top] : tops_) {
-      // Shipped files show a path that nothing writes any more as it is on the user's computer.
+      // In a mount of shipped files, a path that no service writes any more appears as it is on the
+      // user's computer.
       if (volume == outer.source() || (outer.type() == v1::Mount::TYPE_FILES && !top.in_use))
         continue;
       if (const auto subpath = SubpathIn(outer, top.mount)) inside[*subpath] = &top.mount;
     }
-    // The deepest go first, or a nested mount would seem to shadow those inside it.
+    // The deepest mounts go first. Otherwise a nested mount would seem to shadow the mounts inside
+    // it.
     for (const auto& [subpath, inner] : inside) {
       const std::string target = JoinBelow(outer.target(), subpath);
       if (IsShadowed(target, outer, container)) continue;
@@ -174,9 +181,9 @@ class LocalTree {
   const ClusterView& view_;
   v1::Deployment& deployment_;
   const std::map<std::string, const v1::ServiceSpec*> committed_;
-  // The own volumes of the deployment's local paths, whether or not those come to be used.
+  // The own volumes of the deployment's local paths, whether or not each volume ends up being used.
   std::set<std::string> written_;
-  // By volume.
+  // The root mount of each volume, by the volume's name.
   std::map<std::string, Top> tops_;
 };
 

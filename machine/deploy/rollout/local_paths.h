@@ -1,14 +1,15 @@
-// Makes one tree of a project's local paths, out of the volumes that the cluster has for them.
+// Maps a project's local paths, such as ./data, onto the cluster's volumes, so that nested paths
+// show the same tree as on the user's computer.
 #pragma once
 
 #include "machine/cluster/store/view.h"
 
 namespace uc {
 
-// Fills in the daemon's part of each mount's `local`. A path lives in the nearest volume that
-// exists for it or a parent, so that data stays where it is whatever is mounted later; with none,
-// in the volume of the outermost path that is deployed. A folder that has another path's volume
-// inside gets a nested mount of that.
+// Fills in the daemon's part of each mount's `local`. A path lives in the nearest existing volume
+// of the path itself or of a parent, so that data stays where it is whatever is mounted later. If
+// no such volume exists, the path lives in the volume of the outermost deployed path. A folder that
+// contains another path with its own volume gets a nested mount of that volume.
 void ResolveLocalPaths(const ClusterView& view, v1::Deployment& deployment);
 
 }  // namespace uc

@@ -31,7 +31,7 @@ const v1::ServiceSpec& SpecOf(const ClusterView& view, const v1::Replica& replic
   return view.specs.Get(keys::SpecId(replica.project(), revision, replica.service()));
 }
 
-// Null if the machine gave none that can be relied on.
+// Returns the machine's report, or null if the machine gave no reliable one.
 const v1::InspectReplicasResponse* ReportOf(const Census& census, const std::string& machine_id) {
   const auto reply = census.replies.find(machine_id);
   if (reply == census.replies.end() || !reply->second.has_payload()) return nullptr;
@@ -71,7 +71,8 @@ std::vector<ObservedMachine> ObserveMachines(const ClusterView& view, const Cens
   return machines;
 }
 
-// A removed machine goes by its id once another has taken its name, as in `uc volume ls`.
+// Returns the name under which to show a machine that holds data. A removed machine goes by its id
+// once another machine has taken its name, as in `uc volume ls`.
 std::string HolderName(const ClusterView& view, const std::string& id,
                        const std::string& old_name) {
   const bool by_old_name =
@@ -79,7 +80,8 @@ std::string HolderName(const ClusterView& view, const std::string& id,
   return by_old_name ? old_name : view.MachineName(id);
 }
 
-// A machine that answers is believed; for the others, the store is.
+// A machine that answers is believed about its volumes. For other machines, the volume locations in
+// the store are used.
 VolumeHolders ObserveVolumes(const ClusterView& view, const Census& census) {
   VolumeHolders volumes;
   for (const auto& [id, row] : view.machines.rows) {
@@ -134,13 +136,14 @@ std::map<std::string, std::set<std::string>> ObserveLastSeen(const ClusterView& 
   std::map<std::string, std::set<std::string>> seen;
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     const v1::Replica& replica = row.value;
-    // A status does not tell which life of the replica it is of.
+    // A status does not say which generation it describes, so only the first generation's is
+    // trusted.
     const bool stopped =
         replica.life() == 0 && IsStoppedForGood(view.statuses.Get(keys::StatusId(replica)));
     if (replica.role() == v1::Replica::ROLE_SERVER && !stopped)
       seen[replica.service()].insert(replica.machine_id());
   }
-  // A replica that has been removed has only its name left: PROJECT.SERVICE.SLOT.rREVISION.
+  // Only the name of a removed replica is left to tell its service: PROJECT.SERVICE.SLOT.rREVISION.
   for (const auto& [id, machine] : view.machines.rows) {
     const std::string prefix = absl::StrCat(id, "/", project, ".");
     for (const auto& [key, row] : view.statuses.Under(prefix)) {

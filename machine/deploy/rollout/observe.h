@@ -1,4 +1,4 @@
-// Takes the snapshot that the planner works from.
+// Builds the planner's input, a ClusterState, from the store and from what the machines report.
 #pragma once
 
 #include <map>
@@ -12,42 +12,46 @@
 
 namespace uc {
 
-// What the machines say of their replicas at this moment.
+// What the machines reported about their replicas, volumes and paths at one moment. It is fresher
+// than the statuses in the store, and shows which machines do not answer.
 struct Census {
   enum Purpose { kForListing, kForPlanning };
 
   void Add(const v1::MachineReply& reply);
 
-  // Unknown if its machine did not answer; missing if that has never heard of it.
+  // Returns the replica's status. The state is unknown if its machine did not answer, and missing
+  // if the machine does not know the replica.
   v1::ReplicaStatus StatusOf(const v1::Replica& replica) const;
 
-  // As its machine says, or else as the store does.
+  // Returns whether the replica is suspended, as its machine reports or else as the store says.
   bool IsSuspended(const ClusterView& view, const v1::Replica& replica) const;
 
-  // By machine id, for every active machine.
+  // The reply of every active machine, by machine id.
   std::map<std::string, v1::MachineReply> replies;
-  // By replica name.
+  // The reported statuses, by replica name.
   std::map<std::string, v1::ReplicaStatus> statuses;
-  // The paths that the machines were asked to look at.
+  // The host paths that the machines were asked to inspect.
   std::set<std::string> paths;
 };
 
-// An empty project means all. For planning, the machines look at the paths that the project's kept
-// specs and `desired` mount.
+// Queries every active machine, and blocks until each has answered or timed out. An empty `project`
+// means all projects. For planning, the machines also report their capacity, and inspect the host
+// paths that `desired` and the project's kept specs mount.
 Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project,
                   Census::Purpose purpose = Census::kForListing,
                   const v1::Deployment& desired = v1::Deployment::default_instance());
 
-// Whether the rollout that made it was committed.
+// Returns whether the rollout that created the replica was committed.
 bool IsCommitted(const ClusterView& view, const v1::Replica& replica);
 
+// Combines the store's view and the machines' reports into the planner's input for one project.
 ClusterState Observe(const ClusterView& view, const Census& census, const std::string& project);
 
-// Those of committed services, of open rollouts, and of every replica that may be running or that
-// an undo may start again.
+// Returns the claims of all projects: those of committed services, of open rollouts, and of every
+// replica that may be running or that an undo may start again.
 std::vector<Claim> ListClaims(const ClusterView& view);
 
-// A revision's specs, by service.
+// Returns a revision's specs, by service. The pointers point into `view`.
 std::map<std::string, const v1::ServiceSpec*> SpecsOf(const ClusterView& view,
                                                       const std::string& project,
                                                       const v1::ProjectRecord& revision);

@@ -13,7 +13,7 @@ namespace {
 using Progress = v1::StepProgress;
 using Step = v1::Step;
 
-// "a, b and c".
+// Returns "a, b and c". `all` must not be empty.
 template <typename Names>
 std::string Listed(const Names& all) {
   std::vector<std::string> names(all.begin(), all.end());
@@ -31,7 +31,7 @@ v1::Outcome FromCause(const Journal& journal, v1::Outcome::Result result) {
   return outcome;
 }
 
-// The first step of the latest leg that failed. Null if none has.
+// Returns the first failed step of the latest stage, or null if none has failed.
 const Progress* FirstFailure(const Journal& journal) {
   for (const auto& [index, progress] : journal.progress) {
     if (index >= journal.record.first_step() && progress.state() == Progress::STATE_FAILED) {
@@ -58,7 +58,7 @@ std::string DescribeJobs(const Journal& journal) {
       jobs.empty() ? "" : absl::StrCat("\nWhat ", Listed(jobs), " did is not undone."));
 }
 
-// A line for each service that has replicas.
+// Returns a line for each changed service that has replicas, with the numbers of routed ones.
 std::string DescribeReplicas(const Journal& journal, const ClusterView& view) {
   struct Counts {
     int fresh = 0;
@@ -87,15 +87,16 @@ std::string DescribeReplicas(const Journal& journal, const ClusterView& view) {
   return lines;
 }
 
-// A project whose files do not name it is deployed with its name. Without that, the advice for
-// staging would deploy production.
+// Returns the command that deploys the project again. If the project's name does not come from its
+// files, the command includes the name. Otherwise the advice for staging would deploy production.
 std::string DeployCommand(const v1::RolloutRecord& record) {
   return record.target().origin().empty() && record.target().has_checkouts()
              ? "uc deploy --project-name " + record.project()
              : "uc deploy";
 }
 
-// The command that shows all that the failed replica wrote, as a line. Empty if none failed.
+// Returns a line with the command that shows the failed replica's output. Empty if no replica
+// failed.
 std::string AdviseOnOutput(const Journal& journal, const ClusterView& view) {
   const v1::Replica* failed = view.replicas.Find(journal.record.failed_replica());
   if (failed == nullptr) return "";
@@ -191,7 +192,7 @@ v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view) {
       absl::StrCat("Rolled back: ", absl::StrJoin(parts, "; "), ".", DescribeJobs(journal)));
   const std::string& command = journal.record.author().command();
   const bool repeats = !command.empty() && command != "deploy" && command != "restore";
-  // The container of a new service goes with the undo. The outcome has its last lines.
+  // The undo removes the container of a new service. The outcome still has its last lines.
   const bool output_stays =
       head.services().contains(view.replicas.Get(journal.record.failed_replica()).service());
   outcome.set_next(absl::StrCat(

@@ -21,7 +21,7 @@ bool LoadsEngine(Step::Kind kind) {
 
 bool Concludes(Step::Kind kind) { return kind == Step::KIND_COMMIT || kind == Step::KIND_SETTLE; }
 
-// To follow the name of the step's replica, or of its machine.
+// Describes a step's error as a phrase that follows the name of its replica, or of its machine.
 std::string DescribeError(const Step& step, const absl::Status& status) {
   const auto because = [&](absl::string_view what) {
     return absl::StrCat(what, ": ", status.message());
@@ -112,7 +112,8 @@ void Rollout::OnStepEnded(const StepEnded& ended) {
     Close(ended.step, Progress::STATE_DONE, ended.detail);
     return;
   }
-  // The commit stands whatever happens to a removal: its machine tidies up by itself.
+  // The commit stands whatever happens to a removal, and the machine later removes the container by
+  // itself.
   if (step.kind() == Step::KIND_REMOVE) {
     Close(ended.step, Progress::STATE_DONE,
           absl::StrCat("left for later: ", ended.status.message()));
@@ -147,7 +148,8 @@ void Rollout::OnFailure(const StepEnded& ended) {
     return;
   }
   const Progress failed = Close(ended.step, Progress::STATE_FAILED, error, ended.output);
-  // The first failure decides, but nothing is undone while a job may be half done.
+  // The first failure decides the verdict. The exception is a job with an unknown result: nothing
+  // is undone while a job may be half done.
   if (verdict_ > Verdict::kReplan && !unknown) return;
   const bool pause = leg_.undo() || unknown || step.on_failure() == Step::ON_FAILURE_PAUSE;
   verdict_ = pause ? Verdict::kPause : Verdict::kUndo;

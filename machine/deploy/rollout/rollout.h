@@ -1,5 +1,4 @@
-// The policy of one leg of a rollout: a single-threaded function from events to commands. It has no
-// clock, and does no I/O.
+// The state machine that runs one stage of a rollout.
 #pragma once
 
 #include <cstdint>
@@ -16,85 +15,100 @@
 
 namespace uc {
 
+// Decides when each step of one stage begins, when it is tried again, and what follows a failure.
+// It turns events into commands, has no clock and does no I/O. The Leader creates one for each
+// stage. Not thread-safe.
 class Rollout {
  public:
-  // How long a step is tried again after its first passing error. A dead machine's lease ends well
-  // within it, and then no other machine waits for that one.
+  // How long a step is retried after its first transient error. A dead machine's lease ends well
+  // within this time, and after that no other machine waits for the dead one.
   static constexpr absl::Duration kRetryPeriod = absl::Seconds(20);
-  // How many steps may keep one machine's engine busy.
+  // How many steps may keep one machine's engine busy at once.
   static constexpr int kEngineStepsPerMachine = 8;
 
-  // What follows the leg.
+  // What follows the stage. The code compares verdicts, so their order matters: later is more
+  // severe.
   enum class Verdict {
     kNone,
-    // A machine was lost. What does not wait for it goes on, and then the rest is planned again.
+    // A machine was lost. Steps that do not wait for it continue, and then the rest is planned
+    // again.
     kReplan,
-    // What has begun is seen to its end. In an undo, all that can still be done is.
+    // Steps that have begun run to their end. In an undo, so does every step that can still begin.
     kPause,
-    // What has begun is dropped, but for a job.
+    // Steps that have begun are dropped, except for jobs.
     kUndo,
   };
 
-  // The rollout has a leader, or the time given by NextTick has come.
+  // The three events follow. A Tick comes when a leader takes the stage over, and at the time that
+  // NextTick returns.
   struct Tick {};
-  // It is to be undone now, whatever is running. Too late after the commit, and in an undo.
+  // Asks to undo the rollout now, whatever is running. It is ignored after the commit, and in an
+  // undo.
   struct Interrupt {
     std::string cause;
   };
+  // Reports the result of a RunStep command.
   struct StepEnded {
     uint32_t step = 0;
-    // Unknown for the replica's own failure, which is worded to follow its name.
+    // The code Unknown means that the replica itself failed. The message then follows the replica's
+    // name.
     absl::Status status;
     std::string detail;
-    // Of the container, if that is what failed.
+    // The last output of the container, if the container failed.
     std::string output;
-    // It is a job, and nobody can say how it ended.
+    // The step is a job, and its result is not known.
     bool unknown = false;
     // The step's machine has no lease.
     bool machine_lost = false;
   };
   using Event = std::variant<Tick, Interrupt, StepEnded>;
 
-  // A step has begun or ended. With the first, its change to the store is due too.
+  // The four commands follow. RecordProgress journals that a step has begun or ended. When a step
+  // begins, its own change to the store is written too.
   struct Record {
     v1::StepProgress progress;
   };
-  // Answered by one StepEnded, unless the step is dropped first.
+  // Runs a step. One StepEnded answers it, unless the step is dropped first.
   struct Run {
     uint32_t step = 0;
   };
-  // An update is not going to commit, because of a step's failure or else of `cause`.
+  // Journals that an update will not commit, because of the step in `failed` or else because of
+  // `cause`.
   struct Decide {
     Verdict verdict = Verdict::kNone;
     std::optional<v1::StepProgress> failed;
     std::string cause;
-    // What failed is a job, and nobody can say how it ended.
+    // The failed step is a job, and its result is not known.
     bool unknown = false;
   };
-  // The last command: nothing runs any more.
+  // The last command of the stage. No step is running any more.
   struct End {
     Verdict verdict = Verdict::kNone;
   };
   using Command = std::variant<Record, Run, Decide, End>;
 
-  // `journal` and `decided` are what earlier leaders recorded. Steps that they left running are run
-  // again. An undo that goes on after a failure pauses at its end, unless it is `unattended`.
+  // `journal` and `decided` are what earlier leaders recorded. Steps that those leaders left
+  // running are run again. An undo that continues after a failure pauses at its end, unless it is
+  // `unattended`.
   Rollout(v1::Leg leg, const std::map<uint32_t, v1::StepProgress>& journal, Verdict decided,
           bool unattended = false);
 
   // Advances by one event. The caller journals the commands, then runs them.
   std::vector<Command> Handle(const Event& event, absl::Time now);
 
+  // Returns when the next Tick is due.
   absl::Time NextTick() const;
 
  private:
+  // The scheduling state of one step.
   struct Node {
     std::vector<uint32_t> dependants;
     int waiting_for = 0;
     absl::Time began;
     absl::Time give_up_at = absl::InfiniteFuture();
     int attempts = 0;
-    // At any attempt: a machine that is back just now has not had its chance.
+    // Whether the machine was lost at any attempt. A machine that has only just returned has not
+    // had a fair chance.
     bool machine_lost = false;
   };
 
@@ -105,22 +119,25 @@ class Rollout {
   void OnInterrupt(const Interrupt& interrupt);
   void OnStepEnded(const StepEnded& ended);
   void OnFailure(const StepEnded& ended);
-  // Whether the steps that wait for it may begin.
+  // Returns whether the steps that wait for `step` may begin once it is in `state`.
   bool Releases(uint32_t step, v1::StepProgress::State state) const;
   void Drop(bool jobs_too);
   v1::StepProgress Close(uint32_t step, v1::StepProgress::State state, const std::string& detail,
                          const std::string& output = "");
+  // Begins those of `steps` that can begin now, and erases them from the set. `journalled` says
+  // that an earlier leader has already recorded their beginning.
   void Launch(std::set<uint32_t>& steps, bool journalled);
 
   const v1::Leg leg_;
   const bool unattended_;
   std::vector<Node> nodes_;
+  // The steps that wait for no other step, and have not begun.
   std::set<uint32_t> ready_;
-  // Those that an earlier leader left running.
+  // The steps that an earlier leader left running.
   std::set<uint32_t> inherited_;
-  // Begun and not ended, whether running or waiting for their time.
+  // The steps that have begun and not ended, whether they are running or waiting for a timer.
   std::set<uint32_t> open_;
-  // When a step is to be tried again, or a wait is over.
+  // The times at which a step is to be retried, or a wait step is over.
   std::multimap<absl::Time, uint32_t> timers_;
   std::map<std::string, int> engine_load_;
   Verdict verdict_;
@@ -128,7 +145,7 @@ class Rollout {
   bool concluded_ = false;
   bool ended_ = false;
 
-  // Of the call to Handle that is under way.
+  // The time and the result of the current call of Handle.
   absl::Time now_;
   std::vector<Command> commands_;
 };

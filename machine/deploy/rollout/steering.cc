@@ -10,7 +10,7 @@ namespace {
 
 using Outcome = v1::Outcome;
 
-// Those that have begun, and have not succeeded.
+// Marks the jobs that have begun and not succeeded as done, so that no later stage runs them.
 void SkipJobs(Journal& journal) {
   for (const auto& [index, progress] : journal.progress) {
     const v1::Step& step = journal.steps.at(index);
@@ -19,7 +19,7 @@ void SkipJobs(Journal& journal) {
   }
 }
 
-// Holds while the record is as in `view`.
+// Returns a guard that holds while the record is as in `view`.
 Transaction::Guard RecordGuard(const ClusterView& view, const v1::RolloutRecord& record) {
   const std::string key = keys::kRollouts + keys::RevisionId(record.project(), record.revision());
   return {key, Transaction::Guard::kChangedAt, view.ModRevision(key)};
@@ -134,7 +134,8 @@ absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const Census& c
                                         absl::Time now) {
   Journal journal = ReadJournal(view, record);
   v1::RolloutRecord& next = journal.record;
-  // A deploy that was staged and never admitted has cleared them away.
+  // A later deploy may have deleted the steps in preparing its admission, and then not been
+  // admitted.
   if (journal.steps.size() != record.end_step()) {
     return absl::FailedPreconditionError("the rollout's steps are no longer kept; run: uc deploy");
   }

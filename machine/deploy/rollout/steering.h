@@ -1,4 +1,5 @@
-// What users may know of a rollout, and ask of it.
+// Users' requests about rollouts: describing them, and steering them, which means cancelling or
+// resuming.
 #pragma once
 
 #include <optional>
@@ -11,36 +12,41 @@
 
 namespace uc {
 
+// Returns the rollout's record, which points into `view`. The revision zero means the project's
+// latest rollout.
 absl::StatusOr<const v1::RolloutRecord*> FindRollout(const ClusterView& view,
                                                      const v1::RolloutName& name);
 
 v1::RolloutInfo DescribeRollout(const ClusterView& view, const v1::RolloutRecord& record);
 
-// As the calls of the same names in cluster.proto.
+// ListRollouts and GetRollout implement the calls of the same names in cluster.proto.
 v1::ListRolloutsResponse ListRollouts(const ClusterView& view, const std::string& project);
 absl::StatusOr<v1::GetRolloutResponse> GetRollout(const ClusterView& view,
                                                   const v1::RolloutName& name);
 
 enum class Steer { kCancel, kResume };
 
-// What a request to cancel or resume needs as things stand.
+// How a request to cancel or resume is carried out, given the rollout's present state.
 enum class SteerNeed {
   kNothing,
-  // The rollout is running, and its leader is to be told by CancelWrite.
+  // The rollout is running. CancelWrite asks its leader to undo it.
   kTellLeader,
-  // It is paused, and is to be reopened, under the project's lock, by ReopenWrite.
+  // The rollout is paused. ReopenWrite reopens it, under the project's lock.
   kReopen,
 };
 
+// FailedPrecondition says why the rollout cannot be cancelled or resumed.
 absl::StatusOr<SteerNeed> JudgeSteering(const ClusterView& view, const v1::RolloutRecord& record,
                                         Steer steer);
 
-// It holds only while the record is as in `view`, so that a late copy neither cancels a resumption
-// nor takes the place of a later rollout's cancellation.
+// Returns the write that asks the leader to cancel. Its guard holds only while the record is as in
+// `view`, so that a late copy neither cancels a resumption nor overwrites a later rollout's
+// cancellation.
 Transaction CancelWrite(const ClusterView& view, const Codec& codec,
                         const v1::RolloutRecord& record);
 
-// Fails, with the reason, if an update could not go on.
+// Returns the write that reopens a paused rollout, so that a leader plans its next stage. Fails,
+// with the reason, if the update is to be resumed and the planner finds no way to do that.
 absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const Census& census,
                                         const Codec& codec, const v1::RolloutRecord& record,
                                         Steer steer, const v1::SteerRolloutRequest& request,

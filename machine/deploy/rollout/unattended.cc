@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kMaxPlans = 10;
 
-// Aborted if the cluster changes after the plan.
+// Returns Aborted if the cluster changes between the plan and the deploy.
 absl::Status PlanAndDeploy(Deployer& deployer, const v1::Deployment& deployment,
                            const Listener& listener) {
   UC_ASSIGN_OR_RETURN(const v1::Plan plan, deployer.MakePlan(deployment));

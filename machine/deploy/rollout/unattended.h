@@ -1,3 +1,4 @@
+// Deploys the changes that the daemon makes by itself, with no user to confirm the plan.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -5,9 +6,9 @@
 
 namespace uc {
 
-// Rolls out whatever plan the deployment has when its turn comes, for a change that the daemon
-// makes itself. OK if the rollout commits or there is nothing to do; Unknown says how else it
-// ended.
+// Rolls out whatever plan the deployment has once the project is free, and blocks until the rollout
+// ends. Returns OK if the rollout commits or there is nothing to do. Unknown describes any other
+// ending.
 absl::Status DeployUnattended(Deployer& deployer, const v1::Deployment& deployment,
                               const Listener& listener);
 

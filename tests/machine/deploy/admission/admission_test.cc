@@ -24,7 +24,7 @@ v1::Deployment Parse(const std::string& project, const std::string& text) {
 
 class Admission : public ::testing::Test {
  protected:
-  // Leaves in the view what a committed rollout would.
+  // Writes to the view what a committed rollout of the deployment would leave there.
   void Commit(const v1::Deployment& deployment) {
     const std::string& project = deployment.project();
     v1::ProjectRecord& head = view_.projects.rows[project].value;
@@ -106,7 +106,8 @@ TEST_F(Admission, AnotherProjectsDataIsMountedOnlyOnPurpose) {
   EXPECT_OK(CheckDataOwners(view_, files("staging", "a", volume)));
 
   Commit(files("shop", "a", path));
-  view_.projects.rows["shop"].value.clear_services();  // As after `uc down`.
+  // The project has no services, as after `uc down`.
+  view_.projects.rows["shop"].value.clear_services();
   EXPECT_THAT(CheckDataOwners(view_, files("trial", "a", path)), stopped);
   EXPECT_OK(CheckDataOwners(view_, files("media", "b", path)));
 }

@@ -1,4 +1,4 @@
-// Who may publish what, and what the plan says of it.
+// Tests which ports and hostnames a service may publish, and the plan's notices about them.
 #include "machine/deploy/plan/exposure.h"
 
 #include "machine/deploy/plan/claims.h"
@@ -19,7 +19,8 @@ v1::ServiceSpec Web(const Ports& ports, const std::string& caddyfile = "") {
   return spec;
 }
 
-// `web` is of the project that is planned, and `other` of another.
+// Returns a state in which `web` belongs to the project being planned, and another project holds
+// the ports in `other`.
 ClusterState StateWith(const v1::ServiceSpec& web, const Ports& other = {}) {
   ClusterState state;
   state.machines.emplace_back().name = "m1";

@@ -37,7 +37,8 @@ void Deploy(Model& model, const Sketches& services,
               [&](const v1::Step& step) { return step.kind() != pause_after; });
 }
 
-// Each as "+web/1 m2": + adds, ~ replaces, - removes and > reroutes.
+// Returns each replica change as a line like "+web/1 m2": + adds, ~ replaces, - removes and >
+// reroutes.
 Lines Moves(const v1::Plan& plan) {
   Lines lines;
   for (const v1::ServiceChange& service : plan.services()) {

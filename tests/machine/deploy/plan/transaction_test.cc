@@ -1,4 +1,4 @@
-// The order of a plan's steps, what it does about data, and its undo.
+// Tests the order of a plan's steps, how a plan treats data, and the plan of an undo.
 #include <algorithm>
 #include <set>
 
@@ -30,7 +30,7 @@ constexpr char kReadOnly[] = "read_only: true";
 constexpr char kStopFirst[] = "update { order: ORDER_STOP_FIRST } ";
 constexpr char kJob[] = "mode: MODE_JOB ";
 
-// With more fields, in Protobuf's text format.
+// Returns the sketch's spec with the fields in `more`, which is in protobuf's text format.
 v1::ServiceSpec Spec(const Sketch& sketch, const std::string& more = "") {
   v1::ServiceSpec spec = MakeSpec(sketch);
   EXPECT_TRUE(google::protobuf::TextFormat::MergeFromString(more, &spec)) << more;
@@ -45,7 +45,8 @@ std::string Bind(const std::string& path, const std::string& more = "") {
 
 std::string On(const std::string& service) { return "depends_on { service: '" + service + "' } "; }
 
-// Steps go by names such as "START web/1".
+// Answers questions about a graph of steps. A step is named by its kind and replica, as in "START
+// web/1".
 class Graph {
  public:
   template <typename Steps>
@@ -62,6 +63,7 @@ class Graph {
 
   const v1::Step& At(const std::string& name) const { return steps_.at(Find(name)); }
 
+  // Returns whether `later` waits for `earlier`, directly or through other steps.
   bool Waits(const std::string& later, const std::string& earlier) const {
     std::set<size_t> needed = {Find(later)};
     for (size_t index = steps_.size(); index-- > 0;) {
@@ -102,7 +104,8 @@ class TransactionTest : public ::testing::Test {
     return Graph(plan_.steps());
   }
 
-  // Up to the commit, or else through it.
+  // Plans the specs, and applies the steps to the model. If `commit` is false, it stops before the
+  // commit.
   void Apply(const Specs& specs, bool commit = true, const std::string& more = "") {
     Plan(specs, more);
     v1::Plan plan = plan_;
@@ -125,7 +128,7 @@ class TransactionTest : public ::testing::Test {
     });
   }
 
-  // The machines of the replicas that the plan starts, in order of service.
+  // Plans the specs, and returns the machine of each replica change, in order of service.
   std::string Starts(const Specs& specs) {
     Plan(specs);
     std::vector<std::string> machines;
@@ -399,7 +402,7 @@ TEST_F(TransactionTest, AStopFirstSingletonNeverStartsBesideOneThatMayRun) {
   model_.base.machines[0].evicted = true;
   EXPECT_EQ(Starts({next}), "m2");
 
-  // It has been removed, and its machine has not heard of that.
+  // The replica has been removed, and its machine has not heard of that.
   model_.base.machines[0].evicted = false;
   model_.replicas.clear();
   model_.base.last_seen_on["cron"] = {"id-m1"};

@@ -1,4 +1,4 @@
-// Patches, reversions and history, through the real deployer.
+// Tests patches, reversions and history, through the real deployer.
 #include <future>
 #include <map>
 
@@ -34,7 +34,8 @@ Message Merged(const std::string& text, Message message = {}) {
 
 std::string Image(int version) { return MakeSpec({.version = version}).container().image(); }
 
-// `more` is merged into the first service.
+// Returns a deployment of the services, with the text-format fields in `more` merged into the
+// first.
 v1::Deployment Shop(const std::vector<Sketch>& services, const std::string& more = "") {
   v1::Deployment deployment = MakeDeployment(services);
   *deployment.mutable_services(0) = Merged(more, deployment.services(0));
@@ -131,7 +132,7 @@ std::string Entry(const std::string& map, const std::string& key, const std::str
   return absl::StrCat(map, " { key: '", key, "' value: '", value, "' } ");
 }
 
-// The settings that a patch can change, as text.
+// Returns the settings that a patch can change, as text.
 std::string Settings(const v1::ServiceSpec& spec) {
   const v1::ContainerSpec& container = spec.container();
   std::map<std::string, std::string> all = {{"driver", container.logging().driver()},
@@ -288,7 +289,7 @@ TEST_F(Revisions, ARollbackKeepsThePresentValuesOfSecretsUnlessAskedOrGone) {
   Commit(Revert("to_revision: 1 old_secrets: true"));
   EXPECT_THAT(Diff(first, Spec()), IsEmpty());
   EXPECT_THAT(Deploy(Revert()), StatusIs(Code::kFailedPrecondition, "add --old-secrets"));
-  // A service that differs in nothing else is not restarted for a value that it has yet to get.
+  // A service that differs in nothing else is not restarted just to get a secret's present value.
   EXPECT_EQ(Deploy(Revert("to_revision: 3")).value().result(), Outcome::RESULT_UNCHANGED);
 }
 

@@ -61,7 +61,7 @@ class DeployerTest : public ::testing::Test {
     peers_.ScriptStart(replica, failed);
   }
 
-  // Returns once the rollout is stuck in its first start.
+  // Starts a deploy, and returns once its rollout is blocked in its first start.
   std::future<absl::StatusOr<Outcome>> DeployAndHold(const v1::DeployRequest& request) {
     peers_.HoldNextStart();
     auto outcome = std::async(std::launch::async, [this, request] { return Deploy(request); });
@@ -303,7 +303,7 @@ TEST_F(DeployerTest, KeepsTheLastRolloutsAndEverySpecInUse) {
   EXPECT_EQ(view.steps.rows.size(), 1);
 }
 
-// A config of 100 kB, filled with `letter`.
+// Returns an edit that adds a config of 100 kB, filled with `letter`.
 std::function<void(v1::ServiceSpec&)> Shipping(char letter) {
   return [letter](v1::ServiceSpec& spec) {
     v1::File& file = *spec.mutable_container()->add_files();

@@ -8,7 +8,7 @@
 namespace uc::testing {
 namespace {
 
-// The project has the folder ./a, with ./a/b in it. Their own volumes are "va" and "vb".
+// The project has the folder ./a, which contains ./a/b. Their own volumes are "va" and "vb".
 class LocalPathsTest : public ::testing::Test {
  protected:
   static v1::ServiceSpec Mounting(const std::string& name, const std::string& content = "1") {
@@ -31,7 +31,7 @@ class LocalPathsTest : public ::testing::Test {
     return spec;
   }
 
-  // As the first release stored it.
+  // Commits the spec as the first release stored it, with no `local` in its mount.
   void Released(v1::ServiceSpec spec) {
     spec.mutable_container()->mutable_mounts(0)->clear_local();
     view_.specs.rows[keys::SpecId("shop", 1, spec.name())].value = spec;
@@ -41,7 +41,8 @@ class LocalPathsTest : public ::testing::Test {
     (*head.mutable_services())[spec.name()] = 1;
   }
 
-  // Each mount as VOLUME[/SUBPATH]:TARGET, with a star if it has been edited.
+  // Resolves the specs, and returns each mount as VOLUME[/SUBPATH]:TARGET, with a star if the mount
+  // has been edited.
   std::string Resolve(const std::vector<v1::ServiceSpec>& specs) const {
     v1::Deployment deployment;
     deployment.set_project("shop");

@@ -1,4 +1,5 @@
-// What a leg does after each kind of mishap. tests/sim runs whole rollouts under many schedules.
+// Tests what one stage does after each kind of failure. tests/sim runs whole rollouts under many
+// schedules.
 #include "machine/deploy/rollout/rollout.h"
 
 #include "absl/strings/str_cat.h"
@@ -23,7 +24,8 @@ class RolloutTest : public ::testing::Test {
     return step;
   }
 
-  // The commands but for the records of beginnings: "run 0", "done 0", "pause", "end".
+  // Returns the event's commands as lines such as "run 0", "done 0", "pause" and "end". The records
+  // of steps that begin are left out.
   std::vector<std::string> Handle(const Rollout::Event& event) {
     if (!rollout_) rollout_.emplace(leg_, journal_, decided_);
     std::vector<std::string> lines;

@@ -10,24 +10,24 @@
 
 namespace uc::testing {
 
-// A cluster on which steps do what plan.proto says, at once. Machines are m1, m2..., with the ids
-// id-m1, id-m2...
+// A model of a cluster for the planner's tests, in which each step at once does what plan.proto
+// says. The machines are named m1, m2 and so on, and have the ids id-m1, id-m2 and so on.
 struct Model {
   explicit Model(int machine_count);
 
   ClusterState Observe() const;
 
-  // Applies the steps in a random order that their graph allows, and calls `after_step` for each.
-  // If that returns false before the commit, the rollout pauses.
+  // Applies the steps in a random order that their graph allows, and calls `after_step` after each.
+  // If `after_step` returns false before the commit, the rollout pauses.
   void Apply(const v1::Deployment& deployment, const v1::Plan& plan, std::mt19937& random,
              const std::function<bool(const v1::Step&)>& after_step);
 
-  // How many of the service's replicas are routed.
+  // Returns how many of the service's replicas are routed.
   int Serving(const std::string& service) const;
 
-  // All but the replicas, and the claims of this project.
+  // The cluster's state, except for the replicas and this project's claims, which Observe adds.
   ClusterState base;
-  // By name.
+  // The replicas by name.
   std::map<std::string, ObservedReplica> replicas;
 };
 

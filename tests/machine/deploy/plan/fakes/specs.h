@@ -1,4 +1,4 @@
-// Resolved specs of the project "shop", written briefly.
+// A short way for tests to write resolved specs of the project "shop".
 #pragma once
 
 #include <string>
@@ -10,13 +10,14 @@ namespace uc::testing {
 
 inline constexpr int kGlobal = -1;
 
+// The few settings of a service that most tests care about. MakeSpec expands them into a spec.
 struct Sketch {
   std::string name = "web";
-  // Or kGlobal.
+  // The number of replicas, or kGlobal.
   int replicas = 1;
-  // A digit, which tells one image from another.
+  // A single digit that tells one image from another.
   int version = 1;
-  // As `x-ports` writes them.
+  // The ports, in the syntax of `x-ports`.
   std::vector<std::string> ports;
   std::vector<std::string> machines;
 };
