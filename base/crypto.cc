@@ -19,11 +19,13 @@ constexpr int kTagBytes = 16;
 
 using Cipher = std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)>;
 
-const unsigned char* In(absl::string_view text) {
+const unsigned char* InputBytes(absl::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
-unsigned char* Out(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
+unsigned char* OutputBytes(std::string& text) {
+  return reinterpret_cast<unsigned char*>(text.data());
+}
 
 // Runs `input` through GCM into `output`, and returns the cipher for its tag to be read or checked.
 Cipher RunGcm(bool encrypt, absl::string_view key, absl::string_view nonce,
@@ -34,12 +36,13 @@ Cipher RunGcm(bool encrypt, absl::string_view key, absl::string_view nonce,
   Cipher cipher(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
   output.resize(input.size());
   int length = 0;
-  UC_CHECK(EVP_CipherInit_ex(cipher.get(), kAlgorithm, nullptr, In(key), In(nonce),
+  UC_CHECK(EVP_CipherInit_ex(cipher.get(), kAlgorithm, nullptr, InputBytes(key), InputBytes(nonce),
                              encrypt ? 1 : 0) == 1);
-  UC_CHECK(context.empty() || EVP_CipherUpdate(cipher.get(), nullptr, &length, In(context),
+  UC_CHECK(context.empty() || EVP_CipherUpdate(cipher.get(), nullptr, &length, InputBytes(context),
                                                static_cast<int>(context.size())) == 1);
-  UC_CHECK(input.empty() || EVP_CipherUpdate(cipher.get(), Out(output), &length, In(input),
-                                             static_cast<int>(input.size())) == 1);
+  UC_CHECK(input.empty() ||
+           EVP_CipherUpdate(cipher.get(), OutputBytes(output), &length, InputBytes(input),
+                            static_cast<int>(input.size())) == 1);
   return cipher;
 }
 
@@ -47,7 +50,7 @@ Cipher RunGcm(bool encrypt, absl::string_view key, absl::string_view nonce,
 
 std::string RandomBytes(size_t count) {
   std::string bytes(count, '\0');
-  UC_CHECK(RAND_bytes(Out(bytes), static_cast<int>(count)) == 1);
+  UC_CHECK(RAND_bytes(OutputBytes(bytes), static_cast<int>(count)) == 1);
   return bytes;
 }
 
@@ -55,14 +58,14 @@ std::string RandomId() { return absl::BytesToHexString(RandomBytes(16)); }
 
 std::string Sha256Hex(absl::string_view data) {
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(In(data), data.size(), Out(digest));
+  SHA256(InputBytes(data), data.size(), OutputBytes(digest));
   return absl::BytesToHexString(digest);
 }
 
 std::string HmacSha256Hex(absl::string_view key, absl::string_view data) {
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  UC_CHECK(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), In(data), data.size(),
-                Out(digest), nullptr) != nullptr);
+  UC_CHECK(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), InputBytes(data),
+                data.size(), OutputBytes(digest), nullptr) != nullptr);
   return absl::BytesToHexString(digest);
 }
 
@@ -71,8 +74,8 @@ absl::StatusOr<std::string> DeriveKey(absl::string_view passphrase, absl::string
   const uint64_t blocks = uint64_t{1} << cost;
   const uint64_t max_memory = (blocks + 1024) * 1024;
   std::string key(kSealKeyBytes, '\0');
-  if (EVP_PBE_scrypt(passphrase.data(), passphrase.size(), In(salt), salt.size(), blocks, 8, 1,
-                     max_memory, Out(key), key.size()) != 1) {
+  if (EVP_PBE_scrypt(passphrase.data(), passphrase.size(), InputBytes(salt), salt.size(), blocks, 8,
+                     1, max_memory, OutputBytes(key), key.size()) != 1) {
     return absl::ResourceExhaustedError("there is too little memory to derive the key");
   }
   return key;
@@ -84,7 +87,7 @@ std::string Seal(absl::string_view key, absl::string_view context, absl::string_
   const Cipher cipher = RunGcm(/*encrypt=*/true, key, nonce, context, plain, encrypted);
   std::string tag(kTagBytes, '\0');
   int length = 0;
-  UC_CHECK(EVP_CipherFinal_ex(cipher.get(), Out(tag), &length) == 1);
+  UC_CHECK(EVP_CipherFinal_ex(cipher.get(), OutputBytes(tag), &length) == 1);
   UC_CHECK(EVP_CIPHER_CTX_ctrl(cipher.get(), EVP_CTRL_GCM_GET_TAG, kTagBytes, tag.data()) == 1);
   return absl::StrCat(nonce, tag, encrypted);
 }
@@ -98,7 +101,7 @@ absl::StatusOr<std::string> Unseal(absl::string_view key, absl::string_view cont
                                sealed.substr(kNonceBytes + kTagBytes), plain);
   int length = 0;
   if (EVP_CIPHER_CTX_ctrl(cipher.get(), EVP_CTRL_GCM_SET_TAG, kTagBytes, tag.data()) != 1 ||
-      EVP_CipherFinal_ex(cipher.get(), Out(tag), &length) != 1) {
+      EVP_CipherFinal_ex(cipher.get(), OutputBytes(tag), &length) != 1) {
     return absl::DataLossError("cannot be decrypted: damaged, or sealed with another key");
   }
   return plain;

@@ -16,7 +16,7 @@ std::atomic<int> copy_fd = -1;
 std::atomic<bool> to_stderr = true;
 
 // Returns whether `line` was logged in the last minute. If not, records it as logged now.
-bool IsRecent(const std::string& line) {
+bool WasLoggedRecently(const std::string& line) {
   static auto& mutex = *new absl::Mutex;
   static auto& logged = *new std::map<std::string, absl::Time>;
   const absl::Time now = absl::Now();
@@ -42,7 +42,7 @@ void WriteLogLine(absl::string_view level, absl::string_view message) {
 void LogIfError(absl::string_view activity, const absl::Status& status) {
   if (status.ok()) return;
   const std::string line = absl::StrCat(activity, ": ", status.message());
-  if (!IsRecent(line)) LogWarning(line);
+  if (!WasLoggedRecently(line)) LogWarning(line);
 }
 
 }  // namespace uc

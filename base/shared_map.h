@@ -84,7 +84,7 @@ class SharedMap {
   Value& operator[](const Key& key) {
     if (parts_.empty()) return (*parts_.emplace_back(std::make_shared<Part>()))[key];
     const size_t index = std::min(PartFor(key), parts_.size() - 1);
-    Part& part = Own(index);
+    Part& part = MutablePart(index);
     Value& value = part[key];
     if (part.size() > kMaxPartSize) {
       auto upper = std::make_shared<Part>();
@@ -97,7 +97,7 @@ class SharedMap {
   void erase(const Key& key) {
     if (!contains(key)) return;
     const size_t index = PartFor(key);
-    Own(index).erase(key);
+    MutablePart(index).erase(key);
     if (parts_[index]->empty()) parts_.erase(parts_.begin() + static_cast<ptrdiff_t>(index));
   }
 
@@ -143,7 +143,7 @@ class SharedMap {
   }
 
   // Returns a part for writing, after copying it if another map shares it.
-  Part& Own(size_t index) {
+  Part& MutablePart(size_t index) {
     if (parts_[index].use_count() > 1) parts_[index] = std::make_shared<Part>(*parts_[index]);
     // Another thread may have read the part just before it dropped its reference. The fence orders
     // those reads before our writes.

@@ -27,19 +27,21 @@ size_t EditDistance(absl::string_view a, absl::string_view b) {
   return cost.back().back();
 }
 
-std::string Folded(absl::string_view word) {
+std::string FoldCaseAndSeparators(absl::string_view word) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(word), {{"-", ""}, {"_", ""}});
 }
 
 }  // namespace
 
-std::string Closest(absl::string_view word, const std::vector<std::string>& candidates) {
+std::string ClosestMatch(absl::string_view word, const std::vector<std::string>& candidates) {
   constexpr size_t kMaxWordBytes = 64;
   if (word.size() > kMaxWordBytes) return "";
   std::string closest;
   size_t least = std::clamp<size_t>(word.size() / 3, 1, 3) + 1;
   for (const std::string& candidate : candidates) {
-    if (const size_t distance = EditDistance(Folded(word), Folded(candidate)); distance < least) {
+    if (const size_t distance =
+            EditDistance(FoldCaseAndSeparators(word), FoldCaseAndSeparators(candidate));
+        distance < least) {
       least = distance;
       closest = candidate;
     }
@@ -47,8 +49,8 @@ std::string Closest(absl::string_view word, const std::vector<std::string>& cand
   return closest;
 }
 
-std::string Suggestion(absl::string_view word, const std::vector<std::string>& candidates) {
-  const std::string meant = Closest(word, candidates);
+std::string DidYouMean(absl::string_view word, const std::vector<std::string>& candidates) {
+  const std::string meant = ClosestMatch(word, candidates);
   return meant.empty() ? "" : absl::StrCat("; did you mean \"", meant, "\"?");
 }
 

@@ -9,10 +9,10 @@
 namespace uc {
 
 // Returns the candidate that `word` is probably a typo of, or an empty string if none is close.
-std::string Closest(absl::string_view word, const std::vector<std::string>& candidates);
+std::string ClosestMatch(absl::string_view word, const std::vector<std::string>& candidates);
 
 // Returns text such as `; did you mean "web"?` to append to an error, or an empty string if no
 // candidate is close.
-std::string Suggestion(absl::string_view word, const std::vector<std::string>& candidates);
+std::string DidYouMean(absl::string_view word, const std::vector<std::string>& candidates);
 
 }  // namespace uc

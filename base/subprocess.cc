@@ -62,8 +62,8 @@ absl::StatusOr<Fd> MemoryFile(absl::string_view content) {
 }
 
 int64_t SizeOf(const Fd& file) {
-  struct stat facts = {};
-  return fstat(file.get(), &facts) == 0 ? facts.st_size : 0;
+  struct stat file_stat = {};
+  return fstat(file.get(), &file_stat) == 0 ? file_stat.st_size : 0;
 }
 
 std::string ContentOf(const Fd& file) {

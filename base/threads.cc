@@ -28,8 +28,9 @@ void Worker::Loop(const Pass& pass) {
   }
 }
 
-Worker::Pass Retrying(std::string activity, std::function<absl::Status(const Cancellation&)> work,
-                      absl::Duration delay) {
+Worker::Pass RetryOnFailure(std::string activity,
+                            std::function<absl::Status(const Cancellation&)> work,
+                            absl::Duration delay) {
   return [activity = std::move(activity), work = std::move(work),
           delay](const Cancellation& stopping) {
     const absl::Status status = work(stopping);

@@ -37,8 +37,9 @@ class Worker {
 
 // Wraps `work` as a pass for a Worker. After a success the pass waits for the next Wake. After a
 // failure the pass logs the error under `activity`, and runs again after `delay`.
-Worker::Pass Retrying(std::string activity, std::function<absl::Status(const Cancellation&)> work,
-                      absl::Duration delay = absl::Seconds(1));
+Worker::Pass RetryOnFailure(std::string activity,
+                            std::function<absl::Status(const Cancellation&)> work,
+                            absl::Duration delay = absl::Seconds(1));
 
 // Runs each task on a thread of its own. Destroying the group cancels the tasks and waits for them.
 // Thread-safe.

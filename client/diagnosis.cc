@@ -302,8 +302,8 @@ void DiagnoseRollout(const v1::RolloutInfo& rollout, Diagnosis& found) {
       {"rollout_paused", name,
        absl::StrCat("The rollout ", name, " is paused: ", rollout.outcome().failure()),
        !rollout.latest() ? "Deploy its services again. To see how it ended"
-       : rollout.undo()  ? "Deploy a mended version, or go on with its undo"
-                         : "Resume it, deploy a mended version, or undo it",
+       : rollout.undo()  ? "Deploy a fixed version, or go on with its undo"
+                         : "Resume it, deploy a fixed version, or undo it",
        !rollout.latest() ? "uc rollout status " + name
        : rollout.undo()  ? "uc rollout resume " + name
                          : "uc rollout cancel " + name});

@@ -28,7 +28,7 @@ absl::StatusOr<PushProgress> Send(ImagesStub& stub, const ImagePush& push,
                                   const ImageArchive& archive,
                                   const v1::PreparePushResponse& prepared,
                                   const Cancellation& cancellation) {
-  TarStream stream = archive.Without(prepared.held_layers(), CopyName(push.digest));
+  TarStream stream = archive.TarWithoutLowestLayers(prepared.held_layers(), CopyName(push.digest));
   PushProgress progress = {.total_bytes = stream.size(),
                            .layers = push.layers.size() - prepared.held_layers()};
   if (push.on_progress) push.on_progress(progress);

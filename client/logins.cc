@@ -10,8 +10,8 @@
 #include "absl/strings/strip.h"
 #include "base/cancellable_run.h"
 #include "base/files.h"
-#include "base/runes.h"
 #include "base/status.h"
+#include "base/utf8.h"
 #include "resolver/quote.h"
 
 namespace uc {
@@ -78,7 +78,7 @@ FoundLogin ReadEntry(const json& entry, const std::string& domain) {
   if (const std::string encoded = entry.value("auth", ""); !encoded.empty()) {
     std::string both;
     if (!absl::Base64Unescape(encoded, &both) || !absl::StrContains(both, ':') ||
-        !HasOnlyRunes(both)) {
+        !IsValidUtf8(both)) {
       return absl::InvalidArgumentError("the `auth` of " + domain +
                                         " is not USER:PASSWORD in base64");
     }

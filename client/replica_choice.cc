@@ -106,7 +106,7 @@ absl::StatusOr<v1::ListServicesResponse::Entry> FindService(const v1::ListServic
     if (matches.size() == 1 || entry->project() == home) return *entry;
   }
   if (matches.empty()) {
-    const std::string suggestion = Suggestion(name, known);
+    const std::string suggestion = DidYouMean(name, known);
     return absl::NotFoundError(
         absl::StrCat("there is no service ", QuoteInput(name),
                      suggestion.empty() ? "; `uc ls` lists them" : suggestion));

@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-#include "base/runes.h"
+#include "base/utf8.h"
 #include "client/calls.h"
 #include "proto/convert.h"
 #include "proto/stream_rules.h"
@@ -18,10 +18,10 @@ constexpr size_t kInputPieceBytes = 128 << 10;
 
 // Docker takes these as JSON, which cannot carry other bytes.
 absl::Status CheckExecText(const v1::StreamStart::Exec& exec) {
-  bool text = HasOnlyRunes(exec.user()) && HasOnlyRunes(exec.working_dir());
-  for (const std::string& word : exec.command()) text = text && HasOnlyRunes(word);
+  bool text = IsValidUtf8(exec.user()) && IsValidUtf8(exec.working_dir());
+  for (const std::string& word : exec.command()) text = text && IsValidUtf8(word);
   for (const auto& [name, value] : exec.environment())
-    text = text && HasOnlyRunes(name) && HasOnlyRunes(value);
+    text = text && IsValidUtf8(name) && IsValidUtf8(value);
   return text ? absl::OkStatus()
               : absl::InvalidArgumentError("the command, and its settings, must be UTF-8 text");
 }

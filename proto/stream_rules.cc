@@ -11,11 +11,12 @@ bool FillsSlot(v1::Replica::Role role) {
 }
 
 bool Selects(const v1::ReplicaSelector& selector, const v1::Replica& replica) {
-  const auto fits = [](const std::string& wanted, const std::string& value) {
+  const auto matches = [](const std::string& wanted, const std::string& value) {
     return wanted.empty() || wanted == value;
   };
-  return fits(selector.project(), replica.project()) &&
-         fits(selector.service(), replica.service()) && fits(selector.name(), replica.name()) &&
+  return matches(selector.project(), replica.project()) &&
+         matches(selector.service(), replica.service()) &&
+         matches(selector.name(), replica.name()) &&
          (!selector.hook() || replica.role() == v1::Replica::ROLE_HOOK) &&
          (selector.slot() == 0 || (FillsSlot(replica.role()) && selector.slot() == replica.slot()));
 }
@@ -28,11 +29,12 @@ bool Selects(const v1::ReadLogsRequest& request, const v1::Replica& replica) {
 }
 
 void Advance(v1::LogPosition& position, const v1::LogLine& line) {
-  v1::LogPosition::Mark& mark = line.error() ? *position.mutable_err() : *position.mutable_out();
-  const absl::Duration later = FromProto(line.time()) - FromProto(mark.time());
+  v1::LogPosition::Mark& progress =
+      line.error() ? *position.mutable_err() : *position.mutable_out();
+  const absl::Duration later = FromProto(line.time()) - FromProto(progress.time());
   if (later < absl::ZeroDuration()) return;
-  mark.set_lines(later == absl::ZeroDuration() ? mark.lines() + 1 : 1);
-  *mark.mutable_time() = line.time();
+  progress.set_lines(later == absl::ZeroDuration() ? progress.lines() + 1 : 1);
+  *progress.mutable_time() = line.time();
 }
 
 void Advance(v1::LogCursor& cursor, const v1::LogBatch& batch) {

@@ -98,8 +98,8 @@ absl::Status CheckFile(absl::string_view field, const v1::File& file) {
 }
 
 // Adds `target` to `targets`. Fails if it is the root, or if something else is mounted there.
-absl::Status Claim(absl::string_view field, const std::string& target,
-                   std::set<std::string>& targets) {
+absl::Status ClaimMountTarget(absl::string_view field, const std::string& target,
+                              std::set<std::string>& targets) {
   UC_RETURN_IF_ERROR(CheckAbsolutePath(absl::StrCat(field, ": target"), target));
   const std::string folder = (std::filesystem::path(target) / "").lexically_normal();
   if (folder.find_first_not_of('/') == std::string::npos) {
@@ -119,12 +119,12 @@ absl::Status CheckMountsAndFiles(const v1::ContainerSpec& container) {
   std::set<std::string> targets;
   for (const Mount& mount : container.mounts()) {
     UC_RETURN_IF_ERROR(CheckMount(mount));
-    UC_RETURN_IF_ERROR(Claim("volumes", mount.target(), targets));
+    UC_RETURN_IF_ERROR(ClaimMountTarget("volumes", mount.target(), targets));
   }
   for (const v1::File& file : container.files()) {
     const char* field = file.secret() ? "secrets" : "configs";
     UC_RETURN_IF_ERROR(CheckFile(field, file));
-    UC_RETURN_IF_ERROR(Claim(field, file.target(), targets));
+    UC_RETURN_IF_ERROR(ClaimMountTarget(field, file.target(), targets));
   }
   return absl::OkStatus();
 }

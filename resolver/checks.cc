@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
-#include "base/runes.h"
 #include "base/status.h"
+#include "base/utf8.h"
 #include "resolver/quote.h"
 
 namespace uc::checks {
@@ -23,7 +23,7 @@ constexpr size_t kMaxPathBytes = 4095;
 
 // Returns the compiled pattern from a cache. Compiling takes far longer than matching, and the
 // Compose import validates a service after each key.
-const RE2& Compiled(const char* pattern) {
+const RE2& CompiledPattern(const char* pattern) {
   static auto& mutex = *new absl::Mutex;
   static auto& compiled = *new std::map<std::string, RE2>;
   const absl::MutexLock lock(&mutex);
@@ -32,9 +32,10 @@ const RE2& Compiled(const char* pattern) {
 
 }  // namespace
 
-bool IsMadeOf(absl::string_view text, bool (*is_letter)(unsigned char), absl::string_view marks) {
+bool IsMadeOf(absl::string_view text, bool (*is_letter)(unsigned char),
+              absl::string_view punctuation) {
   return std::all_of(text.begin(), text.end(), [&](char c) {
-    return is_letter(c) || absl::ascii_isdigit(c) || absl::StrContains(marks, c);
+    return is_letter(c) || absl::ascii_isdigit(c) || absl::StrContains(punctuation, c);
   });
 }
 
@@ -69,7 +70,7 @@ absl::Status CheckDuration(absl::string_view field, const google::protobuf::Dura
 absl::Status CheckText(absl::string_view field, absl::string_view text) {
   if (text.size() > kMaxTextBytes) return Invalid(field, ": longer than the limit of 128 KiB");
   if (absl::StrContains(text, '\0')) return Invalid(field, ": holds a NUL byte");
-  if (!HasOnlyRunes(text)) return Invalid(field, ": is not UTF-8 text");
+  if (!IsValidUtf8(text)) return Invalid(field, ": is not UTF-8 text");
   return absl::OkStatus();
 }
 
@@ -100,7 +101,7 @@ absl::Status CheckPattern(absl::string_view field, absl::string_view text, const
                           absl::string_view what) {
   if (text.empty()) return absl::OkStatus();
   UC_RETURN_IF_ERROR(CheckText(field, text));
-  if (RE2::FullMatch({text.data(), text.size()}, Compiled(pattern))) return absl::OkStatus();
+  if (RE2::FullMatch({text.data(), text.size()}, CompiledPattern(pattern))) return absl::OkStatus();
   return Invalid(field, ": ", QuoteInput(text), " is not ", what);
 }
 

@@ -26,7 +26,8 @@ absl::Status Invalid(const Pieces&... pieces) {
 
 // Returns whether `text` holds only digits, letters that `is_letter` accepts, and characters of
 // `punctuation`.
-bool IsMadeOf(absl::string_view text, bool (*is_letter)(unsigned char), absl::string_view marks);
+bool IsMadeOf(absl::string_view text, bool (*is_letter)(unsigned char),
+              absl::string_view punctuation);
 
 absl::Status CheckCount(absl::string_view field, size_t count, size_t limit = kMaxItems);
 absl::Status CheckRange(absl::string_view field, int64_t value, int64_t least,

@@ -14,14 +14,14 @@ std::vector<std::string> FindCycle(const DependencyGraph& graph) {
     std::vector<std::string> path = {start};
     std::map<std::string, size_t> followed = {{start, 0}};
     while (!path.empty()) {
-      const std::vector<std::string>& others = graph.at(path.back());
+      const std::vector<std::string>& dependencies = graph.at(path.back());
       size_t& count = followed[path.back()];
-      if (count == others.size()) {
+      if (count == dependencies.size()) {
         followed.erase(path.back());
         path.pop_back();
         continue;
       }
-      const std::string& next = others[count++];
+      const std::string& next = dependencies[count++];
       if (followed.contains(next)) {
         path.erase(path.begin(), std::ranges::find(path, next));
         path.push_back(next);

@@ -14,7 +14,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-Words WordsOf(absl::string_view line) {
+Words SplitCaddyfileLine(absl::string_view line) {
   Words words;
   while (!(line = absl::StripLeadingAsciiWhitespace(line)).empty() && line.front() != '#') {
     const bool quoted = line.front() == '"' || line.front() == '`';
@@ -25,7 +25,7 @@ Words WordsOf(absl::string_view line) {
   return words;
 }
 
-absl::Status Take(const Words& words, GlobalOptions& options) {
+absl::Status ApplyGlobalOption(const Words& words, GlobalOptions& options) {
   const std::string& name = words.front();
   const auto is_one_of = [&](std::initializer_list<const char*> names) {
     return std::find(names.begin(), names.end(), name) != names.end();
@@ -58,7 +58,7 @@ absl::StatusOr<GlobalOptions> ReadGlobalOptions(const std::string& caddyfile) {
   for (const absl::string_view line :
        absl::StrSplit(absl::StripPrefix(caddyfile, "\xEF\xBB\xBF"), '\n')) {
     ++number;
-    Words words = WordsOf(line);
+    Words words = SplitCaddyfileLine(line);
     if (words.empty()) continue;
     if (depth == 0) {
       if (words.front() != "{") break;
@@ -66,11 +66,11 @@ absl::StatusOr<GlobalOptions> ReadGlobalOptions(const std::string& caddyfile) {
       depth = 1;
     }
     if (depth == 1 && !words.empty()) {
-      UC_RETURN_IF_ERROR(
-          Annotate(Take(words, options), absl::StrCat("the global snippet: line ", number)));
+      UC_RETURN_IF_ERROR(Annotate(ApplyGlobalOption(words, options),
+                                  absl::StrCat("the global snippet: line ", number)));
     }
     depth += static_cast<int>(std::ranges::count(words, "{") - std::ranges::count(words, "}"));
-    options.bytes = line.data() + line.size() - caddyfile.data();
+    options.block_bytes = line.data() + line.size() - caddyfile.data();
     if (depth <= 0) break;
   }
   return options;

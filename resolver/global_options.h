@@ -11,7 +11,7 @@ namespace uc {
 // The settings in the global options block, which is the `{ ... }` at the start of a Caddyfile.
 struct GlobalOptions {
   // The offset in the snippet at which the block ends. Zero if the snippet has no such block.
-  size_t bytes = 0;
+  size_t block_bytes = 0;
   // The ACME directory to order certificates from, or "internal" if `local_certs` is set.
   std::string acme_ca;
   // The path of the ACME server's root certificate.

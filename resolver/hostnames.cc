@@ -15,41 +15,42 @@
 namespace uc {
 namespace {
 
-struct Holder {
+struct HostnameOwner {
   std::string ToString() const { return absl::StrCat(service, ".", project); }
-  bool operator==(const Holder&) const = default;
+  bool operator==(const HostnameOwner&) const = default;
 
   std::string project;
   std::string service;
 };
 
 // Maps each hostname to the service that will own it after the deployment.
-using Holders = std::map<std::string, Holder>;
+using HostnameOwners = std::map<std::string, HostnameOwner>;
 
-Holders FindHolders(const v1::Deployment& deployment, const v1::ResolveContext& context) {
-  Holders holders;
-  for (const auto& [hostname, holder] : context.hostnames()) {
-    holders[hostname] = {.project = holder.project(), .service = holder.service()};
+HostnameOwners FindHostnameOwners(const v1::Deployment& deployment,
+                                  const v1::ResolveContext& context) {
+  HostnameOwners owners;
+  for (const auto& [hostname, owner] : context.hostnames()) {
+    owners[hostname] = {.project = owner.project(), .service = owner.service()};
   }
   for (const v1::ServiceSpec& spec : deployment.services()) {
     for (const v1::PortSpec& port : spec.ports()) {
       // A hostname can move within a project. The daemon refuses to take one from another project.
-      const auto held = holders.find(port.hostname());
-      if (held == holders.end() || held->second.project == deployment.project()) {
-        holders[port.hostname()] = {.project = deployment.project(), .service = spec.name()};
+      const auto existing = owners.find(port.hostname());
+      if (existing == owners.end() || existing->second.project == deployment.project()) {
+        owners[port.hostname()] = {.project = deployment.project(), .service = spec.name()};
       }
     }
   }
-  return holders;
+  return owners;
 }
 
-std::string LabelOf(const Holder& service) {
+std::string LabelOf(const HostnameOwner& service) {
   const std::string label = ToDnsLabel(service.service);
   return label.empty() ? "service" : label;
 }
 
 // Returns NAME-PROJECT, with both parts shortened if they do not fit into one DNS label.
-std::string LabelWithProject(const Holder& service) {
+std::string LabelWithProject(const HostnameOwner& service) {
   constexpr size_t kRoom = 62;
   const std::string name = LabelOf(service);
   const std::string project = ToDnsLabel(
@@ -58,24 +59,25 @@ std::string LabelWithProject(const Holder& service) {
 }
 
 // Returns the service's generated hostname, and records it in `owners`.
-absl::StatusOr<std::string> ClaimHostname(const Holder& service, const std::string& domain,
-                                          Holders& holders, std::vector<v1::Notice>& notices) {
+absl::StatusOr<std::string> ClaimHostname(const HostnameOwner& service, const std::string& domain,
+                                          HostnameOwners& owners,
+                                          std::vector<v1::Notice>& notices) {
   const std::string plain = absl::StrCat(LabelOf(service), ".", domain);
-  const std::string aside = absl::StrCat(LabelWithProject(service), ".", domain);
-  for (const std::string& hostname : {plain, aside}) {
-    const auto held = holders.find(hostname);
-    if (held != holders.end() && held->second == service) return hostname;
+  const std::string qualified = absl::StrCat(LabelWithProject(service), ".", domain);
+  for (const std::string& hostname : {plain, qualified}) {
+    const auto existing = owners.find(hostname);
+    if (existing != owners.end() && existing->second == service) return hostname;
   }
-  if (holders.emplace(plain, service).second) return plain;
-  const std::string clash = absl::StrCat(plain, " belongs to ", holders[plain].ToString());
-  if (!holders.emplace(aside, service).second) {
+  if (owners.emplace(plain, service).second) return plain;
+  const std::string clash = absl::StrCat(plain, " belongs to ", owners[plain].ToString());
+  if (!owners.emplace(qualified, service).second) {
     return absl::AlreadyExistsError(
-        absl::StrCat(clash, " and ", aside, " to ", holders[aside].ToString(),
+        absl::StrCat(clash, " and ", qualified, " to ", owners[qualified].ToString(),
                      "; rename the service, or give its port another hostname under ", domain));
   }
   notices.push_back(MakeNotice(v1::Notice::LEVEL_NOTE, service.service,
-                               absl::StrCat(clash, ", so this service gets ", aside)));
-  return aside;
+                               absl::StrCat(clash, ", so this service gets ", qualified)));
+  return qualified;
 }
 
 // Returns whether the port is an HTTP port that has no hostname under `domain` yet.
@@ -120,8 +122,9 @@ absl::Status PublishUnder(const std::string& hostname, const std::string& domain
   return absl::OkStatus();
 }
 
-absl::Status Expand(v1::ServiceSpec& spec, const std::string& project, const std::string& domain,
-                    Holders& holders, std::vector<v1::Notice>& notices) {
+absl::Status ExpandServiceHostnames(v1::ServiceSpec& spec, const std::string& project,
+                                    const std::string& domain, HostnameOwners& owners,
+                                    std::vector<v1::Notice>& notices) {
   // A service with a Caddyfile snippet names its own sites.
   if (!spec.caddyfile().empty()) return absl::OkStatus();
   if (domain.empty()) return RequireHostnames(spec);
@@ -131,7 +134,7 @@ absl::Status Expand(v1::ServiceSpec& spec, const std::string& project, const std
   }
   UC_ASSIGN_OR_RETURN(
       const std::string hostname,
-      ClaimHostname({.project = project, .service = spec.name()}, domain, holders, notices));
+      ClaimHostname({.project = project, .service = spec.name()}, domain, owners, notices));
   return PublishUnder(hostname, domain, spec);
 }
 
@@ -148,11 +151,11 @@ bool IsPrivateHostname(absl::string_view hostname) {
 
 absl::Status ExpandHostnames(v1::Deployment& deployment, const v1::ResolveContext& context,
                              std::vector<v1::Notice>& notices) {
-  Holders holders = FindHolders(deployment, context);
+  HostnameOwners owners = FindHostnameOwners(deployment, context);
   for (v1::ServiceSpec& spec : *deployment.mutable_services()) {
-    UC_RETURN_IF_ERROR(
-        Annotate(Expand(spec, deployment.project(), context.cluster_domain(), holders, notices),
-                 absl::StrCat("service ", spec.name())));
+    UC_RETURN_IF_ERROR(Annotate(ExpandServiceHostnames(spec, deployment.project(),
+                                                       context.cluster_domain(), owners, notices),
+                                absl::StrCat("service ", spec.name())));
   }
   return absl::OkStatus();
 }

@@ -20,13 +20,13 @@ constexpr absl::Duration kLastChanceTimeout = absl::Seconds(3);
 
 bool IsDigest(const std::string& text) { return ImageReference::Parse("a@" + text).ok(); }
 
-HeldImage ReadHeldImage(const v1::MachineReply& reply, const ImageReference& image) {
-  const v1::InspectImageResponse& answer = reply.payload().inspect_image();
-  HeldImage held = {.machine = reply.machine(),
-                    .id = answer.id(),
-                    .created = FromProto(answer.created()),
-                    .platform = answer.platform()};
-  for (const std::string& text : answer.repo_digests()) {
+ImageOnMachine ReadImageOnMachine(const v1::MachineReply& reply, const ImageReference& image) {
+  const v1::InspectImageResponse& response = reply.payload().inspect_image();
+  ImageOnMachine held = {.machine = reply.machine(),
+                         .id = response.id(),
+                         .created = FromProto(response.created()),
+                         .platform = response.platform()};
+  for (const std::string& text : response.repo_digests()) {
     const absl::StatusOr<ImageReference> known = ImageReference::Parse(text);
     if (known.ok() && known->SameRepository(image) && !known->digest.empty()) {
       held.digests.insert(known->digest);
@@ -35,7 +35,7 @@ HeldImage ReadHeldImage(const v1::MachineReply& reply, const ImageReference& ima
   return held;
 }
 
-bool IsBetter(const HeldImage& a, const HeldImage& b) {
+bool IsBetter(const ImageOnMachine& a, const ImageOnMachine& b) {
   if (a.digests.empty() != b.digests.empty()) return b.digests.empty();
   if (a.created != b.created) return a.created > b.created;
   return std::tie(a.Digest(), a.machine) < std::tie(b.Digest(), b.machine);
@@ -43,9 +43,9 @@ bool IsBetter(const HeldImage& a, const HeldImage& b) {
 
 // Asks the registry through `machines`. If none succeeds, the digest is empty and `failures` holds
 // the reasons.
-absl::StatusOr<PinnedImage> AskRegistry(ImageSource& source, const ImageReference& image,
-                                        const std::vector<std::string>& machines,
-                                        absl::Duration timeout, MachineFailures& failures) {
+absl::StatusOr<PinnedImage> QueryRegistry(ImageSource& source, const ImageReference& image,
+                                          const std::vector<std::string>& machines,
+                                          absl::Duration timeout, MachineFailures& failures) {
   v1::BroadcastRequest request;
   request.mutable_query()->mutable_inspect_remote_image()->set_image(image.ToString());
   request.mutable_machines()->Add(machines.begin(), machines.end());
@@ -55,14 +55,14 @@ absl::StatusOr<PinnedImage> AskRegistry(ImageSource& source, const ImageReferenc
   }
   PinnedImage found;
   UC_RETURN_IF_ERROR(source.Ask(request, [&](const v1::MachineReply& reply) {
-    const std::string& answer = reply.payload().inspect_remote_image().digest();
+    const std::string& response = reply.payload().inspect_remote_image().digest();
     if (const absl::Status status = FromProto(reply.status()); !status.ok()) {
       failures[reply.machine()] = status;
-    } else if (!IsDigest(answer)) {
+    } else if (!IsDigest(response)) {
       failures[reply.machine()] = absl::InternalError("the answer holds no valid digest");
     } else {
       const auto& platforms = reply.payload().inspect_remote_image().platforms();
-      found = {answer, {platforms.begin(), platforms.end()}};
+      found = {response, {platforms.begin(), platforms.end()}};
       // An image index lists its attestations as images of the platform unknown/unknown.
       found.platforms.erase("unknown/unknown");
     }
@@ -73,36 +73,36 @@ absl::StatusOr<PinnedImage> AskRegistry(ImageSource& source, const ImageReferenc
 
 }  // namespace
 
-absl::StatusOr<Holdings> FindOnMachines(ImageSource& source, const ImageReference& image,
-                                        const std::vector<std::string>& machines) {
+absl::StatusOr<ImageLookupResult> FindOnMachines(ImageSource& source, const ImageReference& image,
+                                                 const std::vector<std::string>& machines) {
   v1::BroadcastRequest request;
   request.mutable_query()->mutable_inspect_image()->set_image(image.ToString());
   request.mutable_machines()->Add(machines.begin(), machines.end());
-  Holdings holdings;
+  ImageLookupResult lookup;
   UC_RETURN_IF_ERROR(source.Ask(request, [&](const v1::MachineReply& reply) {
     absl::Status status = FromProto(reply.status());
     if (status.ok() && !IsDigest(reply.payload().inspect_image().id())) {
       status = absl::InternalError("the answer holds no valid image id");
     }
     if (status.ok()) {
-      holdings.images.push_back(ReadHeldImage(reply, image));
+      lookup.images.push_back(ReadImageOnMachine(reply, image));
     } else if (!absl::IsNotFound(status)) {
-      holdings.failures[reply.machine()] = status;
+      lookup.failures[reply.machine()] = status;
     }
     return true;
   }));
-  std::sort(holdings.images.begin(), holdings.images.end(), IsBetter);
-  return holdings;
+  std::sort(lookup.images.begin(), lookup.images.end(), IsBetter);
+  return lookup;
 }
 
 absl::StatusOr<PinnedImage> FindInRegistry(ImageSource& source, const ImageReference& image,
                                            const std::vector<std::string>& machines,
-                                           const MachineFailures& doubtful) {
+                                           const MachineFailures& failed_before) {
   std::vector<std::string> first;
   std::vector<std::string> rest;
   std::vector<std::string> last;
   for (const std::string& machine : machines) {
-    if (doubtful.contains(machine)) {
+    if (failed_before.contains(machine)) {
       last.push_back(machine);
     } else {
       (first.size() < kFirstRoundMachines ? first : rest).push_back(machine);
@@ -115,7 +115,7 @@ absl::StatusOr<PinnedImage> FindInRegistry(ImageSource& source, const ImageRefer
        {std::pair(first, kRegistryTimeout), std::pair(rest, kRegistryTimeout),
         std::pair(last, kLastChanceTimeout)}) {
     if (round.empty()) continue;
-    UC_ASSIGN_OR_RETURN(PinnedImage found, AskRegistry(source, image, round, timeout, failures));
+    UC_ASSIGN_OR_RETURN(PinnedImage found, QueryRegistry(source, image, round, timeout, failures));
     if (!found.digest.empty()) return found;
   }
   const bool unknown = std::any_of(failures.begin(), failures.end(), [](const auto& failure) {

@@ -14,14 +14,14 @@
 namespace uc {
 
 // An image as one machine's Docker engine holds it.
-struct HeldImage {
+struct ImageOnMachine {
   // Returns the digest that pins this image: its lowest repository digest, or its id if it has
   // none.
   const std::string& Digest() const { return digests.empty() ? id : *digests.begin(); }
   bool Has(const std::string& digest) const { return id == digest || digests.contains(digest); }
   // Compares both ids and digests, because ids differ between Docker's image stores, and a copied
   // image loses its digests.
-  bool SameAs(const HeldImage& other) const { return Has(other.id) || Has(other.Digest()); }
+  bool SameAs(const ImageOnMachine& other) const { return Has(other.id) || Has(other.Digest()); }
 
   std::string machine;
   std::string id;
@@ -41,24 +41,24 @@ struct PinnedImage {
 using MachineFailures = std::map<std::string, absl::Status>;
 
 // The result of looking for one image reference on the machines.
-struct Holdings {
+struct ImageLookupResult {
   // The images found, best first: those with a digest, then the newest, then by digest and machine.
-  std::vector<HeldImage> images;
+  std::vector<ImageOnMachine> images;
   // The machines that could not be searched. A machine that merely lacks the image is not listed.
   MachineFailures failures;
 };
 
 // Asks `machines` what their engines hold under the reference `image`. An empty list means all
 // machines.
-absl::StatusOr<Holdings> FindOnMachines(ImageSource& source, const ImageReference& image,
-                                        const std::vector<std::string>& machines = {});
+absl::StatusOr<ImageLookupResult> FindOnMachines(ImageSource& source, const ImageReference& image,
+                                                 const std::vector<std::string>& machines = {});
 
 // Asks the registry through `machines`, and returns the first successful result. Only three
 // machines are asked at first, because registries limit request rates. The machines in
 // `failed_before` are asked last.
 absl::StatusOr<PinnedImage> FindInRegistry(ImageSource& source, const ImageReference& image,
                                            const std::vector<std::string>& machines,
-                                           const MachineFailures& doubtful);
+                                           const MachineFailures& failed_before);
 
 // Formats failures as in "m1, m2: manifest unknown; m3: no answer".
 std::string DescribeFailures(const MachineFailures& failures);

@@ -5,8 +5,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/runes.h"
 #include "base/status.h"
+#include "base/utf8.h"
 #include "resolver/names.h"
 #include "resolver/quote.h"
 
@@ -26,7 +26,7 @@ absl::Status ValidateMachineLabel(absl::string_view key, absl::string_view value
     return absl::InvalidArgumentError(absl::StrCat(
         QuoteInput(key), " cannot be a label's key: use up to 128 letters, digits and . _ - /"));
   }
-  if (value.size() > kMaxBytes || !HasOnlyRunes(value) ||
+  if (value.size() > kMaxBytes || !IsValidUtf8(value) ||
       std::any_of(value.begin(), value.end(), absl::ascii_iscntrl)) {
     return absl::InvalidArgumentError(absl::StrCat(
         "the value of the label ", key, " must be one line of text, of up to 128 bytes"));

@@ -26,9 +26,9 @@ constexpr size_t kMaxLookupsAtOnce = 32;
 std::string ShortDigest(const std::string& digest) { return digest.substr(0, 19); }
 
 // Returns a description such as "sha256:0123456789ab on m1, m2".
-std::string DescribeImage(const HeldImage& image, const Holdings& holdings) {
+std::string DescribeImage(const ImageOnMachine& image, const ImageLookupResult& lookup) {
   std::set<std::string> machines;
-  for (const HeldImage& held : holdings.images) {
+  for (const ImageOnMachine& held : lookup.images) {
     if (held.SameAs(image)) machines.insert(held.machine);
   }
   return absl::StrCat(ShortDigest(image.Digest()), " on ", absl::StrJoin(machines, ", "));
@@ -43,8 +43,8 @@ void SetPlatforms(const Platforms& platforms, v1::ServiceSpec& spec) {
 // If the service is already pinned to `digest`, copies the deployed platforms and `local_image`
 // into `spec`, and returns true. The spec thus stays the same as long as the digest does, whichever
 // machine or registry answers this time.
-bool KeepImageFacts(const v1::ResolveContext& context, const std::string& digest,
-                    v1::ServiceSpec& spec) {
+bool CopyDeployedImageFields(const v1::ResolveContext& context, const std::string& digest,
+                             v1::ServiceSpec& spec) {
   const auto pin = context.pins().find(spec.name());
   if (pin == context.pins().end() || !absl::EndsWith(pin->second, "@" + digest)) return false;
   if (std::ranges::count(context.local_pins(), spec.name()) > 0) spec.set_local_image(true);
@@ -74,7 +74,7 @@ class ImagePinner {
 
   const absl::Status& status() const { return status_; }
   const std::vector<v1::Notice>& notices() const { return notices_; }
-  const MachineFailures& failures() const { return holdings_.failures; }
+  const MachineFailures& failures() const { return on_machines_.failures; }
 
  private:
   absl::Status PinAll() {
@@ -83,16 +83,17 @@ class ImagePinner {
                  (spec->pull_policy() != v1::PULL_POLICY_ALWAYS &&
                   NamesNoRegistry(spec->container().image()));
         })) {
-      UC_ASSIGN_OR_RETURN(holdings_, FindOnMachines(source_, image_));
+      UC_ASSIGN_OR_RETURN(on_machines_, FindOnMachines(source_, image_));
     }
     for (v1::ServiceSpec* spec : services_) {
       UC_ASSIGN_OR_RETURN(const PinnedImage chosen,
-                          image_.digest.empty() ? Choose(*spec) : Inspect(*spec));
+                          image_.digest.empty() ? Choose(*spec) : InspectPlatforms(*spec));
       if (IsLocal(*spec, chosen.digest)) spec->set_local_image(true);
       ImageReference pinned = image_;
       pinned.digest = chosen.digest;
       if (image_.digest.empty()) spec->mutable_container()->set_image(pinned.ToString());
-      if (!KeepImageFacts(context_, chosen.digest, *spec)) SetPlatforms(chosen.platforms, *spec);
+      if (!CopyDeployedImageFields(context_, chosen.digest, *spec))
+        SetPlatforms(chosen.platforms, *spec);
     }
     return absl::OkStatus();
   }
@@ -101,7 +102,7 @@ class ImagePinner {
   // because the image's name stays local.
   bool IsLocal(const v1::ServiceSpec& spec, const std::string& digest) const {
     return StaysLocal(spec, context_) ||
-           std::ranges::any_of(holdings_.images, [&](const HeldImage& held) {
+           std::ranges::any_of(on_machines_.images, [&](const ImageOnMachine& held) {
              return held.id == digest && held.digests.empty();
            });
   }
@@ -114,14 +115,14 @@ class ImagePinner {
   // pin comes first, then the best image on the machines, then the registry.
   absl::StatusOr<PinnedImage> Choose(const v1::ServiceSpec& spec) {
     if (AlwaysAsksRegistry(spec))
-      return spec.pull_policy() == v1::PULL_POLICY_ALWAYS ? FromRegistry() : Pulled(spec);
+      return spec.pull_policy() == v1::PULL_POLICY_ALWAYS ? FromRegistry() : ChooseForPull(spec);
     if (const std::optional<ImageReference> pin = PinToKeep(spec)) {
-      NoteNewerImage(spec, *pin);
+      ReportNewerImage(spec, *pin);
       return PinnedImage{pin->digest};
     }
-    if (!holdings_.images.empty()) {
-      NoteDifferentImages(spec);
-      return FromMachines(spec, holdings_.images.front().Digest());
+    if (!on_machines_.images.empty()) {
+      ReportDifferentImages(spec);
+      return FromMachines(spec, on_machines_.images.front().Digest());
     }
     if (MayAskRegistry(spec)) return FromRegistry();
     const std::string name = image_.ToString();
@@ -140,8 +141,8 @@ class ImagePinner {
 
   // Finds the platforms of an image that already has a digest. Whether the image can be fetched is
   // left for the rollout to find out.
-  absl::StatusOr<PinnedImage> Inspect(const v1::ServiceSpec& spec) {
-    if (!holdings_.images.empty()) return FromMachines(spec, image_.digest);
+  absl::StatusOr<PinnedImage> InspectPlatforms(const v1::ServiceSpec& spec) {
+    if (!on_machines_.images.empty()) return FromMachines(spec, image_.digest);
     PinnedImage pinned = {image_.digest};
     if (MayAskRegistry(spec)) pinned.platforms = FromRegistry().value_or(pinned).platforms;
     return pinned;
@@ -151,14 +152,16 @@ class ImagePinner {
   // multi-platform index, so the registry is asked for the others, but only if the cluster has a
   // machine that needs one.
   absl::StatusOr<PinnedImage> FromMachines(const v1::ServiceSpec& spec, const std::string& digest) {
-    const HeldImage& best = holdings_.images.front();
+    const ImageOnMachine& best = on_machines_.images.front();
     PinnedImage pinned = {digest};
-    for (const HeldImage& held : holdings_.images) {
+    for (const ImageOnMachine& held : on_machines_.images) {
       if (held.SameAs(best) && !held.platform.empty()) pinned.platforms.insert(held.platform);
     }
     if (best.digests.empty() || !MayAskRegistry(spec)) return pinned;
     UC_ASSIGN_OR_RETURN(const std::vector<std::string> needed, source_.MachinePlatforms());
-    const auto is_held = [&](const std::string& one) { return AnyAgrees(pinned.platforms, one); };
+    const auto is_held = [&](const std::string& one) {
+      return AnyPlatformMatches(pinned.platforms, one);
+    };
     if (pinned.platforms.empty() || std::all_of(needed.begin(), needed.end(), is_held))
       return PinnedImage{digest};
     ImageReference index = image_;
@@ -170,26 +173,27 @@ class ImagePinner {
 
   // Chooses the digest for --pull. That is normally the registry's, but an image that was built on
   // a machine has no registry to pull from.
-  absl::StatusOr<PinnedImage> Pulled(const v1::ServiceSpec& spec) {
-    if (NamesNoRegistry(spec.container().image()) && !holdings_.images.empty() &&
-        holdings_.images.front().digests.empty()) {
+  absl::StatusOr<PinnedImage> ChooseForPull(const v1::ServiceSpec& spec) {
+    if (NamesNoRegistry(spec.container().image()) && !on_machines_.images.empty() &&
+        on_machines_.images.front().digests.empty()) {
       notices_.push_back(MakeNotice(
           v1::Notice::LEVEL_NOTE, spec.name(),
           absl::StrCat("takes the newest image on the machines (",
-                       DescribeImage(holdings_.images.front(), holdings_),
+                       DescribeImage(on_machines_.images.front(), on_machines_),
                        "), which came from no registry; for Docker Hub's, name it docker.io/",
                        image_.ToString())));
-      return FromMachines(spec, holdings_.images.front().Digest());
+      return FromMachines(spec, on_machines_.images.front().Digest());
     }
     absl::StatusOr<PinnedImage> pulled = FromRegistry();
     if (pulled.ok() || absl::IsCancelled(pulled.status())) return pulled;
-    UC_ASSIGN_OR_RETURN(holdings_, FindOnMachines(source_, image_));
-    if (holdings_.images.empty() || !holdings_.images.front().digests.empty()) return pulled;
-    notices_.push_back(MakeNotice(v1::Notice::LEVEL_WARNING, spec.name(),
-                                  absl::StrCat("takes the newest image on the machines (",
-                                               DescribeImage(holdings_.images.front(), holdings_),
-                                               "): ", pulled.status().message())));
-    return FromMachines(spec, holdings_.images.front().Digest());
+    UC_ASSIGN_OR_RETURN(on_machines_, FindOnMachines(source_, image_));
+    if (on_machines_.images.empty() || !on_machines_.images.front().digests.empty()) return pulled;
+    notices_.push_back(
+        MakeNotice(v1::Notice::LEVEL_WARNING, spec.name(),
+                   absl::StrCat("takes the newest image on the machines (",
+                                DescribeImage(on_machines_.images.front(), on_machines_),
+                                "): ", pulled.status().message())));
+    return FromMachines(spec, on_machines_.images.front().Digest());
   }
 
   bool AlwaysAsksRegistry(const v1::ServiceSpec& spec) const {
@@ -221,47 +225,47 @@ class ImagePinner {
 
   // Looks for the pinned image on the machines. Pulling by digest moves no tag, so the image may be
   // there without its tag.
-  std::optional<HeldImage> FindPinnedImage(const ImageReference& pin) const {
-    for (const HeldImage& held : holdings_.images) {
+  std::optional<ImageOnMachine> FindPinnedImage(const ImageReference& pin) const {
+    for (const ImageOnMachine& held : on_machines_.images) {
       if (held.Has(pin.digest)) return held;
     }
     std::vector<std::string> answering;
     for (const std::string& machine : context_.machines()) {
       if (!failures().contains(machine)) answering.push_back(machine);
     }
-    const absl::StatusOr<Holdings> found = FindOnMachines(source_, pin, answering);
+    const absl::StatusOr<ImageLookupResult> found = FindOnMachines(source_, pin, answering);
     if (!found.ok() || found->images.empty()) return std::nullopt;
     return found->images.front();
   }
 
-  void NoteNewerImage(const v1::ServiceSpec& spec, const ImageReference& pin) {
-    if (holdings_.images.empty()) return;
-    const HeldImage& newest = *std::max_element(
-        holdings_.images.begin(), holdings_.images.end(),
-        [](const HeldImage& a, const HeldImage& b) { return a.created < b.created; });
-    const std::optional<HeldImage> pinned = FindPinnedImage(pin);
+  void ReportNewerImage(const v1::ServiceSpec& spec, const ImageReference& pin) {
+    if (on_machines_.images.empty()) return;
+    const ImageOnMachine& newest = *std::max_element(
+        on_machines_.images.begin(), on_machines_.images.end(),
+        [](const ImageOnMachine& a, const ImageOnMachine& b) { return a.created < b.created; });
+    const std::optional<ImageOnMachine> pinned = FindPinnedImage(pin);
     if (pinned && (newest.SameAs(*pinned) || newest.created <= pinned->created)) return;
     notices_.push_back(
         MakeNotice(v1::Notice::LEVEL_NOTE, spec.name(),
                    absl::StrCat("stays on ", ShortDigest(pin.digest), ", although machines hold ",
                                 pinned ? "a newer " : "a different ", image_.ToString(), " (",
-                                DescribeImage(newest, holdings_), "); --pull chooses again")));
+                                DescribeImage(newest, on_machines_), "); --pull chooses again")));
   }
 
-  void NoteDifferentImages(const v1::ServiceSpec& spec) {
-    const HeldImage& winner = holdings_.images.front();
+  void ReportDifferentImages(const v1::ServiceSpec& spec) {
+    const ImageOnMachine& winner = on_machines_.images.front();
     std::set<std::string> losers;
-    for (const HeldImage& held : holdings_.images) {
-      if (!held.SameAs(winner)) losers.insert(DescribeImage(held, holdings_));
+    for (const ImageOnMachine& held : on_machines_.images) {
+      if (!held.SameAs(winner)) losers.insert(DescribeImage(held, on_machines_));
     }
     if (losers.empty()) return;
     const bool newest =
-        std::none_of(holdings_.images.begin(), holdings_.images.end(),
-                     [&](const HeldImage& held) { return held.created > winner.created; });
+        std::none_of(on_machines_.images.begin(), on_machines_.images.end(),
+                     [&](const ImageOnMachine& held) { return held.created > winner.created; });
     notices_.push_back(MakeNotice(
         v1::Notice::LEVEL_NOTE, spec.name(),
         absl::StrCat("machines hold different images as ", image_.ToString(), ": the newest",
-                     newest ? "" : " from a registry", ", ", DescribeImage(winner, holdings_),
+                     newest ? "" : " from a registry", ", ", DescribeImage(winner, on_machines_),
                      ", wins over ", absl::StrJoin(losers, " and "))));
   }
 
@@ -271,13 +275,13 @@ class ImagePinner {
   ImageSource& source_;
   std::vector<v1::ServiceSpec*> services_;
 
-  Holdings holdings_;
+  ImageLookupResult on_machines_;
   std::optional<absl::StatusOr<PinnedImage>> in_registry_;
   absl::Status status_;
   std::vector<v1::Notice> notices_;
 };
 
-void RunTogether(std::vector<ImagePinner>& pinners) {
+void RunInParallel(std::vector<ImagePinner>& pinners) {
   std::atomic<size_t> next = 0;
   TaskGroup threads;
   for (size_t i = 0; i < std::min(pinners.size(), kMaxLookupsAtOnce); ++i) {
@@ -328,14 +332,14 @@ absl::StatusOr<std::vector<ImagePinner>> RunPinners(v1::Deployment& deployment,
     if (added) pinners.emplace_back(image, context, pull, source);
     pinners[entry->second].Add(spec);
   }
-  RunTogether(pinners);
+  RunInParallel(pinners);
   return pinners;
 }
 
 absl::Status CheckPlatform(const v1::ServiceSpec& spec) {
   const auto& offered = spec.placement().platforms();
   const std::string& wanted = spec.container().platform();
-  if (offered.empty() || AnyAgrees(offered, wanted)) return absl::OkStatus();
+  if (offered.empty() || AnyPlatformMatches(offered, wanted)) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat("service ", spec.name(), ": its platform is ", wanted, ", but the image ",
                    spec.container().image(), " is for ", absl::StrJoin(offered, ", ")));
@@ -360,7 +364,7 @@ absl::Status InspectPinnedImages(v1::Deployment& deployment, const v1::ResolveCo
                                  ImageSource& source) {
   const auto is_unknown = [&](const std::string& digest, v1::ServiceSpec& spec) {
     return !digest.empty() && spec.placement().platforms().empty() &&
-           !KeepImageFacts(context, digest, spec);
+           !CopyDeployedImageFields(context, digest, spec);
   };
   UC_ASSIGN_OR_RETURN(const auto pinners,
                       RunPinners(deployment, context, /*pull=*/false, source, is_unknown));

@@ -10,15 +10,15 @@ namespace uc {
 
 // Returns whether `a` and `b` can be the same platform. A part that one of them leaves out, such as
 // the variant, matches anything.
-inline bool PlatformsAgree(const std::string& a, const std::string& b) {
+inline bool PlatformsMatch(const std::string& a, const std::string& b) {
   return a.empty() || b.empty() || absl::StartsWith(a + "/", b + "/") ||
          absl::StartsWith(b + "/", a + "/");
 }
 
 template <typename Platforms>
-bool AnyAgrees(const Platforms& platforms, const std::string& platform) {
+bool AnyPlatformMatches(const Platforms& platforms, const std::string& platform) {
   return std::any_of(platforms.begin(), platforms.end(),
-                     [&](const std::string& one) { return PlatformsAgree(one, platform); });
+                     [&](const std::string& one) { return PlatformsMatch(one, platform); });
 }
 
 }  // namespace uc

@@ -121,7 +121,7 @@ bool IsWithin(const std::string& path, const std::string& folder) {
          (path.size() == folder.size() || folder == "/" || path[folder.size()] == '/');
 }
 
-bool TiesToMachine(const v1::Mount& mount) {
+bool CreatesMachineAffinity(const v1::Mount& mount) {
   return mount.type() == v1::Mount::TYPE_BIND && !mount.bind().everywhere() &&
          !IsSystemPath(CleanPath(mount.source()), mount.read_only());
 }
@@ -129,7 +129,7 @@ bool TiesToMachine(const v1::Mount& mount) {
 std::map<std::string, bool> MachinePaths(const v1::ContainerSpec& container) {
   std::map<std::string, bool> paths;
   for (const v1::Mount& mount : container.mounts()) {
-    if (TiesToMachine(mount)) paths[CleanPath(mount.source())] |= !mount.read_only();
+    if (CreatesMachineAffinity(mount)) paths[CleanPath(mount.source())] |= !mount.read_only();
   }
   return paths;
 }

@@ -35,7 +35,7 @@ bool IsWithin(const std::string& path, const std::string& folder);
 
 // Returns whether `mount` binds a host path that another machine may lack, or have different
 // content in. The operating system's own paths, such as /etc/localtime, create no affinity.
-bool TiesToMachine(const v1::Mount& mount);
+bool CreatesMachineAffinity(const v1::Mount& mount);
 
 // Returns the cleaned source of each mount that creates a machine affinity, and whether the
 // container may write to it.

@@ -141,7 +141,7 @@ absl::Status ValidateMode(const v1::ServiceSpec& spec) {
   return CheckCount("replicas", spec.replicas(), kMaxReplicas);
 }
 
-absl::Status ValidateReach(const v1::ServiceSpec& spec) {
+absl::Status ValidateNetworking(const v1::ServiceSpec& spec) {
   UC_RETURN_IF_ERROR(CheckCount("aliases", spec.aliases_size()));
   for (const std::string& alias : spec.aliases()) {
     UC_RETURN_IF_ERROR(Annotate(ValidateServiceName(alias), "aliases"));
@@ -165,7 +165,7 @@ absl::Status ValidateFields(const v1::ServiceSpec& spec) {
   UC_RETURN_IF_ERROR(ValidatePlacement(spec.placement()));
   UC_RETURN_IF_ERROR(ValidateRollout(spec));
   UC_RETURN_IF_ERROR(checks::CheckContainer(spec.container()));
-  return ValidateReach(spec);
+  return ValidateNetworking(spec);
 }
 
 absl::Status NotResolved(const v1::ServiceSpec& spec, absl::string_view what) {
@@ -209,15 +209,15 @@ absl::Status ValidateDistinctNames(const v1::Deployment& deployment) {
 }
 
 absl::Status ValidateDistinctSites(const v1::Deployment& deployment) {
-  std::map<std::string, std::string> holders;
+  std::map<std::string, std::string> publishers;
   for (const v1::ServiceSpec& spec : deployment.services()) {
     for (const v1::PortSpec& port : spec.ports()) {
       // Services can share a host port by running on different machines.
       if (port.mode() == v1::PortSpec::MODE_HOST || SiteOf(port).empty()) continue;
-      const auto holder = holders.emplace(SiteOf(port), spec.name()).first;
-      if (holder->second != spec.name()) {
-        return Invalid("services ", holder->second, " and ", spec.name(), " both publish ",
-                       holder->first);
+      const auto publisher = publishers.emplace(SiteOf(port), spec.name()).first;
+      if (publisher->second != spec.name()) {
+        return Invalid("services ", publisher->second, " and ", spec.name(), " both publish ",
+                       publisher->first);
       }
     }
   }

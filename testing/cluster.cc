@@ -83,17 +83,17 @@ absl::Status Furnish(const Mirror& mirror, const ClusterOptions& options) {
     settings.set_domain(options.domain);
     transaction.puts = {mirror.codec().Put(keys::kSettings, settings)};
     const int voters = options.machines < 3 ? 1 : 3;
-    v1::Seating seating;
+    v1::EtcdMembers seating;
     for (const auto& [id, row] : view.machines.rows) {
       v1::Machine machine = row.value;
       machine.set_platform(kPlatform);
       machine.set_daemon_version(std::string(Version()));
       machine.set_ingress(true);
-      machine.set_voter(seating.seats_size() < voters);
-      if (machine.voter()) seating.add_seats()->set_machine_id(id);
+      machine.set_voter(seating.members_size() < voters);
+      if (machine.voter()) seating.add_members()->set_machine_id(id);
       transaction.puts.push_back(mirror.codec().Put(keys::kMachines + id, machine));
     }
-    transaction.puts.push_back(mirror.codec().Put(keys::kSeating, seating));
+    transaction.puts.push_back(mirror.codec().Put(keys::kEtcdMembers, seating));
     return absl::OkStatus();
   });
 }

@@ -20,8 +20,8 @@ using State = v1::ReplicaStatus;
 constexpr int64_t kNanoCpus = 4'000'000'000;
 constexpr int64_t kMemoryBytes = int64_t{8} << 30;
 
-v1::OrderResult Failed(const std::string& failure, const std::string& output = "") {
-  v1::OrderResult result;
+v1::CommandResult Failed(const std::string& failure, const std::string& output = "") {
+  v1::CommandResult result;
   result.set_failure(failure);
   result.set_output(ValidUtf8(output));
   return result;
@@ -68,11 +68,12 @@ void Machines::CreateVolume(const std::string& machine_id, const std::string& vo
   hosts_[machine_id].volumes.insert(volume);
 }
 
-void Machines::Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) {
+void Machines::SendQuery(const Call& call, const v1::Query& query, Done<v1::Answer> done) {
   done(Answer(call.machine_id, query));
 }
 
-void Machines::Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) {
+void Machines::Send(const Call& call, const v1::MachineCommand& order,
+                    Done<v1::CommandResult> done) {
   orders_.Run([this, call, order, done](const Cancellation&) { done(Obey(call, order)); });
 }
 
@@ -134,37 +135,38 @@ absl::StatusOr<v1::Answer> Machines::Answer(const std::string& machine_id, const
       return answer;
     }
     default:
-      return Missing();
+      return Unsupported();
   }
 }
 
-absl::StatusOr<v1::OrderResult> Machines::Obey(const Call& call, const v1::Order& order) {
+absl::StatusOr<v1::CommandResult> Machines::Obey(const Call& call,
+                                                 const v1::MachineCommand& order) {
   UC_RETURN_IF_ERROR(mirror_.AwaitRevision(order.store_revision()));
-  switch (order.order_case()) {
-    case v1::Order::kFetchImage:
+  switch (order.command_case()) {
+    case v1::MachineCommand::kFetchImage:
       return Fetch(call.machine_id, order.fetch_image().image());
-    case v1::Order::kStart:
-    case v1::Order::kRunJob:
+    case v1::MachineCommand::kStart:
+    case v1::MachineCommand::kRunJob:
       UC_RETURN_IF_ERROR(Create(order.start() + order.run_job()));
       return AwaitSettled(order.start() + order.run_job(), order, *call.cancellation);
-    case v1::Order::kMonitor:
-    case v1::Order::kCheck:
+    case v1::MachineCommand::kMonitor:
+    case v1::MachineCommand::kCheck:
       return AwaitSettled(order.monitor() + order.check(), order, *call.cancellation);
-    case v1::Order::kConfirmRoutes:
-    case v1::Order::kStop:
-    case v1::Order::kRemove:
+    case v1::MachineCommand::kConfirmRoutes:
+    case v1::MachineCommand::kStop:
+    case v1::MachineCommand::kRemove:
       Tend();
-      return v1::OrderResult();
+      return v1::CommandResult();
     default:
-      return Missing();
+      return Unsupported();
   }
 }
 
-absl::StatusOr<v1::OrderResult> Machines::Fetch(const std::string& machine_id,
-                                                const std::string& image) {
+absl::StatusOr<v1::CommandResult> Machines::Fetch(const std::string& machine_id,
+                                                  const std::string& image) {
   UC_ASSIGN_OR_RETURN(const Registry::Entry entry, registry_.Find(image));
   const absl::MutexLock lock(&mutex_);
-  v1::OrderResult result;
+  v1::CommandResult result;
   result.set_detail(hosts_[machine_id].images.insert(entry.pin).second ? "pulled"
                                                                        : "already there");
   return result;
@@ -194,9 +196,9 @@ absl::Status Machines::Create(const std::string& name) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::OrderResult> Machines::AwaitSettled(const std::string& name,
-                                                       const v1::Order& order,
-                                                       const Cancellation& cancellation) {
+absl::StatusOr<v1::CommandResult> Machines::AwaitSettled(const std::string& name,
+                                                         const v1::MachineCommand& order,
+                                                         const Cancellation& cancellation) {
   Tend();
   tender_.Wake();
   bool cancelled = false;
@@ -212,7 +214,7 @@ absl::StatusOr<v1::OrderResult> Machines::AwaitSettled(const std::string& name,
   if (cancelled) return absl::CancelledError("cancelled");
   if (!containers_.contains(name)) return Failed("has no container");
   const Container& container = containers_.at(name);
-  if (order.no_wait() || container.failure.empty()) return v1::OrderResult();
+  if (order.no_wait() || container.failure.empty()) return v1::CommandResult();
   return Failed(container.failure, container.image.output);
 }
 

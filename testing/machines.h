@@ -20,8 +20,9 @@ class Machines final : public LocalPeers {
 
   void CreateVolume(const std::string& machine_id, const std::string& volume);
 
-  void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) override;
-  void Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) override;
+  void SendQuery(const Call& call, const v1::Query& query, Done<v1::Answer> done) override;
+  void Send(const Call& call, const v1::MachineCommand& order,
+            Done<v1::CommandResult> done) override;
 
  private:
   struct Container {
@@ -44,11 +45,12 @@ class Machines final : public LocalPeers {
   };
 
   absl::StatusOr<v1::Answer> Answer(const std::string& machine_id, const v1::Query& query);
-  absl::StatusOr<v1::OrderResult> Obey(const Call& call, const v1::Order& order);
-  absl::StatusOr<v1::OrderResult> Fetch(const std::string& machine_id, const std::string& image);
+  absl::StatusOr<v1::CommandResult> Obey(const Call& call, const v1::MachineCommand& order);
+  absl::StatusOr<v1::CommandResult> Fetch(const std::string& machine_id, const std::string& image);
   absl::Status Create(const std::string& name);
-  absl::StatusOr<v1::OrderResult> AwaitSettled(const std::string& name, const v1::Order& order,
-                                               const Cancellation& cancellation);
+  absl::StatusOr<v1::CommandResult> AwaitSettled(const std::string& name,
+                                                 const v1::MachineCommand& order,
+                                                 const Cancellation& cancellation);
   // Brings the containers in line with the store and the clock, and publishes their statuses.
   // Returns when the next of them settles.
   absl::Time Tend();

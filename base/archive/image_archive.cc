@@ -66,7 +66,7 @@ absl::StatusOr<ImageArchive> ImageArchive::Read(Fd tar) try {
   return absl::DataLossError("the image's archive has a manifest or config that cannot be read");
 }
 
-TarStream ImageArchive::Without(size_t held, const std::string& name) const {
+TarStream ImageArchive::TarWithoutLowestLayers(size_t held, const std::string& name) const {
   TarStream stream;
   json names = json::array();
   for (size_t i = 0; i < extents_.size(); ++i) {
@@ -81,7 +81,7 @@ TarStream ImageArchive::Without(size_t held, const std::string& name) const {
   return stream;
 }
 
-TarStream ImageArchive::Lowest(size_t count) const {
+TarStream ImageArchive::TarOfLowestLayers(size_t count) const {
   TarStream stream;
   for (size_t i = 0; i < std::min(count, extents_.size()); ++i) {
     stream.Add(LayerName(i), file_, extents_[i]);

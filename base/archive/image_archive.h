@@ -35,11 +35,11 @@ class ImageArchive {
 
   // Returns a tar for `docker load` that tags the image as `name` and leaves out the `held` lowest
   // layers. The manifest comes last, so that a truncated tar cannot be loaded.
-  TarStream Without(size_t held, const std::string& name) const;
+  TarStream TarWithoutLowestLayers(size_t held, const std::string& name) const;
 
   // Returns the `count` lowest layers as the start of a tar. Those layers complete the result of
   // TarWithoutLowestLayers(count) for any image that has the same lowest layers.
-  TarStream Lowest(size_t count) const;
+  TarStream TarOfLowestLayers(size_t count) const;
 
  private:
   ImageArchive() = default;

@@ -27,7 +27,7 @@ constexpr uint64_t kMaxAttributeBytes = 64 << 10;
 
 // Where each field lies in a tar header.
 constexpr Extent kName = {0, 100};
-constexpr Extent kNumbers = {100, 24};
+constexpr Extent kModeAndOwner = {100, 24};
 constexpr Extent kSize = {124, 12};
 constexpr Extent kTime = {136, 12};
 constexpr Extent kChecksum = {148, 8};
@@ -37,19 +37,19 @@ constexpr Extent kMagic = {257, 8};
 
 uint64_t Padding(uint64_t size) { return (kBlock - size % kBlock) % kBlock; }
 
-absl::Status Damaged() {
+absl::Status DamagedArchiveError() {
   return absl::DataLossError("the image's archive is damaged or cut short");
 }
 
-std::string TextOf(const std::string& header, Extent field) {
+std::string FieldText(const std::string& header, Extent field) {
   const std::string text = header.substr(field.offset, field.size);
   return text.substr(0, text.find('\0'));
 }
 
 // Reads the size field, which is octal text or, if its highest bit is set, a binary number.
-uint64_t SizeOf(const std::string& header) {
+uint64_t ParseSizeField(const std::string& header) {
   if (header[kSize.offset] != '\x80')
-    return std::strtoull(TextOf(header, kSize).c_str(), nullptr, 8);
+    return std::strtoull(FieldText(header, kSize).c_str(), nullptr, 8);
   uint64_t size = 0;
   for (const char byte : header.substr(kSize.offset + 1, kSize.size - 1)) {
     size = size << 8 | static_cast<uint8_t>(byte);
@@ -58,7 +58,7 @@ uint64_t SizeOf(const std::string& header) {
 }
 
 // Finds the next file's size in a pax extended header, whose lines are "LENGTH KEY=VALUE".
-std::optional<uint64_t> SizeAmong(const std::string& attributes) {
+std::optional<uint64_t> ParsePaxSize(const std::string& attributes) {
   for (absl::string_view line : absl::StrSplit(attributes, '\n')) {
     line.remove_prefix(std::min(line.find(' '), line.size()));
     uint64_t size = 0;
@@ -67,16 +67,16 @@ std::optional<uint64_t> SizeAmong(const std::string& attributes) {
   return std::nullopt;
 }
 
-std::string Normal(const std::filesystem::path& path) { return path.lexically_normal(); }
+std::string NormalizeTarPath(const std::filesystem::path& path) { return path.lexically_normal(); }
 
-std::string Header(const std::string& name, uint64_t size) {
+std::string MakeTarHeader(const std::string& name, uint64_t size) {
   UC_CHECK(name.size() <= kName.size);
   std::string header(kBlock, '\0');
   const auto put = [&](Extent field, const std::string& text) {
     header.replace(field.offset, text.size(), text);
   };
   put(kName, name);
-  put(kNumbers, absl::StrFormat("0000644%c0000000%c0000000", 0, 0));
+  put(kModeAndOwner, absl::StrFormat("0000644%c0000000%c0000000", 0, 0));
   header[kSize.offset] = '\x80';
   for (size_t i = 0; i < sizeof(size); ++i) {
     header[kSize.offset + kSize.size - 1 - i] = static_cast<char>(size >> (8 * i));
@@ -94,7 +94,7 @@ std::string Header(const std::string& name, uint64_t size) {
 
 }  // namespace
 
-absl::StatusOr<Fd> OpenSpool(const std::string& folder) {
+absl::StatusOr<Fd> OpenUnnamedFile(const std::string& folder) {
   std::string path = folder + "/uc-image-XXXXXX";
   Fd file(mkostemp(path.data(), O_CLOEXEC));
   if (!file.valid() || unlink(path.c_str()) != 0) return ErrnoError("making a file in " + folder);
@@ -107,31 +107,33 @@ absl::StatusOr<std::string> ReadExtent(const Fd& file, Extent extent) {
     const ssize_t count = pread(file.get(), &bytes[done], bytes.size() - done,
                                 static_cast<off_t>(extent.offset + done));
     if (count < 0) return ErrnoError("reading the image's archive");
-    if (count == 0) return Damaged();
+    if (count == 0) return DamagedArchiveError();
     done += count;
   }
   return bytes;
 }
 
 absl::StatusOr<std::map<std::string, Extent>> IndexTar(const Fd& tar) {
-  struct stat facts = {};
-  if (fstat(tar.get(), &facts) != 0) return ErrnoError("reading the image's archive");
+  struct stat file_stat = {};
+  if (fstat(tar.get(), &file_stat) != 0) return ErrnoError("reading the image's archive");
   std::map<std::string, Extent> files;
   std::map<std::string, std::string> links;
   std::optional<uint64_t> next_size;
   for (uint64_t at = 0;;) {
     UC_ASSIGN_OR_RETURN(const std::string header, ReadExtent(tar, {at, kBlock}));
     if (header[0] == '\0') break;
-    const Extent content = {at + kBlock, std::exchange(next_size, {}).value_or(SizeOf(header))};
-    if (content.size > facts.st_size - content.offset) return Damaged();
+    const Extent content = {at + kBlock,
+                            std::exchange(next_size, {}).value_or(ParseSizeField(header))};
+    if (content.size > file_stat.st_size - content.offset) return DamagedArchiveError();
     at = content.offset + content.size + Padding(content.size);
-    const std::filesystem::path name = Normal(TextOf(header, kName));
+    const std::filesystem::path name = NormalizeTarPath(FieldText(header, kName));
     if (header[kType] == '0') files[name] = content;
-    if (header[kType] == '1') links[name] = Normal(TextOf(header, kTarget));
-    if (header[kType] == '2') links[name] = Normal(name.parent_path() / TextOf(header, kTarget));
+    if (header[kType] == '1') links[name] = NormalizeTarPath(FieldText(header, kTarget));
+    if (header[kType] == '2')
+      links[name] = NormalizeTarPath(name.parent_path() / FieldText(header, kTarget));
     if (header[kType] == 'x' && content.size <= kMaxAttributeBytes) {
       UC_ASSIGN_OR_RETURN(const std::string attributes, ReadExtent(tar, content));
-      next_size = SizeAmong(attributes);
+      next_size = ParsePaxSize(attributes);
     }
   }
   for (const auto& [name, target] : links) {
@@ -142,13 +144,13 @@ absl::StatusOr<std::map<std::string, Extent>> IndexTar(const Fd& tar) {
 
 void TarStream::Add(const std::string& name, std::string content) {
   const uint64_t size = content.size();
-  AddText(Header(name, size));
+  AddText(MakeTarHeader(name, size));
   AddText(std::move(content));
   AddText(std::string(Padding(size), '\0'));
 }
 
 void TarStream::Add(const std::string& name, std::shared_ptr<const Fd> file, Extent extent) {
-  AddText(Header(name, extent.size));
+  AddText(MakeTarHeader(name, extent.size));
   if (extent.size > 0) pieces_.push_back({.file = std::move(file), .extent = extent});
   size_ += extent.size;
   AddText(std::string(Padding(extent.size), '\0'));
@@ -166,12 +168,12 @@ absl::StatusOr<std::string> TarStream::Next() {
   Piece piece = std::move(pieces_.front());
   pieces_.pop_front();
   if (piece.file == nullptr) return std::move(piece.text);
-  const Extent now = {piece.extent.offset, std::min(piece.extent.size, kPieceBytes)};
-  if (now.size < piece.extent.size) {
-    pieces_.push_front(
-        {.file = piece.file, .extent = {now.offset + now.size, piece.extent.size - now.size}});
+  const Extent chunk = {piece.extent.offset, std::min(piece.extent.size, kPieceBytes)};
+  if (chunk.size < piece.extent.size) {
+    pieces_.push_front({.file = piece.file,
+                        .extent = {chunk.offset + chunk.size, piece.extent.size - chunk.size}});
   }
-  return ReadExtent(*piece.file, now);
+  return ReadExtent(*piece.file, chunk);
 }
 
 }  // namespace uc

@@ -22,7 +22,7 @@ struct Extent {
 
 // Creates an empty file in `folder` and unlinks it at once, so that the file is not left behind
 // however the process ends.
-absl::StatusOr<Fd> OpenSpool(const std::string& folder);
+absl::StatusOr<Fd> OpenUnnamedFile(const std::string& folder);
 
 // Returns the extent of each file in the archive, by path. A link has the extent of its target.
 absl::StatusOr<std::map<std::string, Extent>> IndexTar(const Fd& tar);

@@ -128,7 +128,7 @@ class Builder {
     if (open.empty()) open.assign(machines.begin(), machines.end());
     if (open.empty()) return own_platform_;
     const auto rank = [&](const std::string& one) {
-      return std::pair(AnyAgrees(machines, one), PlatformsAgree(one, own_platform_));
+      return std::pair(AnyPlatformMatches(machines, one), PlatformsMatch(one, own_platform_));
     };
     std::string chosen = *std::max_element(
         open.begin(), open.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });

@@ -149,7 +149,7 @@ absl::Status LocalDocker::Build(const BuildSpec& spec, const std::string& name, 
   command.arguments.insert(command.arguments.end(), {"--", spec.context});
   Fd recipe;
   if (!spec.dockerfile_inline.empty()) {
-    UC_ASSIGN_OR_RETURN(recipe, OpenSpool(options_.spool_folder));
+    UC_ASSIGN_OR_RETURN(recipe, OpenUnnamedFile(options_.spool_folder));
     UC_RETURN_IF_ERROR(WriteAll(recipe.get(), spec.dockerfile_inline));
     lseek(recipe.get(), 0, SEEK_SET);
     command.input_fd = recipe.get();
@@ -170,10 +170,10 @@ absl::StatusOr<OwnImage> LocalDocker::Find(const std::string& name,
   const std::string store = Ask({"info", "--format", "{{.DriverStatus}}"}).value_or("containerd");
   if (absl::StrContains(store, "containerd") || !absl::StartsWith(image.id, "sha256:")) {
     UC_ASSIGN_OR_RETURN(const ImageArchive archive,
-                        Export(name, PlatformsAgree(platform, image.platform) ? "" : platform));
+                        Export(name, PlatformsMatch(platform, image.platform) ? "" : platform));
     image = {name, image.id, archive.digest(), archive.platform(), archive.layers(), archive};
   }
-  if (PlatformsAgree(platform, image.platform)) return image;
+  if (PlatformsMatch(platform, image.platform)) return image;
   return absl::NotFoundError(absl::StrCat(name, " is for ", image.platform, ", not ", platform));
 }
 
@@ -184,7 +184,7 @@ absl::StatusOr<ImageArchive> LocalDocker::Save(const OwnImage& image) const {
 
 absl::StatusOr<ImageArchive> LocalDocker::Export(const std::string& image,
                                                  const std::string& platform) const {
-  UC_ASSIGN_OR_RETURN(Fd file, OpenSpool(options_.spool_folder));
+  UC_ASSIGN_OR_RETURN(Fd file, OpenUnnamedFile(options_.spool_folder));
   Words arguments = {"save", "--", image};
   if (!platform.empty()) arguments.insert(arguments.begin() + 1, "--platform=" + platform);
   UC_RETURN_IF_ERROR(Run({.arguments = arguments, .output_fd = file.get()}));

@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "base/runes.h"
+#include "base/utf8.h"
 #include "client/compose/merge.h"
 #include "client/compose/scalars.h"
 #include "client/compose/short_syntax.h"
@@ -109,7 +109,7 @@ Spelling SpellScalar(const Field& field, const Key& key) {
 bool RewriteScalar(Node& node, const Key& key, const Field& field) {
   if (node.kind != Kind::kScalar) {
     field.Expected(Expectation(key));
-  } else if (!HasOnlyRunes(node.text)) {
+  } else if (!IsValidUtf8(node.text)) {
     field.Error("a variable in it is not UTF-8 text");
   } else if (Spelling text = SpellScalar(field, key)) {
     if (key.type == Type::kText && node.plain &&
@@ -130,17 +130,17 @@ void ReportStranger(const std::string& name, Node& value, const Key& section,
                     Diagnostics& diagnostics) {
   std::vector<std::string> known;
   for (const Key& key : section.keys) known.push_back(key.name);
-  const std::string meant = Closest(name, known);
+  const std::string meant = ClosestMatch(name, known);
   ConcealPrivateParts(value, diagnostics);
   if (name.starts_with("x-")) {
     if (!meant.starts_with("x-")) return;
     diagnostics.Warn(value.key_position, QuoteInput(name), " means nothing to uc",
-                     Suggestion(name, known));
+                     DidYouMean(name, known));
     return;
   }
   // It may be a variable that slipped out of an environment, even with its value, as in A=b: c.
   if (meant.empty() || section.Find(meant)->is_private) Conceal(value, diagnostics);
-  std::string hint = Suggestion(name, known);
+  std::string hint = DidYouMean(name, known);
   if (absl::StrContains(name, kNoBreakSpace)) {
     hint = "; it holds a no-break space, as text pasted from the web may";
   } else if (&section == &RootKey() && (value.Has("image") || value.Has("build"))) {

@@ -27,7 +27,7 @@ void CheckImage(const std::string& name, const Field& service) {
   const bool has_image = std::ranges::any_of(service->entries, [](const auto& entry) {
     const auto& [key, value] = entry;
     return value.kind == Kind::kFaulty
-               ? !Closest(key, {"image", "build", "extends"}).empty()
+               ? !ClosestMatch(key, {"image", "build", "extends"}).empty()
                : (key == "image" || key == "build" || key == "provider") && !value.IsEmpty();
   });
   if (!has_image) {

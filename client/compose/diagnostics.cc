@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "base/runes.h"
+#include "base/utf8.h"
 
 namespace uc::compose {
 namespace {
@@ -37,7 +37,7 @@ std::string Printable(absl::string_view line) {
   std::string shown;
   for (int column = 0; !line.empty(); ++column) {
     if (column == kMaxShownColumns) return shown + "...";
-    const char32_t rune = ConsumeRune(line).value_or('?');
+    const char32_t rune = ConsumeCodePoint(line).value_or('?');
     AppendUtf8(rune < ' ' || (rune >= 0x7F && rune < 0xA0) ? ' ' : rune, shown);
   }
   return shown;

@@ -6,7 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "base/runes.h"
+#include "base/utf8.h"
 
 namespace uc::compose {
 namespace {
@@ -131,7 +131,7 @@ class Parser {
       return;
     }
     const std::optional<std::string> value = ReadValue();
-    if (value && !HasOnlyRunes(name + *value)) {
+    if (value && !IsValidUtf8(name + *value)) {
       diagnostics_.Error(start, "this is not UTF-8 text; save the file as UTF-8");
     } else if (value) {
       variables[name] = *value;

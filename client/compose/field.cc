@@ -64,7 +64,7 @@ void ConcealPrivateParts(const Node& node, Diagnostics& diagnostics) {
 std::string Suggestion(absl::string_view word, const Node& map) {
   std::vector<std::string> names;
   for (const auto& [name, value] : map.entries) names.push_back(name);
-  return Suggestion(word, names);
+  return DidYouMean(word, names);
 }
 
 }  // namespace uc::compose

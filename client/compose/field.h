@@ -63,7 +63,7 @@ void Conceal(const Node& node, Diagnostics& diagnostics);
 // For a value that the table of keys is not applied to: conceals each part with a private name.
 void ConcealPrivateParts(const Node& node, Diagnostics& diagnostics);
 
-using uc::Suggestion;
+using uc::DidYouMean;
 // Among the keys of a map.
 std::string Suggestion(absl::string_view word, const Node& map);
 

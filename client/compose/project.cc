@@ -7,8 +7,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/files.h"
-#include "base/runes.h"
 #include "base/status.h"
+#include "base/utf8.h"
 #include "client/compose/consistency.h"
 #include "client/compose/dotenv.h"
 #include "resolver/quote.h"
@@ -120,7 +120,7 @@ void Inherit(Node* map, const std::string& name, Diagnostics& diagnostics) {
     if (value.kind != Kind::kNull) continue;
     const std::string* inherited = Lookup({&value.context->variables}, variable);
     if (inherited == nullptr) continue;
-    if (!HasOnlyRunes(*inherited)) Field(*map, name, diagnostics).At(variable).Error("not UTF-8");
+    if (!IsValidUtf8(*inherited)) Field(*map, name, diagnostics).At(variable).Error("not UTF-8");
     value.kind = Kind::kScalar;
     value.text = *inherited;
   }

@@ -10,8 +10,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "base/runes.h"
 #include "base/status.h"
+#include "base/utf8.h"
 #include "client/compose/field.h"
 #include "client/compose/keys.h"
 #include "resolver/quote.h"
@@ -115,7 +115,7 @@ class Reader {
   void ReportBadCharacter() {
     const absl::string_view text = source_.text;
     size_t valid = 0;
-    for (absl::string_view rest = text; !rest.empty() && ConsumeRune(rest);) {
+    for (absl::string_view rest = text; !rest.empty() && ConsumeCodePoint(rest);) {
       valid = text.size() - rest.size();
     }
     if (valid < text.size()) {
@@ -157,7 +157,7 @@ class Reader {
 
   bool IsTabAt(const yaml_mark_t& mark) const {
     absl::string_view rest = source_.text;
-    for (size_t i = 0; i < mark.index && !rest.empty(); ++i) ConsumeRune(rest);
+    for (size_t i = 0; i < mark.index && !rest.empty(); ++i) ConsumeCodePoint(rest);
     return absl::StartsWith(rest, "\t");
   }
 

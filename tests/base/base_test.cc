@@ -66,7 +66,7 @@ TEST(Subprocess, EndsAProgramThatPrintsWithoutEnd) {
   }
 }
 
-TEST(Subprocess, ErrorsForOurOutputStayOutOfTheChildsOwn) {
+TEST(Subprocess, StderrSentToOurStdoutDoesNotReachTheChildsStdout) {
   const ScratchFolder folder;
   const std::string path = folder.Write("out", "");
   const Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));

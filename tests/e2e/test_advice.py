@@ -70,7 +70,7 @@ def test_after_a_pause(lab):
 
     paused = fails(lab, 4, "deploy", "-y", cwd=folder)
     write(lab, "paused", app=app(environment={"MENDED": "1"}, **pausing))
-    follow(lab, paused, "To deploy a mended version", adding="-y", cwd=folder)
+    follow(lab, paused, "To deploy a fixed version", adding="-y", cwd=folder)
     lab.uc("status")
 
 

@@ -4,10 +4,13 @@
 #include <google/protobuf/descriptor.pb.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/files.h"
 
 namespace uc {
@@ -17,6 +20,43 @@ namespace pb = google::protobuf;
 
 // What a program or a stored value may rely on, a line each. A file counts: it is a header.
 using Facts = std::set<std::string>;
+
+// Only daemons use these files, and they store and send no message's or field's name.
+bool IsInternal(absl::string_view fact) {
+  return std::ranges::any_of(
+      std::array{"event_journal", "local", "peer", "records", "volume_task"},
+      [&](const char* file) { return absl::StartsWith(fact, absl::StrCat("uc/v1/", file, ".")); });
+}
+
+// Gives a released fact about an internal file the names of today. Its numbers, its types' contents
+// and its method's name must still match.
+std::string WithCurrentNames(const std::string& fact) {
+  if (!IsInternal(fact)) return fact;
+  return absl::StrReplaceAll(fact, {{".AgentMark", ".AgentCheckpoint"},
+                                    {".ChronicleHead", ".ClusterJournalHead"},
+                                    {".Departure", ".MoveRecord"},
+                                    {".DeparturesEntry", ".MoveRecordsEntry"},
+                                    {".Holding", ".VolumeLocation"},
+                                    {".LocalSeat", ".LocalEtcdMember"},
+                                    {".MachineMark", ".MachineCheckpoint"},
+                                    {".Order", ".MachineCommand"},
+                                    {".OrderResult", ".CommandResult"},
+                                    {".PathHolding", ".PathLocation"},
+                                    {".ReplicaMark", ".ReplicaCheckpoint"},
+                                    {".RolloutMark", ".RolloutCheckpoint"},
+                                    {".Seat", ".Member"},
+                                    {".Seating", ".EtcdMembers"},
+                                    {".conduct =", ".runtime_spec ="},
+                                    {".departure =", ".move_record ="},
+                                    {".departures =", ".move_records ="},
+                                    {".engine_life =", ".engine_instance ="},
+                                    {".life =", ".generation ="},
+                                    {".needs_leg =", ".needs_stage ="},
+                                    {".order =", ".command ="},
+                                    {".refused_life =", ".refused_generation ="},
+                                    {".seats =", ".members ="},
+                                    {"one of order", "one of command"}});
+}
 
 void AddFacts(const std::string& scope, const pb::EnumDescriptorProto& type, Facts& facts) {
   for (const auto& value : type.value()) {
@@ -30,7 +70,8 @@ void AddFacts(const std::string& scope, const pb::DescriptorProto& type, Facts& 
   for (const auto& field : type.field()) {
     facts.insert(absl::StrCat(
         name, ".", field.name(), " = ", field.number(), ", ", field.Label_Name(field.label()), " ",
-        field.Type_Name(field.type()), field.type_name(), ", in JSON ", field.json_name(),
+        field.Type_Name(field.type()), field.type_name(),
+        IsInternal(name) ? "" : ", in JSON " + field.json_name(),
         field.has_oneof_index() ? ", one of " + type.oneof_decl(field.oneof_index()).name() : ""));
   }
   for (const auto& nested : type.nested_type()) AddFacts(name, nested, facts);
@@ -63,7 +104,9 @@ pb::FileDescriptorSet Read(const std::string& path) {
 
 std::vector<std::string> BrokenBy(const pb::FileDescriptorSet& api) {
   std::vector<std::string> broken;
-  const Facts released = FactsOf(Read(UC_RELEASED_API));
+  Facts released;
+  for (const std::string& fact : FactsOf(Read(UC_RELEASED_API)))
+    released.insert(WithCurrentNames(fact));
   const Facts now = FactsOf(api);
   std::set_difference(released.begin(), released.end(), now.begin(), now.end(),
                       std::back_inserter(broken));
@@ -75,7 +118,7 @@ TEST(ReleasedApi, StillHolds) { EXPECT_THAT(BrokenBy(Read(UC_CURRENT_API)), ::te
 TEST(ReleasedApi, IsBrokenByAnyChangeButAnAddition) {
   using File = pb::FileDescriptorProto;
   const auto breaks = [](const std::function<void(File&)>& change) {
-    pb::FileDescriptorSet api = Read(UC_RELEASED_API);
+    pb::FileDescriptorSet api = Read(UC_CURRENT_API);
     for (File& file : *api.mutable_file()) {
       if (file.name() == "uc/v1/note.proto") change(file);
     }

@@ -39,7 +39,8 @@ class Resolver : public ::testing::Test {
     return spec;
   }
 
-  void Held(const std::string& hostname, const std::string& project, const std::string& service) {
+  void SetHostnameOwner(const std::string& hostname, const std::string& project,
+                        const std::string& service) {
     auto& holder = (*options_.context.mutable_hostnames())[hostname];
     holder.set_project(project);
     holder.set_service(service);
@@ -129,18 +130,18 @@ TEST_F(Resolver, RefusesAPortThatGetsNoHostname) {
   EXPECT_THAT(Ports(), ElementsAre("a.com:80/http"));
 }
 
-TEST_F(Resolver, AGeneratedHostnameStepsAsideAndStaysThere) {
+TEST_F(Resolver, ATakenHostnameGetsTheProjectAsSuffixAndKeepsIt) {
   Add("web", "nginx", {"80/http"});
-  Held("web.lab.test", "blog", "web");
+  SetHostnameOwner("web.lab.test", "blog", "web");
   ASSERT_OK(Run());
   EXPECT_THAT(Ports(), ElementsAre("web-shop.lab.test:80/http"));
   EXPECT_THAT(notices_, ElementsAre(HasSubstr("belongs to web.blog")));
 
-  Held("web-shop.lab.test", "other", "x");
+  SetHostnameOwner("web-shop.lab.test", "other", "x");
   EXPECT_THAT(Run(), StatusIs(Code::kAlreadyExists, "web-shop.lab.test to x.other"));
 
   options_.context.clear_hostnames();
-  Held("web-shop.lab.test", "shop", "web");
+  SetHostnameOwner("web-shop.lab.test", "shop", "web");
   ASSERT_OK(Run());
   EXPECT_THAT(Ports(), ElementsAre("web-shop.lab.test:80/http"));
   EXPECT_THAT(notices_, IsEmpty());
@@ -163,9 +164,9 @@ class Pinning : public Resolver {
 
   // Puts app:1 on `machine`. Both its id and its digest in the repository `app` are made of
   // `digit`.
-  void Pulled(const std::string& machine, char digit, int64_t created) {
-    images_.Hold(machine, "app:1", "sha256:0" + std::string(63, digit), created,
-                 {"docker.io/library/app@" + Digest(digit)});
+  void AddPulledImage(const std::string& machine, char digit, int64_t created) {
+    images_.AddImage(machine, "app:1", "sha256:0" + std::string(63, digit), created,
+                     {"docker.io/library/app@" + Digest(digit)});
   }
 
   void Pin(char digit) { (*options_.context.mutable_pins())["web"] = "app:1@" + Digest(digit); }
@@ -175,7 +176,7 @@ TEST_F(Pinning, ADigestPassesUntouched) {
   Add("web", "docker.io/library/app@" + Digest('1')).set_pull_policy(v1::PULL_POLICY_ALWAYS);
   ASSERT_OK(Run());
   EXPECT_EQ(Image(), "docker.io/library/app@" + Digest('1'));
-  EXPECT_THAT(images_.questions(), IsEmpty());
+  EXPECT_THAT(images_.queries(), IsEmpty());
 }
 
 class Platforms : public Pinning {
@@ -211,11 +212,11 @@ TEST_F(Platforms, ComeFromTheRegistryAndThenStayWithThePin) {
 
 TEST_F(Platforms, OfAHeldIndexAreAskedForOnlyInAMixedCluster) {
   Add("web", "app:1");
-  Pulled("m1", '1', 10);
+  AddPulledImage("m1", '1', 10);
   v1::InspectImageResponse& held = images_.machines["m1"].images["app:1"];
   held.set_platform("linux/amd64");
   EXPECT_THAT(Resolved(), IsEmpty());
-  EXPECT_THAT(images_.questions(), ElementsAre("local app:1"));
+  EXPECT_THAT(images_.queries(), ElementsAre("local app:1"));
 
   images_.machine_platforms.emplace_back("linux/arm64");
   EXPECT_EQ(Resolved(), both_);
@@ -239,7 +240,7 @@ TEST_F(Pinning, EachImageIsLookedUpOnce) {
   ASSERT_OK(Run());
   EXPECT_EQ(Image(0), "app:latest@" + Digest('1'));
   EXPECT_EQ(Image(1), Image(0));
-  EXPECT_THAT(images_.questions(), ElementsAre("local app:latest", "registry app:latest m1,m2,m3"));
+  EXPECT_THAT(images_.queries(), ElementsAre("local app:latest", "registry app:latest m1,m2,m3"));
 }
 
 TEST_F(Pinning, DifferentImagesAreLookedUpTogether) {
@@ -260,21 +261,21 @@ TEST_F(Pinning, DifferentImagesAreLookedUpTogether) {
   EXPECT_OK(Run());
 }
 
-TEST_F(Pinning, AlwaysAsksTheRestOnlyIfTheFirstThreeFail) {
+TEST_F(Pinning, PolicyAlwaysAsksMoreMachinesOnlyIfTheFirstThreeFail) {
   images_.machines["m4"];
   images_.registry["app:1"] = Digest('2');
-  Pulled("m1", '1', 10);
+  AddPulledImage("m1", '1', 10);
   Pin('1');
   Add("web", "app:1").set_pull_policy(v1::PULL_POLICY_ALWAYS);
   ASSERT_OK(Run());
   EXPECT_EQ(Image(), "app:1@" + Digest('2'));
-  EXPECT_THAT(images_.questions(), ElementsAre("registry app:1 m1,m2,m3"));
+  EXPECT_THAT(images_.queries(), ElementsAre("registry app:1 m1,m2,m3"));
 
   for (const char* name : {"m1", "m2", "m3"}) {
     images_.machines[name].registry_failure = absl::ResourceExhaustedError("too many requests");
   }
   ASSERT_OK(Run());
-  EXPECT_EQ(images_.questions().back(), "registry app:1 m4");
+  EXPECT_EQ(images_.queries().back(), "registry app:1 m4");
 
   images_.registry["app:1"] = "junk";
   EXPECT_THAT(Run(), StatusIs(Code::kFailedPrecondition,
@@ -287,13 +288,13 @@ TEST_F(Pinning, AnUnknownImageIsOneErrorAndASilentMachineIsAskedLast) {
   Add("b", "app:1");
   EXPECT_EQ(Run(), absl::NotFoundError("services a, b: cannot get the image app:1 from its "
                                        "registry: m1: silent; m2, m3: manifest unknown"));
-  EXPECT_THAT(images_.questions(),
+  EXPECT_THAT(images_.queries(),
               ElementsAre("local app:1", "registry app:1 m2,m3", "registry app:1 m1"));
 }
 
 TEST_F(Pinning, TheNewestImageOnTheMachinesWins) {
-  Pulled("m1", '1', 10);
-  Pulled("m2", '2', 20);
+  AddPulledImage("m1", '1', 10);
+  AddPulledImage("m2", '2', 20);
   images_.machines["m3"].failure = absl::UnavailableError("silent");
   Add("web", "app:1");
   ASSERT_OK(Run());
@@ -302,26 +303,26 @@ TEST_F(Pinning, TheNewestImageOnTheMachinesWins) {
       notices_,
       ElementsAre(HasSubstr("sha256:222222222222 on m2, wins over sha256:111111111111 on m1"),
                   "could not look for images on m3: silent"));
-  EXPECT_THAT(images_.questions(), ElementsAre("local app:1"));
+  EXPECT_THAT(images_.queries(), ElementsAre("local app:1"));
 }
 
-TEST_F(Pinning, TiesAndSeveralDigestsGoToTheLowest) {
-  Pulled("m1", '5', 10);
-  images_.Hold("m2", "app:1", Digest('9'), 10,
-               {"app@" + Digest('7'), "other@" + Digest('1'), "app@" + Digest('3')});
+TEST_F(Pinning, TheLowestDigestWinsAmongEquallyNewImages) {
+  AddPulledImage("m1", '5', 10);
+  images_.AddImage("m2", "app:1", Digest('9'), 10,
+                   {"app@" + Digest('7'), "other@" + Digest('1'), "app@" + Digest('3')});
   Add("web", "app:1");
   ASSERT_OK(Run());
   EXPECT_EQ(Image(), "app:1@" + Digest('3'));
 }
 
 TEST_F(Pinning, AnImageIsPinnedByIdOnlyIfNoneHasADigest) {
-  images_.Hold("m2", "app:1", Digest('d'), 20, {"other@" + Digest('1')});
+  images_.AddImage("m2", "app:1", Digest('d'), 20, {"other@" + Digest('1')});
   Add("web", "app:1");
   ASSERT_OK(Run());
   EXPECT_EQ(Image(), "app:1@" + Digest('d'));
   EXPECT_THAT(notices_, IsEmpty());
 
-  Pulled("m1", '2', 10);
+  AddPulledImage("m1", '2', 10);
   ASSERT_OK(Run());
   EXPECT_EQ(Image(), "app:1@" + Digest('2'));
   EXPECT_THAT(notices_, ElementsAre(HasSubstr("the newest from a registry")));
@@ -333,8 +334,8 @@ TEST_F(Pinning, APinStaysUntilItsReferenceChanges) {
   ASSERT_OK(Run());
   EXPECT_EQ(Image(), "app:1@" + Digest('1'));
 
-  Pulled("m1", '1', 10);
-  Pulled("m2", '2', 20);
+  AddPulledImage("m1", '1', 10);
+  AddPulledImage("m2", '2', 20);
   ASSERT_OK(Run());
   EXPECT_EQ(Image(), "app:1@" + Digest('1'));
   EXPECT_THAT(notices_, ElementsAre(HasSubstr("a newer app:1 (sha256:222222222222 on m2)")));
@@ -345,10 +346,10 @@ TEST_F(Pinning, APinStaysUntilItsReferenceChanges) {
   EXPECT_EQ(Image(), "app:2@" + Digest('3'));
 }
 
-TEST_F(Pinning, AnOlderImageUnderTheTagIsNoNews) {
+TEST_F(Pinning, AnOlderImageUnderTheTagGivesNoNotice) {
   Pin('2');
-  Pulled("m1", '1', 10);
-  images_.Hold("m1", "app:1@" + Digest('2'), Digest('e'), 20, {"app@" + Digest('2')});
+  AddPulledImage("m1", '1', 10);
+  images_.AddImage("m1", "app:1@" + Digest('2'), Digest('e'), 20, {"app@" + Digest('2')});
   Add("web", "app:1");
   ASSERT_OK(Run());
   EXPECT_THAT(notices_, IsEmpty());
@@ -356,7 +357,7 @@ TEST_F(Pinning, AnOlderImageUnderTheTagIsNoNews) {
 
 TEST_F(Pinning, PullDropsThePinAndKeepsThePolicy) {
   Pin('1');
-  Pulled("m2", '2', 20);
+  AddPulledImage("m2", '2', 20);
   images_.registry["app:1"] = Digest('3');
   options_.pull = true;
   v1::ServiceSpec& web = Add("web", "app:1");
@@ -369,22 +370,22 @@ TEST_F(Pinning, PullDropsThePinAndKeepsThePolicy) {
   EXPECT_EQ(Image(), "app:1@" + Digest('2'));
 }
 
-TEST_F(Pinning, NeverAsksNoRegistry) {
+TEST_F(Pinning, PolicyNeverDoesNotAskTheRegistry) {
   images_.registry["app:1"] = Digest('3');
   Add("web", "app:1").set_pull_policy(v1::PULL_POLICY_NEVER);
   EXPECT_THAT(Run(), StatusIs(Code::kNotFound, "no machine holds the image app:1"));
-  EXPECT_THAT(images_.questions(), ElementsAre("local app:1"));
+  EXPECT_THAT(images_.queries(), ElementsAre("local app:1"));
 }
 
 TEST_F(Pinning, AnImageThatCameFromNoRegistryIsNotLookedUpEvenWithPull) {
   images_.registry["app:1"] = Digest('3');
-  images_.Hold("m1", "app:1", Digest('a'), 10);
+  images_.AddImage("m1", "app:1", Digest('a'), 10);
   options_.pull = true;
   Add("web", "app:1");
   ASSERT_OK(Run());
   EXPECT_EQ(Image(), "app:1@" + Digest('a'));
   EXPECT_EQ(FetchPolicy(result_.services(0)), v1::PULL_POLICY_NEVER);
-  EXPECT_THAT(images_.questions(), ::testing::Each(::testing::StartsWith("local ")));
+  EXPECT_THAT(images_.queries(), ::testing::Each(::testing::StartsWith("local ")));
 }
 
 TEST_F(Pinning, ANameThatIsBuiltHereGoesToDockerHubOnlyIfItSaysSo) {
@@ -397,7 +398,7 @@ TEST_F(Pinning, ANameThatIsBuiltHereGoesToDockerHubOnlyIfItSaysSo) {
 
   web.mutable_container()->set_image("app:2");
   EXPECT_THAT(Run(), StatusIs(Code::kNotFound, "name it docker.io/app:2"));
-  EXPECT_THAT(images_.questions(), ::testing::Each(::testing::StartsWith("local ")));
+  EXPECT_THAT(images_.queries(), ::testing::Each(::testing::StartsWith("local ")));
 
   web.mutable_container()->set_image("docker.io/app:2");
   ASSERT_OK(Run());
@@ -411,7 +412,7 @@ TEST_F(Pinning, ALocalImageIsNotLookedUpUnderAnyPolicy) {
   web.set_local_image(true);
   web.set_pull_policy(v1::PULL_POLICY_ALWAYS);
   EXPECT_THAT(Run(), StatusIs(Code::kNotFound, "uc image push app:1"));
-  EXPECT_THAT(images_.questions(), ElementsAre("local app:1"));
+  EXPECT_THAT(images_.queries(), ElementsAre("local app:1"));
 }
 
 }  // namespace

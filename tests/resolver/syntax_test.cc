@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "base/runes.h"
+#include "base/utf8.h"
 #include "resolver/dependencies.h"
 #include "resolver/image_reference.h"
 #include "resolver/names.h"
@@ -194,10 +194,10 @@ TEST(Names, BecomeDnsLabels) {
 }
 
 TEST(Runes, AcceptsOnlyValidUtf8) {
-  EXPECT_TRUE(HasOnlyRunes("aé€😀"));
+  EXPECT_TRUE(IsValidUtf8("aé€😀"));
   for (const char* text :
        {"\xff", "\x80", "\xc3", "\xc0\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80"}) {
-    EXPECT_FALSE(HasOnlyRunes(text));
+    EXPECT_FALSE(IsValidUtf8(text));
   }
 }
 
@@ -272,7 +272,7 @@ TEST(Validate, AServiceWithARangeHasAtMost100Bindings) {
   EXPECT_OK(with(100, "2000"));
 }
 
-TEST(Dependencies, ACycleIsNamedWithoutTheWayToIt) {
+TEST(Dependencies, ACycleExcludesTheServicesThatLeadToIt) {
   EXPECT_THAT(FindCycle({{"a", {"b"}}, {"b", {"gone", "c"}}, {"c", {"b"}}}),
               ::testing::ElementsAre("b", "c", "b"));
   EXPECT_THAT(FindCycle({{"a", {"b", "c"}}, {"b", {"d"}}, {"c", {"d"}}, {"d", {}}}),

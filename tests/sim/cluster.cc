@@ -39,31 +39,32 @@ Machine* Cluster::leader() {
 
 absl::StatusOr<v1::Plan> Cluster::Deploy(const v1::Deployment& deployment) {
   const ClusterView& view = world_.view();
-  UC_ASSIGN_OR_RETURN(v1::Plan plan, MakePlan(deployment, Observe(view, TakeCensus(), kProject)));
+  UC_ASSIGN_OR_RETURN(v1::Plan plan, MakePlan(deployment, Observe(view, TakeSnapshot(), kProject)));
   if (plan.steps().empty()) return plan;
   if (world_.bug == Bug::kEarlyStart) CutEdges(plan, v1::Step::KIND_START, v1::Step::KIND_STOP);
   if (world_.bug == Bug::kEarlyUnroute)
     CutEdges(plan, v1::Step::KIND_UNROUTE, v1::Step::KIND_ROUTE);
   const v1::RolloutRecord record = MakeRecord(view, deployment, plan, "key", world_.now());
-  for (const Transaction& staged : Stage(view, world_.codec, deployment, plan))
-    UC_CHECK(world_.Commit(staged).ok());
+  for (const Transaction& prepared : PrepareAdmission(view, world_.codec, deployment, plan))
+    UC_CHECK(world_.Commit(prepared).ok());
   world_.Put(keys::kRollouts + keys::RevisionId(kProject, plan.revision()), record);
-  Adopt();
+  TakeOverIfLeaderless();
   return plan;
 }
 
-absl::Status Cluster::SteerRollout(Steer steer, const v1::SteerRolloutRequest& request) {
+absl::Status Cluster::SteerRollout(SteerAction action, const v1::SteerRolloutRequest& request) {
   const ClusterView& view = world_.view();
   const v1::RolloutRecord& record = *view.LastRollout(kProject);
-  UC_ASSIGN_OR_RETURN(const SteerNeed need, JudgeSteering(view, record, steer));
-  if (need == SteerNeed::kTellLeader) {
+  UC_ASSIGN_OR_RETURN(const SteerMethod method, ChooseSteerMethod(view, record, action));
+  if (method == SteerMethod::kRequestCancel) {
     UC_RETURN_IF_ERROR(world_.Commit(CancelWrite(view, world_.codec, record)));
-    if (lead_ != nullptr) Turn(lead_);
-  } else if (need == SteerNeed::kReopen) {
-    UC_ASSIGN_OR_RETURN(const Transaction write, ReopenWrite(view, TakeCensus(), world_.codec,
-                                                             record, steer, request, world_.now()));
+    if (leadership_ != nullptr) AdvanceLeader(leadership_);
+  } else if (method == SteerMethod::kReopen) {
+    UC_ASSIGN_OR_RETURN(
+        const Transaction write,
+        ReopenWrite(view, TakeSnapshot(), world_.codec, record, action, request, world_.now()));
     UC_RETURN_IF_ERROR(world_.Commit(write));
-    Adopt();
+    TakeOverIfLeaderless();
   }
   return absl::OkStatus();
 }
@@ -80,7 +81,7 @@ void Cluster::CutOff(Machine& machine, absl::Duration absence) {
 
 void Cluster::ReturnLater(Machine& machine, absl::Duration absence) {
   world_.After(absence, [this, &machine] {
-    if (machine.Return(ReleaseLockOf(machine))) Adopt();
+    if (machine.Return(ReleaseLockOf(machine))) TakeOverIfLeaderless();
     world_.After(world_.Within(absl::Seconds(3)), [&machine] { machine.Sync(); });
   });
 }
@@ -89,7 +90,7 @@ std::function<void()> Cluster::ReleaseLockOf(const Machine& machine) {
   return [this, &machine] {
     if (leader() != &machine) return;
     world_.Delete(LockKey());
-    world_.After(Latency(), [this] { Adopt(); });
+    world_.After(Latency(), [this] { TakeOverIfLeaderless(); });
   };
 }
 
@@ -101,13 +102,13 @@ Machine* Cluster::PickConnected() {
   return connected.empty() ? nullptr : connected[world_.random() % connected.size()];
 }
 
-Census Cluster::TakeCensus() const {
-  Census census;
-  for (const Machine& machine : machines_) census.Add(machine.Report());
-  return census;
+ClusterSnapshot Cluster::TakeSnapshot() const {
+  ClusterSnapshot snapshot;
+  for (const Machine& machine : machines_) snapshot.Add(machine.Report());
+  return snapshot;
 }
 
-void Cluster::Adopt() {
+void Cluster::TakeOverIfLeaderless() {
   const v1::RolloutRecord* record = world_.view().LastRollout(kProject);
   if (record == nullptr || record->finished() || leader() != nullptr) return;
   if (Machine* machine = PickConnected()) BeginLeading(*machine);
@@ -118,58 +119,58 @@ void Cluster::BeginLeading(Machine& machine) {
   holder.set_machine_id(machine.id());
   world_.Put(LockKey(), holder);
   const ClusterView& view = world_.view();
-  lead_ = std::make_shared<Lead>(
-      Lead{machine, machine.incarnation(),
-           Leader(view, *view.LastRollout(kProject), world_.codec,
-                  {LockKey(), Transaction::Guard::kCreatedAt, view.revision})});
-  Turn(lead_);
+  leadership_ = std::make_shared<Leadership>(
+      Leadership{machine, machine.incarnation(),
+                 Leader(view, *view.LastRollout(kProject), world_.codec,
+                        {LockKey(), Transaction::Guard::kCreatedAt, view.revision})});
+  AdvanceLeader(leadership_);
 }
 
-bool Cluster::IsAlive(const Lead& lead) const {
-  return !lead.over && lead.incarnation == lead.machine.incarnation();
+bool Cluster::IsAlive(const Leadership& leadership) const {
+  return !leadership.over && leadership.incarnation == leadership.machine.incarnation();
 }
 
-void Cluster::Turn(const LeadRef& lead) {
-  if (!IsAlive(*lead) || lead->busy) return;
-  Leader& leader = lead->leader;
-  const std::vector<Leader::Reply> replies = std::exchange(lead->inbox, {});
+void Cluster::AdvanceLeader(const LeadershipRef& leadership) {
+  if (!IsAlive(*leadership) || leadership->busy) return;
+  Leader& leader = leadership->leader;
+  const std::vector<Leader::Reply> replies = std::exchange(leadership->inbox, {});
   absl::StatusOr<std::vector<Transaction>> writes =
-      leader.needs_leg() ? leader.PlanLeg(world_.view(), TakeCensus(), world_.now())
-                         : leader.Advance(replies, world_.view(), world_.now());
-  if (!writes.ok()) return Resign(*lead);
-  lead->writes.assign(std::make_move_iterator(writes->begin()),
-                      std::make_move_iterator(writes->end()));
-  lead->busy = true;
-  world_.After(lead->writes.empty() ? absl::ZeroDuration() : Latency(),
-               [this, lead] { WriteNext(lead); });
+      leader.needs_stage() ? leader.PlanStage(world_.view(), TakeSnapshot(), world_.now())
+                           : leader.Advance(replies, world_.view(), world_.now());
+  if (!writes.ok()) return Resign(*leadership);
+  leadership->writes.assign(std::make_move_iterator(writes->begin()),
+                            std::make_move_iterator(writes->end()));
+  leadership->busy = true;
+  world_.After(leadership->writes.empty() ? absl::ZeroDuration() : Latency(),
+               [this, leadership] { WriteNext(leadership); });
 }
 
-void Cluster::WriteNext(const LeadRef& lead) {
-  Leader& leader = lead->leader;
-  while (IsAlive(*lead) && !lead->writes.empty()) {
-    if (!lead->machine.connected())
-      return world_.After(absl::Seconds(2), [this, lead] { WriteNext(lead); });
-    Transaction transaction = std::move(lead->writes.front());
-    lead->writes.pop_front();
-    if (world_.bug != Bug::kMissingFence) leader.Seal(transaction);
-    if (!Write(transaction).ok()) return Resign(*lead);
-    leader.NoteCommit(world_.view().turns.ModRevision(kProject));
+void Cluster::WriteNext(const LeadershipRef& leadership) {
+  Leader& leader = leadership->leader;
+  while (IsAlive(*leadership) && !leadership->writes.empty()) {
+    if (!leadership->machine.connected())
+      return world_.After(absl::Seconds(2), [this, leadership] { WriteNext(leadership); });
+    Transaction transaction = std::move(leadership->writes.front());
+    leadership->writes.pop_front();
+    if (world_.bug != Bug::kMissingFence) leader.AddGuards(transaction);
+    if (!Write(transaction).ok()) return Resign(*leadership);
+    leader.OnCommitted(world_.view().journal_versions.ModRevision(kProject));
     if (!unreliable || !world_.OneIn(60)) continue;
     // The reply is lost, and the write is sent again. Either copy may be the slow one.
-    if (world_.OneIn(2) && !Write(transaction).ok()) return Resign(*lead);
+    if (world_.OneIn(2) && !Write(transaction).ok()) return Resign(*leadership);
     world_.After(world_.Within(absl::Seconds(3)),
                  [this, transaction] { Write(transaction).IgnoreError(); });
   }
-  if (!IsAlive(*lead)) return;
-  if (leader.finished()) return Resign(*lead);
-  for (const Leader::Call& call : leader.TakeCalls(world_.view())) Send(lead, call);
-  lead->busy = false;
-  const absl::Time next = lead->inbox.empty() ? leader.NextTick() : absl::InfinitePast();
-  if (next >= lead->timer) return;
-  lead->timer = next;
-  world_.After(next - world_.now(), [this, lead] {
-    lead->timer = absl::InfiniteFuture();
-    Turn(lead);
+  if (!IsAlive(*leadership)) return;
+  if (leader.finished()) return Resign(*leadership);
+  for (const Leader::Call& call : leader.TakeCalls(world_.view())) Send(leadership, call);
+  leadership->busy = false;
+  const absl::Time next = leadership->inbox.empty() ? leader.NextTick() : absl::InfinitePast();
+  if (next >= leadership->timer) return;
+  leadership->timer = next;
+  world_.After(next - world_.now(), [this, leadership] {
+    leadership->timer = absl::InfiniteFuture();
+    AdvanceLeader(leadership);
   });
 }
 
@@ -184,36 +185,37 @@ absl::Status Cluster::Write(const Transaction& transaction) {
   return absl::OkStatus();
 }
 
-void Cluster::Send(const LeadRef& lead, const Leader::Call& call) {
-  const auto deliver = [this, lead, id = call.id](const absl::StatusOr<v1::OrderResult>& result) {
-    world_.After(Latency(), [this, lead, id, result] {
-      lead->inbox.push_back(
-          {id, lead->machine.connected() ? result : absl::UnavailableError("no answer")});
-      Turn(lead);
+void Cluster::Send(const LeadershipRef& leadership, const Leader::Call& call) {
+  const auto deliver = [this, leadership,
+                        id = call.id](const absl::StatusOr<v1::CommandResult>& result) {
+    world_.After(Latency(), [this, leadership, id, result] {
+      leadership->inbox.push_back(
+          {id, leadership->machine.connected() ? result : absl::UnavailableError("no answer")});
+      AdvanceLeader(leadership);
     });
   };
   const auto fail = [this, deliver] {
     world_.After(absl::Seconds(3), [deliver] { deliver(absl::UnavailableError("no answer")); });
   };
-  const auto answer = [this, deliver, fail](const absl::StatusOr<v1::OrderResult>& result) {
+  const auto respond = [this, deliver, fail](const absl::StatusOr<v1::CommandResult>& result) {
     if (unreliable && world_.OneIn(30)) return fail();
     deliver(result);
     if (unreliable && world_.OneIn(30)) deliver(result);
   };
   Machine& target = *std::ranges::find(machines_, call.machine_id, &Machine::id);
-  if (!lead->machine.connected() || (unreliable && world_.OneIn(50))) return fail();
-  world_.After(Latency(), [&target, order = call.order, answer, fail] {
-    target.connected() ? target.Obey(order, answer) : fail();
+  if (!leadership->machine.connected() || (unreliable && world_.OneIn(50))) return fail();
+  world_.After(Latency(), [&target, command = call.command, respond, fail] {
+    target.connected() ? target.Execute(command, respond) : fail();
   });
   if (!unreliable || !world_.OneIn(30)) return;
-  world_.After(world_.Within(absl::Seconds(30)), [&target, order = call.order] {
-    if (target.connected()) target.Obey(order, [](const auto&) {});
+  world_.After(world_.Within(absl::Seconds(30)), [&target, command = call.command] {
+    if (target.connected()) target.Execute(command, [](const auto&) {});
   });
 }
 
-void Cluster::Resign(Lead& lead) {
-  lead.over = true;
-  if (&lead == lead_.get()) ReleaseLockOf(lead.machine)();
+void Cluster::Resign(Leadership& leadership) {
+  leadership.over = true;
+  if (&leadership == leadership_.get()) ReleaseLockOf(leadership.machine)();
 }
 
 absl::Duration Cluster::Latency() {

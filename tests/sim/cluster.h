@@ -34,7 +34,7 @@ class Cluster {
 
   // Plans the deployment, and starts its rollout on a connected machine.
   absl::StatusOr<v1::Plan> Deploy(const v1::Deployment& deployment);
-  absl::Status SteerRollout(Steer steer, const v1::SteerRolloutRequest& request = {});
+  absl::Status SteerRollout(SteerAction action, const v1::SteerRolloutRequest& request = {});
 
   // Kill and CutOff take a machine away. The machine returns by itself after `absence`.
   void Kill(Machine& machine, bool containers_too, absl::Duration absence);
@@ -45,7 +45,7 @@ class Cluster {
 
  private:
   // One machine's time as the leader, from taking the lock until it resigns or its daemon dies.
-  struct Lead {
+  struct Leadership {
     Machine& machine;
     int incarnation;
     Leader leader;
@@ -55,28 +55,28 @@ class Cluster {
     bool over = false;
     absl::Time timer = absl::InfiniteFuture();
   };
-  using LeadRef = std::shared_ptr<Lead>;
+  using LeadershipRef = std::shared_ptr<Leadership>;
 
   Machine* PickConnected();
-  Census TakeCensus() const;
+  ClusterSnapshot TakeSnapshot() const;
   std::function<void()> ReleaseLockOf(const Machine& machine);
   void ReturnLater(Machine& machine, absl::Duration absence);
   // Has a connected machine lead the rollout, if the rollout is open and has no leader.
-  void Adopt();
+  void TakeOverIfLeaderless();
   void BeginLeading(Machine& machine);
-  bool IsAlive(const Lead& lead) const;
-  void Turn(const LeadRef& lead);
-  void WriteNext(const LeadRef& lead);
+  bool IsAlive(const Leadership& leadership) const;
+  void AdvanceLeader(const LeadershipRef& leadership);
+  void WriteNext(const LeadershipRef& leadership);
   absl::Status Write(const Transaction& transaction);
-  void Send(const LeadRef& lead, const Leader::Call& call);
-  void Resign(Lead& lead);
+  void Send(const LeadershipRef& leadership, const Leader::Call& call);
+  void Resign(Leadership& leadership);
   absl::Duration Latency();
 
   World& world_;
   const Hooks hooks_;
   std::deque<Machine> machines_;
   // The latest leader.
-  LeadRef lead_;
+  LeadershipRef leadership_;
 };
 
 }  // namespace uc::sim

@@ -8,12 +8,12 @@
 namespace uc::sim {
 namespace {
 
-using Answer = std::optional<v1::OrderResult>;
+using MaybeResult = std::optional<v1::CommandResult>;
 using Replica = v1::Replica;
 using Status = v1::ReplicaStatus;
 
-v1::OrderResult Failure(const std::string& failure, bool unknown = false) {
-  v1::OrderResult result;
+v1::CommandResult Failure(const std::string& failure, bool unknown = false) {
+  v1::CommandResult result;
   result.set_failure(failure);
   result.set_unknown(unknown);
   return result;
@@ -40,43 +40,43 @@ Status::State StateOf(const Container& container) {
 
 }  // namespace
 
-void Machine::Obey(const v1::Order& order, const Done& done) {
-  if (order.fence().lock_revision() < state_.fence && world_.bug != Bug::kMissingFence)
+void Machine::Execute(const v1::MachineCommand& command, const Done& done) {
+  if (command.fence().lock_revision() < state_.fence && world_.bug != Bug::kMissingFence)
     return done(absl::AbortedError("another machine has taken over"));
-  state_.fence = std::max(state_.fence, order.fence().lock_revision());
-  if (!order.has_confirm_routes() || world_.bug != Bug::kEarlyConfirmation) Sync();
-  waiters_.push_back({Begin(order), done});
-  Tend();
+  state_.fence = std::max(state_.fence, command.fence().lock_revision());
+  if (!command.has_confirm_routes() || world_.bug != Bug::kEarlyConfirmation) Sync();
+  waiters_.push_back({BeginCommand(command), done});
+  Reconcile();
 }
 
-std::function<Answer()> Machine::Begin(const v1::Order& order) {
-  const std::string name = order.start() + order.check() + order.monitor() + order.run_job() +
-                           order.stop() + order.remove();
-  if (order.has_start() || order.has_run_job()) Adopt(name);
+std::function<MaybeResult()> Machine::BeginCommand(const v1::MachineCommand& command) {
+  const std::string name = command.start() + command.check() + command.monitor() +
+                           command.run_job() + command.stop() + command.remove();
+  if (command.has_start() || command.has_run_job()) EnsureContainer(name);
   const absl::Time watched = world_.now() + absl::Seconds(1);
-  if (order.has_monitor()) world_.After(absl::Seconds(1), [this] { Tend(); });
-  return [this, order, name, watched]() -> Answer {
+  if (command.has_monitor()) world_.After(absl::Seconds(1), [this] { Reconcile(); });
+  return [this, command, name, watched]() -> MaybeResult {
     const auto found = state_.containers.find(name);
     const Container* container = found == state_.containers.end() ? nullptr : &found->second;
-    if (name.empty() || order.has_stop() || order.has_remove()) {
-      const bool over = container == nullptr || !container->running || order.no_wait() ||
-                        container->replica.life() > order.life();
-      return over ? Answer(v1::OrderResult()) : std::nullopt;
+    if (name.empty() || command.has_stop() || command.has_remove()) {
+      const bool over = container == nullptr || !container->running || command.no_wait() ||
+                        container->replica.life() > command.generation();
+      return over ? MaybeResult(v1::CommandResult()) : std::nullopt;
     }
     if (container == nullptr) return Failure("has no container");
-    if (order.has_run_job()) return container->result;
+    if (command.has_run_job()) return container->result;
     if (container->failed) return Failure("did not become ready");
     if (container->goal != Container::kRun) return Failure("was stopped");
-    if (order.has_monitor()) {
+    if (command.has_monitor()) {
       if (world_.crashing.contains(container->replica.image()))
         return Failure("exited with code 1");
-      return world_.now() >= watched ? Answer(v1::OrderResult()) : std::nullopt;
+      return world_.now() >= watched ? MaybeResult(v1::CommandResult()) : std::nullopt;
     }
-    return container->has_been_ready ? Answer(v1::OrderResult()) : std::nullopt;
+    return container->has_been_ready ? MaybeResult(v1::CommandResult()) : std::nullopt;
   };
 }
 
-Container* Machine::Adopt(const std::string& name) {
+Container* Machine::EnsureContainer(const std::string& name) {
   const Replica* replica = world_.view().replicas.Find(name);
   if (GoalOf(replica, id()) != Container::kRun) return nullptr;
   const auto [found, added] = state_.containers.try_emplace(name, Container{*replica});
@@ -127,7 +127,7 @@ void Machine::Sync() {
       container.goal = std::max(container.goal, goal);
     }
   }
-  Tend();
+  Reconcile();
 }
 
 void Machine::Kill(bool containers_too, const std::function<void()>& on_lease_end) {
@@ -139,15 +139,15 @@ void Machine::Kill(bool containers_too, const std::function<void()>& on_lease_en
     ++container.runs;
     if (IsJob(container)) container.result = Failure("was cut short", /*unknown=*/true);
   }
-  Vanish(on_lease_end);
+  Disconnect(on_lease_end);
 }
 
 void Machine::CutOff(const std::function<void()>& on_lease_end) {
   cut_off_ = true;
-  Vanish(on_lease_end);
+  Disconnect(on_lease_end);
 }
 
-void Machine::Vanish(const std::function<void()>& on_lease_end) {
+void Machine::Disconnect(const std::function<void()>& on_lease_end) {
   for (const Waiter& waiter : std::exchange(waiters_, {}))
     waiter.done(absl::UnavailableError("no answer"));
   world_.After(absl::Seconds(5) + world_.Within(absl::Seconds(3)),
@@ -169,11 +169,11 @@ bool Machine::Return(const std::function<void()>& on_lease_end) {
     Sync();
     world_.Put(keys::kLive + id(), v1::LeaseHolder());
   }
-  Tend();
+  Reconcile();
   return true;
 }
 
-void Machine::Tend() {
+void Machine::Reconcile() {
   if (!up_) return;
   for (auto& [name, container] : state_.containers) {
     if (container.goal == Container::kRun) {
@@ -181,7 +181,7 @@ void Machine::Tend() {
     } else if (container.running && !container.stopping) {
       observers_.before_stop(*this, container);
       container.stopping = true;
-      Later(container, absl::Seconds(2), [](Container& stopped) {
+      ChangeLater(container, absl::Seconds(2), [](Container& stopped) {
         stopped.running = stopped.stopping = false;
         ++stopped.runs;
         if (IsJob(stopped) && !stopped.result) stopped.result = Failure("was stopped");
@@ -194,9 +194,9 @@ void Machine::Tend() {
     return entry.second.goal == Container::kRemove && !entry.second.running;
   });
   waiters_.remove_if([](const Waiter& waiter) {
-    const Answer answer = waiter.poll();
-    if (answer) waiter.done(*answer);
-    return answer.has_value();
+    const MaybeResult result = waiter.poll();
+    if (result) waiter.done(*result);
+    return result.has_value();
   });
 }
 
@@ -219,28 +219,29 @@ void Machine::Start(Container& container) {
   ++container.runs;
   if (!container.volume.empty()) state_.volumes[container.volume] = container.replica.image();
   const bool broken = world_.broken.contains(container.replica.image());
-  Later(container, absl::Milliseconds(IsJob(container) ? 3000 : 500), [broken](Container& started) {
-    if (started.stopping) return;
-    if (IsJob(started)) {
-      started.running = false;
-      started.result = broken ? Failure("exited with code 1") : v1::OrderResult();
-    } else if (broken) {
-      started.running = false;
-      started.failed = true;
-    } else {
-      started.has_been_ready = true;
-    }
-  });
+  ChangeLater(container, absl::Milliseconds(IsJob(container) ? 3000 : 500),
+              [broken](Container& started) {
+                if (started.stopping) return;
+                if (IsJob(started)) {
+                  started.running = false;
+                  started.result = broken ? Failure("exited with code 1") : v1::CommandResult();
+                } else if (broken) {
+                  started.running = false;
+                  started.failed = true;
+                } else {
+                  started.has_been_ready = true;
+                }
+              });
 }
 
-void Machine::Later(const Container& container, absl::Duration most,
-                    const std::function<void(Container&)>& change) {
+void Machine::ChangeLater(const Container& container, absl::Duration most,
+                          const std::function<void(Container&)>& change) {
   world_.After(world_.Within(most),
                [this, change, name = container.replica.name(), run = container.runs] {
                  const auto found = state_.containers.find(name);
                  if (found == state_.containers.end() || found->second.runs != run) return;
                  change(found->second);
-                 Tend();
+                 Reconcile();
                });
 }
 

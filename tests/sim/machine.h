@@ -32,7 +32,7 @@ struct Container {
   // those of the next.
   int runs = 0;
   // The result of a job that has ended.
-  std::optional<v1::OrderResult> result;
+  std::optional<v1::CommandResult> result;
 };
 
 // The part of a machine that is carried over from one schedule to the next.
@@ -51,7 +51,7 @@ struct MachineState {
 // The world and the observers must outlive it.
 class Machine {
  public:
-  using Done = std::function<void(absl::StatusOr<v1::OrderResult>)>;
+  using Done = std::function<void(absl::StatusOr<v1::CommandResult>)>;
 
   struct Observers {
     std::function<void(const Machine&, const Container&)> before_start;
@@ -69,7 +69,7 @@ class Machine {
   // Returns a number that goes up each time the daemon dies.
   int incarnation() const { return incarnation_; }
 
-  void Obey(const v1::Order& order, const Done& done);
+  void Execute(const v1::MachineCommand& command, const Done& done);
   v1::MachineReply Report() const;
   // Catches up with the store, if the machine is connected.
   void Sync();
@@ -84,20 +84,20 @@ class Machine {
  private:
   struct Waiter {
     // Returns the command's result, once there is one.
-    std::function<std::optional<v1::OrderResult>()> poll;
+    std::function<std::optional<v1::CommandResult>()> poll;
     Done done;
   };
 
-  std::function<std::optional<v1::OrderResult>()> Begin(const v1::Order& order);
-  Container* Adopt(const std::string& name);
-  void Vanish(const std::function<void()>& on_lease_end);
-  void Tend();
+  std::function<std::optional<v1::CommandResult>()> BeginCommand(const v1::MachineCommand& command);
+  Container* EnsureContainer(const std::string& name);
+  void Disconnect(const std::function<void()>& on_lease_end);
+  void Reconcile();
   bool MayStart(const Container& container) const;
   void Start(Container& container);
   // Applies `change` after a random delay of up to `most`, unless the container's run is over by
   // then.
-  void Later(const Container& container, absl::Duration most,
-             const std::function<void(Container&)>& change);
+  void ChangeLater(const Container& container, absl::Duration most,
+                   const std::function<void(Container&)>& change);
 
   World& world_;
   const Observers& observers_;

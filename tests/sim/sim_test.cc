@@ -10,7 +10,7 @@
 #include "gmock/gmock.h"
 #include "proto/convert.h"
 #include "tests/machine/deploy/plan/fakes/specs.h"
-#include "tests/sim/promises.h"
+#include "tests/sim/invariants.h"
 
 namespace uc::sim {
 namespace {
@@ -20,7 +20,7 @@ using Config = v1::RolloutConfig;
 using Outcome = v1::Outcome;
 
 // Consecutive seeds share a project and its update, so that faults hit every step of that update.
-constexpr unsigned kSchedulesPerStory = 50;
+constexpr unsigned kSchedulesPerScenario = 50;
 constexpr int kMaxEvents = 200'000;
 
 void AddVolume(v1::ServiceSpec& spec, const std::string& name) {
@@ -31,8 +31,8 @@ void AddVolume(v1::ServiceSpec& spec, const std::string& name) {
 }
 
 // A random project in two versions, before and after an update.
-struct Story {
-  explicit Story(unsigned seed) : random(seed) {
+struct Scenario {
+  explicit Scenario(unsigned seed) : random(seed) {
     before.set_project(kProject);
     after.set_project(kProject);
     const bool job = OneIn(4);
@@ -93,7 +93,7 @@ struct Story {
   v1::Deployment after;
 };
 
-struct Tally {
+struct Stats {
   int schedules = 0;
   std::map<Outcome::Result, int> endings;
   // The kinds of step that were running when a leader was lost.
@@ -103,23 +103,23 @@ struct Tally {
 // One run of a cluster, during which the invariants are checked.
 class Schedule {
  public:
-  Schedule(World& world, const std::vector<MachineState>& machines, Tally& tally)
+  Schedule(World& world, const std::vector<MachineState>& machines, Stats& stats)
       : world_(world),
-        tally_(tally),
-        promises_(world),
+        stats_(stats),
+        invariants_(world),
         cluster_(world, machines,
                  {.machines = {.before_start =
                                    [this](const Machine& machine, const Container& one) {
-                                     promises_.BeforeStart(cluster_, machine, one);
+                                     invariants_.BeforeStart(cluster_, machine, one);
                                    },
                                .before_stop =
                                    [this](const Machine&, const Container& one) {
-                                     promises_.BeforeStop(cluster_, one);
+                                     invariants_.BeforeStop(cluster_, one);
                                    }},
-                  .before_write = [this] { promises_.BeforeWrite(cluster_); },
+                  .before_write = [this] { invariants_.BeforeWrite(cluster_); },
                   .after_write = [this] { AfterWrite(); }}) {}
 
-  std::vector<MachineState> Calmly(const v1::Deployment& deployment) {
+  std::vector<MachineState> RunWithoutFaults(const v1::Deployment& deployment) {
     Deploy(deployment);
     std::vector<MachineState> states;
     for (const Machine& machine : cluster_.machines()) states.push_back(machine.state());
@@ -128,8 +128,8 @@ class Schedule {
 
   // Deploys the scenario's update with random faults. The first fault comes after the write with
   // the number `first_fault`.
-  void WithFaults(const Story& story, int first_fault) {
-    v1::Deployment deployment = story.after;
+  void RunWithFaults(const Scenario& scenario, int first_fault) {
+    v1::Deployment deployment = scenario.after;
     const std::string& victim =
         deployment.services(world_.Below(deployment.services_size())).container().image();
     if (world_.OneIn(3)) (world_.OneIn(2) ? world_.broken : world_.crashing).insert(victim);
@@ -138,17 +138,17 @@ class Schedule {
     faults_ = {first_fault};
     while (world_.OneIn(3)) faults_.insert(1 + world_.Below(80));
     Deploy(deployment);
-    ++tally_.endings[Last().outcome().result()];
+    ++stats_.endings[LastRollout().outcome().result()];
     for (int round = 0; round < 3 && world_.violation().empty() &&
-                        Last().outcome().result() == Outcome::RESULT_PAUSED;
+                        LastRollout().outcome().result() == Outcome::RESULT_PAUSED;
          ++round) {
-      AnswerPause(story);
+      AnswerPause(scenario);
     }
   }
 
   // Drains one machine of the replicas that have no mounts, with random faults.
-  void DrainWithFaults(const Story& story, int first_fault) {
-    v1::Deployment deployment = story.before;
+  void DrainWithFaults(const Scenario& scenario, int first_fault) {
+    v1::Deployment deployment = scenario.before;
     deployment.mutable_relocation()->set_purpose(v1::Relocation::PURPOSE_DRAIN);
     std::string machine_id;
     for (const auto& [name, row] : world_.view().replicas.rows) {
@@ -165,82 +165,83 @@ class Schedule {
     faults_ = {first_fault};
     while (world_.OneIn(3)) faults_.insert(1 + world_.Below(20));
     Deploy(deployment);
-    ++tally_.endings[Last().outcome().result()];
-    if (Last().outcome().result() == Outcome::RESULT_PAUSED &&
-        cluster_.SteerRollout(Steer::kResume).ok())
-      Rest();
+    ++stats_.endings[LastRollout().outcome().result()];
+    if (LastRollout().outcome().result() == Outcome::RESULT_PAUSED &&
+        cluster_.SteerRollout(SteerAction::kResume).ok())
+      RunUntilIdle();
     if (world_.view().projects.Get(kProject).revision() != 1)
-      world_.Violate("a drain made a revision");
+      world_.ReportViolation("a drain made a revision");
     for (const auto& [name, target] : deployment.relocation().replicas()) {
-      if (Last().outcome().result() == Outcome::RESULT_COMMITTED &&
+      if (LastRollout().outcome().result() == Outcome::RESULT_COMMITTED &&
           world_.view().replicas.Get(name).phase() == v1::Replica::PHASE_ROUTED)
-        world_.Violate("a drain left " + name);
+        world_.ReportViolation("a drain left " + name);
     }
   }
 
  private:
-  const v1::RolloutRecord& Last() const { return *world_.view().LastRollout(kProject); }
+  const v1::RolloutRecord& LastRollout() const { return *world_.view().LastRollout(kProject); }
 
   void Deploy(const v1::Deployment& deployment) {
     const absl::StatusOr<v1::Plan> plan = cluster_.Deploy(deployment);
-    if (!plan.ok()) return world_.Violate(absl::StrCat("no plan: ", plan.status().message()));
-    promises_.Expect(cluster_, deployment, *plan);
-    Rest();
+    if (!plan.ok())
+      return world_.ReportViolation(absl::StrCat("no plan: ", plan.status().message()));
+    invariants_.OnAdmitted(cluster_, deployment, *plan);
+    RunUntilIdle();
   }
 
   // Does one of the things that a paused rollout advises.
-  void AnswerPause(const Story& story) {
+  void AnswerPause(const Scenario& scenario) {
     if (world_.OneIn(2)) world_.broken = world_.crashing = {};
     if (world_.OneIn(3)) {
-      v1::Deployment again = story.after;
+      v1::Deployment again = scenario.after;
       if (!world_.view().projects.Get(kProject).services().contains("other")) again.clear_remove();
       return Deploy(again);
     }
     v1::SteerRolloutRequest request;
-    *request.mutable_release() = Last().outcome().held();
+    *request.mutable_release() = LastRollout().outcome().held();
     request.set_skip_job(world_.OneIn(2));
     world_.released.insert(request.release().begin(), request.release().end());
-    const absl::Status steered =
-        cluster_.SteerRollout(world_.OneIn(2) ? Steer::kCancel : Steer::kResume, request);
-    if (!steered.ok()) return world_.Violate(absl::StrCat("refused: ", steered.message()));
-    Rest();
+    const absl::Status steered = cluster_.SteerRollout(
+        world_.OneIn(2) ? SteerAction::kCancel : SteerAction::kResume, request);
+    if (!steered.ok()) return world_.ReportViolation(absl::StrCat("refused: ", steered.message()));
+    RunUntilIdle();
   }
 
   // Runs the world until no event is left, by which time every absent machine has returned. Then
   // checks the final invariants.
-  void Rest() {
+  void RunUntilIdle() {
     for (int pass = 0; pass < 2; ++pass) {
       for (int events = 0; events < kMaxEvents && world_.violation().empty(); ++events) {
         if (!world_.RunNext()) break;
       }
       for (Machine& machine : cluster_.machines()) machine.Sync();
     }
-    promises_.AtRest(cluster_);
+    invariants_.AfterRollout(cluster_);
   }
 
   void AfterWrite() {
-    promises_.AfterWrite(cluster_);
+    invariants_.AfterWrite(cluster_);
     if (!faults_.contains(++writes_)) return;
     if (world_.OneIn(8)) {
-      world_.After({}, [this] { cluster_.SteerRollout(Steer::kCancel).IgnoreError(); });
+      world_.After({}, [this] { cluster_.SteerRollout(SteerAction::kCancel).IgnoreError(); });
       return;
     }
     // The fault comes either before the leader's commands go out, or while machines are executing
     // them.
-    if (world_.OneIn(2)) return Strike();
-    world_.After(world_.Within(absl::Milliseconds(300)), [this] { Strike(); });
+    if (world_.OneIn(2)) return InjectFault();
+    world_.After(world_.Within(absl::Milliseconds(300)), [this] { InjectFault(); });
   }
 
-  void Strike() {
+  void InjectFault() {
     Machine* victim = cluster_.leader();
     if (victim == nullptr || world_.OneIn(3)) victim = &cluster_.machines()[world_.Below(3)];
     // The store needs two of the three machines, so only one machine is away at a time.
     if (!std::ranges::all_of(cluster_.machines(), &Machine::connected)) return;
     if (victim == cluster_.leader()) {
-      const Journal journal = ReadJournal(world_.view(), Last());
+      const Journal journal = ReadJournal(world_.view(), LastRollout());
       for (const auto& [step, progress] : journal.progress) {
         if (progress.state() == v1::StepProgress::STATE_RUNNING)
-          tally_.leaders_lost_at.insert(journal.steps[step].kind());
+          stats_.leaders_lost_at.insert(journal.steps[step].kind());
       }
     }
     const absl::Duration absence = world_.Within(absl::Seconds(world_.OneIn(2) ? 12 : 90));
@@ -249,14 +250,14 @@ class Schedule {
   }
 
   World& world_;
-  Tally& tally_;
-  Promises promises_;
+  Stats& stats_;
+  Invariants invariants_;
   Cluster cluster_;
   std::set<int> faults_;
   int writes_ = 0;
 };
 
-std::vector<MachineState> Found(World& world) {
+std::vector<MachineState> CreateMachines(World& world) {
   std::vector<MachineState> states;
   for (const std::string name : {"m1", "m2", "m3"}) {
     v1::Machine machine;
@@ -287,79 +288,80 @@ void PrintJournal(const ClusterView& view) {
 
 // Runs `count` schedules from the seed `first`. Returns the first violation with its seed, or an
 // empty string.
-std::string Simulate(unsigned first, unsigned count, Bug bug, Tally& tally) {
-  std::optional<Story> story;
+std::string Simulate(unsigned first, unsigned count, Bug bug, Stats& stats) {
+  std::optional<Scenario> scenario;
   World beginning;
   std::vector<MachineState> machines;
   for (unsigned seed = first; seed < first + count; ++seed) {
-    if (!story || seed % kSchedulesPerStory == 0) {
-      story.emplace(seed / kSchedulesPerStory);
+    if (!scenario || seed % kSchedulesPerScenario == 0) {
+      scenario.emplace(seed / kSchedulesPerScenario);
       beginning = World();
-      beginning.random.seed(seed / kSchedulesPerStory);
-      machines = Schedule(beginning, Found(beginning), tally).Calmly(story->before);
+      beginning.random.seed(seed / kSchedulesPerScenario);
+      machines =
+          Schedule(beginning, CreateMachines(beginning), stats).RunWithoutFaults(scenario->before);
     }
     World world = beginning;
     world.random.seed(seed);
     world.bug = bug;
-    Schedule(world, machines, tally)
-        .WithFaults(*story, 1 + static_cast<int>(seed % kSchedulesPerStory) * 2 / 3);
-    ++tally.schedules;
+    Schedule(world, machines, stats)
+        .RunWithFaults(*scenario, 1 + static_cast<int>(seed % kSchedulesPerScenario) * 2 / 3);
+    ++stats.schedules;
     if (count == 1) PrintJournal(world.view());
     if (!world.violation().empty()) return absl::StrCat("seed ", seed, ": ", world.violation());
   }
   return "";
 }
 
-void ExpectEveryPromiseKept(unsigned first, int count) {
-  Tally tally;
-  ASSERT_EQ(Simulate(first, count, Bug::kNone, tally), "");
-  EXPECT_EQ(tally.schedules, count);
+void ExpectInvariantsHold(unsigned first, int count) {
+  Stats stats;
+  ASSERT_EQ(Simulate(first, count, Bug::kNone, stats), "");
+  EXPECT_EQ(stats.schedules, count);
   for (const Outcome::Result ending :
        {Outcome::RESULT_COMMITTED, Outcome::RESULT_ROLLED_BACK, Outcome::RESULT_PAUSED}) {
-    EXPECT_GT(tally.endings[ending], count / 20) << Outcome::Result_Name(ending);
-    std::cout << Outcome::Result_Name(ending) << ": " << tally.endings[ending] << "\n";
+    EXPECT_GT(stats.endings[ending], count / 20) << Outcome::Result_Name(ending);
+    std::cout << Outcome::Result_Name(ending) << ": " << stats.endings[ending] << "\n";
   }
-  EXPECT_EQ(tally.leaders_lost_at.size(), v1::Step::Kind_MAX) << "of every kind of step";
+  EXPECT_EQ(stats.leaders_lost_at.size(), v1::Step::Kind_MAX) << "of every kind of step";
 }
 
-TEST(Simulation, FirstHalfOfTheSchedulesKeepsEveryPromise) { ExpectEveryPromiseKept(0, 5000); }
-TEST(Simulation, SecondHalfOfTheSchedulesKeepsEveryPromise) { ExpectEveryPromiseKept(5000, 5000); }
+TEST(Simulation, FirstHalfOfTheSchedulesKeepsEveryInvariant) { ExpectInvariantsHold(0, 5000); }
+TEST(Simulation, SecondHalfOfTheSchedulesKeepsEveryInvariant) { ExpectInvariantsHold(5000, 5000); }
 
-TEST(Simulation, DrainsKeepEveryPromise) {
-  Tally tally;
+TEST(Simulation, DrainsKeepEveryInvariant) {
+  Stats stats;
   for (unsigned number = 0; number < 30; ++number) {
-    Story story(number);
+    Scenario scenario(number);
     if (number % 3 == 0)
-      story.before.mutable_services(0)->mutable_update()->set_order(Config::ORDER_STOP_FIRST);
+      scenario.before.mutable_services(0)->mutable_update()->set_order(Config::ORDER_STOP_FIRST);
     World beginning;
     const std::vector<MachineState> machines =
-        Schedule(beginning, Found(beginning), tally).Calmly(story.before);
+        Schedule(beginning, CreateMachines(beginning), stats).RunWithoutFaults(scenario.before);
     for (int fault = 0; fault < 30; ++fault) {
       World world = beginning;
       world.random.seed(number * 30 + fault);
-      Schedule(world, machines, tally).DrainWithFaults(story, 1 + fault / 3);
+      Schedule(world, machines, stats).DrainWithFaults(scenario, 1 + fault / 3);
       if (!world.violation().empty()) PrintJournal(world.view());
       ASSERT_EQ(world.violation(), "") << "story " << number << ", fault " << fault;
     }
   }
-  EXPECT_GT(tally.endings[Outcome::RESULT_COMMITTED], 100);
-  EXPECT_GT(tally.endings[Outcome::RESULT_ROLLED_BACK], 50);
+  EXPECT_GT(stats.endings[Outcome::RESULT_COMMITTED], 100);
+  EXPECT_GT(stats.endings[Outcome::RESULT_ROLLED_BACK], 50);
 }
 
 TEST(Simulation, FindsPlantedBugs) {
-  Tally tally;
-  EXPECT_THAT(Simulate(0, 1000, Bug::kMissingFence, tally), HasSubstr("seed"));
-  EXPECT_THAT(Simulate(0, 1000, Bug::kEarlyConfirmation, tally), HasSubstr("routes to"));
-  EXPECT_THAT(Simulate(0, 1000, Bug::kEarlyStart, tally), HasSubstr("two writers"));
-  EXPECT_THAT(Simulate(0, 1000, Bug::kEarlyUnroute, tally), HasSubstr("too many replicas"));
+  Stats stats;
+  EXPECT_THAT(Simulate(0, 1000, Bug::kMissingFence, stats), HasSubstr("seed"));
+  EXPECT_THAT(Simulate(0, 1000, Bug::kEarlyConfirmation, stats), HasSubstr("routes to"));
+  EXPECT_THAT(Simulate(0, 1000, Bug::kEarlyStart, stats), HasSubstr("two writers"));
+  EXPECT_THAT(Simulate(0, 1000, Bug::kEarlyUnroute, stats), HasSubstr("too many replicas"));
 }
 
 TEST(Simulation, ReplaysOneSeed) {
   const char* chosen = std::getenv("UC_SIM_SEED");
   unsigned seed = 0;
   ASSERT_TRUE(chosen == nullptr || absl::SimpleAtoi(chosen, &seed));
-  Tally tally;
-  EXPECT_EQ(Simulate(seed, 1, Bug::kNone, tally), "");
+  Stats stats;
+  EXPECT_EQ(Simulate(seed, 1, Bug::kNone, stats), "");
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ absl::Status World::Commit(const Transaction& transaction) {
   }
   for (const Transaction::Put& put : transaction.puts) {
     Revisions& revisions = keys_[put.key];
-    if (revisions.changed == revision) Violate("a transaction writes twice to " + put.key);
+    if (revisions.changed == revision) ReportViolation("a transaction writes twice to " + put.key);
     revisions = {revisions.created == 0 ? revision : revisions.created, revision};
     UC_CHECK(view_.Apply({put.key, put.value, revisions.created, revision}, codec).ok());
   }
@@ -52,7 +52,7 @@ void World::Put(const std::string& key, const google::protobuf::MessageLite& mes
 
 void World::Delete(const std::string& key) { UC_CHECK(Commit({.deletes = {{key}}}).ok()); }
 
-void World::Violate(const std::string& what) {
+void World::ReportViolation(const std::string& what) {
   if (violation_.empty())
     violation_ = absl::StrCat(what, " (at ", absl::FormatDuration(now_ - absl::UnixEpoch()), ")");
 }

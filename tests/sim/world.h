@@ -47,7 +47,7 @@ class World {
   void Delete(const std::string& key);
 
   // Records that an invariant was violated. Only the first violation is kept.
-  void Violate(const std::string& what);
+  void ReportViolation(const std::string& what);
 
   const ClusterView& view() const { return view_; }
   absl::Time now() const { return now_; }

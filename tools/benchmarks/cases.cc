@@ -59,7 +59,7 @@ ClusterState ClusterWith(const v1::Deployment& deployment) {
   state.revision = state.next_revision++;
   for (const v1::ServiceSpec& spec : deployment.services()) {
     state.committed[spec.name()] = spec;
-    state.committed_at[spec.name()] = state.revision;
+    state.spec_revisions[spec.name()] = state.revision;
     state.claims.push_back({deployment.project(), spec.name(), spec.ports(0)});
   }
   for (const v1::Step& step : plan.steps()) {

@@ -14,16 +14,17 @@ namespace {
 
 using CLI::App;
 
-CLI::Validator Must(const std::function<bool(const std::string&)>& test, const std::string& rule) {
+CLI::Validator MakeValidator(const std::function<bool(const std::string&)>& test,
+                             const std::string& rule) {
   return {[=](const std::string& text) { return test(text) ? "" : rule; }, ""};
 }
 
-CLI::Validator Must(absl::Status (*validate)(const std::string&)) {
+CLI::Validator MakeValidator(absl::Status (*validate)(const std::string&)) {
   return {[=](const std::string& text) { return std::string(validate(text).message()); }, ""};
 }
 
 CLI::Validator Digits(size_t count, absl::string_view digits, const std::string& rule) {
-  return Must(
+  return MakeValidator(
       [=](const std::string& text) {
         return text.size() == count && text.find_first_not_of(std::string(digits)) == text.npos;
       },
@@ -41,10 +42,10 @@ void AddSet(App& app, const std::string& name, std::set<std::string>& target,
       ->check(check);
 }
 
-void AddGroups(App& app, Wish& wish, const std::string& help) {
-  AddSet(app, "--group", wish.groups, "NAME", help,
-         Must([](const std::string& name) { return !name.empty() && name.size() <= 255; },
-              "a group's name has 1 to 255 characters"));
+void AddGroups(App& app, ResourceOptions& options, const std::string& help) {
+  AddSet(app, "--group", options.groups, "NAME", help,
+         MakeValidator([](const std::string& name) { return !name.empty() && name.size() <= 255; },
+                       "a group's name has 1 to 255 characters"));
 }
 
 void AddDuration(App& app, const std::string& name, absl::Duration& target, absl::Duration least,
@@ -64,11 +65,11 @@ void AddDuration(App& app, const std::string& name, absl::Duration& target, absl
 
 // An empty value, as from a shell variable that is not set, must not select the default.
 CLI::Validator NotEmpty() {
-  return Must([](const std::string& text) { return !text.empty(); }, "the value is empty");
+  return MakeValidator([](const std::string& text) { return !text.empty(); }, "the value is empty");
 }
 
 // Adds the flags that work both before and after the subcommand.
-void AddCommon(App& app, Arguments& arguments) {
+void AddCommonFlags(App& app, Arguments& arguments) {
   const auto add = [&](const char* names, std::string& target, const char* value,
                        const char* help) {
     return app.add_option(names, target, help)->type_name(value)->check(NotEmpty());
@@ -76,14 +77,16 @@ void AddCommon(App& app, Arguments& arguments) {
   add("--connect", arguments.settings.connect, "TARGET", "One machine, with no config file");
   add("-c,--context", arguments.settings.context, "NAME", "A context of uc's config file");
   add("--config,--uncloud-config", arguments.settings.config_path, "FILE", "uc's config file");
-  add("--cluster", arguments.wish.owner.name, "NAME", "Its name in AWS; by default the context's")
-      ->check(Must(ValidateClusterName));
-  add("--region", arguments.region, "REGION", "By default AWS_REGION")->check(Must(ValidateRegion));
+  add("--cluster", arguments.resources.owner.name, "NAME",
+      "Its name in AWS; by default the context's")
+      ->check(MakeValidator(ValidateClusterName));
+  add("--region", arguments.region, "REGION", "By default AWS_REGION")
+      ->check(MakeValidator(ValidateRegion));
   add("--profile", arguments.profile, "NAME", "A profile of AWS's shared files");
 }
 
-void AddChanging(App& app, Arguments& arguments) {
-  app.add_option("--cluster-id", arguments.wish.owner.id,
+void AddChangeFlags(App& app, Arguments& arguments) {
+  app.add_option("--cluster-id", arguments.resources.owner.id,
                  "The cluster's id, 32 hex digits; then no machine is asked for it")
       ->type_name("ID")
       ->check(Digits(32, "0123456789abcdef", "a cluster's id has 32 hex digits"));
@@ -95,19 +98,19 @@ void AddChanging(App& app, Arguments& arguments) {
                "Destroy, or delete a hook, without asking; needed with no terminal");
 }
 
-void AddWish(App& app, Wish& wish) {
-  AddGroups(app, wish, "An Auto Scaling group of the cluster; name every one");
-  app.add_flag("--launch-hook", wish.launch_hook, "Hold new instances until they have joined");
-  app.add_flag("--rebalance", wish.rebalance, "Drain on rebalance recommendations too");
-  AddSet(app, "--sns-topic", wish.sns_topics, "ARN", "Let this SNS topic send to the queue",
-         Must(
+void AddResourceFlags(App& app, ResourceOptions& options) {
+  AddGroups(app, options, "An Auto Scaling group of the cluster; name every one");
+  app.add_flag("--launch-hook", options.launch_hook, "Hold new instances until they have joined");
+  app.add_flag("--rebalance", options.rebalance, "Drain on rebalance recommendations too");
+  AddSet(app, "--sns-topic", options.sns_topics, "ARN", "Let this SNS topic send to the queue",
+         MakeValidator(
              [](const std::string& arn) {
                return absl::StartsWith(arn, "arn:") && absl::StrContains(arn, ":sns:");
              },
              "expected arn:PARTITION:sns:REGION:ACCOUNT:NAME"));
 }
 
-void AddWatch(App& app, Arguments& arguments) {
+void AddWatchFlags(App& app, Arguments& arguments) {
   Timing& timing = arguments.timing;
   const absl::Duration second = absl::Seconds(1);
   const absl::Duration longest = absl::Hours(48);
@@ -143,21 +146,21 @@ std::variant<Arguments, ExitCode> ParseArguments(std::vector<std::string> words,
       "endpoints, and AWS_ENDPOINT_URL is honoured. A TIME is seconds, or has a unit, as in 5m.\n"
       "Exit codes: 0 done, 1 error and nothing changed, 2 wrong usage, 4 a change failed.");
   root.set_version_flag("--version", std::string(Version()));
-  AddCommon(root, arguments);
+  AddCommonFlags(root, arguments);
   const auto command = [&](const char* name, const char* help) -> App& {
     App& app = *root.add_subcommand(name, help);
-    AddCommon(app, arguments);
+    AddCommonFlags(app, arguments);
     return app;
   };
   for (App* app : {&command("plan", "Show what apply would change"),
                    &command("apply", "Create or repair the queue, the rules and the hooks")}) {
-    AddWish(*app, arguments.wish);
-    AddChanging(*app, arguments);
+    AddResourceFlags(*app, arguments.resources);
+    AddChangeFlags(*app, arguments);
   }
-  AddChanging(command("destroy", "Delete the cluster's queue, rules and hooks"), arguments);
-  AddWatch(command("watch", "Act on the events in the queue"), arguments);
+  AddChangeFlags(command("destroy", "Delete the cluster's queue, rules and hooks"), arguments);
+  AddWatchFlags(command("watch", "Act on the events in the queue"), arguments);
   App& policy = command("policy", "Print the least IAM policy that the other commands need");
-  AddGroups(policy, arguments.wish, "Allow only this Auto Scaling group; may be repeated");
+  AddGroups(policy, arguments.resources, "Allow only this Auto Scaling group; may be repeated");
   policy
       .add_option("--for", arguments.policy_for, "Only for watch, or for apply, plan and destroy")
       ->check(CLI::IsMember({"apply", "watch"}));

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "client/settings.h"
-#include "tools/uc-aws/resources/wanted.h"
+#include "tools/uc-aws/resources/desired.h"
 #include "tools/uc-aws/watch/policy.h"
 
 namespace uc::aws {
@@ -22,7 +22,7 @@ struct Arguments {
   Settings settings;
   std::string region;
   std::string profile;
-  Wish wish;
+  ResourceOptions resources;
   bool yes = false;
   bool json = false;
   // The flags of `policy`.

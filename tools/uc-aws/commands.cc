@@ -21,7 +21,7 @@ namespace {
 // Fills in the cluster's name in AWS, which by default is the context's. If `connect` is true, also
 // returns the cluster to connect to.
 absl::StatusOr<Target> ChooseCluster(Arguments& arguments, bool connect) {
-  std::string& name = arguments.wish.owner.name;
+  std::string& name = arguments.resources.owner.name;
   if (!connect && !name.empty()) return Target();
   absl::StatusOr<Target> chosen = ChooseTarget(arguments.settings);
   if (!chosen.ok() && arguments.command != "watch") {
@@ -70,8 +70,8 @@ void Print(const Changes& changes, const Arguments& arguments, const Console& co
     console.out << (changes.steps.empty() ? "No changes.\n" : "") << std::flush;
     return;
   }
-  Json json = {{"cluster", arguments.wish.owner.name},
-               {"cluster_id", arguments.wish.owner.id},
+  Json json = {{"cluster", arguments.resources.owner.name},
+               {"cluster_id", arguments.resources.owner.id},
                {"changes", Json::array()},
                {"warnings", changes.warnings}};
   for (const Change& change : changes.steps) {
@@ -86,23 +86,23 @@ void Print(const Changes& changes, const Arguments& arguments, const Console& co
 
 // Runs `plan`, `apply` or `destroy`.
 absl::StatusOr<ExitCode> Reconcile(Aws& aws, const Arguments& arguments, const Console& console) {
-  const Wish& wish = arguments.wish;
-  UC_ASSIGN_OR_RETURN(const Observed observed, Observe(aws, wish.owner));
+  const ResourceOptions& options = arguments.resources;
+  UC_ASSIGN_OR_RETURN(const ObservedResources observed, Observe(aws, options.owner));
   UC_ASSIGN_OR_RETURN(const Changes changes, arguments.command == "destroy"
-                                                 ? PlanDestroy(wish.owner, observed)
-                                                 : PlanApply(wish, observed));
+                                                 ? PlanDestroy(options.owner, observed)
+                                                 : PlanApply(options, observed));
   Print(changes, arguments, console);
   if (arguments.command == "plan" || changes.steps.empty()) return kDone;
   // Deleting a hook releases the instances that wait at it, and forgetting one --group is enough to
   // delete a hook.
-  const auto is_grave = [&](const Change& change) {
+  const auto needs_confirmation = [&](const Change& change) {
     return change.action == Change::Action::kDelete &&
            (change.resource == Change::Resource::kHook || arguments.command == "destroy");
   };
-  if (std::any_of(changes.steps.begin(), changes.steps.end(), is_grave))
+  if (std::any_of(changes.steps.begin(), changes.steps.end(), needs_confirmation))
     UC_RETURN_IF_ERROR(Confirm(arguments, console));
   size_t made = 0;
-  const absl::Status status = MakeChanges(aws, wish, observed, changes, [&](auto&) { ++made; });
+  const absl::Status status = MakeChanges(aws, options, observed, changes, [&](auto&) { ++made; });
   if (!status.ok()) console.err << "Error: " << status.message() << "\n";
   console.err << "Made " << made << " of " << changes.steps.size() << " changes."
               << (status.ok() ? "\n" : " Run this again for the rest.\n");
@@ -111,14 +111,14 @@ absl::StatusOr<ExitCode> Reconcile(Aws& aws, const Arguments& arguments, const C
 
 // Repeats `call` while its error is transient. A watcher starts at boot, perhaps before the network
 // or its daemon is up.
-absl::StatusOr<std::string> Patiently(const std::function<absl::StatusOr<std::string>()>& call,
-                                      const Cancellation& stopping) {
-  for (Pause pause;;) {
+absl::StatusOr<std::string> RetryWhileTransient(
+    const std::function<absl::StatusOr<std::string>()>& call, const Cancellation& stopping) {
+  for (RetryBackoff backoff;;) {
     absl::StatusOr<std::string> result = call();
     if (!IsTransient(result.status())) return result;
     LogIfError("starting", result.status());
-    pause.Grow(absl::Now());
-    if (!stopping.Sleep(pause.length)) return absl::CancelledError("interrupted");
+    backoff.Grow(absl::Now());
+    if (!stopping.Sleep(backoff.length)) return absl::CancelledError("interrupted");
   }
 }
 
@@ -134,15 +134,17 @@ absl::StatusOr<std::string> FindQueue(Aws& aws, const Owner& owner) {
 
 absl::StatusOr<ExitCode> RunWatch(Aws& aws, Client& client, Arguments& arguments,
                                   const Cancellation& stopping) {
-  Owner& owner = arguments.wish.owner;
+  Owner& owner = arguments.resources.owner;
   if (arguments.timing.heartbeat_interval >= kHookTimeout) {
     LogWarning("--heartbeat-interval is not below the hooks' timeout of ",
                absl::ToInt64Seconds(kHookTimeout), "s: an instance may not wait for its drain");
   }
-  UC_ASSIGN_OR_RETURN(owner.id, Patiently([&] { return ClusterId(client, stopping); }, stopping));
-  Source source = {.url = arguments.queue_url, .given = !arguments.queue_url.empty()};
-  if (!source.given) {
-    UC_ASSIGN_OR_RETURN(source.url, Patiently([&] { return FindQueue(aws, owner); }, stopping));
+  UC_ASSIGN_OR_RETURN(owner.id,
+                      RetryWhileTransient([&] { return ClusterId(client, stopping); }, stopping));
+  WatchedQueue source = {.url = arguments.queue_url, .from_flag = !arguments.queue_url.empty()};
+  if (!source.from_flag) {
+    UC_ASSIGN_OR_RETURN(source.url,
+                        RetryWhileTransient([&] { return FindQueue(aws, owner); }, stopping));
   }
   Watch(aws, *MakeCluster(client), owner, source, arguments.timing, stopping);
   return kDone;
@@ -150,7 +152,7 @@ absl::StatusOr<ExitCode> RunWatch(Aws& aws, Client& client, Arguments& arguments
 
 absl::StatusOr<ExitCode> Dispatch(Arguments& arguments, const Console& console,
                                   const Cancellation& stopping) {
-  Owner& owner = arguments.wish.owner;
+  Owner& owner = arguments.resources.owner;
   const bool watch = arguments.command == "watch";
   const bool policy = arguments.command == "policy";
   UC_ASSIGN_OR_RETURN(const Target target, ChooseCluster(arguments, !policy && owner.id.empty()));
@@ -160,7 +162,7 @@ absl::StatusOr<ExitCode> Dispatch(Arguments& arguments, const Console& console,
     console.out << IamPolicy({.cluster = owner.name,
                               .region = region,
                               .account = arguments.account.empty() ? "*" : arguments.account,
-                              .groups = arguments.wish.groups,
+                              .groups = arguments.resources.groups,
                               .apply = arguments.policy_for != "watch",
                               .watch = arguments.policy_for != "apply"})
                 << "\n";
@@ -169,12 +171,13 @@ absl::StatusOr<ExitCode> Dispatch(Arguments& arguments, const Console& console,
   for (const Service& service : {kSqs, kEventBridge, kAutoScaling})
     UC_RETURN_IF_ERROR(EndpointOf(config, service, region).status());
   // The watcher gets no retries here, because it retries by itself and does other work in between.
-  Transport transport({.config = config, .region = region, .retry = watch ? nullptr : BackOff},
-                      [&]() -> absl::StatusOr<Credentials> {
-                        UC_ASSIGN_OR_RETURN(const Config current,
-                                            LoadConfig(console.environment, arguments.profile));
-                        return FindCredentials(current, SendHttp);
-                      });
+  Transport transport(
+      {.config = config, .region = region, .retry = watch ? nullptr : RetryWithBackoff},
+      [&]() -> absl::StatusOr<Credentials> {
+        UC_ASSIGN_OR_RETURN(const Config current,
+                            LoadConfig(console.environment, arguments.profile));
+        return FindCredentials(current, SendHttp);
+      });
   const std::unique_ptr<Aws> aws = MakeAws(transport);
   Client client({.connections = target.connections, .on_warning = [&](const std::string& line) {
                    watch ? LogWarning(line) : void(console.err << "Warning: " << line << "\n");

@@ -17,8 +17,8 @@ constexpr size_t kVoters = 3;
 
 absl::Status InstallDaemon(const Host& machine) {
   UC_RETURN_IF_ERROR(
-      Tell(machine, {"cp", absl::StrCat(kBuildFolder, "/ucd"), "/usr/local/bin/ucd"}));
-  return Tell(machine, {"ucd", "install"});
+      RunOnHost(machine, {"cp", absl::StrCat(kBuildFolder, "/ucd"), "/usr/local/bin/ucd"}));
+  return RunOnHost(machine, {"ucd", "install"});
 }
 
 absl::Status InstallDaemons(const std::vector<Host>& machines) {
@@ -32,9 +32,9 @@ absl::Status InstallDaemons(const std::vector<Host>& machines) {
   return absl::OkStatus();
 }
 
-absl::Status CheckWhole(const Host& client, size_t machine_count) {
+absl::Status CheckClusterFormed(const Host& client, size_t machine_count) {
   UC_ASSIGN_OR_RETURN(const std::string listing,
-                      Ask(client, {"uc", "machine", "ls", "--format", "json"}));
+                      CaptureOnHost(client, {"uc", "machine", "ls", "--format", "json"}));
   size_t up = 0;
   size_t voters = 0;
   for (nlohmann::json machine : nlohmann::json::parse(listing, nullptr, false)) {
@@ -45,7 +45,7 @@ absl::Status CheckWhole(const Host& client, size_t machine_count) {
   if (up == machine_count && (machine_count < kVoters || voters == kVoters)) {
     return absl::OkStatus();
   }
-  return absl::UnavailableError(absl::StrCat("the cluster did not become whole: ", up, " of ",
+  return absl::UnavailableError(absl::StrCat("the cluster did not form: ", up, " of ",
                                              machine_count, " machines are up, and ", voters,
                                              " vote"));
 }
@@ -57,11 +57,12 @@ absl::Status FormCluster(const Lab& lab) {
   UC_RETURN_IF_ERROR(InstallDaemons(machines));
   for (const Host& machine : machines) {
     const char* verb = &machine == &machines.front() ? "init" : "add";
-    UC_RETURN_IF_ERROR(Tell(lab.client(), {"uc", "machine", verb, "root@" + machine.Address(), "-n",
-                                           machine.name, "--no-install", "-y"}));
+    UC_RETURN_IF_ERROR(RunOnHost(lab.client(), {"uc", "machine", verb, "root@" + machine.Address(),
+                                                "-n", machine.name, "--no-install", "-y"}));
   }
-  UC_RETURN_IF_ERROR(Tell(lab.client(), {"uc", "dns", "set", kClusterDomain, "-y"}));
-  return WaitUntil(absl::Minutes(2), [&] { return CheckWhole(lab.client(), machines.size()); });
+  UC_RETURN_IF_ERROR(RunOnHost(lab.client(), {"uc", "dns", "set", kClusterDomain, "-y"}));
+  return WaitUntil(absl::Minutes(2),
+                   [&] { return CheckClusterFormed(lab.client(), machines.size()); });
 }
 
 }  // namespace uc::lab

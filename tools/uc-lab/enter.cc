@@ -42,12 +42,12 @@ bool IsSystemFolder(const std::string& folder) {
              kTrees, [&](const char* tree) { return absl::StartsWith(folder + "/", tree); });
 }
 
-absl::Status Join(const Fd& init, int namespaces) {
+absl::Status JoinNamespaces(const Fd& init, int namespaces) {
   return setns(init.get(), namespaces) == 0 ? absl::OkStatus() : ErrnoError("entering the host");
 }
 
 // Mounts `tree` at `folder`, visible only to this process and its children.
-absl::Status Attach(const Fd& tree, const std::string& folder) {
+absl::Status AttachMountTree(const Fd& tree, const std::string& folder) {
   UC_RETURN_IF_ERROR(MakeFolders(folder, 0755));
   if (unshare(CLONE_NEWNS) != 0) return ErrnoError("making a mount namespace");
   // Find the mount that holds the folder, and stop only that one from propagating mounts to the
@@ -73,8 +73,9 @@ absl::Status EnterWithCurrentFolder(const Fd& init) {
     tree.Reset(open_tree(AT_FDCWD, ".", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE));
     if (!tree.valid()) return ErrnoError(folder);
   }
-  UC_RETURN_IF_ERROR(Join(init, CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC));
-  if (tree.valid()) UC_RETURN_IF_ERROR(Attach(tree, folder));
+  UC_RETURN_IF_ERROR(
+      JoinNamespaces(init, CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC));
+  if (tree.valid()) UC_RETURN_IF_ERROR(AttachMountTree(tree, folder));
   return chdir(folder.c_str()) == 0 ? absl::OkStatus() : ErrnoError(folder);
 }
 
@@ -99,7 +100,7 @@ void AdjustEnvironment() {
   _exit(code);
 }
 
-[[noreturn]] void BecomeCommand(const Fd& init, std::vector<std::string> argv) {
+[[noreturn]] void ExecCommand(const Fd& init, std::vector<std::string> argv) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (const absl::Status status = EnterWithCurrentFolder(init); !status.ok()) Exit(1, status);
   AdjustEnvironment();
@@ -134,8 +135,8 @@ int ForwardSignalsUntilExit(pid_t child, const sigset_t& signals) {
 
 }  // namespace
 
-absl::StatusOr<std::string> Ask(const Host& host, const std::vector<std::string>& argv,
-                                const std::string& input) {
+absl::StatusOr<std::string> CaptureOnHost(const Host& host, const std::vector<std::string>& argv,
+                                          const std::string& input) {
   UC_ASSIGN_OR_RETURN(const pid_t init, FindInit(host));
   std::vector<std::string> command = {"nsenter",
                                       absl::StrCat("--target=", init),
@@ -160,15 +161,15 @@ absl::StatusOr<std::string> Ask(const Host& host, const std::vector<std::string>
                                          absl::StripAsciiWhitespace(result.err)));
 }
 
-absl::Status Tell(const Host& host, const std::vector<std::string>& argv,
-                  const std::string& input) {
-  return Ask(host, argv, input).status();
+absl::Status RunOnHost(const Host& host, const std::vector<std::string>& argv,
+                       const std::string& input) {
+  return CaptureOnHost(host, argv, input).status();
 }
 
 absl::StatusOr<int> RunAsCaller(const Host& host, const std::vector<std::string>& argv) {
   UC_ASSIGN_OR_RETURN(const pid_t init_pid, FindInit(host));
   const Fd init(static_cast<int>(syscall(SYS_pidfd_open, init_pid, 0)));
-  UC_RETURN_IF_ERROR(Join(init, CLONE_NEWPID));
+  UC_RETURN_IF_ERROR(JoinNamespaces(init, CLONE_NEWPID));
 
   const sigset_t signals = AwaitedSignals();
   sigset_t callers_mask;
@@ -178,7 +179,7 @@ absl::StatusOr<int> RunAsCaller(const Host& host, const std::vector<std::string>
   if (child < 0) return ErrnoError("fork");
   if (child == 0) {
     sigprocmask(SIG_SETMASK, &callers_mask, nullptr);
-    BecomeCommand(init, argv);
+    ExecCommand(init, argv);
   }
   return ForwardSignalsUntilExit(child, signals);
 }

@@ -36,21 +36,21 @@ constexpr std::array<User, 3> kUsers = {
 
 // The paths that the real host may have but a fresh server does not. They are removed from each
 // host's copy.
-constexpr std::array kInherited = {"/etc/docker",
-                                   "/etc/init.d/ucd",
-                                   "/etc/ssh/ssh_config.d",
-                                   "/etc/uc",
-                                   "/home/admin",
-                                   "/home/guest",
-                                   "/root/.bash_profile",
-                                   "/root/.bashrc",
-                                   "/root/.config/uc",
-                                   "/root/.docker",
-                                   "/root/.profile",
-                                   "/root/.ssh",
-                                   "/usr/local/bin/ucd",
-                                   "/usr/local/bin/uc",
-                                   "/var/log/uc"};
+constexpr std::array kPathsToRemove = {"/etc/docker",
+                                       "/etc/init.d/ucd",
+                                       "/etc/ssh/ssh_config.d",
+                                       "/etc/uc",
+                                       "/home/admin",
+                                       "/home/guest",
+                                       "/root/.bash_profile",
+                                       "/root/.bashrc",
+                                       "/root/.config/uc",
+                                       "/root/.docker",
+                                       "/root/.profile",
+                                       "/root/.ssh",
+                                       "/usr/local/bin/ucd",
+                                       "/usr/local/bin/uc",
+                                       "/var/log/uc"};
 
 constexpr char kSshdConfig[] = R"(HostKey /etc/ssh/ssh_host_ed25519_key
 KexAlgorithms curve25519-sha256
@@ -217,7 +217,7 @@ absl::StatusOr<SshKeys> ReadSshKeys(const Lab& lab) {
 
 absl::Status WriteHostFiles(const Lab& lab, const Host& host, const SshKeys& keys) {
   UC_CHECK(getpid() == 1 && !PathExists(host.folder));
-  for (const char* path : kInherited) UC_RETURN_IF_ERROR(RemoveAll(path));
+  for (const char* path : kPathsToRemove) UC_RETURN_IF_ERROR(RemoveAll(path));
   UC_RETURN_IF_ERROR(Write(NameFiles(lab, host)));
   UC_RETURN_IF_ERROR(Write(ServiceFiles(host, keys)));
   UC_RETURN_IF_ERROR(Write(AccountFiles()));

@@ -22,7 +22,7 @@ constexpr char kEchoProgram[] = "/uc-lab-echo";
 // The script that makes the images. Its arguments are the registry, busybox and the echo server. It
 // uses `docker import` rather than `docker build`, because that works alike with every Docker
 // client.
-constexpr char kRecipe[] = R"(
+constexpr char kImageScript[] = R"(
 registry=$1
 root=$(mktemp -d /var/tmp/image.XXXXXX)
 chmod 755 "$root"
@@ -57,7 +57,7 @@ rm -r "$root"
 absl::StatusOr<std::string> CacheKey(const std::string& busybox) {
   UC_ASSIGN_OR_RETURN(const std::string shell, ReadFile(busybox));
   UC_ASSIGN_OR_RETURN(const std::string server, ReadFile(ProgramFolder() + kEchoProgram));
-  return Sha256Hex(absl::StrCat(kRecipe, shell, server));
+  return Sha256Hex(absl::StrCat(kImageScript, shell, server));
 }
 
 absl::Status CopyContents(const std::string& from, const std::string& to) {
@@ -85,9 +85,10 @@ absl::Status FillRegistry(const Lab& lab) {
   const std::string storage = lab.registry().DataFolder() + "/docker-registry";
   if (PathExists(entry)) return CopyContents(entry, storage);
 
-  UC_RETURN_IF_ERROR(Tell(
-      lab.client(),
-      {"sh", "-es", kRegistryAddress, busybox, absl::StrCat(kBuildFolder, kEchoProgram)}, kRecipe));
+  UC_RETURN_IF_ERROR(
+      RunOnHost(lab.client(),
+                {"sh", "-es", kRegistryAddress, busybox, absl::StrCat(kBuildFolder, kEchoProgram)},
+                kImageScript));
   return SaveInCache(storage, entry);
 }
 

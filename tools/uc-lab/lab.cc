@@ -61,7 +61,7 @@ absl::Status Lab::Create(int machines) {
                                                  CommandLine("down"),
                                                  "`, or name another with UC_LAB"));
   }
-  NameHosts(machines);
+  DefineHosts(machines);
   for (const Host& host : hosts_) UC_RETURN_IF_ERROR(MakeFolders(host.DataFolder()));
   return WriteFileAtomically(Folder() + "/lab", absl::StrCat(kRecordPrefix, machines, "\n"));
 }
@@ -79,11 +79,11 @@ absl::Status Lab::Load() {
         "the lab \"", name_, "\" is damaged, or a newer uc-lab made it. Remove it with `",
         CommandLine("down"), "`"));
   }
-  NameHosts(machines);
+  DefineHosts(machines);
   return absl::OkStatus();
 }
 
-void Lab::NameHosts(int machines) {
+void Lab::DefineHosts(int machines) {
   const auto add = [this](const std::string& name, Role role, int number) {
     hosts_.push_back({.name = name,
                       .role = role,

@@ -80,7 +80,7 @@ class Lab {
 
  private:
   explicit Lab(std::string name) : name_(std::move(name)) {}
-  void NameHosts(int machines);
+  void DefineHosts(int machines);
 
   std::string name_;
   std::vector<Host> hosts_;

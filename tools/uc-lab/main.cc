@@ -84,7 +84,7 @@ absl::Status Start(const Lab& lab, const std::string& name) {
   return StartHosts(lab, {host});
 }
 
-absl::Status CutOff(const Lab& lab, const std::vector<std::string>& names) {
+absl::Status PartitionByName(const Lab& lab, const std::vector<std::string>& names) {
   std::vector<Host> machines;
   for (const std::string& name : names) {
     UC_ASSIGN_OR_RETURN(Host machine, lab.FindMachine(name));
@@ -104,7 +104,7 @@ absl::Status Manage(Lab& lab, const std::string& command, const Arguments& argum
   UC_RETURN_IF_ERROR(command == "up" ? Up(lab, arguments.up) : lab.Load());
   if (command == "kill") return Kill(lab, arguments);
   if (command == "start") return Start(lab, arguments.host);
-  if (command == "partition") return CutOff(lab, arguments.words);
+  if (command == "partition") return PartitionByName(lab, arguments.words);
   if (command == "heal") return Heal(lab);
   if (command == "registry") return SwitchRegistry(lab, arguments.action);
   std::cout << (arguments.format == "json" ? StatusJson(lab) : StatusTable(lab));

@@ -21,12 +21,12 @@ std::string MacAddress(const Host& host) {
 }
 
 absl::Status RunIp(const Host& host, const std::string& commands) {
-  return Tell(host, {"ip", "-batch", "-"}, commands);
+  return RunOnHost(host, {"ip", "-batch", "-"}, commands);
 }
 
 absl::Status MakeBridge(const Host& registry) {
   // A router with no routes answers "unreachable" at once, where a plain host would stay silent.
-  UC_RETURN_IF_ERROR(Tell(registry, {"sh", "-ec", R"(cd /proc/sys/net/ipv4
+  UC_RETURN_IF_ERROR(RunOnHost(registry, {"sh", "-ec", R"(cd /proc/sys/net/ipv4
                                                      echo 1 >ip_forward
                                                      echo 0 >icmp_ratemask)"}));
   return RunIp(registry, absl::Substitute(R"(link set lo up
@@ -38,7 +38,7 @@ absl::Status MakeBridge(const Host& registry) {
 
 // Adds the veth pair between the bridge and `host`. It runs `ip` with the real host's files and
 // process ids, but in the bridge's network namespace.
-absl::Status AddCable(const Host& registry, const Host& host) {
+absl::Status AddVethPair(const Host& registry, const Host& host) {
   UC_ASSIGN_OR_RETURN(const pid_t bridge, FindInit(registry));
   UC_ASSIGN_OR_RETURN(const pid_t init, FindInit(host));
   return RunChecked({"nsenter", absl::StrCat("--target=", bridge),
@@ -59,8 +59,8 @@ absl::Status AddCable(const Host& registry, const Host& host) {
 absl::Status Connect(const Lab& lab, const Host& host) {
   if (host.role == Role::kRegistry) return MakeBridge(host);
   // The kernel removes a dead host's network in its own time, so the old veth pair may still exist.
-  Tell(lab.registry(), {"ip", "link", "delete", "dev", host.name}).IgnoreError();
-  UC_RETURN_IF_ERROR(AddCable(lab.registry(), host));
+  RunOnHost(lab.registry(), {"ip", "link", "delete", "dev", host.name}).IgnoreError();
+  UC_RETURN_IF_ERROR(AddVethPair(lab.registry(), host));
   return RunIp(host, absl::Substitute(R"(link set lo up
                                          address add $0/24 dev eth0
                                          link set eth0 up
@@ -85,12 +85,14 @@ absl::Status Partition(const Lab& lab, const std::vector<Host>& machines) {
       add rule bridge partition cuts iifname { $0 } oifname { $1 } drop
       add rule bridge partition cuts iifname { $1 } oifname { $0 } drop
   )";
-  return Tell(lab.registry(), {"nft", "-f", "-"},
-              absl::Substitute(kRules, absl::StrJoin(inside, ","), absl::StrJoin(outside, ",")));
+  return RunOnHost(
+      lab.registry(), {"nft", "-f", "-"},
+      absl::Substitute(kRules, absl::StrJoin(inside, ","), absl::StrJoin(outside, ",")));
 }
 
 absl::Status Heal(const Lab& lab) {
-  return Tell(lab.registry(), {"nft", "add table bridge partition; delete table bridge partition"});
+  return RunOnHost(lab.registry(),
+                   {"nft", "add table bridge partition; delete table bridge partition"});
 }
 
 }  // namespace uc::lab

@@ -46,7 +46,7 @@ std::string Identity(pid_t pid) {
                       ReadFile("/proc/sys/kernel/random/boot_id").value_or(""));
 }
 
-bool Runs(pid_t pid, const Program& program) {
+bool RunsProgram(pid_t pid, const Program& program) {
   const std::vector<std::string> argv =
       absl::StrSplit(ReadFile(ProcPath(pid, "cmdline")).value_or(""), '\0');
   if (fs::path(argv[0]).filename() != program.name &&
@@ -64,7 +64,7 @@ std::vector<pid_t> FindProcesses(pid_t init, const Program& program) {
   for (const fs::directory_entry& entry : fs::directory_iterator("/proc", error)) {
     pid_t pid = 0;
     if (absl::SimpleAtoi(entry.path().filename().string(), &pid) &&
-        ReadLink(ProcPath(pid, "ns/pid")) == pid_namespace && Runs(pid, program)) {
+        ReadLink(ProcPath(pid, "ns/pid")) == pid_namespace && RunsProgram(pid, program)) {
       found.push_back(pid);
     }
   }

@@ -23,7 +23,7 @@
 namespace uc::lab {
 namespace {
 
-constexpr absl::Duration kStartPatience = absl::Seconds(90);
+constexpr absl::Duration kServiceStartTimeout = absl::Seconds(90);
 
 absl::StatusOr<std::string> PathOn(const Host& host, absl::string_view path) {
   UC_ASSIGN_OR_RETURN(const pid_t init, FindInit(host));
@@ -91,12 +91,12 @@ std::vector<Service> InstalledDaemon(const Host& host) {
            }}};
 }
 
-absl::Status Await(const Host& host, const Service& service) {
-  const absl::Status status = WaitUntil(kStartPatience, [&] { return service.check(host); });
+absl::Status AwaitService(const Host& host, const Service& service) {
+  const absl::Status status = WaitUntil(kServiceStartTimeout, [&] { return service.check(host); });
   if (status.ok()) return status;
   return absl::UnavailableError(
       absl::StrCat(service.name, " did not start on ", host.name, ": ", status.message(), "\n",
-                   Ask(host, {"tail", "-n", "15", service.log}).value_or("")));
+                   CaptureOnHost(host, {"tail", "-n", "15", service.log}).value_or("")));
 }
 
 // Starts the services on all hosts before it waits for any of them.
@@ -105,11 +105,12 @@ absl::Status StartServices(const std::vector<Host>& hosts,
   for (const Host& host : hosts) {
     for (const Service& service : services_of(host)) {
       if (IsRunning(host, service.program)) continue;
-      UC_RETURN_IF_ERROR(Tell(host, {"/etc/init.d/" + service.name, "start"}));
+      UC_RETURN_IF_ERROR(RunOnHost(host, {"/etc/init.d/" + service.name, "start"}));
     }
   }
   for (const Host& host : hosts) {
-    for (const Service& service : services_of(host)) UC_RETURN_IF_ERROR(Await(host, service));
+    for (const Service& service : services_of(host))
+      UC_RETURN_IF_ERROR(AwaitService(host, service));
   }
   return absl::OkStatus();
 }
@@ -132,8 +133,8 @@ absl::Status StartHosts(const Lab& lab, const std::vector<Host>& hosts) {
   return StartServices(hosts, InstalledDaemon);
 }
 
-absl::Status WaitUntil(absl::Duration patience, const std::function<absl::Status()>& check) {
-  const absl::Time deadline = absl::Now() + patience;
+absl::Status WaitUntil(absl::Duration timeout, const std::function<absl::Status()>& check) {
+  const absl::Time deadline = absl::Now() + timeout;
   absl::Duration pause = absl::Milliseconds(10);
   while (true) {
     absl::Status status = check();

@@ -16,6 +16,6 @@ inline constexpr char kRegistryProgram[] = "docker-registry";
 absl::Status StartHosts(const Lab& lab, const std::vector<Host>& hosts);
 
 // Calls `check` until it passes. After `timeout`, returns its last failure.
-absl::Status WaitUntil(absl::Duration patience, const std::function<absl::Status()>& check);
+absl::Status WaitUntil(absl::Duration timeout, const std::function<absl::Status()>& check);
 
 }  // namespace uc::lab

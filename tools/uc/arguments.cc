@@ -13,7 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/runes.h"
+#include "base/utf8.h"
 #include "tools/uc/help.h"
 #include "tools/uc/outline.h"
 #include "tools/uc/syntax.h"
@@ -105,7 +105,7 @@ Parameter ParameterOf(const CLI::Option& option) {
 // words that a shell wants completed. The error repeats no value, which may be a password.
 absl::Status CheckTyped(const App& command) {
   const auto is_text = [](const Words& words) {
-    return std::ranges::all_of(words, [](const std::string& word) { return HasOnlyRunes(word); });
+    return std::ranges::all_of(words, [](const std::string& word) { return IsValidUtf8(word); });
   };
   constexpr std::array kAnyBytes = {"FILE", "FOLDER", "SOURCE", "TARGET", "WORD"};
   for (const CLI::Option* option : command.get_options()) {

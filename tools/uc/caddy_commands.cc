@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/files.h"
-#include "base/runes.h"
 #include "base/status.h"
+#include "base/utf8.h"
 #include "client/ingress.h"
 #include "proto/convert.h"
 #include "resolver/global_options.h"
@@ -43,7 +43,7 @@ struct ShowRoot {};
 absl::StatusOr<std::string> ReadText(const Session& session, const std::string& path) {
   if (path.empty()) return "";
   UC_ASSIGN_OR_RETURN(std::string text, ReadFile(session.PathOf(path), kMaxFileBytes));
-  if (!HasOnlyRunes(text) || absl::StrContains(text, '\0')) {
+  if (!IsValidUtf8(text) || absl::StrContains(text, '\0')) {
     return absl::InvalidArgumentError(path + " is not UTF-8 text");
   }
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;

@@ -9,8 +9,8 @@
 #include "absl/time/clock.h"
 #include "base/crypto.h"
 #include "base/files.h"
-#include "base/runes.h"
 #include "base/status.h"
+#include "base/utf8.h"
 #include "client/events.h"
 #include "proto/convert.h"
 #include "proto/events/event_text.h"
@@ -162,7 +162,7 @@ absl::StatusOr<v1::AddWebhookRequest> RequestOf(Session& session,
     return absl::InvalidArgumentError("give one URL, or --url-file, and at most one name");
   v1::AddWebhookRequest request;
   request.set_name(words.size() == 2 ? words[0] : "hook-" + RandomId().substr(0, 6));
-  if (!HasOnlyRunes(words.back())) return absl::InvalidArgumentError("the URL is not text");
+  if (!IsValidUtf8(words.back())) return absl::InvalidArgumentError("the URL is not text");
   request.set_url(words.back());
   request.set_secret(Webhooks::NewSecret());
   if (!command.secret_file.empty()) {

@@ -103,7 +103,7 @@ absl::StatusOr<ExitCode> Execute(Session& session, const PushCommand& command) {
   UC_RETURN_IF_ERROR(LookUpMachines(session, command.machines, known));
   std::set<std::string> platforms;
   for (const auto& [machine, platform] : known.machine_platforms) platforms.insert(platform);
-  if (!AnyAgrees(platforms, image.platform)) {
+  if (!AnyPlatformMatches(platforms, image.platform)) {
     return absl::FailedPreconditionError(absl::StrCat(image.name, " is for ", image.platform,
                                                       ", and the machines are ",
                                                       absl::StrJoin(platforms, ", ")));

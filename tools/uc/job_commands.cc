@@ -1,6 +1,6 @@
 // job run.
-#include "base/runes.h"
 #include "base/status.h"
+#include "base/utf8.h"
 #include "client/services.h"
 #include "tools/uc/attach.h"
 #include "tools/uc/commands.h"
@@ -33,7 +33,7 @@ absl::StatusOr<v1::StreamStart::OneOff> OneOffOf(Session& session, const RunJobC
   for (const std::string& warning : warnings) session.Warn(warning);
   // A value may have come from this process's environment.
   for (const auto& [name, value] : task.environment()) {
-    if (!HasOnlyRunes(value)) return absl::InvalidArgumentError("--env: not valid UTF-8");
+    if (!IsValidUtf8(value)) return absl::InvalidArgumentError("--env: not valid UTF-8");
   }
   return task;
 }

@@ -7,7 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "base/runes.h"
+#include "base/utf8.h"
 #include "proto/convert.h"
 #include "tools/uc/json_text.h"
 
@@ -47,7 +47,7 @@ std::string LogLineJson(const v1::LogLine& line) {
                      {"machine", line.machine()},
                      {"stream", line.error() ? "stderr" : "stdout"},
                      {"line", line.text()},
-                     {"base64", HasOnlyRunes(line.text()) ? "" : absl::Base64Escape(line.text())},
+                     {"base64", IsValidUtf8(line.text()) ? "" : absl::Base64Escape(line.text())},
                      {"partial", line.partial()}};
   return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }

@@ -34,7 +34,7 @@ std::string MeantWord(const std::string& word, const std::vector<std::string>& c
   std::vector<std::string> longer;
   std::copy_if(candidates.begin(), candidates.end(), std::back_inserter(longer),
                [&](const std::string& candidate) { return absl::StartsWith(candidate, word); });
-  return longer.size() == 1 ? longer.front() : Closest(word, candidates);
+  return longer.size() == 1 ? longer.front() : ClosestMatch(word, candidates);
 }
 
 }  // namespace

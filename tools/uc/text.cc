@@ -11,7 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "base/runes.h"
+#include "base/utf8.h"
 #include "proto/convert.h"
 #include "resolver/port_syntax.h"
 
@@ -57,7 +57,7 @@ std::string Printable(absl::string_view text) {
   while (!text.empty()) {
     if (ConsumeColorCode(text)) continue;
     const absl::string_view before = text;
-    const std::optional<char32_t> rune = ConsumeRune(text);
+    const std::optional<char32_t> rune = ConsumeCodePoint(text);
     const absl::string_view bytes = before.substr(0, before.size() - text.size());
     if (bytes == "\t" || bytes == "\n") {
       result += ' ';
@@ -84,7 +84,7 @@ std::string PrintableLines(absl::string_view text, absl::string_view indent) {
 
 size_t Width(absl::string_view text) {
   size_t width = 0;
-  while (!text.empty()) width += RuneWidth(ConsumeRune(text).value_or('?'));
+  while (!text.empty()) width += RuneWidth(ConsumeCodePoint(text).value_or('?'));
   return width;
 }
 
@@ -93,7 +93,7 @@ std::string Truncate(absl::string_view text, size_t columns) {
   if (columns == 0) return "";
   absl::string_view rest = text;
   size_t kept = 0;
-  for (size_t width = 0; (width += RuneWidth(ConsumeRune(rest).value_or('?'))) < columns;) {
+  for (size_t width = 0; (width += RuneWidth(ConsumeCodePoint(rest).value_or('?'))) < columns;) {
     kept = text.size() - rest.size();
   }
   return absl::StrCat(text.substr(0, kept), "…");

@@ -3,8 +3,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "base/runes.h"
 #include "base/status.h"
+#include "base/utf8.h"
 #include "resolver/image_reference.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
@@ -60,7 +60,7 @@ absl::Status ReadEdits(const std::string& flag, const Words& words, const Enviro
                        local == nullptr ? "" : "; KEY alone must be set in your environment"));
     }
     const std::string value = inherited ? local->at(key) : word.substr(equals + 1);
-    if (!HasOnlyRunes(value)) return absl::InvalidArgumentError(flag + ": not valid UTF-8");
+    if (!IsValidUtf8(value)) return absl::InvalidArgumentError(flag + ": not valid UTF-8");
     edits.mutable_set()->erase(key);
     if (value.empty() && !inherited) {
       edits.add_remove(key);

@@ -22,8 +22,8 @@
 #include "machine/cluster/join/join.h"
 #include "machine/host/docker/docker.h"
 #include "machine/host/init/service.h"
+#include "machine/host/process/daemon_process.h"
 #include "machine/host/process/log_file.h"
-#include "machine/host/process/own_process.h"
 #include "machine/network/dns/socket_holder.h"
 #include "machine/server/api/servers.h"
 
@@ -47,7 +47,7 @@ Environment of `serve`:
   UC_CERTIFICATE_LIFETIME   such as 2160h, the default
 )";
 
-std::string Setting(const char* name, const char* fallback) {
+std::string EnvironmentOr(const char* name, const char* fallback) {
   const char* value = std::getenv(name);
   return value == nullptr || *value == '\0' ? fallback : value;
 }
@@ -55,13 +55,13 @@ std::string Setting(const char* name, const char* fallback) {
 // Runs the daemon, and returns only if it cannot start. The daemon has no orderly shutdown:
 // whatever stops it, the next daemon adopts what it left running.
 absl::Status Serve() {
-  PrepareOwnProcess();
-  const auto engine = ConnectToDocker(Setting("UC_DOCKER_SOCKET", "/var/run/docker.sock"));
+  PrepareDaemonProcess();
+  const auto engine = ConnectToDocker(EnvironmentOr("UC_DOCKER_SOCKET", "/var/run/docker.sock"));
   Daemon::Options options = {.engine = engine.get(),
                              .build = BuildId(),
                              .serve_peers = ServePeers,
                              .serve_metrics = ServeMetrics};
-  if (!absl::ParseDuration(Setting("UC_CERTIFICATE_LIFETIME", "2160h"),
+  if (!absl::ParseDuration(EnvironmentOr("UC_CERTIFICATE_LIFETIME", "2160h"),
                            &options.certificate_lifetime) ||
       options.certificate_lifetime < absl::Seconds(10) ||
       options.certificate_lifetime > absl::Hours(24 * 3650)) {
@@ -130,9 +130,9 @@ int Run(const std::vector<std::string>& arguments) {
   } else if (alone && (command == "version" || command == "--version")) {
     std::puts(absl::StrCat(Version(), " ", BuildId()).c_str());
   } else {
-    const bool asked = alone && (command == "help" || command == "--help" || command == "-h");
-    std::fputs(kUsage, asked ? stdout : stderr);
-    return asked ? 0 : 2;
+    const bool wants_help = alone && (command == "help" || command == "--help" || command == "-h");
+    std::fputs(kUsage, wants_help ? stdout : stderr);
+    return wants_help ? 0 : 2;
   }
   if (!status.ok()) std::fputs(absl::StrCat("ucd: ", status.message(), "\n").c_str(), stderr);
   return status.ok() ? 0 : 1;

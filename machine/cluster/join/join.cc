@@ -18,7 +18,7 @@
 #include "base/subprocess.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
-#include "machine/cluster/join/knock.h"
+#include "machine/cluster/join/join_client.h"
 #include "machine/host/init/service.h"
 #include "machine/host/process/sockets.h"
 #include "proto/rpc/rpc.h"
@@ -30,8 +30,8 @@ namespace {
 constexpr absl::Duration kDefaultTimeout = absl::Minutes(10);
 // How long a closed join port is retried. A restarting daemon closes the port only for a moment,
 // but a revocation closes it for good.
-constexpr absl::Duration kClosedPatience = absl::Seconds(20);
-constexpr absl::Duration kWithdrawalPatience = absl::Seconds(30);
+constexpr absl::Duration kClosedPortTimeout = absl::Seconds(20);
+constexpr absl::Duration kWithdrawalTimeout = absl::Seconds(30);
 constexpr absl::Duration kDaemonTimeout = absl::Minutes(2);
 constexpr absl::Duration kFirstPause = absl::Milliseconds(500);
 constexpr absl::Duration kLongestPause = absl::Seconds(8);
@@ -60,10 +60,10 @@ absl::StatusOr<JoinToken> ReadToken(const JoinFlags& flags) {
 }
 
 template <typename Request, typename Response>
-absl::StatusOr<Response> AskDaemon(grpc::Status (v1::Setup::Stub::*method)(grpc::ClientContext*,
-                                                                           const Request&,
-                                                                           Response*),
-                                   const Request& request) {
+absl::StatusOr<Response> CallDaemon(grpc::Status (v1::Setup::Stub::*method)(grpc::ClientContext*,
+                                                                            const Request&,
+                                                                            Response*),
+                                    const Request& request) {
   v1::Setup::Stub stub(
       grpc::CreateChannel("unix:" + DaemonSocketPath(), grpc::InsecureChannelCredentials()));
   grpc::ClientContext context;
@@ -74,10 +74,10 @@ absl::StatusOr<Response> AskDaemon(grpc::Status (v1::Setup::Stub::*method)(grpc:
 }
 
 // Exponential back-off with jitter, so that machines that booted together do not retry in step.
-class Pauses {
+class RetryBackoff {
  public:
   // Sleeps before the next attempt. Returns false without sleeping if the deadline has passed.
-  bool After(const absl::Status& failure, absl::Time deadline) {
+  bool Wait(const absl::Status& failure, absl::Time deadline) {
     if (absl::Now() >= deadline) return false;
     if (std::exchange(last_, failure) != failure) LogWarning(failure.message(), "; trying again");
     const double share = std::uniform_real_distribution(0.5, 1.0)(random_);
@@ -100,14 +100,14 @@ class Joiner {
       : token_(std::move(token)),
         options_(flags.machine),
         deadline_(absl::Now() + flags.timeout.value_or(kDefaultTimeout)),
-        closed_patience_(flags.timeout.value_or(kClosedPatience)) {}
+        closed_port_timeout_(flags.timeout.value_or(kClosedPortTimeout)) {}
 
   absl::StatusOr<std::string> Run() {
-    Pauses pauses;
+    RetryBackoff backoff;
     for (int joins = 1;; ++joins) {
       UC_ASSIGN_OR_RETURN(const v1::DescribeResponse self, Describe(deadline_));
       const v1::Machine& machine = self.machine();
-      if (self.has_cluster()) UC_RETURN_IF_ERROR(CheckIsOurs(self));
+      if (self.has_cluster()) UC_RETURN_IF_ERROR(CheckSameClusterAndInstance(self));
       // A member also asks, because it may have been removed while it was off. It asks only once,
       // because a member must be able to boot without a valid token.
       const bool member = IsActive(self);
@@ -125,14 +125,14 @@ class Joiner {
       const absl::StatusOr<v1::Machine> joined = Join(*ticket);
       if (joined.ok()) return absl::StrCat("Joined the cluster as ", joined->name(), ".");
       const absl::Status failure = Annotate(joined.status(), "this machine did not join");
-      if (const absl::Status left = Withdraw(machine, absl::Now() + kWithdrawalPatience);
+      if (const absl::Status left = Withdraw(machine, absl::Now() + kWithdrawalTimeout);
           !left.ok()) {
         return absl::Status(
             failure.code(),
             absl::StrCat(failure.message(), "\nThe cluster may still list it as joining (",
                          left.message(), "); remove it with: uc machine rm ", machine.id()));
       }
-      if (joins == kMaxJoins || !pauses.After(failure, deadline_)) return failure;
+      if (joins == kMaxJoins || !backoff.Wait(failure, deadline_)) return failure;
     }
   }
 
@@ -147,7 +147,7 @@ class Joiner {
     });
   }
 
-  absl::Status CheckIsOurs(const v1::DescribeResponse& self) const {
+  absl::Status CheckSameClusterAndInstance(const v1::DescribeResponse& self) const {
     const v1::Machine& machine = self.machine();
     if (self.cluster().id() != token_.cluster_id) {
       return absl::AlreadyExistsError(
@@ -168,21 +168,22 @@ class Joiner {
   absl::StatusOr<v1::DescribeResponse> Describe(absl::Time deadline) const {
     v1::DescribeRequest request;
     *request.mutable_options() = options_;
-    for (Pauses pauses;;) {
-      absl::StatusOr<v1::DescribeResponse> self = AskDaemon(&v1::Setup::Stub::Describe, request);
-      const bool passing = IsTransient(self.status()) || absl::IsFailedPrecondition(self.status());
-      if (!passing || !pauses.After(self.status(), deadline)) return self;
+    for (RetryBackoff backoff;;) {
+      absl::StatusOr<v1::DescribeResponse> self = CallDaemon(&v1::Setup::Stub::Describe, request);
+      const bool transient =
+          IsTransient(self.status()) || absl::IsFailedPrecondition(self.status());
+      if (!transient || !backoff.Wait(self.status(), deadline)) return self;
     }
   }
 
   absl::StatusOr<v1::JoinTicket> Call(const v1::JoinCall& call, absl::Time deadline) {
     absl::Time closed_since = absl::InfiniteFuture();
-    for (Pauses pauses;;) {
-      absl::StatusOr<v1::JoinTicket> ticket = Knock(token_, call);
+    for (RetryBackoff backoff;;) {
+      absl::StatusOr<v1::JoinTicket> ticket = CallJoinServer(token_, call);
       const bool closed = absl::IsNotFound(ticket.status());
       closed_since = closed ? std::min(closed_since, absl::Now()) : absl::InfiniteFuture();
       if ((!closed && !absl::IsUnavailable(ticket.status())) ||
-          !pauses.After(ticket.status(), std::min(deadline, closed_since + closed_patience_))) {
+          !backoff.Wait(ticket.status(), std::min(deadline, closed_since + closed_port_timeout_))) {
         return ticket;
       }
     }
@@ -205,11 +206,11 @@ class Joiner {
     v1::JoinRequest request;
     *request.mutable_ticket() = ticket;
     *request.mutable_options() = options_;
-    const absl::StatusOr<v1::JoinResponse> joined = AskDaemon(&v1::Setup::Stub::Join, request);
+    const absl::StatusOr<v1::JoinResponse> joined = CallDaemon(&v1::Setup::Stub::Join, request);
     if (joined.ok()) return joined->machine();
     if (!IsTransient(joined.status())) return joined.status();
     // The daemon may have restarted during the call and joined anyway.
-    const absl::StatusOr<v1::DescribeResponse> now = Describe(absl::Now() + kWithdrawalPatience);
+    const absl::StatusOr<v1::DescribeResponse> now = Describe(absl::Now() + kWithdrawalTimeout);
     if (now.ok() && IsActive(*now)) return now->machine();
     return joined.status();
   }
@@ -217,7 +218,7 @@ class Joiner {
   JoinToken token_;
   const v1::MachineOptions options_;
   const absl::Time deadline_;
-  const absl::Duration closed_patience_;
+  const absl::Duration closed_port_timeout_;
 };
 
 }  // namespace

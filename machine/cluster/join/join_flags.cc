@@ -18,7 +18,7 @@
 namespace uc {
 namespace {
 
-using Take = std::function<absl::Status(const std::string& value)>;
+using ValueParser = std::function<absl::Status(const std::string& value)>;
 
 absl::Status SetLabel(const std::string& key, const std::string& value,
                       v1::MachineOptions& machine) {
@@ -29,14 +29,14 @@ absl::Status SetLabel(const std::string& key, const std::string& value,
   return absl::OkStatus();
 }
 
-Take Text(std::string& target) {
+ValueParser TextFlag(std::string& target) {
   return [&target](const std::string& value) {
     target = value;
     return absl::OkStatus();
   };
 }
 
-Take Number(const std::function<void(uint32_t)>& set) {
+ValueParser NumberFlag(const std::function<void(uint32_t)>& set) {
   return [set](const std::string& value) {
     uint32_t number = 0;
     if (!absl::SimpleAtoi(value, &number) || number == 0 || number > UINT16_MAX)
@@ -46,20 +46,20 @@ Take Number(const std::function<void(uint32_t)>& set) {
   };
 }
 
-Take Commas(const Take& take) {
-  return [take](const std::string& value) {
+ValueParser CommaSeparated(const ValueParser& parse) {
+  return [parse](const std::string& value) {
     for (const absl::string_view one : absl::StrSplit(value, ','))
-      UC_RETURN_IF_ERROR(take(std::string(one)));
+      UC_RETURN_IF_ERROR(parse(std::string(one)));
     return absl::OkStatus();
   };
 }
 
-std::map<std::string, Take> FlagsWithValues(JoinFlags& flags) {
+std::map<std::string, ValueParser> FlagsWithValues(JoinFlags& flags) {
   v1::MachineOptions& machine = flags.machine;
   return {
-      {"--token", Text(flags.token)},
-      {"--token-file", Text(flags.token_file)},
-      {"--address", Commas([&](const std::string& value) -> absl::Status {
+      {"--token", TextFlag(flags.token)},
+      {"--token-file", TextFlag(flags.token_file)},
+      {"--address", CommaSeparated([&](const std::string& value) -> absl::Status {
          UC_ASSIGN_OR_RETURN(flags.addresses.emplace_back(), JoinAddress::Parse(value));
          return absl::OkStatus();
        })},
@@ -83,13 +83,13 @@ std::map<std::string, Take> FlagsWithValues(JoinFlags& flags) {
        }},
       {"--instance-id",
        [&](const std::string& value) { return SetLabel(kInstanceIdLabel, value, machine); }},
-      {"--public-ip", Text(*machine.mutable_public_ip())},
-      {"--wg-endpoint", Commas([&](const std::string& value) {
+      {"--public-ip", TextFlag(*machine.mutable_public_ip())},
+      {"--wg-endpoint", CommaSeparated([&](const std::string& value) {
          machine.add_wireguard_endpoints(value);
          return absl::OkStatus();
        })},
-      {"--wg-port", Number([&](uint32_t port) { machine.set_wireguard_port(port); })},
-      {"--wg-mtu", Number([&](uint32_t mtu) { machine.set_wireguard_mtu(mtu); })},
+      {"--wg-port", NumberFlag([&](uint32_t port) { machine.set_wireguard_port(port); })},
+      {"--wg-mtu", NumberFlag([&](uint32_t mtu) { machine.set_wireguard_mtu(mtu); })},
   };
 }
 
@@ -102,7 +102,7 @@ std::string ReadWord(const std::string& path) {
 
 absl::StatusOr<JoinFlags> ParseJoinFlags(const std::vector<std::string>& words) {
   JoinFlags flags;
-  const std::map<std::string, Take> takers = FlagsWithValues(flags);
+  const std::map<std::string, ValueParser> parsers = FlagsWithValues(flags);
   for (auto word = words.begin(); word != words.end(); ++word) {
     const size_t equals = word->find('=');
     const std::string name = *word == "-n" ? "--name" : word->substr(0, equals);
@@ -115,7 +115,7 @@ absl::StatusOr<JoinFlags> ParseJoinFlags(const std::vector<std::string>& words) 
     } else if (!absl::StartsWith(*word, "-")) {
       if (word->empty() || !std::exchange(flags.token, *word).empty())
         return absl::InvalidArgumentError("the only argument is the token, and it is not empty");
-    } else if (!takers.contains(name)) {
+    } else if (!parsers.contains(name)) {
       return absl::InvalidArgumentError("unknown flag " + QuoteInput(name.substr(0, 20)));
     } else {
       std::string value = equals == std::string::npos ? "" : word->substr(equals + 1);
@@ -126,7 +126,7 @@ absl::StatusOr<JoinFlags> ParseJoinFlags(const std::vector<std::string>& words) 
       // An empty value typically comes from a shell variable that is not set.
       if (value.empty()) return absl::InvalidArgumentError(name + ": the value is missing");
       if (ValidUtf8(value) != value) return absl::InvalidArgumentError(name + ": not valid UTF-8");
-      UC_RETURN_IF_ERROR(Annotate(takers.at(name)(value), name));
+      UC_RETURN_IF_ERROR(Annotate(parsers.at(name)(value), name));
     }
   }
   if (!flags.token.empty() && !flags.token_file.empty())

@@ -16,7 +16,7 @@
 #include "base/status.h"
 #include "machine/cluster/store/packed_rows.h"
 #include "machine/host/process/sockets.h"
-#include "machine/host/tls/pinned_link.h"
+#include "machine/host/tls/pinned_connection.h"
 #include "proto/convert.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "machine/cluster/membership/roster.h"
+#include "machine/cluster/membership/machine_list.h"
 
 namespace uc {
 namespace {
@@ -48,7 +48,7 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
   seed.cluster.mutable_epoch()->set_counter(seed.cluster.epoch().counter() + 1);
   seed.cluster.mutable_epoch()->set_id(epoch_id);
   Put(copy, codec, keys::kSettings, seed.cluster);
-  Drop(copy, keys::kSeating, view.seating.rows);
+  Drop(copy, keys::kEtcdMembers, view.etcd_members.rows);
   Drop(copy, keys::kLive, view.live.rows);
   Drop(copy, keys::kLocks, view.locks.rows);
   Drop(copy, keys::kOneOffs, view.one_offs.rows);

@@ -46,7 +46,7 @@ absl::StatusOr<v1::RepairStoreResponse> RepairStore(const Mirror& mirror,
     UC_CHECK(absl::CUnescape(value.key(), &key));
     const Transaction write = mirror.Read([&](const ClusterView& view) {
       if (!view.unreadable.contains(key)) return Transaction();
-      Transaction repair = RepairWrite(view, mirror.codec(), key);
+      Transaction repair = MakeRepairTransaction(view, mirror.codec(), key);
       PauseIfStepsAreLost(view, mirror.codec(), key, repair);
       return repair;
     });

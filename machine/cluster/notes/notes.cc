@@ -39,7 +39,7 @@ std::optional<v1::Note> Unpack(const google::protobuf::BytesValue* stored, absl:
   return note;
 }
 
-absl::Status Changed(const std::string& key) {
+absl::Status VersionConflictError(const std::string& key) {
   return absl::AbortedError(absl::StrCat("the note ", key, " has changed since it was read"));
 }
 
@@ -62,7 +62,8 @@ absl::StatusOr<v1::Note> PutNote(const Mirror& mirror, const v1::PutNoteRequest&
   }
   UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& write) {
     const uint64_t version = Unpack(view.notes.Find(key), now).value_or(v1::Note()).version();
-    if (request.has_if_version() && request.if_version() != version) return Changed(key);
+    if (request.has_if_version() && request.if_version() != version)
+      return VersionConflictError(key);
     size_t count = 1;
     size_t bytes = note.value().size();
     for (const auto& [other_key, row] : view.notes.rows) {
@@ -109,7 +110,8 @@ absl::StatusOr<v1::DeleteNoteResponse> DeleteNote(const Mirror& mirror,
   UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& write) {
     const std::optional<v1::Note> note = Unpack(view.notes.Find(key), now);
     if (!note) return absl::OkStatus();
-    if (request.has_if_version() && request.if_version() != note->version()) return Changed(key);
+    if (request.has_if_version() && request.if_version() != note->version())
+      return VersionConflictError(key);
     write.deletes.push_back({keys::kNotes + key});
     return absl::OkStatus();
   }));

@@ -21,7 +21,7 @@ Recipient RecipientFor(const ClusterView& view, const v1::Machine& machine,
   return {.machine_id = machine.id(), .name = machine.name(), .timeout = timeout};
 }
 
-std::vector<Recipient> Everyone(const ClusterView& view, absl::Duration timeout) {
+std::vector<Recipient> AllRecipients(const ClusterView& view, absl::Duration timeout) {
   std::vector<Recipient> recipients;
   for (const v1::Machine& machine : view.ActiveMachines()) {
     recipients.push_back(RecipientFor(view, machine, timeout));
@@ -34,15 +34,15 @@ void Broadcast(Peers& peers, const std::vector<Recipient>& recipients, const v1:
   Cancellation given_up;
   const auto replies = std::make_shared<Queue<v1::MachineReply>>();
   for (const Recipient& recipient : recipients) {
-    peers.Ask({recipient.machine_id, recipient.timeout, &given_up}, query,
-              [replies, recipient](absl::StatusOr<v1::Answer> answer) {
-                v1::MachineReply reply;
-                reply.set_machine_id(recipient.machine_id);
-                reply.set_machine(recipient.name);
-                *reply.mutable_status() = ToProto(answer.status());
-                if (answer.ok()) *reply.mutable_payload() = *std::move(answer);
-                replies->Push(std::move(reply));
-              });
+    peers.SendQuery({recipient.machine_id, recipient.timeout, &given_up}, query,
+                    [replies, recipient](absl::StatusOr<v1::Answer> answer) {
+                      v1::MachineReply reply;
+                      reply.set_machine_id(recipient.machine_id);
+                      reply.set_machine(recipient.name);
+                      *reply.mutable_status() = ToProto(answer.status());
+                      if (answer.ok()) *reply.mutable_payload() = *std::move(answer);
+                      replies->Push(std::move(reply));
+                    });
   }
   for (size_t left = recipients.size(); left > 0;) {
     for (const v1::MachineReply& reply : replies->PopAll()) {

@@ -20,7 +20,7 @@ struct Recipient {
 Recipient RecipientFor(const ClusterView& view, const v1::Machine& machine, absl::Duration timeout);
 
 // Returns a recipient for every active machine, sorted by name.
-std::vector<Recipient> Everyone(const ClusterView& view, absl::Duration timeout);
+std::vector<Recipient> AllRecipients(const ClusterView& view, absl::Duration timeout);
 
 // Calls `on_reply` once for each recipient, on this thread, as the replies arrive. If `on_reply`
 // returns false, the remaining calls are cancelled.

@@ -10,23 +10,23 @@ class LocalPeers : public Peers {
  public:
   absl::Status ReadImage(const Call&, const v1::ExportImageRequest&,
                          const std::function<absl::Status(const ByteSource&)>&) override {
-    return Missing();
+    return Unsupported();
   }
   absl::StatusOr<v1::LayerMatch> MatchLayers(const Call&, const v1::LayerList&) override {
-    return Missing();
+    return Unsupported();
   }
-  absl::StatusOr<v1::OrderResult> TakeImage(const Call&, const v1::TakeImageRequest&) override {
-    return Missing();
+  absl::StatusOr<v1::CommandResult> TakeImage(const Call&, const v1::TakeImageRequest&) override {
+    return Unsupported();
   }
-  absl::StatusOr<v1::StoreCopy> ExportMirror(const Call&) override { return Missing(); }
-  absl::Status Leave(const Call&) override { return Missing(); }
-  absl::StatusOr<v1::JoinTicket> GetTicket(const Call&) override { return Missing(); }
+  absl::StatusOr<v1::StoreCopy> ExportMirror(const Call&) override { return Unsupported(); }
+  absl::Status Leave(const Call&) override { return Unsupported(); }
+  absl::StatusOr<v1::JoinTicket> GetTicket(const Call&) override { return Unsupported(); }
   absl::StatusOr<v1::Machine> Readmit(const Call&, const v1::RejoinRequest&) override {
-    return Missing();
+    return Unsupported();
   }
 
  protected:
-  static absl::Status Missing() {
+  static absl::Status Unsupported() {
     return absl::UnimplementedError("a cluster in memory does not support this");
   }
 };

@@ -35,8 +35,9 @@ class Peers {
   virtual ~Peers() = default;
 
   // These methods return at once. `done` runs exactly once, on any thread, and must not block.
-  virtual void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) = 0;
-  virtual void Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) = 0;
+  virtual void SendQuery(const Call& call, const v1::Query& query, Done<v1::Answer> done) = 0;
+  virtual void Send(const Call& call, const v1::MachineCommand& command,
+                    Done<v1::CommandResult> done) = 0;
 
   // Streams an image from the machine through `consume`, and returns the result of `consume`.
   virtual absl::Status ReadImage(const Call& call, const v1::ExportImageRequest& request,
@@ -45,8 +46,8 @@ class Peers {
   // The remaining methods block until the response arrives. peer.proto describes them.
   virtual absl::StatusOr<v1::LayerMatch> MatchLayers(const Call& call,
                                                      const v1::LayerList& layers) = 0;
-  virtual absl::StatusOr<v1::OrderResult> TakeImage(const Call& call,
-                                                    const v1::TakeImageRequest& request) = 0;
+  virtual absl::StatusOr<v1::CommandResult> TakeImage(const Call& call,
+                                                      const v1::TakeImageRequest& request) = 0;
   virtual absl::StatusOr<v1::StoreCopy> ExportMirror(const Call& call) = 0;
   virtual absl::Status Leave(const Call& call) = 0;
   virtual absl::StatusOr<v1::JoinTicket> GetTicket(const Call& call) = 0;

@@ -15,7 +15,7 @@ namespace {
 
 constexpr char kUnansweredPayload[] = "uc/unanswered";
 // After this long, the direct link is tried again.
-constexpr absl::Duration kDetourLifetime = absl::Seconds(30);
+constexpr absl::Duration kRelayLifetime = absl::Seconds(30);
 // The second attempt gets at least this long, even if the first has used up the call's timeout.
 constexpr absl::Duration kSecondTryTimeout = absl::Seconds(2);
 
@@ -28,8 +28,8 @@ const v1::Answer& PayloadOf(const v1::RelayResponse& response, const v1::Answer&
   return response.answer();
 }
 
-const v1::OrderResult& PayloadOf(const v1::RelayResponse& response,
-                                 const v1::OrderResult& /*kind*/) {
+const v1::CommandResult& PayloadOf(const v1::RelayResponse& response,
+                                   const v1::CommandResult& /*kind*/) {
   return response.result();
 }
 
@@ -52,7 +52,7 @@ void RelayRouter::SendThrough(const std::string& relay_id, const Peers::Call& ca
   send_to_relay_({relay_id, call.timeout, call.cancellation}, request,
                  [this, relay_id, call, done](absl::StatusOr<v1::RelayResponse> relayed) {
                    if (!call.cancellation->cancelled())
-                     NoteResult(call.machine_id, relay_id, relayed.ok());
+                     RecordResult(call.machine_id, relay_id, relayed.ok());
                    if (!relayed.ok()) return done(MarkUnanswered(relayed.status()));
                    const absl::Status status = FromProto(relayed->status());
                    if (!status.ok()) return done(status);
@@ -82,35 +82,35 @@ void RelayRouter::Route(const Peers::Call& call, const v1::RelayRequest& request
   });
 }
 
-void RelayRouter::Ask(const Peers::Call& call, const v1::Query& query,
-                      SendDirectly<v1::Answer> direct, Peers::Done<v1::Answer> done) {
+void RelayRouter::SendQuery(const Peers::Call& call, const v1::Query& query,
+                            SendDirectly<v1::Answer> direct, Peers::Done<v1::Answer> done) {
   if (call.direct || query.has_ping()) return direct(call, std::move(done));
   v1::RelayRequest request;
   *request.mutable_query() = query;
   Route(call, request, std::move(direct), std::move(done));
 }
 
-void RelayRouter::Instruct(const Peers::Call& call, const v1::Order& order,
-                           SendDirectly<v1::OrderResult> direct,
-                           Peers::Done<v1::OrderResult> done) {
+void RelayRouter::Send(const Peers::Call& call, const v1::MachineCommand& command,
+                       SendDirectly<v1::CommandResult> direct,
+                       Peers::Done<v1::CommandResult> done) {
   if (call.direct) return direct(call, std::move(done));
   v1::RelayRequest request;
-  *request.mutable_order() = order;
+  *request.mutable_command() = command;
   Route(call, request, std::move(direct), std::move(done));
 }
 
 std::string RelayRouter::CurrentRelay(const std::string& machine_id) const {
-  Detour detour;
+  ActiveRelay relay;
   {
     const absl::MutexLock lock(&mutex_);
-    const auto found = detours_.find(machine_id);
-    if (found == detours_.end() || found->second.until < absl::Now()) return "";
-    detour = found->second;
+    const auto found = active_relays_.find(machine_id);
+    if (found == active_relays_.end() || found->second.until < absl::Now()) return "";
+    relay = found->second;
   }
   const bool usable = mirror_.Read([&](const ClusterView& view) {
-    return view.connected && view.IsLive(machine_id) && view.IsLive(detour.relay_id);
+    return view.connected && view.IsLive(machine_id) && view.IsLive(relay.relay_id);
   });
-  return usable ? detour.relay_id : "";
+  return usable ? relay.relay_id : "";
 }
 
 std::string RelayRouter::ChooseRelay(const std::string& machine_id) {
@@ -124,32 +124,32 @@ std::string RelayRouter::ChooseRelay(const std::string& machine_id) {
   });
   std::erase_if(candidates, [&](const std::string& id) { return !CurrentRelay(id).empty(); });
   const absl::MutexLock lock(&mutex_);
-  return candidates.empty() ? "" : candidates[choices_++ % candidates.size()];
+  return candidates.empty() ? "" : candidates[next_candidate_++ % candidates.size()];
 }
 
-void RelayRouter::NoteResult(const std::string& machine_id, const std::string& relay_id,
-                             bool answered) {
+void RelayRouter::RecordResult(const std::string& machine_id, const std::string& relay_id,
+                               bool answered) {
   const absl::Time now = absl::Now();
   const absl::MutexLock lock(&mutex_);
-  std::erase_if(detours_, [&](const auto& entry) {
+  std::erase_if(active_relays_, [&](const auto& entry) {
     return entry.second.until < now || (!answered && entry.first == machine_id);
   });
-  if (answered) detours_.try_emplace(machine_id, Detour{relay_id, now + kDetourLifetime});
+  if (answered) active_relays_.try_emplace(machine_id, ActiveRelay{relay_id, now + kRelayLifetime});
 }
 
-absl::StatusOr<v1::RelayResponse> PassOn(Peers& peers, const v1::RelayRequest& request,
-                                         const Cancellation& cancellation) {
+absl::StatusOr<v1::RelayResponse> ForwardRequest(Peers& peers, const v1::RelayRequest& request,
+                                                 const Cancellation& cancellation) {
   const Peers::Call call = {request.machine_id(), FromProto(request.timeout()), &cancellation,
                             /*direct=*/true};
   v1::RelayResponse response;
   const auto ended = std::make_shared<Queue<absl::Status>>();
-  if (request.has_order()) {
-    peers.Instruct(call, request.order(), [&, ended](absl::StatusOr<v1::OrderResult> result) {
+  if (request.has_command()) {
+    peers.Send(call, request.command(), [&, ended](absl::StatusOr<v1::CommandResult> result) {
       if (result.ok()) *response.mutable_result() = *result;
       ended->Push(result.status());
     });
   } else {
-    peers.Ask(call, request.query(), [&, ended](absl::StatusOr<v1::Answer> answer) {
+    peers.SendQuery(call, request.query(), [&, ended](absl::StatusOr<v1::Answer> answer) {
       if (answer.ok()) *response.mutable_answer() = *answer;
       ended->Push(answer.status());
     });
@@ -160,9 +160,9 @@ absl::StatusOr<v1::RelayResponse> PassOn(Peers& peers, const v1::RelayRequest& r
   return response;
 }
 
-absl::Status PassImageOn(Peers& peers, const v1::ExportImageRequest& request,
-                         absl::Duration timeout, const Cancellation& cancellation,
-                         const std::function<absl::Status(absl::string_view)>& sink) {
+absl::Status ForwardImage(Peers& peers, const v1::ExportImageRequest& request,
+                          absl::Duration timeout, const Cancellation& cancellation,
+                          const std::function<absl::Status(absl::string_view)>& sink) {
   const auto forward = [&](const Peers::ByteSource& source) -> absl::Status {
     while (true) {
       UC_ASSIGN_OR_RETURN(const std::string piece, source());

@@ -35,16 +35,16 @@ class RelayRouter {
         send_to_relay_(std::move(send_to_relay)) {}
 
   // These methods behave like those of Peers. A ping is never relayed, because it tests the link.
-  void Ask(const Peers::Call& call, const v1::Query& query, SendDirectly<v1::Answer> direct,
-           Peers::Done<v1::Answer> done);
-  void Instruct(const Peers::Call& call, const v1::Order& order,
-                SendDirectly<v1::OrderResult> direct, Peers::Done<v1::OrderResult> done);
+  void SendQuery(const Peers::Call& call, const v1::Query& query, SendDirectly<v1::Answer> direct,
+                 Peers::Done<v1::Answer> done);
+  void Send(const Peers::Call& call, const v1::MachineCommand& command,
+            SendDirectly<v1::CommandResult> direct, Peers::Done<v1::CommandResult> done);
 
   // Returns the id of the machine that now relays the calls to `machine_id`, or an empty string.
   std::string CurrentRelay(const std::string& machine_id) const;
 
  private:
-  struct Detour {
+  struct ActiveRelay {
     std::string relay_id;
     absl::Time until;
   };
@@ -58,7 +58,7 @@ class RelayRouter {
                    Peers::Done<Response> done);
   // Returns the id of a relay, or an empty string if the target is not live or no third machine is.
   std::string ChooseRelay(const std::string& machine_id);
-  void NoteResult(const std::string& machine_id, const std::string& relay_id, bool answered);
+  void RecordResult(const std::string& machine_id, const std::string& relay_id, bool answered);
 
   const Mirror& mirror_;
   const std::string machine_id_;
@@ -66,17 +66,17 @@ class RelayRouter {
 
   mutable absl::Mutex mutex_;
   // The relays in use, by the id of the machine that cannot be reached directly.
-  std::map<std::string, Detour> detours_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, ActiveRelay> active_relays_ ABSL_GUARDED_BY(mutex_);
   // A counter that picks relays round-robin.
-  size_t choices_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t next_candidate_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 // Runs on the relay: sends the request directly to its target, and waits for the response.
-absl::StatusOr<v1::RelayResponse> PassOn(Peers& peers, const v1::RelayRequest& request,
-                                         const Cancellation& cancellation);
+absl::StatusOr<v1::RelayResponse> ForwardRequest(Peers& peers, const v1::RelayRequest& request,
+                                                 const Cancellation& cancellation);
 // Runs on the relay: reads an image from its source machine, and passes the pieces to `sink`.
-absl::Status PassImageOn(Peers& peers, const v1::ExportImageRequest& request,
-                         absl::Duration timeout, const Cancellation& cancellation,
-                         const std::function<absl::Status(absl::string_view)>& sink);
+absl::Status ForwardImage(Peers& peers, const v1::ExportImageRequest& request,
+                          absl::Duration timeout, const Cancellation& cancellation,
+                          const std::function<absl::Status(absl::string_view)>& sink);
 
 }  // namespace uc

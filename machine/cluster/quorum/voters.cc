@@ -17,43 +17,48 @@ bool MayVote(const v1::Machine& machine) {
          machine.cordon().stage() == v1::Cordon::STAGE_CORDONED;
 }
 
-bool HasSettledWithout(const ClusterView& view, const std::string& machine_id) {
-  const v1::Seating& seating = view.seating.Get("");
-  return !NextSeatChange(view, seating) &&
-         std::none_of(seating.seats().begin(), seating.seats().end(),
-                      [&](const auto& seat) { return seat.machine_id() == machine_id; });
+bool VotersSettledWithout(const ClusterView& view, const std::string& machine_id) {
+  const v1::EtcdMembers& etcd_members = view.etcd_members.Get("");
+  return !NextMemberChange(view, etcd_members) &&
+         std::none_of(etcd_members.members().begin(), etcd_members.members().end(),
+                      [&](const auto& member) { return member.machine_id() == machine_id; });
 }
 
-bool HasHeir(const ClusterView& view, const std::string& machine_id) {
+bool HasReplacementVoter(const ClusterView& view, const std::string& machine_id) {
   return std::ranges::any_of(view.ActiveMachines(), [&](const v1::Machine& other) {
     return other.id() != machine_id && view.IsLive(other.id()) && MayVote(other);
   });
 }
 
-std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seating& seating,
-                                         const std::set<std::string>& overdue) {
-  using Seat = v1::Seating::Seat;
-  const auto live = [&](const Seat& seat) { return view.IsLive(seat.machine_id()); };
-  const auto staying = [&](const Seat& seat) {
-    return MayVote(view.machines.Get(seat.machine_id()));
+std::optional<MemberChange> NextMemberChange(const ClusterView& view,
+                                             const v1::EtcdMembers& etcd_members,
+                                             const std::set<std::string>& overdue) {
+  using Member = v1::EtcdMembers::Member;
+  const auto live = [&](const Member& member) { return view.IsLive(member.machine_id()); };
+  const auto staying = [&](const Member& member) {
+    return MayVote(view.machines.Get(member.machine_id()));
   };
-  const auto spot = [&](const Seat& seat) { return view.machines.Get(seat.machine_id()).spot(); };
-  std::vector<Seat> voters;
-  for (const Seat& seat : seating.seats()) {
+  const auto spot = [&](const Member& member) {
+    return view.machines.Get(member.machine_id()).spot();
+  };
+  std::vector<Member> voters;
+  for (const Member& member : etcd_members.members()) {
     // etcd allows one learner at a time, so an existing learner is dealt with first.
-    if (seat.learner())
-      return SeatChange{live(seat) && staying(seat) ? SeatChange::kPromote : SeatChange::kRemove,
-                        seat};
-    voters.push_back(seat);
+    if (member.learner())
+      return MemberChange{
+          live(member) && staying(member) ? MemberChange::kPromote : MemberChange::kRemove, member};
+    voters.push_back(member);
   }
 
   std::vector<v1::Machine> active = view.ActiveMachines();
   std::erase_if(active, std::not_fn(MayVote));
   std::ranges::stable_sort(active, {}, &v1::Machine::spot);
-  std::vector<Seat> candidates;
+  std::vector<Member> candidates;
   for (const v1::Machine& machine : active) {
-    const auto is_its = [&](const Seat& seat) { return seat.machine_id() == machine.id(); };
-    if (view.IsLive(machine.id()) && std::none_of(voters.begin(), voters.end(), is_its)) {
+    const auto on_this_machine = [&](const Member& member) {
+      return member.machine_id() == machine.id();
+    };
+    if (view.IsLive(machine.id()) && std::none_of(voters.begin(), voters.end(), on_this_machine)) {
       candidates.emplace_back().set_machine_id(machine.id());
     }
   }
@@ -63,24 +68,24 @@ std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seat
   const ptrdiff_t total = std::ssize(voters);
 
   // Dead voters are removed first, then voters that are leaving, then spot machines.
-  std::stable_sort(voters.begin(), voters.end(), [&](const Seat& a, const Seat& b) {
+  std::stable_sort(voters.begin(), voters.end(), [&](const Member& a, const Member& b) {
     return std::tuple(live(a), staying(a), !spot(a)) < std::tuple(live(b), staying(b), !spot(b));
   });
-  const auto spare = std::find_if(voters.begin(), voters.end(), [&](const Seat& seat) {
+  const auto removable = std::find_if(voters.begin(), voters.end(), [&](const Member& member) {
     const bool replaceable =
-        !live(seat) && overdue.contains(seat.machine_id()) && !candidates.empty();
-    return (!staying(seat) || kept > wanted || replaceable) &&
-           2 * (alive - (live(seat) ? 1 : 0)) > total - 1;
+        !live(member) && overdue.contains(member.machine_id()) && !candidates.empty();
+    return (!staying(member) || kept > wanted || replaceable) &&
+           2 * (alive - (live(member) ? 1 : 0)) > total - 1;
   });
   const bool lacking = kept < wanted && !candidates.empty() &&
                        (total > 1 || kept == 0 || kept + std::ssize(candidates) >= wanted);
-  const bool outclassed = kept == wanted && kept == total && alive == total &&
-                          !candidates.empty() && !spot(candidates.front()) &&
-                          std::ranges::any_of(voters, spot);
-  const bool grow = lacking || outclassed;
-  if (spare != voters.end() && !(grow && live(*spare)))
-    return SeatChange{SeatChange::kRemove, *spare};
-  if (grow) return SeatChange{SeatChange::kAddLearner, candidates.front()};
+  const bool replace_spot = kept == wanted && kept == total && alive == total &&
+                            !candidates.empty() && !spot(candidates.front()) &&
+                            std::ranges::any_of(voters, spot);
+  const bool grow = lacking || replace_spot;
+  if (removable != voters.end() && !(grow && live(*removable)))
+    return MemberChange{MemberChange::kRemove, *removable};
+  if (grow) return MemberChange{MemberChange::kAddLearner, candidates.front()};
   return std::nullopt;
 }
 
@@ -89,21 +94,21 @@ absl::Duration GracePeriod(const ClusterView& view) {
   return policy.has_repair_grace() ? FromProto(policy.repair_grace()) : absl::Seconds(60);
 }
 
-VoterAbsences::Verdict VoterAbsences::Observe(const ClusterView& view, absl::Duration grace,
-                                              absl::Time now) {
-  Verdict verdict;
+VoterAbsences::Result VoterAbsences::Observe(const ClusterView& view, absl::Duration grace,
+                                             absl::Time now) {
+  Result result;
   const std::map<std::string, absl::Time> before = std::exchange(down_since_, {});
-  for (const v1::Seating::Seat& seat : view.seating.Get("").seats()) {
-    const std::string& id = seat.machine_id();
+  for (const v1::EtcdMembers::Member& member : view.etcd_members.Get("").members()) {
+    const std::string& id = member.machine_id();
     if (!view.connected || view.IsLive(id)) continue;
     const absl::Time due = (down_since_[id] = before.contains(id) ? before.at(id) : now) + grace;
     if (due <= now) {
-      verdict.overdue.insert(id);
+      result.overdue.insert(id);
     } else {
-      verdict.look_again = std::min(verdict.look_again, due);
+      result.next_check = std::min(result.next_check, due);
     }
   }
-  return verdict;
+  return result;
 }
 
 }  // namespace uc

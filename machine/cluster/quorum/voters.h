@@ -13,28 +13,29 @@
 namespace uc {
 
 // One change to etcd's members.
-struct SeatChange {
+struct MemberChange {
   enum Kind { kAddLearner, kPromote, kRemove };
 
   Kind kind;
-  v1::Seating::Seat seat;
+  v1::EtcdMembers::Member member;
 };
 
 // Returns whether the machine is active and not being drained. A cordon alone does not move a vote.
 bool MayVote(const v1::Machine& machine);
 
 // Returns whether another live machine could take over the vote of `machine_id`.
-bool HasHeir(const ClusterView& view, const std::string& machine_id);
+bool HasReplacementVoter(const ClusterView& view, const std::string& machine_id);
 
 // Returns whether the members need no more changes, and `machine_id` is not among them.
-bool HasSettledWithout(const ClusterView& view, const std::string& machine_id);
+bool VotersSettledWithout(const ClusterView& view, const std::string& machine_id);
 
 // Returns the next change that takes `etcd_members` towards the wanted voters, if any is needed. No
 // change leaves the store without a majority of live voters, and a single voter is joined by others
 // only if there are enough machines to make three. A voter whose machine's id is in `overdue` is
 // replaced if another machine is up to take its place.
-std::optional<SeatChange> NextSeatChange(const ClusterView& view, const v1::Seating& seating,
-                                         const std::set<std::string>& overdue = {});
+std::optional<MemberChange> NextMemberChange(const ClusterView& view,
+                                             const v1::EtcdMembers& etcd_members,
+                                             const std::set<std::string>& overdue = {});
 
 // Returns how long a machine may be down before it loses its vote and its replicas are replaced.
 absl::Duration GracePeriod(const ClusterView& view);
@@ -42,16 +43,16 @@ absl::Duration GracePeriod(const ClusterView& view);
 // Tracks how long each voter has been down. The class reads no clock, and is not thread-safe.
 class VoterAbsences {
  public:
-  struct Verdict {
+  struct Result {
     // The ids of the machines that have been down for the whole grace period.
     std::set<std::string> overdue;
     // The time at which the next machine becomes overdue.
-    absl::Time look_again = absl::InfiniteFuture();
+    absl::Time next_check = absl::InfiniteFuture();
   };
 
   // Updates the downtimes from `view`. They restart after a loss of the store, during which no
   // machine can be live.
-  Verdict Observe(const ClusterView& view, absl::Duration grace, absl::Time now);
+  Result Observe(const ClusterView& view, absl::Duration grace, absl::Time now);
 
  private:
   std::map<std::string, absl::Time> down_since_;

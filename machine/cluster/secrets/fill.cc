@@ -42,8 +42,8 @@ void VisitSecrets(v1::ServiceSpec& spec, const Visit& visit) {
 }
 
 // Returns the error that explains why the project gets no value for `secret`.
-absl::Status NoValue(const ClusterView& view, SecretOwners& owners, const std::string& project,
-                     const std::string& secret) {
+absl::Status NoValueError(const ClusterView& view, SecretOwners& owners, const std::string& project,
+                          const std::string& secret) {
   const auto own = view.secrets.Under(secret + "/");
   const bool plain = view.secrets.Find(secret) != nullptr;
   if (!plain && own.empty()) {
@@ -62,7 +62,7 @@ absl::Status Fill(const ClusterView& view, SecretOwners& owners, const std::stri
                   const std::string& secret, const std::string& setting, std::string& value) {
   UC_RETURN_IF_ERROR(ValidateSecretName(secret));
   const v1::SecretRecord* record = view.secrets.Find(owners.IdFor(secret, project));
-  if (record == nullptr) return NoValue(view, owners, project, secret);
+  if (record == nullptr) return NoValueError(view, owners, project, secret);
   if (!setting.empty() &&
       (absl::StrContains(record->value(), '\0') || ValidUtf8(record->value()) != record->value())) {
     return absl::InvalidArgumentError(absl::StrCat("the secret ", secret,
@@ -89,7 +89,7 @@ absl::StatusOr<v1::Deployment> WithSecrets(const ClusterView& view, v1::Deployme
   return deployment;
 }
 
-v1::ServiceSpec WithPresentSecrets(const ClusterView& view, const std::string& project,
+v1::ServiceSpec WithCurrentSecrets(const ClusterView& view, const std::string& project,
                                    v1::ServiceSpec spec) {
   SecretOwners owners(view);
   VisitSecrets(spec,

@@ -15,7 +15,7 @@ absl::StatusOr<v1::Deployment> WithSecrets(const ClusterView& view, v1::Deployme
 
 // Returns a stored spec with the current values of its secrets. A secret that has been removed
 // keeps its old value.
-v1::ServiceSpec WithPresentSecrets(const ClusterView& view, const std::string& project,
+v1::ServiceSpec WithCurrentSecrets(const ClusterView& view, const std::string& project,
                                    v1::ServiceSpec spec);
 
 // Returns the spec with the values of the cluster's secrets cleared, for comparing specs.

@@ -28,7 +28,7 @@ int64_t GrowthOf(const ClusterView& view, const Transaction& writes) {
   return growth;
 }
 
-absl::Status CheckRoom(const ClusterView& view, int64_t growth) {
+absl::Status CheckCapacity(const ClusterView& view, int64_t growth) {
   const int64_t limit = growth <= kSmallGrowthBytes ? kSmallGrowthLimitBytes : kStoreLimitBytes;
   if (growth <= 0 || view.stored_bytes + growth <= limit) return absl::OkStatus();
   const bool keeps_history = view.settings.Get("").policy().revisions_kept() != 1;

@@ -22,6 +22,6 @@ int64_t GrowthOf(const ClusterView& view, const Transaction& writes);
 // Returns ResourceExhausted, with advice on making room, if `growth` more bytes do not fit. Growth
 // of a few kilobytes is allowed well beyond the limit, so that a full cluster can still be scaled
 // and repaired.
-absl::Status CheckRoom(const ClusterView& view, int64_t growth);
+absl::Status CheckCapacity(const ClusterView& view, int64_t growth);
 
 }  // namespace uc

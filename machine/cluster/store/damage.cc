@@ -56,7 +56,7 @@ bool LacksRowUnder(const ClusterView& view, const std::string& prefix) {
 
 absl::Status CheckProjectReadable(const ClusterView& view, const std::string& project) {
   if (view.unreadable.empty()) return absl::OkStatus();
-  for (const char* table : {keys::kProjects, keys::kLocks, keys::kTurns})
+  for (const char* table : {keys::kProjects, keys::kLocks, keys::kJournalVersions})
     UC_RETURN_IF_ERROR(CheckKeyReadable(view, table + project));
   for (const char* table :
        {keys::kSpecs, keys::kFiles, keys::kRollouts, keys::kSteps, keys::kProgress}) {
@@ -67,8 +67,8 @@ absl::Status CheckProjectReadable(const ClusterView& view, const std::string& pr
     const std::string& machine_id = row.value.machine_id();
     if (!view.machines.rows.contains(machine_id))
       UC_RETURN_IF_ERROR(CheckKeyReadable(view, keys::kMachines + machine_id));
-    UC_RETURN_IF_ERROR(
-        CheckPrefixReadable(view, absl::StrCat(keys::kPaths, machine_id, "/", project, "/")));
+    UC_RETURN_IF_ERROR(CheckPrefixReadable(
+        view, absl::StrCat(keys::kPathLocations, machine_id, "/", project, "/")));
   }
   return absl::OkStatus();
 }
@@ -79,13 +79,14 @@ absl::Status CheckDeploymentReadable(const ClusterView& view, const v1::Deployme
     for (const v1::Mount& mount : spec.container().mounts()) {
       if (mount.type() != v1::Mount::TYPE_VOLUME) continue;
       UC_RETURN_IF_ERROR(
-          CheckPrefixReadable(view, absl::StrCat(keys::kHoldings, mount.source(), "/")));
+          CheckPrefixReadable(view, absl::StrCat(keys::kVolumeLocations, mount.source(), "/")));
     }
   }
   return absl::OkStatus();
 }
 
-Transaction RepairWrite(const ClusterView& view, const Codec& codec, const std::string& key) {
+Transaction MakeRepairTransaction(const ClusterView& view, const Codec& codec,
+                                  const std::string& key) {
   Transaction write = {.guards = {{key, Transaction::Guard::kChangedAt, view.ModRevision(key)}}};
   if (const google::protobuf::MessageLite* earlier = RowToRestore(view, key)) {
     write.puts = {codec.Put(key, *earlier)};

@@ -26,6 +26,7 @@ absl::Status CheckDeploymentReadable(const ClusterView& view, const v1::Deployme
 
 // Returns a transaction that restores the last good value of an unreadable key, or deletes the key
 // if there is no such value. The transaction fails if the key has changed since `view`.
-Transaction RepairWrite(const ClusterView& view, const Codec& codec, const std::string& key);
+Transaction MakeRepairTransaction(const ClusterView& view, const Codec& codec,
+                                  const std::string& key);
 
 }  // namespace uc

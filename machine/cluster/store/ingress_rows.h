@@ -9,9 +9,9 @@
 
 namespace uc {
 
-inline constexpr char kIngressSettingsId[] = "settings";   // IngressSettings
-inline constexpr char kIngressKeysId[] = "keys";           // IngressKeys
-inline constexpr char kCertificateIds[] = "certificate/";  // CertificateRecord, by hostname
+inline constexpr char kIngressSettingsId[] = "settings";        // IngressSettings
+inline constexpr char kIngressKeysId[] = "keys";                // IngressKeys
+inline constexpr char kCertificateIdPrefix[] = "certificate/";  // CertificateRecord, by hostname
 
 // Returns the row `id`, or an empty message if there is no such row.
 template <typename Message>
@@ -30,7 +30,7 @@ inline v1::IngressSettings IngressSettingsIn(const ClusterView& view) {
 
 // Returns the ACME settings in force: the global snippet's override the directly configured ones.
 // An empty directory means the cluster's own certificate authority.
-inline v1::AcmeSettings AcmeOf(const v1::IngressSettings& settings) {
+inline v1::AcmeSettings EffectiveAcmeSettings(const v1::IngressSettings& settings) {
   v1::AcmeSettings acme = settings.acme();
   acme.MergeFrom(settings.snippet_acme());
   if (acme.directory() == "internal") acme.clear_directory();

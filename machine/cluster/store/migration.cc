@@ -12,11 +12,11 @@
 namespace uc {
 namespace {
 
-void JoinDefaults(const std::string& project,
-                  google::protobuf::RepeatedPtrField<std::string>& networks) {
-  const std::string usual = project + "_default";
-  if (networks.empty()) *networks.Add() = usual;
-  if (std::count(networks.begin(), networks.end(), usual) > 0)
+void AddJoinedDefaultsNetwork(const std::string& project,
+                              google::protobuf::RepeatedPtrField<std::string>& networks) {
+  const std::string default_network = project + "_default";
+  if (networks.empty()) *networks.Add() = default_network;
+  if (std::count(networks.begin(), networks.end(), default_network) > 0)
     *networks.Add() = kJoinedDefaultsNetwork;
 }
 
@@ -32,7 +32,7 @@ bool HasGeneratedImageName(const std::string& project, const v1::ServiceSpec& sp
 }
 
 void MigrateReplica(v1::Replica& replica) {
-  JoinDefaults(replica.project(), *replica.mutable_networks());
+  AddJoinedDefaultsNetwork(replica.project(), *replica.mutable_networks());
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ void MigrateFromFormat1(const std::string& key, google::protobuf::MessageLite& m
   if (auto* spec = dynamic_cast<v1::ServiceSpec*>(&message)) {
     const absl::string_view id = absl::StripPrefix(key, keys::kSpecs);
     const std::string project(id.substr(0, id.find('/')));
-    JoinDefaults(project, *spec->mutable_networks());
+    AddJoinedDefaultsNetwork(project, *spec->mutable_networks());
     spec->set_local_image(HasGeneratedImageName(project, *spec));
   } else if (auto* replica = dynamic_cast<v1::Replica*>(&message)) {
     MigrateReplica(*replica);

@@ -24,7 +24,7 @@ constexpr char kRevisionKey[] = "revision";
 // watch looks healthy.
 constexpr absl::Duration kRelistInterval = absl::Minutes(10);
 constexpr absl::Duration kRetryDelay = absl::Milliseconds(100);
-constexpr absl::Duration kRefusalDelay = absl::Seconds(5);
+constexpr absl::Duration kErrorRetryDelay = absl::Seconds(5);
 constexpr absl::Duration kCatchUpTimeout = absl::Seconds(8);
 constexpr int kMaxUpdateAttempts = 30;
 constexpr size_t kChangedKeysKept = 4096;
@@ -146,15 +146,15 @@ absl::Status Mirror::Await(const std::function<bool(const ClusterView&)>& condit
 }
 
 absl::Status Mirror::AwaitRevision(int64_t revision) const {
-  const auto is_there = [&](const ClusterView& view) {
-    return view.refreshed && view.revision >= revision;
+  const auto caught_up = [&](const ClusterView& view) {
+    return view.has_synced && view.revision >= revision;
   };
   const absl::Status status =
-      Await([&](const ClusterView& view) { return is_there(view) || !view.refusal.empty(); },
+      Await([&](const ClusterView& view) { return caught_up(view) || !view.format_error.empty(); },
             kCatchUpTimeout);
   if (!status.ok()) return absl::UnavailableError(status.message());
   return Read([&](const ClusterView& view) {
-    return is_there(view) ? absl::OkStatus() : absl::FailedPreconditionError(view.refusal);
+    return caught_up(view) ? absl::OkStatus() : absl::FailedPreconditionError(view.format_error);
   });
 }
 
@@ -177,7 +177,7 @@ absl::Status Mirror::Update(
       UC_RETURN_IF_ERROR(edit(view, transaction));
       const int64_t growth = GrowthOf(view, transaction);
       GuardOwnWrites(view, codec_, transaction);
-      return CheckRoom(view, growth);
+      return CheckCapacity(view, growth);
     }));
     if (transaction.puts.empty()) return absl::OkStatus();
     UC_ASSIGN_OR_RETURN(const bool committed, CommitOnce(transaction));
@@ -191,22 +191,22 @@ absl::StatusOr<bool> Mirror::CommitOnce(const Transaction& transaction) const {
   const std::string& value = transaction.puts.front().value;
   {
     const absl::MutexLock lock(&mutex_);
-    unseen_.insert(value);
+    pending_values_.insert(value);
   }
   const absl::Status committed = Commit(transaction);
   // A slow request is sent again, and the second copy then fails the guards because of the first.
   // So the write has succeeded if its value shows up in the mirror.
   const absl::Status status = absl::IsAborted(committed) ? Sync() : committed;
   const absl::MutexLock lock(&mutex_);
-  const bool seen = unseen_.erase(value) == 0;
+  const bool seen = pending_values_.erase(value) == 0;
   if (seen) return true;
   UC_RETURN_IF_ERROR(status);
   return committed.ok();
 }
 
-void Mirror::NoteSeen(const std::vector<StoreEntry>& entries) {
+void Mirror::MarkReceived(const std::vector<StoreEntry>& entries) {
   for (const StoreEntry& entry : entries) {
-    if (entry.value) unseen_.erase(*entry.value);
+    if (entry.value) pending_values_.erase(*entry.value);
   }
 }
 
@@ -228,9 +228,9 @@ absl::Duration Mirror::FollowOnce(const Cancellation& stopping) {
   // store counts as lost only if the next watch cannot be established.
   if (watched && absl::IsUnavailable(status)) return kRetryDelay;
   LogIfError("following the store", status);
-  if (absl::IsFailedPrecondition(status)) SetRefusal(status);
+  if (absl::IsFailedPrecondition(status)) SetFormatError(status);
   SetConnected(false);
-  return absl::IsUnavailable(status) ? kRetryDelay : kRefusalDelay;
+  return absl::IsUnavailable(status) ? kRetryDelay : kErrorRetryDelay;
 }
 
 absl::Status Mirror::Relist() {
@@ -240,7 +240,7 @@ absl::Status Mirror::Relist() {
     UC_RETURN_IF_ERROR(view.Apply(entry, codec_));
     if (!view.unreadable.contains(entry.key)) continue;
     LogIfError("reading the store", absl::DataLossError(view.unreadable.at(entry.key).reason));
-    std::optional<std::string> earlier = EarlierValue(entry.key);
+    std::optional<std::string> earlier = LastGoodValue(entry.key);
     if (!earlier) continue;
     const ClusterView::Unreadable damage = view.unreadable.at(entry.key);
     entry.value = std::move(earlier);
@@ -253,14 +253,14 @@ absl::Status Mirror::Relist() {
   }
   {
     const absl::MutexLock lock(&mutex_);
-    NoteSeen(listing.entries);
+    MarkReceived(listing.entries);
   }
   const absl::Status saved =
       database_.Replace(ToChanges(std::move(listing.entries), listing.revision));
   LogIfError("saving the mirror", saved);
-  copy_is_whole_ = saved.ok();
+  disk_copy_in_sync_ = saved.ok();
   needs_relist_ = false;
-  view.connected = view.refreshed = true;
+  view.connected = view.has_synced = true;
   {
     const absl::MutexLock lock(&mutex_);
     std::swap(view_, view);
@@ -290,18 +290,18 @@ absl::Status Mirror::ApplyChanges(const std::vector<StoreEntry>& changes) {
       if (changed_keys_.size() > kChangedKeysKept) changed_keys_.pop_front();
     }
     view_.revision = std::max(view_.revision, revision);
-    NoteSeen(changes);
+    MarkReceived(changes);
   }
   for (const std::string& key : damaged) {
     LogWarning("the value of ", absl::CHexEscape(key), " in the store cannot be read");
-    if (const std::optional<std::string> earlier = EarlierValue(key))
+    if (const std::optional<std::string> earlier = LastGoodValue(key))
       Save({{absl::StrCat(kEntryPrefix, key), earlier}});
   }
   Notify(&changes);
   return absl::OkStatus();
 }
 
-std::optional<std::string> Mirror::EarlierValue(const std::string& key) const {
+std::optional<std::string> Mirror::LastGoodValue(const std::string& key) const {
   return Read([&](const ClusterView& view) -> std::optional<std::string> {
     const google::protobuf::MessageLite* row = view.FindRow(key);
     // A value from an earlier epoch is not valid in this epoch.
@@ -313,14 +313,14 @@ std::optional<std::string> Mirror::EarlierValue(const std::string& key) const {
 // A full disk must not stop the mirror in memory. After one failed write nothing more is saved
 // until the next relist, so the copy on disk is old but consistent.
 void Mirror::Save(const Database::Changes& changes) {
-  if (!copy_is_whole_) return;
+  if (!disk_copy_in_sync_) return;
   const absl::Status saved = database_.Apply(changes);
   LogIfError("saving the mirror", saved);
-  copy_is_whole_ = saved.ok();
+  disk_copy_in_sync_ = saved.ok();
 }
 
-ChangedKeys Mirror::TakeChanges(uint64_t& place) const {
-  const uint64_t count = change_count_ - std::exchange(place, change_count_);
+ChangedKeys Mirror::TakeChanges(uint64_t& change_index) const {
+  const uint64_t count = change_count_ - std::exchange(change_index, change_count_);
   if (count > changed_keys_.size()) return std::nullopt;
   return std::vector<absl::string_view>(changed_keys_.end() - static_cast<ptrdiff_t>(count),
                                         changed_keys_.end());
@@ -334,9 +334,9 @@ void Mirror::SetConnected(bool connected) {
   Notify(nullptr);
 }
 
-void Mirror::SetRefusal(const absl::Status& status) {
+void Mirror::SetFormatError(const absl::Status& status) {
   const absl::MutexLock lock(&mutex_);
-  view_.refusal = absl::StrCat(status.message(), "; run: uc machine upgrade");
+  view_.format_error = absl::StrCat(status.message(), "; run: uc machine upgrade");
 }
 
 void Mirror::Notify(const std::vector<StoreEntry>* changes) {

@@ -80,9 +80,9 @@ class Mirror {
   // Returns `read(view, changed)`, where `changed` lists the keys that have changed since the last
   // call with this `change_index`. The caller sets `change_index` to zero before the first call.
   template <typename Function>
-  auto ReadChanges(uint64_t& place, Function read) const {
+  auto ReadChanges(uint64_t& change_index, Function read) const {
     const absl::ReaderMutexLock lock(&mutex_);
-    return read(view_, TakeChanges(place));
+    return read(view_, TakeChanges(change_index));
   }
 
   // Waits until `condition` holds, or returns DeadlineExceeded. The condition is evaluated often,
@@ -118,17 +118,17 @@ class Mirror {
   // Commits a guarded transaction that has at least one put. Returns false if another writer made a
   // guard fail.
   absl::StatusOr<bool> CommitOnce(const Transaction& transaction) const;
-  void NoteSeen(const std::vector<StoreEntry>& entries) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void MarkReceived(const std::vector<StoreEntry>& entries) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Duration FollowOnce(const Cancellation& stopping);
   absl::Status Relist();
   // Returns the last readable value of `key`, encoded, or nullopt if the view has no row for the
   // key.
-  std::optional<std::string> EarlierValue(const std::string& key) const;
+  std::optional<std::string> LastGoodValue(const std::string& key) const;
   void Save(const Database::Changes& changes);
   absl::Status ApplyChanges(const std::vector<StoreEntry>& changes);
-  ChangedKeys TakeChanges(uint64_t& place) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  ChangedKeys TakeChanges(uint64_t& change_index) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   void SetConnected(bool connected);
-  void SetRefusal(const absl::Status& status);
+  void SetFormatError(const absl::Status& status);
   // Calls the subscribers that `changes` concern, or all subscribers if `changes` is null.
   void Notify(const std::vector<StoreEntry>* changes);
 
@@ -139,7 +139,7 @@ class Mirror {
 
   // Only the follower thread uses these fields.
   bool needs_relist_ = true;
-  bool copy_is_whole_ = true;
+  bool disk_copy_in_sync_ = true;
 
   mutable absl::Mutex mutex_;
   ClusterView view_ ABSL_GUARDED_BY(mutex_);
@@ -149,7 +149,7 @@ class Mirror {
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   // The values that CommitOnce has sent and that the mirror has not yet received from the store.
   // The encryption's nonce makes each value unique.
-  mutable std::set<std::string> unseen_ ABSL_GUARDED_BY(mutex_);
+  mutable std::set<std::string> pending_values_ ABSL_GUARDED_BY(mutex_);
 
   absl::Mutex subscriptions_mutex_;
   std::list<Subscription*> subscriptions_ ABSL_GUARDED_BY(subscriptions_mutex_);

@@ -15,7 +15,7 @@ constexpr absl::Duration kLeaseLifetime = absl::Seconds(5);
 constexpr absl::Duration kRenewInterval = absl::Milliseconds(1500);
 constexpr absl::Duration kLeaseRetryDelay = absl::Milliseconds(200);
 
-v1::LeaseHolder Holder(const std::string& machine_id, int64_t lease) {
+v1::LeaseHolder MakeLeaseHolder(const std::string& machine_id, int64_t lease) {
   v1::LeaseHolder holder;
   holder.set_machine_id(machine_id);
   holder.set_lease(lease);
@@ -34,23 +34,24 @@ absl::Status CheckIsMember(const ClusterView& view, const std::string& machine_i
 Session::Session(Mirror& mirror, std::string machine_id)
     : mirror_(mirror),
       machine_id_(std::move(machine_id)),
-      keeper_([this](const Cancellation&) {
+      keep_alive_worker_([this](const Cancellation&) {
         const absl::Status status = KeepAlive();
         LogIfError("keeping this machine's lease", status);
         return status.ok() ? kRenewInterval : kLeaseRetryDelay;
       }),
-      renewer_(std::in_place, [this](const Cancellation&) { return Renew(); }) {}
+      renew_worker_(std::in_place, [this](const Cancellation&) { return Renew(); }) {}
 
 absl::StatusOr<std::unique_ptr<Session::Lock>> Session::TryLock(const std::string& name) {
   v1::LeaseHolder holder;
   {
-    const auto opened = [this]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return lease_ != 0; };
+    const auto has_lease = [this]()
+                               ABSL_NO_THREAD_SAFETY_ANALYSIS { return announced_lease_ != 0; };
     const absl::MutexLock lock(&mutex_);
-    if (!mutex_.AwaitWithTimeout(absl::Condition(&opened), kLeaseLifetime)) {
+    if (!mutex_.AwaitWithTimeout(absl::Condition(&has_lease), kLeaseLifetime)) {
       return absl::UnavailableError("this machine is not in touch with the store");
     }
-    holder = Holder(machine_id_, lease_);
-    wanted_.insert(holder.token());
+    holder = MakeLeaseHolder(machine_id_, announced_lease_);
+    lock_tokens_.insert(holder.token());
   }
   const std::string key = keys::kLocks + name;
   absl::Status status =
@@ -77,8 +78,8 @@ absl::Status Session::KeepAlive() {
   bool announced = false;
   {
     const absl::MutexLock lock(&mutex_);
-    lease = granted_;
-    announced = lease_ != 0;
+    lease = granted_lease_;
+    announced = announced_lease_ != 0;
   }
   if (lease == 0) {
     UC_ASSIGN_OR_RETURN(lease, Grant());
@@ -88,7 +89,7 @@ absl::Status Session::KeepAlive() {
            !view.unreadable.contains(keys::kLive + machine_id_);
   };
   if (!announced || !mirror_.Read(is_listed)) UC_RETURN_IF_ERROR(Announce(lease));
-  return DeleteUnwanted(lease);
+  return DeleteStaleLocks(lease);
 }
 
 absl::StatusOr<int64_t> Session::Grant() {
@@ -97,7 +98,7 @@ absl::StatusOr<int64_t> Session::Grant() {
       mirror_.Read([&](const ClusterView& view) { return CheckIsMember(view, machine_id_); }));
   UC_ASSIGN_OR_RETURN(const int64_t lease, mirror_.store().GrantLease(kLeaseLifetime));
   const absl::MutexLock lock(&mutex_);
-  return granted_ = lease;
+  return granted_lease_ = lease;
 }
 
 absl::Status Session::Announce(int64_t lease) {
@@ -106,16 +107,16 @@ absl::Status Session::Announce(int64_t lease) {
     if (const int64_t listed = view.live.Get(machine_id_).lease(); listed != lease)
       previous = listed;
     write.puts = {
-        mirror_.codec().Put(keys::kLive + machine_id_, Holder(machine_id_, lease), lease)};
+        mirror_.codec().Put(keys::kLive + machine_id_, MakeLeaseHolder(machine_id_, lease), lease)};
     return CheckIsMember(view, machine_id_);
   });
-  if (absl::IsNotFound(written)) NoteEnded(lease);
+  if (absl::IsNotFound(written)) ForgetLease(lease);
   UC_RETURN_IF_ERROR(written);
   // Revoking the previous lease frees the previous daemon process's locks now. If the call fails,
   // those locks expire with their lease.
   if (previous != 0) mirror_.store().RevokeLease(previous).IgnoreError();
   const absl::MutexLock lock(&mutex_);
-  if (granted_ == lease) lease_ = lease;
+  if (granted_lease_ == lease) announced_lease_ = lease;
   return absl::OkStatus();
 }
 
@@ -123,35 +124,35 @@ absl::Duration Session::Renew() {
   int64_t lease = 0;
   {
     const absl::MutexLock lock(&mutex_);
-    lease = granted_;
+    lease = granted_lease_;
   }
   if (lease == 0) return kLeaseRetryDelay;
   const absl::Time sent = absl::Now();
   const absl::Status status = mirror_.store().RenewLease(lease);
   LogIfError("keeping this machine's lease", status);
   if (absl::IsNotFound(status)) {
-    NoteEnded(lease);
-    keeper_.Wake();
+    ForgetLease(lease);
+    keep_alive_worker_.Wake();
   }
   // The lease's lifetime runs from when the store received the request, however late the answer
   // was.
   return status.ok() ? sent + kRenewInterval - absl::Now() : kLeaseRetryDelay;
 }
 
-void Session::NoteEnded(int64_t lease) {
+void Session::ForgetLease(int64_t lease) {
   const absl::MutexLock lock(&mutex_);
-  if (granted_ == lease) granted_ = lease_ = 0;
+  if (granted_lease_ == lease) granted_lease_ = announced_lease_ = 0;
 }
 
 void Session::Release(const std::string& token) {
   {
     const absl::MutexLock lock(&mutex_);
-    wanted_.erase(token);
+    lock_tokens_.erase(token);
   }
-  keeper_.Wake();
+  keep_alive_worker_.Wake();
 }
 
-absl::Status Session::DeleteUnwanted(int64_t lease) {
+absl::Status Session::DeleteStaleLocks(int64_t lease) {
   // The mirror is read before `lock_tokens_`, because a token is added there before its lock is
   // written.
   std::map<std::string, Transaction::Guard> by_token;
@@ -164,7 +165,7 @@ absl::Status Session::DeleteUnwanted(int64_t lease) {
   });
   {
     const absl::MutexLock lock(&mutex_);
-    for (const std::string& token : wanted_) by_token.erase(token);
+    for (const std::string& token : lock_tokens_) by_token.erase(token);
   }
   for (const auto& [token, guard] : by_token) {
     absl::Status status =

@@ -47,25 +47,25 @@ class Session {
   absl::Status Announce(int64_t lease);
   // Renews the lease, and returns the time until the next renewal.
   absl::Duration Renew();
-  void NoteEnded(int64_t lease);
+  void ForgetLease(int64_t lease);
   void Release(const std::string& token);
-  absl::Status DeleteUnwanted(int64_t lease);
+  absl::Status DeleteStaleLocks(int64_t lease);
 
   Mirror& mirror_;
   const std::string machine_id_;
 
   absl::Mutex mutex_;
   // The lease that is being renewed, from the moment it is granted. Zero while there is no lease.
-  int64_t granted_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t granted_lease_ ABSL_GUARDED_BY(mutex_) = 0;
   // The same lease, once the store lists the machine as live under it. Zero until then.
-  int64_t lease_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t announced_lease_ ABSL_GUARDED_BY(mutex_) = 0;
   // The tokens of the locks that are held or being taken. Any other lock under this lease is stale:
   // it has been released, or it comes from a request that got no answer or arrived late.
-  std::set<std::string> wanted_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> lock_tokens_ ABSL_GUARDED_BY(mutex_);
 
-  Worker keeper_;
+  Worker keep_alive_worker_;
   // Renewals have their own thread, so that a slow write cannot delay them.
-  std::optional<Worker> renewer_;
+  std::optional<Worker> renew_worker_;
 };
 
 }  // namespace uc

@@ -29,46 +29,46 @@ std::optional<std::string> PathBelow(const std::string& path, const std::string&
   return path.substr(folder.size() + 1);
 }
 
-std::string JoinBelow(const std::string& folder, const std::string& path) {
+std::string JoinRelativePaths(const std::string& folder, const std::string& path) {
   return absl::StrCat(folder, folder.empty() || path.empty() ? "" : "/", path);
 }
 
-const v1::Mount* MountAround(const v1::Mount& nested, const v1::ContainerSpec& container) {
+const v1::Mount* EnclosingMount(const v1::Mount& nested, const v1::ContainerSpec& container) {
   if (!nested.local().nested() || nested.local().parents().empty()) return nullptr;
   const v1::LocalPath::Parent& parent = nested.local().parents(0);
   for (const v1::Mount& mount : container.mounts()) {
     if (mount.local().volume() == parent.volume() && !mount.local().nested() &&
-        JoinBelow(mount.target(), parent.subpath()) == nested.target()) {
+        JoinRelativePaths(mount.target(), parent.subpath()) == nested.target()) {
       return &mount;
     }
   }
   return nullptr;
 }
 
-std::vector<ShippedFiles> ShippedBy(const v1::ServiceSpec& spec) {
+std::vector<ShippedFiles> FilesShippedBy(const v1::ServiceSpec& spec) {
   std::vector<ShippedFiles> shipped;
   for (const v1::Mount& mount : spec.container().mounts()) {
     if (mount.type() != v1::Mount::TYPE_VOLUME || mount.source().empty()) continue;
     if (!mount.local().nested()) {
       shipped.push_back({.mount = &mount, .files = &mount.files(), .service = spec.name()});
-    } else if (const v1::Mount* around = MountAround(mount, spec.container());
-               around != nullptr && around->type() == v1::Mount::TYPE_VOLUME) {
+    } else if (const v1::Mount* enclosing = EnclosingMount(mount, spec.container());
+               enclosing != nullptr && enclosing->type() == v1::Mount::TYPE_VOLUME) {
       shipped.push_back(
-          {&mount, &around->files(), mount.local().parents(0).subpath(), spec.name()});
+          {&mount, &enclosing->files(), mount.local().parents(0).subpath(), spec.name()});
     }
   }
   return shipped;
 }
 
-std::vector<ShippedFiles> ShippedInto(const ClusterView& view, const std::string& project,
-                                      const std::string& volume, uint64_t before_revision) {
+std::vector<ShippedFiles> FilesShippedInto(const ClusterView& view, const std::string& project,
+                                           const std::string& volume, uint64_t before_revision) {
   const v1::ProjectRecord& head = view.projects.Get(project);
   std::vector<ShippedFiles> history;
   for (const auto& [id, row] : view.specs.Under(project + "/")) {
     const uint64_t revision = RevisionInSpecId(id);
     if (revision >= before_revision) break;
     const auto committed = head.services().find(row.value.name());
-    for (ShippedFiles& version : ShippedBy(row.value)) {
+    for (ShippedFiles& version : FilesShippedBy(row.value)) {
       if (version.volume() != volume) continue;
       version.revision = revision;
       version.current = committed != head.services().end() && committed->second == revision;
@@ -81,7 +81,8 @@ std::vector<ShippedFiles> ShippedInto(const ClusterView& view, const std::string
   return history;
 }
 
-const ShippedFiles* BaseOf(const ShippedFiles& wanted, const std::vector<ShippedFiles>& history) {
+const ShippedFiles* MergeBaseOf(const ShippedFiles& wanted,
+                                const std::vector<ShippedFiles>& history) {
   const auto rank = [&](const ShippedFiles& version) {
     return std::tuple(version.current && version.service == wanted.service, version.current,
                       !version.pending, version.revision, version.scope().size());
@@ -100,7 +101,7 @@ std::set<std::string> SpecsOfShippedFiles(const ClusterView& view, const std::st
   for (const auto& [id, row] : view.specs.Under(project + "/")) {
     for (const v1::Mount& mount : row.value.container().mounts()) {
       if (mount.has_files() && !mount.source().empty() &&
-          !view.holdings.Under(mount.source() + "/").empty()) {
+          !view.volume_locations.Under(mount.source() + "/").empty()) {
         volumes.insert(mount.source());
       }
     }
@@ -109,16 +110,16 @@ std::set<std::string> SpecsOfShippedFiles(const ClusterView& view, const std::st
   for (const std::string& volume : volumes) {
     int pending = 0;
     std::set<std::string> ids;
-    uint64_t settled = 0;
-    bool told = false;
-    for (const ShippedFiles& version : ShippedInto(view, project, volume)) {
+    uint64_t last_committed = 0;
+    bool covered = false;
+    for (const ShippedFiles& version : FilesShippedInto(view, project, volume)) {
       const std::string id = keys::SpecId(project, version.revision, version.service);
-      told = told || (kept.contains(id) && !version.pending);
-      if (!version.pending) settled = std::max(settled, version.revision);
-      if (version.pending ? ++pending <= kMaxPendingVersions : version.revision == settled)
+      covered = covered || (kept.contains(id) && !version.pending);
+      if (!version.pending) last_committed = std::max(last_committed, version.revision);
+      if (version.pending ? ++pending <= kMaxPendingVersions : version.revision == last_committed)
         ids.insert(id);
     }
-    if (!told) needed.merge(ids);
+    if (!covered) needed.merge(ids);
   }
   return needed;
 }

@@ -40,24 +40,25 @@ struct ShippedFiles {
 std::optional<std::string> PathBelow(const std::string& path, const std::string& folder);
 
 // Joins two relative paths, either of which may be empty.
-std::string JoinBelow(const std::string& folder, const std::string& path);
+std::string JoinRelativePaths(const std::string& folder, const std::string& path);
 
 // Returns the mount in whose folder the mount `nested` lies, or null if there is no such mount.
-const v1::Mount* MountAround(const v1::Mount& nested, const v1::ContainerSpec& container);
+const v1::Mount* EnclosingMount(const v1::Mount& nested, const v1::ContainerSpec& container);
 
 // Returns an entry for each of the spec's mounts of a named volume.
-std::vector<ShippedFiles> ShippedBy(const v1::ServiceSpec& spec);
+std::vector<ShippedFiles> FilesShippedBy(const v1::ServiceSpec& spec);
 
 // Returns what the project's stored specs before `before_revision` have shipped into the volume,
 // the latest first.
-std::vector<ShippedFiles> ShippedInto(const ClusterView& view, const std::string& project,
-                                      const std::string& volume,
-                                      uint64_t before_revision = UINT64_MAX);
+std::vector<ShippedFiles> FilesShippedInto(const ClusterView& view, const std::string& project,
+                                           const std::string& volume,
+                                           uint64_t before_revision = UINT64_MAX);
 
 // Returns the version in `history` against which the local edits of `wanted` are computed. That is
 // the service's own committed version, or else the latest version that covers the same part of the
 // volume. Returns null if there is no such version.
-const ShippedFiles* BaseOf(const ShippedFiles& wanted, const std::vector<ShippedFiles>& history);
+const ShippedFiles* MergeBaseOf(const ShippedFiles& wanted,
+                                const std::vector<ShippedFiles>& history);
 
 // Returns the ids of the specs that pruning must keep in addition to `kept`, because no other spec
 // records what was shipped into a volume that still exists.

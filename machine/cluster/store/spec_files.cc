@@ -24,8 +24,8 @@ void VisitShippedFiles(v1::ServiceSpec& spec, Visit visit) {
 
 }  // namespace
 
-void TakeOutFiles(const Codec& codec, const std::string& project, v1::ServiceSpec& spec,
-                  std::map<std::string, std::string>& files) {
+void ExtractLargeFiles(const Codec& codec, const std::string& project, v1::ServiceSpec& spec,
+                       std::map<std::string, std::string>& files) {
   VisitShippedFiles(spec, [&](std::string& content, std::string& stored_as) {
     stored_as.clear();
     if (content.size() < kLargeFileBytes) return;
@@ -36,7 +36,8 @@ void TakeOutFiles(const Codec& codec, const std::string& project, v1::ServiceSpe
   });
 }
 
-absl::StatusOr<std::set<std::string>> FillInFiles(const ClusterView& view, v1::ServiceSpec& spec) {
+absl::StatusOr<std::set<std::string>> InlineLargeFiles(const ClusterView& view,
+                                                       v1::ServiceSpec& spec) {
   std::set<std::string> ids;
   VisitShippedFiles(spec, [&](std::string& content, std::string& stored_as) {
     if (stored_as.empty()) return;

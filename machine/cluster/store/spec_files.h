@@ -13,11 +13,12 @@ namespace uc {
 
 // Replaces the large files of `spec` with references, and adds their contents to `files` under
 // their ids in ClusterView::files.
-void TakeOutFiles(const Codec& codec, const std::string& project, v1::ServiceSpec& spec,
-                  std::map<std::string, std::string>& files);
+void ExtractLargeFiles(const Codec& codec, const std::string& project, v1::ServiceSpec& spec,
+                       std::map<std::string, std::string>& files);
 
 // Reverses ExtractLargeFiles, and returns the ids of the files. Returns DataLoss if the view lacks
 // one of the files.
-absl::StatusOr<std::set<std::string>> FillInFiles(const ClusterView& view, v1::ServiceSpec& spec);
+absl::StatusOr<std::set<std::string>> InlineLargeFiles(const ClusterView& view,
+                                                       v1::ServiceSpec& spec);
 
 }  // namespace uc

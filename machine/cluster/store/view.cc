@@ -15,36 +15,36 @@ namespace {
 // Calls `visit(table, id)` if the key belongs to a table.
 template <typename View, typename Visit>
 void VisitTableOf(View& view, absl::string_view key, Visit visit) {
-  const auto offer = [&](auto& table, absl::string_view prefix) {
+  const auto match = [&](auto& table, absl::string_view prefix) {
     if (absl::StartsWith(key, prefix)) visit(table, std::string(key.substr(prefix.size())));
   };
-  offer(view.settings, keys::kSettings);
-  offer(view.seating, keys::kSeating);
-  offer(view.admission, keys::kAdmission);
-  offer(view.removal, keys::kRemoval);
-  offer(view.machines, keys::kMachines);
-  offer(view.live, keys::kLive);
-  offer(view.locks, keys::kLocks);
-  offer(view.projects, keys::kProjects);
-  offer(view.specs, keys::kSpecs);
-  offer(view.files, keys::kFiles);
-  offer(view.replicas, keys::kReplicas);
-  offer(view.one_offs, keys::kOneOffs);
-  offer(view.statuses, keys::kStatuses);
-  offer(view.rollouts, keys::kRollouts);
-  offer(view.turns, keys::kTurns);
-  offer(view.steps, keys::kSteps);
-  offer(view.progress, keys::kProgress);
-  offer(view.cancels, keys::kCancels);
-  offer(view.holdings, keys::kHoldings);
-  offer(view.paths, keys::kPaths);
-  offer(view.secrets, keys::kSecrets);
-  offer(view.ingress, keys::kIngress);
-  offer(view.images, keys::kImages);
-  offer(view.events, keys::kEvents);
-  offer(view.webhooks, keys::kWebhooks);
-  offer(view.tokens, keys::kTokens);
-  offer(view.notes, keys::kNotes);
+  match(view.settings, keys::kSettings);
+  match(view.etcd_members, keys::kEtcdMembers);
+  match(view.admission, keys::kAdmission);
+  match(view.removal, keys::kRemoval);
+  match(view.machines, keys::kMachines);
+  match(view.live, keys::kLive);
+  match(view.locks, keys::kLocks);
+  match(view.projects, keys::kProjects);
+  match(view.specs, keys::kSpecs);
+  match(view.files, keys::kFiles);
+  match(view.replicas, keys::kReplicas);
+  match(view.one_offs, keys::kOneOffs);
+  match(view.statuses, keys::kStatuses);
+  match(view.rollouts, keys::kRollouts);
+  match(view.journal_versions, keys::kJournalVersions);
+  match(view.steps, keys::kSteps);
+  match(view.progress, keys::kProgress);
+  match(view.cancels, keys::kCancels);
+  match(view.volume_locations, keys::kVolumeLocations);
+  match(view.path_locations, keys::kPathLocations);
+  match(view.secrets, keys::kSecrets);
+  match(view.ingress, keys::kIngress);
+  match(view.images, keys::kImages);
+  match(view.events, keys::kEvents);
+  match(view.webhooks, keys::kWebhooks);
+  match(view.tokens, keys::kTokens);
+  match(view.notes, keys::kNotes);
 }
 
 template <typename Message>
@@ -52,12 +52,13 @@ absl::Status DecodeRow(ClusterView& view, const StoreEntry& entry, const std::st
                        const Codec& codec, Message& message) {
   UC_RETURN_IF_ERROR(codec.Decode(entry.key, *entry.value, message));
   if constexpr (std::is_same_v<Message, v1::ServiceSpec>) {
-    UC_ASSIGN_OR_RETURN(view.files_of_specs[id], Annotate(FillInFiles(view, message), entry.key));
+    UC_ASSIGN_OR_RETURN(view.files_of_specs[id],
+                        Annotate(InlineLargeFiles(view, message), entry.key));
   }
   return absl::OkStatus();
 }
 
-void NoteSize(ClusterView& view, const StoreEntry& entry) {
+void UpdateSize(ClusterView& view, const StoreEntry& entry) {
   int64_t& size = view.sizes[entry.key];
   view.stored_bytes -= size;
   size = entry.value ? std::ssize(entry.key) + std::ssize(*entry.value) : 0;
@@ -84,12 +85,12 @@ std::string keys::StatusId(const v1::Replica& replica) {
   return absl::StrCat(replica.machine_id(), "/", replica.name());
 }
 
-std::string keys::HoldingId(const std::string& volume, const std::string& machine_id) {
+std::string keys::VolumeLocationId(const std::string& volume, const std::string& machine_id) {
   return absl::StrCat(volume, "/", machine_id);
 }
 
 absl::Status ClusterView::Apply(const StoreEntry& entry, const Codec& codec) {
-  NoteSize(*this, entry);
+  UpdateSize(*this, entry);
   unreadable.erase(entry.key);
   absl::Status status;
   VisitTableOf(*this, entry.key, [&](auto& table, const std::string& id) {
@@ -148,9 +149,9 @@ std::string ClusterView::MachineName(const std::string& id) const {
 }
 
 bool ClusterView::IsVoter(const std::string& machine_id) const {
-  const auto& seats = seating.Get("").seats();
-  return std::any_of(seats.begin(), seats.end(), [&](const v1::Seating::Seat& seat) {
-    return seat.machine_id() == machine_id && !seat.learner();
+  const auto& members = etcd_members.Get("").members();
+  return std::any_of(members.begin(), members.end(), [&](const v1::EtcdMembers::Member& member) {
+    return member.machine_id() == machine_id && !member.learner();
   });
 }
 
@@ -169,25 +170,26 @@ bool ClusterView::IsPaused(const std::string& project) const {
   return last != nullptr && last->outcome().result() == v1::Outcome::RESULT_PAUSED;
 }
 
-std::map<std::string, const v1::RolloutRecord*> ClusterView::Unsettled(
+std::map<std::string, const v1::RolloutRecord*> ClusterView::UncommittedServices(
     const std::string& project) const {
-  std::map<std::string, const v1::RolloutRecord*> unsettled;
+  std::map<std::string, const v1::RolloutRecord*> uncommitted;
   for (const auto& [id, row] : rollouts.Under(project + "/")) {
     const v1::Outcome::Result result = row.value.outcome().result();
     for (const std::string& service : row.value.services()) {
       if (result == v1::Outcome::RESULT_COMMITTED || result == v1::Outcome::RESULT_ROLLED_BACK) {
-        unsettled.erase(service);
+        uncommitted.erase(service);
       } else if (result != v1::Outcome::RESULT_ABANDONED) {
-        unsettled[service] = &row.value;
+        uncommitted[service] = &row.value;
       }
     }
   }
   // A later revision may have committed the service although its rollout's record has been pruned.
   for (const auto& [service, revision] : projects.Get(project).services()) {
-    const auto found = unsettled.find(service);
-    if (found != unsettled.end() && found->second->revision() < revision) unsettled.erase(found);
+    const auto found = uncommitted.find(service);
+    if (found != uncommitted.end() && found->second->revision() < revision)
+      uncommitted.erase(found);
   }
-  return unsettled;
+  return uncommitted;
 }
 
 Table<v1::Replica>::Range ClusterView::ReplicasOf(const std::string& project) const {

@@ -66,7 +66,7 @@ class Table {
 namespace keys {
 
 inline constexpr char kSettings[] = "settings";
-inline constexpr char kSeating[] = "seating";
+inline constexpr char kEtcdMembers[] = "seating";
 inline constexpr char kAdmission[] = "admission";
 inline constexpr char kRemoval[] = "removal";
 inline constexpr char kMachines[] = "machines/";
@@ -79,12 +79,12 @@ inline constexpr char kReplicas[] = "replicas/";
 inline constexpr char kOneOffs[] = "one-offs/";
 inline constexpr char kStatuses[] = "statuses/";
 inline constexpr char kRollouts[] = "rollouts/";
-inline constexpr char kTurns[] = "turns/";
+inline constexpr char kJournalVersions[] = "turns/";
 inline constexpr char kSteps[] = "steps/";
 inline constexpr char kProgress[] = "progress/";
 inline constexpr char kCancels[] = "cancels/";
-inline constexpr char kHoldings[] = "holdings/";
-inline constexpr char kPaths[] = "paths/";
+inline constexpr char kVolumeLocations[] = "holdings/";
+inline constexpr char kPathLocations[] = "paths/";
 inline constexpr char kSecrets[] = "secrets/";
 inline constexpr char kIngress[] = "ingress/";
 inline constexpr char kImages[] = "images/";
@@ -98,7 +98,7 @@ std::string Number(uint64_t number);
 std::string RevisionId(const std::string& project, uint64_t revision);
 std::string SpecId(const std::string& project, uint64_t revision, const std::string& service);
 std::string StatusId(const v1::Replica& replica);
-std::string HoldingId(const std::string& volume, const std::string& machine_id);
+std::string VolumeLocationId(const std::string& volume, const std::string& machine_id);
 
 }  // namespace keys
 
@@ -138,7 +138,8 @@ struct ClusterView {
   bool IsPaused(const std::string& project) const;
   // Returns the services whose latest change is not committed, each with the running or paused
   // rollout that makes the change.
-  std::map<std::string, const v1::RolloutRecord*> Unsettled(const std::string& project) const;
+  std::map<std::string, const v1::RolloutRecord*> UncommittedServices(
+      const std::string& project) const;
   // Returns the project's replicas, or all replicas if `project` is empty.
   Table<v1::Replica>::Range ReplicasOf(const std::string& project) const;
   // Returns whether the replica is stopped on purpose, according to its machine's last report.
@@ -148,9 +149,9 @@ struct ClusterView {
   // `connected` means that the mirror is following the store now. `has_synced` means that the
   // mirror has followed the store at some time since this process started.
   bool connected = false;
-  bool refreshed = false;
+  bool has_synced = false;
   // The error that the mirror met if the store holds a newer format, and otherwise empty.
-  std::string refusal;
+  std::string format_error;
 
   // The unreadable values, by key. If such a key has no row, that does not mean that the record was
   // deleted.
@@ -167,7 +168,7 @@ struct ClusterView {
   // "": the cluster's settings.
   Table<v1::ClusterSettings> settings;
   // "": the members of etcd, as the VoterManager last published them.
-  Table<v1::Seating> seating;
+  Table<v1::EtcdMembers> etcd_members;
   // "": a marker that every admission of a rollout or a machine rewrites, so that two concurrent
   // admissions cannot claim the same thing.
   Table<v1::LeaseHolder> admission;
@@ -193,7 +194,7 @@ struct ClusterView {
   // PROJECT/REVISION: the record of each rollout.
   Table<v1::RolloutRecord> rollouts;
   // PROJECT: a marker that every write to the project's journal rewrites.
-  Table<v1::LeaseHolder> turns;
+  Table<v1::LeaseHolder> journal_versions;
   // PROJECT/REVISION/FIRST_STEP: the steps of a rollout, in batches.
   Table<v1::StepBatch> steps;
   // PROJECT/REVISION/STEP: the progress of each step.
@@ -201,9 +202,9 @@ struct ClusterView {
   // PROJECT: a request to cancel the project's rollout.
   Table<v1::CancelRequest> cancels;
   // VOLUME/MACHINE_ID: the machines that have each volume.
-  Table<v1::Holding> holdings;
+  Table<v1::VolumeLocation> volume_locations;
   // MACHINE_ID/PROJECT/SERVICE/PATH: the host paths that services mount.
-  Table<v1::PathHolding> paths;
+  Table<v1::PathLocation> path_locations;
   // NAME or NAME/PROJECT: the cluster's secrets.
   Table<v1::SecretRecord> secrets;
   // The rows of the remaining tables are serialized messages: see packed_rows.h.

@@ -10,7 +10,7 @@
 #include "base/archive/image_archive.h"
 #include "base/status.h"
 #include "machine/cluster/peers/broadcast.h"
-#include "machine/containers/images/arrival.h"
+#include "machine/containers/images/acquire.h"
 #include "machine/containers/images/logins.h"
 #include "machine/containers/images/transfer.h"
 #include "resolver/image_reference.h"
@@ -34,10 +34,10 @@ bool IsPinnedById(const v1::InspectImageResponse& image, const std::string& dige
 
 // Returns the live machines that hold the image, shuffled so that the copies do not all come from
 // one machine.
-std::vector<v1::MachineReply> AskForImage(const ImageHost& host, const std::string& reference,
+std::vector<v1::MachineReply> FindHolders(const ImageHost& host, const std::string& reference,
                                           absl::Duration timeout, bool keep = false) {
   const std::vector<Recipient> live = host.mirror.Read([&](const ClusterView& view) {
-    std::vector<Recipient> recipients = Everyone(view, timeout);
+    std::vector<Recipient> recipients = AllRecipients(view, timeout);
     std::erase_if(recipients, [&](const Recipient& one) { return !view.IsLive(one.machine_id); });
     return recipients;
   });
@@ -53,17 +53,18 @@ std::vector<v1::MachineReply> AskForImage(const ImageHost& host, const std::stri
 // Returns the few machines from which a copy is to be tried.
 std::vector<v1::MachineReply> FindSources(const ImageHost& host, const std::string& reference,
                                           const std::string& digest, absl::Duration timeout) {
-  std::vector<v1::MachineReply> holders = AskForImage(host, reference, timeout);
+  std::vector<v1::MachineReply> holders = FindHolders(host, reference, timeout);
   // Under the digest of an index, each machine holds the image of its own platform.
   std::erase_if(holders, [&](const v1::MachineReply& holder) {
     const v1::InspectImageResponse& held = holder.payload().inspect_image();
-    return !IsPinnedById(held, digest) && !PlatformsAgree(held.platform(), host.platform);
+    return !IsPinnedById(held, digest) && !PlatformsMatch(held.platform(), host.platform);
   });
   holders.resize(std::min(holders.size(), kMaxSourcesTried));
   return holders;
 }
 
-absl::StatusOr<std::string> PullOrCopy(const ImageHost& host, const v1::Order::FetchImage& order,
+absl::StatusOr<std::string> PullOrCopy(const ImageHost& host,
+                                       const v1::MachineCommand::FetchImage& command,
                                        const std::string& digest,
                                        std::vector<v1::MachineReply> holders,
                                        const Cancellation& cancellation) {
@@ -71,13 +72,13 @@ absl::StatusOr<std::string> PullOrCopy(const ImageHost& host, const v1::Order::F
     return IsPinnedById(holder.payload().inspect_image(), digest);
   });
   std::vector<std::string> failures;
-  if (!by_id && order.pull_policy() != v1::PULL_POLICY_NEVER) {
-    const absl::Status pulled = PullImage(host, order.image(), cancellation);
+  if (!by_id && command.pull_policy() != v1::PULL_POLICY_NEVER) {
+    const absl::Status pulled = PullImage(host, command.image(), cancellation);
     if (pulled.ok()) return "pulled";
     if (IsTransient(pulled) || absl::IsCancelled(pulled)) return pulled;
     failures.push_back(absl::StrCat("the pull failed: ", pulled.message()));
   }
-  if (holders.empty()) holders = FindSources(host, order.image(), digest, kLastInspectTimeout);
+  if (holders.empty()) holders = FindSources(host, command.image(), digest, kLastInspectTimeout);
   for (const v1::MachineReply& holder : holders) {
     const absl::Status copied = CopyImage(host, holder.machine_id(),
                                           holder.payload().inspect_image(), digest, cancellation);
@@ -110,38 +111,39 @@ absl::StatusOr<LocalImage> FindImage(Engine& engine, const std::string& referenc
   return LocalImage{.name = image->id(), .details = *image};
 }
 
-bool KeepAnywhere(const ImageHost& host, const std::string& reference) {
-  return !AskForImage(host, reference, kInspectTimeout, /*keep=*/true).empty();
+bool RetainInCluster(const ImageHost& host, const std::string& reference) {
+  return !FindHolders(host, reference, kInspectTimeout, /*keep=*/true).empty();
 }
 
-absl::StatusOr<std::string> FetchImage(const ImageHost& host, const v1::Order::FetchImage& order,
-                                       const Cancellation& cancellation, Errand errand) {
-  UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(order.image()));
-  if (image.digest.empty()) return absl::InvalidArgumentError(order.image() + " is not pinned");
-  const absl::Status found = KeepImage(host, order.image(), errand).status();
+absl::StatusOr<std::string> FetchImage(const ImageHost& host,
+                                       const v1::MachineCommand::FetchImage& command,
+                                       const Cancellation& cancellation, Purpose purpose) {
+  UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(command.image()));
+  if (image.digest.empty()) return absl::InvalidArgumentError(command.image() + " is not pinned");
+  const absl::Status found = RetainImage(host, command.image(), purpose).status();
   if (found.ok()) return "already there";
   if (!absl::IsNotFound(found)) return found;
 
   const std::vector<v1::MachineReply> holders =
-      FindSources(host, order.image(), image.digest, kInspectTimeout);
+      FindSources(host, command.image(), image.digest, kInspectTimeout);
   absl::StatusOr<std::string> how;
-  const auto transfer = [&](const Cancellation& given_up) {
-    how = PullOrCopy(host, order, image.digest, holders, given_up);
+  const auto transfer = [&](const Cancellation& transfer_cancellation) {
+    how = PullOrCopy(host, command, image.digest, holders, transfer_cancellation);
     return how.status();
   };
   const v1::InspectImageResponse known =
       holders.empty() ? v1::InspectImageResponse() : holders.front().payload().inspect_image();
-  UC_RETURN_IF_ERROR(BringImage(host, order.image(), errand, known, transfer, cancellation));
+  UC_RETURN_IF_ERROR(AcquireImage(host, command.image(), purpose, known, transfer, cancellation));
   return how;
 }
 
-absl::Status NameImage(const ImageHost& host, const std::string& reference) {
+absl::Status TagWithReference(const ImageHost& host, const std::string& reference) {
   UC_ASSIGN_OR_RETURN(const ImageReference name, ImageReference::Parse(reference));
-  const absl::ReaderMutexLock lock(&host.ledger.removal());
+  const absl::ReaderMutexLock lock(&host.image_records.removal_mutex());
   UC_ASSIGN_OR_RETURN(const LocalImage image, FindImage(host.engine, reference));
   const std::string tag =
       absl::StrCat(name.FamiliarName(), ":", name.tag.empty() ? "latest" : name.tag);
-  host.ledger.Edit(image.details.id(), [&](v1::LocalImageRecord& record) {
+  host.image_records.Edit(image.details.id(), [&](v1::LocalImageRecord& record) {
     if (std::ranges::count(record.tags(), tag) == 0) record.add_tags(tag);
   });
   return host.engine.TagImage(image.details.id(), name.FamiliarName(), name.tag);

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "machine/cluster/peers/peers.h"
 #include "machine/cluster/store/mirror.h"
-#include "machine/containers/images/ledger.h"
+#include "machine/containers/images/image_records.h"
 #include "machine/host/docker/engine.h"
 
 namespace uc {
@@ -19,7 +19,7 @@ struct ImageHost {
   Engine& engine;
   Peers& peers;
   const Mirror& mirror;
-  ImageLedger& ledger;
+  ImageRecords& image_records;
   // The machine's platform, such as linux/amd64.
   std::string platform;
   // The folder that holds an image's archive while the image is being sent.
@@ -29,7 +29,7 @@ struct ImageHost {
 };
 
 // The reason why an image is wanted, which decides how long the pruner keeps it.
-enum class Errand : uint8_t {
+enum class Purpose : uint8_t {
   // The spec that needs the image is already in the store, or only the image's layers are needed.
   kRollout,
   // The image has been pushed, and its deploy is yet to come.
@@ -53,16 +53,17 @@ absl::StatusOr<LocalImage> FindImage(Engine& engine, const std::string& referenc
 // Makes FindImage succeed for a pinned reference, by a pull or by a copy from a live machine that
 // holds the image. None of the user's tags moves. Returns how the image came, such as "pulled" or
 // "copied from m2".
-absl::StatusOr<std::string> FetchImage(const ImageHost& host, const v1::Order::FetchImage& order,
+absl::StatusOr<std::string> FetchImage(const ImageHost& host,
+                                       const v1::MachineCommand::FetchImage& command,
                                        const Cancellation& cancellation,
-                                       Errand errand = Errand::kRollout);
+                                       Purpose purpose = Purpose::kRollout);
 
 // Asks every live machine that holds the image to retain it for a coming deploy. Returns whether
 // any machine holds it.
-bool KeepAnywhere(const ImageHost& host, const std::string& reference);
+bool RetainInCluster(const ImageHost& host, const std::string& reference);
 
 // Tags the image of a pinned reference with the name and tag in that reference.
-absl::Status NameImage(const ImageHost& host, const std::string& reference);
+absl::Status TagWithReference(const ImageHost& host, const std::string& reference);
 
 // Lists the engine's images, each with its platform.
 absl::StatusOr<v1::ListImagesResponse> ListImages(Engine& engine);

@@ -6,7 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "base/archive/image_archive.h"
 #include "base/status.h"
-#include "machine/containers/images/arrival.h"
+#include "machine/containers/images/acquire.h"
 
 namespace uc {
 namespace {
@@ -15,10 +15,10 @@ constexpr absl::Duration kCopyTimeout = absl::Hours(1);
 
 // Saves the image to a temporary file. The archive cannot be filtered as a stream, because only its
 // end says which file is which layer.
-absl::StatusOr<ImageArchive> Spool(const ImageHost& host, const std::string& id) {
+absl::StatusOr<ImageArchive> SpoolImage(const ImageHost& host, const std::string& id) {
   UC_ASSIGN_OR_RETURN(const v1::InspectImageResponse image, host.engine.InspectImage(id));
-  UC_RETURN_IF_ERROR(RoomForSpool(host).Require(image.bytes()));
-  UC_ASSIGN_OR_RETURN(Fd file, OpenSpool(host.spool_folder));
+  UC_RETURN_IF_ERROR(SpaceForSpool(host).Require(image.bytes()));
+  UC_ASSIGN_OR_RETURN(Fd file, OpenUnnamedFile(host.spool_folder));
   UC_RETURN_IF_ERROR(host.engine.SaveImage(id, [&](absl::string_view piece) {
     return Annotate(WriteAll(file.get(), piece), host.spool_folder);
   }));
@@ -49,8 +49,9 @@ absl::StatusOr<v1::LayerMatch> MatchLayers(Engine& engine, const v1::LayerList& 
 absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& request,
                          const Engine::ByteSink& sink) {
   if (request.digest().empty()) return host.engine.SaveImage(request.image_id(), sink);
-  UC_ASSIGN_OR_RETURN(const ImageArchive archive, Spool(host, request.image_id()));
-  TarStream stream = archive.Without(request.held_layers(), CopyName(request.digest()));
+  UC_ASSIGN_OR_RETURN(const ImageArchive archive, SpoolImage(host, request.image_id()));
+  TarStream stream =
+      archive.TarWithoutLowestLayers(request.held_layers(), CopyName(request.digest()));
   while (true) {
     UC_ASSIGN_OR_RETURN(const std::string piece, stream.Next());
     if (piece.empty()) return absl::OkStatus();
@@ -65,8 +66,8 @@ absl::Status LoadImage(const ImageHost& host, const v1::LayerMatch& held,
                        const Engine::ByteSource& source) {
   UC_ASSIGN_OR_RETURN(const EngineInfo engine, host.engine.Info());
   if (held.count() == 0 || !engine.containerd_store) return host.engine.LoadImage(source);
-  UC_ASSIGN_OR_RETURN(const ImageArchive donor, Spool(host, held.image().id()));
-  TarStream lowest = donor.Lowest(held.count());
+  UC_ASSIGN_OR_RETURN(const ImageArchive donor, SpoolImage(host, held.image().id()));
+  TarStream lowest = donor.TarOfLowestLayers(held.count());
   return host.engine.LoadImage([&]() -> absl::StatusOr<std::string> {
     UC_ASSIGN_OR_RETURN(std::string piece, lowest.Next());
     return piece.empty() ? source() : std::move(piece);
@@ -78,8 +79,8 @@ absl::Status CopyImage(const ImageHost& host, const std::string& machine_id,
                        const Cancellation& cancellation) {
   v1::LayerList layers;
   *layers.mutable_layers() = image.layers();
-  UC_ASSIGN_OR_RETURN(const v1::LayerMatch held, BorrowLayers(host, layers));
-  const absl::Cleanup give_back = [&] { host.ledger.GiveBack(held.image().id()); };
+  UC_ASSIGN_OR_RETURN(const v1::LayerMatch held, MatchAndProtectLayers(host, layers));
+  const absl::Cleanup unprotect = [&] { host.image_records.Unprotect(held.image().id()); };
   v1::ExportImageRequest request;
   request.set_image_id(image.id());
   request.set_held_layers(held.count());

@@ -13,16 +13,16 @@ absl::StatusOr<Ipv4Address> PickAddress(const Ipv4Prefix& subnet, const std::set
   for (uint32_t index = 2; index + 1 < subnet.size(); ++index) {
     const Ipv4Address address = subnet.At(index);
     if (used.contains(address)) continue;
-    const auto rest = released.find(address);
-    if (rest == released.end()) return address;
-    if (!oldest || rest->second < released.at(*oldest)) oldest = address;
+    const auto release = released.find(address);
+    if (release == released.end()) return address;
+    if (!oldest || release->second < released.at(*oldest)) oldest = address;
   }
   if (!oldest) {
     return absl::ResourceExhaustedError(
         absl::StrCat("every address of ", subnet.ToString(), " is in use"));
   }
   // After the clock has been set back, a release seems to lie in the future.
-  if (absl::AbsDuration(now - released.at(*oldest)) < kAddressRest) {
+  if (absl::AbsDuration(now - released.at(*oldest)) < kAddressReuseDelay) {
     return absl::UnavailableError(
         absl::StrCat("every free address of ", subnet.ToString(), " was in use moments ago"));
   }

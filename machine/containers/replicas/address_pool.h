@@ -12,7 +12,7 @@ namespace uc {
 
 // The least time before a released address is used again, because a machine that lags may still
 // route to it.
-inline constexpr absl::Duration kAddressRest = absl::Seconds(30);
+inline constexpr absl::Duration kAddressReuseDelay = absl::Seconds(30);
 
 // Returns an address of `subnet` that is neither the gateway's nor in `used`. It prefers an address
 // that was never used, and then the one that was released longest ago. `released` holds the time of

@@ -99,16 +99,17 @@ v1::ContainerSpec WithOverrides(v1::ContainerSpec spec, const v1::ContainerSpec&
   return spec;
 }
 
-v1::ContainerSpec ConductOf(const v1::ContainerSpec& spec) {
-  v1::ContainerSpec conduct;
-  if (spec.has_stop_grace_period()) *conduct.mutable_stop_grace_period() = spec.stop_grace_period();
-  *conduct.mutable_restart() = spec.restart();
-  *conduct.mutable_post_start() = spec.post_start();
-  *conduct.mutable_pre_stop() = spec.pre_stop();
-  conduct.set_network_mode(spec.network_mode());
+v1::ContainerSpec RuntimeSpecOf(const v1::ContainerSpec& spec) {
+  v1::ContainerSpec runtime_spec;
+  if (spec.has_stop_grace_period())
+    *runtime_spec.mutable_stop_grace_period() = spec.stop_grace_period();
+  *runtime_spec.mutable_restart() = spec.restart();
+  *runtime_spec.mutable_post_start() = spec.post_start();
+  *runtime_spec.mutable_pre_stop() = spec.pre_stop();
+  runtime_spec.set_network_mode(spec.network_mode());
   if (!spec.healthcheck().test().empty() && spec.healthcheck().test(0) != "NONE")
-    conduct.mutable_healthcheck();
-  return conduct;
+    runtime_spec.mutable_healthcheck();
+  return runtime_spec;
 }
 
 void NameAnonymousVolumes(const v1::Replica& replica, const std::vector<std::string>& image_volumes,
@@ -142,8 +143,8 @@ void RotateLogs(const std::string& default_driver, v1::Logging& logging) {
 bool Collide(const v1::LocalReplica& one, const v1::LocalReplica& other) {
   return Overlap(one.writable_volumes(), other.writable_volumes()) ||
          Overlap(HostPorts(one.replica()), HostPorts(other.replica())) ||
-         (one.replica().service() == other.replica().service() && UsesHostNetwork(one.conduct()) &&
-          UsesHostNetwork(other.conduct()));
+         (one.replica().service() == other.replica().service() &&
+          UsesHostNetwork(one.runtime_spec()) && UsesHostNetwork(other.runtime_spec()));
 }
 
 absl::StatusOr<ContainerConfig> MakeContainerConfig(

@@ -23,7 +23,7 @@ v1::ContainerSpec WithOverrides(v1::ContainerSpec spec, const v1::ContainerSpec&
 
 // Returns the parts of the spec that say how the container is restarted and stopped. See
 // LocalReplica.runtime_spec.
-v1::ContainerSpec ConductOf(const v1::ContainerSpec& spec);
+v1::ContainerSpec RuntimeSpecOf(const v1::ContainerSpec& spec);
 
 // Adds a mount for each VOLUME of the image that has none, and names the anonymous volumes. Every
 // container of the replica's slot gets the same names.

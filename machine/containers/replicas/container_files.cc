@@ -14,8 +14,8 @@ namespace uc {
 namespace {
 
 // Only root can enter these two folders, so a file's own mode matters only inside the container.
-std::string OnDisk(const Folders& folders) { return folders.data + "/files"; }
-std::string InMemory(const Folders& folders) { return folders.run + "/secrets"; }
+std::string DiskFolder(const Folders& folders) { return folders.data + "/files"; }
+std::string MemoryFolder(const Folders& folders) { return folders.run + "/secrets"; }
 
 absl::Status RequireMemory(const std::string& folder) {
   struct statfs found = {};
@@ -65,9 +65,9 @@ absl::Status PlaceFiles(const Folders& folders, const std::string& replica,
     v1::Mount& mount = *spec.mutable_mounts(index);
     if (mount.type() != v1::Mount::TYPE_FILES) continue;
     const auto unpack = [&](const std::string& path) { return Unpack(mount.files(), path); };
-    UC_RETURN_IF_ERROR(
-        Annotate(PlaceOnce(OnDisk(folders), replica, absl::StrCat("mount-", index), unpack, mount),
-                 mount.files().path()));
+    UC_RETURN_IF_ERROR(Annotate(
+        PlaceOnce(DiskFolder(folders), replica, absl::StrCat("mount-", index), unpack, mount),
+        mount.files().path()));
     if (mount.files().single_file()) {
       UC_ASSIGN_OR_RETURN(*mount.mutable_source(), SingleFileIn(mount.source()));
     }
@@ -75,7 +75,7 @@ absl::Status PlaceFiles(const Folders& folders, const std::string& replica,
   }
   for (int index = 0; index < spec.files_size(); ++index) {
     const v1::File& file = spec.files(index);
-    const std::string root = file.secret() ? InMemory(folders) : OnDisk(folders);
+    const std::string root = file.secret() ? MemoryFolder(folders) : DiskFolder(folders);
     const auto write = [&](const std::string& path) {
       if (file.secret()) UC_RETURN_IF_ERROR(RequireMemory(root));
       return Write(file, path);
@@ -90,8 +90,8 @@ absl::Status PlaceFiles(const Folders& folders, const std::string& replica,
 }
 
 absl::Status RemoveFiles(const Folders& folders, const std::string& replica) {
-  UC_RETURN_IF_ERROR(RemoveAll(InMemory(folders) + "/" + replica));
-  return RemoveAll(OnDisk(folders) + "/" + replica);
+  UC_RETURN_IF_ERROR(RemoveAll(MemoryFolder(folders) + "/" + replica));
+  return RemoveAll(DiskFolder(folders) + "/" + replica);
 }
 
 }  // namespace uc

@@ -4,7 +4,7 @@
 
 namespace uc {
 
-absl::Status Fences::Pass(const std::string& project, const v1::Fence& fence) {
+absl::Status Fences::CheckAndAdvance(const std::string& project, const v1::Fence& fence) {
   const auto rank = [](const v1::Fence& one) {
     return std::pair(one.epoch(), one.lock_revision());
   };

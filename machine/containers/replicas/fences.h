@@ -17,7 +17,7 @@ class Fences {
 
   // Returns Aborted if this machine has seen a higher fence for the project. Otherwise it saves
   // `fence` as the highest.
-  absl::Status Pass(const std::string& project, const v1::Fence& fence);
+  absl::Status CheckAndAdvance(const std::string& project, const v1::Fence& fence);
 
  private:
   Database& database_;

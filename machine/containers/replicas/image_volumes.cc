@@ -16,7 +16,7 @@ namespace {
 
 // A replica that is about to start with another image than its service had at the last commit. The
 // new and the old mounts are keyed by their cleaned targets, and have only their type and source.
-struct Succession {
+struct ImageChange {
   v1::Replica replica;
   std::map<std::string, v1::Mount> mounts;
   std::string old_image;
@@ -49,11 +49,11 @@ const v1::ServiceSpec* LastCommittedSpec(const ClusterView& view, const v1::Repl
   return last;
 }
 
-std::vector<Succession> ListSuccessions(const ClusterView& view, const std::string& machine_id,
-                                        const std::string& project, const std::string& image) {
-  std::vector<Succession> successions;
+std::vector<ImageChange> ListImageChanges(const ClusterView& view, const std::string& machine_id,
+                                          const std::string& project, const std::string& image) {
+  std::vector<ImageChange> changes;
   const v1::RolloutRecord* open = view.OpenRollout(project);
-  if (open == nullptr || open->undo()) return successions;
+  if (open == nullptr || open->undo()) return changes;
   for (const auto& [id, batch] :
        view.steps.Under(keys::RevisionId(project, open->revision()) + "/")) {
     for (const v1::Step& step : batch.value.steps()) {
@@ -62,16 +62,16 @@ std::vector<Succession> ListSuccessions(const ClusterView& view, const std::stri
           step.machine_id() != machine_id || replica.image() != image) {
         continue;
       }
-      Succession next = {replica, MountsByTarget(view.specs.Get(keys::SpecId(
-                                      project, replica.revision(), replica.service())))};
+      ImageChange change = {replica, MountsByTarget(view.specs.Get(keys::SpecId(
+                                         project, replica.revision(), replica.service())))};
       if (const v1::ServiceSpec* old = LastCommittedSpec(view, replica)) {
-        next.old_image = old->container().image();
-        next.old_mounts = MountsByTarget(*old);
+        change.old_image = old->container().image();
+        change.old_mounts = MountsByTarget(*old);
       }
-      if (next.old_image != image) successions.push_back(std::move(next));
+      if (change.old_image != image) changes.push_back(std::move(change));
     }
   }
-  return successions;
+  return changes;
 }
 
 absl::StatusOr<std::set<std::string>> DeclaredVolumes(Engine& engine, const std::string& image) {
@@ -91,9 +91,9 @@ bool HasContent(const std::string& folder) {
 // constructor's arguments, which must outlive it.
 class VolumeCheck {
  public:
-  VolumeCheck(const Succession& next, const std::set<std::string>& declared,
+  VolumeCheck(const ImageChange& change, const std::set<std::string>& declared,
               const std::vector<Engine::Volume>& volumes)
-      : next_(next), declared_(declared), volumes_(volumes) {}
+      : change_(change), declared_(declared), volumes_(volumes) {}
 
   // Checks against the VOLUMEs that the old image declared.
   absl::Status Against(const std::set<std::string>& declared_before) const {
@@ -101,11 +101,12 @@ class VolumeCheck {
       const std::string data = declared_.contains(path) ? "" : DataAt(path);
       if (data.empty()) continue;
       if (const std::string fresh = FreshPath(declared_before); !fresh.empty())
-        return Moved(" from " + path, fresh, data);
-      if (data != OwnVolume(path) || next_.mounts.contains(path) || HasSuccessor(declared_before))
+        return MovedError(" from " + path, fresh, data);
+      if (data != SlotVolume(path) || change_.mounts.contains(path) ||
+          HasSuccessor(declared_before))
         continue;
       return absl::FailedPreconditionError(absl::StrCat(
-          "it has no VOLUME ", path, " any more, so ", Subject(),
+          "it has no VOLUME ", path, " any more, so ", ReplicaLabel(),
           " would start without the data in ", data, "\nTo keep that data, add `- ", path,
           "` to the service's volumes", "\nTo go on without it, add `tmpfs: ", path,
           "` to the service, for one deploy"));
@@ -119,28 +120,28 @@ class VolumeCheck {
     const std::string fresh = FreshPath({});
     if (fresh.empty()) return absl::OkStatus();
     std::set<std::string> accounted;
-    for (const std::string& path : declared_) accounted.insert(OwnVolume(path));
-    for (const auto& [target, mount] : next_.mounts) accounted.insert(OwnVolume(target));
-    const v1::Replica& replica = next_.replica;
+    for (const std::string& path : declared_) accounted.insert(SlotVolume(path));
+    for (const auto& [target, mount] : change_.mounts) accounted.insert(SlotVolume(target));
+    const v1::Replica& replica = change_.replica;
     const std::string prefix =
         SlotVolumePrefix(replica.project(), replica.service(), replica.slot());
     for (const Engine::Volume& volume : volumes_) {
       if (volume.name().starts_with(prefix) && !accounted.contains(volume.name()) &&
           volume.name().find('.', prefix.size()) == std::string::npos &&
           HasContent(volume.mountpoint())) {
-        return Moved("", fresh, volume.name());
+        return MovedError("", fresh, volume.name());
       }
     }
     return absl::OkStatus();
   }
 
  private:
-  std::string Subject() const {
-    return absl::StrCat(next_.replica.service(), "/", next_.replica.slot());
+  std::string ReplicaLabel() const {
+    return absl::StrCat(change_.replica.service(), "/", change_.replica.slot());
   }
 
-  std::string OwnVolume(const std::string& path) const {
-    const v1::Replica& replica = next_.replica;
+  std::string SlotVolume(const std::string& path) const {
+    const v1::Replica& replica = change_.replica;
     return SlotVolumeName(replica.project(), replica.service(), replica.slot(), path);
   }
 
@@ -153,13 +154,13 @@ class VolumeCheck {
   // Returns the volume or host path that the old containers mounted at `path`, or an empty string
   // if that holds no data.
   std::string DataAt(const std::string& path) const {
-    const auto mount = next_.old_mounts.find(path);
-    const bool listed = mount != next_.old_mounts.end();
+    const auto mount = change_.old_mounts.find(path);
+    const bool listed = mount != change_.old_mounts.end();
     if (listed && mount->second.type() == v1::Mount::TYPE_BIND)
       return HasContent(mount->second.source()) ? mount->second.source() : "";
     if (listed && mount->second.type() != v1::Mount::TYPE_VOLUME) return "";
     const std::string name =
-        listed && !mount->second.source().empty() ? mount->second.source() : OwnVolume(path);
+        listed && !mount->second.source().empty() ? mount->second.source() : SlotVolume(path);
     return IsFilled(name) ? name : "";
   }
 
@@ -167,7 +168,7 @@ class VolumeCheck {
   // mounts something there. A mount that the service had before says nothing about the move.
   bool HasSuccessor(const std::set<std::string>& declared_before) const {
     return std::ranges::any_of(declared_, [&](const std::string& path) {
-      return !declared_before.contains(path) && !next_.old_mounts.contains(path);
+      return !declared_before.contains(path) && !change_.old_mounts.contains(path);
     });
   }
 
@@ -175,18 +176,18 @@ class VolumeCheck {
   // string if there is none.
   std::string FreshPath(const std::set<std::string>& declared_before) const {
     for (const std::string& path : declared_) {
-      if (!declared_before.contains(path) && !next_.mounts.contains(path) &&
-          !IsFilled(OwnVolume(path)))
+      if (!declared_before.contains(path) && !change_.mounts.contains(path) &&
+          !IsFilled(SlotVolume(path)))
         return path;
     }
     return "";
   }
 
-  absl::Status Moved(const std::string& from, const std::string& to,
-                     const std::string& data) const {
-    const bool anonymous = data.starts_with(next_.replica.project() + ".");
+  absl::Status MovedError(const std::string& from, const std::string& to,
+                          const std::string& data) const {
+    const bool anonymous = data.starts_with(change_.replica.project() + ".");
     return absl::FailedPreconditionError(absl::StrCat(
-        "its VOLUME has moved", from, " to ", to, ", so ", Subject(),
+        "its VOLUME has moved", from, " to ", to, ", so ", ReplicaLabel(),
         " would start without the data in ", data, "\nIf the new image can read that data, ",
         anonymous ? absl::StrCat("add `- old:", to, "` to the service's volumes, and `old: {name: ",
                                  data, ", external: true}` to the file's")
@@ -194,7 +195,7 @@ class VolumeCheck {
         "\nTo start with an empty one, add `- ", to, "` to the service's volumes"));
   }
 
-  const Succession& next_;
+  const ImageChange& change_;
   const std::set<std::string>& declared_;
   const std::vector<Engine::Volume>& volumes_;
 };
@@ -203,23 +204,23 @@ class VolumeCheck {
 
 absl::Status CheckImageVolumes(Engine& engine, const Mirror& mirror, const std::string& machine_id,
                                const std::string& project, const std::string& image) {
-  const std::vector<Succession> successions = mirror.Read(
-      [&](const ClusterView& view) { return ListSuccessions(view, machine_id, project, image); });
-  if (successions.empty()) return absl::OkStatus();
+  const std::vector<ImageChange> changes = mirror.Read(
+      [&](const ClusterView& view) { return ListImageChanges(view, machine_id, project, image); });
+  if (changes.empty()) return absl::OkStatus();
   UC_ASSIGN_OR_RETURN(const std::set<std::string> declared, DeclaredVolumes(engine, image));
   std::map<std::string, absl::StatusOr<std::set<std::string>>> before = {
       {"", absl::NotFoundError("")}};
   std::optional<std::vector<Engine::Volume>> volumes;
-  for (const Succession& next : successions) {
-    if (!before.contains(next.old_image))
-      before[next.old_image] = DeclaredVolumes(engine, next.old_image);
-    const auto& old = before[next.old_image];
+  for (const ImageChange& change : changes) {
+    if (!before.contains(change.old_image))
+      before[change.old_image] = DeclaredVolumes(engine, change.old_image);
+    const auto& old = before[change.old_image];
     if (!absl::IsNotFound(old.status())) UC_RETURN_IF_ERROR(old.status());
     if (old.value_or(std::set<std::string>()) == declared) continue;
     if (!volumes) {
       UC_ASSIGN_OR_RETURN(volumes, engine.ListVolumes());
     }
-    const VolumeCheck check(next, declared, *volumes);
+    const VolumeCheck check(change, declared, *volumes);
     UC_RETURN_IF_ERROR(old.ok() ? check.Against(*old) : check.AgainstUnknown());
   }
   return absl::OkStatus();

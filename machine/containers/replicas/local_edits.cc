@@ -31,7 +31,7 @@ class VolumeHistory {
   VolumeHistory(const Mirror& mirror, const std::string& project, const std::string& volume,
                 uint64_t before_revision) {
     mirror.Read([&](const ClusterView& view) {
-      versions_ = ShippedInto(view, project, volume, before_revision);
+      versions_ = FilesShippedInto(view, project, volume, before_revision);
       for (ShippedFiles& version : versions_) {
         v1::Mount& mount = mounts_.emplace_back();
         mount.set_source(volume);
@@ -79,8 +79,8 @@ absl::Status AddOtherVersions(const std::vector<ShippedFiles>& history, FileMerg
 
 // Returns the folder with the volume's data. Returns an empty string if the volume is not plain, or
 // if the machine lacks it; a new volume is filled when it is created.
-absl::StatusOr<std::string> FolderOfVolume(Depot& depot, const std::string& name) {
-  const absl::StatusOr<Engine::Volume> volume = depot.Find(name);
+absl::StatusOr<std::string> FolderOfVolume(VolumeManager& volume_manager, const std::string& name) {
+  const absl::StatusOr<Engine::Volume> volume = volume_manager.Find(name);
   if (absl::IsNotFound(volume.status())) return "";
   UC_RETURN_IF_ERROR(volume.status());
   return IsPlain(*volume) ? volume->mountpoint() : "";
@@ -88,13 +88,13 @@ absl::StatusOr<std::string> FolderOfVolume(Depot& depot, const std::string& name
 
 // Returns the base version as BaseOf does, but none later than the revision that the volume got
 // last, provided that such a version is still kept.
-const ShippedFiles* BaseOnThisMachine(const ShippedFiles& mine, const VolumeHistory& history,
+const ShippedFiles* BaseOnThisMachine(const ShippedFiles& mount_files, const VolumeHistory& history,
                                       uint64_t delivered) {
-  const ShippedFiles* base = BaseOf(mine, history.versions());
+  const ShippedFiles* base = MergeBaseOf(mount_files, history.versions());
   for (const ShippedFiles& version : history.versions()) {
     if (base == nullptr || delivered == 0 || base->revision <= delivered) break;
     if (version.revision < base->revision && !version.pending &&
-        PathBelow(mine.scope(), version.scope())) {
+        PathBelow(mount_files.scope(), version.scope())) {
       base = &version;
     }
   }
@@ -103,25 +103,27 @@ const ShippedFiles* BaseOnThisMachine(const ShippedFiles& mine, const VolumeHist
 
 // Plans the edits from the base version to `mount_files`. With `undo`, it plans the edits from the
 // pending versions back to the base.
-absl::StatusOr<VolumeMerge> PlanEdits(Depot& depot, const ShippedFiles& mine,
-                                      const VolumeHistory& history, uint64_t delivered, bool back) {
+absl::StatusOr<VolumeMerge> PlanEdits(VolumeManager& volume_manager,
+                                      const ShippedFiles& mount_files, const VolumeHistory& history,
+                                      uint64_t delivered, bool undo) {
   VolumeMerge plan;
-  const ShippedFiles* base = BaseOnThisMachine(mine, history, back ? 0 : delivered);
-  if (base == nullptr || (back && (base->pending || !base->known()))) return plan;
+  const ShippedFiles* base = BaseOnThisMachine(mount_files, history, undo ? 0 : delivered);
+  if (base == nullptr || (undo && (base->pending || !base->known()))) return plan;
   // If the base was too large to send, only a path that is new inside it is merged, and any file
   // there that differs is a conflict.
-  if (!base->known() && base->scope() == mine.scope()) return plan;
-  const ShippedFiles& wanted = back ? *base : mine;
+  if (!base->known() && base->scope() == mount_files.scope()) return plan;
+  const ShippedFiles& wanted = undo ? *base : mount_files;
   const auto differs = [&](const ShippedFiles& version) {
     return (&version == base || version.pending) && IdentityOf(version) != IdentityOf(wanted);
   };
-  if ((!back && mine.files->archive().empty()) || std::ranges::none_of(history.versions(), differs))
+  if ((!undo && mount_files.files->archive().empty()) ||
+      std::ranges::none_of(history.versions(), differs))
     return plan;
-  UC_ASSIGN_OR_RETURN(plan.folder, FolderOfVolume(depot, mine.volume()));
+  UC_ASSIGN_OR_RETURN(plan.folder, FolderOfVolume(volume_manager, mount_files.volume()));
   if (plan.folder.empty()) return plan;
   UC_ASSIGN_OR_RETURN(plan.merge.wanted, ReadVersion(wanted, /*with_content=*/true));
   UC_ASSIGN_OR_RETURN(plan.merge.base, ReadVersion(*base, /*with_content=*/false));
-  plan.merge.wanted.scope = mine.scope();
+  plan.merge.wanted.scope = mount_files.scope();
   UC_RETURN_IF_ERROR(AddOtherVersions(history.versions(), plan.merge));
   UC_ASSIGN_OR_RETURN(plan.changes, PlanMerge(plan.folder, plan.merge));
   return plan;
@@ -130,26 +132,27 @@ absl::StatusOr<VolumeMerge> PlanEdits(Depot& depot, const ShippedFiles& mine,
 // A new nested mount covers a part of the volume around it. This function plans to carry what
 // containers have written there over into the nested volume. A conflict with an empty path stands
 // for that whole part.
-absl::StatusOr<VolumeMerge> PlanCarryOver(const Mirror& mirror, Depot& depot,
+absl::StatusOr<VolumeMerge> PlanCarryOver(const Mirror& mirror, VolumeManager& volume_manager,
                                           const std::string& project, const v1::ServiceSpec& spec,
-                                          const ShippedFiles& mine, const VolumeHistory& history) {
+                                          const ShippedFiles& mount_files,
+                                          const VolumeHistory& history) {
   VolumeMerge plan;
-  const v1::Mount* around = MountAround(*mine.mount, spec.container());
+  const v1::Mount* around = EnclosingMount(*mount_files.mount, spec.container());
   const auto covered_before = [&](const ShippedFiles& version) {
     return version.mount->local().nested() && !version.pending &&
            version.mount->local().parents(0).volume() == around->local().volume();
   };
   if (around == nullptr || std::ranges::any_of(history.versions(), covered_before)) return plan;
-  UC_ASSIGN_OR_RETURN(const std::string outer, FolderOfVolume(depot, around->source()));
-  UC_ASSIGN_OR_RETURN(plan.folder, FolderOfVolume(depot, mine.volume()));
+  UC_ASSIGN_OR_RETURN(const std::string outer, FolderOfVolume(volume_manager, around->source()));
+  UC_ASSIGN_OR_RETURN(plan.folder, FolderOfVolume(volume_manager, mount_files.volume()));
   if (outer.empty() || plan.folder.empty()) return plan;
 
-  const std::string subpath = JoinBelow(around->local().subpath(), mine.part);
+  const std::string subpath = JoinRelativePaths(around->local().subpath(), mount_files.part);
   const VolumeHistory outer_history(mirror, project, around->source(), UINT64_MAX);
-  std::vector<ShippedFiles> carved = {mine};
+  std::vector<ShippedFiles> carved = {mount_files};
   for (const ShippedFiles& version : outer_history.versions()) {
     if (const auto part = PathBelow(subpath, version.scope()))
-      carved.push_back({mine.mount, version.files, JoinBelow(version.part, *part)});
+      carved.push_back({mount_files.mount, version.files, JoinRelativePaths(version.part, *part)});
   }
   FileMerge shipped;
   UC_RETURN_IF_ERROR(AddOtherVersions(carved, shipped));
@@ -181,9 +184,9 @@ void KeepWholeOnConflict(std::vector<FileChange>& changes) {
   if (std::ranges::any_of(changes, conflicts)) std::erase_if(changes, std::not_fn(conflicts));
 }
 
-std::string DeliveryKey(const ShippedFiles& mine) {
-  return absl::StrCat(kDeliveryPrefix, JoinBelow(mine.volume(), mine.scope()),
-                      mine.part.empty() ? "" : "/");
+std::string DeliveryKey(const ShippedFiles& mount_files) {
+  return absl::StrCat(kDeliveryPrefix, JoinRelativePaths(mount_files.volume(), mount_files.scope()),
+                      mount_files.part.empty() ? "" : "/");
 }
 
 // What the start of a replica does to its volumes.
@@ -195,39 +198,39 @@ struct Delivery {
   enum Kind { kDeploy, kRollback, kUndo, kCatchUp } kind = kCatchUp;
 };
 
-PreviewedEdit DescribeChange(const ShippedFiles& mine, const FileChange& change) {
-  const v1::Mount& mount = *mine.mount;
+PreviewedEdit DescribeChange(const ShippedFiles& mount_files, const FileChange& change) {
+  const v1::Mount& mount = *mount_files.mount;
   const std::string below =
-      mount.files().single_file() ? "" : PathBelow(change.path, mine.scope()).value_or("");
+      mount.files().single_file() ? "" : PathBelow(change.path, mount_files.scope()).value_or("");
   PreviewedEdit edit;
   edit.set_kind(change.kind == FileChange::kWrite      ? PreviewedEdit::KIND_WRITE
                 : change.kind == FileChange::kRemove   ? PreviewedEdit::KIND_REMOVE
                 : change.kind == FileChange::kConflict ? PreviewedEdit::KIND_CONFLICT
                                                        : PreviewedEdit::KIND_EMPTIED);
-  edit.set_path(ValidUtf8(JoinBelow(mount.local().path(), below)));
-  edit.set_target(ValidUtf8(JoinBelow(mount.target(), below)));
+  edit.set_path(ValidUtf8(JoinRelativePaths(mount.local().path(), below)));
+  edit.set_target(ValidUtf8(JoinRelativePaths(mount.target(), below)));
   edit.set_volume(mount.source());
   return edit;
 }
 
-absl::Status ApplyPlanned(const ShippedFiles& mine, VolumeMerge plan,
+absl::Status ApplyPlanned(const ShippedFiles& mount_files, VolumeMerge plan,
                           v1::LocalPath::OnConflict on_conflict) {
   const auto contested = std::ranges::find_if(plan.changes, [](const FileChange& change) {
     return change.kind == FileChange::kConflict || (IsContested(change) && !change.folder);
   });
   if (contested != plan.changes.end() && on_conflict == v1::LocalPath::ON_CONFLICT_STOP) {
     return absl::FailedPreconditionError(
-        absl::StrCat(DescribeChange(mine, *contested).path(),
+        absl::StrCat(DescribeChange(mount_files, *contested).path(),
                      " has been edited, and a container has changed it since the plan was made; "
                      "say which counts with --on-conflict overwrite, or keep"));
   }
   if (on_conflict == v1::LocalPath::ON_CONFLICT_KEEP) std::erase_if(plan.changes, IsContested);
   return Annotate(ApplyMerge(plan.folder, plan.merge.wanted, plan.changes),
-                  "updating " + mine.mount->local().path());
+                  "updating " + mount_files.mount->local().path());
 }
 
 std::vector<ShippedFiles> LocalVolumesOf(const v1::ServiceSpec& spec) {
-  std::vector<ShippedFiles> all = ShippedBy(spec);
+  std::vector<ShippedFiles> all = FilesShippedBy(spec);
   std::erase_if(all, [](const ShippedFiles& one) { return one.mount->local().volume().empty(); });
   return all;
 }
@@ -260,27 +263,29 @@ absl::StatusOr<v1::PreviewEditsResponse> LocalEdits::Preview(
   const v1::ServiceSpec& spec = request.service();
   v1::PreviewEditsResponse response;
   const absl::MutexLock lock(&mutex_);
-  for (const ShippedFiles& mine : LocalVolumesOf(spec)) {
-    const VolumeHistory history(mirror_, request.project(), mine.volume(), UINT64_MAX);
+  for (const ShippedFiles& mount_files : LocalVolumesOf(spec)) {
+    const VolumeHistory history(mirror_, request.project(), mount_files.volume(), UINT64_MAX);
     std::map<PreviewedEdit::Kind, int> counts;
     const auto add = [&](const PreviewedEdit& edit) {
       if (++counts[edit.kind()] <= kMaxEditsPreviewed) *response.add_edits() = edit;
     };
-    UC_ASSIGN_OR_RETURN(const uint64_t delivered, Delivered(mine));
+    UC_ASSIGN_OR_RETURN(const uint64_t delivered, DeliveredRevision(mount_files));
     UC_ASSIGN_OR_RETURN(VolumeMerge edits,
-                        PlanEdits(depot_, mine, history, delivered, /*back=*/false));
-    if (mine.mount->local().on_conflict() == v1::LocalPath::ON_CONFLICT_KEEP)
+                        PlanEdits(volumes_, mount_files, history, delivered, /*back=*/false));
+    if (mount_files.mount->local().on_conflict() == v1::LocalPath::ON_CONFLICT_KEEP)
       KeepWholeOnConflict(edits.changes);
     for (const FileChange& change : edits.changes) {
-      if (!change.folder || change.kind == FileChange::kConflict) add(DescribeChange(mine, change));
+      if (!change.folder || change.kind == FileChange::kConflict)
+        add(DescribeChange(mount_files, change));
     }
-    UC_ASSIGN_OR_RETURN(const VolumeMerge carried,
-                        PlanCarryOver(mirror_, depot_, request.project(), spec, mine, history));
+    UC_ASSIGN_OR_RETURN(
+        const VolumeMerge carried,
+        PlanCarryOver(mirror_, volumes_, request.project(), spec, mount_files, history));
     for (const FileChange& change : carried.changes) {
       if (!IsContested(change)) continue;
-      PreviewedEdit edit = DescribeChange(mine, change);
+      PreviewedEdit edit = DescribeChange(mount_files, change);
       edit.set_kind(PreviewedEdit::KIND_COVERED);
-      edit.set_volume(MountAround(*mine.mount, spec.container())->source());
+      edit.set_volume(EnclosingMount(*mount_files.mount, spec.container())->source());
       add(edit);
     }
   }
@@ -291,24 +296,25 @@ absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
   const std::string& project = replica.project();
   const Delivery delivery =
       mirror_.Read([&](const ClusterView& view) { return DeliveryFor(view, replica); });
-  const bool back = delivery.kind == Delivery::kUndo;
+  const bool undo = delivery.kind == Delivery::kUndo;
   const bool catches_up = delivery.kind == Delivery::kCatchUp;
   const bool hook = replica.role() == v1::Replica::ROLE_HOOK;
-  for (const ShippedFiles& mine : LocalVolumesOf(delivery.spec)) {
+  for (const ShippedFiles& mount_files : LocalVolumesOf(delivery.spec)) {
     const absl::MutexLock lock(&mutex_);
-    UC_ASSIGN_OR_RETURN(const uint64_t delivered, Delivered(mine));
-    if (catches_up ? delivered >= replica.revision() : !back && delivered == replica.revision())
+    UC_ASSIGN_OR_RETURN(const uint64_t delivered, DeliveredRevision(mount_files));
+    if (catches_up ? delivered >= replica.revision() : !undo && delivered == replica.revision())
       continue;
     if (catches_up && delivered == 0) {
-      UC_RETURN_IF_ERROR(NoteDelivered(mine, delivery.revision));
+      UC_RETURN_IF_ERROR(SaveDeliveredRevision(mount_files, delivery.revision));
       continue;
     }
-    const VolumeHistory history(mirror_, project, mine.volume(),
-                                back ? UINT64_MAX : replica.revision());
+    const VolumeHistory history(mirror_, project, mount_files.volume(),
+                                undo ? UINT64_MAX : replica.revision());
     // Nobody is there to decide a conflict in a repair.
     const v1::LocalPath::OnConflict on_conflict =
-        catches_up ? v1::LocalPath::ON_CONFLICT_KEEP : mine.mount->local().on_conflict();
-    UC_ASSIGN_OR_RETURN(VolumeMerge edits, PlanEdits(depot_, mine, history, delivered, back));
+        catches_up ? v1::LocalPath::ON_CONFLICT_KEEP : mount_files.mount->local().on_conflict();
+    UC_ASSIGN_OR_RETURN(VolumeMerge edits,
+                        PlanEdits(volumes_, mount_files, history, delivered, undo));
     if (on_conflict == v1::LocalPath::ON_CONFLICT_KEEP) KeepWholeOnConflict(edits.changes);
     // A rollback's files come from a kept revision, not from a checkout that may lack ignored
     // files, so an emptied folder is really meant.
@@ -316,35 +322,35 @@ absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
       if (delivery.kind == Delivery::kRollback && change.kind == FileChange::kEmptied)
         change.kind = FileChange::kRemove;
     }
-    UC_RETURN_IF_ERROR(ApplyPlanned(mine, std::move(edits), on_conflict));
+    UC_RETURN_IF_ERROR(ApplyPlanned(mount_files, std::move(edits), on_conflict));
     // A hook runs beside the old containers, which are still writing to the covered part.
-    if (!back && !hook) {
-      UC_ASSIGN_OR_RETURN(VolumeMerge carried,
-                          PlanCarryOver(mirror_, depot_, project, delivery.spec, mine, history));
+    if (!undo && !hook) {
+      UC_ASSIGN_OR_RETURN(VolumeMerge carried, PlanCarryOver(mirror_, volumes_, project,
+                                                             delivery.spec, mount_files, history));
       const bool stops = on_conflict == v1::LocalPath::ON_CONFLICT_STOP;
-      UC_RETURN_IF_ERROR(ApplyPlanned(mine, std::move(carried),
+      UC_RETURN_IF_ERROR(ApplyPlanned(mount_files, std::move(carried),
                                       stops ? on_conflict : v1::LocalPath::ON_CONFLICT_KEEP));
     }
     // An undo does not advance the revision of a volume that the rollout never edited.
-    if (back ? delivered > delivery.revision : mine.part.empty() || !hook)
-      UC_RETURN_IF_ERROR(NoteDelivered(mine, delivery.revision));
+    if (undo ? delivered > delivery.revision : mount_files.part.empty() || !hook)
+      UC_RETURN_IF_ERROR(SaveDeliveredRevision(mount_files, delivery.revision));
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<uint64_t> LocalEdits::Delivered(const ShippedFiles& mine) const {
+absl::StatusOr<uint64_t> LocalEdits::DeliveredRevision(const ShippedFiles& mount_files) const {
   UC_ASSIGN_OR_RETURN(const auto saved,
-                      database_.Load<google::protobuf::UInt64Value>(DeliveryKey(mine)));
+                      database_.Load<google::protobuf::UInt64Value>(DeliveryKey(mount_files)));
   return saved ? saved->value() : 0;
 }
 
-absl::Status LocalEdits::NoteDelivered(const ShippedFiles& mine, uint64_t revision) {
+absl::Status LocalEdits::SaveDeliveredRevision(const ShippedFiles& mount_files, uint64_t revision) {
   google::protobuf::UInt64Value saved;
   saved.set_value(revision);
-  return database_.Save(DeliveryKey(mine), saved);
+  return database_.Save(DeliveryKey(mount_files), saved);
 }
 
-absl::Status LocalEdits::TakeBack(const v1::Replica& replica) {
+absl::Status LocalEdits::RevertIfUndoing(const v1::Replica& replica) {
   const bool undo = mirror_.Read([&](const ClusterView& view) {
     const v1::RolloutRecord* open = view.OpenRollout(replica.project());
     return open != nullptr && open->undo();

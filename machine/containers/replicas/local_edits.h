@@ -8,7 +8,7 @@
 #include "absl/synchronization/mutex.h"
 #include "machine/cluster/store/mirror.h"
 #include "machine/cluster/store/shipped_files.h"
-#include "machine/containers/volumes/depot.h"
+#include "machine/containers/volumes/volume_manager.h"
 #include "machine/host/sqlite/database.h"
 #include "uc/v1/query.pb.h"
 
@@ -20,8 +20,8 @@ namespace uc {
 // catch up. Thread-safe.
 class LocalEdits {
  public:
-  LocalEdits(const Mirror& mirror, Database& database, Depot& depot)
-      : mirror_(mirror), database_(database), depot_(depot) {}
+  LocalEdits(const Mirror& mirror, Database& database, VolumeManager& volume_manager)
+      : mirror_(mirror), database_(database), volumes_(volume_manager) {}
 
   // Returns the edits that a deploy of the service would make here, and changes nothing.
   absl::StatusOr<v1::PreviewEditsResponse> Preview(const v1::PreviewEditsRequest& request);
@@ -32,7 +32,7 @@ class LocalEdits {
   // FailedPrecondition names a file that a container has changed since the plan was made.
   absl::Status Deliver(const v1::Replica& replica);
   // Calls Deliver if a rollout is being undone, and otherwise does nothing.
-  absl::Status TakeBack(const v1::Replica& replica);
+  absl::Status RevertIfUndoing(const v1::Replica& replica);
 
   // Returns the full path of the part of a volume that the mount shows. A part that is missing is
   // first created from the mount's own files.
@@ -42,12 +42,12 @@ class LocalEdits {
   // Returns the revision whose edits the mount's part of its volume got last, or zero. Later
   // changes are the work of that revision's own containers, and are no conflict for its next
   // replica.
-  absl::StatusOr<uint64_t> Delivered(const ShippedFiles& mine) const;
-  absl::Status NoteDelivered(const ShippedFiles& mine, uint64_t revision);
+  absl::StatusOr<uint64_t> DeliveredRevision(const ShippedFiles& mount_files) const;
+  absl::Status SaveDeliveredRevision(const ShippedFiles& mount_files, uint64_t revision);
 
   const Mirror& mirror_;
   Database& database_;
-  Depot& depot_;
+  VolumeManager& volumes_;
 
   // This mutex is held while a volume is compared or changed.
   absl::Mutex mutex_;

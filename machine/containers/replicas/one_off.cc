@@ -28,15 +28,16 @@ absl::StatusOr<std::unique_ptr<OneOff>> OneOff::Create(ReplicaHost& host, v1::Re
   std::unique_ptr<OneOff> one_off;
   {
     const absl::MutexLock lock(&host.mutex_);
-    UC_ASSIGN_OR_RETURN(std::shared_ptr<Keeper> keeper, host.AddKeeper(std::move(record)));
-    host.held_.insert(replica.name());
-    one_off.reset(new OneOff(host, std::move(keeper)));
+    UC_ASSIGN_OR_RETURN(std::shared_ptr<Controller> controller,
+                        host.AddController(std::move(record)));
+    host.held_one_offs_.insert(replica.name());
+    one_off.reset(new OneOff(host, std::move(controller)));
   }
-  Keeper& keeper = *one_off->keeper_;
-  UC_RETURN_IF_ERROR(keeper.AwaitOrEnd(
+  Controller& controller = *one_off->controller_;
+  UC_RETURN_IF_ERROR(controller.AwaitConditionOrEnd(
       [](const auto&, const auto& status) { return !status.container_id().empty(); },
       cancellation));
-  if (const std::string failure = keeper.record().failure(); !failure.empty())
+  if (const std::string failure = controller.record().failure(); !failure.empty())
     return absl::FailedPreconditionError("the container " + failure);
   const std::string id = keys::StatusId(replica);
   UC_RETURN_IF_ERROR(Annotate(host.mirror_.Await(
@@ -51,40 +52,41 @@ absl::StatusOr<std::unique_ptr<OneOff>> OneOff::Create(ReplicaHost& host, v1::Re
 
 OneOff::~OneOff() {
   LogIfError(name(), BeginRemoval());
-  Release();
+  ReleaseHold();
 }
 
 absl::StatusOr<bool> OneOff::Start(const Cancellation& cancellation) {
-  Release();
-  UC_RETURN_IF_ERROR(keeper_->AwaitOrEnd(
+  ReleaseHold();
+  UC_RETURN_IF_ERROR(controller_->AwaitConditionOrEnd(
       [](const auto& record, const auto&) { return !record.unstarted(); }, cancellation));
-  return !keeper_->record().unstarted();
+  return !controller_->record().unstarted();
 }
 
-absl::StatusOr<OneOff::Ending> OneOff::AwaitEnd(const Cancellation& cancellation) {
-  UC_ASSIGN_OR_RETURN(const v1::OrderResult result, keeper_->AwaitJob(cancellation));
+absl::StatusOr<OneOff::ExitResult> OneOff::AwaitEnd(const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const v1::CommandResult result, controller_->AwaitJob(cancellation));
   const std::string& failure = result.failure();
-  if (keeper_->record().unstarted()) return Ending{.complaint = failure};
-  const int code = keeper_->status().exit_code();
+  if (controller_->record().unstarted()) return ExitResult{.start_error = failure};
+  const int code = controller_->status().exit_code();
   if (code == 0 && !failure.empty()) return absl::AbortedError("the container " + failure);
-  return Ending{code};
+  return ExitResult{code};
 }
 
 absl::Status OneOff::Remove(const Cancellation& cancellation) {
   UC_RETURN_IF_ERROR(BeginRemoval());
-  return keeper_->AwaitRest({}, cancellation).status();
+  return controller_->AwaitStopped({}, cancellation).status();
 }
 
-void OneOff::Release() {
+void OneOff::ReleaseHold() {
   const absl::MutexLock lock(&host_.mutex_);
-  host_.held_.erase(name());
-  host_.Disturb(keeper_);
+  host_.held_one_offs_.erase(name());
+  host_.Wake(controller_);
 }
 
 absl::Status OneOff::BeginRemoval() {
   UC_RETURN_IF_ERROR(
-      keeper_->SetGoal(keeper_->record().replica(), v1::LocalReplica::GOAL_REMOVE).status());
-  host_.Disturb(keeper_);
+      controller_->SetGoal(controller_->record().replica(), v1::LocalReplica::GOAL_REMOVE)
+          .status());
+  host_.Wake(controller_);
   return absl::OkStatus();
 }
 

@@ -14,9 +14,9 @@ namespace uc {
 class OneOff {
  public:
   // The exit code of the container's command, or the reason why the command could not be started.
-  struct Ending {
+  struct ExitResult {
     int exit_code = 0;
-    std::string complaint;
+    std::string start_error;
   };
 
   // Creates the container without starting it, and returns once the mirror shows it with its
@@ -31,23 +31,23 @@ class OneOff {
   // Begins the container's removal, and does not wait for it.
   ~OneOff();
 
-  const std::string& name() const { return keeper_->name(); }
+  const std::string& name() const { return controller_->name(); }
 
   // Starts the container. Returns false if it could not be started; AwaitEnd then says why.
   absl::StatusOr<bool> Start(const Cancellation& cancellation);
-  absl::StatusOr<Ending> AwaitEnd(const Cancellation& cancellation);
+  absl::StatusOr<ExitResult> AwaitEnd(const Cancellation& cancellation);
   // Stops the container if it is running, and waits until it is removed.
   absl::Status Remove(const Cancellation& cancellation);
 
  private:
-  OneOff(ReplicaHost& host, std::shared_ptr<Keeper> keeper)
-      : host_(host), keeper_(std::move(keeper)) {}
+  OneOff(ReplicaHost& host, std::shared_ptr<Controller> controller)
+      : host_(host), controller_(std::move(controller)) {}
 
-  void Release();
+  void ReleaseHold();
   absl::Status BeginRemoval();
 
   ReplicaHost& host_;
-  const std::shared_ptr<Keeper> keeper_;
+  const std::shared_ptr<Controller> controller_;
 };
 
 }  // namespace uc

@@ -88,14 +88,14 @@ absl::Status PruneGuard::Protect() const {
 }
 
 absl::Duration PruneGuard::WatchAnchor(const Cancellation& stopping) {
-  const auto look_again = [this](const std::string& /*container*/) {
+  const auto recheck = [this](const std::string& /*container*/) {
     stale_ = true;
     protector_.Wake();
   };
   const absl::Status ended =
-      engine_.WatchContainers(kAnchorLabel, absl::Now(), kGuardWatchTime, look_again, stopping);
+      engine_.WatchContainers(kAnchorLabel, absl::Now(), kGuardWatchTime, recheck, stopping);
   // This extra pass also finds a volume that someone has created or imported meanwhile.
-  look_again("");
+  recheck("");
   return absl::IsDeadlineExceeded(ended) ? absl::ZeroDuration() : absl::Seconds(1);
 }
 
@@ -105,7 +105,7 @@ absl::Duration PruneGuard::WatchNetwork(const Cancellation& stopping) {
   const absl::Status made = engine_.EnsureNetwork(options_.network);
   LogIfError("making the Docker network " + options_.network.name, made);
   if (!made.ok()) return absl::Seconds(1);
-  options_.on_network_made();
+  options_.on_network_created();
   return absl::ZeroDuration();
 }
 

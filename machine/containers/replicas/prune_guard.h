@@ -36,7 +36,7 @@ class PruneGuard {
     // Returns the volumes that the machine's own containers write to. The machine knows them
     // without the store.
     std::function<std::set<std::string>()> volumes_in_use;
-    std::function<void()> on_network_made;
+    std::function<void()> on_network_created;
   };
 
   PruneGuard(Engine& engine, Mirror& mirror, Options options);

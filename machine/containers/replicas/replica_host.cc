@@ -11,7 +11,7 @@
 #include "machine/containers/replicas/address_pool.h"
 #include "machine/containers/replicas/container_config.h"
 #include "machine/containers/replicas/container_files.h"
-#include "machine/containers/replicas/data_recorder.h"
+#include "machine/containers/replicas/data_locations.h"
 #include "proto/convert.h"
 #include "proto/text.h"
 #include "resolver/traits.h"
@@ -24,11 +24,11 @@ constexpr char kReleasedPrefix[] = "released/";
 constexpr absl::Duration kRelistInterval = absl::Minutes(1);
 constexpr absl::Duration kRetryDelay = absl::Milliseconds(250);
 // How long a booting machine waits to learn which of its replicas were replaced while it was away.
-constexpr absl::Duration kBootPatience = absl::Seconds(4);
+constexpr absl::Duration kBootSyncTimeout = absl::Seconds(4);
 constexpr size_t kMaxOutputBytes = 256 << 10;
 
-Ipv4Address AddressOf(const Keeper& keeper) {
-  return Ipv4Address::Parse(keeper.address()).value_or(Ipv4Address());
+Ipv4Address AddressOf(const Controller& controller) {
+  return Ipv4Address::Parse(controller.address()).value_or(Ipv4Address());
 }
 
 v1::LocalReplica::Goal GoalOf(const v1::Replica& stored, const std::string& machine_id) {
@@ -38,8 +38,8 @@ v1::LocalReplica::Goal GoalOf(const v1::Replica& stored, const std::string& mach
                                                       : v1::LocalReplica::GOAL_RUN;
 }
 
-v1::OrderResult Failure(const std::string& failure) {
-  v1::OrderResult result;
+v1::CommandResult Failure(const std::string& failure) {
+  v1::CommandResult result;
   result.set_failure(failure);
   return result;
 }
@@ -51,24 +51,25 @@ ReplicaHost::ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Opt
       database_(database),
       mirror_(mirror),
       options_(std::move(options)),
-      depot_(engine, database, mirror,
-             {.stand_aside = [this](const std::string& volume) { return StandAside(volume); },
-              .owns = [this](const std::string& name) { return Find(name) != nullptr; },
-              .list = [this] { return VolumeUsers(); }}),
-      edits_(mirror, database, depot_),
-      workshop_(engine, mirror, depot_, edits_, options_.network, options_.folders),
-      surroundings_{.engine = engine,
-                    .database = database,
-                    .workshop = workshop_,
-                    .must_wait = [this](const auto& record) { return MustWait(record); },
-                    .on_status =
-                        [this] {
-                          recorder_->Wake();
-                          publisher_->Wake();
-                          options_.on_status();
-                        },
-                    .on_sighting = options_.on_sighting},
-      publication_(mirror, options_.machine_id, [this] { return Keepers(); }) {}
+      volumes_(
+          engine, database, mirror,
+          {.release_volume = [this](const std::string& volume) { return ReleaseVolume(volume); },
+           .owns_container = [this](const std::string& name) { return Find(name) != nullptr; },
+           .containers_by_volume = [this] { return VolumeUsers(); }}),
+      edits_(mirror, database, volumes_),
+      builder_(engine, mirror, volumes_, edits_, options_.network, options_.folders),
+      controller_deps_{.engine = engine,
+                       .database = database,
+                       .builder = builder_,
+                       .must_wait = [this](const auto& record) { return MustWait(record); },
+                       .on_status =
+                           [this] {
+                             location_worker_->Wake();
+                             publish_worker_->Wake();
+                             options_.on_status();
+                           },
+                       .on_observed = options_.on_observed},
+      status_publisher_(mirror, options_.machine_id, [this] { return Controllers(); }) {}
 
 absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(Engine& engine, Database& database,
                                                                Mirror& mirror, Options options) {
@@ -80,10 +81,11 @@ absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(Engine& engine, D
   for (auto [name, record] : records) {
     // A one-off container's caller was lost when the previous daemon ended.
     if (IsOneOff(record.replica())) record.set_goal(v1::LocalReplica::GOAL_REMOVE);
-    host->keepers_[name] = std::make_shared<Keeper>(host->surroundings_, record);
+    host->controllers_[name] = std::make_shared<Controller>(host->controller_deps_, record);
   }
   for (const auto& [address, time] : released) {
-    host->released_[Ipv4Address::Parse(address).value_or(Ipv4Address())] = FromProto(time);
+    host->released_addresses_[Ipv4Address::Parse(address).value_or(Ipv4Address())] =
+        FromProto(time);
   }
   return host;
 }
@@ -94,7 +96,7 @@ absl::Status ReplicaHost::RemoveContainers(Engine& engine, Database& database,
   TaskGroup stops;
   for (const auto& entry : records) {
     stops.Run([&](const Cancellation&) {
-      engine.StopContainer(entry.first, StopGracePeriod(entry.second.conduct())).IgnoreError();
+      engine.StopContainer(entry.first, StopGracePeriod(entry.second.runtime_spec())).IgnoreError();
     });
   }
   stops.Wait();
@@ -108,100 +110,108 @@ absl::Status ReplicaHost::RemoveContainers(Engine& engine, Database& database,
 }
 
 void ReplicaHost::Halt() {
-  subscription_.reset();
-  own_rows_.reset();
-  watcher_.reset();
-  follower_.reset();
-  tenders_.reset();
-  publisher_.reset();
-  recorder_.reset();
+  replica_changes_.reset();
+  own_row_changes_.reset();
+  engine_watcher_.reset();
+  goal_worker_.reset();
+  reconcile_tasks_.reset();
+  publish_worker_.reset();
+  location_worker_.reset();
 }
 
 void ReplicaHost::Run() {
-  recorder_.emplace(Retrying("noting where the replicas' data is", [this](const Cancellation&) {
-    return RecordData(mirror_, depot_, options_.machine_id, Keepers());
-  }));
-  publisher_.emplace([this](const Cancellation&) {
-    ForgetGone();
-    const absl::StatusOr<absl::Duration> next = publication_.Update();
+  location_worker_.emplace(
+      RetryOnFailure("recording where the replicas' data is", [this](const Cancellation&) {
+        return RecordDataLocations(mirror_, volumes_, options_.machine_id, Controllers());
+      }));
+  publish_worker_.emplace([this](const Cancellation&) {
+    ForgetRemoved();
+    const absl::StatusOr<absl::Duration> next = status_publisher_.Update();
     LogIfError("publishing the replicas' statuses", next.status());
     return next.value_or(kRetryDelay);
   });
-  tenders_.emplace();
-  follower_.emplace([this](const Cancellation&) {
-    FollowStore();
+  reconcile_tasks_.emplace();
+  goal_worker_.emplace([this](const Cancellation&) {
+    SyncGoalsFromStore();
     return kRelistInterval;
   });
-  watcher_.emplace([this, booting = true](const Cancellation& stopping) mutable {
+  engine_watcher_.emplace([this, booting = true](const Cancellation& stopping) mutable {
     if (std::exchange(booting, false)) {
-      mirror_.Await([](const ClusterView& view) { return view.refreshed; }, kBootPatience)
+      mirror_.Await([](const ClusterView& view) { return view.has_synced; }, kBootSyncTimeout)
           .IgnoreError();
-      FollowStore();
+      SyncGoalsFromStore();
     }
     return WatchEngine(stopping);
   });
-  subscription_.emplace(mirror_, std::vector<std::string>{keys::kReplicas}, [this] {
-    follower_->Wake();
-    publisher_->Wake();
-    recorder_->Wake();
+  replica_changes_.emplace(mirror_, std::vector<std::string>{keys::kReplicas}, [this] {
+    goal_worker_->Wake();
+    publish_worker_->Wake();
+    location_worker_->Wake();
   });
   // A late copy of a request can put an older status back.
   const std::string own = options_.machine_id + "/";
-  own_rows_.emplace(mirror_,
-                    std::vector{keys::kStatuses + own, keys::kOneOffs + own, keys::kPaths + own},
-                    [this] {
-                      publisher_->Wake();
-                      recorder_->Wake();
-                    });
+  own_row_changes_.emplace(
+      mirror_, std::vector{keys::kStatuses + own, keys::kOneOffs + own, keys::kPathLocations + own},
+      [this] {
+        publish_worker_->Wake();
+        location_worker_->Wake();
+      });
 }
 
-Keeper::Result ReplicaHost::Start(const v1::Order& order, const Cancellation& cancellation) {
+Controller::Result ReplicaHost::Start(const v1::MachineCommand& command,
+                                      const Cancellation& cancellation) {
   UC_RETURN_IF_ERROR(EngineStatus());
-  UC_ASSIGN_OR_RETURN(const std::shared_ptr<Keeper> keeper, Adopt(order.start(), order));
-  if (keeper == nullptr) return Failure("was stopped");
-  return Published(*keeper, keeper->AwaitStart(order, cancellation));
+  UC_ASSIGN_OR_RETURN(const std::shared_ptr<Controller> controller,
+                      FindOrAddController(command.start(), command));
+  if (controller == nullptr) return Failure("was stopped");
+  return AwaitPublished(*controller, controller->AwaitStart(command, cancellation));
 }
 
-Keeper::Result ReplicaHost::RunJob(const v1::Order& order, const Cancellation& cancellation) {
-  std::shared_ptr<Keeper> keeper = Find(order.run_job());
-  if (keeper == nullptr || keeper->record().end() == v1::LocalReplica::END_UNSPECIFIED) {
+Controller::Result ReplicaHost::RunJob(const v1::MachineCommand& command,
+                                       const Cancellation& cancellation) {
+  std::shared_ptr<Controller> controller = Find(command.run_job());
+  if (controller == nullptr || controller->record().end() == v1::LocalReplica::END_UNSPECIFIED) {
     UC_RETURN_IF_ERROR(EngineStatus());
-    UC_ASSIGN_OR_RETURN(keeper, Adopt(order.run_job(), order));
+    UC_ASSIGN_OR_RETURN(controller, FindOrAddController(command.run_job(), command));
   }
-  if (keeper == nullptr) return Failure("was stopped before it started");
-  return Published(*keeper, keeper->AwaitJob(cancellation));
+  if (controller == nullptr) return Failure("was stopped before it started");
+  return AwaitPublished(*controller, controller->AwaitJob(cancellation));
 }
 
-Keeper::Result ReplicaHost::Monitor(const v1::Order& order, const Cancellation& cancellation) {
-  const std::shared_ptr<Keeper> keeper = Find(order.monitor());
-  if (keeper == nullptr) return Failure("has no container");
-  return keeper->Monitor(order, cancellation);
+Controller::Result ReplicaHost::Monitor(const v1::MachineCommand& command,
+                                        const Cancellation& cancellation) {
+  const std::shared_ptr<Controller> controller = Find(command.monitor());
+  if (controller == nullptr) return Failure("has no container");
+  return controller->Monitor(command, cancellation);
 }
 
-Keeper::Result ReplicaHost::Check(const v1::Order& order, const Cancellation& cancellation) {
+Controller::Result ReplicaHost::Check(const v1::MachineCommand& command,
+                                      const Cancellation& cancellation) {
   UC_RETURN_IF_ERROR(EngineStatus());
-  FollowStore();
-  const std::shared_ptr<Keeper> keeper = Find(order.check());
-  if (keeper == nullptr) return Failure("has no container");
+  SyncGoalsFromStore();
+  const std::shared_ptr<Controller> controller = Find(command.check());
+  if (controller == nullptr) return Failure("has no container");
   // An undo checks the replicas that were never stopped, and reverts the rollout's edits in their
   // volumes.
-  UC_RETURN_IF_ERROR(edits_.TakeBack(keeper->record().replica()));
-  Disturb(keeper);
-  return Published(*keeper, keeper->Check(order, cancellation));
+  UC_RETURN_IF_ERROR(edits_.RevertIfUndoing(controller->record().replica()));
+  Wake(controller);
+  return AwaitPublished(*controller, controller->Check(command, cancellation));
 }
 
-Keeper::Result ReplicaHost::Retire(const v1::Order& order, const Cancellation& cancellation) {
-  const std::shared_ptr<Keeper> keeper = Find(order.has_stop() ? order.stop() : order.remove());
-  if (keeper == nullptr) return v1::OrderResult();
-  v1::Replica replica = keeper->record().replica();
-  if (order.has_remove()) LogIfError(replica.name(), edits_.TakeBack(replica));
-  replica.set_life(order.life());
-  UC_RETURN_IF_ERROR(keeper
-                         ->SetGoal(replica, order.has_stop() ? v1::LocalReplica::GOAL_STOP
-                                                             : v1::LocalReplica::GOAL_REMOVE)
+Controller::Result ReplicaHost::Retire(const v1::MachineCommand& command,
+                                       const Cancellation& cancellation) {
+  const std::shared_ptr<Controller> controller =
+      Find(command.has_stop() ? command.stop() : command.remove());
+  if (controller == nullptr) return v1::CommandResult();
+  v1::Replica replica = controller->record().replica();
+  if (command.has_remove()) LogIfError(replica.name(), edits_.RevertIfUndoing(replica));
+  replica.set_life(command.generation());
+  UC_RETURN_IF_ERROR(controller
+                         ->SetGoal(replica, command.has_stop() ? v1::LocalReplica::GOAL_STOP
+                                                               : v1::LocalReplica::GOAL_REMOVE)
                          .status());
-  Disturb(keeper);
-  return keeper->AwaitRest(order, cancellation);
+  Wake(controller);
+  return controller->AwaitStopped(command, cancellation);
 }
 
 absl::StatusOr<v1::ReadOutputResponse> ReplicaHost::ReadOutput(
@@ -228,10 +238,10 @@ absl::StatusOr<v1::ReadOutputResponse> ReplicaHost::ReadOutput(
   return response;
 }
 
-std::vector<ReplicaHost::Local> ReplicaHost::List() const {
-  std::vector<Local> list;
-  for (const std::shared_ptr<Keeper>& keeper : Keepers()) {
-    if (!keeper->gone()) list.push_back({keeper->project(), keeper->status()});
+std::vector<ReplicaHost::LocalStatus> ReplicaHost::List() const {
+  std::vector<LocalStatus> list;
+  for (const std::shared_ptr<Controller>& controller : Controllers()) {
+    if (!controller->removed()) list.push_back({controller->project(), controller->status()});
   }
   return list;
 }
@@ -247,116 +257,120 @@ absl::Status ReplicaHost::AwaitEngine(absl::Duration timeout) const {
   return engine_status_;
 }
 
-absl::StatusOr<std::shared_ptr<Keeper>> ReplicaHost::Adopt(const std::string& name,
-                                                           const v1::Order& order) {
+absl::StatusOr<std::shared_ptr<Controller>> ReplicaHost::FindOrAddController(
+    const std::string& name, const v1::MachineCommand& command) {
   // This begins the replica's new generation, if it has one, and tells the other controllers which
   // containers are to stop.
-  FollowStore();
+  SyncGoalsFromStore();
   // The mirror is read under the lock, so a stop command either finds the controller or prevents
   // its creation.
   const absl::MutexLock lock(&mutex_);
   v1::LocalReplica record;
   v1::Replica& replica = *record.mutable_replica();
   replica = mirror_.Read([&](const ClusterView& view) { return view.replicas.Get(name); });
-  if (!replica.name().empty() && IsJob(replica) != order.has_run_job()) {
-    return absl::FailedPreconditionError("the order does not suit its role");
+  if (!replica.name().empty() && IsJob(replica) != command.has_run_job()) {
+    return absl::FailedPreconditionError("the command does not suit its role");
   }
-  if (const auto found = keepers_.find(name); found != keepers_.end()) {
-    Disturb(found->second);
+  if (const auto found = controllers_.find(name); found != controllers_.end()) {
+    Wake(found->second);
     return found->second;
   }
   if (GoalOf(replica, options_.machine_id) != v1::LocalReplica::GOAL_RUN ||
-      replica.life() != order.life())
+      replica.life() != command.generation())
     return nullptr;
 
-  if (IsJob(replica) && order.has_duration()) *record.mutable_time_limit() = order.duration();
+  if (IsJob(replica) && command.has_duration()) *record.mutable_time_limit() = command.duration();
   // Nobody waits for the result, so nobody would hear that the replica had been given up.
-  if (order.no_wait()) replica.set_keep_trying(true);
+  if (command.no_wait()) replica.set_keep_trying(true);
   if (replica.suspended()) record.mutable_suspension()->mutable_stop_at();
-  return AddKeeper(std::move(record));
+  return AddController(std::move(record));
 }
 
-absl::StatusOr<std::shared_ptr<Keeper>> ReplicaHost::AddKeeper(v1::LocalReplica record) {
-  UC_ASSIGN_OR_RETURN(const v1::ContainerSpec spec, workshop_.SpecOf(record.replica()));
+absl::StatusOr<std::shared_ptr<Controller>> ReplicaHost::AddController(v1::LocalReplica record) {
+  UC_ASSIGN_OR_RETURN(const v1::ContainerSpec spec, builder_.SpecOf(record.replica()));
   record.set_goal(v1::LocalReplica::GOAL_RUN);
   record.set_unstarted(true);
-  *record.mutable_conduct() = ConductOf(spec);
+  *record.mutable_runtime_spec() = RuntimeSpecOf(spec);
   if (UsesHostNetwork(spec)) record.set_address(options_.network.subnet.At(1).ToString());
   if (spec.network_mode().empty()) {
     std::set<Ipv4Address> used;
-    for (const auto& [other, keeper] : keepers_) used.insert(AddressOf(*keeper));
-    UC_ASSIGN_OR_RETURN(const Ipv4Address address,
-                        PickAddress(options_.network.subnet, used, released_, absl::Now()));
+    for (const auto& [other, controller] : controllers_) used.insert(AddressOf(*controller));
+    UC_ASSIGN_OR_RETURN(const Ipv4Address address, PickAddress(options_.network.subnet, used,
+                                                               released_addresses_, absl::Now()));
     record.set_address(address.ToString());
   }
   const std::string& name = record.replica().name();
   UC_RETURN_IF_ERROR(database_.Save(kLocalReplicaPrefix + name, record));
-  const auto& keeper = keepers_[name] = std::make_shared<Keeper>(surroundings_, record);
-  Disturb(keeper);
-  return keeper;
+  const auto& controller = controllers_[name] =
+      std::make_shared<Controller>(controller_deps_, record);
+  Wake(controller);
+  return controller;
 }
 
-Keeper::Result ReplicaHost::Published(const Keeper& keeper, Keeper::Result result) const {
+Controller::Result ReplicaHost::AwaitPublished(const Controller& controller,
+                                               Controller::Result result) const {
   if (!result.ok() || !result->failure().empty()) return result;
   // Other machines route and plan by the published status, so it must be there before the next
   // step.
-  const absl::Status shown = publication_.AwaitStatus(keeper);
+  const absl::Status shown = status_publisher_.AwaitStatus(controller);
   // A job's result stands whether or not the store can be told.
-  if (!IsJob(keeper.record().replica())) UC_RETURN_IF_ERROR(shown);
+  if (!IsJob(controller.record().replica())) UC_RETURN_IF_ERROR(shown);
   return result;
 }
 
 bool ReplicaHost::MustWait(const v1::LocalReplica& record) const {
-  if (const absl::MutexLock lock(&mutex_); held_.contains(record.replica().name())) return true;
-  return std::ranges::any_of(Keepers(), [&](const std::shared_ptr<Keeper>& keeper) {
-    if (keeper->project() != record.replica().project() || !keeper->leaving()) return false;
-    const v1::LocalReplica other = keeper->record();
+  if (const absl::MutexLock lock(&mutex_); held_one_offs_.contains(record.replica().name()))
+    return true;
+  return std::ranges::any_of(Controllers(), [&](const std::shared_ptr<Controller>& controller) {
+    if (controller->project() != record.replica().project() || !controller->leaving()) return false;
+    const v1::LocalReplica other = controller->record();
     return other.replica().name() != record.replica().name() && Collide(record, other);
   });
 }
 
-bool ReplicaHost::StandAside(const std::string& volume) {
+bool ReplicaHost::ReleaseVolume(const std::string& volume) {
   using Status = v1::ReplicaStatus;
   bool stopped = true;
-  for (const std::shared_ptr<Keeper>& keeper : Keepers()) {
-    if (std::ranges::count(keeper->record().volumes(), volume) == 0) continue;
-    const Status::State state = keeper->status().state();
+  for (const std::shared_ptr<Controller>& controller : Controllers()) {
+    if (std::ranges::count(controller->record().volumes(), volume) == 0) continue;
+    const Status::State state = controller->status().state();
     if (state == Status::STATE_STOPPED || state == Status::STATE_MISSING ||
         state == Status::STATE_COMPLETED)
       continue;
     stopped = false;
-    if (EngineStatus().ok()) Disturb(keeper);
+    if (EngineStatus().ok()) Wake(controller);
   }
   return stopped;
 }
 
 std::multimap<std::string, std::string> ReplicaHost::VolumeUsers() const {
   std::multimap<std::string, std::string> users;
-  for (const std::shared_ptr<Keeper>& keeper : Keepers()) {
-    if (keeper->gone() || keeper->status().container_id().empty()) continue;
-    const v1::LocalReplica record = keeper->record();
-    for (const std::string& volume : record.volumes()) users.emplace(volume, keeper->name());
+  for (const std::shared_ptr<Controller>& controller : Controllers()) {
+    if (controller->removed() || controller->status().container_id().empty()) continue;
+    const v1::LocalReplica record = controller->record();
+    for (const std::string& volume : record.volumes()) users.emplace(volume, controller->name());
   }
   return users;
 }
 
-std::shared_ptr<Keeper> ReplicaHost::Find(const std::string& name) const {
+std::shared_ptr<Controller> ReplicaHost::Find(const std::string& name) const {
   const absl::MutexLock lock(&mutex_);
-  const auto found = keepers_.find(name);
-  return found == keepers_.end() ? nullptr : found->second;
+  const auto found = controllers_.find(name);
+  return found == controllers_.end() ? nullptr : found->second;
 }
 
-std::vector<std::shared_ptr<Keeper>> ReplicaHost::Keepers() const {
-  std::vector<std::shared_ptr<Keeper>> keepers;
+std::vector<std::shared_ptr<Controller>> ReplicaHost::Controllers() const {
+  std::vector<std::shared_ptr<Controller>> controllers;
   const absl::MutexLock lock(&mutex_);
-  keepers.reserve(keepers_.size());
-  for (const auto& [name, keeper] : keepers_) keepers.push_back(keeper);
-  return keepers;
+  controllers.reserve(controllers_.size());
+  for (const auto& [name, controller] : controllers_) controllers.push_back(controller);
+  return controllers;
 }
 
-void ReplicaHost::Disturb(const std::shared_ptr<Keeper>& keeper) {
-  if (keeper == nullptr || !keeper->Disturb()) return;
-  tenders_->Run([keeper](const Cancellation& stopping) { keeper->Tend(stopping); });
+void ReplicaHost::Wake(const std::shared_ptr<Controller>& controller) {
+  if (controller == nullptr || !controller->Wake()) return;
+  reconcile_tasks_->Run(
+      [controller](const Cancellation& stopping) { controller->Reconcile(stopping); });
 }
 
 absl::Duration ReplicaHost::WatchEngine(const Cancellation& stopping) {
@@ -365,10 +379,10 @@ absl::Duration ReplicaHost::WatchEngine(const Cancellation& stopping) {
   if (status.ok()) {
     if (!EngineStatus().ok()) options_.on_engine_up();
     SetEngineStatus(status);
-    for (const std::shared_ptr<Keeper>& keeper : Keepers()) Disturb(keeper);
+    for (const std::shared_ptr<Controller>& controller : Controllers()) Wake(controller);
     status = engine_.WatchContainers(
         kProjectLabel, since, kRelistInterval,
-        [this](const std::string& name) { Disturb(Find(name)); }, stopping);
+        [this](const std::string& name) { Wake(Find(name)); }, stopping);
     if (absl::IsDeadlineExceeded(status) || absl::IsCancelled(status)) return absl::ZeroDuration();
   }
   LogIfError("watching containers", status);
@@ -381,57 +395,58 @@ void ReplicaHost::SetEngineStatus(const absl::Status& status) {
   engine_status_ = status;
 }
 
-void ReplicaHost::FollowStore() {
-  struct Wish {
-    std::shared_ptr<Keeper> keeper;
+void ReplicaHost::SyncGoalsFromStore() {
+  struct GoalUpdate {
+    std::shared_ptr<Controller> controller;
     v1::Replica replica;
     v1::LocalReplica::Goal goal;
   };
-  std::vector<Wish> wishes;
-  for (const std::shared_ptr<Keeper>& keeper : Keepers()) {
+  std::vector<GoalUpdate> updates;
+  for (const std::shared_ptr<Controller>& controller : Controllers()) {
     // A removal applies to the replica's current generation.
-    if (!keeper->one_off()) wishes.emplace_back(Wish{keeper}).replica.set_life(keeper->life());
+    if (!controller->one_off())
+      updates.emplace_back(GoalUpdate{controller}).replica.set_life(controller->generation());
   }
   mirror_.Read([&](const ClusterView& view) {
     // No goal changes while the mirror is only the copy from disk, which may be older than this
     // machine's own records. A machine that was removed without a reset also keeps its containers.
-    if (!view.refreshed || !view.machines.rows.contains(options_.machine_id)) wishes.clear();
+    if (!view.has_synced || !view.machines.rows.contains(options_.machine_id)) updates.clear();
     // A record that cannot be read is no reason to remove the container.
-    std::erase_if(wishes, [&](const Wish& wish) {
-      return view.unreadable.contains(keys::kReplicas + wish.keeper->name());
+    std::erase_if(updates, [&](const GoalUpdate& update) {
+      return view.unreadable.contains(keys::kReplicas + update.controller->name());
     });
-    for (Wish& wish : wishes) {
-      const v1::Replica& stored = view.replicas.Get(wish.keeper->name());
-      wish.goal = GoalOf(stored, options_.machine_id);
-      if (wish.goal != v1::LocalReplica::GOAL_REMOVE) wish.replica = stored;
+    for (GoalUpdate& update : updates) {
+      const v1::Replica& stored = view.replicas.Get(update.controller->name());
+      update.goal = GoalOf(stored, options_.machine_id);
+      if (update.goal != v1::LocalReplica::GOAL_REMOVE) update.replica = stored;
     }
   });
   // Stops and removals go first, because a replica that is to run again must see which others are
   // to stop.
-  std::ranges::stable_sort(wishes, std::greater(), &Wish::goal);
-  for (const Wish& wish : wishes) {
-    const absl::StatusOr<bool> changed = wish.keeper->SetGoal(wish.replica, wish.goal);
-    LogIfError(wish.keeper->name(), changed.status());
-    if (changed.value_or(false)) Disturb(wish.keeper);
+  std::ranges::stable_sort(updates, std::greater(), &GoalUpdate::goal);
+  for (const GoalUpdate& update : updates) {
+    const absl::StatusOr<bool> changed = update.controller->SetGoal(update.replica, update.goal);
+    LogIfError(update.controller->name(), changed.status());
+    if (changed.value_or(false)) Wake(update.controller);
   }
 }
 
-void ReplicaHost::ForgetGone() {
+void ReplicaHost::ForgetRemoved() {
   const absl::MutexLock lock(&mutex_);
-  std::erase_if(keepers_, [&](const auto& entry) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+  std::erase_if(controllers_, [&](const auto& entry) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     // While the store wants the replica, only its controller keeps a late command from creating it
     // again.
     const auto wanted = [&](const ClusterView& view) {
       return GoalOf(view.replicas.Get(entry.first), options_.machine_id) !=
              v1::LocalReplica::GOAL_REMOVE;
     };
-    if (!entry.second->gone() || mirror_.Read(wanted)) return false;
+    if (!entry.second->removed() || mirror_.Read(wanted)) return false;
     const Ipv4Address address = AddressOf(*entry.second);
-    released_[address] = absl::Now();
+    released_addresses_[address] = absl::Now();
     LogIfError("forgetting a replica",
                database_.Apply({{kLocalReplicaPrefix + entry.first, std::nullopt},
                                 {kReleasedPrefix + address.ToString(),
-                                 ToProto(released_[address]).SerializeAsString()}}));
+                                 ToProto(released_addresses_[address]).SerializeAsString()}}));
     return true;
   });
 }

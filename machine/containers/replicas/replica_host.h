@@ -12,8 +12,8 @@
 #include "absl/synchronization/mutex.h"
 #include "base/threads.h"
 #include "machine/cluster/store/mirror.h"
-#include "machine/containers/replicas/keeper.h"
-#include "machine/containers/replicas/publication.h"
+#include "machine/containers/replicas/controller.h"
+#include "machine/containers/replicas/status_publisher.h"
 #include "machine/host/docker/engine.h"
 
 namespace uc {
@@ -34,10 +34,10 @@ class ReplicaHost {
     std::function<void()> on_engine_up;
     // Receives each observation of a replica. The calls for one replica never overlap, but calls
     // for different replicas may.
-    std::function<void(const Sighting&)> on_sighting = [](const Sighting&) {};
+    std::function<void(const ObservedStatus&)> on_observed = [](const ObservedStatus&) {};
   };
 
-  struct Local {
+  struct LocalStatus {
     std::string project;
     v1::ReplicaStatus status;
   };
@@ -58,26 +58,27 @@ class ReplicaHost {
 
   // These functions execute the commands of the same names, and Retire executes stop and remove. A
   // command that the store or a later generation has overtaken changes nothing.
-  Keeper::Result Start(const v1::Order& order, const Cancellation& cancellation);
-  Keeper::Result RunJob(const v1::Order& order, const Cancellation& cancellation);
-  Keeper::Result Monitor(const v1::Order& order, const Cancellation& cancellation);
-  Keeper::Result Check(const v1::Order& order, const Cancellation& cancellation);
-  Keeper::Result Retire(const v1::Order& order, const Cancellation& cancellation);
+  Controller::Result Start(const v1::MachineCommand& command, const Cancellation& cancellation);
+  Controller::Result RunJob(const v1::MachineCommand& command, const Cancellation& cancellation);
+  Controller::Result Monitor(const v1::MachineCommand& command, const Cancellation& cancellation);
+  Controller::Result Check(const v1::MachineCommand& command, const Cancellation& cancellation);
+  Controller::Result Retire(const v1::MachineCommand& command, const Cancellation& cancellation);
 
   // Suspends, stops or starts the one replica that `control` names. The result of a start has
   // `detail` set if the container has already run to its end.
-  Keeper::Result Control(const v1::Order::Control& control, const Cancellation& cancellation);
+  Controller::Result Control(const v1::MachineCommand::Control& control,
+                             const Cancellation& cancellation);
 
   // Returns the next part of a container's output. While the container runs, the part ends with a
   // whole line.
   absl::StatusOr<v1::ReadOutputResponse> ReadOutput(const v1::ReadOutputRequest& request) const;
 
-  Depot& depot() { return depot_; }
+  VolumeManager& volumes() { return volumes_; }
   LocalEdits& edits() { return edits_; }
 
   // Returns the status of every replica. A replica's state is unknown until the engine has been
   // asked about it.
-  std::vector<Local> List() const;
+  std::vector<LocalStatus> List() const;
 
   // Returns why no container can be started now, or OK.
   absl::Status EngineStatus() const;
@@ -91,56 +92,57 @@ class ReplicaHost {
 
   // Returns the replica's controller, and creates it if needed. Returns null if there is none and
   // the store no longer wants the replica started.
-  absl::StatusOr<std::shared_ptr<Keeper>> Adopt(const std::string& name, const v1::Order& order);
-  absl::StatusOr<std::shared_ptr<Keeper>> AddKeeper(v1::LocalReplica record)
+  absl::StatusOr<std::shared_ptr<Controller>> FindOrAddController(
+      const std::string& name, const v1::MachineCommand& command);
+  absl::StatusOr<std::shared_ptr<Controller>> AddController(v1::LocalReplica record)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Returns `result`. If that is a success, it first waits until the store shows the controller's
   // status.
-  Keeper::Result Published(const Keeper& keeper, Keeper::Result result) const;
+  Controller::Result AwaitPublished(const Controller& controller, Controller::Result result) const;
   // Returns whether the container may not start yet: it is a one-off that is being held, or it
   // collides with a container that is still stopping.
   bool MustWait(const v1::LocalReplica& record) const;
   // ReleaseVolume and VolumeUsers implement VolumeManager::Users.
-  bool StandAside(const std::string& volume);
+  bool ReleaseVolume(const std::string& volume);
   std::multimap<std::string, std::string> VolumeUsers() const;
-  std::shared_ptr<Keeper> Find(const std::string& name) const;
-  std::vector<std::shared_ptr<Keeper>> Keepers() const;
-  void Disturb(const std::shared_ptr<Keeper>& keeper);
+  std::shared_ptr<Controller> Find(const std::string& name) const;
+  std::vector<std::shared_ptr<Controller>> Controllers() const;
+  void Wake(const std::shared_ptr<Controller>& controller);
 
   absl::Duration WatchEngine(const Cancellation& stopping);
   void SetEngineStatus(const absl::Status& status);
   // Sets each controller's goal from the replica's record in the mirror.
-  void FollowStore();
+  void SyncGoalsFromStore();
   // Drops the controllers and records of removed replicas, and releases their addresses.
-  void ForgetGone();
+  void ForgetRemoved();
 
   Engine& engine_;
   Database& database_;
   Mirror& mirror_;
   const Options options_;
-  Depot depot_;
+  VolumeManager volumes_;
   LocalEdits edits_;
-  const Workshop workshop_;
-  const Keeper::Surroundings surroundings_;
-  Publication publication_;
+  const ContainerBuilder builder_;
+  const Controller::Dependencies controller_deps_;
+  StatusPublisher status_publisher_;
 
   mutable absl::Mutex mutex_;
-  std::map<std::string, std::shared_ptr<Keeper>> keepers_ ABSL_GUARDED_BY(mutex_);
-  std::map<Ipv4Address, absl::Time> released_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::shared_ptr<Controller>> controllers_ ABSL_GUARDED_BY(mutex_);
+  std::map<Ipv4Address, absl::Time> released_addresses_ ABSL_GUARDED_BY(mutex_);
   // The names of the one-off containers that are not to be started yet.
-  std::set<std::string> held_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> held_one_offs_ ABSL_GUARDED_BY(mutex_);
   absl::Status engine_status_ ABSL_GUARDED_BY(mutex_) =
       absl::UnavailableError("its daemon is starting");
 
   // The order of these members matters for destruction. Controllers wake the first two workers, and
   // the last two workers start controllers.
-  std::optional<Worker> recorder_;
-  std::optional<Worker> publisher_;
-  std::optional<TaskGroup> tenders_;
-  std::optional<Worker> follower_;
-  std::optional<Worker> watcher_;
-  std::optional<Mirror::Subscription> subscription_;
-  std::optional<Mirror::Subscription> own_rows_;
+  std::optional<Worker> location_worker_;
+  std::optional<Worker> publish_worker_;
+  std::optional<TaskGroup> reconcile_tasks_;
+  std::optional<Worker> goal_worker_;
+  std::optional<Worker> engine_watcher_;
+  std::optional<Mirror::Subscription> replica_changes_;
+  std::optional<Mirror::Subscription> own_row_changes_;
 };
 
 }  // namespace uc

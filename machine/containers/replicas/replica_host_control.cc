@@ -10,39 +10,40 @@ namespace {
 // A suspended replica stops by itself after this delay. It is longer than the other machines take
 // to confirm that the replica has no request left.
 constexpr absl::Duration kUnattendedStopDelay = absl::Minutes(1);
-constexpr absl::Duration kEnginePatience = absl::Seconds(5);
+constexpr absl::Duration kEngineWaitTimeout = absl::Seconds(5);
 
-v1::LocalReplica::Suspension SuspensionFor(const v1::Order::Control& control) {
+v1::LocalReplica::Suspension SuspensionFor(const v1::MachineCommand::Control& control) {
   v1::LocalReplica::Suspension suspension;
   *suspension.mutable_stop_at() = ToProto(absl::Now() + kUnattendedStopDelay);
   suspension.set_signal(control.signal());
   if (control.has_grace_period()) *suspension.mutable_grace_period() = control.grace_period();
-  suspension.set_restart(control.action() == v1::Order::Control::ACTION_SUSPEND_TO_RESTART);
+  suspension.set_restart(control.action() ==
+                         v1::MachineCommand::Control::ACTION_SUSPEND_TO_RESTART);
   return suspension;
 }
 
 }  // namespace
 
-Keeper::Result ReplicaHost::Control(const v1::Order::Control& control,
-                                    const Cancellation& cancellation) {
-  using Control = v1::Order::Control;
+Controller::Result ReplicaHost::Control(const v1::MachineCommand::Control& control,
+                                        const Cancellation& cancellation) {
+  using Control = v1::MachineCommand::Control;
   if (control.replicas_size() != 1) return absl::InvalidArgumentError("it takes one replica");
-  UC_RETURN_IF_ERROR(AwaitEngine(kEnginePatience));
-  const std::shared_ptr<Keeper> keeper = Find(control.replicas(0));
-  if (keeper == nullptr)
+  UC_RETURN_IF_ERROR(AwaitEngine(kEngineWaitTimeout));
+  const std::shared_ptr<Controller> controller = Find(control.replicas(0));
+  if (controller == nullptr)
     return absl::FailedPreconditionError("it has no container; to replace it: uc deploy");
   const bool start = control.action() == Control::ACTION_START;
   const bool stop = control.action() == Control::ACTION_STOP;
-  UC_RETURN_IF_ERROR(start  ? keeper->Resume()
-                     : stop ? keeper->StopNow()
-                            : keeper->Suspend(SuspensionFor(control)));
-  Disturb(keeper);
-  if (start || stop) UC_RETURN_IF_ERROR(keeper->AwaitSuspension(cancellation));
-  if (!start) return v1::OrderResult();
-  v1::Order check;
-  check.set_life(keeper->life());
-  UC_ASSIGN_OR_RETURN(v1::OrderResult result, keeper->Check(check, cancellation));
-  if (keeper->record().end() == v1::LocalReplica::END_COMPLETED) result.set_detail("completed");
+  UC_RETURN_IF_ERROR(start  ? controller->Resume()
+                     : stop ? controller->StopNow()
+                            : controller->Suspend(SuspensionFor(control)));
+  Wake(controller);
+  if (start || stop) UC_RETURN_IF_ERROR(controller->AwaitSuspension(cancellation));
+  if (!start) return v1::CommandResult();
+  v1::MachineCommand check;
+  check.set_generation(controller->generation());
+  UC_ASSIGN_OR_RETURN(v1::CommandResult result, controller->Check(check, cancellation));
+  if (controller->record().end() == v1::LocalReplica::END_COMPLETED) result.set_detail("completed");
   return result;
 }
 

@@ -67,7 +67,7 @@ absl::Status ContainerLog::FindStart(bool terminal, const Cancellation& cancella
       position_.set_pending(true);
       continue;
     }
-    distance_ = parser.records();
+    records_from_end_ = parser.records();
     // Without this limit, a busy container would give more lines than were asked for.
     if (!request_.follow()) until_ = last;
     return absl::OkStatus();
@@ -82,7 +82,8 @@ absl::Status ContainerLog::Read(bool terminal, bool follow, const LogParser::OnL
   const absl::Time overlap = std::max(since, std::max(out, err) - kStreamSkew);
   // To find a time the engine reads the whole log, so try its end first.
   if (overlap > absl::UnixEpoch()) {
-    const LogQuery end = {.tail = std::exchange(distance_, 0) + kSpareRecords, .follow = follow};
+    const LogQuery end = {.tail = std::exchange(records_from_end_, 0) + kSpareRecords,
+                          .follow = follow};
     absl::Status status = ReadOnce(terminal, end, overlap, on_line, cancellation);
     if (!absl::IsOutOfRange(status)) return status;
   }

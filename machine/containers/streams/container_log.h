@@ -41,7 +41,7 @@ class ContainerLog {
   absl::Time until_;
   v1::LogPosition position_;
   // The approximate number of records between the position and the end of the log.
-  uint64_t distance_ = 0;
+  uint64_t records_from_end_ = 0;
 };
 
 }  // namespace uc

@@ -24,10 +24,10 @@ std::vector<std::string> NamesIn(const std::string& folder) {
   return names;
 }
 
-enum class Reach : uint8_t { kGroup, kSession };
+enum class SignalScope : uint8_t { kGroup, kSession };
 
 // Signals the processes of the group or session, and returns whether any of them was alive.
-bool SignalMembers(const ExecSession& session, Reach reach, int signal) {
+bool SignalMembers(const ExecSession& session, SignalScope scope, int signal) {
   if (session.leader <= 1 || session.container_id.empty()) return false;
   const std::string leader = absl::StrCat(session.leader);
   std::vector<pid_t> members;
@@ -39,7 +39,7 @@ bool SignalMembers(const ExecSession& session, Reach reach, int signal) {
     const std::vector<std::string> fields =
         absl::StrSplit(stat.substr(stat.rfind(')') + 1), absl::MaxSplits(' ', 5));
     if (fields.size() < 5 || fields[1] == "Z") continue;
-    if (name != leader && fields[reach == Reach::kGroup ? 3 : 4] != leader) continue;
+    if (name != leader && fields[scope == SignalScope::kGroup ? 3 : 4] != leader) continue;
     if (absl::StrContains(ReadFile("/proc/" + name + "/cgroup").value_or(""), session.container_id))
       members.push_back(pid);
   }
@@ -49,10 +49,12 @@ bool SignalMembers(const ExecSession& session, Reach reach, int signal) {
 
 }  // namespace
 
-void ExecSession::Signal(int signal) const { SignalMembers(*this, Reach::kGroup, signal); }
+void ExecSession::Signal(int signal) const { SignalMembers(*this, SignalScope::kGroup, signal); }
 
 void ExecSession::HangUp(absl::Duration grace) const {
-  const auto signal = [&](int number) { return SignalMembers(*this, Reach::kSession, number); };
+  const auto signal = [&](int number) {
+    return SignalMembers(*this, SignalScope::kSession, number);
+  };
   if (!signal(SIGHUP)) return;
   const absl::Time kill_at = absl::Now() + grace;
   // The signal is repeated, to reach the processes that are forked meanwhile.
@@ -62,23 +64,23 @@ void ExecSession::HangUp(absl::Duration grace) const {
   }
 }
 
-SessionNote::SessionNote(const std::string& folder, const ExecSession& session)
+SessionFile::SessionFile(const std::string& folder, const ExecSession& session)
     : path_(absl::StrCat(folder, "/", session.leader, ".", session.container_id)) {
-  absl::Status noted = MakeFolders(folder);
-  if (noted.ok()) noted = WriteFileAtomically(path_, "");
-  LogIfError("noting a command", noted);
+  absl::Status written = MakeFolders(folder);
+  if (written.ok()) written = WriteFileAtomically(path_, "");
+  LogIfError("writing the session file of a command", written);
 }
 
-SessionNote::~SessionNote() { RemoveAll(path_).IgnoreError(); }
+SessionFile::~SessionFile() { RemoveAll(path_).IgnoreError(); }
 
-std::vector<ExecSession> TakeNotedSessions(const std::string& folder) {
+std::vector<ExecSession> TakeSessionFiles(const std::string& folder) {
   std::vector<ExecSession> sessions;
   for (const std::string& name : NamesIn(folder)) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(name, '.');
     ExecSession session = {.container_id = parts.second};
     if (absl::SimpleAtoi(parts.first, &session.leader)) sessions.push_back(session);
   }
-  LogIfError("removing the notes of commands", RemoveAll(folder));
+  LogIfError("removing the session files of commands", RemoveAll(folder));
   return sessions;
 }
 

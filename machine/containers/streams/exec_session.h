@@ -27,18 +27,18 @@ struct ExecSession {
 
 // Keeps a file in `folder` that names the session, for as long as this object lives. If the daemon
 // dies, the file tells the next daemon which sessions to end.
-class SessionNote {
+class SessionFile {
  public:
-  SessionNote(const std::string& folder, const ExecSession& session);
-  SessionNote(const SessionNote&) = delete;
-  SessionNote& operator=(const SessionNote&) = delete;
-  ~SessionNote();
+  SessionFile(const std::string& folder, const ExecSession& session);
+  SessionFile(const SessionFile&) = delete;
+  SessionFile& operator=(const SessionFile&) = delete;
+  ~SessionFile();
 
  private:
   std::string path_;
 };
 
 // Removes the session files in `folder`, and returns their sessions.
-std::vector<ExecSession> TakeNotedSessions(const std::string& folder);
+std::vector<ExecSession> TakeSessionFiles(const std::string& folder);
 
 }  // namespace uc

@@ -18,24 +18,25 @@ constexpr absl::Duration kUntilMargin = absl::Milliseconds(200);
 
 // Carries out one call of MergeLogs. Each source is read on its own thread into a LogOrder, from
 // which the thread that calls Run takes the batches.
-class Merge {
+class LogMerger {
  public:
-  Merge(const LogSources& sources, const v1::ReadLogsRequest& request)
+  LogMerger(const LogSources& sources, const v1::ReadLogsRequest& request)
       : sources_(sources),
         follow_until_(!request.follow()     ? absl::InfinitePast()
                       : request.has_until() ? FromProto(request.until()) + kUntilMargin
                                             : absl::InfiniteFuture()),
-        order_(follow_until_ > absl::Now() ? sources.timing
-                                           : LogTiming{.patience = absl::InfiniteDuration()}) {}
+        order_(follow_until_ > absl::Now()
+                   ? sources.timing
+                   : LogTiming{.silence_timeout = absl::InfiniteDuration()}) {}
 
-  ~Merge() { Close(); }
+  ~LogMerger() { Close(); }
 
   absl::Status Run(const LogSink& send, const Cancellation& cancellation) {
     const Cancellation::Hook hook(cancellation, [this] { Close(); });
-    Review(/*first=*/true);
-    Worker reviewer([this](const Cancellation&) { return Review(/*first=*/false); });
+    StartNewSources(/*first=*/true);
+    Worker source_starter([this](const Cancellation&) { return StartNewSources(/*first=*/false); });
     const Mirror::Subscription changes(sources_.mirror, {keys::kReplicas, keys::kOneOffs},
-                                       [&] { reviewer.Wake(); });
+                                       [&] { source_starter.Wake(); });
     while (const std::optional<v1::LogBatch> batch = Next()) UC_RETURN_IF_ERROR(send(*batch));
     return cancellation.cancelled() ? absl::CancelledError("the reading was cut off")
                                     : absl::OkStatus();
@@ -44,56 +45,57 @@ class Merge {
  private:
   class Feed : public LogFeed {
    public:
-    Feed(Merge& merge, std::string key, int source)
-        : merge_(merge), key_(std::move(key)), source_(source) {}
+    Feed(LogMerger& merger, std::string key, int source)
+        : merger_(merger), key_(std::move(key)), source_(source) {}
 
     absl::Status Push(v1::LogLine line) override {
-      const absl::MutexLock lock(&merge_.mutex_);
+      const absl::MutexLock lock(&merger_.mutex_);
       const auto ready = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-        return merge_.closed_ || merge_.order_.HasRoom(source_);
+        return merger_.closed_ || merger_.order_.HasRoom(source_);
       };
-      merge_.mutex_.Await(absl::Condition(&ready));
-      if (merge_.closed_) return absl::CancelledError("the reading is over");
-      merge_.order_.Push(source_, std::move(line), absl::Now());
-      merge_.changed_ = true;
+      merger_.mutex_.Await(absl::Condition(&ready));
+      if (merger_.closed_) return absl::CancelledError("the reading is over");
+      merger_.order_.Push(source_, std::move(line), absl::Now());
+      merger_.changed_ = true;
       return absl::OkStatus();
     }
 
-    void Place(const std::string& replica, const v1::LogPosition& position) override {
-      const absl::MutexLock lock(&merge_.mutex_);
-      (*merge_.notes_.mutable_positions())[replica] = position;
-      merge_.changed_ = true;
+    void SetPosition(const std::string& replica, const v1::LogPosition& position) override {
+      const absl::MutexLock lock(&merger_.mutex_);
+      (*merger_.pending_batch_.mutable_positions())[replica] = position;
+      merger_.changed_ = true;
     }
 
     void Warn(const std::string& message) override {
-      const absl::MutexLock lock(&merge_.mutex_);
+      const absl::MutexLock lock(&merger_.mutex_);
       // Warnings must not pile up without limit for a reader that takes nothing.
-      if (merge_.notes_.warnings_size() < 10'000) merge_.notes_.add_warnings(ValidUtf8(message));
-      merge_.changed_ = true;
+      if (merger_.pending_batch_.warnings_size() < 10'000)
+        merger_.pending_batch_.add_warnings(ValidUtf8(message));
+      merger_.changed_ = true;
     }
 
-    void CatchUp() override {
-      const absl::MutexLock lock(&merge_.mutex_);
-      merge_.order_.CatchUp(source_);
-      merge_.changed_ = true;
+    void MarkCaughtUp() override {
+      const absl::MutexLock lock(&merger_.mutex_);
+      merger_.order_.MarkCaughtUp(source_);
+      merger_.changed_ = true;
     }
 
-    bool Wanted() const override {
-      const absl::MutexLock lock(&merge_.mutex_);
-      return merge_.wanted_.contains(key_);
+    bool IsWanted() const override {
+      const absl::MutexLock lock(&merger_.mutex_);
+      return merger_.wanted_.contains(key_);
     }
 
-    const Cancellation& following() const override { return merge_.following_; }
-    const Cancellation& reading() const override { return merge_.reading_; }
+    const Cancellation& following() const override { return merger_.following_; }
+    const Cancellation& reading() const override { return merger_.reading_; }
 
    private:
-    Merge& merge_;
+    LogMerger& merger_;
     const std::string key_;
     const int source_;
   };
 
   // Starts reading the sources that are new, and returns how much longer the reading follows.
-  absl::Duration Review(bool first) {
+  absl::Duration StartNewSources(bool first) {
     if (following_.cancelled()) return absl::InfiniteDuration();
     const absl::Duration left = follow_until_ - absl::Now();
     if (left <= absl::ZeroDuration()) following_.Cancel();
@@ -106,7 +108,7 @@ class Merge {
         Read(key, source);
       });
     }
-    sealed_ = left <= absl::ZeroDuration();
+    sources_final_ = left <= absl::ZeroDuration();
     changed_ = true;
     return left;
   }
@@ -130,10 +132,10 @@ class Merge {
     const absl::Time heartbeat = absl::Now() + kLogHeartbeat;
     const absl::MutexLock lock(&mutex_);
     while (!closed_) {
-      v1::LogBatch batch = std::exchange(notes_, {});
+      v1::LogBatch batch = std::exchange(pending_batch_, {});
       const absl::Time again = order_.Take(batch, absl::Now());
       if (batch.ByteSizeLong() > 0 || absl::Now() >= heartbeat) return batch;
-      if (sealed_ && order_.done()) break;
+      if (sources_final_ && order_.done()) break;
       changed_ = false;
       mutex_.AwaitWithDeadline(absl::Condition(&changed_), std::min(again, heartbeat));
     }
@@ -155,11 +157,11 @@ class Merge {
   mutable absl::Mutex mutex_;
   LogOrder order_ ABSL_GUARDED_BY(mutex_);
   // The positions and warnings that go out with the next batch.
-  v1::LogBatch notes_ ABSL_GUARDED_BY(mutex_);
+  v1::LogBatch pending_batch_ ABSL_GUARDED_BY(mutex_);
   std::set<std::string> wanted_ ABSL_GUARDED_BY(mutex_);
   std::set<std::string> started_ ABSL_GUARDED_BY(mutex_);
   // Whether no further source will be added.
-  bool sealed_ ABSL_GUARDED_BY(mutex_) = false;
+  bool sources_final_ ABSL_GUARDED_BY(mutex_) = false;
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   bool changed_ ABSL_GUARDED_BY(mutex_) = false;
 
@@ -170,7 +172,7 @@ class Merge {
 
 absl::Status MergeLogs(const LogSources& sources, const v1::ReadLogsRequest& request,
                        const LogSink& send, const Cancellation& cancellation) {
-  return Merge(sources, request).Run(send, cancellation);
+  return LogMerger(sources, request).Run(send, cancellation);
 }
 
 }  // namespace uc

@@ -24,13 +24,13 @@ class LogFeed {
   // over.
   virtual absl::Status Push(v1::LogLine line) = 0;
   // A position or a warning is sent before any line that is pushed after it.
-  virtual void Place(const std::string& replica, const v1::LogPosition& position) = 0;
+  virtual void SetPosition(const std::string& replica, const v1::LogPosition& position) = 0;
   virtual void Warn(const std::string& message) = 0;
   // Says that the source has no backlog left, so that the other sources need not wait for it.
-  virtual void CatchUp() = 0;
+  virtual void MarkCaughtUp() = 0;
 
   // Returns whether the mirror still lists this source.
-  virtual bool Wanted() const = 0;
+  virtual bool IsWanted() const = 0;
   // Returns a cancellation that fires when the source is to stop following. In a reading that does
   // not follow, it has fired from the start.
   virtual const Cancellation& following() const = 0;

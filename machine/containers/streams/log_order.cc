@@ -14,10 +14,10 @@ size_t CostOf(const v1::LogLine& line) { return line.text().size() + 256; }
 
 }  // namespace
 
-bool LogOrder::Source::well_filled() const { return bytes >= kQueueBytes / 2; }
+bool LogOrder::Source::half_full() const { return bytes >= kQueueBytes / 2; }
 
 int LogOrder::AddSource(bool behind, absl::Time now) {
-  sources_[next_source_] = {.heard = behind ? now : absl::InfinitePast(), .behind = behind};
+  sources_[next_source_] = {.last_active = behind ? now : absl::InfinitePast(), .behind = behind};
   return next_source_++;
 }
 
@@ -34,15 +34,16 @@ void LogOrder::Push(int source, v1::LogLine line, absl::Time now) {
     --place;
   }
   to.bytes += CostOf(line);
-  to.heard = now;
-  if (to.behind) ++old_lines_;
-  to.lines.insert(place, {.line = std::move(line), .time = time, .arrival = now, .old = to.behind});
+  to.last_active = now;
+  if (to.behind) ++backlog_lines_;
+  to.lines.insert(place,
+                  {.line = std::move(line), .time = time, .arrival = now, .backlog = to.behind});
 }
 
-void LogOrder::CatchUp(int source) { sources_.at(source).behind = false; }
+void LogOrder::MarkCaughtUp(int source) { sources_.at(source).behind = false; }
 
 void LogOrder::End(int source) {
-  CatchUp(source);
+  MarkCaughtUp(source);
   sources_.at(source).ended = true;
 }
 
@@ -60,23 +61,23 @@ absl::Time LogOrder::DueAt(const Source& earliest) const {
   const absl::Time arrival = earliest.lines.front().arrival;
   absl::Time due = absl::InfinitePast();
   for (const auto& [id, source] : sources_) {
-    if (source.ended || source.well_filled()) continue;
+    if (source.ended || source.half_full()) continue;
     if (source.behind) {
-      due = std::max(due, source.heard + timing_.patience);
+      due = std::max(due, source.last_active + timing_.silence_timeout);
     } else if (&source == &earliest) {
-      due = std::max(due, arrival + timing_.hold);
+      due = std::max(due, arrival + timing_.reorder_window);
     } else if (source.lines.empty()) {
       // The source was active a moment ago, and so may have more lines.
-      due = std::max(due, source.heard + timing_.hold);
+      due = std::max(due, source.last_active + timing_.reorder_window);
     }
   }
   return due;
 }
 
 LogOrder::Source* LogOrder::Overdue(absl::Time now) {
-  if (now < crowded_at_ + timing_.patience) return nullptr;
+  if (now < piled_up_at_ + timing_.silence_timeout) return nullptr;
   for (auto& [id, source] : sources_) {
-    if (!source.lines.empty() && source.lines.front().arrival + timing_.patience <= now)
+    if (!source.lines.empty() && source.lines.front().arrival + timing_.silence_timeout <= now)
       return &source;
   }
   return nullptr;
@@ -87,10 +88,10 @@ absl::Time LogOrder::Take(v1::LogBatch& batch, absl::Time now) {
   bool behind = false;
   const Source* const earliest = Earliest();
   for (auto& [id, source] : sources_) {
-    if (!HasRoom(id)) source.heard = now;
-    if (source.well_filled() && &source == earliest) crowded_at_ = now;
-    const absl::Time given_up = source.heard + timing_.patience;
-    if (source.behind && !source.well_filled()) {
+    if (!HasRoom(id)) source.last_active = now;
+    if (source.half_full() && &source == earliest) piled_up_at_ = now;
+    const absl::Time given_up = source.last_active + timing_.silence_timeout;
+    if (source.behind && !source.half_full()) {
       source.behind = now < given_up;
       if (source.behind) again = std::min(again, given_up);
     }
@@ -104,16 +105,16 @@ absl::Time LogOrder::Take(v1::LogBatch& batch, absl::Time now) {
       again = std::min(again, std::max(due, now));
       break;
     }
-    Waiting& first = source->lines.front();
+    QueuedLine& first = source->lines.front();
     bytes += CostOf(first.line);
     source->bytes -= CostOf(first.line);
-    if (first.old) --old_lines_;
+    if (first.backlog) --backlog_lines_;
     *batch.add_lines() = std::move(first.line);
     source->lines.pop_front();
   }
   std::erase_if(sources_,
                 [](const auto& entry) { return entry.second.ended && entry.second.lines.empty(); });
-  if (!behind && old_lines_ == 0 && !std::exchange(caught_up_, true)) batch.set_caught_up(true);
+  if (!behind && backlog_lines_ == 0 && !std::exchange(caught_up_, true)) batch.set_caught_up(true);
   return again;
 }
 

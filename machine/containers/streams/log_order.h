@@ -11,9 +11,9 @@ namespace uc {
 // How long a LogOrder waits for its sources.
 struct LogTiming {
   // How long a new line waits for earlier lines from other sources.
-  absl::Duration hold;
+  absl::Duration reorder_window;
   // How long a source's silence may hold up the others.
-  absl::Duration patience;
+  absl::Duration silence_timeout;
 };
 
 // Decides when lines from several sources may be sent, in the order of their times. A source that
@@ -31,7 +31,7 @@ class LogOrder {
   bool HasRoom(int source) const;
   void Push(int source, v1::LogLine line, absl::Time now);
   // Says that the source is no longer behind.
-  void CatchUp(int source);
+  void MarkCaughtUp(int source);
   void End(int source);
 
   // Moves up to about 256 KiB of the lines that are due into `batch`, and sets `caught_up` in the
@@ -43,21 +43,21 @@ class LogOrder {
   bool done() const { return sources_.empty(); }
 
  private:
-  struct Waiting {
+  struct QueuedLine {
     v1::LogLine line;
     absl::Time time;
     absl::Time arrival;
     // Whether the line came while its source was behind.
-    bool old = false;
+    bool backlog = false;
   };
 
   struct Source {
-    bool well_filled() const;
+    bool half_full() const;
 
-    std::deque<Waiting> lines;
+    std::deque<QueuedLine> lines;
     size_t bytes = 0;
     // The last time that the source gave a line, or could not because its queue was full.
-    absl::Time heard;
+    absl::Time last_active;
     bool behind = false;
     bool ended = false;
   };
@@ -72,10 +72,10 @@ class LogOrder {
   const LogTiming timing_;
   std::map<int, Source> sources_;
   int next_source_ = 0;
-  size_t old_lines_ = 0;
+  size_t backlog_lines_ = 0;
   // The last time that the earliest lines piled up. The other sources are then waiting for the
   // reader, and are not overdue.
-  absl::Time crowded_at_ = absl::InfinitePast();
+  absl::Time piled_up_at_ = absl::InfinitePast();
   bool caught_up_ = false;
 };
 

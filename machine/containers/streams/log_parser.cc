@@ -13,7 +13,7 @@
 namespace uc {
 namespace {
 
-constexpr auto kNowhere = absl::string_view::npos;
+constexpr auto kNpos = absl::string_view::npos;
 // The size at which the engine cuts a line into records.
 constexpr size_t kRecordBytes = 16 << 10;
 // The length of a timestamp such as "2026-03-01T12:00:00.000000000Z ".
@@ -22,7 +22,7 @@ constexpr size_t kStampBytes = 31;
 std::optional<absl::Time> ReadStamp(absl::string_view text) {
   const size_t space = text.substr(0, 2 * kStampBytes).find(' ');
   absl::Time time;
-  if (space == kNowhere || !absl::ascii_isdigit(text[0]) ||
+  if (space == kNpos || !absl::ascii_isdigit(text[0]) ||
       !absl::ParseTime(absl::RFC3339_full, text.substr(0, space), &time, nullptr)) {
     return std::nullopt;
   }
@@ -35,12 +35,12 @@ std::optional<absl::Time> ReadStamp(absl::string_view text) {
 size_t EndOfUnframed(absl::string_view text) {
   const size_t line_break = text.find('\n');
   const absl::string_view line = text.substr(0, line_break);
-  for (size_t at = 2 * kStampBytes - 2; (at = line.find("Z ", at)) != kNowhere; ++at) {
+  for (size_t at = 2 * kStampBytes - 2; (at = line.find("Z ", at)) != kNpos; ++at) {
     const size_t begin = at + 2 - kStampBytes;
     const std::optional<absl::Time> time = ReadStamp(line.substr(begin, kStampBytes));
     if (time && time >= ReadStamp(line) && time <= absl::Now()) return begin;
   }
-  return line_break == kNowhere ? kNowhere : line_break + 1;
+  return line_break == kNpos ? kNpos : line_break + 1;
 }
 
 }  // namespace
@@ -57,9 +57,9 @@ absl::Status LogParser::Add(absl::string_view piece) {
 absl::Status LogParser::Finish(bool more_to_come) {
   if (!unframed_.empty()) UC_RETURN_IF_ERROR(AddRecord(false, std::exchange(unframed_, "")));
   for (const bool error : {false, true}) {
-    const Unfinished& line = lines_[error];
+    const UnfinishedLine& line = lines_[error];
     if (line.text.empty() || (more_to_come && line.last_record_bytes >= kRecordBytes)) continue;
-    UC_RETURN_IF_ERROR(Give(error, /*partial=*/false));
+    UC_RETURN_IF_ERROR(EmitLine(error, /*partial=*/false));
   }
   return absl::OkStatus();
 }
@@ -67,7 +67,7 @@ absl::Status LogParser::Finish(bool more_to_come) {
 absl::Status LogParser::AddUnframed(absl::string_view piece) {
   absl::StrAppend(&unframed_, piece);
   absl::string_view rest = unframed_;
-  for (size_t end = 0; (end = EndOfUnframed(rest)) != kNowhere; rest.remove_prefix(end))
+  for (size_t end = 0; (end = EndOfUnframed(rest)) != kNpos; rest.remove_prefix(end))
     UC_RETURN_IF_ERROR(AddRecord(false, rest.substr(0, end)));
   unframed_.erase(0, unframed_.size() - rest.size());
   return unframed_.size() <= kMaxFrameBytes ? absl::OkStatus()
@@ -82,9 +82,10 @@ absl::Status LogParser::AddRecord(bool error, absl::string_view record) {
   record.remove_prefix(record.find(' ') + 1);
   const bool whole = absl::ConsumeSuffix(&record, "\n");
 
-  Unfinished& line = lines_[error];
+  UnfinishedLine& line = lines_[error];
   // A new time means that the container's run ended in the middle of the unfinished line.
-  if (!line.text.empty() && line.time != *time) UC_RETURN_IF_ERROR(Give(error, /*partial=*/false));
+  if (!line.text.empty() && line.time != *time)
+    UC_RETURN_IF_ERROR(EmitLine(error, /*partial=*/false));
   line.time = *time;
   line.last_record_bytes = record.size();
   while (line.text.size() + record.size() > kMaxLogLineBytes) {
@@ -93,15 +94,15 @@ absl::Status LogParser::AddRecord(bool error, absl::string_view record) {
       line.text = std::string(record.substr(0, kMaxLogLineBytes));
       record.remove_prefix(kMaxLogLineBytes);
     }
-    UC_RETURN_IF_ERROR(Give(error, /*partial=*/true));
+    UC_RETURN_IF_ERROR(EmitLine(error, /*partial=*/true));
   }
   absl::StrAppend(&line.text, record);
   if (!whole) return absl::OkStatus();
   if (terminal_ && line.text.ends_with('\r')) line.text.pop_back();
-  return Give(error, /*partial=*/false);
+  return EmitLine(error, /*partial=*/false);
 }
 
-absl::Status LogParser::Give(bool error, bool partial) {
+absl::Status LogParser::EmitLine(bool error, bool partial) {
   v1::LogLine line;
   *line.mutable_time() = ToProto(lines_[error].time);
   line.set_text(std::exchange(lines_[error].text, ""));

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "machine/containers/streams/frames.h"
+#include "machine/containers/streams/frame_splitter.h"
 #include "uc/v1/stream.pb.h"
 
 namespace uc {
@@ -34,7 +34,7 @@ class LogParser {
   absl::Time first_time() const { return first_time_; }
 
  private:
-  struct Unfinished {
+  struct UnfinishedLine {
     absl::Time time;
     std::string text;
     size_t last_record_bytes = 0;
@@ -42,14 +42,14 @@ class LogParser {
 
   absl::Status AddUnframed(absl::string_view piece);
   absl::Status AddRecord(bool error, absl::string_view record);
-  absl::Status Give(bool error, bool partial);
+  absl::Status EmitLine(bool error, bool partial);
 
   const bool terminal_;
   const OnLine on_line_;
   FrameSplitter frames_;
   std::string unframed_;
   // The unfinished lines of stdout and of stderr, indexed by `error`.
-  std::array<Unfinished, 2> lines_;
+  std::array<UnfinishedLine, 2> lines_;
   uint64_t records_ = 0;
   absl::Time first_time_ = absl::InfiniteFuture();
 };

@@ -17,17 +17,17 @@ namespace {
 
 // The container's timeout is the shorter, so that a machine gives up on a container before the
 // machine itself is given up on.
-constexpr LogTiming kContainerTiming = {.hold = absl::Milliseconds(50),
-                                        .patience = absl::Seconds(3)};
-constexpr LogTiming kMachineTiming = {.hold = absl::Milliseconds(150),
-                                      .patience = absl::Seconds(4)};
+constexpr LogTiming kContainerTiming = {.reorder_window = absl::Milliseconds(50),
+                                        .silence_timeout = absl::Seconds(3)};
+constexpr LogTiming kMachineTiming = {.reorder_window = absl::Milliseconds(150),
+                                      .silence_timeout = absl::Seconds(4)};
 constexpr absl::Duration kLogRetryDelay = absl::Seconds(1);
 
 // Returns the replicas and one-off containers that the request selects. An empty `machine_ids`
 // means every machine.
-std::vector<const v1::Replica*> Selected(const ClusterView& view,
-                                         const v1::ReadLogsRequest& request,
-                                         const std::set<std::string>& machine_ids) {
+std::vector<const v1::Replica*> SelectedReplicas(const ClusterView& view,
+                                                 const v1::ReadLogsRequest& request,
+                                                 const std::set<std::string>& machine_ids) {
   std::vector<const v1::Replica*> replicas;
   for (const auto* table : {&view.replicas, &view.one_offs}) {
     for (const auto& [id, row] : table->rows) {
@@ -45,15 +45,15 @@ std::vector<const v1::Replica*> Selected(const ClusterView& view,
 class ContainerChanges {
  public:
   // Collects the changes to one container, for as long as it lives.
-  class Ear {
+  class Listener {
    public:
-    Ear(ContainerChanges& changes, const std::string& name) : changes_(changes), name_(name) {
+    Listener(ContainerChanges& changes, const std::string& name) : changes_(changes), name_(name) {
       const absl::MutexLock lock(&changes_.mutex_);
       changes_.changed_[name_] = false;
     }
-    Ear(const Ear&) = delete;
-    Ear& operator=(const Ear&) = delete;
-    ~Ear() {
+    Listener(const Listener&) = delete;
+    Listener& operator=(const Listener&) = delete;
+    ~Listener() {
       const absl::MutexLock lock(&changes_.mutex_);
       changes_.changed_.erase(name_);
     }
@@ -73,7 +73,7 @@ class ContainerChanges {
   };
 
   // Reports a change to the container, or to all containers if the name is empty.
-  void Tell(const std::string& name) {
+  void Notify(const std::string& name) {
     const absl::MutexLock lock(&mutex_);
     for (auto& [listener, changed] : changed_)
       changed = changed || name.empty() || name == listener;
@@ -88,32 +88,32 @@ class ContainerChanges {
 // source's thread.
 class ReplicaReader {
  public:
-  ReplicaReader(const OwnLogs& own, const v1::ReadLogsRequest& request, const std::string& name,
-                LogFeed& feed)
-      : engine_(*own.engine.streams()), log_(engine_, request, name), name_(name), feed_(feed) {
-    own.mirror.Read([&](const ClusterView& view) {
+  ReplicaReader(const LocalLogDependencies& deps, const v1::ReadLogsRequest& request,
+                const std::string& name, LogFeed& feed)
+      : engine_(*deps.engine.streams()), log_(engine_, request, name), name_(name), feed_(feed) {
+    deps.mirror.Read([&](const ClusterView& view) {
       const v1::Replica* found = view.replicas.Find(name);
       const v1::Replica& replica =
-          found != nullptr ? *found : view.one_offs.Get(own.machine_id + "/" + name);
+          found != nullptr ? *found : view.one_offs.Get(deps.machine_id + "/" + name);
       origin_.set_replica(name);
       origin_.set_project(replica.project());
       origin_.set_service(replica.service());
       origin_.set_slot(replica.slot());
       origin_.set_revision(replica.revision());
       origin_.set_role(replica.role());
-      origin_.set_machine(view.MachineName(own.machine_id));
+      origin_.set_machine(view.MachineName(deps.machine_id));
     });
   }
 
   // Implements LogSources::read.
   bool Run(ContainerChanges& changes) {
-    ContainerChanges::Ear ear(changes, name_);
-    const Cancellation::Hook wake(feed_.following(), [&] { changes.Tell(name_); });
+    ContainerChanges::Listener change_listener(changes, name_);
+    const Cancellation::Hook wake(feed_.following(), [&] { changes.Notify(name_); });
     std::optional<RemovalHolds::Hold> hold;
     for (bool first = true; !feed_.reading().cancelled(); first = false) {
       if (!hold) hold.emplace(engine_.holds(), name_);
       const bool last = feed_.following().cancelled();
-      const bool wanted = feed_.Wanted();
+      const bool wanted = feed_.IsWanted();
       const absl::Time began = absl::Now();
       const absl::StatusOr<bool> running = ReadRun(/*follow=*/!first && !last);
       const bool gone =
@@ -122,7 +122,7 @@ class ReplicaReader {
       if (failed && !warned_) Warn(running.status());
       warned_ = failed;
       if (last || absl::IsUnimplemented(running.status())) return false;
-      feed_.CatchUp();
+      feed_.MarkCaughtUp();
       // The engine can end a following read before the last lines, so the log is read once more
       // after the run has ended.
       if (running.value_or(false)) {
@@ -131,7 +131,7 @@ class ReplicaReader {
       }
       hold.reset();
       if (!wanted) return true;
-      while (!ear.Await() && !failed && feed_.Wanted()) {
+      while (!change_listener.Await() && !failed && feed_.IsWanted()) {
       }
     }
     return false;
@@ -145,15 +145,15 @@ class ReplicaReader {
  private:
   // Reads the container's new lines, and returns whether the container was running.
   absl::StatusOr<bool> ReadRun(bool follow) {
-    const absl::StatusOr<ContainerAccess> container = engine_.Access(name_);
+    const absl::StatusOr<StreamTarget> container = engine_.InspectTarget(name_);
     if (log_.position().pending() && absl::IsNotFound(container.status())) {
       log_.StartAtBeginning();
-      feed_.Place(name_, log_.position());
+      feed_.SetPosition(name_, log_.position());
     }
     UC_RETURN_IF_ERROR(container.status());
     if (log_.position().pending()) {
       UC_RETURN_IF_ERROR(log_.FindStart(container->terminal, feed_.reading()));
-      feed_.Place(name_, log_.position());
+      feed_.SetPosition(name_, log_.position());
     }
     follow = follow && container->running;
     const auto push = [&](v1::LogLine line) {
@@ -181,19 +181,19 @@ bool ReadMachine(const ReadMachineLogs& read_machine, const std::string& id,
   const auto take = [&](const v1::LogBatch& batch) {
     if (std::exchange(warned, false)) feed.Warn("the logs on " + name + " are read again");
     Advance(*request.mutable_cursor(), batch);
-    for (const auto& [replica, position] : batch.positions()) feed.Place(replica, position);
+    for (const auto& [replica, position] : batch.positions()) feed.SetPosition(replica, position);
     for (const std::string& warning : batch.warnings()) feed.Warn(warning);
     for (const v1::LogLine& line : batch.lines()) UC_RETURN_IF_ERROR(feed.Push(line));
-    if (batch.caught_up() && !feed.following().cancelled()) feed.CatchUp();
+    if (batch.caught_up() && !feed.following().cancelled()) feed.MarkCaughtUp();
     return absl::OkStatus();
   };
   while (true) {
     const absl::Status status = read_machine(id, request, take, feed.reading());
     if (status.ok() || feed.reading().cancelled()) return false;
-    if (!feed.Wanted()) return true;
+    if (!feed.IsWanted()) return true;
     if (!std::exchange(warned, true))
       feed.Warn(absl::StrCat("the logs on ", name, " cannot be read: ", status.message()));
-    feed.CatchUp();
+    feed.MarkCaughtUp();
     if (!feed.following().Sleep(kLogRetryDelay)) return false;
   }
 }
@@ -211,35 +211,36 @@ absl::Status CheckLogsRequest(const v1::ReadLogsRequest& request) {
 
 }  // namespace
 
-absl::Status ReadOwnLogs(const OwnLogs& own, const v1::ReadLogsRequest& request,
-                         const LogSink& send, const Cancellation& cancellation) {
-  if (own.engine.streams() == nullptr) return absl::UnimplementedError("its engine gives no logs");
+absl::Status ReadLocalLogs(const LocalLogDependencies& deps, const v1::ReadLogsRequest& request,
+                           const LogSink& send, const Cancellation& cancellation) {
+  if (deps.engine.streams() == nullptr) return absl::UnimplementedError("its engine gives no logs");
   ContainerChanges changes;
   absl::Time watched_until = absl::Now();
   const Worker watcher([&](const Cancellation& stopping) {
     if (!request.follow()) return absl::InfiniteDuration();
-    const auto tell = [&](const std::string& name) { changes.Tell(name); };
-    own.engine.WatchContainers(own.label, watched_until, absl::Minutes(1), tell, stopping)
+    const auto notify = [&](const std::string& name) { changes.Notify(name); };
+    deps.engine.WatchContainers(deps.label, watched_until, absl::Minutes(1), notify, stopping)
         .IgnoreError();
     // Events can be lost, so every reader checks its container now and then.
     watched_until = absl::Now();
-    changes.Tell("");
+    changes.Notify("");
     return absl::Milliseconds(250);
   });
   const auto list = [&](const ClusterView& view) {
     std::set<std::string> names;
-    for (const v1::Replica* replica : Selected(view, request, {own.machine_id}))
+    for (const v1::Replica* replica : SelectedReplicas(view, request, {deps.machine_id}))
       names.insert(replica->name());
     return names;
   };
   const auto read = [&](const std::string& name, LogFeed& feed) {
-    ReplicaReader reader(own, request, name, feed);
-    if (const StreamCap::Place place = own.cap.Take()) return reader.Run(changes);
-    reader.Warn(absl::ResourceExhaustedError(
-        absl::StrCat("the machine is at its limit of ", own.cap.limit(), " logs at once")));
+    ReplicaReader reader(deps, request, name, feed);
+    if (const ConcurrencyLimit::Permit permit = deps.reader_limit.TryAcquire())
+      return reader.Run(changes);
+    reader.Warn(absl::ResourceExhaustedError(absl::StrCat(
+        "the machine is at its limit of ", deps.reader_limit.limit(), " logs at once")));
     return false;
   };
-  return MergeLogs({.mirror = own.mirror, .list = list, .read = read, .timing = kContainerTiming},
+  return MergeLogs({.mirror = deps.mirror, .list = list, .read = read, .timing = kContainerTiming},
                    request, send, cancellation);
 }
 
@@ -255,7 +256,7 @@ absl::Status GatherLogs(Mirror& mirror, const ReadMachineLogs& read_machine,
       machine_ids.insert(machine.id());
     }
     if (request.has_cursor()) return absl::OkStatus();
-    for (const v1::Replica* replica : Selected(view, request, machine_ids))
+    for (const v1::Replica* replica : SelectedReplicas(view, request, machine_ids))
       (*opening.mutable_positions())[replica->name()].set_pending(true);
     return absl::OkStatus();
   };
@@ -265,7 +266,7 @@ absl::Status GatherLogs(Mirror& mirror, const ReadMachineLogs& read_machine,
 
   const auto list = [&](const ClusterView& view) {
     std::set<std::string> ids;
-    for (const v1::Replica* replica : Selected(view, request, machine_ids))
+    for (const v1::Replica* replica : SelectedReplicas(view, request, machine_ids))
       ids.insert(replica->machine_id());
     return ids;
   };
@@ -276,14 +277,14 @@ absl::Status GatherLogs(Mirror& mirror, const ReadMachineLogs& read_machine,
   };
   bool any_read = opening.positions().empty();
   bool any_failed = false;
-  const auto note = [&](const v1::LogBatch& batch) {
+  const auto track_and_send = [&](const v1::LogBatch& batch) {
     any_read = any_read || !batch.positions().empty() || !batch.lines().empty();
     any_failed = any_failed || !batch.warnings().empty();
     return send(batch);
   };
   UC_RETURN_IF_ERROR(
       MergeLogs({.mirror = mirror, .list = list, .read = read, .timing = kMachineTiming}, request,
-                note, cancellation));
+                track_and_send, cancellation));
   return any_read || !any_failed ? absl::OkStatus()
                                  : absl::FailedPreconditionError("none of the logs can be read");
 }

@@ -5,26 +5,26 @@
 #include <functional>
 #include <string>
 
+#include "machine/containers/streams/concurrency_limit.h"
 #include "machine/containers/streams/log_merge.h"
-#include "machine/containers/streams/stream_cap.h"
 #include "machine/host/docker/engine.h"
 
 namespace uc {
 
 // The parts of a machine that are needed to read its containers' logs.
-struct OwnLogs {
+struct LocalLogDependencies {
   Engine& engine;
   Mirror& mirror;
   std::string machine_id;
   // The label that each of the cluster's containers has.
   std::string label;
   // The limit on the containers whose logs are read at once, shared by all readers.
-  StreamCap& cap;
+  ConcurrencyLimit& reader_limit;
 };
 
 // Sends the merged logs of the selected containers on this machine.
-absl::Status ReadOwnLogs(const OwnLogs& own, const v1::ReadLogsRequest& request,
-                         const LogSink& send, const Cancellation& cancellation);
+absl::Status ReadLocalLogs(const LocalLogDependencies& deps, const v1::ReadLogsRequest& request,
+                           const LogSink& send, const Cancellation& cancellation);
 
 // Has the given machine run ReadLocalLogs.
 using ReadMachineLogs =

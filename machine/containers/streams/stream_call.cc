@@ -16,11 +16,11 @@ absl::Status HungUp() { return absl::CancelledError("the client has hung up"); }
 
 }  // namespace
 
-StreamCall::StreamCall(StreamLink link, v1::StreamStart start, absl::Duration patience)
+StreamCall::StreamCall(StreamLink link, v1::StreamStart start, absl::Duration heartbeat_timeout)
     : link_(std::move(link)),
       start_(std::move(start)),
       receiver_([this] { Receive(); }),
-      watcher_([this, patience] { Watch(patience); }) {}
+      watcher_([this, heartbeat_timeout] { Watch(heartbeat_timeout); }) {}
 
 StreamCall::~StreamCall() {
   {
@@ -94,7 +94,7 @@ void StreamCall::Receive() {
       if (closed_) return;
       listening_since_ = absl::Now();
     }
-    if (!link_.read(input)) return Lose();
+    if (!link_.read(input)) return MarkLost();
     const absl::MutexLock lock(&mutex_);
     listening_since_ = absl::InfiniteFuture();
     if (input.has_data() && !input_ended_ && !ended_) input_ += input.data();
@@ -107,7 +107,7 @@ void StreamCall::Receive() {
   }
 }
 
-void StreamCall::Watch(absl::Duration patience) {
+void StreamCall::Watch(absl::Duration heartbeat_timeout) {
   const auto has_work = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
     return closed_ || (controlled_ && !controls_.empty());
   };
@@ -115,13 +115,14 @@ void StreamCall::Watch(absl::Duration patience) {
     bool silent = false;
     {
       const absl::MutexLock lock(&mutex_);
-      mutex_.AwaitWithTimeout(absl::Condition(&has_work), std::min(patience, absl::Seconds(1)));
+      mutex_.AwaitWithTimeout(absl::Condition(&has_work),
+                              std::min(heartbeat_timeout, absl::Seconds(1)));
       if (closed_) return;
-      silent = start_.heartbeats() && absl::Now() - listening_since_ > patience;
+      silent = start_.heartbeats() && absl::Now() - listening_since_ > heartbeat_timeout;
     }
     if (silent || link_.gone()) {
-      link_.cut();
-      return Lose();
+      link_.disconnect();
+      return MarkLost();
     }
     const absl::MutexLock controlling(&control_mutex_);
     if (on_control_ == nullptr) continue;
@@ -134,7 +135,7 @@ void StreamCall::Watch(absl::Duration patience) {
   }
 }
 
-void StreamCall::Lose() {
+void StreamCall::MarkLost() {
   lost_.Cancel();
   const absl::MutexLock lock(&mutex_);
   closed_ = true;

@@ -21,7 +21,7 @@ struct StreamLink {
   std::function<bool(const v1::StreamOutput&)> write;
   std::function<bool()> gone;
   // Disconnects the caller, without blocking.
-  std::function<void()> cut;
+  std::function<void()> disconnect;
 };
 
 // Serves one OpenStream call for the task that the caller asked for. Its threads read ahead of the
@@ -32,7 +32,8 @@ class StreamCall {
   using OnControl = std::function<void(const v1::StreamInput&)>;
 
   // A caller that has promised heartbeats counts as lost after `heartbeat_timeout` of silence.
-  StreamCall(StreamLink link, v1::StreamStart start, absl::Duration patience = absl::Minutes(1));
+  StreamCall(StreamLink link, v1::StreamStart start,
+             absl::Duration heartbeat_timeout = absl::Minutes(1));
   // Waits for the caller to close its side.
   ~StreamCall();
 
@@ -57,8 +58,8 @@ class StreamCall {
 
  private:
   void Receive();
-  void Watch(absl::Duration patience);
-  void Lose();
+  void Watch(absl::Duration heartbeat_timeout);
+  void MarkLost();
 
   const StreamLink link_;
   const v1::StreamStart start_;

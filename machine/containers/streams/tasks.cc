@@ -14,19 +14,19 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
-#include "machine/containers/streams/attached.h"
 #include "machine/containers/streams/exec_session.h"
-#include "machine/containers/streams/frames.h"
+#include "machine/containers/streams/frame_splitter.h"
+#include "machine/containers/streams/stream_relay.h"
 #include "machine/host/process/sockets.h"
 #include "proto/text.h"
 
 namespace uc {
 namespace {
 
-constexpr absl::Duration kExecPatience = absl::Minutes(1);
+constexpr absl::Duration kExecStateTimeout = absl::Minutes(1);
 
-absl::StatusOr<ContainerAccess> RunningContainer(EngineStreams& engine, const std::string& name) {
-  absl::StatusOr<ContainerAccess> container = engine.Access(name);
+absl::StatusOr<StreamTarget> RunningContainer(EngineStreams& engine, const std::string& name) {
+  absl::StatusOr<StreamTarget> container = engine.InspectTarget(name);
   if (container.ok() ? container->running : !absl::IsNotFound(container.status())) return container;
   return absl::FailedPreconditionError(name + " is not running");
 }
@@ -35,7 +35,7 @@ absl::StatusOr<ContainerAccess> RunningContainer(EngineStreams& engine, const st
 // event that tells the process, so this function polls. It ignores the loss of the caller, which
 // must not leave a command that is just starting unattended.
 absl::StatusOr<ExecState> AwaitExec(EngineStreams& engine, const std::string& id, bool end) {
-  const absl::Time deadline = absl::Now() + kExecPatience;
+  const absl::Time deadline = absl::Now() + kExecStateTimeout;
   for (absl::Duration delay = absl::Milliseconds(2); absl::Now() < deadline;
        delay = std::min(delay * 1.5, absl::Milliseconds(200))) {
     UC_ASSIGN_OR_RETURN(const ExecState state, engine.InspectExec(id));
@@ -47,7 +47,7 @@ absl::StatusOr<ExecState> AwaitExec(EngineStreams& engine, const std::string& id
 }
 
 // Returns the error that the engine wrote in place of a command's output.
-std::string ReadComplaint(const Fd& socket, bool terminal) {
+std::string ReadStartError(const Fd& socket, bool terminal) {
   const timeval timeout = {.tv_sec = 5, .tv_usec = 0};
   setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
   std::string output(8 << 10, '\0');
@@ -111,9 +111,9 @@ v1::StreamEnd CouldNotStart(absl::string_view reason) {
 }
 
 absl::StatusOr<v1::StreamEnd> RunExec(EngineStreams& engine, StreamCall& call,
-                                      const std::string& notes) {
+                                      const std::string& session_folder) {
   const v1::StreamStart& start = call.start();
-  UC_ASSIGN_OR_RETURN(const ContainerAccess container, RunningContainer(engine, start.replica()));
+  UC_ASSIGN_OR_RETURN(const StreamTarget container, RunningContainer(engine, start.replica()));
   UC_ASSIGN_OR_RETURN(const std::string id, engine.CreateExec(start));
   absl::StatusOr<Fd> socket = engine.StartExec(id, start);
   if (!socket.ok()) {
@@ -129,10 +129,10 @@ absl::StatusOr<v1::StreamEnd> RunExec(EngineStreams& engine, StreamCall& call,
   };
   if (start.has_terminal()) resize(start.terminal());
   UC_ASSIGN_OR_RETURN(const ExecState started, AwaitExec(engine, id, /*end=*/false));
-  if (started.pid == 0) return CouldNotStart(ReadComplaint(*socket, start.has_terminal()));
+  if (started.pid == 0) return CouldNotStart(ReadStartError(*socket, start.has_terminal()));
 
   const ExecSession session = {.leader = started.pid, .container_id = container.id};
-  const SessionNote note(notes, session);
+  const SessionFile session_file(session_folder, session);
   const absl::Status relayed = RelayProcess(
       call, {.socket = *std::move(socket), .resize = resize, .signal = [&](int signal) {
                session.Signal(signal);
@@ -153,7 +153,7 @@ absl::StatusOr<v1::StreamEnd> ForwardPort(EngineStreams& engine, StreamCall& cal
   if (port == 0 || port > UINT16_MAX)
     return absl::InvalidArgumentError(absl::StrCat(port, " is not a port from 1 to 65535"));
   const std::string& name = call.start().replica();
-  UC_ASSIGN_OR_RETURN(const ContainerAccess container, RunningContainer(engine, name));
+  UC_ASSIGN_OR_RETURN(const StreamTarget container, RunningContainer(engine, name));
   absl::StatusOr<Fd> socket = DialPort(container.address, port);
   if (!socket.ok()) {
     const absl::Status outer = std::exchange(socket, DialLoopbackOf(container.pid, port)).status();
@@ -173,7 +173,7 @@ absl::StatusOr<v1::StreamEnd> ServeFiles(EngineStreams& engine, StreamCall& call
                                          const SpooledTar::Folders& folders) {
   const v1::StreamStart& start = call.start();
   const std::string& name = start.replica();
-  if (const absl::Status found = engine.Access(name).status(); !found.ok())
+  if (const absl::Status found = engine.InspectTarget(name).status(); !found.ok())
     return absl::IsNotFound(found) ? absl::FailedPreconditionError(name + " is missing") : found;
   v1::StreamEnd end;
   if (start.has_stat()) {

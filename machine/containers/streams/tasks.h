@@ -12,7 +12,7 @@ namespace uc {
 
 // Runs a command in the container. `session_folder` is the folder for the command's SessionFile.
 absl::StatusOr<v1::StreamEnd> RunExec(EngineStreams& engine, StreamCall& call,
-                                      const std::string& notes);
+                                      const std::string& session_folder);
 
 // Forwards a connection to a port on the container's address, or else on its loopback interface.
 absl::StatusOr<v1::StreamEnd> ForwardPort(EngineStreams& engine, StreamCall& call);

@@ -45,58 +45,58 @@ std::string FolderPart(const std::string& path) {
 std::string NamePart(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 // Opens the folder that contains `path`, one name at a time, so that no link is followed.
-absl::StatusOr<Fd> OpenHolder(const std::string& folder, const std::string& path, bool make) {
+absl::StatusOr<Fd> OpenParentFolder(const std::string& folder, const std::string& path, bool make) {
   const std::vector<std::string> names = absl::StrSplit(path, '/');
   if (std::ranges::count(names, "..") > 0 || std::ranges::count(names, "") > 0)
     return absl::InvalidArgumentError(QuoteInput(path) + " leads outside its volume");
-  Fd holder(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  for (size_t index = 0; holder.valid() && index + 1 < names.size(); ++index) {
+  Fd parent(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  for (size_t index = 0; parent.valid() && index + 1 < names.size(); ++index) {
     const char* name = names[index].c_str();
-    if (make && mkdirat(holder.get(), name, 0755) == 0) fchmodat(holder.get(), name, 0755, 0);
-    const int next = openat(holder.get(), name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (make && mkdirat(parent.get(), name, 0755) == 0) fchmodat(parent.get(), name, 0755, 0);
+    const int next = openat(parent.get(), name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (next < 0 && (errno == ELOOP || errno == ENOTDIR)) {
       return absl::FailedPreconditionError(absl::StrCat(QuoteInput(names[index]), " on the way to ",
                                                         QuoteInput(path), " is not a folder"));
     }
     if (next < 0) return ErrnoError(path);
-    holder.Reset(next);
+    parent.Reset(next);
   }
-  if (!holder.valid()) return ErrnoError(folder);
-  return holder;
+  if (!parent.valid()) return ErrnoError(folder);
+  return parent;
 }
 
 // Opens a file and checks its type, because the container may swap it for a pipe or a link at any
 // time.
-absl::StatusOr<Fd> OpenPlainFile(const Fd& holder, const std::string& path, int flags) {
-  Fd file(openat(holder.get(), NamePart(path).c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+absl::StatusOr<Fd> OpenPlainFile(const Fd& parent, const std::string& path, int flags) {
+  Fd file(openat(parent.get(), NamePart(path).c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
                  0600));
-  struct stat facts = {};
-  if (!file.valid() || fstat(file.get(), &facts) != 0) return ErrnoError(path);
-  if (!S_ISREG(facts.st_mode)) return absl::FailedPreconditionError(path + " is not a plain file");
+  struct stat info = {};
+  if (!file.valid() || fstat(file.get(), &info) != 0) return ErrnoError(path);
+  if (!S_ISREG(info.st_mode)) return absl::FailedPreconditionError(path + " is not a plain file");
   return file;
 }
 
 // Reads one entry. The entry's hash is empty if nothing is at that path.
 absl::StatusOr<VersionEntry> ReadEntryOnDisk(const std::string& folder, const std::string& path) {
-  const absl::StatusOr<Fd> holder = OpenHolder(folder, path, /*make=*/false);
-  if (absl::IsNotFound(holder.status())) return VersionEntry();
-  if (absl::IsFailedPrecondition(holder.status())) return VersionEntry{.hash = kForeignHash};
-  UC_RETURN_IF_ERROR(holder.status());
-  struct stat facts = {};
-  if (fstatat(holder->get(), NamePart(path).c_str(), &facts, AT_SYMLINK_NOFOLLOW) != 0) {
+  const absl::StatusOr<Fd> parent = OpenParentFolder(folder, path, /*make=*/false);
+  if (absl::IsNotFound(parent.status())) return VersionEntry();
+  if (absl::IsFailedPrecondition(parent.status())) return VersionEntry{.hash = kForeignHash};
+  UC_RETURN_IF_ERROR(parent.status());
+  struct stat info = {};
+  if (fstatat(parent->get(), NamePart(path).c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) {
     if (errno == ENOENT) return VersionEntry();
     return ErrnoError(path);
   }
-  VersionEntry entry = {kForeignHash, facts.st_mode, facts.st_uid, facts.st_gid};
+  VersionEntry entry = {kForeignHash, info.st_mode, info.st_uid, info.st_gid};
   ssize_t size = 0;
-  if (S_ISLNK(facts.st_mode)) {
+  if (S_ISLNK(info.st_mode)) {
     entry.content.resize(PATH_MAX);
-    size = readlinkat(holder->get(), NamePart(path).c_str(), entry.content.data(), PATH_MAX);
-  } else if (S_ISREG(facts.st_mode) && facts.st_size <= kMaxMergedBytes) {
-    UC_ASSIGN_OR_RETURN(const Fd file, OpenPlainFile(*holder, path, O_RDONLY));
-    entry.content.resize(facts.st_size);
+    size = readlinkat(parent->get(), NamePart(path).c_str(), entry.content.data(), PATH_MAX);
+  } else if (S_ISREG(info.st_mode) && info.st_size <= kMaxMergedBytes) {
+    UC_ASSIGN_OR_RETURN(const Fd file, OpenPlainFile(*parent, path, O_RDONLY));
+    entry.content.resize(info.st_size);
     size = read(file.get(), entry.content.data(), entry.content.size());
-  } else if (!S_ISDIR(facts.st_mode)) {
+  } else if (!S_ISDIR(info.st_mode)) {
     return entry;
   }
   if (size < 0) return ErrnoError(path);
@@ -107,14 +107,14 @@ absl::StatusOr<VersionEntry> ReadEntryOnDisk(const std::string& folder, const st
 
 // Returns the path in the volume of an entry of the archive. Returns nothing if the entry is
 // outside the shipped part, or is the volume itself.
-std::optional<std::string> PlaceOfEntry(const ShippedFiles& shipped, const std::string& name,
-                                        mode_t mode) {
+std::optional<std::string> PathOfEntry(const ShippedFiles& shipped, const std::string& name,
+                                       mode_t mode) {
   std::string clean = std::filesystem::path(name).lexically_normal();
   if (clean.ends_with('/')) clean.pop_back();
   if (clean == "." || shipped.files->single_file()) clean.clear();
   const std::optional<std::string> below = PathBelow(clean, shipped.part);
   if (!below || (shipped.files->single_file() && S_ISDIR(mode))) return std::nullopt;
-  std::string path = JoinBelow(shipped.scope(), *below);
+  std::string path = JoinRelativePaths(shipped.scope(), *below);
   if (!path.empty()) return path;
   if (S_ISREG(mode)) return kSingleFileName;
   return std::nullopt;
@@ -140,16 +140,16 @@ bool HasVisibleEntry(const FileVersion& version, const std::string& folder) {
 
 // Returns the change that one path needs, if any. `on_disk` is the hash of what the volume has
 // there.
-std::optional<FileChange::Kind> Decide(const FileMerge& merge, const std::string& path,
-                                       const std::string& has) {
+std::optional<FileChange::Kind> DecideChange(const FileMerge& merge, const std::string& path,
+                                             const std::string& on_disk) {
   const std::string wanted = merge.wanted.HashOf(path);
   const std::string base = merge.base.HashOf(path);
-  if (has == wanted) return std::nullopt;
+  if (on_disk == wanted) return std::nullopt;
   const FileChange::Kind edit = wanted.empty() ? FileChange::kRemove : FileChange::kWrite;
-  const bool pending = AnyHas(merge.pending, path, has);
-  const bool current = AnyHas(merge.current, path, has);
+  const bool pending = AnyHas(merge.pending, path, on_disk);
+  const bool current = AnyHas(merge.current, path, on_disk);
   if (base == wanted) return pending && !current ? std::optional(edit) : std::nullopt;
-  if (has == base || pending || current || AnyHas(merge.past, path, has)) {
+  if (on_disk == base || pending || current || AnyHas(merge.past, path, on_disk)) {
     const bool emptied = wanted.empty() && !HasVisibleEntry(merge.wanted, FolderPart(path));
     return emptied ? FileChange::kEmptied : edit;
   }
@@ -159,12 +159,12 @@ std::optional<FileChange::Kind> Decide(const FileMerge& merge, const std::string
 }
 
 absl::Status RemoveEntry(const std::string& folder, const std::string& path) {
-  const absl::StatusOr<Fd> holder = OpenHolder(folder, path, /*make=*/false);
-  if (!holder.ok()) return absl::IsNotFound(holder.status()) ? absl::OkStatus() : holder.status();
+  const absl::StatusOr<Fd> parent = OpenParentFolder(folder, path, /*make=*/false);
+  if (!parent.ok()) return absl::IsNotFound(parent.status()) ? absl::OkStatus() : parent.status();
   const std::string name = NamePart(path);
-  if (unlinkat(holder->get(), name.c_str(), 0) == 0 || errno == ENOENT) return absl::OkStatus();
+  if (unlinkat(parent->get(), name.c_str(), 0) == 0 || errno == ENOENT) return absl::OkStatus();
   // A folder stays while it has a container's files, or something is mounted on it.
-  if (errno == EISDIR && (unlinkat(holder->get(), name.c_str(), AT_REMOVEDIR) == 0 ||
+  if (errno == EISDIR && (unlinkat(parent->get(), name.c_str(), AT_REMOVEDIR) == 0 ||
                           errno == ENOTEMPTY || errno == EBUSY)) {
     return absl::OkStatus();
   }
@@ -181,24 +181,24 @@ absl::Status SetOwnerAndMode(const Fd& made, const std::string& path, const Vers
 
 absl::Status WriteEntry(const std::string& folder, const std::string& path,
                         const VersionEntry& entry) {
-  UC_ASSIGN_OR_RETURN(const Fd holder, OpenHolder(folder, path, /*make=*/true));
+  UC_ASSIGN_OR_RETURN(const Fd parent, OpenParentFolder(folder, path, /*make=*/true));
   const std::string name = NamePart(path);
   struct stat old = {};
-  const bool stays = fstatat(holder.get(), name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+  const bool stays = fstatat(parent.get(), name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0 &&
                      (old.st_mode & S_IFMT) == (entry.mode & S_IFMT) && !S_ISLNK(entry.mode);
   if (!stays) UC_RETURN_IF_ERROR(RemoveEntry(folder, path));
   if (S_ISLNK(entry.mode)) {
-    return symlinkat(entry.content.c_str(), holder.get(), name.c_str()) == 0 ? absl::OkStatus()
+    return symlinkat(entry.content.c_str(), parent.get(), name.c_str()) == 0 ? absl::OkStatus()
                                                                              : ErrnoError(path);
   }
   if (S_ISDIR(entry.mode)) {
     if (stays) return absl::OkStatus();
-    if (mkdirat(holder.get(), name.c_str(), 0700) != 0) return ErrnoError(path);
+    if (mkdirat(parent.get(), name.c_str(), 0700) != 0) return ErrnoError(path);
     const Fd made(
-        openat(holder.get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+        openat(parent.get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     return SetOwnerAndMode(made, path, entry);
   }
-  UC_ASSIGN_OR_RETURN(const Fd file, OpenPlainFile(holder, path, O_WRONLY | O_CREAT));
+  UC_ASSIGN_OR_RETURN(const Fd file, OpenPlainFile(parent, path, O_WRONLY | O_CREAT));
   if (!stays) UC_RETURN_IF_ERROR(SetOwnerAndMode(file, path, entry));
   // A full disk must not leave half of the file.
   const auto size = static_cast<off_t>(entry.content.size());
@@ -231,12 +231,12 @@ absl::StatusOr<FileVersion> ReadVersion(const ShippedFiles& shipped, bool with_c
   for (int result = 0; (result = archive_read_next_header(tar.get(), &header)) != ARCHIVE_EOF;) {
     if (result < ARCHIVE_WARN || archive_entry_pathname(header) == nullptr) return unreadable;
     const int64_t size = archive_entry_size(header);
-    if (size < 0 || size > left.bytes || --left.entries < 0) return unreadable;
-    left.bytes -= size;
+    if (size < 0 || size > left.max_bytes || --left.max_entries < 0) return unreadable;
+    left.max_bytes -= size;
     VersionEntry entry = {.mode = archive_entry_mode(header),
                           .uid = static_cast<uid_t>(archive_entry_uid(header)),
                           .gid = static_cast<gid_t>(archive_entry_gid(header))};
-    const auto path = PlaceOfEntry(shipped, archive_entry_pathname(header), entry.mode);
+    const auto path = PathOfEntry(shipped, archive_entry_pathname(header), entry.mode);
     if (!path || !(S_ISREG(entry.mode) || S_ISDIR(entry.mode) || S_ISLNK(entry.mode))) continue;
     entry.content.resize(size);
     if (size > 0 && archive_read_data(tar.get(), entry.content.data(), size) != size)
@@ -255,12 +255,13 @@ absl::StatusOr<FileVersion> ReadFolderVersion(
   FileVersion version;
   int64_t bytes = 0;
   const auto add = [&](const std::string& below, const std::string& path) -> absl::Status {
-    UC_ASSIGN_OR_RETURN(VersionEntry entry, ReadEntryOnDisk(folder, JoinBelow(subpath, below)));
+    UC_ASSIGN_OR_RETURN(VersionEntry entry,
+                        ReadEntryOnDisk(folder, JoinRelativePaths(subpath, below)));
     const bool special = entry.hash == kForeignHash && !S_ISREG(entry.mode);
     if (entry.hash.empty() || special || !wanted(path, entry.hash)) return absl::OkStatus();
     bytes += std::ssize(entry.content);
     if (entry.hash == kForeignHash || bytes > kMaxMergedBytes ||
-        std::ssize(version.entries) >= kProjectFilesRules.entries) {
+        std::ssize(version.entries) >= kProjectFilesRules.max_entries) {
       return absl::ResourceExhaustedError(QuoteInput(subpath) + " is too large to be merged");
     }
     version.entries[path] = std::move(entry);
@@ -299,11 +300,11 @@ absl::StatusOr<std::vector<FileChange>> PlanMerge(const std::string& folder,
   std::ranges::for_each(merge.pending, compare);
   std::vector<FileChange> changes;
   for (const std::string& path : edited) {
-    UC_ASSIGN_OR_RETURN(const VersionEntry has, ReadEntryOnDisk(folder, path));
+    UC_ASSIGN_OR_RETURN(const VersionEntry on_disk, ReadEntryOnDisk(folder, path));
     const auto wanted = merge.wanted.entries.find(path);
     const bool is_folder =
-        S_ISDIR(wanted == merge.wanted.entries.end() ? has.mode : wanted->second.mode);
-    if (const auto kind = Decide(merge, path, has.hash))
+        S_ISDIR(wanted == merge.wanted.entries.end() ? on_disk.mode : wanted->second.mode);
+    if (const auto kind = DecideChange(merge, path, on_disk.hash))
       changes.push_back({*kind, path, is_folder});
   }
   return changes;
@@ -323,11 +324,11 @@ absl::Status ApplyMerge(const std::string& folder, const FileVersion& wanted,
 }
 
 absl::StatusOr<std::string> PathInside(const std::string& folder, const std::string& path) {
-  UC_ASSIGN_OR_RETURN(const Fd holder, OpenHolder(folder, path, /*make=*/false));
-  struct stat facts = {};
-  if (fstatat(holder.get(), NamePart(path).c_str(), &facts, AT_SYMLINK_NOFOLLOW) != 0)
+  UC_ASSIGN_OR_RETURN(const Fd parent, OpenParentFolder(folder, path, /*make=*/false));
+  struct stat info = {};
+  if (fstatat(parent.get(), NamePart(path).c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0)
     return ErrnoError(path);
-  if (S_ISDIR(facts.st_mode) || S_ISREG(facts.st_mode)) return JoinBelow(folder, path);
+  if (S_ISDIR(info.st_mode) || S_ISREG(info.st_mode)) return JoinRelativePaths(folder, path);
   return absl::FailedPreconditionError(QuoteInput(path) + " is neither a file nor a folder");
 }
 

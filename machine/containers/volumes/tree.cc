@@ -42,13 +42,13 @@ constexpr int64_t kDiskBlockBytes = 4096;
 // libarchive reads the process's umask by changing it, which two threads must not do at once.
 ABSL_CONST_INIT absl::Mutex umask_mutex(absl::kConstInit);
 
-std::string Text(const char* text) { return text == nullptr ? "" : text; }
+std::string StringOrEmpty(const char* text) { return text == nullptr ? "" : text; }
 
 // Turns libarchive's result into a status. The warning about a name that is not in the locale's
 // encoding is ignored, because the name keeps its bytes.
-absl::Status Check(la_ssize_t result, archive* from, absl::string_view context) {
+absl::Status ArchiveStatus(la_ssize_t result, archive* from, absl::string_view context) {
   if (result >= ARCHIVE_OK) return absl::OkStatus();
-  const std::string message = Text(archive_error_string(from));
+  const std::string message = StringOrEmpty(archive_error_string(from));
   if (result == ARCHIVE_WARN && absl::StrContains(message, "can't be converted"))
     return absl::OkStatus();
   if (archive_errno(from) == ENOSPC)
@@ -65,14 +65,14 @@ absl::StatusOr<std::string> RealPath(const std::string& path) {
 
 // Drops the entry's extended attributes except user attributes and capabilities, and returns those
 // that are kept.
-Attributes KeepOwnAttributes(archive_entry* entry) {
+Attributes KeepPortableAttributes(archive_entry* entry) {
   Attributes kept;
   const char* name = nullptr;
   const void* value = nullptr;
   size_t size = 0;
   archive_entry_xattr_reset(entry);
   while (archive_entry_xattr_next(entry, &name, &value, &size) == ARCHIVE_OK) {
-    if (absl::StartsWith(name, "user.") || Text(name) == "security.capability")
+    if (absl::StartsWith(name, "user.") || StringOrEmpty(name) == "security.capability")
       kept[name].assign(static_cast<const char*>(value), size);
   }
   archive_entry_xattr_clear(entry);
@@ -103,7 +103,7 @@ std::string DecodeAttributeName(absl::string_view name) {
 // libarchive encodes the names that it writes in SCHILY headers, and does not decode them when it
 // reads. Its own tar program adds a second header for each attribute, which libarchive does decode.
 void RestoreAttributeNames(archive_entry* entry) {
-  const Attributes read = KeepOwnAttributes(entry);
+  const Attributes read = KeepPortableAttributes(entry);
   Attributes restored;
   std::set<std::string> decoded_already;
   for (const auto& [name, value] : read) {
@@ -185,7 +185,7 @@ class ContentHash {
 
 // Combines hashes in a way that ignores their order, because two disks list a folder in different
 // orders.
-class Tally {
+class UnorderedHash {
  public:
   void Add(absl::string_view text) {
     const std::string hash = Sha256Hex(text);
@@ -211,9 +211,9 @@ std::string DescribeEntry(archive_entry* entry) {
     absl::StrAppend(&text, " ", part.size(), ":", part);
   };
   add(archive_entry_pathname(entry));
-  add(Text(archive_entry_symlink(entry)));
-  add(Text(acl.get()));
-  for (const auto& [name, value] : KeepOwnAttributes(entry)) {
+  add(StringOrEmpty(archive_entry_symlink(entry)));
+  add(StringOrEmpty(acl.get()));
+  for (const auto& [name, value] : KeepPortableAttributes(entry)) {
     add(name);
     add(value);
   }
@@ -231,15 +231,15 @@ class Unpacker {
     absl::Status status = Unpack();
     const absl::MutexLock lock(&umask_mutex);
     // Closing sets the folders' modes and times.
-    status.Update(Check(archive_write_close(disk_.get()), disk_.get(), root_));
-    return input_.ok() ? status : input_;
+    status.Update(ArchiveStatus(archive_write_close(disk_.get()), disk_.get(), root_));
+    return source_status_.ok() ? status : source_status_;
   }
 
  private:
   static la_ssize_t Read(archive* /*tar*/, void* context, const void** buffer) {
     Unpacker& self = *static_cast<Unpacker*>(context);
     absl::StatusOr<std::string> piece = self.source_();
-    self.input_.Update(piece.status());
+    self.source_status_.Update(piece.status());
     if (!piece.ok()) return ARCHIVE_FATAL;
     self.piece_ = *std::move(piece);
     *buffer = self.piece_.data();
@@ -258,7 +258,7 @@ class Unpacker {
   }
 
   absl::Status CheckTar(la_ssize_t result) {
-    const absl::Status status = Check(result, tar_.get(), "the tar cannot be read");
+    const absl::Status status = ArchiveStatus(result, tar_.get(), "the tar cannot be read");
     return status.ok() ? status : absl::InvalidArgumentError(status.message());
   }
 
@@ -283,7 +283,7 @@ class Unpacker {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::string> Inside(const std::string& name) const {
+  absl::StatusOr<std::string> PathUnderRoot(const std::string& name) const {
     const std::filesystem::path relative =
         std::filesystem::path(name).relative_path().lexically_normal();
     if (!relative.empty() && *relative.begin() == "..")
@@ -305,23 +305,23 @@ class Unpacker {
       return absl::ResourceExhaustedError(absl::StrCat("the tar holds more than the ", limit, " ",
                                                        unit, " that there is room for"));
     };
-    if (entries_ > rules_.entries) return past(rules_.entries, "entries");
-    if (bytes_ > rules_.bytes) return past(rules_.bytes >> 20, "MiB");
-    if (bytes_ + entries_ * kDiskBlockBytes > rules_.room_bytes)
-      return past(rules_.room_bytes >> 20, "MiB, with 4 KiB for each entry,");
+    if (entries_ > rules_.max_entries) return past(rules_.max_entries, "entries");
+    if (bytes_ > rules_.max_bytes) return past(rules_.max_bytes >> 20, "MiB");
+    if (bytes_ + entries_ * kDiskBlockBytes > rules_.max_disk_bytes)
+      return past(rules_.max_disk_bytes >> 20, "MiB, with 4 KiB for each entry,");
     return absl::OkStatus();
   }
 
   absl::Status UnpackEntry(archive_entry* entry) {
     UC_RETURN_IF_ERROR(Count(1, 0));
-    const std::string name = Text(archive_entry_pathname(entry));
+    const std::string name = StringOrEmpty(archive_entry_pathname(entry));
     const std::string context = "unpacking " + QuoteInput(name);
-    UC_ASSIGN_OR_RETURN(const std::string path, Inside(name));
+    UC_ASSIGN_OR_RETURN(const std::string path, PathUnderRoot(name));
     if (path == root_ && archive_entry_filetype(entry) != AE_IFDIR)
       return absl::InvalidArgumentError("the tar's top is not a folder");
     archive_entry_copy_pathname(entry, path.c_str());
     if (archive_entry_hardlink(entry) != nullptr) {
-      UC_ASSIGN_OR_RETURN(const std::string other, Inside(archive_entry_hardlink(entry)));
+      UC_ASSIGN_OR_RETURN(const std::string other, PathUnderRoot(archive_entry_hardlink(entry)));
       archive_entry_copy_hardlink(entry, other.c_str());
       // A hard link's content would be written through to whatever it links to.
       archive_entry_set_size(entry, 0);
@@ -330,7 +330,8 @@ class Unpacker {
     if (!rules_.keep_times) archive_entry_unset_mtime(entry);
     {
       const absl::MutexLock lock(&umask_mutex);
-      UC_RETURN_IF_ERROR(Check(archive_write_header(disk_.get(), entry), disk_.get(), context));
+      UC_RETURN_IF_ERROR(
+          ArchiveStatus(archive_write_header(disk_.get(), entry), disk_.get(), context));
     }
     const void* data = nullptr;
     size_t count = 0;
@@ -339,10 +340,10 @@ class Unpacker {
          (result = archive_read_data_block(tar_.get(), &data, &count, &offset)) != ARCHIVE_EOF;) {
       UC_RETURN_IF_ERROR(CheckTar(result));
       UC_RETURN_IF_ERROR(Count(0, static_cast<int64_t>(count)));
-      UC_RETURN_IF_ERROR(
-          Check(archive_write_data_block(disk_.get(), data, count, offset), disk_.get(), context));
+      UC_RETURN_IF_ERROR(ArchiveStatus(archive_write_data_block(disk_.get(), data, count, offset),
+                                       disk_.get(), context));
     }
-    return Check(archive_write_finish_entry(disk_.get()), disk_.get(), context);
+    return ArchiveStatus(archive_write_finish_entry(disk_.get()), disk_.get(), context);
   }
 
   const ByteSource& source_;
@@ -350,7 +351,7 @@ class Unpacker {
   const UnpackRules rules_;
   int64_t entries_ = 0;
   int64_t bytes_ = 0;
-  absl::Status input_;
+  absl::Status source_status_;
   std::string piece_;
   const Archive tar_{archive_read_new(), archive_free};
   const Archive disk_ = NewDisk();
@@ -373,12 +374,13 @@ absl::Status PackTree(const std::string& folder, const ByteSink& sink) {
   archive_write_set_options(tar.get(), "hdrcharset=BINARY,xattrheader=SCHILY");
   archive_write_set_bytes_per_block(tar.get(), kPieceBytes);
   archive_write_set_bytes_in_last_block(tar.get(), 1);
-  UC_RETURN_IF_ERROR(
-      Check(archive_write_open(tar.get(), &output, nullptr, write, nullptr), tar.get(), folder));
+  UC_RETURN_IF_ERROR(ArchiveStatus(archive_write_open(tar.get(), &output, nullptr, write, nullptr),
+                                   tar.get(), folder));
   HardLinks links;
 
   const auto write_data = [&](absl::string_view piece) {
-    return Check(archive_write_data(tar.get(), piece.data(), piece.size()), tar.get(), folder);
+    return ArchiveStatus(archive_write_data(tar.get(), piece.data(), piece.size()), tar.get(),
+                         folder);
   };
   // libarchive must be given the zeros of a hole, and then leaves them out of the tar.
   const auto write_zeros = [&, zeros = std::string(4 << 20, '\0')](int64_t count) {
@@ -389,15 +391,15 @@ absl::Status PackTree(const std::string& folder, const ByteSink& sink) {
   const absl::Status walked = WalkTree(folder, [&](const TreeNode& node) {
     archive_entry* const entry = node.entry;
     const std::string name = archive_entry_pathname(entry);
-    KeepOwnAttributes(entry);
+    KeepPortableAttributes(entry);
     archive_entry_unset_ctime(entry);
     const bool is_link = links.Resolve(entry);
-    UC_RETURN_IF_ERROR(Check(archive_write_header(tar.get(), entry), tar.get(), name));
+    UC_RETURN_IF_ERROR(ArchiveStatus(archive_write_header(tar.get(), entry), tar.get(), name));
     return is_link ? absl::OkStatus() : node.ReadContent(write_data, write_zeros);
   });
   // After an error nothing more goes out, so that the tar has no end to make it look whole.
   output.status.Update(walked);
-  output.status.Update(Check(archive_write_close(tar.get()), tar.get(), folder));
+  output.status.Update(ArchiveStatus(archive_write_close(tar.get()), tar.get(), folder));
   return output.status;
 }
 
@@ -410,7 +412,7 @@ absl::Status UnpackTree(const ByteSource& source, const std::string& folder, Unp
 
 absl::StatusOr<std::string> DigestTree(const std::string& folder,
                                        const Cancellation& cancellation) {
-  Tally tally;
+  UnorderedHash tree_hash;
   std::map<std::pair<dev_t, int64_t>, std::set<std::string>> links;
   UC_RETURN_IF_ERROR(WalkTree(folder, [&](const TreeNode& node) {
     archive_entry* const entry = node.entry;
@@ -427,13 +429,13 @@ absl::StatusOr<std::string> DigestTree(const std::string& folder,
       content.AddZeros(count);
       return absl::OkStatus();
     }));
-    tally.Add(absl::StrCat(content.Finish(), " ", DescribeEntry(entry)));
+    tree_hash.Add(absl::StrCat(content.Finish(), " ", DescribeEntry(entry)));
     return absl::OkStatus();
   }));
   for (const auto& [file, names] : links) {
-    if (names.size() > 1) tally.Add(absl::StrJoin(names, "//"));
+    if (names.size() > 1) tree_hash.Add(absl::StrJoin(names, "//"));
   }
-  return tally.ToString();
+  return tree_hash.ToString();
 }
 
 absl::Status SyncTree(const std::string& folder) {

@@ -18,17 +18,17 @@ using ByteSource = std::function<absl::StatusOr<std::string>()>;
 
 // The limits and options for unpacking a tar.
 struct UnpackRules {
-  int64_t bytes = INT64_MAX;
-  int64_t entries = INT64_MAX;
+  int64_t max_bytes = INT64_MAX;
+  int64_t max_entries = INT64_MAX;
   // The limit on disk space, where each entry is taken to need a block besides its content.
-  int64_t room_bytes = INT64_MAX;
+  int64_t max_disk_bytes = INT64_MAX;
   bool keep_times = true;
 };
 
 // The rules for the files that a deployment carries. Their times are not kept, because they are all
 // zero, and a web server that went by them would call a changed file unchanged.
 inline constexpr UnpackRules kProjectFilesRules = {
-    .bytes = 256 << 20, .entries = 100'000, .keep_times = false};
+    .max_bytes = 256 << 20, .max_entries = 100'000, .keep_times = false};
 
 // Writes the folder to `sink` as a tar. The folder may change meanwhile. Each file is then as it
 // was at some moment, unless it is written to while it is read.

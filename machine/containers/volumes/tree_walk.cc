@@ -22,7 +22,7 @@ namespace {
 
 constexpr int64_t kWalkPieceBytes = 256 << 10;
 // Describing an entry is retried, because the entry may be replaced or lose an attribute meanwhile.
-constexpr int kMaxLooksAtEntry = 10;
+constexpr int kMaxDescribeAttempts = 10;
 
 // Reads up to `bytes` from the offset. A shorter result means that the file ends there.
 absl::StatusOr<std::string> ReadPiece(const Fd& file, int64_t offset, int64_t bytes) {
@@ -111,7 +111,7 @@ class TreeWalker {
 
   absl::Status Visit(int parent, const std::string& name, const std::string& path) {
     absl::StatusOr<std::optional<TreeNode>> found = Describe(parent, name);
-    for (int looks = 1; !found.ok() && looks < kMaxLooksAtEntry; ++looks)
+    for (int attempts = 1; !found.ok() && attempts < kMaxDescribeAttempts; ++attempts)
       found = Describe(parent, name);
     UC_ASSIGN_OR_RETURN(std::optional<TreeNode> node, Annotate(std::move(found), QuoteInput(path)));
     if (!node) return absl::OkStatus();
@@ -127,27 +127,27 @@ class TreeWalker {
 
   // Returns the entry's node, or nothing if the entry is gone or is a socket.
   absl::StatusOr<std::optional<TreeNode>> Describe(int parent, const std::string& name) {
-    struct stat facts = {};
-    if (fstatat(parent, name.c_str(), &facts, AT_SYMLINK_NOFOLLOW) != 0) {
+    struct stat info = {};
+    if (fstatat(parent, name.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) {
       if (errno == ENOENT) return std::optional<TreeNode>();
       return ErrnoError("stat");
     }
-    if (S_ISSOCK(facts.st_mode)) return std::optional<TreeNode>();
+    if (S_ISSOCK(info.st_mode)) return std::optional<TreeNode>();
     TreeNode node = {.entry = archive_entry_clear(entry_.get())};
     std::string source = absl::StrCat("/proc/self/fd/", parent, "/", name);
-    if (S_ISREG(facts.st_mode) || S_ISDIR(facts.st_mode)) {
+    if (S_ISREG(info.st_mode) || S_ISDIR(info.st_mode)) {
       node.file.Reset(
           openat(parent, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
       if (!node.file.valid() && errno == ENOENT) return std::optional<TreeNode>();
-      if (!node.file.valid() || fstat(node.file.get(), &facts) != 0) return ErrnoError("open");
-      if (S_ISDIR(facts.st_mode)) source = absl::StrCat("/proc/self/fd/", node.file.get(), "/.");
+      if (!node.file.valid() || fstat(node.file.get(), &info) != 0) return ErrnoError("open");
+      if (S_ISDIR(info.st_mode)) source = absl::StrCat("/proc/self/fd/", node.file.get(), "/.");
     }
     archive_entry_copy_sourcepath(node.entry, source.c_str());
-    if (archive_read_disk_entry_from_file(disk_.get(), node.entry, node.file.get(), &facts) !=
+    if (archive_read_disk_entry_from_file(disk_.get(), node.entry, node.file.get(), &info) !=
         ARCHIVE_OK) {
       return absl::UnknownError(absl::NullSafeStringView(archive_error_string(disk_.get())));
     }
-    if (S_ISREG(facts.st_mode)) UC_RETURN_IF_ERROR(DescribeContent(node));
+    if (S_ISREG(info.st_mode)) UC_RETURN_IF_ERROR(DescribeContent(node));
     return std::optional(std::move(node));
   }
 

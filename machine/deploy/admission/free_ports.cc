@@ -6,7 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "machine/deploy/revisions/kept.h"
+#include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/port_syntax.h"
 
 namespace uc {
@@ -28,7 +28,7 @@ class PortAllocator {
     }
     for (const Claim& claim : claims) {
       const bool leaving = claim.project == project_ && changing.contains(claim.service);
-      (leaving ? vacated_ : taken_).insert(PublishedPort(claim.port));
+      (leaving ? held_by_deployment_ : taken_).insert(PublishedPort(claim.port));
     }
   }
 
@@ -63,7 +63,8 @@ class PortAllocator {
     for (const bool reuse : {false, true}) {
       for (uint32_t step = 0; step < count; ++step) {
         const uint32_t number = port.free_range().first() + (start + step) % count;
-        if ((reuse || !vacated_.contains(number)) && taken_.insert(number).second) return number;
+        if ((reuse || !held_by_deployment_.contains(number)) && taken_.insert(number).second)
+          return number;
       }
     }
     return 0;
@@ -76,7 +77,7 @@ class PortAllocator {
   std::set<uint32_t> taken_;
   // The numbers that the deployment's own services hold now. A new port gets one of them only as a
   // last resort.
-  std::set<uint32_t> vacated_;
+  std::set<uint32_t> held_by_deployment_;
 };
 
 }  // namespace

@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/subprocess.h"
-#include "machine/deploy/plan/data.h"
-#include "machine/deploy/revisions/kept.h"
+#include "machine/deploy/plan/data_safety.h"
+#include "machine/deploy/revisions/kept_revisions.h"
 
 namespace uc {
 namespace {
@@ -41,8 +41,8 @@ void PutFirst(const Ids& fresh, Ids& known) {
 bool HasServicesOrData(const ClusterView& view, const std::string& project) {
   const auto is_owned = [&](const auto& row) { return row.second.value.project() == project; };
   return !view.projects.Get(project).services().empty() ||
-         std::ranges::any_of(view.holdings.rows, is_owned) ||
-         std::ranges::any_of(view.paths.rows, is_owned);
+         std::ranges::any_of(view.volume_locations.rows, is_owned) ||
+         std::ranges::any_of(view.path_locations.rows, is_owned);
 }
 
 // Returns the volumes and paths that the project's kept specs mount.
@@ -58,7 +58,7 @@ std::set<std::string> SourcesInUse(const ClusterView& view, const std::string& p
 std::string OtherOwner(const ClusterView& view, const std::string& project,
                        const std::string& volume) {
   std::string owner;
-  for (const auto& [id, row] : view.holdings.Under(volume + "/")) {
+  for (const auto& [id, row] : view.volume_locations.Under(volume + "/")) {
     if (row.value.project() == project) return "";
     if (owner.empty()) owner = row.value.project();
   }
@@ -67,15 +67,16 @@ std::string OtherOwner(const ClusterView& view, const std::string& project,
 
 // Returns another project that comes from the same files, and whose service of this name writes to
 // `source` in a kept spec. Empty if there is none.
-std::string OtherCopy(const ClusterView& view, const v1::Deployment& deployment,
-                      const std::string& service, const std::string& source) {
+std::string OtherProjectFromSameFiles(const ClusterView& view, const v1::Deployment& deployment,
+                                      const std::string& service, const std::string& source) {
   for (const auto& [project, row] : view.projects.rows) {
     if (project == deployment.project() ||
         !AreRelated(row.value.checkouts(), deployment.checkout())) {
       continue;
     }
-    for (const auto& [id, twin] : view.specs.Under(project + "/")) {
-      if (twin.value.name() == service && DataOf(twin.value.container()).contains(source))
+    for (const auto& [id, other_spec] : view.specs.Under(project + "/")) {
+      if (other_spec.value.name() == service &&
+          WritableDataOf(other_spec.value.container()).contains(source))
         return project;
     }
   }
@@ -88,7 +89,7 @@ absl::Status CheckMount(const ClusterView& view, const v1::Deployment& deploymen
   const bool volume = mount.type() == v1::Mount::TYPE_VOLUME;
   const std::string owner = volume && !mount.volume().external()
                                 ? OtherOwner(view, deployment.project(), source)
-                                : OtherCopy(view, deployment, service, source);
+                                : OtherProjectFromSameFiles(view, deployment, service, source);
   if (owner.empty()) return absl::OkStatus();
   // The advice uses a variable, because the owner may deploy from the same file and must keep
   // getting its own data.

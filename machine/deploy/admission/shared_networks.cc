@@ -8,7 +8,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "machine/deploy/revisions/kept.h"
+#include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/network_names.h"
 #include "resolver/notice.h"
 
@@ -34,25 +34,27 @@ std::set<std::string> NetworksOf(const std::string& project, const Specs& specs)
 
 }  // namespace
 
-void NoteProjectsParted(const ClusterView& view, const v1::Deployment& deployment, v1::Plan& plan) {
+void AddLostNetworkNotice(const ClusterView& view, const v1::Deployment& deployment,
+                          v1::Plan& plan) {
   const std::string& project = deployment.project();
   Specs specs = CommittedSpecs(view, project);
   const std::set<std::string> before = NetworksOf(project, specs);
   for (const v1::ServiceSpec& spec : deployment.services()) specs[spec.name()] = &spec;
   const std::set<std::string> after = NetworksOf(project, specs);
   if (plan.steps().empty() || absl::c_includes(after, before)) return;
-  std::vector<std::string> parted;
+  std::vector<std::string> disconnected;
   for (const auto& [other, row] : view.projects.rows) {
     const std::set<std::string> theirs = NetworksOf(other, CommittedSpecs(view, other));
     if (other != project && absl::c_find_first_of(theirs, before) != theirs.end() &&
         absl::c_find_first_of(theirs, after) == theirs.end()) {
-      parted.push_back(other);
+      disconnected.push_back(other);
     }
   }
-  if (parted.empty()) return;
+  if (disconnected.empty()) return;
   *plan.add_notices() = MakeNotice(
       v1::Notice::LEVEL_WARNING, "",
-      absl::StrCat("after this, ", project, " shares no network with ", absl::StrJoin(parted, ", "),
+      absl::StrCat("after this, ", project, " shares no network with ",
+                   absl::StrJoin(disconnected, ", "),
                    "; services that call each other across projects need a network that both "
                    "files give the same `name:`"));
 }

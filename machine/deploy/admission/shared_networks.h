@@ -8,6 +8,7 @@ namespace uc {
 
 // Adds a warning to the plan if the deployment leaves the last network that the project shares with
 // another project. Calls between the two projects then fail after the commit.
-void NoteProjectsParted(const ClusterView& view, const v1::Deployment& deployment, v1::Plan& plan);
+void AddLostNetworkNotice(const ClusterView& view, const v1::Deployment& deployment,
+                          v1::Plan& plan);
 
 }  // namespace uc

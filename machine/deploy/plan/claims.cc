@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "machine/network/routes/names.h"
+#include "machine/network/routes/ingress_names.h"
 #include "resolver/port_syntax.h"
 
 namespace uc {
@@ -17,7 +17,7 @@ namespace {
 constexpr uint16_t kSshPort = 22;
 constexpr uint16_t kWireGuardPort = 51820;
 
-absl::Status KeptForSsh(const v1::PortSpec& port) {
+absl::Status SshPortError(const v1::PortSpec& port) {
   return absl::InvalidArgumentError(absl::StrCat(
       "port 22 is left to the machines' sshd; publish another, as in \"2222:",
       port.container_port(), "\", or bind it on the replica's machine: x-ports: [\"22:",
@@ -36,11 +36,11 @@ std::string WildcardOver(const std::string& hostname) {
   return "*" + hostname.substr(std::min(hostname.find('.'), hostname.size()));
 }
 
-std::string Subject(const Claim& claim) {
-  return claim.service.empty() ? Holder(claim) : "service " + claim.service;
+std::string DescribeClaimant(const Claim& claim) {
+  return claim.service.empty() ? ClaimHolderName(claim) : "service " + claim.service;
 }
 
-bool IsOneAddress(const std::string& address) {
+bool IsSingleAddress(const std::string& address) {
   return !address.empty() && address != "0.0.0.0" && address != "::" &&
          !absl::StrContains(address, '/');
 }
@@ -71,7 +71,7 @@ absl::Status CheckSite(const v1::PortSpec& port) {
                                                    " for itself, and takes hostnames of up to ",
                                                    kMaxSiteHostnameLength, " characters"));
   }
-  return PublishedPort(port) == kSshPort ? KeptForSsh(port) : absl::OkStatus();
+  return PublishedPort(port) == kSshPort ? SshPortError(port) : absl::OkStatus();
 }
 
 // Refuses a port that the machines need for themselves. Each machine finds conflicts with other
@@ -84,7 +84,7 @@ absl::Status CheckForwardedPort(const v1::PortSpec& port, const ClusterState& ob
         absl::StrCat("UDP port ", number, " is the mesh's; publish another, as in \"", number + 1,
                      ":", port.container_port(), "/udp\""));
   }
-  if (number == kSshPort) return KeptForSsh(port);
+  if (number == kSshPort) return SshPortError(port);
   const auto caddy = std::ranges::find_if(observed.machines, [](const ObservedMachine& machine) {
     return machine.ingress && !machine.evicted;
   });
@@ -99,7 +99,7 @@ absl::Status CheckForwardedPort(const v1::PortSpec& port, const ClusterState& ob
 
 // Indexes claims by hostname and by port, so that checking all claims against each other does not
 // take quadratic time.
-class Registry {
+class ClaimIndex {
  public:
   void Add(const Claim& claim) {
     const v1::PortSpec& port = claim.port;
@@ -116,23 +116,24 @@ class Registry {
     for (auto [held, end] = by_hostname_.equal_range(port.hostname()); held != end; ++held) {
       const Claim& claim = held->second;
       if (claim.project != wanted.project || PublishedPort(claim.port) == PublishedPort(port)) {
-        return Taken(wanted, "the hostname " + port.hostname(), claim);
+        return TakenError(wanted, "the hostname " + port.hostname(), claim);
       }
     }
     // A snippet's wildcard would take the requests for every hostname under it.
-    const auto& rivals = port.hostname().starts_with('*') ? by_wildcard_ : by_hostname_;
-    for (auto [held, end] = rivals.equal_range(WildcardOver(port.hostname())); held != end;
+    const auto& overlapping = port.hostname().starts_with('*') ? by_wildcard_ : by_hostname_;
+    for (auto [held, end] = overlapping.equal_range(WildcardOver(port.hostname())); held != end;
          ++held) {
       const Claim& claim = held->second;
-      if (Holder(claim) != Holder(wanted) && PublishedPort(claim.port) == PublishedPort(port)) {
-        return Taken(wanted, "the hostname " + claim.port.hostname(), claim);
+      if (ClaimHolderName(claim) != ClaimHolderName(wanted) &&
+          PublishedPort(claim.port) == PublishedPort(port)) {
+        return TakenError(wanted, "the hostname " + claim.port.hostname(), claim);
       }
     }
     const auto users = by_port_.find(PublishedPort(port));
     if (users == by_port_.end()) return absl::OkStatus();
     for (const auto& [kind, claim] : users->second) {
       if (NeedSamePort(port, claim.port)) {
-        return Taken(wanted, absl::StrCat("port ", PublishedPort(port)), claim);
+        return TakenError(wanted, absl::StrCat("port ", PublishedPort(port)), claim);
       }
     }
     return absl::OkStatus();
@@ -142,10 +143,10 @@ class Registry {
   // The protocol, and whether the claim takes the whole port instead of one hostname on it.
   using Kind = std::pair<int, bool>;
 
-  static absl::Status Taken(const Claim& wanted, const std::string& what, const Claim& claim) {
-    return absl::AlreadyExistsError(absl::StrCat(Subject(wanted), ": ", what, " is held by ",
-                                                 claim.service.empty() ? "" : "the service ",
-                                                 Holder(claim)));
+  static absl::Status TakenError(const Claim& wanted, const std::string& what, const Claim& claim) {
+    return absl::AlreadyExistsError(
+        absl::StrCat(DescribeClaimant(wanted), ": ", what, " is held by ",
+                     claim.service.empty() ? "" : "the service ", ClaimHolderName(claim)));
   }
 
   std::multimap<std::string, Claim> by_hostname_;
@@ -166,39 +167,40 @@ bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b) {
     return a.protocol() != b.protocol() || a.hostname().empty() || b.hostname().empty();
   }
   if ((IsHttp(a) && IsDefaultRoute(b)) || (IsHttp(b) && IsDefaultRoute(a))) return false;
-  return !IsOneAddress(a.host_address()) || !IsOneAddress(b.host_address()) ||
+  return !IsSingleAddress(a.host_address()) || !IsSingleAddress(b.host_address()) ||
          a.host_address() == b.host_address();
 }
 
-absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
-                                                const ClusterState& observed) {
+absl::StatusOr<std::vector<Claim>> ClaimsAfterCommit(const v1::Deployment& deployment,
+                                                     const ClusterState& observed) {
   // The new spec of each service that the deployment names. Null for a service that is removed.
   std::map<std::string, const v1::ServiceSpec*> specs;
-  for (const std::string& name : desired.remove()) specs[name] = nullptr;
-  for (const v1::ServiceSpec& spec : desired.services()) specs[spec.name()] = &spec;
+  for (const std::string& name : deployment.remove()) specs[name] = nullptr;
+  for (const v1::ServiceSpec& spec : deployment.services()) specs[spec.name()] = &spec;
 
-  std::vector<Claim> standing;
-  Registry registry;
+  std::vector<Claim> claims;
+  ClaimIndex index;
   for (const Claim& claim : observed.claims) {
-    const auto own = claim.project == desired.project() ? specs.find(claim.service) : specs.end();
+    const auto own =
+        claim.project == deployment.project() ? specs.find(claim.service) : specs.end();
     if (own != specs.end() && !KeepsHostPort(own->second, claim, observed)) continue;
-    registry.Add(standing.emplace_back(claim));
+    index.Add(claims.emplace_back(claim));
   }
-  for (const v1::ServiceSpec& spec : desired.services()) {
+  for (const v1::ServiceSpec& spec : deployment.services()) {
     for (const v1::PortSpec& port : spec.ports()) {
       if (IsHostPort(port)) continue;
-      const Claim claim = {.project = desired.project(), .service = spec.name(), .port = port};
+      const Claim claim = {.project = deployment.project(), .service = spec.name(), .port = port};
       UC_RETURN_IF_ERROR(
           Annotate(IsHttp(port) ? CheckSite(port) : CheckForwardedPort(port, observed),
-                   absl::StrCat(Subject(claim), ": ", FormatPort(port))));
-      UC_RETURN_IF_ERROR(registry.Check(claim));
-      registry.Add(standing.emplace_back(claim));
+                   absl::StrCat(DescribeClaimant(claim), ": ", FormatPort(port))));
+      UC_RETURN_IF_ERROR(index.Check(claim));
+      index.Add(claims.emplace_back(claim));
     }
   }
-  return standing;
+  return claims;
 }
 
-std::string Holder(const Claim& claim) {
+std::string ClaimHolderName(const Claim& claim) {
   return claim.service.empty() ? "the global snippet"
                                : absl::StrCat(claim.service, ".", claim.project);
 }

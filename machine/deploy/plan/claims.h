@@ -18,11 +18,11 @@ bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b);
 // Returns the claims that will hold once `deployment` is committed, except for its new host ports,
 // which depend on placement. Fails if one of its hostnames or ingress ports is taken, or is one
 // that the ingress cannot serve.
-absl::StatusOr<std::vector<Claim>> SettleClaims(const v1::Deployment& desired,
-                                                const ClusterState& observed);
+absl::StatusOr<std::vector<Claim>> ClaimsAfterCommit(const v1::Deployment& deployment,
+                                                     const ClusterState& observed);
 
 // Returns a name such as "web.shop". A claim with no project and no service belongs to the global
 // snippet.
-std::string Holder(const Claim& claim);
+std::string ClaimHolderName(const Claim& claim);
 
 }  // namespace uc

@@ -14,7 +14,7 @@
 namespace uc {
 
 // An amount of CPU and memory.
-struct Amount {
+struct ResourceAmount {
   int64_t nano_cpus = 0;
   int64_t memory_bytes = 0;
 };
@@ -24,7 +24,7 @@ struct ObservedMachine {
   std::string id;
   std::string name;
   // Why the machine cannot take part in a rollout now. Empty if the machine is available.
-  std::string absence;
+  std::string unavailable_reason;
   // The machine is given up for lost, or is being removed, so no plan waits for its replicas.
   bool evicted = false;
   // A cordoned machine takes no replica that another machine can take.
@@ -36,9 +36,9 @@ struct ObservedMachine {
   std::string platform;
   std::map<std::string, std::string> labels;
   // The machine's CPU and memory. An unknown amount is zero.
-  Amount capacity;
+  ResourceAmount capacity;
   // What the replicas of all projects reserve on the machine. Retired replicas do not count.
-  Amount reserved;
+  ResourceAmount reserved;
   // The host paths that the project mounts and that have content on this machine.
   std::set<std::string> filled_paths;
 };
@@ -110,13 +110,13 @@ struct ClusterState {
   // The committed spec of each service.
   std::map<std::string, v1::ServiceSpec> committed;
   // The revision under which the store keeps each committed spec.
-  std::map<std::string, uint64_t> committed_at;
+  std::map<std::string, uint64_t> spec_revisions;
   // The services whose latest change is neither committed nor undone.
-  std::set<std::string> paused;
+  std::set<std::string> unsettled_services;
   // Whether the project's latest rollout has yet to end.
-  bool under_way = false;
+  bool rollout_open = false;
   // Whether the project's latest rollout is paused, and waits for the user.
-  bool awaits_answer = false;
+  bool rollout_paused = false;
   // The replicas of each service.
   std::map<std::string, std::vector<ObservedReplica>> replicas;
   // For each service, the ids of the machines that were running one of its containers when they
@@ -126,7 +126,7 @@ struct ClusterState {
   // The uses of host paths, over all projects.
   std::vector<PathUse> paths;
   // The volumes, over all projects, that a machine is known to have had and now reports missing.
-  VolumeHolders vanished;
+  VolumeHolders vanished_volumes;
 };
 
 // Returns the service's committed spec, or null if the service is not committed.

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "machine/deploy/plan/data.h"
+#include "machine/deploy/plan/data_safety.h"
 #include "resolver/traits.h"
 
 namespace uc {
@@ -22,59 +22,61 @@ struct DataLocation {
 };
 
 std::vector<DataLocation> LocateData(const v1::ServiceSpec& spec, uint32_t slot,
-                                     const Fleet& fleet) {
-  const VolumeHolders& volumes = fleet.state().volumes;
+                                     const Scheduler& scheduler) {
+  const VolumeHolders& volumes = scheduler.state().volumes;
   std::vector<DataLocation> data;
   for (const std::string& volume : NamedVolumes(spec.container())) {
     if (volumes.contains(volume))
       data.push_back({DataLocation::kNamed, volume, volumes.at(volume)});
   }
-  auto by_slot = SlotVolumesInUse(volumes, fleet.aim().project, spec);
+  auto by_slot = SlotVolumesInUse(volumes, scheduler.desired().project, spec);
   for (const std::string& volume : by_slot[slot])
     data.push_back({DataLocation::kSlot, volume, volumes.at(volume)});
   for (const auto& [path, writable] : MachinePaths(spec.container())) {
-    if (auto homes = fleet.paths().Homes(spec, path); !homes.empty())
-      data.push_back({DataLocation::kPath, path, std::move(homes)});
+    if (auto holders = scheduler.paths().DataMachines(spec, path); !holders.empty())
+      data.push_back({DataLocation::kPath, path, std::move(holders)});
   }
   return data;
 }
 
 // Returns the command that gives up the service's data on the machine. Named volumes are included
 // only with `named_too`. Empty if there is no such data.
-std::string GiveUpCommand(const v1::ServiceSpec& spec, const std::string& machine_id,
-                          const std::string& machine_name, const Fleet& fleet, bool named_too) {
-  const VolumeHolders& volumes = fleet.state().volumes;
+std::string GiveUpDataCommand(const v1::ServiceSpec& spec, const std::string& machine_id,
+                              const std::string& machine_name, const Scheduler& scheduler,
+                              bool named_too) {
+  const VolumeHolders& volumes = scheduler.state().volumes;
   std::vector<std::string> names;
   if (named_too) names = NamedVolumes(spec.container());
-  for (const auto& [slot, own] : SlotVolumesInUse(volumes, fleet.aim().project, spec))
+  for (const auto& [slot, own] : SlotVolumesInUse(volumes, scheduler.desired().project, spec))
     names.insert(names.end(), own.begin(), own.end());
   std::erase_if(names, [&](const std::string& volume) {
     return !volumes.contains(volume) || !volumes.at(volume).contains(machine_id);
   });
-  for (const std::string& path : fleet.paths().UsedOn(spec, machine_id))
-    names.push_back(PathAsWord(path));
+  for (const std::string& path : scheduler.paths().PathsUsedOn(spec, machine_id))
+    names.push_back(QuotePathIfNeeded(path));
   if (names.empty()) return "";
   return absl::StrCat("uc volume rm ", absl::StrJoin(names, " "), " -m ", machine_name);
 }
 
-std::string StartAfresh(const v1::ServiceSpec& spec, const DataLocation& data, const Fleet& fleet) {
+std::string AdviseOnStartingEmpty(const v1::ServiceSpec& spec, const DataLocation& data,
+                                  const Scheduler& scheduler) {
   const auto& [id, name] = *data.holders.begin();
-  const std::string forget = GiveUpCommand(spec, id, name, fleet, /*named_too=*/false);
+  const std::string forget = GiveUpDataCommand(spec, id, name, scheduler, /*named_too=*/false);
   if (forget.empty()) return "";
   const std::string remove =
-      ReplicasOf(fleet.state(), spec.name()).empty()
+      ReplicasOf(scheduler.state(), spec.name()).empty()
           ? ""
-          : absl::StrCat("uc rm ", spec.name(), ".", fleet.aim().project, " && ");
+          : absl::StrCat("uc rm ", spec.name(), ".", scheduler.desired().project, " && ");
   return absl::StrCat("\nTo start afresh without that data: ", remove, forget);
 }
 
 }  // namespace
 
 std::string AdviseOnLostMachine(const v1::ServiceSpec& spec, const std::string& machine_id,
-                                const std::string& machine_name, const Fleet& fleet) {
+                                const std::string& machine_name, const Scheduler& scheduler) {
   const std::string forget =
-      GiveUpCommand(spec, machine_id, machine_name, fleet, /*named_too=*/true);
-  if (std::ranges::count(fleet.state().machines, machine_id, &ObservedMachine::id) == 0) {
+      GiveUpDataCommand(spec, machine_id, machine_name, scheduler, /*named_too=*/true);
+  if (std::ranges::count(scheduler.state().machines, machine_id, &ObservedMachine::id) == 0) {
     return absl::StrCat("\nIts data is on ", machine_name,
                         ", which has been removed. To go on without that data: ", forget);
   }
@@ -84,16 +86,16 @@ std::string AdviseOnLostMachine(const v1::ServiceSpec& spec, const std::string& 
                       machine_name, forget.empty() ? "" : " && ", forget);
 }
 
-std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Fleet& fleet,
+std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Scheduler& scheduler,
                          const Machines& allowed) {
-  const std::vector<DataLocation> all = LocateData(spec, slot, fleet);
+  const std::vector<DataLocation> all = LocateData(spec, slot, scheduler);
   for (const DataLocation& data : all) {
     const auto answers = [&](const ObservedMachine& machine) {
-      return machine.absence.empty() && data.holders.contains(machine.id);
+      return machine.unavailable_reason.empty() && data.holders.contains(machine.id);
     };
-    if (std::ranges::any_of(fleet.state().machines, answers)) continue;
+    if (std::ranges::any_of(scheduler.state().machines, answers)) continue;
     const auto& [id, name] = *data.holders.begin();
-    return AdviseOnLostMachine(spec, id, name, fleet);
+    return AdviseOnLostMachine(spec, id, name, scheduler);
   }
   // The advice is to gather the data on the machine that has most of it. Volumes weigh more than
   // paths.
@@ -103,24 +105,25 @@ std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Fleet
       if (data.holders.contains(machine->id))
         weight += data.kind == DataLocation::kPath ? 1 : all.size();
     }
-    return std::pair(machine->absence.empty(), weight);
+    return std::pair(machine->unavailable_reason.empty(), weight);
   };
   const ObservedMachine& target = **std::ranges::max_element(allowed, {}, share);
   for (const DataLocation& data : all) {
     if (data.holders.contains(target.id)) continue;
-    const v1::ServiceSpec* committed = CommittedSpec(fleet.state(), spec.name());
-    const bool barred = committed != nullptr && !Exclusion(committed->placement(), target).empty();
+    const v1::ServiceSpec* committed = CommittedSpec(scheduler.state(), spec.name());
+    const bool barred =
+        committed != nullptr && !WhyExcluded(committed->placement(), target).empty();
     const std::string move = absl::StrCat("\nTo take its data along: uc volume move ", data.name,
                                           " ", target.name, barred ? " --leave-stopped" : "");
     if (data.kind == DataLocation::kNamed) return move;
     if (data.kind == DataLocation::kSlot) {
-      const bool unused = ReplicasOf(fleet.state(), spec.name()).empty();
-      return (unused ? move : "") + StartAfresh(spec, data, fleet);
+      const bool unused = ReplicasOf(scheduler.state(), spec.name()).empty();
+      return (unused ? move : "") + AdviseOnStartingEmpty(spec, data, scheduler);
     }
     const bool led_there = all.front().kind == DataLocation::kNamed;
     return absl::StrCat("\nTo take its data along, copy ", data.name, " to ", target.name,
                         led_there ? "" : ", and name only that machine in x-machines",
-                        StartAfresh(spec, data, fleet));
+                        AdviseOnStartingEmpty(spec, data, scheduler));
   }
   const auto path = std::ranges::find(all, DataLocation::kPath, &DataLocation::kind);
   if (path == all.end()) return "";

@@ -147,7 +147,7 @@ std::vector<v1::FieldChange> Diff(const Message& before, const Message& after) {
   Flatten(before, "", was);
   Flatten(after, "", is);
   std::map<std::string, v1::FieldChange> changes;
-  const auto note = [&](const Fields& one, const Fields& other, auto mutable_side) {
+  const auto add_changes = [&](const Fields& one, const Fields& other, auto mutable_side) {
     for (const auto& [name, value] : one) {
       if (const auto found = other.find(name); found != other.end() && found->second == value)
         continue;
@@ -155,8 +155,8 @@ std::vector<v1::FieldChange> Diff(const Message& before, const Message& after) {
       *(changes[name].*mutable_side)() = value.hidden ? "(hidden)" : value.text;
     }
   };
-  note(was, is, &v1::FieldChange::mutable_before);
-  note(is, was, &v1::FieldChange::mutable_after);
+  add_changes(was, is, &v1::FieldChange::mutable_before);
+  add_changes(is, was, &v1::FieldChange::mutable_after);
   std::vector<v1::FieldChange> list;
   list.reserve(changes.size());
   for (auto& [name, change] : changes) list.push_back(std::move(change));

@@ -7,9 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "machine/deploy/plan/claims.h"
-#include "machine/deploy/plan/data.h"
-#include "machine/deploy/plan/exposure.h"
-#include "machine/deploy/plan/outgoing.h"
+#include "machine/deploy/plan/data_safety.h"
+#include "machine/deploy/plan/exposure_notices.h"
+#include "machine/deploy/plan/outgoing_replica.h"
 #include "machine/deploy/plan/suspension.h"
 #include "resolver/traits.h"
 
@@ -19,9 +19,9 @@ namespace {
 using Config = v1::RolloutConfig;
 
 // Adds the notices of one service to a plan, and drops repeats.
-class Notices {
+class NoticeWriter {
  public:
-  Notices(v1::Plan& plan, std::string service) : plan_(plan), service_(std::move(service)) {}
+  NoticeWriter(v1::Plan& plan, std::string service) : plan_(plan), service_(std::move(service)) {}
 
   template <typename... Parts>
   void Warn(const Parts&... parts) {
@@ -35,7 +35,7 @@ class Notices {
 
  private:
   void Add(v1::Notice::Level level, const std::string& message) {
-    if (!said_.insert(message).second) return;
+    if (!written_.insert(message).second) return;
     v1::Notice& notice = *plan_.add_notices();
     notice.set_level(level);
     notice.set_service(service_);
@@ -44,7 +44,7 @@ class Notices {
 
   v1::Plan& plan_;
   const std::string service_;
-  std::set<std::string> said_;
+  std::set<std::string> written_;
 };
 
 const v1::Mount* FindVolume(const v1::ServiceSpec* spec, const v1::Mount& like) {
@@ -56,10 +56,10 @@ const v1::Mount* FindVolume(const v1::ServiceSpec* spec, const v1::Mount& like) 
   return nullptr;
 }
 
-std::string WhyStopFirst(const ServiceMoves& service) {
-  const v1::ServiceSpec& spec = *service.aim->spec;
-  const auto first = std::ranges::find_if(service.moves, &Move::stop_first);
-  if (first == service.moves.end()) return "a port or a volume of its changes hands";
+std::string WhyStopFirst(const ServicePlan& service) {
+  const v1::ServiceSpec& spec = *service.desired->spec;
+  const auto first = std::ranges::find_if(service.ops, &ReplicaOp::stop_first);
+  if (first == service.ops.end()) return "a port or a volume of its changes hands";
   if (spec.update().order() == Config::ORDER_STOP_FIRST) return "its order is stop-first";
   if (UsesHostNetwork(spec.container())) return "it uses the host's network";
   if (std::any_of(spec.ports().begin(), spec.ports().end(), IsHostPort))
@@ -70,8 +70,8 @@ std::string WhyStopFirst(const ServiceMoves& service) {
                                   : absl::StrCat("it writes to ", writable->target());
 }
 
-void NoteOrder(const ServiceMoves& service, bool interrupted, Notices& notices) {
-  const Config& config = service.aim->spec->update();
+void AddUpdateOrderNotices(const ServicePlan& service, bool interrupted, NoticeWriter& notices) {
+  const Config& config = service.desired->spec->update();
   if (interrupted) {
     notices.Warn(WhyStopFirst(service),
                  ", so each replica is down from its stop until its replacement is ready");
@@ -80,31 +80,32 @@ void NoteOrder(const ServiceMoves& service, bool interrupted, Notices& notices) 
     notices.Warn(
         "its failure_action is continue: a replica that fails replaces the old one anyway");
   }
-  for (const Move& move : service.moves) {
-    if (!move.Retires()) continue;
-    const absl::Duration grace = StopGracePeriod(*move.old->container);
-    if (MayLinger(*move.old) && !move.stop_first) {
+  for (const ReplicaOp& op : service.ops) {
+    if (!op.Retires()) continue;
+    const absl::Duration grace = StopGracePeriod(*op.old->container);
+    if (MayStopInBackground(*op.old) && !op.stop_first) {
       notices.Note("its old containers have ", absl::FormatDuration(grace),
                    " to finish, and may still run after the commit");
     }
   }
 }
 
-void NoteReplacedData(const ServiceMoves& service, Notices& notices) {
-  const v1::ServiceSpec& spec = *service.aim->spec;
-  for (const Move& move : service.moves) {
-    if (move.action != v1::ReplicaChange::ACTION_REPLACE) continue;
-    const ObservedReplica& old = *move.old;
-    const std::string shared = SharedData(DataOf(old), DataOf(spec.container()));
+void AddReplacedDataNotices(const ServicePlan& service, NoticeWriter& notices) {
+  const v1::ServiceSpec& spec = *service.desired->spec;
+  for (const ReplicaOp& op : service.ops) {
+    if (op.action != v1::ReplicaChange::ACTION_REPLACE) continue;
+    const ObservedReplica& old = *op.old;
+    const std::string shared =
+        FirstSharedData(WritableDataOf(old), WritableDataOf(spec.container()));
     if (shared.empty() && !HasSlotVolume(old)) continue;
-    if (old.replica.machine_id() != move.machine->id) {
+    if (old.replica.machine_id() != op.machine->id) {
       if (HasSlotVolume(old)) {
-        notices.Warn(spec.name(), "/", move.slot, " moves to ", move.machine->name,
+        notices.Warn(spec.name(), "/", op.slot, " moves to ", op.machine->name,
                      " without its anonymous volumes");
       }
       continue;
     }
-    if (!move.stop_first) {
+    if (!op.stop_first) {
       notices.Warn(
           "its order is start-first, so the old and the new container write to the same "
           "data for a while");
@@ -118,13 +119,14 @@ void NoteReplacedData(const ServiceMoves& service, Notices& notices) {
   }
 }
 
-void NoteVolumes(const ServiceMoves& service, const ClusterState& observed, Notices& notices) {
+void AddVolumeNotices(const ServicePlan& service, const ClusterState& observed,
+                      NoticeWriter& notices) {
   std::map<std::string, std::string> machines;
-  for (const Move& move : service.moves) {
-    if (move.Starts()) machines[move.machine->name] = move.machine->id;
+  for (const ReplicaOp& op : service.ops) {
+    if (op.Starts()) machines[op.machine->name] = op.machine->id;
   }
   if (service.job) machines[service.job->machine->name] = service.job->machine->id;
-  const v1::ServiceSpec& spec = *service.aim->spec;
+  const v1::ServiceSpec& spec = *service.desired->spec;
   for (const v1::Mount& mount : spec.container().mounts()) {
     if (mount.type() != v1::Mount::TYPE_VOLUME || mount.source().empty() ||
         !mount.local().subpath().empty() || mount.local().nested()) {
@@ -136,7 +138,7 @@ void NoteVolumes(const ServiceMoves& service, const ClusterState& observed, Noti
       if (holders == observed.volumes.end() || !holders->second.contains(id))
         lacking.push_back(name);
     }
-    const v1::Mount* before = FindVolume(service.aim->previous, mount);
+    const v1::Mount* before = FindVolume(service.desired->previous, mount);
     if (!lacking.empty()) {
       const std::string& seed = mount.files().path();
       notices.Warn("the volume ", mount.source(), " is made on ", absl::StrJoin(lacking, ", "),
@@ -156,27 +158,29 @@ void NoteVolumes(const ServiceMoves& service, const ClusterState& observed, Noti
 
 // Anonymous volumes, and those that an image declares, belong to a service's name and slot. So
 // adding or removing a replica decides who gets their data.
-void NoteSlotVolumes(const ServiceMoves& service, const Fleet& fleet, Notices& notices) {
-  const VolumeHolders& volumes = fleet.state().volumes;
-  const std::string& name = service.aim->name;
-  for (const Move& move : service.moves) {
-    const bool removed = move.action == v1::ReplicaChange::ACTION_REMOVE && move.old->committed;
-    if (!removed && move.action != v1::ReplicaChange::ACTION_ADD) continue;
-    const std::vector<std::string> had = SlotVolumes(volumes, fleet.aim().project, name, move.slot);
+void AddSlotVolumeNotices(const ServicePlan& service, const Scheduler& scheduler,
+                          NoticeWriter& notices) {
+  const VolumeHolders& volumes = scheduler.state().volumes;
+  const std::string& name = service.desired->name;
+  for (const ReplicaOp& op : service.ops) {
+    const bool removed = op.action == v1::ReplicaChange::ACTION_REMOVE && op.old->committed;
+    if (!removed && op.action != v1::ReplicaChange::ACTION_ADD) continue;
+    const std::vector<std::string> had =
+        SlotVolumes(volumes, scheduler.desired().project, name, op.slot);
     for (const std::string& volume : had) {
-      const bool here = volumes.at(volume).contains(move.machine->id);
+      const bool here = volumes.at(volume).contains(op.machine->id);
       if (removed && here) {
-        notices.Warn("the anonymous volume ", volume, " stays on ", move.machine->name,
+        notices.Warn("the anonymous volume ", volume, " stays on ", op.machine->name,
                      ", and no other service gets its data");
       } else if (here) {
-        notices.Note(name, "/", move.slot, " gets its anonymous volume ", volume, " back");
+        notices.Note(name, "/", op.slot, " gets its anonymous volume ", volume, " back");
       } else if (!removed) {
-        notices.Warn(name, "/", move.slot, " starts without its anonymous volume ", volume,
+        notices.Warn(name, "/", op.slot, " starts without its anonymous volume ", volume,
                      ", which is on ", HolderNames(volumes, volume));
       }
     }
     if (removed || !had.empty()) continue;
-    for (const v1::Mount& mount : service.aim->spec->container().mounts()) {
+    for (const v1::Mount& mount : service.desired->spec->container().mounts()) {
       if (IsAnonymous(mount))
         notices.Warn("a new replica has a new anonymous volume at ", mount.target());
     }
@@ -184,7 +188,7 @@ void NoteSlotVolumes(const ServiceMoves& service, const Fleet& fleet, Notices& n
 }
 
 // A replacement gets only the anonymous volumes whose targets stay the same.
-void NoteAnonymousTargets(const ServiceAim& service, Notices& notices) {
+void AddAnonymousTargetNotices(const DesiredService& service, NoticeWriter& notices) {
   if (service.previous == nullptr) return;
   for (const v1::Mount& old : service.previous->container().mounts()) {
     const auto same = [&](const v1::Mount& mount) {
@@ -197,21 +201,22 @@ void NoteAnonymousTargets(const ServiceAim& service, Notices& notices) {
   }
 }
 
-void NoteMachinePaths(const ServiceMoves& service, const ClusterState& observed, Notices& notices) {
-  const v1::ServiceSpec& spec = *service.aim->spec;
+void AddHostPathNotices(const ServicePlan& service, const ClusterState& observed,
+                        NoticeWriter& notices) {
+  const v1::ServiceSpec& spec = *service.desired->spec;
   if (observed.machines.size() < 2 || spec.mode() == v1::ServiceSpec::MODE_GLOBAL) return;
   for (const auto& [path, writable] : MachinePaths(spec.container())) {
-    for (const Move& move : service.moves) {
-      if (!move.Starts()) continue;
-      const bool had = move.old != nullptr && MachinePaths(*move.old->container).contains(path);
-      if (had && move.old->replica.machine_id() == move.machine->id) continue;
-      if (!move.machine->filled_paths.contains(path)) {
-        notices.Warn(path, " is empty or missing on ", move.machine->name);
+    for (const ReplicaOp& op : service.ops) {
+      if (!op.Starts()) continue;
+      const bool had = op.old != nullptr && MachinePaths(*op.old->container).contains(path);
+      if (had && op.old->replica.machine_id() == op.machine->id) continue;
+      if (!op.machine->filled_paths.contains(path)) {
+        notices.Warn(path, " is empty or missing on ", op.machine->name);
       } else if (had) {
-        notices.Warn(spec.name(), "/", move.slot, " moves to ", move.machine->name,
+        notices.Warn(spec.name(), "/", op.slot, " moves to ", op.machine->name,
                      ", and gets what that machine has in ", path);
       } else {
-        notices.Note("it uses ", path, " of ", move.machine->name, ", and stays on that machine");
+        notices.Note("it uses ", path, " of ", op.machine->name, ", and stays on that machine");
       }
       if (spec.replicas() > 1 && !had)
         notices.Note("its replicas share the path ", path, ", and so one machine");
@@ -220,25 +225,25 @@ void NoteMachinePaths(const ServiceMoves& service, const ClusterState& observed,
 }
 
 // Warns if an undo would replace replicas in a different order than the update does.
-void NoteUndo(const ServiceMoves& service, Notices& notices) {
-  const ServiceAim& aim = *service.aim;
-  if (aim.previous == nullptr) return;
-  const Config::Order order = UndoConfig(*aim.previous, aim.spec).order();
-  for (const Move& move : service.moves) {
-    if (move.action != v1::ReplicaChange::ACTION_REPLACE) continue;
-    if (order == Config::ORDER_STOP_FIRST && !move.stop_first)
+void AddUndoNotices(const ServicePlan& service, NoticeWriter& notices) {
+  const DesiredService& desired = *service.desired;
+  if (desired.previous == nullptr) return;
+  const Config::MachineCommand order = UndoConfig(*desired.previous, desired.spec).order();
+  for (const ReplicaOp& op : service.ops) {
+    if (op.action != v1::ReplicaChange::ACTION_REPLACE) continue;
+    if (order == Config::ORDER_STOP_FIRST && !op.stop_first)
       notices.Warn("an undo would go stop-first, with each replica out for a while");
-    if (order == Config::ORDER_START_FIRST && move.stop_first && !DataOf(*move.old).empty())
+    if (order == Config::ORDER_START_FIRST && op.stop_first && !WritableDataOf(*op.old).empty())
       notices.Warn("an undo would go start-first, with two containers writing to the same data");
   }
 }
 
 // A deploy of the old files after a pause has the effect of an undo, and the same risk to data.
-void NoteOldImageOnNewData(const ServiceMoves& service, const ClusterState& observed,
-                           Notices& notices) {
-  const ServiceAim& aim = *service.aim;
-  if (aim.previous == nullptr || !observed.paused.contains(aim.name) ||
-      aim.previous->container().image() != aim.spec->container().image()) {
+void AddOldImageNotices(const ServicePlan& service, const ClusterState& observed,
+                        NoticeWriter& notices) {
+  const DesiredService& desired = *service.desired;
+  if (desired.previous == nullptr || !observed.unsettled_services.contains(desired.name) ||
+      desired.previous->container().image() != desired.spec->container().image()) {
     return;
   }
   if (const std::string data = DataAtRisk(service, observed); !data.empty()) {
@@ -249,7 +254,8 @@ void NoteOldImageOnNewData(const ServiceMoves& service, const ClusterState& obse
 }
 
 // A deploy never removes a volume, so the plan says where an unused one stays.
-void NoteVolumesLeft(const ServiceAim& service, const ClusterState& observed, Notices& notices) {
+void AddUnusedVolumeNotices(const DesiredService& service, const ClusterState& observed,
+                            NoticeWriter& notices) {
   if (service.previous == nullptr) return;
   for (const v1::Mount& mount : service.previous->container().mounts()) {
     if (FindVolume(service.spec, mount) != nullptr || !observed.volumes.contains(mount.source()))
@@ -259,31 +265,33 @@ void NoteVolumesLeft(const ServiceAim& service, const ClusterState& observed, No
   }
 }
 
-void NoteJob(const ServiceMoves& service, const ClusterState& observed, Notices& notices) {
+void AddJobNotices(const ServicePlan& service, const ClusterState& observed,
+                   NoticeWriter& notices) {
   if (!service.job) return;
-  const v1::ServiceSpec& spec = *service.aim->spec;
+  const v1::ServiceSpec& spec = *service.desired->spec;
   const bool hook = spec.mode() != v1::ServiceSpec::MODE_JOB;
   notices.Warn(hook ? "what its x-pre_deploy does" : "what this job does", " cannot be undone");
-  const std::set<std::string> data = DataOf(spec.container());
+  const std::set<std::string> data = WritableDataOf(spec.container());
   for (const auto& [name, replicas] : observed.replicas) {
     for (const ObservedReplica& other : replicas) {
       if (data.empty() || other.replica.phase() != v1::Replica::PHASE_ROUTED ||
           other.replica.machine_id() != service.job->machine->id) {
         continue;
       }
-      if (const std::string shared = SharedData(data, DataOf(other)); !shared.empty())
+      if (const std::string shared = FirstSharedData(data, WritableDataOf(other)); !shared.empty())
         notices.Warn(hook ? "its x-pre_deploy" : "it", " has ", shared, " while ", name,
                      " still runs on it");
     }
   }
 }
 
-void NoteStopped(const ServiceMoves& service, const Fleet& fleet, Notices& notices) {
-  const auto is_stopped = [](const Move& move) {
-    return move.action == v1::ReplicaChange::ACTION_REPLACE && move.old->suspended;
+void AddSuspensionNotices(const ServicePlan& service, const Scheduler& scheduler,
+                          NoticeWriter& notices) {
+  const auto is_stopped = [](const ReplicaOp& op) {
+    return op.action == v1::ReplicaChange::ACTION_REPLACE && op.old->suspended;
   };
-  if (std::ranges::none_of(service.moves, is_stopped)) return;
-  if (StaysStopped(fleet.aim(), *service.aim)) {
+  if (std::ranges::none_of(service.ops, is_stopped)) return;
+  if (StaysStopped(scheduler.desired(), *service.desired)) {
     notices.Note("it is stopped, and stays so");
   } else {
     notices.Warn("it is stopped, and this starts it again");
@@ -291,7 +299,7 @@ void NoteStopped(const ServiceMoves& service, const Fleet& fleet, Notices& notic
 }
 
 // A container has three name servers at most, and the cluster's is the first.
-void NoteNameServers(const v1::ContainerSpec& container, Notices& notices) {
+void AddNameServerNotices(const v1::ContainerSpec& container, NoticeWriter& notices) {
   if (UsesHostNetwork(container) && !container.dns().empty()) {
     notices.Warn("on the host's network, its dns servers are asked only if the machine's fail");
   } else if (container.dns_size() > 2) {
@@ -301,33 +309,34 @@ void NoteNameServers(const v1::ContainerSpec& container, Notices& notices) {
 
 }  // namespace
 
-void NoteChange(const ServiceMoves& service, bool interrupted, const Fleet& fleet, v1::Plan& plan) {
-  const ServiceAim& aim = *service.aim;
-  Notices notices(plan, aim.name);
-  if (aim.spec != nullptr) {
-    NoteStopped(service, fleet, notices);
-    NoteJob(service, fleet.state(), notices);
-    NoteOrder(service, interrupted, notices);
-    NoteUndo(service, notices);
-    NoteAnonymousTargets(aim, notices);
-    NoteMachinePaths(service, fleet.state(), notices);
-    NoteReplacedData(service, notices);
-    NoteOldImageOnNewData(service, fleet.state(), notices);
-    NoteVolumes(service, fleet.state(), notices);
-    NoteNameServers(aim.spec->container(), notices);
+void AddChangeNotices(const ServicePlan& service, bool interrupted, const Scheduler& scheduler,
+                      v1::Plan& plan) {
+  const DesiredService& desired = *service.desired;
+  NoticeWriter notices(plan, desired.name);
+  if (desired.spec != nullptr) {
+    AddSuspensionNotices(service, scheduler, notices);
+    AddJobNotices(service, scheduler.state(), notices);
+    AddUpdateOrderNotices(service, interrupted, notices);
+    AddUndoNotices(service, notices);
+    AddAnonymousTargetNotices(desired, notices);
+    AddHostPathNotices(service, scheduler.state(), notices);
+    AddReplacedDataNotices(service, notices);
+    AddOldImageNotices(service, scheduler.state(), notices);
+    AddVolumeNotices(service, scheduler.state(), notices);
+    AddNameServerNotices(desired.spec->container(), notices);
   } else if (interrupted) {
     notices.Warn(
         "another service takes its port or its data, so it is down before that one serves");
   }
-  NoteSlotVolumes(service, fleet, notices);
-  NoteVolumesLeft(aim, fleet.state(), notices);
-  for (v1::Notice& notice : ExposureNotices(aim.spec, aim.name, fleet.state()))
+  AddSlotVolumeNotices(service, scheduler, notices);
+  AddUnusedVolumeNotices(desired, scheduler.state(), notices);
+  for (v1::Notice& notice : ExposureNotices(desired.spec, desired.name, scheduler.state()))
     *plan.add_notices() = std::move(notice);
 }
 
-void NoteSeeds(const ServiceAim& service, v1::Plan& plan) {
+void AddWithheldFileNotices(const DesiredService& service, v1::Plan& plan) {
   if (service.spec == nullptr) return;
-  Notices notices(plan, service.name);
+  NoticeWriter notices(plan, service.name);
   for (const v1::Mount& mount : service.spec->container().mounts()) {
     if (!mount.local().withheld()) continue;
     notices.Warn(mount.local().path(),
@@ -336,31 +345,31 @@ void NoteSeeds(const ServiceAim& service, v1::Plan& plan) {
   }
 }
 
-void NoteSurroundings(const Aim& aim, const std::set<std::string>& orphans,
-                      const ClusterState& observed, v1::Plan& plan) {
-  Notices notices(plan, "");
-  if (aim.skip_health && !plan.steps().empty()) {
+void AddProjectNotices(const DesiredState& desired, const std::set<std::string>& orphans,
+                       const ClusterState& observed, v1::Plan& plan) {
+  NoticeWriter notices(plan, "");
+  if (desired.skip_health && !plan.steps().empty()) {
     notices.Warn("health is not waited for: requests may fail, and a broken replica is committed");
   }
-  for (const std::string& name : observed.paused) {
-    if (aim.services.contains(name) || plan.steps().empty()) continue;
-    Notices(plan, name)
+  for (const std::string& name : observed.unsettled_services) {
+    if (desired.services.contains(name) || plan.steps().empty()) continue;
+    NoticeWriter(plan, name)
         .Warn(
             "it stays as a paused rollout left it, which can then no longer be resumed or "
             "cancelled; to settle it afterwards: uc deploy ",
             name);
   }
   for (const ObservedMachine& machine : observed.machines) {
-    if (machine.absence.empty() || machine.evicted) continue;
-    notices.Warn(machine.name, " is unavailable (", machine.absence,
+    if (machine.unavailable_reason.empty() || machine.evicted) continue;
+    notices.Warn(machine.name, " is unavailable (", machine.unavailable_reason,
                  "): nothing starts there, and what is to stop there stops when it returns");
   }
   for (const std::string& name : orphans) {
-    Notices(plan, name)
+    NoticeWriter(plan, name)
         .Note(
             "it is no longer in the project's files, and is left as it is; to remove it, deploy "
             "with --remove-orphans, or run: uc rm ",
-            name, ".", aim.project);
+            name, ".", desired.project);
   }
 }
 

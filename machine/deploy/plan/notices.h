@@ -6,24 +6,25 @@
 #include <string>
 #include <vector>
 
-#include "machine/deploy/plan/aim.h"
-#include "machine/deploy/plan/fleet.h"
+#include "machine/deploy/plan/desired_state.h"
+#include "machine/deploy/plan/scheduler.h"
 #include "uc/v1/plan.pb.h"
 
 namespace uc {
 
 // Adds the notices for a service that changes. `interrupted` says that one of its replicas stops
 // before another takes its place.
-void NoteChange(const ServiceMoves& service, bool interrupted, const Fleet& fleet, v1::Plan& plan);
+void AddChangeNotices(const ServicePlan& service, bool interrupted, const Scheduler& scheduler,
+                      v1::Plan& plan);
 
 // Warns of changed local files that cannot be sent. It applies to every service that the deployment
 // names, whether or not the service changes.
-void NoteSeeds(const ServiceAim& service, v1::Plan& plan);
+void AddWithheldFileNotices(const DesiredService& service, v1::Plan& plan);
 
 // Adds the notices about the deployment as a whole, unavailable machines, and services that the
 // plan leaves alone. `orphans` are the services that are no longer in the project's files and are
 // not removed.
-void NoteSurroundings(const Aim& aim, const std::set<std::string>& orphans,
-                      const ClusterState& observed, v1::Plan& plan);
+void AddProjectNotices(const DesiredState& desired, const std::set<std::string>& orphans,
+                       const ClusterState& observed, v1::Plan& plan);
 
 }  // namespace uc

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "machine/deploy/plan/aim.h"
+#include "machine/deploy/plan/desired_state.h"
 
 namespace uc {
 
@@ -16,7 +16,7 @@ namespace uc {
 bool ShareMachinePath(const v1::ContainerSpec& a, const v1::ContainerSpec& b);
 
 // Returns the path as an argument for a shell command.
-std::string PathAsWord(const std::string& path);
+std::string QuotePathIfNeeded(const std::string& path);
 
 // Tracks the uses of host paths while a plan is made, to keep each service with its data. A path's
 // data is where the service itself has used the path; or else where its project has; or else
@@ -26,24 +26,25 @@ std::string PathAsWord(const std::string& path);
 // The arguments of the constructor must outlive the object.
 class PathAffinity {
  public:
-  PathAffinity(const ClusterState& state, const Aim& aim);
+  PathAffinity(const ClusterState& state, const DesiredState& desired);
 
   // Returns the machines that have the data of `path`, which the spec must mount, as pairs of id
   // and name. Empty if any machine will do.
-  std::map<std::string, std::string> Homes(const v1::ServiceSpec& spec,
-                                           const std::string& path) const;
+  std::map<std::string, std::string> DataMachines(const v1::ServiceSpec& spec,
+                                                  const std::string& path) const;
 
   // Returns which of the spec's paths has its data elsewhere, as a phrase that follows the
   // machine's name. Empty if the machine lacks no data.
-  std::string Missing(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
+  std::string WhyDataMissing(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
   // Returns the paths that services have used on the machine, and that overlap a path of the spec.
-  std::set<std::string> UsedOn(const v1::ServiceSpec& spec, const std::string& machine_id) const;
+  std::set<std::string> PathsUsedOn(const v1::ServiceSpec& spec,
+                                    const std::string& machine_id) const;
 
   // After this call, other services see `service` only where the plan puts it, and no longer where
   // it runs now.
-  void Release(const std::string& service) { released_.insert(service); }
-  void NotePlaced(const v1::ServiceSpec& spec, const ObservedMachine& machine);
+  void ReleaseService(const std::string& service) { released_.insert(service); }
+  void RecordPlaced(const v1::ServiceSpec& spec, const ObservedMachine& machine);
 
   // Refuses a plan that separates two services of the project that share a path, or that would have
   // to guess between two copies of a path. Call it after all services are placed.
@@ -51,35 +52,36 @@ class PathAffinity {
 
  private:
   // Where a use comes from: the store's record, a replica that exists now, or this plan.
-  enum Stage { kPast, kRunning, kPlanned };
+  enum UseKind { kPast, kRunning, kPlanned };
   struct Use : PathUse {
-    Stage stage = kPast;
+    UseKind kind = kPast;
   };
   using Uses = std::vector<const Use*>;
 
   void Add(const std::string& service, const v1::ContainerSpec& container,
-           const ObservedMachine& machine, Stage stage);
+           const ObservedMachine& machine, UseKind kind);
   // Returns whether, from the point of view of `service`, the use's service runs on that machine or
   // will.
   bool IsCurrent(const Use& use, const std::string& service) const;
   // Returns the uses that best indicate where the data is now. Current uses rank first, and then
   // those by other services that write.
-  Uses Strongest(const Uses& uses, const std::string& service) const;
+  Uses MostRelevant(const Uses& uses, const std::string& service) const;
   const ObservedMachine* FindMachine(const std::string& id) const;
   // Returns whether the spec's placement rules and named volumes let it run on the machine.
-  bool Admits(const v1::ServiceSpec& spec, const std::string& machine_id) const;
+  bool MayRunOn(const v1::ServiceSpec& spec, const std::string& machine_id) const;
   // MachinesOfUses and MachinesWithContent return only machines that the spec may run on, as pairs
   // of id and name.
-  std::map<std::string, std::string> Admitted(const Uses& uses, const v1::ServiceSpec& spec) const;
-  std::map<std::string, std::string> Filled(const std::string& path,
-                                            const v1::ServiceSpec& spec) const;
+  std::map<std::string, std::string> MachinesOfUses(const Uses& uses,
+                                                    const v1::ServiceSpec& spec) const;
+  std::map<std::string, std::string> MachinesWithContent(const std::string& path,
+                                                         const v1::ServiceSpec& spec) const;
   // Returns the names of the machines on which each service of the project uses paths, before or
   // after the plan.
-  std::map<std::string, std::set<std::string>> Positions(bool after) const;
+  std::map<std::string, std::set<std::string>> MachinesByService(bool after) const;
   absl::Status CheckOneCopy(const v1::ServiceSpec& spec) const;
 
   const ClusterState& state_;
-  const Aim& aim_;
+  const DesiredState& desired_;
   std::vector<Use> uses_;
   std::set<std::string> released_;
 };

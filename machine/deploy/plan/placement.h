@@ -1,49 +1,90 @@
-// Decides which of a service's replicas stay, and on which machines new replicas start.
+// Chooses the slot and the machine for each new replica of one service.
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "machine/deploy/plan/aim.h"
-#include "machine/deploy/plan/fleet.h"
+#include "machine/deploy/plan/scheduler.h"
 
 namespace uc {
 
-// Returns the operations that bring the service to its desired state, and records them in the
-// scheduler. The rules are:
+// Tracks where one service's replicas are while a plan is being made, and chooses where the next
+// replica goes. It starts empty, and the caller records each replica that is kept or started.
 //
-// - A replica that matches the spec stays, even if its machine is unavailable or the spread is
-//   uneven.
-// - An outdated replica is replaced on its own machine if possible, and must be if it has data
-//   there.
-// - A new replica goes where Placement::BestMachine says.
-// - A cordoned machine keeps its replicas until they are replaced, and then keeps only those that
-//   no other machine can take.
-// - After the first stage, existing containers are reused before new ones are created.
-//
-// For a job, and for a service that is being removed, the result only removes existing replicas.
-absl::StatusOr<ServiceMoves> Place(const ServiceAim& service, Fleet& fleet);
+// The Why… methods return phrases as Scheduler's do. The spec and the scheduler must outlive the
+// placement.
+class Placement {
+ public:
+  static constexpr char kCordoned[] = "is cordoned";
 
-// Returns `services` in the order in which to place them. Services that are scaled down go first,
-// to free their reservations. Services that only read host paths go last, so that they can follow
-// the services that write those paths.
-std::vector<std::string> InPlacementOrder(std::vector<std::string> services, const Fleet& fleet);
+  // `allowed` is the result of Scheduler::AllowedMachines.
+  Placement(const v1::ServiceSpec& spec, Scheduler& scheduler, Machines allowed);
 
-// The routed replicas that a relocation moves, each with the machine for its replacement. Null lets
-// the planner choose the machine.
-using Transfers = std::map<const ObservedReplica*, const ObservedMachine*>;
+  const Machines& allowed() const { return allowed_; }
+  bool Allows(const ObservedMachine& machine) const;
+  bool IsSlotTaken(uint32_t slot) const { return slots_.contains(slot); }
+  bool HasAffinity(uint32_t slot) const { return affinities_.contains(slot); }
+  int CountOn(const ObservedMachine& machine) const { return counts_[scheduler_.IndexOf(machine)]; }
 
-// Plans a relocation: replaces the replicas in `targets`, and leaves all other replicas alone.
-//
-// A global service is different. A drain or a rebalancing removes its replicas, and a repair
-// replaces them on their own machines. A repair with no targets adds a replica on each machine that
-// lacks one and can take one.
-absl::StatusOr<ServiceMoves> PlaceTransfers(const ServiceAim& service, const Transfers& transfers,
-                                            const std::string& reason, Fleet& fleet);
+  // Finds the slots that have data on a machine, and so must stay on that machine whatever has
+  // become of their containers. A slot loses this affinity when its named volume has been moved
+  // away. An affinity from a host path also ends when the service may no longer run on the machine;
+  // PathAffinity then says where the data is.
+  void FindSlotAffinities();
+  // Keeps new replicas off the machine from which a drain or a rebalancing is taking a replica.
+  void ExcludeSource(const ObservedMachine& machine) { source_ = &machine; }
 
-// Returns the machine on which one more container of the service would start, such as a job's.
-absl::StatusOr<const ObservedMachine*> ChooseMachine(const ServiceAim& service, Fleet& fleet);
+  // RecordKept and RecordStarted record a replica here and in the scheduler.
+  void RecordKept(uint32_t slot, const ObservedMachine& machine);
+  void RecordStarted(uint32_t slot, const ObservedMachine& machine);
+
+  // Returns the slot for a new replica. Free slots that have data come first; if `machine` is
+  // given, only those whose data is on that machine.
+  uint32_t NextFreeSlot(const ObservedMachine* machine = nullptr);
+  // Returns the machine for a new replica in the slot. A slot with an affinity can only go to its
+  // own machine. For any other slot the criteria are, in order: staying with shared data, spreading
+  // over labels, the fewest replicas of the service, and the fewest containers. FailedPrecondition
+  // says why no machine fits.
+  absl::StatusOr<const ObservedMachine*> BestMachine(uint32_t slot) const;
+
+  // Returns why the service's own replicas leave no room on the machine for another.
+  std::string WhyCrowded(const ObservedMachine& machine) const;
+  // Returns the reason of WhyCrowded, or else that of Scheduler::WhyCannotStart.
+  std::string WhyCannotStart(const ObservedMachine& machine) const;
+  // Like WhyCannotStart, for a replica that is not on the machine yet. Cordons and ExcludeSource
+  // apply too.
+  std::string WhyCannotAdd(const ObservedMachine& machine) const;
+
+ private:
+  void Occupy(uint32_t slot, const ObservedMachine& machine);
+  // Returns `machine`, which has the slot's data, or an error with advice if the replica cannot run
+  // there.
+  absl::StatusOr<const ObservedMachine*> RequireDataMachine(uint32_t slot,
+                                                            const ObservedMachine& machine) const;
+  // Chooses the machine that a slot goes back to, among those that hold the slot's `volumes`.
+  const ObservedMachine& BestHolder(const std::vector<std::string>& volumes) const;
+  // Returns the spread groups that the machine is in, one for each label that the service is spread
+  // over. A group is named by the machine's values of that label and of all earlier labels.
+  std::vector<std::string> SpreadGroups(const ObservedMachine& machine) const;
+  // Returns how many of the service's replicas each of the machine's spread groups has.
+  std::vector<int> SpreadCounts(const ObservedMachine& machine) const;
+
+  const v1::ServiceSpec& spec_;
+  Scheduler& scheduler_;
+  const Machines allowed_;
+  // For each slot that has data, the machine that holds the data.
+  std::map<uint32_t, const ObservedMachine*> affinities_;
+  const ObservedMachine* source_ = nullptr;
+  // The number of the service's replicas on each machine, indexed by Scheduler::IndexOf.
+  std::vector<int> counts_;
+  // The number of the service's replicas in each spread group.
+  std::map<std::string, int> spread_;
+  std::set<uint32_t> slots_;
+  uint32_t lowest_free_slot_ = 1;
+};
 
 }  // namespace uc

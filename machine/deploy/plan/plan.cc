@@ -11,19 +11,19 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/deploy/plan/claims.h"
-#include "machine/deploy/plan/data.h"
+#include "machine/deploy/plan/data_safety.h"
 #include "machine/deploy/plan/diff.h"
-#include "machine/deploy/plan/jobs.h"
+#include "machine/deploy/plan/job_placement.h"
 #include "machine/deploy/plan/notices.h"
-#include "machine/deploy/plan/placement.h"
-#include "machine/deploy/plan/precedence.h"
 #include "machine/deploy/plan/relocation.h"
-#include "machine/deploy/plan/steps.h"
+#include "machine/deploy/plan/service_order.h"
+#include "machine/deploy/plan/service_placer.h"
+#include "machine/deploy/plan/step_graph.h"
 
 namespace uc {
 namespace {
 
-using Service = v1::ServiceChange;
+using ServiceChange = v1::ServiceChange;
 
 bool IsJob(const v1::ServiceSpec* spec) {
   return spec != nullptr && spec->mode() == v1::ServiceSpec::MODE_JOB;
@@ -31,7 +31,7 @@ bool IsJob(const v1::ServiceSpec* spec) {
 
 // Returns the services that are committed, or of which an uncommitted rollout has left anything.
 std::set<std::string> ExistingServices(const ClusterState& observed) {
-  std::set<std::string> names = observed.paused;
+  std::set<std::string> names = observed.unsettled_services;
   for (const auto& [name, spec] : observed.committed) names.insert(name);
   for (const auto& [name, replicas] : observed.replicas) {
     const auto stays = [](const ObservedReplica& one) {
@@ -44,7 +44,7 @@ std::set<std::string> ExistingServices(const ClusterState& observed) {
 
 // Checks that a dependency which the deployment leaves unchanged has a ready replica, or needs
 // none.
-absl::Status CheckServes(const std::string& name, const ClusterState& observed) {
+absl::Status CheckDependencyReady(const std::string& name, const ClusterState& observed) {
   const auto serves = [](const ObservedReplica& one) {
     return one.state == v1::ReplicaStatus::STATE_COMPLETED ||
            (one.replica.phase() == v1::Replica::PHASE_ROUTED &&
@@ -61,133 +61,138 @@ absl::Status CheckServes(const std::string& name, const ClusterState& observed) 
 // Returns the deployment with `if_missing` and `remove_orphans` applied to its lists of services.
 // An orphan is a service that is no longer in the project's files. The orphans that are not removed
 // are stored in `orphans`.
-absl::StatusOr<v1::Deployment> Narrow(v1::Deployment desired, const ClusterState& observed,
-                                      std::set<std::string>& orphans) {
+absl::StatusOr<v1::Deployment> ApplyScopeOptions(v1::Deployment request,
+                                                 const ClusterState& observed,
+                                                 std::set<std::string>& orphans) {
   std::set<std::string> others = ExistingServices(observed);
-  for (const std::string& name : desired.remove()) {
+  for (const std::string& name : request.remove()) {
     if (others.erase(name) > 0) continue;
     return absl::NotFoundError(
-        absl::StrCat("the project ", desired.project(), " has no service ", name));
+        absl::StrCat("the project ", request.project(), " has no service ", name));
   }
-  for (const v1::ServiceSpec& spec : desired.services()) others.erase(spec.name());
-  for (const std::string& name : desired.spared()) others.erase(name);
-  if (desired.whole_project() && desired.remove_orphans()) {
-    for (const std::string& name : others) desired.add_remove(name);
-  } else if (desired.whole_project()) {
+  for (const v1::ServiceSpec& spec : request.services()) others.erase(spec.name());
+  for (const std::string& name : request.spared()) others.erase(name);
+  if (request.whole_project() && request.remove_orphans()) {
+    for (const std::string& name : others) request.add_remove(name);
+  } else if (request.whole_project()) {
     orphans = others;
   }
-  for (const std::string& name : desired.if_missing()) {
-    auto& services = *desired.mutable_services();
+  for (const std::string& name : request.if_missing()) {
+    auto& services = *request.mutable_services();
     const auto spec = std::find_if(services.begin(), services.end(),
                                    [&](const v1::ServiceSpec& one) { return one.name() == name; });
     if (spec == services.end() || !observed.committed.contains(name)) continue;
-    UC_RETURN_IF_ERROR(CheckServes(name, observed));
+    UC_RETURN_IF_ERROR(CheckDependencyReady(name, observed));
     services.erase(spec);
   }
-  return desired;
+  return request;
 }
 
 // Refuses a service whose name clashes with that of an existing service.
-absl::Status CheckNames(const v1::Deployment& desired, const ClusterState& observed) {
+absl::Status CheckNames(const v1::Deployment& request, const ClusterState& observed) {
   // DNS does not tell letter cases apart.
   std::map<std::string, std::string> by_lower_case;
   for (const std::string& name : ExistingServices(observed)) {
-    if (std::count(desired.remove().begin(), desired.remove().end(), name) == 0)
+    if (std::count(request.remove().begin(), request.remove().end(), name) == 0)
       by_lower_case[absl::AsciiStrToLower(name)] = name;
   }
-  for (const v1::ServiceSpec& spec : desired.services()) {
-    const auto twin = by_lower_case.find(absl::AsciiStrToLower(spec.name()));
-    if (twin != by_lower_case.end() &&
-        (twin->second != spec.name() ||
-         (desired.create_only() && observed.committed.contains(spec.name())))) {
+  for (const v1::ServiceSpec& spec : request.services()) {
+    const auto existing = by_lower_case.find(absl::AsciiStrToLower(spec.name()));
+    if (existing != by_lower_case.end() &&
+        (existing->second != spec.name() ||
+         (request.create_only() && observed.committed.contains(spec.name())))) {
       return absl::AlreadyExistsError(
-          absl::StrCat("the project ", desired.project(), " has a service ", twin->second,
-                       " already; choose another name, or remove it with: uc rm ", twin->second,
-                       ".", desired.project()));
+          absl::StrCat("the project ", request.project(), " has a service ", existing->second,
+                       " already; choose another name, or remove it with: uc rm ", existing->second,
+                       ".", request.project()));
     }
   }
   return absl::OkStatus();
 }
 
-Aim MakeAim(const v1::Deployment& desired, const ClusterState& observed) {
-  Aim aim = {.project = desired.project(),
-             .revision = observed.next_revision,
-             .skip_health = desired.skip_health()};
+DesiredState MakeDesiredState(const v1::Deployment& request, const ClusterState& observed) {
+  DesiredState desired = {.project = request.project(),
+                          .revision = observed.next_revision,
+                          .skip_health = request.skip_health()};
   const auto add = [&](const std::string& name, const v1::ServiceSpec* spec) {
-    aim.services[name] = {name, spec, CommittedSpec(observed, name), aim.revision,
-                          desired.recreate() ? "recreating" : ""};
+    desired.services[name] = {name, spec, CommittedSpec(observed, name), desired.revision,
+                              request.recreate() ? "recreating" : ""};
   };
-  for (const std::string& name : desired.remove()) add(name, nullptr);
-  for (const v1::ServiceSpec& spec : desired.services()) add(spec.name(), &spec);
-  for (const std::string& name : desired.stay_stopped()) {
-    if (aim.services.contains(name)) aim.services.at(name).stay_stopped = true;
+  for (const std::string& name : request.remove()) add(name, nullptr);
+  for (const v1::ServiceSpec& spec : request.services()) add(spec.name(), &spec);
+  for (const std::string& name : request.stay_stopped()) {
+    if (desired.services.contains(name)) desired.services.at(name).stay_stopped = true;
   }
-  return aim;
+  return desired;
 }
 
 // Returns why the service gets a new version of its containers, as opposed to more or fewer of the
 // same version. Empty if the service gets no new version.
-std::string WhyRenewed(const ServiceAim& service, const ClusterState& observed) {
+std::string WhyNewVersion(const DesiredService& service, const ClusterState& observed) {
   if (service.spec == nullptr) return "";
   if (service.previous == nullptr || IsJob(service.spec) != IsJob(service.previous)) return "new";
   if (!Diff(service.previous->container(), service.spec->container()).empty())
     return "its settings changed";
-  if (observed.paused.contains(service.name)) return "its last rollout was not committed";
-  return service.recreate;
+  if (observed.unsettled_services.contains(service.name))
+    return "its last rollout was not committed";
+  return service.recreate_reason;
 }
 
 // Returns the services that get a new version, each with the reason. A new version spreads forward
 // to the services that restart with it, whose `recreate_reason` is set, and back to the jobs that
 // it waits for. `order` must list dependencies first.
-std::map<std::string, std::string> FindRenewals(Aim& aim, const std::vector<std::string>& order,
-                                                const ClusterState& observed) {
-  std::map<std::string, std::string> renewals;
+std::map<std::string, std::string> FindNewVersions(DesiredState& desired,
+                                                   const std::vector<std::string>& order,
+                                                   const ClusterState& observed) {
+  std::map<std::string, std::string> new_versions;
   for (const std::string& name : order) {
-    ServiceAim& service = aim.services.at(name);
+    DesiredService& service = desired.services.at(name);
     if (service.spec == nullptr) continue;
     for (const v1::Dependency& other : service.spec->depends_on()) {
-      if (other.restart() && renewals.contains(other.service()) && service.recreate.empty())
-        service.recreate = absl::StrCat("it restarts with ", other.service());
+      if (other.restart() && new_versions.contains(other.service()) &&
+          service.recreate_reason.empty())
+        service.recreate_reason = absl::StrCat("it restarts with ", other.service());
     }
-    if (std::string why = WhyRenewed(service, observed); !why.empty()) renewals[name] = why;
+    if (std::string why = WhyNewVersion(service, observed); !why.empty()) new_versions[name] = why;
   }
   for (const std::string& name : std::vector(order.rbegin(), order.rend())) {
-    if (!renewals.contains(name)) continue;
-    for (const v1::Dependency& other : aim.services.at(name).spec->depends_on()) {
-      const auto job = aim.services.find(other.service());
-      if (job != aim.services.end() && IsJob(job->second.spec))
-        renewals.emplace(other.service(), absl::StrCat(name, " waits for it"));
+    if (!new_versions.contains(name)) continue;
+    for (const v1::Dependency& other : desired.services.at(name).spec->depends_on()) {
+      const auto job = desired.services.find(other.service());
+      if (job != desired.services.end() && IsJob(job->second.spec))
+        new_versions.emplace(other.service(), absl::StrCat(name, " waits for it"));
     }
   }
-  return renewals;
+  return new_versions;
 }
 
 // Describes the service's plan for the client, with its action and its changed fields.
-Service Compare(const ServiceMoves& service, const ClusterState& observed) {
-  const ServiceAim& aim = *service.aim;
-  Service change = Describe(service);
-  if (aim.spec == nullptr) {
-    change.set_action(Service::ACTION_REMOVE);
+ServiceChange DescribeChange(const ServicePlan& service, const ClusterState& observed) {
+  const DesiredService& desired = *service.desired;
+  ServiceChange change = DescribeServicePlan(service);
+  if (desired.spec == nullptr) {
+    change.set_action(ServiceChange::ACTION_REMOVE);
     return change;
   }
-  if (aim.previous == nullptr) {
-    change.set_action(Service::ACTION_CREATE);
+  if (desired.previous == nullptr) {
+    change.set_action(ServiceChange::ACTION_CREATE);
     return change;
   }
-  for (v1::FieldChange& field : Diff(*aim.previous, *aim.spec))
+  for (v1::FieldChange& field : Diff(*desired.previous, *desired.spec))
     *change.add_fields() = std::move(field);
   const bool same = change.fields().empty() && change.replica_changes().empty() &&
-                    !observed.paused.contains(aim.name);
-  change.set_action(same ? Service::ACTION_UNCHANGED : Service::ACTION_UPDATE);
+                    !observed.unsettled_services.contains(desired.name);
+  change.set_action(same ? ServiceChange::ACTION_UNCHANGED : ServiceChange::ACTION_UPDATE);
   return change;
 }
 
 // Returns why the service's job or hook runs. Empty if neither runs.
-std::string WhyRun(const ServiceAim& service, const std::map<std::string, std::string>& renewals) {
+std::string WhyRunJob(const DesiredService& service,
+                      const std::map<std::string, std::string>& new_versions) {
   if (service.spec == nullptr || !(IsJob(service.spec) || service.spec->has_pre_deploy()))
     return "";
-  if (const auto renewal = renewals.find(service.name); renewal != renewals.end())
-    return renewal->second;
+  if (const auto new_version = new_versions.find(service.name); new_version != new_versions.end())
+    return new_version->second;
   return Diff(service.previous->pre_deploy(), service.spec->pre_deploy()).empty()
              ? ""
              : "x-pre_deploy changed";
@@ -198,43 +203,45 @@ std::string WhyRun(const ServiceAim& service, const std::map<std::string, std::s
 absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const ClusterState& observed) {
   if (deployment.has_relocation()) return PlanRelocation(deployment, observed);
   std::set<std::string> orphans;
-  UC_ASSIGN_OR_RETURN(const v1::Deployment desired, Narrow(deployment, observed, orphans));
-  UC_RETURN_IF_ERROR(CheckNames(desired, observed));
-  UC_ASSIGN_OR_RETURN(const std::vector<Claim> claims, SettleClaims(desired, observed));
-  Aim aim = MakeAim(desired, observed);
-  UC_RETURN_IF_ERROR(CheckVolumes(desired, aim, orphans, observed));
-  const std::vector<std::string> order = InDependencyOrder(aim, ListDependencies(aim, observed));
-  const std::map<std::string, std::string> renewals = FindRenewals(aim, order, observed);
+  UC_ASSIGN_OR_RETURN(const v1::Deployment request,
+                      ApplyScopeOptions(deployment, observed, orphans));
+  UC_RETURN_IF_ERROR(CheckNames(request, observed));
+  UC_ASSIGN_OR_RETURN(const std::vector<Claim> claims, ClaimsAfterCommit(request, observed));
+  DesiredState desired = MakeDesiredState(request, observed);
+  UC_RETURN_IF_ERROR(CheckVolumes(request, desired, orphans, observed));
+  const std::vector<std::string> order =
+      InDependencyOrder(desired, ListDependencies(desired, observed));
+  const std::map<std::string, std::string> new_versions = FindNewVersions(desired, order, observed);
 
-  Fleet fleet(observed, aim, claims);
-  std::map<std::string, ServiceMoves> placed;
-  for (const std::string& name : InPlacementOrder(order, fleet)) {
-    UC_ASSIGN_OR_RETURN(placed[name], Place(aim.services.at(name), fleet));
+  Scheduler scheduler(observed, desired, claims);
+  std::map<std::string, ServicePlan> placed;
+  for (const std::string& name : InPlacementOrder(order, scheduler)) {
+    UC_ASSIGN_OR_RETURN(placed[name], PlaceService(desired.services.at(name), scheduler));
   }
   v1::Plan plan;
-  std::vector<ServiceMoves> changed;
+  std::vector<ServicePlan> changed;
   for (auto& [name, service] : placed) {
     // A rollback runs no job, because an old migration would meet data that a newer one has
     // changed.
-    if (const std::string why = WhyRun(*service.aim, renewals);
-        !why.empty() && !desired.has_reversion())
-      UC_RETURN_IF_ERROR(PlaceJob(service, why, fleet));
-    UC_RETURN_IF_ERROR(CheckNoneVanished(aim.project, service, observed));
-    NoteSeeds(*service.aim, plan);
-    const Service& change = *plan.add_services() = Compare(service, observed);
-    if (change.action() != Service::ACTION_UNCHANGED) changed.push_back(std::move(service));
+    if (const std::string why = WhyRunJob(*service.desired, new_versions);
+        !why.empty() && !request.has_reversion())
+      UC_RETURN_IF_ERROR(PlaceJob(service, why, scheduler));
+    UC_RETURN_IF_ERROR(CheckNoneVanished(desired.project, service, observed));
+    AddWithheldFileNotices(*service.desired, plan);
+    const ServiceChange& change = *plan.add_services() = DescribeChange(service, observed);
+    if (change.action() != ServiceChange::ACTION_UNCHANGED) changed.push_back(std::move(service));
   }
-  UC_RETURN_IF_ERROR(fleet.paths().Check());
+  UC_RETURN_IF_ERROR(scheduler.paths().Check());
 
-  plan.set_project(desired.project());
-  plan.set_revision(changed.empty() ? observed.revision : aim.revision);
+  plan.set_project(request.project());
+  plan.set_revision(changed.empty() ? observed.revision : desired.revision);
   if (!changed.empty()) {
-    Steps steps = MakeSteps(changed, fleet);
+    StepGraph steps = MakeSteps(changed, scheduler);
     for (v1::Step& step : steps.steps) *plan.add_steps() = std::move(step);
-    for (const ServiceMoves& service : changed)
-      NoteChange(service, steps.interrupted.contains(service.aim->name), fleet, plan);
+    for (const ServicePlan& service : changed)
+      AddChangeNotices(service, steps.interrupted.contains(service.desired->name), scheduler, plan);
   }
-  NoteSurroundings(aim, orphans, observed, plan);
+  AddProjectNotices(desired, orphans, observed, plan);
   return plan;
 }
 

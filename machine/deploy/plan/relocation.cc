@@ -7,10 +7,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "machine/deploy/plan/data.h"
-#include "machine/deploy/plan/outgoing.h"
-#include "machine/deploy/plan/placement.h"
-#include "machine/deploy/plan/steps.h"
+#include "machine/deploy/plan/data_safety.h"
+#include "machine/deploy/plan/outgoing_replica.h"
+#include "machine/deploy/plan/service_placer.h"
+#include "machine/deploy/plan/step_graph.h"
 #include "resolver/notice.h"
 #include "resolver/traits.h"
 
@@ -22,86 +22,92 @@ const char* ReasonFor(v1::Relocation::Purpose purpose) {
   return purpose == v1::Relocation::PURPOSE_DRAIN ? "draining" : "rebalancing";
 }
 
-absl::StatusOr<Transfers> ListTransfers(const v1::Relocation& relocation,
-                                        const std::string& service, const Fleet& fleet) {
-  Transfers transfers;
-  const std::vector<ObservedMachine>& machines = fleet.state().machines;
-  for (const ObservedReplica& old : ReplicasOf(fleet.state(), service)) {
+absl::StatusOr<RelocationTargets> ListRelocationTargets(const v1::Relocation& relocation,
+                                                        const std::string& service,
+                                                        const Scheduler& scheduler) {
+  RelocationTargets targets;
+  const std::vector<ObservedMachine>& machines = scheduler.state().machines;
+  for (const ObservedReplica& old : ReplicasOf(scheduler.state(), service)) {
     const auto listed = relocation.replicas().find(old.replica.name());
     if (listed == relocation.replicas().end() || old.replica.phase() != v1::Replica::PHASE_ROUTED)
       continue;
-    const ObservedMachine& machine = fleet.MachineOf(old);
-    if (relocation.purpose() == v1::Relocation::PURPOSE_REPAIR && machine.absence.empty() &&
-        old.state != v1::ReplicaStatus::STATE_MISSING) {
+    const ObservedMachine& machine = scheduler.MachineOf(old);
+    if (relocation.purpose() == v1::Relocation::PURPOSE_REPAIR &&
+        machine.unavailable_reason.empty() && old.state != v1::ReplicaStatus::STATE_MISSING) {
       continue;
     }
     const bool global =
-        fleet.aim().services.at(service).spec->mode() == v1::ServiceSpec::MODE_GLOBAL;
-    if (const Ties ties = TiesOf(*old.container, old.writable_volumes, global); !ties.empty()) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          service, "/", old.replica.slot(), " is tied to ", machine.name, " by ", ties.Describe()));
+        scheduler.desired().services.at(service).spec->mode() == v1::ServiceSpec::MODE_GLOBAL;
+    if (const DataAffinity affinity = AffinityOf(*old.container, old.writable_volumes, global);
+        !affinity.empty()) {
+      return absl::FailedPreconditionError(absl::StrCat(service, "/", old.replica.slot(),
+                                                        " is tied to ", machine.name, " by ",
+                                                        affinity.Describe()));
     }
     const auto target = std::ranges::find(machines, listed->second, &ObservedMachine::id);
     if (target == machines.end() && !listed->second.empty())
       return absl::NotFoundError("there is no machine " + listed->second);
-    transfers[&old] = target == machines.end() ? nullptr : &*target;
+    targets[&old] = target == machines.end() ? nullptr : &*target;
   }
-  return transfers;
+  return targets;
 }
 
-absl::StatusOr<Aim> AimAt(const v1::Deployment& deployment, const ClusterState& observed) {
-  Aim aim = {.project = deployment.project(),
-             .revision = observed.next_revision,
-             .relocation = deployment.relocation().purpose()};
-  if (!aim.Relocates() || !v1::Relocation::Purpose_IsValid(aim.relocation))
+absl::StatusOr<DesiredState> DesiredStateOfRelocation(const v1::Deployment& deployment,
+                                                      const ClusterState& observed) {
+  DesiredState desired = {.project = deployment.project(),
+                          .revision = observed.next_revision,
+                          .relocation = deployment.relocation().purpose()};
+  if (!desired.IsRelocation() || !v1::Relocation::Purpose_IsValid(desired.relocation))
     return absl::InvalidArgumentError("the relocation has no purpose");
   // Any later rollout would make it impossible to resume or cancel the paused one.
-  if (observed.awaits_answer) {
+  if (observed.rollout_paused) {
     return absl::FailedPreconditionError(
-        "its project has a paused rollout; settle that first: uc rollout status " + aim.project);
+        "its project has a paused rollout; settle that first: uc rollout status " +
+        desired.project);
   }
   for (const v1::ServiceSpec& named : deployment.services()) {
     const std::string& name = named.name();
     const v1::ServiceSpec* spec = CommittedSpec(observed, name);
     if (spec == nullptr)
       return absl::NotFoundError(
-          absl::StrCat("the project ", aim.project, " has no service ", name));
+          absl::StrCat("the project ", desired.project, " has no service ", name));
     if (spec->mode() != v1::ServiceSpec::MODE_JOB)
-      aim.services[name] = {name, spec, spec, observed.committed_at.at(name)};
+      desired.services[name] = {name, spec, spec, observed.spec_revisions.at(name)};
   }
-  return aim;
+  return desired;
 }
 
 }  // namespace
 
-std::string Ties::Describe() const {
+std::string DataAffinity::Describe() const {
   std::vector<std::string> parts;
-  if (!named.empty())
-    parts.push_back((named.size() == 1 ? "the volume " : "the volumes ") +
-                    absl::StrJoin(named, ", "));
-  if (anonymous) parts.emplace_back("an anonymous volume");
+  if (!named_volumes.empty())
+    parts.push_back((named_volumes.size() == 1 ? "the volume " : "the volumes ") +
+                    absl::StrJoin(named_volumes, ", "));
+  if (anonymous_volume) parts.emplace_back("an anonymous volume");
   if (!paths.empty())
     parts.push_back((paths.size() == 1 ? "the path " : "the paths ") + absl::StrJoin(paths, ", "));
   return absl::StrJoin(parts, " and ");
 }
 
-Ties TiesOf(const v1::ContainerSpec& container, const std::set<std::string>& writable_volumes,
-            bool global) {
+DataAffinity AffinityOf(const v1::ContainerSpec& container,
+                        const std::set<std::string>& writable_volumes, bool global) {
   const std::vector<std::string> named = NamedVolumes(container);
-  Ties ties = {.named = {named.begin(), named.end()}};
-  ties.anonymous = !std::ranges::includes(ties.named, writable_volumes) ||
-                   std::any_of(container.mounts().begin(), container.mounts().end(), IsAnonymous);
+  DataAffinity affinity = {.named_volumes = {named.begin(), named.end()}};
+  affinity.anonymous_volume =
+      !std::ranges::includes(affinity.named_volumes, writable_volumes) ||
+      std::any_of(container.mounts().begin(), container.mounts().end(), IsAnonymous);
   for (const auto& [path, writable] : MachinePaths(container)) {
-    if (writable || !global) ties.paths.insert(path);
+    if (writable || !global) affinity.paths.insert(path);
   }
-  return ties;
+  return affinity;
 }
 
 bool StopsFirst(const v1::ServiceSpec& spec) {
-  const v1::RolloutConfig::Order order = spec.update().order();
+  const v1::RolloutConfig::MachineCommand order = spec.update().order();
   if (order != v1::RolloutConfig::ORDER_UNSPECIFIED)
     return order == v1::RolloutConfig::ORDER_STOP_FIRST;
-  return BindsMachine(spec) || !DataOf(spec.container()).empty();
+  return UsesHostPorts(spec) || !WritableDataOf(spec.container()).empty();
 }
 
 bool IsStopFirstSingleton(const v1::ServiceSpec& spec) {
@@ -110,31 +116,32 @@ bool IsStopFirstSingleton(const v1::ServiceSpec& spec) {
 
 absl::StatusOr<v1::Plan> PlanRelocation(const v1::Deployment& deployment,
                                         const ClusterState& observed) {
-  UC_ASSIGN_OR_RETURN(const Aim aim, AimAt(deployment, observed));
-  Fleet fleet(observed, aim, observed.claims);
+  UC_ASSIGN_OR_RETURN(const DesiredState desired, DesiredStateOfRelocation(deployment, observed));
+  Scheduler scheduler(observed, desired, observed.claims);
   v1::Plan plan;
-  plan.set_project(aim.project);
-  plan.set_relocation(aim.relocation);
-  std::vector<ServiceMoves> changed;
-  for (const auto& [name, service] : aim.services) {
-    UC_ASSIGN_OR_RETURN(const Transfers transfers,
-                        ListTransfers(deployment.relocation(), name, fleet));
-    if (transfers.empty() && !deployment.relocation().replicas().empty()) continue;
-    if (observed.paused.contains(name) && !observed.under_way) {
+  plan.set_project(desired.project);
+  plan.set_relocation(desired.relocation);
+  std::vector<ServicePlan> changed;
+  for (const auto& [name, service] : desired.services) {
+    UC_ASSIGN_OR_RETURN(const RelocationTargets targets,
+                        ListRelocationTargets(deployment.relocation(), name, scheduler));
+    if (targets.empty() && !deployment.relocation().replicas().empty()) continue;
+    if (observed.unsettled_services.contains(name) && !observed.rollout_open) {
       return absl::FailedPreconditionError(absl::StrCat(
           name, " is as a paused rollout left it; settle that first: uc deploy ", name));
     }
-    UC_ASSIGN_OR_RETURN(ServiceMoves moves,
-                        PlaceTransfers(service, transfers, ReasonFor(aim.relocation), fleet));
-    if (moves.moves.empty()) continue;
-    v1::ServiceChange& change = *plan.add_services() = Describe(moves);
+    UC_ASSIGN_OR_RETURN(
+        ServicePlan service_plan,
+        PlaceRelocations(service, targets, ReasonFor(desired.relocation), scheduler));
+    if (service_plan.ops.empty()) continue;
+    v1::ServiceChange& change = *plan.add_services() = DescribeServicePlan(service_plan);
     change.set_action(v1::ServiceChange::ACTION_UPDATE);
     change.set_base_revision(service.revision);
-    changed.push_back(std::move(moves));
+    changed.push_back(std::move(service_plan));
   }
-  plan.set_revision(changed.empty() ? observed.revision : aim.revision);
+  plan.set_revision(changed.empty() ? observed.revision : desired.revision);
   if (changed.empty()) return plan;
-  Steps steps = MakeSteps(changed, fleet);
+  StepGraph steps = MakeSteps(changed, scheduler);
   for (v1::Step& step : steps.steps) *plan.add_steps() = std::move(step);
   for (const std::string& service : steps.interrupted) {
     *plan.add_notices() =

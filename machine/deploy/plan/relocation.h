@@ -12,21 +12,21 @@
 namespace uc {
 
 // The data that keeps a replica on its machine, because no other machine would have it.
-struct Ties {
-  bool empty() const { return named.empty() && !anonymous && paths.empty(); }
+struct DataAffinity {
+  bool empty() const { return named_volumes.empty() && !anonymous_volume && paths.empty(); }
   // Returns a phrase such as "the volume shop_data".
   std::string Describe() const;
 
-  std::set<std::string> named;
-  bool anonymous = false;
+  std::set<std::string> named_volumes;
+  bool anonymous_volume = false;
   // The host paths that the replica mounts, including read-only ones.
   std::set<std::string> paths;
 };
 
 // Returns the affinity of a replica. `writable_volumes` comes from the replica's status. A replica
 // of a `global` service never moves to another machine, so its read-only paths do not count.
-Ties TiesOf(const v1::ContainerSpec& container, const std::set<std::string>& writable_volumes,
-            bool global = false);
+DataAffinity AffinityOf(const v1::ContainerSpec& container,
+                        const std::set<std::string>& writable_volumes, bool global = false);
 
 // Returns whether a replica with no data affinity is down while it is replaced.
 bool StopsFirst(const v1::ServiceSpec& spec);

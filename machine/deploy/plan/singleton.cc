@@ -8,18 +8,19 @@
 
 namespace uc {
 
-bool MustRunAlone(const Aim& aim, const ServiceAim& service) {
+bool MustRunAlone(const DesiredState& desired, const DesiredService& service) {
   if (service.spec == nullptr || service.spec->replicas() != 1) return false;
-  const v1::RolloutConfig::Order order = aim.ConfigOf(service).order();
+  const v1::RolloutConfig::MachineCommand order = desired.RolloutConfigOf(service).order();
   return order == v1::RolloutConfig::ORDER_UNSPECIFIED
              ? StopsFirst(*service.spec)
              : order == v1::RolloutConfig::ORDER_STOP_FIRST;
 }
 
-absl::Status CheckNoTwin(const Aim& aim, const ServiceMoves& service,
-                         const ClusterState& observed) {
-  if (!service.StartsContainers() || !MustRunAlone(aim, *service.aim)) return absl::OkStatus();
-  const std::string& name = service.aim->name;
+absl::Status CheckNoSecondInstance(const DesiredState& desired, const ServicePlan& service,
+                                   const ClusterState& observed) {
+  if (!service.StartsContainers() || !MustRunAlone(desired, *service.desired))
+    return absl::OkStatus();
+  const std::string& name = service.desired->name;
   std::set<std::string> machine_ids;
   if (const auto seen = observed.last_seen_on.find(name); seen != observed.last_seen_on.end())
     machine_ids = seen->second;
@@ -29,11 +30,12 @@ absl::Status CheckNoTwin(const Aim& aim, const ServiceMoves& service,
   }
   // A machine on which the plan starts the service stops the old container itself, so it is no
   // risk.
-  for (const Move& move : service.moves) {
-    if (move.Starts()) machine_ids.erase(move.machine->id);
+  for (const ReplicaOp& op : service.ops) {
+    if (op.Starts()) machine_ids.erase(op.machine->id);
   }
   for (const ObservedMachine& machine : observed.machines) {
-    if (machine.absence.empty() || machine.evicted || !machine_ids.contains(machine.id)) continue;
+    if (machine.unavailable_reason.empty() || machine.evicted || !machine_ids.contains(machine.id))
+      continue;
     return absl::FailedPreconditionError(absl::StrCat(
         name, " must not run twice, and may still be running on ", machine.name,
         ", which is unavailable; bring that machine back, or, if it is off for good: uc machine "

@@ -2,26 +2,28 @@
 
 namespace uc {
 
-void StopTally::Add(bool present, bool suspended) {
+void SuspensionTally::Add(bool present, bool suspended) {
   suspended_ = suspended_ || suspended;
   running_ = running_ || (present && !suspended);
 }
 
-bool StaysStopped(const Aim& aim, const ServiceAim& service) {
-  return aim.kind == Aim::kUndo || aim.Relocates() || service.stay_stopped;
+bool StaysStopped(const DesiredState& desired, const DesiredService& service) {
+  return desired.kind == DesiredState::kUndo || desired.IsRelocation() || service.stay_stopped;
 }
 
-bool BeginsSuspended(const ServiceAim& service, const Move& move, const Fleet& fleet) {
-  if (!StaysStopped(fleet.aim(), service)) return false;
-  if (move.spare != nullptr) return move.spare->suspended;
-  if (move.old != nullptr && move.old->committed && fleet.MachineOf(*move.old).absence.empty())
-    return move.old->suspended;
-  StopTally tally;
-  for (const ObservedReplica& one : ReplicasOf(fleet.state(), service.name)) {
-    const bool counts =
-        fleet.aim().kind == Aim::kUndo || one.replica.phase() == v1::Replica::PHASE_ROUTED;
+bool BeginsSuspended(const DesiredService& service, const ReplicaOp& op,
+                     const Scheduler& scheduler) {
+  if (!StaysStopped(scheduler.desired(), service)) return false;
+  if (op.reused != nullptr) return op.reused->suspended;
+  if (op.old != nullptr && op.old->committed &&
+      scheduler.MachineOf(*op.old).unavailable_reason.empty())
+    return op.old->suspended;
+  SuspensionTally tally;
+  for (const ObservedReplica& one : ReplicasOf(scheduler.state(), service.name)) {
+    const bool counts = scheduler.desired().kind == DesiredState::kUndo ||
+                        one.replica.phase() == v1::Replica::PHASE_ROUTED;
     if (counts && one.committed && one.replica.role() == v1::Replica::ROLE_SERVER)
-      tally.Add(fleet.MachineOf(one).absence.empty(), one.suspended);
+      tally.Add(scheduler.MachineOf(one).unavailable_reason.empty(), one.suspended);
   }
   return tally.stopped();
 }

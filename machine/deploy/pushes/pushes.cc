@@ -12,7 +12,7 @@
 #include "base/status.h"
 #include "base/threads.h"
 #include "machine/cluster/store/packed_rows.h"
-#include "machine/containers/images/arrival.h"
+#include "machine/containers/images/acquire.h"
 #include "machine/containers/images/transfer.h"
 #include "machine/deploy/revisions/pushed_pins.h"
 #include "proto/convert.h"
@@ -67,7 +67,7 @@ absl::StatusOr<std::vector<v1::Machine>> Targets(const ClusterView& view,
     by_name[machine->name()] = *machine;
   }
   for (const v1::Machine& machine : view.ActiveMachines()) {
-    if (request.machines().empty() && PlatformsAgree(request.platform(), machine.platform())) {
+    if (request.machines().empty() && PlatformsMatch(request.platform(), machine.platform())) {
       by_name[machine.name()] = machine;
     }
   }
@@ -77,13 +77,13 @@ absl::StatusOr<std::vector<v1::Machine>> Targets(const ClusterView& view,
   return targets;
 }
 
-void Offer(const ImageHost& host, const v1::Machine& machine, const std::string& image,
-           v1::DistributeResponse::Entry& entry, const Cancellation& cancellation) {
+void CopyToMachine(const ImageHost& host, const v1::Machine& machine, const std::string& image,
+                   v1::DistributeResponse::Entry& entry, const Cancellation& cancellation) {
   v1::TakeImageRequest request;
   request.set_image(image);
   const bool live =
       host.mirror.Read([&](const ClusterView& view) { return view.IsLive(machine.id()); });
-  const absl::StatusOr<v1::OrderResult> result =
+  const absl::StatusOr<v1::CommandResult> result =
       live ? host.peers.TakeImage({machine.id(), kTakeTimeout, &cancellation}, request)
            : absl::UnavailableError("it is down");
   entry.set_machine(machine.name());
@@ -115,9 +115,9 @@ void ReplacePins(const ClusterView& view, const Codec& codec, const ImageReferen
   std::sort(response.mutable_services()->begin(), response.mutable_services()->end());
   for (const auto& [id, pin] : pins)
     transaction.puts.push_back(PutPacked(codec, keys::kImages + id, pin));
-  const std::map<std::string, v1::PushedPin> standing = StandingPushes(view);
+  const std::map<std::string, v1::PushedPin> pending = PendingPushes(view);
   for (const auto& [id, row] : view.images.Under(kPushedPins)) {
-    if (!standing.contains(id) && !pins.contains(id))
+    if (!pending.contains(id) && !pins.contains(id))
       transaction.deletes.push_back({keys::kImages + id});
   }
 }
@@ -129,10 +129,10 @@ absl::StatusOr<v1::PreparePushResponse> PreparePush(const ImageHost& host,
                                                     const Cancellation& cancellation) {
   v1::PreparePushResponse response;
   UC_ASSIGN_OR_RETURN(const std::string reference, ReferenceTo(request.digest()));
-  response.set_present(KeepAnywhere(host, reference));
+  response.set_present(RetainInCluster(host, reference));
   if (response.present()) return response;
 
-  UC_ASSIGN_OR_RETURN(const Room room, RoomForImages(host));
+  UC_ASSIGN_OR_RETURN(const DiskSpace room, SpaceForImages(host));
   UC_RETURN_IF_ERROR(room.Require(0));
   v1::LayerList layers;
   *layers.mutable_layers() = request.layers();
@@ -148,10 +148,10 @@ absl::StatusOr<v1::PreparePushResponse> PreparePush(const ImageHost& host,
     };
     UC_ASSIGN_OR_RETURN(const std::string donor, ReferenceTo(image.id()));
     // If this fails, the client sends those layers too.
-    BringImage(host, donor, Errand::kRollout, image, copy, cancellation).IgnoreError();
+    AcquireImage(host, donor, Purpose::kRollout, image, copy, cancellation).IgnoreError();
   }
   // ReceivePush returns the borrowed image.
-  UC_ASSIGN_OR_RETURN(held, BorrowLayers(host, layers));
+  UC_ASSIGN_OR_RETURN(held, MatchAndProtectLayers(host, layers));
   response.set_held_layers(held.count());
   response.set_donor(held.image().id());
   return response;
@@ -163,16 +163,17 @@ absl::Status ReceivePush(const ImageHost& host, const v1::PushRequest& first,
   v1::LayerMatch held;
   held.set_count(first.prepared().held_layers());
   held.mutable_image()->set_id(first.prepared().donor());
-  const absl::Cleanup give_back = [&] { host.ledger.GiveBack(held.image().id()); };
+  const absl::Cleanup give_back = [&] { host.image_records.Unprotect(held.image().id()); };
   const auto load = [&](const Cancellation& given_up) {
     return LoadImage(host, held, [&]() -> absl::StatusOr<std::string> {
       if (given_up.cancelled()) return absl::CancelledError("the push was given up");
       return source();
     });
   };
-  UC_RETURN_IF_ERROR(BringImage(host, reference, Errand::kPush, {}, load, Cancellation::Never()));
+  UC_RETURN_IF_ERROR(
+      AcquireImage(host, reference, Purpose::kPush, {}, load, Cancellation::Never()));
   if (first.name().empty()) return absl::OkStatus();
-  return NameImage(host, absl::StrCat(first.name(), "@", first.digest()));
+  return TagWithReference(host, absl::StrCat(first.name(), "@", first.digest()));
 }
 
 absl::StatusOr<v1::DistributeResponse> Distribute(const ImageHost& host,
@@ -191,15 +192,15 @@ absl::StatusOr<v1::DistributeResponse> Distribute(const ImageHost& host,
   }
   std::vector<v1::DistributeResponse::Entry> entries(targets.size());
   std::atomic<size_t> next = 0;
-  TaskGroup offers;
+  TaskGroup copies;
   for (size_t i = 0; i < std::min(targets.size(), kMaxCopiesAtOnce); ++i) {
-    offers.Run([&](const Cancellation& /*stopping*/) {
+    copies.Run([&](const Cancellation& /*stopping*/) {
       for (size_t at = next++; at < targets.size(); at = next++) {
-        Offer(host, targets[at], request.image(), entries[at], cancellation);
+        CopyToMachine(host, targets[at], request.image(), entries[at], cancellation);
       }
     });
   }
-  offers.Wait();
+  copies.Wait();
 
   v1::DistributeResponse response;
   response.mutable_machines()->Add(entries.begin(), entries.end());
@@ -212,15 +213,15 @@ absl::StatusOr<v1::DistributeResponse> Distribute(const ImageHost& host,
   return response;
 }
 
-absl::StatusOr<v1::OrderResult> TakeImage(const ImageHost& host, const std::string& reference,
-                                          const Cancellation& cancellation) {
-  v1::Order::FetchImage order;
-  order.set_image(reference);
-  order.set_pull_policy(v1::PULL_POLICY_NEVER);
-  v1::OrderResult result;
+absl::StatusOr<v1::CommandResult> TakeImage(const ImageHost& host, const std::string& reference,
+                                            const Cancellation& cancellation) {
+  v1::MachineCommand::FetchImage command;
+  command.set_image(reference);
+  command.set_pull_policy(v1::PULL_POLICY_NEVER);
+  v1::CommandResult result;
   UC_ASSIGN_OR_RETURN(*result.mutable_detail(),
-                      FetchImage(host, order, cancellation, Errand::kPush));
-  UC_RETURN_IF_ERROR(NameImage(host, reference));
+                      FetchImage(host, command, cancellation, Purpose::kPush));
+  UC_RETURN_IF_ERROR(TagWithReference(host, reference));
   return result;
 }
 

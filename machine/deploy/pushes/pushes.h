@@ -28,7 +28,7 @@ absl::StatusOr<v1::DistributeResponse> Distribute(const ImageHost& host,
                                                   const Cancellation& cancellation);
 
 // Copies a pushed image from another machine to this one, and tags it.
-absl::StatusOr<v1::OrderResult> TakeImage(const ImageHost& host, const std::string& reference,
-                                          const Cancellation& cancellation);
+absl::StatusOr<v1::CommandResult> TakeImage(const ImageHost& host, const std::string& reference,
+                                            const Cancellation& cancellation);
 
 }  // namespace uc

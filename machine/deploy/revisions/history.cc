@@ -11,7 +11,7 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "machine/deploy/plan/diff.h"
-#include "machine/deploy/revisions/kept.h"
+#include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/quote.h"
 
 namespace uc {
@@ -38,30 +38,31 @@ absl::StatusOr<std::string> FindProject(const ClusterView& view, const std::stri
                    absl::StrJoin(in_use.empty() ? all : in_use, ", ")));
 }
 
-struct Name {
+struct QualifiedService {
   std::string project;
   std::string service;
 };
 
 // Finds the service that the request names. Names may contain dots, so NAME.PROJECT is tried first.
 // A running service is preferred to one that has been removed.
-absl::StatusOr<Name> FindService(const ClusterView& view, const v1::HistoryRequest& request) {
+absl::StatusOr<QualifiedService> FindService(const ClusterView& view,
+                                             const v1::HistoryRequest& request) {
   const std::string& name = request.service();
-  std::vector<Name> running;
-  std::vector<Name> removed;
+  std::vector<QualifiedService> running;
+  std::vector<QualifiedService> removed;
   for (const auto& [project, row] : view.projects.rows) {
     if (!request.project().empty() && project != request.project()) continue;
     const std::vector<KeptRevision> kept = KeptRevisions(view, project);
     const std::string stem(absl::StripSuffix(name, "." + project));
     if (stem != name && LastChange(kept, stem) != 0 &&
         (request.project().empty() || LastChange(kept, name) == 0)) {
-      return Name{project, stem};
+      return QualifiedService{project, stem};
     }
     if (LastChange(kept, name) == 0) continue;
-    if (project == request.preferred_project()) return Name{project, name};
+    if (project == request.preferred_project()) return QualifiedService{project, name};
     (row.value.services().contains(name) ? running : removed).push_back({project, name});
   }
-  const std::vector<Name>& matches = running.empty() ? removed : running;
+  const std::vector<QualifiedService>& matches = running.empty() ? removed : running;
   if (matches.size() == 1) return matches.front();
   if (matches.empty()) {
     return absl::NotFoundError(absl::StrCat(
@@ -69,7 +70,7 @@ absl::StatusOr<Name> FindService(const ClusterView& view, const v1::HistoryReque
         request.project().empty() ? "" : " in the project " + QuoteInput(request.project()),
         "; `uc ls` lists them"));
   }
-  const auto full_name = [](std::string* text, const Name& one) {
+  const auto full_name = [](std::string* text, const QualifiedService& one) {
     absl::StrAppend(text, one.service, ".", one.project);
   };
   return absl::InvalidArgumentError(absl::StrCat("several projects have a service ", name, ": say ",
@@ -88,7 +89,8 @@ v1::Revision::Service DescribeService(const v1::ServiceSpec& spec, bool changed)
   return service;
 }
 
-v1::Revision Describe(const ClusterView& view, const Name& name, const KeptRevision& kept) {
+v1::Revision Describe(const ClusterView& view, const QualifiedService& name,
+                      const KeptRevision& kept) {
   const v1::RolloutRecord& rollout = *kept.rollout;
   v1::Revision revision;
   revision.set_revision(kept.number());
@@ -114,7 +116,7 @@ v1::Revision Describe(const ClusterView& view, const Name& name, const KeptRevis
 }  // namespace
 
 absl::StatusOr<v1::History> GetHistory(const ClusterView& view, const v1::HistoryRequest& request) {
-  Name name;
+  QualifiedService name;
   if (request.service().empty()) {
     UC_ASSIGN_OR_RETURN(name.project, FindProject(view, request.project()));
   } else {
@@ -134,7 +136,7 @@ absl::StatusOr<v1::History> GetHistory(const ClusterView& view, const v1::Histor
     if (whole || inherited || revision.Changed(name.service))
       *history.add_revisions() = Describe(view, name, revision);
   }
-  for (const auto& [service, rollout] : view.Unsettled(name.project)) {
+  for (const auto& [service, rollout] : view.UncommittedServices(name.project)) {
     if (rollout->finished() && !IsRelocation(*rollout) && (whole || service == name.service))
       history.set_paused(std::max(history.paused(), rollout->revision()));
   }

@@ -15,8 +15,8 @@ uint64_t SpecRevision(const ClusterView& view, const std::string& project,
   return services.contains(service) ? services.at(service) : 0;
 }
 
-bool PushStands(const ClusterView& view, const std::string& project, const std::string& service,
-                const v1::PushedPin& pushed) {
+bool IsPushPending(const ClusterView& view, const std::string& project, const std::string& service,
+                   const v1::PushedPin& pushed) {
   if (pushed.revision() == SpecRevision(view, project, service)) return true;
   const auto image_at = [&](uint64_t revision) {
     return view.specs.Get(keys::SpecId(project, revision, service)).container().image();
@@ -37,13 +37,13 @@ bool PushStands(const ClusterView& view, const std::string& project, const std::
 
 }  // namespace
 
-std::map<std::string, v1::PushedPin> StandingPushes(const ClusterView& view) {
+std::map<std::string, v1::PushedPin> PendingPushes(const ClusterView& view) {
   std::map<std::string, v1::PushedPin> pushes;
   for (const auto& [id, row] : view.images.Under(kPushedPins)) {
     const std::vector<std::string> parts = absl::StrSplit(id, '/');
     v1::PushedPin pushed;
     if (parts.size() == 3 && pushed.ParseFromString(row.value.value()) &&
-        PushStands(view, parts[1], parts[2], pushed)) {
+        IsPushPending(view, parts[1], parts[2], pushed)) {
       pushes[id] = std::move(pushed);
     }
   }
@@ -51,7 +51,7 @@ std::map<std::string, v1::PushedPin> StandingPushes(const ClusterView& view) {
 }
 
 void ApplyPushes(const ClusterView& view, const std::string& project, v1::ResolveContext& context) {
-  const std::map<std::string, v1::PushedPin> pushes = StandingPushes(view);
+  const std::map<std::string, v1::PushedPin> pushes = PendingPushes(view);
   for (auto& [service, pin] : *context.mutable_pins()) {
     const auto found = pushes.find(absl::StrCat(kPushedPins, project, "/", service));
     if (found == pushes.end()) continue;

@@ -16,7 +16,7 @@ inline constexpr char kPushedPins[] = "pushes/";
 
 // Returns the pushes that wait for their services' next deploys, by their ids in that table. A push
 // stays pending through an amendment that leaves the image unchanged.
-std::map<std::string, v1::PushedPin> StandingPushes(const ClusterView& view);
+std::map<std::string, v1::PushedPin> PendingPushes(const ClusterView& view);
 
 // Replaces the pins in `context` with the images that were pushed for the project's services.
 void ApplyPushes(const ClusterView& view, const std::string& project, v1::ResolveContext& context);

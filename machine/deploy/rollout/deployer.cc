@@ -18,11 +18,11 @@
 #include "machine/deploy/admission/ownership.h"
 #include "machine/deploy/admission/shared_networks.h"
 #include "machine/deploy/plan/plan.h"
-#include "machine/deploy/revisions/amend.h"
-#include "machine/deploy/revisions/explain.h"
+#include "machine/deploy/revisions/amendments.h"
+#include "machine/deploy/revisions/revision_notices.h"
 #include "machine/deploy/rollout/edit_preview.h"
 #include "machine/deploy/rollout/journal.h"
-#include "machine/deploy/rollout/leading.h"
+#include "machine/deploy/rollout/leader_driver.h"
 #include "machine/deploy/rollout/local_paths.h"
 #include "machine/deploy/rollout/observe.h"
 #include "machine/ingress/snippets/checks.h"
@@ -31,14 +31,14 @@
 namespace uc {
 namespace {
 
-constexpr absl::Duration kSteeringPatience = absl::Seconds(10);
-constexpr absl::Duration kAnswerPatience = absl::Seconds(2);
+constexpr absl::Duration kSteeringTimeout = absl::Seconds(10);
+constexpr absl::Duration kLeaderResponseTimeout = absl::Seconds(2);
 constexpr int kMaxAdmissionAttempts = 10;
 constexpr size_t kMaxIdempotencyKeyBytes = 128;
 
 // Appends the message to `bytes`, with fields in order of number and maps in order of key. Two
 // releases may serialize differently, which only costs a second plan.
-void AppendInOrder(const google::protobuf::Message& message, std::string& bytes) {
+void AppendDeterministic(const google::protobuf::Message& message, std::string& bytes) {
   google::protobuf::io::StringOutputStream sink(&bytes);
   google::protobuf::io::CodedOutputStream output(&sink);
   output.SetSerializationDeterministic(true);
@@ -82,7 +82,8 @@ absl::StatusOr<v1::Deployment> WithRestored(const ClusterView& view, v1::Deploym
 }
 
 // Adds to a client's deployment what the store keeps for it, and validates the result.
-absl::StatusOr<v1::Deployment> FillIn(const ClusterView& view, const v1::Deployment& deployment) {
+absl::StatusOr<v1::Deployment> FillInFromStore(const ClusterView& view,
+                                               const v1::Deployment& deployment) {
   UC_RETURN_IF_ERROR(CheckCheckout(view, deployment));
   UC_RETURN_IF_ERROR(CheckDataOwners(view, deployment));
   UC_ASSIGN_OR_RETURN(v1::Deployment filled, WithSecrets(view, deployment));
@@ -97,14 +98,16 @@ absl::StatusOr<v1::Deployment> FillIn(const ClusterView& view, const v1::Deploym
 }
 
 // Returns the revision of the rollout that has the request's idempotency key, if there is one.
-std::optional<uint64_t> FindByKey(const ClusterView& view, const v1::DeployRequest& request) {
+std::optional<uint64_t> FindByIdempotencyKey(const ClusterView& view,
+                                             const v1::DeployRequest& request) {
   for (const auto& [id, row] : view.rollouts.Under(request.deployment().project() + "/")) {
     if (row.value.idempotency_key() == request.idempotency_key()) return row.value.revision();
   }
   return std::nullopt;
 }
 
-absl::StatusOr<v1::RolloutInfo> Describe(const Mirror& mirror, const v1::RolloutName& name) {
+absl::StatusOr<v1::RolloutInfo> DescribeNamedRollout(const Mirror& mirror,
+                                                     const v1::RolloutName& name) {
   return mirror.Read([&](const ClusterView& view) -> absl::StatusOr<v1::RolloutInfo> {
     UC_ASSIGN_OR_RETURN(const v1::RolloutRecord* record, FindRollout(view, name));
     return DescribeRollout(view, *record);
@@ -124,11 +127,11 @@ absl::Status CheckReadable(const Mirror& mirror, const std::string& project) {
 // Checks that the store has room for the writes. Removals and relocations add no specs, and go
 // ahead however full the store is.
 absl::Status CheckRoomFor(const ClusterView& view, const v1::Deployment& deployment,
-                          const std::vector<Transaction>& staged) {
+                          const std::vector<Transaction>& prepared) {
   if (deployment.services().empty() || deployment.has_relocation()) return absl::OkStatus();
   int64_t growth = 0;
-  for (const Transaction& writes : staged) growth += GrowthOf(view, writes);
-  return CheckRoom(view, growth);
+  for (const Transaction& writes : prepared) growth += GrowthOf(view, writes);
+  return CheckCapacity(view, growth);
 }
 
 }  // namespace
@@ -137,46 +140,47 @@ Deployer::Deployer(Mirror& mirror, Session& session, Peers& peers)
     : mirror_(mirror),
       session_(session),
       peers_(peers),
-      adopter_([this](const Cancellation&) {
-        const absl::Status status = AdoptOrphans();
+      takeover_worker_([this](const Cancellation&) {
+        const absl::Status status = TakeOverLeaderless();
         LogIfError("taking over a rollout", status);
         return status.ok() ? absl::InfiniteDuration() : absl::Seconds(1);
       }),
-      subscription_(mirror, {keys::kLocks, keys::kLive}, [this] { adopter_.Wake(); }) {}
+      subscription_(mirror, {keys::kLocks, keys::kLive}, [this] { takeover_worker_.Wake(); }) {}
 
 absl::StatusOr<v1::Plan> Deployer::MakePlan(const v1::Deployment& deployment) const {
-  UC_ASSIGN_OR_RETURN(const v1::Deployment complete, Complete(deployment));
-  return PlanComplete(complete);
+  UC_ASSIGN_OR_RETURN(const v1::Deployment complete, CompleteDeployment(deployment));
+  return PlanCompleted(complete);
 }
 
-absl::StatusOr<v1::Deployment> Deployer::Complete(const v1::Deployment& deployment) const {
+absl::StatusOr<v1::Deployment> Deployer::CompleteDeployment(
+    const v1::Deployment& deployment) const {
   UC_RETURN_IF_ERROR(mirror_.Read(CheckMachinesReadFormat));
   if (deployment.has_relocation()) {
     UC_RETURN_IF_ERROR(ValidateRelocation(deployment));
     return mirror_.Read([&](const ClusterView& view) { return WithRestored(view, deployment); });
   }
   UC_ASSIGN_OR_RETURN(v1::Deployment complete, mirror_.Read([&](const ClusterView& view) {
-    return FillIn(view, deployment);
+    return FillInFromStore(view, deployment);
   }));
   UC_RETURN_IF_ERROR(AddSnippetSites(mirror_, peers_, complete));
   return complete;
 }
 
-absl::StatusOr<v1::Plan> Deployer::PlanComplete(const v1::Deployment& deployment) const {
+absl::StatusOr<v1::Plan> Deployer::PlanCompleted(const v1::Deployment& deployment) const {
   UC_RETURN_IF_ERROR(mirror_.Read(
       [&](const ClusterView& view) { return CheckDeploymentReadable(view, deployment); }));
-  const Census census =
-      TakeCensus(mirror_, peers_, deployment.project(), Census::kForPlanning, deployment);
+  const ClusterSnapshot snapshot = TakeSnapshot(mirror_, peers_, deployment.project(),
+                                                ClusterSnapshot::kForPlanning, deployment);
   uint64_t open = 0;
   const ClusterState observed = mirror_.Read([&](const ClusterView& view) {
     open = OpenRevision(view, deployment.project());
-    return Observe(view, census, deployment.project());
+    return Observe(view, snapshot, deployment.project());
   });
   UC_ASSIGN_OR_RETURN(v1::Plan plan, uc::MakePlan(deployment, observed));
   if (!deployment.has_relocation()) {
     mirror_.Read([&](const ClusterView& view) {
       ExplainRevisions(view, deployment, plan);
-      NoteProjectsParted(view, deployment, plan);
+      AddLostNetworkNotice(view, deployment, plan);
     });
   }
   plan.set_open_rollout(open);
@@ -184,9 +188,9 @@ absl::StatusOr<v1::Plan> Deployer::PlanComplete(const v1::Deployment& deployment
   if (!deployment.has_relocation())
     UC_RETURN_IF_ERROR(PreviewLocalEdits(mirror_, peers_, deployment, plan));
   std::string bytes;
-  AppendInOrder(deployment, bytes);
-  for (const v1::ServiceChange& service : plan.services()) AppendInOrder(service, bytes);
-  for (const v1::Step& step : plan.steps()) AppendInOrder(step, bytes);
+  AppendDeterministic(deployment, bytes);
+  for (const v1::ServiceChange& service : plan.services()) AppendDeterministic(service, bytes);
+  for (const v1::Step& step : plan.steps()) AppendDeterministic(step, bytes);
   plan.set_hash(mirror_.codec().Fingerprint(bytes));
   return plan;
 }
@@ -198,7 +202,8 @@ absl::Status Deployer::Deploy(const v1::DeployRequest& request, const Listener& 
       request.idempotency_key().size() > kMaxIdempotencyKeyBytes) {
     return absl::InvalidArgumentError("idempotency_key must have 1 to 128 bytes");
   }
-  UC_ASSIGN_OR_RETURN(const std::optional<uint64_t> revision, Begin(request, listener));
+  UC_ASSIGN_OR_RETURN(const std::optional<uint64_t> revision,
+                      StartOrFindRollout(request, listener));
   if (revision)
     return FollowRollout(mirror_, peers_, project, *revision, /*has_plan=*/true, listener);
   v1::DeployEvent event;
@@ -209,22 +214,22 @@ absl::Status Deployer::Deploy(const v1::DeployRequest& request, const Listener& 
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<uint64_t>> Deployer::Begin(const v1::DeployRequest& request,
-                                                        const Listener& listener) {
+absl::StatusOr<std::optional<uint64_t>> Deployer::StartOrFindRollout(
+    const v1::DeployRequest& request, const Listener& listener) {
   const std::string& project = request.deployment().project();
-  struct Look {
+  struct Observation {
     int64_t store_revision;
     std::optional<uint64_t> own;
     uint64_t open;
     bool locked;
   };
-  const auto look = [&](const ClusterView& view) {
-    return Look{view.revision, FindByKey(view, request), OpenRevision(view, project),
-                view.locks.rows.contains(project)};
+  const auto observe = [&](const ClusterView& view) {
+    return Observation{view.revision, FindByIdempotencyKey(view, request),
+                       OpenRevision(view, project), view.locks.rows.contains(project)};
   };
   std::shared_ptr<Session::Lock> lock;
   for (uint64_t announced = 0;;) {
-    const Look seen = mirror_.Read(look);
+    const Observation seen = mirror_.Read(observe);
     if (seen.own) return seen.own;
     UC_RETURN_IF_ERROR(CheckReadable(mirror_, project));
     if (seen.open == 0 && lock != nullptr) break;
@@ -244,7 +249,7 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Begin(const v1::DeployRequest&
     UC_RETURN_IF_ERROR(AwaitChange(mirror_, seen.store_revision, listener));
   }
   UC_ASSIGN_OR_RETURN(const std::optional<uint64_t> revision, Admit(request, *lock));
-  if (revision) Lead(project, std::move(lock));
+  if (revision) StartLeading(project, std::move(lock));
   return revision;
 }
 
@@ -254,22 +259,22 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
   for (int attempt = 0; attempt < kMaxAdmissionAttempts; ++attempt) {
     const int64_t last_admission =
         mirror_.Read([](const ClusterView& view) { return view.admission.ModRevision(""); });
-    UC_ASSIGN_OR_RETURN(const v1::Deployment deployment, Complete(request.deployment()));
+    UC_ASSIGN_OR_RETURN(const v1::Deployment deployment, CompleteDeployment(request.deployment()));
     if (request.plan_hash().empty()) break;
-    UC_ASSIGN_OR_RETURN(const v1::Plan plan, PlanComplete(deployment));
+    UC_ASSIGN_OR_RETURN(const v1::Plan plan, PlanCompleted(deployment));
     if (plan.hash() != request.plan_hash()) break;
     if (plan.steps().empty()) return std::nullopt;
     UC_RETURN_IF_ERROR(ClaimSecrets(mirror_, request.deployment()));
 
-    auto [staged, record] = mirror_.Read([&](const ClusterView& view) {
-      return std::pair(Stage(view, codec, deployment, plan),
+    auto [prepared, record] = mirror_.Read([&](const ClusterView& view) {
+      return std::pair(PrepareAdmission(view, codec, deployment, plan),
                        MakeRecord(view, deployment, plan, request.idempotency_key(), absl::Now()));
     });
-    UC_RETURN_IF_ERROR(mirror_.Read([&, &writes = staged](const ClusterView& view) {
+    UC_RETURN_IF_ERROR(mirror_.Read([&, &writes = prepared](const ClusterView& view) {
       return CheckRoomFor(view, deployment, writes);
     }));
     absl::Status admitted;
-    for (Transaction& writes : staged) {
+    for (Transaction& writes : prepared) {
       writes.guards.push_back(lock.guard());
       if (admitted.ok()) admitted = CommitInBatches(mirror_.store(), std::move(writes));
     }
@@ -283,43 +288,46 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
     if (!absl::IsAborted(admitted)) UC_RETURN_IF_ERROR(admitted);
     if (!admitted.ok()) UC_RETURN_IF_ERROR(mirror_.Sync());
     // Aborted can also mean that the reply to an earlier try was lost.
-    if (auto own = mirror_.Read([&](const ClusterView& view) { return FindByKey(view, request); }))
+    if (auto own = mirror_.Read(
+            [&](const ClusterView& view) { return FindByIdempotencyKey(view, request); }))
       return own;
   }
   return absl::AbortedError("the cluster has changed since the plan was made; nothing was done");
 }
 
 absl::Status Deployer::AttachRollout(const v1::RolloutName& name, const Listener& listener) const {
-  UC_ASSIGN_OR_RETURN(const v1::RolloutInfo info, Describe(mirror_, name));
+  UC_ASSIGN_OR_RETURN(const v1::RolloutInfo info, DescribeNamedRollout(mirror_, name));
   return FollowRollout(mirror_, peers_, info.project(), info.revision(), /*has_plan=*/false,
                        listener);
 }
 
-absl::StatusOr<v1::RolloutInfo> Deployer::SteerRollout(Steer steer,
+absl::StatusOr<v1::RolloutInfo> Deployer::SteerRollout(SteerAction action,
                                                        v1::SteerRolloutRequest request) {
-  UC_ASSIGN_OR_RETURN(const v1::RolloutInfo found, Describe(mirror_, request.rollout()));
+  UC_ASSIGN_OR_RETURN(const v1::RolloutInfo found,
+                      DescribeNamedRollout(mirror_, request.rollout()));
   request.mutable_rollout()->set_revision(found.revision());
-  const absl::Time deadline = absl::Now() + kSteeringPatience;
+  const absl::Time deadline = absl::Now() + kSteeringTimeout;
   for (bool done = false; !done;) {
-    UC_ASSIGN_OR_RETURN(const SteerNeed need,
-                        mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<SteerNeed> {
+    UC_ASSIGN_OR_RETURN(const SteerMethod method,
+                        mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<SteerMethod> {
                           UC_ASSIGN_OR_RETURN(const auto* kept,
                                               FindRollout(view, request.rollout()));
-                          return JudgeSteering(view, *kept, steer);
+                          return ChooseSteerMethod(view, *kept, action);
                         }));
-    if (need == SteerNeed::kNothing) break;
+    if (method == SteerMethod::kNothing) break;
     if (absl::Now() > deadline) return absl::UnavailableError("the project's lock stays taken");
-    UC_ASSIGN_OR_RETURN(
-        done, need == SteerNeed::kReopen ? Reopen(steer, request) : TellLeader(request.rollout()));
+    UC_ASSIGN_OR_RETURN(done, method == SteerMethod::kReopen ? Reopen(action, request)
+                                                             : RequestCancel(request.rollout()));
   }
-  return Describe(mirror_, request.rollout());
+  return DescribeNamedRollout(mirror_, request.rollout());
 }
 
-absl::StatusOr<bool> Deployer::TellLeader(const v1::RolloutName& name) {
+absl::StatusOr<bool> Deployer::RequestCancel(const v1::RolloutName& name) {
   UC_RETURN_IF_ERROR(mirror_.Update([&](const ClusterView& view, Transaction& write) {
     UC_ASSIGN_OR_RETURN(const v1::RolloutRecord* record, FindRollout(view, name));
-    UC_ASSIGN_OR_RETURN(const SteerNeed need, JudgeSteering(view, *record, Steer::kCancel));
-    if (need == SteerNeed::kTellLeader) write = CancelWrite(view, mirror_.codec(), *record);
+    UC_ASSIGN_OR_RETURN(const SteerMethod method,
+                        ChooseSteerMethod(view, *record, SteerAction::kCancel));
+    if (method == SteerMethod::kRequestCancel) write = CancelWrite(view, mirror_.codec(), *record);
     return absl::OkStatus();
   }));
   // Waits for the leader to react, because a leader that is pausing just now would never see the
@@ -329,13 +337,13 @@ absl::StatusOr<bool> Deployer::TellLeader(const v1::RolloutName& name) {
     const v1::RolloutRecord& now = view.rollouts.Get(id);
     return now.undo() || now.has_outcome();
   };
-  mirror_.Await(answered, kAnswerPatience).IgnoreError();
+  mirror_.Await(answered, kLeaderResponseTimeout).IgnoreError();
   return mirror_.Read([&](const ClusterView& view) {
     return view.rollouts.Get(id).undo() || !view.rollouts.Get(id).has_outcome();
   });
 }
 
-absl::StatusOr<bool> Deployer::Reopen(Steer steer, const v1::SteerRolloutRequest& request) {
+absl::StatusOr<bool> Deployer::Reopen(SteerAction action, const v1::SteerRolloutRequest& request) {
   const std::string& project = request.rollout().project();
   UC_RETURN_IF_ERROR(mirror_.Read(CheckMachinesReadFormat));
   UC_RETURN_IF_ERROR(CheckReadable(mirror_, project));
@@ -344,27 +352,28 @@ absl::StatusOr<bool> Deployer::Reopen(Steer steer, const v1::SteerRolloutRequest
     const auto unlocked = [&](const ClusterView& view) {
       return !view.locks.rows.contains(project);
     };
-    mirror_.Await(unlocked, kAnswerPatience).IgnoreError();
+    mirror_.Await(unlocked, kLeaderResponseTimeout).IgnoreError();
     return false;
   }
   UC_RETURN_IF_ERROR(lock.status());
-  const Census census = TakeCensus(mirror_, peers_, project, Census::kForPlanning);
+  const ClusterSnapshot snapshot =
+      TakeSnapshot(mirror_, peers_, project, ClusterSnapshot::kForPlanning);
   UC_ASSIGN_OR_RETURN(
       Transaction write, mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<Transaction> {
         UC_ASSIGN_OR_RETURN(const auto* record, FindRollout(view, request.rollout()));
-        UC_ASSIGN_OR_RETURN(const SteerNeed need, JudgeSteering(view, *record, steer));
-        if (need != SteerNeed::kReopen) return Transaction();
-        return ReopenWrite(view, census, mirror_.codec(), *record, steer, request, absl::Now());
+        UC_ASSIGN_OR_RETURN(const SteerMethod method, ChooseSteerMethod(view, *record, action));
+        if (method != SteerMethod::kReopen) return Transaction();
+        return ReopenWrite(view, snapshot, mirror_.codec(), *record, action, request, absl::Now());
       }));
   if (write.puts.empty()) return false;
   write.guards.push_back((*lock)->guard());
   const absl::Status written = mirror_.Commit(write);
   UC_RETURN_IF_ERROR(absl::IsAborted(written) ? mirror_.Sync() : written);
-  if (written.ok()) Lead(project, *std::move(lock));
+  if (written.ok()) StartLeading(project, *std::move(lock));
   return written.ok();
 }
 
-void Deployer::Lead(const std::string& project, std::shared_ptr<Session::Lock> lock) {
+void Deployer::StartLeading(const std::string& project, std::shared_ptr<Session::Lock> lock) {
   leaders_.Run([this, project, lock = std::move(lock)](const Cancellation& stopping) {
     const absl::Status status = LeadRollout(project, lock->guard(), mirror_, peers_, stopping);
     LogIfError("leading the rollout of " + project, status);
@@ -374,8 +383,8 @@ void Deployer::Lead(const std::string& project, std::shared_ptr<Session::Lock> l
   });
 }
 
-absl::Status Deployer::AdoptOrphans() {
-  const std::vector<std::string> orphans = mirror_.Read([](const ClusterView& view) {
+absl::Status Deployer::TakeOverLeaderless() {
+  const std::vector<std::string> leaderless = mirror_.Read([](const ClusterView& view) {
     std::vector<std::string> projects;
     // While a daemon that reads only an earlier store format is live, that daemon must take over.
     if (!CheckMachinesReadFormat(view).ok()) return projects;
@@ -388,7 +397,7 @@ absl::Status Deployer::AdoptOrphans() {
     return projects;
   });
   absl::Status unreadable;
-  for (const std::string& project : orphans) {
+  for (const std::string& project : leaderless) {
     if (const absl::Status status = CheckReadable(mirror_, project); !status.ok()) {
       unreadable = status;
       continue;
@@ -396,7 +405,7 @@ absl::Status Deployer::AdoptOrphans() {
     auto lock = session_.TryLock(project);
     if (absl::IsAlreadyExists(lock.status())) continue;
     UC_RETURN_IF_ERROR(lock.status());
-    Lead(project, *std::move(lock));
+    StartLeading(project, *std::move(lock));
   }
   return unreadable;
 }

@@ -25,13 +25,13 @@ constexpr size_t kMaxPathsNamed = 5;
 // Returns whether deploying the spec may edit a volume: the spec has a nested mount, or a kept spec
 // has shipped different files into one of its volumes.
 bool MayEdit(const ClusterView& view, const std::string& project, const v1::ServiceSpec& spec) {
-  return std::ranges::any_of(ShippedBy(spec), [&](const ShippedFiles& wanted) {
+  return std::ranges::any_of(FilesShippedBy(spec), [&](const ShippedFiles& wanted) {
     if (wanted.mount->local().volume().empty()) return false;
     const auto differs = [&](const ShippedFiles& version) {
       return version.files->digest() != wanted.files->digest();
     };
     return wanted.mount->local().nested() ||
-           std::ranges::any_of(ShippedInto(view, project, wanted.volume()), differs);
+           std::ranges::any_of(FilesShippedInto(view, project, wanted.volume()), differs);
   });
 }
 
@@ -50,8 +50,8 @@ std::vector<Recipient> MachinesStarting(const ClusterView& view, const v1::Plan&
   return machines;
 }
 
-absl::StatusOr<FileEdits> AskForEdits(const Mirror& mirror, Peers& peers, const v1::Plan& plan,
-                                      const v1::ServiceSpec& spec) {
+absl::StatusOr<FileEdits> QueryEdits(const Mirror& mirror, Peers& peers, const v1::Plan& plan,
+                                     const v1::ServiceSpec& spec) {
   v1::Query query;
   v1::PreviewEditsRequest& request = *query.mutable_preview_edits();
   const std::vector<Recipient> machines = mirror.Read([&](const ClusterView& view) {
@@ -76,7 +76,7 @@ absl::StatusOr<FileEdits> AskForEdits(const Mirror& mirror, Peers& peers, const 
   return edits;
 }
 
-std::string NamePaths(const std::map<std::string, FileEdit>& edits) {
+std::string JoinPaths(const std::map<std::string, FileEdit>& edits) {
   std::vector<std::string> paths;
   for (const auto& [path, edit] : edits) {
     if (paths.size() < kMaxPathsNamed) paths.push_back(path);
@@ -89,7 +89,7 @@ absl::Status RefuseConflicts(const std::string& service, const std::string& proj
   const auto refusal = [&](FileEdit::Kind kind, absl::string_view problem,
                            absl::string_view remedy) {
     return absl::FailedPreconditionError(
-        absl::StrCat("service ", service, ": ", NamePaths(edits[kind]), ": ", problem, remedy));
+        absl::StrCat("service ", service, ": ", JoinPaths(edits[kind]), ": ", problem, remedy));
   };
   if (!edits[FileEdit::KIND_CONFLICT].empty()) {
     const FileEdit& first = edits[FileEdit::KIND_CONFLICT].begin()->second;
@@ -114,24 +114,25 @@ absl::Status RefuseConflicts(const std::string& service, const std::string& proj
                    "\nTo go on with the shared one, add --on-conflict keep"));
 }
 
-void NoteEdits(const std::string& service, const v1::Deployment& deployment, FileEdits& edits,
-               v1::Plan& plan) {
+void AddEditNotices(const std::string& service, const v1::Deployment& deployment, FileEdits& edits,
+                    v1::Plan& plan) {
   const bool reverts = deployment.has_reversion();
   const bool overwrite =
       deployment.on_conflict() == v1::LocalPath::ON_CONFLICT_OVERWRITE && !reverts;
-  const auto note = [&](FileEdit::Kind kind, v1::Notice::Level level, absl::string_view text) {
+  const auto add_notice = [&](FileEdit::Kind kind, v1::Notice::Level level,
+                              absl::string_view text) {
     if (!edits[kind].empty())
-      *plan.add_notices() = MakeNotice(level, service, absl::StrCat(text, NamePaths(edits[kind])));
+      *plan.add_notices() = MakeNotice(level, service, absl::StrCat(text, JoinPaths(edits[kind])));
   };
   constexpr v1::Notice::Level kWarning = v1::Notice::LEVEL_WARNING;
-  note(FileEdit::KIND_WRITE, v1::Notice::LEVEL_NOTE, "its volume gets the new ");
-  note(FileEdit::KIND_REMOVE, kWarning, "its volume loses ");
-  note(FileEdit::KIND_CONFLICT, kWarning,
-       overwrite ? "the container's changes are lost in "
-                 : "its mount gets no edit, for the container has changed ");
-  note(FileEdit::KIND_EMPTIED, kWarning,
-       overwrite || reverts ? "its volume loses " : "its volume keeps ");
-  note(FileEdit::KIND_COVERED, kWarning, "it no longer sees its own copy of ");
+  add_notice(FileEdit::KIND_WRITE, v1::Notice::LEVEL_NOTE, "its volume gets the new ");
+  add_notice(FileEdit::KIND_REMOVE, kWarning, "its volume loses ");
+  add_notice(FileEdit::KIND_CONFLICT, kWarning,
+             overwrite ? "the container's changes are lost in "
+                       : "its mount gets no edit, for the container has changed ");
+  add_notice(FileEdit::KIND_EMPTIED, kWarning,
+             overwrite || reverts ? "its volume loses " : "its volume keeps ");
+  add_notice(FileEdit::KIND_COVERED, kWarning, "it no longer sees its own copy of ");
 }
 
 }  // namespace
@@ -139,10 +140,10 @@ void NoteEdits(const std::string& service, const v1::Deployment& deployment, Fil
 absl::Status PreviewLocalEdits(const Mirror& mirror, Peers& peers, const v1::Deployment& deployment,
                                v1::Plan& plan) {
   for (const v1::ServiceSpec& spec : deployment.services()) {
-    UC_ASSIGN_OR_RETURN(FileEdits edits, AskForEdits(mirror, peers, plan, spec));
+    UC_ASSIGN_OR_RETURN(FileEdits edits, QueryEdits(mirror, peers, plan, spec));
     if (deployment.on_conflict() == v1::LocalPath::ON_CONFLICT_STOP && !deployment.has_reversion())
       UC_RETURN_IF_ERROR(RefuseConflicts(spec.name(), plan.project(), edits));
-    NoteEdits(spec.name(), deployment, edits, plan);
+    AddEditNotices(spec.name(), deployment, edits, plan);
   }
   return absl::OkStatus();
 }

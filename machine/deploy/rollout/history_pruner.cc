@@ -16,7 +16,7 @@ std::vector<Transaction> PlanPruning(const ClusterView& view) {
   if (!view.connected || !IsNearlyFull(view)) return {};
   std::vector<Transaction> prunings;
   // Every project that has ever stored a spec has a journal version.
-  for (const auto& [project, row] : view.turns.rows) {
+  for (const auto& [project, row] : view.journal_versions.rows) {
     if (view.OpenRollout(project) != nullptr || view.locks.rows.contains(project) ||
         !CheckProjectReadable(view, project).ok()) {
       continue;
@@ -32,7 +32,8 @@ std::vector<Transaction> PlanPruning(const ClusterView& view) {
 
 HistoryPruner::HistoryPruner(Mirror& mirror)
     : mirror_(mirror),
-      worker_(Retrying("dropping old revisions", [this](const Cancellation&) { return Prune(); })),
+      worker_(RetryOnFailure("dropping old revisions",
+                             [this](const Cancellation&) { return Prune(); })),
       subscription_(mirror, {keys::kSettings, keys::kLocks}, [this] { worker_.Wake(); }) {}
 
 absl::Status HistoryPruner::Prune() const {

@@ -10,8 +10,8 @@
 #include "machine/cluster/store/shipped_files.h"
 #include "machine/cluster/store/spec_files.h"
 #include "machine/deploy/admission/ownership.h"
-#include "machine/deploy/revisions/amend.h"
-#include "machine/deploy/revisions/kept.h"
+#include "machine/deploy/revisions/amendments.h"
+#include "machine/deploy/revisions/kept_revisions.h"
 #include "machine/deploy/rollout/outcome.h"
 #include "proto/convert.h"
 
@@ -26,7 +26,7 @@ using Replica = v1::Replica;
 using Step = v1::Step;
 using Verdict = Rollout::Verdict;
 
-bool Changes(const v1::ServiceChange& service) {
+bool IsChanged(const v1::ServiceChange& service) {
   return service.action() != v1::ServiceChange::ACTION_UNCHANGED;
 }
 
@@ -35,7 +35,8 @@ bool Changes(const v1::ServiceChange& service) {
 // replica uses, the files of those specs, and the files in `files`.
 Transaction PruneKeeping(const ClusterView& view, const std::string& project,
                          std::set<std::string> files) {
-  Transaction writes = {.guards = {TurnGuard(project, view.turns.ModRevision(project))}};
+  Transaction writes = {
+      .guards = {JournalVersionGuard(project, view.journal_versions.ModRevision(project))}};
   std::set<std::string> used;
   const auto use = [&](const v1::ProjectRecord& record) {
     for (const auto& [service, revision] : record.services()) {
@@ -48,14 +49,14 @@ Transaction PruneKeeping(const ClusterView& view, const std::string& project,
     used.insert(keys::SpecId(project, row.value.snippet_revision(), row.value.service()));
   }
   const auto rollouts = view.rollouts.Under(project + "/");
-  const std::set<const v1::RolloutRecord*> standing = UnsettledRollouts(view, project);
+  const std::set<const v1::RolloutRecord*> unsettled = UnsettledRollouts(view, project);
   int seen = 0;
   uint32_t revisions = 0;
   for (auto row = rollouts.end(); row != rollouts.begin();) {
     const auto& [id, rollout] = *--row;
     const bool recent = ++seen <= kRolloutsKept;
     const bool revision = IsRevision(rollout.value) && ++revisions <= RevisionsToKeep(view);
-    if (revision || standing.contains(&rollout.value)) {
+    if (revision || unsettled.contains(&rollout.value)) {
       use(rollout.value.target());
     } else if (!recent) {
       writes.deletes.push_back({keys::kRollouts + id});
@@ -123,15 +124,15 @@ Replica::Phase PhaseAfter(const Step& step, Progress::State state) {
 
 // A visitor that applies Rollout's commands to a journal, and collects the matching writes to the
 // store.
-class Recorder {
+class CommandRecorder {
  public:
-  Recorder(Journal& journal, const ClusterView& view, const Codec& codec, absl::Time now)
+  CommandRecorder(Journal& journal, const ClusterView& view, const Codec& codec, absl::Time now)
       : journal_(journal), record_(journal.record), view_(view), codec_(codec), now_(now) {}
 
-  void operator()(const Rollout::Run& /*run*/) {}
+  void operator()(const Rollout::RunStep& /*run*/) {}
 
-  void operator()(const Rollout::Record& noted) {
-    const Progress& progress = journal_.progress[noted.progress.step()] = noted.progress;
+  void operator()(const Rollout::RecordProgress& entry) {
+    const Progress& progress = journal_.progress[entry.progress.step()] = entry.progress;
     const Step& step = journal_.steps.at(progress.step());
     Put(absl::StrCat(keys::kProgress, journal_.Id(), "/", keys::Number(progress.step())), progress);
     if (const Replica::Phase phase = PhaseAfter(step, progress.state());
@@ -140,7 +141,7 @@ class Recorder {
       replica.set_phase(phase);
       Put(keys::kReplicas + replica.name(), replica);
     }
-    if (progress.state() == Progress::STATE_RUNNING) Begin(step);
+    if (progress.state() == Progress::STATE_RUNNING) OnStepBegun(step);
     if (progress.state() == Progress::STATE_DONE && step.kind() == Step::KIND_RUN_JOB)
       record_.add_jobs_done(step.replica().service());
     // The container of a job that was cut off is kept too, for its output.
@@ -148,7 +149,7 @@ class Recorder {
       record_.set_failed_replica(step.replica().name());
   }
 
-  void operator()(const Rollout::Decide& decision) {
+  void operator()(const Rollout::RecordDecision& decision) {
     v1::Outcome& cause = *record_.mutable_cause();
     cause.Clear();
     cause.set_result(decision.verdict == Verdict::kUndo ? v1::Outcome::RESULT_ROLLED_BACK
@@ -162,12 +163,12 @@ class Recorder {
     record_.set_failed_replica(step.replica().name());
   }
 
-  void operator()(const Rollout::End& end) {
-    if (end.verdict == Verdict::kUndo && OnlyFetched()) {
+  void operator()(const Rollout::EndStage& end) {
+    if (end.verdict == Verdict::kUndo && FailedWhileFetching()) {
       *record_.mutable_outcome() = AbandonedOutcome(journal_);
     } else if (end.verdict == Verdict::kUndo || end.verdict == Verdict::kReplan) {
       record_.set_undo(record_.undo() || end.verdict == Verdict::kUndo);
-      record_.set_needs_leg(true);
+      record_.set_needs_stage(true);
       record_.set_losses(end.verdict == Verdict::kReplan ? record_.losses() + 1 : 0);
       return;
     } else if (!record_.has_outcome()) {
@@ -185,7 +186,7 @@ class Recorder {
  private:
   // Writes what takes effect when the step begins: a removal, the commit, the end of an undo, and
   // the locations of the step's volumes.
-  void Begin(const Step& step) {
+  void OnStepBegun(const Step& step) {
     if (step.kind() == Step::KIND_REMOVE && !step.no_wait()) {
       puts_.erase(keys::kReplicas + step.replica().name());
       writes_.deletes.push_back({keys::kReplicas + step.replica().name()});
@@ -197,20 +198,21 @@ class Recorder {
       *record_.mutable_outcome() = RolledBackOutcome(journal_, view_);
     }
     for (const std::string& volume : step.volumes()) {
-      v1::Holding holding = view_.holdings.Get(keys::HoldingId(volume, step.machine_id()));
+      v1::VolumeLocation location =
+          view_.volume_locations.Get(keys::VolumeLocationId(volume, step.machine_id()));
       // The project that used a volume first stays its owner.
-      if (!holding.project().empty()) continue;
-      holding.set_volume(volume);
-      holding.set_machine_id(step.machine_id());
-      holding.set_machine(step.machine());
-      holding.set_project(record_.project());
-      holding.set_service(step.replica().service());
-      Put(keys::kHoldings + keys::HoldingId(volume, step.machine_id()), holding);
+      if (!location.project().empty()) continue;
+      location.set_volume(volume);
+      location.set_machine_id(step.machine_id());
+      location.set_machine(step.machine());
+      location.set_project(record_.project());
+      location.set_service(step.replica().service());
+      Put(keys::kVolumeLocations + keys::VolumeLocationId(volume, step.machine_id()), location);
     }
   }
 
   // Returns whether a fetch has failed, and no step of another kind has begun.
-  bool OnlyFetched() const {
+  bool FailedWhileFetching() const {
     bool failed = false;
     for (const auto& [index, progress] : journal_.progress) {
       if (journal_.steps.at(index).kind() != Step::KIND_FETCH_IMAGE) return false;
@@ -235,15 +237,15 @@ class Recorder {
 
 }  // namespace
 
-v1::Leg Journal::LatestLeg() const {
-  v1::Leg leg;
-  leg.set_first_step(record.first_step());
+v1::Leg Journal::LatestStage() const {
+  v1::Leg stage;
+  stage.set_first_step(record.first_step());
   for (size_t index = record.first_step(); index < steps.size(); ++index)
-    *leg.add_steps() = steps[index];
-  leg.set_undo(std::none_of(leg.steps().begin(), leg.steps().end(),
-                            [](const Step& step) { return step.kind() == Step::KIND_COMMIT; }));
-  if (leg.undo()) leg.set_cause(record.cause().failure());
-  return leg;
+    *stage.add_steps() = steps[index];
+  stage.set_undo(std::none_of(stage.steps().begin(), stage.steps().end(),
+                              [](const Step& step) { return step.kind() == Step::KIND_COMMIT; }));
+  if (stage.undo()) stage.set_cause(record.cause().failure());
+  return stage;
 }
 
 Journal ReadJournal(const ClusterView& view, const v1::RolloutRecord& record) {
@@ -261,35 +263,35 @@ Journal ReadJournal(const ClusterView& view, const v1::RolloutRecord& record) {
   return journal;
 }
 
-Course CourseOf(const Journal& journal, const ClusterView& view) {
+RolloutContext ContextOf(const Journal& journal, const ClusterView& view) {
   const v1::RolloutRecord& record = journal.record;
-  Course course = {.project = record.project(),
-                   .revision = record.revision(),
-                   .first_step = record.end_step(),
-                   .skip_health = record.skip_health(),
-                   .failed_replica = record.failed_replica(),
-                   .released = {record.released().begin(), record.released().end()}};
+  RolloutContext context = {.project = record.project(),
+                            .revision = record.revision(),
+                            .first_step = record.end_step(),
+                            .skip_health = record.skip_health(),
+                            .failed_replica = record.failed_replica(),
+                            .released = {record.released().begin(), record.released().end()}};
   for (const std::string& service : record.services()) {
     const uint64_t revision =
         record.has_relocation() ? record.target().services().at(service) : record.revision();
-    course.specs[service] = view.specs.Find(keys::SpecId(record.project(), revision, service));
+    context.specs[service] = view.specs.Find(keys::SpecId(record.project(), revision, service));
   }
   if (record.has_relocation()) {
-    course.relocation = record.relocation().purpose();
+    context.relocation = record.relocation().purpose();
     // A relocation does not keep its failed container, which would pass for a committed replica
     // afterwards. The outcome has the container's output.
-    course.failed_replica.clear();
+    context.failed_replica.clear();
     for (const Step& step : journal.steps) {
       if (step.kind() == Step::KIND_COMMIT) break;
-      if (step.kind() == Step::KIND_START) course.made.insert(step.replica().name());
+      if (step.kind() == Step::KIND_START) context.created_replicas.insert(step.replica().name());
     }
   }
   for (const Step& step : journal.steps) {
-    if (step.kind() == Step::KIND_RUN_JOB) course.jobs.insert(step.replica().service());
-    if (step.kind() == Step::KIND_STOP) course.outgoing.insert(step.replica().name());
+    if (step.kind() == Step::KIND_RUN_JOB) context.pending_jobs.insert(step.replica().service());
+    if (step.kind() == Step::KIND_STOP) context.outgoing.insert(step.replica().name());
   }
-  for (const std::string& service : record.jobs_done()) course.jobs.erase(service);
-  return course;
+  for (const std::string& service : record.jobs_done()) context.pending_jobs.erase(service);
+  return context;
 }
 
 v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& deployment,
@@ -319,7 +321,7 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
   RememberCheckout(deployment, target);
   MarkAmended(deployment, plan, target);
   for (const v1::ServiceChange& service : plan.services()) {
-    if (!Changes(service)) continue;
+    if (!IsChanged(service)) continue;
     record.add_services(service.service());
     if (service.action() == v1::ServiceChange::ACTION_REMOVE) {
       target.mutable_services()->erase(service.service());
@@ -330,22 +332,22 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
   return record;
 }
 
-std::vector<Transaction> Stage(const ClusterView& view, const Codec& codec,
-                               const v1::Deployment& deployment, const v1::Plan& plan) {
+std::vector<Transaction> PrepareAdmission(const ClusterView& view, const Codec& codec,
+                                          const v1::Deployment& deployment, const v1::Plan& plan) {
   const std::string id = keys::RevisionId(plan.project(), plan.revision());
   Transaction writes = {.guards = {{keys::kRollouts + id, Transaction::Guard::kCreatedAt, 0}},
                         .puts = PutSteps(codec, id, 0, plan.steps())};
-  writes.puts.insert(writes.puts.begin(), PutTurn(codec, plan.project()));
+  writes.puts.insert(writes.puts.begin(), BumpJournalVersion(codec, plan.project()));
   std::set<std::string> changed;
   for (const v1::ServiceChange& service : plan.services()) {
-    if (Changes(service) && !deployment.has_relocation()) changed.insert(service.service());
+    if (IsChanged(service) && !deployment.has_relocation()) changed.insert(service.service());
   }
   std::map<std::string, std::string> files;
   std::vector<Transaction::Put> specs;
   for (const v1::ServiceSpec& spec : deployment.services()) {
     if (!changed.contains(spec.name())) continue;
     v1::ServiceSpec stored = spec;
-    TakeOutFiles(codec, plan.project(), stored, files);
+    ExtractLargeFiles(codec, plan.project(), stored, files);
     specs.push_back(codec.Put(
         keys::kSpecs + keys::SpecId(plan.project(), plan.revision(), spec.name()), stored));
   }
@@ -364,25 +366,25 @@ std::vector<Transaction> Stage(const ClusterView& view, const Codec& codec,
   for (const char* table : {keys::kSteps, keys::kProgress})
     pruning.deletes.push_back({.key = absl::StrCat(table, plan.project(), "/"), .prefix = true});
   pruning.deletes.push_back({keys::kCancels + plan.project()});
-  std::vector<Transaction> stages = {std::move(pruning)};
-  stages.push_back(std::move(writes));
-  return stages;
+  std::vector<Transaction> transactions = {std::move(pruning)};
+  transactions.push_back(std::move(writes));
+  return transactions;
 }
 
 Transaction PruneHistory(const ClusterView& view, const std::string& project) {
   return PruneKeeping(view, project, {});
 }
 
-Transaction::Put PutTurn(const Codec& codec, const std::string& project) {
-  return codec.Put(keys::kTurns + project, v1::LeaseHolder());
+Transaction::Put BumpJournalVersion(const Codec& codec, const std::string& project) {
+  return codec.Put(keys::kJournalVersions + project, v1::LeaseHolder());
 }
 
-Transaction::Guard TurnGuard(const std::string& project, int64_t revision) {
-  return {keys::kTurns + project, Transaction::Guard::kChangedAt, revision};
+Transaction::Guard JournalVersionGuard(const std::string& project, int64_t revision) {
+  return {keys::kJournalVersions + project, Transaction::Guard::kChangedAt, revision};
 }
 
-std::vector<Transaction> AppendLeg(Journal& journal, const ClusterView& view, const Codec& codec,
-                                   const std::vector<v1::Step>& steps) {
+std::vector<Transaction> AppendStage(Journal& journal, const ClusterView& view, const Codec& codec,
+                                     const std::vector<v1::Step>& steps) {
   const uint32_t first = journal.record.end_step();
   std::vector<Transaction> writes;
   for (const auto& [id, row] : view.steps.Under(journal.Id() + "/")) {
@@ -394,13 +396,13 @@ std::vector<Transaction> AppendLeg(Journal& journal, const ClusterView& view, co
   journal.steps.insert(journal.steps.end(), steps.begin(), steps.end());
   journal.record.set_first_step(first);
   journal.record.set_end_step(journal.steps.size());
-  journal.record.set_needs_leg(false);
+  journal.record.set_needs_stage(false);
   return writes;
 }
 
 Transaction RecordCommands(Journal& journal, const ClusterView& view, const Codec& codec,
                            const std::vector<Rollout::Command>& commands, absl::Time now) {
-  Recorder recorder(journal, view, codec, now);
+  CommandRecorder recorder(journal, view, codec, now);
   for (const Rollout::Command& command : commands) std::visit(recorder, command);
   return std::move(recorder).Finish();
 }

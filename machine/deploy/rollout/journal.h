@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "machine/cluster/store/view.h"
-#include "machine/deploy/plan/legs.h"
+#include "machine/deploy/plan/later_stages.h"
 #include "machine/deploy/rollout/rollout.h"
 
 namespace uc {
@@ -16,7 +16,7 @@ namespace uc {
 // to continue the rollout.
 struct Journal {
   std::string Id() const { return keys::RevisionId(record.project(), record.revision()); }
-  v1::Leg LatestLeg() const;
+  v1::Leg LatestStage() const;
 
   v1::RolloutRecord record;
   // The steps of all stages.
@@ -29,7 +29,7 @@ struct Journal {
 Journal ReadJournal(const ClusterView& view, const v1::RolloutRecord& record);
 
 // Returns what the planner needs for the rollout's next stage. The result points into `view`.
-Course CourseOf(const Journal& journal, const ClusterView& view);
+RolloutContext ContextOf(const Journal& journal, const ClusterView& view);
 
 // Returns the record of a rollout that is about to be admitted.
 v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& deployment,
@@ -41,8 +41,8 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
 // has any effect until the record is written, so each may be committed in batches. Their guards
 // keep a late copy of the deletion from applying after the steps, and a late copy of either from
 // applying after the record.
-std::vector<Transaction> Stage(const ClusterView& view, const Codec& codec,
-                               const v1::Deployment& deployment, const v1::Plan& plan);
+std::vector<Transaction> PrepareAdmission(const ClusterView& view, const Codec& codec,
+                                          const v1::Deployment& deployment, const v1::Plan& plan);
 
 // Returns the deletion of the revisions that the project is no longer to keep, with their specs and
 // files, as its next rollout would do it. The project must have no open rollout. The transaction
@@ -51,13 +51,13 @@ Transaction PruneHistory(const ClusterView& view, const std::string& project);
 
 // Every write to a project's journal also writes one small key, whose store revision is the journal
 // version. A guard on that version therefore holds only until the next write.
-Transaction::Put PutTurn(const Codec& codec, const std::string& project);
-Transaction::Guard TurnGuard(const std::string& project, int64_t revision);
+Transaction::Put BumpJournalVersion(const Codec& codec, const std::string& project);
+Transaction::Guard JournalVersionGuard(const std::string& project, int64_t revision);
 
 // Makes `steps` the journal's latest stage. Returns the transactions that must be committed before
 // the updated record.
-std::vector<Transaction> AppendLeg(Journal& journal, const ClusterView& view, const Codec& codec,
-                                   const std::vector<v1::Step>& steps);
+std::vector<Transaction> AppendStage(Journal& journal, const ClusterView& view, const Codec& codec,
+                                     const std::vector<v1::Step>& steps);
 
 // Applies a batch of commands to `journal`, and returns the matching writes. The caller adds the
 // write of the record.

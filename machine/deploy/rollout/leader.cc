@@ -24,7 +24,7 @@ constexpr size_t kMaxRoutingCalls = 128;
 
 // These timeouts only matter for a machine that hangs. Each command has its own limit on the
 // machine, and a dead machine is noticed within seconds.
-absl::Duration OrderTimeout(const Step& step) {
+absl::Duration CommandTimeout(const Step& step) {
   switch (step.kind()) {
     case Step::KIND_FETCH_IMAGE:
     case Step::KIND_START:
@@ -38,35 +38,35 @@ absl::Duration OrderTimeout(const Step& step) {
   }
 }
 
-void FillOrder(const Step& step, v1::Order& order) {
+void FillCommand(const Step& step, v1::MachineCommand& command) {
   const std::string& replica = step.replica().name();
-  order.set_life(step.replica().life());
-  order.set_no_wait(step.no_wait());
-  if (step.has_duration()) *order.mutable_duration() = step.duration();
+  command.set_generation(step.replica().life());
+  command.set_no_wait(step.no_wait());
+  if (step.has_duration()) *command.mutable_duration() = step.duration();
   switch (step.kind()) {
     case Step::KIND_FETCH_IMAGE:
-      order.mutable_fetch_image()->set_image(step.image());
-      return order.mutable_fetch_image()->set_pull_policy(step.pull_policy());
+      command.mutable_fetch_image()->set_image(step.image());
+      return command.mutable_fetch_image()->set_pull_policy(step.pull_policy());
     case Step::KIND_START:
-      return order.set_start(replica);
+      return command.set_start(replica);
     case Step::KIND_MONITOR:
-      return order.set_monitor(replica);
+      return command.set_monitor(replica);
     case Step::KIND_CHECK:
-      return order.set_check(replica);
+      return command.set_check(replica);
     case Step::KIND_RUN_JOB:
-      return order.set_run_job(replica);
+      return command.set_run_job(replica);
     case Step::KIND_UNROUTE:
-      return order.mutable_confirm_routes()->add_drain(replica);
+      return command.mutable_confirm_routes()->add_drain(replica);
     case Step::KIND_STOP:
-      return order.set_stop(replica);
+      return command.set_stop(replica);
     case Step::KIND_REMOVE:
-      return order.set_remove(replica);
+      return command.set_remove(replica);
     default:
-      return order.mutable_confirm_routes()->add_routed(replica);
+      return command.mutable_confirm_routes()->add_routed(replica);
   }
 }
 
-bool ConcernsEveryone(const Step& step) {
+bool GoesToAllMachines(const Step& step) {
   return step.kind() == Step::KIND_ROUTE || step.kind() == Step::KIND_UNROUTE;
 }
 
@@ -74,7 +74,7 @@ bool ConcernsEveryone(const Step& step) {
 // machines, because a machine that gets its lease later has caught up with the store by then.
 std::vector<std::string> MachinesFor(const Step& step, const ClusterView& view) {
   std::vector<std::string> machines;
-  if (ConcernsEveryone(step)) {
+  if (GoesToAllMachines(step)) {
     for (const auto& [id, row] : view.live.rows) {
       if (view.machines.Get(id).membership() == v1::Machine::MEMBERSHIP_ACTIVE)
         machines.push_back(id);
@@ -92,21 +92,21 @@ Leader::Leader(const ClusterView& view, const v1::RolloutRecord& record, const C
     : codec_(codec),
       lock_(std::move(lock)),
       journal_(ReadJournal(view, record)),
-      journal_revision_(view.turns.ModRevision(record.project())),
+      journal_version_(view.journal_versions.ModRevision(record.project())),
       written_record_(journal_.record.SerializeAsString()) {
   fence_.set_epoch(view.settings.Get("").epoch().counter());
   fence_.set_lock_revision(lock_.revision);
-  if (!needs_leg()) BeginLeg();
+  if (!needs_stage()) BeginStage();
 }
 
-void Leader::BeginLeg() {
+void Leader::BeginStage() {
   const v1::RolloutRecord& record = journal_.record;
   Verdict decided = Verdict::kNone;
   if (!record.undo() && record.has_cause()) {
     decided =
         record.cause().result() == v1::Outcome::RESULT_PAUSED ? Verdict::kPause : Verdict::kUndo;
   }
-  rollout_.emplace(journal_.LatestLeg(), journal_.progress, decided,
+  rollout_.emplace(journal_.LatestStage(), journal_.progress, decided,
                    /*unattended=*/record.has_relocation());
   interrupted_ = false;
   events_ = {Rollout::Tick{}};
@@ -117,27 +117,28 @@ void Leader::BeginLeg() {
       if (journal_.steps[earlier].replica().service() != step.replica().service()) {
         awaited.insert(earlier);
       } else if (step.kind() == Step::KIND_UNROUTE) {
-        overtaken_.insert(earlier);
+        routings_before_unroute_.insert(earlier);
       }
     }
     if (step.kind() != Step::KIND_START && step.kind() != Step::KIND_RUN_JOB) continue;
     for (const uint32_t earlier : step.after()) {
-      if (journal_.steps[earlier].machine_id() == step.machine_id()) vacating_.insert(earlier);
+      if (journal_.steps[earlier].machine_id() == step.machine_id())
+        stops_before_start_.insert(earlier);
     }
   }
-  for (const uint32_t index : awaited) overtaken_.erase(index);
+  for (const uint32_t index : awaited) routings_before_unroute_.erase(index);
 }
 
 absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply>& replies,
                                                          const ClusterView& view, absl::Time now) {
   UC_CHECK(rollout_.has_value());
-  if (const std::optional<std::string> cause = Interruption(view, now)) {
+  if (const std::optional<std::string> cause = InterruptCause(view, now)) {
     events_.insert(events_.begin(), Rollout::Interrupt{*cause});
     interrupted_ = true;
   }
   for (const Reply& reply : replies) {
     if (absl::IsAborted(reply.result.status())) return reply.result.status();
-    Gather(reply, view);
+    HandleReply(reply, view);
   }
   events_.emplace_back(Rollout::Tick{});
 
@@ -146,7 +147,7 @@ absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply
   std::vector<Rollout::Command> batch;
   // The leader writes once before it sends any command, even if it has nothing to record: the guard
   // on that write proves that it holds the lock.
-  size_t weight = std::exchange(unproven_, false) ? 1 : 0;
+  size_t weight = std::exchange(lock_unproven_, false) ? 1 : 0;
   const auto flush = [&] {
     if (std::exchange(weight, 0) == 0) return;
     writes.push_back(RecordCommands(journal_, view, codec_, std::exchange(batch, {}), now));
@@ -154,16 +155,16 @@ absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply
   };
   for (const Rollout::Event& event : std::exchange(events_, {})) {
     for (Rollout::Command& command : rollout_->Handle(event, now)) {
-      if (const auto* run = std::get_if<Rollout::Run>(&command)) {
-        due_.insert(run->step);
+      if (const auto* run = std::get_if<Rollout::RunStep>(&command)) {
+        due_steps_.insert(run->step);
         continue;
       }
-      if (const auto* noted = std::get_if<Rollout::Record>(&command)) {
+      if (const auto* entry = std::get_if<Rollout::RecordProgress>(&command)) {
         // Only a progress record starts a new transaction, so a failure stays together with the
         // decision that follows it.
         if (weight >= kWritesPerTransaction) flush();
-        weight += journal_.steps[noted->progress.step()].volumes_size();
-        due_.erase(noted->progress.step());
+        weight += journal_.steps[entry->progress.step()].volumes_size();
+        due_steps_.erase(entry->progress.step());
       }
       weight += 2;
       batch.push_back(std::move(command));
@@ -173,7 +174,7 @@ absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply
   return writes;
 }
 
-std::optional<std::string> Leader::Interruption(const ClusterView& view, absl::Time now) const {
+std::optional<std::string> Leader::InterruptCause(const ClusterView& view, absl::Time now) const {
   const v1::RolloutRecord& record = journal_.record;
   if (interrupted_) return std::nullopt;
   if (view.cancels.Get(record.project()).revision() == record.revision())
@@ -183,35 +184,35 @@ std::optional<std::string> Leader::Interruption(const ClusterView& view, absl::T
                       absl::FormatDuration(FromProto(record.timeout())));
 }
 
-std::vector<Transaction> Leader::PlanLeg(const ClusterView& view, const Census& census,
-                                         absl::Time now) {
+std::vector<Transaction> Leader::PlanStage(const ClusterView& view, const ClusterSnapshot& snapshot,
+                                           absl::Time now) {
   const std::vector<Step> steps =
-      PlanNext(view, Observe(view, census, journal_.record.project()), now);
-  std::vector<Transaction> writes = AppendLeg(journal_, view, codec_, steps);
-  for (Transaction& staging : writes)
-    staging.puts.push_back(PutTurn(codec_, journal_.record.project()));
+      PlanStageSteps(view, Observe(view, snapshot, journal_.record.project()), now);
+  std::vector<Transaction> writes = AppendStage(journal_, view, codec_, steps);
+  for (Transaction& transaction : writes)
+    transaction.puts.push_back(BumpJournalVersion(codec_, journal_.record.project()));
   // Like the first stage, this stage may claim what another project's rollout is claiming just now.
   // The admission key lets only one of them through.
   writes.push_back({.guards = {{keys::kAdmission, Transaction::Guard::kChangedAt,
                                 view.admission.ModRevision("")}},
                     .puts = {codec_.Put(keys::kAdmission, v1::LeaseHolder())}});
   AddRecord(writes.back());
-  BeginLeg();
+  BeginStage();
   return writes;
 }
 
-std::vector<v1::Step> Leader::PlanNext(const ClusterView& view, const ClusterState& observed,
-                                       absl::Time now) {
+std::vector<v1::Step> Leader::PlanStageSteps(const ClusterView& view, const ClusterState& observed,
+                                             absl::Time now) {
   v1::RolloutRecord& record = journal_.record;
-  const Course course = CourseOf(journal_, view);
-  const bool weary = record.losses() >= kMaxLostMachines;
+  const RolloutContext context = ContextOf(journal_, view);
+  const bool too_many_losses = record.losses() >= kMaxLostMachines;
   if (!record.undo()) {
     interrupted_ = false;
-    std::optional<std::string> cause = Interruption(view, now);
-    if (!cause && weary) cause = "machines keep being lost";
+    std::optional<std::string> cause = InterruptCause(view, now);
+    if (!cause && too_many_losses) cause = "machines keep being lost";
     if (!cause && record.has_relocation()) cause = "a machine was lost";
     if (!cause) {
-      absl::StatusOr<std::vector<Step>> steps = PlanResumption(course, observed);
+      absl::StatusOr<std::vector<Step>> steps = PlanResumption(context, observed);
       if (steps.ok()) return *std::move(steps);
       const absl::string_view message = steps.status().message();
       cause = std::string(message.substr(0, message.find('\n')));
@@ -219,49 +220,49 @@ std::vector<v1::Step> Leader::PlanNext(const ClusterView& view, const ClusterSta
     record.set_undo(true);
     record.mutable_cause()->set_failure(*cause);
     record.clear_losses();
-  } else if (weary) {
+  } else if (too_many_losses) {
     record.mutable_cause()->set_standing("\nMachines keep being lost.");
     return {};
   }
-  Undo undo = PlanUndo(course, observed);
+  UndoPlan undo = PlanUndo(context, observed);
   record.mutable_held()->Assign(undo.held.begin(), undo.held.end());
   record.mutable_cause()->clear_standing();
-  for (const auto& [service, obstacle] : undo.obstacles) {
+  for (const auto& [service, obstacle] : undo.blocked_reasons) {
     absl::StrAppend(record.mutable_cause()->mutable_standing(), "\n", service,
                     " is not undone: ", obstacle, ".");
   }
   return std::move(undo.steps);
 }
 
-void Leader::Seal(Transaction& transaction) const {
+void Leader::AddGuards(Transaction& transaction) const {
   transaction.guards.push_back(lock_);
-  transaction.guards.push_back(TurnGuard(journal_.record.project(), journal_revision_));
+  transaction.guards.push_back(JournalVersionGuard(journal_.record.project(), journal_version_));
 }
 
 std::vector<Leader::Call> Leader::TakeCalls(const ClusterView& view) {
   std::vector<Call> calls;
   for (std::vector<uint32_t>& steps : TakeDueSteps()) {
     const Step& step = journal_.steps[steps.front()];
-    v1::Order order;
-    order.set_project(journal_.record.project());
-    *order.mutable_fence() = fence_;
-    order.set_store_revision(journal_revision_);
-    for (const uint32_t index : steps) FillOrder(journal_.steps[index], order);
+    v1::MachineCommand command;
+    command.set_project(journal_.record.project());
+    *command.mutable_fence() = fence_;
+    command.set_store_revision(journal_version_);
+    for (const uint32_t index : steps) FillCommand(journal_.steps[index], command);
     const bool routing = step.kind() == Step::KIND_ROUTE;
-    if (routing) order.set_no_wait(overtaken_.contains(steps.front()));
+    if (routing) command.set_no_wait(routings_before_unroute_.contains(steps.front()));
 
     const uint64_t id = last_call_ + 1;
-    Gathering gathering = {.steps = std::move(steps)};
+    CallGroup call_group = {.steps = std::move(steps)};
     for (const std::string& machine_id : MachinesFor(step, view)) {
-      calls.push_back({++last_call_, machine_id, order, OrderTimeout(step)});
+      calls.push_back({++last_call_, machine_id, command, CommandTimeout(step)});
       calls_[last_call_] = id;
-      gathering.awaited[last_call_] = machine_id;
+      call_group.awaited[last_call_] = machine_id;
       routing_calls_ += routing ? 1 : 0;
     }
-    if (gathering.awaited.empty()) {
-      Conclude(std::move(gathering));
+    if (call_group.awaited.empty()) {
+      FinishCallGroup(std::move(call_group));
     } else {
-      gatherings_[id] = std::move(gathering);
+      call_groups_[id] = std::move(call_group);
     }
   }
   return calls;
@@ -271,14 +272,14 @@ std::vector<Leader::Call> Leader::TakeCalls(const ClusterView& view) {
 std::vector<std::vector<uint32_t>> Leader::TakeDueSteps() {
   std::vector<std::vector<uint32_t>> groups;
   std::map<std::tuple<Step::Kind, bool, std::string>, size_t> shared;
-  std::erase_if(due_, [&](uint32_t index) {
+  std::erase_if(due_steps_, [&](uint32_t index) {
     const Step& step = journal_.steps[index];
     const bool routing = step.kind() == Step::KIND_ROUTE;
     if (routing && routing_calls_ >= kMaxRoutingCalls) return false;
     size_t group = groups.size();
-    if (suspects_.erase(index) == 0 && ConcernsEveryone(step)) {
+    if (retry_singly_.erase(index) == 0 && GoesToAllMachines(step)) {
       // One service's slow request must not hold up another service.
-      const std::tuple key(step.kind(), routing && overtaken_.contains(index),
+      const std::tuple key(step.kind(), routing && routings_before_unroute_.contains(index),
                            routing ? "" : step.replica().service());
       group = shared.try_emplace(key, group).first->second;
     }
@@ -289,22 +290,22 @@ std::vector<std::vector<uint32_t>> Leader::TakeDueSteps() {
 }
 
 absl::Time Leader::NextTick() const {
-  if (!events_.empty() || needs_leg() || !rollout_) return absl::InfinitePast();
+  if (!events_.empty() || needs_stage() || !rollout_) return absl::InfinitePast();
   const v1::RolloutRecord& record = journal_.record;
   const bool timed = record.has_deadline() && !interrupted_;
   return std::min(rollout_->NextTick(),
                   timed ? FromProto(record.deadline()) : absl::InfiniteFuture());
 }
 
-void Leader::Gather(const Reply& reply, const ClusterView& view) {
+void Leader::HandleReply(const Reply& reply, const ClusterView& view) {
   const auto call = calls_.extract(reply.call);
   if (call.empty()) return;
-  Gathering& gathering = gatherings_.at(call.mapped());
-  const uint32_t index = gathering.steps.front();
+  CallGroup& call_group = call_groups_.at(call.mapped());
+  const uint32_t index = call_group.steps.front();
   const Step& step = journal_.steps[index];
   routing_calls_ -= step.kind() == Step::KIND_ROUTE ? 1 : 0;
-  const std::string machine_id = std::move(gathering.awaited.extract(reply.call).mapped());
-  Rollout::StepEnded& ended = gathering.ended;
+  const std::string machine_id = std::move(call_group.awaited.extract(reply.call).mapped());
+  Rollout::StepEnded& ended = call_group.ended;
   if (reply.result.ok()) {
     if (!reply.result->detail().empty()) ended.detail = reply.result->detail();
     if (!reply.result->failure().empty())
@@ -316,9 +317,9 @@ void Leader::Gather(const Reply& reply, const ClusterView& view) {
     absl::Status status = reply.result.status();
     if (absl::IsUnknown(status)) status = absl::InternalError(status.message());
     const bool live = view.IsLive(machine_id);
-    if (ConcernsEveryone(step)) {
+    if (GoesToAllMachines(step)) {
       if (live) ended.status = Annotate(status, view.MachineName(machine_id));
-    } else if (step.kind() == Step::KIND_STOP && !live && !vacating_.contains(index) &&
+    } else if (step.kind() == Step::KIND_STOP && !live && !stops_before_start_.contains(index) &&
                !step.must_confirm()) {
       ended.detail = absl::StrCat("stops when ", step.machine(), " returns");
     } else {
@@ -326,24 +327,25 @@ void Leader::Gather(const Reply& reply, const ClusterView& view) {
       ended.machine_lost = !live;
     }
   }
-  if (gathering.awaited.empty()) Conclude(std::move(gatherings_.extract(call.mapped()).mapped()));
+  if (call_group.awaited.empty())
+    FinishCallGroup(std::move(call_groups_.extract(call.mapped()).mapped()));
 }
 
-void Leader::Conclude(Gathering gathering) {
-  const bool doubtful = gathering.steps.size() > 1 && !gathering.ended.status.ok();
-  for (const uint32_t index : gathering.steps) {
-    if (!doubtful) {
-      gathering.ended.step = index;
-      events_.emplace_back(gathering.ended);
+void Leader::FinishCallGroup(CallGroup call_group) {
+  const bool ambiguous = call_group.steps.size() > 1 && !call_group.ended.status.ok();
+  for (const uint32_t index : call_group.steps) {
+    if (!ambiguous) {
+      call_group.ended.step = index;
+      events_.emplace_back(call_group.ended);
     } else if (journal_.progress.at(index).state() == v1::StepProgress::STATE_RUNNING) {
-      due_.insert(index);
-      suspects_.insert(index);
+      due_steps_.insert(index);
+      retry_singly_.insert(index);
     }
   }
 }
 
 void Leader::AddRecord(Transaction& transaction) {
-  transaction.puts.push_back(PutTurn(codec_, journal_.record.project()));
+  transaction.puts.push_back(BumpJournalVersion(codec_, journal_.record.project()));
   std::string record = journal_.record.SerializeAsString();
   if (record == written_record_) return;
   written_record_ = std::move(record);

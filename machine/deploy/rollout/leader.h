@@ -29,13 +29,13 @@ class Leader {
   struct Call {
     uint64_t id = 0;
     std::string machine_id;
-    v1::Order order;
+    v1::MachineCommand command;
     absl::Duration timeout;
   };
 
   struct Reply {
     uint64_t call = 0;
-    absl::StatusOr<v1::OrderResult> result;
+    absl::StatusOr<v1::CommandResult> result;
   };
 
   // `view` must include every write of earlier leaders, and `record` must be the record in that
@@ -44,7 +44,7 @@ class Leader {
          Transaction::Guard lock);
 
   bool finished() const { return journal_.record.finished(); }
-  bool needs_leg() const { return journal_.record.needs_leg(); }
+  bool needs_stage() const { return journal_.record.needs_stage(); }
 
   // Feeds the replies and the time to the current stage, and returns the transactions to commit. A
   // reply may be stale, or come twice. Aborted if a machine has heard from a later leader.
@@ -52,14 +52,15 @@ class Leader {
                                                    const ClusterView& view, absl::Time now);
   // Plans the next stage, which is a resumption or an undo, and returns the transactions that
   // record it.
-  std::vector<Transaction> PlanLeg(const ClusterView& view, const Census& census, absl::Time now);
+  std::vector<Transaction> PlanStage(const ClusterView& view, const ClusterSnapshot& snapshot,
+                                     absl::Time now);
 
   // Adds the guards under which the transaction may be committed: the lock is still held, and the
   // journal version is unchanged since the last commit. So no late copy of an earlier transaction
   // can apply. The version is a small key of its own, because the record grows with the project and
   // every machine receives each write.
-  void Seal(Transaction& transaction) const;
-  void NoteCommit(int64_t revision) { journal_revision_ = revision; }
+  void AddGuards(Transaction& transaction) const;
+  void OnCommitted(int64_t revision) { journal_version_ = revision; }
 
   // Returns the calls for the steps that are due. Each call is returned once.
   std::vector<Call> TakeCalls(const ClusterView& view);
@@ -70,21 +71,21 @@ class Leader {
  private:
   // The calls for one step, or for several route changes that share their calls. The steps end when
   // every call has been answered.
-  struct Gathering {
+  struct CallGroup {
     std::vector<uint32_t> steps;
     // The machine of each unanswered call, by the call's id.
     std::map<uint64_t, std::string> awaited;
     Rollout::StepEnded ended;
   };
 
-  void BeginLeg();
-  void Conclude(Gathering gathering);
+  void BeginStage();
+  void FinishCallGroup(CallGroup call_group);
   std::vector<std::vector<uint32_t>> TakeDueSteps();
-  void Gather(const Reply& reply, const ClusterView& view);
+  void HandleReply(const Reply& reply, const ClusterView& view);
   // Returns why the rollout is to be undone now, if it has been cancelled or has run out of time.
-  std::optional<std::string> Interruption(const ClusterView& view, absl::Time now) const;
-  std::vector<v1::Step> PlanNext(const ClusterView& view, const ClusterState& observed,
-                                 absl::Time now);
+  std::optional<std::string> InterruptCause(const ClusterView& view, absl::Time now) const;
+  std::vector<v1::Step> PlanStageSteps(const ClusterView& view, const ClusterState& observed,
+                                       absl::Time now);
   // Adds a new journal version to the transaction, and the record if that has changed.
   void AddRecord(Transaction& transaction);
 
@@ -92,28 +93,28 @@ class Leader {
   const Transaction::Guard lock_;
   v1::Fence fence_;
   Journal journal_;
-  int64_t journal_revision_;
+  int64_t journal_version_;
   // The record as it was last written, serialized.
   std::string written_record_;
   // True until the leader has issued its first write.
-  bool unproven_ = true;
+  bool lock_unproven_ = true;
 
   // The state machine of the latest stage.
   std::optional<Rollout> rollout_;
   bool interrupted_ = false;
   // The stops that a start on the same machine waits for. Such a stop fails if its machine is lost.
-  std::set<uint32_t> vacating_;
+  std::set<uint32_t> stops_before_start_;
   // The routing steps that an unrouting follows, and that no other service waits for. They need not
   // wait for Caddy, because the unrouting's wait covers both.
-  std::set<uint32_t> overtaken_;
+  std::set<uint32_t> routings_before_unroute_;
   // The events for the next call of Advance.
   std::vector<Rollout::Event> events_;
   // The steps that have begun, and whose calls TakeCalls has yet to return.
-  std::set<uint32_t> due_;
+  std::set<uint32_t> due_steps_;
   // The due steps whose shared call failed. Each gets its own call, to learn which step failed.
-  std::set<uint32_t> suspects_;
+  std::set<uint32_t> retry_singly_;
   // The call groups, by the id of their first call.
-  std::map<uint64_t, Gathering> gatherings_;
+  std::map<uint64_t, CallGroup> call_groups_;
   // The group of each unanswered call, by the call's id.
   std::map<uint64_t, uint64_t> calls_;
   size_t routing_calls_ = 0;

@@ -42,9 +42,9 @@ bool IsShadowed(const std::string& target, const v1::Mount& outer,
 
 // Implements ResolveLocalPaths, in two passes. The first chooses each mount's volume, and the
 // second adds the nested mounts.
-class LocalTree {
+class LocalPathResolver {
  public:
-  LocalTree(const ClusterView& view, v1::Deployment& deployment)
+  LocalPathResolver(const ClusterView& view, v1::Deployment& deployment)
       : view_(view),
         deployment_(deployment),
         committed_(SpecsOf(view, deployment.project(), view.projects.Get(deployment.project()))) {}
@@ -55,7 +55,8 @@ class LocalTree {
       const auto nested = [](const v1::Mount& mount) { return mount.local().nested(); };
       mounts.erase(std::remove_if(mounts.begin(), mounts.end(), nested), mounts.end());
       for (const v1::Mount& mount : mounts) {
-        if (mount.type() == v1::Mount::TYPE_VOLUME) written_.insert(mount.local().volume());
+        if (mount.type() == v1::Mount::TYPE_VOLUME)
+          deployed_volumes_.insert(mount.local().volume());
       }
     }
     for (v1::ServiceSpec& spec : *deployment_.mutable_services()) {
@@ -64,41 +65,43 @@ class LocalTree {
         if (IsLocalMount(mount)) ChooseVolume(mount);
         CompareFiles(spec.name(), mount);
       }
-      NoteTops(spec, kDeployed);
+      CollectRootMounts(spec, kDeployed);
     }
-    for (const auto& [name, spec] : committed_) NoteTops(*spec, kCommitted);
+    for (const auto& [name, spec] : committed_) CollectRootMounts(*spec, kCommitted);
     for (const auto& [id, row] : view_.specs.Under(deployment_.project() + "/"))
-      NoteTops(row.value, kEarlier);
+      CollectRootMounts(row.value, kEarlier);
     for (v1::ServiceSpec& spec : *deployment_.mutable_services()) {
       v1::ContainerSpec& container = *spec.mutable_container();
       for (int index = 0, count = container.mounts_size(); index < count; ++index) {
-        if (IsLocalMount(container.mounts(index))) Nest(container.mounts(index), container);
+        if (IsLocalMount(container.mounts(index)))
+          AddNestedMounts(container.mounts(index), container);
       }
     }
   }
 
  private:
-  enum Age { kDeployed, kCommitted, kEarlier };
+  enum SpecAge { kDeployed, kCommitted, kEarlier };
   // A mount that shows all of a local path's own volume.
-  struct Top {
+  struct RootMount {
     v1::Mount mount;
     // False if only an earlier revision, or a nested mount, has the volume.
     bool in_use = false;
   };
 
-  bool Exists(const std::string& volume) const {
-    return !view_.holdings.Under(volume + "/").empty();
+  bool VolumeExists(const std::string& volume) const {
+    return !view_.volume_locations.Under(volume + "/").empty();
   }
 
   void ChooseVolume(v1::Mount& mount) const {
     v1::LocalPath& local = *mount.mutable_local();
-    const v1::LocalPath::Parent* home = nullptr;
+    const v1::LocalPath::Parent* owner = nullptr;
     for (const v1::LocalPath::Parent& parent : local.parents()) {
-      if (Exists(home == nullptr ? local.volume() : home->volume())) break;
-      if (Exists(parent.volume()) || written_.contains(parent.volume())) home = &parent;
+      if (VolumeExists(owner == nullptr ? local.volume() : owner->volume())) break;
+      if (VolumeExists(parent.volume()) || deployed_volumes_.contains(parent.volume()))
+        owner = &parent;
     }
-    mount.set_source(home == nullptr ? local.volume() : home->volume());
-    local.set_subpath(home == nullptr ? "" : home->subpath());
+    mount.set_source(owner == nullptr ? local.volume() : owner->volume());
+    local.set_subpath(owner == nullptr ? "" : owner->subpath());
     // A rollback has no --on-conflict flag, and must lose nothing that a container has written.
     local.set_on_conflict(deployment_.has_reversion() ? v1::LocalPath::ON_CONFLICT_KEEP
                                                       : deployment_.on_conflict());
@@ -109,12 +112,12 @@ class LocalTree {
   // so that a later deploy counts its edits from there.
   void CompareFiles(const std::string& service, v1::Mount& mount) const {
     const std::vector<ShippedFiles> history =
-        ShippedInto(view_, deployment_.project(), mount.source());
+        FilesShippedInto(view_, deployment_.project(), mount.source());
     const ShippedFiles wanted = {.mount = &mount, .files = &mount.files(), .service = service};
-    const ShippedFiles* base = BaseOf(wanted, history);
+    const ShippedFiles* base = MergeBaseOf(wanted, history);
     const bool alike = base != nullptr && base->scope() == wanted.scope() && base->part.empty();
     bool withheld = false;
-    if (alike && Exists(mount.source())) {
+    if (alike && VolumeExists(mount.source())) {
       const v1::ProjectFiles& had = *base->files;
       const bool deliverable = IsLocalMount(mount) && !mount.files().archive().empty() &&
                                (mount.files().single_file() == had.single_file() ||
@@ -134,32 +137,33 @@ class LocalTree {
     mount.mutable_local()->set_edited_digest(edited);
   }
 
-  void NoteTops(const v1::ServiceSpec& spec, Age age) {
+  void CollectRootMounts(const v1::ServiceSpec& spec, SpecAge age) {
     for (const v1::Mount& mount : spec.container().mounts()) {
       if (mount.type() != v1::Mount::TYPE_VOLUME || !mount.local().subpath().empty() ||
-          !(IsLocalMount(mount) || mount.has_files()) || tops_.contains(mount.source()) ||
-          !(Exists(mount.source()) || age == kDeployed)) {
+          !(IsLocalMount(mount) || mount.has_files()) || root_mounts_.contains(mount.source()) ||
+          !(VolumeExists(mount.source()) || age == kDeployed)) {
         continue;
       }
-      Top& top = tops_[mount.source()] = {mount, age != kEarlier && !mount.local().nested()};
-      if (top.mount.has_files()) top.mount.mutable_files()->clear_archive();
+      RootMount& root =
+          root_mounts_[mount.source()] = {mount, age != kEarlier && !mount.local().nested()};
+      if (root.mount.has_files()) root.mount.mutable_files()->clear_archive();
     }
   }
 
   // Adds a nested mount to the container for each volume whose local path lies within `outer`.
-  void Nest(const v1::Mount& outer, v1::ContainerSpec& container) const {
+  void AddNestedMounts(const v1::Mount& outer, v1::ContainerSpec& container) const {
     std::map<std::string, const v1::Mount*, std::greater<>> inside;
-    for (const auto& [volume, top] : tops_) {
+    for (const auto& [volume, root] : root_mounts_) {
       // In a mount of shipped files, a path that no service writes any more appears as it is on the
       // user's computer.
-      if (volume == outer.source() || (outer.type() == v1::Mount::TYPE_FILES && !top.in_use))
+      if (volume == outer.source() || (outer.type() == v1::Mount::TYPE_FILES && !root.in_use))
         continue;
-      if (const auto subpath = SubpathIn(outer, top.mount)) inside[*subpath] = &top.mount;
+      if (const auto subpath = SubpathIn(outer, root.mount)) inside[*subpath] = &root.mount;
     }
     // The deepest mounts go first. Otherwise a nested mount would seem to shadow the mounts inside
     // it.
     for (const auto& [subpath, inner] : inside) {
-      const std::string target = JoinBelow(outer.target(), subpath);
+      const std::string target = JoinRelativePaths(outer.target(), subpath);
       if (IsShadowed(target, outer, container)) continue;
       v1::Mount& nested = *container.add_mounts();
       nested.set_type(v1::Mount::TYPE_VOLUME);
@@ -169,7 +173,7 @@ class LocalTree {
       nested.mutable_volume()->set_no_copy(true);
       if (inner->files().single_file()) *nested.mutable_files() = inner->files();
       v1::LocalPath& local = *nested.mutable_local();
-      local.set_path(JoinBelow(outer.local().path(), subpath));
+      local.set_path(JoinRelativePaths(outer.local().path(), subpath));
       local.set_volume(inner->source());
       local.set_nested(true);
       local.set_on_conflict(outer.local().on_conflict());
@@ -182,15 +186,15 @@ class LocalTree {
   v1::Deployment& deployment_;
   const std::map<std::string, const v1::ServiceSpec*> committed_;
   // The own volumes of the deployment's local paths, whether or not each volume ends up being used.
-  std::set<std::string> written_;
+  std::set<std::string> deployed_volumes_;
   // The root mount of each volume, by the volume's name.
-  std::map<std::string, Top> tops_;
+  std::map<std::string, RootMount> root_mounts_;
 };
 
 }  // namespace
 
 void ResolveLocalPaths(const ClusterView& view, v1::Deployment& deployment) {
-  LocalTree(view, deployment).Resolve();
+  LocalPathResolver(view, deployment).Resolve();
 }
 
 }  // namespace uc

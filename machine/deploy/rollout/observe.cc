@@ -16,11 +16,12 @@
 namespace uc {
 namespace {
 
-constexpr absl::Duration kCensusTimeout = absl::Seconds(3);
+constexpr absl::Duration kSnapshotTimeout = absl::Seconds(3);
 
-std::string Absence(const ClusterView& view, const Census& census, const v1::Machine& machine) {
-  const auto reply = census.replies.find(machine.id());
-  if (reply == census.replies.end()) return "it is not an active member";
+std::string WhyUnavailable(const ClusterView& view, const ClusterSnapshot& snapshot,
+                           const v1::Machine& machine) {
+  const auto reply = snapshot.replies.find(machine.id());
+  if (reply == snapshot.replies.end()) return "it is not an active member";
   if (!reply->second.has_payload()) return reply->second.status().message();
   if (!view.IsLive(machine.id())) return "it is cut off from the cluster's store";
   return reply->second.payload().inspect_replicas().engine_error();
@@ -32,14 +33,16 @@ const v1::ServiceSpec& SpecOf(const ClusterView& view, const v1::Replica& replic
 }
 
 // Returns the machine's report, or null if the machine gave no reliable one.
-const v1::InspectReplicasResponse* ReportOf(const Census& census, const std::string& machine_id) {
-  const auto reply = census.replies.find(machine_id);
-  if (reply == census.replies.end() || !reply->second.has_payload()) return nullptr;
+const v1::InspectReplicasResponse* ReportOf(const ClusterSnapshot& snapshot,
+                                            const std::string& machine_id) {
+  const auto reply = snapshot.replies.find(machine_id);
+  if (reply == snapshot.replies.end() || !reply->second.has_payload()) return nullptr;
   const v1::InspectReplicasResponse& report = reply->second.payload().inspect_replicas();
   return report.engine_error().empty() ? &report : nullptr;
 }
 
-std::vector<ObservedMachine> ObserveMachines(const ClusterView& view, const Census& census) {
+std::vector<ObservedMachine> ObserveMachines(const ClusterView& view,
+                                             const ClusterSnapshot& snapshot) {
   std::map<std::string, ObservedMachine> by_id;
   for (const auto& [name, row] : view.replicas.rows) {
     ObservedMachine& machine = by_id[row.value.machine_id()];
@@ -55,14 +58,14 @@ std::vector<ObservedMachine> ObserveMachines(const ClusterView& view, const Cens
     ObservedMachine& machine = machines.emplace_back(by_id[id]);
     machine.id = id;
     machine.name = row.value.name();
-    machine.absence = Absence(view, census, row.value);
+    machine.unavailable_reason = WhyUnavailable(view, snapshot, row.value);
     machine.evicted = row.value.membership() >= v1::Machine::MEMBERSHIP_EVICTED;
     machine.cordoned = row.value.has_cordon();
     machine.spot = row.value.spot();
     machine.ingress = row.value.ingress();
     machine.platform = row.value.platform();
     machine.labels.insert(row.value.labels().begin(), row.value.labels().end());
-    if (const auto* report = ReportOf(census, id)) {
+    if (const auto* report = ReportOf(snapshot, id)) {
       machine.capacity = {report->nano_cpus(), report->memory_bytes()};
       machine.filled_paths.insert(report->filled_paths().begin(), report->filled_paths().end());
     }
@@ -82,44 +85,44 @@ std::string HolderName(const ClusterView& view, const std::string& id,
 
 // A machine that answers is believed about its volumes. For other machines, the volume locations in
 // the store are used.
-VolumeHolders ObserveVolumes(const ClusterView& view, const Census& census) {
+VolumeHolders ObserveVolumes(const ClusterView& view, const ClusterSnapshot& snapshot) {
   VolumeHolders volumes;
   for (const auto& [id, row] : view.machines.rows) {
-    const auto* report = ReportOf(census, id);
+    const auto* report = ReportOf(snapshot, id);
     if (report == nullptr) continue;
     for (const std::string& volume : report->volumes()) volumes[volume][id] = row.value.name();
   }
-  for (const auto& [id, row] : view.holdings.rows) {
-    const v1::Holding& holding = row.value;
-    if (ReportOf(census, holding.machine_id()) != nullptr) continue;
-    volumes[holding.volume()][holding.machine_id()] =
-        HolderName(view, holding.machine_id(), holding.machine());
+  for (const auto& [id, row] : view.volume_locations.rows) {
+    const v1::VolumeLocation& location = row.value;
+    if (ReportOf(snapshot, location.machine_id()) != nullptr) continue;
+    volumes[location.volume()][location.machine_id()] =
+        HolderName(view, location.machine_id(), location.machine());
   }
   return volumes;
 }
 
 VolumeHolders ObserveVanished(const ClusterView& view, const VolumeHolders& volumes) {
   VolumeHolders vanished;
-  for (const auto& [id, row] : view.holdings.rows) {
-    const v1::Holding& holding = row.value;
-    const auto holders = volumes.find(holding.volume());
-    if (holding.made() &&
-        (holders == volumes.end() || !holders->second.contains(holding.machine_id())))
-      vanished[holding.volume()][holding.machine_id()] = view.MachineName(holding.machine_id());
+  for (const auto& [id, row] : view.volume_locations.rows) {
+    const v1::VolumeLocation& location = row.value;
+    const auto holders = volumes.find(location.volume());
+    if (location.made() &&
+        (holders == volumes.end() || !holders->second.contains(location.machine_id())))
+      vanished[location.volume()][location.machine_id()] = view.MachineName(location.machine_id());
   }
   return vanished;
 }
 
-std::vector<PathUse> ObservePaths(const ClusterView& view, const Census& census) {
+std::vector<PathUse> ObservePaths(const ClusterView& view, const ClusterSnapshot& snapshot) {
   std::vector<PathUse> uses;
-  for (const auto& [id, row] : view.paths.rows) {
-    const v1::PathHolding& held = row.value;
-    const auto* report = ReportOf(census, held.machine_id());
-    const bool empty = report != nullptr && census.paths.contains(held.path()) &&
-                       std::ranges::count(report->filled_paths(), held.path()) == 0;
-    uses.push_back({held.path(), held.machine_id(),
-                    HolderName(view, held.machine_id(), held.machine()), held.project(),
-                    held.service(), held.writable(), empty});
+  for (const auto& [id, row] : view.path_locations.rows) {
+    const v1::PathLocation& location = row.value;
+    const auto* report = ReportOf(snapshot, location.machine_id());
+    const bool empty = report != nullptr && snapshot.paths.contains(location.path()) &&
+                       std::ranges::count(report->filled_paths(), location.path()) == 0;
+    uses.push_back({location.path(), location.machine_id(),
+                    HolderName(view, location.machine_id(), location.machine()), location.project(),
+                    location.service(), location.writable(), empty});
   }
   return uses;
 }
@@ -157,7 +160,7 @@ std::map<std::string, std::set<std::string>> ObserveLastSeen(const ClusterView& 
 }
 
 std::map<std::string, std::vector<ObservedReplica>> ObserveReplicas(const ClusterView& view,
-                                                                    const Census& census,
+                                                                    const ClusterSnapshot& snapshot,
                                                                     const std::string& project) {
   std::map<std::string, std::vector<ObservedReplica>> replicas;
   std::map<const v1::ServiceSpec*, std::shared_ptr<const v1::ContainerSpec>> containers;
@@ -166,7 +169,7 @@ std::map<std::string, std::vector<ObservedReplica>> ObserveReplicas(const Cluste
     const v1::ServiceSpec& spec = SpecOf(view, replica, replica.revision());
     auto& container = containers[&spec];
     if (container == nullptr) container = std::make_shared<v1::ContainerSpec>(spec.container());
-    const v1::ReplicaStatus status = census.StatusOf(replica);
+    const v1::ReplicaStatus status = snapshot.StatusOf(replica);
     const bool at_rest =
         IsRetired(replica) && (status.state() == v1::ReplicaStatus::STATE_STOPPED ||
                                status.state() == v1::ReplicaStatus::STATE_MISSING);
@@ -176,7 +179,7 @@ std::map<std::string, std::vector<ObservedReplica>> ObserveReplicas(const Cluste
                         .container = container,
                         .committed = IsCommitted(view, replica),
                         .may_have_run = !at_rest || status.has_started_at(),
-                        .suspended = census.IsSuspended(view, replica)});
+                        .suspended = snapshot.IsSuspended(view, replica)});
     for (const auto* known : {&status, &view.statuses.Get(keys::StatusId(replica))}) {
       observed.writable_volumes.insert(known->writable_volumes().begin(),
                                        known->writable_volumes().end());
@@ -189,14 +192,14 @@ std::map<std::string, std::vector<ObservedReplica>> ObserveReplicas(const Cluste
 
 }  // namespace
 
-void Census::Add(const v1::MachineReply& reply) {
+void ClusterSnapshot::Add(const v1::MachineReply& reply) {
   replies[reply.machine_id()] = reply;
   for (const v1::ReplicaStatus& status : reply.payload().inspect_replicas().replicas()) {
     statuses[status.name()] = status;
   }
 }
 
-v1::ReplicaStatus Census::StatusOf(const v1::Replica& replica) const {
+v1::ReplicaStatus ClusterSnapshot::StatusOf(const v1::Replica& replica) const {
   if (const auto found = statuses.find(replica.name()); found != statuses.end())
     return found->second;
   v1::ReplicaStatus status;
@@ -207,34 +210,36 @@ v1::ReplicaStatus Census::StatusOf(const v1::Replica& replica) const {
   return status;
 }
 
-bool Census::IsSuspended(const ClusterView& view, const v1::Replica& replica) const {
+bool ClusterSnapshot::IsSuspended(const ClusterView& view, const v1::Replica& replica) const {
   const auto found = statuses.find(replica.name());
   return found == statuses.end() ? view.IsSuspended(replica) : found->second.suspended();
 }
 
-Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project,
-                  Census::Purpose purpose, const v1::Deployment& desired) {
+ClusterSnapshot TakeSnapshot(const Mirror& mirror, Peers& peers, const std::string& project,
+                             ClusterSnapshot::Purpose purpose, const v1::Deployment& desired) {
   v1::Query query;
-  query.mutable_inspect_replicas()->set_with_capacity(purpose == Census::kForPlanning);
+  query.mutable_inspect_replicas()->set_with_capacity(purpose == ClusterSnapshot::kForPlanning);
   query.mutable_inspect_replicas()->set_project(project);
-  Census census;
+  ClusterSnapshot snapshot;
   const auto add_paths = [&](const v1::ServiceSpec& spec) {
-    for (const auto& [path, writable] : MachinePaths(spec.container())) census.paths.insert(path);
+    for (const auto& [path, writable] : MachinePaths(spec.container())) snapshot.paths.insert(path);
   };
-  if (purpose == Census::kForPlanning) {
+  if (purpose == ClusterSnapshot::kForPlanning) {
     std::ranges::for_each(desired.services(), add_paths);
     mirror.Read([&](const ClusterView& view) {
       for (const auto& [id, row] : view.specs.Under(project + "/")) add_paths(row.value);
     });
   }
-  query.mutable_inspect_replicas()->mutable_paths()->Add(census.paths.begin(), census.paths.end());
-  Broadcast(peers,
-            mirror.Read([](const ClusterView& view) { return Everyone(view, kCensusTimeout); }),
+  query.mutable_inspect_replicas()->mutable_paths()->Add(snapshot.paths.begin(),
+                                                         snapshot.paths.end());
+  Broadcast(peers, mirror.Read([](const ClusterView& view) {
+    return AllRecipients(view, kSnapshotTimeout);
+  }),
             query, [&](const v1::MachineReply& reply) {
-              census.Add(reply);
+              snapshot.Add(reply);
               return true;
             });
-  return census;
+  return snapshot;
 }
 
 bool IsCommitted(const ClusterView& view, const v1::Replica& replica) {
@@ -243,25 +248,27 @@ bool IsCommitted(const ClusterView& view, const v1::Replica& replica) {
   return committed != services.end() && replica.revision() <= committed->second;
 }
 
-ClusterState Observe(const ClusterView& view, const Census& census, const std::string& project) {
-  ClusterState state = {.machines = ObserveMachines(view, census),
+ClusterState Observe(const ClusterView& view, const ClusterSnapshot& snapshot,
+                     const std::string& project) {
+  ClusterState state = {.machines = ObserveMachines(view, snapshot),
                         .claims = ListClaims(view),
-                        .volumes = ObserveVolumes(view, census),
-                        .replicas = ObserveReplicas(view, census, project)};
+                        .volumes = ObserveVolumes(view, snapshot),
+                        .replicas = ObserveReplicas(view, snapshot, project)};
   state.last_seen_on = ObserveLastSeen(view, project);
-  state.paths = ObservePaths(view, census);
-  state.vanished = ObserveVanished(view, state.volumes);
+  state.paths = ObservePaths(view, snapshot);
+  state.vanished_volumes = ObserveVanished(view, state.volumes);
   for (const auto& [name, row] : view.projects.rows) state.origins[name] = row.value.origin();
   const v1::ProjectRecord& head = view.projects.Get(project);
-  state.acme = !AcmeOf(IngressSettingsIn(view)).directory().empty();
+  state.acme = !EffectiveAcmeSettings(IngressSettingsIn(view)).directory().empty();
   state.revision = head.revision();
   const v1::RolloutRecord* last = view.LastRollout(project);
   state.next_revision = (last == nullptr ? head.revision() : last->revision()) + 1;
-  state.under_way = view.OpenRollout(project) != nullptr;
-  state.awaits_answer = view.IsPaused(project);
+  state.rollout_open = view.OpenRollout(project) != nullptr;
+  state.rollout_paused = view.IsPaused(project);
   for (const auto& [service, spec] : SpecsOf(view, project, head)) state.committed[service] = *spec;
-  state.committed_at.insert(head.services().begin(), head.services().end());
-  for (const auto& [service, rollout] : view.Unsettled(project)) state.paused.insert(service);
+  state.spec_revisions.insert(head.services().begin(), head.services().end());
+  for (const auto& [service, rollout] : view.UncommittedServices(project))
+    state.unsettled_services.insert(service);
   return state;
 }
 
@@ -291,9 +298,9 @@ std::vector<Claim> ListClaims(const ClusterView& view) {
   for (const v1::PortSpec& site : global.sites()) add({.port = site});
   for (const auto& [project, row] : view.projects.rows) add_revision(project, row.value);
   for (const auto& [name, row] : view.replicas.rows) {
-    const bool spare =
+    const bool restartable =
         row.value.phase() == v1::Replica::PHASE_RETIRED && IsCommitted(view, row.value);
-    if (spare || !IsRetired(row.value)) add_replica(row.value);
+    if (restartable || !IsRetired(row.value)) add_replica(row.value);
   }
   for (const auto& [id, row] : view.rollouts.rows) {
     if (row.value.finished()) continue;

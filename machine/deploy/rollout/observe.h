@@ -14,7 +14,7 @@ namespace uc {
 
 // What the machines reported about their replicas, volumes and paths at one moment. It is fresher
 // than the statuses in the store, and shows which machines do not answer.
-struct Census {
+struct ClusterSnapshot {
   enum Purpose { kForListing, kForPlanning };
 
   void Add(const v1::MachineReply& reply);
@@ -37,15 +37,16 @@ struct Census {
 // Queries every active machine, and blocks until each has answered or timed out. An empty `project`
 // means all projects. For planning, the machines also report their capacity, and inspect the host
 // paths that `desired` and the project's kept specs mount.
-Census TakeCensus(const Mirror& mirror, Peers& peers, const std::string& project,
-                  Census::Purpose purpose = Census::kForListing,
-                  const v1::Deployment& desired = v1::Deployment::default_instance());
+ClusterSnapshot TakeSnapshot(const Mirror& mirror, Peers& peers, const std::string& project,
+                             ClusterSnapshot::Purpose purpose = ClusterSnapshot::kForListing,
+                             const v1::Deployment& desired = v1::Deployment::default_instance());
 
 // Returns whether the rollout that created the replica was committed.
 bool IsCommitted(const ClusterView& view, const v1::Replica& replica);
 
 // Combines the store's view and the machines' reports into the planner's input for one project.
-ClusterState Observe(const ClusterView& view, const Census& census, const std::string& project);
+ClusterState Observe(const ClusterView& view, const ClusterSnapshot& snapshot,
+                     const std::string& project);
 
 // Returns the claims of all projects: those of committed services, of open rollouts, and of every
 // replica that may be running or that an undo may start again.

@@ -15,7 +15,7 @@ using Step = v1::Step;
 
 // Returns "a, b and c". `all` must not be empty.
 template <typename Names>
-std::string Listed(const Names& all) {
+std::string JoinWithAnd(const Names& all) {
   std::vector<std::string> names(all.begin(), all.end());
   const std::string last = names.back();
   names.pop_back();
@@ -54,8 +54,8 @@ std::string DescribeJobs(const Journal& journal) {
     if (progress.state() == Progress::STATE_DROPPED) cut_off.insert(name);
   }
   return absl::StrCat(
-      cut_off.empty() ? "" : absl::StrCat("\nStopped half way: ", Listed(cut_off), "."),
-      jobs.empty() ? "" : absl::StrCat("\nWhat ", Listed(jobs), " did is not undone."));
+      cut_off.empty() ? "" : absl::StrCat("\nStopped half way: ", JoinWithAnd(cut_off), "."),
+      jobs.empty() ? "" : absl::StrCat("\nWhat ", JoinWithAnd(jobs), " did is not undone."));
 }
 
 // Returns a line for each changed service that has replicas, with the numbers of routed ones.
@@ -115,7 +115,7 @@ void DescribePausedUpdate(const Journal& journal, v1::Outcome& outcome) {
   std::string next = journal.record.cause().next();
   if (next.empty()) {
     next = absl::StrCat("To try again: uc rollout resume ", project,
-                        "\nTo deploy a mended version: ", DeployCommand(journal.record));
+                        "\nTo deploy a fixed version: ", DeployCommand(journal.record));
   }
   outcome.set_next(absl::StrCat(next, "\nTo undo it: uc rollout cancel ", project));
 }
@@ -131,10 +131,10 @@ void DescribePausedUndo(const Journal& journal, v1::Outcome& outcome) {
   *outcome.mutable_held() = record.held();
   outcome.set_next(absl::StrCat(
       record.held().empty() ? "To try the undo again"
-                            : absl::StrCat("To start the old image of ", Listed(record.held()),
+                            : absl::StrCat("To start the old image of ", JoinWithAnd(record.held()),
                                            " on that data all the same"),
       ": uc rollout resume ", record.project(),
-      "\nTo deploy a mended version: ", DeployCommand(record)));
+      "\nTo deploy a fixed version: ", DeployCommand(record)));
 }
 
 }  // namespace
@@ -180,12 +180,13 @@ v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view) {
   }
   std::vector<std::string> parts;
   if (!back.empty()) {
-    parts.push_back(absl::StrCat(Listed(back), back.size() == 1 ? " is" : " are", " on revision ",
-                                 head.revision(), " again"));
+    parts.push_back(absl::StrCat(JoinWithAnd(back), back.size() == 1 ? " is" : " are",
+                                 " on revision ", head.revision(), " again"));
   }
   if (!gone.empty()) {
-    parts.push_back(absl::StrCat(
-        Listed(gone), gone.size() == 1 ? " was new, and is" : " were new, and are", " gone again"));
+    parts.push_back(absl::StrCat(JoinWithAnd(gone),
+                                 gone.size() == 1 ? " was new, and is" : " were new, and are",
+                                 " gone again"));
   }
   v1::Outcome outcome = FromCause(journal, v1::Outcome::RESULT_ROLLED_BACK);
   outcome.set_standing(
@@ -196,7 +197,7 @@ v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view) {
   const bool output_stays =
       head.services().contains(view.replicas.Get(journal.record.failed_replica()).service());
   outcome.set_next(absl::StrCat(
-      output_stays ? AdviseOnOutput(journal, view) : "", "To try again, once the cause is mended",
+      output_stays ? AdviseOnOutput(journal, view) : "", "To try again, once the cause is fixed",
       repeats ? ", repeat the command." : ": " + DeployCommand(journal.record)));
   return outcome;
 }

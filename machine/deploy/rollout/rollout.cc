@@ -19,7 +19,9 @@ bool LoadsEngine(Step::Kind kind) {
          kind == Step::KIND_REMOVE;
 }
 
-bool Concludes(Step::Kind kind) { return kind == Step::KIND_COMMIT || kind == Step::KIND_SETTLE; }
+bool IsCommitOrSettle(Step::Kind kind) {
+  return kind == Step::KIND_COMMIT || kind == Step::KIND_SETTLE;
+}
 
 // Describes a step's error as a phrase that follows the name of its replica, or of its machine.
 std::string DescribeError(const Step& step, const absl::Status& status) {
@@ -46,24 +48,28 @@ std::string DescribeError(const Step& step, const absl::Status& status) {
 
 }  // namespace
 
-Rollout::Rollout(v1::Leg leg, const std::map<uint32_t, v1::StepProgress>& journal, Verdict decided,
-                 bool unattended)
-    : leg_(std::move(leg)), unattended_(unattended), nodes_(leg_.steps_size()), verdict_(decided) {
+Rollout::Rollout(v1::Leg stage, const std::map<uint32_t, v1::StepProgress>& journal,
+                 Verdict decided, bool unattended)
+    : stage_(std::move(stage)),
+      unattended_(unattended),
+      nodes_(stage_.steps_size()),
+      verdict_(decided) {
   const auto state_of = [&](uint32_t step) {
     const auto found = journal.find(step);
     return found == journal.end() ? Progress::STATE_UNSPECIFIED : found->second.state();
   };
-  for (uint32_t step = leg_.first_step(); Offset(step) < leg_.steps_size(); ++step) {
+  for (uint32_t step = stage_.first_step(); Offset(step) < stage_.steps_size(); ++step) {
     const Progress::State state = state_of(step);
-    if (state != Progress::STATE_UNSPECIFIED && Concludes(StepAt(step).kind())) concluded_ = true;
+    if (state != Progress::STATE_UNSPECIFIED && IsCommitOrSettle(StepAt(step).kind()))
+      commit_begun_ = true;
     if (state == Progress::STATE_RUNNING) inherited_.insert(step);
     if (state == Progress::STATE_DROPPED) verdict_ = std::max(verdict_, Verdict::kReplan);
-    if (state == Progress::STATE_FAILED && !(unattended_ && Releases(step, state)))
+    if (state == Progress::STATE_FAILED && !(unattended_ && UnblocksDependants(step, state)))
       verdict_ = std::max(verdict_, Verdict::kPause);
     if (state != Progress::STATE_UNSPECIFIED) continue;
     for (const uint32_t earlier : StepAt(step).after()) {
-      UC_CHECK(earlier >= leg_.first_step() && earlier < step);
-      if (Releases(earlier, state_of(earlier))) continue;
+      UC_CHECK(earlier >= stage_.first_step() && earlier < step);
+      if (UnblocksDependants(earlier, state_of(earlier))) continue;
       NodeAt(earlier).dependants.push_back(step);
       ++NodeAt(step).waiting_for;
     }
@@ -76,20 +82,20 @@ std::vector<Rollout::Command> Rollout::Handle(const Event& event, absl::Time now
   now_ = now;
   if (const auto* ended = std::get_if<StepEnded>(&event)) OnStepEnded(*ended);
   if (const auto* interrupt = std::get_if<Interrupt>(&event)) OnInterrupt(*interrupt);
-  if (verdict_ == Verdict::kUndo) Drop(/*jobs_too=*/interrupted_);
+  if (verdict_ == Verdict::kUndo) DropOpenSteps(/*jobs_too=*/interrupted_);
   while (NextTick() <= now) {
     const uint32_t step = timers_.extract(timers_.begin()).mapped();
     if (StepAt(step).kind() == Step::KIND_WAIT) {
-      Close(step, Progress::STATE_DONE, "");
+      EndStep(step, Progress::STATE_DONE, "");
     } else {
-      commands_.emplace_back(Run{step});
+      commands_.emplace_back(RunStep{step});
     }
   }
-  Launch(inherited_, /*journalled=*/true);
-  if (verdict_ <= Verdict::kReplan || leg_.undo()) Launch(ready_, /*journalled=*/false);
+  BeginSteps(inherited_, /*journalled=*/true);
+  if (verdict_ <= Verdict::kReplan || stage_.undo()) BeginSteps(ready_, /*journalled=*/false);
   if (open_.empty()) {
     ended_ = true;
-    commands_.emplace_back(End{verdict_});
+    commands_.emplace_back(EndStage{verdict_});
   }
   return std::exchange(commands_, {});
 }
@@ -99,24 +105,24 @@ absl::Time Rollout::NextTick() const {
 }
 
 void Rollout::OnInterrupt(const Interrupt& interrupt) {
-  if (concluded_ || leg_.undo()) return;
+  if (commit_begun_ || stage_.undo()) return;
   interrupted_ = true;
   if (std::exchange(verdict_, Verdict::kUndo) != Verdict::kUndo)
-    commands_.emplace_back(Decide{.verdict = verdict_, .cause = interrupt.cause});
+    commands_.emplace_back(RecordDecision{.verdict = verdict_, .cause = interrupt.cause});
 }
 
 void Rollout::OnStepEnded(const StepEnded& ended) {
   if (!open_.contains(ended.step)) return;
   const Step& step = StepAt(ended.step);
   if (ended.status.ok()) {
-    Close(ended.step, Progress::STATE_DONE, ended.detail);
+    EndStep(ended.step, Progress::STATE_DONE, ended.detail);
     return;
   }
   // The commit stands whatever happens to a removal, and the machine later removes the container by
   // itself.
   if (step.kind() == Step::KIND_REMOVE) {
-    Close(ended.step, Progress::STATE_DONE,
-          absl::StrCat("left for later: ", ended.status.message()));
+    EndStep(ended.step, Progress::STATE_DONE,
+            absl::StrCat("left for later: ", ended.status.message()));
     return;
   }
   Node& node = NodeAt(ended.step);
@@ -137,41 +143,41 @@ void Rollout::OnFailure(const StepEnded& ended) {
   const bool own = absl::IsUnknown(ended.status);
   const bool unknown = step.kind() == Step::KIND_RUN_JOB && (ended.unknown || !own);
   if (own && step.on_failure() == Step::ON_FAILURE_CONTINUE) {
-    Close(ended.step, leg_.undo() ? Progress::STATE_FAILED : Progress::STATE_DONE,
-          error + "; going on", ended.output);
-    if (leg_.undo() && !unattended_) verdict_ = Verdict::kPause;
+    EndStep(ended.step, stage_.undo() ? Progress::STATE_FAILED : Progress::STATE_DONE,
+            error + "; going on", ended.output);
+    if (stage_.undo() && !unattended_) verdict_ = Verdict::kPause;
     return;
   }
   if (!own && !unknown && NodeAt(ended.step).machine_lost) {
-    Close(ended.step, Progress::STATE_DROPPED, error);
+    EndStep(ended.step, Progress::STATE_DROPPED, error);
     verdict_ = std::max(verdict_, Verdict::kReplan);
     return;
   }
-  const Progress failed = Close(ended.step, Progress::STATE_FAILED, error, ended.output);
+  const Progress failed = EndStep(ended.step, Progress::STATE_FAILED, error, ended.output);
   // The first failure decides the verdict. The exception is a job with an unknown result: nothing
   // is undone while a job may be half done.
   if (verdict_ > Verdict::kReplan && !unknown) return;
-  const bool pause = leg_.undo() || unknown || step.on_failure() == Step::ON_FAILURE_PAUSE;
+  const bool pause = stage_.undo() || unknown || step.on_failure() == Step::ON_FAILURE_PAUSE;
   verdict_ = pause ? Verdict::kPause : Verdict::kUndo;
-  if (!leg_.undo()) commands_.emplace_back(Decide{verdict_, failed, "", unknown});
+  if (!stage_.undo()) commands_.emplace_back(RecordDecision{verdict_, failed, "", unknown});
 }
 
-bool Rollout::Releases(uint32_t step, Progress::State state) const {
-  return state == Progress::STATE_DONE || (state == Progress::STATE_FAILED && leg_.undo() &&
+bool Rollout::UnblocksDependants(uint32_t step, Progress::State state) const {
+  return state == Progress::STATE_DONE || (state == Progress::STATE_FAILED && stage_.undo() &&
                                            StepAt(step).on_failure() == Step::ON_FAILURE_CONTINUE);
 }
 
-void Rollout::Drop(bool jobs_too) {
+void Rollout::DropOpenSteps(bool jobs_too) {
   for (const std::set<uint32_t>& steps : {open_, inherited_}) {
     for (const uint32_t step : steps) {
       if (jobs_too || StepAt(step).kind() != Step::KIND_RUN_JOB)
-        Close(step, Progress::STATE_DROPPED, "");
+        EndStep(step, Progress::STATE_DROPPED, "");
     }
   }
 }
 
-v1::StepProgress Rollout::Close(uint32_t step, Progress::State state, const std::string& detail,
-                                const std::string& output) {
+v1::StepProgress Rollout::EndStep(uint32_t step, Progress::State state, const std::string& detail,
+                                  const std::string& output) {
   Progress progress;
   progress.set_step(step);
   progress.set_state(state);
@@ -183,18 +189,18 @@ v1::StepProgress Rollout::Close(uint32_t step, Progress::State state, const std:
   }
   inherited_.erase(step);
   std::erase_if(timers_, [&](const auto& timer) { return timer.second == step; });
-  commands_.emplace_back(Record{progress});
-  if (!Releases(step, state)) return progress;
+  commands_.emplace_back(RecordProgress{progress});
+  if (!UnblocksDependants(step, state)) return progress;
   for (const uint32_t dependant : NodeAt(step).dependants) {
     if (--NodeAt(dependant).waiting_for == 0) ready_.insert(dependant);
   }
   return progress;
 }
 
-void Rollout::Launch(std::set<uint32_t>& steps, bool journalled) {
+void Rollout::BeginSteps(std::set<uint32_t>& steps, bool journalled) {
   std::erase_if(steps, [&](uint32_t index) {
     const Step& step = StepAt(index);
-    if (Concludes(step.kind()) && !journalled && verdict_ != Verdict::kNone) return false;
+    if (IsCommitOrSettle(step.kind()) && !journalled && verdict_ != Verdict::kNone) return false;
     if (LoadsEngine(step.kind())) {
       int& load = engine_load_[step.machine_id()];
       if (load >= kEngineStepsPerMachine) return false;
@@ -202,17 +208,17 @@ void Rollout::Launch(std::set<uint32_t>& steps, bool journalled) {
     }
     open_.insert(index);
     NodeAt(index).began = now_;
-    concluded_ = concluded_ || Concludes(step.kind());
+    commit_begun_ = commit_begun_ || IsCommitOrSettle(step.kind());
     if (!journalled) {
       Progress progress;
       progress.set_step(index);
       progress.set_state(Progress::STATE_RUNNING);
-      commands_.emplace_back(Record{progress});
+      commands_.emplace_back(RecordProgress{progress});
     }
     if (step.kind() == Step::KIND_WAIT) {
       timers_.emplace(now_ + FromProto(step.duration()), index);
     } else {
-      commands_.emplace_back(Run{index});
+      commands_.emplace_back(RunStep{index});
     }
     return true;
   });

@@ -65,16 +65,16 @@ class Rollout {
 
   // The four commands follow. RecordProgress journals that a step has begun or ended. When a step
   // begins, its own change to the store is written too.
-  struct Record {
+  struct RecordProgress {
     v1::StepProgress progress;
   };
   // Runs a step. One StepEnded answers it, unless the step is dropped first.
-  struct Run {
+  struct RunStep {
     uint32_t step = 0;
   };
   // Journals that an update will not commit, because of the step in `failed` or else because of
   // `cause`.
-  struct Decide {
+  struct RecordDecision {
     Verdict verdict = Verdict::kNone;
     std::optional<v1::StepProgress> failed;
     std::string cause;
@@ -82,15 +82,15 @@ class Rollout {
     bool unknown = false;
   };
   // The last command of the stage. No step is running any more.
-  struct End {
+  struct EndStage {
     Verdict verdict = Verdict::kNone;
   };
-  using Command = std::variant<Record, Run, Decide, End>;
+  using Command = std::variant<RecordProgress, RunStep, RecordDecision, EndStage>;
 
   // `journal` and `decided` are what earlier leaders recorded. Steps that those leaders left
   // running are run again. An undo that continues after a failure pauses at its end, unless it is
   // `unattended`.
-  Rollout(v1::Leg leg, const std::map<uint32_t, v1::StepProgress>& journal, Verdict decided,
+  Rollout(v1::Leg stage, const std::map<uint32_t, v1::StepProgress>& journal, Verdict decided,
           bool unattended = false);
 
   // Advances by one event. The caller journals the commands, then runs them.
@@ -112,23 +112,23 @@ class Rollout {
     bool machine_lost = false;
   };
 
-  const v1::Step& StepAt(uint32_t step) const { return leg_.steps(Offset(step)); }
+  const v1::Step& StepAt(uint32_t step) const { return stage_.steps(Offset(step)); }
   Node& NodeAt(uint32_t step) { return nodes_.at(Offset(step)); }
-  int Offset(uint32_t step) const { return static_cast<int>(step - leg_.first_step()); }
+  int Offset(uint32_t step) const { return static_cast<int>(step - stage_.first_step()); }
 
   void OnInterrupt(const Interrupt& interrupt);
   void OnStepEnded(const StepEnded& ended);
   void OnFailure(const StepEnded& ended);
   // Returns whether the steps that wait for `step` may begin once it is in `state`.
-  bool Releases(uint32_t step, v1::StepProgress::State state) const;
-  void Drop(bool jobs_too);
-  v1::StepProgress Close(uint32_t step, v1::StepProgress::State state, const std::string& detail,
-                         const std::string& output = "");
+  bool UnblocksDependants(uint32_t step, v1::StepProgress::State state) const;
+  void DropOpenSteps(bool jobs_too);
+  v1::StepProgress EndStep(uint32_t step, v1::StepProgress::State state, const std::string& detail,
+                           const std::string& output = "");
   // Begins those of `steps` that can begin now, and erases them from the set. `journalled` says
   // that an earlier leader has already recorded their beginning.
-  void Launch(std::set<uint32_t>& steps, bool journalled);
+  void BeginSteps(std::set<uint32_t>& steps, bool journalled);
 
-  const v1::Leg leg_;
+  const v1::Leg stage_;
   const bool unattended_;
   std::vector<Node> nodes_;
   // The steps that wait for no other step, and have not begun.
@@ -142,7 +142,7 @@ class Rollout {
   std::map<std::string, int> engine_load_;
   Verdict verdict_;
   bool interrupted_ = false;
-  bool concluded_ = false;
+  bool commit_begun_ = false;
   bool ended_ = false;
 
   // The time and the result of the current call of Handle.

@@ -87,15 +87,15 @@ absl::StatusOr<v1::GetRolloutResponse> GetRollout(const ClusterView& view,
   *response.mutable_rollout() = DescribeRollout(view, *record);
   const Journal journal = ReadJournal(view, *record);
   if (journal.steps.empty()) return response;
-  *response.mutable_leg() = journal.LatestLeg();
+  *response.mutable_leg() = journal.LatestStage();
   for (const auto& [index, progress] : journal.progress) {
     if (index >= record->first_step()) *response.add_progress() = progress;
   }
   return response;
 }
 
-absl::StatusOr<SteerNeed> JudgeSteering(const ClusterView& view, const v1::RolloutRecord& record,
-                                        Steer steer) {
+absl::StatusOr<SteerMethod> ChooseSteerMethod(const ClusterView& view,
+                                              const v1::RolloutRecord& record, SteerAction action) {
   const std::string subject =
       absl::StrCat("revision ", record.revision(), " of ", record.project());
   const v1::RolloutRecord& last = *view.LastRollout(record.project());
@@ -103,19 +103,20 @@ absl::StatusOr<SteerNeed> JudgeSteering(const ClusterView& view, const v1::Rollo
   if (result == Outcome::RESULT_COMMITTED) {
     return absl::FailedPreconditionError(
         subject + " is committed" +
-        (steer == Steer::kCancel ? "; to go back: uc rollback --project-name " + record.project()
-                                 : ""));
+        (action == SteerAction::kCancel
+             ? "; to go back: uc rollback --project-name " + record.project()
+             : ""));
   }
   if (&last != &record) {
     return absl::FailedPreconditionError(
         absl::StrCat(subject, " has been followed by revision ", last.revision(),
                      "; a deploy of its services settles what it left: uc deploy"));
   }
-  if (result == Outcome::RESULT_PAUSED) return SteerNeed::kReopen;
-  if (steer == Steer::kCancel) {
-    return record.undo() || record.finished() ? SteerNeed::kNothing : SteerNeed::kTellLeader;
+  if (result == Outcome::RESULT_PAUSED) return SteerMethod::kReopen;
+  if (action == SteerAction::kCancel) {
+    return record.undo() || record.finished() ? SteerMethod::kNothing : SteerMethod::kRequestCancel;
   }
-  if (!record.finished()) return SteerNeed::kNothing;
+  if (!record.finished()) return SteerMethod::kNothing;
   return absl::FailedPreconditionError(subject +
                                        " is over, and left nothing; to try again: uc deploy");
 }
@@ -128,9 +129,9 @@ Transaction CancelWrite(const ClusterView& view, const Codec& codec,
           .puts = {codec.Put(keys::kCancels + record.project(), request)}};
 }
 
-absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const Census& census,
+absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const ClusterSnapshot& snapshot,
                                         const Codec& codec, const v1::RolloutRecord& record,
-                                        Steer steer, const v1::SteerRolloutRequest& request,
+                                        SteerAction action, const v1::SteerRolloutRequest& request,
                                         absl::Time now) {
   Journal journal = ReadJournal(view, record);
   v1::RolloutRecord& next = journal.record;
@@ -144,8 +145,8 @@ absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const Census& c
   next.clear_ended_at();
   next.clear_losses();
   next.set_finished(false);
-  next.set_needs_leg(true);
-  next.set_undo(record.undo() || steer == Steer::kCancel || record.has_relocation());
+  next.set_needs_stage(true);
+  next.set_undo(record.undo() || action == SteerAction::kCancel || record.has_relocation());
   next.mutable_released()->MergeFrom(request.release());
   if (!next.undo()) {
     next.clear_cause();
@@ -153,7 +154,7 @@ absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const Census& c
     if (next.has_timeout()) *next.mutable_deadline() = ToProto(now + FromProto(next.timeout()));
     if (request.skip_job()) SkipJobs(journal);
     UC_RETURN_IF_ERROR(
-        PlanResumption(CourseOf(journal, view), Observe(view, census, next.project())).status());
+        PlanResumption(ContextOf(journal, view), Observe(view, snapshot, next.project())).status());
   }
   return Transaction{.guards = {RecordGuard(view, record)},
                      .puts = {codec.Put(keys::kRollouts + journal.Id(), next)},

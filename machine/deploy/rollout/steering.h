@@ -24,20 +24,20 @@ v1::ListRolloutsResponse ListRollouts(const ClusterView& view, const std::string
 absl::StatusOr<v1::GetRolloutResponse> GetRollout(const ClusterView& view,
                                                   const v1::RolloutName& name);
 
-enum class Steer { kCancel, kResume };
+enum class SteerAction { kCancel, kResume };
 
 // How a request to cancel or resume is carried out, given the rollout's present state.
-enum class SteerNeed {
+enum class SteerMethod {
   kNothing,
   // The rollout is running. CancelWrite asks its leader to undo it.
-  kTellLeader,
+  kRequestCancel,
   // The rollout is paused. ReopenWrite reopens it, under the project's lock.
   kReopen,
 };
 
 // FailedPrecondition says why the rollout cannot be cancelled or resumed.
-absl::StatusOr<SteerNeed> JudgeSteering(const ClusterView& view, const v1::RolloutRecord& record,
-                                        Steer steer);
+absl::StatusOr<SteerMethod> ChooseSteerMethod(const ClusterView& view,
+                                              const v1::RolloutRecord& record, SteerAction action);
 
 // Returns the write that asks the leader to cancel. Its guard holds only while the record is as in
 // `view`, so that a late copy neither cancels a resumption nor overwrites a later rollout's
@@ -47,9 +47,9 @@ Transaction CancelWrite(const ClusterView& view, const Codec& codec,
 
 // Returns the write that reopens a paused rollout, so that a leader plans its next stage. Fails,
 // with the reason, if the update is to be resumed and the planner finds no way to do that.
-absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const Census& census,
+absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const ClusterSnapshot& snapshot,
                                         const Codec& codec, const v1::RolloutRecord& record,
-                                        Steer steer, const v1::SteerRolloutRequest& request,
+                                        SteerAction action, const v1::SteerRolloutRequest& request,
                                         absl::Time now);
 
 }  // namespace uc

@@ -10,7 +10,7 @@
 #include "base/status.h"
 #include "machine/host/docker/container_body.h"
 #include "machine/host/docker/docker_streams.h"
-#include "machine/host/docker/engine_life.h"
+#include "machine/host/docker/engine_instance.h"
 #include "machine/host/docker/volume_anchor.h"
 #include "machine/host/docker/wire.h"
 
@@ -31,7 +31,7 @@ std::string ContainerPath(const std::string& name, absl::string_view rest) {
 }
 
 // Encodes an image name for a URL path. The slashes stay, because Docker routes on them.
-std::string Escape(const std::string& image) { return UrlEncode(image, "/:@"); }
+std::string EscapeImageName(const std::string& image) { return UrlEncode(image, "/:@"); }
 
 // Implements Engine over Docker's HTTP API, with one connection for each request. Thread-safe.
 class Docker : public Engine {
@@ -47,19 +47,19 @@ class Docker : public Engine {
   // The answer is cached: Docker runs three programs to give it, which costs about as much as
   // creating a container.
   absl::StatusOr<EngineInfo> Info() override {
-    const absl::StatusOr<std::string> life = Life();
+    const absl::StatusOr<std::string> instance = InstanceId();
     if (const absl::MutexLock lock(&mutex_);
-        life.ok() && *life == info_life_ && absl::Now() < info_until_)
+        instance.ok() && *instance == info_instance_ && absl::Now() < info_expiry_)
       return info_;
     UC_ASSIGN_OR_RETURN(const std::string body, Send({.url = "/info"}));
     UC_ASSIGN_OR_RETURN(const EngineInfo info, docker::ParseInfo(body));
     const absl::MutexLock lock(&mutex_);
-    info_life_ = life.value_or("");
-    info_until_ = absl::Now() + kInfoLifetime;
+    info_instance_ = instance.value_or("");
+    info_expiry_ = absl::Now() + kInfoLifetime;
     return info_ = info;
   }
 
-  absl::StatusOr<std::string> Life() override { return docker::EngineLife(socket_); }
+  absl::StatusOr<std::string> InstanceId() override { return docker::EngineInstanceId(socket_); }
 
   absl::Status EnsureNetwork(const NetworkConfig& config) override {
     // Older engines create two networks of the same name if two requests arrive at once.
@@ -104,7 +104,7 @@ class Docker : public Engine {
 
   absl::StatusOr<v1::InspectImageResponse> InspectImage(const std::string& image) override {
     UC_ASSIGN_OR_RETURN(const std::string body,
-                        Send({.url = "/images/" + Escape(image) + "/json"}));
+                        Send({.url = "/images/" + EscapeImageName(image) + "/json"}));
     return docker::ParseImage(body);
   }
 
@@ -112,7 +112,7 @@ class Docker : public Engine {
       const std::string& image, const RegistryLogin& login,
       const Cancellation& cancellation) override {
     UC_ASSIGN_OR_RETURN(const std::string body,
-                        Send({.url = "/distribution/" + Escape(image) + "/json",
+                        Send({.url = "/distribution/" + EscapeImageName(image) + "/json",
                               .headers = docker::LoginHeaders(login),
                               .timeout = absl::Minutes(1),
                               .cancellation = &cancellation}));
@@ -123,7 +123,7 @@ class Docker : public Engine {
                          const RegistryLogin& login, const Cancellation& cancellation) override {
     // Without a digest the engine would pull every tag.
     UC_CHECK(!digest.empty());
-    return Transfer(
+    return SendWithProgress(
         {.method = "POST",
          .url = "/images/create?fromImage=" + UrlEncode(name) + "&tag=" + UrlEncode(digest),
          .headers = docker::LoginHeaders(login),
@@ -138,29 +138,30 @@ class Docker : public Engine {
 
   absl::Status TagImage(const std::string& id, const std::string& name,
                         const std::string& tag) override {
-    return Post("/images/" + Escape(id) + "/tag?repo=" + UrlEncode(name) + "&tag=" + UrlEncode(tag))
+    return Post("/images/" + EscapeImageName(id) + "/tag?repo=" + UrlEncode(name) +
+                "&tag=" + UrlEncode(tag))
         .status();
   }
 
   absl::Status RemoveImage(const std::string& image) override {
     return Send({.method = "DELETE",
-                 .url = "/images/" + Escape(image) + "?noprune=1",
+                 .url = "/images/" + EscapeImageName(image) + "?noprune=1",
                  .timeout = kChangeTimeout})
         .status();
   }
 
   absl::Status SaveImage(const std::string& id, const ByteSink& sink) override {
-    return Send({.url = "/images/" + Escape(id) + "/get",
+    return Send({.url = "/images/" + EscapeImageName(id) + "/get",
                  .body_sink = sink,
                  .timeout = kTransferTimeout})
         .status();
   }
 
   absl::Status LoadImage(const ByteSource& source) override {
-    return Transfer({.method = "POST",
-                     .url = "/images/load?quiet=1",
-                     .headers = {"Content-Type: application/x-tar", "Expect:"},
-                     .body_source = source});
+    return SendWithProgress({.method = "POST",
+                             .url = "/images/load?quiet=1",
+                             .headers = {"Content-Type: application/x-tar", "Expect:"},
+                             .body_source = source});
   }
 
   absl::Status CreateVolume(const VolumeConfig& config) override {
@@ -190,7 +191,7 @@ class Docker : public Engine {
 
   absl::StatusOr<std::vector<std::string>> VolumesOfImage(const std::string& image) override {
     UC_ASSIGN_OR_RETURN(const std::string body,
-                        Send({.url = "/images/" + Escape(image) + "/json"}));
+                        Send({.url = "/images/" + EscapeImageName(image) + "/json"}));
     return docker::ParseImageVolumes(body);
   }
 
@@ -318,7 +319,7 @@ class Docker : public Engine {
 
   // Sends a request whose response is lines of progress, and returns any failure that they report.
   // The last line may lack a line break.
-  absl::Status Transfer(HttpRequest request) {
+  absl::Status SendWithProgress(HttpRequest request) {
     const ByteSink check = docker::SplitLines(docker::CheckProgress);
     request.body_sink = std::cref(check);
     request.timeout = kTransferTimeout;
@@ -372,8 +373,8 @@ class Docker : public Engine {
   std::string version_ ABSL_GUARDED_BY(mutex_);
   // The cached answer to Info, the engine instance that gave it, and the time when it expires.
   EngineInfo info_ ABSL_GUARDED_BY(mutex_);
-  std::string info_life_ ABSL_GUARDED_BY(mutex_);
-  absl::Time info_until_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+  std::string info_instance_ ABSL_GUARDED_BY(mutex_);
+  absl::Time info_expiry_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
 };
 
 }  // namespace

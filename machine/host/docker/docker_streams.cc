@@ -27,7 +27,7 @@ constexpr size_t kMaxReplyBytes = 16 << 10;
 
 // Returns the field at `pointer`, or `fallback` if that field is missing or has another type.
 template <typename T>
-T Member(const Json& json, const char* pointer, T fallback) {
+T FieldOr(const Json& json, const char* pointer, T fallback) {
   try {
     return json.at(Json::json_pointer(pointer)).get<T>();
   } catch (const Json::exception&) {
@@ -41,7 +41,7 @@ absl::StatusOr<Json> ReadObject(const std::string& text) {
   return absl::InternalError("Docker's answer cannot be read");
 }
 
-std::string Of(const std::string& container, absl::string_view rest) {
+std::string ContainerUrl(const std::string& container, absl::string_view rest) {
   return absl::StrCat("/containers/", UrlEncode(container), rest);
 }
 
@@ -71,21 +71,21 @@ class DockerStreams : public EngineStreams {
   DockerStreams(std::string socket, std::function<absl::StatusOr<std::string>()> api_version)
       : socket_(std::move(socket)), api_version_(std::move(api_version)) {}
 
-  absl::StatusOr<ContainerAccess> Access(const std::string& name) override {
-    UC_ASSIGN_OR_RETURN(const Json json, Ask({.url = Of(name, "/json")}));
-    ContainerAccess access = {.id = Member<std::string>(json, "/Id", ""),
-                              .running = Member(json, "/State/Running", false),
-                              .terminal = Member(json, "/Config/Tty", false),
-                              .pid = Member(json, "/State/Pid", 0)};
-    for (const Json& network : Member(json, "/NetworkSettings/Networks", Json::object())) {
-      if (access.address.empty()) access.address = Member<std::string>(network, "/IPAddress", "");
+  absl::StatusOr<StreamTarget> InspectTarget(const std::string& name) override {
+    UC_ASSIGN_OR_RETURN(const Json json, SendForJson({.url = ContainerUrl(name, "/json")}));
+    StreamTarget target = {.id = FieldOr<std::string>(json, "/Id", ""),
+                           .running = FieldOr(json, "/State/Running", false),
+                           .terminal = FieldOr(json, "/Config/Tty", false),
+                           .pid = FieldOr(json, "/State/Pid", 0)};
+    for (const Json& network : FieldOr(json, "/NetworkSettings/Networks", Json::object())) {
+      if (target.address.empty()) target.address = FieldOr<std::string>(network, "/IPAddress", "");
     }
-    return access;
+    return target;
   }
 
   absl::Status ReadLog(const std::string& name, const LogQuery& query, const Engine::ByteSink& sink,
                        const Cancellation& cancellation) override {
-    std::string url = Of(name, "/logs?stdout=1&stderr=1&timestamps=1");
+    std::string url = ContainerUrl(name, "/logs?stdout=1&stderr=1&timestamps=1");
     if (query.follow) url += "&follow=1";
     if (query.tail) absl::StrAppend(&url, "&tail=", *query.tail);
     if (query.since > absl::UnixEpoch()) {
@@ -116,12 +116,13 @@ class DockerStreams : public EngineStreams {
       body[stream] = !exec.detach();
     for (const auto& [name, value] : exec.environment())
       body["Env"].push_back(absl::StrCat(name, "=", value));
-    UC_ASSIGN_OR_RETURN(const Json created,
-                        Ask({.method = "POST",
-                             .url = Of(start.replica(), "/exec"),
-                             .headers = {kJsonType, "Expect:"},
-                             .body = body.dump(-1, ' ', false, Json::error_handler_t::replace)}));
-    return Member<std::string>(created, "/Id", "");
+    UC_ASSIGN_OR_RETURN(
+        const Json created,
+        SendForJson({.method = "POST",
+                     .url = ContainerUrl(start.replica(), "/exec"),
+                     .headers = {kJsonType, "Expect:"},
+                     .body = body.dump(-1, ' ', false, Json::error_handler_t::replace)}));
+    return FieldOr<std::string>(created, "/Id", "");
   }
 
   absl::StatusOr<Fd> StartExec(const std::string& id, const v1::StreamStart& start) override {
@@ -138,10 +139,10 @@ class DockerStreams : public EngineStreams {
   }
 
   absl::StatusOr<ExecState> InspectExec(const std::string& id) override {
-    UC_ASSIGN_OR_RETURN(const Json json, Ask({.url = "/exec/" + UrlEncode(id) + "/json"}));
-    ExecState state = {.pid = Member(json, "/Pid", 0)};
-    if (!Member(json, "/Running", false) && Member(json, "/ExitCode", Json()).is_number())
-      state.exit_code = Member(json, "/ExitCode", 0);
+    UC_ASSIGN_OR_RETURN(const Json json, SendForJson({.url = "/exec/" + UrlEncode(id) + "/json"}));
+    ExecState state = {.pid = FieldOr(json, "/Pid", 0)};
+    if (!FieldOr(json, "/Running", false) && FieldOr(json, "/ExitCode", Json()).is_number())
+      state.exit_code = FieldOr(json, "/ExitCode", 0);
     return state;
   }
 
@@ -150,16 +151,16 @@ class DockerStreams : public EngineStreams {
   }
 
   absl::StatusOr<Fd> Attach(const std::string& name) override {
-    return Hijack(Of(name, "/attach?stream=1&stdin=1&stdout=1&stderr=1"), "");
+    return Hijack(ContainerUrl(name, "/attach?stream=1&stdin=1&stdout=1&stderr=1"), "");
   }
 
   absl::Status Resize(const std::string& name, const v1::TerminalSize& size) override {
-    return Send({.method = "POST", .url = Of(name, ResizeQuery(size))}).status();
+    return Send({.method = "POST", .url = ContainerUrl(name, ResizeQuery(size))}).status();
   }
 
   absl::StatusOr<v1::PathInfo> Stat(const std::string& name, const std::string& path) override {
     absl::StatusOr<HttpResponse> response =
-        Send({.method = "HEAD", .url = Of(name, "/archive?path=" + UrlEncode(path))});
+        Send({.method = "HEAD", .url = ContainerUrl(name, "/archive?path=" + UrlEncode(path))});
     if (absl::IsNotFound(response.status()))
       return absl::NotFoundError("no such file or directory");
     // A response to HEAD has no body, so Docker cannot give a reason.
@@ -170,25 +171,26 @@ class DockerStreams : public EngineStreams {
     absl::Base64Unescape(response->headers["x-docker-container-path-stat"], &text);
     UC_ASSIGN_OR_RETURN(const Json json, ReadObject(text));
     v1::PathInfo info;
-    info.set_folder((Member<uint32_t>(json, "/mode", 0) & kFolderBit) != 0);
-    info.set_link_target(Member<std::string>(json, "/linkTarget", ""));
+    info.set_folder((FieldOr<uint32_t>(json, "/mode", 0) & kFolderBit) != 0);
+    info.set_link_target(FieldOr<std::string>(json, "/linkTarget", ""));
     return info;
   }
 
   absl::Status Pack(const std::string& name, const std::string& path, const Engine::ByteSink& sink,
                     const Cancellation& cancellation) override {
-    return Stream(
-        {.url = Of(name, "/archive?path=" + UrlEncode(path)), .body_sink = std::cref(sink)},
-        cancellation);
+    return Stream({.url = ContainerUrl(name, "/archive?path=" + UrlEncode(path)),
+                   .body_sink = std::cref(sink)},
+                  cancellation);
   }
 
   absl::Status Unpack(const std::string& name, const std::string& folder,
                       const Engine::ByteSource& source, const Cancellation& cancellation) override {
-    return Stream({.method = "PUT",
-                   .url = Of(name, "/archive?noOverwriteDirNonDir=1&path=" + UrlEncode(folder)),
-                   .headers = {"Content-Type: application/x-tar", "Expect:"},
-                   .body_source = std::cref(source)},
-                  cancellation);
+    return Stream(
+        {.method = "PUT",
+         .url = ContainerUrl(name, "/archive?noOverwriteDirNonDir=1&path=" + UrlEncode(folder)),
+         .headers = {"Content-Type: application/x-tar", "Expect:"},
+         .body_source = std::cref(source)},
+        cancellation);
   }
 
  private:
@@ -198,12 +200,12 @@ class DockerStreams : public EngineStreams {
     request.url = absl::StrCat("http://docker/v", version, request.url);
     request.unix_socket = socket_;
     absl::StatusOr<HttpResponse> response = SendHttp(request);
-    if (IsTransient(response.status())) return Annotate(response.status(), Silent());
+    if (IsTransient(response.status())) return Annotate(response.status(), NoAnswerMessage());
     if (!response.ok() || response->ok()) return response;
     return ToError(response->status, response->body);
   }
 
-  absl::StatusOr<Json> Ask(HttpRequest request) {
+  absl::StatusOr<Json> SendForJson(HttpRequest request) {
     UC_ASSIGN_OR_RETURN(const HttpResponse response, Send(std::move(request)));
     return ReadObject(response.body);
   }
@@ -228,13 +230,13 @@ class DockerStreams : public EngineStreams {
     socket_.copy(address.sun_path, sizeof address.sun_path - 1);
     if (connect(connection.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
         send(connection.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
-      return absl::UnavailableError(Silent());
+      return absl::UnavailableError(NoAnswerMessage());
     }
     const std::string head = ReceiveUntil(connection, "\r\n\r\n");
     int status = 0;
     if (!absl::EndsWith(head, "\r\n\r\n") || head.size() < 12 ||
         !absl::SimpleAtoi(head.substr(9, 3), &status)) {
-      return absl::UnavailableError(Silent());
+      return absl::UnavailableError(NoAnswerMessage());
     }
     if (status == 101 || status == 200) {
       SetSocketTimeouts(connection, 0);
@@ -243,7 +245,7 @@ class DockerStreams : public EngineStreams {
     return ToError(status, ReceiveUntil(connection, "\n"));
   }
 
-  std::string Silent() const { return "Docker does not answer on " + socket_; }
+  std::string NoAnswerMessage() const { return "Docker does not answer on " + socket_; }
 
   const std::string socket_;
   const std::function<absl::StatusOr<std::string>()> api_version_;

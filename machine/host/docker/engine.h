@@ -62,7 +62,7 @@ struct EngineInfo {
   // Whether the engine keeps its images in containerd instead of the classic image store.
   bool containerd_store = false;
   // The folder where the engine keeps its data.
-  std::string folder;
+  std::string data_folder;
 };
 
 // The credentials for an image registry. An empty `server` means that there is no login.
@@ -134,7 +134,7 @@ class Engine {
   virtual absl::StatusOr<EngineInfo> Info() = 0;
   // Returns an id of the running engine instance. The id changes when the engine or the machine
   // restarts, either of which may end containers.
-  virtual absl::StatusOr<std::string> Life() = 0;
+  virtual absl::StatusOr<std::string> InstanceId() = 0;
 
   // Creates the network if it is missing. Returns FailedPrecondition if the network exists with
   // another subnet.

@@ -16,7 +16,7 @@
 namespace uc {
 
 // What the daemon must know about a container to open a stream to it.
-struct ContainerAccess {
+struct StreamTarget {
   std::string id;
   bool running = false;
   // Whether the container has a terminal. If so, its output is not split into frames.
@@ -53,7 +53,7 @@ class EngineStreams {
  public:
   virtual ~EngineStreams() = default;
 
-  virtual absl::StatusOr<ContainerAccess> Access(const std::string& name) = 0;
+  virtual absl::StatusOr<StreamTarget> InspectTarget(const std::string& name) = 0;
 
   // Passes the log to `sink`, with a timestamp at the start of each record. Returns Unimplemented
   // if the log driver cannot be read.

@@ -29,17 +29,17 @@ constexpr size_t kMaxLineBytes = 1 << 20;
 
 // Returns the field at `pointer`, or `fallback` if the engine has left it out or made it null.
 template <typename T>
-T At(const Json& json, const char* pointer, T fallback) {
+T ValueAt(const Json& json, const char* pointer, T fallback) {
   const Json::json_pointer path(pointer);
   return json.contains(path) && !json.at(path).is_null() ? json.at(path).get<T>() : fallback;
 }
 
-std::string Text(const Json& json, const char* pointer) {
-  return At<std::string>(json, pointer, "");
+std::string StringAt(const Json& json, const char* pointer) {
+  return ValueAt<std::string>(json, pointer, "");
 }
 
-std::vector<std::string> Texts(const Json& json, const char* pointer) {
-  return At<std::vector<std::string>>(json, pointer, {});
+std::vector<std::string> StringsAt(const Json& json, const char* pointer) {
+  return ValueAt<std::vector<std::string>>(json, pointer, {});
 }
 
 template <typename Read>
@@ -72,10 +72,10 @@ std::string Platform(const std::string& os, const std::string& architecture,
 }
 
 std::optional<v1::Healthcheck> ReadHealthcheck(const Json& json) {
-  const std::vector<std::string> test = Texts(json, "/Test");
+  const std::vector<std::string> test = StringsAt(json, "/Test");
   if (test.size() < 2) return std::nullopt;
   const auto duration = [&](const char* pointer, absl::Duration unset) {
-    const auto nanoseconds = At<int64_t>(json, pointer, 0);
+    const auto nanoseconds = ValueAt<int64_t>(json, pointer, 0);
     return ToProto(nanoseconds == 0 ? unset : absl::Nanoseconds(nanoseconds));
   };
   v1::Healthcheck check;
@@ -83,7 +83,7 @@ std::optional<v1::Healthcheck> ReadHealthcheck(const Json& json) {
   *check.mutable_interval() = duration("/Interval", absl::Seconds(30));
   *check.mutable_timeout() = duration("/Timeout", absl::Seconds(30));
   *check.mutable_start_period() = duration("/StartPeriod", absl::ZeroDuration());
-  const auto retries = At<uint32_t>(json, "/Retries", 0);
+  const auto retries = ValueAt<uint32_t>(json, "/Retries", 0);
   check.set_retries(retries == 0 ? 3 : retries);
   return check;
 }
@@ -91,14 +91,14 @@ std::optional<v1::Healthcheck> ReadHealthcheck(const Json& json) {
 Engine::Volume ReadVolume(const Json& json) {
   using Map = std::map<std::string, std::string>;
   Engine::Volume volume;
-  volume.set_name(Text(json, "/Name"));
-  volume.set_driver(Text(json, "/Driver"));
-  volume.set_mountpoint(Text(json, "/Mountpoint"));
-  for (const auto& [key, value] : At(json, "/Options", Map()))
+  volume.set_name(StringAt(json, "/Name"));
+  volume.set_driver(StringAt(json, "/Driver"));
+  volume.set_mountpoint(StringAt(json, "/Mountpoint"));
+  for (const auto& [key, value] : ValueAt(json, "/Options", Map()))
     (*volume.mutable_options())[key] = value;
-  for (const auto& [key, value] : At(json, "/Labels", Map()))
+  for (const auto& [key, value] : ValueAt(json, "/Labels", Map()))
     (*volume.mutable_labels())[key] = value;
-  if (const auto created = ParseTime(Text(json, "/CreatedAt")))
+  if (const auto created = ParseTime(StringAt(json, "/CreatedAt")))
     *volume.mutable_created() = ToProto(*created);
   return volume;
 }
@@ -118,7 +118,7 @@ absl::StatusOr<std::string> ChooseApiVersion(absl::string_view offered) {
 
 absl::Status ToError(int http_status, const std::string& body) {
   const std::string message(absl::StripAsciiWhitespace(
-      Parse(body, [](const Json& json) { return Text(json, "/message"); }).value_or(body)));
+      Parse(body, [](const Json& json) { return StringAt(json, "/message"); }).value_or(body)));
   switch (http_status) {
     case 400:
       return absl::InvalidArgumentError(message);
@@ -142,7 +142,7 @@ std::string NetworkBody(const NetworkConfig& config, const std::string& info) {
                   {"com.docker.network.bridge.trusted_host_interfaces", config.trusted_interface}};
   // Docker's nftables backend has no DOCKER-USER chain in which to accept traffic from the mesh.
   // Older engines refuse this option, so it is set only for that backend.
-  if (Parse(info, [](const Json& json) { return Text(json, "/FirewallBackend/Driver"); })
+  if (Parse(info, [](const Json& json) { return StringAt(json, "/FirewallBackend/Driver"); })
           .value_or("")
           .starts_with("nftables")) {
     options["com.docker.network.bridge.gateway_mode_ipv4"] = "nat-unprotected";
@@ -198,23 +198,23 @@ std::vector<std::string> LoginHeaders(const RegistryLogin& login) {
 
 absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body) {
   return Parse(body, [](const Json& json) {
-    const std::string health = Text(json, "/State/Health/Status");
+    const std::string health = StringAt(json, "/State/Health/Status");
     ContainerInfo container = {
-        .id = Text(json, "/Id"),
-        .running = At(json, "/State/Running", false),
-        .started_at = ParseTime(Text(json, "/State/StartedAt")),
-        .finished_at = ParseTime(Text(json, "/State/FinishedAt")),
-        .exit_code = At(json, "/State/ExitCode", 0),
-        .out_of_memory = At(json, "/State/OOMKilled", false),
-        .healthcheck = ReadHealthcheck(At(json, "/Config/Healthcheck", Json::object())),
+        .id = StringAt(json, "/Id"),
+        .running = ValueAt(json, "/State/Running", false),
+        .started_at = ParseTime(StringAt(json, "/State/StartedAt")),
+        .finished_at = ParseTime(StringAt(json, "/State/FinishedAt")),
+        .exit_code = ValueAt(json, "/State/ExitCode", 0),
+        .out_of_memory = ValueAt(json, "/State/OOMKilled", false),
+        .healthcheck = ReadHealthcheck(ValueAt(json, "/Config/Healthcheck", Json::object())),
         .healthy = health == "healthy",
         .unhealthy = health == "unhealthy",
-        .pid = At(json, "/State/Pid", 0)};
-    for (const Json& check : At(json, "/State/Health/Log", Json::array())) {
-      container.last_check = {At(check, "/ExitCode", 0), Text(check, "/Output")};
-      container.last_check_at = ParseTime(Text(check, "/Start")).value_or(absl::InfinitePast());
+        .pid = ValueAt(json, "/State/Pid", 0)};
+    for (const Json& check : ValueAt(json, "/State/Health/Log", Json::array())) {
+      container.last_check = {ValueAt(check, "/ExitCode", 0), StringAt(check, "/Output")};
+      container.last_check_at = ParseTime(StringAt(check, "/Start")).value_or(absl::InfinitePast());
     }
-    if (const std::string signal = Text(json, "/Config/StopSignal"); !signal.empty())
+    if (const std::string signal = StringAt(json, "/Config/StopSignal"); !signal.empty())
       container.stop_signal = signal;
     return container;
   });
@@ -222,15 +222,15 @@ absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body) {
 
 absl::StatusOr<Attachment> ParseAttachment(const std::string& container) {
   return Parse(container, [](const Json& json) {
-    const std::string network = Text(json, "/HostConfig/NetworkMode");
-    const Json networks = At(json, "/NetworkSettings/Networks", Json::object());
+    const std::string network = StringAt(json, "/HostConfig/NetworkMode");
+    const Json networks = ValueAt(json, "/NetworkSettings/Networks", Json::object());
     if (!networks.contains(network)) return Attachment();
     const Json& endpoint = networks.at(network);
-    const std::string id = Text(json, "/Id");
-    const Json config = {{"IPAMConfig", At(endpoint, "/IPAMConfig", Json::object())},
-                         {"MacAddress", Text(endpoint, "/MacAddress")}};
+    const std::string id = StringAt(json, "/Id");
+    const Json config = {{"IPAMConfig", ValueAt(endpoint, "/IPAMConfig", Json::object())},
+                         {"MacAddress", StringAt(endpoint, "/MacAddress")}};
     return Attachment{.network = network,
-                      .network_id = Text(endpoint, "/NetworkID"),
+                      .network_id = StringAt(endpoint, "/NetworkID"),
                       .connect_body = Dump({{"Container", id}, {"EndpointConfig", config}})};
   });
 }
@@ -240,11 +240,12 @@ absl::StatusOr<std::vector<ListedContainer>> ParseContainerList(const std::strin
     std::vector<ListedContainer> list;
     for (const Json& entry : json) {
       ListedContainer& container = list.emplace_back();
-      container.name = std::string(absl::StripPrefix(Text(entry, "/Names/0"), "/"));
-      container.running = Text(entry, "/State") == "running" || Text(entry, "/State") == "paused";
-      container.anchor = At(entry, "/Labels", Json::object()).contains(kAnchorLabel);
-      for (const Json& mount : At(entry, "/Mounts", Json::array())) {
-        if (!Text(mount, "/Name").empty()) container.volumes.insert(Text(mount, "/Name"));
+      container.name = std::string(absl::StripPrefix(StringAt(entry, "/Names/0"), "/"));
+      container.running =
+          StringAt(entry, "/State") == "running" || StringAt(entry, "/State") == "paused";
+      container.anchor = ValueAt(entry, "/Labels", Json::object()).contains(kAnchorLabel);
+      for (const Json& mount : ValueAt(entry, "/Mounts", Json::array())) {
+        if (!StringAt(mount, "/Name").empty()) container.volumes.insert(StringAt(mount, "/Name"));
       }
     }
     return list;
@@ -254,15 +255,16 @@ absl::StatusOr<std::vector<ListedContainer>> ParseContainerList(const std::strin
 absl::StatusOr<v1::InspectImageResponse> ParseImage(const std::string& body) {
   return Parse(body, [](const Json& json) {
     v1::InspectImageResponse image;
-    image.set_id(Text(json, "/Id"));
-    image.set_bytes(At<int64_t>(json, "/Size", 0));
-    for (const std::string& digest : Texts(json, "/RepoDigests")) image.add_repo_digests(digest);
-    for (const std::string& layer : Texts(json, "/RootFS/Layers")) image.add_layers(layer);
-    if (const auto created = ParseTime(Text(json, "/Created"))) {
+    image.set_id(StringAt(json, "/Id"));
+    image.set_bytes(ValueAt<int64_t>(json, "/Size", 0));
+    for (const std::string& digest : StringsAt(json, "/RepoDigests"))
+      image.add_repo_digests(digest);
+    for (const std::string& layer : StringsAt(json, "/RootFS/Layers")) image.add_layers(layer);
+    if (const auto created = ParseTime(StringAt(json, "/Created"))) {
       *image.mutable_created() = ToProto(*created);
     }
-    image.set_platform(
-        Platform(Text(json, "/Os"), Text(json, "/Architecture"), Text(json, "/Variant")));
+    image.set_platform(Platform(StringAt(json, "/Os"), StringAt(json, "/Architecture"),
+                                StringAt(json, "/Variant")));
     return image;
   });
 }
@@ -271,23 +273,24 @@ absl::StatusOr<v1::ListImagesResponse> ParseImageList(const std::string& images,
                                                       const std::string& containers) {
   UC_ASSIGN_OR_RETURN(const auto used, Parse(containers, [](const Json& json) {
                         std::set<std::string> ids;
-                        for (const Json& container : json) ids.insert(Text(container, "/ImageID"));
+                        for (const Json& container : json)
+                          ids.insert(StringAt(container, "/ImageID"));
                         return ids;
                       }));
   return Parse(images, [&](const Json& json) {
     v1::ListImagesResponse list;
     for (const Json& image : json) {
-      if (Texts(image, "/RepoTags") == std::vector<std::string>{kAnchorImage}) continue;
+      if (StringsAt(image, "/RepoTags") == std::vector<std::string>{kAnchorImage}) continue;
       auto& entry = *list.add_images();
-      entry.set_id(Text(image, "/Id"));
+      entry.set_id(StringAt(image, "/Id"));
       for (const auto& [key, names] : {std::pair("/RepoTags", entry.mutable_tags()),
                                        std::pair("/RepoDigests", entry.mutable_repo_digests())}) {
-        for (std::string& name : Texts(image, key)) {
+        for (std::string& name : StringsAt(image, key)) {
           if (!name.starts_with("<none>")) names->Add(std::move(name));
         }
       }
-      entry.mutable_created()->set_seconds(At<int64_t>(image, "/Created", 0));
-      entry.set_bytes(At<int64_t>(image, "/Size", 0));
+      entry.mutable_created()->set_seconds(ValueAt<int64_t>(image, "/Created", 0));
+      entry.set_bytes(ValueAt<int64_t>(image, "/Size", 0));
       entry.set_in_use(used.contains(entry.id()));
     }
     return list;
@@ -297,10 +300,10 @@ absl::StatusOr<v1::ListImagesResponse> ParseImageList(const std::string& images,
 absl::StatusOr<v1::InspectRemoteImageResponse> ParseDistribution(const std::string& body) {
   return Parse(body, [](const Json& json) {
     v1::InspectRemoteImageResponse image;
-    image.set_digest(Text(json, "/Descriptor/digest"));
-    for (const Json& entry : At(json, "/Platforms", Json::array())) {
-      image.add_platforms(
-          Platform(Text(entry, "/os"), Text(entry, "/architecture"), Text(entry, "/variant")));
+    image.set_digest(StringAt(json, "/Descriptor/digest"));
+    for (const Json& entry : ValueAt(json, "/Platforms", Json::array())) {
+      image.add_platforms(Platform(StringAt(entry, "/os"), StringAt(entry, "/architecture"),
+                                   StringAt(entry, "/variant")));
     }
     return image;
   });
@@ -308,12 +311,13 @@ absl::StatusOr<v1::InspectRemoteImageResponse> ParseDistribution(const std::stri
 
 absl::StatusOr<EngineInfo> ParseInfo(const std::string& body) {
   return Parse(body, [](const Json& json) {
-    return EngineInfo{.cpus = At<int64_t>(json, "/NCPU", 0),
-                      .memory_bytes = At<int64_t>(json, "/MemTotal", 0),
-                      .log_driver = Text(json, "/LoggingDriver"),
-                      .containerd_store = absl::StrContains(
-                          At(json, "/DriverStatus", Json()).dump(), "io.containerd.snapshotter"),
-                      .folder = Text(json, "/DockerRootDir")};
+    return EngineInfo{
+        .cpus = ValueAt<int64_t>(json, "/NCPU", 0),
+        .memory_bytes = ValueAt<int64_t>(json, "/MemTotal", 0),
+        .log_driver = StringAt(json, "/LoggingDriver"),
+        .containerd_store = absl::StrContains(ValueAt(json, "/DriverStatus", Json()).dump(),
+                                              "io.containerd.snapshotter"),
+        .data_folder = StringAt(json, "/DockerRootDir")};
   });
 }
 
@@ -331,7 +335,7 @@ absl::StatusOr<std::vector<Engine::Volume>> ParseVolumes(const std::string& volu
   }
   return Parse(volumes, [&](const Json& json) {
     std::vector<Engine::Volume> list;
-    for (const Json& entry : At(json, "/Volumes", Json::array())) {
+    for (const Json& entry : ValueAt(json, "/Volumes", Json::array())) {
       Engine::Volume& volume = list.emplace_back(ReadVolume(entry));
       for (const std::string& user : users[volume.name()]) volume.add_used_by(user);
     }
@@ -342,31 +346,31 @@ absl::StatusOr<std::vector<Engine::Volume>> ParseVolumes(const std::string& volu
 absl::StatusOr<std::vector<std::string>> ParseImageVolumes(const std::string& body) {
   return Parse(body, [](const Json& json) {
     std::vector<std::string> paths;
-    const Json volumes = At(json, "/Config/Volumes", Json::object());
+    const Json volumes = ValueAt(json, "/Config/Volumes", Json::object());
     for (const auto& entry : volumes.items()) paths.push_back(entry.key());
     return paths;
   });
 }
 
 absl::StatusOr<std::string> ParseNetworkSubnet(const std::string& body) {
-  return Parse(body, [](const Json& json) { return Text(json, "/IPAM/Config/0/Subnet"); });
+  return Parse(body, [](const Json& json) { return StringAt(json, "/IPAM/Config/0/Subnet"); });
 }
 
 absl::StatusOr<std::string> ParseId(const std::string& body) {
-  return Parse(body, [](const Json& json) { return Text(json, "/Id"); });
+  return Parse(body, [](const Json& json) { return StringAt(json, "/Id"); });
 }
 
 absl::StatusOr<int> ParseExecExitCode(const std::string& body) {
-  return Parse(body, [](const Json& json) { return At(json, "/ExitCode", -1); });
+  return Parse(body, [](const Json& json) { return ValueAt(json, "/ExitCode", -1); });
 }
 
 absl::StatusOr<std::string> ParseEvent(const std::string& line) {
-  return Parse(line, [](const Json& json) { return Text(json, "/Actor/Attributes/name"); });
+  return Parse(line, [](const Json& json) { return StringAt(json, "/Actor/Attributes/name"); });
 }
 
 absl::Status CheckProgress(const std::string& line) {
   UC_ASSIGN_OR_RETURN(const std::string failure, Parse(line, [](const Json& json) {
-                        return At(json, "/errorDetail/message", Text(json, "/error"));
+                        return ValueAt(json, "/errorDetail/message", StringAt(json, "/error"));
                       }));
   return failure.empty() ? absl::OkStatus() : absl::UnknownError(failure);
 }

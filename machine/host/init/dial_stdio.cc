@@ -14,7 +14,7 @@
 namespace uc {
 namespace {
 
-absl::Status Explain(const absl::Status& failure, const std::string& socket_path) {
+absl::Status ExplainConnectError(const absl::Status& failure, const std::string& socket_path) {
   if (absl::IsPermissionDenied(failure)) {
     return absl::PermissionDeniedError(
         absl::StrCat("this user may not use ", socket_path, ": add it to the group ", kServiceGroup,
@@ -28,7 +28,7 @@ absl::Status Explain(const absl::Status& failure, const std::string& socket_path
 }
 
 // Returns when either end is closed, or once `stop_event` is readable.
-void Copy(int from, int to, int stop_event) {
+void CopyUntilClosed(int from, int to, int stop_event) {
   std::array<char, 65536> buffer;
   while (true) {
     std::array<pollfd, 2> events = {
@@ -46,16 +46,16 @@ void Copy(int from, int to, int stop_event) {
 absl::Status DialStdio(const std::string& socket_path, int input, int output) {
   UC_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Unix(socket_path));
   const absl::StatusOr<Fd> daemon = Connect(address, SOCK_STREAM);
-  if (!daemon.ok()) return Explain(daemon.status(), socket_path);
+  if (!daemon.ok()) return ExplainConnectError(daemon.status(), socket_path);
   const Fd stop_event(eventfd(0, EFD_CLOEXEC));
   if (!stop_event.valid()) return ErrnoError("eventfd");
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
 
   std::thread requests([&] {
-    Copy(input, daemon->get(), stop_event.get());
+    CopyUntilClosed(input, daemon->get(), stop_event.get());
     shutdown(daemon->get(), SHUT_WR);
   });
-  Copy(daemon->get(), output, stop_event.get());
+  CopyUntilClosed(daemon->get(), output, stop_event.get());
   eventfd_write(stop_event.get(), 1);
   shutdown(daemon->get(), SHUT_RDWR);
   requests.join();

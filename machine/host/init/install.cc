@@ -122,7 +122,7 @@ absl::Status AwaitDaemon(const InitSystem& init, std::optional<pid_t> former, ab
 
 }  // namespace
 
-absl::Status Install(absl::Duration patience) {
+absl::Status Install(absl::Duration timeout) {
   if (geteuid() != 0)
     return absl::PermissionDeniedError("ucd install needs root: run it with sudo");
   UC_ASSIGN_OR_RETURN(std::string program, OwnProgramPath());
@@ -137,20 +137,20 @@ absl::Status Install(absl::Duration patience) {
 
   // If this run is interrupted, the marker tells the next run that the daemon is older than the
   // service's definition.
-  const std::string restart_mark = Folders().run + "/restart-needed";
+  const std::string restart_marker = Folders().run + "/restart-needed";
   const InitSystem init = DetectInitSystem(program);
   if (ReadFile(init.path).value_or("") != init.definition) {
-    UC_RETURN_IF_ERROR(WriteFileAtomically(restart_mark, ""));
+    UC_RETURN_IF_ERROR(WriteFileAtomically(restart_marker, ""));
     UC_RETURN_IF_ERROR(MakeFolders(init.path.substr(0, init.path.rfind('/')), 0755));
     UC_RETURN_IF_ERROR(WriteFileAtomically(init.path, init.definition, init.mode));
   }
   for (const Command& command : init.enable) UC_RETURN_IF_ERROR(Run(command));
 
   const std::optional<pid_t> daemon = ListeningDaemon();
-  if (daemon && RunsThisProgram(*daemon) && !PathExists(restart_mark)) return absl::OkStatus();
+  if (daemon && RunsThisProgram(*daemon) && !PathExists(restart_marker)) return absl::OkStatus();
   UC_RETURN_IF_ERROR(Restart(init));
-  UC_RETURN_IF_ERROR(AwaitDaemon(init, daemon, absl::Now() + patience));
-  return RemoveAll(restart_mark);
+  UC_RETURN_IF_ERROR(AwaitDaemon(init, daemon, absl::Now() + timeout));
+  return RemoveAll(restart_marker);
 }
 
 }  // namespace uc

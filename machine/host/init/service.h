@@ -26,7 +26,7 @@ inline std::string DaemonSocketPath(const Folders& folders = {}) {
 // A running daemon is restarted only if the program or the service's definition has changed, and
 // its helper programs keep running. Returns once the socket accepts connections, or fails after
 // `timeout` with the end of the log. Needs root, and is safe to repeat after an interruption.
-absl::Status Install(absl::Duration patience = absl::Seconds(30));
+absl::Status Install(absl::Duration timeout = absl::Seconds(30));
 
 // Keeps `PROGRAM serve` running, with its output in ucd.log. Each start runs the file that is then
 // at this program's path. On SIGTERM, ends the daemon and returns. Returns AlreadyExists if another

@@ -21,7 +21,7 @@
 namespace uc {
 namespace {
 
-absl::StatusOr<Fd> BecomeTheSupervisor() {
+absl::StatusOr<Fd> AcquireSupervisorLock() {
   const std::string path = SupervisorLockPath();
   Fd lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!lock.valid()) return ErrnoError(path);
@@ -49,7 +49,7 @@ absl::Status WatchDaemonUntil(const sigset_t& signals, const std::string& progra
   return absl::OkStatus();
 }
 
-void AllowManyFiles() {
+void RaiseOpenFileLimit() {
   rlimit files = {};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
@@ -71,12 +71,12 @@ absl::Status Supervise() {
   for (const int signal : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   umask(022);
-  AllowManyFiles();
+  RaiseOpenFileLimit();
 
   UC_ASSIGN_OR_RETURN(const std::string program, OwnProgramPath());
   UC_RETURN_IF_ERROR(MakeFolders(Folders().run, 0755));
   UC_RETURN_IF_ERROR(MakeFolders(Folders().log));
-  UC_ASSIGN_OR_RETURN(const Fd lock, BecomeTheSupervisor());
+  UC_ASSIGN_OR_RETURN(const Fd lock, AcquireSupervisorLock());
   UC_ASSIGN_OR_RETURN(const Fd log, LogFile(DaemonLogPath()).OpenForAppending());
   dup2(log.get(), STDERR_FILENO);
 

@@ -107,12 +107,12 @@ std::string LogFile::Tail() const {
 
 size_t LogFile::Size() const { return SizeOf(Fd(open(path_.c_str(), O_RDONLY | O_CLOEXEC))); }
 
-bool LogFile::HasGained(const std::string& words, size_t size) const {
+bool LogFile::ContainsSince(const std::string& text, size_t size) const {
   const Fd file(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
-  const size_t now = SizeOf(file);
+  const size_t current_size = SizeOf(file);
   // A file that has shrunk was trimmed, so all of its content is new.
-  const size_t gained = now < size ? now : now - size;
-  return ReadEnd(file, std::min(gained, kSearchedBytes)).find(words) != std::string::npos;
+  const size_t gained = current_size < size ? current_size : current_size - size;
+  return ReadEnd(file, std::min(gained, kSearchedBytes)).find(text) != std::string::npos;
 }
 
 }  // namespace uc

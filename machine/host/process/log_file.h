@@ -47,7 +47,7 @@ class LogFile {
 
   // Returns whether `text` has been written since Size returned `size`. Only the last 256 KiB are
   // searched.
-  bool HasGained(const std::string& words, size_t size) const;
+  bool ContainsSince(const std::string& text, size_t size) const;
 
  private:
   std::string path_;

@@ -24,7 +24,7 @@ namespace {
 
 constexpr absl::Duration kQuickExit = absl::Seconds(10);
 constexpr absl::Duration kTerminationGrace = absl::Seconds(10);
-constexpr absl::Duration kAfterFarewell = absl::Seconds(30);
+constexpr absl::Duration kFatalExitBackOff = absl::Seconds(30);
 constexpr int kTrimEveryMs = 5000;
 
 std::string PidFile(const std::string& name, const std::string& run_folder) {
@@ -83,11 +83,11 @@ class WatchedProcess final : public ManagedProcess {
 
   void Watch(const Cancellation& stopping) {
     const Cancellation::Hook hook(stopping, [this] { eventfd_write(stop_event_.get(), 1); });
-    while (AwaitEnd(stopping)) {
+    while (AwaitExit(stopping)) {
       quick_exits_ = absl::Now() - started_ < kQuickExit ? quick_exits_ + 1 : 0;
-      const bool futile =
-          !options_.farewell.empty() && log_.HasGained(options_.farewell, log_size_at_start_);
-      if (!stopping.Sleep(futile ? kAfterFarewell : BackOff(quick_exits_))) return;
+      const bool fatal = !options_.fatal_log_text.empty() &&
+                         log_.ContainsSince(options_.fatal_log_text, log_size_at_start_);
+      if (!stopping.Sleep(fatal ? kFatalExitBackOff : BackOff(quick_exits_))) return;
       const absl::Status launched = Launch();
       LogIfError(absl::StrCat("starting ", options_.name), launched);
       if (launched.ok() && options_.on_restart) options_.on_restart();
@@ -95,7 +95,7 @@ class WatchedProcess final : public ManagedProcess {
   }
 
   // Waits until no process is running and returns true, or returns false when told to stop.
-  bool AwaitEnd(const Cancellation& stopping) {
+  bool AwaitExit(const Cancellation& stopping) {
     while (process_ && !stopping.cancelled()) {
       std::array<pollfd, 2> events = {
           {{.fd = process_->fd(), .events = POLLIN}, {.fd = stop_event_.get(), .events = POLLIN}}};
@@ -103,9 +103,9 @@ class WatchedProcess final : public ManagedProcess {
       LogIfError("trimming a log", log_.Trim());
       if (events[0].revents != 0) {
         pid_ = 0;
-        const std::string ending = process_->Reap();
-        LogWarning(options_.name, " ", ending);
-        NoteEnding(options_.name, options_.run_folder, ending);
+        const std::string exit_reason = process_->Reap();
+        LogWarning(options_.name, " ", exit_reason);
+        RecordExit(options_.name, options_.run_folder, exit_reason);
         process_.reset();
       } else if (absl::Now() - started_ >= kQuickExit) {
         quick_exits_ = 0;
@@ -141,7 +141,7 @@ absl::Status ManagedProcess::Terminate(const std::string& name, const std::strin
     UC_RETURN_IF_ERROR(Annotate(process->Terminate(kTerminationGrace), name));
   }
   absl::Status removed = RemoveAll(pid_file);
-  ForgetEnding(name, run_folder);
+  ForgetExit(name, run_folder);
   return removed;
 }
 

@@ -31,7 +31,7 @@ class ManagedProcess {
     std::function<void()> on_restart;
     // If a run logs this text before it exits, another run would fail in the same way. The restart
     // is then delayed long enough for the owner to remove the helper.
-    std::string farewell;
+    std::string fatal_log_text;
   };
 
   // Adopts the running process, or starts one. Fails if the first start does.

@@ -25,7 +25,7 @@ namespace {
 
 // Returns the content of a pid file: the pid, the start time and the boot id. No two processes
 // share all three.
-std::string RecordOf(pid_t pid) {
+std::string PidFileRecord(pid_t pid) {
   // Fields are counted from the end of the process's name, which may itself hold any character.
   constexpr size_t kStartTimeField = 20;
   const std::string stat = ReadFile(absl::StrCat("/proc/", pid, "/stat")).value_or("");
@@ -60,14 +60,14 @@ absl::StatusOr<ProcessHandle> ProcessHandle::Spawn(SpawnOptions options,
   unlink(pid_file.c_str());
   const Fd record(open(pid_file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   // Until the record is written, Find recognises the process by its having the pid file as stdin.
-  const Fd mark(open(pid_file.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!record.valid() || !mark.valid()) return ErrnoError(pid_file);
-  options.stdin_fd = mark.get();
+  const Fd marker(open(pid_file.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!record.valid() || !marker.valid()) return ErrnoError(pid_file);
+  options.stdin_fd = marker.get();
   options.new_session = true;
   UC_ASSIGN_OR_RETURN(Child child, Child::Spawn(options));
   ProcessHandle process = Open(child.pid());
   if (!process.pidfd_.valid()) return ErrnoError("pidfd_open");
-  UC_RETURN_IF_ERROR(Annotate(WriteAll(record.get(), RecordOf(child.pid())), pid_file));
+  UC_RETURN_IF_ERROR(Annotate(WriteAll(record.get(), PidFileRecord(child.pid())), pid_file));
   child.Release();
   return process;
 }
@@ -83,10 +83,10 @@ std::optional<ProcessHandle> ProcessHandle::Find(const std::string& pid_file) {
   }
   // The pidfd is opened before the comparison, so that the pid cannot be reused in between.
   ProcessHandle process = Open(pid);
-  if (!process.pidfd_.valid() || (!record->empty() && *record != RecordOf(pid))) {
+  if (!process.pidfd_.valid() || (!record->empty() && *record != PidFileRecord(pid))) {
     return std::nullopt;
   }
-  if (process.AwaitEnd(absl::ZeroDuration())) {
+  if (process.AwaitExit(absl::ZeroDuration())) {
     process.Reap();
     return std::nullopt;
   }
@@ -97,7 +97,7 @@ void ProcessHandle::Signal(int signal) const {
   syscall(SYS_pidfd_send_signal, fd(), signal, nullptr, 0);
 }
 
-bool ProcessHandle::AwaitEnd(absl::Duration timeout) const {
+bool ProcessHandle::AwaitExit(absl::Duration timeout) const {
   const absl::Time deadline = absl::Now() + timeout;
   while (true) {
     pollfd ended = {.fd = fd(), .events = POLLIN};
@@ -116,8 +116,8 @@ std::string ProcessHandle::Reap() const {
 
 absl::Status ProcessHandle::Terminate(absl::Duration grace) const {
   Signal(SIGTERM);
-  if (!AwaitEnd(grace)) Signal(SIGKILL);
-  if (!AwaitEnd(absl::Seconds(10))) {
+  if (!AwaitExit(grace)) Signal(SIGKILL);
+  if (!AwaitExit(absl::Seconds(10))) {
     return absl::DeadlineExceededError(absl::StrCat("process ", pid_, " outlasts SIGKILL"));
   }
   Reap();

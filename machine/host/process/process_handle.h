@@ -33,7 +33,7 @@ class ProcessHandle {
   void Signal(int signal) const;
 
   // Waits for at most `timeout`, and returns whether the process has exited.
-  bool AwaitEnd(absl::Duration timeout) const;
+  bool AwaitExit(absl::Duration timeout) const;
 
   // Reaps a process that has exited, and describes the exit, such as "exited 1". For a process that
   // is not our child, the description is just "ended".

@@ -18,9 +18,9 @@
 namespace uc {
 namespace {
 
-constexpr int kAgainMs = 2000;
+constexpr int kPollIntervalMs = 2000;
 
-std::string EndFile(const std::string& name, const std::string& run_folder) {
+std::string ExitFile(const std::string& name, const std::string& run_folder) {
   return absl::StrCat(run_folder, "/", name, ".end");
 }
 
@@ -32,29 +32,31 @@ std::string LatestRun(const std::string& name, const std::string& run_folder) {
 
 ProcessRuns ReadRuns(const std::string& name, const std::string& run_folder) {
   ProcessRuns runs;
-  std::string note;
+  std::string exit_record;
   // Repeat until the pid file is the same before and after, so that both files are from one moment.
   for (std::string before = "?"; before != runs.latest;) {
     before = LatestRun(name, run_folder);
-    note = ReadFile(EndFile(name, run_folder)).value_or("");
+    exit_record = ReadFile(ExitFile(name, run_folder)).value_or("");
     runs.latest = LatestRun(name, run_folder);
   }
-  const std::pair<std::string, std::string> parts = absl::StrSplit(note, absl::MaxSplits('\n', 1));
-  std::tie(runs.ending, runs.ended) = parts;
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(exit_record, absl::MaxSplits('\n', 1));
+  std::tie(runs.exit_reason, runs.last_exited) = parts;
   return runs;
 }
 
-void NoteEnding(const std::string& name, const std::string& run_folder, const std::string& ending) {
+void RecordExit(const std::string& name, const std::string& run_folder,
+                const std::string& exit_reason) {
   LogIfError("noting the end of " + name,
-             WriteFileAtomically(EndFile(name, run_folder),
-                                 absl::StrCat(ending, "\n", LatestRun(name, run_folder))));
+             WriteFileAtomically(ExitFile(name, run_folder),
+                                 absl::StrCat(exit_reason, "\n", LatestRun(name, run_folder))));
 }
 
-void ForgetEnding(const std::string& name, const std::string& run_folder) {
-  RemoveAll(EndFile(name, run_folder)).IgnoreError();
+void ForgetExit(const std::string& name, const std::string& run_folder) {
+  RemoveAll(ExitFile(name, run_folder)).IgnoreError();
 }
 
-void WatchRuns(const std::string& run_folder, const std::function<void()>& look,
+void WatchRuns(const std::string& run_folder, const std::function<void()>& on_change,
                const Cancellation& cancellation) {
   const Fd stop(eventfd(0, EFD_CLOEXEC));
   const Cancellation::Hook hook(cancellation, [&] { eventfd_write(stop.get(), 1); });
@@ -66,8 +68,8 @@ void WatchRuns(const std::string& run_folder, const std::function<void()>& look,
   while (!cancellation.cancelled()) {
     std::array<pollfd, 2> events = {
         {{.fd = changes.get(), .events = POLLIN}, {.fd = stop.get(), .events = POLLIN}}};
-    look();
-    poll(events.data(), events.size(), watched ? -1 : kAgainMs);
+    on_change();
+    poll(events.data(), events.size(), watched ? -1 : kPollIntervalMs);
     for (std::array<char, 4096> unread = {};
          read(changes.get(), unread.data(), unread.size()) > 0;) {
     }

@@ -16,20 +16,21 @@ struct ProcessRuns {
   std::string latest;
   // The id of the last run whose exit was seen, and how it exited, in the words of
   // ProcessHandle::Reap.
-  std::string ended;
-  std::string ending;
+  std::string last_exited;
+  std::string exit_reason;
 };
 
 ProcessRuns ReadRuns(const std::string& name, const std::string& run_folder);
 
 // ManagedProcess calls RecordExit when the latest run has exited, and ForgetExit when the helper is
 // terminated for good.
-void NoteEnding(const std::string& name, const std::string& run_folder, const std::string& ending);
-void ForgetEnding(const std::string& name, const std::string& run_folder);
+void RecordExit(const std::string& name, const std::string& run_folder,
+                const std::string& exit_reason);
+void ForgetExit(const std::string& name, const std::string& run_folder);
 
 // Calls `on_change` at once, and again whenever ReadRuns may have something new. Blocks until
 // cancelled.
-void WatchRuns(const std::string& run_folder, const std::function<void()>& look,
+void WatchRuns(const std::string& run_folder, const std::function<void()>& on_change,
                const Cancellation& cancellation);
 
 }  // namespace uc

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "machine/host/tls/certificates.h"
+#include "machine/host/tls/cluster_certificates.h"
 
 namespace grpc {
 class Channel;

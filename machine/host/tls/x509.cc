@@ -21,7 +21,7 @@ std::string TextOf(const Bio& bio) {
 }
 
 // `pem` must outlive the returned BIO.
-Bio Reading(const std::string& pem) {
+Bio ReadOnlyBio(const std::string& pem) {
   return Bio(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
 }
 
@@ -74,11 +74,11 @@ std::string ToPem(const Key& key) {
 }
 
 Certificate ReadCertificate(const std::string& pem) {
-  return Certificate(PEM_read_bio_X509(Reading(pem).get(), nullptr, nullptr, nullptr));
+  return Certificate(PEM_read_bio_X509(ReadOnlyBio(pem).get(), nullptr, nullptr, nullptr));
 }
 
 Key ReadKey(const std::string& pem) {
-  return Key(PEM_read_bio_PrivateKey(Reading(pem).get(), nullptr, nullptr, nullptr));
+  return Key(PEM_read_bio_PrivateKey(ReadOnlyBio(pem).get(), nullptr, nullptr, nullptr));
 }
 
 }  // namespace uc::x509

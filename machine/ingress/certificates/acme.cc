@@ -39,7 +39,7 @@ std::string Text(const Json& object, const char* name) {
 
 Json BodyOf(const HttpResponse& response) { return Json::parse(response.body, nullptr, false); }
 
-absl::Status Refusal(const Json& problem, const std::string& otherwise) {
+absl::Status ProblemToStatus(const Json& problem, const std::string& otherwise) {
   const std::string detail = Text(problem, "detail");
   return absl::FailedPreconditionError(detail.empty() ? otherwise
                                                       : detail.substr(0, kMaxReasonBytes));
@@ -52,13 +52,13 @@ bool IsToken(const std::string& text) {
 }
 
 // Carries out the requests of one ACME order, from the account to the certificate.
-class Dialogue {
+class AcmeClient {
  public:
-  Dialogue(const AcmeOrder& order, const Cancellation& cancellation)
+  AcmeClient(const AcmeOrder& order, const Cancellation& cancellation)
       : order_(order), cancellation_(cancellation) {}
 
-  absl::StatusOr<KeyedChain> Run() {
-    UC_RETURN_IF_ERROR(Annotate(SignIn(), order_.directory));
+  absl::StatusOr<ChainAndKey> Run() {
+    UC_RETURN_IF_ERROR(Annotate(RegisterAccount(), order_.directory));
     const Json identifier = {{"type", "dns"}, {"value", order_.hostname}};
     UC_ASSIGN_OR_RETURN(HttpResponse placed, Post(Text(directory_, "newOrder"),
                                                   {{"identifiers", Json::array({identifier})}}));
@@ -68,21 +68,22 @@ class Dialogue {
     }
     UC_RETURN_IF_ERROR(AwaitChange(placed.headers["location"], "pending").status());
 
-    KeyedChain result = {.key = GeneratePrivateKey()};
+    ChainAndKey result = {.key = GeneratePrivateKey()};
     UC_ASSIGN_OR_RETURN(const std::string request, MakeSigningRequest(result.key, order_.hostname));
     UC_RETURN_IF_ERROR(Post(Text(order, "finalize"), {{"csr", Encode(request)}}).status());
     UC_ASSIGN_OR_RETURN(const Json done, AwaitChange(placed.headers["location"], "processing"));
-    if (Text(done, "status") != "valid") return Refusal(At(done, "error"), "the order failed");
+    if (Text(done, "status") != "valid")
+      return ProblemToStatus(At(done, "error"), "the order failed");
     UC_ASSIGN_OR_RETURN(HttpResponse chain, Post(Text(done, "certificate"), nullptr));
     result.chain = std::move(chain.body);
-    if (result.chain.size() > kMaxChainBytes || !Certifies(result, order_.hostname)) {
+    if (result.chain.size() > kMaxChainBytes || !MatchesHostnameAndKey(result, order_.hostname)) {
       return absl::FailedPreconditionError("the authority sent another certificate than was asked");
     }
     return result;
   }
 
  private:
-  absl::Status SignIn() {
+  absl::Status RegisterAccount() {
     UC_ASSIGN_OR_RETURN(const std::string point, PublicPoint(order_.account_key));
     public_key_ = {{"crv", "P-256"},
                    {"kty", "EC"},
@@ -122,9 +123,9 @@ class Dialogue {
     if (Text(challenge, "status") == "pending") {
       UC_RETURN_IF_ERROR(Post(Text(challenge, "url"), Json::object()).status());
     }
-    UC_ASSIGN_OR_RETURN(const Json verdict, AwaitChange(url, "pending"));
-    if (Text(verdict, "status") == "valid") return absl::OkStatus();
-    return Refusal(At(HttpChallenge(verdict), "error"), "the challenge failed");
+    UC_ASSIGN_OR_RETURN(const Json outcome, AwaitChange(url, "pending"));
+    if (Text(outcome, "status") == "valid") return absl::OkStatus();
+    return ProblemToStatus(At(HttpChallenge(outcome), "error"), "the challenge failed");
   }
 
   static Json HttpChallenge(const Json& authorization) {
@@ -152,7 +153,7 @@ class Dialogue {
       if (response.ok()) return response;
       const Json problem = BodyOf(response);
       if (!absl::EndsWith(Text(problem, "type"), ":badNonce") || attempt == kMaxBadNonces) {
-        return Refusal(problem, absl::StrCat("the authority answered ", response.status));
+        return ProblemToStatus(problem, absl::StrCat("the authority answered ", response.status));
       }
     }
   }
@@ -201,9 +202,9 @@ class Dialogue {
 
 }  // namespace
 
-absl::StatusOr<KeyedChain> OrderCertificate(const AcmeOrder& order,
-                                            const Cancellation& cancellation) {
-  return Dialogue(order, cancellation).Run();
+absl::StatusOr<ChainAndKey> OrderCertificate(const AcmeOrder& order,
+                                             const Cancellation& cancellation) {
+  return AcmeClient(order, cancellation).Run();
 }
 
 }  // namespace uc

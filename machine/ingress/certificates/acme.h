@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/cancellation.h"
-#include "machine/host/tls/sites.h"
+#include "machine/host/tls/site_certificates.h"
 
 namespace uc {
 
@@ -29,7 +29,7 @@ struct AcmeOrder {
 
 // Obtains a certificate. If the account is new, this creates it and agrees to the authority's
 // terms. An error quotes the authority's reason.
-absl::StatusOr<KeyedChain> OrderCertificate(const AcmeOrder& order,
-                                            const Cancellation& cancellation);
+absl::StatusOr<ChainAndKey> OrderCertificate(const AcmeOrder& order,
+                                             const Cancellation& cancellation);
 
 }  // namespace uc

@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "machine/host/tls/sites.h"
+#include "machine/host/tls/site_certificates.h"
 #include "proto/convert.h"
 #include "resolver/hostnames.h"
 #include "resolver/quote.h"
@@ -66,7 +66,7 @@ absl::Duration BackOff(uint32_t failures) {
 }
 
 absl::Time NextAttempt(const v1::CertificateRecord& record, const std::string& directory,
-                       uint64_t generation, bool obtainer_at_work) {
+                       uint64_t generation, bool attempt_in_progress) {
   absl::Time due = absl::InfinitePast();
   if (record.directory() == directory) {
     if (const auto facts = DescribeCertificate(record.chain()); facts.ok()) {
@@ -74,7 +74,7 @@ absl::Time NextAttempt(const v1::CertificateRecord& record, const std::string& d
     }
   }
   const bool held =
-      record.obtainer().empty() ? record.generation() == generation : obtainer_at_work;
+      record.obtainer().empty() ? record.generation() == generation : attempt_in_progress;
   return held ? std::max(due, FromProto(record.hold_until())) : due;
 }
 

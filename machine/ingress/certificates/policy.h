@@ -25,6 +25,6 @@ absl::Duration BackOff(uint32_t failures);
 // Returns when to order from `directory` next. `attempt_in_progress` says whether the machine named
 // in the record may still be trying. `generation` is the generation of the ingress's settings.
 absl::Time NextAttempt(const v1::CertificateRecord& record, const std::string& directory,
-                       uint64_t generation, bool obtainer_at_work);
+                       uint64_t generation, bool attempt_in_progress);
 
 }  // namespace uc

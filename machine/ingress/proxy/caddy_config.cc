@@ -44,7 +44,7 @@ Json Proxy(const Json& upstreams, const Json& transport) {
 // SRV cache (to 100 names), which matters because clients choose the names.
 Json ProxyTo(const std::string& question, Ipv4Address dns_address) {
   return Proxy(
-      LookUp("srv", question, dns_address),
+      DynamicUpstreams("srv", question, dns_address),
       {{"protocol", "http"},
        {"dial_timeout", "1s"},
        {"keep_alive",
@@ -66,16 +66,17 @@ Json GrpcRoute(uint16_t port, bool https, Ipv4Address dns_address) {
       {"handler", "map"},
       {"source", "{http.reverse_proxy.upstream.host}"},
       {"destinations", Json::array({"{uc_pool}", "{uc_port}"})},
-      {"mappings", ListOf({{"input_regexp", absl::StrCat("^(p([0-9]+)\\..*)", kDetourZone, ".*$")},
-                           {"outputs", Json::array({"${1}", "${2}"})}})}};
+      {"mappings",
+       ListOf({{"input_regexp", absl::StrCat("^(p([0-9]+)\\..*)", kPoolLookupZone, ".*$")},
+               {"outputs", Json::array({"${1}", "${2}"})}})}};
   // Caddy evaluates a map at each use, and the next proxy changes the map's source, so the results
   // are copied into variables.
   const Json keep = {{"handler", "vars"}, {"pool", "{uc_pool}"}, {"port", "{uc_port}"}};
-  Json detour = ProxyTo(DetourQuestion(https, port, kHostname), dns_address);
+  Json detour = ProxyTo(PoolLookupQuestion(https, port, kHostname), dns_address);
   detour["rewrite"] = {{"method", "GET"}};
   detour["handle_response"] = ListOf({{"match", {{"status_code", ListOf(200)}}},
                                       {"routes", ListOf(Route(Json::array({read_name, keep})))}});
-  Json pool = LookUp("a", "{http.vars.pool}", dns_address);
+  Json pool = DynamicUpstreams("a", "{http.vars.pool}", dns_address);
   pool["port"] = "{http.vars.port}";
   const Json h2c = {
       {"protocol", "http"}, {"dial_timeout", "1s"}, {"versions", Json::array({"h2c", "2"})}};
@@ -191,7 +192,7 @@ Json Servers(const CaddySettings& settings, Json snippets) {
   Json servers = {
       {"not-found", TextServer(kNotFoundBackend, 404, "No site has this hostname.\n")},
       {"no-replica", TextServer(kNoReplicaBackend, 503, "This site has no ready replica.\n")},
-      {"agreeing", TextServer(kAgreeingBackend, 200, "")},
+      {"agreeing", TextServer(kAlwaysOkBackend, 200, "")},
       {"certificates", CertificateServer(settings)}};
   for (const auto& [port, https] : settings.listeners) {
     const std::string name = absl::StrCat(kPublicServerPrefix, port);

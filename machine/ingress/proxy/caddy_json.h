@@ -30,7 +30,8 @@ inline Json Resolver(Ipv4Address dns_address) {
 
 // Returns upstreams that Caddy looks up in the DnsServer. `source` is "srv" or "a"; for "a", the
 // caller must add a port.
-inline Json LookUp(const char* source, const std::string& question, Ipv4Address dns_address) {
+inline Json DynamicUpstreams(const char* source, const std::string& question,
+                             Ipv4Address dns_address) {
   return {{"source", source},
           {"name", question + "."},
           {"refresh", absl::FormatDuration(kUpstreamRefresh)},

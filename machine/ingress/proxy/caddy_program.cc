@@ -82,8 +82,8 @@ absl::StatusOr<std::string> CaddyProgram::Adapt(
     if (snippet.service.empty()) {
       name = "global";
       UC_ASSIGN_OR_RETURN(const GlobalOptions block, ReadGlobalOptions(rendered.caddyfile));
-      options = rendered.caddyfile.substr(0, block.bytes);
-      rendered.caddyfile.replace(0, block.bytes, std::ranges::count(options, '\n'), '\n');
+      options = rendered.caddyfile.substr(0, block.block_bytes);
+      rendered.caddyfile.replace(0, block.block_bytes, std::ranges::count(options, '\n'), '\n');
     }
     if (absl::StripAsciiWhitespace(rendered.caddyfile).empty()) continue;
     files[name] = rendered.caddyfile + "\n";

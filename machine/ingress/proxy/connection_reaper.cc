@@ -29,8 +29,8 @@ using Connection = inet_diag_msg;
 
 // Sends a sock_diag(7) request about established TCP connections, and returns the connections in
 // the reply.
-absl::StatusOr<std::vector<Connection>> AskKernel(uint16_t type, uint16_t flags,
-                                                  const inet_diag_sockid& id) {
+absl::StatusOr<std::vector<Connection>> SendSockDiag(uint16_t type, uint16_t flags,
+                                                     const inet_diag_sockid& id) {
   const Fd kernel(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
   struct {
     nlmsghdr header;
@@ -66,7 +66,7 @@ absl::StatusOr<std::vector<Connection>> AskKernel(uint16_t type, uint16_t flags,
 absl::StatusOr<std::set<Ipv4Address>> AbortUnanswered(
     const std::map<Ipv4Address, absl::Time>& replicas) {
   UC_ASSIGN_OR_RETURN(const std::vector<Connection> connections,
-                      AskKernel(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, {}));
+                      SendSockDiag(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, {}));
   std::set<Ipv4Address> connected;
   for (const Connection& connection : connections) {
     const Ipv4Address peer = {ntohl(connection.id.idiag_dst[0])};
@@ -75,7 +75,7 @@ absl::StatusOr<std::set<Ipv4Address>> AbortUnanswered(
     if (connection.idiag_retrans < kUnansweredTries || connection.idiag_timer == kZeroWindowTimer) {
       continue;
     }
-    const absl::Status aborted = AskKernel(SOCK_DESTROY, NLM_F_ACK, connection.id).status();
+    const absl::Status aborted = SendSockDiag(SOCK_DESTROY, NLM_F_ACK, connection.id).status();
     if (!absl::IsNotFound(aborted)) UC_RETURN_IF_ERROR(aborted);
   }
   return connected;

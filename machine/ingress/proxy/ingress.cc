@@ -50,10 +50,10 @@ absl::StatusOr<std::string> LoadSecret(const Folders& folders) {
 }
 
 // Paces the polling of Caddy, which sends no notifications. The pauses start short and grow.
-class Pauses {
+class PollBackoff {
  public:
   // Sleeps until the next poll. Returns false without sleeping if the deadline has passed.
-  bool Take(absl::Time deadline) {
+  bool Wait(absl::Time deadline) {
     const absl::Duration left = deadline - absl::Now();
     absl::SleepFor(std::min(next_, left));
     next_ = std::min(next_ * 1.5, absl::Milliseconds(100));
@@ -73,10 +73,11 @@ class CaddyIngress final : public Ingress {
         dns_address_(options.dns_address),
         admin_socket_(RunFolder(folders_) + "/admin.sock"),
         config_path_(RunFolder(folders_) + "/config.json"),
-        bare_path_(RunFolder(folders_) + "/bare.json"),
+        startup_config_path_(RunFolder(folders_) + "/bare.json"),
         admin_(admin_socket_),
         program_(DataFolder(folders_), RunFolder(folders_)),
-        snippets_([this](const SnippetSet::Snippets& snippets) { return Judge(snippets); }) {}
+        snippets_(
+            [this](const SnippetSet::Snippets& snippets) { return ValidateSnippets(snippets); }) {}
 
   // `process_` is destroyed after `restorer_`, and must no longer wake it.
   ~CaddyIngress() override {
@@ -97,25 +98,25 @@ class CaddyIngress final : public Ingress {
     }
     UC_ASSIGN_OR_RETURN(process_, StartProcess());
     UC_ASSIGN_OR_RETURN(config_, AwaitConfig());
-    NoteSites(routes);
-    Want(routes);
+    TrackDnsAnswers(routes);
+    SetDesired(routes);
     LogIfError("the ingress", Apply());
     const absl::MutexLock health_lock(&health_mutex_);
     restorer_.emplace([this](const Cancellation&) { return Restore(); });
-    return loaded_;
+    return load_status_;
   }
 
   absl::Status SetRoutes(const RoutingTable& routes) override {
-    NoteSites(routes);
+    TrackDnsAnswers(routes);
     const absl::MutexLock lock(&config_mutex_);
-    Want(routes);
+    SetDesired(routes);
     return Apply();
   }
 
   absl::Status Health() override {
     if (process_->pid() == 0) return NotRunning();
     const absl::MutexLock lock(&health_mutex_);
-    return restored_;
+    return restore_status_;
   }
 
   absl::Status SnippetStatus(const std::string& project, const std::string& service) override {
@@ -126,7 +127,7 @@ class CaddyIngress final : public Ingress {
       Apply().IgnoreError();
     }
     const auto problem = snippets_.problems().find({project, service});
-    return problem == snippets_.problems().end() ? loaded_ : problem->second;
+    return problem == snippets_.problems().end() ? load_status_ : problem->second;
   }
 
   std::map<std::string, bool> SnippetHostnames() override {
@@ -152,7 +153,7 @@ class CaddyIngress final : public Ingress {
   absl::StatusOr<Description> Describe() override {
     UC_ASSIGN_OR_RETURN(const std::string version, program_.Version());
     const absl::MutexLock lock(&config_mutex_);
-    UC_RETURN_IF_ERROR(loaded_);
+    UC_RETURN_IF_ERROR(load_status_);
     return Description{version, absl::StrReplaceAll(config_, {{secret_, "(hidden)"}}),
                        snippets_.accepted()};
   }
@@ -162,15 +163,15 @@ class CaddyIngress final : public Ingress {
     return listeners_.contains(port);
   }
 
-  absl::Status Settle(const std::vector<Ipv4Address>& retired, absl::Time deadline) override {
+  absl::Status AwaitDrain(const std::vector<Ipv4Address>& retired, absl::Time deadline) override {
     const absl::Time fresh = AnswersFreshAt();
     absl::SleepFor(std::min(fresh, deadline) - absl::Now());
     if (fresh > std::max(deadline, absl::Now())) {
       return absl::DeadlineExceededError("Caddy may not have the new routes yet");
     }
-    Pauses pauses;
+    PollBackoff backoff;
     absl::Status drained = CheckDrained(retired);
-    while (!drained.ok() && pauses.Take(deadline)) drained = CheckDrained(retired);
+    while (!drained.ok() && backoff.Wait(deadline)) drained = CheckDrained(retired);
     return drained.ok() ? drained : absl::DeadlineExceededError(drained.message());
   }
 
@@ -178,7 +179,7 @@ class CaddyIngress final : public Ingress {
   using Answers = std::tuple<decltype(RoutingTable::sites), decltype(RoutingTable::names),
                              decltype(RoutingTable::snippet_backends)>;
 
-  std::string ConfigFor(const Listeners& listeners, const Adapted& snippets) const {
+  std::string ConfigFor(const Listeners& listeners, const AdaptedSnippets& snippets) const {
     return CaddyConfig({.admin_socket = admin_socket_,
                         .storage_folder = DataFolder(folders_),
                         .dns_address = dns_address_,
@@ -190,12 +191,13 @@ class CaddyIngress final : public Ingress {
   }
 
   // Has Caddy adapt and validate the snippets as one configuration, without loading it.
-  absl::StatusOr<Adapted> Judge(const SnippetSet::Snippets& snippets) const {
+  absl::StatusOr<AdaptedSnippets> ValidateSnippets(const SnippetSet::Snippets& snippets) const {
     const bool has_global = !snippets.empty() && snippets.front().service.empty();
     UC_ASSIGN_OR_RETURN(const GlobalOptions options,
                         ReadGlobalOptions(has_global ? snippets.front().text : ""));
     UC_ASSIGN_OR_RETURN(const std::string json, program_.Adapt(snippets));
-    UC_ASSIGN_OR_RETURN(Adapted adapted, ReadAdapted(json, options.acme_ca, dns_address_));
+    UC_ASSIGN_OR_RETURN(AdaptedSnippets adapted,
+                        ReadAdaptedSnippets(json, options.acme_ca, dns_address_));
     RoutingTable routes;
     for (const auto& [site, pools] : adapted.sites) routes.sites[site];
     const Listeners listeners = ListenersFor(routes);
@@ -204,30 +206,30 @@ class CaddyIngress final : public Ingress {
     return adapted;
   }
 
-  void Want(const RoutingTable& routes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
-    if (routes.snippets != wanted_.snippets) retry_snippets_at_ = absl::InfinitePast();
-    wanted_.snippets = routes.snippets;
-    wanted_.sites = routes.sites;
+  void SetDesired(const RoutingTable& routes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+    if (routes.snippets != desired_.snippets) retry_snippets_at_ = absl::InfinitePast();
+    desired_.snippets = routes.snippets;
+    desired_.sites = routes.sites;
   }
 
   // Puts as much of `desired_` in force as possible.
   absl::Status Apply() ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
-    Listeners listeners = ListenersFor(wanted_);
-    absl::Status status = CheckSites(wanted_, listeners);
+    Listeners listeners = ListenersFor(desired_);
+    absl::Status status = CheckSites(desired_, listeners);
     const bool chosen = ChooseSnippets();
     if (!snippets_.problems().empty()) status.Update(snippets_.problems().begin()->second);
-    if (!chosen && loaded_.ok() && listeners == listeners_) return status;
+    if (!chosen && load_status_.ok() && listeners == listeners_) return status;
     status.Update(DropTakenPorts(listeners));
-    loaded_ = Configure(listeners);
+    load_status_ = Configure(listeners);
     // Caddy may have refused a snippet that it accepted earlier.
-    if (absl::IsFailedPrecondition(loaded_)) retry_snippets_at_ = absl::InfinitePast();
-    return loaded_.ok() ? status : loaded_;
+    if (absl::IsFailedPrecondition(load_status_)) retry_snippets_at_ = absl::InfinitePast();
+    return load_status_.ok() ? status : load_status_;
   }
 
   // Chooses the snippets to serve, if they have changed or a retry is due. Returns whether it did.
   bool ChooseSnippets() ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
     if (absl::Now() < retry_snippets_at_) return false;
-    snippets_.Choose(wanted_.snippets);
+    snippets_.Choose(desired_.snippets);
     retry_snippets_at_ =
         snippets_.problems().empty() ? absl::InfiniteFuture() : absl::Now() + kSnippetRetryDelay;
     return true;
@@ -237,22 +239,24 @@ class CaddyIngress final : public Ingress {
     // Caddy starts with only ports 80 and 443, so that no site's port and no snippet can stop it
     // from starting.
     const auto argv = [this]() -> absl::StatusOr<std::vector<std::string>> {
-      UC_RETURN_IF_ERROR(WriteFileAtomically(bare_path_, ConfigFor(ListenersFor({}), {})));
-      return std::vector<std::string>{CaddyProgram::Path(), "run", "--config", bare_path_};
+      UC_RETURN_IF_ERROR(
+          WriteFileAtomically(startup_config_path_, ConfigFor(ListenersFor({}), {})));
+      return std::vector<std::string>{CaddyProgram::Path(), "run", "--config",
+                                      startup_config_path_};
     };
     return ManagedProcess::Start({.name = kProcessName,
                                   .run_folder = folders_.run,
                                   .log_folder = folders_.log,
                                   .argv = argv,
                                   .environment = program_.Environment(),
-                                  .on_restart = [this] { NoteRestart(); }});
+                                  .on_restart = [this] { OnRestart(); }});
   }
 
-  void NoteRestart() {
+  void OnRestart() {
     const absl::MutexLock lock(&health_mutex_);
     restarted_ = true;
-    if (restored_.ok())
-      restored_ = absl::UnavailableError("Caddy has ended, and is starting again");
+    if (restore_status_.ok())
+      restore_status_ = absl::UnavailableError("Caddy has ended, and is starting again");
     if (restorer_ && !closing_) restorer_->Wake();
   }
 
@@ -261,7 +265,7 @@ class CaddyIngress final : public Ingress {
     bool restarted = false;
     {
       const absl::MutexLock lock(&health_mutex_);
-      if (restored_.ok()) return absl::InfiniteDuration();
+      if (restore_status_.ok()) return absl::InfiniteDuration();
       restarted = std::exchange(restarted_, false);
     }
     const absl::StatusOr<std::string> running = AwaitConfig();
@@ -275,9 +279,9 @@ class CaddyIngress final : public Ingress {
     }
     const absl::MutexLock lock(&health_mutex_);
     if (!running.ok()) restarted_ = true;
-    restored_ = status;
-    if (status.ok() && restarted_) restored_ = absl::UnavailableError("Caddy keeps ending");
-    return restored_.ok() ? absl::InfiniteDuration() : kRestoreRetryDelay;
+    restore_status_ = status;
+    if (status.ok() && restarted_) restore_status_ = absl::UnavailableError("Caddy keeps ending");
+    return restore_status_.ok() ? absl::InfiniteDuration() : kRestoreRetryDelay;
   }
 
   absl::Status NotRunning() const {
@@ -286,10 +290,10 @@ class CaddyIngress final : public Ingress {
 
   absl::StatusOr<std::string> AwaitConfig() const {
     const absl::Time deadline = absl::Now() + kStartTimeout;
-    Pauses pauses;
+    PollBackoff backoff;
     do {
       if (absl::StatusOr<std::string> config = admin_.Config(); config.ok()) return config;
-    } while (process_->quick_exits() < 2 && pauses.Take(deadline));
+    } while (process_->quick_exits() < 2 && backoff.Wait(deadline));
     return NotRunning();
   }
 
@@ -323,7 +327,7 @@ class CaddyIngress final : public Ingress {
 
   // If `routes` change the DnsServer's answers to Caddy, records when Caddy's cached answers
   // expire.
-  void NoteSites(const RoutingTable& routes) {
+  void TrackDnsAnswers(const RoutingTable& routes) {
     const absl::MutexLock lock(&sites_mutex_);
     // Only snippets ask for the addresses of a service.
     Answers answers = {routes.sites, {}, routes.snippet_backends};
@@ -357,7 +361,7 @@ class CaddyIngress final : public Ingress {
   // The file with the configuration in force, which is only for people to read, and the file that
   // Caddy starts with.
   const std::string config_path_;
-  const std::string bare_path_;
+  const std::string startup_config_path_;
   const CaddyAdmin admin_;
   const CaddyProgram program_;
   std::string secret_;
@@ -368,10 +372,10 @@ class CaddyIngress final : public Ingress {
   std::string config_ ABSL_GUARDED_BY(config_mutex_);
   Listeners listeners_ ABSL_GUARDED_BY(config_mutex_);
   // The result of the last attempt to change the configuration.
-  absl::Status loaded_ ABSL_GUARDED_BY(config_mutex_);
+  absl::Status load_status_ ABSL_GUARDED_BY(config_mutex_);
   SnippetSet snippets_ ABSL_GUARDED_BY(config_mutex_);
   // The routes to serve. Only the sites and the snippets are set.
-  RoutingTable wanted_ ABSL_GUARDED_BY(config_mutex_);
+  RoutingTable desired_ ABSL_GUARDED_BY(config_mutex_);
   absl::Time retry_snippets_at_ ABSL_GUARDED_BY(config_mutex_) = absl::InfinitePast();
 
   absl::Mutex sites_mutex_;
@@ -382,7 +386,7 @@ class CaddyIngress final : public Ingress {
   absl::Mutex health_mutex_;
   // Whether Caddy has restarted since Restore last ran, and the result of restoring it.
   bool restarted_ ABSL_GUARDED_BY(health_mutex_) = false;
-  absl::Status restored_ ABSL_GUARDED_BY(health_mutex_);
+  absl::Status restore_status_ ABSL_GUARDED_BY(health_mutex_);
   bool closing_ ABSL_GUARDED_BY(health_mutex_) = false;
 
   // These members come last, because their threads use the other members.

@@ -87,7 +87,7 @@ class Ingress {
 
   // Waits until Caddy can no longer act on a DNS answer from before the last SetRoutes, and has no
   // request in flight to any address in `retired`. Returns DeadlineExceeded if time runs out.
-  virtual absl::Status Settle(const std::vector<Ipv4Address>& retired, absl::Time deadline) = 0;
+  virtual absl::Status AwaitDrain(const std::vector<Ipv4Address>& retired, absl::Time deadline) = 0;
 };
 
 }  // namespace uc

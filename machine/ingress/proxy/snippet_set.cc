@@ -18,14 +18,14 @@ std::pair<std::string, std::string> OwnerOf(const Snippet& snippet) {
 }
 
 // Returns `snippets` with `change` applied, sorted so that the order of changes does not matter.
-Snippets With(Snippets snippets, const Snippet& change) {
+Snippets WithChange(Snippets snippets, const Snippet& change) {
   std::erase_if(snippets, [&](const Snippet& one) { return OwnerOf(one) == OwnerOf(change); });
   if (!change.text.empty()) snippets.push_back(change);
   std::ranges::sort(snippets, {}, OwnerOf);
   return snippets;
 }
 
-absl::Status Blame(const absl::Status& status, const Snippet& snippet) {
+absl::Status AnnotateWithSnippet(const absl::Status& status, const Snippet& snippet) {
   const std::string name = SnippetName(snippet);
   return absl::StartsWith(status.message(), name) ? status : Annotate(status, name);
 }
@@ -46,35 +46,35 @@ absl::Status CheckUnclaimed(const Snippet& snippet, const Snippets& others) {
 
 void SnippetSet::Choose(const Snippets& wanted) {
   problems_.clear();
-  if (Try(wanted).ok()) return;
+  if (TryAccept(wanted).ok()) return;
   Snippets kept = accepted_;
   std::erase_if(kept, [&](const Snippet& old) {
     return std::ranges::count(wanted, OwnerOf(old), OwnerOf) == 0;
   });
   // A snippet that was accepted earlier may have lost a file that it names.
-  if (kept == wanted || !Try(kept).ok()) {
-    Try({}).IgnoreError();
-    for (const Snippet& old : kept) Try(With(accepted_, old)).IgnoreError();
+  if (kept == wanted || !TryAccept(kept).ok()) {
+    TryAccept({}).IgnoreError();
+    for (const Snippet& old : kept) TryAccept(WithChange(accepted_, old)).IgnoreError();
   }
   for (const Snippet& snippet : wanted) {
     if (std::ranges::count(accepted_, snippet) != 0) continue;
-    const absl::Status status = Try(With(accepted_, snippet));
-    if (!status.ok()) problems_[OwnerOf(snippet)] = Blame(status, snippet);
+    const absl::Status status = TryAccept(WithChange(accepted_, snippet));
+    if (!status.ok()) problems_[OwnerOf(snippet)] = AnnotateWithSnippet(status, snippet);
   }
 }
 
-absl::Status SnippetSet::Try(Snippets snippets) {
+absl::Status SnippetSet::TryAccept(Snippets snippets) {
   std::ranges::sort(snippets, {}, OwnerOf);
-  UC_ASSIGN_OR_RETURN(adapted_, snippets.empty() ? Adapted() : judge_(snippets));
+  UC_ASSIGN_OR_RETURN(adapted_, snippets.empty() ? AdaptedSnippets() : validator_(snippets));
   accepted_ = std::move(snippets);
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<decltype(Adapted::sites)>> SnippetSet::Check(
+absl::StatusOr<std::vector<decltype(AdaptedSnippets::sites)>> SnippetSet::Check(
     const Snippets& changes) const {
   Snippets all = accepted_;
-  for (const Snippet& change : changes) all = With(all, {change.project, change.service});
-  std::vector<decltype(Adapted::sites)> sites;
+  for (const Snippet& change : changes) all = WithChange(all, {change.project, change.service});
+  std::vector<decltype(AdaptedSnippets::sites)> sites;
   for (Snippet change : changes) {
     auto& own = sites.emplace_back();
     // Other snippets may need what the global snippet defines, so its removal is validated too.
@@ -85,16 +85,16 @@ absl::StatusOr<std::vector<decltype(Adapted::sites)>> SnippetSet::Check(
       global = {all.front()};
       others.erase(others.begin());
     }
-    absl::StatusOr<Adapted> alone = judge_(With(global, change));
-    UC_RETURN_IF_ERROR(Blame(alone.status(), change));
+    absl::StatusOr<AdaptedSnippets> alone = validator_(WithChange(global, change));
+    UC_RETURN_IF_ERROR(AnnotateWithSnippet(alone.status(), change));
     for (auto& [site, pools] : alone->sites) {
       if (!global.empty() && global.front().sites.contains(site)) continue;
       change.sites.insert(site);
       own[site] = std::move(pools);
     }
-    UC_RETURN_IF_ERROR(Blame(CheckUnclaimed(change, others), change));
-    all = With(all, change);
-    if (!others.empty()) UC_RETURN_IF_ERROR(Blame(judge_(all).status(), change));
+    UC_RETURN_IF_ERROR(AnnotateWithSnippet(CheckUnclaimed(change, others), change));
+    all = WithChange(all, change);
+    if (!others.empty()) UC_RETURN_IF_ERROR(AnnotateWithSnippet(validator_(all).status(), change));
   }
   return sites;
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "machine/ingress/proxy/adapted.h"
+#include "machine/ingress/proxy/adapted_snippets.h"
 #include "machine/network/routes/routing_table.h"
 
 namespace uc {
@@ -18,9 +18,9 @@ class SnippetSet {
  public:
   using Snippets = std::vector<RoutingTable::Snippet>;
   // Has Caddy check the snippets as one configuration. The global snippet comes first.
-  using Judge = std::function<absl::StatusOr<Adapted>(const Snippets&)>;
+  using Validator = std::function<absl::StatusOr<AdaptedSnippets>(const Snippets&)>;
 
-  explicit SnippetSet(Judge judge) : judge_(std::move(judge)) {}
+  explicit SnippetSet(Validator validator) : validator_(std::move(validator)) {}
 
   // Accepts as many of `wanted` as possible, and records a problem for each of the others.
   void Choose(const Snippets& wanted);
@@ -28,10 +28,11 @@ class SnippetSet {
   // Validates `changes` in place of the current snippets of their services, where an empty text
   // removes a snippet. Returns the sites of each change. InvalidArgument names the snippet at
   // fault.
-  absl::StatusOr<std::vector<decltype(Adapted::sites)>> Check(const Snippets& changes) const;
+  absl::StatusOr<std::vector<decltype(AdaptedSnippets::sites)>> Check(
+      const Snippets& changes) const;
 
   const Snippets& accepted() const { return accepted_; }
-  const Adapted& adapted() const { return adapted_; }
+  const AdaptedSnippets& adapted() const { return adapted_; }
   // Returns, by project and service, why each wanted snippet that was not accepted was rejected.
   const std::map<std::pair<std::string, std::string>, absl::Status>& problems() const {
     return problems_;
@@ -39,11 +40,11 @@ class SnippetSet {
 
  private:
   // Makes `snippets` the accepted set, if Caddy accepts them.
-  absl::Status Try(Snippets snippets);
+  absl::Status TryAccept(Snippets snippets);
 
-  Judge judge_;
+  Validator validator_;
   Snippets accepted_;
-  Adapted adapted_;
+  AdaptedSnippets adapted_;
   std::map<std::pair<std::string, std::string>, absl::Status> problems_;
 };
 

@@ -21,14 +21,14 @@ class RouteBuilder::State {
   explicit State(std::string machine_id) : machine_id_(std::move(machine_id)) {}
 
   std::shared_ptr<const RoutingTable> Build(const ClusterView& view, const ChangedKeys& changed,
-                                            const Sightings& sightings) {
+                                            const ObservedStatuses& observed) {
     bool matters = !changed;
     if (changed) {
-      for (const absl::string_view key : *changed) matters = NoteKey(view, key) || matters;
+      for (const absl::string_view key : *changed) matters = OnKeyChanged(view, key) || matters;
     } else {
-      NoteEverything(view);
+      InvalidateAll(view);
     }
-    NoteSightings(view, sightings);
+    UpdateObserved(view, observed);
     if (!matters && stale_.empty()) return nullptr;
     for (const ServiceId& id : std::exchange(stale_, {})) Rebuild(view, id);
     return std::make_shared<const RoutingTable>(merger_.Table(view, machine_id_));
@@ -48,17 +48,17 @@ class RouteBuilder::State {
   using Owners = std::map<std::string, Services::iterator>;
 
   // Marks the services that `key` affects as stale. Returns whether the routes depend on the key.
-  bool NoteKey(const ClusterView& view, absl::string_view key) {
+  bool OnKeyChanged(const ClusterView& view, absl::string_view key) {
     if (absl::ConsumePrefix(&key, keys::kReplicas)) {
-      NoteRow(view.replicas, std::string(key), &Service::replicas, replica_owners_);
+      OnRowChanged(view.replicas, std::string(key), &Service::replicas, replica_owners_);
     } else if (absl::ConsumePrefix(&key, keys::kOneOffs)) {
-      NoteRow(view.one_offs, std::string(key), &Service::one_offs, one_off_owners_);
+      OnRowChanged(view.one_offs, std::string(key), &Service::one_offs, one_off_owners_);
     } else if (absl::ConsumePrefix(&key, keys::kStatuses)) {
-      NoteStatus(std::string(key));
+      InvalidateStatus(std::string(key));
     } else if (absl::ConsumePrefix(&key, keys::kProjects)) {
-      NoteProject(view, std::string(key));
+      OnProjectChanged(view, std::string(key));
     } else if (absl::ConsumePrefix(&key, keys::kMachines)) {
-      NoteMachine(view, std::string(key));
+      InvalidateMachine(view, std::string(key));
     } else if (absl::ConsumePrefix(&key, keys::kSpecs)) {
       const std::vector<std::string> parts = absl::StrSplit(key, absl::MaxSplits('/', 2));
       stale_.emplace(parts.front(), parts.back());
@@ -68,22 +68,22 @@ class RouteBuilder::State {
     return true;
   }
 
-  void NoteEverything(const ClusterView& view) {
+  void InvalidateAll(const ClusterView& view) {
     for (auto& [id, service] : services_) {
       service = {};
       stale_.insert(id);
     }
     replica_owners_.clear();
     one_off_owners_.clear();
-    for (const auto& [project, row] : view.projects.rows) NoteProject(view, project);
+    for (const auto& [project, row] : view.projects.rows) OnProjectChanged(view, project);
     for (const auto& [id, row] : view.replicas.rows)
-      NoteRow(view.replicas, id, &Service::replicas, replica_owners_);
+      OnRowChanged(view.replicas, id, &Service::replicas, replica_owners_);
     for (const auto& [id, row] : view.one_offs.rows)
-      NoteRow(view.one_offs, id, &Service::one_offs, one_off_owners_);
+      OnRowChanged(view.one_offs, id, &Service::one_offs, one_off_owners_);
   }
 
-  void NoteRow(const Table<v1::Replica>& table, const std::string& id, Rows Service::*rows,
-               Owners& owners) {
+  void OnRowChanged(const Table<v1::Replica>& table, const std::string& id, Rows Service::*rows,
+                    Owners& owners) {
     if (const auto owner = owners.extract(id)) {
       stale_.insert(owner.mapped()->first);
       (owner.mapped()->second.*rows).erase(id);
@@ -97,15 +97,15 @@ class RouteBuilder::State {
   }
 
   // `id` is MACHINE_ID/REPLICA.
-  void NoteStatus(const std::string& id) {
+  void InvalidateStatus(const std::string& id) {
     if (const auto owner = one_off_owners_.find(id); owner != one_off_owners_.end())
       stale_.insert(owner->second->first);
     const auto owner = replica_owners_.find(id.substr(id.find('/') + 1));
     if (owner != replica_owners_.end()) stale_.insert(owner->second->first);
   }
 
-  void NoteProject(const ClusterView& view, const std::string& project) {
-    const auto note = [&](Services::value_type& service, uint64_t revision) {
+  void OnProjectChanged(const ClusterView& view, const std::string& project) {
+    const auto set_revision = [&](Services::value_type& service, uint64_t revision) {
       if (std::exchange(service.second.revision, revision) != revision)
         stale_.insert(service.first);
     };
@@ -115,44 +115,45 @@ class RouteBuilder::State {
          service != services_.end() && service->first.first == project; ++service) {
       const auto found = committed.find(service->first.second);
       known += found == committed.end() ? 0 : 1;
-      note(*service, found == committed.end() ? 0 : found->second);
+      set_revision(*service, found == committed.end() ? 0 : found->second);
     }
     if (known == committed.size()) return;
     for (const auto& [name, revision] : committed)
-      note(*services_.try_emplace({project, name}).first, revision);
+      set_revision(*services_.try_emplace({project, name}).first, revision);
   }
 
   // Only the routes of a replica with a status depend on its machine, so the others stay valid.
-  void NoteMachine(const ClusterView& view, const std::string& id) {
-    for (const auto& [status, row] : view.statuses.Under(id + "/")) NoteStatus(status);
-    const auto seen = sightings_.statuses.find(id);
-    if (seen == sightings_.statuses.end()) return;
-    for (const auto& [name, status] : seen->second) NoteStatus(absl::StrCat(id, "/", name));
+  void InvalidateMachine(const ClusterView& view, const std::string& id) {
+    for (const auto& [status, row] : view.statuses.Under(id + "/")) InvalidateStatus(status);
+    const auto seen = observed_.statuses.find(id);
+    if (seen == observed_.statuses.end()) return;
+    for (const auto& [name, status] : seen->second) InvalidateStatus(absl::StrCat(id, "/", name));
   }
 
-  void NoteSightings(const ClusterView& view, const Sightings& now) {
-    const size_t differences = NoteDifferences(view, sightings_, now) +  //
-                               NoteDifferences(view, now, sightings_);
-    if (differences > 0) sightings_ = now;
+  void UpdateObserved(const ClusterView& view, const ObservedStatuses& now) {
+    const size_t differences = InvalidateDifferences(view, observed_, now) +  //
+                               InvalidateDifferences(view, now, observed_);
+    if (differences > 0) observed_ = now;
   }
 
   // Invalidates and counts the entries that `one` has and `other` lacks.
-  size_t NoteDifferences(const ClusterView& view, const Sightings& one, const Sightings& other) {
+  size_t InvalidateDifferences(const ClusterView& view, const ObservedStatuses& one,
+                               const ObservedStatuses& other) {
     size_t count = 0;
     for (const std::string& id : one.dead) {
       if (other.dead.contains(id)) continue;
-      NoteMachine(view, id);
+      InvalidateMachine(view, id);
       ++count;
     }
     for (const auto& [id, statuses] : one.statuses) {
       const auto others = other.statuses.find(id);
       if (others == other.statuses.end()) {
-        NoteMachine(view, id);
+        InvalidateMachine(view, id);
         ++count;
       }
       for (const auto& [name, status] : statuses) {
         if (others != other.statuses.end() && HasSame(others->second, name, status)) continue;
-        NoteStatus(absl::StrCat(id, "/", name));
+        InvalidateStatus(absl::StrCat(id, "/", name));
         ++count;
       }
     }
@@ -178,7 +179,7 @@ class RouteBuilder::State {
       merger_.Remove(id);
       services_.erase(found);
     } else {
-      merger_.Set(id, RoutesOfService(id, replicas, view, sightings_, machine_id_));
+      merger_.Set(id, RoutesOfService(id, replicas, view, observed_, machine_id_));
     }
   }
 
@@ -186,14 +187,14 @@ class RouteBuilder::State {
   Services services_;
   Owners replica_owners_;
   Owners one_off_owners_;
-  Sightings sightings_;
+  ObservedStatuses observed_;
   std::set<ServiceId> stale_;
   RouteMerger merger_;
 };
 
-RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
+RoutingTable BuildRoutes(const ClusterView& view, const ObservedStatuses& observed,
                          const std::string& machine_id) {
-  return *RouteBuilder(machine_id).Build(view, std::nullopt, sightings);
+  return *RouteBuilder(machine_id).Build(view, std::nullopt, observed);
 }
 
 RouteBuilder::RouteBuilder(std::string machine_id)
@@ -203,8 +204,8 @@ RouteBuilder::~RouteBuilder() = default;
 
 std::shared_ptr<const RoutingTable> RouteBuilder::Build(const ClusterView& view,
                                                         const ChangedKeys& changed,
-                                                        const Sightings& sightings) {
-  return state_->Build(view, changed, sightings);
+                                                        const ObservedStatuses& observed) {
+  return state_->Build(view, changed, observed);
 }
 
 }  // namespace uc

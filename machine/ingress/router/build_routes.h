@@ -11,7 +11,7 @@
 namespace uc {
 
 // Returns the routes of all services. `machine_id` is the id of this machine.
-RoutingTable BuildRoutes(const ClusterView& view, const Sightings& sightings,
+RoutingTable BuildRoutes(const ClusterView& view, const ObservedStatuses& observed,
                          const std::string& machine_id);
 
 // Builds the same table as BuildRoutes, but recomputes only the services that a change touches.
@@ -25,7 +25,7 @@ class RouteBuilder {
   // `changed` lists the keys that have changed since the last call. Returns null if the routes
   // depend on none of those keys and on nothing new in `observed`.
   std::shared_ptr<const RoutingTable> Build(const ClusterView& view, const ChangedKeys& changed,
-                                            const Sightings& sightings);
+                                            const ObservedStatuses& observed);
 
  private:
   class State;

@@ -24,7 +24,7 @@ constexpr absl::Duration kMoveDelay = absl::Milliseconds(500);
 constexpr absl::Duration kLongestPause = absl::Milliseconds(250);
 
 // Returns the host's addresses on which ports are forwarded.
-absl::StatusOr<std::set<Ipv4Address>> OpenAddresses(Ipv4Address mesh_address) {
+absl::StatusOr<std::set<Ipv4Address>> ForwardingAddresses(Ipv4Address mesh_address) {
   UC_ASSIGN_OR_RETURN(const std::vector<InterfaceAddress> entries, ListAddresses());
   std::set<Ipv4Address> addresses;
   for (const InterfaceAddress& entry : entries) {
@@ -50,21 +50,21 @@ Ports UdpPorts(Ports ports) {
 // Makes the kernel forget the UDP flows that lead to no current backend. That includes flows that
 // began before their port was forwarded, and so lead to no replica at all.
 absl::Status ForgetStrayFlows(const Ports& ports, Ipv4Address mesh_address) {
-  UC_ASSIGN_OR_RETURN(const std::set<Ipv4Address> addresses, OpenAddresses(mesh_address));
+  UC_ASSIGN_OR_RETURN(const std::set<Ipv4Address> addresses, ForwardingAddresses(mesh_address));
   UC_ASSIGN_OR_RETURN(std::vector<Flow> flows, ListFlows());
   std::erase_if(flows, [&](const Flow& flow) {
     if (!flow.udp) return true;
-    const auto port = ports.find({true, flow.asked.port});
+    const auto port = ports.find({true, flow.original_destination.port});
     if (port == ports.end()) return !flow.forwarded;
-    return (!flow.forwarded && !addresses.contains(flow.asked.address)) ||
-           std::ranges::count(port->second, flow.reached) != 0;
+    return (!flow.forwarded && !addresses.contains(flow.original_destination.address)) ||
+           std::ranges::count(port->second, flow.actual_destination) != 0;
   });
-  return ForgetFlows(flows);
+  return DeleteFlows(flows);
 }
 
 }  // namespace
 
-PacketRules Isolation::RulesFor(const RoutingTable& routes) {
+PacketRules IsolationRuleBuilder::RulesFor(const RoutingTable& routes) {
   routes.networks.VisitChangesSince(
       networks_, [&](Ipv4Address address, const Networks* was, const Networks* is) {
         if (is != nullptr) groups_[*is].insert(address);
@@ -78,11 +78,11 @@ PacketRules Isolation::RulesFor(const RoutingTable& routes) {
     if (const Networks* networks = networks_.Find(address)) local[*networks].insert(address);
   }
   PacketRules rules = {.internal = routes.internal};
-  bool any_apart = false;
+  bool any_unreachable = false;
   for (const auto& [networks, addresses] : local) {
-    for (const auto& [others, members] : groups_) any_apart |= !CanReach(networks, others);
+    for (const auto& [others, members] : groups_) any_unreachable |= !CanReach(networks, others);
   }
-  if (!any_apart) return rules;
+  if (!any_unreachable) return rules;
   for (const auto& [networks, members] : groups_)
     rules.isolated.insert(members.begin(), members.end());
   for (auto& [networks, addresses] : local) {
@@ -110,7 +110,7 @@ absl::Status PacketRouter::SetRoutes(const RoutingTable& routes) {
     // A port that is already forwarded is not checked again. Otherwise any user of the machine
     // could take the port away by listening on it.
     if (!before.ports.contains(port) && !routes.own_ports.contains(port)) {
-      if (!addresses) addresses = OpenAddresses(mesh_address_);
+      if (!addresses) addresses = ForwardingAddresses(mesh_address_);
       if (absl::Status free = CheckIsFree(port, *addresses); !free.ok()) {
         taken_[port] = std::move(free);
         continue;
@@ -138,8 +138,8 @@ absl::Status PacketRouter::Check(const std::vector<Port>& ports) const {
   return applied_;
 }
 
-absl::Status PacketRouter::Settle(const std::vector<Ipv4Address>& retired,
-                                  absl::Time deadline) const {
+absl::Status PacketRouter::AwaitDrain(const std::vector<Ipv4Address>& retired,
+                                      absl::Time deadline) const {
   if (retired.empty()) return absl::OkStatus();
   {
     const absl::MutexLock lock(&mutex_);
@@ -154,12 +154,13 @@ absl::Status PacketRouter::Settle(const std::vector<Ipv4Address>& retired,
   for (absl::Duration pause = absl::Milliseconds(10);; pause = std::min(2 * pause, kLongestPause)) {
     UC_ASSIGN_OR_RETURN(const std::vector<Flow> flows, ListFlows());
     const auto open = std::ranges::find_if(flows, [&](const Flow& flow) {
-      return flow.forwarded && flow.open && std::ranges::count(retired, flow.reached.address) != 0;
+      return flow.forwarded && flow.open &&
+             std::ranges::count(retired, flow.actual_destination.address) != 0;
     });
     if (open == flows.end()) return absl::OkStatus();
     if (absl::Now() >= deadline) {
-      return absl::DeadlineExceededError(
-          absl::StrCat("connections to ", open->reached.address.ToString(), " are still open"));
+      return absl::DeadlineExceededError(absl::StrCat(
+          "connections to ", open->actual_destination.address.ToString(), " are still open"));
     }
     absl::SleepFor(pause);
   }

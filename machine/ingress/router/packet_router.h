@@ -18,7 +18,7 @@ namespace uc {
 
 // Computes the rules that isolate this machine's containers from containers that share no network
 // with them. The rules name only known addresses, so a rule that is late blocks nothing.
-class Isolation {
+class IsolationRuleBuilder {
  public:
   // Returns the isolation rules. The result has no forwarded ports.
   PacketRules RulesFor(const RoutingTable& routes);
@@ -48,7 +48,7 @@ class PacketRouter {
 
   // Waits until the UDP flows have moved and no forwarded TCP connection to an address in `retired`
   // is open. Returns DeadlineExceeded if a connection is still open at the deadline.
-  absl::Status Settle(const std::vector<Ipv4Address>& retired, absl::Time deadline) const;
+  absl::Status AwaitDrain(const std::vector<Ipv4Address>& retired, absl::Time deadline) const;
 
  private:
   absl::Duration MoveFlows();
@@ -57,7 +57,7 @@ class PacketRouter {
   const Apply apply_;
 
   mutable absl::Mutex mutex_;
-  Isolation isolation_ ABSL_GUARDED_BY(mutex_);
+  IsolationRuleBuilder isolation_ ABSL_GUARDED_BY(mutex_);
   // The rules in force. Unset until rules have been applied once.
   std::optional<PacketRules> rules_ ABSL_GUARDED_BY(mutex_);
   absl::Status applied_ ABSL_GUARDED_BY(mutex_);

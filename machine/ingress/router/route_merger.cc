@@ -16,17 +16,17 @@ constexpr RoutingTable::Port kHttpsPort = {.number = 443};
 
 // The result of merging must not depend on the order of the arguments.
 template <typename Element>
-void Unite(std::vector<Element>& all, const std::vector<Element>& more) {
+void MergeInto(std::vector<Element>& all, const std::vector<Element>& more) {
   all.insert(all.end(), more.begin(), more.end());
   std::sort(all.begin(), all.end());
 }
-void Unite(Networks& all, const Networks& more) { all.insert(more.begin(), more.end()); }
-void Unite(bool& any, bool more) { any = any || more; }
+void MergeInto(Networks& all, const Networks& more) { all.insert(more.begin(), more.end()); }
+void MergeInto(bool& any, bool more) { any = any || more; }
 
 // Replaces one service's entries `before` with `after`, in both `sources` and `merged`.
 template <typename Key, typename Value>
-void Exchange(const std::map<Key, Value>& before, const std::map<Key, Value>& after,
-              std::multimap<Key, const Value*>& sources, SharedMap<Key, Value>& merged) {
+void ReplaceEntries(const std::map<Key, Value>& before, const std::map<Key, Value>& after,
+                    std::multimap<Key, const Value*>& sources, SharedMap<Key, Value>& merged) {
   for (const auto& [key, value] : before) {
     auto source = sources.lower_bound(key);
     while (source->second != &value) ++source;
@@ -37,7 +37,7 @@ void Exchange(const std::map<Key, Value>& before, const std::map<Key, Value>& af
     auto [source, end] = sources.equal_range(key);
     if (source == end) return merged.erase(key);
     Value value = *source->second;
-    while (++source != end) Unite(value, *source->second);
+    while (++source != end) MergeInto(value, *source->second);
     if (const Value* known = merged.Find(key); known == nullptr || *known != value)
       merged[key] = std::move(value);
   };
@@ -49,12 +49,12 @@ void Exchange(const std::map<Key, Value>& before, const std::map<Key, Value>& af
   }
 }
 
-bool IsSpecial(const ServiceRoutes& routes) {
+bool HasRareFields(const ServiceRoutes& routes) {
   return !routes.snippet_backends.empty() || !routes.ports.empty() ||
          !routes.local_addresses.empty() || !routes.own_ports.empty() || routes.snippet;
 }
 
-void AddSpecial(const std::string& project, const ServiceRoutes& routes, RoutingTable& table) {
+void AddRareFields(const std::string& project, const ServiceRoutes& routes, RoutingTable& table) {
   const auto append = [](std::vector<Backend>& all, const std::vector<Backend>& more) {
     all.insert(all.end(), more.begin(), more.end());
   };
@@ -74,7 +74,7 @@ void AddSpecial(const std::string& project, const ServiceRoutes& routes, Routing
 
 // Leaves Caddy's ports to Caddy. A port that has no backends is not forwarded if a local listener
 // wants it, which happens while the port changes owner.
-void SharePorts(bool has_caddy, RoutingTable& table) {
+void ResolvePortConflicts(bool has_caddy, RoutingTable& table) {
   if (has_caddy) {
     if (auto http = table.ports.extract(kHttpPort)) {
       table.sites[{.port = kHttpPort.number}] = std::move(http.mapped());
@@ -91,32 +91,32 @@ void SharePorts(bool has_caddy, RoutingTable& table) {
 
 void RouteMerger::Set(const ServiceId& id, ServiceRoutes routes) {
   // Moving a map keeps its entries in place, so the pointers to the entries of `before` stay valid.
-  ServiceRoutes& share = shares_[id];
-  const ServiceRoutes before = std::exchange(share, std::move(routes));
+  ServiceRoutes& service_routes = by_service_[id];
+  const ServiceRoutes before = std::exchange(service_routes, std::move(routes));
   const std::string& project = id.first;
-  Exchange(before.names, share.names, names_[project], merged_.names[project]);
+  ReplaceEntries(before.names, service_routes.names, names_[project], merged_.names[project]);
   if (names_[project].empty()) {
     names_.erase(project);
     merged_.names.erase(project);
   }
-  Exchange(before.sites, share.sites, sites_, merged_.sites);
-  Exchange(before.secure_hostnames, share.secure_hostnames, secure_hostnames_,
-           merged_.secure_hostnames);
-  Exchange(before.networks, share.networks, networks_, merged_.networks);
-  special_.erase(id);
-  if (IsSpecial(share)) special_.insert(id);
+  ReplaceEntries(before.sites, service_routes.sites, sites_, merged_.sites);
+  ReplaceEntries(before.secure_hostnames, service_routes.secure_hostnames, secure_hostnames_,
+                 merged_.secure_hostnames);
+  ReplaceEntries(before.networks, service_routes.networks, networks_, merged_.networks);
+  with_rare_fields_.erase(id);
+  if (HasRareFields(service_routes)) with_rare_fields_.insert(id);
 }
 
 void RouteMerger::Remove(const ServiceId& id) {
   Set(id, {});
-  shares_.erase(id);
+  by_service_.erase(id);
 }
 
 RoutingTable RouteMerger::Table(const ClusterView& view, const std::string& machine_id) const {
   RoutingTable table = merged_;
-  for (const ServiceId& id : special_) AddSpecial(id.first, shares_.at(id), table);
+  for (const ServiceId& id : with_rare_fields_) AddRareFields(id.first, by_service_.at(id), table);
   AddSnippets(view, table);
-  SharePorts(view.machines.Get(machine_id).ingress(), table);
+  ResolvePortConflicts(view.machines.Get(machine_id).ingress(), table);
   return table;
 }
 
@@ -125,9 +125,10 @@ RoutingTable RouteMerger::Table(const ClusterView& view, const std::string& mach
 // is only committed.
 void RouteMerger::AddSnippets(const ClusterView& view, RoutingTable& table) const {
   std::multimap<std::pair<bool, uint64_t>, RoutingTable::Snippet, std::greater<>> candidates;
-  for (const ServiceId& id : special_) {
-    const ServiceRoutes& share = shares_.at(id);
-    if (share.snippet) candidates.emplace(share.snippet_rank, *share.snippet);
+  for (const ServiceId& id : with_rare_fields_) {
+    const ServiceRoutes& service_routes = by_service_.at(id);
+    if (service_routes.snippet)
+      candidates.emplace(service_routes.snippet_rank, *service_routes.snippet);
   }
   std::set<RoutingTable::Site> taken;
   for (auto& [rank, snippet] : candidates) {

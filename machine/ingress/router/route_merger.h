@@ -28,9 +28,9 @@ class RouteMerger {
 
   void AddSnippets(const ClusterView& view, RoutingTable& table) const;
 
-  std::map<ServiceId, ServiceRoutes> shares_;
+  std::map<ServiceId, ServiceRoutes> by_service_;
   // The services that have any of the rare fields, which are collected again for each table.
-  std::set<ServiceId> special_;
+  std::set<ServiceId> with_rare_fields_;
   // The common fields, which are kept merged.
   RoutingTable merged_;
   std::map<std::string, Sources<std::string, std::vector<RoutingTable::Member>>> names_;

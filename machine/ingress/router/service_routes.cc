@@ -13,7 +13,7 @@ namespace {
 using Member = RoutingTable::Member;
 
 // A replica's record, with what its status says about routing to it.
-struct Seen {
+struct ReplicaState {
   const v1::Replica* record;
   std::optional<Ipv4Address> address;
   // Whether the replica's address is that of its machine.
@@ -23,10 +23,10 @@ struct Seen {
 };
 
 const v1::ReplicaStatus& StatusOf(const v1::Replica& replica, const ClusterView& view,
-                                  const Sightings& sightings) {
+                                  const ObservedStatuses& observed) {
   const v1::ReplicaStatus& stored = view.statuses.Get(keys::StatusId(replica));
-  const auto machine = sightings.statuses.find(replica.machine_id());
-  if (machine == sightings.statuses.end()) return stored;
+  const auto machine = observed.statuses.find(replica.machine_id());
+  if (machine == observed.statuses.end()) return stored;
   const auto seen = machine->second.find(replica.name());
   if (seen == machine->second.end()) return v1::ReplicaStatus::default_instance();
   // A daemon that has just started has not observed its containers yet, so the stored status is
@@ -37,10 +37,11 @@ const v1::ReplicaStatus& StatusOf(const v1::Replica& replica, const ClusterView&
              : seen->second;
 }
 
-Seen See(const v1::Replica& record, const ClusterView& view, const Sightings& sightings) {
+ReplicaState MakeReplicaState(const v1::Replica& record, const ClusterView& view,
+                              const ObservedStatuses& observed) {
   const v1::Machine& machine = view.machines.Get(record.machine_id());
-  const v1::ReplicaStatus& status = StatusOf(record, view, sightings);
-  Seen replica = {.record = &record};
+  const v1::ReplicaStatus& status = StatusOf(record, view, observed);
+  ReplicaState replica = {.record = &record};
   const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(status.address());
   if (!address.ok()) return replica;
   replica.address = *address;
@@ -49,16 +50,16 @@ Seen See(const v1::Replica& record, const ClusterView& view, const Sightings& si
   if (record.role() == v1::Replica::ROLE_SERVER &&
       status.state() == v1::ReplicaStatus::STATE_RUNNING &&
       machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
-      !sightings.dead.contains(machine.id())) {
+      !observed.dead.contains(machine.id())) {
     replica.ready = {*address, machine.id(), machine.name()};
   }
   return replica;
 }
 
 // Returns the phase whose ready replicas get the traffic.
-v1::Replica::Phase ServingPhase(const std::vector<Seen>& replicas) {
+v1::Replica::Phase ServingPhase(const std::vector<ReplicaState>& replicas) {
   bool any_routed = false;
-  for (const Seen& replica : replicas) {
+  for (const ReplicaState& replica : replicas) {
     if (replica.record->phase() != v1::Replica::PHASE_ROUTED) continue;
     if (replica.ready) return v1::Replica::PHASE_ROUTED;
     any_routed = true;
@@ -75,8 +76,8 @@ std::set<std::string> NamesOf(const std::string& name, const Holder& holder) {
 
 // Adds the names, sites and ports of a spec or a replica, and `member` to each if there is one.
 template <typename Holder>
-void Add(const std::string& name, const Holder& holder, const std::optional<Member>& member,
-         ServiceRoutes& routes) {
+void AddRoutes(const std::string& name, const Holder& holder, const std::optional<Member>& member,
+               ServiceRoutes& routes) {
   for (const std::string& one : NamesOf(name, holder)) {
     std::vector<Member>& members = routes.names[one];
     if (member) members.push_back(*member);
@@ -96,9 +97,9 @@ void Add(const std::string& name, const Holder& holder, const std::optional<Memb
   }
 }
 
-void AddSnippetBackends(const std::vector<Seen>& replicas, ServiceRoutes& routes) {
-  std::map<uint16_t, std::map<v1::Replica::Phase, std::set<const Seen*>>> by_port;
-  for (const Seen& replica : replicas) {
+void AddSnippetBackends(const std::vector<ReplicaState>& replicas, ServiceRoutes& routes) {
+  std::map<uint16_t, std::map<v1::Replica::Phase, std::set<const ReplicaState*>>> by_port;
+  for (const ReplicaState& replica : replicas) {
     for (const v1::PortSpec& port : replica.record->ports()) {
       if (replica.ready && port.mode() == v1::PortSpec::MODE_SNIPPET &&
           port.container_port() != 0) {
@@ -117,10 +118,10 @@ void AddSnippetBackends(const std::vector<Seen>& replicas, ServiceRoutes& routes
 }
 
 // Adds the newest snippet of a routed replica, or else the committed snippet.
-void AddSnippet(const ServiceId& id, uint64_t committed, const std::vector<Seen>& replicas,
+void AddSnippet(const ServiceId& id, uint64_t committed, const std::vector<ReplicaState>& replicas,
                 const ClusterView& view, ServiceRoutes& routes) {
   uint64_t routed = 0;
-  for (const Seen& replica : replicas) {
+  for (const ReplicaState& replica : replicas) {
     if (replica.record->phase() != v1::Replica::PHASE_ROUTED) continue;
     routed = std::max(routed, replica.record->snippet_revision());
   }
@@ -131,7 +132,7 @@ void AddSnippet(const ServiceId& id, uint64_t committed, const std::vector<Seen>
   routes.snippet_rank = {routed != 0, revision};
 }
 
-void AddLocal(const ClusterView& view, const Seen& replica, ServiceRoutes& routes) {
+void AddLocal(const ClusterView& view, const ReplicaState& replica, ServiceRoutes& routes) {
   const v1::Replica& record = *replica.record;
   const bool retired = record.phase() == v1::Replica::PHASE_RETIRED;
   if (replica.address && !(retired && replica.on_host))
@@ -149,22 +150,23 @@ void AddLocal(const ClusterView& view, const Seen& replica, ServiceRoutes& route
 }  // namespace
 
 ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::Replica*>& replicas,
-                              const ClusterView& view, const Sightings& sightings,
+                              const ClusterView& view, const ObservedStatuses& observed,
                               const std::string& machine_id) {
   const auto& [project, name] = id;
   const auto& revisions = view.projects.Get(project).services();
   const uint64_t revision = revisions.contains(name) ? revisions.at(name) : 0;
   const v1::ServiceSpec& committed = view.specs.Get(keys::SpecId(project, revision, name));
-  std::vector<Seen> seen;
+  std::vector<ReplicaState> seen;
   seen.reserve(replicas.size());
-  for (const v1::Replica* record : replicas) seen.push_back(See(*record, view, sightings));
+  for (const v1::Replica* record : replicas)
+    seen.push_back(MakeReplicaState(*record, view, observed));
 
   ServiceRoutes routes;
-  if (revision != 0) Add(name, committed, std::nullopt, routes);
+  if (revision != 0) AddRoutes(name, committed, std::nullopt, routes);
   AddSnippetBackends(seen, routes);
   AddSnippet(id, revision, seen, view, routes);
   const v1::Replica::Phase serving = ServingPhase(seen);
-  for (const Seen& replica : seen) {
+  for (const ReplicaState& replica : seen) {
     const v1::Replica& record = *replica.record;
     if (record.machine_id() == machine_id) AddLocal(view, replica, routes);
     if (replica.address && !replica.on_host) {
@@ -179,7 +181,7 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
       }
     }
     if (record.phase() < v1::Replica::PHASE_RETIRED && record.role() == v1::Replica::ROLE_SERVER)
-      Add(name, record, record.phase() == serving ? replica.ready : std::nullopt, routes);
+      AddRoutes(name, record, record.phase() == serving ? replica.ready : std::nullopt, routes);
   }
   return routes;
 }

@@ -15,7 +15,7 @@
 namespace uc {
 
 // The state that this machine has observed directly, which takes precedence over the store.
-struct Sightings {
+struct ObservedStatuses {
   // The statuses by machine id, then by replica name. A replica that its machine does not list is
   // not running.
   std::map<std::string, std::map<std::string, v1::ReplicaStatus>> statuses;
@@ -50,7 +50,7 @@ struct ServiceRoutes {
 // draining replicas get the traffic. `replicas` includes the service's one-off containers, and
 // `machine_id` is the id of this machine.
 ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::Replica*>& replicas,
-                              const ClusterView& view, const Sightings& sightings,
+                              const ClusterView& view, const ObservedStatuses& observed,
                               const std::string& machine_id);
 
 RoutingTable::Snippet SnippetOf(const ServiceId& id, const std::string& text,

@@ -21,8 +21,8 @@ using Names = decltype(RenderedSnippet::services);
 
 constexpr absl::Duration kCheckTimeout = absl::Seconds(20);
 
-const v1::ServiceSpec& Committed(const ClusterView& view, const std::string& project,
-                                 const std::string& service) {
+const v1::ServiceSpec& CommittedSpec(const ClusterView& view, const std::string& project,
+                                     const std::string& service) {
   const auto& services = view.projects.Get(project).services();
   const auto found = services.find(service);
   return view.specs.Get(
@@ -40,7 +40,7 @@ Names CommittedNames(const ClusterView& view) {
   Names names;
   for (const auto& [project, head] : view.projects.rows) {
     for (const auto& [service, revision] : head.value.services()) {
-      AddNames(project, Committed(view, project, service), names);
+      AddNames(project, CommittedSpec(view, project, service), names);
     }
   }
   return names;
@@ -60,10 +60,10 @@ absl::Status CheckTemplate(const v1::Snippet& snippet, const Names& names) {
 
 // Queries the machines that have an ingress, one at a time, until a Caddy accepts or rejects the
 // snippets.
-absl::StatusOr<v1::CheckSnippetsResponse> AskCaddy(const Mirror& mirror, Peers& peers,
-                                                   const v1::Query& query) {
+absl::StatusOr<v1::CheckSnippetsResponse> QueryCaddy(const Mirror& mirror, Peers& peers,
+                                                     const v1::Query& query) {
   const std::vector<Recipient> recipients = mirror.Read([](const ClusterView& view) {
-    std::vector<Recipient> machines = Everyone(view, kCheckTimeout);
+    std::vector<Recipient> machines = AllRecipients(view, kCheckTimeout);
     std::erase_if(machines, [&](const Recipient& one) {
       return !view.machines.Get(one.machine_id).ingress();
     });
@@ -91,7 +91,7 @@ absl::StatusOr<v1::CheckSnippetsResponse> Check(const Mirror& mirror, Peers& pee
                                                 const v1::Query& query, const Names& names) {
   const auto& snippets = query.check_snippets().snippets();
   for (const v1::Snippet& snippet : snippets) UC_RETURN_IF_ERROR(CheckTemplate(snippet, names));
-  UC_ASSIGN_OR_RETURN(v1::CheckSnippetsResponse response, AskCaddy(mirror, peers, query));
+  UC_ASSIGN_OR_RETURN(v1::CheckSnippetsResponse response, QueryCaddy(mirror, peers, query));
   for (int i = 0; i < snippets.size(); ++i) {
     for (const v1::PortSpec& site : response.entries(i).sites()) {
       UC_RETURN_IF_ERROR(Annotate(ValidatePort(site),
@@ -110,7 +110,7 @@ absl::Status AddSnippetSites(const Mirror& mirror, Peers& peers, v1::Deployment&
   v1::Query query;
   // The spec that owns each of the query's snippets, or null for a snippet that is being removed.
   std::vector<v1::ServiceSpec*> owners;
-  const auto ask = [&](const std::string& service, v1::ServiceSpec* spec) {
+  const auto add_to_query = [&](const std::string& service, v1::ServiceSpec* spec) {
     v1::Snippet& snippet = *query.mutable_check_snippets()->add_snippets();
     snippet.set_project(project);
     snippet.set_service(service);
@@ -128,16 +128,16 @@ absl::Status AddSnippetSites(const Mirror& mirror, Peers& peers, v1::Deployment&
       removed.erase(spec.name());
       auto& ports = *spec.mutable_ports();
       ports.erase(std::remove_if(ports.begin(), ports.end(), IsSnippetSite), ports.end());
-      const v1::ServiceSpec& committed = Committed(view, project, spec.name());
+      const v1::ServiceSpec& committed = CommittedSpec(view, project, spec.name());
       if (spec.caddyfile() != committed.caddyfile()) {
-        ask(spec.name(), &spec);
+        add_to_query(spec.name(), &spec);
         continue;
       }
       for (const v1::PortSpec& port : committed.ports()) {
         if (IsSnippetSite(port)) *ports.Add() = port;
       }
     }
-    for (const std::string& name : removed) ask(name, nullptr);
+    for (const std::string& name : removed) add_to_query(name, nullptr);
   });
   if (std::ranges::all_of(owners, std::logical_not())) return absl::OkStatus();
 

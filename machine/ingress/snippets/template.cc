@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
-#include "machine/network/routes/names.h"
+#include "machine/network/routes/ingress_names.h"
 
 namespace uc {
 namespace {
@@ -20,7 +20,7 @@ constexpr size_t kMaxDepth = 16;
 
 absl::Status Invalid(absl::string_view message) { return absl::InvalidArgumentError(message); }
 
-absl::Status Unknown() {
+absl::Status UnsupportedAction() {
   return Invalid(
       "this action is not supported; there are {{upstreams [\"SERVICE\"] [PORT]}}, {{.Name}}, and "
       "{{range $ip := index .Upstreams .Name}}");
@@ -71,7 +71,8 @@ class Renderer {
       if (trim) rest.remove_prefix(1);
       Write(trim ? absl::StripTrailingAsciiWhitespace(before) : before);
       const absl::StatusOr<Words> words = TakeAction(rest);
-      if (const absl::Status status = words.ok() ? Act(*words) : words.status(); !status.ok()) {
+      if (const absl::Status status = words.ok() ? RunAction(*words) : words.status();
+          !status.ok()) {
         const auto line = 1 + std::ranges::count(text.substr(0, position), '\n');
         return Annotate(status, absl::StrCat("line ", line));
       }
@@ -92,13 +93,13 @@ class Renderer {
     if (std::ranges::none_of(blocks_, &Block::skipped)) absl::StrAppend(&result_.caddyfile, text);
   }
 
-  absl::Status Act(const Words& words) {
+  absl::Status RunAction(const Words& words) {
     if (words.empty()) return absl::OkStatus();
     const std::string& verb = words.front();
     const Words arguments(words.begin() + 1, words.end());
     if (verb == "upstreams") return WriteUpstreams(arguments);
-    if (verb == "range" || verb == "if") return Open(verb == "range", arguments);
-    if (!arguments.empty()) return Unknown();
+    if (verb == "range" || verb == "if") return OpenBlock(verb == "range", arguments);
+    if (!arguments.empty()) return UnsupportedAction();
     if (verb == "else" || verb == "end") {
       if (blocks_.empty()) return Invalid(absl::StrCat("{{", verb, "}} belongs to nothing"));
       blocks_.back().skipped = true;
@@ -120,7 +121,7 @@ class Renderer {
       port = absl::StrCat(":", number);
       arguments.pop_back();
     }
-    if (arguments.size() > 1) return Unknown();
+    if (arguments.size() > 1) return UnsupportedAction();
     UC_ASSIGN_OR_RETURN(const std::string pool, PoolOf(arguments.empty() ? ".Name" : arguments[0]));
     Write(pool + port);
     return absl::OkStatus();
@@ -128,11 +129,12 @@ class Renderer {
 
   // Opens a `range` or an `if`. The words are [[$INDEX,] $ADDRESS :=], followed by either `index
   // .Upstreams SERVICE` or `.Upstreams.SERVICE`.
-  absl::Status Open(bool range, Words words) {
+  absl::Status OpenBlock(bool range, Words words) {
     if (blocks_.size() == kMaxDepth) return Invalid("actions nest more than 16 deep");
     std::string variable;
     if (const auto sign = std::ranges::find(words, ":="); sign != words.end()) {
-      if (!range || sign == words.begin() || !(sign - 1)->starts_with('$')) return Unknown();
+      if (!range || sign == words.begin() || !(sign - 1)->starts_with('$'))
+        return UnsupportedAction();
       variable = *(sign - 1);
       words.erase(words.begin(), sign + 1);
     }
@@ -143,7 +145,7 @@ class Renderer {
     } else if (words.size() == 1 && words[0].starts_with(".Upstreams.")) {
       service = absl::StrCat("\"", absl::StripPrefix(words[0], ".Upstreams."));
     } else {
-      return Unknown();
+      return UnsupportedAction();
     }
     UC_ASSIGN_OR_RETURN(const std::string pool, PoolOf(service));
     blocks_.emplace_back();
@@ -159,7 +161,7 @@ class Renderer {
     }
     const auto block = std::find_if(blocks_.rbegin(), blocks_.rend(),
                                     [&](const Block& one) { return one.variables.contains(word); });
-    if (block == blocks_.rend()) return Unknown();
+    if (block == blocks_.rend()) return UnsupportedAction();
     return block->variables.at(word);
   }
 

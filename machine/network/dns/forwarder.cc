@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "machine/host/ports/ports.h"
 #include "machine/host/process/sockets.h"
-#include "machine/network/dns/channel.h"
+#include "machine/network/dns/message_channel.h"
 
 namespace uc {
 namespace {
@@ -14,16 +14,17 @@ namespace {
 // The C library has the same limit.
 constexpr size_t kMaxNameServers = 3;
 constexpr absl::Duration kTimeout = absl::Milliseconds(3600);
-constexpr absl::Duration kPreferenceLasts = absl::Seconds(30);
+constexpr absl::Duration kPreferenceDuration = absl::Seconds(30);
 
 // Each query uses a new socket, which has a random port and receives only from `server`.
-std::optional<std::string> Ask(const std::string& server, absl::string_view query,
-                               DnsTransport transport, const Fd& stop_event, absl::Time deadline) {
-  const int type = transport == DnsTransport::kUdp ? SOCK_DGRAM : SOCK_STREAM;
+std::optional<std::string> QueryNameServer(const std::string& server, absl::string_view query,
+                                           Transport transport, const Fd& stop_event,
+                                           absl::Time deadline) {
+  const int type = transport == Transport::kUdp ? SOCK_DGRAM : SOCK_STREAM;
   absl::StatusOr<Fd> socket = Connect(
       SocketAddress::Parse(server, kDnsPort).value_or(SocketAddress()), type | SOCK_NONBLOCK);
   if (!socket.ok()) return std::nullopt;
-  DnsChannel channel(*std::move(socket), transport, stop_event);
+  MessageChannel channel(*std::move(socket), transport, stop_event);
   if (!channel.Send(query, deadline)) return std::nullopt;
   std::optional<std::string> reply;
   do {
@@ -47,7 +48,7 @@ std::vector<std::string> ParseNameServers(absl::string_view resolv_conf, Ipv4Add
   return servers;
 }
 
-std::optional<std::string> Forwarder::Forward(absl::string_view query, DnsTransport transport) {
+std::optional<std::string> Forwarder::Forward(absl::string_view query, Transport transport) {
   const std::vector<std::string> servers =
       ParseNameServers(ReadFile(resolv_conf_path_).value_or(""), self_);
   const absl::Time deadline = absl::Now() + kTimeout;
@@ -59,11 +60,11 @@ std::optional<std::string> Forwarder::Forward(absl::string_view query, DnsTransp
     const absl::Time now = absl::Now();
     const absl::Duration share = (deadline - now) / static_cast<int64_t>(servers.size() - tried);
     std::optional<std::string> reply =
-        Ask(servers[index], query, transport, stop_event_, now + share);
+        QueryNameServer(servers[index], query, transport, stop_event_, now + share);
     all_replied = all_replied && reply.has_value();
     if (!reply) continue;
-    const std::optional<DnsCode> code = CodeOfReply(query, *reply);
-    if (code != DnsCode::kServerFailure && code != DnsCode::kRefused) {
+    const std::optional<ResponseCode> code = CodeOfReply(query, *reply);
+    if (code != ResponseCode::kServerFailure && code != ResponseCode::kRefused) {
       // A later server may not know the private names that the first one knows. So it becomes
       // preferred only if an earlier server did not reply at all.
       if (!all_replied) Prefer(index);
@@ -82,7 +83,7 @@ size_t Forwarder::Preferred() {
 void Forwarder::Prefer(size_t index) {
   const absl::MutexLock lock(&mutex_);
   preferred_ = index;
-  preferred_until_ = absl::Now() + kPreferenceLasts;
+  preferred_until_ = absl::Now() + kPreferenceDuration;
 }
 
 }  // namespace uc

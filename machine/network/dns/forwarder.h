@@ -28,7 +28,7 @@ class Forwarder {
 
   // Returns a resolver's reply, or nothing if no resolver replied. Blocks for less than the four
   // seconds that Docker's resolver waits.
-  std::optional<std::string> Forward(absl::string_view query, DnsTransport transport);
+  std::optional<std::string> Forward(absl::string_view query, Transport transport);
 
  private:
   // After a server has failed to reply, the server that replied instead is asked first for a while.

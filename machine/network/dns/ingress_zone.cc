@@ -14,7 +14,7 @@ namespace {
 
 constexpr absl::string_view kZone = "._uc";
 constexpr absl::string_view kBackendZone = ".a._uc";
-constexpr absl::string_view kDetourMark = ".v";
+constexpr absl::string_view kPoolLookupPrefix = ".v";
 constexpr uint16_t kHttpPort = 80;
 constexpr uint16_t kHttpsPort = 443;
 
@@ -24,11 +24,11 @@ std::string WithoutHostname(absl::string_view name) {
   return std::string(dot == absl::string_view::npos ? name : name.substr(dot));
 }
 
-DnsAnswer AddressOfBackend(absl::string_view label, DnsType type) {
+Answer AddressOfBackend(absl::string_view label, RecordType type) {
   const absl::StatusOr<Ipv4Address> address =
       Ipv4Address::Parse(absl::StrReplaceAll(label, {{"-", "."}}));
-  if (!address.ok()) return {.code = DnsCode::kNoSuchName};
-  if (type != DnsType::kA) return {};
+  if (!address.ok()) return {.code = ResponseCode::kNoSuchName};
+  if (type != RecordType::kA) return {};
   return {.addresses = {*address}};
 }
 
@@ -38,8 +38,8 @@ std::string SiteQuestion(bool https, uint16_t port, absl::string_view hostname) 
   return absl::StrCat(hostname, https ? ".s" : ".h", port, kZone);
 }
 
-std::string DetourQuestion(bool https, uint16_t port, absl::string_view hostname) {
-  return absl::StrCat(hostname, kDetourMark, SiteQuestion(https, port, "").substr(1));
+std::string PoolLookupQuestion(bool https, uint16_t port, absl::string_view hostname) {
+  return absl::StrCat(hostname, kPoolLookupPrefix, SiteQuestion(https, port, "").substr(1));
 }
 
 std::string PoolQuestion(absl::string_view pool, absl::string_view port) {
@@ -78,23 +78,23 @@ IngressZone::IngressZone(const RoutingTable& routes) {
   }
 }
 
-std::optional<DnsAnswer> IngressZone::Resolve(const DnsQuestion& question, Ipv4Address /*asker*/) {
+std::optional<Answer> IngressZone::Resolve(const Question& question, Ipv4Address /*client*/) {
   absl::string_view name = question.name;
-  if (!IsInIngressZone(name)) return DnsAnswer{.code = DnsCode::kNoSuchName};
+  if (!IsInIngressZone(name)) return Answer{.code = ResponseCode::kNoSuchName};
   if (absl::ConsumeSuffix(&name, kBackendZone)) return AddressOfBackend(name, question.type);
-  if (question.type == DnsType::kSrv) return AnswerForSite(question.name);
-  if (question.type != DnsType::kA) return DnsAnswer();
-  if (absl::EndsWith(name, kDetourZone)) return DnsAnswer{.addresses = {kAgreeingBackend.address}};
+  if (question.type == RecordType::kSrv) return AnswerForSite(question.name);
+  if (question.type != RecordType::kA) return Answer();
+  if (absl::EndsWith(name, kPoolLookupZone)) return Answer{.addresses = {kAlwaysOkBackend.address}};
   return AnswerForPool(name);
 }
 
-std::vector<Backend> IngressZone::TakeTurn(const std::vector<Backend>& backends, size_t& next) {
+std::vector<Backend> IngressZone::NextBackends(const std::vector<Backend>& backends, size_t& next) {
   std::vector<Backend> chosen(std::min(backends.size(), kMaxBackendsPerAnswer));
   for (Backend& backend : chosen) backend = backends[next++ % backends.size()];
   return chosen;
 }
 
-DnsAnswer IngressZone::AnswerForPool(absl::string_view name) {
+Answer IngressZone::AnswerForPool(absl::string_view name) {
   const size_t dot = name.find('.');
   // Prefer the replicas that are known to have the port, and fall back to the whole pool.
   auto pool = pools_.find(std::string(name));
@@ -103,28 +103,29 @@ DnsAnswer IngressZone::AnswerForPool(absl::string_view name) {
   if (pool == pools_.end() || !absl::SimpleAtoi(name.substr(1, dot - 1), &port)) return {};
   std::vector<Backend> backends = pool->second.backends;
   std::erase_if(backends, [&](const Backend& one) { return one.port != 0 && one.port != port; });
-  DnsAnswer answer;
-  for (const Backend& backend : TakeTurn(backends, pool->second.next)) {
+  Answer answer;
+  for (const Backend& backend : NextBackends(backends, pool->second.next)) {
     answer.addresses.push_back(backend.address);
   }
   return answer;
 }
 
-DnsAnswer IngressZone::AnswerForSite(std::string name) {
+Answer IngressZone::AnswerForSite(std::string name) {
   const size_t listener = name.size() - WithoutHostname(name).size();
-  const bool detour = absl::StartsWith(name.substr(listener), kDetourMark);
-  if (detour) name.erase(listener + 1, 1);
+  const bool pool_lookup = absl::StartsWith(name.substr(listener), kPoolLookupPrefix);
+  if (pool_lookup) name.erase(listener + 1, 1);
   auto found = entries_.find(name);
   if (found == entries_.end()) found = entries_.find(WithoutHostname(name));
-  const std::vector<Backend> backends = found == entries_.end()
-                                            ? std::vector{kNotFoundBackend}
-                                            : TakeTurn(found->second.backends, found->second.next);
-  DnsAnswer answer;
-  if (const std::string pool = detour && found != entries_.end() ? PoolName("", found->first) : "";
+  const std::vector<Backend> backends =
+      found == entries_.end() ? std::vector{kNotFoundBackend}
+                              : NextBackends(found->second.backends, found->second.next);
+  Answer answer;
+  if (const std::string pool =
+          pool_lookup && found != entries_.end() ? PoolName("", found->first) : "";
       pools_.contains(pool)) {
     answer.services.push_back(
-        {absl::StrCat(PoolQuestion(pool, absl::StrCat(backends.back().port)), kDetourZone),
-         kAgreeingBackend.port});
+        {absl::StrCat(PoolQuestion(pool, absl::StrCat(backends.back().port)), kPoolLookupZone),
+         kAlwaysOkBackend.port});
     return answer;
   }
   for (const Backend& backend : backends) {

@@ -12,7 +12,7 @@
 
 #include "absl/strings/string_view.h"
 #include "machine/network/dns/zone.h"
-#include "machine/network/routes/names.h"
+#include "machine/network/routes/ingress_names.h"
 #include "machine/network/routes/routing_table.h"
 
 namespace uc {
@@ -24,7 +24,7 @@ inline constexpr char kUnusableHostname[] = "_";
 inline constexpr Backend kNotFoundBackend = {{0x7fd20001}, kLoopbackPort};
 inline constexpr Backend kNoReplicaBackend = {{0x7fd20002}, kLoopbackPort};
 // This listener answers every request with 200.
-inline constexpr Backend kAgreeingBackend = {{0x7fd20003}, kLoopbackPort};
+inline constexpr Backend kAlwaysOkBackend = {{0x7fd20003}, kLoopbackPort};
 // Caddy fetches the certificate for a handshake from this address.
 inline constexpr Backend kCertificateServer = {{0x7fd20004}, kLoopbackPort};
 
@@ -43,8 +43,8 @@ std::string PoolQuestion(absl::string_view pool, absl::string_view port);
 // Returns an SRV name through which Caddy learns a site's pool and port, which it needs for gRPC.
 // If the site has replicas, the answer's target is PoolQuestion(pool, port) + kPoolLookupZone,
 // which resolves to kAlwaysOkBackend. Otherwise the answer is the same as for SiteQuestion.
-std::string DetourQuestion(bool https, uint16_t port, absl::string_view hostname);
-inline constexpr absl::string_view kDetourZone = ".via._uc";
+std::string PoolLookupQuestion(bool https, uint16_t port, absl::string_view hostname);
+inline constexpr absl::string_view kPoolLookupZone = ".via._uc";
 
 // Returns the name that stands for `address` as the target in an SRV answer.
 std::string BackendName(Ipv4Address address);
@@ -61,7 +61,7 @@ class IngressZone final : public Zone {
 
   explicit IngressZone(const RoutingTable& routes);
 
-  std::optional<DnsAnswer> Resolve(const DnsQuestion& question, Ipv4Address asker) override;
+  std::optional<Answer> Resolve(const Question& question, Ipv4Address client) override;
 
  private:
   struct Entry {
@@ -69,9 +69,9 @@ class IngressZone final : public Zone {
     size_t next = 0;
   };
 
-  static std::vector<Backend> TakeTurn(const std::vector<Backend>& backends, size_t& next);
-  DnsAnswer AnswerForPool(absl::string_view name);
-  DnsAnswer AnswerForSite(std::string name);
+  static std::vector<Backend> NextBackends(const std::vector<Backend>& backends, size_t& next);
+  Answer AnswerForPool(absl::string_view name);
+  Answer AnswerForSite(std::string name);
 
   // The backends of each site, by SRV name.
   std::map<std::string, Entry> entries_;

@@ -40,22 +40,22 @@ std::string NameOf(absl::string_view labels) {
   return absl::AsciiStrToLower(name);
 }
 
-void ReadQuestion(const ldns_pkt& packet, DnsQuery& query) {
+void ReadQuestion(const ldns_pkt& packet, Query& query) {
   const ldns_rr* question = ldns_rr_list_rr(ldns_pkt_question(&packet), 0);
   const ldns_rdf* owner = ldns_rr_owner(question);
   query.wire_name.assign(reinterpret_cast<const char*>(ldns_rdf_data(owner)), ldns_rdf_size(owner));
   query.wire_type = ldns_rr_get_type(question);
   query.wire_class = ldns_rr_get_class(question);
-  query.question = {.name = NameOf(query.wire_name), .type = DnsType::kOther};
+  query.question = {.name = NameOf(query.wire_name), .type = RecordType::kOther};
   if (query.wire_class != LDNS_RR_CLASS_IN) return;
-  if (query.wire_type == LDNS_RR_TYPE_SRV) query.question.type = DnsType::kSrv;
+  if (query.wire_type == LDNS_RR_TYPE_SRV) query.question.type = RecordType::kSrv;
   if (query.wire_type == LDNS_RR_TYPE_A || query.wire_type == LDNS_RR_TYPE_ANY) {
-    query.question.type = DnsType::kA;
+    query.question.type = RecordType::kA;
   }
 }
 
 // Adds a record for the query's name, and returns the record, which the packet owns.
-ldns_rr* AddRecord(ldns_pkt& packet, ldns_pkt_section section, const DnsQuery& query, int type) {
+ldns_rr* AddRecord(ldns_pkt& packet, ldns_pkt_section section, const Query& query, int type) {
   ldns_rr* record = ldns_rr_new();
   ldns_rr_set_owner(record,
                     ldns_dname_new_frm_data(query.wire_name.size(), query.wire_name.data()));
@@ -67,13 +67,13 @@ ldns_rr* AddRecord(ldns_pkt& packet, ldns_pkt_section section, const DnsQuery& q
   return record;
 }
 
-void AddAnswers(ldns_pkt& packet, const DnsQuery& query, const DnsAnswer& answer) {
+void AddAnswers(ldns_pkt& packet, const Query& query, const Answer& answer) {
   for (const Ipv4Address address : answer.addresses) {
     ldns_rr_push_rdf(AddRecord(packet, LDNS_SECTION_ANSWER, query, LDNS_RR_TYPE_A),
                      ldns_native2rdf_int32(LDNS_RDF_TYPE_A, address.bits));
   }
   uint16_t priority = 0;
-  for (const DnsAnswer::Service& service : answer.services) {
+  for (const Answer::Service& service : answer.services) {
     ldns_rr* record = AddRecord(packet, LDNS_SECTION_ANSWER, query, LDNS_RR_TYPE_SRV);
     const uint16_t weight = 0;
     for (const uint16_t number : {priority++, weight, service.port}) {
@@ -83,18 +83,19 @@ void AddAnswers(ldns_pkt& packet, const DnsQuery& query, const DnsAnswer& answer
   }
 }
 
-std::string Encode(const DnsQuery& query, const DnsAnswer& answer, bool truncated) {
+std::string Encode(const Query& query, const Answer& answer, bool truncated) {
   const Packet packet(ldns_pkt_new(), &ldns_pkt_free);
   ldns_pkt_set_id(packet.get(), query.id);
   ldns_pkt_set_opcode(packet.get(), static_cast<ldns_pkt_opcode>(query.opcode));
   ldns_pkt_set_qr(packet.get(), true);
-  ldns_pkt_set_aa(packet.get(), answer.code == DnsCode::kOk || answer.code == DnsCode::kNoSuchName);
+  ldns_pkt_set_aa(packet.get(),
+                  answer.code == ResponseCode::kOk || answer.code == ResponseCode::kNoSuchName);
   ldns_pkt_set_tc(packet.get(), truncated);
   ldns_pkt_set_rd(packet.get(), query.recursion_desired);
   ldns_pkt_set_ra(packet.get(), true);
   ldns_pkt_set_rcode(packet.get(), static_cast<uint8_t>(answer.code) & LDNS_RCODE_MASK);
   if (query.udp_size != 0) ldns_pkt_set_edns_udp_size(packet.get(), kMaxUdpBytes);
-  if (answer.code == DnsCode::kBadVersion) {
+  if (answer.code == ResponseCode::kBadVersion) {
     ldns_pkt_set_edns_extended_rcode(packet.get(), kBadVersionHighBits);
   }
   if (!query.wire_name.empty()) {
@@ -112,15 +113,15 @@ std::string Encode(const DnsQuery& query, const DnsAnswer& answer, bool truncate
 
 }  // namespace
 
-std::optional<DnsQuery> ParseDnsQuery(absl::string_view wire) {
+std::optional<Query> ParseQuery(absl::string_view wire) {
   const uint8_t* bytes = BytesOf(wire);
   if (wire.size() < LDNS_HEADER_SIZE || LDNS_QR_WIRE(bytes) != 0) return std::nullopt;
-  DnsQuery query = {.problem = DnsCode::kFormatError,
-                    .id = LDNS_ID_WIRE(bytes),
-                    .opcode = static_cast<uint8_t>(LDNS_OPCODE_WIRE(bytes)),
-                    .recursion_desired = LDNS_RD_WIRE(bytes) != 0};
+  Query query = {.error_code = ResponseCode::kFormatError,
+                 .id = LDNS_ID_WIRE(bytes),
+                 .opcode = static_cast<uint8_t>(LDNS_OPCODE_WIRE(bytes)),
+                 .recursion_desired = LDNS_RD_WIRE(bytes) != 0};
   if (query.opcode != LDNS_PACKET_QUERY) {
-    query.problem = DnsCode::kNotImplemented;
+    query.error_code = ResponseCode::kNotImplemented;
     return query;
   }
   ldns_pkt* parsed = nullptr;
@@ -132,29 +133,30 @@ std::optional<DnsQuery> ParseDnsQuery(absl::string_view wire) {
   if (ldns_pkt_edns(parsed)) {
     query.udp_size = std::max<uint16_t>(ldns_pkt_edns_udp_size(parsed), kPlainUdpBytes);
   }
-  query.problem = ldns_pkt_edns_version(parsed) == 0 ? DnsCode::kOk : DnsCode::kBadVersion;
+  query.error_code =
+      ldns_pkt_edns_version(parsed) == 0 ? ResponseCode::kOk : ResponseCode::kBadVersion;
   return query;
 }
 
-std::string EncodeDnsReply(const DnsQuery& query, const DnsAnswer& answer, DnsTransport transport) {
-  const size_t limit = transport == DnsTransport::kTcp
+std::string EncodeReply(const Query& query, const Answer& answer, Transport transport) {
+  const size_t limit = transport == Transport::kTcp
                            ? kMaxTcpBytes
                            : std::clamp<size_t>(query.udp_size, kPlainUdpBytes, kMaxUdpBytes);
   std::string wire = Encode(query, answer, /*truncated=*/false);
   if (wire.size() <= limit) return wire;
   // Some resolvers cannot ask again over TCP, so they get the addresses that fit.
-  DnsAnswer part = {.code = answer.code, .addresses = answer.addresses};
+  Answer part = {.code = answer.code, .addresses = answer.addresses};
   const size_t excess = (wire.size() - limit + kSmallestRecordBytes - 1) / kSmallestRecordBytes;
   part.addresses.resize(part.addresses.size() - std::min(excess, part.addresses.size()));
   return Encode(query, part, /*truncated=*/true);
 }
 
-std::optional<DnsCode> CodeOfReply(absl::string_view query, absl::string_view reply) {
+std::optional<ResponseCode> CodeOfReply(absl::string_view query, absl::string_view reply) {
   if (reply.size() < LDNS_HEADER_SIZE || LDNS_QR_WIRE(BytesOf(reply)) == 0 ||
       reply.substr(0, 2) != query.substr(0, 2)) {
     return std::nullopt;
   }
-  return static_cast<DnsCode>(LDNS_RCODE_WIRE(BytesOf(reply)));
+  return static_cast<ResponseCode>(LDNS_RCODE_WIRE(BytesOf(reply)));
 }
 
 }  // namespace uc

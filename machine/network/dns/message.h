@@ -11,11 +11,11 @@
 
 namespace uc {
 
-enum class DnsType : uint8_t { kA, kSrv, kOther };
-enum class DnsTransport : uint8_t { kUdp, kTcp };
+enum class RecordType : uint8_t { kA, kSrv, kOther };
+enum class Transport : uint8_t { kUdp, kTcp };
 
 // The RCODE of a reply, with the numbers that it has on the wire.
-enum class DnsCode : uint8_t {
+enum class ResponseCode : uint8_t {
   kOk = 0,
   kFormatError = 1,
   kServerFailure = 2,
@@ -25,31 +25,31 @@ enum class DnsCode : uint8_t {
   kBadVersion = 16,
 };
 
-struct DnsQuestion {
+struct Question {
   // The name in lower case, with no final dot.
   std::string name;
-  DnsType type = DnsType::kA;
+  RecordType type = RecordType::kA;
 };
 
 // What a zone answers to a question: a response code, and A or SRV records.
-struct DnsAnswer {
+struct Answer {
   struct Service {
     std::string target;
     uint16_t port = 0;
   };
 
-  DnsCode code = DnsCode::kOk;
+  ResponseCode code = ResponseCode::kOk;
   std::vector<Ipv4Address> addresses;
   // The SRV records, in order of priority.
   std::vector<Service> services;
 };
 
 // A parsed query: its question, and the fields of the message that the reply depends on.
-struct DnsQuery {
+struct Query {
   // Any code but kOk means that the query is unusable and must be answered with that code. The
   // question may then be empty.
-  DnsCode problem = DnsCode::kOk;
-  DnsQuestion question;
+  ResponseCode error_code = ResponseCode::kOk;
+  Question question;
 
   // The reply repeats these fields of the query.
   uint16_t id = 0;
@@ -64,13 +64,13 @@ struct DnsQuery {
 
 // Parses a query. Returns nothing for a message that must get no reply, because it is shorter than
 // a header or is itself a reply.
-std::optional<DnsQuery> ParseDnsQuery(absl::string_view wire);
+std::optional<Query> ParseQuery(absl::string_view wire);
 
 // Encodes the reply, with a TTL of 0 on every record. Records that do not fit are left out, and the
 // reply is then marked as truncated.
-std::string EncodeDnsReply(const DnsQuery& query, const DnsAnswer& answer, DnsTransport transport);
+std::string EncodeReply(const Query& query, const Answer& answer, Transport transport);
 
 // Returns the code of `reply`, or nothing if `reply` is not a reply to `query`.
-std::optional<DnsCode> CodeOfReply(absl::string_view query, absl::string_view reply);
+std::optional<ResponseCode> CodeOfReply(absl::string_view query, absl::string_view reply);
 
 }  // namespace uc

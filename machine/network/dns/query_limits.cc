@@ -2,27 +2,27 @@
 
 namespace uc {
 
-bool RateLimit::Admit(Ipv4Address asker, absl::Time now) {
+bool RateLimit::Admit(Ipv4Address client, absl::Time now) {
   const absl::MutexLock lock(&mutex_);
   if (const int64_t second = absl::ToUnixSeconds(now); second != second_) {
     second_ = second;
     counts_.clear();
   }
-  return ++counts_[asker] <= per_second_;
+  return ++counts_[client] <= per_second_;
 }
 
-ConcurrencyLimit::Place ConcurrencyLimit::Take(Ipv4Address asker) {
+ConcurrencyLimit::Permit ConcurrencyLimit::TryAcquire(Ipv4Address client) {
   const absl::MutexLock lock(&mutex_);
-  if (free_ == 0 || taken_[asker] == per_asker_) return nullptr;
+  if (free_ == 0 || taken_[client] == per_client_) return nullptr;
   --free_;
-  ++taken_[asker];
-  return {this, [asker](ConcurrencyLimit* limit) { limit->Return(asker); }};
+  ++taken_[client];
+  return {this, [client](ConcurrencyLimit* limit) { limit->Release(client); }};
 }
 
-void ConcurrencyLimit::Return(Ipv4Address asker) {
+void ConcurrencyLimit::Release(Ipv4Address client) {
   const absl::MutexLock lock(&mutex_);
   ++free_;
-  if (--taken_[asker] == 0) taken_.erase(asker);
+  if (--taken_[client] == 0) taken_.erase(client);
 }
 
 }  // namespace uc

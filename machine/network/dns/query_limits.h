@@ -16,7 +16,7 @@ class RateLimit {
   explicit RateLimit(int per_second) : per_second_(per_second) {}
 
   // Counts a query, and returns whether the client is still within its limit.
-  bool Admit(Ipv4Address asker, absl::Time now);
+  bool Admit(Ipv4Address client, absl::Time now);
 
  private:
   const int per_second_;
@@ -31,17 +31,17 @@ class ConcurrencyLimit {
  public:
   // A permit is released when its last copy is destroyed, which must happen before the
   // ConcurrencyLimit is destroyed.
-  using Place = std::shared_ptr<void>;
+  using Permit = std::shared_ptr<void>;
 
-  ConcurrencyLimit(int total, int per_asker) : per_asker_(per_asker), free_(total) {}
+  ConcurrencyLimit(int total, int per_client) : per_client_(per_client), free_(total) {}
 
   // Returns a permit, or null if either limit has been reached.
-  Place Take(Ipv4Address asker);
+  Permit TryAcquire(Ipv4Address client);
 
  private:
-  void Return(Ipv4Address asker);
+  void Release(Ipv4Address client);
 
-  const int per_asker_;
+  const int per_client_;
   absl::Mutex mutex_;
   int free_ ABSL_GUARDED_BY(mutex_);
   std::map<Ipv4Address, int> taken_ ABSL_GUARDED_BY(mutex_);

@@ -20,16 +20,16 @@ const Networks& NetworksOf(const RoutingTable& routes, Ipv4Address address) {
 
 // Answers with the members that share a network with the client. If the name has members but the
 // client can reach none of them, the name does not exist for that client.
-DnsAnswer AnswerWith(const std::vector<Member>& members, DnsType type, const RoutingTable& routes,
-                     Ipv4Address asker) {
-  DnsAnswer answer;
+Answer AnswerWith(const std::vector<Member>& members, RecordType type, const RoutingTable& routes,
+                  Ipv4Address client) {
+  Answer answer;
   for (const Member& member : members) {
-    if (CanReach(NetworksOf(routes, asker), NetworksOf(routes, member.address))) {
+    if (CanReach(NetworksOf(routes, client), NetworksOf(routes, member.address))) {
       answer.addresses.push_back(member.address);
     }
   }
-  if (answer.addresses.empty() && !members.empty()) return {.code = DnsCode::kNoSuchName};
-  return type == DnsType::kA ? answer : DnsAnswer();
+  if (answer.addresses.empty() && !members.empty()) return {.code = ResponseCode::kNoSuchName};
+  return type == RecordType::kA ? answer : Answer();
 }
 
 }  // namespace
@@ -37,37 +37,37 @@ DnsAnswer AnswerWith(const std::vector<Member>& members, DnsType type, const Rou
 ServiceZone::ServiceZone(std::shared_ptr<const RoutingTable> routes, std::string machine_id)
     : routes_(std::move(routes)), machine_id_(std::move(machine_id)) {}
 
-std::optional<DnsAnswer> ServiceZone::Resolve(const DnsQuestion& question, Ipv4Address asker) {
-  const auto local = routes_->local_projects.find(asker);
-  const std::string own = local == routes_->local_projects.end() ? "" : local->second;
+std::optional<Answer> ServiceZone::Resolve(const Question& question, Ipv4Address client) {
+  const auto local = routes_->local_projects.find(client);
+  const std::string client_project = local == routes_->local_projects.end() ? "" : local->second;
   absl::string_view name = question.name;
-  if (const Members* members = Find(own, name))
-    return AnswerWith(*members, question.type, *routes_, asker);
-  if (IsInIngressZone(name)) return DnsAnswer{.code = DnsCode::kRefused};
+  if (const Members* members = Find(client_project, name))
+    return AnswerWith(*members, question.type, *routes_, client);
+  if (IsInIngressZone(name)) return Answer{.code = ResponseCode::kRefused};
   // Prefixes need the suffix: a service called "app" must not hide the internet's nearest.app.
-  if (!absl::ConsumeSuffix(&name, ".internal")) return Elsewhere(asker);
+  if (!absl::ConsumeSuffix(&name, ".internal")) return ResolveExternal(client);
 
-  if (const auto members = Select(own, name, question.type)) {
-    return AnswerWith(*members, question.type, *routes_, asker);
+  if (const auto members = Select(client_project, name, question.type)) {
+    return AnswerWith(*members, question.type, *routes_, client);
   }
   if (const size_t dot = name.rfind('.'); dot != absl::string_view::npos) {
     const std::string project(name.substr(dot + 1));
     if (const auto members = Select(project, name.substr(0, dot), question.type)) {
-      return AnswerWith(*members, question.type, *routes_, asker);
+      return AnswerWith(*members, question.type, *routes_, client);
     }
     // Clouds have their own names under .internal, such as HOST.ec2.internal.
     const bool has_prefix = absl::StartsWith(name, "rr.") || absl::StartsWith(name, "nearest.") ||
                             absl::StrContains(name, ".m.");
-    if (!has_prefix && !routes_->names.contains(project)) return Elsewhere(asker);
+    if (!has_prefix && !routes_->names.contains(project)) return ResolveExternal(client);
   }
-  return DnsAnswer{.code = DnsCode::kNoSuchName};
+  return Answer{.code = ResponseCode::kNoSuchName};
 }
 
-std::optional<DnsAnswer> ServiceZone::Elsewhere(Ipv4Address asker) const {
+std::optional<Answer> ServiceZone::ResolveExternal(Ipv4Address client) const {
   // A forwarded question would let a container on an internal network reach the outside.
-  if (!routes_->own_name_servers.contains(asker) && !routes_->internal.contains(asker))
+  if (!routes_->own_name_servers.contains(client) && !routes_->internal.contains(client))
     return std::nullopt;
-  return DnsAnswer{.code = DnsCode::kRefused};
+  return Answer{.code = ResponseCode::kRefused};
 }
 
 const ServiceZone::Members* ServiceZone::Find(const std::string& project,
@@ -76,15 +76,15 @@ const ServiceZone::Members* ServiceZone::Find(const std::string& project,
 }
 
 std::optional<ServiceZone::Members> ServiceZone::Select(const std::string& project,
-                                                        absl::string_view name, DnsType type) {
+                                                        absl::string_view name, RecordType type) {
   if (const Members* all = Find(project, name)) return *all;
 
   if (const Members* all = Find(project, absl::StripPrefix(name, "rr."))) {
     Members members = *all;
     // Resolvers ask for A and AAAA together. If both advanced the rotation, two replicas would
     // never swap places.
-    if (type == DnsType::kA && !members.empty()) {
-      const auto first = static_cast<ptrdiff_t>(turns_[all]++ % members.size());
+    if (type == RecordType::kA && !members.empty()) {
+      const auto first = static_cast<ptrdiff_t>(rotations_[all]++ % members.size());
       std::rotate(members.begin(), members.begin() + first, members.end());
     }
     return members;
@@ -97,9 +97,10 @@ std::optional<ServiceZone::Members> ServiceZone::Select(const std::string& proje
     return members;
   }
 
-  constexpr absl::string_view kMark = ".m.";
-  for (size_t at = name.find(kMark); at != absl::string_view::npos; at = name.find(kMark, at + 1)) {
-    const Members* all = Find(project, name.substr(at + kMark.size()));
+  constexpr absl::string_view kMachineSeparator = ".m.";
+  for (size_t at = name.find(kMachineSeparator); at != absl::string_view::npos;
+       at = name.find(kMachineSeparator, at + 1)) {
+    const Members* all = Find(project, name.substr(at + kMachineSeparator.size()));
     if (all == nullptr) continue;
     Members members = *all;
     std::erase_if(members, [machine = name.substr(0, at)](const Member& member) {

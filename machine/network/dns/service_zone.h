@@ -20,25 +20,26 @@ class ServiceZone final : public Zone {
   // `machine_id` is the id of this machine, whose replicas "nearest." lists first.
   ServiceZone(std::shared_ptr<const RoutingTable> routes, std::string machine_id);
 
-  std::optional<DnsAnswer> Resolve(const DnsQuestion& question, Ipv4Address asker) override;
+  std::optional<Answer> Resolve(const Question& question, Ipv4Address client) override;
 
  private:
   using Members = std::vector<RoutingTable::Member>;
 
   // Handles a name outside the cluster. Returns nothing to have the query forwarded, or a refusal,
   // which makes Docker ask the container's next name server.
-  std::optional<DnsAnswer> Elsewhere(Ipv4Address asker) const;
+  std::optional<Answer> ResolveExternal(Ipv4Address client) const;
 
   const Members* Find(const std::string& project, absl::string_view name) const;
 
   // Returns the replicas that `name` selects, in the order that its prefix asks for. Returns
   // nothing if the project has no such name.
-  std::optional<Members> Select(const std::string& project, absl::string_view name, DnsType type);
+  std::optional<Members> Select(const std::string& project, absl::string_view name,
+                                RecordType type);
 
   std::shared_ptr<const RoutingTable> routes_;
   std::string machine_id_;
   // How often each list of members has been asked for with "rr.", which decides its rotation.
-  std::map<const Members*, size_t> turns_;
+  std::map<const Members*, size_t> rotations_;
 };
 
 }  // namespace uc

@@ -21,7 +21,7 @@ namespace {
 // The message between the daemon and the holder. The holder sends its bundle to each caller that
 // connects, and replaces that bundle with any that the caller sends back. The holder may be of an
 // older version than the daemon, so this exchange must not change.
-struct Parcel {
+struct SocketBundle {
   std::string label = "empty";
   std::vector<Fd> sockets;
 };
@@ -35,10 +35,12 @@ struct alignas(cmsghdr) ControlBuffer {
   std::array<char, CMSG_SPACE(kMaxSockets * sizeof(int))> bytes = {};
 };
 
-std::string FolderOf(const Folders& folders) { return folders.run + "/dns"; }
-std::string PathOf(const Folders& folders) { return FolderOf(folders) + "/holder.sock"; }
+std::string HolderFolder(const Folders& folders) { return folders.run + "/dns"; }
+std::string HolderSocketPath(const Folders& folders) {
+  return HolderFolder(folders) + "/holder.sock";
+}
 
-absl::Status SendParcel(const Fd& connection, std::string label, const std::vector<Fd>& sockets) {
+absl::Status SendBundle(const Fd& connection, std::string label, const std::vector<Fd>& sockets) {
   UC_CHECK(sockets.size() <= kMaxSockets && label.size() <= kMaxLabelBytes);
   iovec text = {.iov_base = label.data(), .iov_len = label.size()};
   ControlBuffer control;
@@ -58,11 +60,11 @@ absl::Status SendParcel(const Fd& connection, std::string label, const std::vect
   return absl::OkStatus();
 }
 
-absl::StatusOr<Parcel> ReceiveParcel(const Fd& connection) {
+absl::StatusOr<SocketBundle> ReceiveBundle(const Fd& connection) {
   const timeval timeout = {.tv_sec = kTimeoutSeconds};
   setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
-  Parcel parcel = {.label = std::string(kMaxLabelBytes, '\0')};
-  iovec text = {.iov_base = parcel.label.data(), .iov_len = parcel.label.size()};
+  SocketBundle bundle = {.label = std::string(kMaxLabelBytes, '\0')};
+  iovec text = {.iov_base = bundle.label.data(), .iov_len = bundle.label.size()};
   ControlBuffer control;
   msghdr message = {.msg_iov = &text,
                     .msg_iovlen = 1,
@@ -70,32 +72,32 @@ absl::StatusOr<Parcel> ReceiveParcel(const Fd& connection) {
                     .msg_controllen = sizeof(control)};
   const ssize_t size = recvmsg(connection.get(), &message, MSG_CMSG_CLOEXEC);
   if (size <= 0) return absl::UnavailableError("no sockets arrived");
-  parcel.label.resize(size);
+  bundle.label.resize(size);
   const cmsghdr* header = CMSG_FIRSTHDR(&message);
   for (size_t at = 0; header != nullptr && CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
     int fd = -1;
     std::memcpy(&fd, CMSG_DATA(header) + at, sizeof(int));
-    parcel.sockets.emplace_back(fd);
+    bundle.sockets.emplace_back(fd);
   }
-  return parcel;
+  return bundle;
 }
 
 // Connects to the holder, retrying for a while in case the holder has only just been started.
-absl::StatusOr<Fd> CallHolder(const Folders& folders) {
-  UC_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Unix(PathOf(folders)));
+absl::StatusOr<Fd> ConnectToHolder(const Folders& folders) {
+  UC_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Unix(HolderSocketPath(folders)));
   const absl::Time deadline = absl::Now() + absl::Seconds(kTimeoutSeconds);
   while (true) {
     absl::StatusOr<Fd> connection = Connect(address, SOCK_SEQPACKET);
     if (connection.ok() || absl::Now() > deadline) {
-      return Annotate(std::move(connection), PathOf(folders));
+      return Annotate(std::move(connection), HolderSocketPath(folders));
     }
     absl::SleepFor(absl::Milliseconds(5));
   }
 }
 
-absl::StatusOr<Parcel> Collect(const Folders& folders) {
-  UC_ASSIGN_OR_RETURN(const Fd connection, CallHolder(folders));
-  return ReceiveParcel(connection);
+absl::StatusOr<SocketBundle> FetchFromHolder(const Folders& folders) {
+  UC_ASSIGN_OR_RETURN(const Fd connection, ConnectToHolder(folders));
+  return ReceiveBundle(connection);
 }
 
 }  // namespace
@@ -105,13 +107,13 @@ absl::Status HoldSockets(const std::string& path) {
   UC_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Unix(path));
   unlink(path.c_str());
   UC_ASSIGN_OR_RETURN(const Fd listener, Annotate(Listen(address, SOCK_SEQPACKET), path));
-  Parcel held;
+  SocketBundle held;
   while (true) {
     const Fd caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!caller.valid()) return ErrnoError(path);
-    if (!SendParcel(caller, held.label, held.sockets).ok()) continue;
-    if (absl::StatusOr<Parcel> parcel = ReceiveParcel(caller); parcel.ok())
-      held = *std::move(parcel);
+    if (!SendBundle(caller, held.label, held.sockets).ok()) continue;
+    if (absl::StatusOr<SocketBundle> bundle = ReceiveBundle(caller); bundle.ok())
+      held = *std::move(bundle);
   }
 }
 
@@ -123,42 +125,44 @@ absl::StatusOr<std::unique_ptr<HeldSockets>> HeldSockets::Acquire(const Folders&
                                                                   const Opener& open) {
   std::unique_ptr<HeldSockets> held(new HeldSockets(folders, std::move(label)));
   if (ManagedProcess::IsRunning(kProcessName, folders.run)) {
-    absl::StatusOr<Parcel> parcel = Collect(folders);
-    if (parcel.ok() && parcel->label == held->label_) held->sockets_ = std::move(parcel->sockets);
+    absl::StatusOr<SocketBundle> bundle = FetchFromHolder(folders);
+    if (bundle.ok() && bundle->label == held->label_) held->sockets_ = std::move(bundle->sockets);
   }
   if (held->sockets_.empty()) {
     UC_RETURN_IF_ERROR(Release(folders));
     UC_ASSIGN_OR_RETURN(held->sockets_, open());
   }
   UC_RETURN_IF_ERROR(held->WatchHolder());
-  UC_RETURN_IF_ERROR(held->Deposit());
+  UC_RETURN_IF_ERROR(held->SendToHolder());
   return held;
 }
 
 absl::Status HeldSockets::Release(const Folders& folders) {
   UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kProcessName, folders.run));
-  return RemoveAll(FolderOf(folders));
+  return RemoveAll(HolderFolder(folders));
 }
 
 absl::Status HeldSockets::WatchHolder() {
-  UC_RETURN_IF_ERROR(MakeFolders(FolderOf(folders_)));
+  UC_RETURN_IF_ERROR(MakeFolders(HolderFolder(folders_)));
   // /proc/self/exe can be run even after an upgrade has replaced the program's file.
-  const std::vector<std::string> argv = {"/proc/self/exe", kHoldSocketsCommand, PathOf(folders_)};
+  const std::vector<std::string> argv = {"/proc/self/exe", kHoldSocketsCommand,
+                                         HolderSocketPath(folders_)};
   UC_ASSIGN_OR_RETURN(
-      holder_, ManagedProcess::Start({
-                   .name = kProcessName,
-                   .run_folder = folders_.run,
-                   .log_folder = folders_.log,
-                   .argv = [argv] { return argv; },
-                   .on_restart = [this] { LogIfError("handing over the DNS sockets", Deposit()); },
-               }));
+      holder_,
+      ManagedProcess::Start({
+          .name = kProcessName,
+          .run_folder = folders_.run,
+          .log_folder = folders_.log,
+          .argv = [argv] { return argv; },
+          .on_restart = [this] { LogIfError("handing over the DNS sockets", SendToHolder()); },
+      }));
   return absl::OkStatus();
 }
 
-absl::Status HeldSockets::Deposit() const {
-  UC_ASSIGN_OR_RETURN(const Fd connection, CallHolder(folders_));
-  UC_RETURN_IF_ERROR(ReceiveParcel(connection).status());
-  return SendParcel(connection, label_, sockets_);
+absl::Status HeldSockets::SendToHolder() const {
+  UC_ASSIGN_OR_RETURN(const Fd connection, ConnectToHolder(folders_));
+  UC_RETURN_IF_ERROR(ReceiveBundle(connection).status());
+  return SendBundle(connection, label_, sockets_);
 }
 
 }  // namespace uc

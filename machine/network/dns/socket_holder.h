@@ -40,7 +40,7 @@ class HeldSockets {
   HeldSockets(Folders folders, std::string label);
 
   absl::Status WatchHolder();
-  absl::Status Deposit() const;
+  absl::Status SendToHolder() const;
 
   const Folders folders_;
   const std::string label_;

@@ -14,7 +14,7 @@ class Zone {
   virtual ~Zone() = default;
 
   // Returns the answer, or nothing if the question should be forwarded to the host's resolvers.
-  virtual std::optional<DnsAnswer> Resolve(const DnsQuestion& question, Ipv4Address asker) = 0;
+  virtual std::optional<Answer> Resolve(const Question& question, Ipv4Address client) = 0;
 };
 
 }  // namespace uc

@@ -72,7 +72,7 @@ uint32_t NumberAt(const nlmsghdr* message, std::initializer_list<uint16_t> path)
   return number;
 }
 
-Backend EndOf(const nlmsghdr* message, uint16_t tuple, uint16_t address, uint16_t port) {
+Backend EndpointOf(const nlmsghdr* message, uint16_t tuple, uint16_t address, uint16_t port) {
   return {{NumberAt(message, {tuple, CTA_TUPLE_IP, address})},
           static_cast<uint16_t>(NumberAt(message, {tuple, CTA_TUPLE_PROTO, port}))};
 }
@@ -84,9 +84,11 @@ int AddFlow(const nlmsghdr* message, void* flows) {
       NumberAt(message, {CTA_PROTOINFO, CTA_PROTOINFO_TCP, CTA_PROTOINFO_TCP_STATE});
   static_cast<std::vector<Flow>*>(flows)->push_back(
       {.udp = protocol == IPPROTO_UDP,
-       .visitor = EndOf(message, CTA_TUPLE_ORIG, CTA_IP_V4_SRC, CTA_PROTO_SRC_PORT),
-       .asked = EndOf(message, CTA_TUPLE_ORIG, CTA_IP_V4_DST, CTA_PROTO_DST_PORT),
-       .reached = EndOf(message, CTA_TUPLE_REPLY, CTA_IP_V4_SRC, CTA_PROTO_SRC_PORT),
+       .client = EndpointOf(message, CTA_TUPLE_ORIG, CTA_IP_V4_SRC, CTA_PROTO_SRC_PORT),
+       .original_destination =
+           EndpointOf(message, CTA_TUPLE_ORIG, CTA_IP_V4_DST, CTA_PROTO_DST_PORT),
+       .actual_destination =
+           EndpointOf(message, CTA_TUPLE_REPLY, CTA_IP_V4_SRC, CTA_PROTO_SRC_PORT),
        .forwarded = (NumberAt(message, {CTA_MARK}) & kForwardedMark) != 0,
        .open = state >= TCP_CONNTRACK_SYN_SENT && state <= TCP_CONNTRACK_CLOSE_WAIT});
   return MNL_CB_OK;
@@ -95,13 +97,13 @@ int AddFlow(const nlmsghdr* message, void* flows) {
 void PutTuple(const Flow& flow, nlmsghdr* message) {
   nlattr* tuple = mnl_attr_nest_start(message, CTA_TUPLE_ORIG);
   nlattr* addresses = mnl_attr_nest_start(message, CTA_TUPLE_IP);
-  mnl_attr_put_u32(message, CTA_IP_V4_SRC, htonl(flow.visitor.address.bits));
-  mnl_attr_put_u32(message, CTA_IP_V4_DST, htonl(flow.asked.address.bits));
+  mnl_attr_put_u32(message, CTA_IP_V4_SRC, htonl(flow.client.address.bits));
+  mnl_attr_put_u32(message, CTA_IP_V4_DST, htonl(flow.original_destination.address.bits));
   mnl_attr_nest_end(message, addresses);
   nlattr* ports = mnl_attr_nest_start(message, CTA_TUPLE_PROTO);
   mnl_attr_put_u8(message, CTA_PROTO_NUM, flow.udp ? IPPROTO_UDP : IPPROTO_TCP);
-  mnl_attr_put_u16(message, CTA_PROTO_SRC_PORT, htons(flow.visitor.port));
-  mnl_attr_put_u16(message, CTA_PROTO_DST_PORT, htons(flow.asked.port));
+  mnl_attr_put_u16(message, CTA_PROTO_SRC_PORT, htons(flow.client.port));
+  mnl_attr_put_u16(message, CTA_PROTO_DST_PORT, htons(flow.original_destination.port));
   mnl_attr_nest_end(message, ports);
   mnl_attr_nest_end(message, tuple);
 }
@@ -115,7 +117,7 @@ absl::StatusOr<std::vector<Flow>> ListFlows() {
   return flows;
 }
 
-absl::Status ForgetFlows(const std::vector<Flow>& flows) {
+absl::Status DeleteFlows(const std::vector<Flow>& flows) {
   const Socket socket = OpenSocket();
   for (const Flow& flow : flows) {
     const Request request(IPCTNL_MSG_CT_DELETE, NLM_F_ACK);

@@ -13,10 +13,10 @@ namespace uc {
 // One TCP or UDP flow that the kernel tracks.
 struct Flow {
   bool udp = false;
-  Backend visitor;
+  Backend client;
   // The address that the client sent to, and the address that its packets reach after NAT.
-  Backend asked;
-  Backend reached;
+  Backend original_destination;
+  Backend actual_destination;
   // Whether the rules made from PacketRules have forwarded the flow.
   bool forwarded = false;
   // Whether at least one side of a TCP flow may still send.
@@ -27,6 +27,6 @@ struct Flow {
 absl::StatusOr<std::vector<Flow>> ListFlows();
 
 // Deletes the flows from the table, so that the next packet of each starts a new flow.
-absl::Status ForgetFlows(const std::vector<Flow>& flows);
+absl::Status DeleteFlows(const std::vector<Flow>& flows);
 
 }  // namespace uc

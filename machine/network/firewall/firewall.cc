@@ -24,7 +24,7 @@ namespace {
 // Legacy iptables sends no notice of changes, so the rules are also checked this often.
 constexpr int kCheckEveryMs = 60'000;
 // Changes come in bursts. This pause bounds the cost on a host whose rules change all the time.
-constexpr absl::Duration kRestAfterCheck = absl::Seconds(2);
+constexpr absl::Duration kPauseAfterCheck = absl::Seconds(2);
 
 // Returns the host's default iptables, which Docker uses too, and then the other variant (nft or
 // legacy) if it is installed.
@@ -73,7 +73,7 @@ Fd SubscribeToNftables() {
   return changes;
 }
 
-void Drain(const Fd& changes) {
+void DiscardNotifications(const Fd& changes) {
   while (recv(changes.get(), nullptr, 0, MSG_TRUNC) >= 0 || errno == ENOBUFS) {
   }
 }
@@ -113,8 +113,8 @@ absl::StatusOr<std::unique_ptr<Firewall>> Firewall::Start(const FirewallPolicy& 
   if (!self.stop_event_.valid()) return ErrnoError("eventfd");
   const absl::MutexLock lock(&self.mutex_);
   UC_RETURN_IF_ERROR(self.Apply(policy));
-  Drain(self.changes_);
-  self.guard_.Run([&self](const Cancellation& stopping) { self.Guard(stopping); });
+  DiscardNotifications(self.changes_);
+  self.watcher_.Run([&self](const Cancellation& stopping) { self.WatchAndRepair(stopping); });
   return firewall;
 }
 
@@ -146,11 +146,11 @@ absl::Status Firewall::SetJoinPort(uint16_t port) {
 }
 
 absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
-  forwards_ = !rules.ports.empty();
+  has_forwarded_ports_ = !rules.ports.empty();
   TuneInterfaces();
   // Hairpin mode lets a replica reach itself through its published port. Errors are ignored,
   // because a container may be removed while this runs.
-  if (forwards_) AllowHairpins(kBridgeInterface).IgnoreError();
+  if (has_forwarded_ports_) AllowHairpins(kBridgeInterface).IgnoreError();
   const absl::MutexLock lock(&mutex_);
   UC_RETURN_IF_ERROR(routes_.Set(IpRulesScript(rules, policy_.subnet)));
   return bridge_.Set(BridgeRulesScript(rules));
@@ -158,7 +158,7 @@ absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
 
 // Errors are ignored, because Docker creates the bridge and may not have done so yet.
 void Firewall::TuneInterfaces() const {
-  if (!forwards_) return;
+  if (!has_forwarded_ports_) return;
   for (const char* interface : {kMeshInterface, kBridgeInterface}) {
     RouteLoopbackThrough(interface).IgnoreError();
   }
@@ -179,16 +179,16 @@ absl::Status Firewall::Apply(const FirewallPolicy& policy) {
   return absl::OkStatus();
 }
 
-void Firewall::Guard(const Cancellation& stopping) {
+void Firewall::WatchAndRepair(const Cancellation& stopping) {
   const Cancellation::Hook hook(stopping, [this] { eventfd_write(stop_event_.get(), 1); });
   do {
     std::array<pollfd, 2> events = {
         {{.fd = changes_.get(), .events = POLLIN}, {.fd = stop_event_.get(), .events = POLLIN}}};
     poll(events.data(), events.size(), kCheckEveryMs);
     if (stopping.cancelled()) return;
-    Drain(changes_);
+    DiscardNotifications(changes_);
     LogIfError("repairing the firewall", Repair());
-  } while (stopping.Sleep(kRestAfterCheck));
+  } while (stopping.Sleep(kPauseAfterCheck));
 }
 
 }  // namespace uc

@@ -57,7 +57,7 @@ class Firewall {
   Firewall();
 
   absl::Status Apply(const FirewallPolicy& policy) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Guard(const Cancellation& stopping);
+  void WatchAndRepair(const Cancellation& stopping);
 
   const std::vector<std::string> iptables_programs_;
   // A netlink socket that becomes readable when the nftables rules change.
@@ -68,8 +68,8 @@ class Firewall {
   Table mesh_ ABSL_GUARDED_BY(mutex_) = {"ip", kMeshTable};
   Table routes_ ABSL_GUARDED_BY(mutex_) = {"ip", kRoutesTable};
   Table bridge_ ABSL_GUARDED_BY(mutex_) = {"bridge", kRoutesTable};
-  std::atomic<bool> forwards_ = false;
-  TaskGroup guard_;
+  std::atomic<bool> has_forwarded_ports_ = false;
+  TaskGroup watcher_;
 };
 
 }  // namespace uc

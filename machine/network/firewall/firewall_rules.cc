@@ -123,7 +123,7 @@ constexpr std::array<Jump, 3> kJumps = {
 // The rules of each chain, by the chain's name.
 using Chains = std::map<std::string, std::vector<std::string>>;
 
-std::string Fill(absl::string_view text, const FirewallPolicy& policy) {
+std::string ExpandPolicy(absl::string_view text, const FirewallPolicy& policy) {
   const std::string evicted =
       absl::StrJoin(policy.evicted, ", ",
                     [](std::string* out, const Ipv4Prefix& subnet) { *out += subnet.ToString(); });
@@ -149,8 +149,8 @@ std::string Fill(absl::string_view text, const FirewallPolicy& policy) {
 
 Chains WantedChains(const FirewallPolicy& policy) {
   Chains chains;
-  chains[kInputChain] = absl::StrSplit(Fill(kInputRules, policy), '\n');
-  chains[kForwardChain] = absl::StrSplit(Fill(kForwardRules, policy), '\n');
+  chains[kInputChain] = absl::StrSplit(ExpandPolicy(kInputRules, policy), '\n');
+  chains[kForwardChain] = absl::StrSplit(ExpandPolicy(kForwardRules, policy), '\n');
   std::vector<uint16_t> ports = policy.public_ports;
   if (policy.join_port != 0) ports.push_back(policy.join_port);
   for (const uint16_t port : ports) {
@@ -179,7 +179,7 @@ std::string InFilterTable(const std::string& commands) {
 }  // namespace
 
 std::string NftablesScript(const FirewallPolicy& policy) {
-  return NftablesRemoval() + Fill(kTable, policy);
+  return NftablesRemoval() + ExpandPolicy(kTable, policy);
 }
 
 std::string NftablesRemoval() {
@@ -199,9 +199,9 @@ std::string IptablesRepairs(const FirewallPolicy& policy, absl::string_view save
   for (const Jump& jump : kJumps) {
     const std::vector<std::string>& rules = found[jump.from];
     const std::string rule = absl::StrCat("-j ", jump.to);
-    const auto place = std::ranges::find(rules, rule);
-    if (place < std::ranges::find(rules, "-j RETURN")) continue;
-    if (place != rules.end()) absl::StrAppend(&commands, "-D ", jump.from, " ", rule, "\n");
+    const auto position = std::ranges::find(rules, rule);
+    if (position < std::ranges::find(rules, "-j RETURN")) continue;
+    if (position != rules.end()) absl::StrAppend(&commands, "-D ", jump.from, " ", rule, "\n");
     absl::StrAppend(&commands, "-I ", jump.from, " 1 ", rule, "\n");
   }
   return InFilterTable(commands);

@@ -52,7 +52,7 @@ $EXEMPTION  }
   chain walls {
     type filter hook forward priority -10;
     ct status dnat accept
-$INTERNAL$WALLS  }
+$INTERNAL$ISOLATION  }
 }
 )";
 
@@ -65,22 +65,22 @@ table bridge $TABLE {
   chain walls {
     type filter hook forward priority -200;
     meta mark & $MARK != 0 accept
-$WALLS  }
+$ISOLATION  }
 }
 )";
 
-std::string Match(const RoutingTable::Port& port) {
+std::string PortMatch(const RoutingTable::Port& port) {
   return absl::StrCat("    ", port.udp ? "udp" : "tcp", " dport ", port.number);
 }
 
 // Spreads flows evenly over a port's N backends: the first rule takes one flow in N, the next takes
 // one in N - 1 of the rest, and so on.
-std::string Forwards(const PacketRules& rules) {
+std::string ForwardingRules(const PacketRules& rules) {
   std::string text;
   for (const auto& [port, backends] : rules.ports) {
     size_t left = backends.size();
     for (const Backend& backend : backends) {
-      absl::StrAppend(&text, Match(port),
+      absl::StrAppend(&text, PortMatch(port),
                       left > 1 ? absl::StrCat(" numgen inc mod ", left, " 0") : "",
                       " ct mark set ct mark | $MARK dnat to ", backend.address.ToString(), ":",
                       backend.port, "\n");
@@ -90,11 +90,11 @@ std::string Forwards(const PacketRules& rules) {
   return text;
 }
 
-std::string Refusals(const PacketRules& rules) {
+std::string RejectRules(const PacketRules& rules) {
   std::string text;
   for (const auto& [port, backends] : rules.ports) {
     if (!backends.empty()) continue;
-    absl::StrAppend(&text, Match(port), port.udp ? " reject\n" : " reject with tcp reset\n");
+    absl::StrAppend(&text, PortMatch(port), port.udp ? " reject\n" : " reject with tcp reset\n");
   }
   return text;
 }
@@ -125,7 +125,7 @@ std::string InternalRule(const PacketRules& rules) {
                       "\n");
 }
 
-std::string WithNames(absl::string_view text) {
+std::string ExpandNames(absl::string_view text) {
   return absl::StrReplaceAll(text, {{"$TABLE", kRoutesTable},
                                     {"$MESH", kMeshInterface},
                                     {"$BRIDGE", kBridgeInterface},
@@ -135,19 +135,19 @@ std::string WithNames(absl::string_view text) {
 }  // namespace
 
 std::string IpRulesScript(const PacketRules& rules, const Ipv4Prefix& subnet) {
-  return WithNames(
+  return ExpandNames(
       absl::StrReplaceAll(kIpTable, {{"$SELF", MachineAddress(subnet).ToString()},
                                      {"$SUBNET", subnet.ToString()},
-                                     {"$PORTS", Forwards(rules)},
-                                     {"$UNSERVED", Refusals(rules)},
+                                     {"$PORTS", ForwardingRules(rules)},
+                                     {"$UNSERVED", RejectRules(rules)},
                                      {"$EXEMPTION", rules.isolated.empty() ? "" : kExemption},
                                      {"$INTERNAL", InternalRule(rules)},
-                                     {"$WALLS", IsolationRules(rules)}}));
+                                     {"$ISOLATION", IsolationRules(rules)}}));
 }
 
 std::string BridgeRulesScript(const PacketRules& rules) {
   if (rules.isolated.empty()) return "";
-  return WithNames(absl::StrReplaceAll(kBridgeTable, {{"$WALLS", IsolationRules(rules)}}));
+  return ExpandNames(absl::StrReplaceAll(kBridgeTable, {{"$ISOLATION", IsolationRules(rules)}}));
 }
 
 }  // namespace uc

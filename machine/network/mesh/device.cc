@@ -42,17 +42,17 @@ absl::Status ReserveControlPorts() {
 
 }  // namespace
 
-MeshDevice::MeshDevice(Mesh::Options options, std::unique_ptr<ManagedProcess> process)
+Device::Device(Mesh::Options options, std::unique_ptr<ManagedProcess> process)
     : options_(std::move(options)), process_(std::move(process)) {
   if (options_.mtu == 0) options_.mtu = kDefaultMtu;
 }
 
-absl::StatusOr<std::unique_ptr<MeshDevice>> MeshDevice::Open(Mesh::Options options,
-                                                             std::function<void()> on_restart) {
+absl::StatusOr<std::unique_ptr<Device>> Device::Open(Mesh::Options options,
+                                                     std::function<void()> on_restart) {
   LogIfError("reserving the control ports", ReserveControlPorts());
   if (!ManagedProcess::IsRunning(kProcessName, options.folders.run) &&
       (InterfaceExists() || AddKernelInterface().ok())) {
-    return std::make_unique<MeshDevice>(std::move(options), nullptr);
+    return std::make_unique<Device>(std::move(options), nullptr);
   }
   UC_ASSIGN_OR_RETURN(
       std::unique_ptr<ManagedProcess> process,
@@ -68,10 +68,10 @@ absl::StatusOr<std::unique_ptr<MeshDevice>> MeshDevice::Open(Mesh::Options optio
                    .on_restart = std::move(on_restart),
                }),
                "this kernel has no WireGuard"));
-  return std::make_unique<MeshDevice>(std::move(options), std::move(process));
+  return std::make_unique<Device>(std::move(options), std::move(process));
 }
 
-absl::Status MeshDevice::Remove(const Folders& folders) {
+absl::Status Device::Remove(const Folders& folders) {
   UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kProcessName, folders.run));
   if (InterfaceExists()) {
     UC_RETURN_IF_ERROR(RunChecked({"ip", "link", "delete", kMeshInterface}).status());
@@ -81,7 +81,7 @@ absl::Status MeshDevice::Remove(const Folders& folders) {
       .status();
 }
 
-absl::StatusOr<WireGuardState> MeshDevice::Restore() const {
+absl::StatusOr<WireGuardState> Device::Restore() const {
   if (!process_ && !InterfaceExists()) UC_RETURN_IF_ERROR(AddKernelInterface());
   UC_ASSIGN_OR_RETURN(WireGuardState state, AwaitState());
   if (state.private_key != options_.private_key || state.port != options_.port) {
@@ -95,7 +95,7 @@ absl::StatusOr<WireGuardState> MeshDevice::Restore() const {
   return state;
 }
 
-absl::StatusOr<WireGuardState> MeshDevice::AwaitState() const {
+absl::StatusOr<WireGuardState> Device::AwaitState() const {
   const absl::Time deadline = absl::Now() + kStartTimeout;
   for (absl::Duration pause = absl::Milliseconds(5);;
        pause = std::min(pause * 1.5, absl::Seconds(1))) {
@@ -109,7 +109,7 @@ absl::StatusOr<WireGuardState> MeshDevice::AwaitState() const {
   }
 }
 
-absl::Status MeshDevice::RestoreAddressing() const {
+absl::Status Device::RestoreAddressing() const {
   const std::string self = MachineAddress(options_.subnet).ToString();
   UC_ASSIGN_OR_RETURN(const std::vector<InterfaceAddress> addresses, ListAddresses());
   UC_ASSIGN_OR_RETURN(const std::vector<Route> routes, ListRoutes());

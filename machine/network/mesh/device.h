@@ -14,18 +14,18 @@ namespace uc {
 // Manages the WireGuard interface with its key, address and routes, but not its peers. The kernel's
 // WireGuard is used if there is one, and wireguard-go otherwise. The interface outlives this
 // object.
-class MeshDevice {
+class Device {
  public:
   // Creates or adopts the interface. `on_restart` is called, on another thread, when wireguard-go
   // has been restarted and so has lost its settings.
-  static absl::StatusOr<std::unique_ptr<MeshDevice>> Open(Mesh::Options options,
-                                                          std::function<void()> on_restart);
+  static absl::StatusOr<std::unique_ptr<Device>> Open(Mesh::Options options,
+                                                      std::function<void()> on_restart);
 
   // Removes the interface and its routes. No Device may exist during the call.
   static absl::Status Remove(const Folders& folders);
 
   // `process` is wireguard-go, or null if the kernel provides the interface.
-  MeshDevice(Mesh::Options options, std::unique_ptr<ManagedProcess> process);
+  Device(Mesh::Options options, std::unique_ptr<ManagedProcess> process);
 
   // Corrects any setting that differs from the options, and returns WireGuard's state.
   absl::StatusOr<WireGuardState> Restore() const;

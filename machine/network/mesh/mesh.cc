@@ -15,8 +15,8 @@
 #include "machine/host/process/sockets.h"
 #include "machine/network/firewall/firewall.h"
 #include "machine/network/mesh/device.h"
-#include "machine/network/mesh/endpoint_memory.h"
-#include "machine/network/mesh/link_keeper.h"
+#include "machine/network/mesh/endpoint_cache.h"
+#include "machine/network/mesh/endpoint_selector.h"
 #include "machine/network/mesh/peers.h"
 #include "machine/network/mesh/wireguard.h"
 
@@ -27,16 +27,16 @@ constexpr absl::Duration kRetryInterval = absl::Seconds(1);
 
 std::string EndpointsPath(const Folders& folders) { return folders.data + "/mesh-endpoints"; }
 
-std::vector<Ipv4Prefix> EvictedSubnets(const std::vector<MeshPeer>& peers) {
+std::vector<Ipv4Prefix> EvictedSubnets(const std::vector<Peer>& peers) {
   std::vector<Ipv4Prefix> subnets;
-  for (const MeshPeer& peer : peers) {
+  for (const Peer& peer : peers) {
     if (peer.daemon_only) subnets.push_back(peer.subnet);
   }
   return subnets;
 }
 
 // Sends the peer an empty datagram. Nothing listens for it, but the peer's WireGuard answers.
-void Probe(const MeshPeer& peer) {
+void Probe(const Peer& peer) {
   const absl::StatusOr<Fd> probe =
       Connect(SocketAddress(MachineAddress(peer.subnet), kPeerPort), SOCK_DGRAM | SOCK_NONBLOCK);
   if (probe.ok()) send(probe->get(), "", 0, 0);
@@ -49,7 +49,7 @@ class WireGuardMesh final : public Mesh {
       : options_(std::move(options)),
         firewall_(std::move(firewall)),
         peers_(options_.peers),
-        memory_(EndpointsPath(options_.folders)) {}
+        endpoint_cache_(EndpointsPath(options_.folders)) {}
 
   // The worker uses the device, and the device's thread wakes the worker. So the worker is detached
   // from `worker_` before either is destroyed.
@@ -61,19 +61,19 @@ class WireGuardMesh final : public Mesh {
 
   absl::Status Open() {
     const absl::MutexLock lock(&mutex_);
-    UC_ASSIGN_OR_RETURN(device_, MeshDevice::Open(options_, [this] { WakeWorker(); }));
-    UC_RETURN_IF_ERROR(Converge());
-    worker_ = std::make_unique<Worker>([this](const Cancellation&) { return Tend(); });
+    UC_ASSIGN_OR_RETURN(device_, Device::Open(options_, [this] { WakeWorker(); }));
+    UC_RETURN_IF_ERROR(Reconcile());
+    worker_ = std::make_unique<Worker>([this](const Cancellation&) { return RunPass(); });
     return absl::OkStatus();
   }
 
-  absl::Status SetPeers(std::vector<MeshPeer> peers) override {
+  absl::Status SetPeers(std::vector<Peer> peers) override {
     UC_ASSIGN_OR_RETURN(peers, UsablePeers(std::move(peers), options_.network, options_.subnet));
     const absl::MutexLock lock(&mutex_);
-    if (peers == peers_ && converged_) return absl::OkStatus();
+    if (peers == peers_ && reconciled_) return absl::OkStatus();
     peers_ = std::move(peers);
     worker_->Wake();
-    return Converge();
+    return Reconcile();
   }
 
   absl::Status SetPublicPorts(std::vector<uint16_t> ports) override {
@@ -88,9 +88,9 @@ class WireGuardMesh final : public Mesh {
 
   absl::Status RepairFirewall() override { return firewall_->Repair(); }
 
-  absl::StatusOr<std::vector<MeshLink>> Links() const override {
+  absl::StatusOr<std::vector<LinkStatus>> Links() const override {
     UC_ASSIGN_OR_RETURN(const WireGuardState state, ReadWireGuard());
-    std::vector<MeshLink> links;
+    std::vector<LinkStatus> links;
     links.reserve(state.peers.size());
     for (const auto& [key, peer] : state.peers) links.push_back(peer.link);
     return links;
@@ -105,38 +105,38 @@ class WireGuardMesh final : public Mesh {
   }
 
   // Runs one pass of the worker, and returns the time until a link needs to be checked again.
-  absl::Duration Tend() {
+  absl::Duration RunPass() {
     const absl::MutexLock lock(&mutex_);
-    LogIfError("tending the mesh", Converge());
-    if (!converged_) return kRetryInterval;
-    absl::Duration delay = LinkKeeper::kRestInterval;
-    for (const auto& [key, keeper] : keepers_) {
-      delay = std::min(delay, keeper.next_look() - absl::Now());
+    LogIfError("reconciling the mesh", Reconcile());
+    if (!reconciled_) return kRetryInterval;
+    absl::Duration delay = EndpointSelector::kCheckInterval;
+    for (const auto& [key, selector] : selectors_) {
+      delay = std::min(delay, selector.next_check() - absl::Now());
     }
     return delay;
   }
 
-  absl::Status Converge() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    converged_ = false;
+  absl::Status Reconcile() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    reconciled_ = false;
     UC_ASSIGN_OR_RETURN(const WireGuardState state, device_->Restore());
     firewall_->TuneInterfaces();
     // This order ensures that no evicted peer is ever in WireGuard without its firewall rules.
     UC_RETURN_IF_ERROR(RemoveFormerPeers(state));
     UC_RETURN_IF_ERROR(firewall_->SetEvicted(EvictedSubnets(peers_)));
     PeerChanges changes;
-    for (const MeshPeer& peer : peers_) TendLink(peer, state, changes);
+    for (const Peer& peer : peers_) ReconcileLink(peer, state, changes);
     UC_RETURN_IF_ERROR(changes.Apply());
     RememberEndpoints();
-    converged_ = true;
+    reconciled_ = true;
     return absl::OkStatus();
   }
 
   absl::Status RemoveFormerPeers(const WireGuardState& state)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     std::set<std::string> keys;
-    for (const MeshPeer& peer : peers_) keys.insert(peer.public_key);
+    for (const Peer& peer : peers_) keys.insert(peer.public_key);
     const auto is_former = [&](const auto& entry) { return !keys.contains(entry.first); };
-    std::erase_if(keepers_, is_former);
+    std::erase_if(selectors_, is_former);
     PeerChanges changes;
     for (const auto& entry : state.peers) {
       if (is_former(entry)) changes.Remove(entry.first);
@@ -144,47 +144,48 @@ class WireGuardMesh final : public Mesh {
     return changes.Apply();
   }
 
-  void TendLink(const MeshPeer& peer, const WireGuardState& state, PeerChanges& changes)
+  void ReconcileLink(const Peer& peer, const WireGuardState& state, PeerChanges& changes)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const std::string& key = peer.public_key;
     const Ipv4Prefix allowed = AllowedAddresses(peer);
     const absl::Duration dial_interval = absl::Milliseconds(state.public_key < key ? 700 : 1000);
-    LinkKeeper& keeper = keepers_.try_emplace(key, memory_.Of(key), dial_interval).first->second;
-    keeper.SetEndpoints(peer.endpoints);
+    EndpointSelector& selector =
+        selectors_.try_emplace(key, endpoint_cache_.Lookup(key), dial_interval).first->second;
+    selector.SetEndpoints(peer.endpoints);
 
     const auto known = state.peers.find(key);
     if (known == state.peers.end()) {
-      changes.Add(key, allowed, keeper.Begin(absl::Now()));
+      changes.Add(key, allowed, selector.FirstDial(absl::Now()));
       return;
     }
     if (known->second.allowed_addresses != allowed.ToString()) changes.SetAllowed(key, allowed);
-    const LinkKeeper::Step step = keeper.Look(known->second.link, absl::Now());
-    if (step.action == LinkKeeper::Step::Action::kProbe) Probe(peer);
-    if (step.action == LinkKeeper::Step::Action::kDial) {
+    const EndpointSelector::Decision decision = selector.Observe(known->second.link, absl::Now());
+    if (decision.action == EndpointSelector::Decision::Action::kProbe) Probe(peer);
+    if (decision.action == EndpointSelector::Decision::Action::kDial) {
       // Removing and adding the peer is the only way to make WireGuard start a handshake now.
       changes.Remove(key);
-      changes.Add(key, allowed, step.endpoint);
+      changes.Add(key, allowed, decision.endpoint);
     }
   }
 
   void RememberEndpoints() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     std::map<std::string, std::string> endpoints;
-    for (const auto& [key, keeper] : keepers_) {
-      if (!keeper.last_working().empty()) endpoints[key] = keeper.last_working();
+    for (const auto& [key, selector] : selectors_) {
+      if (!selector.last_working().empty()) endpoints[key] = selector.last_working();
     }
-    LogIfError("remembering the peers' endpoints", memory_.Save(endpoints));
+    LogIfError("remembering the peers' endpoints", endpoint_cache_.Save(endpoints));
   }
 
   const Options options_;
   const std::unique_ptr<Firewall> firewall_;
   absl::Mutex mutex_;
-  std::vector<MeshPeer> peers_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Peer> peers_ ABSL_GUARDED_BY(mutex_);
   // The selector of each peer, by public key.
-  std::map<std::string, LinkKeeper> keepers_ ABSL_GUARDED_BY(mutex_);
-  EndpointMemory memory_ ABSL_GUARDED_BY(mutex_);
-  bool converged_ ABSL_GUARDED_BY(mutex_) = false;
+  std::map<std::string, EndpointSelector> selectors_ ABSL_GUARDED_BY(mutex_);
+  EndpointCache endpoint_cache_ ABSL_GUARDED_BY(mutex_);
+  bool reconciled_ ABSL_GUARDED_BY(mutex_) = false;
   std::unique_ptr<Worker> worker_ ABSL_GUARDED_BY(mutex_);
-  std::unique_ptr<MeshDevice> device_;
+  std::unique_ptr<Device> device_;
 };
 
 }  // namespace
@@ -207,7 +208,7 @@ absl::StatusOr<std::unique_ptr<Mesh>> Mesh::Start(Options options) {
 }
 
 absl::Status Mesh::Remove(const Folders& folders) {
-  UC_RETURN_IF_ERROR(MeshDevice::Remove(folders));
+  UC_RETURN_IF_ERROR(Device::Remove(folders));
   UC_RETURN_IF_ERROR(Firewall::Remove());
   return RemoveAll(EndpointsPath(folders));
 }

@@ -14,19 +14,19 @@
 
 namespace uc {
 
-inline constexpr size_t kMeshKeyBytes = 32;
+inline constexpr size_t kKeyBytes = 32;
 
 // A WireGuard key pair. Both keys are in base64.
-struct MeshKeys {
+struct KeyPair {
   std::string private_key;
   std::string public_key;
 };
 
-MeshKeys GenerateMeshKeys();
+KeyPair GenerateKeyPair();
 
 // Another machine, as the mesh needs to know it.
-struct MeshPeer {
-  bool operator==(const MeshPeer&) const = default;
+struct Peer {
+  bool operator==(const Peer&) const = default;
 
   std::string public_key;
   Ipv4Prefix subnet;
@@ -37,7 +37,7 @@ struct MeshPeer {
 };
 
 // What WireGuard reports about the link to one peer.
-struct MeshLink {
+struct LinkStatus {
   std::string public_key;
   // The endpoint that WireGuard is using.
   std::string endpoint;
@@ -59,7 +59,7 @@ class Mesh {
     uint16_t port = 0;
     // The MTU of the mesh interface. Zero means 1420.
     int mtu = 0;
-    std::vector<MeshPeer> peers;
+    std::vector<Peer> peers;
     // TCP ports to let in through a host firewall such as ufw, as Docker does for the ports that it
     // publishes.
     std::vector<uint16_t> public_ports;
@@ -78,7 +78,7 @@ class Mesh {
   // Replaces the peers without disturbing the links to unchanged ones. A daemon_only peer is left
   // out if another peer now has its subnet. A bad key or any other clash is InvalidArgument, and
   // changes nothing.
-  virtual absl::Status SetPeers(std::vector<MeshPeer> peers) = 0;
+  virtual absl::Status SetPeers(std::vector<Peer> peers) = 0;
 
   // Replaces Options::public_ports. The call costs nothing if the ports are unchanged.
   virtual absl::Status SetPublicPorts(std::vector<uint16_t> ports) = 0;
@@ -93,7 +93,7 @@ class Mesh {
   // Restores the firewall's rules at once. Call this after Docker has rewritten its own rules.
   virtual absl::Status RepairFirewall() = 0;
 
-  virtual absl::StatusOr<std::vector<MeshLink>> Links() const = 0;
+  virtual absl::StatusOr<std::vector<LinkStatus>> Links() const = 0;
 
   // Returns "kernel" or "wireguard-go".
   virtual std::string implementation() const = 0;

@@ -28,9 +28,9 @@ bool IsPort(const std::string& text) {
          port > 0 && port <= UINT16_MAX;
 }
 
-absl::Status CheckPeer(const MeshPeer& peer, const Ipv4Prefix& network) {
+absl::Status CheckPeer(const Peer& peer, const Ipv4Prefix& network) {
   std::string key;
-  if (!absl::Base64Unescape(peer.public_key, &key) || key.size() != kMeshKeyBytes ||
+  if (!absl::Base64Unescape(peer.public_key, &key) || key.size() != kKeyBytes ||
       absl::Base64Escape(key) != peer.public_key) {
     return absl::InvalidArgumentError("its key is not a WireGuard key");
   }
@@ -42,7 +42,7 @@ absl::Status CheckPeer(const MeshPeer& peer, const Ipv4Prefix& network) {
 
 }  // namespace
 
-absl::Status CheckMeshEndpoint(const std::string& endpoint) {
+absl::Status CheckEndpoint(const std::string& endpoint) {
   const size_t colon = endpoint.rfind(':');
   if (colon != std::string::npos && IsHost(endpoint.substr(0, colon)) &&
       IsPort(endpoint.substr(colon + 1))) {
@@ -52,19 +52,18 @@ absl::Status CheckMeshEndpoint(const std::string& endpoint) {
                                                  "\" is not IPV4:PORT or [IPV6]:PORT"));
 }
 
-absl::StatusOr<std::vector<MeshPeer>> UsablePeers(std::vector<MeshPeer> peers,
-                                                  const Ipv4Prefix& network,
-                                                  const Ipv4Prefix& subnet) {
-  std::ranges::stable_sort(peers, {}, &MeshPeer::daemon_only);
-  std::vector<MeshPeer> usable;
+absl::StatusOr<std::vector<Peer>> UsablePeers(std::vector<Peer> peers, const Ipv4Prefix& network,
+                                              const Ipv4Prefix& subnet) {
+  std::ranges::stable_sort(peers, {}, &Peer::daemon_only);
+  std::vector<Peer> usable;
   std::set<std::string> keys;
-  for (MeshPeer& peer : peers) {
+  for (Peer& peer : peers) {
     const std::string name = absl::StrCat("the peer at ", peer.subnet.ToString());
     UC_RETURN_IF_ERROR(Annotate(CheckPeer(peer, network), name));
     // If subnets overlapped, WireGuard would silently move the addresses from one peer to the
     // other.
     const bool clashes = peer.subnet.Overlaps(subnet) || keys.contains(peer.public_key) ||
-                         std::ranges::any_of(usable, [&](const MeshPeer& other) {
+                         std::ranges::any_of(usable, [&](const Peer& other) {
                            return other.subnet.Overlaps(peer.subnet);
                          });
     if (clashes && peer.daemon_only) continue;
@@ -72,7 +71,7 @@ absl::StatusOr<std::vector<MeshPeer>> UsablePeers(std::vector<MeshPeer> peers,
       return absl::InvalidArgumentError(absl::StrCat(name, " has another machine's subnet or key"));
     }
     std::erase_if(peer.endpoints, [&](const std::string& endpoint) {
-      const absl::Status status = CheckMeshEndpoint(endpoint);
+      const absl::Status status = CheckEndpoint(endpoint);
       LogIfError(name, status);
       return !status.ok();
     });
@@ -82,7 +81,7 @@ absl::StatusOr<std::vector<MeshPeer>> UsablePeers(std::vector<MeshPeer> peers,
   return usable;
 }
 
-Ipv4Prefix AllowedAddresses(const MeshPeer& peer) {
+Ipv4Prefix AllowedAddresses(const Peer& peer) {
   return peer.daemon_only ? Ipv4Prefix{.first = MachineAddress(peer.subnet)} : peer.subnet;
 }
 

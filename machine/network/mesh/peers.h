@@ -11,16 +11,15 @@
 namespace uc {
 
 // Checks that `endpoint` has the form IPV4:PORT or [IPV6]:PORT.
-absl::Status CheckMeshEndpoint(const std::string& endpoint);
+absl::Status CheckEndpoint(const std::string& endpoint);
 
 // Validates and filters `peers` as Mesh::SetPeers describes, for the machine that has `subnet`. A
 // bad endpoint is logged and left out, so that it cannot cut a machine off from its other peers.
-absl::StatusOr<std::vector<MeshPeer>> UsablePeers(std::vector<MeshPeer> peers,
-                                                  const Ipv4Prefix& network,
-                                                  const Ipv4Prefix& subnet);
+absl::StatusOr<std::vector<Peer>> UsablePeers(std::vector<Peer> peers, const Ipv4Prefix& network,
+                                              const Ipv4Prefix& subnet);
 
 // Returns WireGuard's allowed IPs for `peer`: its subnet, or only its mesh address if it is
 // evicted.
-Ipv4Prefix AllowedAddresses(const MeshPeer& peer);
+Ipv4Prefix AllowedAddresses(const Peer& peer);
 
 }  // namespace uc

@@ -32,7 +32,7 @@ absl::StatusOr<WireGuardState> ParseWireGuardDump(absl::string_view dump) {
 
   for (size_t i = 1; i < lines.size(); ++i) {
     fields = absl::StrSplit(lines[i], '\t');
-    MeshLink link;
+    LinkStatus link;
     int64_t handshake = 0;
     if (fields.size() < 7 || !absl::SimpleAtoi(fields[4], &handshake) ||
         !absl::SimpleAtoi(fields[5], &link.received_bytes) ||
@@ -61,25 +61,25 @@ absl::Status SetWireGuardIdentity(const std::string& private_key, uint16_t port)
 }
 
 void PeerChanges::Remove(const std::string& key) {
-  words_.insert(words_.end(), {"peer", key, "remove"});
+  arguments_.insert(arguments_.end(), {"peer", key, "remove"});
 }
 
 void PeerChanges::Add(const std::string& key, const Ipv4Prefix& allowed,
                       const std::string& endpoint) {
   SetAllowed(key, allowed);
-  if (!endpoint.empty()) words_.insert(words_.end(), {"endpoint", endpoint});
+  if (!endpoint.empty()) arguments_.insert(arguments_.end(), {"endpoint", endpoint});
   // Turning keepalives on sends the first one at once, which starts a handshake.
-  words_.insert(words_.end(), {"persistent-keepalive", kKeepaliveSeconds});
+  arguments_.insert(arguments_.end(), {"persistent-keepalive", kKeepaliveSeconds});
 }
 
 void PeerChanges::SetAllowed(const std::string& key, const Ipv4Prefix& allowed) {
-  words_.insert(words_.end(), {"peer", key, "allowed-ips", allowed.ToString()});
+  arguments_.insert(arguments_.end(), {"peer", key, "allowed-ips", allowed.ToString()});
 }
 
 absl::Status PeerChanges::Apply() const {
-  if (words_.empty()) return absl::OkStatus();
+  if (arguments_.empty()) return absl::OkStatus();
   std::vector<std::string> argv = {"wg", "set", kMeshInterface};
-  argv.insert(argv.end(), words_.begin(), words_.end());
+  argv.insert(argv.end(), arguments_.begin(), arguments_.end());
   return RunChecked(argv, {.timeout = kTimeout}).status();
 }
 

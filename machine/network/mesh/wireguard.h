@@ -16,8 +16,8 @@ namespace uc {
 
 // The settings and the peers of the mesh interface, as `wg show` reports them.
 struct WireGuardState {
-  struct Peer {
-    MeshLink link;
+  struct PeerState {
+    LinkStatus link;
     std::string allowed_addresses;
   };
 
@@ -25,7 +25,7 @@ struct WireGuardState {
   std::string public_key;
   uint16_t port = 0;
   // The peers, by public key.
-  std::map<std::string, Peer> peers;
+  std::map<std::string, PeerState> peers;
 };
 
 // Parses the output of `wg show INTERFACE dump`. Errors never quote the output, because it holds
@@ -51,7 +51,7 @@ class PeerChanges {
   absl::Status Apply() const;
 
  private:
-  std::vector<std::string> words_;
+  std::vector<std::string> arguments_;
 };
 
 }  // namespace uc

@@ -13,8 +13,8 @@
 #include "absl/time/clock.h"
 #include "base/queue.h"
 #include "base/status.h"
-#include "machine/deploy/plan/precedence.h"
-#include "machine/deploy/rollout/follow.h"
+#include "machine/deploy/plan/service_order.h"
+#include "machine/deploy/rollout/follower.h"
 #include "machine/deploy/rollout/observe.h"
 #include "proto/convert.h"
 #include "proto/text.h"
@@ -25,17 +25,17 @@
 namespace uc {
 namespace {
 
-using Control = v1::Order::Control;
+using Control = v1::MachineCommand::Control;
 using Request = v1::ControlRequest;
 using Result = v1::ControlResult;
 
 // These timeouts only guard against a machine that hangs, because each command has its own limit on
 // its machine.
-constexpr absl::Duration kBriefOrderTimeout = absl::Seconds(50);
-constexpr absl::Duration kLongOrderTimeout = absl::Hours(2);
+constexpr absl::Duration kShortCommandTimeout = absl::Seconds(50);
+constexpr absl::Duration kLongCommandTimeout = absl::Hours(2);
 // How often a wait checks on the client. A rollout that has ended releases its lock within this
 // time.
-constexpr absl::Duration kQuietWait = absl::Seconds(2);
+constexpr absl::Duration kRecheckInterval = absl::Seconds(2);
 
 absl::Status ValidateControl(const Request& request) {
   if (request.action() == Request::ACTION_UNSPECIFIED || !Request::Action_IsValid(request.action()))
@@ -53,7 +53,7 @@ struct Target {
     if (result.result() == Result::RESULT_DONE) return !completed;
     return pending() && status.state() == v1::ReplicaStatus::STATE_RUNNING;
   }
-  void End(Result::Result how, absl::string_view detail = "") {
+  void SetResult(Result::Result how, absl::string_view detail = "") {
     result.set_result(how);
     result.set_detail(ValidUtf8(detail));
   }
@@ -66,7 +66,7 @@ struct Target {
   bool completed = false;
   // Whether the replica's machine has reported that its engine does not answer, and has executed no
   // command since.
-  bool engine_away = false;
+  bool engine_down = false;
 };
 
 // Returns whether the service would be down without `target` only because its other replicas are
@@ -74,7 +74,7 @@ struct Target {
 // down.
 bool IsLastToServe(const Target& target, std::span<const Target> targets) {
   const auto away = [](const Target& one) {
-    return one.engine_away || one.result.result() == Result::RESULT_UNREACHABLE;
+    return one.engine_down || one.result.result() == Result::RESULT_UNREACHABLE;
   };
   return target.serves() && std::ranges::count_if(targets, &Target::serves) == 1 &&
          std::ranges::any_of(targets,
@@ -83,17 +83,18 @@ bool IsLastToServe(const Target& target, std::span<const Target> targets) {
 
 // Carries out one call of ControlServices. It handles the services one after another, in the order
 // of their dependencies.
-class Controller {
+class ControlOperation {
  public:
-  Controller(const ControlSurroundings& surroundings, const Request& request)
-      : surroundings_(surroundings), mirror_(surroundings.mirror), request_(request) {}
+  ControlOperation(const ControlDependencies& deps, const Request& request)
+      : deps_(deps), mirror_(deps.mirror), request_(request) {}
 
   absl::Status Run() {
     UC_RETURN_IF_ERROR(ValidateControl(request_));
-    if (surroundings_.session != nullptr) UC_RETURN_IF_ERROR(Lock());
-    UC_ASSIGN_OR_RETURN(const std::vector<std::string> services,
-                        mirror_.Read([&](const ClusterView& view) { return InOrder(view); }));
-    census_ = TakeCensus(mirror_, surroundings_.peers, request_.project());
+    if (deps_.session != nullptr) UC_RETURN_IF_ERROR(Lock());
+    UC_ASSIGN_OR_RETURN(
+        const std::vector<std::string> services,
+        mirror_.Read([&](const ClusterView& view) { return ServicesInOrder(view); }));
+    snapshot_ = TakeSnapshot(mirror_, deps_.peers, request_.project());
     for (const std::string& service : services) {
       std::vector<Target> targets =
           mirror_.Read([&](const ClusterView& view) { return TargetsOf(view, service); });
@@ -103,10 +104,10 @@ class Controller {
         UC_RETURN_IF_ERROR(Restart(targets));
         continue;
       }
-      UC_RETURN_IF_ERROR(GoesOn());
+      UC_RETURN_IF_ERROR(CheckStillWanted());
       request_.action() == Request::ACTION_STOP ? Stop(targets, Control::ACTION_SUSPEND)
                                                 : Start(targets);
-      Tell(targets);
+      ReportResults(targets);
     }
     return absl::OkStatus();
   }
@@ -125,7 +126,7 @@ class Controller {
       });
       if (open == 0 && lock_ != nullptr) return absl::OkStatus();
       if (open == 0 && !locked) {
-        auto taken = surroundings_.session->TryLock(project);
+        auto taken = deps_.session->TryLock(project);
         if (!absl::IsAlreadyExists(taken.status())) {
           UC_ASSIGN_OR_RETURN(lock_, std::move(taken));
         }
@@ -133,22 +134,22 @@ class Controller {
         continue;
       }
       lock_ = nullptr;
-      if (open != 0 ? announced != open : !announced && absl::Now() > began + kQuietWait) {
+      if (open != 0 ? announced != open : !announced && absl::Now() > began + kRecheckInterval) {
         v1::ControlEvent event;
         event.set_waiting(*(announced = open));
-        surroundings_.send(event);
+        deps_.send(event);
       }
-      UC_RETURN_IF_ERROR(AwaitChange(mirror_, seen, {.gone = surroundings_.gone}, kQuietWait));
+      UC_RETURN_IF_ERROR(AwaitChange(mirror_, seen, {.gone = deps_.gone}, kRecheckInterval));
     }
   }
 
-  absl::StatusOr<std::vector<std::string>> InOrder(const ClusterView& view) const {
+  absl::StatusOr<std::vector<std::string>> ServicesInOrder(const ClusterView& view) const {
     const std::string& project = request_.project();
     const auto specs = SpecsOf(view, project, view.projects.Get(project));
     const v1::RolloutRecord* open = view.OpenRollout(project);
-    Aim aim;
+    DesiredState desired;
     for (const std::string& name : request_.services()) {
-      if (!specs.contains(name) && !view.Unsettled(project).contains(name)) {
+      if (!specs.contains(name) && !view.UncommittedServices(project).contains(name)) {
         return absl::NotFoundError(
             absl::StrCat("the project ", project, " has no service ", QuoteInput(name)));
       }
@@ -161,21 +162,21 @@ class Controller {
             absl::StrCat("revision ", open->revision(), " is changing ", name,
                          ", and cannot end without quorum; see: uc machine ls"));
       }
-      aim.services[name].name = name;
+      desired.services[name].name = name;
     }
-    Dependencies dependencies;
+    DependencyMap dependencies;
     for (const auto& [name, spec] : specs) {
       for (const v1::Dependency& other : spec->depends_on())
         dependencies[name].insert(other.service());
     }
-    std::vector<std::string> order = InDependencyOrder(aim, dependencies);
+    std::vector<std::string> order = InDependencyOrder(desired, dependencies);
     if (request_.action() == Request::ACTION_STOP) std::ranges::reverse(order);
     return order;
   }
 
   void WarnIfPaused(const std::string& service) {
     const uint64_t revision = mirror_.Read([&](const ClusterView& view) -> uint64_t {
-      const auto unsettled = view.Unsettled(request_.project());
+      const auto unsettled = view.UncommittedServices(request_.project());
       return unsettled.contains(service) ? unsettled.at(service)->revision() : 0;
     });
     if (revision == 0) return;
@@ -193,22 +194,22 @@ class Controller {
       const v1::ServiceSpec& spec =
           view.specs.Get(keys::SpecId(replica.project(), replica.revision(), service));
       Target& target = targets.emplace_back(
-          Target{replica, census_.StatusOf(replica), StopGracePeriod(spec.container())});
+          Target{replica, snapshot_.StatusOf(replica), StopGracePeriod(spec.container())});
       if (request_.has_grace_period()) target.grace = FromProto(request_.grace_period());
       target.result.set_project(replica.project());
       target.result.set_service(service);
       target.result.set_replica(name);
       target.result.set_slot(replica.slot());
       target.result.set_machine(view.MachineName(replica.machine_id()));
-      const auto reply = census_.replies.find(replica.machine_id());
-      if (reply == census_.replies.end()) {
-        target.End(Result::RESULT_UNREACHABLE, "it is not an active member");
+      const auto reply = snapshot_.replies.find(replica.machine_id());
+      if (reply == snapshot_.replies.end()) {
+        target.SetResult(Result::RESULT_UNREACHABLE, "it is not an active member");
       } else if (!reply->second.has_payload()) {
-        target.End(Result::RESULT_UNREACHABLE, reply->second.status().message());
-      } else if (IsSoAlready(target.status)) {
-        target.End(Result::RESULT_UNCHANGED);
+        target.SetResult(Result::RESULT_UNREACHABLE, reply->second.status().message());
+      } else if (IsAlreadyInWantedState(target.status)) {
+        target.SetResult(Result::RESULT_UNCHANGED);
       } else {
-        target.engine_away = !reply->second.payload().inspect_replicas().engine_error().empty();
+        target.engine_down = !reply->second.payload().inspect_replicas().engine_error().empty();
       }
     }
     // A restart begins with the replicas that are down, which costs nothing and may gain a serving
@@ -221,7 +222,7 @@ class Controller {
     return targets;
   }
 
-  bool IsSoAlready(const v1::ReplicaStatus& status) const {
+  bool IsAlreadyInWantedState(const v1::ReplicaStatus& status) const {
     if (request_.action() == Request::ACTION_STOP)
       return status.suspended() && status.state() == v1::ReplicaStatus::STATE_STOPPED;
     return request_.action() == Request::ACTION_START &&
@@ -229,69 +230,71 @@ class Controller {
   }
 
   void Stop(std::span<Target> targets, Control::Action suspend) {
-    Order(targets, suspend);
+    SendToTargets(targets, suspend);
     Confirm(targets, Control::ACTION_CONFIRM_UNROUTED);
-    Order(targets, Control::ACTION_STOP);
+    SendToTargets(targets, Control::ACTION_STOP);
   }
 
   void Start(std::span<Target> targets) {
-    Order(targets, Control::ACTION_START);
+    SendToTargets(targets, Control::ACTION_START);
     Confirm(targets, Control::ACTION_CONFIRM_ROUTED);
   }
 
   absl::Status Restart(std::span<Target> targets) {
     for (Target& target : targets) {
-      UC_RETURN_IF_ERROR(GoesOn());
+      UC_RETURN_IF_ERROR(CheckStillWanted());
       const std::string& service = target.replica.service();
       if (target.pending() && !failed_.empty()) {
-        target.End(Result::RESULT_SKIPPED, failed_ + " failed");
+        target.SetResult(Result::RESULT_SKIPPED, failed_ + " failed");
       } else if (target.pending() && IsLastToServe(target, targets)) {
         const std::string name = absl::StrCat(service, ".", request_.project());
-        target.End(Result::RESULT_SKIPPED,
-                   absl::StrCat("no other replica would serve meanwhile; to restart it all the "
-                                "same: uc stop ",
-                                name, "; uc start ", name));
+        target.SetResult(
+            Result::RESULT_SKIPPED,
+            absl::StrCat("no other replica would serve meanwhile; to restart it all the "
+                         "same: uc stop ",
+                         name, "; uc start ", name));
       }
       const std::span<Target> one(&target, 1);
       Stop(one, Control::ACTION_SUSPEND_TO_RESTART);
       Start(one);
       if (target.result.result() == Result::RESULT_FAILED)
         failed_ = absl::StrCat(service, "/", target.replica.slot());
-      Tell(one);
+      ReportResults(one);
     }
     return absl::OkStatus();
   }
 
   // Sends the command for each pending target to its machine, and records the failures.
-  void Order(std::span<Target> targets, Control::Action action) {
+  void SendToTargets(std::span<Target> targets, Control::Action action) {
     const bool lengthy = action == Control::ACTION_STOP || action == Control::ACTION_START;
-    std::vector<Target*> ordered;
-    std::vector<Errand> errands;
+    std::vector<Target*> addressed;
+    std::vector<AddressedCommand> commands;
     for (Target& target : targets) {
       if (!target.pending()) continue;
-      ordered.push_back(&target);
-      Errand& errand = errands.emplace_back(Errand{target.replica.machine_id()});
-      errand.control.set_action(action);
-      errand.control.add_replicas(target.replica.name());
-      errand.control.set_signal(request_.signal());
+      addressed.push_back(&target);
+      AddressedCommand& command =
+          commands.emplace_back(AddressedCommand{target.replica.machine_id()});
+      command.control.set_action(action);
+      command.control.add_replicas(target.replica.name());
+      command.control.set_signal(request_.signal());
       if (request_.has_grace_period())
-        *errand.control.mutable_grace_period() = request_.grace_period();
-      if (lengthy) errand.timeout = target.grace + kLongOrderTimeout;
+        *command.control.mutable_grace_period() = request_.grace_period();
+      if (lengthy) command.timeout = target.grace + kLongCommandTimeout;
     }
-    const std::vector<Answer> answers = Send(errands, lengthy);
-    for (size_t i = 0; i < answers.size(); ++i) {
+    const std::vector<Response> responses = Send(commands, lengthy);
+    for (size_t i = 0; i < responses.size(); ++i) {
       // The command is sent even if the engine was down, because the machine waits for an engine
       // that is starting.
-      const bool untouched =
-          std::exchange(ordered[i]->engine_away, false) && absl::IsUnavailable(answers[i].status());
-      if (!answers[i].ok()) {
-        ordered[i]->End(untouched ? Result::RESULT_UNREACHABLE : Result::RESULT_FAILED,
-                        answers[i].status().message());
-      } else if (!answers[i]->failure().empty()) {
-        ordered[i]->End(Result::RESULT_FAILED, answers[i]->failure());
-        ordered[i]->result.set_output(answers[i]->output());
+      const bool untouched = std::exchange(addressed[i]->engine_down, false) &&
+                             absl::IsUnavailable(responses[i].status());
+      if (!responses[i].ok()) {
+        addressed[i]->SetResult(untouched ? Result::RESULT_UNREACHABLE : Result::RESULT_FAILED,
+                                responses[i].status().message());
+      } else if (!responses[i]->failure().empty()) {
+        addressed[i]->SetResult(Result::RESULT_FAILED, responses[i]->failure());
+        addressed[i]->result.set_output(responses[i]->output());
       } else {
-        ordered[i]->completed = !answers[i]->detail().empty();
+        addressed[i]->completed = !responses[i]->detail().empty();
       }
     }
   }
@@ -307,70 +310,71 @@ class Controller {
         control.add_replicas(target.replica.name());
     }
     if (control.replicas().empty()) return;
-    std::vector<Errand> errands;
-    for (const auto& [id, reply] : census_.replies) {
-      if (reply.has_payload()) errands.push_back({id, control});
+    std::vector<AddressedCommand> commands;
+    for (const auto& [id, reply] : snapshot_.replies) {
+      if (reply.has_payload()) commands.push_back({id, control});
     }
-    const std::vector<Answer> answers = Send(errands);
-    for (size_t i = 0; i < answers.size(); ++i) {
+    const std::vector<Response> responses = Send(commands);
+    for (size_t i = 0; i < responses.size(); ++i) {
       const absl::string_view problem =
-          answers[i].ok() ? answers[i]->detail() : answers[i].status().message();
+          responses[i].ok() ? responses[i]->detail() : responses[i].status().message();
       if (!problem.empty())
-        Warn(absl::StrCat(census_.replies.at(errands[i].machine_id).machine(), ": ", problem));
+        Warn(absl::StrCat(snapshot_.replies.at(commands[i].machine_id).machine(), ": ", problem));
     }
   }
 
-  struct Errand {
+  struct AddressedCommand {
     std::string machine_id;
     Control control;
-    absl::Duration timeout = kBriefOrderTimeout;
+    absl::Duration timeout = kShortCommandTimeout;
   };
-  using Answer = absl::StatusOr<v1::OrderResult>;
+  using Response = absl::StatusOr<v1::CommandResult>;
 
   // Sends all the commands at once, and returns their responses. A machine finishes a `lengthy`
   // command by itself, so that is not awaited once the client has gone: the lock must not be held
   // through an endless grace period.
-  std::vector<Answer> Send(const std::vector<Errand>& errands, bool lengthy = false) const {
+  std::vector<Response> Send(const std::vector<AddressedCommand>& commands,
+                             bool lengthy = false) const {
     Cancellation abandoned;
-    const Cancellation::Hook hook(surroundings_.closing, [&] { abandoned.Cancel(); });
-    const auto replies = std::make_shared<Queue<std::pair<size_t, Answer>>>();
-    for (size_t i = 0; i < errands.size(); ++i) {
-      v1::Order order;
+    const Cancellation::Hook hook(deps_.closing, [&] { abandoned.Cancel(); });
+    const auto replies = std::make_shared<Queue<std::pair<size_t, Response>>>();
+    for (size_t i = 0; i < commands.size(); ++i) {
+      v1::MachineCommand order;
       order.set_project(request_.project());
-      *order.mutable_control() = errands[i].control;
-      surroundings_.peers.Instruct({errands[i].machine_id, errands[i].timeout, &abandoned}, order,
-                                   [replies, i](Answer answer) {
-                                     replies->Push({i, std::move(answer)});
-                                   });
+      *order.mutable_control() = commands[i].control;
+      deps_.peers.Send({commands[i].machine_id, commands[i].timeout, &abandoned}, order,
+                       [replies, i](Response response) {
+                         replies->Push({i, std::move(response)});
+                       });
     }
-    std::vector<Answer> answers(errands.size());
-    for (size_t left = errands.size(); left > 0;) {
-      std::vector<std::pair<size_t, Answer>> come = replies->PopAll(absl::Now() + kQuietWait);
-      if (come.empty() && lengthy && surroundings_.gone()) abandoned.Cancel();
-      for (auto& [i, answer] : come) {
+    std::vector<Response> responses(commands.size());
+    for (size_t left = commands.size(); left > 0;) {
+      std::vector<std::pair<size_t, Response>> arrived =
+          replies->PopAll(absl::Now() + kRecheckInterval);
+      if (arrived.empty() && lengthy && deps_.gone()) abandoned.Cancel();
+      for (auto& [i, response] : arrived) {
         --left;
         // Only a daemon that does not know these commands checks them against a fence.
-        answers[i] =
-            absl::IsAborted(answer.status())
+        responses[i] =
+            absl::IsAborted(response.status())
                 ? absl::UnimplementedError("its daemon is too old; run: uc machine upgrade")
-                : std::move(answer);
+                : std::move(response);
       }
     }
-    return answers;
+    return responses;
   }
 
-  absl::Status GoesOn() const {
-    if (surroundings_.closing.cancelled())
-      return absl::UnavailableError("the daemon is restarting");
-    return surroundings_.gone() ? absl::CancelledError("the client has gone") : absl::OkStatus();
+  absl::Status CheckStillWanted() const {
+    if (deps_.closing.cancelled()) return absl::UnavailableError("the daemon is restarting");
+    return deps_.gone() ? absl::CancelledError("the client has gone") : absl::OkStatus();
   }
 
-  void Tell(std::span<Target> targets) const {
+  void ReportResults(std::span<Target> targets) const {
     for (Target& target : targets) {
-      if (target.pending()) target.End(Result::RESULT_DONE);
+      if (target.pending()) target.SetResult(Result::RESULT_DONE);
       v1::ControlEvent event;
       *event.mutable_result() = target.result;
-      surroundings_.send(event);
+      deps_.send(event);
     }
   }
 
@@ -378,14 +382,14 @@ class Controller {
     if (!warned_.insert(message).second) return;
     v1::ControlEvent event;
     event.set_warning(ValidUtf8(message));
-    surroundings_.send(event);
+    deps_.send(event);
   }
 
-  const ControlSurroundings& surroundings_;
+  const ControlDependencies& deps_;
   const Mirror& mirror_;
   const Request& request_;
   std::unique_ptr<Session::Lock> lock_;
-  Census census_;
+  ClusterSnapshot snapshot_;
   // The replica whose failure has ended a restart, such as web/2.
   std::string failed_;
   std::set<std::string> warned_;
@@ -393,9 +397,8 @@ class Controller {
 
 }  // namespace
 
-absl::Status ControlServices(const ControlSurroundings& surroundings,
-                             const v1::ControlRequest& request) {
-  return Controller(surroundings, request).Run();
+absl::Status ControlServices(const ControlDependencies& deps, const v1::ControlRequest& request) {
+  return ControlOperation(deps, request).Run();
 }
 
 }  // namespace uc

@@ -12,7 +12,7 @@
 namespace uc {
 
 // The parts of the daemon, and the link to the client, that ControlServices uses.
-struct ControlSurroundings {
+struct ControlDependencies {
   const Mirror& mirror;
   Peers& peers;
   // The daemon's session with the store, or null without quorum.
@@ -27,7 +27,6 @@ struct ControlSurroundings {
 // Carries out the request, and sends each replica's result. With quorum it holds the project's
 // lock, and so waits for a rollout that is under way. Without quorum, it refuses a service that an
 // open rollout is changing.
-absl::Status ControlServices(const ControlSurroundings& surroundings,
-                             const v1::ControlRequest& request);
+absl::Status ControlServices(const ControlDependencies& deps, const v1::ControlRequest& request);
 
 }  // namespace uc

@@ -17,18 +17,18 @@ namespace uc {
 namespace {
 
 // What the store says about the use of volumes, by their names.
-struct Uses {
+struct VolumeUses {
   // The volumes that the project's committed services mount.
   std::set<std::string> current;
   // Whether each volume is external, according to the project's latest spec that mounts it,
   // deployed or not.
   std::map<std::string, bool> external;
   // A service of another project that mounts the volume, as NAME.PROJECT.
-  std::map<std::string, std::string> stranger;
+  std::map<std::string, std::string> foreign_user;
 };
 
-Uses ListUses(const ClusterView& view, const std::string& project) {
-  Uses uses;
+VolumeUses ListVolumeUses(const ClusterView& view, const std::string& project) {
+  VolumeUses uses;
   for (const auto& [id, row] : view.specs.Under(project + "/")) {
     for (const v1::Mount& mount : row.value.container().mounts()) {
       if (mount.type() == v1::Mount::TYPE_VOLUME)
@@ -39,18 +39,18 @@ Uses ListUses(const ClusterView& view, const std::string& project) {
     for (const auto& [service, spec] : SpecsOf(view, owner, head.value)) {
       for (const std::string& volume : NamedVolumes(spec->container())) {
         if (owner == project) uses.current.insert(volume);
-        if (owner != project) uses.stranger[volume] = absl::StrCat(service, ".", owner);
+        if (owner != project) uses.foreign_user[volume] = absl::StrCat(service, ".", owner);
       }
     }
   }
   return uses;
 }
 
-std::string WhyKept(const v1::VolumeInfo& info, bool own, const Uses& uses,
+std::string WhyKept(const v1::VolumeInfo& info, bool own, const VolumeUses& uses,
                     const std::string& project) {
   const std::string& name = info.volume().name();
   if (uses.external.contains(name) && uses.external.at(name)) return "it is external";
-  if (uses.stranger.contains(name)) return uses.stranger.at(name) + " uses it";
+  if (uses.foreign_user.contains(name)) return uses.foreign_user.at(name) + " uses it";
   for (const std::string& container : info.volume().used_by()) {
     if (!absl::StartsWith(container, project + ".")) return container + " uses it";
   }
@@ -96,9 +96,9 @@ absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const ClusterView& view,
     std::vector<std::string> projects;
     for (const auto& [name, row] : view.projects.rows) projects.push_back(name);
     return absl::NotFoundError(
-        absl::StrCat("there is no project ", QuoteInput(project), Suggestion(project, projects)));
+        absl::StrCat("there is no project ", QuoteInput(project), DidYouMean(project, projects)));
   }
-  const Uses uses = ListUses(view, project);
+  const VolumeUses uses = ListVolumeUses(view, project);
   v1::ProjectVolumes list;
   *list.mutable_warnings() = found.warnings();
   for (const v1::VolumeInfo& info : found.volumes()) {
@@ -108,10 +108,11 @@ absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const ClusterView& view,
     const bool own = labels.contains(kProjectLabel)
                          ? labels.at(kProjectLabel) == project
                          : uses.external.contains(name) && absl::StartsWith(name, project + "_");
-    const bool held_away =
+    const bool owned_on_absent_machine =
         !info.absence().empty() &&
-        view.holdings.Get(keys::HoldingId(name, info.machine_id())).project() == project;
-    if (!own && !held_away && !uses.current.contains(name)) continue;
+        view.volume_locations.Get(keys::VolumeLocationId(name, info.machine_id())).project() ==
+            project;
+    if (!own && !owned_on_absent_machine && !uses.current.contains(name)) continue;
     v1::ProjectVolumes::Entry& entry = *list.add_volumes();
     *entry.mutable_info() = info;
     entry.set_kept_because(WhyKept(info, own, uses, project));

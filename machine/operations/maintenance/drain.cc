@@ -13,12 +13,12 @@
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
-#include "machine/cluster/membership/roster.h"
+#include "machine/cluster/membership/machine_list.h"
 #include "machine/cluster/quorum/voters.h"
 #include "machine/deploy/rollout/observe.h"
-#include "machine/deploy/rollout/unattended.h"
+#include "machine/deploy/rollout/unattended_deploy.h"
 #include "machine/operations/maintenance/drain_survey.h"
-#include "machine/operations/maintenance/residents.h"
+#include "machine/operations/maintenance/serving_replicas.h"
 #include "machine/operations/maintenance/settings.h"
 #include "proto/convert.h"
 #include "proto/text.h"
@@ -28,9 +28,9 @@ namespace {
 
 using Entry = v1::DrainReport::Entry;
 
-constexpr absl::Duration kVotePatience = absl::Seconds(45);
+constexpr absl::Duration kVoteTransferTimeout = absl::Seconds(45);
 // How often a wait checks that the caller is still there.
-constexpr absl::Duration kHeartbeat = absl::Milliseconds(500);
+constexpr absl::Duration kCallerCheckInterval = absl::Milliseconds(500);
 constexpr int kProjectsAtOnce = 4;
 // A drain takes several rounds, because a rollout that was planned before the cordon can still
 // bring a replica.
@@ -49,9 +49,9 @@ std::string OneLine(const absl::Status& status) {
 // before Run returns.
 class Drain {
  public:
-  Drain(const DrainSurroundings& surroundings, const v1::DrainRequest& request, v1::Machine machine)
-      : surroundings_(surroundings),
-        mirror_(surroundings.mirror),
+  Drain(const DrainDependencies& deps, const v1::DrainRequest& request, v1::Machine machine)
+      : deps_(deps),
+        mirror_(deps.mirror),
         request_(request),
         machine_(std::move(machine)),
         deadline_(request.has_timeout() ? absl::Now() + FromProto(request.timeout())
@@ -66,15 +66,15 @@ class Drain {
     }
     v1::DrainEvent event;
     *event.mutable_plan() = Forecast();
-    surroundings_.send(event);
+    deps_.send(event);
     if (request_.dry_run()) return absl::OkStatus();
 
-    const absl::Status done = Work();
-    if (surroundings_.gone()) return absl::UnavailableError("the drain was cut off");
+    const absl::Status done = MoveEverything();
+    if (deps_.gone()) return absl::UnavailableError("the drain was cut off");
     if (!absl::IsDeadlineExceeded(done)) UC_RETURN_IF_ERROR(done);
     const v1::DrainReport& result = *event.mutable_result() = Report(Survey());
     if (result.failed().empty()) UC_RETURN_IF_ERROR(LeaveIngress());
-    surroundings_.send(event);
+    deps_.send(event);
     return absl::OkStatus();
   }
 
@@ -83,45 +83,46 @@ class Drain {
     DrainSurvey survey =
         mirror_.Read([&](const ClusterView& view) { return SurveyDrain(view, machine_.id()); });
     const absl::MutexLock lock(&mutex_);
-    for (const auto* entries : {&survey.free, &survey.tied}) {
+    for (const auto* entries : {&survey.movable, &survey.staying}) {
       for (const auto& [name, entry] : *entries) seen_.emplace(Key(entry), entry);
     }
     return survey;
   }
 
   // Returns why the drain must begin nothing more, or OK.
-  absl::Status Wanted() const {
-    if (surroundings_.gone()) return absl::UnavailableError("the drain was cut off");
+  absl::Status CheckStillWanted() const {
+    if (deps_.gone()) return absl::UnavailableError("the drain was cut off");
     if (absl::Now() >= deadline_) return absl::DeadlineExceededError("the time ran out");
     return mirror_.Read([&](const ClusterView& view) {
       UC_RETURN_IF_ERROR(FindMachine(view, machine_.id()).status());
       return request_.dry_run() || !MayVote(view.machines.Get(machine_.id())) ? absl::OkStatus()
-                                                                              : Uncordoned();
+                                                                              : UncordonedError();
     });
   }
 
-  absl::Status Uncordoned() const {
+  absl::Status UncordonedError() const {
     return absl::AbortedError(machine_.name() + " has been uncordoned, which ends its drain");
   }
 
   absl::Status Await(const std::function<bool(const ClusterView&)>& condition) const {
     while (true) {
-      UC_RETURN_IF_ERROR(Wanted());
-      absl::Status status = mirror_.Await(condition, kHeartbeat);
+      UC_RETURN_IF_ERROR(CheckStillWanted());
+      absl::Status status = mirror_.Await(condition, kCallerCheckInterval);
       if (!absl::IsDeadlineExceeded(status)) return status;
       if (!mirror_.Read([](const ClusterView& view) { return view.connected; }))
         UC_RETURN_IF_ERROR(mirror_.Sync());
     }
   }
 
-  absl::Status Work() {
+  absl::Status MoveEverything() {
     UC_RETURN_IF_ERROR(MoveVote());
-    UC_ASSIGN_OR_RETURN(const auto lock, TakeTurn());
+    UC_ASSIGN_OR_RETURN(const auto lock, TakeDrainLock());
     std::set<std::string> tried;
     for (int round = 0; round < kMaxRounds; ++round) {
       DrainSurvey survey = Survey();
-      std::vector<std::string> projects(survey.rolling.begin(), survey.rolling.end());
-      for (const auto& [name, entry] : survey.free) {
+      std::vector<std::string> projects(survey.rolling_projects.begin(),
+                                        survey.rolling_projects.end());
+      for (const auto& [name, entry] : survey.movable) {
         if (tried.insert(name).second && !absl::c_linear_search(projects, entry.project()))
           projects.push_back(entry.project());
       }
@@ -135,25 +136,25 @@ class Drain {
         });
       }
       workers.Wait();
-      UC_RETURN_IF_ERROR(Wanted());
+      UC_RETURN_IF_ERROR(CheckStillWanted());
     }
     if (!request_.move_volumes()) return absl::OkStatus();
-    for (const std::string& volume : Survey().portable) {
-      UC_RETURN_IF_ERROR(Wanted());
+    for (const std::string& volume : Survey().movable_volumes) {
+      UC_RETURN_IF_ERROR(CheckStillWanted());
       // The volume may already have moved along with another.
-      if (Survey().portable.contains(volume)) MoveVolume(volume);
+      if (Survey().movable_volumes.contains(volume)) MoveVolume(volume);
     }
-    return Wanted();
+    return CheckStillWanted();
   }
 
   // Takes the lock for draining this machine, because two drains would only get in each other's
   // way.
-  absl::StatusOr<std::unique_ptr<Session::Lock>> TakeTurn() {
+  absl::StatusOr<std::unique_ptr<Session::Lock>> TakeDrainLock() {
     const std::string name = ".drain-" + machine_.id();
     while (true) {
       UC_RETURN_IF_ERROR(
           Await([&](const ClusterView& view) { return !view.locks.rows.contains(name); }));
-      auto lock = surroundings_.session.TryLock(name);
+      auto lock = deps_.session.TryLock(name);
       if (!absl::IsAlreadyExists(lock.status())) return lock;
     }
   }
@@ -161,15 +162,16 @@ class Drain {
   // Waits a limited time for another machine to take over this machine's vote, if one can.
   absl::Status MoveVote() {
     const auto is_over = [&](const ClusterView& view) {
-      return !HasHeir(view, machine_.id()) || HasSettledWithout(view, machine_.id());
+      return !HasReplacementVoter(view, machine_.id()) || VotersSettledWithout(view, machine_.id());
     };
     if (!mirror_.Read(
             [&](const ClusterView& view) { return view.IsVoter(machine_.id()) && !is_over(view); }))
       return absl::OkStatus();
-    Say("Moving the vote of ", machine_.name());
-    const absl::Time patience =
-        absl::Now() + std::min(kVotePatience, (deadline_ - absl::Now()) / 3);
-    return Await([&](const ClusterView& view) { return is_over(view) || absl::Now() > patience; });
+    ReportProgress("Moving the vote of ", machine_.name());
+    const absl::Time vote_deadline =
+        absl::Now() + std::min(kVoteTransferTimeout, (deadline_ - absl::Now()) / 3);
+    return Await(
+        [&](const ClusterView& view) { return is_over(view) || absl::Now() > vote_deadline; });
   }
 
   void MoveProject(const std::string& project) {
@@ -177,12 +179,12 @@ class Drain {
       return;
     DrainSurvey survey = Survey();
     for (const v1::Deployment& group : survey.relocations[project]) {
-      if (!Wanted().ok()) return;
-      Say("Moving ", absl::StrJoin(group.restore(), ", "), " of ", project);
+      if (!CheckStillWanted().ok()) return;
+      ReportProgress("Moving ", absl::StrJoin(group.restore(), ", "), " of ", project);
       TryWholeThenEach(group, [&](const v1::Deployment& deployment) {
-        UC_RETURN_IF_ERROR(Wanted());
-        return DeployUnattended(surroundings_.deployer, deployment,
-                                {.gone = [&] { return !Wanted().ok(); }});
+        UC_RETURN_IF_ERROR(CheckStillWanted());
+        return DeployUnattended(deps_.deployer, deployment,
+                                {.gone = [&] { return !CheckStillWanted().ok(); }});
       });
     }
   }
@@ -192,7 +194,7 @@ class Drain {
   void TryWholeThenEach(const v1::Deployment& whole,
                         const std::function<absl::Status(const v1::Deployment&)>& attempt) {
     const absl::Status status = attempt(whole);
-    if (status.ok() || !Wanted().ok()) return;
+    if (status.ok() || !CheckStillWanted().ok()) return;
     const bool final = whole.restore_size() == 1 || mirror_.Read([&](const ClusterView& view) {
       return view.IsPaused(whole.project());
     });
@@ -201,7 +203,7 @@ class Drain {
       one.clear_restore();
       one.add_restore(service);
       const absl::Status own = final ? status : attempt(one);
-      if (own.ok() || !Wanted().ok()) continue;
+      if (own.ok() || !CheckStillWanted().ok()) continue;
       const absl::MutexLock lock(&mutex_);
       failures_[{whole.project(), service}] = OneLine(own);
     }
@@ -210,29 +212,30 @@ class Drain {
   // Tries a dry run of the move to each machine that could take the volume, and returns the first
   // plan that works.
   absl::StatusOr<v1::MovePlan> PlanMove(const std::string& volume) const {
-    const Census census = TakeCensus(mirror_, surroundings_.peers, "", Census::kForPlanning);
+    const ClusterSnapshot snapshot =
+        TakeSnapshot(mirror_, deps_.peers, "", ClusterSnapshot::kForPlanning);
     absl::Status refusal = absl::FailedPreconditionError(
         "no other machine is up, uncordoned and fit for what uses it");
-    for (const std::string& home : mirror_.Read([&](const ClusterView& view) {
-           return HomesFor(view, Observe(view, census, ""), volume, machine_.id());
+    for (const std::string& candidate : mirror_.Read([&](const ClusterView& view) {
+           return CandidateMachinesFor(view, Observe(view, snapshot, ""), volume, machine_.id());
          })) {
       v1::MoveVolumeRequest request;
       request.set_volume(volume);
-      request.set_machine(home);
+      request.set_machine(candidate);
       request.set_dry_run(true);
       v1::MovePlan plan;
-      refusal = surroundings_.move_volume(
-          request, [&](const v1::MoveEvent& event) { plan = event.plan(); }, surroundings_.gone);
+      refusal = deps_.move_volume(
+          request, [&](const v1::MoveEvent& event) { plan = event.plan(); }, deps_.gone);
       if (refusal.ok()) return plan;
     }
     return refusal;
   }
 
   void MoveVolume(const std::string& volume) {
-    const auto gone = [&] { return !Wanted().ok(); };
+    const auto gone = [&] { return !CheckStillWanted().ok(); };
     absl::Status problem;
-    const auto note = [&](const v1::MoveEvent& event) {
-      if (event.has_progress()) Say(event.progress());
+    const auto on_event = [&](const v1::MoveEvent& event) {
+      if (event.has_progress()) ReportProgress(event.progress());
       for (const std::string& text : event.result().problems())
         problem.Update(absl::UnknownError(text));
     };
@@ -241,7 +244,7 @@ class Drain {
       v1::MoveVolumeRequest request;
       request.set_volume(volume);
       request.set_machine(plan.to());
-      return surroundings_.move_volume(request, note, gone);
+      return deps_.move_volume(request, on_event, gone);
     };
     absl::Status status = attempt();
     while (IsBusy(status) && !gone()) status = attempt();
@@ -259,7 +262,7 @@ class Drain {
       groups.insert(groups.end(), some.begin(), some.end());
     for (const v1::Deployment& group : groups) {
       TryWholeThenEach(group, [&](const v1::Deployment& deployment) -> absl::Status {
-        UC_ASSIGN_OR_RETURN(const v1::Plan plan, surroundings_.deployer.MakePlan(deployment));
+        UC_ASSIGN_OR_RETURN(const v1::Plan plan, deps_.deployer.MakePlan(deployment));
         for (const v1::ServiceChange& service : plan.services()) {
           for (const v1::ReplicaChange& change : service.replica_changes()) {
             targets[Key(plan.project(), service.service(), change.slot())] =
@@ -272,9 +275,10 @@ class Drain {
         return absl::OkStatus();
       });
     }
-    std::erase_if(survey.free, [&](const auto& one) { return targets.contains(Key(one.second)); });
+    std::erase_if(survey.movable,
+                  [&](const auto& one) { return targets.contains(Key(one.second)); });
     for (const std::string& volume :
-         request_.move_volumes() ? survey.portable : std::set<std::string>()) {
+         request_.move_volumes() ? survey.movable_volumes : std::set<std::string>()) {
       const absl::StatusOr<v1::MovePlan> plan = PlanMove(volume);
       if (!plan.ok()) {
         const absl::MutexLock lock(&mutex_);
@@ -283,7 +287,7 @@ class Drain {
       }
       survey.volumes.erase(volume);
       for (const std::string& other : plan->volumes()) survey.volumes.erase(other);
-      std::erase_if(survey.tied, [&](const auto& one) {
+      std::erase_if(survey.staying, [&](const auto& one) {
         if (!absl::c_linear_search(one.second.volumes(), volume)) return false;
         targets[Key(one.second)] =
             absl::StrCat("to ", plan->to(), " with its data, and down while that is copied");
@@ -304,10 +308,11 @@ class Drain {
     v1::DrainReport report;
     report.set_machine(machine_.name());
     report.mutable_volumes_left()->Add(survey.volumes.begin(), survey.volumes.end());
-    const std::map<std::string, std::string> places = targets != nullptr ? *targets : Places();
+    const std::map<std::string, std::string> destinations =
+        targets != nullptr ? *targets : CurrentDestinations();
     const absl::MutexLock lock(&mutex_);
     std::map<std::string, Entry> gone = seen_;
-    for (const auto& [name, entry] : survey.free) {
+    for (const auto& [name, entry] : survey.movable) {
       gone.erase(Key(entry));
       const auto failure = failures_.find({entry.project(), entry.service()});
       (*report.add_failed() = entry)
@@ -315,7 +320,7 @@ class Drain {
     }
     const std::map<std::string, std::string> stuck = StuckVolumes(survey, report);
     std::map<std::string, std::string> unused = stuck;
-    for (const auto& [name, entry] : survey.tied) {
+    for (const auto& [name, entry] : survey.staying) {
       gone.erase(Key(entry));
       std::string why;
       for (const std::string& volume : entry.volumes()) {
@@ -324,10 +329,10 @@ class Drain {
       }
       Entry& listed = *(why.empty() ? report.add_left() : report.add_failed()) = entry;
       if (!why.empty()) listed.set_detail(why);
-      const auto is_portable = [&](const std::string& one) {
-        return survey.portable.contains(one);
+      const auto is_movable = [&](const std::string& one) {
+        return survey.movable_volumes.contains(one);
       };
-      if (!request_.move_volumes() && survey.live && absl::c_any_of(entry.volumes(), is_portable))
+      if (!request_.move_volumes() && survey.live && absl::c_any_of(entry.volumes(), is_movable))
         listed.mutable_detail()->append("; --move-volumes takes that along");
     }
     for (const auto& [volume, why] : unused) {
@@ -336,7 +341,8 @@ class Drain {
       entry.set_detail(why);
     }
     for (const auto& [key, entry] : gone)
-      (*report.add_moved() = entry).set_detail(places.contains(key) ? places.at(key) : kRemoved);
+      (*report.add_moved() = entry)
+          .set_detail(destinations.contains(key) ? destinations.at(key) : kRemoved);
     mirror_.Read([&](const ClusterView& view) {
       Warn(view, /*foreseen=*/targets != nullptr, report);
       for (const std::string& service : DownOnShutdown(view, machine_.id(), report))
@@ -351,7 +357,7 @@ class Drain {
                                                   v1::DrainReport& report) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     std::map<std::string, std::string> stuck;
-    for (const std::string& volume : survey.portable) {
+    for (const std::string& volume : survey.movable_volumes) {
       if (request_.move_volumes() && survey.volumes.contains(volume)) stuck[volume] = WhyNotYet();
     }
     for (const auto& [volume, status] : volume_failures_) {
@@ -363,36 +369,36 @@ class Drain {
     return stuck;
   }
 
-  std::map<std::string, std::string> Places() const {
-    std::map<std::string, std::string> places;
+  std::map<std::string, std::string> CurrentDestinations() const {
+    std::map<std::string, std::string> destinations;
     mirror_.Read([&](const ClusterView& view) {
-      for (const Resident& one : ListResidents(view)) {
+      for (const ServingReplica& one : ListServingReplicas(view)) {
         const v1::Replica& replica = *one.replica;
-        places[Key(replica.project(), replica.service(), replica.slot())] =
+        destinations[Key(replica.project(), replica.service(), replica.slot())] =
             "to " + view.MachineName(replica.machine_id());
       }
     });
-    return places;
+    return destinations;
   }
 
-  void Warn(const ClusterView& view, bool foreseen, v1::DrainReport& report) const {
+  void Warn(const ClusterView& view, bool is_forecast, v1::DrainReport& report) const {
     const std::string& name = machine_.name();
-    if (view.IsVoter(machine_.id()) && !HasHeir(view, machine_.id())) {
+    if (view.IsVoter(machine_.id()) && !HasReplacementVoter(view, machine_.id())) {
       report.add_warnings(name + " keeps its vote, as no other machine can take it");
-    } else if (view.IsVoter(machine_.id()) && !foreseen) {
+    } else if (view.IsVoter(machine_.id()) && !is_forecast) {
       report.add_warnings(name + " still has its vote; see: uc machine ls");
     }
     if (!view.IsLive(machine_.id()))
       report.add_warnings(name + " is away: what still runs there stops only when it returns");
-    const std::string spelt = absl::StrReplaceAll(machine_.public_ip(), {{".", "-"}});
-    if (!spelt.empty() && absl::StartsWith(view.settings.Get("").domain(), spelt + "."))
+    const std::string dashed_ip = absl::StrReplaceAll(machine_.public_ip(), {{".", "-"}});
+    if (!dashed_ip.empty() && absl::StartsWith(view.settings.Get("").domain(), dashed_ip + "."))
       report.add_warnings("the cluster's domain leads to " + name + " alone; see: uc dns reserve");
   }
 
   absl::Status LeaveIngress() const {
     return EditMachine(mirror_, machine_.id(),
                        [&](const ClusterView&, v1::Machine& machine) {
-                         if (MayVote(machine)) return Uncordoned();
+                         if (MayVote(machine)) return UncordonedError();
                          machine.mutable_cordon()->set_stage(v1::Cordon::STAGE_DRAINED);
                          return absl::OkStatus();
                        })
@@ -400,11 +406,11 @@ class Drain {
   }
 
   template <typename... Parts>
-  void Say(const Parts&... parts) {
+  void ReportProgress(const Parts&... parts) {
     v1::DrainEvent event;
     event.set_progress(absl::StrCat(parts...));
     const absl::MutexLock lock(&mutex_);
-    surroundings_.send(event);
+    deps_.send(event);
   }
 
   std::string WhyNotYet() const {
@@ -418,7 +424,7 @@ class Drain {
 
   static constexpr char kRemoved[] = "removed, as its service needs no other";
 
-  const DrainSurroundings& surroundings_;
+  const DrainDependencies& deps_;
   const Mirror& mirror_;
   const v1::DrainRequest& request_;
   const v1::Machine machine_;
@@ -434,14 +440,14 @@ class Drain {
 
 }  // namespace
 
-absl::Status DrainMachine(const DrainSurroundings& surroundings, const v1::DrainRequest& request) {
+absl::Status DrainMachine(const DrainDependencies& deps, const v1::DrainRequest& request) {
   UC_RETURN_IF_ERROR(ValidateReason(request.reason()));
   if (request.has_timeout() && FromProto(request.timeout()) <= absl::ZeroDuration())
     return absl::InvalidArgumentError("the timeout must be above zero");
-  UC_ASSIGN_OR_RETURN(v1::Machine machine, surroundings.mirror.Read([&](const ClusterView& view) {
+  UC_ASSIGN_OR_RETURN(v1::Machine machine, deps.mirror.Read([&](const ClusterView& view) {
     return FindMachine(view, request.machine());
   }));
-  return Drain(surroundings, request, std::move(machine)).Run();
+  return Drain(deps, request, std::move(machine)).Run();
 }
 
 }  // namespace uc

@@ -12,7 +12,7 @@
 namespace uc {
 
 // The parts of the daemon, and the link to the caller, that DrainMachine uses.
-struct DrainSurroundings {
+struct DrainDependencies {
   using OnMoveEvent = std::function<void(const v1::MoveEvent&)>;
 
   const Mirror& mirror;
@@ -30,6 +30,6 @@ struct DrainSurroundings {
 };
 
 // Implements DrainMachine in upkeep.proto.
-absl::Status DrainMachine(const DrainSurroundings& surroundings, const v1::DrainRequest& request);
+absl::Status DrainMachine(const DrainDependencies& deps, const v1::DrainRequest& request);
 
 }  // namespace uc

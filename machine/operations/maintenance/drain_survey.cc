@@ -5,19 +5,19 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "machine/deploy/plan/fleet.h"
+#include "machine/deploy/plan/scheduler.h"
 #include "machine/deploy/rollout/observe.h"
-#include "machine/operations/maintenance/residents.h"
+#include "machine/operations/maintenance/serving_replicas.h"
 #include "resolver/traits.h"
 
 namespace uc {
 namespace {
 
 // Returns why the replica's data cannot be moved with it, or an empty string if it can.
-std::string WhyRooted(const Resident& resident) {
-  if (resident.global()) return "; a global service's data stays on its machine";
-  if (!resident.ties.paths.empty()) return "; a path of the machine is not moved";
-  return resident.ties.named.empty() ? "; that moves only with a named one" : "";
+std::string WhyDataStays(const ServingReplica& serving) {
+  if (serving.global()) return "; a global service's data stays on its machine";
+  if (!serving.affinities.paths.empty()) return "; a path of the machine is not moved";
+  return serving.affinities.named_volumes.empty() ? "; that moves only with a named one" : "";
 }
 
 v1::DrainReport::Entry EntryOf(const v1::Replica& replica) {
@@ -28,7 +28,7 @@ v1::DrainReport::Entry EntryOf(const v1::Replica& replica) {
   return entry;
 }
 
-std::set<std::string> RollingOn(const ClusterView& view, const std::string& machine_id) {
+std::set<std::string> ProjectsRollingOutOn(const ClusterView& view, const std::string& machine_id) {
   std::set<std::string> projects;
   for (const auto& [name, row] : view.replicas.rows) {
     if (row.value.machine_id() == machine_id && view.OpenRollout(row.value.project()) != nullptr)
@@ -46,8 +46,8 @@ std::set<std::string> RollingOn(const ClusterView& view, const std::string& mach
 
 // Returns the services that move with the volume. Each service brings its other volumes, and those
 // volumes bring their other services.
-std::vector<const v1::ServiceSpec*> FellowTravellers(const ClusterView& view,
-                                                     const std::string& volume) {
+std::vector<const v1::ServiceSpec*> ServicesMovingWith(const ClusterView& view,
+                                                       const std::string& volume) {
   std::set<std::string> volumes = {volume};
   std::vector<const v1::ServiceSpec*> specs;
   for (size_t before = SIZE_MAX; std::exchange(before, specs.size()) != specs.size();) {
@@ -68,44 +68,45 @@ std::vector<const v1::ServiceSpec*> FellowTravellers(const ClusterView& view,
 }  // namespace
 
 DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) {
-  DrainSurvey survey = {.rolling = RollingOn(view, machine_id)};
+  DrainSurvey survey = {.rolling_projects = ProjectsRollingOutOn(view, machine_id)};
   survey.live = view.IsLive(machine_id);
   std::map<std::string, int> holders;
-  for (const auto& [id, row] : view.holdings.rows) ++holders[row.value.volume()];
-  for (const auto& [id, row] : view.holdings.rows) {
+  for (const auto& [id, row] : view.volume_locations.rows) ++holders[row.value.volume()];
+  for (const auto& [id, row] : view.volume_locations.rows) {
     if (row.value.machine_id() == machine_id && holders[row.value.volume()] == 1 &&
         !row.value.anonymous())
       survey.volumes.insert(row.value.volume());
   }
-  survey.portable = survey.volumes;
-  std::set<std::string> rooted;
+  survey.movable_volumes = survey.volumes;
+  std::set<std::string> unmovable;
   std::map<std::pair<std::string, std::string>, v1::Deployment> groups;
-  for (const Resident& one : ListResidents(view)) {
+  for (const ServingReplica& one : ListServingReplicas(view)) {
     const v1::Replica& replica = *one.replica;
     if (replica.machine_id() != machine_id) continue;
-    if (one.ties.empty() && (view.IsLive(machine_id) || !IsStopFirstSingleton(*one.spec))) {
-      survey.free[replica.name()] = EntryOf(replica);
+    if (one.affinities.empty() && (view.IsLive(machine_id) || !IsStopFirstSingleton(*one.spec))) {
+      survey.movable[replica.name()] = EntryOf(replica);
       AddToRelocation(replica, v1::Relocation::PURPOSE_DRAIN, "",
                       groups[{replica.project(), StopsFirst(*one.spec) ? replica.service() : ""}]);
       continue;
     }
-    v1::DrainReport::Entry& entry = survey.tied[replica.name()] = EntryOf(replica);
-    if (one.ties.empty()) {
+    v1::DrainReport::Entry& entry = survey.staying[replica.name()] = EntryOf(replica);
+    if (one.affinities.empty()) {
       entry.set_detail(
           "it cannot be stopped, and must not run twice; it is replaced once the machine is "
           "removed");
       continue;
     }
-    std::set<std::string> volumes = one.ties.named;
+    std::set<std::string> volumes = one.affinities.named_volumes;
     const auto& writable = view.statuses.Get(keys::StatusId(replica)).writable_volumes();
     volumes.insert(writable.begin(), writable.end());
     entry.mutable_volumes()->Add(volumes.begin(), volumes.end());
     survey.volumes.insert(volumes.begin(), volumes.end());
-    entry.set_detail("it is tied by " + one.ties.Describe() + WhyRooted(one));
-    (WhyRooted(one).empty() ? survey.portable : rooted)
-        .insert(one.ties.named.begin(), one.ties.named.end());
+    entry.set_detail("it is kept on the machine by " + one.affinities.Describe() +
+                     WhyDataStays(one));
+    (WhyDataStays(one).empty() ? survey.movable_volumes : unmovable)
+        .insert(one.affinities.named_volumes.begin(), one.affinities.named_volumes.end());
   }
-  for (const std::string& volume : rooted) survey.portable.erase(volume);
+  for (const std::string& volume : unmovable) survey.movable_volumes.erase(volume);
   for (auto& [key, deployment] : groups)
     survey.relocations[key.first].push_back(std::move(deployment));
   for (const auto& [name, row] : view.replicas.rows) {
@@ -114,8 +115,8 @@ DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) 
         (replica.phase() == v1::Replica::PHASE_DRAINING ||
          replica.phase() == v1::Replica::PHASE_RETIRED) &&
         IsCommitted(view, replica) &&
-        view.Unsettled(replica.project()).contains(replica.service())) {
-      survey.free[name] = EntryOf(replica);
+        view.UncommittedServices(replica.project()).contains(replica.service())) {
+      survey.movable[name] = EntryOf(replica);
     }
   }
   return survey;
@@ -130,7 +131,7 @@ std::set<std::string> DownOnShutdown(const ClusterView& view, const std::string&
   }
   std::set<std::string> down;
   std::set<std::string> elsewhere;
-  for (const Resident& one : ListResidents(view)) {
+  for (const ServingReplica& one : ListServingReplicas(view)) {
     const v1::Replica& replica = *one.replica;
     if (view.IsSuspended(replica) || !staying.contains(name_of(replica))) continue;
     if (replica.machine_id() == machine_id) {
@@ -145,33 +146,35 @@ std::set<std::string> DownOnShutdown(const ClusterView& view, const std::string&
   return down;
 }
 
-std::vector<std::string> HomesFor(const ClusterView& view, ClusterState observed,
-                                  const std::string& volume, const std::string& leaving_id) {
+std::vector<std::string> CandidateMachinesFor(const ClusterView& view, ClusterState observed,
+                                              const std::string& volume,
+                                              const std::string& leaving_id) {
   const std::map<std::string, std::string> holders = std::exchange(observed.volumes, {})[volume];
-  const Aim aim;
+  const DesiredState desired;
   // The services' own host ports are no obstacle, because they are claimed on the machine that the
   // services leave.
-  Fleet fleet(observed, aim, observed.claims);
-  const std::vector<const v1::ServiceSpec*> specs = FellowTravellers(view, volume);
-  std::vector<const ObservedMachine*> homes;
+  Scheduler scheduler(observed, desired, observed.claims);
+  const std::vector<const v1::ServiceSpec*> specs = ServicesMovingWith(view, volume);
+  std::vector<const ObservedMachine*> candidates;
   for (const ObservedMachine& machine : observed.machines) {
     const auto takes = [&](const v1::ServiceSpec* spec) {
-      if (!Exclusion(spec->placement(), machine).empty() || !fleet.Obstacle(*spec, machine).empty())
+      if (!WhyExcluded(spec->placement(), machine).empty() ||
+          !scheduler.WhyCannotStart(*spec, machine).empty())
         return false;
-      for (uint32_t n = 0; n < spec->replicas(); ++n) fleet.NoteKept(*spec, machine);
+      for (uint32_t n = 0; n < spec->replicas(); ++n) scheduler.RecordKept(*spec, machine);
       return true;
     };
-    if (machine.id != leaving_id && machine.absence.empty() && !machine.evicted &&
+    if (machine.id != leaving_id && machine.unavailable_reason.empty() && !machine.evicted &&
         !machine.cordoned && std::ranges::all_of(specs, takes)) {
-      homes.push_back(&machine);
+      candidates.push_back(&machine);
     }
   }
-  std::ranges::stable_sort(homes, {}, [&](const ObservedMachine* machine) {
+  std::ranges::stable_sort(candidates, {}, [&](const ObservedMachine* machine) {
     return std::tuple(!holders.contains(machine->id), machine->spot, machine->replicas);
   });
   std::vector<std::string> names;
-  names.reserve(homes.size());
-  for (const ObservedMachine* machine : homes) names.push_back(machine->name);
+  names.reserve(candidates.size());
+  for (const ObservedMachine* machine : candidates) names.push_back(machine->name);
   return names;
 }
 

@@ -21,14 +21,14 @@ struct DrainSurvey {
   std::map<std::string, std::vector<v1::Deployment>> relocations;
   // The replicas by name. `movable` holds those that can move, and any that an open or paused
   // rollout may yet bring back. `staying` holds those that cannot move, each with the reason.
-  std::map<std::string, v1::DrainReport::Entry> free;
-  std::map<std::string, v1::DrainReport::Entry> tied;
+  std::map<std::string, v1::DrainReport::Entry> movable;
+  std::map<std::string, v1::DrainReport::Entry> staying;
   // The volumes that only this machine has or that its staying replicas use, and the named ones
   // among them that a move can take along.
   std::set<std::string> volumes;
-  std::set<std::string> portable;
+  std::set<std::string> movable_volumes;
   // The projects whose open rollouts have a replica on the machine, or are about to.
-  std::set<std::string> rolling;
+  std::set<std::string> rolling_projects;
   // Whether the machine is up, without which no volume can move.
   bool live = false;
 };
@@ -42,7 +42,8 @@ std::set<std::string> DownOnShutdown(const ClusterView& view, const std::string&
 // Returns the names of the machines on which every user of the volume could run, the best first. A
 // machine that already has the volume comes first, then machines that are not spot instances, then
 // the least loaded. Only the machines, claims and volumes of `observed` are used.
-std::vector<std::string> HomesFor(const ClusterView& view, ClusterState observed,
-                                  const std::string& volume, const std::string& leaving_id);
+std::vector<std::string> CandidateMachinesFor(const ClusterView& view, ClusterState observed,
+                                              const std::string& volume,
+                                              const std::string& leaving_id);
 
 }  // namespace uc

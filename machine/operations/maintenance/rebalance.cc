@@ -5,9 +5,9 @@
 #include <tuple>
 #include <vector>
 
-#include "machine/deploy/plan/fleet.h"
-#include "machine/deploy/plan/outgoing.h"
-#include "machine/operations/maintenance/residents.h"
+#include "machine/deploy/plan/outgoing_replica.h"
+#include "machine/deploy/plan/scheduler.h"
+#include "machine/operations/maintenance/serving_replicas.h"
 
 namespace uc {
 namespace {
@@ -47,19 +47,20 @@ int SpreadGain(const v1::ServiceSpec& spec, Counts counts, const ObservedMachine
 class Balancer {
  public:
   Balancer(const ClusterView& view, const ClusterState& observed, const std::string& project)
-      : observed_(observed), fleet_(observed, aim_, {}) {
+      : observed_(observed), scheduler_(observed, desired_, {}) {
     std::map<std::string, const ObservedMachine*> by_id;
     for (const ObservedMachine& machine : observed.machines) by_id[machine.id] = &machine;
     std::map<std::string, bool> settled;
-    for (Resident& one : ListResidents(view)) {
+    for (ServingReplica& one : ListServingReplicas(view)) {
       const std::string& owner = one.replica->project();
       const auto machine = by_id.find(one.replica->machine_id());
       if (machine == by_id.end()) continue;
       ++load_[machine->second];
       ++counts_[one.spec][machine->second];
-      if (!settled.contains(owner)) settled[owner] = view.Unsettled(owner).empty();
-      if ((project.empty() || owner == project) && settled[owner] && IsOpen(*machine->second) &&
-          one.ties.empty() && !one.global() && !StopsFirst(*one.spec) && !BindsMachine(*one.spec)) {
+      if (!settled.contains(owner)) settled[owner] = view.UncommittedServices(owner).empty();
+      if ((project.empty() || owner == project) && settled[owner] &&
+          IsSchedulable(*machine->second) && one.affinities.empty() && !one.global() &&
+          !StopsFirst(*one.spec) && !UsesHostPorts(*one.spec)) {
         movable_.push_back({std::move(one), machine->second});
       }
     }
@@ -73,14 +74,14 @@ class Balancer {
       const auto move = [&](const Movable& one) {
         const ObservedMachine* target = BetterMachine(one, least_gain);
         if (target == nullptr) return false;
-        const v1::Replica& replica = *one.resident.replica;
+        const v1::Replica& replica = *one.serving.replica;
         AddToRelocation(replica, v1::Relocation::PURPOSE_REBALANCE, target->id,
                         deployments[replica.project()]);
-        for (Counts* counts : {&load_, &counts_[one.resident.spec]}) {
+        for (Counts* counts : {&load_, &counts_[one.serving.spec]}) {
           --(*counts)[one.machine];
           ++(*counts)[target];
         }
-        fleet_.NoteStarted(*one.resident.spec, *target);
+        scheduler_.RecordStarted(*one.serving.spec, *target);
         return true;
       };
       while (std::erase_if(movable_, move) > 0) {
@@ -100,17 +101,17 @@ class Balancer {
 
  private:
   struct Movable {
-    Resident resident;
+    ServingReplica serving;
     const ObservedMachine* machine;
   };
 
-  static bool IsOpen(const ObservedMachine& machine) {
-    return machine.absence.empty() && !machine.evicted && !machine.cordoned;
+  static bool IsSchedulable(const ObservedMachine& machine) {
+    return machine.unavailable_reason.empty() && !machine.evicted && !machine.cordoned;
   }
 
   // Returns the best machine to move the replica to, or null if no move would help.
   const ObservedMachine* BetterMachine(const Movable& one, int least_gain) {
-    const v1::ServiceSpec& spec = *one.resident.spec;
+    const v1::ServiceSpec& spec = *one.serving.spec;
     Counts& counts = counts_[&spec];
     const auto count = [&](const ObservedMachine* machine) {
       return counts.contains(machine) ? counts.at(machine) : 0;
@@ -119,15 +120,15 @@ class Balancer {
     const ObservedMachine* best = nullptr;
     std::tuple<int, int> best_rank;
     for (const ObservedMachine& machine : observed_.machines) {
-      if (&machine == one.machine || !IsOpen(machine)) continue;
+      if (&machine == one.machine || !IsSchedulable(machine)) continue;
       const int gain = spec.placement().spread().empty()
                            ? count(one.machine) - count(&machine) - 1
                            : SpreadGain(spec, counts, *one.machine, machine);
       const std::tuple rank(gain, load_[one.machine] - load_[&machine] - 1);
       if (gain < least_gain || rank <= best_rank) continue;
       if ((most != 0 && count(&machine) >= static_cast<int>(most)) ||
-          !Exclusion(spec.placement(), machine).empty() ||
-          !fleet_.Obstacle(spec, machine).empty()) {
+          !WhyExcluded(spec.placement(), machine).empty() ||
+          !scheduler_.WhyCannotStart(spec, machine).empty()) {
         continue;
       }
       best = &machine;
@@ -137,8 +138,8 @@ class Balancer {
   }
 
   const ClusterState& observed_;
-  const Aim aim_;
-  Fleet fleet_;
+  const DesiredState desired_;
+  Scheduler scheduler_;
   Counts load_;
   std::map<const v1::ServiceSpec*, Counts> counts_;
   std::vector<Movable> movable_;

@@ -4,7 +4,7 @@
 
 #include "base/threads.h"
 #include "machine/deploy/rollout/deployer.h"
-#include "machine/operations/maintenance/vigil.h"
+#include "machine/operations/maintenance/repair_policy.h"
 
 namespace uc {
 
@@ -15,11 +15,11 @@ class Repairer {
   Repairer(Mirror& mirror, Deployer& deployer, std::string machine_id);
 
  private:
-  absl::Duration Tend(const Cancellation& stopping);
+  absl::Duration RunPass(const Cancellation& stopping);
 
   Mirror& mirror_;
   Deployer& deployer_;
-  Vigil vigil_;
+  RepairPolicy policy_;
   Worker worker_;
   Mirror::Subscription subscription_;
 };

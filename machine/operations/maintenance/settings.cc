@@ -6,10 +6,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
-#include "machine/cluster/membership/roster.h"
+#include "machine/cluster/membership/machine_list.h"
 #include "machine/cluster/quorum/voters.h"
 #include "machine/cluster/store/edit_settings.h"
-#include "machine/deploy/revisions/kept.h"
+#include "machine/deploy/revisions/kept_revisions.h"
 #include "proto/convert.h"
 
 namespace uc {

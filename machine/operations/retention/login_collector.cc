@@ -12,8 +12,8 @@
 
 namespace uc {
 
-LoginExpiry::Verdict LoginExpiry::Review(const ClusterView& view, absl::Time now) {
-  Verdict verdict;
+LoginExpiry::Decision LoginExpiry::Evaluate(const ClusterView& view, absl::Time now) {
+  Decision decision;
   std::erase_if(used_,
                 [&](const auto& one) { return view.images.ModRevision(one.first) != one.second; });
   for (const auto& [id, login] : StoredLogins(view)) {
@@ -21,12 +21,12 @@ LoginExpiry::Verdict LoginExpiry::Review(const ClusterView& view, absl::Time now
     if (!login.projects().empty()) {
       used_[id] = view.images.ModRevision(id);
     } else if (used_.contains(id) || end <= now) {
-      verdict.expired.push_back(id);
+      decision.expired.push_back(id);
     } else {
-      verdict.next = std::min(verdict.next, end);
+      decision.next_check = std::min(decision.next_check, end);
     }
   }
-  return verdict;
+  return decision;
 }
 
 LoginCollector::LoginCollector(Mirror& mirror, std::string machine_id)
@@ -39,16 +39,16 @@ LoginCollector::LoginCollector(Mirror& mirror, std::string machine_id)
                [this] { worker_.Wake(); }) {}
 
 absl::Duration LoginCollector::Collect() {
-  LoginExpiry::Verdict verdict;
+  LoginExpiry::Decision decision;
   const bool acts = mirror_.Read([&](const ClusterView& view) {
     // A spec that cannot be read may need a login.
     if (!view.connected || !view.unreadable.empty()) return false;
-    verdict = expiry_.Review(view, absl::Now());
+    decision = expiry_.Evaluate(view, absl::Now());
     return !view.live.rows.empty() && view.live.rows.begin()->first == machine_id_;
   });
-  if (!acts || verdict.expired.empty()) return verdict.next - absl::Now();
+  if (!acts || decision.expired.empty()) return decision.next_check - absl::Now();
   const absl::Status removed = mirror_.Update([&](const ClusterView& view, Transaction& write) {
-    for (const std::string& id : expiry_.Review(view, absl::Now()).expired)
+    for (const std::string& id : expiry_.Evaluate(view, absl::Now()).expired)
       write.deletes.push_back({keys::kImages + id});
     return absl::OkStatus();
   });

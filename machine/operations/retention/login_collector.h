@@ -17,14 +17,14 @@ class LoginExpiry {
  public:
   static constexpr absl::Duration kGracePeriod = absl::Minutes(10);
 
-  struct Verdict {
+  struct Decision {
     // The ids in ClusterView::images of the logins to remove.
     std::vector<std::string> expired;
     // The time at which the next grace period ends.
-    absl::Time next = absl::InfiniteFuture();
+    absl::Time next_check = absl::InfiniteFuture();
   };
 
-  Verdict Review(const ClusterView& view, absl::Time now);
+  Decision Evaluate(const ClusterView& view, absl::Time now);
 
  private:
   // The store revision at which each login was saved, for the logins that have been seen in use.

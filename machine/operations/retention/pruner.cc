@@ -12,7 +12,7 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/cluster/store/damage.h"
-#include "machine/containers/images/space.h"
+#include "machine/containers/images/disk_space.h"
 #include "proto/text.h"
 
 namespace uc {
@@ -26,7 +26,7 @@ constexpr size_t kRowsPerPause = 100;
 constexpr char kBallastFile[] = "/ballast";
 constexpr int64_t kBallastBytes = 4 << 20;
 
-bool PrunesUnasked(const ClusterView& view) {
+bool IsAutoPruneOn(const ClusterView& view) {
   const v1::Policy& policy = view.settings.Get("").policy();
   return !policy.has_auto_prune() || policy.auto_prune();
 }
@@ -48,16 +48,16 @@ Pruner::Pruner(Engine& engine, Database& database, Mirror& mirror, Options optio
     : engine_(engine),
       mirror_(mirror),
       options_(std::move(options)),
-      ledger_(database),
-      rest_(options_.delay),
-      sweep_at_(absl::Now() + rest_),
-      worker_([this](const Cancellation& stopping) { return Tend(stopping); }),
+      image_records_(database),
+      sweep_delay_(options_.delay),
+      sweep_at_(absl::Now() + sweep_delay_),
+      worker_([this](const Cancellation& stopping) { return RunPass(stopping); }),
       changes_(mirror, {keys::kProjects, keys::kRollouts, keys::kReplicas, keys::kSettings},
                [this] { worker_.Wake(); }) {
   worker_.Wake();  // The store may have changed between the first pass and the subscription.
 }
 
-absl::Status Pruner::RemoveTraces(const std::string& data_folder) {
+absl::Status Pruner::RemoveBallast(const std::string& data_folder) {
   return RemoveAll(data_folder + kBallastFile);
 }
 
@@ -76,14 +76,14 @@ v1::InspectDisksResponse Pruner::InspectDisks() {
 
 absl::StatusOr<v1::PlanPruneResponse> Pruner::PlanPrune(const v1::PlanPruneRequest& request) {
   v1::PlanPruneResponse plan;
-  plan.set_stale(!CatchUp());
+  plan.set_stale(!SyncMirror());
   UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, engine_.ListImages());
   UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
-  const ImageLedger::Records records = ledger_.records();
-  for (const HeldImage& image : list.images()) {
-    const ImageVerdict verdict = Judge(image, records, needs, Thoroughness::kAll);
-    if (!verdict.spare) continue;
-    if (!request.all() && !Judge(image, records, needs, Thoroughness::kAsked).spare) {
+  const ImageRecords::ById records = image_records_.All();
+  for (const EngineImage& image : list.images()) {
+    const PruneDecision decision = Classify(image, records, needs, PruneLevel::kAll);
+    if (!decision.spare) continue;
+    if (!request.all() && !Classify(image, records, needs, PruneLevel::kManual).spare) {
       plan.set_rollback_images(plan.rollback_images() + 1);
       plan.set_rollback_bytes(plan.rollback_bytes() + image.bytes());
       continue;
@@ -92,7 +92,7 @@ absl::StatusOr<v1::PlanPruneResponse> Pruner::PlanPrune(const v1::PlanPruneReque
     spare.set_id(image.id());
     spare.set_name(NameToShow(records.at(image.id())));
     spare.set_bytes(image.bytes());
-    spare.set_reason(verdict.reason);
+    spare.set_reason(decision.reason);
   }
   return plan;
 }
@@ -101,11 +101,11 @@ absl::StatusOr<v1::PruneResponse> Pruner::Prune(const v1::PruneRequest& request)
   v1::PruneResponse response;
   const auto own = request.images().find(options_.machine_id);
   if (own == request.images().end()) return response;
-  CatchUp();
+  SyncMirror();
   const int64_t free_before = FreeBytes(InspectDisks());
   for (const std::string& id : own->second.values()) {
     const absl::StatusOr<std::string> kept =
-        Remove(id, request.all() ? Thoroughness::kAll : Thoroughness::kAsked);
+        Remove(id, request.all() ? PruneLevel::kAll : PruneLevel::kManual);
     if (!kept.ok()) (*response.mutable_failed())[id] = ValidUtf8(kept.status().message());
     if (kept.ok() && !kept->empty()) (*response.mutable_kept())[id] = *kept;
   }
@@ -114,7 +114,7 @@ absl::StatusOr<v1::PruneResponse> Pruner::Prune(const v1::PruneRequest& request)
   return response;
 }
 
-absl::Duration Pruner::Tend(const Cancellation& stopping) {
+absl::Duration Pruner::RunPass(const Cancellation& stopping) {
   // The pass pauses first, because a rollout changes the store many times a second and each pass
   // reads every spec and replica.
   const size_t rows = mirror_.Read(
@@ -123,11 +123,11 @@ absl::Duration Pruner::Tend(const Cancellation& stopping) {
     return absl::InfiniteDuration();
   const absl::StatusOr<ImageNeeds> needs = ReadNeeds();
   if (!needs.ok()) return absl::InfiniteDuration();
-  for (const auto& [id, record] : ledger_.records()) {
+  for (const auto& [id, record] : image_records_.All()) {
     if (record.used() && !record.has_pushed_at()) continue;
-    ledger_.Edit(id, [&](v1::LocalImageRecord& edited) { ReviewRecord(*needs, edited); });
+    image_records_.Edit(id, [&](v1::LocalImageRecord& edited) { RefreshRecord(*needs, edited); });
   }
-  const bool wanted = mirror_.Read(PrunesUnasked);
+  const bool wanted = mirror_.Read(IsAutoPruneOn);
   const bool connected = mirror_.Read([](const ClusterView& view) { return view.connected; });
   std::set<std::string> needed = needs->present;
   for (const auto& [digest, why] : needs->past) needed.insert(digest);
@@ -135,8 +135,8 @@ absl::Duration Pruner::Tend(const Cancellation& stopping) {
   // end of any need does.
   if (!wanted) needed.insert("all");
   if (!std::ranges::includes(needed, needed_) || (connected && !connected_)) {
-    rest_ = options_.delay;
-    sweep_at_ = std::min(sweep_at_, absl::Now() + rest_);
+    sweep_delay_ = options_.delay;
+    sweep_at_ = std::min(sweep_at_, absl::Now() + sweep_delay_);
   }
   connected_ = connected;
   needed_ = std::move(needed);
@@ -147,58 +147,59 @@ absl::Duration Pruner::Tend(const Cancellation& stopping) {
     const absl::MutexLock lock(&mutex_);
     image_folders_ = ImageFolders(*info);
   }
-  if (wanted) waiting = CatchUp() ? Sweep(stopping) : true;
+  if (wanted) waiting = SyncMirror() ? Sweep(stopping) : true;
   LogIfError("pruning images", waiting.status());
   KeepBallast();
-  rest_ = waiting.value_or(true) ? std::min(2 * rest_, kSweepInterval) : kSweepInterval;
-  sweep_at_ = absl::Now() + rest_;
+  sweep_delay_ =
+      waiting.value_or(true) ? std::min(2 * sweep_delay_, kSweepInterval) : kSweepInterval;
+  sweep_at_ = absl::Now() + sweep_delay_;
   return sweep_at_ - absl::Now();
 }
 
 absl::StatusOr<bool> Pruner::Sweep(const Cancellation& stopping) {
   UC_ASSIGN_OR_RETURN(v1::ListImagesResponse list, engine_.ListImages());
   UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
-  const ImageLedger::Records records = ledger_.records();
+  const ImageRecords::ById records = image_records_.All();
   absl::Status status;
   bool waiting = false;
-  for (HeldImage& image : *list.mutable_images()) {
+  for (EngineImage& image : *list.mutable_images()) {
     const auto record = records.find(image.id());
     const bool in_use = image.in_use();
     image.set_in_use(false);
     if (stopping.cancelled() || record == records.end() ||
-        !JudgeImage(image, &record->second, needs, Thoroughness::kUnasked, absl::Now()).spare) {
+        !ClassifyImage(image, &record->second, needs, PruneLevel::kAutomatic, absl::Now()).spare) {
       continue;
     }
     if (in_use) {
       waiting = true;
       continue;
     }
-    const absl::StatusOr<std::string> kept = Remove(image.id(), Thoroughness::kUnasked);
+    const absl::StatusOr<std::string> kept = Remove(image.id(), PruneLevel::kAutomatic);
     status.Update(kept.status());
     waiting |= !kept.value_or("").empty();
   }
-  status.Update(Tidy());
+  status.Update(RemoveStaleRecordsAndTags());
   UC_RETURN_IF_ERROR(status);
   return waiting;
 }
 
 // Forgets the images that others have removed, and takes the daemon's unneeded tags off the images
 // that others brought.
-absl::Status Pruner::Tidy() {
-  const absl::MutexLock lock(&ledger_.removal());
+absl::Status Pruner::RemoveStaleRecordsAndTags() {
+  const absl::MutexLock lock(&image_records_.removal_mutex());
   UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, engine_.ListImages());
   UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
-  ImageLedger::Records gone = ledger_.records();
-  for (const HeldImage& image : list.images()) {
-    if (gone.erase(image.id()) > 0 || ledger_.IsLent(image.id())) continue;
+  ImageRecords::ById gone = image_records_.All();
+  for (const EngineImage& image : list.images()) {
+    if (gone.erase(image.id()) > 0 || image_records_.IsProtected(image.id())) continue;
     for (const std::string& tag : IdleCopyTags(image, needs))
       UC_RETURN_IF_ERROR(engine_.RemoveImage(tag));
   }
-  for (const auto& [id, record] : gone) ledger_.Forget(id);
+  for (const auto& [id, record] : gone) image_records_.Forget(id);
   return absl::OkStatus();
 }
 
-bool Pruner::CatchUp() const {
+bool Pruner::SyncMirror() const {
   return mirror_.Read([](const ClusterView& view) { return view.connected; }) &&
          mirror_.Sync().ok();
 }
@@ -220,28 +221,29 @@ absl::StatusOr<ImageNeeds> Pruner::ReadNeeds() const {
   });
 }
 
-ImageVerdict Pruner::Judge(const HeldImage& image, const ImageLedger::Records& records,
-                           const ImageNeeds& needs, Thoroughness thoroughness) const {
-  if (ledger_.IsLent(image.id())) return {.reason = "an image on its way here builds on it"};
+PruneDecision Pruner::Classify(const EngineImage& image, const ImageRecords::ById& records,
+                               const ImageNeeds& needs, PruneLevel level) const {
+  if (image_records_.IsProtected(image.id()))
+    return {.reason = "an image on its way here builds on it"};
   const auto record = records.find(image.id());
-  return JudgeImage(image, record == records.end() ? nullptr : &record->second, needs, thoroughness,
-                    absl::Now());
+  return ClassifyImage(image, record == records.end() ? nullptr : &record->second, needs, level,
+                       absl::Now());
 }
 
-absl::StatusOr<std::string> Pruner::Remove(const std::string& id, Thoroughness thoroughness) {
-  const absl::MutexLock lock(&ledger_.removal());
+absl::StatusOr<std::string> Pruner::Remove(const std::string& id, PruneLevel level) {
+  const absl::MutexLock lock(&image_records_.removal_mutex());
   UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, engine_.ListImages());
-  const auto image = std::ranges::find(list.images(), id, &HeldImage::id);
+  const auto image = std::ranges::find(list.images(), id, &EngineImage::id);
   if (image == list.images().end()) return "";
   UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
-  const ImageLedger::Records records = ledger_.records();
-  const ImageVerdict verdict = Judge(*image, records, needs, thoroughness);
-  if (!verdict.spare) return verdict.reason;
+  const ImageRecords::ById records = image_records_.All();
+  const PruneDecision decision = Classify(*image, records, needs, level);
+  if (!decision.spare) return decision.reason;
 
   const v1::InspectDisksResponse found = InspectDisks();
   const auto is_full = [](const v1::Disk& disk) { return disk.free_bytes() < kBallastBytes; };
   if (std::ranges::any_of(found.disks(), is_full))
-    LogIfError("making room", RemoveTraces(options_.data_folder));
+    LogIfError("making room", RemoveBallast(options_.data_folder));
   // An engine that cannot save its list of names drops the name all the same, so only the result of
   // the last removal counts.
   absl::Status removed;
@@ -251,8 +253,8 @@ absl::StatusOr<std::string> Pruner::Remove(const std::string& id, Thoroughness t
   }
   if (!removed.ok() && !absl::IsNotFound(removed)) return removed;
   LogInfo("removed the image ", NameToShow(records.at(id)), " (", FormatBytes(image->bytes()),
-          "), ", verdict.reason);
-  ledger_.Forget(id);
+          "), ", decision.reason);
+  image_records_.Forget(id);
   return "";
 }
 

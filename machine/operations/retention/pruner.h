@@ -8,9 +8,9 @@
 #include "absl/status/statusor.h"
 #include "base/threads.h"
 #include "machine/cluster/store/mirror.h"
-#include "machine/containers/images/ledger.h"
+#include "machine/containers/images/image_records.h"
 #include "machine/host/docker/engine.h"
-#include "machine/operations/retention/pruning.h"
+#include "machine/operations/retention/prune_policy.h"
 
 namespace uc {
 
@@ -29,9 +29,9 @@ class Pruner {
   Pruner(Engine& engine, Database& database, Mirror& mirror, Options options);
 
   // Removes the ballast file, which the pruner keeps so that it can free some space on a full disk.
-  static absl::Status RemoveTraces(const std::string& data_folder);
+  static absl::Status RemoveBallast(const std::string& data_folder);
 
-  ImageLedger& ledger() { return ledger_; }
+  ImageRecords& image_records() { return image_records_; }
 
   // InspectDisks, PlanPrune and Prune implement the queries of the same names in query.proto.
   v1::InspectDisksResponse InspectDisks();
@@ -39,28 +39,28 @@ class Pruner {
   absl::StatusOr<v1::PruneResponse> Prune(const v1::PruneRequest& request);
 
  private:
-  absl::Duration Tend(const Cancellation& stopping);
+  absl::Duration RunPass(const Cancellation& stopping);
   // Removes the images that an automatic prune may remove. Returns whether another image is kept
   // only until a container goes or its protection ends.
   absl::StatusOr<bool> Sweep(const Cancellation& stopping);
-  absl::Status Tidy();
+  absl::Status RemoveStaleRecordsAndTags();
 
   // Brings the mirror up to date, and returns whether that succeeded.
-  bool CatchUp() const;
+  bool SyncMirror() const;
   // Returns which images the cluster needs, or FailedPrecondition if the mirror does not hold the
   // cluster's state.
   absl::StatusOr<ImageNeeds> ReadNeeds() const;
-  ImageVerdict Judge(const HeldImage& image, const ImageLedger::Records& records,
-                     const ImageNeeds& needs, Thoroughness thoroughness) const;
+  PruneDecision Classify(const EngineImage& image, const ImageRecords::ById& records,
+                         const ImageNeeds& needs, PruneLevel level) const;
   // Removes the image if it is still spare. Returns why the image is kept, or an empty string once
   // it is gone.
-  absl::StatusOr<std::string> Remove(const std::string& id, Thoroughness thoroughness);
+  absl::StatusOr<std::string> Remove(const std::string& id, PruneLevel level);
   void KeepBallast();
 
   Engine& engine_;
   Mirror& mirror_;
   const Options options_;
-  ImageLedger ledger_;
+  ImageRecords image_records_;
 
   absl::Mutex mutex_;
   // The folders in which the engine last said that it keeps images.
@@ -70,7 +70,7 @@ class Pruner {
   // these members.
   std::set<std::string> needed_;
   bool connected_ = false;
-  absl::Duration rest_;
+  absl::Duration sweep_delay_;
   absl::Time sweep_at_;
 
   Worker worker_;

@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "machine/cluster/store/packed_rows.h"
 #include "machine/containers/images/logins.h"
-#include "machine/deploy/revisions/kept.h"
+#include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/image_reference.h"
 #include "resolver/quote.h"
 

@@ -8,20 +8,20 @@
 
 #include "absl/status/statusor.h"
 #include "machine/cluster/store/mirror.h"
-#include "machine/containers/volumes/depot.h"
+#include "machine/containers/volumes/volume_manager.h"
 #include "uc/v1/volume.pb.h"
 #include "uc/v1/volume_task.pb.h"
 
 namespace uc {
 
 // Has the VolumeManager of a machine, this one or another, perform a task. It must be thread-safe.
-using Depots = std::function<absl::StatusOr<v1::VolumeReport>(
+using VolumeTaskRunner = std::function<absl::StatusOr<v1::VolumeReport>(
     const std::string& machine_id, const v1::VolumeTask&, const TaskStreams&)>;
 
 v1::VolumeTask MakeTask(v1::VolumeTask::Kind kind, const std::string& volume);
 
 // The volumes of one machine, as the machine reported them and as the store records them.
-struct Stock {
+struct MachineVolumes {
   // Returns the volume from the machine's report, or null if the report lacks it.
   const Engine::Volume* Find(const std::string& volume) const;
   // Returns whether the machine has the volume according to its report or, if it gave none,
@@ -34,29 +34,31 @@ struct Stock {
   std::string absence;
   v1::VolumeReport report;
   // The volumes whose locations in the store name this machine.
-  std::set<std::string> holdings;
+  std::set<std::string> recorded_volumes;
   // The host paths that services have mounted on this machine, according to the store.
-  std::set<std::string> paths;
+  std::set<std::string> recorded_paths;
 };
 
 // Works on the volumes of the whole cluster, by sending tasks to their machines. It keeps the
 // volume locations in the store true as it does so. Thread-safe.
 class Inventory {
  public:
-  Inventory(const Mirror& mirror, Depots depots) : mirror_(mirror), depots_(std::move(depots)) {}
+  Inventory(const Mirror& mirror, VolumeTaskRunner run_task)
+      : mirror_(mirror), run_task_(std::move(run_task)) {}
 
   // Returns the volumes of every machine, and of removed machines that still have locations in the
   // store. The list is sorted by machine name.
-  std::vector<Stock> TakeStock() const;
+  std::vector<MachineVolumes> ListMachineVolumes() const;
 
   // Has the machine perform the task. An error names the machine.
-  absl::StatusOr<v1::VolumeReport> Perform(const Stock& machine, const v1::VolumeTask& task,
+  absl::StatusOr<v1::VolumeReport> Perform(const MachineVolumes& machine,
+                                           const v1::VolumeTask& task,
                                            const TaskStreams& streams = {}) const;
 
   // Writes or deletes the store's record that the machine holds the volume. A move passes its
   // `locks`, and gets Aborted if it has lost one.
-  absl::Status NoteHolding(const std::string& volume, const Stock& machine, bool holds,
-                           const std::vector<Transaction::Guard>& locks = {}) const;
+  absl::Status WriteLocation(const std::string& volume, const MachineVolumes& machine, bool holds,
+                             const std::vector<Transaction::Guard>& locks = {}) const;
 
   // These functions implement the calls in volume.proto.
   absl::StatusOr<v1::VolumeInfo> Create(const v1::CreateVolumeRequest& request) const;
@@ -70,14 +72,14 @@ class Inventory {
 
   // Returns the machine that `name` refers to. With `may_make`, the machine need not have the
   // volume.
-  absl::StatusOr<Stock> Locate(const v1::VolumeName& name, bool may_make) const;
+  absl::StatusOr<MachineVolumes> Locate(const v1::VolumeName& name, bool may_make) const;
 
   const Mirror& mirror_;
-  const Depots depots_;
+  const VolumeTaskRunner run_task_;
 };
 
 // Returns the entry of the machine with this name or id.
-absl::StatusOr<const Stock*> FindStock(const std::vector<Stock>& stocks,
-                                       const std::string& machine);
+absl::StatusOr<const MachineVolumes*> FindMachineVolumes(
+    const std::vector<MachineVolumes>& machines, const std::string& machine);
 
 }  // namespace uc

@@ -21,7 +21,7 @@ namespace {
 using Task = v1::VolumeTask;
 
 // This timeout is longer than the lease of a daemon that has died with a lock.
-constexpr absl::Duration kLockPatience = absl::Seconds(20);
+constexpr absl::Duration kLockTimeout = absl::Seconds(20);
 constexpr absl::Duration kProgressInterval = absl::Seconds(5);
 
 // Runs `produce` and `consume` side by side, and hands the bytes of the first to the second.
@@ -38,7 +38,7 @@ absl::Status Relay(const std::function<absl::Status(const ByteSink&)>& produce,
     ended = true;
   };
   const auto has_room = [&] { return piece.empty() || ended; };
-  const auto has_news = [&] { return !piece.empty() || ended; };
+  const auto has_piece = [&] { return !piece.empty() || ended; };
   std::thread producer([&] {
     end(produce([&](absl::string_view data) {
       const absl::MutexLock lock(&mutex, absl::Condition(&has_room));
@@ -47,7 +47,7 @@ absl::Status Relay(const std::function<absl::Status(const ByteSink&)>& produce,
     }));
   });
   end(consume([&]() -> absl::StatusOr<std::string> {
-    const absl::MutexLock lock(&mutex, absl::Condition(&has_news));
+    const absl::MutexLock lock(&mutex, absl::Condition(&has_piece));
     UC_RETURN_IF_ERROR(status);
     return std::exchange(piece, "");
   }));
@@ -67,22 +67,22 @@ std::string KeptName(const std::string& volume) {
 // switches them to the target, and then starts their services there.
 class Mover {
  public:
-  Mover(const MoveSurroundings& surroundings, const v1::MoveVolumeRequest& request)
-      : surroundings_(surroundings), inventory_(surroundings.inventory), request_(request) {}
+  Mover(const MoveDependencies& deps, const v1::MoveVolumeRequest& request)
+      : deps_(deps), inventory_(deps.inventory), request_(request) {}
 
   absl::Status Run() {
     UC_RETURN_IF_ERROR(request_.dry_run() ? Survey() : SurveyUnderLocks());
     UC_RETURN_IF_ERROR(CheckTarget());
     v1::MoveEvent event;
     *event.mutable_plan() = survey_.ToPlan();
-    surroundings_.send(event);
+    deps_.send(event);
     if (request_.dry_run()) return absl::OkStatus();
 
     if (const absl::Status copied = Copy(); !copied.ok()) {
       return {copied.code(),
               absl::StrCat(copied.message(), "\nThe data is still on ", survey_.source.name,
-                           departures_.empty() ? ", and its services go on there."
-                                               : "; run the same command again.")};
+                           move_records_.empty() ? ", and its services go on there."
+                                                 : "; run the same command again.")};
     }
     if (const absl::Status switched = Switch(); !switched.ok()) {
       return {switched.code(),
@@ -91,17 +91,17 @@ class Mover {
                   "\nNo data is lost, and the services stay stopped; run the same command again.")};
     }
     locks_.clear();
-    Restore();
+    StartServices();
     *event.mutable_result() = result_;
-    surroundings_.send(event);
+    deps_.send(event);
     return absl::OkStatus();
   }
 
  private:
   absl::Status Survey() {
-    const std::vector<Stock> stocks = inventory_.TakeStock();
-    UC_ASSIGN_OR_RETURN(survey_, surroundings_.mirror.Read([&](const ClusterView& view) {
-      return SurveyMove(view, stocks, request_);
+    const std::vector<MachineVolumes> machines = inventory_.ListMachineVolumes();
+    UC_ASSIGN_OR_RETURN(survey_, deps_.mirror.Read([&](const ClusterView& view) {
+      return SurveyMove(view, machines, request_);
     }));
     return absl::OkStatus();
   }
@@ -120,14 +120,15 @@ class Mover {
   absl::Status CheckTarget() const {
     // A move that has sealed a volume must be able to finish, whatever has changed since.
     const auto is_sealed = [&](const std::string& volume) {
-      const auto& departures = survey_.source.report.departures();
-      return departures.contains(volume) && departures.at(volume).target_id() == survey_.target.id;
+      const auto& move_records = survey_.source.report.move_records();
+      return move_records.contains(volume) &&
+             move_records.at(volume).target_id() == survey_.target.id;
     };
     if (survey_.volumes.empty() || std::ranges::any_of(survey_.volumes, is_sealed))
       return absl::OkStatus();
     std::map<std::string, int64_t> revisions;
     for (const auto& [name, lock] : locks_) revisions[name] = lock->guard().revision;
-    const absl::Status checked = surroundings_.check(survey_, revisions);
+    const absl::Status checked = deps_.check_target(survey_, revisions);
     if (checked.ok()) return checked;
     return absl::FailedPreconditionError(absl::StrCat(
         "the services of ", request_.volume(), " could not start on ", survey_.target.name,
@@ -139,14 +140,14 @@ class Mover {
     const auto unlocked = [&](const ClusterView& view) {
       return !view.locks.rows.contains(name) && is_free(view);
     };
-    for (const absl::Time deadline = absl::Now() + kLockPatience; !locks_.contains(name);) {
-      const absl::Status waited = surroundings_.mirror.Await(unlocked, deadline - absl::Now());
+    for (const absl::Time deadline = absl::Now() + kLockTimeout; !locks_.contains(name);) {
+      const absl::Status waited = deps_.mirror.Await(unlocked, deadline - absl::Now());
       if (absl::IsDeadlineExceeded(waited))
         return absl::FailedPreconditionError(holder + "; try again when that has ended");
       UC_RETURN_IF_ERROR(waited);
-      auto lock = surroundings_.session.TryLock(name);
+      auto lock = deps_.session.TryLock(name);
       if (!absl::IsAlreadyExists(lock.status())) UC_RETURN_IF_ERROR(lock.status());
-      if (lock.ok() && surroundings_.mirror.Read(is_free)) locks_[name] = *std::move(lock);
+      if (lock.ok() && deps_.mirror.Read(is_free)) locks_[name] = *std::move(lock);
     }
     return absl::OkStatus();
   }
@@ -158,170 +159,171 @@ class Mover {
     return guards;
   }
 
-  absl::StatusOr<v1::VolumeReport> Tell(const Stock& machine, Task::Kind kind,
-                                        const std::string& volume,
-                                        const TaskStreams& streams = {}) const {
+  absl::StatusOr<v1::VolumeReport> RunTask(const MachineVolumes& machine, Task::Kind kind,
+                                           const std::string& volume,
+                                           const TaskStreams& streams = {}) const {
     Task task = MakeTask(kind, volume);
     task.set_lock_revision(locks_.at(kMoveLock)->guard().revision);
-    if (departures_.contains(volume)) *task.mutable_departure() = departures_.at(volume);
+    if (move_records_.contains(volume)) *task.mutable_move_record() = move_records_.at(volume);
     if (const Engine::Volume* old = survey_.source.Find(volume))
       *task.mutable_volume()->mutable_labels() = old->labels();
     return inventory_.Perform(machine, task, streams);
   }
 
   template <typename... Parts>
-  void Say(const Parts&... parts) const {
+  void ReportProgress(const Parts&... parts) const {
     v1::MoveEvent event;
     event.set_progress(absl::StrCat(parts...));
-    surroundings_.send(event);
+    deps_.send(event);
   }
 
-  absl::Status Wanted() const {
-    return surroundings_.gone() ? absl::CancelledError("the move was cancelled") : absl::OkStatus();
+  absl::Status CheckStillWanted() const {
+    return deps_.gone() ? absl::CancelledError("the move was cancelled") : absl::OkStatus();
   }
 
   // Leaves each volume sealed on the source, and its copy staged on the target.
   absl::Status Copy() {
-    const Stock& source = survey_.source;
+    const MachineVolumes& source = survey_.source;
     std::vector<std::string> wanted;
     for (const std::string& volume : survey_.volumes) {
-      const auto departure = source.report.departures().find(volume);
-      if (departure != source.report.departures().end() &&
-          departure->second.target_id() == survey_.target.id) {
-        departures_[volume] = departure->second;
+      const auto move_record = source.report.move_records().find(volume);
+      if (move_record != source.report.move_records().end() &&
+          move_record->second.target_id() == survey_.target.id) {
+        move_records_[volume] = move_record->second;
       } else {
         wanted.push_back(volume);
       }
     }
     if (wanted.empty()) return absl::OkStatus();
-    Say("Stopping what uses ", absl::StrJoin(wanted, ", "), " on ", source.name);
+    ReportProgress("Stopping what uses ", absl::StrJoin(wanted, ", "), " on ", source.name);
     for (bool busy = true; std::exchange(busy, false);) {
-      UC_RETURN_IF_ERROR(Wanted());
+      UC_RETURN_IF_ERROR(CheckStillWanted());
       for (const std::string& volume : wanted) {
-        UC_ASSIGN_OR_RETURN(const v1::VolumeReport report, Tell(source, Task::KIND_HOLD, volume));
+        UC_ASSIGN_OR_RETURN(const v1::VolumeReport report,
+                            RunTask(source, Task::KIND_HOLD, volume));
         busy = busy || report.busy();
       }
       if (busy) absl::SleepFor(absl::Milliseconds(100));
     }
-    std::map<std::string, v1::Departure> staged;
+    std::map<std::string, v1::MoveRecord> staged;
     for (const std::string& volume : wanted) {
-      if (source.report.departures().contains(volume))
-        UC_RETURN_IF_ERROR(Tell(source, Task::KIND_UNSEAL, volume).status());
+      if (source.report.move_records().contains(volume))
+        UC_RETURN_IF_ERROR(RunTask(source, Task::KIND_UNSEAL, volume).status());
       UC_ASSIGN_OR_RETURN(staged[volume], CopyOne(volume));
     }
-    UC_RETURN_IF_ERROR(Wanted());
-    for (const auto& [volume, departure] : staged) {
-      departures_[volume] = departure;
-      UC_RETURN_IF_ERROR(Tell(source, Task::KIND_SEAL, volume).status());
+    UC_RETURN_IF_ERROR(CheckStillWanted());
+    for (const auto& [volume, move_record] : staged) {
+      move_records_[volume] = move_record;
+      UC_RETURN_IF_ERROR(RunTask(source, Task::KIND_SEAL, volume).status());
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<v1::Departure> CopyOne(const std::string& volume) const {
-    Say("Copying ", volume, " to ", survey_.target.name);
+  absl::StatusOr<v1::MoveRecord> CopyOne(const std::string& volume) const {
+    ReportProgress("Copying ", volume, " to ", survey_.target.name);
     size_t bytes = 0;
-    absl::Time said_at = absl::Now();
+    absl::Time reported_at = absl::Now();
     const auto pack = [&](const ByteSink& sink) {
       const auto count = [&](absl::string_view piece) {
-        UC_RETURN_IF_ERROR(Wanted());
+        UC_RETURN_IF_ERROR(CheckStillWanted());
         bytes += piece.size();
-        if (absl::Now() - said_at >= kProgressInterval) {
-          said_at = absl::Now();
-          Say("Copied ", bytes >> 20, " MiB");
+        if (absl::Now() - reported_at >= kProgressInterval) {
+          reported_at = absl::Now();
+          ReportProgress("Copied ", bytes >> 20, " MiB");
         }
         return sink(piece);
       };
-      return Tell(survey_.source, Task::KIND_EXPORT, volume, {.out = count}).status();
+      return RunTask(survey_.source, Task::KIND_EXPORT, volume, {.out = count}).status();
     };
     v1::VolumeReport copy;
     UC_RETURN_IF_ERROR(Relay(pack, [&](const ByteSource& source) -> absl::Status {
-      UC_ASSIGN_OR_RETURN(copy, Tell(survey_.target, Task::KIND_STAGE, volume, {.in = source}));
+      UC_ASSIGN_OR_RETURN(copy, RunTask(survey_.target, Task::KIND_STAGE, volume, {.in = source}));
       return absl::OkStatus();
     }));
-    Say("Verifying ", volume);
+    ReportProgress("Verifying ", volume);
     UC_ASSIGN_OR_RETURN(const v1::VolumeReport original,
-                        Tell(survey_.source, Task::KIND_DIGEST, volume));
+                        RunTask(survey_.source, Task::KIND_DIGEST, volume));
     if (original.digest() != copy.digest()) {
       LogIfError("removing a bad copy",
-                 Tell(survey_.target, Task::KIND_REMOVE, copy.staging()).status());
+                 RunTask(survey_.target, Task::KIND_REMOVE, copy.staging()).status());
       return absl::DataLossError(
           absl::StrCat("the copy of ", volume,
                        " differs from the original: something writes to it, or the disk of ",
                        survey_.target.name, " cannot hold all that its files have"));
     }
-    v1::Departure departure;
-    departure.set_target_id(survey_.target.id);
-    departure.set_staging(copy.staging());
-    departure.set_kept(KeptName(volume));
-    return departure;
+    v1::MoveRecord move_record;
+    move_record.set_target_id(survey_.target.id);
+    move_record.set_staging(copy.staging());
+    move_record.set_kept(KeptName(volume));
+    return move_record;
   }
 
   // Makes the staged copies the real volumes on the target, and sets the originals aside on the
   // source.
   absl::Status Switch() {
-    const Stock& source = survey_.source;
-    const Stock& target = survey_.target;
+    const MachineVolumes& source = survey_.source;
+    const MachineVolumes& target = survey_.target;
     for (const std::string& volume : survey_.volumes) {
       // The location is written first, because no other move takes the move record back while that
       // location exists.
-      UC_RETURN_IF_ERROR(inventory_.NoteHolding(volume, target, true, Guards()));
-      const absl::Status adopted = Tell(target, Task::KIND_ADOPT, volume).status();
+      UC_RETURN_IF_ERROR(inventory_.WriteLocation(volume, target, true, Guards()));
+      const absl::Status adopted = RunTask(target, Task::KIND_ADOPT, volume).status();
       if (absl::IsNotFound(adopted)) {
-        UC_RETURN_IF_ERROR(inventory_.NoteHolding(volume, target, false, Guards()));
-        UC_RETURN_IF_ERROR(Tell(source, Task::KIND_UNSEAL, volume).status());
+        UC_RETURN_IF_ERROR(inventory_.WriteLocation(volume, target, false, Guards()));
+        UC_RETURN_IF_ERROR(RunTask(source, Task::KIND_UNSEAL, volume).status());
         return absl::AbortedError(
             absl::StrCat("the copy of ", volume, " has been removed from ", target.name));
       }
       UC_RETURN_IF_ERROR(adopted);
     }
     for (const std::string& volume : survey_.volumes) {
-      UC_RETURN_IF_ERROR(inventory_.NoteHolding(volume, source, false, Guards()));
-      UC_RETURN_IF_ERROR(Tell(source, Task::KIND_SET_ASIDE, volume).status());
-      (*result_.mutable_kept())[volume] = departures_.at(volume).kept();
+      UC_RETURN_IF_ERROR(inventory_.WriteLocation(volume, source, false, Guards()));
+      UC_RETURN_IF_ERROR(RunTask(source, Task::KIND_SET_ASIDE, volume).status());
+      (*result_.mutable_kept())[volume] = move_records_.at(volume).kept();
     }
     // Moving a volume to the machine that it is on cancels an earlier move whose copy was never
     // adopted.
     for (const std::string& volume : survey_.arrived) {
-      if (target.report.departures().contains(volume))
-        UC_RETURN_IF_ERROR(Tell(target, Task::KIND_UNSEAL, volume).status());
-      UC_RETURN_IF_ERROR(inventory_.NoteHolding(volume, target, true, Guards()));
+      if (target.report.move_records().contains(volume))
+        UC_RETURN_IF_ERROR(RunTask(target, Task::KIND_UNSEAL, volume).status());
+      UC_RETURN_IF_ERROR(inventory_.WriteLocation(volume, target, true, Guards()));
     }
     return absl::OkStatus();
   }
 
-  void Restore() {
+  void StartServices() {
     for (const auto& [project, all] : survey_.services) {
       std::vector<std::string> services;
       for (const std::string& service : all) {
-        if (!survey_.barred.contains(absl::StrCat(service, ".", project)))
+        if (!survey_.excluded_services.contains(absl::StrCat(service, ".", project)))
           services.push_back(service);
       }
       if (services.empty()) continue;
-      Say("Starting ", absl::StrJoin(services, ", "), " of ", project, " on ", survey_.target.name);
+      ReportProgress("Starting ", absl::StrJoin(services, ", "), " of ", project, " on ",
+                     survey_.target.name);
       v1::Deployment deployment;
       deployment.set_project(project);
       deployment.mutable_author()->set_command("volume move");
       deployment.mutable_restore()->Add(services.begin(), services.end());
-      const absl::Status deployed = Annotate(surroundings_.deploy(deployment), project);
+      const absl::Status deployed = Annotate(deps_.deploy(deployment), project);
       if (!deployed.ok()) result_.add_problems(ValidUtf8(deployed.message()));
     }
   }
 
-  const MoveSurroundings& surroundings_;
+  const MoveDependencies& deps_;
   const Inventory& inventory_;
   const v1::MoveVolumeRequest& request_;
   std::map<std::string, std::unique_ptr<Session::Lock>> locks_;
   MoveSurvey survey_;
   // The move records of the volumes that are, or may be, sealed.
-  std::map<std::string, v1::Departure> departures_;
+  std::map<std::string, v1::MoveRecord> move_records_;
   v1::MoveResult result_;
 };
 
 }  // namespace
 
-absl::Status MoveVolume(const MoveSurroundings& surroundings,
-                        const v1::MoveVolumeRequest& request) {
-  return Mover(surroundings, request).Run();
+absl::Status MoveVolume(const MoveDependencies& deps, const v1::MoveVolumeRequest& request) {
+  return Mover(deps, request).Run();
 }
 
 }  // namespace uc

@@ -14,7 +14,7 @@
 namespace uc {
 
 // The parts of the daemon, and the link to the caller, that MoveVolume uses.
-struct MoveSurroundings {
+struct MoveDependencies {
   const Mirror& mirror;
   Session& session;
   const Inventory& inventory;
@@ -28,7 +28,8 @@ struct MoveSurroundings {
   std::function<bool()> gone;
   // Returns why the services could not start on the target, or OK. `locks` holds the revisions at
   // which the move took its locks, and is empty in a dry run.
-  std::function<absl::Status(const MoveSurvey&, const std::map<std::string, int64_t>& locks)> check;
+  std::function<absl::Status(const MoveSurvey&, const std::map<std::string, int64_t>& locks)>
+      check_target;
 };
 
 // Implements MoveVolume in volume.proto.
@@ -37,6 +38,6 @@ struct MoveSurroundings {
 // released the volume, and they start again by themselves when the move's lock ends. Once the
 // record is saved, the source starts nothing on the volume and the copy is complete, so another
 // call can always finish the move.
-absl::Status MoveVolume(const MoveSurroundings& surroundings, const v1::MoveVolumeRequest& request);
+absl::Status MoveVolume(const MoveDependencies& deps, const v1::MoveVolumeRequest& request);
 
 }  // namespace uc

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
-#include "machine/deploy/plan/fleet.h"
+#include "machine/deploy/plan/scheduler.h"
 #include "resolver/traits.h"
 #include "resolver/validate.h"
 
@@ -19,7 +19,7 @@ absl::Status Refusal(const Parts&... parts) {
 }
 
 // A committed service, with all the volumes that keep it on a machine.
-struct User {
+struct VolumeUser {
   std::string Label() const { return spec->name() + "." + project; }
 
   std::string project;
@@ -28,13 +28,13 @@ struct User {
   std::set<std::string> anonymous;
 };
 
-std::vector<User> ListUsers(const ClusterView& view) {
-  std::vector<User> users;
+std::vector<VolumeUser> ListVolumeUsers(const ClusterView& view) {
+  std::vector<VolumeUser> users;
   for (const auto& [project, head] : view.projects.rows) {
     const auto& services = head.value.services();
     for (const auto& [service, revision] : std::map(services.begin(), services.end())) {
-      User& user = users.emplace_back(
-          User{project, &view.specs.Get(keys::SpecId(project, revision, service))});
+      VolumeUser& user = users.emplace_back(
+          VolumeUser{project, &view.specs.Get(keys::SpecId(project, revision, service))});
       for (const std::string& volume : NamedVolumes(user.spec->container()))
         user.named.insert(volume);
       for (const auto& [name, row] : view.ReplicasOf(project)) {
@@ -51,32 +51,34 @@ std::vector<User> ListUsers(const ClusterView& view) {
   return users;
 }
 
-bool HasOrHad(const Stock& stock, const std::string& volume) {
-  return stock.Has(volume) || stock.report.departures().contains(volume);
+bool HasOrHad(const MachineVolumes& machine_volumes, const std::string& volume) {
+  return machine_volumes.Has(volume) || machine_volumes.report.move_records().contains(volume);
 }
 
 // Carries out one call of SurveyMove. It starts from the requested volume, and adds every service
 // and volume that must move with it.
 class Surveyor {
  public:
-  Surveyor(const ClusterView& view, const std::vector<Stock>& stocks, const Stock& target)
-      : view_(view), stocks_(stocks), survey_{.target = target} {}
+  Surveyor(const ClusterView& view, const std::vector<MachineVolumes>& machines,
+           const MachineVolumes& target)
+      : view_(view), machines_(machines), survey_{.target = target} {}
 
   absl::StatusOr<MoveSurvey> Run(const std::string& volume) {
-    const std::vector<User> users = ListUsers(view_);
-    for (const User& user : users) {
+    const std::vector<VolumeUser> users = ListVolumeUsers(view_);
+    for (const VolumeUser& user : users) {
       if (user.anonymous.contains(volume))
         return Refusal("the volume ", volume, " is an anonymous one of ", user.Label(),
                        ", and moves only with a named one of that service; to give it a name, copy "
                        "it with uc volume export and import, and mount the copy");
     }
-    UC_RETURN_IF_ERROR(Add(volume, /*asked=*/true));
+    UC_RETURN_IF_ERROR(AddVolume(volume, /*asked=*/true));
     // Each service brings its other volumes, and those volumes bring their other services.
-    std::set<const User*> taken;
+    std::set<const VolumeUser*> taken;
     for (size_t before = SIZE_MAX; std::exchange(before, taken.size()) != taken.size();) {
-      for (const User& user : users) {
-        const bool tied = std::ranges::find_first_of(user.named, ties_) != user.named.end();
-        if (tied && taken.insert(&user).second) UC_RETURN_IF_ERROR(Take(user));
+      for (const VolumeUser& user : users) {
+        const bool linked =
+            std::ranges::find_first_of(user.named, linked_volumes_) != user.named.end();
+        if (linked && taken.insert(&user).second) UC_RETURN_IF_ERROR(AddService(user));
       }
     }
     std::stable_partition(survey_.volumes.begin(), survey_.volumes.end(),
@@ -85,13 +87,13 @@ class Surveyor {
   }
 
  private:
-  absl::Status Take(const User& user) {
+  absl::Status AddService(const VolumeUser& user) {
     const v1::ServiceSpec& spec = *user.spec;
     if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL)
       return Refusal(user.Label(),
                      " is a global service, which has a volume of its own on each machine");
     // Starting the service on the target would decide how the paused rollout ends.
-    const auto unsettled = view_.Unsettled(user.project);
+    const auto unsettled = view_.UncommittedServices(user.project);
     if (const auto found = unsettled.find(spec.name());
         found != unsettled.end() && found->second->finished()) {
       return Refusal(user.Label(), " is in a paused rollout; settle that first: uc rollout status ",
@@ -103,19 +105,20 @@ class Surveyor {
     for (const auto* volumes : {&user.named, &user.anonymous}) {
       for (const std::string& volume : *volumes)
         UC_RETURN_IF_ERROR(
-            Annotate(Add(volume, /*asked=*/false), user.Label() + " cannot go along"));
+            Annotate(AddVolume(volume, /*asked=*/false), user.Label() + " cannot go along"));
     }
 
-    const Stock& target = survey_.target;
+    const MachineVolumes& target = survey_.target;
     const v1::Machine& machine = view_.machines.Get(target.id);
-    if (!Exclusion(spec.placement(), machine).empty()) survey_.barred.insert(user.Label());
+    if (!WhyExcluded(spec.placement(), machine).empty())
+      survey_.excluded_services.insert(user.Label());
     v1::Placement constraints;
     *constraints.mutable_constraints() = spec.placement().constraints();
-    if (const std::string unmet = Exclusion(constraints, machine); !unmet.empty()) {
+    if (const std::string unmet = WhyExcluded(constraints, machine); !unmet.empty()) {
       survey_.warnings.push_back(
           absl::StrCat(target.name, " ", unmet, ": ", user.Label(),
                        " stays stopped until it is deployed without that constraint"));
-    } else if (!Exclusion(spec.placement(), machine).empty()) {
+    } else if (!WhyExcluded(spec.placement(), machine).empty()) {
       survey_.warnings.push_back(
           absl::StrCat(user.Label(), " may not run on ", target.name,
                        ": it stays stopped until it is deployed with that machine in x-machines"));
@@ -128,28 +131,31 @@ class Surveyor {
     return absl::OkStatus();
   }
 
-  absl::Status Add(const std::string& volume, bool asked) {
+  absl::Status AddVolume(const std::string& volume, bool asked) {
     if (!seen_.insert(volume).second) return absl::OkStatus();
-    const Stock& target = survey_.target;
+    const MachineVolumes& target = survey_.target;
     const Engine::Volume* there = target.Find(volume);
     // A volume that is not plain, such as a network share, need not move if the target already
     // mounts it for itself.
     if (!asked && there != nullptr && !IsPlain(*there)) return absl::OkStatus();
-    ties_.insert(volume);
+    linked_volumes_.insert(volume);
 
-    std::vector<const Stock*> holders;
-    for (const Stock& stock : stocks_) {
-      if (stock.id != target.id && HasOrHad(stock, volume)) holders.push_back(&stock);
+    std::vector<const MachineVolumes*> holders;
+    for (const MachineVolumes& machine_volumes : machines_) {
+      if (machine_volumes.id != target.id && HasOrHad(machine_volumes, volume))
+        holders.push_back(&machine_volumes);
     }
     // While a move of the volume to another machine is unfinished, no move to this target may
     // begin.
-    for (const Stock& stock : stocks_) {
-      const auto departure = stock.report.departures().find(volume);
-      if (departure == stock.report.departures().end() ||
-          departure->second.target_id() == target.id)
+    for (const MachineVolumes& machine_volumes : machines_) {
+      const auto move_record = machine_volumes.report.move_records().find(volume);
+      if (move_record == machine_volumes.report.move_records().end() ||
+          move_record->second.target_id() == target.id)
         continue;
-      const Stock* other = FindStock(stocks_, departure->second.target_id()).value_or(nullptr);
-      if (other == nullptr || (!other->Has(volume) && !other->holdings.contains(volume))) continue;
+      const MachineVolumes* other =
+          FindMachineVolumes(machines_, move_record->second.target_id()).value_or(nullptr);
+      if (other == nullptr || (!other->Has(volume) && !other->recorded_volumes.contains(volume)))
+        continue;
       return Refusal("a move of ", volume, " was cut off; finish it with: uc volume move ", volume,
                      " ", other->name, "\nIf that machine is lost for good, first: uc volume rm ",
                      volume, " -m ", other->name);
@@ -166,17 +172,17 @@ class Surveyor {
     return AddFrom(*holders.front(), volume);
   }
 
-  absl::Status AddFrom(const Stock& source, const std::string& volume) {
-    const Stock& target = survey_.target;
+  absl::Status AddFrom(const MachineVolumes& source, const std::string& volume) {
+    const MachineVolumes& target = survey_.target;
     if (!source.absence.empty())
       return Refusal("the volume ", volume, " is on ", source.name,
                      ", which cannot be asked: ", source.absence);
     if (!survey_.source.id.empty() && survey_.source.id != source.id)
       return Refusal("the volume ", volume, " is on ", source.name, ", and not on ",
                      survey_.source.name);
-    const auto departure = source.report.departures().find(volume);
-    const bool under_way =
-        departure != source.report.departures().end() && departure->second.target_id() == target.id;
+    const auto move_record = source.report.move_records().find(volume);
+    const bool under_way = move_record != source.report.move_records().end() &&
+                           move_record->second.target_id() == target.id;
     if (target.Has(volume) && !under_way) {
       return Refusal(target.name, " has a volume called ", volume,
                      " too; if that is not wanted: uc volume rm ", volume, " -m ", target.name);
@@ -201,12 +207,12 @@ class Surveyor {
   }
 
   const ClusterView& view_;
-  const std::vector<Stock>& stocks_;
+  const std::vector<MachineVolumes>& machines_;
   MoveSurvey survey_;
   std::set<std::string> seen_;
   std::set<std::string> anonymous_;
   // The volumes whose services must go along.
-  std::set<std::string> ties_;
+  std::set<std::string> linked_volumes_;
 };
 
 }  // namespace
@@ -223,15 +229,18 @@ v1::MovePlan MoveSurvey::ToPlan() const {
   return plan;
 }
 
-absl::StatusOr<MoveSurvey> SurveyMove(const ClusterView& view, const std::vector<Stock>& stocks,
+absl::StatusOr<MoveSurvey> SurveyMove(const ClusterView& view,
+                                      const std::vector<MachineVolumes>& machines,
                                       const v1::MoveVolumeRequest& request) {
   UC_RETURN_IF_ERROR(ValidateVolumeName(request.volume()));
-  UC_ASSIGN_OR_RETURN(const Stock* target, FindStock(stocks, request.machine()));
+  UC_ASSIGN_OR_RETURN(const MachineVolumes* target,
+                      FindMachineVolumes(machines, request.machine()));
   if (!target->absence.empty()) return Refusal(target->name, " cannot be asked: ", target->absence);
-  UC_ASSIGN_OR_RETURN(MoveSurvey survey, Surveyor(view, stocks, *target).Run(request.volume()));
-  if (survey.barred.empty() || survey.volumes.empty() || request.leave_stopped()) return survey;
-  return Refusal("the x-machines, constraints or platform of ", absl::StrJoin(survey.barred, ", "),
-                 " rule ", target->name, " out",
+  UC_ASSIGN_OR_RETURN(MoveSurvey survey, Surveyor(view, machines, *target).Run(request.volume()));
+  if (survey.excluded_services.empty() || survey.volumes.empty() || request.leave_stopped())
+    return survey;
+  return Refusal("the x-machines, constraints or platform of ",
+                 absl::StrJoin(survey.excluded_services, ", "), " rule ", target->name, " out",
                  "\nTo move the data all the same, and then deploy files that allow ", target->name,
                  ", add --leave-stopped");
 }

@@ -17,8 +17,8 @@ struct MoveSurvey {
   v1::MovePlan ToPlan() const;
 
   // The machine that the volumes leave. Its id is empty if every volume has arrived.
-  Stock source;
-  Stock target;
+  MachineVolumes source;
+  MachineVolumes target;
   // The volumes that are still on the source. Anonymous volumes come first: no plan looks for them,
   // so they must be on the target before a named volume draws their service there.
   std::vector<std::string> volumes;
@@ -28,12 +28,13 @@ struct MoveSurvey {
   // be empty.
   std::map<std::string, std::set<std::string>> services;
   // The services whose placement rules the target out, each as SERVICE.PROJECT.
-  std::set<std::string> barred;
+  std::set<std::string> excluded_services;
   std::vector<std::string> warnings;
 };
 
 // Surveys the requested move. An error says why the volume cannot go to that machine.
-absl::StatusOr<MoveSurvey> SurveyMove(const ClusterView& view, const std::vector<Stock>& stocks,
+absl::StatusOr<MoveSurvey> SurveyMove(const ClusterView& view,
+                                      const std::vector<MachineVolumes>& machines,
                                       const v1::MoveVolumeRequest& request);
 
 }  // namespace uc

@@ -1,6 +1,6 @@
 #include "absl/time/clock.h"
 #include "machine/cluster/membership/backup.h"
-#include "machine/cluster/membership/roster.h"
+#include "machine/cluster/membership/machine_list.h"
 #include "machine/cluster/membership/store_repair.h"
 #include "machine/server/api/services.h"
 #include "machine/server/daemon/administration.h"

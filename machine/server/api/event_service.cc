@@ -4,11 +4,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "machine/server/api/services.h"
-#include "machine/telemetry/events/chronicle.h"
+#include "machine/telemetry/events/cluster_journal.h"
 #include "machine/telemetry/events/merge.h"
 #include "machine/telemetry/events/reporter.h"
 #include "machine/telemetry/events/selection.h"
-#include "machine/telemetry/webhooks/hooks.h"
+#include "machine/telemetry/webhooks/webhooks.h"
 #include "uc/v1/event.grpc.pb.h"
 #include "uc/v1/event_journal.grpc.pb.h"
 
@@ -19,7 +19,7 @@ constexpr int kMaxReaders = 128;
 // A reader that has gone is noticed only when a write fails, so an idle stream gets empty batches.
 constexpr absl::Duration kHeartbeat = absl::Seconds(5);
 
-bool Connected(const Member& member) {
+bool IsConnectedToStore(const Member& member) {
   return member.mirror().Read([](const ClusterView& view) { return view.connected; });
 }
 
@@ -47,8 +47,9 @@ class EventService final : public v1::Events::Service {
 
   grpc::Status ListWebhooks(grpc::ServerContext*, const v1::ListWebhooksRequest*,
                             v1::ListWebhooksResponse* response) override {
-    return RespondAsMember(daemon_, response,
-                           [](Member& member) { return Freshened(member).Read(uc::ListWebhooks); });
+    return RespondAsMember(daemon_, response, [](Member& member) {
+      return FreshMirror(member).Read(uc::ListWebhooks);
+    });
   }
 
   grpc::Status RemoveWebhooks(grpc::ServerContext*, const v1::RemoveWebhooksRequest* request,
@@ -64,19 +65,19 @@ class EventService final : public v1::Events::Service {
     const absl::Time now = absl::Now();
     UC_ASSIGN_OR_RETURN(const std::shared_ptr<Member> member, daemon_.member());
     const Cancellation::Hook hook = CancelOnClosing(*member, context);
-    if (Connected(*member)) member->chronicler().CatchUp().IgnoreError();
-    EventReading reading;
-    reading.follow = request.follow();
-    reading.heartbeat = kHeartbeat;
-    reading.send = [&](const v1::EventBatch& batch) {
+    if (IsConnectedToStore(*member)) member->event_recorder().CatchUp().IgnoreError();
+    MergeOptions options;
+    options.follow = request.follow();
+    options.heartbeat = kHeartbeat;
+    options.send = [&](const v1::EventBatch& batch) {
       return writer.Write(batch) ? absl::OkStatus() : absl::CancelledError("the reader has gone");
     };
     UC_RETURN_IF_ERROR(member->mirror().Read([&](const ClusterView& view) -> absl::Status {
-      UC_ASSIGN_OR_RETURN(reading.start, ResolveStart(view, request.since(), now));
-      UC_ASSIGN_OR_RETURN(reading.selector, ResolveSelector(view, request.selector()));
+      UC_ASSIGN_OR_RETURN(options.start, ResolveStart(view, request.since(), now));
+      UC_ASSIGN_OR_RETURN(options.selector, ResolveSelector(view, request.selector()));
       return absl::OkStatus();
     }));
-    return MergeEvents(member->event_sources(), reading, member->closing());
+    return MergeEvents(member->event_sources(), options, member->closing());
   }
 
   Daemon& daemon_;
@@ -90,8 +91,8 @@ class EventPeerService final : public v1::EventPeer::Service {
 
   grpc::Status ReadJournal(grpc::ServerContext* context, const v1::ReadJournalRequest* request,
                            v1::JournalPage* page) override {
-    const absl::Status admitted = RequireColleague(member_, *context);
-    if (!admitted.ok()) return ToGrpc(admitted);
+    const absl::Status authorized = AuthorizePeer(member_, *context);
+    if (!authorized.ok()) return ToGrpc(authorized);
     return Respond(member_.reporter().journal().Read(*request, member_.closing()), page);
   }
 

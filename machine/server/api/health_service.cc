@@ -26,11 +26,11 @@ class HealthService final : public grpc::health::v1::Health::Service {
 
   grpc::Status Watch(grpc::ServerContext* context, const HealthRequest* request,
                      grpc::ServerWriter<HealthResponse>* writer) override {
-    for (HealthResponse told; !context->IsCancelled(); absl::SleepFor(kHealthWatchInterval)) {
+    for (HealthResponse last_sent; !context->IsCancelled(); absl::SleepFor(kHealthWatchInterval)) {
       const HealthResponse::ServingStatus status = StatusOf(request->service());
-      if (status == told.status()) continue;
-      told.set_status(status);
-      if (!writer->Write(told)) break;
+      if (status == last_sent.status()) continue;
+      last_sent.set_status(status);
+      if (!writer->Write(last_sent)) break;
     }
     return grpc::Status::CANCELLED;
   }

@@ -68,7 +68,7 @@ class ImageService final : public v1::Images::Service {
   grpc::Status ListLogins(grpc::ServerContext*, const v1::ListLoginsRequest*,
                           v1::ListLoginsResponse* response) override {
     return RespondAsMember(daemon_, response,
-                           [](Member& member) { return Freshened(member).Read(uc::ListLogins); });
+                           [](Member& member) { return FreshMirror(member).Read(uc::ListLogins); });
   }
 
   grpc::Status RemoveLogins(grpc::ServerContext*, const v1::RemoveLoginsRequest* request,

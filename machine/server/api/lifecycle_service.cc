@@ -1,5 +1,5 @@
 #include "machine/operations/lifecycle/control.h"
-#include "machine/operations/lifecycle/one_off_place.h"
+#include "machine/operations/lifecycle/one_off_placement.h"
 #include "machine/operations/lifecycle/project_volumes.h"
 #include "machine/operations/storage/inventory.h"
 #include "machine/server/api/services.h"
@@ -11,8 +11,9 @@ namespace uc {
 namespace {
 
 absl::StatusOr<v1::ProjectVolumes> FindProjectVolumes(Member& member, const std::string& project) {
-  const Mirror& mirror = Freshened(member);
-  UC_ASSIGN_OR_RETURN(const auto found, Inventory(mirror, ConnectToDepots(member)).Find({}));
+  const Mirror& mirror = FreshMirror(member);
+  UC_ASSIGN_OR_RETURN(const auto found,
+                      Inventory(mirror, ConnectToVolumeManagers(member)).Find({}));
   return mirror.Read(
       [&](const ClusterView& view) { return ListProjectVolumes(view, found, project); });
 }
@@ -25,9 +26,10 @@ class LifecycleService final : public v1::Services::Service {
   grpc::Status InspectService(grpc::ServerContext*, const v1::ServiceName* request,
                               v1::ServiceDetails* response) override {
     return RespondAsMember(daemon_, response, [&](Member& member) {
-      const Census census = TakeCensus(Freshened(member), member.peers(), request->project());
+      const ClusterSnapshot snapshot =
+          TakeSnapshot(FreshMirror(member), member.peers(), request->project());
       return member.mirror().Read(
-          [&](const ClusterView& view) { return uc::InspectService(view, census, *request); });
+          [&](const ClusterView& view) { return uc::InspectService(view, snapshot, *request); });
     });
   }
 
@@ -51,10 +53,10 @@ class LifecycleService final : public v1::Services::Service {
   grpc::Status PlaceOneOff(grpc::ServerContext*, const v1::ServiceName* request,
                            v1::OneOffPlace* response) override {
     return RespondWithQuorum(daemon_, response, [&](Member& member) {
-      const Census census =
-          TakeCensus(member.mirror(), member.peers(), request->project(), Census::kForPlanning);
+      const ClusterSnapshot snapshot = TakeSnapshot(
+          member.mirror(), member.peers(), request->project(), ClusterSnapshot::kForPlanning);
       return member.mirror().Read(
-          [&](const ClusterView& view) { return uc::PlaceOneOff(view, census, *request); });
+          [&](const ClusterView& view) { return uc::PlaceOneOff(view, snapshot, *request); });
     });
   }
 

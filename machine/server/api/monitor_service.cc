@@ -12,7 +12,7 @@
 #include "machine/server/control/report.h"
 #include "machine/telemetry/metrics/metrics.h"
 #include "machine/telemetry/metrics/page_server.h"
-#include "machine/telemetry/webhooks/hooks.h"
+#include "machine/telemetry/webhooks/webhooks.h"
 #include "proto/convert.h"
 #include "uc/v1/monitor.grpc.pb.h"
 
@@ -20,74 +20,74 @@ namespace uc {
 namespace {
 
 constexpr absl::Duration kReportTimeout = absl::Seconds(3);
-constexpr size_t kIngressesAsked = 3;
+constexpr size_t kIngressesQueried = 3;
 
 // The machines that get each query of a report.
-struct Audience {
+struct ReportRecipients {
   std::vector<Recipient> members;
   std::vector<Recipient> active;
   // All ingresses have the same certificates, so asking a few of them is enough.
   std::vector<Recipient> ingresses;
 };
 
-Audience AudienceOf(const ClusterView& view, const std::string& self) {
-  Audience audience = {.active = Everyone(view, kReportTimeout)};
+ReportRecipients ChooseReportRecipients(const ClusterView& view, const std::string& self) {
+  ReportRecipients recipients = {.active = AllRecipients(view, kReportTimeout)};
   std::multimap<int, Recipient> ingresses;
   for (const auto& [id, row] : view.machines.rows) {
     const Recipient& one =
-        audience.members.emplace_back(RecipientFor(view, row.value, kReportTimeout));
+        recipients.members.emplace_back(RecipientFor(view, row.value, kReportTimeout));
     if (row.value.ingress()) ingresses.emplace(id == self ? 0 : view.IsLive(id) ? 1 : 2, one);
   }
   for (const auto& [rank, one] : ingresses) {
-    if (audience.ingresses.size() < kIngressesAsked) audience.ingresses.push_back(one);
+    if (recipients.ingresses.size() < kIngressesQueried) recipients.ingresses.push_back(one);
   }
-  return audience;
+  return recipients;
 }
 
 v1::ClusterReport GatherReport(const Member& member) {
   Mirror& mirror = member.mirror();
   const v1::Machine self = member.machine();
-  const Audience audience =
-      mirror.Read([&](const ClusterView& view) { return AudienceOf(view, self.id()); });
+  const ReportRecipients recipients =
+      mirror.Read([&](const ClusterView& view) { return ChooseReportRecipients(view, self.id()); });
   bool synced = false;
-  Census census;
+  ClusterSnapshot snapshot;
   std::vector<v1::MachineReply> pings;
   std::vector<v1::MachineReply> disks;
   std::optional<v1::InspectIngressResponse> ingress;
-  if (audience.ingresses.empty()) ingress.emplace();
+  if (recipients.ingresses.empty()) ingress.emplace();
 
-  TaskGroup asking;
-  asking.Run([&](const Cancellation&) {
+  TaskGroup queries;
+  queries.Run([&](const Cancellation&) {
     synced =
         mirror.Read([](const ClusterView& view) { return view.connected; }) && mirror.Sync().ok();
   });
-  asking.Run([&](const Cancellation&) { census = TakeCensus(mirror, member.peers(), ""); });
-  asking.Run([&](const Cancellation&) {
+  queries.Run([&](const Cancellation&) { snapshot = TakeSnapshot(mirror, member.peers(), ""); });
+  queries.Run([&](const Cancellation&) {
     v1::Query query;
     query.mutable_inspect_disks();
-    disks = Broadcast(member.peers(), audience.active, query);
+    disks = Broadcast(member.peers(), recipients.active, query);
   });
-  asking.Run([&](const Cancellation&) {
+  queries.Run([&](const Cancellation&) {
     v1::Query query;
     query.mutable_inspect_ingress();
-    Broadcast(member.peers(), audience.ingresses, query, [&](const v1::MachineReply& reply) {
+    Broadcast(member.peers(), recipients.ingresses, query, [&](const v1::MachineReply& reply) {
       if (reply.has_payload()) ingress = reply.payload().inspect_ingress();
       return !ingress;
     });
   });
   v1::Query ping;
   ping.mutable_ping();
-  pings = Broadcast(member.peers(), audience.members, ping);
-  asking.Wait();
+  pings = Broadcast(member.peers(), recipients.members, ping);
+  queries.Wait();
 
   v1::ClusterReport report =
-      mirror.Read([&](const ClusterView& view) { return MakeReport(view, pings, census); });
+      mirror.Read([&](const ClusterView& view) { return MakeReport(view, pings, snapshot); });
   *report.mutable_time() = ToProto(absl::Now());
   *report.mutable_machine() = self;
   report.mutable_machines()->set_quorum(synced);
   report.mutable_disks()->Add(disks.begin(), disks.end());
   report.set_webhooks_off(mirror.Read([](const ClusterView& view) {
-    return AreWebhooksOff(view) && !view.webhooks.Under(kHookIds).empty();
+    return AreWebhooksOff(view) && !view.webhooks.Under(kWebhookIdPrefix).empty();
   }));
   report.set_certificates_known(ingress.has_value());
   if (ingress) *report.mutable_certificates() = ingress->certificates();
@@ -114,11 +114,11 @@ class MetricsServer final : public Member::Server {
  public:
   MetricsServer(const Member& member, Ipv4Address address)
       : member_(member),
-        counter_([this](const Cancellation&) {
-          member_.mirror().Read([&](const ClusterView& view) { tally_.Count(view); });
+        counting_worker_([this](const Cancellation&) {
+          member_.mirror().Read([&](const ClusterView& view) { rollout_counter_.Count(view); });
           return absl::InfiniteDuration();
         }),
-        changes_(member.mirror(), {keys::kAdmission}, [this] { counter_.Wake(); }),
+        changes_(member.mirror(), {keys::kAdmission}, [this] { counting_worker_.Wake(); }),
         server_(SocketAddress(address, kMetricsPort),
                 {{"/metrics",
                   {"text/plain; version=0.0.4; charset=utf-8", [this] { return Metrics(); }}},
@@ -126,20 +126,20 @@ class MetricsServer final : public Member::Server {
 
  private:
   std::string Metrics() {
-    MetricsFacts facts = {
+    MetricsInputs inputs = {
         .machine = member_.machine(),
         .disks = member_.pruner().InspectDisks(),
-        .ingress = member_.traffic().InspectIngress({}).value_or(v1::InspectIngressResponse()),
+        .ingress = member_.router().InspectIngress({}).value_or(v1::InspectIngressResponse()),
         .engine_up = member_.replicas().EngineStatus().ok()};
-    for (ReplicaHost::Local& local : member_.replicas().List())
-      facts.statuses.push_back(std::move(local.status));
+    for (ReplicaHost::LocalStatus& local : member_.replicas().List())
+      inputs.statuses.push_back(std::move(local.status));
     const std::string text = member_.mirror().Read([&](const ClusterView& view) {
-      Census census = CensusFromStore(view);
-      for (const v1::ReplicaStatus& status : facts.statuses)
-        census.statuses[status.name()] = status;
-      facts.services = ListServices(view, census, "");
-      facts.rollouts = tally_.Count(view);
-      return FormatMetrics(view, facts);
+      ClusterSnapshot snapshot = SnapshotFromStore(view);
+      for (const v1::ReplicaStatus& status : inputs.statuses)
+        snapshot.statuses[status.name()] = status;
+      inputs.services = ListServices(view, snapshot, "");
+      inputs.rollouts = rollout_counter_.Count(view);
+      return FormatMetrics(view, inputs);
     });
     return text + FormatProcessMetrics();
   }
@@ -150,10 +150,10 @@ class MetricsServer final : public Member::Server {
   }
 
   const Member& member_;
-  RolloutTally tally_{absl::Now()};
+  RolloutCounter rollout_counter_{absl::Now()};
   // Counts the ended rollouts at each admission too, because old records are dropped when a rollout
   // is admitted.
-  Worker counter_;
+  Worker counting_worker_;
   Mirror::Subscription changes_;
   PageServer server_;
 };

@@ -19,7 +19,7 @@ struct PeerCall {
 
   // Converts the call's final status. An error comes from the other daemon only if its epoch comes
   // with it; any other error is gRPC's, and is reworded.
-  absl::Status Explain(const grpc::Status& status) const {
+  absl::Status ToStatus(const grpc::Status& status) const {
     if (status.ok() || context.GetServerTrailingMetadata().count(kEpochKey) > 0)
       return FromGrpc(status);
     if (status.error_code() == grpc::UNIMPLEMENTED)

@@ -3,16 +3,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "machine/cluster/membership/roster.h"
+#include "machine/cluster/membership/machine_list.h"
 #include "machine/cluster/peers/grpc/grpc_peers.h"
 #include "machine/cluster/peers/relay.h"
 #include "machine/containers/images/transfer.h"
 #include "machine/deploy/pushes/pushes.h"
 #include "machine/server/api/services.h"
 #include "machine/server/daemon/administration.h"
-#include "machine/server/daemon/answers.h"
+#include "machine/server/daemon/commands.h"
 #include "machine/server/daemon/image_host.h"
-#include "machine/server/daemon/orders.h"
+#include "machine/server/daemon/queries.h"
 #include "proto/store_parts.h"
 #include "uc/v1/peer.grpc.pb.h"
 
@@ -21,13 +21,13 @@ namespace {
 
 constexpr size_t kImageChunkBytes = 256 << 10;
 
-absl::Status Evicted() {
+absl::Status EvictedError() {
   return absl::PermissionDeniedError("it has been recovered without this machine");
 }
 
 // Returns the member that the caller's certificate names, whatever the caller's epoch is. It also
 // adds this machine's epoch to the response.
-absl::StatusOr<v1::Machine> Identify(const Member& member, grpc::ServerContext& context) {
+absl::StatusOr<v1::Machine> IdentifyCaller(const Member& member, grpc::ServerContext& context) {
   context.AddTrailingMetadata(kEpochKey, member.membership().cluster().epoch().SerializeAsString());
   const auto names = context.auth_context()->FindPropertyValues("x509_common_name");
   const std::string id = names.size() == 1 ? std::string(names[0].data(), names[0].size()) : "";
@@ -51,12 +51,12 @@ class PeerService final : public v1::Peer::Service {
 
   grpc::Status Ask(grpc::ServerContext* context, const v1::Query* query,
                    v1::Answer* answer) override {
-    return Serve(context, answer, [&] { return AnswerQuery(member_, *query); });
+    return Serve(context, answer, [&] { return HandleQuery(member_, *query); });
   }
 
-  grpc::Status Obey(grpc::ServerContext* context, const v1::Order* order,
-                    v1::OrderResult* result) override {
-    return Serve(context, result, [&] { return ObeyOrder(member_, *order); });
+  grpc::Status Obey(grpc::ServerContext* context, const v1::MachineCommand* command,
+                    v1::CommandResult* result) override {
+    return Serve(context, result, [&] { return ExecuteCommand(member_, *command); });
   }
 
   grpc::Status ExportImage(grpc::ServerContext* context, const v1::ExportImageRequest* request,
@@ -67,16 +67,16 @@ class PeerService final : public v1::Peer::Service {
       chunk.clear_data();
       return sent ? absl::OkStatus() : absl::UnavailableError("the copy was cut off");
     };
-    absl::Status status = RequireColleague(member_, *context);
+    absl::Status status = AuthorizePeer(member_, *context);
     if (status.ok()) {
       const auto sink = [&](absl::string_view piece) {
         absl::StrAppend(chunk.mutable_data(), piece);
         return chunk.data().size() < kImageChunkBytes ? absl::OkStatus() : flush();
       };
-      status =
-          request->relay_from().empty()
-              ? uc::ExportImage(ImageHostOf(member_), *request, sink)
-              : PassImageOn(member_.peers(), *request, TimeLeft(*context), member_.closing(), sink);
+      status = request->relay_from().empty()
+                   ? uc::ExportImage(ImageHostOf(member_), *request, sink)
+                   : ForwardImage(member_.peers(), *request, TimeLeft(*context), member_.closing(),
+                                  sink);
     }
     return ToGrpc(status.ok() ? flush() : status);
   }
@@ -87,7 +87,7 @@ class PeerService final : public v1::Peer::Service {
   }
 
   grpc::Status TakeImage(grpc::ServerContext* context, const v1::TakeImageRequest* request,
-                         v1::OrderResult* result) override {
+                         v1::CommandResult* result) override {
     return Serve(context, result, [&] {
       return uc::TakeImage(ImageHostOf(member_), request->image(), member_.closing());
     });
@@ -101,8 +101,8 @@ class PeerService final : public v1::Peer::Service {
   grpc::Status StreamMirror(grpc::ServerContext* context, const v1::ExportMirrorRequest*,
                             grpc::ServerWriter<v1::StoreCopy>* writer) override {
     const Cancellation::Hook on_closing = CancelOnClosing(member_, *context);
-    const absl::Status admitted = RequireColleague(member_, *context);
-    if (!admitted.ok()) return ToGrpc(admitted);
+    const absl::Status authorized = AuthorizePeer(member_, *context);
+    if (!authorized.ok()) return ToGrpc(authorized);
     const absl::StatusOr<v1::StoreCopy> copy = member_.mirror().Export();
     if (!copy.ok()) return ToGrpc(copy.status());
     return ToGrpc(SendInParts(*copy, [&](v1::StoreCopy& part) {
@@ -114,7 +114,7 @@ class PeerService final : public v1::Peer::Service {
   grpc::Status Relay(grpc::ServerContext* context, const v1::RelayRequest* request,
                      v1::RelayResponse* response) override {
     return Serve(context, response,
-                 [&] { return PassOn(member_.peers(), *request, member_.closing()); });
+                 [&] { return ForwardRequest(member_.peers(), *request, member_.closing()); });
   }
 
   grpc::Status Leave(grpc::ServerContext* context, const v1::ResetRequest*,
@@ -122,19 +122,19 @@ class PeerService final : public v1::Peer::Service {
     // The cluster that evicted this machine can remove it without making it rejoin first.
     const bool later = EpochIn(context->client_metadata()).counter() > epoch().counter();
     const absl::Status status =
-        later ? Identify(member_, *context).status() : RequireColleague(member_, *context);
+        later ? IdentifyCaller(member_, *context).status() : AuthorizePeer(member_, *context);
     if (status.ok()) member_.Leave();
     return ToGrpc(status);
   }
 
   grpc::Status GetTicket(grpc::ServerContext* context, const v1::GetTicketRequest*,
                          v1::JoinTicket* ticket) override {
-    const absl::StatusOr<v1::Machine> caller = Identify(member_, *context);
+    const absl::StatusOr<v1::Machine> caller = IdentifyCaller(member_, *context);
     if (!caller.ok()) return ToGrpc(caller.status());
-    if (caller->membership() >= v1::Machine::MEMBERSHIP_EVICTED) return ToGrpc(Evicted());
+    if (caller->membership() >= v1::Machine::MEMBERSHIP_EVICTED) return ToGrpc(EvictedError());
     *ticket = member_.mirror().Read(
         [&](const ClusterView& view) { return MakeTicket(view, member_.membership().keys()); });
-    const bool ready = !member_.apart() && ticket->cluster().epoch().id() == epoch().id() &&
+    const bool ready = !member_.isolated() && ticket->cluster().epoch().id() == epoch().id() &&
                        std::any_of(ticket->machines().begin(), ticket->machines().end(),
                                    std::mem_fn(&v1::Machine::voter));
     return ToGrpc(ready ? absl::OkStatus()
@@ -143,15 +143,15 @@ class PeerService final : public v1::Peer::Service {
 
   grpc::Status Readmit(grpc::ServerContext* context, const v1::RejoinRequest* request,
                        v1::Machine* machine) override {
-    const absl::Status known = Identify(member_, *context).status();
+    const absl::Status known = IdentifyCaller(member_, *context).status();
     return known.ok() ? Respond(uc::Readmit(member_, request->machine()), machine) : ToGrpc(known);
   }
 
  private:
   template <typename Response, typename Handler>
   grpc::Status Serve(grpc::ServerContext* context, Response* response, Handler handle) {
-    const absl::Status admitted = RequireColleague(member_, *context);
-    return admitted.ok() ? Respond<Response>(handle(), response) : ToGrpc(admitted);
+    const absl::Status authorized = AuthorizePeer(member_, *context);
+    return authorized.ok() ? Respond<Response>(handle(), response) : ToGrpc(authorized);
   }
 
   const v1::Epoch& epoch() const { return member_.membership().cluster().epoch(); }
@@ -161,13 +161,13 @@ class PeerService final : public v1::Peer::Service {
 
 }  // namespace
 
-absl::Status RequireColleague(Member& member, grpc::ServerContext& context) {
-  UC_ASSIGN_OR_RETURN(const v1::Machine caller, Identify(member, context));
+absl::Status AuthorizePeer(Member& member, grpc::ServerContext& context) {
+  UC_ASSIGN_OR_RETURN(const v1::Machine caller, IdentifyCaller(member, context));
   const v1::Epoch& ours = member.membership().cluster().epoch();
   const v1::Epoch theirs = EpochIn(context.client_metadata());
   if (theirs.id() == ours.id()) return absl::OkStatus();
-  member.NoteEpoch(caller.id(), theirs);
-  if (theirs.counter() < ours.counter()) return Evicted();
+  member.OnOtherEpoch(caller.id(), theirs);
+  if (theirs.counter() < ours.counter()) return EvictedError();
   return absl::FailedPreconditionError(absl::StrCat(
       "it is up, with the store from before the recovery; take it back with: uc machine rejoin ",
       member.machine().name()));

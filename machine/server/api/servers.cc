@@ -88,18 +88,18 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
   auto server = std::make_unique<GrpcServer>(std::move(services));
 
   // The socket is made in a private folder, so that nobody can connect before its mode is set.
-  const std::string nursery = socket + ".new";
-  const std::string fresh = nursery + "/socket";
-  UC_RETURN_IF_ERROR(RemoveAll(nursery));
-  UC_RETURN_IF_ERROR(MakeFolders(nursery, 0700));
-  UC_RETURN_IF_ERROR(server->Listen("unix:" + fresh, grpc::InsecureServerCredentials()));
+  const std::string private_folder = socket + ".new";
+  const std::string new_socket = private_folder + "/socket";
+  UC_RETURN_IF_ERROR(RemoveAll(private_folder));
+  UC_RETURN_IF_ERROR(MakeFolders(private_folder, 0700));
+  UC_RETURN_IF_ERROR(server->Listen("unix:" + new_socket, grpc::InsecureServerCredentials()));
   const struct group* members = getgrnam(group.c_str());
-  if (chmod(fresh.c_str(), members != nullptr ? 0660 : 0600) != 0 ||
-      (members != nullptr && chown(fresh.c_str(), geteuid(), members->gr_gid) != 0) ||
-      rename(fresh.c_str(), socket.c_str()) != 0) {
+  if (chmod(new_socket.c_str(), members != nullptr ? 0660 : 0600) != 0 ||
+      (members != nullptr && chown(new_socket.c_str(), geteuid(), members->gr_gid) != 0) ||
+      rename(new_socket.c_str(), socket.c_str()) != 0) {
     return ErrnoError(socket);
   }
-  UC_RETURN_IF_ERROR(RemoveAll(nursery));
+  UC_RETURN_IF_ERROR(RemoveAll(private_folder));
   return server;
 }
 

@@ -40,6 +40,6 @@ std::unique_ptr<grpc::Service> MakeVolumePeerService(Member& member);
 
 // Checks that a call from another daemon comes from a member of the cluster in the same epoch. A
 // caller's other epoch is reported to the member.
-absl::Status RequireColleague(Member& member, grpc::ServerContext& context);
+absl::Status AuthorizePeer(Member& member, grpc::ServerContext& context);
 
 }  // namespace uc

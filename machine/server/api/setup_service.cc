@@ -1,4 +1,4 @@
-#include "machine/cluster/membership/roster.h"
+#include "machine/cluster/membership/machine_list.h"
 #include "machine/server/api/services.h"
 #include "uc/v1/setup.grpc.pb.h"
 

@@ -37,7 +37,7 @@ absl::Status StreamRelay::ReadLogs(Member& member, const std::string& machine_id
   absl::Status status;
   for (v1::LogBatch batch; status.ok() && reader->Read(&batch);) status = sink(batch);
   if (!status.ok()) call.context.TryCancel();
-  status.Update(call.Explain(reader->Finish()));
+  status.Update(call.ToStatus(reader->Finish()));
   return status;
 }
 
@@ -68,7 +68,7 @@ void StreamRelay::OpenStream(Member& member, const std::string& machine_id,
     const absl::MutexLock lock(&writing);
     open = false;
   }
-  absl::Status failure = call.Explain(machine->Finish());
+  absl::Status failure = call.ToStatus(machine->Finish());
   failure.Update(absl::InternalError("it closed the stream with no result"));
   if (!ended) {
     caller.write(EndOfStream(Annotate(failure, member.mirror().Read([&](const ClusterView& view) {
@@ -77,7 +77,7 @@ void StreamRelay::OpenStream(Member& member, const std::string& machine_id,
   }
   // The other machine no longer watches the caller's heartbeats, so the relay has to.
   while (first.start().heartbeats() && closed.Sleep(absl::Minutes(1))) {
-    if (!heard.exchange(false)) caller.cut();
+    if (!heard.exchange(false)) caller.disconnect();
   }
   inputs.join();
 }

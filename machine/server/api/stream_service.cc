@@ -20,7 +20,7 @@ constexpr int kMaxStreams = 512;
 // Each container log that is being read has a thread, and a connection to the engine.
 constexpr int kMaxLogsRead = 2048;
 
-std::string ExecNotes(const Member& member) { return member.folders().run + "/execs"; }
+std::string ExecSessionFolder(const Member& member) { return member.folders().run + "/execs"; }
 
 // Returns the id of the container's machine, or an empty string if the cluster has no such
 // container.
@@ -33,7 +33,7 @@ std::string MachineOfContainer(const Member& member, const std::string& name) {
   });
 }
 
-absl::Status NoContainer(const std::string& name) {
+absl::Status NoContainerError(const std::string& name) {
   return absl::FailedPreconditionError(absl::StrCat("the cluster has no container ", name));
 }
 
@@ -44,12 +44,12 @@ absl::StatusOr<v1::StreamEnd> ServeStream(Member& member, StreamCall& call) {
   if (engine == nullptr) return absl::UnimplementedError("the engine carries no streams");
   if (start.has_one_off()) return RunOneOff(member, call);
   if (MachineOfContainer(member, start.replica()) != member.machine().id())
-    return NoContainer(start.replica());
-  if (start.has_exec()) return RunExec(*engine, call, ExecNotes(member));
+    return NoContainerError(start.replica());
+  if (start.has_exec()) return RunExec(*engine, call, ExecSessionFolder(member));
   if (start.has_port()) return ForwardPort(*engine, call);
   if (start.has_stat() || start.has_pack() || start.has_unpack()) {
     UC_ASSIGN_OR_RETURN(const EngineInfo info, member.engine().Info());
-    return ServeFiles(*engine, call, {.spool = member.folders().data, .engine = info.folder});
+    return ServeFiles(*engine, call, {.spool = member.folders().data, .engine = info.data_folder});
   }
   return absl::UnimplementedError(member.machine().name() +
                                   " does not know the task; run: uc machine upgrade");
@@ -63,9 +63,9 @@ class StreamService : public v1::Streams::Service {
 
   // Runs `handle` unless the limit on streams is reached. The handler's argument is cancelled when
   // the caller is gone or the member closes.
-  absl::Status Admit(Member& member, grpc::ServerContext& context, const Handler& handle) {
-    const StreamCap::Place place = streams_.Take();
-    if (place == nullptr) {
+  absl::Status RunWithinLimit(Member& member, grpc::ServerContext& context, const Handler& handle) {
+    const ConcurrencyLimit::Permit permit = streams_.TryAcquire();
+    if (permit == nullptr) {
       return absl::ResourceExhaustedError(
           absl::StrCat("the daemon of ", member.machine().name(), " is at its limit of ",
                        kMaxStreams, " streams; end some of uc logs, exec, proxy and cp"));
@@ -82,31 +82,31 @@ class StreamService : public v1::Streams::Service {
     return handle(gone);
   }
 
-  absl::Status ReadOwn(Member& member, const v1::ReadLogsRequest& request, const LogSink& send,
-                       const Cancellation& gone) {
-    return ReadOwnLogs({.engine = member.engine(),
-                        .mirror = member.mirror(),
-                        .machine_id = member.machine().id(),
-                        .label = kProjectLabel,
-                        .cap = logs_},
-                       request, send, gone);
+  absl::Status ServeLocalLogs(Member& member, const v1::ReadLogsRequest& request,
+                              const LogSink& send, const Cancellation& gone) {
+    return ReadLocalLogs({.engine = member.engine(),
+                          .mirror = member.mirror(),
+                          .machine_id = member.machine().id(),
+                          .label = kProjectLabel,
+                          .reader_limit = logs_},
+                         request, send, gone);
   }
 
   // Serves an OpenStream call. With a null `relay`, it serves only this machine's containers.
   absl::Status Open(Member& member, grpc::ServerContext& context, DuplexStream& stream,
                     StreamRelay* relay) {
-    return Admit(member, context, [&](const Cancellation& gone) {
+    return RunWithinLimit(member, context, [&](const Cancellation& gone) {
       v1::StreamInput first;
       if (!stream.Read(&first) || !first.has_start())
         return absl::InvalidArgumentError("a stream begins with `start`");
       std::string machine_id = first.start().machine_id();
       if (machine_id.empty()) machine_id = MachineOfContainer(member, first.start().replica());
-      if (machine_id.empty()) return NoContainer(first.start().replica());
+      if (machine_id.empty()) return NoContainerError(first.start().replica());
       const StreamLink link = {
           .read = [&](v1::StreamInput& input) { return stream.Read(&input); },
           .write = [&](const v1::StreamOutput& output) { return stream.Write(output); },
           .gone = [&] { return gone.cancelled(); },
-          .cut = [&] { context.TryCancel(); }};
+          .disconnect = [&] { context.TryCancel(); }};
       if (relay != nullptr && machine_id != member.machine().id()) {
         relay->OpenStream(member, machine_id, first, link, gone);
       } else {
@@ -124,8 +124,8 @@ class StreamService : public v1::Streams::Service {
   }
 
  private:
-  StreamCap streams_{kMaxStreams};
-  StreamCap logs_{kMaxLogsRead};
+  ConcurrencyLimit streams_{kMaxStreams};
+  ConcurrencyLimit logs_{kMaxLogsRead};
 };
 
 // Serves clients. It relays a call to the machines that have its containers.
@@ -138,12 +138,13 @@ class ClientStreamService final : public StreamService {
     const absl::StatusOr<std::shared_ptr<Member>> held = daemon_.member();
     if (!held.ok()) return ToGrpc(held.status());
     Member& member = **held;
-    const auto read_machine = [&](const std::string& id, const v1::ReadLogsRequest& its,
+    const auto read_machine = [&](const std::string& id, const v1::ReadLogsRequest& machine_request,
                                   const LogSink& sink, const Cancellation& cancellation) {
-      return id == member.machine().id() ? ReadOwn(member, its, sink, cancellation)
-                                         : relay_.ReadLogs(member, id, its, sink, cancellation);
+      return id == member.machine().id()
+                 ? ServeLocalLogs(member, machine_request, sink, cancellation)
+                 : relay_.ReadLogs(member, id, machine_request, sink, cancellation);
     };
-    return ToGrpc(Admit(member, *context, [&](const Cancellation& gone) {
+    return ToGrpc(RunWithinLimit(member, *context, [&](const Cancellation& gone) {
       return GatherLogs(member.mirror(), read_machine, *request, SinkOf(*writer), gone);
     }));
   }
@@ -163,22 +164,22 @@ class PeerStreamService final : public StreamService {
  public:
   explicit PeerStreamService(Member& member) : member_(member) {
     // End the exec sessions that are left over. Their clients were lost with the previous daemon.
-    for (const ExecSession& session : TakeNotedSessions(ExecNotes(member)))
+    for (const ExecSession& session : TakeSessionFiles(ExecSessionFolder(member)))
       hang_ups_.Run([session](const Cancellation&) { session.HangUp(); });
   }
 
   grpc::Status ReadLogs(grpc::ServerContext* context, const v1::ReadLogsRequest* request,
                         grpc::ServerWriter<v1::LogBatch>* writer) override {
-    const absl::Status allowed = RequireColleague(member_, *context);
-    if (!allowed.ok()) return ToGrpc(allowed);
-    return ToGrpc(Admit(member_, *context, [&](const Cancellation& gone) {
-      return ReadOwn(member_, *request, SinkOf(*writer), gone);
+    const absl::Status authorized = AuthorizePeer(member_, *context);
+    if (!authorized.ok()) return ToGrpc(authorized);
+    return ToGrpc(RunWithinLimit(member_, *context, [&](const Cancellation& gone) {
+      return ServeLocalLogs(member_, *request, SinkOf(*writer), gone);
     }));
   }
 
   grpc::Status OpenStream(grpc::ServerContext* context, DuplexStream* stream) override {
-    const absl::Status allowed = RequireColleague(member_, *context);
-    return ToGrpc(allowed.ok() ? Open(member_, *context, *stream, nullptr) : allowed);
+    const absl::Status authorized = AuthorizePeer(member_, *context);
+    return ToGrpc(authorized.ok() ? Open(member_, *context, *stream, nullptr) : authorized);
   }
 
  private:

@@ -22,7 +22,7 @@ class TokenService final : public v1::Tokens::Service {
   grpc::Status ListTokens(grpc::ServerContext*, const v1::ListTokensRequest*,
                           v1::ListTokensResponse* response) override {
     return RespondAsMember(daemon_, response,
-                           [](Member& member) { return Freshened(member).Read(uc::ListTokens); });
+                           [](Member& member) { return FreshMirror(member).Read(uc::ListTokens); });
   }
 
   grpc::Status RevokeTokens(grpc::ServerContext*, const v1::RevokeTokensRequest* request,

@@ -10,12 +10,13 @@ namespace uc {
 namespace {
 
 absl::StatusOr<v1::RebalanceResponse> Rebalance(Member& member, const std::string& project) {
-  const Census census = TakeCensus(member.mirror(), member.peers(), "", Census::kForPlanning);
+  const ClusterSnapshot snapshot =
+      TakeSnapshot(member.mirror(), member.peers(), "", ClusterSnapshot::kForPlanning);
   return member.mirror().Read(
       [&](const ClusterView& view) -> absl::StatusOr<v1::RebalanceResponse> {
         if (!project.empty() && !view.projects.rows.contains(project))
           return absl::NotFoundError("there is no project " + project + "; see: uc ls");
-        return ProposeRebalance(view, Observe(view, census, ""), project);
+        return ProposeRebalance(view, Observe(view, snapshot, ""), project);
       });
 }
 
@@ -48,7 +49,7 @@ class UpkeepService final : public v1::Upkeep::Service {
            .peers = member.peers(),
            .deployer = member.deployer(),
            .move_volume =
-               [&](const auto&... arguments) { return MoveVolumeAs(member, arguments...); },
+               [&](const auto&... arguments) { return MoveVolumeAsMember(member, arguments...); },
            .send = [&](const v1::DrainEvent& event) { writer->Write(event); },
            .gone = [&] { return context->IsCancelled() || member.closing().cancelled(); }},
           *request);

@@ -19,7 +19,7 @@ using Frame = v1::VolumeFrame;
 // notices a machine that has died.
 constexpr absl::Duration kListTimeout = absl::Seconds(5);
 
-absl::Status CutOff() { return absl::UnavailableError("the copy was cut off"); }
+absl::Status CopyCutOffError() { return absl::UnavailableError("the copy was cut off"); }
 
 Frame DataFrame(absl::string_view data) {
   Frame frame;
@@ -39,22 +39,22 @@ class VolumePeerService final : public v1::VolumePeer::Service {
 
  private:
   absl::Status Serve(grpc::ServerContext& context, grpc::ServerReaderWriter<Frame, Frame>& stream) {
-    UC_RETURN_IF_ERROR(RequireColleague(member_, context));
+    UC_RETURN_IF_ERROR(AuthorizePeer(member_, context));
     Frame first;
-    if (!stream.Read(&first)) return CutOff();
+    if (!stream.Read(&first)) return CopyCutOffError();
     Frame frame;
     const auto read = [&]() -> absl::StatusOr<std::string> {
-      if (!frame.has_end() && !stream.Read(&frame)) return CutOff();
+      if (!frame.has_end() && !stream.Read(&frame)) return CopyCutOffError();
       return frame.data();
     };
     const auto write = [&](absl::string_view data) {
-      return stream.Write(DataFrame(data)) ? absl::OkStatus() : CutOff();
+      return stream.Write(DataFrame(data)) ? absl::OkStatus() : CopyCutOffError();
     };
     Frame last;
     UC_ASSIGN_OR_RETURN(
         *last.mutable_report(),
-        member_.replicas().depot().Perform(first.task(), {read, write}, member_.closing()));
-    return stream.Write(last) ? absl::OkStatus() : CutOff();
+        member_.replicas().volumes().Perform(first.task(), {read, write}, member_.closing()));
+    return stream.Write(last) ? absl::OkStatus() : CopyCutOffError();
   }
 
   Member& member_;
@@ -62,8 +62,8 @@ class VolumePeerService final : public v1::VolumePeer::Service {
 
 // Sends the task and its input, passes the output on, and leaves the last frame in `frame`. It
 // returns only the errors of `streams`; the other machine's error comes with the end of the call.
-absl::Status Converse(grpc::ClientReaderWriter<Frame, Frame>& stream, const v1::VolumeTask& task,
-                      const TaskStreams& streams, Frame& frame) {
+absl::Status ExchangeFrames(grpc::ClientReaderWriter<Frame, Frame>& stream,
+                            const v1::VolumeTask& task, const TaskStreams& streams, Frame& frame) {
   *frame.mutable_task() = task;
   bool open = stream.Write(frame);
   while (open && streams.in) {
@@ -79,9 +79,9 @@ absl::Status Converse(grpc::ClientReaderWriter<Frame, Frame>& stream, const v1::
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::VolumeReport> PerformThere(Member& member, const std::string& machine_id,
-                                              const v1::VolumeTask& task,
-                                              const TaskStreams& streams) {
+absl::StatusOr<v1::VolumeReport> PerformRemotely(Member& member, const std::string& machine_id,
+                                                 const v1::VolumeTask& task,
+                                                 const TaskStreams& streams) {
   const v1::Machine machine =
       member.mirror().Read([&](const ClusterView& view) { return view.machines.Get(machine_id); });
   v1::VolumePeer::Stub stub(OpenChannel(MeshEndpoint(machine, kPeerPort),
@@ -91,22 +91,22 @@ absl::StatusOr<v1::VolumeReport> PerformThere(Member& member, const std::string&
     call.context.set_deadline(absl::ToChronoTime(absl::Now() + kListTimeout));
   const auto stream = stub.Perform(&call.context);
   Frame last;
-  absl::Status status = Converse(*stream, task, streams, last);
+  absl::Status status = ExchangeFrames(*stream, task, streams, last);
   if (!status.ok()) call.context.TryCancel();
-  status.Update(call.Explain(stream->Finish()));
+  status.Update(call.ToStatus(stream->Finish()));
   UC_RETURN_IF_ERROR(status);
-  if (!last.has_report()) return CutOff();
+  if (!last.has_report()) return CopyCutOffError();
   return last.report();
 }
 
 }  // namespace
 
-Depots ConnectToDepots(Member& member) {
+VolumeTaskRunner ConnectToVolumeManagers(Member& member) {
   return [&member](const std::string& machine_id, const v1::VolumeTask& task,
                    const TaskStreams& streams) {
     return machine_id == member.machine().id()
-               ? member.replicas().depot().Perform(task, streams, member.closing())
-               : PerformThere(member, machine_id, task, streams);
+               ? member.replicas().volumes().Perform(task, streams, member.closing())
+               : PerformRemotely(member, machine_id, task, streams);
   };
 }
 

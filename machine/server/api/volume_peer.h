@@ -8,11 +8,11 @@ namespace uc {
 
 // Returns a function that performs a task on any machine's VolumeManager: directly on this machine,
 // and over the mesh on the others. The member must outlive the result.
-Depots ConnectToDepots(Member& member);
+VolumeTaskRunner ConnectToVolumeManagers(Member& member);
 
 // Calls MoveVolume with the member's own dependencies.
-absl::Status MoveVolumeAs(Member& member, const v1::MoveVolumeRequest& request,
-                          const std::function<void(const v1::MoveEvent&)>& send,
-                          const std::function<bool()>& gone);
+absl::Status MoveVolumeAsMember(Member& member, const v1::MoveVolumeRequest& request,
+                                const std::function<void(const v1::MoveEvent&)>& send,
+                                const std::function<bool()>& gone);
 
 }  // namespace uc

@@ -1,5 +1,5 @@
-#include "machine/deploy/rollout/unattended.h"
-#include "machine/operations/maintenance/arrival_check.h"
+#include "machine/deploy/rollout/unattended_deploy.h"
+#include "machine/operations/maintenance/move_target_check.h"
 #include "machine/operations/storage/move.h"
 #include "machine/server/api/services.h"
 #include "machine/server/api/volume_peer.h"
@@ -8,7 +8,7 @@
 namespace uc {
 namespace {
 
-Inventory InventoryOf(Member& member) { return {member.mirror(), ConnectToDepots(member)}; }
+Inventory InventoryOf(Member& member) { return {member.mirror(), ConnectToVolumeManagers(member)}; }
 
 // Implements the service Volumes of volume.proto.
 class VolumeService final : public v1::Volumes::Service {
@@ -40,7 +40,8 @@ class VolumeService final : public v1::Volumes::Service {
       return InventoryOf(member).Export(*request, [&](absl::string_view piece) {
         v1::VolumeChunk chunk;
         chunk.set_data(piece.data(), piece.size());
-        return !member.closing().cancelled() && writer->Write(chunk) ? absl::OkStatus() : CutOff();
+        return !member.closing().cancelled() && writer->Write(chunk) ? absl::OkStatus()
+                                                                     : TransferCutOffError();
       });
     });
   }
@@ -52,11 +53,12 @@ class VolumeService final : public v1::Volumes::Service {
         daemon_, response, [&](Member& member) -> absl::StatusOr<v1::VolumeInfo> {
           const Cancellation::Hook hook = CancelOnClosing(member, *context);
           v1::VolumeChunk chunk;
-          if (!reader->Read(&chunk)) return CutOff();
+          if (!reader->Read(&chunk)) return TransferCutOffError();
           const v1::VolumeName name = chunk.name();
           return InventoryOf(member).Import(name, [&]() -> absl::StatusOr<std::string> {
             while (chunk.data().empty() && !chunk.end()) {
-              if (member.closing().cancelled() || !reader->Read(&chunk)) return CutOff();
+              if (member.closing().cancelled() || !reader->Read(&chunk))
+                return TransferCutOffError();
             }
             return std::exchange(*chunk.mutable_data(), "");
           });
@@ -66,23 +68,25 @@ class VolumeService final : public v1::Volumes::Service {
   grpc::Status MoveVolume(grpc::ServerContext* context, const v1::MoveVolumeRequest* request,
                           grpc::ServerWriter<v1::MoveEvent>* writer) override {
     return StreamWithQuorum(daemon_, [&](Member& member) {
-      return MoveVolumeAs(
+      return MoveVolumeAsMember(
           member, *request, [&](const v1::MoveEvent& event) { writer->Write(event); },
           [&] { return context->IsCancelled() || member.closing().cancelled(); });
     });
   }
 
  private:
-  static absl::Status CutOff() { return absl::AbortedError("the transfer was cut off"); }
+  static absl::Status TransferCutOffError() {
+    return absl::AbortedError("the transfer was cut off");
+  }
 
   Daemon& daemon_;
 };
 
 }  // namespace
 
-absl::Status MoveVolumeAs(Member& member, const v1::MoveVolumeRequest& request,
-                          const std::function<void(const v1::MoveEvent&)>& send,
-                          const std::function<bool()>& gone) {
+absl::Status MoveVolumeAsMember(Member& member, const v1::MoveVolumeRequest& request,
+                                const std::function<void(const v1::MoveEvent&)>& send,
+                                const std::function<bool()>& gone) {
   const auto deploy = [&](const v1::Deployment& deployment) {
     return DeployUnattended(member.deployer(), deployment, {.gone = [] { return false; }});
   };
@@ -92,7 +96,7 @@ absl::Status MoveVolumeAs(Member& member, const v1::MoveVolumeRequest& request,
       if (gone()) cancellation.Cancel();
       return absl::Milliseconds(500);
     });
-    return CheckArrival(
+    return CheckMoveTarget(
         member.mirror(), member.peers(),
         {survey.source.id, survey.target.id, survey.volumes, survey.services, locks}, cancellation);
   };
@@ -102,7 +106,7 @@ absl::Status MoveVolumeAs(Member& member, const v1::MoveVolumeRequest& request,
                      .deploy = deploy,
                      .send = send,
                      .gone = gone,
-                     .check = check},
+                     .check_target = check},
                     request);
 }
 

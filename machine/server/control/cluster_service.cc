@@ -59,7 +59,7 @@ class ClusterService final : public v1::Cluster::Service {
                           v1::GetClusterResponse* response) override {
     return RespondAsMember(source_, response, [](ClusterMember& member) {
       v1::GetClusterResponse cluster;
-      Freshened(member).Read([&](const ClusterView& view) {
+      FreshMirror(member).Read([&](const ClusterView& view) {
         *cluster.mutable_settings() =
             view.settings.rows.empty() ? member.membership().cluster() : view.settings.Get("");
         cluster.set_detached(!view.connected);
@@ -80,7 +80,7 @@ class ClusterService final : public v1::Cluster::Service {
                             v1::ListMachinesResponse* response) override {
     return RespondAsMember(source_, response, [](ClusterMember& member) {
       std::vector<Recipient> recipients;
-      Freshened(member).Read([&](const ClusterView& view) {
+      FreshMirror(member).Read([&](const ClusterView& view) {
         for (const auto& [id, row] : view.machines.rows)
           recipients.push_back(RecipientFor(view, row.value, kDefaultBroadcastTimeout));
       });
@@ -94,12 +94,12 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status ListServices(grpc::ServerContext*, const v1::ListServicesRequest* request,
                             v1::ListServicesResponse* response) override {
-    return RespondFromCensus(request->project(), response, uc::ListServices);
+    return RespondFromSnapshot(request->project(), response, uc::ListServices);
   }
 
   grpc::Status ListReplicas(grpc::ServerContext*, const v1::ListReplicasRequest* request,
                             v1::ListReplicasResponse* response) override {
-    return RespondFromCensus(request->project(), response, uc::ListReplicas);
+    return RespondFromSnapshot(request->project(), response, uc::ListReplicas);
   }
 
   grpc::Status Broadcast(grpc::ServerContext*, const v1::BroadcastRequest* request,
@@ -140,7 +140,7 @@ class ClusterService final : public v1::Cluster::Service {
   grpc::Status ListRollouts(grpc::ServerContext*, const v1::ListRolloutsRequest* request,
                             v1::ListRolloutsResponse* response) override {
     return RespondAsMember(source_, response, [&](ClusterMember& member) {
-      return Freshened(member).Read(
+      return FreshMirror(member).Read(
           [&](const ClusterView& view) { return uc::ListRollouts(view, request->project()); });
     });
   }
@@ -148,7 +148,7 @@ class ClusterService final : public v1::Cluster::Service {
   grpc::Status GetRollout(grpc::ServerContext*, const v1::RolloutName* request,
                           v1::GetRolloutResponse* response) override {
     return RespondAsMember(source_, response, [&](ClusterMember& member) {
-      return Freshened(member).Read(
+      return FreshMirror(member).Read(
           [&](const ClusterView& view) { return uc::GetRollout(view, *request); });
     });
   }
@@ -163,26 +163,26 @@ class ClusterService final : public v1::Cluster::Service {
   grpc::Status CancelRollout(grpc::ServerContext*, const v1::SteerRolloutRequest* request,
                              v1::RolloutInfo* response) override {
     return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
-      return member.deployer().SteerRollout(Steer::kCancel, *request);
+      return member.deployer().SteerRollout(SteerAction::kCancel, *request);
     });
   }
 
   grpc::Status ResumeRollout(grpc::ServerContext*, const v1::SteerRolloutRequest* request,
                              v1::RolloutInfo* response) override {
     return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
-      return member.deployer().SteerRollout(Steer::kResume, *request);
+      return member.deployer().SteerRollout(SteerAction::kResume, *request);
     });
   }
 
  private:
   template <typename Response>
-  grpc::Status RespondFromCensus(const std::string& project, Response* response,
-                                 Response (*list)(const ClusterView&, const Census&,
-                                                  const std::string&)) {
+  grpc::Status RespondFromSnapshot(const std::string& project, Response* response,
+                                   Response (*list)(const ClusterView&, const ClusterSnapshot&,
+                                                    const std::string&)) {
     return RespondAsMember(source_, response, [&](ClusterMember& member) {
-      const Census census = TakeCensus(Freshened(member), member.peers(), project);
+      const ClusterSnapshot snapshot = TakeSnapshot(FreshMirror(member), member.peers(), project);
       return member.mirror().Read(
-          [&](const ClusterView& view) { return list(view, census, project); });
+          [&](const ClusterView& view) { return list(view, snapshot, project); });
     });
   }
 

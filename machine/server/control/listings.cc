@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/deploy/plan/diff.h"
-#include "machine/deploy/plan/fleet.h"
 #include "machine/deploy/plan/relocation.h"
+#include "machine/deploy/plan/scheduler.h"
 #include "machine/deploy/plan/suspension.h"
 #include "machine/deploy/revisions/pushed_pins.h"
 #include "resolver/quote.h"
@@ -25,15 +25,15 @@ using Notices = google::protobuf::RepeatedPtrField<v1::Notice>;
 
 // Counts the machines that a global service should be on. A cordoned machine counts only if it has
 // a replica already.
-uint32_t CountAllowed(const ClusterView& view, const std::string& project,
-                      const v1::ServiceSpec& spec) {
+uint32_t CountEligibleMachines(const ClusterView& view, const std::string& project,
+                               const v1::ServiceSpec& spec) {
   std::set<std::string> served;
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     if (row.value.service() == spec.name() && row.value.phase() == v1::Replica::PHASE_ROUTED)
       served.insert(row.value.machine_id());
   }
   return std::ranges::count_if(view.ActiveMachines(), [&](const v1::Machine& machine) {
-    return Exclusion(spec.placement(), machine).empty() &&
+    return WhyExcluded(spec.placement(), machine).empty() &&
            (!machine.has_cordon() || served.contains(machine.id()));
   });
 }
@@ -42,11 +42,11 @@ bool IsLeftover(const ClusterView& view, const v1::Replica& replica) {
   if (replica.phase() != v1::Replica::PHASE_RETIRED) return false;
   if (replica.role() == v1::Replica::ROLE_HOOK) return true;
   return !IsCommitted(view, replica) &&
-         !view.Unsettled(replica.project()).contains(replica.service());
+         !view.UncommittedServices(replica.project()).contains(replica.service());
 }
 
 // Returns a warning for each reason why a listing may be incomplete or out of date.
-Notices Caveats(const ClusterView& view, const Census& census) {
+Notices ListingWarnings(const ClusterView& view, const ClusterSnapshot& snapshot) {
   Notices notices;
   const auto warn = [&](std::string message) {
     v1::Notice& notice = *notices.Add();
@@ -56,8 +56,8 @@ Notices Caveats(const ClusterView& view, const Census& census) {
   if (!view.connected)
     warn("this machine is out of touch with the cluster's store, and shows what it last knew");
   for (const v1::Machine& machine : view.ActiveMachines()) {
-    const auto reply = census.replies.find(machine.id());
-    if (reply == census.replies.end()) continue;
+    const auto reply = snapshot.replies.find(machine.id());
+    if (reply == snapshot.replies.end()) continue;
     const std::string& problem = reply->second.has_payload()
                                      ? reply->second.payload().inspect_replicas().engine_error()
                                      : reply->second.status().message();
@@ -70,7 +70,7 @@ Notices Caveats(const ClusterView& view, const Census& census) {
 
 // Returns whether a machine seems to have missed an upgrade. Such a daemon cannot read the store,
 // so it gets no lease and serves what it last knew.
-bool IsLeftBehind(const ClusterView& view, const v1::Machine& machine) {
+bool HasMissedUpgrade(const ClusterView& view, const v1::Machine& machine) {
   if (!view.connected || view.live.rows.empty() || view.IsLive(machine.id()) ||
       machine.membership() != v1::Machine::MEMBERSHIP_ACTIVE) {
     return false;
@@ -82,15 +82,15 @@ bool IsLeftBehind(const ClusterView& view, const v1::Machine& machine) {
 
 // Sets `immovable` for a replica whose state is unknown, if something keeps the replica on its
 // machine.
-void DescribeTies(const ClusterView& view, v1::ListReplicasResponse::Entry& entry) {
+void ExplainIfImmovable(const ClusterView& view, v1::ListReplicasResponse::Entry& entry) {
   const v1::Replica& replica = entry.replica();
   const v1::ServiceSpec& spec =
       view.specs.Get(keys::SpecId(replica.project(), replica.revision(), replica.service()));
   const std::set<std::string> volumes(entry.status().writable_volumes().begin(),
                                       entry.status().writable_volumes().end());
-  const Ties ties = TiesOf(spec.container(), volumes);
-  if (!ties.empty()) {
-    entry.set_immovable("is tied there by " + ties.Describe());
+  const DataAffinity affinities = AffinityOf(spec.container(), volumes);
+  if (!affinities.empty()) {
+    entry.set_immovable("is tied there by " + affinities.Describe());
   } else if (IsStopFirstSingleton(spec)) {
     entry.set_immovable("must not run twice");
   }
@@ -111,7 +111,7 @@ v1::ListMachinesResponse ListMachines(const ClusterView& view,
     entry.set_up(ping.has_payload());
     entry.set_problem(ping.has_payload() ? ping.payload().ping().problem()
                                          : ping.status().message());
-    if (entry.up() && entry.problem().empty() && IsLeftBehind(view, entry.machine()))
+    if (entry.up() && entry.problem().empty() && HasMissedUpgrade(view, entry.machine()))
       entry.set_problem("its daemon is of another build, and does not follow the cluster's store");
     if (entry.machine().voter()) ++voters;
     if (entry.machine().voter() && entry.up()) ++voters_up;
@@ -125,7 +125,7 @@ v1::ListMachinesResponse ListMachines(const ClusterView& view,
   return response;
 }
 
-v1::ListServicesResponse ListServices(const ClusterView& view, const Census& census,
+v1::ListServicesResponse ListServices(const ClusterView& view, const ClusterSnapshot& snapshot,
                                       const std::string& project) {
   std::map<std::pair<std::string, std::string>, v1::ListServicesResponse::Entry> entries;
   const auto describe = [&](const std::string& owner, const std::string& service,
@@ -141,7 +141,7 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const Census& cen
     entry->set_desired_replicas(spec.replicas());
     *entry->mutable_ports() = spec.ports();
     if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL) {
-      entry->set_desired_replicas(CountAllowed(view, owner, spec));
+      entry->set_desired_replicas(CountEligibleMachines(view, owner, spec));
     }
     return entry;
   };
@@ -153,31 +153,31 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const Census& cen
   for (const auto& [id, row] : view.rollouts.Under(project.empty() ? "" : project + "/")) {
     const std::string& owner = row.value.project();
     if (&row.value != view.LastRollout(owner)) continue;
-    for (const auto& [service, rollout] : view.Unsettled(owner)) {
+    for (const auto& [service, rollout] : view.UncommittedServices(owner)) {
       describe(owner, service, rollout->revision())
           ->set_rollout(rollout->finished() ? "paused" : "running");
     }
   }
-  std::map<const v1::ListServicesResponse::Entry*, StopTally> tallies;
+  std::map<const v1::ListServicesResponse::Entry*, SuspensionTally> tallies;
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     const v1::Replica& replica = row.value;
     if (replica.phase() == v1::Replica::PHASE_LEAVING) continue;
     auto* entry = describe(replica.project(), replica.service(), replica.revision());
     if (replica.phase() != v1::Replica::PHASE_ROUTED) continue;
-    const v1::ReplicaStatus::State state = census.StatusOf(replica).state();
+    const v1::ReplicaStatus::State state = snapshot.StatusOf(replica).state();
     if (state == v1::ReplicaStatus::STATE_RUNNING)
       entry->set_ready_replicas(entry->ready_replicas() + 1);
     tallies[entry].Add(state != v1::ReplicaStatus::STATE_UNKNOWN,
-                       census.IsSuspended(view, replica));
+                       snapshot.IsSuspended(view, replica));
     entry->set_stopped(tallies[entry].stopped());
   }
   v1::ListServicesResponse response;
   for (auto& [key, entry] : entries) *response.add_services() = std::move(entry);
-  *response.mutable_notices() = Caveats(view, census);
+  *response.mutable_notices() = ListingWarnings(view, snapshot);
   return response;
 }
 
-v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& census,
+v1::ListReplicasResponse ListReplicas(const ClusterView& view, const ClusterSnapshot& snapshot,
                                       const std::string& project) {
   v1::ListReplicasResponse response;
   const auto add = [&](const v1::Replica& replica) {
@@ -185,38 +185,39 @@ v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& cen
     *entry.mutable_replica() = replica;
     entry.set_machine(view.MachineName(replica.machine_id()));
     entry.set_leftover(IsLeftover(view, replica));
-    *entry.mutable_status() = census.StatusOf(replica);
+    *entry.mutable_status() = snapshot.StatusOf(replica);
     if (entry.status().state() == v1::ReplicaStatus::STATE_UNKNOWN) {
       entry.mutable_status()->MergeFrom(view.statuses.Get(keys::StatusId(replica)));
       entry.mutable_status()->set_state(v1::ReplicaStatus::STATE_UNKNOWN);
-      entry.mutable_status()->set_suspended(census.IsSuspended(view, replica));
-      DescribeTies(view, entry);
+      entry.mutable_status()->set_suspended(snapshot.IsSuspended(view, replica));
+      ExplainIfImmovable(view, entry);
     }
   };
   for (const auto& [name, row] : view.ReplicasOf(project)) add(row.value);
   for (const auto& [id, row] : view.one_offs.rows) {
     // The one-off's machine may have removed it, and not yet told the store.
-    const bool gone = census.StatusOf(row.value).state() == v1::ReplicaStatus::STATE_MISSING;
+    const bool gone = snapshot.StatusOf(row.value).state() == v1::ReplicaStatus::STATE_MISSING;
     if (!gone && (project.empty() || row.value.project() == project)) add(row.value);
   }
-  const auto order = [](const v1::ListReplicasResponse::Entry* entry) {
+  const auto sort_key = [](const v1::ListReplicasResponse::Entry* entry) {
     const v1::Replica& replica = entry->replica();
     return std::make_tuple(std::cref(replica.project()), std::cref(replica.service()),
                            replica.slot(), replica.revision());
   };
   std::sort(response.mutable_replicas()->pointer_begin(),
             response.mutable_replicas()->pointer_end(),
-            [&](const auto* a, const auto* b) { return order(a) < order(b); });
-  *response.mutable_notices() = Caveats(view, census);
+            [&](const auto* a, const auto* b) { return sort_key(a) < sort_key(b); });
+  *response.mutable_notices() = ListingWarnings(view, snapshot);
   return response;
 }
 
-absl::StatusOr<v1::ServiceDetails> InspectService(const ClusterView& view, const Census& census,
+absl::StatusOr<v1::ServiceDetails> InspectService(const ClusterView& view,
+                                                  const ClusterSnapshot& snapshot,
                                                   const v1::ServiceName& request) {
   const std::string& project = request.project();
   const std::string& name = request.service();
   UC_RETURN_IF_ERROR(ValidateProjectName(project));
-  const v1::ListServicesResponse list = ListServices(view, census, project);
+  const v1::ListServicesResponse list = ListServices(view, snapshot, project);
   const auto found =
       std::ranges::find(list.services(), name, &v1::ListServicesResponse::Entry::service);
   if (found == list.services().end()) {
@@ -227,7 +228,7 @@ absl::StatusOr<v1::ServiceDetails> InspectService(const ClusterView& view, const
   *details.mutable_service() = *found;
   *details.mutable_notices() = list.notices();
   uint64_t latest = 0;
-  const v1::ListReplicasResponse replicas = ListReplicas(view, census, project);
+  const v1::ListReplicasResponse replicas = ListReplicas(view, snapshot, project);
   for (const auto& entry : replicas.replicas()) {
     if (entry.replica().service() != name) continue;
     latest = std::max(latest, entry.replica().revision());

@@ -16,12 +16,13 @@ v1::ListMachinesResponse ListMachines(const ClusterView& view,
                                       const std::vector<v1::MachineReply>& pings);
 
 // ListServices and ListReplicas list every project if `project` is empty.
-v1::ListServicesResponse ListServices(const ClusterView& view, const Census& census,
+v1::ListServicesResponse ListServices(const ClusterView& view, const ClusterSnapshot& snapshot,
                                       const std::string& project);
-v1::ListReplicasResponse ListReplicas(const ClusterView& view, const Census& census,
+v1::ListReplicasResponse ListReplicas(const ClusterView& view, const ClusterSnapshot& snapshot,
                                       const std::string& project);
 
-absl::StatusOr<v1::ServiceDetails> InspectService(const ClusterView& view, const Census& census,
+absl::StatusOr<v1::ServiceDetails> InspectService(const ClusterView& view,
+                                                  const ClusterSnapshot& snapshot,
                                                   const v1::ServiceName& request);
 
 v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string& project);

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "machine/cluster/store/capacity.h"
 #include "machine/cluster/store/damage.h"
-#include "machine/deploy/revisions/kept.h"
+#include "machine/deploy/revisions/kept_revisions.h"
 #include "machine/deploy/rollout/steering.h"
 #include "machine/server/control/listings.h"
 #include "resolver/traits.h"
@@ -17,11 +17,12 @@ namespace {
 
 // Returns the name by which `uc volume rm` knows the machine of a volume or path location. The name
 // is empty unless that machine is evicted or removed.
-template <typename Holding>
-std::string NameIfLost(const ClusterView& view, const Holding& holding) {
-  if (const v1::Machine* machine = view.machines.Find(holding.machine_id()))
+template <typename Location>
+std::string MachineNameIfLost(const ClusterView& view, const Location& location) {
+  if (const v1::Machine* machine = view.machines.Find(location.machine_id()))
     return machine->membership() == v1::Machine::MEMBERSHIP_EVICTED ? machine->name() : "";
-  return view.FindMachine(holding.machine()) == nullptr ? holding.machine() : holding.machine_id();
+  return view.FindMachine(location.machine()) == nullptr ? location.machine()
+                                                         : location.machine_id();
 }
 
 // Returns the service's volumes and paths that exist only on lost machines, by machine.
@@ -30,20 +31,20 @@ std::map<std::string, std::set<std::string>> LostDataOf(const ClusterView& view,
                                                         const v1::ServiceSpec& spec) {
   std::map<std::string, std::set<std::string>> lost;
   std::set<std::string> present;
-  const auto note = [&](const auto& holding, const std::string& name) {
-    const std::string machine = NameIfLost(view, holding);
+  const auto classify = [&](const auto& location, const std::string& name) {
+    const std::string machine = MachineNameIfLost(view, location);
     (machine.empty() ? present : lost[machine]).insert(name);
   };
   std::vector<std::string> prefixes = {absl::StrCat(project, ".", spec.name(), ".")};
   for (const std::string& volume : NamedVolumes(spec.container())) prefixes.push_back(volume + "/");
   for (const std::string& prefix : prefixes) {
-    for (const auto& [id, row] : view.holdings.Under(prefix)) {
-      if (prefix.ends_with('/') || row.value.anonymous()) note(row.value, row.value.volume());
+    for (const auto& [id, row] : view.volume_locations.Under(prefix)) {
+      if (prefix.ends_with('/') || row.value.anonymous()) classify(row.value, row.value.volume());
     }
   }
-  for (const auto& [id, row] : view.paths.rows) {
+  for (const auto& [id, row] : view.path_locations.rows) {
     if (row.value.project() == project && row.value.service() == spec.name())
-      note(row.value, row.value.path());
+      classify(row.value, row.value.path());
   }
   std::erase_if(lost, [&](const auto& one) { return std::ranges::includes(present, one.second); });
   return lost;
@@ -67,11 +68,11 @@ void AddLostData(const ClusterView& view, v1::ClusterReport& report) {
 }  // namespace
 
 v1::ClusterReport MakeReport(const ClusterView& view, const std::vector<v1::MachineReply>& pings,
-                             const Census& census) {
+                             const ClusterSnapshot& snapshot) {
   v1::ClusterReport report;
   *report.mutable_machines() = ListMachines(view, pings);
-  *report.mutable_services() = ListServices(view, census, "").services();
-  const v1::ListReplicasResponse replicas = ListReplicas(view, census, "");
+  *report.mutable_services() = ListServices(view, snapshot, "").services();
+  const v1::ListReplicasResponse replicas = ListReplicas(view, snapshot, "");
   for (const auto& entry : replicas.replicas()) {
     if (entry.replica().role() == v1::Replica::ROLE_SERVER &&
         entry.replica().phase() == v1::Replica::PHASE_ROUTED &&
@@ -97,12 +98,12 @@ v1::ClusterReport MakeReport(const ClusterView& view, const std::vector<v1::Mach
   return report;
 }
 
-Census CensusFromStore(const ClusterView& view) {
-  Census census;
+ClusterSnapshot SnapshotFromStore(const ClusterView& view) {
+  ClusterSnapshot snapshot;
   for (const auto& [id, row] : view.statuses.rows) {
-    if (view.IsLive(id.substr(0, id.find('/')))) census.statuses[row.value.name()] = row.value;
+    if (view.IsLive(id.substr(0, id.find('/')))) snapshot.statuses[row.value.name()] = row.value;
   }
-  return census;
+  return snapshot;
 }
 
 }  // namespace uc

@@ -12,10 +12,10 @@ namespace uc {
 // Returns the parts of the report that come from the store and the snapshot, such as the machines,
 // services, replicas and rollouts. `pings` must have a reply for each machine.
 v1::ClusterReport MakeReport(const ClusterView& view, const std::vector<v1::MachineReply>& pings,
-                             const Census& census);
+                             const ClusterSnapshot& snapshot);
 
 // Returns a snapshot of the statuses that the live machines last wrote to the store. It is for
 // callers that must not query the machines.
-Census CensusFromStore(const ClusterView& view);
+ClusterSnapshot SnapshotFromStore(const ClusterView& view);
 
 }  // namespace uc

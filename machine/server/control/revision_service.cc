@@ -12,19 +12,19 @@ class RevisionService final : public v1::Revisions::Service {
 
   grpc::Status GetHistory(grpc::ServerContext*, const v1::HistoryRequest* request,
                           v1::History* response) override {
-    return Answer(uc::GetHistory, *request, response);
+    return Serve(uc::GetHistory, *request, response);
   }
 
   grpc::Status DiffRevisions(grpc::ServerContext*, const v1::DiffRequest* request,
                              v1::RevisionDiff* response) override {
-    return Answer(uc::DiffRevisions, *request, response);
+    return Serve(uc::DiffRevisions, *request, response);
   }
 
  private:
   template <typename Read, typename Request, typename Response>
-  grpc::Status Answer(Read read, const Request& request, Response* response) {
+  grpc::Status Serve(Read read, const Request& request, Response* response) {
     return RespondAsMember(source_, response, [&](ClusterMember& member) {
-      return Freshened(member).Read([&](const ClusterView& view) { return read(view, request); });
+      return FreshMirror(member).Read([&](const ClusterView& view) { return read(view, request); });
     });
   }
 

@@ -21,7 +21,7 @@ class SecretService final : public v1::Secrets::Service {
   grpc::Status ListSecrets(grpc::ServerContext*, const v1::ListSecretsRequest*,
                            v1::ListSecretsResponse* response) override {
     return RespondAsMember(source_, response, [](ClusterMember& member) {
-      return Freshened(member).Read(uc::ListSecrets);
+      return FreshMirror(member).Read(uc::ListSecrets);
     });
   }
 

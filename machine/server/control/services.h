@@ -30,7 +30,7 @@ inline std::vector<std::unique_ptr<grpc::Service>> MakeControlServices(const Mem
 
 // Returns the member's mirror, after syncing it if the store can be reached. A read then shows
 // every finished change if it can, and what the mirror last knew if it cannot.
-inline Mirror& Freshened(const ClusterMember& member) {
+inline Mirror& FreshMirror(const ClusterMember& member) {
   Mirror& mirror = member.mirror();
   if (mirror.Read([](const ClusterView& view) { return view.connected; }))
     mirror.Sync().IgnoreError();

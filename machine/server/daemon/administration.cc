@@ -9,10 +9,10 @@
 #include "absl/time/clock.h"
 #include "base/crypto.h"
 #include "base/status.h"
-#include "machine/cluster/membership/roster.h"
+#include "machine/cluster/membership/machine_list.h"
 #include "machine/cluster/peers/broadcast.h"
 #include "machine/cluster/quorum/voters.h"
-#include "machine/operations/maintenance/residents.h"
+#include "machine/operations/maintenance/serving_replicas.h"
 
 namespace uc {
 namespace {
@@ -20,11 +20,12 @@ namespace {
 constexpr absl::Duration kPeerTimeout = absl::Seconds(12);
 constexpr absl::Duration kExportTimeout = absl::Minutes(10);
 constexpr absl::Duration kSettleTimeout = absl::Seconds(45);
-constexpr absl::Duration kNudgeInterval = absl::Milliseconds(500);
+constexpr absl::Duration kPingInterval = absl::Milliseconds(500);
 
 // A voter can be removed only if another machine can take its vote.
 absl::Status CheckRemovable(const ClusterView& view, const v1::Machine& machine) {
-  if (!view.IsVoter(machine.id()) || HasHeir(view, machine.id())) return absl::OkStatus();
+  if (!view.IsVoter(machine.id()) || HasReplacementVoter(view, machine.id()))
+    return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
       machine.name(),
       " holds the cluster's store, and no other machine is up and undrained to take it; remove the "
@@ -71,7 +72,7 @@ absl::StatusOr<v1::MachineReply> ChooseSource(const std::vector<v1::MachineReply
 }
 
 absl::StatusOr<Recovery> PrepareRecovery(Member& member, const v1::RecoverRequest& request) {
-  if (member.apart()) return member.RequireQuorum();
+  if (member.isolated()) return member.RequireQuorum();
   std::set<std::string> lost;
   std::vector<Recipient> everyone;
   UC_RETURN_IF_ERROR(member.mirror().Read([&](const ClusterView& view) -> absl::Status {
@@ -107,7 +108,7 @@ absl::Status AwaitFollowers(Daemon& daemon, const std::vector<v1::Machine>& mach
       for (const v1::Machine& machine : machines) {
         if (!view.connected || !view.IsLive(machine.id()) ||
             view.machines.Get(machine.id()).membership() != v1::Machine::MEMBERSHIP_ACTIVE) {
-          missing.push_back({machine.id(), machine.name(), kNudgeInterval});
+          missing.push_back({machine.id(), machine.name(), kPingInterval});
         }
       }
       return missing.empty();
@@ -117,7 +118,7 @@ absl::Status AwaitFollowers(Daemon& daemon, const std::vector<v1::Machine>& mach
     v1::Query ping;
     ping.mutable_ping();
     Broadcast(member->peers(), missing, ping);
-    member->mirror().Await(all_there, kNudgeInterval).IgnoreError();
+    member->mirror().Await(all_there, kPingInterval).IgnoreError();
   }
   return absl::DeadlineExceededError(absl::StrCat(
       late, " has not followed yet; it does so by itself once it is up and reaches the others"));
@@ -146,8 +147,9 @@ absl::StatusOr<v1::RemoveMachineResponse> RemoveMachine(Member& member,
   }
   if (!response.last()) {
     if (!mirror
-             .Await([&](const ClusterView& view) { return HasSettledWithout(view, machine.id()); },
-                    kSettleTimeout)
+             .Await(
+                 [&](const ClusterView& view) { return VotersSettledWithout(view, machine.id()); },
+                 kSettleTimeout)
              .ok()) {
       return absl::FailedPreconditionError(
           absl::StrCat(machine.name(),
@@ -177,7 +179,7 @@ absl::StatusOr<v1::RecoverResponse> Recover(Daemon& daemon, const v1::RecoverReq
   response.mutable_paused()->Add(recovery.seed.paused.begin(), recovery.seed.paused.end());
   if (request.dry_run()) return response;
 
-  UC_RETURN_IF_ERROR(daemon.Refound(recovery.previous, recovery.seed));
+  UC_RETURN_IF_ERROR(daemon.FoundNextEpoch(recovery.previous, recovery.seed));
   std::vector<v1::Machine> survivors = recovery.seed.machines;
   std::erase_if(survivors, [](const v1::Machine& one) {
     return one.membership() != v1::Machine::MEMBERSHIP_ACTIVE;
@@ -189,8 +191,8 @@ absl::StatusOr<v1::RecoverResponse> Recover(Daemon& daemon, const v1::RecoverReq
 absl::StatusOr<v1::Machine> Rejoin(Daemon& daemon, const v1::RejoinRequest& request) {
   UC_ASSIGN_OR_RETURN(std::shared_ptr<Member> member, daemon.member());
   v1::Machine machine;
-  if (member->apart()) {
-    const std::string recovered = member->LaterMachine();
+  if (member->isolated()) {
+    const std::string recovered = member->LaterEpochMachineId();
     if (recovered.empty())
       return absl::UnavailableError("this machine reaches none of the recovered cluster");
     UC_ASSIGN_OR_RETURN(machine, member->peers().Readmit({recovered, kPeerTimeout}, request));
@@ -217,7 +219,7 @@ absl::StatusOr<v1::Machine> Readmit(Member& member, const std::string& name_or_i
                      [](const ClusterView& view, v1::Machine& machine) {
                        if (machine.membership() != v1::Machine::MEMBERSHIP_EVICTED)
                          return absl::OkStatus();
-                       if (machine.from_backup()) return CannotRejoin(view, machine);
+                       if (machine.from_backup()) return CannotRejoinError(view, machine);
                        machine.set_membership(v1::Machine::MEMBERSHIP_JOINING);
                        return absl::OkStatus();
                      });

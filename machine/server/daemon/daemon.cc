@@ -19,11 +19,11 @@ namespace {
 using Stage = v1::LocalMembership;
 
 constexpr char kIdentityKey[] = "identity";
-constexpr absl::Duration kStartPatience = absl::Seconds(30);
+constexpr absl::Duration kStartTimeout = absl::Seconds(30);
 constexpr absl::Duration kJoinTimeout = absl::Seconds(20);
 constexpr absl::Duration kBootRetryDelay = absl::Seconds(2);
 
-absl::Status InNoCluster() {
+absl::Status NoClusterError() {
   return absl::FailedPreconditionError(
       "this machine is in no cluster; start one with `uc machine init`, or add it to one with `uc "
       "machine add`");
@@ -35,7 +35,7 @@ bool IsInCluster(const v1::LocalMembership& membership) {
          membership.stage() == Stage::STAGE_APART;
 }
 
-void FoundFrom(const Seed& seed, v1::LocalMembership& membership) {
+void SetFounding(const Seed& seed, v1::LocalMembership& membership) {
   membership.set_stage(Stage::STAGE_FOUNDING);
   *membership.mutable_cluster() = seed.cluster;
   *membership.mutable_machines() = {seed.machines.begin(), seed.machines.end()};
@@ -49,7 +49,7 @@ v1::LocalMembership NewMembership(const Candidate& candidate, const v1::ClusterK
   return membership;
 }
 
-v1::LocalMembership Leaving() {
+v1::LocalMembership LeavingMembership() {
   v1::LocalMembership membership;
   membership.set_stage(Stage::STAGE_LEAVING);
   return membership;
@@ -67,7 +67,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(Options options) {
   // The worker's first pass waits for this lock, so that `worker_` is set before a Member can wake
   // it.
   const absl::MutexLock lock(&daemon->change_mutex_);
-  daemon->worker_.emplace([&self = *daemon](const Cancellation&) { return self.Tend(); });
+  daemon->worker_.emplace([&self = *daemon](const Cancellation&) { return self.Reconcile(); });
   return daemon;
 }
 
@@ -76,16 +76,17 @@ Daemon::~Daemon() {
     const absl::MutexLock change(&change_mutex_);
     StopMember();
     const absl::MutexLock lock(&mutex_);
-    ending_ = true;
+    shutting_down_ = true;
   }
   worker_.reset();
 }
 
 absl::StatusOr<std::shared_ptr<Member>> Daemon::member() {
-  const auto settled = [this]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return shared_.has_value(); };
+  const auto settled = [this]()
+                           ABSL_NO_THREAD_SAFETY_ANALYSIS { return shared_member_.has_value(); };
   const absl::MutexLock lock(&mutex_);
-  mutex_.AwaitWithTimeout(absl::Condition(&settled), kStartPatience);
-  return shared_.value_or(absl::UnavailableError("the daemon is still starting"));
+  mutex_.AwaitWithTimeout(absl::Condition(&settled), kStartTimeout);
+  return shared_member_.value_or(absl::UnavailableError("the daemon is still starting"));
 }
 
 absl::StatusOr<v1::DescribeResponse> Daemon::Describe(const v1::MachineOptions& options) {
@@ -100,8 +101,8 @@ absl::StatusOr<v1::DescribeResponse> Daemon::Describe(const v1::MachineOptions& 
     *response.mutable_cluster() = membership.cluster();
   } else {
     UC_RETURN_IF_ERROR(RequireNoCluster());
-    UC_ASSIGN_OR_RETURN(const Applicant applicant, Apply(options));
-    *response.mutable_machine() = applicant.candidate.machine;
+    UC_ASSIGN_OR_RETURN(const HostCandidate prepared, PrepareCandidate(options));
+    *response.mutable_machine() = prepared.candidate.machine;
   }
   return response;
 }
@@ -109,25 +110,25 @@ absl::StatusOr<v1::DescribeResponse> Daemon::Describe(const v1::MachineOptions& 
 absl::StatusOr<v1::InitResponse> Daemon::Init(const v1::InitRequest& request) {
   const absl::MutexLock change(&change_mutex_);
   UC_RETURN_IF_ERROR(RequireNoCluster());
-  UC_ASSIGN_OR_RETURN(const Applicant applicant, Apply(request.options()));
-  UC_ASSIGN_OR_RETURN(const Ipv4Prefix network, ChooseNetwork(request.network(), applicant.host));
+  UC_ASSIGN_OR_RETURN(const HostCandidate prepared, PrepareCandidate(request.options()));
+  UC_ASSIGN_OR_RETURN(const Ipv4Prefix network, ChooseNetwork(request.network(), prepared.host));
   v1::ClusterSettings cluster;
   cluster.set_id(RandomId());
   cluster.set_network(network.ToString());
   const v1::ClusterKeys keys = GenerateClusterKeys(cluster.id(), absl::Now());
-  UC_ASSIGN_OR_RETURN(const Seed seed, FirstSeed(cluster, applicant.candidate.machine,
+  UC_ASSIGN_OR_RETURN(const Seed seed, FirstSeed(cluster, prepared.candidate.machine,
                                                  Codec(keys.store_key()), RandomId()));
-  return Found(applicant, keys, seed);
+  return FoundCluster(prepared, keys, seed);
 }
 
 absl::StatusOr<v1::InitResponse> Daemon::Restore(const v1::RestoreRequest& request) {
   const absl::MutexLock change(&change_mutex_);
   UC_RETURN_IF_ERROR(RequireNoCluster());
-  UC_ASSIGN_OR_RETURN(const Applicant applicant, Apply(request.options()));
-  UC_ASSIGN_OR_RETURN(const Seed seed, SeedFromBackup(request.backup(), applicant.candidate.machine,
+  UC_ASSIGN_OR_RETURN(const HostCandidate prepared, PrepareCandidate(request.options()));
+  UC_ASSIGN_OR_RETURN(const Seed seed, SeedFromBackup(request.backup(), prepared.candidate.machine,
                                                       request.drill()));
-  UC_RETURN_IF_ERROR(ChooseNetwork(seed.cluster.network(), applicant.host).status());
-  return Found(applicant, request.backup().keys(), seed);
+  UC_RETURN_IF_ERROR(ChooseNetwork(seed.cluster.network(), prepared.host).status());
+  return FoundCluster(prepared, request.backup().keys(), seed);
 }
 
 absl::StatusOr<v1::Machine> Daemon::Join(const v1::JoinRequest& request) {
@@ -138,49 +139,49 @@ absl::StatusOr<v1::Machine> Daemon::Join(const v1::JoinRequest& request) {
       IsInCluster(membership) && membership.cluster().id() == ticket.cluster().id();
   if (!returning) {
     UC_RETURN_IF_ERROR(RequireNoCluster());
-    UC_ASSIGN_OR_RETURN(const Applicant applicant, Apply(request.options()));
-    UC_RETURN_IF_ERROR(ChooseNetwork(ticket.cluster().network(), applicant.host).status());
-    membership = NewMembership(applicant.candidate, ticket.keys());
+    UC_ASSIGN_OR_RETURN(const HostCandidate prepared, PrepareCandidate(request.options()));
+    UC_RETURN_IF_ERROR(ChooseNetwork(ticket.cluster().network(), prepared.host).status());
+    membership = NewMembership(prepared.candidate, ticket.keys());
   }
   membership.set_stage(returning ? Stage::STAGE_MEMBER : Stage::STAGE_JOINING);
   *membership.mutable_cluster() = ticket.cluster();
   *membership.mutable_machines() = ticket.machines();
-  if (!returning) return Enter(membership, nullptr);
+  if (!returning) return EnterCluster(membership, nullptr);
 
   // A returning machine has containers, so a failure must not reset it.
-  UC_RETURN_IF_ERROR(Become(membership));
-  UC_RETURN_IF_ERROR(owned_->AwaitActive(kJoinTimeout));
-  return owned_->machine();
+  UC_RETURN_IF_ERROR(RestartAs(membership));
+  UC_RETURN_IF_ERROR(member_->AwaitActive(kJoinTimeout));
+  return member_->machine();
 }
 
 absl::Status Daemon::Reset() {
   const absl::MutexLock change(&change_mutex_);
-  return Become(Leaving());
+  return RestartAs(LeavingMembership());
 }
 
-absl::Status Daemon::Refound(const v1::Epoch& previous, const Seed& seed) {
+absl::Status Daemon::FoundNextEpoch(const v1::Epoch& previous, const Seed& seed) {
   const absl::MutexLock change(&change_mutex_);
   UC_ASSIGN_OR_RETURN(v1::LocalMembership membership, LoadMembership());
   if (membership.cluster().epoch().id() != previous.id()) {
     return absl::AbortedError("the cluster has just been recovered by someone else");
   }
-  FoundFrom(seed, membership);
-  UC_RETURN_IF_ERROR(Become(membership, &seed.store));
-  return owned_->AwaitActive(kJoinTimeout);
+  SetFounding(seed, membership);
+  UC_RETURN_IF_ERROR(RestartAs(membership, &seed.store));
+  return member_->AwaitActive(kJoinTimeout);
 }
 
-absl::StatusOr<Daemon::Applicant> Daemon::Apply(const v1::MachineOptions& options) {
+absl::StatusOr<Daemon::HostCandidate> Daemon::PrepareCandidate(const v1::MachineOptions& options) {
   if (const absl::Status docker = options_.engine->Ping(); !docker.ok()) {
     return absl::FailedPreconditionError(
         absl::StrCat(docker.message(), "; start Docker and try again"));
   }
   UC_ASSIGN_OR_RETURN(const v1::Identity identity, LoadIdentity());
-  Applicant applicant;
-  UC_ASSIGN_OR_RETURN(applicant.host, InspectHost());
-  UC_ASSIGN_OR_RETURN(applicant.candidate, MakeCandidate(identity, options, applicant.host));
-  applicant.candidate.machine.set_daemon_version(std::string(Version()));
-  applicant.candidate.machine.set_daemon_build(options_.build);
-  return applicant;
+  HostCandidate prepared;
+  UC_ASSIGN_OR_RETURN(prepared.host, InspectHost());
+  UC_ASSIGN_OR_RETURN(prepared.candidate, MakeCandidate(identity, options, prepared.host));
+  prepared.candidate.machine.set_daemon_version(std::string(Version()));
+  prepared.candidate.machine.set_daemon_build(options_.build);
+  return prepared;
 }
 
 absl::Status Daemon::RequireNoCluster() {
@@ -194,7 +195,7 @@ absl::Status Daemon::RequireNoCluster() {
   // After an unfinished join the identity is kept. The cluster may have a record of that join,
   // which the same identity will find again.
   StopMember();
-  absl::Status removed = Member::RemoveTraces(options_.folders, *options_.engine, *database_);
+  absl::Status removed = Member::RemoveLocalState(options_.folders, *options_.engine, *database_);
   if (removed.ok()) {
     removed = membership.stage() == Stage::STAGE_JOINING ? database_->Delete(kMembershipKey)
                                                          : database_->Replace({});
@@ -204,30 +205,31 @@ absl::Status Daemon::RequireNoCluster() {
   return removed;
 }
 
-absl::StatusOr<v1::InitResponse> Daemon::Found(const Applicant& applicant,
-                                               const v1::ClusterKeys& keys, const Seed& seed) {
-  v1::LocalMembership membership = NewMembership(applicant.candidate, keys);
-  FoundFrom(seed, membership);
+absl::StatusOr<v1::InitResponse> Daemon::FoundCluster(const HostCandidate& prepared,
+                                                      const v1::ClusterKeys& keys,
+                                                      const Seed& seed) {
+  v1::LocalMembership membership = NewMembership(prepared.candidate, keys);
+  SetFounding(seed, membership);
   v1::InitResponse response;
-  UC_ASSIGN_OR_RETURN(*response.mutable_machine(), Enter(membership, &seed.store));
+  UC_ASSIGN_OR_RETURN(*response.mutable_machine(), EnterCluster(membership, &seed.store));
   *response.mutable_cluster() = seed.cluster;
   return response;
 }
 
-absl::StatusOr<v1::Machine> Daemon::Enter(const v1::LocalMembership& membership,
-                                          const v1::StoreCopy* seed) {
-  absl::Status status = Become(membership, seed);
-  if (status.ok()) status = owned_->traffic().IngressStatus();
-  if (status.ok()) status = owned_->replicas().AwaitEngine(kJoinTimeout);
-  if (status.ok()) status = owned_->AwaitActive(kJoinTimeout);
+absl::StatusOr<v1::Machine> Daemon::EnterCluster(const v1::LocalMembership& membership,
+                                                 const v1::StoreCopy* seed) {
+  absl::Status status = RestartAs(membership, seed);
+  if (status.ok()) status = member_->router().IngressStatus();
+  if (status.ok()) status = member_->replicas().AwaitEngine(kJoinTimeout);
+  if (status.ok()) status = member_->AwaitActive(kJoinTimeout);
 
-  if (status.ok()) return owned_->machine();
-  LogIfError("undoing a failed set-up", Become(Leaving()));
+  if (status.ok()) return member_->machine();
+  LogIfError("undoing a failed set-up", RestartAs(LeavingMembership()));
   // Repeating the same call will not help, so the error must not look transient.
   return IsTransient(status) ? absl::FailedPreconditionError(status.message()) : status;
 }
 
-absl::Status Daemon::Become(const v1::LocalMembership& membership, const v1::StoreCopy* seed) {
+absl::Status Daemon::RestartAs(const v1::LocalMembership& membership, const v1::StoreCopy* seed) {
   StopMember();
   absl::Status status = database_->Apply(
       {{kMembershipKey, membership.SerializeAsString()},
@@ -239,7 +241,7 @@ absl::Status Daemon::Become(const v1::LocalMembership& membership, const v1::Sto
 absl::Status Daemon::Boot() {
   StopMember();
   absl::StatusOr<std::shared_ptr<Member>> started = StartMember();
-  absl::Status status = started.status() == InNoCluster() ? absl::OkStatus() : started.status();
+  absl::Status status = started.status() == NoClusterError() ? absl::OkStatus() : started.status();
   boot_at_ = !status.ok()   ? absl::Now() + kBootRetryDelay
              : started.ok() ? absl::Now() + options_.certificate_lifetime / 2
                             : absl::InfiniteFuture();
@@ -248,65 +250,65 @@ absl::Status Daemon::Boot() {
         absl::StrCat("the machine's daemon cannot start: ", status.message()));
   worker_->Wake();
   const absl::MutexLock lock(&mutex_);
-  shared_ = std::move(started);
+  shared_member_ = std::move(started);
   return status;
 }
 
 absl::StatusOr<std::shared_ptr<Member>> Daemon::StartMember() {
   UC_ASSIGN_OR_RETURN(v1::LocalMembership membership, LoadMembership());
-  if (membership.stage() == Stage::STAGE_UNSPECIFIED) return InNoCluster();
+  if (membership.stage() == Stage::STAGE_UNSPECIFIED) return NoClusterError();
   if (membership.stage() == Stage::STAGE_LEAVING) {
     UC_RETURN_IF_ERROR(
-        Annotate(Member::RemoveTraces(options_.folders, *options_.engine, *database_),
+        Annotate(Member::RemoveLocalState(options_.folders, *options_.engine, *database_),
                  "leaving the cluster"));
     UC_RETURN_IF_ERROR(database_->Replace({}));
     UC_RETURN_IF_ERROR(database_->Scrub());
     LogInfo("this machine is in no cluster now");
-    return InNoCluster();
+    return NoClusterError();
   }
   UC_ASSIGN_OR_RETURN(v1::Identity identity, LoadIdentity());
   const auto restart_as = [this](v1::LocalMembership next) {
     const absl::MutexLock lock(&mutex_);
-    requested_ = std::move(next);
+    requested_membership_ = std::move(next);
     worker_->Wake();
   };
-  UC_ASSIGN_OR_RETURN(owned_, Member::Start({.folders = options_.folders,
-                                             .engine = options_.engine,
-                                             .database = database_.get(),
-                                             .identity = std::move(identity),
-                                             .membership = std::move(membership),
-                                             .build = options_.build,
-                                             .certificate_lifetime = options_.certificate_lifetime,
-                                             .serve_peers = options_.serve_peers,
-                                             .serve_metrics = options_.serve_metrics,
-                                             .start_mesh = options_.start_mesh,
-                                             .restart_as = restart_as}));
-  LogInfo("running as ", owned_->machine().name(), " in epoch ",
-          owned_->membership().cluster().epoch().counter());
-  released_ = std::make_shared<absl::Notification>();
-  return std::shared_ptr<Member>(owned_.get(),
-                                 [released = released_](Member*) { released->Notify(); });
+  UC_ASSIGN_OR_RETURN(member_, Member::Start({.folders = options_.folders,
+                                              .engine = options_.engine,
+                                              .database = database_.get(),
+                                              .identity = std::move(identity),
+                                              .membership = std::move(membership),
+                                              .build = options_.build,
+                                              .certificate_lifetime = options_.certificate_lifetime,
+                                              .serve_peers = options_.serve_peers,
+                                              .serve_metrics = options_.serve_metrics,
+                                              .start_mesh = options_.start_mesh,
+                                              .restart_as = restart_as}));
+  LogInfo("running as ", member_->machine().name(), " in epoch ",
+          member_->membership().cluster().epoch().counter());
+  member_released_ = std::make_shared<absl::Notification>();
+  return std::shared_ptr<Member>(member_.get(),
+                                 [released = member_released_](Member*) { released->Notify(); });
 }
 
 void Daemon::StopMember() {
   {
     const absl::MutexLock lock(&mutex_);
-    shared_.reset();
+    shared_member_.reset();
   }
-  if (owned_ != nullptr) {
-    owned_->Close();
-    released_->WaitForNotification();
-    owned_ = nullptr;
+  if (member_ != nullptr) {
+    member_->Close();
+    member_released_->WaitForNotification();
+    member_ = nullptr;
   }
   // Any pending request came from the Member that has just gone, and no longer applies.
   const absl::MutexLock lock(&mutex_);
-  requested_.reset();
+  requested_membership_.reset();
 }
 
 absl::StatusOr<v1::Identity> Daemon::LoadIdentity() {
   UC_ASSIGN_OR_RETURN(const auto stored, database_->Load<v1::Identity>(kIdentityKey));
   if (stored) return *stored;
-  const MeshKeys keys = GenerateMeshKeys();
+  const KeyPair keys = GenerateKeyPair();
   v1::Identity identity;
   identity.set_machine_id(RandomId());
   identity.set_wireguard_private_key(keys.private_key);
@@ -320,16 +322,16 @@ absl::StatusOr<v1::LocalMembership> Daemon::LoadMembership() const {
   return stored.value_or(v1::LocalMembership());
 }
 
-absl::Duration Daemon::Tend() {
+absl::Duration Daemon::Reconcile() {
   const absl::MutexLock change(&change_mutex_);
   std::optional<v1::LocalMembership> requested;
   {
     const absl::MutexLock lock(&mutex_);
-    if (ending_) return absl::InfiniteDuration();
-    requested = std::exchange(requested_, std::nullopt);
+    if (shutting_down_) return absl::InfiniteDuration();
+    requested = std::exchange(requested_membership_, std::nullopt);
   }
   if (requested) {
-    LogIfError("starting", Become(*requested));
+    LogIfError("starting", RestartAs(*requested));
   } else if (absl::Now() >= boot_at_) {
     LogIfError("starting", Boot());
   }

@@ -50,11 +50,11 @@ class Daemon {
 
   // Makes this member the founder of the epoch after `previous`. Aborted if the machine is no
   // longer in `previous`.
-  absl::Status Refound(const v1::Epoch& previous, const Seed& seed);
+  absl::Status FoundNextEpoch(const v1::Epoch& previous, const Seed& seed);
 
  private:
   // The facts about this host, and the member that it would become.
-  struct Applicant {
+  struct HostCandidate {
     Host host;
     Candidate candidate;
   };
@@ -62,19 +62,19 @@ class Daemon {
   Daemon(Options options, std::unique_ptr<Database> database)
       : options_(std::move(options)), database_(std::move(database)) {}
 
-  absl::StatusOr<Applicant> Apply(const v1::MachineOptions& options)
+  absl::StatusOr<HostCandidate> PrepareCandidate(const v1::MachineOptions& options)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   absl::Status RequireNoCluster() ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
-  absl::StatusOr<v1::InitResponse> Found(const Applicant& applicant, const v1::ClusterKeys& keys,
-                                         const Seed& seed)
+  absl::StatusOr<v1::InitResponse> FoundCluster(const HostCandidate& prepared,
+                                                const v1::ClusterKeys& keys, const Seed& seed)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   // Enters a cluster, and waits until the machine is active. After a failure, it removes all that
   // it has set up.
-  absl::StatusOr<v1::Machine> Enter(const v1::LocalMembership& membership,
-                                    const v1::StoreCopy* seed)
+  absl::StatusOr<v1::Machine> EnterCluster(const v1::LocalMembership& membership,
+                                           const v1::StoreCopy* seed)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   // Stops the Member, saves the membership, and boots again.
-  absl::Status Become(const v1::LocalMembership& membership, const v1::StoreCopy* seed = nullptr)
+  absl::Status RestartAs(const v1::LocalMembership& membership, const v1::StoreCopy* seed = nullptr)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   absl::Status Boot() ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   absl::StatusOr<std::shared_ptr<Member>> StartMember()
@@ -84,25 +84,25 @@ class Daemon {
   absl::StatusOr<v1::LocalMembership> LoadMembership() const;
   // Applies a membership that the Member has asked for, or boots if that is due. Returns the time
   // until the next boot.
-  absl::Duration Tend();
+  absl::Duration Reconcile();
 
   const Options options_;
   const std::unique_ptr<Database> database_;
 
   // This mutex is held throughout each change of membership.
   absl::Mutex change_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
-  std::unique_ptr<Member> owned_ ABSL_GUARDED_BY(change_mutex_);
+  std::unique_ptr<Member> member_ ABSL_GUARDED_BY(change_mutex_);
   // Notified when the last shared pointer to the Member is released.
-  std::shared_ptr<absl::Notification> released_ ABSL_GUARDED_BY(change_mutex_);
+  std::shared_ptr<absl::Notification> member_released_ ABSL_GUARDED_BY(change_mutex_);
   // When to boot next: to retry a failed start, or to renew the certificate.
   absl::Time boot_at_ ABSL_GUARDED_BY(change_mutex_) = absl::InfinitePast();
 
   absl::Mutex mutex_;
   // The result that member() returns. It is not set while the Member is starting.
-  std::optional<absl::StatusOr<std::shared_ptr<Member>>> shared_ ABSL_GUARDED_BY(mutex_);
+  std::optional<absl::StatusOr<std::shared_ptr<Member>>> shared_member_ ABSL_GUARDED_BY(mutex_);
   // The membership with which the Member has asked to be restarted.
-  std::optional<v1::LocalMembership> requested_ ABSL_GUARDED_BY(mutex_);
-  bool ending_ ABSL_GUARDED_BY(mutex_) = false;
+  std::optional<v1::LocalMembership> requested_membership_ ABSL_GUARDED_BY(mutex_);
+  bool shutting_down_ ABSL_GUARDED_BY(mutex_) = false;
 
   std::optional<Worker> worker_;
 };

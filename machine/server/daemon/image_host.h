@@ -11,7 +11,7 @@ inline ImageHost ImageHostOf(const Member& member) {
   return {.engine = member.engine(),
           .peers = member.peers(),
           .mirror = member.mirror(),
-          .ledger = member.pruner().ledger(),
+          .image_records = member.pruner().image_records(),
           .platform = member.machine().platform(),
           .spool_folder = member.folders().data,
           .machine = member.machine().name()};

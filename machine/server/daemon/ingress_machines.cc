@@ -11,7 +11,7 @@
 namespace uc {
 namespace {
 
-absl::Status CheckRoomForCaddy(const ClusterView& view, const v1::Machine& machine) {
+absl::Status CheckCaddyPortsAreFree(const ClusterView& view, const v1::Machine& machine) {
   for (const Claim& claim : ListClaims(view)) {
     const uint16_t number = PublishedPort(claim.port);
     const bool held = IsHostPort(claim.port)
@@ -43,7 +43,7 @@ absl::Status ChooseIngressMachines(const ClusterView& view, const Codec& codec,
   for (v1::Machine& machine : view.ActiveMachines()) {
     const bool runs = wanted.contains(machine.id());
     if (wanted.empty() || runs == machine.ingress() || (!runs && request.keep_others())) continue;
-    if (runs) UC_RETURN_IF_ERROR(CheckRoomForCaddy(view, machine));
+    if (runs) UC_RETURN_IF_ERROR(CheckCaddyPortsAreFree(view, machine));
     (runs ? response.mutable_starting() : response.mutable_stopping())
         ->Add()
         ->assign(machine.name());

@@ -20,9 +20,10 @@
 namespace uc {
 namespace {
 
-constexpr absl::Duration kPatience = absl::Seconds(15);
+constexpr absl::Duration kSnippetLoadTimeout = absl::Seconds(15);
 
-absl::StatusOr<v1::AcmeSettings> AcmeIn(const GlobalOptions& options, const std::string& root) {
+absl::StatusOr<v1::AcmeSettings> AcmeSettingsFrom(const GlobalOptions& options,
+                                                  const std::string& root) {
   v1::AcmeSettings acme;
   if (!options.acme_ca.empty()) acme.set_directory(options.acme_ca);
   if (!options.email.empty()) acme.set_email(options.email);
@@ -53,10 +54,10 @@ absl::Status CheckNotOverruled(const v1::AcmeSettings& flags, const v1::AcmeSett
 absl::Status CheckClaims(const ClusterView& view, const v1::IngressSettings& settings) {
   v1::Deployment deployment;
   *deployment.add_services()->mutable_ports() = settings.sites();
-  return SettleClaims(deployment, {.claims = ListClaims(view)}).status();
+  return ClaimsAfterCommit(deployment, {.claims = ListClaims(view)}).status();
 }
 
-bool Runs(const v1::InspectIngressResponse& ingress, const std::string& caddyfile) {
+bool RunsSnippet(const v1::InspectIngressResponse& ingress, const std::string& caddyfile) {
   const bool has_global = !ingress.snippets().empty() && ingress.snippets(0).service().empty();
   return caddyfile == (has_global ? ingress.snippets(0).caddyfile() : "");
 }
@@ -68,17 +69,18 @@ std::vector<std::string> AwaitMachines(const Mirror& mirror, Peers& peers,
   v1::Query query;
   query.mutable_inspect_ingress()->set_with_config(true);
   std::vector<Recipient> waiting = mirror.Read([](const ClusterView& view) {
-    std::vector<Recipient> machines = Everyone(view, kPatience);
+    std::vector<Recipient> machines = AllRecipients(view, kSnippetLoadTimeout);
     std::erase_if(machines, [&](const Recipient& one) {
       return !view.machines.Get(one.machine_id).ingress();
     });
     return machines;
   });
-  const absl::Time deadline = absl::Now() + kPatience;
+  const absl::Time deadline = absl::Now() + kSnippetLoadTimeout;
   std::vector<std::string> warnings;
   do {
     for (const v1::MachineReply& reply : Broadcast(peers, waiting, query)) {
-      if (reply.has_payload() && !Runs(reply.payload().inspect_ingress(), caddyfile)) continue;
+      if (reply.has_payload() && !RunsSnippet(reply.payload().inspect_ingress(), caddyfile))
+        continue;
       std::erase_if(waiting, [&](const Recipient& one) { return one.name == reply.machine(); });
       if (reply.has_payload()) continue;
       warnings.push_back(
@@ -100,7 +102,8 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
     const Cancellation& cancellation) {
   UC_RETURN_IF_ERROR(ValidateAcme(request.acme()));
   UC_ASSIGN_OR_RETURN(const GlobalOptions options, ReadGlobalOptions(request.caddyfile()));
-  UC_ASSIGN_OR_RETURN(const v1::AcmeSettings snippet_acme, AcmeIn(options, request.snippet_root()));
+  UC_ASSIGN_OR_RETURN(const v1::AcmeSettings snippet_acme,
+                      AcmeSettingsFrom(options, request.snippet_root()));
   UC_RETURN_IF_ERROR(ValidateAcme(snippet_acme));
   v1::CheckSnippetsResponse::Entry checked;
   if (request.has_caddyfile()) {
@@ -120,9 +123,9 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
     }
     UC_RETURN_IF_ERROR(CheckNotOverruled(request.acme(), settings.snippet_acme()));
     UC_RETURN_IF_ERROR(CheckClaims(view, settings));
-    *response.mutable_acme() = AcmeOf(settings);
+    *response.mutable_acme() = EffectiveAcmeSettings(settings);
     *response.mutable_sites() = settings.sites();
-    response.set_acme_changed(AcmeOf(before).SerializeAsString() !=
+    response.set_acme_changed(EffectiveAcmeSettings(before).SerializeAsString() !=
                               response.acme().SerializeAsString());
     response.set_snippet_changed(before.caddyfile() != settings.caddyfile());
     UC_RETURN_IF_ERROR(ChooseIngressMachines(view, mirror.codec(), request, response, transaction));

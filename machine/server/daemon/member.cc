@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "machine/cluster/join/gate.h"
+#include "machine/cluster/join/join_server.h"
 #include "machine/cluster/peers/grpc/grpc_peers.h"
 #include "machine/containers/replicas/prune_guard.h"
 #include "machine/deploy/rollout/history_pruner.h"
@@ -16,11 +16,11 @@
 #include "machine/operations/maintenance/repairer.h"
 #include "machine/operations/retention/login_collector.h"
 #include "machine/operations/retention/pruner.h"
-#include "machine/telemetry/events/chronicle.h"
+#include "machine/telemetry/events/cluster_journal.h"
 #include "machine/telemetry/events/mesh_journals.h"
 #include "machine/telemetry/events/reporter.h"
-#include "machine/telemetry/metrics/usage.h"
-#include "machine/telemetry/webhooks/postmaster.h"
+#include "machine/telemetry/metrics/usage_meter.h"
+#include "machine/telemetry/webhooks/webhook_dispatcher.h"
 
 namespace uc {
 namespace {
@@ -46,7 +46,7 @@ absl::StatusOr<std::unique_ptr<Member>> Member::Start(Options options) {
   UC_RETURN_IF_ERROR(member->OpenMirror());
   UC_RETURN_IF_ERROR(member->StartEvents());
   UC_RETURN_IF_ERROR(member->StartMesh());
-  UC_RETURN_IF_ERROR(member->StartTraffic());
+  UC_RETURN_IF_ERROR(member->StartReplicasAndRouter());
   member->replicas_->Run();
   member->StartHousekeeping();
   UC_RETURN_IF_ERROR(member->StartMonitoring());
@@ -55,13 +55,13 @@ absl::StatusOr<std::unique_ptr<Member>> Member::Start(Options options) {
   return member;
 }
 
-absl::Status Member::RemoveTraces(const Folders& folders, Engine& engine, Database& database) {
+absl::Status Member::RemoveLocalState(const Folders& folders, Engine& engine, Database& database) {
   // The containers go first, so that they can finish their requests. If Docker is down, the
   // ingress, etcd, DNS and the mesh are still removed.
   absl::Status containers = ReplicaHost::RemoveContainers(engine, database, folders);
   UC_RETURN_IF_ERROR(Ingress::Remove(folders));
-  UC_RETURN_IF_ERROR(Seat::Vacate(database, folders));
-  UC_RETURN_IF_ERROR(DnsServer::Remove(folders));
+  UC_RETURN_IF_ERROR(EtcdMember::Remove(database, folders));
+  UC_RETURN_IF_ERROR(Server::Remove(folders));
   UC_RETURN_IF_ERROR(Mesh::Remove(folders));
   UC_RETURN_IF_ERROR(containers);
   UC_RETURN_IF_ERROR(engine.ProtectVolumes({}));
@@ -70,7 +70,7 @@ absl::Status Member::RemoveTraces(const Folders& folders, Engine& engine, Databa
   }
   UC_RETURN_IF_ERROR(RemoveAll(folders.data + "/tls"));
   UC_RETURN_IF_ERROR(Reporter::Remove(folders));
-  UC_RETURN_IF_ERROR(Pruner::RemoveTraces(folders.data));
+  UC_RETURN_IF_ERROR(Pruner::RemoveBallast(folders.data));
   return RemoveMirror(folders);
 }
 
@@ -122,7 +122,7 @@ absl::Status Member::OpenMirror() {
 
 absl::Status Member::StartEvents() {
   UC_ASSIGN_OR_RETURN(reporter_, Reporter::Start(folders(), *mirror_, self_));
-  chronicler_ = std::make_unique<Chronicler>(*mirror_, self_.id());
+  event_recorder_ = std::make_unique<EventRecorder>(*mirror_, self_.id());
   event_sources_ = std::make_unique<EventSources>(ConnectToJournals(
       *mirror_, self_.id(), reporter_->journal(), credentials_, membership().cluster().epoch()));
   return absl::OkStatus();
@@ -149,15 +149,15 @@ absl::Status Member::StartMesh() {
                                      .credentials = credentials_,
                                      .epoch = membership().cluster().epoch(),
                                      .on_other_epoch = [this](const auto& id, const auto& epoch) {
-                                       NoteEpoch(id, epoch);
+                                       OnOtherEpoch(id, epoch);
                                      }});
   epoch_follower_.emplace(
-      Retrying("asking about another epoch",
-               [this](const Cancellation& stopping) { return FollowEpoch(stopping); }));
+      RetryOnFailure("asking about another epoch",
+                     [this](const Cancellation& stopping) { return FollowEpoch(stopping); }));
   return absl::OkStatus();
 }
 
-absl::Status Member::StartTraffic() {
+absl::Status Member::StartReplicasAndRouter() {
   if (!self_.ingress()) UC_RETURN_IF_ERROR(Ingress::Remove(folders()));
   UC_ASSIGN_OR_RETURN(
       replicas_,
@@ -166,33 +166,34 @@ absl::Status Member::StartTraffic() {
           {.machine_id = self_.id(),
            .folders = folders(),
            .network = DockerNetwork(),
-           .on_status = [this] { traffic_->Refresh(); },
+           .on_status = [this] { router_->Refresh(); },
            .on_engine_up =
                [this] { LogIfError("repairing the firewall", mesh_->RepairFirewall()); },
-           .on_sighting = [this](const Sighting& seen) { reporter_->NoteSighting(seen); }}));
+           .on_observed =
+               [this](const ObservedStatus& observed) { reporter_->ReportReplica(observed); }}));
   std::set<std::string> kept;
-  for (const ReplicaHost::Local& local : replicas_->List()) kept.insert(local.status.name());
-  reporter_->KeepOnly(kept);
+  for (const ReplicaHost::LocalStatus& local : replicas_->List()) kept.insert(local.status.name());
+  reporter_->ForgetReplicasExcept(kept);
   const auto local_statuses = [this] {
     std::vector<v1::ReplicaStatus> statuses;
-    for (ReplicaHost::Local& local : replicas_->List()) statuses.push_back(std::move(local.status));
+    for (ReplicaHost::LocalStatus& local : replicas_->List())
+      statuses.push_back(std::move(local.status));
     return statuses;
   };
-  UC_ASSIGN_OR_RETURN(traffic_,
-                      Traffic::Start(*mirror_, *peers_,
-                                     {.folders = folders(),
-                                      .machine_id = self_.id(),
-                                      .address = MachineAddress(subnet_),
-                                      .ingress = self_.ingress(),
-                                      .local_statuses = local_statuses,
-                                      .open_ports =
-                                          [this](std::vector<uint16_t> ports) {
-                                            return mesh_->SetPublicPorts(std::move(ports));
-                                          },
-                                      .set_packet_rules =
-                                          [this](const PacketRules& rules) {
-                                            return mesh_->SetPacketRules(rules);
-                                          }}));
+  UC_ASSIGN_OR_RETURN(router_, Router::Start(*mirror_, *peers_,
+                                             {.folders = folders(),
+                                              .machine_id = self_.id(),
+                                              .address = MachineAddress(subnet_),
+                                              .ingress = self_.ingress(),
+                                              .local_statuses = local_statuses,
+                                              .open_ports =
+                                                  [this](std::vector<uint16_t> ports) {
+                                                    return mesh_->SetPublicPorts(std::move(ports));
+                                                  },
+                                              .set_packet_rules =
+                                                  [this](const PacketRules& rules) {
+                                                    return mesh_->SetPacketRules(rules);
+                                                  }}));
   return absl::OkStatus();
 }
 
@@ -207,7 +208,7 @@ NetworkConfig Member::DockerNetwork() const {
 void Member::StartHousekeeping() {
   const auto volumes_in_use = [this] {
     std::set<std::string> volumes;
-    for (const ReplicaHost::Local& local : replicas_->List())
+    for (const ReplicaHost::LocalStatus& local : replicas_->List())
       volumes.insert(local.status.writable_volumes().begin(),
                      local.status.writable_volumes().end());
     return volumes;
@@ -217,7 +218,7 @@ void Member::StartHousekeeping() {
       PruneGuard::Options{.machine_id = self_.id(),
                           .network = DockerNetwork(),
                           .volumes_in_use = volumes_in_use,
-                          .on_network_made = [this] {
+                          .on_network_created = [this] {
                             LogIfError("repairing the firewall", mesh_->RepairFirewall());
                           }});
   login_collector_ = std::make_unique<LoginCollector>(*mirror_, self_.id());
@@ -237,45 +238,48 @@ absl::Status Member::StartMonitoring() {
 absl::Status Member::StartStore() {
   // An isolated machine stops its etcd member. The old store may still have a quorum of evicted
   // machines, and must accept no more changes.
-  if (apart()) return Seat::Vacate(*options_.database, folders());
+  if (isolated()) return EtcdMember::Remove(*options_.database, folders());
 
   UC_RETURN_IF_ERROR(WriteEtcdCredentials(folders(), credentials_));
-  const Seat::Options seat = {.folders = folders(),
-                              .machine = self_,
-                              .membership = membership(),
-                              .unseat = [this](uint64_t id) { return steward_->Unseat(id); }};
+  const EtcdMember::Options etcd_options = {
+      .folders = folders(),
+      .machine = self_,
+      .membership = membership(),
+      .remove_member = [this](uint64_t id) { return voter_manager_->RemoveMember(id); }};
   if (membership().stage() == Stage::STAGE_FOUNDING) {
     UC_ASSIGN_OR_RETURN(const auto seed, options_.database->Load<v1::StoreCopy>(kSeedKey));
     if (!seed) return absl::DataLossError("the seed of the new store is missing");
-    UC_RETURN_IF_ERROR(Seat::Found(*store_, *options_.database, mirror_->codec(), seat, *seed));
+    UC_RETURN_IF_ERROR(
+        EtcdMember::Bootstrap(*store_, *options_.database, mirror_->codec(), etcd_options, *seed));
     UC_RETURN_IF_ERROR(SaveStage(Stage::STAGE_MEMBER));
   }
   session_.emplace(*mirror_, self_.id());
-  steward_.emplace(*store_, *mirror_, *session_);
-  seat_.emplace(*store_, *options_.database, *mirror_, seat);
-  postmaster_ = std::make_unique<Postmaster>(*event_sources_, *session_);
+  voter_manager_.emplace(*store_, *mirror_, *session_);
+  etcd_member_.emplace(*store_, *options_.database, *mirror_, etcd_options);
+  webhook_dispatcher_ = std::make_unique<WebhookDispatcher>(*event_sources_, *session_);
   deployer_ = std::make_unique<Deployer>(*mirror_, *session_, *peers_);
   history_pruner_ = std::make_unique<HistoryPruner>(*mirror_);
   repairer_ = std::make_unique<Repairer>(*mirror_, *deployer_, self_.id());
-  mesh_updater_.emplace(Retrying(
+  mesh_updater_.emplace(RetryOnFailure(
       "updating the mesh", [this](const Cancellation&) { return mesh_->SetPeers(MeshPeers()); }));
-  announcer_.emplace(
-      Retrying("announcing this machine", [this](const Cancellation&) { return Announce(); }));
+  record_updater_.emplace(RetryOnFailure(
+      "announcing this machine", [this](const Cancellation&) { return UpdateMachineRecord(); }));
   machine_changes_.emplace(*mirror_, std::vector<std::string>{keys::kMachines}, [this] {
     mesh_updater_->Wake();
-    announcer_->Wake();
+    record_updater_->Wake();
   });
-  join_gate_ = std::make_unique<JoinGate>(
-      *mirror_,
-      JoinGate::Options{.credentials = credentials_,
-                        .keys = membership().keys(),
-                        .let_in = [this](uint16_t port) { return mesh_->SetJoinPort(port); }});
+  join_server_ = std::make_unique<JoinServer>(
+      *mirror_, JoinServer::Options{.credentials = credentials_,
+                                    .keys = membership().keys(),
+                                    .open_firewall_port = [this](uint16_t port) {
+                                      return mesh_->SetJoinPort(port);
+                                    }});
   mirror_->Follow();
   return absl::OkStatus();
 }
 
-std::vector<MeshPeer> Member::MeshPeers() const {
-  std::vector<MeshPeer> peers;
+std::vector<Peer> Member::MeshPeers() const {
+  std::vector<Peer> peers;
   const auto add = [&](const v1::Machine& machine) {
     const absl::StatusOr<Ipv4Prefix> subnet = Ipv4Prefix::Parse(machine.subnet());
     if (machine.id() == self_.id() || !subnet.ok()) return;
@@ -305,10 +309,10 @@ v1::Machine Member::machine() const {
   return mirror_->Read([this](const ClusterView& view) {
     v1::Machine machine =
         view.machines.rows.contains(self_.id()) ? view.machines.Get(self_.id()) : self_;
-    if (view.refreshed && !view.machines.rows.contains(self_.id()))
+    if (view.has_synced && !view.machines.rows.contains(self_.id()))
       machine.set_membership(v1::Machine::MEMBERSHIP_LEAVING);
-    machine.set_voter(!apart() && view.IsVoter(self_.id()));
-    if (apart()) machine.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
+    machine.set_voter(!isolated() && view.IsVoter(self_.id()));
+    if (isolated()) machine.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
     return machine;
   });
 }

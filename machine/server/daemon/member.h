@@ -9,14 +9,14 @@
 #include "absl/status/statusor.h"
 #include "base/threads.h"
 #include "machine/cluster/peers/peers.h"
-#include "machine/cluster/quorum/seat.h"
-#include "machine/cluster/quorum/steward.h"
+#include "machine/cluster/quorum/etcd_member.h"
+#include "machine/cluster/quorum/voter_manager.h"
 #include "machine/cluster/store/etcd/etcd_store.h"
 #include "machine/containers/replicas/fences.h"
 #include "machine/containers/replicas/replica_host.h"
 #include "machine/deploy/rollout/deployer.h"
 #include "machine/host/docker/engine.h"
-#include "machine/ingress/router/traffic.h"
+#include "machine/ingress/router/router.h"
 #include "machine/network/mesh/mesh.h"
 #include "machine/server/control/cluster_member.h"
 #include "uc/v1/local.pb.h"
@@ -25,10 +25,10 @@ namespace uc {
 
 class Repairer;
 class HistoryPruner;
-class JoinGate;
-class Chronicler;
+class JoinServer;
+class EventRecorder;
 class LoginCollector;
-class Postmaster;
+class WebhookDispatcher;
 class PruneGuard;
 class Pruner;
 class Reporter;
@@ -74,7 +74,7 @@ class Member final : public ClusterMember {
   static absl::StatusOr<std::unique_ptr<Member>> Start(Options options);
 
   // Removes all that a Member leaves running or on disk. No Member may exist during the call.
-  static absl::Status RemoveTraces(const Folders& folders, Engine& engine, Database& database);
+  static absl::Status RemoveLocalState(const Folders& folders, Engine& engine, Database& database);
 
   ~Member() override;
 
@@ -89,16 +89,16 @@ class Member final : public ClusterMember {
 
   // Reports that a machine is in another epoch. If that epoch is to be followed, the daemon
   // restarts the Member.
-  void NoteEpoch(const std::string& machine_id, const v1::Epoch& epoch);
+  void OnOtherEpoch(const std::string& machine_id, const v1::Epoch& epoch);
 
   // Returns the id of the machine of a later epoch that this machine last met, or an empty string.
-  std::string LaterMachine() const;
+  std::string LaterEpochMachineId() const;
 
   // Asks the daemon to leave the cluster, and returns at once.
   void Leave() const;
 
   // Returns whether the cluster was recovered without this machine.
-  bool apart() const { return membership().stage() == v1::LocalMembership::STAGE_APART; }
+  bool isolated() const { return membership().stage() == v1::LocalMembership::STAGE_APART; }
   const v1::LocalMembership& membership() const override { return options_.membership; }
   v1::Machine machine() const override;
   const Credentials& credentials() const { return credentials_; }
@@ -109,12 +109,12 @@ class Member final : public ClusterMember {
   Mirror& mirror() const override { return *mirror_; }
   Mesh& mesh() const { return *mesh_; }
   Peers& peers() const override { return *peers_; }
-  Traffic& traffic() const { return *traffic_; }
+  Router& router() const { return *router_; }
   ReplicaHost& replicas() const { return *replicas_; }
   Pruner& pruner() const { return *pruner_; }
   UsageMeter& meter() const { return *meter_; }
   Reporter& reporter() const { return *reporter_; }
-  Chronicler& chronicler() const { return *chronicler_; }
+  EventRecorder& event_recorder() const { return *event_recorder_; }
   const EventSources& event_sources() const { return *event_sources_; }
   Fences& fences() { return fences_; }
   // The deployer and the session may be used only after RequireQuorum has succeeded.
@@ -127,21 +127,21 @@ class Member final : public ClusterMember {
   absl::Status OpenMirror();
   absl::Status StartEvents();
   absl::Status StartMesh();
-  absl::Status StartTraffic();
+  absl::Status StartReplicasAndRouter();
   void StartHousekeeping();
   absl::Status StartMonitoring();
   absl::Status StartStore();
   NetworkConfig DockerNetwork() const;
-  std::vector<MeshPeer> MeshPeers() const;
+  std::vector<Peer> MeshPeers() const;
   // Updates this machine's record in the store with the daemon's version, and makes a joining
   // machine active once it can work.
-  absl::Status Announce();
+  absl::Status UpdateMachineRecord();
   // Asks the daemon to restart the Member if the store says that Caddy is to start or stop here.
-  void FollowIngressChoice() const;
+  void RestartIfIngressChanged() const;
   // Fails if a live machine cannot be reached from here.
   absl::Status CheckMesh() const;
   // Returns the active machines that do not answer a ping now, sorted by name.
-  std::vector<v1::Machine> SilentMachines() const;
+  std::vector<v1::Machine> UnreachableMachines() const;
   // Asks the machine of another epoch for a ticket. With a ticket, the Member restarts in that
   // epoch. If a later epoch refuses, the Member restarts as isolated.
   absl::Status FollowEpoch(const Cancellation& stopping);
@@ -165,28 +165,28 @@ class Member final : public ClusterMember {
   std::unique_ptr<Database> mirror_database_;
   std::unique_ptr<Mirror> mirror_;
   std::unique_ptr<Reporter> reporter_;
-  std::unique_ptr<Chronicler> chronicler_;
+  std::unique_ptr<EventRecorder> event_recorder_;
   std::unique_ptr<EventSources> event_sources_;
   std::unique_ptr<Mesh> mesh_;
   std::unique_ptr<Peers> peers_;
   std::optional<Worker> epoch_follower_;
   std::unique_ptr<ReplicaHost> replicas_;
-  std::unique_ptr<Traffic> traffic_;
+  std::unique_ptr<Router> router_;
   std::unique_ptr<Pruner> pruner_;
   std::unique_ptr<PruneGuard> prune_guard_;
   std::unique_ptr<LoginCollector> login_collector_;
   std::unique_ptr<UsageMeter> meter_;
   std::optional<Session> session_;
-  std::optional<Steward> steward_;
-  std::optional<Seat> seat_;
-  std::unique_ptr<Postmaster> postmaster_;
+  std::optional<VoterManager> voter_manager_;
+  std::optional<EtcdMember> etcd_member_;
+  std::unique_ptr<WebhookDispatcher> webhook_dispatcher_;
   std::unique_ptr<Deployer> deployer_;
   std::unique_ptr<HistoryPruner> history_pruner_;
   std::unique_ptr<Repairer> repairer_;
   std::optional<Worker> mesh_updater_;
-  std::optional<Worker> announcer_;
+  std::optional<Worker> record_updater_;
   std::optional<Mirror::Subscription> machine_changes_;
-  std::unique_ptr<JoinGate> join_gate_;
+  std::unique_ptr<JoinServer> join_server_;
   std::unique_ptr<Server> server_;
   std::unique_ptr<Server> metrics_server_;
 };

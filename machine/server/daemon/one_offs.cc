@@ -10,10 +10,10 @@
 #include "machine/cluster/peers/broadcast.h"
 #include "machine/containers/replicas/container_config.h"
 #include "machine/containers/replicas/one_off.h"
-#include "machine/containers/streams/attached.h"
+#include "machine/containers/streams/stream_relay.h"
 #include "machine/containers/streams/tasks.h"
 #include "machine/host/docker/engine_streams.h"
-#include "machine/operations/lifecycle/one_off_place.h"
+#include "machine/operations/lifecycle/one_off_placement.h"
 #include "machine/server/daemon/image_host.h"
 #include "resolver/traits.h"
 #include "resolver/validate.h"
@@ -21,7 +21,7 @@
 namespace uc {
 namespace {
 
-constexpr absl::Duration kIntroductionTimeout = absl::Seconds(5);
+constexpr absl::Duration kAnnounceTimeout = absl::Seconds(5);
 
 v1::ContainerSpec OverridesOf(const v1::StreamStart& start) {
   const v1::StreamStart::OneOff& task = start.one_off();
@@ -38,19 +38,19 @@ v1::ContainerSpec OverridesOf(const v1::StreamStart& start) {
 
 // Waits until the live machines know the new one-off container, whose first packet may go to any of
 // them. A machine that does not answer learns of the container from the store.
-void Introduce(Member& member) {
-  v1::Order order;
-  order.mutable_control()->set_action(v1::Order::Control::ACTION_CONFIRM_KNOWN);
+void AnnounceOneOff(Member& member) {
+  v1::MachineCommand command;
+  command.mutable_control()->set_action(v1::MachineCommand::Control::ACTION_CONFIRM_KNOWN);
   const std::vector<Recipient> machines = member.mirror().Read([&](const ClusterView& view) {
-    order.set_store_revision(view.revision);
-    std::vector<Recipient> live = Everyone(view, kIntroductionTimeout);
+    command.set_store_revision(view.revision);
+    std::vector<Recipient> live = AllRecipients(view, kAnnounceTimeout);
     std::erase_if(live, [&](const Recipient& one) { return !view.IsLive(one.machine_id); });
     return live;
   });
   const auto replies = std::make_shared<Queue<bool>>();
   for (const Recipient& machine : machines) {
-    member.peers().Instruct({machine.machine_id, machine.timeout, &member.closing()}, order,
-                            [replies](const auto& result) { replies->Push(result.ok()); });
+    member.peers().Send({machine.machine_id, machine.timeout, &member.closing()}, command,
+                        [replies](const auto& result) { replies->Push(result.ok()); });
   }
   for (size_t left = machines.size(); left > 0;) left -= replies->PopAll().size();
 }
@@ -77,7 +77,7 @@ absl::StatusOr<std::unique_ptr<OneOff>> MakeOneOff(Member& member, const v1::Str
   *replica.mutable_networks() = spec.networks();
   replica.set_internal(spec.internal());
 
-  v1::Order::FetchImage fetch;
+  v1::MachineCommand::FetchImage fetch;
   fetch.set_image(replica.image());
   fetch.set_pull_policy(FetchPolicy(spec));
   UC_RETURN_IF_ERROR(FetchImage(ImageHostOf(member), fetch, cancellation).status());
@@ -87,12 +87,12 @@ absl::StatusOr<std::unique_ptr<OneOff>> MakeOneOff(Member& member, const v1::Str
 }  // namespace
 
 absl::StatusOr<v1::StreamEnd> RunOneOff(Member& member, StreamCall& call) {
-  Cancellation over;
-  const Cancellation::Hook on_lost(call.lost(), [&] { over.Cancel(); });
-  const Cancellation::Hook on_closing(member.closing(), [&] { over.Cancel(); });
+  Cancellation cancellation;
+  const Cancellation::Hook on_lost(call.lost(), [&] { cancellation.Cancel(); });
+  const Cancellation::Hook on_closing(member.closing(), [&] { cancellation.Cancel(); });
   UC_ASSIGN_OR_RETURN(const std::unique_ptr<OneOff> one_off,
-                      MakeOneOff(member, call.start(), over));
-  Introduce(member);
+                      MakeOneOff(member, call.start(), cancellation));
+  AnnounceOneOff(member);
 
   const std::string& name = one_off->name();
   Engine& engine = member.engine();
@@ -102,13 +102,13 @@ absl::StatusOr<v1::StreamEnd> RunOneOff(Member& member, StreamCall& call) {
       .signal =
           [&](int signal) { engine.SignalContainer(name, absl::StrCat(signal)).IgnoreError(); }};
   UC_ASSIGN_OR_RETURN(process.socket, engine.streams()->Attach(name));
-  UC_ASSIGN_OR_RETURN(const bool started, one_off->Start(over));
+  UC_ASSIGN_OR_RETURN(const bool started, one_off->Start(cancellation));
   if (started && call.start().has_terminal()) process.resize(call.start().terminal());
   if (started) UC_RETURN_IF_ERROR(RelayProcess(call, process));
 
-  UC_ASSIGN_OR_RETURN(const OneOff::Ending ending, one_off->AwaitEnd(over));
-  LogIfError("removing " + name, one_off->Remove(over));
-  if (!started) return CouldNotStart(ending.complaint);
+  UC_ASSIGN_OR_RETURN(const OneOff::ExitResult ending, one_off->AwaitEnd(cancellation));
+  LogIfError("removing " + name, one_off->Remove(cancellation));
+  if (!started) return CouldNotStart(ending.start_error);
   v1::StreamEnd end;
   end.set_exit_code(ending.exit_code);
   return end;

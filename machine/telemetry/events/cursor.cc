@@ -15,7 +15,7 @@ constexpr size_t kCheckDigits = 4;
 constexpr size_t kMaxBytes = 64 << 10;
 
 // Appends check digits, so that a cursor that was cut short or mistyped does not parse as another.
-std::string Checked(absl::string_view text) {
+std::string WithCheckDigits(absl::string_view text) {
   return absl::StrCat(text, Sha256Hex(text).substr(0, kCheckDigits));
 }
 
@@ -32,7 +32,7 @@ absl::StatusOr<Cursor> Cursor::Parse(const std::string& text, const std::string&
       absl::InvalidArgumentError("that is not a whole cursor; give the `cursor` of an event");
   if (text.size() < kVersion.size() + kCheckDigits || text.size() > kMaxBytes) return damaged;
   const absl::string_view rest(text.data(), text.size() - kCheckDigits);
-  if (text != Checked(rest)) return damaged;
+  if (text != WithCheckDigits(rest)) return damaged;
   if (!absl::StartsWith(rest, kVersion)) {
     return absl::InvalidArgumentError(
         "the cursor is from a newer daemon than this machine's; run: uc machine upgrade");
@@ -65,7 +65,8 @@ std::string Cursor::ToString(const std::string& cluster_id) const {
     body.add_journals(position.journal());
     body.add_sequences(position.sequence());
   }
-  return Checked(absl::StrCat(kVersion, absl::WebSafeBase64Escape(body.SerializeAsString())));
+  return WithCheckDigits(
+      absl::StrCat(kVersion, absl::WebSafeBase64Escape(body.SerializeAsString())));
 }
 
 }  // namespace uc

@@ -23,7 +23,7 @@ constexpr char kHeadKey[] = "head";
 constexpr uint64_t kPageSize = 100;
 // Each waiting reader holds one of the threads that serve the other daemons. Any further readers
 // are answered at once.
-constexpr int kMaxWaiting = 256;
+constexpr int kMaxWaitingReaders = 256;
 constexpr absl::Duration kMaxWait = absl::Minutes(1);
 // The background flush waits this long, so that the events of one deploy share a flush.
 constexpr absl::Duration kFlushInterval = absl::Seconds(1);
@@ -36,23 +36,25 @@ std::string EventKey(uint64_t sequence) {
   return absl::StrFormat("%s%02d", PageKey(sequence), sequence % kPageSize);
 }
 
-v1::JournalEntry LostEntry(const v1::JournalPosition& asked, uint32_t journal, uint64_t sequence) {
+v1::JournalEntry LostEntry(const v1::JournalPosition& requested, uint32_t journal,
+                           uint64_t sequence) {
   Event gap;
   gap.set_kind(Event::KIND_GAP);
   gap.set_status(Event::STATUS_LOST);
   gap.set_reason("its journal was lost, with any events that had not been read");
-  gap.mutable_gap()->set_first(asked.sequence() + 1);
+  gap.mutable_gap()->set_first(requested.sequence() + 1);
   v1::JournalEntry entry = MakeEntry(journal, sequence, gap);
-  entry.mutable_event()->set_id(absl::StrFormat("%08x-%d-lost", asked.journal(), asked.sequence()));
+  entry.mutable_event()->set_id(
+      absl::StrFormat("%08x-%d-lost", requested.journal(), requested.sequence()));
   return entry;
 }
 
 v1::JournalEntry GapEntry(uint32_t journal, uint64_t first, uint64_t last, Event::Status status,
-                          absl::string_view fate, absl::string_view id_suffix) {
+                          absl::string_view description, absl::string_view id_suffix) {
   Event gap;
   gap.set_kind(Event::KIND_GAP);
   gap.set_status(status);
-  gap.set_reason(absl::StrCat("events ", first, " to ", last, " are ", fate));
+  gap.set_reason(absl::StrCat("events ", first, " to ", last, " are ", description));
   gap.mutable_gap()->set_first(first);
   gap.mutable_gap()->set_last(last);
   v1::JournalEntry entry = MakeEntry(journal, last, gap);
@@ -102,26 +104,26 @@ EventJournal::EventJournal(std::string path, uint64_t kept, std::unique_ptr<Data
       kept_(kept),
       database_(std::move(database)),
       head_(std::move(head)),
-      flusher_(Retrying("flushing the event journal", [this](const Cancellation& stopping) {
+      flusher_(RetryOnFailure("flushing the event journal", [this](const Cancellation& stopping) {
         stopping.Sleep(kFlushInterval);
         return Flush().status();
       })) {}
 
-absl::Status EventJournal::Append(const std::vector<Event>& events, Database::Changes marks) {
+absl::Status EventJournal::Append(const std::vector<Event>& events, Database::Changes changes) {
   const absl::MutexLock lock(&mutex_);
   v1::JournalHead head = head_;
   v1::JournalPosition& end = *head.mutable_end();
   for (const Event& event : events) {
     end.set_sequence(end.sequence() + 1);
-    marks[EventKey(end.sequence())] =
+    changes[EventKey(end.sequence())] =
         MakeEntry(end.journal(), end.sequence(), event).SerializeAsString();
   }
   while (end.sequence() - head.expired() > kept_) {
     head.set_expired(head.expired() + 1);
-    marks[EventKey(head.expired())] = std::nullopt;
+    changes[EventKey(head.expired())] = std::nullopt;
   }
-  marks[kHeadKey] = head.SerializeAsString();
-  UC_RETURN_IF_ERROR(database_->Apply(marks));
+  changes[kHeadKey] = head.SerializeAsString();
+  UC_RETURN_IF_ERROR(database_->Apply(changes));
   head_ = std::move(head);
   flusher_.Wake();
   return absl::OkStatus();
@@ -129,7 +131,7 @@ absl::Status EventJournal::Append(const std::vector<Event>& events, Database::Ch
 
 absl::StatusOr<v1::JournalPage> EventJournal::Read(const v1::ReadJournalRequest& request,
                                                    const Cancellation& cancellation) {
-  AwaitNews(request, cancellation);
+  AwaitNewEvents(request, cancellation);
   UC_ASSIGN_OR_RETURN(const v1::JournalHead head, Flush());
   const uint32_t journal = head.end().journal();
   const uint64_t last = head.end().sequence();
@@ -170,22 +172,23 @@ v1::JournalHead EventJournal::Head() const {
   return head_;
 }
 
-void EventJournal::AwaitNews(const v1::ReadJournalRequest& request,
-                             const Cancellation& cancellation) {
+void EventJournal::AwaitNewEvents(const v1::ReadJournalRequest& request,
+                                  const Cancellation& cancellation) {
   bool cancelled = false;
   const Cancellation::Hook hook(cancellation, [&] {
     const absl::MutexLock lock(&mutex_);
     cancelled = true;
   });
-  const auto news = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+  const auto has_new_events = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     return cancelled || head_.end().journal() != request.after().journal() ||
            head_.end().sequence() != request.after().sequence();
   };
   const absl::MutexLock lock(&mutex_);
-  if (waiting_ == kMaxWaiting) return;
-  ++waiting_;
-  mutex_.AwaitWithTimeout(absl::Condition(&news), std::min(FromProto(request.wait()), kMaxWait));
-  --waiting_;
+  if (waiting_readers_ == kMaxWaitingReaders) return;
+  ++waiting_readers_;
+  mutex_.AwaitWithTimeout(absl::Condition(&has_new_events),
+                          std::min(FromProto(request.wait()), kMaxWait));
+  --waiting_readers_;
 }
 
 absl::StatusOr<v1::JournalHead> EventJournal::Flush() {

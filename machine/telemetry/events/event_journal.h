@@ -29,19 +29,19 @@ v1::JournalEntry ExpiredEntry(uint32_t journal, uint64_t first, uint64_t last);
 // Thread-safe.
 class EventJournal {
  public:
-  static constexpr uint64_t kKept = 10'000;
+  static constexpr uint64_t kEventsKept = 10'000;
 
   // Opens the journal at `path`. If there is no file, it starts a new journal with a new id.
   static absl::StatusOr<std::unique_ptr<EventJournal>> Open(const std::string& path,
-                                                            uint64_t kept = kKept);
+                                                            uint64_t kept = kEventsKept);
   static absl::Status Remove(const std::string& path);
 
   // Appends the events and applies the changes to the checkpoints, in one transaction. It does not
   // wait for the disk, but Read returns only what has reached the disk. The keys of checkpoints
   // must start with "mark/".
-  absl::Status Append(const std::vector<v1::Event>& events, Database::Changes marks);
+  absl::Status Append(const std::vector<v1::Event>& events, Database::Changes changes);
 
-  const Database& marks() const { return *database_; }
+  const Database& checkpoints() const { return *database_; }
 
   // Returns the next page of events, with gaps in the place of any that are missing. If there is
   // nothing new, it first waits for up to the request's `wait`.
@@ -53,7 +53,7 @@ class EventJournal {
                v1::JournalHead head);
 
   v1::JournalHead Head() const;
-  void AwaitNews(const v1::ReadJournalRequest& request, const Cancellation& cancellation);
+  void AwaitNewEvents(const v1::ReadJournalRequest& request, const Cancellation& cancellation);
   // Flushes the disk, and returns the head up to which the journal now survives a power cut.
   absl::StatusOr<v1::JournalHead> Flush();
   // Returns the events on the page that has `sequence`, in order. A damaged page has no events.
@@ -69,7 +69,7 @@ class EventJournal {
   mutable absl::Mutex mutex_;
   v1::JournalHead head_ ABSL_GUARDED_BY(mutex_);
   std::optional<uint64_t> flushed_ ABSL_GUARDED_BY(mutex_);
-  int waiting_ ABSL_GUARDED_BY(mutex_) = 0;
+  int waiting_readers_ ABSL_GUARDED_BY(mutex_) = 0;
 
   Worker flusher_;
 };

@@ -24,11 +24,11 @@ struct EventSources {
   JournalReader read;
   // How long a machine that holds its lease may fail to answer before a following reader gets an
   // ABSENT gap.
-  absl::Duration patience = absl::Seconds(3);
+  absl::Duration absence_grace_period = absl::Seconds(3);
 };
 
 // Says which events one reader wants, and where to send them.
-struct EventReading {
+struct MergeOptions {
   Cursor start;
   // The selector, as ResolveSelector returned it.
   v1::EventSelector selector;
@@ -43,7 +43,7 @@ struct EventReading {
 // Sends the events that the journals hold, in order of time. With `follow`, it then sends new
 // events as they arrive. The first batch is sent at once. Returns Cancelled if `cancellation` ends
 // the merge.
-absl::Status MergeEvents(const EventSources& sources, const EventReading& reading,
+absl::Status MergeEvents(const EventSources& sources, const MergeOptions& options,
                          const Cancellation& cancellation);
 
 }  // namespace uc

@@ -18,7 +18,7 @@ namespace {
 // The time that a call gets on top of the request's wait.
 constexpr absl::Duration kTimeout = absl::Seconds(10);
 // The same allowance for a machine that has no lease.
-constexpr absl::Duration kAwayTimeout = absl::Seconds(2);
+constexpr absl::Duration kDownTimeout = absl::Seconds(2);
 
 // Reads other machines' journals by gRPC, and keeps one channel to each machine. Thread-safe.
 class MeshJournals {
@@ -29,7 +29,7 @@ class MeshJournals {
   absl::StatusOr<v1::JournalPage> Read(const std::string& machine_id,
                                        const v1::ReadJournalRequest& request,
                                        const Cancellation& cancellation) {
-    const auto [address, away] = mirror_.Read([&](const ClusterView& view) {
+    const auto [address, down] = mirror_.Read([&](const ClusterView& view) {
       const v1::Machine* machine = view.machines.Find(machine_id);
       return std::pair(machine == nullptr ? "" : MeshEndpoint(*machine, kPeerPort),
                        view.connected && !view.IsLive(machine_id));
@@ -38,7 +38,7 @@ class MeshJournals {
     grpc::ClientContext context;
     context.AddMetadata(kEpochKey, epoch_.SerializeAsString());
     context.set_deadline(absl::ToChronoTime(absl::Now() + FromProto(request.wait()) +
-                                            (away ? kAwayTimeout : kTimeout)));
+                                            (down ? kDownTimeout : kTimeout)));
     const Cancellation::Hook hook(cancellation, [&] { context.TryCancel(); });
     v1::JournalPage page;
     const absl::Status status = FromGrpc(

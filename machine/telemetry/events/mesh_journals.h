@@ -1,7 +1,7 @@
 // Connects the merge of events to the journals of the cluster's machines.
 #pragma once
 
-#include "machine/host/tls/certificates.h"
+#include "machine/host/tls/cluster_certificates.h"
 #include "machine/telemetry/events/event_journal.h"
 #include "machine/telemetry/events/merge.h"
 

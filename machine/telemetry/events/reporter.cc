@@ -16,14 +16,14 @@
 namespace uc {
 namespace {
 
-constexpr char kReplicaMarks[] = "mark/replica/";
-constexpr char kAgentMarks[] = "mark/agent/";
+constexpr char kReplicaCheckpointPrefix[] = "mark/replica/";
+constexpr char kAgentCheckpointPrefix[] = "mark/agent/";
 constexpr size_t kMaxReasonBytes = 1024;
 // A shorter value is more likely to be one of the error's own words than a secret.
 constexpr size_t kMinHiddenBytes = 4;
 // How long a pull is remembered. A rollout fetches every image first, and may get to a replica much
 // later.
-constexpr absl::Duration kPullMemory = absl::Hours(24);
+constexpr absl::Duration kPullRetention = absl::Hours(24);
 
 // Each agent's name in events, and the name of its process.
 constexpr std::array<std::pair<const char*, const char*>, 3> kAgents = {
@@ -33,7 +33,7 @@ std::string JournalPath(const Folders& folders) { return folders.data + "/events
 
 // Hides the spec's environment values and logging options, because the engine's errors quote what
 // the engine was given.
-std::string WithoutValues(const std::string& error, const v1::ContainerSpec& spec) {
+std::string RedactValues(const std::string& error, const v1::ContainerSpec& spec) {
   std::vector<std::pair<std::string, std::string>> hidden;
   for (const auto* values : {&spec.environment(), &spec.logging().options()}) {
     for (const auto& [name, value] : *values) {
@@ -61,9 +61,9 @@ Reporter::Reporter(const Mirror& mirror, v1::Machine self, std::unique_ptr<Event
     : mirror_(mirror),
       self_(std::move(self)),
       journal_(std::move(journal)),
-      retrier_(Retrying("journalling events", [this](const Cancellation&) {
+      retrier_(RetryOnFailure("journalling events", [this](const Cancellation&) {
         const absl::MutexLock lock(&mutex_);
-        return WriteWaiting();
+        return WritePending();
       })) {}
 
 absl::StatusOr<std::unique_ptr<Reporter>> Reporter::Start(const Folders& folders,
@@ -72,10 +72,12 @@ absl::StatusOr<std::unique_ptr<Reporter>> Reporter::Start(const Folders& folders
   const auto open = [&]() -> absl::StatusOr<std::unique_ptr<Reporter>> {
     UC_ASSIGN_OR_RETURN(auto journal, EventJournal::Open(JournalPath(folders)));
     std::unique_ptr<Reporter> opened(new Reporter(mirror, self, std::move(journal)));
-    const Database& marks = opened->journal_->marks();
+    const Database& checkpoints = opened->journal_->checkpoints();
     const absl::MutexLock lock(&opened->mutex_);
-    UC_ASSIGN_OR_RETURN(opened->replicas_, marks.LoadAll<v1::ReplicaMark>(kReplicaMarks));
-    UC_ASSIGN_OR_RETURN(opened->agents_, marks.LoadAll<v1::AgentMark>(kAgentMarks));
+    UC_ASSIGN_OR_RETURN(opened->replicas_,
+                        checkpoints.LoadAll<v1::ReplicaCheckpoint>(kReplicaCheckpointPrefix));
+    UC_ASSIGN_OR_RETURN(opened->agents_,
+                        checkpoints.LoadAll<v1::AgentCheckpoint>(kAgentCheckpointPrefix));
     return opened;
   };
   absl::StatusOr<std::unique_ptr<Reporter>> opened = open();
@@ -86,8 +88,8 @@ absl::StatusOr<std::unique_ptr<Reporter>> Reporter::Start(const Folders& folders
   }
   UC_ASSIGN_OR_RETURN(std::unique_ptr<Reporter> reporter, std::move(opened));
   reporter->watcher_.Run([&one = *reporter, run = folders.run](const Cancellation& stopping) {
-    const auto look = [&] { one.NoteAgents(run); };
-    WatchRuns(run, look, stopping);
+    const auto report = [&] { one.ReportAgents(run); };
+    WatchRuns(run, report, stopping);
   });
   return reporter;
 }
@@ -96,14 +98,14 @@ absl::Status Reporter::Remove(const Folders& folders) {
   return EventJournal::Remove(JournalPath(folders));
 }
 
-void Reporter::NoteSighting(const Sighting& seen) {
-  const v1::Replica& replica = seen.record.replica();
-  Sighting told = seen;
+void Reporter::ReportReplica(const ObservedStatus& observed) {
+  const v1::Replica& replica = observed.record.replica();
+  ObservedStatus redacted = observed;
   const auto ports = mirror_.Read([&](const ClusterView& view) {
-    if (!seen.start_error.empty()) {
+    if (!observed.start_error.empty()) {
       const auto id = keys::SpecId(replica.project(), replica.revision(), replica.service());
-      told.start_error =
-          WithoutValues(seen.start_error, SpecOfRole(view.specs.Get(id), replica.role()));
+      redacted.start_error =
+          RedactValues(observed.start_error, SpecOfRole(view.specs.Get(id), replica.role()));
     }
     const v1::Replica* stored = view.replicas.Find(replica.name());
     return (stored == nullptr ? replica : *stored).ports();
@@ -111,55 +113,56 @@ void Reporter::NoteSighting(const Sighting& seen) {
 
   const absl::MutexLock lock(&mutex_);
   const auto known = replicas_.find(replica.name());
-  v1::ReplicaMark mark = known == replicas_.end() ? v1::ReplicaMark() : known->second;
-  const std::string before = mark.SerializeAsString();
+  v1::ReplicaCheckpoint checkpoint =
+      known == replicas_.end() ? v1::ReplicaCheckpoint() : known->second;
+  const std::string before = checkpoint.SerializeAsString();
   const auto pull = pulls_.find({replica.project(), replica.image()});
-  std::vector<v1::Event> events =
-      ReplicaEvents(mark, told, ports, pull == pulls_.end() ? nullptr : &pull->second, absl::Now());
-  const std::string after = seen.gone ? "" : mark.SerializeAsString();
+  std::vector<v1::Event> events = ReplicaEvents(
+      checkpoint, redacted, ports, pull == pulls_.end() ? nullptr : &pull->second, absl::Now());
+  const std::string after = observed.removed ? "" : checkpoint.SerializeAsString();
   if (after == before) return;
-  Append(std::move(events), kReplicaMarks + replica.name(),
-         seen.gone ? std::nullopt : std::optional(after));
-  replicas_[replica.name()] = std::move(mark);
-  if (seen.gone) replicas_.erase(replica.name());
+  Append(std::move(events), kReplicaCheckpointPrefix + replica.name(),
+         observed.removed ? std::nullopt : std::optional(after));
+  replicas_[replica.name()] = std::move(checkpoint);
+  if (observed.removed) replicas_.erase(replica.name());
 }
 
-void Reporter::NotePull(const std::string& project, const std::string& image, Pull pull) {
+void Reporter::RecordPull(const std::string& project, const std::string& image, PullTimes pull) {
   const absl::MutexLock lock(&mutex_);
-  std::erase_if(pulls_,
-                [&](const auto& old) { return old.second.stopped < pull.started - kPullMemory; });
-  Pull& known = pulls_.emplace(std::pair(project, image), pull).first->second;
+  std::erase_if(
+      pulls_, [&](const auto& old) { return old.second.stopped < pull.started - kPullRetention; });
+  PullTimes& known = pulls_.emplace(std::pair(project, image), pull).first->second;
   // Services that share an image fetch it at the same time. Overlapping pulls count as one.
   if (known.stopped >= pull.started) pull.started = std::min(pull.started, known.started);
   known = pull;
 }
 
-void Reporter::KeepOnly(const std::set<std::string>& replicas) {
+void Reporter::ForgetReplicasExcept(const std::set<std::string>& replicas) {
   std::vector<v1::LocalReplica> others;
   {
     const absl::MutexLock lock(&mutex_);
-    for (const auto& [name, mark] : replicas_) {
+    for (const auto& [name, checkpoint] : replicas_) {
       if (!replicas.contains(name)) others.emplace_back().mutable_replica()->set_name(name);
     }
   }
-  for (const v1::LocalReplica& record : others) NoteSighting({.record = record, .gone = true});
+  for (const v1::LocalReplica& record : others) ReportReplica({.record = record, .removed = true});
 }
 
-void Reporter::NoteAgents(const std::string& run_folder) {
+void Reporter::ReportAgents(const std::string& run_folder) {
   for (const auto& [agent, process] : kAgents) {
-    const ProcessRuns seen = ReadRuns(process, run_folder);
+    const ProcessRuns observed = ReadRuns(process, run_folder);
     const absl::MutexLock lock(&mutex_);
-    v1::AgentMark mark = agents_[agent];
-    std::vector<v1::Event> events = AgentEvents(mark, agent, seen);
-    const std::string after = mark.SerializeAsString();
+    v1::AgentCheckpoint checkpoint = agents_[agent];
+    std::vector<v1::Event> events = AgentEvents(checkpoint, agent, observed);
+    const std::string after = checkpoint.SerializeAsString();
     if (after == agents_[agent].SerializeAsString()) continue;
-    Append(std::move(events), std::string(kAgentMarks) + agent, after);
-    agents_[agent] = std::move(mark);
+    Append(std::move(events), std::string(kAgentCheckpointPrefix) + agent, after);
+    agents_[agent] = std::move(checkpoint);
   }
 }
 
 void Reporter::Append(std::vector<v1::Event> events, const std::string& key,
-                      std::optional<std::string> mark) {
+                      std::optional<std::string> checkpoint) {
   const std::string name = mirror_.Read([&](const ClusterView& view) {
     const v1::Machine* stored = view.machines.Find(self_.id());
     return (stored == nullptr ? self_ : *stored).name();
@@ -168,22 +171,23 @@ void Reporter::Append(std::vector<v1::Event> events, const std::string& key,
     *event.mutable_time() = ToProto(absl::Now());
     event.set_machine(name);
     event.set_machine_id(self_.id());
-    waiting_.push_back(std::move(event));
+    pending_events_.push_back(std::move(event));
   }
-  if (waiting_.size() > kMaxWaiting) {
-    waiting_.erase(waiting_.begin() + 1, waiting_.end() - kMaxWaiting / 2);
-    waiting_.front() = GapFrom(waiting_.front());
+  if (pending_events_.size() > kMaxPendingEvents) {
+    pending_events_.erase(pending_events_.begin() + 1,
+                          pending_events_.end() - kMaxPendingEvents / 2);
+    pending_events_.front() = GapFrom(pending_events_.front());
   }
-  const bool retrying = !waiting_marks_.empty();
-  waiting_marks_[key] = std::move(mark);
-  if (!retrying && !WriteWaiting().ok()) retrier_.Wake();
+  const bool retrying = !pending_checkpoints_.empty();
+  pending_checkpoints_[key] = std::move(checkpoint);
+  if (!retrying && !WritePending().ok()) retrier_.Wake();
 }
 
-absl::Status Reporter::WriteWaiting() {
-  if (waiting_marks_.empty()) return absl::OkStatus();
-  UC_RETURN_IF_ERROR(journal_->Append(waiting_, waiting_marks_));
-  waiting_.clear();
-  waiting_marks_.clear();
+absl::Status Reporter::WritePending() {
+  if (pending_checkpoints_.empty()) return absl::OkStatus();
+  UC_RETURN_IF_ERROR(journal_->Append(pending_events_, pending_checkpoints_));
+  pending_events_.clear();
+  pending_checkpoints_.clear();
   return absl::OkStatus();
 }
 

@@ -13,7 +13,7 @@
 #include "machine/cluster/store/mirror.h"
 #include "machine/host/process/folders.h"
 #include "machine/telemetry/events/event_journal.h"
-#include "machine/telemetry/events/runs.h"
+#include "machine/telemetry/events/run_events.h"
 
 namespace uc {
 
@@ -23,7 +23,7 @@ namespace uc {
 class Reporter {
  public:
   // If more events than this wait in memory, the older half is replaced by a gap.
-  static constexpr size_t kMaxWaiting = 2000;
+  static constexpr size_t kMaxPendingEvents = 2000;
   // Opens the journal and starts watching the agents. A damaged journal is replaced by a new one.
   static absl::StatusOr<std::unique_ptr<Reporter>> Start(const Folders& folders,
                                                          const Mirror& mirror, v1::Machine self);
@@ -31,37 +31,37 @@ class Reporter {
   static absl::Status Remove(const Folders& folders);
 
   // Journals whatever has changed since the replica was last reported.
-  void NoteSighting(const Sighting& seen);
+  void ReportReplica(const ObservedStatus& observed);
   // Remembers when an image was pulled, for the events of the replicas that will use it.
-  void NotePull(const std::string& project, const std::string& image, Pull pull);
+  void RecordPull(const std::string& project, const std::string& image, PullTimes pull);
   // Reports every replica that is not in `replicas` as gone, and drops its checkpoint.
-  void KeepOnly(const std::set<std::string>& replicas);
+  void ForgetReplicasExcept(const std::set<std::string>& replicas);
 
   EventJournal& journal() const { return *journal_; }
 
  private:
   Reporter(const Mirror& mirror, v1::Machine self, std::unique_ptr<EventJournal> journal);
 
-  void NoteAgents(const std::string& run_folder);
+  void ReportAgents(const std::string& run_folder);
   // Journals the events together with the new value of the checkpoint at `key`. With no value, the
   // checkpoint is deleted.
   void Append(std::vector<v1::Event> events, const std::string& key,
-              std::optional<std::string> mark) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status WriteWaiting() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+              std::optional<std::string> checkpoint) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status WritePending() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Mirror& mirror_;
   const v1::Machine self_;
   const std::unique_ptr<EventJournal> journal_;
 
   absl::Mutex mutex_;
-  std::map<std::string, v1::ReplicaMark> replicas_ ABSL_GUARDED_BY(mutex_);
-  std::map<std::string, v1::AgentMark> agents_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, v1::ReplicaCheckpoint> replicas_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, v1::AgentCheckpoint> agents_ ABSL_GUARDED_BY(mutex_);
   // The recent pulls, by project and image.
-  std::map<std::pair<std::string, std::string>, Pull> pulls_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::pair<std::string, std::string>, PullTimes> pulls_ ABSL_GUARDED_BY(mutex_);
   // The events and checkpoints that the journal has yet to take. `replicas_` and `agents_` already
   // include them.
-  std::vector<v1::Event> waiting_ ABSL_GUARDED_BY(mutex_);
-  Database::Changes waiting_marks_ ABSL_GUARDED_BY(mutex_);
+  std::vector<v1::Event> pending_events_ ABSL_GUARDED_BY(mutex_);
+  Database::Changes pending_checkpoints_ ABSL_GUARDED_BY(mutex_);
 
   Worker retrier_;
   TaskGroup watcher_;

@@ -6,7 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "machine/telemetry/events/chronicle.h"
+#include "machine/telemetry/events/cluster_journal.h"
 #include "proto/convert.h"
 #include "resolver/quote.h"
 
@@ -19,20 +19,20 @@ constexpr int kMaxEntries = 100;
 constexpr size_t kMaxNameBytes = 256;
 
 template <typename List, typename Value>
-bool Admits(const List& list, const Value& value) {
+bool Allows(const List& list, const Value& value) {
   return list.empty() || absl::c_linear_search(list, value);
 }
 
-bool AdmitsAny(const v1::EventSelector& selector, std::initializer_list<Event::Kind> kinds) {
-  return absl::c_any_of(kinds, [&](Event::Kind kind) { return Admits(selector.kinds(), kind); });
+bool AllowsAnyKind(const v1::EventSelector& selector, std::initializer_list<Event::Kind> kinds) {
+  return absl::c_any_of(kinds, [&](Event::Kind kind) { return Allows(selector.kinds(), kind); });
 }
 
 // Returns the id of a machine that the cluster journal mentions, or an empty string.
-std::string FormerMachine(const ClusterView& view, const std::string& name_or_id) {
+std::string FindFormerMachineId(const ClusterView& view, const std::string& name_or_id) {
   std::string id;
   v1::ReadJournalRequest request;
   for (bool more = true; more;) {
-    const v1::JournalPage page = ReadChronicle(view, request);
+    const v1::JournalPage page = ReadClusterJournal(view, request);
     for (const v1::JournalEntry& entry : page.entries()) {
       const Event& event = entry.event();
       if (event.machine() == name_or_id || event.machine_id() == name_or_id)
@@ -65,7 +65,7 @@ absl::StatusOr<v1::EventSelector> ResolveSelector(const ClusterView& view,
   }
   for (std::string& name : *selector.mutable_machines()) {
     const v1::Machine* machine = view.FindMachine(name);
-    const std::string id = machine != nullptr ? machine->id() : FormerMachine(view, name);
+    const std::string id = machine != nullptr ? machine->id() : FindFormerMachineId(view, name);
     if (id.empty()) {
       return absl::NotFoundError(
           absl::StrCat("there is no machine ", QuoteInput(name), "; see: uc machine ls"));
@@ -87,23 +87,24 @@ absl::StatusOr<Cursor> ResolveStart(const ClusterView& view, const v1::EventStar
 bool Selects(const v1::EventSelector& selector, const Event& event) {
   if (event.kind() == Event::KIND_GAP) {
     return event.gap().of_cluster()
-               ? AdmitsAny(selector, {Event::KIND_ROLLOUT, Event::KIND_MACHINE, Event::KIND_GAP})
-               : SelectsFrom(selector, event.machine_id());
+               ? AllowsAnyKind(selector,
+                               {Event::KIND_ROLLOUT, Event::KIND_MACHINE, Event::KIND_GAP})
+               : SelectsFromMachine(selector, event.machine_id());
   }
-  const auto admits_service = [&](const std::string& service) {
-    return Admits(selector.services(), service) ||
-           Admits(selector.services(), absl::StrCat(service, ".", event.project()));
+  const auto allows_service = [&](const std::string& service) {
+    return Allows(selector.services(), service) ||
+           Allows(selector.services(), absl::StrCat(service, ".", event.project()));
   };
-  return Admits(selector.kinds(), event.kind()) && Admits(selector.projects(), event.project()) &&
-         Admits(selector.machines(), event.machine_id()) &&
-         (admits_service(event.service()) ||
-          absl::c_any_of(event.rollout().services(), admits_service));
+  return Allows(selector.kinds(), event.kind()) && Allows(selector.projects(), event.project()) &&
+         Allows(selector.machines(), event.machine_id()) &&
+         (allows_service(event.service()) ||
+          absl::c_any_of(event.rollout().services(), allows_service));
 }
 
-bool SelectsFrom(const v1::EventSelector& selector, const std::string& machine_id) {
-  return Admits(selector.machines(), machine_id) &&
-         AdmitsAny(selector, {Event::KIND_CONTAINER, Event::KIND_REPLICA, Event::KIND_AGENT,
-                              Event::KIND_ATTACHMENT, Event::KIND_GAP});
+bool SelectsFromMachine(const v1::EventSelector& selector, const std::string& machine_id) {
+  return Allows(selector.machines(), machine_id) &&
+         AllowsAnyKind(selector, {Event::KIND_CONTAINER, Event::KIND_REPLICA, Event::KIND_AGENT,
+                                  Event::KIND_ATTACHMENT, Event::KIND_GAP});
 }
 
 }  // namespace uc

@@ -22,6 +22,6 @@ absl::StatusOr<Cursor> ResolveStart(const ClusterView& view, const v1::EventStar
 // Returns whether the event matches the selector, which must be resolved.
 bool Selects(const v1::EventSelector& selector, const v1::Event& event);
 // Returns whether the machine's own journal may have a match for the resolved selector.
-bool SelectsFrom(const v1::EventSelector& selector, const std::string& machine_id);
+bool SelectsFromMachine(const v1::EventSelector& selector, const std::string& machine_id);
 
 }  // namespace uc

@@ -12,7 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/ipv4.h"
 #include "machine/host/ports/ports.h"
-#include "machine/telemetry/metrics/kernel_files.h"
+#include "machine/telemetry/metrics/kernel_file.h"
 #include "proto/convert.h"
 #include "proto/text.h"
 
@@ -53,7 +53,7 @@ class Exposition {
 };
 
 template <typename Number>
-double Real(Number number) {
+double AsDouble(Number number) {
   return static_cast<double>(number);
 }
 
@@ -70,7 +70,7 @@ void AddMachineMetrics(const ClusterView& view, Exposition& out) {
              : membership == v1::Machine::MEMBERSHIP_EVICTED ? "evicted"
              : up                                            ? "up"
                                                              : "down"];
-    out.Add("uc_machine_up", "Whether the machine holds its lease in the store.", Real(up),
+    out.Add("uc_machine_up", "Whether the machine holds its lease in the store.", AsDouble(up),
             {{"machine", row.value.name()}});
     voters += view.IsVoter(id) ? 1 : 0;
     voters_up += view.IsVoter(id) && up ? 1 : 0;
@@ -78,13 +78,13 @@ void AddMachineMetrics(const ClusterView& view, Exposition& out) {
   for (const auto& [state, count] : states)
     out.Add("uc_machines", "The cluster's machines.", count, {{"state", state}});
   out.Add("uc_quorum", "Whether this machine is in touch with a store that takes changes.",
-          Real(view.connected));
+          AsDouble(view.connected));
   out.Add("uc_voters", "The machines that vote.", voters);
   out.Add("uc_voters_up", "The voters that are up.", voters_up);
 }
 
-void AddServiceMetrics(const ClusterView& view, const MetricsFacts& facts, Exposition& out) {
-  for (const auto& service : facts.services.services()) {
+void AddServiceMetrics(const ClusterView& view, const MetricsInputs& inputs, Exposition& out) {
+  for (const auto& service : inputs.services.services()) {
     if (service.mode() == v1::ServiceSpec::MODE_JOB ||
         (service.revision() == 0 && service.rollout().empty()))
       continue;
@@ -95,9 +95,9 @@ void AddServiceMetrics(const ClusterView& view, const MetricsFacts& facts, Expos
     out.Add("uc_service_replicas_ready", "The replicas that get traffic.", service.ready_replicas(),
             labels);
     out.Add("uc_service_stopped", "Whether the service is stopped on purpose.",
-            Real(service.stopped()), labels);
+            AsDouble(service.stopped()), labels);
   }
-  for (const v1::ReplicaStatus& status : facts.statuses) {
+  for (const v1::ReplicaStatus& status : inputs.statuses) {
     const v1::Replica* replica = view.replicas.Find(status.name());
     if (replica == nullptr || replica->role() != v1::Replica::ROLE_SERVER) continue;
     out.Add("uc_replica_restarts_total", "How often this daemon has started the replica again.",
@@ -108,14 +108,14 @@ void AddServiceMetrics(const ClusterView& view, const MetricsFacts& facts, Expos
   }
 }
 
-void AddRolloutMetrics(const ClusterView& view, RolloutTally::Counts ended, Exposition& out) {
+void AddRolloutMetrics(const ClusterView& view, RolloutCounter::Counts ended, Exposition& out) {
   for (const auto& [result, word] : {std::pair(v1::Outcome::RESULT_COMMITTED, "committed"),
                                      std::pair(v1::Outcome::RESULT_ROLLED_BACK, "rolled_back"),
                                      std::pair(v1::Outcome::RESULT_PAUSED, "paused"),
                                      std::pair(v1::Outcome::RESULT_ABANDONED, "abandoned")}) {
     out.Add("uc_rollouts_total",
             "The cluster's rollouts that have ended since this daemon started.",
-            Real(ended[result]), {{"result", word}});
+            AsDouble(ended[result]), {{"result", word}});
   }
   int running = 0;
   int paused = 0;
@@ -123,7 +123,7 @@ void AddRolloutMetrics(const ClusterView& view, RolloutTally::Counts ended, Expo
     const std::string& project = row.value.project();
     if (view.LastRollout(project) != &row.value) continue;
     running += row.value.finished() ? 0 : 1;
-    paused += row.value.finished() && !view.Unsettled(project).empty() ? 1 : 0;
+    paused += row.value.finished() && !view.UncommittedServices(project).empty() ? 1 : 0;
   }
   for (const auto& [state, count] : {std::pair("running", running), std::pair("paused", paused)})
     out.Add("uc_rollouts_open", "The projects with such a rollout.", count, {{"state", state}});
@@ -131,7 +131,7 @@ void AddRolloutMetrics(const ClusterView& view, RolloutTally::Counts ended, Expo
 
 }  // namespace
 
-RolloutTally::Counts RolloutTally::Count(const ClusterView& view) {
+RolloutCounter::Counts RolloutCounter::Count(const ClusterView& view) {
   const absl::MutexLock lock(&mutex_);
   std::set<std::pair<std::string, absl::Time>> ends;
   for (const auto& [id, row] : view.rollouts.rows) {
@@ -143,30 +143,30 @@ RolloutTally::Counts RolloutTally::Count(const ClusterView& view) {
   return counts_;
 }
 
-std::string FormatMetrics(const ClusterView& view, const MetricsFacts& facts) {
+std::string FormatMetrics(const ClusterView& view, const MetricsInputs& inputs) {
   Exposition out;
   out.Add("uc_daemon_info", "This machine, and its daemon's version.", 1,
-          {{"machine", facts.machine.name()}, {"version", facts.machine.daemon_version()}});
-  out.Add("uc_docker_up", "Whether this machine can start containers.", Real(facts.engine_up));
+          {{"machine", inputs.machine.name()}, {"version", inputs.machine.daemon_version()}});
+  out.Add("uc_docker_up", "Whether this machine can start containers.", AsDouble(inputs.engine_up));
   AddMachineMetrics(view, out);
-  AddServiceMetrics(view, facts, out);
-  AddRolloutMetrics(view, facts.rollouts, out);
-  for (const v1::Disk& disk : facts.disks.disks()) {
+  AddServiceMetrics(view, inputs, out);
+  AddRolloutMetrics(view, inputs.rollouts, out);
+  for (const v1::Disk& disk : inputs.disks.disks()) {
     const Exposition::Labels labels = {{"path", disk.path()}};
     out.Add("uc_disk_size_bytes", "The size of a disk that holds images or uc's data.",
-            Real(disk.total_bytes()), labels);
-    out.Add("uc_disk_free_bytes", "What is free of it.", Real(disk.free_bytes()), labels);
+            AsDouble(disk.total_bytes()), labels);
+    out.Add("uc_disk_free_bytes", "What is free of it.", AsDouble(disk.free_bytes()), labels);
     out.Add("uc_disk_reserve_bytes", "What images must leave free of it.",
-            Real(disk.reserve_bytes()), labels);
+            AsDouble(disk.reserve_bytes()), labels);
   }
-  for (const auto& certificate : facts.ingress.certificates()) {
+  for (const auto& certificate : inputs.ingress.certificates()) {
     const Exposition::Labels labels = {{"hostname", certificate.hostname()}};
     out.Add("uc_certificate_valid", "Whether the site has a valid certificate from its authority.",
-            Real(certificate.state() == v1::InspectIngressResponse::Certificate::STATE_VALID),
+            AsDouble(certificate.state() == v1::InspectIngressResponse::Certificate::STATE_VALID),
             labels);
     if (!certificate.has_expires_at()) continue;
     out.Add("uc_certificate_expiry_timestamp_seconds", "When the site's certificate ends.",
-            Real(certificate.expires_at().seconds()), labels);
+            AsDouble(certificate.expires_at().seconds()), labels);
   }
   return out.Text();
 }
@@ -177,7 +177,7 @@ std::string FormatProcessMetrics() {
                        size_t column, double unit, double origin = 0) {
     const absl::StatusOr<KernelFile> file = KernelFile::Read(path);
     const absl::StatusOr<int64_t> number = file.ok() ? file->Number(key, column) : file.status();
-    if (number.ok()) out.Add(name, help, origin + Real(*number) * unit);
+    if (number.ok()) out.Add(name, help, origin + AsDouble(*number) * unit);
   };
   constexpr char kStatus[] = "/proc/self/status";
   add("process_resident_memory_bytes", "The daemon's memory in RAM.", kStatus, "VmRSS:", 0, 1024);
@@ -185,7 +185,7 @@ std::string FormatProcessMetrics() {
   add("process_threads", "The daemon's threads.", kStatus, "Threads:", 0, 1);
   if (const absl::StatusOr<KernelFile> stat = KernelFile::Read("/proc/stat"); stat.ok()) {
     add("process_start_time_seconds", "When the daemon started.", "/proc/self/stat", "", 21,
-        1 / Real(sysconf(_SC_CLK_TCK)), Real(stat->Number("btime").value_or(0)));
+        1 / AsDouble(sysconf(_SC_CLK_TCK)), AsDouble(stat->Number("btime").value_or(0)));
   }
   if (rusage usage = {}; getrusage(RUSAGE_SELF, &usage) == 0) {
     out.Add("process_cpu_seconds_total", "The daemon's time on a CPU.",
@@ -193,7 +193,8 @@ std::string FormatProcessMetrics() {
                                   absl::DurationFromTimeval(usage.ru_stime)));
   }
   if (rlimit limit = {}; getrlimit(RLIMIT_NOFILE, &limit) == 0)
-    out.Add("process_max_fds", "How many files the daemon may have open.", Real(limit.rlim_cur));
+    out.Add("process_max_fds", "How many files the daemon may have open.",
+            AsDouble(limit.rlim_cur));
   int open_files = 0;
   std::error_code error;
   for (std::filesystem::directory_iterator file("/proc/self/fd", error), end; !error && file != end;

@@ -17,11 +17,11 @@ namespace uc {
 
 // Counts the rollouts that have ended since a given time, by result. The store keeps only the last
 // few rollouts, so Count must be called often enough to see each one. Thread-safe.
-class RolloutTally {
+class RolloutCounter {
  public:
   using Counts = std::map<v1::Outcome::Result, uint64_t>;
 
-  explicit RolloutTally(absl::Time since) : since_(since) {}
+  explicit RolloutCounter(absl::Time since) : since_(since) {}
 
   // Adds the rollouts that have ended since the last call, and returns the totals. A rollout that
   // pauses and resumes is counted at each of its ends.
@@ -36,18 +36,18 @@ class RolloutTally {
 };
 
 // The data that FormatMetrics needs besides the view of the store.
-struct MetricsFacts {
+struct MetricsInputs {
   v1::Machine machine;
   v1::ListServicesResponse services;
   // The statuses of this machine's replicas.
   std::vector<v1::ReplicaStatus> statuses;
-  RolloutTally::Counts rollouts;
+  RolloutCounter::Counts rollouts;
   v1::InspectDisksResponse disks;
   v1::InspectIngressResponse ingress;
   bool engine_up = false;
 };
 
-std::string FormatMetrics(const ClusterView& view, const MetricsFacts& facts);
+std::string FormatMetrics(const ClusterView& view, const MetricsInputs& inputs);
 
 // Returns the standard metrics of this process, which every Prometheus client library has.
 std::string FormatProcessMetrics();

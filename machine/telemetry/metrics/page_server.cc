@@ -17,7 +17,7 @@ namespace uc {
 namespace {
 
 // A client gets this long to send its request, and this long again to read the response.
-constexpr absl::Duration kPagePatience = absl::Seconds(10);
+constexpr absl::Duration kClientTimeout = absl::Seconds(10);
 
 bool AwaitReady(const Fd& connection, int16_t events, absl::Time deadline) {
   pollfd wanted = {.fd = connection.get(), .events = events};
@@ -39,7 +39,7 @@ std::string ResponseHead(absl::string_view status, absl::string_view type, size_
 
 PageServer::PageServer(const SocketAddress& address, std::map<std::string, Page> pages)
     : pages_(std::move(pages)),
-      acceptor_(Retrying(
+      acceptor_(RetryOnFailure(
           "serving metrics",
           [this, address](const Cancellation& stopping) { return Accept(address, stopping); },
           absl::Seconds(5))) {}
@@ -47,7 +47,7 @@ PageServer::PageServer(const SocketAddress& address, std::map<std::string, Page>
 absl::Status PageServer::Accept(const SocketAddress& address, const Cancellation& stopping) {
   UC_ASSIGN_OR_RETURN(const Fd listener, Listen(address, SOCK_STREAM));
   const Cancellation::Hook hook(stopping, [&] { shutdown(listener.get(), SHUT_RDWR); });
-  TaskGroup visits;
+  TaskGroup handlers;
   while (!stopping.cancelled()) {
     const auto connection = std::make_shared<Fd>(
         accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
@@ -56,7 +56,7 @@ absl::Status PageServer::Accept(const SocketAddress& address, const Cancellation
       stopping.Sleep(absl::Milliseconds(50));
     } else if (connections_ < kMaxConnections) {
       ++connections_;
-      visits.Run([this, connection](const Cancellation& closing) {
+      handlers.Run([this, connection](const Cancellation& closing) {
         Serve(*connection, closing);
         --connections_;
         connection->Reset();
@@ -68,7 +68,7 @@ absl::Status PageServer::Accept(const SocketAddress& address, const Cancellation
 
 void PageServer::Serve(const Fd& connection, const Cancellation& stopping) const {
   const Cancellation::Hook hook(stopping, [&] { shutdown(connection.get(), SHUT_RDWR); });
-  absl::Time deadline = absl::Now() + kPagePatience;
+  absl::Time deadline = absl::Now() + kClientTimeout;
   std::string request;
   std::array<char, 2048> piece = {};
   while (!HasWholeHead(request) && request.size() <= kMaxRequestBytes) {
@@ -77,9 +77,9 @@ void PageServer::Serve(const Fd& connection, const Cancellation& stopping) const
     if (count <= 0) return;
     request.append(piece.data(), count);
   }
-  const std::string answer = Answer(request);
-  deadline = absl::Now() + kPagePatience;
-  for (absl::string_view rest = answer;
+  const std::string response = ResponseTo(request);
+  deadline = absl::Now() + kClientTimeout;
+  for (absl::string_view rest = response;
        !rest.empty() && AwaitReady(connection, POLLOUT, deadline);) {
     const ssize_t count = send(connection.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
     if (count <= 0) return;
@@ -87,7 +87,7 @@ void PageServer::Serve(const Fd& connection, const Cancellation& stopping) const
   }
 }
 
-std::string PageServer::Answer(const std::string& request) const {
+std::string PageServer::ResponseTo(const std::string& request) const {
   const auto refuse = [](absl::string_view status) {
     return ResponseHead(status, "text/plain", 0);
   };

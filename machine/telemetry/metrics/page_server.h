@@ -30,7 +30,7 @@ class PageServer {
  private:
   absl::Status Accept(const SocketAddress& address, const Cancellation& stopping);
   void Serve(const Fd& connection, const Cancellation& stopping) const;
-  std::string Answer(const std::string& request) const;
+  std::string ResponseTo(const std::string& request) const;
 
   const std::map<std::string, Page> pages_;
   std::atomic<int> connections_ = 0;

@@ -9,11 +9,11 @@ using Code = absl::StatusCode;
 
 TEST(SendHttp, AnyStatusIsAResponseAndOnlySuccessReachesTheSink) {
   ScriptedServer server({HttpReply(302, "moved", "Location: /b\r\n"), HttpReply(200, "data")});
-  std::string sunk;
+  std::string received;
   const HttpRequest request = {.url = "http://test/a/../a",
                                .unix_socket = server.socket(),
                                .body_sink = [&](absl::string_view piece) {
-                                 sunk += std::string(piece);
+                                 received += std::string(piece);
                                  return absl::DataLossError("no room");
                                }};
   ASSERT_OK_AND_ASSIGN(const HttpResponse moved, SendHttp(request));
@@ -21,7 +21,7 @@ TEST(SendHttp, AnyStatusIsAResponseAndOnlySuccessReachesTheSink) {
   EXPECT_EQ(moved.body, "moved");
   EXPECT_EQ(moved.headers.at("location"), "/b");
   EXPECT_THAT(SendHttp(request).status(), StatusIs(Code::kDataLoss, "no room"));
-  EXPECT_EQ(sunk, "data");
+  EXPECT_EQ(received, "data");
   EXPECT_THAT(server.Finish(), ::testing::ElementsAre("GET /a/../a", "GET /a/../a"));
 }
 

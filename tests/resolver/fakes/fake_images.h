@@ -27,8 +27,8 @@ class FakeImages : public ImageSource {
   };
 
   // Puts an image on a machine. Each of `repo_digests` has the form NAME@DIGEST.
-  void Hold(const std::string& machine, const std::string& reference, const std::string& id,
-            int64_t created, const std::vector<std::string>& repo_digests = {});
+  void AddImage(const std::string& machine, const std::string& reference, const std::string& id,
+                int64_t created, const std::vector<std::string>& repo_digests = {});
 
   // Replies in the order of the request's machines, or in order of name if it lists none.
   absl::Status Ask(const v1::BroadcastRequest& request, const OnReply& on_reply) override;
@@ -36,7 +36,7 @@ class FakeImages : public ImageSource {
   absl::StatusOr<std::vector<std::string>> MachinePlatforms() override { return machine_platforms; }
 
   // Returns the queries so far, such as "local nginx:1" or "registry nginx:1 m1,m2".
-  std::vector<std::string> questions() const;
+  std::vector<std::string> queries() const;
 
   std::map<std::string, Machine> machines = {{"m1", {}}, {"m2", {}}, {"m3", {}}};
   // The registry's digests, by reference.
@@ -46,10 +46,10 @@ class FakeImages : public ImageSource {
   std::vector<std::string> machine_platforms = {"linux/amd64"};
 
  private:
-  absl::Status Answer(const Machine& machine, const v1::Query& query, v1::Answer& answer) const;
+  absl::Status Respond(const Machine& machine, const v1::Query& query, v1::Answer& response) const;
 
   mutable absl::Mutex mutex_;
-  std::vector<std::string> questions_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::string> queries_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace uc::testing

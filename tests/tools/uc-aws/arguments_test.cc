@@ -8,19 +8,19 @@
 namespace uc::aws {
 namespace {
 
-std::variant<Arguments, ExitCode> Parse(const std::string& line, std::ostream& said) {
-  return ParseArguments(absl::StrSplit(line, ' ', absl::SkipEmpty()), said, said);
+std::variant<Arguments, ExitCode> Parse(const std::string& line, std::ostream& output) {
+  return ParseArguments(absl::StrSplit(line, ' ', absl::SkipEmpty()), output, output);
 }
 
 TEST(ArgumentsTest, TakesFlagsOnBothSidesAndTimesWithOrWithoutAUnit) {
-  std::ostringstream said;
+  std::ostringstream output;
   const auto watch = std::get<Arguments>(
-      Parse("-c prod watch --cluster shop --heartbeat-interval 30 --drain-retry=2m", said));
-  EXPECT_EQ(watch.settings.context + " " + watch.wish.owner.name, "prod shop");
+      Parse("-c prod watch --cluster shop --heartbeat-interval 30 --drain-retry=2m", output));
+  EXPECT_EQ(watch.settings.context + " " + watch.resources.owner.name, "prod shop");
   EXPECT_EQ(watch.timing.heartbeat_interval, absl::Seconds(30));
   EXPECT_EQ(watch.timing.heartbeat_until, absl::Seconds(172800));
   EXPECT_EQ(watch.timing.drain_retry, absl::Minutes(2));
-  EXPECT_THAT(std::get<Arguments>(Parse("apply --group b --group a,c", said)).wish.groups,
+  EXPECT_THAT(std::get<Arguments>(Parse("apply --group b --group a,c", output)).resources.groups,
               ::testing::ElementsAre("a,c", "b"));
 }
 
@@ -37,20 +37,20 @@ TEST(ArgumentsTest, NamesTheFlagThatIsWrong) {
            {"watch --heartbeat-interval 0", "--heartbeat-interval"},
            {"watch --heartbeat-until 172801", "--heartbeat-until"},
            {"watch --heartbeat-until soon", "--heartbeat-until"}}) {
-    std::ostringstream said;
-    const auto parsed = Parse(line, said);
+    std::ostringstream output;
+    const auto parsed = Parse(line, output);
     EXPECT_TRUE(parsed.index() == 1 && std::get<ExitCode>(parsed) == kUsage) << line;
-    EXPECT_THAT(said.str(), ::testing::HasSubstr(named)) << line;
+    EXPECT_THAT(output.str(), ::testing::HasSubstr(named)) << line;
   }
 }
 
 TEST(ArgumentsTest, AnEmptyValueDoesNotSelectTheDefault) {
   for (const std::string flag :
        {"--connect", "--context", "--config", "--profile", "--queue-url"}) {
-    std::ostringstream said;
-    const auto parsed = ParseArguments({"watch", flag, ""}, said, said);
+    std::ostringstream output;
+    const auto parsed = ParseArguments({"watch", flag, ""}, output, output);
     EXPECT_TRUE(parsed.index() == 1 && std::get<ExitCode>(parsed) == kUsage) << flag;
-    EXPECT_THAT(said.str(), ::testing::HasSubstr(flag + ": the value is empty"));
+    EXPECT_THAT(output.str(), ::testing::HasSubstr(flag + ": the value is empty"));
   }
 }
 

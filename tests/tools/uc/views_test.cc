@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "base/runes.h"
+#include "base/utf8.h"
 #include "google/protobuf/text_format.h"
 #include "tests/base/fakes/testing.h"
 #include "tools/uc/plan_view.h"
@@ -50,7 +50,7 @@ TEST(Text, CannotDriveTheTerminal) {
     for (int n = 0; n < 8; ++n) text += pieces[random() % pieces.size()];
     const size_t columns = random() % 12;
     const std::string shown = Truncate(Printable(text), columns);
-    ASSERT_TRUE(HasOnlyRunes(shown));
+    ASSERT_TRUE(IsValidUtf8(shown));
     ASSERT_EQ(shown.find_first_of("\x1b\n\a"), std::string::npos);
     ASSERT_FALSE(absl::StrContains(shown, "\xc2\x9b"));
     ASSERT_LE(Width(shown), columns);

@@ -15,13 +15,13 @@ constexpr absl::Duration kCallTimeout = absl::Seconds(10);
 constexpr absl::Duration kLongPoll = absl::Seconds(20);
 constexpr size_t kMaxPages = 1000;
 
-Strings StringsOf(const Json& object) {
-  Strings strings;
+StringMap ToStringMap(const Json& object) {
+  StringMap strings;
   for (const auto& item : object.items()) strings[item.key()] = Text(object, item.key());
   return strings;
 }
 
-Json TagList(const Strings& tags) {
+Json TagList(const StringMap& tags) {
   Json list = Json::array();
   for (const auto& [key, value] : tags) list.push_back({{"Key", key}, {"Value", value}});
   return list;
@@ -39,10 +39,10 @@ absl::Status ReadPages(
   return absl::DataLossError("the pages of a list do not end");
 }
 
-Strings Fields(const LifecycleAction& action) {
-  Strings fields = {{"AutoScalingGroupName", action.group},
-                    {"LifecycleHookName", action.hook},
-                    {"InstanceId", action.instance}};
+StringMap Fields(const LifecycleAction& action) {
+  StringMap fields = {{"AutoScalingGroupName", action.group},
+                      {"LifecycleHookName", action.hook},
+                      {"InstanceId", action.instance}};
   if (!action.token.empty()) fields["LifecycleActionToken"] = action.token;
   return fields;
 }
@@ -54,63 +54,66 @@ class HttpAws final : public Aws {
   explicit HttpAws(Transport& transport) : transport_(transport) {}
 
   absl::StatusOr<Queue> GetQueue(const std::string& name) override {
-    UC_ASSIGN_OR_RETURN(const Json found, Sqs("GetQueueUrl", {{"QueueName", name}}));
+    UC_ASSIGN_OR_RETURN(const Json found, CallSqs("GetQueueUrl", {{"QueueName", name}}));
     const std::string url = Text(found, "QueueUrl");
-    UC_ASSIGN_OR_RETURN(
-        const Json attributes,
-        Sqs("GetQueueAttributes", {{"QueueUrl", url}, {"AttributeNames", Json::array({"All"})}}));
-    UC_ASSIGN_OR_RETURN(const Json tags, Sqs("ListQueueTags", {{"QueueUrl", url}}));
-    return Queue{url, StringsOf(Member(attributes, "Attributes")), StringsOf(Member(tags, "Tags"))};
+    UC_ASSIGN_OR_RETURN(const Json attributes,
+                        CallSqs("GetQueueAttributes",
+                                {{"QueueUrl", url}, {"AttributeNames", Json::array({"All"})}}));
+    UC_ASSIGN_OR_RETURN(const Json tags, CallSqs("ListQueueTags", {{"QueueUrl", url}}));
+    return Queue{url, ToStringMap(Member(attributes, "Attributes")),
+                 ToStringMap(Member(tags, "Tags"))};
   }
 
-  absl::Status CreateQueue(const std::string& name, const Strings& attributes,
-                           const Strings& tags) override {
-    return Sqs("CreateQueue", {{"QueueName", name}, {"Attributes", attributes}, {"tags", tags}})
+  absl::Status CreateQueue(const std::string& name, const StringMap& attributes,
+                           const StringMap& tags) override {
+    return CallSqs("CreateQueue", {{"QueueName", name}, {"Attributes", attributes}, {"tags", tags}})
         .status();
   }
 
-  absl::Status SetQueueAttributes(const std::string& url, const Strings& attributes) override {
-    return Sqs("SetQueueAttributes", {{"QueueUrl", url}, {"Attributes", attributes}}).status();
+  absl::Status SetQueueAttributes(const std::string& url, const StringMap& attributes) override {
+    return CallSqs("SetQueueAttributes", {{"QueueUrl", url}, {"Attributes", attributes}}).status();
   }
 
-  absl::Status TagQueue(const std::string& url, const Strings& tags) override {
-    return Sqs("TagQueue", {{"QueueUrl", url}, {"Tags", tags}}).status();
+  absl::Status TagQueue(const std::string& url, const StringMap& tags) override {
+    return CallSqs("TagQueue", {{"QueueUrl", url}, {"Tags", tags}}).status();
   }
 
   absl::Status DeleteQueue(const std::string& url) override {
-    return Sqs("DeleteQueue", {{"QueueUrl", url}}).status();
+    return CallSqs("DeleteQueue", {{"QueueUrl", url}}).status();
   }
 
   absl::StatusOr<std::vector<Message>> Receive(const std::string& url, absl::Duration hide_for,
                                                const Cancellation& cancellation) override {
-    UC_ASSIGN_OR_RETURN(const Json answer,
-                        Sqs("ReceiveMessage",
-                            {{"QueueUrl", url},
-                             {"MaxNumberOfMessages", 10},
-                             {"VisibilityTimeout", absl::ToInt64Seconds(hide_for)},
-                             {"WaitTimeSeconds", absl::ToInt64Seconds(kLongPoll)}},
-                            {.timeout = kLongPoll + kCallTimeout, .cancellation = &cancellation}));
+    UC_ASSIGN_OR_RETURN(
+        const Json response,
+        CallSqs("ReceiveMessage",
+                {{"QueueUrl", url},
+                 {"MaxNumberOfMessages", 10},
+                 {"VisibilityTimeout", absl::ToInt64Seconds(hide_for)},
+                 {"WaitTimeSeconds", absl::ToInt64Seconds(kLongPoll)}},
+                {.timeout = kLongPoll + kCallTimeout, .cancellation = &cancellation}));
     std::vector<Message> messages;
-    for (const Json& one : Items(answer, "Messages"))
+    for (const Json& one : Items(response, "Messages"))
       messages.push_back({Text(one, "MessageId"), Text(one, "ReceiptHandle"), Text(one, "Body")});
     return messages;
   }
 
   absl::Status HideMessage(const std::string& url, const std::string& receipt,
                            absl::Duration from_now) override {
-    return Sqs("ChangeMessageVisibility", {{"QueueUrl", url},
-                                           {"ReceiptHandle", receipt},
-                                           {"VisibilityTimeout", absl::ToInt64Seconds(from_now)}})
+    return CallSqs("ChangeMessageVisibility",
+                   {{"QueueUrl", url},
+                    {"ReceiptHandle", receipt},
+                    {"VisibilityTimeout", absl::ToInt64Seconds(from_now)}})
         .status();
   }
 
   absl::Status DeleteMessage(const std::string& url, const std::string& receipt) override {
-    return Sqs("DeleteMessage", {{"QueueUrl", url}, {"ReceiptHandle", receipt}}).status();
+    return CallSqs("DeleteMessage", {{"QueueUrl", url}, {"ReceiptHandle", receipt}}).status();
   }
 
   absl::StatusOr<std::vector<Rule>> ListRules(const std::string& prefix) override {
     UC_ASSIGN_OR_RETURN(const Json::array_t listed,
-                        ListEvents("ListRules", {{"NamePrefix", prefix}}, "Rules"));
+                        ListAllEventBridgePages("ListRules", {{"NamePrefix", prefix}}, "Rules"));
     std::vector<Rule> rules;
     for (const Json& one : listed) {
       Rule& rule = rules.emplace_back(Rule{.name = Text(one, "Name"),
@@ -118,31 +121,32 @@ class HttpAws final : public Aws {
                                            .pattern = Text(one, "EventPattern"),
                                            .enabled = Text(one, "State") != "DISABLED"});
       UC_ASSIGN_OR_RETURN(const Json tags,
-                          Events("ListTagsForResource", {{"ResourceARN", rule.arn}}));
+                          CallEventBridge("ListTagsForResource", {{"ResourceARN", rule.arn}}));
       for (const Json& tag : Items(tags, "Tags")) rule.tags[Text(tag, "Key")] = Text(tag, "Value");
-      UC_ASSIGN_OR_RETURN(const Json::array_t targets,
-                          ListEvents("ListTargetsByRule", {{"Rule", rule.name}}, "Targets"));
+      UC_ASSIGN_OR_RETURN(
+          const Json::array_t targets,
+          ListAllEventBridgePages("ListTargetsByRule", {{"Rule", rule.name}}, "Targets"));
       for (const Json& target : targets) {
-        rule.targets[Text(target, "Id")] = {.arn = Text(target, "Arn"),
-                                            .rewrites = target.contains("Input") ||
-                                                        target.contains("InputPath") ||
-                                                        target.contains("InputTransformer")};
+        rule.targets[Text(target, "Id")] = {
+            .arn = Text(target, "Arn"),
+            .transforms_input = target.contains("Input") || target.contains("InputPath") ||
+                                target.contains("InputTransformer")};
       }
     }
     return rules;
   }
 
   absl::Status PutRule(const std::string& name, const std::string& pattern,
-                       const Strings& tags) override {
-    return Events("PutRule", {{"Name", name},
-                              {"EventPattern", pattern},
-                              {"State", "ENABLED"},
-                              {"Tags", TagList(tags)}})
+                       const StringMap& tags) override {
+    return CallEventBridge("PutRule", {{"Name", name},
+                                       {"EventPattern", pattern},
+                                       {"State", "ENABLED"},
+                                       {"Tags", TagList(tags)}})
         .status();
   }
 
-  absl::Status TagRule(const std::string& arn, const Strings& tags) override {
-    return Events("TagResource", {{"ResourceARN", arn}, {"Tags", TagList(tags)}}).status();
+  absl::Status TagRule(const std::string& arn, const StringMap& tags) override {
+    return CallEventBridge("TagResource", {{"ResourceARN", arn}, {"Tags", TagList(tags)}}).status();
   }
 
   absl::Status PutTarget(const std::string& rule, const std::string& id,
@@ -156,13 +160,13 @@ class HttpAws final : public Aws {
   }
 
   absl::Status DeleteRule(const std::string& name) override {
-    return Events("DeleteRule", {{"Name", name}}).status();
+    return CallEventBridge("DeleteRule", {{"Name", name}}).status();
   }
 
   absl::StatusOr<std::vector<std::string>> ListGroups() override {
     std::vector<std::string> groups;
     UC_RETURN_IF_ERROR(ReadPages([&](const std::string& token) -> absl::StatusOr<std::string> {
-      Strings fields = {{"MaxRecords", "100"}};
+      StringMap fields = {{"MaxRecords", "100"}};
       if (!token.empty()) fields["NextToken"] = token;
       pugi::xml_document document;
       UC_ASSIGN_OR_RETURN(const pugi::xml_node result,
@@ -191,41 +195,41 @@ class HttpAws final : public Aws {
   }
 
   absl::Status PutHook(const Hook& hook) override {
-    return AutoScaling("PutLifecycleHook",
-                       {{"AutoScalingGroupName", hook.group},
-                        {"LifecycleHookName", hook.name},
-                        {"LifecycleTransition", hook.transition},
-                        {"DefaultResult", hook.default_result},
-                        {"HeartbeatTimeout", absl::StrCat(absl::ToInt64Seconds(hook.timeout))}})
+    return CallAutoScaling("PutLifecycleHook",
+                           {{"AutoScalingGroupName", hook.group},
+                            {"LifecycleHookName", hook.name},
+                            {"LifecycleTransition", hook.transition},
+                            {"DefaultResult", hook.default_result},
+                            {"HeartbeatTimeout", absl::StrCat(absl::ToInt64Seconds(hook.timeout))}})
         .status();
   }
 
   absl::Status DeleteHook(const std::string& group, const std::string& name) override {
-    return AutoScaling("DeleteLifecycleHook",
-                       {{"AutoScalingGroupName", group}, {"LifecycleHookName", name}})
+    return CallAutoScaling("DeleteLifecycleHook",
+                           {{"AutoScalingGroupName", group}, {"LifecycleHookName", name}})
         .status();
   }
 
   absl::Status Heartbeat(const LifecycleAction& action) override {
-    return AutoScaling("RecordLifecycleActionHeartbeat", Fields(action)).status();
+    return CallAutoScaling("RecordLifecycleActionHeartbeat", Fields(action)).status();
   }
 
   absl::Status Complete(const LifecycleAction& action, const std::string& result) override {
-    Strings fields = Fields(action);
+    StringMap fields = Fields(action);
     fields["LifecycleActionResult"] = result;
-    return AutoScaling("CompleteLifecycleAction", fields).status();
+    return CallAutoScaling("CompleteLifecycleAction", fields).status();
   }
 
  private:
-  absl::StatusOr<Json> Sqs(const std::string& call, const Json& body,
-                           HttpRequest request = {.timeout = kCallTimeout}) {
+  absl::StatusOr<Json> CallSqs(const std::string& call, const Json& body,
+                               HttpRequest request = {.timeout = kCallTimeout}) {
     request.headers = {"Content-Type: application/x-amz-json-1.0",
                        "X-Amz-Target: AmazonSQS." + call};
     request.body = Dump(body);
     return Annotate(PostJson(kSqs, request), call);
   }
 
-  absl::StatusOr<Json> Events(const std::string& call, const Json& body) {
+  absl::StatusOr<Json> CallEventBridge(const std::string& call, const Json& body) {
     return Annotate(PostJson(kEventBridge, {.headers = {"Content-Type: application/x-amz-json-1.1",
                                                         "X-Amz-Target: AWSEvents." + call},
                                             .body = Dump(body),
@@ -235,17 +239,17 @@ class HttpAws final : public Aws {
 
   absl::StatusOr<Json> PostJson(const Service& service, const HttpRequest& request) {
     UC_ASSIGN_OR_RETURN(const std::string body, transport_.Post(service, request));
-    Json answer = ParseObject(body.empty() || body == "null" ? "{}" : body);
-    if (answer.is_null()) return absl::DataLossError("the answer is not a JSON object");
-    return answer;
+    Json response = ParseObject(body.empty() || body == "null" ? "{}" : body);
+    if (response.is_null()) return absl::DataLossError("the answer is not a JSON object");
+    return response;
   }
 
-  absl::StatusOr<Json::array_t> ListEvents(const std::string& call, Json body,
-                                           const std::string& key) {
+  absl::StatusOr<Json::array_t> ListAllEventBridgePages(const std::string& call, Json body,
+                                                        const std::string& key) {
     Json::array_t all;
     UC_RETURN_IF_ERROR(ReadPages([&](const std::string& token) -> absl::StatusOr<std::string> {
       if (!token.empty()) body["NextToken"] = token;
-      UC_ASSIGN_OR_RETURN(const Json page, Events(call, body));
+      UC_ASSIGN_OR_RETURN(const Json page, CallEventBridge(call, body));
       for (const Json& item : Items(page, key)) all.push_back(item);
       return Text(page, "NextToken");
     }));
@@ -254,14 +258,14 @@ class HttpAws final : public Aws {
 
   // Calls PutTargets or RemoveTargets, which report failures in the body of a successful response.
   absl::Status ChangeTargets(const std::string& call, const Json& body) {
-    UC_ASSIGN_OR_RETURN(const Json answer, Events(call, body));
-    const Json& count = Member(answer, "FailedEntryCount");
+    UC_ASSIGN_OR_RETURN(const Json response, CallEventBridge(call, body));
+    const Json& count = Member(response, "FailedEntryCount");
     if (count.is_null() || count == 0) return absl::OkStatus();
     return absl::FailedPreconditionError(
-        absl::StrCat(call, ": ", Excerpt(Dump(Member(answer, "FailedEntries")))));
+        absl::StrCat(call, ": ", Excerpt(Dump(Member(response, "FailedEntries")))));
   }
 
-  absl::StatusOr<std::string> AutoScaling(const std::string& call, const Strings& fields) {
+  absl::StatusOr<std::string> CallAutoScaling(const std::string& call, const StringMap& fields) {
     HttpRequest request = {.headers = {"Content-Type: application/x-www-form-urlencoded"},
                            .body = absl::StrCat("Action=", call, "&Version=2011-01-01"),
                            .timeout = kCallTimeout};
@@ -272,9 +276,9 @@ class HttpAws final : public Aws {
 
   // Makes an Auto Scaling call, parses the response into `document`, and returns its result
   // element.
-  absl::StatusOr<pugi::xml_node> Describe(const std::string& call, const Strings& fields,
+  absl::StatusOr<pugi::xml_node> Describe(const std::string& call, const StringMap& fields,
                                           pugi::xml_document& document) {
-    UC_ASSIGN_OR_RETURN(const std::string body, AutoScaling(call, fields));
+    UC_ASSIGN_OR_RETURN(const std::string body, CallAutoScaling(call, fields));
     const bool whole = document.load_buffer(body.data(), body.size());
     const pugi::xml_node result = document.first_child().child((call + "Result").c_str());
     if (!whole || !result) return absl::DataLossError(call + ": the answer is not its XML");

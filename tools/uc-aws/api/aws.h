@@ -19,8 +19,8 @@ inline constexpr char kLaunching[] = "autoscaling:EC2_INSTANCE_LAUNCHING";
 // An SQS queue.
 struct Queue {
   std::string url;
-  Strings attributes;
-  Strings tags;
+  StringMap attributes;
+  StringMap tags;
 };
 
 // A message received from an SQS queue.
@@ -33,7 +33,7 @@ struct Message {
 struct RuleTarget {
   std::string arn;
   // Whether the target receives other input than the unchanged event.
-  bool rewrites = false;
+  bool transforms_input = false;
 };
 
 // An EventBridge rule.
@@ -42,7 +42,7 @@ struct Rule {
   std::string arn;
   std::string pattern;
   bool enabled = true;
-  Strings tags;
+  StringMap tags;
   // The rule's targets, by id.
   std::map<std::string, RuleTarget> targets;
 };
@@ -75,10 +75,10 @@ class Aws {
   virtual ~Aws() = default;
 
   virtual absl::StatusOr<Queue> GetQueue(const std::string& name) = 0;
-  virtual absl::Status CreateQueue(const std::string& name, const Strings& attributes,
-                                   const Strings& tags) = 0;
-  virtual absl::Status SetQueueAttributes(const std::string& url, const Strings& attributes) = 0;
-  virtual absl::Status TagQueue(const std::string& url, const Strings& tags) = 0;
+  virtual absl::Status CreateQueue(const std::string& name, const StringMap& attributes,
+                                   const StringMap& tags) = 0;
+  virtual absl::Status SetQueueAttributes(const std::string& url, const StringMap& attributes) = 0;
+  virtual absl::Status TagQueue(const std::string& url, const StringMap& tags) = 0;
   virtual absl::Status DeleteQueue(const std::string& url) = 0;
 
   // Waits up to 20 s for messages, and hides them from other readers for `hide_for`.
@@ -93,8 +93,8 @@ class Aws {
   virtual absl::StatusOr<std::vector<Rule>> ListRules(const std::string& prefix) = 0;
   // Creates or updates a rule, and enables it. Only a new rule gets the tags.
   virtual absl::Status PutRule(const std::string& name, const std::string& pattern,
-                               const Strings& tags) = 0;
-  virtual absl::Status TagRule(const std::string& arn, const Strings& tags) = 0;
+                               const StringMap& tags) = 0;
+  virtual absl::Status TagRule(const std::string& arn, const StringMap& tags) = 0;
   virtual absl::Status PutTarget(const std::string& rule, const std::string& id,
                                  const std::string& arn) = 0;
   virtual absl::Status RemoveTarget(const std::string& rule, const std::string& id) = 0;

@@ -14,7 +14,7 @@
 namespace uc::aws {
 namespace {
 
-using Sections = std::map<std::string, Strings>;
+using Sections = std::map<std::string, StringMap>;
 
 constexpr size_t kMaxFileBytes = 4 << 20;
 
@@ -57,7 +57,7 @@ absl::StatusOr<Sections> ReadSections(const Config& config, const std::string& v
 
 }  // namespace
 
-std::string ValueOf(const Strings& strings, const std::string& key) {
+std::string ValueOf(const StringMap& strings, const std::string& key) {
   const auto found = strings.find(key);
   return found == strings.end() ? "" : found->second;
 }
@@ -65,7 +65,7 @@ std::string ValueOf(const Strings& strings, const std::string& key) {
 absl::StatusOr<Sections> ParseIni(absl::string_view text) {
   absl::ConsumePrefix(&text, "\xef\xbb\xbf");
   Sections sections;
-  Strings* section = nullptr;
+  StringMap* section = nullptr;
   // The indentation of the last setting. A line that is indented further belongs to that setting.
   size_t last_indent = std::string::npos;
   int number = 0;
@@ -101,9 +101,9 @@ std::string Config::Setting(const std::string& variable, const std::string& key)
   return ValueOf(from_config_file, key);
 }
 
-absl::StatusOr<Config> LoadConfig(const Strings& environment, const std::string& profile) {
+absl::StatusOr<Config> LoadConfig(const StringMap& environment, const std::string& profile) {
   Config config = {
-      .environment = environment, .profile = profile, .profile_is_chosen = !profile.empty()};
+      .environment = environment, .profile = profile, .profile_from_flag = !profile.empty()};
   for (const std::string& name : {config.Variable("AWS_PROFILE"),
                                   config.Variable("AWS_DEFAULT_PROFILE"), std::string("default")}) {
     if (config.profile.empty()) config.profile = name;

@@ -10,15 +10,15 @@
 
 namespace uc::aws {
 
-using Strings = std::map<std::string, std::string>;
+using StringMap = std::map<std::string, std::string>;
 
 // Returns the value of `key`, or an empty string if there is none.
-std::string ValueOf(const Strings& strings, const std::string& key);
+std::string ValueOf(const StringMap& strings, const std::string& key);
 
 // Returns the settings of each section of an INI file. Keys are in lower case, and nested settings
 // are left out. An error gives the line's number but never quotes the line, which may hold a
 // secret.
-absl::StatusOr<std::map<std::string, Strings>> ParseIni(absl::string_view text);
+absl::StatusOr<std::map<std::string, StringMap>> ParseIni(absl::string_view text);
 
 // The AWS settings in effect: the environment, and the chosen profile's sections of the shared
 // files.
@@ -28,18 +28,18 @@ struct Config {
   // `key`.
   std::string Setting(const std::string& variable, const std::string& key) const;
 
-  Strings environment;
+  StringMap environment;
   std::string profile;
   // Whether a flag named the profile. Such a profile takes precedence over keys in the environment.
-  bool profile_is_chosen = false;
+  bool profile_from_flag = false;
   // The profile's sections of the credentials file and of the config file.
-  Strings from_credentials_file;
-  Strings from_config_file;
+  StringMap from_credentials_file;
+  StringMap from_config_file;
 };
 
 // Reads the shared files. An empty `profile` means AWS_PROFILE, or else the default profile, which
 // need not exist.
-absl::StatusOr<Config> LoadConfig(const Strings& environment, const std::string& profile);
+absl::StatusOr<Config> LoadConfig(const StringMap& environment, const std::string& profile);
 
 struct Service {
   // The service's name in signatures and hostnames.

@@ -24,9 +24,9 @@ constexpr absl::Duration kProcessTimeout = absl::Minutes(1);
 constexpr absl::Duration kRefreshAhead = absl::Minutes(5);
 constexpr absl::Duration kRefreshPause = absl::Seconds(30);
 // Even keys that never expire are read again after this time, because their file may have changed.
-constexpr absl::Duration kLongestHold = absl::Minutes(15);
+constexpr absl::Duration kMaxCacheAge = absl::Minutes(15);
 
-absl::StatusOr<Credentials> Checked(Credentials credentials) {
+absl::StatusOr<Credentials> ValidateCredentials(Credentials credentials) {
   if (credentials.key_id.empty() || credentials.secret.empty())
     return absl::InvalidArgumentError("it takes both a key id and a secret key");
   for (const std::string& part : {credentials.key_id, credentials.secret, credentials.token}) {
@@ -37,7 +37,7 @@ absl::StatusOr<Credentials> Checked(Credentials credentials) {
 }
 
 // Returns the keys in `values`, or nullopt if it has neither a key id nor a secret key.
-std::optional<Credentials> KeysIn(const Strings& values, bool upper_case) {
+std::optional<Credentials> KeysIn(const StringMap& values, bool upper_case) {
   const auto get = [&](const std::string& key) {
     return ValueOf(values, upper_case ? absl::AsciiStrToUpper(key) : key);
   };
@@ -57,7 +57,7 @@ absl::StatusOr<Credentials> FromDocument(const Json& document, const std::string
                        nullptr)) {
     return absl::InvalidArgumentError("its Expiration is not a time");
   }
-  return Checked(std::move(credentials));
+  return ValidateCredentials(std::move(credentials));
 }
 
 absl::StatusOr<Credentials> FromProcess(const Config& config, const std::string& command) {
@@ -160,13 +160,13 @@ absl::StatusOr<Credentials> FromInstance(const Config& config, const Http& http)
 
 // Fails if a source of credentials is set up that uc-aws does not support. Skipping that source
 // would make uc-aws act under another identity.
-absl::Status RefuseOtherSources(const Config& config) {
+absl::Status RefuseUnsupportedSources(const Config& config) {
   std::string found;
   for (const char* key : {"role_arn", "sso_session", "sso_start_url", "login_session"}) {
     if (!config.Setting("", key).empty())
       found = absl::StrCat(key, " in the profile ", config.profile);
   }
-  if (!config.profile_is_chosen && !config.Variable("AWS_WEB_IDENTITY_TOKEN_FILE").empty())
+  if (!config.profile_from_flag && !config.Variable("AWS_WEB_IDENTITY_TOKEN_FILE").empty())
     found = "AWS_WEB_IDENTITY_TOKEN_FILE";
   if (found.empty()) return absl::OkStatus();
   return absl::UnimplementedError(
@@ -178,15 +178,16 @@ absl::Status RefuseOtherSources(const Config& config) {
 }  // namespace
 
 absl::StatusOr<Credentials> FindCredentials(const Config& config, const Http& http) {
-  if (auto keys = KeysIn(config.environment, true); keys && !config.profile_is_chosen)
-    return Annotate(Checked(*keys), "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
-  UC_RETURN_IF_ERROR(RefuseOtherSources(config));
+  if (auto keys = KeysIn(config.environment, true); keys && !config.profile_from_flag)
+    return Annotate(ValidateCredentials(*keys), "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+  UC_RETURN_IF_ERROR(RefuseUnsupportedSources(config));
   const std::string profile = "the profile " + config.profile;
   if (auto keys = KeysIn(config.from_credentials_file, false))
-    return Annotate(Checked(*keys), profile);
+    return Annotate(ValidateCredentials(*keys), profile);
   if (const std::string command = config.Setting("", "credential_process"); !command.empty())
     return Annotate(FromProcess(config, command), "credential_process of " + profile);
-  if (auto keys = KeysIn(config.from_config_file, false)) return Annotate(Checked(*keys), profile);
+  if (auto keys = KeysIn(config.from_config_file, false))
+    return Annotate(ValidateCredentials(*keys), profile);
   if (!ContainerUrl(config).empty())
     return Annotate(FromContainer(config, http), "the container's credentials endpoint");
   return Annotate(FromInstance(config, http),
@@ -210,23 +211,23 @@ absl::StatusOr<std::string> FindRegion(const std::string& flag, const Config& co
 
 absl::StatusOr<Credentials> CredentialCache::Get(absl::Time now) {
   const absl::MutexLock lock(&mutex_);
-  if (held_ && now < std::min(look_again_, held_->expires)) return *held_;
+  if (cached_ && now < std::min(refresh_at_, cached_->expires)) return *cached_;
   const absl::StatusOr<Credentials> found = source_();
-  look_again_ = now + kRefreshPause;
+  refresh_at_ = now + kRefreshPause;
   if (found.ok()) {
-    held_ = *found;
-    look_again_ = std::clamp(found->expires - kRefreshAhead, look_again_, now + kLongestHold);
-  } else if (held_ && now < held_->expires) {
+    cached_ = *found;
+    refresh_at_ = std::clamp(found->expires - kRefreshAhead, refresh_at_, now + kMaxCacheAge);
+  } else if (cached_ && now < cached_->expires) {
     LogIfError("renewing AWS's credentials", found.status());
   } else {
     return absl::UnauthenticatedError(found.status().message());
   }
-  return *held_;
+  return *cached_;
 }
 
-void CredentialCache::Forget() {
+void CredentialCache::Invalidate() {
   const absl::MutexLock lock(&mutex_);
-  held_.reset();
+  cached_.reset();
 }
 
 }  // namespace uc::aws

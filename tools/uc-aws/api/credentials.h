@@ -45,13 +45,13 @@ class CredentialCache {
   absl::StatusOr<Credentials> Get(absl::Time now);
 
   // Drops the cached credentials. Call this when AWS has refused them.
-  void Forget();
+  void Invalidate();
 
  private:
   const Source source_;
   absl::Mutex mutex_;
-  std::optional<Credentials> held_ ABSL_GUARDED_BY(mutex_);
-  absl::Time look_again_ ABSL_GUARDED_BY(mutex_);
+  std::optional<Credentials> cached_ ABSL_GUARDED_BY(mutex_);
+  absl::Time refresh_at_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace uc::aws

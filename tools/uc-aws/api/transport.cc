@@ -73,11 +73,11 @@ absl::StatusOr<std::string> Transport::PostOnce(const Service& service, HttpRequ
   UC_ASSIGN_OR_RETURN(const HttpResponse response, Annotate(options_.http(request), request.url));
   if (response.ok()) return response.body;
   absl::Status error = ErrorOf(response);
-  if (absl::IsUnauthenticated(error)) credentials_.Forget();
+  if (absl::IsUnauthenticated(error)) credentials_.Invalidate();
   return error;
 }
 
-bool BackOff(int tries) {
+bool RetryWithBackoff(int tries) {
   if (tries >= 7) return false;
   const double share = 0.5 + static_cast<unsigned char>(RandomBytes(1)[0]) / 512.0;
   absl::SleepFor(absl::Milliseconds(200 << tries) * share);

@@ -40,6 +40,6 @@ class Transport {
 
 // A function for Options::retry. It allows seven tries, with growing, random pauses of about 25 s
 // at most in all.
-bool BackOff(int tries);
+bool RetryWithBackoff(int tries);
 
 }  // namespace uc::aws

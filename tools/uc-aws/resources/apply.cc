@@ -9,14 +9,16 @@ namespace {
 using enum Change::Action;
 using enum Change::Resource;
 
-absl::StatusOr<Queue> CreateQueue(Aws& aws, const Wish& wish, const std::string& name) {
-  UC_RETURN_IF_ERROR(aws.CreateQueue(name, WantedQueueAttributes(wish, ""), wish.owner.Tags()));
+absl::StatusOr<Queue> CreateQueue(Aws& aws, const ResourceOptions& options,
+                                  const std::string& name) {
+  UC_RETURN_IF_ERROR(
+      aws.CreateQueue(name, DesiredQueueAttributes(options, ""), options.owner.Tags()));
   // A new queue takes a moment to appear. CreateQueue also succeeds if someone else has just made
   // the queue, so its owner is checked too.
   for (int tries = 1;; ++tries) {
     absl::StatusOr<Queue> queue = aws.GetQueue(name);
     const absl::Status status =
-        queue.ok() ? RequireOwned(wish.owner, "queue " + name, queue->tags) : queue.status();
+        queue.ok() ? RequireOwned(options.owner, "queue " + name, queue->tags) : queue.status();
     if (status.ok()) return queue;
     if (tries == 10 || !(queue.ok() ? queue->tags.empty() : absl::IsNotFound(status)))
       return status;
@@ -24,35 +26,36 @@ absl::StatusOr<Queue> CreateQueue(Aws& aws, const Wish& wish, const std::string&
   }
 }
 
-absl::Status ChangeQueue(Aws& aws, const Wish& wish, Queue& queue, const Change& change) {
+absl::Status ChangeQueue(Aws& aws, const ResourceOptions& options, Queue& queue,
+                         const Change& change) {
   if (change.action == kDelete) {
     const absl::Status status = aws.DeleteQueue(queue.url);
     return absl::IsNotFound(status) ? absl::OkStatus() : status;
   }
   if (change.action == kCreate) {
-    UC_ASSIGN_OR_RETURN(queue, CreateQueue(aws, wish, change.name));
+    UC_ASSIGN_OR_RETURN(queue, CreateQueue(aws, options, change.name));
   }
-  if (const Strings attributes = AttributesToSet(wish, queue); !attributes.empty())
+  if (const StringMap attributes = AttributesToSet(options, queue); !attributes.empty())
     UC_RETURN_IF_ERROR(aws.SetQueueAttributes(queue.url, attributes));
-  if (ValueOf(queue.tags, kNameTag) == wish.owner.name) return absl::OkStatus();
-  return aws.TagQueue(queue.url, wish.owner.Tags());
+  if (ValueOf(queue.tags, kNameTag) == options.owner.name) return absl::OkStatus();
+  return aws.TagQueue(queue.url, options.owner.Tags());
 }
 
-absl::Status ChangeRule(Aws& aws, const Wish& wish, const Observed& observed,
+absl::Status ChangeRule(Aws& aws, const ResourceOptions& options, const ObservedResources& observed,
                         const Change& change) {
   if (change.action == kDelete) return aws.DeleteRule(change.name);
-  for (const WantedRule& rule : WantedRules(wish)) {
+  for (const DesiredRule& rule : DesiredRules(options)) {
     if (rule.name == change.name)
-      UC_RETURN_IF_ERROR(aws.PutRule(rule.name, rule.pattern, wish.owner.Tags()));
+      UC_RETURN_IF_ERROR(aws.PutRule(rule.name, rule.pattern, options.owner.Tags()));
   }
   for (const Rule& rule : observed.rules) {
-    if (rule.name == change.name) return aws.TagRule(rule.arn, wish.owner.Tags());
+    if (rule.name == change.name) return aws.TagRule(rule.arn, options.owner.Tags());
   }
   return absl::OkStatus();
 }
 
-absl::Status ChangeHook(Aws& aws, const Wish& wish, const Change& change) {
-  for (const Hook& hook : WantedHooks(wish)) {
+absl::Status ChangeHook(Aws& aws, const ResourceOptions& options, const Change& change) {
+  for (const Hook& hook : DesiredHooks(options)) {
     if (hook.group == change.group && hook.name == change.name) return aws.PutHook(hook);
   }
   UC_CHECK(change.action == kDelete);
@@ -61,14 +64,14 @@ absl::Status ChangeHook(Aws& aws, const Wish& wish, const Change& change) {
 
 }  // namespace
 
-absl::StatusOr<Observed> Observe(Aws& aws, const Owner& owner) {
-  Observed observed;
+absl::StatusOr<ObservedResources> Observe(Aws& aws, const Owner& owner) {
+  ObservedResources observed;
   if (absl::StatusOr<Queue> queue = aws.GetQueue(QueueName(owner.name));
       !absl::IsNotFound(queue.status())) {
     UC_ASSIGN_OR_RETURN(observed.queue, queue);
   }
-  for (const WantedRule& wanted : WantedRules({.owner = owner})) {
-    UC_ASSIGN_OR_RETURN(const std::vector<Rule> rules, aws.ListRules(wanted.name));
+  for (const DesiredRule& desired : DesiredRules({.owner = owner})) {
+    UC_ASSIGN_OR_RETURN(const std::vector<Rule> rules, aws.ListRules(desired.name));
     observed.rules.insert(observed.rules.end(), rules.begin(), rules.end());
   }
   // All groups are read, because a group that --group no longer names may still have one of our
@@ -85,14 +88,14 @@ absl::StatusOr<Observed> Observe(Aws& aws, const Owner& owner) {
   return observed;
 }
 
-absl::Status MakeChanges(Aws& aws, const Wish& wish, const Observed& observed,
-                         const Changes& changes,
+absl::Status MakeChanges(Aws& aws, const ResourceOptions& options,
+                         const ObservedResources& observed, const Changes& changes,
                          const std::function<void(const Change&)>& on_made) {
   Queue queue = observed.queue.value_or(Queue());
   const auto make = [&](const Change& change) {
-    if (change.resource == kQueue) return ChangeQueue(aws, wish, queue, change);
-    if (change.resource == kRule) return ChangeRule(aws, wish, observed, change);
-    if (change.resource == kHook) return ChangeHook(aws, wish, change);
+    if (change.resource == kQueue) return ChangeQueue(aws, options, queue, change);
+    if (change.resource == kRule) return ChangeRule(aws, options, observed, change);
+    if (change.resource == kHook) return ChangeHook(aws, options, change);
     if (change.action == kDelete) return aws.RemoveTarget(change.name, kTargetId);
     return aws.PutTarget(change.name, kTargetId, ValueOf(queue.attributes, "QueueArn"));
   };

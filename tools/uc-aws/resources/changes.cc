@@ -45,33 +45,34 @@ void AddUpdate(Changes& changes, Change::Resource resource, const std::string& n
   if (!change.drift.empty()) changes.steps.push_back(change);
 }
 
-absl::Status KeepQueue(const Wish& wish, const Observed& observed, Changes& changes) {
-  const std::string name = QueueName(wish.owner.name);
+absl::Status PlanQueue(const ResourceOptions& options, const ObservedResources& observed,
+                       Changes& changes) {
+  const std::string name = QueueName(options.owner.name);
   if (!observed.queue) {
     changes.steps.push_back({kCreate, kQueue, name});
     return absl::OkStatus();
   }
-  UC_RETURN_IF_ERROR(RequireOwned(wish.owner, "queue " + name, observed.queue->tags));
+  UC_RETURN_IF_ERROR(RequireOwned(options.owner, "queue " + name, observed.queue->tags));
   std::vector<std::pair<std::string, bool>> aspects;
-  for (const auto& [key, value] : AttributesToSet(wish, *observed.queue))
+  for (const auto& [key, value] : AttributesToSet(options, *observed.queue))
     aspects.emplace_back(key, true);
-  aspects.emplace_back("tags", ValueOf(observed.queue->tags, kNameTag) != wish.owner.name);
+  aspects.emplace_back("tags", ValueOf(observed.queue->tags, kNameTag) != options.owner.name);
   AddUpdate(changes, kQueue, name, aspects);
   return absl::OkStatus();
 }
 
-absl::Status KeepRule(const Owner& owner, const WantedRule& wanted, const Observed& observed,
-                      Changes& changes) {
+absl::Status PlanRule(const Owner& owner, const DesiredRule& desired,
+                      const ObservedResources& observed, Changes& changes) {
   const auto rule = std::find_if(observed.rules.begin(), observed.rules.end(),
-                                 [&](const Rule& one) { return one.name == wanted.name; });
+                                 [&](const Rule& one) { return one.name == desired.name; });
   if (rule == observed.rules.end()) {
-    changes.steps.push_back({kCreate, kRule, wanted.name});
-    changes.steps.push_back({kCreate, kTarget, wanted.name});
+    changes.steps.push_back({kCreate, kRule, desired.name});
+    changes.steps.push_back({kCreate, kTarget, desired.name});
     return absl::OkStatus();
   }
   UC_RETURN_IF_ERROR(RequireOwned(owner, "rule " + rule->name, rule->tags));
   AddUpdate(changes, kRule, rule->name,
-            {{"pattern", !SamePattern(rule->pattern, wanted.pattern)},
+            {{"pattern", !SamePattern(rule->pattern, desired.pattern)},
              {"state", !rule->enabled},
              {"tags", ValueOf(rule->tags, kNameTag) != owner.name}});
   const auto target = rule->targets.find(kTargetId);
@@ -81,12 +82,12 @@ absl::Status KeepRule(const Owner& owner, const WantedRule& wanted, const Observ
     AddUpdate(changes, kTarget, rule->name,
               {{"queue", !observed.queue ||
                              target->second.arn != ValueOf(observed.queue->attributes, "QueueArn")},
-               {"input", target->second.rewrites}});
+               {"input", target->second.transforms_input}});
   }
   return absl::OkStatus();
 }
 
-void DropRule(const Owner& owner, const Rule& rule, Changes& changes) {
+void PlanRuleDeletion(const Owner& owner, const Rule& rule, Changes& changes) {
   if (!owner.Owns(rule.tags)) {
     changes.warnings.push_back("the rule " + rule.name + " stays: it is not this cluster's");
     return;
@@ -100,13 +101,13 @@ void DropRule(const Owner& owner, const Rule& rule, Changes& changes) {
   }
 }
 
-absl::Status SwitchOff(const Owner& owner, const std::string& name, const Observed& observed,
-                       Changes& changes) {
+absl::Status PlanSwitchedOffRule(const Owner& owner, const std::string& name,
+                                 const ObservedResources& observed, Changes& changes) {
   Words matches;
   for (const Rule& rule : observed.rules) {
     if (!absl::StartsWith(rule.name, name)) continue;
     matches.push_back(rule.name);
-    DropRule(owner, rule, changes);
+    PlanRuleDeletion(owner, rule, changes);
   }
   if (matches.size() <= 1) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
@@ -120,10 +121,10 @@ std::vector<Hook>::const_iterator FindHook(const std::vector<Hook>& hooks, const
   });
 }
 
-void DropHooks(const Owner& owner, const std::vector<Hook>& wanted, const Observed& observed,
-               Changes& changes) {
+void PlanHookDeletions(const Owner& owner, const std::vector<Hook>& desired,
+                       const ObservedResources& observed, Changes& changes) {
   for (const Hook& hook : observed.hooks) {
-    if (!owner.OwnsHook(hook.name) || FindHook(wanted, hook) != wanted.end()) continue;
+    if (!owner.OwnsHook(hook.name) || FindHook(desired, hook) != desired.end()) continue;
     if (hook.name == HookName(owner, kTerminating) || hook.name == HookName(owner, kLaunching)) {
       changes.steps.push_back({kDelete, kHook, hook.name, hook.group});
     } else {
@@ -136,17 +137,17 @@ void DropHooks(const Owner& owner, const std::vector<Hook>& wanted, const Observ
   }
 }
 
-void KeepHook(const Hook& wanted, const Observed& observed, Changes& changes) {
-  const auto hook = FindHook(observed.hooks, wanted);
+void PlanHook(const Hook& desired, const ObservedResources& observed, Changes& changes) {
+  const auto hook = FindHook(observed.hooks, desired);
   if (hook == observed.hooks.end()) {
-    changes.steps.push_back({kCreate, kHook, wanted.name, wanted.group});
+    changes.steps.push_back({kCreate, kHook, desired.name, desired.group});
     return;
   }
-  AddUpdate(changes, kHook, wanted.name,
-            {{"transition", hook->transition != wanted.transition},
-             {"default result", hook->default_result != wanted.default_result},
-             {"heartbeat timeout", hook->timeout != wanted.timeout}},
-            wanted.group);
+  AddUpdate(changes, kHook, desired.name,
+            {{"transition", hook->transition != desired.transition},
+             {"default result", hook->default_result != desired.default_result},
+             {"heartbeat timeout", hook->timeout != desired.timeout}},
+            desired.group);
 }
 
 }  // namespace
@@ -165,29 +166,31 @@ std::string Change::ToString() const {
                       drift.empty() ? "" : " (" + absl::StrJoin(drift, ", ") + ")");
 }
 
-absl::StatusOr<Changes> PlanApply(const Wish& wish, const Observed& observed) {
-  for (const std::string& group : wish.groups) {
+absl::StatusOr<Changes> PlanApply(const ResourceOptions& options,
+                                  const ObservedResources& observed) {
+  for (const std::string& group : options.groups) {
     if (!observed.groups.contains(group))
       return absl::NotFoundError("--group: the region has no Auto Scaling group " + Excerpt(group));
   }
   Changes changes;
-  const std::vector<Hook> hooks = WantedHooks(wish);
-  DropHooks(wish.owner, hooks, observed, changes);
-  UC_RETURN_IF_ERROR(KeepQueue(wish, observed, changes));
-  for (const WantedRule& rule : WantedRules(wish)) {
-    UC_RETURN_IF_ERROR(rule.pattern.empty() ? SwitchOff(wish.owner, rule.name, observed, changes)
-                                            : KeepRule(wish.owner, rule, observed, changes));
+  const std::vector<Hook> hooks = DesiredHooks(options);
+  PlanHookDeletions(options.owner, hooks, observed, changes);
+  UC_RETURN_IF_ERROR(PlanQueue(options, observed, changes));
+  for (const DesiredRule& rule : DesiredRules(options)) {
+    UC_RETURN_IF_ERROR(rule.pattern.empty()
+                           ? PlanSwitchedOffRule(options.owner, rule.name, observed, changes)
+                           : PlanRule(options.owner, rule, observed, changes));
   }
-  for (const Hook& hook : hooks) KeepHook(hook, observed, changes);
+  for (const Hook& hook : hooks) PlanHook(hook, observed, changes);
   if (hooks.empty())
     changes.warnings.emplace_back("with no --group, no scale-in waits for a drain");
   return changes;
 }
 
-absl::StatusOr<Changes> PlanDestroy(const Owner& owner, const Observed& observed) {
+absl::StatusOr<Changes> PlanDestroy(const Owner& owner, const ObservedResources& observed) {
   Changes changes;
-  DropHooks(owner, {}, observed, changes);
-  for (const Rule& rule : observed.rules) DropRule(owner, rule, changes);
+  PlanHookDeletions(owner, {}, observed, changes);
+  for (const Rule& rule : observed.rules) PlanRuleDeletion(owner, rule, changes);
   const std::string queue = QueueName(owner.name);
   if (observed.queue && owner.Owns(observed.queue->tags)) {
     changes.steps.push_back({kDelete, kQueue, queue});
@@ -197,11 +200,12 @@ absl::StatusOr<Changes> PlanDestroy(const Owner& owner, const Observed& observed
   return changes;
 }
 
-Strings AttributesToSet(const Wish& wish, const Queue& queue) {
-  Strings attributes = WantedQueueAttributes(wish, ValueOf(queue.attributes, "QueueArn"));
-  std::erase_if(attributes, [&](const auto& wanted) {
-    const std::string actual = ValueOf(queue.attributes, wanted.first);
-    return wanted.first == "Policy" ? SamePolicy(actual, wanted.second) : actual == wanted.second;
+StringMap AttributesToSet(const ResourceOptions& options, const Queue& queue) {
+  StringMap attributes = DesiredQueueAttributes(options, ValueOf(queue.attributes, "QueueArn"));
+  std::erase_if(attributes, [&](const auto& desired) {
+    const std::string actual = ValueOf(queue.attributes, desired.first);
+    return desired.first == "Policy" ? SamePolicy(actual, desired.second)
+                                     : actual == desired.second;
   });
   // EventBridge cannot send to a queue that uses the KMS key which AWS manages, so SQS's own
   // encryption replaces that key.
@@ -212,7 +216,7 @@ Strings AttributesToSet(const Wish& wish, const Queue& queue) {
   return attributes;
 }
 
-absl::Status RequireOwned(const Owner& owner, const std::string& resource, const Strings& tags) {
+absl::Status RequireOwned(const Owner& owner, const std::string& resource, const StringMap& tags) {
   if (owner.Owns(tags)) return absl::OkStatus();
   const std::string other = Excerpt(ValueOf(tags, kOwnerTag));
   return absl::FailedPreconditionError(absl::StrCat(

@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "tools/uc-aws/resources/wanted.h"
+#include "tools/uc-aws/resources/desired.h"
 
 namespace uc::aws {
 
 // The resources that exist in AWS under the cluster's names, whoever owns them.
-struct Observed {
+struct ObservedResources {
   std::optional<Queue> queue;
   // The rules whose names start with the name of one of the five desired rules.
   std::vector<Rule> rules;
@@ -52,16 +52,17 @@ struct Changes {
 
 // Returns the changes that `apply` makes. Fails if a group does not exist, or if a desired name
 // belongs to someone else.
-absl::StatusOr<Changes> PlanApply(const Wish& wish, const Observed& observed);
+absl::StatusOr<Changes> PlanApply(const ResourceOptions& options,
+                                  const ObservedResources& observed);
 // Returns the changes that `destroy` makes. A resource that belongs to someone else gets a warning
 // instead.
-absl::StatusOr<Changes> PlanDestroy(const Owner& owner, const Observed& observed);
+absl::StatusOr<Changes> PlanDestroy(const Owner& owner, const ObservedResources& observed);
 
 // Returns the desired attributes that the queue lacks or has other values for.
-Strings AttributesToSet(const Wish& wish, const Queue& queue);
+StringMap AttributesToSet(const ResourceOptions& options, const Queue& queue);
 
 // Returns FailedPrecondition, with advice on what to do, unless `tags` say that the resource
 // belongs to `owner`.
-absl::Status RequireOwned(const Owner& owner, const std::string& resource, const Strings& tags);
+absl::Status RequireOwned(const Owner& owner, const std::string& resource, const StringMap& tags);
 
 }  // namespace uc::aws

@@ -64,7 +64,7 @@ class SdkCluster final : public Cluster {
     UC_ASSIGN_OR_RETURN(const v1::DrainReport report,
                         Upkeep(client_).Drain(request, on_event, cancellation));
     UC_ASSIGN_OR_RETURN(const v1::ListMachinesResponse after, client_.ListMachines(cancellation));
-    return JudgeDrain(machine, report, after);
+    return MakeDrainResult(machine, report, after);
   }
 
   absl::Status Remove(const std::string& machine, const Cancellation& cancellation) override {
@@ -100,8 +100,8 @@ class SdkCluster final : public Cluster {
 
 }  // namespace
 
-DrainResult JudgeDrain(const std::string& machine, const v1::DrainReport& report,
-                       const v1::ListMachinesResponse& after) {
+DrainResult MakeDrainResult(const std::string& machine, const v1::DrainReport& report,
+                            const v1::ListMachinesResponse& after) {
   DrainResult result = {
       .warnings = {report.warnings().begin(), report.warnings().end()},
       .volumes_left = {report.volumes_left().begin(), report.volumes_left().end()}};

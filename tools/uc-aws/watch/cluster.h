@@ -38,8 +38,8 @@ struct DrainResult {
 // Turns a drain's report into a result. `after` lists the machines once the drain of `machine` has
 // ended. A drain can succeed without moving the machine's etcd vote; if the quorum needs that vote,
 // the result counts it as a failure, so that the instance is not let go.
-DrainResult JudgeDrain(const std::string& machine, const v1::DrainReport& report,
-                       const v1::ListMachinesResponse& after);
+DrainResult MakeDrainResult(const std::string& machine, const v1::DrainReport& report,
+                            const v1::ListMachinesResponse& after);
 
 // The interface to the uc cluster. Machines are named by their ids. Thread-safe.
 class Cluster {

@@ -57,14 +57,14 @@ absl::Time TimeAt(const Json& object, const std::string& key, absl::Time otherwi
   return otherwise;
 }
 
-absl::StatusOr<Reading> ReadAction(const Json& detail, Notice notice, bool broadcast) {
+absl::StatusOr<ParsedMessage> ReadAction(const Json& detail, Notice notice, bool broadcast) {
   const std::string transition = Text(detail, "LifecycleTransition");
   if (transition == kTest || Text(detail, "Event") == kTest)
-    return Reading{.skipped = "a test notification"};
+    return ParsedMessage{.skipped = "a test notification"};
   if (transition != kTerminating && transition != kLaunching)
     return Malformed("LifecycleTransition");
   notice.kind = transition == kLaunching ? kLaunch : kTerminate;
-  notice.for_good = notice.kind == kTerminate && Text(detail, "Destination") != "WarmPool";
+  notice.permanent = notice.kind == kTerminate && Text(detail, "Destination") != "WarmPool";
   notice.instance = Text(detail, "EC2InstanceId");
   if (!IsInstanceId(notice.instance)) return Malformed("EC2InstanceId");
   notice.action = {Text(detail, "AutoScalingGroupName"), Text(detail, "LifecycleHookName"),
@@ -80,16 +80,16 @@ absl::StatusOr<Reading> ReadAction(const Json& detail, Notice notice, bool broad
   // One action may arrive both from EventBridge and from its hook, and must get the same id both
   // times.
   if (!action.token.empty()) notice.id = Digest(transition + action.hook + action.token);
-  return Reading{.notices = {notice}, .broadcast = broadcast};
+  return ParsedMessage{.notices = {notice}, .broadcast = broadcast};
 }
 
-absl::StatusOr<Reading> ReadEc2(const std::string& type, const Json& detail, Notice notice) {
+absl::StatusOr<ParsedMessage> ReadEc2(const std::string& type, const Json& detail, Notice notice) {
   if (type == "EC2 Spot Instance Interruption Warning") {
     const std::string action = Text(detail, "instance-action");
     notice.kind = action == "hibernate" ? kStopping : kSpot;
     notice.due = notice.until =
         notice.time + (notice.kind == kSpot ? kSpotWarning : absl::Seconds(0));
-    notice.for_good = action == "terminate";
+    notice.permanent = action == "terminate";
   } else if (type == "EC2 Instance Rebalance Recommendation") {
     notice.kind = kRebalance;
   } else if (type == "EC2 Instance State-change Notification") {
@@ -100,19 +100,19 @@ absl::StatusOr<Reading> ReadEc2(const std::string& type, const Json& detail, Not
                                                        {"running", kRunning}};
     const std::string state = Text(detail, "state");
     if (state.empty()) return Malformed("state");
-    if (!kinds.contains(state)) return Reading{.skipped = "an instance is " + Excerpt(state)};
+    if (!kinds.contains(state)) return ParsedMessage{.skipped = "an instance is " + Excerpt(state)};
     notice.kind = kinds.at(state);
     notice.due = notice.time;
-    notice.for_good = notice.kind == kShuttingDown || notice.kind == kTerminated;
+    notice.permanent = notice.kind == kShuttingDown || notice.kind == kTerminated;
   } else {
-    return Reading{.skipped = "an event of the type " + Excerpt(type)};
+    return ParsedMessage{.skipped = "an event of the type " + Excerpt(type)};
   }
   notice.instance = Text(detail, "instance-id");
   if (!IsInstanceId(notice.instance)) return Malformed("instance-id");
-  return Reading{.notices = {notice}};
+  return ParsedMessage{.notices = {notice}};
 }
 
-Reading ReadHealth(const Json& event, Notice notice) {
+ParsedMessage ReadHealth(const Json& event, Notice notice) {
   const Json& detail = Member(event, "detail");
   if (Text(detail, "service") != "EC2" || Text(detail, "eventTypeCategory") != "scheduledChange")
     return {.skipped = "a health event that is no scheduled change of EC2"};
@@ -124,7 +124,7 @@ Reading ReadHealth(const Json& event, Notice notice) {
   if (entities.empty()) {
     for (const Json& name : Items(event, "resources")) entities.push_back({{"entityValue", name}});
   }
-  Reading reading;
+  ParsedMessage parsed;
   for (const Json& entity : entities) {
     const std::string value = Text(entity, "entityValue");
     // The value is an instance id, or an ARN that ends in one.
@@ -132,10 +132,10 @@ Reading ReadHealth(const Json& event, Notice notice) {
     const bool over =
         Text(detail, "statusCode") == "closed" || Text(entity, "status") == "RESOLVED";
     notice.kind = over ? kUnscheduled : kScheduled;
-    if (IsInstanceId(notice.instance)) reading.notices.push_back(notice);
+    if (IsInstanceId(notice.instance)) parsed.notices.push_back(notice);
   }
-  if (reading.notices.empty()) reading.skipped = "a scheduled change that names no instance";
-  return reading;
+  if (parsed.notices.empty()) parsed.skipped = "a scheduled change that names no instance";
+  return parsed;
 }
 
 }  // namespace
@@ -148,12 +148,12 @@ absl::StatusOr<Notice::Kind> ParseKind(const std::string& name) {
   return static_cast<Notice::Kind>(found - kKindNames.begin());
 }
 
-absl::StatusOr<Reading> ReadMessage(const std::string& body, absl::Time now) {
+absl::StatusOr<ParsedMessage> ParseMessage(const std::string& body, absl::Time now) {
   if (body.size() > kMaxMessageBytes) return absl::InvalidArgumentError("it is over 1 MiB");
   Json event = ParseObject(body);
   if (Member(event, "Message").is_string() && !event.contains("source")) {
     if (absl::EndsWith(Text(event, "Type"), "Confirmation"))
-      return Reading{.skipped = "SNS's confirmation of a subscription"};
+      return ParsedMessage{.skipped = "SNS's confirmation of a subscription"};
     event = ParseObject(Text(event, "Message"));
   }
   if (event.is_null()) {
@@ -165,7 +165,7 @@ absl::StatusOr<Reading> ReadMessage(const std::string& body, absl::Time now) {
   if (event.contains("LifecycleTransition") || Text(event, "Event") == kTest)
     return ReadAction(event, notice, /*broadcast=*/false);
   if (const std::string name = Text(event, "Event"); !name.empty())
-    return Reading{.skipped = "a notification of " + Excerpt(name)};
+    return ParsedMessage{.skipped = "a notification of " + Excerpt(name)};
 
   const std::string source = Text(event, "source");
   const std::string type = Text(event, "detail-type");
@@ -178,7 +178,7 @@ absl::StatusOr<Reading> ReadMessage(const std::string& body, absl::Time now) {
   }
   if (source == "aws.ec2") return ReadEc2(type, detail, notice);
   if (source == "aws.health") return ReadHealth(event, notice);
-  return Reading{.skipped = Excerpt(absl::StrCat("an event of ", source, ": ", type))};
+  return ParsedMessage{.skipped = Excerpt(absl::StrCat("an event of ", source, ": ", type))};
 }
 
 }  // namespace uc::aws

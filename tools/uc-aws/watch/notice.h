@@ -32,7 +32,7 @@ struct Notice {
   // Returns whether Auto Scaling holds the instance until `action` is completed.
   bool HasAction() const { return kind == Kind::kTerminate || kind == Kind::kLaunch; }
   // Returns whether the notice calls for draining the machine.
-  bool Drains() const {
+  bool NeedsDrain() const {
     return kind != Kind::kLaunch && kind != Kind::kUnscheduled && kind != Kind::kRunning;
   }
 
@@ -49,7 +49,7 @@ struct Notice {
   absl::Time due = absl::InfiniteFuture();
   absl::Time until;
   // Whether the instance will never come back.
-  bool for_good = false;
+  bool permanent = false;
   LifecycleAction action;
 };
 
@@ -58,7 +58,7 @@ std::string KindName(Notice::Kind kind);
 absl::StatusOr<Notice::Kind> ParseKind(const std::string& name);
 
 // The content of one queue message.
-struct Reading {
+struct ParsedMessage {
   std::vector<Notice> notices;
   // A description of the message for the log, if it gave no notices.
   std::string skipped;
@@ -69,6 +69,6 @@ struct Reading {
 
 // Parses an EventBridge event or a hook's own notification, bare or wrapped by SNS. Returns
 // InvalidArgument if the message is malformed. `now` stands in for a missing time.
-absl::StatusOr<Reading> ReadMessage(const std::string& body, absl::Time now);
+absl::StatusOr<ParsedMessage> ParseMessage(const std::string& body, absl::Time now);
 
 }  // namespace uc::aws

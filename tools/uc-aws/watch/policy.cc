@@ -11,41 +11,43 @@ namespace {
 
 using enum Notice::Kind;
 using enum Step::Kind;
-using Test = std::function<bool(const Entry&)>;
+using EntryPredicate = std::function<bool(const Entry&)>;
 
 // This limit keeps a record within the size of a note.
 constexpr size_t kMaxEntries = 32;
 // A drain gets at least this long, even if its notice leaves no time or arrives late.
-constexpr absl::Duration kLeastDrain = absl::Seconds(30);
+constexpr absl::Duration kMinDrainTimeout = absl::Seconds(30);
 // Auto Scaling holds an instance for no longer than this.
-constexpr absl::Duration kLongestDrain = absl::Hours(48);
+constexpr absl::Duration kMaxDrainTimeout = absl::Hours(48);
 
 absl::Time Deadline(const Entry& entry) {
-  return std::clamp(entry.notice.due, entry.received + kLeastDrain, entry.received + kLongestDrain);
+  return std::clamp(entry.notice.due, entry.received + kMinDrainTimeout,
+                    entry.received + kMaxDrainTimeout);
 }
 
 // Returns whether `later` calls off the disruption that `notice` announced.
-bool Lifts(const Notice& news, const Notice& notice) {
-  if (!notice.Drains() || notice.for_good || news.time < notice.time) return false;
-  if (notice.kind == kScheduled) return news.kind == kUnscheduled && news.topic == notice.topic;
-  return notice.kind != kRebalance && (news.kind == kRunning || news.kind == kLaunch);
+bool CallsOff(const Notice& later, const Notice& notice) {
+  if (!notice.NeedsDrain() || notice.permanent || later.time < notice.time) return false;
+  if (notice.kind == kScheduled) return later.kind == kUnscheduled && later.topic == notice.topic;
+  return notice.kind != kRebalance && (later.kind == kRunning || later.kind == kLaunch);
 }
 
 bool IsOver(const Entry& entry, const Timing& timing, absl::Time now) {
   const Notice& notice = entry.notice;
-  if (!notice.Drains() || notice.for_good || entry.Pending()) return false;
+  if (!notice.NeedsDrain() || notice.permanent || entry.Pending()) return false;
   // A termination that is not permanent never expires, because an instance may stay in a warm pool
   // for any length of time.
-  return entry.lifted || (entry.drained && notice.kind != kTerminate &&
-                          now >= std::max(notice.until, entry.received) + timing.uncordon_after);
+  return entry.called_off ||
+         (entry.drained && notice.kind != kTerminate &&
+          now >= std::max(notice.until, entry.received) + timing.uncordon_after);
 }
 
 // A view of the entries of a record that are not closed. It must not outlive the record.
-class Open {
+class OpenEntries {
  public:
-  explicit Open(const Record& record) : record_(record) {}
+  explicit OpenEntries(const Record& record) : record_(record) {}
 
-  const Entry* First(const Test& test) const {
+  const Entry* First(const EntryPredicate& test) const {
     for (const Entry& entry : record_.entries) {
       if (!entry.closed && test(entry)) return &entry;
     }
@@ -53,7 +55,8 @@ class Open {
   }
 
   // Returns one step for all open entries that pass `test`, or nullopt if none does.
-  std::optional<Step> For(const Test& test, Step::Kind kind, const std::string& text = "") const {
+  std::optional<Step> StepFor(const EntryPredicate& test, Step::Kind kind,
+                              const std::string& text = "") const {
     Step step = {.kind = kind, .text = text};
     for (const Entry& entry : record_.entries) {
       if (!entry.closed && test(entry)) step.notices.push_back(entry.notice.id);
@@ -70,19 +73,19 @@ Step Complete(const Entry& entry, const char* result) {
   return {.kind = kComplete, .notices = {entry.notice.id}, .text = result};
 }
 
-bool Drains(const Entry& entry) { return entry.notice.Drains(); }
+bool NeedsDrain(const Entry& entry) { return entry.notice.NeedsDrain(); }
 bool IsTerminated(const Entry& entry) { return entry.notice.kind == kTerminated; }
 
-bool HasOthersCordon(const Machine& machine) {
+bool HasForeignCordon(const Machine& machine) {
   return machine.cordon && !absl::StartsWith(*machine.cordon, kReasonPrefix);
 }
 
 // Returns the step that completes a lifecycle action, if one is ready to be completed.
-std::optional<Step> AnswerAutoScaling(const Open& open, const Machine* machine,
+std::optional<Step> NextLifecycleStep(const OpenEntries& open, const Machine* machine,
                                       const Timing& timing, absl::Time now) {
   if (const Entry* leaving = open.First([&](const Entry& entry) {
         const bool free_to_go = entry.drained && now >= entry.emptied_at + timing.linger;
-        return entry.Pending() && Drains(entry) && (free_to_go || machine == nullptr);
+        return entry.Pending() && NeedsDrain(entry) && (free_to_go || machine == nullptr);
       })) {
     return Complete(*leaving, "CONTINUE");
   }
@@ -90,7 +93,7 @@ std::optional<Step> AnswerAutoScaling(const Open& open, const Machine* machine,
   if (launch == nullptr) return std::nullopt;
   if (machine != nullptr && machine->ready) return Complete(*launch, "CONTINUE");
   if (now >= launch->received + timing.launch_timeout ||
-      open.First([](const Entry& entry) { return entry.notice.for_good; }) != nullptr) {
+      open.First([](const Entry& entry) { return entry.notice.permanent; }) != nullptr) {
     return Complete(*launch, "ABANDON");
   }
   return std::nullopt;
@@ -98,43 +101,45 @@ std::optional<Step> AnswerAutoScaling(const Open& open, const Machine* machine,
 
 // Returns the step that closes the notices whose disruption is over, and that uncordons the machine
 // if no other notice stands.
-std::optional<Step> TakeBack(const Record& record, const Machine& machine, const Timing& timing,
-                             absl::Time now) {
-  const Open open(record);
+std::optional<Step> NextUncordonStep(const Record& record, const Machine& machine,
+                                     const Timing& timing, absl::Time now) {
+  const OpenEntries open(record);
   if (!machine.up) return std::nullopt;
   if (!machine.cordon && !record.Pending()) {
-    if (auto step = open.For(&Entry::cordoned, kClose, "it was uncordoned by hand")) return step;
+    if (auto step = open.StepFor(&Entry::cordoned, kClose, "it was uncordoned by hand"))
+      return step;
   }
   const auto over = [&](const Entry& entry) { return IsOver(entry, timing, now); };
-  if (open.First([&](const Entry& entry) { return Drains(entry) && !over(entry); }) != nullptr)
-    return open.For(over, kClose, "one notice has lapsed, and another holds");
-  if (!machine.cordon || HasOthersCordon(machine))
-    return open.For(over, kClose, "the danger is over");
-  return open.For(over, kUncordon);
+  if (open.First([&](const Entry& entry) { return NeedsDrain(entry) && !over(entry); }) != nullptr)
+    return open.StepFor(over, kClose, "one notice has lapsed, and another holds");
+  if (!machine.cordon || HasForeignCordon(machine))
+    return open.StepFor(over, kClose, "the danger is over");
+  return open.StepFor(over, kUncordon);
 }
 
 // Returns the step that cordons or drains the machine, if a notice still calls for that.
-std::optional<Step> TakeOut(const Record& record, const Machine& machine, absl::Time now) {
-  const Open open(record);
-  const auto undrained = [](const Entry& entry) { return Drains(entry) && !entry.drained; };
+std::optional<Step> NextDrainStep(const Record& record, const Machine& machine, absl::Time now) {
+  const OpenEntries open(record);
+  const auto undrained = [](const Entry& entry) { return NeedsDrain(entry) && !entry.drained; };
   const Entry* first = open.First(undrained);
   if (first == nullptr) return std::nullopt;
   const std::string reason =
-      HasOthersCordon(machine)
+      HasForeignCordon(machine)
           ? ""
           : absl::StrCat(kReasonPrefix, KindName(first->notice.kind), " of ", machine.instance);
-  if (auto step = open.For([&](const Entry& entry) { return undrained(entry) && !entry.cordoned; },
-                           kCordon, reason)) {
+  if (auto step =
+          open.StepFor([&](const Entry& entry) { return undrained(entry) && !entry.cordoned; },
+                       kCordon, reason)) {
     return step;
   }
-  Step drain = {.kind = kDrain, .text = reason, .timeout = kLongestDrain};
+  Step drain = {.kind = kDrain, .text = reason, .timeout = kMaxDrainTimeout};
   for (const Entry& entry : record.entries) {
     if (entry.closed || !undrained(entry)) continue;
     drain.notices.push_back(entry.notice.id);
     // A stop leaves too little time for a copy, and keeps the disk.
     drain.move_volumes |= entry.notice.kind != kStopping && !IsTerminated(entry);
     const absl::Duration left = Deadline(entry) - now;
-    drain.timeout = std::min(drain.timeout, left > absl::ZeroDuration() ? left : kLeastDrain);
+    drain.timeout = std::min(drain.timeout, left > absl::ZeroDuration() ? left : kMinDrainTimeout);
   }
   return drain;
 }
@@ -150,11 +155,11 @@ void ForEach(Record& record, const Step& step, const std::function<void(Entry&)>
 Record WithNotice(Record record, const Notice& notice, absl::Time now) {
   if (record.Find(notice.id) != nullptr) return record;
   Entry added = {
-      .notice = notice, .received = now, .closed = !notice.Drains() && !notice.HasAction()};
+      .notice = notice, .received = now, .closed = !notice.NeedsDrain() && !notice.HasAction()};
   for (Entry& entry : record.entries) {
     // The queue keeps no order, so the notice that calls this one off may have arrived first.
-    added.lifted |= entry.notice.time > notice.time && Lifts(entry.notice, notice);
-    entry.lifted |= Lifts(notice, entry.notice);
+    added.called_off |= entry.notice.time > notice.time && CallsOff(entry.notice, notice);
+    entry.called_off |= CallsOff(notice, entry.notice);
     if (notice.kind == kTerminated && !entry.closed && entry.drained) added.drained = true;
     // A new date for a scheduled change replaces the old date.
     if (notice.kind == kScheduled && entry.notice.kind == kScheduled &&
@@ -177,19 +182,19 @@ Record WithNotice(Record record, const Notice& notice, absl::Time now) {
 
 Step NextStep(const Record& record, const Machine* machine, absl::Duration down_for,
               const Timing& timing, absl::Time now) {
-  const Open open(record);
+  const OpenEntries open(record);
   const bool gone = open.First(IsTerminated) != nullptr && (machine == nullptr || !machine->up);
   if (gone) {
-    if (auto step = open.For(std::not_fn(IsTerminated), kClose, "the instance is gone"))
+    if (auto step = open.StepFor(std::not_fn(IsTerminated), kClose, "the instance is gone"))
       return *step;
   }
-  if (auto step = AnswerAutoScaling(open, machine, timing, now)) return *step;
+  if (auto step = NextLifecycleStep(open, machine, timing, now)) return *step;
   if (machine == nullptr)
-    return open.For(Drains, kClose, "it is no machine of the cluster").value_or(Step());
-  if (auto step = TakeBack(record, *machine, timing, now)) return *step;
-  if (auto step = TakeOut(record, *machine, now)) return *step;
+    return open.StepFor(NeedsDrain, kClose, "it is no machine of the cluster").value_or(Step());
+  if (auto step = NextUncordonStep(record, *machine, timing, now)) return *step;
+  if (auto step = NextDrainStep(record, *machine, now)) return *step;
   const auto past_its_end = [&](const Entry& entry) {
-    return entry.notice.for_good && (entry.completed || now >= entry.notice.due);
+    return entry.notice.permanent && (entry.completed || now >= entry.notice.due);
   };
   if (gone || (!machine->up && down_for >= kGoneAfter && open.First(past_its_end) != nullptr))
     return {.kind = kRemove};
@@ -208,10 +213,10 @@ Record AfterStep(Record record, const Step& step, absl::Time now) {
   return record;
 }
 
-Record AfterFailedDrain(Record record, const Step& step, bool passing, const Timing& timing,
+Record AfterFailedDrain(Record record, const Step& step, bool transient, const Timing& timing,
                         absl::Time now) {
   ForEach(record, step, [&](Entry& entry) {
-    if (!passing) entry.failing_since = std::min(entry.failing_since, now);
+    if (!transient) entry.failing_since = std::min(entry.failing_since, now);
     entry.drained |= now >= std::min(Deadline(entry), entry.failing_since + timing.drain_retry);
   });
   return record;

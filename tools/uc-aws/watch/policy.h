@@ -75,7 +75,7 @@ Record AfterStep(Record record, const Step& step, absl::Time now);
 // Returns the record as it is after a drain has failed. Notices whose time is up count as drained.
 // `transient` means that the cluster could not be reached, rather than that it could not drain the
 // machine.
-Record AfterFailedDrain(Record record, const Step& step, bool passing, const Timing& timing,
+Record AfterFailedDrain(Record record, const Step& step, bool transient, const Timing& timing,
                         absl::Time now);
 
 }  // namespace uc::aws

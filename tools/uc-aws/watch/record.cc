@@ -17,7 +17,7 @@ void VisitFields(AnyEntry& entry, const Visit& visit) {
   visit("time", entry.notice.time);
   visit("due", entry.notice.due);
   visit("until", entry.notice.until);
-  visit("for_good", entry.notice.for_good);
+  visit("for_good", entry.notice.permanent);
   visit("group", entry.notice.action.group);
   visit("hook", entry.notice.action.hook);
   visit("token", entry.notice.action.token);
@@ -27,7 +27,7 @@ void VisitFields(AnyEntry& entry, const Visit& visit) {
   visit("cordoned", entry.cordoned);
   visit("drained", entry.drained);
   visit("completed", entry.completed);
-  visit("lifted", entry.lifted);
+  visit("lifted", entry.called_off);
   visit("closed", entry.closed);
 }
 

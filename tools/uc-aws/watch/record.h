@@ -30,7 +30,7 @@ struct Entry {
   // Whether the lifecycle action has been completed.
   bool completed = false;
   // Whether AWS has called off the disruption.
-  bool lifted = false;
+  bool called_off = false;
   // Whether nothing is left to do. A closed entry stays, so that a repeated message is recognised.
   bool closed = false;
 };

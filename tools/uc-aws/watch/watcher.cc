@@ -20,7 +20,7 @@ namespace {
 constexpr absl::Duration kBusyTick = absl::Milliseconds(500);
 constexpr absl::Duration kIdleTick = absl::Seconds(5);
 // Messages beyond this limit stay in the queue, and are received again later.
-constexpr size_t kMaxHeld = 1000;
+constexpr size_t kMaxInFlight = 1000;
 
 std::string WatcherName() {
   std::array<char, 256> host = {};
@@ -36,7 +36,7 @@ class Inbox {
   void Deliver(const std::vector<Message>& messages, const Cancellation& stopping) {
     do {
       const absl::MutexLock lock(&mutex_);
-      if (messages_.size() >= kMaxHeld) continue;
+      if (messages_.size() >= kMaxInFlight) continue;
       messages_.insert(messages_.end(), messages.begin(), messages.end());
       woken_ = true;
       return;
@@ -63,56 +63,58 @@ class Inbox {
 
 }  // namespace
 
-absl::Duration HideFor(const Timing& timing) { return 2 * timing.takeover_after; }
+absl::Duration VisibilityTimeout(const Timing& timing) { return 2 * timing.takeover_after; }
 
 void Watcher::Accept(const Message& message) {
-  const absl::Time now = world_.now();
-  if (held_.size() >= kMaxHeld && !held_.contains(message.id)) return;
-  const auto [place, added] = held_.try_emplace(message.id);
-  Held& held = place->second;
+  const absl::Time now = deps_.now();
+  if (in_flight_.size() >= kMaxInFlight && !in_flight_.contains(message.id)) return;
+  const auto [place, added] = in_flight_.try_emplace(message.id);
+  InFlightMessage& in_flight = place->second;
   // Only the latest receipt is sure to delete the message.
-  held.receipt = message.receipt;
-  held.hide_again = now + HideFor(world_.timing) / 3;
+  in_flight.receipt = message.receipt;
+  in_flight.hide_again = now + VisibilityTimeout(deps_.timing) / 3;
   if (!added) return;
-  held.received = now;
-  const absl::StatusOr<Reading> reading = ReadMessage(message.body, now);
-  if (!reading.ok()) {
-    world_.warn(absl::StrCat("dropping the malformed message ", Excerpt(message.id), ": ",
-                             reading.status().message()));
-  } else if (reading->notices.empty()) {
-    world_.info("skipping " + reading->skipped);
+  in_flight.received = now;
+  const absl::StatusOr<ParsedMessage> parsed = ParseMessage(message.body, now);
+  if (!parsed.ok()) {
+    deps_.warn(absl::StrCat("dropping the malformed message ", Excerpt(message.id), ": ",
+                            parsed.status().message()));
+  } else if (parsed->notices.empty()) {
+    deps_.info("skipping " + parsed->skipped);
   } else {
-    held.unrecorded = reading->notices;
-    held.broadcast = reading->broadcast;
+    in_flight.unrecorded = parsed->notices;
+    in_flight.broadcast = parsed->broadcast;
   }
 }
 
 absl::Duration Watcher::Tick() {
-  const bool news = std::any_of(held_.begin(), held_.end(),
-                                [](const auto& held) { return !held.second.unrecorded.empty(); });
-  const absl::Status refreshed = cases_.Refresh(news);
+  const bool has_new_notices =
+      std::any_of(in_flight_.begin(), in_flight_.end(),
+                  [](const auto& in_flight) { return !in_flight.second.unrecorded.empty(); });
+  const absl::Status refreshed = records_.Refresh(has_new_notices);
   if (refreshed.ok()) {
-    for (auto& [id, held] : held_) RecordNotices(held);
-    cases_.Advance();
+    for (auto& [id, in_flight] : in_flight_) RecordNotices(in_flight);
+    records_.Reconcile();
   } else {
-    world_.warn(absl::StrCat("reading the cluster: ", refreshed.message()));
+    deps_.warn(absl::StrCat("reading the cluster: ", refreshed.message()));
   }
   SendHeartbeats();
-  for (auto held = held_.begin(); held != held_.end();)
-    held = Tend(held->second) ? held_.erase(held) : std::next(held);
-  return held_.empty() && !cases_.AnyAtWork() ? kIdleTick : kBusyTick;
+  for (auto in_flight = in_flight_.begin(); in_flight != in_flight_.end();)
+    in_flight =
+        DeleteOrKeepHidden(in_flight->second) ? in_flight_.erase(in_flight) : std::next(in_flight);
+  return in_flight_.empty() && !records_.AnyRecordClaimed() ? kIdleTick : kBusyTick;
 }
 
 absl::StatusOr<bool> Watcher::IsOurs(const Notice& notice, bool broadcast) {
   const bool launch = notice.kind == Notice::Kind::kLaunch;
   // An instance that is being launched has a record before it has a machine.
-  const Record* record = cases_.FindRecord(notice.instance);
+  const Record* record = records_.FindRecord(notice.instance);
   const bool known =
-      cases_.FindMachine(notice.instance) != nullptr || (record != nullptr && !record->Closed());
+      records_.FindMachine(notice.instance) != nullptr || (record != nullptr && !record->Closed());
   if (!launch && !known) return false;
   if (!notice.HasAction() || owner_.OwnsHook(notice.action.hook) || (!launch && !broadcast))
     return true;
-  const absl::StatusOr<std::vector<Hook>> hooks = world_.aws.ListHooks(notice.action.group);
+  const absl::StatusOr<std::vector<Hook>> hooks = deps_.aws.ListHooks(notice.action.group);
   if (IsTransient(hooks.status()) ||
       (launch && !hooks.ok() && !absl::IsInvalidArgument(hooks.status())))
     return hooks.status();
@@ -124,139 +126,140 @@ absl::StatusOr<bool> Watcher::IsOurs(const Notice& notice, bool broadcast) {
     others_hook |= hook.name == notice.action.hook;
   }
   // Someone else's hook, such as one that waits for a backup, is for its owner to complete.
-  if (broadcast && others_hook && (our_group || !queue_.given)) return false;
+  if (broadcast && others_hook && (our_group || !queue_.from_flag)) return false;
   return !launch || our_group;
 }
 
-void Watcher::RecordNotices(Held& held) {
-  if (held.unrecorded.empty() || world_.now() < held.pause.until) return;
-  for (const Notice& notice : std::exchange(held.unrecorded, {})) {
+void Watcher::RecordNotices(InFlightMessage& in_flight) {
+  if (in_flight.unrecorded.empty() || deps_.now() < in_flight.backoff.until) return;
+  for (const Notice& notice : std::exchange(in_flight.unrecorded, {})) {
     const std::string what = absl::StrCat("the ", KindName(notice.kind), " of ", notice.instance);
-    const absl::StatusOr<bool> ours = IsOurs(notice, held.broadcast);
+    const absl::StatusOr<bool> ours = IsOurs(notice, in_flight.broadcast);
     if (ours.ok() && !*ours) {
-      world_.info(
+      deps_.info(
           absl::StrCat("skipping ", what,
                        notice.HasAction() ? " at the hook " + Excerpt(notice.action.hook) : "",
                        ": it is not this cluster's"));
-    } else if (const absl::Status status = ours.ok() ? cases_.Add(notice) : ours.status();
+    } else if (const absl::Status status = ours.ok() ? records_.Add(notice) : ours.status();
                !status.ok()) {
-      held.unrecorded.push_back(notice);
+      in_flight.unrecorded.push_back(notice);
       if (absl::IsAborted(status)) continue;
-      world_.warn(absl::StrCat("recording ", what, ": ", status.message()));
-      held.pause.Grow(world_.now());
+      deps_.warn(absl::StrCat("recording ", what, ": ", status.message()));
+      in_flight.backoff.Grow(deps_.now());
     } else if (notice.HasAction()) {
-      held.awaited.push_back(notice);
+      in_flight.awaited.push_back(notice);
     }
   }
 }
 
 void Watcher::SendHeartbeats() {
-  std::vector<Entry> waiting = cases_.OwnPending();
+  std::vector<Entry> waiting = records_.ClaimedPendingActions();
   // Notices that could not be recorded yet get heartbeats too. A cluster that cannot store a record
   // must not lose another machine.
-  for (const auto& [id, held] : held_) {
-    for (const Notice& notice : held.unrecorded) {
-      if (notice.HasAction() &&
-          (owner_.OwnsHook(notice.action.hook) || cases_.FindMachine(notice.instance) != nullptr)) {
-        waiting.push_back({.notice = notice, .received = held.received});
+  for (const auto& [id, in_flight] : in_flight_) {
+    for (const Notice& notice : in_flight.unrecorded) {
+      if (notice.HasAction() && (owner_.OwnsHook(notice.action.hook) ||
+                                 records_.FindMachine(notice.instance) != nullptr)) {
+        waiting.push_back({.notice = notice, .received = in_flight.received});
       }
     }
   }
-  std::map<std::string, Pulse> before = std::exchange(pulses_, {});
+  std::map<std::string, HeartbeatState> before = std::exchange(heartbeats_, {});
   for (const Entry& entry : waiting) {
     const std::string key = entry.notice.instance + entry.notice.id;
-    Beat(entry, pulses_.try_emplace(key, before[key]).first->second);
+    SendHeartbeatIfDue(entry, heartbeats_.try_emplace(key, before[key]).first->second);
   }
 }
 
-void Watcher::Beat(const Entry& entry, Pulse& pulse) {
-  const absl::Time now = world_.now();
-  const Timing& timing = world_.timing;
+void Watcher::SendHeartbeatIfDue(const Entry& entry, HeartbeatState& heartbeat) {
+  const absl::Time now = deps_.now();
+  const Timing& timing = deps_.timing;
   const LifecycleAction& action = entry.notice.action;
-  if (now < pulse.next) return;
-  pulse.next = absl::InfiniteFuture();
+  if (now < heartbeat.next) return;
+  heartbeat.next = absl::InfiniteFuture();
   if (now >= entry.received + timing.heartbeat_until) {
-    world_.warn(action.instance + ": no more heartbeats: --heartbeat-until has passed");
+    deps_.warn(action.instance + ": no more heartbeats: --heartbeat-until has passed");
     return;
   }
-  const absl::Status status = world_.aws.Heartbeat(action);
+  const absl::Status status = deps_.aws.Heartbeat(action);
   if (absl::IsInvalidArgument(status)) {
-    world_.warn(absl::StrCat(action.instance, ": no more heartbeats: ", status.message()));
+    deps_.warn(absl::StrCat(action.instance, ": no more heartbeats: ", status.message()));
     return;
   }
-  pulse.next = now + timing.heartbeat_interval;
+  heartbeat.next = now + timing.heartbeat_interval;
   if (status.ok()) {
-    pulse.pause = {};
+    heartbeat.backoff = {};
   } else {
-    world_.warn(absl::StrCat(action.instance, ": ", status.message()));
-    pulse.pause.Grow(now);
-    pulse.next = std::min(pulse.next, pulse.pause.until);
+    deps_.warn(absl::StrCat(action.instance, ": ", status.message()));
+    heartbeat.backoff.Grow(now);
+    heartbeat.next = std::min(heartbeat.next, heartbeat.backoff.until);
   }
-  if (pulse.hook_checked) return;
-  const absl::StatusOr<std::vector<Hook>> hooks = world_.aws.ListHooks(action.group);
-  pulse.hook_checked = !IsTransient(hooks.status());
+  if (heartbeat.hook_checked) return;
+  const absl::StatusOr<std::vector<Hook>> hooks = deps_.aws.ListHooks(action.group);
+  heartbeat.hook_checked = !IsTransient(hooks.status());
   for (const Hook& hook : hooks.value_or(std::vector<Hook>())) {
     if (hook.name != action.hook || timing.heartbeat_interval < hook.timeout) continue;
-    world_.warn(absl::StrCat("--heartbeat-interval is not below the timeout of the hook ",
-                             Excerpt(hook.name), ", ", absl::FormatDuration(hook.timeout), ": ",
-                             action.instance, " may not wait"));
+    deps_.warn(absl::StrCat("--heartbeat-interval is not below the timeout of the hook ",
+                            Excerpt(hook.name), ", ", absl::FormatDuration(hook.timeout), ": ",
+                            action.instance, " may not wait"));
   }
 }
 
-bool Watcher::Tend(Held& held) {
-  const absl::Time now = world_.now();
-  std::erase_if(held.awaited, [&](const Notice& notice) {
-    const Record* record = cases_.FindRecord(notice.instance);
+bool Watcher::DeleteOrKeepHidden(InFlightMessage& in_flight) {
+  const absl::Time now = deps_.now();
+  std::erase_if(in_flight.awaited, [&](const Notice& notice) {
+    const Record* record = records_.FindRecord(notice.instance);
     const Entry* entry = record == nullptr ? nullptr : record->Find(notice.id);
     return entry == nullptr || !entry->Pending();
   });
-  if (held.unrecorded.empty() && held.awaited.empty()) {
-    if (now < held.pause.until) return false;
-    const absl::Status status = world_.aws.DeleteMessage(queue_.url, held.receipt);
-    if (!status.ok()) world_.warn(std::string(status.message()));
-    held.pause.Grow(now);
+  if (in_flight.unrecorded.empty() && in_flight.awaited.empty()) {
+    if (now < in_flight.backoff.until) return false;
+    const absl::Status status = deps_.aws.DeleteMessage(queue_.url, in_flight.receipt);
+    if (!status.ok()) deps_.warn(std::string(status.message()));
+    in_flight.backoff.Grow(now);
     // If the message is still in the queue, it arrives again and is recognised as a repeat.
     return !IsTransient(status);
   }
-  if (now >= held.hide_again) {
-    const absl::Duration hide_for = HideFor(world_.timing);
-    const absl::Status status = world_.aws.HideMessage(queue_.url, held.receipt, hide_for);
+  if (now >= in_flight.hide_again) {
+    const absl::Duration hide_for = VisibilityTimeout(deps_.timing);
+    const absl::Status status = deps_.aws.HideMessage(queue_.url, in_flight.receipt, hide_for);
     // A refusal means that the message has expired, or that another reader has it. The record
     // remains either way.
-    held.hide_again =
+    in_flight.hide_again =
         status.ok() || IsTransient(status) ? now + hide_for / 3 : absl::InfiniteFuture();
-    if (!status.ok()) world_.warn(std::string(status.message()));
+    if (!status.ok()) deps_.warn(std::string(status.message()));
   }
   return false;
 }
 
 void Watcher::Stop() {
-  cases_.Release();
-  for (const auto& [id, held] : std::exchange(held_, {})) {
-    if (IsTransient(world_.aws.HideMessage(queue_.url, held.receipt, absl::ZeroDuration()))) return;
+  records_.Release();
+  for (const auto& [id, in_flight] : std::exchange(in_flight_, {})) {
+    if (IsTransient(deps_.aws.HideMessage(queue_.url, in_flight.receipt, absl::ZeroDuration())))
+      return;
   }
 }
 
-void Watch(Aws& aws, Cluster& cluster, const Owner& owner, const Source& queue,
+void Watch(Aws& aws, Cluster& cluster, const Owner& owner, const WatchedQueue& queue,
            const Timing& timing, const Cancellation& stopping) {
   Inbox inbox;
   const Cancellation::Hook wake(stopping, [&] { inbox.Wake(); });
   TaskGroup tasks;
   tasks.Run([&](const Cancellation&) {
-    for (Pause pause; !stopping.cancelled();) {
+    for (RetryBackoff backoff; !stopping.cancelled();) {
       const absl::StatusOr<std::vector<Message>> messages =
-          aws.Receive(queue.url, HideFor(timing), stopping);
+          aws.Receive(queue.url, VisibilityTimeout(timing), stopping);
       if (messages.ok() && !messages->empty()) {
         inbox.Deliver(*messages, stopping);
-        pause = {};
+        backoff = {};
       } else if (messages.ok()) {
         // Avoid a busy loop if the server does not wait for messages.
         stopping.Sleep(absl::Milliseconds(100));
-        pause = {};
+        backoff = {};
       } else if (!stopping.cancelled()) {
         LogIfError("reading the queue", messages.status());
-        pause.Grow(absl::Now());
-        stopping.Sleep(pause.length);
+        backoff.Grow(absl::Now());
+        stopping.Sleep(backoff.length);
       }
     }
   });
@@ -270,7 +273,7 @@ void Watch(Aws& aws, Cluster& cluster, const Owner& owner, const Source& queue,
   Watcher watcher(
       {.aws = aws,
        .cluster = cluster,
-       .watcher = name,
+       .watcher_name = name,
        .timing = timing,
        .now = absl::Now,
        .spawn = spawn,

@@ -96,8 +96,9 @@ std::optional<Request> Connection::ReadRequest() {
     const size_t value = std::min(line->find_first_not_of(' ', colon + 1), line->size());
     request.headers[LowerCase(line->substr(0, colon))] = line->substr(value);
   }
-  const std::string wish = LowerCase(request.Header("connection"));
-  request.keep_alive = version == "HTTP/1.0" ? wish == "keep-alive" : wish != "close";
+  const std::string connection_header = LowerCase(request.Header("connection"));
+  request.keep_alive =
+      version == "HTTP/1.0" ? connection_header == "keep-alive" : connection_header != "close";
 
   if (LowerCase(request.Header("expect")) == "100-continue") Write("HTTP/1.1 100 Continue\r\n\r\n");
   std::optional<std::string> body =

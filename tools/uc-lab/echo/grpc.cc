@@ -38,7 +38,7 @@ std::string Reply(uint64_t stream, std::string_view text) {
 
 }  // namespace
 
-void AnswerGrpc(Connection& connection, std::string_view text, int stop_fd) {
+void ServeGrpc(Connection& connection, std::string_view text, int stop_fd) {
   if (connection.Read(6) != "SM\r\n\r\n") return;
   connection.Write(Http2Frame(kSettings, 0, 0, ""));
   uint64_t answered = 0;

@@ -68,7 +68,7 @@ class Server {
   }
 
   // Answers each UDP datagram on `socket`. Never returns.
-  void AnswerDatagrams(int socket) const {
+  void ServeDatagrams(int socket) const {
     while (true) {
       std::array<char, 1024> text{};
       sockaddr_in sender = {};
@@ -85,32 +85,32 @@ class Server {
     for (int socket = 0; (socket = accept(listener, nullptr, nullptr)) >= 0;) {
       ++connections_;
       std::thread([this, socket] {
-        Converse(socket);
+        ServeConnection(socket);
         --connections_;
         connections_.notify_all();
       }).detach();
     }
   }
 
-  void Converse(int socket) const {
+  void ServeConnection(int socket) const {
     Connection connection(socket);
     while (connection.AwaitInput(stop_fd_)) {
       const std::optional<Request> request = connection.ReadRequest();
       if (!request) return;
       if (request->method == "PRI") {
-        AnswerGrpc(connection, "{" + identity_ + "}", stop_fd_);
+        ServeGrpc(connection, "{" + identity_ + "}", stop_fd_);
         return;
       }
       if (request->path == "/ws" && !request->Header("sec-websocket-key").empty()) {
         EchoWebSocket(connection, *request, stop_fd_);
         return;
       }
-      if (!Answer(connection, *request)) return;
+      if (!Respond(connection, *request)) return;
     }
   }
 
   // Answers one HTTP request, and returns whether the connection stays open.
-  bool Answer(const Connection& connection, const Request& request) const {
+  bool Respond(const Connection& connection, const Request& request) const {
     if (const size_t at = request.query.find("ms=");
         request.path == "/slow" && at != std::string::npos) {
       const int64_t delay = std::strtol(request.query.c_str() + at + 3, nullptr, 10);
@@ -186,7 +186,7 @@ int RunServer() {
   }
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   std::printf("echo-server %s listens on port %d\n", version.c_str(), kPort);
-  std::thread([&server, datagrams] { server.AnswerDatagrams(datagrams); }).detach();
+  std::thread([&server, datagrams] { server.ServeDatagrams(datagrams); }).detach();
   server.Serve(listener);
   std::puts("echo-server stopped");
   // A detached thread may still be using the server, so exit without destroying it.

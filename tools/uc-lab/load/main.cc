@@ -24,7 +24,7 @@ a line of JSON: once every sender has had an answer, for each line of input, and
 )";
 
 // Counts the answers and lists the failures of all senders. Thread-safe.
-class Tally {
+class Counters {
  public:
   void Add(const std::string& address, const std::string& kind,
            const absl::StatusOr<std::string>& version) {
@@ -85,7 +85,7 @@ std::vector<Job> JobsFor(const std::vector<std::string>& addresses, const std::s
 }
 
 void Run(const std::vector<Job>& jobs) {
-  Tally tally;
+  Counters counters;
   std::latch begun(static_cast<ptrdiff_t>(jobs.size()));
   Cancellation stopping;
   TaskGroup senders;
@@ -93,18 +93,18 @@ void Run(const std::vector<Job>& jobs) {
     senders.Run([&](const Cancellation& /*unused*/) {
       bool first = true;
       const auto report = [&](const std::string& kind, const absl::StatusOr<std::string>& version) {
-        tally.Add(job.sender.address, kind, version);
+        counters.Add(job.sender.address, kind, version);
         if (std::exchange(first, false)) begun.count_down();
       };
       job.run(job.sender, report, stopping);
     });
   }
   begun.wait();
-  tally.Print();
-  for (std::string line; std::getline(std::cin, line);) tally.Print();
+  counters.Print();
+  for (std::string line; std::getline(std::cin, line);) counters.Print();
   stopping.Cancel();
   senders.Wait();
-  tally.Print();
+  counters.Print();
 }
 
 }  // namespace

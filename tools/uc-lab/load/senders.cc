@@ -23,7 +23,7 @@ namespace {
 
 using echo::Connection;
 
-constexpr timeval kPatience = {.tv_sec = 25};
+constexpr timeval kSocketTimeout = {.tv_sec = 25};
 constexpr size_t kPostBytes = 100;
 
 absl::StatusOr<std::unique_ptr<Connection>> Connect(const std::string& address) {
@@ -35,15 +35,17 @@ absl::StatusOr<std::unique_ptr<Connection>> Connect(const std::string& address) 
   auto connection = std::make_unique<Connection>(fd);
   const int on = 1;
   setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-  setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof(kPatience));
-  setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &kPatience, sizeof(kPatience));
+  setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &kSocketTimeout, sizeof(kSocketTimeout));
+  setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &kSocketTimeout, sizeof(kSocketTimeout));
   if (connect(fd, reinterpret_cast<const sockaddr*>(&peer), sizeof(peer)) != 0) {
     return ErrnoError("connecting");
   }
   return connection;
 }
 
-absl::Status Broken() { return absl::UnavailableError("the connection closed, or went silent"); }
+absl::Status BrokenConnectionError() {
+  return absl::UnavailableError("the connection closed, or went silent");
+}
 
 struct Head {
   size_t length = 0;
@@ -53,7 +55,7 @@ struct Head {
 // Sends the request, and reads the response up to its body.
 absl::StatusOr<Head> Exchange(Connection& connection, const std::string& request, int status) {
   std::optional<std::string> line;
-  if (!connection.Write(request) || !(line = connection.ReadLine())) return Broken();
+  if (!connection.Write(request) || !(line = connection.ReadLine())) return BrokenConnectionError();
   if (!absl::StartsWith(*line, absl::StrCat("HTTP/1.1 ", status))) return absl::UnknownError(*line);
   Head head;
   while ((line = connection.ReadLine())) {
@@ -65,7 +67,7 @@ absl::StatusOr<Head> Exchange(Connection& connection, const std::string& request
     }
     head.closes = head.closes || *line == "connection: close";
   }
-  return Broken();
+  return BrokenConnectionError();
 }
 
 // Sends one request, and returns the version that answered. `kept` is left open only if it may be
@@ -85,7 +87,7 @@ absl::StatusOr<std::string> Request(const Sender& sender, const std::string& met
       std::string(bytes, 'x'));
   UC_ASSIGN_OR_RETURN(const Head head, Exchange(*connection, request, 200));
   const std::optional<std::string> body = connection->Read(head.length);
-  if (!body) return Broken();
+  if (!body) return BrokenConnectionError();
   absl::string_view rest = *body;
   if (!absl::ConsumePrefix(&rest, R"({"version": ")") ||
       !absl::StrContains(rest, absl::StrCat(R"("method": ")", method, "\"")) ||
@@ -112,43 +114,44 @@ absl::StatusOr<std::string> Echo(Connection& connection, const std::string& text
   const auto size = static_cast<char>(text.size());
   const std::string sent = std::string{'\x81', static_cast<char>(size | 0x80), 0, 0, 0, 0} + text;
   const std::string expected = std::string{'\x81', size} + text;
-  if (!connection.Write(sent) || connection.Read(expected.size()) != expected) return Broken();
+  if (!connection.Write(sent) || connection.Read(expected.size()) != expected)
+    return BrokenConnectionError();
   return "";
 }
 
 // Advances `send_at` by `interval` and sleeps until then. Up to a second of the time lost to slow
 // answers is made up for. Returns false once `stopping` is cancelled.
-bool AwaitTurn(absl::Time& turn, absl::Duration interval, const Cancellation& stopping) {
+bool AwaitNextSend(absl::Time& send_at, absl::Duration interval, const Cancellation& stopping) {
   const absl::Time now = absl::Now();
-  turn = std::max(turn + interval, now - absl::Seconds(1));
-  return turn > now ? stopping.Sleep(turn - now) : !stopping.cancelled();
+  send_at = std::max(send_at + interval, now - absl::Seconds(1));
+  return send_at > now ? stopping.Sleep(send_at - now) : !stopping.cancelled();
 }
 
 }  // namespace
 
 void SendRequests(const Sender& sender, const Report& report, const Cancellation& stopping) {
-  const char* manner = sender.keep_alive ? " kept" : " new";
-  if (sender.delay > absl::ZeroDuration()) manner = " slow";
+  const char* kind_suffix = sender.keep_alive ? " kept" : " new";
+  if (sender.delay > absl::ZeroDuration()) kind_suffix = " slow";
   std::unique_ptr<Connection> kept;
-  absl::Time turn = absl::Now();
+  absl::Time send_at = absl::Now();
   bool post = false;
   do {
     const std::string method = std::exchange(post, !post) ? "POST" : "GET";
-    report(method + manner, Request(sender, method, kept));
-  } while (AwaitTurn(turn, sender.interval, stopping));
+    report(method + kind_suffix, Request(sender, method, kept));
+  } while (AwaitNextSend(send_at, sender.interval, stopping));
 }
 
 void HoldWebSocket(const Sender& sender, const Report& report, const Cancellation& stopping) {
   const absl::StatusOr<std::unique_ptr<Connection>> connection = OpenWebSocket(sender);
   if (!connection.ok()) return report("WebSocket", connection.status());
-  absl::Time turn = absl::Now();
+  absl::Time send_at = absl::Now();
   // The last message is sent after the stop, to show that the WebSocket stayed open to the end.
   bool last = false;
   for (int count = 0;; ++count) {
     const absl::StatusOr<std::string> echoed = Echo(**connection, absl::StrCat(count));
     report("WebSocket", echoed);
     if (!echoed.ok() || last) return;
-    last = !AwaitTurn(turn, sender.interval, stopping);
+    last = !AwaitNextSend(send_at, sender.interval, stopping);
   }
 }
 

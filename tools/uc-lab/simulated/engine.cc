@@ -23,7 +23,7 @@ class SimulatedEngine final : public Engine {
  public:
   absl::Status Ping() override { return absl::OkStatus(); }
   absl::StatusOr<EngineInfo> Info() override { return EngineInfo{8, 32LL << 30, "json-file"}; }
-  absl::StatusOr<std::string> Life() override { return life_; }
+  absl::StatusOr<std::string> InstanceId() override { return instance_; }
   absl::Status EnsureNetwork(const NetworkConfig& /*config*/) override { return Ping(); }
   absl::Status RemoveNetwork(Name /*name*/) override { return Ping(); }
 
@@ -115,13 +115,13 @@ class SimulatedEngine final : public Engine {
     return absl::OkStatus();
   }
 
-  const std::string life_ = RandomId();
+  const std::string instance_ = RandomId();
   absl::Mutex mutex_;
   std::map<std::string, ContainerInfo> containers_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> SimulateEngine() { return std::make_unique<SimulatedEngine>(); }
+std::unique_ptr<Engine> MakeSimulatedEngine() { return std::make_unique<SimulatedEngine>(); }
 
 }  // namespace uc::lab

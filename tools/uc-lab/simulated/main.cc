@@ -13,7 +13,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "machine/host/init/service.h"
-#include "machine/host/process/own_process.h"
+#include "machine/host/process/daemon_process.h"
 #include "machine/host/process/sockets.h"
 #include "machine/network/dns/socket_holder.h"
 #include "machine/server/api/servers.h"
@@ -27,12 +27,12 @@ namespace {
 constexpr uint16_t kReplicaPort = 8080;
 
 absl::Status Serve(const std::string& folder) {
-  PrepareOwnProcess();
+  PrepareDaemonProcess();
   const Folders folders = {
       .data = folder + "/data", .run = folder + "/run", .log = folder + "/log"};
   UC_RETURN_IF_ERROR(MakeFolders(folders.run));
   UC_RETURN_IF_ERROR(MakeFolders(folders.log));
-  const auto engine = SimulateEngine();
+  const auto engine = MakeSimulatedEngine();
   UC_ASSIGN_OR_RETURN(
       const auto daemon,
       Daemon::Start({.folders = folders,

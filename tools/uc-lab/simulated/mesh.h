@@ -12,12 +12,14 @@ namespace uc::lab {
 // have its mesh address, and a plain route to the other machines.
 class SimulatedMesh final : public Mesh {
  public:
-  absl::Status SetPeers(std::vector<MeshPeer> /*peers*/) override { return {}; }
+  absl::Status SetPeers(std::vector<Peer> /*peers*/) override { return {}; }
   absl::Status SetPublicPorts(std::vector<uint16_t> /*ports*/) override { return {}; }
   absl::Status SetJoinPort(uint16_t /*port*/) override { return {}; }
   absl::Status SetPacketRules(const PacketRules& /*rules*/) override { return {}; }
   absl::Status RepairFirewall() override { return {}; }
-  absl::StatusOr<std::vector<MeshLink>> Links() const override { return std::vector<MeshLink>(); }
+  absl::StatusOr<std::vector<LinkStatus>> Links() const override {
+    return std::vector<LinkStatus>();
+  }
   std::string implementation() const override { return "simulated"; }
 };
 

@@ -21,8 +21,8 @@ namespace {
 
 // Converts the status of a call. gRPC's message for a failed connection names addresses and
 // subchannels, which a user does not need, so that message is replaced.
-absl::Status Explain(const grpc::Status& status, const grpc::ClientContext& context,
-                     absl::Duration timeout) {
+absl::Status ToPeerStatus(const grpc::Status& status, const grpc::ClientContext& context,
+                          absl::Duration timeout) {
   const bool answered = context.GetServerTrailingMetadata().count(kEpochKey) > 0;
   if (answered || status.ok()) return FromGrpc(status);
   if (status.error_code() == grpc::DEADLINE_EXCEEDED) {
@@ -40,7 +40,7 @@ absl::Status Explain(const grpc::Status& status, const grpc::ClientContext& cont
 // a callback thread can destroy the last channel, join itself and abort. To prevent that, this
 // function makes a callback call on a channel that connects nowhere and is never destroyed.
 void KeepCallbackThreadsAlive() {
-  struct Keeper {
+  struct PermanentCall {
     // With no credentials, a channel fails every call at once.
     v1::Peer::Stub stub{grpc::CreateChannel("", nullptr)};
     grpc::ClientContext context;
@@ -48,13 +48,13 @@ void KeepCallbackThreadsAlive() {
     v1::Answer answer;
     absl::Notification done;
   };
-  static Keeper* const keeper = [] {
-    auto* made = new Keeper;
+  static PermanentCall* const permanent_call = [] {
+    auto* made = new PermanentCall;
     made->stub.async()->Ask(&made->context, &made->query, &made->answer,
                             [made](const grpc::Status&) { made->done.Notify(); });
     return made;
   }();
-  keeper->done.WaitForNotification();
+  permanent_call->done.WaitForNotification();
 }
 
 // Implements Peers with one gRPC channel for each machine, opened on first use.
@@ -66,28 +66,30 @@ class GrpcPeers : public Peers {
         router_(mirror, options_.machine_id,
                 [this](const Call& call, const v1::RelayRequest& request,
                        Done<v1::RelayResponse> done) {
-                  Send<v1::RelayResponse>(
+                  SendAsync<v1::RelayResponse>(
                       call, request, std::move(done),
                       [](auto* stub, auto... arguments) { stub->Relay(std::move(arguments)...); });
                 }) {
     KeepCallbackThreadsAlive();
   }
 
-  void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) override {
+  void SendQuery(const Call& call, const v1::Query& query, Done<v1::Answer> done) override {
     const auto direct = [this, query](const Call& attempt, Done<v1::Answer> ended) {
-      Send<v1::Answer>(attempt, query, std::move(ended),
-                       [](auto* stub, auto... arguments) { stub->Ask(std::move(arguments)...); });
-    };
-    router_.Ask(call, query, direct, std::move(done));
-  }
-
-  void Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) override {
-    const auto direct = [this, order](const Call& attempt, Done<v1::OrderResult> ended) {
-      Send<v1::OrderResult>(attempt, order, std::move(ended), [](auto* stub, auto... arguments) {
-        stub->Obey(std::move(arguments)...);
+      SendAsync<v1::Answer>(attempt, query, std::move(ended), [](auto* stub, auto... arguments) {
+        stub->Ask(std::move(arguments)...);
       });
     };
-    router_.Instruct(call, order, direct, std::move(done));
+    router_.SendQuery(call, query, direct, std::move(done));
+  }
+
+  void Send(const Call& call, const v1::MachineCommand& command,
+            Done<v1::CommandResult> done) override {
+    const auto direct = [this, command](const Call& attempt, Done<v1::CommandResult> ended) {
+      SendAsync<v1::CommandResult>(
+          attempt, command, std::move(ended),
+          [](auto* stub, auto... arguments) { stub->Obey(std::move(arguments)...); });
+    };
+    router_.Send(call, command, direct, std::move(done));
   }
 
   absl::Status ReadImage(const Call& call, const v1::ExportImageRequest& request,
@@ -108,7 +110,7 @@ class GrpcPeers : public Peers {
         if (!chunk.data().empty()) return std::move(*chunk.mutable_data());
       }
       if (!std::exchange(finished, true)) {
-        UC_RETURN_IF_ERROR(Explain(reader->Finish(), context, call.timeout));
+        UC_RETURN_IF_ERROR(ToPeerStatus(reader->Finish(), context, call.timeout));
       }
       return "";
     });
@@ -124,8 +126,8 @@ class GrpcPeers : public Peers {
     return SendAndWait(call, &v1::Peer::Stub::MatchLayers, layers);
   }
 
-  absl::StatusOr<v1::OrderResult> TakeImage(const Call& call,
-                                            const v1::TakeImageRequest& request) override {
+  absl::StatusOr<v1::CommandResult> TakeImage(const Call& call,
+                                              const v1::TakeImageRequest& request) override {
     return SendAndWait(call, &v1::Peer::Stub::TakeImage, request);
   }
 
@@ -137,7 +139,7 @@ class GrpcPeers : public Peers {
     const auto reader = stub->StreamMirror(&context, {});
     v1::StoreCopy copy;
     for (v1::StoreCopy part; reader->Read(&part);) copy.MergeFrom(part);
-    const absl::Status status = Explain(reader->Finish(), context, call.timeout);
+    const absl::Status status = ToPeerStatus(reader->Finish(), context, call.timeout);
     // An older daemon lacks StreamMirror, and quorum can be lost halfway through an upgrade.
     if (absl::IsUnimplemented(status))
       return SendAndWait(call, &v1::Peer::Stub::ExportMirror, v1::ExportMirrorRequest());
@@ -165,7 +167,7 @@ class GrpcPeers : public Peers {
   };
 
   template <typename Response, typename Request, typename Start>
-  void Send(const Call& call, const Request& request, Done<Response> done, Start start) {
+  void SendAsync(const Call& call, const Request& request, Done<Response> done, Start start) {
     struct Pending {
       std::shared_ptr<v1::Peer::Stub> stub;
       grpc::ClientContext context;
@@ -185,8 +187,8 @@ class GrpcPeers : public Peers {
           std::function<void(grpc::Status)>(
               [this, pending, call, done = std::move(done)](const grpc::Status& result) {
                 pending->hook.reset();
-                NoteEpoch(pending->context, call.machine_id);
-                if (!result.ok()) return done(Explain(result, pending->context, call.timeout));
+                CheckEpoch(pending->context, call.machine_id);
+                if (!result.ok()) return done(ToPeerStatus(result, pending->context, call.timeout));
                 done(std::move(pending->response));
               }));
   }
@@ -203,7 +205,7 @@ class GrpcPeers : public Peers {
     const Cancellation::Hook hook(*call.cancellation, [&] { context.TryCancel(); });
     Response response;
     UC_RETURN_IF_ERROR(
-        Explain((stub.get()->*method)(&context, request, &response), context, call.timeout));
+        ToPeerStatus((stub.get()->*method)(&context, request, &response), context, call.timeout));
     return response;
   }
 
@@ -212,7 +214,7 @@ class GrpcPeers : public Peers {
     context.AddMetadata(kEpochKey, options_.epoch.SerializeAsString());
   }
 
-  void NoteEpoch(const grpc::ClientContext& context, const std::string& machine_id) const {
+  void CheckEpoch(const grpc::ClientContext& context, const std::string& machine_id) const {
     const v1::Epoch theirs = EpochIn(context.GetServerTrailingMetadata());
     if (!theirs.id().empty() && theirs.id() != options_.epoch.id())
       options_.on_other_epoch(machine_id, theirs);

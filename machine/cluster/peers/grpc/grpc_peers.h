@@ -7,7 +7,7 @@
 
 #include "machine/cluster/peers/peers.h"
 #include "machine/cluster/store/mirror.h"
-#include "machine/host/tls/certificates.h"
+#include "machine/host/tls/cluster_certificates.h"
 
 namespace uc {
 

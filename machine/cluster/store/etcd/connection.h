@@ -12,7 +12,7 @@
 #include "base/cancellation.h"
 #include "etcd/etcd.grpc.pb.h"
 #include "grpcpp/channel.h"
-#include "machine/host/tls/certificates.h"
+#include "machine/host/tls/cluster_certificates.h"
 #include "proto/rpc/rpc.h"
 
 namespace uc {

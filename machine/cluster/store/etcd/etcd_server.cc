@@ -13,7 +13,7 @@ namespace {
 
 constexpr char kProcessName[] = "etcd";
 // A removed member logs this and exits before its machine has read the new list of members.
-constexpr char kRemoved[] = "the member has been permanently removed from the cluster";
+constexpr char kRemovedMessage[] = "the member has been permanently removed from the cluster";
 
 std::string DataFolder(const Folders& folders) { return folders.data + "/etcd"; }
 std::string AuthorityFile(const Folders& folders) { return folders.data + "/tls/ca.pem"; }
@@ -84,7 +84,7 @@ absl::StatusOr<std::unique_ptr<ManagedProcess>> RunEtcd(const EtcdServerOptions&
                                      .run_folder = options.folders.run,
                                      .log_folder = options.folders.log,
                                      .argv = argv,
-                                     .farewell = kRemoved};
+                                     .fatal_log_text = kRemovedMessage};
 #ifdef __aarch64__
   process.environment["ETCD_UNSUPPORTED_ARCH"] = "arm64";
 #endif

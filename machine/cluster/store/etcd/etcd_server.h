@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "machine/host/process/folders.h"
 #include "machine/host/process/managed_process.h"
-#include "machine/host/tls/certificates.h"
+#include "machine/host/tls/cluster_certificates.h"
 
 namespace uc {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "machine/cluster/store/store.h"
-#include "machine/host/tls/certificates.h"
+#include "machine/host/tls/cluster_certificates.h"
 
 namespace uc {
 

@@ -12,9 +12,9 @@ bool Covers(const Transaction::Delete& deletion, const std::string& key) {
 
 }  // namespace
 
-void MemoryStore::SetOutage(bool out) {
+void MemoryStore::SetOutage(bool outage) {
   const absl::MutexLock lock(&mutex_);
-  out_ = out;
+  outage_ = outage;
 }
 
 void MemoryStore::CommitAndCompact(const Transaction& transaction) {
@@ -25,7 +25,7 @@ void MemoryStore::CommitAndCompact(const Transaction& transaction) {
 
 absl::StatusOr<Store::Listing> MemoryStore::List() {
   const absl::MutexLock lock(&mutex_);
-  UC_RETURN_IF_ERROR(Reachable());
+  UC_RETURN_IF_ERROR(CheckReachable());
   Listing listing = {.revision = revision_};
   for (const auto& [key, entry] : entries_) listing.entries.push_back(entry);
   return listing;
@@ -33,13 +33,13 @@ absl::StatusOr<Store::Listing> MemoryStore::List() {
 
 absl::StatusOr<int64_t> MemoryStore::Revision() {
   const absl::MutexLock lock(&mutex_);
-  UC_RETURN_IF_ERROR(Reachable());
+  UC_RETURN_IF_ERROR(CheckReachable());
   return revision_;
 }
 
 absl::StatusOr<int64_t> MemoryStore::Commit(const Transaction& transaction) {
   const absl::MutexLock lock(&mutex_);
-  UC_RETURN_IF_ERROR(Reachable());
+  UC_RETURN_IF_ERROR(CheckReachable());
   UC_RETURN_IF_ERROR(Check(transaction));
   Write(transaction);
   return revision_;
@@ -54,17 +54,17 @@ absl::Status MemoryStore::Watch(int64_t revision, absl::Duration duration, const
     cancelled = true;
   });
   for (bool first = true;; first = false) {
-    const auto news = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-      return first || cancelled || out_ || revision_ > revision;
+    const auto has_event = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+      return first || cancelled || outage_ || revision_ > revision;
     };
     std::vector<StoreEntry> changes;
     {
       const absl::MutexLock lock(&mutex_);
-      if (!mutex_.AwaitWithDeadline(absl::Condition(&news), deadline)) {
+      if (!mutex_.AwaitWithDeadline(absl::Condition(&has_event), deadline)) {
         return absl::DeadlineExceededError("the watch is over");
       }
       if (cancelled) return absl::CancelledError("cancelled");
-      UC_RETURN_IF_ERROR(Reachable());
+      UC_RETURN_IF_ERROR(CheckReachable());
       if (revision < compacted_) return absl::OutOfRangeError("compacted");
       if (!first) changes = history_.at(++revision);
     }
@@ -74,30 +74,30 @@ absl::Status MemoryStore::Watch(int64_t revision, absl::Duration duration, const
 
 absl::StatusOr<int64_t> MemoryStore::GrantLease(absl::Duration /*lifetime*/) {
   const absl::MutexLock lock(&mutex_);
-  UC_RETURN_IF_ERROR(Reachable());
+  UC_RETURN_IF_ERROR(CheckReachable());
   return *leases_.insert(++last_lease_).first;
 }
 
 absl::Status MemoryStore::RenewLease(int64_t lease) {
   const absl::MutexLock lock(&mutex_);
-  UC_RETURN_IF_ERROR(Reachable());
+  UC_RETURN_IF_ERROR(CheckReachable());
   return leases_.contains(lease) ? absl::OkStatus() : absl::NotFoundError("no such lease");
 }
 
 absl::Status MemoryStore::RevokeLease(int64_t lease) {
   const absl::MutexLock lock(&mutex_);
-  UC_RETURN_IF_ERROR(Reachable());
+  UC_RETURN_IF_ERROR(CheckReachable());
   if (leases_.erase(lease) == 0) return absl::NotFoundError("no such lease");
   Transaction transaction;
-  for (const auto& [key, its] : lease_of_) {
-    if (its == lease) transaction.deletes.push_back({key});
+  for (const auto& [key, key_lease] : lease_of_) {
+    if (key_lease == lease) transaction.deletes.push_back({key});
   }
   Write(transaction);
   return absl::OkStatus();
 }
 
-absl::Status MemoryStore::Reachable() const {
-  return out_ ? absl::UnavailableError("the store is out") : absl::OkStatus();
+absl::Status MemoryStore::CheckReachable() const {
+  return outage_ ? absl::UnavailableError("the store is out") : absl::OkStatus();
 }
 
 absl::Status MemoryStore::Check(const Transaction& transaction) const {

@@ -15,7 +15,7 @@ namespace uc {
 class MemoryStore : public Store {
  public:
   // Starts or ends an outage, during which every call returns Unavailable.
-  void SetOutage(bool out);
+  void SetOutage(bool outage);
   // Commits even during an outage, as another machine could, and then discards all history.
   void CommitAndCompact(const Transaction& transaction);
 
@@ -29,12 +29,12 @@ class MemoryStore : public Store {
   absl::Status RevokeLease(int64_t lease) override;
 
  private:
-  absl::Status Reachable() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  absl::Status CheckReachable() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   absl::Status Check(const Transaction& transaction) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   void Write(const Transaction& transaction) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   absl::Mutex mutex_;
-  bool out_ ABSL_GUARDED_BY(mutex_) = false;
+  bool outage_ ABSL_GUARDED_BY(mutex_) = false;
   int64_t revision_ ABSL_GUARDED_BY(mutex_) = 1;
   int64_t compacted_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t last_lease_ ABSL_GUARDED_BY(mutex_) = 0;

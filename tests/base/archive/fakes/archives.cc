@@ -28,7 +28,7 @@ std::string SavedImage(const std::vector<std::string>& layers) {
 }
 
 absl::StatusOr<ImageArchive> ReadArchive(const std::string& tar) {
-  UC_ASSIGN_OR_RETURN(Fd file, OpenSpool("/tmp"));
+  UC_ASSIGN_OR_RETURN(Fd file, OpenUnnamedFile("/tmp"));
   UC_RETURN_IF_ERROR(WriteAll(file.get(), tar));
   return ImageArchive::Read(std::move(file));
 }

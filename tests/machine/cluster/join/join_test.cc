@@ -9,10 +9,10 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/crypto.h"
-#include "machine/cluster/join/gate.h"
+#include "machine/cluster/join/join_client.h"
 #include "machine/cluster/join/join_flags.h"
-#include "machine/cluster/join/knock.h"
-#include "machine/host/tls/pinned_link.h"
+#include "machine/cluster/join/join_server.h"
+#include "machine/host/tls/pinned_connection.h"
 #include "proto/convert.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/cluster/store/fakes/fake_cluster.h"
@@ -56,9 +56,9 @@ v1::JoinCall Admission(const std::string& name) {
   return call;
 }
 
-class Gate : public ::testing::Test {
+class JoinServerTest : public ::testing::Test {
  protected:
-  Gate() {
+  JoinServerTest() {
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
     v1::ClusterSettings settings = cluster_.View().settings.Get("");
     settings.set_id(RandomId());
@@ -67,20 +67,21 @@ class Gate : public ::testing::Test {
   }
 
   void Start(const Credentials& credentials) {
-    gate_.reset();
-    let_in_ = -1;
-    gate_.emplace(*cluster_.mirror, JoinGate::Options{.credentials = credentials,
-                                                      .keys = keys_,
-                                                      .addresses = {SocketAddress(host_, port_)},
-                                                      .let_in = [this](uint16_t port) {
-                                                        let_in_ = port;
-                                                        return absl::OkStatus();
-                                                      }});
+    server_.reset();
+    firewall_port_ = -1;
+    server_.emplace(*cluster_.mirror,
+                    JoinServer::Options{.credentials = credentials,
+                                        .keys = keys_,
+                                        .addresses = {SocketAddress(host_, port_)},
+                                        .open_firewall_port = [this](uint16_t port) {
+                                          firewall_port_ = port;
+                                          return absl::OkStatus();
+                                        }});
   }
 
-  bool Becomes(bool open) {
+  bool AwaitPortState(bool open) {
     const absl::Time deadline = absl::Now() + absl::Seconds(30);
-    const auto there = [&] { return let_in_ == (open ? kJoinPort : 0); };
+    const auto there = [&] { return firewall_port_ == (open ? kJoinPort : 0); };
     while (!there() && absl::Now() < deadline) absl::SleepFor(absl::Milliseconds(1));
     return there();
   }
@@ -96,7 +97,7 @@ class Gate : public ::testing::Test {
 
   JoinToken Open() {
     JoinToken token = Create();
-    EXPECT_TRUE(Becomes(true));
+    EXPECT_TRUE(AwaitPortState(true));
     return token;
   }
 
@@ -118,31 +119,32 @@ class Gate : public ::testing::Test {
   const v1::ClusterKeys keys_ = GenerateClusterKeys(RandomId(), absl::Now());
   const Ipv4Address host_ = OwnLoopback();
   const uint16_t port_ = PortOf(Listen(SocketAddress(host_, 0), SOCK_STREAM).value());
-  std::atomic<int> let_in_ = -1;
-  std::optional<JoinGate> gate_;
+  std::atomic<int> firewall_port_ = -1;
+  std::optional<JoinServer> server_;
 };
 
-TEST_F(Gate, IsOpenOnlyWhileATokenIsValid) {
-  ASSERT_TRUE(Becomes(false));
+TEST_F(JoinServerTest, IsOpenOnlyWhileATokenIsValid) {
+  ASSERT_TRUE(AwaitPortState(false));
   JoinToken token = Open();
   ASSERT_OK(Revoke(token.ToString()));
-  ASSERT_TRUE(Becomes(false));
-  EXPECT_THAT(Knock(token, Admission("a")), StatusIs(Code::kNotFound, "the port is closed"));
+  ASSERT_TRUE(AwaitPortState(false));
+  EXPECT_THAT(CallJoinServer(token, Admission("a")),
+              StatusIs(Code::kNotFound, "the port is closed"));
 
   token = Open();
   Create(absl::Milliseconds(300));
   ASSERT_OK(Revoke(token.id));
-  EXPECT_TRUE(Becomes(false));
+  EXPECT_TRUE(AwaitPortState(false));
 }
 
-TEST_F(Gate, AdmitsSeveralAtOnceUnderOneNameAndWithdraws) {
+TEST_F(JoinServerTest, AdmitsSeveralAtOnceUnderOneNameAndWithdraws) {
   const JoinToken token = Open();
   std::vector<v1::JoinCall> calls = {Admission("node"), Admission("node"), Admission("node")};
   std::vector<std::future<absl::StatusOr<v1::JoinTicket>>> tickets;
   tickets.reserve(calls.size());
   for (const v1::JoinCall& call : calls) {
-    tickets.push_back(
-        std::async(std::launch::async, [own = token, call]() mutable { return Knock(own, call); }));
+    tickets.push_back(std::async(
+        std::launch::async, [own = token, call]() mutable { return CallJoinServer(own, call); }));
   }
   for (auto& ticket : tickets) EXPECT_EQ(ticket.get().value().keys().ca_key(), keys_.ca_key());
   EXPECT_THAT(Names(), UnorderedElementsAre("m1", "node", "node-2", "node-3"));
@@ -151,7 +153,7 @@ TEST_F(Gate, AdmitsSeveralAtOnceUnderOneNameAndWithdraws) {
   for (const std::string& id : {calls[0].admit().candidate().id(), std::string("id-m1")}) {
     v1::JoinCall call;
     call.mutable_withdraw()->set_machine_id(id);
-    ASSERT_OK_AND_ASSIGN(const v1::JoinTicket ticket, Knock(own, call));
+    ASSERT_OK_AND_ASSIGN(const v1::JoinTicket ticket, CallJoinServer(own, call));
     EXPECT_FALSE(ticket.has_keys());
   }
   ASSERT_OK(cluster_.mirror->Sync());
@@ -159,7 +161,7 @@ TEST_F(Gate, AdmitsSeveralAtOnceUnderOneNameAndWithdraws) {
   EXPECT_THAT(Names(), ::testing::Contains("m1"));
 }
 
-TEST_F(Gate, RefusesAllButAValidTokenAndAWellFormedCall) {
+TEST_F(JoinServerTest, RefusesAllButAValidTokenAndAWellFormedCall) {
   const JoinToken good = Open();
   const JoinToken revoked = Create();
   ASSERT_OK(Revoke(revoked.id));
@@ -183,40 +185,41 @@ TEST_F(Gate, RefusesAllButAValidTokenAndAWellFormedCall) {
       {good, labelled, Code::kInvalidArgument, "label"},
   };
   for (auto [token, call, code, message] : cases)
-    EXPECT_THAT(Knock(token, call), StatusIs(code, message));
+    EXPECT_THAT(CallJoinServer(token, call), StatusIs(code, message));
   JoinToken own = good;
   // The reply may be lost, since the connection is closed with the call unread.
-  EXPECT_FALSE(Knock(own, Admission(std::string(kMaxJoinCallBytes, 'a'))).ok());
+  EXPECT_FALSE(CallJoinServer(own, Admission(std::string(kMaxJoinCallBytes, 'a'))).ok());
   EXPECT_THAT(Names(), ElementsAre("m1"));
 }
 
-TEST_F(Gate, ThePinnedCaMustHaveSignedTheCertificate) {
+TEST_F(JoinServerTest, ThePinnedCaMustHaveSignedTheCertificate) {
   JoinToken token = Open();
   Credentials other = CredentialsOf(GenerateClusterKeys(RandomId(), absl::Now()));
   other.ca_certificate = keys_.ca_certificate();
   Start(other);
-  ASSERT_TRUE(Becomes(true));
-  EXPECT_THAT(Knock(token, Admission("a")), StatusIs(Code::kPermissionDenied, "not from the CA"));
+  ASSERT_TRUE(AwaitPortState(true));
+  EXPECT_THAT(CallJoinServer(token, Admission("a")),
+              StatusIs(Code::kPermissionDenied, "not from the CA"));
 }
 
-TEST_F(Gate, ACallOverTheLimitIsRefusedUnreadAndASilentVisitorHoldsUpNobody) {
+TEST_F(JoinServerTest, RefusesAnOversizedCallAndIsNotBlockedByASilentClient) {
   JoinToken token = Open();
   const absl::Time deadline = absl::Now() + absl::Seconds(30);
   ASSERT_OK_AND_ASSIGN(const Fd silent, Connect(SocketAddress(host_, port_), SOCK_STREAM));
   ASSERT_OK_AND_ASSIGN(const Fd socket, Connect(SocketAddress(host_, port_), SOCK_STREAM));
-  ASSERT_OK_AND_ASSIGN(PinnedLink link,
-                       PinnedLink::Connect(socket.get(), token.ca_fingerprint, deadline));
+  ASSERT_OK_AND_ASSIGN(PinnedConnection link,
+                       PinnedConnection::Connect(socket.get(), token.ca_fingerprint, deadline));
   ASSERT_OK(link.Send("", deadline));
   EXPECT_THAT(link.Receive(8, deadline), StatusIs(Code::kResourceExhausted, "at most 8 bytes"));
 
   // An address whose port is closed is skipped, and the working address moves to the front.
   token.addresses.insert(token.addresses.begin(), {OwnLoopback().ToString(), port_});
-  ASSERT_OK(Knock(token, Admission("a")));
+  ASSERT_OK(CallJoinServer(token, Admission("a")));
   EXPECT_EQ(token.addresses.front().host, host_.ToString());
 }
 
-TEST_F(Gate, TheStoreHasOnlyAHashAndATokenHasTheMachinesAddresses) {
-  gate_.reset();
+TEST_F(JoinServerTest, TheStoreHasOnlyAHashAndATokenHasTheMachinesAddresses) {
+  server_.reset();
   v1::Machine machine = cluster_.View().machines.Get("id-m1");
   machine.add_wireguard_endpoints("192.0.2.1:51820");
   machine.add_wireguard_endpoints("[2001:db8::1]:51820");
@@ -235,25 +238,26 @@ TEST_F(Gate, TheStoreHasOnlyAHashAndATokenHasTheMachinesAddresses) {
   EXPECT_THAT(Revoke(""), StatusIs(Code::kInvalidArgument, "12 hex digits"));
 }
 
-TEST(Turnstile, LimitsEachSourceAndAllTogether) {
-  Turnstile turnstile;
+TEST(RateLimiter, LimitsEachSourceAndAllTogether) {
+  RateLimiter limiter;
   const absl::Time now = absl::UnixEpoch();
-  for (int i = 0; i < Turnstile::kBurst; ++i) {
-    ASSERT_TRUE(turnstile.Enter("quick", now));
-    turnstile.Leave("quick");
+  for (int i = 0; i < RateLimiter::kBurst; ++i) {
+    ASSERT_TRUE(limiter.TryAcquire("quick", now));
+    limiter.Release("quick");
   }
-  EXPECT_FALSE(turnstile.Enter("quick", now));
-  EXPECT_TRUE(turnstile.Enter("quick", now + Turnstile::kInterval));
-  turnstile.Leave("quick");
-  EXPECT_FALSE(turnstile.Enter("quick", now + Turnstile::kInterval));
+  EXPECT_FALSE(limiter.TryAcquire("quick", now));
+  EXPECT_TRUE(limiter.TryAcquire("quick", now + RateLimiter::kInterval));
+  limiter.Release("quick");
+  EXPECT_FALSE(limiter.TryAcquire("quick", now + RateLimiter::kInterval));
 
-  for (int i = 0; i < Turnstile::kMaxOpenOfSource; ++i) ASSERT_TRUE(turnstile.Enter("slow", now));
-  EXPECT_FALSE(turnstile.Enter("slow", now));
-  for (int i = Turnstile::kMaxOpenOfSource; i < Turnstile::kMaxOpen; ++i)
-    ASSERT_TRUE(turnstile.Enter(std::to_string(i), now));
-  EXPECT_FALSE(turnstile.Enter("late", now));
-  turnstile.Leave("slow");
-  EXPECT_TRUE(turnstile.Enter("late", now));
+  for (int i = 0; i < RateLimiter::kMaxOpenPerSource; ++i)
+    ASSERT_TRUE(limiter.TryAcquire("slow", now));
+  EXPECT_FALSE(limiter.TryAcquire("slow", now));
+  for (int i = RateLimiter::kMaxOpenPerSource; i < RateLimiter::kMaxOpen; ++i)
+    ASSERT_TRUE(limiter.TryAcquire(std::to_string(i), now));
+  EXPECT_FALSE(limiter.TryAcquire("late", now));
+  limiter.Release("slow");
+  EXPECT_TRUE(limiter.TryAcquire("late", now));
 }
 
 TEST(JoinAddress, ReadsNamesAndBothFamilies) {
@@ -267,7 +271,7 @@ TEST(JoinAddress, ReadsNamesAndBothFamilies) {
     EXPECT_FALSE(JoinAddress::Parse(text).ok()) << text;
 }
 
-TEST(JoinToken, ReadsBackAndNoCutOrChangeReadsAsTheSame) {
+TEST(JoinToken, RoundTripsAndRejectsTruncation) {
   const JoinToken token = {.addresses = {{"192.0.2.1"}, {"2001:db8::1", 9}},
                            .cluster_id = std::string(32, 'c'),
                            .ca_fingerprint = Sha256Hex("ca"),

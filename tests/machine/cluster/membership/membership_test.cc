@@ -1,7 +1,7 @@
 #include "absl/strings/escaping.h"
 #include "machine/cluster/membership/backup.h"
+#include "machine/cluster/membership/machine_list.h"
 #include "machine/cluster/membership/machine_options.h"
-#include "machine/cluster/membership/roster.h"
 #include "machine/cluster/membership/store_repair.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/cluster/store/fakes/fake_cluster.h"
@@ -11,7 +11,7 @@ namespace {
 
 using Code = absl::StatusCode;
 
-v1::AdmitRequest Applicant(const std::string& name, char digit) {
+v1::AdmitRequest AdmitRequestFor(const std::string& name, char digit) {
   v1::AdmitRequest request;
   request.mutable_candidate()->set_name(name);
   request.mutable_candidate()->set_id(std::string(32, digit));
@@ -54,9 +54,9 @@ TEST(MachineOptions, DefaultsComeFromTheHost) {
               StatusIs(Code::kInvalidArgument, "--network"));
 }
 
-TEST(Roster, GivesEachMachineItsOwnNameAndSubnetHoweverOftenItAsks) {
+TEST(MachineList, GivesEachMachineItsOwnNameAndSubnetHoweverOftenItAsks) {
   const FakeCluster cluster(2);
-  v1::AdmitRequest request = Applicant("m1", 'a');
+  v1::AdmitRequest request = AdmitRequestFor("m1", 'a');
   EXPECT_THAT(AdmitMachine(*cluster.mirror, request), StatusIs(Code::kAlreadyExists, "named m1"));
   request.set_rename_if_taken(true);
   for (int attempt = 0; attempt < 2; ++attempt) {
@@ -64,16 +64,16 @@ TEST(Roster, GivesEachMachineItsOwnNameAndSubnetHoweverOftenItAsks) {
     EXPECT_EQ(FindMachine(cluster.View(), "m1-2").value().subnet(), "10.210.2.0/24");
   }
   ASSERT_OK(ForgetMachine(*cluster.mirror, "id-m2"));
-  ASSERT_OK(AdmitMachine(*cluster.mirror, Applicant("m2", 'b')));
+  ASSERT_OK(AdmitMachine(*cluster.mirror, AdmitRequestFor("m2", 'b')));
   EXPECT_EQ(FindMachine(cluster.View(), "m2").value().subnet(), "10.210.1.0/24");
-  EXPECT_THAT(AdmitMachine(*cluster.mirror, Applicant("m3", 'x')),
+  EXPECT_THAT(AdmitMachine(*cluster.mirror, AdmitRequestFor("m3", 'x')),
               StatusIs(Code::kInvalidArgument, "malformed"));
 }
 
-TEST(Roster, AMachineHasAtMostSixteenEndpointsHoweverItGetsThem) {
+TEST(MachineList, AMachineHasAtMostSixteenEndpointsHoweverItGetsThem) {
   const FakeCluster cluster(1);
   v1::MachineOptions options;
-  v1::AdmitRequest admit = Applicant("m2", 'a');
+  v1::AdmitRequest admit = AdmitRequestFor("m2", 'a');
   v1::UpdateMachineRequest update;
   update.set_machine("m1");
   const auto try_each_way = [&](int count) {
@@ -118,7 +118,7 @@ TEST(Backup, RestoresOnTheFounderAloneUnlessNewerOrDamaged) {
   v1::ClusterKeys keys;
   keys.set_store_key(cluster.key);
   v1::Backup backup = MakeBackup(keys, *cluster.mirror->Export(), absl::UnixEpoch());
-  const v1::Machine founder = Applicant("m1", 'a').candidate();
+  const v1::Machine founder = AdmitRequestFor("m1", 'a').candidate();
   ASSERT_OK_AND_ASSIGN(const Seed seed, SeedFromBackup(backup, founder));
   ASSERT_OK_AND_ASSIGN(const ClusterView view, DecodeCopy(seed.store, cluster.codec));
   EXPECT_EQ(view.ActiveMachines().size(), 1);
@@ -134,9 +134,9 @@ TEST(Backup, RestoresOnTheFounderAloneUnlessNewerOrDamaged) {
               StatusIs(Code::kFailedPrecondition, "newer uc"));
 }
 
-TEST(Roster, TakesAMachineOfTheBackupOverUnlessThisIsADrill) {
+TEST(MachineList, AdmitsAMachineFromTheBackupExceptInADrill) {
   const FakeCluster cluster(1);
-  const v1::AdmitRequest request = Applicant("old", 'a');
+  const v1::AdmitRequest request = AdmitRequestFor("old", 'a');
   v1::Machine old = request.candidate();
   old.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
   old.set_from_backup(true);

@@ -13,7 +13,7 @@ TEST(Broadcast, DeadMachineCostsOnlyItsOwnReply) {
   cluster.Delete("live/id-m2");
   FakePeers peers;
   peers.Kill("id-m2");
-  const std::vector<Recipient> everyone = Everyone(cluster.View(), absl::Minutes(1));
+  const std::vector<Recipient> everyone = AllRecipients(cluster.View(), absl::Minutes(1));
   EXPECT_LT(everyone.at(1).timeout, everyone.at(0).timeout);
   const std::vector<v1::MachineReply> replies = Broadcast(peers, everyone, {});
   ASSERT_EQ(replies.size(), 3);
@@ -23,11 +23,12 @@ TEST(Broadcast, DeadMachineCostsOnlyItsOwnReply) {
               StatusIs(absl::StatusCode::kUnavailable, "no answer"));
 }
 
-TEST(Broadcast, TellsNoMoreToACallerThatHasHadEnough) {
+TEST(Broadcast, StopsOnceTheCallbackReturnsFalse) {
   FakePeers peers;
-  int told = 0;
-  Broadcast(peers, {{"a"}, {"b"}, {"c"}}, {}, [&](const v1::MachineReply&) { return ++told < 2; });
-  EXPECT_EQ(told, 2);
+  int reply_count = 0;
+  Broadcast(peers, {{"a"}, {"b"}, {"c"}}, {},
+            [&](const v1::MachineReply&) { return ++reply_count < 2; });
+  EXPECT_EQ(reply_count, 2);
 }
 
 }  // namespace

@@ -13,19 +13,18 @@ using ::testing::ElementsAre;
 class RelayTest : public ::testing::Test {
  protected:
   absl::Status Start() {
-    v1::Order order;
-    order.set_start("web");
+    v1::MachineCommand command;
+    command.set_start("web");
     absl::Status ended;
-    router_.Instruct(
-        {"id-m2", absl::Seconds(1)}, order, Direct<v1::OrderResult>(),
-        [&](const absl::StatusOr<v1::OrderResult>& result) { ended = result.status(); });
+    router_.Send({"id-m2", absl::Seconds(1)}, command, Direct<v1::CommandResult>(),
+                 [&](const absl::StatusOr<v1::CommandResult>& result) { ended = result.status(); });
     return ended;
   }
 
   template <typename Response>
   RelayRouter::SendDirectly<Response> Direct() {
     return [this](const Peers::Call&, const Peers::Done<Response>& done) {
-      ways_.emplace_back("direct");
+      paths_.emplace_back("direct");
       done(direct_.ok() ? absl::StatusOr<Response>(Response()) : direct_);
     };
   }
@@ -34,13 +33,13 @@ class RelayTest : public ::testing::Test {
   FakePeers peers_of_relay_;
   absl::Status direct_ = MarkUnanswered(absl::UnavailableError("the link is cut"));
   bool relay_works_ = true;
-  std::vector<std::string> ways_;
+  std::vector<std::string> paths_;
   RelayRouter router_{*cluster_.mirror, "id-m1",
                       [this](const Peers::Call& call, const v1::RelayRequest& request,
                              const Peers::Done<v1::RelayResponse>& done) {
-                        ways_.push_back(call.machine_id);
+                        paths_.push_back(call.machine_id);
                         if (!relay_works_) return done(absl::UnavailableError("the relay is down"));
-                        done(PassOn(peers_of_relay_, request, Cancellation::Never()));
+                        done(ForwardRequest(peers_of_relay_, request, Cancellation::Never()));
                       }};
 };
 
@@ -53,7 +52,7 @@ TEST_F(RelayTest, GoesAroundABrokenLinkUntilTheRelayFails) {
   direct_ = absl::OkStatus();
   EXPECT_OK(Start());
   EXPECT_OK(Start());
-  EXPECT_THAT(ways_, ElementsAre("direct", "id-m3", "id-m3", "id-m3", "direct", "direct"));
+  EXPECT_THAT(paths_, ElementsAre("direct", "id-m3", "id-m3", "id-m3", "direct", "direct"));
 }
 
 TEST_F(RelayTest, GivesTheFirstErrorIfTheRelayFailsToo) {
@@ -64,13 +63,13 @@ TEST_F(RelayTest, GivesTheFirstErrorIfTheRelayFailsToo) {
 TEST_F(RelayTest, RelaysNoPingNoAnsweredCallAndNothingToAMachineWithoutALease) {
   v1::Query ping;
   ping.mutable_ping();
-  router_.Ask({"id-m2", absl::Seconds(1)}, ping, Direct<v1::Answer>(), [](const auto&) {});
+  router_.SendQuery({"id-m2", absl::Seconds(1)}, ping, Direct<v1::Answer>(), [](const auto&) {});
   const absl::Status cut = std::exchange(direct_, absl::UnavailableError("Docker is down"));
   EXPECT_FALSE(Start().ok());
   direct_ = cut;
   cluster_.Delete("live/id-m2");
   EXPECT_FALSE(Start().ok());
-  EXPECT_THAT(ways_, ElementsAre("direct", "direct", "direct"));
+  EXPECT_THAT(paths_, ElementsAre("direct", "direct", "direct"));
 }
 
 }  // namespace

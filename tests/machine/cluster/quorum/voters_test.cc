@@ -8,28 +8,28 @@
 namespace uc::testing {
 namespace {
 
-using Seat = v1::Seating::Seat;
+using Member = v1::EtcdMembers::Member;
 
-bool HasLiveMajority(const ClusterView& view, const v1::Seating& seating) {
+bool HasLiveMajority(const ClusterView& view, const v1::EtcdMembers& etcd_members) {
   int lead = 0;
-  for (const Seat& seat : seating.seats()) {
-    if (!seat.learner()) lead += view.IsLive(seat.machine_id()) ? 1 : -1;
+  for (const Member& member : etcd_members.members()) {
+    if (!member.learner()) lead += view.IsLive(member.machine_id()) ? 1 : -1;
   }
   return lead > 0;
 }
 
-void Apply(const SeatChange& change, v1::Seating& seating) {
-  auto& seats = *seating.mutable_seats();
-  const auto seat = std::find_if(seats.begin(), seats.end(), [&](const Seat& one) {
-    return one.machine_id() == change.seat.machine_id();
+void Apply(const MemberChange& change, v1::EtcdMembers& etcd_members) {
+  auto& members = *etcd_members.mutable_members();
+  const auto member = std::find_if(members.begin(), members.end(), [&](const Member& one) {
+    return one.machine_id() == change.member.machine_id();
   });
-  ASSERT_EQ(seat == seats.end(), change.kind == SeatChange::kAddLearner);
-  if (change.kind == SeatChange::kAddLearner) (*seats.Add() = change.seat).set_learner(true);
-  if (change.kind == SeatChange::kPromote) seat->set_learner(false);
-  if (change.kind == SeatChange::kRemove) seats.erase(seat);
+  ASSERT_EQ(member == members.end(), change.kind == MemberChange::kAddLearner);
+  if (change.kind == MemberChange::kAddLearner) (*members.Add() = change.member).set_learner(true);
+  if (change.kind == MemberChange::kPromote) member->set_learner(false);
+  if (change.kind == MemberChange::kRemove) members.erase(member);
 }
 
-void AddRandomMachines(std::mt19937& random, ClusterView& view, v1::Seating& seating) {
+void AddRandomMachines(std::mt19937& random, ClusterView& view, v1::EtcdMembers& etcd_members) {
   for (int n = static_cast<int>(random() % 6); n >= 0; --n) {
     const std::string id = std::to_string(n);
     v1::Machine& machine = view.machines.rows[id].value;
@@ -42,26 +42,27 @@ void AddRandomMachines(std::mt19937& random, ClusterView& view, v1::Seating& sea
       machine.mutable_cordon()->set_stage(static_cast<v1::Cordon::Stage>(random() % 3));
     if (random() % 5 != 0) view.live.rows[id];
     if (random() % 2 != 0) continue;
-    Seat& seat = *seating.add_seats();
-    seat.set_machine_id(id);
-    seat.set_learner(n == 0 && random() % 3 == 0);
+    Member& member = *etcd_members.add_members();
+    member.set_machine_id(id);
+    member.set_learner(n == 0 && random() % 3 == 0);
   }
 }
 
-TEST(NextSeatChange, ConvergesAndNeverLosesALiveMajority) {
+TEST(NextMemberChange, ConvergesAndNeverLosesALiveMajority) {
   int healthy = 0;
   for (unsigned seed = 0; seed < 5000 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     ClusterView view;
-    v1::Seating seating;
-    AddRandomMachines(random, view, seating);
-    if (!HasLiveMajority(view, seating)) continue;
+    v1::EtcdMembers etcd_members;
+    AddRandomMachines(random, view, etcd_members);
+    if (!HasLiveMajority(view, etcd_members)) continue;
     const std::set<std::string> overdue = {"0", "2", "4"};
-    for (int steps = 0; const auto change = NextSeatChange(view, seating, overdue); ++steps) {
+    for (int steps = 0; const auto change = NextMemberChange(view, etcd_members, overdue);
+         ++steps) {
       ASSERT_LT(steps, 20);
-      Apply(*change, seating);
-      ASSERT_TRUE(HasLiveMajority(view, seating));
+      Apply(*change, etcd_members);
+      ASSERT_TRUE(HasLiveMajority(view, etcd_members));
     }
     std::vector<v1::Machine> eligible = view.ActiveMachines();
     std::erase_if(eligible, [](const v1::Machine& one) {
@@ -70,26 +71,26 @@ TEST(NextSeatChange, ConvergesAndNeverLosesALiveMajority) {
     const size_t active = eligible.size();
     if (active == 0 || view.live.rows.size() < view.machines.rows.size()) continue;
     ++healthy;
-    EXPECT_EQ(seating.seats_size(), active >= 3 ? 3 : 1);
+    EXPECT_EQ(etcd_members.members_size(), active >= 3 ? 3 : 1);
     int spot_voters = 0;
-    for (const Seat& seat : seating.seats()) {
-      EXPECT_EQ(std::ranges::count(eligible, seat.machine_id(), &v1::Machine::id), 1);
-      spot_voters += view.machines.Get(seat.machine_id()).spot() ? 1 : 0;
+    for (const Member& member : etcd_members.members()) {
+      EXPECT_EQ(std::ranges::count(eligible, member.machine_id(), &v1::Machine::id), 1);
+      spot_voters += view.machines.Get(member.machine_id()).spot() ? 1 : 0;
     }
     const auto others = static_cast<int>(std::ranges::count(eligible, false, &v1::Machine::spot));
-    EXPECT_EQ(spot_voters, std::max(0, seating.seats_size() - others));
+    EXPECT_EQ(spot_voters, std::max(0, etcd_members.members_size() - others));
   }
   EXPECT_GT(healthy, 500);
 }
 
-TEST(NextSeatChange, AVoterThatStaysDownGivesWayOnlyToASpareThatIsUp) {
+TEST(NextMemberChange, AnOverdueVoterIsReplacedOnlyByALiveMachine) {
   ClusterView view = {.connected = true};
-  v1::Seating& seating = view.seating.rows[""].value;
+  v1::EtcdMembers& etcd_members = view.etcd_members.rows[""].value;
   for (const std::string id : {"a", "b", "down", "spare"}) {
     v1::Machine& machine = view.machines.rows[id].value;
     machine.set_id(id);
     machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
-    if (id != "spare") seating.add_seats()->set_machine_id(id);
+    if (id != "spare") etcd_members.add_members()->set_machine_id(id);
     if (id.size() == 1) view.live.rows[id];
   }
   VoterAbsences absences;
@@ -97,16 +98,17 @@ TEST(NextSeatChange, AVoterThatStaysDownGivesWayOnlyToASpareThatIsUp) {
   const auto overdue_after = [&](int seconds) {
     return absences.Observe(view, GracePeriod(view), start + absl::Seconds(seconds)).overdue;
   };
-  EXPECT_EQ(absences.Observe(view, GracePeriod(view), start).look_again, start + absl::Minutes(1));
-  EXPECT_FALSE(NextSeatChange(view, seating, overdue_after(60))) << "the spare is down too";
+  EXPECT_EQ(absences.Observe(view, GracePeriod(view), start).next_check, start + absl::Minutes(1));
+  EXPECT_FALSE(NextMemberChange(view, etcd_members, overdue_after(60))) << "the spare is down too";
   view.live.rows["spare"];
   view.connected = false;
   EXPECT_TRUE(overdue_after(61).empty());
   view.connected = true;
-  EXPECT_FALSE(NextSeatChange(view, seating, overdue_after(62)));
+  EXPECT_FALSE(NextMemberChange(view, etcd_members, overdue_after(62)));
   const std::set<std::string> overdue = overdue_after(122);
-  while (const auto change = NextSeatChange(view, seating, overdue)) Apply(*change, seating);
-  EXPECT_EQ(seating.seats_size(), 3);
+  while (const auto change = NextMemberChange(view, etcd_members, overdue))
+    Apply(*change, etcd_members);
+  EXPECT_EQ(etcd_members.members_size(), 3);
   EXPECT_TRUE(view.IsVoter("spare"));
   EXPECT_FALSE(view.IsVoter("down"));
 }

@@ -55,7 +55,7 @@ class SecretsTest : public ::testing::Test {
   FakeCluster cluster_{1};
 };
 
-TEST_F(SecretsTest, FillsEveryPlaceThatNamesOne) {
+TEST_F(SecretsTest, FillsEveryFieldThatNamesASecret) {
   ASSERT_OK(Set("key", "v\n"));
   const std::string variable = "secret_environment { key: 'A' value: 'key' }";
   ASSERT_OK_AND_ASSIGN(const v1::ServiceSpec spec,
@@ -74,7 +74,7 @@ TEST_F(SecretsTest, FillsEveryPlaceThatNamesOne) {
   EXPECT_EQ(Fill("").value().ShortDebugString(), R"(name: "web")");
 }
 
-TEST_F(SecretsTest, RefusesWhatCannotBeKeptOrGiven) {
+TEST_F(SecretsTest, RejectsInvalidNamesAndValues) {
   EXPECT_THAT(Set("a/b", "v"), StatusIs(Code::kInvalidArgument, "invalid name"));
   EXPECT_THAT(Set("key", ""), StatusIs(Code::kInvalidArgument, "empty"));
   EXPECT_THAT(Set("key", std::string((500 << 10) + 1, 'v')),
@@ -87,7 +87,7 @@ TEST_F(SecretsTest, RefusesWhatCannotBeKeptOrGiven) {
   }
 }
 
-TEST_F(SecretsTest, AValueIsItsFirstProjectsUntilItIsShared) {
+TEST_F(SecretsTest, AValueBelongsToItsFirstProjectUntilShared) {
   ASSERT_OK(Set("key", "first"));
   EXPECT_EQ(Deploy("shop"), "first");
   EXPECT_THAT(Deploy("staging"), HasSubstr("key belongs to shop"));

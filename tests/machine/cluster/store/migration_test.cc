@@ -33,9 +33,9 @@ TEST(Migration, Format1JoinedTheDefaultNetworks) {
   EXPECT_THAT(ReadBack("steps/shop/1/0", batch, 1).steps(0).replica().networks(), joined);
 }
 
-TEST(Migration, WhatADaemonWritesUnaskedStaysInFormat1) {
+TEST(Migration, BackgroundWritesStayInFormat1) {
   for (const char* table : {keys::kLive, keys::kStatuses, keys::kMachines, keys::kOneOffs,
-                            keys::kEvents, keys::kHoldings}) {
+                            keys::kEvents, keys::kVolumeLocations}) {
     EXPECT_EQ(FormatOfKey(table), 1) << table;
   }
 }

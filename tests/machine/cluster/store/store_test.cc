@@ -21,7 +21,7 @@ v1::Machine Named(const std::string& name) {
   return machine;
 }
 
-TEST(Codec, OpensAValueOnlyAsItWasWritten) {
+TEST(Codec, DecodesOnlyAnIntactValueUnderItsOwnKey) {
   const Codec codec(std::string(32, 'k'));
   const std::string value = codec.Put("a", Named("m1")).value;
   v1::Machine machine;
@@ -61,10 +61,10 @@ TEST(Mirror, BootsWithNoStoreFromADiskThatHoldsNoPlainText) {
   const ClusterView view = mirror->Read([](const ClusterView& seen) { return seen; });
   EXPECT_EQ(view.MachineName("x"), "hunter2");
   EXPECT_EQ(view.FindMachine("m1"), nullptr);
-  EXPECT_FALSE(view.connected || view.refreshed);
+  EXPECT_FALSE(view.connected || view.has_synced);
 }
 
-TEST(Mirror, RelistsWhatItMissedOnceThatIsCompacted) {
+TEST(Mirror, RelistsWhenMissedChangesAreCompacted) {
   FakeCluster cluster(1);
   cluster.store.SetOutage(true);
   ASSERT_TRUE(cluster.Reaches([](const ClusterView& view) { return !view.connected; }));
@@ -77,7 +77,7 @@ TEST(Mirror, RelistsWhatItMissedOnceThatIsCompacted) {
 }
 
 // A store whose watches break at their first change, as when calls move to another etcd member.
-class RestlessStore : public MemoryStore {
+class BreakingWatchStore : public MemoryStore {
  public:
   absl::Status Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
                      const Cancellation& cancellation) override {
@@ -91,7 +91,7 @@ class RestlessStore : public MemoryStore {
 
 TEST(Mirror, LosesTheStoreOnlyIfABrokenWatchCannotBeReplaced) {
   const Codec codec(std::string(32, 'k'));
-  RestlessStore store;
+  BreakingWatchStore store;
   const std::unique_ptr<Database> database = MemoryDatabase();
   ASSERT_OK_AND_ASSIGN(const auto mirror, Mirror::Open(*database, store, codec, ""));
   const auto put = [&] { return mirror->Commit({.puts = {codec.Put("machines/x", Named("x"))}}); };
@@ -111,11 +111,12 @@ TEST(Mirror, LosesTheStoreOnlyIfABrokenWatchCannotBeReplaced) {
 
 TEST(Mirror, TellsAReaderWhatHasChangedOrThatAnythingMayHave) {
   FakeCluster cluster(1);
-  uint64_t place = 0;
+  uint64_t change_index = 0;
   const auto changes = [&] {
-    return cluster.mirror->ReadChanges(place, [](const ClusterView&, const ChangedKeys& changed) {
-      return changed ? absl::StrJoin(*changed, " ") : "anything";
-    });
+    return cluster.mirror->ReadChanges(change_index,
+                                       [](const ClusterView&, const ChangedKeys& changed) {
+                                         return changed ? absl::StrJoin(*changed, " ") : "anything";
+                                       });
   };
   EXPECT_EQ(changes(), "anything");
   EXPECT_EQ(changes(), "");
@@ -155,13 +156,13 @@ class RepeatingStore : public MemoryStore {
  public:
   absl::StatusOr<int64_t> Commit(const Transaction& transaction) override {
     requests.push_back(transaction);
-    if (first) std::exchange(first, nullptr)(transaction);
+    if (before_next_commit) std::exchange(before_next_commit, nullptr)(transaction);
     return MemoryStore::Commit(transaction);
   }
 
   std::vector<Transaction> requests;
   // A callback that runs once, before the next request.
-  std::function<void(const Transaction&)> first;
+  std::function<void(const Transaction&)> before_next_commit;
 };
 
 class UpdateTest : public ::testing::Test {
@@ -194,14 +195,16 @@ class UpdateTest : public ::testing::Test {
 
 TEST_F(UpdateTest, ARequestThatArrivesTwiceTakesEffectOnceAndSucceeds) {
   for (const auto& [text, name] : {std::pair("a", "a"), std::pair("b", "ab"), std::pair("", "")}) {
-    store_.first = [&](const Transaction& request) { EXPECT_OK(store_.Commit(request)); };
+    store_.before_next_commit = [&](const Transaction& request) {
+      EXPECT_OK(store_.Commit(request));
+    };
     EXPECT_OK(Change(text));
     EXPECT_EQ(Name(), name);
   }
 }
 
 TEST_F(UpdateTest, StartsAgainAfterSomeoneElsesWriteEvenOfTheSameThing) {
-  store_.first = [&](const Transaction&) { EXPECT_OK(Change("a")); };
+  store_.before_next_commit = [&](const Transaction&) { EXPECT_OK(Change("a")); };
   EXPECT_OK(Change("a"));
   EXPECT_EQ(Name(), "aa");
 }
@@ -217,7 +220,7 @@ TEST_F(UpdateTest, NoLateCopyUndoesALaterChange) {
 
 TEST_F(UpdateTest, ARemovalThatGotNoAnswerSparesALaterValue) {
   ASSERT_OK(Change("a"));
-  store_.first = [&](const Transaction&) { store_.SetOutage(true); };
+  store_.before_next_commit = [&](const Transaction&) { store_.SetOutage(true); };
   ASSERT_THAT(Change(""), StatusIs(Code::kUnavailable, ""));
   const Transaction late = store_.requests.back();
   store_.SetOutage(false);
@@ -270,7 +273,7 @@ TEST(Session, LockHasOneHolderAtATimeAndLaterOnesRankHigher) {
       [](const ClusterView& view) { return view.locks.rows.empty() && view.IsLive("id-m1"); }));
 }
 
-TEST(Session, FreesTheLocksOfItsDaemonsLastLife) {
+TEST(Session, FreesTheLocksOfThePreviousDaemonProcess) {
   FakeCluster cluster(1);
   ASSERT_OK_AND_ASSIGN(const int64_t lease, cluster.store.GrantLease(absl::Seconds(5)));
   v1::LeaseHolder holder;
@@ -332,7 +335,7 @@ TEST(Mirror, GoesOnPastADamagedValueWithTheLastGoodOne) {
     EXPECT_EQ(DecodeCopy(*cluster.mirror->Export(), cluster.codec)->MachineName("id-m1"), "m1");
 
     for (const v1::UnreadableValue& value : values)
-      ASSERT_OK(cluster.mirror->Commit(RepairWrite(view, cluster.codec, value.key())));
+      ASSERT_OK(cluster.mirror->Commit(MakeRepairTransaction(view, cluster.codec, value.key())));
     EXPECT_TRUE(cluster.View().unreadable.empty());
     EXPECT_EQ(cluster.View().MachineName("id-m1"), "m1");
   }
@@ -348,7 +351,7 @@ TEST(Mirror, RefusesANewerFormatAndSaysSo) {
   EXPECT_OK(DecodeCopy(cluster.mirror->Export().value(), cluster.codec));
 }
 
-TEST(Mirror, TakesNoDamageForANewerFormat) {
+TEST(Mirror, DoesNotMistakeDamageForANewerFormat) {
   const Codec codec(std::string(32, 'k'));
   for (int first = 0; first < 256; ++first) {
     ClusterView view;
@@ -357,7 +360,7 @@ TEST(Mirror, TakesNoDamageForANewerFormat) {
   }
 }
 
-TEST(CheckRoom, AFullStoreTakesOnlySmallChangesAndRemovals) {
+TEST(CheckCapacity, AFullStoreTakesOnlySmallChangesAndRemovals) {
   const Codec codec(std::string(32, 'k'));
   ClusterView view;
   ASSERT_OK(view.Apply({"notes/a", std::string(93, 'x')}, codec));
@@ -367,11 +370,11 @@ TEST(CheckRoom, AFullStoreTakesOnlySmallChangesAndRemovals) {
   EXPECT_EQ(view.stored_bytes, 0);
 
   view.stored_bytes = kStoreLimitBytes;
-  EXPECT_THAT(CheckRoom(view, 1 << 20), StatusIs(Code::kResourceExhausted, "--keep-revisions"));
-  EXPECT_OK(CheckRoom(view, 1 << 10));
+  EXPECT_THAT(CheckCapacity(view, 1 << 20), StatusIs(Code::kResourceExhausted, "--keep-revisions"));
+  EXPECT_OK(CheckCapacity(view, 1 << 10));
   view.stored_bytes = 4 * kStoreLimitBytes;
-  EXPECT_THAT(CheckRoom(view, 1 << 10), StatusIs(Code::kResourceExhausted, "is full"));
-  EXPECT_OK(CheckRoom(view, -1));
+  EXPECT_THAT(CheckCapacity(view, 1 << 10), StatusIs(Code::kResourceExhausted, "is full"));
+  EXPECT_OK(CheckCapacity(view, -1));
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
        "the pull failed: manifest unknown; no machine that is up holds it"}};
   const FakeCluster cluster(3);
   const auto database = MemoryDatabase();
-  ImageLedger ledger(*database);
+  ImageRecords image_records(*database);
   for (const Case& one : cases) {
     FakeEngine engine;
     FakePeers peers;
@@ -43,11 +43,12 @@ TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
     v1::InspectImageResponse held;
     held.set_id(one.on_peer);
     if (!one.on_peer.empty()) peers.GiveImage("id-m2", held);
-    v1::Order::FetchImage order;
-    order.set_image("app:1@" + digest);
-    order.set_pull_policy(one.policy);
+    v1::MachineCommand::FetchImage command;
+    command.set_image("app:1@" + digest);
+    command.set_pull_policy(one.policy);
     const auto fetch = [&] {
-      return FetchImage({engine, peers, *cluster.mirror, ledger}, order, Cancellation::Never());
+      return FetchImage({engine, peers, *cluster.mirror, image_records}, command,
+                        Cancellation::Never());
     };
     const absl::StatusOr<std::string> result = fetch();
     EXPECT_EQ(result.value_or(std::string(result.status().message())), one.result);
@@ -61,50 +62,52 @@ TEST(FetchImage, TagsAnImageThatIsAlreadyThere) {
   const std::string digest = "sha256:" + std::string(64, 'a');
   const FakeCluster cluster(1);
   const auto database = MemoryDatabase();
-  ImageLedger ledger(*database);
+  ImageRecords image_records(*database);
   FakeEngine engine;
   FakePeers peers;
   engine.AddImage(digest, digest);
-  v1::Order::FetchImage order;
-  order.set_image("app:1@" + digest);
-  ASSERT_OK(FetchImage({engine, peers, *cluster.mirror, ledger}, order, Cancellation::Never()));
+  v1::MachineCommand::FetchImage command;
+  command.set_image("app:1@" + digest);
+  ASSERT_OK(
+      FetchImage({engine, peers, *cluster.mirror, image_records}, command, Cancellation::Never()));
   EXPECT_OK(engine.InspectImage(CopyName(digest)));
 }
 
 TEST(FetchImage, WaitsLongerForAHolderOnceTheRegistryHasFailed) {
   class SlowPeers : public FakePeers {
-    void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) override {
+    void SendQuery(const Call& call, const v1::Query& query, Done<v1::Answer> done) override {
       if (call.timeout < absl::Seconds(10)) return done(absl::DeadlineExceededError("slow"));
-      FakePeers::Ask(call, query, std::move(done));
+      FakePeers::SendQuery(call, query, std::move(done));
     }
   } peers;
   const FakeCluster cluster(2);
   const auto database = MemoryDatabase();
-  ImageLedger ledger(*database);
+  ImageRecords image_records(*database);
   FakeEngine engine;
   v1::InspectImageResponse held;
   held.set_id("sha256:" + std::string(64, 'b'));
   peers.GiveImage("id-m2", held);
-  v1::Order::FetchImage order;
-  order.set_image("app@sha256:" + std::string(64, 'a'));
-  EXPECT_EQ(FetchImage({engine, peers, *cluster.mirror, ledger}, order, Cancellation::Never())
-                .value_or(""),
-            "copied from m2");
+  v1::MachineCommand::FetchImage command;
+  command.set_image("app@sha256:" + std::string(64, 'a'));
+  EXPECT_EQ(
+      FetchImage({engine, peers, *cluster.mirror, image_records}, command, Cancellation::Never())
+          .value_or(""),
+      "copied from m2");
 }
 
 TEST(FetchImage, TakesNoOtherPlatformsPartOfAnIndex) {
   const FakeCluster cluster(2);
   const auto database = MemoryDatabase();
-  ImageLedger ledger(*database);
+  ImageRecords image_records(*database);
   FakeEngine engine;
   FakePeers peers;
   v1::InspectImageResponse held;
   held.set_id("sha256:" + std::string(64, 'b'));
   held.set_platform("linux/arm64");
   peers.GiveImage("id-m2", held);
-  v1::Order::FetchImage order;
-  order.set_image("app@sha256:" + std::string(64, 'a'));
-  EXPECT_THAT(FetchImage({engine, peers, *cluster.mirror, ledger, "linux/amd64"}, order,
+  v1::MachineCommand::FetchImage command;
+  command.set_image("app@sha256:" + std::string(64, 'a'));
+  EXPECT_THAT(FetchImage({engine, peers, *cluster.mirror, image_records, "linux/amd64"}, command,
                          Cancellation::Never()),
               StatusIs(absl::StatusCode::kNotFound, "no machine that is up holds it"));
 }
@@ -143,8 +146,9 @@ class Images : public ::testing::Test {
   ArchiveEngine engine_;
   FakePeers peers_;
   std::unique_ptr<Database> database_ = MemoryDatabase();
-  ImageLedger ledger_{*database_};
-  ImageHost host_ = {engine_, peers_, *cluster_.mirror, ledger_, "linux/amd64", folder_.path()};
+  ImageRecords image_records_{*database_};
+  ImageHost host_ = {engine_,        peers_,        *cluster_.mirror,
+                     image_records_, "linux/amd64", folder_.path()};
 };
 
 TEST_F(Images, HeldLayersArePutBackOnlyForContainerd) {
@@ -155,9 +159,9 @@ TEST_F(Images, HeldLayersArePutBackOnlyForContainerd) {
   engine_.AddImage("app:1", "sha256:1");
   for (const bool containerd : {false, true}) {
     engine_.containerd = containerd;
-    TarStream sent = next.Without(1, "app:2");
+    TarStream sent = next.TarWithoutLowestLayers(1, "app:2");
     ASSERT_OK(LoadImage(host_, held, [&] { return sent.Next(); }));
-    TarStream expected = next.Without(containerd ? 0 : 1, "app:2");
+    TarStream expected = next.TarWithoutLowestLayers(containerd ? 0 : 1, "app:2");
     EXPECT_EQ(engine_.loaded, Drain([&] { return expected.Next(); }));
   }
 }

@@ -12,9 +12,9 @@ class HostControlTest : public ReplicaHostTest {
  protected:
   // Sends the action, and returns the replica's failure or the error.
   std::string Control(const std::string& action, const std::string& rest = "") {
-    auto control = FromText<v1::Order::Control>("action: ACTION_" + action + " " + rest);
+    auto control = FromText<v1::MachineCommand::Control>("action: ACTION_" + action + " " + rest);
     control.add_replicas(kName);
-    const Keeper::Result result = host_->Control(control, Cancellation::Never());
+    const Controller::Result result = host_->Control(control, Cancellation::Never());
     return result.ok() ? result->failure() : result.status().ToString();
   }
 
@@ -39,7 +39,7 @@ class HostControlTest : public ReplicaHostTest {
 };
 
 TEST_F(HostControlTest, ASuspendedReplicaLosesItsTrafficFirstAndStaysStoppedThroughARestart) {
-  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_EQ(Execute("start").failure(), "");
   ASSERT_EQ(Control("SUSPEND", "signal: 'SIGINT'"), "");
   EXPECT_TRUE(Publishes(Status::STATE_STOPPING));
   EXPECT_TRUE(Runs());
@@ -50,7 +50,7 @@ TEST_F(HostControlTest, ASuspendedReplicaLosesItsTrafficFirstAndStaysStoppedThro
   Boot();
   ASSERT_EQ(Control("STOP"), "");
   EXPECT_THAT(Verbs(), ElementsAre("start", "SIGINT"));
-  EXPECT_EQ(Obey("start").failure(), "was stopped");
+  EXPECT_EQ(Execute("start").failure(), "was stopped");
 
   ASSERT_EQ(Control("START"), "");
   EXPECT_TRUE(Publishes([](const Status& status) {
@@ -61,7 +61,7 @@ TEST_F(HostControlTest, ASuspendedReplicaLosesItsTrafficFirstAndStaysStoppedThro
 TEST_F(HostControlTest, ASecondStopCutsALongGracePeriodShort) {
   SetSpec(kSlowStop);
   engine_.IgnoreSignals();
-  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_EQ(Execute("start").failure(), "");
   ASSERT_EQ(Control("SUSPEND"), "");
   auto slow = std::async(std::launch::async, [&] { return Control("STOP"); });
   while (Verbs().size() < 2) slow.wait_for(std::chrono::milliseconds(5));
@@ -72,7 +72,7 @@ TEST_F(HostControlTest, ASecondStopCutsALongGracePeriodShort) {
 }
 
 TEST_F(HostControlTest, ARestartEndsByItselfAndAStartCallsOffAStopThatHasNotBegun) {
-  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_EQ(Execute("start").failure(), "");
   ASSERT_EQ(Control("SUSPEND"), "");
   ASSERT_EQ(Control("START"), "");
   EXPECT_THAT(Verbs(), ElementsAre("start"));
@@ -85,7 +85,7 @@ TEST_F(HostControlTest, ARestartEndsByItselfAndAStartCallsOffAStopThatHasNotBegu
 
 TEST_F(HostControlTest, AStartTriesAgainWhatItsPolicyGaveUpAndSaysWhyTheEngineRefuses) {
   SetSpec("container { restart { condition: CONDITION_NEVER } }");
-  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_EQ(Execute("start").failure(), "");
   engine_.Crash(kName);
   ASSERT_TRUE(Publishes(Status::STATE_STOPPED));
   engine_.SetStart(FakeEngine::Start::kIsRefused);
@@ -97,13 +97,13 @@ TEST_F(HostControlTest, AStartTriesAgainWhatItsPolicyGaveUpAndSaysWhyTheEngineRe
 
 TEST_F(HostControlTest, AReplicaThatBeginsSuspendedIsMadeAndNotStarted) {
   SetReplica("suspended: true");
-  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_EQ(Execute("start").failure(), "");
   EXPECT_TRUE(PublishesSuspended());
   EXPECT_OK(engine_.InspectContainer(kName).status());
   EXPECT_THAT(Verbs(), IsEmpty());
 
   SetReplica("life: 1");
-  EXPECT_EQ(Obey("start", "life: 1").failure(), "");
+  EXPECT_EQ(Execute("start", "generation: 1").failure(), "");
   EXPECT_TRUE(Runs());
 }
 

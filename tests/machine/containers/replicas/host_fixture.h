@@ -68,26 +68,26 @@ class ReplicaHostTest : public ::testing::Test {
 
   // Executes a command for the replica. `kind` names a field of MachineCommand, and `rest` sets
   // further fields in text format.
-  v1::OrderResult Obey(const std::string& kind, const std::string& rest = "",
-                       const std::string& name = kName) {
-    const auto order = FromText<v1::Order>(kind + ": '" + name + "' " + rest);
-    const auto obey = order.has_start()     ? &ReplicaHost::Start
-                      : order.has_run_job() ? &ReplicaHost::RunJob
-                      : order.has_monitor() ? &ReplicaHost::Monitor
-                      : order.has_check()   ? &ReplicaHost::Check
-                                            : &ReplicaHost::Retire;
-    return (*host_.*obey)(order, Cancellation::Never()).value();
+  v1::CommandResult Execute(const std::string& kind, const std::string& rest = "",
+                            const std::string& name = kName) {
+    const auto command = FromText<v1::MachineCommand>(kind + ": '" + name + "' " + rest);
+    const auto execute = command.has_start()     ? &ReplicaHost::Start
+                         : command.has_run_job() ? &ReplicaHost::RunJob
+                         : command.has_monitor() ? &ReplicaHost::Monitor
+                         : command.has_check()   ? &ReplicaHost::Check
+                                                 : &ReplicaHost::Retire;
+    return (*host_.*execute)(command, Cancellation::Never()).value();
   }
 
-  std::future<v1::OrderResult> Begin(const std::string& kind, const std::string& rest = "",
-                                     const std::string& name = kName) {
-    return std::async(std::launch::async, [=, this] { return Obey(kind, rest, name); });
+  std::future<v1::CommandResult> ExecuteAsync(const std::string& kind, const std::string& rest = "",
+                                              const std::string& name = kName) {
+    return std::async(std::launch::async, [=, this] { return Execute(kind, rest, name); });
   }
 
   // Starts a job, and returns the future result of the command that waits for it.
-  std::future<v1::OrderResult> BeginJob() {
+  std::future<v1::CommandResult> BeginJob() {
     SetReplica("role: ROLE_JOB");
-    auto result = Begin("run_job");
+    auto result = ExecuteAsync("run_job");
     EXPECT_TRUE(Publishes(Status::STATE_RUNNING));
     return result;
   }

@@ -12,28 +12,28 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::StartsWith;
 
-TEST_F(ReplicaHostTest, RestartsACrashedContainerAndTellsOneMonitorOrder) {
-  ASSERT_EQ(Obey("start").failure(), "");
+TEST_F(ReplicaHostTest, RestartsACrashedContainerAndTellsOneMonitorCommand) {
+  ASSERT_EQ(Execute("start").failure(), "");
   engine_.Crash(kName);
   for (int attempt = 0; attempt < 2; ++attempt) {
-    EXPECT_EQ(Obey("monitor", "store_revision: 1").failure(),
+    EXPECT_EQ(Execute("monitor", "store_revision: 1").failure(),
               "exited with code 1 soon after it became ready");
   }
-  EXPECT_EQ(Obey("monitor", "store_revision: 2 duration {}").failure(), "");
+  EXPECT_EQ(Execute("monitor", "store_revision: 2 duration {}").failure(), "");
   EXPECT_TRUE(Publishes(Status::STATE_RUNNING, 1));
 }
 
 TEST_F(ReplicaHostTest, MonitorOfALongReadyReplicaWatchesFromNow) {
-  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_EQ(Execute("start").failure(), "");
   Boot();
-  auto watch = Begin("monitor", "duration { seconds: 3600 }");
+  auto watch = ExecuteAsync("monitor", "duration { seconds: 3600 }");
   while (watch.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready)
     engine_.Crash(kName);
   EXPECT_THAT(watch.get().failure(), StartsWith("exited with code 1"));
 }
 
 TEST_F(ReplicaHostTest, MakesAgainAContainerThatWasRemovedByHand) {
-  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_EQ(Execute("start").failure(), "");
   const Status before = host_->List().at(0).status;
   ASSERT_OK(engine_.RemoveContainer(kName));
   EXPECT_TRUE(Publishes([&](const Status& status) {
@@ -43,15 +43,15 @@ TEST_F(ReplicaHostTest, MakesAgainAContainerThatWasRemovedByHand) {
 }
 
 TEST_F(ReplicaHostTest, RetirementSurvivesARestartThoughTheStoreNeverHeardOfIt) {
-  ASSERT_EQ(Obey("start").failure(), "");
-  Obey("stop");
+  ASSERT_EQ(Execute("start").failure(), "");
+  Execute("stop");
   Boot();
-  EXPECT_EQ(Obey("start").failure(), "was stopped");
+  EXPECT_EQ(Execute("start").failure(), "was stopped");
   EXPECT_FALSE(Runs());
 }
 
 TEST_F(ReplicaHostTest, RemovesWhatTheStoreDroppedWhileItWasAway) {
-  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_EQ(Execute("start").failure(), "");
   host_->Halt();
   cluster_.Delete(std::string(keys::kReplicas) + kName);
   Boot();
@@ -60,30 +60,31 @@ TEST_F(ReplicaHostTest, RemovesWhatTheStoreDroppedWhileItWasAway) {
 }
 
 TEST_F(ReplicaHostTest, KeepsAContainerWhoseRecordItCannotRead) {
-  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_EQ(Execute("start").failure(), "");
   host_->Halt();
   const std::string key = std::string(keys::kReplicas) + kName;
   cluster_.Delete(key);
   ASSERT_OK(cluster_.mirror->Commit({.puts = {{key, "nonsense"}}}));
   Boot();
-  EXPECT_EQ(Obey("check").failure(), "");
+  EXPECT_EQ(Execute("check").failure(), "");
   EXPECT_TRUE(Runs());
 }
 
-TEST_F(ReplicaHostTest, FirstRunThatEndsIsAFailureUntilItsNextLife) {
+TEST_F(ReplicaHostTest, FirstRunThatEndsIsAFailureUntilItsNextGeneration) {
   engine_.SetStart(FakeEngine::Start::kExits);
-  EXPECT_EQ(Obey("start").failure(), "exited with code 1 before it became ready");
+  EXPECT_EQ(Execute("start").failure(), "exited with code 1 before it became ready");
   engine_.SetStart(FakeEngine::Start::kRuns);
-  EXPECT_EQ(Obey("start").output(), "last words");
+  EXPECT_EQ(Execute("start").output(), "last words");
   EXPECT_FALSE(Runs());
   SetReplica("life: 1");
-  EXPECT_EQ(Obey("start", "life: 1").failure(), "");
-  EXPECT_EQ(Obey("monitor", "life: 1 duration {}").failure(), "");
+  EXPECT_EQ(Execute("start", "generation: 1").failure(), "");
+  EXPECT_EQ(Execute("monitor", "generation: 1 duration {}").failure(), "");
 }
 
 TEST_F(ReplicaHostTest, FirstRunThatIsRefusedGivesTheEnginesReason) {
   engine_.SetStart(FakeEngine::Start::kIsRefused);
-  EXPECT_EQ(Obey("start", "no_wait: true").failure(), "could not start: port is already allocated");
+  EXPECT_EQ(Execute("start", "no_wait: true").failure(),
+            "could not start: port is already allocated");
 }
 
 TEST_F(ReplicaHostTest, TheEnginesReasonRepeatsNoSecretLogOption) {
@@ -91,48 +92,48 @@ TEST_F(ReplicaHostTest, TheEnginesReasonRepeatsNoSecretLogOption) {
                                    options { key: "tag" value: "port" }
                                    secret_options { key: "token" value: "key" } } })");
   engine_.SetStart(FakeEngine::Start::kIsRefused);
-  EXPECT_EQ(Obey("start", "no_wait: true").failure(),
+  EXPECT_EQ(Execute("start", "no_wait: true").failure(),
             "could not start: port is (hidden) allocated");
 }
 
-TEST_F(ReplicaHostTest, OrdersForAnEarlierLifeChangeNothing) {
-  Obey("start");
-  Obey("stop");
+TEST_F(ReplicaHostTest, CommandsForAnEarlierGenerationChangeNothing) {
+  Execute("start");
+  Execute("stop");
   ASSERT_OK(engine_.RemoveContainer(kName));
   SetReplica("life: 1");
-  ASSERT_EQ(Obey("start", "life: 1").failure(), "");
-  Obey("stop");
-  Obey("remove");
-  EXPECT_EQ(Obey("start").failure(), "was stopped");
-  EXPECT_EQ(Obey("check", "life: 1").failure(), "");
+  ASSERT_EQ(Execute("start", "generation: 1").failure(), "");
+  Execute("stop");
+  Execute("remove");
+  EXPECT_EQ(Execute("start").failure(), "was stopped");
+  EXPECT_EQ(Execute("check", "generation: 1").failure(), "");
   EXPECT_THAT(Verbs(), ElementsAre("start", "SIGTERM", "start"));
 }
 
 TEST_F(ReplicaHostTest, RemovalIsFinal) {
-  Obey("start");
-  Obey("remove");
+  Execute("start");
+  Execute("remove");
   Boot();
   SetReplica("life: 1");
-  EXPECT_EQ(Obey("start", "life: 1").failure(), "was stopped");
+  EXPECT_EQ(Execute("start", "generation: 1").failure(), "was stopped");
   EXPECT_FALSE(engine_.InspectContainer(kName).ok());
 }
 
-TEST_F(ReplicaHostTest, LateStartOrderStartsNothing) {
+TEST_F(ReplicaHostTest, LateStartCommandStartsNothing) {
   SetReplica("phase: PHASE_RETIRED");
-  EXPECT_EQ(Obey("start").failure(), "was stopped");
-  EXPECT_EQ(Obey("start", "", kNext).failure(), "was stopped");
+  EXPECT_EQ(Execute("start").failure(), "was stopped");
+  EXPECT_EQ(Execute("start", "", kNext).failure(), "was stopped");
   EXPECT_THAT(Verbs(), IsEmpty());
 }
 
-TEST_F(ReplicaHostTest, NewLifeFinishesAStopFirstAndARestartDoesNotCutItShort) {
+TEST_F(ReplicaHostTest, NewGenerationFinishesAStopFirstAndARestartDoesNotCutItShort) {
   SetSpec(R"(container { stop_signal: "SIGINT" stop_grace_period { seconds: 3600 } })");
   engine_.IgnoreSignals();
-  Obey("start");
-  EXPECT_THAT(Obey("stop", "no_wait: true").detail(), StartsWith("has up to 59m"));
+  Execute("start");
+  EXPECT_THAT(Execute("stop", "no_wait: true").detail(), StartsWith("has up to 59m"));
   EXPECT_TRUE(Publishes(Status::STATE_STOPPING));
   Boot();
   SetReplica("life: 1");
-  auto start = Begin("start", "life: 1");
+  auto start = ExecuteAsync("start", "generation: 1");
   EXPECT_EQ(start.wait_for(std::chrono::milliseconds(100)), std::future_status::timeout);
   engine_.Crash(kName, 0);
   EXPECT_EQ(start.get().failure(), "");
@@ -143,21 +144,21 @@ TEST_F(ReplicaHostTest, RunsHooksAroundARunAndKillsAfterTheGracePeriod) {
   SetSpec(
       R"(container { stop_grace_period { nanos: 1000000 } post_start { command { values: "hello" } } pre_stop { command { values: "bye" } } })");
   engine_.IgnoreSignals();
-  Obey("start");
-  Obey("stop");
+  Execute("start");
+  Execute("stop");
   EXPECT_THAT(engine_.Actions(),
               ElementsAre(StartsWith("start"), HasSubstr("hello"), HasSubstr("bye"),
                           StartsWith("SIGTERM"), StartsWith("SIGKILL")));
   engine_.SetExec({2, "no"});
   SetReplica("life: 1");
-  EXPECT_EQ(Obey("start", "life: 1").failure(),
+  EXPECT_EQ(Execute("start", "generation: 1").failure(),
             R"(failed in its post_start command: exited 2: "no")");
 }
 
 TEST_F(ReplicaHostTest, LeavingReplicaIsDeletedFromTheStoreOnceItHasEnded) {
   SetSpec(kSlowStop);
   engine_.IgnoreSignals();
-  Obey("start");
+  Execute("start");
   SetReplica("phase: PHASE_LEAVING");
   SetReplica("phase: PHASE_LEAVING", kNext);
   EXPECT_TRUE(Publishes(Status::STATE_STOPPING));
@@ -169,8 +170,8 @@ TEST_F(ReplicaHostTest, LeavingReplicaIsDeletedFromTheStoreOnceItHasEnded) {
   EXPECT_FALSE(engine_.InspectContainer(kName).ok());
 }
 
-TEST_F(ReplicaHostTest, MendsAStatusThatALateRequestHasPutBack) {
-  ASSERT_EQ(Obey("start").failure(), "");
+TEST_F(ReplicaHostTest, RewritesAStatusThatALateRequestHasPutBack) {
+  ASSERT_EQ(Execute("start").failure(), "");
   ASSERT_TRUE(Publishes(Status::STATE_RUNNING));
   const auto [id, row] = *cluster_.View().statuses.rows.begin();
   Status old = row.value;
@@ -182,20 +183,20 @@ TEST_F(ReplicaHostTest, MendsAStatusThatALateRequestHasPutBack) {
 TEST_F(ReplicaHostTest, KeepsTryingAfterReportingAFailedFirstRun) {
   SetReplica("keep_trying: true");
   engine_.SetStart(FakeEngine::Start::kExits);
-  EXPECT_EQ(Obey("start").failure(), "exited with code 1 before it became ready");
-  EXPECT_EQ(Obey("start", "no_wait: true").failure(), "");
+  EXPECT_EQ(Execute("start").failure(), "exited with code 1 before it became ready");
+  EXPECT_EQ(Execute("start", "no_wait: true").failure(), "");
   engine_.SetStart(FakeEngine::Start::kRuns);
-  EXPECT_EQ(Obey("check").failure(), "");
+  EXPECT_EQ(Execute("check").failure(), "");
   EXPECT_TRUE(Runs());
 }
 
 TEST_F(ReplicaHostTest, UnhealthyReplicaIsUnroutedAndRestarted) {
   SetSpec(kChecked);
-  Obey("start");
+  Execute("start");
   engine_.SetExec({1, "no database\n"});
-  engine_.TurnUnhealthy(kName);
+  engine_.MarkUnhealthy(kName);
   EXPECT_EQ(
-      Obey("monitor", "duration { seconds: 60 }").failure(),
+      Execute("monitor", "duration { seconds: 60 }").failure(),
       R"(turned unhealthy soon after it became ready; its last health check exited 1: "no database")");
   EXPECT_TRUE(Publishes(Status::STATE_STARTING, 1));
   engine_.SetExec({});
@@ -204,9 +205,9 @@ TEST_F(ReplicaHostTest, UnhealthyReplicaIsUnroutedAndRestarted) {
 
 TEST_F(ReplicaHostTest, CheckProbesForReal) {
   SetSpec(kChecked);
-  Obey("start");
+  Execute("start");
   engine_.SetExec({1, ""});
-  auto check = Begin("check");
+  auto check = ExecuteAsync("check");
   EXPECT_EQ(check.wait_for(std::chrono::milliseconds(100)), std::future_status::timeout);
   engine_.SetExec({});
   EXPECT_EQ(check.get().failure(), "");
@@ -214,35 +215,35 @@ TEST_F(ReplicaHostTest, CheckProbesForReal) {
 
 TEST_F(ReplicaHostTest, ExitingZeroCompletesUnlessTheEngineCausedIt) {
   SetSpec("container { restart { condition: CONDITION_ON_FAILURE } }");
-  Obey("start");
+  Execute("start");
   engine_.Restart(0);
   EXPECT_TRUE(Publishes(Status::STATE_RUNNING, 1));
-  Obey("monitor");
+  Execute("monitor");
   engine_.Crash(kName, 0);
   EXPECT_TRUE(Publishes(Status::STATE_COMPLETED, 1));
   engine_.Restart(0);
   Boot();
   for (const char* kind : {"start", "monitor", "check"})
-    EXPECT_EQ(Obey(kind).failure(), "") << kind;
+    EXPECT_EQ(Execute(kind).failure(), "") << kind;
   EXPECT_THAT(Verbs(), ElementsAre("start", "start"));
 }
 
-TEST_F(ReplicaHostTest, ExitingZeroFailsOneThatIsMeantToServe) {
+TEST_F(ReplicaHostTest, ExitingZeroFailsAReplicaThatIsMeantToServe) {
   SetSpec("container { restart { condition: CONDITION_NEVER } }");
   SetReplica("ports { protocol: PROTOCOL_UDP container_port: 53 }");
-  Obey("start");
+  Execute("start");
   engine_.Crash(kName, 0);
-  EXPECT_EQ(Obey("monitor").failure(), "exited with code 0 soon after it became ready");
-  EXPECT_THAT(Obey("check").failure(), ::testing::HasSubstr("is not to be restarted"));
+  EXPECT_EQ(Execute("monitor").failure(), "exited with code 0 soon after it became ready");
+  EXPECT_THAT(Execute("check").failure(), ::testing::HasSubstr("is not to be restarted"));
 }
 
 TEST_F(ReplicaHostTest, GivesUpAfterItsAttempts) {
   SetSpec("container { restart { condition: CONDITION_ON_FAILURE max_attempts: 2 } }");
-  Obey("start");
+  Execute("start");
   engine_.SetStart(FakeEngine::Start::kExits);
   engine_.Crash(kName);
   EXPECT_TRUE(Publishes(Status::STATE_STOPPED, 2));
-  const v1::OrderResult result = Obey("check");
+  const v1::CommandResult result = Execute("check");
   EXPECT_EQ(result.failure(), "is not ready, and is not to be restarted: it exited with code 1");
   EXPECT_EQ(result.output(), "last words");
 }
@@ -256,7 +257,7 @@ TEST_F(ReplicaHostTest, JobRunsOnceAndKeepsItsResult) {
   ASSERT_OK(engine_.RemoveContainer(kName));
   engine_.Restart(0);
   Boot();
-  EXPECT_EQ(Obey("run_job").failure(), "");
+  EXPECT_EQ(Execute("run_job").failure(), "");
   EXPECT_THAT(Verbs(), ElementsAre("start"));
 }
 
@@ -264,12 +265,12 @@ TEST_F(ReplicaHostTest, JobThatEndsWhileTheDaemonIsAwayHasItsResult) {
   SetReplica("role: ROLE_JOB");
   Cancellation gone;
   gone.Cancel();
-  EXPECT_FALSE(host_->RunJob(FromText<v1::Order>("run_job: 'shop.web.1.r1'"), gone).ok());
+  EXPECT_FALSE(host_->RunJob(FromText<v1::MachineCommand>("run_job: 'shop.web.1.r1'"), gone).ok());
   ASSERT_TRUE(Publishes(Status::STATE_RUNNING));
   host_->Halt();
   engine_.Crash(kName, 3);
   Boot();
-  EXPECT_EQ(Obey("run_job").ShortDebugString(),
+  EXPECT_EQ(Execute("run_job").ShortDebugString(),
             R"(failure: "exited with code 3" output: "last words")");
   EXPECT_THAT(Verbs(), ElementsAre("start"));
 }
@@ -279,15 +280,15 @@ TEST_F(ReplicaHostTest, JobThatIsCutShortHasAnUnknownResult) {
       {"was interrupted", [&](const auto&) { engine_.Restart(0); }},
       {"was removed", [&](const auto& name) { EXPECT_OK(engine_.RemoveContainer(name)); }},
       {"was killed", [&](const auto& name) { engine_.Crash(name, 137); }},
-      {"was stopped", [&](const auto& name) { Obey("stop", "", name); }}};
+      {"was stopped", [&](const auto& name) { Execute("stop", "", name); }}};
   for (const auto& [failure, cut] : cuts) {
     const std::string name = failure.substr(4);
     SetReplica("role: ROLE_JOB", name);
-    auto job = Begin("run_job", "", name);
+    auto job = ExecuteAsync("run_job", "", name);
     ASSERT_TRUE(Publishes(
         [](const Status& status) { return status.state() == Status::STATE_RUNNING; }, name));
     cut(name);
-    for (const v1::OrderResult& result : {job.get(), Obey("run_job", "", name)}) {
+    for (const v1::CommandResult& result : {job.get(), Execute("run_job", "", name)}) {
       EXPECT_THAT(result.failure(), StartsWith(failure));
       EXPECT_TRUE(result.unknown());
     }
@@ -300,7 +301,7 @@ TEST_F(ReplicaHostTest, HookIsLaidOverTheServiceAndStoppedAtItsLimit) {
       R"(container { user: "app" environment { key: "A" value: "1" } healthcheck { test: ["CMD", "x"] } }
              pre_deploy { user: "root" command { values: "migrate" } })");
   SetReplica("role: ROLE_HOOK ports { mode: MODE_HOST container_port: 80 }");
-  EXPECT_EQ(Obey("run_job", "duration { nanos: 5000000 }").ShortDebugString(),
+  EXPECT_EQ(Execute("run_job", "duration { nanos: 5000000 }").ShortDebugString(),
             R"(failure: "did not finish in 5ms" output: "last words")");
   EXPECT_FALSE(Runs());
   const ContainerConfig config = engine_.ConfigOf(kName);
@@ -332,7 +333,7 @@ TEST_F(ReplicaHostTest, SlotKeepsItsVolumesAndNeverHasTwoWriters) {
       mounts { type: TYPE_VOLUME source: "shared" target: "/shared" read_only: true volume { driver: "nfs" } } })");
   engine_.SetImageVolumes({"/cache", "/tmp", "/var/db"});
   engine_.IgnoreSignals();
-  Obey("start");
+  Execute("start");
   const auto volumes = host_->List().at(0).status.writable_volumes();
   EXPECT_THAT(volumes,
               ElementsAre(StartsWith("shop.web.1.cache-"), StartsWith("shop.web.1.var-db-")));
@@ -341,7 +342,7 @@ TEST_F(ReplicaHostTest, SlotKeepsItsVolumesAndNeverHasTwoWriters) {
 
   SetReplica("phase: PHASE_RETIRED");
   SetReplica("", kNext);
-  auto start = Begin("start", "", kNext);
+  auto start = ExecuteAsync("start", "", kNext);
   EXPECT_TRUE(Publishes(
       [&](const Status& status) { return std::ranges::equal(status.writable_volumes(), volumes); },
       kNext));
@@ -354,16 +355,16 @@ TEST_F(ReplicaHostTest, SlotKeepsItsVolumesAndNeverHasTwoWriters) {
 TEST_F(ReplicaHostTest, NeverMakesAnExternalVolumeNorOneThatItHasLost) {
   SetSpec(
       R"(container { mounts { type: TYPE_VOLUME source: "data" target: "/d" volume { external: true } } })");
-  EXPECT_EQ(Obey("start").failure(),
+  EXPECT_EQ(Execute("start").failure(),
             "could not start: the external volume data is not on that machine");
   SetSpec(R"(container { mounts { type: TYPE_VOLUME source: "data" target: "/d" } })");
   SetReplica("life: 1");
-  ASSERT_EQ(Obey("start", "life: 1").failure(), "");
-  Obey("stop", "life: 1");
+  ASSERT_EQ(Execute("start", "generation: 1").failure(), "");
+  Execute("stop", "generation: 1");
   ASSERT_OK(engine_.RemoveContainer(kName));
   ASSERT_OK(engine_.RemoveVolume("data"));
   SetReplica("life: 2");
-  EXPECT_EQ(Obey("start", "life: 2").failure(),
+  EXPECT_EQ(Execute("start", "generation: 2").failure(),
             "could not start: its volume data is no longer on that machine");
 }
 
@@ -383,7 +384,7 @@ TEST_F(ReplicaHostTest, FilesAreBackAfterARebootAndGoWithTheContainer) {
   SetSpec("container { mounts { type: TYPE_FILES target: '/one' " + OneFile("page", true) + R"(}
       files { target: "/site.conf" content: "dark" }
       files { target: "/run/secrets/key" content: "\000\377\n" secret: true mode: 0400 } })");
-  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_EQ(Execute("start").failure(), "");
   const auto mounts = engine_.ConfigOf(kName).spec.mounts();
   ASSERT_EQ(mounts.size(), 3);
   EXPECT_TRUE(std::ranges::all_of(mounts, &v1::Mount::read_only));
@@ -397,7 +398,7 @@ TEST_F(ReplicaHostTest, FilesAreBackAfterARebootAndGoWithTheContainer) {
   EXPECT_EQ(ReadFile(mounts[2].source()).value(), std::string("\0\377\n", 3));
   EXPECT_EQ(std::filesystem::status(mounts[2].source()).permissions(),
             std::filesystem::perms(0400));
-  Obey("remove");
+  Execute("remove");
   for (const v1::Mount& mount : mounts) EXPECT_FALSE(PathExists(mount.source())) << mount.target();
 }
 
@@ -407,10 +408,10 @@ TEST_F(ReplicaHostTest, SeedFillsAVolumeOnce) {
             OneFile(content, true) + "} }");
   };
   seed("first");
-  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_EQ(Execute("start").failure(), "");
   seed("second");
   SetReplica("", kNext);
-  ASSERT_EQ(Obey("start", "", kNext).failure(), "");
+  ASSERT_EQ(Execute("start", "", kNext).failure(), "");
   const v1::Mount file = engine_.ConfigOf(kNext).spec.mounts(1);
   EXPECT_EQ(file.target(), "/app.db");
   EXPECT_TRUE(!file.read_only() && engine_.ConfigOf(kNext).spec.mounts(0).read_only());
@@ -420,39 +421,40 @@ TEST_F(ReplicaHostTest, SeedFillsAVolumeOnce) {
 }
 
 TEST_F(ReplicaHostTest, TellsTheStoreWhereEveryKindOfDataIsAndLeavesItsOwner) {
-  cluster_.Put(keys::kHoldings + keys::HoldingId("data", "id-m1"),
-               FromText<v1::Holding>("volume: 'data' project: 'owner'"));
+  cluster_.Put(keys::kVolumeLocations + keys::VolumeLocationId("data", "id-m1"),
+               FromText<v1::VolumeLocation>("volume: 'data' project: 'owner'"));
   engine_.SetImageVolumes({"/declared"});
   SetSpec(R"(container { mounts { type: TYPE_VOLUME source: "data" target: "/d" }
       mounts { type: TYPE_BIND source: "/srv/media/" target: "/m" read_only: true }
       mounts { type: TYPE_BIND source: "/etc/localtime" target: "/t" } })");
-  ASSERT_EQ(Obey("start").failure(), "");
+  ASSERT_EQ(Execute("start").failure(), "");
   ASSERT_TRUE(cluster_.Reaches([](const ClusterView& view) {
-    return view.holdings.rows.size() == 2 && view.holdings.Get("data/id-m1").made();
+    return view.volume_locations.rows.size() == 2 && view.volume_locations.Get("data/id-m1").made();
   }));
   const ClusterView view = cluster_.View();
-  EXPECT_EQ(view.holdings.Get("data/id-m1").project(), "owner");
-  EXPECT_TRUE(view.holdings.rows.rbegin()->second.value.anonymous());
-  ASSERT_EQ(view.paths.rows.size(), 1);
-  EXPECT_EQ(view.paths.rows.begin()->second.value.path(), "/srv/media");
+  EXPECT_EQ(view.volume_locations.Get("data/id-m1").project(), "owner");
+  EXPECT_TRUE(view.volume_locations.rows.rbegin()->second.value.anonymous());
+  ASSERT_EQ(view.path_locations.rows.size(), 1);
+  EXPECT_EQ(view.path_locations.rows.begin()->second.value.path(), "/srv/media");
 }
 
-TEST_F(ReplicaHostTest, StandsAsideForAMoveWhileItsLockLasts) {
+TEST_F(ReplicaHostTest, ReleasesAVolumeForAMoveWhileItsLockLasts) {
   SetSpec(
       R"(container { restart { condition: CONDITION_NEVER } mounts { type: TYPE_VOLUME source: "data" target: "/d" } })");
-  Obey("start");
+  Execute("start");
   const std::string lock = std::string(keys::kLocks) + kMoveLock;
   cluster_.Put(lock, v1::LeaseHolder());
   auto hold = FromText<v1::VolumeTask>("kind: KIND_HOLD volume { name: 'data' }");
   hold.set_lock_revision(cluster_.View().locks.ModRevision(kMoveLock));
   const auto busy = [&] {
-    return host_->depot().Perform(hold, {}, Cancellation::Never()).value().busy();
+    return host_->volumes().Perform(hold, {}, Cancellation::Never()).value().busy();
   };
   EXPECT_TRUE(busy());
   ASSERT_TRUE(Publishes(Status::STATE_STOPPED));
   EXPECT_FALSE(busy() || Runs());
   SetReplica("", kNext);
-  EXPECT_EQ(Obey("start", "", kNext).failure(), "could not start: the volume data is being moved");
+  EXPECT_EQ(Execute("start", "", kNext).failure(),
+            "could not start: the volume data is being moved");
   cluster_.Delete(lock);
   EXPECT_TRUE(Publishes(Status::STATE_RUNNING, 1));
 }

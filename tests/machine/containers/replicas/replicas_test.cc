@@ -8,7 +8,7 @@ namespace {
 
 using Code = absl::StatusCode;
 
-TEST(PickAddress, PrefersUnusedThenLongestRested) {
+TEST(PickAddress, PrefersUnusedThenEarliestReleased) {
   const Ipv4Prefix subnet = *Ipv4Prefix::Parse("10.0.0.0/29");
   const absl::Time now = absl::FromUnixSeconds(1000);
   const std::set<Ipv4Address> used = {subnet.At(2), subnet.At(3), subnet.At(4)};
@@ -19,7 +19,7 @@ TEST(PickAddress, PrefersUnusedThenLongestRested) {
                                                       {subnet.At(6), now - absl::Seconds(1)}};
   EXPECT_THAT(PickAddress(subnet, used, released, now).status(),
               StatusIs(Code::kUnavailable, "moments ago"));
-  EXPECT_EQ(PickAddress(subnet, used, released, now + kAddressRest).value(), subnet.At(6));
+  EXPECT_EQ(PickAddress(subnet, used, released, now + kAddressReuseDelay).value(), subnet.At(6));
   EXPECT_THAT(PickAddress({subnet.first, 30}, used, {}, now).status(),
               StatusIs(Code::kResourceExhausted, "in use"));
 }
@@ -33,7 +33,8 @@ TEST(Fences, RefuseAnEarlierLeaderEvenAfterARestart) {
     v1::Fence fence;
     fence.set_epoch(epoch);
     fence.set_lock_revision(revision);
-    EXPECT_EQ(Fences(*database).Pass(project, fence).code(), passes ? Code::kOk : Code::kAborted)
+    EXPECT_EQ(Fences(*database).CheckAndAdvance(project, fence).code(),
+              passes ? Code::kOk : Code::kAborted)
         << epoch << " " << revision;
   }
 }

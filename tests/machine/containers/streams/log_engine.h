@@ -41,10 +41,10 @@ class LogEngine : public FakeEngine, public EngineStreams {
 
   EngineStreams* streams() override { return this; }
 
-  absl::StatusOr<ContainerAccess> Access(const std::string& name) override {
+  absl::StatusOr<StreamTarget> InspectTarget(const std::string& name) override {
     const absl::MutexLock lock(&log_mutex_);
     if (!logs_.contains(name)) return absl::NotFoundError("no such container");
-    return ContainerAccess{.running = logs_[name].running, .terminal = terminal};
+    return StreamTarget{.running = logs_[name].running, .terminal = terminal};
   }
 
   // As in Docker 20.10, a following read does not get what is written as the run ends.
@@ -87,22 +87,28 @@ class LogEngine : public FakeEngine, public EngineStreams {
     return absl::CancelledError("");
   }
 
-  absl::StatusOr<std::string> CreateExec(const v1::StreamStart&) override { return No(); }
-  absl::StatusOr<Fd> StartExec(const std::string&, const v1::StreamStart&) override { return No(); }
-  absl::StatusOr<ExecState> InspectExec(const std::string&) override { return No(); }
-  absl::Status ResizeExec(const std::string&, const v1::TerminalSize&) override { return No(); }
-  absl::StatusOr<Fd> Attach(const std::string&) override { return No(); }
-  absl::Status Resize(const std::string&, const v1::TerminalSize&) override { return No(); }
+  absl::StatusOr<std::string> CreateExec(const v1::StreamStart&) override { return Unsupported(); }
+  absl::StatusOr<Fd> StartExec(const std::string&, const v1::StreamStart&) override {
+    return Unsupported();
+  }
+  absl::StatusOr<ExecState> InspectExec(const std::string&) override { return Unsupported(); }
+  absl::Status ResizeExec(const std::string&, const v1::TerminalSize&) override {
+    return Unsupported();
+  }
+  absl::StatusOr<Fd> Attach(const std::string&) override { return Unsupported(); }
+  absl::Status Resize(const std::string&, const v1::TerminalSize&) override {
+    return Unsupported();
+  }
   absl::StatusOr<v1::PathInfo> Stat(const std::string&, const std::string&) override {
-    return No();
+    return Unsupported();
   }
   absl::Status Pack(const std::string&, const std::string&, const Engine::ByteSink&,
                     const Cancellation&) override {
-    return No();
+    return Unsupported();
   }
   absl::Status Unpack(const std::string&, const std::string&, const Engine::ByteSource&,
                       const Cancellation&) override {
-    return No();
+    return Unsupported();
   }
 
   bool terminal = false;
@@ -123,7 +129,7 @@ class LogEngine : public FakeEngine, public EngineStreams {
     bool running = false;
   };
 
-  static absl::Status No() { return absl::UnimplementedError("it has only logs"); }
+  static absl::Status Unsupported() { return absl::UnimplementedError("it has only logs"); }
 
   absl::Mutex log_mutex_;
   std::map<std::string, Log> logs_;

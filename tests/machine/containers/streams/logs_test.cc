@@ -18,7 +18,7 @@ using ::testing::IsEmpty;
 using testing::LogTime;
 using testing::StatusIs;
 
-class Order : public ::testing::Test {
+class LogOrderTest : public ::testing::Test {
  protected:
   void Push(int source, int time, int now, bool error = false, size_t bytes = 0) {
     v1::LogLine line;
@@ -38,26 +38,26 @@ class Order : public ::testing::Test {
     return times;
   }
 
-  LogOrder order_{{.hold = absl::Milliseconds(100), .patience = absl::Seconds(3)}};
+  LogOrder order_{{.reorder_window = absl::Milliseconds(100), .silence_timeout = absl::Seconds(3)}};
   v1::LogBatch batch_;
   absl::Time again_;
 };
 
-TEST_F(Order, OldLinesWaitForEverySourceThatIsBehind) {
+TEST_F(LogOrderTest, OldLinesWaitForEverySourceThatIsBehind) {
   const int a = order_.AddSource(true, LogTime(0));
   const int b = order_.AddSource(true, LogTime(0));
   Push(a, -50, 0);
   Push(a, -10, 0);
-  order_.CatchUp(a);
+  order_.MarkCaughtUp(a);
   EXPECT_THAT(Take(1000), IsEmpty());
   Push(b, -20, 1000);
   Push(b, -21, 1000, /*error=*/true);
-  order_.CatchUp(b);
+  order_.MarkCaughtUp(b);
   EXPECT_THAT(Take(1100), ElementsAre(-50, -21, -20, -10));
   EXPECT_TRUE(batch_.caught_up());
 }
 
-TEST_F(Order, ASilentSourceHoldsUpTheOthersOnlyOnce) {
+TEST_F(LogOrderTest, ASilentSourceHoldsUpTheOthersOnlyOnce) {
   const int a = order_.AddSource(false, LogTime(0));
   order_.AddSource(true, LogTime(0));
   Push(a, 1, 0);
@@ -68,7 +68,7 @@ TEST_F(Order, ASilentSourceHoldsUpTheOthersOnlyOnce) {
   EXPECT_THAT(Take(4100), ElementsAre(2));
 }
 
-TEST_F(Order, ANewLineWaitsAMomentForAnEarlierOne) {
+TEST_F(LogOrderTest, ANewLineWaitsAMomentForAnEarlierOne) {
   const int a = order_.AddSource(false, LogTime(0));
   const int b = order_.AddSource(false, LogTime(0));
   Push(a, 20, 20);
@@ -77,7 +77,7 @@ TEST_F(Order, ANewLineWaitsAMomentForAnEarlierOne) {
   EXPECT_THAT(Take(160), ElementsAre(10, 20));
 }
 
-TEST_F(Order, AClockThatIsAnHourBehindCannotStarveTheOthers) {
+TEST_F(LogOrderTest, AClockThatIsAnHourBehindCannotStarveTheOthers) {
   const int slow = order_.AddSource(false, LogTime(0));
   Push(order_.AddSource(false, LogTime(0)), 0, 0);
   std::vector<int64_t> times;
@@ -88,7 +88,7 @@ TEST_F(Order, AClockThatIsAnHourBehindCannotStarveTheOthers) {
   EXPECT_THAT(times, ::testing::Contains(0));
 }
 
-TEST_F(Order, ASourceThatHadNoRoomIsWaitedFor) {
+TEST_F(LogOrderTest, ASourceThatHadNoRoomIsWaitedFor) {
   const int busy = order_.AddSource(false, LogTime(0));
   Push(order_.AddSource(false, LogTime(0)), 900, 0);
   Push(busy, 1, 0, false, 300 << 10);
@@ -126,9 +126,12 @@ class Gather : public ::testing::Test {
         return id == "id-m2" && m2_down_ ? absl::UnavailableError("it is down") : absl::OkStatus();
       };
       UC_RETURN_IF_ERROR(cut());
-      return ReadOwnLogs(
-          {.engine = engine_, .mirror = *cluster_.mirror, .machine_id = id, .cap = cap_}, request,
-          [&](const v1::LogBatch& batch) { return cut().ok() ? sink(batch) : cut(); },
+      return ReadLocalLogs(
+          {.engine = engine_,
+           .mirror = *cluster_.mirror,
+           .machine_id = id,
+           .reader_limit = reader_limit_},
+          request, [&](const v1::LogBatch& batch) { return cut().ok() ? sink(batch) : cut(); },
           cancellation);
     };
     const auto keep = [&](const v1::LogBatch& batch) {
@@ -156,7 +159,7 @@ class Gather : public ::testing::Test {
 
   testing::FakeCluster cluster_{2};
   testing::LogEngine engine_;
-  StreamCap cap_{4};
+  ConcurrencyLimit reader_limit_{4};
   std::atomic<bool> m2_down_ = false;
   v1::ReadLogsRequest request_;
   Cancellation stop_;
@@ -204,7 +207,7 @@ TEST_F(Gather, WhatCannotBeReadCostsAWarningUnlessItIsAll) {
   EXPECT_THAT(Next(0), ::testing::Contains(HasSubstr("log of a on m1 cannot be read: the driver")));
 }
 
-TEST_F(Gather, LogsPastTheCapAreNamed) {
+TEST_F(Gather, LogsPastTheLimitAreNamed) {
   for (const char* name : {"a", "b", "c", "d", "e"}) Add(name, "m1");
   Follow();
   EXPECT_THAT(Next(1), ElementsAre(HasSubstr("at its limit of 4 logs")));

@@ -136,15 +136,16 @@ TEST_F(TreeTest, ProjectFilesGetThePresentTime) {
 
 TEST_F(TreeTest, StopsAtItsLimits) {
   const std::string tar = Shell("mkdir data; head -c 3000000 /dev/zero >data/a; tar -C data -cz .");
-  EXPECT_THAT(Unpack(tar, {.bytes = 2 << 20}), StatusIs(Code::kResourceExhausted, "2 MiB"));
-  EXPECT_THAT(Unpack(tar, {.entries = 1}), StatusIs(Code::kResourceExhausted, "1 entries"));
+  EXPECT_THAT(Unpack(tar, {.max_bytes = 2 << 20}), StatusIs(Code::kResourceExhausted, "2 MiB"));
+  EXPECT_THAT(Unpack(tar, {.max_entries = 1}), StatusIs(Code::kResourceExhausted, "1 entries"));
 }
 
 TEST_F(TreeTest, SmallFilesTakeRoomByTheirNumber) {
   const std::string tar =
       Shell("mkdir data; for n in $(seq 300); do printf x >data/$n; done; tar -C data -c .");
-  EXPECT_THAT(Unpack(tar, {.room_bytes = 1 << 20}), StatusIs(Code::kResourceExhausted, "1 MiB"));
-  EXPECT_OK(Unpack(tar, {.bytes = 300, .room_bytes = 2 << 20}));
+  EXPECT_THAT(Unpack(tar, {.max_disk_bytes = 1 << 20}),
+              StatusIs(Code::kResourceExhausted, "1 MiB"));
+  EXPECT_OK(Unpack(tar, {.max_bytes = 300, .max_disk_bytes = 2 << 20}));
 }
 
 TEST_F(TreeTest, NeverTakesACutOrDamagedTarForAWholeOne) {

@@ -35,8 +35,9 @@ class Admission : public ::testing::Test {
       view_.specs.rows[keys::SpecId(project, head.revision(), spec.name())].value = spec;
       for (const v1::Mount& mount : spec.container().mounts()) {
         if (mount.type() != v1::Mount::TYPE_VOLUME) continue;
-        v1::Holding& holding = view_.holdings.rows[keys::HoldingId(mount.source(), "m1")].value;
-        if (holding.project().empty()) holding.set_project(project);
+        v1::VolumeLocation& location =
+            view_.volume_locations.rows[keys::VolumeLocationId(mount.source(), "m1")].value;
+        if (location.project().empty()) location.set_project(project);
       }
     }
     view_.rollouts.rows[keys::RevisionId(project, head.revision())].value.set_revision(
@@ -66,10 +67,10 @@ TEST_F(Admission, OnlyAnUnrelatedFolderThatNamesTheProjectIsStopped) {
   const v1::Deployment other = Parse("app", "checkout { folder_ids: 'x' names_project: true }");
   view_.projects.rows["app"].value.clear_services();
   EXPECT_OK(CheckCheckout(view_, other));
-  view_.holdings.rows["app_data/m1"].value.set_project("app");
+  view_.volume_locations.rows["app_data/m1"].value.set_project("app");
   EXPECT_THAT(CheckCheckout(view_, other), StatusIs(Code::kFailedPrecondition, "name: app"));
-  view_.holdings.rows.clear();
-  view_.paths.rows["m1/srv/app"].value.set_project("app");
+  view_.volume_locations.rows.clear();
+  view_.path_locations.rows["m1/srv/app"].value.set_project("app");
   EXPECT_THAT(CheckCheckout(view_, other), StatusIs(Code::kFailedPrecondition, "name: app"));
 }
 
@@ -161,8 +162,8 @@ TEST_F(Admission, ThePlanNamesTheProjectsThatCanNoLongerBeReached) {
   Commit(Parse("wiki", "services { name: 'app' networks: ['old', 'edge'] }"));
   v1::Plan plan;
   plan.add_steps();
-  NoteProjectsParted(view_, Parse("shop", "services { name: 'db' }"), plan);
-  NoteProjectsParted(view_, Parse("shop", "services { name: 'web' networks: 'edge' }"), plan);
+  AddLostNetworkNotice(view_, Parse("shop", "services { name: 'db' }"), plan);
+  AddLostNetworkNotice(view_, Parse("shop", "services { name: 'web' networks: 'edge' }"), plan);
   ASSERT_EQ(plan.notices_size(), 1);
   EXPECT_THAT(plan.notices(0).message(), HasSubstr("shop shares no network with blog;"));
 }

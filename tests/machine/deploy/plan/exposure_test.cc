@@ -1,7 +1,6 @@
 // Tests which ports and hostnames a service may publish, and the plan's notices about them.
-#include "machine/deploy/plan/exposure.h"
-
 #include "machine/deploy/plan/claims.h"
+#include "machine/deploy/plan/exposure_notices.h"
 #include "resolver/port_syntax.h"
 #include "tests/base/fakes/testing.h"
 
@@ -32,14 +31,14 @@ ClusterState StateWith(const v1::ServiceSpec& web, const Ports& other = {}) {
   return state;
 }
 
-absl::Status Settle(const Ports& ports, const ClusterState& state) {
+absl::Status TryClaim(const Ports& ports, const ClusterState& state) {
   v1::Deployment deployment;
   deployment.set_project("shop");
   *deployment.add_services() = Web(ports);
-  return SettleClaims(deployment, state).status();
+  return ClaimsAfterCommit(deployment, state).status();
 }
 
-TEST(Claims, APortHasOneHolderAndSomeAreKept) {
+TEST(Claims, APortHasOneHolderAndSomeAreReserved) {
   const std::vector<std::tuple<std::string, Ports, std::string>> cases = {
       {"5432:5432", {"5432:1/udp"}, ""},
       {"80:8000", {"a.example.com:8000/http"}, ""},
@@ -54,7 +53,7 @@ TEST(Claims, APortHasOneHolderAndSomeAreKept) {
       {"a.example.com:22:80/http", {}, "left to the machines' sshd"},
       {"51820:1/udp", {}, "is the mesh's"}};
   for (const auto& [port, held, error] : cases) {
-    const absl::Status status = Settle({port}, StateWith(Web({}), held));
+    const absl::Status status = TryClaim({port}, StateWith(Web({}), held));
     EXPECT_EQ(status.ok(), error.empty()) << port << " " << status;
     EXPECT_THAT(std::string(status.message()), HasSubstr(error));
   }
@@ -67,25 +66,25 @@ TEST(Claims, AWildcardAndAHostnameUnderItHaveOneHolder) {
   ClusterState state = StateWith(Web({}));
   state.claims.push_back({.port = wildcard});
   EXPECT_THAT(
-      Settle({"a.example.com:1/http"}, state),
+      TryClaim({"a.example.com:1/http"}, state),
       StatusIs(absl::StatusCode::kAlreadyExists, "*.example.com is held by the global snippet"));
-  EXPECT_OK(Settle({"a.b.example.com:1/http"}, state));
+  EXPECT_OK(TryClaim({"a.b.example.com:1/http"}, state));
 
   v1::Deployment deployment;
   *(*deployment.add_services() = Web({})).add_ports() = wildcard;
   EXPECT_THAT(
-      SettleClaims(deployment, StateWith(Web({}), {"a.example.com:1/http"})).status(),
+      ClaimsAfterCommit(deployment, StateWith(Web({}), {"a.example.com:1/http"})).status(),
       StatusIs(absl::StatusCode::kAlreadyExists, "a.example.com is held by the service other"));
 }
 
 TEST(Claims, Port443IsPassedOnWhereNoMachineHasCaddy) {
   ClusterState state = StateWith(Web({}));
   state.machines.front().ingress = false;
-  EXPECT_OK(Settle({"443:443"}, state));
+  EXPECT_OK(TryClaim({"443:443"}, state));
 }
 
 TEST(Claims, AServiceMayTurnItsHostPortIntoOneOfTheCluster) {
-  EXPECT_OK(Settle({"7000:1"}, StateWith(Web({"7000:1@host"}))));
+  EXPECT_OK(TryClaim({"7000:1"}, StateWith(Web({"7000:1@host"}))));
 }
 
 TEST(ExposureNotices, NameWhatBecomesPublicAndEachReload) {

@@ -39,7 +39,7 @@ void Deploy(Model& model, const Sketches& services,
 
 // Returns each replica change as a line like "+web/1 m2": + adds, ~ replaces, - removes and >
 // reroutes.
-Lines Moves(const v1::Plan& plan) {
+Lines ChangeLines(const v1::Plan& plan) {
   Lines lines;
   for (const v1::ServiceChange& service : plan.services()) {
     for (const v1::ReplicaChange& change : service.replica_changes()) {
@@ -58,14 +58,14 @@ std::set<std::string> WarnedOfDowntime(const v1::Plan& plan) {
   return services;
 }
 
-void Absent(Model& model) { model.base.machines[1].absence = "no answer"; }
+void Absent(Model& model) { model.base.machines[1].unavailable_reason = "no answer"; }
 
 void Evicted(Model& model) {
   Absent(model);
   model.base.machines[1].evicted = true;
 }
 
-TEST(Plan, MovesOnlyWhatItMust) {
+TEST(Plan, ChangesOnlyTheReplicasThatItMust) {
   struct Case {
     std::string name;
     Sketches before;
@@ -146,7 +146,7 @@ TEST(Plan, MovesOnlyWhatItMust) {
     Deploy(model, one.before);
     one.mishap(model);
     ASSERT_OK_AND_ASSIGN(const v1::Plan plan, MakePlan(MakeDeployment(one.after), model.Observe()));
-    EXPECT_EQ(Moves(plan), one.moves);
+    EXPECT_EQ(ChangeLines(plan), one.moves);
     EXPECT_EQ(plan.steps().empty(), one.moves.empty());
     EXPECT_EQ(WarnedOfDowntime(plan), one.down);
   }
@@ -331,14 +331,14 @@ void ApplyAndWatch(Model& model, const v1::Deployment& deployment, const v1::Pla
   });
 }
 
-TEST(Plan, KeepsItsPromisesThroughRandomHistories) {
+TEST(Plan, KeepsItsInvariantsThroughRandomHistories) {
   int commits = 0;
   for (unsigned seed = 0; seed < 150 && !HasFailure(); ++seed) {
     std::mt19937 random(seed);
     Model model(4);
     for (int round = 0; round < 8 && !HasFailure(); ++round) {
       SCOPED_TRACE(absl::StrCat("seed ", seed, ", round ", round));
-      model.base.machines[1].absence = random() % 5 == 0 ? "no answer" : "";
+      model.base.machines[1].unavailable_reason = random() % 5 == 0 ? "no answer" : "";
       const v1::Deployment deployment = MakeDeployment(RandomServices(random));
       const absl::StatusOr<v1::Plan> plan = MakePlan(deployment, model.Observe());
       if (!plan.ok()) continue;

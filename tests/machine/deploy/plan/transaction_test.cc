@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "google/protobuf/text_format.h"
-#include "machine/deploy/plan/legs.h"
+#include "machine/deploy/plan/later_stages.h"
 #include "machine/deploy/plan/plan.h"
 #include "resolver/traits.h"
 #include "tests/base/fakes/testing.h"
@@ -43,7 +43,9 @@ std::string Bind(const std::string& path, const std::string& more = "") {
                       "' ", more, " } } ");
 }
 
-std::string On(const std::string& service) { return "depends_on { service: '" + service + "' } "; }
+std::string DependsOn(const std::string& service) {
+  return "depends_on { service: '" + service + "' } ";
+}
 
 // Answers questions about a graph of steps. A step is named by its kind and replica, as in "START
 // web/1".
@@ -90,7 +92,7 @@ class Graph {
 
 class TransactionTest : public ::testing::Test {
  protected:
-  absl::StatusOr<v1::Plan> Try(const Specs& specs, const std::string& more = "") {
+  absl::StatusOr<v1::Plan> TryPlan(const Specs& specs, const std::string& more = "") {
     deployment_ = MakeDeployment({});
     deployment_.mutable_services()->Add(specs.begin(), specs.end());
     EXPECT_TRUE(google::protobuf::TextFormat::MergeFromString(more, &deployment_)) << more;
@@ -98,7 +100,7 @@ class TransactionTest : public ::testing::Test {
   }
 
   Graph Plan(const Specs& specs, const std::string& more = "") {
-    const absl::StatusOr<v1::Plan> plan = Try(specs, more);
+    const absl::StatusOr<v1::Plan> plan = TryPlan(specs, more);
     EXPECT_OK(plan);
     plan_ = plan.value_or(v1::Plan());
     return Graph(plan_.steps());
@@ -115,11 +117,12 @@ class TransactionTest : public ::testing::Test {
     model_.Apply(deployment_, plan, random, [](const v1::Step&) { return true; });
   }
 
-  Undo UndoIt(const std::set<std::string>& released = {}) {
-    Course course = {.project = "shop", .revision = plan_.revision(), .released = released};
-    for (const std::string& name : deployment_.remove()) course.specs[name] = nullptr;
-    for (const v1::ServiceSpec& spec : deployment_.services()) course.specs[spec.name()] = &spec;
-    return PlanUndo(course, model_.Observe());
+  UndoPlan PlanUndoOfLast(const std::set<std::string>& released = {}) {
+    RolloutContext context = {
+        .project = "shop", .revision = plan_.revision(), .released = released};
+    for (const std::string& name : deployment_.remove()) context.specs[name] = nullptr;
+    for (const v1::ServiceSpec& spec : deployment_.services()) context.specs[spec.name()] = &spec;
+    return PlanUndo(context, model_.Observe());
   }
 
   std::string Notices() const {
@@ -146,7 +149,7 @@ class TransactionTest : public ::testing::Test {
 
 TEST_F(TransactionTest, ServicesWaitForWhatTheyDependOnEvenThroughAnUnchangedOne) {
   const auto project = [](int version) {
-    return Specs{Spec({"a", 1, version}, On("middle")), Spec({"middle"}, On("z")),
+    return Specs{Spec({"a", 1, version}, DependsOn("middle")), Spec({"middle"}, DependsOn("z")),
                  Spec({"other", 1, version}), Spec({"z", 2, version})};
   };
   Apply(project(1));
@@ -178,11 +181,13 @@ TEST_F(TransactionTest, UpdateConfigSetsThePace) {
   EXPECT_THAT(Notices(), HasSubstr("its order is stop-first, so each replica is down"));
 }
 
-TEST_F(TransactionTest, JobRunsWhenItOrAServiceThatAwaitsItIsRenewed) {
+TEST_F(TransactionTest, JobRunsWhenItOrAServiceThatAwaitsItGetsANewVersion) {
   const auto runs = [&](const Sketch& job, const Sketch& web) {
-    return Plan({Spec(job, kJob), Spec(web, On("job"))}).Names(v1::Step::KIND_RUN_JOB).size();
+    return Plan({Spec(job, kJob), Spec(web, DependsOn("job"))})
+        .Names(v1::Step::KIND_RUN_JOB)
+        .size();
   };
-  Apply({Spec({"job"}, kJob), Spec({"web"}, On("job"))});
+  Apply({Spec({"job"}, kJob), Spec({"web"}, DependsOn("job"))});
   EXPECT_TRUE(Graph(plan_.steps()).Waits("START web/1", "RUN_JOB job/1"));
   EXPECT_THAT(Notices(), HasSubstr("job: what this job does cannot be undone"));
   EXPECT_EQ(runs({"job"}, {"web"}), 0);
@@ -206,25 +211,25 @@ TEST_F(TransactionTest, FlagsAndDependenciesDecideWhatIsTouched) {
   EXPECT_TRUE(graph.Waits("UNROUTE db/1", "STOP web/1"));
 }
 
-TEST_F(TransactionTest, VolumeTiesItsServicesToItsMachine) {
+TEST_F(TransactionTest, VolumeKeepsItsServicesOnItsMachine) {
   Apply({Spec({"a", 2}, kVolume), Spec({"b", 1, 1, {}, {"m2", "m3"}}, kVolume)});
   EXPECT_THAT(Graph(plan_.steps()).Names(v1::Step::KIND_START),
               ElementsAre("shop.a.1.r1 m2", "shop.a.2.r1 m2", "shop.b.1.r1 m2"));
   EXPECT_THAT(Notices(), HasSubstr("the volume shop_data is made on m2, empty"));
-  EXPECT_THAT(Try({Spec({"b", 1, 1, {}, {"m3"}}, kVolume)}).status(),
+  EXPECT_THAT(TryPlan({Spec({"b", 1, 1, {}, {"m3"}}, kVolume)}).status(),
               StatusIs(Code::kFailedPrecondition, "uc volume move shop_data m3"));
-  EXPECT_THAT(Try({Spec({"renamed"}, kVolume)}, "whole_project: true").status(),
+  EXPECT_THAT(TryPlan({Spec({"renamed"}, kVolume)}, "whole_project: true").status(),
               StatusIs(Code::kFailedPrecondition, "--remove-orphans"));
   EXPECT_TRUE(Plan({Spec({"renamed"}, kVolume)}, "whole_project: true remove_orphans: true")
                   .Waits("START renamed/1", "STOP b/1"));
   EXPECT_THAT(Notices(), HasSubstr("b: another service takes its port or its data, so it is down"));
 
-  model_.base.machines[1].absence = "no answer";
-  EXPECT_THAT(Try({Spec({"b", 1, 2}, kVolume)}).status(),
+  model_.base.machines[1].unavailable_reason = "no answer";
+  EXPECT_THAT(TryPlan({Spec({"b", 1, 2}, kVolume)}).status(),
               StatusIs(Code::kFailedPrecondition, "bring that machine back"));
-  EXPECT_THAT(Try({Spec({"c"}, kVolume)}).status(),
+  EXPECT_THAT(TryPlan({Spec({"c"}, kVolume)}).status(),
               StatusIs(Code::kFailedPrecondition, "bring that machine back"));
-  model_.base.machines[1].absence = "";
+  model_.base.machines[1].unavailable_reason = "";
   model_.base.volumes["shop_data"] = {{"id-m3", "m3"}};
   EXPECT_THAT(Plan({model_.base.committed["b"]}).Names(v1::Step::KIND_START),
               ElementsAre("shop.b.1.r2 m3"))
@@ -239,35 +244,35 @@ TEST_F(TransactionTest, ImagesOwnVolumeKeepsItsSlotInPlaceEvenAfterAPause) {
   old.replica.set_phase(v1::Replica::PHASE_RETIRED);
   EXPECT_THAT(Plan({Spec({"db", 1, 2})}).Names(v1::Step::KIND_START),
               ElementsAre("shop.db.1.r2 m1"));
-  model_.base.machines[0].absence = "no answer";
-  EXPECT_THAT(Try({Spec({"db", 1, 2})}).status(),
+  model_.base.machines[0].unavailable_reason = "no answer";
+  EXPECT_THAT(TryPlan({Spec({"db", 1, 2})}).status(),
               StatusIs(Code::kFailedPrecondition, "db/1 has its data on m1, which is unavailable"));
   model_.base.machines[0].evicted = true;
-  EXPECT_THAT(Try({Spec({"db"})}).status(),
+  EXPECT_THAT(TryPlan({Spec({"db"})}).status(),
               StatusIs(Code::kFailedPrecondition, "uc machine rm m1"));
 }
 
 TEST_F(TransactionTest, DataUnderAnotherNameStopsThePlan) {
   model_.base.volumes["old_data"] = {{"id-m2", "m2"}};
   model_.base.origins["old"] = "same files";
-  EXPECT_OK(Try({Spec({"db"}, kVolume)}, "origin: 'other files'"));
-  EXPECT_THAT(Try({Spec({"db"}, kVolume)}, "origin: 'same files'").status(),
+  EXPECT_OK(TryPlan({Spec({"db"}, kVolume)}, "origin: 'other files'"));
+  EXPECT_THAT(TryPlan({Spec({"db"}, kVolume)}, "origin: 'same files'").status(),
               StatusIs(Code::kFailedPrecondition, "old_data would be left behind on m2"));
   model_.base.volumes["data"] = {{"id-m3", "m3"}};
-  EXPECT_THAT(Try({Spec({"db"}, kVolume)}).status(),
+  EXPECT_THAT(TryPlan({Spec({"db"}, kVolume)}).status(),
               StatusIs(Code::kFailedPrecondition, "`name: data`"));
 }
 
 TEST_F(TransactionTest, DataThatMayBeElsewhereIsNeverGuessedAt) {
   model_.base.volumes["shop_data"] = {{"id-m1", "m1"}, {"id-m2", "m2"}};
-  EXPECT_THAT(Try({Spec({"db"}, kVolume)}).status(),
+  EXPECT_THAT(TryPlan({Spec({"db"}, kVolume)}).status(),
               StatusIs(Code::kFailedPrecondition, "m1 and m2 each have"));
   Apply({Spec({"db", 1, 1, {}, {"m2"}}, kVolume)});
-  EXPECT_OK(Try({Spec({"db", 1, 2}, kVolume)}));
+  EXPECT_OK(TryPlan({Spec({"db", 1, 2}, kVolume)}));
 
   model_.base.origins["old"] = "same files";
   model_.base.volumes["old.cache.1.data-01"] = {{"id-m3", "m3"}};
-  EXPECT_THAT(Try({Spec({"cache"})}, "origin: 'same files'").status(),
+  EXPECT_THAT(TryPlan({Spec({"cache"})}, "origin: 'same files'").status(),
               StatusIs(Code::kFailedPrecondition, "left behind on m3"));
 
   Apply({Spec({"app"},
@@ -303,16 +308,16 @@ TEST_F(TransactionTest, ServicesThatShareAHostPathShareAMachine) {
                                    Bind("/mnt/nfs", "bind { everywhere: true }")}) {
     EXPECT_EQ(Starts({Spec({"a", 2}, mount), Spec({"b"}, mount)}), "m1 m2 m3") << mount;
   }
-  EXPECT_THAT(Try({Spec({"a", 1, 1, {}, {"m1"}}, Bind("/srv/m")),
-                   Spec({"b", 1, 1, {}, {"m2"}}, Bind("/srv/m/sub", kReadOnly))})
+  EXPECT_THAT(TryPlan({Spec({"a", 1, 1, {}, {"m1"}}, Bind("/srv/m")),
+                       Spec({"b", 1, 1, {}, {"m2"}}, Bind("/srv/m/sub", kReadOnly))})
                   .status(),
               StatusIs(Code::kFailedPrecondition, "x-everywhere"));
 }
 
-TEST_F(TransactionTest, AReaderThatWasPartedFromItsWriterJoinsIt) {
-  const std::string apart = "bind { everywhere: true } ";
-  Apply({Spec({"reader"}, Bind("/srv/m", apart + kReadOnly)),
-         Spec({"writer"}, Bind("/srv/m", apart))});
+TEST_F(TransactionTest, AReaderOfAHostPathMovesToItsWritersMachine) {
+  const std::string everywhere = "bind { everywhere: true } ";
+  Apply({Spec({"reader"}, Bind("/srv/m", everywhere + kReadOnly)),
+         Spec({"writer"}, Bind("/srv/m", everywhere))});
   const Specs specs = {Spec({"reader"}, Bind("/srv/m", kReadOnly)),
                        Spec({"writer"}, Bind("/srv/m"))};
   for (auto& [name, one] : model_.replicas) {
@@ -333,15 +338,15 @@ TEST_F(TransactionTest, AServiceGoesToTheDataInItsHostPathOrWaits) {
   model_.base.machines[1].cordoned = true;
   EXPECT_EQ(Starts({Spec({"web"}, media)}), "m2");
   const v1::ServiceSpec moved = Spec({"web", 1, 1, {}, {"m1"}}, media);
-  EXPECT_THAT(Try({moved}).status(), StatusIs(Code::kFailedPrecondition, "copy /srv/m to m1"));
+  EXPECT_THAT(TryPlan({moved}).status(), StatusIs(Code::kFailedPrecondition, "copy /srv/m to m1"));
   model_.base.machines[0].filled_paths = {"/srv/m"};
   EXPECT_EQ(Starts({moved}), "m1");
 
-  model_.base.machines[1].absence = "no answer";
-  EXPECT_THAT(Try({Spec({"web"}, media)}).status(),
+  model_.base.machines[1].unavailable_reason = "no answer";
+  EXPECT_THAT(TryPlan({Spec({"web"}, media)}).status(),
               StatusIs(Code::kFailedPrecondition, "uc machine rm m2 && uc volume rm /srv/m -m m2"));
   model_.base.machines.erase(model_.base.machines.begin() + 1);
-  EXPECT_THAT(Try({Spec({"renamed"}, media)}).status(),
+  EXPECT_THAT(TryPlan({Spec({"renamed"}, media)}).status(),
               StatusIs(Code::kFailedPrecondition, "data: uc volume rm /srv/m -m m2"));
 }
 
@@ -350,7 +355,7 @@ TEST_F(TransactionTest, AServiceFollowsItsMovedVolumeOnceItsHostPathIsThereToo) 
   Apply({db});
   model_.base.machines[0].filled_paths = {"/srv/m"};
   model_.base.volumes["shop_data"] = {{"id-m2", "m2"}};
-  EXPECT_THAT(Try({db}).status(), StatusIs(Code::kFailedPrecondition, "copy /srv/m to m2\n"));
+  EXPECT_THAT(TryPlan({db}).status(), StatusIs(Code::kFailedPrecondition, "copy /srv/m to m2\n"));
   model_.base.machines[1].filled_paths = {"/srv/m"};
   EXPECT_EQ(Starts({db}), "m2");
 }
@@ -362,8 +367,8 @@ TEST_F(TransactionTest, AReadOnlyHostPathStopsARelocation) {
   const auto drain = [](const std::string& replica) {
     return "relocation { purpose: PURPOSE_DRAIN replicas { key: '" + replica + "' } }";
   };
-  EXPECT_OK(Try({clock}, drain("shop.clock.1.r1")));
-  EXPECT_THAT(Try({web}, drain("shop.web.1.r1")).status(),
+  EXPECT_OK(TryPlan({clock}, drain("shop.clock.1.r1")));
+  EXPECT_THAT(TryPlan({web}, drain("shop.web.1.r1")).status(),
               StatusIs(Code::kFailedPrecondition, "by the path /srv/m"));
 }
 
@@ -376,14 +381,14 @@ TEST_F(TransactionTest, ASlotGoesBackToItsVolumeOrWaits) {
   EXPECT_THAT(Plan({Spec({"db", kGlobal})}).Names(v1::Step::KIND_START),
               Contains("shop.db.1.r1 m3"));
   model_.base.machines.pop_back();
-  EXPECT_THAT(Try({Spec({"db"})}).status(),
+  EXPECT_THAT(TryPlan({Spec({"db"})}).status(),
               StatusIs(Code::kFailedPrecondition, "uc volume rm " + volume + " -m m3"));
-  EXPECT_OK(Try({Spec({"db"}, kVolume)})) << "a named volume has taken its place";
+  EXPECT_OK(TryPlan({Spec({"db"}, kVolume)})) << "a named volume has taken its place";
 }
 
 TEST_F(TransactionTest, AVolumeThatWasDeletedByHandIsNotMadeAgainUnasked) {
-  model_.base.vanished["shop_data"] = {{"id-m2", "m2"}};
-  EXPECT_THAT(Try({Spec({"db"}, kVolume)}).status(),
+  model_.base.vanished_volumes["shop_data"] = {{"id-m2", "m2"}};
+  EXPECT_THAT(TryPlan({Spec({"db"}, kVolume)}).status(),
               StatusIs(Code::kFailedPrecondition, "uc volume rm shop_data -m m2"));
   model_.base.volumes["shop_data"] = {{"id-m3", "m3"}};
   EXPECT_EQ(Starts({Spec({"db"}, kVolume)}), "m3");
@@ -395,10 +400,10 @@ TEST_F(TransactionTest, AStopFirstSingletonNeverStartsBesideOneThatMayRun) {
   EXPECT_TRUE(
       Plan({Spec({"cron", 1, 2, {}, {"m2"}}, kStopFirst)}).At("STOP cron/1").must_confirm());
 
-  model_.base.machines[0].absence = "no answer";
-  EXPECT_THAT(Try({next}).status(), StatusIs(Code::kFailedPrecondition, "uc machine rm m1"));
-  EXPECT_OK(Try({Spec({"cron"}, kStopFirst)}));
-  EXPECT_OK(Try({Spec({"cron", 1, 2})}));
+  model_.base.machines[0].unavailable_reason = "no answer";
+  EXPECT_THAT(TryPlan({next}).status(), StatusIs(Code::kFailedPrecondition, "uc machine rm m1"));
+  EXPECT_OK(TryPlan({Spec({"cron"}, kStopFirst)}));
+  EXPECT_OK(TryPlan({Spec({"cron", 1, 2})}));
   model_.base.machines[0].evicted = true;
   EXPECT_EQ(Starts({next}), "m2");
 
@@ -406,17 +411,17 @@ TEST_F(TransactionTest, AStopFirstSingletonNeverStartsBesideOneThatMayRun) {
   model_.base.machines[0].evicted = false;
   model_.replicas.clear();
   model_.base.last_seen_on["cron"] = {"id-m1"};
-  EXPECT_THAT(Try({next}).status(), StatusIs(Code::kFailedPrecondition, "must not run twice"));
+  EXPECT_THAT(TryPlan({next}).status(), StatusIs(Code::kFailedPrecondition, "must not run twice"));
 }
 
-TEST_F(TransactionTest, NoLaterLegStartsASingletonBesideOneThatMayRun) {
+TEST_F(TransactionTest, NoLaterStageStartsASingletonBesideOneThatMayRun) {
   Apply({Spec({"cron"}, kStopFirst)});
   Apply({Spec({"cron", 1, 2}, kStopFirst)}, /*commit=*/false);
-  model_.base.machines[0].absence = "no answer";
-  EXPECT_THAT(UndoIt().obstacles["cron"], HasSubstr("must not run twice"));
-  const Course course = {
+  model_.base.machines[0].unavailable_reason = "no answer";
+  EXPECT_THAT(PlanUndoOfLast().blocked_reasons["cron"], HasSubstr("must not run twice"));
+  const RolloutContext context = {
       .project = "shop", .revision = 2, .specs = {{"cron", &deployment_.services(0)}}};
-  EXPECT_THAT(PlanResumption(course, model_.Observe()).status(),
+  EXPECT_THAT(PlanResumption(context, model_.Observe()).status(),
               StatusIs(Code::kFailedPrecondition, "must not run twice"));
 }
 
@@ -428,11 +433,11 @@ TEST_F(TransactionTest, ReservationsCanBeSwappedButNotOverdrawn) {
   model_.base.machines[0].capacity.memory_bytes = 10;
   Apply({reserving("a", 1, 2), reserving("b", 2, 4)});
   model_.base.machines[0].reserved.memory_bytes = 10;
-  EXPECT_OK(Try({reserving("a", 1, 8), reserving("b", 2, 1)}));
-  EXPECT_OK(Try({reserving("a", 1, 6), reserving("b", 1, 4)}));
-  EXPECT_OK(Try({reserving("a", 1, 10)}, "remove: 'b'"));
-  EXPECT_FALSE(Try({reserving("a", 1, 9), reserving("b", 2, 1)}).ok());
-  EXPECT_FALSE(Try({reserving("a", 1, 3), reserving("b", 2, 4)}).ok());
+  EXPECT_OK(TryPlan({reserving("a", 1, 8), reserving("b", 2, 1)}));
+  EXPECT_OK(TryPlan({reserving("a", 1, 6), reserving("b", 1, 4)}));
+  EXPECT_OK(TryPlan({reserving("a", 1, 10)}, "remove: 'b'"));
+  EXPECT_FALSE(TryPlan({reserving("a", 1, 9), reserving("b", 2, 1)}).ok());
+  EXPECT_FALSE(TryPlan({reserving("a", 1, 3), reserving("b", 2, 4)}).ok());
 }
 
 TEST_F(TransactionTest, PlacementHonoursLabelsReservationsAndPlatforms) {
@@ -457,7 +462,8 @@ TEST_F(TransactionTest, PlacementHonoursLabelsReservationsAndPlatforms) {
            {"placement { max_replicas_per_machine: 1 }", "m1 has 1 of its replicas already"},
            {"placement { constraints { label: 'gpu' value: 'yes' } }", "label gpu == yes"},
            {"container { resources { reserved_memory_bytes: 2097152 } }", "m1 has 1 MiB"}}) {
-    EXPECT_THAT(Try({Spec({"web", 4}, more)}).status(), StatusIs(Code::kFailedPrecondition, error));
+    EXPECT_THAT(TryPlan({Spec({"web", 4}, more)}).status(),
+                StatusIs(Code::kFailedPrecondition, error));
   }
 }
 
@@ -475,9 +481,10 @@ TEST_F(TransactionTest, PlanShowsNoValueOfAFileAHookOrAnOption) {
 }
 
 TEST_F(TransactionTest, UndoStartsTheOldContainersAgainInReverseOrder) {
-  Apply({Spec({"db"}), Spec({"web"}, On("db"))});
-  Apply({Spec({"db", 1, 2}), Spec({"new"}), Spec({"web", 1, 2}, On("db"))}, /*commit=*/false);
-  const Graph graph(UndoIt().steps);
+  Apply({Spec({"db"}), Spec({"web"}, DependsOn("db"))});
+  Apply({Spec({"db", 1, 2}), Spec({"new"}), Spec({"web", 1, 2}, DependsOn("db"))},
+        /*commit=*/false);
+  const Graph graph(PlanUndoOfLast().steps);
   EXPECT_THAT(graph.Names(v1::Step::KIND_START),
               ElementsAre("shop.web.1.r1 m2", "shop.db.1.r1 m1"));
   EXPECT_EQ(graph.At("START db/1").replica().life(), 1);
@@ -486,28 +493,29 @@ TEST_F(TransactionTest, UndoStartsTheOldContainersAgainInReverseOrder) {
   EXPECT_TRUE(graph.Waits("REMOVE new/1", "SETTLE"));
 
   model_.replicas.at("shop.db.1.r2").state = v1::ReplicaStatus::STATE_RESTARTING;
-  EXPECT_TRUE(Graph(UndoIt().steps).Waits("START web/1", "ROUTE db/1"))
+  EXPECT_TRUE(Graph(PlanUndoOfLast().steps).Waits("START web/1", "ROUTE db/1"))
       << "what is down goes first";
-  model_.base.machines[0].absence = "no answer";
-  EXPECT_THAT(Graph(UndoIt().steps).Names(v1::Step::KIND_START), Contains("shop.db.1.r1-2-0 m3"));
+  model_.base.machines[0].unavailable_reason = "no answer";
+  EXPECT_THAT(Graph(PlanUndoOfLast().steps).Names(v1::Step::KIND_START),
+              Contains("shop.db.1.r1-2-0 m3"));
 }
 
 TEST_F(TransactionTest, UndoKeepsTheUpdatesOrderUnlessItHasItsOwn) {
   const std::string stop_first = "update { order: ORDER_STOP_FIRST } ";
   Apply({Spec({"cron"}, stop_first)});
   Apply({Spec({"cron", 1, 2}, stop_first)}, /*commit=*/false);
-  EXPECT_TRUE(Graph(UndoIt().steps).Waits("START cron/1", "STOP cron/1"));
+  EXPECT_TRUE(Graph(PlanUndoOfLast().steps).Waits("START cron/1", "STOP cron/1"));
   deployment_.mutable_services(0)->mutable_rollback()->set_order(
       v1::RolloutConfig::ORDER_START_FIRST);
-  EXPECT_TRUE(Graph(UndoIt().steps).Waits("STOP cron/1", "START cron/1"));
+  EXPECT_TRUE(Graph(PlanUndoOfLast().steps).Waits("STOP cron/1", "START cron/1"));
 }
 
 TEST_F(TransactionTest, UndoDoesNotWaitForAWorkerThatIsStillFinishing) {
-  const std::string patient = "container { stop_grace_period { seconds: 3600 } }";
-  Apply({Spec({"worker"}, patient)});
-  Apply({Spec({"worker", 1, 2}, patient)}, /*commit=*/false);
+  const std::string long_grace = "container { stop_grace_period { seconds: 3600 } }";
+  Apply({Spec({"worker"}, long_grace)});
+  Apply({Spec({"worker", 1, 2}, long_grace)}, /*commit=*/false);
   model_.replicas.at("shop.worker.1.r1").state = v1::ReplicaStatus::STATE_STOPPING;
-  const Undo undo = UndoIt();
+  const UndoPlan undo = PlanUndoOfLast();
   EXPECT_THAT(Graph(undo.steps).Names(v1::Step::KIND_START),
               ElementsAre("shop.worker.1.r1-2-0 m1"));
   for (const v1::Step& step : undo.steps)
@@ -541,7 +549,7 @@ TEST_F(TransactionTest, PlanSaysWhichNameServersAreNotAsked) {
   EXPECT_THAT(Notices(), HasSubstr("web: only the first two of its dns servers are asked"));
 }
 
-TEST_F(TransactionTest, DeployOverAPauseSaysWhatItDecides) {
+TEST_F(TransactionTest, DeployAfterAPauseWarnsOfItsEffectOnThePausedRollout) {
   Apply({Spec({"db"}, kVolume), Spec({"web"})});
   Apply({Spec({"db", 1, 2}, kVolume)}, /*commit=*/false);
   Plan({Spec({"db"}, kVolume)});
@@ -550,7 +558,8 @@ TEST_F(TransactionTest, DeployOverAPauseSaysWhatItDecides) {
   EXPECT_THAT(Notices(), HasSubstr("db: it stays as a paused rollout left it"));
   model_.replicas.at("shop.db.1.r2").state = v1::ReplicaStatus::STATE_RESTARTING;
   EXPECT_THAT(
-      Try({Spec({"db"}, kVolume), Spec({"web", 1, 2}, On("db"))}, "if_missing: 'db'").status(),
+      TryPlan({Spec({"db"}, kVolume), Spec({"web", 1, 2}, DependsOn("db"))}, "if_missing: 'db'")
+          .status(),
       StatusIs(Code::kFailedPrecondition, "db has no ready replica"));
 }
 
@@ -559,7 +568,7 @@ TEST_F(TransactionTest, UndoHoldsOnlyWhereANewImageHasHadTheData) {
     model_ = Model(1);
     Apply({Spec({"db"}, kVolume), Spec({"web"})});
     Apply({update, Spec({"web", 1, 2})}, /*commit=*/false);
-    const Undo undo = UndoIt(released);
+    const UndoPlan undo = PlanUndoOfLast(released);
     EXPECT_THAT(Graph(undo.steps).Names(v1::Step::KIND_START), Contains("shop.web.1.r1 m1"));
     EXPECT_EQ(Graph(undo.steps).Names(v1::Step::KIND_SETTLE).empty(), !undo.held.empty());
     return undo.held;

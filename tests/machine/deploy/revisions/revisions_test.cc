@@ -9,7 +9,7 @@
 #include "google/protobuf/text_format.h"
 #include "machine/deploy/plan/diff.h"
 #include "machine/deploy/revisions/history.h"
-#include "machine/deploy/revisions/kept.h"
+#include "machine/deploy/revisions/kept_revisions.h"
 #include "machine/deploy/rollout/deployer.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/cluster/peers/fakes/fake_peers.h"
@@ -113,7 +113,7 @@ class Revisions : public ::testing::Test {
   }
 
   void Break(const std::string& replica) {
-    peers_.ScriptStart(replica, Merged<v1::OrderResult>("failure: 'exited with code 1'"));
+    peers_.ScriptStart(replica, Merged<v1::CommandResult>("failure: 'exited with code 1'"));
   }
 
   FakeCluster cluster_{2};
@@ -254,7 +254,7 @@ TEST_F(Revisions, AChangeToAnotherServiceIsNoConflict) {
   EXPECT_EQ(Spec("db").container().image(), Image(2));
 }
 
-TEST_F(Revisions, APatchThatWaitsForItsTurnIsRefusedIfTheOtherCommits) {
+TEST_F(Revisions, APatchThatWaitsForAnotherRolloutIsRefusedIfThatCommits) {
   Commit(Shop({{"web"}}));
   peers_.HoldNextStart();
   auto first = std::async(std::launch::async,
@@ -309,7 +309,7 @@ TEST_F(Revisions, ARollbackOfTheProjectRemovesAndRestoresServicesAndLeavesTheSam
   EXPECT_EQ(Spec("web").container().image(), Image(2));
 }
 
-TEST_F(Revisions, TheRevisionBeforeIsTheLatestThatDiffers) {
+TEST_F(Revisions, ThePreviousRevisionIsTheLatestThatDiffers) {
   Commit(Shop({{"web"}, {"db"}}));
   Commit(Shop({{"web", 1, 2}}));
   Commit(Shop({{"db", 1, 2}}));

@@ -6,7 +6,7 @@
 #include "machine/cluster/store/capacity.h"
 #include "machine/deploy/rollout/history_pruner.h"
 #include "machine/deploy/rollout/journal.h"
-#include "machine/deploy/rollout/leading.h"
+#include "machine/deploy/rollout/leader_driver.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/cluster/peers/fakes/fake_peers.h"
 #include "tests/machine/cluster/store/fakes/fake_cluster.h"
@@ -44,10 +44,10 @@ class DeployerTest : public ::testing::Test {
   }
 
   // Steers the latest rollout, and follows it to its end.
-  absl::StatusOr<Outcome> Ask(Steer steer) {
+  absl::StatusOr<Outcome> SteerAndFollow(SteerAction action) {
     v1::SteerRolloutRequest request;
     request.mutable_rollout()->set_project("shop");
-    UC_RETURN_IF_ERROR(deployer_.SteerRollout(steer, request).status());
+    UC_RETURN_IF_ERROR(deployer_.SteerRollout(action, request).status());
     Outcome outcome;
     const auto send = [&](const v1::DeployEvent& event) { outcome = event.outcome(); };
     UC_RETURN_IF_ERROR(deployer_.AttachRollout(request.rollout(), {send, [] { return false; }}));
@@ -55,7 +55,7 @@ class DeployerTest : public ::testing::Test {
   }
 
   void Break(const std::string& replica) {
-    v1::OrderResult failed;
+    v1::CommandResult failed;
     failed.set_failure("exited with code 1");
     failed.set_output("boom");
     peers_.ScriptStart(replica, failed);
@@ -81,9 +81,9 @@ TEST_F(DeployerTest, CommitsAnUpdateAndThenHasNothingToDo) {
   EXPECT_EQ(Deploy(Request({"web", 2, 2}, "b")).value().revision(), 2);
   EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r2", "shop.web.2.r2"));
   EXPECT_EQ(cluster_.View().replicas.rows.size(), 2);
-  const size_t orders = peers_.orders().size();
+  const size_t commands = peers_.commands().size();
   EXPECT_EQ(Deploy(Request({"web", 2, 2}, "c")).value().result(), Outcome::RESULT_UNCHANGED);
-  EXPECT_EQ(peers_.orders().size(), orders);
+  EXPECT_EQ(peers_.commands().size(), commands);
 }
 
 TEST_F(DeployerTest, RoutingsShareACallAndTheOneThatFailsIsNamed) {
@@ -91,19 +91,21 @@ TEST_F(DeployerTest, RoutingsShareACallAndTheOneThatFailsIsNamed) {
   ASSERT_OK_AND_ASSIGN(const Outcome outcome, Deploy(Request({"web", 4}, "a")));
   EXPECT_THAT(outcome.failure(), ::testing::StartsWith("web/3 "));
   EXPECT_THAT(outcome.failure(), ::testing::HasSubstr("its port is taken"));
-  const auto is_shared = [](const v1::Order& order) {
-    return order.confirm_routes().routed_size() == 4;
+  const auto is_shared = [](const v1::MachineCommand& command) {
+    return command.confirm_routes().routed_size() == 4;
   };
-  EXPECT_EQ(std::ranges::count_if(peers_.orders(), is_shared), 2);
+  EXPECT_EQ(std::ranges::count_if(peers_.commands(), is_shared), 2);
 }
 
 TEST_F(DeployerTest, CaddyIsWaitedForAtTheLastChangeOfAReplicasRoutes) {
   ASSERT_OK(Deploy(Request({"web"}, "a")));
   ASSERT_OK(Deploy(Request({"web", 1, 2}, "b")));
   std::map<std::string, bool> waits;
-  for (const v1::Order& order : peers_.orders()) {
-    for (const auto& name : order.confirm_routes().routed()) waits["+" + name] = !order.no_wait();
-    for (const auto& name : order.confirm_routes().drain()) waits["-" + name] = !order.no_wait();
+  for (const v1::MachineCommand& command : peers_.commands()) {
+    for (const auto& name : command.confirm_routes().routed())
+      waits["+" + name] = !command.no_wait();
+    for (const auto& name : command.confirm_routes().drain())
+      waits["-" + name] = !command.no_wait();
   }
   EXPECT_EQ(waits,
             (std::map<std::string, bool>{
@@ -119,12 +121,12 @@ TEST_F(DeployerTest, ADependantWaitsUntilCaddyServesItsDependency) {
     request.set_idempotency_key(std::to_string(version));
     ASSERT_OK(Deploy(request));
   }
-  std::vector<std::string> hurried;
-  for (const v1::Order& order : peers_.orders()) {
-    if (order.no_wait() && order.has_confirm_routes())
-      hurried.push_back(order.confirm_routes().routed(0));
+  std::vector<std::string> without_wait;
+  for (const v1::MachineCommand& command : peers_.commands()) {
+    if (command.no_wait() && command.has_confirm_routes())
+      without_wait.push_back(command.confirm_routes().routed(0));
   }
-  EXPECT_THAT(hurried, ElementsAre("shop.web.1.r2", "shop.web.1.r2"));
+  EXPECT_THAT(without_wait, ElementsAre("shop.web.1.r2", "shop.web.1.r2"));
 }
 
 TEST_F(DeployerTest, APlanNamesEachFetchOnceHoweverManyThereAre) {
@@ -154,7 +156,7 @@ TEST_F(DeployerTest, RefusesAnythingButThePlanThatWasShown) {
   const v1::DeployRequest stale = Request({"web", 2}, "b");
   peers_.Kill("id-m2");
   EXPECT_THAT(Deploy(stale).status(), StatusIs(Code::kAborted, "nothing was done"));
-  EXPECT_TRUE(peers_.orders().empty());
+  EXPECT_TRUE(peers_.commands().empty());
   EXPECT_TRUE(cluster_.View().rollouts.rows.empty());
 }
 
@@ -183,12 +185,14 @@ TEST_F(DeployerTest, FailedStartIsUndoneAndItsContainerKeptUntilTheNextChange) {
 
 TEST_F(DeployerTest, CancelUndoesARunningRolloutAndNoOther) {
   ASSERT_OK(Deploy(Request({"web"}, "a")));
-  EXPECT_THAT(Ask(Steer::kCancel).status(), StatusIs(Code::kFailedPrecondition, "is committed"));
+  EXPECT_THAT(SteerAndFollow(SteerAction::kCancel).status(),
+              StatusIs(Code::kFailedPrecondition, "is committed"));
   auto outcome = DeployAndHold(Request({"web", 1, 2}, "b"));
-  EXPECT_EQ(Ask(Steer::kCancel).value().failure(), "the rollout was cancelled");
+  EXPECT_EQ(SteerAndFollow(SteerAction::kCancel).value().failure(), "the rollout was cancelled");
   EXPECT_EQ(outcome.get().value().result(), Outcome::RESULT_ROLLED_BACK);
   EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
-  EXPECT_THAT(Ask(Steer::kResume).status(), StatusIs(Code::kFailedPrecondition, "uc deploy"));
+  EXPECT_THAT(SteerAndFollow(SteerAction::kResume).status(),
+              StatusIs(Code::kFailedPrecondition, "uc deploy"));
 }
 
 TEST_F(DeployerTest, PauseIsResumedUnderItsOwnRevisionOrCancelled) {
@@ -198,17 +202,17 @@ TEST_F(DeployerTest, PauseIsResumedUnderItsOwnRevisionOrCancelled) {
   ASSERT_OK(Deploy(Request({"web"}, "a")));
   Break("shop.web.1.r2");
   EXPECT_EQ(Deploy(Request({"web", 1, 2}, "b", pausing)).value().result(), Outcome::RESULT_PAUSED);
-  EXPECT_EQ(Ask(Steer::kResume).value().result(), Outcome::RESULT_PAUSED);
-  peers_.ScriptStart("shop.web.1.r2", v1::OrderResult());
-  EXPECT_EQ(Ask(Steer::kResume).value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_EQ(SteerAndFollow(SteerAction::kResume).value().result(), Outcome::RESULT_PAUSED);
+  peers_.ScriptStart("shop.web.1.r2", v1::CommandResult());
+  EXPECT_EQ(SteerAndFollow(SteerAction::kResume).value().result(), Outcome::RESULT_COMMITTED);
   EXPECT_EQ(cluster_.View().replicas.Get("shop.web.1.r2").life(), 2);
 
   Break("shop.web.1.r3");
   EXPECT_EQ(Deploy(Request({"web", 1, 3}, "c", pausing)).value().result(), Outcome::RESULT_PAUSED);
-  ASSERT_OK_AND_ASSIGN(const Outcome undone, Ask(Steer::kCancel));
+  ASSERT_OK_AND_ASSIGN(const Outcome undone, SteerAndFollow(SteerAction::kCancel));
   EXPECT_EQ(undone.result(), Outcome::RESULT_ROLLED_BACK);
   EXPECT_EQ(undone.output(), "boom");
-  EXPECT_TRUE(cluster_.View().Unsettled("shop").empty());
+  EXPECT_TRUE(cluster_.View().UncommittedServices("shop").empty());
 }
 
 TEST_F(DeployerTest, VolumeStaysOneFileWhenADeployComesWithoutThatFile) {
@@ -231,7 +235,7 @@ TEST_F(DeployerTest, VolumeStaysOneFileWhenADeployComesWithoutThatFile) {
       view.specs.Get(keys::SpecId("shop", 2, "web")).container().mounts(0).files().single_file());
 }
 
-TEST_F(DeployerTest, SecondDeployWaitsAndIsThenJudgedAnew) {
+TEST_F(DeployerTest, SecondDeployWaitsAndIsThenPlannedAgain) {
   const v1::DeployRequest later = Request({"web", 1, 2}, "b");
   auto first = DeployAndHold(Request({"web"}, "a"));
   auto second = std::async(std::launch::async, [&] { return Deploy(later); });
@@ -248,36 +252,36 @@ TEST_F(DeployerTest, AnotherMachineGoesOnWhenTheLeadersLeaseEnds) {
   EXPECT_OK(cluster_.store.RevokeLease(cluster_.View().locks.Get("shop").lease()));
   EXPECT_EQ(outcome.get().value().result(), Outcome::RESULT_COMMITTED);
   EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
-  EXPECT_GT(peers_.orders().back().fence().lock_revision(),
-            peers_.orders().front().fence().lock_revision());
+  EXPECT_GT(peers_.commands().back().fence().lock_revision(),
+            peers_.commands().front().fence().lock_revision());
 }
 
-TEST_F(DeployerTest, LeaderWithoutTheLockWritesAndOrdersNothing) {
+TEST_F(DeployerTest, LeaderWithoutTheLockWritesAndSendsNothing) {
   auto outcome = DeployAndHold(Request({"web"}, "a"));
   EXPECT_OK(cluster_.mirror->Sync());
   const int64_t written = cluster_.View().progress.rows.rbegin()->second.mod_revision;
-  const size_t orders = peers_.orders().size();
+  const size_t commands = peers_.commands().size();
   EXPECT_THAT(LeadRollout("shop", {"locks/shop", Transaction::Guard::kCreatedAt, 1},
                           *cluster_.mirror, peers_, Cancellation::Never()),
               StatusIs(Code::kAborted, ""));
   EXPECT_OK(cluster_.mirror->Sync());
   EXPECT_EQ(cluster_.View().progress.rows.rbegin()->second.mod_revision, written);
-  EXPECT_EQ(peers_.orders().size(), orders);
+  EXPECT_EQ(peers_.commands().size(), commands);
   peers_.Release();
   EXPECT_OK(outcome.get());
 }
 
-TEST_F(DeployerTest, LateCopyOfAStagedWriteChangesNothing) {
+TEST_F(DeployerTest, LateCopyOfAnAdmissionWriteChangesNothing) {
   const v1::DeployRequest request = Request({"web"}, "a");
   ASSERT_OK_AND_ASSIGN(const v1::Plan plan, deployer_.MakePlan(request.deployment()));
-  const std::vector<Transaction> staged =
-      Stage(cluster_.View(), cluster_.mirror->codec(), request.deployment(), plan);
-  for (const Transaction& writes : staged) ASSERT_OK(cluster_.mirror->Commit(writes));
-  EXPECT_THAT(cluster_.mirror->Commit(staged.front()), StatusIs(Code::kAborted, ""));
+  const std::vector<Transaction> prepared =
+      PrepareAdmission(cluster_.View(), cluster_.mirror->codec(), request.deployment(), plan);
+  for (const Transaction& writes : prepared) ASSERT_OK(cluster_.mirror->Commit(writes));
+  EXPECT_THAT(cluster_.mirror->Commit(prepared.front()), StatusIs(Code::kAborted, ""));
   EXPECT_EQ(cluster_.View().steps.rows.size(), 1);
 
   auto outcome = DeployAndHold(request);
-  for (const Transaction& writes : staged)
+  for (const Transaction& writes : prepared)
     EXPECT_THAT(cluster_.mirror->Commit(writes), StatusIs(Code::kAborted, ""));
   peers_.Release();
   EXPECT_EQ(outcome.get().value().result(), Outcome::RESULT_COMMITTED);
@@ -288,7 +292,7 @@ TEST_F(DeployerTest, LateCopyOfACancellationChangesNothing) {
   auto outcome = DeployAndHold(Request({"web"}, "a"));
   const ClusterView view = cluster_.View();
   const Transaction late = CancelWrite(view, cluster_.codec, *view.OpenRollout("shop"));
-  EXPECT_EQ(Ask(Steer::kCancel).value().result(), Outcome::RESULT_ROLLED_BACK);
+  EXPECT_EQ(SteerAndFollow(SteerAction::kCancel).value().result(), Outcome::RESULT_ROLLED_BACK);
   EXPECT_OK(outcome.get());
   EXPECT_THAT(cluster_.mirror->Commit(late), StatusIs(Code::kAborted, ""));
 }

@@ -32,10 +32,10 @@ class LocalPathsTest : public ::testing::Test {
   }
 
   // Commits the spec as the first release stored it, with no `local` in its mount.
-  void Released(v1::ServiceSpec spec) {
+  void CommitWithoutLocal(v1::ServiceSpec spec) {
     spec.mutable_container()->mutable_mounts(0)->clear_local();
     view_.specs.rows[keys::SpecId("shop", 1, spec.name())].value = spec;
-    view_.holdings.rows[keys::HoldingId("v" + spec.name(), "id-m1")];
+    view_.volume_locations.rows[keys::VolumeLocationId("v" + spec.name(), "id-m1")];
     v1::ProjectRecord& head = view_.projects.rows["shop"].value;
     head.set_revision(1);
     (*head.mutable_services())[spec.name()] = 1;
@@ -51,8 +51,8 @@ class LocalPathsTest : public ::testing::Test {
     std::vector<std::string> mounts;
     for (const v1::ServiceSpec& spec : deployment.services()) {
       for (const v1::Mount& mount : spec.container().mounts()) {
-        mounts.push_back(absl::StrCat(JoinBelow(mount.source(), mount.local().subpath()), ":",
-                                      mount.target(),
+        mounts.push_back(absl::StrCat(JoinRelativePaths(mount.source(), mount.local().subpath()),
+                                      ":", mount.target(),
                                       mount.local().edited_digest().empty() ? "" : "*"));
       }
     }
@@ -65,20 +65,20 @@ class LocalPathsTest : public ::testing::Test {
 TEST_F(LocalPathsTest, ANewPathLivesInTheVolumeOfTheFolderAroundIt) {
   EXPECT_EQ(Resolve({Mounting("a"), Mounting("b")}), "va:/a va/b:/b");
   EXPECT_EQ(Resolve({Mounting("b")}), "vb:/b");
-  Released(Mounting("a"));
+  CommitWithoutLocal(Mounting("a"));
   EXPECT_EQ(Resolve({Mounting("b")}), "va/b:/b");
 }
 
 TEST_F(LocalPathsTest, APathThatHasAVolumeKeepsItAndShowsInTheFolderAroundIt) {
-  Released(Mounting("b"));
+  CommitWithoutLocal(Mounting("b"));
   EXPECT_EQ(Resolve({Mounting("a"), Mounting("b")}), "va:/a vb:/a/b vb:/b");
   EXPECT_EQ(Resolve({Mounting("a")}), "va:/a vb:/a/b");
-  view_.holdings.rows.clear();
+  view_.volume_locations.rows.clear();
   EXPECT_EQ(Resolve({Mounting("a"), Mounting("b")}), "va:/a va/b:/b");
 }
 
 TEST_F(LocalPathsTest, OnlyAChangeSinceTheLastDeployIsAnEdit) {
-  Released(Mounting("a"));
+  CommitWithoutLocal(Mounting("a"));
   EXPECT_EQ(Resolve({Mounting("a")}), "va:/a");
   EXPECT_EQ(Resolve({Mounting("a", "2")}), "va:/a*");
   v1::ServiceSpec missing = Mounting("a");
@@ -87,10 +87,10 @@ TEST_F(LocalPathsTest, OnlyAChangeSinceTheLastDeployIsAnEdit) {
 }
 
 TEST_F(LocalPathsTest, TheLastFilesOfAVolumeOutliveTheirRevision) {
-  Released(Mounting("a"));
+  CommitWithoutLocal(Mounting("a"));
   const std::string id = keys::SpecId("shop", 1, "a");
   EXPECT_THAT(SpecsOfShippedFiles(view_, "shop", {}), ::testing::ElementsAre(id));
-  view_.holdings.rows.clear();
+  view_.volume_locations.rows.clear();
   EXPECT_THAT(SpecsOfShippedFiles(view_, "shop", {}), ::testing::IsEmpty());
 }
 

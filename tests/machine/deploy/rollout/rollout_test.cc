@@ -17,7 +17,7 @@ using Verdict = Rollout::Verdict;
 class RolloutTest : public ::testing::Test {
  protected:
   Step& Add(Step::Kind kind, const std::vector<uint32_t>& after = {}) {
-    Step& step = *leg_.add_steps();
+    Step& step = *stage_.add_steps();
     step.set_kind(kind);
     step.set_machine_id("id-m1");
     step.mutable_after()->Add(after.begin(), after.end());
@@ -27,18 +27,18 @@ class RolloutTest : public ::testing::Test {
   // Returns the event's commands as lines such as "run 0", "done 0", "pause" and "end". The records
   // of steps that begin are left out.
   std::vector<std::string> Handle(const Rollout::Event& event) {
-    if (!rollout_) rollout_.emplace(leg_, journal_, decided_);
+    if (!rollout_) rollout_.emplace(stage_, journal_, decided_);
     std::vector<std::string> lines;
     for (const Rollout::Command& command : rollout_->Handle(event, now_)) {
-      if (const auto* run = std::get_if<Rollout::Run>(&command)) {
+      if (const auto* run = std::get_if<Rollout::RunStep>(&command)) {
         lines.push_back(absl::StrCat("run ", run->step));
-      } else if (const auto* decide = std::get_if<Rollout::Decide>(&command)) {
+      } else if (const auto* decide = std::get_if<Rollout::RecordDecision>(&command)) {
         decided_ = decide->verdict;
         lines.emplace_back(decided_ == Verdict::kUndo ? "undo" : "pause");
-      } else if (const auto* end = std::get_if<Rollout::End>(&command)) {
+      } else if (const auto* end = std::get_if<Rollout::EndStage>(&command)) {
         lines.emplace_back(end->verdict == Verdict::kReplan ? "replan" : "end");
       } else {
-        const v1::StepProgress& progress = std::get<Rollout::Record>(command).progress;
+        const v1::StepProgress& progress = std::get<Rollout::RecordProgress>(command).progress;
         journal_[progress.step()] = progress;
         const std::vector<std::string> words = {"", "", "done ", "failed ", "dropped "};
         if (!words[progress.state()].empty())
@@ -54,7 +54,7 @@ class RolloutTest : public ::testing::Test {
     return Handle(Rollout::StepEnded{step, absl::UnknownError("exited with code 1")});
   }
 
-  v1::Leg leg_;
+  v1::Leg stage_;
   std::map<uint32_t, v1::StepProgress> journal_;
   Verdict decided_ = Verdict::kNone;
   std::optional<Rollout> rollout_;
@@ -95,7 +95,7 @@ TEST_F(RolloutTest, FailureActionPausesOrGoesOn) {
 }
 
 TEST_F(RolloutTest, UndoDoesAllThatItStillCan) {
-  leg_.set_undo(true);
+  stage_.set_undo(true);
   Add(Step::KIND_START);
   Add(Step::KIND_START);
   Add(Step::KIND_ROUTE, {1});
@@ -108,7 +108,7 @@ TEST_F(RolloutTest, UndoDoesAllThatItStillCan) {
 }
 
 TEST_F(RolloutTest, UndoThatGoesOnAfterAFailureDoesNotSettle) {
-  leg_.set_undo(true);
+  stage_.set_undo(true);
   Add(Step::KIND_START).set_on_failure(Step::ON_FAILURE_CONTINUE);
   Add(Step::KIND_ROUTE, {0});
   Add(Step::KIND_SETTLE, {1});
@@ -117,17 +117,17 @@ TEST_F(RolloutTest, UndoThatGoesOnAfterAFailureDoesNotSettle) {
   EXPECT_THAT(Done(1), ElementsAre("done 1", "end"));
 }
 
-TEST_F(RolloutTest, UnlessItIsUnattendedAlsoUnderAnotherLeader) {
-  leg_.set_undo(true);
+TEST_F(RolloutTest, UnattendedUndoSettlesAfterAFailureEvenUnderAnotherLeader) {
+  stage_.set_undo(true);
   Add(Step::KIND_START).set_on_failure(Step::ON_FAILURE_CONTINUE);
   Add(Step::KIND_ROUTE, {0});
   Add(Step::KIND_SETTLE, {1});
   for (const bool taken_over : {false, true}) {
     journal_.clear();
-    rollout_.emplace(leg_, journal_, decided_, /*unattended=*/true);
+    rollout_.emplace(stage_, journal_, decided_, /*unattended=*/true);
     Tick();
     EXPECT_THAT(Fail(0), ElementsAre("failed 0", "run 1"));
-    if (taken_over) rollout_.emplace(leg_, journal_, decided_, /*unattended=*/true);
+    if (taken_over) rollout_.emplace(stage_, journal_, decided_, /*unattended=*/true);
     Tick();
     EXPECT_THAT(Done(1), ElementsAre("done 1", "run 2"));
   }
@@ -155,7 +155,7 @@ TEST_F(RolloutTest, LostMachineIsTriedForAWhileAndThenPlannedAround) {
   EXPECT_THAT(Handle(away), ElementsAre("dropped 0", "replan"));
 }
 
-TEST_F(RolloutTest, WaitsOutADelayAndSparesAnEngine) {
+TEST_F(RolloutTest, WaitsOutADelayAndLimitsStepsPerEngine) {
   *Add(Step::KIND_WAIT).mutable_duration() = ToProto(absl::Seconds(5));
   for (int n = 0; n <= Rollout::kEngineStepsPerMachine; ++n) Add(Step::KIND_START, {0});
   EXPECT_THAT(Tick(), IsEmpty());

@@ -30,13 +30,13 @@ void CheckImages(Engine& engine, const std::string& id) {
 }
 
 void CheckEvents(Engine& engine, absl::Time since) {
-  Cancellation enough;
+  Cancellation stop_watching;
   std::string name;
-  const auto note = [&](const std::string& changed) {
+  const auto on_change = [&](const std::string& changed) {
     name = changed;
-    enough.Cancel();
+    stop_watching.Cancel();
   };
-  EXPECT_THAT(engine.WatchContainers("test", since, absl::Minutes(1), note, enough),
+  EXPECT_THAT(engine.WatchContainers("test", since, absl::Minutes(1), on_change, stop_watching),
               StatusIs(Code::kCancelled, ""));
   EXPECT_EQ(name, "a.b");
 }
@@ -57,8 +57,8 @@ void CheckRunning(Engine& engine) {
     return absl::OkStatus();
   }));
   EXPECT_THAT(output, ::testing::StartsWith("last words"));
-  const ExecConfig look = {.command = {"/busybox", "test", "-d", "/data"}};
-  EXPECT_EQ(engine.Exec("a.b", look, Cancellation::Never()).value().exit_code, 0);
+  const ExecConfig test_folder = {.command = {"/busybox", "test", "-d", "/data"}};
+  EXPECT_EQ(engine.Exec("a.b", test_folder, Cancellation::Never()).value().exit_code, 0);
 
   const std::string signal = engine.InspectContainer("a.b").value().stop_signal;
   EXPECT_EQ(signal, "SIGUSR1");
@@ -74,10 +74,10 @@ void CheckEngine(Engine& engine, const std::function<void()>& restart) {
   EXPECT_TRUE(info.cpus > 0 && info.memory_bytes > 0);
   EXPECT_EQ(info.log_driver, "json-file");
   EXPECT_THAT(engine.VolumesOfImage("app:1").value(), ::testing::ElementsAre("/data"));
-  ASSERT_OK_AND_ASSIGN(const std::string life, engine.Life());
-  EXPECT_EQ(engine.Life().value(), life);
+  ASSERT_OK_AND_ASSIGN(const std::string instance, engine.InstanceId());
+  EXPECT_EQ(engine.InstanceId().value(), instance);
   restart();
-  EXPECT_TRUE(Eventually([&] { return engine.Life().value_or(life) != life; }));
+  EXPECT_TRUE(Eventually([&] { return engine.InstanceId().value_or(instance) != instance; }));
 }
 
 void CheckContainers(Engine& engine, const std::string& image) {

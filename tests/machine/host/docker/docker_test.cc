@@ -13,7 +13,7 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using Code = absl::StatusCode;
 
-std::string Offer(const std::string& version) {
+std::string PingReply(const std::string& version) {
   return HttpReply(200, "OK", "Api-Version: " + version + "\r\n");
 }
 
@@ -32,12 +32,12 @@ TEST(Wire, ReadsFieldsThatAreNullOrLeftOut) {
           R"({"Id":"c","State":{"Running":false,"StartedAt":"0001-01-01T00:00:00Z","Health":null},"Config":{"Healthcheck":{"Test":["NONE"]}}})"));
   EXPECT_FALSE(created.started_at || created.healthcheck || created.healthy || created.unhealthy);
   ASSERT_OK_AND_ASSIGN(
-      const ContainerInfo sick,
+      const ContainerInfo failing,
       docker::ParseContainer(
           R"({"State":{"Running":true,"StartedAt":"1970-01-01T00:00:01.5Z","Health":{"Status":"unhealthy"}},"Config":{"Healthcheck":{"Test":["CMD","x"]}}})"));
-  EXPECT_TRUE(sick.running && sick.unhealthy);
-  EXPECT_EQ(sick.started_at, absl::FromUnixMillis(1500));
-  EXPECT_EQ(sick.healthcheck.value_or(v1::Healthcheck()).interval().seconds(), 30);
+  EXPECT_TRUE(failing.running && failing.unhealthy);
+  EXPECT_EQ(failing.started_at, absl::FromUnixMillis(1500));
+  EXPECT_EQ(failing.healthcheck.value_or(v1::Healthcheck()).interval().seconds(), 30);
   for (const std::string fields :
        {R"("RepoDigests":null,"Created":"0001-01-01T00:00:00Z","Variant":"")",
         R"("RepoDigests":[],"Descriptor":{})"}) {
@@ -90,7 +90,7 @@ TEST(Wire, LinesAndFramesMayBeCutAnywhere) {
 TEST(Docker, FindsAFailureInsideASuccessfulResponse) {
   for (const std::string body : {"{\"status\":\"a\"}\r\n{\"error\":\"denied\"}\r\n",
                                  R"({"errorDetail":{"message":"denied"}})"}) {
-    const ScriptedServer server({Offer("1.41"), HttpReply(200, body)});
+    const ScriptedServer server({PingReply("1.41"), HttpReply(200, body)});
     EXPECT_THAT(
         ConnectToDocker(server.socket())->PullImage("app", "sha256:1", {}, Cancellation::Never()),
         StatusIs(Code::kUnknown, "denied"));
@@ -98,8 +98,8 @@ TEST(Docker, FindsAFailureInsideASuccessfulResponse) {
 }
 
 TEST(Docker, AgreesOnAVersionOnceAndAgainAfterTheEngineHasBeenAway) {
-  ScriptedServer server({Offer("1.41"), HttpReply(304, ""), HttpReply(200, ""), Offer("1.60"),
-                         HttpReply(404, R"({"message":"No such container"})")});
+  ScriptedServer server({PingReply("1.41"), HttpReply(304, ""), HttpReply(200, ""),
+                         PingReply("1.60"), HttpReply(404, R"({"message":"No such container"})")});
   const std::unique_ptr<Engine> engine = ConnectToDocker(server.socket());
   EXPECT_OK(engine->StartContainer("a"));
   EXPECT_THAT(engine->WatchContainers("l", absl::UnixEpoch(), absl::Minutes(1), nullptr,

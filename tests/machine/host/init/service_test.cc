@@ -53,7 +53,7 @@ TEST(DefinitionsTest, SystemdAcceptsTheUnit) {
   EXPECT_THAT(result.err, ::testing::Not(HasSubstr("ucd.service")));
 }
 
-TEST(DefinitionsTest, OnlyPlainPathsGoIntoThem) {
+TEST(DefinitionsTest, OnlyPlainProgramPathsAreAccepted) {
   EXPECT_OK(CheckProgramPath("/opt/uc-1.0/ucd"));
   for (const char* path : {"ucd", "/my tools/ucd", "/a/%n", "/a/$HOME", "/a\n/b"}) {
     EXPECT_THAT(CheckProgramPath(path), StatusIs(absl::StatusCode::kInvalidArgument, "copy it"));
@@ -136,7 +136,7 @@ TEST_F(ServiceTest, AFailedStartShowsTheLogAndTheNextInstallFinishes) {
   EXPECT_NE(DaemonPid(), "");
 }
 
-TEST_F(ServiceTest, DialStdioCarriesBothWaysAndOthersAreToldWhatTheyLack) {
+TEST_F(ServiceTest, DialStdioCopiesBothWaysAndUnprivilegedUsersGetAdvice) {
   ASSERT_OK(Shell("ucd install"));
   EXPECT_EQ(Shell("printf ' hello' | ucd dial-stdio").value_or(""), DaemonPid() + " hello");
   const std::string as_nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups ";

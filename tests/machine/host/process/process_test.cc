@@ -54,13 +54,13 @@ TEST_F(ManagedProcessTest, IsAdoptedWhenItsStarterDiedBeforeRecordingIt) {
   EXPECT_EQ(process->pid(), pid);
 }
 
-TEST_F(ManagedProcessTest, LeavesAloneAStrangerWithTheRecordedId) {
-  ASSERT_OK_AND_ASSIGN(Child stranger, Child::Spawn({.argv = {"sleep", "600"}}));
-  folder_.Write("helper.pid", absl::StrCat(stranger.pid(), "\n1\n",
+TEST_F(ManagedProcessTest, LeavesAloneAnotherProcessThatReusesThePid) {
+  ASSERT_OK_AND_ASSIGN(Child unrelated, Child::Spawn({.argv = {"sleep", "600"}}));
+  folder_.Write("helper.pid", absl::StrCat(unrelated.pid(), "\n1\n",
                                            *ReadFile("/proc/sys/kernel/random/boot_id")));
   EXPECT_FALSE(ManagedProcess::IsRunning("helper", folder_.path()));
   EXPECT_OK(ManagedProcess::Terminate("helper", folder_.path()));
-  EXPECT_EQ(stranger.Wait(absl::ZeroDuration()), std::nullopt);
+  EXPECT_EQ(unrelated.Wait(absl::ZeroDuration()), std::nullopt);
 }
 
 TEST_F(ManagedProcessTest, IsReapedAndStartedAgain) {
@@ -90,11 +90,11 @@ TEST_F(ManagedProcessTest, CountsQuickExitsAndKeepsTheOutput) {
   EXPECT_THAT(process->LastOutput(), ::testing::StartsWith("port taken\nport taken"));
 }
 
-TEST_F(ManagedProcessTest, IsStartedAgainDespiteTheFarewellOfAnEarlierRun) {
+TEST_F(ManagedProcessTest, IsRestartedDespiteFatalLogTextFromAnEarlierRun) {
   folder_.Write("helper.log", "removed\n");
   absl::Notification restarted;
   ManagedProcess::Options options = Running();
-  options.farewell = "removed";
+  options.fatal_log_text = "removed";
   options.on_restart = [&] { restarted.Notify(); };
   ASSERT_OK_AND_ASSIGN(const auto process, ManagedProcess::Start(options));
   ASSERT_EQ(kill(process->pid(), SIGKILL), 0);
@@ -106,16 +106,16 @@ TEST_F(ManagedProcessTest, FailsIfTheFirstStartDoes) {
               StatusIs(absl::StatusCode::kNotFound, "no-such-helper"));
 }
 
-TEST(LogFileTest, FindsWordsOnlyInWhatItHasGained) {
+TEST(LogFileTest, FindsTextOnlyInWhatWasWrittenSince) {
   const testing::ScratchFolder folder;
   const LogFile log(folder.path() + "/helper.log");
-  EXPECT_FALSE(log.HasGained("old", log.Size()));
+  EXPECT_FALSE(log.ContainsSince("old", log.Size()));
   folder.Write("helper.log", "old\nnew\n");
   EXPECT_EQ(log.Size(), 8);
   const std::tuple<const char*, size_t, bool> cases[] = {
       {"old", 0, true}, {"old", 4, false}, {"new", 4, true}, {"new", 8, false}, {"old", 9, true}};
-  for (const auto& [words, size, found] : cases)
-    EXPECT_EQ(log.HasGained(words, size), found) << words << " since " << size;
+  for (const auto& [text, size, found] : cases)
+    EXPECT_EQ(log.ContainsSince(text, size), found) << text << " since " << size;
 }
 
 TEST(LogFileTest, TrimKeepsTheEndAndTheWriterGoesOn) {

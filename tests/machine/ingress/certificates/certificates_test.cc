@@ -4,8 +4,8 @@
 #include "base/files.h"
 #include "base/subprocess.h"
 #include "machine/cluster/store/ingress_rows.h"
-#include "machine/ingress/certificates/obtainer.h"
-#include "machine/ingress/certificates/shelf.h"
+#include "machine/ingress/certificates/acme_issuer.h"
+#include "machine/ingress/certificates/certificate_cache.h"
 #include "proto/convert.h"
 #include "tests/machine/cluster/store/fakes/fake_cluster.h"
 #include "tests/machine/host/process/fakes/sandbox.h"
@@ -19,7 +19,7 @@ using Entry = v1::InspectIngressResponse::Certificate;
 constexpr char kSite[] = "a.example.com";
 constexpr char kPebble[] = "https://localhost:14000/dir";
 
-TEST(Policy, APublicAuthorityIsNeverAskedForAPrivateNameNorAnyUnlessItIsChosen) {
+TEST(Policy, APublicAuthorityIsUsedOnlyIfChosenAndNeverForAPrivateName) {
   v1::AcmeSettings acme;
   EXPECT_EQ(DirectoryFor(kSite, acme), "");
   acme.set_directory("letsencrypt");
@@ -51,7 +51,7 @@ class CertificatesTest : public ::testing::Test {
     host_ = std::make_unique<Sandbox>();
     const std::string folder = host_->folders().data;
     ASSERT_OK(MakeFolders(folder));
-    ASSERT_OK_AND_ASSIGN(const KeyedChain own, IssueSiteCertificate(root_, "localhost", now_));
+    ASSERT_OK_AND_ASSIGN(const ChainAndKey own, IssueSiteCertificate(root_, "localhost", now_));
     ASSERT_OK(WriteFileAtomically(folder + "/own.pem", own.chain + own.key));
     ASSERT_OK(WriteFileAtomically(
         folder + "/pebble.json",
@@ -67,7 +67,7 @@ class CertificatesTest : public ::testing::Test {
           .value();
     }));
     ASSERT_TRUE(Eventually([&] { return host_->Shell("ss -Hltn | grep :14000").ok(); }));
-    shelf_.emplace(folder + "/certificates", folder + "/challenges");
+    cache_.emplace(folder + "/certificates", folder + "/challenges");
   }
 
   void Put(const std::string& id, const google::protobuf::MessageLite& message) {
@@ -86,8 +86,8 @@ class CertificatesTest : public ::testing::Test {
   }
 
   // Runs the machine's issuer once, and returns whether it made an attempt.
-  bool Work(const std::string& machine) {
-    Obtainer obtainer(*cluster_.mirror,
+  bool RunIssuer(const std::string& machine) {
+    AcmeIssuer issuer(*cluster_.mirror,
                       {.machine_id = "id-" + machine,
                        .now = [this] { return now_; },
                        .await_served =
@@ -96,8 +96,9 @@ class CertificatesTest : public ::testing::Test {
                              challenges_ +=
                                  File("challenges/" + token).starts_with(token + ".") ? 1 : 0;
                            }});
-    return host_->Run([&] { return obtainer.Work(hostnames_, Cancellation::Never()).value(); }) ==
-           absl::ZeroDuration();
+    return host_->Run([&] {
+      return issuer.Reconcile(hostnames_, Cancellation::Never()).value();
+    }) == absl::ZeroDuration();
   }
 
   std::string File(const std::string& name) const {
@@ -106,28 +107,28 @@ class CertificatesTest : public ::testing::Test {
 
   // Returns the cache's description of the site, after checking that it matches the site's file.
   Entry Served() {
-    EXPECT_OK(shelf_->Stock(*cluster_.mirror, hostnames_, now_));
+    EXPECT_OK(cache_->Refresh(*cluster_.mirror, hostnames_, now_));
     v1::InspectIngressResponse response;
-    shelf_->Describe(response);
+    cache_->Describe(response);
     const std::string file = File(absl::StrCat("certificates/", kSite));
-    EXPECT_TRUE(Certifies({file, file}, kSite));
+    EXPECT_TRUE(MatchesHostnameAndKey({file, file}, kSite));
     EXPECT_EQ(DescribeCertificate(file).value().fingerprint,
               response.certificates(0).fingerprint());
     return response.certificates(0);
   }
 
   absl::Time now_ = absl::Now();
-  const KeyedChain root_ = GenerateSiteAuthority("root", now_);
+  const ChainAndKey root_ = GenerateSiteAuthority("root", now_);
   SecureHostnames hostnames_ = {{kSite, true}};
   FakeCluster cluster_{2};
   std::unique_ptr<Sandbox> host_;
   std::optional<Child> pebble_;
-  std::optional<Shelf> shelf_;
+  std::optional<CertificateCache> cache_;
   int challenges_ = 0;
 };
 
-TEST_F(CertificatesTest, TheClustersOwnAreMadeAndRenewedByEachMachine) {
-  EXPECT_FALSE(Work("m1"));
+TEST_F(CertificatesTest, EachMachineIssuesAndRenewsInternalCertificates) {
+  EXPECT_FALSE(RunIssuer("m1"));
   const Entry first = Served();
   EXPECT_TRUE(first.internal());
   EXPECT_EQ(first.state(), Entry::STATE_VALID);
@@ -138,67 +139,67 @@ TEST_F(CertificatesTest, TheClustersOwnAreMadeAndRenewedByEachMachine) {
 
   SetDirectory(kPebble);
   hostnames_[kSite] = false;
-  EXPECT_FALSE(Work("m1"));
-  ASSERT_OK(shelf_->Stock(*cluster_.mirror, {}, now_));
+  EXPECT_FALSE(RunIssuer("m1"));
+  ASSERT_OK(cache_->Refresh(*cluster_.mirror, {}, now_));
   EXPECT_EQ(File(absl::StrCat("certificates/", kSite)), "");
 }
 
-TEST_F(CertificatesTest, OneIsObtainedOnceRenewedInItsLastThirdAndDeletedWhenItHasNoUse) {
+TEST_F(CertificatesTest, ACertificateIsObtainedOnceRenewedInItsLastThirdAndDeletedWhenUnused) {
   SetDirectory(kPebble);
-  EXPECT_TRUE(Work("m1"));
+  EXPECT_TRUE(RunIssuer("m1"));
   const Entry first = Served();
   EXPECT_EQ(first.problem(), "");
   EXPECT_THAT(first.issuer(), HasSubstr("Pebble"));
   EXPECT_EQ(challenges_, 1);
-  const absl::Duration life = FromProto(first.expires_at()) - now_;
-  now_ += life * 0.6;
-  EXPECT_FALSE(Work("m2"));
-  now_ += life * 0.1;
-  EXPECT_TRUE(Work("m2"));
+  const absl::Duration lifetime = FromProto(first.expires_at()) - now_;
+  now_ += lifetime * 0.6;
+  EXPECT_FALSE(RunIssuer("m2"));
+  now_ += lifetime * 0.1;
+  EXPECT_TRUE(RunIssuer("m2"));
   EXPECT_NE(Served().fingerprint(), first.fingerprint());
-  EXPECT_FALSE(Work("m1"));
+  EXPECT_FALSE(RunIssuer("m1"));
 
-  const auto kept = [&] { return !cluster_.View().ingress.Under(kCertificateIds).empty(); };
-  now_ += life * 0.2;
+  const auto kept = [&] { return !cluster_.View().ingress.Under(kCertificateIdPrefix).empty(); };
+  now_ += lifetime * 0.2;
   hostnames_.clear();
-  Work("m1");
+  RunIssuer("m1");
   EXPECT_TRUE(kept());
-  now_ += life;
-  Work("m1");
+  now_ += lifetime;
+  RunIssuer("m1");
   EXPECT_FALSE(kept());
 }
 
 TEST_F(CertificatesTest, FailuresBackOffUntilTheSettingsAreSavedAgainAndNeverCostACertificate) {
   SetDirectory("https://localhost:1/dir");
   for (const int seconds : {15, 60, 240, 960, 3600, 3600}) {
-    EXPECT_TRUE(Work("m1"));
+    EXPECT_TRUE(RunIssuer("m1"));
     now_ += absl::Seconds(seconds - 1);
-    EXPECT_FALSE(Work("m2"));
+    EXPECT_FALSE(RunIssuer("m2"));
     now_ += absl::Seconds(1);
   }
-  EXPECT_TRUE(Work("m1"));
+  EXPECT_TRUE(RunIssuer("m1"));
   EXPECT_EQ(Served().state(), Entry::STATE_FAILED);
   EXPECT_THAT(Served().problem(), HasSubstr("https://localhost:1/dir"));
 
   SetDirectory(kPebble);
-  EXPECT_TRUE(Work("m2"));
+  EXPECT_TRUE(RunIssuer("m2"));
   SetDirectory("https://localhost:1/dir");
-  EXPECT_TRUE(Work("m2"));
+  EXPECT_TRUE(RunIssuer("m2"));
   EXPECT_EQ(Served().state(), Entry::STATE_VALID);
   EXPECT_FALSE(Served().internal());
   EXPECT_NE(Served().problem(), "");
 }
 
-TEST_F(CertificatesTest, AnotherMachineTakesOverOnceTheObtainerIsLost) {
+TEST_F(CertificatesTest, AnotherMachineTakesOverOnceTheIssuingMachineIsLost) {
   SetDirectory(kPebble);
   v1::CertificateRecord record;
   record.set_obtainer("id-m1");
   *record.mutable_hold_until() = ToProto(now_ + absl::Minutes(5));
-  Put(absl::StrCat(kCertificateIds, kSite), record);
-  EXPECT_FALSE(Work("m2"));
+  Put(absl::StrCat(kCertificateIdPrefix, kSite), record);
+  EXPECT_FALSE(RunIssuer("m2"));
   EXPECT_EQ(Served().state(), Entry::STATE_PENDING);
   cluster_.Delete(absl::StrCat(keys::kLive, "id-m1"));
-  EXPECT_TRUE(Work("m2"));
+  EXPECT_TRUE(RunIssuer("m2"));
   EXPECT_EQ(Served().state(), Entry::STATE_VALID);
 }
 

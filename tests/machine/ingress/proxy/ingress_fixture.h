@@ -12,9 +12,9 @@
 #include "base/files.h"
 #include "base/http/http.h"
 #include "base/subprocess.h"
-#include "machine/host/tls/sites.h"
+#include "machine/host/tls/site_certificates.h"
 #include "machine/ingress/proxy/ingress.h"
-#include "machine/network/dns/dns_server.h"
+#include "machine/network/dns/server.h"
 #include "tests/machine/host/process/fakes/sandbox.h"
 #include "tests/machine/ingress/proxy/web_server.h"
 
@@ -42,13 +42,13 @@ class IngressTest : public ::testing::Test {
     StopDaemon();
     first_.reset();
     EXPECT_OK(host_->Run([&] { return Ingress::Remove(host_->folders()); }));
-    EXPECT_OK(host_->Run([&] { return DnsServer::Remove(host_->folders()); }));
+    EXPECT_OK(host_->Run([&] { return Server::Remove(host_->folders()); }));
   }
 
   absl::Status StartDaemon() {
     return host_->Run([&]() -> absl::Status {
       const auto routes = std::make_shared<RoutingTable>(routes_);
-      UC_ASSIGN_OR_RETURN(dns_, DnsServer::Start({host_->folders(), kMachine, "id", routes}));
+      UC_ASSIGN_OR_RETURN(dns_, Server::Start({host_->folders(), kMachine, "id", routes}));
       UC_ASSIGN_OR_RETURN(ingress_, Ingress::Start({host_->folders(), kMachine, routes}));
       return absl::OkStatus();
     });
@@ -60,11 +60,11 @@ class IngressTest : public ::testing::Test {
   }
 
   absl::Status Publish(const std::vector<Ipv4Address>& retired = {},
-                       absl::Duration patience = absl::Minutes(1)) {
+                       absl::Duration timeout = absl::Minutes(1)) {
     return host_->Run([&] {
       dns_->SetRoutes(std::make_shared<RoutingTable>(routes_));
       UC_RETURN_IF_ERROR(ingress_->SetRoutes(routes_));
-      return ingress_->Settle(retired, absl::Now() + patience);
+      return ingress_->AwaitDrain(retired, absl::Now() + timeout);
     });
   }
 
@@ -102,7 +102,7 @@ class IngressTest : public ::testing::Test {
   }
 
   absl::Status Certify(const std::string& hostname) {
-    UC_ASSIGN_OR_RETURN(const KeyedChain site, IssueSiteCertificate(root_, hostname, absl::Now()));
+    UC_ASSIGN_OR_RETURN(const ChainAndKey site, IssueSiteCertificate(root_, hostname, absl::Now()));
     return Put(CertificateFolder(host_->folders()), hostname, site.chain + site.key);
   }
 
@@ -124,11 +124,11 @@ class IngressTest : public ::testing::Test {
     return Eventually([this, goal = served_ + 10] { return served_ >= goal; });
   }
 
-  const KeyedChain root_ = GenerateSiteAuthority("root", absl::Now());
+  const ChainAndKey root_ = GenerateSiteAuthority("root", absl::Now());
   std::unique_ptr<Sandbox> host_;
   RoutingTable routes_;
   std::unique_ptr<WebServer> first_;
-  std::unique_ptr<DnsServer> dns_;
+  std::unique_ptr<Server> dns_;
   std::unique_ptr<Ingress> ingress_;
   std::atomic<int> served_ = 0;
 };

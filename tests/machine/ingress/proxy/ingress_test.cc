@@ -65,7 +65,7 @@ TEST_F(IngressTest, TheHostDecidesTheAnswer) {
   EXPECT_EQ(Fetch("[::1]"), "200 r1");
 }
 
-TEST_F(IngressTest, AHandshakeGetsTheCertificateInItsNamesFileAndCaddyMakesNone) {
+TEST_F(IngressTest, CaddyServesTheHostnamesCertificateFileAndIssuesNone) {
   routes_.sites[{true, 443, "secure.test"}] = {Replica(1)};
   ASSERT_OK(Publish());
   EXPECT_THAT(FetchSecurely("secure.test", "-k"), StatusIs(absl::StatusCode::kUnknown, "(35)"));
@@ -186,7 +186,7 @@ TEST_F(IngressTest, ARequestOnAnOpenConnectionToALostMachineGoesElsewhereOnceItI
   visitor.Wait();
 }
 
-TEST_F(IngressTest, SettleWaitsForRequestsInFlight) {
+TEST_F(IngressTest, AwaitDrainWaitsForRequestsInFlight) {
   TaskGroup visitor;
   visitor.Run([&](const Cancellation&) { EXPECT_EQ(Fetch("app.test", "/hold"), "200 r1"); });
   first_->AwaitHeldRequest();
@@ -213,11 +213,11 @@ TEST_F(IngressTest, ASitesPortIsOpenedOnceItIsFreeAndOutlastsACrash) {
   const auto caddy = host_->Run([] { return ProcessHandle::Find("/run/uc/caddy.pid"); });
   if (!caddy) FAIL() << "Caddy does not run";
   caddy->Signal(SIGKILL);
-  ASSERT_TRUE(caddy->AwaitEnd(absl::Minutes(1)));
+  ASSERT_TRUE(caddy->AwaitExit(absl::Minutes(1)));
   EXPECT_TRUE(Eventually([&] { return Fetch("app.test", ":8000/") == "200 r1"; }));
 }
 
-TEST_F(IngressTest, ATakenUsualPortIsNamed) {
+TEST_F(IngressTest, ATakenStandardPortIsNamedInTheError) {
   StopDaemon();
   ASSERT_OK(host_->Run([&] { return Ingress::Remove(host_->folders()); }));
   const Fd other = host_->Run([] { return Listen(SocketAddress({}, 443), SOCK_STREAM).value(); });

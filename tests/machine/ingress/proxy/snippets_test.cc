@@ -50,7 +50,7 @@ class SnippetTest : public IngressTest {
     const auto caddy = host_->Run([] { return ProcessHandle::Find("/run/uc/caddy.pid"); });
     if (!caddy) FAIL() << "Caddy does not run";
     caddy->Signal(SIGKILL);
-    ASSERT_TRUE(caddy->AwaitEnd(absl::Minutes(1)));
+    ASSERT_TRUE(caddy->AwaitExit(absl::Minutes(1)));
   }
 
   // Returns a stamp of the configuration's file, which changes with each load.
@@ -83,7 +83,7 @@ TEST_F(SnippetTest, ReplicasChangeUnderASnippetWithNoReloadAndAreDrained) {
   EXPECT_EQ(Loads(), loads);
 }
 
-TEST_F(SnippetTest, AGlobalSnippetLendsItsBlocksAndOptionsForCertificatesAloneReloadNothing) {
+TEST_F(SnippetTest, AGlobalSnippetSharesItsBlocksAndItsAcmeOptionsCauseNoReload) {
   const std::string loads = Loads();
   const std::string options = "{\n  email a@b.test\n  acme_ca https://ca.test/dir\n}\n";
   routes_.snippets = {{"", "", options}};
@@ -111,7 +111,7 @@ TEST_F(SnippetTest, AGlobalSnippetLendsItsBlocksAndOptionsForCertificatesAloneRe
 }
 
 TEST_F(SnippetTest, ASiteMayBringItsOwnCertificate) {
-  ASSERT_OK_AND_ASSIGN(const KeyedChain own, IssueSiteCertificate(root_, "own.test", absl::Now()));
+  ASSERT_OK_AND_ASSIGN(const ChainAndKey own, IssueSiteCertificate(root_, "own.test", absl::Now()));
   ASSERT_OK(Put("/run", "own.pem", own.chain + own.key));
   routes_.snippets = {
       {"shop", "web", "own.test {\n tls /run/own.pem /run/own.pem\n respond own\n}"}};
@@ -124,8 +124,8 @@ TEST_F(SnippetTest, ASiteMayBringItsOwnCertificate) {
 }
 
 TEST_F(SnippetTest, ASitesOwnCertificateIsServedForNoOtherHostnameThatItCovers) {
-  const KeyedChain stranger = GenerateSiteAuthority("stranger", absl::Now());
-  ASSERT_OK_AND_ASSIGN(const KeyedChain own,
+  const ChainAndKey stranger = GenerateSiteAuthority("stranger", absl::Now());
+  ASSERT_OK_AND_ASSIGN(const ChainAndKey own,
                        IssueSiteCertificate(stranger, "secure.test", absl::Now()));
   ASSERT_OK(Put("/run", "own.pem", own.chain + own.key));
   routes_.snippets = {{"shop", "web", "own.test {\n tls /run/own.pem /run/own.pem\n}"}};
@@ -136,7 +136,7 @@ TEST_F(SnippetTest, ASitesOwnCertificateIsServedForNoOtherHostnameThatItCovers) 
 }
 
 TEST_F(SnippetTest, ClientAuthGuardsItsOwnSiteAndLeavesTheOthersAsTheyWere) {
-  ASSERT_OK_AND_ASSIGN(const KeyedChain own, IssueSiteCertificate(root_, "me.test", absl::Now()));
+  ASSERT_OK_AND_ASSIGN(const ChainAndKey own, IssueSiteCertificate(root_, "me.test", absl::Now()));
   ASSERT_OK(Put("/run", "me.pem", own.chain + own.key));
   routes_.snippets = {
       {"shop", "web",
@@ -157,7 +157,7 @@ TEST_F(SnippetTest, ClientAuthGuardsItsOwnSiteAndLeavesTheOthersAsTheyWere) {
 }
 
 TEST_F(SnippetTest, CaddyComesBackFromACrashWithoutASnippetThatHasLostItsFile) {
-  ASSERT_OK_AND_ASSIGN(const KeyedChain own, IssueSiteCertificate(root_, "own.test", absl::Now()));
+  ASSERT_OK_AND_ASSIGN(const ChainAndKey own, IssueSiteCertificate(root_, "own.test", absl::Now()));
   ASSERT_OK(Put("/run", "own.pem", own.chain + own.key));
   routes_.snippets = {
       {"shop", "web", "own.test {\n tls /run/own.pem /run/own.pem\n respond own\n}"},
@@ -209,7 +209,7 @@ TEST_F(SnippetTest, ASiteTakesAFinalDotAndHasNoPathBeyondItsAddress) {
   EXPECT_EQ(Fetch("api.test", "/other"), "404 ");
 }
 
-TEST_F(SnippetTest, OneThatCaddyRefusesDisturbsNoOtherAndKeepsItsEarlierText) {
+TEST_F(SnippetTest, ARejectedSnippetKeepsItsEarlierTextAndDisturbsNoOther) {
   routes_.snippets = {{"shop", "web", kProxy}};
   ASSERT_OK(Publish());
   const std::string loads = Loads();

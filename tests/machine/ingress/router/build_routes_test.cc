@@ -38,10 +38,10 @@ struct Scene {
     return copy;
   }
 
-  RoutingTable Build() const { return BuildRoutes(view, sightings, "m"); }
+  RoutingTable Build() const { return BuildRoutes(view, observed, "m"); }
 
   ClusterView view;
-  Sightings sightings;
+  ObservedStatuses observed;
   v1::Machine& machine = view.machines.rows["m"].value;
   v1::Replica& replica = view.replicas.rows["r"].value;
   v1::ServiceSpec& spec = view.specs.rows[keys::SpecId("shop", 1, "Web")].value;
@@ -63,11 +63,11 @@ TEST(BuildRoutes, SendsTrafficOnlyToRoutedReadyReplicasOfLivingMembers) {
        1},
       {"unhealthy", [](Scene& s) { s.status.set_state(Status::STATE_UNHEALTHY); }, 0},
       {"evicted", [](Scene& s) { s.machine.set_membership(v1::Machine::MEMBERSHIP_EVICTED); }, 0},
-      {"dead", [](Scene& s) { s.sightings.dead = {"m"}; }, 0},
-      {"not listed by its machine", [](Scene& s) { s.sightings.statuses["m"]; }, 0},
+      {"dead", [](Scene& s) { s.observed.dead = {"m"}; }, 0},
+      {"not listed by its machine", [](Scene& s) { s.observed.statuses["m"]; }, 0},
       {"not looked at yet",
-       [](Scene& s) { (s.sightings.statuses["m"]["r"] = s.status).clear_state(); }, 1},
-      {"seen, though not stored", [](Scene& s) { s.sightings.statuses["m"]["r"].Swap(&s.status); },
+       [](Scene& s) { (s.observed.statuses["m"]["r"] = s.status).clear_state(); }, 1},
+      {"seen, though not stored", [](Scene& s) { s.observed.statuses["m"]["r"].Swap(&s.status); },
        1},
   };
   for (const auto& [name, change, count] : cases) {
@@ -130,7 +130,7 @@ TEST(BuildRoutes, AReplicaIsInternalOnceItsCommittedSpecIsToo) {
   EXPECT_TRUE(scene.Build().internal.contains(*Ipv4Address::Parse("10.210.0.2")));
 }
 
-TEST(BuildRoutes, TheHostsNetworkStandsForAProjectOnlyWhileItHasNoOther) {
+TEST(BuildRoutes, TheHostAddressMapsToAProjectOnlyIfNoOtherSharesIt) {
   Scene scene;
   const Ipv4Address host = *Ipv4Address::Parse("10.210.0.1");
   scene.machine.set_subnet("10.210.0.0/24");
@@ -203,7 +203,7 @@ class Churn {
       case 5:
         return keys::kReplicas + Write(view.replicas, name, AnyReplica(name, project, machine));
       case 6:
-        ChangeSightings(machine, name);
+        ChangeObserved(machine, name);
         return "";
       default:
         return keys::kStatuses + Write(view.statuses,
@@ -213,7 +213,7 @@ class Churn {
   }
 
   ClusterView view;
-  Sightings sightings;
+  ObservedStatuses observed;
 
  private:
   bool OneIn(unsigned count) { return random_() % count == 0; }
@@ -286,12 +286,12 @@ class Churn {
     return status;
   }
 
-  void ChangeSightings(const std::string& machine, const std::string& name) {
-    sightings.statuses[machine][name] = AnyStatus();
-    if (OneIn(4)) sightings.statuses[machine].erase(name);
-    if (OneIn(2)) sightings.statuses.erase(machine);
-    sightings.dead.erase(machine);
-    if (OneIn(4)) sightings.dead.insert(machine);
+  void ChangeObserved(const std::string& machine, const std::string& name) {
+    observed.statuses[machine][name] = AnyStatus();
+    if (OneIn(4)) observed.statuses[machine].erase(name);
+    if (OneIn(2)) observed.statuses.erase(machine);
+    observed.dead.erase(machine);
+    if (OneIn(4)) observed.dead.insert(machine);
   }
 
   std::mt19937 random_;
@@ -302,14 +302,14 @@ TEST(RouteBuilder, FollowsAnyChangesToTheTableThatAFreshBuildGives) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     Churn churn(seed);
     RouteBuilder builder("m");
-    auto routes = builder.Build(churn.view, std::nullopt, churn.sightings);
+    auto routes = builder.Build(churn.view, std::nullopt, churn.observed);
     for (unsigned step = 0; step < 200; ++step) {
       std::vector<std::string> changed(1 + step % 3);
       for (std::string& key : changed) key = churn.Step();
-      ChangedKeys told;
-      if (step % 50 != 49) told.emplace(changed.begin(), changed.end());
-      if (auto built = builder.Build(churn.view, told, churn.sightings)) routes = built;
-      ASSERT_TRUE(*routes == BuildRoutes(churn.view, churn.sightings, "m"))
+      ChangedKeys changed_keys;
+      if (step % 50 != 49) changed_keys.emplace(changed.begin(), changed.end());
+      if (auto built = builder.Build(churn.view, changed_keys, churn.observed)) routes = built;
+      ASSERT_TRUE(*routes == BuildRoutes(churn.view, churn.observed, "m"))
           << "seed " << seed << ", step " << step;
       for (const auto& [site, backends] : routes->sites) with_backends += backends.empty() ? 0 : 1;
     }
@@ -321,7 +321,7 @@ TEST(RouteBuilder, BuildsNothingForAChangeThatRoutesAreNotMadeFrom) {
   const Scene scene;
   RouteBuilder builder("m");
   const auto build = [&](const ChangedKeys& changed) {
-    return builder.Build(scene.view, changed, scene.sightings);
+    return builder.Build(scene.view, changed, scene.observed);
   };
   EXPECT_NE(build(std::nullopt), nullptr);
   EXPECT_EQ(build(std::vector<absl::string_view>{"progress/shop/1/1"}), nullptr);

@@ -25,18 +25,18 @@ constexpr char kPublic[] = "192.0.2.1";
 Ipv4Address Address(const std::string& text) { return *Ipv4Address::Parse(text); }
 Backend Replica(int number) { return {Address(absl::StrCat("10.210.0.", number + 2)), 8080}; }
 
-bool Readable(const Fd& socket, int patience_ms) {
+bool Readable(const Fd& socket, int timeout_ms) {
   pollfd wait = {.fd = socket.get(), .events = POLLIN};
-  return poll(&wait, 1, patience_ms) == 1;
+  return poll(&wait, 1, timeout_ms) == 1;
 }
 
-TEST(Isolation, ListsThePeersOfThisMachinesContainersIfAnyOtherIsApart) {
+TEST(IsolationRuleBuilder, ListsThePeersOfLocalContainersIfAnyContainerIsUnreachable) {
   const Ipv4Address web = {1};
   const Ipv4Address api = {2};
   const Ipv4Address db = {3};
   RoutingTable routes = {.networks = {{web, {"front"}}, {api, {"front", "back"}}, {db, {"back"}}}};
   routes.local_projects = {{api, "shop"}};
-  Isolation isolation;
+  IsolationRuleBuilder isolation;
   EXPECT_EQ(isolation.RulesFor(routes), PacketRules());
   routes.local_projects = {{web, "shop"}};
   EXPECT_EQ(isolation.RulesFor(routes),
@@ -101,9 +101,9 @@ class PacketRouterTest : public ::testing::TestWithParam<int> {
     return host().Run([&] { return router_->SetRoutes(routes_); });
   }
 
-  absl::Status Settle(int replica, absl::Duration patience) {
+  absl::Status AwaitDrain(int replica, absl::Duration timeout) {
     return host().Run(
-        [&] { return router_->Settle({Replica(replica).address}, absl::Now() + patience); });
+        [&] { return router_->AwaitDrain({Replica(replica).address}, absl::Now() + timeout); });
   }
 
   static absl::StatusOr<Fd> Dial(const Sandbox& from, const std::string& address, uint16_t port,
@@ -113,9 +113,9 @@ class PacketRouterTest : public ::testing::TestWithParam<int> {
 
   // Connects, and returns the source address that the replica sees, or "nobody" if nothing arrives.
   std::string Arrival(const Sandbox& from, const std::string& address, uint16_t port, int replica,
-                      int patience_ms = 20'000) {
+                      int timeout_ms = 20'000) {
     const absl::StatusOr<Fd> caller = Dial(from, address, port, SOCK_STREAM | SOCK_NONBLOCK);
-    if (!Readable(tcp_[replica], patience_ms)) return "nobody";
+    if (!Readable(tcp_[replica], timeout_ms)) return "nobody";
     SocketAddress source;
     const Fd accepted(accept(tcp_[replica].get(), source.mutable_get(), source.mutable_size()));
     return source.ipv4().ToString();
@@ -141,8 +141,8 @@ TEST_P(PacketRouterTest, APortIsReachedFromEverywhereAndItsReplicasTakeTurns) {
 
   routes_.ports[kTcp] = {Replica(0), Replica(1)};
   ASSERT_OK(Publish());
-  for (const int turn : {0, 1, 0, 1}) {
-    EXPECT_EQ(Arrival(world_->visitor, kPublic, 7000, turn), "192.0.2.9");
+  for (const int replica : {0, 1, 0, 1}) {
+    EXPECT_EQ(Arrival(world_->visitor, kPublic, 7000, replica), "192.0.2.9");
   }
 }
 
@@ -158,12 +158,12 @@ TEST_P(PacketRouterTest, AConnectionOutlastsItsRouteAndIsWaitedFor) {
               ::testing::HasSubstr("refused"));
   ASSERT_OK(WriteAll(caller.get(), "x"));
   EXPECT_TRUE(Readable(callee, 20'000));
-  EXPECT_OK(Settle(1, absl::ZeroDuration()));
-  EXPECT_THAT(Settle(0, absl::ZeroDuration()),
+  EXPECT_OK(AwaitDrain(1, absl::ZeroDuration()));
+  EXPECT_THAT(AwaitDrain(0, absl::ZeroDuration()),
               StatusIs(absl::StatusCode::kDeadlineExceeded, "10.210.0.2 are still open"));
   caller.Reset();
   callee.Reset();
-  EXPECT_OK(Settle(0, absl::Minutes(1)));
+  EXPECT_OK(AwaitDrain(0, absl::Minutes(1)));
 }
 
 TEST_P(PacketRouterTest, AUdpFlowFindsTheFirstReplicaAndLeavesOneThatIsUnrouted) {
@@ -176,7 +176,7 @@ TEST_P(PacketRouterTest, AUdpFlowFindsTheFirstReplicaAndLeavesOneThatIsUnrouted)
   for (const int replica : {0, 1}) {
     routes_.ports[kUdp] = {Replica(replica)};
     ASSERT_OK(Publish());
-    ASSERT_OK(Settle(1 - replica, absl::Minutes(1)));
+    ASSERT_OK(AwaitDrain(1 - replica, absl::Minutes(1)));
     send(caller.get(), "x", 1, 0);
     EXPECT_TRUE(Readable(udp_[replica], 20'000)) << replica;
   }
@@ -207,7 +207,7 @@ TEST_P(PacketRouterTest, ForwardingOpensNoLoopbackPortToContainers) {
   EXPECT_FALSE(Readable(listener, 300));
 }
 
-TEST_P(PacketRouterTest, AWallStopsNeighboursButNotTheMachineOrAPublishedPort) {
+TEST_P(PacketRouterTest, AnIsolationRuleStopsNeighboursButNotTheMachineOrAPublishedPort) {
   const Sandbox& neighbour = world_->containers[1];
   routes_.ports[kTcp] = {Replica(0)};
   routes_.local_projects = {{Replica(0).address, "shop"}, {Replica(1).address, "shop"}};

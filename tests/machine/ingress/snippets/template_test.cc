@@ -3,7 +3,7 @@
 #include <random>
 
 #include "absl/strings/str_replace.h"
-#include "machine/network/routes/names.h"
+#include "machine/network/routes/ingress_names.h"
 #include "resolver/global_options.h"
 #include "tests/base/fakes/testing.h"
 
@@ -63,7 +63,7 @@ TEST(Template, AnyTextIsRenderedOrRefused) {
     if (text.find("{{") == std::string::npos) {
       ASSERT_EQ(rendered.value().caddyfile, text);
     }
-    ASSERT_LE(ReadGlobalOptions(text).value().bytes, text.size());
+    ASSERT_LE(ReadGlobalOptions(text).value().block_bytes, text.size());
   }
 }
 
@@ -73,12 +73,12 @@ TEST(GlobalOptions, AreThoseOfTheFirstBlockAlone) {
       "admin off\n}";
   ASSERT_OK_AND_ASSIGN(const GlobalOptions options,
                        ReadGlobalOptions(block + "\na.test {\n acme_ca_root no\n}"));
-  EXPECT_EQ(options.bytes, block.size());
+  EXPECT_EQ(options.block_bytes, block.size());
   EXPECT_EQ(options.email, "a@b.test");
   EXPECT_EQ(options.acme_ca, "https://ca.test");
   EXPECT_EQ(options.acme_ca_root, "");
   EXPECT_THAT(options.warnings, ::testing::ElementsAre(::testing::StartsWith("admin has no")));
-  EXPECT_EQ(ReadGlobalOptions("a.test {\n email no\n}").value().bytes, 0);
+  EXPECT_EQ(ReadGlobalOptions("a.test {\n email no\n}").value().block_bytes, 0);
   EXPECT_THAT(ReadGlobalOptions("{\n acme_dns x\n}").status(),
               StatusIs(absl::StatusCode::kInvalidArgument, "line 2: acme_dns is not supported"));
 }

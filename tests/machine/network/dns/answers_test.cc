@@ -16,7 +16,7 @@ using namespace std::string_literals;
 
 constexpr Ipv4Address kShopContainer = {100};
 constexpr Ipv4Address kBlogContainer = {101};
-constexpr Ipv4Address kStranger = {102};
+constexpr Ipv4Address kUnknownClient = {102};
 constexpr Ipv4Address kHasOwnServers = {103};
 
 ServiceZone Services() {
@@ -33,16 +33,16 @@ ServiceZone Services() {
   return {std::make_shared<RoutingTable>(routes), "id1"};
 }
 
-std::string Describe(const std::optional<DnsAnswer>& answer) {
+std::string Describe(const std::optional<Answer>& answer) {
   if (!answer) return "forward";
-  if (answer->code == DnsCode::kNoSuchName) return "no such name";
-  if (answer->code == DnsCode::kRefused) return "refused";
+  if (answer->code == ResponseCode::kNoSuchName) return "no such name";
+  if (answer->code == ResponseCode::kRefused) return "refused";
   return absl::StrJoin(answer->addresses, " ", [](std::string* out, Ipv4Address address) {
     absl::StrAppend(out, address.bits);
   });
 }
 
-TEST(ServiceZoneTest, NamesMeanTheAskersProject) {
+TEST(ServiceZoneTest, NamesResolveInTheClientsProject) {
   const std::vector<std::tuple<Ipv4Address, std::string, std::string>> cases = {
       {kShopContainer, "db", "1"},
       {kShopContainer, "db.internal", "1"},
@@ -52,8 +52,8 @@ TEST(ServiceZoneTest, NamesMeanTheAskersProject) {
       {kBlogContainer, "web", "forward"},
       {kBlogContainer, "web.internal", "no such name"},
       {kBlogContainer, "nothing.shop.internal", "no such name"},
-      {kStranger, "db.internal", "no such name"},
-      {kStranger, "db.shop.internal", "1"},
+      {kUnknownClient, "db.internal", "no such name"},
+      {kUnknownClient, "db.shop.internal", "1"},
       {kShopContainer, "my_api.v2", "4"},
       {kBlogContainer, "my_api.v2.shop.internal", "4"},
       {kShopContainer, "cache.blog.internal", "5"},
@@ -77,24 +77,24 @@ TEST(ServiceZoneTest, NamesMeanTheAskersProject) {
       {kShopContainer, SiteQuestion(false, 80, "example.com"), "refused"},
   };
   ServiceZone zone = Services();
-  for (const auto& [asker, name, expected] : cases) {
-    EXPECT_EQ(Describe(zone.Resolve({name}, asker)), expected) << name << " for " << asker.bits;
+  for (const auto& [client, name, expected] : cases) {
+    EXPECT_EQ(Describe(zone.Resolve({name}, client)), expected) << name << " for " << client.bits;
   }
 }
 
-TEST(ServiceZoneTest, OnlyAddressQuestionsGetRecordsOrTakeATurn) {
+TEST(ServiceZoneTest, OnlyAddressQuestionsGetRecordsOrAdvanceTheRotation) {
   ServiceZone zone = Services();
   for (const char* expected : {"2 3", "3 2", "2 3"}) {
     EXPECT_EQ(Describe(zone.Resolve({"rr.web.internal"}, kShopContainer)), expected);
-    EXPECT_EQ(Describe(zone.Resolve({"rr.web.internal", DnsType::kOther}, kShopContainer)), "");
+    EXPECT_EQ(Describe(zone.Resolve({"rr.web.internal", RecordType::kOther}, kShopContainer)), "");
   }
 }
 
-std::vector<DnsAnswer::Service> ServicesOf(IngressZone& zone, const std::string& name) {
-  return zone.Resolve({name, DnsType::kSrv}, {}).value_or(DnsAnswer{}).services;
+std::vector<Answer::Service> ServicesOf(IngressZone& zone, const std::string& name) {
+  return zone.Resolve({name, RecordType::kSrv}, {}).value_or(Answer{}).services;
 }
 
-TEST(NetworksTest, ANameExistsOnlyForThoseThatShareANetworkWithIt) {
+TEST(NetworksTest, ANameResolvesOnlyForClientsOnASharedNetwork) {
   const Ipv4Address web = {1};
   const Ipv4Address api = {2};
   const Ipv4Address db = {3};
@@ -104,7 +104,7 @@ TEST(NetworksTest, ANameExistsOnlyForThoseThatShareANetworkWithIt) {
   ServiceZone zone(std::make_shared<RoutingTable>(std::move(routes)), "m");
   for (const char* name : {"db", "db.internal", "rr.db.shop.internal"}) {
     EXPECT_EQ(Describe(zone.Resolve({name}, api)), "3") << name;
-    EXPECT_EQ(zone.Resolve({name}, web).value_or(DnsAnswer()).code, DnsCode::kNoSuchName) << name;
+    EXPECT_EQ(zone.Resolve({name}, web).value_or(Answer()).code, ResponseCode::kNoSuchName) << name;
   }
   EXPECT_EQ(Describe(zone.Resolve({"db.shop.internal"}, {9})), "3");
 }
@@ -128,10 +128,10 @@ TEST(IngressZoneTest, EveryQuestionHasABackend) {
       {SiteQuestion(false, 80, "plain"), kNotFoundBackend},
       {SiteQuestion(false, 81, "any.other"), fallback},
       {SiteQuestion(false, 80, "plain.h81._uc"), kNotFoundBackend},
-      {DetourQuestion(false, 80, "plain"), kNotFoundBackend},
+      {PoolLookupQuestion(false, 80, "plain"), kNotFoundBackend},
   };
   for (const auto& [name, backend] : cases) {
-    const std::vector<DnsAnswer::Service> services = ServicesOf(zone, name);
+    const std::vector<Answer::Service> services = ServicesOf(zone, name);
     ASSERT_EQ(services.size(), 1) << name;
     EXPECT_EQ(services[0].port, backend.port) << name;
     EXPECT_EQ(Describe(zone.Resolve({services[0].target}, {})), absl::StrCat(backend.address.bits))
@@ -139,7 +139,7 @@ TEST(IngressZoneTest, EveryQuestionHasABackend) {
   }
 }
 
-TEST(IngressZoneTest, ManyReplicasTakeTurnsInAnswersThatFit) {
+TEST(IngressZoneTest, ManyReplicasRotateThroughAnswersThatFit) {
   const std::string hostname(kMaxSiteHostnameLength, 'a');
   RoutingTable routes;
   for (uint32_t i = 0; i < 40; ++i) routes.sites[{true, 65535, hostname}].push_back({{~i}, 80});
@@ -148,9 +148,9 @@ TEST(IngressZoneTest, ManyReplicasTakeTurnsInAnswersThatFit) {
   EXPECT_LE(name.size(), 253);
   std::set<std::string> named;
   for (int round = 0; round < 3; ++round) {
-    const std::vector<DnsAnswer::Service> services = ServicesOf(zone, name);
+    const std::vector<Answer::Service> services = ServicesOf(zone, name);
     EXPECT_EQ(services.size(), IngressZone::kMaxBackendsPerAnswer);
-    for (const DnsAnswer::Service& service : services) named.insert(service.target);
+    for (const Answer::Service& service : services) named.insert(service.target);
   }
   EXPECT_EQ(named.size(), 40);
 }
@@ -158,27 +158,28 @@ TEST(IngressZoneTest, ManyReplicasTakeTurnsInAnswersThatFit) {
 TEST(MessageTest, DamagedQueriesGetAFittingReplyOrNone) {
   const std::string good =
       "\x12\x34\1\0\0\1\0\0\0\0\0\1\2Db\10internal\0\0\1\0\1\0\0\x29\x10\0\0\0\0\0\0\0"s;
-  EXPECT_EQ(ParseDnsQuery(good).value_or(DnsQuery{}).question.name, "db.internal");
+  EXPECT_EQ(ParseQuery(good).value_or(Query{}).question.name, "db.internal");
   std::mt19937 random(1);
-  std::set<DnsCode> problems;
+  std::set<ResponseCode> error_codes;
   for (int round = 0; round < 3000; ++round) {
     std::string wire = good;
     for (int i = 0; i < 2; ++i) wire[random() % wire.size()] = static_cast<char>(random());
     if (round % 4 == 0) wire.resize(random() % wire.size());
-    const std::optional<DnsQuery> query = ParseDnsQuery(wire);
+    const std::optional<Query> query = ParseQuery(wire);
     if (!query) continue;
-    problems.insert(query->problem);
-    const DnsAnswer answer = {.addresses = std::vector<Ipv4Address>(round % 100)};
-    const std::string reply = EncodeDnsReply(*query, answer, DnsTransport::kUdp);
-    ASSERT_EQ(CodeOfReply(wire, reply), DnsCode::kOk) << round;
+    error_codes.insert(query->error_code);
+    const Answer answer = {.addresses = std::vector<Ipv4Address>(round % 100)};
+    const std::string reply = EncodeReply(*query, answer, Transport::kUdp);
+    ASSERT_EQ(CodeOfReply(wire, reply), ResponseCode::kOk) << round;
     ASSERT_LE(reply.size(), std::max<size_t>(query->udp_size, 512)) << round;
-    ASSERT_FALSE(ParseDnsQuery(reply)) << round;
+    ASSERT_FALSE(ParseQuery(reply)) << round;
   }
-  EXPECT_THAT(problems, ::testing::ElementsAre(DnsCode::kOk, DnsCode::kFormatError,
-                                               DnsCode::kNotImplemented, DnsCode::kBadVersion));
+  EXPECT_THAT(error_codes,
+              ::testing::ElementsAre(ResponseCode::kOk, ResponseCode::kFormatError,
+                                     ResponseCode::kNotImplemented, ResponseCode::kBadVersion));
 }
 
-TEST(NameServersTest, AreReadAsPeopleWriteThemAndAreNeverOurselves) {
+TEST(NameServersTest, ParsingToleratesUntidyFilesAndSkipsOurOwnAddress) {
   EXPECT_THAT(ParseNameServers("\xef\xbb\xbfnameserver 192.0.2.1\r\n# nameserver 192.0.2.2\n"
                                "nameserver 10.210.0.1\nnameserver\nnameserver example.com\n"
                                "search x\n nameserver\t2001:db8::1;old\nnameserver 127.0.0.53\n"
@@ -187,7 +188,7 @@ TEST(NameServersTest, AreReadAsPeopleWriteThemAndAreNeverOurselves) {
               ::testing::ElementsAre("192.0.2.1", "2001:db8::1", "127.0.0.53"));
 }
 
-TEST(QueryLimitsTest, TheRateIsForEachAskerAndSecond) {
+TEST(QueryLimitsTest, TheRateIsPerClientAndSecond) {
   RateLimit limit(1);
   EXPECT_TRUE(limit.Admit({1}, absl::FromUnixSeconds(1)));
   EXPECT_FALSE(limit.Admit({1}, absl::FromUnixMillis(1999)));
@@ -195,15 +196,15 @@ TEST(QueryLimitsTest, TheRateIsForEachAskerAndSecond) {
   EXPECT_TRUE(limit.Admit({1}, absl::FromUnixSeconds(2)));
 }
 
-TEST(QueryLimitsTest, OneAskerCannotTakeEveryPlace) {
+TEST(QueryLimitsTest, OneClientCannotTakeEveryPermit) {
   ConcurrencyLimit limit(2, 1);
-  ConcurrencyLimit::Place first = limit.Take({1});
-  EXPECT_EQ(limit.Take({1}), nullptr);
-  const ConcurrencyLimit::Place second = limit.Take({2});
+  ConcurrencyLimit::Permit first = limit.TryAcquire({1});
+  EXPECT_EQ(limit.TryAcquire({1}), nullptr);
+  const ConcurrencyLimit::Permit second = limit.TryAcquire({2});
   EXPECT_NE(second, nullptr);
-  EXPECT_EQ(limit.Take({3}), nullptr);
+  EXPECT_EQ(limit.TryAcquire({3}), nullptr);
   first.reset();
-  EXPECT_NE(limit.Take({1}), nullptr);
+  EXPECT_NE(limit.TryAcquire({1}), nullptr);
 }
 
 }  // namespace

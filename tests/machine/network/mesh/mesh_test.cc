@@ -25,7 +25,7 @@ using ::testing::Not;
 using testing::Sandbox;
 
 constexpr uid_t kNobody = 65534;
-constexpr char kNobodyCame[] = "";
+constexpr char kNotReached[] = "";
 
 Ipv4Address Address(const std::string& text) { return *Ipv4Address::Parse(text); }
 Ipv4Prefix Prefix(const std::string& text) { return *Ipv4Prefix::Parse(text); }
@@ -49,17 +49,17 @@ Fd AwaitListener(const SocketAddress& address, int type) {
 }
 
 // Returns the source address that the listener sees, or kNotReached if nothing arrives.
-std::string SourceOf(const Call& call, int patience_ms = 300) {
+std::string SourceOf(const Call& call, int timeout_ms = 300) {
   const SocketAddress target(Address(call.address), call.port);
   const Fd listener = call.to.Run([&] { return AwaitListener(target, call.type); });
   const absl::StatusOr<Fd> caller = call.from.Run([&] {
     setfsuid(call.user);
     return Connect(target, call.type | SOCK_NONBLOCK);
   });
-  if (!caller.ok()) return kNobodyCame;
+  if (!caller.ok()) return kNotReached;
   if (call.type == SOCK_DGRAM) send(caller->get(), "x", 1, 0);
   pollfd arrival = {.fd = listener.get(), .events = POLLIN};
-  if (poll(&arrival, 1, patience_ms) != 1) return kNobodyCame;
+  if (poll(&arrival, 1, timeout_ms) != 1) return kNotReached;
   SocketAddress source;
   if (call.type == SOCK_DGRAM) {
     recvfrom(listener.get(), nullptr, 0, 0, source.mutable_get(), source.mutable_size());
@@ -72,7 +72,7 @@ std::string SourceOf(const Call& call, int patience_ms = 300) {
 // Retries SourceOf, for calls that should get through however slow the test machine is.
 std::string AwaitSourceOf(const Call& call) {
   std::string source;
-  Eventually([&] { return (source = SourceOf(call, 100)) != kNobodyCame; });
+  Eventually([&] { return (source = SourceOf(call, 100)) != kNotReached; });
   return source;
 }
 
@@ -99,13 +99,13 @@ struct Machine {
     EXPECT_OK(host.Run([&] { return Mesh::Remove(host.folders()); }));
   }
 
-  MeshPeer AsPeer() const {
+  Peer AsPeer() const {
     return {.public_key = keys.public_key,
             .subnet = Prefix(absl::Substitute("10.210.$0.0/24", number)),
             .endpoints = {absl::Substitute("192.0.2.$0:51820", number)}};
   }
 
-  absl::Status Start(const std::vector<MeshPeer>& peers) {
+  absl::Status Start(const std::vector<Peer>& peers) {
     mesh.reset();
     UC_ASSIGN_OR_RETURN(mesh, host.Run([&] {
       return Mesh::Start({.folders = host.folders(),
@@ -118,16 +118,16 @@ struct Machine {
     return absl::OkStatus();
   }
 
-  absl::Status SetPeers(const std::vector<MeshPeer>& peers) {
+  absl::Status SetPeers(const std::vector<Peer>& peers) {
     return host.Run([&] { return mesh->SetPeers(peers); });
   }
 
-  std::vector<MeshLink> Links() {
+  std::vector<LinkStatus> Links() {
     return host.Run([&] { return mesh->Links().value(); });
   }
 
   int number;
-  MeshKeys keys = GenerateMeshKeys();
+  KeyPair keys = GenerateKeyPair();
   Sandbox host;
   Sandbox container;
   std::unique_ptr<Mesh> mesh;
@@ -191,10 +191,10 @@ TEST_P(MeshFirewallTest, ContainersKeepTheirAddressesWhetherDockerStartsFirstOrL
   EXPECT_EQ(AwaitSourceOf(DaemonCall()), "10.210.1.1");
   EXPECT_EQ(AwaitSourceOf({a_->container, a_->host, "10.210.1.1", 53, SOCK_DGRAM}), "10.210.1.2");
 
-  const Call visitor = {a_->container, a_->host, "192.0.2.1", 443};
-  EXPECT_EQ(SourceOf(visitor), kNobodyCame);
+  const Call public_call = {a_->container, a_->host, "192.0.2.1", 443};
+  EXPECT_EQ(SourceOf(public_call), kNotReached);
   ASSERT_OK(a_->host.Run([&] { return a_->mesh->SetPublicPorts({443}); }));
-  EXPECT_EQ(AwaitSourceOf(visitor), "10.210.1.2");
+  EXPECT_EQ(AwaitSourceOf(public_call), "10.210.1.2");
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, MeshFirewallTest,
@@ -206,11 +206,11 @@ TEST_F(MeshTest, OnlyRootOnMachinesReachesTheControlPorts) {
   ASSERT_NO_FATAL_FAILURE(Join());
   for (const uint16_t port : {kPeerPort, kStoreClientPort, kStorePeerPort}) {
     for (const Sandbox* host : {&a_->host, &b_->host}) {
-      EXPECT_NE(AwaitSourceOf({*host, b_->host, "10.210.2.1", port}), kNobodyCame);
-      EXPECT_EQ(SourceOf({*host, b_->host, "10.210.2.1", port, SOCK_STREAM, kNobody}), kNobodyCame);
+      EXPECT_NE(AwaitSourceOf({*host, b_->host, "10.210.2.1", port}), kNotReached);
+      EXPECT_EQ(SourceOf({*host, b_->host, "10.210.2.1", port, SOCK_STREAM, kNobody}), kNotReached);
     }
-    EXPECT_EQ(SourceOf({a_->container, b_->host, "10.210.2.1", port}), kNobodyCame);
-    EXPECT_EQ(SourceOf({b_->container, b_->host, "10.210.2.1", port}), kNobodyCame);
+    EXPECT_EQ(SourceOf({a_->container, b_->host, "10.210.2.1", port}), kNotReached);
+    EXPECT_EQ(SourceOf({b_->container, b_->host, "10.210.2.1", port}), kNotReached);
   }
 
   // This sandbox is a container on another Docker network, which is masqueraded as its machine.
@@ -223,8 +223,8 @@ TEST_F(MeshTest, OnlyRootOnMachinesReachesTheControlPorts) {
   ASSERT_OK(other.Shell(R"(ip address add 172.17.0.2/16 dev eth0; ip link set eth0 up
                            ip route add default via 172.17.0.1)"));
   EXPECT_EQ(AwaitSourceOf({other, b_->host, "192.0.2.2"}), "192.0.2.1");
-  EXPECT_EQ(SourceOf({other, b_->host, "10.210.2.1", kPeerPort}), kNobodyCame);
-  EXPECT_EQ(SourceOf({other, a_->host, "10.210.1.1", kPeerPort}), kNobodyCame);
+  EXPECT_EQ(SourceOf({other, b_->host, "10.210.2.1", kPeerPort}), kNotReached);
+  EXPECT_EQ(SourceOf({other, a_->host, "10.210.1.1", kPeerPort}), kNotReached);
 }
 
 TEST_F(MeshTest, AContainerCannotPassForAMachine) {
@@ -234,7 +234,7 @@ TEST_F(MeshTest, AContainerCannotPassForAMachine) {
   EXPECT_EQ(AwaitSourceOf(call), "10.210.2.2");
   ASSERT_OK(b_->container.Shell(R"(ip address add 10.210.1.1/32 dev eth0
                                    ip route add 10.210.2.1 dev eth0 src 10.210.1.1)"));
-  EXPECT_EQ(SourceOf(call), kNobodyCame);
+  EXPECT_EQ(SourceOf(call), kNotReached);
 }
 
 TEST_F(MeshTest, DnsIsForTheMachineAndItsOwnContainers) {
@@ -242,38 +242,38 @@ TEST_F(MeshTest, DnsIsForTheMachineAndItsOwnContainers) {
   for (const int type : {SOCK_DGRAM, SOCK_STREAM}) {
     EXPECT_EQ(AwaitSourceOf({b_->container, b_->host, "10.210.2.1", 53, type}), "10.210.2.2");
     EXPECT_EQ(AwaitSourceOf({b_->host, b_->host, "10.210.2.1", 53, type, kNobody}), "10.210.2.1");
-    EXPECT_EQ(SourceOf({a_->container, b_->host, "10.210.2.1", 53, type}), kNobodyCame);
+    EXPECT_EQ(SourceOf({a_->container, b_->host, "10.210.2.1", 53, type}), kNotReached);
   }
   Call ingress = {b_->host, b_->host, "10.210.2.1", kIngressDnsPort, SOCK_DGRAM};
   EXPECT_EQ(AwaitSourceOf(ingress), "10.210.2.1");
   ingress.user = kNobody;
-  EXPECT_EQ(SourceOf(ingress), kNobodyCame);
+  EXPECT_EQ(SourceOf(ingress), kNotReached);
   EXPECT_EQ(SourceOf({b_->container, b_->host, "10.210.2.1", kIngressDnsPort, SOCK_DGRAM}),
-            kNobodyCame);
+            kNotReached);
 }
 
 TEST_F(MeshTest, AnEvictedPeerReachesOnlyTheDaemonAndARemovedOneNothing) {
   ASSERT_NO_FATAL_FAILURE(Join());
-  MeshPeer evicted = a_->AsPeer();
+  Peer evicted = a_->AsPeer();
   evicted.daemon_only = true;
   ASSERT_OK(b_->SetPeers({evicted}));
   EXPECT_EQ(AwaitSourceOf(DaemonCall()), "10.210.1.1");
   EXPECT_EQ(AwaitSourceOf({b_->host, a_->host, "10.210.1.1", kPeerPort}), "10.210.2.1");
-  EXPECT_EQ(SourceOf({a_->host, b_->host, "10.210.2.1", kStorePeerPort}), kNobodyCame);
-  EXPECT_EQ(SourceOf({b_->host, a_->host, "10.210.1.1", kStorePeerPort}), kNobodyCame);
-  EXPECT_EQ(SourceOf({a_->host, b_->container, "10.210.2.2"}), kNobodyCame);
-  EXPECT_EQ(SourceOf(ContainerCall()), kNobodyCame);
+  EXPECT_EQ(SourceOf({a_->host, b_->host, "10.210.2.1", kStorePeerPort}), kNotReached);
+  EXPECT_EQ(SourceOf({b_->host, a_->host, "10.210.1.1", kStorePeerPort}), kNotReached);
+  EXPECT_EQ(SourceOf({a_->host, b_->container, "10.210.2.2"}), kNotReached);
+  EXPECT_EQ(SourceOf(ContainerCall()), kNotReached);
 
   ASSERT_OK(b_->SetPeers({a_->AsPeer()}));
   EXPECT_EQ(AwaitSourceOf(ContainerCall()), "10.210.1.2");
   ASSERT_OK(b_->SetPeers({}));
-  EXPECT_EQ(SourceOf(DaemonCall()), kNobodyCame);
+  EXPECT_EQ(SourceOf(DaemonCall()), kNotReached);
 }
 
 TEST_F(MeshTest, APeerWithNoEndpointFindsTheOneThatWorksAndIsCalledBackAfterARestart) {
-  MeshPeer hidden = a_->AsPeer();
+  Peer hidden = a_->AsPeer();
   hidden.endpoints = {};
-  MeshPeer open = b_->AsPeer();
+  Peer open = b_->AsPeer();
   open.endpoints = {"192.0.2.2:9", "[2001:db8::1]:9", "192.0.2.2:51820"};
   ASSERT_OK(a_->Start({open}));
   ASSERT_OK(b_->Start({hidden}));
@@ -291,9 +291,9 @@ TEST_F(MeshTest, APeerWithNoEndpointFindsTheOneThatWorksAndIsCalledBackAfterARes
 
 TEST_F(MeshTest, ANewDaemonKeepsTheSession) {
   ASSERT_NO_FATAL_FAILURE(Join());
-  const MeshLink before = a_->Links().at(0);
+  const LinkStatus before = a_->Links().at(0);
   ASSERT_OK(a_->Start({b_->AsPeer()}));
-  const MeshLink after = a_->Links().at(0);
+  const LinkStatus after = a_->Links().at(0);
   EXPECT_EQ(after.last_handshake, before.last_handshake);
   EXPECT_GE(after.received_bytes, before.received_bytes);
 }
@@ -324,14 +324,14 @@ TEST_F(MeshTest, FlushedRulesComeBackAndRemoveLeavesNone) {
   }
 }
 
-TEST_F(MeshTest, ATakenPortIsNamed) {
+TEST_F(MeshTest, APortInUseIsReported) {
   const Fd other =
       a_->host.Run([] { return Listen(SocketAddress({}, 51820), SOCK_DGRAM).value(); });
   EXPECT_THAT(a_->Start({}),
               testing::StatusIs(absl::StatusCode::kFailedPrecondition, "UDP port 51820 is taken"));
 }
 
-TEST_F(MeshTest, TheHostNetworkLeavesOutOursAndDockers) {
+TEST_F(MeshTest, TheHostNetworkLeavesOutTheMeshAndDockerBridges) {
   ASSERT_OK(a_->Start({}));
   ASSERT_OK(a_->host.Shell(R"(
       ip link add docker0 up type bridge; ip address add 172.17.0.1/16 dev docker0

@@ -1,8 +1,8 @@
 #include <random>
 
 #include "machine/network/firewall/firewall_rules.h"
-#include "machine/network/mesh/endpoint_memory.h"
-#include "machine/network/mesh/link_keeper.h"
+#include "machine/network/mesh/endpoint_cache.h"
+#include "machine/network/mesh/endpoint_selector.h"
 #include "machine/network/mesh/peers.h"
 #include "machine/network/mesh/wireguard.h"
 #include "tests/base/fakes/testing.h"
@@ -14,20 +14,20 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using testing::StatusIs;
-using Action = LinkKeeper::Step::Action;
+using Action = EndpointSelector::Decision::Action;
 
 Ipv4Prefix Prefix(const char* text) { return *Ipv4Prefix::Parse(text); }
 
-class LinkKeeperTest : public ::testing::Test {
+class EndpointSelectorTest : public ::testing::Test {
  protected:
-  LinkKeeperTest() { keeper_.SetEndpoints({"a", "b"}); }
+  EndpointSelectorTest() { selector_.SetEndpoints({"a", "b"}); }
 
   // Advances to the selector's next check, and applies its decision to the link as WireGuard would.
-  LinkKeeper::Step Look() {
-    now_ = std::max(now_, keeper_.next_look());
-    const LinkKeeper::Step step = keeper_.Look(link_, now_);
-    if (step.action == Action::kDial) link_ = {.endpoint = step.endpoint};
-    return step;
+  EndpointSelector::Decision Observe() {
+    now_ = std::max(now_, selector_.next_check());
+    const EndpointSelector::Decision decision = selector_.Observe(link_, now_);
+    if (decision.action == Action::kDial) link_ = {.endpoint = decision.endpoint};
+    return decision;
   }
 
   void HearFrom(const std::string& endpoint) {
@@ -36,81 +36,81 @@ class LinkKeeperTest : public ::testing::Test {
     link_.received_bytes += 32;
   }
 
-  LinkKeeper keeper_{"", absl::Seconds(1)};
-  MeshLink link_;
+  EndpointSelector selector_{"", absl::Seconds(1)};
+  LinkStatus link_;
   absl::Time now_ = absl::UnixEpoch();
 };
 
-TEST_F(LinkKeeperTest, RotatesUntilAHandshake) {
-  EXPECT_EQ(keeper_.Begin(now_), "a");
-  EXPECT_EQ(keeper_.Look(link_, now_).action, Action::kNone);
-  EXPECT_EQ(Look().endpoint, "b");
-  EXPECT_EQ(Look().endpoint, "a");
+TEST_F(EndpointSelectorTest, RotatesUntilAHandshake) {
+  EXPECT_EQ(selector_.FirstDial(now_), "a");
+  EXPECT_EQ(selector_.Observe(link_, now_).action, Action::kNone);
+  EXPECT_EQ(Observe().endpoint, "b");
+  EXPECT_EQ(Observe().endpoint, "a");
   HearFrom("a");
-  EXPECT_EQ(Look().action, Action::kNone);
-  EXPECT_EQ(keeper_.next_look() - now_, LinkKeeper::kRestInterval);
+  EXPECT_EQ(Observe().action, Action::kNone);
+  EXPECT_EQ(selector_.next_check() - now_, EndpointSelector::kCheckInterval);
 }
 
-TEST_F(LinkKeeperTest, LeavesARoamedEndpointThatAnswersProbes) {
+TEST_F(EndpointSelectorTest, KeepsARoamedEndpointThatAnswersProbes) {
   HearFrom("roamed");
   for (int round = 0; round < 3; ++round) {
-    EXPECT_EQ(Look().action, Action::kNone);
-    keeper_.SetEndpoints({std::to_string(round)});
-    EXPECT_EQ(Look().action, Action::kProbe);
+    EXPECT_EQ(Observe().action, Action::kNone);
+    selector_.SetEndpoints({std::to_string(round)});
+    EXPECT_EQ(Observe().action, Action::kProbe);
     HearFrom("roamed");
   }
 }
 
-TEST_F(LinkKeeperTest, RotatesAgainFromTheLastWorkingEndpointWhenTheLinkDies) {
+TEST_F(EndpointSelectorTest, RotatesAgainFromTheLastWorkingEndpointWhenTheLinkDies) {
   HearFrom("roamed");
-  Look();
-  EXPECT_EQ(Look().action, Action::kProbe);
-  for (const char* endpoint : {"roamed", "a", "b", "roamed"}) EXPECT_EQ(Look().endpoint, endpoint);
+  Observe();
+  EXPECT_EQ(Observe().action, Action::kProbe);
+  for (const char* endpoint : {"roamed", "a", "b", "roamed"})
+    EXPECT_EQ(Observe().endpoint, endpoint);
 }
 
-TEST_F(LinkKeeperTest, GivesAHalfDoneHandshakeTimeAndThenCallsBack) {
-  keeper_.Begin(now_);
+TEST_F(EndpointSelectorTest, GivesAHalfDoneHandshakeTimeAndThenCallsBack) {
+  selector_.FirstDial(now_);
   link_ = {.endpoint = "caller", .received_bytes = 148};
-  EXPECT_EQ(Look().action, Action::kNone);
-  EXPECT_EQ(Look().endpoint, "caller");
+  EXPECT_EQ(Observe().action, Action::kNone);
+  EXPECT_EQ(Observe().endpoint, "caller");
 }
 
-TEST_F(LinkKeeperTest, OnlyWaitsForAPeerWithNoEndpoint) {
-  keeper_.SetEndpoints({});
-  EXPECT_EQ(keeper_.Begin(now_), "");
-  EXPECT_EQ(Look().action, Action::kNone);
+TEST_F(EndpointSelectorTest, OnlyWaitsForAPeerWithNoEndpoint) {
+  selector_.SetEndpoints({});
+  EXPECT_EQ(selector_.FirstDial(now_), "");
+  EXPECT_EQ(Observe().action, Action::kNone);
 }
 
-TEST_F(LinkKeeperTest, SlowsDownUntilThePeerHasNewEndpoints) {
-  keeper_.Begin(now_);
-  for (int dial = 0; dial < LinkKeeper::kQuickDials; ++dial) Look();
-  EXPECT_EQ(keeper_.next_look() - now_, LinkKeeper::kSlowDialInterval);
-  keeper_.SetEndpoints({"c"});
-  EXPECT_EQ(keeper_.Look(link_, now_).endpoint, "c");
-  EXPECT_EQ(keeper_.next_look() - now_, absl::Seconds(1));
+TEST_F(EndpointSelectorTest, SlowsDownUntilThePeerHasNewEndpoints) {
+  selector_.FirstDial(now_);
+  for (int dial = 0; dial < EndpointSelector::kQuickDials; ++dial) Observe();
+  EXPECT_EQ(selector_.next_check() - now_, EndpointSelector::kSlowDialInterval);
+  selector_.SetEndpoints({"c"});
+  EXPECT_EQ(selector_.Observe(link_, now_).endpoint, "c");
+  EXPECT_EQ(selector_.next_check() - now_, absl::Seconds(1));
 }
 
 TEST(PeersTest, EndpointsAreAddressesWithPorts) {
-  for (const char* good : {"192.0.2.1:51820", "[2001:db8::1]:1"})
-    EXPECT_OK(CheckMeshEndpoint(good));
+  for (const char* good : {"192.0.2.1:51820", "[2001:db8::1]:1"}) EXPECT_OK(CheckEndpoint(good));
   for (const char* bad : {"", "192.0.2.1", "192.0.2.1:0", "192.0.2.1:65536", "192.0.2.1:+1",
                           "example.com:1", "2001:db8::1:1", "[]:1", "[:1", "192.0.2.1:1 remove"}) {
-    EXPECT_THAT(CheckMeshEndpoint(bad), StatusIs(absl::StatusCode::kInvalidArgument, "IPV4:PORT"))
+    EXPECT_THAT(CheckEndpoint(bad), StatusIs(absl::StatusCode::kInvalidArgument, "IPV4:PORT"))
         << bad;
   }
 }
 
 TEST(PeersTest, ClashesAreRefusedButAnEvictedPeerGivesWay) {
-  const auto usable = [](const std::vector<MeshPeer>& peers) {
+  const auto usable = [](const std::vector<Peer>& peers) {
     return UsablePeers(peers, Prefix("10.210.0.0/16"), Prefix("10.210.0.0/24"));
   };
-  const MeshPeer member = {GenerateMeshKeys().public_key, Prefix("10.210.1.0/24")};
-  const std::string other_key = GenerateMeshKeys().public_key;
-  for (const MeshPeer& bad : std::vector<MeshPeer>{{other_key, member.subnet},
-                                                   {other_key, Prefix("10.210.0.0/24")},
-                                                   {other_key, Prefix("10.9.0.0/24")},
-                                                   {member.public_key, Prefix("10.210.2.0/24")},
-                                                   {"remove", Prefix("10.210.2.0/24")}}) {
+  const Peer member = {GenerateKeyPair().public_key, Prefix("10.210.1.0/24")};
+  const std::string other_key = GenerateKeyPair().public_key;
+  for (const Peer& bad : std::vector<Peer>{{other_key, member.subnet},
+                                           {other_key, Prefix("10.210.0.0/24")},
+                                           {other_key, Prefix("10.9.0.0/24")},
+                                           {member.public_key, Prefix("10.210.2.0/24")},
+                                           {"remove", Prefix("10.210.2.0/24")}}) {
     EXPECT_THAT(usable({member, bad}),
                 StatusIs(absl::StatusCode::kInvalidArgument, bad.subnet.ToString()));
   }
@@ -118,13 +118,13 @@ TEST(PeersTest, ClashesAreRefusedButAnEvictedPeerGivesWay) {
   EXPECT_THAT(peers, ElementsAre(member));
 }
 
-TEST(EndpointMemoryTest, OutlastsTheObjectButNotANewerFormat) {
+TEST(EndpointCacheTest, PersistsEndpointsAndIgnoresANewerFormat) {
   const testing::ScratchFolder folder;
   const std::string path = folder.path() + "/endpoints";
-  ASSERT_OK(EndpointMemory(path).Save({{"key", "192.0.2.1:7"}}));
-  EXPECT_EQ(EndpointMemory(path).Of("key"), "192.0.2.1:7");
+  ASSERT_OK(EndpointCache(path).Save({{"key", "192.0.2.1:7"}}));
+  EXPECT_EQ(EndpointCache(path).Lookup("key"), "192.0.2.1:7");
   folder.Write("endpoints", "version 2\nkey 192.0.2.1:7\n");
-  EXPECT_EQ(EndpointMemory(path).Of("key"), "");
+  EXPECT_EQ(EndpointCache(path).Lookup("key"), "");
 }
 
 TEST(IptablesRulesTest, AJumpBehindDockersReturnMovesUp) {

@@ -4,7 +4,7 @@
 #include "absl/synchronization/notification.h"
 #include "google/protobuf/text_format.h"
 #include "machine/operations/lifecycle/control.h"
-#include "machine/operations/lifecycle/one_off_place.h"
+#include "machine/operations/lifecycle/one_off_placement.h"
 #include "machine/operations/lifecycle/project_volumes.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/cluster/peers/fakes/fake_peers.h"
@@ -78,20 +78,22 @@ class ShopTest : public ::testing::Test {
 
   // Returns the commands that were sent, such as "STOP web.1". A confirmation by several machines
   // is one line.
-  Lines Orders() const {
+  Lines Commands() const {
     Lines lines;
-    for (const v1::Order& order : peers_.orders()) {
-      std::string line = v1::Order::Control::Action_Name(order.control().action()).substr(7);
-      for (const std::string& name : order.control().replicas()) line += " " + name.substr(5);
+    for (const v1::MachineCommand& command : peers_.commands()) {
+      std::string line =
+          v1::MachineCommand::Control::Action_Name(command.control().action()).substr(7);
+      for (const std::string& name : command.control().replicas()) line += " " + name.substr(5);
       if (lines.empty() || lines.back() != line) lines.push_back(line);
     }
     return lines;
   }
 
   std::string Place(const std::string& service) {
-    const Census census = TakeCensus(*cluster_.mirror, peers_, "shop", Census::kForPlanning);
+    const ClusterSnapshot snapshot =
+        TakeSnapshot(*cluster_.mirror, peers_, "shop", ClusterSnapshot::kForPlanning);
     const auto place =
-        PlaceOneOff(cluster_.View(), census,
+        PlaceOneOff(cluster_.View(), snapshot,
                     Parsed<v1::ServiceName>("project: 'shop' service: '" + service + "'"));
     return place.ok() ? absl::StrCat(place->machine(), " ", place->slot())
                       : std::string(place.status().message());
@@ -107,41 +109,41 @@ class ShopTest : public ::testing::Test {
 TEST_F(ShopTest, StopUnroutesFirstAndTakesDependenciesLast) {
   EXPECT_THAT(Control("STOP", {"db", "web", "db"}),
               ElementsAre("web/1 DONE", "web/2 DONE", "db/1 DONE"));
-  EXPECT_THAT(Orders(), ElementsAre("SUSPEND web.1", "SUSPEND web.2",
-                                    "CONFIRM_UNROUTED web.1 web.2", "STOP web.1", "STOP web.2",
-                                    "SUSPEND db.1", "CONFIRM_UNROUTED db.1", "STOP db.1"));
+  EXPECT_THAT(Commands(), ElementsAre("SUSPEND web.1", "SUSPEND web.2",
+                                      "CONFIRM_UNROUTED web.1 web.2", "STOP web.1", "STOP web.2",
+                                      "SUSPEND db.1", "CONFIRM_UNROUTED db.1", "STOP db.1"));
   EXPECT_THAT(Control("START", {"web", "db"}),
               ElementsAre("db/1 DONE", "web/1 DONE", "web/2 DONE"));
 }
 
 TEST_F(ShopTest, RestartTakesNoReplicaUntilTheLastIsRoutedAgain) {
   EXPECT_THAT(Control("RESTART", {"web"}), ElementsAre("web/1 DONE", "web/2 DONE"));
-  EXPECT_THAT(Orders(), ElementsAre("SUSPEND_TO_RESTART web.1", "CONFIRM_UNROUTED web.1",
-                                    "STOP web.1", "START web.1", "CONFIRM_ROUTED web.1",
-                                    "SUSPEND_TO_RESTART web.2", "CONFIRM_UNROUTED web.2",
-                                    "STOP web.2", "START web.2", "CONFIRM_ROUTED web.2"));
+  EXPECT_THAT(Commands(), ElementsAre("SUSPEND_TO_RESTART web.1", "CONFIRM_UNROUTED web.1",
+                                      "STOP web.1", "START web.1", "CONFIRM_ROUTED web.1",
+                                      "SUSPEND_TO_RESTART web.2", "CONFIRM_UNROUTED web.2",
+                                      "STOP web.2", "START web.2", "CONFIRM_ROUTED web.2"));
 }
 
 TEST_F(ShopTest, RestartEndsAtAReplicaThatDoesNotComeBack) {
-  peers_.ScriptStart("shop.db.1", Parsed<v1::OrderResult>("failure: 'exited'"));
+  peers_.ScriptStart("shop.db.1", Parsed<v1::CommandResult>("failure: 'exited'"));
   EXPECT_THAT(Control("RESTART", {"web", "db"}),
               ElementsAre("db/1 FAILED", "web/1 SKIPPED", "web/2 SKIPPED"));
-  EXPECT_EQ(Orders().back(), "START db.1");
+  EXPECT_EQ(Commands().back(), "START db.1");
 }
 
 TEST_F(ShopTest, RestartSparesTheLastServingReplicaWhileTheOthersAreOutOfReach) {
   Commit("api", "replicas: 3", {"m1", "m2", "m1"});
   Commit("cache", "replicas: 1", {"m1"});
   for (const char* replica : {"shop.web.1", "shop.api.1", "shop.api.3", "shop.cache.1"}) {
-    v1::Order order;
-    order.set_start(replica);
-    peers_.Instruct({"id-m1"}, order, [](const absl::StatusOr<v1::OrderResult>&) {});
+    v1::MachineCommand command;
+    command.set_start(replica);
+    peers_.Send({"id-m1"}, command, [](const absl::StatusOr<v1::CommandResult>&) {});
   }
   peers_.Kill("id-m2");
   EXPECT_THAT(Control("RESTART", {"web", "api", "cache"}),
               ElementsAre("api/2 UNREACHABLE", "api/1 DONE", "api/3 DONE", "cache/1 DONE",
                           "web/2 UNREACHABLE", "web/1 SKIPPED"));
-  EXPECT_EQ(Orders().back(), "CONFIRM_ROUTED cache.1");
+  EXPECT_EQ(Commands().back(), "CONFIRM_ROUTED cache.1");
 }
 
 TEST_F(ShopTest, AMachineThatDoesNotAnswerCostsOnlyItsOwnReplicas) {
@@ -156,7 +158,7 @@ TEST_F(ShopTest, WaitsForAnOpenRolloutOrWithoutQuorumLeavesItsServicesAlone) {
               ElementsAre(HasSubstr("revision 2 is changing web")));
   auto stop = std::async(std::launch::async, [&] { return Control("STOP", {"web"}); });
   waiting_.WaitForNotification();
-  EXPECT_THAT(Orders(), IsEmpty());
+  EXPECT_THAT(Commands(), IsEmpty());
   EXPECT_THAT(Control("STOP", {"db"}, /*quorum=*/false), ElementsAre("db/1 DONE"));
   SetRollout("finished: true outcome { result: RESULT_COMMITTED }");
   EXPECT_THAT(stop.get(), ElementsAre("web/1 DONE", "web/2 DONE"));
@@ -175,7 +177,7 @@ TEST_F(ShopTest, ChangesNothingIfOneServiceIsAJobOrUnknown) {
   Commit("migrate", "mode: MODE_JOB", {});
   EXPECT_THAT(Control("STOP", {"web", "migrate"}), ElementsAre(HasSubstr("uc job run migrate")));
   EXPECT_THAT(Control("STOP", {"web", "api"}), ElementsAre(HasSubstr("no service \"api\"")));
-  EXPECT_THAT(Orders(), IsEmpty());
+  EXPECT_THAT(Commands(), IsEmpty());
 }
 
 TEST_F(ShopTest, AOneOffGoesBesideAReplicaOrWhereOneWouldAndNeverWithoutItsData) {
@@ -185,8 +187,8 @@ TEST_F(ShopTest, AOneOffGoesBesideAReplicaOrWhereOneWouldAndNeverWithoutItsData)
   EXPECT_EQ(Place("none"), "m2 1");
 
   Commit("files", "container { mounts { type: TYPE_VOLUME source: 'data' target: '/d' } }", {"m1"});
-  cluster_.Put(keys::kHoldings + keys::HoldingId("data", "id-m1"),
-               Parsed<v1::Holding>("volume: 'data' machine_id: 'id-m1'"));
+  cluster_.Put(keys::kVolumeLocations + keys::VolumeLocationId("data", "id-m1"),
+               Parsed<v1::VolumeLocation>("volume: 'data' machine_id: 'id-m1'"));
   peers_.Kill("id-m1");
   EXPECT_EQ(Place("web"), "m2 2");
   EXPECT_THAT(Place("files"), HasSubstr("has its data on m1"));
@@ -216,20 +218,20 @@ TEST_F(ShopTest, OnlyVolumesThatAreTheProjectsAloneMayBeDeleted) {
     if (!maker.empty()) (*volume.mutable_labels())["uc.project"] = maker;
     volume.add_used_by(name == "busy" ? "backup" : "shop.db.1");
   }
-  const auto fates = [&] {
+  const auto kept_reasons = [&] {
     Lines lines;
     const v1::ProjectVolumes list = ListProjectVolumes(cluster_.View(), found, "shop").value();
     for (const auto& entry : list.volumes())
       lines.push_back(entry.info().volume().name() + ": " + entry.kept_because());
     return lines;
   };
-  EXPECT_THAT(fates(),
+  EXPECT_THAT(kept_reasons(),
               ElementsAre("old: ", "shop_imported: ", "by_hand: the project did not make it",
                           "shared: app.blog uses it", "adopted: it is external",
                           "blog_data: the project did not make it", "busy: backup uses it"));
   cluster_.Put(std::string(keys::kProjects) + "shop", Parsed<v1::ProjectRecord>("revision: 2"));
-  EXPECT_THAT(fates(), ElementsAre("old: ", "shop_imported: ", "shared: app.blog uses it",
-                                   "adopted: it is external", "busy: backup uses it"));
+  EXPECT_THAT(kept_reasons(), ElementsAre("old: ", "shop_imported: ", "shared: app.blog uses it",
+                                          "adopted: it is external", "busy: backup uses it"));
   EXPECT_THAT(std::string(ListProjectVolumes(cluster_.View(), found, "shpo").status().message()),
               HasSubstr("did you mean \"shop\""));
 }
@@ -237,8 +239,8 @@ TEST_F(ShopTest, OnlyVolumesThatAreTheProjectsAloneMayBeDeleted) {
 TEST_F(ShopTest, TheVolumesOfAMachineThatIsAwayAreListedFromTheStore) {
   cluster_.Put(keys::kStatuses + keys::StatusId(cluster_.View().replicas.Get("shop.web.2")),
                Parsed<v1::ReplicaStatus>("writable_volumes: ['media', 'shop.web.2.cache-1']"));
-  cluster_.Put(keys::kHoldings + keys::HoldingId("media", "id-m2"),
-               Parsed<v1::Holding>("volume: 'media' machine_id: 'id-m2' project: 'shop'"));
+  cluster_.Put(keys::kVolumeLocations + keys::VolumeLocationId("media", "id-m2"),
+               Parsed<v1::VolumeLocation>("volume: 'media' machine_id: 'id-m2' project: 'shop'"));
   const auto found = Parsed<v1::FindVolumesResponse>(R"(
     warnings: "m2 cannot be asked"
     volumes { volume { name: "blog_data" } machine: "m2" machine_id: "id-m2" absence: "away" }

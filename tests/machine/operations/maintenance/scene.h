@@ -7,7 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "machine/deploy/plan/plan.h"
 #include "machine/deploy/rollout/observe.h"
-#include "machine/operations/maintenance/vigil.h"
+#include "machine/operations/maintenance/repair_policy.h"
 
 namespace uc::testing {
 
@@ -65,28 +65,29 @@ struct Scene {
     Rollout().mutable_outcome()->set_result(v1::Outcome::RESULT_PAUSED);
   }
 
-  Census TakeCensus() const {
-    Census census;
+  ClusterSnapshot TakeSnapshot() const {
+    ClusterSnapshot snapshot;
     for (const auto& [id, live] : view.live.rows) {
       v1::MachineReply reply;
       reply.set_machine_id(id);
       auto& report = *reply.mutable_payload()->mutable_inspect_replicas();
       for (const auto& [key, status] : view.statuses.Under(id + "/"))
         *report.add_replicas() = status.value;
-      for (const auto& [key, holding] : view.holdings.rows) {
-        if (holding.value.machine_id() == id) report.add_volumes(holding.value.volume());
+      for (const auto& [key, location] : view.volume_locations.rows) {
+        if (location.value.machine_id() == id) report.add_volumes(location.value.volume());
       }
-      census.Add(reply);
+      snapshot.Add(reply);
     }
-    return census;
+    return snapshot;
   }
 
-  ClusterState Observed() const { return Observe(view, TakeCensus(), "shop"); }
+  ClusterState Observed() const { return Observe(view, TakeSnapshot(), "shop"); }
 
-  void Hold(const std::string& volume, const std::string& machine) {
-    v1::Holding& holding = view.holdings.rows[keys::HoldingId(volume, machine)].value;
-    holding.set_volume(volume);
-    holding.set_machine_id(machine);
+  void AddVolumeLocation(const std::string& volume, const std::string& machine) {
+    v1::VolumeLocation& location =
+        view.volume_locations.rows[keys::VolumeLocationId(volume, machine)].value;
+    location.set_volume(volume);
+    location.set_machine_id(machine);
   }
 
   // Plans the deployment, and returns each move as "~web/1 m2", or the error.
@@ -109,13 +110,13 @@ struct Scene {
   // Returns the moves of the repair that is proposed that many seconds from the beginning, or
   // "none".
   std::string RepairAt(int seconds) {
-    verdict = vigil.Look(view, absl::FromUnixSeconds(seconds));
-    return verdict.repair ? Moves(*verdict.repair) : "none";
+    decision = repair_policy.Evaluate(view, absl::FromUnixSeconds(seconds));
+    return decision.repair ? Moves(*decision.repair) : "none";
   }
 
   ClusterView view;
-  Vigil vigil{"m1"};
-  Vigil::Verdict verdict;
+  RepairPolicy repair_policy{"m1"};
+  RepairPolicy::Decision decision;
 };
 
 }  // namespace uc::testing

@@ -1,5 +1,5 @@
 // Tests that only a user's own change starts a service that is stopped.
-#include "machine/deploy/plan/legs.h"
+#include "machine/deploy/plan/later_stages.h"
 #include "machine/operations/maintenance/drain_survey.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/deploy/plan/fakes/specs.h"
@@ -69,7 +69,7 @@ TEST(Stopped, ItIsNotRepairedUntilTheMachinesThatAreUpRunIt) {
   // m2 missed the start.
   scene.Set(2, /*stopped=*/true);
   EXPECT_EQ(scene.RepairAt(2 * kLongAfter), "~web/2 m3");
-  EXPECT_THAT(Launches(scene.Plan(*scene.verdict.repair).steps()), ElementsAre("runs", "watched"));
+  EXPECT_THAT(Launches(scene.Plan(*scene.decision.repair).steps()), ElementsAre("runs", "watched"));
 }
 
 TEST(Stopped, AGlobalServiceGetsNoReplicaOnANewMachine) {
@@ -96,9 +96,9 @@ TEST(Stopped, TheUndoOfADeployLeavesItStopped) {
   StoppedScene scene;
   scene.view.replicas.rows.at("shop.web.1.r1").value.set_phase(v1::Replica::PHASE_DRAINING);
   const v1::ServiceSpec broken = MakeSpec({.replicas = 2, .version = 2});
-  Course course = {.project = "shop", .revision = 2};
-  course.specs["web"] = &broken;
-  EXPECT_THAT(Launches(PlanUndo(course, scene.Observed()).steps), ElementsAre("stopped"));
+  RolloutContext context = {.project = "shop", .revision = 2};
+  context.specs["web"] = &broken;
+  EXPECT_THAT(Launches(PlanUndo(context, scene.Observed()).steps), ElementsAre("stopped"));
 }
 
 }  // namespace

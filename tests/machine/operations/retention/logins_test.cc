@@ -59,7 +59,7 @@ TEST_F(StoredLoginsTest, ExpireWithTheirLastRevisionOrIfNoDeployFollows) {
   const absl::Time start = absl::FromUnixSeconds(1'000'000);
   LoginExpiry expiry;
   const auto expired_after = [&](absl::Duration time) {
-    return expiry.Review(cluster_.View(), start + time).expired.size();
+    return expiry.Evaluate(cluster_.View(), start + time).expired.size();
   };
   Save("acme/web", start);
   EXPECT_EQ(expired_after(absl::Minutes(9)), 0);

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/archive/image_archive.h"
-#include "machine/containers/images/arrival.h"
+#include "machine/containers/images/acquire.h"
 #include "machine/deploy/pushes/pushes.h"
 #include "proto/convert.h"
 #include "tests/base/fakes/testing.h"
@@ -37,7 +37,7 @@ class PrunerTest : public ::testing::Test {
   }
 
   ImageHost Host() {
-    return {engine_,        peers_, *cluster_.mirror, pruner_->ledger(), "linux/amd64",
+    return {engine_,        peers_, *cluster_.mirror, pruner_->image_records(), "linux/amd64",
             folder_.path(), "m1"};
   }
 
@@ -68,9 +68,9 @@ class PrunerTest : public ::testing::Test {
       PutSpec(revision_, image);
       cluster_.Put(key, rollout);
       engine_.AddToRegistry(DigestNamed(image));
-      v1::Order::FetchImage order;
-      order.set_image(PinNamed(image));
-      ASSERT_OK(FetchImage(Host(), order, Cancellation::Never()));
+      v1::MachineCommand::FetchImage command;
+      command.set_image(PinNamed(image));
+      ASSERT_OK(FetchImage(Host(), command, Cancellation::Never()));
     }
     rollout.mutable_outcome()->set_result(result);
     rollout.set_finished(result != v1::Outcome::RESULT_UNSPECIFIED);
@@ -89,7 +89,7 @@ class PrunerTest : public ::testing::Test {
   }
 
   void AgePush(char image, absl::Duration age) {
-    pruner_->ledger().Edit(DigestNamed(image), [&](v1::LocalImageRecord& record) {
+    pruner_->image_records().Edit(DigestNamed(image), [&](v1::LocalImageRecord& record) {
       *record.mutable_pushed_at() = ToProto(absl::Now() - age);
     });
   }
@@ -158,7 +158,7 @@ TEST_F(PrunerTest, KeepsAnOldImageThatIsPushedAgain) {
   RollOut('a');
   RollOut('b');
   EXPECT_THAT(Planned(), ElementsAre("a of no kept revision"));
-  ASSERT_OK(KeepImage(Host(), PinNamed('a'), Errand::kPush));
+  ASSERT_OK(RetainImage(Host(), PinNamed('a'), Purpose::kPush));
   EXPECT_THAT(Planned(/*all=*/true), IsEmpty());
 }
 
@@ -231,9 +231,9 @@ TEST_F(PrunerTest, KeepsAnImageWhileAnotherBuildsOnIt) {
   RollOut('a');
   RollOut('b');
   const std::string id = Plan().images(0).id();
-  pruner_->ledger().Lend(id);
+  pruner_->image_records().Protect(id);
   EXPECT_THAT(Planned(), IsEmpty());
-  pruner_->ledger().GiveBack(id);
+  pruner_->image_records().Unprotect(id);
   EXPECT_THAT(Planned(), ElementsAre("a of no kept revision"));
 }
 
@@ -241,8 +241,9 @@ TEST_F(PrunerTest, RemembersAcrossARestartAndDoubtsAMirrorThatIsBehindOrEmpty) {
   for (const char image : {'a', 'b', 'c'}) RollOut(image);
   Boot();
   EXPECT_THAT(Planned(), ElementsAre("a of no kept revision", "b of no kept revision"));
-  pruner_->ledger().Edit(FindImage(engine_, PinNamed('b')).value().details.id(),
-                         [](v1::LocalImageRecord& record) { record.set_store_revision(1000); });
+  pruner_->image_records().Edit(
+      FindImage(engine_, PinNamed('b')).value().details.id(),
+      [](v1::LocalImageRecord& record) { record.set_store_revision(1000); });
   EXPECT_FALSE(Plan().stale());
   cluster_.store.SetOutage(true);
   EXPECT_TRUE(Plan().stale());
@@ -252,53 +253,55 @@ TEST_F(PrunerTest, RemembersAcrossARestartAndDoubtsAMirrorThatIsBehindOrEmpty) {
 }
 
 // Returns a disk of 1 GB, whose reserve is 50 MB.
-Room RoomWith(const std::atomic<int64_t>& free_bytes) {
+DiskSpace SpaceWith(const std::atomic<int64_t>& free_bytes) {
   return {"m2", [&free_bytes] {
             v1::Disk disk;
             disk.set_path("/var/lib/docker");
             disk.set_total_bytes(1'000'000'000);
             disk.set_free_bytes(free_bytes);
-            disk.set_reserve_bytes(ReserveOf(disk.total_bytes()));
+            disk.set_reserve_bytes(ReserveBytesFor(disk.total_bytes()));
             return std::vector{disk};
           }};
 }
 
-TEST(Room, RefusesBeforeATransferWithTheFigures) {
+TEST(DiskSpace, RefusesBeforeATransferWithTheFigures) {
   std::atomic<int64_t> free_bytes = 60'000'000;
-  const Room room = RoomWith(free_bytes);
+  const DiskSpace space = SpaceWith(free_bytes);
   bool ran = false;
   const auto transfer = [&](const Cancellation&) {
     ran = true;
     return absl::OkStatus();
   };
   EXPECT_EQ(
-      room.Fill(10'000'001, transfer, Cancellation::Never()),
+      space.RunTransfer(10'000'001, transfer, Cancellation::Never()),
       absl::ResourceExhaustedError(
           "not enough disk space: m2 has 60.0 MB free of 1.0 GB in /var/lib/docker, and needs "
           "10.0 MB for the image with 50.0 MB to spare. To make room: uc prune -m m2"));
   EXPECT_FALSE(ran);
-  EXPECT_OK(room.Fill(10'000'000, transfer, Cancellation::Never()));
+  EXPECT_OK(space.RunTransfer(10'000'000, transfer, Cancellation::Never()));
   EXPECT_TRUE(ran);
   free_bytes = 49'000'000;
-  EXPECT_THAT(room.Require(0), StatusIs(absl::StatusCode::kResourceExhausted, "less than 50.0 MB"));
+  EXPECT_THAT(space.Require(0),
+              StatusIs(absl::StatusCode::kResourceExhausted, "less than 50.0 MB"));
 }
 
-TEST(Room, GivesUpATransferThatFillsTheDisk) {
+TEST(DiskSpace, GivesUpATransferThatFillsTheDisk) {
   std::atomic<int64_t> free_bytes = 60'000'000;
-  const Room room = RoomWith(free_bytes);
+  const DiskSpace space = SpaceWith(free_bytes);
   const auto ending = [&](const absl::Status& status) {
-    return room.Fill(
+    return space.RunTransfer(
         0, [&](const Cancellation&) { return status; }, Cancellation::Never());
   };
   EXPECT_EQ(ending(absl::NotFoundError("manifest unknown")),
             absl::NotFoundError("manifest unknown"));
   EXPECT_THAT(ending(absl::UnknownError("write x: no space left on device")),
               StatusIs(absl::StatusCode::kResourceExhausted, "uc prune -m m2"));
-  const auto flood = [&](const Cancellation& given_up) {
+  const auto flood = [&](const Cancellation& transfer_cancellation) {
     free_bytes = 1'000'000;
-    return given_up.Sleep(absl::Minutes(1)) ? absl::OkStatus() : absl::CancelledError("");
+    return transfer_cancellation.Sleep(absl::Minutes(1)) ? absl::OkStatus()
+                                                         : absl::CancelledError("");
   };
-  EXPECT_THAT(room.Fill(0, flood, Cancellation::Never()),
+  EXPECT_THAT(space.RunTransfer(0, flood, Cancellation::Never()),
               StatusIs(absl::StatusCode::kResourceExhausted, "m2 has 60.0 MB free"));
 }
 

@@ -29,7 +29,7 @@ Message FromText(const std::string& text) {
 
 // A fake engine that dies, as far as a VolumeManager can tell, just after its Nth change to a
 // volume.
-class FrailEngine : public FakeEngine {
+class DyingEngine : public FakeEngine {
  public:
   absl::Status CreateVolume(const VolumeConfig& config) override {
     return dead() ? Death() : Count(FakeEngine::CreateVolume(config));
@@ -53,9 +53,9 @@ class FrailEngine : public FakeEngine {
 // The service db.shop runs on m1, with the volume `data` and an anonymous one.
 struct World {
   struct Machine {
-    FrailEngine engine;
+    DyingEngine engine;
     std::unique_ptr<Database> database = MemoryDatabase();
-    std::optional<Depot> depot;
+    std::optional<VolumeManager> volume_manager;
     bool away = false;
   };
 
@@ -73,8 +73,8 @@ struct World {
                 FromText<v1::ReplicaStatus>("writable_volumes: ['data', 'shop.db.1.cache']"));
     for (const char* volume : {"data", kAnonymous}) {
       EXPECT_OK(Create(volume, "m1"));
-      EXPECT_OK(
-          WriteFileAtomically(On("m1").depot->Find(volume).value().mountpoint() + "/rows", volume));
+      EXPECT_OK(WriteFileAtomically(
+          On("m1").volume_manager->Find(volume).value().mountpoint() + "/rows", volume));
     }
   }
 
@@ -82,9 +82,9 @@ struct World {
   void Boot() {
     fuse = INT_MAX;
     for (auto& [id, machine] : machines) {
-      machine.depot.emplace(
+      machine.volume_manager.emplace(
           machine.engine, *machine.database, *cluster.mirror,
-          Depot::Users{[](const auto&) { return true; }, [](const auto&) { return true; }});
+          VolumeManager::Users{[](const auto&) { return true; }, [](const auto&) { return true; }});
     }
   }
 
@@ -110,12 +110,12 @@ struct World {
       restored.push_back(deployment.ShortDebugString());
       return absl::OkStatus();
     };
-    const auto note = [&](const v1::MoveEvent& event) {
+    const auto on_event = [&](const v1::MoveEvent& event) {
       if (event.has_plan()) plan = event.plan();
     };
     absl::Status status =
-        MoveVolume({*cluster.mirror, session, inventory, deploy, note, [] { return false; },
-                    [&](const auto&, const auto&) { return verdict; }},
+        MoveVolume({*cluster.mirror, session, inventory, deploy, on_event, [] { return false; },
+                    [&](const auto&, const auto&) { return target_check; }},
                    FromText<v1::MoveVolumeRequest>("volume: '" + volume + "' machine: '" + machine +
                                                    "'" + more));
     EXPECT_TRUE(cluster.Reaches([](const ClusterView& view) { return view.locks.rows.empty(); }));
@@ -125,7 +125,7 @@ struct World {
   // Returns the data that a container would find if it started on the machine now, or "none" if it
   // would not start.
   std::string Rows(const std::string& machine, const std::string& volume) {
-    const absl::StatusOr<Engine::Volume> found = On(machine).depot->Find(volume);
+    const absl::StatusOr<Engine::Volume> found = On(machine).volume_manager->Find(volume);
     return found.ok() ? ReadFile(found->mountpoint() + "/rows").value_or("empty") : "none";
   }
 
@@ -136,10 +136,10 @@ struct World {
     return names;
   }
 
-  std::vector<std::string> Holdings() const {
+  std::vector<std::string> Locations() const {
     std::vector<std::string> ids;
     const ClusterView view = cluster.View();
-    for (const auto& [id, row] : view.holdings.rows) ids.push_back(id);
+    for (const auto& [id, row] : view.volume_locations.rows) ids.push_back(id);
     return ids;
   }
 
@@ -152,7 +152,7 @@ struct World {
     };
     if (cut()) return absl::UnavailableError("cut off");
     before(task);
-    auto report = machines.at(id).depot->Perform(task, streams, Cancellation::Never());
+    auto report = machines.at(id).volume_manager->Perform(task, streams, Cancellation::Never());
     return cut() ? absl::UnavailableError("cut off") : report;
   }
 
@@ -164,7 +164,7 @@ struct World {
   Inventory inventory{*cluster.mirror,
                       [this](const auto&... arguments) { return Perform(arguments...); }};
   // The result that the check of the target returns.
-  absl::Status verdict;
+  absl::Status target_check;
   v1::MovePlan plan;
   std::vector<std::string> restored;
 };
@@ -176,23 +176,23 @@ void ExpectMoved(World& world) {
   const std::vector<std::string> kept = world.Names("m1");
   ASSERT_THAT(kept, ElementsAre(StartsWith("data.moved-"), StartsWith("shop.db.1.cache.moved-")));
   EXPECT_EQ(world.Rows("m1", kept[0]), "data");
-  EXPECT_THAT(world.Holdings(), ElementsAre("data/id-m2", "shop.db.1.cache/id-m2"));
+  EXPECT_THAT(world.Locations(), ElementsAre("data/id-m2", "shop.db.1.cache/id-m2"));
   EXPECT_THAT(world.restored,
               ElementsAre(R"(project: "shop" restore: "db" author { command: "volume move" })"));
 }
 
 TEST(Move, TouchesNothingIfTheTargetIsUnfitButFinishesWhatItHasSealed) {
   World world;
-  world.verdict = absl::NotFoundError("no image");
+  world.target_check = absl::NotFoundError("no image");
   world.before = [](const Task& task) { EXPECT_EQ(task.kind(), Task::KIND_LIST); };
   EXPECT_THAT(world.Move("m2"), StatusIs(Code::kFailedPrecondition, "or moved: no image"));
 
-  world.verdict = absl::OkStatus();
+  world.target_check = absl::OkStatus();
   world.before = [&](const Task& task) { world.On("m2").away |= task.kind() == Task::KIND_SEAL; };
   EXPECT_FALSE(world.Move("m2").ok());
   world.On("m2").away = false;
   world.before = [](const Task&) {};
-  world.verdict = absl::NotFoundError("no image");
+  world.target_check = absl::NotFoundError("no image");
   ASSERT_OK(world.Move("m2"));
   ExpectMoved(world);
 }
@@ -233,7 +233,7 @@ TEST(Move, GoesBackAgain) {
 
 TEST(Move, ChangesNothingIfTheSourceIsWrittenToOrFreeToRun) {
   World world;
-  const std::string folder = world.On("m1").depot->Find("data").value().mountpoint();
+  const std::string folder = world.On("m1").volume_manager->Find("data").value().mountpoint();
   world.before = [&](const Task& task) {
     if (task.kind() == Task::KIND_DIGEST && task.volume().name() == "data") {
       EXPECT_OK(WriteFileAtomically(folder + "/late", "row"));
@@ -256,7 +256,7 @@ TEST(Move, IsTakenBackOnlyOnceALostTargetIsForgotten) {
       world.On("m2").away = true;
   };
   ASSERT_FALSE(world.Move("m2").ok());
-  EXPECT_THAT(world.On("m1").depot->Available("data"),
+  EXPECT_THAT(world.On("m1").volume_manager->CheckAvailable("data"),
               StatusIs(Code::kFailedPrecondition, "uc volume move data m2"));
   for (const std::string volume : {"data", kAnonymous}) {
     EXPECT_THAT(world.Move("m1"),
@@ -324,7 +324,7 @@ TEST(Import, IsWholeOrNothingAndOverwritesNoData) {
     EXPECT_EQ(world.Rows(machine, "data"), "data");
     EXPECT_THAT(world.Names(machine), ElementsAre("data"));
   }
-  EXPECT_THAT(world.Holdings(), ::testing::Contains("data/id-m2"));
+  EXPECT_THAT(world.Locations(), ::testing::Contains("data/id-m2"));
   EXPECT_THAT(world.inventory.Export(name(""), nullptr),
               StatusIs(Code::kInvalidArgument, "m1, m2, m3"));
 }

@@ -16,21 +16,21 @@ TEST(ListMachines, ShowsWhoseLossWouldBlockChanges) {
     for (const char kind : machines) {
       const std::string id = std::to_string(pings.size());
       view.machines.rows[id].value.set_name(id);
-      if (kind != 'O') view.seating.rows[""].value.add_seats()->set_machine_id(id);
+      if (kind != 'O') view.etcd_members.rows[""].value.add_members()->set_machine_id(id);
       pings.emplace_back().set_machine_id(id);
       if (kind != 'v') pings.back().mutable_payload();
     }
     const v1::ListMachinesResponse response = ListMachines(view, pings);
-    std::string marks;
-    for (const auto& entry : response.machines()) marks += entry.critical() ? '!' : '.';
-    EXPECT_EQ(marks, critical) << machines;
+    std::string flags;
+    for (const auto& entry : response.machines()) flags += entry.critical() ? '!' : '.';
+    EXPECT_EQ(flags, critical) << machines;
     EXPECT_EQ(response.quorum(), quorum) << machines;
   }
 }
 
 TEST(Listings, KeepToTheProjectAndCountOnlyWhatMachinesConfirm) {
   ClusterView view;
-  Census census;
+  ClusterSnapshot snapshot;
   for (const auto& [project, slot] : {std::pair("shop", 10), {"shop", 2}, {"shop2", 1}}) {
     const std::string name = std::string(project) + ".web." + std::to_string(slot);
     v1::Replica& replica = view.replicas.rows[name].value;
@@ -41,14 +41,14 @@ TEST(Listings, KeepToTheProjectAndCountOnlyWhatMachinesConfirm) {
     replica.set_phase(v1::Replica::PHASE_ROUTED);
     view.statuses.rows[keys::StatusId(replica)].value.set_state(v1::ReplicaStatus::STATE_RUNNING);
   }
-  census.statuses["shop.web.2"].set_state(v1::ReplicaStatus::STATE_RUNNING);
+  snapshot.statuses["shop.web.2"].set_state(v1::ReplicaStatus::STATE_RUNNING);
 
-  const v1::ListReplicasResponse replicas = ListReplicas(view, census, "shop");
+  const v1::ListReplicasResponse replicas = ListReplicas(view, snapshot, "shop");
   ASSERT_EQ(replicas.replicas_size(), 2);
   EXPECT_EQ(replicas.replicas(0).replica().slot(), 2);
   EXPECT_EQ(replicas.replicas(1).status().state(), v1::ReplicaStatus::STATE_UNKNOWN);
   EXPECT_THAT(replicas.DebugString(), ::testing::HasSubstr("out of touch"));
-  const v1::ListServicesResponse services = ListServices(view, census, "shop");
+  const v1::ListServicesResponse services = ListServices(view, snapshot, "shop");
   ASSERT_EQ(services.services_size(), 1);
   EXPECT_EQ(services.services(0).ready_replicas(), 1);
 }

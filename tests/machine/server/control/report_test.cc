@@ -5,7 +5,7 @@
 namespace uc::testing {
 namespace {
 
-TEST(MakeReport, ListsTheRolloutsThatStillStand) {
+TEST(MakeReport, ListsOnlyOpenRollouts) {
   ClusterView view;
   const auto add = [&](uint64_t revision, const std::string& service, v1::Outcome::Result result) {
     v1::RolloutRecord& rollout = view.rollouts.rows[keys::RevisionId("shop", revision)].value;
@@ -25,12 +25,12 @@ TEST(MakeReport, ListsTheRolloutsThatStillStand) {
   EXPECT_THAT(revisions, ::testing::ElementsAre(2, 4));
 }
 
-TEST(CensusFromStore, BelievesOnlyLiveMachines) {
+TEST(SnapshotFromStore, BelievesOnlyLiveMachines) {
   ClusterView view;
   view.live.rows["m1"];
   view.statuses.rows["m1/a"].value.set_name("a");
   view.statuses.rows["m2/b"].value.set_name("b");
-  EXPECT_THAT(CensusFromStore(view).statuses, ::testing::ElementsAre(::testing::Key("a")));
+  EXPECT_THAT(SnapshotFromStore(view).statuses, ::testing::ElementsAre(::testing::Key("a")));
 }
 
 }  // namespace

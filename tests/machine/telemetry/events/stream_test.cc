@@ -7,7 +7,7 @@
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "base/queue.h"
-#include "machine/telemetry/events/chronicle.h"
+#include "machine/telemetry/events/cluster_journal.h"
 #include "machine/telemetry/events/event_journal.h"
 #include "machine/telemetry/events/merge.h"
 #include "machine/telemetry/events/selection.h"
@@ -28,7 +28,7 @@ constexpr auto kInvalid = absl::StatusCode::kInvalidArgument;
 
 // Returns a line for each event: the reason of a container's event, and a text such as "m2 ABSENT"
 // or "m2 EXPIRED 1-5" for any other.
-Lines Story(const std::vector<Event>& events) {
+Lines SummarizeStream(const std::vector<Event>& events) {
   Lines lines;
   for (const Event& event : events) {
     const Event::Gap& gap = event.gap();
@@ -110,22 +110,22 @@ TEST(ClusterEvents, FollowARollout) {
       {{paused, undone}, {"STARTED", "PAUSED", "ROLLING_BACK", "ROLLED_BACK"}},
   };
   for (const auto& [records, statuses] : cases) {
-    v1::ChronicleHead head;
+    v1::ClusterJournalHead head;
     ClusterView view;
-    Lines told;
+    Lines reported;
     for (const std::string& record : records) {
       view.rollouts.rows["shop/1"].value =
           FromText<v1::RolloutRecord>("project: 'shop' revision: 1 " + record);
       for (const Event& event : ClusterEvents(head, view, "m1", absl::Now()))
-        told.push_back(StatusWord(event.status()));
+        reported.push_back(StatusWord(event.status()));
       EXPECT_THAT(ClusterEvents(head, view, "m1", absl::Now()), IsEmpty());
     }
-    EXPECT_THAT(told, ElementsAreArray(statuses)) << records.back();
+    EXPECT_THAT(reported, ElementsAreArray(statuses)) << records.back();
   }
 }
 
 TEST(ClusterEvents, SayWhoLedARolloutAndWhyButNotWhatAContainerWrote) {
-  v1::ChronicleHead head;
+  v1::ClusterJournalHead head;
   ClusterView view;
   view.locks.rows["shop"].value.set_machine_id("m2");
   view.rollouts.rows["shop/4"].value = FromText<v1::RolloutRecord>(R"(
@@ -156,13 +156,14 @@ TEST(ClusterEvents, FollowAMachine) {
       {"membership: MEMBERSHIP_LEAVING", false, {"m2 LEAVING"}},
       {"", false, {"m2 REMOVED", "m2 LOST"}},
   };
-  v1::ChronicleHead head;
-  for (const auto& [machine, live, story] : steps) {
+  v1::ClusterJournalHead head;
+  for (const auto& [machine, live, summary] : steps) {
     ClusterView view;
     if (!machine.empty())
       view.machines.rows["2"].value = FromText<v1::Machine>("id: '2' name: 'm2' " + machine);
     if (live) view.live.rows["2"];
-    EXPECT_THAT(Story(ClusterEvents(head, view, "1", absl::Now())), ElementsAreArray(story));
+    EXPECT_THAT(SummarizeStream(ClusterEvents(head, view, "1", absl::Now())),
+                ElementsAreArray(summary));
     EXPECT_THAT(ClusterEvents(head, view, "1", absl::Now()), IsEmpty());
   }
 }
@@ -186,7 +187,7 @@ class StreamTest : public ::testing::Test {
       while (events.size() < count && absl::Now() < deadline) {
         for (Event& event : queue.PopAll(deadline)) events.push_back(std::move(event));
       }
-      return Story(events);
+      return SummarizeStream(events);
     }
 
     Queue<Event> queue;
@@ -200,7 +201,7 @@ class StreamTest : public ::testing::Test {
     for (const char* machine : {"m1", "m2", "m3"}) Open(machine);
   }
 
-  void Open(const std::string& machine, uint64_t kept = EventJournal::kKept) {
+  void Open(const std::string& machine, uint64_t kept = EventJournal::kEventsKept) {
     journals_["id-" + machine] = nullptr;
     journals_["id-" + machine] = EventJournal::Open(folder_.path() + "/" + machine, kept).value();
   }
@@ -218,32 +219,32 @@ class StreamTest : public ::testing::Test {
     ASSERT_OK(journals_.at("id-" + machine)->Append(events, {}));
   }
 
-  void Commit(int revision, uint64_t kept = kChronicleKept) {
+  void Commit(int revision, uint64_t kept = kClusterEventsKept) {
     cluster_.Put(keys::kRollouts + keys::RevisionId("shop", revision),
                  FromText<v1::RolloutRecord>(absl::StrCat(
                      "project: 'shop' outcome { result: RESULT_COMMITTED } revision: ", revision)));
-    Chronicle(kept);
+    WriteClusterJournal(kept);
   }
 
-  void Chronicle(uint64_t kept = kChronicleKept) {
+  void WriteClusterJournal(uint64_t kept = kClusterEventsKept) {
     ASSERT_OK(cluster_.mirror->Commit(
-        ChronicleWrites(cluster_.View(), cluster_.codec, "id-m1", absl::Now(), kept)));
+        ClusterJournalWrites(cluster_.View(), cluster_.codec, "id-m1", absl::Now(), kept)));
   }
 
   absl::Status Merge(const std::string& since, const std::string& selector, bool follow,
                      const std::function<void(const Event&)>& on_event,
                      const Cancellation& cancellation = Cancellation::Never()) {
     const ClusterView view = cluster_.View();
-    EventReading reading = {.follow = follow, .send = [&](const v1::EventBatch& batch) {
+    MergeOptions options = {.follow = follow, .send = [&](const v1::EventBatch& batch) {
                               for (const Event& event : batch.events()) on_event(event);
                               if (!follow) cursor_ = "cursor: '" + batch.cursor() + "'";
                               return absl::OkStatus();
                             }};
-    UC_ASSIGN_OR_RETURN(reading.start, ResolveStart(view, FromText<v1::EventStart>(since),
+    UC_ASSIGN_OR_RETURN(options.start, ResolveStart(view, FromText<v1::EventStart>(since),
                                                     absl::FromUnixSeconds(1000)));
-    UC_ASSIGN_OR_RETURN(reading.selector,
+    UC_ASSIGN_OR_RETURN(options.selector,
                         ResolveSelector(view, FromText<v1::EventSelector>(selector)));
-    return MergeEvents(sources_, reading, cancellation);
+    return MergeEvents(sources_, options, cancellation);
   }
 
   std::vector<Event> Read(const std::string& since = "",
@@ -255,23 +256,23 @@ class StreamTest : public ::testing::Test {
 
   // Reads on from where the last Read ended.
   Lines Resume(const std::string& selector = kContainers) {
-    return Story(Read(std::string(cursor_), selector));
+    return SummarizeStream(Read(std::string(cursor_), selector));
   }
 
   ScratchFolder folder_;
   FakeCluster cluster_{3};
   std::map<std::string, std::unique_ptr<EventJournal>> journals_;
-  std::atomic<bool> m2_away_ = false;
+  std::atomic<bool> m2_down_ = false;
   std::string cursor_;
   const EventSources sources_ = {
       .mirror = *cluster_.mirror,
       .machine_id = "id-m1",
       .read = [this](const std::string& id, const v1::ReadJournalRequest& request,
                      const Cancellation& cancellation) -> absl::StatusOr<v1::JournalPage> {
-        if (id == "id-m2" && m2_away_) return absl::UnavailableError("away");
+        if (id == "id-m2" && m2_down_) return absl::UnavailableError("away");
         return journals_.at(id)->Read(request, cancellation);
       },
-      .patience = absl::ZeroDuration()};
+      .absence_grace_period = absl::ZeroDuration()};
 };
 
 TEST_F(StreamTest, MergesInOrderOfTimeAndResumesFromAnyCursor) {
@@ -284,66 +285,67 @@ TEST_F(StreamTest, MergesInOrderOfTimeAndResumesFromAnyCursor) {
   }
   for (const auto& [machine, some] : seconds) Add(machine, some);
   const std::vector<Event> events = Read();
-  ASSERT_THAT(Story(events), ElementsAreArray(all));
+  ASSERT_THAT(SummarizeStream(events), ElementsAreArray(all));
   for (size_t i = 0; i < events.size(); i += 83) {
-    EXPECT_THAT(Story(Read("cursor: '" + events[i].cursor() + "'")),
+    EXPECT_THAT(SummarizeStream(Read("cursor: '" + events[i].cursor() + "'")),
                 ElementsAreArray(all.begin() + i + 1, all.end()));
   }
   EXPECT_THAT(Resume(), IsEmpty());
   EXPECT_THAT(Read("time { seconds: 101 }"), SizeIs(400));
-  EXPECT_THAT(Story(Read("age { seconds: 501 }")), ElementsAre("499", "500"));
+  EXPECT_THAT(SummarizeStream(Read("age { seconds: 501 }")), ElementsAre("499", "500"));
   Open("m3");
   Add("m3", {501});
   EXPECT_THAT(Resume(), ElementsAre("501"));
 }
 
-TEST_F(StreamTest, TellsOfAnAbsentMachineWhoseEventsComeLaterOnce) {
+TEST_F(StreamTest, ReportsAnAbsentMachineAndLaterDeliversItsEventsOnce) {
   Add("m1", {1, 5});
   Add("m2", {2, 6});
-  m2_away_ = true;
+  m2_down_ = true;
   const std::vector<Event> events = Read("time { seconds: 3 }");
-  ASSERT_THAT(Story(events), ElementsAre("5", "m2 ABSENT"));
+  ASSERT_THAT(SummarizeStream(events), ElementsAre("5", "m2 ABSENT"));
   EXPECT_NE(events[0].cursor(), events[1].cursor());
   EXPECT_THAT(Resume("machines: 'm1'"), IsEmpty());
   EXPECT_THAT(Resume(), ElementsAre("m2 ABSENT"));
-  m2_away_ = false;
+  m2_down_ = false;
   EXPECT_THAT(Resume(), ElementsAre("6"));
   EXPECT_THAT(Resume(), IsEmpty());
 }
 
-TEST_F(StreamTest, TellsOnceWhatRetentionHasTaken) {
+TEST_F(StreamTest, ReportsExpiredEventsOnce) {
   Open("m2", /*kept=*/2);
   Add("m2", {1});
   Read();
   Add("m2", {2, 3, 4, 5});
   const std::vector<Event> events = Read(std::string(cursor_));
-  ASSERT_THAT(Story(events), ElementsAre("m2 EXPIRED 2-3", "4", "5"));
-  EXPECT_THAT(Story(Read("cursor: '" + events[0].cursor() + "'")), ElementsAre("4", "5"));
-  EXPECT_THAT(Story(Read("time { seconds: 2 }")), ElementsAre("m2 EXPIRED 1-3", "4", "5"));
-  EXPECT_THAT(Story(Read("time { seconds: 5 }")), ElementsAre("5"));
-  EXPECT_THAT(journals_["id-m2"]->marks().List("event/").value(), SizeIs(2));
+  ASSERT_THAT(SummarizeStream(events), ElementsAre("m2 EXPIRED 2-3", "4", "5"));
+  EXPECT_THAT(SummarizeStream(Read("cursor: '" + events[0].cursor() + "'")), ElementsAre("4", "5"));
+  EXPECT_THAT(SummarizeStream(Read("time { seconds: 2 }")),
+              ElementsAre("m2 EXPIRED 1-3", "4", "5"));
+  EXPECT_THAT(SummarizeStream(Read("time { seconds: 5 }")), ElementsAre("5"));
+  EXPECT_THAT(journals_["id-m2"]->checkpoints().List("event/").value(), SizeIs(2));
 }
 
 TEST_F(StreamTest, ADamagedPageIsAGapAndNotTheEnd) {
   Add("m2", std::vector<int>(200, 1));
   ASSERT_OK(journals_["id-m2"]->Append({}, {{"event/00000000000000000150", "\xff"}}));
   for (const char* since : {"", "time { seconds: 1 }"}) {
-    const Lines story = Story(Read(since));
-    ASSERT_THAT(story, SizeIs(101));
-    EXPECT_EQ(story[99], "m2 LOST 100-199");
+    const Lines summary = SummarizeStream(Read(since));
+    ASSERT_THAT(summary, SizeIs(101));
+    EXPECT_EQ(summary[99], "m2 LOST 100-199");
   }
   Add("m2", {2});
   EXPECT_THAT(Resume(), ElementsAre("2"));
 }
 
 TEST_F(StreamTest, ARemovalThatHasExpiredIsAGapUnderAnyFilter) {
-  Chronicle();
+  WriteClusterJournal();
   Read();
   for (const int revision : {1, 2}) Commit(revision, /*kept=*/2);
   EXPECT_THAT(Resume(), IsEmpty());
   Add("m2", {1});
   cluster_.Delete("machines/id-m2");
-  Chronicle();
+  WriteClusterJournal();
   Commit(3, /*kept=*/2);
   EXPECT_THAT(Resume(), ElementsAre("cluster EXPIRED 8-9"));
   EXPECT_THAT(Resume(), IsEmpty());
@@ -360,14 +362,14 @@ TEST_F(StreamTest, ANewJournalIsNotTakenForTheOld) {
   EXPECT_THAT(Resume(), IsEmpty());
 }
 
-TEST_F(StreamTest, ARemovedMachineLeavesAGapAndTheCursorAndRepeatsNothingIfItReturns) {
+TEST_F(StreamTest, ARemovedMachineLeavesAGapAndRepeatsNothingIfItReturns) {
   Add("m2", {1});
-  Chronicle();
+  WriteClusterJournal();
   Read();
   const size_t before = cursor_.size();
   const v1::Machine m2 = cluster_.View().machines.Get("id-m2");
   cluster_.Delete("machines/id-m2");
-  Chronicle();
+  WriteClusterJournal();
   EXPECT_THAT(Resume("machines: 'm2'"), ElementsAre("m2 REMOVED", "m2 LOST"));
   EXPECT_LT(cursor_.size(), before);
   cluster_.Put("machines/id-m2", m2);
@@ -378,7 +380,7 @@ TEST_F(StreamTest, ARemovedMachineLeavesAGapAndTheCursorAndRepeatsNothingIfItRet
 }
 
 TEST_F(StreamTest, AFollowerGetsNewEventsAndThoseOfAMachineThatReturns) {
-  m2_away_ = true;
+  m2_down_ = true;
   Follower follower(*this, "kinds: [KIND_CONTAINER, KIND_ROLLOUT]");
   EXPECT_THAT(follower.Next(1), ElementsAre("m2 ABSENT"));
   Add("m2", {1});
@@ -386,7 +388,7 @@ TEST_F(StreamTest, AFollowerGetsNewEventsAndThoseOfAMachineThatReturns) {
   EXPECT_THAT(follower.Next(1), ElementsAre("2"));
   Commit(1);
   EXPECT_THAT(follower.Next(2), ElementsAre("m1 STARTED", "m1 COMMITTED"));
-  m2_away_ = false;
+  m2_down_ = false;
   EXPECT_THAT(follower.Next(1), ElementsAre("1"));
 }
 
@@ -413,23 +415,25 @@ TEST_F(StreamTest, ASlowReaderHoldsUpNobody) {
 
 TEST_F(StreamTest, TheClustersEventsComeOnceWhoeverWritesThem) {
   // The first machine, which would normally write the events, has no recorder.
-  const Chronicler second(*cluster_.mirror, "id-m2");
-  const Chronicler third(*cluster_.mirror, "id-m3");
+  const EventRecorder second(*cluster_.mirror, "id-m2");
+  const EventRecorder third(*cluster_.mirror, "id-m3");
   Follower follower(*this, "kinds: KIND_MACHINE");
   EXPECT_THAT(follower.Next(3), ElementsAre("m1 JOINED", "m2 JOINED", "m3 JOINED"));
   cluster_.Delete("live/id-m1");
   ASSERT_OK(third.CatchUp());
-  EXPECT_THAT(Story(Read("", "")), ElementsAre("m1 JOINED", "m2 JOINED", "m3 JOINED", "m1 DOWN"));
+  EXPECT_THAT(SummarizeStream(Read("", "")),
+              ElementsAre("m1 JOINED", "m2 JOINED", "m3 JOINED", "m1 DOWN"));
 }
 
 TEST_F(StreamTest, AWriterWithAnOldViewIsRefused) {
-  const Transaction late = ChronicleWrites(cluster_.View(), cluster_.codec, "id-m2", absl::Now());
-  Chronicle();
+  const Transaction late =
+      ClusterJournalWrites(cluster_.View(), cluster_.codec, "id-m2", absl::Now());
+  WriteClusterJournal();
   EXPECT_TRUE(absl::IsAborted(cluster_.mirror->Commit(late)));
 }
 
 TEST_F(StreamTest, TheClustersJournalIsBoundedToo) {
-  Chronicle();
+  WriteClusterJournal();
   Read("", kRollouts);
   for (int revision = 1; revision <= 3; ++revision) Commit(revision, /*kept=*/2);
   EXPECT_THAT(Resume(kRollouts), ElementsAre("cluster EXPIRED 4-7", "m1 STARTED", "m1 COMMITTED"));
@@ -441,22 +445,22 @@ TEST_F(StreamTest, AReaderThatWasAheadOfARecoveredStoreMissesNoNewEvent) {
   ClusterView copy = cluster_.View();
   Commit(2);
   v1::ReadJournalRequest request;
-  *request.mutable_after() = ReadChronicle(cluster_.View(), {}).end();
-  EXPECT_THAT(ReadChronicle(copy, request).entries(), IsEmpty());
+  *request.mutable_after() = ReadClusterJournal(cluster_.View(), {}).end();
+  EXPECT_THAT(ReadClusterJournal(copy, request).entries(), IsEmpty());
 
   copy.settings.rows[""].value.mutable_epoch()->set_id("second");
   copy.machines.rows["id-m3"].value.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
   for (const Transaction::Put& put :
-       ChronicleWrites(copy, cluster_.codec, "id-m1", absl::Now()).puts)
+       ClusterJournalWrites(copy, cluster_.codec, "id-m1", absl::Now()).puts)
     ASSERT_OK(copy.Apply({put.key, put.value}, cluster_.codec));
   std::vector<Event> events;
-  const v1::JournalPage page = ReadChronicle(copy, request);
+  const v1::JournalPage page = ReadClusterJournal(copy, request);
   for (const v1::JournalEntry& entry : page.entries()) events.push_back(entry.event());
-  EXPECT_THAT(Story(events), ElementsAre("cluster LOST", "m3 EVICTED"));
+  EXPECT_THAT(SummarizeStream(events), ElementsAre("cluster LOST", "m3 EVICTED"));
 
   // A machine that is still in the old epoch has nothing for a reader from the new epoch.
   *request.mutable_after() = page.end();
-  EXPECT_THAT(ReadChronicle(cluster_.View(), request).entries(), IsEmpty());
+  EXPECT_THAT(ReadClusterJournal(cluster_.View(), request).entries(), IsEmpty());
 }
 
 }  // namespace

@@ -1,11 +1,12 @@
+#include "machine/telemetry/webhooks/webhooks.h"
+
 #include <atomic>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/queue.h"
 #include "machine/telemetry/events/event_journal.h"
-#include "machine/telemetry/webhooks/hooks.h"
-#include "machine/telemetry/webhooks/postmaster.h"
+#include "machine/telemetry/webhooks/webhook_dispatcher.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/cluster/store/fakes/fake_cluster.h"
 
@@ -18,8 +19,8 @@ using ::testing::IsEmpty;
 using ::testing::SizeIs;
 using Lines = std::vector<std::string>;
 
-v1::AddWebhookRequest Hook(const std::string& name, const std::string& url = "",
-                           const std::string& secret = "0123456789abcdef") {
+v1::AddWebhookRequest WebhookRequest(const std::string& name, const std::string& url = "",
+                                     const std::string& secret = "0123456789abcdef") {
   v1::AddWebhookRequest request;
   request.set_name(name);
   request.set_url(url.empty() ? "http://" + name : url);
@@ -28,10 +29,11 @@ v1::AddWebhookRequest Hook(const std::string& name, const std::string& url = "",
   return request;
 }
 
-TEST(SignedPost, SignsTheIdTheTimeAndTheBody) {
+TEST(MakeSignedRequest, SignsTheIdTheTimeAndTheBody) {
   v1::Event event;
   event.set_id("a-1");
-  const HttpRequest post = SignedPost(Hook("one"), event, absl::FromUnixSeconds(7));
+  const HttpRequest post =
+      MakeSignedRequest(WebhookRequest("one"), event, absl::FromUnixSeconds(7));
   EXPECT_EQ(post.body,
             R"({"id":"a-1","kind":"unspecified","status":"UNSPECIFIED","machine":"","cursor":""})");
   EXPECT_THAT(post.headers, Contains("Uc-Event-Id: a-1"));
@@ -55,7 +57,7 @@ class WebhooksTest : public ::testing::Test {
     return RemoveWebhooks(*cluster_.mirror, request).status();
   }
 
-  void Happen(v1::Event::Kind kind = v1::Event::KIND_CONTAINER) {
+  void AppendEvent(v1::Event::Kind kind = v1::Event::KIND_CONTAINER) {
     v1::Event event;
     event.set_kind(kind);
     event.mutable_time()->set_seconds(absl::ToUnixSeconds(absl::Now()) + 1);
@@ -64,30 +66,30 @@ class WebhooksTest : public ::testing::Test {
 
   // Starts a dispatcher with fake receivers. The receiver "bad" refuses posts while `broken_` is
   // set.
-  std::unique_ptr<Postmaster> StartPostmaster(Session& session) {
+  std::unique_ptr<WebhookDispatcher> StartDispatcher(Session& session) {
     const auto send = [this](const HttpRequest& request) -> absl::StatusOr<HttpResponse> {
       if (request.url == "http://bad" && broken_) return HttpResponse{.status = 503};
       const std::string& id = request.headers[3];
-      taken_.Push(request.url.substr(7) + id.substr(id.rfind('-')));
+      accepted_.Push(request.url.substr(7) + id.substr(id.rfind('-')));
       return HttpResponse{.status = 204};
     };
-    return std::make_unique<Postmaster>(sources_, session,
-                                        Postmaster::Post{send, absl::Microseconds(10)});
+    return std::make_unique<WebhookDispatcher>(
+        sources_, session, WebhookDispatcher::Transport{send, absl::Microseconds(10)});
   }
 
   // Waits for `count` accepted posts. Each is returned as "good-2": the receiver, and the event's
   // number.
-  Lines Taken(size_t count) {
+  Lines AwaitAccepted(size_t count) {
     const absl::Time deadline = absl::Now() + absl::Seconds(60);
-    Lines taken;
-    while (taken.size() < count && absl::Now() < deadline) {
-      for (std::string& one : taken_.PopAll(deadline)) taken.push_back(std::move(one));
+    Lines accepted;
+    while (accepted.size() < count && absl::Now() < deadline) {
+      for (std::string& one : accepted_.PopAll(deadline)) accepted.push_back(std::move(one));
     }
-    return taken;
+    return accepted;
   }
 
   // Waits until the first webhook meets the condition, and returns whether it did.
-  bool Shows(const std::function<bool(const v1::WebhookInfo&)>& condition) const {
+  bool FirstWebhookReaches(const std::function<bool(const v1::WebhookInfo&)>& condition) const {
     return cluster_.Reaches(
         [&](const auto& view) { return condition(ListWebhooks(view).webhooks(0)); });
   }
@@ -102,21 +104,21 @@ class WebhooksTest : public ::testing::Test {
         return id == "id-m1" ? journal_->Read(request, cancellation) : v1::JournalPage();
       }};
   std::atomic<bool> broken_ = true;
-  Queue<std::string> taken_;
+  Queue<std::string> accepted_;
 };
 
 TEST_F(WebhooksTest, RefusesBadInputWithoutRepeatingTheUrl) {
   const std::pair<v1::AddWebhookRequest, const char*> cases[] = {
-      {Hook("A"), "name"},
-      {Hook("a/b"), "name"},
-      {Hook("", "http://a"), "name"},
-      {Hook("a", "ftp://a/hunter2"), "URL"},
-      {Hook("a", "a.test/hunter2"), "URL"},
-      {Hook("a", "http:///hunter2"), "URL"},
-      {Hook("a", "http://a:70000/hunter2"), "URL"},
-      {Hook("a", "http://a/hunter2\r\nHost: b"), "URL"},
-      {Hook("a", "http://a/" + std::string(2048, 'x')), "URL"},
-      {Hook("a", "http://a", "hunter2"), "16 to 256 bytes"},
+      {WebhookRequest("A"), "name"},
+      {WebhookRequest("a/b"), "name"},
+      {WebhookRequest("", "http://a"), "name"},
+      {WebhookRequest("a", "ftp://a/hunter2"), "URL"},
+      {WebhookRequest("a", "a.test/hunter2"), "URL"},
+      {WebhookRequest("a", "http:///hunter2"), "URL"},
+      {WebhookRequest("a", "http://a:70000/hunter2"), "URL"},
+      {WebhookRequest("a", "http://a/hunter2\r\nHost: b"), "URL"},
+      {WebhookRequest("a", "http://a/" + std::string(2048, 'x')), "URL"},
+      {WebhookRequest("a", "http://a", "hunter2"), "16 to 256 bytes"},
   };
   for (const auto& [request, problem] : cases) {
     const absl::Status status = Add(request);
@@ -127,78 +129,83 @@ TEST_F(WebhooksTest, RefusesBadInputWithoutRepeatingTheUrl) {
 }
 
 TEST_F(WebhooksTest, AddsListsAndRemoves) {
-  ASSERT_OK(Add(Hook("a", "https://me:hunter2@[::1]:8443/in?x=@")));
-  EXPECT_OK(Add(Hook("a", "https://me:hunter2@[::1]:8443/in?x=@")));
-  EXPECT_THAT(Add(Hook("a")), StatusIs(absl::StatusCode::kAlreadyExists, "uc webhook rm a"));
+  ASSERT_OK(Add(WebhookRequest("a", "https://me:hunter2@[::1]:8443/in?x=@")));
+  EXPECT_OK(Add(WebhookRequest("a", "https://me:hunter2@[::1]:8443/in?x=@")));
+  EXPECT_THAT(Add(WebhookRequest("a")),
+              StatusIs(absl::StatusCode::kAlreadyExists, "uc webhook rm a"));
   EXPECT_EQ(ListWebhooks(cluster_.View()).webhooks(0).url(), "https://[::1]:8443/in?x=@");
-  for (int i = 1; i < 20; ++i) ASSERT_OK(Add(Hook(absl::StrCat("b", i))));
-  EXPECT_THAT(Add(Hook("c")), StatusIs(absl::StatusCode::kResourceExhausted, "at most 20"));
+  for (int i = 1; i < 20; ++i) ASSERT_OK(Add(WebhookRequest(absl::StrCat("b", i))));
+  EXPECT_THAT(Add(WebhookRequest("c")),
+              StatusIs(absl::StatusCode::kResourceExhausted, "at most 20"));
   EXPECT_THAT(Remove({"a", "c"}), StatusIs(absl::StatusCode::kNotFound, "\"c\""));
   EXPECT_OK(Remove({"a", "b1", "a"}));
   EXPECT_THAT(ListWebhooks(cluster_.View()).webhooks(), SizeIs(18));
 }
 
-TEST_F(WebhooksTest, OneThatFailsIsRetriedInOrderAndHoldsUpNoOther) {
-  ASSERT_OK(Add(Hook("bad")));
-  ASSERT_OK(Add(Hook("good")));
+TEST_F(WebhooksTest, AFailingWebhookIsRetriedInOrderAndBlocksNoOther) {
+  ASSERT_OK(Add(WebhookRequest("bad")));
+  ASSERT_OK(Add(WebhookRequest("good")));
   Session session(*cluster_.mirror, "id-m1");
-  const auto postmaster = StartPostmaster(session);
-  Happen();
-  Happen(v1::Event::KIND_AGENT);
-  Happen();
-  EXPECT_THAT(Taken(2), ElementsAre("good-1", "good-3"));
-  EXPECT_TRUE(Shows([](const v1::WebhookInfo& bad) {
+  const auto dispatcher = StartDispatcher(session);
+  AppendEvent();
+  AppendEvent(v1::Event::KIND_AGENT);
+  AppendEvent();
+  EXPECT_THAT(AwaitAccepted(2), ElementsAre("good-1", "good-3"));
+  EXPECT_TRUE(FirstWebhookReaches([](const v1::WebhookInfo& bad) {
     return bad.failures() > 1 && bad.error() == "answered 503" && bad.machine() == "m1" &&
            bad.pending_id().ends_with("-1");
   }));
   broken_ = false;
-  EXPECT_THAT(Taken(2), ElementsAre("bad-1", "bad-3"));
-  EXPECT_TRUE(Shows([](const v1::WebhookInfo& bad) {
+  EXPECT_THAT(AwaitAccepted(2), ElementsAre("bad-1", "bad-3"));
+  EXPECT_TRUE(FirstWebhookReaches([](const v1::WebhookInfo& bad) {
     return bad.delivered() == 2 && bad.failures() == 0 && bad.pending_id().empty();
   }));
 }
 
-TEST_F(WebhooksTest, NoMachineDeliversWhileTheyAreOffAndNoEventIsLost) {
-  const auto turn = [&](bool on) {
+TEST_F(WebhooksTest, NoMachineDeliversWhileWebhooksAreOffAndNoEventIsLost) {
+  const auto set_enabled = [&](bool on) {
     v1::ClusterSettings settings = cluster_.View().settings.Get("");
     settings.mutable_policy()->set_webhooks(on);
     cluster_.Put(keys::kSettings, settings);
   };
-  ASSERT_OK(Add(Hook("good")));
+  ASSERT_OK(Add(WebhookRequest("good")));
   Session session(*cluster_.mirror, "id-m1");
-  const auto postmaster = StartPostmaster(session);
-  ASSERT_TRUE(Shows([](const v1::WebhookInfo& hook) { return hook.machine() == "m1"; }));
-  turn(false);
-  ASSERT_TRUE(
-      Shows([](const v1::WebhookInfo& hook) { return hook.off() && hook.machine().empty(); }));
-  Happen();
-  turn(true);
-  EXPECT_THAT(Taken(1), ElementsAre("good-1"));
+  const auto dispatcher = StartDispatcher(session);
+  ASSERT_TRUE(FirstWebhookReaches(
+      [](const v1::WebhookInfo& webhook) { return webhook.machine() == "m1"; }));
+  set_enabled(false);
+  ASSERT_TRUE(FirstWebhookReaches(
+      [](const v1::WebhookInfo& webhook) { return webhook.off() && webhook.machine().empty(); }));
+  AppendEvent();
+  set_enabled(true);
+  EXPECT_THAT(AwaitAccepted(1), ElementsAre("good-1"));
 }
 
 TEST_F(WebhooksTest, OneMachineDeliversAndAnotherGoesOnFromThere) {
-  ASSERT_OK(Add(Hook("bad")));
+  ASSERT_OK(Add(WebhookRequest("bad")));
   Session first(*cluster_.mirror, "id-m1");
   Session second(*cluster_.mirror, "id-m2");
   broken_ = false;
-  auto postmaster = StartPostmaster(first);
-  ASSERT_TRUE(Shows([](const v1::WebhookInfo& hook) { return hook.machine() == "m1"; }));
-  const auto standby = StartPostmaster(second);
-  Happen();
-  EXPECT_THAT(Taken(1), ElementsAre("bad-1"));
+  auto dispatcher = StartDispatcher(first);
+  ASSERT_TRUE(FirstWebhookReaches(
+      [](const v1::WebhookInfo& webhook) { return webhook.machine() == "m1"; }));
+  const auto standby = StartDispatcher(second);
+  AppendEvent();
+  EXPECT_THAT(AwaitAccepted(1), ElementsAre("bad-1"));
   broken_ = true;
-  Happen();
-  Happen();
-  ASSERT_TRUE(Shows([](const v1::WebhookInfo& hook) { return hook.failures() > 0; }));
-  postmaster = nullptr;
+  AppendEvent();
+  AppendEvent();
+  ASSERT_TRUE(
+      FirstWebhookReaches([](const v1::WebhookInfo& webhook) { return webhook.failures() > 0; }));
+  dispatcher = nullptr;
   broken_ = false;
-  EXPECT_THAT(Taken(2), ElementsAre("bad-2", "bad-3"));
-  EXPECT_TRUE(
-      Shows([](const auto& hook) { return hook.machine() == "m2" && hook.delivered() == 3; }));
+  EXPECT_THAT(AwaitAccepted(2), ElementsAre("bad-2", "bad-3"));
+  EXPECT_TRUE(FirstWebhookReaches(
+      [](const auto& webhook) { return webhook.machine() == "m2" && webhook.delivered() == 3; }));
 
   ASSERT_OK(Remove({"bad"}));
   EXPECT_TRUE(cluster_.Reaches([](const ClusterView& view) {
-    return view.locks.rows.empty() && view.webhooks.Under(kHookProgressIds).empty();
+    return view.locks.rows.empty() && view.webhooks.Under(kWebhookProgressIdPrefix).empty();
   }));
 }
 

@@ -17,8 +17,8 @@ using ::testing::Not;
 using testing::StatusIs;
 using Code = absl::StatusCode;
 
-const Strings kLocal = {{"AWS_ENDPOINT_URL", "http://127.0.0.1:5000"},
-                        {"AWS_EC2_METADATA_DISABLED", "true"}};
+const StringMap kLocal = {{"AWS_ENDPOINT_URL", "http://127.0.0.1:5000"},
+                          {"AWS_EC2_METADATA_DISABLED", "true"}};
 
 absl::StatusOr<HttpResponse> NoHttp(const HttpRequest& request) {
   ADD_FAILURE() << "asked " << request.url;
@@ -26,7 +26,7 @@ absl::StatusOr<HttpResponse> NoHttp(const HttpRequest& request) {
 }
 
 TEST(IniTest, ReadsWhatAwsToolsWrite) {
-  const std::map<std::string, Strings> expected = {
+  const std::map<std::string, StringMap> expected = {
       {"default", {{"region", "eu-west-1"}, {"s3", ""}, {"key", "a=b#c"}}},
       {"profile my work", {{"indented", "1"}, {"too", "2"}}}};
   EXPECT_EQ(ParseIni("# c\n[default] ; c\r\nREGION = eu-west-1\r\ns3 =\n  region = nested\n"
@@ -47,12 +47,12 @@ TEST(IniTest, GivesBackAnySettingsThatAreWrittenOut) {
     return text + "k";
   };
   for (int round = 0; round < 300; ++round) {
-    std::map<std::string, Strings> sections;
+    std::map<std::string, StringMap> sections;
     std::string text;
     for (size_t i = random() % 4; i > 0; --i) {
       const std::string name = word("ab=#[");
       absl::StrAppend(&text, "[", name, "]\n");
-      Strings& section = sections[name];
+      StringMap& section = sections[name];
       for (size_t j = random() % 4; j > 0; --j) {
         const std::string key = word("ab_]");
         section[key] = word("aB =#;[]\"");
@@ -86,10 +86,10 @@ TEST(CredentialsTest, TheFirstSourceThatIsSetUpDecides) {
     return R"(credential_process = echo '{"AccessKeyId": "process", "SecretAccessKey": "s3cret", )" +
            fields + "}'\n";
   };
-  const Strings in_environment = {{"AWS_ACCESS_KEY_ID", "environment"},
-                                  {"AWS_SECRET_ACCESS_KEY", "s3cret"}};
+  const StringMap in_environment = {{"AWS_ACCESS_KEY_ID", "environment"},
+                                    {"AWS_SECRET_ACCESS_KEY", "s3cret"}};
   const struct {
-    Strings environment;
+    StringMap environment;
     std::string flag, credentials, config, expected;
   } cases[] = {
       {in_environment, "", "[default]\n" + keys("file"), "", "environment"},
@@ -110,15 +110,15 @@ TEST(CredentialsTest, TheFirstSourceThatIsSetUpDecides) {
     const testing::ScratchFolder home;
     home.Write(".aws/credentials", one.credentials);
     home.Write(".aws/config", one.config);
-    Strings environment = one.environment;
+    StringMap environment = one.environment;
     environment.insert(kLocal.begin(), kLocal.end());
     environment["HOME"] = home.path();
     const absl::StatusOr<Config> config = LoadConfig(environment, one.flag);
     const auto found = config.ok() ? FindCredentials(*config, NoHttp) : config.status();
-    const std::string said = found.ok() ? found->key_id : std::string(found.status().message());
-    EXPECT_THAT(said, HasSubstr(one.expected));
-    EXPECT_EQ(found.ok(), said == one.expected) << said;
-    EXPECT_THAT(said, Not(HasSubstr("s3cret")));
+    const std::string output = found.ok() ? found->key_id : std::string(found.status().message());
+    EXPECT_THAT(output, HasSubstr(one.expected));
+    EXPECT_EQ(found.ok(), output == one.expected) << output;
+    EXPECT_THAT(output, Not(HasSubstr("s3cret")));
   }
 }
 
@@ -237,8 +237,8 @@ TEST_F(AwsTest, ReadsEveryPageThroughThrottling) {
   Reply(R"({"Targets": [{"Id": "2", "InputPath": "$.detail"}]})");
   const Rule rule = aws_->ListRules("r").value().at(0);
   EXPECT_FALSE(rule.enabled);
-  EXPECT_EQ(rule.tags, (Strings{{"k", "v"}}));
-  EXPECT_TRUE(!rule.targets.at("1").rewrites && rule.targets.at("2").rewrites);
+  EXPECT_EQ(rule.tags, (StringMap{{"k", "v"}}));
+  EXPECT_TRUE(!rule.targets.at("1").transforms_input && rule.targets.at("2").transforms_input);
 
   Reply(page("a", "again"));
   Reply(page("a", "again"));

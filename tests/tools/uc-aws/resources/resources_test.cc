@@ -26,7 +26,7 @@ TEST(NamesTest, AreValidFitAndDiffer) {
                                   forty + forty + "c", std::string("a b"), std::string("a-b")}) {
     EXPECT_THAT(QueueName(name), MatchesRegex("[-_A-Za-z0-9]{1,76}-nth"));
     EXPECT_THAT(HookName({name + ".x", "id"}, kLaunching), MatchesRegex("[-_A-Za-z0-9]{1,255}"));
-    for (const WantedRule& rule : WantedRules({.owner = {name}})) {
+    for (const DesiredRule& rule : DesiredRules({.owner = {name}})) {
       EXPECT_THAT(rule.name, MatchesRegex("a[-._A-Za-z0-9]{1,63}"));
       EXPECT_EQ(rule.name.starts_with(forty + "-"), name.starts_with(forty)) << rule.name;
       EXPECT_TRUE(seen.insert(rule.name).second) << rule.name;
@@ -63,11 +63,12 @@ struct Account {
 
   // Runs apply or destroy. Returns a line for each change, followed by the warnings.
   absl::StatusOr<Lines> Run(bool destroy = false) {
-    UC_ASSIGN_OR_RETURN(const Observed observed, Observe(aws, wish.owner));
-    UC_ASSIGN_OR_RETURN(const Changes changes,
-                        destroy ? PlanDestroy(wish.owner, observed) : PlanApply(wish, observed));
+    UC_ASSIGN_OR_RETURN(const ObservedResources observed, Observe(aws, options.owner));
+    UC_ASSIGN_OR_RETURN(const Changes changes, destroy ? PlanDestroy(options.owner, observed)
+                                                       : PlanApply(options, observed));
     Lines lines;
-    UC_RETURN_IF_ERROR(MakeChanges(aws, destroy ? Wish{wish.owner} : wish, observed, changes,
+    UC_RETURN_IF_ERROR(MakeChanges(aws, destroy ? ResourceOptions{options.owner} : options,
+                                   observed, changes,
                                    [&](const Change& one) { lines.push_back(one.ToString()); }));
     lines.insert(lines.end(), changes.warnings.begin(), changes.warnings.end());
     return lines;
@@ -78,7 +79,7 @@ struct Account {
   Hook& hook() { return aws.groups.at("web").at("shop-id-terminate"); }
 
   FakeAws aws;
-  Wish wish = {.owner = {"shop", "id"}, .groups = {"web"}, .rebalance = true};
+  ResourceOptions options = {.owner = {"shop", "id"}, .groups = {"web"}, .rebalance = true};
 };
 
 TEST(ApplyTest, MakesEverythingOnceAndDestroyTakesItAway) {
@@ -104,7 +105,7 @@ TEST(ApplyTest, MakesEverythingOnceAndDestroyTakesItAway) {
   EXPECT_THAT(account.Run(true).value(), IsEmpty());
 }
 
-TEST(ApplyTest, RepairsEachDriftAndFollowsEachWish) {
+TEST(ApplyTest, RepairsEachDriftAndFollowsEachOption) {
   const struct {
     std::function<void(Account&)> drift;
     Lines repair;
@@ -136,12 +137,12 @@ TEST(ApplyTest, RepairsEachDriftAndFollowsEachWish) {
        {"update target of shop-ASGLifecycle (queue, input)"}},
       {[](Account& a) { a.hook().default_result = "ABANDON", a.hook().timeout *= 2; },
        {"update hook shop-id-terminate on web (default result, heartbeat timeout)"}},
-      {[](Account& a) { a.wish.groups = {"other"}; },
+      {[](Account& a) { a.options.groups = {"other"}; },
        {"delete hook shop-id-terminate on web", "create hook shop-id-terminate on other"}},
-      {[](Account& a) { a.wish.launch_hook = true; },
+      {[](Account& a) { a.options.launch_hook = true; },
        {"update rule shop-ASGLifecycle (pattern)", "create hook shop-id-launch on web"}},
-      {[](Account& a) { a.wish.sns_topics = {"arn"}; }, {"update queue shop-nth (Policy)"}},
-      {[](Account& a) { a.wish.rebalance = false; },
+      {[](Account& a) { a.options.sns_topics = {"arn"}; }, {"update queue shop-nth (Policy)"}},
+      {[](Account& a) { a.options.rebalance = false; },
        {"delete target of shop-RebalanceRecommendation",
         "delete rule shop-RebalanceRecommendation"}},
   };
@@ -159,12 +160,12 @@ TEST(ApplyTest, ChangesNothingWhereItIsInDoubt) {
     std::function<void(Account&)> doubt;
     std::string error;
   } cases[] = {
-      {[](Account& a) { a.wish.groups.insert("gone"); }, "no Auto Scaling group gone"},
-      {[](Account& a) { a.wish.owner.id = "twin"; }, "queue shop-nth belongs to cluster id;"},
+      {[](Account& a) { a.options.groups.insert("gone"); }, "no Auto Scaling group gone"},
+      {[](Account& a) { a.options.owner.id = "twin"; }, "queue shop-nth belongs to cluster id;"},
       {[](Account& a) { a.rule().tags.clear(); }, "rule shop-ASGLifecycle is not tagged"},
 
       {[](Account& a) {
-         a.wish.rebalance = false;
+         a.options.rebalance = false;
          a.aws.PutRule("shop-RebalanceRecommendation2", "{}", {}).IgnoreError();
        },
        "several rules match"},
@@ -179,18 +180,18 @@ TEST(ApplyTest, ChangesNothingWhereItIsInDoubt) {
   }
 }
 
-TEST(ApplyTest, DeletesNothingThatIsAnothers) {
+TEST(ApplyTest, DeletesNothingThatBelongsToSomeoneElse) {
   Account account;
   ASSERT_OK(account.Run());
-  account.wish.rebalance = false;
+  account.options.rebalance = false;
   account.rule(kRebalanceRule).tags[kOwnerTag] = "twin";
   EXPECT_THAT(account.Run().value(),
               ElementsAre("the rule shop-RebalanceRecommendation stays: it is not this cluster's"));
 
-  account.wish.owner.id = "third";
+  account.options.owner.id = "third";
   EXPECT_THAT(account.Run(true).value(), ::testing::Each(HasSubstr(" stays: ")));
 
-  account.wish.owner.id = "id";
+  account.options.owner.id = "id";
   account.rule().targets["theirs"];
   ASSERT_OK(account.Run(true));
   EXPECT_EQ(account.aws.rules.size(), 2);
@@ -200,11 +201,11 @@ TEST(ApplyTest, DeletesNothingThatIsAnothers) {
 TEST(ApplyTest, LeavesWhatWasAppliedUnderAnotherName) {
   Account account;
   ASSERT_OK(account.Run());
-  account.wish.owner.name = "renamed";
+  account.options.owner.name = "renamed";
   EXPECT_THAT(account.Run()->back(), HasSubstr("shop-id-terminate on web stays"));
   EXPECT_EQ(account.aws.groups.at("web").size(), 2);
   ASSERT_OK(account.Run(true));
-  account.wish.owner.name = "shop";
+  account.options.owner.name = "shop";
   EXPECT_THAT(account.Run().value(), IsEmpty());
 }
 

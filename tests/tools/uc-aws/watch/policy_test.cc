@@ -22,12 +22,12 @@ Json With(Json json, const std::string& key, const Json& value) {
 }
 
 std::string Read(const std::string& body) {
-  const absl::StatusOr<Reading> reading = ReadMessage(body, kStart);
-  if (!reading.ok()) return absl::StrCat("error: ", reading.status().message());
-  std::string text = reading->skipped;
-  for (const Notice& notice : reading->notices) {
+  const absl::StatusOr<ParsedMessage> parsed = ParseMessage(body, kStart);
+  if (!parsed.ok()) return absl::StrCat("error: ", parsed.status().message());
+  std::string text = parsed->skipped;
+  for (const Notice& notice : parsed->notices) {
     absl::StrAppend(&text, KindName(notice.kind), " ", notice.instance, " in ",
-                    absl::FormatDuration(notice.due - kStart), notice.for_good ? " for good" : "");
+                    absl::FormatDuration(notice.due - kStart), notice.permanent ? " for good" : "");
   }
   return text;
 }
@@ -100,14 +100,14 @@ TEST(NoticeTest, AnyDamagedMessageIsRefusedOrGivesNoticesThatARecordKeeps) {
     std::string body = flat.unflatten().dump();
     body.replace(body.find("\"@\""), 3, values[random() % values.size()].dump());
     if (random() % 4 == 0) body[random() % body.size()] = static_cast<char>(random());
-    const absl::StatusOr<Reading> reading = ReadMessage(body, kStart);
-    if (!reading.ok()) {
-      ASSERT_TRUE(absl::IsInvalidArgument(reading.status())) << body;
+    const absl::StatusOr<ParsedMessage> parsed = ParseMessage(body, kStart);
+    if (!parsed.ok()) {
+      ASSERT_TRUE(absl::IsInvalidArgument(parsed.status())) << body;
       ++refusals;
       continue;
     }
-    ASSERT_NE(reading->notices.empty(), reading->skipped.empty()) << body;
-    for (const Notice& notice : reading->notices) {
+    ASSERT_NE(parsed->notices.empty(), parsed->skipped.empty()) << body;
+    for (const Notice& notice : parsed->notices) {
       ++notices;
       ASSERT_THAT(notice.instance, ::testing::MatchesRegex("i-[-A-Za-z0-9]+")) << body;
       const Record record = WithNotice({}, notice, kStart);
@@ -121,16 +121,17 @@ TEST(NoticeTest, AnyDamagedMessageIsRefusedOrGivesNoticesThatARecordKeeps) {
 Record RecordOf(const std::vector<Json>& messages) {
   Record record;
   for (const Json& message : messages)
-    record = WithNotice(record, ReadMessage(message.dump(), kStart)->notices.at(0), kStart);
+    record = WithNotice(record, ParseMessage(message.dump(), kStart)->notices.at(0), kStart);
   return record;
 }
 
 // Runs the policy at each of `times`, letting every step succeed. Returns the steps as text, with a
 // bar after each time.
-std::string Story(Record record, std::optional<Machine> machine, const std::vector<int>& times) {
+std::string TraceSteps(Record record, std::optional<Machine> machine,
+                       const std::vector<int>& times) {
   std::string story;
   for (const int time : times) {
-    for (int turn = 0; turn < 20; ++turn) {
+    for (int attempt = 0; attempt < 20; ++attempt) {
       const Step step =
           NextStep(record, machine ? &*machine : nullptr, absl::Seconds(time), Timing(), At(time));
       using enum Step::Kind;
@@ -153,11 +154,11 @@ std::string Story(Record record, std::optional<Machine> machine, const std::vect
   return story + (record.Closed() ? "closed" : "open");
 }
 
-TEST(PolicyTest, TellsEachNoticesStory) {
+TEST(PolicyTest, TakesTheExpectedStepsForEachNotice) {
   const Machine up = {.instance = "i-1", .up = true, .ready = true};
   const Machine joining = {.instance = "i-1", .up = true};
   const Machine down = {.instance = "i-1"};
-  const Machine held = {.instance = "i-1", .up = true, .cordon = "a new disk"};
+  const Machine cordoned_by_hand = {.instance = "i-1", .up = true, .cordon = "a new disk"};
   const Json launch = Direct({"web", "other", "i-1", "first"}, kLaunching);
   const Json stopping = State("i-1", "stopping", kStart);
   const struct {
@@ -190,7 +191,10 @@ TEST(PolicyTest, TellsEachNoticesStory) {
        up,
        {0, 1799, 1800},
        "cordon drain+volumes:48h | | uncordon | closed"},
-      {{Rebalance("i-1", kStart)}, held, {0, 1800}, "cordon drain+volumes:48h | close | closed"},
+      {{Rebalance("i-1", kStart)},
+       cordoned_by_hand,
+       {0, 1800},
+       "cordon drain+volumes:48h | close | closed"},
       {{Rebalance("i-1", kStart), Spot("i-1", "terminate", kStart)},
        up,
        {0, 1800},
@@ -216,7 +220,8 @@ TEST(PolicyTest, TellsEachNoticesStory) {
       {{launch, Direct(kAction)}, {}, {0}, "CONTINUE ABANDON close | closed"},
   };
   for (const auto& one : cases)
-    EXPECT_EQ(Story(RecordOf(one.messages), one.machine, one.times), one.story) << one.messages[0];
+    EXPECT_EQ(TraceSteps(RecordOf(one.messages), one.machine, one.times), one.story)
+        << one.messages[0];
 }
 
 TEST(PolicyTest, AFloodOfNoticesNeitherOutgrowsANoteNorDropsAnAction) {

@@ -108,20 +108,21 @@ class WatcherTest : public ::testing::Test {
     Process& process = processes_.emplace_back();
     const auto log = [this](const std::string& line) { log_ += line + "\n"; };
     process.watcher = std::make_unique<Watcher>(
-        Surroundings{.aws = aws_,
-                     .cluster = cluster_,
-                     .watcher = absl::StrCat("w", ++started_),
-                     .timing = timing_,
-                     .now = [this] { return aws_.now; },
-                     .spawn = [&process](const auto& call) { process.calls.push_back(call); },
-                     .info = log,
-                     .warn = log},
+        WatcherDependencies{
+            .aws = aws_,
+            .cluster = cluster_,
+            .watcher_name = absl::StrCat("w", ++started_),
+            .timing = timing_,
+            .now = [this] { return aws_.now; },
+            .spawn = [&process](const auto& call) { process.calls.push_back(call); },
+            .info = log,
+            .warn = log},
         Owner{"shop", "id"}, queue_);
     return process;
   }
 
-  void Turn(Process& process) {
-    const auto messages = aws_.Receive("queue", HideFor(timing_), Cancellation::Never());
+  void RunOnce(Process& process) {
+    const auto messages = aws_.Receive("queue", VisibilityTimeout(timing_), Cancellation::Never());
     for (const Message& message : messages.value_or(std::vector<Message>()))
       process.watcher->Accept(message);
     process.watcher->Tick();
@@ -129,18 +130,19 @@ class WatcherTest : public ::testing::Test {
     for (const auto& call : std::exchange(process.calls, {})) call();
   }
 
-  void Pass(int seconds) {
+  void RunFor(int seconds) {
     for (const absl::Time end = aws_.now + absl::Seconds(seconds); aws_.now < end;) {
-      for (Process& process : processes_) Turn(process);
+      for (Process& process : processes_) RunOnce(process);
       aws_.now += absl::Seconds(seconds > 100 ? 4 : 1);
     }
   }
 
   void Send(const Json& message) { aws_.Send(message.dump()); }
 
-  LifecycleAction Hold(const std::string& instance, const std::string& transition = kTerminating) {
+  LifecycleAction StartLifecycleAction(const std::string& instance,
+                                       const std::string& transition = kTerminating) {
     LifecycleAction action = {"web", hook_, instance, "token-" + instance};
-    aws_.Wait(action);
+    aws_.StartAction(action);
     Send(Lifecycle(Direct(action, transition), aws_.now));
     return action;
   }
@@ -148,7 +150,7 @@ class WatcherTest : public ::testing::Test {
   Machine& machine(const std::string& id) { return cluster_.machines.at(id); }
 
   const std::string hook_ = "shop-id-terminate";
-  Source queue_ = {"queue"};
+  WatchedQueue queue_ = {"queue"};
   FakeAws aws_;
   FakeCluster cluster_;
   Timing timing_ = {.linger = absl::ZeroDuration()};
@@ -163,8 +165,8 @@ TEST_F(WatcherTest, ATerminationIsDrainedThenCompletedThenDeletedThenRemoved) {
   Start();
   slow_ = true;
   cluster_.drains["m2"] = DrainResult{.volumes_left = {"shop_data"}};
-  Hold("i-2");
-  Pass(100);
+  StartLifecycleAction("i-2");
+  RunFor(100);
   EXPECT_EQ(machine("m2").cordon, "uc-aws: termination of i-2");
   EXPECT_EQ(aws_.ResultOf("i-2"), "");
   EXPECT_EQ(aws_.MessageCount(), 1);
@@ -173,22 +175,22 @@ TEST_F(WatcherTest, ATerminationIsDrainedThenCompletedThenDeletedThenRemoved) {
 
   slow_ = false;
   aws_.faults["Complete"] = absl::UnavailableError("Throttling");
-  Pass(10);
+  RunFor(10);
   EXPECT_EQ(aws_.Count("DeleteMessage"), 0);
   aws_.faults.clear();
-  Pass(20);
+  RunFor(20);
   EXPECT_EQ(aws_.ResultOf("i-2"), "CONTINUE");
   EXPECT_EQ(aws_.MessageCount(), 0);
   EXPECT_THAT(log_, HasSubstr("m2 (i-2): the volume shop_data is left behind"));
 
   const uint64_t writes = cluster_.writes;
   Send(State("i-1", "pending", aws_.now));
-  Pass(100);
+  RunFor(100);
   EXPECT_EQ(cluster_.writes, writes);
   EXPECT_THAT(cluster_.changes, ElementsAre("drain m2"));
   machine("m2").up = false;
   Send(State("i-2", "terminated", aws_.now));
-  Pass(3);
+  RunFor(3);
   EXPECT_THAT(cluster_.changes, ElementsAre("drain m2", "remove m2"));
   EXPECT_THAT(log_, HasSubstr("these volumes went with it: shop_data"));
 }
@@ -196,41 +198,41 @@ TEST_F(WatcherTest, ATerminationIsDrainedThenCompletedThenDeletedThenRemoved) {
 TEST_F(WatcherTest, AnotherResumesAfterTheMessageHasExpiredAndTheFirstIsKilled) {
   Start();
   slow_ = true;
-  Hold("i-2");
-  Pass(600);
+  StartLifecycleAction("i-2");
+  RunFor(600);
   ASSERT_EQ(aws_.MessageCount(), 0);
   processes_.clear();
   slow_ = false;
   Start();
-  Pass(14);
+  RunFor(14);
   EXPECT_EQ(aws_.ResultOf("i-2"), "");
-  Pass(4);
+  RunFor(4);
   EXPECT_EQ(aws_.ResultOf("i-2"), "CONTINUE");
 }
 
 TEST_F(WatcherTest, AWatcherThatDiesWithItsMachineLeavesTheRemovalToAnother) {
   Start();
-  Hold("i-2");
-  Pass(3);
+  StartLifecycleAction("i-2");
+  RunFor(3);
   processes_.clear();
   machine("m2").up = false;
   Start();
-  Pass(29);
+  RunFor(29);
   EXPECT_THAT(cluster_.changes, ElementsAre("drain m2"));
-  Pass(3);
+  RunFor(3);
   EXPECT_THAT(cluster_.changes, ElementsAre("drain m2", "remove m2"));
 }
 
 TEST_F(WatcherTest, AStoppedWatcherHandsOverAtOnce) {
   slow_ = true;
   Process& first = Start();
-  Hold("i-2");
-  Pass(2);
+  StartLifecycleAction("i-2");
+  RunFor(2);
   first.watcher->Stop();
   processes_.clear();
   slow_ = false;
   Start();
-  Pass(2);
+  RunFor(2);
   EXPECT_EQ(aws_.ResultOf("i-2"), "CONTINUE");
   EXPECT_EQ(aws_.MessageCount(), 0);
 }
@@ -239,20 +241,20 @@ TEST_F(WatcherTest, TwoWatchersWithTheSameActionDoEachThingOnce) {
   Process& first = Start();
   Process& second = Start();
   slow_ = true;
-  const LifecycleAction action = Hold("i-2");
+  const LifecycleAction action = StartLifecycleAction("i-2");
   // The second watcher records and claims the action between the first watcher's read and write.
   cluster_.after_listing = [&] {
     Send(BySns(Direct(action)));
-    Turn(second);
+    RunOnce(second);
   };
-  Turn(first);
+  RunOnce(first);
   aws_.calls.clear();
-  Pass(100);
+  RunFor(100);
   EXPECT_EQ(aws_.MessageCount(), 2);
   slow_ = false;
-  Pass(3);
+  RunFor(3);
   Send(Direct(action));
-  Pass(2);
+  RunFor(2);
   EXPECT_THAT(cluster_.changes, ElementsAre("drain m2"));
   EXPECT_EQ(aws_.Count("Heartbeat"), 1);
   EXPECT_EQ(aws_.Count("Complete"), 1);
@@ -262,31 +264,31 @@ TEST_F(WatcherTest, TwoWatchersWithTheSameActionDoEachThingOnce) {
 TEST_F(WatcherTest, AWatcherThatFrozeGivesUpWhatAnotherHasTaken) {
   slow_ = true;
   Start();
-  Hold("i-2");
-  Pass(2);
+  StartLifecycleAction("i-2");
+  RunFor(2);
   std::list<Process> frozen = std::exchange(processes_, {});
   Start();
-  Pass(20);
+  RunFor(20);
   processes_.splice(processes_.begin(), frozen);
   slow_ = false;
-  Pass(40);
+  RunFor(40);
   EXPECT_THAT(cluster_.changes, ElementsAre("drain m2"));
   EXPECT_EQ(aws_.Count("Complete"), 1);
   EXPECT_EQ(aws_.MessageCount(), 0);
 }
 
-TEST_F(WatcherTest, WhatIsNotForItIsDeletedAndHoldsUpNothing) {
+TEST_F(WatcherTest, IrrelevantMessagesAreDeletedAndBlockNothing) {
   Start();
   aws_.groups["theirs"]["hook"] = {"theirs", "hook"};
   for (const char* body : {"", "{", "[]", R"({"source": "aws.ec2", "detail": 1})"}) aws_.Send(body);
   Send({{"Event", "autoscaling:TEST_NOTIFICATION"}});
-  Hold("i-9");
+  StartLifecycleAction("i-9");
   Send(Spot("i-8", "terminate", aws_.now));
   Send(Direct({"theirs", "hook", "i-7", "t"}, kLaunching));
   Send(Direct({"deleted", "hook", "i-6", "t"}, kLaunching));
   cluster_.notes["uc-aws/i-1"] = {"uc-aws/i-1", "damaged", 1};
-  Hold("i-1");
-  Pass(3);
+  StartLifecycleAction("i-1");
+  RunFor(3);
   EXPECT_EQ(aws_.MessageCount(), 0);
   EXPECT_EQ(aws_.ResultOf("i-1"), "CONTINUE");
   EXPECT_EQ(aws_.Count("Complete"), 1);
@@ -301,12 +303,12 @@ TEST_F(WatcherTest, ThrottlingOfAnyCallOnlyDelays) {
     const std::string instance = cluster_.Join(++number).instance;
     aws_.faults[call] = absl::UnavailableError("Throttling");
     slow_ = true;
-    Hold(instance);
-    Pass(40);
+    StartLifecycleAction(instance);
+    RunFor(40);
     slow_ = false;
-    Pass(40);
+    RunFor(40);
     aws_.faults.clear();
-    Pass(25);
+    RunFor(25);
     EXPECT_EQ(aws_.ResultOf(instance), "CONTINUE") << call;
     EXPECT_EQ(aws_.MessageCount(), 0) << call;
     EXPECT_EQ(cluster_.changes.size(), number - 3) << call;
@@ -316,18 +318,18 @@ TEST_F(WatcherTest, ThrottlingOfAnyCallOnlyDelays) {
 TEST_F(WatcherTest, OnlyAValidationErrorEndsTheHeartbeats) {
   Start();
   slow_ = true;
-  Hold("i-2");
+  StartLifecycleAction("i-2");
   aws_.faults["Heartbeat"] = absl::PermissionDeniedError("AccessDenied");
-  Pass(200);
+  RunFor(200);
   aws_.faults.clear();
-  Pass(400);
+  RunFor(400);
   EXPECT_EQ(aws_.ResultOf("i-2"), "");
   aws_.faults["Heartbeat"] = absl::InvalidArgumentError("ValidationError");
   const size_t sent = aws_.Count("Heartbeat");
-  Pass(400);
+  RunFor(400);
   EXPECT_EQ(aws_.Count("Heartbeat"), sent + 1);
   slow_ = false;
-  Pass(60);
+  RunFor(60);
   EXPECT_THAT(cluster_.changes, ElementsAre("drain m2"));
   EXPECT_EQ(aws_.Count("Complete"), 1);
 }
@@ -337,28 +339,28 @@ TEST_F(WatcherTest, HeartbeatsKeepToTheirFlagsAndWarnOfAShortHook) {
   timing_.heartbeat_until = absl::Seconds(70);
   Start();
   slow_ = true;
-  Hold("i-1");
-  Pass(100);
+  StartLifecycleAction("i-1");
+  RunFor(100);
   EXPECT_EQ(aws_.Count("Heartbeat"), 3);
   EXPECT_THAT(log_, Not(HasSubstr("not below")));
   aws_.groups["web"][hook_].timeout = absl::Seconds(30);
-  Hold("i-2");
-  Pass(1);
+  StartLifecycleAction("i-2");
+  RunFor(1);
   EXPECT_THAT(log_, HasSubstr("not below the timeout of the hook shop-id-terminate, 30s"));
 }
 
 TEST_F(WatcherTest, InstancesAreHeldWhileTheClusterCannotBeAsked) {
   Start();
   slow_ = true;
-  Hold("i-1");
-  Pass(2);
+  StartLifecycleAction("i-1");
+  RunFor(2);
   cluster_.fault = absl::UnavailableError("no quorum");
-  Hold("i-2");
-  Pass(600);
+  StartLifecycleAction("i-2");
+  RunFor(600);
   cluster_.fault = absl::OkStatus();
   cluster_.lose_replies = true;
   slow_ = false;
-  Pass(20);
+  RunFor(20);
   EXPECT_EQ(aws_.ResultOf("i-1"), "CONTINUE");
   EXPECT_EQ(aws_.ResultOf("i-2"), "CONTINUE");
 }
@@ -367,12 +369,12 @@ TEST_F(WatcherTest, ADrainThatFailsIsRetriedForAWhileAndHoldsUpNoOther) {
   Start();
   cluster_.drains["m1"] = DrainResult{.failed = {"web.shop/1: no room"}};
   cluster_.drains["m2"] = absl::UnavailableError("restarting");
-  for (const char* instance : {"i-1", "i-2", "i-3"}) Hold(instance);
-  Pass(2);
+  for (const char* instance : {"i-1", "i-2", "i-3"}) StartLifecycleAction(instance);
+  RunFor(2);
   EXPECT_EQ(aws_.ResultOf("i-3"), "CONTINUE");
-  Pass(590);
+  RunFor(590);
   EXPECT_EQ(aws_.ResultOf("i-1"), "");
-  Pass(40);
+  RunFor(40);
   EXPECT_EQ(aws_.ResultOf("i-1"), "CONTINUE");
   EXPECT_THAT(log_, HasSubstr("not moved: web.shop/1: no room"));
   EXPECT_EQ(aws_.ResultOf("i-2"), "");
@@ -388,24 +390,24 @@ TEST_F(WatcherTest, AnInstanceIsHeldWhileTheQuorumNeedsItsVote) {
   };
   auto* leaving = add("m2");
   // The last machine has no other machine to hand its vote to, so its drain does not fail.
-  EXPECT_THAT(JudgeDrain("m2", {}, list).failed, IsEmpty());
+  EXPECT_THAT(MakeDrainResult("m2", {}, list).failed, IsEmpty());
   add("m1");
-  cluster_.drains["m2"] = JudgeDrain("m2", {}, list);
+  cluster_.drains["m2"] = MakeDrainResult("m2", {}, list);
   Start();
-  Hold("i-2");
+  StartLifecycleAction("i-2");
   // This is longer than the hook's timeout.
-  Pass(400);
+  RunFor(400);
   EXPECT_EQ(aws_.Count("Complete"), 0);
   EXPECT_EQ(aws_.ResultOf("i-2"), "");
   EXPECT_THAT(log_, HasSubstr("not moved: its vote"));
 
   leaving->set_critical(false);
-  cluster_.drains["m2"] = JudgeDrain("m2", {}, list);
-  Pass(25);
+  cluster_.drains["m2"] = MakeDrainResult("m2", {}, list);
+  RunFor(25);
   EXPECT_EQ(aws_.ResultOf("i-2"), "CONTINUE");
 }
 
-TEST_F(WatcherTest, AnothersHookIsCompletedOnlyIfItWasPointedAtTheQueue) {
+TEST_F(WatcherTest, AForeignHookIsCompletedOnlyIfItWasPointedAtTheQueue) {
   for (const char* group : {"web", "unnamed"})
     aws_.groups[group]["backup"] = {group, "backup", kTerminating, "", kHookTimeout};
   const struct {
@@ -429,14 +431,14 @@ TEST_F(WatcherTest, AnothersHookIsCompletedOnlyIfItWasPointedAtTheQueue) {
   int number = 3;
   for (const auto& one : cases) {
     const LifecycleAction action = {one.group, one.hook, cluster_.Join(++number).instance, "t"};
-    queue_.given = one.queue_given;
+    queue_.from_flag = one.queue_given;
     processes_.clear();
     aws_.calls.clear();
     Start();
-    aws_.Wait(action);
+    aws_.StartAction(action);
     const Json direct = Direct(action, one.transition);
     Send(one.broadcast ? Lifecycle(direct, aws_.now) : direct);
-    Pass(3);
+    RunFor(3);
     EXPECT_EQ(aws_.Count("Complete"), one.completed) << number;
     EXPECT_EQ(aws_.MessageCount(), 0) << number;
   }
@@ -444,13 +446,13 @@ TEST_F(WatcherTest, AnothersHookIsCompletedOnlyIfItWasPointedAtTheQueue) {
 
 TEST_F(WatcherTest, ALaunchWaitsUntilItsMachineIsReady) {
   Start();
-  Hold("i-4", kLaunching);
-  Pass(400);
+  StartLifecycleAction("i-4", kLaunching);
+  RunFor(400);
   cluster_.Join(4).ready = false;
-  Pass(10);
+  RunFor(10);
   EXPECT_EQ(aws_.ResultOf("i-4"), "");
   machine("m4").ready = true;
-  Pass(1);
+  RunFor(1);
   EXPECT_EQ(aws_.ResultOf("i-4"), "CONTINUE");
   EXPECT_THAT(cluster_.changes, IsEmpty());
 }
@@ -459,15 +461,15 @@ TEST_F(WatcherTest, AStoppedInstanceComesBackWhenItRunsAndARepeatDoesNotUndoThat
   Start();
   const Json stopping = State("i-2", "stopping", aws_.now);
   Send(stopping);
-  Pass(3);
+  RunFor(3);
   machine("m2").up = false;
   Send(State("i-2", "running", aws_.now));
-  Pass(50);
+  RunFor(50);
   EXPECT_EQ(machine("m2").cordon, "uc-aws: stop of i-2");
   machine("m2").up = true;
-  Pass(1);
+  RunFor(1);
   Send(stopping);
-  Pass(3);
+  RunFor(3);
   EXPECT_EQ(machine("m2").cordon, std::nullopt);
   EXPECT_THAT(cluster_.changes, ElementsAre("drain m2"));
 }
@@ -476,12 +478,12 @@ TEST_F(WatcherTest, AnUncordonByHandStands) {
   Start();
   cluster_.drains["m2"] = DrainResult{.failed = {"no room"}};
   Send(Rebalance("i-2", aws_.now));
-  Pass(1);
+  RunFor(1);
   machine("m2").cordon.reset();
-  Pass(50);
+  RunFor(50);
   EXPECT_EQ(machine("m2").cordon, std::nullopt);
   Send(Spot("i-2", "terminate", aws_.now));
-  Pass(1);
+  RunFor(1);
   EXPECT_EQ(machine("m2").cordon, "uc-aws: spot interruption of i-2");
   EXPECT_THAT(cluster_.changes, Not(Contains("remove m2")));
 }

@@ -14,7 +14,7 @@ void FakePeers::GiveImage(const std::string& machine_id, const v1::InspectImageR
   images_[machine_id] = image;
 }
 
-void FakePeers::ScriptStart(const std::string& replica, absl::StatusOr<v1::OrderResult> result) {
+void FakePeers::ScriptStart(const std::string& replica, absl::StatusOr<v1::CommandResult> result) {
   const absl::MutexLock lock(&mutex_);
   scripts_[replica] = std::move(result);
 }
@@ -43,32 +43,33 @@ std::set<std::string> FakePeers::running() const {
   return names;
 }
 
-std::vector<v1::Order> FakePeers::orders() const {
+std::vector<v1::MachineCommand> FakePeers::commands() const {
   const absl::MutexLock lock(&mutex_);
-  return orders_;
+  return commands_;
 }
 
-void FakePeers::Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) {
-  done(Answer(call.machine_id, query));
+void FakePeers::SendQuery(const Call& call, const v1::Query& query, Done<v1::Answer> done) {
+  done(HandleQuery(call.machine_id, query));
 }
 
-void FakePeers::Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) {
+void FakePeers::Send(const Call& call, const v1::MachineCommand& command,
+                     Done<v1::CommandResult> done) {
   bool hold = false;
   {
     const absl::MutexLock lock(&mutex_);
-    orders_.push_back(order);
-    hold = order.has_start() && std::exchange(hold_, false);
+    commands_.push_back(command);
+    hold = command.has_start() && std::exchange(hold_, false);
     held_ = held_ || hold;
   }
-  if (!hold) return done(Obey(call.machine_id, order));
-  waiters_.Run([this, call, order, done](const Cancellation&) {
+  if (!hold) return done(Execute(call.machine_id, command));
+  waiters_.Run([this, call, command, done](const Cancellation&) {
     {
       const Cancellation::Hook hook(*call.cancellation, [this] { Release(); });
       const auto released = [this]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return !held_; };
       const absl::MutexLock lock(&mutex_, absl::Condition(&released));
     }
     done(call.cancellation->cancelled() ? absl::CancelledError("cancelled")
-                                        : Obey(call.machine_id, order));
+                                        : Execute(call.machine_id, command));
   });
 }
 
@@ -78,8 +79,8 @@ absl::Status FakePeers::ReadImage(const Call& /*call*/, const v1::ExportImageReq
   return consume([&] { return std::exchange(rest, ""); });
 }
 
-absl::StatusOr<v1::Answer> FakePeers::Answer(const std::string& machine_id,
-                                             const v1::Query& query) const {
+absl::StatusOr<v1::Answer> FakePeers::HandleQuery(const std::string& machine_id,
+                                                  const v1::Query& query) const {
   const absl::MutexLock lock(&mutex_);
   if (dead_.contains(machine_id)) return absl::UnavailableError("no answer");
   v1::Answer answer;
@@ -96,20 +97,20 @@ absl::StatusOr<v1::Answer> FakePeers::Answer(const std::string& machine_id,
   return answer;
 }
 
-absl::StatusOr<v1::OrderResult> FakePeers::Obey(const std::string& machine_id,
-                                                const v1::Order& order) {
+absl::StatusOr<v1::CommandResult> FakePeers::Execute(const std::string& machine_id,
+                                                     const v1::MachineCommand& command) {
   const absl::MutexLock lock(&mutex_);
   if (dead_.contains(machine_id)) return absl::UnavailableError("no answer");
-  if (scripts_.contains(order.start())) return scripts_.at(order.start());
-  if (order.control().action() == v1::Order::Control::ACTION_START &&
-      scripts_.contains(order.control().replicas(0)))
-    return scripts_.at(order.control().replicas(0));
-  for (const std::string& routed : order.confirm_routes().routed()) {
+  if (scripts_.contains(command.start())) return scripts_.at(command.start());
+  if (command.control().action() == v1::MachineCommand::Control::ACTION_START &&
+      scripts_.contains(command.control().replicas(0)))
+    return scripts_.at(command.control().replicas(0));
+  for (const std::string& routed : command.confirm_routes().routed()) {
     if (routed == unroutable_) return absl::FailedPreconditionError("its port is taken");
   }
-  if (order.has_start()) running_[order.start()] = machine_id;
-  running_.erase(order.stop());
-  return v1::OrderResult();
+  if (command.has_start()) running_[command.start()] = machine_id;
+  running_.erase(command.stop());
+  return v1::CommandResult();
 }
 
 }  // namespace uc::testing

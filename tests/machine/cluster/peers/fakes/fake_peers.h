@@ -22,7 +22,7 @@ class FakePeers : public LocalPeers {
   // as its content.
   void GiveImage(const std::string& machine_id, const v1::InspectImageResponse& image);
   // Makes every start of the replica return `result`.
-  void ScriptStart(const std::string& replica, absl::StatusOr<v1::OrderResult> result);
+  void ScriptStart(const std::string& replica, absl::StatusOr<v1::CommandResult> result);
 
   // Makes every command that confirms the replica's route fail.
   void RefuseRoute(const std::string& replica);
@@ -33,29 +33,32 @@ class FakePeers : public LocalPeers {
   void Release();
 
   std::set<std::string> running() const;
-  std::vector<v1::Order> orders() const;
+  std::vector<v1::MachineCommand> commands() const;
 
-  void Ask(const Call& call, const v1::Query& query, Done<v1::Answer> done) override;
-  void Instruct(const Call& call, const v1::Order& order, Done<v1::OrderResult> done) override;
+  void SendQuery(const Call& call, const v1::Query& query, Done<v1::Answer> done) override;
+  void Send(const Call& call, const v1::MachineCommand& command,
+            Done<v1::CommandResult> done) override;
   absl::Status ReadImage(const Call& call, const v1::ExportImageRequest& request,
                          const std::function<absl::Status(const ByteSource&)>& consume) override;
-  absl::StatusOr<v1::OrderResult> TakeImage(const Call& /*call*/,
-                                            const v1::TakeImageRequest& /*request*/) override {
-    return v1::OrderResult();
+  absl::StatusOr<v1::CommandResult> TakeImage(const Call& /*call*/,
+                                              const v1::TakeImageRequest& /*request*/) override {
+    return v1::CommandResult();
   }
 
  private:
-  absl::StatusOr<v1::Answer> Answer(const std::string& machine_id, const v1::Query& query) const;
-  absl::StatusOr<v1::OrderResult> Obey(const std::string& machine_id, const v1::Order& order);
+  absl::StatusOr<v1::Answer> HandleQuery(const std::string& machine_id,
+                                         const v1::Query& query) const;
+  absl::StatusOr<v1::CommandResult> Execute(const std::string& machine_id,
+                                            const v1::MachineCommand& command);
 
   mutable absl::Mutex mutex_;
   std::set<std::string> dead_ ABSL_GUARDED_BY(mutex_);
   std::string unroutable_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, v1::InspectImageResponse> images_ ABSL_GUARDED_BY(mutex_);
-  std::map<std::string, absl::StatusOr<v1::OrderResult>> scripts_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, absl::StatusOr<v1::CommandResult>> scripts_ ABSL_GUARDED_BY(mutex_);
   // The machine of each running replica.
   std::map<std::string, std::string> running_ ABSL_GUARDED_BY(mutex_);
-  std::vector<v1::Order> orders_ ABSL_GUARDED_BY(mutex_);
+  std::vector<v1::MachineCommand> commands_ ABSL_GUARDED_BY(mutex_);
   bool hold_ ABSL_GUARDED_BY(mutex_) = false;
   bool held_ ABSL_GUARDED_BY(mutex_) = false;
   TaskGroup waiters_;

@@ -29,12 +29,12 @@ TEST(GrpcPeers, TheLastChannelMayDieOnTheThreadOfACallback) {
     // The call destroys its callback, and `on_release` with it, just before it releases its
     // channel.
     std::shared_ptr<void> on_release(nullptr, [&](void*) { released.Notify(); });
-    peers->Ask({"id-m1", absl::Milliseconds(20)}, v1::Query(),
-               [&, held = std::move(on_release)](const absl::StatusOr<v1::Answer>& answer) {
-                 EXPECT_FALSE(answer.ok());
-                 answered.Notify();
-                 destroyed.WaitForNotification();
-               });
+    peers->SendQuery({"id-m1", absl::Milliseconds(20)}, v1::Query(),
+                     [&, held = std::move(on_release)](const absl::StatusOr<v1::Answer>& answer) {
+                       EXPECT_FALSE(answer.ok());
+                       answered.Notify();
+                       destroyed.WaitForNotification();
+                     });
     answered.WaitForNotification();
     peers.reset();
     destroyed.Notify();

@@ -46,13 +46,13 @@ void CheckLeasesAndWatches(Store& store) {
   EXPECT_THAT(store.RevokeLease(lease), StatusIs(Code::kNotFound, ""));
 
   std::vector<std::string> seen;
-  const auto note = [&](const std::vector<StoreEntry>& changes) {
+  const auto record = [&](const std::vector<StoreEntry>& changes) {
     if (changes.empty()) seen.emplace_back("in place");
     for (const StoreEntry& change : changes)
       seen.push_back(change.key + "=" + change.value.value_or("gone"));
     return seen.size() < 3 ? absl::OkStatus() : absl::UnknownError("enough");
   };
-  EXPECT_THAT(store.Watch(start, absl::Minutes(1), note, Cancellation::Never()),
+  EXPECT_THAT(store.Watch(start, absl::Minutes(1), record, Cancellation::Never()),
               StatusIs(Code::kUnknown, "enough"));
   EXPECT_THAT(seen, ::testing::ElementsAre("in place", "leased=1", "leased=gone"));
   const auto ignore = [](const std::vector<StoreEntry>&) { return absl::OkStatus(); };
@@ -130,9 +130,9 @@ void CheckEtcd(const Folders& folders) {
 
   EXPECT_OK(store.Inspect(address));
   EXPECT_FALSE(EtcdStore(Issue(keys, Id(2)), Id(2)).Inspect(address).ok()) << "another epoch";
-  Credentials stranger = Issue(GenerateClusterKeys("other", absl::Now()), Id(1));
-  stranger.ca_certificate = keys.ca_certificate();
-  EXPECT_FALSE(EtcdStore(stranger, Id(1)).Inspect(address).ok()) << "another cluster";
+  Credentials foreign = Issue(GenerateClusterKeys("other", absl::Now()), Id(1));
+  foreign.ca_certificate = keys.ca_certificate();
+  EXPECT_FALSE(EtcdStore(foreign, Id(1)).Inspect(address).ok()) << "another cluster";
 }
 
 TEST(RunEtcd, NeverStartsAMemberThatHasLostItsData) {

@@ -37,14 +37,14 @@ void ApplyStep(const v1::Deployment& deployment, const v1::Step& step, Model& mo
     case v1::Step::KIND_COMMIT:
       for (const auto& spec : deployment.services()) {
         model.base.committed[spec.name()] = spec;
-        model.base.committed_at[spec.name()] = model.base.next_revision - 1;
+        model.base.spec_revisions[spec.name()] = model.base.next_revision - 1;
       }
       for (const std::string& service : deployment.remove()) model.base.committed.erase(service);
       for (auto& [each, observed] : model.replicas) {
         if (observed.replica.revision() == model.base.next_revision - 1) observed.committed = true;
       }
       model.base.revision = model.base.next_revision - 1;
-      return model.base.paused.clear();
+      return model.base.unsettled_services.clear();
     default:
       return;
   }
@@ -84,10 +84,10 @@ void Model::Apply(const v1::Deployment& deployment, const v1::Plan& plan, std::m
                   const std::function<bool(const v1::Step&)>& after_step) {
   if (plan.steps().empty()) return;
   base.next_revision = plan.revision() + 1;
-  base.paused.clear();
+  base.unsettled_services.clear();
   for (const v1::ServiceChange& change : plan.services()) {
     if (change.action() != v1::ServiceChange::ACTION_UNCHANGED)
-      base.paused.insert(change.service());
+      base.unsettled_services.insert(change.service());
   }
   std::set<int> done;
   while (std::ssize(done) < plan.steps_size()) {

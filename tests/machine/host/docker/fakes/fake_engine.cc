@@ -11,7 +11,7 @@ namespace uc::testing {
 namespace {
 
 // Turns NAME:TAG@DIGEST into NAME@DIGEST, because an engine ignores a tag before a digest.
-std::string WithoutIdleTag(std::string image) {
+std::string WithoutTagBeforeDigest(std::string image) {
   const size_t at = image.find('@');
   const size_t colon = image.find(':');
   return at != std::string::npos && colon < at ? image.erase(colon, at - colon) : image;
@@ -21,7 +21,7 @@ std::string WithoutIdleTag(std::string image) {
 
 void FakeEngine::AddImage(const std::string& name, const std::string& id) {
   const absl::MutexLock lock(&mutex_);
-  images_[WithoutIdleTag(name)] = images_[id] = id;
+  images_[WithoutTagBeforeDigest(name)] = images_[id] = id;
 }
 
 void FakeEngine::AddToRegistry(const std::string& digest) {
@@ -40,7 +40,7 @@ void FakeEngine::Crash(const std::string& name, int exit_code) {
 
 void FakeEngine::Restart(int exit_code) {
   const absl::MutexLock lock(&mutex_);
-  ++life_;
+  ++instance_;
   for (auto& [name, container] : containers_) {
     if (std::exchange(container.running, false)) container.exit_code = exit_code;
     events_.emplace_back(absl::Now(), name);
@@ -49,7 +49,7 @@ void FakeEngine::Restart(int exit_code) {
 
 void FakeEngine::IgnoreSignals() {
   const absl::MutexLock lock(&mutex_);
-  deaf_ = true;
+  ignores_signals_ = true;
 }
 
 void FakeEngine::SetExec(ExecResult result) {
@@ -57,7 +57,7 @@ void FakeEngine::SetExec(ExecResult result) {
   exec_ = std::move(result);
 }
 
-void FakeEngine::TurnUnhealthy(const std::string& name) {
+void FakeEngine::MarkUnhealthy(const std::string& name) {
   const absl::MutexLock lock(&mutex_);
   ContainerInfo& container = containers_.at(name);
   container.unhealthy = true;
@@ -85,14 +85,14 @@ std::vector<std::string> FakeEngine::Actions() {
   return actions_;
 }
 
-absl::StatusOr<std::string> FakeEngine::Life() {
+absl::StatusOr<std::string> FakeEngine::InstanceId() {
   const absl::MutexLock lock(&mutex_);
-  return std::to_string(life_);
+  return std::to_string(instance_);
 }
 
 absl::StatusOr<v1::InspectImageResponse> FakeEngine::InspectImage(const std::string& image) {
   const absl::MutexLock lock(&mutex_);
-  const auto found = images_.find(WithoutIdleTag(image));
+  const auto found = images_.find(WithoutTagBeforeDigest(image));
   if (found == images_.end()) return absl::NotFoundError("No such image");
   v1::InspectImageResponse response;
   response.set_id(found->second);
@@ -127,7 +127,7 @@ absl::StatusOr<v1::ListImagesResponse> FakeEngine::ListImages() {
                                           : entries[id].add_repo_digests()) = name;
   }
   for (const auto& [name, config] : configs_) {
-    const auto image = images_.find(WithoutIdleTag(config.spec.image()));
+    const auto image = images_.find(WithoutTagBeforeDigest(config.spec.image()));
     if (image != images_.end() && containers_.contains(name))
       entries[image->second].set_in_use(true);
   }
@@ -143,7 +143,7 @@ absl::Status FakeEngine::RemoveImage(const std::string& image) {
       *std::ranges::find(list.images(), found.id(), &v1::ListImagesResponse::Entry::id);
   const absl::MutexLock lock(&mutex_);
   if (image != entry.id() && entry.tags_size() + entry.repo_digests_size() > 1) {
-    images_.erase(WithoutIdleTag(image));
+    images_.erase(WithoutTagBeforeDigest(image));
     return absl::OkStatus();
   }
   if (entry.in_use()) return absl::FailedPreconditionError("a container is using it");
@@ -251,7 +251,7 @@ absl::Status FakeEngine::SignalContainer(const std::string& name, const std::str
   {
     const absl::MutexLock lock(&mutex_);
     actions_.push_back(signal + " " + name);
-    if (deaf_ && signal != "SIGKILL") return absl::OkStatus();
+    if (ignores_signals_ && signal != "SIGKILL") return absl::OkStatus();
   }
   return End(name, signal == "SIGKILL" ? 137 : 0);
 }
@@ -295,13 +295,13 @@ absl::Status FakeEngine::WatchContainers(const std::string& /*label*/, absl::Tim
     cancelled = true;
   });
   for (size_t next = 0;; ++next) {
-    const auto news = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    const auto has_event = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
       return cancelled || next < events_.size();
     };
     std::pair<absl::Time, std::string> event;
     {
       const absl::MutexLock lock(&mutex_);
-      if (!mutex_.AwaitWithDeadline(absl::Condition(&news), deadline))
+      if (!mutex_.AwaitWithDeadline(absl::Condition(&has_event), deadline))
         return absl::DeadlineExceededError("the watch is over");
       if (cancelled) return absl::CancelledError("cancelled");
       event = events_[next];

@@ -32,7 +32,7 @@ class FakeEngine : public Engine {
   // Sets the result of every command in a container, including health checks.
   void SetExec(ExecResult result);
   // Marks a container as unhealthy, with the result from SetExec as its last check.
-  void TurnUnhealthy(const std::string& name);
+  void MarkUnhealthy(const std::string& name);
   void SetImageVolumes(std::vector<std::string> paths);
   void SetOutput(std::string output);
 
@@ -43,7 +43,7 @@ class FakeEngine : public Engine {
 
   absl::Status Ping() override { return absl::OkStatus(); }
   absl::StatusOr<EngineInfo> Info() override { return EngineInfo{2, 1 << 30, "json-file"}; }
-  absl::StatusOr<std::string> Life() override;
+  absl::StatusOr<std::string> InstanceId() override;
   absl::Status EnsureNetwork(const NetworkConfig& /*config*/) override { return Ping(); }
   absl::Status RemoveNetwork(const std::string& /*name*/) override { return Ping(); }
   absl::StatusOr<v1::InspectImageResponse> InspectImage(const std::string& image) override;
@@ -93,8 +93,8 @@ class FakeEngine : public Engine {
   std::vector<std::string> actions_ ABSL_GUARDED_BY(mutex_);
   std::string output_ ABSL_GUARDED_BY(mutex_) = "last words";
   ExecResult exec_ ABSL_GUARDED_BY(mutex_);
-  bool deaf_ ABSL_GUARDED_BY(mutex_) = false;
-  int life_ ABSL_GUARDED_BY(mutex_) = 1;
+  bool ignores_signals_ ABSL_GUARDED_BY(mutex_) = false;
+  int instance_ ABSL_GUARDED_BY(mutex_) = 1;
   const ScratchFolder volume_root_;
   Start start_ ABSL_GUARDED_BY(mutex_) = Start::kRuns;
   std::vector<std::pair<absl::Time, std::string>> events_ ABSL_GUARDED_BY(mutex_);

@@ -13,13 +13,13 @@ namespace uc::aws {
 // injects errors through `faults`. Not thread-safe.
 class FakeAws : public Aws {
  public:
-  struct Stored {
+  struct StoredMessage {
     Message message;
     absl::Time sent;
     absl::Time hidden_until;
   };
 
-  struct Waiting {
+  struct WaitingAction {
     LifecycleAction action;
     absl::Time last_heard;
     absl::Duration timeout;
@@ -35,16 +35,16 @@ class FakeAws : public Aws {
   size_t MessageCount();
   // Makes an instance wait at a hook, until the action is completed or `timeout` passes without a
   // heartbeat.
-  void Wait(const LifecycleAction& action, absl::Duration timeout = absl::Seconds(300));
+  void StartAction(const LifecycleAction& action, absl::Duration timeout = absl::Seconds(300));
   // Returns how the instance's lifecycle action ended, or an empty string while it still waits.
   std::string ResultOf(const std::string& instance);
   size_t Count(const std::string& call) const;
 
   absl::StatusOr<Queue> GetQueue(const std::string& name) override;
-  absl::Status CreateQueue(const std::string& name, const Strings& attributes,
-                           const Strings& tags) override;
-  absl::Status SetQueueAttributes(const std::string& url, const Strings& attributes) override;
-  absl::Status TagQueue(const std::string& url, const Strings& tags) override;
+  absl::Status CreateQueue(const std::string& name, const StringMap& attributes,
+                           const StringMap& tags) override;
+  absl::Status SetQueueAttributes(const std::string& url, const StringMap& attributes) override;
+  absl::Status TagQueue(const std::string& url, const StringMap& tags) override;
   absl::Status DeleteQueue(const std::string& url) override;
   absl::StatusOr<std::vector<Message>> Receive(const std::string& url, absl::Duration hide_for,
                                                const Cancellation& cancellation) override;
@@ -53,8 +53,8 @@ class FakeAws : public Aws {
   absl::Status DeleteMessage(const std::string& url, const std::string& receipt) override;
   absl::StatusOr<std::vector<Rule>> ListRules(const std::string& prefix) override;
   absl::Status PutRule(const std::string& name, const std::string& pattern,
-                       const Strings& tags) override;
-  absl::Status TagRule(const std::string& arn, const Strings& tags) override;
+                       const StringMap& tags) override;
+  absl::Status TagRule(const std::string& arn, const StringMap& tags) override;
   absl::Status PutTarget(const std::string& rule, const std::string& id,
                          const std::string& arn) override;
   absl::Status RemoveTarget(const std::string& rule, const std::string& id) override;
@@ -76,12 +76,12 @@ class FakeAws : public Aws {
   std::vector<std::string> calls;
 
  private:
-  absl::Status Enter(const std::string& call);
-  absl::StatusOr<Waiting*> Active(const LifecycleAction& action);
+  absl::Status RecordCall(const std::string& call);
+  absl::StatusOr<WaitingAction*> FindActiveAction(const LifecycleAction& action);
 
-  std::deque<Stored> messages_;
+  std::deque<StoredMessage> messages_;
   // The lifecycle actions, by instance id.
-  std::map<std::string, Waiting> waiting_;
+  std::map<std::string, WaitingAction> waiting_;
   int serial_ = 0;
 };
 

@@ -1,0 +1,152 @@
+#include "machine/cluster/join/join_server.h"
+
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/cluster/join/tokens.h"
+#include "machine/cluster/membership/machine_list.h"
+#include "machine/host/tls/pinned_connection.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+// The handshake and the request share this timeout, and the reply gets the same time again.
+constexpr absl::Duration kConnectionTimeout = absl::Seconds(5);
+constexpr absl::Duration kRetryDelay = absl::Seconds(2);
+constexpr size_t kMaxSources = 4096;
+
+// Returns the key for rate limiting: an IPv4 address, or the /64 of an IPv6 address, because one
+// host can own a whole /64.
+std::string SourceOf(const SocketAddress& address) {
+  if (address.family() != AF_INET6) return address.ipv4().ToString();
+  const in6_addr& bytes = reinterpret_cast<const sockaddr_in6*>(address.get())->sin6_addr;
+  return {reinterpret_cast<const char*>(&bytes), IN6_IS_ADDR_V4MAPPED(&bytes) ? 16U : 8U};
+}
+
+absl::Status HandleCall(const Mirror& mirror, const v1::ClusterKeys& keys, const std::string& bytes,
+                        v1::JoinReply& reply) {
+  v1::JoinCall call;
+  if (!call.ParseFromString(bytes)) return absl::InvalidArgumentError("the call is malformed");
+  // Only an up-to-date mirror knows of every revocation. The caller is not authenticated yet, so
+  // the error gives no details.
+  if (!mirror.Sync().ok()) return absl::UnavailableError("the cluster takes no changes just now");
+  UC_RETURN_IF_ERROR(mirror.Read([&](const ClusterView& view) {
+    return CheckToken(view, call.token_id(), call.secret(), absl::Now());
+  }));
+  if (call.has_withdraw()) return WithdrawMachine(mirror, call.withdraw().machine_id());
+  if (!call.has_admit()) return absl::UnimplementedError("this port serves only joining");
+  UC_RETURN_IF_ERROR(AdmitMachine(mirror, call.admit()));
+  mirror.Read([&](const ClusterView& view) {
+    LogInfo("the token ", call.token_id(), " admits ",
+            view.MachineName(call.admit().candidate().id()));
+    *reply.mutable_ticket() = MakeTicket(view, keys);
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool RateLimiter::TryAcquire(const std::string& source, absl::Time now) {
+  const absl::MutexLock lock(&mutex_);
+  if (open_ >= kMaxOpen) return false;
+  if (sources_.size() >= kMaxSources && !sources_.contains(source)) {
+    std::erase_if(sources_, [&](const auto& entry) {
+      return entry.second.open == 0 && entry.second.refilled_at <= now;
+    });
+    if (sources_.size() >= kMaxSources) return false;
+  }
+  Source& known = sources_[source];
+  const absl::Time refilled_at = std::max(known.refilled_at, now) + kInterval;
+  if (known.open >= kMaxOpenPerSource || refilled_at > now + kBurst * kInterval) return false;
+  known.refilled_at = refilled_at;
+  ++known.open;
+  ++open_;
+  return true;
+}
+
+void RateLimiter::Release(const std::string& source) {
+  const absl::MutexLock lock(&mutex_);
+  --sources_.at(source).open;
+  --open_;
+}
+
+JoinServer::JoinServer(Mirror& mirror, Options options)
+    : mirror_(mirror),
+      options_(std::move(options)),
+      worker_([this](const Cancellation&) { return Reconcile(); }),
+      subscription_(mirror, {keys::kTokens}, [this] { worker_.Wake(); }) {}
+
+absl::Duration JoinServer::Reconcile() {
+  const absl::Duration left = mirror_.Read(LastExpiry) - absl::Now();
+  const bool wanted = left > absl::ZeroDuration();
+  absl::Status status;
+  if (!wanted) acceptor_.reset();
+  if (wanted && !acceptor_) status = Open();
+  status.Update(options_.open_firewall_port(acceptor_ ? kJoinPort : 0));
+  LogIfError("opening or closing the join port", status);
+  if (!status.ok()) return kRetryDelay;
+  return wanted ? left : absl::InfiniteDuration();
+}
+
+absl::Status JoinServer::Open() {
+  std::vector<SocketAddress> addresses = options_.addresses;
+  if (addresses.empty()) {
+    const SocketAddress ipv4({}, kJoinPort);
+    addresses = {SocketAddress::Parse("::", kJoinPort).value_or(ipv4), ipv4};
+  }
+  absl::StatusOr<Fd> listener;
+  for (const SocketAddress& address : addresses) {
+    if (!listener.ok()) listener = Listen(address, SOCK_STREAM);
+  }
+  UC_RETURN_IF_ERROR(listener.status());
+  acceptor_.emplace().Run([this, kept = std::make_shared<Fd>(*std::move(listener))](
+                              const Cancellation& stopping) { Accept(*kept, stopping); });
+  return absl::OkStatus();
+}
+
+void JoinServer::Accept(const Fd& listener, const Cancellation& stopping) {
+  const Cancellation::Hook hook(stopping, [&] { shutdown(listener.get(), SHUT_RDWR); });
+  TaskGroup handlers;
+  while (!stopping.cancelled()) {
+    SocketAddress address;
+    const auto connection =
+        std::make_shared<Fd>(accept4(listener.get(), address.mutable_get(), address.mutable_size(),
+                                     SOCK_CLOEXEC | SOCK_NONBLOCK));
+    const std::string source = SourceOf(address);
+    if (!connection->valid()) {
+      // The process may be out of file descriptors, for example.
+      stopping.Sleep(absl::Milliseconds(50));
+    } else if (rate_limiter_.TryAcquire(source, absl::Now())) {
+      handlers.Run([this, connection, source](const Cancellation& closing) {
+        Serve(*connection, closing);
+        connection->Reset();
+        rate_limiter_.Release(source);
+      });
+    }
+  }
+}
+
+void JoinServer::Serve(const Fd& connection, const Cancellation& stopping) const {
+  // Only reading is shut down, so a client that has sent its request still gets the reply.
+  const Cancellation::Hook hook(stopping, [&] { shutdown(connection.get(), SHUT_RD); });
+  const absl::Time deadline = absl::Now() + kConnectionTimeout;
+  absl::StatusOr<PinnedConnection> link =
+      PinnedConnection::Accept(connection.get(), options_.credentials, deadline);
+  if (!link.ok()) return;
+  const absl::StatusOr<std::string> call = link->Receive(kMaxJoinCallBytes, deadline);
+  v1::JoinReply reply;
+  const absl::Status status =
+      call.ok() ? HandleCall(mirror_, options_.keys, *call, reply) : call.status();
+  if (absl::IsUnauthenticated(status)) LogIfError("a call on the join port", status);
+  reply.set_code(status.raw_code());
+  reply.set_message(ValidUtf8(status.message()));
+  link->Send(reply.SerializeAsString(), absl::Now() + kConnectionTimeout).IgnoreError();
+}
+
+}  // namespace uc

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/threads.h"
+#include "machine/cluster/store/etcd/etcd_server.h"
+#include "machine/cluster/store/etcd/etcd_store.h"
+#include "machine/cluster/store/mirror.h"
+#include "machine/host/sqlite/database.h"
+#include "uc/v1/local.pb.h"
+
+namespace uc {
+
+// Manages this machine's member of etcd. A background thread runs etcd here while the store's list
+// of members includes this machine, defragments it, and has it replaced if its data is damaged. On
+// every machine, member or not, the thread also gives the EtcdStore the voters' addresses.
+class EtcdMember {
+ public:
+  struct Options {
+    Folders folders;
+    v1::Machine machine;
+    v1::LocalMembership membership;
+    // Removes a member from etcd: see VoterManager::RemoveMember.
+    std::function<absl::Status(uint64_t member_id)> remove_member;
+  };
+
+  // Starts a new one-member store on this machine and fills it with `seed`. Any earlier member on
+  // this machine is deleted.
+  static absl::Status Bootstrap(EtcdStore& store, Database& database, const Codec& codec,
+                                const Options& options, const v1::StoreCopy& seed);
+
+  // Stops this machine's member, if there is one, and deletes its data.
+  static absl::Status Remove(Database& database, const Folders& folders);
+
+  EtcdMember(EtcdStore& store, Database& database, Mirror& mirror, Options options);
+
+ private:
+  absl::Status Reconcile();
+  void UpdateClientAddresses();
+  // Starts etcd with no data as `member`. If `member` is already a voter, removes it instead.
+  absl::Status StartAsLearner(const v1::EtcdMembers::Member& member);
+  absl::Status Defragment(uint64_t member_id);
+
+  EtcdStore& store_;
+  Database& database_;
+  Mirror& mirror_;
+  const Options options_;
+
+  // Only the worker thread uses these fields.
+  std::unique_ptr<ManagedProcess> etcd_;
+  absl::Time connected_at_;
+  absl::Time next_defragment_;
+
+  Worker worker_;
+  Mirror::Subscription subscription_;
+};
+
+}  // namespace uc

@@ -1,0 +1,128 @@
+#include "machine/cluster/quorum/voter_manager.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/time/clock.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/cluster/store/damage.h"
+#include "machine/host/ports/ports.h"
+
+namespace uc {
+namespace {
+
+constexpr char kLockName[] = ".seating";
+// The lock is released after this long, so that a learner that never starts can be removed.
+constexpr absl::Duration kMaxLockHold = absl::Seconds(10);
+constexpr absl::Duration kLearnerPoll = absl::Milliseconds(100);
+
+absl::Status Promote(EtcdStore& store, uint64_t member_id) {
+  UC_ASSIGN_OR_RETURN(const std::vector<EtcdStore::Member> members, store.Members());
+  // etcd 3.4 would promote a learner that has never started, which can cost the quorum.
+  const bool started = std::any_of(members.begin(), members.end(), [&](const auto& member) {
+    return member.id == member_id && member.started;
+  });
+  return started ? store.Promote(member_id) : absl::FailedPreconditionError("it has not started");
+}
+
+}  // namespace
+
+VoterManager::VoterManager(EtcdStore& store, Mirror& mirror, Session& session)
+    : store_(store),
+      mirror_(mirror),
+      session_(session),
+      worker_([this](const Cancellation& stopping) {
+        const absl::Status status = Reconcile(stopping);
+        LogIfError("choosing the store's voters", status);
+        if (!status.ok()) stopping.Sleep(absl::Seconds(1));
+        return status.ok() ? next_check_ - absl::Now() : absl::ZeroDuration();
+      }),
+      subscription_(mirror,
+                    {keys::kMachines, keys::kLive, keys::kEtcdMembers, keys::kSettings,
+                     std::string(keys::kLocks) + kLockName},
+                    [this] { worker_.Wake(); }) {}
+
+absl::Status VoterManager::RemoveMember(uint64_t member_id) {
+  UC_ASSIGN_OR_RETURN(const auto lock, session_.TryLock(kLockName));
+  UC_RETURN_IF_ERROR(store_.RemoveMember(member_id));
+  return Publish(*lock).status();
+}
+
+std::optional<MemberChange> VoterManager::ChooseChange(const ClusterView& view,
+                                                       const v1::EtcdMembers& etcd_members) {
+  const VoterAbsences::Result downtime = absences_.Observe(view, GracePeriod(view), absl::Now());
+  next_check_ = downtime.next_check;
+  std::optional<MemberChange> change = NextMemberChange(view, etcd_members, downtime.overdue);
+  // A machine whose record is unreadable must not be mistaken for a removed machine.
+  if (change && !view.machines.rows.contains(change->member.machine_id()) &&
+      LacksRowUnder(view, keys::kMachines)) {
+    return std::nullopt;
+  }
+  return change;
+}
+
+absl::Status VoterManager::Reconcile(const Cancellation& stopping) {
+  const bool due = mirror_.Read([&](const ClusterView& view) {
+    return ChooseChange(view, view.etcd_members.Get("")) && view.connected &&
+           !view.locks.rows.contains(kLockName);
+  });
+  if (!due) return absl::OkStatus();
+  const auto lock = session_.TryLock(kLockName);
+  if (!lock.ok()) return absl::IsAlreadyExists(lock.status()) ? absl::OkStatus() : lock.status();
+
+  for (const absl::Time end = absl::Now() + kMaxLockHold;
+       absl::Now() < end && !stopping.cancelled();) {
+    UC_ASSIGN_OR_RETURN(const v1::EtcdMembers etcd_members, Publish(**lock));
+    v1::Machine machine;
+    const auto change = mirror_.Read([&](const ClusterView& view) {
+      auto next = ChooseChange(view, etcd_members);
+      if (next) machine = view.machines.Get(next->member.machine_id());
+      return next;
+    });
+    if (!change) return absl::OkStatus();
+    if (change->kind == MemberChange::kAddLearner) {
+      UC_RETURN_IF_ERROR(store_.AddLearner(PeerUrl(machine)));
+    } else if (change->kind == MemberChange::kRemove) {
+      UC_RETURN_IF_ERROR(store_.RemoveMember(change->member.member_id()));
+      LogInfo(machine.name(), " no longer holds the store");
+    } else if (Promote(store_, change->member.member_id()).ok()) {
+      LogInfo(machine.name(), " is now a voter");
+    } else {
+      // etcd sends no notification when a learner has caught up.
+      stopping.Sleep(kLearnerPoll);
+    }
+  }
+  return absl::DeadlineExceededError("a new voter has not caught up yet");
+}
+
+absl::StatusOr<v1::EtcdMembers> VoterManager::Publish(const Session::Lock& lock) {
+  UC_ASSIGN_OR_RETURN(const std::vector<EtcdStore::Member> members, store_.Members());
+  v1::EtcdMembers etcd_members;
+  const bool same = mirror_.Read([&](const ClusterView& view) {
+    for (const EtcdStore::Member& member : members) {
+      v1::EtcdMembers::Member& published = *etcd_members.add_members();
+      published.set_member_id(member.id);
+      published.set_learner(member.learner);
+      for (const auto& [id, row] : view.machines.rows) {
+        if (PeerUrl(row.value) == member.peer_url) published.set_machine_id(id);
+      }
+    }
+    return view.locks.rows.contains(kLockName) &&
+           view.locks.rows.at(kLockName).create_revision == lock.guard().revision &&
+           etcd_members.SerializeAsString() == view.etcd_members.Get("").SerializeAsString();
+  });
+  if (!same) {
+    UC_RETURN_IF_ERROR(
+        mirror_.Commit({.guards = {lock.guard()},
+                        .puts = {mirror_.codec().Put(keys::kEtcdMembers, etcd_members)}}));
+  }
+  return etcd_members;
+}
+
+std::string PeerUrl(const v1::Machine& machine) {
+  return "https://" + MeshEndpoint(machine, kStorePeerPort);
+}
+
+}  // namespace uc

@@ -1,0 +1,187 @@
+#include "machine/containers/replicas/container_builder.h"
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "base/status.h"
+#include "machine/cluster/store/shipped_files.h"
+#include "machine/containers/images/images.h"
+#include "machine/containers/replicas/container_config.h"
+#include "machine/containers/replicas/container_files.h"
+#include "machine/containers/volumes/file_merge.h"
+#include "resolver/traits.h"
+
+namespace uc {
+namespace {
+
+// The mount point of a nested mount inside the mount around it. The daemon creates it, because
+// Docker cannot do so in a read-only mount.
+struct MountPoint {
+  int outer_index;
+  std::string subpath;
+  bool file;
+};
+
+std::vector<MountPoint> NestedMountPoints(const v1::ContainerSpec& spec) {
+  std::vector<MountPoint> points;
+  for (const v1::Mount& mount : spec.mounts()) {
+    const v1::Mount* around = EnclosingMount(mount, spec);
+    for (int index = 0; around != nullptr && index < spec.mounts_size(); ++index) {
+      if (&spec.mounts(index) == around)
+        points.push_back({index, mount.local().parents(0).subpath(), mount.files().single_file()});
+    }
+  }
+  return points;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ContainerSpec> ContainerBuilder::SpecOf(const v1::Replica& replica) const {
+  v1::ContainerSpec spec = mirror_.Read([&](const ClusterView& view) {
+    return SpecOfRole(
+        view.specs.Get(keys::SpecId(replica.project(), replica.revision(), replica.service())),
+        replica.role());
+  });
+  if (spec.image().empty()) return absl::UnavailableError("its spec has not reached this machine");
+  return spec;
+}
+
+absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(
+    const v1::LocalReplica& record) const {
+  UC_ASSIGN_OR_RETURN(v1::ContainerSpec spec, SpecOf(record.replica()));
+  if (record.has_overrides()) spec = WithOverrides(std::move(spec), record.overrides());
+  UC_ASSIGN_OR_RETURN(const LocalImage image, FindImage(engine_, spec.image()));
+  spec.set_image(image.name);
+  UC_ASSIGN_OR_RETURN(const EngineInfo info, engine_.Info());
+  RotateLogs(info.log_driver, *spec.mutable_logging());
+  UC_ASSIGN_OR_RETURN(const auto image_volumes, engine_.VolumesOfImage(image.name));
+  NameAnonymousVolumes(record.replica(), image_volumes, spec);
+  Prepared prepared = {.volumes = NamedVolumes(spec)};
+  // The folders of the volumes, by the index of their mounts.
+  std::map<int, std::string> folders;
+  const std::vector<MountPoint> mount_points = NestedMountPoints(spec);
+  for (int index = 0, count = spec.mounts_size(); index < count; ++index) {
+    v1::Mount& mount = *spec.mutable_mounts(index);
+    if (mount.type() != v1::Mount::TYPE_VOLUME) continue;
+    UC_ASSIGN_OR_RETURN(const Engine::Volume volume, EnsureVolume(record, mount));
+    if (HoldsData(mount)) prepared.writable_volumes.insert(volume.name());
+    folders[index] = volume.mountpoint();
+    if (!mount.local().subpath().empty()) {
+      // Docker can mount a part of a volume only from version 26 on, so a bind mount is used.
+      UC_ASSIGN_OR_RETURN(
+          *mount.mutable_source(),
+          Annotate(edits_.EnsureSubpath(mount, volume.mountpoint()), mount.local().path()));
+      mount.set_type(v1::Mount::TYPE_BIND);
+      folders.erase(index);
+      continue;
+    }
+    if (!mount.files().single_file()) continue;
+    // Docker can mount one file of a volume only from version 26 on, so a bind mount is used. The
+    // volume itself is also mounted, out of the way, so that the engine knows that it is in use.
+    // That mount is read-only, so that the container cannot replace the file with a link.
+    v1::Mount& file = *spec.add_mounts();
+    file.set_type(v1::Mount::TYPE_BIND);
+    UC_ASSIGN_OR_RETURN(*file.mutable_source(),
+                        Annotate(SingleFileIn(volume.mountpoint()), "the volume " + volume.name()));
+    file.set_target(mount.target());
+    file.set_read_only(mount.read_only());
+    mount.set_target(absl::StrCat("/.uc/volume-", index));
+    mount.set_read_only(true);
+  }
+  UC_RETURN_IF_ERROR(PlaceFiles(folders_, record.replica().name(), spec));
+  for (const auto& [outer, subpath, file] : mount_points) {
+    const std::string& folder =
+        folders.contains(outer) ? folders[outer] : spec.mounts(outer).source();
+    UC_RETURN_IF_ERROR(Annotate(MakeInside(folder, subpath, file), spec.mounts(outer).target()));
+  }
+  UC_ASSIGN_OR_RETURN(prepared.config,
+                      MakeContainerConfig(record, spec, network_, HostAddresses()));
+  return prepared;
+}
+
+absl::Status ContainerBuilder::WithoutSecrets(const v1::Replica& replica,
+                                              const absl::Status& status) const {
+  if (status.ok()) return status;
+  const v1::Logging logging = SpecOf(replica).value_or(v1::ContainerSpec()).logging();
+  std::vector<std::pair<std::string, std::string>> hidden;
+  for (const auto& [key, value] : logging.options()) {
+    if (!logging.secret_options().contains(key)) continue;
+    // The value may appear verbatim, as Go quotes it, or without its line break if the message ends
+    // with it.
+    for (const std::string& form :
+         {value, absl::StrReplaceAll(absl::Utf8SafeCEscape(value), {{"\\'", "'"}}),
+          std::string(absl::StripAsciiWhitespace(value))}) {
+      if (!form.empty()) hidden.emplace_back(form, "(hidden)");
+    }
+  }
+  if (hidden.empty()) return status;
+  return {status.code(), absl::StrReplaceAll(status.message(), hidden)};
+}
+
+absl::Status ContainerBuilder::RestoreFiles(const v1::LocalReplica& record) const {
+  const v1::Replica& replica = record.replica();
+  if (record.unstarted()) UC_RETURN_IF_ERROR(edits_.Deliver(replica));
+  absl::StatusOr<v1::ContainerSpec> spec = SpecOf(replica);
+  // The start goes ahead without the spec. If the container's files are gone, the engine will say
+  // so.
+  if (!spec.ok()) return absl::OkStatus();
+  // A container that mounts the enclosing folder may have replaced a mounted path with a link.
+  for (const v1::Mount& mount : spec->mounts()) {
+    if (mount.local().subpath().empty()) continue;
+    UC_ASSIGN_OR_RETURN(const Engine::Volume volume, volumes_.Find(mount.source()));
+    UC_RETURN_IF_ERROR(
+        Annotate(edits_.EnsureSubpath(mount, volume.mountpoint()).status(), mount.local().path()));
+  }
+  return PlaceFiles(folders_, replica.name(), *spec);
+}
+
+absl::Status ContainerBuilder::RemoveReplicaFiles(const std::string& replica) const {
+  return RemoveFiles(folders_, replica);
+}
+
+absl::Status ContainerBuilder::CheckVolumesAvailable(const v1::LocalReplica& record) const {
+  for (const std::string& volume : record.volumes())
+    UC_RETURN_IF_ERROR(volumes_.CheckAvailable(volume));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Engine::Volume> ContainerBuilder::EnsureVolume(const v1::LocalReplica& record,
+                                                              const v1::Mount& mount) const {
+  const std::string& name = mount.source();
+  const v1::VolumeOptions& options = mount.volume();
+  if (auto found = volumes_.Find(name); !absl::IsNotFound(found.status())) return found;
+  if (options.external()) {
+    return absl::FailedPreconditionError("the external volume " + name + " is not on that machine");
+  }
+  if (absl::c_linear_search(record.volumes(), name)) {
+    return absl::FailedPreconditionError("its volume " + name + " is no longer on that machine");
+  }
+  const std::string seed = SeedOf(record.replica(), mount);
+  if (mount.has_files() && mount.files().archive().empty() && seed.empty()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the volume ", name, " is not on that machine, and ", mount.files().path(),
+                     " was too large to be sent"));
+  }
+  VolumeConfig config = {.name = name,
+                         .driver = options.driver(),
+                         .options = {options.driver_opts().begin(), options.driver_opts().end()},
+                         .labels = {options.labels().begin(), options.labels().end()}};
+  config.labels[kProjectLabel] = record.replica().project();
+  return Annotate(volumes_.Ensure(config, seed), "making the volume " + name);
+}
+
+std::string ContainerBuilder::SeedOf(const v1::Replica& replica, const v1::Mount& mount) const {
+  if (mount.local().subpath().empty() && !mount.local().nested()) return mount.files().archive();
+  // The files of the whole volume are with the service that mounts all of it.
+  return mirror_.Read([&](const ClusterView& view) {
+    for (const ShippedFiles& version :
+         FilesShippedInto(view, replica.project(), mount.source(), replica.revision() + 1)) {
+      if (version.scope().empty() && version.part.empty()) return version.files->archive();
+    }
+    return std::string();
+  });
+}
+
+}  // namespace uc

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "machine/cluster/store/mirror.h"
+#include "machine/containers/replicas/local_edits.h"
+#include "machine/containers/volumes/volume_manager.h"
+#include "machine/host/docker/engine.h"
+#include "machine/host/process/folders.h"
+#include "uc/v1/local.pb.h"
+
+namespace uc {
+
+// Prepares what a replica's container needs: its configuration, volumes and files. The Controller
+// creates and starts the container itself. Thread-safe.
+class ContainerBuilder {
+ public:
+  ContainerBuilder(Engine& engine, const Mirror& mirror, VolumeManager& volume_manager,
+                   LocalEdits& edits, NetworkConfig network, Folders folders)
+      : engine_(engine),
+        mirror_(mirror),
+        volumes_(volume_manager),
+        edits_(edits),
+        network_(std::move(network)),
+        folders_(std::move(folders)) {}
+
+  // Returns the spec of the replica's container, or Unavailable while the mirror lacks it.
+  absl::StatusOr<v1::ContainerSpec> SpecOf(const v1::Replica& replica) const;
+
+  // A container's configuration, and the names of the volumes that it mounts.
+  struct Prepared {
+    ContainerConfig config;
+    std::vector<std::string> volumes;
+    std::set<std::string> writable_volumes;
+  };
+  // Creates the volumes and files that are missing, and returns what to create the container with.
+  absl::StatusOr<Prepared> Prepare(const v1::LocalReplica& record) const;
+
+  // Puts back the files that a reboot has removed; call it before each start. Before the first
+  // start of a generation, it also delivers local edits.
+  absl::Status RestoreFiles(const v1::LocalReplica& record) const;
+
+  // Returns `status` with the values of secret log options hidden, because the engine's error
+  // repeats a log option that it refuses.
+  absl::Status WithoutSecrets(const v1::Replica& replica, const absl::Status& status) const;
+
+  // Removes the replica's files, once its container is gone.
+  absl::Status RemoveReplicaFiles(const std::string& replica) const;
+
+  // Returns why the replica must not run now, as while one of its volumes is being moved, or OK.
+  absl::Status CheckVolumesAvailable(const v1::LocalReplica& record) const;
+
+ private:
+  absl::StatusOr<Engine::Volume> EnsureVolume(const v1::LocalReplica& record,
+                                              const v1::Mount& mount) const;
+  // Returns the archive that fills the mount's volume when it is created, or an empty string if
+  // there is none.
+  std::string SeedOf(const v1::Replica& replica, const v1::Mount& mount) const;
+
+  Engine& engine_;
+  const Mirror& mirror_;
+  VolumeManager& volumes_;
+  LocalEdits& edits_;
+  const NetworkConfig network_;
+  const Folders folders_;
+};
+
+}  // namespace uc

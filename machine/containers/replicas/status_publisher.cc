@@ -1,0 +1,143 @@
+#include "machine/containers/replicas/status_publisher.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kPublishTimeout = absl::Seconds(10);
+// Each write costs every machine, so a change that nothing acts on waits this long to share a write
+// with others.
+constexpr absl::Duration kMinorChangeDelay = absl::Seconds(2);
+
+// Returns whether the statuses differ in more than the details that `uc ps` asks the machine for
+// anyway.
+bool IsMajorChange(v1::ReplicaStatus stored, const v1::ReplicaStatus& status) {
+  if (stored.state() == v1::ReplicaStatus::STATE_STARTING) {
+    stored.set_container_id(status.container_id());
+    if (status.has_started_at()) *stored.mutable_started_at() = status.started_at();
+  }
+  return stored.SerializeAsString() != status.SerializeAsString();
+}
+
+}  // namespace
+
+absl::StatusOr<absl::Duration> StatusPublisher::Update() {
+  UC_RETURN_IF_ERROR(PublishStatuses());
+  UC_RETURN_IF_ERROR(PublishOneOffs());
+  UC_RETURN_IF_ERROR(DeleteRemovedReplicas());
+  return minor_changes_due_ - absl::Now();
+}
+
+absl::Status StatusPublisher::AwaitStatus(const Controller& controller) const {
+  const std::string id = keys::StatusId(controller.record().replica());
+  return mirror_.Await(
+      [&](const ClusterView& view) {
+        const v1::ReplicaStatus status = controller.status();
+        const v1::ReplicaStatus& stored = view.statuses.Get(id);
+        if (controller.removed()) return true;
+        if (status.state() == v1::ReplicaStatus::STATE_STARTING)
+          return !IsMajorChange(stored, status);
+        return stored.state() == status.state() && stored.container_id() == status.container_id();
+      },
+      kPublishTimeout);
+}
+
+// A write that is skipped needs no retry, because a mirror wakes its subscribers when it
+// reconnects.
+bool StatusPublisher::MayWrite(const ClusterView& view) const {
+  return view.connected && view.machines.rows.contains(machine_id_);
+}
+
+absl::Status StatusPublisher::PublishStatuses() {
+  const std::string prefix = machine_id_ + "/";
+  std::map<std::string, v1::ReplicaStatus> wanted;
+  for (const std::shared_ptr<Controller>& controller : list_controllers_()) {
+    if (!controller->removed()) wanted[prefix + controller->name()] = controller->status();
+  }
+
+  Transaction transaction;
+  bool major = false;
+  mirror_.Read([&](const ClusterView& view) {
+    if (!MayWrite(view)) return;
+    for (const auto& [id, row] : view.statuses.Under(prefix)) {
+      if (wanted.contains(id)) continue;
+      transaction.deletes.push_back({keys::kStatuses + id});
+      major = true;
+    }
+    for (const auto& [id, status] : wanted) {
+      if (status.state() != v1::ReplicaStatus::STATE_UNKNOWN &&
+          status.SerializeAsString() != view.statuses.Get(id).SerializeAsString()) {
+        transaction.puts.push_back(mirror_.codec().Put(keys::kStatuses + id, status));
+        major = major || IsMajorChange(view.statuses.Get(id), status);
+      }
+    }
+  });
+  const absl::Time due = std::exchange(minor_changes_due_, absl::InfiniteFuture());
+  if (transaction.puts.empty() && transaction.deletes.empty()) return absl::OkStatus();
+  if (!major && absl::Now() < due) {
+    minor_changes_due_ = std::min(due, absl::Now() + kMinorChangeDelay);
+    return absl::OkStatus();
+  }
+  return mirror_.Commit(transaction);
+}
+
+absl::Status StatusPublisher::PublishOneOffs() {
+  std::map<std::string, v1::Replica> wanted;
+  for (const std::shared_ptr<Controller>& controller : list_controllers_()) {
+    if (!controller->one_off() || controller->removed()) continue;
+    v1::Replica replica = controller->record().replica();
+    // A one-off container only borrows the slot's volumes, and does not occupy the slot.
+    replica.clear_slot();
+    wanted.emplace(keys::StatusId(replica), replica);
+  }
+  Transaction transaction;
+  mirror_.Read([&](const ClusterView& view) {
+    if (!MayWrite(view)) return;
+    for (const auto& [id, row] : view.one_offs.Under(machine_id_ + "/")) {
+      if (wanted.erase(id) == 0) transaction.deletes.push_back({keys::kOneOffs + id});
+    }
+    for (const auto& [id, replica] : wanted)
+      transaction.puts.push_back(mirror_.codec().Put(keys::kOneOffs + id, replica));
+  });
+  if (transaction.puts.empty() && transaction.deletes.empty()) return absl::OkStatus();
+  return mirror_.Commit(transaction);
+}
+
+absl::Status StatusPublisher::DeleteRemovedReplicas() {
+  // The store revision of each leaving replica's record, by the replica's name.
+  std::map<std::string, int64_t> left;
+  mirror_.ReadChanges(mirror_position_, [&](const ClusterView& view, const ChangedKeys& changed) {
+    if (changed) {
+      for (absl::string_view key : *changed) {
+        if (absl::ConsumePrefix(&key, keys::kReplicas)) leaving_.emplace(key);
+      }
+    } else {
+      for (const auto& [name, row] : view.replicas.rows) leaving_.insert(name);
+    }
+    std::erase_if(leaving_, [&](const std::string& name) {
+      const v1::Replica& replica = view.replicas.Get(name);
+      return replica.phase() != v1::Replica::PHASE_LEAVING || replica.machine_id() != machine_id_;
+    });
+    if (!view.connected) return;
+    for (const std::string& name : leaving_) left[name] = view.replicas.ModRevision(name);
+  });
+  // The controllers are listed after the mirror is read, because a replica that is leaving there
+  // gets no new controller.
+  for (const std::shared_ptr<Controller>& controller : list_controllers_())
+    left.erase(controller->name());
+  Transaction transaction;
+  for (const auto& [name, revision] : left) {
+    transaction.guards.push_back(
+        {keys::kReplicas + name, Transaction::Guard::kChangedAt, revision});
+    transaction.deletes.push_back({keys::kReplicas + name});
+  }
+  return left.empty() ? absl::OkStatus() : mirror_.Commit(transaction);
+}
+
+}  // namespace uc

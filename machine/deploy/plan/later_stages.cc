@@ -1,0 +1,155 @@
+#include "machine/deploy/plan/later_stages.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/deploy/plan/claims.h"
+#include "machine/deploy/plan/data_safety.h"
+#include "machine/deploy/plan/job_placement.h"
+#include "machine/deploy/plan/outgoing_replica.h"
+#include "machine/deploy/plan/service_order.h"
+#include "machine/deploy/plan/service_placer.h"
+#include "machine/deploy/plan/step_graph.h"
+
+namespace uc {
+namespace {
+
+DesiredState MakeDesiredState(DesiredState::Kind kind, const RolloutContext& context,
+                              const ClusterState& observed) {
+  DesiredState desired = {kind, context.project, context.revision, context.first_step,
+                          context.skip_health};
+  desired.outgoing = context.outgoing;
+  desired.relocation = context.relocation;
+  for (const auto& [name, spec] : context.specs) {
+    const v1::ServiceSpec* committed = CommittedSpec(observed, name);
+    if (kind == DesiredState::kUndo) {
+      desired.services[name] = {name, committed, spec,
+                                committed == nullptr ? 0 : observed.spec_revisions.at(name)};
+    } else {
+      desired.services[name] = {name, spec, committed, context.revision};
+    }
+  }
+  return desired;
+}
+
+absl::StatusOr<std::vector<Claim>> ClaimsFor(const DesiredState& desired,
+                                             const ClusterState& observed) {
+  v1::Deployment deployment;
+  deployment.set_project(desired.project);
+  for (const auto& [name, service] : desired.services) {
+    if (service.spec == nullptr) deployment.add_remove(name);
+    if (service.spec != nullptr) *deployment.add_services() = *service.spec;
+  }
+  return ClaimsAfterCommit(deployment, observed);
+}
+
+std::vector<std::string> PlacementOrderOf(const Scheduler& scheduler) {
+  const DesiredState& desired = scheduler.desired();
+  return InPlacementOrder(InDependencyOrder(desired, ListDependencies(desired, scheduler.state())),
+                          scheduler);
+}
+
+// Returns whether the user allows the service's old image to start on data that the new image has
+// used.
+bool MayRevertData(const DesiredService& service, const RolloutContext& context) {
+  return context.released.contains(service.name) ||
+         (service.previous != nullptr && service.previous->update().failure_action() ==
+                                             v1::RolloutConfig::FAILURE_ACTION_ROLLBACK);
+}
+
+// Returns why `service` cannot be undone while the service `skipped` keeps its ports and data.
+// Empty if `service` can be undone.
+std::string WhyBlockedBy(const ServicePlan& service, const std::string& skipped,
+                         const ClusterState& observed) {
+  for (const ReplicaOp& op : service.ops) {
+    for (const ObservedReplica& other : ReplicasOf(observed, skipped)) {
+      if (!op.Starts() || IsRetired(other.replica)) continue;
+      const v1::ServiceSpec& spec = *service.desired->spec;
+      const bool passed_on =
+          service.desired->previous == nullptr && other.replica.machine_id() == op.machine->id &&
+          !FirstSharedData(WritableDataOf(other), WritableDataOf(spec.container())).empty();
+      if (passed_on || HoldsHostPortOf(other, spec, *op.machine))
+        return absl::StrCat(skipped, " has its place on ", op.machine->name);
+    }
+  }
+  return "";
+}
+
+// Marks the named replicas as uncommitted. A relocation's replicas have the committed spec, and so
+// would otherwise pass for committed.
+ClusterState MarkUncommitted(ClusterState state, const std::set<std::string>& names) {
+  for (auto& [service, replicas] : state.replicas) {
+    for (ObservedReplica& one : replicas) {
+      if (names.contains(one.replica.name())) one.committed = false;
+    }
+  }
+  return state;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<v1::Step>> PlanResumption(const RolloutContext& context,
+                                                     const ClusterState& observed) {
+  const DesiredState desired = MakeDesiredState(DesiredState::kResume, context, observed);
+  UC_ASSIGN_OR_RETURN(const std::vector<Claim> claims, ClaimsFor(desired, observed));
+  Scheduler scheduler(observed, desired, claims);
+  std::vector<ServicePlan> services;
+  for (const std::string& name : PlacementOrderOf(scheduler)) {
+    UC_ASSIGN_OR_RETURN(services.emplace_back(),
+                        PlaceService(desired.services.at(name), scheduler));
+  }
+  for (ServicePlan& service : services) {
+    if (context.pending_jobs.contains(service.desired->name))
+      UC_RETURN_IF_ERROR(PlaceJob(service, "as planned", scheduler));
+  }
+  return MakeSteps(services, scheduler).steps;
+}
+
+UndoPlan PlanUndo(const RolloutContext& context, const ClusterState& observed) {
+  if (!context.created_replicas.empty()) {
+    RolloutContext rest = context;
+    return PlanUndo(rest, MarkUncommitted(observed, std::exchange(rest.created_replicas, {})));
+  }
+  const DesiredState desired = MakeDesiredState(DesiredState::kUndo, context, observed);
+  // The committed services have kept their claims all along, so no other service can have taken
+  // them.
+  Scheduler scheduler(observed, desired,
+                      ClaimsFor(desired, observed).value_or(std::vector<Claim>()));
+  UndoPlan undo;
+  std::vector<ServicePlan> services;
+  for (const std::string& name : PlacementOrderOf(scheduler)) {
+    const DesiredService& service = desired.services.at(name);
+    absl::StatusOr<ServicePlan> service_plan = PlaceService(service, scheduler);
+    if (!service_plan.ok()) {
+      const absl::string_view message = service_plan.status().message();
+      undo.blocked_reasons[name] = std::string(message.substr(0, message.find('\n')));
+    } else if (const std::string data = DataAtRisk(*service_plan, observed);
+               !data.empty() && !MayRevertData(service, context)) {
+      undo.held.insert(name);
+      undo.blocked_reasons[name] =
+          absl::StrCat("the new image has started on ", data.front() == '/' ? "" : "the volume ",
+                       data, ", which the old one may no longer be able to read");
+    } else {
+      services.push_back(*std::move(service_plan));
+    }
+  }
+  const auto blocked = [&](const ServicePlan& service) {
+    for (const auto& [skipped, skip_reason] : undo.blocked_reasons) {
+      const std::string blocked_reason = WhyBlockedBy(service, skipped, observed);
+      if (!blocked_reason.empty())
+        return undo.blocked_reasons.emplace(service.desired->name, blocked_reason).second;
+    }
+    return false;
+  };
+  // The loop repeats because a blocked service may itself block others.
+  while (std::erase_if(services, blocked) > 0) {
+  }
+  undo.steps =
+      MakeSteps(services, scheduler,
+                {.finalize = undo.blocked_reasons.empty(), .keep_replica = context.failed_replica})
+          .steps;
+  return undo;
+}
+
+}  // namespace uc

@@ -1,0 +1,49 @@
+#include "machine/deploy/plan/outgoing_replica.h"
+
+#include <algorithm>
+
+#include "machine/deploy/plan/claims.h"
+#include "machine/deploy/plan/data_safety.h"
+#include "resolver/traits.h"
+
+namespace uc {
+
+bool UsesHostPorts(const v1::ServiceSpec& spec) {
+  return UsesHostNetwork(spec.container()) ||
+         std::any_of(spec.ports().begin(), spec.ports().end(), IsHostPort);
+}
+
+bool HoldsHostPortOf(const ObservedReplica& old, const v1::ServiceSpec& spec,
+                     const ObservedMachine& machine) {
+  if (old.replica.machine_id() != machine.id) return false;
+  if (old.replica.service() == spec.name() && old.replica.role() == v1::Replica::ROLE_SERVER &&
+      UsesHostNetwork(*old.container) && UsesHostPorts(spec)) {
+    return true;
+  }
+  for (const v1::PortSpec& held : old.replica.ports()) {
+    if (!IsHostPort(held)) continue;
+    if (old.replica.service() == spec.name() && UsesHostNetwork(spec.container())) return true;
+    for (const v1::PortSpec& wanted : spec.ports()) {
+      if (IsHostPort(wanted) && NeedSamePort(held, wanted)) return true;
+    }
+  }
+  return false;
+}
+
+bool HoldsPortOrData(const ObservedReplica& old) {
+  return UsesHostNetwork(*old.container) || !WritableDataOf(old).empty() || HasSlotVolume(old) ||
+         std::any_of(old.replica.ports().begin(), old.replica.ports().end(), IsHostPort);
+}
+
+bool MayStopInBackground(const ObservedReplica& old) {
+  return old.replica.role() == v1::Replica::ROLE_SERVER &&
+         StopGracePeriod(*old.container) > kDefaultStopGracePeriod && !HoldsPortOrData(old);
+}
+
+bool HasEnded(const ObservedReplica& old) {
+  return IsRetired(old.replica) && (old.state == v1::ReplicaStatus::STATE_STOPPED ||
+                                    old.state == v1::ReplicaStatus::STATE_COMPLETED ||
+                                    old.state == v1::ReplicaStatus::STATE_MISSING);
+}
+
+}  // namespace uc

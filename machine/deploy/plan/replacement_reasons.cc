@@ -1,0 +1,112 @@
+#include "machine/deploy/plan/replacement_reasons.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "machine/deploy/plan/claims.h"
+#include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/relocation.h"
+#include "machine/deploy/plan/suspension.h"
+#include "resolver/port_syntax.h"
+
+namespace uc {
+namespace {
+
+using Ports = google::protobuf::RepeatedPtrField<v1::PortSpec>;
+using Names = google::protobuf::RepeatedPtrField<std::string>;
+
+constexpr char kRestartReason[] = "it is stopped; starting it again";
+
+std::set<std::string> PortSet(const Ports& ports, bool host) {
+  std::set<std::string> set;
+  for (const v1::PortSpec& port : ports) {
+    if (IsHostPort(port) == host) set.insert(FormatPort(port));
+  }
+  return set;
+}
+
+bool SameNames(const Names& a, const Names& b) {
+  return std::is_permutation(a.begin(), a.end(), b.begin(), b.end());
+}
+
+std::string WhyNotServing(const ObservedReplica& replica) {
+  switch (replica.state) {
+    case v1::ReplicaStatus::STATE_UNHEALTHY:
+      return "it is unhealthy";
+    case v1::ReplicaStatus::STATE_RESTARTING:
+    case v1::ReplicaStatus::STATE_STOPPING:
+    case v1::ReplicaStatus::STATE_STOPPED:
+    case v1::ReplicaStatus::STATE_MISSING:
+      return "it is not running";
+    case v1::ReplicaStatus::STATE_COMPLETED:
+      return replica.replica.ports().empty() ? "" : "it is not running";
+    default:
+      return "";
+  }
+}
+
+}  // namespace
+
+bool ReplacementReasons::IsStageTarget(const ObservedReplica& replica) const {
+  if (replica.replica.role() != v1::Replica::ROLE_SERVER) return false;
+  if (desired_.kind == DesiredState::kUndo) return replica.committed;
+  return desired_.kind == DesiredState::kResume && replica.replica.revision() == desired_.revision;
+}
+
+std::string ReplacementReasons::WhyReplace(const ObservedReplica& replica,
+                                           const ObservedMachine& machine) {
+  if (desired_.kind == DesiredState::kUndo) return IsStageTarget(replica) ? "" : "undoing";
+  // A stopped replica with data on an unavailable machine stays stopped. Its data is worth waiting
+  // for, and must not block a deploy of the project's other services.
+  const bool out_of_reach = !machine.unavailable_reason.empty() &&
+                            !AffinityOf(*replica.container, replica.writable_volumes).empty();
+  const bool restarts = replica.suspended && !StaysStopped(desired_, service_) && !out_of_reach;
+  if (IsStageTarget(replica) && restarts) return kRestartReason;
+  if (IsStageTarget(replica))
+    return machine.unavailable_reason.empty() ? "" : "it could not be watched";
+  if (std::string changed = ChangedSettings(replica); !changed.empty()) return changed;
+  if (!service_.recreate_reason.empty()) return service_.recreate_reason;
+  if (desired_.outgoing.contains(replica.replica.name())) return "as planned";
+  // An uncommitted replica may be the one that failed, and be between two crashes just now.
+  if (!replica.committed) return "its rollout was not committed";
+  // A later stage makes no change that the plan did not show.
+  if (desired_.kind != DesiredState::kUpdate) return "";
+  if (replica.suspended) return restarts ? kRestartReason : "";
+  return WhyNotServing(replica);
+}
+
+bool ReplacementReasons::RoutesDiffer(const ObservedReplica& replica) const {
+  const v1::ServiceSpec& spec = *service_.spec;
+  return PortSet(replica.replica.ports(), false) != PortSet(spec.ports(), false) ||
+         !SameNames(replica.replica.aliases(), spec.aliases()) ||
+         !SameNames(replica.replica.networks(), spec.networks()) ||
+         replica.replica.internal() != spec.internal() || replica.caddyfile != spec.caddyfile();
+}
+
+std::string ReplacementReasons::ChangedSettings(const ObservedReplica& replica) {
+  const v1::ServiceSpec& spec = *service_.spec;
+  const auto [known, added] = differences_.try_emplace(replica.container.get());
+  if (added) {
+    for (const v1::FieldChange& change : Diff(*replica.container, spec.container())) {
+      known->second.insert(change.field().substr(0, change.field().find('.')));
+    }
+  }
+  std::set<std::string> fields = known->second;
+  const Ports& had = replica.replica.ports();
+  if (PortSet(had, true) != PortSet(spec.ports(), true)) fields.insert("host ports");
+  // A new container port needs a new container, because only a start checks that anything listens
+  // on the port.
+  for (const v1::PortSpec& port : spec.ports()) {
+    const auto same = [&](const v1::PortSpec& old) {
+      return old.container_port() == port.container_port();
+    };
+    if (!IsHostPort(port) && port.container_port() != 0 &&
+        std::none_of(had.begin(), had.end(), same)) {
+      fields.insert("container ports");
+    }
+  }
+  return fields.empty() ? "" : absl::StrJoin(fields, ", ") + " changed";
+}
+
+}  // namespace uc

@@ -1,0 +1,506 @@
+#include "machine/deploy/plan/step_graph.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "machine/deploy/plan/data_safety.h"
+#include "machine/deploy/plan/outgoing_replica.h"
+#include "machine/deploy/plan/service_order.h"
+#include "machine/deploy/plan/singleton.h"
+#include "machine/deploy/plan/suspension.h"
+#include "proto/convert.h"
+#include "resolver/traits.h"
+
+namespace uc {
+namespace {
+
+using Change = v1::ReplicaChange;
+using Config = v1::RolloutConfig;
+using Replica = v1::Replica;
+using Step = v1::Step;
+// The indexes of some steps, usually those that a further step is to wait for.
+using StepSet = std::set<uint32_t>;
+// The replacements of a batch happen at the same time. The batches of a lane happen one after
+// another, and different lanes run in parallel.
+using Batch = std::vector<const ReplicaOp*>;
+using Lane = std::vector<Batch>;
+
+// How long an undo waits for an old replica that the rollout never stopped to be ready. The wait is
+// short: such a replica was probably not ready before either, and a deploy with the fix may be
+// waiting for the project's lock.
+constexpr absl::Duration kKeptReplicaCheckTimeout = absl::Seconds(15);
+// With more fetches than this, one wait step stands for them all. Otherwise the plan would grow
+// with replicas times machines.
+constexpr size_t kMaxDirectFetchEdges = 16;
+
+StepSet Union(StepSet first, const StepSet& second) {
+  first.insert(second.begin(), second.end());
+  return first;
+}
+
+// Divides the service's replacements into lanes. By default each machine has its own lane.
+// Replacements that stop first, or that `config` paces, share one lane.
+std::vector<Lane> MakeLanes(const ServicePlan& service, const Config& config) {
+  Batch replacements;
+  for (const ReplicaOp& op : service.ops) {
+    if (op.action == Change::ACTION_REPLACE) replacements.push_back(&op);
+  }
+  // Replicas that are down go first: replacing one costs no capacity, and may gain some.
+  std::stable_partition(replacements.begin(), replacements.end(), [](const ReplicaOp* op) {
+    return op->old->state != v1::ReplicaStatus::STATE_RUNNING;
+  });
+  const bool paced = config.has_parallelism() || FromProto(config.delay()) > absl::ZeroDuration();
+  const size_t width = config.has_parallelism() ? config.parallelism() : 1;
+  // The null key holds the lane that all machines share.
+  std::map<const ObservedMachine*, Lane> by_machine;
+  for (const ReplicaOp* op : replacements) {
+    Lane& lane = by_machine[paced || op->stop_first ? nullptr : op->machine];
+    if (lane.empty() || lane.back().size() == width) lane.emplace_back();
+    lane.back().push_back(op);
+  }
+  std::vector<Lane> lanes;
+  lanes.reserve(by_machine.size());
+  for (auto& [machine, lane] : by_machine) lanes.push_back(std::move(lane));
+  return lanes;
+}
+
+// Builds the graph of one stage. Most methods append steps, take the set of steps that the new ones
+// must wait for, and return the set that later steps should wait for. An object is good for one
+// call of Build.
+class StepGraphBuilder {
+ public:
+  StepGraphBuilder(const Scheduler& scheduler, const StepOptions& options)
+      : scheduler_(scheduler), desired_(scheduler.desired()), options_(options) {}
+
+  StepGraph Build(const std::vector<ServicePlan>& services) {
+    for (const ServicePlan& service : services) PrepareService(service);
+    if (fetches_.size() > kMaxDirectFetchEdges)
+      fetches_ = {
+          AddStep(Step::KIND_WAIT, nullptr, "until every machine has its images", fetches_)};
+    std::map<const ServicePlan*, StepSet> ends;
+    for (const OrderedService& entry : OrderServices(services, desired_, scheduler_.state())) {
+      StepSet prerequisites = fetches_;
+      for (const ServicePlan* other : entry.after)
+        prerequisites = Union(std::move(prerequisites), ends[other]);
+      StepSet takeover;
+      for (const ServicePlan* other : entry.site_takers)
+        takeover = Union(std::move(takeover), ends[other]);
+      ends[entry.service] =
+          AddServiceSteps(*entry.service, WithoutImplied(prerequisites), takeover);
+    }
+    if (options_.finalize) AddCommitAndRemovals(services);
+    return std::move(result_);
+  }
+
+ private:
+  struct StartSteps {
+    // The steps after which the new replica gets traffic.
+    StepSet routed;
+    // The steps after which the new replica has passed its monitor period.
+    StepSet monitored;
+  };
+
+  // Adds the service's image fetches, and enters its outgoing replicas in `holders_`.
+  void PrepareService(const ServicePlan& service) {
+    if (service.job && service.job->reused == nullptr) AddFetch(service, *service.job->machine);
+    for (const ReplicaOp& op : service.ops) {
+      if (op.Starts() && op.reused == nullptr) AddFetch(service, *op.machine);
+    }
+    for (const std::vector<ReplicaOp>* ops : {&service.ops, &service.leftovers}) {
+      for (const ReplicaOp& op : *ops) {
+        if (op.Retires() && !HasEnded(*op.old) && HoldsPortOrData(*op.old))
+          holders_.emplace(op.old->replica.machine_id(), &op);
+      }
+    }
+  }
+
+  void AddFetch(const ServicePlan& service, const ObservedMachine& machine) {
+    const v1::ServiceSpec& spec = *service.desired->spec;
+    if (!fetched_.emplace(machine.id, spec.container().image()).second) return;
+    fetches_.insert(AddStep(Step::KIND_FETCH_IMAGE, &machine, "for " + spec.name(), {}));
+    LastStep().set_image(spec.container().image());
+    LastStep().set_pull_policy(FetchPolicy(spec));
+  }
+
+  // Adds all steps of one service, up to the commit. No old route is taken away before the steps in
+  // `takeover`, after which other services serve this one's sites. Returns the steps that services
+  // later in the order wait for.
+  StepSet AddServiceSteps(const ServicePlan& service, StepSet prerequisites,
+                          const StepSet& takeover) {
+    if (service.job) prerequisites = {AddJob(service, StopEarlierJobs(service, prerequisites))};
+    StepSet serving = CheckKeptReplicas(service, prerequisites);
+    for (const ReplicaOp& op : service.ops) {
+      if (op.action == Change::ACTION_ADD) {
+        serving = Union(std::move(serving), StartAndRoute(service, op, prerequisites).routed);
+      } else if (op.action == Change::ACTION_REROUTE) {
+        serving.insert(
+            AddStep(Step::KIND_ROUTE, op.machine, op.reason, Union(prerequisites, takeover)));
+        SetRoutes(*service.desired, *LastStep().mutable_replica() = op.old->replica);
+      }
+    }
+    const StepSet added = serving;
+    for (const Lane& lane : MakeLanes(service, desired_.RolloutConfigOf(*service.desired))) {
+      const bool stops_first = lane.front().front()->stop_first;
+      serving =
+          Union(std::move(serving),
+                AddLaneSteps(service, lane,
+                             stops_first ? Union(prerequisites, added) : prerequisites, takeover));
+    }
+    serving = WithoutImplied(Union(serving, prerequisites));
+    StepSet gone;
+    for (const std::vector<ReplicaOp>* ops : {&service.ops, &service.leftovers}) {
+      for (const ReplicaOp& op : *ops) {
+        if (op.action != Change::ACTION_REMOVE || HasEnded(*op.old)) continue;
+        // In an undo, a replica that has no traffic can stop at once.
+        const bool idle = desired_.kind == DesiredState::kUndo && !MayHaveTraffic(op.old->replica);
+        gone = Union(std::move(gone), Retire(op, idle ? StepSet() : Union(serving, takeover)));
+      }
+    }
+    return service.desired->spec == nullptr ? WithoutImplied(Union(serving, gone)) : serving;
+  }
+
+  // Adds the replacements of one lane. Returns the steps after which its new replicas serve.
+  StepSet AddLaneSteps(const ServicePlan& service, const Lane& lane, StepSet after,
+                       const StepSet& takeover) {
+    const absl::Duration delay = FromProto(desired_.RolloutConfigOf(*service.desired).delay());
+    StepSet serving;
+    for (const Batch& batch : lane) {
+      if (&batch != &lane.front() && delay > absl::ZeroDuration()) {
+        after = {AddStep(Step::KIND_WAIT, nullptr, "between replicas of " + service.desired->name,
+                         after)};
+        *LastStep().mutable_duration() = ToProto(delay);
+      }
+      StepSet done;
+      serving.clear();
+      for (const ReplicaOp* op : batch) {
+        const StartSteps started =
+            StartAndRoute(service, *op, op->stop_first ? RetireWithDowntime(*op, after) : after);
+        // The last old replica keeps running until the new one has passed its monitor period, so
+        // that it can take the traffic back at once if the new one fails.
+        const StepSet stopped = Retire(*op, Union(started.routed, takeover),
+                                       &batch == &lane.back() ? started.monitored : StepSet());
+        done = Union(std::move(done), Union(started.routed, stopped));
+        serving = Union(std::move(serving), started.routed);
+      }
+      after = WithoutImplied(done);
+    }
+    return serving;
+  }
+
+  // In a later stage, adds a readiness check for the replicas that the stage keeps. Returns the
+  // checks that the service's stop-first replacements and its removals wait for.
+  StepSet CheckKeptReplicas(const ServicePlan& service, const StepSet& prerequisites) {
+    StepSet checked;
+    if (desired_.kind == DesiredState::kUpdate || desired_.IsRelocation() || !options_.finalize ||
+        SkipsHealth())
+      return checked;
+    for (const ReplicaOp& op : service.kept) {
+      const Replica& replica = op.old->replica;
+      if (!op.machine->unavailable_reason.empty() || op.old->suspended ||
+          (desired_.kind == DesiredState::kResume && op.old->committed))
+        continue;
+      const uint32_t check = AddReplicaStep(Step::KIND_CHECK, service, op, replica, prerequisites);
+      LastStep().set_reason(desired_.kind == DesiredState::kUndo ? "undoing" : "trying again");
+      if (desired_.kind == DesiredState::kUndo) {
+        *LastStep().mutable_duration() = ToProto(kKeptReplicaCheckTimeout);
+        continue;
+      }
+      checked.insert(check);
+      AddMonitor(service, op, replica, check);
+    }
+    return checked;
+  }
+
+  // Stops the service's earlier jobs and hooks, so that two runs never overlap.
+  StepSet StopEarlierJobs(const ServicePlan& service, const StepSet& prerequisites) {
+    StepSet ended = prerequisites;
+    for (const std::vector<ReplicaOp>* ops : {&service.ops, &service.leftovers}) {
+      for (const ReplicaOp& op : *ops) {
+        if (op.Retires() && op.old->replica.role() != Replica::ROLE_SERVER && !HasEnded(*op.old))
+          ended = Union(std::move(ended), Retire(op, prerequisites));
+      }
+    }
+    return ended;
+  }
+
+  uint32_t AddJob(const ServicePlan& service, const StepSet& prerequisites) {
+    const ReplicaOp& op = *service.job;
+    const v1::ServiceSpec& spec = *service.desired->spec;
+    const bool hook = spec.mode() != v1::ServiceSpec::MODE_JOB;
+    Replica replica = op.reused != nullptr ? op.reused->replica : NewReplica(service, op);
+    replica.set_role(hook ? Replica::ROLE_HOOK : Replica::ROLE_JOB);
+    *replica.mutable_networks() = spec.networks();
+    replica.set_internal(spec.internal());
+    const uint32_t index = AddReplicaStep(Step::KIND_RUN_JOB, service, op, replica,
+                                          StopConflicting(service, op, prerequisites));
+    if (LastStep().on_failure() == Step::ON_FAILURE_CONTINUE) LastStep().clear_on_failure();
+    SetVolumes(spec);
+    if (hook) {
+      *LastStep().mutable_duration() = spec.pre_deploy().has_timeout()
+                                           ? spec.pre_deploy().timeout()
+                                           : ToProto(kDefaultHookTimeout);
+    }
+    return index;
+  }
+
+  // Adds the steps that start a replica, monitor it and route traffic to it. A reused replica that
+  // is still running is checked instead of started, and a stopped one gets a new generation.
+  StartSteps StartAndRoute(const ServicePlan& service, const ReplicaOp& op, const StepSet& after) {
+    Replica replica = op.reused != nullptr ? op.reused->replica : NewReplica(service, op);
+    SetRoutes(*service.desired, replica);
+    const bool running = replica.phase() == Replica::PHASE_DRAINING && !op.reused->suspended;
+    if (op.reused != nullptr && !running) replica.set_life(replica.life() + 1);
+    replica.clear_phase();
+    replica.set_suspended(BeginsSuspended(*service.desired, op, scheduler_));
+    replica.set_keep_trying(desired_.kind == DesiredState::kUndo || SkipsHealth() ||
+                            replica.suspended() || OnFailure(service) == Step::ON_FAILURE_CONTINUE);
+
+    const uint32_t ready = AddReplicaStep(running ? Step::KIND_CHECK : Step::KIND_START, service,
+                                          op, replica, StopConflicting(service, op, after));
+    LastStep().set_no_wait(SkipsHealth());
+    SetVolumes(*service.desired->spec);
+    const StepSet monitored = AddMonitor(service, op, replica, ready);
+    return {{AddReplicaStep(Step::KIND_ROUTE, service, op, replica, {ready})}, monitored};
+  }
+
+  StepSet AddMonitor(const ServicePlan& service, const ReplicaOp& op, const Replica& replica,
+                     uint32_t ready) {
+    const Config config = desired_.RolloutConfigOf(*service.desired);
+    // An undo monitors only on request, because the old revision has been monitored once already.
+    if (SkipsHealth() || replica.suspended() ||
+        (desired_.kind == DesiredState::kUndo && !config.has_monitor()))
+      return {};
+    const uint32_t index = AddReplicaStep(Step::KIND_MONITOR, service, op, replica, {ready});
+    if (config.has_monitor()) *LastStep().mutable_duration() = config.monitor();
+    return {index};
+  }
+
+  // Stops each outgoing replica that holds a port or data that `op` needs. Returns `after` together
+  // with those stops.
+  StepSet StopConflicting(const ServicePlan& service, const ReplicaOp& op, const StepSet& after) {
+    StepSet free = after;
+    for (auto [holder, end] = holders_.equal_range(op.machine->id); holder != end; ++holder) {
+      if (Conflicts(*holder->second, service, op))
+        free = Union(std::move(free), RetireWithDowntime(*holder->second, after));
+    }
+    if (!op.Starts() || !MustRunAlone(desired_, *service.desired)) return free;
+    return Union(std::move(free), StopOtherContainers(service, after));
+  }
+
+  // Stops every other container of a singleton service, on whichever machine. Each stop must be
+  // confirmed by its machine.
+  StepSet StopOtherContainers(const ServicePlan& service, const StepSet& after) {
+    StepSet stopped;
+    for (const std::vector<ReplicaOp>* ops : {&service.ops, &service.leftovers}) {
+      for (const ReplicaOp& other : *ops) {
+        if (!other.Retires() || other.old->replica.role() != Replica::ROLE_SERVER ||
+            HasEnded(*other.old)) {
+          continue;
+        }
+        stopped = Union(std::move(stopped), RetireWithDowntime(other, after));
+        result_.steps[stops_.at(&other) - desired_.first_step].set_must_confirm(true);
+      }
+    }
+    return stopped;
+  }
+
+  // Returns whether the outgoing replica of `holder` must stop before `op` starts its container.
+  bool Conflicts(const ReplicaOp& holder, const ServicePlan& service, const ReplicaOp& op) const {
+    const v1::ServiceSpec& spec = *service.desired->spec;
+    const ObservedReplica& old = *holder.old;
+    const bool own = old.replica.service() == spec.name();
+    // A hook runs beside the replicas that are serving.
+    if (own && op.action == Change::ACTION_RUN && spec.mode() != v1::ServiceSpec::MODE_JOB &&
+        old.replica.phase() == Replica::PHASE_ROUTED) {
+      return false;
+    }
+    if (HoldsHostPortOf(old, spec, *op.machine)) return true;
+    const std::string data = FirstSharedData(WritableDataOf(old), WritableDataOf(spec.container()));
+    if (own) {
+      if (desired_.RolloutConfigOf(*service.desired).order() == Config::ORDER_START_FIRST)
+        return false;
+      return holder.action == Change::ACTION_REMOVE &&
+             (!data.empty() || (holder.slot == op.slot && HasSlotVolume(old)));
+    }
+    if (data.empty()) return false;
+    // Two services may share a volume. But when a volume passes from one service to another, the
+    // old writer stops first.
+    const v1::ServiceSpec* next = desired_.services.at(old.replica.service()).spec;
+    return next == nullptr || !WritableDataOf(next->container()).contains(data);
+  }
+
+  // Retires a replica before its replacement serves, and records the service as interrupted.
+  StepSet RetireWithDowntime(const ReplicaOp& op, const StepSet& after) {
+    const Replica& old = op.old->replica;
+    if (!stops_.contains(&op) && old.phase() == Replica::PHASE_ROUTED && !op.old->suspended)
+      result_.interrupted.insert(old.service());
+    return Union(after, Retire(op, after, {}, /*may_linger=*/false));
+  }
+
+  static bool MayHaveTraffic(const Replica& replica) {
+    return replica.phase() == Replica::PHASE_ROUTED || replica.phase() == Replica::PHASE_DRAINING;
+  }
+
+  // Adds the steps that unroute and stop the old replica, and returns the stop. The unrouting waits
+  // for `after`, and the stop also for `before_stop`. Only the first call for an operation adds
+  // steps; later calls return the same stop.
+  StepSet Retire(const ReplicaOp& op, StepSet after, const StepSet& before_stop = {},
+                 bool may_stop_in_background = true) {
+    if (const auto found = stops_.find(&op); found != stops_.end()) return {found->second};
+    if (MayHaveTraffic(op.old->replica)) after = {AddOldReplicaStep(Step::KIND_UNROUTE, op, after)};
+    stops_[&op] = AddOldReplicaStep(Step::KIND_STOP, op, Union(after, before_stop));
+    LastStep().set_no_wait(may_stop_in_background && MayStopInBackground(*op.old));
+    *LastStep().mutable_duration() = ToProto(StopGracePeriod(*op.old->container));
+    return {stops_[&op]};
+  }
+
+  // Adds the commit, or in an undo the settle step, and after it the removals of old containers.
+  void AddCommitAndRemovals(const std::vector<ServicePlan>& services) {
+    StepSet all;
+    for (size_t index = 0; index < result_.steps.size(); ++index)
+      all.insert(desired_.first_step + index);
+    const bool undo = desired_.kind == DesiredState::kUndo;
+    const uint32_t end = AddStep(
+        undo ? Step::KIND_SETTLE : Step::KIND_COMMIT, nullptr,
+        absl::StrCat("revision ", undo || desired_.IsRelocation() ? scheduler_.state().revision
+                                                                  : desired_.revision),
+        WithoutImplied(all));
+    for (const ServicePlan& service : services) {
+      for (const std::vector<ReplicaOp>* ops : {&service.ops, &service.leftovers}) {
+        for (const ReplicaOp& op : *ops) {
+          if (!op.Retires() || KeepsContainer(op.old->replica, service)) continue;
+          AddOldReplicaStep(Step::KIND_REMOVE, op, {end});
+          LastStep().set_no_wait(!HasEnded(*op.old) && MayStopInBackground(*op.old) &&
+                                 !op.machine->evicted);
+        }
+      }
+    }
+  }
+
+  // Returns whether a retired replica's container is kept after the commit. A job's container is
+  // the record that the job ran, and a failed replica's container has its output.
+  bool KeepsContainer(const Replica& replica, const ServicePlan& service) const {
+    if (service.desired->spec == nullptr) return false;
+    if (replica.name() == options_.keep_replica) return true;
+    if (replica.role() == Replica::ROLE_SERVER) return false;
+    return replica.revision() == service.desired->revision ||
+           (replica.role() == Replica::ROLE_JOB && desired_.kind == DesiredState::kUpdate &&
+            !service.job && service.desired->spec->mode() == v1::ServiceSpec::MODE_JOB);
+  }
+
+  Replica NewReplica(const ServicePlan& service, const ReplicaOp& op) const {
+    const DesiredService& desired = *service.desired;
+    const bool hook =
+        op.action == Change::ACTION_RUN && desired.spec->mode() != v1::ServiceSpec::MODE_JOB;
+    Replica replica;
+    replica.set_name(absl::StrCat(desired_.project, ".", desired.name, ".",
+                                  hook ? "hook" : absl::StrCat(op.slot), ".r", desired.revision));
+    const auto same_name = [&](const ObservedReplica& other) {
+      return other.replica.name() == replica.name();
+    };
+    // A suffix keeps the name unique where this revision may have filled the slot before.
+    if (desired_.kind == DesiredState::kUndo ||
+        (desired_.kind == DesiredState::kResume &&
+         std::ranges::any_of(ReplicasOf(scheduler_.state(), desired.name), same_name))) {
+      absl::StrAppend(replica.mutable_name(), "-", desired_.revision, "-", desired_.first_step);
+    } else if (desired_.IsRelocation()) {
+      absl::StrAppend(replica.mutable_name(), "-", desired_.revision);
+    }
+    replica.set_project(desired_.project);
+    replica.set_service(desired.name);
+    replica.set_slot(op.slot);
+    replica.set_revision(desired.revision);
+    replica.set_machine_id(op.machine->id);
+    replica.set_image(desired.spec->container().image());
+    return replica;
+  }
+
+  static void SetRoutes(const DesiredService& service, Replica& replica) {
+    const v1::ServiceSpec& spec = *service.spec;
+    *replica.mutable_ports() = spec.ports();
+    *replica.mutable_aliases() = spec.aliases();
+    *replica.mutable_networks() = spec.networks();
+    replica.set_internal(spec.internal());
+    replica.set_snippet_revision(spec.caddyfile().empty() ? 0 : service.revision);
+  }
+
+  void SetVolumes(const v1::ServiceSpec& spec) {
+    for (const std::string& volume : NamedVolumes(spec.container())) LastStep().add_volumes(volume);
+  }
+
+  bool SkipsHealth() const { return desired_.skip_health && desired_.kind != DesiredState::kUndo; }
+
+  Step::OnFailure OnFailure(const ServicePlan& service) const {
+    switch (desired_.RolloutConfigOf(*service.desired).failure_action()) {
+      case Config::FAILURE_ACTION_PAUSE:
+        return Step::ON_FAILURE_PAUSE;
+      case Config::FAILURE_ACTION_CONTINUE:
+        return Step::ON_FAILURE_CONTINUE;
+      default:
+        return Step::ON_FAILURE_UNDO;
+    }
+  }
+
+  // Returns `steps` without those that another of them directly waits for.
+  StepSet WithoutImplied(const StepSet& steps) const {
+    StepSet ends = steps;
+    for (const uint32_t index : steps) {
+      for (const uint32_t earlier : result_.steps[index - desired_.first_step].after())
+        ends.erase(earlier);
+    }
+    return ends;
+  }
+
+  uint32_t AddReplicaStep(Step::Kind kind, const ServicePlan& service, const ReplicaOp& op,
+                          const Replica& replica, const StepSet& after) {
+    const uint32_t index = AddStep(kind, op.machine, op.reason, after);
+    *LastStep().mutable_replica() = replica;
+    LastStep().set_on_failure(OnFailure(service));
+    return index;
+  }
+
+  uint32_t AddOldReplicaStep(Step::Kind kind, const ReplicaOp& op, const StepSet& after) {
+    const uint32_t index = AddStep(kind, &scheduler_.MachineOf(*op.old), op.reason, after);
+    *LastStep().mutable_replica() = op.old->replica;
+    return index;
+  }
+
+  uint32_t AddStep(Step::Kind kind, const ObservedMachine* machine, const std::string& reason,
+                   const StepSet& after) {
+    Step& step = result_.steps.emplace_back();
+    step.set_kind(kind);
+    step.mutable_after()->Add(after.begin(), after.end());
+    step.set_reason(reason);
+    if (machine != nullptr) {
+      step.set_machine_id(machine->id);
+      step.set_machine(machine->name);
+      step.set_machine_absent(!machine->unavailable_reason.empty());
+    }
+    return desired_.first_step + result_.steps.size() - 1;
+  }
+
+  Step& LastStep() { return result_.steps.back(); }
+
+  const Scheduler& scheduler_;
+  const DesiredState& desired_;
+  const StepOptions& options_;
+  // The pairs of machine id and image that have a fetch step.
+  std::set<std::pair<std::string, std::string>> fetched_;
+  StepSet fetches_;
+  // The outgoing replicas that hold ports or data which a new replica may need, by machine id.
+  std::multimap<std::string, const ReplicaOp*> holders_;
+  // The stop step of each operation that has one so far.
+  std::map<const ReplicaOp*, uint32_t> stops_;
+  StepGraph result_;
+};
+
+}  // namespace
+
+StepGraph MakeSteps(const std::vector<ServicePlan>& services, const Scheduler& scheduler,
+                    const StepOptions& options) {
+  return StepGraphBuilder(scheduler, options).Build(services);
+}
+
+}  // namespace uc

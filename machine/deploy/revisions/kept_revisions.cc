@@ -1,0 +1,106 @@
+#include "machine/deploy/revisions/kept_revisions.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "machine/deploy/plan/diff.h"
+
+namespace uc {
+namespace {
+
+constexpr uint32_t kDefaultRevisionsKept = 10;
+
+// A revision's specs can be pruned before its record is. They stay gone if the user then raises the
+// number of revisions to keep.
+bool HasItsSpecs(const ClusterView& view, const v1::RolloutRecord& rollout) {
+  const auto& services = rollout.target().services();
+  return std::all_of(services.begin(), services.end(), [&](const auto& service) {
+    return view.specs.rows.contains(keys::SpecId(rollout.project(), service.second, service.first));
+  });
+}
+
+}  // namespace
+
+bool KeptRevision::Changed(const std::string& service) const {
+  return std::count(rollout->services().begin(), rollout->services().end(), service) > 0;
+}
+
+uint32_t RevisionsToKeep(const ClusterView& view) {
+  const v1::Policy& policy = view.settings.Get("").policy();
+  return policy.has_revisions_kept() ? std::max(policy.revisions_kept(), 1U)
+                                     : kDefaultRevisionsKept;
+}
+
+bool IsRelocation(const v1::RolloutRecord& rollout) {
+  return rollout.relocation().purpose() != v1::Relocation::PURPOSE_UNSPECIFIED;
+}
+
+bool IsRevision(const v1::RolloutRecord& rollout) {
+  return rollout.outcome().result() == v1::Outcome::RESULT_COMMITTED && !IsRelocation(rollout);
+}
+
+std::set<const v1::RolloutRecord*> UnsettledRollouts(const ClusterView& view,
+                                                     const std::string& project) {
+  std::set<const v1::RolloutRecord*> rollouts;
+  for (const auto& [service, rollout] : view.UncommittedServices(project)) rollouts.insert(rollout);
+  return rollouts;
+}
+
+std::vector<KeptRevision> KeptRevisions(const ClusterView& view, const std::string& project) {
+  const v1::ProjectRecord* head = view.projects.Find(project);
+  if (head == nullptr) return {};
+  std::vector<KeptRevision> kept = {
+      {head, &view.rollouts.Get(keys::RevisionId(project, head->revision()))}};
+  const auto rollouts = view.rollouts.Under(project + "/");
+  for (auto row = rollouts.end(); row != rollouts.begin() && kept.size() < RevisionsToKeep(view);) {
+    const v1::RolloutRecord& rollout = (--row)->second.value;
+    if (!IsRevision(rollout) || rollout.revision() >= head->revision()) continue;
+    if (!HasItsSpecs(view, rollout)) break;
+    kept.push_back({&rollout.target(), &rollout});
+  }
+  std::reverse(kept.begin(), kept.end());
+  return kept;
+}
+
+absl::StatusOr<KeptRevision> FindRevision(const std::vector<KeptRevision>& kept,
+                                          const std::string& project, uint64_t number) {
+  std::vector<uint64_t> numbers;
+  for (const KeptRevision& revision : kept) {
+    if (revision.number() == number) return revision;
+    numbers.push_back(revision.number());
+  }
+  return absl::NotFoundError(absl::StrCat("the project ", project, " has no revision ", number,
+                                          "; of those that were committed, it keeps ",
+                                          kept.empty() ? "none" : absl::StrJoin(numbers, ", ")));
+}
+
+uint64_t LastChange(const std::vector<KeptRevision>& kept, const std::string& service) {
+  for (size_t at = kept.size(); at-- > 0;) {
+    if (kept[at].Changed(service)) return kept[at].number();
+  }
+  if (kept.empty() || !kept.front().state->services().contains(service)) return 0;
+  return kept.front().state->services().at(service);
+}
+
+const v1::ServiceSpec* SpecIn(const ClusterView& view, const std::string& project,
+                              const v1::ProjectRecord& state, const std::string& service) {
+  const auto found = state.services().find(service);
+  if (found == state.services().end()) return nullptr;
+  return view.specs.Find(keys::SpecId(project, found->second, service));
+}
+
+bool SameSpec(const v1::ServiceSpec* a, const v1::ServiceSpec* b) {
+  return a == b || (a != nullptr && b != nullptr && Diff(*a, *b).empty());
+}
+
+std::string DescribeRevision(const KeptRevision& revision) {
+  const v1::Author& author = revision.rollout->author();
+  std::vector<std::string> facts;
+  if (!author.command().empty()) facts.push_back(author.command());
+  if (!author.user().empty()) facts.push_back("by " + author.user());
+  return absl::StrCat("revision ", revision.number(),
+                      facts.empty() ? "" : " (" + absl::StrJoin(facts, ", ") + ")");
+}
+
+}  // namespace uc

@@ -1,0 +1,124 @@
+#include "machine/deploy/rollout/leader_driver.h"
+
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/time/clock.h"
+#include "base/log.h"
+#include "base/queue.h"
+#include "base/status.h"
+#include "machine/deploy/rollout/leader.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kStoreRetryDelay = absl::Milliseconds(200);
+
+// The loop around a Leader. It commits the leader's writes, sends its calls, and hands the replies
+// back. Only the reply queue is touched by other threads.
+class LeaderDriver {
+ public:
+  LeaderDriver(Leader& leader, const std::string& project, Mirror& mirror, Peers& peers,
+               const Cancellation& stopping)
+      : leader_(leader), project_(project), mirror_(mirror), peers_(peers), stopping_(stopping) {}
+
+  absl::Status Run() {
+    const auto wake = [this] { replies_->Push({.result = v1::CommandResult()}); };
+    const Cancellation::Hook on_stop(stopping_, wake);
+    const Mirror::Subscription on_cancel(mirror_, {keys::kCancels + project_}, wake);
+    absl::Status status = Loop();
+    // Calls in flight refer to `call_cancellation_`, so they must end before this object does.
+    call_cancellation_.Cancel();
+    while (in_flight_ > 0) AwaitReplies(absl::InfiniteFuture());
+    return status;
+  }
+
+ private:
+  absl::Status Loop() {
+    while (!leader_.finished()) {
+      const std::vector<Leader::Reply> replies = AwaitReplies(leader_.NextTick());
+      if (stopping_.cancelled()) return absl::CancelledError("the daemon is stopping");
+      UC_ASSIGN_OR_RETURN(std::vector<Transaction> writes, Decide(replies));
+      UC_RETURN_IF_ERROR(Write(writes));
+      for (const Leader::Call& call :
+           mirror_.Read([&](const ClusterView& view) { return leader_.TakeCalls(view); })) {
+        ++in_flight_;
+        peers_.Send({call.machine_id, call.timeout, &call_cancellation_}, call.command,
+                    [replies = replies_, id = call.id](absl::StatusOr<v1::CommandResult> result) {
+                      replies->Push({id, std::move(result)});
+                    });
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<Transaction>> Decide(const std::vector<Leader::Reply>& replies) {
+    if (!leader_.needs_stage()) {
+      return mirror_.Read(
+          [&](const ClusterView& view) { return leader_.Advance(replies, view, absl::Now()); });
+    }
+    const ClusterSnapshot snapshot =
+        TakeSnapshot(mirror_, peers_, project_, ClusterSnapshot::kForPlanning);
+    return mirror_.Read(
+        [&](const ClusterView& view) { return leader_.PlanStage(view, snapshot, absl::Now()); });
+  }
+
+  // Commits the transactions in order. Without quorum it can only wait and try again; the guards
+  // then show whether the lock has survived.
+  absl::Status Write(std::vector<Transaction>& writes) {
+    int64_t revision = 0;
+    for (Transaction& transaction : writes) {
+      leader_.AddGuards(transaction);
+      absl::StatusOr<int64_t> committed = mirror_.store().Commit(transaction);
+      while (IsTransient(committed.status()) && stopping_.Sleep(kStoreRetryDelay)) {
+        committed = mirror_.store().Commit(transaction);
+      }
+      UC_ASSIGN_OR_RETURN(revision, std::move(committed));
+      leader_.OnCommitted(revision);
+    }
+    return mirror_.AwaitRevision(revision);
+  }
+
+  // Returns the replies that have arrived, waiting until `deadline` for the first. A reply with the
+  // call id zero only wakes the loop.
+  std::vector<Leader::Reply> AwaitReplies(absl::Time deadline) {
+    std::vector<Leader::Reply> replies;
+    for (Leader::Reply& reply : replies_->PopAll(deadline)) {
+      if (reply.call != 0) replies.push_back(std::move(reply));
+    }
+    in_flight_ -= replies.size();
+    return replies;
+  }
+
+  Leader& leader_;
+  const std::string& project_;
+  Mirror& mirror_;
+  Peers& peers_;
+  const Cancellation& stopping_;
+
+  Cancellation call_cancellation_;
+  size_t in_flight_ = 0;
+  const std::shared_ptr<Queue<Leader::Reply>> replies_ = std::make_shared<Queue<Leader::Reply>>();
+};
+
+}  // namespace
+
+absl::Status LeadRollout(const std::string& project, const Transaction::Guard& lock, Mirror& mirror,
+                         Peers& peers, const Cancellation& stopping) {
+  std::optional<Leader> leader;
+  uint64_t revision = 0;
+  // Taking the lock brought the mirror past every write of earlier leaders.
+  mirror.Read([&](const ClusterView& view) {
+    const v1::RolloutRecord* record = view.OpenRollout(project);
+    if (record == nullptr) return;
+    revision = record->revision();
+    leader.emplace(view, *record, mirror.codec(), lock);
+  });
+  if (!leader) return absl::OkStatus();
+  LogInfo("leading revision ", revision, " of ", project);
+  return LeaderDriver(*leader, project, mirror, peers, stopping).Run();
+}
+
+}  // namespace uc

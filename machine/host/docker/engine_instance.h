@@ -1,0 +1,14 @@
+// Identifies the running instance of Docker, so that the daemon can tell when Docker has restarted.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace uc::docker {
+
+// Returns an id of the process that answers on `socket`. No other process, before or after a
+// reboot, has the same id. Docker's API offers no such id.
+absl::StatusOr<std::string> EngineInstanceId(const std::string& socket);
+
+}  // namespace uc::docker

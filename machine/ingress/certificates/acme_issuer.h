@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "machine/cluster/store/mirror.h"
+#include "machine/ingress/certificates/acme.h"
+#include "machine/ingress/certificates/policy.h"
+
+namespace uc {
+
+// Obtains certificates with ACME and puts them into the store. Every machine with an ingress has an
+// issuer. The first machine to write its id into a hostname's record asks the authority, and the
+// others wait until that machine has a result, loses its lease or runs out of time. Not
+// thread-safe.
+class AcmeIssuer {
+ public:
+  struct Options {
+    std::string machine_id;
+    std::function<absl::Time()> now = absl::Now;
+    // Waits until the ingresses serve a challenge that is in the store, or until they have had
+    // enough time.
+    std::function<void(const std::string& token, const Cancellation&)> await_served;
+  };
+
+  AcmeIssuer(Mirror& mirror, Options options) : mirror_(mirror), options_(std::move(options)) {}
+
+  // Creates the cluster's ingress keys if there are none, obtains or renews one certificate if any
+  // is due, and deletes expired certificates. Returns how long to wait before the next call, unless
+  // the store changes. A failed attempt is not an error: it is written into the hostname's record.
+  absl::StatusOr<absl::Duration> Reconcile(const SecureHostnames& hostnames,
+                                           const Cancellation& stopping);
+
+ private:
+  absl::Status EnsureKeys();
+  absl::Time DueAt(const ClusterView& view, const std::string& hostname) const;
+  absl::Status Attempt(const std::string& hostname, const Cancellation& stopping);
+  // Applies `change` to the hostname's record. Returns Aborted if another machine has taken over.
+  absl::Status UpdateRecord(const std::string& hostname,
+                            const std::function<void(v1::CertificateRecord&)>& change);
+  absl::Status Prune(const SecureHostnames& hostnames);
+
+  Mirror& mirror_;
+  const Options options_;
+};
+
+// Polls each live machine's ingress until it serves the challenge, for ten seconds at most.
+void AwaitChallengeEverywhere(const Mirror& mirror, const std::string& token,
+                              const Cancellation& stopping);
+
+}  // namespace uc

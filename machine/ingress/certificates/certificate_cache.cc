@@ -1,0 +1,115 @@
+#include "machine/ingress/certificates/certificate_cache.h"
+
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "machine/cluster/store/ingress_rows.h"
+#include "proto/convert.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+using Entry = v1::InspectIngressResponse::Certificate;
+
+// The data that a refresh needs from the store.
+struct Stored {
+  v1::AcmeSettings acme;
+  v1::IngressKeys keys;
+  // The records of the hostnames that have an ACME directory.
+  std::map<std::string, v1::CertificateRecord> records;
+};
+
+Stored ReadStored(const ClusterView& view, const SecureHostnames& hostnames) {
+  Stored stored = {EffectiveAcmeSettings(IngressSettingsIn(view)),
+                   IngressRow<v1::IngressKeys>(view, kIngressKeysId)};
+  for (const auto& [hostname, acme] : hostnames) {
+    if (!acme || DirectoryFor(hostname, stored.acme).empty()) continue;
+    stored.records[hostname] =
+        IngressRow<v1::CertificateRecord>(view, kCertificateIdPrefix + hostname);
+  }
+  return stored;
+}
+
+// `record` is null if the hostname has no ACME directory.
+Entry::State StateOf(const v1::CertificateRecord* record, const Entry& entry, absl::Time now) {
+  if (entry.fingerprint().empty()) return Entry::STATE_PENDING;
+  if (record != nullptr && entry.internal()) {
+    return record->problem().empty() ? Entry::STATE_PENDING : Entry::STATE_FAILED;
+  }
+  return now < FromProto(entry.expires_at()) ? Entry::STATE_VALID : Entry::STATE_EXPIRED;
+}
+
+}  // namespace
+
+absl::Status CertificateCache::Refresh(const Mirror& mirror, const SecureHostnames& hostnames,
+                                       absl::Time now) {
+  const Stored stored =
+      mirror.Read([&](const ClusterView& view) { return ReadStored(view, hostnames); });
+  const ChainAndKey root = {stored.keys.root_certificate(), stored.keys.root_key()};
+  std::erase_if(internal_certificates_,
+                [&](const auto& entry) { return !hostnames.contains(entry.first); });
+  description_.Clear();
+  description_.set_root_certificate(root.chain);
+
+  std::map<std::string, std::string> certificates;
+  std::map<std::string, std::string> challenges;
+  for (const auto& [hostname, acme] : hostnames) {
+    const auto found = stored.records.find(hostname);
+    const v1::CertificateRecord* record = found == stored.records.end() ? nullptr : &found->second;
+    Entry& entry = *description_.add_certificates();
+    entry.set_hostname(hostname);
+    absl::StatusOr<Certificate> certificate;
+    if (record != nullptr) {
+      entry.set_problem(record->problem());
+      if (!record->token().empty()) challenges[record->token()] = record->key_authorization();
+      if (const auto facts = DescribeCertificate(record->chain()); facts.ok()) {
+        certificate = {{record->chain(), record->key()}, *facts};
+      }
+    }
+    entry.set_internal(!certificate.ok());
+    if (entry.internal() && !root.chain.empty())
+      certificate = InternalCertificate(root, hostname, now);
+    if (certificate.ok()) {
+      certificates[hostname] = absl::StrCat(certificate->pem.chain, "\n", certificate->pem.key);
+      entry.set_issuer(ValidUtf8(certificate->facts.issuer));
+      entry.set_fingerprint(certificate->facts.fingerprint);
+      *entry.mutable_expires_at() = ToProto(certificate->facts.not_after);
+    }
+    entry.set_state(StateOf(record, entry, now));
+  }
+  absl::Status status = certificates_.SetFiles(certificates);
+  status.Update(challenges_.SetFiles(challenges));
+  return status;
+}
+
+absl::StatusOr<CertificateCache::Certificate> CertificateCache::InternalCertificate(
+    const ChainAndKey& root, const std::string& hostname, absl::Time now) {
+  const auto made = internal_certificates_.find(hostname);
+  if (made != internal_certificates_.end() && now < made->second.facts.RenewalTime())
+    return made->second;
+  Certificate certificate;
+  UC_ASSIGN_OR_RETURN(certificate.pem, IssueSiteCertificate(root, hostname, now));
+  UC_ASSIGN_OR_RETURN(certificate.facts, DescribeCertificate(certificate.pem.chain));
+  return internal_certificates_[hostname] = certificate;
+}
+
+absl::Status CertificateCache::Folder::SetFiles(const std::map<std::string, std::string>& wanted) {
+  UC_RETURN_IF_ERROR(MakeFolders(path));
+  for (const auto& [name, content] : wanted) {
+    if (files[name] == content) continue;
+    UC_RETURN_IF_ERROR(WriteFileAtomically(absl::StrCat(path, "/", name), content));
+    files[name] = content;
+  }
+  std::erase_if(files, [&](const auto& file) { return !wanted.contains(file.first); });
+  std::error_code error;
+  for (std::filesystem::directory_iterator file(path, error), end; !error && file != end;
+       file.increment(error)) {
+    if (!wanted.contains(file->path().filename())) UC_RETURN_IF_ERROR(RemoveAll(file->path()));
+  }
+  return error ? absl::ErrnoToStatus(error.value(), path) : absl::OkStatus();
+}
+
+}  // namespace uc

@@ -1,0 +1,65 @@
+#include "machine/ingress/certificates/certificate_manager.h"
+
+#include <utility>
+
+#include "base/log.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kRetryDelay = absl::Seconds(2);
+
+}  // namespace
+
+CertificateManager::CertificateManager(Mirror& mirror, const std::string& machine_id,
+                                       CertificateCache cache, SecureHostnames hostnames)
+    : mirror_(mirror),
+      issuer_(mirror, {.machine_id = machine_id,
+                       .await_served =
+                           [&mirror](const auto& token, const auto& stopping) {
+                             AwaitChallengeEverywhere(mirror, token, stopping);
+                           }}),
+      cache_(std::move(cache)),
+      hostnames_(std::move(hostnames)),
+      cache_worker_([this](const Cancellation&) { return RefreshCache(); }),
+      issuer_worker_([this](const Cancellation& stopping) { return RunIssuer(stopping); }),
+      changes_(mirror, {keys::kIngress, keys::kLive}, [this] {
+        cache_worker_.Wake();
+        issuer_worker_.Wake();
+      }) {}
+
+void CertificateManager::SetHostnames(SecureHostnames hostnames) {
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (hostnames == hostnames_) return;
+    hostnames_ = std::move(hostnames);
+  }
+  if (RefreshCache() == kRetryDelay) cache_worker_.Wake();
+  issuer_worker_.Wake();
+}
+
+void CertificateManager::Describe(v1::InspectIngressResponse& response) {
+  RefreshCache();
+  const absl::MutexLock lock(&mutex_);
+  cache_.Describe(response);
+}
+
+absl::Duration CertificateManager::RefreshCache() {
+  const absl::MutexLock lock(&mutex_);
+  const absl::Status status = cache_.Refresh(mirror_, hostnames_, absl::Now());
+  LogIfError("writing the ingress's certificates", status);
+  return status.ok() ? absl::Hours(1) : kRetryDelay;
+}
+
+absl::Duration CertificateManager::RunIssuer(const Cancellation& stopping) {
+  SecureHostnames hostnames;
+  {
+    const absl::MutexLock lock(&mutex_);
+    hostnames = hostnames_;
+  }
+  const absl::StatusOr<absl::Duration> delay = issuer_.Reconcile(hostnames, stopping);
+  LogIfError("obtaining certificates", delay.status());
+  return delay.value_or(kRetryDelay);
+}
+
+}  // namespace uc

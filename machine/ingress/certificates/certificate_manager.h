@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+#include "absl/synchronization/mutex.h"
+#include "base/threads.h"
+#include "machine/ingress/certificates/acme_issuer.h"
+#include "machine/ingress/certificates/certificate_cache.h"
+
+namespace uc {
+
+// Provides this machine's ingress with certificates. One background thread keeps the
+// CertificateCache in step with the mirror, and another runs the AcmeIssuer. Thread-safe.
+class CertificateManager {
+ public:
+  CertificateManager(Mirror& mirror, const std::string& machine_id, CertificateCache cache,
+                     SecureHostnames hostnames);
+
+  // Sets the hostnames that need certificates. Returns once each has a certificate, which at first
+  // may come from the cluster's own authority.
+  void SetHostnames(SecureHostnames hostnames);
+
+  // Adds the state of the certificates to `response`.
+  void Describe(v1::InspectIngressResponse& response);
+
+ private:
+  absl::Duration RefreshCache();
+  absl::Duration RunIssuer(const Cancellation& stopping);
+
+  Mirror& mirror_;
+  AcmeIssuer issuer_;
+  absl::Mutex mutex_;
+  CertificateCache cache_ ABSL_GUARDED_BY(mutex_);
+  SecureHostnames hostnames_ ABSL_GUARDED_BY(mutex_);
+  Worker cache_worker_;
+  Worker issuer_worker_;
+  Mirror::Subscription changes_;
+};
+
+}  // namespace uc

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "base/threads.h"
+#include "machine/cluster/peers/peers.h"
+#include "machine/cluster/store/mirror.h"
+#include "machine/ingress/proxy/ingress.h"
+#include "machine/ingress/router/build_routes.h"
+#include "machine/ingress/router/failure_detector.h"
+#include "machine/ingress/router/packet_router.h"
+#include "machine/network/dns/server.h"
+
+namespace uc {
+
+class CertificateManager;
+
+// Keeps this machine's DNS server, ingress, certificates and packet rules in step with the mirror.
+// If the store cannot say whether a machine is alive, because its lease has ended or there is no
+// quorum, the router queries that machine directly. The mirror and the peers must outlive the
+// router. Thread-safe.
+class Router {
+ public:
+  struct Options {
+    Folders folders;
+    std::string machine_id;
+    Ipv4Address address;
+    bool ingress = true;
+    std::function<std::vector<v1::ReplicaStatus>()> local_statuses;
+    // Opens these TCP ports in the host's firewall.
+    std::function<absl::Status(std::vector<uint16_t>)> open_ports;
+    PacketRouter::Apply set_packet_rules;
+  };
+
+  // Starts routing. An ingress that cannot start is retried in the background, and IngressStatus
+  // reports the failure.
+  static absl::StatusOr<std::unique_ptr<Router>> Start(Mirror& mirror, Peers& peers,
+                                                       Options options);
+
+  ~Router();
+
+  // Updates the routes from the mirror and this machine's replicas before it returns.
+  void Refresh();
+
+  // What Confirm checks and waits for. Replicas are given by name.
+  struct Confirmation {
+    // Confirm fails if a port, the snippet or the networks of one of these replicas cannot be set
+    // up.
+    std::vector<std::string> routed;
+    // Confirm waits for the requests and TCP connections to these replicas to end.
+    std::vector<std::string> drain;
+    // If false, Confirm does not wait, and Caddy may use its cached DNS answers for another moment.
+    bool await_drain = true;
+  };
+
+  // Waits until this machine routes traffic according to the mirror's current state. Returns a
+  // warning if requests did not drain in time, and otherwise an empty string.
+  absl::StatusOr<std::string> Confirm(const Confirmation& confirmation);
+
+  // Like Confirm, for replicas that their own machines have made ready (`routed`) or no longer
+  // ready. It first waits to observe that change, through the store or else from those machines.
+  absl::StatusOr<std::string> ConfirmOnceObserved(const std::vector<std::string>& replicas,
+                                                  bool routed);
+
+  absl::Status IngressStatus() const;
+
+  // These methods answer the queries of query.proto. They return FailedPrecondition if no Caddy
+  // runs on this machine.
+  absl::StatusOr<v1::CheckSnippetsResponse> CheckSnippets(const v1::CheckSnippetsRequest& request);
+  absl::StatusOr<v1::InspectIngressResponse> InspectIngress(
+      const v1::InspectIngressRequest& request);
+
+ private:
+  Router(Mirror& mirror, Peers& peers, Options options);
+
+  // Refreshes the routes, and then returns the ingress.
+  absl::StatusOr<std::shared_ptr<Ingress>> CurrentIngress();
+  // Returns null if nothing that the routes depend on has changed since the last call.
+  std::shared_ptr<const RoutingTable> Build() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status CheckRouted(const v1::Replica& replica, Ingress* ingress) const;
+  void UpdateIngress() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status ReconcileIngress();
+  absl::Status RetryPacketRules();
+  absl::Duration ProbeMachines();
+
+  Mirror& mirror_;
+  Peers& peers_;
+  const Options options_;
+  std::unique_ptr<Server> dns_;
+  PacketRouter packets_;
+
+  mutable absl::Mutex mutex_;
+  ObservedStatuses observed_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const RoutingTable> routes_ ABSL_GUARDED_BY(mutex_);
+  RouteBuilder builder_ ABSL_GUARDED_BY(mutex_);
+  uint64_t mirror_change_index_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Status packets_status_ ABSL_GUARDED_BY(mutex_);
+  // The ingress and the certificate manager are set once, when Caddy has started.
+  std::shared_ptr<Ingress> ingress_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<CertificateManager> certificates_ ABSL_GUARDED_BY(mutex_);
+  absl::Status ingress_status_ ABSL_GUARDED_BY(mutex_);
+
+  // Only the prober thread uses this field.
+  FailureDetector failure_detector_;
+
+  std::optional<Worker> refresher_;
+  std::optional<Worker> prober_;
+  std::optional<Mirror::Subscription> route_changes_;
+  std::optional<Mirror::Subscription> lease_changes_;
+};
+
+}  // namespace uc

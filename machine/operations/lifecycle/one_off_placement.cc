@@ -1,0 +1,55 @@
+#include "machine/operations/lifecycle/one_off_placement.h"
+
+#include <tuple>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/deploy/plan/service_placer.h"
+#include "resolver/quote.h"
+
+namespace uc {
+
+absl::StatusOr<std::pair<const v1::ServiceSpec*, uint64_t>> FindDeployed(
+    const ClusterView& view, const std::string& project, const std::string& service) {
+  const auto& services = view.projects.Get(project).services();
+  const auto found = services.find(service);
+  if (found == services.end()) {
+    return absl::NotFoundError(absl::StrCat("the project ", QuoteInput(project),
+                                            " has no committed service ", QuoteInput(service)));
+  }
+  return std::pair(&view.specs.Get(keys::SpecId(project, found->second, service)), found->second);
+}
+
+absl::StatusOr<v1::OneOffPlace> PlaceOneOff(const ClusterView& view,
+                                            const ClusterSnapshot& snapshot,
+                                            const v1::ServiceName& name) {
+  UC_ASSIGN_OR_RETURN(const auto deployed, FindDeployed(view, name.project(), name.service()));
+  const ClusterState state = Observe(view, snapshot, name.project());
+  DesiredState desired = {.project = name.project()};
+  const DesiredService& service = desired.services[name.service()] = {
+      name.service(), deployed.first, deployed.first, deployed.second};
+  Scheduler scheduler(state, desired, state.claims);
+  const ObservedMachine* machine = nullptr;
+  uint32_t slot = 1;
+  for (const ObservedReplica& one : ReplicasOf(state, name.service())) {
+    const ObservedMachine& replica_machine = scheduler.MachineOf(one);
+    if (one.replica.phase() != v1::Replica::PHASE_ROUTED || !one.committed ||
+        !replica_machine.unavailable_reason.empty())
+      continue;
+    if (machine != nullptr && std::tuple(machine->cordoned, slot) <=
+                                  std::tuple(replica_machine.cordoned, one.replica.slot()))
+      continue;
+    machine = &replica_machine;
+    slot = one.replica.slot();
+  }
+  if (machine == nullptr) {
+    UC_ASSIGN_OR_RETURN(machine, ChooseMachine(service, scheduler));
+  }
+  v1::OneOffPlace place;
+  place.set_machine(machine->name);
+  place.set_machine_id(machine->id);
+  place.set_slot(slot);
+  return place;
+}
+
+}  // namespace uc

@@ -1,0 +1,113 @@
+#include "machine/server/daemon/commands.h"
+
+#include <string>
+
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "machine/containers/images/acquire.h"
+#include "machine/containers/replicas/image_volumes.h"
+#include "machine/server/daemon/image_host.h"
+#include "machine/telemetry/events/reporter.h"
+#include "proto/text.h"
+
+namespace uc {
+namespace {
+
+absl::StatusOr<v1::CommandResult> WithDetail(const absl::StatusOr<std::string>& detail) {
+  UC_RETURN_IF_ERROR(detail.status());
+  v1::CommandResult result;
+  result.set_detail(ValidUtf8(*detail));
+  return result;
+}
+
+absl::StatusOr<v1::CommandResult> ExecuteControl(Member& member,
+                                                 const v1::MachineCommand::Control& control) {
+  using Control = v1::MachineCommand::Control;
+  switch (control.action()) {
+    case Control::ACTION_SUSPEND:
+    case Control::ACTION_SUSPEND_TO_RESTART:
+    case Control::ACTION_STOP:
+    case Control::ACTION_START:
+      return member.replicas().Control(control, member.closing());
+    case Control::ACTION_CONFIRM_UNROUTED:
+    case Control::ACTION_CONFIRM_ROUTED:
+      return WithDetail(member.router().ConfirmOnceObserved(
+          {control.replicas().begin(), control.replicas().end()},
+          control.action() == Control::ACTION_CONFIRM_ROUTED));
+    case Control::ACTION_CONFIRM_KNOWN:
+      member.router().Refresh();
+      return v1::CommandResult();
+    default:
+      return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
+  }
+}
+
+absl::StatusOr<v1::CommandResult> DispatchCommand(Member& member,
+                                                  const v1::MachineCommand& command) {
+  switch (command.command_case()) {
+    case v1::MachineCommand::kFetchImage: {
+      const absl::Time started = absl::Now();
+      const auto fetched = FetchImage(ImageHostOf(member), command.fetch_image(), member.closing());
+      member.reporter().RecordPull(command.project(), command.fetch_image().image(),
+                                   {started, absl::Now()});
+      if (!fetched.ok()) return fetched.status();
+      const absl::Status usable =
+          CheckImageVolumes(member.engine(), member.mirror(), member.machine().id(),
+                            command.project(), command.fetch_image().image());
+      if (!absl::IsFailedPrecondition(usable)) return WithDetail(usable.ok() ? fetched : usable);
+      v1::CommandResult result;
+      result.set_failure(ValidUtf8(usable.message()));
+      return result;
+    }
+    case v1::MachineCommand::kConfirmRoutes: {
+      const v1::MachineCommand::ConfirmRoutes& routes = command.confirm_routes();
+      return WithDetail(
+          member.router().Confirm({.routed = {routes.routed().begin(), routes.routed().end()},
+                                   .drain = {routes.drain().begin(), routes.drain().end()},
+                                   .await_drain = !command.no_wait()}));
+    }
+    case v1::MachineCommand::kControl:
+      return ExecuteControl(member, command.control());
+    case v1::MachineCommand::kStart:
+      return member.replicas().Start(command, member.closing());
+    case v1::MachineCommand::kRunJob:
+      return member.replicas().RunJob(command, member.closing());
+    case v1::MachineCommand::kMonitor:
+      return member.replicas().Monitor(command, member.closing());
+    case v1::MachineCommand::kCheck:
+      return member.replicas().Check(command, member.closing());
+    case v1::MachineCommand::kStop:
+    case v1::MachineCommand::kRemove:
+      return member.replicas().Retire(command, member.closing());
+    default:
+      break;
+  }
+  return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
+}
+
+absl::Status CheckFence(Member& member, const v1::MachineCommand& command) {
+  absl::Status passed = member.fences().CheckAndAdvance(command.project(), command.fence());
+  if (passed.ok() || absl::IsAborted(passed)) return passed;
+  // The fence could not be saved, as happens on a full disk. Every machine confirms routes, which
+  // changes nothing that a fence guards, so one full disk must not fail the deploys on other
+  // machines.
+  if (command.has_confirm_routes()) return absl::OkStatus();
+  // If the disk is full, this check gives an error that says what to do.
+  if (command.has_fetch_image()) UC_RETURN_IF_ERROR(SpaceForSpool(ImageHostOf(member)).Require(0));
+  return passed;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::CommandResult> ExecuteCommand(Member& member,
+                                                 const v1::MachineCommand& command) {
+  if (!command.has_control()) UC_RETURN_IF_ERROR(CheckFence(member, command));
+  if (!command.has_control() || command.store_revision() != 0)
+    UC_RETURN_IF_ERROR(member.mirror().AwaitRevision(command.store_revision()));
+  absl::StatusOr<v1::CommandResult> result = DispatchCommand(member, command);
+  // The next Member will execute the command when it is sent again.
+  if (absl::IsCancelled(result.status())) return absl::UnavailableError("the daemon is restarting");
+  return result;
+}
+
+}  // namespace uc

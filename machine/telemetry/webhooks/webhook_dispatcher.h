@@ -1,0 +1,54 @@
+// Delivers the stream of events to the webhooks.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "base/http/http.h"
+#include "base/threads.h"
+#include "machine/cluster/store/session.h"
+#include "machine/telemetry/events/merge.h"
+
+namespace uc {
+
+// Returns the HTTP request that posts an event, signed with the webhook's secret and the time
+// `now`.
+HttpRequest MakeSignedRequest(const v1::AddWebhookRequest& webhook, const v1::Event& event,
+                              absl::Time now);
+
+// Delivers the webhooks, each on a thread of its own. Every machine runs a dispatcher, and the one
+// that gets the lock does the work, from the progress that its predecessor saved in the store. The
+// sources and the session must outlive the dispatcher.
+class WebhookDispatcher {
+ public:
+  // Says how posts are sent and retried.
+  struct Transport {
+    std::function<absl::StatusOr<HttpResponse>(const HttpRequest&)> send;
+    // The delay before the first retry. It doubles with each failure, up to a minute.
+    absl::Duration first_delay;
+  };
+
+  WebhookDispatcher(const EventSources& sources, Session& session,
+                    Transport transport = {SendHttp, absl::Milliseconds(500)});
+
+ private:
+  absl::Status Reconcile();
+
+  const EventSources& sources_;
+  Session& session_;
+  const Transport transport_;
+
+  // Only the worker's thread uses `lock_` and `senders_`.
+  std::unique_ptr<Session::Lock> lock_;
+  // The senders' threads, by the webhook's name and the store revision that added the webhook.
+  std::map<std::pair<std::string, int64_t>, Worker> senders_;
+
+  Worker worker_;
+  Mirror::Subscription subscription_;
+};
+
+}  // namespace uc

@@ -1,0 +1,148 @@
+#include "machine/telemetry/webhooks/webhooks.h"
+
+#include <iterator>
+#include <set>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/cluster/store/packed_rows.h"
+#include "machine/telemetry/events/selection.h"
+#include "proto/convert.h"
+#include "re2/re2.h"
+#include "resolver/quote.h"
+
+namespace uc {
+namespace {
+
+constexpr int kMaxWebhooks = 20;
+constexpr size_t kMaxUrlBytes = 2048;
+constexpr size_t kMinSecretBytes = 16;
+constexpr size_t kMaxSecretBytes = 256;
+// Every addition writes this row, so that two concurrent additions conflict and cannot pass the
+// limit together.
+constexpr char kAdditionId[] = "addition";
+
+absl::Status Validate(const v1::AddWebhookRequest& request) {
+  static const RE2 name("[a-z0-9][a-z0-9_.-]{0,62}");
+  static const RE2 url(
+      R"((?i)https?://(?:[^/?#@]*@)?(?:[a-z0-9_][a-z0-9_.-]*|\[[0-9a-f:.]+\])(?::(\d{1,5}))?(?:[/?].*)?)");
+  static const RE2 printable("[!-~]*");
+  if (!RE2::FullMatch(request.name(), name)) {
+    return absl::InvalidArgumentError(
+        "a webhook's name is a-z or 0-9, and then up to 62 of those, \"_\", \".\" and \"-\"");
+  }
+  std::string digits;
+  int port = 80;
+  if (request.url().size() > kMaxUrlBytes || !RE2::FullMatch(request.url(), printable) ||
+      !RE2::FullMatch(request.url(), url, &digits) ||
+      (!digits.empty() && !absl::SimpleAtoi(digits, &port)) || port == 0 || port > 65535) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a webhook's URL is http[s]://HOST[:PORT][/PATH], in up to ", kMaxUrlBytes,
+                     " ASCII characters with no spaces"));
+  }
+  if (request.secret().size() < kMinSecretBytes || request.secret().size() > kMaxSecretBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("a webhook's secret has ", kMinSecretBytes,
+                                                   " to ", kMaxSecretBytes, " bytes"));
+  }
+  return absl::OkStatus();
+}
+
+v1::WebhookInfo Describe(const ClusterView& view, const std::string& name) {
+  static const RE2 login("^([^/]*//)[^/?#@]*@");
+  const auto record = PackedRow<v1::WebhookRecord>(view.webhooks, kWebhookIdPrefix + name);
+  const auto progress =
+      PackedRow<v1::WebhookProgress>(view.webhooks, kWebhookProgressIdPrefix + name);
+  v1::WebhookInfo info;
+  info.set_name(name);
+  info.set_url(record.request().url());
+  RE2::Replace(info.mutable_url(), login, "\\1");
+  *info.mutable_selector() = record.request().selector();
+  for (std::string& machine : *info.mutable_selector()->mutable_machines())
+    machine = view.MachineName(machine);
+  *info.mutable_created_at() = record.created_at();
+  info.set_machine(view.MachineName(view.locks.Get(kWebhookLock).machine_id()));
+  info.set_delivered(progress.delivered());
+  if (progress.has_delivered_at()) *info.mutable_delivered_at() = progress.delivered_at();
+  info.set_pending_id(progress.pending().id());
+  if (progress.has_pending()) *info.mutable_pending_since() = progress.pending().time();
+  info.set_failures(progress.failures());
+  info.set_error(progress.error());
+  info.set_off(AreWebhooksOff(view));
+  return info;
+}
+
+absl::Status Add(const ClusterView& view, const Codec& codec, const v1::AddWebhookRequest& request,
+                 absl::Time now, Transaction& writes) {
+  v1::WebhookRecord record;
+  v1::AddWebhookRequest& kept = *record.mutable_request() = request;
+  kept.clear_since();
+  UC_ASSIGN_OR_RETURN(*kept.mutable_selector(), ResolveSelector(view, request.selector()));
+  *record.mutable_created_at() = ToProto(now);
+
+  const std::string id = kWebhookIdPrefix + request.name();
+  if (view.webhooks.rows.contains(id)) {
+    // The existing webhook may come from this very request, if its reply was lost.
+    if (PackedRow<v1::WebhookRecord>(view.webhooks, id).request().SerializeAsString() ==
+        kept.SerializeAsString())
+      return absl::OkStatus();
+    return absl::AlreadyExistsError(absl::StrCat("there is a webhook ", request.name(),
+                                                 " already; remove it first with: uc webhook rm ",
+                                                 request.name()));
+  }
+  const auto webhooks = view.webhooks.Under(kWebhookIdPrefix);
+  if (std::distance(webhooks.begin(), webhooks.end()) >= kMaxWebhooks)
+    return absl::ResourceExhaustedError(
+        absl::StrCat("a cluster has at most ", kMaxWebhooks, " webhooks"));
+
+  v1::EventStart since = request.since();
+  if (since.start_case() == v1::EventStart::START_NOT_SET) *since.mutable_time() = ToProto(now);
+  UC_ASSIGN_OR_RETURN(const Cursor start, ResolveStart(view, since, now));
+  v1::WebhookProgress progress;
+  progress.set_cursor(start.ToString(view.settings.Get("").id()));
+  const auto put = [&](const std::string& row, const google::protobuf::MessageLite& message) {
+    return PutPacked(codec, keys::kWebhooks + row, message);
+  };
+  writes.puts = {put(id, record), put(kWebhookProgressIdPrefix + request.name(), progress),
+                 put(kAdditionId, v1::WebhookRecord())};
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<v1::WebhookInfo> AddWebhook(const Mirror& mirror,
+                                           const v1::AddWebhookRequest& request, absl::Time now) {
+  UC_RETURN_IF_ERROR(Validate(request));
+  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& writes) {
+    return Add(view, mirror.codec(), request, now, writes);
+  }));
+  return mirror.Read([&](const ClusterView& view) { return Describe(view, request.name()); });
+}
+
+v1::ListWebhooksResponse ListWebhooks(const ClusterView& view) {
+  v1::ListWebhooksResponse list;
+  for (const auto& [id, row] : view.webhooks.Under(kWebhookIdPrefix))
+    *list.add_webhooks() = Describe(view, id.substr(sizeof(kWebhookIdPrefix) - 1));
+  return list;
+}
+
+absl::StatusOr<v1::ListWebhooksResponse> RemoveWebhooks(const Mirror& mirror,
+                                                        const v1::RemoveWebhooksRequest& request) {
+  const std::set<std::string> names(request.names().begin(), request.names().end());
+  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& writes) {
+    for (const std::string& name : names) {
+      if (!view.webhooks.rows.contains(kWebhookIdPrefix + name)) {
+        const bool url = name.find('/') != std::string::npos;
+        return absl::NotFoundError(absl::StrCat("there is no webhook ",
+                                                url ? "of that name" : QuoteInput(name),
+                                                "; see: uc webhook ls"));
+      }
+      for (const char* prefix : {kWebhookIdPrefix, kWebhookProgressIdPrefix})
+        writes.deletes.push_back({absl::StrCat(keys::kWebhooks, prefix, name)});
+    }
+    return absl::OkStatus();
+  }));
+  return mirror.Read(ListWebhooks);
+}
+
+}  // namespace uc

@@ -1,0 +1,184 @@
+// Runs the real DNS server in a sandbox, and queries it with dig.
+#include "machine/network/dns/server.h"
+
+#include <poll.h>
+
+#include <csignal>
+
+#include "base/subprocess.h"
+#include "machine/host/process/process_handle.h"
+#include "machine/host/process/sockets.h"
+#include "machine/network/dns/message_channel.h"
+#include "tests/machine/host/process/fakes/sandbox.h"
+
+namespace uc {
+namespace {
+
+using namespace std::string_literals;
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+Ipv4Address Address(const char* text) { return *Ipv4Address::Parse(text); }
+
+std::string QueryFor(const std::string& label) {
+  return "\x12\x34\1\0\0\1\0\0\0\0\0\0"s + static_cast<char>(label.size()) + label + "\0\0\1\0\1"s;
+}
+
+class DnsServerTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    REQUIRE_SANDBOXES();
+    REQUIRE_OR_SKIP(FindProgram("dig").ok(), "needs dig");
+    host_ = std::make_unique<testing::Sandbox>();
+    routes_.local_projects[Address("10.210.0.1")] = "shop";
+    routes_.names["shop"]["db"] = {{Address("10.210.0.2")}};
+    // The server must be able to start before the machine has the address.
+    ASSERT_OK(Start());
+    ASSERT_OK(host_->Shell("ip address add 10.210.0.1/32 dev lo"));
+  }
+
+  void TearDown() override {
+    server_.reset();
+    if (host_) {
+      EXPECT_OK(host_->Run([&] { return Server::Remove(host_->folders()); }));
+    }
+  }
+
+  absl::Status Start(const char* address = "10.210.0.1") {
+    server_.reset();
+    UC_ASSIGN_OR_RETURN(server_, host_->Run([&] {
+      return Server::Start({.folders = host_->folders(),
+                            .address = Address(address),
+                            .routes = std::make_shared<RoutingTable>(routes_),
+                            .resolv_conf = host_->scratch().path() + "/resolv.conf",
+                            .queries_per_second = queries_per_second_});
+    }));
+    return absl::OkStatus();
+  }
+
+  std::string Dig(const std::string& arguments) {
+    return host_->Shell("dig -r +tries=1 +time=30 @10.210.0.1 " + arguments).value_or("no reply");
+  }
+
+  MessageChannel Channel(Transport transport) {
+    const int type = transport == Transport::kUdp ? SOCK_DGRAM : SOCK_STREAM;
+    return {
+        host_->Run([&] {
+          return Connect(SocketAddress(Address("10.210.0.1"), 53), type | SOCK_NONBLOCK).value();
+        }),
+        transport, never_};
+  }
+
+  Fd ListenAt(const char* address, int type) {
+    return host_->Run([&] { return Listen(SocketAddress(Address(address), 53), type).value(); });
+  }
+
+  const Fd never_{};
+  const absl::Time deadline_ = absl::Now() + absl::Minutes(1);
+  std::unique_ptr<testing::Sandbox> host_;
+  RoutingTable routes_;
+  int queries_per_second_ = 1000;
+  std::unique_ptr<Server> server_;
+};
+
+TEST_F(DnsServerTest, AnswersWithAuthorityAndNoTimeToLive) {
+  for (const std::string transport : {"+notcp", "+tcp"}) {
+    EXPECT_THAT(Dig(transport + " DB.Internal"),
+                AllOf(HasSubstr("flags: qr aa rd ra;"), HasSubstr("udp: 1232"),
+                      ContainsRegex("DB.Internal.\t+0\tIN\tA\t10.210.0.2")));
+  }
+  EXPECT_THAT(Dig("db AAAA"), AllOf(HasSubstr("NOERROR"), HasSubstr("ANSWER: 0")));
+  EXPECT_THAT(Dig("other.internal"), HasSubstr("NXDOMAIN"));
+  EXPECT_THAT(Dig("+edns=1 +noednsnegotiation db"), HasSubstr("BADVERS"));
+}
+
+TEST_F(DnsServerTest, TruncatesToTheSizeThatTheClientAccepts) {
+  routes_.names["shop"]["db"].clear();
+  for (uint32_t i = 0; i < 60; ++i) routes_.names["shop"]["db"].push_back({{i}});
+  server_->SetRoutes(std::make_shared<RoutingTable>(routes_));
+  EXPECT_THAT(Dig("+noedns +ignore db"), AllOf(HasSubstr(" tc "), HasSubstr("ANSWER: 30")));
+  EXPECT_THAT(Dig("+ignore db"), AllOf(Not(HasSubstr(" tc ")), HasSubstr("ANSWER: 60")));
+  EXPECT_THAT(Dig("+noedns db"), AllOf(HasSubstr("(TCP)"), HasSubstr("ANSWER: 60")));
+}
+
+TEST_F(DnsServerTest, ForwardsToTheResolversCurrentlyInResolvConf) {
+  EXPECT_THAT(Dig("example.test"), HasSubstr("SERVFAIL"));
+
+  const testing::ScratchFolder other;
+  const Folders folders = {.run = "/run/other", .log = other.path()};
+  RoutingTable outside;
+  outside.local_projects[Address("127.0.0.1")] = "world";
+  outside.names["world"]["example.test"] = {{Address("192.0.2.7")}};
+  ASSERT_OK_AND_ASSIGN(auto resolver, host_->Run([&] {
+    return Server::Start({.folders = folders,
+                          .address = Address("127.0.0.53"),
+                          .routes = std::make_shared<RoutingTable>(outside),
+                          .resolv_conf = other.Write("resolv.conf", "")});
+  }));
+  host_->scratch().Write("resolv.conf",
+                         "nameserver 10.210.0.1\nnameserver 127.0.0.9\nnameserver 127.0.0.53\n");
+  EXPECT_EQ(Dig("+short example.test"), "192.0.2.7\n");
+  EXPECT_EQ(Dig("+short +tcp example.test"), "192.0.2.7\n");
+  resolver.reset();
+  EXPECT_OK(host_->Run([&] { return Server::Remove(folders); }));
+}
+
+TEST_F(DnsServerTest, ASilentResolverHoldsUpNoClusterName) {
+  const Fd silent = ListenAt("127.0.0.53", SOCK_DGRAM);
+  host_->scratch().Write("resolv.conf", "nameserver 127.0.0.53\n");
+  MessageChannel channel = Channel(Transport::kUdp);
+  ASSERT_TRUE(channel.Send(QueryFor("elsewhere"), deadline_));
+  ASSERT_TRUE(AwaitSocket(silent, POLLIN, never_, deadline_));
+  ASSERT_TRUE(channel.Send(QueryFor("db"), deadline_));
+  EXPECT_EQ(CodeOfReply(QueryFor("db"), channel.Receive(deadline_).value_or("")),
+            ResponseCode::kOk);
+}
+
+TEST_F(DnsServerTest, QueriesWaitOutARestartEvenAfterTheHolderDied) {
+  const auto holder = [&] {
+    return host_->Run([] { return ProcessHandle::Find("/run/uc/ucd-sockets.pid"); });
+  };
+  const std::optional<ProcessHandle> first = holder();
+  if (!first) FAIL() << "no holder runs";
+  first->Signal(SIGKILL);
+  ASSERT_TRUE(first->AwaitExit(absl::Minutes(1)));
+  ASSERT_TRUE(testing::Eventually([&] { return holder().has_value(); }));
+
+  for (const Transport transport : {Transport::kUdp, Transport::kTcp}) {
+    server_.reset();
+    MessageChannel channel = Channel(transport);
+    ASSERT_TRUE(channel.Send(QueryFor("db"), deadline_));
+    ASSERT_OK(Start());
+    EXPECT_EQ(CodeOfReply(QueryFor("db"), channel.Receive(deadline_).value_or("")),
+              ResponseCode::kOk);
+  }
+}
+
+TEST_F(DnsServerTest, RefusesAClientOverItsRateUntilTheNextSecond) {
+  queries_per_second_ = 2;
+  ASSERT_OK(Start());
+  for (const Transport transport : {Transport::kUdp, Transport::kTcp}) {
+    MessageChannel channel = Channel(transport);
+    const std::string query = QueryFor("db");
+    const auto gets = [&](ResponseCode code) {
+      while (absl::Now() < deadline_ && channel.Send(query, deadline_)) {
+        if (CodeOfReply(query, channel.Receive(deadline_).value_or("")) == code) return true;
+      }
+      return false;
+    };
+    EXPECT_TRUE(gets(ResponseCode::kRefused));
+    EXPECT_TRUE(gets(ResponseCode::kOk));
+  }
+}
+
+TEST_F(DnsServerTest, ANewAddressFreesTheOldAndAnAddressInUseIsReported) {
+  ASSERT_OK(Start("10.210.1.1"));
+  const Fd other = ListenAt("10.210.0.1", SOCK_DGRAM);
+  EXPECT_THAT(Start(), testing::StatusIs(absl::StatusCode::kAlreadyExists,
+                                         "10.210.0.1:53: another program listens there"));
+}
+
+}  // namespace
+}  // namespace uc

@@ -1,0 +1,184 @@
+#include "tests/sim/invariants.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace uc::sim {
+namespace {
+
+using Outcome = v1::Outcome;
+using Replica = v1::Replica;
+
+const v1::ServiceSpec& SpecOf(const ClusterView& view, const Replica& replica) {
+  return view.specs.Get(keys::SpecId(kProject, replica.revision(), replica.service()));
+}
+
+bool WarnsOfDowntime(const v1::Plan& plan, const std::string& service) {
+  return std::ranges::any_of(plan.notices(), [&](const v1::Notice& notice) {
+    return notice.service() == service && absl::StrContains(notice.message(), "is down");
+  });
+}
+
+}  // namespace
+
+void Invariants::OnAdmitted(Cluster& cluster, const v1::Deployment& deployment,
+                            const v1::Plan& plan) {
+  auto serving = Serving(cluster);
+  allowances_.clear();
+  for (const v1::ServiceChange& change : plan.services()) {
+    const std::string& name = change.service();
+    const auto spec = std::ranges::find(deployment.services(), name, &v1::ServiceSpec::name);
+    if (spec == deployment.services().end()) continue;
+    const int at_once = spec->update().has_parallelism() ? spec->update().parallelism() : 1;
+    allowances_[name] = {
+        .global = spec->mode() == v1::ServiceSpec::MODE_GLOBAL,
+        .replicas = static_cast<int>(std::min<size_t>(serving[name].size(), change.replicas())),
+        .down = WarnsOfDowntime(plan, name) ? at_once : 0};
+  }
+}
+
+void Invariants::BeforeStart(Cluster& cluster, const Machine& machine, const Container& container) {
+  const Replica& replica = container.replica;
+  if (replica.role() != Replica::ROLE_SERVER &&
+      !jobs_started_.insert(absl::StrCat(replica.service(), replica.revision())).second) {
+    world_.ReportViolation("a job ran twice: " + replica.name());
+  }
+  const v1::ServiceSpec& spec = SpecOf(world_.view(), replica);
+  const auto is_singleton = [](const v1::ServiceSpec& one) {
+    return one.replicas() == 1 && one.update().order() == v1::RolloutConfig::ORDER_STOP_FIRST;
+  };
+  for (const Machine& each : cluster.machines()) {
+    for (const auto& [name, other] : each.state().containers) {
+      if (other.running && name != replica.name() && other.replica.service() == replica.service() &&
+          replica.role() == Replica::ROLE_SERVER && other.replica.role() == Replica::ROLE_SERVER &&
+          is_singleton(spec) && is_singleton(SpecOf(world_.view(), other.replica))) {
+        world_.ReportViolation(
+            absl::StrCat("a singleton ran twice: ", name, " and ", replica.name()));
+      }
+    }
+  }
+  if (container.volume.empty()) return;
+  for (const auto& [name, other] : machine.state().containers) {
+    if (other.running && other.volume == container.volume)
+      world_.ReportViolation(
+          absl::StrCat("two writers on a volume: ", name, " and ", replica.name()));
+  }
+  const ClusterView& view = world_.view();
+  const auto last = machine.state().volumes.find(container.volume);
+  if (last == machine.state().volumes.end()) {
+    const auto holds_it = [&](const Machine& other) {
+      return other.state().volumes.contains(container.volume);
+    };
+    if (SpecOf(view, replica).mode() != v1::ServiceSpec::MODE_GLOBAL &&
+        std::ranges::any_of(cluster.machines(), holds_it)) {
+      world_.ReportViolation("started on an empty volume: " + replica.name());
+    }
+  } else if (const v1::RolloutRecord& rollout = *view.LastRollout(kProject);
+             rollout.undo() && replica.revision() < rollout.revision() &&
+             last->second != replica.image() && !world_.released.contains(replica.service())) {
+    world_.ReportViolation("an old image started on newer data: " + replica.name());
+  }
+}
+
+void Invariants::BeforeStop(Cluster& cluster, const Container& container) {
+  // A container that is to run again is routed to only once it is ready again.
+  if (world_.view().replicas.Get(container.replica.name()).life() > container.replica.life())
+    return;
+  for (const Machine& machine : cluster.machines()) {
+    if (machine.connected() && machine.state().routes.contains(container.replica.name())) {
+      world_.ReportViolation(absl::StrCat("stopped a replica that ", machine.state().name,
+                                          " routes to: ", container.replica.name()));
+    }
+  }
+}
+
+std::map<std::string, std::set<std::string>> Invariants::Serving(Cluster& cluster) const {
+  std::map<std::string, std::set<std::string>> serving;
+  for (const Machine& machine : cluster.machines()) {
+    for (const auto& [name, container] : machine.state().containers) {
+      if (container.has_been_ready &&
+          world_.view().replicas.Get(name).phase() == Replica::PHASE_ROUTED) {
+        serving[container.replica.service()].insert(name);
+      }
+    }
+  }
+  return serving;
+}
+
+void Invariants::BeforeWrite(Cluster& cluster) { serving_ = Serving(cluster); }
+
+void Invariants::AfterWrite(Cluster& cluster) {
+  auto now = Serving(cluster);
+  const auto lost = std::ranges::count_if(cluster.machines(), &Machine::ever_failed);
+  for (const auto& [service, allowance] : allowances_) {
+    // A global service cannot make up elsewhere for a machine that is lost.
+    const auto least = allowance.replicas - allowance.down - (allowance.global ? lost : 0);
+    if (now[service].size() < serving_[service].size() && std::ssize(now[service]) < least) {
+      world_.ReportViolation(absl::StrCat("took down too many replicas of ", service, ": ",
+                                          now[service].size(), " are left"));
+    }
+  }
+}
+
+void Invariants::AfterRollout(Cluster& cluster) {
+  const ClusterView& view = world_.view();
+  const v1::RolloutRecord& record = *view.LastRollout(kProject);
+  const Outcome& outcome = record.outcome();
+  if (!record.finished()) return world_.ReportViolation("the rollout did not end");
+  const bool committed = record.has_relocation()
+                             ? outcome.result() == Outcome::RESULT_COMMITTED
+                             : view.projects.Get(kProject).revision() == record.revision();
+  if (committed != (outcome.result() == Outcome::RESULT_COMMITTED))
+    return world_.ReportViolation("the outcome is not what the store has");
+  if (!committed && outcome.failure().empty()) return world_.ReportViolation("no cause is named");
+  if (outcome.result() == Outcome::RESULT_PAUSED) {
+    if (!absl::StrContains(outcome.next(), "uc rollout resume"))
+      world_.ReportViolation("a pause names no command");
+    // Lost messages can add up to a failure of any step.
+    const bool calm =
+        !cluster.unreliable && std::ranges::none_of(cluster.machines(), &Machine::ever_failed);
+    if (calm && record.undo() && outcome.held().empty())
+      world_.ReportViolation("an undo paused for no reason");
+    return;
+  }
+  // An abandoned rollout has nothing to roll back.
+  if (!committed && outcome.result() != Outcome::RESULT_ROLLED_BACK &&
+      outcome.result() != Outcome::RESULT_ABANDONED)
+    return world_.ReportViolation("the rollout has none of the three endings");
+  CheckRunning(cluster);
+}
+
+void Invariants::CheckRunning(Cluster& cluster) {
+  const ClusterView& view = world_.view();
+  const auto specs = SpecsOf(view, kProject, view.projects.Get(kProject));
+  const auto unsettled = view.UncommittedServices(kProject);
+  std::map<std::string, uint32_t> running;
+  for (Machine& machine : cluster.machines()) {
+    for (const auto& [name, container] : machine.state().containers) {
+      const Replica& replica = view.replicas.Get(name);
+      const std::string& service = container.replica.service();
+      if (!container.running || unsettled.contains(service)) continue;
+      ++running[service];
+      const auto spec = specs.find(service);
+      if (spec == specs.end() || spec->second->container().image() != replica.image() ||
+          replica.phase() != Replica::PHASE_ROUTED ||
+          replica.ports_size() != spec->second->ports_size()) {
+        world_.ReportViolation("what runs is not what is recorded: " + name);
+      }
+    }
+  }
+  for (const auto& [service, spec] : specs) {
+    const bool global = spec->mode() == v1::ServiceSpec::MODE_GLOBAL;
+    const auto lost = std::ranges::count_if(cluster.machines(), &Machine::ever_failed);
+    const bool whole = global ? running[service] + lost >= std::ssize(cluster.machines())
+                              : running[service] == spec->replicas();
+    if (!whole && !unsettled.contains(service)) {
+      world_.ReportViolation(absl::StrCat("what runs is not what is recorded: ", running[service],
+                                          " replicas of ", service));
+    }
+  }
+}
+
+}  // namespace uc::sim
