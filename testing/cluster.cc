@@ -43,9 +43,9 @@ class OtherServices final : public grpc::CallbackGenericService {
 };
 
 // The one machine that answers clients and leads rollouts.
-class EntryMember final : public ClusterMember {
+class EntryMember final : public control::ClusterMember {
  public:
-  EntryMember(Mirror& mirror, Peers& peers)
+  EntryMember(store::Mirror& mirror, peers::Peers& peers)
       : mirror_(mirror),
         peers_(peers),
         session_(mirror, kEntryMachine),
@@ -56,11 +56,12 @@ class EntryMember final : public ClusterMember {
     return v1::LocalMembership::default_instance();
   }
   v1::Machine machine() const override {
-    return mirror_.Read([](const ClusterView& view) { return view.machines.Get(kEntryMachine); });
+    return mirror_.Read(
+        [](const store::ClusterView& view) { return view.machines.Get(kEntryMachine); });
   }
-  Mirror& mirror() const override { return mirror_; }
-  Peers& peers() const override { return peers_; }
-  Deployer& deployer() const override { return deployer_; }
+  store::Mirror& mirror() const override { return mirror_; }
+  peers::Peers& peers() const override { return peers_; }
+  rollout::Deployer& deployer() const override { return deployer_; }
 
   // A new session takes its machine's lease over, and for a moment the machine has none.
   absl::Status AwaitSession() {
@@ -69,19 +70,19 @@ class EntryMember final : public ClusterMember {
   }
 
  private:
-  Mirror& mirror_;
-  Peers& peers_;
-  Session session_;
-  mutable Deployer deployer_;
+  store::Mirror& mirror_;
+  peers::Peers& peers_;
+  store::Session session_;
+  mutable rollout::Deployer deployer_;
 };
 
 // Fills in what machines say of themselves as they join.
-absl::Status Furnish(const Mirror& mirror, const ClusterOptions& options) {
-  return mirror.Update([&](const ClusterView& view, Transaction& transaction) {
+absl::Status Furnish(const store::Mirror& mirror, const ClusterOptions& options) {
+  return mirror.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
     v1::ClusterSettings settings = view.settings.Get("");
     settings.set_id(RandomId());
     settings.set_domain(options.domain);
-    transaction.puts = {mirror.codec().Put(keys::kSettings, settings)};
+    transaction.puts = {mirror.codec().Put(store::keys::kSettings, settings)};
     const int voters = options.machines < 3 ? 1 : 3;
     v1::EtcdMembers seating;
     for (const auto& [id, row] : view.machines.rows) {
@@ -91,9 +92,9 @@ absl::Status Furnish(const Mirror& mirror, const ClusterOptions& options) {
       machine.set_ingress(true);
       machine.set_voter(seating.members_size() < voters);
       if (machine.voter()) seating.add_members()->set_machine_id(id);
-      transaction.puts.push_back(mirror.codec().Put(keys::kMachines + id, machine));
+      transaction.puts.push_back(mirror.codec().Put(store::keys::kMachines + id, machine));
     }
-    transaction.puts.push_back(mirror.codec().Put(keys::kEtcdMembers, seating));
+    transaction.puts.push_back(mirror.codec().Put(store::keys::kEtcdMembers, seating));
     return absl::OkStatus();
   });
 }
@@ -127,7 +128,7 @@ struct Cluster::Parts {
 
   // Each may use those before it.
   const std::string folder;
-  MemoryCluster state;
+  store::MemoryCluster state;
   Registry registry;
   Machines machines;
   std::shared_ptr<EntryMember> member;
@@ -149,7 +150,8 @@ absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Start(const ClusterOptions& op
   UC_RETURN_IF_ERROR(Furnish(*parts->state.mirror, options));
   parts->member = std::make_shared<EntryMember>(*parts->state.mirror, parts->machines);
   UC_RETURN_IF_ERROR(parts->member->AwaitSession());
-  parts->services = MakeControlServices({.member = [member = parts->member] { return member; }});
+  parts->services =
+      control::MakeControlServices({.member = [member = parts->member] { return member; }});
 
   grpc::ServerBuilder builder;
   builder.AddListeningPort("unix:" + parts->socket(), grpc::InsecureServerCredentials());
@@ -174,8 +176,9 @@ absl::StatusOr<std::string> Cluster::Publish(const std::string& name, const Imag
 
 absl::Status Cluster::CreateVolume(const std::string& machine, const std::string& volume) {
   UC_ASSIGN_OR_RETURN(const v1::Machine found,
-                      parts_->state.mirror->Read(
-                          [&](const ClusterView& view) { return FindMachine(view, machine); }));
+                      parts_->state.mirror->Read([&](const store::ClusterView& view) {
+                        return store::FindMachine(view, machine);
+                      }));
   parts_->machines.CreateVolume(found.id(), volume);
   return absl::OkStatus();
 }

@@ -57,11 +57,11 @@ void Machines::Container::Settle() {
       absl::StrCat("exited with code ", image.exit_code, serves ? " before it became ready" : "");
 }
 
-Machines::Machines(Mirror& mirror, const Registry& registry)
+Machines::Machines(store::Mirror& mirror, const Registry& registry)
     : mirror_(mirror),
       registry_(registry),
       tender_([this](const Cancellation&) { return Tend() - absl::Now(); }),
-      subscription_(mirror, {keys::kReplicas}, [this] { tender_.Wake(); }) {}
+      subscription_(mirror, {store::keys::kReplicas}, [this] { tender_.Wake(); }) {}
 
 void Machines::CreateVolume(const std::string& machine_id, const std::string& volume) {
   const absl::MutexLock lock(&mutex_);
@@ -176,9 +176,10 @@ absl::Status Machines::Create(const std::string& name) {
   const absl::MutexLock lock(&mutex_);
   Container container;
   v1::Replica& replica = container.replica;
-  const v1::ContainerSpec spec = mirror_.Read([&](const ClusterView& view) {
+  const v1::ContainerSpec spec = mirror_.Read([&](const store::ClusterView& view) {
     if (IsWanted(view.replicas.Find(name))) replica = view.replicas.Get(name);
-    return view.specs.Get(keys::SpecId(replica.project(), replica.revision(), replica.service()))
+    return view.specs
+        .Get(store::keys::SpecId(replica.project(), replica.revision(), replica.service()))
         .container();
   });
   if (replica.name().empty() || containers_.contains(name)) return absl::OkStatus();
@@ -236,25 +237,26 @@ absl::Time Machines::Tend() {
     if (absl::Now() >= container.settles_at) return container.Settle();
     next = std::min(next, container.settles_at);
   };
-  const auto edit = [&](const ClusterView& view,
-                        Transaction& transaction) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+  const auto edit = [&](const store::ClusterView& view,
+                        store::Transaction& transaction) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     std::erase_if(containers_,
                   [&](const auto& entry) { return !IsWanted(view.replicas.Find(entry.first)); });
     std::set<std::string> published;
     for (auto& [name, container] : containers_) {
       tend(view.replicas.Get(name), container);
-      const std::string& id = *published.insert(keys::StatusId(container.replica)).first;
+      const std::string& id = *published.insert(store::keys::StatusId(container.replica)).first;
       if (view.statuses.Get(id).SerializeAsString() != container.status.SerializeAsString())
-        transaction.puts.push_back(mirror_.codec().Put(keys::kStatuses + id, container.status));
+        transaction.puts.push_back(
+            mirror_.codec().Put(store::keys::kStatuses + id, container.status));
     }
     for (const auto& [id, row] : view.statuses.rows) {
-      if (!published.contains(id)) transaction.deletes.push_back({keys::kStatuses + id});
+      if (!published.contains(id)) transaction.deletes.push_back({store::keys::kStatuses + id});
     }
     for (const auto& [name, row] : view.replicas.rows) {
       if (IsWanted(&row.value)) continue;
       transaction.guards.push_back(
-          {keys::kReplicas + name, Transaction::Guard::kChangedAt, row.mod_revision});
-      transaction.deletes.push_back({keys::kReplicas + name});
+          {store::keys::kReplicas + name, store::Transaction::Guard::kChangedAt, row.mod_revision});
+      transaction.deletes.push_back({store::keys::kReplicas + name});
     }
     return absl::OkStatus();
   };

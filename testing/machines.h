@@ -14,9 +14,9 @@ namespace uc::testing {
 
 // The machines' part in a rollout, with containers that do what their Image says. As real ones do,
 // they start a container on an order, and stop, revive and remove it as the store wants.
-class Machines final : public LocalPeers {
+class Machines final : public peers::LocalPeers {
  public:
-  Machines(Mirror& mirror, const Registry& registry);
+  Machines(store::Mirror& mirror, const Registry& registry);
 
   void CreateVolume(const std::string& machine_id, const std::string& volume);
 
@@ -55,7 +55,7 @@ class Machines final : public LocalPeers {
   // Returns when the next of them settles.
   absl::Time Tend();
 
-  Mirror& mirror_;
+  store::Mirror& mirror_;
   const Registry& registry_;
 
   absl::Mutex mutex_;
@@ -65,7 +65,7 @@ class Machines final : public LocalPeers {
   std::map<std::string, Container> containers_ ABSL_GUARDED_BY(mutex_);
 
   Worker tender_;
-  Mirror::Subscription subscription_;
+  store::Mirror::Subscription subscription_;
   TaskGroup orders_;
 };
 

@@ -66,7 +66,7 @@ void FuzzDotenv(const std::string& input) {
 }
 
 void FuzzTemplate(const std::string& input) {
-  const absl::Status status = RenderSnippet({"shop", "web", input}).status();
+  const absl::Status status = snippets::RenderSnippet({"shop", "web", input}).status();
   CheckProperty(status.ok() || absl::IsInvalidArgument(status), "a snippet is rendered or refused");
 }
 
@@ -95,7 +95,7 @@ void FuzzCompose(const std::string& input) {
 template <typename Make>
 std::string FeedInChunks(const Make& make, absl::string_view input, size_t size) {
   std::string output;
-  const Engine::ByteSink sink = make([&](absl::string_view part) {
+  const docker::Engine::ByteSink sink = make([&](absl::string_view part) {
     output.append(part.data(), part.size());
     return absl::OkStatus();
   });

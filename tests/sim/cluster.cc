@@ -9,7 +9,7 @@
 namespace uc::sim {
 namespace {
 
-std::string LockKey() { return std::string(keys::kLocks) + kProject; }
+std::string LockKey() { return std::string(store::keys::kLocks) + kProject; }
 
 // Plants a bug: steps of the kind `waiting` no longer wait for steps of the kind `awaited`.
 void CutEdges(v1::Plan& plan, v1::Step::Kind waiting, v1::Step::Kind awaited) {
@@ -38,31 +38,35 @@ Machine* Cluster::leader() {
 }
 
 absl::StatusOr<v1::Plan> Cluster::Deploy(const v1::Deployment& deployment) {
-  const ClusterView& view = world_.view();
-  UC_ASSIGN_OR_RETURN(v1::Plan plan, MakePlan(deployment, Observe(view, TakeSnapshot(), kProject)));
+  const store::ClusterView& view = world_.view();
+  UC_ASSIGN_OR_RETURN(v1::Plan plan,
+                      plan::MakePlan(deployment, rollout::Observe(view, TakeSnapshot(), kProject)));
   if (plan.steps().empty()) return plan;
   if (world_.bug == Bug::kEarlyStart) CutEdges(plan, v1::Step::KIND_START, v1::Step::KIND_STOP);
   if (world_.bug == Bug::kEarlyUnroute)
     CutEdges(plan, v1::Step::KIND_UNROUTE, v1::Step::KIND_ROUTE);
-  const v1::RolloutRecord record = MakeRecord(view, deployment, plan, "key", world_.now());
-  for (const Transaction& prepared : PrepareAdmission(view, world_.codec, deployment, plan))
+  const v1::RolloutRecord record = rollout::MakeRecord(view, deployment, plan, "key", world_.now());
+  for (const store::Transaction& prepared :
+       rollout::PrepareAdmission(view, world_.codec, deployment, plan))
     UC_CHECK(world_.Commit(prepared).ok());
-  world_.Put(keys::kRollouts + keys::RevisionId(kProject, plan.revision()), record);
+  world_.Put(store::keys::kRollouts + store::keys::RevisionId(kProject, plan.revision()), record);
   TakeOverIfLeaderless();
   return plan;
 }
 
-absl::Status Cluster::SteerRollout(SteerAction action, const v1::SteerRolloutRequest& request) {
-  const ClusterView& view = world_.view();
+absl::Status Cluster::SteerRollout(rollout::SteerAction action,
+                                   const v1::SteerRolloutRequest& request) {
+  const store::ClusterView& view = world_.view();
   const v1::RolloutRecord& record = *view.LastRollout(kProject);
-  UC_ASSIGN_OR_RETURN(const SteerMethod method, ChooseSteerMethod(view, record, action));
-  if (method == SteerMethod::kRequestCancel) {
-    UC_RETURN_IF_ERROR(world_.Commit(CancelWrite(view, world_.codec, record)));
+  UC_ASSIGN_OR_RETURN(const rollout::SteerMethod method,
+                      rollout::ChooseSteerMethod(view, record, action));
+  if (method == rollout::SteerMethod::kRequestCancel) {
+    UC_RETURN_IF_ERROR(world_.Commit(rollout::CancelWrite(view, world_.codec, record)));
     if (leadership_ != nullptr) AdvanceLeader(leadership_);
-  } else if (method == SteerMethod::kReopen) {
-    UC_ASSIGN_OR_RETURN(
-        const Transaction write,
-        ReopenWrite(view, TakeSnapshot(), world_.codec, record, action, request, world_.now()));
+  } else if (method == rollout::SteerMethod::kReopen) {
+    UC_ASSIGN_OR_RETURN(const store::Transaction write,
+                        rollout::ReopenWrite(view, TakeSnapshot(), world_.codec, record, action,
+                                             request, world_.now()));
     UC_RETURN_IF_ERROR(world_.Commit(write));
     TakeOverIfLeaderless();
   }
@@ -102,8 +106,8 @@ Machine* Cluster::PickConnected() {
   return connected.empty() ? nullptr : connected[world_.random() % connected.size()];
 }
 
-ClusterSnapshot Cluster::TakeSnapshot() const {
-  ClusterSnapshot snapshot;
+rollout::ClusterSnapshot Cluster::TakeSnapshot() const {
+  rollout::ClusterSnapshot snapshot;
   for (const Machine& machine : machines_) snapshot.Add(machine.Report());
   return snapshot;
 }
@@ -118,11 +122,11 @@ void Cluster::BeginLeading(Machine& machine) {
   v1::LeaseHolder holder;
   holder.set_machine_id(machine.id());
   world_.Put(LockKey(), holder);
-  const ClusterView& view = world_.view();
-  leadership_ = std::make_shared<Leadership>(
-      Leadership{machine, machine.incarnation(),
-                 Leader(view, *view.LastRollout(kProject), world_.codec,
-                        {LockKey(), Transaction::Guard::kCreatedAt, view.revision})});
+  const store::ClusterView& view = world_.view();
+  leadership_ = std::make_shared<Leadership>(Leadership{
+      machine, machine.incarnation(),
+      rollout::Leader(view, *view.LastRollout(kProject), world_.codec,
+                      {LockKey(), store::Transaction::Guard::kCreatedAt, view.revision})});
   AdvanceLeader(leadership_);
 }
 
@@ -132,9 +136,9 @@ bool Cluster::IsAlive(const Leadership& leadership) const {
 
 void Cluster::AdvanceLeader(const LeadershipRef& leadership) {
   if (!IsAlive(*leadership) || leadership->busy) return;
-  Leader& leader = leadership->leader;
-  const std::vector<Leader::Reply> replies = std::exchange(leadership->inbox, {});
-  absl::StatusOr<std::vector<Transaction>> writes =
+  rollout::Leader& leader = leadership->leader;
+  const std::vector<rollout::Leader::Reply> replies = std::exchange(leadership->inbox, {});
+  absl::StatusOr<std::vector<store::Transaction>> writes =
       leader.needs_stage() ? leader.PlanStage(world_.view(), TakeSnapshot(), world_.now())
                            : leader.Advance(replies, world_.view(), world_.now());
   if (!writes.ok()) return Resign(*leadership);
@@ -146,11 +150,11 @@ void Cluster::AdvanceLeader(const LeadershipRef& leadership) {
 }
 
 void Cluster::WriteNext(const LeadershipRef& leadership) {
-  Leader& leader = leadership->leader;
+  rollout::Leader& leader = leadership->leader;
   while (IsAlive(*leadership) && !leadership->writes.empty()) {
     if (!leadership->machine.connected())
       return world_.After(absl::Seconds(2), [this, leadership] { WriteNext(leadership); });
-    Transaction transaction = std::move(leadership->writes.front());
+    store::Transaction transaction = std::move(leadership->writes.front());
     leadership->writes.pop_front();
     if (world_.bug != Bug::kMissingFence) leader.AddGuards(transaction);
     if (!Write(transaction).ok()) return Resign(*leadership);
@@ -163,7 +167,7 @@ void Cluster::WriteNext(const LeadershipRef& leadership) {
   }
   if (!IsAlive(*leadership)) return;
   if (leader.finished()) return Resign(*leadership);
-  for (const Leader::Call& call : leader.TakeCalls(world_.view())) Send(leadership, call);
+  for (const rollout::Leader::Call& call : leader.TakeCalls(world_.view())) Send(leadership, call);
   leadership->busy = false;
   const absl::Time next = leadership->inbox.empty() ? leader.NextTick() : absl::InfinitePast();
   if (next >= leadership->timer) return;
@@ -174,7 +178,7 @@ void Cluster::WriteNext(const LeadershipRef& leadership) {
   });
 }
 
-absl::Status Cluster::Write(const Transaction& transaction) {
+absl::Status Cluster::Write(const store::Transaction& transaction) {
   hooks_.before_write();
   UC_RETURN_IF_ERROR(world_.Commit(transaction));
   for (Machine& machine : machines_) {
@@ -185,7 +189,7 @@ absl::Status Cluster::Write(const Transaction& transaction) {
   return absl::OkStatus();
 }
 
-void Cluster::Send(const LeadershipRef& leadership, const Leader::Call& call) {
+void Cluster::Send(const LeadershipRef& leadership, const rollout::Leader::Call& call) {
   const auto deliver = [this, leadership,
                         id = call.id](const absl::StatusOr<v1::CommandResult>& result) {
     world_.After(Latency(), [this, leadership, id, result] {

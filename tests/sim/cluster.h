@@ -34,7 +34,8 @@ class Cluster {
 
   // Plans the deployment, and starts its rollout on a connected machine.
   absl::StatusOr<v1::Plan> Deploy(const v1::Deployment& deployment);
-  absl::Status SteerRollout(SteerAction action, const v1::SteerRolloutRequest& request = {});
+  absl::Status SteerRollout(rollout::SteerAction action,
+                            const v1::SteerRolloutRequest& request = {});
 
   // Kill and CutOff take a machine away. The machine returns by itself after `absence`.
   void Kill(Machine& machine, bool containers_too, absl::Duration absence);
@@ -48,9 +49,9 @@ class Cluster {
   struct Leadership {
     Machine& machine;
     int incarnation;
-    Leader leader;
-    std::vector<Leader::Reply> inbox;
-    std::deque<Transaction> writes;
+    rollout::Leader leader;
+    std::vector<rollout::Leader::Reply> inbox;
+    std::deque<store::Transaction> writes;
     bool busy = false;
     bool over = false;
     absl::Time timer = absl::InfiniteFuture();
@@ -58,7 +59,7 @@ class Cluster {
   using LeadershipRef = std::shared_ptr<Leadership>;
 
   Machine* PickConnected();
-  ClusterSnapshot TakeSnapshot() const;
+  rollout::ClusterSnapshot TakeSnapshot() const;
   std::function<void()> ReleaseLockOf(const Machine& machine);
   void ReturnLater(Machine& machine, absl::Duration absence);
   // Has a connected machine lead the rollout, if the rollout is open and has no leader.
@@ -67,8 +68,8 @@ class Cluster {
   bool IsAlive(const Leadership& leadership) const;
   void AdvanceLeader(const LeadershipRef& leadership);
   void WriteNext(const LeadershipRef& leadership);
-  absl::Status Write(const Transaction& transaction);
-  void Send(const LeadershipRef& leadership, const Leader::Call& call);
+  absl::Status Write(const store::Transaction& transaction);
+  void Send(const LeadershipRef& leadership, const rollout::Leader::Call& call);
   void Resign(Leadership& leadership);
   absl::Duration Latency();
 

@@ -11,8 +11,8 @@ namespace {
 using Outcome = v1::Outcome;
 using Replica = v1::Replica;
 
-const v1::ServiceSpec& SpecOf(const ClusterView& view, const Replica& replica) {
-  return view.specs.Get(keys::SpecId(kProject, replica.revision(), replica.service()));
+const v1::ServiceSpec& SpecOf(const store::ClusterView& view, const Replica& replica) {
+  return view.specs.Get(store::keys::SpecId(kProject, replica.revision(), replica.service()));
 }
 
 bool WarnsOfDowntime(const v1::Plan& plan, const std::string& service) {
@@ -65,7 +65,7 @@ void Invariants::BeforeStart(Cluster& cluster, const Machine& machine, const Con
       world_.ReportViolation(
           absl::StrCat("two writers on a volume: ", name, " and ", replica.name()));
   }
-  const ClusterView& view = world_.view();
+  const store::ClusterView& view = world_.view();
   const auto last = machine.state().volumes.find(container.volume);
   if (last == machine.state().volumes.end()) {
     const auto holds_it = [&](const Machine& other) {
@@ -123,7 +123,7 @@ void Invariants::AfterWrite(Cluster& cluster) {
 }
 
 void Invariants::AfterRollout(Cluster& cluster) {
-  const ClusterView& view = world_.view();
+  const store::ClusterView& view = world_.view();
   const v1::RolloutRecord& record = *view.LastRollout(kProject);
   const Outcome& outcome = record.outcome();
   if (!record.finished()) return world_.ReportViolation("the rollout did not end");
@@ -151,8 +151,8 @@ void Invariants::AfterRollout(Cluster& cluster) {
 }
 
 void Invariants::CheckRunning(Cluster& cluster) {
-  const ClusterView& view = world_.view();
-  const auto specs = SpecsOf(view, kProject, view.projects.Get(kProject));
+  const store::ClusterView& view = world_.view();
+  const auto specs = rollout::SpecsOf(view, kProject, view.projects.Get(kProject));
   const auto unsettled = view.UncommittedServices(kProject);
   std::map<std::string, uint32_t> running;
   for (Machine& machine : cluster.machines()) {

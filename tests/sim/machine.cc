@@ -80,10 +80,10 @@ Container* Machine::EnsureContainer(const std::string& name) {
   const Replica* replica = world_.view().replicas.Find(name);
   if (GoalOf(replica, id()) != Container::kRun) return nullptr;
   const auto [found, added] = state_.containers.try_emplace(name, Container{*replica});
-  const std::vector<std::string> volumes =
-      NamedVolumes(world_.view()
-                       .specs.Get(keys::SpecId(kProject, replica->revision(), replica->service()))
-                       .container());
+  const std::vector<std::string> volumes = NamedVolumes(
+      world_.view()
+          .specs.Get(store::keys::SpecId(kProject, replica->revision(), replica->service()))
+          .container());
   if (added && !volumes.empty()) found->second.volume = volumes.front();
   return &found->second;
 }
@@ -108,7 +108,7 @@ v1::MachineReply Machine::Report() const {
 
 void Machine::Sync() {
   if (!connected()) return;
-  const ClusterView& view = world_.view();
+  const store::ClusterView& view = world_.view();
   state_.routes.clear();
   for (const auto& [name, row] : view.replicas.rows) {
     if (row.value.phase() == Replica::PHASE_ROUTED) state_.routes.insert(name);
@@ -154,7 +154,7 @@ void Machine::Disconnect(const std::function<void()>& on_lease_end) {
                [this, on_lease_end, failure = ++failures_] {
                  if (connected() || failure != failures_) return;
                  lost_lease_ = true;
-                 world_.Delete(keys::kLive + id());
+                 world_.Delete(store::keys::kLive + id());
                  on_lease_end();
                });
 }
@@ -167,7 +167,7 @@ bool Machine::Return(const std::function<void()>& on_lease_end) {
   cut_off_ = false;
   if (!world_.view().IsLive(id())) {
     Sync();
-    world_.Put(keys::kLive + id(), v1::LeaseHolder());
+    world_.Put(store::keys::kLive + id(), v1::LeaseHolder());
   }
   Reconcile();
   return true;

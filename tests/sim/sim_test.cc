@@ -154,7 +154,7 @@ class Schedule {
     for (const auto& [name, row] : world_.view().replicas.rows) {
       const v1::Replica& replica = row.value;
       const v1::ServiceSpec& spec =
-          world_.view().specs.Get(keys::SpecId(kProject, 1, replica.service()));
+          world_.view().specs.Get(store::keys::SpecId(kProject, 1, replica.service()));
       if (replica.role() != v1::Replica::ROLE_SERVER || !spec.container().mounts().empty())
         continue;
       if (machine_id.empty()) machine_id = replica.machine_id();
@@ -167,7 +167,7 @@ class Schedule {
     Deploy(deployment);
     ++stats_.endings[LastRollout().outcome().result()];
     if (LastRollout().outcome().result() == Outcome::RESULT_PAUSED &&
-        cluster_.SteerRollout(SteerAction::kResume).ok())
+        cluster_.SteerRollout(rollout::SteerAction::kResume).ok())
       RunUntilIdle();
     if (world_.view().projects.Get(kProject).revision() != 1)
       world_.ReportViolation("a drain made a revision");
@@ -202,7 +202,7 @@ class Schedule {
     request.set_skip_job(world_.OneIn(2));
     world_.released.insert(request.release().begin(), request.release().end());
     const absl::Status steered = cluster_.SteerRollout(
-        world_.OneIn(2) ? SteerAction::kCancel : SteerAction::kResume, request);
+        world_.OneIn(2) ? rollout::SteerAction::kCancel : rollout::SteerAction::kResume, request);
     if (!steered.ok()) return world_.ReportViolation(absl::StrCat("refused: ", steered.message()));
     RunUntilIdle();
   }
@@ -223,7 +223,8 @@ class Schedule {
     invariants_.AfterWrite(cluster_);
     if (!faults_.contains(++writes_)) return;
     if (world_.OneIn(8)) {
-      world_.After({}, [this] { cluster_.SteerRollout(SteerAction::kCancel).IgnoreError(); });
+      world_.After({},
+                   [this] { cluster_.SteerRollout(rollout::SteerAction::kCancel).IgnoreError(); });
       return;
     }
     // The fault comes either before the leader's commands go out, or while machines are executing
@@ -238,7 +239,7 @@ class Schedule {
     // The store needs two of the three machines, so only one machine is away at a time.
     if (!std::ranges::all_of(cluster_.machines(), &Machine::connected)) return;
     if (victim == cluster_.leader()) {
-      const Journal journal = ReadJournal(world_.view(), LastRollout());
+      const rollout::Journal journal = rollout::ReadJournal(world_.view(), LastRollout());
       for (const auto& [step, progress] : journal.progress) {
         if (progress.state() == v1::StepProgress::STATE_RUNNING)
           stats_.leaders_lost_at.insert(journal.steps[step].kind());
@@ -264,15 +265,15 @@ std::vector<MachineState> CreateMachines(World& world) {
     machine.set_id("id-" + name);
     machine.set_name(name);
     machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
-    world.Put(keys::kMachines + machine.id(), machine);
-    world.Put(keys::kLive + machine.id(), v1::LeaseHolder());
+    world.Put(store::keys::kMachines + machine.id(), machine);
+    world.Put(store::keys::kLive + machine.id(), v1::LeaseHolder());
     states.push_back({machine.id(), name});
   }
   return states;
 }
 
-void PrintJournal(const ClusterView& view) {
-  const Journal journal = ReadJournal(view, *view.LastRollout(kProject));
+void PrintJournal(const store::ClusterView& view) {
+  const rollout::Journal journal = rollout::ReadJournal(view, *view.LastRollout(kProject));
   for (uint32_t index = 0; index < journal.steps.size(); ++index) {
     const v1::Step& step = journal.steps[index];
     const auto progress = journal.progress.find(index);

@@ -20,16 +20,16 @@ bool World::RunNext() {
   return true;
 }
 
-absl::Status World::Commit(const Transaction& transaction) {
-  for (const Transaction::Guard& guard : transaction.guards) {
+absl::Status World::Commit(const store::Transaction& transaction) {
+  for (const store::Transaction::Guard& guard : transaction.guards) {
     const auto found = keys_.find(guard.key);
     const Revisions revisions = found == keys_.end() ? Revisions() : found->second;
-    const bool created = guard.kind == Transaction::Guard::kCreatedAt;
+    const bool created = guard.kind == store::Transaction::Guard::kCreatedAt;
     if (guard.revision != (created ? revisions.created : revisions.changed))
       return absl::AbortedError("a guard did not hold");
   }
   const int64_t revision = ++view_.revision;
-  for (const Transaction::Delete& deletion : transaction.deletes) {
+  for (const store::Transaction::Delete& deletion : transaction.deletes) {
     for (auto key = keys_.lower_bound(deletion.key);
          key != keys_.end() && (deletion.prefix ? absl::StartsWith(key->first, deletion.key)
                                                 : key->first == deletion.key);
@@ -37,7 +37,7 @@ absl::Status World::Commit(const Transaction& transaction) {
       UC_CHECK(view_.Apply({key->first}, codec).ok());
     }
   }
-  for (const Transaction::Put& put : transaction.puts) {
+  for (const store::Transaction::Put& put : transaction.puts) {
     Revisions& revisions = keys_[put.key];
     if (revisions.changed == revision) ReportViolation("a transaction writes twice to " + put.key);
     revisions = {revisions.created == 0 ? revision : revisions.created, revision};

@@ -42,18 +42,18 @@ class World {
   absl::Duration Within(absl::Duration most) { return most * (1 + Below(1000)) / 1000; }
 
   // Applies the transaction to the store. Aborted if a guard does not hold.
-  absl::Status Commit(const Transaction& transaction);
+  absl::Status Commit(const store::Transaction& transaction);
   void Put(const std::string& key, const google::protobuf::MessageLite& message);
   void Delete(const std::string& key);
 
   // Records that an invariant was violated. Only the first violation is kept.
   void ReportViolation(const std::string& what);
 
-  const ClusterView& view() const { return view_; }
+  const store::ClusterView& view() const { return view_; }
   absl::Time now() const { return now_; }
   const std::string& violation() const { return violation_; }
 
-  Codec codec = Codec(std::string(32, 'k'));
+  store::Codec codec = store::Codec(std::string(32, 'k'));
   std::mt19937 random;
   Bug bug = Bug::kNone;
   // The images that never become ready, or that fail as jobs.
@@ -71,7 +71,7 @@ class World {
 
   absl::Time now_ = absl::UnixEpoch();
   std::multimap<absl::Time, std::function<void()>> events_;
-  ClusterView view_;
+  store::ClusterView view_;
   std::map<std::string, Revisions> keys_;
   std::string violation_;
 };

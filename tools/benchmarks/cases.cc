@@ -43,8 +43,8 @@ v1::Deployment Project(int64_t services, int version) {
   return Resolved(LoadCompose(ComposeFile(services, version)).value().deployment);
 }
 
-ClusterState EmptyCluster(int64_t services) {
-  ClusterState state;
+plan::ClusterState EmptyCluster(int64_t services) {
+  plan::ClusterState state;
   for (int64_t number = 0; number < services * 20 / 50; ++number) {
     const std::string name = absl::StrCat("m", absl::Dec(number, absl::kZeroPad4));
     state.machines.push_back({.id = "id-" + name, .name = name});
@@ -53,9 +53,9 @@ ClusterState EmptyCluster(int64_t services) {
 }
 
 // Returns the cluster as the first deploy of `deployment` leaves it.
-ClusterState ClusterWith(const v1::Deployment& deployment) {
-  ClusterState state = EmptyCluster(deployment.services_size());
-  const v1::Plan plan = MakePlan(deployment, state).value();
+plan::ClusterState ClusterWith(const v1::Deployment& deployment) {
+  plan::ClusterState state = EmptyCluster(deployment.services_size());
+  const v1::Plan plan = plan::MakePlan(deployment, state).value();
   state.revision = state.next_revision++;
   for (const v1::ServiceSpec& spec : deployment.services()) {
     state.committed[spec.name()] = spec;
@@ -85,9 +85,10 @@ void Resolver(benchmark::State& state) {
   while (state.KeepRunning()) benchmark::DoNotOptimize(Resolved(read));
 }
 
-void Planner(benchmark::State& state, const v1::Deployment& desired, const ClusterState& observed) {
+void Planner(benchmark::State& state, const v1::Deployment& desired,
+             const plan::ClusterState& observed) {
   while (state.KeepRunning())
-    state.counters["steps"] = MakePlan(desired, observed).value().steps_size();
+    state.counters["steps"] = plan::MakePlan(desired, observed).value().steps_size();
 }
 
 void PlanFirstDeploy(benchmark::State& state) {

@@ -55,12 +55,13 @@ std::string EnvironmentOr(const char* name, const char* fallback) {
 // Runs the daemon, and returns only if it cannot start. The daemon has no orderly shutdown:
 // whatever stops it, the next daemon adopts what it left running.
 absl::Status Serve() {
-  PrepareDaemonProcess();
-  const auto engine = ConnectToDocker(EnvironmentOr("UC_DOCKER_SOCKET", "/var/run/docker.sock"));
-  Daemon::Options options = {.engine = engine.get(),
-                             .build = BuildId(),
-                             .serve_peers = ServePeers,
-                             .serve_metrics = ServeMetrics};
+  process::PrepareDaemonProcess();
+  const auto engine =
+      docker::ConnectToDocker(EnvironmentOr("UC_DOCKER_SOCKET", "/var/run/docker.sock"));
+  daemon::Daemon::Options options = {.engine = engine.get(),
+                                     .build = BuildId(),
+                                     .serve_peers = api::ServePeers,
+                                     .serve_metrics = api::ServeMetrics};
   if (!absl::ParseDuration(EnvironmentOr("UC_CERTIFICATE_LIFETIME", "2160h"),
                            &options.certificate_lifetime) ||
       options.certificate_lifetime < absl::Seconds(10) ||
@@ -68,7 +69,7 @@ absl::Status Serve() {
     return absl::InvalidArgumentError(
         "UC_CERTIFICATE_LIFETIME must be a duration from 10s to 87600h");
   }
-  const Folders folders = options.folders;
+  const process::Folders folders = options.folders;
   UC_RETURN_IF_ERROR(MakeFolders(folders.run, 0755));
   UC_RETURN_IF_ERROR(MakeFolders(folders.log));
   const Fd lock(open((folders.run + "/ucd.lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
@@ -79,7 +80,7 @@ absl::Status Serve() {
   // `uc machine logs` reads this file. `ucd supervise` makes the file the daemon's stderr. Under
   // systemd, the daemon copies its log there.
   const std::string log_path = folders.log + "/ucd.log";
-  const LogFile log(log_path);
+  const process::LogFile log(log_path);
   Fd log_copy;
   if (std::error_code error; !std::filesystem::equivalent("/proc/self/fd/2", log_path, error)) {
     UC_ASSIGN_OR_RETURN(log_copy, log.OpenForAppending());
@@ -87,9 +88,9 @@ absl::Status Serve() {
   }
 
   LogInfo("ucd ", Version(), " is starting");
-  UC_ASSIGN_OR_RETURN(const auto daemon, Daemon::Start(options));
-  UC_ASSIGN_OR_RETURN(const auto server,
-                      ServeClients(*daemon, DaemonSocketPath(folders), kServiceGroup));
+  UC_ASSIGN_OR_RETURN(const auto daemon, daemon::Daemon::Start(options));
+  UC_ASSIGN_OR_RETURN(const auto server, api::ServeClients(*daemon, init::DaemonSocketPath(folders),
+                                                           init::kServiceGroup));
   while (true) {
     if (log_copy.valid()) LogIfError("trimming the log", log.Trim());
     absl::SleepFor(absl::Minutes(1));
@@ -99,11 +100,12 @@ absl::Status Serve() {
 
 int Join(const std::vector<std::string>& words) {
   if (words.size() == 1 && (words[0] == "--help" || words[0] == "-h")) {
-    std::fputs(kJoinUsage, stdout);
+    std::fputs(join::kJoinUsage, stdout);
     return 0;
   }
-  const absl::StatusOr<JoinFlags> flags = ParseJoinFlags(words);
-  const absl::StatusOr<std::string> result = flags.ok() ? JoinByToken(*flags) : flags.status();
+  const absl::StatusOr<join::JoinFlags> flags = join::ParseJoinFlags(words);
+  const absl::StatusOr<std::string> result =
+      flags.ok() ? join::JoinByToken(*flags) : flags.status();
   if (result.ok()) {
     std::puts(result->c_str());
     return 0;
@@ -120,13 +122,13 @@ int Run(const std::vector<std::string>& arguments) {
   if (alone && command == "serve") {
     status = Serve();
   } else if (alone && command == "install") {
-    status = Install();
+    status = init::Install();
   } else if (alone && command == "supervise") {
-    status = Supervise();
+    status = init::Supervise();
   } else if (alone && command == "dial-stdio") {
-    status = DialStdio();
-  } else if (arguments.size() == 2 && command == kHoldSocketsCommand) {
-    status = HoldSockets(arguments[1]);
+    status = init::DialStdio();
+  } else if (arguments.size() == 2 && command == dns::kHoldSocketsCommand) {
+    status = dns::HoldSockets(arguments[1]);
   } else if (alone && (command == "version" || command == "--version")) {
     std::puts(absl::StrCat(Version(), " ", BuildId()).c_str());
   } else {

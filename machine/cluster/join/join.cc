@@ -24,7 +24,7 @@
 #include "proto/rpc/rpc.h"
 #include "uc/v1/setup.grpc.pb.h"
 
-namespace uc {
+namespace uc::join {
 namespace {
 
 constexpr absl::Duration kDefaultTimeout = absl::Minutes(10);
@@ -65,7 +65,7 @@ absl::StatusOr<Response> CallDaemon(grpc::Status (v1::Setup::Stub::*method)(grpc
                                                                             Response*),
                                     const Request& request) {
   v1::Setup::Stub stub(
-      grpc::CreateChannel("unix:" + DaemonSocketPath(), grpc::InsecureChannelCredentials()));
+      grpc::CreateChannel("unix:" + init::DaemonSocketPath(), grpc::InsecureChannelCredentials()));
   grpc::ClientContext context;
   context.set_deadline(absl::ToChronoTime(absl::Now() + kDaemonTimeout));
   Response response;
@@ -236,14 +236,15 @@ absl::StatusOr<std::string> JoinByToken(JoinFlags flags) {
   if (!FindProgram("etcd").ok())
     return absl::FailedPreconditionError("this host lacks etcd; Debian has it in etcd-server");
 
-  UC_RETURN_IF_ERROR(MakeFolders(Folders().run, 0755));
-  const std::string lock_path = Folders().run + "/join.lock";
+  UC_RETURN_IF_ERROR(MakeFolders(process::Folders().run, 0755));
+  const std::string lock_path = process::Folders().run + "/join.lock";
   const Fd lock(open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!lock.valid() || flock(lock.get(), LOCK_EX) != 0) return ErrnoError(lock_path);
   // A running daemon is left alone, because it may be of a newer release than this program.
-  UC_ASSIGN_OR_RETURN(const SocketAddress daemon, SocketAddress::Unix(DaemonSocketPath()));
-  if (!Connect(daemon, SOCK_STREAM).ok()) UC_RETURN_IF_ERROR(Install());
+  UC_ASSIGN_OR_RETURN(const process::SocketAddress daemon,
+                      process::SocketAddress::Unix(init::DaemonSocketPath()));
+  if (!process::Connect(daemon, SOCK_STREAM).ok()) UC_RETURN_IF_ERROR(init::Install());
   return Joiner(std::move(token), flags).Run();
 }
 
-}  // namespace uc
+}  // namespace uc::join

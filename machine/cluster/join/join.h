@@ -7,11 +7,11 @@
 #include "absl/status/statusor.h"
 #include "machine/cluster/join/join_flags.h"
 
-namespace uc {
+namespace uc::join {
 
 // Starts the daemon as a service unless one is running, and makes it join the cluster. Returns a
 // line for the user, and logs each retry. After a failure the cluster is unchanged, unless the
 // error says otherwise.
 absl::StatusOr<std::string> JoinByToken(JoinFlags flags);
 
-}  // namespace uc
+}  // namespace uc::join

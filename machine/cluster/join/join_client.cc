@@ -14,7 +14,7 @@
 #include "machine/host/process/sockets.h"
 #include "machine/host/tls/pinned_connection.h"
 
-namespace uc {
+namespace uc::join {
 namespace {
 
 constexpr int kConnectTimeoutMs = 3000;
@@ -55,8 +55,8 @@ absl::StatusOr<v1::JoinReply> CallAddress(const JoinAddress& address,
                                           const v1::JoinCall& call) {
   UC_ASSIGN_OR_RETURN(const Fd connection, Dial(address));
   const absl::Time deadline = absl::Now() + kCallTimeout;
-  UC_ASSIGN_OR_RETURN(PinnedConnection link,
-                      PinnedConnection::Connect(connection.get(), ca_fingerprint, deadline));
+  UC_ASSIGN_OR_RETURN(tls::PinnedConnection link,
+                      tls::PinnedConnection::Connect(connection.get(), ca_fingerprint, deadline));
   UC_RETURN_IF_ERROR(link.Send(call.SerializeAsString(), deadline));
   UC_ASSIGN_OR_RETURN(const std::string bytes, link.Receive(kMaxReplyBytes, deadline));
   v1::JoinReply reply;
@@ -98,4 +98,4 @@ absl::StatusOr<v1::JoinTicket> CallJoinServer(JoinToken& token, v1::JoinCall cal
   return absl::UnavailableError("the cluster is out of reach: " + all);
 }
 
-}  // namespace uc
+}  // namespace uc::join

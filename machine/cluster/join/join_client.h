@@ -4,7 +4,7 @@
 #include "absl/status/statusor.h"
 #include "machine/cluster/join/tokens.h"
 
-namespace uc {
+namespace uc::join {
 
 // Sends `call` with the token to each of the token's addresses in order, until a machine of the
 // token's cluster accepts or refuses it. That address is then moved to the front of the token. If
@@ -14,4 +14,4 @@ namespace uc {
 // - Unavailable otherwise.
 absl::StatusOr<v1::JoinTicket> CallJoinServer(JoinToken& token, v1::JoinCall call);
 
-}  // namespace uc
+}  // namespace uc::join

@@ -15,7 +15,7 @@
 #include "resolver/machine_settings.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::join {
 namespace {
 
 using ValueParser = std::function<absl::Status(const std::string& value)>;
@@ -145,4 +145,4 @@ std::string FindInstanceId(const std::string& root) {
   return ValidateMachineLabel(kInstanceIdLabel, id).ok() ? id : "";
 }
 
-}  // namespace uc
+}  // namespace uc::join

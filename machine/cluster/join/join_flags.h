@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "machine/cluster/join/tokens.h"
 
-namespace uc {
+namespace uc::join {
 
 inline constexpr char kInstanceIdLabel[] = "instance-id";
 inline constexpr char kTokenVariable[] = "UC_JOIN_TOKEN";
@@ -48,4 +48,4 @@ absl::StatusOr<JoinFlags> ParseJoinFlags(const std::vector<std::string>& words);
 // none. No metadata service is called.
 std::string FindInstanceId(const std::string& root = "");
 
-}  // namespace uc
+}  // namespace uc::join

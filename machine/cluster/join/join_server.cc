@@ -13,7 +13,7 @@
 #include "machine/host/tls/pinned_connection.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::join {
 namespace {
 
 // The handshake and the request share this timeout, and the reply gets the same time again.
@@ -23,29 +23,29 @@ constexpr size_t kMaxSources = 4096;
 
 // Returns the key for rate limiting: an IPv4 address, or the /64 of an IPv6 address, because one
 // host can own a whole /64.
-std::string SourceOf(const SocketAddress& address) {
+std::string SourceOf(const process::SocketAddress& address) {
   if (address.family() != AF_INET6) return address.ipv4().ToString();
   const in6_addr& bytes = reinterpret_cast<const sockaddr_in6*>(address.get())->sin6_addr;
   return {reinterpret_cast<const char*>(&bytes), IN6_IS_ADDR_V4MAPPED(&bytes) ? 16U : 8U};
 }
 
-absl::Status HandleCall(const Mirror& mirror, const v1::ClusterKeys& keys, const std::string& bytes,
-                        v1::JoinReply& reply) {
+absl::Status HandleCall(const store::Mirror& mirror, const v1::ClusterKeys& keys,
+                        const std::string& bytes, v1::JoinReply& reply) {
   v1::JoinCall call;
   if (!call.ParseFromString(bytes)) return absl::InvalidArgumentError("the call is malformed");
   // Only an up-to-date mirror knows of every revocation. The caller is not authenticated yet, so
   // the error gives no details.
   if (!mirror.Sync().ok()) return absl::UnavailableError("the cluster takes no changes just now");
-  UC_RETURN_IF_ERROR(mirror.Read([&](const ClusterView& view) {
+  UC_RETURN_IF_ERROR(mirror.Read([&](const store::ClusterView& view) {
     return CheckToken(view, call.token_id(), call.secret(), absl::Now());
   }));
-  if (call.has_withdraw()) return WithdrawMachine(mirror, call.withdraw().machine_id());
+  if (call.has_withdraw()) return membership::WithdrawMachine(mirror, call.withdraw().machine_id());
   if (!call.has_admit()) return absl::UnimplementedError("this port serves only joining");
-  UC_RETURN_IF_ERROR(AdmitMachine(mirror, call.admit()));
-  mirror.Read([&](const ClusterView& view) {
+  UC_RETURN_IF_ERROR(membership::AdmitMachine(mirror, call.admit()));
+  mirror.Read([&](const store::ClusterView& view) {
     LogInfo("the token ", call.token_id(), " admits ",
             view.MachineName(call.admit().candidate().id()));
-    *reply.mutable_ticket() = MakeTicket(view, keys);
+    *reply.mutable_ticket() = membership::MakeTicket(view, keys);
   });
   return absl::OkStatus();
 }
@@ -76,11 +76,11 @@ void RateLimiter::Release(const std::string& source) {
   --open_;
 }
 
-JoinServer::JoinServer(Mirror& mirror, Options options)
+JoinServer::JoinServer(store::Mirror& mirror, Options options)
     : mirror_(mirror),
       options_(std::move(options)),
       worker_([this](const Cancellation&) { return Reconcile(); }),
-      subscription_(mirror, {keys::kTokens}, [this] { worker_.Wake(); }) {}
+      subscription_(mirror, {store::keys::kTokens}, [this] { worker_.Wake(); }) {}
 
 absl::Duration JoinServer::Reconcile() {
   const absl::Duration left = mirror_.Read(LastExpiry) - absl::Now();
@@ -95,14 +95,14 @@ absl::Duration JoinServer::Reconcile() {
 }
 
 absl::Status JoinServer::Open() {
-  std::vector<SocketAddress> addresses = options_.addresses;
+  std::vector<process::SocketAddress> addresses = options_.addresses;
   if (addresses.empty()) {
-    const SocketAddress ipv4({}, kJoinPort);
-    addresses = {SocketAddress::Parse("::", kJoinPort).value_or(ipv4), ipv4};
+    const process::SocketAddress ipv4({}, kJoinPort);
+    addresses = {process::SocketAddress::Parse("::", kJoinPort).value_or(ipv4), ipv4};
   }
   absl::StatusOr<Fd> listener;
-  for (const SocketAddress& address : addresses) {
-    if (!listener.ok()) listener = Listen(address, SOCK_STREAM);
+  for (const process::SocketAddress& address : addresses) {
+    if (!listener.ok()) listener = process::Listen(address, SOCK_STREAM);
   }
   UC_RETURN_IF_ERROR(listener.status());
   acceptor_.emplace().Run([this, kept = std::make_shared<Fd>(*std::move(listener))](
@@ -114,7 +114,7 @@ void JoinServer::Accept(const Fd& listener, const Cancellation& stopping) {
   const Cancellation::Hook hook(stopping, [&] { shutdown(listener.get(), SHUT_RDWR); });
   TaskGroup handlers;
   while (!stopping.cancelled()) {
-    SocketAddress address;
+    process::SocketAddress address;
     const auto connection =
         std::make_shared<Fd>(accept4(listener.get(), address.mutable_get(), address.mutable_size(),
                                      SOCK_CLOEXEC | SOCK_NONBLOCK));
@@ -136,8 +136,8 @@ void JoinServer::Serve(const Fd& connection, const Cancellation& stopping) const
   // Only reading is shut down, so a client that has sent its request still gets the reply.
   const Cancellation::Hook hook(stopping, [&] { shutdown(connection.get(), SHUT_RD); });
   const absl::Time deadline = absl::Now() + kConnectionTimeout;
-  absl::StatusOr<PinnedConnection> link =
-      PinnedConnection::Accept(connection.get(), options_.credentials, deadline);
+  absl::StatusOr<tls::PinnedConnection> link =
+      tls::PinnedConnection::Accept(connection.get(), options_.credentials, deadline);
   if (!link.ok()) return;
   const absl::StatusOr<std::string> call = link->Receive(kMaxJoinCallBytes, deadline);
   v1::JoinReply reply;
@@ -149,4 +149,4 @@ void JoinServer::Serve(const Fd& connection, const Cancellation& stopping) const
   link->Send(reply.SerializeAsString(), absl::Now() + kConnectionTimeout).IgnoreError();
 }
 
-}  // namespace uc
+}  // namespace uc::join

@@ -13,7 +13,7 @@
 #include "machine/host/process/sockets.h"
 #include "machine/host/tls/cluster_certificates.h"
 
-namespace uc {
+namespace uc::join {
 
 inline constexpr size_t kMaxJoinCallBytes = 32 << 10;
 
@@ -49,16 +49,16 @@ class RateLimiter {
 class JoinServer {
  public:
   struct Options {
-    Credentials credentials;
+    tls::Credentials credentials;
     v1::ClusterKeys keys;
     // The server listens on the first address that it can bind. The default is the join port on all
     // interfaces.
-    std::vector<SocketAddress> addresses;
+    std::vector<process::SocketAddress> addresses;
     // Opens the given port in the host's firewall. A port of zero closes it again.
     std::function<absl::Status(uint16_t)> open_firewall_port;
   };
 
-  JoinServer(Mirror& mirror, Options options);
+  JoinServer(store::Mirror& mirror, Options options);
 
  private:
   absl::Duration Reconcile();
@@ -66,13 +66,13 @@ class JoinServer {
   void Accept(const Fd& listener, const Cancellation& stopping);
   void Serve(const Fd& connection, const Cancellation& stopping) const;
 
-  Mirror& mirror_;
+  store::Mirror& mirror_;
   const Options options_;
   RateLimiter rate_limiter_;
   // Only the worker thread uses this field. It is set while the port is open.
   std::optional<TaskGroup> acceptor_;
   Worker worker_;
-  Mirror::Subscription subscription_;
+  store::Mirror::Subscription subscription_;
 };
 
-}  // namespace uc
+}  // namespace uc::join

@@ -21,7 +21,7 @@
 #include "resolver/quote.h"
 #include "resolver/validate.h"
 
-namespace uc {
+namespace uc::join {
 namespace {
 
 constexpr char kFormat[] = "ucjoin1";
@@ -39,8 +39,8 @@ bool IsHex(absl::string_view text, size_t digits) {
 }
 
 // Returns an empty record if there is no such token.
-v1::TokenRecord RecordOf(const ClusterView& view, const std::string& id) {
-  return PackedRow<v1::TokenRecord>(view.tokens, id);
+v1::TokenRecord RecordOf(const store::ClusterView& view, const std::string& id) {
+  return store::PackedRow<v1::TokenRecord>(view.tokens, id);
 }
 
 absl::Time ExpiryOf(const v1::TokenInfo& info) {
@@ -49,7 +49,7 @@ absl::Time ExpiryOf(const v1::TokenInfo& info) {
 
 // Returns each machine's first address, then each machine's second address, and so on. The machines
 // that are likely to stay in the cluster come first.
-std::vector<JoinAddress> AddressesOfMachines(const ClusterView& view) {
+std::vector<JoinAddress> AddressesOfMachines(const store::ClusterView& view) {
   std::vector<v1::Machine> machines = view.ActiveMachines();
   std::stable_partition(machines.begin(), machines.end(),
                         [](const v1::Machine& one) { return !one.spot() && !one.has_cordon(); });
@@ -94,7 +94,7 @@ absl::StatusOr<JoinAddress> JoinAddress::Parse(const std::string& text) {
   // IPv4 is parsed strictly, because the system would also read "10.1" as an address.
   const bool is_ip = absl::StrContains(address.host, ':')
                          ? !absl::StrContains(address.host, '\0') &&
-                               SocketAddress::Parse(address.host, kJoinPort).ok()
+                               process::SocketAddress::Parse(address.host, kJoinPort).ok()
                          : Ipv4Address::Parse(address.host).ok();
   if (port == 0 || port > UINT16_MAX || (!is_ip && !ValidateHostname(address.host).ok())) {
     return absl::InvalidArgumentError(
@@ -137,19 +137,19 @@ std::string JoinToken::ToString() const {
                       ca_fingerprint, ".", id, ".", secret);
 }
 
-absl::StatusOr<v1::CreateTokenResponse> CreateToken(const Mirror& mirror,
+absl::StatusOr<v1::CreateTokenResponse> CreateToken(const store::Mirror& mirror,
                                                     const std::string& ca_certificate,
                                                     const v1::CreateTokenRequest& request,
                                                     absl::Time now) {
   UC_RETURN_IF_ERROR(ValidateRequest(request));
-  JoinToken token = {.ca_fingerprint = CertificateFingerprint(ca_certificate),
+  JoinToken token = {.ca_fingerprint = tls::CertificateFingerprint(ca_certificate),
                      .id = RandomId().substr(0, kIdDigits),
                      .secret = absl::BytesToHexString(RandomBytes(kHashDigits / 2))};
   for (const std::string& address : request.addresses()) {
     UC_ASSIGN_OR_RETURN(token.addresses.emplace_back(),
                         Annotate(JoinAddress::Parse(address), "--address"));
   }
-  mirror.Read([&](const ClusterView& view) {
+  mirror.Read([&](const store::ClusterView& view) {
     token.cluster_id = view.settings.Get("").id();
     if (token.addresses.empty()) token.addresses = AddressesOfMachines(view);
   });
@@ -165,16 +165,16 @@ absl::StatusOr<v1::CreateTokenResponse> CreateToken(const Mirror& mirror,
   if (request.has_lifetime())
     *info.mutable_expires_at() = ToProto(now + FromProto(request.lifetime()));
   for (const JoinAddress& address : token.addresses) info.add_addresses(address.ToString());
-  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& write) {
+  UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view, store::Transaction& write) {
     for (const auto& [id, row] : view.tokens.rows) {
       if (id != token.id && ExpiryOf(RecordOf(view, id).info()) <= now)
-        write.deletes.push_back({keys::kTokens + id});
+        write.deletes.push_back({store::keys::kTokens + id});
     }
     if (view.tokens.rows.size() - write.deletes.size() >= kMaxTokens) {
       return absl::ResourceExhaustedError(
           absl::StrCat("a cluster has at most ", kMaxTokens, " tokens; see: uc machine token ls"));
     }
-    write.puts = {PutPacked(mirror.codec(), keys::kTokens + token.id, record)};
+    write.puts = {store::PutPacked(mirror.codec(), store::keys::kTokens + token.id, record)};
     return absl::OkStatus();
   }));
   v1::CreateTokenResponse response;
@@ -183,7 +183,7 @@ absl::StatusOr<v1::CreateTokenResponse> CreateToken(const Mirror& mirror,
   return response;
 }
 
-v1::ListTokensResponse ListTokens(const ClusterView& view) {
+v1::ListTokensResponse ListTokens(const store::ClusterView& view) {
   v1::ListTokensResponse list;
   for (const auto& [id, row] : view.tokens.rows) *list.add_tokens() = RecordOf(view, id).info();
   std::sort(list.mutable_tokens()->pointer_begin(), list.mutable_tokens()->pointer_end(),
@@ -193,7 +193,7 @@ v1::ListTokensResponse ListTokens(const ClusterView& view) {
   return list;
 }
 
-absl::Status RevokeTokens(const Mirror& mirror, const v1::RevokeTokensRequest& request) {
+absl::Status RevokeTokens(const store::Mirror& mirror, const v1::RevokeTokensRequest& request) {
   std::set<std::string> ids;
   for (const std::string& text : request.ids()) {
     const std::string id = JoinToken::Parse(text).value_or(JoinToken{.id = text}).id;
@@ -201,19 +201,19 @@ absl::Status RevokeTokens(const Mirror& mirror, const v1::RevokeTokensRequest& r
       return absl::InvalidArgumentError("a token's id is 12 hex digits; see: uc machine token ls");
     ids.insert(id);
   }
-  return mirror.Update([&](const ClusterView& view, Transaction& write) {
+  return mirror.Update([&](const store::ClusterView& view, store::Transaction& write) {
     for (const std::string& id : ids) {
       if (!view.tokens.rows.contains(id))
         return absl::NotFoundError(
             absl::StrCat("there is no token ", id, "; see: uc machine token ls"));
-      write.deletes.push_back({keys::kTokens + id});
+      write.deletes.push_back({store::keys::kTokens + id});
     }
     return absl::OkStatus();
   });
 }
 
-absl::Status CheckToken(const ClusterView& view, const std::string& id, const std::string& secret,
-                        absl::Time now) {
+absl::Status CheckToken(const store::ClusterView& view, const std::string& id,
+                        const std::string& secret, absl::Time now) {
   const v1::TokenRecord record = RecordOf(view, id);
   const std::string hash = Sha256Hex(secret);
   if (record.secret_sha256().size() != hash.size() ||
@@ -224,11 +224,11 @@ absl::Status CheckToken(const ClusterView& view, const std::string& id, const st
   return absl::OkStatus();
 }
 
-absl::Time LastExpiry(const ClusterView& view) {
+absl::Time LastExpiry(const store::ClusterView& view) {
   absl::Time last = absl::InfinitePast();
   for (const auto& [id, row] : view.tokens.rows)
     last = std::max(last, ExpiryOf(RecordOf(view, id).info()));
   return last;
 }
 
-}  // namespace uc
+}  // namespace uc::join

@@ -9,7 +9,7 @@
 #include "machine/cluster/store/mirror.h"
 #include "uc/v1/token.pb.h"
 
-namespace uc {
+namespace uc::join {
 
 // The join port uses TCP. It lies below the range from which Linux picks ephemeral ports.
 inline constexpr uint16_t kJoinPort = 7751;
@@ -43,18 +43,18 @@ struct JoinToken {
 };
 
 // The next three functions implement token.proto. CreateToken also deletes the expired tokens.
-absl::StatusOr<v1::CreateTokenResponse> CreateToken(const Mirror& mirror,
+absl::StatusOr<v1::CreateTokenResponse> CreateToken(const store::Mirror& mirror,
                                                     const std::string& ca_certificate,
                                                     const v1::CreateTokenRequest& request,
                                                     absl::Time now);
-v1::ListTokensResponse ListTokens(const ClusterView& view);
-absl::Status RevokeTokens(const Mirror& mirror, const v1::RevokeTokensRequest& request);
+v1::ListTokensResponse ListTokens(const store::ClusterView& view);
+absl::Status RevokeTokens(const store::Mirror& mirror, const v1::RevokeTokensRequest& request);
 
 // Returns Unauthenticated unless the token `id` exists, has that secret and has not expired.
-absl::Status CheckToken(const ClusterView& view, const std::string& id, const std::string& secret,
-                        absl::Time now);
+absl::Status CheckToken(const store::ClusterView& view, const std::string& id,
+                        const std::string& secret, absl::Time now);
 
 // Returns when the last token expires, or the infinite past if there is no token.
-absl::Time LastExpiry(const ClusterView& view);
+absl::Time LastExpiry(const store::ClusterView& view);
 
-}  // namespace uc
+}  // namespace uc::join

@@ -9,7 +9,7 @@
 #include "base/status.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::membership {
 
 v1::Backup MakeBackup(const v1::ClusterKeys& keys, v1::StoreCopy store, absl::Time now) {
   v1::Backup backup;
@@ -30,9 +30,9 @@ absl::StatusOr<Seed> SeedFromBackup(const v1::Backup& backup, const v1::Machine&
   if (backup.format() == 0 || backup.keys().store_key().size() != kSealKeyBytes) {
     return absl::DataLossError("the backup is damaged: it has no keys");
   }
-  const Codec codec(backup.keys().store_key());
-  UC_ASSIGN_OR_RETURN(const ClusterView view,
-                      Annotate(DecodeCopy(backup.store(), codec), "the backup"));
+  const store::Codec codec(backup.keys().store_key());
+  UC_ASSIGN_OR_RETURN(const store::ClusterView view,
+                      Annotate(store::DecodeCopy(backup.store(), codec), "the backup"));
   if (view.settings.rows.empty())
     return absl::DataLossError("the backup is damaged: the cluster's settings cannot be read");
   v1::StoreCopy copy = backup.store();
@@ -43,15 +43,15 @@ absl::StatusOr<Seed> SeedFromBackup(const v1::Backup& backup, const v1::Machine&
   // The cluster that the backup was made from may still be posting to the same webhooks.
   settings.mutable_policy()->set_webhooks(false);
   settings.mutable_policy()->set_drill(drill);
-  put(keys::kSettings, settings);
+  put(store::keys::kSettings, settings);
   std::set<std::string> everyone;
   for (const auto& [id, row] : view.machines.rows) {
     everyone.insert(id);
     v1::Machine machine = row.value;
     machine.set_from_backup(id != founder.id());
-    put(keys::kMachines + id, machine);
+    put(store::keys::kMachines + id, machine);
   }
   return NextSeed(std::move(copy), everyone, founder, codec, RandomId());
 }
 
-}  // namespace uc
+}  // namespace uc::membership

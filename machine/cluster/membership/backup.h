@@ -6,7 +6,7 @@
 #include "machine/cluster/membership/epochs.h"
 #include "uc/v1/setup.pb.h"
 
-namespace uc {
+namespace uc::membership {
 
 // The format that this release writes. A backup in a newer format is refused.
 inline constexpr uint32_t kBackupFormat = 1;
@@ -18,4 +18,4 @@ v1::Backup MakeBackup(const v1::ClusterKeys& keys, v1::StoreCopy store, absl::Ti
 absl::StatusOr<Seed> SeedFromBackup(const v1::Backup& backup, const v1::Machine& founder,
                                     bool drill = false);
 
-}  // namespace uc
+}  // namespace uc::membership

@@ -6,10 +6,10 @@
 #include "base/status.h"
 #include "machine/cluster/membership/machine_list.h"
 
-namespace uc {
+namespace uc::membership {
 namespace {
 
-void Put(v1::StoreCopy& copy, const Codec& codec, const std::string& key,
+void Put(v1::StoreCopy& copy, const store::Codec& codec, const std::string& key,
          const google::protobuf::Message& message) {
   (*copy.mutable_entries())[key] = codec.Put(key, message).value;
 }
@@ -33,31 +33,31 @@ void PauseRollout(const std::string& failure, v1::RolloutRecord& record) {
 }
 
 absl::StatusOr<Seed> FirstSeed(const v1::ClusterSettings& cluster, const v1::Machine& founder,
-                               const Codec& codec, const std::string& epoch_id) {
+                               const store::Codec& codec, const std::string& epoch_id) {
   v1::StoreCopy copy;
-  Put(copy, codec, keys::kSettings, cluster);
+  Put(copy, codec, store::keys::kSettings, cluster);
   return NextSeed(std::move(copy), {}, founder, codec, epoch_id);
 }
 
 absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& lost,
-                              const v1::Machine& founder, const Codec& codec,
+                              const v1::Machine& founder, const store::Codec& codec,
                               const std::string& epoch_id) {
-  UC_ASSIGN_OR_RETURN(const ClusterView view, DecodeCopy(copy, codec));
+  UC_ASSIGN_OR_RETURN(const store::ClusterView view, store::DecodeCopy(copy, codec));
   if (view.settings.rows.empty()) return absl::DataLossError("the copy of the store is empty");
   Seed seed = {.cluster = view.settings.Get("")};
   seed.cluster.mutable_epoch()->set_counter(seed.cluster.epoch().counter() + 1);
   seed.cluster.mutable_epoch()->set_id(epoch_id);
-  Put(copy, codec, keys::kSettings, seed.cluster);
-  Drop(copy, keys::kEtcdMembers, view.etcd_members.rows);
-  Drop(copy, keys::kLive, view.live.rows);
-  Drop(copy, keys::kLocks, view.locks.rows);
-  Drop(copy, keys::kOneOffs, view.one_offs.rows);
+  Put(copy, codec, store::keys::kSettings, seed.cluster);
+  Drop(copy, store::keys::kEtcdMembers, view.etcd_members.rows);
+  Drop(copy, store::keys::kLive, view.live.rows);
+  Drop(copy, store::keys::kLocks, view.locks.rows);
+  Drop(copy, store::keys::kOneOffs, view.one_offs.rows);
 
   v1::Machine first =
       view.machines.rows.contains(founder.id()) ? view.machines.Get(founder.id()) : founder;
   UC_ASSIGN_OR_RETURN(*first.mutable_subnet(), ChooseSubnet(view, first));
   first.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
-  Put(copy, codec, keys::kMachines + first.id(), first);
+  Put(copy, codec, store::keys::kMachines + first.id(), first);
   seed.machines.emplace_back(first).set_voter(true);
   for (const auto& [id, row] : view.machines.rows) {
     if (id == first.id()) continue;
@@ -71,13 +71,13 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
         rest.set_name(status.value.name());
         rest.set_suspended(status.value.suspended());
         *rest.mutable_writable_volumes() = status.value.writable_volumes();
-        Put(copy, codec, keys::kStatuses + key, rest);
+        Put(copy, codec, store::keys::kStatuses + key, rest);
       }
     }
     if (machine.name() == first.name()) {
-      copy.mutable_entries()->erase(keys::kMachines + id);
+      copy.mutable_entries()->erase(store::keys::kMachines + id);
     } else {
-      Put(copy, codec, keys::kMachines + id, seed.machines.emplace_back(machine));
+      Put(copy, codec, store::keys::kMachines + id, seed.machines.emplace_back(machine));
     }
   }
 
@@ -87,7 +87,7 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
     v1::RolloutRecord record = row.value;
     PauseRollout("the cluster's store was lost during the rollout", record);
     record.set_finished(true);
-    Put(copy, codec, keys::kRollouts + id, record);
+    Put(copy, codec, store::keys::kRollouts + id, record);
     seed.paused.push_back(record.project());
   }
   copy.clear_revision();
@@ -95,4 +95,4 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
   return seed;
 }
 
-}  // namespace uc
+}  // namespace uc::membership

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::membership {
 
 // The content with which a new epoch's store starts, and the facts that the founder needs from it.
 struct Seed {
@@ -26,13 +26,13 @@ void PauseRollout(const std::string& failure, v1::RolloutRecord& record);
 
 // Returns the seed of a new cluster's first epoch, with `founder` as the only machine.
 absl::StatusOr<Seed> FirstSeed(const v1::ClusterSettings& cluster, const v1::Machine& founder,
-                               const Codec& codec, const std::string& epoch_id);
+                               const store::Codec& codec, const std::string& epoch_id);
 
 // Returns the seed of the epoch after that of `copy`. The machines whose ids are in `lost` are
 // evicted, open rollouts are paused, and locks and leases are dropped. If `founder` is new, it is
 // added and replaces any machine with the same name.
 absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& lost,
-                              const v1::Machine& founder, const Codec& codec,
+                              const v1::Machine& founder, const store::Codec& codec,
                               const std::string& epoch_id);
 
-}  // namespace uc
+}  // namespace uc::membership

@@ -10,10 +10,10 @@
 #include "machine/cluster/store/migration.h"
 #include "resolver/machine_settings.h"
 
-namespace uc {
+namespace uc::membership {
 namespace {
 
-absl::Status CheckNameIsFree(const ClusterView& view, const v1::Machine& machine) {
+absl::Status CheckNameIsFree(const store::ClusterView& view, const v1::Machine& machine) {
   const v1::Machine* holder = view.FindMachine(machine.name());
   if (holder == nullptr || holder->id() == machine.id()) return absl::OkStatus();
   return absl::AlreadyExistsError(absl::StrCat(
@@ -36,9 +36,10 @@ absl::Status ValidateCandidate(const v1::Machine& candidate) {
 }
 
 // Names and subnets must be unique across records, so the admission marker serializes all writers.
-void WriteMachine(const Codec& codec, const v1::Machine& machine, Transaction& transaction) {
-  transaction.puts = {codec.Put(keys::kAdmission, v1::LeaseHolder()),
-                      codec.Put(keys::kMachines + machine.id(), machine)};
+void WriteMachine(const store::Codec& codec, const v1::Machine& machine,
+                  store::Transaction& transaction) {
+  transaction.puts = {codec.Put(store::keys::kAdmission, v1::LeaseHolder()),
+                      codec.Put(store::keys::kMachines + machine.id(), machine)};
 }
 
 // Returns the port of the machine's first endpoint. The machine listens on that port unless it is
@@ -53,7 +54,8 @@ uint32_t CurrentPort(const v1::Machine& machine) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ChooseSubnet(const ClusterView& view, const v1::Machine& candidate) {
+absl::StatusOr<std::string> ChooseSubnet(const store::ClusterView& view,
+                                         const v1::Machine& candidate) {
   std::set<std::string> taken;
   for (const auto& [id, row] : view.machines.rows) {
     if (id == candidate.id()) return row.value.subnet();
@@ -74,7 +76,7 @@ absl::StatusOr<std::string> ChooseSubnet(const ClusterView& view, const v1::Mach
                                                    " has no /24 left for another machine"));
 }
 
-v1::JoinTicket MakeTicket(const ClusterView& view, const v1::ClusterKeys& keys) {
+v1::JoinTicket MakeTicket(const store::ClusterView& view, const v1::ClusterKeys& keys) {
   v1::JoinTicket ticket;
   *ticket.mutable_cluster() = view.settings.Get("");
   *ticket.mutable_keys() = keys;
@@ -83,7 +85,7 @@ v1::JoinTicket MakeTicket(const ClusterView& view, const v1::ClusterKeys& keys) 
   return ticket;
 }
 
-absl::Status CannotRejoinError(const ClusterView& view, const v1::Machine& machine) {
+absl::Status CannotRejoinError(const store::ClusterView& view, const v1::Machine& machine) {
   if (view.settings.Get("").policy().drill()) {
     return absl::FailedPreconditionError(absl::StrCat(
         "this cluster is a drill, and does not take ", machine.name(),
@@ -100,9 +102,10 @@ absl::Status CannotRejoinError(const ClusterView& view, const v1::Machine& machi
       host));
 }
 
-absl::Status AdmitMachine(const Mirror& mirror, const v1::AdmitRequest& request) {
+absl::Status AdmitMachine(const store::Mirror& mirror, const v1::AdmitRequest& request) {
   UC_RETURN_IF_ERROR(ValidateCandidate(request.candidate()));
-  return mirror.Update([&](const ClusterView& view, Transaction& transaction) -> absl::Status {
+  return mirror.Update([&](const store::ClusterView& view,
+                           store::Transaction& transaction) -> absl::Status {
     v1::Machine machine = request.candidate();
     const v1::Machine::Membership membership = view.machines.Get(machine.id()).membership();
     if (membership == v1::Machine::MEMBERSHIP_ACTIVE) return absl::OkStatus();
@@ -130,15 +133,15 @@ absl::Status AdmitMachine(const Mirror& mirror, const v1::AdmitRequest& request)
   });
 }
 
-absl::Status WithdrawMachine(const Mirror& mirror, const std::string& machine_id) {
+absl::Status WithdrawMachine(const store::Mirror& mirror, const std::string& machine_id) {
   const v1::Machine machine =
-      mirror.Read([&](const ClusterView& view) { return view.machines.Get(machine_id); });
+      mirror.Read([&](const store::ClusterView& view) { return view.machines.Get(machine_id); });
   if (machine.membership() != v1::Machine::MEMBERSHIP_JOINING) return absl::OkStatus();
   if (!machine.from_backup()) return ForgetMachine(mirror, machine_id);
   // The restored store has replicas on this machine, so the record stays for a later attempt to
   // join.
   return EditMachine(mirror, machine_id,
-                     [](const ClusterView&, v1::Machine& edited) {
+                     [](const store::ClusterView&, v1::Machine& edited) {
                        if (edited.membership() == v1::Machine::MEMBERSHIP_JOINING)
                          edited.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
                        return absl::OkStatus();
@@ -146,11 +149,11 @@ absl::Status WithdrawMachine(const Mirror& mirror, const std::string& machine_id
       .status();
 }
 
-absl::StatusOr<v1::Machine> UpdateMachine(const Mirror& mirror,
+absl::StatusOr<v1::Machine> UpdateMachine(const store::Mirror& mirror,
                                           const v1::UpdateMachineRequest& request) {
   return EditMachine(
       mirror, request.machine(),
-      [&](const ClusterView& view, v1::Machine& machine) -> absl::Status {
+      [&](const store::ClusterView& view, v1::Machine& machine) -> absl::Status {
         if (request.has_name()) machine.set_name(request.name());
         UC_RETURN_IF_ERROR(ValidateMachineName(machine.name()));
         if (request.has_public_ip()) {
@@ -171,14 +174,14 @@ absl::StatusOr<v1::Machine> UpdateMachine(const Mirror& mirror,
 }
 
 absl::StatusOr<v1::Machine> EditMachine(
-    const Mirror& mirror, const std::string& name_or_id,
-    const std::function<absl::Status(const ClusterView&, v1::Machine&)>& edit) {
+    const store::Mirror& mirror, const std::string& name_or_id,
+    const std::function<absl::Status(const store::ClusterView&, v1::Machine&)>& edit) {
   v1::Machine machine;
-  UC_RETURN_IF_ERROR(
-      mirror.Update([&](const ClusterView& view, Transaction& transaction) -> absl::Status {
+  UC_RETURN_IF_ERROR(mirror.Update(
+      [&](const store::ClusterView& view, store::Transaction& transaction) -> absl::Status {
         // After a lost reply, a renamed machine is found only by its id.
-        UC_ASSIGN_OR_RETURN(machine,
-                            FindMachine(view, machine.id().empty() ? name_or_id : machine.id()));
+        UC_ASSIGN_OR_RETURN(
+            machine, store::FindMachine(view, machine.id().empty() ? name_or_id : machine.id()));
         const std::string before = machine.SerializeAsString();
         UC_RETURN_IF_ERROR(edit(view, machine));
         if (machine.SerializeAsString() != before)
@@ -189,48 +192,49 @@ absl::StatusOr<v1::Machine> EditMachine(
 }
 
 absl::Status ForgetMachine(
-    const Mirror& mirror, const std::string& machine_id,
-    const std::function<bool(const ClusterView&, const v1::Replica&)>& keep_replica) {
+    const store::Mirror& mirror, const std::string& machine_id,
+    const std::function<bool(const store::ClusterView&, const v1::Replica&)>& keep_replica) {
   // This function does not wait for the mirror after the commit: a machine that removes itself is
   // being cut off from the mesh by then.
   UC_RETURN_IF_ERROR(mirror.Sync());
-  Transaction transaction = {.puts = {mirror.codec().Put(keys::kAdmission, v1::LeaseHolder())},
-                             .deletes = {{keys::kMachines + machine_id},
-                                         {keys::kLive + machine_id},
-                                         {absl::StrCat(keys::kOneOffs, machine_id, "/"), true},
-                                         {absl::StrCat(keys::kStatuses, machine_id, "/"), true}}};
-  mirror.Read([&](const ClusterView& view) {
+  store::Transaction transaction = {
+      .puts = {mirror.codec().Put(store::keys::kAdmission, v1::LeaseHolder())},
+      .deletes = {{store::keys::kMachines + machine_id},
+                  {store::keys::kLive + machine_id},
+                  {absl::StrCat(store::keys::kOneOffs, machine_id, "/"), true},
+                  {absl::StrCat(store::keys::kStatuses, machine_id, "/"), true}}};
+  mirror.Read([&](const store::ClusterView& view) {
     // Without this guard, a late copy of the request could remove the machine after a new
     // admission.
     const auto record = view.machines.rows.find(machine_id);
     transaction.guards.push_back(
-        {keys::kMachines + machine_id, Transaction::Guard::kCreatedAt,
+        {store::keys::kMachines + machine_id, store::Transaction::Guard::kCreatedAt,
          record == view.machines.rows.end() ? 0 : record->second.create_revision});
     for (const auto& [name, row] : view.replicas.rows) {
       if (row.value.machine_id() != machine_id) continue;
       if (!(keep_replica && keep_replica(view, row.value))) {
-        transaction.deletes.push_back({keys::kReplicas + name});
+        transaction.deletes.push_back({store::keys::kReplicas + name});
       } else if (view.IsSuspended(row.value) != row.value.suspended()) {
         // The replica's status is deleted, so its record must say whether the replacement is to be
         // stopped.
         v1::Replica replica = row.value;
         replica.set_suspended(!replica.suspended());
-        transaction.guards.push_back(
-            {keys::kReplicas + name, Transaction::Guard::kChangedAt, row.mod_revision});
-        transaction.puts.push_back(mirror.codec().Put(keys::kReplicas + name, replica));
+        transaction.guards.push_back({store::keys::kReplicas + name,
+                                      store::Transaction::Guard::kChangedAt, row.mod_revision});
+        transaction.puts.push_back(mirror.codec().Put(store::keys::kReplicas + name, replica));
       }
     }
   });
   const bool writes_replicas = transaction.puts.size() > 1;
-  if (writes_replicas) UC_RETURN_IF_ERROR(mirror.Read(CheckMachinesReadFormat));
+  if (writes_replicas) UC_RETURN_IF_ERROR(mirror.Read(store::CheckMachinesReadFormat));
   absl::Status status = mirror.store().Commit(transaction).status();
   if (!absl::IsAborted(status)) return status;
   // An earlier copy of the request may have removed the machine.
   UC_RETURN_IF_ERROR(mirror.Sync());
-  const auto stays = [&](const ClusterView& view) {
+  const auto stays = [&](const store::ClusterView& view) {
     return view.machines.rows.contains(machine_id);
   };
   return mirror.Read(stays) ? status : absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::membership

@@ -15,7 +15,7 @@
 #include "resolver/machine_settings.h"
 #include "resolver/names.h"
 
-namespace uc {
+namespace uc::membership {
 namespace {
 
 constexpr int kWireguardOverhead = 80;
@@ -42,7 +42,7 @@ std::string DockerArchitecture(const std::string& kernel_name) {
 absl::StatusOr<Host> InspectHost() {
   utsname system = {};
   if (uname(&system) != 0) return ErrnoError("uname");
-  UC_ASSIGN_OR_RETURN(const HostNetwork network, InspectHostNetwork());
+  UC_ASSIGN_OR_RETURN(const interfaces::HostNetwork network, interfaces::InspectHostNetwork());
   return Host{.name = system.nodename,
               .platform = "linux/" + DockerArchitecture(system.machine),
               .addresses = network.addresses,
@@ -154,4 +154,4 @@ absl::StatusOr<Ipv4Prefix> ChooseNetwork(const std::string& text, const Host& ho
   return network;
 }
 
-}  // namespace uc
+}  // namespace uc::membership

@@ -9,7 +9,7 @@
 #include "base/ipv4.h"
 #include "uc/v1/local.pb.h"
 
-namespace uc {
+namespace uc::membership {
 
 // The properties of the host from which a machine's defaults are taken.
 struct Host {
@@ -49,4 +49,4 @@ absl::StatusOr<Endpoints> ParseEndpoints(const Endpoints& texts, uint32_t defaul
 // routes part of that network.
 absl::StatusOr<Ipv4Prefix> ChooseNetwork(const std::string& text, const Host& host);
 
-}  // namespace uc
+}  // namespace uc::membership

@@ -11,13 +11,13 @@
 #include "machine/cluster/store/damage.h"
 #include "machine/cluster/store/migration.h"
 
-namespace uc {
+namespace uc::membership {
 namespace {
 
 // A leader cannot continue a rollout that has lost steps, so this adds a pause to `write`.
-void PauseIfStepsAreLost(const ClusterView& view, const Codec& codec, absl::string_view key,
-                         Transaction& write) {
-  if (write.deletes.empty() || !absl::ConsumePrefix(&key, keys::kSteps)) return;
+void PauseIfStepsAreLost(const store::ClusterView& view, const store::Codec& codec,
+                         absl::string_view key, store::Transaction& write) {
+  if (write.deletes.empty() || !absl::ConsumePrefix(&key, store::keys::kSteps)) return;
   const std::string id(key.substr(0, key.rfind('/')));
   const v1::RolloutRecord* open = view.rollouts.Find(id);
   if (open == nullptr || open->finished()) return;
@@ -27,26 +27,26 @@ void PauseIfStepsAreLost(const ClusterView& view, const Codec& codec, absl::stri
     record.mutable_outcome()->set_next("Deploy again: uc deploy");
   }
   record.set_finished(true);
-  write.guards.push_back(
-      {keys::kRollouts + id, Transaction::Guard::kChangedAt, view.rollouts.ModRevision(id)});
-  write.puts.push_back(codec.Put(keys::kRollouts + id, record));
+  write.guards.push_back({store::keys::kRollouts + id, store::Transaction::Guard::kChangedAt,
+                          view.rollouts.ModRevision(id)});
+  write.puts.push_back(codec.Put(store::keys::kRollouts + id, record));
 }
 
 }  // namespace
 
-absl::StatusOr<v1::RepairStoreResponse> RepairStore(const Mirror& mirror,
+absl::StatusOr<v1::RepairStoreResponse> RepairStore(const store::Mirror& mirror,
                                                     const v1::RepairStoreRequest& request) {
-  if (!request.dry_run()) UC_RETURN_IF_ERROR(mirror.Read(CheckMachinesReadFormat));
+  if (!request.dry_run()) UC_RETURN_IF_ERROR(mirror.Read(store::CheckMachinesReadFormat));
   v1::RepairStoreResponse response;
-  for (const v1::UnreadableValue& value : mirror.Read(ListUnreadable)) {
+  for (const v1::UnreadableValue& value : mirror.Read(store::ListUnreadable)) {
     if (!request.keys().empty() && !absl::c_linear_search(request.keys(), value.key())) continue;
     *response.add_values() = value;
     if (request.dry_run()) continue;
     std::string key;
     UC_CHECK(absl::CUnescape(value.key(), &key));
-    const Transaction write = mirror.Read([&](const ClusterView& view) {
-      if (!view.unreadable.contains(key)) return Transaction();
-      Transaction repair = MakeRepairTransaction(view, mirror.codec(), key);
+    const store::Transaction write = mirror.Read([&](const store::ClusterView& view) {
+      if (!view.unreadable.contains(key)) return store::Transaction();
+      store::Transaction repair = store::MakeRepairTransaction(view, mirror.codec(), key);
       PauseIfStepsAreLost(view, mirror.codec(), key, repair);
       return repair;
     });
@@ -55,4 +55,4 @@ absl::StatusOr<v1::RepairStoreResponse> RepairStore(const Mirror& mirror,
   return response;
 }
 
-}  // namespace uc
+}  // namespace uc::membership

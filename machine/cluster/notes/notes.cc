@@ -10,7 +10,7 @@
 #include "machine/cluster/store/packed_rows.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::notes {
 namespace {
 
 constexpr size_t kMaxKeyBytes = 200;
@@ -45,7 +45,7 @@ absl::Status VersionConflictError(const std::string& key) {
 
 }  // namespace
 
-absl::StatusOr<v1::Note> PutNote(const Mirror& mirror, const v1::PutNoteRequest& request,
+absl::StatusOr<v1::Note> PutNote(const store::Mirror& mirror, const v1::PutNoteRequest& request,
                                  absl::Time now) {
   const std::string& key = request.key();
   UC_RETURN_IF_ERROR(ValidateKey(key));
@@ -60,7 +60,7 @@ absl::StatusOr<v1::Note> PutNote(const Mirror& mirror, const v1::PutNoteRequest&
       return absl::InvalidArgumentError("a note's lifetime is above zero, and at most a year");
     *note.mutable_expires_at() = ToProto(now + lifetime);
   }
-  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& write) {
+  UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view, store::Transaction& write) {
     const uint64_t version = Unpack(view.notes.Find(key), now).value_or(v1::Note()).version();
     if (request.has_if_version() && request.if_version() != version)
       return VersionConflictError(key);
@@ -72,7 +72,7 @@ absl::StatusOr<v1::Note> PutNote(const Mirror& mirror, const v1::PutNoteRequest&
         ++count;
         bytes += other->value().size();
       } else if (write.deletes.size() < kMaxSweptAtOnce) {
-        write.deletes.push_back({keys::kNotes + other_key});
+        write.deletes.push_back({store::keys::kNotes + other_key});
       }
     }
     if (count > kMaxNotes || bytes > kMaxTotalBytes) {
@@ -82,17 +82,17 @@ absl::StatusOr<v1::Note> PutNote(const Mirror& mirror, const v1::PutNoteRequest&
     // The store's revision alone is not enough as a version, because a recovery resets the
     // revision.
     note.set_version(std::max<uint64_t>(version, view.revision) + 1);
-    write.puts.push_back(PutPacked(mirror.codec(), keys::kNotes + key, note));
+    write.puts.push_back(store::PutPacked(mirror.codec(), store::keys::kNotes + key, note));
     return absl::OkStatus();
   }));
   return note;
 }
 
-absl::StatusOr<v1::ListNotesResponse> ListNotes(const Mirror& mirror,
+absl::StatusOr<v1::ListNotesResponse> ListNotes(const store::Mirror& mirror,
                                                 const v1::ListNotesRequest& request,
                                                 absl::Time now) {
   UC_RETURN_IF_ERROR(mirror.Sync());
-  return mirror.Read([&](const ClusterView& view) {
+  return mirror.Read([&](const store::ClusterView& view) {
     v1::ListNotesResponse response;
     for (const auto& [key, row] : view.notes.Under(request.prefix())) {
       if (const std::optional<v1::Note> note = Unpack(&row.value, now))
@@ -102,20 +102,20 @@ absl::StatusOr<v1::ListNotesResponse> ListNotes(const Mirror& mirror,
   });
 }
 
-absl::StatusOr<v1::DeleteNoteResponse> DeleteNote(const Mirror& mirror,
+absl::StatusOr<v1::DeleteNoteResponse> DeleteNote(const store::Mirror& mirror,
                                                   const v1::DeleteNoteRequest& request,
                                                   absl::Time now) {
   const std::string& key = request.key();
   UC_RETURN_IF_ERROR(ValidateKey(key));
-  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& write) {
+  UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view, store::Transaction& write) {
     const std::optional<v1::Note> note = Unpack(view.notes.Find(key), now);
     if (!note) return absl::OkStatus();
     if (request.has_if_version() && request.if_version() != note->version())
       return VersionConflictError(key);
-    write.deletes.push_back({keys::kNotes + key});
+    write.deletes.push_back({store::keys::kNotes + key});
     return absl::OkStatus();
   }));
   return v1::DeleteNoteResponse();
 }
 
-}  // namespace uc
+}  // namespace uc::notes

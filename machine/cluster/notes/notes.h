@@ -7,16 +7,16 @@
 #include "machine/cluster/store/mirror.h"
 #include "uc/v1/note.pb.h"
 
-namespace uc {
+namespace uc::notes {
 
 // Stores a note, and also deletes some of the notes that have expired.
-absl::StatusOr<v1::Note> PutNote(const Mirror& mirror, const v1::PutNoteRequest& request,
+absl::StatusOr<v1::Note> PutNote(const store::Mirror& mirror, const v1::PutNoteRequest& request,
                                  absl::Time now);
-absl::StatusOr<v1::ListNotesResponse> ListNotes(const Mirror& mirror,
+absl::StatusOr<v1::ListNotesResponse> ListNotes(const store::Mirror& mirror,
                                                 const v1::ListNotesRequest& request,
                                                 absl::Time now);
-absl::StatusOr<v1::DeleteNoteResponse> DeleteNote(const Mirror& mirror,
+absl::StatusOr<v1::DeleteNoteResponse> DeleteNote(const store::Mirror& mirror,
                                                   const v1::DeleteNoteRequest& request,
                                                   absl::Time now);
 
-}  // namespace uc
+}  // namespace uc::notes

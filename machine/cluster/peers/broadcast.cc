@@ -8,20 +8,20 @@
 #include "base/queue.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::peers {
 namespace {
 
 constexpr absl::Duration kTimeoutWithoutLease = absl::Seconds(1);
 
 }  // namespace
 
-Recipient RecipientFor(const ClusterView& view, const v1::Machine& machine,
+Recipient RecipientFor(const store::ClusterView& view, const v1::Machine& machine,
                        absl::Duration timeout) {
   if (!view.IsLive(machine.id())) timeout = std::min(timeout, kTimeoutWithoutLease);
   return {.machine_id = machine.id(), .name = machine.name(), .timeout = timeout};
 }
 
-std::vector<Recipient> AllRecipients(const ClusterView& view, absl::Duration timeout) {
+std::vector<Recipient> AllRecipients(const store::ClusterView& view, absl::Duration timeout) {
   std::vector<Recipient> recipients;
   for (const v1::Machine& machine : view.ActiveMachines()) {
     recipients.push_back(RecipientFor(view, machine, timeout));
@@ -65,4 +65,4 @@ std::vector<v1::MachineReply> Broadcast(Peers& peers, const std::vector<Recipien
   return replies;
 }
 
-}  // namespace uc
+}  // namespace uc::peers

@@ -7,7 +7,7 @@
 #include "machine/cluster/peers/peers.h"
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::peers {
 
 struct Recipient {
   std::string machine_id;
@@ -17,10 +17,11 @@ struct Recipient {
 
 // Returns the recipient for `machine`. A machine whose lease has ended is very likely dead, so it
 // gets a short timeout instead of `timeout`.
-Recipient RecipientFor(const ClusterView& view, const v1::Machine& machine, absl::Duration timeout);
+Recipient RecipientFor(const store::ClusterView& view, const v1::Machine& machine,
+                       absl::Duration timeout);
 
 // Returns a recipient for every active machine, sorted by name.
-std::vector<Recipient> AllRecipients(const ClusterView& view, absl::Duration timeout);
+std::vector<Recipient> AllRecipients(const store::ClusterView& view, absl::Duration timeout);
 
 // Calls `on_reply` once for each recipient, on this thread, as the replies arrive. If `on_reply`
 // returns false, the remaining calls are cancelled.
@@ -31,4 +32,4 @@ void Broadcast(Peers& peers, const std::vector<Recipient>& recipients, const v1:
 std::vector<v1::MachineReply> Broadcast(Peers& peers, const std::vector<Recipient>& recipients,
                                         const v1::Query& query);
 
-}  // namespace uc
+}  // namespace uc::peers

@@ -2,7 +2,7 @@
 
 #include "machine/cluster/peers/peers.h"
 
-namespace uc {
+namespace uc::peers {
 
 // A base class for Peers whose machines exist only in this process. A subclass implements queries
 // and commands. The calls for images and membership return Unimplemented.
@@ -31,4 +31,4 @@ class LocalPeers : public Peers {
   }
 };
 
-}  // namespace uc
+}  // namespace uc::peers

@@ -9,7 +9,7 @@
 #include "uc/v1/peer.pb.h"
 #include "uc/v1/query.pb.h"
 
-namespace uc {
+namespace uc::peers {
 
 // The interface for calling the daemons of the cluster, including this daemon. A call to a machine
 // that cannot be reached fails with Unavailable or DeadlineExceeded. Thread-safe.
@@ -55,4 +55,4 @@ class Peers {
                                               const v1::RejoinRequest& request) = 0;
 };
 
-}  // namespace uc
+}  // namespace uc::peers

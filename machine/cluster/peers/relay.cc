@@ -10,7 +10,7 @@
 #include "base/status.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::peers {
 namespace {
 
 constexpr char kUnansweredPayload[] = "uc/unanswered";
@@ -107,7 +107,7 @@ std::string RelayRouter::CurrentRelay(const std::string& machine_id) const {
     if (found == active_relays_.end() || found->second.until < absl::Now()) return "";
     relay = found->second;
   }
-  const bool usable = mirror_.Read([&](const ClusterView& view) {
+  const bool usable = mirror_.Read([&](const store::ClusterView& view) {
     return view.connected && view.IsLive(machine_id) && view.IsLive(relay.relay_id);
   });
   return usable ? relay.relay_id : "";
@@ -115,7 +115,7 @@ std::string RelayRouter::CurrentRelay(const std::string& machine_id) const {
 
 std::string RelayRouter::ChooseRelay(const std::string& machine_id) {
   std::vector<std::string> candidates;
-  mirror_.Read([&](const ClusterView& view) {
+  mirror_.Read([&](const store::ClusterView& view) {
     // Only a lease shows that the target is up and that some other machines can reach it.
     if (!view.connected || !view.IsLive(machine_id) || machine_id == machine_id_) return;
     for (const auto& [id, row] : view.live.rows) {
@@ -174,4 +174,4 @@ absl::Status ForwardImage(Peers& peers, const v1::ExportImageRequest& request,
                          forward);
 }
 
-}  // namespace uc
+}  // namespace uc::peers

@@ -10,7 +10,7 @@
 #include "machine/cluster/peers/peers.h"
 #include "machine/cluster/store/mirror.h"
 
-namespace uc {
+namespace uc::peers {
 
 // Marks an error as meaning that no response arrived, as opposed to an error that the machine
 // returned.
@@ -29,7 +29,7 @@ class RelayRouter {
                                          Peers::Done<v1::RelayResponse>)>;
 
   // `machine_id` is the id of this machine. The router must outlive its calls.
-  RelayRouter(const Mirror& mirror, std::string machine_id, SendToRelay send_to_relay)
+  RelayRouter(const store::Mirror& mirror, std::string machine_id, SendToRelay send_to_relay)
       : mirror_(mirror),
         machine_id_(std::move(machine_id)),
         send_to_relay_(std::move(send_to_relay)) {}
@@ -60,7 +60,7 @@ class RelayRouter {
   std::string ChooseRelay(const std::string& machine_id);
   void RecordResult(const std::string& machine_id, const std::string& relay_id, bool answered);
 
-  const Mirror& mirror_;
+  const store::Mirror& mirror_;
   const std::string machine_id_;
   const SendToRelay send_to_relay_;
 
@@ -79,4 +79,4 @@ absl::Status ForwardImage(Peers& peers, const v1::ExportImageRequest& request,
                           absl::Duration timeout, const Cancellation& cancellation,
                           const std::function<absl::Status(absl::string_view)>& sink);
 
-}  // namespace uc
+}  // namespace uc::peers

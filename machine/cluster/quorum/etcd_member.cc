@@ -14,7 +14,7 @@
 #include "machine/cluster/quorum/voter_manager.h"
 #include "machine/host/ports/ports.h"
 
-namespace uc {
+namespace uc::quorum {
 namespace {
 
 constexpr char kLocalMemberKey[] = "seat";
@@ -29,24 +29,25 @@ constexpr int64_t kDefragmentAboveBytes = 32 << 20;
 constexpr int64_t kAlwaysDefragmentAboveBytes = 1 << 30;
 
 std::string ClientAddress(const v1::Machine& machine) {
-  return MeshEndpoint(machine, kStoreClientPort);
+  return peers::MeshEndpoint(machine, ports::kStoreClientPort);
 }
 
 std::string InitialMember(const v1::Machine& machine) {
   return machine.id() + "=" + PeerUrl(machine);
 }
 
-EtcdServerOptions ServerOptions(const EtcdMember::Options& options,
-                                const std::string& initial_cluster) {
+store::EtcdServerOptions ServerOptions(const EtcdMember::Options& options,
+                                       const std::string& initial_cluster) {
   return {.folders = options.folders,
           .machine_id = options.machine.id(),
           .epoch_id = options.membership.cluster().epoch().id(),
           .client_address = ClientAddress(options.machine),
-          .peer_address = MeshEndpoint(options.machine, kStorePeerPort),
+          .peer_address = peers::MeshEndpoint(options.machine, ports::kStorePeerPort),
           .initial_cluster = initial_cluster};
 }
 
-absl::StatusOr<uint64_t> AwaitFirstMember(EtcdStore& store, const ManagedProcess& etcd) {
+absl::StatusOr<uint64_t> AwaitFirstMember(store::EtcdStore& store,
+                                          const process::ManagedProcess& etcd) {
   const absl::Time deadline = absl::Now() + kBootstrapTimeout;
   while (absl::Now() < deadline && etcd.quick_exits() == 0) {
     if (const auto members = store.Members(); members.ok() && members->size() == 1)
@@ -57,23 +58,25 @@ absl::StatusOr<uint64_t> AwaitFirstMember(EtcdStore& store, const ManagedProcess
 
 }  // namespace
 
-absl::Status EtcdMember::Bootstrap(EtcdStore& store, Database& database, const Codec& codec,
-                                   const Options& options, const v1::StoreCopy& seed) {
+absl::Status EtcdMember::Bootstrap(store::EtcdStore& store, sqlite::Database& database,
+                                   const store::Codec& codec, const Options& options,
+                                   const v1::StoreCopy& seed) {
   UC_RETURN_IF_ERROR(Remove(database, options.folders));
-  UC_ASSIGN_OR_RETURN(const auto etcd, RunEtcd(ServerOptions(options, "")));
+  UC_ASSIGN_OR_RETURN(const auto etcd, store::RunEtcd(ServerOptions(options, "")));
   store.SetAddresses({ClientAddress(options.machine)});
   UC_ASSIGN_OR_RETURN(const uint64_t member_id, AwaitFirstMember(store, *etcd));
 
   v1::EtcdMembers etcd_members;
   etcd_members.add_members()->set_machine_id(options.machine.id());
   etcd_members.mutable_members(0)->set_member_id(member_id);
-  Transaction content = {.puts = {codec.Put(keys::kEtcdMembers, etcd_members)}};
+  store::Transaction content = {.puts = {codec.Put(store::keys::kEtcdMembers, etcd_members)}};
   for (const auto& [key, value] : seed.entries()) {
-    if (key != keys::kEtcdMembers && key != keys::kSettings) content.puts.push_back({key, value});
+    if (key != store::keys::kEtcdMembers && key != store::keys::kSettings)
+      content.puts.push_back({key, value});
   }
   // A mirror does not follow a store that has no settings, so the settings are written last.
-  content.puts.push_back({keys::kSettings, seed.entries().at(keys::kSettings)});
-  UC_RETURN_IF_ERROR(CommitInBatches(store, std::move(content)));
+  content.puts.push_back({store::keys::kSettings, seed.entries().at(store::keys::kSettings)});
+  UC_RETURN_IF_ERROR(store::CommitInBatches(store, std::move(content)));
 
   v1::LocalEtcdMember local;
   local.set_epoch_id(options.membership.cluster().epoch().id());
@@ -82,12 +85,13 @@ absl::Status EtcdMember::Bootstrap(EtcdStore& store, Database& database, const C
   return database.Save(kLocalMemberKey, local);
 }
 
-absl::Status EtcdMember::Remove(Database& database, const Folders& folders) {
+absl::Status EtcdMember::Remove(sqlite::Database& database, const process::Folders& folders) {
   UC_RETURN_IF_ERROR(database.Delete(kLocalMemberKey));
-  return RemoveEtcd(folders);
+  return store::RemoveEtcd(folders);
 }
 
-EtcdMember::EtcdMember(EtcdStore& store, Database& database, Mirror& mirror, Options options)
+EtcdMember::EtcdMember(store::EtcdStore& store, sqlite::Database& database, store::Mirror& mirror,
+                       Options options)
     : store_(store),
       database_(database),
       mirror_(mirror),
@@ -99,7 +103,7 @@ EtcdMember::EtcdMember(EtcdStore& store, Database& database, Mirror& mirror, Opt
         LogIfError("running this machine's part of the store", Reconcile());
         return kReconcileInterval;
       }),
-      subscription_(mirror, {keys::kEtcdMembers}, [this] { worker_.Wake(); }) {}
+      subscription_(mirror, {store::keys::kEtcdMembers}, [this] { worker_.Wake(); }) {}
 
 void EtcdMember::UpdateClientAddresses() {
   std::vector<std::string> addresses;
@@ -107,7 +111,7 @@ void EtcdMember::UpdateClientAddresses() {
     addresses.insert(machine.id() == options_.machine.id() ? addresses.begin() : addresses.end(),
                      ClientAddress(machine));
   };
-  mirror_.Read([&](const ClusterView& view) {
+  mirror_.Read([&](const store::ClusterView& view) {
     if (view.connected) connected_at_ = absl::Now();
     const bool lost = absl::Now() - connected_at_ > kStoreLostTimeout;
     const bool use_saved_machines =
@@ -130,11 +134,11 @@ absl::Status EtcdMember::Reconcile() {
   UC_ASSIGN_OR_RETURN(std::optional<v1::LocalEtcdMember> local,
                       database_.Load<v1::LocalEtcdMember>(kLocalMemberKey));
   v1::EtcdMembers::Member member;
-  const bool known = mirror_.Read([&](const ClusterView& view) {
+  const bool known = mirror_.Read([&](const store::ClusterView& view) {
     for (const v1::EtcdMembers::Member& one : view.etcd_members.Get("").members()) {
       if (one.machine_id() == options_.machine.id()) member = one;
     }
-    return view.connected && !view.unreadable.contains(keys::kEtcdMembers);
+    return view.connected && !view.unreadable.contains(store::keys::kEtcdMembers);
   });
   if (local && (local->epoch_id() != options_.membership.cluster().epoch().id() ||
                 (known && local->member_id() != member.member_id()))) {
@@ -145,9 +149,9 @@ absl::Status EtcdMember::Reconcile() {
   if (!local) return known && member.member_id() != 0 ? StartAsLearner(member) : absl::OkStatus();
 
   if (etcd_ == nullptr) {
-    EtcdServerOptions server = ServerOptions(options_, local->initial_cluster());
+    store::EtcdServerOptions server = ServerOptions(options_, local->initial_cluster());
     server.has_run = true;
-    auto started = RunEtcd(server);
+    auto started = store::RunEtcd(server);
     if (!started.ok() && !absl::IsDataLoss(started.status())) return started.status();
     if (started.ok()) etcd_ = *std::move(started);
   }
@@ -169,15 +173,15 @@ absl::Status EtcdMember::StartAsLearner(const v1::EtcdMembers::Member& member) {
   v1::LocalEtcdMember local;
   local.set_epoch_id(options_.membership.cluster().epoch().id());
   local.set_member_id(member.member_id());
-  local.set_initial_cluster(mirror_.Read([](const ClusterView& view) {
+  local.set_initial_cluster(mirror_.Read([](const store::ClusterView& view) {
     return absl::StrJoin(view.etcd_members.Get("").members(), ",",
                          [&](std::string* out, const auto& one) {
                            absl::StrAppend(out, InitialMember(view.machines.Get(one.machine_id())));
                          });
   }));
-  UC_RETURN_IF_ERROR(RemoveEtcd(options_.folders));
+  UC_RETURN_IF_ERROR(store::RemoveEtcd(options_.folders));
   UC_RETURN_IF_ERROR(database_.Save(kLocalMemberKey, local));
-  UC_ASSIGN_OR_RETURN(etcd_, RunEtcd(ServerOptions(options_, local.initial_cluster())));
+  UC_ASSIGN_OR_RETURN(etcd_, store::RunEtcd(ServerOptions(options_, local.initial_cluster())));
   return absl::OkStatus();
 }
 
@@ -185,7 +189,7 @@ absl::Status EtcdMember::Defragment(uint64_t member_id) {
   if (absl::Now() < next_defragment_) return absl::OkStatus();
   next_defragment_ = absl::Now() + kDefragmentInterval;
   const std::string address = ClientAddress(options_.machine);
-  UC_ASSIGN_OR_RETURN(const EtcdStore::Health health, store_.Inspect(address));
+  UC_ASSIGN_OR_RETURN(const store::EtcdStore::Health health, store_.Inspect(address));
   if (health.file_bytes <
       std::clamp(2 * health.used_bytes, kDefragmentAboveBytes, kAlwaysDefragmentAboveBytes))
     return absl::OkStatus();
@@ -195,4 +199,4 @@ absl::Status EtcdMember::Defragment(uint64_t member_id) {
   return store_.ClearSpaceAlarm(member_id);
 }
 
-}  // namespace uc
+}  // namespace uc::quorum

@@ -12,7 +12,7 @@
 #include "machine/host/sqlite/database.h"
 #include "uc/v1/local.pb.h"
 
-namespace uc {
+namespace uc::quorum {
 
 // Manages this machine's member of etcd. A background thread runs etcd here while the store's list
 // of members includes this machine, defragments it, and has it replaced if its data is damaged. On
@@ -20,7 +20,7 @@ namespace uc {
 class EtcdMember {
  public:
   struct Options {
-    Folders folders;
+    process::Folders folders;
     v1::Machine machine;
     v1::LocalMembership membership;
     // Removes a member from etcd: see VoterManager::RemoveMember.
@@ -29,13 +29,15 @@ class EtcdMember {
 
   // Starts a new one-member store on this machine and fills it with `seed`. Any earlier member on
   // this machine is deleted.
-  static absl::Status Bootstrap(EtcdStore& store, Database& database, const Codec& codec,
-                                const Options& options, const v1::StoreCopy& seed);
+  static absl::Status Bootstrap(store::EtcdStore& store, sqlite::Database& database,
+                                const store::Codec& codec, const Options& options,
+                                const v1::StoreCopy& seed);
 
   // Stops this machine's member, if there is one, and deletes its data.
-  static absl::Status Remove(Database& database, const Folders& folders);
+  static absl::Status Remove(sqlite::Database& database, const process::Folders& folders);
 
-  EtcdMember(EtcdStore& store, Database& database, Mirror& mirror, Options options);
+  EtcdMember(store::EtcdStore& store, sqlite::Database& database, store::Mirror& mirror,
+             Options options);
 
  private:
   absl::Status Reconcile();
@@ -44,18 +46,18 @@ class EtcdMember {
   absl::Status StartAsLearner(const v1::EtcdMembers::Member& member);
   absl::Status Defragment(uint64_t member_id);
 
-  EtcdStore& store_;
-  Database& database_;
-  Mirror& mirror_;
+  store::EtcdStore& store_;
+  sqlite::Database& database_;
+  store::Mirror& mirror_;
   const Options options_;
 
   // Only the worker thread uses these fields.
-  std::unique_ptr<ManagedProcess> etcd_;
+  std::unique_ptr<process::ManagedProcess> etcd_;
   absl::Time connected_at_;
   absl::Time next_defragment_;
 
   Worker worker_;
-  Mirror::Subscription subscription_;
+  store::Mirror::Subscription subscription_;
 };
 
-}  // namespace uc
+}  // namespace uc::quorum

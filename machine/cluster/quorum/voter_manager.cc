@@ -10,7 +10,7 @@
 #include "machine/cluster/store/damage.h"
 #include "machine/host/ports/ports.h"
 
-namespace uc {
+namespace uc::quorum {
 namespace {
 
 constexpr char kLockName[] = ".seating";
@@ -18,8 +18,8 @@ constexpr char kLockName[] = ".seating";
 constexpr absl::Duration kMaxLockHold = absl::Seconds(10);
 constexpr absl::Duration kLearnerPoll = absl::Milliseconds(100);
 
-absl::Status Promote(EtcdStore& store, uint64_t member_id) {
-  UC_ASSIGN_OR_RETURN(const std::vector<EtcdStore::Member> members, store.Members());
+absl::Status Promote(store::EtcdStore& store, uint64_t member_id) {
+  UC_ASSIGN_OR_RETURN(const std::vector<store::EtcdStore::Member> members, store.Members());
   // etcd 3.4 would promote a learner that has never started, which can cost the quorum.
   const bool started = std::any_of(members.begin(), members.end(), [&](const auto& member) {
     return member.id == member_id && member.started;
@@ -29,7 +29,7 @@ absl::Status Promote(EtcdStore& store, uint64_t member_id) {
 
 }  // namespace
 
-VoterManager::VoterManager(EtcdStore& store, Mirror& mirror, Session& session)
+VoterManager::VoterManager(store::EtcdStore& store, store::Mirror& mirror, store::Session& session)
     : store_(store),
       mirror_(mirror),
       session_(session),
@@ -40,8 +40,8 @@ VoterManager::VoterManager(EtcdStore& store, Mirror& mirror, Session& session)
         return status.ok() ? next_check_ - absl::Now() : absl::ZeroDuration();
       }),
       subscription_(mirror,
-                    {keys::kMachines, keys::kLive, keys::kEtcdMembers, keys::kSettings,
-                     std::string(keys::kLocks) + kLockName},
+                    {store::keys::kMachines, store::keys::kLive, store::keys::kEtcdMembers,
+                     store::keys::kSettings, std::string(store::keys::kLocks) + kLockName},
                     [this] { worker_.Wake(); }) {}
 
 absl::Status VoterManager::RemoveMember(uint64_t member_id) {
@@ -50,21 +50,21 @@ absl::Status VoterManager::RemoveMember(uint64_t member_id) {
   return Publish(*lock).status();
 }
 
-std::optional<MemberChange> VoterManager::ChooseChange(const ClusterView& view,
+std::optional<MemberChange> VoterManager::ChooseChange(const store::ClusterView& view,
                                                        const v1::EtcdMembers& etcd_members) {
   const VoterAbsences::Result downtime = absences_.Observe(view, GracePeriod(view), absl::Now());
   next_check_ = downtime.next_check;
   std::optional<MemberChange> change = NextMemberChange(view, etcd_members, downtime.overdue);
   // A machine whose record is unreadable must not be mistaken for a removed machine.
   if (change && !view.machines.rows.contains(change->member.machine_id()) &&
-      LacksRowUnder(view, keys::kMachines)) {
+      store::LacksRowUnder(view, store::keys::kMachines)) {
     return std::nullopt;
   }
   return change;
 }
 
 absl::Status VoterManager::Reconcile(const Cancellation& stopping) {
-  const bool due = mirror_.Read([&](const ClusterView& view) {
+  const bool due = mirror_.Read([&](const store::ClusterView& view) {
     return ChooseChange(view, view.etcd_members.Get("")) && view.connected &&
            !view.locks.rows.contains(kLockName);
   });
@@ -76,7 +76,7 @@ absl::Status VoterManager::Reconcile(const Cancellation& stopping) {
        absl::Now() < end && !stopping.cancelled();) {
     UC_ASSIGN_OR_RETURN(const v1::EtcdMembers etcd_members, Publish(**lock));
     v1::Machine machine;
-    const auto change = mirror_.Read([&](const ClusterView& view) {
+    const auto change = mirror_.Read([&](const store::ClusterView& view) {
       auto next = ChooseChange(view, etcd_members);
       if (next) machine = view.machines.Get(next->member.machine_id());
       return next;
@@ -97,11 +97,11 @@ absl::Status VoterManager::Reconcile(const Cancellation& stopping) {
   return absl::DeadlineExceededError("a new voter has not caught up yet");
 }
 
-absl::StatusOr<v1::EtcdMembers> VoterManager::Publish(const Session::Lock& lock) {
-  UC_ASSIGN_OR_RETURN(const std::vector<EtcdStore::Member> members, store_.Members());
+absl::StatusOr<v1::EtcdMembers> VoterManager::Publish(const store::Session::Lock& lock) {
+  UC_ASSIGN_OR_RETURN(const std::vector<store::EtcdStore::Member> members, store_.Members());
   v1::EtcdMembers etcd_members;
-  const bool same = mirror_.Read([&](const ClusterView& view) {
-    for (const EtcdStore::Member& member : members) {
+  const bool same = mirror_.Read([&](const store::ClusterView& view) {
+    for (const store::EtcdStore::Member& member : members) {
       v1::EtcdMembers::Member& published = *etcd_members.add_members();
       published.set_member_id(member.id);
       published.set_learner(member.learner);
@@ -116,13 +116,13 @@ absl::StatusOr<v1::EtcdMembers> VoterManager::Publish(const Session::Lock& lock)
   if (!same) {
     UC_RETURN_IF_ERROR(
         mirror_.Commit({.guards = {lock.guard()},
-                        .puts = {mirror_.codec().Put(keys::kEtcdMembers, etcd_members)}}));
+                        .puts = {mirror_.codec().Put(store::keys::kEtcdMembers, etcd_members)}}));
   }
   return etcd_members;
 }
 
 std::string PeerUrl(const v1::Machine& machine) {
-  return "https://" + MeshEndpoint(machine, kStorePeerPort);
+  return "https://" + peers::MeshEndpoint(machine, ports::kStorePeerPort);
 }
 
-}  // namespace uc
+}  // namespace uc::quorum

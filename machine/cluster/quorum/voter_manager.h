@@ -10,35 +10,35 @@
 #include "machine/cluster/store/mirror.h"
 #include "machine/cluster/store/session.h"
 
-namespace uc {
+namespace uc::quorum {
 
 // Adds, promotes and removes etcd's members, as NextMemberChange decides. Every machine runs a
 // VoterManager in the background, and the one that gets the lock makes the changes. Thread-safe.
 class VoterManager {
  public:
-  VoterManager(EtcdStore& store, Mirror& mirror, Session& session);
+  VoterManager(store::EtcdStore& store, store::Mirror& mirror, store::Session& session);
 
   // Removes a member whose data is damaged, so that its machine can be added again as a learner.
   absl::Status RemoveMember(uint64_t member_id);
 
  private:
-  std::optional<MemberChange> ChooseChange(const ClusterView& view,
+  std::optional<MemberChange> ChooseChange(const store::ClusterView& view,
                                            const v1::EtcdMembers& etcd_members);
   absl::Status Reconcile(const Cancellation& stopping);
   // Copies etcd's list of members into the store, and returns the list.
-  absl::StatusOr<v1::EtcdMembers> Publish(const Session::Lock& lock);
+  absl::StatusOr<v1::EtcdMembers> Publish(const store::Session::Lock& lock);
 
-  EtcdStore& store_;
-  Mirror& mirror_;
-  Session& session_;
+  store::EtcdStore& store_;
+  store::Mirror& mirror_;
+  store::Session& session_;
   // Only the worker thread uses these fields.
   VoterAbsences absences_;
   absl::Time next_check_ = absl::InfiniteFuture();
   Worker worker_;
-  Mirror::Subscription subscription_;
+  store::Mirror::Subscription subscription_;
 };
 
 // Returns the URL at which the other etcd members reach the machine's member.
 std::string PeerUrl(const v1::Machine& machine);
 
-}  // namespace uc
+}  // namespace uc::quorum

@@ -9,7 +9,7 @@
 
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::quorum {
 
 bool MayVote(const v1::Machine& machine) {
   // STAGE_CORDONED is the enum's default, so a machine with no cordon has that stage too.
@@ -17,20 +17,20 @@ bool MayVote(const v1::Machine& machine) {
          machine.cordon().stage() == v1::Cordon::STAGE_CORDONED;
 }
 
-bool VotersSettledWithout(const ClusterView& view, const std::string& machine_id) {
+bool VotersSettledWithout(const store::ClusterView& view, const std::string& machine_id) {
   const v1::EtcdMembers& etcd_members = view.etcd_members.Get("");
   return !NextMemberChange(view, etcd_members) &&
          std::none_of(etcd_members.members().begin(), etcd_members.members().end(),
                       [&](const auto& member) { return member.machine_id() == machine_id; });
 }
 
-bool HasReplacementVoter(const ClusterView& view, const std::string& machine_id) {
+bool HasReplacementVoter(const store::ClusterView& view, const std::string& machine_id) {
   return std::ranges::any_of(view.ActiveMachines(), [&](const v1::Machine& other) {
     return other.id() != machine_id && view.IsLive(other.id()) && MayVote(other);
   });
 }
 
-std::optional<MemberChange> NextMemberChange(const ClusterView& view,
+std::optional<MemberChange> NextMemberChange(const store::ClusterView& view,
                                              const v1::EtcdMembers& etcd_members,
                                              const std::set<std::string>& overdue) {
   using Member = v1::EtcdMembers::Member;
@@ -89,12 +89,12 @@ std::optional<MemberChange> NextMemberChange(const ClusterView& view,
   return std::nullopt;
 }
 
-absl::Duration GracePeriod(const ClusterView& view) {
+absl::Duration GracePeriod(const store::ClusterView& view) {
   const v1::Policy& policy = view.settings.Get("").policy();
   return policy.has_repair_grace() ? FromProto(policy.repair_grace()) : absl::Seconds(60);
 }
 
-VoterAbsences::Result VoterAbsences::Observe(const ClusterView& view, absl::Duration grace,
+VoterAbsences::Result VoterAbsences::Observe(const store::ClusterView& view, absl::Duration grace,
                                              absl::Time now) {
   Result result;
   const std::map<std::string, absl::Time> before = std::exchange(down_since_, {});
@@ -111,4 +111,4 @@ VoterAbsences::Result VoterAbsences::Observe(const ClusterView& view, absl::Dura
   return result;
 }
 
-}  // namespace uc
+}  // namespace uc::quorum

@@ -11,7 +11,7 @@
 #include "proto/text.h"
 #include "resolver/validate.h"
 
-namespace uc {
+namespace uc::secrets {
 namespace {
 
 // `setting` names the variable or option that takes the value. It is empty for a file.
@@ -42,8 +42,8 @@ void VisitSecrets(v1::ServiceSpec& spec, const Visit& visit) {
 }
 
 // Returns the error that explains why the project gets no value for `secret`.
-absl::Status NoValueError(const ClusterView& view, SecretOwners& owners, const std::string& project,
-                          const std::string& secret) {
+absl::Status NoValueError(const store::ClusterView& view, SecretOwners& owners,
+                          const std::string& project, const std::string& secret) {
   const auto own = view.secrets.Under(secret + "/");
   const bool plain = view.secrets.Find(secret) != nullptr;
   if (!plain && own.empty()) {
@@ -58,7 +58,7 @@ absl::Status NoValueError(const ClusterView& view, SecretOwners& owners, const s
       plain ? "" : " --project-name " + *others.begin()));
 }
 
-absl::Status Fill(const ClusterView& view, SecretOwners& owners, const std::string& project,
+absl::Status Fill(const store::ClusterView& view, SecretOwners& owners, const std::string& project,
                   const std::string& secret, const std::string& setting, std::string& value) {
   UC_RETURN_IF_ERROR(ValidateSecretName(secret));
   const v1::SecretRecord* record = view.secrets.Find(owners.IdFor(secret, project));
@@ -75,7 +75,8 @@ absl::Status Fill(const ClusterView& view, SecretOwners& owners, const std::stri
 
 }  // namespace
 
-absl::StatusOr<v1::Deployment> WithSecrets(const ClusterView& view, v1::Deployment deployment) {
+absl::StatusOr<v1::Deployment> WithSecrets(const store::ClusterView& view,
+                                           v1::Deployment deployment) {
   SecretOwners owners(view);
   absl::Status status;
   for (v1::ServiceSpec& spec : *deployment.mutable_services()) {
@@ -89,7 +90,7 @@ absl::StatusOr<v1::Deployment> WithSecrets(const ClusterView& view, v1::Deployme
   return deployment;
 }
 
-v1::ServiceSpec WithCurrentSecrets(const ClusterView& view, const std::string& project,
+v1::ServiceSpec WithCurrentSecrets(const store::ClusterView& view, const std::string& project,
                                    v1::ServiceSpec spec) {
   SecretOwners owners(view);
   VisitSecrets(spec,
@@ -124,4 +125,4 @@ std::set<std::string> SecretsOf(const v1::Deployment& deployment) {
   return secrets;
 }
 
-}  // namespace uc
+}  // namespace uc::secrets

@@ -7,15 +7,16 @@
 #include "absl/status/statusor.h"
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::secrets {
 
 // Returns the deployment with the values of the secrets that its services name filled in. The names
 // stay in the specs, which thus record which secrets are in use.
-absl::StatusOr<v1::Deployment> WithSecrets(const ClusterView& view, v1::Deployment deployment);
+absl::StatusOr<v1::Deployment> WithSecrets(const store::ClusterView& view,
+                                           v1::Deployment deployment);
 
 // Returns a stored spec with the current values of its secrets. A secret that has been removed
 // keeps its old value.
-v1::ServiceSpec WithCurrentSecrets(const ClusterView& view, const std::string& project,
+v1::ServiceSpec WithCurrentSecrets(const store::ClusterView& view, const std::string& project,
                                    v1::ServiceSpec spec);
 
 // Returns the spec with the values of the cluster's secrets cleared, for comparing specs.
@@ -26,4 +27,4 @@ v1::ServiceSpec WithoutSecretValues(v1::ServiceSpec spec);
 std::set<std::string> SecretsOf(v1::ServiceSpec spec);
 std::set<std::string> SecretsOf(const v1::Deployment& deployment);
 
-}  // namespace uc
+}  // namespace uc::secrets

@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "machine/cluster/secrets/fill.h"
 
-namespace uc {
+namespace uc::secrets {
 
 std::string SecretId(const std::string& name, const std::string& project) {
   return project.empty() ? name : absl::StrCat(name, "/", project);
@@ -41,4 +41,4 @@ std::string SecretOwners::ClaimedId(const std::string& name, const std::string& 
   return absl::c_linear_search(view_.secrets.Get(name).projects(), project) ? name : "";
 }
 
-}  // namespace uc
+}  // namespace uc::secrets

@@ -8,7 +8,7 @@
 
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::secrets {
 
 // Returns a secret's id in the store. The id is NAME if the secret was set without a project.
 // Otherwise it is NAME/PROJECT, where PROJECT is one of the projects that get the value.
@@ -19,7 +19,7 @@ std::string NameOfSecret(const std::string& id);
 // The view must outlive this object, which is not thread-safe.
 class SecretOwners {
  public:
-  explicit SecretOwners(const ClusterView& view) : view_(view) {}
+  explicit SecretOwners(const store::ClusterView& view) : view_(view) {}
 
   // Returns the projects that get the value `id`. An unclaimed value belongs to the projects whose
   // stored specs name it, so a secret that is removed and set again stays with those projects.
@@ -32,9 +32,9 @@ class SecretOwners {
   // Like IdFor, but considers only the values that have been claimed.
   std::string ClaimedId(const std::string& name, const std::string& project) const;
 
-  const ClusterView& view_;
+  const store::ClusterView& view_;
   // For each secret's name, the projects whose stored specs use it. The map is built on first use.
   std::optional<std::map<std::string, std::set<std::string>>> users_;
 };
 
-}  // namespace uc
+}  // namespace uc::secrets

@@ -12,7 +12,7 @@
 #include "proto/convert.h"
 #include "resolver/validate.h"
 
-namespace uc {
+namespace uc::secrets {
 namespace {
 
 // The secrets are limited because every machine holds all of them in memory.
@@ -22,12 +22,12 @@ constexpr size_t kMaxSecrets = 1000;
 // of an open or paused rollout.
 using Users = std::map<std::string, std::set<std::string>>;
 
-Users FindUsers(const ClusterView& view, SecretOwners& owners) {
+Users FindUsers(const store::ClusterView& view, SecretOwners& owners) {
   Users users;
   const auto add = [&](const std::string& project, const v1::ProjectRecord& record) {
     for (const auto& [service, revision] : record.services()) {
       for (const std::string& secret :
-           SecretsOf(view.specs.Get(keys::SpecId(project, revision, service))))
+           SecretsOf(view.specs.Get(store::keys::SpecId(project, revision, service))))
         users[owners.IdFor(secret, project)].insert(absl::StrCat(service, ".", project));
     }
   };
@@ -42,7 +42,7 @@ Users FindUsers(const ClusterView& view, SecretOwners& owners) {
   return users;
 }
 
-v1::SecretInfo Describe(const ClusterView& view, const std::string& id, SecretOwners& owners,
+v1::SecretInfo Describe(const store::ClusterView& view, const std::string& id, SecretOwners& owners,
                         Users& users) {
   v1::SecretInfo info;
   info.set_name(NameOfSecret(id));
@@ -52,8 +52,8 @@ v1::SecretInfo Describe(const ClusterView& view, const std::string& id, SecretOw
   return info;
 }
 
-v1::SecretInfo DescribeNow(const Mirror& mirror, const std::string& id) {
-  return mirror.Read([&](const ClusterView& view) {
+v1::SecretInfo DescribeNow(const store::Mirror& mirror, const std::string& id) {
+  return mirror.Read([&](const store::ClusterView& view) {
     SecretOwners owners(view);
     Users users = FindUsers(view, owners);
     return Describe(view, id, owners, users);
@@ -66,7 +66,7 @@ absl::Status ValidateNames(const std::string& name, const std::string& project) 
 }
 
 // Returns the id of the value that a request refers to, or NotFound.
-absl::StatusOr<std::string> FindSecret(const ClusterView& view, SecretOwners& owners,
+absl::StatusOr<std::string> FindSecret(const store::ClusterView& view, SecretOwners& owners,
                                        const std::string& name, const std::string& project) {
   UC_RETURN_IF_ERROR(ValidateNames(name, project));
   const std::string id = project.empty() ? name : owners.IdFor(name, project);
@@ -84,16 +84,18 @@ absl::StatusOr<std::string> FindSecret(const ClusterView& view, SecretOwners& ow
                                           own.begin()->second.value.projects(0)));
 }
 
-Transaction::Put PutWithProjects(const Codec& codec, const std::string& id, v1::SecretRecord record,
-                                 const std::set<std::string>& projects) {
+store::Transaction::Put PutWithProjects(const store::Codec& codec, const std::string& id,
+                                        v1::SecretRecord record,
+                                        const std::set<std::string>& projects) {
   record.mutable_projects()->Assign(projects.begin(), projects.end());
-  return codec.Put(keys::kSecrets + id, record);
+  return codec.Put(store::keys::kSecrets + id, record);
 }
 
 // Returns the id for a value that only `project` gets. If the project has shared a value so far,
 // this adds a put to `write` that leaves the shared value to the other projects.
-std::string SeparateValue(const ClusterView& view, const Codec& codec, const std::string& name,
-                          const std::string& project, Transaction& write) {
+std::string SeparateValue(const store::ClusterView& view, const store::Codec& codec,
+                          const std::string& name, const std::string& project,
+                          store::Transaction& write) {
   SecretOwners owners(view);
   const std::string had = owners.IdFor(name, project);
   std::set<std::string> others = had.empty() ? std::set<std::string>() : owners.ProjectsOf(had);
@@ -107,13 +109,13 @@ std::string SeparateValue(const ClusterView& view, const Codec& codec, const std
 
 }  // namespace
 
-absl::StatusOr<v1::SecretInfo> SetSecret(const Mirror& mirror, const v1::SetSecretRequest& request,
-                                         absl::Time now) {
+absl::StatusOr<v1::SecretInfo> SetSecret(const store::Mirror& mirror,
+                                         const v1::SetSecretRequest& request, absl::Time now) {
   const std::string& project = request.project();
   UC_RETURN_IF_ERROR(ValidateNames(request.name(), project));
   UC_RETURN_IF_ERROR(ValidateSecretValue(request.value()));
   std::string id = request.name();
-  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& write) {
+  UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view, store::Transaction& write) {
     if (!project.empty()) id = SeparateValue(view, mirror.codec(), request.name(), project, write);
     if (view.secrets.rows.size() >= kMaxSecrets && view.secrets.Find(id) == nullptr) {
       return absl::ResourceExhaustedError(
@@ -126,13 +128,13 @@ absl::StatusOr<v1::SecretInfo> SetSecret(const Mirror& mirror, const v1::SetSecr
       record.clear_projects();
       record.add_projects(project);
     }
-    write.puts.push_back(mirror.codec().Put(keys::kSecrets + id, record));
+    write.puts.push_back(mirror.codec().Put(store::keys::kSecrets + id, record));
     return absl::OkStatus();
   }));
   return DescribeNow(mirror, id);
 }
 
-v1::ListSecretsResponse ListSecrets(const ClusterView& view) {
+v1::ListSecretsResponse ListSecrets(const store::ClusterView& view) {
   SecretOwners owners(view);
   Users users = FindUsers(view, owners);
   v1::ListSecretsResponse response;
@@ -144,9 +146,10 @@ v1::ListSecretsResponse ListSecrets(const ClusterView& view) {
   return response;
 }
 
-absl::Status RemoveSecrets(const Mirror& mirror, const v1::RemoveSecretsRequest& request) {
+absl::Status RemoveSecrets(const store::Mirror& mirror, const v1::RemoveSecretsRequest& request) {
   const std::string& project = request.project();
-  return mirror.Update([&](const ClusterView& view, Transaction& write) -> absl::Status {
+  return mirror.Update([&](const store::ClusterView& view,
+                           store::Transaction& write) -> absl::Status {
     SecretOwners owners(view);
     Users users = FindUsers(view, owners);
     for (const std::string& name : std::set(request.names().begin(), request.names().end())) {
@@ -159,20 +162,20 @@ absl::Status RemoveSecrets(const Mirror& mirror, const v1::RemoveSecretsRequest&
       if (!affected.empty())
         return absl::FailedPreconditionError(
             absl::StrCat("the secret ", name, " is in use by ", absl::StrJoin(affected, ", ")));
-      write.deletes.push_back({keys::kSecrets + id});
+      write.deletes.push_back({store::keys::kSecrets + id});
     }
-    write.guards.push_back(
-        {keys::kAdmission, Transaction::Guard::kChangedAt, view.admission.ModRevision("")});
+    write.guards.push_back({store::keys::kAdmission, store::Transaction::Guard::kChangedAt,
+                            view.admission.ModRevision("")});
     return absl::OkStatus();
   });
 }
 
-absl::StatusOr<v1::SecretInfo> ShareSecret(const Mirror& mirror,
+absl::StatusOr<v1::SecretInfo> ShareSecret(const store::Mirror& mirror,
                                            const v1::ShareSecretRequest& request) {
   const std::string& name = request.name();
   if (request.with_projects().empty()) return absl::InvalidArgumentError("name a project");
   std::string id;
-  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& write) {
+  UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view, store::Transaction& write) {
     SecretOwners owners(view);
     UC_ASSIGN_OR_RETURN(id, FindSecret(view, owners, name, request.project()));
     std::set<std::string> projects = owners.ProjectsOf(id);
@@ -192,10 +195,10 @@ absl::StatusOr<v1::SecretInfo> ShareSecret(const Mirror& mirror,
   return DescribeNow(mirror, id);
 }
 
-absl::Status ClaimSecrets(const Mirror& mirror, const v1::Deployment& deployment) {
+absl::Status ClaimSecrets(const store::Mirror& mirror, const v1::Deployment& deployment) {
   const std::string& project = deployment.project();
   for (const std::string& name : SecretsOf(deployment)) {
-    const auto claim = [&](const ClusterView& view, Transaction& write) {
+    const auto claim = [&](const store::ClusterView& view, store::Transaction& write) {
       SecretOwners owners(view);
       const std::string id = owners.IdFor(name, project);
       // The next plan fails with an error that names the new owner.
@@ -207,11 +210,12 @@ absl::Status ClaimSecrets(const Mirror& mirror, const v1::Deployment& deployment
       return absl::OkStatus();
     };
     // Most deploys claim nothing, so a trial run on the mirror saves them the wait for the store.
-    Transaction needed;
-    UC_RETURN_IF_ERROR(mirror.Read([&](const ClusterView& view) { return claim(view, needed); }));
+    store::Transaction needed;
+    UC_RETURN_IF_ERROR(
+        mirror.Read([&](const store::ClusterView& view) { return claim(view, needed); }));
     if (!needed.puts.empty()) UC_RETURN_IF_ERROR(mirror.Update(claim));
   }
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::secrets

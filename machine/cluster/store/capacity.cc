@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/bytes.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 constexpr int64_t kSmallGrowthBytes = 64 << 10;
@@ -41,4 +41,4 @@ absl::Status CheckCapacity(const ClusterView& view, int64_t growth) {
                       "project: uc down"));
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::store {
 
 inline constexpr int64_t kStoreLimitBytes = 256'000'000;
 
@@ -24,4 +24,4 @@ int64_t GrowthOf(const ClusterView& view, const Transaction& writes);
 // and repaired.
 absl::Status CheckCapacity(const ClusterView& view, int64_t growth);
 
-}  // namespace uc
+}  // namespace uc::store

@@ -5,7 +5,7 @@
 #include "base/status.h"
 #include "machine/cluster/store/migration.h"
 
-namespace uc {
+namespace uc::store {
 
 Transaction::Put Codec::Put(const std::string& key, const google::protobuf::MessageLite& message,
                             int64_t lease) const {
@@ -34,4 +34,4 @@ std::string Codec::Fingerprint(const std::string& data) const {
   return HmacSha256Hex(HmacSha256Hex(store_key_, "fingerprint"), data);
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -7,7 +7,7 @@
 #include "google/protobuf/message_lite.h"
 #include "machine/cluster/store/store.h"
 
-namespace uc {
+namespace uc::store {
 
 // Converts between messages and the store's values. A value is a format byte, followed by the
 // message encrypted with the cluster's key. The encryption also covers the key under which the
@@ -35,4 +35,4 @@ class Codec {
   std::string store_key_;
 };
 
-}  // namespace uc
+}  // namespace uc::store

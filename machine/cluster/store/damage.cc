@@ -6,7 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 constexpr size_t kMaxUnreadableListed = 100;
@@ -96,4 +96,4 @@ Transaction MakeRepairTransaction(const ClusterView& view, const Codec& codec,
   return write;
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -8,7 +8,7 @@
 #include "machine/cluster/store/view.h"
 #include "uc/v1/admin.pb.h"
 
-namespace uc {
+namespace uc::store {
 
 // Returns the first hundred unreadable values, in key order.
 std::vector<v1::UnreadableValue> ListUnreadable(const ClusterView& view);
@@ -29,4 +29,4 @@ absl::Status CheckDeploymentReadable(const ClusterView& view, const v1::Deployme
 Transaction MakeRepairTransaction(const ClusterView& view, const Codec& codec,
                                   const std::string& key);
 
-}  // namespace uc
+}  // namespace uc::store

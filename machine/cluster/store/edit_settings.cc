@@ -1,6 +1,6 @@
 #include "machine/cluster/store/edit_settings.h"
 
-namespace uc {
+namespace uc::store {
 
 absl::Status EditSettings(const Mirror& mirror,
                           absl::FunctionRef<void(v1::ClusterSettings&)> edit) {
@@ -12,4 +12,4 @@ absl::Status EditSettings(const Mirror& mirror,
   });
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -5,10 +5,10 @@
 #include "absl/status/status.h"
 #include "machine/cluster/store/mirror.h"
 
-namespace uc {
+namespace uc::store {
 
 // Applies `edit` to the cluster's settings and stores the result. `edit` is called again if another
 // writer changed the settings in the meantime.
 absl::Status EditSettings(const Mirror& mirror, absl::FunctionRef<void(v1::ClusterSettings&)> edit);
 
-}  // namespace uc
+}  // namespace uc::store

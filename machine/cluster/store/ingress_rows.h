@@ -7,7 +7,7 @@
 #include "machine/cluster/store/view.h"
 #include "uc/v1/ingress.pb.h"
 
-namespace uc {
+namespace uc::store {
 
 inline constexpr char kIngressSettingsId[] = "settings";        // IngressSettings
 inline constexpr char kIngressKeysId[] = "keys";                // IngressKeys
@@ -37,4 +37,4 @@ inline v1::AcmeSettings EffectiveAcmeSettings(const v1::IngressSettings& setting
   return acme;
 }
 
-}  // namespace uc
+}  // namespace uc::store

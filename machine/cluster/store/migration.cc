@@ -9,7 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 void AddJoinedDefaultsNetwork(const std::string& project,
@@ -70,4 +70,4 @@ absl::Status CheckMachinesReadFormat(const ClusterView& view) {
                    " is too old to follow this change; run: uc machine upgrade"));
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -10,7 +10,7 @@
 #include "google/protobuf/message_lite.h"
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::store {
 
 // In format 1, the default networks of all projects were connected. A service stored in format 1 is
 // put on this shared network until its next deploy, which keeps that behaviour.
@@ -26,4 +26,4 @@ void MigrateFromFormat1(const std::string& key, google::protobuf::MessageLite& m
 // format that this daemon writes. Call it before writing any such value.
 absl::Status CheckMachinesReadFormat(const ClusterView& view);
 
-}  // namespace uc
+}  // namespace uc::store

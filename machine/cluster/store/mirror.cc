@@ -13,7 +13,7 @@
 #include "base/status.h"
 #include "machine/cluster/store/capacity.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 // On disk, the store's keys get a prefix, so that none collides with kRevisionKey.
@@ -29,15 +29,15 @@ constexpr absl::Duration kCatchUpTimeout = absl::Seconds(8);
 constexpr int kMaxUpdateAttempts = 30;
 constexpr size_t kChangedKeysKept = 4096;
 
-Database::Changes ToChanges(std::vector<StoreEntry> entries, int64_t revision) {
-  Database::Changes changes = {{kRevisionKey, absl::StrCat(revision)}};
+sqlite::Database::Changes ToChanges(std::vector<StoreEntry> entries, int64_t revision) {
+  sqlite::Database::Changes changes = {{kRevisionKey, absl::StrCat(revision)}};
   for (StoreEntry& entry : entries) {
     changes[absl::StrCat(kEntryPrefix, entry.key)] = std::move(entry.value);
   }
   return changes;
 }
 
-absl::StatusOr<v1::StoreCopy> ReadCopy(const Database& database) {
+absl::StatusOr<v1::StoreCopy> ReadCopy(const sqlite::Database& database) {
   UC_ASSIGN_OR_RETURN(auto rows, database.List(""));
   v1::StoreCopy copy;
   for (auto& [key, value] : rows) {
@@ -99,7 +99,7 @@ Mirror::Subscription::~Subscription() {
   mirror_.subscriptions_.remove(this);
 }
 
-absl::Status Mirror::Seed(Database& database, const v1::StoreCopy& copy) {
+absl::Status Mirror::Seed(sqlite::Database& database, const v1::StoreCopy& copy) {
   std::vector<StoreEntry> entries;
   for (const auto& [key, value] : copy.entries()) entries.push_back({key, value});
   return database.Replace(ToChanges(std::move(entries), copy.revision()));
@@ -113,8 +113,8 @@ absl::StatusOr<int64_t> Mirror::SavedRevision() const {
   return absl::SimpleAtoi(rows[kRevisionKey], &revision) ? revision : 0;
 }
 
-absl::StatusOr<std::unique_ptr<Mirror>> Mirror::Open(Database& database, Store& store, Codec codec,
-                                                     std::string epoch_id) {
+absl::StatusOr<std::unique_ptr<Mirror>> Mirror::Open(sqlite::Database& database, Store& store,
+                                                     Codec codec, std::string epoch_id) {
   UC_ASSIGN_OR_RETURN(const v1::StoreCopy copy, ReadCopy(database));
   UC_ASSIGN_OR_RETURN(ClusterView view, DecodeCopy(copy, codec));
   // Revisions of different epochs do not compare.
@@ -312,7 +312,7 @@ std::optional<std::string> Mirror::LastGoodValue(const std::string& key) const {
 
 // A full disk must not stop the mirror in memory. After one failed write nothing more is saved
 // until the next relist, so the copy on disk is old but consistent.
-void Mirror::Save(const Database::Changes& changes) {
+void Mirror::Save(const sqlite::Database::Changes& changes) {
   if (!disk_copy_in_sync_) return;
   const absl::Status saved = database_.Apply(changes);
   LogIfError("saving the mirror", saved);
@@ -354,4 +354,4 @@ void Mirror::Notify(const std::vector<StoreEntry>* changes) {
   }
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -19,7 +19,7 @@
 #include "machine/cluster/store/view.h"
 #include "machine/host/sqlite/database.h"
 
-namespace uc {
+namespace uc::store {
 
 // The keys of the store that have changed, possibly with duplicates. Nullopt means that any key may
 // have changed.
@@ -50,11 +50,11 @@ class Mirror {
   };
 
   // Replaces the copy on disk. No Mirror may be using `database`.
-  static absl::Status Seed(Database& database, const v1::StoreCopy& copy);
+  static absl::Status Seed(sqlite::Database& database, const v1::StoreCopy& copy);
 
   // Loads the copy on disk. The mirror will follow only a store of the epoch `epoch_id`.
-  static absl::StatusOr<std::unique_ptr<Mirror>> Open(Database& database, Store& store, Codec codec,
-                                                      std::string epoch_id);
+  static absl::StatusOr<std::unique_ptr<Mirror>> Open(sqlite::Database& database, Store& store,
+                                                      Codec codec, std::string epoch_id);
 
   // Export returns the copy on disk, and SavedRevision returns that copy's revision. On disk, a
   // damaged value never replaces a good one.
@@ -109,7 +109,7 @@ class Mirror {
       const std::function<absl::Status(const ClusterView&, Transaction&)>& edit) const;
 
  private:
-  Mirror(Database& database, Store& store, Codec codec, std::string epoch_id)
+  Mirror(sqlite::Database& database, Store& store, Codec codec, std::string epoch_id)
       : database_(database),
         store_(store),
         codec_(std::move(codec)),
@@ -124,7 +124,7 @@ class Mirror {
   // Returns the last readable value of `key`, encoded, or nullopt if the view has no row for the
   // key.
   std::optional<std::string> LastGoodValue(const std::string& key) const;
-  void Save(const Database::Changes& changes);
+  void Save(const sqlite::Database::Changes& changes);
   absl::Status ApplyChanges(const std::vector<StoreEntry>& changes);
   ChangedKeys TakeChanges(uint64_t& change_index) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   void SetConnected(bool connected);
@@ -132,7 +132,7 @@ class Mirror {
   // Calls the subscribers that `changes` concern, or all subscribers if `changes` is null.
   void Notify(const std::vector<StoreEntry>* changes);
 
-  Database& database_;
+  sqlite::Database& database_;
   Store& store_;
   const Codec codec_;
   const std::string epoch_id_;
@@ -157,4 +157,4 @@ class Mirror {
   std::optional<Worker> follower_;
 };
 
-}  // namespace uc
+}  // namespace uc::store

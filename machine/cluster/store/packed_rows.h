@@ -6,7 +6,7 @@
 
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::store {
 
 // Returns the parsed row `id`, or an empty message if the row is missing or malformed.
 template <typename Message>
@@ -23,4 +23,4 @@ inline Transaction::Put PutPacked(const Codec& codec, const std::string& key,
   return codec.Put(key, bytes);
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 constexpr absl::Duration kLeaseLifetime = absl::Seconds(5);
@@ -175,4 +175,4 @@ absl::Status Session::DeleteStaleLocks(int64_t lease) {
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -10,7 +10,7 @@
 #include "base/threads.h"
 #include "machine/cluster/store/mirror.h"
 
-namespace uc {
+namespace uc::store {
 
 // Holds a daemon's lease in the store. While the lease lasts, the machine counts as live and keeps
 // its locks. Background threads renew the lease, and get a new one if it expires. Thread-safe.
@@ -68,4 +68,4 @@ class Session {
   std::optional<Worker> renew_worker_;
 };
 
-}  // namespace uc
+}  // namespace uc::store

@@ -7,7 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 // The number of consecutive failed deploys whose files a volume is assumed to still hold.
@@ -124,4 +124,4 @@ std::set<std::string> SpecsOfShippedFiles(const ClusterView& view, const std::st
   return needed;
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -9,7 +9,7 @@
 
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::store {
 
 // The files that one mount ships into its volume. The struct points into a spec, which must outlive
 // it.
@@ -65,4 +65,4 @@ const ShippedFiles* MergeBaseOf(const ShippedFiles& wanted,
 std::set<std::string> SpecsOfShippedFiles(const ClusterView& view, const std::string& project,
                                           const std::set<std::string>& kept);
 
-}  // namespace uc
+}  // namespace uc::store

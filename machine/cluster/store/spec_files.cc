@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 // A smaller file stays in its spec.
@@ -51,4 +51,4 @@ absl::StatusOr<std::set<std::string>> InlineLargeFiles(const ClusterView& view,
   return ids;
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::store {
 
 // Replaces the large files of `spec` with references, and adds their contents to `files` under
 // their ids in ClusterView::files.
@@ -21,4 +21,4 @@ void ExtractLargeFiles(const Codec& codec, const std::string& project, v1::Servi
 absl::StatusOr<std::set<std::string>> InlineLargeFiles(const ClusterView& view,
                                                        v1::ServiceSpec& spec);
 
-}  // namespace uc
+}  // namespace uc::store

@@ -4,7 +4,7 @@
 
 #include "base/status.h"
 
-namespace uc {
+namespace uc::store {
 
 absl::Status CommitInBatches(Store& store, Transaction writes) {
   Transaction batch = {.guards = writes.guards};
@@ -30,4 +30,4 @@ absl::Status CommitInBatches(Store& store, Transaction writes) {
   return flush();
 }
 
-}  // namespace uc
+}  // namespace uc::store

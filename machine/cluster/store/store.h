@@ -12,7 +12,7 @@
 #include "absl/time/time.h"
 #include "base/cancellation.h"
 
-namespace uc {
+namespace uc::store {
 
 // A key's current state, or its state after one change.
 struct StoreEntry {
@@ -99,4 +99,4 @@ class Store {
 // transaction carries all the guards. The deletes are committed first.
 absl::Status CommitInBatches(Store& store, Transaction writes);
 
-}  // namespace uc
+}  // namespace uc::store

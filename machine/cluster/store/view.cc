@@ -9,7 +9,7 @@
 #include "base/status.h"
 #include "machine/cluster/store/spec_files.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 // Calls `visit(table, id)` if the key belongs to a table.
@@ -219,4 +219,4 @@ absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& c
   return view;
 }
 
-}  // namespace uc
+}  // namespace uc::store

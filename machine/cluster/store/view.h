@@ -15,7 +15,7 @@
 #include "uc/v1/records.pb.h"
 #include "uc/v1/setup.pb.h"
 
-namespace uc {
+namespace uc::store {
 
 // The decoded values of all keys that start with one prefix. A row's id is the rest of its key.
 template <typename Message>
@@ -225,4 +225,4 @@ absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::stri
 // Decodes an exported copy of the store, such as the mirror on disk or a backup.
 absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec);
 
-}  // namespace uc
+}  // namespace uc::store

@@ -9,7 +9,7 @@
 #include "machine/containers/images/transfer.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::images {
 namespace {
 
 // Returns the least disk space that the image will take. It may share all the layers of an image
@@ -31,7 +31,7 @@ void TagAndRecord(const ImageHost& host, const std::string& id, const std::strin
   LogIfError("tagging the image " + reference,
              host.engine.TagImage(id, kCopiesRepository, CopyTag(DigestOfPin(reference))));
   v1::LocalImageRecord now;
-  host.mirror.Read([&](const ClusterView& view) {
+  host.mirror.Read([&](const store::ClusterView& view) {
     now.set_epoch_id(view.settings.Get("").epoch().id());
     now.set_store_revision(view.revision);
   });
@@ -47,7 +47,7 @@ void TagAndRecord(const ImageHost& host, const std::string& id, const std::strin
 }  // namespace
 
 absl::StatusOr<DiskSpace> SpaceForImages(const ImageHost& host) {
-  UC_ASSIGN_OR_RETURN(const EngineInfo engine, host.engine.Info());
+  UC_ASSIGN_OR_RETURN(const docker::EngineInfo engine, host.engine.Info());
   return DiskSpace{host.machine,
                    [folders = ImageFolders(engine)] { return InspectDisks(folders); }};
 }
@@ -104,4 +104,4 @@ absl::StatusOr<v1::LayerMatch> MatchAndProtectLayers(const ImageHost& host,
   return held;
 }
 
-}  // namespace uc
+}  // namespace uc::images

@@ -8,7 +8,7 @@
 #include "machine/containers/images/disk_space.h"
 #include "machine/containers/images/images.h"
 
-namespace uc {
+namespace uc::images {
 
 // Returns the disks on which the engine keeps images.
 absl::StatusOr<DiskSpace> SpaceForImages(const ImageHost& host);
@@ -32,4 +32,4 @@ absl::Status AcquireImage(const ImageHost& host, const std::string& reference, P
 absl::StatusOr<v1::LayerMatch> MatchAndProtectLayers(const ImageHost& host,
                                                      const v1::LayerList& wanted);
 
-}  // namespace uc
+}  // namespace uc::images

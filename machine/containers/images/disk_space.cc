@@ -14,7 +14,7 @@
 #include "base/status.h"
 #include "base/threads.h"
 
-namespace uc {
+namespace uc::images {
 namespace {
 
 constexpr absl::Duration kSpaceWatchInterval = absl::Milliseconds(50);
@@ -32,7 +32,7 @@ int64_t ReserveBytesFor(int64_t total_bytes) {
   return std::clamp<int64_t>(total_bytes / 20, 32'000'000, 1'000'000'000);
 }
 
-std::vector<std::string> ImageFolders(const EngineInfo& engine) {
+std::vector<std::string> ImageFolders(const docker::EngineInfo& engine) {
   if (engine.containerd_store) return {engine.data_folder, "/var/lib/containerd"};
   return {engine.data_folder};
 }
@@ -99,4 +99,4 @@ absl::Status DiskSpace::RunTransfer(
   return status;
 }
 
-}  // namespace uc
+}  // namespace uc::images

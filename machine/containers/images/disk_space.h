@@ -10,13 +10,13 @@
 #include "base/cancellation.h"
 #include "machine/host/docker/engine.h"
 
-namespace uc {
+namespace uc::images {
 
 // Returns how much of a disk of this size images must leave free. See Disk.reserve_bytes.
 int64_t ReserveBytesFor(int64_t total_bytes);
 
 // Returns the folders in which the engine keeps images.
-std::vector<std::string> ImageFolders(const EngineInfo& engine);
+std::vector<std::string> ImageFolders(const docker::EngineInfo& engine);
 
 // Returns the file systems of the folders, each once. A folder that this daemon cannot see is left
 // out.
@@ -40,4 +40,4 @@ struct DiskSpace {
   std::function<std::vector<v1::Disk>()> inspect;
 };
 
-}  // namespace uc
+}  // namespace uc::images

@@ -5,7 +5,7 @@
 #include "absl/time/clock.h"
 #include "base/log.h"
 
-namespace uc {
+namespace uc::images {
 namespace {
 
 constexpr char kImageRecordPrefix[] = "images/";
@@ -13,7 +13,7 @@ constexpr absl::Duration kMaxProtectionTime = absl::Hours(1);
 
 }  // namespace
 
-ImageRecords::ImageRecords(Database& database) : database_(database) {
+ImageRecords::ImageRecords(sqlite::Database& database) : database_(database) {
   const absl::StatusOr<ById> loaded = database.LoadAll<v1::LocalImageRecord>(kImageRecordPrefix);
   LogIfError("reading the list of images", loaded.status());
   records_ = loaded.value_or(ById());
@@ -67,4 +67,4 @@ bool ImageRecords::IsProtected(const std::string& id) const {
                      [](const auto& protection) { return protection.second > absl::Now(); });
 }
 
-}  // namespace uc
+}  // namespace uc::images

@@ -9,7 +9,7 @@
 #include "machine/host/sqlite/database.h"
 #include "uc/v1/local.pb.h"
 
-namespace uc {
+namespace uc::images {
 
 // Records which of the engine's images this daemon has brought, because the pruner removes no other
 // image. Images are identified by their ids, and the records are kept in the machine's database.
@@ -20,7 +20,7 @@ class ImageRecords {
 
   // Loads the records, and starts with none if they cannot be read. `database` must outlive this
   // object.
-  explicit ImageRecords(Database& database);
+  explicit ImageRecords(sqlite::Database& database);
 
   ById All() const;
 
@@ -42,7 +42,7 @@ class ImageRecords {
   absl::Mutex& removal_mutex() ABSL_LOCK_RETURNED(removal_mutex_) { return removal_mutex_; }
 
  private:
-  Database& database_;
+  sqlite::Database& database_;
   absl::Mutex removal_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   mutable absl::Mutex mutex_;
   ById records_ ABSL_GUARDED_BY(mutex_);
@@ -50,4 +50,4 @@ class ImageRecords {
   std::multimap<std::string, absl::Time> protections_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace uc
+}  // namespace uc::images

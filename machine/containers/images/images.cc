@@ -16,7 +16,7 @@
 #include "resolver/image_reference.h"
 #include "resolver/platforms.h"
 
-namespace uc {
+namespace uc::images {
 namespace {
 
 constexpr absl::Duration kInspectTimeout = absl::Seconds(3);
@@ -36,15 +36,16 @@ bool IsPinnedById(const v1::InspectImageResponse& image, const std::string& dige
 // one machine.
 std::vector<v1::MachineReply> FindHolders(const ImageHost& host, const std::string& reference,
                                           absl::Duration timeout, bool keep = false) {
-  const std::vector<Recipient> live = host.mirror.Read([&](const ClusterView& view) {
-    std::vector<Recipient> recipients = AllRecipients(view, timeout);
-    std::erase_if(recipients, [&](const Recipient& one) { return !view.IsLive(one.machine_id); });
+  const std::vector<peers::Recipient> live = host.mirror.Read([&](const store::ClusterView& view) {
+    std::vector<peers::Recipient> recipients = peers::AllRecipients(view, timeout);
+    std::erase_if(recipients,
+                  [&](const peers::Recipient& one) { return !view.IsLive(one.machine_id); });
     return recipients;
   });
   v1::Query query;
   query.mutable_inspect_image()->set_image(reference);
   query.mutable_inspect_image()->set_keep(keep);
-  std::vector<v1::MachineReply> holders = Broadcast(host.peers, live, query);
+  std::vector<v1::MachineReply> holders = peers::Broadcast(host.peers, live, query);
   std::erase_if(holders, [](const v1::MachineReply& reply) { return !reply.has_payload(); });
   std::shuffle(holders.begin(), holders.end(), std::random_device());
   return holders;
@@ -97,7 +98,7 @@ std::string DigestOfPin(const std::string& reference) {
   return at == std::string::npos ? "" : reference.substr(at + 1);
 }
 
-absl::StatusOr<LocalImage> FindImage(Engine& engine, const std::string& reference) {
+absl::StatusOr<LocalImage> FindImage(docker::Engine& engine, const std::string& reference) {
   UC_ASSIGN_OR_RETURN(const ImageReference parsed, ImageReference::Parse(reference));
   const std::string& digest = parsed.digest;
   absl::StatusOr<v1::InspectImageResponse> image = engine.InspectImage(parsed.ToString());
@@ -149,7 +150,7 @@ absl::Status TagWithReference(const ImageHost& host, const std::string& referenc
   return host.engine.TagImage(image.details.id(), name.FamiliarName(), name.tag);
 }
 
-absl::StatusOr<v1::ListImagesResponse> ListImages(Engine& engine) {
+absl::StatusOr<v1::ListImagesResponse> ListImages(docker::Engine& engine) {
   UC_ASSIGN_OR_RETURN(v1::ListImagesResponse list, engine.ListImages());
   for (auto& entry : *list.mutable_images()) {
     const absl::StatusOr<v1::InspectImageResponse> image = engine.InspectImage(entry.id());
@@ -158,4 +159,4 @@ absl::StatusOr<v1::ListImagesResponse> ListImages(Engine& engine) {
   return list;
 }
 
-}  // namespace uc
+}  // namespace uc::images

@@ -11,14 +11,14 @@
 #include "machine/containers/images/image_records.h"
 #include "machine/host/docker/engine.h"
 
-namespace uc {
+namespace uc::images {
 
 // The parts of a machine that are needed to fetch and send images. The referenced objects must
 // outlive this struct, which is cheap to copy.
 struct ImageHost {
-  Engine& engine;
-  Peers& peers;
-  const Mirror& mirror;
+  docker::Engine& engine;
+  peers::Peers& peers;
+  const store::Mirror& mirror;
   ImageRecords& image_records;
   // The machine's platform, such as linux/amd64.
   std::string platform;
@@ -48,7 +48,7 @@ std::string DigestOfPin(const std::string& reference);
 
 // Looks the image up in the engine. A reference with a digest finds the image whether it was
 // pulled, built here or copied.
-absl::StatusOr<LocalImage> FindImage(Engine& engine, const std::string& reference);
+absl::StatusOr<LocalImage> FindImage(docker::Engine& engine, const std::string& reference);
 
 // Makes FindImage succeed for a pinned reference, by a pull or by a copy from a live machine that
 // holds the image. None of the user's tags moves. Returns how the image came, such as "pulled" or
@@ -66,6 +66,6 @@ bool RetainInCluster(const ImageHost& host, const std::string& reference);
 absl::Status TagWithReference(const ImageHost& host, const std::string& reference);
 
 // Lists the engine's images, each with its platform.
-absl::StatusOr<v1::ListImagesResponse> ListImages(Engine& engine);
+absl::StatusOr<v1::ListImagesResponse> ListImages(docker::Engine& engine);
 
-}  // namespace uc
+}  // namespace uc::images

@@ -7,12 +7,12 @@
 #include "proto/convert.h"
 #include "resolver/image_reference.h"
 
-namespace uc {
+namespace uc::images {
 namespace {
 
 constexpr size_t kMaxLoginBytes = 32 << 10;
 
-RegistryLogin ForEngine(const v1::Login& login, const ImageReference& image) {
+docker::RegistryLogin ForEngine(const v1::Login& login, const ImageReference& image) {
   return {.server = image.domain,
           .username = login.username(),
           .password = login.password(),
@@ -20,14 +20,14 @@ RegistryLogin ForEngine(const v1::Login& login, const ImageReference& image) {
 }
 
 template <typename Attempt>
-auto WithLogin(const Mirror& mirror, const ImageReference& image, Attempt attempt) {
+auto WithLogin(const store::Mirror& mirror, const ImageReference& image, Attempt attempt) {
   v1::Login login;
-  const std::string kept =
-      mirror.Read([&](const ClusterView& view) { return view.images.Get(LoginId(image)).value(); });
-  if (kept.empty() || !login.ParseFromString(kept)) return attempt(RegistryLogin());
+  const std::string kept = mirror.Read(
+      [&](const store::ClusterView& view) { return view.images.Get(LoginId(image)).value(); });
+  if (kept.empty() || !login.ParseFromString(kept)) return attempt(docker::RegistryLogin());
   auto result = attempt(ForEngine(login, image));
   if (result.ok()) return result;
-  auto anonymous = attempt(RegistryLogin());
+  auto anonymous = attempt(docker::RegistryLogin());
   return anonymous.ok() ? anonymous : result;
 }
 
@@ -37,7 +37,7 @@ std::string LoginId(const ImageReference& image) {
   return absl::StrCat(kLoginRows, image.domain, "/", image.path);
 }
 
-absl::Status SaveLogins(const Mirror& mirror, const v1::SaveLoginsRequest& request,
+absl::Status SaveLogins(const store::Mirror& mirror, const v1::SaveLoginsRequest& request,
                         absl::Time now) {
   std::map<std::string, google::protobuf::BytesValue> values;
   for (v1::Login login : request.logins()) {
@@ -49,16 +49,16 @@ absl::Status SaveLogins(const Mirror& mirror, const v1::SaveLoginsRequest& reque
     *login.mutable_saved_at() = ToProto(now);
     values[LoginId(image)].set_value(login.SerializeAsString());
   }
-  return mirror.Update([&](const ClusterView& view, Transaction& transaction) {
+  return mirror.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
     for (const auto& [id, value] : values) {
       if (view.images.Get(id).value() != value.value())
-        transaction.puts.push_back(mirror.codec().Put(keys::kImages + id, value));
+        transaction.puts.push_back(mirror.codec().Put(store::keys::kImages + id, value));
     }
     return absl::OkStatus();
   });
 }
 
-absl::StatusOr<v1::InspectRemoteImageResponse> TryLogin(Engine& engine,
+absl::StatusOr<v1::InspectRemoteImageResponse> TryLogin(docker::Engine& engine,
                                                         const v1::TryLoginRequest& request,
                                                         const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(request.image()));
@@ -69,7 +69,7 @@ absl::StatusOr<v1::InspectRemoteImageResponse> TryLogin(Engine& engine,
 absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
     const ImageHost& host, const std::string& reference, const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(reference));
-  return WithLogin(host.mirror, image, [&](const RegistryLogin& login) {
+  return WithLogin(host.mirror, image, [&](const docker::RegistryLogin& login) {
     return host.engine.InspectRemoteImage(image.ToString(), login, cancellation);
   });
 }
@@ -77,9 +77,9 @@ absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
 absl::Status PullImage(const ImageHost& host, const std::string& reference,
                        const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(reference));
-  return WithLogin(host.mirror, image, [&](const RegistryLogin& login) {
+  return WithLogin(host.mirror, image, [&](const docker::RegistryLogin& login) {
     return host.engine.PullImage(image.FamiliarName(), image.digest, login, cancellation);
   });
 }
 
-}  // namespace uc
+}  // namespace uc::images

@@ -8,7 +8,7 @@
 #include "resolver/image_reference.h"
 #include "uc/v1/image.pb.h"
 
-namespace uc {
+namespace uc::images {
 
 // The prefix of the ids of logins in ClusterView::images.
 inline constexpr char kLoginRows[] = "logins/";
@@ -17,9 +17,9 @@ inline constexpr char kLoginRows[] = "logins/";
 std::string LoginId(const ImageReference& image);
 
 // SaveLogins and TryLogin implement the calls of the same names in image.proto.
-absl::Status SaveLogins(const Mirror& mirror, const v1::SaveLoginsRequest& request,
+absl::Status SaveLogins(const store::Mirror& mirror, const v1::SaveLoginsRequest& request,
                         absl::Time now = absl::Now());
-absl::StatusOr<v1::InspectRemoteImageResponse> TryLogin(Engine& engine,
+absl::StatusOr<v1::InspectRemoteImageResponse> TryLogin(docker::Engine& engine,
                                                         const v1::TryLoginRequest& request,
                                                         const Cancellation& cancellation);
 
@@ -31,4 +31,4 @@ absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(const ImageHos
 absl::Status PullImage(const ImageHost& host, const std::string& reference,
                        const Cancellation& cancellation);
 
-}  // namespace uc
+}  // namespace uc::images

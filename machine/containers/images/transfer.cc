@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "machine/containers/images/acquire.h"
 
-namespace uc {
+namespace uc::images {
 namespace {
 
 constexpr absl::Duration kCopyTimeout = absl::Hours(1);
@@ -27,7 +27,7 @@ absl::StatusOr<ImageArchive> SpoolImage(const ImageHost& host, const std::string
 
 }  // namespace
 
-absl::StatusOr<v1::LayerMatch> MatchLayers(Engine& engine, const v1::LayerList& wanted) {
+absl::StatusOr<v1::LayerMatch> MatchLayers(docker::Engine& engine, const v1::LayerList& wanted) {
   UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, engine.ListImages());
   v1::LayerMatch best;
   for (const auto& entry : list.images()) {
@@ -47,7 +47,7 @@ absl::StatusOr<v1::LayerMatch> MatchLayers(Engine& engine, const v1::LayerList& 
 }
 
 absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& request,
-                         const Engine::ByteSink& sink) {
+                         const docker::Engine::ByteSink& sink) {
   if (request.digest().empty()) return host.engine.SaveImage(request.image_id(), sink);
   UC_ASSIGN_OR_RETURN(const ImageArchive archive, SpoolImage(host, request.image_id()));
   TarStream stream =
@@ -63,8 +63,8 @@ absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& re
 // wants every layer, so the missing ones are exported from the image that has them and are sent
 // first.
 absl::Status LoadImage(const ImageHost& host, const v1::LayerMatch& held,
-                       const Engine::ByteSource& source) {
-  UC_ASSIGN_OR_RETURN(const EngineInfo engine, host.engine.Info());
+                       const docker::Engine::ByteSource& source) {
+  UC_ASSIGN_OR_RETURN(const docker::EngineInfo engine, host.engine.Info());
   if (held.count() == 0 || !engine.containerd_store) return host.engine.LoadImage(source);
   UC_ASSIGN_OR_RETURN(const ImageArchive donor, SpoolImage(host, held.image().id()));
   TarStream lowest = donor.TarOfLowestLayers(held.count());
@@ -87,10 +87,10 @@ absl::Status CopyImage(const ImageHost& host, const std::string& machine_id,
   request.set_digest(digest);
   UC_RETURN_IF_ERROR(host.peers.ReadImage(
       {machine_id, kCopyTimeout, &cancellation}, request,
-      [&](const Peers::ByteSource& source) { return LoadImage(host, held, source); }));
+      [&](const peers::Peers::ByteSource& source) { return LoadImage(host, held, source); }));
   if (host.engine.InspectImage(CopyName(digest)).ok()) return absl::OkStatus();
   // An older daemon sends the image with no tag.
   return host.engine.TagImage(image.id(), kCopiesRepository, CopyTag(digest));
 }
 
-}  // namespace uc
+}  // namespace uc::images

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace uc {
+namespace uc::replicas {
 
 absl::StatusOr<Ipv4Address> PickAddress(const Ipv4Prefix& subnet, const std::set<Ipv4Address>& used,
                                         const std::map<Ipv4Address, absl::Time>& released,
@@ -29,4 +29,4 @@ absl::StatusOr<Ipv4Address> PickAddress(const Ipv4Prefix& subnet, const std::set
   return *oldest;
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -8,7 +8,7 @@
 #include "absl/time/time.h"
 #include "base/ipv4.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // The least time before a released address is used again, because a machine that lags may still
 // route to it.
@@ -21,4 +21,4 @@ absl::StatusOr<Ipv4Address> PickAddress(const Ipv4Prefix& subnet, const std::set
                                         const std::map<Ipv4Address, absl::Time>& released,
                                         absl::Time now);
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -13,7 +13,7 @@
 #include "machine/containers/volumes/file_merge.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 // The mount point of a nested mount inside the mount around it. The daemon creates it, because
@@ -27,7 +27,7 @@ struct MountPoint {
 std::vector<MountPoint> NestedMountPoints(const v1::ContainerSpec& spec) {
   std::vector<MountPoint> points;
   for (const v1::Mount& mount : spec.mounts()) {
-    const v1::Mount* around = EnclosingMount(mount, spec);
+    const v1::Mount* around = store::EnclosingMount(mount, spec);
     for (int index = 0; around != nullptr && index < spec.mounts_size(); ++index) {
       if (&spec.mounts(index) == around)
         points.push_back({index, mount.local().parents(0).subpath(), mount.files().single_file()});
@@ -39,10 +39,10 @@ std::vector<MountPoint> NestedMountPoints(const v1::ContainerSpec& spec) {
 }  // namespace
 
 absl::StatusOr<v1::ContainerSpec> ContainerBuilder::SpecOf(const v1::Replica& replica) const {
-  v1::ContainerSpec spec = mirror_.Read([&](const ClusterView& view) {
-    return SpecOfRole(
-        view.specs.Get(keys::SpecId(replica.project(), replica.revision(), replica.service())),
-        replica.role());
+  v1::ContainerSpec spec = mirror_.Read([&](const store::ClusterView& view) {
+    return SpecOfRole(view.specs.Get(store::keys::SpecId(replica.project(), replica.revision(),
+                                                         replica.service())),
+                      replica.role());
   });
   if (spec.image().empty()) return absl::UnavailableError("its spec has not reached this machine");
   return spec;
@@ -52,9 +52,9 @@ absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(
     const v1::LocalReplica& record) const {
   UC_ASSIGN_OR_RETURN(v1::ContainerSpec spec, SpecOf(record.replica()));
   if (record.has_overrides()) spec = WithOverrides(std::move(spec), record.overrides());
-  UC_ASSIGN_OR_RETURN(const LocalImage image, FindImage(engine_, spec.image()));
+  UC_ASSIGN_OR_RETURN(const images::LocalImage image, images::FindImage(engine_, spec.image()));
   spec.set_image(image.name);
-  UC_ASSIGN_OR_RETURN(const EngineInfo info, engine_.Info());
+  UC_ASSIGN_OR_RETURN(const docker::EngineInfo info, engine_.Info());
   RotateLogs(info.log_driver, *spec.mutable_logging());
   UC_ASSIGN_OR_RETURN(const auto image_volumes, engine_.VolumesOfImage(image.name));
   NameAnonymousVolumes(record.replica(), image_volumes, spec);
@@ -65,7 +65,7 @@ absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(
   for (int index = 0, count = spec.mounts_size(); index < count; ++index) {
     v1::Mount& mount = *spec.mutable_mounts(index);
     if (mount.type() != v1::Mount::TYPE_VOLUME) continue;
-    UC_ASSIGN_OR_RETURN(const Engine::Volume volume, EnsureVolume(record, mount));
+    UC_ASSIGN_OR_RETURN(const docker::Engine::Volume volume, EnsureVolume(record, mount));
     if (HoldsData(mount)) prepared.writable_volumes.insert(volume.name());
     folders[index] = volume.mountpoint();
     if (!mount.local().subpath().empty()) {
@@ -83,8 +83,8 @@ absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(
     // That mount is read-only, so that the container cannot replace the file with a link.
     v1::Mount& file = *spec.add_mounts();
     file.set_type(v1::Mount::TYPE_BIND);
-    UC_ASSIGN_OR_RETURN(*file.mutable_source(),
-                        Annotate(SingleFileIn(volume.mountpoint()), "the volume " + volume.name()));
+    UC_ASSIGN_OR_RETURN(*file.mutable_source(), Annotate(volumes::SingleFileIn(volume.mountpoint()),
+                                                         "the volume " + volume.name()));
     file.set_target(mount.target());
     file.set_read_only(mount.read_only());
     mount.set_target(absl::StrCat("/.uc/volume-", index));
@@ -94,7 +94,8 @@ absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(
   for (const auto& [outer, subpath, file] : mount_points) {
     const std::string& folder =
         folders.contains(outer) ? folders[outer] : spec.mounts(outer).source();
-    UC_RETURN_IF_ERROR(Annotate(MakeInside(folder, subpath, file), spec.mounts(outer).target()));
+    UC_RETURN_IF_ERROR(
+        Annotate(volumes::MakeInside(folder, subpath, file), spec.mounts(outer).target()));
   }
   UC_ASSIGN_OR_RETURN(prepared.config,
                       MakeContainerConfig(record, spec, network_, HostAddresses()));
@@ -130,7 +131,7 @@ absl::Status ContainerBuilder::RestoreFiles(const v1::LocalReplica& record) cons
   // A container that mounts the enclosing folder may have replaced a mounted path with a link.
   for (const v1::Mount& mount : spec->mounts()) {
     if (mount.local().subpath().empty()) continue;
-    UC_ASSIGN_OR_RETURN(const Engine::Volume volume, volumes_.Find(mount.source()));
+    UC_ASSIGN_OR_RETURN(const docker::Engine::Volume volume, volumes_.Find(mount.source()));
     UC_RETURN_IF_ERROR(
         Annotate(edits_.EnsureSubpath(mount, volume.mountpoint()).status(), mount.local().path()));
   }
@@ -147,8 +148,8 @@ absl::Status ContainerBuilder::CheckVolumesAvailable(const v1::LocalReplica& rec
   return absl::OkStatus();
 }
 
-absl::StatusOr<Engine::Volume> ContainerBuilder::EnsureVolume(const v1::LocalReplica& record,
-                                                              const v1::Mount& mount) const {
+absl::StatusOr<docker::Engine::Volume> ContainerBuilder::EnsureVolume(
+    const v1::LocalReplica& record, const v1::Mount& mount) const {
   const std::string& name = mount.source();
   const v1::VolumeOptions& options = mount.volume();
   if (auto found = volumes_.Find(name); !absl::IsNotFound(found.status())) return found;
@@ -164,10 +165,11 @@ absl::StatusOr<Engine::Volume> ContainerBuilder::EnsureVolume(const v1::LocalRep
         absl::StrCat("the volume ", name, " is not on that machine, and ", mount.files().path(),
                      " was too large to be sent"));
   }
-  VolumeConfig config = {.name = name,
-                         .driver = options.driver(),
-                         .options = {options.driver_opts().begin(), options.driver_opts().end()},
-                         .labels = {options.labels().begin(), options.labels().end()}};
+  docker::VolumeConfig config = {
+      .name = name,
+      .driver = options.driver(),
+      .options = {options.driver_opts().begin(), options.driver_opts().end()},
+      .labels = {options.labels().begin(), options.labels().end()}};
   config.labels[kProjectLabel] = record.replica().project();
   return Annotate(volumes_.Ensure(config, seed), "making the volume " + name);
 }
@@ -175,13 +177,13 @@ absl::StatusOr<Engine::Volume> ContainerBuilder::EnsureVolume(const v1::LocalRep
 std::string ContainerBuilder::SeedOf(const v1::Replica& replica, const v1::Mount& mount) const {
   if (mount.local().subpath().empty() && !mount.local().nested()) return mount.files().archive();
   // The files of the whole volume are with the service that mounts all of it.
-  return mirror_.Read([&](const ClusterView& view) {
-    for (const ShippedFiles& version :
-         FilesShippedInto(view, replica.project(), mount.source(), replica.revision() + 1)) {
+  return mirror_.Read([&](const store::ClusterView& view) {
+    for (const store::ShippedFiles& version :
+         store::FilesShippedInto(view, replica.project(), mount.source(), replica.revision() + 1)) {
       if (version.scope().empty() && version.part.empty()) return version.files->archive();
     }
     return std::string();
   });
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -13,14 +13,15 @@
 #include "machine/host/process/folders.h"
 #include "uc/v1/local.pb.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // Prepares what a replica's container needs: its configuration, volumes and files. The Controller
 // creates and starts the container itself. Thread-safe.
 class ContainerBuilder {
  public:
-  ContainerBuilder(Engine& engine, const Mirror& mirror, VolumeManager& volume_manager,
-                   LocalEdits& edits, NetworkConfig network, Folders folders)
+  ContainerBuilder(docker::Engine& engine, const store::Mirror& mirror,
+                   volumes::VolumeManager& volume_manager, LocalEdits& edits,
+                   docker::NetworkConfig network, process::Folders folders)
       : engine_(engine),
         mirror_(mirror),
         volumes_(volume_manager),
@@ -33,7 +34,7 @@ class ContainerBuilder {
 
   // A container's configuration, and the names of the volumes that it mounts.
   struct Prepared {
-    ContainerConfig config;
+    docker::ContainerConfig config;
     std::vector<std::string> volumes;
     std::set<std::string> writable_volumes;
   };
@@ -55,18 +56,18 @@ class ContainerBuilder {
   absl::Status CheckVolumesAvailable(const v1::LocalReplica& record) const;
 
  private:
-  absl::StatusOr<Engine::Volume> EnsureVolume(const v1::LocalReplica& record,
-                                              const v1::Mount& mount) const;
+  absl::StatusOr<docker::Engine::Volume> EnsureVolume(const v1::LocalReplica& record,
+                                                      const v1::Mount& mount) const;
   // Returns the archive that fills the mount's volume when it is created, or an empty string if
   // there is none.
   std::string SeedOf(const v1::Replica& replica, const v1::Mount& mount) const;
 
-  Engine& engine_;
-  const Mirror& mirror_;
-  VolumeManager& volumes_;
+  docker::Engine& engine_;
+  const store::Mirror& mirror_;
+  volumes::VolumeManager& volumes_;
   LocalEdits& edits_;
-  const NetworkConfig network_;
-  const Folders folders_;
+  const docker::NetworkConfig network_;
+  const process::Folders folders_;
 };
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -13,7 +13,7 @@
 #include "resolver/port_syntax.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 // Returns whether the address lies in the CIDR range. It handles both IPv4 and IPv6.
@@ -147,11 +147,11 @@ bool Collide(const v1::LocalReplica& one, const v1::LocalReplica& other) {
           UsesHostNetwork(one.runtime_spec()) && UsesHostNetwork(other.runtime_spec()));
 }
 
-absl::StatusOr<ContainerConfig> MakeContainerConfig(
-    const v1::LocalReplica& replica, const v1::ContainerSpec& spec, const NetworkConfig& network,
-    const std::vector<std::string>& host_addresses) {
+absl::StatusOr<docker::ContainerConfig> MakeContainerConfig(
+    const v1::LocalReplica& replica, const v1::ContainerSpec& spec,
+    const docker::NetworkConfig& network, const std::vector<std::string>& host_addresses) {
   const v1::Replica& identity = replica.replica();
-  ContainerConfig config = {
+  docker::ContainerConfig config = {
       .name = identity.name(), .spec = spec, .network = network.name, .address = replica.address()};
   config.stdin_once = identity.role() == v1::Replica::ROLE_ONE_OFF;
   auto& labels = *config.spec.mutable_labels();
@@ -200,4 +200,4 @@ std::vector<std::string> HostAddresses() {
   return addresses;
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -8,7 +8,7 @@
 #include "machine/host/docker/engine.h"
 #include "uc/v1/local.pb.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // Every container of a replica has this label, with the replica's project as its value.
 inline constexpr char kProjectLabel[] = "uc.project";
@@ -39,12 +39,11 @@ bool Collide(const v1::LocalReplica& one, const v1::LocalReplica& other);
 
 // Returns the configuration of the replica's container. `host_addresses` are the machine's own
 // addresses, among which a host port with a CIDR chooses.
-absl::StatusOr<ContainerConfig> MakeContainerConfig(const v1::LocalReplica& replica,
-                                                    const v1::ContainerSpec& spec,
-                                                    const NetworkConfig& network,
-                                                    const std::vector<std::string>& host_addresses);
+absl::StatusOr<docker::ContainerConfig> MakeContainerConfig(
+    const v1::LocalReplica& replica, const v1::ContainerSpec& spec,
+    const docker::NetworkConfig& network, const std::vector<std::string>& host_addresses);
 
 // Returns the addresses of all this machine's interfaces.
 std::vector<std::string> HostAddresses();
 
-}  // namespace uc
+}  // namespace uc::replicas

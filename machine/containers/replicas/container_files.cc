@@ -10,12 +10,12 @@
 #include "base/status.h"
 #include "machine/containers/volumes/tree.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 // Only root can enter these two folders, so a file's own mode matters only inside the container.
-std::string DiskFolder(const Folders& folders) { return folders.data + "/files"; }
-std::string MemoryFolder(const Folders& folders) { return folders.run + "/secrets"; }
+std::string DiskFolder(const process::Folders& folders) { return folders.data + "/files"; }
+std::string MemoryFolder(const process::Folders& folders) { return folders.run + "/secrets"; }
 
 absl::Status RequireMemory(const std::string& folder) {
   struct statfs found = {};
@@ -40,7 +40,7 @@ absl::Status PlaceOnce(const std::string& root, const std::string& replica, cons
   UC_RETURN_IF_ERROR(MakeFolders(folder));
   UC_RETURN_IF_ERROR(RemoveAll(partial));
   UC_RETURN_IF_ERROR(write(partial));
-  return RenameTree(partial, mount.source());
+  return volumes::RenameTree(partial, mount.source());
 }
 
 absl::Status Write(const v1::File& file, const std::string& path) {
@@ -53,13 +53,14 @@ absl::Status Write(const v1::File& file, const std::string& path) {
 }
 
 absl::Status Unpack(const v1::ProjectFiles& files, const std::string& path) {
-  UC_RETURN_IF_ERROR(UnpackTree(SourceOf(files.archive()), path, kProjectFilesRules));
-  return SyncTree(path);
+  UC_RETURN_IF_ERROR(
+      volumes::UnpackTree(volumes::SourceOf(files.archive()), path, volumes::kProjectFilesRules));
+  return volumes::SyncTree(path);
 }
 
 }  // namespace
 
-absl::Status PlaceFiles(const Folders& folders, const std::string& replica,
+absl::Status PlaceFiles(const process::Folders& folders, const std::string& replica,
                         v1::ContainerSpec& spec) {
   for (int index = 0; index < spec.mounts_size(); ++index) {
     v1::Mount& mount = *spec.mutable_mounts(index);
@@ -69,7 +70,7 @@ absl::Status PlaceFiles(const Folders& folders, const std::string& replica,
         PlaceOnce(DiskFolder(folders), replica, absl::StrCat("mount-", index), unpack, mount),
         mount.files().path()));
     if (mount.files().single_file()) {
-      UC_ASSIGN_OR_RETURN(*mount.mutable_source(), SingleFileIn(mount.source()));
+      UC_ASSIGN_OR_RETURN(*mount.mutable_source(), volumes::SingleFileIn(mount.source()));
     }
     mount.clear_files();
   }
@@ -89,9 +90,9 @@ absl::Status PlaceFiles(const Folders& folders, const std::string& replica,
   return absl::OkStatus();
 }
 
-absl::Status RemoveFiles(const Folders& folders, const std::string& replica) {
+absl::Status RemoveFiles(const process::Folders& folders, const std::string& replica) {
   UC_RETURN_IF_ERROR(RemoveAll(MemoryFolder(folders) + "/" + replica));
   return RemoveAll(DiskFolder(folders) + "/" + replica);
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -8,14 +8,14 @@
 #include "machine/host/process/folders.h"
 #include "uc/v1/spec.pb.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // Writes the files that are missing, as secrets are after a reboot, and replaces each file in
 // `spec` with a read-only bind mount. Secrets are written to memory only.
-absl::Status PlaceFiles(const Folders& folders, const std::string& replica,
+absl::Status PlaceFiles(const process::Folders& folders, const std::string& replica,
                         v1::ContainerSpec& spec);
 
 // Removes the replica's files, or every replica's files if the name is empty.
-absl::Status RemoveFiles(const Folders& folders, const std::string& replica = "");
+absl::Status RemoveFiles(const process::Folders& folders, const std::string& replica = "");
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -12,7 +12,7 @@
 #include "proto/convert.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 constexpr absl::Duration kAfterError = absl::Seconds(2);
@@ -221,4 +221,4 @@ std::string Controller::LastOutput() const {
   return ValidUtf8(output);
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -15,7 +15,7 @@
 #include "uc/v1/local.pb.h"
 #include "uc/v1/peer.pb.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // Where a LocalReplica is kept, before its name.
 inline constexpr char kLocalReplicaPrefix[] = "replicas/";
@@ -40,8 +40,8 @@ bool IsMeantToServe(const v1::LocalReplica& record);
 class Controller {
  public:
   struct Dependencies {
-    Engine& engine;
-    Database& database;
+    docker::Engine& engine;
+    sqlite::Database& database;
     const ContainerBuilder& builder;
     // Whether the container must wait for one that is on its way out.
     std::function<bool(const v1::LocalReplica&)> must_wait;
@@ -117,7 +117,7 @@ class Controller {
 
     Local record;
     bool exists = false;
-    ContainerInfo container;
+    docker::ContainerInfo container;
     const Cancellation& stopping;
   };
 
@@ -207,4 +207,4 @@ class Controller {
   absl::Status last_error_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -10,7 +10,7 @@
 #include "proto/text.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 // A monitor order that comes this soon after a replica became ready counts its period from then.
@@ -108,9 +108,9 @@ Controller::Result Controller::AwaitStopped(const v1::MachineCommand& command,
 Controller::Result Controller::Monitor(const v1::MachineCommand& command,
                                        const Cancellation& cancellation) {
   const absl::Duration period =
-      command.has_duration()
-          ? FromProto(command.duration())
-          : MonitorPeriod(surroundings_.engine.InspectContainer(name_).value_or(ContainerInfo()));
+      command.has_duration() ? FromProto(command.duration())
+                             : MonitorPeriod(surroundings_.engine.InspectContainer(name_).value_or(
+                                   docker::ContainerInfo()));
   const auto lapsed = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     return lapse_ &&
            lapse_->reported_to.value_or(command.store_revision()) == command.store_revision();
@@ -157,10 +157,11 @@ Controller::Result Controller::Check(const v1::MachineCommand& command,
     if (record.replica().life() != command.generation() || IsSuspended(record)) return Recorded({});
     if (record.end() == Local::END_COMPLETED && !IsMeantToServe(record)) return v1::CommandResult();
     if (record.goal() != Local::GOAL_RUN) return Recorded(record);
-    const absl::StatusOr<ContainerInfo> found = surroundings_.engine.InspectContainer(name_);
+    const absl::StatusOr<docker::ContainerInfo> found =
+        surroundings_.engine.InspectContainer(name_);
     if (!absl::IsNotFound(found.status())) UC_RETURN_IF_ERROR(found.status());
     look.exists = found.ok();
-    look.container = found.value_or(ContainerInfo());
+    look.container = found.value_or(docker::ContainerInfo());
 
     std::string problem = look.ended() ? "it " + look.ending() + LastHealth() : "it is not running";
     if (look.running()) {
@@ -216,4 +217,4 @@ absl::Status Controller::Await(const std::function<bool()>& done, const Cancella
   return cancelled ? absl::UnavailableError("the daemon is restarting") : last_error_;
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

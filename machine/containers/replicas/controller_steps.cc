@@ -14,7 +14,7 @@
 #include "proto/text.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 using Policy = v1::RestartPolicy;
@@ -39,18 +39,18 @@ absl::Duration RestartDelay(const Policy& policy, uint32_t attempts) {
   return std::max(FromProto(policy.delay()), std::min(back_off, absl::Seconds(30)));
 }
 
-absl::Status RunHooks(Engine& engine, const std::string& name,
+absl::Status RunHooks(docker::Engine& engine, const std::string& name,
                       const google::protobuf::RepeatedPtrField<v1::Hook>& hooks,
                       const Cancellation& stopping) {
   for (const v1::Hook& hook : hooks) {
-    const ExecConfig config = {
+    const docker::ExecConfig config = {
         .command = {hook.command().values().begin(), hook.command().values().end()},
         .environment = {hook.environment().begin(), hook.environment().end()},
         .user = hook.user(),
         .working_dir = hook.working_dir(),
         .privileged = hook.privileged(),
         .timeout = hook.has_timeout() ? FromProto(hook.timeout()) : kDefaultHookTimeout};
-    const absl::StatusOr<ExecResult> result = engine.Exec(name, config, stopping);
+    const absl::StatusOr<docker::ExecResult> result = engine.Exec(name, config, stopping);
     if (absl::IsDeadlineExceeded(result.status())) {
       return absl::UnknownError("took over " + absl::FormatDuration(config.timeout));
     }
@@ -200,7 +200,7 @@ Controller::Next Controller::StepToStarted(const Look& look) {
 
 absl::Status Controller::Create(const Look& look) {
   UC_ASSIGN_OR_RETURN(const auto prepared, surroundings_.builder.Prepare(look.record));
-  const ContainerConfig& config = prepared.config;
+  const docker::ContainerConfig& config = prepared.config;
   const std::set<std::string>& writable = prepared.writable_volumes;
   {
     const absl::MutexLock lock(&mutex_);
@@ -253,7 +253,7 @@ absl::Status Controller::RunPostStart(const Look& look) {
 
 Controller::Next Controller::StepToReady(const Look& look) {
   const Local& record = look.record;
-  const ContainerInfo& container = look.container;
+  const docker::ContainerInfo& container = look.container;
   tending_.restart_at.reset();
   if (record.ready_run() == look.run()) return StepWhileReady(look);
   // It may have run on from an earlier life, or have been started by hand.
@@ -288,7 +288,7 @@ Controller::Next Controller::StepToReady(const Look& look) {
   if (CutShort(ready)) return ready;
   if (container.healthcheck) {
     // A check that died with its container has nothing to say.
-    if (!surroundings_.engine.InspectContainer(name_).value_or(ContainerInfo()).running)
+    if (!surroundings_.engine.InspectContainer(name_).value_or(docker::ContainerInfo()).running)
       return kNow;
     NoteHealth(std::string(ready.message()));
   }
@@ -304,7 +304,7 @@ Controller::Next Controller::StepToReady(const Look& look) {
 }
 
 Controller::Next Controller::StepWhileReady(const Look& look) {
-  const ContainerInfo& container = look.container;
+  const docker::ContainerInfo& container = look.container;
   if (container.unhealthy && container.last_check_at > tending_.passed_at) {
     NoteHealth("health check " + Describe(container.last_check));
     Report(Status::STATE_UNHEALTHY, look);
@@ -330,7 +330,7 @@ Controller::Next Controller::StepWhileIll(const Look& look) {
 // daemon.
 Controller::Next Controller::StepToStopped(const Look& look) {
   const Local& record = look.record;
-  Engine& engine = surroundings_.engine;
+  docker::Engine& engine = surroundings_.engine;
   const bool ill = record.goal() == Local::GOAL_RUN && !record.unstarted() &&
                    !IsJob(record.replica()) && !tending_.aside && !record.has_suspension();
   Report(ill ? Status::STATE_UNHEALTHY : Status::STATE_STOPPING, look);
@@ -419,4 +419,4 @@ Controller::Next Controller::Finish(const Look& look, Local::End end, const std:
   return kNow;
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

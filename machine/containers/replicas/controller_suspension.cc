@@ -6,7 +6,7 @@
 #include "machine/containers/replicas/controller.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 constexpr absl::Duration kResumePatience = absl::Seconds(30);
@@ -92,4 +92,4 @@ Controller::Next Controller::StepSuspended(const Look& look) {
   return kWhenDisturbed;
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

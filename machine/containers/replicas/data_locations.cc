@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 // The rows that the store lacks, by their keys.
@@ -16,16 +16,16 @@ struct MissingRows {
   std::map<std::string, v1::PathLocation> paths;
 };
 
-void FindMissingRows(const ClusterView& view, const v1::Machine& machine,
+void FindMissingRows(const store::ClusterView& view, const v1::Machine& machine,
                      const v1::LocalReplica& record, MissingRows& missing) {
   // A replica that the store has given up, as while this machine was away, no longer uses its data.
   const v1::Replica& replica = view.replicas.Get(record.replica().name());
   if (replica.machine_id() != machine.id() || replica.phase() == v1::Replica::PHASE_LEAVING) return;
   const v1::ServiceSpec& spec =
-      view.specs.Get(keys::SpecId(replica.project(), replica.revision(), replica.service()));
+      view.specs.Get(store::keys::SpecId(replica.project(), replica.revision(), replica.service()));
   const std::vector<std::string> named = NamedVolumes(spec.container());
   for (const std::string& volume : record.volumes()) {
-    const std::string id = keys::VolumeLocationId(volume, machine.id());
+    const std::string id = store::keys::VolumeLocationId(volume, machine.id());
     v1::VolumeLocation location = view.volume_locations.Get(id);
     if (location.made()) continue;
     location.set_volume(volume);
@@ -35,7 +35,7 @@ void FindMissingRows(const ClusterView& view, const v1::Machine& machine,
     if (location.service().empty()) location.set_service(replica.service());
     location.set_anonymous(std::ranges::count(named, volume) == 0);
     location.set_made(true);
-    missing.volumes[keys::kVolumeLocations + id] = location;
+    missing.volumes[store::keys::kVolumeLocations + id] = location;
   }
   if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL) return;
   for (const auto& [path, writable] : MachinePaths(spec.container())) {
@@ -43,7 +43,7 @@ void FindMissingRows(const ClusterView& view, const v1::Machine& machine,
         absl::StrCat(machine.id(), "/", replica.project(), "/", replica.service(), path);
     const v1::PathLocation* known = view.path_locations.Find(id);
     if (known != nullptr && (known->writable() || !writable)) continue;
-    v1::PathLocation& location = missing.paths[keys::kPathLocations + id];
+    v1::PathLocation& location = missing.paths[store::keys::kPathLocations + id];
     location.set_path(path);
     location.set_machine_id(machine.id());
     location.set_machine(machine.name());
@@ -55,20 +55,21 @@ void FindMissingRows(const ClusterView& view, const v1::Machine& machine,
 
 }  // namespace
 
-absl::Status RecordDataLocations(const Mirror& mirror, VolumeManager& volume_manager,
+absl::Status RecordDataLocations(const store::Mirror& mirror,
+                                 volumes::VolumeManager& volume_manager,
                                  const std::string& machine_id,
                                  const std::vector<std::shared_ptr<Controller>>& controllers) {
   for (const std::shared_ptr<Controller>& controller : controllers) {
     const v1::LocalReplica record = controller->record();
     MissingRows missing;
-    Transaction write;
-    mirror.Read([&](const ClusterView& view) {
+    store::Transaction write;
+    mirror.Read([&](const store::ClusterView& view) {
       const v1::Machine* machine = view.machines.Find(machine_id);
       if (!view.connected || machine == nullptr) return;
       FindMissingRows(view, *machine, record, missing);
       // A late copy of the request must not bring back a location that the user has removed.
-      const std::string key = keys::kReplicas + controller->name();
-      write.guards.push_back({key, Transaction::Guard::kChangedAt, view.ModRevision(key)});
+      const std::string key = store::keys::kReplicas + controller->name();
+      write.guards.push_back({key, store::Transaction::Guard::kChangedAt, view.ModRevision(key)});
     });
     for (const auto& [key, location] : missing.volumes) {
       // A stopped replica's volume may have been moved away.
@@ -85,4 +86,4 @@ absl::Status RecordDataLocations(const Mirror& mirror, VolumeManager& volume_man
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace uc {
+namespace uc::replicas {
 
 absl::Status Fences::CheckAndAdvance(const std::string& project, const v1::Fence& fence) {
   const auto rank = [](const v1::Fence& one) {
@@ -16,4 +16,4 @@ absl::Status Fences::CheckAndAdvance(const std::string& project, const v1::Fence
   return absl::AbortedError("another machine has taken over this project's rollout");
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -6,7 +6,7 @@
 #include "resolver/port_syntax.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::replicas {
 
 absl::StatusOr<v1::CheckHostResponse> CheckHost(const v1::CheckHostRequest& request) {
   for (const v1::PortSpec& port : request.ports()) {
@@ -16,7 +16,7 @@ absl::StatusOr<v1::CheckHostResponse> CheckHost(const v1::CheckHostRequest& requ
     if (!address.ok()) continue;
     const bool udp = port.protocol() == v1::PortSpec::PROTOCOL_UDP;
     UC_RETURN_IF_ERROR(
-        CheckPortIsFree(PublishedPort(port), udp ? SOCK_DGRAM : SOCK_STREAM, *address));
+        process::CheckPortIsFree(PublishedPort(port), udp ? SOCK_DGRAM : SOCK_STREAM, *address));
   }
   for (const std::string& path : request.paths()) {
     if (!PathExists(path))
@@ -25,4 +25,4 @@ absl::StatusOr<v1::CheckHostResponse> CheckHost(const v1::CheckHostRequest& requ
   return v1::CheckHostResponse();
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

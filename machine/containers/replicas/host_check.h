@@ -4,9 +4,9 @@
 #include "absl/status/statusor.h"
 #include "uc/v1/query.pb.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // Implements the query of the same name in query.proto.
 absl::StatusOr<v1::CheckHostResponse> CheckHost(const v1::CheckHostRequest& request);
 
-}  // namespace uc
+}  // namespace uc::replicas

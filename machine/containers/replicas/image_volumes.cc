@@ -11,7 +11,7 @@
 #include "machine/containers/images/images.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 // A replica that is about to start with another image than its service had at the last commit. The
@@ -35,12 +35,14 @@ std::map<std::string, v1::Mount> MountsByTarget(const v1::ServiceSpec& spec) {
 
 // Returns the service's last committed spec, or null if none is kept. After `uc down` that spec
 // belongs to an earlier revision.
-const v1::ServiceSpec* LastCommittedSpec(const ClusterView& view, const v1::Replica& replica) {
+const v1::ServiceSpec* LastCommittedSpec(const store::ClusterView& view,
+                                         const v1::Replica& replica) {
   const v1::ServiceSpec* last = nullptr;
   const auto take = [&](const v1::ProjectRecord& state) {
     const auto found = state.services().find(replica.service());
     if (found == state.services().end()) return;
-    last = view.specs.Find(keys::SpecId(replica.project(), found->second, replica.service()));
+    last =
+        view.specs.Find(store::keys::SpecId(replica.project(), found->second, replica.service()));
   };
   for (const auto& [id, row] : view.rollouts.Under(replica.project() + "/")) {
     if (row.value.outcome().result() == v1::Outcome::RESULT_COMMITTED) take(row.value.target());
@@ -49,20 +51,21 @@ const v1::ServiceSpec* LastCommittedSpec(const ClusterView& view, const v1::Repl
   return last;
 }
 
-std::vector<ImageChange> ListImageChanges(const ClusterView& view, const std::string& machine_id,
-                                          const std::string& project, const std::string& image) {
+std::vector<ImageChange> ListImageChanges(const store::ClusterView& view,
+                                          const std::string& machine_id, const std::string& project,
+                                          const std::string& image) {
   std::vector<ImageChange> changes;
   const v1::RolloutRecord* open = view.OpenRollout(project);
   if (open == nullptr || open->undo()) return changes;
   for (const auto& [id, batch] :
-       view.steps.Under(keys::RevisionId(project, open->revision()) + "/")) {
+       view.steps.Under(store::keys::RevisionId(project, open->revision()) + "/")) {
     for (const v1::Step& step : batch.value.steps()) {
       const v1::Replica& replica = step.replica();
       if ((step.kind() != v1::Step::KIND_START && step.kind() != v1::Step::KIND_RUN_JOB) ||
           step.machine_id() != machine_id || replica.image() != image) {
         continue;
       }
-      ImageChange change = {replica, MountsByTarget(view.specs.Get(keys::SpecId(
+      ImageChange change = {replica, MountsByTarget(view.specs.Get(store::keys::SpecId(
                                          project, replica.revision(), replica.service())))};
       if (const v1::ServiceSpec* old = LastCommittedSpec(view, replica)) {
         change.old_image = old->container().image();
@@ -74,8 +77,9 @@ std::vector<ImageChange> ListImageChanges(const ClusterView& view, const std::st
   return changes;
 }
 
-absl::StatusOr<std::set<std::string>> DeclaredVolumes(Engine& engine, const std::string& image) {
-  UC_ASSIGN_OR_RETURN(const LocalImage found, FindImage(engine, image));
+absl::StatusOr<std::set<std::string>> DeclaredVolumes(docker::Engine& engine,
+                                                      const std::string& image) {
+  UC_ASSIGN_OR_RETURN(const images::LocalImage found, images::FindImage(engine, image));
   UC_ASSIGN_OR_RETURN(const std::vector<std::string> paths, engine.VolumesOfImage(found.name));
   std::set<std::string> clean;
   for (const std::string& path : paths) clean.insert(CleanPath(path));
@@ -92,7 +96,7 @@ bool HasContent(const std::string& folder) {
 class VolumeCheck {
  public:
   VolumeCheck(const ImageChange& change, const std::set<std::string>& declared,
-              const std::vector<Engine::Volume>& volumes)
+              const std::vector<docker::Engine::Volume>& volumes)
       : change_(change), declared_(declared), volumes_(volumes) {}
 
   // Checks against the VOLUMEs that the old image declared.
@@ -125,7 +129,7 @@ class VolumeCheck {
     const v1::Replica& replica = change_.replica;
     const std::string prefix =
         SlotVolumePrefix(replica.project(), replica.service(), replica.slot());
-    for (const Engine::Volume& volume : volumes_) {
+    for (const docker::Engine::Volume& volume : volumes_) {
       if (volume.name().starts_with(prefix) && !accounted.contains(volume.name()) &&
           volume.name().find('.', prefix.size()) == std::string::npos &&
           HasContent(volume.mountpoint())) {
@@ -146,7 +150,7 @@ class VolumeCheck {
   }
 
   bool IsFilled(const std::string& name) const {
-    const auto found = std::ranges::find(volumes_, name, &Engine::Volume::name);
+    const auto found = std::ranges::find(volumes_, name, &docker::Engine::Volume::name);
     return found != volumes_.end() &&
            (!found->options().empty() || HasContent(found->mountpoint()));
   }
@@ -197,20 +201,22 @@ class VolumeCheck {
 
   const ImageChange& change_;
   const std::set<std::string>& declared_;
-  const std::vector<Engine::Volume>& volumes_;
+  const std::vector<docker::Engine::Volume>& volumes_;
 };
 
 }  // namespace
 
-absl::Status CheckImageVolumes(Engine& engine, const Mirror& mirror, const std::string& machine_id,
-                               const std::string& project, const std::string& image) {
-  const std::vector<ImageChange> changes = mirror.Read(
-      [&](const ClusterView& view) { return ListImageChanges(view, machine_id, project, image); });
+absl::Status CheckImageVolumes(docker::Engine& engine, const store::Mirror& mirror,
+                               const std::string& machine_id, const std::string& project,
+                               const std::string& image) {
+  const std::vector<ImageChange> changes = mirror.Read([&](const store::ClusterView& view) {
+    return ListImageChanges(view, machine_id, project, image);
+  });
   if (changes.empty()) return absl::OkStatus();
   UC_ASSIGN_OR_RETURN(const std::set<std::string> declared, DeclaredVolumes(engine, image));
   std::map<std::string, absl::StatusOr<std::set<std::string>>> before = {
       {"", absl::NotFoundError("")}};
-  std::optional<std::vector<Engine::Volume>> volumes;
+  std::optional<std::vector<docker::Engine::Volume>> volumes;
   for (const ImageChange& change : changes) {
     if (!before.contains(change.old_image))
       before[change.old_image] = DeclaredVolumes(engine, change.old_image);
@@ -226,4 +232,4 @@ absl::Status CheckImageVolumes(Engine& engine, const Mirror& mirror, const std::
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

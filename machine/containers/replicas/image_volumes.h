@@ -7,12 +7,13 @@
 #include "machine/cluster/store/mirror.h"
 #include "machine/host/docker/engine.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // Checks an image that the project's open rollout has just fetched to this machine. Returns
 // FailedPrecondition if one of the rollout's replicas here would start without its data, because
 // the image has moved or dropped a VOLUME. The error gives the lines to add to the Compose file.
-absl::Status CheckImageVolumes(Engine& engine, const Mirror& mirror, const std::string& machine_id,
-                               const std::string& project, const std::string& image);
+absl::Status CheckImageVolumes(docker::Engine& engine, const store::Mirror& mirror,
+                               const std::string& machine_id, const std::string& project,
+                               const std::string& image);
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -14,7 +14,7 @@
 #include "machine/containers/volumes/file_merge.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 using PreviewedEdit = v1::PreviewEditsResponse::Edit;
@@ -28,11 +28,11 @@ constexpr char kDeliveryPrefix[] = "delivered/";
 // files.
 class VolumeHistory {
  public:
-  VolumeHistory(const Mirror& mirror, const std::string& project, const std::string& volume,
+  VolumeHistory(const store::Mirror& mirror, const std::string& project, const std::string& volume,
                 uint64_t before_revision) {
-    mirror.Read([&](const ClusterView& view) {
-      versions_ = FilesShippedInto(view, project, volume, before_revision);
-      for (ShippedFiles& version : versions_) {
+    mirror.Read([&](const store::ClusterView& view) {
+      versions_ = store::FilesShippedInto(view, project, volume, before_revision);
+      for (store::ShippedFiles& version : versions_) {
         v1::Mount& mount = mounts_.emplace_back();
         mount.set_source(volume);
         *mount.mutable_local() = version.mount->local();
@@ -46,10 +46,10 @@ class VolumeHistory {
   VolumeHistory(const VolumeHistory&) = delete;
   VolumeHistory& operator=(const VolumeHistory&) = delete;
 
-  const std::vector<ShippedFiles>& versions() const { return versions_; }
+  const std::vector<store::ShippedFiles>& versions() const { return versions_; }
 
  private:
-  std::vector<ShippedFiles> versions_;
+  std::vector<store::ShippedFiles> versions_;
   std::deque<v1::Mount> mounts_;
   std::map<std::pair<std::string, bool>, v1::ProjectFiles> files_;
 };
@@ -57,44 +57,46 @@ class VolumeHistory {
 // A merge into one volume, with the changes that it requires.
 struct VolumeMerge {
   std::string folder;
-  FileMerge merge;
-  std::vector<FileChange> changes;
+  volumes::FileMerge merge;
+  std::vector<volumes::FileChange> changes;
 };
 
-auto IdentityOf(const ShippedFiles& version) {
+auto IdentityOf(const store::ShippedFiles& version) {
   return std::tuple(version.files->digest(), version.scope(), version.part);
 }
 
-absl::Status AddOtherVersions(const std::vector<ShippedFiles>& history, FileMerge& merge) {
+absl::Status AddOtherVersions(const std::vector<store::ShippedFiles>& history,
+                              volumes::FileMerge& merge) {
   std::set<std::tuple<decltype(IdentityOf({})), bool, bool>> seen;
-  for (const ShippedFiles& version : history) {
+  for (const store::ShippedFiles& version : history) {
     if (!version.known() ||
         !seen.emplace(IdentityOf(version), version.current, version.pending).second)
       continue;
     auto& list = version.current ? merge.current : version.pending ? merge.pending : merge.past;
-    UC_ASSIGN_OR_RETURN(list.emplace_back(), ReadVersion(version, /*with_content=*/false));
+    UC_ASSIGN_OR_RETURN(list.emplace_back(), volumes::ReadVersion(version, /*with_content=*/false));
   }
   return absl::OkStatus();
 }
 
 // Returns the folder with the volume's data. Returns an empty string if the volume is not plain, or
 // if the machine lacks it; a new volume is filled when it is created.
-absl::StatusOr<std::string> FolderOfVolume(VolumeManager& volume_manager, const std::string& name) {
-  const absl::StatusOr<Engine::Volume> volume = volume_manager.Find(name);
+absl::StatusOr<std::string> FolderOfVolume(volumes::VolumeManager& volume_manager,
+                                           const std::string& name) {
+  const absl::StatusOr<docker::Engine::Volume> volume = volume_manager.Find(name);
   if (absl::IsNotFound(volume.status())) return "";
   UC_RETURN_IF_ERROR(volume.status());
-  return IsPlain(*volume) ? volume->mountpoint() : "";
+  return volumes::IsPlain(*volume) ? volume->mountpoint() : "";
 }
 
 // Returns the base version as BaseOf does, but none later than the revision that the volume got
 // last, provided that such a version is still kept.
-const ShippedFiles* BaseOnThisMachine(const ShippedFiles& mount_files, const VolumeHistory& history,
-                                      uint64_t delivered) {
-  const ShippedFiles* base = MergeBaseOf(mount_files, history.versions());
-  for (const ShippedFiles& version : history.versions()) {
+const store::ShippedFiles* BaseOnThisMachine(const store::ShippedFiles& mount_files,
+                                             const VolumeHistory& history, uint64_t delivered) {
+  const store::ShippedFiles* base = store::MergeBaseOf(mount_files, history.versions());
+  for (const store::ShippedFiles& version : history.versions()) {
     if (base == nullptr || delivered == 0 || base->revision <= delivered) break;
     if (version.revision < base->revision && !version.pending &&
-        PathBelow(mount_files.scope(), version.scope())) {
+        store::PathBelow(mount_files.scope(), version.scope())) {
       base = &version;
     }
   }
@@ -103,17 +105,17 @@ const ShippedFiles* BaseOnThisMachine(const ShippedFiles& mount_files, const Vol
 
 // Plans the edits from the base version to `mount_files`. With `undo`, it plans the edits from the
 // pending versions back to the base.
-absl::StatusOr<VolumeMerge> PlanEdits(VolumeManager& volume_manager,
-                                      const ShippedFiles& mount_files, const VolumeHistory& history,
-                                      uint64_t delivered, bool undo) {
+absl::StatusOr<VolumeMerge> PlanEdits(volumes::VolumeManager& volume_manager,
+                                      const store::ShippedFiles& mount_files,
+                                      const VolumeHistory& history, uint64_t delivered, bool undo) {
   VolumeMerge plan;
-  const ShippedFiles* base = BaseOnThisMachine(mount_files, history, undo ? 0 : delivered);
+  const store::ShippedFiles* base = BaseOnThisMachine(mount_files, history, undo ? 0 : delivered);
   if (base == nullptr || (undo && (base->pending || !base->known()))) return plan;
   // If the base was too large to send, only a path that is new inside it is merged, and any file
   // there that differs is a conflict.
   if (!base->known() && base->scope() == mount_files.scope()) return plan;
-  const ShippedFiles& wanted = undo ? *base : mount_files;
-  const auto differs = [&](const ShippedFiles& version) {
+  const store::ShippedFiles& wanted = undo ? *base : mount_files;
+  const auto differs = [&](const store::ShippedFiles& version) {
     return (&version == base || version.pending) && IdentityOf(version) != IdentityOf(wanted);
   };
   if ((!undo && mount_files.files->archive().empty()) ||
@@ -121,24 +123,25 @@ absl::StatusOr<VolumeMerge> PlanEdits(VolumeManager& volume_manager,
     return plan;
   UC_ASSIGN_OR_RETURN(plan.folder, FolderOfVolume(volume_manager, mount_files.volume()));
   if (plan.folder.empty()) return plan;
-  UC_ASSIGN_OR_RETURN(plan.merge.wanted, ReadVersion(wanted, /*with_content=*/true));
-  UC_ASSIGN_OR_RETURN(plan.merge.base, ReadVersion(*base, /*with_content=*/false));
+  UC_ASSIGN_OR_RETURN(plan.merge.wanted, volumes::ReadVersion(wanted, /*with_content=*/true));
+  UC_ASSIGN_OR_RETURN(plan.merge.base, volumes::ReadVersion(*base, /*with_content=*/false));
   plan.merge.wanted.scope = mount_files.scope();
   UC_RETURN_IF_ERROR(AddOtherVersions(history.versions(), plan.merge));
-  UC_ASSIGN_OR_RETURN(plan.changes, PlanMerge(plan.folder, plan.merge));
+  UC_ASSIGN_OR_RETURN(plan.changes, volumes::PlanMerge(plan.folder, plan.merge));
   return plan;
 }
 
 // A new nested mount covers a part of the volume around it. This function plans to carry what
 // containers have written there over into the nested volume. A conflict with an empty path stands
 // for that whole part.
-absl::StatusOr<VolumeMerge> PlanCarryOver(const Mirror& mirror, VolumeManager& volume_manager,
+absl::StatusOr<VolumeMerge> PlanCarryOver(const store::Mirror& mirror,
+                                          volumes::VolumeManager& volume_manager,
                                           const std::string& project, const v1::ServiceSpec& spec,
-                                          const ShippedFiles& mount_files,
+                                          const store::ShippedFiles& mount_files,
                                           const VolumeHistory& history) {
   VolumeMerge plan;
-  const v1::Mount* around = EnclosingMount(*mount_files.mount, spec.container());
-  const auto covered_before = [&](const ShippedFiles& version) {
+  const v1::Mount* around = store::EnclosingMount(*mount_files.mount, spec.container());
+  const auto covered_before = [&](const store::ShippedFiles& version) {
     return version.mount->local().nested() && !version.pending &&
            version.mount->local().parents(0).volume() == around->local().volume();
   };
@@ -147,45 +150,52 @@ absl::StatusOr<VolumeMerge> PlanCarryOver(const Mirror& mirror, VolumeManager& v
   UC_ASSIGN_OR_RETURN(plan.folder, FolderOfVolume(volume_manager, mount_files.volume()));
   if (outer.empty() || plan.folder.empty()) return plan;
 
-  const std::string subpath = JoinRelativePaths(around->local().subpath(), mount_files.part);
+  const std::string subpath = store::JoinRelativePaths(around->local().subpath(), mount_files.part);
   const VolumeHistory outer_history(mirror, project, around->source(), UINT64_MAX);
-  std::vector<ShippedFiles> carved = {mount_files};
-  for (const ShippedFiles& version : outer_history.versions()) {
-    if (const auto part = PathBelow(subpath, version.scope()))
-      carved.push_back({mount_files.mount, version.files, JoinRelativePaths(version.part, *part)});
+  std::vector<store::ShippedFiles> carved = {mount_files};
+  for (const store::ShippedFiles& version : outer_history.versions()) {
+    if (const auto part = store::PathBelow(subpath, version.scope()))
+      carved.push_back(
+          {mount_files.mount, version.files, store::JoinRelativePaths(version.part, *part)});
   }
-  FileMerge shipped;
+  volumes::FileMerge shipped;
   UC_RETURN_IF_ERROR(AddOtherVersions(carved, shipped));
-  auto written = ReadFolderVersion(outer, subpath, [&](const auto& path, const auto& hash) {
-    return std::ranges::none_of(shipped.past,
-                                [&](const FileVersion& one) { return one.HashOf(path) == hash; });
-  });
+  auto written =
+      volumes::ReadFolderVersion(outer, subpath, [&](const auto& path, const auto& hash) {
+        return std::ranges::none_of(shipped.past, [&](const volumes::FileVersion& one) {
+          return one.HashOf(path) == hash;
+        });
+      });
   if (absl::IsResourceExhausted(written.status())) {
-    plan.changes = {{FileChange::kConflict, ""}};
+    plan.changes = {{volumes::FileChange::kConflict, ""}};
     return plan;
   }
   UC_ASSIGN_OR_RETURN(plan.merge.wanted, std::move(written));
   plan.merge.past = std::move(shipped.past);
-  std::vector<ShippedFiles> inner = history.versions();
-  for (ShippedFiles& version : inner) version.current = version.pending = false;
+  std::vector<store::ShippedFiles> inner = history.versions();
+  for (store::ShippedFiles& version : inner) version.current = version.pending = false;
   UC_RETURN_IF_ERROR(AddOtherVersions(inner, plan.merge));
-  UC_ASSIGN_OR_RETURN(plan.changes, PlanMerge(plan.folder, plan.merge));
+  UC_ASSIGN_OR_RETURN(plan.changes, volumes::PlanMerge(plan.folder, plan.merge));
   return plan;
 }
 
-bool IsContested(const FileChange& change) {
-  return change.kind == FileChange::kConflict || change.kind == FileChange::kEmptied;
+bool IsContested(const volumes::FileChange& change) {
+  return change.kind == volumes::FileChange::kConflict ||
+         change.kind == volumes::FileChange::kEmptied;
 }
 
 // The files of one mount may belong together, as a database's do. So if the container's version of
 // one file is kept, no other file is changed.
-void KeepWholeOnConflict(std::vector<FileChange>& changes) {
-  const auto conflicts = [](const FileChange& one) { return one.kind == FileChange::kConflict; };
+void KeepWholeOnConflict(std::vector<volumes::FileChange>& changes) {
+  const auto conflicts = [](const volumes::FileChange& one) {
+    return one.kind == volumes::FileChange::kConflict;
+  };
   if (std::ranges::any_of(changes, conflicts)) std::erase_if(changes, std::not_fn(conflicts));
 }
 
-std::string DeliveryKey(const ShippedFiles& mount_files) {
-  return absl::StrCat(kDeliveryPrefix, JoinRelativePaths(mount_files.volume(), mount_files.scope()),
+std::string DeliveryKey(const store::ShippedFiles& mount_files) {
+  return absl::StrCat(kDeliveryPrefix,
+                      store::JoinRelativePaths(mount_files.volume(), mount_files.scope()),
                       mount_files.part.empty() ? "" : "/");
 }
 
@@ -198,25 +208,27 @@ struct Delivery {
   enum Kind { kDeploy, kRollback, kUndo, kCatchUp } kind = kCatchUp;
 };
 
-PreviewedEdit DescribeChange(const ShippedFiles& mount_files, const FileChange& change) {
+PreviewedEdit DescribeChange(const store::ShippedFiles& mount_files,
+                             const volumes::FileChange& change) {
   const v1::Mount& mount = *mount_files.mount;
-  const std::string below =
-      mount.files().single_file() ? "" : PathBelow(change.path, mount_files.scope()).value_or("");
+  const std::string below = mount.files().single_file()
+                                ? ""
+                                : store::PathBelow(change.path, mount_files.scope()).value_or("");
   PreviewedEdit edit;
-  edit.set_kind(change.kind == FileChange::kWrite      ? PreviewedEdit::KIND_WRITE
-                : change.kind == FileChange::kRemove   ? PreviewedEdit::KIND_REMOVE
-                : change.kind == FileChange::kConflict ? PreviewedEdit::KIND_CONFLICT
-                                                       : PreviewedEdit::KIND_EMPTIED);
-  edit.set_path(ValidUtf8(JoinRelativePaths(mount.local().path(), below)));
-  edit.set_target(ValidUtf8(JoinRelativePaths(mount.target(), below)));
+  edit.set_kind(change.kind == volumes::FileChange::kWrite      ? PreviewedEdit::KIND_WRITE
+                : change.kind == volumes::FileChange::kRemove   ? PreviewedEdit::KIND_REMOVE
+                : change.kind == volumes::FileChange::kConflict ? PreviewedEdit::KIND_CONFLICT
+                                                                : PreviewedEdit::KIND_EMPTIED);
+  edit.set_path(ValidUtf8(store::JoinRelativePaths(mount.local().path(), below)));
+  edit.set_target(ValidUtf8(store::JoinRelativePaths(mount.target(), below)));
   edit.set_volume(mount.source());
   return edit;
 }
 
-absl::Status ApplyPlanned(const ShippedFiles& mount_files, VolumeMerge plan,
+absl::Status ApplyPlanned(const store::ShippedFiles& mount_files, VolumeMerge plan,
                           v1::LocalPath::OnConflict on_conflict) {
-  const auto contested = std::ranges::find_if(plan.changes, [](const FileChange& change) {
-    return change.kind == FileChange::kConflict || (IsContested(change) && !change.folder);
+  const auto contested = std::ranges::find_if(plan.changes, [](const volumes::FileChange& change) {
+    return change.kind == volumes::FileChange::kConflict || (IsContested(change) && !change.folder);
   });
   if (contested != plan.changes.end() && on_conflict == v1::LocalPath::ON_CONFLICT_STOP) {
     return absl::FailedPreconditionError(
@@ -225,17 +237,18 @@ absl::Status ApplyPlanned(const ShippedFiles& mount_files, VolumeMerge plan,
                      "say which counts with --on-conflict overwrite, or keep"));
   }
   if (on_conflict == v1::LocalPath::ON_CONFLICT_KEEP) std::erase_if(plan.changes, IsContested);
-  return Annotate(ApplyMerge(plan.folder, plan.merge.wanted, plan.changes),
+  return Annotate(volumes::ApplyMerge(plan.folder, plan.merge.wanted, plan.changes),
                   "updating " + mount_files.mount->local().path());
 }
 
-std::vector<ShippedFiles> LocalVolumesOf(const v1::ServiceSpec& spec) {
-  std::vector<ShippedFiles> all = FilesShippedBy(spec);
-  std::erase_if(all, [](const ShippedFiles& one) { return one.mount->local().volume().empty(); });
+std::vector<store::ShippedFiles> LocalVolumesOf(const v1::ServiceSpec& spec) {
+  std::vector<store::ShippedFiles> all = store::FilesShippedBy(spec);
+  std::erase_if(all,
+                [](const store::ShippedFiles& one) { return one.mount->local().volume().empty(); });
   return all;
 }
 
-Delivery DeliveryFor(const ClusterView& view, const v1::Replica& replica) {
+Delivery DeliveryFor(const store::ClusterView& view, const v1::Replica& replica) {
   const std::string& project = replica.project();
   Delivery delivery = {.revision = replica.revision()};
   if (replica.role() == v1::Replica::ROLE_ONE_OFF) return delivery;
@@ -250,7 +263,7 @@ Delivery DeliveryFor(const ClusterView& view, const v1::Replica& replica) {
     delivery.kind = open->reverts_to() == 0 ? Delivery::kDeploy : Delivery::kRollback;
   }
   const v1::ServiceSpec& spec =
-      view.specs.Get(keys::SpecId(project, spec_revision, replica.service()));
+      view.specs.Get(store::keys::SpecId(project, spec_revision, replica.service()));
   if (!LocalVolumesOf(spec).empty()) delivery.spec = spec;
   return delivery;
 }
@@ -263,7 +276,7 @@ absl::StatusOr<v1::PreviewEditsResponse> LocalEdits::Preview(
   const v1::ServiceSpec& spec = request.service();
   v1::PreviewEditsResponse response;
   const absl::MutexLock lock(&mutex_);
-  for (const ShippedFiles& mount_files : LocalVolumesOf(spec)) {
+  for (const store::ShippedFiles& mount_files : LocalVolumesOf(spec)) {
     const VolumeHistory history(mirror_, request.project(), mount_files.volume(), UINT64_MAX);
     std::map<PreviewedEdit::Kind, int> counts;
     const auto add = [&](const PreviewedEdit& edit) {
@@ -274,18 +287,18 @@ absl::StatusOr<v1::PreviewEditsResponse> LocalEdits::Preview(
                         PlanEdits(volumes_, mount_files, history, delivered, /*back=*/false));
     if (mount_files.mount->local().on_conflict() == v1::LocalPath::ON_CONFLICT_KEEP)
       KeepWholeOnConflict(edits.changes);
-    for (const FileChange& change : edits.changes) {
-      if (!change.folder || change.kind == FileChange::kConflict)
+    for (const volumes::FileChange& change : edits.changes) {
+      if (!change.folder || change.kind == volumes::FileChange::kConflict)
         add(DescribeChange(mount_files, change));
     }
     UC_ASSIGN_OR_RETURN(
         const VolumeMerge carried,
         PlanCarryOver(mirror_, volumes_, request.project(), spec, mount_files, history));
-    for (const FileChange& change : carried.changes) {
+    for (const volumes::FileChange& change : carried.changes) {
       if (!IsContested(change)) continue;
       PreviewedEdit edit = DescribeChange(mount_files, change);
       edit.set_kind(PreviewedEdit::KIND_COVERED);
-      edit.set_volume(EnclosingMount(*mount_files.mount, spec.container())->source());
+      edit.set_volume(store::EnclosingMount(*mount_files.mount, spec.container())->source());
       add(edit);
     }
   }
@@ -295,11 +308,11 @@ absl::StatusOr<v1::PreviewEditsResponse> LocalEdits::Preview(
 absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
   const std::string& project = replica.project();
   const Delivery delivery =
-      mirror_.Read([&](const ClusterView& view) { return DeliveryFor(view, replica); });
+      mirror_.Read([&](const store::ClusterView& view) { return DeliveryFor(view, replica); });
   const bool undo = delivery.kind == Delivery::kUndo;
   const bool catches_up = delivery.kind == Delivery::kCatchUp;
   const bool hook = replica.role() == v1::Replica::ROLE_HOOK;
-  for (const ShippedFiles& mount_files : LocalVolumesOf(delivery.spec)) {
+  for (const store::ShippedFiles& mount_files : LocalVolumesOf(delivery.spec)) {
     const absl::MutexLock lock(&mutex_);
     UC_ASSIGN_OR_RETURN(const uint64_t delivered, DeliveredRevision(mount_files));
     if (catches_up ? delivered >= replica.revision() : !undo && delivered == replica.revision())
@@ -318,9 +331,9 @@ absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
     if (on_conflict == v1::LocalPath::ON_CONFLICT_KEEP) KeepWholeOnConflict(edits.changes);
     // A rollback's files come from a kept revision, not from a checkout that may lack ignored
     // files, so an emptied folder is really meant.
-    for (FileChange& change : edits.changes) {
-      if (delivery.kind == Delivery::kRollback && change.kind == FileChange::kEmptied)
-        change.kind = FileChange::kRemove;
+    for (volumes::FileChange& change : edits.changes) {
+      if (delivery.kind == Delivery::kRollback && change.kind == volumes::FileChange::kEmptied)
+        change.kind = volumes::FileChange::kRemove;
     }
     UC_RETURN_IF_ERROR(ApplyPlanned(mount_files, std::move(edits), on_conflict));
     // A hook runs beside the old containers, which are still writing to the covered part.
@@ -338,20 +351,22 @@ absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<uint64_t> LocalEdits::DeliveredRevision(const ShippedFiles& mount_files) const {
+absl::StatusOr<uint64_t> LocalEdits::DeliveredRevision(
+    const store::ShippedFiles& mount_files) const {
   UC_ASSIGN_OR_RETURN(const auto saved,
                       database_.Load<google::protobuf::UInt64Value>(DeliveryKey(mount_files)));
   return saved ? saved->value() : 0;
 }
 
-absl::Status LocalEdits::SaveDeliveredRevision(const ShippedFiles& mount_files, uint64_t revision) {
+absl::Status LocalEdits::SaveDeliveredRevision(const store::ShippedFiles& mount_files,
+                                               uint64_t revision) {
   google::protobuf::UInt64Value saved;
   saved.set_value(revision);
   return database_.Save(DeliveryKey(mount_files), saved);
 }
 
 absl::Status LocalEdits::RevertIfUndoing(const v1::Replica& replica) {
-  const bool undo = mirror_.Read([&](const ClusterView& view) {
+  const bool undo = mirror_.Read([&](const store::ClusterView& view) {
     const v1::RolloutRecord* open = view.OpenRollout(replica.project());
     return open != nullptr && open->undo();
   });
@@ -362,13 +377,16 @@ absl::StatusOr<std::string> LocalEdits::EnsureSubpath(const v1::Mount& mount,
                                                       const std::string& folder) {
   const std::string& subpath = mount.local().subpath();
   const absl::MutexLock lock(&mutex_);
-  if (auto found = PathInside(folder, subpath); !absl::IsNotFound(found.status())) return found;
-  FileMerge merge;
-  UC_ASSIGN_OR_RETURN(merge.wanted, ReadVersion({&mount, &mount.files()}, /*with_content=*/true));
-  UC_ASSIGN_OR_RETURN(const std::vector<FileChange> changes, PlanMerge(folder, merge));
-  UC_RETURN_IF_ERROR(ApplyMerge(folder, merge.wanted, changes));
-  UC_RETURN_IF_ERROR(MakeInside(folder, subpath, mount.files().single_file()));
-  return PathInside(folder, subpath);
+  if (auto found = volumes::PathInside(folder, subpath); !absl::IsNotFound(found.status()))
+    return found;
+  volumes::FileMerge merge;
+  UC_ASSIGN_OR_RETURN(merge.wanted,
+                      volumes::ReadVersion({&mount, &mount.files()}, /*with_content=*/true));
+  UC_ASSIGN_OR_RETURN(const std::vector<volumes::FileChange> changes,
+                      volumes::PlanMerge(folder, merge));
+  UC_RETURN_IF_ERROR(volumes::ApplyMerge(folder, merge.wanted, changes));
+  UC_RETURN_IF_ERROR(volumes::MakeInside(folder, subpath, mount.files().single_file()));
+  return volumes::PathInside(folder, subpath);
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -12,7 +12,7 @@
 #include "machine/host/sqlite/database.h"
 #include "uc/v1/query.pb.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // Merges local edits into volumes before a container first starts. The versions that it compares
 // come from the store's specs, so it also works on a volume that has been moved or imported. The
@@ -20,7 +20,8 @@ namespace uc {
 // catch up. Thread-safe.
 class LocalEdits {
  public:
-  LocalEdits(const Mirror& mirror, Database& database, VolumeManager& volume_manager)
+  LocalEdits(const store::Mirror& mirror, sqlite::Database& database,
+             volumes::VolumeManager& volume_manager)
       : mirror_(mirror), database_(database), volumes_(volume_manager) {}
 
   // Returns the edits that a deploy of the service would make here, and changes nothing.
@@ -42,15 +43,15 @@ class LocalEdits {
   // Returns the revision whose edits the mount's part of its volume got last, or zero. Later
   // changes are the work of that revision's own containers, and are no conflict for its next
   // replica.
-  absl::StatusOr<uint64_t> DeliveredRevision(const ShippedFiles& mount_files) const;
-  absl::Status SaveDeliveredRevision(const ShippedFiles& mount_files, uint64_t revision);
+  absl::StatusOr<uint64_t> DeliveredRevision(const store::ShippedFiles& mount_files) const;
+  absl::Status SaveDeliveredRevision(const store::ShippedFiles& mount_files, uint64_t revision);
 
-  const Mirror& mirror_;
-  Database& database_;
-  VolumeManager& volumes_;
+  const store::Mirror& mirror_;
+  sqlite::Database& database_;
+  volumes::VolumeManager& volumes_;
 
   // This mutex is held while a volume is compared or changed.
   absl::Mutex mutex_;
 };
 
-}  // namespace uc
+}  // namespace uc::replicas

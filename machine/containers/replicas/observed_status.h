@@ -5,7 +5,7 @@
 #include "machine/host/docker/engine.h"
 #include "uc/v1/local.pb.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // A replica as its Controller has just observed it. The Controller reports each observation before
 // it acts on it, so that nothing the engine knows of a run is erased unreported. The struct refers
@@ -13,7 +13,7 @@ namespace uc {
 struct ObservedStatus {
   const v1::LocalReplica& record;
   // The replica's container, or null if it has none.
-  const ContainerInfo* container = nullptr;
+  const docker::ContainerInfo* container = nullptr;
   // The error, if the container has just failed to be created or started.
   std::string start_error;
   // Whether the container was stopped to release a volume.
@@ -22,4 +22,4 @@ struct ObservedStatus {
   bool removed = false;
 };
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -6,7 +6,7 @@
 #include "base/status.h"
 #include "machine/containers/replicas/container_config.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 constexpr absl::Duration kAnnouncementTimeout = absl::Seconds(10);
@@ -39,9 +39,9 @@ absl::StatusOr<std::unique_ptr<OneOff>> OneOff::Create(ReplicaHost& host, v1::Re
       cancellation));
   if (const std::string failure = controller.record().failure(); !failure.empty())
     return absl::FailedPreconditionError("the container " + failure);
-  const std::string id = keys::StatusId(replica);
+  const std::string id = store::keys::StatusId(replica);
   UC_RETURN_IF_ERROR(Annotate(host.mirror_.Await(
-                                  [&](const ClusterView& view) {
+                                  [&](const store::ClusterView& view) {
                                     return view.one_offs.rows.contains(id) &&
                                            view.statuses.rows.contains(id);
                                   },
@@ -90,4 +90,4 @@ absl::Status OneOff::BeginRemoval() {
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -6,7 +6,7 @@
 
 #include "machine/containers/replicas/replica_host.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // A container that runs once, for one caller, and is removed when this object is destroyed. If the
 // daemon dies first, the next daemon removes the container when it starts. This object must not
@@ -50,4 +50,4 @@ class OneOff {
   const std::shared_ptr<Controller> controller_;
 };
 
-}  // namespace uc
+}  // namespace uc::replicas

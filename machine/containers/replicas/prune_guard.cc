@@ -10,7 +10,7 @@
 #include "machine/host/docker/anchor_names.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 // A rollout changes several things in a row, and each new set of volumes costs a container.
@@ -20,10 +20,10 @@ constexpr absl::Duration kGuardWatchTime = absl::Minutes(1);
 
 }  // namespace
 
-DeployedVolumes DeployedVolumes::In(const ClusterView& view, const std::string& machine_id) {
+DeployedVolumes DeployedVolumes::In(const store::ClusterView& view, const std::string& machine_id) {
   DeployedVolumes volumes;
   const auto add = [&](const std::string& project, uint64_t revision, const std::string& service) {
-    const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(project, revision, service));
+    const v1::ServiceSpec& spec = view.specs.Get(store::keys::SpecId(project, revision, service));
     for (const std::string& volume : NamedVolumes(spec.container())) volumes.named.insert(volume);
     volumes.prefixes.insert(absl::StrCat(project, ".", service, "."));
   };
@@ -47,20 +47,21 @@ bool DeployedVolumes::Contains(const std::string& volume) const {
   return absl::ascii_isdigit(volume[slot]) && prefixes.contains(volume.substr(0, slot));
 }
 
-PruneGuard::PruneGuard(Engine& engine, Mirror& mirror, Options options)
+PruneGuard::PruneGuard(docker::Engine& engine, store::Mirror& mirror, Options options)
     : engine_(engine),
       mirror_(mirror),
       options_(std::move(options)),
       protector_([this](const Cancellation& stopping) { return ProtectVolumes(stopping); }),
       anchor_watcher_([this](const Cancellation& stopping) { return WatchAnchor(stopping); }),
       network_watcher_([this](const Cancellation& stopping) { return WatchNetwork(stopping); }),
-      changes_(mirror, {keys::kProjects, keys::kStatuses + options_.machine_id + "/"},
+      changes_(mirror, {store::keys::kProjects, store::keys::kStatuses + options_.machine_id + "/"},
                [this] { protector_.Wake(); }) {}
 
 absl::Duration PruneGuard::ProtectVolumes(const Cancellation& stopping) {
   if (!stopping.Sleep(kGuardSettleTime)) return absl::InfiniteDuration();
-  DeployedVolumes deployed = mirror_.Read(
-      [&](const ClusterView& view) { return DeployedVolumes::In(view, options_.machine_id); });
+  DeployedVolumes deployed = mirror_.Read([&](const store::ClusterView& view) {
+    return DeployedVolumes::In(view, options_.machine_id);
+  });
   std::set<std::string> in_use = options_.volumes_in_use();
   if (!stale_.exchange(false) && deployed == deployed_ && in_use == in_use_)
     return absl::InfiniteDuration();
@@ -78,9 +79,9 @@ absl::Duration PruneGuard::ProtectVolumes(const Cancellation& stopping) {
 }
 
 absl::Status PruneGuard::Protect() const {
-  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, engine_.ListVolumes());
+  UC_ASSIGN_OR_RETURN(const std::vector<docker::Engine::Volume> volumes, engine_.ListVolumes());
   std::set<std::string> names;
-  for (const Engine::Volume& volume : volumes) {
+  for (const docker::Engine::Volume& volume : volumes) {
     if (in_use_.contains(volume.name()) || deployed_.Contains(volume.name()))
       names.insert(volume.name());
   }
@@ -92,8 +93,8 @@ absl::Duration PruneGuard::WatchAnchor(const Cancellation& stopping) {
     stale_ = true;
     protector_.Wake();
   };
-  const absl::Status ended =
-      engine_.WatchContainers(kAnchorLabel, absl::Now(), kGuardWatchTime, recheck, stopping);
+  const absl::Status ended = engine_.WatchContainers(docker::kAnchorLabel, absl::Now(),
+                                                     kGuardWatchTime, recheck, stopping);
   // This extra pass also finds a volume that someone has created or imported meanwhile.
   recheck("");
   return absl::IsDeadlineExceeded(ended) ? absl::ZeroDuration() : absl::Seconds(1);
@@ -109,4 +110,4 @@ absl::Duration PruneGuard::WatchNetwork(const Cancellation& stopping) {
   return absl::ZeroDuration();
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -10,12 +10,12 @@
 #include "machine/cluster/store/mirror.h"
 #include "machine/host/docker/engine.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // The names of the volumes that belong to deployed services, on whichever machine they are.
 struct DeployedVolumes {
   // Returns the volumes of all committed services, and of the given machine's replicas.
-  static DeployedVolumes In(const ClusterView& view, const std::string& machine_id);
+  static DeployedVolumes In(const store::ClusterView& view, const std::string& machine_id);
 
   bool Contains(const std::string& volume) const;
   bool operator==(const DeployedVolumes&) const = default;
@@ -32,14 +32,14 @@ class PruneGuard {
  public:
   struct Options {
     std::string machine_id;
-    NetworkConfig network;
+    docker::NetworkConfig network;
     // Returns the volumes that the machine's own containers write to. The machine knows them
     // without the store.
     std::function<std::set<std::string>()> volumes_in_use;
     std::function<void()> on_network_created;
   };
 
-  PruneGuard(Engine& engine, Mirror& mirror, Options options);
+  PruneGuard(docker::Engine& engine, store::Mirror& mirror, Options options);
 
  private:
   absl::Duration ProtectVolumes(const Cancellation& stopping);
@@ -47,8 +47,8 @@ class PruneGuard {
   absl::Duration WatchAnchor(const Cancellation& stopping);
   absl::Duration WatchNetwork(const Cancellation& stopping);
 
-  Engine& engine_;
-  Mirror& mirror_;
+  docker::Engine& engine_;
+  store::Mirror& mirror_;
   const Options options_;
 
   // The inputs of the last pass of `protector_`. Only that worker uses them.
@@ -60,7 +60,7 @@ class PruneGuard {
   Worker protector_;
   Worker anchor_watcher_;
   Worker network_watcher_;
-  Mirror::Subscription changes_;
+  store::Mirror::Subscription changes_;
 };
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -13,17 +13,17 @@
 #include "base/status.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 constexpr size_t kMaxQuotedBytes = 200;
 
-absl::Status RunHealthcheck(Engine& engine, const std::string& name, const v1::Healthcheck& check,
-                            const Cancellation& cancellation) {
+absl::Status RunHealthcheck(docker::Engine& engine, const std::string& name,
+                            const v1::Healthcheck& check, const Cancellation& cancellation) {
   std::vector<std::string> command(check.test().begin() + 1, check.test().end());
   if (check.test(0) == "CMD-SHELL") command.insert(command.begin(), {"/bin/sh", "-c"});
   const absl::Duration timeout = FromProto(check.timeout());
-  const absl::StatusOr<ExecResult> result =
+  const absl::StatusOr<docker::ExecResult> result =
       engine.Exec(name, {.command = command, .timeout = timeout}, cancellation);
   if (absl::IsDeadlineExceeded(result.status())) {
     return absl::UnknownError(
@@ -48,8 +48,9 @@ absl::Status Connect(Ipv4Address address, uint16_t port) {
 
 }  // namespace
 
-absl::Status ProbeReadiness(Engine& engine, const v1::LocalReplica& replica,
-                            const ContainerInfo& container, const Cancellation& cancellation) {
+absl::Status ProbeReadiness(docker::Engine& engine, const v1::LocalReplica& replica,
+                            const docker::ContainerInfo& container,
+                            const Cancellation& cancellation) {
   if (container.healthcheck) {
     return RunHealthcheck(engine, replica.replica().name(), *container.healthcheck, cancellation);
   }
@@ -64,14 +65,14 @@ absl::Status ProbeReadiness(Engine& engine, const v1::LocalReplica& replica,
   return absl::OkStatus();
 }
 
-std::string Describe(const ExecResult& result) {
+std::string Describe(const docker::ExecResult& result) {
   const absl::string_view output =
       absl::StripAsciiWhitespace(result.output).substr(0, kMaxQuotedBytes);
   return absl::StrCat("exited ", result.exit_code,
                       output.empty() ? "" : absl::StrCat(": \"", output, "\""));
 }
 
-absl::Duration ReadinessTimeout(const ContainerInfo& container) {
+absl::Duration ReadinessTimeout(const docker::ContainerInfo& container) {
   if (!container.healthcheck) return absl::Seconds(60);
   // This is about when Docker would call the container unhealthy.
   const v1::Healthcheck& check = *container.healthcheck;
@@ -79,8 +80,8 @@ absl::Duration ReadinessTimeout(const ContainerInfo& container) {
                     absl::Seconds(10), absl::Minutes(30));
 }
 
-absl::Duration MonitorPeriod(const ContainerInfo& container) {
+absl::Duration MonitorPeriod(const docker::ContainerInfo& container) {
   return absl::Seconds(container.healthcheck ? 1 : 5);
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

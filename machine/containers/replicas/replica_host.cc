@@ -16,7 +16,7 @@
 #include "proto/text.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 constexpr char kReleasedPrefix[] = "released/";
@@ -46,7 +46,8 @@ v1::CommandResult Failure(const std::string& failure) {
 
 }  // namespace
 
-ReplicaHost::ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Options options)
+ReplicaHost::ReplicaHost(docker::Engine& engine, sqlite::Database& database, store::Mirror& mirror,
+                         Options options)
     : engine_(engine),
       database_(database),
       mirror_(mirror),
@@ -71,8 +72,10 @@ ReplicaHost::ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Opt
                        .on_observed = options_.on_observed},
       status_publisher_(mirror, options_.machine_id, [this] { return Controllers(); }) {}
 
-absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(Engine& engine, Database& database,
-                                                               Mirror& mirror, Options options) {
+absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(docker::Engine& engine,
+                                                               sqlite::Database& database,
+                                                               store::Mirror& mirror,
+                                                               Options options) {
   UC_ASSIGN_OR_RETURN(const auto records, database.LoadAll<v1::LocalReplica>(kLocalReplicaPrefix));
   UC_ASSIGN_OR_RETURN(const auto released,
                       database.LoadAll<google::protobuf::Timestamp>(kReleasedPrefix));
@@ -90,8 +93,8 @@ absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(Engine& engine, D
   return host;
 }
 
-absl::Status ReplicaHost::RemoveContainers(Engine& engine, Database& database,
-                                           const Folders& folders) {
+absl::Status ReplicaHost::RemoveContainers(docker::Engine& engine, sqlite::Database& database,
+                                           const process::Folders& folders) {
   UC_ASSIGN_OR_RETURN(const auto records, database.LoadAll<v1::LocalReplica>(kLocalReplicaPrefix));
   TaskGroup stops;
   for (const auto& entry : records) {
@@ -137,25 +140,27 @@ void ReplicaHost::Run() {
   });
   engine_watcher_.emplace([this, booting = true](const Cancellation& stopping) mutable {
     if (std::exchange(booting, false)) {
-      mirror_.Await([](const ClusterView& view) { return view.has_synced; }, kBootSyncTimeout)
+      mirror_
+          .Await([](const store::ClusterView& view) { return view.has_synced; }, kBootSyncTimeout)
           .IgnoreError();
       SyncGoalsFromStore();
     }
     return WatchEngine(stopping);
   });
-  replica_changes_.emplace(mirror_, std::vector<std::string>{keys::kReplicas}, [this] {
+  replica_changes_.emplace(mirror_, std::vector<std::string>{store::keys::kReplicas}, [this] {
     goal_worker_->Wake();
     publish_worker_->Wake();
     location_worker_->Wake();
   });
   // A late copy of a request can put an older status back.
   const std::string own = options_.machine_id + "/";
-  own_row_changes_.emplace(
-      mirror_, std::vector{keys::kStatuses + own, keys::kOneOffs + own, keys::kPathLocations + own},
-      [this] {
-        publish_worker_->Wake();
-        location_worker_->Wake();
-      });
+  own_row_changes_.emplace(mirror_,
+                           std::vector{store::keys::kStatuses + own, store::keys::kOneOffs + own,
+                                       store::keys::kPathLocations + own},
+                           [this] {
+                             publish_worker_->Wake();
+                             location_worker_->Wake();
+                           });
 }
 
 Controller::Result ReplicaHost::Start(const v1::MachineCommand& command,
@@ -218,7 +223,8 @@ absl::StatusOr<v1::ReadOutputResponse> ReplicaHost::ReadOutput(
     const v1::ReadOutputRequest& request) const {
   if (Find(request.replica()) == nullptr)
     return absl::NotFoundError("it has no container on that machine");
-  UC_ASSIGN_OR_RETURN(const ContainerInfo container, engine_.InspectContainer(request.replica()));
+  UC_ASSIGN_OR_RETURN(const docker::ContainerInfo container,
+                      engine_.InspectContainer(request.replica()));
   std::string text;
   uint64_t skip = request.offset();
   const absl::Status read = engine_.ReadOutput(request.replica(), [&](absl::string_view piece) {
@@ -267,7 +273,7 @@ absl::StatusOr<std::shared_ptr<Controller>> ReplicaHost::FindOrAddController(
   const absl::MutexLock lock(&mutex_);
   v1::LocalReplica record;
   v1::Replica& replica = *record.mutable_replica();
-  replica = mirror_.Read([&](const ClusterView& view) { return view.replicas.Get(name); });
+  replica = mirror_.Read([&](const store::ClusterView& view) { return view.replicas.Get(name); });
   if (!replica.name().empty() && IsJob(replica) != command.has_run_job()) {
     return absl::FailedPreconditionError("the command does not suit its role");
   }
@@ -407,13 +413,13 @@ void ReplicaHost::SyncGoalsFromStore() {
     if (!controller->one_off())
       updates.emplace_back(GoalUpdate{controller}).replica.set_life(controller->generation());
   }
-  mirror_.Read([&](const ClusterView& view) {
+  mirror_.Read([&](const store::ClusterView& view) {
     // No goal changes while the mirror is only the copy from disk, which may be older than this
     // machine's own records. A machine that was removed without a reset also keeps its containers.
     if (!view.has_synced || !view.machines.rows.contains(options_.machine_id)) updates.clear();
     // A record that cannot be read is no reason to remove the container.
     std::erase_if(updates, [&](const GoalUpdate& update) {
-      return view.unreadable.contains(keys::kReplicas + update.controller->name());
+      return view.unreadable.contains(store::keys::kReplicas + update.controller->name());
     });
     for (GoalUpdate& update : updates) {
       const v1::Replica& stored = view.replicas.Get(update.controller->name());
@@ -436,7 +442,7 @@ void ReplicaHost::ForgetRemoved() {
   std::erase_if(controllers_, [&](const auto& entry) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     // While the store wants the replica, only its controller keeps a late command from creating it
     // again.
-    const auto wanted = [&](const ClusterView& view) {
+    const auto wanted = [&](const store::ClusterView& view) {
       return GoalOf(view.replicas.Get(entry.first), options_.machine_id) !=
              v1::LocalReplica::GOAL_REMOVE;
     };
@@ -451,4 +457,4 @@ void ReplicaHost::ForgetRemoved() {
   });
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -16,7 +16,7 @@
 #include "machine/containers/replicas/status_publisher.h"
 #include "machine/host/docker/engine.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // Runs this machine's replicas, each through a Controller. It executes the commands of rollouts,
 // keeps the containers running with or without quorum, publishes their statuses, and removes the
@@ -26,8 +26,8 @@ class ReplicaHost {
  public:
   struct Options {
     std::string machine_id;
-    Folders folders;
-    NetworkConfig network;
+    process::Folders folders;
+    docker::NetworkConfig network;
     // These callbacks run on any thread: the first when a status has changed, and the second
     // whenever the engine comes up.
     std::function<void()> on_status;
@@ -44,11 +44,13 @@ class ReplicaHost {
 
   // Loads the replicas' records, and touches no container yet. The engine, database and mirror must
   // outlive the host.
-  static absl::StatusOr<std::unique_ptr<ReplicaHost>> Open(Engine& engine, Database& database,
-                                                           Mirror& mirror, Options options);
+  static absl::StatusOr<std::unique_ptr<ReplicaHost>> Open(docker::Engine& engine,
+                                                           sqlite::Database& database,
+                                                           store::Mirror& mirror, Options options);
 
   // Removes every container with its files, when the machine leaves its cluster.
-  static absl::Status RemoveContainers(Engine& engine, Database& database, const Folders& folders);
+  static absl::Status RemoveContainers(docker::Engine& engine, sqlite::Database& database,
+                                       const process::Folders& folders);
 
   // Starts the threads that manage the containers.
   void Run();
@@ -73,7 +75,7 @@ class ReplicaHost {
   // whole line.
   absl::StatusOr<v1::ReadOutputResponse> ReadOutput(const v1::ReadOutputRequest& request) const;
 
-  VolumeManager& volumes() { return volumes_; }
+  volumes::VolumeManager& volumes() { return volumes_; }
   LocalEdits& edits() { return edits_; }
 
   // Returns the status of every replica. A replica's state is unknown until the engine has been
@@ -88,7 +90,8 @@ class ReplicaHost {
  private:
   friend class OneOff;
 
-  ReplicaHost(Engine& engine, Database& database, Mirror& mirror, Options options);
+  ReplicaHost(docker::Engine& engine, sqlite::Database& database, store::Mirror& mirror,
+              Options options);
 
   // Returns the replica's controller, and creates it if needed. Returns null if there is none and
   // the store no longer wants the replica started.
@@ -116,11 +119,11 @@ class ReplicaHost {
   // Drops the controllers and records of removed replicas, and releases their addresses.
   void ForgetRemoved();
 
-  Engine& engine_;
-  Database& database_;
-  Mirror& mirror_;
+  docker::Engine& engine_;
+  sqlite::Database& database_;
+  store::Mirror& mirror_;
   const Options options_;
-  VolumeManager volumes_;
+  volumes::VolumeManager volumes_;
   LocalEdits edits_;
   const ContainerBuilder builder_;
   const Controller::Dependencies controller_deps_;
@@ -141,8 +144,8 @@ class ReplicaHost {
   std::optional<TaskGroup> reconcile_tasks_;
   std::optional<Worker> goal_worker_;
   std::optional<Worker> engine_watcher_;
-  std::optional<Mirror::Subscription> replica_changes_;
-  std::optional<Mirror::Subscription> own_row_changes_;
+  std::optional<store::Mirror::Subscription> replica_changes_;
+  std::optional<store::Mirror::Subscription> own_row_changes_;
 };
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -4,7 +4,7 @@
 #include "machine/containers/replicas/replica_host.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 // A suspended replica stops by itself after this delay. It is longer than the other machines take
@@ -47,4 +47,4 @@ Controller::Result ReplicaHost::Control(const v1::MachineCommand::Control& contr
   return result;
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

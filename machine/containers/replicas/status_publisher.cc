@@ -7,7 +7,7 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::replicas {
 namespace {
 
 constexpr absl::Duration kPublishTimeout = absl::Seconds(10);
@@ -35,9 +35,9 @@ absl::StatusOr<absl::Duration> StatusPublisher::Update() {
 }
 
 absl::Status StatusPublisher::AwaitStatus(const Controller& controller) const {
-  const std::string id = keys::StatusId(controller.record().replica());
+  const std::string id = store::keys::StatusId(controller.record().replica());
   return mirror_.Await(
-      [&](const ClusterView& view) {
+      [&](const store::ClusterView& view) {
         const v1::ReplicaStatus status = controller.status();
         const v1::ReplicaStatus& stored = view.statuses.Get(id);
         if (controller.removed()) return true;
@@ -50,7 +50,7 @@ absl::Status StatusPublisher::AwaitStatus(const Controller& controller) const {
 
 // A write that is skipped needs no retry, because a mirror wakes its subscribers when it
 // reconnects.
-bool StatusPublisher::MayWrite(const ClusterView& view) const {
+bool StatusPublisher::MayWrite(const store::ClusterView& view) const {
   return view.connected && view.machines.rows.contains(machine_id_);
 }
 
@@ -61,19 +61,19 @@ absl::Status StatusPublisher::PublishStatuses() {
     if (!controller->removed()) wanted[prefix + controller->name()] = controller->status();
   }
 
-  Transaction transaction;
+  store::Transaction transaction;
   bool major = false;
-  mirror_.Read([&](const ClusterView& view) {
+  mirror_.Read([&](const store::ClusterView& view) {
     if (!MayWrite(view)) return;
     for (const auto& [id, row] : view.statuses.Under(prefix)) {
       if (wanted.contains(id)) continue;
-      transaction.deletes.push_back({keys::kStatuses + id});
+      transaction.deletes.push_back({store::keys::kStatuses + id});
       major = true;
     }
     for (const auto& [id, status] : wanted) {
       if (status.state() != v1::ReplicaStatus::STATE_UNKNOWN &&
           status.SerializeAsString() != view.statuses.Get(id).SerializeAsString()) {
-        transaction.puts.push_back(mirror_.codec().Put(keys::kStatuses + id, status));
+        transaction.puts.push_back(mirror_.codec().Put(store::keys::kStatuses + id, status));
         major = major || IsMajorChange(view.statuses.Get(id), status);
       }
     }
@@ -94,16 +94,16 @@ absl::Status StatusPublisher::PublishOneOffs() {
     v1::Replica replica = controller->record().replica();
     // A one-off container only borrows the slot's volumes, and does not occupy the slot.
     replica.clear_slot();
-    wanted.emplace(keys::StatusId(replica), replica);
+    wanted.emplace(store::keys::StatusId(replica), replica);
   }
-  Transaction transaction;
-  mirror_.Read([&](const ClusterView& view) {
+  store::Transaction transaction;
+  mirror_.Read([&](const store::ClusterView& view) {
     if (!MayWrite(view)) return;
     for (const auto& [id, row] : view.one_offs.Under(machine_id_ + "/")) {
-      if (wanted.erase(id) == 0) transaction.deletes.push_back({keys::kOneOffs + id});
+      if (wanted.erase(id) == 0) transaction.deletes.push_back({store::keys::kOneOffs + id});
     }
     for (const auto& [id, replica] : wanted)
-      transaction.puts.push_back(mirror_.codec().Put(keys::kOneOffs + id, replica));
+      transaction.puts.push_back(mirror_.codec().Put(store::keys::kOneOffs + id, replica));
   });
   if (transaction.puts.empty() && transaction.deletes.empty()) return absl::OkStatus();
   return mirror_.Commit(transaction);
@@ -112,10 +112,11 @@ absl::Status StatusPublisher::PublishOneOffs() {
 absl::Status StatusPublisher::DeleteRemovedReplicas() {
   // The store revision of each leaving replica's record, by the replica's name.
   std::map<std::string, int64_t> left;
-  mirror_.ReadChanges(mirror_position_, [&](const ClusterView& view, const ChangedKeys& changed) {
+  mirror_.ReadChanges(mirror_position_, [&](const store::ClusterView& view,
+                                            const store::ChangedKeys& changed) {
     if (changed) {
       for (absl::string_view key : *changed) {
-        if (absl::ConsumePrefix(&key, keys::kReplicas)) leaving_.emplace(key);
+        if (absl::ConsumePrefix(&key, store::keys::kReplicas)) leaving_.emplace(key);
       }
     } else {
       for (const auto& [name, row] : view.replicas.rows) leaving_.insert(name);
@@ -131,13 +132,13 @@ absl::Status StatusPublisher::DeleteRemovedReplicas() {
   // gets no new controller.
   for (const std::shared_ptr<Controller>& controller : list_controllers_())
     left.erase(controller->name());
-  Transaction transaction;
+  store::Transaction transaction;
   for (const auto& [name, revision] : left) {
     transaction.guards.push_back(
-        {keys::kReplicas + name, Transaction::Guard::kChangedAt, revision});
-    transaction.deletes.push_back({keys::kReplicas + name});
+        {store::keys::kReplicas + name, store::Transaction::Guard::kChangedAt, revision});
+    transaction.deletes.push_back({store::keys::kReplicas + name});
   }
   return left.empty() ? absl::OkStatus() : mirror_.Commit(transaction);
 }
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -13,7 +13,7 @@
 #include "machine/cluster/store/mirror.h"
 #include "machine/containers/replicas/controller.h"
 
-namespace uc {
+namespace uc::replicas {
 
 // Publishes the state of this machine's containers to the store. It writes their statuses, lists
 // the one-off containers, and deletes the record of a leaving replica once its container is gone.
@@ -22,7 +22,7 @@ class StatusPublisher {
  public:
   using ListControllers = std::function<std::vector<std::shared_ptr<Controller>>()>;
 
-  StatusPublisher(Mirror& mirror, std::string machine_id, ListControllers controllers)
+  StatusPublisher(store::Mirror& mirror, std::string machine_id, ListControllers controllers)
       : mirror_(mirror),
         machine_id_(std::move(machine_id)),
         list_controllers_(std::move(controllers)) {}
@@ -38,9 +38,9 @@ class StatusPublisher {
   absl::Status PublishStatuses();
   absl::Status PublishOneOffs();
   absl::Status DeleteRemovedReplicas();
-  bool MayWrite(const ClusterView& view) const;
+  bool MayWrite(const store::ClusterView& view) const;
 
-  Mirror& mirror_;
+  store::Mirror& mirror_;
   const std::string machine_id_;
   const ListControllers list_controllers_;
   absl::Time minor_changes_due_ = absl::InfiniteFuture();
@@ -49,4 +49,4 @@ class StatusPublisher {
   uint64_t mirror_position_ = 0;
 };
 
-}  // namespace uc
+}  // namespace uc::replicas

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <memory>
 
-namespace uc {
+namespace uc::streams {
 
 // Limits how many operations are under way at once. Each operation holds a Permit, which frees its
 // share when it is destroyed and must not outlive this object. Thread-safe.
@@ -32,4 +32,4 @@ class ConcurrencyLimit {
   std::atomic<int> taken_ = 0;
 };
 
-}  // namespace uc
+}  // namespace uc::streams

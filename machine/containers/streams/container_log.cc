@@ -9,7 +9,7 @@
 #include "proto/convert.h"
 #include "proto/stream_rules.h"
 
-namespace uc {
+namespace uc::streams {
 namespace {
 
 // The engine stamps stdout and stderr separately, so their records can be this far out of order.
@@ -18,7 +18,7 @@ constexpr uint64_t kSpareRecords = 200;
 
 }  // namespace
 
-ContainerLog::ContainerLog(EngineStreams& engine, const v1::ReadLogsRequest& request,
+ContainerLog::ContainerLog(docker::EngineStreams& engine, const v1::ReadLogsRequest& request,
                            std::string name)
     : engine_(engine),
       request_(request),
@@ -42,7 +42,7 @@ absl::Status ContainerLog::FindStart(bool terminal, const Cancellation& cancella
   const size_t wanted = request_.tail();
   // If the request has no tail, this loop only finds out whether the log can be read.
   for (uint64_t records = request_.has_tail() ? wanted + 16 : 0;; records *= 8) {
-    const LogQuery query = {.tail = records, .since = since_};
+    const docker::LogQuery query = {.tail = records, .since = since_};
     // The times of the last `wanted` lines, and of the line before them.
     std::priority_queue<absl::Time, std::vector<absl::Time>, std::greater<>> times;
     absl::Time last = absl::InfinitePast();
@@ -82,8 +82,8 @@ absl::Status ContainerLog::Read(bool terminal, bool follow, const LogParser::OnL
   const absl::Time overlap = std::max(since, std::max(out, err) - kStreamSkew);
   // To find a time the engine reads the whole log, so try its end first.
   if (overlap > absl::UnixEpoch()) {
-    const LogQuery end = {.tail = std::exchange(records_from_end_, 0) + kSpareRecords,
-                          .follow = follow};
+    const docker::LogQuery end = {.tail = std::exchange(records_from_end_, 0) + kSpareRecords,
+                                  .follow = follow};
     absl::Status status = ReadOnce(terminal, end, overlap, on_line, cancellation);
     if (!absl::IsOutOfRange(status)) return status;
   }
@@ -91,8 +91,8 @@ absl::Status ContainerLog::Read(bool terminal, bool follow, const LogParser::OnL
                   cancellation);
 }
 
-absl::Status ContainerLog::ReadOnce(bool terminal, const LogQuery& query, absl::Time overlap,
-                                    const LogParser::OnLine& on_line,
+absl::Status ContainerLog::ReadOnce(bool terminal, const docker::LogQuery& query,
+                                    absl::Time overlap, const LogParser::OnLine& on_line,
                                     const Cancellation& cancellation) {
   // The point up to which each stream's lines are skipped. It is cleared once the stream has passed
   // it, so that no line is lost if the clock is set back.
@@ -115,4 +115,4 @@ absl::Status ContainerLog::ReadOnce(bool terminal, const LogQuery& query, absl::
   return parser.Finish(request_.follow());
 }
 
-}  // namespace uc
+}  // namespace uc::streams

@@ -6,14 +6,14 @@
 #include "machine/containers/streams/log_parser.h"
 #include "machine/host/docker/engine_streams.h"
 
-namespace uc {
+namespace uc::streams {
 
 // Reads one container's log in any number of passes. It keeps its position between them, so that no
 // line is repeated or left out. Not thread-safe.
 class ContainerLog {
  public:
   // Continues from the request's cursor. The engine and the request must outlive this object.
-  ContainerLog(EngineStreams& engine, const v1::ReadLogsRequest& request, std::string name);
+  ContainerLog(docker::EngineStreams& engine, const v1::ReadLogsRequest& request, std::string name);
 
   const v1::LogPosition& position() const { return position_; }
 
@@ -31,10 +31,10 @@ class ContainerLog {
   void StartAt(absl::Time time);
   // Reads the log once. Returns OutOfRange, and passes on no line, unless the first record is from
   // before `overlap`.
-  absl::Status ReadOnce(bool terminal, const LogQuery& query, absl::Time overlap,
+  absl::Status ReadOnce(bool terminal, const docker::LogQuery& query, absl::Time overlap,
                         const LogParser::OnLine& on_line, const Cancellation& cancellation);
 
-  EngineStreams& engine_;
+  docker::EngineStreams& engine_;
   const v1::ReadLogsRequest& request_;
   const std::string name_;
   const absl::Time since_;
@@ -44,4 +44,4 @@ class ContainerLog {
   uint64_t records_from_end_ = 0;
 };
 
-}  // namespace uc
+}  // namespace uc::streams

@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "base/log.h"
 
-namespace uc {
+namespace uc::streams {
 namespace {
 
 std::vector<std::string> NamesIn(const std::string& folder) {
@@ -84,4 +84,4 @@ std::vector<ExecSession> TakeSessionFiles(const std::string& folder) {
   return sessions;
 }
 
-}  // namespace uc
+}  // namespace uc::streams

@@ -9,7 +9,7 @@
 
 #include "absl/time/time.h"
 
-namespace uc {
+namespace uc::streams {
 
 // The processes of one command that runs in a container. Only processes in the container's cgroup
 // are signalled, so a reused process id harms no process elsewhere.
@@ -41,4 +41,4 @@ class SessionFile {
 // Removes the session files in `folder`, and returns their sessions.
 std::vector<ExecSession> TakeSessionFiles(const std::string& folder);
 
-}  // namespace uc
+}  // namespace uc::streams

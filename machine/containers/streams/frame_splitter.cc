@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::streams {
 
 absl::Status FrameSplitter::Add(absl::string_view piece) {
   constexpr size_t kHeaderBytes = 8;
@@ -28,4 +28,4 @@ absl::Status FrameSplitter::Add(absl::string_view piece) {
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::streams

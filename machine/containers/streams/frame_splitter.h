@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 
-namespace uc {
+namespace uc::streams {
 
 // Splits the engine's output of a process without a terminal into frames. Each frame belongs to
 // stdout or to stderr, and may arrive in any number of pieces. Not thread-safe.
@@ -29,4 +29,4 @@ class FrameSplitter {
 // A size far above that of any real frame or log record.
 inline constexpr size_t kMaxFrameBytes = 4 << 20;
 
-}  // namespace uc
+}  // namespace uc::streams

@@ -9,7 +9,7 @@
 #include "proto/convert.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::streams {
 namespace {
 
 constexpr absl::Duration kLogHeartbeat = absl::Seconds(10);
@@ -35,8 +35,9 @@ class LogMerger {
     const Cancellation::Hook hook(cancellation, [this] { Close(); });
     StartNewSources(/*first=*/true);
     Worker source_starter([this](const Cancellation&) { return StartNewSources(/*first=*/false); });
-    const Mirror::Subscription changes(sources_.mirror, {keys::kReplicas, keys::kOneOffs},
-                                       [&] { source_starter.Wake(); });
+    const store::Mirror::Subscription changes(sources_.mirror,
+                                              {store::keys::kReplicas, store::keys::kOneOffs},
+                                              [&] { source_starter.Wake(); });
     while (const std::optional<v1::LogBatch> batch = Next()) UC_RETURN_IF_ERROR(send(*batch));
     return cancellation.cancelled() ? absl::CancelledError("the reading was cut off")
                                     : absl::OkStatus();
@@ -175,4 +176,4 @@ absl::Status MergeLogs(const LogSources& sources, const v1::ReadLogsRequest& req
   return LogMerger(sources, request).Run(send, cancellation);
 }
 
-}  // namespace uc
+}  // namespace uc::streams

@@ -10,7 +10,7 @@
 #include "machine/cluster/store/mirror.h"
 #include "machine/containers/streams/log_order.h"
 
-namespace uc {
+namespace uc::streams {
 
 using LogSink = std::function<absl::Status(const v1::LogBatch&)>;
 
@@ -40,9 +40,9 @@ class LogFeed {
 
 // Tells MergeLogs which sources there are, and how to read each.
 struct LogSources {
-  Mirror& mirror;
+  store::Mirror& mirror;
   // Returns the sources' keys. It is called inside Mirror::Read.
-  std::function<std::set<std::string>(const ClusterView&)> list;
+  std::function<std::set<std::string>(const store::ClusterView&)> list;
   // Reads one source, on a thread of its own. Returns true if it has ended only because the source
   // is no longer wanted.
   std::function<bool(const std::string& key, LogFeed&)> read;
@@ -55,4 +55,4 @@ struct LogSources {
 absl::Status MergeLogs(const LogSources& sources, const v1::ReadLogsRequest& request,
                        const LogSink& send, const Cancellation& cancellation);
 
-}  // namespace uc
+}  // namespace uc::streams

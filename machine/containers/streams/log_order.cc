@@ -5,7 +5,7 @@
 
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::streams {
 namespace {
 
 constexpr size_t kQueueBytes = 256 << 10;
@@ -118,4 +118,4 @@ absl::Time LogOrder::Take(v1::LogBatch& batch, absl::Time now) {
   return again;
 }
 
-}  // namespace uc
+}  // namespace uc::streams

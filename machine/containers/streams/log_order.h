@@ -6,7 +6,7 @@
 #include "absl/time/time.h"
 #include "uc/v1/stream.pb.h"
 
-namespace uc {
+namespace uc::streams {
 
 // How long a LogOrder waits for its sources.
 struct LogTiming {
@@ -79,4 +79,4 @@ class LogOrder {
   bool caught_up_ = false;
 };
 
-}  // namespace uc
+}  // namespace uc::streams

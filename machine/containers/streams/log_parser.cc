@@ -10,7 +10,7 @@
 #include "proto/convert.h"
 #include "proto/stream_rules.h"
 
-namespace uc {
+namespace uc::streams {
 namespace {
 
 constexpr auto kNpos = absl::string_view::npos;
@@ -111,4 +111,4 @@ absl::Status LogParser::EmitLine(bool error, bool partial) {
   return on_line_(std::move(line));
 }
 
-}  // namespace uc
+}  // namespace uc::streams

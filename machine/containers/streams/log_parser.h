@@ -10,7 +10,7 @@
 #include "machine/containers/streams/frame_splitter.h"
 #include "uc/v1/stream.pb.h"
 
-namespace uc {
+namespace uc::streams {
 
 // Turns the records from EngineStreams::ReadLog into lines. The engine keeps a long line as several
 // records with the same time, which the parser joins. Not thread-safe.
@@ -54,4 +54,4 @@ class LogParser {
   absl::Time first_time_ = absl::InfiniteFuture();
 };
 
-}  // namespace uc
+}  // namespace uc::streams

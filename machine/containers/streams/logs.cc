@@ -12,7 +12,7 @@
 #include "proto/convert.h"
 #include "proto/stream_rules.h"
 
-namespace uc {
+namespace uc::streams {
 namespace {
 
 // The container's timeout is the shorter, so that a machine gives up on a container before the
@@ -25,7 +25,7 @@ constexpr absl::Duration kLogRetryDelay = absl::Seconds(1);
 
 // Returns the replicas and one-off containers that the request selects. An empty `machine_ids`
 // means every machine.
-std::vector<const v1::Replica*> SelectedReplicas(const ClusterView& view,
+std::vector<const v1::Replica*> SelectedReplicas(const store::ClusterView& view,
                                                  const v1::ReadLogsRequest& request,
                                                  const std::set<std::string>& machine_ids) {
   std::vector<const v1::Replica*> replicas;
@@ -91,7 +91,7 @@ class ReplicaReader {
   ReplicaReader(const LocalLogDependencies& deps, const v1::ReadLogsRequest& request,
                 const std::string& name, LogFeed& feed)
       : engine_(*deps.engine.streams()), log_(engine_, request, name), name_(name), feed_(feed) {
-    deps.mirror.Read([&](const ClusterView& view) {
+    deps.mirror.Read([&](const store::ClusterView& view) {
       const v1::Replica* found = view.replicas.Find(name);
       const v1::Replica& replica =
           found != nullptr ? *found : view.one_offs.Get(deps.machine_id + "/" + name);
@@ -109,7 +109,7 @@ class ReplicaReader {
   bool Run(ContainerChanges& changes) {
     ContainerChanges::Listener change_listener(changes, name_);
     const Cancellation::Hook wake(feed_.following(), [&] { changes.Notify(name_); });
-    std::optional<RemovalHolds::Hold> hold;
+    std::optional<docker::RemovalHolds::Hold> hold;
     for (bool first = true; !feed_.reading().cancelled(); first = false) {
       if (!hold) hold.emplace(engine_.holds(), name_);
       const bool last = feed_.following().cancelled();
@@ -145,7 +145,7 @@ class ReplicaReader {
  private:
   // Reads the container's new lines, and returns whether the container was running.
   absl::StatusOr<bool> ReadRun(bool follow) {
-    const absl::StatusOr<StreamTarget> container = engine_.InspectTarget(name_);
+    const absl::StatusOr<docker::StreamTarget> container = engine_.InspectTarget(name_);
     if (log_.position().pending() && absl::IsNotFound(container.status())) {
       log_.StartAtBeginning();
       feed_.SetPosition(name_, log_.position());
@@ -165,7 +165,7 @@ class ReplicaReader {
     return container->running;
   }
 
-  EngineStreams& engine_;
+  docker::EngineStreams& engine_;
   ContainerLog log_;
   const std::string name_;
   LogFeed& feed_;
@@ -226,7 +226,7 @@ absl::Status ReadLocalLogs(const LocalLogDependencies& deps, const v1::ReadLogsR
     changes.Notify("");
     return absl::Milliseconds(250);
   });
-  const auto list = [&](const ClusterView& view) {
+  const auto list = [&](const store::ClusterView& view) {
     std::set<std::string> names;
     for (const v1::Replica* replica : SelectedReplicas(view, request, {deps.machine_id}))
       names.insert(replica->name());
@@ -244,15 +244,15 @@ absl::Status ReadLocalLogs(const LocalLogDependencies& deps, const v1::ReadLogsR
                    request, send, cancellation);
 }
 
-absl::Status GatherLogs(Mirror& mirror, const ReadMachineLogs& read_machine,
+absl::Status GatherLogs(store::Mirror& mirror, const ReadMachineLogs& read_machine,
                         v1::ReadLogsRequest request, const LogSink& send,
                         const Cancellation& cancellation) {
   UC_RETURN_IF_ERROR(CheckLogsRequest(request));
   std::set<std::string> machine_ids;
   v1::LogBatch opening;
-  const auto open = [&](const ClusterView& view) -> absl::Status {
+  const auto open = [&](const store::ClusterView& view) -> absl::Status {
     for (const std::string& name : request.machines()) {
-      UC_ASSIGN_OR_RETURN(const v1::Machine machine, FindMachine(view, name));
+      UC_ASSIGN_OR_RETURN(const v1::Machine machine, store::FindMachine(view, name));
       machine_ids.insert(machine.id());
     }
     if (request.has_cursor()) return absl::OkStatus();
@@ -264,7 +264,7 @@ absl::Status GatherLogs(Mirror& mirror, const ReadMachineLogs& read_machine,
   Advance(*request.mutable_cursor(), opening);
   UC_RETURN_IF_ERROR(send(opening));
 
-  const auto list = [&](const ClusterView& view) {
+  const auto list = [&](const store::ClusterView& view) {
     std::set<std::string> ids;
     for (const v1::Replica* replica : SelectedReplicas(view, request, machine_ids))
       ids.insert(replica->machine_id());
@@ -272,7 +272,7 @@ absl::Status GatherLogs(Mirror& mirror, const ReadMachineLogs& read_machine,
   };
   const auto read = [&](const std::string& id, LogFeed& feed) {
     const std::string name =
-        mirror.Read([&](const ClusterView& view) { return view.MachineName(id); });
+        mirror.Read([&](const store::ClusterView& view) { return view.MachineName(id); });
     return ReadMachine(read_machine, id, name, request, feed);
   };
   bool any_read = opening.positions().empty();
@@ -289,4 +289,4 @@ absl::Status GatherLogs(Mirror& mirror, const ReadMachineLogs& read_machine,
                                  : absl::FailedPreconditionError("none of the logs can be read");
 }
 
-}  // namespace uc
+}  // namespace uc::streams

@@ -9,12 +9,12 @@
 #include "machine/containers/streams/log_merge.h"
 #include "machine/host/docker/engine.h"
 
-namespace uc {
+namespace uc::streams {
 
 // The parts of a machine that are needed to read its containers' logs.
 struct LocalLogDependencies {
-  Engine& engine;
-  Mirror& mirror;
+  docker::Engine& engine;
+  store::Mirror& mirror;
   std::string machine_id;
   // The label that each of the cluster's containers has.
   std::string label;
@@ -34,8 +34,8 @@ using ReadMachineLogs =
 // Sends the merged logs of all machines. A request that follows retries a machine that has failed,
 // from its last position. Returns FailedPrecondition if there are logs, none can be read, and the
 // request does not follow.
-absl::Status GatherLogs(Mirror& mirror, const ReadMachineLogs& read_machine,
+absl::Status GatherLogs(store::Mirror& mirror, const ReadMachineLogs& read_machine,
                         v1::ReadLogsRequest request, const LogSink& send,
                         const Cancellation& cancellation);
 
-}  // namespace uc
+}  // namespace uc::streams

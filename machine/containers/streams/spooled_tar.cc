@@ -13,7 +13,7 @@
 #include "base/bytes.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::streams {
 namespace {
 
 constexpr size_t kSpoolPieceBytes = 256 << 10;
@@ -66,7 +66,7 @@ absl::Status CheckSpooledTar(const Fd& file, const std::string& folder) {
 
 }  // namespace
 
-absl::StatusOr<SpooledTar> SpooledTar::Receive(const Engine::ByteSource& source,
+absl::StatusOr<SpooledTar> SpooledTar::Receive(const docker::Engine::ByteSource& source,
                                                const Folders& folders) {
   std::string path = folders.spool + "/copy-XXXXXX";
   Fd file(mkostemp(path.data(), O_CLOEXEC));
@@ -92,4 +92,4 @@ absl::StatusOr<std::string> SpooledTar::Next() {
   return piece;
 }
 
-}  // namespace uc
+}  // namespace uc::streams

@@ -8,7 +8,7 @@
 #include "base/fd.h"
 #include "machine/host/docker/engine.h"
 
-namespace uc {
+namespace uc::streams {
 
 // Holds a tar on disk on its way into a container. Docker removes a file before it writes the new
 // one, so it gets a tar only once that is complete and known to fit. The file on disk has no name,
@@ -24,7 +24,7 @@ class SpooledTar {
 
   // Reads `source` to its end. Returns InvalidArgument if the tar, which may be compressed, is
   // damaged or cut short, and ResourceExhausted if it would not fit.
-  static absl::StatusOr<SpooledTar> Receive(const Engine::ByteSource& source,
+  static absl::StatusOr<SpooledTar> Receive(const docker::Engine::ByteSource& source,
                                             const Folders& folders);
 
   // Returns the next piece of the tar. An empty piece is the end.
@@ -37,4 +37,4 @@ class SpooledTar {
   int64_t offset_ = 0;
 };
 
-}  // namespace uc
+}  // namespace uc::streams

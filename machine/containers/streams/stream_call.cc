@@ -7,7 +7,7 @@
 #include "proto/convert.h"
 #include "proto/stream_rules.h"
 
-namespace uc {
+namespace uc::streams {
 namespace {
 
 constexpr size_t kMaxWaitingControls = 64;
@@ -152,4 +152,4 @@ v1::StreamOutput EndOfStream(const absl::StatusOr<v1::StreamEnd>& result) {
   return output;
 }
 
-}  // namespace uc
+}  // namespace uc::streams

@@ -12,7 +12,7 @@
 #include "base/cancellation.h"
 #include "uc/v1/stream.pb.h"
 
-namespace uc {
+namespace uc::streams {
 
 // The transport to the caller. One thread may read while another writes.
 struct StreamLink {
@@ -88,4 +88,4 @@ class StreamCall {
 // Returns the `end` message that reports a result.
 v1::StreamOutput EndOfStream(const absl::StatusOr<v1::StreamEnd>& result);
 
-}  // namespace uc
+}  // namespace uc::streams

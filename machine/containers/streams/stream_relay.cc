@@ -9,7 +9,7 @@
 #include "base/status.h"
 #include "machine/containers/streams/frame_splitter.h"
 
-namespace uc {
+namespace uc::streams {
 namespace {
 
 // Copies data in both directions between a call and a socket. The input is copied on a thread of
@@ -105,4 +105,4 @@ absl::Status RelayConnection(StreamCall& call, const Fd& socket) {
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::streams

@@ -7,7 +7,7 @@
 #include "base/fd.h"
 #include "machine/containers/streams/stream_call.h"
 
-namespace uc {
+namespace uc::streams {
 
 // A running process in a container, and the ways to control it.
 struct AttachedProcess {
@@ -25,4 +25,4 @@ absl::Status RelayProcess(StreamCall& call, const AttachedProcess& process);
 // Sends `started`, and then relays a TCP connection until both of its directions have ended.
 absl::Status RelayConnection(StreamCall& call, const Fd& socket);
 
-}  // namespace uc
+}  // namespace uc::streams

@@ -20,13 +20,14 @@
 #include "machine/host/process/sockets.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::streams {
 namespace {
 
 constexpr absl::Duration kExecStateTimeout = absl::Minutes(1);
 
-absl::StatusOr<StreamTarget> RunningContainer(EngineStreams& engine, const std::string& name) {
-  absl::StatusOr<StreamTarget> container = engine.InspectTarget(name);
+absl::StatusOr<docker::StreamTarget> RunningContainer(docker::EngineStreams& engine,
+                                                      const std::string& name) {
+  absl::StatusOr<docker::StreamTarget> container = engine.InspectTarget(name);
   if (container.ok() ? container->running : !absl::IsNotFound(container.status())) return container;
   return absl::FailedPreconditionError(name + " is not running");
 }
@@ -34,11 +35,12 @@ absl::StatusOr<StreamTarget> RunningContainer(EngineStreams& engine, const std::
 // Waits until the command has a process or, with `end`, until it has exited. The engine has no
 // event that tells the process, so this function polls. It ignores the loss of the caller, which
 // must not leave a command that is just starting unattended.
-absl::StatusOr<ExecState> AwaitExec(EngineStreams& engine, const std::string& id, bool end) {
+absl::StatusOr<docker::ExecState> AwaitExec(docker::EngineStreams& engine, const std::string& id,
+                                            bool end) {
   const absl::Time deadline = absl::Now() + kExecStateTimeout;
   for (absl::Duration delay = absl::Milliseconds(2); absl::Now() < deadline;
        delay = std::min(delay * 1.5, absl::Milliseconds(200))) {
-    UC_ASSIGN_OR_RETURN(const ExecState state, engine.InspectExec(id));
+    UC_ASSIGN_OR_RETURN(const docker::ExecState state, engine.InspectExec(id));
     if (state.exit_code || (!end && state.pid != 0)) return state;
     absl::SleepFor(delay);
   }
@@ -65,7 +67,8 @@ std::string ReadStartError(const Fd& socket, bool terminal) {
 }
 
 absl::StatusOr<Fd> DialPort(const std::string& host, uint16_t port) {
-  UC_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Parse(host, port));
+  UC_ASSIGN_OR_RETURN(const process::SocketAddress address,
+                      process::SocketAddress::Parse(host, port));
   Fd connection(socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC, 0));
   timeval timeout = {.tv_sec = 5, .tv_usec = 0};
   setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
@@ -110,14 +113,15 @@ v1::StreamEnd CouldNotStart(absl::string_view reason) {
   return end;
 }
 
-absl::StatusOr<v1::StreamEnd> RunExec(EngineStreams& engine, StreamCall& call,
+absl::StatusOr<v1::StreamEnd> RunExec(docker::EngineStreams& engine, StreamCall& call,
                                       const std::string& session_folder) {
   const v1::StreamStart& start = call.start();
-  UC_ASSIGN_OR_RETURN(const StreamTarget container, RunningContainer(engine, start.replica()));
+  UC_ASSIGN_OR_RETURN(const docker::StreamTarget container,
+                      RunningContainer(engine, start.replica()));
   UC_ASSIGN_OR_RETURN(const std::string id, engine.CreateExec(start));
   absl::StatusOr<Fd> socket = engine.StartExec(id, start);
   if (!socket.ok()) {
-    const bool refused = engine.InspectExec(id).value_or(ExecState()).exit_code.has_value();
+    const bool refused = engine.InspectExec(id).value_or(docker::ExecState()).exit_code.has_value();
     if (refused) return CouldNotStart(socket.status().message());
     return socket.status();
   }
@@ -128,7 +132,7 @@ absl::StatusOr<v1::StreamEnd> RunExec(EngineStreams& engine, StreamCall& call,
     engine.ResizeExec(id, size).IgnoreError();
   };
   if (start.has_terminal()) resize(start.terminal());
-  UC_ASSIGN_OR_RETURN(const ExecState started, AwaitExec(engine, id, /*end=*/false));
+  UC_ASSIGN_OR_RETURN(const docker::ExecState started, AwaitExec(engine, id, /*end=*/false));
   if (started.pid == 0) return CouldNotStart(ReadStartError(*socket, start.has_terminal()));
 
   const ExecSession session = {.leader = started.pid, .container_id = container.id};
@@ -137,7 +141,7 @@ absl::StatusOr<v1::StreamEnd> RunExec(EngineStreams& engine, StreamCall& call,
       call, {.socket = *std::move(socket), .resize = resize, .signal = [&](int signal) {
                session.Signal(signal);
              }});
-  const absl::StatusOr<ExecState> ended =
+  const absl::StatusOr<docker::ExecState> ended =
       relayed.ok() ? AwaitExec(engine, id, /*end=*/true) : relayed;
   if (!ended.ok()) session.HangUp();
   if (absl::IsNotFound(ended.status()))
@@ -148,12 +152,12 @@ absl::StatusOr<v1::StreamEnd> RunExec(EngineStreams& engine, StreamCall& call,
   return end;
 }
 
-absl::StatusOr<v1::StreamEnd> ForwardPort(EngineStreams& engine, StreamCall& call) {
+absl::StatusOr<v1::StreamEnd> ForwardPort(docker::EngineStreams& engine, StreamCall& call) {
   const uint32_t port = call.start().port();
   if (port == 0 || port > UINT16_MAX)
     return absl::InvalidArgumentError(absl::StrCat(port, " is not a port from 1 to 65535"));
   const std::string& name = call.start().replica();
-  UC_ASSIGN_OR_RETURN(const StreamTarget container, RunningContainer(engine, name));
+  UC_ASSIGN_OR_RETURN(const docker::StreamTarget container, RunningContainer(engine, name));
   absl::StatusOr<Fd> socket = DialPort(container.address, port);
   if (!socket.ok()) {
     const absl::Status outer = std::exchange(socket, DialLoopbackOf(container.pid, port)).status();
@@ -169,7 +173,7 @@ absl::StatusOr<v1::StreamEnd> ForwardPort(EngineStreams& engine, StreamCall& cal
   return v1::StreamEnd();
 }
 
-absl::StatusOr<v1::StreamEnd> ServeFiles(EngineStreams& engine, StreamCall& call,
+absl::StatusOr<v1::StreamEnd> ServeFiles(docker::EngineStreams& engine, StreamCall& call,
                                          const SpooledTar::Folders& folders) {
   const v1::StreamStart& start = call.start();
   const std::string& name = start.replica();
@@ -194,4 +198,4 @@ absl::StatusOr<v1::StreamEnd> ServeFiles(EngineStreams& engine, StreamCall& call
   return end;
 }
 
-}  // namespace uc
+}  // namespace uc::streams

@@ -8,21 +8,21 @@
 #include "machine/containers/streams/stream_call.h"
 #include "machine/host/docker/engine_streams.h"
 
-namespace uc {
+namespace uc::streams {
 
 // Runs a command in the container. `session_folder` is the folder for the command's SessionFile.
-absl::StatusOr<v1::StreamEnd> RunExec(EngineStreams& engine, StreamCall& call,
+absl::StatusOr<v1::StreamEnd> RunExec(docker::EngineStreams& engine, StreamCall& call,
                                       const std::string& session_folder);
 
 // Forwards a connection to a port on the container's address, or else on its loopback interface.
-absl::StatusOr<v1::StreamEnd> ForwardPort(EngineStreams& engine, StreamCall& call);
+absl::StatusOr<v1::StreamEnd> ForwardPort(docker::EngineStreams& engine, StreamCall& call);
 
 // Runs the tasks `stat`, `pack` and `unpack`.
-absl::StatusOr<v1::StreamEnd> ServeFiles(EngineStreams& engine, StreamCall& call,
+absl::StatusOr<v1::StreamEnd> ServeFiles(docker::EngineStreams& engine, StreamCall& call,
                                          const SpooledTar::Folders& folders);
 
 // Returns the result of a command that the engine could not start for this reason. The exit code is
 // 127 if the command was not found, and otherwise 126.
 v1::StreamEnd CouldNotStart(absl::string_view reason);
 
-}  // namespace uc
+}  // namespace uc::streams

@@ -20,7 +20,7 @@
 #include "machine/containers/volumes/tree.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::volumes {
 namespace {
 
 using VersionEntry = FileVersion::Entry;
@@ -107,14 +107,14 @@ absl::StatusOr<VersionEntry> ReadEntryOnDisk(const std::string& folder, const st
 
 // Returns the path in the volume of an entry of the archive. Returns nothing if the entry is
 // outside the shipped part, or is the volume itself.
-std::optional<std::string> PathOfEntry(const ShippedFiles& shipped, const std::string& name,
+std::optional<std::string> PathOfEntry(const store::ShippedFiles& shipped, const std::string& name,
                                        mode_t mode) {
   std::string clean = std::filesystem::path(name).lexically_normal();
   if (clean.ends_with('/')) clean.pop_back();
   if (clean == "." || shipped.files->single_file()) clean.clear();
-  const std::optional<std::string> below = PathBelow(clean, shipped.part);
+  const std::optional<std::string> below = store::PathBelow(clean, shipped.part);
   if (!below || (shipped.files->single_file() && S_ISDIR(mode))) return std::nullopt;
-  std::string path = JoinRelativePaths(shipped.scope(), *below);
+  std::string path = store::JoinRelativePaths(shipped.scope(), *below);
   if (!path.empty()) return path;
   if (S_ISREG(mode)) return kSingleFileName;
   return std::nullopt;
@@ -123,7 +123,7 @@ std::optional<std::string> PathOfEntry(const ShippedFiles& shipped, const std::s
 bool AnyHas(const std::vector<FileVersion>& versions, const std::string& path,
             const std::string& hash) {
   return std::ranges::any_of(versions, [&](const FileVersion& version) {
-    return PathBelow(path, version.scope) && version.HashOf(path) == hash;
+    return store::PathBelow(path, version.scope) && version.HashOf(path) == hash;
   });
 }
 
@@ -215,7 +215,7 @@ std::string FileVersion::HashOf(const std::string& path) const {
   return found == entries.end() ? "" : found->second.hash;
 }
 
-absl::StatusOr<FileVersion> ReadVersion(const ShippedFiles& shipped, bool with_content) {
+absl::StatusOr<FileVersion> ReadVersion(const store::ShippedFiles& shipped, bool with_content) {
   FileVersion version = {.scope = shipped.scope()};
   const std::string& bytes = shipped.files->archive();
   if (bytes.empty()) return version;
@@ -256,7 +256,7 @@ absl::StatusOr<FileVersion> ReadFolderVersion(
   int64_t bytes = 0;
   const auto add = [&](const std::string& below, const std::string& path) -> absl::Status {
     UC_ASSIGN_OR_RETURN(VersionEntry entry,
-                        ReadEntryOnDisk(folder, JoinRelativePaths(subpath, below)));
+                        ReadEntryOnDisk(folder, store::JoinRelativePaths(subpath, below)));
     const bool special = entry.hash == kForeignHash && !S_ISREG(entry.mode);
     if (entry.hash.empty() || special || !wanted(path, entry.hash)) return absl::OkStatus();
     bytes += std::ssize(entry.content);
@@ -289,7 +289,7 @@ absl::StatusOr<std::vector<FileChange>> PlanMerge(const std::string& folder,
   const auto compare = [&](const FileVersion& other) {
     for (const FileVersion* listed : {&merge.wanted, &other}) {
       for (const auto& [path, entry] : listed->entries) {
-        if (PathBelow(path, merge.wanted.scope) && PathBelow(path, other.scope) &&
+        if (store::PathBelow(path, merge.wanted.scope) && store::PathBelow(path, other.scope) &&
             merge.wanted.HashOf(path) != other.HashOf(path)) {
           edited.insert(path);
         }
@@ -328,7 +328,7 @@ absl::StatusOr<std::string> PathInside(const std::string& folder, const std::str
   struct stat info = {};
   if (fstatat(parent.get(), NamePart(path).c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0)
     return ErrnoError(path);
-  if (S_ISDIR(info.st_mode) || S_ISREG(info.st_mode)) return JoinRelativePaths(folder, path);
+  if (S_ISDIR(info.st_mode) || S_ISREG(info.st_mode)) return store::JoinRelativePaths(folder, path);
   return absl::FailedPreconditionError(QuoteInput(path) + " is neither a file nor a folder");
 }
 
@@ -339,4 +339,4 @@ absl::Status MakeInside(const std::string& folder, const std::string& path, bool
                     {.mode = static_cast<mode_t>(file ? S_IFREG | 0644 : S_IFDIR | 0755)});
 }
 
-}  // namespace uc
+}  // namespace uc::volumes

@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "machine/cluster/store/shipped_files.h"
 
-namespace uc {
+namespace uc::volumes {
 
 // One version of the files in a part of a volume. Paths are relative to the volume.
 struct FileVersion {
@@ -35,7 +35,7 @@ struct FileVersion {
 };
 
 // Unpacks shipped files into a version. Without `with_content`, the entries' content is left out.
-absl::StatusOr<FileVersion> ReadVersion(const ShippedFiles& shipped, bool with_content);
+absl::StatusOr<FileVersion> ReadVersion(const store::ShippedFiles& shipped, bool with_content);
 
 // Reads what lies at `subpath` of a volume's folder, as a version of a volume that stands for that
 // path. The version has only the entries whose path and hash `wanted` accepts. Returns
@@ -82,4 +82,4 @@ absl::StatusOr<std::string> PathInside(const std::string& folder, const std::str
 // Creates an empty file or folder at `path` inside `folder`, unless something is there already.
 absl::Status MakeInside(const std::string& folder, const std::string& path, bool file);
 
-}  // namespace uc
+}  // namespace uc::volumes

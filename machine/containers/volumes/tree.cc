@@ -29,7 +29,7 @@
 #include "machine/containers/volumes/tree_walk.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::volumes {
 namespace {
 
 using Archive = std::unique_ptr<archive, decltype(&archive_free)>;
@@ -466,4 +466,4 @@ ByteSource SourceOf(std::string bytes) {
   return [bytes = std::move(bytes)]() mutable { return std::exchange(bytes, ""); };
 }
 
-}  // namespace uc
+}  // namespace uc::volumes

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "base/cancellation.h"
 
-namespace uc {
+namespace uc::volumes {
 
 using ByteSink = std::function<absl::Status(absl::string_view)>;
 // Returns the next piece of a stream. An empty piece is the end.
@@ -58,4 +58,4 @@ absl::StatusOr<std::string> SingleFileIn(const std::string& folder);
 // Returns a source that gives `bytes` as one piece.
 ByteSource SourceOf(std::string bytes);
 
-}  // namespace uc
+}  // namespace uc::volumes

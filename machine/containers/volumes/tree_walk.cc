@@ -17,7 +17,7 @@
 #include "base/status.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::volumes {
 namespace {
 
 constexpr int64_t kWalkPieceBytes = 256 << 10;
@@ -205,4 +205,4 @@ absl::Status WalkTree(const std::string& folder,
   return TreeWalker(visit).Run(root);
 }
 
-}  // namespace uc
+}  // namespace uc::volumes

@@ -12,7 +12,7 @@
 
 struct archive_entry;
 
-namespace uc {
+namespace uc::volumes {
 
 // A file, folder or link, as it was when the walk reached it. It is valid only during the visit.
 struct TreeNode {
@@ -36,4 +36,4 @@ struct TreeNode {
 absl::Status WalkTree(const std::string& folder,
                       const std::function<absl::Status(const TreeNode&)>& visit);
 
-}  // namespace uc
+}  // namespace uc::volumes

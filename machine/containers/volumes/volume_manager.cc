@@ -14,7 +14,7 @@
 #include "resolver/validate.h"
 #include "uc/v1/volume_task.pb.h"
 
-namespace uc {
+namespace uc::volumes {
 namespace {
 
 using Task = v1::VolumeTask;
@@ -29,19 +29,19 @@ constexpr char kKeptFromLabel[] = "uc.kept-from";
 constexpr char kCompleteFolder[] = "/whole";
 constexpr int64_t kSpareDiskBytes = int64_t{1} << 30;
 
-std::string LabelOf(const Engine::Volume& volume, const char* label) {
+std::string LabelOf(const docker::Engine::Volume& volume, const char* label) {
   const auto found = volume.labels().find(label);
   return found == volume.labels().end() ? "" : found->second;
 }
 
-VolumeConfig ConfigOf(const Engine::Volume& volume) {
+docker::VolumeConfig ConfigOf(const docker::Engine::Volume& volume) {
   return {volume.name(),
           volume.driver(),
           {volume.options().begin(), volume.options().end()},
           {volume.labels().begin(), volume.labels().end()}};
 }
 
-absl::Status RequirePlain(const Engine::Volume& volume) {
+absl::Status RequirePlain(const docker::Engine::Volume& volume) {
   if (IsPlain(volume)) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat("the volume ", volume.name(),
@@ -72,7 +72,7 @@ absl::Status IgnoreNotFound(const absl::Status& status) {
 
 }  // namespace
 
-bool IsPlain(const Engine::Volume& volume) {
+bool IsPlain(const docker::Engine::Volume& volume) {
   return (volume.driver().empty() || volume.driver() == "local") && volume.options().empty();
 }
 
@@ -84,20 +84,20 @@ absl::Status VolumeManager::CheckAvailable(const std::string& volume) {
                       database_.Load<v1::MoveRecord>(kMoveRecordPrefix + volume));
   if (!move_record) return absl::OkStatus();
   const std::string target = mirror_.Read(
-      [&](const ClusterView& view) { return view.MachineName(move_record->target_id()); });
+      [&](const store::ClusterView& view) { return view.MachineName(move_record->target_id()); });
   return absl::FailedPreconditionError(absl::StrCat("a move of the volume ", volume,
                                                     " was cut off; finish it with: uc volume move ",
                                                     volume, " ", target));
 }
 
-absl::StatusOr<Engine::Volume> VolumeManager::Find(const std::string& volume) {
+absl::StatusOr<docker::Engine::Volume> VolumeManager::Find(const std::string& volume) {
   UC_RETURN_IF_ERROR(CheckAvailable(volume));
   const absl::MutexLock lock(&change_mutex_);
   return InspectCompleted(volume);
 }
 
-absl::StatusOr<Engine::Volume> VolumeManager::Ensure(const VolumeConfig& config,
-                                                     const std::string& seed) {
+absl::StatusOr<docker::Engine::Volume> VolumeManager::Ensure(const docker::VolumeConfig& config,
+                                                             const std::string& seed) {
   if (auto found = Find(config.name); !absl::IsNotFound(found.status())) return found;
   if (seed.empty()) {
     const absl::MutexLock lock(&change_mutex_);
@@ -172,10 +172,10 @@ absl::Status VolumeManager::Dispatch(const Task& task, const TaskStreams& stream
   }
 }
 
-absl::StatusOr<std::vector<Engine::Volume>> VolumeManager::ListWithUsers() {
-  UC_ASSIGN_OR_RETURN(std::vector<Engine::Volume> volumes, engine_.ListVolumes());
+absl::StatusOr<std::vector<docker::Engine::Volume>> VolumeManager::ListWithUsers() {
+  UC_ASSIGN_OR_RETURN(std::vector<docker::Engine::Volume> volumes, engine_.ListVolumes());
   for (const auto& [name, container] : users_.containers_by_volume()) {
-    const auto volume = std::ranges::find(volumes, name, &Engine::Volume::name);
+    const auto volume = std::ranges::find(volumes, name, &docker::Engine::Volume::name);
     if (volume != volumes.end() && std::ranges::count(volume->used_by(), container) == 0 &&
         engine_.InspectContainer(container).ok()) {
       volume->add_used_by(container);
@@ -185,8 +185,8 @@ absl::StatusOr<std::vector<Engine::Volume>> VolumeManager::ListWithUsers() {
 }
 
 absl::Status VolumeManager::RequireUnused(const std::string& volume) {
-  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, ListWithUsers());
-  for (const Engine::Volume& one : volumes) {
+  UC_ASSIGN_OR_RETURN(const std::vector<docker::Engine::Volume> volumes, ListWithUsers());
+  for (const docker::Engine::Volume& one : volumes) {
     if (one.name() != volume || one.used_by().empty()) continue;
     return absl::FailedPreconditionError(
         absl::StrCat("the volume ", volume, " is in use by ", absl::StrJoin(one.used_by(), ", ")));
@@ -197,7 +197,7 @@ absl::Status VolumeManager::RequireUnused(const std::string& volume) {
 absl::Status VolumeManager::List(v1::VolumeReport& report) {
   UC_ASSIGN_OR_RETURN(const auto move_records,
                       database_.LoadAll<v1::MoveRecord>(kMoveRecordPrefix));
-  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, ListWithUsers());
+  UC_ASSIGN_OR_RETURN(const std::vector<docker::Engine::Volume> volumes, ListWithUsers());
   report.mutable_move_records()->insert(move_records.begin(), move_records.end());
   report.mutable_volumes()->Add(volumes.begin(), volumes.end());
   return absl::OkStatus();
@@ -223,13 +223,13 @@ absl::Status VolumeManager::Remove(const std::string& volume) {
 
 absl::StatusOr<std::string> VolumeManager::FolderOf(const std::string& volume) {
   const absl::MutexLock lock(&change_mutex_);
-  UC_ASSIGN_OR_RETURN(const Engine::Volume found, InspectCompleted(volume));
+  UC_ASSIGN_OR_RETURN(const docker::Engine::Volume found, InspectCompleted(volume));
   UC_RETURN_IF_ERROR(RequirePlain(found));
   return found.mountpoint();
 }
 
 absl::StatusOr<bool> VolumeManager::ExistsEmpty(const std::string& volume) {
-  const absl::StatusOr<Engine::Volume> found = Find(volume);
+  const absl::StatusOr<docker::Engine::Volume> found = Find(volume);
   if (absl::IsNotFound(found.status())) return false;
   UC_RETURN_IF_ERROR(found.status());
   UC_RETURN_IF_ERROR(RequirePlain(*found));
@@ -245,16 +245,16 @@ absl::StatusOr<bool> VolumeManager::ExistsEmpty(const std::string& volume) {
 
 absl::Status VolumeManager::Import(const std::string& volume, const ByteSource& source) {
   UC_RETURN_IF_ERROR(ExistsEmpty(volume).status());
-  return Stage(volume, source, {},
-               [&](const std::string& staging, const std::string& tree) -> absl::Status {
-                 UC_ASSIGN_OR_RETURN(const bool exists, ExistsEmpty(volume));
-                 if (!exists) return Adopt({.name = volume}, staging);
-                 const absl::MutexLock lock(&change_mutex_);
-                 UC_ASSIGN_OR_RETURN(const Engine::Volume empty, engine_.InspectVolume(volume));
-                 UC_RETURN_IF_ERROR(RenameTree(tree, empty.mountpoint()));
-                 LogIfError("removing " + staging, RemoveStaging(staging));
-                 return absl::OkStatus();
-               });
+  return Stage(
+      volume, source, {}, [&](const std::string& staging, const std::string& tree) -> absl::Status {
+        UC_ASSIGN_OR_RETURN(const bool exists, ExistsEmpty(volume));
+        if (!exists) return Adopt({.name = volume}, staging);
+        const absl::MutexLock lock(&change_mutex_);
+        UC_ASSIGN_OR_RETURN(const docker::Engine::Volume empty, engine_.InspectVolume(volume));
+        UC_RETURN_IF_ERROR(RenameTree(tree, empty.mountpoint()));
+        LogIfError("removing " + staging, RemoveStaging(staging));
+        return absl::OkStatus();
+      });
 }
 
 absl::Status VolumeManager::Stage(const std::string& volume, const ByteSource& source,
@@ -268,7 +268,7 @@ absl::Status VolumeManager::Stage(const std::string& volume, const ByteSource& s
   const auto fill = [&]() -> absl::Status {
     UC_RETURN_IF_ERROR(
         engine_.CreateVolume({.name = staging, .labels = {{kStagingForLabel, volume}}}));
-    UC_ASSIGN_OR_RETURN(const Engine::Volume made, engine_.InspectVolume(staging));
+    UC_ASSIGN_OR_RETURN(const docker::Engine::Volume made, engine_.InspectVolume(staging));
     const std::string& folder = made.mountpoint();
     UC_RETURN_IF_ERROR(UnpackTree(source, folder + "/partial", LimitToFreeSpace(rules, folder)));
     UC_RETURN_IF_ERROR(SyncTree(folder));
@@ -282,25 +282,25 @@ absl::Status VolumeManager::Stage(const std::string& volume, const ByteSource& s
   return status;
 }
 
-absl::Status VolumeManager::Adopt(VolumeConfig config, const std::string& staging) {
+absl::Status VolumeManager::Adopt(docker::VolumeConfig config, const std::string& staging) {
   const absl::MutexLock lock(&change_mutex_);
   if (absl::IsNotFound(engine_.InspectVolume(config.name).status())) {
-    UC_ASSIGN_OR_RETURN(const Engine::Volume copy, engine_.InspectVolume(staging));
+    UC_ASSIGN_OR_RETURN(const docker::Engine::Volume copy, engine_.InspectVolume(staging));
     if (!PathExists(copy.mountpoint() + kCompleteFolder))
       return absl::NotFoundError("the copy is gone");
     config.labels[kStagedInLabel] = staging;
     UC_RETURN_IF_ERROR(engine_.CreateVolume(config));
   }
-  UC_ASSIGN_OR_RETURN(const Engine::Volume made, InspectCompleted(config.name));
+  UC_ASSIGN_OR_RETURN(const docker::Engine::Volume made, InspectCompleted(config.name));
   if (LabelOf(made, kStagedInLabel) == staging) return absl::OkStatus();
   return absl::AlreadyExistsError("it has another volume called " + config.name);
 }
 
-absl::StatusOr<Engine::Volume> VolumeManager::InspectCompleted(const std::string& volume) {
-  UC_ASSIGN_OR_RETURN(Engine::Volume found, engine_.InspectVolume(volume));
+absl::StatusOr<docker::Engine::Volume> VolumeManager::InspectCompleted(const std::string& volume) {
+  UC_ASSIGN_OR_RETURN(docker::Engine::Volume found, engine_.InspectVolume(volume));
   const std::string staging = LabelOf(found, kStagedInLabel);
   if (staging.empty()) return found;
-  const absl::StatusOr<Engine::Volume> copy = engine_.InspectVolume(staging);
+  const absl::StatusOr<docker::Engine::Volume> copy = engine_.InspectVolume(staging);
   UC_RETURN_IF_ERROR(IgnoreNotFound(copy.status()));
   if (!copy.ok() || LabelOf(*copy, kStagingForLabel) != volume) return found;
   if (PathExists(copy->mountpoint() + kCompleteFolder))
@@ -312,8 +312,8 @@ absl::StatusOr<Engine::Volume> VolumeManager::InspectCompleted(const std::string
 // Removes the staging volumes that earlier attempts to fill the volume have left.
 absl::Status VolumeManager::RemoveStaleStaging(const std::string& volume) {
   UC_RETURN_IF_ERROR(IgnoreNotFound(InspectCompleted(volume).status()));
-  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, engine_.ListVolumes());
-  for (const Engine::Volume& one : volumes) {
+  UC_ASSIGN_OR_RETURN(const std::vector<docker::Engine::Volume> volumes, engine_.ListVolumes());
+  for (const docker::Engine::Volume& one : volumes) {
     if (LabelOf(one, kStagingForLabel) == volume && !filling_.contains(one.name()))
       UC_RETURN_IF_ERROR(RemoveStaging(one.name()));
   }
@@ -321,7 +321,7 @@ absl::Status VolumeManager::RemoveStaleStaging(const std::string& volume) {
 }
 
 absl::Status VolumeManager::RemoveStaging(const std::string& staging) {
-  UC_ASSIGN_OR_RETURN(const Engine::Volume copy, engine_.InspectVolume(staging));
+  UC_ASSIGN_OR_RETURN(const docker::Engine::Volume copy, engine_.InspectVolume(staging));
   // A removal that is cut off must leave nothing that looks complete.
   if (PathExists(copy.mountpoint() + kCompleteFolder))
     UC_RETURN_IF_ERROR(
@@ -332,8 +332,8 @@ absl::Status VolumeManager::RemoveStaging(const std::string& staging) {
 int64_t VolumeManager::HoldRevision(const std::string& volume) {
   const auto hold = holds_.find(volume);
   if (hold == holds_.end()) return 0;
-  const int64_t locked_at =
-      mirror_.Read([](const ClusterView& view) { return view.locks.ModRevision(kMoveLock); });
+  const int64_t locked_at = mirror_.Read(
+      [](const store::ClusterView& view) { return view.locks.ModRevision(kMoveLock); });
   if (hold->second == locked_at) return locked_at;
   holds_.erase(hold);
   return 0;
@@ -363,7 +363,7 @@ absl::Status VolumeManager::Unseal(const std::string& volume) {
   UC_ASSIGN_OR_RETURN(const auto move_record,
                       database_.Load<v1::MoveRecord>(kMoveRecordPrefix + volume));
   if (!move_record) return absl::OkStatus();
-  const absl::StatusOr<Engine::Volume> kept = engine_.InspectVolume(move_record->kept());
+  const absl::StatusOr<docker::Engine::Volume> kept = engine_.InspectVolume(move_record->kept());
   UC_RETURN_IF_ERROR(IgnoreNotFound(kept.status()));
   if (kept.ok() && !IsEmptyOrMissing(kept->mountpoint())) {
     return absl::FailedPreconditionError(
@@ -378,8 +378,8 @@ absl::Status VolumeManager::SetAside(const std::string& volume) {
   UC_ASSIGN_OR_RETURN(const auto move_record,
                       database_.Load<v1::MoveRecord>(kMoveRecordPrefix + volume));
   if (!move_record) return absl::OkStatus();
-  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, engine_.ListVolumes());
-  for (const Engine::Volume& old : volumes) {
+  UC_ASSIGN_OR_RETURN(const std::vector<docker::Engine::Volume> volumes, engine_.ListVolumes());
+  for (const docker::Engine::Volume& old : volumes) {
     if (old.name() != volume) continue;
     for (const std::string& container : old.used_by()) {
       if (!users_.owns_container(container))
@@ -390,7 +390,8 @@ absl::Status VolumeManager::SetAside(const std::string& volume) {
     }
     UC_RETURN_IF_ERROR(
         engine_.CreateVolume({.name = move_record->kept(), .labels = {{kKeptFromLabel, volume}}}));
-    UC_ASSIGN_OR_RETURN(const Engine::Volume kept, engine_.InspectVolume(move_record->kept()));
+    UC_ASSIGN_OR_RETURN(const docker::Engine::Volume kept,
+                        engine_.InspectVolume(move_record->kept()));
     if (!IsEmptyOrMissing(old.mountpoint()))
       UC_RETURN_IF_ERROR(RenameTree(old.mountpoint(), kept.mountpoint()));
     UC_RETURN_IF_ERROR(engine_.RemoveVolume(volume));
@@ -398,4 +399,4 @@ absl::Status VolumeManager::SetAside(const std::string& volume) {
   return database_.Delete(kMoveRecordPrefix + volume);
 }
 
-}  // namespace uc
+}  // namespace uc::volumes

@@ -13,12 +13,13 @@
 #include "machine/containers/volumes/tree.h"
 #include "machine/host/docker/engine.h"
 
-namespace uc {
-namespace v1 {
+namespace uc::v1 {
 class MoveRecord;
 class VolumeReport;
 class VolumeTask;
-}  // namespace v1
+}  // namespace uc::v1
+
+namespace uc::volumes {
 
 // The name of the store lock that a volume move holds, besides the locks of the projects.
 inline constexpr char kMoveLock[] = ".move";
@@ -31,7 +32,7 @@ struct TaskStreams {
 
 // Returns whether the volume's data is a folder of the engine's own, which can be copied and
 // renamed.
-bool IsPlain(const Engine::Volume& volume);
+bool IsPlain(const docker::Engine::Volume& volume);
 
 // Manages this machine's volumes, and performs this machine's part in a volume move. Thread-safe.
 //
@@ -55,17 +56,19 @@ class VolumeManager {
     };
   };
 
-  VolumeManager(Engine& engine, Database& database, const Mirror& mirror, Users users)
+  VolumeManager(docker::Engine& engine, sqlite::Database& database, const store::Mirror& mirror,
+                Users users)
       : engine_(engine), database_(database), mirror_(mirror), users_(std::move(users)) {}
 
   // Returns why no container may run on the volume now, or OK.
   absl::Status CheckAvailable(const std::string& volume);
 
   // Returns the volume for a container that is to use it. Fails if CheckAvailable does.
-  absl::StatusOr<Engine::Volume> Find(const std::string& volume);
+  absl::StatusOr<docker::Engine::Volume> Find(const std::string& volume);
   // Returns the volume as Find does, but first creates it if it is missing. A `seed` that is not
   // empty is a tar with the new volume's content.
-  absl::StatusOr<Engine::Volume> Ensure(const VolumeConfig& config, const std::string& seed);
+  absl::StatusOr<docker::Engine::Volume> Ensure(const docker::VolumeConfig& config,
+                                                const std::string& seed);
 
   // Performs one of the tasks that volume_task.proto describes.
   absl::StatusOr<v1::VolumeReport> Perform(const v1::VolumeTask& task, const TaskStreams& streams,
@@ -74,7 +77,7 @@ class VolumeManager {
  private:
   absl::Status Dispatch(const v1::VolumeTask& task, const TaskStreams& streams,
                         const Cancellation& cancellation, v1::VolumeReport& report);
-  absl::StatusOr<std::vector<Engine::Volume>> ListWithUsers();
+  absl::StatusOr<std::vector<docker::Engine::Volume>> ListWithUsers();
   absl::Status RequireUnused(const std::string& volume);
   absl::Status List(v1::VolumeReport& report);
   absl::Status Remove(const std::string& volume);
@@ -90,9 +93,9 @@ class VolumeManager {
   absl::Status Stage(const std::string& volume, const ByteSource& source, UnpackRules rules,
                      const UseStaged& use);
   // Creates the volume from a staging volume. It is safe to repeat.
-  absl::Status Adopt(VolumeConfig config, const std::string& staging);
+  absl::Status Adopt(docker::VolumeConfig config, const std::string& staging);
   // Inspects the volume, after moving in any content that is still in its staging volume.
-  absl::StatusOr<Engine::Volume> InspectCompleted(const std::string& volume)
+  absl::StatusOr<docker::Engine::Volume> InspectCompleted(const std::string& volume)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   absl::Status RemoveStaleStaging(const std::string& volume)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
@@ -108,9 +111,9 @@ class VolumeManager {
   absl::Status Unseal(const std::string& volume);
   absl::Status SetAside(const std::string& volume);
 
-  Engine& engine_;
-  Database& database_;
-  const Mirror& mirror_;
+  docker::Engine& engine_;
+  sqlite::Database& database_;
+  const store::Mirror& mirror_;
   const Users users_;
 
   // This mutex is held while a volume is created, renamed or removed, but not while one is copied.
@@ -122,4 +125,4 @@ class VolumeManager {
   std::map<std::string, int64_t> holds_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace uc
+}  // namespace uc::volumes

@@ -9,16 +9,18 @@
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/port_syntax.h"
 
-namespace uc {
+namespace uc::admission {
 namespace {
 
 // Hands out port numbers for one deployment. It does not tell TCP from UDP, or one machine from
 // another, so that a number stays free of conflicts wherever the replicas go.
 class PortAllocator {
  public:
-  PortAllocator(const ClusterView& view, const std::vector<Claim>& claims,
+  PortAllocator(const store::ClusterView& view, const std::vector<plan::Claim>& claims,
                 const v1::Deployment& deployment)
-      : view_(view), project_(deployment.project()), kept_(KeptRevisions(view, project_)) {
+      : view_(view),
+        project_(deployment.project()),
+        kept_(revisions::KeptRevisions(view, project_)) {
     std::set<std::string> changing(deployment.remove().begin(), deployment.remove().end());
     for (const v1::ServiceSpec& spec : deployment.services()) {
       changing.insert(spec.name());
@@ -26,7 +28,7 @@ class PortAllocator {
         if (!AwaitsFreePort(port)) taken_.insert(PublishedPort(port));
       }
     }
-    for (const Claim& claim : claims) {
+    for (const plan::Claim& claim : claims) {
       const bool leaving = claim.project == project_ && changing.contains(claim.service);
       (leaving ? held_by_deployment_ : taken_).insert(PublishedPort(claim.port));
     }
@@ -36,7 +38,7 @@ class PortAllocator {
   // none, or it is taken.
   uint32_t Reclaim(const std::string& service, const v1::PortSpec& port) {
     for (size_t at = kept_.size(); at-- > 0;) {
-      const v1::ServiceSpec* spec = SpecIn(view_, project_, *kept_[at].state, service);
+      const v1::ServiceSpec* spec = revisions::SpecIn(view_, project_, *kept_[at].state, service);
       if (spec == nullptr) continue;
       for (const v1::PortSpec& old : spec->ports()) {
         const uint32_t number = old.published_port();
@@ -71,9 +73,9 @@ class PortAllocator {
   }
 
  private:
-  const ClusterView& view_;
+  const store::ClusterView& view_;
   const std::string project_;
-  const std::vector<KeptRevision> kept_;
+  const std::vector<revisions::KeptRevision> kept_;
   std::set<uint32_t> taken_;
   // The numbers that the deployment's own services hold now. A new port gets one of them only as a
   // last resort.
@@ -88,7 +90,7 @@ bool AnyAwaitsFreePort(const v1::Deployment& deployment) {
   });
 }
 
-absl::Status AssignFreePorts(const ClusterView& view, const std::vector<Claim>& claims,
+absl::Status AssignFreePorts(const store::ClusterView& view, const std::vector<plan::Claim>& claims,
                              v1::Deployment& deployment) {
   PortAllocator allocator(view, claims, deployment);
   std::vector<std::pair<std::string, v1::PortSpec*>> fresh;
@@ -109,4 +111,4 @@ absl::Status AssignFreePorts(const ClusterView& view, const std::vector<Claim>& 
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::admission

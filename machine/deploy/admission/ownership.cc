@@ -11,7 +11,7 @@
 #include "machine/deploy/plan/data_safety.h"
 #include "machine/deploy/revisions/kept_revisions.h"
 
-namespace uc {
+namespace uc::admission {
 namespace {
 
 using Ids = google::protobuf::RepeatedPtrField<std::string>;
@@ -38,7 +38,7 @@ void PutFirst(const Ids& fresh, Ids& known) {
   known.Swap(&merged);
 }
 
-bool HasServicesOrData(const ClusterView& view, const std::string& project) {
+bool HasServicesOrData(const store::ClusterView& view, const std::string& project) {
   const auto is_owned = [&](const auto& row) { return row.second.value.project() == project; };
   return !view.projects.Get(project).services().empty() ||
          std::ranges::any_of(view.volume_locations.rows, is_owned) ||
@@ -46,7 +46,7 @@ bool HasServicesOrData(const ClusterView& view, const std::string& project) {
 }
 
 // Returns the volumes and paths that the project's kept specs mount.
-std::set<std::string> SourcesInUse(const ClusterView& view, const std::string& project) {
+std::set<std::string> SourcesInUse(const store::ClusterView& view, const std::string& project) {
   std::set<std::string> sources;
   for (const auto& [id, row] : view.specs.Under(project + "/")) {
     for (const v1::Mount& mount : row.value.container().mounts()) sources.insert(mount.source());
@@ -55,7 +55,7 @@ std::set<std::string> SourcesInUse(const ClusterView& view, const std::string& p
 }
 
 // Returns the project that owns the volume. Empty if `project` owns a copy, or no project does.
-std::string OtherOwner(const ClusterView& view, const std::string& project,
+std::string OtherOwner(const store::ClusterView& view, const std::string& project,
                        const std::string& volume) {
   std::string owner;
   for (const auto& [id, row] : view.volume_locations.Under(volume + "/")) {
@@ -67,8 +67,9 @@ std::string OtherOwner(const ClusterView& view, const std::string& project,
 
 // Returns another project that comes from the same files, and whose service of this name writes to
 // `source` in a kept spec. Empty if there is none.
-std::string OtherProjectFromSameFiles(const ClusterView& view, const v1::Deployment& deployment,
-                                      const std::string& service, const std::string& source) {
+std::string OtherProjectFromSameFiles(const store::ClusterView& view,
+                                      const v1::Deployment& deployment, const std::string& service,
+                                      const std::string& source) {
   for (const auto& [project, row] : view.projects.rows) {
     if (project == deployment.project() ||
         !AreRelated(row.value.checkouts(), deployment.checkout())) {
@@ -76,14 +77,14 @@ std::string OtherProjectFromSameFiles(const ClusterView& view, const v1::Deploym
     }
     for (const auto& [id, other_spec] : view.specs.Under(project + "/")) {
       if (other_spec.value.name() == service &&
-          WritableDataOf(other_spec.value.container()).contains(source))
+          plan::WritableDataOf(other_spec.value.container()).contains(source))
         return project;
     }
   }
   return "";
 }
 
-absl::Status CheckMount(const ClusterView& view, const v1::Deployment& deployment,
+absl::Status CheckMount(const store::ClusterView& view, const v1::Deployment& deployment,
                         const std::string& service, const v1::Mount& mount) {
   const std::string& source = mount.source();
   const bool volume = mount.type() == v1::Mount::TYPE_VOLUME;
@@ -102,14 +103,14 @@ absl::Status CheckMount(const ClusterView& view, const v1::Deployment& deploymen
 
 }  // namespace
 
-absl::Status CheckCheckout(const ClusterView& view, const v1::Deployment& deployment) {
+absl::Status CheckCheckout(const store::ClusterView& view, const v1::Deployment& deployment) {
   const std::string& project = deployment.project();
   const v1::Checkout& known = view.projects.Get(project).checkouts();
   if (!deployment.checkout().names_project() || known.folder_ids().empty() ||
       AreRelated(known, deployment.checkout()) || !HasServicesOrData(view, project)) {
     return absl::OkStatus();
   }
-  const std::string& user = KeptRevisions(view, project).back().rollout->author().user();
+  const std::string& user = revisions::KeptRevisions(view, project).back().rollout->author().user();
   return absl::FailedPreconditionError(absl::StrCat(
       "the project ", project, " was deployed from another folder of the same name",
       user.empty() ? "" : ", last by " + user,
@@ -126,7 +127,7 @@ void RememberCheckout(const v1::Deployment& deployment, v1::ProjectRecord& proje
   PutFirst(deployment.checkout().folder_ids(), *known.mutable_folder_ids());
 }
 
-absl::Status CheckDataOwners(const ClusterView& view, const v1::Deployment& deployment) {
+absl::Status CheckDataOwners(const store::ClusterView& view, const v1::Deployment& deployment) {
   std::set<std::string> allowed = SourcesInUse(view, deployment.project());
   allowed.insert(deployment.shared_volumes().begin(), deployment.shared_volumes().end());
   for (const v1::ServiceSpec& spec : deployment.services()) {
@@ -139,4 +140,4 @@ absl::Status CheckDataOwners(const ClusterView& view, const v1::Deployment& depl
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::admission

@@ -12,16 +12,17 @@
 #include "resolver/network_names.h"
 #include "resolver/notice.h"
 
-namespace uc {
+namespace uc::admission {
 namespace {
 
 using Specs = std::map<std::string, const v1::ServiceSpec*>;
 
-Specs CommittedSpecs(const ClusterView& view, const std::string& project) {
+Specs CommittedSpecs(const store::ClusterView& view, const std::string& project) {
   const v1::ProjectRecord& head = view.projects.Get(project);
   Specs specs;
   for (const auto& [service, revision] : head.services()) {
-    if (const v1::ServiceSpec* spec = SpecIn(view, project, head, service)) specs[service] = spec;
+    if (const v1::ServiceSpec* spec = revisions::SpecIn(view, project, head, service))
+      specs[service] = spec;
   }
   return specs;
 }
@@ -34,7 +35,7 @@ std::set<std::string> NetworksOf(const std::string& project, const Specs& specs)
 
 }  // namespace
 
-void AddLostNetworkNotice(const ClusterView& view, const v1::Deployment& deployment,
+void AddLostNetworkNotice(const store::ClusterView& view, const v1::Deployment& deployment,
                           v1::Plan& plan) {
   const std::string& project = deployment.project();
   Specs specs = CommittedSpecs(view, project);
@@ -59,4 +60,4 @@ void AddLostNetworkNotice(const ClusterView& view, const v1::Deployment& deploym
                    "files give the same `name:`"));
 }
 
-}  // namespace uc
+}  // namespace uc::admission

@@ -11,7 +11,7 @@
 #include "machine/network/routes/ingress_names.h"
 #include "resolver/port_syntax.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 constexpr uint16_t kSshPort = 22;
@@ -66,10 +66,11 @@ absl::Status CheckSite(const v1::PortSpec& port) {
   if (PublishedPort(port) == (port.protocol() == v1::PortSpec::PROTOCOL_HTTP ? 443 : 80)) {
     return absl::InvalidArgumentError("the ingress serves HTTP on port 80 and HTTPS on port 443");
   }
-  if (PublishedPort(port) == kLoopbackPort || port.hostname().size() > kMaxSiteHostnameLength) {
-    return absl::InvalidArgumentError(absl::StrCat("the ingress keeps port ", kLoopbackPort,
+  if (PublishedPort(port) == routes::kLoopbackPort ||
+      port.hostname().size() > routes::kMaxSiteHostnameLength) {
+    return absl::InvalidArgumentError(absl::StrCat("the ingress keeps port ", routes::kLoopbackPort,
                                                    " for itself, and takes hostnames of up to ",
-                                                   kMaxSiteHostnameLength, " characters"));
+                                                   routes::kMaxSiteHostnameLength, " characters"));
   }
   return PublishedPort(port) == kSshPort ? SshPortError(port) : absl::OkStatus();
 }
@@ -205,4 +206,4 @@ std::string ClaimHolderName(const Claim& claim) {
                                : absl::StrCat(claim.service, ".", claim.project);
 }
 
-}  // namespace uc
+}  // namespace uc::plan

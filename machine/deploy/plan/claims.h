@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "machine/deploy/plan/cluster_state.h"
 
-namespace uc {
+namespace uc::plan {
 
 bool IsHostPort(const v1::PortSpec& port);
 
@@ -25,4 +25,4 @@ absl::StatusOr<std::vector<Claim>> ClaimsAfterCommit(const v1::Deployment& deplo
 // snippet.
 std::string ClaimHolderName(const Claim& claim);
 
-}  // namespace uc
+}  // namespace uc::plan

@@ -1,6 +1,6 @@
 #include "machine/deploy/plan/cluster_state.h"
 
-namespace uc {
+namespace uc::plan {
 
 const v1::ServiceSpec* CommittedSpec(const ClusterState& state, const std::string& service) {
   const auto found = state.committed.find(service);
@@ -19,4 +19,4 @@ bool IsRetired(const v1::Replica& replica) {
          replica.phase() == v1::Replica::PHASE_LEAVING;
 }
 
-}  // namespace uc
+}  // namespace uc::plan

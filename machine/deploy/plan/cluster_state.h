@@ -11,7 +11,7 @@
 #include "uc/v1/replica.pb.h"
 #include "uc/v1/spec.pb.h"
 
-namespace uc {
+namespace uc::plan {
 
 // An amount of CPU and memory.
 struct ResourceAmount {
@@ -138,4 +138,4 @@ const std::vector<ObservedReplica>& ReplicasOf(const ClusterState& state,
 // Returns whether the replica has been told to stop. Its container may still be running.
 bool IsRetired(const v1::Replica& replica);
 
-}  // namespace uc
+}  // namespace uc::plan

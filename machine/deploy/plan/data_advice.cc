@@ -9,7 +9,7 @@
 #include "machine/deploy/plan/data_safety.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 // A volume or a host path, with the machines that hold it as pairs of id and name.
@@ -131,4 +131,4 @@ std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Sched
                       ", write its mount in the long form, with `bind: {x-everywhere: true}`");
 }
 
-}  // namespace uc
+}  // namespace uc::plan

@@ -7,7 +7,7 @@
 
 #include "machine/deploy/plan/scheduler.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Returns lines of advice, each of which begins with a line break. Empty if no data is in the way.
 // `allowed` is the result of Scheduler::AllowedMachines.
@@ -18,4 +18,4 @@ std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Sched
 std::string AdviseOnLostMachine(const v1::ServiceSpec& spec, const std::string& machine_id,
                                 const std::string& machine_name, const Scheduler& scheduler);
 
-}  // namespace uc
+}  // namespace uc::plan

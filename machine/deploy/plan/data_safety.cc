@@ -13,7 +13,7 @@
 #include "machine/deploy/plan/scheduler.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 // Returns the names of the other projects that were deployed from the same files.
@@ -277,4 +277,4 @@ std::string DataAtRisk(const ServicePlan& service, const ClusterState& observed)
   return "";
 }
 
-}  // namespace uc
+}  // namespace uc::plan

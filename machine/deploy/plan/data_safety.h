@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "machine/deploy/plan/desired_state.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Returns the names of the volumes and the host paths that the container may write to. Sockets and
 // the operating system's own paths do not count. For a replica, the volumes that its machine
@@ -54,4 +54,4 @@ absl::Status CheckNoneVanished(const std::string& project, const ServicePlan& se
 // uncommitted image has used it. Empty if there is none.
 std::string DataAtRisk(const ServicePlan& service, const ClusterState& observed);
 
-}  // namespace uc
+}  // namespace uc::plan

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace uc {
+namespace uc::plan {
 
 v1::RolloutConfig DesiredState::RolloutConfigOf(const DesiredService& service) const {
   if (service.spec == nullptr) return {};
@@ -53,4 +53,4 @@ v1::ServiceChange DescribeServicePlan(const ServicePlan& service) {
   return change;
 }
 
-}  // namespace uc
+}  // namespace uc::plan

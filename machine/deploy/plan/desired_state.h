@@ -13,7 +13,7 @@
 #include "machine/deploy/plan/cluster_state.h"
 #include "uc/v1/plan.pb.h"
 
-namespace uc {
+namespace uc::plan {
 
 // What one service is to be at the end of the stage.
 struct DesiredService {
@@ -109,4 +109,4 @@ struct ServicePlan {
 // changed fields.
 v1::ServiceChange DescribeServicePlan(const ServicePlan& service);
 
-}  // namespace uc
+}  // namespace uc::plan

@@ -11,7 +11,7 @@
 #include "proto/convert.h"
 #include "resolver/port_syntax.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 using google::protobuf::FieldDescriptor;
@@ -163,4 +163,4 @@ std::vector<v1::FieldChange> Diff(const Message& before, const Message& after) {
   return list;
 }
 
-}  // namespace uc
+}  // namespace uc::plan

@@ -6,7 +6,7 @@
 #include "uc/v1/plan.pb.h"
 #include "uc/v1/spec.pb.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Returns every field that differs between two specs, or between two spec parts of one type, sorted
 // by name. An empty result means that the two have the same effect: the order of ports, aliases,
@@ -15,4 +15,4 @@ namespace uc {
 std::vector<v1::FieldChange> Diff(const google::protobuf::Message& before,
                                   const google::protobuf::Message& after);
 
-}  // namespace uc
+}  // namespace uc::plan

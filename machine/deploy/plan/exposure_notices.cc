@@ -11,7 +11,7 @@
 #include "resolver/notice.h"
 #include "resolver/port_syntax.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 constexpr char kReloads[] =
@@ -126,4 +126,4 @@ std::vector<v1::Notice> ExposureNotices(const v1::ServiceSpec* spec, const std::
   return notices;
 }
 
-}  // namespace uc
+}  // namespace uc::plan

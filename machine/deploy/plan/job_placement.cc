@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "machine/deploy/plan/service_placer.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 using Change = v1::ReplicaChange;
@@ -63,4 +63,4 @@ absl::Status PlaceJob(ServicePlan& service, const std::string& reason, Scheduler
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::plan

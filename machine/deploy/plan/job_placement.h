@@ -7,11 +7,11 @@
 #include "machine/deploy/plan/desired_state.h"
 #include "machine/deploy/plan/scheduler.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Sets `service.job`, unless a hook has no available replica to run beside. If an earlier stage of
 // the rollout has begun the job, the plan asks for the result of that run instead of running it
 // again.
 absl::Status PlaceJob(ServicePlan& service, const std::string& reason, Scheduler& scheduler);
 
-}  // namespace uc
+}  // namespace uc::plan

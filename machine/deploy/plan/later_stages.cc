@@ -12,7 +12,7 @@
 #include "machine/deploy/plan/service_placer.h"
 #include "machine/deploy/plan/step_graph.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 DesiredState MakeDesiredState(DesiredState::Kind kind, const RolloutContext& context,
@@ -152,4 +152,4 @@ UndoPlan PlanUndo(const RolloutContext& context, const ClusterState& observed) {
   return undo;
 }
 
-}  // namespace uc
+}  // namespace uc::plan

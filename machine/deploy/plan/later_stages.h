@@ -13,7 +13,7 @@
 #include "machine/deploy/plan/cluster_state.h"
 #include "uc/v1/plan.pb.h"
 
-namespace uc {
+namespace uc::plan {
 
 // What the planner must know about a rollout to plan a later stage of it. rollout::ContextOf builds
 // the context from the journal. The specs must outlive it.
@@ -62,4 +62,4 @@ struct UndoPlan {
 // listed in the result.
 UndoPlan PlanUndo(const RolloutContext& context, const ClusterState& observed);
 
-}  // namespace uc
+}  // namespace uc::plan

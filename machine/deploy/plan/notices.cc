@@ -13,7 +13,7 @@
 #include "machine/deploy/plan/suspension.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 using Config = v1::RolloutConfig;
@@ -373,4 +373,4 @@ void AddProjectNotices(const DesiredState& desired, const std::set<std::string>&
   }
 }
 
-}  // namespace uc
+}  // namespace uc::plan

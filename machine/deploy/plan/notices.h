@@ -10,7 +10,7 @@
 #include "machine/deploy/plan/scheduler.h"
 #include "uc/v1/plan.pb.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Adds the notices for a service that changes. `interrupted` says that one of its replicas stops
 // before another takes its place.
@@ -27,4 +27,4 @@ void AddWithheldFileNotices(const DesiredService& service, v1::Plan& plan);
 void AddProjectNotices(const DesiredState& desired, const std::set<std::string>& orphans,
                        const ClusterState& observed, v1::Plan& plan);
 
-}  // namespace uc
+}  // namespace uc::plan

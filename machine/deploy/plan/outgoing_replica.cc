@@ -6,7 +6,7 @@
 #include "machine/deploy/plan/data_safety.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::plan {
 
 bool UsesHostPorts(const v1::ServiceSpec& spec) {
   return UsesHostNetwork(spec.container()) ||
@@ -46,4 +46,4 @@ bool HasEnded(const ObservedReplica& old) {
                                     old.state == v1::ReplicaStatus::STATE_MISSING);
 }
 
-}  // namespace uc
+}  // namespace uc::plan

@@ -4,7 +4,7 @@
 
 #include "machine/deploy/plan/cluster_state.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Returns whether the service's replicas listen on their machines' ports, through host ports or the
 // host's network.
@@ -23,4 +23,4 @@ bool MayStopInBackground(const ObservedReplica& old);
 // Returns whether the replica is retired, and its container is known to have ended.
 bool HasEnded(const ObservedReplica& old);
 
-}  // namespace uc
+}  // namespace uc::plan

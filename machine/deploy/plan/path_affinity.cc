@@ -12,7 +12,7 @@
 #include "machine/deploy/plan/scheduler.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 bool PathsOverlap(const std::string& a, const std::string& b) {
@@ -240,4 +240,4 @@ absl::Status PathAffinity::Check() const {
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::plan

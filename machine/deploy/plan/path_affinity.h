@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "machine/deploy/plan/desired_state.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Returns whether one container mounts a host path that equals, or lies within, a host path of the
 // other.
@@ -86,4 +86,4 @@ class PathAffinity {
   std::set<std::string> released_;
 };
 
-}  // namespace uc
+}  // namespace uc::plan

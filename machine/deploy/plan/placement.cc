@@ -11,7 +11,7 @@
 #include "machine/deploy/plan/outgoing_replica.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::plan {
 
 Placement::Placement(const v1::ServiceSpec& spec, Scheduler& scheduler, Machines allowed)
     : spec_(spec), scheduler_(scheduler), allowed_(std::move(allowed)), counts_(scheduler.size()) {}
@@ -168,4 +168,4 @@ std::string Placement::WhyCannotAdd(const ObservedMachine& machine) const {
                                                                       : WhyCannotStart(machine);
 }
 
-}  // namespace uc
+}  // namespace uc::plan

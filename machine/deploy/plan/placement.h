@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "machine/deploy/plan/scheduler.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Tracks where one service's replicas are while a plan is being made, and chooses where the next
 // replica goes. It starts empty, and the caller records each replica that is kept or started.
@@ -87,4 +87,4 @@ class Placement {
   uint32_t lowest_free_slot_ = 1;
 };
 
-}  // namespace uc
+}  // namespace uc::plan

@@ -20,7 +20,7 @@
 #include "machine/deploy/plan/service_placer.h"
 #include "machine/deploy/plan/step_graph.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 using ServiceChange = v1::ServiceChange;
@@ -245,4 +245,4 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
   return plan;
 }
 
-}  // namespace uc
+}  // namespace uc::plan

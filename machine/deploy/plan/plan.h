@@ -15,7 +15,7 @@
 #include "machine/deploy/plan/cluster_state.h"
 #include "uc/v1/plan.pb.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Returns the steps that take `observed` to `deployment`, each with the reason for it. A plan with
 // no steps means that there is nothing to do. `deployment` must be resolved. The caller fills in
@@ -26,4 +26,4 @@ namespace uc {
 // machine.
 absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const ClusterState& observed);
 
-}  // namespace uc
+}  // namespace uc::plan

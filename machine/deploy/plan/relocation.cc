@@ -14,7 +14,7 @@
 #include "resolver/notice.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 const char* ReasonFor(v1::Relocation::Purpose purpose) {
@@ -151,4 +151,4 @@ absl::StatusOr<v1::Plan> PlanRelocation(const v1::Deployment& deployment,
   return plan;
 }
 
-}  // namespace uc
+}  // namespace uc::plan

@@ -9,7 +9,7 @@
 #include "machine/deploy/plan/cluster_state.h"
 #include "uc/v1/plan.pb.h"
 
-namespace uc {
+namespace uc::plan {
 
 // The data that keeps a replica on its machine, because no other machine would have it.
 struct DataAffinity {
@@ -41,4 +41,4 @@ bool IsStopFirstSingleton(const v1::ServiceSpec& spec);
 absl::StatusOr<v1::Plan> PlanRelocation(const v1::Deployment& deployment,
                                         const ClusterState& observed);
 
-}  // namespace uc
+}  // namespace uc::plan

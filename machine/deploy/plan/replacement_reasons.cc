@@ -10,7 +10,7 @@
 #include "machine/deploy/plan/suspension.h"
 #include "resolver/port_syntax.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 using Ports = google::protobuf::RepeatedPtrField<v1::PortSpec>;
@@ -109,4 +109,4 @@ std::string ReplacementReasons::ChangedSettings(const ObservedReplica& replica) 
   return fields.empty() ? "" : absl::StrJoin(fields, ", ") + " changed";
 }
 
-}  // namespace uc
+}  // namespace uc::plan

@@ -6,7 +6,7 @@
 
 #include "machine/deploy/plan/desired_state.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Says for each replica of one service whether its container must be replaced, and why. It caches
 // the comparisons of specs. The arguments of the constructor must outlive it.
@@ -36,4 +36,4 @@ class ReplacementReasons {
   std::map<const v1::ContainerSpec*, std::set<std::string>> differences_;
 };
 
-}  // namespace uc
+}  // namespace uc::plan

@@ -11,7 +11,7 @@
 #include "resolver/port_syntax.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 // Returns the name of the attribute that the constraint tests, and the machine's value for it.
@@ -285,4 +285,4 @@ void Scheduler::Reserve(ResourceAmount amount, const ObservedMachine& machine, i
   reserved.memory_bytes += times * amount.memory_bytes;
 }
 
-}  // namespace uc
+}  // namespace uc::plan

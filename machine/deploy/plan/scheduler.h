@@ -11,7 +11,7 @@
 #include "machine/deploy/plan/path_affinity.h"
 #include "uc/v1/machine.pb.h"
 
-namespace uc {
+namespace uc::plan {
 
 // A machine's /24 has this many addresses for containers. An old replica keeps its address until
 // the commit, so its replacement needs a second address.
@@ -115,4 +115,4 @@ class Scheduler {
 std::string WhyExcluded(const v1::Placement& placement, const ObservedMachine& machine);
 std::string WhyExcluded(const v1::Placement& placement, const v1::Machine& machine);
 
-}  // namespace uc
+}  // namespace uc::plan

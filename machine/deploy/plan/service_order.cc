@@ -8,7 +8,7 @@
 #include "machine/deploy/plan/outgoing_replica.h"
 #include "resolver/port_syntax.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 // For each item, the indexes of the items that come before it.
@@ -194,4 +194,4 @@ std::vector<OrderedService> OrderServices(const std::vector<ServicePlan>& servic
   return ordered;
 }
 
-}  // namespace uc
+}  // namespace uc::plan

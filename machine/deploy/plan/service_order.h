@@ -8,7 +8,7 @@
 
 #include "machine/deploy/plan/desired_state.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Maps each service to the services that it directly depends on.
 using DependencyMap = std::map<std::string, std::set<std::string>>;
@@ -40,4 +40,4 @@ std::vector<OrderedService> OrderServices(const std::vector<ServicePlan>& servic
                                           const DesiredState& desired,
                                           const ClusterState& observed);
 
-}  // namespace uc
+}  // namespace uc::plan

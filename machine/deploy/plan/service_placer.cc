@@ -12,7 +12,7 @@
 #include "machine/deploy/plan/singleton.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 using Change = v1::ReplicaChange;
@@ -418,4 +418,4 @@ absl::StatusOr<const ObservedMachine*> ChooseMachine(const DesiredService& servi
   return placement.BestMachine(1);
 }
 
-}  // namespace uc
+}  // namespace uc::plan

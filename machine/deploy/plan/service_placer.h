@@ -9,7 +9,7 @@
 #include "machine/deploy/plan/desired_state.h"
 #include "machine/deploy/plan/scheduler.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Returns the operations that bring the service to its desired state, and records them in the
 // scheduler. The rules are:
@@ -49,4 +49,4 @@ absl::StatusOr<ServicePlan> PlaceRelocations(const DesiredService& service,
 absl::StatusOr<const ObservedMachine*> ChooseMachine(const DesiredService& service,
                                                      Scheduler& scheduler);
 
-}  // namespace uc
+}  // namespace uc::plan

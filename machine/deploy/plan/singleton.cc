@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "machine/deploy/plan/relocation.h"
 
-namespace uc {
+namespace uc::plan {
 
 bool MustRunAlone(const DesiredState& desired, const DesiredService& service) {
   if (service.spec == nullptr || service.spec->replicas() != 1) return false;
@@ -45,4 +45,4 @@ absl::Status CheckNoSecondInstance(const DesiredState& desired, const ServicePla
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::plan

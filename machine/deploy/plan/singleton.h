@@ -4,7 +4,7 @@
 #include "absl/status/status.h"
 #include "machine/deploy/plan/desired_state.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Returns whether, in this stage, each container of the service must be known to have stopped
 // before the next one starts.
@@ -15,4 +15,4 @@ bool MustRunAlone(const DesiredState& desired, const DesiredService& service);
 absl::Status CheckNoSecondInstance(const DesiredState& desired, const ServicePlan& service,
                                    const ClusterState& observed);
 
-}  // namespace uc
+}  // namespace uc::plan

@@ -13,7 +13,7 @@
 #include "proto/convert.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::plan {
 namespace {
 
 using Change = v1::ReplicaChange;
@@ -503,4 +503,4 @@ StepGraph MakeSteps(const std::vector<ServicePlan>& services, const Scheduler& s
   return StepGraphBuilder(scheduler, options).Build(services);
 }
 
-}  // namespace uc
+}  // namespace uc::plan

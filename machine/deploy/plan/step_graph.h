@@ -9,7 +9,7 @@
 #include "machine/deploy/plan/scheduler.h"
 #include "uc/v1/plan.pb.h"
 
-namespace uc {
+namespace uc::plan {
 
 struct StepOptions {
   // If false, the stage ends with neither a commit nor a settle step, and removes no container.
@@ -33,4 +33,4 @@ struct StepGraph {
 StepGraph MakeSteps(const std::vector<ServicePlan>& services, const Scheduler& scheduler,
                     const StepOptions& options = {});
 
-}  // namespace uc
+}  // namespace uc::plan

@@ -1,6 +1,6 @@
 #include "machine/deploy/plan/suspension.h"
 
-namespace uc {
+namespace uc::plan {
 
 void SuspensionTally::Add(bool present, bool suspended) {
   suspended_ = suspended_ || suspended;
@@ -28,4 +28,4 @@ bool BeginsSuspended(const DesiredService& service, const ReplicaOp& op,
   return tally.stopped();
 }
 
-}  // namespace uc
+}  // namespace uc::plan

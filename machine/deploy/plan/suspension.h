@@ -4,7 +4,7 @@
 #include "machine/deploy/plan/desired_state.h"
 #include "machine/deploy/plan/scheduler.h"
 
-namespace uc {
+namespace uc::plan {
 
 // Works out from a service's serving replicas whether the service as a whole is stopped. A replica
 // on an unavailable machine may have missed a start or a stop, so it never makes the service count
@@ -28,4 +28,4 @@ bool StaysStopped(const DesiredState& desired, const DesiredService& service);
 bool BeginsSuspended(const DesiredService& service, const ReplicaOp& op,
                      const Scheduler& scheduler);
 
-}  // namespace uc
+}  // namespace uc::plan

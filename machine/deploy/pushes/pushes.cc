@@ -20,7 +20,7 @@
 #include "resolver/platforms.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::pushes {
 namespace {
 
 constexpr absl::Duration kMatchTimeout = absl::Seconds(15);
@@ -38,11 +38,11 @@ absl::StatusOr<std::string> ReferenceTo(const std::string& digest) {
 
 // Asks every live machine how many of the layers it has. A machine that does not answer counts as
 // having none.
-std::map<std::string, v1::LayerMatch> MatchEverywhere(const ImageHost& host,
+std::map<std::string, v1::LayerMatch> MatchEverywhere(const images::ImageHost& host,
                                                       const v1::LayerList& layers,
                                                       const Cancellation& cancellation) {
   std::map<std::string, v1::LayerMatch> matches;
-  host.mirror.Read([&](const ClusterView& view) {
+  host.mirror.Read([&](const store::ClusterView& view) {
     for (const v1::Machine& machine : view.ActiveMachines()) {
       if (view.IsLive(machine.id())) matches[machine.id()] = {};
     }
@@ -58,7 +58,7 @@ std::map<std::string, v1::LayerMatch> MatchEverywhere(const ImageHost& host,
   return matches;
 }
 
-absl::StatusOr<std::vector<v1::Machine>> Targets(const ClusterView& view,
+absl::StatusOr<std::vector<v1::Machine>> Targets(const store::ClusterView& view,
                                                  const v1::DistributeRequest& request) {
   std::map<std::string, v1::Machine> by_name;
   for (const std::string& name : request.machines()) {
@@ -77,12 +77,13 @@ absl::StatusOr<std::vector<v1::Machine>> Targets(const ClusterView& view,
   return targets;
 }
 
-void CopyToMachine(const ImageHost& host, const v1::Machine& machine, const std::string& image,
-                   v1::DistributeResponse::Entry& entry, const Cancellation& cancellation) {
+void CopyToMachine(const images::ImageHost& host, const v1::Machine& machine,
+                   const std::string& image, v1::DistributeResponse::Entry& entry,
+                   const Cancellation& cancellation) {
   v1::TakeImageRequest request;
   request.set_image(image);
   const bool live =
-      host.mirror.Read([&](const ClusterView& view) { return view.IsLive(machine.id()); });
+      host.mirror.Read([&](const store::ClusterView& view) { return view.IsLive(machine.id()); });
   const absl::StatusOr<v1::CommandResult> result =
       live ? host.peers.TakeImage({machine.id(), kTakeTimeout, &cancellation}, request)
            : absl::UnavailableError("it is down");
@@ -93,17 +94,17 @@ void CopyToMachine(const ImageHost& host, const v1::Machine& machine, const std:
 
 // Records the push for each service that is pinned under the pushed tag, and deletes the records of
 // pushes that are no longer pending.
-void ReplacePins(const ClusterView& view, const Codec& codec, const ImageReference& pushed,
-                 const std::string& platform, Transaction& transaction,
-                 v1::DistributeResponse& response) {
+void ReplacePins(const store::ClusterView& view, const store::Codec& codec,
+                 const ImageReference& pushed, const std::string& platform,
+                 store::Transaction& transaction, v1::DistributeResponse& response) {
   std::map<std::string, v1::PushedPin> pins;
   response.clear_services();
   for (const auto& [project, row] : view.projects.rows) {
     for (const auto& [service, revision] : row.value.services()) {
-      const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(project, revision, service));
+      const v1::ServiceSpec& spec = view.specs.Get(store::keys::SpecId(project, revision, service));
       const absl::StatusOr<ImageReference> pin = ImageReference::Parse(spec.container().image());
       if (!pin.ok() || !pin->SameRepository(pushed) || pin->tag != pushed.tag) continue;
-      v1::PushedPin& next = pins[absl::StrCat(kPushedPins, project, "/", service)];
+      v1::PushedPin& next = pins[absl::StrCat(revisions::kPushedPins, project, "/", service)];
       next.set_revision(revision);
       next.set_digest(pushed.digest);
       next.set_platform(platform);
@@ -114,29 +115,29 @@ void ReplacePins(const ClusterView& view, const Codec& codec, const ImageReferen
   }
   std::sort(response.mutable_services()->begin(), response.mutable_services()->end());
   for (const auto& [id, pin] : pins)
-    transaction.puts.push_back(PutPacked(codec, keys::kImages + id, pin));
-  const std::map<std::string, v1::PushedPin> pending = PendingPushes(view);
-  for (const auto& [id, row] : view.images.Under(kPushedPins)) {
+    transaction.puts.push_back(store::PutPacked(codec, store::keys::kImages + id, pin));
+  const std::map<std::string, v1::PushedPin> pending = revisions::PendingPushes(view);
+  for (const auto& [id, row] : view.images.Under(revisions::kPushedPins)) {
     if (!pending.contains(id) && !pins.contains(id))
-      transaction.deletes.push_back({keys::kImages + id});
+      transaction.deletes.push_back({store::keys::kImages + id});
   }
 }
 
 }  // namespace
 
-absl::StatusOr<v1::PreparePushResponse> PreparePush(const ImageHost& host,
+absl::StatusOr<v1::PreparePushResponse> PreparePush(const images::ImageHost& host,
                                                     const v1::PreparePushRequest& request,
                                                     const Cancellation& cancellation) {
   v1::PreparePushResponse response;
   UC_ASSIGN_OR_RETURN(const std::string reference, ReferenceTo(request.digest()));
-  response.set_present(RetainInCluster(host, reference));
+  response.set_present(images::RetainInCluster(host, reference));
   if (response.present()) return response;
 
-  UC_ASSIGN_OR_RETURN(const DiskSpace room, SpaceForImages(host));
+  UC_ASSIGN_OR_RETURN(const images::DiskSpace room, images::SpaceForImages(host));
   UC_RETURN_IF_ERROR(room.Require(0));
   v1::LayerList layers;
   *layers.mutable_layers() = request.layers();
-  UC_ASSIGN_OR_RETURN(v1::LayerMatch held, MatchLayers(host.engine, layers));
+  UC_ASSIGN_OR_RETURN(v1::LayerMatch held, images::MatchLayers(host.engine, layers));
   const std::map<std::string, v1::LayerMatch> matches = MatchEverywhere(host, layers, cancellation);
   const auto best = std::max_element(
       matches.begin(), matches.end(),
@@ -144,39 +145,40 @@ absl::StatusOr<v1::PreparePushResponse> PreparePush(const ImageHost& host,
   if (best != matches.end() && best->second.count() > held.count()) {
     const v1::InspectImageResponse& image = best->second.image();
     const auto copy = [&](const Cancellation& given_up) {
-      return CopyImage(host, best->first, image, image.id(), given_up);
+      return images::CopyImage(host, best->first, image, image.id(), given_up);
     };
     UC_ASSIGN_OR_RETURN(const std::string donor, ReferenceTo(image.id()));
     // If this fails, the client sends those layers too.
-    AcquireImage(host, donor, Purpose::kRollout, image, copy, cancellation).IgnoreError();
+    images::AcquireImage(host, donor, images::Purpose::kRollout, image, copy, cancellation)
+        .IgnoreError();
   }
   // ReceivePush returns the borrowed image.
-  UC_ASSIGN_OR_RETURN(held, MatchAndProtectLayers(host, layers));
+  UC_ASSIGN_OR_RETURN(held, images::MatchAndProtectLayers(host, layers));
   response.set_held_layers(held.count());
   response.set_donor(held.image().id());
   return response;
 }
 
-absl::Status ReceivePush(const ImageHost& host, const v1::PushRequest& first,
-                         const Engine::ByteSource& source) {
+absl::Status ReceivePush(const images::ImageHost& host, const v1::PushRequest& first,
+                         const docker::Engine::ByteSource& source) {
   UC_ASSIGN_OR_RETURN(const std::string reference, ReferenceTo(first.digest()));
   v1::LayerMatch held;
   held.set_count(first.prepared().held_layers());
   held.mutable_image()->set_id(first.prepared().donor());
   const absl::Cleanup give_back = [&] { host.image_records.Unprotect(held.image().id()); };
   const auto load = [&](const Cancellation& given_up) {
-    return LoadImage(host, held, [&]() -> absl::StatusOr<std::string> {
+    return images::LoadImage(host, held, [&]() -> absl::StatusOr<std::string> {
       if (given_up.cancelled()) return absl::CancelledError("the push was given up");
       return source();
     });
   };
-  UC_RETURN_IF_ERROR(
-      AcquireImage(host, reference, Purpose::kPush, {}, load, Cancellation::Never()));
+  UC_RETURN_IF_ERROR(images::AcquireImage(host, reference, images::Purpose::kPush, {}, load,
+                                          Cancellation::Never()));
   if (first.name().empty()) return absl::OkStatus();
-  return TagWithReference(host, absl::StrCat(first.name(), "@", first.digest()));
+  return images::TagWithReference(host, absl::StrCat(first.name(), "@", first.digest()));
 }
 
-absl::StatusOr<v1::DistributeResponse> Distribute(const ImageHost& host,
+absl::StatusOr<v1::DistributeResponse> Distribute(const images::ImageHost& host,
                                                   const v1::DistributeRequest& request,
                                                   const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(request.image()));
@@ -185,7 +187,7 @@ absl::StatusOr<v1::DistributeResponse> Distribute(const ImageHost& host,
   }
   UC_ASSIGN_OR_RETURN(
       const std::vector<v1::Machine> targets,
-      host.mirror.Read([&](const ClusterView& view) { return Targets(view, request); }));
+      host.mirror.Read([&](const store::ClusterView& view) { return Targets(view, request); }));
   if (targets.empty()) {
     return absl::FailedPreconditionError(
         absl::StrCat("the image is for ", request.platform(), ", and no machine is"));
@@ -206,23 +208,25 @@ absl::StatusOr<v1::DistributeResponse> Distribute(const ImageHost& host,
   response.mutable_machines()->Add(entries.begin(), entries.end());
   const auto took = [](const auto& entry) { return FromProto(entry.status()).ok(); };
   if (std::none_of(entries.begin(), entries.end(), took)) return response;
-  UC_RETURN_IF_ERROR(host.mirror.Update([&](const ClusterView& view, Transaction& transaction) {
-    ReplacePins(view, host.mirror.codec(), image, request.platform(), transaction, response);
-    return absl::OkStatus();
-  }));
+  UC_RETURN_IF_ERROR(
+      host.mirror.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
+        ReplacePins(view, host.mirror.codec(), image, request.platform(), transaction, response);
+        return absl::OkStatus();
+      }));
   return response;
 }
 
-absl::StatusOr<v1::CommandResult> TakeImage(const ImageHost& host, const std::string& reference,
+absl::StatusOr<v1::CommandResult> TakeImage(const images::ImageHost& host,
+                                            const std::string& reference,
                                             const Cancellation& cancellation) {
   v1::MachineCommand::FetchImage command;
   command.set_image(reference);
   command.set_pull_policy(v1::PULL_POLICY_NEVER);
   v1::CommandResult result;
   UC_ASSIGN_OR_RETURN(*result.mutable_detail(),
-                      FetchImage(host, command, cancellation, Purpose::kPush));
-  UC_RETURN_IF_ERROR(TagWithReference(host, reference));
+                      images::FetchImage(host, command, cancellation, images::Purpose::kPush));
+  UC_RETURN_IF_ERROR(images::TagWithReference(host, reference));
   return result;
 }
 
-}  // namespace uc
+}  // namespace uc::pushes

@@ -13,7 +13,7 @@
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::revisions {
 namespace {
 
 using Edits = v1::ServicePatch::Edits;
@@ -40,7 +40,8 @@ absl::Status ApplyEdits(const Edits& plain, const Edits& secret, TextMap& values
 }
 
 // Returns a container spec that has only the present values of the secrets that the patch sets.
-absl::StatusOr<v1::ContainerSpec> FreshSecrets(const ClusterView& view, const std::string& project,
+absl::StatusOr<v1::ContainerSpec> FreshSecrets(const store::ClusterView& view,
+                                               const std::string& project,
                                                const v1::ServicePatch& patch) {
   v1::Deployment touched;
   touched.set_project(project);
@@ -49,11 +50,11 @@ absl::StatusOr<v1::ContainerSpec> FreshSecrets(const ClusterView& view, const st
   *spec.mutable_container()->mutable_secret_environment() = patch.secret_environment().set();
   *spec.mutable_container()->mutable_logging()->mutable_secret_options() =
       patch.log_secret_options().set();
-  UC_ASSIGN_OR_RETURN(const v1::Deployment filled, WithSecrets(view, std::move(touched)));
+  UC_ASSIGN_OR_RETURN(const v1::Deployment filled, secrets::WithSecrets(view, std::move(touched)));
   return filled.services(0).container();
 }
 
-absl::StatusOr<v1::ServiceSpec> Patched(const ClusterView& view, const std::string& project,
+absl::StatusOr<v1::ServiceSpec> Patched(const store::ClusterView& view, const std::string& project,
                                         v1::ServiceSpec spec, const v1::ServicePatch& patch) {
   v1::ContainerSpec& container = *spec.mutable_container();
   v1::Logging& logging = *container.mutable_logging();
@@ -83,7 +84,7 @@ absl::StatusOr<v1::ServiceSpec> Patched(const ClusterView& view, const std::stri
 // view and the deployment must outlive it.
 class Amender {
  public:
-  Amender(const ClusterView& view, v1::Deployment& deployment)
+  Amender(const store::ClusterView& view, v1::Deployment& deployment)
       : view_(view),
         deployment_(deployment),
         project_(deployment.project()),
@@ -152,13 +153,14 @@ class Amender {
   v1::ServiceSpec RestoredSpec(const v1::ServiceSpec& old) const {
     if (deployment_.reversion().old_secrets()) return old;
     if (SameButForSecrets(old)) return *CurrentSpec(old.name());
-    return WithCurrentSecrets(view_, project_, old);
+    return secrets::WithCurrentSecrets(view_, project_, old);
   }
 
   bool SameButForSecrets(const v1::ServiceSpec& old) const {
     const v1::ServiceSpec* current = CurrentSpec(old.name());
     return current != nullptr &&
-           Diff(WithoutSecretValues(*current), WithoutSecretValues(old)).empty();
+           plan::Diff(secrets::WithoutSecretValues(*current), secrets::WithoutSecretValues(old))
+               .empty();
   }
 
   // Refuses a rollback to a revision that differs only in the values of secrets. The user may mean
@@ -235,7 +237,7 @@ class Amender {
                                             " has no service ", QuoteInput(service)));
   }
 
-  const ClusterView& view_;
+  const store::ClusterView& view_;
   v1::Deployment& deployment_;
   const std::string project_;
   const std::vector<KeptRevision> kept_;
@@ -245,7 +247,8 @@ class Amender {
 
 }  // namespace
 
-absl::StatusOr<v1::Deployment> WithAmendments(const ClusterView& view, v1::Deployment deployment) {
+absl::StatusOr<v1::Deployment> WithAmendments(const store::ClusterView& view,
+                                              v1::Deployment deployment) {
   const bool patches = !deployment.patches().empty();
   if (!patches && !deployment.has_reversion()) return deployment;
   if ((patches && deployment.has_reversion()) || !deployment.services().empty() ||
@@ -281,4 +284,4 @@ void MarkAmended(const v1::Deployment& deployment, const v1::Plan& plan,
   }
 }
 
-}  // namespace uc
+}  // namespace uc::revisions

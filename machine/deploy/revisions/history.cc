@@ -14,11 +14,12 @@
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::revisions {
 namespace {
 
 // Returns the named project, or the cluster's only project if `project` is empty.
-absl::StatusOr<std::string> FindProject(const ClusterView& view, const std::string& project) {
+absl::StatusOr<std::string> FindProject(const store::ClusterView& view,
+                                        const std::string& project) {
   if (view.projects.rows.contains(project)) return project;
   if (!project.empty())
     return absl::NotFoundError(
@@ -45,7 +46,7 @@ struct QualifiedService {
 
 // Finds the service that the request names. Names may contain dots, so NAME.PROJECT is tried first.
 // A running service is preferred to one that has been removed.
-absl::StatusOr<QualifiedService> FindService(const ClusterView& view,
+absl::StatusOr<QualifiedService> FindService(const store::ClusterView& view,
                                              const v1::HistoryRequest& request) {
   const std::string& name = request.service();
   std::vector<QualifiedService> running;
@@ -89,7 +90,7 @@ v1::Revision::Service DescribeService(const v1::ServiceSpec& spec, bool changed)
   return service;
 }
 
-v1::Revision Describe(const ClusterView& view, const QualifiedService& name,
+v1::Revision Describe(const store::ClusterView& view, const QualifiedService& name,
                       const KeptRevision& kept) {
   const v1::RolloutRecord& rollout = *kept.rollout;
   v1::Revision revision;
@@ -115,7 +116,8 @@ v1::Revision Describe(const ClusterView& view, const QualifiedService& name,
 
 }  // namespace
 
-absl::StatusOr<v1::History> GetHistory(const ClusterView& view, const v1::HistoryRequest& request) {
+absl::StatusOr<v1::History> GetHistory(const store::ClusterView& view,
+                                       const v1::HistoryRequest& request) {
   QualifiedService name;
   if (request.service().empty()) {
     UC_ASSIGN_OR_RETURN(name.project, FindProject(view, request.project()));
@@ -145,7 +147,7 @@ absl::StatusOr<v1::History> GetHistory(const ClusterView& view, const v1::Histor
   return history;
 }
 
-absl::StatusOr<v1::RevisionDiff> DiffRevisions(const ClusterView& view,
+absl::StatusOr<v1::RevisionDiff> DiffRevisions(const store::ClusterView& view,
                                                const v1::DiffRequest& request) {
   UC_ASSIGN_OR_RETURN(const std::string project, FindProject(view, request.project()));
   const std::vector<KeptRevision> kept = KeptRevisions(view, project);
@@ -173,11 +175,11 @@ absl::StatusOr<v1::RevisionDiff> DiffRevisions(const ClusterView& view,
     v1::ServiceSpec none;
     none.set_name(service);
     for (v1::FieldChange& field :
-         Diff(before == nullptr ? none : *before, after == nullptr ? none : *after)) {
+         plan::Diff(before == nullptr ? none : *before, after == nullptr ? none : *after)) {
       *change.add_fields() = std::move(field);
     }
   }
   return diff;
 }
 
-}  // namespace uc
+}  // namespace uc::revisions

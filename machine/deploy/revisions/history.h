@@ -5,10 +5,11 @@
 #include "machine/cluster/store/view.h"
 #include "uc/v1/revision.pb.h"
 
-namespace uc {
+namespace uc::revisions {
 
-absl::StatusOr<v1::History> GetHistory(const ClusterView& view, const v1::HistoryRequest& request);
-absl::StatusOr<v1::RevisionDiff> DiffRevisions(const ClusterView& view,
+absl::StatusOr<v1::History> GetHistory(const store::ClusterView& view,
+                                       const v1::HistoryRequest& request);
+absl::StatusOr<v1::RevisionDiff> DiffRevisions(const store::ClusterView& view,
                                                const v1::DiffRequest& request);
 
-}  // namespace uc
+}  // namespace uc::revisions

@@ -6,17 +6,18 @@
 #include "absl/strings/str_join.h"
 #include "machine/deploy/plan/diff.h"
 
-namespace uc {
+namespace uc::revisions {
 namespace {
 
 constexpr uint32_t kDefaultRevisionsKept = 10;
 
 // A revision's specs can be pruned before its record is. They stay gone if the user then raises the
 // number of revisions to keep.
-bool HasItsSpecs(const ClusterView& view, const v1::RolloutRecord& rollout) {
+bool HasItsSpecs(const store::ClusterView& view, const v1::RolloutRecord& rollout) {
   const auto& services = rollout.target().services();
   return std::all_of(services.begin(), services.end(), [&](const auto& service) {
-    return view.specs.rows.contains(keys::SpecId(rollout.project(), service.second, service.first));
+    return view.specs.rows.contains(
+        store::keys::SpecId(rollout.project(), service.second, service.first));
   });
 }
 
@@ -26,7 +27,7 @@ bool KeptRevision::Changed(const std::string& service) const {
   return std::count(rollout->services().begin(), rollout->services().end(), service) > 0;
 }
 
-uint32_t RevisionsToKeep(const ClusterView& view) {
+uint32_t RevisionsToKeep(const store::ClusterView& view) {
   const v1::Policy& policy = view.settings.Get("").policy();
   return policy.has_revisions_kept() ? std::max(policy.revisions_kept(), 1U)
                                      : kDefaultRevisionsKept;
@@ -40,18 +41,19 @@ bool IsRevision(const v1::RolloutRecord& rollout) {
   return rollout.outcome().result() == v1::Outcome::RESULT_COMMITTED && !IsRelocation(rollout);
 }
 
-std::set<const v1::RolloutRecord*> UnsettledRollouts(const ClusterView& view,
+std::set<const v1::RolloutRecord*> UnsettledRollouts(const store::ClusterView& view,
                                                      const std::string& project) {
   std::set<const v1::RolloutRecord*> rollouts;
   for (const auto& [service, rollout] : view.UncommittedServices(project)) rollouts.insert(rollout);
   return rollouts;
 }
 
-std::vector<KeptRevision> KeptRevisions(const ClusterView& view, const std::string& project) {
+std::vector<KeptRevision> KeptRevisions(const store::ClusterView& view,
+                                        const std::string& project) {
   const v1::ProjectRecord* head = view.projects.Find(project);
   if (head == nullptr) return {};
   std::vector<KeptRevision> kept = {
-      {head, &view.rollouts.Get(keys::RevisionId(project, head->revision()))}};
+      {head, &view.rollouts.Get(store::keys::RevisionId(project, head->revision()))}};
   const auto rollouts = view.rollouts.Under(project + "/");
   for (auto row = rollouts.end(); row != rollouts.begin() && kept.size() < RevisionsToKeep(view);) {
     const v1::RolloutRecord& rollout = (--row)->second.value;
@@ -83,15 +85,15 @@ uint64_t LastChange(const std::vector<KeptRevision>& kept, const std::string& se
   return kept.front().state->services().at(service);
 }
 
-const v1::ServiceSpec* SpecIn(const ClusterView& view, const std::string& project,
+const v1::ServiceSpec* SpecIn(const store::ClusterView& view, const std::string& project,
                               const v1::ProjectRecord& state, const std::string& service) {
   const auto found = state.services().find(service);
   if (found == state.services().end()) return nullptr;
-  return view.specs.Find(keys::SpecId(project, found->second, service));
+  return view.specs.Find(store::keys::SpecId(project, found->second, service));
 }
 
 bool SameSpec(const v1::ServiceSpec* a, const v1::ServiceSpec* b) {
-  return a == b || (a != nullptr && b != nullptr && Diff(*a, *b).empty());
+  return a == b || (a != nullptr && b != nullptr && plan::Diff(*a, *b).empty());
 }
 
 std::string DescribeRevision(const KeptRevision& revision) {
@@ -103,4 +105,4 @@ std::string DescribeRevision(const KeptRevision& revision) {
                       facts.empty() ? "" : " (" + absl::StrJoin(facts, ", ") + ")");
 }
 
-}  // namespace uc
+}  // namespace uc::revisions

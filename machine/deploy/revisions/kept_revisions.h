@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::revisions {
 
 // One revision of a project. It points into a view, and is valid only while that view is unchanged.
 struct KeptRevision {
@@ -25,7 +25,7 @@ struct KeptRevision {
 };
 
 // Returns how many revisions a project keeps, including the current one.
-uint32_t RevisionsToKeep(const ClusterView& view);
+uint32_t RevisionsToKeep(const store::ClusterView& view);
 
 // Returns whether the rollout only moves replicas.
 bool IsRelocation(const v1::RolloutRecord& rollout);
@@ -33,12 +33,12 @@ bool IsRelocation(const v1::RolloutRecord& rollout);
 bool IsRevision(const v1::RolloutRecord& rollout);
 
 // Returns the rollouts whose change of some service is neither committed nor undone.
-std::set<const v1::RolloutRecord*> UnsettledRollouts(const ClusterView& view,
+std::set<const v1::RolloutRecord*> UnsettledRollouts(const store::ClusterView& view,
                                                      const std::string& project);
 
 // Returns the project's revisions, oldest first, so the last is the current one. Empty if nothing
 // has been committed.
-std::vector<KeptRevision> KeptRevisions(const ClusterView& view, const std::string& project);
+std::vector<KeptRevision> KeptRevisions(const store::ClusterView& view, const std::string& project);
 
 // Returns the revision with that number. NotFound lists the numbers that are kept.
 absl::StatusOr<KeptRevision> FindRevision(const std::vector<KeptRevision>& kept,
@@ -49,7 +49,7 @@ absl::StatusOr<KeptRevision> FindRevision(const std::vector<KeptRevision>& kept,
 uint64_t LastChange(const std::vector<KeptRevision>& kept, const std::string& service);
 
 // Returns the service's spec in that state of the project, or null if the state lacks the service.
-const v1::ServiceSpec* SpecIn(const ClusterView& view, const std::string& project,
+const v1::ServiceSpec* SpecIn(const store::ClusterView& view, const std::string& project,
                               const v1::ProjectRecord& state, const std::string& service);
 
 // Returns whether two specs have the same effect. Null stands for no service.
@@ -58,4 +58,4 @@ bool SameSpec(const v1::ServiceSpec* a, const v1::ServiceSpec* b);
 // Returns a phrase such as "revision 7 (scale, by dev@laptop)".
 std::string DescribeRevision(const KeptRevision& revision);
 
-}  // namespace uc
+}  // namespace uc::revisions

@@ -6,20 +6,20 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
-namespace uc {
+namespace uc::revisions {
 namespace {
 
-uint64_t SpecRevision(const ClusterView& view, const std::string& project,
+uint64_t SpecRevision(const store::ClusterView& view, const std::string& project,
                       const std::string& service) {
   const auto& services = view.projects.Get(project).services();
   return services.contains(service) ? services.at(service) : 0;
 }
 
-bool IsPushPending(const ClusterView& view, const std::string& project, const std::string& service,
-                   const v1::PushedPin& pushed) {
+bool IsPushPending(const store::ClusterView& view, const std::string& project,
+                   const std::string& service, const v1::PushedPin& pushed) {
   if (pushed.revision() == SpecRevision(view, project, service)) return true;
   const auto image_at = [&](uint64_t revision) {
-    return view.specs.Get(keys::SpecId(project, revision, service)).container().image();
+    return view.specs.Get(store::keys::SpecId(project, revision, service)).container().image();
   };
   const std::string then = image_at(pushed.revision());
   if (then.empty() || !view.projects.Get(project).amended().contains(service)) return false;
@@ -37,7 +37,7 @@ bool IsPushPending(const ClusterView& view, const std::string& project, const st
 
 }  // namespace
 
-std::map<std::string, v1::PushedPin> PendingPushes(const ClusterView& view) {
+std::map<std::string, v1::PushedPin> PendingPushes(const store::ClusterView& view) {
   std::map<std::string, v1::PushedPin> pushes;
   for (const auto& [id, row] : view.images.Under(kPushedPins)) {
     const std::vector<std::string> parts = absl::StrSplit(id, '/');
@@ -50,7 +50,8 @@ std::map<std::string, v1::PushedPin> PendingPushes(const ClusterView& view) {
   return pushes;
 }
 
-void ApplyPushes(const ClusterView& view, const std::string& project, v1::ResolveContext& context) {
+void ApplyPushes(const store::ClusterView& view, const std::string& project,
+                 v1::ResolveContext& context) {
   const std::map<std::string, v1::PushedPin> pushes = PendingPushes(view);
   for (auto& [service, pin] : *context.mutable_pins()) {
     const auto found = pushes.find(absl::StrCat(kPushedPins, project, "/", service));
@@ -65,4 +66,4 @@ void ApplyPushes(const ClusterView& view, const std::string& project, v1::Resolv
   }
 }
 
-}  // namespace uc
+}  // namespace uc::revisions

@@ -9,16 +9,17 @@
 #include "uc/v1/cluster.pb.h"
 #include "uc/v1/image.pb.h"
 
-namespace uc {
+namespace uc::revisions {
 
 // The prefix of these records' ids in the table `images`. PROJECT/SERVICE follows it.
 inline constexpr char kPushedPins[] = "pushes/";
 
 // Returns the pushes that wait for their services' next deploys, by their ids in that table. A push
 // stays pending through an amendment that leaves the image unchanged.
-std::map<std::string, v1::PushedPin> PendingPushes(const ClusterView& view);
+std::map<std::string, v1::PushedPin> PendingPushes(const store::ClusterView& view);
 
 // Replaces the pins in `context` with the images that were pushed for the project's services.
-void ApplyPushes(const ClusterView& view, const std::string& project, v1::ResolveContext& context);
+void ApplyPushes(const store::ClusterView& view, const std::string& project,
+                 v1::ResolveContext& context);
 
-}  // namespace uc
+}  // namespace uc::revisions

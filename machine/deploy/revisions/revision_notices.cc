@@ -13,7 +13,7 @@
 #include "resolver/notice.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::revisions {
 namespace {
 
 using Change = v1::ServiceChange;
@@ -21,7 +21,7 @@ using Change = v1::ServiceChange;
 // Implements ExplainRevisions for one plan.
 class Explainer {
  public:
-  Explainer(const ClusterView& view, const v1::Deployment& deployment, v1::Plan& plan)
+  Explainer(const store::ClusterView& view, const v1::Deployment& deployment, v1::Plan& plan)
       : view_(view),
         deployment_(deployment),
         project_(deployment.project()),
@@ -107,7 +107,8 @@ class Explainer {
       const v1::ServiceSpec* after = SpecIn(view_, project_, *kept_[at].state, service);
       if (after == nullptr) return;
       std::vector<std::string> lost;
-      for (const auto& field : Diff(before == nullptr ? v1::ServiceSpec() : *before, *after)) {
+      for (const auto& field :
+           plan::Diff(before == nullptr ? v1::ServiceSpec() : *before, *after)) {
         if (fields.erase(field.field()) > 0) lost.push_back(field.field());
       }
       if (lost.empty()) continue;
@@ -145,7 +146,7 @@ class Explainer {
     v1::Deployment one;
     one.set_project(project_);
     *one.add_services() = *spec;
-    const absl::StatusOr<v1::Deployment> fresh = WithSecrets(view_, one);
+    const absl::StatusOr<v1::Deployment> fresh = secrets::WithSecrets(view_, one);
     if (fresh.ok() && SameSpec(spec, &fresh->services(0))) return;
     Add(v1::Notice::LEVEL_NOTE, service,
         "it gets the old value of a secret that has since been changed or removed, and keeps that "
@@ -155,7 +156,7 @@ class Explainer {
   void AddSecretNotices(const KeptRevision& target, const std::string& service) {
     const v1::ServiceSpec* old = SpecIn(view_, project_, *target.state, service);
     if (old == nullptr || deployment_.reversion().old_secrets() ||
-        Diff(*old, WithCurrentSecrets(view_, project_, *old)).empty()) {
+        plan::Diff(*old, secrets::WithCurrentSecrets(view_, project_, *old)).empty()) {
       return;
     }
     Add(v1::Notice::LEVEL_NOTE, service,
@@ -177,7 +178,7 @@ class Explainer {
     // Only the replicas' machines know about the volumes that an image declares.
     for (const auto& [name, row] : view_.ReplicasOf(project_)) {
       if (row.value.service() != service || !data.empty()) continue;
-      const auto& volumes = view_.statuses.Get(keys::StatusId(row.value)).writable_volumes();
+      const auto& volumes = view_.statuses.Get(store::keys::StatusId(row.value)).writable_volumes();
       data.insert(volumes.begin(), volumes.end());
     }
     if (data.empty()) return;
@@ -186,7 +187,7 @@ class Explainer {
          "), which it may not be able to read; no data is restored");
   }
 
-  const ClusterView& view_;
+  const store::ClusterView& view_;
   const v1::Deployment& deployment_;
   const std::string& project_;
   const v1::ProjectRecord& head_;
@@ -196,8 +197,9 @@ class Explainer {
 
 }  // namespace
 
-void ExplainRevisions(const ClusterView& view, const v1::Deployment& deployment, v1::Plan& plan) {
+void ExplainRevisions(const store::ClusterView& view, const v1::Deployment& deployment,
+                      v1::Plan& plan) {
   Explainer(view, deployment, plan).Run();
 }
 
-}  // namespace uc
+}  // namespace uc::revisions

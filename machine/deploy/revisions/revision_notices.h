@@ -3,11 +3,12 @@
 
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::revisions {
 
 // Adds the services that an amendment leaves unchanged, each service's base revision, and notices
 // about what a rollback does not restore and which amendments a deploy overwrites. `deployment`
 // must have been through WithAmendments.
-void ExplainRevisions(const ClusterView& view, const v1::Deployment& deployment, v1::Plan& plan);
+void ExplainRevisions(const store::ClusterView& view, const v1::Deployment& deployment,
+                      v1::Plan& plan);
 
-}  // namespace uc
+}  // namespace uc::revisions

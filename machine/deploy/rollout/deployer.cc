@@ -28,7 +28,7 @@
 #include "machine/ingress/snippets/checks.h"
 #include "resolver/validate.h"
 
-namespace uc {
+namespace uc::rollout {
 namespace {
 
 constexpr absl::Duration kSteeringTimeout = absl::Seconds(10);
@@ -66,7 +66,8 @@ absl::Status ValidateRelocation(const v1::Deployment& deployment) {
 }
 
 // Replaces the names in `restore` with the committed specs of those services.
-absl::StatusOr<v1::Deployment> WithRestored(const ClusterView& view, v1::Deployment deployment) {
+absl::StatusOr<v1::Deployment> WithRestored(const store::ClusterView& view,
+                                            v1::Deployment deployment) {
   const std::string& project = deployment.project();
   const auto specs = SpecsOf(view, project, view.projects.Get(project));
   for (const std::string& name : deployment.restore()) {
@@ -82,23 +83,23 @@ absl::StatusOr<v1::Deployment> WithRestored(const ClusterView& view, v1::Deploym
 }
 
 // Adds to a client's deployment what the store keeps for it, and validates the result.
-absl::StatusOr<v1::Deployment> FillInFromStore(const ClusterView& view,
+absl::StatusOr<v1::Deployment> FillInFromStore(const store::ClusterView& view,
                                                const v1::Deployment& deployment) {
-  UC_RETURN_IF_ERROR(CheckCheckout(view, deployment));
-  UC_RETURN_IF_ERROR(CheckDataOwners(view, deployment));
-  UC_ASSIGN_OR_RETURN(v1::Deployment filled, WithSecrets(view, deployment));
-  UC_ASSIGN_OR_RETURN(filled, WithAmendments(view, std::move(filled)));
+  UC_RETURN_IF_ERROR(admission::CheckCheckout(view, deployment));
+  UC_RETURN_IF_ERROR(admission::CheckDataOwners(view, deployment));
+  UC_ASSIGN_OR_RETURN(v1::Deployment filled, secrets::WithSecrets(view, deployment));
+  UC_ASSIGN_OR_RETURN(filled, revisions::WithAmendments(view, std::move(filled)));
   UC_ASSIGN_OR_RETURN(filled, WithRestored(view, std::move(filled)));
   UC_RETURN_IF_ERROR(RefuseUnknownFields(filled));
   UC_RETURN_IF_ERROR(ValidateResolved(filled));
   ResolveLocalPaths(view, filled);
-  if (AnyAwaitsFreePort(filled))
-    UC_RETURN_IF_ERROR(AssignFreePorts(view, ListClaims(view), filled));
+  if (admission::AnyAwaitsFreePort(filled))
+    UC_RETURN_IF_ERROR(admission::AssignFreePorts(view, ListClaims(view), filled));
   return filled;
 }
 
 // Returns the revision of the rollout that has the request's idempotency key, if there is one.
-std::optional<uint64_t> FindByIdempotencyKey(const ClusterView& view,
+std::optional<uint64_t> FindByIdempotencyKey(const store::ClusterView& view,
                                              const v1::DeployRequest& request) {
   for (const auto& [id, row] : view.rollouts.Under(request.deployment().project() + "/")) {
     if (row.value.idempotency_key() == request.idempotency_key()) return row.value.revision();
@@ -106,37 +107,38 @@ std::optional<uint64_t> FindByIdempotencyKey(const ClusterView& view,
   return std::nullopt;
 }
 
-absl::StatusOr<v1::RolloutInfo> DescribeNamedRollout(const Mirror& mirror,
+absl::StatusOr<v1::RolloutInfo> DescribeNamedRollout(const store::Mirror& mirror,
                                                      const v1::RolloutName& name) {
-  return mirror.Read([&](const ClusterView& view) -> absl::StatusOr<v1::RolloutInfo> {
+  return mirror.Read([&](const store::ClusterView& view) -> absl::StatusOr<v1::RolloutInfo> {
     UC_ASSIGN_OR_RETURN(const v1::RolloutRecord* record, FindRollout(view, name));
     return DescribeRollout(view, *record);
   });
 }
 
 // Returns the revision of the project's unfinished rollout, or zero if there is none.
-uint64_t OpenRevision(const ClusterView& view, const std::string& project) {
+uint64_t OpenRevision(const store::ClusterView& view, const std::string& project) {
   const v1::RolloutRecord* open = view.OpenRollout(project);
   return open == nullptr ? 0 : open->revision();
 }
 
-absl::Status CheckReadable(const Mirror& mirror, const std::string& project) {
-  return mirror.Read([&](const ClusterView& view) { return CheckProjectReadable(view, project); });
+absl::Status CheckReadable(const store::Mirror& mirror, const std::string& project) {
+  return mirror.Read(
+      [&](const store::ClusterView& view) { return store::CheckProjectReadable(view, project); });
 }
 
 // Checks that the store has room for the writes. Removals and relocations add no specs, and go
 // ahead however full the store is.
-absl::Status CheckRoomFor(const ClusterView& view, const v1::Deployment& deployment,
-                          const std::vector<Transaction>& prepared) {
+absl::Status CheckRoomFor(const store::ClusterView& view, const v1::Deployment& deployment,
+                          const std::vector<store::Transaction>& prepared) {
   if (deployment.services().empty() || deployment.has_relocation()) return absl::OkStatus();
   int64_t growth = 0;
-  for (const Transaction& writes : prepared) growth += GrowthOf(view, writes);
-  return CheckCapacity(view, growth);
+  for (const store::Transaction& writes : prepared) growth += store::GrowthOf(view, writes);
+  return store::CheckCapacity(view, growth);
 }
 
 }  // namespace
 
-Deployer::Deployer(Mirror& mirror, Session& session, Peers& peers)
+Deployer::Deployer(store::Mirror& mirror, store::Session& session, peers::Peers& peers)
     : mirror_(mirror),
       session_(session),
       peers_(peers),
@@ -145,7 +147,8 @@ Deployer::Deployer(Mirror& mirror, Session& session, Peers& peers)
         LogIfError("taking over a rollout", status);
         return status.ok() ? absl::InfiniteDuration() : absl::Seconds(1);
       }),
-      subscription_(mirror, {keys::kLocks, keys::kLive}, [this] { takeover_worker_.Wake(); }) {}
+      subscription_(mirror, {store::keys::kLocks, store::keys::kLive},
+                    [this] { takeover_worker_.Wake(); }) {}
 
 absl::StatusOr<v1::Plan> Deployer::MakePlan(const v1::Deployment& deployment) const {
   UC_ASSIGN_OR_RETURN(const v1::Deployment complete, CompleteDeployment(deployment));
@@ -154,33 +157,35 @@ absl::StatusOr<v1::Plan> Deployer::MakePlan(const v1::Deployment& deployment) co
 
 absl::StatusOr<v1::Deployment> Deployer::CompleteDeployment(
     const v1::Deployment& deployment) const {
-  UC_RETURN_IF_ERROR(mirror_.Read(CheckMachinesReadFormat));
+  UC_RETURN_IF_ERROR(mirror_.Read(store::CheckMachinesReadFormat));
   if (deployment.has_relocation()) {
     UC_RETURN_IF_ERROR(ValidateRelocation(deployment));
-    return mirror_.Read([&](const ClusterView& view) { return WithRestored(view, deployment); });
+    return mirror_.Read(
+        [&](const store::ClusterView& view) { return WithRestored(view, deployment); });
   }
-  UC_ASSIGN_OR_RETURN(v1::Deployment complete, mirror_.Read([&](const ClusterView& view) {
+  UC_ASSIGN_OR_RETURN(v1::Deployment complete, mirror_.Read([&](const store::ClusterView& view) {
     return FillInFromStore(view, deployment);
   }));
-  UC_RETURN_IF_ERROR(AddSnippetSites(mirror_, peers_, complete));
+  UC_RETURN_IF_ERROR(snippets::AddSnippetSites(mirror_, peers_, complete));
   return complete;
 }
 
 absl::StatusOr<v1::Plan> Deployer::PlanCompleted(const v1::Deployment& deployment) const {
-  UC_RETURN_IF_ERROR(mirror_.Read(
-      [&](const ClusterView& view) { return CheckDeploymentReadable(view, deployment); }));
+  UC_RETURN_IF_ERROR(mirror_.Read([&](const store::ClusterView& view) {
+    return store::CheckDeploymentReadable(view, deployment);
+  }));
   const ClusterSnapshot snapshot = TakeSnapshot(mirror_, peers_, deployment.project(),
                                                 ClusterSnapshot::kForPlanning, deployment);
   uint64_t open = 0;
-  const ClusterState observed = mirror_.Read([&](const ClusterView& view) {
+  const plan::ClusterState observed = mirror_.Read([&](const store::ClusterView& view) {
     open = OpenRevision(view, deployment.project());
     return Observe(view, snapshot, deployment.project());
   });
-  UC_ASSIGN_OR_RETURN(v1::Plan plan, uc::MakePlan(deployment, observed));
+  UC_ASSIGN_OR_RETURN(v1::Plan plan, uc::plan::MakePlan(deployment, observed));
   if (!deployment.has_relocation()) {
-    mirror_.Read([&](const ClusterView& view) {
-      ExplainRevisions(view, deployment, plan);
-      AddLostNetworkNotice(view, deployment, plan);
+    mirror_.Read([&](const store::ClusterView& view) {
+      revisions::ExplainRevisions(view, deployment, plan);
+      admission::AddLostNetworkNotice(view, deployment, plan);
     });
   }
   plan.set_open_rollout(open);
@@ -208,8 +213,8 @@ absl::Status Deployer::Deploy(const v1::DeployRequest& request, const Listener& 
     return FollowRollout(mirror_, peers_, project, *revision, /*has_plan=*/true, listener);
   v1::DeployEvent event;
   event.mutable_outcome()->set_result(v1::Outcome::RESULT_UNCHANGED);
-  event.mutable_outcome()->set_revision(
-      mirror_.Read([&](const ClusterView& view) { return view.projects.Get(project).revision(); }));
+  event.mutable_outcome()->set_revision(mirror_.Read(
+      [&](const store::ClusterView& view) { return view.projects.Get(project).revision(); }));
   listener.send(event);
   return absl::OkStatus();
 }
@@ -223,11 +228,11 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::StartOrFindRollout(
     uint64_t open;
     bool locked;
   };
-  const auto observe = [&](const ClusterView& view) {
+  const auto observe = [&](const store::ClusterView& view) {
     return Observation{view.revision, FindByIdempotencyKey(view, request),
                        OpenRevision(view, project), view.locks.rows.contains(project)};
   };
-  std::shared_ptr<Session::Lock> lock;
+  std::shared_ptr<store::Session::Lock> lock;
   for (uint64_t announced = 0;;) {
     const Observation seen = mirror_.Read(observe);
     if (seen.own) return seen.own;
@@ -254,42 +259,45 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::StartOrFindRollout(
 }
 
 absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest& request,
-                                                        const Session::Lock& lock) {
-  const Codec& codec = mirror_.codec();
+                                                        const store::Session::Lock& lock) {
+  const store::Codec& codec = mirror_.codec();
   for (int attempt = 0; attempt < kMaxAdmissionAttempts; ++attempt) {
     const int64_t last_admission =
-        mirror_.Read([](const ClusterView& view) { return view.admission.ModRevision(""); });
+        mirror_.Read([](const store::ClusterView& view) { return view.admission.ModRevision(""); });
     UC_ASSIGN_OR_RETURN(const v1::Deployment deployment, CompleteDeployment(request.deployment()));
     if (request.plan_hash().empty()) break;
     UC_ASSIGN_OR_RETURN(const v1::Plan plan, PlanCompleted(deployment));
     if (plan.hash() != request.plan_hash()) break;
     if (plan.steps().empty()) return std::nullopt;
-    UC_RETURN_IF_ERROR(ClaimSecrets(mirror_, request.deployment()));
+    UC_RETURN_IF_ERROR(secrets::ClaimSecrets(mirror_, request.deployment()));
 
-    auto [prepared, record] = mirror_.Read([&](const ClusterView& view) {
+    auto [prepared, record] = mirror_.Read([&](const store::ClusterView& view) {
       return std::pair(PrepareAdmission(view, codec, deployment, plan),
                        MakeRecord(view, deployment, plan, request.idempotency_key(), absl::Now()));
     });
-    UC_RETURN_IF_ERROR(mirror_.Read([&, &writes = prepared](const ClusterView& view) {
+    UC_RETURN_IF_ERROR(mirror_.Read([&, &writes = prepared](const store::ClusterView& view) {
       return CheckRoomFor(view, deployment, writes);
     }));
     absl::Status admitted;
-    for (Transaction& writes : prepared) {
+    for (store::Transaction& writes : prepared) {
       writes.guards.push_back(lock.guard());
-      if (admitted.ok()) admitted = CommitInBatches(mirror_.store(), std::move(writes));
+      if (admitted.ok()) admitted = store::CommitInBatches(mirror_.store(), std::move(writes));
     }
     if (admitted.ok()) {
-      const std::string key = keys::kRollouts + keys::RevisionId(plan.project(), plan.revision());
-      admitted = mirror_.Commit(
-          {.guards = {lock.guard(),
-                      {keys::kAdmission, Transaction::Guard::kChangedAt, last_admission}},
-           .puts = {codec.Put(key, record), codec.Put(keys::kAdmission, v1::LeaseHolder())}});
+      const std::string key =
+          store::keys::kRollouts + store::keys::RevisionId(plan.project(), plan.revision());
+      admitted =
+          mirror_.Commit({.guards = {lock.guard(),
+                                     {store::keys::kAdmission,
+                                      store::Transaction::Guard::kChangedAt, last_admission}},
+                          .puts = {codec.Put(key, record),
+                                   codec.Put(store::keys::kAdmission, v1::LeaseHolder())}});
     }
     if (!absl::IsAborted(admitted)) UC_RETURN_IF_ERROR(admitted);
     if (!admitted.ok()) UC_RETURN_IF_ERROR(mirror_.Sync());
     // Aborted can also mean that the reply to an earlier try was lost.
     if (auto own = mirror_.Read(
-            [&](const ClusterView& view) { return FindByIdempotencyKey(view, request); }))
+            [&](const store::ClusterView& view) { return FindByIdempotencyKey(view, request); }))
       return own;
   }
   return absl::AbortedError("the cluster has changed since the plan was made; nothing was done");
@@ -308,12 +316,12 @@ absl::StatusOr<v1::RolloutInfo> Deployer::SteerRollout(SteerAction action,
   request.mutable_rollout()->set_revision(found.revision());
   const absl::Time deadline = absl::Now() + kSteeringTimeout;
   for (bool done = false; !done;) {
-    UC_ASSIGN_OR_RETURN(const SteerMethod method,
-                        mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<SteerMethod> {
-                          UC_ASSIGN_OR_RETURN(const auto* kept,
-                                              FindRollout(view, request.rollout()));
-                          return ChooseSteerMethod(view, *kept, action);
-                        }));
+    UC_ASSIGN_OR_RETURN(
+        const SteerMethod method,
+        mirror_.Read([&](const store::ClusterView& view) -> absl::StatusOr<SteerMethod> {
+          UC_ASSIGN_OR_RETURN(const auto* kept, FindRollout(view, request.rollout()));
+          return ChooseSteerMethod(view, *kept, action);
+        }));
     if (method == SteerMethod::kNothing) break;
     if (absl::Now() > deadline) return absl::UnavailableError("the project's lock stays taken");
     UC_ASSIGN_OR_RETURN(done, method == SteerMethod::kReopen ? Reopen(action, request)
@@ -323,7 +331,7 @@ absl::StatusOr<v1::RolloutInfo> Deployer::SteerRollout(SteerAction action,
 }
 
 absl::StatusOr<bool> Deployer::RequestCancel(const v1::RolloutName& name) {
-  UC_RETURN_IF_ERROR(mirror_.Update([&](const ClusterView& view, Transaction& write) {
+  UC_RETURN_IF_ERROR(mirror_.Update([&](const store::ClusterView& view, store::Transaction& write) {
     UC_ASSIGN_OR_RETURN(const v1::RolloutRecord* record, FindRollout(view, name));
     UC_ASSIGN_OR_RETURN(const SteerMethod method,
                         ChooseSteerMethod(view, *record, SteerAction::kCancel));
@@ -332,24 +340,24 @@ absl::StatusOr<bool> Deployer::RequestCancel(const v1::RolloutName& name) {
   }));
   // Waits for the leader to react, because a leader that is pausing just now would never see the
   // request. If the leader has died, the next leader finds the request.
-  const std::string id = keys::RevisionId(name.project(), name.revision());
-  const auto answered = [&](const ClusterView& view) {
+  const std::string id = store::keys::RevisionId(name.project(), name.revision());
+  const auto answered = [&](const store::ClusterView& view) {
     const v1::RolloutRecord& now = view.rollouts.Get(id);
     return now.undo() || now.has_outcome();
   };
   mirror_.Await(answered, kLeaderResponseTimeout).IgnoreError();
-  return mirror_.Read([&](const ClusterView& view) {
+  return mirror_.Read([&](const store::ClusterView& view) {
     return view.rollouts.Get(id).undo() || !view.rollouts.Get(id).has_outcome();
   });
 }
 
 absl::StatusOr<bool> Deployer::Reopen(SteerAction action, const v1::SteerRolloutRequest& request) {
   const std::string& project = request.rollout().project();
-  UC_RETURN_IF_ERROR(mirror_.Read(CheckMachinesReadFormat));
+  UC_RETURN_IF_ERROR(mirror_.Read(store::CheckMachinesReadFormat));
   UC_RETURN_IF_ERROR(CheckReadable(mirror_, project));
   auto lock = session_.TryLock(project);
   if (absl::IsAlreadyExists(lock.status())) {
-    const auto unlocked = [&](const ClusterView& view) {
+    const auto unlocked = [&](const store::ClusterView& view) {
       return !view.locks.rows.contains(project);
     };
     mirror_.Await(unlocked, kLeaderResponseTimeout).IgnoreError();
@@ -359,10 +367,11 @@ absl::StatusOr<bool> Deployer::Reopen(SteerAction action, const v1::SteerRollout
   const ClusterSnapshot snapshot =
       TakeSnapshot(mirror_, peers_, project, ClusterSnapshot::kForPlanning);
   UC_ASSIGN_OR_RETURN(
-      Transaction write, mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<Transaction> {
+      store::Transaction write,
+      mirror_.Read([&](const store::ClusterView& view) -> absl::StatusOr<store::Transaction> {
         UC_ASSIGN_OR_RETURN(const auto* record, FindRollout(view, request.rollout()));
         UC_ASSIGN_OR_RETURN(const SteerMethod method, ChooseSteerMethod(view, *record, action));
-        if (method != SteerMethod::kReopen) return Transaction();
+        if (method != SteerMethod::kReopen) return store::Transaction();
         return ReopenWrite(view, snapshot, mirror_.codec(), *record, action, request, absl::Now());
       }));
   if (write.puts.empty()) return false;
@@ -373,7 +382,8 @@ absl::StatusOr<bool> Deployer::Reopen(SteerAction action, const v1::SteerRollout
   return written.ok();
 }
 
-void Deployer::StartLeading(const std::string& project, std::shared_ptr<Session::Lock> lock) {
+void Deployer::StartLeading(const std::string& project,
+                            std::shared_ptr<store::Session::Lock> lock) {
   leaders_.Run([this, project, lock = std::move(lock)](const Cancellation& stopping) {
     const absl::Status status = LeadRollout(project, lock->guard(), mirror_, peers_, stopping);
     LogIfError("leading the rollout of " + project, status);
@@ -384,10 +394,10 @@ void Deployer::StartLeading(const std::string& project, std::shared_ptr<Session:
 }
 
 absl::Status Deployer::TakeOverLeaderless() {
-  const std::vector<std::string> leaderless = mirror_.Read([](const ClusterView& view) {
+  const std::vector<std::string> leaderless = mirror_.Read([](const store::ClusterView& view) {
     std::vector<std::string> projects;
     // While a daemon that reads only an earlier store format is live, that daemon must take over.
-    if (!CheckMachinesReadFormat(view).ok()) return projects;
+    if (!store::CheckMachinesReadFormat(view).ok()) return projects;
     for (const auto& [id, row] : view.rollouts.rows) {
       const std::string& project = row.value.project();
       if (view.connected && !row.value.finished() && !view.locks.rows.contains(project)) {
@@ -410,4 +420,4 @@ absl::Status Deployer::TakeOverLeaderless() {
   return unreadable;
 }
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -13,14 +13,14 @@
 #include "machine/deploy/rollout/steering.h"
 #include "uc/v1/cluster.pb.h"
 
-namespace uc {
+namespace uc::rollout {
 
 // Plans deployments and admits them as rollouts, one at a time for each project. It leads the
 // rollouts that it admits, and takes over any rollout whose leader has gone. Thread-safe. The
 // arguments of the constructor must outlive it.
 class Deployer {
  public:
-  Deployer(Mirror& mirror, Session& session, Peers& peers);
+  Deployer(store::Mirror& mirror, store::Session& session, peers::Peers& peers);
 
   // MakePlan, Deploy and AttachRollout implement the calls of the same names in cluster.proto. The
   // mirror should be in sync.
@@ -44,21 +44,21 @@ class Deployer {
   // Plans again under the lock, and writes the rollout to the store. Aborted if the plan is no
   // longer the one that the client saw.
   absl::StatusOr<std::optional<uint64_t>> Admit(const v1::DeployRequest& request,
-                                                const Session::Lock& lock);
+                                                const store::Session::Lock& lock);
   // RequestCancel and Reopen return false if the rollout has changed meanwhile. The caller then
   // chooses a SteerMethod again.
   absl::StatusOr<bool> RequestCancel(const v1::RolloutName& name);
   absl::StatusOr<bool> Reopen(SteerAction action, const v1::SteerRolloutRequest& request);
   // Leads the project's open rollout on a new thread, which holds `lock` until it ends.
-  void StartLeading(const std::string& project, std::shared_ptr<Session::Lock> lock);
+  void StartLeading(const std::string& project, std::shared_ptr<store::Session::Lock> lock);
   absl::Status TakeOverLeaderless();
 
-  Mirror& mirror_;
-  Session& session_;
-  Peers& peers_;
+  store::Mirror& mirror_;
+  store::Session& session_;
+  peers::Peers& peers_;
   TaskGroup leaders_;
   Worker takeover_worker_;
-  Mirror::Subscription subscription_;
+  store::Mirror::Subscription subscription_;
 };
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -12,7 +12,7 @@
 #include "machine/cluster/store/shipped_files.h"
 #include "resolver/notice.h"
 
-namespace uc {
+namespace uc::rollout {
 namespace {
 
 using FileEdit = v1::PreviewEditsResponse::Edit;
@@ -24,47 +24,48 @@ constexpr size_t kMaxPathsNamed = 5;
 
 // Returns whether deploying the spec may edit a volume: the spec has a nested mount, or a kept spec
 // has shipped different files into one of its volumes.
-bool MayEdit(const ClusterView& view, const std::string& project, const v1::ServiceSpec& spec) {
-  return std::ranges::any_of(FilesShippedBy(spec), [&](const ShippedFiles& wanted) {
+bool MayEdit(const store::ClusterView& view, const std::string& project,
+             const v1::ServiceSpec& spec) {
+  return std::ranges::any_of(store::FilesShippedBy(spec), [&](const store::ShippedFiles& wanted) {
     if (wanted.mount->local().volume().empty()) return false;
-    const auto differs = [&](const ShippedFiles& version) {
+    const auto differs = [&](const store::ShippedFiles& version) {
       return version.files->digest() != wanted.files->digest();
     };
     return wanted.mount->local().nested() ||
-           std::ranges::any_of(FilesShippedInto(view, project, wanted.volume()), differs);
+           std::ranges::any_of(store::FilesShippedInto(view, project, wanted.volume()), differs);
   });
 }
 
-std::vector<Recipient> MachinesStarting(const ClusterView& view, const v1::Plan& plan,
-                                        const std::string& service) {
+std::vector<peers::Recipient> MachinesStarting(const store::ClusterView& view, const v1::Plan& plan,
+                                               const std::string& service) {
   std::set<std::string> ids;
   for (const v1::Step& step : plan.steps()) {
     const bool starts =
         step.kind() == v1::Step::KIND_START || step.kind() == v1::Step::KIND_RUN_JOB;
     if (starts && step.replica().service() == service) ids.insert(step.machine_id());
   }
-  std::vector<Recipient> machines;
+  std::vector<peers::Recipient> machines;
   machines.reserve(ids.size());
   for (const std::string& id : ids)
-    machines.push_back(RecipientFor(view, view.machines.Get(id), kPreviewTimeout));
+    machines.push_back(peers::RecipientFor(view, view.machines.Get(id), kPreviewTimeout));
   return machines;
 }
 
-absl::StatusOr<FileEdits> QueryEdits(const Mirror& mirror, Peers& peers, const v1::Plan& plan,
-                                     const v1::ServiceSpec& spec) {
+absl::StatusOr<FileEdits> QueryEdits(const store::Mirror& mirror, peers::Peers& peers,
+                                     const v1::Plan& plan, const v1::ServiceSpec& spec) {
   v1::Query query;
   v1::PreviewEditsRequest& request = *query.mutable_preview_edits();
-  const std::vector<Recipient> machines = mirror.Read([&](const ClusterView& view) {
+  const std::vector<peers::Recipient> machines = mirror.Read([&](const store::ClusterView& view) {
     request.set_store_revision(view.revision);
     return MayEdit(view, plan.project(), spec) ? MachinesStarting(view, plan, spec.name())
-                                               : std::vector<Recipient>();
+                                               : std::vector<peers::Recipient>();
   });
   FileEdits edits;
   if (machines.empty()) return edits;
   request.set_project(plan.project());
   request.mutable_service()->set_name(spec.name());
   *request.mutable_service()->mutable_container()->mutable_mounts() = spec.container().mounts();
-  for (const v1::MachineReply& reply : Broadcast(peers, machines, query)) {
+  for (const v1::MachineReply& reply : peers::Broadcast(peers, machines, query)) {
     if (!reply.has_payload()) {
       return absl::FailedPreconditionError(
           absl::StrCat(reply.machine(), " could not compare the local files of ", spec.name(),
@@ -137,8 +138,8 @@ void AddEditNotices(const std::string& service, const v1::Deployment& deployment
 
 }  // namespace
 
-absl::Status PreviewLocalEdits(const Mirror& mirror, Peers& peers, const v1::Deployment& deployment,
-                               v1::Plan& plan) {
+absl::Status PreviewLocalEdits(const store::Mirror& mirror, peers::Peers& peers,
+                               const v1::Deployment& deployment, v1::Plan& plan) {
   for (const v1::ServiceSpec& spec : deployment.services()) {
     UC_ASSIGN_OR_RETURN(FileEdits edits, QueryEdits(mirror, peers, plan, spec));
     if (deployment.on_conflict() == v1::LocalPath::ON_CONFLICT_STOP && !deployment.has_reversion())
@@ -148,4 +149,4 @@ absl::Status PreviewLocalEdits(const Mirror& mirror, Peers& peers, const v1::Dep
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::rollout

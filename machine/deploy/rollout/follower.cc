@@ -12,7 +12,7 @@
 #include "machine/cluster/peers/broadcast.h"
 #include "machine/deploy/rollout/journal.h"
 
-namespace uc {
+namespace uc::rollout {
 namespace {
 
 using Progress = v1::StepProgress;
@@ -29,7 +29,7 @@ constexpr int kMaxOutputReads = 64;
 // the difference, and polls the machines for the output of running jobs.
 class Follower {
  public:
-  Follower(const Mirror& mirror, Peers& peers, std::string id, bool has_plan,
+  Follower(const store::Mirror& mirror, peers::Peers& peers, std::string id, bool has_plan,
            const Listener& listener)
       : mirror_(mirror),
         peers_(peers),
@@ -40,7 +40,7 @@ class Follower {
   absl::Status Run() {
     while (true) {
       const Updates updates =
-          mirror_.Read([&](const ClusterView& view) { return CollectUpdates(view); });
+          mirror_.Read([&](const store::ClusterView& view) { return CollectUpdates(view); });
       if (!updates.kept) return absl::NotFoundError("the rollout is no longer kept");
       for (const auto& [at, event] : updates.events) Send(event);
       if (updates.outcome) {
@@ -70,7 +70,7 @@ class Follower {
   };
 
   struct Job {
-    Recipient machine;
+    peers::Recipient machine;
     std::string replica;
     // How many bytes of the job's output have been read.
     uint64_t offset = 0;
@@ -78,7 +78,7 @@ class Follower {
     uint64_t sent = 0;
   };
 
-  Updates CollectUpdates(const ClusterView& view) {
+  Updates CollectUpdates(const store::ClusterView& view) {
     const v1::RolloutRecord* record = view.rollouts.Find(id_);
     Updates updates = {.store_revision = view.revision, .kept = record != nullptr};
     if (record == nullptr) return updates;
@@ -144,7 +144,7 @@ class Follower {
       v1::Query query;
       query.mutable_read_output()->set_replica(job.replica);
       query.mutable_read_output()->set_offset(job.offset);
-      const v1::MachineReply reply = Broadcast(peers_, {job.machine}, query).at(0);
+      const v1::MachineReply reply = peers::Broadcast(peers_, {job.machine}, query).at(0);
       const v1::ReadOutputResponse& output = reply.payload().read_output();
       if (output.text().empty()) return;
       v1::DeployEvent event;
@@ -157,8 +157,8 @@ class Follower {
     }
   }
 
-  const Mirror& mirror_;
-  Peers& peers_;
+  const store::Mirror& mirror_;
+  peers::Peers& peers_;
   const std::string id_;
   const bool has_plan_;
   const Listener& listener_;
@@ -175,16 +175,16 @@ class Follower {
 
 }  // namespace
 
-absl::Status AwaitChange(const Mirror& mirror, int64_t revision, const Listener& listener,
+absl::Status AwaitChange(const store::Mirror& mirror, int64_t revision, const Listener& listener,
                          absl::Duration timeout) {
   const absl::Time began = absl::Now();
   absl::Time connected_at = began;
   while (!listener.gone()) {
     absl::Status status =
-        mirror.Await([&](const ClusterView& view) { return view.revision != revision; },
+        mirror.Await([&](const store::ClusterView& view) { return view.revision != revision; },
                      std::min(kClientCheckInterval, timeout));
     if (!absl::IsDeadlineExceeded(status)) return status;
-    if (mirror.Read([](const ClusterView& view) { return view.connected; })) {
+    if (mirror.Read([](const store::ClusterView& view) { return view.connected; })) {
       connected_at = absl::Now();
       if (connected_at - began >= timeout) return absl::OkStatus();
     }
@@ -195,12 +195,14 @@ absl::Status AwaitChange(const Mirror& mirror, int64_t revision, const Listener&
   return absl::CancelledError("the client has gone");
 }
 
-absl::Status FollowRollout(const Mirror& mirror, Peers& peers, const std::string& project,
-                           uint64_t revision, bool has_plan, const Listener& listener) {
+absl::Status FollowRollout(const store::Mirror& mirror, peers::Peers& peers,
+                           const std::string& project, uint64_t revision, bool has_plan,
+                           const Listener& listener) {
   v1::DeployEvent started;
   started.mutable_started()->set_revision(revision);
   listener.send(started);
-  return Follower(mirror, peers, keys::RevisionId(project, revision), has_plan, listener).Run();
+  return Follower(mirror, peers, store::keys::RevisionId(project, revision), has_plan, listener)
+      .Run();
 }
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -10,7 +10,7 @@
 #include "machine/cluster/store/mirror.h"
 #include "uc/v1/cluster.pb.h"
 
-namespace uc {
+namespace uc::rollout {
 
 // The client of one streaming call. `send` delivers an event, and `gone` returns whether the client
 // has disconnected.
@@ -21,12 +21,13 @@ struct Listener {
 
 // Waits until the mirror has changed since `revision`, or `timeout` has passed. Cancelled if the
 // client disconnects, and Unavailable if the mirror stays cut off from the store.
-absl::Status AwaitChange(const Mirror& mirror, int64_t revision, const Listener& listener,
+absl::Status AwaitChange(const store::Mirror& mirror, int64_t revision, const Listener& listener,
                          absl::Duration timeout = absl::InfiniteDuration());
 
 // Sends the rollout's events, from `started` to the outcome, and blocks until then. `has_plan` says
 // that the client already knows the steps of the first stage.
-absl::Status FollowRollout(const Mirror& mirror, Peers& peers, const std::string& project,
-                           uint64_t revision, bool has_plan, const Listener& listener);
+absl::Status FollowRollout(const store::Mirror& mirror, peers::Peers& peers,
+                           const std::string& project, uint64_t revision, bool has_plan,
+                           const Listener& listener);
 
-}  // namespace uc
+}  // namespace uc::rollout

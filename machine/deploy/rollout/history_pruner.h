@@ -4,7 +4,7 @@
 #include "base/threads.h"
 #include "machine/cluster/store/mirror.h"
 
-namespace uc {
+namespace uc::rollout {
 
 // While the store is nearly full, deletes the revisions that projects are no longer to keep.
 // Normally a project's next rollout does that, but a full store might refuse that rollout, and a
@@ -12,14 +12,14 @@ namespace uc {
 // it.
 class HistoryPruner {
  public:
-  explicit HistoryPruner(Mirror& mirror);
+  explicit HistoryPruner(store::Mirror& mirror);
 
  private:
   absl::Status Prune() const;
 
-  Mirror& mirror_;
+  store::Mirror& mirror_;
   Worker worker_;
-  Mirror::Subscription subscription_;
+  store::Mirror::Subscription subscription_;
 };
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -15,7 +15,7 @@
 #include "machine/deploy/rollout/outcome.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::rollout {
 namespace {
 
 constexpr int kRolloutsKept = 10;
@@ -33,57 +33,59 @@ bool IsChanged(const v1::ServiceChange& service) {
 // Returns the deletions that prune a project's history. The latest rollouts, the latest revisions
 // and unsettled rollouts stay. So do the specs that a kept revision, an unsettled rollout or a
 // replica uses, the files of those specs, and the files in `files`.
-Transaction PruneKeeping(const ClusterView& view, const std::string& project,
-                         std::set<std::string> files) {
-  Transaction writes = {
+store::Transaction PruneKeeping(const store::ClusterView& view, const std::string& project,
+                                std::set<std::string> files) {
+  store::Transaction writes = {
       .guards = {JournalVersionGuard(project, view.journal_versions.ModRevision(project))}};
   std::set<std::string> used;
   const auto use = [&](const v1::ProjectRecord& record) {
     for (const auto& [service, revision] : record.services()) {
-      used.insert(keys::SpecId(project, revision, service));
+      used.insert(store::keys::SpecId(project, revision, service));
     }
   };
   use(view.projects.Get(project));
   for (const auto& [name, row] : view.ReplicasOf(project)) {
-    used.insert(keys::SpecId(project, row.value.revision(), row.value.service()));
-    used.insert(keys::SpecId(project, row.value.snippet_revision(), row.value.service()));
+    used.insert(store::keys::SpecId(project, row.value.revision(), row.value.service()));
+    used.insert(store::keys::SpecId(project, row.value.snippet_revision(), row.value.service()));
   }
   const auto rollouts = view.rollouts.Under(project + "/");
-  const std::set<const v1::RolloutRecord*> unsettled = UnsettledRollouts(view, project);
+  const std::set<const v1::RolloutRecord*> unsettled = revisions::UnsettledRollouts(view, project);
   int seen = 0;
   uint32_t revisions = 0;
   for (auto row = rollouts.end(); row != rollouts.begin();) {
     const auto& [id, rollout] = *--row;
     const bool recent = ++seen <= kRolloutsKept;
-    const bool revision = IsRevision(rollout.value) && ++revisions <= RevisionsToKeep(view);
+    const bool revision =
+        revisions::IsRevision(rollout.value) && ++revisions <= revisions::RevisionsToKeep(view);
     if (revision || unsettled.contains(&rollout.value)) {
       use(rollout.value.target());
     } else if (!recent) {
-      writes.deletes.push_back({keys::kRollouts + id});
+      writes.deletes.push_back({store::keys::kRollouts + id});
     }
   }
-  used.merge(SpecsOfShippedFiles(view, project, used));
+  used.merge(store::SpecsOfShippedFiles(view, project, used));
   for (const auto& [id, row] : view.specs.Under(project + "/")) {
     if (!used.contains(id)) {
-      writes.deletes.push_back({keys::kSpecs + id});
+      writes.deletes.push_back({store::keys::kSpecs + id});
     } else if (const auto own = view.files_of_specs.find(id); own != view.files_of_specs.end()) {
       files.insert(own->second.begin(), own->second.end());
     }
   }
   for (const auto& [id, row] : view.files.Under(project + "/")) {
-    if (!files.contains(id)) writes.deletes.push_back({keys::kFiles + id});
+    if (!files.contains(id)) writes.deletes.push_back({store::keys::kFiles + id});
   }
   return writes;
 }
 
 std::string StepKey(const std::string& rollout_id, uint32_t step) {
-  return absl::StrCat(keys::kSteps, rollout_id, "/", keys::Number(step));
+  return absl::StrCat(store::keys::kSteps, rollout_id, "/", store::keys::Number(step));
 }
 
-template <typename Steps>
-std::vector<Transaction::Put> PutSteps(const Codec& codec, const std::string& rollout_id,
-                                       uint32_t index, const Steps& steps) {
-  std::vector<Transaction::Put> puts;
+template <typename plan::Steps>
+std::vector<store::Transaction::Put> PutSteps(const store::Codec& codec,
+                                              const std::string& rollout_id, uint32_t index,
+                                              const plan::Steps& steps) {
+  std::vector<store::Transaction::Put> puts;
   for (auto next = steps.begin(); next != steps.end();) {
     v1::StepBatch batch;
     for (size_t bytes = 0; next != steps.end() && bytes < kStepBatchBytes; ++next) {
@@ -126,7 +128,8 @@ Replica::Phase PhaseAfter(const Step& step, Progress::State state) {
 // store.
 class CommandRecorder {
  public:
-  CommandRecorder(Journal& journal, const ClusterView& view, const Codec& codec, absl::Time now)
+  CommandRecorder(Journal& journal, const store::ClusterView& view, const store::Codec& codec,
+                  absl::Time now)
       : journal_(journal), record_(journal.record), view_(view), codec_(codec), now_(now) {}
 
   void operator()(const Rollout::RunStep& /*run*/) {}
@@ -134,12 +137,14 @@ class CommandRecorder {
   void operator()(const Rollout::RecordProgress& entry) {
     const Progress& progress = journal_.progress[entry.progress.step()] = entry.progress;
     const Step& step = journal_.steps.at(progress.step());
-    Put(absl::StrCat(keys::kProgress, journal_.Id(), "/", keys::Number(progress.step())), progress);
+    Put(absl::StrCat(store::keys::kProgress, journal_.Id(), "/",
+                     store::keys::Number(progress.step())),
+        progress);
     if (const Replica::Phase phase = PhaseAfter(step, progress.state());
         phase != Replica::PHASE_UNSPECIFIED) {
       Replica replica = step.replica();
       replica.set_phase(phase);
-      Put(keys::kReplicas + replica.name(), replica);
+      Put(store::keys::kReplicas + replica.name(), replica);
     }
     if (progress.state() == Progress::STATE_RUNNING) OnStepBegun(step);
     if (progress.state() == Progress::STATE_DONE && step.kind() == Step::KIND_RUN_JOB)
@@ -178,7 +183,7 @@ class CommandRecorder {
     *record_.mutable_ended_at() = ToProto(now_);
   }
 
-  Transaction Finish() && {
+  store::Transaction Finish() && {
     for (auto& [key, put] : puts_) writes_.puts.push_back(std::move(put));
     return std::move(writes_);
   }
@@ -188,18 +193,18 @@ class CommandRecorder {
   // the locations of the step's volumes.
   void OnStepBegun(const Step& step) {
     if (step.kind() == Step::KIND_REMOVE && !step.no_wait()) {
-      puts_.erase(keys::kReplicas + step.replica().name());
-      writes_.deletes.push_back({keys::kReplicas + step.replica().name()});
+      puts_.erase(store::keys::kReplicas + step.replica().name());
+      writes_.deletes.push_back({store::keys::kReplicas + step.replica().name()});
     } else if (step.kind() == Step::KIND_COMMIT) {
       record_.mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
       record_.mutable_outcome()->set_revision(record_.revision());
-      Put(keys::kProjects + record_.project(), record_.target());
+      Put(store::keys::kProjects + record_.project(), record_.target());
     } else if (step.kind() == Step::KIND_SETTLE) {
       *record_.mutable_outcome() = RolledBackOutcome(journal_, view_);
     }
     for (const std::string& volume : step.volumes()) {
       v1::VolumeLocation location =
-          view_.volume_locations.Get(keys::VolumeLocationId(volume, step.machine_id()));
+          view_.volume_locations.Get(store::keys::VolumeLocationId(volume, step.machine_id()));
       // The project that used a volume first stays its owner.
       if (!location.project().empty()) continue;
       location.set_volume(volume);
@@ -207,7 +212,8 @@ class CommandRecorder {
       location.set_machine(step.machine());
       location.set_project(record_.project());
       location.set_service(step.replica().service());
-      Put(keys::kVolumeLocations + keys::VolumeLocationId(volume, step.machine_id()), location);
+      Put(store::keys::kVolumeLocations + store::keys::VolumeLocationId(volume, step.machine_id()),
+          location);
     }
   }
 
@@ -227,12 +233,12 @@ class CommandRecorder {
 
   Journal& journal_;
   v1::RolloutRecord& record_;
-  const ClusterView& view_;
-  const Codec& codec_;
+  const store::ClusterView& view_;
+  const store::Codec& codec_;
   const absl::Time now_;
   // The puts by key, because a transaction may write each key only once.
-  std::map<std::string, Transaction::Put> puts_;
-  Transaction writes_;
+  std::map<std::string, store::Transaction::Put> puts_;
+  store::Transaction writes_;
 };
 
 }  // namespace
@@ -248,7 +254,7 @@ v1::Leg Journal::LatestStage() const {
   return stage;
 }
 
-Journal ReadJournal(const ClusterView& view, const v1::RolloutRecord& record) {
+Journal ReadJournal(const store::ClusterView& view, const v1::RolloutRecord& record) {
   Journal journal = {.record = record};
   for (const auto& [id, row] : view.steps.Under(journal.Id() + "/")) {
     // Any further steps belong to a stage whose leader died before it updated the record.
@@ -263,18 +269,19 @@ Journal ReadJournal(const ClusterView& view, const v1::RolloutRecord& record) {
   return journal;
 }
 
-RolloutContext ContextOf(const Journal& journal, const ClusterView& view) {
+plan::RolloutContext ContextOf(const Journal& journal, const store::ClusterView& view) {
   const v1::RolloutRecord& record = journal.record;
-  RolloutContext context = {.project = record.project(),
-                            .revision = record.revision(),
-                            .first_step = record.end_step(),
-                            .skip_health = record.skip_health(),
-                            .failed_replica = record.failed_replica(),
-                            .released = {record.released().begin(), record.released().end()}};
+  plan::RolloutContext context = {.project = record.project(),
+                                  .revision = record.revision(),
+                                  .first_step = record.end_step(),
+                                  .skip_health = record.skip_health(),
+                                  .failed_replica = record.failed_replica(),
+                                  .released = {record.released().begin(), record.released().end()}};
   for (const std::string& service : record.services()) {
     const uint64_t revision =
         record.has_relocation() ? record.target().services().at(service) : record.revision();
-    context.specs[service] = view.specs.Find(keys::SpecId(record.project(), revision, service));
+    context.specs[service] =
+        view.specs.Find(store::keys::SpecId(record.project(), revision, service));
   }
   if (record.has_relocation()) {
     context.relocation = record.relocation().purpose();
@@ -294,7 +301,7 @@ RolloutContext ContextOf(const Journal& journal, const ClusterView& view) {
   return context;
 }
 
-v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& deployment,
+v1::RolloutRecord MakeRecord(const store::ClusterView& view, const v1::Deployment& deployment,
                              const v1::Plan& plan, const std::string& idempotency_key,
                              absl::Time now) {
   v1::RolloutRecord record;
@@ -318,8 +325,8 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
   }
   target.set_revision(plan.revision());
   if (!deployment.origin().empty()) target.set_origin(deployment.origin());
-  RememberCheckout(deployment, target);
-  MarkAmended(deployment, plan, target);
+  admission::RememberCheckout(deployment, target);
+  revisions::MarkAmended(deployment, plan, target);
   for (const v1::ServiceChange& service : plan.services()) {
     if (!IsChanged(service)) continue;
     record.add_services(service.service());
@@ -332,24 +339,28 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
   return record;
 }
 
-std::vector<Transaction> PrepareAdmission(const ClusterView& view, const Codec& codec,
-                                          const v1::Deployment& deployment, const v1::Plan& plan) {
-  const std::string id = keys::RevisionId(plan.project(), plan.revision());
-  Transaction writes = {.guards = {{keys::kRollouts + id, Transaction::Guard::kCreatedAt, 0}},
-                        .puts = PutSteps(codec, id, 0, plan.steps())};
+std::vector<store::Transaction> PrepareAdmission(const store::ClusterView& view,
+                                                 const store::Codec& codec,
+                                                 const v1::Deployment& deployment,
+                                                 const v1::Plan& plan) {
+  const std::string id = store::keys::RevisionId(plan.project(), plan.revision());
+  store::Transaction writes = {
+      .guards = {{store::keys::kRollouts + id, store::Transaction::Guard::kCreatedAt, 0}},
+      .puts = PutSteps(codec, id, 0, plan.steps())};
   writes.puts.insert(writes.puts.begin(), BumpJournalVersion(codec, plan.project()));
   std::set<std::string> changed;
   for (const v1::ServiceChange& service : plan.services()) {
     if (IsChanged(service) && !deployment.has_relocation()) changed.insert(service.service());
   }
   std::map<std::string, std::string> files;
-  std::vector<Transaction::Put> specs;
+  std::vector<store::Transaction::Put> specs;
   for (const v1::ServiceSpec& spec : deployment.services()) {
     if (!changed.contains(spec.name())) continue;
     v1::ServiceSpec stored = spec;
-    ExtractLargeFiles(codec, plan.project(), stored, files);
+    store::ExtractLargeFiles(codec, plan.project(), stored, files);
     specs.push_back(codec.Put(
-        keys::kSpecs + keys::SpecId(plan.project(), plan.revision(), spec.name()), stored));
+        store::keys::kSpecs + store::keys::SpecId(plan.project(), plan.revision(), spec.name()),
+        stored));
   }
   std::set<std::string> file_ids;
   // A mirror must have a file before it meets a spec that refers to it.
@@ -358,40 +369,41 @@ std::vector<Transaction> PrepareAdmission(const ClusterView& view, const Codec& 
     if (view.files.rows.contains(file_id)) continue;
     google::protobuf::BytesValue file;
     file.set_value(std::move(content));
-    writes.puts.push_back(codec.Put(keys::kFiles + file_id, file));
+    writes.puts.push_back(codec.Put(store::keys::kFiles + file_id, file));
   }
   std::ranges::move(specs, std::back_inserter(writes.puts));
 
-  Transaction pruning = PruneKeeping(view, plan.project(), std::move(file_ids));
-  for (const char* table : {keys::kSteps, keys::kProgress})
+  store::Transaction pruning = PruneKeeping(view, plan.project(), std::move(file_ids));
+  for (const char* table : {store::keys::kSteps, store::keys::kProgress})
     pruning.deletes.push_back({.key = absl::StrCat(table, plan.project(), "/"), .prefix = true});
-  pruning.deletes.push_back({keys::kCancels + plan.project()});
-  std::vector<Transaction> transactions = {std::move(pruning)};
+  pruning.deletes.push_back({store::keys::kCancels + plan.project()});
+  std::vector<store::Transaction> transactions = {std::move(pruning)};
   transactions.push_back(std::move(writes));
   return transactions;
 }
 
-Transaction PruneHistory(const ClusterView& view, const std::string& project) {
+store::Transaction PruneHistory(const store::ClusterView& view, const std::string& project) {
   return PruneKeeping(view, project, {});
 }
 
-Transaction::Put BumpJournalVersion(const Codec& codec, const std::string& project) {
-  return codec.Put(keys::kJournalVersions + project, v1::LeaseHolder());
+store::Transaction::Put BumpJournalVersion(const store::Codec& codec, const std::string& project) {
+  return codec.Put(store::keys::kJournalVersions + project, v1::LeaseHolder());
 }
 
-Transaction::Guard JournalVersionGuard(const std::string& project, int64_t revision) {
-  return {keys::kJournalVersions + project, Transaction::Guard::kChangedAt, revision};
+store::Transaction::Guard JournalVersionGuard(const std::string& project, int64_t revision) {
+  return {store::keys::kJournalVersions + project, store::Transaction::Guard::kChangedAt, revision};
 }
 
-std::vector<Transaction> AppendStage(Journal& journal, const ClusterView& view, const Codec& codec,
-                                     const std::vector<v1::Step>& steps) {
+std::vector<store::Transaction> AppendStage(Journal& journal, const store::ClusterView& view,
+                                            const store::Codec& codec,
+                                            const std::vector<v1::Step>& steps) {
   const uint32_t first = journal.record.end_step();
-  std::vector<Transaction> writes;
+  std::vector<store::Transaction> writes;
   for (const auto& [id, row] : view.steps.Under(journal.Id() + "/")) {
-    if (keys::kSteps + id >= StepKey(journal.Id(), first))
-      writes.push_back({.deletes = {{keys::kSteps + id}}});
+    if (store::keys::kSteps + id >= StepKey(journal.Id(), first))
+      writes.push_back({.deletes = {{store::keys::kSteps + id}}});
   }
-  for (Transaction::Put& put : PutSteps(codec, journal.Id(), first, steps))
+  for (store::Transaction::Put& put : PutSteps(codec, journal.Id(), first, steps))
     writes.push_back({.puts = {std::move(put)}});
   journal.steps.insert(journal.steps.end(), steps.begin(), steps.end());
   journal.record.set_first_step(first);
@@ -400,11 +412,12 @@ std::vector<Transaction> AppendStage(Journal& journal, const ClusterView& view, 
   return writes;
 }
 
-Transaction RecordCommands(Journal& journal, const ClusterView& view, const Codec& codec,
-                           const std::vector<Rollout::Command>& commands, absl::Time now) {
+store::Transaction RecordCommands(Journal& journal, const store::ClusterView& view,
+                                  const store::Codec& codec,
+                                  const std::vector<Rollout::Command>& commands, absl::Time now) {
   CommandRecorder recorder(journal, view, codec, now);
   for (const Rollout::Command& command : commands) std::visit(recorder, command);
   return std::move(recorder).Finish();
 }
 
-}  // namespace uc
+}  // namespace uc::rollout

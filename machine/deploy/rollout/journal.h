@@ -10,12 +10,12 @@
 #include "machine/deploy/plan/later_stages.h"
 #include "machine/deploy/rollout/rollout.h"
 
-namespace uc {
+namespace uc::rollout {
 
 // A rollout's record, steps and progress, as the store keeps them. A new leader needs nothing else
 // to continue the rollout.
 struct Journal {
-  std::string Id() const { return keys::RevisionId(record.project(), record.revision()); }
+  std::string Id() const { return store::keys::RevisionId(record.project(), record.revision()); }
   v1::Leg LatestStage() const;
 
   v1::RolloutRecord record;
@@ -26,13 +26,13 @@ struct Journal {
 };
 
 // Reads the rollout's journal. The result has no steps if the store no longer keeps them.
-Journal ReadJournal(const ClusterView& view, const v1::RolloutRecord& record);
+Journal ReadJournal(const store::ClusterView& view, const v1::RolloutRecord& record);
 
 // Returns what the planner needs for the rollout's next stage. The result points into `view`.
-RolloutContext ContextOf(const Journal& journal, const ClusterView& view);
+plan::RolloutContext ContextOf(const Journal& journal, const store::ClusterView& view);
 
 // Returns the record of a rollout that is about to be admitted.
-v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& deployment,
+v1::RolloutRecord MakeRecord(const store::ClusterView& view, const v1::Deployment& deployment,
                              const v1::Plan& plan, const std::string& idempotency_key,
                              absl::Time now);
 
@@ -41,27 +41,31 @@ v1::RolloutRecord MakeRecord(const ClusterView& view, const v1::Deployment& depl
 // has any effect until the record is written, so each may be committed in batches. Their guards
 // keep a late copy of the deletion from applying after the steps, and a late copy of either from
 // applying after the record.
-std::vector<Transaction> PrepareAdmission(const ClusterView& view, const Codec& codec,
-                                          const v1::Deployment& deployment, const v1::Plan& plan);
+std::vector<store::Transaction> PrepareAdmission(const store::ClusterView& view,
+                                                 const store::Codec& codec,
+                                                 const v1::Deployment& deployment,
+                                                 const v1::Plan& plan);
 
 // Returns the deletion of the revisions that the project is no longer to keep, with their specs and
 // files, as its next rollout would do it. The project must have no open rollout. The transaction
 // may be committed in batches.
-Transaction PruneHistory(const ClusterView& view, const std::string& project);
+store::Transaction PruneHistory(const store::ClusterView& view, const std::string& project);
 
 // Every write to a project's journal also writes one small key, whose store revision is the journal
 // version. A guard on that version therefore holds only until the next write.
-Transaction::Put BumpJournalVersion(const Codec& codec, const std::string& project);
-Transaction::Guard JournalVersionGuard(const std::string& project, int64_t revision);
+store::Transaction::Put BumpJournalVersion(const store::Codec& codec, const std::string& project);
+store::Transaction::Guard JournalVersionGuard(const std::string& project, int64_t revision);
 
 // Makes `steps` the journal's latest stage. Returns the transactions that must be committed before
 // the updated record.
-std::vector<Transaction> AppendStage(Journal& journal, const ClusterView& view, const Codec& codec,
-                                     const std::vector<v1::Step>& steps);
+std::vector<store::Transaction> AppendStage(Journal& journal, const store::ClusterView& view,
+                                            const store::Codec& codec,
+                                            const std::vector<v1::Step>& steps);
 
 // Applies a batch of commands to `journal`, and returns the matching writes. The caller adds the
 // write of the record.
-Transaction RecordCommands(Journal& journal, const ClusterView& view, const Codec& codec,
-                           const std::vector<Rollout::Command>& commands, absl::Time now);
+store::Transaction RecordCommands(Journal& journal, const store::ClusterView& view,
+                                  const store::Codec& codec,
+                                  const std::vector<Rollout::Command>& commands, absl::Time now);
 
-}  // namespace uc
+}  // namespace uc::rollout

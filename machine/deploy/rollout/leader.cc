@@ -8,14 +8,14 @@
 #include "base/status.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::rollout {
 namespace {
 
 using Step = v1::Step;
 using Verdict = Rollout::Verdict;
 
 // A command writes the step's progress, its replica, and a location for each of its volumes.
-constexpr size_t kWritesPerTransaction = Transaction::kMaxWrites / 4;
+constexpr size_t kWritesPerTransaction = store::Transaction::kMaxWrites / 4;
 // Machines that keep coming and going must not keep a rollout open for ever.
 constexpr int kMaxLostMachines = 8;
 // Every machine confirms every routing. While this many routing calls are unanswered, further
@@ -72,7 +72,7 @@ bool GoesToAllMachines(const Step& step) {
 
 // Returns the ids of the machines that get a command for the step. A route change goes only to live
 // machines, because a machine that gets its lease later has caught up with the store by then.
-std::vector<std::string> MachinesFor(const Step& step, const ClusterView& view) {
+std::vector<std::string> MachinesFor(const Step& step, const store::ClusterView& view) {
   std::vector<std::string> machines;
   if (GoesToAllMachines(step)) {
     for (const auto& [id, row] : view.live.rows) {
@@ -87,8 +87,8 @@ std::vector<std::string> MachinesFor(const Step& step, const ClusterView& view) 
 
 }  // namespace
 
-Leader::Leader(const ClusterView& view, const v1::RolloutRecord& record, const Codec& codec,
-               Transaction::Guard lock)
+Leader::Leader(const store::ClusterView& view, const v1::RolloutRecord& record,
+               const store::Codec& codec, store::Transaction::Guard lock)
     : codec_(codec),
       lock_(std::move(lock)),
       journal_(ReadJournal(view, record)),
@@ -129,8 +129,9 @@ void Leader::BeginStage() {
   for (const uint32_t index : awaited) routings_before_unroute_.erase(index);
 }
 
-absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply>& replies,
-                                                         const ClusterView& view, absl::Time now) {
+absl::StatusOr<std::vector<store::Transaction>> Leader::Advance(const std::vector<Reply>& replies,
+                                                                const store::ClusterView& view,
+                                                                absl::Time now) {
   UC_CHECK(rollout_.has_value());
   if (const std::optional<std::string> cause = InterruptCause(view, now)) {
     events_.insert(events_.begin(), Rollout::Interrupt{*cause});
@@ -143,7 +144,7 @@ absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply
   events_.emplace_back(Rollout::Tick{});
 
   // Any prefix of the commands is a journal that another leader can go on from.
-  std::vector<Transaction> writes;
+  std::vector<store::Transaction> writes;
   std::vector<Rollout::Command> batch;
   // The leader writes once before it sends any command, even if it has nothing to record: the guard
   // on that write proves that it holds the lock.
@@ -174,7 +175,8 @@ absl::StatusOr<std::vector<Transaction>> Leader::Advance(const std::vector<Reply
   return writes;
 }
 
-std::optional<std::string> Leader::InterruptCause(const ClusterView& view, absl::Time now) const {
+std::optional<std::string> Leader::InterruptCause(const store::ClusterView& view,
+                                                  absl::Time now) const {
   const v1::RolloutRecord& record = journal_.record;
   if (interrupted_) return std::nullopt;
   if (view.cancels.Get(record.project()).revision() == record.revision())
@@ -184,27 +186,27 @@ std::optional<std::string> Leader::InterruptCause(const ClusterView& view, absl:
                       absl::FormatDuration(FromProto(record.timeout())));
 }
 
-std::vector<Transaction> Leader::PlanStage(const ClusterView& view, const ClusterSnapshot& snapshot,
-                                           absl::Time now) {
+std::vector<store::Transaction> Leader::PlanStage(const store::ClusterView& view,
+                                                  const ClusterSnapshot& snapshot, absl::Time now) {
   const std::vector<Step> steps =
       PlanStageSteps(view, Observe(view, snapshot, journal_.record.project()), now);
-  std::vector<Transaction> writes = AppendStage(journal_, view, codec_, steps);
-  for (Transaction& transaction : writes)
+  std::vector<store::Transaction> writes = AppendStage(journal_, view, codec_, steps);
+  for (store::Transaction& transaction : writes)
     transaction.puts.push_back(BumpJournalVersion(codec_, journal_.record.project()));
   // Like the first stage, this stage may claim what another project's rollout is claiming just now.
   // The admission key lets only one of them through.
-  writes.push_back({.guards = {{keys::kAdmission, Transaction::Guard::kChangedAt,
+  writes.push_back({.guards = {{store::keys::kAdmission, store::Transaction::Guard::kChangedAt,
                                 view.admission.ModRevision("")}},
-                    .puts = {codec_.Put(keys::kAdmission, v1::LeaseHolder())}});
+                    .puts = {codec_.Put(store::keys::kAdmission, v1::LeaseHolder())}});
   AddRecord(writes.back());
   BeginStage();
   return writes;
 }
 
-std::vector<v1::Step> Leader::PlanStageSteps(const ClusterView& view, const ClusterState& observed,
-                                             absl::Time now) {
+std::vector<v1::Step> Leader::PlanStageSteps(const store::ClusterView& view,
+                                             const plan::ClusterState& observed, absl::Time now) {
   v1::RolloutRecord& record = journal_.record;
-  const RolloutContext context = ContextOf(journal_, view);
+  const plan::RolloutContext context = ContextOf(journal_, view);
   const bool too_many_losses = record.losses() >= kMaxLostMachines;
   if (!record.undo()) {
     interrupted_ = false;
@@ -212,7 +214,7 @@ std::vector<v1::Step> Leader::PlanStageSteps(const ClusterView& view, const Clus
     if (!cause && too_many_losses) cause = "machines keep being lost";
     if (!cause && record.has_relocation()) cause = "a machine was lost";
     if (!cause) {
-      absl::StatusOr<std::vector<Step>> steps = PlanResumption(context, observed);
+      absl::StatusOr<std::vector<Step>> steps = plan::PlanResumption(context, observed);
       if (steps.ok()) return *std::move(steps);
       const absl::string_view message = steps.status().message();
       cause = std::string(message.substr(0, message.find('\n')));
@@ -224,7 +226,7 @@ std::vector<v1::Step> Leader::PlanStageSteps(const ClusterView& view, const Clus
     record.mutable_cause()->set_standing("\nMachines keep being lost.");
     return {};
   }
-  UndoPlan undo = PlanUndo(context, observed);
+  plan::UndoPlan undo = plan::PlanUndo(context, observed);
   record.mutable_held()->Assign(undo.held.begin(), undo.held.end());
   record.mutable_cause()->clear_standing();
   for (const auto& [service, obstacle] : undo.blocked_reasons) {
@@ -234,12 +236,12 @@ std::vector<v1::Step> Leader::PlanStageSteps(const ClusterView& view, const Clus
   return std::move(undo.steps);
 }
 
-void Leader::AddGuards(Transaction& transaction) const {
+void Leader::AddGuards(store::Transaction& transaction) const {
   transaction.guards.push_back(lock_);
   transaction.guards.push_back(JournalVersionGuard(journal_.record.project(), journal_version_));
 }
 
-std::vector<Leader::Call> Leader::TakeCalls(const ClusterView& view) {
+std::vector<Leader::Call> Leader::TakeCalls(const store::ClusterView& view) {
   std::vector<Call> calls;
   for (std::vector<uint32_t>& steps : TakeDueSteps()) {
     const Step& step = journal_.steps[steps.front()];
@@ -297,7 +299,7 @@ absl::Time Leader::NextTick() const {
                   timed ? FromProto(record.deadline()) : absl::InfiniteFuture());
 }
 
-void Leader::HandleReply(const Reply& reply, const ClusterView& view) {
+void Leader::HandleReply(const Reply& reply, const store::ClusterView& view) {
   const auto call = calls_.extract(reply.call);
   if (call.empty()) return;
   CallGroup& call_group = call_groups_.at(call.mapped());
@@ -344,12 +346,12 @@ void Leader::FinishCallGroup(CallGroup call_group) {
   }
 }
 
-void Leader::AddRecord(Transaction& transaction) {
+void Leader::AddRecord(store::Transaction& transaction) {
   transaction.puts.push_back(BumpJournalVersion(codec_, journal_.record.project()));
   std::string record = journal_.record.SerializeAsString();
   if (record == written_record_) return;
   written_record_ = std::move(record);
-  transaction.puts.push_back(codec_.Put(keys::kRollouts + journal_.Id(), journal_.record));
+  transaction.puts.push_back(codec_.Put(store::keys::kRollouts + journal_.Id(), journal_.record));
 }
 
-}  // namespace uc
+}  // namespace uc::rollout

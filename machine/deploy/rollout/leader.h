@@ -14,7 +14,7 @@
 #include "machine/deploy/rollout/observe.h"
 #include "uc/v1/peer.pb.h"
 
-namespace uc {
+namespace uc::rollout {
 
 // Leads one rollout, through all its stages. It has no clock and does no I/O, so the same code runs
 // in the daemon (leader_driver.h) and in the simulation. Not thread-safe.
@@ -40,30 +40,31 @@ class Leader {
 
   // `view` must include every write of earlier leaders, and `record` must be the record in that
   // view. `lock` is the guard of the project's lock.
-  Leader(const ClusterView& view, const v1::RolloutRecord& record, const Codec& codec,
-         Transaction::Guard lock);
+  Leader(const store::ClusterView& view, const v1::RolloutRecord& record, const store::Codec& codec,
+         store::Transaction::Guard lock);
 
   bool finished() const { return journal_.record.finished(); }
   bool needs_stage() const { return journal_.record.needs_stage(); }
 
   // Feeds the replies and the time to the current stage, and returns the transactions to commit. A
   // reply may be stale, or come twice. Aborted if a machine has heard from a later leader.
-  absl::StatusOr<std::vector<Transaction>> Advance(const std::vector<Reply>& replies,
-                                                   const ClusterView& view, absl::Time now);
+  absl::StatusOr<std::vector<store::Transaction>> Advance(const std::vector<Reply>& replies,
+                                                          const store::ClusterView& view,
+                                                          absl::Time now);
   // Plans the next stage, which is a resumption or an undo, and returns the transactions that
   // record it.
-  std::vector<Transaction> PlanStage(const ClusterView& view, const ClusterSnapshot& snapshot,
-                                     absl::Time now);
+  std::vector<store::Transaction> PlanStage(const store::ClusterView& view,
+                                            const ClusterSnapshot& snapshot, absl::Time now);
 
   // Adds the guards under which the transaction may be committed: the lock is still held, and the
   // journal version is unchanged since the last commit. So no late copy of an earlier transaction
   // can apply. The version is a small key of its own, because the record grows with the project and
   // every machine receives each write.
-  void AddGuards(Transaction& transaction) const;
+  void AddGuards(store::Transaction& transaction) const;
   void OnCommitted(int64_t revision) { journal_version_ = revision; }
 
   // Returns the calls for the steps that are due. Each call is returned once.
-  std::vector<Call> TakeCalls(const ClusterView& view);
+  std::vector<Call> TakeCalls(const store::ClusterView& view);
 
   // Returns when to call Advance, if neither a reply nor a request to cancel comes first.
   absl::Time NextTick() const;
@@ -81,16 +82,16 @@ class Leader {
   void BeginStage();
   void FinishCallGroup(CallGroup call_group);
   std::vector<std::vector<uint32_t>> TakeDueSteps();
-  void HandleReply(const Reply& reply, const ClusterView& view);
+  void HandleReply(const Reply& reply, const store::ClusterView& view);
   // Returns why the rollout is to be undone now, if it has been cancelled or has run out of time.
-  std::optional<std::string> InterruptCause(const ClusterView& view, absl::Time now) const;
-  std::vector<v1::Step> PlanStageSteps(const ClusterView& view, const ClusterState& observed,
-                                       absl::Time now);
+  std::optional<std::string> InterruptCause(const store::ClusterView& view, absl::Time now) const;
+  std::vector<v1::Step> PlanStageSteps(const store::ClusterView& view,
+                                       const plan::ClusterState& observed, absl::Time now);
   // Adds a new journal version to the transaction, and the record if that has changed.
-  void AddRecord(Transaction& transaction);
+  void AddRecord(store::Transaction& transaction);
 
-  const Codec& codec_;
-  const Transaction::Guard lock_;
+  const store::Codec& codec_;
+  const store::Transaction::Guard lock_;
   v1::Fence fence_;
   Journal journal_;
   int64_t journal_version_;
@@ -121,4 +122,4 @@ class Leader {
   uint64_t last_call_ = 0;
 };
 
-}  // namespace uc
+}  // namespace uc::rollout

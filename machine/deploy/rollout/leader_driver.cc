@@ -11,7 +11,7 @@
 #include "base/status.h"
 #include "machine/deploy/rollout/leader.h"
 
-namespace uc {
+namespace uc::rollout {
 namespace {
 
 constexpr absl::Duration kStoreRetryDelay = absl::Milliseconds(200);
@@ -20,14 +20,14 @@ constexpr absl::Duration kStoreRetryDelay = absl::Milliseconds(200);
 // back. Only the reply queue is touched by other threads.
 class LeaderDriver {
  public:
-  LeaderDriver(Leader& leader, const std::string& project, Mirror& mirror, Peers& peers,
-               const Cancellation& stopping)
+  LeaderDriver(Leader& leader, const std::string& project, store::Mirror& mirror,
+               peers::Peers& peers, const Cancellation& stopping)
       : leader_(leader), project_(project), mirror_(mirror), peers_(peers), stopping_(stopping) {}
 
   absl::Status Run() {
     const auto wake = [this] { replies_->Push({.result = v1::CommandResult()}); };
     const Cancellation::Hook on_stop(stopping_, wake);
-    const Mirror::Subscription on_cancel(mirror_, {keys::kCancels + project_}, wake);
+    const store::Mirror::Subscription on_cancel(mirror_, {store::keys::kCancels + project_}, wake);
     absl::Status status = Loop();
     // Calls in flight refer to `call_cancellation_`, so they must end before this object does.
     call_cancellation_.Cancel();
@@ -40,10 +40,10 @@ class LeaderDriver {
     while (!leader_.finished()) {
       const std::vector<Leader::Reply> replies = AwaitReplies(leader_.NextTick());
       if (stopping_.cancelled()) return absl::CancelledError("the daemon is stopping");
-      UC_ASSIGN_OR_RETURN(std::vector<Transaction> writes, Decide(replies));
+      UC_ASSIGN_OR_RETURN(std::vector<store::Transaction> writes, Decide(replies));
       UC_RETURN_IF_ERROR(Write(writes));
       for (const Leader::Call& call :
-           mirror_.Read([&](const ClusterView& view) { return leader_.TakeCalls(view); })) {
+           mirror_.Read([&](const store::ClusterView& view) { return leader_.TakeCalls(view); })) {
         ++in_flight_;
         peers_.Send({call.machine_id, call.timeout, &call_cancellation_}, call.command,
                     [replies = replies_, id = call.id](absl::StatusOr<v1::CommandResult> result) {
@@ -54,22 +54,25 @@ class LeaderDriver {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::vector<Transaction>> Decide(const std::vector<Leader::Reply>& replies) {
+  absl::StatusOr<std::vector<store::Transaction>> Decide(
+      const std::vector<Leader::Reply>& replies) {
     if (!leader_.needs_stage()) {
-      return mirror_.Read(
-          [&](const ClusterView& view) { return leader_.Advance(replies, view, absl::Now()); });
+      return mirror_.Read([&](const store::ClusterView& view) {
+        return leader_.Advance(replies, view, absl::Now());
+      });
     }
     const ClusterSnapshot snapshot =
         TakeSnapshot(mirror_, peers_, project_, ClusterSnapshot::kForPlanning);
-    return mirror_.Read(
-        [&](const ClusterView& view) { return leader_.PlanStage(view, snapshot, absl::Now()); });
+    return mirror_.Read([&](const store::ClusterView& view) {
+      return leader_.PlanStage(view, snapshot, absl::Now());
+    });
   }
 
   // Commits the transactions in order. Without quorum it can only wait and try again; the guards
   // then show whether the lock has survived.
-  absl::Status Write(std::vector<Transaction>& writes) {
+  absl::Status Write(std::vector<store::Transaction>& writes) {
     int64_t revision = 0;
-    for (Transaction& transaction : writes) {
+    for (store::Transaction& transaction : writes) {
       leader_.AddGuards(transaction);
       absl::StatusOr<int64_t> committed = mirror_.store().Commit(transaction);
       while (IsTransient(committed.status()) && stopping_.Sleep(kStoreRetryDelay)) {
@@ -94,8 +97,8 @@ class LeaderDriver {
 
   Leader& leader_;
   const std::string& project_;
-  Mirror& mirror_;
-  Peers& peers_;
+  store::Mirror& mirror_;
+  peers::Peers& peers_;
   const Cancellation& stopping_;
 
   Cancellation call_cancellation_;
@@ -105,12 +108,12 @@ class LeaderDriver {
 
 }  // namespace
 
-absl::Status LeadRollout(const std::string& project, const Transaction::Guard& lock, Mirror& mirror,
-                         Peers& peers, const Cancellation& stopping) {
+absl::Status LeadRollout(const std::string& project, const store::Transaction::Guard& lock,
+                         store::Mirror& mirror, peers::Peers& peers, const Cancellation& stopping) {
   std::optional<Leader> leader;
   uint64_t revision = 0;
   // Taking the lock brought the mirror past every write of earlier leaders.
-  mirror.Read([&](const ClusterView& view) {
+  mirror.Read([&](const store::ClusterView& view) {
     const v1::RolloutRecord* record = view.OpenRollout(project);
     if (record == nullptr) return;
     revision = record->revision();
@@ -121,4 +124,4 @@ absl::Status LeadRollout(const std::string& project, const Transaction::Guard& l
   return LeaderDriver(*leader, project, mirror, peers, stopping).Run();
 }
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -8,12 +8,12 @@
 #include "machine/cluster/peers/peers.h"
 #include "machine/cluster/store/mirror.h"
 
-namespace uc {
+namespace uc::rollout {
 
 // Leads the project's open rollout from the state of its journal, and blocks until the rollout has
 // finished. `lock` is the guard of the project's lock. Aborted means that the lock was lost, and
 // that another machine continues the rollout.
-absl::Status LeadRollout(const std::string& project, const Transaction::Guard& lock, Mirror& mirror,
-                         Peers& peers, const Cancellation& stopping);
+absl::Status LeadRollout(const std::string& project, const store::Transaction::Guard& lock,
+                         store::Mirror& mirror, peers::Peers& peers, const Cancellation& stopping);
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -11,7 +11,7 @@
 #include "machine/deploy/rollout/observe.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::rollout {
 namespace {
 
 bool IsLocalMount(const v1::Mount& mount) { return !mount.local().volume().empty(); }
@@ -23,7 +23,7 @@ std::optional<std::string> SubpathIn(const v1::Mount& outer, const v1::Mount& in
     if (parent.volume() == outer.local().volume()) return parent.subpath();
   }
   const std::string& path = IsLocalMount(inner) ? inner.local().path() : inner.files().path();
-  std::optional<std::string> below = PathBelow(path, outer.local().path());
+  std::optional<std::string> below = store::PathBelow(path, outer.local().path());
   if (!below || below->empty() || below->starts_with("..")) return std::nullopt;
   return below;
 }
@@ -44,7 +44,7 @@ bool IsShadowed(const std::string& target, const v1::Mount& outer,
 // second adds the nested mounts.
 class LocalPathResolver {
  public:
-  LocalPathResolver(const ClusterView& view, v1::Deployment& deployment)
+  LocalPathResolver(const store::ClusterView& view, v1::Deployment& deployment)
       : view_(view),
         deployment_(deployment),
         committed_(SpecsOf(view, deployment.project(), view.projects.Get(deployment.project()))) {}
@@ -111,10 +111,11 @@ class LocalPathResolver {
   // `edited_digest`. Files that cannot be delivered are replaced in the spec by that last version,
   // so that a later deploy counts its edits from there.
   void CompareFiles(const std::string& service, v1::Mount& mount) const {
-    const std::vector<ShippedFiles> history =
-        FilesShippedInto(view_, deployment_.project(), mount.source());
-    const ShippedFiles wanted = {.mount = &mount, .files = &mount.files(), .service = service};
-    const ShippedFiles* base = MergeBaseOf(wanted, history);
+    const std::vector<store::ShippedFiles> history =
+        store::FilesShippedInto(view_, deployment_.project(), mount.source());
+    const store::ShippedFiles wanted = {
+        .mount = &mount, .files = &mount.files(), .service = service};
+    const store::ShippedFiles* base = store::MergeBaseOf(wanted, history);
     const bool alike = base != nullptr && base->scope() == wanted.scope() && base->part.empty();
     bool withheld = false;
     if (alike && VolumeExists(mount.source())) {
@@ -163,7 +164,7 @@ class LocalPathResolver {
     // The deepest mounts go first. Otherwise a nested mount would seem to shadow the mounts inside
     // it.
     for (const auto& [subpath, inner] : inside) {
-      const std::string target = JoinRelativePaths(outer.target(), subpath);
+      const std::string target = store::JoinRelativePaths(outer.target(), subpath);
       if (IsShadowed(target, outer, container)) continue;
       v1::Mount& nested = *container.add_mounts();
       nested.set_type(v1::Mount::TYPE_VOLUME);
@@ -173,7 +174,7 @@ class LocalPathResolver {
       nested.mutable_volume()->set_no_copy(true);
       if (inner->files().single_file()) *nested.mutable_files() = inner->files();
       v1::LocalPath& local = *nested.mutable_local();
-      local.set_path(JoinRelativePaths(outer.local().path(), subpath));
+      local.set_path(store::JoinRelativePaths(outer.local().path(), subpath));
       local.set_volume(inner->source());
       local.set_nested(true);
       local.set_on_conflict(outer.local().on_conflict());
@@ -182,7 +183,7 @@ class LocalPathResolver {
     }
   }
 
-  const ClusterView& view_;
+  const store::ClusterView& view_;
   v1::Deployment& deployment_;
   const std::map<std::string, const v1::ServiceSpec*> committed_;
   // The own volumes of the deployment's local paths, whether or not each volume ends up being used.
@@ -193,8 +194,8 @@ class LocalPathResolver {
 
 }  // namespace
 
-void ResolveLocalPaths(const ClusterView& view, v1::Deployment& deployment) {
+void ResolveLocalPaths(const store::ClusterView& view, v1::Deployment& deployment) {
   LocalPathResolver(view, deployment).Resolve();
 }
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -13,12 +13,12 @@
 #include "machine/deploy/plan/claims.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::rollout {
 namespace {
 
 constexpr absl::Duration kSnapshotTimeout = absl::Seconds(3);
 
-std::string WhyUnavailable(const ClusterView& view, const ClusterSnapshot& snapshot,
+std::string WhyUnavailable(const store::ClusterView& view, const ClusterSnapshot& snapshot,
                            const v1::Machine& machine) {
   const auto reply = snapshot.replies.find(machine.id());
   if (reply == snapshot.replies.end()) return "it is not an active member";
@@ -27,9 +27,9 @@ std::string WhyUnavailable(const ClusterView& view, const ClusterSnapshot& snaps
   return reply->second.payload().inspect_replicas().engine_error();
 }
 
-const v1::ServiceSpec& SpecOf(const ClusterView& view, const v1::Replica& replica,
+const v1::ServiceSpec& SpecOf(const store::ClusterView& view, const v1::Replica& replica,
                               uint64_t revision) {
-  return view.specs.Get(keys::SpecId(replica.project(), revision, replica.service()));
+  return view.specs.Get(store::keys::SpecId(replica.project(), revision, replica.service()));
 }
 
 // Returns the machine's report, or null if the machine gave no reliable one.
@@ -41,21 +41,21 @@ const v1::InspectReplicasResponse* ReportOf(const ClusterSnapshot& snapshot,
   return report.engine_error().empty() ? &report : nullptr;
 }
 
-std::vector<ObservedMachine> ObserveMachines(const ClusterView& view,
-                                             const ClusterSnapshot& snapshot) {
-  std::map<std::string, ObservedMachine> by_id;
+std::vector<plan::ObservedMachine> ObserveMachines(const store::ClusterView& view,
+                                                   const ClusterSnapshot& snapshot) {
+  std::map<std::string, plan::ObservedMachine> by_id;
   for (const auto& [name, row] : view.replicas.rows) {
-    ObservedMachine& machine = by_id[row.value.machine_id()];
+    plan::ObservedMachine& machine = by_id[row.value.machine_id()];
     ++machine.replicas;
-    if (IsRetired(row.value)) continue;
+    if (plan::IsRetired(row.value)) continue;
     const v1::Resources& resources =
         SpecOf(view, row.value, row.value.revision()).container().resources();
     machine.reserved.nano_cpus += resources.reserved_nano_cpus();
     machine.reserved.memory_bytes += resources.reserved_memory_bytes();
   }
-  std::vector<ObservedMachine> machines;
+  std::vector<plan::ObservedMachine> machines;
   for (const auto& [id, row] : view.machines.rows) {
-    ObservedMachine& machine = machines.emplace_back(by_id[id]);
+    plan::ObservedMachine& machine = machines.emplace_back(by_id[id]);
     machine.id = id;
     machine.name = row.value.name();
     machine.unavailable_reason = WhyUnavailable(view, snapshot, row.value);
@@ -70,13 +70,13 @@ std::vector<ObservedMachine> ObserveMachines(const ClusterView& view,
       machine.filled_paths.insert(report->filled_paths().begin(), report->filled_paths().end());
     }
   }
-  std::ranges::sort(machines, {}, &ObservedMachine::name);
+  std::ranges::sort(machines, {}, &plan::ObservedMachine::name);
   return machines;
 }
 
 // Returns the name under which to show a machine that holds data. A removed machine goes by its id
 // once another machine has taken its name, as in `uc volume ls`.
-std::string HolderName(const ClusterView& view, const std::string& id,
+std::string HolderName(const store::ClusterView& view, const std::string& id,
                        const std::string& old_name) {
   const bool by_old_name =
       view.machines.Find(id) == nullptr && view.FindMachine(old_name) == nullptr;
@@ -85,8 +85,9 @@ std::string HolderName(const ClusterView& view, const std::string& id,
 
 // A machine that answers is believed about its volumes. For other machines, the volume locations in
 // the store are used.
-VolumeHolders ObserveVolumes(const ClusterView& view, const ClusterSnapshot& snapshot) {
-  VolumeHolders volumes;
+plan::VolumeHolders ObserveVolumes(const store::ClusterView& view,
+                                   const ClusterSnapshot& snapshot) {
+  plan::VolumeHolders volumes;
   for (const auto& [id, row] : view.machines.rows) {
     const auto* report = ReportOf(snapshot, id);
     if (report == nullptr) continue;
@@ -101,8 +102,9 @@ VolumeHolders ObserveVolumes(const ClusterView& view, const ClusterSnapshot& sna
   return volumes;
 }
 
-VolumeHolders ObserveVanished(const ClusterView& view, const VolumeHolders& volumes) {
-  VolumeHolders vanished;
+plan::VolumeHolders ObserveVanished(const store::ClusterView& view,
+                                    const plan::VolumeHolders& volumes) {
+  plan::VolumeHolders vanished;
   for (const auto& [id, row] : view.volume_locations.rows) {
     const v1::VolumeLocation& location = row.value;
     const auto holders = volumes.find(location.volume());
@@ -113,8 +115,9 @@ VolumeHolders ObserveVanished(const ClusterView& view, const VolumeHolders& volu
   return vanished;
 }
 
-std::vector<PathUse> ObservePaths(const ClusterView& view, const ClusterSnapshot& snapshot) {
-  std::vector<PathUse> uses;
+std::vector<plan::PathUse> ObservePaths(const store::ClusterView& view,
+                                        const ClusterSnapshot& snapshot) {
+  std::vector<plan::PathUse> uses;
   for (const auto& [id, row] : view.path_locations.rows) {
     const v1::PathLocation& location = row.value;
     const auto* report = ReportOf(snapshot, location.machine_id());
@@ -134,7 +137,7 @@ bool IsStoppedForGood(const v1::ReplicaStatus& status) {
                                  status.state() == v1::ReplicaStatus::STATE_MISSING);
 }
 
-std::map<std::string, std::set<std::string>> ObserveLastSeen(const ClusterView& view,
+std::map<std::string, std::set<std::string>> ObserveLastSeen(const store::ClusterView& view,
                                                              const std::string& project) {
   std::map<std::string, std::set<std::string>> seen;
   for (const auto& [name, row] : view.ReplicasOf(project)) {
@@ -142,7 +145,7 @@ std::map<std::string, std::set<std::string>> ObserveLastSeen(const ClusterView& 
     // A status does not say which generation it describes, so only the first generation's is
     // trusted.
     const bool stopped =
-        replica.life() == 0 && IsStoppedForGood(view.statuses.Get(keys::StatusId(replica)));
+        replica.life() == 0 && IsStoppedForGood(view.statuses.Get(store::keys::StatusId(replica)));
     if (replica.role() == v1::Replica::ROLE_SERVER && !stopped)
       seen[replica.service()].insert(replica.machine_id());
   }
@@ -159,10 +162,9 @@ std::map<std::string, std::set<std::string>> ObserveLastSeen(const ClusterView& 
   return seen;
 }
 
-std::map<std::string, std::vector<ObservedReplica>> ObserveReplicas(const ClusterView& view,
-                                                                    const ClusterSnapshot& snapshot,
-                                                                    const std::string& project) {
-  std::map<std::string, std::vector<ObservedReplica>> replicas;
+std::map<std::string, std::vector<plan::ObservedReplica>> ObserveReplicas(
+    const store::ClusterView& view, const ClusterSnapshot& snapshot, const std::string& project) {
+  std::map<std::string, std::vector<plan::ObservedReplica>> replicas;
   std::map<const v1::ServiceSpec*, std::shared_ptr<const v1::ContainerSpec>> containers;
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     const v1::Replica& replica = row.value;
@@ -171,16 +173,16 @@ std::map<std::string, std::vector<ObservedReplica>> ObserveReplicas(const Cluste
     if (container == nullptr) container = std::make_shared<v1::ContainerSpec>(spec.container());
     const v1::ReplicaStatus status = snapshot.StatusOf(replica);
     const bool at_rest =
-        IsRetired(replica) && (status.state() == v1::ReplicaStatus::STATE_STOPPED ||
-                               status.state() == v1::ReplicaStatus::STATE_MISSING);
-    ObservedReplica& observed = replicas[replica.service()].emplace_back(
-        ObservedReplica{.replica = replica,
-                        .state = status.state(),
-                        .container = container,
-                        .committed = IsCommitted(view, replica),
-                        .may_have_run = !at_rest || status.has_started_at(),
-                        .suspended = snapshot.IsSuspended(view, replica)});
-    for (const auto* known : {&status, &view.statuses.Get(keys::StatusId(replica))}) {
+        plan::IsRetired(replica) && (status.state() == v1::ReplicaStatus::STATE_STOPPED ||
+                                     status.state() == v1::ReplicaStatus::STATE_MISSING);
+    plan::ObservedReplica& observed = replicas[replica.service()].emplace_back(
+        plan::ObservedReplica{.replica = replica,
+                              .state = status.state(),
+                              .container = container,
+                              .committed = IsCommitted(view, replica),
+                              .may_have_run = !at_rest || status.has_started_at(),
+                              .suspended = snapshot.IsSuspended(view, replica)});
+    for (const auto* known : {&status, &view.statuses.Get(store::keys::StatusId(replica))}) {
       observed.writable_volumes.insert(known->writable_volumes().begin(),
                                        known->writable_volumes().end());
     }
@@ -210,13 +212,15 @@ v1::ReplicaStatus ClusterSnapshot::StatusOf(const v1::Replica& replica) const {
   return status;
 }
 
-bool ClusterSnapshot::IsSuspended(const ClusterView& view, const v1::Replica& replica) const {
+bool ClusterSnapshot::IsSuspended(const store::ClusterView& view,
+                                  const v1::Replica& replica) const {
   const auto found = statuses.find(replica.name());
   return found == statuses.end() ? view.IsSuspended(replica) : found->second.suspended();
 }
 
-ClusterSnapshot TakeSnapshot(const Mirror& mirror, Peers& peers, const std::string& project,
-                             ClusterSnapshot::Purpose purpose, const v1::Deployment& desired) {
+ClusterSnapshot TakeSnapshot(const store::Mirror& mirror, peers::Peers& peers,
+                             const std::string& project, ClusterSnapshot::Purpose purpose,
+                             const v1::Deployment& desired) {
   v1::Query query;
   query.mutable_inspect_replicas()->set_with_capacity(purpose == ClusterSnapshot::kForPlanning);
   query.mutable_inspect_replicas()->set_project(project);
@@ -226,40 +230,40 @@ ClusterSnapshot TakeSnapshot(const Mirror& mirror, Peers& peers, const std::stri
   };
   if (purpose == ClusterSnapshot::kForPlanning) {
     std::ranges::for_each(desired.services(), add_paths);
-    mirror.Read([&](const ClusterView& view) {
+    mirror.Read([&](const store::ClusterView& view) {
       for (const auto& [id, row] : view.specs.Under(project + "/")) add_paths(row.value);
     });
   }
   query.mutable_inspect_replicas()->mutable_paths()->Add(snapshot.paths.begin(),
                                                          snapshot.paths.end());
-  Broadcast(peers, mirror.Read([](const ClusterView& view) {
-    return AllRecipients(view, kSnapshotTimeout);
+  peers::Broadcast(peers, mirror.Read([](const store::ClusterView& view) {
+    return peers::AllRecipients(view, kSnapshotTimeout);
   }),
-            query, [&](const v1::MachineReply& reply) {
-              snapshot.Add(reply);
-              return true;
-            });
+                   query, [&](const v1::MachineReply& reply) {
+                     snapshot.Add(reply);
+                     return true;
+                   });
   return snapshot;
 }
 
-bool IsCommitted(const ClusterView& view, const v1::Replica& replica) {
+bool IsCommitted(const store::ClusterView& view, const v1::Replica& replica) {
   const auto& services = view.projects.Get(replica.project()).services();
   const auto committed = services.find(replica.service());
   return committed != services.end() && replica.revision() <= committed->second;
 }
 
-ClusterState Observe(const ClusterView& view, const ClusterSnapshot& snapshot,
-                     const std::string& project) {
-  ClusterState state = {.machines = ObserveMachines(view, snapshot),
-                        .claims = ListClaims(view),
-                        .volumes = ObserveVolumes(view, snapshot),
-                        .replicas = ObserveReplicas(view, snapshot, project)};
+plan::ClusterState Observe(const store::ClusterView& view, const ClusterSnapshot& snapshot,
+                           const std::string& project) {
+  plan::ClusterState state = {.machines = ObserveMachines(view, snapshot),
+                              .claims = ListClaims(view),
+                              .volumes = ObserveVolumes(view, snapshot),
+                              .replicas = ObserveReplicas(view, snapshot, project)};
   state.last_seen_on = ObserveLastSeen(view, project);
   state.paths = ObservePaths(view, snapshot);
   state.vanished_volumes = ObserveVanished(view, state.volumes);
   for (const auto& [name, row] : view.projects.rows) state.origins[name] = row.value.origin();
   const v1::ProjectRecord& head = view.projects.Get(project);
-  state.acme = !EffectiveAcmeSettings(IngressSettingsIn(view)).directory().empty();
+  state.acme = !store::EffectiveAcmeSettings(store::IngressSettingsIn(view)).directory().empty();
   state.revision = head.revision();
   const v1::RolloutRecord* last = view.LastRollout(project);
   state.next_revision = (last == nullptr ? head.revision() : last->revision()) + 1;
@@ -272,10 +276,10 @@ ClusterState Observe(const ClusterView& view, const ClusterSnapshot& snapshot,
   return state;
 }
 
-std::vector<Claim> ListClaims(const ClusterView& view) {
-  std::vector<Claim> claims;
+std::vector<plan::Claim> ListClaims(const store::ClusterView& view) {
+  std::vector<plan::Claim> claims;
   std::set<std::tuple<std::string, std::string, std::string, std::string>> seen;
-  const auto add = [&](const Claim& claim) {
+  const auto add = [&](const plan::Claim& claim) {
     if (seen.emplace(claim.project, claim.service, claim.port.SerializeAsString(), claim.machine_id)
             .second) {
       claims.push_back(claim);
@@ -284,23 +288,23 @@ std::vector<Claim> ListClaims(const ClusterView& view) {
   const auto add_revision = [&](const std::string& project, const v1::ProjectRecord& revision) {
     for (const auto& [service, spec] : SpecsOf(view, project, revision)) {
       for (const v1::PortSpec& port : spec->ports()) {
-        if (!IsHostPort(port)) add({project, service, port});
+        if (!plan::IsHostPort(port)) add({project, service, port});
       }
     }
   };
   const auto add_replica = [&](const v1::Replica& replica) {
     for (const v1::PortSpec& port : replica.ports()) {
       add({replica.project(), replica.service(), port,
-           IsHostPort(port) ? replica.machine_id() : ""});
+           plan::IsHostPort(port) ? replica.machine_id() : ""});
     }
   };
-  const v1::IngressSettings global = IngressSettingsIn(view);
+  const v1::IngressSettings global = store::IngressSettingsIn(view);
   for (const v1::PortSpec& site : global.sites()) add({.port = site});
   for (const auto& [project, row] : view.projects.rows) add_revision(project, row.value);
   for (const auto& [name, row] : view.replicas.rows) {
     const bool restartable =
         row.value.phase() == v1::Replica::PHASE_RETIRED && IsCommitted(view, row.value);
-    if (restartable || !IsRetired(row.value)) add_replica(row.value);
+    if (restartable || !plan::IsRetired(row.value)) add_replica(row.value);
   }
   for (const auto& [id, row] : view.rollouts.rows) {
     if (row.value.finished()) continue;
@@ -314,14 +318,14 @@ std::vector<Claim> ListClaims(const ClusterView& view) {
   return claims;
 }
 
-std::map<std::string, const v1::ServiceSpec*> SpecsOf(const ClusterView& view,
+std::map<std::string, const v1::ServiceSpec*> SpecsOf(const store::ClusterView& view,
                                                       const std::string& project,
                                                       const v1::ProjectRecord& revision) {
   std::map<std::string, const v1::ServiceSpec*> specs;
   for (const auto& [service, number] : revision.services()) {
-    specs[service] = &view.specs.Get(keys::SpecId(project, number, service));
+    specs[service] = &view.specs.Get(store::keys::SpecId(project, number, service));
   }
   return specs;
 }
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -10,7 +10,7 @@
 #include "machine/cluster/store/mirror.h"
 #include "machine/deploy/plan/cluster_state.h"
 
-namespace uc {
+namespace uc::rollout {
 
 // What the machines reported about their replicas, volumes and paths at one moment. It is fresher
 // than the statuses in the store, and shows which machines do not answer.
@@ -24,7 +24,7 @@ struct ClusterSnapshot {
   v1::ReplicaStatus StatusOf(const v1::Replica& replica) const;
 
   // Returns whether the replica is suspended, as its machine reports or else as the store says.
-  bool IsSuspended(const ClusterView& view, const v1::Replica& replica) const;
+  bool IsSuspended(const store::ClusterView& view, const v1::Replica& replica) const;
 
   // The reply of every active machine, by machine id.
   std::map<std::string, v1::MachineReply> replies;
@@ -37,24 +37,25 @@ struct ClusterSnapshot {
 // Queries every active machine, and blocks until each has answered or timed out. An empty `project`
 // means all projects. For planning, the machines also report their capacity, and inspect the host
 // paths that `desired` and the project's kept specs mount.
-ClusterSnapshot TakeSnapshot(const Mirror& mirror, Peers& peers, const std::string& project,
+ClusterSnapshot TakeSnapshot(const store::Mirror& mirror, peers::Peers& peers,
+                             const std::string& project,
                              ClusterSnapshot::Purpose purpose = ClusterSnapshot::kForListing,
                              const v1::Deployment& desired = v1::Deployment::default_instance());
 
 // Returns whether the rollout that created the replica was committed.
-bool IsCommitted(const ClusterView& view, const v1::Replica& replica);
+bool IsCommitted(const store::ClusterView& view, const v1::Replica& replica);
 
 // Combines the store's view and the machines' reports into the planner's input for one project.
-ClusterState Observe(const ClusterView& view, const ClusterSnapshot& snapshot,
-                     const std::string& project);
+plan::ClusterState Observe(const store::ClusterView& view, const ClusterSnapshot& snapshot,
+                           const std::string& project);
 
 // Returns the claims of all projects: those of committed services, of open rollouts, and of every
 // replica that may be running or that an undo may start again.
-std::vector<Claim> ListClaims(const ClusterView& view);
+std::vector<plan::Claim> ListClaims(const store::ClusterView& view);
 
 // Returns a revision's specs, by service. The pointers point into `view`.
-std::map<std::string, const v1::ServiceSpec*> SpecsOf(const ClusterView& view,
+std::map<std::string, const v1::ServiceSpec*> SpecsOf(const store::ClusterView& view,
                                                       const std::string& project,
                                                       const v1::ProjectRecord& revision);
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
-namespace uc {
+namespace uc::rollout {
 namespace {
 
 using Progress = v1::StepProgress;
@@ -59,7 +59,7 @@ std::string DescribeJobs(const Journal& journal) {
 }
 
 // Returns a line for each changed service that has replicas, with the numbers of routed ones.
-std::string DescribeReplicas(const Journal& journal, const ClusterView& view) {
+std::string DescribeReplicas(const Journal& journal, const store::ClusterView& view) {
   struct Counts {
     int fresh = 0;
     int old = 0;
@@ -97,7 +97,7 @@ std::string DeployCommand(const v1::RolloutRecord& record) {
 
 // Returns a line with the command that shows the failed replica's output. Empty if no replica
 // failed.
-std::string AdviseOnOutput(const Journal& journal, const ClusterView& view) {
+std::string AdviseOnOutput(const Journal& journal, const store::ClusterView& view) {
   const v1::Replica* failed = view.replicas.Find(journal.record.failed_replica());
   if (failed == nullptr) return "";
   const bool shared = std::ranges::any_of(view.replicas.rows, [&](const auto& row) {
@@ -162,7 +162,7 @@ v1::Outcome AbandonedOutcome(const Journal& journal) {
   return outcome;
 }
 
-v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view) {
+v1::Outcome RolledBackOutcome(const Journal& journal, const store::ClusterView& view) {
   if (journal.record.has_relocation()) {
     v1::Outcome outcome = FromCause(journal, v1::Outcome::RESULT_ROLLED_BACK);
     outcome.set_standing("Rolled back: no replica has moved.");
@@ -202,7 +202,7 @@ v1::Outcome RolledBackOutcome(const Journal& journal, const ClusterView& view) {
   return outcome;
 }
 
-v1::Outcome PausedOutcome(const Journal& journal, const ClusterView& view) {
+v1::Outcome PausedOutcome(const Journal& journal, const store::ClusterView& view) {
   const v1::RolloutRecord& record = journal.record;
   v1::Outcome outcome = FromCause(journal, v1::Outcome::RESULT_PAUSED);
   outcome.set_standing(absl::StrCat("Revision ", record.revision(), " is not committed",
@@ -213,4 +213,4 @@ v1::Outcome PausedOutcome(const Journal& journal, const ClusterView& view) {
   return outcome;
 }
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -8,7 +8,7 @@
 #include "proto/convert.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::rollout {
 namespace {
 
 using Progress = v1::StepProgress;
@@ -224,4 +224,4 @@ void Rollout::BeginSteps(std::set<uint32_t>& steps, bool journalled) {
   });
 }
 
-}  // namespace uc
+}  // namespace uc::rollout

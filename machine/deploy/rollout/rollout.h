@@ -13,7 +13,7 @@
 #include "absl/time/time.h"
 #include "uc/v1/plan.pb.h"
 
-namespace uc {
+namespace uc::rollout {
 
 // Decides when each step of one stage begins, when it is tried again, and what follows a failure.
 // It turns events into commands, has no clock and does no I/O. The Leader creates one for each
@@ -150,4 +150,4 @@ class Rollout {
   std::vector<Command> commands_;
 };
 
-}  // namespace uc
+}  // namespace uc::rollout

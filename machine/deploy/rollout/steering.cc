@@ -5,7 +5,7 @@
 #include "machine/deploy/rollout/journal.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::rollout {
 namespace {
 
 using Outcome = v1::Outcome;
@@ -20,14 +20,16 @@ void SkipJobs(Journal& journal) {
 }
 
 // Returns a guard that holds while the record is as in `view`.
-Transaction::Guard RecordGuard(const ClusterView& view, const v1::RolloutRecord& record) {
-  const std::string key = keys::kRollouts + keys::RevisionId(record.project(), record.revision());
-  return {key, Transaction::Guard::kChangedAt, view.ModRevision(key)};
+store::Transaction::Guard RecordGuard(const store::ClusterView& view,
+                                      const v1::RolloutRecord& record) {
+  const std::string key =
+      store::keys::kRollouts + store::keys::RevisionId(record.project(), record.revision());
+  return {key, store::Transaction::Guard::kChangedAt, view.ModRevision(key)};
 }
 
 }  // namespace
 
-absl::StatusOr<const v1::RolloutRecord*> FindRollout(const ClusterView& view,
+absl::StatusOr<const v1::RolloutRecord*> FindRollout(const store::ClusterView& view,
                                                      const v1::RolloutName& name) {
   const v1::RolloutRecord* last = view.LastRollout(name.project());
   if (last == nullptr) {
@@ -35,14 +37,15 @@ absl::StatusOr<const v1::RolloutRecord*> FindRollout(const ClusterView& view,
         absl::StrCat("the project ", name.project(), " has had no rollout; see: uc rollout ls"));
   }
   if (name.revision() == 0) return last;
-  if (const auto* record = view.rollouts.Find(keys::RevisionId(name.project(), name.revision())))
+  if (const auto* record =
+          view.rollouts.Find(store::keys::RevisionId(name.project(), name.revision())))
     return record;
   return absl::NotFoundError(
       absl::StrCat("revision ", name.revision(), " of ", name.project(),
                    name.revision() < last->revision() ? " is no longer kept" : " does not exist"));
 }
 
-v1::RolloutInfo DescribeRollout(const ClusterView& view, const v1::RolloutRecord& record) {
+v1::RolloutInfo DescribeRollout(const store::ClusterView& view, const v1::RolloutRecord& record) {
   v1::RolloutInfo info;
   info.set_project(record.project());
   info.set_revision(record.revision());
@@ -63,7 +66,7 @@ v1::RolloutInfo DescribeRollout(const ClusterView& view, const v1::RolloutRecord
   if (!info.latest()) return info;
   info.set_steps(record.end_step() - record.first_step());
   for (const auto& [id, row] :
-       view.progress.Under(keys::RevisionId(record.project(), record.revision()) + "/")) {
+       view.progress.Under(store::keys::RevisionId(record.project(), record.revision()) + "/")) {
     if (row.value.step() >= record.first_step() &&
         row.value.state() == v1::StepProgress::STATE_DONE) {
       info.set_steps_done(info.steps_done() + 1);
@@ -72,7 +75,7 @@ v1::RolloutInfo DescribeRollout(const ClusterView& view, const v1::RolloutRecord
   return info;
 }
 
-v1::ListRolloutsResponse ListRollouts(const ClusterView& view, const std::string& project) {
+v1::ListRolloutsResponse ListRollouts(const store::ClusterView& view, const std::string& project) {
   v1::ListRolloutsResponse response;
   for (const auto& [id, row] : view.rollouts.Under(project.empty() ? "" : project + "/")) {
     *response.add_rollouts() = DescribeRollout(view, row.value);
@@ -80,7 +83,7 @@ v1::ListRolloutsResponse ListRollouts(const ClusterView& view, const std::string
   return response;
 }
 
-absl::StatusOr<v1::GetRolloutResponse> GetRollout(const ClusterView& view,
+absl::StatusOr<v1::GetRolloutResponse> GetRollout(const store::ClusterView& view,
                                                   const v1::RolloutName& name) {
   UC_ASSIGN_OR_RETURN(const v1::RolloutRecord* record, FindRollout(view, name));
   v1::GetRolloutResponse response;
@@ -94,7 +97,7 @@ absl::StatusOr<v1::GetRolloutResponse> GetRollout(const ClusterView& view,
   return response;
 }
 
-absl::StatusOr<SteerMethod> ChooseSteerMethod(const ClusterView& view,
+absl::StatusOr<SteerMethod> ChooseSteerMethod(const store::ClusterView& view,
                                               const v1::RolloutRecord& record, SteerAction action) {
   const std::string subject =
       absl::StrCat("revision ", record.revision(), " of ", record.project());
@@ -121,18 +124,20 @@ absl::StatusOr<SteerMethod> ChooseSteerMethod(const ClusterView& view,
                                        " is over, and left nothing; to try again: uc deploy");
 }
 
-Transaction CancelWrite(const ClusterView& view, const Codec& codec,
-                        const v1::RolloutRecord& record) {
+store::Transaction CancelWrite(const store::ClusterView& view, const store::Codec& codec,
+                               const v1::RolloutRecord& record) {
   v1::CancelRequest request;
   request.set_revision(record.revision());
   return {.guards = {RecordGuard(view, record)},
-          .puts = {codec.Put(keys::kCancels + record.project(), request)}};
+          .puts = {codec.Put(store::keys::kCancels + record.project(), request)}};
 }
 
-absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const ClusterSnapshot& snapshot,
-                                        const Codec& codec, const v1::RolloutRecord& record,
-                                        SteerAction action, const v1::SteerRolloutRequest& request,
-                                        absl::Time now) {
+absl::StatusOr<store::Transaction> ReopenWrite(const store::ClusterView& view,
+                                               const ClusterSnapshot& snapshot,
+                                               const store::Codec& codec,
+                                               const v1::RolloutRecord& record, SteerAction action,
+                                               const v1::SteerRolloutRequest& request,
+                                               absl::Time now) {
   Journal journal = ReadJournal(view, record);
   v1::RolloutRecord& next = journal.record;
   // A later deploy may have deleted the steps in preparing its admission, and then not been
@@ -154,11 +159,12 @@ absl::StatusOr<Transaction> ReopenWrite(const ClusterView& view, const ClusterSn
     if (next.has_timeout()) *next.mutable_deadline() = ToProto(now + FromProto(next.timeout()));
     if (request.skip_job()) SkipJobs(journal);
     UC_RETURN_IF_ERROR(
-        PlanResumption(ContextOf(journal, view), Observe(view, snapshot, next.project())).status());
+        plan::PlanResumption(ContextOf(journal, view), Observe(view, snapshot, next.project()))
+            .status());
   }
-  return Transaction{.guards = {RecordGuard(view, record)},
-                     .puts = {codec.Put(keys::kRollouts + journal.Id(), next)},
-                     .deletes = {{keys::kCancels + next.project()}}};
+  return store::Transaction{.guards = {RecordGuard(view, record)},
+                            .puts = {codec.Put(store::keys::kRollouts + journal.Id(), next)},
+                            .deletes = {{store::keys::kCancels + next.project()}}};
 }
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -4,7 +4,7 @@
 #include "base/crypto.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::rollout {
 namespace {
 
 constexpr int kMaxPlans = 10;
@@ -41,4 +41,4 @@ absl::Status DeployUnattended(Deployer& deployer, const v1::Deployment& deployme
   return status;
 }
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -4,7 +4,7 @@
 #include "absl/status/statusor.h"
 #include "machine/deploy/rollout/deployer.h"
 
-namespace uc {
+namespace uc::rollout {
 
 // Rolls out whatever plan the deployment has once the project is free, and blocks until the rollout
 // ends. Returns OK if the rollout commits or there is nothing to do. Unknown describes any other
@@ -12,4 +12,4 @@ namespace uc {
 absl::Status DeployUnattended(Deployer& deployer, const v1::Deployment& deployment,
                               const Listener& listener);
 
-}  // namespace uc
+}  // namespace uc::rollout

@@ -14,7 +14,7 @@
 #include "machine/host/docker/volume_anchor.h"
 #include "machine/host/docker/wire.h"
 
-namespace uc {
+namespace uc::docker {
 namespace {
 
 constexpr absl::Duration kTransferTimeout = absl::Hours(1);
@@ -383,4 +383,4 @@ std::unique_ptr<Engine> ConnectToDocker(std::string socket) {
   return std::make_unique<Docker>(std::move(socket));
 }
 
-}  // namespace uc
+}  // namespace uc::docker

@@ -15,7 +15,7 @@
 #include "uc/v1/query.pb.h"
 #include "uc/v1/spec.pb.h"
 
-namespace uc {
+namespace uc::docker {
 
 class EngineStreams;
 
@@ -210,4 +210,4 @@ class Engine {
                                        const Cancellation& cancellation) = 0;
 };
 
-}  // namespace uc
+}  // namespace uc::docker

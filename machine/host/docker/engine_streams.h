@@ -13,7 +13,7 @@
 #include "machine/host/docker/removal_holds.h"
 #include "uc/v1/stream.pb.h"
 
-namespace uc {
+namespace uc::docker {
 
 // What the daemon must know about a container to open a stream to it.
 struct StreamTarget {
@@ -90,4 +90,4 @@ class EngineStreams {
   RemovalHolds holds_;
 };
 
-}  // namespace uc
+}  // namespace uc::docker

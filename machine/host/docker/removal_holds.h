@@ -7,7 +7,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 
-namespace uc {
+namespace uc::docker {
 
 // Delays the removal of a container briefly, so that the readers of its log get the last lines.
 // Each reader keeps a Hold, and the remover calls Await. Thread-safe.
@@ -44,4 +44,4 @@ class RemovalHolds {
   std::multiset<std::string> names_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace uc
+}  // namespace uc::docker

@@ -8,7 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "machine/host/init/supervisor.h"
 
-namespace uc {
+namespace uc::init {
 namespace {
 
 // Some hardening is left out on purpose. PrivateTmp would vanish under the helper programs at a
@@ -119,4 +119,4 @@ std::string InitScript(const std::string& program) {
   return absl::StrReplaceAll(kScript, {{"@PROGRAM@", program}, {"@LOCK@", SupervisorLockPath()}});
 }
 
-}  // namespace uc
+}  // namespace uc::init

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 
-namespace uc {
+namespace uc::init {
 
 // Checks that `program` is an absolute path that needs no quoting in the unit or the script.
 absl::Status CheckProgramPath(const std::string& program);
@@ -13,4 +13,4 @@ absl::Status CheckProgramPath(const std::string& program);
 std::string SystemdUnit(const std::string& program);
 std::string InitScript(const std::string& program);
 
-}  // namespace uc
+}  // namespace uc::init

@@ -11,7 +11,7 @@
 #include "machine/host/init/service.h"
 #include "machine/host/process/sockets.h"
 
-namespace uc {
+namespace uc::init {
 namespace {
 
 absl::Status ExplainConnectError(const absl::Status& failure, const std::string& socket_path) {
@@ -44,8 +44,9 @@ void CopyUntilClosed(int from, int to, int stop_event) {
 }  // namespace
 
 absl::Status DialStdio(const std::string& socket_path, int input, int output) {
-  UC_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Unix(socket_path));
-  const absl::StatusOr<Fd> daemon = Connect(address, SOCK_STREAM);
+  UC_ASSIGN_OR_RETURN(const process::SocketAddress address,
+                      process::SocketAddress::Unix(socket_path));
+  const absl::StatusOr<Fd> daemon = process::Connect(address, SOCK_STREAM);
   if (!daemon.ok()) return ExplainConnectError(daemon.status(), socket_path);
   const Fd stop_event(eventfd(0, EFD_CLOEXEC));
   if (!stop_event.valid()) return ErrnoError("eventfd");
@@ -62,4 +63,4 @@ absl::Status DialStdio(const std::string& socket_path, int input, int output) {
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::init

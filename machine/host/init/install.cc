@@ -17,7 +17,7 @@
 #include "machine/host/process/managed_process.h"
 #include "machine/host/process/sockets.h"
 
-namespace uc {
+namespace uc::init {
 namespace {
 
 constexpr absl::Duration kCommandTimeout = absl::Minutes(3);
@@ -65,7 +65,7 @@ absl::Status Run(const Command& command) {
 absl::Status Restart(const InitSystem& init) {
   UC_RETURN_IF_ERROR(Run(init.stop));
   // A daemon keeps running if its supervisor was killed, so it is terminated separately.
-  UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kDaemonName, Folders().run));
+  UC_RETURN_IF_ERROR(process::ManagedProcess::Terminate(kDaemonName, process::Folders().run));
   return Run(init.start);
 }
 
@@ -74,15 +74,15 @@ absl::Status PrepareHost() {
   if (getgrnam(kServiceGroup) == nullptr) {
     UC_RETURN_IF_ERROR(Run({"groupadd", "--system", kServiceGroup}));
   }
-  UC_RETURN_IF_ERROR(MakeFolders(Folders().data));
-  UC_RETURN_IF_ERROR(MakeFolders(Folders().log));
-  return MakeFolders(Folders().run, 0755);
+  UC_RETURN_IF_ERROR(MakeFolders(process::Folders().data));
+  UC_RETURN_IF_ERROR(MakeFolders(process::Folders().log));
+  return MakeFolders(process::Folders().run, 0755);
 }
 
 // Returns the pid that listens on the daemon's socket, if there is one.
 std::optional<pid_t> ListeningDaemon() {
-  const absl::StatusOr<Fd> connection =
-      Connect(SocketAddress::Unix(DaemonSocketPath()).value(), SOCK_STREAM | SOCK_NONBLOCK);
+  const absl::StatusOr<Fd> connection = process::Connect(
+      process::SocketAddress::Unix(DaemonSocketPath()).value(), SOCK_STREAM | SOCK_NONBLOCK);
   ucred peer = {};
   socklen_t size = sizeof(peer);
   if (!connection.ok() ||
@@ -128,7 +128,7 @@ absl::Status Install(absl::Duration timeout) {
   UC_ASSIGN_OR_RETURN(std::string program, OwnProgramPath());
   UC_RETURN_IF_ERROR(CheckProgramPath(program));
   UC_RETURN_IF_ERROR(PrepareHost());
-  const Fd lock(open(Folders().log.c_str(), O_RDONLY | O_CLOEXEC));
+  const Fd lock(open(process::Folders().log.c_str(), O_RDONLY | O_CLOEXEC));
   if (flock(lock.get(), LOCK_EX) != 0) return ErrnoError("waiting for another ucd install");
   if (program == kPackagedProgram) {
     UC_RETURN_IF_ERROR(CopyOutOfPackage());
@@ -137,7 +137,7 @@ absl::Status Install(absl::Duration timeout) {
 
   // If this run is interrupted, the marker tells the next run that the daemon is older than the
   // service's definition.
-  const std::string restart_marker = Folders().run + "/restart-needed";
+  const std::string restart_marker = process::Folders().run + "/restart-needed";
   const InitSystem init = DetectInitSystem(program);
   if (ReadFile(init.path).value_or("") != init.definition) {
     UC_RETURN_IF_ERROR(WriteFileAtomically(restart_marker, ""));
@@ -153,4 +153,4 @@ absl::Status Install(absl::Duration timeout) {
   return RemoveAll(restart_marker);
 }
 
-}  // namespace uc
+}  // namespace uc::init

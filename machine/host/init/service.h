@@ -9,13 +9,13 @@
 #include "absl/time/time.h"
 #include "machine/host/process/folders.h"
 
-namespace uc {
+namespace uc::init {
 
 // The members of this group may use the daemon's socket. `ucd serve` gives the socket this group
 // and mode 0660.
 inline constexpr char kServiceGroup[] = "uc";
 
-inline std::string DaemonSocketPath(const Folders& folders = {}) {
+inline std::string DaemonSocketPath(const process::Folders& folders = {}) {
   return folders.run + "/uc.sock";
 }
 
@@ -38,4 +38,4 @@ absl::Status Supervise();
 absl::Status DialStdio(const std::string& socket_path = DaemonSocketPath(),
                        int input = STDIN_FILENO, int output = STDOUT_FILENO);
 
-}  // namespace uc
+}  // namespace uc::init

@@ -18,7 +18,7 @@
 #include "machine/host/process/log_file.h"
 #include "machine/host/process/managed_process.h"
 
-namespace uc {
+namespace uc::init {
 namespace {
 
 absl::StatusOr<Fd> AcquireSupervisorLock() {
@@ -37,13 +37,14 @@ absl::StatusOr<Fd> AcquireSupervisorLock() {
 }
 
 absl::Status WatchDaemonUntil(const sigset_t& signals, const std::string& program) {
-  UC_ASSIGN_OR_RETURN(const std::unique_ptr<ManagedProcess> daemon,
-                      ManagedProcess::Start({.name = kDaemonName,
-                                             .run_folder = Folders().run,
-                                             .log_folder = Folders().log,
-                                             .argv = [&] {
-                                               return std::vector<std::string>{program, "serve"};
-                                             }}));
+  UC_ASSIGN_OR_RETURN(
+      const std::unique_ptr<process::ManagedProcess> daemon,
+      process::ManagedProcess::Start({.name = kDaemonName,
+                                      .run_folder = process::Folders().run,
+                                      .log_folder = process::Folders().log,
+                                      .argv = [&] {
+                                        return std::vector<std::string>{program, "serve"};
+                                      }}));
   int signal = 0;
   sigwait(&signals, &signal);
   return absl::OkStatus();
@@ -74,15 +75,15 @@ absl::Status Supervise() {
   RaiseOpenFileLimit();
 
   UC_ASSIGN_OR_RETURN(const std::string program, OwnProgramPath());
-  UC_RETURN_IF_ERROR(MakeFolders(Folders().run, 0755));
-  UC_RETURN_IF_ERROR(MakeFolders(Folders().log));
+  UC_RETURN_IF_ERROR(MakeFolders(process::Folders().run, 0755));
+  UC_RETURN_IF_ERROR(MakeFolders(process::Folders().log));
   UC_ASSIGN_OR_RETURN(const Fd lock, AcquireSupervisorLock());
-  UC_ASSIGN_OR_RETURN(const Fd log, LogFile(DaemonLogPath()).OpenForAppending());
+  UC_ASSIGN_OR_RETURN(const Fd log, process::LogFile(DaemonLogPath()).OpenForAppending());
   dup2(log.get(), STDERR_FILENO);
 
   UC_RETURN_IF_ERROR(WatchDaemonUntil(signals, program));
   LogInfo("stopping the daemon");
-  return ManagedProcess::Terminate(kDaemonName, Folders().run);
+  return process::ManagedProcess::Terminate(kDaemonName, process::Folders().run);
 }
 
-}  // namespace uc
+}  // namespace uc::init

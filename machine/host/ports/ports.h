@@ -5,7 +5,7 @@
 
 #include "base/ipv4.h"
 
-namespace uc {
+namespace uc::ports {
 
 inline constexpr char kMeshInterface[] = "uc-mesh";
 // The bridge of the Docker network that replicas join.
@@ -28,4 +28,4 @@ inline constexpr uint16_t kIngressDnsPort = 1019;
 // address as their gateway and DNS server.
 inline Ipv4Address MachineAddress(const Ipv4Prefix& subnet) { return subnet.At(1); }
 
-}  // namespace uc
+}  // namespace uc::ports

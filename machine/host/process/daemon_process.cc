@@ -6,7 +6,7 @@
 
 #include "absl/synchronization/mutex.h"
 
-namespace uc {
+namespace uc::process {
 
 void PrepareDaemonProcess() {
   std::signal(SIGPIPE, SIG_IGN);
@@ -16,4 +16,4 @@ void PrepareDaemonProcess() {
   mallopt(M_ARENA_MAX, 1);
 }
 
-}  // namespace uc
+}  // namespace uc::process

@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace uc {
+namespace uc::process {
 
 // Where a daemon and its helper programs keep their files.
 struct Folders {
@@ -15,4 +15,4 @@ struct Folders {
   std::string log = "/var/log/uc";
 };
 
-}  // namespace uc
+}  // namespace uc::process

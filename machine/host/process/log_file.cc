@@ -16,7 +16,7 @@
 #include "base/files.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::process {
 namespace {
 
 constexpr size_t kTailBytes = 4096;
@@ -115,4 +115,4 @@ bool LogFile::ContainsSince(const std::string& text, size_t size) const {
   return ReadEnd(file, std::min(gained, kSearchedBytes)).find(text) != std::string::npos;
 }
 
-}  // namespace uc
+}  // namespace uc::process

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "base/fd.h"
 
-namespace uc {
+namespace uc::process {
 
 // A log file that another process appends to. Trim rotates the file without that process's help,
 // and Read sees the rotated and the current file as one text. The object holds only the path, so
@@ -53,4 +53,4 @@ class LogFile {
   std::string path_;
 };
 
-}  // namespace uc
+}  // namespace uc::process

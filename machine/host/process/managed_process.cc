@@ -19,7 +19,7 @@
 #include "machine/host/process/process_handle.h"
 #include "machine/host/process/process_runs.h"
 
-namespace uc {
+namespace uc::process {
 namespace {
 
 constexpr absl::Duration kQuickExit = absl::Seconds(10);
@@ -149,4 +149,4 @@ bool ManagedProcess::IsRunning(const std::string& name, const std::string& run_f
   return ProcessHandle::Find(PidFile(name, run_folder)).has_value();
 }
 
-}  // namespace uc
+}  // namespace uc::process

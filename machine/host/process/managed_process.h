@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace uc {
+namespace uc::process {
 
 // Supervises a helper program, such as etcd, Caddy or wireguard-go, and restarts it with back-off
 // when it exits. The helper outlives this object and this process, and the next ManagedProcess of
@@ -57,4 +57,4 @@ class ManagedProcess {
   virtual std::string LastOutput() const = 0;
 };
 
-}  // namespace uc
+}  // namespace uc::process

@@ -20,7 +20,7 @@
 #include "base/files.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::process {
 namespace {
 
 // Returns the content of a pid file: the pid, the start time and the boot id. No two processes
@@ -124,4 +124,4 @@ absl::Status ProcessHandle::Terminate(absl::Duration grace) const {
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::process

@@ -11,7 +11,7 @@
 #include "base/fd.h"
 #include "base/subprocess.h"
 
-namespace uc {
+namespace uc::process {
 
 // A handle on the process that a pid file names, which need not be a child of this process. A later
 // process that reuses the pid is never mistaken for it. Destroying the handle leaves the process
@@ -51,4 +51,4 @@ class ProcessHandle {
   Fd pidfd_;
 };
 
-}  // namespace uc
+}  // namespace uc::process

@@ -15,7 +15,7 @@
 #include "base/files.h"
 #include "base/log.h"
 
-namespace uc {
+namespace uc::process {
 namespace {
 
 constexpr int kPollIntervalMs = 2000;
@@ -76,4 +76,4 @@ void WatchRuns(const std::string& run_folder, const std::function<void()>& on_ch
   }
 }
 
-}  // namespace uc
+}  // namespace uc::process

@@ -7,7 +7,7 @@
 
 #include "base/cancellation.h"
 
-namespace uc {
+namespace uc::process {
 
 // The latest runs of one helper program. Each run has a unique id, which is the content of its pid
 // file. An empty id means that there is no such run.
@@ -33,4 +33,4 @@ void ForgetExit(const std::string& name, const std::string& run_folder);
 void WatchRuns(const std::string& run_folder, const std::function<void()>& on_change,
                const Cancellation& cancellation);
 
-}  // namespace uc
+}  // namespace uc::process

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::process {
 
 SocketAddress::SocketAddress(Ipv4Address address, uint16_t port) : size_(sizeof(sockaddr_in)) {
   const sockaddr_in ipv4 = {
@@ -87,4 +87,4 @@ absl::Status CheckPortIsFree(uint16_t port, int type, Ipv4Address address) {
                    " sport ", port));
 }
 
-}  // namespace uc
+}  // namespace uc::process

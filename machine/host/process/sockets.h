@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "base/ipv4.h"
 
-namespace uc {
+namespace uc::process {
 
 // An IPv4, IPv6 or unix socket address, in the form that the socket calls take.
 class SocketAddress {
@@ -50,4 +50,4 @@ absl::StatusOr<Fd> Listen(const SocketAddress& address, int type);
 // The default checks all addresses.
 absl::Status CheckPortIsFree(uint16_t port, int type, Ipv4Address address = {});
 
-}  // namespace uc
+}  // namespace uc::process

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/fd.h"
 
-namespace uc {
+namespace uc::sqlite {
 namespace {
 
 absl::Status LastError(sqlite3* connection) {
@@ -130,4 +130,4 @@ absl::Status Database::Transact(const Changes& changes, bool replace) {
   return Annotate(status, path_);
 }
 
-}  // namespace uc
+}  // namespace uc::sqlite

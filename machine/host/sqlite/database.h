@@ -14,7 +14,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-namespace uc {
+namespace uc::sqlite {
 
 // A key-value store in a SQLite file that only its owner can read. Values are bytes, and the
 // templates store protobuf messages in them. Thread-safe.
@@ -99,4 +99,4 @@ class Database {
   mutable std::map<std::string, sqlite3_stmt*> statements_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace uc
+}  // namespace uc::sqlite

@@ -4,7 +4,7 @@
 #include "grpcpp/security/credentials.h"
 #include "proto/rpc/rpc.h"
 
-namespace uc {
+namespace uc::tls {
 
 std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const std::string& tls_name,
                                            const Credentials& credentials) {
@@ -30,4 +30,4 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const std
       arguments);
 }
 
-}  // namespace uc
+}  // namespace uc::tls

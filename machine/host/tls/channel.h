@@ -10,7 +10,7 @@ namespace grpc {
 class Channel;
 }  // namespace grpc
 
-namespace uc {
+namespace uc::tls {
 
 // How often a channel pings a connection that has calls on it. Servers must allow pings this often.
 inline constexpr absl::Duration kKeepaliveInterval = absl::Seconds(5);
@@ -21,4 +21,4 @@ inline constexpr absl::Duration kKeepaliveInterval = absl::Seconds(5);
 std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const std::string& tls_name,
                                            const Credentials& credentials);
 
-}  // namespace uc
+}  // namespace uc::tls

@@ -5,7 +5,7 @@
 #include "base/status.h"
 #include "machine/host/tls/x509.h"
 
-namespace uc {
+namespace uc::tls {
 namespace {
 
 constexpr absl::Duration kAuthorityLifetime = absl::Hours(24 * 365 * 100);
@@ -64,4 +64,4 @@ std::string MachineTlsName(const std::string& machine_id) { return machine_id + 
 
 std::string StoreTlsName(const std::string& epoch_id) { return epoch_id + ".store.uc"; }
 
-}  // namespace uc
+}  // namespace uc::tls

@@ -9,7 +9,7 @@
 #include "base/ipv4.h"
 #include "uc/v1/setup.pb.h"
 
-namespace uc {
+namespace uc::tls {
 
 // What a machine needs for mutual TLS. All fields are in PEM.
 struct Credentials {
@@ -42,4 +42,4 @@ std::string MachineTlsName(const std::string& machine_id);
 // machine can mistake the store of another epoch for its own.
 std::string StoreTlsName(const std::string& epoch_id);
 
-}  // namespace uc
+}  // namespace uc::tls

@@ -14,7 +14,7 @@
 #include "base/status.h"
 #include "machine/host/tls/x509.h"
 
-namespace uc {
+namespace uc::tls {
 namespace {
 
 using Context = x509::Owned<SSL_CTX, SSL_CTX_free>;
@@ -146,4 +146,4 @@ absl::Status PinnedConnection::RetryUntilDone(const std::function<int()>& call,
   return absl::DeadlineExceededError("no answer");
 }
 
-}  // namespace uc
+}  // namespace uc::tls

@@ -12,7 +12,7 @@
 
 struct ssl_st;
 
-namespace uc {
+namespace uc::tls {
 
 // Returns the SHA-256 of the certificate in hex, or an empty string if `pem` holds no certificate.
 std::string CertificateFingerprint(const std::string& pem);
@@ -46,4 +46,4 @@ class PinnedConnection {
   std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_;
 };
 
-}  // namespace uc
+}  // namespace uc::tls

@@ -10,7 +10,7 @@
 #include "base/status.h"
 #include "machine/host/tls/x509.h"
 
-namespace uc {
+namespace uc::tls {
 namespace {
 
 constexpr absl::Duration kSiteAuthorityLifetime = absl::Hours(24 * 365 * 30);
@@ -159,4 +159,4 @@ absl::StatusOr<std::string> SignEs256(const std::string& key, const std::string&
   return Padded(ECDSA_SIG_get0_r(signature.get())) + Padded(ECDSA_SIG_get0_s(signature.get()));
 }
 
-}  // namespace uc
+}  // namespace uc::tls

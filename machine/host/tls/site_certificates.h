@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 
-namespace uc {
+namespace uc::tls {
 
 // A certificate chain and its private key, both in PEM. The key's own certificate comes first in
 // the chain.
@@ -51,4 +51,4 @@ absl::StatusOr<std::string> MakeSigningRequest(const std::string& key, const std
 absl::StatusOr<std::string> PublicPoint(const std::string& key);
 absl::StatusOr<std::string> SignEs256(const std::string& key, const std::string& data);
 
-}  // namespace uc
+}  // namespace uc::tls

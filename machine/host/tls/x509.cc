@@ -6,7 +6,7 @@
 
 #include "base/status.h"
 
-namespace uc::x509 {
+namespace uc::tls::x509 {
 namespace {
 
 using Bio = Owned<BIO, BIO_free>;
@@ -81,4 +81,4 @@ Key ReadKey(const std::string& pem) {
   return Key(PEM_read_bio_PrivateKey(ReadOnlyBio(pem).get(), nullptr, nullptr, nullptr));
 }
 
-}  // namespace uc::x509
+}  // namespace uc::tls::x509

@@ -8,7 +8,7 @@
 
 #include "absl/time/time.h"
 
-namespace uc::x509 {
+namespace uc::tls::x509 {
 
 template <auto kFree>
 struct Freer {
@@ -36,4 +36,4 @@ std::string ToPem(const Key& key);
 Certificate ReadCertificate(const std::string& pem);
 Key ReadKey(const std::string& pem);
 
-}  // namespace uc::x509
+}  // namespace uc::tls::x509

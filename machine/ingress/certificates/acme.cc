@@ -13,7 +13,7 @@
 #include "base/status.h"
 #include "base/version.h"
 
-namespace uc {
+namespace uc::certificates {
 namespace {
 
 using Json = nlohmann::json;
@@ -57,7 +57,7 @@ class AcmeClient {
   AcmeClient(const AcmeOrder& order, const Cancellation& cancellation)
       : order_(order), cancellation_(cancellation) {}
 
-  absl::StatusOr<ChainAndKey> Run() {
+  absl::StatusOr<tls::ChainAndKey> Run() {
     UC_RETURN_IF_ERROR(Annotate(RegisterAccount(), order_.directory));
     const Json identifier = {{"type", "dns"}, {"value", order_.hostname}};
     UC_ASSIGN_OR_RETURN(HttpResponse placed, Post(Text(directory_, "newOrder"),
@@ -68,15 +68,17 @@ class AcmeClient {
     }
     UC_RETURN_IF_ERROR(AwaitChange(placed.headers["location"], "pending").status());
 
-    ChainAndKey result = {.key = GeneratePrivateKey()};
-    UC_ASSIGN_OR_RETURN(const std::string request, MakeSigningRequest(result.key, order_.hostname));
+    tls::ChainAndKey result = {.key = tls::GeneratePrivateKey()};
+    UC_ASSIGN_OR_RETURN(const std::string request,
+                        tls::MakeSigningRequest(result.key, order_.hostname));
     UC_RETURN_IF_ERROR(Post(Text(order, "finalize"), {{"csr", Encode(request)}}).status());
     UC_ASSIGN_OR_RETURN(const Json done, AwaitChange(placed.headers["location"], "processing"));
     if (Text(done, "status") != "valid")
       return ProblemToStatus(At(done, "error"), "the order failed");
     UC_ASSIGN_OR_RETURN(HttpResponse chain, Post(Text(done, "certificate"), nullptr));
     result.chain = std::move(chain.body);
-    if (result.chain.size() > kMaxChainBytes || !MatchesHostnameAndKey(result, order_.hostname)) {
+    if (result.chain.size() > kMaxChainBytes ||
+        !tls::MatchesHostnameAndKey(result, order_.hostname)) {
       return absl::FailedPreconditionError("the authority sent another certificate than was asked");
     }
     return result;
@@ -84,7 +86,7 @@ class AcmeClient {
 
  private:
   absl::Status RegisterAccount() {
-    UC_ASSIGN_OR_RETURN(const std::string point, PublicPoint(order_.account_key));
+    UC_ASSIGN_OR_RETURN(const std::string point, tls::PublicPoint(order_.account_key));
     public_key_ = {{"crv", "P-256"},
                    {"kty", "EC"},
                    {"x", Encode(point.substr(0, point.size() / 2))},
@@ -167,7 +169,7 @@ class AcmeClient {
     const std::string head = dump(header);
     const std::string body = payload.is_null() ? "" : dump(payload);
     UC_ASSIGN_OR_RETURN(const std::string signature,
-                        SignEs256(order_.account_key, absl::StrCat(head, ".", body)));
+                        tls::SignEs256(order_.account_key, absl::StrCat(head, ".", body)));
     return Json{{"protected", head}, {"payload", body}, {"signature", Encode(signature)}}.dump();
   }
 
@@ -202,9 +204,9 @@ class AcmeClient {
 
 }  // namespace
 
-absl::StatusOr<ChainAndKey> OrderCertificate(const AcmeOrder& order,
-                                             const Cancellation& cancellation) {
+absl::StatusOr<tls::ChainAndKey> OrderCertificate(const AcmeOrder& order,
+                                                  const Cancellation& cancellation) {
   return AcmeClient(order, cancellation).Run();
 }
 
-}  // namespace uc
+}  // namespace uc::certificates

@@ -9,7 +9,7 @@
 #include "base/cancellation.h"
 #include "machine/host/tls/site_certificates.h"
 
-namespace uc {
+namespace uc::certificates {
 
 // The parameters for ordering one hostname's certificate.
 struct AcmeOrder {
@@ -29,7 +29,7 @@ struct AcmeOrder {
 
 // Obtains a certificate. If the account is new, this creates it and agrees to the authority's
 // terms. An error quotes the authority's reason.
-absl::StatusOr<ChainAndKey> OrderCertificate(const AcmeOrder& order,
-                                             const Cancellation& cancellation);
+absl::StatusOr<tls::ChainAndKey> OrderCertificate(const AcmeOrder& order,
+                                                  const Cancellation& cancellation);
 
-}  // namespace uc
+}  // namespace uc::certificates

@@ -14,7 +14,7 @@
 #include "proto/convert.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::certificates {
 namespace {
 
 constexpr absl::Duration kAttemptTimeout = absl::Minutes(3);
@@ -23,11 +23,11 @@ constexpr absl::Duration kAttemptMargin = absl::Minutes(2);
 constexpr absl::Duration kMaxIdleTime = absl::Hours(1);
 constexpr absl::Duration kChallengePropagationTimeout = absl::Seconds(10);
 
-v1::CertificateRecord RecordOf(const ClusterView& view, const std::string& hostname) {
-  return IngressRow<v1::CertificateRecord>(view, kCertificateIdPrefix + hostname);
+v1::CertificateRecord RecordOf(const store::ClusterView& view, const std::string& hostname) {
+  return store::IngressRow<v1::CertificateRecord>(view, store::kCertificateIdPrefix + hostname);
 }
 
-void RecordResult(const absl::StatusOr<ChainAndKey>& result, const std::string& directory,
+void RecordResult(const absl::StatusOr<tls::ChainAndKey>& result, const std::string& directory,
                   absl::Time now, v1::CertificateRecord& record) {
   record.clear_obtainer();
   record.clear_token();
@@ -47,15 +47,17 @@ void RecordResult(const absl::StatusOr<ChainAndKey>& result, const std::string& 
 
 absl::StatusOr<absl::Duration> AcmeIssuer::Reconcile(const SecureHostnames& hostnames,
                                                      const Cancellation& stopping) {
-  const bool live = mirror_.Read(
-      [&](const ClusterView& view) { return view.connected && view.IsLive(options_.machine_id); });
+  const bool live = mirror_.Read([&](const store::ClusterView& view) {
+    return view.connected && view.IsLive(options_.machine_id);
+  });
   if (!live) return kMaxIdleTime;
   UC_RETURN_IF_ERROR(EnsureKeys());
   // A drill must not use up the ACME account and the rate limits of the real cluster.
-  if (mirror_.Read([](const ClusterView& view) { return view.settings.Get("").policy().drill(); }))
+  if (mirror_.Read(
+          [](const store::ClusterView& view) { return view.settings.Get("").policy().drill(); }))
     return absl::Minutes(1);
   std::pair<absl::Time, std::string> next = {absl::InfiniteFuture(), ""};
-  mirror_.Read([&](const ClusterView& view) {
+  mirror_.Read([&](const store::ClusterView& view) {
     for (const auto& [hostname, acme] : hostnames) {
       if (acme) next = std::min(next, {DueAt(view, hostname), hostname});
     }
@@ -71,26 +73,26 @@ absl::StatusOr<absl::Duration> AcmeIssuer::Reconcile(const SecureHostnames& host
 }
 
 absl::Status AcmeIssuer::EnsureKeys() {
-  const auto has_keys = [](const ClusterView& view) {
-    return view.ingress.rows.contains(kIngressKeysId);
+  const auto has_keys = [](const store::ClusterView& view) {
+    return view.ingress.rows.contains(store::kIngressKeysId);
   };
   if (mirror_.Read(has_keys)) return absl::OkStatus();
-  return mirror_.Update([&](const ClusterView& view, Transaction& transaction) {
+  return mirror_.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
     if (has_keys(view)) return absl::OkStatus();
-    const ChainAndKey root = GenerateSiteAuthority(
+    const tls::ChainAndKey root = tls::GenerateSiteAuthority(
         absl::StrCat("uc sites ", view.settings.Get("").id().substr(0, 8)), options_.now());
     v1::IngressKeys keys;
     keys.set_root_certificate(root.chain);
     keys.set_root_key(root.key);
-    keys.set_acme_account_key(GeneratePrivateKey());
-    PutIngressRow(mirror_.codec(), kIngressKeysId, keys, transaction);
+    keys.set_acme_account_key(tls::GeneratePrivateKey());
+    store::PutIngressRow(mirror_.codec(), store::kIngressKeysId, keys, transaction);
     return absl::OkStatus();
   });
 }
 
-absl::Time AcmeIssuer::DueAt(const ClusterView& view, const std::string& hostname) const {
-  const v1::IngressSettings settings = IngressSettingsIn(view);
-  const std::string directory = DirectoryFor(hostname, EffectiveAcmeSettings(settings));
+absl::Time AcmeIssuer::DueAt(const store::ClusterView& view, const std::string& hostname) const {
+  const v1::IngressSettings settings = store::IngressSettingsIn(view);
+  const std::string directory = DirectoryFor(hostname, store::EffectiveAcmeSettings(settings));
   if (directory.empty()) return absl::InfiniteFuture();
   const v1::CertificateRecord record = RecordOf(view, hostname);
   // If the record holds this machine's own id, an earlier daemon process left it there.
@@ -100,22 +102,26 @@ absl::Time AcmeIssuer::DueAt(const ClusterView& view, const std::string& hostnam
 
 absl::Status AcmeIssuer::Attempt(const std::string& hostname, const Cancellation& stopping) {
   AcmeOrder order = {.hostname = hostname, .deadline = absl::Now() + kAttemptTimeout};
-  UC_RETURN_IF_ERROR(mirror_.Update([&](const ClusterView& view, Transaction& transaction) {
-    if (DueAt(view, hostname) > options_.now()) return absl::AbortedError("it is no longer due");
-    const v1::IngressSettings settings = IngressSettingsIn(view);
-    const v1::AcmeSettings acme = EffectiveAcmeSettings(settings);
-    order.directory = DirectoryFor(hostname, acme);
-    order.trusted_root = acme.trusted_root();
-    order.email = acme.email();
-    order.account_key = IngressRow<v1::IngressKeys>(view, kIngressKeysId).acme_account_key();
-    v1::CertificateRecord record = RecordOf(view, hostname);
-    if (record.generation() != settings.generation()) record.clear_failures();
-    record.set_generation(settings.generation());
-    record.set_obtainer(options_.machine_id);
-    *record.mutable_hold_until() = ToProto(options_.now() + kAttemptTimeout + kAttemptMargin);
-    PutIngressRow(mirror_.codec(), kCertificateIdPrefix + hostname, record, transaction);
-    return absl::OkStatus();
-  }));
+  UC_RETURN_IF_ERROR(
+      mirror_.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
+        if (DueAt(view, hostname) > options_.now())
+          return absl::AbortedError("it is no longer due");
+        const v1::IngressSettings settings = store::IngressSettingsIn(view);
+        const v1::AcmeSettings acme = store::EffectiveAcmeSettings(settings);
+        order.directory = DirectoryFor(hostname, acme);
+        order.trusted_root = acme.trusted_root();
+        order.email = acme.email();
+        order.account_key =
+            store::IngressRow<v1::IngressKeys>(view, store::kIngressKeysId).acme_account_key();
+        v1::CertificateRecord record = RecordOf(view, hostname);
+        if (record.generation() != settings.generation()) record.clear_failures();
+        record.set_generation(settings.generation());
+        record.set_obtainer(options_.machine_id);
+        *record.mutable_hold_until() = ToProto(options_.now() + kAttemptTimeout + kAttemptMargin);
+        store::PutIngressRow(mirror_.codec(), store::kCertificateIdPrefix + hostname, record,
+                             transaction);
+        return absl::OkStatus();
+      }));
   order.serve = [&](const std::string& token, const std::string& answer) {
     UC_RETURN_IF_ERROR(UpdateRecord(hostname, [&](v1::CertificateRecord& record) {
       record.set_token(token);
@@ -124,7 +130,7 @@ absl::Status AcmeIssuer::Attempt(const std::string& hostname, const Cancellation
     options_.await_served(token, stopping);
     return absl::OkStatus();
   };
-  const absl::StatusOr<ChainAndKey> result = OrderCertificate(order, stopping);
+  const absl::StatusOr<tls::ChainAndKey> result = OrderCertificate(order, stopping);
   if (stopping.cancelled()) return absl::OkStatus();
   LogIfError("obtaining a certificate for " + hostname, result.status());
   if (result.ok()) LogInfo("obtained a certificate for ", hostname);
@@ -141,13 +147,14 @@ absl::Status AcmeIssuer::Attempt(const std::string& hostname, const Cancellation
 
 absl::Status AcmeIssuer::UpdateRecord(const std::string& hostname,
                                       const std::function<void(v1::CertificateRecord&)>& change) {
-  return mirror_.Update([&](const ClusterView& view, Transaction& transaction) {
+  return mirror_.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
     v1::CertificateRecord record = RecordOf(view, hostname);
     if (record.obtainer() != options_.machine_id) {
       return absl::AbortedError("another machine has taken over");
     }
     change(record);
-    PutIngressRow(mirror_.codec(), kCertificateIdPrefix + hostname, record, transaction);
+    store::PutIngressRow(mirror_.codec(), store::kCertificateIdPrefix + hostname, record,
+                         transaction);
     return absl::OkStatus();
   });
 }
@@ -155,20 +162,20 @@ absl::Status AcmeIssuer::UpdateRecord(const std::string& hostname,
 // Deletes one record that is no longer needed. A certificate is kept while it is valid, because its
 // hostname may come back.
 absl::Status AcmeIssuer::Prune(const SecureHostnames& hostnames) {
-  Transaction transaction;
-  mirror_.Read([&](const ClusterView& view) {
-    for (const auto& [id, row] : view.ingress.Under(kCertificateIdPrefix)) {
-      const std::string hostname(absl::StripPrefix(id, kCertificateIdPrefix));
+  store::Transaction transaction;
+  mirror_.Read([&](const store::ClusterView& view) {
+    for (const auto& [id, row] : view.ingress.Under(store::kCertificateIdPrefix)) {
+      const std::string hostname(absl::StripPrefix(id, store::kCertificateIdPrefix));
       if (hostnames.contains(hostname)) continue;
       const v1::CertificateRecord record = RecordOf(view, hostname);
-      const auto facts = DescribeCertificate(record.chain());
+      const auto facts = tls::DescribeCertificate(record.chain());
       if (options_.now() < std::max(facts.ok() ? facts->not_after : absl::InfinitePast(),
                                     FromProto(record.hold_until()) + kMaxIdleTime)) {
         continue;
       }
-      transaction = {
-          .guards = {{keys::kIngress + id, Transaction::Guard::kChangedAt, row.mod_revision}},
-          .deletes = {{keys::kIngress + id}}};
+      transaction = {.guards = {{store::keys::kIngress + id, store::Transaction::Guard::kChangedAt,
+                                 row.mod_revision}},
+                     .deletes = {{store::keys::kIngress + id}}};
       // The deletion wakes the issuer, which then prunes the next record.
       return;
     }
@@ -178,14 +185,14 @@ absl::Status AcmeIssuer::Prune(const SecureHostnames& hostnames) {
   return absl::IsAborted(status) ? absl::OkStatus() : status;
 }
 
-void AwaitChallengeEverywhere(const Mirror& mirror, const std::string& token,
+void AwaitChallengeEverywhere(const store::Mirror& mirror, const std::string& token,
                               const Cancellation& stopping) {
   std::vector<std::string> urls;
-  mirror.Read([&](const ClusterView& view) {
+  mirror.Read([&](const store::ClusterView& view) {
     for (const v1::Machine& machine : view.ActiveMachines()) {
       const absl::StatusOr<Ipv4Prefix> subnet = Ipv4Prefix::Parse(machine.subnet());
       if (!machine.ingress() || !view.IsLive(machine.id()) || !subnet.ok()) continue;
-      urls.push_back(absl::StrCat("http://", MachineAddress(*subnet).ToString(),
+      urls.push_back(absl::StrCat("http://", ports::MachineAddress(*subnet).ToString(),
                                   "/.well-known/acme-challenge/", token));
     }
   });
@@ -200,4 +207,4 @@ void AwaitChallengeEverywhere(const Mirror& mirror, const std::string& token,
   }
 }
 
-}  // namespace uc
+}  // namespace uc::certificates

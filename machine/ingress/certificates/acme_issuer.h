@@ -10,7 +10,7 @@
 #include "machine/ingress/certificates/acme.h"
 #include "machine/ingress/certificates/policy.h"
 
-namespace uc {
+namespace uc::certificates {
 
 // Obtains certificates with ACME and puts them into the store. Every machine with an ingress has an
 // issuer. The first machine to write its id into a hostname's record asks the authority, and the
@@ -26,7 +26,8 @@ class AcmeIssuer {
     std::function<void(const std::string& token, const Cancellation&)> await_served;
   };
 
-  AcmeIssuer(Mirror& mirror, Options options) : mirror_(mirror), options_(std::move(options)) {}
+  AcmeIssuer(store::Mirror& mirror, Options options)
+      : mirror_(mirror), options_(std::move(options)) {}
 
   // Creates the cluster's ingress keys if there are none, obtains or renews one certificate if any
   // is due, and deletes expired certificates. Returns how long to wait before the next call, unless
@@ -36,19 +37,19 @@ class AcmeIssuer {
 
  private:
   absl::Status EnsureKeys();
-  absl::Time DueAt(const ClusterView& view, const std::string& hostname) const;
+  absl::Time DueAt(const store::ClusterView& view, const std::string& hostname) const;
   absl::Status Attempt(const std::string& hostname, const Cancellation& stopping);
   // Applies `change` to the hostname's record. Returns Aborted if another machine has taken over.
   absl::Status UpdateRecord(const std::string& hostname,
                             const std::function<void(v1::CertificateRecord&)>& change);
   absl::Status Prune(const SecureHostnames& hostnames);
 
-  Mirror& mirror_;
+  store::Mirror& mirror_;
   const Options options_;
 };
 
 // Polls each live machine's ingress until it serves the challenge, for ten seconds at most.
-void AwaitChallengeEverywhere(const Mirror& mirror, const std::string& token,
+void AwaitChallengeEverywhere(const store::Mirror& mirror, const std::string& token,
                               const Cancellation& stopping);
 
-}  // namespace uc
+}  // namespace uc::certificates

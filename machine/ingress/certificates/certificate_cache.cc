@@ -9,7 +9,7 @@
 #include "proto/convert.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::certificates {
 namespace {
 
 using Entry = v1::InspectIngressResponse::Certificate;
@@ -22,13 +22,13 @@ struct Stored {
   std::map<std::string, v1::CertificateRecord> records;
 };
 
-Stored ReadStored(const ClusterView& view, const SecureHostnames& hostnames) {
-  Stored stored = {EffectiveAcmeSettings(IngressSettingsIn(view)),
-                   IngressRow<v1::IngressKeys>(view, kIngressKeysId)};
+Stored ReadStored(const store::ClusterView& view, const SecureHostnames& hostnames) {
+  Stored stored = {store::EffectiveAcmeSettings(store::IngressSettingsIn(view)),
+                   store::IngressRow<v1::IngressKeys>(view, store::kIngressKeysId)};
   for (const auto& [hostname, acme] : hostnames) {
     if (!acme || DirectoryFor(hostname, stored.acme).empty()) continue;
     stored.records[hostname] =
-        IngressRow<v1::CertificateRecord>(view, kCertificateIdPrefix + hostname);
+        store::IngressRow<v1::CertificateRecord>(view, store::kCertificateIdPrefix + hostname);
   }
   return stored;
 }
@@ -44,11 +44,11 @@ Entry::State StateOf(const v1::CertificateRecord* record, const Entry& entry, ab
 
 }  // namespace
 
-absl::Status CertificateCache::Refresh(const Mirror& mirror, const SecureHostnames& hostnames,
-                                       absl::Time now) {
+absl::Status CertificateCache::Refresh(const store::Mirror& mirror,
+                                       const SecureHostnames& hostnames, absl::Time now) {
   const Stored stored =
-      mirror.Read([&](const ClusterView& view) { return ReadStored(view, hostnames); });
-  const ChainAndKey root = {stored.keys.root_certificate(), stored.keys.root_key()};
+      mirror.Read([&](const store::ClusterView& view) { return ReadStored(view, hostnames); });
+  const tls::ChainAndKey root = {stored.keys.root_certificate(), stored.keys.root_key()};
   std::erase_if(internal_certificates_,
                 [&](const auto& entry) { return !hostnames.contains(entry.first); });
   description_.Clear();
@@ -65,7 +65,7 @@ absl::Status CertificateCache::Refresh(const Mirror& mirror, const SecureHostnam
     if (record != nullptr) {
       entry.set_problem(record->problem());
       if (!record->token().empty()) challenges[record->token()] = record->key_authorization();
-      if (const auto facts = DescribeCertificate(record->chain()); facts.ok()) {
+      if (const auto facts = tls::DescribeCertificate(record->chain()); facts.ok()) {
         certificate = {{record->chain(), record->key()}, *facts};
       }
     }
@@ -86,13 +86,13 @@ absl::Status CertificateCache::Refresh(const Mirror& mirror, const SecureHostnam
 }
 
 absl::StatusOr<CertificateCache::Certificate> CertificateCache::InternalCertificate(
-    const ChainAndKey& root, const std::string& hostname, absl::Time now) {
+    const tls::ChainAndKey& root, const std::string& hostname, absl::Time now) {
   const auto made = internal_certificates_.find(hostname);
   if (made != internal_certificates_.end() && now < made->second.facts.RenewalTime())
     return made->second;
   Certificate certificate;
-  UC_ASSIGN_OR_RETURN(certificate.pem, IssueSiteCertificate(root, hostname, now));
-  UC_ASSIGN_OR_RETURN(certificate.facts, DescribeCertificate(certificate.pem.chain));
+  UC_ASSIGN_OR_RETURN(certificate.pem, tls::IssueSiteCertificate(root, hostname, now));
+  UC_ASSIGN_OR_RETURN(certificate.facts, tls::DescribeCertificate(certificate.pem.chain));
   return internal_certificates_[hostname] = certificate;
 }
 
@@ -112,4 +112,4 @@ absl::Status CertificateCache::Folder::SetFiles(const std::map<std::string, std:
   return error ? absl::ErrnoToStatus(error.value(), path) : absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::certificates

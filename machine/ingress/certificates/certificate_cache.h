@@ -10,7 +10,7 @@
 #include "machine/ingress/certificates/policy.h"
 #include "uc/v1/query.pb.h"
 
-namespace uc {
+namespace uc::certificates {
 
 // Maintains the files that this machine's Caddy serves: each hostname's chain and key, and the open
 // ACME challenges. A hostname with no certificate in the store gets one that is issued locally by
@@ -22,7 +22,8 @@ class CertificateCache {
 
   // Brings the files up to date with the mirror, which needs no quorum. Call it at least daily, so
   // that the locally issued certificates are renewed.
-  absl::Status Refresh(const Mirror& mirror, const SecureHostnames& hostnames, absl::Time now);
+  absl::Status Refresh(const store::Mirror& mirror, const SecureHostnames& hostnames,
+                       absl::Time now);
 
   // Adds the certificates and the root to `response`, as of the last Refresh.
   void Describe(v1::InspectIngressResponse& response) const { response.MergeFrom(description_); }
@@ -37,11 +38,11 @@ class CertificateCache {
   };
 
   struct Certificate {
-    ChainAndKey pem;
-    CertificateInfo facts;
+    tls::ChainAndKey pem;
+    tls::CertificateInfo facts;
   };
 
-  absl::StatusOr<Certificate> InternalCertificate(const ChainAndKey& root,
+  absl::StatusOr<Certificate> InternalCertificate(const tls::ChainAndKey& root,
                                                   const std::string& hostname, absl::Time now);
 
   Folder certificates_;
@@ -51,4 +52,4 @@ class CertificateCache {
   v1::InspectIngressResponse description_;
 };
 
-}  // namespace uc
+}  // namespace uc::certificates

@@ -4,14 +4,14 @@
 
 #include "base/log.h"
 
-namespace uc {
+namespace uc::certificates {
 namespace {
 
 constexpr absl::Duration kRetryDelay = absl::Seconds(2);
 
 }  // namespace
 
-CertificateManager::CertificateManager(Mirror& mirror, const std::string& machine_id,
+CertificateManager::CertificateManager(store::Mirror& mirror, const std::string& machine_id,
                                        CertificateCache cache, SecureHostnames hostnames)
     : mirror_(mirror),
       issuer_(mirror, {.machine_id = machine_id,
@@ -23,7 +23,7 @@ CertificateManager::CertificateManager(Mirror& mirror, const std::string& machin
       hostnames_(std::move(hostnames)),
       cache_worker_([this](const Cancellation&) { return RefreshCache(); }),
       issuer_worker_([this](const Cancellation& stopping) { return RunIssuer(stopping); }),
-      changes_(mirror, {keys::kIngress, keys::kLive}, [this] {
+      changes_(mirror, {store::keys::kIngress, store::keys::kLive}, [this] {
         cache_worker_.Wake();
         issuer_worker_.Wake();
       }) {}
@@ -62,4 +62,4 @@ absl::Duration CertificateManager::RunIssuer(const Cancellation& stopping) {
   return delay.value_or(kRetryDelay);
 }
 
-}  // namespace uc
+}  // namespace uc::certificates

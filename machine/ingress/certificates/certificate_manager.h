@@ -7,13 +7,13 @@
 #include "machine/ingress/certificates/acme_issuer.h"
 #include "machine/ingress/certificates/certificate_cache.h"
 
-namespace uc {
+namespace uc::certificates {
 
 // Provides this machine's ingress with certificates. One background thread keeps the
 // CertificateCache in step with the mirror, and another runs the AcmeIssuer. Thread-safe.
 class CertificateManager {
  public:
-  CertificateManager(Mirror& mirror, const std::string& machine_id, CertificateCache cache,
+  CertificateManager(store::Mirror& mirror, const std::string& machine_id, CertificateCache cache,
                      SecureHostnames hostnames);
 
   // Sets the hostnames that need certificates. Returns once each has a certificate, which at first
@@ -27,14 +27,14 @@ class CertificateManager {
   absl::Duration RefreshCache();
   absl::Duration RunIssuer(const Cancellation& stopping);
 
-  Mirror& mirror_;
+  store::Mirror& mirror_;
   AcmeIssuer issuer_;
   absl::Mutex mutex_;
   CertificateCache cache_ ABSL_GUARDED_BY(mutex_);
   SecureHostnames hostnames_ ABSL_GUARDED_BY(mutex_);
   Worker cache_worker_;
   Worker issuer_worker_;
-  Mirror::Subscription changes_;
+  store::Mirror::Subscription changes_;
 };
 
-}  // namespace uc
+}  // namespace uc::certificates

@@ -11,7 +11,7 @@
 #include "resolver/hostnames.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::certificates {
 namespace {
 
 constexpr size_t kMaxSettingBytes = 1024;
@@ -49,7 +49,7 @@ absl::Status ValidateAcme(const v1::AcmeSettings& acme) {
   if (acme.trusted_root().empty()) return absl::OkStatus();
   return Annotate(acme.trusted_root().size() > kMaxRootBytes
                       ? absl::InvalidArgumentError("it is over the limit of 256 KiB")
-                      : DescribeCertificate(acme.trusted_root()).status(),
+                      : tls::DescribeCertificate(acme.trusted_root()).status(),
                   "--acme-ca-root (acme_ca_root)");
 }
 
@@ -69,7 +69,7 @@ absl::Time NextAttempt(const v1::CertificateRecord& record, const std::string& d
                        uint64_t generation, bool attempt_in_progress) {
   absl::Time due = absl::InfinitePast();
   if (record.directory() == directory) {
-    if (const auto facts = DescribeCertificate(record.chain()); facts.ok()) {
+    if (const auto facts = tls::DescribeCertificate(record.chain()); facts.ok()) {
       due = facts->RenewalTime();
     }
   }
@@ -78,4 +78,4 @@ absl::Time NextAttempt(const v1::CertificateRecord& record, const std::string& d
   return held ? std::max(due, FromProto(record.hold_until())) : due;
 }
 
-}  // namespace uc
+}  // namespace uc::certificates

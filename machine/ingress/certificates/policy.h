@@ -8,7 +8,7 @@
 #include "absl/time/time.h"
 #include "uc/v1/ingress.pb.h"
 
-namespace uc {
+namespace uc::certificates {
 
 // The hostnames that need certificates, each with whether ACME may supply it.
 using SecureHostnames = std::map<std::string, bool>;
@@ -27,4 +27,4 @@ absl::Duration BackOff(uint32_t failures);
 absl::Time NextAttempt(const v1::CertificateRecord& record, const std::string& directory,
                        uint64_t generation, bool attempt_in_progress);
 
-}  // namespace uc
+}  // namespace uc::certificates

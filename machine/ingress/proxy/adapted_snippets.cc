@@ -13,7 +13,7 @@
 #include "machine/network/dns/ingress_zone.h"
 #include "resolver/validate.h"
 
-namespace uc {
+namespace uc::proxy {
 namespace {
 
 using Pools = std::map<std::string, uint16_t>;
@@ -35,7 +35,7 @@ bool ListContains(const Json& list, const std::string& item) {
   return std::find(list.begin(), list.end(), item) != list.end();
 }
 
-bool MentionsPool(const std::string& text) { return absl::StrContains(text, kPoolZone); }
+bool MentionsPool(const std::string& text) { return absl::StrContains(text, routes::kPoolZone); }
 
 absl::Status MisplacedPool() {
   return Invalid(
@@ -73,12 +73,13 @@ absl::Status RewritePoolUpstreams(Json& proxy, Ipv4Address dns_address, Pools& p
     const std::string dial = upstream.value("dial", "");
     const std::string pool = dial.substr(0, dial.rfind(':'));
     uint32_t port = 0;
-    if (!IsPoolName(pool) || pool == dial ||
+    if (!routes::IsPoolName(pool) || pool == dial ||
         !absl::SimpleAtoi(dial.substr(pool.size() + 1), &port)) {
       return MisplacedPool();
     }
     pools.try_emplace(pool, port);
-    sources.push_back(DynamicUpstreams("a", PoolQuestion(pool, absl::StrCat(port)), dns_address));
+    sources.push_back(
+        DynamicUpstreams("a", dns::PoolQuestion(pool, absl::StrCat(port)), dns_address));
     sources.back()["port"] = absl::StrCat(port);
   }
   Json& transport = proxy["transport"];
@@ -257,7 +258,8 @@ class AdaptedConfigReader {
            (!hostname.empty() && !ListContains(At(server, "/automatic_https/skip"), hostname));
   }
 
-  absl::Status AddSite(const Json& server, const RoutingTable::Site& site, const Pools& pools) {
+  absl::Status AddSite(const Json& server, const routes::RoutingTable::Site& site,
+                       const Pools& pools) {
     const std::string& hostname = site.hostname;
     if (hostname.empty() && (site.https || site.port == kHttpPort)) {
       return Invalid("a site on port ", site.port,
@@ -302,4 +304,4 @@ absl::StatusOr<AdaptedSnippets> ReadAdaptedSnippets(const std::string& json,
   }
 }
 
-}  // namespace uc
+}  // namespace uc::proxy

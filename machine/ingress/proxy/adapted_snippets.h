@@ -10,7 +10,7 @@
 #include "base/ipv4.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::proxy {
 
 // The rewritten configuration of a set of snippets, and the sites that it serves.
 struct AdaptedSnippets {
@@ -18,7 +18,7 @@ struct AdaptedSnippets {
   // and without automatic certificates. Empty if there are no snippets.
   std::string config;
   // For each site, the first port at which the site reaches each pool.
-  std::map<RoutingTable::Site, std::map<std::string, uint16_t>> sites;
+  std::map<routes::RoutingTable::Site, std::map<std::string, uint16_t>> sites;
   // The hostnames that need a certificate from uc, each with whether ACME may supply it.
   std::map<std::string, bool> secure_hostnames;
 };
@@ -29,4 +29,4 @@ absl::StatusOr<AdaptedSnippets> ReadAdaptedSnippets(const std::string& json,
                                                     const std::string& acme_ca,
                                                     Ipv4Address dns_address);
 
-}  // namespace uc
+}  // namespace uc::proxy

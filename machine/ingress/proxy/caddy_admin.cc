@@ -7,7 +7,7 @@
 #include "base/http/http.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::proxy {
 namespace {
 
 using Json = nlohmann::json;
@@ -57,4 +57,4 @@ absl::StatusOr<std::map<std::string, int>> CaddyAdmin::RequestsInFlight() const 
   return requests;
 }
 
-}  // namespace uc
+}  // namespace uc::proxy

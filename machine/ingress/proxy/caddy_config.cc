@@ -8,7 +8,7 @@
 #include "machine/ingress/proxy/caddy_json.h"
 #include "machine/network/dns/ingress_zone.h"
 
-namespace uc {
+namespace uc::proxy {
 namespace {
 
 constexpr char kHostname[] = "{uc_hostname}";
@@ -17,15 +17,16 @@ constexpr char kHostname[] = "{uc_hostname}";
 // text that cannot be looked up in DNS becomes kUnusableHostname.
 Json ReadHostname(const std::string& source) {
   const std::string label = "[A-Za-z0-9_](?:[A-Za-z0-9_-]{0,61}[A-Za-z0-9_])?";
-  const Json too_long = {{"input_regexp", absl::StrCat("^.{", kMaxSiteHostnameLength, "}\\.?[^.]")},
-                         {"outputs", ListOf(kUnusableHostname)}};
+  const Json too_long = {
+      {"input_regexp", absl::StrCat("^.{", routes::kMaxSiteHostnameLength, "}\\.?[^.]")},
+      {"outputs", ListOf(dns::kUnusableHostname)}};
   const Json name = {{"input_regexp", absl::StrCat("^(", label, "(?:\\.", label, ")*)\\.?$")},
                      {"outputs", ListOf("${1}")}};
   return {{"handler", "map"},
           {"source", source},
           {"destinations", ListOf(kHostname)},
           {"mappings", Json::array({too_long, name})},
-          {"defaults", ListOf(kUnusableHostname)}};
+          {"defaults", ListOf(dns::kUnusableHostname)}};
 }
 
 Json Proxy(const Json& upstreams, const Json& transport) {
@@ -67,12 +68,12 @@ Json GrpcRoute(uint16_t port, bool https, Ipv4Address dns_address) {
       {"source", "{http.reverse_proxy.upstream.host}"},
       {"destinations", Json::array({"{uc_pool}", "{uc_port}"})},
       {"mappings",
-       ListOf({{"input_regexp", absl::StrCat("^(p([0-9]+)\\..*)", kPoolLookupZone, ".*$")},
+       ListOf({{"input_regexp", absl::StrCat("^(p([0-9]+)\\..*)", dns::kPoolLookupZone, ".*$")},
                {"outputs", Json::array({"${1}", "${2}"})}})}};
   // Caddy evaluates a map at each use, and the next proxy changes the map's source, so the results
   // are copied into variables.
   const Json keep = {{"handler", "vars"}, {"pool", "{uc_pool}"}, {"port", "{uc_port}"}};
-  Json detour = ProxyTo(PoolLookupQuestion(https, port, kHostname), dns_address);
+  Json detour = ProxyTo(dns::PoolLookupQuestion(https, port, kHostname), dns_address);
   detour["rewrite"] = {{"method", "GET"}};
   detour["handle_response"] = ListOf({{"match", {{"status_code", ListOf(200)}}},
                                       {"routes", ListOf(Route(Json::array({read_name, keep})))}});
@@ -136,9 +137,9 @@ Json PublicServer(uint16_t port, bool https, const CaddySettings& settings, Json
   // log.
   if (snippets.contains("logs")) routes.push_back(Route(ListOf(SkipLog())));
   routes.push_back(GrpcRoute(port, https, settings.dns_address));
-  routes.push_back(
-      Route(Json::array({ReadHostname("{http.request.host}"),
-                         ProxyTo(SiteQuestion(https, port, kHostname), settings.dns_address)})));
+  routes.push_back(Route(
+      Json::array({ReadHostname("{http.request.host}"),
+                   ProxyTo(dns::SiteQuestion(https, port, kHostname), settings.dns_address)})));
   Json server = Server(absl::StrCat(":", port), routes);
   for (const auto& item : snippets.items()) {
     if (!server.contains(item.key()) || item.key() == "read_header_timeout") {
@@ -155,12 +156,12 @@ Json PublicServer(uint16_t port, bool https, const CaddySettings& settings, Json
   return server;
 }
 
-Json FixedServer(const Backend& backend, Json response) {
+Json FixedServer(const routes::Backend& backend, Json response) {
   response["handler"] = "static_response";
   return Server(AddressOf(backend), ListOf(Route(ListOf(response))));
 }
 
-Json TextServer(const Backend& backend, int status, const char* text) {
+Json TextServer(const routes::Backend& backend, int status, const char* text) {
   return FixedServer(backend, {{"status_code", status}, {"body", text}});
 }
 
@@ -168,7 +169,7 @@ Json RedirectServer(uint16_t port) {
   const std::string location =
       absl::StrCat("https://{http.request.host}", port == kHttpsPort ? "" : absl::StrCat(":", port),
                    "{http.request.uri}");
-  return FixedServer(RedirectBackend(port),
+  return FixedServer(dns::RedirectBackend(port),
                      {{"status_code", 308}, {"headers", {{"Location", ListOf(location)}}}});
 }
 
@@ -184,15 +185,15 @@ Json CertificateServer(const CaddySettings& settings) {
       Json::array({ReadHostname("{http.request.uri.query.server_name}"),
                    {{"handler", "templates"}, {"file_root", settings.certificate_folder}},
                    text});
-  return Server(AddressOf(kCertificateServer),
+  return Server(AddressOf(dns::kCertificateServer),
                 ListOf(Route({{"path", ListOf("/" + settings.secret)}}, handlers)));
 }
 
 Json Servers(const CaddySettings& settings, Json snippets) {
   Json servers = {
-      {"not-found", TextServer(kNotFoundBackend, 404, "No site has this hostname.\n")},
-      {"no-replica", TextServer(kNoReplicaBackend, 503, "This site has no ready replica.\n")},
-      {"agreeing", TextServer(kAlwaysOkBackend, 200, "")},
+      {"not-found", TextServer(dns::kNotFoundBackend, 404, "No site has this hostname.\n")},
+      {"no-replica", TextServer(dns::kNoReplicaBackend, 503, "This site has no ready replica.\n")},
+      {"agreeing", TextServer(dns::kAlwaysOkBackend, 200, "")},
       {"certificates", CertificateServer(settings)}};
   for (const auto& [port, https] : settings.listeners) {
     const std::string name = absl::StrCat(kPublicServerPrefix, port);
@@ -206,11 +207,11 @@ Json Servers(const CaddySettings& settings, Json snippets) {
 // only displaces Caddy's default issuers, and the `ask` endpoint always refuses.
 Json Automation(const CaddySettings& settings) {
   const std::string url =
-      absl::StrCat("http://", AddressOf(kCertificateServer), "/", settings.secret);
+      absl::StrCat("http://", AddressOf(dns::kCertificateServer), "/", settings.secret);
   const Json policy = {{"get_certificate", ListOf({{"via", "http"}, {"url", url}})},
                        {"issuers", ListOf({{"module", "internal"}})}};
   return {{"policies", ListOf(policy)},
-          {"on_demand", {{"ask", "http://" + AddressOf(kNotFoundBackend) + "/"}}}};
+          {"on_demand", {{"ask", "http://" + AddressOf(dns::kNotFoundBackend) + "/"}}}};
 }
 
 // Caddy prefers any loaded certificate that covers the hostname, even another site's. A policy that
@@ -226,20 +227,22 @@ void KeepCertificatesToTheirSites(Json& servers) {
 
 }  // namespace
 
-Listeners ListenersFor(const RoutingTable& routes) {
+Listeners ListenersFor(const routes::RoutingTable& routes) {
   Listeners listeners = {{kHttpPort, false}, {kHttpsPort, true}};
   for (const auto& [site, backends] : routes.sites) {
-    if (site.port != 0 && site.port != kLoopbackPort) listeners.try_emplace(site.port, site.https);
+    if (site.port != 0 && site.port != routes::kLoopbackPort)
+      listeners.try_emplace(site.port, site.https);
   }
   return listeners;
 }
 
-absl::Status CheckSites(const RoutingTable& routes, const Listeners& listeners) {
+absl::Status CheckSites(const routes::RoutingTable& routes, const Listeners& listeners) {
   for (const auto& [site, backends] : routes.sites) {
     const auto listener = listeners.find(site.port);
     std::string problem;
-    if (site.hostname.size() > kMaxSiteHostnameLength) {
-      problem = absl::StrCat("its name is longer than ", kMaxSiteHostnameLength, " characters");
+    if (site.hostname.size() > routes::kMaxSiteHostnameLength) {
+      problem =
+          absl::StrCat("its name is longer than ", routes::kMaxSiteHostnameLength, " characters");
     } else if (listener == listeners.end()) {
       problem = "that port is reserved";
     } else if (listener->second != site.https) {
@@ -292,4 +295,4 @@ std::vector<uint16_t> PublicPortsIn(const std::string& config) {
   return ports;
 }
 
-}  // namespace uc
+}  // namespace uc::proxy

@@ -12,7 +12,7 @@
 #include "base/ipv4.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::proxy {
 
 // While this file exists in the challenge root, the health route tells load balancers to send this
 // machine no traffic.
@@ -26,10 +26,10 @@ using Listeners = std::map<uint16_t, bool>;
 
 // Returns ports 80 and 443 and the ports of the sites. If sites disagree on a port's scheme, the
 // first site wins.
-Listeners ListenersFor(const RoutingTable& routes);
+Listeners ListenersFor(const routes::RoutingTable& routes);
 
 // Returns InvalidArgument, naming the site, if `listeners` cannot serve one of the sites.
-absl::Status CheckSites(const RoutingTable& routes, const Listeners& listeners);
+absl::Status CheckSites(const routes::RoutingTable& routes, const Listeners& listeners);
 
 // The inputs from which CaddyConfig generates the configuration.
 struct CaddySettings {
@@ -54,4 +54,4 @@ std::string CaddyConfig(const CaddySettings& settings);
 // Returns the ports of the listeners that `config` was generated for.
 std::vector<uint16_t> PublicPortsIn(const std::string& config);
 
-}  // namespace uc
+}  // namespace uc::proxy

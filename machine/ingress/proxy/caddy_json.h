@@ -10,7 +10,7 @@
 #include "machine/host/ports/ports.h"
 #include "machine/ingress/proxy/caddy_config.h"
 
-namespace uc {
+namespace uc::proxy {
 
 using Json = nlohmann::json;
 
@@ -20,12 +20,12 @@ inline constexpr char kPublicServerPrefix[] = "port-";
 
 inline Json ListOf(const Json& item) { return Json::array({item}); }
 
-inline std::string AddressOf(const Backend& backend) {
+inline std::string AddressOf(const routes::Backend& backend) {
   return absl::StrCat(backend.address.ToString(), ":", backend.port);
 }
 
 inline Json Resolver(Ipv4Address dns_address) {
-  return {{"addresses", ListOf("udp/" + AddressOf({dns_address, kIngressDnsPort}))}};
+  return {{"addresses", ListOf("udp/" + AddressOf({dns_address, ports::kIngressDnsPort}))}};
 }
 
 // Returns upstreams that Caddy looks up in the DnsServer. `source` is "srv" or "a"; for "a", the
@@ -46,4 +46,4 @@ inline std::string Dump(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
-}  // namespace uc
+}  // namespace uc::proxy

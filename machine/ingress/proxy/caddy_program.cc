@@ -16,7 +16,7 @@
 #include "machine/ingress/snippets/template.h"
 #include "resolver/global_options.h"
 
-namespace uc {
+namespace uc::proxy {
 namespace {
 
 constexpr absl::Duration kTimeout = absl::Seconds(15);
@@ -70,14 +70,14 @@ absl::StatusOr<std::string> CaddyProgram::Version() const {
 }
 
 absl::StatusOr<std::string> CaddyProgram::Adapt(
-    const std::vector<RoutingTable::Snippet>& snippets) const {
+    const std::vector<routes::RoutingTable::Snippet>& snippets) const {
   // Each snippet gets its own file, so that an error gives the line within the snippet. Only the
   // global options come before common_proxy.
   std::map<std::string, std::string> files;
   std::string options;
   std::string imports;
-  for (const RoutingTable::Snippet& snippet : snippets) {
-    UC_ASSIGN_OR_RETURN(RenderedSnippet rendered, RenderSnippet(snippet));
+  for (const routes::RoutingTable::Snippet& snippet : snippets) {
+    UC_ASSIGN_OR_RETURN(snippets::RenderedSnippet rendered, snippets::RenderSnippet(snippet));
     std::string name = absl::StrCat(snippet.service, ".", snippet.project, ".x-caddy");
     if (snippet.service.empty()) {
       name = "global";
@@ -117,4 +117,4 @@ absl::StatusOr<std::string> CaddyProgram::Run(
       absl::StrReplaceAll(ReasonIn(result.err), {{folder, ""}}).substr(0, kMaxReasonBytes));
 }
 
-}  // namespace uc
+}  // namespace uc::proxy

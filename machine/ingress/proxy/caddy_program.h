@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::proxy {
 
 // A hostname that no real site can have. Adapt adds sites with this name on ports 80 and 443, so
 // that the global snippet's server options apply to both ports.
@@ -28,7 +28,8 @@ class CaddyProgram {
 
   // Returns the JSON that Caddy makes of the snippets as one Caddyfile. The global snippet must
   // come first. From Adapt and Validate, InvalidArgument means that Caddy rejected the input.
-  absl::StatusOr<std::string> Adapt(const std::vector<RoutingTable::Snippet>& snippets) const;
+  absl::StatusOr<std::string> Adapt(
+      const std::vector<routes::RoutingTable::Snippet>& snippets) const;
   absl::Status Validate(const std::string& config) const;
 
  private:
@@ -40,4 +41,4 @@ class CaddyProgram {
   std::string scratch_;
 };
 
-}  // namespace uc
+}  // namespace uc::proxy

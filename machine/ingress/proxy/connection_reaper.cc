@@ -15,7 +15,7 @@
 #include "base/log.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::proxy {
 namespace {
 
 constexpr absl::Duration kWatchFor = absl::Minutes(1);
@@ -85,14 +85,14 @@ absl::StatusOr<std::set<Ipv4Address>> AbortUnanswered(
 
 ConnectionReaper::ConnectionReaper() : worker_([this](const Cancellation&) { return Sweep(); }) {}
 
-void ConnectionReaper::SetRoutes(const RoutingTable& routes) {
+void ConnectionReaper::SetRoutes(const routes::RoutingTable& routes) {
   std::set<Ipv4Address> routed;
   for (const auto& [site, backends] : routes.sites) {
-    for (const Backend& backend : backends) routed.insert(backend.address);
+    for (const routes::Backend& backend : backends) routed.insert(backend.address);
   }
   for (const auto& [project, names] : routes.names) {
     for (const auto& [name, members] : names) {
-      for (const RoutingTable::Member& member : members) routed.insert(member.address);
+      for (const routes::RoutingTable::Member& member : members) routed.insert(member.address);
     }
   }
   const absl::MutexLock lock(&mutex_);
@@ -114,4 +114,4 @@ absl::Duration ConnectionReaper::Sweep() {
   return kSweepInterval;
 }
 
-}  // namespace uc
+}  // namespace uc::proxy

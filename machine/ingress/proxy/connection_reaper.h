@@ -8,7 +8,7 @@
 #include "base/threads.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::proxy {
 
 // Aborts Caddy's connections to dead replicas, so that Caddy tries another replica. Otherwise a
 // request on an open connection to a dead machine would wait for as long as TCP retransmits, a
@@ -19,7 +19,7 @@ class ConnectionReaper {
  public:
   ConnectionReaper();
 
-  void SetRoutes(const RoutingTable& routes);
+  void SetRoutes(const routes::RoutingTable& routes);
 
  private:
   absl::Duration Sweep();
@@ -31,4 +31,4 @@ class ConnectionReaper {
   Worker worker_;
 };
 
-}  // namespace uc
+}  // namespace uc::proxy

@@ -25,7 +25,7 @@
 #include "machine/network/dns/ingress_zone.h"
 #include "resolver/global_options.h"
 
-namespace uc {
+namespace uc::proxy {
 namespace {
 
 constexpr char kProcessName[] = "caddy";
@@ -37,13 +37,15 @@ constexpr absl::Duration kRestoreRetryDelay = absl::Seconds(2);
 constexpr absl::Duration kAnswerDelay = absl::Milliseconds(50);
 
 // Only root may read the run folder and the data folder.
-std::string RunFolder(const Folders& folders) { return folders.run + "/caddy"; }
-std::string DataFolder(const Folders& folders) { return folders.data + "/caddy"; }
-std::string ChallengeRoot(const Folders& folders) { return RunFolder(folders) + "/challenges"; }
+std::string RunFolder(const process::Folders& folders) { return folders.run + "/caddy"; }
+std::string DataFolder(const process::Folders& folders) { return folders.data + "/caddy"; }
+std::string ChallengeRoot(const process::Folders& folders) {
+  return RunFolder(folders) + "/challenges";
+}
 
 // Returns CaddySettings::secret, creating it if needed. The secret lasts until the machine
 // restarts.
-absl::StatusOr<std::string> LoadSecret(const Folders& folders) {
+absl::StatusOr<std::string> LoadSecret(const process::Folders& folders) {
   const std::string path = RunFolder(folders) + "/secret";
   if (!PathExists(path)) UC_RETURN_IF_ERROR(WriteFileAtomically(path, RandomId()));
   return ReadFile(path);
@@ -85,15 +87,15 @@ class CaddyIngress final : public Ingress {
     closing_ = true;
   }
 
-  absl::Status Open(const RoutingTable& routes) {
+  absl::Status Open(const routes::RoutingTable& routes) {
     UC_RETURN_IF_ERROR(MakeFolders(folders_.data));
     UC_RETURN_IF_ERROR(MakeFolders(DataFolder(folders_)));
     UC_RETURN_IF_ERROR(MakeFolders(RunFolder(folders_)));
     UC_ASSIGN_OR_RETURN(secret_, LoadSecret(folders_));
     const absl::MutexLock lock(&config_mutex_);
-    if (!ManagedProcess::IsRunning(kProcessName, folders_.run)) {
+    if (!process::ManagedProcess::IsRunning(kProcessName, folders_.run)) {
       for (const uint16_t port : IngressPorts({})) {
-        UC_RETURN_IF_ERROR(CheckPortIsFree(port, SOCK_STREAM));
+        UC_RETURN_IF_ERROR(process::CheckPortIsFree(port, SOCK_STREAM));
       }
     }
     UC_ASSIGN_OR_RETURN(process_, StartProcess());
@@ -106,7 +108,7 @@ class CaddyIngress final : public Ingress {
     return load_status_;
   }
 
-  absl::Status SetRoutes(const RoutingTable& routes) override {
+  absl::Status SetRoutes(const routes::RoutingTable& routes) override {
     TrackDnsAnswers(routes);
     const absl::MutexLock lock(&config_mutex_);
     SetDesired(routes);
@@ -144,7 +146,7 @@ class CaddyIngress final : public Ingress {
     std::vector<Sites> sites(changes.size());
     for (size_t i = 0; i < changes.size(); ++i) {
       const std::string own =
-          PoolName(changes[i].project, absl::AsciiStrToLower(changes[i].service));
+          routes::PoolName(changes[i].project, absl::AsciiStrToLower(changes[i].service));
       for (auto& [site, pools] : checked[i]) sites[i][site] = pools[own];
     }
     return sites;
@@ -176,8 +178,9 @@ class CaddyIngress final : public Ingress {
   }
 
  private:
-  using Answers = std::tuple<decltype(RoutingTable::sites), decltype(RoutingTable::names),
-                             decltype(RoutingTable::snippet_backends)>;
+  using Answers =
+      std::tuple<decltype(routes::RoutingTable::sites), decltype(routes::RoutingTable::names),
+                 decltype(routes::RoutingTable::snippet_backends)>;
 
   std::string ConfigFor(const Listeners& listeners, const AdaptedSnippets& snippets) const {
     return CaddyConfig({.admin_socket = admin_socket_,
@@ -198,7 +201,7 @@ class CaddyIngress final : public Ingress {
     UC_ASSIGN_OR_RETURN(const std::string json, program_.Adapt(snippets));
     UC_ASSIGN_OR_RETURN(AdaptedSnippets adapted,
                         ReadAdaptedSnippets(json, options.acme_ca, dns_address_));
-    RoutingTable routes;
+    routes::RoutingTable routes;
     for (const auto& [site, pools] : adapted.sites) routes.sites[site];
     const Listeners listeners = ListenersFor(routes);
     UC_RETURN_IF_ERROR(CheckSites(routes, listeners));
@@ -206,7 +209,7 @@ class CaddyIngress final : public Ingress {
     return adapted;
   }
 
-  void SetDesired(const RoutingTable& routes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
+  void SetDesired(const routes::RoutingTable& routes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
     if (routes.snippets != desired_.snippets) retry_snippets_at_ = absl::InfinitePast();
     desired_.snippets = routes.snippets;
     desired_.sites = routes.sites;
@@ -235,7 +238,7 @@ class CaddyIngress final : public Ingress {
     return true;
   }
 
-  absl::StatusOr<std::unique_ptr<ManagedProcess>> StartProcess() {
+  absl::StatusOr<std::unique_ptr<process::ManagedProcess>> StartProcess() {
     // Caddy starts with only ports 80 and 443, so that no site's port and no snippet can stop it
     // from starting.
     const auto argv = [this]() -> absl::StatusOr<std::vector<std::string>> {
@@ -244,12 +247,12 @@ class CaddyIngress final : public Ingress {
       return std::vector<std::string>{CaddyProgram::Path(), "run", "--config",
                                       startup_config_path_};
     };
-    return ManagedProcess::Start({.name = kProcessName,
-                                  .run_folder = folders_.run,
-                                  .log_folder = folders_.log,
-                                  .argv = argv,
-                                  .environment = program_.Environment(),
-                                  .on_restart = [this] { OnRestart(); }});
+    return process::ManagedProcess::Start({.name = kProcessName,
+                                           .run_folder = folders_.run,
+                                           .log_folder = folders_.log,
+                                           .argv = argv,
+                                           .environment = program_.Environment(),
+                                           .on_restart = [this] { OnRestart(); }});
   }
 
   void OnRestart() {
@@ -305,7 +308,7 @@ class CaddyIngress final : public Ingress {
     absl::Status first;
     std::erase_if(listeners, [&](const auto& listener) {
       if (std::ranges::count(own, listener.first) != 0) return false;
-      const absl::Status free = CheckPortIsFree(listener.first, SOCK_STREAM);
+      const absl::Status free = process::CheckPortIsFree(listener.first, SOCK_STREAM);
       first.Update(free);
       return !free.ok();
     });
@@ -327,7 +330,7 @@ class CaddyIngress final : public Ingress {
 
   // If `routes` change the DnsServer's answers to Caddy, records when Caddy's cached answers
   // expire.
-  void TrackDnsAnswers(const RoutingTable& routes) {
+  void TrackDnsAnswers(const routes::RoutingTable& routes) {
     const absl::MutexLock lock(&sites_mutex_);
     // Only snippets ask for the addresses of a service.
     Answers answers = {routes.sites, {}, routes.snippet_backends};
@@ -347,7 +350,7 @@ class CaddyIngress final : public Ingress {
     if (retired.empty() || process_->pid() == 0) return absl::OkStatus();
     UC_ASSIGN_OR_RETURN(auto requests, admin_.RequestsInFlight());
     for (const Ipv4Address address : retired) {
-      if (requests[BackendName(address)] + requests[address.ToString()] > 0) {
+      if (requests[dns::BackendName(address)] + requests[address.ToString()] > 0) {
         return absl::UnavailableError(
             absl::StrCat("requests to ", address.ToString(), " are still in flight"));
       }
@@ -355,7 +358,7 @@ class CaddyIngress final : public Ingress {
     return absl::OkStatus();
   }
 
-  const Folders folders_;
+  const process::Folders folders_;
   const Ipv4Address dns_address_;
   const std::string admin_socket_;
   // The file with the configuration in force, which is only for people to read, and the file that
@@ -375,7 +378,7 @@ class CaddyIngress final : public Ingress {
   absl::Status load_status_ ABSL_GUARDED_BY(config_mutex_);
   SnippetSet snippets_ ABSL_GUARDED_BY(config_mutex_);
   // The routes to serve. Only the sites and the snippets are set.
-  RoutingTable desired_ ABSL_GUARDED_BY(config_mutex_);
+  routes::RoutingTable desired_ ABSL_GUARDED_BY(config_mutex_);
   absl::Time retry_snippets_at_ ABSL_GUARDED_BY(config_mutex_) = absl::InfinitePast();
 
   absl::Mutex sites_mutex_;
@@ -390,27 +393,27 @@ class CaddyIngress final : public Ingress {
   bool closing_ ABSL_GUARDED_BY(health_mutex_) = false;
 
   // These members come last, because their threads use the other members.
-  std::unique_ptr<ManagedProcess> process_;
+  std::unique_ptr<process::ManagedProcess> process_;
   std::optional<Worker> restorer_;
 };
 
 }  // namespace
 
-std::vector<uint16_t> IngressPorts(const RoutingTable& routes) {
+std::vector<uint16_t> IngressPorts(const routes::RoutingTable& routes) {
   std::vector<uint16_t> ports;
   for (const auto& [port, https] : ListenersFor(routes)) ports.push_back(port);
   return ports;
 }
 
-std::string CertificateFolder(const Folders& folders) {
+std::string CertificateFolder(const process::Folders& folders) {
   return RunFolder(folders) + "/certificates";
 }
 
-std::string ChallengeFolder(const Folders& folders) {
+std::string ChallengeFolder(const process::Folders& folders) {
   return ChallengeRoot(folders) + "/.well-known/acme-challenge";
 }
 
-absl::Status MarkDrained(const Folders& folders, bool drained) {
+absl::Status MarkDrained(const process::Folders& folders, bool drained) {
   const std::string path = ChallengeRoot(folders) + kDrainedFile;
   if (PathExists(path) == drained) return absl::OkStatus();
   if (!drained) return RemoveAll(path);
@@ -419,16 +422,16 @@ absl::Status MarkDrained(const Folders& folders, bool drained) {
 }
 
 absl::StatusOr<std::unique_ptr<Ingress>> Ingress::Start(Options options) {
-  const auto routes = options.routes ? options.routes : std::make_shared<RoutingTable>();
+  const auto routes = options.routes ? options.routes : std::make_shared<routes::RoutingTable>();
   auto ingress = std::make_unique<CaddyIngress>(std::move(options));
   UC_RETURN_IF_ERROR(Annotate(ingress->Open(*routes), "starting the ingress"));
   return ingress;
 }
 
-absl::Status Ingress::Remove(const Folders& folders) {
-  UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kProcessName, folders.run));
+absl::Status Ingress::Remove(const process::Folders& folders) {
+  UC_RETURN_IF_ERROR(process::ManagedProcess::Terminate(kProcessName, folders.run));
   UC_RETURN_IF_ERROR(RemoveAll(DataFolder(folders)));
   return RemoveAll(RunFolder(folders));
 }
 
-}  // namespace uc
+}  // namespace uc::proxy

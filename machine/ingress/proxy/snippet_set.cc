@@ -7,10 +7,10 @@
 #include "base/status.h"
 #include "machine/ingress/snippets/template.h"
 
-namespace uc {
+namespace uc::proxy {
 namespace {
 
-using Snippet = RoutingTable::Snippet;
+using Snippet = routes::RoutingTable::Snippet;
 using Snippets = SnippetSet::Snippets;
 
 std::pair<std::string, std::string> OwnerOf(const Snippet& snippet) {
@@ -26,7 +26,7 @@ Snippets WithChange(Snippets snippets, const Snippet& change) {
 }
 
 absl::Status AnnotateWithSnippet(const absl::Status& status, const Snippet& snippet) {
-  const std::string name = SnippetName(snippet);
+  const std::string name = snippets::SnippetName(snippet);
   return absl::StartsWith(status.message(), name) ? status : Annotate(status, name);
 }
 
@@ -99,4 +99,4 @@ absl::StatusOr<std::vector<decltype(AdaptedSnippets::sites)>> SnippetSet::Check(
   return sites;
 }
 
-}  // namespace uc
+}  // namespace uc::proxy

@@ -10,13 +10,13 @@
 #include "machine/ingress/proxy/adapted_snippets.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::proxy {
 
 // The set of snippets that Caddy accepts together. A snippet that Caddy rejects is left out, or
 // keeps its earlier text, so that it does not disturb the others. Not thread-safe.
 class SnippetSet {
  public:
-  using Snippets = std::vector<RoutingTable::Snippet>;
+  using Snippets = std::vector<routes::RoutingTable::Snippet>;
   // Has Caddy check the snippets as one configuration. The global snippet comes first.
   using Validator = std::function<absl::StatusOr<AdaptedSnippets>(const Snippets&)>;
 
@@ -48,4 +48,4 @@ class SnippetSet {
   std::map<std::pair<std::string, std::string>, absl::Status> problems_;
 };
 
-}  // namespace uc
+}  // namespace uc::proxy

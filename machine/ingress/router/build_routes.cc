@@ -12,7 +12,7 @@
 #include "machine/cluster/store/ingress_rows.h"
 #include "machine/ingress/router/route_merger.h"
 
-namespace uc {
+namespace uc::router {
 
 // An index from the store's rows to the services that they affect, and the services whose routes
 // are stale.
@@ -20,8 +20,9 @@ class RouteBuilder::State {
  public:
   explicit State(std::string machine_id) : machine_id_(std::move(machine_id)) {}
 
-  std::shared_ptr<const RoutingTable> Build(const ClusterView& view, const ChangedKeys& changed,
-                                            const ObservedStatuses& observed) {
+  std::shared_ptr<const routes::RoutingTable> Build(const store::ClusterView& view,
+                                                    const store::ChangedKeys& changed,
+                                                    const ObservedStatuses& observed) {
     bool matters = !changed;
     if (changed) {
       for (const absl::string_view key : *changed) matters = OnKeyChanged(view, key) || matters;
@@ -31,7 +32,7 @@ class RouteBuilder::State {
     UpdateObserved(view, observed);
     if (!matters && stale_.empty()) return nullptr;
     for (const ServiceId& id : std::exchange(stale_, {})) Rebuild(view, id);
-    return std::make_shared<const RoutingTable>(merger_.Table(view, machine_id_));
+    return std::make_shared<const routes::RoutingTable>(merger_.Table(view, machine_id_));
   }
 
  private:
@@ -48,27 +49,27 @@ class RouteBuilder::State {
   using Owners = std::map<std::string, Services::iterator>;
 
   // Marks the services that `key` affects as stale. Returns whether the routes depend on the key.
-  bool OnKeyChanged(const ClusterView& view, absl::string_view key) {
-    if (absl::ConsumePrefix(&key, keys::kReplicas)) {
+  bool OnKeyChanged(const store::ClusterView& view, absl::string_view key) {
+    if (absl::ConsumePrefix(&key, store::keys::kReplicas)) {
       OnRowChanged(view.replicas, std::string(key), &Service::replicas, replica_owners_);
-    } else if (absl::ConsumePrefix(&key, keys::kOneOffs)) {
+    } else if (absl::ConsumePrefix(&key, store::keys::kOneOffs)) {
       OnRowChanged(view.one_offs, std::string(key), &Service::one_offs, one_off_owners_);
-    } else if (absl::ConsumePrefix(&key, keys::kStatuses)) {
+    } else if (absl::ConsumePrefix(&key, store::keys::kStatuses)) {
       InvalidateStatus(std::string(key));
-    } else if (absl::ConsumePrefix(&key, keys::kProjects)) {
+    } else if (absl::ConsumePrefix(&key, store::keys::kProjects)) {
       OnProjectChanged(view, std::string(key));
-    } else if (absl::ConsumePrefix(&key, keys::kMachines)) {
+    } else if (absl::ConsumePrefix(&key, store::keys::kMachines)) {
       InvalidateMachine(view, std::string(key));
-    } else if (absl::ConsumePrefix(&key, keys::kSpecs)) {
+    } else if (absl::ConsumePrefix(&key, store::keys::kSpecs)) {
       const std::vector<std::string> parts = absl::StrSplit(key, absl::MaxSplits('/', 2));
       stale_.emplace(parts.front(), parts.back());
     } else {
-      return key == absl::StrCat(keys::kIngress, kIngressSettingsId);
+      return key == absl::StrCat(store::keys::kIngress, store::kIngressSettingsId);
     }
     return true;
   }
 
-  void InvalidateAll(const ClusterView& view) {
+  void InvalidateAll(const store::ClusterView& view) {
     for (auto& [id, service] : services_) {
       service = {};
       stale_.insert(id);
@@ -82,8 +83,8 @@ class RouteBuilder::State {
       OnRowChanged(view.one_offs, id, &Service::one_offs, one_off_owners_);
   }
 
-  void OnRowChanged(const Table<v1::Replica>& table, const std::string& id, Rows Service::*rows,
-                    Owners& owners) {
+  void OnRowChanged(const store::Table<v1::Replica>& table, const std::string& id,
+                    Rows Service::*rows, Owners& owners) {
     if (const auto owner = owners.extract(id)) {
       stale_.insert(owner.mapped()->first);
       (owner.mapped()->second.*rows).erase(id);
@@ -104,7 +105,7 @@ class RouteBuilder::State {
     if (owner != replica_owners_.end()) stale_.insert(owner->second->first);
   }
 
-  void OnProjectChanged(const ClusterView& view, const std::string& project) {
+  void OnProjectChanged(const store::ClusterView& view, const std::string& project) {
     const auto set_revision = [&](Services::value_type& service, uint64_t revision) {
       if (std::exchange(service.second.revision, revision) != revision)
         stale_.insert(service.first);
@@ -123,21 +124,21 @@ class RouteBuilder::State {
   }
 
   // Only the routes of a replica with a status depend on its machine, so the others stay valid.
-  void InvalidateMachine(const ClusterView& view, const std::string& id) {
+  void InvalidateMachine(const store::ClusterView& view, const std::string& id) {
     for (const auto& [status, row] : view.statuses.Under(id + "/")) InvalidateStatus(status);
     const auto seen = observed_.statuses.find(id);
     if (seen == observed_.statuses.end()) return;
     for (const auto& [name, status] : seen->second) InvalidateStatus(absl::StrCat(id, "/", name));
   }
 
-  void UpdateObserved(const ClusterView& view, const ObservedStatuses& now) {
+  void UpdateObserved(const store::ClusterView& view, const ObservedStatuses& now) {
     const size_t differences = InvalidateDifferences(view, observed_, now) +  //
                                InvalidateDifferences(view, now, observed_);
     if (differences > 0) observed_ = now;
   }
 
   // Invalidates and counts the entries that `one` has and `other` lacks.
-  size_t InvalidateDifferences(const ClusterView& view, const ObservedStatuses& one,
+  size_t InvalidateDifferences(const store::ClusterView& view, const ObservedStatuses& one,
                                const ObservedStatuses& other) {
     size_t count = 0;
     for (const std::string& id : one.dead) {
@@ -167,7 +168,7 @@ class RouteBuilder::State {
            found->second.address() == status.address();
   }
 
-  void Rebuild(const ClusterView& view, const ServiceId& id) {
+  void Rebuild(const store::ClusterView& view, const ServiceId& id) {
     const auto found = services_.find(id);
     if (found == services_.end()) return;
     const Service& service = found->second;
@@ -192,8 +193,8 @@ class RouteBuilder::State {
   RouteMerger merger_;
 };
 
-RoutingTable BuildRoutes(const ClusterView& view, const ObservedStatuses& observed,
-                         const std::string& machine_id) {
+routes::RoutingTable BuildRoutes(const store::ClusterView& view, const ObservedStatuses& observed,
+                                 const std::string& machine_id) {
   return *RouteBuilder(machine_id).Build(view, std::nullopt, observed);
 }
 
@@ -202,10 +203,10 @@ RouteBuilder::RouteBuilder(std::string machine_id)
 
 RouteBuilder::~RouteBuilder() = default;
 
-std::shared_ptr<const RoutingTable> RouteBuilder::Build(const ClusterView& view,
-                                                        const ChangedKeys& changed,
-                                                        const ObservedStatuses& observed) {
+std::shared_ptr<const routes::RoutingTable> RouteBuilder::Build(const store::ClusterView& view,
+                                                                const store::ChangedKeys& changed,
+                                                                const ObservedStatuses& observed) {
   return state_->Build(view, changed, observed);
 }
 
-}  // namespace uc
+}  // namespace uc::router

@@ -8,11 +8,11 @@
 #include "machine/ingress/router/service_routes.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::router {
 
 // Returns the routes of all services. `machine_id` is the id of this machine.
-RoutingTable BuildRoutes(const ClusterView& view, const ObservedStatuses& observed,
-                         const std::string& machine_id);
+routes::RoutingTable BuildRoutes(const store::ClusterView& view, const ObservedStatuses& observed,
+                                 const std::string& machine_id);
 
 // Builds the same table as BuildRoutes, but recomputes only the services that a change touches.
 // Every machine sees every change, so a full rebuild would make deploys slower as the cluster
@@ -24,12 +24,13 @@ class RouteBuilder {
 
   // `changed` lists the keys that have changed since the last call. Returns null if the routes
   // depend on none of those keys and on nothing new in `observed`.
-  std::shared_ptr<const RoutingTable> Build(const ClusterView& view, const ChangedKeys& changed,
-                                            const ObservedStatuses& observed);
+  std::shared_ptr<const routes::RoutingTable> Build(const store::ClusterView& view,
+                                                    const store::ChangedKeys& changed,
+                                                    const ObservedStatuses& observed);
 
  private:
   class State;
   std::unique_ptr<State> state_;
 };
 
-}  // namespace uc
+}  // namespace uc::router

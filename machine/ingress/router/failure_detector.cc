@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace uc {
+namespace uc::router {
 namespace {
 
 constexpr absl::Duration kProbeTimeout = absl::Seconds(1);
@@ -14,7 +14,7 @@ constexpr absl::Duration kProbeDelayPerMachine = absl::Milliseconds(25);
 
 }  // namespace
 
-FailureDetector::Round FailureDetector::NextRound(const ClusterView& view, absl::Time now) {
+FailureDetector::Round FailureDetector::NextRound(const store::ClusterView& view, absl::Time now) {
   if (view.connected) {
     store_lost_at_ = absl::InfiniteFuture();
   } else {
@@ -22,8 +22,8 @@ FailureDetector::Round FailureDetector::NextRound(const ClusterView& view, absl:
     const absl::Time due = store_lost_at_ + kProbeDelayPerMachine * view.machines.rows.size();
     if (now < due) return {.delay = due - now};
   }
-  std::vector<Recipient> machines = AllRecipients(view, kProbeTimeout);
-  std::erase_if(machines, [&](const Recipient& one) {
+  std::vector<peers::Recipient> machines = peers::AllRecipients(view, kProbeTimeout);
+  std::erase_if(machines, [&](const peers::Recipient& one) {
     return one.machine_id == machine_id_ || IsKnownLive(view, one.machine_id);
   });
   return {.machines = std::move(machines)};
@@ -44,4 +44,4 @@ ObservedStatuses FailureDetector::RecordReplies(const std::vector<v1::MachineRep
   return observed;
 }
 
-}  // namespace uc
+}  // namespace uc::router

@@ -11,10 +11,10 @@
 #include "machine/cluster/store/view.h"
 #include "machine/ingress/router/service_routes.h"
 
-namespace uc {
+namespace uc::router {
 
 // Returns whether the store is reachable and shows that the machine holds a lease.
-inline bool IsKnownLive(const ClusterView& view, const std::string& machine_id) {
+inline bool IsKnownLive(const store::ClusterView& view, const std::string& machine_id) {
   return view.connected && view.IsLive(machine_id);
 }
 
@@ -25,7 +25,7 @@ class FailureDetector {
   struct Round {
     // If the delay is above zero, no machine is to be queried until it has passed.
     absl::Duration delay;
-    std::vector<Recipient> machines;
+    std::vector<peers::Recipient> machines;
   };
 
   // `machine_id` is the id of this machine.
@@ -33,7 +33,7 @@ class FailureDetector {
 
   // Chooses the machines that have no lease or, once the store has been lost for a moment, all
   // other machines.
-  Round NextRound(const ClusterView& view, absl::Time now);
+  Round NextRound(const store::ClusterView& view, absl::Time now);
   // Takes one round's replies to InspectReplicas. A machine that misses two rounds in a row is
   // dead.
   ObservedStatuses RecordReplies(const std::vector<v1::MachineReply>& replies);
@@ -53,4 +53,4 @@ std::map<std::string, v1::ReplicaStatus> StatusesByName(const Statuses& statuses
   return by_name;
 }
 
-}  // namespace uc
+}  // namespace uc::router

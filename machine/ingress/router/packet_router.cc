@@ -12,11 +12,11 @@
 #include "machine/network/firewall/conntrack.h"
 #include "machine/network/interfaces/interfaces.h"
 
-namespace uc {
+namespace uc::router {
 namespace {
 
-using Port = RoutingTable::Port;
-using Ports = decltype(PacketRules::ports);
+using Port = routes::RoutingTable::Port;
+using Ports = decltype(firewall::PacketRules::ports);
 
 // Moving a UDP flow loses the replies in flight. This delay lets a single request get its reply
 // first.
@@ -25,9 +25,10 @@ constexpr absl::Duration kLongestPause = absl::Milliseconds(250);
 
 // Returns the host's addresses on which ports are forwarded.
 absl::StatusOr<std::set<Ipv4Address>> ForwardingAddresses(Ipv4Address mesh_address) {
-  UC_ASSIGN_OR_RETURN(const std::vector<InterfaceAddress> entries, ListAddresses());
+  UC_ASSIGN_OR_RETURN(const std::vector<interfaces::InterfaceAddress> entries,
+                      interfaces::ListAddresses());
   std::set<Ipv4Address> addresses;
-  for (const InterfaceAddress& entry : entries) {
+  for (const interfaces::InterfaceAddress& entry : entries) {
     const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(entry.address);
     if (address.ok() && *address != mesh_address) addresses.insert(*address);
   }
@@ -37,7 +38,8 @@ absl::StatusOr<std::set<Ipv4Address>> ForwardingAddresses(Ipv4Address mesh_addre
 absl::Status CheckIsFree(Port port, const absl::StatusOr<std::set<Ipv4Address>>& addresses) {
   UC_RETURN_IF_ERROR(addresses.status());
   for (const Ipv4Address address : *addresses) {
-    UC_RETURN_IF_ERROR(CheckPortIsFree(port.number, port.udp ? SOCK_DGRAM : SOCK_STREAM, address));
+    UC_RETURN_IF_ERROR(
+        process::CheckPortIsFree(port.number, port.udp ? SOCK_DGRAM : SOCK_STREAM, address));
   }
   return absl::OkStatus();
 }
@@ -51,45 +53,47 @@ Ports UdpPorts(Ports ports) {
 // began before their port was forwarded, and so lead to no replica at all.
 absl::Status ForgetStrayFlows(const Ports& ports, Ipv4Address mesh_address) {
   UC_ASSIGN_OR_RETURN(const std::set<Ipv4Address> addresses, ForwardingAddresses(mesh_address));
-  UC_ASSIGN_OR_RETURN(std::vector<Flow> flows, ListFlows());
-  std::erase_if(flows, [&](const Flow& flow) {
+  UC_ASSIGN_OR_RETURN(std::vector<firewall::Flow> flows, firewall::ListFlows());
+  std::erase_if(flows, [&](const firewall::Flow& flow) {
     if (!flow.udp) return true;
     const auto port = ports.find({true, flow.original_destination.port});
     if (port == ports.end()) return !flow.forwarded;
     return (!flow.forwarded && !addresses.contains(flow.original_destination.address)) ||
            std::ranges::count(port->second, flow.actual_destination) != 0;
   });
-  return DeleteFlows(flows);
+  return firewall::DeleteFlows(flows);
 }
 
 }  // namespace
 
-PacketRules IsolationRuleBuilder::RulesFor(const RoutingTable& routes) {
+firewall::PacketRules IsolationRuleBuilder::RulesFor(const routes::RoutingTable& routes) {
   routes.networks.VisitChangesSince(
-      networks_, [&](Ipv4Address address, const Networks* was, const Networks* is) {
+      networks_, [&](Ipv4Address address, const routes::Networks* was, const routes::Networks* is) {
         if (is != nullptr) groups_[*is].insert(address);
         if (was == nullptr) return;
         groups_[*was].erase(address);
         if (groups_[*was].empty()) groups_.erase(*was);
       });
   networks_ = routes.networks;
-  std::map<Networks, std::set<Ipv4Address>> local;
+  std::map<routes::Networks, std::set<Ipv4Address>> local;
   for (const auto& [address, project] : routes.local_projects) {
-    if (const Networks* networks = networks_.Find(address)) local[*networks].insert(address);
+    if (const routes::Networks* networks = networks_.Find(address))
+      local[*networks].insert(address);
   }
-  PacketRules rules = {.internal = routes.internal};
+  firewall::PacketRules rules = {.internal = routes.internal};
   bool any_unreachable = false;
   for (const auto& [networks, addresses] : local) {
-    for (const auto& [others, members] : groups_) any_unreachable |= !CanReach(networks, others);
+    for (const auto& [others, members] : groups_)
+      any_unreachable |= !routes::CanReach(networks, others);
   }
   if (!any_unreachable) return rules;
   for (const auto& [networks, members] : groups_)
     rules.isolated.insert(members.begin(), members.end());
   for (auto& [networks, addresses] : local) {
-    PacketRules::Group& group = rules.groups.emplace_back();
+    firewall::PacketRules::Group& group = rules.groups.emplace_back();
     group.members = std::move(addresses);
     for (const auto& [others, members] : groups_) {
-      if (CanReach(networks, others)) group.peers.insert(members.begin(), members.end());
+      if (routes::CanReach(networks, others)) group.peers.insert(members.begin(), members.end());
     }
   }
   return rules;
@@ -100,10 +104,10 @@ PacketRouter::PacketRouter(Ipv4Address mesh_address, Apply apply)
       apply_(std::move(apply)),
       mover_([this](const Cancellation&) { return MoveFlows(); }) {}
 
-absl::Status PacketRouter::SetRoutes(const RoutingTable& routes) {
+absl::Status PacketRouter::SetRoutes(const routes::RoutingTable& routes) {
   const absl::MutexLock lock(&mutex_);
-  const PacketRules before = rules_.value_or(PacketRules());
-  PacketRules rules = isolation_.RulesFor(routes);
+  const firewall::PacketRules before = rules_.value_or(firewall::PacketRules());
+  firewall::PacketRules rules = isolation_.RulesFor(routes);
   std::optional<absl::StatusOr<std::set<Ipv4Address>>> addresses;
   taken_.clear();
   for (const auto& [port, backends] : routes.ports) {
@@ -152,8 +156,8 @@ absl::Status PacketRouter::AwaitDrain(const std::vector<Ipv4Address>& retired,
   }
   // The kernel reports the end of a flow only if conntrack events are enabled, so this loop polls.
   for (absl::Duration pause = absl::Milliseconds(10);; pause = std::min(2 * pause, kLongestPause)) {
-    UC_ASSIGN_OR_RETURN(const std::vector<Flow> flows, ListFlows());
-    const auto open = std::ranges::find_if(flows, [&](const Flow& flow) {
+    UC_ASSIGN_OR_RETURN(const std::vector<firewall::Flow> flows, firewall::ListFlows());
+    const auto open = std::ranges::find_if(flows, [&](const firewall::Flow& flow) {
       return flow.forwarded && flow.open &&
              std::ranges::count(retired, flow.actual_destination.address) != 0;
     });
@@ -175,4 +179,4 @@ absl::Duration PacketRouter::MoveFlows() {
   return moves_.empty() ? absl::InfiniteDuration() : moves_.front() - now;
 }
 
-}  // namespace uc
+}  // namespace uc::router

@@ -14,37 +14,37 @@
 #include "machine/network/firewall/packet_rules.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::router {
 
 // Computes the rules that isolate this machine's containers from containers that share no network
 // with them. The rules name only known addresses, so a rule that is late blocks nothing.
 class IsolationRuleBuilder {
  public:
   // Returns the isolation rules. The result has no forwarded ports.
-  PacketRules RulesFor(const RoutingTable& routes);
+  firewall::PacketRules RulesFor(const routes::RoutingTable& routes);
 
  private:
   // The networks of each address as of the last call, and the inverse of that map.
-  SharedMap<Ipv4Address, Networks> networks_;
-  std::map<Networks, std::set<Ipv4Address>> groups_;
+  SharedMap<Ipv4Address, routes::Networks> networks_;
+  std::map<routes::Networks, std::set<Ipv4Address>> groups_;
 };
 
 // Has the kernel forward the cluster's TCP and UDP ports and enforce the isolation rules. The rules
 // stay in the kernel after this object is destroyed. Thread-safe.
 class PacketRouter {
  public:
-  using Apply = std::function<absl::Status(const PacketRules&)>;
+  using Apply = std::function<absl::Status(const firewall::PacketRules&)>;
 
   PacketRouter(Ipv4Address mesh_address, Apply apply);
 
   // Applies `routes`. An open TCP connection stays with its replica, but a UDP flow leaves a
   // replica that has lost its route. A port on which another program listens is not forwarded, and
   // is named in the error; the next call tries that port again.
-  absl::Status SetRoutes(const RoutingTable& routes);
+  absl::Status SetRoutes(const routes::RoutingTable& routes);
 
   // Returns why one of `ports` is not forwarded or the rules are not in force, as of the last
   // SetRoutes.
-  absl::Status Check(const std::vector<RoutingTable::Port>& ports) const;
+  absl::Status Check(const std::vector<routes::RoutingTable::Port>& ports) const;
 
   // Waits until the UDP flows have moved and no forwarded TCP connection to an address in `retired`
   // is open. Returns DeadlineExceeded if a connection is still open at the deadline.
@@ -59,13 +59,13 @@ class PacketRouter {
   mutable absl::Mutex mutex_;
   IsolationRuleBuilder isolation_ ABSL_GUARDED_BY(mutex_);
   // The rules in force. Unset until rules have been applied once.
-  std::optional<PacketRules> rules_ ABSL_GUARDED_BY(mutex_);
+  std::optional<firewall::PacketRules> rules_ ABSL_GUARDED_BY(mutex_);
   absl::Status applied_ ABSL_GUARDED_BY(mutex_);
-  std::map<RoutingTable::Port, absl::Status> taken_ ABSL_GUARDED_BY(mutex_);
+  std::map<routes::RoutingTable::Port, absl::Status> taken_ ABSL_GUARDED_BY(mutex_);
   bool has_forwarded_ ABSL_GUARDED_BY(mutex_) = false;
   // For each change that the UDP flows have not followed yet, the time at which to move them.
   std::vector<absl::Time> moves_ ABSL_GUARDED_BY(mutex_);
   Worker mover_;
 };
 
-}  // namespace uc
+}  // namespace uc::router

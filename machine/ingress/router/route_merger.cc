@@ -8,11 +8,11 @@
 
 #include "machine/cluster/store/ingress_rows.h"
 
-namespace uc {
+namespace uc::router {
 namespace {
 
-constexpr RoutingTable::Port kHttpPort = {.number = 80};
-constexpr RoutingTable::Port kHttpsPort = {.number = 443};
+constexpr routes::RoutingTable::Port kHttpPort = {.number = 80};
+constexpr routes::RoutingTable::Port kHttpsPort = {.number = 443};
 
 // The result of merging must not depend on the order of the arguments.
 template <typename Element>
@@ -20,7 +20,9 @@ void MergeInto(std::vector<Element>& all, const std::vector<Element>& more) {
   all.insert(all.end(), more.begin(), more.end());
   std::sort(all.begin(), all.end());
 }
-void MergeInto(Networks& all, const Networks& more) { all.insert(more.begin(), more.end()); }
+void MergeInto(routes::Networks& all, const routes::Networks& more) {
+  all.insert(more.begin(), more.end());
+}
 void MergeInto(bool& any, bool more) { any = any || more; }
 
 // Replaces one service's entries `before` with `after`, in both `sources` and `merged`.
@@ -54,8 +56,10 @@ bool HasRareFields(const ServiceRoutes& routes) {
          !routes.local_addresses.empty() || !routes.own_ports.empty() || routes.snippet;
 }
 
-void AddRareFields(const std::string& project, const ServiceRoutes& routes, RoutingTable& table) {
-  const auto append = [](std::vector<Backend>& all, const std::vector<Backend>& more) {
+void AddRareFields(const std::string& project, const ServiceRoutes& routes,
+                   routes::RoutingTable& table) {
+  const auto append = [](std::vector<routes::Backend>& all,
+                         const std::vector<routes::Backend>& more) {
     all.insert(all.end(), more.begin(), more.end());
   };
   for (const auto& [name, backends] : routes.snippet_backends)
@@ -74,7 +78,7 @@ void AddRareFields(const std::string& project, const ServiceRoutes& routes, Rout
 
 // Leaves Caddy's ports to Caddy. A port that has no backends is not forwarded if a local listener
 // wants it, which happens while the port changes owner.
-void ResolvePortConflicts(bool has_caddy, RoutingTable& table) {
+void ResolvePortConflicts(bool has_caddy, routes::RoutingTable& table) {
   if (has_caddy) {
     if (auto http = table.ports.extract(kHttpPort)) {
       table.sites[{.port = kHttpPort.number}] = std::move(http.mapped());
@@ -112,8 +116,9 @@ void RouteMerger::Remove(const ServiceId& id) {
   by_service_.erase(id);
 }
 
-RoutingTable RouteMerger::Table(const ClusterView& view, const std::string& machine_id) const {
-  RoutingTable table = merged_;
+routes::RoutingTable RouteMerger::Table(const store::ClusterView& view,
+                                        const std::string& machine_id) const {
+  routes::RoutingTable table = merged_;
   for (const ServiceId& id : with_rare_fields_) AddRareFields(id.first, by_service_.at(id), table);
   AddSnippets(view, table);
   ResolvePortConflicts(view.machines.Get(machine_id).ingress(), table);
@@ -123,29 +128,31 @@ RoutingTable RouteMerger::Table(const ClusterView& view, const std::string& mach
 // While a site moves from one service to another, a routed snippet wins over a snippet that is only
 // committed, and a newer snippet wins over an older. Routed replicas also win over a snippet that
 // is only committed.
-void RouteMerger::AddSnippets(const ClusterView& view, RoutingTable& table) const {
-  std::multimap<std::pair<bool, uint64_t>, RoutingTable::Snippet, std::greater<>> candidates;
+void RouteMerger::AddSnippets(const store::ClusterView& view, routes::RoutingTable& table) const {
+  std::multimap<std::pair<bool, uint64_t>, routes::RoutingTable::Snippet, std::greater<>>
+      candidates;
   for (const ServiceId& id : with_rare_fields_) {
     const ServiceRoutes& service_routes = by_service_.at(id);
     if (service_routes.snippet)
       candidates.emplace(service_routes.snippet_rank, *service_routes.snippet);
   }
-  std::set<RoutingTable::Site> taken;
+  std::set<routes::RoutingTable::Site> taken;
   for (auto& [rank, snippet] : candidates) {
-    const auto is_taken = [&, routed = rank.first](const RoutingTable::Site& site) {
+    const auto is_taken = [&, routed = rank.first](const routes::RoutingTable::Site& site) {
       return taken.contains(site) || (!routed && !table.sites[site].empty());
     };
     if (std::ranges::any_of(snippet.sites, is_taken)) continue;
     taken.insert(snippet.sites.begin(), snippet.sites.end());
     table.snippets.push_back(std::move(snippet));
   }
-  if (const v1::IngressSettings global = IngressSettingsIn(view); !global.caddyfile().empty()) {
+  if (const v1::IngressSettings global = store::IngressSettingsIn(view);
+      !global.caddyfile().empty()) {
     table.snippets.push_back(SnippetOf({}, global.caddyfile(), global.sites()));
-    for (const RoutingTable::Site& site : table.snippets.back().sites) table.sites[site];
+    for (const routes::RoutingTable::Site& site : table.snippets.back().sites) table.sites[site];
   }
-  std::ranges::sort(table.snippets, {}, [](const RoutingTable::Snippet& snippet) {
+  std::ranges::sort(table.snippets, {}, [](const routes::RoutingTable::Snippet& snippet) {
     return std::tie(snippet.project, snippet.service);
   });
 }
 
-}  // namespace uc
+}  // namespace uc::router

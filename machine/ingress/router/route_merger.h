@@ -9,7 +9,7 @@
 #include "machine/ingress/router/service_routes.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::router {
 
 // Merges the routes of all services into one table, and resolves conflicts between services.
 // Replacing one service's routes does not recompute those of the others. Not thread-safe.
@@ -19,24 +19,24 @@ class RouteMerger {
   void Remove(const ServiceId& id);
 
   // Returns the merged table. `machine_id` is the id of this machine.
-  RoutingTable Table(const ClusterView& view, const std::string& machine_id) const;
+  routes::RoutingTable Table(const store::ClusterView& view, const std::string& machine_id) const;
 
  private:
   // For each key, a pointer to the value in each service that has the key.
   template <typename Key, typename Value>
   using Sources = std::multimap<Key, const Value*>;
 
-  void AddSnippets(const ClusterView& view, RoutingTable& table) const;
+  void AddSnippets(const store::ClusterView& view, routes::RoutingTable& table) const;
 
   std::map<ServiceId, ServiceRoutes> by_service_;
   // The services that have any of the rare fields, which are collected again for each table.
   std::set<ServiceId> with_rare_fields_;
   // The common fields, which are kept merged.
-  RoutingTable merged_;
-  std::map<std::string, Sources<std::string, std::vector<RoutingTable::Member>>> names_;
-  Sources<RoutingTable::Site, std::vector<Backend>> sites_;
+  routes::RoutingTable merged_;
+  std::map<std::string, Sources<std::string, std::vector<routes::RoutingTable::Member>>> names_;
+  Sources<routes::RoutingTable::Site, std::vector<routes::Backend>> sites_;
   Sources<std::string, bool> secure_hostnames_;
-  Sources<Ipv4Address, Networks> networks_;
+  Sources<Ipv4Address, routes::Networks> networks_;
 };
 
-}  // namespace uc
+}  // namespace uc::router

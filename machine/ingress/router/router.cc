@@ -13,7 +13,7 @@
 #include "machine/ingress/certificates/certificate_manager.h"
 #include "resolver/port_syntax.h"
 
-namespace uc {
+namespace uc::router {
 namespace {
 
 constexpr absl::Duration kDrainTimeout = absl::Seconds(30);
@@ -22,18 +22,18 @@ constexpr absl::Duration kObservationTimeout = absl::Seconds(15);
 constexpr absl::Duration kProbeInterval = absl::Seconds(1);
 constexpr absl::Duration kIngressRetryDelay = absl::Seconds(2);
 
-bool IsRoutedTo(const RoutingTable& routes, const v1::Replica& replica,
+bool IsRoutedTo(const routes::RoutingTable& routes, const v1::Replica& replica,
                 const std::string& address) {
   const auto* members = routes.Find(replica.project(), absl::AsciiStrToLower(replica.service()));
   return members != nullptr &&
-         std::ranges::any_of(*members, [&](const RoutingTable::Member& member) {
+         std::ranges::any_of(*members, [&](const routes::RoutingTable::Member& member) {
            return member.address.ToString() == address;
          });
 }
 
 }  // namespace
 
-Router::Router(Mirror& mirror, Peers& peers, Options options)
+Router::Router(store::Mirror& mirror, peers::Peers& peers, Options options)
     : mirror_(mirror),
       peers_(peers),
       options_(std::move(options)),
@@ -43,17 +43,17 @@ Router::Router(Mirror& mirror, Peers& peers, Options options)
 
 Router::~Router() = default;
 
-absl::StatusOr<std::unique_ptr<Router>> Router::Start(Mirror& mirror, Peers& peers,
+absl::StatusOr<std::unique_ptr<Router>> Router::Start(store::Mirror& mirror, peers::Peers& peers,
                                                       Options options) {
   std::unique_ptr<Router> router(new Router(mirror, peers, std::move(options)));
   Router& self = *router;
   {
     const absl::MutexLock lock(&self.mutex_);
     self.routes_ = self.Build();
-    UC_ASSIGN_OR_RETURN(self.dns_, Server::Start({.folders = self.options_.folders,
-                                                  .address = self.options_.address,
-                                                  .machine_id = self.options_.machine_id,
-                                                  .routes = self.routes_}));
+    UC_ASSIGN_OR_RETURN(self.dns_, dns::Server::Start({.folders = self.options_.folders,
+                                                       .address = self.options_.address,
+                                                       .machine_id = self.options_.machine_id,
+                                                       .routes = self.routes_}));
     self.packets_status_ = self.packets_.SetRoutes(*self.routes_);
   }
   self.ReconcileIngress().IgnoreError();
@@ -67,10 +67,13 @@ absl::StatusOr<std::unique_ptr<Router>> Router::Start(Mirror& mirror, Peers& pee
   self.prober_.emplace([&self](const Cancellation&) { return self.ProbeMachines(); });
   self.route_changes_.emplace(
       mirror,
-      std::vector<std::string>{keys::kReplicas, keys::kOneOffs, keys::kStatuses, keys::kProjects,
-                               keys::kMachines, absl::StrCat(keys::kIngress, kIngressSettingsId)},
+      std::vector<std::string>{store::keys::kReplicas, store::keys::kOneOffs,
+                               store::keys::kStatuses, store::keys::kProjects,
+                               store::keys::kMachines,
+                               absl::StrCat(store::keys::kIngress, store::kIngressSettingsId)},
       [&self] { self.refresher_->Wake(); });
-  self.lease_changes_.emplace(mirror, std::vector<std::string>{keys::kLive, keys::kMachines},
+  self.lease_changes_.emplace(mirror,
+                              std::vector<std::string>{store::keys::kLive, store::keys::kMachines},
                               [&self] { self.prober_->Wake(); });
   return router;
 }
@@ -78,12 +81,12 @@ absl::StatusOr<std::unique_ptr<Router>> Router::Start(Mirror& mirror, Peers& pee
 void Router::Refresh() {
   const absl::MutexLock lock(&mutex_);
   if (ingress_ != nullptr) {
-    const bool drained = mirror_.Read([&](const ClusterView& view) {
+    const bool drained = mirror_.Read([&](const store::ClusterView& view) {
       return view.machines.Get(options_.machine_id).cordon().stage() == v1::Cordon::STAGE_DRAINED;
     });
-    LogIfError("the ingress's health", MarkDrained(options_.folders, drained));
+    LogIfError("the ingress's health", proxy::MarkDrained(options_.folders, drained));
   }
-  std::shared_ptr<const RoutingTable> routes = Build();
+  std::shared_ptr<const routes::RoutingTable> routes = Build();
   if (routes == nullptr || *routes == *routes_) return;
   routes_ = std::move(routes);
   dns_->SetRoutes(routes_);
@@ -93,13 +96,14 @@ void Router::Refresh() {
 
 void Router::UpdateIngress() {
   ingress_status_ = ingress_->SetRoutes(*routes_);
-  ingress_status_.Update(options_.open_ports(IngressPorts(*routes_)));
-  SecureHostnames hostnames = ingress_->SnippetHostnames();
+  ingress_status_.Update(options_.open_ports(proxy::IngressPorts(*routes_)));
+  certificates::SecureHostnames hostnames = ingress_->SnippetHostnames();
   for (const auto& [hostname, wanted] : routes_->secure_hostnames) hostnames[hostname] = wanted;
   if (certificates_ == nullptr) {
-    certificates_ = std::make_shared<CertificateManager>(
+    certificates_ = std::make_shared<certificates::CertificateManager>(
         mirror_, options_.machine_id,
-        CertificateCache(CertificateFolder(options_.folders), ChallengeFolder(options_.folders)),
+        certificates::CertificateCache(proxy::CertificateFolder(options_.folders),
+                                       proxy::ChallengeFolder(options_.folders)),
         hostnames);
   }
   certificates_->SetHostnames(std::move(hostnames));
@@ -109,15 +113,15 @@ absl::StatusOr<std::string> Router::Confirm(const Confirmation& confirmation) {
   Refresh();
   std::vector<v1::Replica> routed;
   std::vector<Ipv4Address> addresses;
-  mirror_.Read([&](const ClusterView& view) {
+  mirror_.Read([&](const store::ClusterView& view) {
     for (const std::string& name : confirmation.routed) routed.push_back(view.replicas.Get(name));
     for (const std::string& name : confirmation.drain) {
-      const auto address =
-          Ipv4Address::Parse(view.statuses.Get(keys::StatusId(view.replicas.Get(name))).address());
+      const auto address = Ipv4Address::Parse(
+          view.statuses.Get(store::keys::StatusId(view.replicas.Get(name))).address());
       if (address.ok()) addresses.push_back(*address);
     }
   });
-  std::shared_ptr<Ingress> ingress;
+  std::shared_ptr<proxy::Ingress> ingress;
   {
     const absl::MutexLock lock(&mutex_);
     // An ingress that never started routes nothing, and must not block every deploy in the cluster.
@@ -135,8 +139,8 @@ absl::StatusOr<std::string> Router::Confirm(const Confirmation& confirmation) {
   return "";
 }
 
-absl::Status Router::CheckRouted(const v1::Replica& replica, Ingress* ingress) const {
-  std::vector<RoutingTable::Port> forwarded;
+absl::Status Router::CheckRouted(const v1::Replica& replica, proxy::Ingress* ingress) const {
+  std::vector<routes::RoutingTable::Port> forwarded;
   for (const v1::PortSpec& port : replica.ports()) {
     if (IsForwarded(port)) forwarded.push_back(PortOf(port));
     if (IsHttp(port) && ingress != nullptr && !ingress->Listens(PublishedPort(port))) {
@@ -153,10 +157,10 @@ absl::Status Router::CheckRouted(const v1::Replica& replica, Ingress* ingress) c
 absl::StatusOr<std::string> Router::ConfirmOnceObserved(const std::vector<std::string>& replicas,
                                                         bool routed) {
   std::vector<std::pair<v1::Replica, std::string>> addressed;
-  mirror_.Read([&](const ClusterView& view) {
+  mirror_.Read([&](const store::ClusterView& view) {
     for (const std::string& name : replicas) {
       const v1::Replica& replica = view.replicas.Get(name);
-      addressed.emplace_back(replica, view.statuses.Get(keys::StatusId(replica)).address());
+      addressed.emplace_back(replica, view.statuses.Get(store::keys::StatusId(replica)).address());
     }
   });
   // A replica with no network has no address, and is never routed.
@@ -182,10 +186,10 @@ absl::Status Router::IngressStatus() const {
   return status;
 }
 
-std::shared_ptr<const RoutingTable> Router::Build() {
+std::shared_ptr<const routes::RoutingTable> Router::Build() {
   observed_.statuses[options_.machine_id] = StatusesByName(options_.local_statuses());
-  const auto build = [&](const ClusterView& view,
-                         const ChangedKeys& changed) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+  const auto build = [&](const store::ClusterView& view,
+                         const store::ChangedKeys& changed) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     // Once a machine has a lease again, the result of the last probe is outdated.
     const auto stale = [&](const std::string& id) {
       return id != options_.machine_id && IsKnownLive(view, id);
@@ -205,14 +209,14 @@ absl::Status Router::RetryPacketRules() {
 
 absl::Status Router::ReconcileIngress() {
   if (!options_.ingress) return absl::OkStatus();
-  std::shared_ptr<const RoutingTable> routes;
+  std::shared_ptr<const routes::RoutingTable> routes;
   {
     const absl::MutexLock lock(&mutex_);
     if (ingress_ != nullptr && !ingress_status_.ok()) UpdateIngress();
     if (ingress_ != nullptr) return ingress_status_;
     routes = routes_;
   }
-  auto started = Ingress::Start(
+  auto started = proxy::Ingress::Start(
       {.folders = options_.folders, .dns_address = options_.address, .routes = routes});
   const absl::MutexLock lock(&mutex_);
   if (!started.ok()) return ingress_status_ = started.status();
@@ -222,14 +226,15 @@ absl::Status Router::ReconcileIngress() {
 }
 
 absl::Duration Router::ProbeMachines() {
-  const FailureDetector::Round round = mirror_.Read(
-      [&](const ClusterView& view) { return failure_detector_.NextRound(view, absl::Now()); });
+  const FailureDetector::Round round = mirror_.Read([&](const store::ClusterView& view) {
+    return failure_detector_.NextRound(view, absl::Now());
+  });
   if (round.delay > absl::ZeroDuration()) return round.delay;
 
   v1::Query query;
   query.mutable_inspect_replicas();
   ObservedStatuses observed =
-      failure_detector_.RecordReplies(Broadcast(peers_, round.machines, query));
+      failure_detector_.RecordReplies(peers::Broadcast(peers_, round.machines, query));
   {
     const absl::MutexLock lock(&mutex_);
     observed_ = std::move(observed);
@@ -238,4 +243,4 @@ absl::Duration Router::ProbeMachines() {
   return round.machines.empty() ? absl::InfiniteDuration() : kProbeInterval;
 }
 
-}  // namespace uc
+}  // namespace uc::router

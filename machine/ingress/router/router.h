@@ -17,9 +17,11 @@
 #include "machine/ingress/router/packet_router.h"
 #include "machine/network/dns/server.h"
 
-namespace uc {
-
+namespace uc::certificates {
 class CertificateManager;
+}  // namespace uc::certificates
+
+namespace uc::router {
 
 // Keeps this machine's DNS server, ingress, certificates and packet rules in step with the mirror.
 // If the store cannot say whether a machine is alive, because its lease has ended or there is no
@@ -28,7 +30,7 @@ class CertificateManager;
 class Router {
  public:
   struct Options {
-    Folders folders;
+    process::Folders folders;
     std::string machine_id;
     Ipv4Address address;
     bool ingress = true;
@@ -40,7 +42,7 @@ class Router {
 
   // Starts routing. An ingress that cannot start is retried in the background, and IngressStatus
   // reports the failure.
-  static absl::StatusOr<std::unique_ptr<Router>> Start(Mirror& mirror, Peers& peers,
+  static absl::StatusOr<std::unique_ptr<Router>> Start(store::Mirror& mirror, peers::Peers& peers,
                                                        Options options);
 
   ~Router();
@@ -77,33 +79,33 @@ class Router {
       const v1::InspectIngressRequest& request);
 
  private:
-  Router(Mirror& mirror, Peers& peers, Options options);
+  Router(store::Mirror& mirror, peers::Peers& peers, Options options);
 
   // Refreshes the routes, and then returns the ingress.
-  absl::StatusOr<std::shared_ptr<Ingress>> CurrentIngress();
+  absl::StatusOr<std::shared_ptr<proxy::Ingress>> CurrentIngress();
   // Returns null if nothing that the routes depend on has changed since the last call.
-  std::shared_ptr<const RoutingTable> Build() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status CheckRouted(const v1::Replica& replica, Ingress* ingress) const;
+  std::shared_ptr<const routes::RoutingTable> Build() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status CheckRouted(const v1::Replica& replica, proxy::Ingress* ingress) const;
   void UpdateIngress() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status ReconcileIngress();
   absl::Status RetryPacketRules();
   absl::Duration ProbeMachines();
 
-  Mirror& mirror_;
-  Peers& peers_;
+  store::Mirror& mirror_;
+  peers::Peers& peers_;
   const Options options_;
-  std::unique_ptr<Server> dns_;
+  std::unique_ptr<dns::Server> dns_;
   PacketRouter packets_;
 
   mutable absl::Mutex mutex_;
   ObservedStatuses observed_ ABSL_GUARDED_BY(mutex_);
-  std::shared_ptr<const RoutingTable> routes_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const routes::RoutingTable> routes_ ABSL_GUARDED_BY(mutex_);
   RouteBuilder builder_ ABSL_GUARDED_BY(mutex_);
   uint64_t mirror_change_index_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Status packets_status_ ABSL_GUARDED_BY(mutex_);
   // The ingress and the certificate manager are set once, when Caddy has started.
-  std::shared_ptr<Ingress> ingress_ ABSL_GUARDED_BY(mutex_);
-  std::shared_ptr<CertificateManager> certificates_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<proxy::Ingress> ingress_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<certificates::CertificateManager> certificates_ ABSL_GUARDED_BY(mutex_);
   absl::Status ingress_status_ ABSL_GUARDED_BY(mutex_);
 
   // Only the prober thread uses this field.
@@ -111,8 +113,8 @@ class Router {
 
   std::optional<Worker> refresher_;
   std::optional<Worker> prober_;
-  std::optional<Mirror::Subscription> route_changes_;
-  std::optional<Mirror::Subscription> lease_changes_;
+  std::optional<store::Mirror::Subscription> route_changes_;
+  std::optional<store::Mirror::Subscription> lease_changes_;
 };
 
-}  // namespace uc
+}  // namespace uc::router

@@ -5,9 +5,9 @@
 #include "proto/text.h"
 #include "resolver/validate.h"
 
-namespace uc {
+namespace uc::router {
 
-absl::StatusOr<std::shared_ptr<Ingress>> Router::CurrentIngress() {
+absl::StatusOr<std::shared_ptr<proxy::Ingress>> Router::CurrentIngress() {
   if (!options_.ingress) return absl::FailedPreconditionError("it runs with --no-caddy");
   Refresh();
   const absl::MutexLock lock(&mutex_);
@@ -17,7 +17,7 @@ absl::StatusOr<std::shared_ptr<Ingress>> Router::CurrentIngress() {
 
 absl::StatusOr<v1::CheckSnippetsResponse> Router::CheckSnippets(
     const v1::CheckSnippetsRequest& request) {
-  std::vector<RoutingTable::Snippet> changes;
+  std::vector<routes::RoutingTable::Snippet> changes;
   for (const v1::Snippet& snippet : request.snippets()) {
     // The names are validated because they become part of a file name.
     if (!snippet.project().empty() || !snippet.service().empty()) {
@@ -26,10 +26,11 @@ absl::StatusOr<v1::CheckSnippetsResponse> Router::CheckSnippets(
     }
     changes.push_back({snippet.project(), snippet.service(), snippet.caddyfile()});
   }
-  UC_ASSIGN_OR_RETURN(const std::shared_ptr<Ingress> ingress, CurrentIngress());
-  UC_ASSIGN_OR_RETURN(const std::vector<Ingress::Sites> checked, ingress->CheckSnippets(changes));
+  UC_ASSIGN_OR_RETURN(const std::shared_ptr<proxy::Ingress> ingress, CurrentIngress());
+  UC_ASSIGN_OR_RETURN(const std::vector<proxy::Ingress::Sites> checked,
+                      ingress->CheckSnippets(changes));
   v1::CheckSnippetsResponse response;
-  for (const Ingress::Sites& sites : checked) {
+  for (const proxy::Ingress::Sites& sites : checked) {
     v1::CheckSnippetsResponse::Entry& entry = *response.add_entries();
     for (const auto& [site, container_port] : sites) {
       v1::PortSpec& port = *entry.add_sites();
@@ -45,13 +46,13 @@ absl::StatusOr<v1::CheckSnippetsResponse> Router::CheckSnippets(
 
 absl::StatusOr<v1::InspectIngressResponse> Router::InspectIngress(
     const v1::InspectIngressRequest& request) {
-  UC_ASSIGN_OR_RETURN(const std::shared_ptr<Ingress> ingress, CurrentIngress());
-  UC_ASSIGN_OR_RETURN(const Ingress::Description description, ingress->Describe());
+  UC_ASSIGN_OR_RETURN(const std::shared_ptr<proxy::Ingress> ingress, CurrentIngress());
+  UC_ASSIGN_OR_RETURN(const proxy::Ingress::Description description, ingress->Describe());
   v1::InspectIngressResponse response;
   response.set_caddy_version(ValidUtf8(description.caddy_version));
   if (request.with_config()) {
     response.set_config(description.config);
-    for (const RoutingTable::Snippet& snippet : description.snippets) {
+    for (const routes::RoutingTable::Snippet& snippet : description.snippets) {
       v1::Snippet& entry = *response.add_snippets();
       entry.set_project(snippet.project);
       entry.set_service(snippet.service);
@@ -63,4 +64,4 @@ absl::StatusOr<v1::InspectIngressResponse> Router::InspectIngress(
   return response;
 }
 
-}  // namespace uc
+}  // namespace uc::router

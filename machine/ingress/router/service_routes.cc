@@ -7,10 +7,10 @@
 #include "resolver/network_names.h"
 #include "resolver/port_syntax.h"
 
-namespace uc {
+namespace uc::router {
 namespace {
 
-using Member = RoutingTable::Member;
+using Member = routes::RoutingTable::Member;
 
 // A replica's record, with what its status says about routing to it.
 struct ReplicaState {
@@ -22,9 +22,9 @@ struct ReplicaState {
   std::optional<Member> ready;
 };
 
-const v1::ReplicaStatus& StatusOf(const v1::Replica& replica, const ClusterView& view,
+const v1::ReplicaStatus& StatusOf(const v1::Replica& replica, const store::ClusterView& view,
                                   const ObservedStatuses& observed) {
-  const v1::ReplicaStatus& stored = view.statuses.Get(keys::StatusId(replica));
+  const v1::ReplicaStatus& stored = view.statuses.Get(store::keys::StatusId(replica));
   const auto machine = observed.statuses.find(replica.machine_id());
   if (machine == observed.statuses.end()) return stored;
   const auto seen = machine->second.find(replica.name());
@@ -37,7 +37,7 @@ const v1::ReplicaStatus& StatusOf(const v1::Replica& replica, const ClusterView&
              : seen->second;
 }
 
-ReplicaState MakeReplicaState(const v1::Replica& record, const ClusterView& view,
+ReplicaState MakeReplicaState(const v1::Replica& record, const store::ClusterView& view,
                               const ObservedStatuses& observed) {
   const v1::Machine& machine = view.machines.Get(record.machine_id());
   const v1::ReplicaStatus& status = StatusOf(record, view, observed);
@@ -46,7 +46,7 @@ ReplicaState MakeReplicaState(const v1::Replica& record, const ClusterView& view
   if (!address.ok()) return replica;
   replica.address = *address;
   const absl::StatusOr<Ipv4Prefix> subnet = Ipv4Prefix::Parse(machine.subnet());
-  replica.on_host = subnet.ok() && *address == MachineAddress(*subnet);
+  replica.on_host = subnet.ok() && *address == ports::MachineAddress(*subnet);
   if (record.role() == v1::Replica::ROLE_SERVER &&
       status.state() == v1::ReplicaStatus::STATE_RUNNING &&
       machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
@@ -84,7 +84,7 @@ void AddRoutes(const std::string& name, const Holder& holder, const std::optiona
   }
   for (const v1::PortSpec& port : holder.ports()) {
     if (port.mode() == v1::PortSpec::MODE_HOST) continue;
-    std::vector<Backend>& backends =
+    std::vector<routes::Backend>& backends =
         IsHttp(port) ? routes.sites[SiteOf(port)] : routes.ports[PortOf(port)];
     // A snippet may restrict access to its site, so the site gets no backends that bypass the
     // snippet.
@@ -119,26 +119,26 @@ void AddSnippetBackends(const std::vector<ReplicaState>& replicas, ServiceRoutes
 
 // Adds the newest snippet of a routed replica, or else the committed snippet.
 void AddSnippet(const ServiceId& id, uint64_t committed, const std::vector<ReplicaState>& replicas,
-                const ClusterView& view, ServiceRoutes& routes) {
+                const store::ClusterView& view, ServiceRoutes& routes) {
   uint64_t routed = 0;
   for (const ReplicaState& replica : replicas) {
     if (replica.record->phase() != v1::Replica::PHASE_ROUTED) continue;
     routed = std::max(routed, replica.record->snippet_revision());
   }
   const uint64_t revision = routed != 0 ? routed : committed;
-  const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(id.first, revision, id.second));
+  const v1::ServiceSpec& spec = view.specs.Get(store::keys::SpecId(id.first, revision, id.second));
   if (spec.caddyfile().empty()) return;
   routes.snippet = SnippetOf(id, spec.caddyfile(), spec.ports());
   routes.snippet_rank = {routed != 0, revision};
 }
 
-void AddLocal(const ClusterView& view, const ReplicaState& replica, ServiceRoutes& routes) {
+void AddLocal(const store::ClusterView& view, const ReplicaState& replica, ServiceRoutes& routes) {
   const v1::Replica& record = *replica.record;
   const bool retired = record.phase() == v1::Replica::PHASE_RETIRED;
   if (replica.address && !(retired && replica.on_host))
     routes.local_addresses.insert(*replica.address);
   const v1::ServiceSpec& spec =
-      view.specs.Get(keys::SpecId(record.project(), record.revision(), record.service()));
+      view.specs.Get(store::keys::SpecId(record.project(), record.revision(), record.service()));
   if (replica.address && !replica.on_host && !spec.container().dns().empty())
     routes.own_name_servers.insert(*replica.address);
   if (retired) return;
@@ -150,12 +150,12 @@ void AddLocal(const ClusterView& view, const ReplicaState& replica, ServiceRoute
 }  // namespace
 
 ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::Replica*>& replicas,
-                              const ClusterView& view, const ObservedStatuses& observed,
+                              const store::ClusterView& view, const ObservedStatuses& observed,
                               const std::string& machine_id) {
   const auto& [project, name] = id;
   const auto& revisions = view.projects.Get(project).services();
   const uint64_t revision = revisions.contains(name) ? revisions.at(name) : 0;
-  const v1::ServiceSpec& committed = view.specs.Get(keys::SpecId(project, revision, name));
+  const v1::ServiceSpec& committed = view.specs.Get(store::keys::SpecId(project, revision, name));
   std::vector<ReplicaState> seen;
   seen.reserve(replicas.size());
   for (const v1::Replica* record : replicas)
@@ -172,7 +172,7 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
     if (replica.address && !replica.on_host) {
       // A replica keeps its old networks until the commit, because its peers may not have moved
       // yet.
-      Networks& networks = routes.networks[*replica.address];
+      routes::Networks& networks = routes.networks[*replica.address];
       networks.merge(NetworkNames(project, record.networks()));
       if (revision != 0) networks.merge(NetworkNames(project, committed.networks()));
       if (record.machine_id() == machine_id && record.internal() &&
@@ -186,23 +186,24 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
   return routes;
 }
 
-RoutingTable::Snippet SnippetOf(const ServiceId& id, const std::string& text,
-                                const google::protobuf::RepeatedPtrField<v1::PortSpec>& ports) {
-  RoutingTable::Snippet snippet = {id.first, id.second, text};
+routes::RoutingTable::Snippet SnippetOf(
+    const ServiceId& id, const std::string& text,
+    const google::protobuf::RepeatedPtrField<v1::PortSpec>& ports) {
+  routes::RoutingTable::Snippet snippet = {id.first, id.second, text};
   for (const v1::PortSpec& port : ports) {
     if (port.mode() == v1::PortSpec::MODE_SNIPPET) snippet.sites.insert(SiteOf(port));
   }
   return snippet;
 }
 
-RoutingTable::Site SiteOf(const v1::PortSpec& port) {
+routes::RoutingTable::Site SiteOf(const v1::PortSpec& port) {
   return {.https = port.protocol() == v1::PortSpec::PROTOCOL_HTTPS,
           .port = PublishedPort(port),
           .hostname = port.hostname()};
 }
 
-RoutingTable::Port PortOf(const v1::PortSpec& port) {
+routes::RoutingTable::Port PortOf(const v1::PortSpec& port) {
   return {.udp = port.protocol() == v1::PortSpec::PROTOCOL_UDP, .number = PublishedPort(port)};
 }
 
-}  // namespace uc
+}  // namespace uc::router

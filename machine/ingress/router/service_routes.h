@@ -12,7 +12,7 @@
 #include "machine/cluster/store/view.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::router {
 
 // The state that this machine has observed directly, which takes precedence over the store.
 struct ObservedStatuses {
@@ -28,19 +28,19 @@ using ServiceId = std::pair<std::string, std::string>;
 
 // One service's part of the routing table. RoutingTable describes the fields.
 struct ServiceRoutes {
-  std::map<std::string, std::vector<RoutingTable::Member>> names;
-  std::map<RoutingTable::Site, std::vector<Backend>> sites;
+  std::map<std::string, std::vector<routes::RoutingTable::Member>> names;
+  std::map<routes::RoutingTable::Site, std::vector<routes::Backend>> sites;
   std::map<std::string, bool> secure_hostnames;
-  std::map<Ipv4Address, Networks> networks;
+  std::map<Ipv4Address, routes::Networks> networks;
 
   // The remaining fields are rare: few services have any of them.
-  std::map<std::string, std::vector<Backend>> snippet_backends;
-  std::map<RoutingTable::Port, std::vector<Backend>> ports;
+  std::map<std::string, std::vector<routes::Backend>> snippet_backends;
+  std::map<routes::RoutingTable::Port, std::vector<routes::Backend>> ports;
   std::set<Ipv4Address> local_addresses;
   std::set<Ipv4Address> own_name_servers;
   std::set<Ipv4Address> internal;
-  std::set<RoutingTable::Port> own_ports;
-  std::optional<RoutingTable::Snippet> snippet;
+  std::set<routes::RoutingTable::Port> own_ports;
+  std::optional<routes::RoutingTable::Snippet> snippet;
   // Whether the snippet is routed rather than only committed, and the snippet's revision.
   std::pair<bool, uint64_t> snippet_rank;
 };
@@ -50,12 +50,13 @@ struct ServiceRoutes {
 // draining replicas get the traffic. `replicas` includes the service's one-off containers, and
 // `machine_id` is the id of this machine.
 ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::Replica*>& replicas,
-                              const ClusterView& view, const ObservedStatuses& observed,
+                              const store::ClusterView& view, const ObservedStatuses& observed,
                               const std::string& machine_id);
 
-RoutingTable::Snippet SnippetOf(const ServiceId& id, const std::string& text,
-                                const google::protobuf::RepeatedPtrField<v1::PortSpec>& ports);
-RoutingTable::Site SiteOf(const v1::PortSpec& port);
-RoutingTable::Port PortOf(const v1::PortSpec& port);
+routes::RoutingTable::Snippet SnippetOf(
+    const ServiceId& id, const std::string& text,
+    const google::protobuf::RepeatedPtrField<v1::PortSpec>& ports);
+routes::RoutingTable::Site SiteOf(const v1::PortSpec& port);
+routes::RoutingTable::Port PortOf(const v1::PortSpec& port);
 
-}  // namespace uc
+}  // namespace uc::router

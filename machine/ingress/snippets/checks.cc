@@ -14,19 +14,19 @@
 #include "resolver/port_syntax.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::snippets {
 namespace {
 
 using Names = decltype(RenderedSnippet::services);
 
 constexpr absl::Duration kCheckTimeout = absl::Seconds(20);
 
-const v1::ServiceSpec& CommittedSpec(const ClusterView& view, const std::string& project,
+const v1::ServiceSpec& CommittedSpec(const store::ClusterView& view, const std::string& project,
                                      const std::string& service) {
   const auto& services = view.projects.Get(project).services();
   const auto found = services.find(service);
   return view.specs.Get(
-      keys::SpecId(project, found == services.end() ? 0 : found->second, service));
+      store::keys::SpecId(project, found == services.end() ? 0 : found->second, service));
 }
 
 void AddNames(const std::string& project, const v1::ServiceSpec& spec, Names& names) {
@@ -36,7 +36,7 @@ void AddNames(const std::string& project, const v1::ServiceSpec& spec, Names& na
   }
 }
 
-Names CommittedNames(const ClusterView& view) {
+Names CommittedNames(const store::ClusterView& view) {
   Names names;
   for (const auto& [project, head] : view.projects.rows) {
     for (const auto& [service, revision] : head.value.services()) {
@@ -47,7 +47,8 @@ Names CommittedNames(const ClusterView& view) {
 }
 
 absl::Status CheckTemplate(const v1::Snippet& snippet, const Names& names) {
-  const RoutingTable::Snippet source = {snippet.project(), snippet.service(), snippet.caddyfile()};
+  const routes::RoutingTable::Snippet source = {snippet.project(), snippet.service(),
+                                                snippet.caddyfile()};
   UC_ASSIGN_OR_RETURN(const RenderedSnippet rendered, RenderSnippet(source));
   for (const auto& service : rendered.services) {
     if (names.contains(service)) continue;
@@ -60,21 +61,21 @@ absl::Status CheckTemplate(const v1::Snippet& snippet, const Names& names) {
 
 // Queries the machines that have an ingress, one at a time, until a Caddy accepts or rejects the
 // snippets.
-absl::StatusOr<v1::CheckSnippetsResponse> QueryCaddy(const Mirror& mirror, Peers& peers,
-                                                     const v1::Query& query) {
-  const std::vector<Recipient> recipients = mirror.Read([](const ClusterView& view) {
-    std::vector<Recipient> machines = AllRecipients(view, kCheckTimeout);
-    std::erase_if(machines, [&](const Recipient& one) {
+absl::StatusOr<v1::CheckSnippetsResponse> QueryCaddy(const store::Mirror& mirror,
+                                                     peers::Peers& peers, const v1::Query& query) {
+  const std::vector<peers::Recipient> recipients = mirror.Read([](const store::ClusterView& view) {
+    std::vector<peers::Recipient> machines = peers::AllRecipients(view, kCheckTimeout);
+    std::erase_if(machines, [&](const peers::Recipient& one) {
       return !view.machines.Get(one.machine_id).ingress();
     });
     std::stable_partition(machines.begin(), machines.end(),
-                          [&](const Recipient& one) { return view.IsLive(one.machine_id); });
+                          [&](const peers::Recipient& one) { return view.IsLive(one.machine_id); });
     return machines;
   });
   std::string reason = "all run with --no-caddy";
   bool unsupported = !recipients.empty();
-  for (const Recipient& recipient : recipients) {
-    const v1::MachineReply reply = Broadcast(peers, {recipient}, query).front();
+  for (const peers::Recipient& recipient : recipients) {
+    const v1::MachineReply reply = peers::Broadcast(peers, {recipient}, query).front();
     const v1::CheckSnippetsResponse& response = reply.payload().check_snippets();
     if (response.entries_size() == query.check_snippets().snippets_size()) return response;
     const absl::Status status = FromProto(reply.status());
@@ -87,7 +88,7 @@ absl::StatusOr<v1::CheckSnippetsResponse> QueryCaddy(const Mirror& mirror, Peers
       "no machine's Caddy can check the snippet: " + reason);
 }
 
-absl::StatusOr<v1::CheckSnippetsResponse> Check(const Mirror& mirror, Peers& peers,
+absl::StatusOr<v1::CheckSnippetsResponse> Check(const store::Mirror& mirror, peers::Peers& peers,
                                                 const v1::Query& query, const Names& names) {
   const auto& snippets = query.check_snippets().snippets();
   for (const v1::Snippet& snippet : snippets) UC_RETURN_IF_ERROR(CheckTemplate(snippet, names));
@@ -105,7 +106,8 @@ bool IsSnippetSite(const v1::PortSpec& port) { return port.mode() == v1::PortSpe
 
 }  // namespace
 
-absl::Status AddSnippetSites(const Mirror& mirror, Peers& peers, v1::Deployment& deployment) {
+absl::Status AddSnippetSites(const store::Mirror& mirror, peers::Peers& peers,
+                             v1::Deployment& deployment) {
   const std::string& project = deployment.project();
   v1::Query query;
   // The spec that owns each of the query's snippets, or null for a snippet that is being removed.
@@ -117,7 +119,7 @@ absl::Status AddSnippetSites(const Mirror& mirror, Peers& peers, v1::Deployment&
     if (spec != nullptr) snippet.set_caddyfile(spec->caddyfile());
     owners.push_back(snippet.caddyfile().empty() ? nullptr : spec);
   };
-  mirror.Read([&](const ClusterView& view) {
+  mirror.Read([&](const store::ClusterView& view) {
     std::set<std::string> removed(deployment.remove().begin(), deployment.remove().end());
     if (deployment.whole_project() && deployment.remove_orphans()) {
       for (const auto& [name, revision] : view.projects.Get(project).services()) {
@@ -150,8 +152,8 @@ absl::Status AddSnippetSites(const Mirror& mirror, Peers& peers, v1::Deployment&
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::CheckSnippetsResponse::Entry> CheckGlobalSnippet(const Mirror& mirror,
-                                                                    Peers& peers,
+absl::StatusOr<v1::CheckSnippetsResponse::Entry> CheckGlobalSnippet(const store::Mirror& mirror,
+                                                                    peers::Peers& peers,
                                                                     const std::string& caddyfile) {
   v1::Query query;
   query.mutable_check_snippets()->add_snippets()->set_caddyfile(caddyfile);
@@ -160,4 +162,4 @@ absl::StatusOr<v1::CheckSnippetsResponse::Entry> CheckGlobalSnippet(const Mirror
   return response.entries(0);
 }
 
-}  // namespace uc
+}  // namespace uc::snippets

@@ -11,7 +11,7 @@
 #include "base/status.h"
 #include "machine/network/routes/ingress_names.h"
 
-namespace uc {
+namespace uc::snippets {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -58,7 +58,7 @@ absl::StatusOr<Words> TakeAction(absl::string_view& rest) {
 // Renders one snippet in a single pass, keeping a stack of the open `range` and `if` blocks.
 class Renderer {
  public:
-  explicit Renderer(const RoutingTable::Snippet& snippet) : snippet_(snippet) {}
+  explicit Renderer(const routes::RoutingTable::Snippet& snippet) : snippet_(snippet) {}
 
   absl::StatusOr<RenderedSnippet> Render() {
     const absl::string_view text = snippet_.text;
@@ -179,26 +179,26 @@ class Renderer {
       }
     }
     result_.services.emplace(project, name);
-    return PoolName(project, name);
+    return routes::PoolName(project, name);
   }
 
-  const RoutingTable::Snippet& snippet_;
+  const routes::RoutingTable::Snippet& snippet_;
   std::vector<Block> blocks_;
   RenderedSnippet result_;
 };
 
 }  // namespace
 
-absl::StatusOr<RenderedSnippet> RenderSnippet(const RoutingTable::Snippet& snippet) {
+absl::StatusOr<RenderedSnippet> RenderSnippet(const routes::RoutingTable::Snippet& snippet) {
   if (snippet.text.size() > kMaxSnippetBytes) {
     return Invalid(SnippetName(snippet) + " is over the limit of 256 KiB");
   }
   return Annotate(Renderer(snippet).Render(), SnippetName(snippet));
 }
 
-std::string SnippetName(const RoutingTable::Snippet& snippet) {
+std::string SnippetName(const routes::RoutingTable::Snippet& snippet) {
   if (snippet.service.empty()) return "the global snippet";
   return absl::StrCat("the x-caddy of ", snippet.service, ".", snippet.project);
 }
 
-}  // namespace uc
+}  // namespace uc::snippets

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::snippets {
 
 inline constexpr size_t kMaxSnippetBytes = 256 << 10;
 
@@ -22,9 +22,9 @@ struct RenderedSnippet {
 
 // An InvalidArgument error gives the line number but quotes none of the text, which may hold
 // secrets.
-absl::StatusOr<RenderedSnippet> RenderSnippet(const RoutingTable::Snippet& snippet);
+absl::StatusOr<RenderedSnippet> RenderSnippet(const routes::RoutingTable::Snippet& snippet);
 
 // Returns the snippet's name for messages: "the x-caddy of web.shop", or "the global snippet".
-std::string SnippetName(const RoutingTable::Snippet& snippet);
+std::string SnippetName(const routes::RoutingTable::Snippet& snippet);
 
-}  // namespace uc
+}  // namespace uc::snippets

@@ -8,7 +8,7 @@
 #include "machine/host/process/sockets.h"
 #include "machine/network/dns/message_channel.h"
 
-namespace uc {
+namespace uc::dns {
 namespace {
 
 // The C library has the same limit.
@@ -21,8 +21,9 @@ std::optional<std::string> QueryNameServer(const std::string& server, absl::stri
                                            Transport transport, const Fd& stop_event,
                                            absl::Time deadline) {
   const int type = transport == Transport::kUdp ? SOCK_DGRAM : SOCK_STREAM;
-  absl::StatusOr<Fd> socket = Connect(
-      SocketAddress::Parse(server, kDnsPort).value_or(SocketAddress()), type | SOCK_NONBLOCK);
+  absl::StatusOr<Fd> socket = process::Connect(
+      process::SocketAddress::Parse(server, ports::kDnsPort).value_or(process::SocketAddress()),
+      type | SOCK_NONBLOCK);
   if (!socket.ok()) return std::nullopt;
   MessageChannel channel(*std::move(socket), transport, stop_event);
   if (!channel.Send(query, deadline)) return std::nullopt;
@@ -42,7 +43,8 @@ std::vector<std::string> ParseNameServers(absl::string_view resolv_conf, Ipv4Add
     const std::vector<std::string> words = absl::StrSplit(
         line.substr(0, line.find_first_of("#;")), absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
     if (words.size() < 2 || words[0] != "nameserver" || servers.size() == kMaxNameServers) continue;
-    const absl::StatusOr<SocketAddress> address = SocketAddress::Parse(words[1], kDnsPort);
+    const absl::StatusOr<process::SocketAddress> address =
+        process::SocketAddress::Parse(words[1], ports::kDnsPort);
     if (address.ok() && address->ipv4() != self) servers.push_back(words[1]);
   }
   return servers;
@@ -86,4 +88,4 @@ void Forwarder::Prefer(size_t index) {
   preferred_until_ = absl::Now() + kPreferenceDuration;
 }
 
-}  // namespace uc
+}  // namespace uc::dns

@@ -13,7 +13,7 @@
 #include "base/ipv4.h"
 #include "machine/network/dns/message.h"
 
-namespace uc {
+namespace uc::dns {
 
 // Returns the addresses of the first three name servers in a resolv.conf, leaving out `self`.
 std::vector<std::string> ParseNameServers(absl::string_view resolv_conf, Ipv4Address self);
@@ -43,4 +43,4 @@ class Forwarder {
   absl::Time preferred_until_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
 };
 
-}  // namespace uc
+}  // namespace uc::dns

@@ -9,7 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
-namespace uc {
+namespace uc::dns {
 namespace {
 
 constexpr absl::string_view kZone = "._uc";
@@ -52,13 +52,13 @@ std::string BackendName(Ipv4Address address) {
 
 bool IsInIngressZone(absl::string_view name) { return absl::EndsWith(name, kZone); }
 
-IngressZone::IngressZone(const RoutingTable& routes) {
+IngressZone::IngressZone(const routes::RoutingTable& routes) {
   // Plain HTTP sites come first in the table, so a redirect never displaces one.
   for (const auto& [site, backends] : routes.sites) {
     const std::string hostname = absl::AsciiStrToLower(site.hostname);
     const std::string question = SiteQuestion(site.https, site.port, hostname);
     entries_[question].backends = backends.empty() ? std::vector{kNoReplicaBackend} : backends;
-    if (!backends.empty()) pools_[PoolName("", question)].backends = backends;
+    if (!backends.empty()) pools_[routes::PoolName("", question)].backends = backends;
     if (!site.https) continue;
     const bool has_usual_port = routes.sites.contains({true, kHttpsPort, site.hostname});
     entries_.try_emplace(SiteQuestion(false, kHttpPort, hostname),
@@ -66,13 +66,13 @@ IngressZone::IngressZone(const RoutingTable& routes) {
   }
   for (const auto& [project, names] : routes.names) {
     for (const auto& [name, members] : names) {
-      std::vector<Backend>& pool = pools_[PoolName(project, name)].backends;
-      for (const RoutingTable::Member& member : members) pool.push_back({member.address});
+      std::vector<routes::Backend>& pool = pools_[routes::PoolName(project, name)].backends;
+      for (const routes::RoutingTable::Member& member : members) pool.push_back({member.address});
     }
   }
   for (const auto& [service, backends] : routes.snippet_backends) {
-    const std::string pool = PoolName(service.first, service.second);
-    for (const Backend& backend : backends) {
+    const std::string pool = routes::PoolName(service.first, service.second);
+    for (const routes::Backend& backend : backends) {
       pools_[PoolQuestion(pool, absl::StrCat(backend.port))].backends.push_back(backend);
     }
   }
@@ -88,9 +88,10 @@ std::optional<Answer> IngressZone::Resolve(const Question& question, Ipv4Address
   return AnswerForPool(name);
 }
 
-std::vector<Backend> IngressZone::NextBackends(const std::vector<Backend>& backends, size_t& next) {
-  std::vector<Backend> chosen(std::min(backends.size(), kMaxBackendsPerAnswer));
-  for (Backend& backend : chosen) backend = backends[next++ % backends.size()];
+std::vector<routes::Backend> IngressZone::NextBackends(const std::vector<routes::Backend>& backends,
+                                                       size_t& next) {
+  std::vector<routes::Backend> chosen(std::min(backends.size(), kMaxBackendsPerAnswer));
+  for (routes::Backend& backend : chosen) backend = backends[next++ % backends.size()];
   return chosen;
 }
 
@@ -101,10 +102,11 @@ Answer IngressZone::AnswerForPool(absl::string_view name) {
   if (pool == pools_.end()) pool = pools_.find(std::string(name.substr(dot + 1)));
   uint32_t port = 0;
   if (pool == pools_.end() || !absl::SimpleAtoi(name.substr(1, dot - 1), &port)) return {};
-  std::vector<Backend> backends = pool->second.backends;
-  std::erase_if(backends, [&](const Backend& one) { return one.port != 0 && one.port != port; });
+  std::vector<routes::Backend> backends = pool->second.backends;
+  std::erase_if(backends,
+                [&](const routes::Backend& one) { return one.port != 0 && one.port != port; });
   Answer answer;
-  for (const Backend& backend : NextBackends(backends, pool->second.next)) {
+  for (const routes::Backend& backend : NextBackends(backends, pool->second.next)) {
     answer.addresses.push_back(backend.address);
   }
   return answer;
@@ -116,22 +118,22 @@ Answer IngressZone::AnswerForSite(std::string name) {
   if (pool_lookup) name.erase(listener + 1, 1);
   auto found = entries_.find(name);
   if (found == entries_.end()) found = entries_.find(WithoutHostname(name));
-  const std::vector<Backend> backends =
+  const std::vector<routes::Backend> backends =
       found == entries_.end() ? std::vector{kNotFoundBackend}
                               : NextBackends(found->second.backends, found->second.next);
   Answer answer;
   if (const std::string pool =
-          pool_lookup && found != entries_.end() ? PoolName("", found->first) : "";
+          pool_lookup && found != entries_.end() ? routes::PoolName("", found->first) : "";
       pools_.contains(pool)) {
     answer.services.push_back(
         {absl::StrCat(PoolQuestion(pool, absl::StrCat(backends.back().port)), kPoolLookupZone),
          kAlwaysOkBackend.port});
     return answer;
   }
-  for (const Backend& backend : backends) {
+  for (const routes::Backend& backend : backends) {
     answer.services.push_back({BackendName(backend.address), backend.port});
   }
   return answer;
 }
 
-}  // namespace uc
+}  // namespace uc::dns

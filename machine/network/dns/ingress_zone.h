@@ -15,22 +15,22 @@
 #include "machine/network/routes/ingress_names.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::dns {
 
 // The hostname that stands in for a Host header that cannot be a site's name.
 inline constexpr char kUnusableHostname[] = "_";
 
 // Caddy's own listeners are at 127.210.0.N and 127.211.X.Y.
-inline constexpr Backend kNotFoundBackend = {{0x7fd20001}, kLoopbackPort};
-inline constexpr Backend kNoReplicaBackend = {{0x7fd20002}, kLoopbackPort};
+inline constexpr routes::Backend kNotFoundBackend = {{0x7fd20001}, routes::kLoopbackPort};
+inline constexpr routes::Backend kNoReplicaBackend = {{0x7fd20002}, routes::kLoopbackPort};
 // This listener answers every request with 200.
-inline constexpr Backend kAlwaysOkBackend = {{0x7fd20003}, kLoopbackPort};
+inline constexpr routes::Backend kAlwaysOkBackend = {{0x7fd20003}, routes::kLoopbackPort};
 // Caddy fetches the certificate for a handshake from this address.
-inline constexpr Backend kCertificateServer = {{0x7fd20004}, kLoopbackPort};
+inline constexpr routes::Backend kCertificateServer = {{0x7fd20004}, routes::kLoopbackPort};
 
 // Returns the listener that redirects a request to HTTPS on `https_port`.
-constexpr Backend RedirectBackend(uint16_t https_port) {
-  return {{0x7fd30000U | https_port}, kLoopbackPort};
+constexpr routes::Backend RedirectBackend(uint16_t https_port) {
+  return {{0x7fd30000U | https_port}, routes::kLoopbackPort};
 }
 
 // Returns the SRV name that Caddy looks up for a request to `hostname` on one of its listeners.
@@ -59,17 +59,18 @@ class IngressZone final : public Zone {
   // than this, successive answers rotate through them.
   static constexpr size_t kMaxBackendsPerAnswer = 16;
 
-  explicit IngressZone(const RoutingTable& routes);
+  explicit IngressZone(const routes::RoutingTable& routes);
 
   std::optional<Answer> Resolve(const Question& question, Ipv4Address client) override;
 
  private:
   struct Entry {
-    std::vector<Backend> backends;
+    std::vector<routes::Backend> backends;
     size_t next = 0;
   };
 
-  static std::vector<Backend> NextBackends(const std::vector<Backend>& backends, size_t& next);
+  static std::vector<routes::Backend> NextBackends(const std::vector<routes::Backend>& backends,
+                                                   size_t& next);
   Answer AnswerForPool(absl::string_view name);
   Answer AnswerForSite(std::string name);
 
@@ -79,4 +80,4 @@ class IngressZone final : public Zone {
   std::map<std::string, Entry> pools_;
 };
 
-}  // namespace uc
+}  // namespace uc::dns

@@ -11,7 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::dns {
 namespace {
 
 constexpr size_t kPlainUdpBytes = 512;
@@ -159,4 +159,4 @@ std::optional<ResponseCode> CodeOfReply(absl::string_view query, absl::string_vi
   return static_cast<ResponseCode>(LDNS_RCODE_WIRE(BytesOf(reply)));
 }
 
-}  // namespace uc
+}  // namespace uc::dns

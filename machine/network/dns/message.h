@@ -9,7 +9,7 @@
 #include "absl/strings/string_view.h"
 #include "base/ipv4.h"
 
-namespace uc {
+namespace uc::dns {
 
 enum class RecordType : uint8_t { kA, kSrv, kOther };
 enum class Transport : uint8_t { kUdp, kTcp };
@@ -73,4 +73,4 @@ std::string EncodeReply(const Query& query, const Answer& answer, Transport tran
 // Returns the code of `reply`, or nothing if `reply` is not a reply to `query`.
 std::optional<ResponseCode> CodeOfReply(absl::string_view query, absl::string_view reply);
 
-}  // namespace uc
+}  // namespace uc::dns

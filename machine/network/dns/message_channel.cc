@@ -10,7 +10,7 @@
 
 #include "absl/time/clock.h"
 
-namespace uc {
+namespace uc::dns {
 namespace {
 
 // Over TCP, each message is preceded by its length.
@@ -78,4 +78,4 @@ bool MessageChannel::ReadMore(absl::Time deadline) {
   return false;
 }
 
-}  // namespace uc
+}  // namespace uc::dns

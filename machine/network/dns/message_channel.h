@@ -11,7 +11,7 @@
 #include "base/fd.h"
 #include "machine/network/dns/message.h"
 
-namespace uc {
+namespace uc::dns {
 
 // Waits for the poll(2) `events` on `socket`. Returns false at the deadline, or once `stop_event`
 // is readable.
@@ -38,4 +38,4 @@ class MessageChannel {
   std::string received_;
 };
 
-}  // namespace uc
+}  // namespace uc::dns

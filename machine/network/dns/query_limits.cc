@@ -1,6 +1,6 @@
 #include "machine/network/dns/query_limits.h"
 
-namespace uc {
+namespace uc::dns {
 
 bool RateLimit::Admit(Ipv4Address client, absl::Time now) {
   const absl::MutexLock lock(&mutex_);
@@ -25,4 +25,4 @@ void ConcurrencyLimit::Release(Ipv4Address client) {
   if (--taken_[client] == 0) taken_.erase(client);
 }
 
-}  // namespace uc
+}  // namespace uc::dns

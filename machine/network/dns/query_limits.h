@@ -8,7 +8,7 @@
 #include "absl/time/time.h"
 #include "base/ipv4.h"
 
-namespace uc {
+namespace uc::dns {
 
 // Allows each client a fixed number of queries in each second of the clock. Thread-safe.
 class RateLimit {
@@ -47,4 +47,4 @@ class ConcurrencyLimit {
   std::map<Ipv4Address, int> taken_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace uc
+}  // namespace uc::dns

@@ -23,7 +23,7 @@
 #include "machine/network/dns/service_zone.h"
 #include "machine/network/dns/socket_holder.h"
 
-namespace uc {
+namespace uc::dns {
 namespace {
 
 constexpr int kMaxForwards = 256;
@@ -42,14 +42,16 @@ struct Port {
 
 // The ingress has a socket and a thread of its own, so that no flood from a container delays it.
 enum SocketIndex : uint8_t { kServiceUdp, kServiceTcp, kIngressUdp };
-constexpr std::array<Port, 3> kPorts = {
-    {{kDnsPort, SOCK_DGRAM}, {kDnsPort, SOCK_STREAM}, {kIngressDnsPort, SOCK_DGRAM}}};
+constexpr std::array<Port, 3> kPorts = {{{ports::kDnsPort, SOCK_DGRAM},
+                                         {ports::kDnsPort, SOCK_STREAM},
+                                         {ports::kIngressDnsPort, SOCK_DGRAM}}};
 
 absl::StatusOr<std::vector<Fd>> OpenSockets(Ipv4Address address) {
   std::vector<Fd> sockets;
   for (const Port& port : kPorts) {
     UC_ASSIGN_OR_RETURN(
-        Fd socket, Annotate(Listen(SocketAddress(address, port.number), port.type | SOCK_NONBLOCK),
+        Fd socket, Annotate(process::Listen(process::SocketAddress(address, port.number),
+                                            port.type | SOCK_NONBLOCK),
                             absl::StrCat("serving DNS on ", address.ToString(), ":", port.number)));
     setsockopt(socket.get(), SOL_SOCKET, SO_RCVBUFFORCE, &kReceiveBufferBytes, sizeof(int));
     sockets.push_back(std::move(socket));
@@ -61,7 +63,7 @@ absl::StatusOr<std::vector<Fd>> OpenSockets(Ipv4Address address) {
 // change in a rollout.
 class LazyIngressZone final : public Zone {
  public:
-  explicit LazyIngressZone(std::shared_ptr<const RoutingTable> routes)
+  explicit LazyIngressZone(std::shared_ptr<const routes::RoutingTable> routes)
       : routes_(std::move(routes)) {}
 
   std::optional<Answer> Resolve(const Question& question, Ipv4Address client) override {
@@ -70,7 +72,7 @@ class LazyIngressZone final : public Zone {
   }
 
  private:
-  const std::shared_ptr<const RoutingTable> routes_;
+  const std::shared_ptr<const routes::RoutingTable> routes_;
   std::optional<IngressZone> zone_;
 };
 
@@ -100,7 +102,7 @@ struct Datagram {
   }
 
   const Fd* socket = nullptr;
-  SocketAddress sender;
+  process::SocketAddress sender;
   std::string wire;
   Query query;
 };
@@ -115,7 +117,7 @@ class ThreadedServer final : public Server {
         stop_event_(std::move(stop_event)),
         forwarder_(options.resolv_conf, options.address, stop_event_),
         rate_(options.queries_per_second) {
-    SetRoutes(options.routes ? options.routes : std::make_shared<RoutingTable>());
+    SetRoutes(options.routes ? options.routes : std::make_shared<routes::RoutingTable>());
     listeners_.Run([this](const Cancellation&) { ServeIngress(); });
     listeners_.Run([this](const Cancellation&) { ServeUdp(); });
     listeners_.Run([this](const Cancellation& stopping) { AcceptConnections(stopping); });
@@ -123,7 +125,7 @@ class ThreadedServer final : public Server {
 
   ~ThreadedServer() override { eventfd_write(stop_event_.get(), 1); }
 
-  void SetRoutes(std::shared_ptr<const RoutingTable> routes) override {
+  void SetRoutes(std::shared_ptr<const routes::RoutingTable> routes) override {
     ingress_.Replace(std::make_unique<LazyIngressZone>(routes));
     services_.Replace(std::make_unique<ServiceZone>(std::move(routes), machine_id_));
   }
@@ -134,7 +136,7 @@ class ThreadedServer final : public Server {
     const Fd& socket = held_->sockets()[index];
     std::array<char, kMaxUdpQueryBytes> buffer;
     while (AwaitSocket(socket, POLLIN, stop_event_, absl::InfiniteFuture())) {
-      SocketAddress sender;
+      process::SocketAddress sender;
       const ssize_t size = recvfrom(socket.get(), buffer.data(), buffer.size(), 0,
                                     sender.mutable_get(), sender.mutable_size());
       std::string wire(buffer.data(), std::max<ssize_t>(size, 0));
@@ -172,7 +174,7 @@ class ThreadedServer final : public Server {
   void AcceptConnections(const Cancellation& stopping) {
     const Fd& listener = held_->sockets()[kServiceTcp];
     while (AwaitSocket(listener, POLLIN, stop_event_, absl::InfiniteFuture())) {
-      SocketAddress peer;
+      process::SocketAddress peer;
       const auto connection = std::make_shared<Fd>(accept4(
           listener.get(), peer.mutable_get(), peer.mutable_size(), SOCK_CLOEXEC | SOCK_NONBLOCK));
       if (!connection->valid()) {
@@ -245,6 +247,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(Options options) {
                                           std::move(stop_event));
 }
 
-absl::Status Server::Remove(const Folders& folders) { return HeldSockets::Release(folders); }
+absl::Status Server::Remove(const process::Folders& folders) {
+  return HeldSockets::Release(folders);
+}
 
-}  // namespace uc
+}  // namespace uc::dns

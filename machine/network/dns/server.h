@@ -8,7 +8,7 @@
 #include "machine/host/process/folders.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::dns {
 
 // The machine's DNS server, which listens on the mesh address. On UDP and TCP port 53 it answers
 // containers' queries for service names, and forwards other queries to the host's resolvers. On
@@ -19,11 +19,11 @@ namespace uc {
 class Server {
  public:
   struct Options {
-    Folders folders;
+    process::Folders folders;
     Ipv4Address address;
     std::string machine_id;
     // The routes that the server answers from until SetRoutes is called.
-    std::shared_ptr<const RoutingTable> routes;
+    std::shared_ptr<const routes::RoutingTable> routes;
     std::string resolv_conf = "/etc/resolv.conf";
     // The rate limit for each container.
     int queries_per_second = 10'000;
@@ -32,12 +32,12 @@ class Server {
   static absl::StatusOr<std::unique_ptr<Server>> Start(Options options);
 
   // Closes the sockets for good. No Server may exist during the call.
-  static absl::Status Remove(const Folders& folders);
+  static absl::Status Remove(const process::Folders& folders);
 
   virtual ~Server() = default;
 
   // Every answer after this returns comes from `routes`. Thread-safe.
-  virtual void SetRoutes(std::shared_ptr<const RoutingTable> routes) = 0;
+  virtual void SetRoutes(std::shared_ptr<const routes::RoutingTable> routes) = 0;
 };
 
-}  // namespace uc
+}  // namespace uc::dns

@@ -7,24 +7,24 @@
 #include "absl/strings/strip.h"
 #include "machine/network/dns/ingress_zone.h"
 
-namespace uc {
+namespace uc::dns {
 namespace {
 
-using Member = RoutingTable::Member;
+using Member = routes::RoutingTable::Member;
 
-const Networks& NetworksOf(const RoutingTable& routes, Ipv4Address address) {
-  static const Networks* const kNone = new Networks();
-  const Networks* found = routes.networks.Find(address);
+const routes::Networks& NetworksOf(const routes::RoutingTable& routes, Ipv4Address address) {
+  static const routes::Networks* const kNone = new routes::Networks();
+  const routes::Networks* found = routes.networks.Find(address);
   return found == nullptr ? *kNone : *found;
 }
 
 // Answers with the members that share a network with the client. If the name has members but the
 // client can reach none of them, the name does not exist for that client.
-Answer AnswerWith(const std::vector<Member>& members, RecordType type, const RoutingTable& routes,
-                  Ipv4Address client) {
+Answer AnswerWith(const std::vector<Member>& members, RecordType type,
+                  const routes::RoutingTable& routes, Ipv4Address client) {
   Answer answer;
   for (const Member& member : members) {
-    if (CanReach(NetworksOf(routes, client), NetworksOf(routes, member.address))) {
+    if (routes::CanReach(NetworksOf(routes, client), NetworksOf(routes, member.address))) {
       answer.addresses.push_back(member.address);
     }
   }
@@ -34,7 +34,7 @@ Answer AnswerWith(const std::vector<Member>& members, RecordType type, const Rou
 
 }  // namespace
 
-ServiceZone::ServiceZone(std::shared_ptr<const RoutingTable> routes, std::string machine_id)
+ServiceZone::ServiceZone(std::shared_ptr<const routes::RoutingTable> routes, std::string machine_id)
     : routes_(std::move(routes)), machine_id_(std::move(machine_id)) {}
 
 std::optional<Answer> ServiceZone::Resolve(const Question& question, Ipv4Address client) {
@@ -112,4 +112,4 @@ std::optional<ServiceZone::Members> ServiceZone::Select(const std::string& proje
   return std::nullopt;
 }
 
-}  // namespace uc
+}  // namespace uc::dns

@@ -10,7 +10,7 @@
 #include "machine/network/dns/zone.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::dns {
 
 // Answers containers' questions for service names, which have the forms NAME and
 // [rr.|nearest.|MACHINE.m.]NAME[.PROJECT].internal. A name without a project is looked up in the
@@ -18,12 +18,12 @@ namespace uc {
 class ServiceZone final : public Zone {
  public:
   // `machine_id` is the id of this machine, whose replicas "nearest." lists first.
-  ServiceZone(std::shared_ptr<const RoutingTable> routes, std::string machine_id);
+  ServiceZone(std::shared_ptr<const routes::RoutingTable> routes, std::string machine_id);
 
   std::optional<Answer> Resolve(const Question& question, Ipv4Address client) override;
 
  private:
-  using Members = std::vector<RoutingTable::Member>;
+  using Members = std::vector<routes::RoutingTable::Member>;
 
   // Handles a name outside the cluster. Returns nothing to have the query forwarded, or a refusal,
   // which makes Docker ask the container's next name server.
@@ -36,10 +36,10 @@ class ServiceZone final : public Zone {
   std::optional<Members> Select(const std::string& project, absl::string_view name,
                                 RecordType type);
 
-  std::shared_ptr<const RoutingTable> routes_;
+  std::shared_ptr<const routes::RoutingTable> routes_;
   std::string machine_id_;
   // How often each list of members has been asked for with "rr.", which decides its rotation.
   std::map<const Members*, size_t> rotations_;
 };
 
-}  // namespace uc
+}  // namespace uc::dns

@@ -15,7 +15,7 @@
 #include "base/status.h"
 #include "machine/host/process/sockets.h"
 
-namespace uc {
+namespace uc::dns {
 namespace {
 
 // The message between the daemon and the holder. The holder sends its bundle to each caller that
@@ -35,8 +35,8 @@ struct alignas(cmsghdr) ControlBuffer {
   std::array<char, CMSG_SPACE(kMaxSockets * sizeof(int))> bytes = {};
 };
 
-std::string HolderFolder(const Folders& folders) { return folders.run + "/dns"; }
-std::string HolderSocketPath(const Folders& folders) {
+std::string HolderFolder(const process::Folders& folders) { return folders.run + "/dns"; }
+std::string HolderSocketPath(const process::Folders& folders) {
   return HolderFolder(folders) + "/holder.sock";
 }
 
@@ -83,11 +83,12 @@ absl::StatusOr<SocketBundle> ReceiveBundle(const Fd& connection) {
 }
 
 // Connects to the holder, retrying for a while in case the holder has only just been started.
-absl::StatusOr<Fd> ConnectToHolder(const Folders& folders) {
-  UC_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Unix(HolderSocketPath(folders)));
+absl::StatusOr<Fd> ConnectToHolder(const process::Folders& folders) {
+  UC_ASSIGN_OR_RETURN(const process::SocketAddress address,
+                      process::SocketAddress::Unix(HolderSocketPath(folders)));
   const absl::Time deadline = absl::Now() + absl::Seconds(kTimeoutSeconds);
   while (true) {
-    absl::StatusOr<Fd> connection = Connect(address, SOCK_SEQPACKET);
+    absl::StatusOr<Fd> connection = process::Connect(address, SOCK_SEQPACKET);
     if (connection.ok() || absl::Now() > deadline) {
       return Annotate(std::move(connection), HolderSocketPath(folders));
     }
@@ -95,7 +96,7 @@ absl::StatusOr<Fd> ConnectToHolder(const Folders& folders) {
   }
 }
 
-absl::StatusOr<SocketBundle> FetchFromHolder(const Folders& folders) {
+absl::StatusOr<SocketBundle> FetchFromHolder(const process::Folders& folders) {
   UC_ASSIGN_OR_RETURN(const Fd connection, ConnectToHolder(folders));
   return ReceiveBundle(connection);
 }
@@ -104,9 +105,9 @@ absl::StatusOr<SocketBundle> FetchFromHolder(const Folders& folders) {
 
 absl::Status HoldSockets(const std::string& path) {
   prctl(PR_SET_NAME, kProcessName);
-  UC_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Unix(path));
+  UC_ASSIGN_OR_RETURN(const process::SocketAddress address, process::SocketAddress::Unix(path));
   unlink(path.c_str());
-  UC_ASSIGN_OR_RETURN(const Fd listener, Annotate(Listen(address, SOCK_SEQPACKET), path));
+  UC_ASSIGN_OR_RETURN(const Fd listener, Annotate(process::Listen(address, SOCK_SEQPACKET), path));
   SocketBundle held;
   while (true) {
     const Fd caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
@@ -117,14 +118,14 @@ absl::Status HoldSockets(const std::string& path) {
   }
 }
 
-HeldSockets::HeldSockets(Folders folders, std::string label)
+HeldSockets::HeldSockets(process::Folders folders, std::string label)
     : folders_(std::move(folders)), label_(std::move(label)) {}
 
-absl::StatusOr<std::unique_ptr<HeldSockets>> HeldSockets::Acquire(const Folders& folders,
+absl::StatusOr<std::unique_ptr<HeldSockets>> HeldSockets::Acquire(const process::Folders& folders,
                                                                   std::string label,
                                                                   const Opener& open) {
   std::unique_ptr<HeldSockets> held(new HeldSockets(folders, std::move(label)));
-  if (ManagedProcess::IsRunning(kProcessName, folders.run)) {
+  if (process::ManagedProcess::IsRunning(kProcessName, folders.run)) {
     absl::StatusOr<SocketBundle> bundle = FetchFromHolder(folders);
     if (bundle.ok() && bundle->label == held->label_) held->sockets_ = std::move(bundle->sockets);
   }
@@ -137,8 +138,8 @@ absl::StatusOr<std::unique_ptr<HeldSockets>> HeldSockets::Acquire(const Folders&
   return held;
 }
 
-absl::Status HeldSockets::Release(const Folders& folders) {
-  UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kProcessName, folders.run));
+absl::Status HeldSockets::Release(const process::Folders& folders) {
+  UC_RETURN_IF_ERROR(process::ManagedProcess::Terminate(kProcessName, folders.run));
   return RemoveAll(HolderFolder(folders));
 }
 
@@ -149,7 +150,7 @@ absl::Status HeldSockets::WatchHolder() {
                                          HolderSocketPath(folders_)};
   UC_ASSIGN_OR_RETURN(
       holder_,
-      ManagedProcess::Start({
+      process::ManagedProcess::Start({
           .name = kProcessName,
           .run_folder = folders_.run,
           .log_folder = folders_.log,
@@ -165,4 +166,4 @@ absl::Status HeldSockets::SendToHolder() const {
   return SendBundle(connection, label_, sockets_);
 }
 
-}  // namespace uc
+}  // namespace uc::dns

@@ -11,7 +11,7 @@
 #include "machine/host/process/folders.h"
 #include "machine/host/process/managed_process.h"
 
-namespace uc {
+namespace uc::dns {
 
 // A program that uses HeldSockets is run again as `PROGRAM hold-sockets PATH`, and must then call
 // HoldSockets(PATH). That call returns only if it fails.
@@ -27,25 +27,25 @@ class HeldSockets {
   // Takes over the holder's sockets if they were left under the same `label`. Otherwise closes
   // them, and hands the holder new sockets from `open`. The holder keeps the sockets after this
   // object is destroyed.
-  static absl::StatusOr<std::unique_ptr<HeldSockets>> Acquire(const Folders& folders,
+  static absl::StatusOr<std::unique_ptr<HeldSockets>> Acquire(const process::Folders& folders,
                                                               std::string label,
                                                               const Opener& open);
 
   // Ends the holder, which closes its sockets. No HeldSockets may exist during the call.
-  static absl::Status Release(const Folders& folders);
+  static absl::Status Release(const process::Folders& folders);
 
   const std::vector<Fd>& sockets() const { return sockets_; }
 
  private:
-  HeldSockets(Folders folders, std::string label);
+  HeldSockets(process::Folders folders, std::string label);
 
   absl::Status WatchHolder();
   absl::Status SendToHolder() const;
 
-  const Folders folders_;
+  const process::Folders folders_;
   const std::string label_;
   std::vector<Fd> sockets_;
-  std::unique_ptr<ManagedProcess> holder_;
+  std::unique_ptr<process::ManagedProcess> holder_;
 };
 
-}  // namespace uc
+}  // namespace uc::dns

@@ -5,7 +5,7 @@
 #include "base/ipv4.h"
 #include "machine/network/dns/message.h"
 
-namespace uc {
+namespace uc::dns {
 
 // Answers the DNS questions of one kind of client, containers or Caddy, from one RoutingTable. A
 // zone does no I/O, and is not thread-safe.
@@ -17,4 +17,4 @@ class Zone {
   virtual std::optional<Answer> Resolve(const Question& question, Ipv4Address client) = 0;
 };
 
-}  // namespace uc
+}  // namespace uc::dns

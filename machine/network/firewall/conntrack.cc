@@ -14,7 +14,7 @@
 #include "base/status.h"
 #include "machine/network/firewall/packet_rules.h"
 
-namespace uc {
+namespace uc::firewall {
 namespace {
 
 using Socket = std::unique_ptr<mnl_socket, decltype(&mnl_socket_close)>;
@@ -72,7 +72,8 @@ uint32_t NumberAt(const nlmsghdr* message, std::initializer_list<uint16_t> path)
   return number;
 }
 
-Backend EndpointOf(const nlmsghdr* message, uint16_t tuple, uint16_t address, uint16_t port) {
+routes::Backend EndpointOf(const nlmsghdr* message, uint16_t tuple, uint16_t address,
+                           uint16_t port) {
   return {{NumberAt(message, {tuple, CTA_TUPLE_IP, address})},
           static_cast<uint16_t>(NumberAt(message, {tuple, CTA_TUPLE_PROTO, port}))};
 }
@@ -128,4 +129,4 @@ absl::Status DeleteFlows(const std::vector<Flow>& flows) {
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::firewall

@@ -8,15 +8,15 @@
 #include "absl/status/statusor.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::firewall {
 
 // One TCP or UDP flow that the kernel tracks.
 struct Flow {
   bool udp = false;
-  Backend client;
+  routes::Backend client;
   // The address that the client sent to, and the address that its packets reach after NAT.
-  Backend original_destination;
-  Backend actual_destination;
+  routes::Backend original_destination;
+  routes::Backend actual_destination;
   // Whether the rules made from PacketRules have forwarded the flow.
   bool forwarded = false;
   // Whether at least one side of a TCP flow may still send.
@@ -29,4 +29,4 @@ absl::StatusOr<std::vector<Flow>> ListFlows();
 // Deletes the flows from the table, so that the next packet of each starts a new flow.
 absl::Status DeleteFlows(const std::vector<Flow>& flows);
 
-}  // namespace uc
+}  // namespace uc::firewall

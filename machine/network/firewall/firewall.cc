@@ -18,7 +18,7 @@
 #include "machine/host/ports/ports.h"
 #include "machine/network/interfaces/interfaces.h"
 
-namespace uc {
+namespace uc::firewall {
 namespace {
 
 // Legacy iptables sends no notice of changes, so the rules are also checked this often.
@@ -150,7 +150,7 @@ absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
   TuneInterfaces();
   // Hairpin mode lets a replica reach itself through its published port. Errors are ignored,
   // because a container may be removed while this runs.
-  if (has_forwarded_ports_) AllowHairpins(kBridgeInterface).IgnoreError();
+  if (has_forwarded_ports_) interfaces::AllowHairpins(ports::kBridgeInterface).IgnoreError();
   const absl::MutexLock lock(&mutex_);
   UC_RETURN_IF_ERROR(routes_.Set(IpRulesScript(rules, policy_.subnet)));
   return bridge_.Set(BridgeRulesScript(rules));
@@ -159,8 +159,8 @@ absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
 // Errors are ignored, because Docker creates the bridge and may not have done so yet.
 void Firewall::TuneInterfaces() const {
   if (!has_forwarded_ports_) return;
-  for (const char* interface : {kMeshInterface, kBridgeInterface}) {
-    RouteLoopbackThrough(interface).IgnoreError();
+  for (const char* interface : {ports::kMeshInterface, ports::kBridgeInterface}) {
+    interfaces::RouteLoopbackThrough(interface).IgnoreError();
   }
 }
 
@@ -191,4 +191,4 @@ void Firewall::WatchAndRepair(const Cancellation& stopping) {
   } while (stopping.Sleep(kPauseAfterCheck));
 }
 
-}  // namespace uc
+}  // namespace uc::firewall

@@ -13,7 +13,7 @@
 #include "machine/network/firewall/firewall_rules.h"
 #include "machine/network/firewall/packet_rules.h"
 
-namespace uc {
+namespace uc::firewall {
 
 // Installs the machine's nftables and iptables rules, from a FirewallPolicy and from PacketRules. A
 // background thread restores the rules when another program changes them. The rules outlive this
@@ -72,4 +72,4 @@ class Firewall {
   TaskGroup watcher_;
 };
 
-}  // namespace uc
+}  // namespace uc::firewall

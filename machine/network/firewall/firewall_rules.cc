@@ -11,7 +11,7 @@
 #include "machine/host/ports/ports.h"
 #include "machine/network/firewall/packet_rules.h"
 
-namespace uc {
+namespace uc::firewall {
 namespace {
 
 // The number of a protected port can also be the source port of a client, or of this machine's own
@@ -131,19 +131,19 @@ std::string ExpandPolicy(absl::string_view text, const FirewallPolicy& policy) {
   return absl::StrReplaceAll(
       text, {{"$TABLE", kMeshTable},
              {"$MARK", absl::StrCat("0x", absl::Hex(kForwardedMark))},
-             {"$MESH", kMeshInterface},
-             {"$BRIDGE", kBridgeInterface},
+             {"$MESH", ports::kMeshInterface},
+             {"$BRIDGE", ports::kBridgeInterface},
              {"$NETWORK", policy.network.ToString()},
              {"$SUBNET", policy.subnet.ToString()},
-             {"$SELF", MachineAddress(policy.subnet).ToString()},
+             {"$SELF", ports::MachineAddress(policy.subnet).ToString()},
              {"$IS_MACHINE", absl::StrCat("& ", host_bits.ToString(), " == 0.0.0.1")},
              {"$EVICTED", evicted.empty() ? "" : absl::StrCat("elements = { ", evicted, " }")},
-             {"$CONTROL_PORTS", absl::StrCat(kPeerPort, "-", kStorePeerPort)},
-             {"$PEER_PORT", absl::StrCat(kPeerPort)},
-             {"$LAST_CONTROL_PORT", absl::StrCat(kStorePeerPort)},
-             {"$METRICS_PORT", absl::StrCat(kMetricsPort)},
-             {"$DNS_PORT", absl::StrCat(kDnsPort)},
-             {"$INGRESS_DNS_PORT", absl::StrCat(kIngressDnsPort)},
+             {"$CONTROL_PORTS", absl::StrCat(ports::kPeerPort, "-", ports::kStorePeerPort)},
+             {"$PEER_PORT", absl::StrCat(ports::kPeerPort)},
+             {"$LAST_CONTROL_PORT", absl::StrCat(ports::kStorePeerPort)},
+             {"$METRICS_PORT", absl::StrCat(ports::kMetricsPort)},
+             {"$DNS_PORT", absl::StrCat(ports::kDnsPort)},
+             {"$INGRESS_DNS_PORT", absl::StrCat(ports::kIngressDnsPort)},
              {"$WIREGUARD_PORT", absl::StrCat(policy.wireguard_port)}});
 }
 
@@ -222,4 +222,4 @@ std::string IptablesRemoval(absl::string_view saved) {
   return InFilterTable(commands);
 }
 
-}  // namespace uc
+}  // namespace uc::firewall

@@ -10,7 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "base/ipv4.h"
 
-namespace uc {
+namespace uc::firewall {
 
 // The name of uc's nftables table for the mesh, in the family "ip".
 inline constexpr char kMeshTable[] = "uc-mesh";
@@ -43,4 +43,4 @@ std::string NftablesRemoval();
 std::string IptablesRepairs(const FirewallPolicy& policy, absl::string_view saved);
 std::string IptablesRemoval(absl::string_view saved);
 
-}  // namespace uc
+}  // namespace uc::firewall

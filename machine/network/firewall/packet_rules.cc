@@ -5,7 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "machine/host/ports/ports.h"
 
-namespace uc {
+namespace uc::firewall {
 namespace {
 
 // The script flushes the table, which keeps the chains hooked, and the ports' rules use no sets. So
@@ -69,7 +69,7 @@ $ISOLATION  }
 }
 )";
 
-std::string PortMatch(const RoutingTable::Port& port) {
+std::string PortMatch(const routes::RoutingTable::Port& port) {
   return absl::StrCat("    ", port.udp ? "udp" : "tcp", " dport ", port.number);
 }
 
@@ -79,7 +79,7 @@ std::string ForwardingRules(const PacketRules& rules) {
   std::string text;
   for (const auto& [port, backends] : rules.ports) {
     size_t left = backends.size();
-    for (const Backend& backend : backends) {
+    for (const routes::Backend& backend : backends) {
       absl::StrAppend(&text, PortMatch(port),
                       left > 1 ? absl::StrCat(" numgen inc mod ", left, " 0") : "",
                       " ct mark set ct mark | $MARK dnat to ", backend.address.ToString(), ":",
@@ -127,8 +127,8 @@ std::string InternalRule(const PacketRules& rules) {
 
 std::string ExpandNames(absl::string_view text) {
   return absl::StrReplaceAll(text, {{"$TABLE", kRoutesTable},
-                                    {"$MESH", kMeshInterface},
-                                    {"$BRIDGE", kBridgeInterface},
+                                    {"$MESH", ports::kMeshInterface},
+                                    {"$BRIDGE", ports::kBridgeInterface},
                                     {"$MARK", absl::StrCat(kForwardedMark)}});
 }
 
@@ -136,7 +136,7 @@ std::string ExpandNames(absl::string_view text) {
 
 std::string IpRulesScript(const PacketRules& rules, const Ipv4Prefix& subnet) {
   return ExpandNames(
-      absl::StrReplaceAll(kIpTable, {{"$SELF", MachineAddress(subnet).ToString()},
+      absl::StrReplaceAll(kIpTable, {{"$SELF", ports::MachineAddress(subnet).ToString()},
                                      {"$SUBNET", subnet.ToString()},
                                      {"$PORTS", ForwardingRules(rules)},
                                      {"$UNSERVED", RejectRules(rules)},
@@ -150,4 +150,4 @@ std::string BridgeRulesScript(const PacketRules& rules) {
   return ExpandNames(absl::StrReplaceAll(kBridgeTable, {{"$ISOLATION", IsolationRules(rules)}}));
 }
 
-}  // namespace uc
+}  // namespace uc::firewall

@@ -11,7 +11,7 @@
 #include "base/ipv4.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc {
+namespace uc::firewall {
 
 // The name of a table in the family "ip" and, while any containers are isolated, of another in the
 // family "bridge".
@@ -34,7 +34,7 @@ struct PacketRules {
   bool operator==(const PacketRules&) const = default;
 
   // The backends of each port. New flows go to them round-robin, and are refused if there are none.
-  std::map<RoutingTable::Port, std::vector<Backend>> ports;
+  std::map<routes::RoutingTable::Port, std::vector<routes::Backend>> ports;
   // A packet passes between two `isolated` addresses only if one is a member of a group and the
   // other is a peer in that group. Both fields are empty if this machine's containers may reach all
   // others.
@@ -52,4 +52,4 @@ std::string IpRulesScript(const PacketRules& rules, const Ipv4Prefix& subnet);
 // container is isolated.
 std::string BridgeRulesScript(const PacketRules& rules);
 
-}  // namespace uc
+}  // namespace uc::firewall

@@ -9,11 +9,11 @@
 #include "machine/host/ports/ports.h"
 #include "machine/network/interfaces/interfaces.h"
 
-namespace uc {
+namespace uc::interfaces {
 namespace {
 
 bool IsOurs(const std::string& interface) {
-  return interface == kMeshInterface || interface == kBridgeInterface;
+  return interface == ports::kMeshInterface || interface == ports::kBridgeInterface;
 }
 
 bool IsDockerBridge(const std::string& interface) {
@@ -81,4 +81,4 @@ absl::StatusOr<HostNetwork> InspectHostNetwork() {
   return network;
 }
 
-}  // namespace uc
+}  // namespace uc::interfaces

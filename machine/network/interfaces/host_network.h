@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "base/ipv4.h"
 
-namespace uc {
+namespace uc::interfaces {
 
 // The machine's addresses, MTU and routes outside the cluster's own network.
 struct HostNetwork {
@@ -25,4 +25,4 @@ struct HostNetwork {
 
 absl::StatusOr<HostNetwork> InspectHostNetwork();
 
-}  // namespace uc
+}  // namespace uc::interfaces

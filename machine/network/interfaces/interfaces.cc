@@ -18,7 +18,7 @@
 #include "base/status.h"
 #include "base/subprocess.h"
 
-namespace uc {
+namespace uc::interfaces {
 namespace {
 
 // Formats an IP address. Returns an empty string for any other family.
@@ -101,4 +101,4 @@ absl::Status AllowHairpins(const std::string& bridge) {
   return RunChecked({"ip", "-force", "-batch", "-"}, {.input = commands}).status();
 }
 
-}  // namespace uc
+}  // namespace uc::interfaces

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "base/ipv4.h"
 
-namespace uc {
+namespace uc::interfaces {
 
 struct InterfaceAddress {
   std::string interface;
@@ -39,4 +39,4 @@ absl::Status RouteLoopbackThrough(const std::string& interface);
 // that it came in by.
 absl::Status AllowHairpins(const std::string& bridge);
 
-}  // namespace uc
+}  // namespace uc::interfaces

@@ -17,7 +17,7 @@
 #include "machine/host/process/sockets.h"
 #include "machine/network/interfaces/interfaces.h"
 
-namespace uc {
+namespace uc::mesh {
 namespace {
 
 constexpr char kProcessName[] = "wireguard-go";
@@ -26,23 +26,23 @@ constexpr absl::Duration kStartTimeout = absl::Seconds(10);
 // This protocol number tags the route that outlives the interface, so that Remove can find it.
 constexpr char kRouteProtocol[] = "210";
 
-bool InterfaceExists() { return if_nametoindex(kMeshInterface) != 0; }
+bool InterfaceExists() { return if_nametoindex(ports::kMeshInterface) != 0; }
 
 absl::Status AddKernelInterface() {
-  return RunChecked({"ip", "link", "add", kMeshInterface, "type", "wireguard"}).status();
+  return RunChecked({"ip", "link", "add", ports::kMeshInterface, "type", "wireguard"}).status();
 }
 
 // The control ports lie in the ephemeral range, so an outgoing connection could otherwise take one.
 absl::Status ReserveControlPorts() {
   UC_ASSIGN_OR_RETURN(std::string ports, ReadFile("/proc/sys/net/ipv4/ip_local_reserved_ports"));
   absl::StripAsciiWhitespace(&ports);
-  absl::StrAppend(&ports, ports.empty() ? "" : ",", kPeerPort, "-", kStorePeerPort);
-  return SetKernelOption("ip_local_reserved_ports", ports);
+  absl::StrAppend(&ports, ports.empty() ? "" : ",", ports::kPeerPort, "-", ports::kStorePeerPort);
+  return interfaces::SetKernelOption("ip_local_reserved_ports", ports);
 }
 
 }  // namespace
 
-Device::Device(Mesh::Options options, std::unique_ptr<ManagedProcess> process)
+Device::Device(Mesh::Options options, std::unique_ptr<process::ManagedProcess> process)
     : options_(std::move(options)), process_(std::move(process)) {
   if (options_.mtu == 0) options_.mtu = kDefaultMtu;
 }
@@ -50,19 +50,19 @@ Device::Device(Mesh::Options options, std::unique_ptr<ManagedProcess> process)
 absl::StatusOr<std::unique_ptr<Device>> Device::Open(Mesh::Options options,
                                                      std::function<void()> on_restart) {
   LogIfError("reserving the control ports", ReserveControlPorts());
-  if (!ManagedProcess::IsRunning(kProcessName, options.folders.run) &&
+  if (!process::ManagedProcess::IsRunning(kProcessName, options.folders.run) &&
       (InterfaceExists() || AddKernelInterface().ok())) {
     return std::make_unique<Device>(std::move(options), nullptr);
   }
   UC_ASSIGN_OR_RETURN(
-      std::unique_ptr<ManagedProcess> process,
-      Annotate(ManagedProcess::Start({
+      std::unique_ptr<process::ManagedProcess> process,
+      Annotate(process::ManagedProcess::Start({
                    .name = kProcessName,
                    .run_folder = options.folders.run,
                    .log_folder = options.folders.log,
                    .argv =
                        [] {
-                         return std::vector<std::string>{kProcessName, "-f", kMeshInterface};
+                         return std::vector<std::string>{kProcessName, "-f", ports::kMeshInterface};
                        },
                    .environment = {{"LOG_LEVEL", "error"}, {"WG_PROCESS_FOREGROUND", "1"}},
                    .on_restart = std::move(on_restart),
@@ -71,10 +71,10 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(Mesh::Options options,
   return std::make_unique<Device>(std::move(options), std::move(process));
 }
 
-absl::Status Device::Remove(const Folders& folders) {
-  UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kProcessName, folders.run));
+absl::Status Device::Remove(const process::Folders& folders) {
+  UC_RETURN_IF_ERROR(process::ManagedProcess::Terminate(kProcessName, folders.run));
   if (InterfaceExists()) {
-    UC_RETURN_IF_ERROR(RunChecked({"ip", "link", "delete", kMeshInterface}).status());
+    UC_RETURN_IF_ERROR(RunChecked({"ip", "link", "delete", ports::kMeshInterface}).status());
   }
   return RunChecked({"ip", "route", "flush", "table", "all", "type", "unreachable", "proto",
                      kRouteProtocol})
@@ -87,7 +87,8 @@ absl::StatusOr<WireGuardState> Device::Restore() const {
   if (state.private_key != options_.private_key || state.port != options_.port) {
     // WireGuard binds its port only when the interface comes up, and wireguard-go then fails
     // silently if the port is taken.
-    if (state.port != options_.port) UC_RETURN_IF_ERROR(CheckPortIsFree(options_.port, SOCK_DGRAM));
+    if (state.port != options_.port)
+      UC_RETURN_IF_ERROR(process::CheckPortIsFree(options_.port, SOCK_DGRAM));
     UC_RETURN_IF_ERROR(SetWireGuardIdentity(options_.private_key, options_.port));
     UC_ASSIGN_OR_RETURN(state, ReadWireGuard());
   }
@@ -110,29 +111,33 @@ absl::StatusOr<WireGuardState> Device::AwaitState() const {
 }
 
 absl::Status Device::RestoreAddressing() const {
-  const std::string self = MachineAddress(options_.subnet).ToString();
-  UC_ASSIGN_OR_RETURN(const std::vector<InterfaceAddress> addresses, ListAddresses());
-  UC_ASSIGN_OR_RETURN(const std::vector<Route> routes, ListRoutes());
-  const bool has_address = std::ranges::any_of(addresses, [&](const InterfaceAddress& entry) {
-    return entry.interface == kMeshInterface && entry.address == self;
+  const std::string self = ports::MachineAddress(options_.subnet).ToString();
+  UC_ASSIGN_OR_RETURN(const std::vector<interfaces::InterfaceAddress> addresses,
+                      interfaces::ListAddresses());
+  UC_ASSIGN_OR_RETURN(const std::vector<interfaces::Route> routes, interfaces::ListRoutes());
+  const bool has_address =
+      std::ranges::any_of(addresses, [&](const interfaces::InterfaceAddress& entry) {
+        return entry.interface == ports::kMeshInterface && entry.address == self;
+      });
+  const bool has_route = std::ranges::any_of(routes, [&](const interfaces::Route& route) {
+    return route.interface == ports::kMeshInterface && route.destination == options_.network;
   });
-  const bool has_route = std::ranges::any_of(routes, [&](const Route& route) {
-    return route.interface == kMeshInterface && route.destination == options_.network;
-  });
-  if (has_address && has_route && MtuOf(kMeshInterface).value_or(0) == options_.mtu) {
+  if (has_address && has_route &&
+      interfaces::MtuOf(ports::kMeshInterface).value_or(0) == options_.mtu) {
     return absl::OkStatus();
   }
 
   // Global forwarding is left to Docker, which closes the FORWARD chain when it turns that on.
-  UC_RETURN_IF_ERROR(SetKernelOption(absl::StrCat("conf/", kMeshInterface, "/forwarding"), "1"));
+  UC_RETURN_IF_ERROR(interfaces::SetKernelOption(
+      absl::StrCat("conf/", ports::kMeshInterface, "/forwarding"), "1"));
   // While the interface is gone, the unreachable route keeps mesh packets off the default route.
   const std::string commands = absl::Substitute(
       "route replace unreachable $0 metric 4096 proto $1\n"
       "address replace $2/32 dev $3\n"
       "link set $3 mtu $4 up\n"
       "route replace $0 dev $3 src $2\n",
-      options_.network.ToString(), kRouteProtocol, self, kMeshInterface, options_.mtu);
+      options_.network.ToString(), kRouteProtocol, self, ports::kMeshInterface, options_.mtu);
   return RunChecked({"ip", "-batch", "-"}, {.input = commands}).status();
 }
 
-}  // namespace uc
+}  // namespace uc::mesh

@@ -9,7 +9,7 @@
 #include "machine/network/mesh/mesh.h"
 #include "machine/network/mesh/wireguard.h"
 
-namespace uc {
+namespace uc::mesh {
 
 // Manages the WireGuard interface with its key, address and routes, but not its peers. The kernel's
 // WireGuard is used if there is one, and wireguard-go otherwise. The interface outlives this
@@ -22,10 +22,10 @@ class Device {
                                                       std::function<void()> on_restart);
 
   // Removes the interface and its routes. No Device may exist during the call.
-  static absl::Status Remove(const Folders& folders);
+  static absl::Status Remove(const process::Folders& folders);
 
   // `process` is wireguard-go, or null if the kernel provides the interface.
-  Device(Mesh::Options options, std::unique_ptr<ManagedProcess> process);
+  Device(Mesh::Options options, std::unique_ptr<process::ManagedProcess> process);
 
   // Corrects any setting that differs from the options, and returns WireGuard's state.
   absl::StatusOr<WireGuardState> Restore() const;
@@ -37,7 +37,7 @@ class Device {
   absl::Status RestoreAddressing() const;
 
   Mesh::Options options_;
-  std::unique_ptr<ManagedProcess> process_;
+  std::unique_ptr<process::ManagedProcess> process_;
 };
 
-}  // namespace uc
+}  // namespace uc::mesh

@@ -11,7 +11,7 @@
 #include "base/status.h"
 #include "machine/network/mesh/peers.h"
 
-namespace uc {
+namespace uc::mesh {
 namespace {
 
 constexpr char kHeader[] = "version 1\n";
@@ -45,4 +45,4 @@ absl::Status EndpointCache::Save(const std::map<std::string, std::string>& endpo
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::mesh

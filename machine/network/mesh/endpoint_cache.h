@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 
-namespace uc {
+namespace uc::mesh {
 
 // Remembers in a file the endpoint that each peer was last heard from. After a reboot, that
 // endpoint is the only way to reach a peer behind NAT, and the quickest way to reach any other. Not
@@ -28,4 +28,4 @@ class EndpointCache {
   std::map<std::string, std::string> endpoints_;
 };
 
-}  // namespace uc
+}  // namespace uc::mesh

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace uc {
+namespace uc::mesh {
 
 EndpointSelector::EndpointSelector(std::string last_working, absl::Duration quick_dial_interval)
     : quick_dial_interval_(quick_dial_interval), last_working_(std::move(last_working)) {}
@@ -69,4 +69,4 @@ EndpointSelector::Decision EndpointSelector::Dial(absl::Time now) {
           .endpoint = candidates[next_candidate_++ % candidates.size()]};
 }
 
-}  // namespace uc
+}  // namespace uc::mesh

@@ -7,7 +7,7 @@
 #include "absl/time/time.h"
 #include "machine/network/mesh/mesh.h"
 
-namespace uc {
+namespace uc::mesh {
 
 // Decides, from WireGuard's counters, when the link to one peer is dead and which endpoint to try
 // next. The selector does no I/O and reads no clock: the caller carries out each Decision. Not
@@ -71,4 +71,4 @@ class EndpointSelector {
   absl::Time next_check_ = absl::InfinitePast();
 };
 
-}  // namespace uc
+}  // namespace uc::mesh

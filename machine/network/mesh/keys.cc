@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "machine/network/mesh/mesh.h"
 
-namespace uc {
+namespace uc::mesh {
 
 KeyPair GenerateKeyPair() {
   // The secret is clamped as X25519 prescribes, so that WireGuard reports back exactly the same
@@ -27,4 +27,4 @@ KeyPair GenerateKeyPair() {
   return {.private_key = absl::Base64Escape(secret), .public_key = absl::Base64Escape(point)};
 }
 
-}  // namespace uc
+}  // namespace uc::mesh

@@ -20,12 +20,14 @@
 #include "machine/network/mesh/peers.h"
 #include "machine/network/mesh/wireguard.h"
 
-namespace uc {
+namespace uc::mesh {
 namespace {
 
 constexpr absl::Duration kRetryInterval = absl::Seconds(1);
 
-std::string EndpointsPath(const Folders& folders) { return folders.data + "/mesh-endpoints"; }
+std::string EndpointsPath(const process::Folders& folders) {
+  return folders.data + "/mesh-endpoints";
+}
 
 std::vector<Ipv4Prefix> EvictedSubnets(const std::vector<Peer>& peers) {
   std::vector<Ipv4Prefix> subnets;
@@ -38,14 +40,15 @@ std::vector<Ipv4Prefix> EvictedSubnets(const std::vector<Peer>& peers) {
 // Sends the peer an empty datagram. Nothing listens for it, but the peer's WireGuard answers.
 void Probe(const Peer& peer) {
   const absl::StatusOr<Fd> probe =
-      Connect(SocketAddress(MachineAddress(peer.subnet), kPeerPort), SOCK_DGRAM | SOCK_NONBLOCK);
+      process::Connect(process::SocketAddress(ports::MachineAddress(peer.subnet), ports::kPeerPort),
+                       SOCK_DGRAM | SOCK_NONBLOCK);
   if (probe.ok()) send(probe->get(), "", 0, 0);
 }
 
 // Implements Mesh with a worker that reconciles the device, the peers and each link's endpoint.
 class WireGuardMesh final : public Mesh {
  public:
-  WireGuardMesh(Options options, std::unique_ptr<Firewall> firewall)
+  WireGuardMesh(Options options, std::unique_ptr<firewall::Firewall> firewall)
       : options_(std::move(options)),
         firewall_(std::move(firewall)),
         peers_(options_.peers),
@@ -82,7 +85,7 @@ class WireGuardMesh final : public Mesh {
 
   absl::Status SetJoinPort(uint16_t port) override { return firewall_->SetJoinPort(port); }
 
-  absl::Status SetPacketRules(const PacketRules& rules) override {
+  absl::Status SetPacketRules(const firewall::PacketRules& rules) override {
     return firewall_->SetPacketRules(rules);
   }
 
@@ -177,7 +180,7 @@ class WireGuardMesh final : public Mesh {
   }
 
   const Options options_;
-  const std::unique_ptr<Firewall> firewall_;
+  const std::unique_ptr<firewall::Firewall> firewall_;
   absl::Mutex mutex_;
   std::vector<Peer> peers_ ABSL_GUARDED_BY(mutex_);
   // The selector of each peer, by public key.
@@ -195,22 +198,22 @@ absl::StatusOr<std::unique_ptr<Mesh>> Mesh::Start(Options options) {
   UC_ASSIGN_OR_RETURN(options.peers,
                       UsablePeers(std::move(options.peers), options.network, options.subnet));
   UC_RETURN_IF_ERROR(MakeFolders(options.folders.data));
-  UC_ASSIGN_OR_RETURN(std::unique_ptr<Firewall> firewall,
-                      Annotate(Firewall::Start({.network = options.network,
-                                                .subnet = options.subnet,
-                                                .wireguard_port = options.port,
-                                                .evicted = EvictedSubnets(options.peers),
-                                                .public_ports = options.public_ports}),
+  UC_ASSIGN_OR_RETURN(std::unique_ptr<firewall::Firewall> firewall,
+                      Annotate(firewall::Firewall::Start({.network = options.network,
+                                                          .subnet = options.subnet,
+                                                          .wireguard_port = options.port,
+                                                          .evicted = EvictedSubnets(options.peers),
+                                                          .public_ports = options.public_ports}),
                                "setting up the firewall"));
   auto mesh = std::make_unique<WireGuardMesh>(std::move(options), std::move(firewall));
   UC_RETURN_IF_ERROR(Annotate(mesh->Open(), "setting up WireGuard"));
   return mesh;
 }
 
-absl::Status Mesh::Remove(const Folders& folders) {
+absl::Status Mesh::Remove(const process::Folders& folders) {
   UC_RETURN_IF_ERROR(Device::Remove(folders));
-  UC_RETURN_IF_ERROR(Firewall::Remove());
+  UC_RETURN_IF_ERROR(firewall::Firewall::Remove());
   return RemoveAll(EndpointsPath(folders));
 }
 
-}  // namespace uc
+}  // namespace uc::mesh

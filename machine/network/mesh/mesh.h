@@ -12,7 +12,7 @@
 #include "machine/host/process/folders.h"
 #include "machine/network/firewall/packet_rules.h"
 
-namespace uc {
+namespace uc::mesh {
 
 inline constexpr size_t kKeyBytes = 32;
 
@@ -51,7 +51,7 @@ struct LinkStatus {
 class Mesh {
  public:
   struct Options {
-    Folders folders;
+    process::Folders folders;
     std::string private_key;
     // The cluster's whole network, and this machine's part of it.
     Ipv4Prefix network;
@@ -71,7 +71,7 @@ class Mesh {
   static absl::StatusOr<std::unique_ptr<Mesh>> Start(Options options);
 
   // Removes everything that Start has set up. No Mesh may exist during the call.
-  static absl::Status Remove(const Folders& folders);
+  static absl::Status Remove(const process::Folders& folders);
 
   virtual ~Mesh() = default;
 
@@ -88,7 +88,7 @@ class Mesh {
 
   // Replaces the rules that forward ports and isolate networks. Until the first call, the rules of
   // the previous daemon stay in force.
-  virtual absl::Status SetPacketRules(const PacketRules& rules) = 0;
+  virtual absl::Status SetPacketRules(const firewall::PacketRules& rules) = 0;
 
   // Restores the firewall's rules at once. Call this after Docker has rewritten its own rules.
   virtual absl::Status RepairFirewall() = 0;
@@ -99,4 +99,4 @@ class Mesh {
   virtual std::string implementation() const = 0;
 };
 
-}  // namespace uc
+}  // namespace uc::mesh

@@ -13,7 +13,7 @@
 #include "base/status.h"
 #include "machine/host/ports/ports.h"
 
-namespace uc {
+namespace uc::mesh {
 namespace {
 
 bool IsHost(const std::string& host) {
@@ -82,7 +82,7 @@ absl::StatusOr<std::vector<Peer>> UsablePeers(std::vector<Peer> peers, const Ipv
 }
 
 Ipv4Prefix AllowedAddresses(const Peer& peer) {
-  return peer.daemon_only ? Ipv4Prefix{.first = MachineAddress(peer.subnet)} : peer.subnet;
+  return peer.daemon_only ? Ipv4Prefix{.first = ports::MachineAddress(peer.subnet)} : peer.subnet;
 }
 
-}  // namespace uc
+}  // namespace uc::mesh

@@ -8,7 +8,7 @@
 #include "base/ipv4.h"
 #include "machine/network/mesh/mesh.h"
 
-namespace uc {
+namespace uc::mesh {
 
 // Checks that `endpoint` has the form IPV4:PORT or [IPV6]:PORT.
 absl::Status CheckEndpoint(const std::string& endpoint);
@@ -22,4 +22,4 @@ absl::StatusOr<std::vector<Peer>> UsablePeers(std::vector<Peer> peers, const Ipv
 // evicted.
 Ipv4Prefix AllowedAddresses(const Peer& peer);
 
-}  // namespace uc
+}  // namespace uc::mesh

@@ -7,7 +7,7 @@
 #include "base/subprocess.h"
 #include "machine/host/ports/ports.h"
 
-namespace uc {
+namespace uc::mesh {
 namespace {
 
 // This interval is short enough to keep the NAT mappings of common routers alive.
@@ -48,13 +48,14 @@ absl::StatusOr<WireGuardState> ParseWireGuardDump(absl::string_view dump) {
 }
 
 absl::StatusOr<WireGuardState> ReadWireGuard() {
-  UC_ASSIGN_OR_RETURN(const std::string dump,
-                      RunChecked({"wg", "show", kMeshInterface, "dump"}, {.timeout = kTimeout}));
+  UC_ASSIGN_OR_RETURN(
+      const std::string dump,
+      RunChecked({"wg", "show", ports::kMeshInterface, "dump"}, {.timeout = kTimeout}));
   return ParseWireGuardDump(dump);
 }
 
 absl::Status SetWireGuardIdentity(const std::string& private_key, uint16_t port) {
-  return RunChecked({"wg", "set", kMeshInterface, "private-key", "/dev/stdin", "listen-port",
+  return RunChecked({"wg", "set", ports::kMeshInterface, "private-key", "/dev/stdin", "listen-port",
                      absl::StrCat(port)},
                     {.input = private_key, .timeout = kTimeout})
       .status();
@@ -78,9 +79,9 @@ void PeerChanges::SetAllowed(const std::string& key, const Ipv4Prefix& allowed) 
 
 absl::Status PeerChanges::Apply() const {
   if (arguments_.empty()) return absl::OkStatus();
-  std::vector<std::string> argv = {"wg", "set", kMeshInterface};
+  std::vector<std::string> argv = {"wg", "set", ports::kMeshInterface};
   argv.insert(argv.end(), arguments_.begin(), arguments_.end());
   return RunChecked(argv, {.timeout = kTimeout}).status();
 }
 
-}  // namespace uc
+}  // namespace uc::mesh

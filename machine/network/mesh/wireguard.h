@@ -12,7 +12,7 @@
 #include "base/ipv4.h"
 #include "machine/network/mesh/mesh.h"
 
-namespace uc {
+namespace uc::mesh {
 
 // The settings and the peers of the mesh interface, as `wg show` reports them.
 struct WireGuardState {
@@ -54,4 +54,4 @@ class PeerChanges {
   std::vector<std::string> arguments_;
 };
 
-}  // namespace uc
+}  // namespace uc::mesh

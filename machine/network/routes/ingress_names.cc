@@ -4,7 +4,7 @@
 #include "absl/strings/strip.h"
 #include "base/crypto.h"
 
-namespace uc {
+namespace uc::routes {
 namespace {
 
 constexpr size_t kPoolDigits = 24;
@@ -20,4 +20,4 @@ bool IsPoolName(absl::string_view name) {
   return absl::ConsumeSuffix(&name, kPoolZone) && name.size() == 1 + kPoolDigits;
 }
 
-}  // namespace uc
+}  // namespace uc::routes

@@ -6,7 +6,7 @@
 
 #include "absl/strings/string_view.h"
 
-namespace uc {
+namespace uc::routes {
 
 // The longest hostname that still fits in the DNS question that Caddy asks about a site.
 inline constexpr size_t kMaxSiteHostnameLength = 240;
@@ -22,4 +22,4 @@ inline constexpr absl::string_view kPoolZone = ".pool._uc";
 std::string PoolName(const std::string& project, const std::string& service);
 bool IsPoolName(absl::string_view name);
 
-}  // namespace uc
+}  // namespace uc::routes

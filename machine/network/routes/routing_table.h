@@ -13,7 +13,7 @@
 #include "base/ipv4.h"
 #include "base/shared_map.h"
 
-namespace uc {
+namespace uc::routes {
 
 // An address and a port to send traffic to, usually those of a ready, routed replica.
 struct Backend {
@@ -122,4 +122,4 @@ struct RoutingTable {
   SharedMap<Ipv4Address, Networks> networks;
 };
 
-}  // namespace uc
+}  // namespace uc::routes

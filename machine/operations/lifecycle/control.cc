@@ -22,7 +22,7 @@
 #include "resolver/traits.h"
 #include "resolver/validate.h"
 
-namespace uc {
+namespace uc::lifecycle {
 namespace {
 
 using Control = v1::MachineCommand::Control;
@@ -93,11 +93,11 @@ class ControlOperation {
     if (deps_.session != nullptr) UC_RETURN_IF_ERROR(Lock());
     UC_ASSIGN_OR_RETURN(
         const std::vector<std::string> services,
-        mirror_.Read([&](const ClusterView& view) { return ServicesInOrder(view); }));
-    snapshot_ = TakeSnapshot(mirror_, deps_.peers, request_.project());
+        mirror_.Read([&](const store::ClusterView& view) { return ServicesInOrder(view); }));
+    snapshot_ = rollout::TakeSnapshot(mirror_, deps_.peers, request_.project());
     for (const std::string& service : services) {
       std::vector<Target> targets =
-          mirror_.Read([&](const ClusterView& view) { return TargetsOf(view, service); });
+          mirror_.Read([&](const store::ClusterView& view) { return TargetsOf(view, service); });
       if (targets.empty()) Warn(service + " has no replicas");
       if (request_.action() != Request::ACTION_STOP) WarnIfPaused(service);
       if (request_.action() == Request::ACTION_RESTART) {
@@ -119,7 +119,7 @@ class ControlOperation {
     const absl::Time began = absl::Now();
     std::optional<uint64_t> announced;
     while (true) {
-      const auto [seen, open, locked] = mirror_.Read([&](const ClusterView& view) {
+      const auto [seen, open, locked] = mirror_.Read([&](const store::ClusterView& view) {
         const v1::RolloutRecord* rollout = view.OpenRollout(project);
         return std::tuple(view.revision, rollout == nullptr ? 0 : rollout->revision(),
                           view.locks.rows.contains(project));
@@ -139,15 +139,16 @@ class ControlOperation {
         event.set_waiting(*(announced = open));
         deps_.send(event);
       }
-      UC_RETURN_IF_ERROR(AwaitChange(mirror_, seen, {.gone = deps_.gone}, kRecheckInterval));
+      UC_RETURN_IF_ERROR(
+          rollout::AwaitChange(mirror_, seen, {.gone = deps_.gone}, kRecheckInterval));
     }
   }
 
-  absl::StatusOr<std::vector<std::string>> ServicesInOrder(const ClusterView& view) const {
+  absl::StatusOr<std::vector<std::string>> ServicesInOrder(const store::ClusterView& view) const {
     const std::string& project = request_.project();
-    const auto specs = SpecsOf(view, project, view.projects.Get(project));
+    const auto specs = rollout::SpecsOf(view, project, view.projects.Get(project));
     const v1::RolloutRecord* open = view.OpenRollout(project);
-    DesiredState desired;
+    plan::DesiredState desired;
     for (const std::string& name : request_.services()) {
       if (!specs.contains(name) && !view.UncommittedServices(project).contains(name)) {
         return absl::NotFoundError(
@@ -164,18 +165,18 @@ class ControlOperation {
       }
       desired.services[name].name = name;
     }
-    DependencyMap dependencies;
+    plan::DependencyMap dependencies;
     for (const auto& [name, spec] : specs) {
       for (const v1::Dependency& other : spec->depends_on())
         dependencies[name].insert(other.service());
     }
-    std::vector<std::string> order = InDependencyOrder(desired, dependencies);
+    std::vector<std::string> order = plan::InDependencyOrder(desired, dependencies);
     if (request_.action() == Request::ACTION_STOP) std::ranges::reverse(order);
     return order;
   }
 
   void WarnIfPaused(const std::string& service) {
-    const uint64_t revision = mirror_.Read([&](const ClusterView& view) -> uint64_t {
+    const uint64_t revision = mirror_.Read([&](const store::ClusterView& view) -> uint64_t {
       const auto unsettled = view.UncommittedServices(request_.project());
       return unsettled.contains(service) ? unsettled.at(service)->revision() : 0;
     });
@@ -184,15 +185,15 @@ class ControlOperation {
                       service, " that it took out of service stay so; see: uc rollout ls"));
   }
 
-  std::vector<Target> TargetsOf(const ClusterView& view, const std::string& service) const {
+  std::vector<Target> TargetsOf(const store::ClusterView& view, const std::string& service) const {
     std::vector<Target> targets;
     for (const auto& [name, row] : view.ReplicasOf(request_.project())) {
       const v1::Replica& replica = row.value;
       if (replica.service() != service || replica.role() != v1::Replica::ROLE_SERVER ||
-          IsRetired(replica))
+          plan::IsRetired(replica))
         continue;
       const v1::ServiceSpec& spec =
-          view.specs.Get(keys::SpecId(replica.project(), replica.revision(), service));
+          view.specs.Get(store::keys::SpecId(replica.project(), replica.revision(), service));
       Target& target = targets.emplace_back(
           Target{replica, snapshot_.StatusOf(replica), StopGracePeriod(spec.container())});
       if (request_.has_grace_period()) target.grace = FromProto(request_.grace_period());
@@ -386,10 +387,10 @@ class ControlOperation {
   }
 
   const ControlDependencies& deps_;
-  const Mirror& mirror_;
+  const store::Mirror& mirror_;
   const Request& request_;
-  std::unique_ptr<Session::Lock> lock_;
-  ClusterSnapshot snapshot_;
+  std::unique_ptr<store::Session::Lock> lock_;
+  rollout::ClusterSnapshot snapshot_;
   // The replica whose failure has ended a restart, such as web/2.
   std::string failed_;
   std::set<std::string> warned_;
@@ -401,4 +402,4 @@ absl::Status ControlServices(const ControlDependencies& deps, const v1::ControlR
   return ControlOperation(deps, request).Run();
 }
 
-}  // namespace uc
+}  // namespace uc::lifecycle

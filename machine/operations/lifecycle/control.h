@@ -9,14 +9,14 @@
 #include "machine/cluster/store/session.h"
 #include "uc/v1/lifecycle.pb.h"
 
-namespace uc {
+namespace uc::lifecycle {
 
 // The parts of the daemon, and the link to the client, that ControlServices uses.
 struct ControlDependencies {
-  const Mirror& mirror;
-  Peers& peers;
+  const store::Mirror& mirror;
+  peers::Peers& peers;
   // The daemon's session with the store, or null without quorum.
-  Session* session;
+  store::Session* session;
   std::function<void(const v1::ControlEvent&)> send;
   // Returns whether the client has gone. The machines then finish what has begun, and nothing more
   // is begun.
@@ -29,4 +29,4 @@ struct ControlDependencies {
 // open rollout is changing.
 absl::Status ControlServices(const ControlDependencies& deps, const v1::ControlRequest& request);
 
-}  // namespace uc
+}  // namespace uc::lifecycle

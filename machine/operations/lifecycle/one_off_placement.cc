@@ -7,32 +7,33 @@
 #include "machine/deploy/plan/service_placer.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::lifecycle {
 
 absl::StatusOr<std::pair<const v1::ServiceSpec*, uint64_t>> FindDeployed(
-    const ClusterView& view, const std::string& project, const std::string& service) {
+    const store::ClusterView& view, const std::string& project, const std::string& service) {
   const auto& services = view.projects.Get(project).services();
   const auto found = services.find(service);
   if (found == services.end()) {
     return absl::NotFoundError(absl::StrCat("the project ", QuoteInput(project),
                                             " has no committed service ", QuoteInput(service)));
   }
-  return std::pair(&view.specs.Get(keys::SpecId(project, found->second, service)), found->second);
+  return std::pair(&view.specs.Get(store::keys::SpecId(project, found->second, service)),
+                   found->second);
 }
 
-absl::StatusOr<v1::OneOffPlace> PlaceOneOff(const ClusterView& view,
-                                            const ClusterSnapshot& snapshot,
+absl::StatusOr<v1::OneOffPlace> PlaceOneOff(const store::ClusterView& view,
+                                            const rollout::ClusterSnapshot& snapshot,
                                             const v1::ServiceName& name) {
   UC_ASSIGN_OR_RETURN(const auto deployed, FindDeployed(view, name.project(), name.service()));
-  const ClusterState state = Observe(view, snapshot, name.project());
-  DesiredState desired = {.project = name.project()};
-  const DesiredService& service = desired.services[name.service()] = {
+  const plan::ClusterState state = rollout::Observe(view, snapshot, name.project());
+  plan::DesiredState desired = {.project = name.project()};
+  const plan::DesiredService& service = desired.services[name.service()] = {
       name.service(), deployed.first, deployed.first, deployed.second};
-  Scheduler scheduler(state, desired, state.claims);
-  const ObservedMachine* machine = nullptr;
+  plan::Scheduler scheduler(state, desired, state.claims);
+  const plan::ObservedMachine* machine = nullptr;
   uint32_t slot = 1;
-  for (const ObservedReplica& one : ReplicasOf(state, name.service())) {
-    const ObservedMachine& replica_machine = scheduler.MachineOf(one);
+  for (const plan::ObservedReplica& one : plan::ReplicasOf(state, name.service())) {
+    const plan::ObservedMachine& replica_machine = scheduler.MachineOf(one);
     if (one.replica.phase() != v1::Replica::PHASE_ROUTED || !one.committed ||
         !replica_machine.unavailable_reason.empty())
       continue;
@@ -43,7 +44,7 @@ absl::StatusOr<v1::OneOffPlace> PlaceOneOff(const ClusterView& view,
     slot = one.replica.slot();
   }
   if (machine == nullptr) {
-    UC_ASSIGN_OR_RETURN(machine, ChooseMachine(service, scheduler));
+    UC_ASSIGN_OR_RETURN(machine, plan::ChooseMachine(service, scheduler));
   }
   v1::OneOffPlace place;
   place.set_machine(machine->name);
@@ -52,4 +53,4 @@ absl::StatusOr<v1::OneOffPlace> PlaceOneOff(const ClusterView& view,
   return place;
 }
 
-}  // namespace uc
+}  // namespace uc::lifecycle

@@ -5,18 +5,18 @@
 #include "machine/deploy/rollout/observe.h"
 #include "uc/v1/lifecycle.pb.h"
 
-namespace uc {
+namespace uc::lifecycle {
 
 // Returns the service's committed spec, which points into the view, and the revision under which
 // that spec is kept.
 absl::StatusOr<std::pair<const v1::ServiceSpec*, uint64_t>> FindDeployed(
-    const ClusterView& view, const std::string& project, const std::string& service);
+    const store::ClusterView& view, const std::string& project, const std::string& service);
 
 // Places a one-off container beside one of the service's replicas, whose machine has the image and
 // the volumes. If no replica is available, the container goes where a new replica would. `snapshot`
 // must have been taken for planning.
-absl::StatusOr<v1::OneOffPlace> PlaceOneOff(const ClusterView& view,
-                                            const ClusterSnapshot& snapshot,
+absl::StatusOr<v1::OneOffPlace> PlaceOneOff(const store::ClusterView& view,
+                                            const rollout::ClusterSnapshot& snapshot,
                                             const v1::ServiceName& name);
 
-}  // namespace uc
+}  // namespace uc::lifecycle

@@ -13,7 +13,7 @@
 #include "resolver/quote.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::lifecycle {
 namespace {
 
 // What the store says about the use of volumes, by their names.
@@ -27,7 +27,7 @@ struct VolumeUses {
   std::map<std::string, std::string> foreign_user;
 };
 
-VolumeUses ListVolumeUses(const ClusterView& view, const std::string& project) {
+VolumeUses ListVolumeUses(const store::ClusterView& view, const std::string& project) {
   VolumeUses uses;
   for (const auto& [id, row] : view.specs.Under(project + "/")) {
     for (const v1::Mount& mount : row.value.container().mounts()) {
@@ -36,7 +36,7 @@ VolumeUses ListVolumeUses(const ClusterView& view, const std::string& project) {
     }
   }
   for (const auto& [owner, head] : view.projects.rows) {
-    for (const auto& [service, spec] : SpecsOf(view, owner, head.value)) {
+    for (const auto& [service, spec] : rollout::SpecsOf(view, owner, head.value)) {
       for (const std::string& volume : NamedVolumes(spec->container())) {
         if (owner == project) uses.current.insert(volume);
         if (owner != project) uses.foreign_user[volume] = absl::StrCat(service, ".", owner);
@@ -62,7 +62,7 @@ std::string WhyKept(const v1::VolumeInfo& info, bool own, const VolumeUses& uses
 // Returns the project's anonymous volumes that only the replicas' statuses mention, because a
 // machine may go away before it has written a volume's location. A volume cannot be removed while a
 // container has it, so a volume that is not in `found` is on a machine that gave no list.
-std::vector<v1::VolumeInfo> UnlistedAnonymous(const ClusterView& view,
+std::vector<v1::VolumeInfo> UnlistedAnonymous(const store::ClusterView& view,
                                               const v1::FindVolumesResponse& found,
                                               const std::string& project) {
   if (found.warnings().empty()) return {};
@@ -89,7 +89,7 @@ std::vector<v1::VolumeInfo> UnlistedAnonymous(const ClusterView& view,
 
 }  // namespace
 
-absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const ClusterView& view,
+absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const store::ClusterView& view,
                                                       const v1::FindVolumesResponse& found,
                                                       const std::string& project) {
   if (!view.projects.rows.contains(project) && view.LastRollout(project) == nullptr) {
@@ -105,13 +105,13 @@ absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const ClusterView& view,
     const std::string& name = info.volume().name();
     const auto& labels = info.volume().labels();
     // A volume that was imported, or created by hand, has no label.
-    const bool own = labels.contains(kProjectLabel)
-                         ? labels.at(kProjectLabel) == project
+    const bool own = labels.contains(replicas::kProjectLabel)
+                         ? labels.at(replicas::kProjectLabel) == project
                          : uses.external.contains(name) && absl::StartsWith(name, project + "_");
     const bool owned_on_absent_machine =
         !info.absence().empty() &&
-        view.volume_locations.Get(keys::VolumeLocationId(name, info.machine_id())).project() ==
-            project;
+        view.volume_locations.Get(store::keys::VolumeLocationId(name, info.machine_id()))
+                .project() == project;
     if (!own && !owned_on_absent_machine && !uses.current.contains(name)) continue;
     v1::ProjectVolumes::Entry& entry = *list.add_volumes();
     *entry.mutable_info() = info;
@@ -122,4 +122,4 @@ absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const ClusterView& view,
   return list;
 }
 
-}  // namespace uc
+}  // namespace uc::lifecycle

@@ -6,12 +6,12 @@
 #include "machine/cluster/store/view.h"
 #include "uc/v1/lifecycle.pb.h"
 
-namespace uc {
+namespace uc::lifecycle {
 
 // Returns the volumes in `found` that the project has created or uses. A volume that the project
 // may not delete comes with the reason.
-absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const ClusterView& view,
+absl::StatusOr<v1::ProjectVolumes> ListProjectVolumes(const store::ClusterView& view,
                                                       const v1::FindVolumesResponse& found,
                                                       const std::string& project);
 
-}  // namespace uc
+}  // namespace uc::lifecycle

@@ -23,7 +23,7 @@
 #include "proto/convert.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::maintenance {
 namespace {
 
 using Entry = v1::DrainReport::Entry;
@@ -80,8 +80,8 @@ class Drain {
 
  private:
   DrainSurvey Survey() {
-    DrainSurvey survey =
-        mirror_.Read([&](const ClusterView& view) { return SurveyDrain(view, machine_.id()); });
+    DrainSurvey survey = mirror_.Read(
+        [&](const store::ClusterView& view) { return SurveyDrain(view, machine_.id()); });
     const absl::MutexLock lock(&mutex_);
     for (const auto* entries : {&survey.movable, &survey.staying}) {
       for (const auto& [name, entry] : *entries) seen_.emplace(Key(entry), entry);
@@ -93,10 +93,11 @@ class Drain {
   absl::Status CheckStillWanted() const {
     if (deps_.gone()) return absl::UnavailableError("the drain was cut off");
     if (absl::Now() >= deadline_) return absl::DeadlineExceededError("the time ran out");
-    return mirror_.Read([&](const ClusterView& view) {
-      UC_RETURN_IF_ERROR(FindMachine(view, machine_.id()).status());
-      return request_.dry_run() || !MayVote(view.machines.Get(machine_.id())) ? absl::OkStatus()
-                                                                              : UncordonedError();
+    return mirror_.Read([&](const store::ClusterView& view) {
+      UC_RETURN_IF_ERROR(store::FindMachine(view, machine_.id()).status());
+      return request_.dry_run() || !quorum::MayVote(view.machines.Get(machine_.id()))
+                 ? absl::OkStatus()
+                 : UncordonedError();
     });
   }
 
@@ -104,12 +105,12 @@ class Drain {
     return absl::AbortedError(machine_.name() + " has been uncordoned, which ends its drain");
   }
 
-  absl::Status Await(const std::function<bool(const ClusterView&)>& condition) const {
+  absl::Status Await(const std::function<bool(const store::ClusterView&)>& condition) const {
     while (true) {
       UC_RETURN_IF_ERROR(CheckStillWanted());
       absl::Status status = mirror_.Await(condition, kCallerCheckInterval);
       if (!absl::IsDeadlineExceeded(status)) return status;
-      if (!mirror_.Read([](const ClusterView& view) { return view.connected; }))
+      if (!mirror_.Read([](const store::ClusterView& view) { return view.connected; }))
         UC_RETURN_IF_ERROR(mirror_.Sync());
     }
   }
@@ -149,11 +150,11 @@ class Drain {
 
   // Takes the lock for draining this machine, because two drains would only get in each other's
   // way.
-  absl::StatusOr<std::unique_ptr<Session::Lock>> TakeDrainLock() {
+  absl::StatusOr<std::unique_ptr<store::Session::Lock>> TakeDrainLock() {
     const std::string name = ".drain-" + machine_.id();
     while (true) {
       UC_RETURN_IF_ERROR(
-          Await([&](const ClusterView& view) { return !view.locks.rows.contains(name); }));
+          Await([&](const store::ClusterView& view) { return !view.locks.rows.contains(name); }));
       auto lock = deps_.session.TryLock(name);
       if (!absl::IsAlreadyExists(lock.status())) return lock;
     }
@@ -161,21 +162,26 @@ class Drain {
 
   // Waits a limited time for another machine to take over this machine's vote, if one can.
   absl::Status MoveVote() {
-    const auto is_over = [&](const ClusterView& view) {
-      return !HasReplacementVoter(view, machine_.id()) || VotersSettledWithout(view, machine_.id());
+    const auto is_over = [&](const store::ClusterView& view) {
+      return !quorum::HasReplacementVoter(view, machine_.id()) ||
+             quorum::VotersSettledWithout(view, machine_.id());
     };
-    if (!mirror_.Read(
-            [&](const ClusterView& view) { return view.IsVoter(machine_.id()) && !is_over(view); }))
+    if (!mirror_.Read([&](const store::ClusterView& view) {
+          return view.IsVoter(machine_.id()) && !is_over(view);
+        }))
       return absl::OkStatus();
     ReportProgress("Moving the vote of ", machine_.name());
     const absl::Time vote_deadline =
         absl::Now() + std::min(kVoteTransferTimeout, (deadline_ - absl::Now()) / 3);
-    return Await(
-        [&](const ClusterView& view) { return is_over(view) || absl::Now() > vote_deadline; });
+    return Await([&](const store::ClusterView& view) {
+      return is_over(view) || absl::Now() > vote_deadline;
+    });
   }
 
   void MoveProject(const std::string& project) {
-    if (!Await([&](const ClusterView& view) { return view.OpenRollout(project) == nullptr; }).ok())
+    if (!Await([&](const store::ClusterView& view) {
+           return view.OpenRollout(project) == nullptr;
+         }).ok())
       return;
     DrainSurvey survey = Survey();
     for (const v1::Deployment& group : survey.relocations[project]) {
@@ -183,8 +189,8 @@ class Drain {
       ReportProgress("Moving ", absl::StrJoin(group.restore(), ", "), " of ", project);
       TryWholeThenEach(group, [&](const v1::Deployment& deployment) {
         UC_RETURN_IF_ERROR(CheckStillWanted());
-        return DeployUnattended(deps_.deployer, deployment,
-                                {.gone = [&] { return !CheckStillWanted().ok(); }});
+        return rollout::DeployUnattended(deps_.deployer, deployment,
+                                         {.gone = [&] { return !CheckStillWanted().ok(); }});
       });
     }
   }
@@ -195,9 +201,10 @@ class Drain {
                         const std::function<absl::Status(const v1::Deployment&)>& attempt) {
     const absl::Status status = attempt(whole);
     if (status.ok() || !CheckStillWanted().ok()) return;
-    const bool final = whole.restore_size() == 1 || mirror_.Read([&](const ClusterView& view) {
-      return view.IsPaused(whole.project());
-    });
+    const bool final =
+        whole.restore_size() == 1 || mirror_.Read([&](const store::ClusterView& view) {
+          return view.IsPaused(whole.project());
+        });
     for (const std::string& service : whole.restore()) {
       v1::Deployment one = whole;
       one.clear_restore();
@@ -212,12 +219,13 @@ class Drain {
   // Tries a dry run of the move to each machine that could take the volume, and returns the first
   // plan that works.
   absl::StatusOr<v1::MovePlan> PlanMove(const std::string& volume) const {
-    const ClusterSnapshot snapshot =
-        TakeSnapshot(mirror_, deps_.peers, "", ClusterSnapshot::kForPlanning);
+    const rollout::ClusterSnapshot snapshot =
+        rollout::TakeSnapshot(mirror_, deps_.peers, "", rollout::ClusterSnapshot::kForPlanning);
     absl::Status refusal = absl::FailedPreconditionError(
         "no other machine is up, uncordoned and fit for what uses it");
-    for (const std::string& candidate : mirror_.Read([&](const ClusterView& view) {
-           return CandidateMachinesFor(view, Observe(view, snapshot, ""), volume, machine_.id());
+    for (const std::string& candidate : mirror_.Read([&](const store::ClusterView& view) {
+           return CandidateMachinesFor(view, rollout::Observe(view, snapshot, ""), volume,
+                                       machine_.id());
          })) {
       v1::MoveVolumeRequest request;
       request.set_volume(volume);
@@ -343,7 +351,7 @@ class Drain {
     for (const auto& [key, entry] : gone)
       (*report.add_moved() = entry)
           .set_detail(destinations.contains(key) ? destinations.at(key) : kRemoved);
-    mirror_.Read([&](const ClusterView& view) {
+    mirror_.Read([&](const store::ClusterView& view) {
       Warn(view, /*foreseen=*/targets != nullptr, report);
       for (const std::string& service : DownOnShutdown(view, machine_.id(), report))
         report.add_down_on_shutdown(service);
@@ -371,7 +379,7 @@ class Drain {
 
   std::map<std::string, std::string> CurrentDestinations() const {
     std::map<std::string, std::string> destinations;
-    mirror_.Read([&](const ClusterView& view) {
+    mirror_.Read([&](const store::ClusterView& view) {
       for (const ServingReplica& one : ListServingReplicas(view)) {
         const v1::Replica& replica = *one.replica;
         destinations[Key(replica.project(), replica.service(), replica.slot())] =
@@ -381,9 +389,9 @@ class Drain {
     return destinations;
   }
 
-  void Warn(const ClusterView& view, bool is_forecast, v1::DrainReport& report) const {
+  void Warn(const store::ClusterView& view, bool is_forecast, v1::DrainReport& report) const {
     const std::string& name = machine_.name();
-    if (view.IsVoter(machine_.id()) && !HasReplacementVoter(view, machine_.id())) {
+    if (view.IsVoter(machine_.id()) && !quorum::HasReplacementVoter(view, machine_.id())) {
       report.add_warnings(name + " keeps its vote, as no other machine can take it");
     } else if (view.IsVoter(machine_.id()) && !is_forecast) {
       report.add_warnings(name + " still has its vote; see: uc machine ls");
@@ -396,12 +404,12 @@ class Drain {
   }
 
   absl::Status LeaveIngress() const {
-    return EditMachine(mirror_, machine_.id(),
-                       [&](const ClusterView&, v1::Machine& machine) {
-                         if (MayVote(machine)) return UncordonedError();
-                         machine.mutable_cordon()->set_stage(v1::Cordon::STAGE_DRAINED);
-                         return absl::OkStatus();
-                       })
+    return membership::EditMachine(mirror_, machine_.id(),
+                                   [&](const store::ClusterView&, v1::Machine& machine) {
+                                     if (quorum::MayVote(machine)) return UncordonedError();
+                                     machine.mutable_cordon()->set_stage(v1::Cordon::STAGE_DRAINED);
+                                     return absl::OkStatus();
+                                   })
         .status();
   }
 
@@ -425,7 +433,7 @@ class Drain {
   static constexpr char kRemoved[] = "removed, as its service needs no other";
 
   const DrainDependencies& deps_;
-  const Mirror& mirror_;
+  const store::Mirror& mirror_;
   const v1::DrainRequest& request_;
   const v1::Machine machine_;
   const absl::Time deadline_;
@@ -444,10 +452,10 @@ absl::Status DrainMachine(const DrainDependencies& deps, const v1::DrainRequest&
   UC_RETURN_IF_ERROR(ValidateReason(request.reason()));
   if (request.has_timeout() && FromProto(request.timeout()) <= absl::ZeroDuration())
     return absl::InvalidArgumentError("the timeout must be above zero");
-  UC_ASSIGN_OR_RETURN(v1::Machine machine, deps.mirror.Read([&](const ClusterView& view) {
-    return FindMachine(view, request.machine());
+  UC_ASSIGN_OR_RETURN(v1::Machine machine, deps.mirror.Read([&](const store::ClusterView& view) {
+    return store::FindMachine(view, request.machine());
   }));
   return Drain(deps, request, std::move(machine)).Run();
 }
 
-}  // namespace uc
+}  // namespace uc::maintenance

@@ -9,16 +9,16 @@
 #include "uc/v1/upkeep.pb.h"
 #include "uc/v1/volume.pb.h"
 
-namespace uc {
+namespace uc::maintenance {
 
 // The parts of the daemon, and the link to the caller, that DrainMachine uses.
 struct DrainDependencies {
   using OnMoveEvent = std::function<void(const v1::MoveEvent&)>;
 
-  const Mirror& mirror;
-  Session& session;
-  Peers& peers;
-  Deployer& deployer;
+  const store::Mirror& mirror;
+  store::Session& session;
+  peers::Peers& peers;
+  rollout::Deployer& deployer;
   // Runs MoveVolume, which stops copying once `gone` returns true.
   std::function<absl::Status(const v1::MoveVolumeRequest&, const OnMoveEvent&,
                              const std::function<bool()>& gone)>
@@ -32,4 +32,4 @@ struct DrainDependencies {
 // Implements DrainMachine in upkeep.proto.
 absl::Status DrainMachine(const DrainDependencies& deps, const v1::DrainRequest& request);
 
-}  // namespace uc
+}  // namespace uc::maintenance

@@ -10,7 +10,7 @@
 #include "machine/operations/maintenance/serving_replicas.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::maintenance {
 namespace {
 
 // Returns why the replica's data cannot be moved with it, or an empty string if it can.
@@ -28,7 +28,8 @@ v1::DrainReport::Entry EntryOf(const v1::Replica& replica) {
   return entry;
 }
 
-std::set<std::string> ProjectsRollingOutOn(const ClusterView& view, const std::string& machine_id) {
+std::set<std::string> ProjectsRollingOutOn(const store::ClusterView& view,
+                                           const std::string& machine_id) {
   std::set<std::string> projects;
   for (const auto& [name, row] : view.replicas.rows) {
     if (row.value.machine_id() == machine_id && view.OpenRollout(row.value.project()) != nullptr)
@@ -46,13 +47,13 @@ std::set<std::string> ProjectsRollingOutOn(const ClusterView& view, const std::s
 
 // Returns the services that move with the volume. Each service brings its other volumes, and those
 // volumes bring their other services.
-std::vector<const v1::ServiceSpec*> ServicesMovingWith(const ClusterView& view,
+std::vector<const v1::ServiceSpec*> ServicesMovingWith(const store::ClusterView& view,
                                                        const std::string& volume) {
   std::set<std::string> volumes = {volume};
   std::vector<const v1::ServiceSpec*> specs;
   for (size_t before = SIZE_MAX; std::exchange(before, specs.size()) != specs.size();) {
     for (const auto& [project, head] : view.projects.rows) {
-      for (const auto& [service, spec] : SpecsOf(view, project, head.value)) {
+      for (const auto& [service, spec] : rollout::SpecsOf(view, project, head.value)) {
         const std::vector<std::string> named = NamedVolumes(spec->container());
         if (absl::c_linear_search(specs, spec) ||
             std::ranges::find_first_of(named, volumes) == named.end())
@@ -67,7 +68,7 @@ std::vector<const v1::ServiceSpec*> ServicesMovingWith(const ClusterView& view,
 
 }  // namespace
 
-DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) {
+DrainSurvey SurveyDrain(const store::ClusterView& view, const std::string& machine_id) {
   DrainSurvey survey = {.rolling_projects = ProjectsRollingOutOn(view, machine_id)};
   survey.live = view.IsLive(machine_id);
   std::map<std::string, int> holders;
@@ -83,10 +84,12 @@ DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) 
   for (const ServingReplica& one : ListServingReplicas(view)) {
     const v1::Replica& replica = *one.replica;
     if (replica.machine_id() != machine_id) continue;
-    if (one.affinities.empty() && (view.IsLive(machine_id) || !IsStopFirstSingleton(*one.spec))) {
+    if (one.affinities.empty() &&
+        (view.IsLive(machine_id) || !plan::IsStopFirstSingleton(*one.spec))) {
       survey.movable[replica.name()] = EntryOf(replica);
-      AddToRelocation(replica, v1::Relocation::PURPOSE_DRAIN, "",
-                      groups[{replica.project(), StopsFirst(*one.spec) ? replica.service() : ""}]);
+      AddToRelocation(
+          replica, v1::Relocation::PURPOSE_DRAIN, "",
+          groups[{replica.project(), plan::StopsFirst(*one.spec) ? replica.service() : ""}]);
       continue;
     }
     v1::DrainReport::Entry& entry = survey.staying[replica.name()] = EntryOf(replica);
@@ -97,7 +100,7 @@ DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) 
       continue;
     }
     std::set<std::string> volumes = one.affinities.named_volumes;
-    const auto& writable = view.statuses.Get(keys::StatusId(replica)).writable_volumes();
+    const auto& writable = view.statuses.Get(store::keys::StatusId(replica)).writable_volumes();
     volumes.insert(writable.begin(), writable.end());
     entry.mutable_volumes()->Add(volumes.begin(), volumes.end());
     survey.volumes.insert(volumes.begin(), volumes.end());
@@ -114,7 +117,7 @@ DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) 
     if (replica.machine_id() == machine_id && replica.role() == v1::Replica::ROLE_SERVER &&
         (replica.phase() == v1::Replica::PHASE_DRAINING ||
          replica.phase() == v1::Replica::PHASE_RETIRED) &&
-        IsCommitted(view, replica) &&
+        rollout::IsCommitted(view, replica) &&
         view.UncommittedServices(replica.project()).contains(replica.service())) {
       survey.movable[name] = EntryOf(replica);
     }
@@ -122,7 +125,7 @@ DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id) 
   return survey;
 }
 
-std::set<std::string> DownOnShutdown(const ClusterView& view, const std::string& machine_id,
+std::set<std::string> DownOnShutdown(const store::ClusterView& view, const std::string& machine_id,
                                      const v1::DrainReport& report) {
   const auto name_of = [](const auto& one) { return one.service() + "." + one.project(); };
   std::set<std::string> staying;
@@ -146,19 +149,20 @@ std::set<std::string> DownOnShutdown(const ClusterView& view, const std::string&
   return down;
 }
 
-std::vector<std::string> CandidateMachinesFor(const ClusterView& view, ClusterState observed,
+std::vector<std::string> CandidateMachinesFor(const store::ClusterView& view,
+                                              plan::ClusterState observed,
                                               const std::string& volume,
                                               const std::string& leaving_id) {
   const std::map<std::string, std::string> holders = std::exchange(observed.volumes, {})[volume];
-  const DesiredState desired;
+  const plan::DesiredState desired;
   // The services' own host ports are no obstacle, because they are claimed on the machine that the
   // services leave.
-  Scheduler scheduler(observed, desired, observed.claims);
+  plan::Scheduler scheduler(observed, desired, observed.claims);
   const std::vector<const v1::ServiceSpec*> specs = ServicesMovingWith(view, volume);
-  std::vector<const ObservedMachine*> candidates;
-  for (const ObservedMachine& machine : observed.machines) {
+  std::vector<const plan::ObservedMachine*> candidates;
+  for (const plan::ObservedMachine& machine : observed.machines) {
     const auto takes = [&](const v1::ServiceSpec* spec) {
-      if (!WhyExcluded(spec->placement(), machine).empty() ||
+      if (!plan::WhyExcluded(spec->placement(), machine).empty() ||
           !scheduler.WhyCannotStart(*spec, machine).empty())
         return false;
       for (uint32_t n = 0; n < spec->replicas(); ++n) scheduler.RecordKept(*spec, machine);
@@ -169,13 +173,13 @@ std::vector<std::string> CandidateMachinesFor(const ClusterView& view, ClusterSt
       candidates.push_back(&machine);
     }
   }
-  std::ranges::stable_sort(candidates, {}, [&](const ObservedMachine* machine) {
+  std::ranges::stable_sort(candidates, {}, [&](const plan::ObservedMachine* machine) {
     return std::tuple(!holders.contains(machine->id), machine->spot, machine->replicas);
   });
   std::vector<std::string> names;
   names.reserve(candidates.size());
-  for (const ObservedMachine* machine : candidates) names.push_back(machine->name);
+  for (const plan::ObservedMachine* machine : candidates) names.push_back(machine->name);
   return names;
 }
 
-}  // namespace uc
+}  // namespace uc::maintenance

@@ -11,7 +11,7 @@
 #include "machine/deploy/plan/cluster_state.h"
 #include "uc/v1/upkeep.pb.h"
 
-namespace uc {
+namespace uc::maintenance {
 
 // The replicas and volumes that are on a machine, sorted by whether a drain can move them.
 struct DrainSurvey {
@@ -33,17 +33,18 @@ struct DrainSurvey {
   bool live = false;
 };
 
-DrainSurvey SurveyDrain(const ClusterView& view, const std::string& machine_id);
+DrainSurvey SurveyDrain(const store::ClusterView& view, const std::string& machine_id);
 
 // Computes DrainReport.down_on_shutdown for a report whose entries are filled in.
-std::set<std::string> DownOnShutdown(const ClusterView& view, const std::string& machine_id,
+std::set<std::string> DownOnShutdown(const store::ClusterView& view, const std::string& machine_id,
                                      const v1::DrainReport& report);
 
 // Returns the names of the machines on which every user of the volume could run, the best first. A
 // machine that already has the volume comes first, then machines that are not spot instances, then
 // the least loaded. Only the machines, claims and volumes of `observed` are used.
-std::vector<std::string> CandidateMachinesFor(const ClusterView& view, ClusterState observed,
+std::vector<std::string> CandidateMachinesFor(const store::ClusterView& view,
+                                              plan::ClusterState observed,
                                               const std::string& volume,
                                               const std::string& leaving_id);
 
-}  // namespace uc
+}  // namespace uc::maintenance

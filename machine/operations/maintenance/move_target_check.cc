@@ -12,26 +12,26 @@
 #include "machine/deploy/plan/scheduler.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::maintenance {
 namespace {
 
 constexpr absl::Duration kHostCheckTimeout = absl::Seconds(10);
 constexpr absl::Duration kImageFetchTimeout = absl::Hours(1);
 
-void AssumeVolumesMoved(const PendingMove& pending_move, ClusterView& view) {
+void AssumeVolumesMoved(const PendingMove& pending_move, store::ClusterView& view) {
   for (const std::string& volume : pending_move.volumes) {
-    const std::string old_id = keys::VolumeLocationId(volume, pending_move.source_id);
+    const std::string old_id = store::keys::VolumeLocationId(volume, pending_move.source_id);
     v1::VolumeLocation location = view.volume_locations.Get(old_id);
     view.volume_locations.rows.erase(old_id);
     location.set_volume(volume);
     location.set_machine_id(pending_move.target_id);
     location.set_machine(view.MachineName(pending_move.target_id));
-    view.volume_locations.rows[keys::VolumeLocationId(volume, pending_move.target_id)].value =
-        std::move(location);
+    view.volume_locations.rows[store::keys::VolumeLocationId(volume, pending_move.target_id)]
+        .value = std::move(location);
   }
 }
 
-void AssumeVolumesMoved(const PendingMove& pending_move, ClusterSnapshot& snapshot) {
+void AssumeVolumesMoved(const PendingMove& pending_move, rollout::ClusterSnapshot& snapshot) {
   for (auto& [id, reply] : snapshot.replies) {
     if (!reply.has_payload()) continue;
     auto& held = *reply.mutable_payload()->mutable_inspect_replicas()->mutable_volumes();
@@ -44,8 +44,8 @@ void AssumeVolumesMoved(const PendingMove& pending_move, ClusterSnapshot& snapsh
 }
 
 // A move removes the containers that mount its volumes.
-void AssumeContainersGone(const ClusterView& view, const PendingMove& pending_move,
-                          const std::string& project, ClusterSnapshot& snapshot) {
+void AssumeContainersGone(const store::ClusterView& view, const PendingMove& pending_move,
+                          const std::string& project, rollout::ClusterSnapshot& snapshot) {
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     if (row.value.machine_id() == pending_move.source_id &&
         pending_move.services.at(project).contains(row.value.service())) {
@@ -54,15 +54,16 @@ void AssumeContainersGone(const ClusterView& view, const PendingMove& pending_mo
   }
 }
 
-v1::Deployment DeploymentAfterMove(const ClusterView& view, const PendingMove& pending_move,
+v1::Deployment DeploymentAfterMove(const store::ClusterView& view, const PendingMove& pending_move,
                                    const std::string& project) {
   v1::Deployment deployment;
   deployment.set_project(project);
-  for (const auto& [name, committed] : SpecsOf(view, project, view.projects.Get(project))) {
+  for (const auto& [name, committed] :
+       rollout::SpecsOf(view, project, view.projects.Get(project))) {
     if (!pending_move.services.at(project).contains(name)) continue;
     v1::Placement& placement = *(*deployment.add_services() = *committed).mutable_placement();
     deployment.add_stay_stopped(name);
-    if (WhyExcluded(placement, view.machines.Get(pending_move.target_id)).empty()) continue;
+    if (plan::WhyExcluded(placement, view.machines.Get(pending_move.target_id)).empty()) continue;
     placement.clear_machines();
     placement.clear_constraints();
   }
@@ -75,7 +76,7 @@ v1::Query HostQueryFor(const v1::ServiceSpec& spec) {
   v1::Query query;
   v1::CheckHostRequest& request = *query.mutable_check_host();
   for (const v1::PortSpec& port : spec.ports()) {
-    if (IsHostPort(port)) *request.add_ports() = port;
+    if (plan::IsHostPort(port)) *request.add_ports() = port;
   }
   for (const v1::Mount& mount : spec.container().mounts()) {
     if (mount.type() == v1::Mount::TYPE_BIND && !mount.bind().create_host_path())
@@ -87,23 +88,24 @@ v1::Query HostQueryFor(const v1::ServiceSpec& spec) {
   return query;
 }
 
-absl::Status CheckTargetHost(const ClusterView& view, Peers& peers,
+absl::Status CheckTargetHost(const store::ClusterView& view, peers::Peers& peers,
                              const PendingMove& pending_move) {
-  const Recipient target = {pending_move.target_id, view.MachineName(pending_move.target_id),
-                            kHostCheckTimeout};
+  const peers::Recipient target = {pending_move.target_id, view.MachineName(pending_move.target_id),
+                                   kHostCheckTimeout};
   for (const auto& [project, services] : pending_move.services) {
     const v1::Deployment deployment = DeploymentAfterMove(view, pending_move, project);
     for (const v1::ServiceSpec& spec : deployment.services()) {
       const v1::Query query = HostQueryFor(spec);
       if (query.check_host().ByteSizeLong() == 0) continue;
-      UC_RETURN_IF_ERROR(Annotate(FromProto(Broadcast(peers, {target}, query).front().status()),
-                                  absl::StrCat(spec.name(), ".", project)));
+      UC_RETURN_IF_ERROR(
+          Annotate(FromProto(peers::Broadcast(peers, {target}, query).front().status()),
+                   absl::StrCat(spec.name(), ".", project)));
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status FetchImagesOf(const v1::Plan& plan, const v1::Fence& fence, Peers& peers,
+absl::Status FetchImagesOf(const v1::Plan& plan, const v1::Fence& fence, peers::Peers& peers,
                            const Cancellation& cancellation) {
   for (const v1::Step& step : plan.steps()) {
     if (step.kind() != v1::Step::KIND_FETCH_IMAGE) continue;
@@ -129,7 +131,7 @@ absl::Status FetchImagesOf(const v1::Plan& plan, const v1::Fence& fence, Peers& 
 }  // namespace
 
 absl::StatusOr<std::vector<v1::Plan>> PlanAfterMove(
-    ClusterView view, std::map<std::string, ClusterSnapshot> snapshots,
+    store::ClusterView view, std::map<std::string, rollout::ClusterSnapshot> snapshots,
     const PendingMove& pending_move) {
   AssumeVolumesMoved(pending_move, view);
   std::vector<v1::Plan> plans;
@@ -145,8 +147,9 @@ absl::StatusOr<std::vector<v1::Plan>> PlanAfterMove(
     }
     AssumeVolumesMoved(pending_move, snapshot);
     AssumeContainersGone(view, pending_move, project, snapshot);
-    UC_ASSIGN_OR_RETURN(plans.emplace_back(),
-                        Annotate(MakePlan(deployment, Observe(view, snapshot, project)), project));
+    UC_ASSIGN_OR_RETURN(
+        plans.emplace_back(),
+        Annotate(plan::MakePlan(deployment, rollout::Observe(view, snapshot, project)), project));
     // The next project's plan must see these replicas on the target, with the resources that they
     // reserve.
     for (const v1::Step& step : plans.back().steps()) {
@@ -158,12 +161,14 @@ absl::StatusOr<std::vector<v1::Plan>> PlanAfterMove(
   return plans;
 }
 
-absl::Status CheckMoveTarget(const Mirror& mirror, Peers& peers, const PendingMove& pending_move,
-                             const Cancellation& cancellation) {
-  std::map<std::string, ClusterSnapshot> snapshots;
+absl::Status CheckMoveTarget(const store::Mirror& mirror, peers::Peers& peers,
+                             const PendingMove& pending_move, const Cancellation& cancellation) {
+  std::map<std::string, rollout::ClusterSnapshot> snapshots;
   for (const auto& [project, services] : pending_move.services)
-    snapshots[project] = TakeSnapshot(mirror, peers, project, ClusterSnapshot::kForPlanning);
-  const ClusterView view = mirror.Read([](const ClusterView& current) { return current; });
+    snapshots[project] =
+        rollout::TakeSnapshot(mirror, peers, project, rollout::ClusterSnapshot::kForPlanning);
+  const store::ClusterView view =
+      mirror.Read([](const store::ClusterView& current) { return current; });
   UC_ASSIGN_OR_RETURN(const std::vector<v1::Plan> plans,
                       PlanAfterMove(view, std::move(snapshots), pending_move));
   UC_RETURN_IF_ERROR(CheckTargetHost(view, peers, pending_move));
@@ -177,4 +182,4 @@ absl::Status CheckMoveTarget(const Mirror& mirror, Peers& peers, const PendingMo
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::maintenance

@@ -12,7 +12,7 @@
 #include "machine/deploy/rollout/observe.h"
 #include "uc/v1/plan.pb.h"
 
-namespace uc {
+namespace uc::maintenance {
 
 // A volume move that has not begun yet.
 struct PendingMove {
@@ -29,12 +29,12 @@ struct PendingMove {
 // entry for each project. A service's own machines and constraints are not held against the target,
 // because a move is how a change to them is prepared, and the move warns of them.
 absl::StatusOr<std::vector<v1::Plan>> PlanAfterMove(
-    ClusterView view, std::map<std::string, ClusterSnapshot> snapshots,
+    store::ClusterView view, std::map<std::string, rollout::ClusterSnapshot> snapshots,
     const PendingMove& pending_move);
 
 // Makes the plans with PlanAfterMove, and asks the target about the services' host ports and paths.
 // Unless the move is a dry run, it then has the target fetch the services' images.
-absl::Status CheckMoveTarget(const Mirror& mirror, Peers& peers, const PendingMove& pending_move,
-                             const Cancellation& cancellation);
+absl::Status CheckMoveTarget(const store::Mirror& mirror, peers::Peers& peers,
+                             const PendingMove& pending_move, const Cancellation& cancellation);
 
-}  // namespace uc
+}  // namespace uc::maintenance

@@ -9,20 +9,20 @@
 #include "machine/deploy/plan/scheduler.h"
 #include "machine/operations/maintenance/serving_replicas.h"
 
-namespace uc {
+namespace uc::maintenance {
 namespace {
 
-using Counts = std::map<const ObservedMachine*, int>;
+using Counts = std::map<const plan::ObservedMachine*, int>;
 
-std::string LabelOf(const ObservedMachine& machine, const std::string& key) {
+std::string LabelOf(const plan::ObservedMachine& machine, const std::string& key) {
   const auto found = machine.labels.find(key);
   return found == machine.labels.end() ? "" : found->second;
 }
 
 // Returns how much better the service is spread, by its labels and then by machine, if one replica
 // moves from `from` to `to`. Zero means no difference, and a negative number means worse.
-int SpreadGain(const v1::ServiceSpec& spec, Counts counts, const ObservedMachine& from,
-               const ObservedMachine& to) {
+int SpreadGain(const v1::ServiceSpec& spec, Counts counts, const plan::ObservedMachine& from,
+               const plan::ObservedMachine& to) {
   for (const std::string& label : spec.placement().spread()) {
     const std::string source = LabelOf(from, label);
     const std::string target = LabelOf(to, label);
@@ -46,10 +46,11 @@ int SpreadGain(const v1::ServiceSpec& spec, Counts counts, const ObservedMachine
 // move improves the spread or the load.
 class Balancer {
  public:
-  Balancer(const ClusterView& view, const ClusterState& observed, const std::string& project)
+  Balancer(const store::ClusterView& view, const plan::ClusterState& observed,
+           const std::string& project)
       : observed_(observed), scheduler_(observed, desired_, {}) {
-    std::map<std::string, const ObservedMachine*> by_id;
-    for (const ObservedMachine& machine : observed.machines) by_id[machine.id] = &machine;
+    std::map<std::string, const plan::ObservedMachine*> by_id;
+    for (const plan::ObservedMachine& machine : observed.machines) by_id[machine.id] = &machine;
     std::map<std::string, bool> settled;
     for (ServingReplica& one : ListServingReplicas(view)) {
       const std::string& owner = one.replica->project();
@@ -60,7 +61,7 @@ class Balancer {
       if (!settled.contains(owner)) settled[owner] = view.UncommittedServices(owner).empty();
       if ((project.empty() || owner == project) && settled[owner] &&
           IsSchedulable(*machine->second) && one.affinities.empty() && !one.global() &&
-          !StopsFirst(*one.spec) && !UsesHostPorts(*one.spec)) {
+          !plan::StopsFirst(*one.spec) && !plan::UsesHostPorts(*one.spec)) {
         movable_.push_back({std::move(one), machine->second});
       }
     }
@@ -72,7 +73,7 @@ class Balancer {
     // Moves that spread a service come first, as they may even out the load too.
     for (const int least_gain : {1, 0}) {
       const auto move = [&](const Movable& one) {
-        const ObservedMachine* target = BetterMachine(one, least_gain);
+        const plan::ObservedMachine* target = BetterMachine(one, least_gain);
         if (target == nullptr) return false;
         const v1::Replica& replica = *one.serving.replica;
         AddToRelocation(replica, v1::Relocation::PURPOSE_REBALANCE, target->id,
@@ -90,7 +91,7 @@ class Balancer {
     v1::RebalanceResponse response;
     for (auto& [project, deployment] : deployments)
       *response.add_deployments() = std::move(deployment);
-    for (const ObservedMachine& machine : observed_.machines) {
+    for (const plan::ObservedMachine& machine : observed_.machines) {
       v1::RebalanceResponse::Load& load = *response.add_machines();
       load.set_machine(machine.name);
       load.set_before(before[&machine]);
@@ -102,24 +103,24 @@ class Balancer {
  private:
   struct Movable {
     ServingReplica serving;
-    const ObservedMachine* machine;
+    const plan::ObservedMachine* machine;
   };
 
-  static bool IsSchedulable(const ObservedMachine& machine) {
+  static bool IsSchedulable(const plan::ObservedMachine& machine) {
     return machine.unavailable_reason.empty() && !machine.evicted && !machine.cordoned;
   }
 
   // Returns the best machine to move the replica to, or null if no move would help.
-  const ObservedMachine* BetterMachine(const Movable& one, int least_gain) {
+  const plan::ObservedMachine* BetterMachine(const Movable& one, int least_gain) {
     const v1::ServiceSpec& spec = *one.serving.spec;
     Counts& counts = counts_[&spec];
-    const auto count = [&](const ObservedMachine* machine) {
+    const auto count = [&](const plan::ObservedMachine* machine) {
       return counts.contains(machine) ? counts.at(machine) : 0;
     };
     const uint32_t most = spec.placement().max_replicas_per_machine();
-    const ObservedMachine* best = nullptr;
+    const plan::ObservedMachine* best = nullptr;
     std::tuple<int, int> best_rank;
-    for (const ObservedMachine& machine : observed_.machines) {
+    for (const plan::ObservedMachine& machine : observed_.machines) {
       if (&machine == one.machine || !IsSchedulable(machine)) continue;
       const int gain = spec.placement().spread().empty()
                            ? count(one.machine) - count(&machine) - 1
@@ -127,7 +128,7 @@ class Balancer {
       const std::tuple rank(gain, load_[one.machine] - load_[&machine] - 1);
       if (gain < least_gain || rank <= best_rank) continue;
       if ((most != 0 && count(&machine) >= static_cast<int>(most)) ||
-          !WhyExcluded(spec.placement(), machine).empty() ||
+          !plan::WhyExcluded(spec.placement(), machine).empty() ||
           !scheduler_.WhyCannotStart(spec, machine).empty()) {
         continue;
       }
@@ -137,9 +138,9 @@ class Balancer {
     return best;
   }
 
-  const ClusterState& observed_;
-  const DesiredState desired_;
-  Scheduler scheduler_;
+  const plan::ClusterState& observed_;
+  const plan::DesiredState desired_;
+  plan::Scheduler scheduler_;
   Counts load_;
   std::map<const v1::ServiceSpec*, Counts> counts_;
   std::vector<Movable> movable_;
@@ -147,9 +148,10 @@ class Balancer {
 
 }  // namespace
 
-v1::RebalanceResponse ProposeRebalance(const ClusterView& view, const ClusterState& observed,
+v1::RebalanceResponse ProposeRebalance(const store::ClusterView& view,
+                                       const plan::ClusterState& observed,
                                        const std::string& project) {
   return Balancer(view, observed, project).Run();
 }
 
-}  // namespace uc
+}  // namespace uc::maintenance

@@ -11,7 +11,7 @@
 #include "machine/operations/maintenance/settings.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::maintenance {
 namespace {
 
 constexpr absl::Duration kFirstRetryDelay = absl::Seconds(2);
@@ -19,25 +19,26 @@ constexpr absl::Duration kMaxRetryDelay = absl::Minutes(5);
 // Repairs go one at a time, but a repair that takes longer than this holds up no other project's.
 constexpr absl::Duration kRepairSpacing = absl::Seconds(10);
 
-bool IsUp(const ClusterView& view, const std::string& machine_id) {
+bool IsUp(const store::ClusterView& view, const std::string& machine_id) {
   return view.IsLive(machine_id) &&
          view.machines.Get(machine_id).membership() == v1::Machine::MEMBERSHIP_ACTIVE;
 }
 
-bool IsInCharge(const ClusterView& view, const std::string& machine_id) {
+bool IsInCharge(const store::ClusterView& view, const std::string& machine_id) {
   for (const auto& [id, row] : view.live.rows) {
     if (IsUp(view, id)) return id == machine_id;
   }
   return false;
 }
 
-bool LacksContainer(const ClusterView& view, const v1::Replica& replica) {
-  const v1::ReplicaStatus* status = view.statuses.Find(keys::StatusId(replica));
+bool LacksContainer(const store::ClusterView& view, const v1::Replica& replica) {
+  const v1::ReplicaStatus* status = view.statuses.Find(store::keys::StatusId(replica));
   return status == nullptr || status->state() == v1::ReplicaStatus::STATE_MISSING;
 }
 
-bool IsStopped(const ClusterView& view, const std::string& project, const std::string& service) {
-  SuspensionTally tally;
+bool IsStopped(const store::ClusterView& view, const std::string& project,
+               const std::string& service) {
+  plan::SuspensionTally tally;
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     if (row.value.service() == service && row.value.phase() == v1::Replica::PHASE_ROUTED)
       tally.Add(IsUp(view, row.value.machine_id()), view.IsSuspended(row.value));
@@ -45,7 +46,7 @@ bool IsStopped(const ClusterView& view, const std::string& project, const std::s
   return tally.stopped();
 }
 
-absl::Time EarliestNextRepair(const ClusterView& view, absl::Time now) {
+absl::Time EarliestNextRepair(const store::ClusterView& view, absl::Time now) {
   absl::Time next = absl::InfinitePast();
   for (const auto& [id, row] : view.rollouts.rows) {
     const absl::Time started = FromProto(row.value.started_at());
@@ -61,7 +62,7 @@ absl::Time EarliestNextRepair(const ClusterView& view, absl::Time now) {
 
 }  // namespace
 
-RepairPolicy::Decision RepairPolicy::Evaluate(const ClusterView& view, absl::Time now) {
+RepairPolicy::Decision RepairPolicy::Evaluate(const store::ClusterView& view, absl::Time now) {
   if (!view.connected || !TrackMachines(view, now)) {
     away_since_.clear();
     missing_since_.clear();
@@ -84,7 +85,7 @@ RepairPolicy::Decision RepairPolicy::Evaluate(const ClusterView& view, absl::Tim
   return Choose(view, needs, now);
 }
 
-bool RepairPolicy::TrackMachines(const ClusterView& view, absl::Time now) {
+bool RepairPolicy::TrackMachines(const store::ClusterView& view, absl::Time now) {
   std::map<std::string, absl::Time> away;
   std::set<std::string> schedulable;
   // The number of machines that are up, less the number that should be up and are not.
@@ -102,7 +103,7 @@ bool RepairPolicy::TrackMachines(const ClusterView& view, absl::Time now) {
   return up_margin >= 0;
 }
 
-void RepairPolicy::ListReplacements(const ClusterView& view, absl::Time now,
+void RepairPolicy::ListReplacements(const store::ClusterView& view, absl::Time now,
                                     std::vector<NeededRepair>& needs) {
   const absl::Duration grace = FromProto(PolicyOf(view).repair_grace());
   const std::map<std::string, absl::Time> missing = std::exchange(missing_since_, {});
@@ -125,7 +126,7 @@ void RepairPolicy::ListReplacements(const ClusterView& view, absl::Time now,
       NeededRepair need = {
           .key = replica.name(), .spec = one.spec, .replicas_left = left[replica.service()]};
       if (const auto away = away_since_.find(replica.machine_id()); away != away_since_.end()) {
-        if (one.global() || IsStopFirstSingleton(*one.spec)) continue;
+        if (one.global() || plan::IsStopFirstSingleton(*one.spec)) continue;
         need.due = away->second + grace;
       } else if (view.machines.rows.contains(replica.machine_id())) {
         missing_since_[need.key] = missing.contains(need.key) ? missing.at(need.key) : now;
@@ -140,10 +141,10 @@ void RepairPolicy::ListReplacements(const ClusterView& view, absl::Time now,
   }
 }
 
-void RepairPolicy::ListMissingGlobalReplicas(const ClusterView& view,
+void RepairPolicy::ListMissingGlobalReplicas(const store::ClusterView& view,
                                              std::vector<NeededRepair>& needs) const {
   for (const auto& [project, head] : view.projects.rows) {
-    for (const auto& [service, spec] : SpecsOf(view, project, head.value)) {
+    for (const auto& [service, spec] : rollout::SpecsOf(view, project, head.value)) {
       if (spec->mode() != v1::ServiceSpec::MODE_GLOBAL) continue;
       std::set<std::string> served;
       for (const auto& [name, row] : view.ReplicasOf(project)) {
@@ -151,7 +152,7 @@ void RepairPolicy::ListMissingGlobalReplicas(const ClusterView& view,
           served.insert(row.value.machine_id());
       }
       const auto lacks = [&, &placement = spec->placement()](const std::string& id) {
-        return !served.contains(id) && WhyExcluded(placement, view.machines.Get(id)).empty();
+        return !served.contains(id) && plan::WhyExcluded(placement, view.machines.Get(id)).empty();
       };
       const auto evicted = [&](const std::string& id) {
         return view.machines.Get(id).membership() == v1::Machine::MEMBERSHIP_EVICTED;
@@ -171,16 +172,16 @@ void RepairPolicy::ListMissingGlobalReplicas(const ClusterView& view,
   }
 }
 
-std::string RepairPolicy::PickMachine(const ClusterView& view, const v1::ServiceSpec& spec,
+std::string RepairPolicy::PickMachine(const store::ClusterView& view, const v1::ServiceSpec& spec,
                                       size_t next) const {
   std::vector<std::string> ids(schedulable_.begin(), schedulable_.end());
   std::erase_if(ids, [&](const std::string& id) {
-    return !WhyExcluded(spec.placement(), view.machines.Get(id)).empty();
+    return !plan::WhyExcluded(spec.placement(), view.machines.Get(id)).empty();
   });
   return ids.empty() ? "" : ids[next % ids.size()];
 }
 
-RepairPolicy::Decision RepairPolicy::Choose(const ClusterView& view,
+RepairPolicy::Decision RepairPolicy::Choose(const store::ClusterView& view,
                                             const std::vector<NeededRepair>& needs,
                                             absl::Time now) {
   Decision decision;
@@ -214,4 +215,4 @@ RepairPolicy::Decision RepairPolicy::Choose(const ClusterView& view,
   return decision;
 }
 
-}  // namespace uc
+}  // namespace uc::maintenance

@@ -9,7 +9,7 @@
 #include "absl/time/time.h"
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::maintenance {
 
 // Decides which replicas are to be repaired, and when. Every machine keeps one, so that each knows
 // how long another has been away, but only the live machine with the lowest id proposes repairs. It
@@ -30,7 +30,7 @@ class RepairPolicy {
 
   // Decides what to do now. A repair that has been proposed and is still needed is proposed again
   // after a growing delay.
-  Decision Evaluate(const ClusterView& view, absl::Time now);
+  Decision Evaluate(const store::ClusterView& view, absl::Time now);
 
  private:
   struct NeededRepair {
@@ -56,13 +56,17 @@ class RepairPolicy {
 
   // Updates which machines are away and which are schedulable. Returns false while most machines
   // look lost.
-  bool TrackMachines(const ClusterView& view, absl::Time now);
-  void ListReplacements(const ClusterView& view, absl::Time now, std::vector<NeededRepair>& needs);
-  void ListMissingGlobalReplicas(const ClusterView& view, std::vector<NeededRepair>& needs) const;
+  bool TrackMachines(const store::ClusterView& view, absl::Time now);
+  void ListReplacements(const store::ClusterView& view, absl::Time now,
+                        std::vector<NeededRepair>& needs);
+  void ListMissingGlobalReplicas(const store::ClusterView& view,
+                                 std::vector<NeededRepair>& needs) const;
   // Returns the id of a schedulable machine that the spec allows, or an empty string if there is
   // none. Successive values of `next` rotate through those machines.
-  std::string PickMachine(const ClusterView& view, const v1::ServiceSpec& spec, size_t next) const;
-  Decision Choose(const ClusterView& view, const std::vector<NeededRepair>& needs, absl::Time now);
+  std::string PickMachine(const store::ClusterView& view, const v1::ServiceSpec& spec,
+                          size_t next) const;
+  Decision Choose(const store::ClusterView& view, const std::vector<NeededRepair>& needs,
+                  absl::Time now);
 
   std::string machine_id_;
   // The time since which each machine has been away, by id, and since which each replica has had no
@@ -74,4 +78,4 @@ class RepairPolicy {
   std::map<std::string, Retry> retries_;
 };
 
-}  // namespace uc
+}  // namespace uc::maintenance

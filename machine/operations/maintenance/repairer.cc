@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "machine/deploy/rollout/unattended_deploy.h"
 
-namespace uc {
+namespace uc::maintenance {
 namespace {
 
 // The least time between passes, because changes come in bursts and each pass goes through every
@@ -17,25 +17,26 @@ constexpr absl::Duration kRepairStartTimeout = absl::Seconds(5);
 
 }  // namespace
 
-Repairer::Repairer(Mirror& mirror, Deployer& deployer, std::string machine_id)
+Repairer::Repairer(store::Mirror& mirror, rollout::Deployer& deployer, std::string machine_id)
     : mirror_(mirror),
       deployer_(deployer),
       policy_(std::move(machine_id)),
       worker_([this](const Cancellation& stopping) { return RunPass(stopping); }),
       subscription_(mirror,
-                    {keys::kSettings, keys::kMachines, keys::kLive, keys::kLocks, keys::kStatuses},
+                    {store::keys::kSettings, store::keys::kMachines, store::keys::kLive,
+                     store::keys::kLocks, store::keys::kStatuses},
                     [this] { worker_.Wake(); }) {}
 
 absl::Duration Repairer::RunPass(const Cancellation& stopping) {
-  const RepairPolicy::Decision decision =
-      mirror_.Read([&](const ClusterView& view) { return policy_.Evaluate(view, absl::Now()); });
+  const RepairPolicy::Decision decision = mirror_.Read(
+      [&](const store::ClusterView& view) { return policy_.Evaluate(view, absl::Now()); });
   if (!decision.blocked_reason.empty())
     LogIfError("repair", absl::FailedPreconditionError(decision.blocked_reason));
   if (decision.repair) {
     const std::string subject = decision.repair->restore(0) + "." + decision.repair->project();
     const absl::Time deadline = absl::Now() + kRepairStartTimeout;
     bool started = false;
-    const absl::Status status = DeployUnattended(
+    const absl::Status status = rollout::DeployUnattended(
         deployer_, *decision.repair,
         {.send = [&](const v1::DeployEvent& event) { started = started || event.has_started(); },
          .gone = [&] { return started || stopping.cancelled() || absl::Now() > deadline; }});
@@ -46,4 +47,4 @@ absl::Duration Repairer::RunPass(const Cancellation& stopping) {
   return decision.next_check - absl::Now();
 }
 
-}  // namespace uc
+}  // namespace uc::maintenance

@@ -2,26 +2,26 @@
 
 #include "absl/algorithm/container.h"
 
-namespace uc {
+namespace uc::maintenance {
 namespace {
 
-ServingReplica Describe(const ClusterView& view, const v1::Replica& replica) {
+ServingReplica Describe(const store::ClusterView& view, const v1::Replica& replica) {
   const auto spec_at = [&](uint64_t revision) {
-    return &view.specs.Get(keys::SpecId(replica.project(), revision, replica.service()));
+    return &view.specs.Get(store::keys::SpecId(replica.project(), revision, replica.service()));
   };
   const auto& services = view.projects.Get(replica.project()).services();
   const auto committed = services.find(replica.service());
-  const auto& volumes = view.statuses.Get(keys::StatusId(replica)).writable_volumes();
+  const auto& volumes = view.statuses.Get(store::keys::StatusId(replica)).writable_volumes();
   ServingReplica serving = {
       &replica, spec_at(committed == services.end() ? replica.revision() : committed->second)};
-  serving.affinities = AffinityOf(spec_at(replica.revision())->container(),
-                                  {volumes.begin(), volumes.end()}, serving.global());
+  serving.affinities = plan::AffinityOf(spec_at(replica.revision())->container(),
+                                        {volumes.begin(), volumes.end()}, serving.global());
   return serving;
 }
 
 }  // namespace
 
-std::vector<ServingReplica> ListServingReplicas(const ClusterView& view,
+std::vector<ServingReplica> ListServingReplicas(const store::ClusterView& view,
                                                 const std::string& project) {
   std::vector<ServingReplica> serving_replicas;
   for (const auto& [name, row] : view.ReplicasOf(project)) {
@@ -31,7 +31,7 @@ std::vector<ServingReplica> ListServingReplicas(const ClusterView& view,
   return serving_replicas;
 }
 
-bool IsReplaceable(const ClusterView& view, const v1::Replica& replica) {
+bool IsReplaceable(const store::ClusterView& view, const v1::Replica& replica) {
   if (replica.phase() != v1::Replica::PHASE_ROUTED) return false;
   const ServingReplica serving = Describe(view, replica);
   return serving.affinities.empty() && !serving.global();
@@ -46,4 +46,4 @@ void AddToRelocation(const v1::Replica& replica, v1::Relocation::Purpose purpose
   (*deployment.mutable_relocation()->mutable_replicas())[replica.name()] = target_id;
 }
 
-}  // namespace uc
+}  // namespace uc::maintenance

@@ -7,7 +7,7 @@
 #include "machine/cluster/store/view.h"
 #include "machine/deploy/plan/relocation.h"
 
-namespace uc {
+namespace uc::maintenance {
 
 // A routed replica, with its service's spec and the data that keeps it on its machine. It points
 // into the view.
@@ -17,19 +17,19 @@ struct ServingReplica {
   const v1::Replica* replica;
   // The service's committed spec, or the replica's own if the service has none.
   const v1::ServiceSpec* spec;
-  DataAffinity affinities;
+  plan::DataAffinity affinities;
 };
 
 // Returns the project's routed replicas. An empty project means all projects.
-std::vector<ServingReplica> ListServingReplicas(const ClusterView& view,
+std::vector<ServingReplica> ListServingReplicas(const store::ClusterView& view,
                                                 const std::string& project = "");
 
 // Returns whether the replica serves, has no affinity to its machine, and would be replaced
 // elsewhere if it went.
-bool IsReplaceable(const ClusterView& view, const v1::Replica& replica);
+bool IsReplaceable(const store::ClusterView& view, const v1::Replica& replica);
 
 // Adds the replica to a relocation of its project. An empty `target_id` means any machine.
 void AddToRelocation(const v1::Replica& replica, v1::Relocation::Purpose purpose,
                      const std::string& target_id, v1::Deployment& deployment);
 
-}  // namespace uc
+}  // namespace uc::maintenance

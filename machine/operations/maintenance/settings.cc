@@ -12,7 +12,7 @@
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::maintenance {
 namespace {
 
 constexpr size_t kMaxReasonBytes = 500;
@@ -42,10 +42,10 @@ absl::Status Validate(const v1::Policy& policy) {
 
 }  // namespace
 
-v1::Policy PolicyOf(const ClusterView& view) {
+v1::Policy PolicyOf(const store::ClusterView& view) {
   v1::Policy defaults;
-  defaults.set_revisions_kept(RevisionsToKeep(view));
-  *defaults.mutable_repair_grace() = ToProto(GracePeriod(view));
+  defaults.set_revisions_kept(revisions::RevisionsToKeep(view));
+  *defaults.mutable_repair_grace() = ToProto(quorum::GracePeriod(view));
   defaults.set_repair(true);
   defaults.set_auto_prune(true);
   defaults.set_webhooks(true);
@@ -53,9 +53,9 @@ v1::Policy PolicyOf(const ClusterView& view) {
   return Overlay(defaults, view.settings.Get("").policy());
 }
 
-absl::StatusOr<v1::Policy> SetPolicy(const Mirror& mirror, const v1::Policy& changes) {
+absl::StatusOr<v1::Policy> SetPolicy(const store::Mirror& mirror, const v1::Policy& changes) {
   UC_RETURN_IF_ERROR(Validate(changes));
-  UC_RETURN_IF_ERROR(EditSettings(mirror, [&](v1::ClusterSettings& settings) {
+  UC_RETURN_IF_ERROR(store::EditSettings(mirror, [&](v1::ClusterSettings& settings) {
     *settings.mutable_policy() = Overlay(settings.policy(), changes);
   }));
   return mirror.Read(PolicyOf);
@@ -68,23 +68,26 @@ absl::Status ValidateReason(const std::string& reason) {
       absl::StrCat("the reason is one line of up to ", kMaxReasonBytes, " bytes"));
 }
 
-absl::StatusOr<v1::Machine> Cordon(const Mirror& mirror, const std::string& machine,
+absl::StatusOr<v1::Machine> Cordon(const store::Mirror& mirror, const std::string& machine,
                                    const std::string& reason, v1::Cordon::Stage stage) {
   UC_RETURN_IF_ERROR(ValidateReason(reason));
-  return EditMachine(mirror, machine, [&](const ClusterView&, v1::Machine& edited) {
-    v1::Cordon& cordon = *edited.mutable_cordon();
-    if (!cordon.has_since()) *cordon.mutable_since() = ToProto(absl::Now());
-    if (!reason.empty()) cordon.set_reason(reason);
-    cordon.set_stage(std::max(cordon.stage(), stage));
-    return absl::OkStatus();
-  });
+  return membership::EditMachine(mirror, machine,
+                                 [&](const store::ClusterView&, v1::Machine& edited) {
+                                   v1::Cordon& cordon = *edited.mutable_cordon();
+                                   if (!cordon.has_since())
+                                     *cordon.mutable_since() = ToProto(absl::Now());
+                                   if (!reason.empty()) cordon.set_reason(reason);
+                                   cordon.set_stage(std::max(cordon.stage(), stage));
+                                   return absl::OkStatus();
+                                 });
 }
 
-absl::StatusOr<v1::Machine> Uncordon(const Mirror& mirror, const std::string& machine) {
-  return EditMachine(mirror, machine, [](const ClusterView&, v1::Machine& edited) {
-    edited.clear_cordon();
-    return absl::OkStatus();
-  });
+absl::StatusOr<v1::Machine> Uncordon(const store::Mirror& mirror, const std::string& machine) {
+  return membership::EditMachine(mirror, machine,
+                                 [](const store::ClusterView&, v1::Machine& edited) {
+                                   edited.clear_cordon();
+                                   return absl::OkStatus();
+                                 });
 }
 
-}  // namespace uc
+}  // namespace uc::maintenance

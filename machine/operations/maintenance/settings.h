@@ -7,19 +7,19 @@
 #include "absl/status/statusor.h"
 #include "machine/cluster/store/mirror.h"
 
-namespace uc {
+namespace uc::maintenance {
 
 // Returns the cluster's policy, with a default in every field that the user has not set.
-v1::Policy PolicyOf(const ClusterView& view);
+v1::Policy PolicyOf(const store::ClusterView& view);
 
 // SetPolicy, Cordon and Uncordon implement the calls in upkeep.proto. A cordon never goes back to
 // an earlier stage.
-absl::StatusOr<v1::Policy> SetPolicy(const Mirror& mirror, const v1::Policy& changes);
-absl::StatusOr<v1::Machine> Cordon(const Mirror& mirror, const std::string& machine,
+absl::StatusOr<v1::Policy> SetPolicy(const store::Mirror& mirror, const v1::Policy& changes);
+absl::StatusOr<v1::Machine> Cordon(const store::Mirror& mirror, const std::string& machine,
                                    const std::string& reason, v1::Cordon::Stage stage);
-absl::StatusOr<v1::Machine> Uncordon(const Mirror& mirror, const std::string& machine);
+absl::StatusOr<v1::Machine> Uncordon(const store::Mirror& mirror, const std::string& machine);
 
 // Checks that the reason for a cordon is one short line.
 absl::Status ValidateReason(const std::string& reason);
 
-}  // namespace uc
+}  // namespace uc::maintenance

@@ -10,9 +10,9 @@
 #include "machine/operations/retention/stored_logins.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::retention {
 
-LoginExpiry::Decision LoginExpiry::Evaluate(const ClusterView& view, absl::Time now) {
+LoginExpiry::Decision LoginExpiry::Evaluate(const store::ClusterView& view, absl::Time now) {
   Decision decision;
   std::erase_if(used_,
                 [&](const auto& one) { return view.images.ModRevision(one.first) != one.second; });
@@ -29,31 +29,32 @@ LoginExpiry::Decision LoginExpiry::Evaluate(const ClusterView& view, absl::Time 
   return decision;
 }
 
-LoginCollector::LoginCollector(Mirror& mirror, std::string machine_id)
+LoginCollector::LoginCollector(store::Mirror& mirror, std::string machine_id)
     : mirror_(mirror),
       machine_id_(std::move(machine_id)),
       worker_([this](const Cancellation&) { return Collect(); }),
       changes_(mirror,
-               {absl::StrCat(keys::kImages, kLoginRows), keys::kProjects, keys::kRollouts,
-                keys::kSettings, keys::kLive},
+               {absl::StrCat(store::keys::kImages, images::kLoginRows), store::keys::kProjects,
+                store::keys::kRollouts, store::keys::kSettings, store::keys::kLive},
                [this] { worker_.Wake(); }) {}
 
 absl::Duration LoginCollector::Collect() {
   LoginExpiry::Decision decision;
-  const bool acts = mirror_.Read([&](const ClusterView& view) {
+  const bool acts = mirror_.Read([&](const store::ClusterView& view) {
     // A spec that cannot be read may need a login.
     if (!view.connected || !view.unreadable.empty()) return false;
     decision = expiry_.Evaluate(view, absl::Now());
     return !view.live.rows.empty() && view.live.rows.begin()->first == machine_id_;
   });
   if (!acts || decision.expired.empty()) return decision.next_check - absl::Now();
-  const absl::Status removed = mirror_.Update([&](const ClusterView& view, Transaction& write) {
-    for (const std::string& id : expiry_.Evaluate(view, absl::Now()).expired)
-      write.deletes.push_back({keys::kImages + id});
-    return absl::OkStatus();
-  });
+  const absl::Status removed =
+      mirror_.Update([&](const store::ClusterView& view, store::Transaction& write) {
+        for (const std::string& id : expiry_.Evaluate(view, absl::Now()).expired)
+          write.deletes.push_back({store::keys::kImages + id});
+        return absl::OkStatus();
+      });
   LogIfError("removing logins that no revision needs", removed);
   return absl::Seconds(5);
 }
 
-}  // namespace uc
+}  // namespace uc::retention

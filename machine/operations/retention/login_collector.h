@@ -9,7 +9,7 @@
 #include "base/threads.h"
 #include "machine/cluster/store/mirror.h"
 
-namespace uc {
+namespace uc::retention {
 
 // Decides which stored logins no kept revision needs. A deploy stores its login before its rollout
 // begins, so a login that has never been seen in use gets a few minutes. Not thread-safe.
@@ -24,7 +24,7 @@ class LoginExpiry {
     absl::Time next_check = absl::InfiniteFuture();
   };
 
-  Decision Evaluate(const ClusterView& view, absl::Time now);
+  Decision Evaluate(const store::ClusterView& view, absl::Time now);
 
  private:
   // The store revision at which each login was saved, for the logins that have been seen in use.
@@ -35,16 +35,16 @@ class LoginExpiry {
 // live machine with the lowest id acts.
 class LoginCollector {
  public:
-  LoginCollector(Mirror& mirror, std::string machine_id);
+  LoginCollector(store::Mirror& mirror, std::string machine_id);
 
  private:
   absl::Duration Collect();
 
-  Mirror& mirror_;
+  store::Mirror& mirror_;
   const std::string machine_id_;
   LoginExpiry expiry_;
   Worker worker_;
-  Mirror::Subscription changes_;
+  store::Mirror::Subscription changes_;
 };
 
-}  // namespace uc
+}  // namespace uc::retention

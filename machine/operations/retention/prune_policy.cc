@@ -11,43 +11,45 @@
 #include "machine/deploy/revisions/pushed_pins.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::retention {
 namespace {
 
 // How long a pushed image is kept for its deploy, by an automatic and by a manual prune.
 constexpr absl::Duration kPushKeptByAutoPrune = absl::Hours(24);
 constexpr absl::Duration kPushKeptByManualPrune = absl::Hours(1);
 
-std::vector<std::string> DigestsIn(const ClusterView& view, const std::string& project,
+std::vector<std::string> DigestsIn(const store::ClusterView& view, const std::string& project,
                                    const v1::ProjectRecord& state) {
   std::vector<std::string> digests;
   for (const auto& [service, revision] : state.services()) {
-    if (const v1::ServiceSpec* spec = SpecIn(view, project, state, service))
-      digests.push_back(DigestOfPin(spec->container().image()));
+    if (const v1::ServiceSpec* spec = revisions::SpecIn(view, project, state, service))
+      digests.push_back(images::DigestOfPin(spec->container().image()));
   }
   return digests;
 }
 
-void AddProjectNeeds(const ClusterView& view, const std::string& project, ImageNeeds& needs) {
+void AddProjectNeeds(const store::ClusterView& view, const std::string& project,
+                     ImageNeeds& needs) {
   const auto need = [&](const v1::ProjectRecord& state) {
     for (const std::string& digest : DigestsIn(view, project, state)) needs.present.insert(digest);
   };
   const v1::ProjectRecord& head = view.projects.Get(project);
   need(head);
   if (const v1::RolloutRecord* open = view.OpenRollout(project)) need(open->target());
-  for (const v1::RolloutRecord* rollout : UnsettledRollouts(view, project)) need(rollout->target());
+  for (const v1::RolloutRecord* rollout : revisions::UnsettledRollouts(view, project))
+    need(rollout->target());
 
   for (const auto& [id, row] : view.rollouts.Under(project + "/")) {
     const uint64_t revision = row.value.revision();
     for (const std::string& digest : DigestsIn(view, project, row.value.target())) {
-      if (IsRevision(row.value)) {
+      if (revisions::IsRevision(row.value)) {
         needs.committed[digest] = std::max(needs.committed[digest], row.mod_revision);
       } else if (revision > head.revision()) {
         needs.past[digest] = absl::StrCat("of the failed rollout ", project, "/", revision);
       }
     }
   }
-  for (const KeptRevision& kept : KeptRevisions(view, project)) {
+  for (const revisions::KeptRevision& kept : revisions::KeptRevisions(view, project)) {
     for (const std::string& digest : DigestsIn(view, project, *kept.state)) {
       needs.past[digest] =
           absl::StrCat("of revision ", kept.number(), " of ",
@@ -57,10 +59,11 @@ void AddProjectNeeds(const ClusterView& view, const std::string& project, ImageN
   // A rollout's specs are written before its record, so specs after the last record belong to a
   // rollout that is being admitted.
   const v1::RolloutRecord* last = view.LastRollout(project);
-  const std::string admitted = keys::RevisionId(project, last == nullptr ? 0 : last->revision());
+  const std::string admitted =
+      store::keys::RevisionId(project, last == nullptr ? 0 : last->revision());
   for (const auto& [id, row] : view.specs.Under(project + "/")) {
     if (id.compare(0, admitted.size(), admitted) > 0)
-      needs.present.insert(DigestOfPin(row.value.container().image()));
+      needs.present.insert(images::DigestOfPin(row.value.container().image()));
   }
 }
 
@@ -79,7 +82,7 @@ bool IsNameTag(const std::string& tag) { return !IsCopyTag(tag) && !absl::StrCon
 // Returns every digest by which a pin may find the image.
 std::vector<std::string> DigestsOfImage(const EngineImage& image) {
   std::vector<std::string> digests = {image.id()};
-  for (const std::string& name : image.repo_digests()) digests.push_back(DigestOfPin(name));
+  for (const std::string& name : image.repo_digests()) digests.push_back(images::DigestOfPin(name));
   for (const std::string& tag : image.tags()) {
     if (IsCopyTag(tag)) digests.push_back(DigestOfCopyTag(tag));
   }
@@ -88,22 +91,23 @@ std::vector<std::string> DigestsOfImage(const EngineImage& image) {
 
 }  // namespace
 
-ImageNeeds NeedsOf(const ClusterView& view) {
+ImageNeeds NeedsOf(const store::ClusterView& view) {
   ImageNeeds needs = {.epoch_id = view.settings.Get("").epoch().id(),
                       .store_revision = view.revision};
-  for (const auto& [id, pushed] : PendingPushes(view)) needs.present.insert(pushed.digest());
+  for (const auto& [id, pushed] : revisions::PendingPushes(view))
+    needs.present.insert(pushed.digest());
   std::set<std::string> projects;
   for (const auto& [id, row] : view.specs.rows) projects.insert(id.substr(0, id.find('/')));
   for (const std::string& project : projects) AddProjectNeeds(view, project, needs);
   for (const auto* replicas : {&view.replicas, &view.one_offs}) {
     for (const auto& [name, row] : replicas->rows)
-      needs.present.insert(DigestOfPin(row.value.image()));
+      needs.present.insert(images::DigestOfPin(row.value.image()));
   }
   return needs;
 }
 
 void RefreshRecord(const ImageNeeds& needs, v1::LocalImageRecord& record) {
-  const std::string digest = DigestOfPin(record.name());
+  const std::string digest = images::DigestOfPin(record.name());
   const auto commit = needs.committed.find(digest);
   if (commit != needs.committed.end() || needs.past.contains(digest)) record.set_used(true);
   if (commit != needs.committed.end() && record.epoch_id() == needs.epoch_id &&
@@ -160,4 +164,4 @@ std::vector<std::string> NamesToRemove(const EngineImage& image) {
   return names;
 }
 
-}  // namespace uc
+}  // namespace uc::retention

@@ -13,7 +13,7 @@
 #include "uc/v1/local.pb.h"
 #include "uc/v1/query.pb.h"
 
-namespace uc {
+namespace uc::retention {
 
 using EngineImage = v1::ListImagesResponse::Entry;
 
@@ -31,7 +31,7 @@ struct ImageNeeds {
   int64_t store_revision = 0;
 };
 
-ImageNeeds NeedsOf(const ClusterView& view);
+ImageNeeds NeedsOf(const store::ClusterView& view);
 
 // Brings a record's `used` and `pushed_at` up to date.
 void RefreshRecord(const ImageNeeds& needs, v1::LocalImageRecord& record);
@@ -60,4 +60,4 @@ std::vector<std::string> IdleCopyTags(const EngineImage& image, const ImageNeeds
 // come last, before its id.
 std::vector<std::string> NamesToRemove(const EngineImage& image);
 
-}  // namespace uc
+}  // namespace uc::retention

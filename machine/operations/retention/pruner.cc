@@ -15,7 +15,7 @@
 #include "machine/containers/images/disk_space.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::retention {
 namespace {
 
 constexpr absl::Duration kSweepInterval = absl::Hours(1);
@@ -26,7 +26,7 @@ constexpr size_t kRowsPerPause = 100;
 constexpr char kBallastFile[] = "/ballast";
 constexpr int64_t kBallastBytes = 4 << 20;
 
-bool IsAutoPruneOn(const ClusterView& view) {
+bool IsAutoPruneOn(const store::ClusterView& view) {
   const v1::Policy& policy = view.settings.Get("").policy();
   return !policy.has_auto_prune() || policy.auto_prune();
 }
@@ -44,7 +44,8 @@ std::string NameToShow(const v1::LocalImageRecord& record) {
 
 }  // namespace
 
-Pruner::Pruner(Engine& engine, Database& database, Mirror& mirror, Options options)
+Pruner::Pruner(docker::Engine& engine, sqlite::Database& database, store::Mirror& mirror,
+               Options options)
     : engine_(engine),
       mirror_(mirror),
       options_(std::move(options)),
@@ -52,7 +53,9 @@ Pruner::Pruner(Engine& engine, Database& database, Mirror& mirror, Options optio
       sweep_delay_(options_.delay),
       sweep_at_(absl::Now() + sweep_delay_),
       worker_([this](const Cancellation& stopping) { return RunPass(stopping); }),
-      changes_(mirror, {keys::kProjects, keys::kRollouts, keys::kReplicas, keys::kSettings},
+      changes_(mirror,
+               {store::keys::kProjects, store::keys::kRollouts, store::keys::kReplicas,
+                store::keys::kSettings},
                [this] { worker_.Wake(); }) {
   worker_.Wake();  // The store may have changed between the first pass and the subscription.
 }
@@ -67,10 +70,11 @@ v1::InspectDisksResponse Pruner::InspectDisks() {
     const absl::MutexLock lock(&mutex_);
     folders = image_folders_;
   }
-  if (folders.empty()) folders = ImageFolders(engine_.Info().value_or(EngineInfo()));
+  if (folders.empty())
+    folders = images::ImageFolders(engine_.Info().value_or(docker::EngineInfo()));
   folders.push_back(options_.data_folder);
   v1::InspectDisksResponse response;
-  for (v1::Disk& disk : uc::InspectDisks(folders)) *response.add_disks() = std::move(disk);
+  for (v1::Disk& disk : uc::images::InspectDisks(folders)) *response.add_disks() = std::move(disk);
   return response;
 }
 
@@ -79,7 +83,7 @@ absl::StatusOr<v1::PlanPruneResponse> Pruner::PlanPrune(const v1::PlanPruneReque
   plan.set_stale(!SyncMirror());
   UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, engine_.ListImages());
   UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
-  const ImageRecords::ById records = image_records_.All();
+  const images::ImageRecords::ById records = image_records_.All();
   for (const EngineImage& image : list.images()) {
     const PruneDecision decision = Classify(image, records, needs, PruneLevel::kAll);
     if (!decision.spare) continue;
@@ -117,8 +121,9 @@ absl::StatusOr<v1::PruneResponse> Pruner::Prune(const v1::PruneRequest& request)
 absl::Duration Pruner::RunPass(const Cancellation& stopping) {
   // The pass pauses first, because a rollout changes the store many times a second and each pass
   // reads every spec and replica.
-  const size_t rows = mirror_.Read(
-      [](const ClusterView& view) { return view.specs.rows.size() + view.replicas.rows.size(); });
+  const size_t rows = mirror_.Read([](const store::ClusterView& view) {
+    return view.specs.rows.size() + view.replicas.rows.size();
+  });
   if (!stopping.Sleep(options_.delay / 8 * (1 + rows / kRowsPerPause)))
     return absl::InfiniteDuration();
   const absl::StatusOr<ImageNeeds> needs = ReadNeeds();
@@ -128,7 +133,8 @@ absl::Duration Pruner::RunPass(const Cancellation& stopping) {
     image_records_.Edit(id, [&](v1::LocalImageRecord& edited) { RefreshRecord(*needs, edited); });
   }
   const bool wanted = mirror_.Read(IsAutoPruneOn);
-  const bool connected = mirror_.Read([](const ClusterView& view) { return view.connected; });
+  const bool connected =
+      mirror_.Read([](const store::ClusterView& view) { return view.connected; });
   std::set<std::string> needed = needs->present;
   for (const auto& [digest, why] : needs->past) needed.insert(digest);
   // This placeholder disappears when automatic pruning is turned on, which triggers a sweep as the
@@ -143,9 +149,9 @@ absl::Duration Pruner::RunPass(const Cancellation& stopping) {
   if (absl::Now() < sweep_at_) return sweep_at_ - absl::Now();
 
   absl::StatusOr<bool> waiting = false;
-  if (const absl::StatusOr<EngineInfo> info = engine_.Info(); info.ok()) {
+  if (const absl::StatusOr<docker::EngineInfo> info = engine_.Info(); info.ok()) {
     const absl::MutexLock lock(&mutex_);
-    image_folders_ = ImageFolders(*info);
+    image_folders_ = images::ImageFolders(*info);
   }
   if (wanted) waiting = SyncMirror() ? Sweep(stopping) : true;
   LogIfError("pruning images", waiting.status());
@@ -159,7 +165,7 @@ absl::Duration Pruner::RunPass(const Cancellation& stopping) {
 absl::StatusOr<bool> Pruner::Sweep(const Cancellation& stopping) {
   UC_ASSIGN_OR_RETURN(v1::ListImagesResponse list, engine_.ListImages());
   UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
-  const ImageRecords::ById records = image_records_.All();
+  const images::ImageRecords::ById records = image_records_.All();
   absl::Status status;
   bool waiting = false;
   for (EngineImage& image : *list.mutable_images()) {
@@ -189,7 +195,7 @@ absl::Status Pruner::RemoveStaleRecordsAndTags() {
   const absl::MutexLock lock(&image_records_.removal_mutex());
   UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, engine_.ListImages());
   UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
-  ImageRecords::ById gone = image_records_.All();
+  images::ImageRecords::ById gone = image_records_.All();
   for (const EngineImage& image : list.images()) {
     if (gone.erase(image.id()) > 0 || image_records_.IsProtected(image.id())) continue;
     for (const std::string& tag : IdleCopyTags(image, needs))
@@ -200,14 +206,15 @@ absl::Status Pruner::RemoveStaleRecordsAndTags() {
 }
 
 bool Pruner::SyncMirror() const {
-  return mirror_.Read([](const ClusterView& view) { return view.connected; }) &&
+  return mirror_.Read([](const store::ClusterView& view) { return view.connected; }) &&
          mirror_.Sync().ok();
 }
 
 absl::StatusOr<ImageNeeds> Pruner::ReadNeeds() const {
-  return mirror_.Read([&](const ClusterView& view) -> absl::StatusOr<ImageNeeds> {
-    for (const char* table : {keys::kProjects, keys::kRollouts, keys::kSpecs, keys::kReplicas}) {
-      if (!LacksRowUnder(view, table)) continue;
+  return mirror_.Read([&](const store::ClusterView& view) -> absl::StatusOr<ImageNeeds> {
+    for (const char* table : {store::keys::kProjects, store::keys::kRollouts, store::keys::kSpecs,
+                              store::keys::kReplicas}) {
+      if (!store::LacksRowUnder(view, table)) continue;
       return absl::FailedPreconditionError(
           "a value of the store cannot be read, so it cannot tell which images are needed; run: uc "
           "cluster repair");
@@ -221,7 +228,7 @@ absl::StatusOr<ImageNeeds> Pruner::ReadNeeds() const {
   });
 }
 
-PruneDecision Pruner::Classify(const EngineImage& image, const ImageRecords::ById& records,
+PruneDecision Pruner::Classify(const EngineImage& image, const images::ImageRecords::ById& records,
                                const ImageNeeds& needs, PruneLevel level) const {
   if (image_records_.IsProtected(image.id()))
     return {.reason = "an image on its way here builds on it"};
@@ -236,7 +243,7 @@ absl::StatusOr<std::string> Pruner::Remove(const std::string& id, PruneLevel lev
   const auto image = std::ranges::find(list.images(), id, &EngineImage::id);
   if (image == list.images().end()) return "";
   UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
-  const ImageRecords::ById records = image_records_.All();
+  const images::ImageRecords::ById records = image_records_.All();
   const PruneDecision decision = Classify(*image, records, needs, level);
   if (!decision.spare) return decision.reason;
 
@@ -260,7 +267,7 @@ absl::StatusOr<std::string> Pruner::Remove(const std::string& id, PruneLevel lev
 
 void Pruner::KeepBallast() {
   const std::string path = options_.data_folder + kBallastFile;
-  const std::vector<v1::Disk> disks = uc::InspectDisks({options_.data_folder});
+  const std::vector<v1::Disk> disks = uc::images::InspectDisks({options_.data_folder});
   if (disks.empty() || disks[0].free_bytes() < 2 * kBallastBytes) return;
   const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
   // If the file system cannot allocate space, a file of zeros would likely take no room either, so
@@ -268,4 +275,4 @@ void Pruner::KeepBallast() {
   if (file.valid()) static_cast<void>(fallocate(file.get(), 0, 0, kBallastBytes));
 }
 
-}  // namespace uc
+}  // namespace uc::retention

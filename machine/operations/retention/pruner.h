@@ -12,7 +12,7 @@
 #include "machine/host/docker/engine.h"
 #include "machine/operations/retention/prune_policy.h"
 
-namespace uc {
+namespace uc::retention {
 
 // Frees space on this machine's disks. Its own thread removes the images of dropped revisions, and
 // it removes other unneeded images on request. It works even when the disk is full. Thread-safe.
@@ -26,12 +26,13 @@ class Pruner {
     absl::Duration delay = absl::Seconds(2);
   };
 
-  Pruner(Engine& engine, Database& database, Mirror& mirror, Options options);
+  Pruner(docker::Engine& engine, sqlite::Database& database, store::Mirror& mirror,
+         Options options);
 
   // Removes the ballast file, which the pruner keeps so that it can free some space on a full disk.
   static absl::Status RemoveBallast(const std::string& data_folder);
 
-  ImageRecords& image_records() { return image_records_; }
+  images::ImageRecords& image_records() { return image_records_; }
 
   // InspectDisks, PlanPrune and Prune implement the queries of the same names in query.proto.
   v1::InspectDisksResponse InspectDisks();
@@ -50,17 +51,17 @@ class Pruner {
   // Returns which images the cluster needs, or FailedPrecondition if the mirror does not hold the
   // cluster's state.
   absl::StatusOr<ImageNeeds> ReadNeeds() const;
-  PruneDecision Classify(const EngineImage& image, const ImageRecords::ById& records,
+  PruneDecision Classify(const EngineImage& image, const images::ImageRecords::ById& records,
                          const ImageNeeds& needs, PruneLevel level) const;
   // Removes the image if it is still spare. Returns why the image is kept, or an empty string once
   // it is gone.
   absl::StatusOr<std::string> Remove(const std::string& id, PruneLevel level);
   void KeepBallast();
 
-  Engine& engine_;
-  Mirror& mirror_;
+  docker::Engine& engine_;
+  store::Mirror& mirror_;
   const Options options_;
-  ImageRecords image_records_;
+  images::ImageRecords image_records_;
 
   absl::Mutex mutex_;
   // The folders in which the engine last said that it keeps images.
@@ -74,7 +75,7 @@ class Pruner {
   absl::Time sweep_at_;
 
   Worker worker_;
-  Mirror::Subscription changes_;
+  store::Mirror::Subscription changes_;
 };
 
-}  // namespace uc
+}  // namespace uc::retention

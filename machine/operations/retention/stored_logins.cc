@@ -11,28 +11,31 @@
 #include "resolver/image_reference.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::retention {
 namespace {
 
 // Returns the projects that need each login, by the login's id. A project needs a login for a kept
 // revision, or for an open or paused rollout. A spec's presence in the store proves no need,
 // because it stays until its project's next rollout.
-std::map<std::string, std::set<std::string>> ProjectsByLogin(const ClusterView& view) {
+std::map<std::string, std::set<std::string>> ProjectsByLogin(const store::ClusterView& view) {
   std::set<std::string> names;
   for (const auto& [id, row] : view.specs.rows) names.insert(id.substr(0, id.find('/')));
   std::map<std::string, std::set<std::string>> projects;
   for (const std::string& project : names) {
     const auto need = [&](const v1::ProjectRecord& state) {
       for (const auto& [service, revision] : state.services()) {
-        const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(project, revision, service));
+        const v1::ServiceSpec& spec =
+            view.specs.Get(store::keys::SpecId(project, revision, service));
         const auto image = ImageReference::Parse(spec.container().image());
         if (image.ok() && !spec.local_image()) projects[LoginId(*image)].insert(project);
       }
     };
     need(view.projects.Get(project));
-    for (const KeptRevision& kept : KeptRevisions(view, project)) need(*kept.state);
+    for (const revisions::KeptRevision& kept : revisions::KeptRevisions(view, project))
+      need(*kept.state);
     if (const v1::RolloutRecord* open = view.OpenRollout(project)) need(open->target());
-    for (const v1::RolloutRecord* one : UnsettledRollouts(view, project)) need(one->target());
+    for (const v1::RolloutRecord* one : revisions::UnsettledRollouts(view, project))
+      need(one->target());
   }
   return projects;
 }
@@ -44,12 +47,12 @@ bool NamesLogin(const std::string& name, const std::string& id, const v1::LoginI
 
 }  // namespace
 
-std::map<std::string, v1::LoginInfo> StoredLogins(const ClusterView& view) {
+std::map<std::string, v1::LoginInfo> StoredLogins(const store::ClusterView& view) {
   std::map<std::string, v1::LoginInfo> logins;
-  if (view.images.Under(kLoginRows).empty()) return logins;
+  if (view.images.Under(images::kLoginRows).empty()) return logins;
   std::map<std::string, std::set<std::string>> projects = ProjectsByLogin(view);
-  for (const auto& [id, row] : view.images.Under(kLoginRows)) {
-    const auto login = PackedRow<v1::Login>(view.images, id);
+  for (const auto& [id, row] : view.images.Under(images::kLoginRows)) {
+    const auto login = store::PackedRow<v1::Login>(view.images, id);
     const ImageReference image =
         ImageReference::Parse(login.repository()).value_or(ImageReference());
     v1::LoginInfo& info = logins[id];
@@ -62,16 +65,17 @@ std::map<std::string, v1::LoginInfo> StoredLogins(const ClusterView& view) {
   return logins;
 }
 
-v1::ListLoginsResponse ListLogins(const ClusterView& view) {
+v1::ListLoginsResponse ListLogins(const store::ClusterView& view) {
   v1::ListLoginsResponse response;
   for (const auto& [id, login] : StoredLogins(view)) *response.add_logins() = login;
   return response;
 }
 
-absl::StatusOr<v1::RemoveLoginsResponse> RemoveLogins(const Mirror& mirror,
+absl::StatusOr<v1::RemoveLoginsResponse> RemoveLogins(const store::Mirror& mirror,
                                                       const v1::RemoveLoginsRequest& request) {
   v1::RemoveLoginsResponse response;
-  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& transaction) {
+  UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view,
+                                       store::Transaction& transaction) {
     response.Clear();
     std::set<std::string> unmatched(request.names().begin(), request.names().end());
     for (const auto& [id, login] : StoredLogins(view)) {
@@ -82,7 +86,7 @@ absl::StatusOr<v1::RemoveLoginsResponse> RemoveLogins(const Mirror& mirror,
         unmatched.erase(name);
       }
       if (!named) continue;
-      transaction.deletes.push_back({keys::kImages + id});
+      transaction.deletes.push_back({store::keys::kImages + id});
       *response.add_removed() = login;
     }
     if (unmatched.empty()) return absl::OkStatus();
@@ -92,4 +96,4 @@ absl::StatusOr<v1::RemoveLoginsResponse> RemoveLogins(const Mirror& mirror,
   return response;
 }
 
-}  // namespace uc
+}  // namespace uc::retention

@@ -11,12 +11,12 @@
 #include "resolver/traits.h"
 #include "resolver/validate.h"
 
-namespace uc {
+namespace uc::storage {
 namespace {
 
 using Task = v1::VolumeTask;
 
-v1::VolumeInfo Describe(const MachineVolumes& machine, const Engine::Volume& volume) {
+v1::VolumeInfo Describe(const MachineVolumes& machine, const docker::Engine::Volume& volume) {
   v1::VolumeInfo info;
   *info.mutable_volume() = volume;
   info.set_machine(machine.name);
@@ -51,8 +51,8 @@ v1::VolumeTask MakeTask(Task::Kind kind, const std::string& volume) {
   return task;
 }
 
-const Engine::Volume* MachineVolumes::Find(const std::string& volume) const {
-  const auto found = std::ranges::find(report.volumes(), volume, &Engine::Volume::name);
+const docker::Engine::Volume* MachineVolumes::Find(const std::string& volume) const {
+  const auto found = std::ranges::find(report.volumes(), volume, &docker::Engine::Volume::name);
   return found == report.volumes().end() ? nullptr : &*found;
 }
 
@@ -71,7 +71,7 @@ absl::StatusOr<const MachineVolumes*> FindMachineVolumes(
 
 std::vector<MachineVolumes> Inventory::ListMachineVolumes() const {
   std::map<std::string, MachineVolumes> by_id;
-  mirror_.Read([&](const ClusterView& view) {
+  mirror_.Read([&](const store::ClusterView& view) {
     for (const auto& [id, row] : view.machines.rows) {
       const bool active = row.value.membership() == v1::Machine::MEMBERSHIP_ACTIVE;
       by_id[id] = {id, row.value.name(), active ? "" : "it is not an active member"};
@@ -110,7 +110,7 @@ std::vector<MachineVolumes> Inventory::ListMachineVolumes() const {
 }
 
 absl::StatusOr<v1::VolumeReport> Inventory::Perform(const MachineVolumes& machine, const Task& task,
-                                                    const TaskStreams& streams) const {
+                                                    const volumes::TaskStreams& streams) const {
   UC_RETURN_IF_ERROR(RequirePresent(machine));
   absl::StatusOr<v1::VolumeReport> report =
       Annotate(run_task_(machine.id, task, streams), machine.name);
@@ -124,10 +124,10 @@ absl::StatusOr<v1::VolumeReport> Inventory::Perform(const MachineVolumes& machin
 
 absl::Status Inventory::WriteLocation(const std::string& volume, const MachineVolumes& machine,
                                       bool holds,
-                                      const std::vector<Transaction::Guard>& locks) const {
-  const std::string id = keys::VolumeLocationId(volume, machine.id);
-  const auto edit = [&](const ClusterView& view, Transaction& write) {
-    for (const Transaction::Guard& lock : locks) {
+                                      const std::vector<store::Transaction::Guard>& locks) const {
+  const std::string id = store::keys::VolumeLocationId(volume, machine.id);
+  const auto edit = [&](const store::ClusterView& view, store::Transaction& write) {
+    for (const store::Transaction::Guard& lock : locks) {
       if (view.ModRevision(lock.key) != lock.revision)
         return absl::AbortedError("the move has lost its lock");
     }
@@ -142,8 +142,9 @@ absl::Status Inventory::WriteLocation(const std::string& volume, const MachineVo
     location.set_machine_id(machine.id);
     location.set_machine(machine.name);
     write.guards = locks;
-    if (holds) write.puts.push_back(mirror_.codec().Put(keys::kVolumeLocations + id, location));
-    if (!holds) write.deletes.push_back({keys::kVolumeLocations + id});
+    if (holds)
+      write.puts.push_back(mirror_.codec().Put(store::keys::kVolumeLocations + id, location));
+    if (!holds) write.deletes.push_back({store::keys::kVolumeLocations + id});
     return absl::OkStatus();
   };
   return Annotate(mirror_.Update(edit), "recording where " + volume + " is");
@@ -173,13 +174,13 @@ absl::StatusOr<MachineVolumes> Inventory::Locate(const v1::VolumeName& name, boo
 absl::StatusOr<v1::VolumeInfo> Inventory::Create(const v1::CreateVolumeRequest& request) const {
   UC_ASSIGN_OR_RETURN(const MachineVolumes machine, Locate(request.name(), /*may_make=*/true));
   Task task = MakeTask(Task::KIND_CREATE, request.name().volume());
-  Engine::Volume& wanted = *task.mutable_volume();
+  docker::Engine::Volume& wanted = *task.mutable_volume();
   wanted.set_driver(request.driver());
   *wanted.mutable_options() = request.options();
   *wanted.mutable_labels() = request.labels();
   UC_ASSIGN_OR_RETURN(const v1::VolumeReport report, Perform(machine, task));
   UC_RETURN_IF_ERROR(WriteLocation(wanted.name(), machine, true));
-  const Engine::Volume& made = report.volumes(0);
+  const docker::Engine::Volume& made = report.volumes(0);
   const auto covers = [](const auto& all, const auto& some) {
     return std::all_of(some.begin(), some.end(), [&](const auto& one) {
       return all.contains(one.first) && all.at(one.first) == one.second;
@@ -207,11 +208,11 @@ absl::StatusOr<v1::FindVolumesResponse> Inventory::Find(
   v1::FindVolumesResponse response;
   for (const MachineVolumes& machine_volumes : machines) {
     if (!wanted.empty() && !wanted.contains(&machine_volumes)) continue;
-    for (const Engine::Volume& volume : machine_volumes.report.volumes()) {
+    for (const docker::Engine::Volume& volume : machine_volumes.report.volumes()) {
       v1::VolumeInfo& info = *response.add_volumes() = Describe(machine_volumes, volume);
       const auto move_record = machine_volumes.report.move_records().find(volume.name());
       if (move_record == machine_volumes.report.move_records().end()) continue;
-      info.set_moving_to(mirror_.Read([&](const ClusterView& view) {
+      info.set_moving_to(mirror_.Read([&](const store::ClusterView& view) {
         return view.MachineName(move_record->second.target_id());
       }));
     }
@@ -250,14 +251,14 @@ absl::StatusOr<v1::RemoveVolumeResponse> Inventory::ForgetPath(const v1::VolumeN
   if (!machine->recorded_paths.contains(path))
     return absl::NotFoundError(
         absl::StrCat("no service has mounted ", path, " on ", machine->name));
-  UC_RETURN_IF_ERROR(mirror_.Update([&](const ClusterView& view, Transaction& write) {
+  UC_RETURN_IF_ERROR(mirror_.Update([&](const store::ClusterView& view, store::Transaction& write) {
     for (const auto& [id, row] : view.path_locations.Under(machine->id + "/")) {
       if (row.value.path() != path) continue;
       const v1::PathLocation& use = row.value;
       for (const auto& [replica, one] : view.ReplicasOf(use.project())) {
         if (one.value.service() != use.service() || one.value.machine_id() != machine->id) continue;
         const auto& spec =
-            view.specs.Get(keys::SpecId(use.project(), one.value.revision(), use.service()));
+            view.specs.Get(store::keys::SpecId(use.project(), one.value.revision(), use.service()));
         if (one.value.phase() == v1::Replica::PHASE_LEAVING ||
             !MachinePaths(spec.container()).contains(path))
           continue;
@@ -266,7 +267,7 @@ absl::StatusOr<v1::RemoveVolumeResponse> Inventory::ForgetPath(const v1::VolumeN
             machine->absence.empty() ? absl::StrCat("uc rm ", use.service(), ".", use.project())
                                      : "uc machine rm " + machine->name));
       }
-      write.deletes.push_back({keys::kPathLocations + id});
+      write.deletes.push_back({store::keys::kPathLocations + id});
     }
     return absl::OkStatus();
   }));
@@ -275,7 +276,7 @@ absl::StatusOr<v1::RemoveVolumeResponse> Inventory::ForgetPath(const v1::VolumeN
   return response;
 }
 
-absl::Status Inventory::Export(const v1::VolumeName& name, const ByteSink& sink) const {
+absl::Status Inventory::Export(const v1::VolumeName& name, const volumes::ByteSink& sink) const {
   UC_ASSIGN_OR_RETURN(const MachineVolumes machine, Locate(name, /*may_make=*/false));
   UC_RETURN_IF_ERROR(RequirePresent(machine));
   if (!machine.Has(name.volume()))
@@ -284,7 +285,7 @@ absl::Status Inventory::Export(const v1::VolumeName& name, const ByteSink& sink)
 }
 
 absl::StatusOr<v1::VolumeInfo> Inventory::Import(const v1::VolumeName& name,
-                                                 const ByteSource& source) const {
+                                                 const volumes::ByteSource& source) const {
   UC_ASSIGN_OR_RETURN(const MachineVolumes machine, Locate(name, /*may_make=*/true));
   UC_ASSIGN_OR_RETURN(const v1::VolumeReport report,
                       Perform(machine, MakeTask(Task::KIND_IMPORT, name.volume()), {.in = source}));
@@ -292,4 +293,4 @@ absl::StatusOr<v1::VolumeInfo> Inventory::Import(const v1::VolumeName& name,
   return Describe(machine, report.volumes(0));
 }
 
-}  // namespace uc
+}  // namespace uc::storage

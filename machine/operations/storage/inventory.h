@@ -12,18 +12,18 @@
 #include "uc/v1/volume.pb.h"
 #include "uc/v1/volume_task.pb.h"
 
-namespace uc {
+namespace uc::storage {
 
 // Has the VolumeManager of a machine, this one or another, perform a task. It must be thread-safe.
 using VolumeTaskRunner = std::function<absl::StatusOr<v1::VolumeReport>(
-    const std::string& machine_id, const v1::VolumeTask&, const TaskStreams&)>;
+    const std::string& machine_id, const v1::VolumeTask&, const volumes::TaskStreams&)>;
 
 v1::VolumeTask MakeTask(v1::VolumeTask::Kind kind, const std::string& volume);
 
 // The volumes of one machine, as the machine reported them and as the store records them.
 struct MachineVolumes {
   // Returns the volume from the machine's report, or null if the report lacks it.
-  const Engine::Volume* Find(const std::string& volume) const;
+  const docker::Engine::Volume* Find(const std::string& volume) const;
   // Returns whether the machine has the volume according to its report or, if it gave none,
   // according to the store.
   bool Has(const std::string& volume) const;
@@ -43,7 +43,7 @@ struct MachineVolumes {
 // volume locations in the store true as it does so. Thread-safe.
 class Inventory {
  public:
-  Inventory(const Mirror& mirror, VolumeTaskRunner run_task)
+  Inventory(const store::Mirror& mirror, VolumeTaskRunner run_task)
       : mirror_(mirror), run_task_(std::move(run_task)) {}
 
   // Returns the volumes of every machine, and of removed machines that still have locations in the
@@ -53,19 +53,20 @@ class Inventory {
   // Has the machine perform the task. An error names the machine.
   absl::StatusOr<v1::VolumeReport> Perform(const MachineVolumes& machine,
                                            const v1::VolumeTask& task,
-                                           const TaskStreams& streams = {}) const;
+                                           const volumes::TaskStreams& streams = {}) const;
 
   // Writes or deletes the store's record that the machine holds the volume. A move passes its
   // `locks`, and gets Aborted if it has lost one.
   absl::Status WriteLocation(const std::string& volume, const MachineVolumes& machine, bool holds,
-                             const std::vector<Transaction::Guard>& locks = {}) const;
+                             const std::vector<store::Transaction::Guard>& locks = {}) const;
 
   // These functions implement the calls in volume.proto.
   absl::StatusOr<v1::VolumeInfo> Create(const v1::CreateVolumeRequest& request) const;
   absl::StatusOr<v1::FindVolumesResponse> Find(const v1::FindVolumesRequest& request) const;
   absl::StatusOr<v1::RemoveVolumeResponse> Remove(const v1::RemoveVolumeRequest& request) const;
-  absl::Status Export(const v1::VolumeName& name, const ByteSink& sink) const;
-  absl::StatusOr<v1::VolumeInfo> Import(const v1::VolumeName& name, const ByteSource& source) const;
+  absl::Status Export(const v1::VolumeName& name, const volumes::ByteSink& sink) const;
+  absl::StatusOr<v1::VolumeInfo> Import(const v1::VolumeName& name,
+                                        const volumes::ByteSource& source) const;
 
  private:
   absl::StatusOr<v1::RemoveVolumeResponse> ForgetPath(const v1::VolumeName& name) const;
@@ -74,7 +75,7 @@ class Inventory {
   // volume.
   absl::StatusOr<MachineVolumes> Locate(const v1::VolumeName& name, bool may_make) const;
 
-  const Mirror& mirror_;
+  const store::Mirror& mirror_;
   const VolumeTaskRunner run_task_;
 };
 
@@ -82,4 +83,4 @@ class Inventory {
 absl::StatusOr<const MachineVolumes*> FindMachineVolumes(
     const std::vector<MachineVolumes>& machines, const std::string& machine);
 
-}  // namespace uc
+}  // namespace uc::storage

@@ -15,7 +15,7 @@
 #include "machine/operations/storage/move_survey.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::storage {
 namespace {
 
 using Task = v1::VolumeTask;
@@ -26,8 +26,8 @@ constexpr absl::Duration kProgressInterval = absl::Seconds(5);
 
 // Runs `produce` and `consume` side by side, and hands the bytes of the first to the second.
 // Returns the error of whichever failed first.
-absl::Status Relay(const std::function<absl::Status(const ByteSink&)>& produce,
-                   const std::function<absl::Status(const ByteSource&)>& consume) {
+absl::Status Relay(const std::function<absl::Status(const volumes::ByteSink&)>& produce,
+                   const std::function<absl::Status(const volumes::ByteSource&)>& consume) {
   absl::Mutex mutex;
   std::string piece;
   bool ended = false;
@@ -100,14 +100,14 @@ class Mover {
  private:
   absl::Status Survey() {
     const std::vector<MachineVolumes> machines = inventory_.ListMachineVolumes();
-    UC_ASSIGN_OR_RETURN(survey_, deps_.mirror.Read([&](const ClusterView& view) {
+    UC_ASSIGN_OR_RETURN(survey_, deps_.mirror.Read([&](const store::ClusterView& view) {
       return SurveyMove(view, machines, request_);
     }));
     return absl::OkStatus();
   }
 
   absl::Status SurveyUnderLocks() {
-    UC_RETURN_IF_ERROR(Lock(kMoveLock, "another volume is being moved"));
+    UC_RETURN_IF_ERROR(Lock(volumes::kMoveLock, "another volume is being moved"));
     // Until a project is locked, a rollout may change what it uses.
     for (size_t before = 0; std::exchange(before, locks_.size()) != locks_.size();) {
       UC_RETURN_IF_ERROR(Survey());
@@ -136,8 +136,10 @@ class Mover {
   }
 
   absl::Status Lock(const std::string& name, const std::string& holder) {
-    const auto is_free = [&](const ClusterView& view) { return view.OpenRollout(name) == nullptr; };
-    const auto unlocked = [&](const ClusterView& view) {
+    const auto is_free = [&](const store::ClusterView& view) {
+      return view.OpenRollout(name) == nullptr;
+    };
+    const auto unlocked = [&](const store::ClusterView& view) {
       return !view.locks.rows.contains(name) && is_free(view);
     };
     for (const absl::Time deadline = absl::Now() + kLockTimeout; !locks_.contains(name);) {
@@ -152,8 +154,8 @@ class Mover {
     return absl::OkStatus();
   }
 
-  std::vector<Transaction::Guard> Guards() const {
-    std::vector<Transaction::Guard> guards;
+  std::vector<store::Transaction::Guard> Guards() const {
+    std::vector<store::Transaction::Guard> guards;
     guards.reserve(locks_.size());
     for (const auto& [name, lock] : locks_) guards.push_back(lock->guard());
     return guards;
@@ -161,11 +163,11 @@ class Mover {
 
   absl::StatusOr<v1::VolumeReport> RunTask(const MachineVolumes& machine, Task::Kind kind,
                                            const std::string& volume,
-                                           const TaskStreams& streams = {}) const {
+                                           const volumes::TaskStreams& streams = {}) const {
     Task task = MakeTask(kind, volume);
-    task.set_lock_revision(locks_.at(kMoveLock)->guard().revision);
+    task.set_lock_revision(locks_.at(volumes::kMoveLock)->guard().revision);
     if (move_records_.contains(volume)) *task.mutable_move_record() = move_records_.at(volume);
-    if (const Engine::Volume* old = survey_.source.Find(volume))
+    if (const docker::Engine::Volume* old = survey_.source.Find(volume))
       *task.mutable_volume()->mutable_labels() = old->labels();
     return inventory_.Perform(machine, task, streams);
   }
@@ -223,7 +225,7 @@ class Mover {
     ReportProgress("Copying ", volume, " to ", survey_.target.name);
     size_t bytes = 0;
     absl::Time reported_at = absl::Now();
-    const auto pack = [&](const ByteSink& sink) {
+    const auto pack = [&](const volumes::ByteSink& sink) {
       const auto count = [&](absl::string_view piece) {
         UC_RETURN_IF_ERROR(CheckStillWanted());
         bytes += piece.size();
@@ -236,7 +238,7 @@ class Mover {
       return RunTask(survey_.source, Task::KIND_EXPORT, volume, {.out = count}).status();
     };
     v1::VolumeReport copy;
-    UC_RETURN_IF_ERROR(Relay(pack, [&](const ByteSource& source) -> absl::Status {
+    UC_RETURN_IF_ERROR(Relay(pack, [&](const volumes::ByteSource& source) -> absl::Status {
       UC_ASSIGN_OR_RETURN(copy, RunTask(survey_.target, Task::KIND_STAGE, volume, {.in = source}));
       return absl::OkStatus();
     }));
@@ -313,7 +315,7 @@ class Mover {
   const MoveDependencies& deps_;
   const Inventory& inventory_;
   const v1::MoveVolumeRequest& request_;
-  std::map<std::string, std::unique_ptr<Session::Lock>> locks_;
+  std::map<std::string, std::unique_ptr<store::Session::Lock>> locks_;
   MoveSurvey survey_;
   // The move records of the volumes that are, or may be, sealed.
   std::map<std::string, v1::MoveRecord> move_records_;
@@ -326,4 +328,4 @@ absl::Status MoveVolume(const MoveDependencies& deps, const v1::MoveVolumeReques
   return Mover(deps, request).Run();
 }
 
-}  // namespace uc
+}  // namespace uc::storage

@@ -11,12 +11,12 @@
 #include "machine/operations/storage/inventory.h"
 #include "machine/operations/storage/move_survey.h"
 
-namespace uc {
+namespace uc::storage {
 
 // The parts of the daemon, and the link to the caller, that MoveVolume uses.
 struct MoveDependencies {
-  const Mirror& mirror;
-  Session& session;
+  const store::Mirror& mirror;
+  store::Session& session;
   const Inventory& inventory;
   // Plans a deployment and rolls it out. Returns an error unless the rollout commits or has nothing
   // to do.
@@ -40,4 +40,4 @@ struct MoveDependencies {
 // call can always finish the move.
 absl::Status MoveVolume(const MoveDependencies& deps, const v1::MoveVolumeRequest& request);
 
-}  // namespace uc
+}  // namespace uc::storage

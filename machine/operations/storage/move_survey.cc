@@ -10,7 +10,7 @@
 #include "resolver/traits.h"
 #include "resolver/validate.h"
 
-namespace uc {
+namespace uc::storage {
 namespace {
 
 template <typename... Parts>
@@ -28,21 +28,22 @@ struct VolumeUser {
   std::set<std::string> anonymous;
 };
 
-std::vector<VolumeUser> ListVolumeUsers(const ClusterView& view) {
+std::vector<VolumeUser> ListVolumeUsers(const store::ClusterView& view) {
   std::vector<VolumeUser> users;
   for (const auto& [project, head] : view.projects.rows) {
     const auto& services = head.value.services();
     for (const auto& [service, revision] : std::map(services.begin(), services.end())) {
       VolumeUser& user = users.emplace_back(
-          VolumeUser{project, &view.specs.Get(keys::SpecId(project, revision, service))});
+          VolumeUser{project, &view.specs.Get(store::keys::SpecId(project, revision, service))});
       for (const std::string& volume : NamedVolumes(user.spec->container()))
         user.named.insert(volume);
       for (const auto& [name, row] : view.ReplicasOf(project)) {
         if (row.value.service() != service) continue;
-        const auto own = NamedVolumes(
-            view.specs.Get(keys::SpecId(project, row.value.revision(), service)).container());
+        const auto own =
+            NamedVolumes(view.specs.Get(store::keys::SpecId(project, row.value.revision(), service))
+                             .container());
         for (const std::string& volume :
-             view.statuses.Get(keys::StatusId(row.value)).writable_volumes()) {
+             view.statuses.Get(store::keys::StatusId(row.value)).writable_volumes()) {
           if (!absl::c_linear_search(own, volume)) user.anonymous.insert(volume);
         }
       }
@@ -59,7 +60,7 @@ bool HasOrHad(const MachineVolumes& machine_volumes, const std::string& volume) 
 // and volume that must move with it.
 class Surveyor {
  public:
-  Surveyor(const ClusterView& view, const std::vector<MachineVolumes>& machines,
+  Surveyor(const store::ClusterView& view, const std::vector<MachineVolumes>& machines,
            const MachineVolumes& target)
       : view_(view), machines_(machines), survey_{.target = target} {}
 
@@ -110,15 +111,15 @@ class Surveyor {
 
     const MachineVolumes& target = survey_.target;
     const v1::Machine& machine = view_.machines.Get(target.id);
-    if (!WhyExcluded(spec.placement(), machine).empty())
+    if (!plan::WhyExcluded(spec.placement(), machine).empty())
       survey_.excluded_services.insert(user.Label());
     v1::Placement constraints;
     *constraints.mutable_constraints() = spec.placement().constraints();
-    if (const std::string unmet = WhyExcluded(constraints, machine); !unmet.empty()) {
+    if (const std::string unmet = plan::WhyExcluded(constraints, machine); !unmet.empty()) {
       survey_.warnings.push_back(
           absl::StrCat(target.name, " ", unmet, ": ", user.Label(),
                        " stays stopped until it is deployed without that constraint"));
-    } else if (!WhyExcluded(spec.placement(), machine).empty()) {
+    } else if (!plan::WhyExcluded(spec.placement(), machine).empty()) {
       survey_.warnings.push_back(
           absl::StrCat(user.Label(), " may not run on ", target.name,
                        ": it stays stopped until it is deployed with that machine in x-machines"));
@@ -134,10 +135,10 @@ class Surveyor {
   absl::Status AddVolume(const std::string& volume, bool asked) {
     if (!seen_.insert(volume).second) return absl::OkStatus();
     const MachineVolumes& target = survey_.target;
-    const Engine::Volume* there = target.Find(volume);
+    const docker::Engine::Volume* there = target.Find(volume);
     // A volume that is not plain, such as a network share, need not move if the target already
     // mounts it for itself.
-    if (!asked && there != nullptr && !IsPlain(*there)) return absl::OkStatus();
+    if (!asked && there != nullptr && !volumes::IsPlain(*there)) return absl::OkStatus();
     linked_volumes_.insert(volume);
 
     std::vector<const MachineVolumes*> holders;
@@ -187,8 +188,8 @@ class Surveyor {
       return Refusal(target.name, " has a volume called ", volume,
                      " too; if that is not wanted: uc volume rm ", volume, " -m ", target.name);
     }
-    if (const Engine::Volume* found = source.Find(volume)) {
-      if (!IsPlain(*found))
+    if (const docker::Engine::Volume* found = source.Find(volume)) {
+      if (!volumes::IsPlain(*found))
         return absl::UnimplementedError(
             absl::StrCat("the volume ", volume,
                          " has a driver or options of its own, so uc cannot copy it; make one like "
@@ -206,7 +207,7 @@ class Surveyor {
     return absl::OkStatus();
   }
 
-  const ClusterView& view_;
+  const store::ClusterView& view_;
   const std::vector<MachineVolumes>& machines_;
   MoveSurvey survey_;
   std::set<std::string> seen_;
@@ -229,7 +230,7 @@ v1::MovePlan MoveSurvey::ToPlan() const {
   return plan;
 }
 
-absl::StatusOr<MoveSurvey> SurveyMove(const ClusterView& view,
+absl::StatusOr<MoveSurvey> SurveyMove(const store::ClusterView& view,
                                       const std::vector<MachineVolumes>& machines,
                                       const v1::MoveVolumeRequest& request) {
   UC_RETURN_IF_ERROR(ValidateVolumeName(request.volume()));
@@ -245,4 +246,4 @@ absl::StatusOr<MoveSurvey> SurveyMove(const ClusterView& view,
                  ", add --leave-stopped");
 }
 
-}  // namespace uc
+}  // namespace uc::storage

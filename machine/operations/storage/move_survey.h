@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "machine/operations/storage/inventory.h"
 
-namespace uc {
+namespace uc::storage {
 
 // The volumes and services that one move takes from its source to its target.
 struct MoveSurvey {
@@ -33,8 +33,8 @@ struct MoveSurvey {
 };
 
 // Surveys the requested move. An error says why the volume cannot go to that machine.
-absl::StatusOr<MoveSurvey> SurveyMove(const ClusterView& view,
+absl::StatusOr<MoveSurvey> SurveyMove(const store::ClusterView& view,
                                       const std::vector<MachineVolumes>& machines,
                                       const v1::MoveVolumeRequest& request);
 
-}  // namespace uc
+}  // namespace uc::storage

@@ -7,55 +7,57 @@
 #include "proto/store_parts.h"
 #include "uc/v1/admin.grpc.pb.h"
 
-namespace uc {
+namespace uc::api {
 namespace {
 
-absl::StatusOr<v1::GetBackupResponse> TakeBackup(const Member& member) {
+absl::StatusOr<v1::GetBackupResponse> TakeBackup(const daemon::Member& member) {
   v1::GetBackupResponse result;
   const absl::StatusOr<int64_t> revision = member.mirror().store().Revision();
   if (revision.ok()) member.mirror().AwaitRevision(*revision).IgnoreError();
   UC_ASSIGN_OR_RETURN(v1::StoreCopy copy, member.mirror().Export());
   result.set_current(revision.ok() && copy.revision() >= *revision);
-  *result.mutable_backup() = MakeBackup(member.membership().keys(), std::move(copy), absl::Now());
+  *result.mutable_backup() =
+      membership::MakeBackup(member.membership().keys(), std::move(copy), absl::Now());
   return result;
 }
 
 // Implements the service Admin of admin.proto.
 class AdminService final : public v1::Admin::Service {
  public:
-  explicit AdminService(Daemon& daemon) : daemon_(daemon) {}
+  explicit AdminService(daemon::Daemon& daemon) : daemon_(daemon) {}
 
   grpc::Status UpdateMachine(grpc::ServerContext*, const v1::UpdateMachineRequest* request,
                              v1::Machine* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
-      return uc::UpdateMachine(member.mirror(), *request);
+    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+      return uc::membership::UpdateMachine(member.mirror(), *request);
     });
   }
 
   grpc::Status RemoveMachine(grpc::ServerContext*, const v1::RemoveMachineRequest* request,
                              v1::RemoveMachineResponse* response) override {
-    return RespondWithQuorum(daemon_, response,
-                             [&](Member& member) { return uc::RemoveMachine(member, *request); });
+    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+      return uc::daemon::RemoveMachine(member, *request);
+    });
   }
 
   grpc::Status Recover(grpc::ServerContext*, const v1::RecoverRequest* request,
                        v1::RecoverResponse* response) override {
-    return Respond(uc::Recover(daemon_, *request), response);
+    return control::Respond(uc::daemon::Recover(daemon_, *request), response);
   }
 
   grpc::Status Rejoin(grpc::ServerContext*, const v1::RejoinRequest* request,
                       v1::Machine* response) override {
-    return Respond(uc::Rejoin(daemon_, *request), response);
+    return control::Respond(uc::daemon::Rejoin(daemon_, *request), response);
   }
 
   grpc::Status GetBackup(grpc::ServerContext*, const v1::GetBackupRequest*,
                          v1::GetBackupResponse* response) override {
-    return RespondAsMember(daemon_, response, TakeBackup);
+    return control::RespondAsMember(daemon_, response, TakeBackup);
   }
 
   grpc::Status StreamBackup(grpc::ServerContext* context, const v1::GetBackupRequest*,
                             grpc::ServerWriter<v1::GetBackupResponse>* writer) override {
-    return StreamAsMember(daemon_, [&](Member& member) -> absl::Status {
+    return control::StreamAsMember(daemon_, [&](daemon::Member& member) -> absl::Status {
       const Cancellation::Hook on_closing = CancelOnClosing(member, *context);
       UC_ASSIGN_OR_RETURN(v1::GetBackupResponse message, TakeBackup(member));
       const v1::StoreCopy copy = std::move(*message.mutable_backup()->mutable_store());
@@ -71,19 +73,19 @@ class AdminService final : public v1::Admin::Service {
 
   grpc::Status RepairStore(grpc::ServerContext*, const v1::RepairStoreRequest* request,
                            v1::RepairStoreResponse* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
-      return uc::RepairStore(member.mirror(), *request);
+    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+      return uc::membership::RepairStore(member.mirror(), *request);
     });
   }
 
  private:
-  Daemon& daemon_;
+  daemon::Daemon& daemon_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeAdminService(Daemon& daemon) {
+std::unique_ptr<grpc::Service> MakeAdminService(daemon::Daemon& daemon) {
   return std::make_unique<AdminService>(daemon);
 }
 
-}  // namespace uc
+}  // namespace uc::api

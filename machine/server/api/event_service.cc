@@ -12,21 +12,21 @@
 #include "uc/v1/event.grpc.pb.h"
 #include "uc/v1/event_journal.grpc.pb.h"
 
-namespace uc {
+namespace uc::api {
 namespace {
 
 constexpr int kMaxReaders = 128;
 // A reader that has gone is noticed only when a write fails, so an idle stream gets empty batches.
 constexpr absl::Duration kHeartbeat = absl::Seconds(5);
 
-bool IsConnectedToStore(const Member& member) {
-  return member.mirror().Read([](const ClusterView& view) { return view.connected; });
+bool IsConnectedToStore(const daemon::Member& member) {
+  return member.mirror().Read([](const store::ClusterView& view) { return view.connected; });
 }
 
 // Implements the service Events of event.proto, for clients.
 class EventService final : public v1::Events::Service {
  public:
-  explicit EventService(Daemon& daemon) : daemon_(daemon) {}
+  explicit EventService(daemon::Daemon& daemon) : daemon_(daemon) {}
 
   grpc::Status ReadEvents(grpc::ServerContext* context, const v1::ReadEventsRequest* request,
                           grpc::ServerWriter<v1::EventBatch>* writer) override {
@@ -40,22 +40,22 @@ class EventService final : public v1::Events::Service {
 
   grpc::Status AddWebhook(grpc::ServerContext*, const v1::AddWebhookRequest* request,
                           v1::WebhookInfo* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
-      return uc::AddWebhook(member.mirror(), *request, absl::Now());
+    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+      return uc::webhooks::AddWebhook(member.mirror(), *request, absl::Now());
     });
   }
 
   grpc::Status ListWebhooks(grpc::ServerContext*, const v1::ListWebhooksRequest*,
                             v1::ListWebhooksResponse* response) override {
-    return RespondAsMember(daemon_, response, [](Member& member) {
-      return FreshMirror(member).Read(uc::ListWebhooks);
+    return control::RespondAsMember(daemon_, response, [](daemon::Member& member) {
+      return control::FreshMirror(member).Read(uc::webhooks::ListWebhooks);
     });
   }
 
   grpc::Status RemoveWebhooks(grpc::ServerContext*, const v1::RemoveWebhooksRequest* request,
                               v1::ListWebhooksResponse* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
-      return uc::RemoveWebhooks(member.mirror(), *request);
+    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+      return uc::webhooks::RemoveWebhooks(member.mirror(), *request);
     });
   }
 
@@ -63,51 +63,51 @@ class EventService final : public v1::Events::Service {
   absl::Status Read(grpc::ServerContext& context, const v1::ReadEventsRequest& request,
                     grpc::ServerWriter<v1::EventBatch>& writer) {
     const absl::Time now = absl::Now();
-    UC_ASSIGN_OR_RETURN(const std::shared_ptr<Member> member, daemon_.member());
+    UC_ASSIGN_OR_RETURN(const std::shared_ptr<daemon::Member> member, daemon_.member());
     const Cancellation::Hook hook = CancelOnClosing(*member, context);
     if (IsConnectedToStore(*member)) member->event_recorder().CatchUp().IgnoreError();
-    MergeOptions options;
+    events::MergeOptions options;
     options.follow = request.follow();
     options.heartbeat = kHeartbeat;
     options.send = [&](const v1::EventBatch& batch) {
       return writer.Write(batch) ? absl::OkStatus() : absl::CancelledError("the reader has gone");
     };
-    UC_RETURN_IF_ERROR(member->mirror().Read([&](const ClusterView& view) -> absl::Status {
-      UC_ASSIGN_OR_RETURN(options.start, ResolveStart(view, request.since(), now));
-      UC_ASSIGN_OR_RETURN(options.selector, ResolveSelector(view, request.selector()));
+    UC_RETURN_IF_ERROR(member->mirror().Read([&](const store::ClusterView& view) -> absl::Status {
+      UC_ASSIGN_OR_RETURN(options.start, events::ResolveStart(view, request.since(), now));
+      UC_ASSIGN_OR_RETURN(options.selector, events::ResolveSelector(view, request.selector()));
       return absl::OkStatus();
     }));
-    return MergeEvents(member->event_sources(), options, member->closing());
+    return events::MergeEvents(member->event_sources(), options, member->closing());
   }
 
-  Daemon& daemon_;
+  daemon::Daemon& daemon_;
   std::atomic<int> readers_ = 0;
 };
 
 // Lets other daemons read this machine's journal. See event_journal.proto.
 class EventPeerService final : public v1::EventPeer::Service {
  public:
-  explicit EventPeerService(Member& member) : member_(member) {}
+  explicit EventPeerService(daemon::Member& member) : member_(member) {}
 
   grpc::Status ReadJournal(grpc::ServerContext* context, const v1::ReadJournalRequest* request,
                            v1::JournalPage* page) override {
     const absl::Status authorized = AuthorizePeer(member_, *context);
     if (!authorized.ok()) return ToGrpc(authorized);
-    return Respond(member_.reporter().journal().Read(*request, member_.closing()), page);
+    return control::Respond(member_.reporter().journal().Read(*request, member_.closing()), page);
   }
 
  private:
-  Member& member_;
+  daemon::Member& member_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeEventService(Daemon& daemon) {
+std::unique_ptr<grpc::Service> MakeEventService(daemon::Daemon& daemon) {
   return std::make_unique<EventService>(daemon);
 }
 
-std::unique_ptr<grpc::Service> MakeEventPeerService(Member& member) {
+std::unique_ptr<grpc::Service> MakeEventPeerService(daemon::Member& member) {
   return std::make_unique<EventPeerService>(member);
 }
 
-}  // namespace uc
+}  // namespace uc::api

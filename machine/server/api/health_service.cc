@@ -3,7 +3,7 @@
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "machine/server/api/services.h"
 
-namespace uc {
+namespace uc::api {
 namespace {
 
 using HealthRequest = grpc::health::v1::HealthCheckRequest;
@@ -15,7 +15,7 @@ constexpr absl::Duration kHealthWatchInterval = absl::Milliseconds(500);
 // machine is in none.
 class HealthService final : public grpc::health::v1::Health::Service {
  public:
-  explicit HealthService(Daemon& daemon) : daemon_(daemon) {}
+  explicit HealthService(daemon::Daemon& daemon) : daemon_(daemon) {}
 
   grpc::Status Check(grpc::ServerContext*, const HealthRequest* request,
                      HealthResponse* response) override {
@@ -45,13 +45,13 @@ class HealthService final : public grpc::health::v1::Health::Service {
                                                    : HealthResponse::NOT_SERVING;
   }
 
-  Daemon& daemon_;
+  daemon::Daemon& daemon_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeHealthService(Daemon& daemon) {
+std::unique_ptr<grpc::Service> MakeHealthService(daemon::Daemon& daemon) {
   return std::make_unique<HealthService>(daemon);
 }
 
-}  // namespace uc
+}  // namespace uc::api

@@ -7,39 +7,42 @@
 #include "machine/server/control/listings.h"
 #include "uc/v1/lifecycle.grpc.pb.h"
 
-namespace uc {
+namespace uc::api {
 namespace {
 
-absl::StatusOr<v1::ProjectVolumes> FindProjectVolumes(Member& member, const std::string& project) {
-  const Mirror& mirror = FreshMirror(member);
+absl::StatusOr<v1::ProjectVolumes> FindProjectVolumes(daemon::Member& member,
+                                                      const std::string& project) {
+  const store::Mirror& mirror = control::FreshMirror(member);
   UC_ASSIGN_OR_RETURN(const auto found,
-                      Inventory(mirror, ConnectToVolumeManagers(member)).Find({}));
-  return mirror.Read(
-      [&](const ClusterView& view) { return ListProjectVolumes(view, found, project); });
+                      storage::Inventory(mirror, ConnectToVolumeManagers(member)).Find({}));
+  return mirror.Read([&](const store::ClusterView& view) {
+    return lifecycle::ListProjectVolumes(view, found, project);
+  });
 }
 
 // Implements the service Services of lifecycle.proto.
 class LifecycleService final : public v1::Services::Service {
  public:
-  explicit LifecycleService(Daemon& daemon) : daemon_(daemon) {}
+  explicit LifecycleService(daemon::Daemon& daemon) : daemon_(daemon) {}
 
   grpc::Status InspectService(grpc::ServerContext*, const v1::ServiceName* request,
                               v1::ServiceDetails* response) override {
-    return RespondAsMember(daemon_, response, [&](Member& member) {
-      const ClusterSnapshot snapshot =
-          TakeSnapshot(FreshMirror(member), member.peers(), request->project());
-      return member.mirror().Read(
-          [&](const ClusterView& view) { return uc::InspectService(view, snapshot, *request); });
+    return control::RespondAsMember(daemon_, response, [&](daemon::Member& member) {
+      const rollout::ClusterSnapshot snapshot =
+          rollout::TakeSnapshot(control::FreshMirror(member), member.peers(), request->project());
+      return member.mirror().Read([&](const store::ClusterView& view) {
+        return uc::control::InspectService(view, snapshot, *request);
+      });
     });
   }
 
   grpc::Status ControlServices(grpc::ServerContext* context, const v1::ControlRequest* request,
                                grpc::ServerWriter<v1::ControlEvent>* writer) override {
-    return StreamAsMember(daemon_, [&](Member& member) {
-      const bool quorum = member.mirror().Read([](const ClusterView& view) {
+    return control::StreamAsMember(daemon_, [&](daemon::Member& member) {
+      const bool quorum = member.mirror().Read([](const store::ClusterView& view) {
         return view.connected;
       }) && member.mirror().Sync().ok();
-      return uc::ControlServices(
+      return uc::lifecycle::ControlServices(
           {.mirror = member.mirror(),
            .peers = member.peers(),
            .session = quorum ? &member.session() : nullptr,
@@ -52,30 +55,32 @@ class LifecycleService final : public v1::Services::Service {
 
   grpc::Status PlaceOneOff(grpc::ServerContext*, const v1::ServiceName* request,
                            v1::OneOffPlace* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
-      const ClusterSnapshot snapshot = TakeSnapshot(
-          member.mirror(), member.peers(), request->project(), ClusterSnapshot::kForPlanning);
-      return member.mirror().Read(
-          [&](const ClusterView& view) { return uc::PlaceOneOff(view, snapshot, *request); });
+    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+      const rollout::ClusterSnapshot snapshot =
+          rollout::TakeSnapshot(member.mirror(), member.peers(), request->project(),
+                                rollout::ClusterSnapshot::kForPlanning);
+      return member.mirror().Read([&](const store::ClusterView& view) {
+        return uc::lifecycle::PlaceOneOff(view, snapshot, *request);
+      });
     });
   }
 
   grpc::Status ListProjectVolumes(grpc::ServerContext*,
                                   const v1::ListProjectVolumesRequest* request,
                                   v1::ProjectVolumes* response) override {
-    return RespondAsMember(daemon_, response, [&](Member& member) {
+    return control::RespondAsMember(daemon_, response, [&](daemon::Member& member) {
       return FindProjectVolumes(member, request->project());
     });
   }
 
  private:
-  Daemon& daemon_;
+  daemon::Daemon& daemon_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeLifecycleService(Daemon& daemon) {
+std::unique_ptr<grpc::Service> MakeLifecycleService(daemon::Daemon& daemon) {
   return std::make_unique<LifecycleService>(daemon);
 }
 
-}  // namespace uc
+}  // namespace uc::api

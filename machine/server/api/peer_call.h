@@ -7,20 +7,21 @@
 #include "machine/server/daemon/member.h"
 #include "proto/rpc/rpc.h"
 
-namespace uc {
+namespace uc::api {
 
 // The client context of one streaming call to another machine's daemon. The call carries this
 // machine's epoch, and is cancelled together with `cancellation`.
 struct PeerCall {
-  PeerCall(const Member& member, const Cancellation& cancellation)
+  PeerCall(const daemon::Member& member, const Cancellation& cancellation)
       : hook(cancellation, [this] { context.TryCancel(); }) {
-    context.AddMetadata(kEpochKey, member.membership().cluster().epoch().SerializeAsString());
+    context.AddMetadata(peers::kEpochKey,
+                        member.membership().cluster().epoch().SerializeAsString());
   }
 
   // Converts the call's final status. An error comes from the other daemon only if its epoch comes
   // with it; any other error is gRPC's, and is reworded.
   absl::Status ToStatus(const grpc::Status& status) const {
-    if (status.ok() || context.GetServerTrailingMetadata().count(kEpochKey) > 0)
+    if (status.ok() || context.GetServerTrailingMetadata().count(peers::kEpochKey) > 0)
       return FromGrpc(status);
     if (status.error_code() == grpc::UNIMPLEMENTED)
       return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
@@ -31,4 +32,4 @@ struct PeerCall {
   Cancellation::Hook hook;
 };
 
-}  // namespace uc
+}  // namespace uc::api

@@ -16,7 +16,7 @@
 #include "proto/store_parts.h"
 #include "uc/v1/peer.grpc.pb.h"
 
-namespace uc {
+namespace uc::api {
 namespace {
 
 constexpr size_t kImageChunkBytes = 256 << 10;
@@ -27,11 +27,13 @@ absl::Status EvictedError() {
 
 // Returns the member that the caller's certificate names, whatever the caller's epoch is. It also
 // adds this machine's epoch to the response.
-absl::StatusOr<v1::Machine> IdentifyCaller(const Member& member, grpc::ServerContext& context) {
-  context.AddTrailingMetadata(kEpochKey, member.membership().cluster().epoch().SerializeAsString());
+absl::StatusOr<v1::Machine> IdentifyCaller(const daemon::Member& member,
+                                           grpc::ServerContext& context) {
+  context.AddTrailingMetadata(peers::kEpochKey,
+                              member.membership().cluster().epoch().SerializeAsString());
   const auto names = context.auth_context()->FindPropertyValues("x509_common_name");
   const std::string id = names.size() == 1 ? std::string(names[0].data(), names[0].size()) : "";
-  const auto [caller, filled] = member.mirror().Read([&](const ClusterView& view) {
+  const auto [caller, filled] = member.mirror().Read([&](const store::ClusterView& view) {
     return std::pair(view.machines.Get(id), !view.machines.rows.empty());
   });
   if (!filled) return absl::UnavailableError("it has not reached the cluster's store yet");
@@ -47,16 +49,16 @@ absl::Duration TimeLeft(const grpc::ServerContext& context) {
 // Implements the service Peer of peer.proto, for the other daemons of the cluster.
 class PeerService final : public v1::Peer::Service {
  public:
-  explicit PeerService(Member& member) : member_(member) {}
+  explicit PeerService(daemon::Member& member) : member_(member) {}
 
   grpc::Status Ask(grpc::ServerContext* context, const v1::Query* query,
                    v1::Answer* answer) override {
-    return Serve(context, answer, [&] { return HandleQuery(member_, *query); });
+    return Serve(context, answer, [&] { return daemon::HandleQuery(member_, *query); });
   }
 
   grpc::Status Obey(grpc::ServerContext* context, const v1::MachineCommand* command,
                     v1::CommandResult* result) override {
-    return Serve(context, result, [&] { return ExecuteCommand(member_, *command); });
+    return Serve(context, result, [&] { return daemon::ExecuteCommand(member_, *command); });
   }
 
   grpc::Status ExportImage(grpc::ServerContext* context, const v1::ExportImageRequest* request,
@@ -74,22 +76,24 @@ class PeerService final : public v1::Peer::Service {
         return chunk.data().size() < kImageChunkBytes ? absl::OkStatus() : flush();
       };
       status = request->relay_from().empty()
-                   ? uc::ExportImage(ImageHostOf(member_), *request, sink)
-                   : ForwardImage(member_.peers(), *request, TimeLeft(*context), member_.closing(),
-                                  sink);
+                   ? uc::images::ExportImage(daemon::ImageHostOf(member_), *request, sink)
+                   : peers::ForwardImage(member_.peers(), *request, TimeLeft(*context),
+                                         member_.closing(), sink);
     }
     return ToGrpc(status.ok() ? flush() : status);
   }
 
   grpc::Status MatchLayers(grpc::ServerContext* context, const v1::LayerList* layers,
                            v1::LayerMatch* match) override {
-    return Serve(context, match, [&] { return uc::MatchLayers(member_.engine(), *layers); });
+    return Serve(context, match,
+                 [&] { return uc::images::MatchLayers(member_.engine(), *layers); });
   }
 
   grpc::Status TakeImage(grpc::ServerContext* context, const v1::TakeImageRequest* request,
                          v1::CommandResult* result) override {
     return Serve(context, result, [&] {
-      return uc::TakeImage(ImageHostOf(member_), request->image(), member_.closing());
+      return uc::pushes::TakeImage(daemon::ImageHostOf(member_), request->image(),
+                                   member_.closing());
     });
   }
 
@@ -113,14 +117,15 @@ class PeerService final : public v1::Peer::Service {
 
   grpc::Status Relay(grpc::ServerContext* context, const v1::RelayRequest* request,
                      v1::RelayResponse* response) override {
-    return Serve(context, response,
-                 [&] { return ForwardRequest(member_.peers(), *request, member_.closing()); });
+    return Serve(context, response, [&] {
+      return peers::ForwardRequest(member_.peers(), *request, member_.closing());
+    });
   }
 
   grpc::Status Leave(grpc::ServerContext* context, const v1::ResetRequest*,
                      v1::ResetResponse*) override {
     // The cluster that evicted this machine can remove it without making it rejoin first.
-    const bool later = EpochIn(context->client_metadata()).counter() > epoch().counter();
+    const bool later = peers::EpochIn(context->client_metadata()).counter() > epoch().counter();
     const absl::Status status =
         later ? IdentifyCaller(member_, *context).status() : AuthorizePeer(member_, *context);
     if (status.ok()) member_.Leave();
@@ -132,8 +137,9 @@ class PeerService final : public v1::Peer::Service {
     const absl::StatusOr<v1::Machine> caller = IdentifyCaller(member_, *context);
     if (!caller.ok()) return ToGrpc(caller.status());
     if (caller->membership() >= v1::Machine::MEMBERSHIP_EVICTED) return ToGrpc(EvictedError());
-    *ticket = member_.mirror().Read(
-        [&](const ClusterView& view) { return MakeTicket(view, member_.membership().keys()); });
+    *ticket = member_.mirror().Read([&](const store::ClusterView& view) {
+      return membership::MakeTicket(view, member_.membership().keys());
+    });
     const bool ready = !member_.isolated() && ticket->cluster().epoch().id() == epoch().id() &&
                        std::any_of(ticket->machines().begin(), ticket->machines().end(),
                                    std::mem_fn(&v1::Machine::voter));
@@ -144,27 +150,28 @@ class PeerService final : public v1::Peer::Service {
   grpc::Status Readmit(grpc::ServerContext* context, const v1::RejoinRequest* request,
                        v1::Machine* machine) override {
     const absl::Status known = IdentifyCaller(member_, *context).status();
-    return known.ok() ? Respond(uc::Readmit(member_, request->machine()), machine) : ToGrpc(known);
+    return known.ok() ? control::Respond(uc::daemon::Readmit(member_, request->machine()), machine)
+                      : ToGrpc(known);
   }
 
  private:
   template <typename Response, typename Handler>
   grpc::Status Serve(grpc::ServerContext* context, Response* response, Handler handle) {
     const absl::Status authorized = AuthorizePeer(member_, *context);
-    return authorized.ok() ? Respond<Response>(handle(), response) : ToGrpc(authorized);
+    return authorized.ok() ? control::Respond<Response>(handle(), response) : ToGrpc(authorized);
   }
 
   const v1::Epoch& epoch() const { return member_.membership().cluster().epoch(); }
 
-  Member& member_;
+  daemon::Member& member_;
 };
 
 }  // namespace
 
-absl::Status AuthorizePeer(Member& member, grpc::ServerContext& context) {
+absl::Status AuthorizePeer(daemon::Member& member, grpc::ServerContext& context) {
   UC_ASSIGN_OR_RETURN(const v1::Machine caller, IdentifyCaller(member, context));
   const v1::Epoch& ours = member.membership().cluster().epoch();
-  const v1::Epoch theirs = EpochIn(context.client_metadata());
+  const v1::Epoch theirs = peers::EpochIn(context.client_metadata());
   if (theirs.id() == ours.id()) return absl::OkStatus();
   member.OnOtherEpoch(caller.id(), theirs);
   if (theirs.counter() < ours.counter()) return EvictedError();
@@ -173,8 +180,8 @@ absl::Status AuthorizePeer(Member& member, grpc::ServerContext& context) {
       member.machine().name()));
 }
 
-std::unique_ptr<grpc::Service> MakePeerService(Member& member) {
+std::unique_ptr<grpc::Service> MakePeerService(daemon::Member& member) {
   return std::make_unique<PeerService>(member);
 }
 
-}  // namespace uc
+}  // namespace uc::api

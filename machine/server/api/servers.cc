@@ -20,7 +20,7 @@
 #include "machine/host/tls/channel.h"
 #include "machine/server/api/services.h"
 
-namespace uc {
+namespace uc::api {
 namespace {
 
 // Each call has a thread, so this bounds the number of concurrent calls. A further call fails with
@@ -28,7 +28,7 @@ namespace {
 constexpr int kMaxCalls = 1024;
 
 // Owns a set of gRPC services, and serves them on one address until it is destroyed.
-class GrpcServer : public Member::Server {
+class GrpcServer : public daemon::Member::Server {
  public:
   explicit GrpcServer(std::vector<std::unique_ptr<grpc::Service>> services)
       : services_(std::move(services)) {}
@@ -44,8 +44,9 @@ class GrpcServer : public Member::Server {
     grpc::ServerBuilder builder;
     builder.AddListeningPort(address, credentials);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
-                               static_cast<int>(absl::ToInt64Milliseconds(kKeepaliveInterval / 5)));
+    builder.AddChannelArgument(
+        GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+        static_cast<int>(absl::ToInt64Milliseconds(tls::kKeepaliveInterval / 5)));
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
     // Peers are pinged, so that a stream from a dead machine does not keep its thread. Clients are
     // not pinged, because a client that is blocked on its own reader does not answer.
@@ -67,10 +68,10 @@ class GrpcServer : public Member::Server {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
-                                                             const std::string& socket,
-                                                             const std::string& group) {
-  auto services = MakeControlServices({.member = [&daemon] { return daemon.member(); }});
+absl::StatusOr<std::unique_ptr<daemon::Member::Server>> ServeClients(daemon::Daemon& daemon,
+                                                                     const std::string& socket,
+                                                                     const std::string& group) {
+  auto services = control::MakeControlServices({.member = [&daemon] { return daemon.member(); }});
   services.push_back(MakeAdminService(daemon));
   services.push_back(MakeUpkeepService(daemon));
   services.push_back(MakeIngressService(daemon));
@@ -103,7 +104,7 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServeClients(Daemon& daemon,
   return server;
 }
 
-absl::StatusOr<std::unique_ptr<Member::Server>> ServePeers(Member& member) {
+absl::StatusOr<std::unique_ptr<daemon::Member::Server>> ServePeers(daemon::Member& member) {
   std::vector<std::unique_ptr<grpc::Service>> services;
   services.push_back(MakePeerService(member));
   services.push_back(MakeEventPeerService(member));
@@ -113,9 +114,9 @@ absl::StatusOr<std::unique_ptr<Member::Server>> ServePeers(Member& member) {
   grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
   tls.pem_root_certs = member.credentials().ca_certificate;
   tls.pem_key_cert_pairs = {{member.credentials().key, member.credentials().certificate}};
-  UC_RETURN_IF_ERROR(
-      server->Listen(MeshEndpoint(member.machine(), kPeerPort), grpc::SslServerCredentials(tls)));
+  UC_RETURN_IF_ERROR(server->Listen(peers::MeshEndpoint(member.machine(), ports::kPeerPort),
+                                    grpc::SslServerCredentials(tls)));
   return server;
 }
 
-}  // namespace uc
+}  // namespace uc::api

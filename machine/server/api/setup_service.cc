@@ -2,28 +2,28 @@
 #include "machine/server/api/services.h"
 #include "uc/v1/setup.grpc.pb.h"
 
-namespace uc {
+namespace uc::api {
 namespace {
 
 // Implements the service Setup of setup.proto. Unlike the other services, it works on a machine
 // that is in no cluster.
 class SetupService final : public v1::Setup::Service {
  public:
-  explicit SetupService(Daemon& daemon) : daemon_(daemon) {}
+  explicit SetupService(daemon::Daemon& daemon) : daemon_(daemon) {}
 
   grpc::Status Describe(grpc::ServerContext*, const v1::DescribeRequest* request,
                         v1::DescribeResponse* response) override {
-    return Respond(daemon_.Describe(request->options()), response);
+    return control::Respond(daemon_.Describe(request->options()), response);
   }
 
   grpc::Status Init(grpc::ServerContext*, const v1::InitRequest* request,
                     v1::InitResponse* response) override {
-    return Respond(daemon_.Init(*request), response);
+    return control::Respond(daemon_.Init(*request), response);
   }
 
   grpc::Status Restore(grpc::ServerContext*, const v1::RestoreRequest* request,
                        v1::InitResponse* response) override {
-    return Respond(daemon_.Restore(*request), response);
+    return control::Respond(daemon_.Restore(*request), response);
   }
 
   grpc::Status StreamRestore(grpc::ServerContext*, grpc::ServerReader<v1::RestoreRequest>* reader,
@@ -32,12 +32,12 @@ class SetupService final : public v1::Setup::Service {
     for (v1::RestoreRequest part; reader->Read(&part);) request.MergeFrom(part);
     if (request.entry_count() != request.backup().store().entries().size())
       return ToGrpc(absl::UnavailableError("the backup was cut off on its way to the machine"));
-    return Respond(daemon_.Restore(request), response);
+    return control::Respond(daemon_.Restore(request), response);
   }
 
   grpc::Status Join(grpc::ServerContext*, const v1::JoinRequest* request,
                     v1::JoinResponse* response) override {
-    return Respond(daemon_.Join(*request), response->mutable_machine());
+    return control::Respond(daemon_.Join(*request), response->mutable_machine());
   }
 
   grpc::Status Reset(grpc::ServerContext*, const v1::ResetRequest*, v1::ResetResponse*) override {
@@ -46,32 +46,32 @@ class SetupService final : public v1::Setup::Service {
 
   grpc::Status Admit(grpc::ServerContext*, const v1::AdmitRequest* request,
                      v1::JoinTicket* response) override {
-    return RespondWithQuorum(daemon_, response,
-                             [&](Member& member) -> absl::StatusOr<v1::JoinTicket> {
-                               UC_RETURN_IF_ERROR(AdmitMachine(member.mirror(), *request));
-                               return member.mirror().Read([&](const ClusterView& view) {
-                                 return MakeTicket(view, member.membership().keys());
-                               });
-                             });
+    return control::RespondWithQuorum(
+        daemon_, response, [&](daemon::Member& member) -> absl::StatusOr<v1::JoinTicket> {
+          UC_RETURN_IF_ERROR(membership::AdmitMachine(member.mirror(), *request));
+          return member.mirror().Read([&](const store::ClusterView& view) {
+            return membership::MakeTicket(view, member.membership().keys());
+          });
+        });
   }
 
   grpc::Status Withdraw(grpc::ServerContext*, const v1::WithdrawRequest* request,
                         v1::WithdrawResponse* response) override {
-    return RespondWithQuorum(
-        daemon_, response, [&](Member& member) -> absl::StatusOr<v1::WithdrawResponse> {
-          UC_RETURN_IF_ERROR(WithdrawMachine(member.mirror(), request->machine_id()));
+    return control::RespondWithQuorum(
+        daemon_, response, [&](daemon::Member& member) -> absl::StatusOr<v1::WithdrawResponse> {
+          UC_RETURN_IF_ERROR(membership::WithdrawMachine(member.mirror(), request->machine_id()));
           return v1::WithdrawResponse();
         });
   }
 
  private:
-  Daemon& daemon_;
+  daemon::Daemon& daemon_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeSetupService(Daemon& daemon) {
+std::unique_ptr<grpc::Service> MakeSetupService(daemon::Daemon& daemon) {
   return std::make_unique<SetupService>(daemon);
 }
 
-}  // namespace uc
+}  // namespace uc::api

@@ -12,24 +12,25 @@
 #include "machine/server/api/peer_call.h"
 #include "uc/v1/stream.grpc.pb.h"
 
-namespace uc {
+namespace uc::api {
 
-std::shared_ptr<grpc::Channel> StreamRelay::ChannelTo(Member& member,
+std::shared_ptr<grpc::Channel> StreamRelay::ChannelTo(daemon::Member& member,
                                                       const std::string& machine_id) {
-  const v1::Machine machine =
-      member.mirror().Read([&](const ClusterView& view) { return view.machines.Get(machine_id); });
+  const v1::Machine machine = member.mirror().Read(
+      [&](const store::ClusterView& view) { return view.machines.Get(machine_id); });
   const absl::MutexLock lock(&mutex_);
   std::erase_if(channels_, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<grpc::Channel> channel = channels_[machine_id].lock();
   if (channel == nullptr || channel->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
-    channels_[machine_id] = channel = OpenChannel(MeshEndpoint(machine, kPeerPort),
-                                                  MachineTlsName(machine_id), member.credentials());
+    channels_[machine_id] = channel =
+        tls::OpenChannel(peers::MeshEndpoint(machine, ports::kPeerPort),
+                         tls::MachineTlsName(machine_id), member.credentials());
   }
   return channel;
 }
 
-absl::Status StreamRelay::ReadLogs(Member& member, const std::string& machine_id,
-                                   const v1::ReadLogsRequest& request, const LogSink& sink,
+absl::Status StreamRelay::ReadLogs(daemon::Member& member, const std::string& machine_id,
+                                   const v1::ReadLogsRequest& request, const streams::LogSink& sink,
                                    const Cancellation& cancellation) {
   v1::Streams::Stub stub(ChannelTo(member, machine_id));
   PeerCall call(member, cancellation);
@@ -41,8 +42,8 @@ absl::Status StreamRelay::ReadLogs(Member& member, const std::string& machine_id
   return status;
 }
 
-void StreamRelay::OpenStream(Member& member, const std::string& machine_id,
-                             const v1::StreamInput& first, const StreamLink& caller,
+void StreamRelay::OpenStream(daemon::Member& member, const std::string& machine_id,
+                             const v1::StreamInput& first, const streams::StreamLink& caller,
                              const Cancellation& cancellation) {
   v1::Streams::Stub stub(ChannelTo(member, machine_id));
   PeerCall call(member, cancellation);
@@ -71,9 +72,10 @@ void StreamRelay::OpenStream(Member& member, const std::string& machine_id,
   absl::Status failure = call.ToStatus(machine->Finish());
   failure.Update(absl::InternalError("it closed the stream with no result"));
   if (!ended) {
-    caller.write(EndOfStream(Annotate(failure, member.mirror().Read([&](const ClusterView& view) {
-      return view.MachineName(machine_id);
-    }))));
+    caller.write(streams::EndOfStream(
+        Annotate(failure, member.mirror().Read([&](const store::ClusterView& view) {
+          return view.MachineName(machine_id);
+        }))));
   }
   // The other machine no longer watches the caller's heartbeats, so the relay has to.
   while (first.start().heartbeats() && closed.Sleep(absl::Minutes(1))) {
@@ -82,4 +84,4 @@ void StreamRelay::OpenStream(Member& member, const std::string& machine_id,
   inputs.join();
 }
 
-}  // namespace uc
+}  // namespace uc::api

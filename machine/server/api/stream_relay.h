@@ -13,27 +13,28 @@ namespace grpc {
 class Channel;
 }  // namespace grpc
 
-namespace uc {
+namespace uc::api {
 
 // Forwards the calls of stream.proto to other machines. The streams to one machine share a
 // connection, which is separate from the connection that carries the rollouts' commands.
 // Thread-safe.
 class StreamRelay {
  public:
-  absl::Status ReadLogs(Member& member, const std::string& machine_id,
-                        const v1::ReadLogsRequest& request, const LogSink& sink,
+  absl::Status ReadLogs(daemon::Member& member, const std::string& machine_id,
+                        const v1::ReadLogsRequest& request, const streams::LogSink& sink,
                         const Cancellation& cancellation);
 
   // Forwards `first` and all later input to the machine, and its output to the caller. The caller
   // gets an `end` whatever happens. Returns once the caller has closed its side.
-  void OpenStream(Member& member, const std::string& machine_id, const v1::StreamInput& first,
-                  const StreamLink& caller, const Cancellation& cancellation);
+  void OpenStream(daemon::Member& member, const std::string& machine_id,
+                  const v1::StreamInput& first, const streams::StreamLink& caller,
+                  const Cancellation& cancellation);
 
  private:
-  std::shared_ptr<grpc::Channel> ChannelTo(Member& member, const std::string& machine_id);
+  std::shared_ptr<grpc::Channel> ChannelTo(daemon::Member& member, const std::string& machine_id);
 
   absl::Mutex mutex_;
   std::map<std::string, std::weak_ptr<grpc::Channel>> channels_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace uc
+}  // namespace uc::api

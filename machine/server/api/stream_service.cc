@@ -10,7 +10,7 @@
 #include "machine/server/daemon/one_offs.h"
 #include "uc/v1/stream.grpc.pb.h"
 
-namespace uc {
+namespace uc::api {
 namespace {
 
 using DuplexStream = grpc::ServerReaderWriter<v1::StreamOutput, v1::StreamInput>;
@@ -20,12 +20,14 @@ constexpr int kMaxStreams = 512;
 // Each container log that is being read has a thread, and a connection to the engine.
 constexpr int kMaxLogsRead = 2048;
 
-std::string ExecSessionFolder(const Member& member) { return member.folders().run + "/execs"; }
+std::string ExecSessionFolder(const daemon::Member& member) {
+  return member.folders().run + "/execs";
+}
 
 // Returns the id of the container's machine, or an empty string if the cluster has no such
 // container.
-std::string MachineOfContainer(const Member& member, const std::string& name) {
-  return member.mirror().Read([&](const ClusterView& view) {
+std::string MachineOfContainer(const daemon::Member& member, const std::string& name) {
+  return member.mirror().Read([&](const store::ClusterView& view) {
     for (const auto& [id, row] : view.one_offs.rows) {
       if (row.value.name() == name) return row.value.machine_id();
     }
@@ -38,18 +40,19 @@ absl::Status NoContainerError(const std::string& name) {
 }
 
 // Runs the task of a stream whose container is on this machine.
-absl::StatusOr<v1::StreamEnd> ServeStream(Member& member, StreamCall& call) {
+absl::StatusOr<v1::StreamEnd> ServeStream(daemon::Member& member, streams::StreamCall& call) {
   const v1::StreamStart& start = call.start();
-  EngineStreams* engine = member.engine().streams();
+  docker::EngineStreams* engine = member.engine().streams();
   if (engine == nullptr) return absl::UnimplementedError("the engine carries no streams");
-  if (start.has_one_off()) return RunOneOff(member, call);
+  if (start.has_one_off()) return daemon::RunOneOff(member, call);
   if (MachineOfContainer(member, start.replica()) != member.machine().id())
     return NoContainerError(start.replica());
-  if (start.has_exec()) return RunExec(*engine, call, ExecSessionFolder(member));
-  if (start.has_port()) return ForwardPort(*engine, call);
+  if (start.has_exec()) return streams::RunExec(*engine, call, ExecSessionFolder(member));
+  if (start.has_port()) return streams::ForwardPort(*engine, call);
   if (start.has_stat() || start.has_pack() || start.has_unpack()) {
-    UC_ASSIGN_OR_RETURN(const EngineInfo info, member.engine().Info());
-    return ServeFiles(*engine, call, {.spool = member.folders().data, .engine = info.data_folder});
+    UC_ASSIGN_OR_RETURN(const docker::EngineInfo info, member.engine().Info());
+    return streams::ServeFiles(*engine, call,
+                               {.spool = member.folders().data, .engine = info.data_folder});
   }
   return absl::UnimplementedError(member.machine().name() +
                                   " does not know the task; run: uc machine upgrade");
@@ -63,8 +66,9 @@ class StreamService : public v1::Streams::Service {
 
   // Runs `handle` unless the limit on streams is reached. The handler's argument is cancelled when
   // the caller is gone or the member closes.
-  absl::Status RunWithinLimit(Member& member, grpc::ServerContext& context, const Handler& handle) {
-    const ConcurrencyLimit::Permit permit = streams_.TryAcquire();
+  absl::Status RunWithinLimit(daemon::Member& member, grpc::ServerContext& context,
+                              const Handler& handle) {
+    const streams::ConcurrencyLimit::Permit permit = streams_.TryAcquire();
     if (permit == nullptr) {
       return absl::ResourceExhaustedError(
           absl::StrCat("the daemon of ", member.machine().name(), " is at its limit of ",
@@ -82,18 +86,18 @@ class StreamService : public v1::Streams::Service {
     return handle(gone);
   }
 
-  absl::Status ServeLocalLogs(Member& member, const v1::ReadLogsRequest& request,
-                              const LogSink& send, const Cancellation& gone) {
-    return ReadLocalLogs({.engine = member.engine(),
-                          .mirror = member.mirror(),
-                          .machine_id = member.machine().id(),
-                          .label = kProjectLabel,
-                          .reader_limit = logs_},
-                         request, send, gone);
+  absl::Status ServeLocalLogs(daemon::Member& member, const v1::ReadLogsRequest& request,
+                              const streams::LogSink& send, const Cancellation& gone) {
+    return streams::ReadLocalLogs({.engine = member.engine(),
+                                   .mirror = member.mirror(),
+                                   .machine_id = member.machine().id(),
+                                   .label = replicas::kProjectLabel,
+                                   .reader_limit = logs_},
+                                  request, send, gone);
   }
 
   // Serves an OpenStream call. With a null `relay`, it serves only this machine's containers.
-  absl::Status Open(Member& member, grpc::ServerContext& context, DuplexStream& stream,
+  absl::Status Open(daemon::Member& member, grpc::ServerContext& context, DuplexStream& stream,
                     StreamRelay* relay) {
     return RunWithinLimit(member, context, [&](const Cancellation& gone) {
       v1::StreamInput first;
@@ -102,7 +106,7 @@ class StreamService : public v1::Streams::Service {
       std::string machine_id = first.start().machine_id();
       if (machine_id.empty()) machine_id = MachineOfContainer(member, first.start().replica());
       if (machine_id.empty()) return NoContainerError(first.start().replica());
-      const StreamLink link = {
+      const streams::StreamLink link = {
           .read = [&](v1::StreamInput& input) { return stream.Read(&input); },
           .write = [&](const v1::StreamOutput& output) { return stream.Write(output); },
           .gone = [&] { return gone.cancelled(); },
@@ -110,61 +114,61 @@ class StreamService : public v1::Streams::Service {
       if (relay != nullptr && machine_id != member.machine().id()) {
         relay->OpenStream(member, machine_id, first, link, gone);
       } else {
-        StreamCall call(link, first.start());
+        streams::StreamCall call(link, first.start());
         call.End(ServeStream(member, call));
       }
       return absl::OkStatus();
     });
   }
 
-  static LogSink SinkOf(grpc::ServerWriter<v1::LogBatch>& writer) {
+  static streams::LogSink SinkOf(grpc::ServerWriter<v1::LogBatch>& writer) {
     return [&writer](const v1::LogBatch& batch) {
       return writer.Write(batch) ? absl::OkStatus() : absl::CancelledError("the reader is gone");
     };
   }
 
  private:
-  ConcurrencyLimit streams_{kMaxStreams};
-  ConcurrencyLimit logs_{kMaxLogsRead};
+  streams::ConcurrencyLimit streams_{kMaxStreams};
+  streams::ConcurrencyLimit logs_{kMaxLogsRead};
 };
 
 // Serves clients. It relays a call to the machines that have its containers.
 class ClientStreamService final : public StreamService {
  public:
-  explicit ClientStreamService(Daemon& daemon) : daemon_(daemon) {}
+  explicit ClientStreamService(daemon::Daemon& daemon) : daemon_(daemon) {}
 
   grpc::Status ReadLogs(grpc::ServerContext* context, const v1::ReadLogsRequest* request,
                         grpc::ServerWriter<v1::LogBatch>* writer) override {
-    const absl::StatusOr<std::shared_ptr<Member>> held = daemon_.member();
+    const absl::StatusOr<std::shared_ptr<daemon::Member>> held = daemon_.member();
     if (!held.ok()) return ToGrpc(held.status());
-    Member& member = **held;
+    daemon::Member& member = **held;
     const auto read_machine = [&](const std::string& id, const v1::ReadLogsRequest& machine_request,
-                                  const LogSink& sink, const Cancellation& cancellation) {
+                                  const streams::LogSink& sink, const Cancellation& cancellation) {
       return id == member.machine().id()
                  ? ServeLocalLogs(member, machine_request, sink, cancellation)
                  : relay_.ReadLogs(member, id, machine_request, sink, cancellation);
     };
     return ToGrpc(RunWithinLimit(member, *context, [&](const Cancellation& gone) {
-      return GatherLogs(member.mirror(), read_machine, *request, SinkOf(*writer), gone);
+      return streams::GatherLogs(member.mirror(), read_machine, *request, SinkOf(*writer), gone);
     }));
   }
 
   grpc::Status OpenStream(grpc::ServerContext* context, DuplexStream* stream) override {
-    return StreamAsMember(daemon_,
-                          [&](Member& member) { return Open(member, *context, *stream, &relay_); });
+    return control::StreamAsMember(
+        daemon_, [&](daemon::Member& member) { return Open(member, *context, *stream, &relay_); });
   }
 
  private:
-  Daemon& daemon_;
+  daemon::Daemon& daemon_;
   StreamRelay relay_;
 };
 
 // Serves other daemons, for this machine's containers only.
 class PeerStreamService final : public StreamService {
  public:
-  explicit PeerStreamService(Member& member) : member_(member) {
+  explicit PeerStreamService(daemon::Member& member) : member_(member) {
     // End the exec sessions that are left over. Their clients were lost with the previous daemon.
-    for (const ExecSession& session : TakeSessionFiles(ExecSessionFolder(member)))
+    for (const streams::ExecSession& session : streams::TakeSessionFiles(ExecSessionFolder(member)))
       hang_ups_.Run([session](const Cancellation&) { session.HangUp(); });
   }
 
@@ -183,18 +187,18 @@ class PeerStreamService final : public StreamService {
   }
 
  private:
-  Member& member_;
+  daemon::Member& member_;
   TaskGroup hang_ups_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeStreamService(Daemon& daemon) {
+std::unique_ptr<grpc::Service> MakeStreamService(daemon::Daemon& daemon) {
   return std::make_unique<ClientStreamService>(daemon);
 }
 
-std::unique_ptr<grpc::Service> MakeStreamPeerService(Member& member) {
+std::unique_ptr<grpc::Service> MakeStreamPeerService(daemon::Member& member) {
   return std::make_unique<PeerStreamService>(member);
 }
 
-}  // namespace uc
+}  // namespace uc::api

@@ -3,45 +3,46 @@
 #include "machine/server/api/services.h"
 #include "uc/v1/token.grpc.pb.h"
 
-namespace uc {
+namespace uc::api {
 namespace {
 
 // Implements the service Tokens of token.proto.
 class TokenService final : public v1::Tokens::Service {
  public:
-  explicit TokenService(Daemon& daemon) : daemon_(daemon) {}
+  explicit TokenService(daemon::Daemon& daemon) : daemon_(daemon) {}
 
   grpc::Status CreateToken(grpc::ServerContext*, const v1::CreateTokenRequest* request,
                            v1::CreateTokenResponse* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
-      return uc::CreateToken(member.mirror(), member.credentials().ca_certificate, *request,
-                             absl::Now());
+    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+      return uc::join::CreateToken(member.mirror(), member.credentials().ca_certificate, *request,
+                                   absl::Now());
     });
   }
 
   grpc::Status ListTokens(grpc::ServerContext*, const v1::ListTokensRequest*,
                           v1::ListTokensResponse* response) override {
-    return RespondAsMember(daemon_, response,
-                           [](Member& member) { return FreshMirror(member).Read(uc::ListTokens); });
+    return control::RespondAsMember(daemon_, response, [](daemon::Member& member) {
+      return control::FreshMirror(member).Read(uc::join::ListTokens);
+    });
   }
 
   grpc::Status RevokeTokens(grpc::ServerContext*, const v1::RevokeTokensRequest* request,
                             v1::RevokeTokensResponse* response) override {
-    return RespondWithQuorum(daemon_, response,
-                             [&](Member& member) -> absl::StatusOr<v1::RevokeTokensResponse> {
-                               UC_RETURN_IF_ERROR(uc::RevokeTokens(member.mirror(), *request));
-                               return v1::RevokeTokensResponse();
-                             });
+    return control::RespondWithQuorum(
+        daemon_, response, [&](daemon::Member& member) -> absl::StatusOr<v1::RevokeTokensResponse> {
+          UC_RETURN_IF_ERROR(uc::join::RevokeTokens(member.mirror(), *request));
+          return v1::RevokeTokensResponse();
+        });
   }
 
  private:
-  Daemon& daemon_;
+  daemon::Daemon& daemon_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeTokenService(Daemon& daemon) {
+std::unique_ptr<grpc::Service> MakeTokenService(daemon::Daemon& daemon) {
   return std::make_unique<TokenService>(daemon);
 }
 
-}  // namespace uc
+}  // namespace uc::api

@@ -6,44 +6,45 @@
 #include "machine/server/api/volume_peer.h"
 #include "uc/v1/upkeep.grpc.pb.h"
 
-namespace uc {
+namespace uc::api {
 namespace {
 
-absl::StatusOr<v1::RebalanceResponse> Rebalance(Member& member, const std::string& project) {
-  const ClusterSnapshot snapshot =
-      TakeSnapshot(member.mirror(), member.peers(), "", ClusterSnapshot::kForPlanning);
+absl::StatusOr<v1::RebalanceResponse> Rebalance(daemon::Member& member,
+                                                const std::string& project) {
+  const rollout::ClusterSnapshot snapshot = rollout::TakeSnapshot(
+      member.mirror(), member.peers(), "", rollout::ClusterSnapshot::kForPlanning);
   return member.mirror().Read(
-      [&](const ClusterView& view) -> absl::StatusOr<v1::RebalanceResponse> {
+      [&](const store::ClusterView& view) -> absl::StatusOr<v1::RebalanceResponse> {
         if (!project.empty() && !view.projects.rows.contains(project))
           return absl::NotFoundError("there is no project " + project + "; see: uc ls");
-        return ProposeRebalance(view, Observe(view, snapshot, ""), project);
+        return maintenance::ProposeRebalance(view, rollout::Observe(view, snapshot, ""), project);
       });
 }
 
 // Implements the service Upkeep of upkeep.proto.
 class UpkeepService final : public v1::Upkeep::Service {
  public:
-  explicit UpkeepService(Daemon& daemon) : daemon_(daemon) {}
+  explicit UpkeepService(daemon::Daemon& daemon) : daemon_(daemon) {}
 
   grpc::Status CordonMachine(grpc::ServerContext*, const v1::CordonRequest* request,
                              v1::Machine* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
-      return Cordon(member.mirror(), request->machine(), request->reason(),
-                    v1::Cordon::STAGE_CORDONED);
+    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+      return maintenance::Cordon(member.mirror(), request->machine(), request->reason(),
+                                 v1::Cordon::STAGE_CORDONED);
     });
   }
 
   grpc::Status UncordonMachine(grpc::ServerContext*, const v1::UncordonRequest* request,
                                v1::Machine* response) override {
-    return RespondWithQuorum(daemon_, response, [&](Member& member) {
-      return Uncordon(member.mirror(), request->machine());
+    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+      return maintenance::Uncordon(member.mirror(), request->machine());
     });
   }
 
   grpc::Status DrainMachine(grpc::ServerContext* context, const v1::DrainRequest* request,
                             grpc::ServerWriter<v1::DrainEvent>* writer) override {
-    return StreamWithQuorum(daemon_, [&](Member& member) {
-      return uc::DrainMachine(
+    return control::StreamWithQuorum(daemon_, [&](daemon::Member& member) {
+      return uc::maintenance::DrainMachine(
           {.mirror = member.mirror(),
            .session = member.session(),
            .peers = member.peers(),
@@ -58,28 +59,31 @@ class UpkeepService final : public v1::Upkeep::Service {
 
   grpc::Status ProposeRebalance(grpc::ServerContext*, const v1::RebalanceRequest* request,
                                 v1::RebalanceResponse* response) override {
-    return RespondWithQuorum(daemon_, response,
-                             [&](Member& member) { return Rebalance(member, request->project()); });
+    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+      return Rebalance(member, request->project());
+    });
   }
 
   grpc::Status SetPolicy(grpc::ServerContext*, const v1::Policy* request,
                          v1::Policy* response) override {
-    return RespondAsMember(daemon_, response, [&](Member& member) -> absl::StatusOr<v1::Policy> {
-      const absl::Status quorum = member.RequireQuorum();
-      if (request->ByteSizeLong() == 0) return member.mirror().Read(PolicyOf);
-      UC_RETURN_IF_ERROR(quorum);
-      return uc::SetPolicy(member.mirror(), *request);
-    });
+    return control::RespondAsMember(daemon_, response,
+                                    [&](daemon::Member& member) -> absl::StatusOr<v1::Policy> {
+                                      const absl::Status quorum = member.RequireQuorum();
+                                      if (request->ByteSizeLong() == 0)
+                                        return member.mirror().Read(maintenance::PolicyOf);
+                                      UC_RETURN_IF_ERROR(quorum);
+                                      return uc::maintenance::SetPolicy(member.mirror(), *request);
+                                    });
   }
 
  private:
-  Daemon& daemon_;
+  daemon::Daemon& daemon_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeUpkeepService(Daemon& daemon) {
+std::unique_ptr<grpc::Service> MakeUpkeepService(daemon::Daemon& daemon) {
   return std::make_unique<UpkeepService>(daemon);
 }
 
-}  // namespace uc
+}  // namespace uc::api

@@ -10,7 +10,7 @@
 #include "machine/server/api/services.h"
 #include "uc/v1/volume_task.grpc.pb.h"
 
-namespace uc {
+namespace uc::api {
 namespace {
 
 using Frame = v1::VolumeFrame;
@@ -30,7 +30,7 @@ Frame DataFrame(absl::string_view data) {
 // Performs volume tasks on this machine for other daemons.
 class VolumePeerService final : public v1::VolumePeer::Service {
  public:
-  explicit VolumePeerService(Member& member) : member_(member) {}
+  explicit VolumePeerService(daemon::Member& member) : member_(member) {}
 
   grpc::Status Perform(grpc::ServerContext* context,
                        grpc::ServerReaderWriter<Frame, Frame>* stream) override {
@@ -57,13 +57,14 @@ class VolumePeerService final : public v1::VolumePeer::Service {
     return stream.Write(last) ? absl::OkStatus() : CopyCutOffError();
   }
 
-  Member& member_;
+  daemon::Member& member_;
 };
 
 // Sends the task and its input, passes the output on, and leaves the last frame in `frame`. It
 // returns only the errors of `streams`; the other machine's error comes with the end of the call.
 absl::Status ExchangeFrames(grpc::ClientReaderWriter<Frame, Frame>& stream,
-                            const v1::VolumeTask& task, const TaskStreams& streams, Frame& frame) {
+                            const v1::VolumeTask& task, const volumes::TaskStreams& streams,
+                            Frame& frame) {
   *frame.mutable_task() = task;
   bool open = stream.Write(frame);
   while (open && streams.in) {
@@ -79,13 +80,15 @@ absl::Status ExchangeFrames(grpc::ClientReaderWriter<Frame, Frame>& stream,
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::VolumeReport> PerformRemotely(Member& member, const std::string& machine_id,
+absl::StatusOr<v1::VolumeReport> PerformRemotely(daemon::Member& member,
+                                                 const std::string& machine_id,
                                                  const v1::VolumeTask& task,
-                                                 const TaskStreams& streams) {
-  const v1::Machine machine =
-      member.mirror().Read([&](const ClusterView& view) { return view.machines.Get(machine_id); });
-  v1::VolumePeer::Stub stub(OpenChannel(MeshEndpoint(machine, kPeerPort),
-                                        MachineTlsName(machine_id), member.credentials()));
+                                                 const volumes::TaskStreams& streams) {
+  const v1::Machine machine = member.mirror().Read(
+      [&](const store::ClusterView& view) { return view.machines.Get(machine_id); });
+  v1::VolumePeer::Stub stub(tls::OpenChannel(peers::MeshEndpoint(machine, ports::kPeerPort),
+                                             tls::MachineTlsName(machine_id),
+                                             member.credentials()));
   PeerCall call(member, member.closing());
   if (task.kind() == v1::VolumeTask::KIND_LIST)
     call.context.set_deadline(absl::ToChronoTime(absl::Now() + kListTimeout));
@@ -101,17 +104,17 @@ absl::StatusOr<v1::VolumeReport> PerformRemotely(Member& member, const std::stri
 
 }  // namespace
 
-VolumeTaskRunner ConnectToVolumeManagers(Member& member) {
+storage::VolumeTaskRunner ConnectToVolumeManagers(daemon::Member& member) {
   return [&member](const std::string& machine_id, const v1::VolumeTask& task,
-                   const TaskStreams& streams) {
+                   const volumes::TaskStreams& streams) {
     return machine_id == member.machine().id()
                ? member.replicas().volumes().Perform(task, streams, member.closing())
                : PerformRemotely(member, machine_id, task, streams);
   };
 }
 
-std::unique_ptr<grpc::Service> MakeVolumePeerService(Member& member) {
+std::unique_ptr<grpc::Service> MakeVolumePeerService(daemon::Member& member) {
   return std::make_unique<VolumePeerService>(member);
 }
 
-}  // namespace uc
+}  // namespace uc::api

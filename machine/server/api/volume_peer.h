@@ -4,15 +4,15 @@
 #include "machine/operations/storage/inventory.h"
 #include "machine/server/daemon/member.h"
 
-namespace uc {
+namespace uc::api {
 
 // Returns a function that performs a task on any machine's VolumeManager: directly on this machine,
 // and over the mesh on the others. The member must outlive the result.
-VolumeTaskRunner ConnectToVolumeManagers(Member& member);
+storage::VolumeTaskRunner ConnectToVolumeManagers(daemon::Member& member);
 
 // Calls MoveVolume with the member's own dependencies.
-absl::Status MoveVolumeAsMember(Member& member, const v1::MoveVolumeRequest& request,
+absl::Status MoveVolumeAsMember(daemon::Member& member, const v1::MoveVolumeRequest& request,
                                 const std::function<void(const v1::MoveEvent&)>& send,
                                 const std::function<bool()>& gone);
 
-}  // namespace uc
+}  // namespace uc::api

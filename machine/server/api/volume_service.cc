@@ -5,37 +5,42 @@
 #include "machine/server/api/volume_peer.h"
 #include "uc/v1/volume.grpc.pb.h"
 
-namespace uc {
+namespace uc::api {
 namespace {
 
-Inventory InventoryOf(Member& member) { return {member.mirror(), ConnectToVolumeManagers(member)}; }
+storage::Inventory InventoryOf(daemon::Member& member) {
+  return {member.mirror(), ConnectToVolumeManagers(member)};
+}
 
 // Implements the service Volumes of volume.proto.
 class VolumeService final : public v1::Volumes::Service {
  public:
-  explicit VolumeService(Daemon& daemon) : daemon_(daemon) {}
+  explicit VolumeService(daemon::Daemon& daemon) : daemon_(daemon) {}
 
   grpc::Status CreateVolume(grpc::ServerContext*, const v1::CreateVolumeRequest* request,
                             v1::VolumeInfo* response) override {
-    return RespondWithQuorum(daemon_, response,
-                             [&](Member& member) { return InventoryOf(member).Create(*request); });
+    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+      return InventoryOf(member).Create(*request);
+    });
   }
 
   grpc::Status FindVolumes(grpc::ServerContext*, const v1::FindVolumesRequest* request,
                            v1::FindVolumesResponse* response) override {
-    return RespondAsMember(daemon_, response,
-                           [&](Member& member) { return InventoryOf(member).Find(*request); });
+    return control::RespondAsMember(daemon_, response, [&](daemon::Member& member) {
+      return InventoryOf(member).Find(*request);
+    });
   }
 
   grpc::Status RemoveVolume(grpc::ServerContext*, const v1::RemoveVolumeRequest* request,
                             v1::RemoveVolumeResponse* response) override {
-    return RespondWithQuorum(daemon_, response,
-                             [&](Member& member) { return InventoryOf(member).Remove(*request); });
+    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+      return InventoryOf(member).Remove(*request);
+    });
   }
 
   grpc::Status ExportVolume(grpc::ServerContext* context, const v1::VolumeName* request,
                             grpc::ServerWriter<v1::VolumeChunk>* writer) override {
-    return StreamAsMember(daemon_, [&](Member& member) {
+    return control::StreamAsMember(daemon_, [&](daemon::Member& member) {
       const Cancellation::Hook hook = CancelOnClosing(member, *context);
       return InventoryOf(member).Export(*request, [&](absl::string_view piece) {
         v1::VolumeChunk chunk;
@@ -49,8 +54,8 @@ class VolumeService final : public v1::Volumes::Service {
   grpc::Status ImportVolume(grpc::ServerContext* context,
                             grpc::ServerReader<v1::VolumeChunk>* reader,
                             v1::VolumeInfo* response) override {
-    return RespondWithQuorum(
-        daemon_, response, [&](Member& member) -> absl::StatusOr<v1::VolumeInfo> {
+    return control::RespondWithQuorum(
+        daemon_, response, [&](daemon::Member& member) -> absl::StatusOr<v1::VolumeInfo> {
           const Cancellation::Hook hook = CancelOnClosing(member, *context);
           v1::VolumeChunk chunk;
           if (!reader->Read(&chunk)) return TransferCutOffError();
@@ -67,7 +72,7 @@ class VolumeService final : public v1::Volumes::Service {
 
   grpc::Status MoveVolume(grpc::ServerContext* context, const v1::MoveVolumeRequest* request,
                           grpc::ServerWriter<v1::MoveEvent>* writer) override {
-    return StreamWithQuorum(daemon_, [&](Member& member) {
+    return control::StreamWithQuorum(daemon_, [&](daemon::Member& member) {
       return MoveVolumeAsMember(
           member, *request, [&](const v1::MoveEvent& event) { writer->Write(event); },
           [&] { return context->IsCancelled() || member.closing().cancelled(); });
@@ -79,39 +84,40 @@ class VolumeService final : public v1::Volumes::Service {
     return absl::AbortedError("the transfer was cut off");
   }
 
-  Daemon& daemon_;
+  daemon::Daemon& daemon_;
 };
 
 }  // namespace
 
-absl::Status MoveVolumeAsMember(Member& member, const v1::MoveVolumeRequest& request,
+absl::Status MoveVolumeAsMember(daemon::Member& member, const v1::MoveVolumeRequest& request,
                                 const std::function<void(const v1::MoveEvent&)>& send,
                                 const std::function<bool()>& gone) {
   const auto deploy = [&](const v1::Deployment& deployment) {
-    return DeployUnattended(member.deployer(), deployment, {.gone = [] { return false; }});
+    return rollout::DeployUnattended(member.deployer(), deployment, {.gone = [] { return false; }});
   };
-  const auto check = [&](const MoveSurvey& survey, const std::map<std::string, int64_t>& locks) {
+  const auto check = [&](const storage::MoveSurvey& survey,
+                         const std::map<std::string, int64_t>& locks) {
     Cancellation cancellation;
     const Worker watcher([&](const Cancellation&) {
       if (gone()) cancellation.Cancel();
       return absl::Milliseconds(500);
     });
-    return CheckMoveTarget(
+    return maintenance::CheckMoveTarget(
         member.mirror(), member.peers(),
         {survey.source.id, survey.target.id, survey.volumes, survey.services, locks}, cancellation);
   };
-  return MoveVolume({.mirror = member.mirror(),
-                     .session = member.session(),
-                     .inventory = InventoryOf(member),
-                     .deploy = deploy,
-                     .send = send,
-                     .gone = gone,
-                     .check_target = check},
-                    request);
+  return storage::MoveVolume({.mirror = member.mirror(),
+                              .session = member.session(),
+                              .inventory = InventoryOf(member),
+                              .deploy = deploy,
+                              .send = send,
+                              .gone = gone,
+                              .check_target = check},
+                             request);
 }
 
-std::unique_ptr<grpc::Service> MakeVolumeService(Daemon& daemon) {
+std::unique_ptr<grpc::Service> MakeVolumeService(daemon::Daemon& daemon) {
   return std::make_unique<VolumeService>(daemon);
 }
 
-}  // namespace uc
+}  // namespace uc::api

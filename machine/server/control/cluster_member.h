@@ -9,7 +9,7 @@
 #include "machine/deploy/rollout/deployer.h"
 #include "uc/v1/local.pb.h"
 
-namespace uc {
+namespace uc::control {
 
 // The parts of a machine that this folder's services need. The daemon's Member implements this
 // interface, and so does the SDK's in-memory cluster. Thread-safe.
@@ -24,10 +24,10 @@ class ClusterMember {
   virtual const v1::LocalMembership& membership() const = 0;
   // Returns this machine's record, as the store has it if the mirror does.
   virtual v1::Machine machine() const = 0;
-  virtual Mirror& mirror() const = 0;
-  virtual Peers& peers() const = 0;
+  virtual store::Mirror& mirror() const = 0;
+  virtual peers::Peers& peers() const = 0;
   // The deployer may be used only after RequireQuorum has succeeded.
-  virtual Deployer& deployer() const = 0;
+  virtual rollout::Deployer& deployer() const = 0;
 };
 
 // Provides the current member. The services ask for it at each call, because the daemon may replace
@@ -36,4 +36,4 @@ struct MemberSource {
   std::function<absl::StatusOr<std::shared_ptr<ClusterMember>>()> member;
 };
 
-}  // namespace uc
+}  // namespace uc::control

@@ -10,42 +10,46 @@
 #include "resolver/validate.h"
 #include "uc/v1/cluster.grpc.pb.h"
 
-namespace uc {
+namespace uc::control {
 namespace {
 
 constexpr absl::Duration kDefaultBroadcastTimeout = absl::Seconds(3);
 constexpr absl::Duration kMaxBroadcastTimeout = absl::Seconds(60);
 
-absl::StatusOr<std::vector<Recipient>> ChooseRecipients(const ClusterView& view,
-                                                        const v1::BroadcastRequest& request) {
+absl::StatusOr<std::vector<peers::Recipient>> ChooseRecipients(
+    const store::ClusterView& view, const v1::BroadcastRequest& request) {
   const absl::Duration timeout = request.has_timeout()
                                      ? std::min(FromProto(request.timeout()), kMaxBroadcastTimeout)
                                      : kDefaultBroadcastTimeout;
   std::vector<v1::Machine> machines;
   for (const std::string& name : request.machines()) {
-    UC_ASSIGN_OR_RETURN(machines.emplace_back(), FindMachine(view, name));
+    UC_ASSIGN_OR_RETURN(machines.emplace_back(), store::FindMachine(view, name));
   }
   if (machines.empty()) machines = view.ActiveMachines();
-  std::map<std::string, Recipient> distinct;
+  std::map<std::string, peers::Recipient> distinct;
   for (const v1::Machine& machine : machines) {
     // While the store is out of reach, the leases say nothing about which machines are alive.
-    distinct[machine.id()] = view.connected ? RecipientFor(view, machine, timeout)
-                                            : Recipient{machine.id(), machine.name(), timeout};
+    distinct[machine.id()] = view.connected
+                                 ? peers::RecipientFor(view, machine, timeout)
+                                 : peers::Recipient{machine.id(), machine.name(), timeout};
   }
-  std::vector<Recipient> recipients;
+  std::vector<peers::Recipient> recipients;
   recipients.reserve(distinct.size());
   for (const auto& [id, recipient] : distinct) recipients.push_back(recipient);
   return recipients;
 }
 
-absl::StatusOr<v1::SetDomainResponse> ChangeDomain(const Mirror& mirror, const std::string& typed) {
+absl::StatusOr<v1::SetDomainResponse> ChangeDomain(const store::Mirror& mirror,
+                                                   const std::string& typed) {
   const std::string domain = absl::AsciiStrToLower(typed);
   if (!domain.empty()) UC_RETURN_IF_ERROR(ValidateHostname(domain));
-  UC_RETURN_IF_ERROR(EditSettings(mirror, [&](auto& settings) { settings.set_domain(domain); }));
+  UC_RETURN_IF_ERROR(
+      store::EditSettings(mirror, [&](auto& settings) { settings.set_domain(domain); }));
   return v1::SetDomainResponse();
 }
 
-Listener ListenerFor(grpc::ServerContext& context, grpc::ServerWriter<v1::DeployEvent>& writer) {
+rollout::Listener ListenerFor(grpc::ServerContext& context,
+                              grpc::ServerWriter<v1::DeployEvent>& writer) {
   return {.send = [&writer](const v1::DeployEvent& event) { writer.Write(event); },
           .gone = [&context] { return context.IsCancelled(); }};
 }
@@ -59,7 +63,7 @@ class ClusterService final : public v1::Cluster::Service {
                           v1::GetClusterResponse* response) override {
     return RespondAsMember(source_, response, [](ClusterMember& member) {
       v1::GetClusterResponse cluster;
-      FreshMirror(member).Read([&](const ClusterView& view) {
+      FreshMirror(member).Read([&](const store::ClusterView& view) {
         *cluster.mutable_settings() =
             view.settings.rows.empty() ? member.membership().cluster() : view.settings.Get("");
         cluster.set_detached(!view.connected);
@@ -79,16 +83,17 @@ class ClusterService final : public v1::Cluster::Service {
   grpc::Status ListMachines(grpc::ServerContext*, const v1::ListMachinesRequest*,
                             v1::ListMachinesResponse* response) override {
     return RespondAsMember(source_, response, [](ClusterMember& member) {
-      std::vector<Recipient> recipients;
-      FreshMirror(member).Read([&](const ClusterView& view) {
+      std::vector<peers::Recipient> recipients;
+      FreshMirror(member).Read([&](const store::ClusterView& view) {
         for (const auto& [id, row] : view.machines.rows)
-          recipients.push_back(RecipientFor(view, row.value, kDefaultBroadcastTimeout));
+          recipients.push_back(peers::RecipientFor(view, row.value, kDefaultBroadcastTimeout));
       });
       v1::Query ping;
       ping.mutable_ping();
-      const std::vector<v1::MachineReply> pings = uc::Broadcast(member.peers(), recipients, ping);
+      const std::vector<v1::MachineReply> pings =
+          uc::peers::Broadcast(member.peers(), recipients, ping);
       return member.mirror().Read(
-          [&](const ClusterView& view) { return uc::ListMachines(view, pings); });
+          [&](const store::ClusterView& view) { return uc::ListMachines(view, pings); });
     });
   }
 
@@ -105,12 +110,12 @@ class ClusterService final : public v1::Cluster::Service {
   grpc::Status Broadcast(grpc::ServerContext*, const v1::BroadcastRequest* request,
                          grpc::ServerWriter<v1::MachineReply>* writer) override {
     return StreamAsMember(source_, [&](ClusterMember& member) -> absl::Status {
-      UC_ASSIGN_OR_RETURN(const std::vector<Recipient> recipients,
-                          member.mirror().Read([&](const ClusterView& view) {
+      UC_ASSIGN_OR_RETURN(const std::vector<peers::Recipient> recipients,
+                          member.mirror().Read([&](const store::ClusterView& view) {
                             return ChooseRecipients(view, *request);
                           }));
-      uc::Broadcast(member.peers(), recipients, request->query(),
-                    [&](const v1::MachineReply& reply) { return writer->Write(reply); });
+      uc::peers::Broadcast(member.peers(), recipients, request->query(),
+                           [&](const v1::MachineReply& reply) { return writer->Write(reply); });
       return absl::OkStatus();
     });
   }
@@ -118,8 +123,9 @@ class ClusterService final : public v1::Cluster::Service {
   grpc::Status GetResolveContext(grpc::ServerContext*, const v1::GetResolveContextRequest* request,
                                  v1::ResolveContext* response) override {
     return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
-      return member.mirror().Read(
-          [&](const ClusterView& view) { return MakeResolveContext(view, request->project()); });
+      return member.mirror().Read([&](const store::ClusterView& view) {
+        return MakeResolveContext(view, request->project());
+      });
     });
   }
 
@@ -140,8 +146,9 @@ class ClusterService final : public v1::Cluster::Service {
   grpc::Status ListRollouts(grpc::ServerContext*, const v1::ListRolloutsRequest* request,
                             v1::ListRolloutsResponse* response) override {
     return RespondAsMember(source_, response, [&](ClusterMember& member) {
-      return FreshMirror(member).Read(
-          [&](const ClusterView& view) { return uc::ListRollouts(view, request->project()); });
+      return FreshMirror(member).Read([&](const store::ClusterView& view) {
+        return uc::rollout::ListRollouts(view, request->project());
+      });
     });
   }
 
@@ -149,7 +156,7 @@ class ClusterService final : public v1::Cluster::Service {
                           v1::GetRolloutResponse* response) override {
     return RespondAsMember(source_, response, [&](ClusterMember& member) {
       return FreshMirror(member).Read(
-          [&](const ClusterView& view) { return uc::GetRollout(view, *request); });
+          [&](const store::ClusterView& view) { return uc::rollout::GetRollout(view, *request); });
     });
   }
 
@@ -163,26 +170,28 @@ class ClusterService final : public v1::Cluster::Service {
   grpc::Status CancelRollout(grpc::ServerContext*, const v1::SteerRolloutRequest* request,
                              v1::RolloutInfo* response) override {
     return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
-      return member.deployer().SteerRollout(SteerAction::kCancel, *request);
+      return member.deployer().SteerRollout(rollout::SteerAction::kCancel, *request);
     });
   }
 
   grpc::Status ResumeRollout(grpc::ServerContext*, const v1::SteerRolloutRequest* request,
                              v1::RolloutInfo* response) override {
     return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
-      return member.deployer().SteerRollout(SteerAction::kResume, *request);
+      return member.deployer().SteerRollout(rollout::SteerAction::kResume, *request);
     });
   }
 
  private:
   template <typename Response>
   grpc::Status RespondFromSnapshot(const std::string& project, Response* response,
-                                   Response (*list)(const ClusterView&, const ClusterSnapshot&,
+                                   Response (*list)(const store::ClusterView&,
+                                                    const rollout::ClusterSnapshot&,
                                                     const std::string&)) {
     return RespondAsMember(source_, response, [&](ClusterMember& member) {
-      const ClusterSnapshot snapshot = TakeSnapshot(FreshMirror(member), member.peers(), project);
+      const rollout::ClusterSnapshot snapshot =
+          rollout::TakeSnapshot(FreshMirror(member), member.peers(), project);
       return member.mirror().Read(
-          [&](const ClusterView& view) { return list(view, snapshot, project); });
+          [&](const store::ClusterView& view) { return list(view, snapshot, project); });
     });
   }
 
@@ -195,4 +204,4 @@ std::unique_ptr<grpc::Service> MakeClusterService(MemberSource source) {
   return std::make_unique<ClusterService>(std::move(source));
 }
 
-}  // namespace uc
+}  // namespace uc::control

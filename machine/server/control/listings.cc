@@ -18,14 +18,14 @@
 #include "resolver/quote.h"
 #include "resolver/validate.h"
 
-namespace uc {
+namespace uc::control {
 namespace {
 
 using Notices = google::protobuf::RepeatedPtrField<v1::Notice>;
 
 // Counts the machines that a global service should be on. A cordoned machine counts only if it has
 // a replica already.
-uint32_t CountEligibleMachines(const ClusterView& view, const std::string& project,
+uint32_t CountEligibleMachines(const store::ClusterView& view, const std::string& project,
                                const v1::ServiceSpec& spec) {
   std::set<std::string> served;
   for (const auto& [name, row] : view.ReplicasOf(project)) {
@@ -33,20 +33,20 @@ uint32_t CountEligibleMachines(const ClusterView& view, const std::string& proje
       served.insert(row.value.machine_id());
   }
   return std::ranges::count_if(view.ActiveMachines(), [&](const v1::Machine& machine) {
-    return WhyExcluded(spec.placement(), machine).empty() &&
+    return plan::WhyExcluded(spec.placement(), machine).empty() &&
            (!machine.has_cordon() || served.contains(machine.id()));
   });
 }
 
-bool IsLeftover(const ClusterView& view, const v1::Replica& replica) {
+bool IsLeftover(const store::ClusterView& view, const v1::Replica& replica) {
   if (replica.phase() != v1::Replica::PHASE_RETIRED) return false;
   if (replica.role() == v1::Replica::ROLE_HOOK) return true;
-  return !IsCommitted(view, replica) &&
+  return !rollout::IsCommitted(view, replica) &&
          !view.UncommittedServices(replica.project()).contains(replica.service());
 }
 
 // Returns a warning for each reason why a listing may be incomplete or out of date.
-Notices ListingWarnings(const ClusterView& view, const ClusterSnapshot& snapshot) {
+Notices ListingWarnings(const store::ClusterView& view, const rollout::ClusterSnapshot& snapshot) {
   Notices notices;
   const auto warn = [&](std::string message) {
     v1::Notice& notice = *notices.Add();
@@ -70,7 +70,7 @@ Notices ListingWarnings(const ClusterView& view, const ClusterSnapshot& snapshot
 
 // Returns whether a machine seems to have missed an upgrade. Such a daemon cannot read the store,
 // so it gets no lease and serves what it last knew.
-bool HasMissedUpgrade(const ClusterView& view, const v1::Machine& machine) {
+bool HasMissedUpgrade(const store::ClusterView& view, const v1::Machine& machine) {
   if (!view.connected || view.live.rows.empty() || view.IsLive(machine.id()) ||
       machine.membership() != v1::Machine::MEMBERSHIP_ACTIVE) {
     return false;
@@ -82,23 +82,23 @@ bool HasMissedUpgrade(const ClusterView& view, const v1::Machine& machine) {
 
 // Sets `immovable` for a replica whose state is unknown, if something keeps the replica on its
 // machine.
-void ExplainIfImmovable(const ClusterView& view, v1::ListReplicasResponse::Entry& entry) {
+void ExplainIfImmovable(const store::ClusterView& view, v1::ListReplicasResponse::Entry& entry) {
   const v1::Replica& replica = entry.replica();
   const v1::ServiceSpec& spec =
-      view.specs.Get(keys::SpecId(replica.project(), replica.revision(), replica.service()));
+      view.specs.Get(store::keys::SpecId(replica.project(), replica.revision(), replica.service()));
   const std::set<std::string> volumes(entry.status().writable_volumes().begin(),
                                       entry.status().writable_volumes().end());
-  const DataAffinity affinities = AffinityOf(spec.container(), volumes);
+  const plan::DataAffinity affinities = plan::AffinityOf(spec.container(), volumes);
   if (!affinities.empty()) {
     entry.set_immovable("is tied there by " + affinities.Describe());
-  } else if (IsStopFirstSingleton(spec)) {
+  } else if (plan::IsStopFirstSingleton(spec)) {
     entry.set_immovable("must not run twice");
   }
 }
 
 }  // namespace
 
-v1::ListMachinesResponse ListMachines(const ClusterView& view,
+v1::ListMachinesResponse ListMachines(const store::ClusterView& view,
                                       const std::vector<v1::MachineReply>& pings) {
   v1::ListMachinesResponse response;
   int voters = 0;
@@ -125,7 +125,8 @@ v1::ListMachinesResponse ListMachines(const ClusterView& view,
   return response;
 }
 
-v1::ListServicesResponse ListServices(const ClusterView& view, const ClusterSnapshot& snapshot,
+v1::ListServicesResponse ListServices(const store::ClusterView& view,
+                                      const rollout::ClusterSnapshot& snapshot,
                                       const std::string& project) {
   std::map<std::pair<std::string, std::string>, v1::ListServicesResponse::Entry> entries;
   const auto describe = [&](const std::string& owner, const std::string& service,
@@ -133,7 +134,7 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const ClusterSnap
     auto [found, added] = entries.try_emplace({owner, service});
     v1::ListServicesResponse::Entry* entry = &found->second;
     if (!added) return entry;
-    const v1::ServiceSpec& spec = view.specs.Get(keys::SpecId(owner, revision, service));
+    const v1::ServiceSpec& spec = view.specs.Get(store::keys::SpecId(owner, revision, service));
     entry->set_project(owner);
     entry->set_service(service);
     entry->set_image(spec.container().image());
@@ -158,7 +159,7 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const ClusterSnap
           ->set_rollout(rollout->finished() ? "paused" : "running");
     }
   }
-  std::map<const v1::ListServicesResponse::Entry*, SuspensionTally> tallies;
+  std::map<const v1::ListServicesResponse::Entry*, plan::SuspensionTally> tallies;
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     const v1::Replica& replica = row.value;
     if (replica.phase() == v1::Replica::PHASE_LEAVING) continue;
@@ -177,7 +178,8 @@ v1::ListServicesResponse ListServices(const ClusterView& view, const ClusterSnap
   return response;
 }
 
-v1::ListReplicasResponse ListReplicas(const ClusterView& view, const ClusterSnapshot& snapshot,
+v1::ListReplicasResponse ListReplicas(const store::ClusterView& view,
+                                      const rollout::ClusterSnapshot& snapshot,
                                       const std::string& project) {
   v1::ListReplicasResponse response;
   const auto add = [&](const v1::Replica& replica) {
@@ -187,7 +189,7 @@ v1::ListReplicasResponse ListReplicas(const ClusterView& view, const ClusterSnap
     entry.set_leftover(IsLeftover(view, replica));
     *entry.mutable_status() = snapshot.StatusOf(replica);
     if (entry.status().state() == v1::ReplicaStatus::STATE_UNKNOWN) {
-      entry.mutable_status()->MergeFrom(view.statuses.Get(keys::StatusId(replica)));
+      entry.mutable_status()->MergeFrom(view.statuses.Get(store::keys::StatusId(replica)));
       entry.mutable_status()->set_state(v1::ReplicaStatus::STATE_UNKNOWN);
       entry.mutable_status()->set_suspended(snapshot.IsSuspended(view, replica));
       ExplainIfImmovable(view, entry);
@@ -211,8 +213,8 @@ v1::ListReplicasResponse ListReplicas(const ClusterView& view, const ClusterSnap
   return response;
 }
 
-absl::StatusOr<v1::ServiceDetails> InspectService(const ClusterView& view,
-                                                  const ClusterSnapshot& snapshot,
+absl::StatusOr<v1::ServiceDetails> InspectService(const store::ClusterView& view,
+                                                  const rollout::ClusterSnapshot& snapshot,
                                                   const v1::ServiceName& request) {
   const std::string& project = request.project();
   const std::string& name = request.service();
@@ -235,8 +237,8 @@ absl::StatusOr<v1::ServiceDetails> InspectService(const ClusterView& view,
     if (!entry.leftover()) *details.add_replicas() = entry;
   }
   const uint64_t revision = found->revision() == 0 ? latest : found->revision();
-  for (const v1::FieldChange& field :
-       Diff(v1::ServiceSpec(), view.specs.Get(keys::SpecId(project, revision, name)))) {
+  for (const v1::FieldChange& field : plan::Diff(
+           v1::ServiceSpec(), view.specs.Get(store::keys::SpecId(project, revision, name)))) {
     v1::ServiceDetails::Setting& setting = *details.add_settings();
     setting.set_field(field.field());
     setting.set_value(field.after());
@@ -244,7 +246,7 @@ absl::StatusOr<v1::ServiceDetails> InspectService(const ClusterView& view,
   return details;
 }
 
-v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string& project) {
+v1::ResolveContext MakeResolveContext(const store::ClusterView& view, const std::string& project) {
   v1::ResolveContext context;
   const std::string& domain = view.settings.Get("").domain();
   context.set_cluster_domain(domain);
@@ -252,13 +254,13 @@ v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string
   std::stable_partition(machines.begin(), machines.end(),
                         [&](const v1::Machine& one) { return view.IsLive(one.id()); });
   for (const v1::Machine& machine : machines) context.add_machines(machine.name());
-  for (const auto& [service, spec] : SpecsOf(view, project, view.projects.Get(project))) {
+  for (const auto& [service, spec] : rollout::SpecsOf(view, project, view.projects.Get(project))) {
     (*context.mutable_pins())[service] = spec->container().image();
     if (spec->local_image()) context.add_local_pins(service);
     *(*context.mutable_pin_platforms())[service].mutable_values() = spec->placement().platforms();
   }
-  ApplyPushes(view, project, context);
-  for (const Claim& claim : ListClaims(view)) {
+  revisions::ApplyPushes(view, project, context);
+  for (const plan::Claim& claim : rollout::ListClaims(view)) {
     if (domain.empty() || !absl::EndsWith(claim.port.hostname(), "." + domain)) continue;
     auto& holder = (*context.mutable_hostnames())[claim.port.hostname()];
     holder.set_project(claim.project);
@@ -267,4 +269,4 @@ v1::ResolveContext MakeResolveContext(const ClusterView& view, const std::string
   return context;
 }
 
-}  // namespace uc
+}  // namespace uc::control

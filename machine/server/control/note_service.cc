@@ -3,7 +3,7 @@
 #include "machine/server/control/services.h"
 #include "uc/v1/note.grpc.pb.h"
 
-namespace uc {
+namespace uc::control {
 namespace {
 
 // Implements the service Notes of note.proto.
@@ -13,17 +13,17 @@ class NoteService final : public v1::Notes::Service {
 
   grpc::Status PutNote(grpc::ServerContext*, const v1::PutNoteRequest* request,
                        v1::Note* response) override {
-    return Serve(uc::PutNote, *request, response);
+    return Serve(uc::notes::PutNote, *request, response);
   }
 
   grpc::Status ListNotes(grpc::ServerContext*, const v1::ListNotesRequest* request,
                          v1::ListNotesResponse* response) override {
-    return Serve(uc::ListNotes, *request, response);
+    return Serve(uc::notes::ListNotes, *request, response);
   }
 
   grpc::Status DeleteNote(grpc::ServerContext*, const v1::DeleteNoteRequest* request,
                           v1::DeleteNoteResponse* response) override {
-    return Serve(uc::DeleteNote, *request, response);
+    return Serve(uc::notes::DeleteNote, *request, response);
   }
 
  private:
@@ -43,4 +43,4 @@ std::unique_ptr<grpc::Service> MakeNoteService(MemberSource source) {
   return std::make_unique<NoteService>(std::move(source));
 }
 
-}  // namespace uc
+}  // namespace uc::control

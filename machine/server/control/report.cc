@@ -12,13 +12,13 @@
 #include "machine/server/control/listings.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::control {
 namespace {
 
 // Returns the name by which `uc volume rm` knows the machine of a volume or path location. The name
 // is empty unless that machine is evicted or removed.
 template <typename Location>
-std::string MachineNameIfLost(const ClusterView& view, const Location& location) {
+std::string MachineNameIfLost(const store::ClusterView& view, const Location& location) {
   if (const v1::Machine* machine = view.machines.Find(location.machine_id()))
     return machine->membership() == v1::Machine::MEMBERSHIP_EVICTED ? machine->name() : "";
   return view.FindMachine(location.machine()) == nullptr ? location.machine()
@@ -26,7 +26,7 @@ std::string MachineNameIfLost(const ClusterView& view, const Location& location)
 }
 
 // Returns the service's volumes and paths that exist only on lost machines, by machine.
-std::map<std::string, std::set<std::string>> LostDataOf(const ClusterView& view,
+std::map<std::string, std::set<std::string>> LostDataOf(const store::ClusterView& view,
                                                         const std::string& project,
                                                         const v1::ServiceSpec& spec) {
   std::map<std::string, std::set<std::string>> lost;
@@ -50,11 +50,11 @@ std::map<std::string, std::set<std::string>> LostDataOf(const ClusterView& view,
   return lost;
 }
 
-void AddLostData(const ClusterView& view, v1::ClusterReport& report) {
+void AddLostData(const store::ClusterView& view, v1::ClusterReport& report) {
   for (const auto& service : report.services()) {
     if (service.ready_replicas() >= service.desired_replicas()) continue;
-    const v1::ServiceSpec& spec =
-        view.specs.Get(keys::SpecId(service.project(), service.revision(), service.service()));
+    const v1::ServiceSpec& spec = view.specs.Get(
+        store::keys::SpecId(service.project(), service.revision(), service.service()));
     for (const auto& [machine, names] : LostDataOf(view, service.project(), spec)) {
       v1::ClusterReport::LostData& lost = *report.add_lost_data();
       lost.set_project(service.project());
@@ -67,8 +67,9 @@ void AddLostData(const ClusterView& view, v1::ClusterReport& report) {
 
 }  // namespace
 
-v1::ClusterReport MakeReport(const ClusterView& view, const std::vector<v1::MachineReply>& pings,
-                             const ClusterSnapshot& snapshot) {
+v1::ClusterReport MakeReport(const store::ClusterView& view,
+                             const std::vector<v1::MachineReply>& pings,
+                             const rollout::ClusterSnapshot& snapshot) {
   v1::ClusterReport report;
   *report.mutable_machines() = ListMachines(view, pings);
   *report.mutable_services() = ListServices(view, snapshot, "").services();
@@ -86,24 +87,25 @@ v1::ClusterReport MakeReport(const ClusterView& view, const std::vector<v1::Mach
     bool open = !rollout.finished();
     if (rollout.outcome().result() == v1::Outcome::RESULT_PAUSED) {
       open = view.LastRollout(rollout.project()) == &rollout ||
-             UnsettledRollouts(view, rollout.project()).contains(&rollout);
+             revisions::UnsettledRollouts(view, rollout.project()).contains(&rollout);
     }
-    if (open) *report.add_rollouts() = DescribeRollout(view, rollout);
+    if (open) *report.add_rollouts() = rollout::DescribeRollout(view, rollout);
   }
   report.set_store_bytes(view.stored_bytes);
-  report.set_store_limit_bytes(kStoreLimitBytes);
-  for (const v1::UnreadableValue& value : ListUnreadable(view)) *report.add_unreadable() = value;
+  report.set_store_limit_bytes(store::kStoreLimitBytes);
+  for (const v1::UnreadableValue& value : store::ListUnreadable(view))
+    *report.add_unreadable() = value;
   report.set_drill(view.settings.Get("").policy().drill());
   AddLostData(view, report);
   return report;
 }
 
-ClusterSnapshot SnapshotFromStore(const ClusterView& view) {
-  ClusterSnapshot snapshot;
+rollout::ClusterSnapshot SnapshotFromStore(const store::ClusterView& view) {
+  rollout::ClusterSnapshot snapshot;
   for (const auto& [id, row] : view.statuses.rows) {
     if (view.IsLive(id.substr(0, id.find('/')))) snapshot.statuses[row.value.name()] = row.value;
   }
   return snapshot;
 }
 
-}  // namespace uc
+}  // namespace uc::control

@@ -3,7 +3,7 @@
 #include "machine/server/control/services.h"
 #include "uc/v1/secret.grpc.pb.h"
 
-namespace uc {
+namespace uc::control {
 namespace {
 
 // Implements the service Secrets of secret.proto.
@@ -14,14 +14,14 @@ class SecretService final : public v1::Secrets::Service {
   grpc::Status SetSecret(grpc::ServerContext*, const v1::SetSecretRequest* request,
                          v1::SecretInfo* response) override {
     return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
-      return uc::SetSecret(member.mirror(), *request, absl::Now());
+      return uc::secrets::SetSecret(member.mirror(), *request, absl::Now());
     });
   }
 
   grpc::Status ListSecrets(grpc::ServerContext*, const v1::ListSecretsRequest*,
                            v1::ListSecretsResponse* response) override {
     return RespondAsMember(source_, response, [](ClusterMember& member) {
-      return FreshMirror(member).Read(uc::ListSecrets);
+      return FreshMirror(member).Read(uc::secrets::ListSecrets);
     });
   }
 
@@ -29,7 +29,7 @@ class SecretService final : public v1::Secrets::Service {
                              v1::RemoveSecretsResponse* response) override {
     return RespondWithQuorum(
         source_, response, [&](ClusterMember& member) -> absl::StatusOr<v1::RemoveSecretsResponse> {
-          UC_RETURN_IF_ERROR(uc::RemoveSecrets(member.mirror(), *request));
+          UC_RETURN_IF_ERROR(uc::secrets::RemoveSecrets(member.mirror(), *request));
           return v1::RemoveSecretsResponse();
         });
   }
@@ -37,7 +37,7 @@ class SecretService final : public v1::Secrets::Service {
   grpc::Status ShareSecret(grpc::ServerContext*, const v1::ShareSecretRequest* request,
                            v1::SecretInfo* response) override {
     return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
-      return uc::ShareSecret(member.mirror(), *request);
+      return uc::secrets::ShareSecret(member.mirror(), *request);
     });
   }
 
@@ -51,4 +51,4 @@ std::unique_ptr<grpc::Service> MakeSecretService(MemberSource source) {
   return std::make_unique<SecretService>(std::move(source));
 }
 
-}  // namespace uc
+}  // namespace uc::control

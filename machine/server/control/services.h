@@ -12,7 +12,7 @@
 #include "machine/server/control/cluster_member.h"
 #include "proto/rpc/rpc.h"
 
-namespace uc {
+namespace uc::control {
 
 std::unique_ptr<grpc::Service> MakeClusterService(MemberSource source);
 std::unique_ptr<grpc::Service> MakeNoteService(MemberSource source);
@@ -30,9 +30,9 @@ inline std::vector<std::unique_ptr<grpc::Service>> MakeControlServices(const Mem
 
 // Returns the member's mirror, after syncing it if the store can be reached. A read then shows
 // every finished change if it can, and what the mirror last knew if it cannot.
-inline Mirror& FreshMirror(const ClusterMember& member) {
-  Mirror& mirror = member.mirror();
-  if (mirror.Read([](const ClusterView& view) { return view.connected; }))
+inline store::Mirror& FreshMirror(const ClusterMember& member) {
+  store::Mirror& mirror = member.mirror();
+  if (mirror.Read([](const store::ClusterView& view) { return view.connected; }))
     mirror.Sync().IgnoreError();
   return mirror;
 }
@@ -77,4 +77,4 @@ grpc::Status StreamWithQuorum(Source& source, Handler handle) {
   });
 }
 
-}  // namespace uc
+}  // namespace uc::control

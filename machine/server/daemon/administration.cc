@@ -14,7 +14,7 @@
 #include "machine/cluster/quorum/voters.h"
 #include "machine/operations/maintenance/serving_replicas.h"
 
-namespace uc {
+namespace uc::daemon {
 namespace {
 
 constexpr absl::Duration kPeerTimeout = absl::Seconds(12);
@@ -23,8 +23,8 @@ constexpr absl::Duration kSettleTimeout = absl::Seconds(45);
 constexpr absl::Duration kPingInterval = absl::Milliseconds(500);
 
 // A voter can be removed only if another machine can take its vote.
-absl::Status CheckRemovable(const ClusterView& view, const v1::Machine& machine) {
-  if (!view.IsVoter(machine.id()) || HasReplacementVoter(view, machine.id()))
+absl::Status CheckRemovable(const store::ClusterView& view, const v1::Machine& machine) {
+  if (!view.IsVoter(machine.id()) || quorum::HasReplacementVoter(view, machine.id()))
     return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
       machine.name(),
@@ -35,7 +35,7 @@ absl::Status CheckRemovable(const ClusterView& view, const v1::Machine& machine)
 struct Recovery {
   v1::Epoch previous;
   std::string source;
-  Seed seed;
+  membership::Seed seed;
 };
 
 // Checks the user's list of lost machines against the machines that answer, and returns the reply
@@ -74,10 +74,10 @@ absl::StatusOr<v1::MachineReply> ChooseSource(const std::vector<v1::MachineReply
 absl::StatusOr<Recovery> PrepareRecovery(Member& member, const v1::RecoverRequest& request) {
   if (member.isolated()) return member.RequireQuorum();
   std::set<std::string> lost;
-  std::vector<Recipient> everyone;
-  UC_RETURN_IF_ERROR(member.mirror().Read([&](const ClusterView& view) -> absl::Status {
+  std::vector<peers::Recipient> everyone;
+  UC_RETURN_IF_ERROR(member.mirror().Read([&](const store::ClusterView& view) -> absl::Status {
     for (const std::string& name : request.lost()) {
-      UC_ASSIGN_OR_RETURN(const v1::Machine machine, FindMachine(view, name));
+      UC_ASSIGN_OR_RETURN(const v1::Machine machine, store::FindMachine(view, name));
       lost.insert(machine.id());
     }
     for (const v1::Machine& machine : view.ActiveMachines())
@@ -87,12 +87,13 @@ absl::StatusOr<Recovery> PrepareRecovery(Member& member, const v1::RecoverReques
   v1::Query query;
   query.mutable_inspect_store();
   UC_ASSIGN_OR_RETURN(const v1::MachineReply source,
-                      ChooseSource(Broadcast(member.peers(), everyone, query), lost));
+                      ChooseSource(peers::Broadcast(member.peers(), everyone, query), lost));
   UC_ASSIGN_OR_RETURN(v1::StoreCopy copy,
                       Annotate(member.peers().ExportMirror({source.machine_id(), kExportTimeout}),
                                source.machine()));
-  UC_ASSIGN_OR_RETURN(Seed seed, NextSeed(std::move(copy), lost, member.machine(),
-                                          member.mirror().codec(), RandomId()));
+  UC_ASSIGN_OR_RETURN(membership::Seed seed,
+                      membership::NextSeed(std::move(copy), lost, member.machine(),
+                                           member.mirror().codec(), RandomId()));
   return Recovery{member.membership().cluster().epoch(), source.machine(), std::move(seed)};
 }
 
@@ -102,8 +103,8 @@ absl::Status AwaitFollowers(Daemon& daemon, const std::vector<v1::Machine>& mach
   std::string late;
   for (const absl::Time deadline = absl::Now() + kSettleTimeout; absl::Now() < deadline;) {
     UC_ASSIGN_OR_RETURN(const std::shared_ptr<Member> member, daemon.member());
-    std::vector<Recipient> missing;
-    const auto all_there = [&](const ClusterView& view) {
+    std::vector<peers::Recipient> missing;
+    const auto all_there = [&](const store::ClusterView& view) {
       missing.clear();
       for (const v1::Machine& machine : machines) {
         if (!view.connected || !view.IsLive(machine.id()) ||
@@ -117,7 +118,7 @@ absl::Status AwaitFollowers(Daemon& daemon, const std::vector<v1::Machine>& mach
     late = missing.front().name;
     v1::Query ping;
     ping.mutable_ping();
-    Broadcast(member->peers(), missing, ping);
+    peers::Broadcast(member->peers(), missing, ping);
     member->mirror().Await(all_there, kPingInterval).IgnoreError();
   }
   return absl::DeadlineExceededError(absl::StrCat(
@@ -128,18 +129,19 @@ absl::Status AwaitFollowers(Daemon& daemon, const std::vector<v1::Machine>& mach
 
 absl::StatusOr<v1::RemoveMachineResponse> RemoveMachine(Member& member,
                                                         const v1::RemoveMachineRequest& request) {
-  Mirror& mirror = member.mirror();
+  store::Mirror& mirror = member.mirror();
   v1::RemoveMachineResponse response;
   UC_ASSIGN_OR_RETURN(
       const v1::Machine machine,
-      EditMachine(mirror, request.machine(),
-                  [&](const ClusterView& view, v1::Machine& leaving) -> absl::Status {
-                    response.set_last(view.machines.rows.size() == 1);
-                    if (response.last() || leaving.membership() == v1::Machine::MEMBERSHIP_EVICTED)
-                      return absl::OkStatus();
-                    leaving.set_membership(v1::Machine::MEMBERSHIP_LEAVING);
-                    return CheckRemovable(view, leaving);
-                  }));
+      membership::EditMachine(
+          mirror, request.machine(),
+          [&](const store::ClusterView& view, v1::Machine& leaving) -> absl::Status {
+            response.set_last(view.machines.rows.size() == 1);
+            if (response.last() || leaving.membership() == v1::Machine::MEMBERSHIP_EVICTED)
+              return absl::OkStatus();
+            leaving.set_membership(v1::Machine::MEMBERSHIP_LEAVING);
+            return CheckRemovable(view, leaving);
+          }));
   const bool self = machine.id() == member.machine().id();
   if (response.last() && request.no_reset()) {
     return absl::InvalidArgumentError(
@@ -148,7 +150,9 @@ absl::StatusOr<v1::RemoveMachineResponse> RemoveMachine(Member& member,
   if (!response.last()) {
     if (!mirror
              .Await(
-                 [&](const ClusterView& view) { return VotersSettledWithout(view, machine.id()); },
+                 [&](const store::ClusterView& view) {
+                   return quorum::VotersSettledWithout(view, machine.id());
+                 },
                  kSettleTimeout)
              .ok()) {
       return absl::FailedPreconditionError(
@@ -160,7 +164,7 @@ absl::StatusOr<v1::RemoveMachineResponse> RemoveMachine(Member& member,
     // machine from a backup is not this cluster's to reset.
     if (!self && !request.no_reset() && !machine.from_backup())
       response.set_was_reset(member.peers().Leave({machine.id(), absl::Seconds(5)}).ok());
-    UC_RETURN_IF_ERROR(ForgetMachine(mirror, machine.id(), IsReplaceable));
+    UC_RETURN_IF_ERROR(membership::ForgetMachine(mirror, machine.id(), maintenance::IsReplaceable));
   }
   if (self && !request.no_reset()) {
     member.Leave();
@@ -215,14 +219,15 @@ absl::StatusOr<v1::Machine> Rejoin(Daemon& daemon, const v1::RejoinRequest& requ
 
 absl::StatusOr<v1::Machine> Readmit(Member& member, const std::string& name_or_id) {
   UC_RETURN_IF_ERROR(member.RequireQuorum());
-  return EditMachine(member.mirror(), name_or_id,
-                     [](const ClusterView& view, v1::Machine& machine) {
-                       if (machine.membership() != v1::Machine::MEMBERSHIP_EVICTED)
-                         return absl::OkStatus();
-                       if (machine.from_backup()) return CannotRejoinError(view, machine);
-                       machine.set_membership(v1::Machine::MEMBERSHIP_JOINING);
-                       return absl::OkStatus();
-                     });
+  return membership::EditMachine(member.mirror(), name_or_id,
+                                 [](const store::ClusterView& view, v1::Machine& machine) {
+                                   if (machine.membership() != v1::Machine::MEMBERSHIP_EVICTED)
+                                     return absl::OkStatus();
+                                   if (machine.from_backup())
+                                     return membership::CannotRejoinError(view, machine);
+                                   machine.set_membership(v1::Machine::MEMBERSHIP_JOINING);
+                                   return absl::OkStatus();
+                                 });
 }
 
-}  // namespace uc
+}  // namespace uc::daemon

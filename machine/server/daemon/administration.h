@@ -7,7 +7,7 @@
 #include "machine/server/daemon/daemon.h"
 #include "uc/v1/admin.pb.h"
 
-namespace uc {
+namespace uc::daemon {
 
 absl::StatusOr<v1::RemoveMachineResponse> RemoveMachine(Member& member,
                                                         const v1::RemoveMachineRequest& request);
@@ -20,4 +20,4 @@ absl::StatusOr<v1::Machine> Rejoin(Daemon& daemon, const v1::RejoinRequest& requ
 // whenever it meets this epoch.
 absl::StatusOr<v1::Machine> Readmit(Member& member, const std::string& name_or_id);
 
-}  // namespace uc
+}  // namespace uc::daemon

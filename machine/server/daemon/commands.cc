@@ -10,7 +10,7 @@
 #include "machine/telemetry/events/reporter.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::daemon {
 namespace {
 
 absl::StatusOr<v1::CommandResult> WithDetail(const absl::StatusOr<std::string>& detail) {
@@ -47,13 +47,14 @@ absl::StatusOr<v1::CommandResult> DispatchCommand(Member& member,
   switch (command.command_case()) {
     case v1::MachineCommand::kFetchImage: {
       const absl::Time started = absl::Now();
-      const auto fetched = FetchImage(ImageHostOf(member), command.fetch_image(), member.closing());
+      const auto fetched =
+          images::FetchImage(ImageHostOf(member), command.fetch_image(), member.closing());
       member.reporter().RecordPull(command.project(), command.fetch_image().image(),
                                    {started, absl::Now()});
       if (!fetched.ok()) return fetched.status();
       const absl::Status usable =
-          CheckImageVolumes(member.engine(), member.mirror(), member.machine().id(),
-                            command.project(), command.fetch_image().image());
+          replicas::CheckImageVolumes(member.engine(), member.mirror(), member.machine().id(),
+                                      command.project(), command.fetch_image().image());
       if (!absl::IsFailedPrecondition(usable)) return WithDetail(usable.ok() ? fetched : usable);
       v1::CommandResult result;
       result.set_failure(ValidUtf8(usable.message()));
@@ -93,7 +94,8 @@ absl::Status CheckFence(Member& member, const v1::MachineCommand& command) {
   // machines.
   if (command.has_confirm_routes()) return absl::OkStatus();
   // If the disk is full, this check gives an error that says what to do.
-  if (command.has_fetch_image()) UC_RETURN_IF_ERROR(SpaceForSpool(ImageHostOf(member)).Require(0));
+  if (command.has_fetch_image())
+    UC_RETURN_IF_ERROR(images::SpaceForSpool(ImageHostOf(member)).Require(0));
   return passed;
 }
 
@@ -110,4 +112,4 @@ absl::StatusOr<v1::CommandResult> ExecuteCommand(Member& member,
   return result;
 }
 
-}  // namespace uc
+}  // namespace uc::daemon

@@ -13,7 +13,7 @@
 #include "base/version.h"
 #include "machine/cluster/membership/backup.h"
 
-namespace uc {
+namespace uc::daemon {
 namespace {
 
 using Stage = v1::LocalMembership;
@@ -35,13 +35,14 @@ bool IsInCluster(const v1::LocalMembership& membership) {
          membership.stage() == Stage::STAGE_APART;
 }
 
-void SetFounding(const Seed& seed, v1::LocalMembership& membership) {
+void SetFounding(const membership::Seed& seed, v1::LocalMembership& membership) {
   membership.set_stage(Stage::STAGE_FOUNDING);
   *membership.mutable_cluster() = seed.cluster;
   *membership.mutable_machines() = {seed.machines.begin(), seed.machines.end()};
 }
 
-v1::LocalMembership NewMembership(const Candidate& candidate, const v1::ClusterKeys& keys) {
+v1::LocalMembership NewMembership(const membership::Candidate& candidate,
+                                  const v1::ClusterKeys& keys) {
   v1::LocalMembership membership;
   *membership.mutable_keys() = keys;
   membership.set_wireguard_port(candidate.wireguard_port);
@@ -61,8 +62,8 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(Options options) {
   UC_RETURN_IF_ERROR(MakeFolders(options.folders.data));
   // The folder may have existed already with another mode, for example as a mount point.
   if (chmod(options.folders.data.c_str(), 0700) != 0) return ErrnoError(options.folders.data);
-  UC_ASSIGN_OR_RETURN(auto database, Database::Open(options.folders.data + "/machine.db",
-                                                    Database::Durability::kFull));
+  UC_ASSIGN_OR_RETURN(auto database, sqlite::Database::Open(options.folders.data + "/machine.db",
+                                                            sqlite::Database::Durability::kFull));
   std::unique_ptr<Daemon> daemon(new Daemon(std::move(options), std::move(database)));
   // The worker's first pass waits for this lock, so that `worker_` is set before a Member can wake
   // it.
@@ -111,13 +112,15 @@ absl::StatusOr<v1::InitResponse> Daemon::Init(const v1::InitRequest& request) {
   const absl::MutexLock change(&change_mutex_);
   UC_RETURN_IF_ERROR(RequireNoCluster());
   UC_ASSIGN_OR_RETURN(const HostCandidate prepared, PrepareCandidate(request.options()));
-  UC_ASSIGN_OR_RETURN(const Ipv4Prefix network, ChooseNetwork(request.network(), prepared.host));
+  UC_ASSIGN_OR_RETURN(const Ipv4Prefix network,
+                      membership::ChooseNetwork(request.network(), prepared.host));
   v1::ClusterSettings cluster;
   cluster.set_id(RandomId());
   cluster.set_network(network.ToString());
-  const v1::ClusterKeys keys = GenerateClusterKeys(cluster.id(), absl::Now());
-  UC_ASSIGN_OR_RETURN(const Seed seed, FirstSeed(cluster, prepared.candidate.machine,
-                                                 Codec(keys.store_key()), RandomId()));
+  const v1::ClusterKeys keys = tls::GenerateClusterKeys(cluster.id(), absl::Now());
+  UC_ASSIGN_OR_RETURN(const membership::Seed seed,
+                      membership::FirstSeed(cluster, prepared.candidate.machine,
+                                            store::Codec(keys.store_key()), RandomId()));
   return FoundCluster(prepared, keys, seed);
 }
 
@@ -125,9 +128,10 @@ absl::StatusOr<v1::InitResponse> Daemon::Restore(const v1::RestoreRequest& reque
   const absl::MutexLock change(&change_mutex_);
   UC_RETURN_IF_ERROR(RequireNoCluster());
   UC_ASSIGN_OR_RETURN(const HostCandidate prepared, PrepareCandidate(request.options()));
-  UC_ASSIGN_OR_RETURN(const Seed seed, SeedFromBackup(request.backup(), prepared.candidate.machine,
-                                                      request.drill()));
-  UC_RETURN_IF_ERROR(ChooseNetwork(seed.cluster.network(), prepared.host).status());
+  UC_ASSIGN_OR_RETURN(
+      const membership::Seed seed,
+      membership::SeedFromBackup(request.backup(), prepared.candidate.machine, request.drill()));
+  UC_RETURN_IF_ERROR(membership::ChooseNetwork(seed.cluster.network(), prepared.host).status());
   return FoundCluster(prepared, request.backup().keys(), seed);
 }
 
@@ -140,7 +144,8 @@ absl::StatusOr<v1::Machine> Daemon::Join(const v1::JoinRequest& request) {
   if (!returning) {
     UC_RETURN_IF_ERROR(RequireNoCluster());
     UC_ASSIGN_OR_RETURN(const HostCandidate prepared, PrepareCandidate(request.options()));
-    UC_RETURN_IF_ERROR(ChooseNetwork(ticket.cluster().network(), prepared.host).status());
+    UC_RETURN_IF_ERROR(
+        membership::ChooseNetwork(ticket.cluster().network(), prepared.host).status());
     membership = NewMembership(prepared.candidate, ticket.keys());
   }
   membership.set_stage(returning ? Stage::STAGE_MEMBER : Stage::STAGE_JOINING);
@@ -159,7 +164,7 @@ absl::Status Daemon::Reset() {
   return RestartAs(LeavingMembership());
 }
 
-absl::Status Daemon::FoundNextEpoch(const v1::Epoch& previous, const Seed& seed) {
+absl::Status Daemon::FoundNextEpoch(const v1::Epoch& previous, const membership::Seed& seed) {
   const absl::MutexLock change(&change_mutex_);
   UC_ASSIGN_OR_RETURN(v1::LocalMembership membership, LoadMembership());
   if (membership.cluster().epoch().id() != previous.id()) {
@@ -177,8 +182,9 @@ absl::StatusOr<Daemon::HostCandidate> Daemon::PrepareCandidate(const v1::Machine
   }
   UC_ASSIGN_OR_RETURN(const v1::Identity identity, LoadIdentity());
   HostCandidate prepared;
-  UC_ASSIGN_OR_RETURN(prepared.host, InspectHost());
-  UC_ASSIGN_OR_RETURN(prepared.candidate, MakeCandidate(identity, options, prepared.host));
+  UC_ASSIGN_OR_RETURN(prepared.host, membership::InspectHost());
+  UC_ASSIGN_OR_RETURN(prepared.candidate,
+                      membership::MakeCandidate(identity, options, prepared.host));
   prepared.candidate.machine.set_daemon_version(std::string(Version()));
   prepared.candidate.machine.set_daemon_build(options_.build);
   return prepared;
@@ -207,7 +213,7 @@ absl::Status Daemon::RequireNoCluster() {
 
 absl::StatusOr<v1::InitResponse> Daemon::FoundCluster(const HostCandidate& prepared,
                                                       const v1::ClusterKeys& keys,
-                                                      const Seed& seed) {
+                                                      const membership::Seed& seed) {
   v1::LocalMembership membership = NewMembership(prepared.candidate, keys);
   SetFounding(seed, membership);
   v1::InitResponse response;
@@ -308,7 +314,7 @@ void Daemon::StopMember() {
 absl::StatusOr<v1::Identity> Daemon::LoadIdentity() {
   UC_ASSIGN_OR_RETURN(const auto stored, database_->Load<v1::Identity>(kIdentityKey));
   if (stored) return *stored;
-  const KeyPair keys = GenerateKeyPair();
+  const mesh::KeyPair keys = mesh::GenerateKeyPair();
   v1::Identity identity;
   identity.set_machine_id(RandomId());
   identity.set_wireguard_private_key(keys.private_key);
@@ -338,4 +344,4 @@ absl::Duration Daemon::Reconcile() {
   return boot_at_ - absl::Now();
 }
 
-}  // namespace uc
+}  // namespace uc::daemon

@@ -13,7 +13,7 @@
 #include "machine/cluster/membership/machine_options.h"
 #include "machine/server/daemon/member.h"
 
-namespace uc {
+namespace uc::daemon {
 
 // Takes a machine into and out of clusters. The daemon stores the machine's identity and
 // membership, and runs the Member that they call for, which it replaces whenever the membership
@@ -21,15 +21,15 @@ namespace uc {
 class Daemon {
  public:
   struct Options {
-    Folders folders;
-    Engine* engine = nullptr;
+    process::Folders folders;
+    docker::Engine* engine = nullptr;
     // See Machine.daemon_build.
     std::string build;
     // The lifetime of the machine's certificate. The daemon renews it halfway through.
     absl::Duration certificate_lifetime = absl::Hours(24 * 90);
     std::function<absl::StatusOr<std::unique_ptr<Member::Server>>(Member&)> serve_peers;
     std::function<absl::StatusOr<std::unique_ptr<Member::Server>>(Member&)> serve_metrics;
-    Member::MeshStarter start_mesh = Mesh::Start;
+    Member::MeshStarter start_mesh = mesh::Mesh::Start;
   };
 
   // Starts the daemon. The Member starts in the background, and its start is retried if it fails.
@@ -50,23 +50,24 @@ class Daemon {
 
   // Makes this member the founder of the epoch after `previous`. Aborted if the machine is no
   // longer in `previous`.
-  absl::Status FoundNextEpoch(const v1::Epoch& previous, const Seed& seed);
+  absl::Status FoundNextEpoch(const v1::Epoch& previous, const membership::Seed& seed);
 
  private:
   // The facts about this host, and the member that it would become.
   struct HostCandidate {
-    Host host;
-    Candidate candidate;
+    membership::Host host;
+    membership::Candidate candidate;
   };
 
-  Daemon(Options options, std::unique_ptr<Database> database)
+  Daemon(Options options, std::unique_ptr<sqlite::Database> database)
       : options_(std::move(options)), database_(std::move(database)) {}
 
   absl::StatusOr<HostCandidate> PrepareCandidate(const v1::MachineOptions& options)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   absl::Status RequireNoCluster() ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   absl::StatusOr<v1::InitResponse> FoundCluster(const HostCandidate& prepared,
-                                                const v1::ClusterKeys& keys, const Seed& seed)
+                                                const v1::ClusterKeys& keys,
+                                                const membership::Seed& seed)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   // Enters a cluster, and waits until the machine is active. After a failure, it removes all that
   // it has set up.
@@ -87,7 +88,7 @@ class Daemon {
   absl::Duration Reconcile();
 
   const Options options_;
-  const std::unique_ptr<Database> database_;
+  const std::unique_ptr<sqlite::Database> database_;
 
   // This mutex is held throughout each change of membership.
   absl::Mutex change_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
@@ -107,4 +108,4 @@ class Daemon {
   std::optional<Worker> worker_;
 };
 
-}  // namespace uc
+}  // namespace uc::daemon

@@ -5,9 +5,9 @@
 #include "machine/operations/retention/pruner.h"
 #include "machine/server/daemon/member.h"
 
-namespace uc {
+namespace uc::daemon {
 
-inline ImageHost ImageHostOf(const Member& member) {
+inline images::ImageHost ImageHostOf(const Member& member) {
   return {.engine = member.engine(),
           .peers = member.peers(),
           .mirror = member.mirror(),
@@ -17,4 +17,4 @@ inline ImageHost ImageHostOf(const Member& member) {
           .machine = member.machine().name()};
 }
 
-}  // namespace uc
+}  // namespace uc::daemon

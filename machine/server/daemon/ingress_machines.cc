@@ -8,13 +8,13 @@
 #include "machine/deploy/rollout/observe.h"
 #include "resolver/port_syntax.h"
 
-namespace uc {
+namespace uc::daemon {
 namespace {
 
-absl::Status CheckCaddyPortsAreFree(const ClusterView& view, const v1::Machine& machine) {
-  for (const Claim& claim : ListClaims(view)) {
+absl::Status CheckCaddyPortsAreFree(const store::ClusterView& view, const v1::Machine& machine) {
+  for (const plan::Claim& claim : rollout::ListClaims(view)) {
     const uint16_t number = PublishedPort(claim.port);
-    const bool held = IsHostPort(claim.port)
+    const bool held = plan::IsHostPort(claim.port)
                           ? claim.machine_id == machine.id() && (number == 80 || number == 443)
                           : number == 443;
     if (claim.port.protocol() != v1::PortSpec::PROTOCOL_TCP || !held) continue;
@@ -27,13 +27,13 @@ absl::Status CheckCaddyPortsAreFree(const ClusterView& view, const v1::Machine& 
 
 }  // namespace
 
-absl::Status ChooseIngressMachines(const ClusterView& view, const Codec& codec,
+absl::Status ChooseIngressMachines(const store::ClusterView& view, const store::Codec& codec,
                                    const v1::ConfigureIngressRequest& request,
                                    v1::ConfigureIngressResponse& response,
-                                   Transaction& transaction) {
+                                   store::Transaction& transaction) {
   std::set<std::string> wanted;
   for (const std::string& name : request.machines()) {
-    UC_ASSIGN_OR_RETURN(const v1::Machine machine, FindMachine(view, name));
+    UC_ASSIGN_OR_RETURN(const v1::Machine machine, store::FindMachine(view, name));
     if (machine.membership() != v1::Machine::MEMBERSHIP_ACTIVE)
       return absl::FailedPreconditionError(machine.name() + " is not an active member");
     wanted.insert(machine.id());
@@ -49,9 +49,9 @@ absl::Status ChooseIngressMachines(const ClusterView& view, const Codec& codec,
         ->assign(machine.name());
     machine.set_ingress(runs);
     if (!request.dry_run())
-      transaction.puts.push_back(codec.Put(keys::kMachines + machine.id(), machine));
+      transaction.puts.push_back(codec.Put(store::keys::kMachines + machine.id(), machine));
   }
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::daemon

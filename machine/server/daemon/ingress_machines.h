@@ -5,14 +5,14 @@
 #include "machine/cluster/store/view.h"
 #include "uc/v1/ingress.pb.h"
 
-namespace uc {
+namespace uc::daemon {
 
 // Lists in the response the machines where Caddy is to start and to stop. Unless the request is a
 // dry run, it also adds the writes that make those machines do so. The transaction must be guarded
 // in the same way as a rollout's admission.
-absl::Status ChooseIngressMachines(const ClusterView& view, const Codec& codec,
+absl::Status ChooseIngressMachines(const store::ClusterView& view, const store::Codec& codec,
                                    const v1::ConfigureIngressRequest& request,
                                    v1::ConfigureIngressResponse& response,
-                                   Transaction& transaction);
+                                   store::Transaction& transaction);
 
-}  // namespace uc
+}  // namespace uc::daemon

@@ -17,7 +17,7 @@
 #include "proto/text.h"
 #include "resolver/global_options.h"
 
-namespace uc {
+namespace uc::daemon {
 namespace {
 
 constexpr absl::Duration kSnippetLoadTimeout = absl::Seconds(15);
@@ -51,10 +51,10 @@ absl::Status CheckNotOverruled(const v1::AcmeSettings& flags, const v1::AcmeSett
 
 // Checks that the global snippet's sites are free. The snippet claims them as a service of no
 // project would.
-absl::Status CheckClaims(const ClusterView& view, const v1::IngressSettings& settings) {
+absl::Status CheckClaims(const store::ClusterView& view, const v1::IngressSettings& settings) {
   v1::Deployment deployment;
   *deployment.add_services()->mutable_ports() = settings.sites();
-  return ClaimsAfterCommit(deployment, {.claims = ListClaims(view)}).status();
+  return plan::ClaimsAfterCommit(deployment, {.claims = rollout::ListClaims(view)}).status();
 }
 
 bool RunsSnippet(const v1::InspectIngressResponse& ingress, const std::string& caddyfile) {
@@ -63,14 +63,14 @@ bool RunsSnippet(const v1::InspectIngressResponse& ingress, const std::string& c
 }
 
 // Returns a warning for each machine that does not run the snippet in time.
-std::vector<std::string> AwaitMachines(const Mirror& mirror, Peers& peers,
+std::vector<std::string> AwaitMachines(const store::Mirror& mirror, peers::Peers& peers,
                                        const std::string& caddyfile,
                                        const Cancellation& cancellation) {
   v1::Query query;
   query.mutable_inspect_ingress()->set_with_config(true);
-  std::vector<Recipient> waiting = mirror.Read([](const ClusterView& view) {
-    std::vector<Recipient> machines = AllRecipients(view, kSnippetLoadTimeout);
-    std::erase_if(machines, [&](const Recipient& one) {
+  std::vector<peers::Recipient> waiting = mirror.Read([](const store::ClusterView& view) {
+    std::vector<peers::Recipient> machines = peers::AllRecipients(view, kSnippetLoadTimeout);
+    std::erase_if(machines, [&](const peers::Recipient& one) {
       return !view.machines.Get(one.machine_id).ingress();
     });
     return machines;
@@ -78,17 +78,18 @@ std::vector<std::string> AwaitMachines(const Mirror& mirror, Peers& peers,
   const absl::Time deadline = absl::Now() + kSnippetLoadTimeout;
   std::vector<std::string> warnings;
   do {
-    for (const v1::MachineReply& reply : Broadcast(peers, waiting, query)) {
+    for (const v1::MachineReply& reply : peers::Broadcast(peers, waiting, query)) {
       if (reply.has_payload() && !RunsSnippet(reply.payload().inspect_ingress(), caddyfile))
         continue;
-      std::erase_if(waiting, [&](const Recipient& one) { return one.name == reply.machine(); });
+      std::erase_if(waiting,
+                    [&](const peers::Recipient& one) { return one.name == reply.machine(); });
       if (reply.has_payload()) continue;
       warnings.push_back(
           absl::StrCat(reply.machine(), " has not confirmed it: ", reply.status().message()));
     }
   } while (!waiting.empty() && absl::Now() < deadline &&
            cancellation.Sleep(absl::Milliseconds(200)));
-  for (const Recipient& machine : waiting) {
+  for (const peers::Recipient& machine : waiting) {
     warnings.push_back(absl::StrCat(
         machine.name, " has not loaded it; see why: uc machine logs -m ", machine.name));
   }
@@ -98,21 +99,22 @@ std::vector<std::string> AwaitMachines(const Mirror& mirror, Peers& peers,
 }  // namespace
 
 absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
-    const Mirror& mirror, Peers& peers, const v1::ConfigureIngressRequest& request,
+    const store::Mirror& mirror, peers::Peers& peers, const v1::ConfigureIngressRequest& request,
     const Cancellation& cancellation) {
-  UC_RETURN_IF_ERROR(ValidateAcme(request.acme()));
+  UC_RETURN_IF_ERROR(certificates::ValidateAcme(request.acme()));
   UC_ASSIGN_OR_RETURN(const GlobalOptions options, ReadGlobalOptions(request.caddyfile()));
   UC_ASSIGN_OR_RETURN(const v1::AcmeSettings snippet_acme,
                       AcmeSettingsFrom(options, request.snippet_root()));
-  UC_RETURN_IF_ERROR(ValidateAcme(snippet_acme));
+  UC_RETURN_IF_ERROR(certificates::ValidateAcme(snippet_acme));
   v1::CheckSnippetsResponse::Entry checked;
   if (request.has_caddyfile()) {
-    UC_ASSIGN_OR_RETURN(checked, CheckGlobalSnippet(mirror, peers, request.caddyfile()));
+    UC_ASSIGN_OR_RETURN(checked, snippets::CheckGlobalSnippet(mirror, peers, request.caddyfile()));
   }
 
   v1::ConfigureIngressResponse response;
-  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& transaction) {
-    const v1::IngressSettings before = IngressSettingsIn(view);
+  UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view,
+                                       store::Transaction& transaction) {
+    const v1::IngressSettings before = store::IngressSettingsIn(view);
     v1::IngressSettings settings = before;
     settings.set_generation(before.generation() + 1);
     settings.mutable_acme()->MergeFrom(request.acme());
@@ -123,17 +125,17 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
     }
     UC_RETURN_IF_ERROR(CheckNotOverruled(request.acme(), settings.snippet_acme()));
     UC_RETURN_IF_ERROR(CheckClaims(view, settings));
-    *response.mutable_acme() = EffectiveAcmeSettings(settings);
+    *response.mutable_acme() = store::EffectiveAcmeSettings(settings);
     *response.mutable_sites() = settings.sites();
-    response.set_acme_changed(EffectiveAcmeSettings(before).SerializeAsString() !=
+    response.set_acme_changed(store::EffectiveAcmeSettings(before).SerializeAsString() !=
                               response.acme().SerializeAsString());
     response.set_snippet_changed(before.caddyfile() != settings.caddyfile());
     UC_RETURN_IF_ERROR(ChooseIngressMachines(view, mirror.codec(), request, response, transaction));
     if (request.dry_run()) return absl::OkStatus();
-    PutIngressRow(mirror.codec(), kIngressSettingsId, settings, transaction);
+    store::PutIngressRow(mirror.codec(), store::kIngressSettingsId, settings, transaction);
     // Write the admission key as a rollout does, so that no rollout claims one of the sites at the
     // same time.
-    transaction.puts.push_back(mirror.codec().Put(keys::kAdmission, v1::LeaseHolder()));
+    transaction.puts.push_back(mirror.codec().Put(store::keys::kAdmission, v1::LeaseHolder()));
     return absl::OkStatus();
   }));
   std::vector<std::string> warnings = options.warnings;
@@ -146,4 +148,4 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
   return response;
 }
 
-}  // namespace uc
+}  // namespace uc::daemon

@@ -7,11 +7,11 @@
 #include "machine/cluster/store/mirror.h"
 #include "uc/v1/ingress.pb.h"
 
-namespace uc {
+namespace uc::daemon {
 
 // Implements the call of the same name in ingress.proto. The caller should have synced the mirror.
 absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
-    const Mirror& mirror, Peers& peers, const v1::ConfigureIngressRequest& request,
+    const store::Mirror& mirror, peers::Peers& peers, const v1::ConfigureIngressRequest& request,
     const Cancellation& cancellation);
 
-}  // namespace uc
+}  // namespace uc::daemon

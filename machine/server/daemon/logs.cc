@@ -10,7 +10,7 @@
 #include "machine/host/process/log_file.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::daemon {
 namespace {
 
 constexpr uint64_t kMaxBytes = 1 << 20;
@@ -24,16 +24,16 @@ size_t StartOfTail(const std::string& text, uint32_t lines) {
 
 }  // namespace
 
-absl::StatusOr<v1::ReadLogResponse> ReadLog(const Folders& folders,
+absl::StatusOr<v1::ReadLogResponse> ReadLog(const process::Folders& folders,
                                             const v1::ReadLogRequest& request) {
   const std::set<std::string> programs = {"caddy", "etcd", "ucd", "wireguard-go"};
   if (!programs.contains(request.program())) {
     return absl::InvalidArgumentError(
         absl::StrCat("the programs with a log are ", absl::StrJoin(programs, ", ")));
   }
-  const LogFile log(absl::StrCat(folders.log, "/", request.program(), ".log"));
+  const process::LogFile log(absl::StrCat(folders.log, "/", request.program(), ".log"));
   UC_ASSIGN_OR_RETURN(
-      LogFile::Part part,
+      process::LogFile::Part part,
       log.Read(request.has_offset() ? std::optional(request.offset()) : std::nullopt, kMaxBytes));
   std::string& text = part.text;
   v1::ReadLogResponse response;
@@ -47,4 +47,4 @@ absl::StatusOr<v1::ReadLogResponse> ReadLog(const Folders& folders,
   return response;
 }
 
-}  // namespace uc
+}  // namespace uc::daemon

@@ -5,10 +5,10 @@
 #include "machine/host/process/folders.h"
 #include "uc/v1/query.pb.h"
 
-namespace uc {
+namespace uc::daemon {
 
 // Answers a ReadLogRequest. A program that has not run on this machine has an empty log.
-absl::StatusOr<v1::ReadLogResponse> ReadLog(const Folders& folders,
+absl::StatusOr<v1::ReadLogResponse> ReadLog(const process::Folders& folders,
                                             const v1::ReadLogRequest& request);
 
-}  // namespace uc
+}  // namespace uc::daemon

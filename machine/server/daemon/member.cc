@@ -22,16 +22,16 @@
 #include "machine/telemetry/metrics/usage_meter.h"
 #include "machine/telemetry/webhooks/webhook_dispatcher.h"
 
-namespace uc {
+namespace uc::daemon {
 namespace {
 
 using Stage = v1::LocalMembership;
 
 constexpr char kDockerNetwork[] = "uc";
 
-std::string MirrorPath(const Folders& folders) { return folders.data + "/mirror.db"; }
+std::string MirrorPath(const process::Folders& folders) { return folders.data + "/mirror.db"; }
 
-absl::Status RemoveMirror(const Folders& folders) {
+absl::Status RemoveMirror(const process::Folders& folders) {
   for (const char* suffix : {"-wal", "-shm", ""})
     UC_RETURN_IF_ERROR(RemoveAll(MirrorPath(folders) + suffix));
   return absl::OkStatus();
@@ -55,22 +55,23 @@ absl::StatusOr<std::unique_ptr<Member>> Member::Start(Options options) {
   return member;
 }
 
-absl::Status Member::RemoveLocalState(const Folders& folders, Engine& engine, Database& database) {
+absl::Status Member::RemoveLocalState(const process::Folders& folders, docker::Engine& engine,
+                                      sqlite::Database& database) {
   // The containers go first, so that they can finish their requests. If Docker is down, the
   // ingress, etcd, DNS and the mesh are still removed.
-  absl::Status containers = ReplicaHost::RemoveContainers(engine, database, folders);
-  UC_RETURN_IF_ERROR(Ingress::Remove(folders));
-  UC_RETURN_IF_ERROR(EtcdMember::Remove(database, folders));
-  UC_RETURN_IF_ERROR(Server::Remove(folders));
-  UC_RETURN_IF_ERROR(Mesh::Remove(folders));
+  absl::Status containers = replicas::ReplicaHost::RemoveContainers(engine, database, folders);
+  UC_RETURN_IF_ERROR(proxy::Ingress::Remove(folders));
+  UC_RETURN_IF_ERROR(quorum::EtcdMember::Remove(database, folders));
+  UC_RETURN_IF_ERROR(dns::Server::Remove(folders));
+  UC_RETURN_IF_ERROR(mesh::Mesh::Remove(folders));
   UC_RETURN_IF_ERROR(containers);
   UC_RETURN_IF_ERROR(engine.ProtectVolumes({}));
   if (absl::Status network = engine.RemoveNetwork(kDockerNetwork); !absl::IsNotFound(network)) {
     UC_RETURN_IF_ERROR(network);
   }
   UC_RETURN_IF_ERROR(RemoveAll(folders.data + "/tls"));
-  UC_RETURN_IF_ERROR(Reporter::Remove(folders));
-  UC_RETURN_IF_ERROR(Pruner::RemoveBallast(folders.data));
+  UC_RETURN_IF_ERROR(events::Reporter::Remove(folders));
+  UC_RETURN_IF_ERROR(retention::Pruner::RemoveBallast(folders.data));
   return RemoveMirror(folders);
 }
 
@@ -96,20 +97,23 @@ absl::Status Member::OpenMirror() {
   UC_ASSIGN_OR_RETURN(subnet_,
                       Annotate(Ipv4Prefix::Parse(self_.subnet()), "this machine's subnet"));
   const std::string& epoch_id = membership().cluster().epoch().id();
-  UC_ASSIGN_OR_RETURN(credentials_, IssueCredentials(membership().keys(),
-                                                     {.machine_id = self_.id(),
-                                                      .epoch_id = epoch_id,
-                                                      .address = MachineAddress(subnet_),
-                                                      .now = absl::Now(),
-                                                      .lifetime = options_.certificate_lifetime}));
-  store_ = std::make_unique<EtcdStore>(credentials_, epoch_id);
+  UC_ASSIGN_OR_RETURN(
+      credentials_,
+      tls::IssueCredentials(membership().keys(), {.machine_id = self_.id(),
+                                                  .epoch_id = epoch_id,
+                                                  .address = ports::MachineAddress(subnet_),
+                                                  .now = absl::Now(),
+                                                  .lifetime = options_.certificate_lifetime}));
+  store_ = std::make_unique<store::EtcdStore>(credentials_, epoch_id);
   const auto open = [&]() -> absl::Status {
-    UC_ASSIGN_OR_RETURN(mirror_database_,
-                        Database::Open(MirrorPath(folders()), Database::Durability::kRelaxed));
+    UC_ASSIGN_OR_RETURN(
+        mirror_database_,
+        sqlite::Database::Open(MirrorPath(folders()), sqlite::Database::Durability::kRelaxed));
     UC_ASSIGN_OR_RETURN(const auto seed, options_.database->Load<v1::StoreCopy>(kSeedKey));
-    if (seed) UC_RETURN_IF_ERROR(Mirror::Seed(*mirror_database_, *seed));
-    UC_ASSIGN_OR_RETURN(mirror_, Mirror::Open(*mirror_database_, *store_,
-                                              Codec(membership().keys().store_key()), epoch_id));
+    if (seed) UC_RETURN_IF_ERROR(store::Mirror::Seed(*mirror_database_, *seed));
+    UC_ASSIGN_OR_RETURN(
+        mirror_, store::Mirror::Open(*mirror_database_, *store_,
+                                     store::Codec(membership().keys().store_key()), epoch_id));
     return absl::OkStatus();
   };
   absl::Status opened = open();
@@ -121,9 +125,9 @@ absl::Status Member::OpenMirror() {
 }
 
 absl::Status Member::StartEvents() {
-  UC_ASSIGN_OR_RETURN(reporter_, Reporter::Start(folders(), *mirror_, self_));
-  event_recorder_ = std::make_unique<EventRecorder>(*mirror_, self_.id());
-  event_sources_ = std::make_unique<EventSources>(ConnectToJournals(
+  UC_ASSIGN_OR_RETURN(reporter_, events::Reporter::Start(folders(), *mirror_, self_));
+  event_recorder_ = std::make_unique<events::EventRecorder>(*mirror_, self_.id());
+  event_sources_ = std::make_unique<events::EventSources>(events::ConnectToJournals(
       *mirror_, self_.id(), reporter_->journal(), credentials_, membership().cluster().epoch()));
   return absl::OkStatus();
 }
@@ -140,17 +144,17 @@ absl::Status Member::StartMesh() {
                   .port = static_cast<uint16_t>(membership().wireguard_port()),
                   .mtu = static_cast<int>(membership().wireguard_mtu()),
                   .peers = MeshPeers(),
-                  .public_ports = self_.ingress()
-                                      ? IngressPorts(mirror_->Read([](const ClusterView& view) {
-                                          return BuildRoutes(view, {}, "");
-                                        }))
-                                      : std::vector<uint16_t>()}));
-  peers_ = ConnectToPeers(*mirror_, {.machine_id = self_.id(),
-                                     .credentials = credentials_,
-                                     .epoch = membership().cluster().epoch(),
-                                     .on_other_epoch = [this](const auto& id, const auto& epoch) {
-                                       OnOtherEpoch(id, epoch);
-                                     }});
+                  .public_ports = self_.ingress() ? proxy::IngressPorts(mirror_->Read(
+                                                        [](const store::ClusterView& view) {
+                                                          return router::BuildRoutes(view, {}, "");
+                                                        }))
+                                                  : std::vector<uint16_t>()}));
+  peers_ = peers::ConnectToPeers(
+      *mirror_,
+      {.machine_id = self_.id(),
+       .credentials = credentials_,
+       .epoch = membership().cluster().epoch(),
+       .on_other_epoch = [this](const auto& id, const auto& epoch) { OnOtherEpoch(id, epoch); }});
   epoch_follower_.emplace(
       RetryOnFailure("asking about another epoch",
                      [this](const Cancellation& stopping) { return FollowEpoch(stopping); }));
@@ -158,79 +162,82 @@ absl::Status Member::StartMesh() {
 }
 
 absl::Status Member::StartReplicasAndRouter() {
-  if (!self_.ingress()) UC_RETURN_IF_ERROR(Ingress::Remove(folders()));
+  if (!self_.ingress()) UC_RETURN_IF_ERROR(proxy::Ingress::Remove(folders()));
   UC_ASSIGN_OR_RETURN(
-      replicas_,
-      ReplicaHost::Open(
-          engine(), *options_.database, *mirror_,
-          {.machine_id = self_.id(),
-           .folders = folders(),
-           .network = DockerNetwork(),
-           .on_status = [this] { router_->Refresh(); },
-           .on_engine_up =
-               [this] { LogIfError("repairing the firewall", mesh_->RepairFirewall()); },
-           .on_observed =
-               [this](const ObservedStatus& observed) { reporter_->ReportReplica(observed); }}));
+      replicas_, replicas::ReplicaHost::Open(
+                     engine(), *options_.database, *mirror_,
+                     {.machine_id = self_.id(),
+                      .folders = folders(),
+                      .network = DockerNetwork(),
+                      .on_status = [this] { router_->Refresh(); },
+                      .on_engine_up =
+                          [this] { LogIfError("repairing the firewall", mesh_->RepairFirewall()); },
+                      .on_observed =
+                          [this](const replicas::ObservedStatus& observed) {
+                            reporter_->ReportReplica(observed);
+                          }}));
   std::set<std::string> kept;
-  for (const ReplicaHost::LocalStatus& local : replicas_->List()) kept.insert(local.status.name());
+  for (const replicas::ReplicaHost::LocalStatus& local : replicas_->List())
+    kept.insert(local.status.name());
   reporter_->ForgetReplicasExcept(kept);
   const auto local_statuses = [this] {
     std::vector<v1::ReplicaStatus> statuses;
-    for (ReplicaHost::LocalStatus& local : replicas_->List())
+    for (replicas::ReplicaHost::LocalStatus& local : replicas_->List())
       statuses.push_back(std::move(local.status));
     return statuses;
   };
-  UC_ASSIGN_OR_RETURN(router_, Router::Start(*mirror_, *peers_,
-                                             {.folders = folders(),
-                                              .machine_id = self_.id(),
-                                              .address = MachineAddress(subnet_),
-                                              .ingress = self_.ingress(),
-                                              .local_statuses = local_statuses,
-                                              .open_ports =
-                                                  [this](std::vector<uint16_t> ports) {
-                                                    return mesh_->SetPublicPorts(std::move(ports));
-                                                  },
-                                              .set_packet_rules =
-                                                  [this](const PacketRules& rules) {
-                                                    return mesh_->SetPacketRules(rules);
-                                                  }}));
+  UC_ASSIGN_OR_RETURN(router_,
+                      router::Router::Start(*mirror_, *peers_,
+                                            {.folders = folders(),
+                                             .machine_id = self_.id(),
+                                             .address = ports::MachineAddress(subnet_),
+                                             .ingress = self_.ingress(),
+                                             .local_statuses = local_statuses,
+                                             .open_ports =
+                                                 [this](std::vector<uint16_t> ports) {
+                                                   return mesh_->SetPublicPorts(std::move(ports));
+                                                 },
+                                             .set_packet_rules =
+                                                 [this](const firewall::PacketRules& rules) {
+                                                   return mesh_->SetPacketRules(rules);
+                                                 }}));
   return absl::OkStatus();
 }
 
-NetworkConfig Member::DockerNetwork() const {
+docker::NetworkConfig Member::DockerNetwork() const {
   return {.name = kDockerNetwork,
-          .bridge = kBridgeInterface,
+          .bridge = ports::kBridgeInterface,
           .subnet = subnet_,
           .mtu = static_cast<int>(membership().wireguard_mtu()),
-          .trusted_interface = kMeshInterface};
+          .trusted_interface = ports::kMeshInterface};
 }
 
 void Member::StartHousekeeping() {
   const auto volumes_in_use = [this] {
     std::set<std::string> volumes;
-    for (const ReplicaHost::LocalStatus& local : replicas_->List())
+    for (const replicas::ReplicaHost::LocalStatus& local : replicas_->List())
       volumes.insert(local.status.writable_volumes().begin(),
                      local.status.writable_volumes().end());
     return volumes;
   };
-  prune_guard_ = std::make_unique<PruneGuard>(
+  prune_guard_ = std::make_unique<replicas::PruneGuard>(
       engine(), *mirror_,
-      PruneGuard::Options{.machine_id = self_.id(),
-                          .network = DockerNetwork(),
-                          .volumes_in_use = volumes_in_use,
-                          .on_network_created = [this] {
-                            LogIfError("repairing the firewall", mesh_->RepairFirewall());
-                          }});
-  login_collector_ = std::make_unique<LoginCollector>(*mirror_, self_.id());
+      replicas::PruneGuard::Options{.machine_id = self_.id(),
+                                    .network = DockerNetwork(),
+                                    .volumes_in_use = volumes_in_use,
+                                    .on_network_created = [this] {
+                                      LogIfError("repairing the firewall", mesh_->RepairFirewall());
+                                    }});
+  login_collector_ = std::make_unique<retention::LoginCollector>(*mirror_, self_.id());
 }
 
 absl::Status Member::StartMonitoring() {
-  pruner_ =
-      std::make_unique<Pruner>(engine(), *options_.database, *mirror_,
-                               Pruner::Options{.machine_id = self_.id(),
-                                               .epoch_id = membership().cluster().epoch().id(),
-                                               .data_folder = folders().data});
-  meter_ = std::make_unique<UsageMeter>(engine());
+  pruner_ = std::make_unique<retention::Pruner>(
+      engine(), *options_.database, *mirror_,
+      retention::Pruner::Options{.machine_id = self_.id(),
+                                 .epoch_id = membership().cluster().epoch().id(),
+                                 .data_folder = folders().data});
+  meter_ = std::make_unique<metrics::UsageMeter>(engine());
   UC_ASSIGN_OR_RETURN(metrics_server_, options_.serve_metrics(*this));
   return absl::OkStatus();
 }
@@ -238,10 +245,10 @@ absl::Status Member::StartMonitoring() {
 absl::Status Member::StartStore() {
   // An isolated machine stops its etcd member. The old store may still have a quorum of evicted
   // machines, and must accept no more changes.
-  if (isolated()) return EtcdMember::Remove(*options_.database, folders());
+  if (isolated()) return quorum::EtcdMember::Remove(*options_.database, folders());
 
-  UC_RETURN_IF_ERROR(WriteEtcdCredentials(folders(), credentials_));
-  const EtcdMember::Options etcd_options = {
+  UC_RETURN_IF_ERROR(store::WriteEtcdCredentials(folders(), credentials_));
+  const quorum::EtcdMember::Options etcd_options = {
       .folders = folders(),
       .machine = self_,
       .membership = membership(),
@@ -249,37 +256,37 @@ absl::Status Member::StartStore() {
   if (membership().stage() == Stage::STAGE_FOUNDING) {
     UC_ASSIGN_OR_RETURN(const auto seed, options_.database->Load<v1::StoreCopy>(kSeedKey));
     if (!seed) return absl::DataLossError("the seed of the new store is missing");
-    UC_RETURN_IF_ERROR(
-        EtcdMember::Bootstrap(*store_, *options_.database, mirror_->codec(), etcd_options, *seed));
+    UC_RETURN_IF_ERROR(quorum::EtcdMember::Bootstrap(*store_, *options_.database, mirror_->codec(),
+                                                     etcd_options, *seed));
     UC_RETURN_IF_ERROR(SaveStage(Stage::STAGE_MEMBER));
   }
   session_.emplace(*mirror_, self_.id());
   voter_manager_.emplace(*store_, *mirror_, *session_);
   etcd_member_.emplace(*store_, *options_.database, *mirror_, etcd_options);
-  webhook_dispatcher_ = std::make_unique<WebhookDispatcher>(*event_sources_, *session_);
-  deployer_ = std::make_unique<Deployer>(*mirror_, *session_, *peers_);
-  history_pruner_ = std::make_unique<HistoryPruner>(*mirror_);
-  repairer_ = std::make_unique<Repairer>(*mirror_, *deployer_, self_.id());
+  webhook_dispatcher_ = std::make_unique<webhooks::WebhookDispatcher>(*event_sources_, *session_);
+  deployer_ = std::make_unique<rollout::Deployer>(*mirror_, *session_, *peers_);
+  history_pruner_ = std::make_unique<rollout::HistoryPruner>(*mirror_);
+  repairer_ = std::make_unique<maintenance::Repairer>(*mirror_, *deployer_, self_.id());
   mesh_updater_.emplace(RetryOnFailure(
       "updating the mesh", [this](const Cancellation&) { return mesh_->SetPeers(MeshPeers()); }));
   record_updater_.emplace(RetryOnFailure(
       "announcing this machine", [this](const Cancellation&) { return UpdateMachineRecord(); }));
-  machine_changes_.emplace(*mirror_, std::vector<std::string>{keys::kMachines}, [this] {
+  machine_changes_.emplace(*mirror_, std::vector<std::string>{store::keys::kMachines}, [this] {
     mesh_updater_->Wake();
     record_updater_->Wake();
   });
-  join_server_ = std::make_unique<JoinServer>(
-      *mirror_, JoinServer::Options{.credentials = credentials_,
-                                    .keys = membership().keys(),
-                                    .open_firewall_port = [this](uint16_t port) {
-                                      return mesh_->SetJoinPort(port);
-                                    }});
+  join_server_ = std::make_unique<join::JoinServer>(
+      *mirror_, join::JoinServer::Options{.credentials = credentials_,
+                                          .keys = membership().keys(),
+                                          .open_firewall_port = [this](uint16_t port) {
+                                            return mesh_->SetJoinPort(port);
+                                          }});
   mirror_->Follow();
   return absl::OkStatus();
 }
 
-std::vector<Peer> Member::MeshPeers() const {
-  std::vector<Peer> peers;
+std::vector<mesh::Peer> Member::MeshPeers() const {
+  std::vector<mesh::Peer> peers;
   const auto add = [&](const v1::Machine& machine) {
     const absl::StatusOr<Ipv4Prefix> subnet = Ipv4Prefix::Parse(machine.subnet());
     if (machine.id() == self_.id() || !subnet.ok()) return;
@@ -289,7 +296,7 @@ std::vector<Peer> Member::MeshPeers() const {
          .endpoints = {machine.wireguard_endpoints().begin(), machine.wireguard_endpoints().end()},
          .daemon_only = machine.membership() == v1::Machine::MEMBERSHIP_EVICTED});
   };
-  mirror_->Read([&](const ClusterView& view) {
+  mirror_->Read([&](const store::ClusterView& view) {
     if (view.settings.Get("").epoch().id() == membership().cluster().epoch().id()) {
       for (const auto& [id, row] : view.machines.rows) add(row.value);
     } else {
@@ -306,7 +313,7 @@ void Member::Leave() const {
 }
 
 v1::Machine Member::machine() const {
-  return mirror_->Read([this](const ClusterView& view) {
+  return mirror_->Read([this](const store::ClusterView& view) {
     v1::Machine machine =
         view.machines.rows.contains(self_.id()) ? view.machines.Get(self_.id()) : self_;
     if (view.has_synced && !view.machines.rows.contains(self_.id()))
@@ -324,4 +331,4 @@ absl::Status Member::SaveStage(v1::LocalMembership::Stage stage) const {
       {{kMembershipKey, saved.SerializeAsString()}, {kSeedKey, std::nullopt}});
 }
 
-}  // namespace uc
+}  // namespace uc::daemon

@@ -21,19 +21,35 @@
 #include "machine/server/control/cluster_member.h"
 #include "uc/v1/local.pb.h"
 
-namespace uc {
-
-class Repairer;
-class HistoryPruner;
-class JoinServer;
+namespace uc::events {
 class EventRecorder;
-class LoginCollector;
-class WebhookDispatcher;
-class PruneGuard;
-class Pruner;
 class Reporter;
-class UsageMeter;
 struct EventSources;
+}  // namespace uc::events
+namespace uc::join {
+class JoinServer;
+}  // namespace uc::join
+namespace uc::maintenance {
+class Repairer;
+}  // namespace uc::maintenance
+namespace uc::metrics {
+class UsageMeter;
+}  // namespace uc::metrics
+namespace uc::replicas {
+class PruneGuard;
+}  // namespace uc::replicas
+namespace uc::retention {
+class LoginCollector;
+class Pruner;
+}  // namespace uc::retention
+namespace uc::rollout {
+class HistoryPruner;
+}  // namespace uc::rollout
+namespace uc::webhooks {
+class WebhookDispatcher;
+}  // namespace uc::webhooks
+
+namespace uc::daemon {
 
 // The keys of the membership and the seed in the machine's own database.
 inline constexpr char kMembershipKey[] = "membership";
@@ -42,7 +58,7 @@ inline constexpr char kSeedKey[] = "seed";
 // Owns every component that runs on a machine while it is in one epoch of one cluster. To change
 // the epoch or the cluster, the daemon destroys its Member and starts another, just as if it had
 // been restarted. The containers, the mesh, DNS and the ingress all outlive a Member. Thread-safe.
-class Member final : public ClusterMember {
+class Member final : public control::ClusterMember {
  public:
   // A server that serves until it is destroyed.
   class Server {
@@ -50,12 +66,13 @@ class Member final : public ClusterMember {
     virtual ~Server() = default;
   };
 
-  using MeshStarter = std::function<absl::StatusOr<std::unique_ptr<Mesh>>(Mesh::Options)>;
+  using MeshStarter =
+      std::function<absl::StatusOr<std::unique_ptr<mesh::Mesh>>(mesh::Mesh::Options)>;
 
   struct Options {
-    Folders folders;
-    Engine* engine = nullptr;
-    Database* database = nullptr;
+    process::Folders folders;
+    docker::Engine* engine = nullptr;
+    sqlite::Database* database = nullptr;
     v1::Identity identity;
     v1::LocalMembership membership;
     // See Machine.daemon_build.
@@ -74,7 +91,8 @@ class Member final : public ClusterMember {
   static absl::StatusOr<std::unique_ptr<Member>> Start(Options options);
 
   // Removes all that a Member leaves running or on disk. No Member may exist during the call.
-  static absl::Status RemoveLocalState(const Folders& folders, Engine& engine, Database& database);
+  static absl::Status RemoveLocalState(const process::Folders& folders, docker::Engine& engine,
+                                       sqlite::Database& database);
 
   ~Member() override;
 
@@ -101,25 +119,25 @@ class Member final : public ClusterMember {
   bool isolated() const { return membership().stage() == v1::LocalMembership::STAGE_APART; }
   const v1::LocalMembership& membership() const override { return options_.membership; }
   v1::Machine machine() const override;
-  const Credentials& credentials() const { return credentials_; }
-  const Folders& folders() const { return options_.folders; }
+  const tls::Credentials& credentials() const { return credentials_; }
+  const process::Folders& folders() const { return options_.folders; }
   const Cancellation& closing() const { return closing_; }
 
-  Engine& engine() const { return *options_.engine; }
-  Mirror& mirror() const override { return *mirror_; }
-  Mesh& mesh() const { return *mesh_; }
-  Peers& peers() const override { return *peers_; }
-  Router& router() const { return *router_; }
-  ReplicaHost& replicas() const { return *replicas_; }
-  Pruner& pruner() const { return *pruner_; }
-  UsageMeter& meter() const { return *meter_; }
-  Reporter& reporter() const { return *reporter_; }
-  EventRecorder& event_recorder() const { return *event_recorder_; }
-  const EventSources& event_sources() const { return *event_sources_; }
-  Fences& fences() { return fences_; }
+  docker::Engine& engine() const { return *options_.engine; }
+  store::Mirror& mirror() const override { return *mirror_; }
+  mesh::Mesh& mesh() const { return *mesh_; }
+  peers::Peers& peers() const override { return *peers_; }
+  router::Router& router() const { return *router_; }
+  replicas::ReplicaHost& replicas() const { return *replicas_; }
+  retention::Pruner& pruner() const { return *pruner_; }
+  metrics::UsageMeter& meter() const { return *meter_; }
+  events::Reporter& reporter() const { return *reporter_; }
+  events::EventRecorder& event_recorder() const { return *event_recorder_; }
+  const events::EventSources& event_sources() const { return *event_sources_; }
+  replicas::Fences& fences() { return fences_; }
   // The deployer and the session may be used only after RequireQuorum has succeeded.
-  Deployer& deployer() const override { return *deployer_; }
-  Session& session() { return *session_; }  // NOLINT(bugprone-unchecked-optional-access)
+  rollout::Deployer& deployer() const override { return *deployer_; }
+  store::Session& session() { return *session_; }  // NOLINT(bugprone-unchecked-optional-access)
 
  private:
   explicit Member(Options options);
@@ -131,8 +149,8 @@ class Member final : public ClusterMember {
   void StartHousekeeping();
   absl::Status StartMonitoring();
   absl::Status StartStore();
-  NetworkConfig DockerNetwork() const;
-  std::vector<Peer> MeshPeers() const;
+  docker::NetworkConfig DockerNetwork() const;
+  std::vector<mesh::Peer> MeshPeers() const;
   // Updates this machine's record in the store with the daemon's version, and makes a joining
   // machine active once it can work.
   absl::Status UpdateMachineRecord();
@@ -151,9 +169,9 @@ class Member final : public ClusterMember {
   // This machine's record from the saved membership. Only its id and subnet are sure to be current.
   v1::Machine self_;
   Ipv4Prefix subnet_;
-  Credentials credentials_;
+  tls::Credentials credentials_;
   Cancellation closing_;
-  Fences fences_;
+  replicas::Fences fences_;
 
   mutable absl::Mutex mutex_;
   std::string other_machine_ ABSL_GUARDED_BY(mutex_);
@@ -161,34 +179,34 @@ class Member final : public ClusterMember {
 
   // Each component may use the components above it. The destructor first breaks the few
   // dependencies that point the other way.
-  std::unique_ptr<EtcdStore> store_;
-  std::unique_ptr<Database> mirror_database_;
-  std::unique_ptr<Mirror> mirror_;
-  std::unique_ptr<Reporter> reporter_;
-  std::unique_ptr<EventRecorder> event_recorder_;
-  std::unique_ptr<EventSources> event_sources_;
-  std::unique_ptr<Mesh> mesh_;
-  std::unique_ptr<Peers> peers_;
+  std::unique_ptr<store::EtcdStore> store_;
+  std::unique_ptr<sqlite::Database> mirror_database_;
+  std::unique_ptr<store::Mirror> mirror_;
+  std::unique_ptr<events::Reporter> reporter_;
+  std::unique_ptr<events::EventRecorder> event_recorder_;
+  std::unique_ptr<events::EventSources> event_sources_;
+  std::unique_ptr<mesh::Mesh> mesh_;
+  std::unique_ptr<peers::Peers> peers_;
   std::optional<Worker> epoch_follower_;
-  std::unique_ptr<ReplicaHost> replicas_;
-  std::unique_ptr<Router> router_;
-  std::unique_ptr<Pruner> pruner_;
-  std::unique_ptr<PruneGuard> prune_guard_;
-  std::unique_ptr<LoginCollector> login_collector_;
-  std::unique_ptr<UsageMeter> meter_;
-  std::optional<Session> session_;
-  std::optional<VoterManager> voter_manager_;
-  std::optional<EtcdMember> etcd_member_;
-  std::unique_ptr<WebhookDispatcher> webhook_dispatcher_;
-  std::unique_ptr<Deployer> deployer_;
-  std::unique_ptr<HistoryPruner> history_pruner_;
-  std::unique_ptr<Repairer> repairer_;
+  std::unique_ptr<replicas::ReplicaHost> replicas_;
+  std::unique_ptr<router::Router> router_;
+  std::unique_ptr<retention::Pruner> pruner_;
+  std::unique_ptr<replicas::PruneGuard> prune_guard_;
+  std::unique_ptr<retention::LoginCollector> login_collector_;
+  std::unique_ptr<metrics::UsageMeter> meter_;
+  std::optional<store::Session> session_;
+  std::optional<quorum::VoterManager> voter_manager_;
+  std::optional<quorum::EtcdMember> etcd_member_;
+  std::unique_ptr<webhooks::WebhookDispatcher> webhook_dispatcher_;
+  std::unique_ptr<rollout::Deployer> deployer_;
+  std::unique_ptr<rollout::HistoryPruner> history_pruner_;
+  std::unique_ptr<maintenance::Repairer> repairer_;
   std::optional<Worker> mesh_updater_;
   std::optional<Worker> record_updater_;
-  std::optional<Mirror::Subscription> machine_changes_;
-  std::unique_ptr<JoinServer> join_server_;
+  std::optional<store::Mirror::Subscription> machine_changes_;
+  std::unique_ptr<join::JoinServer> join_server_;
   std::unique_ptr<Server> server_;
   std::unique_ptr<Server> metrics_server_;
 };
 
-}  // namespace uc
+}  // namespace uc::daemon

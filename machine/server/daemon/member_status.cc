@@ -12,7 +12,7 @@
 #include "machine/cluster/peers/broadcast.h"
 #include "machine/server/daemon/member.h"
 
-namespace uc {
+namespace uc::daemon {
 namespace {
 
 using Stage = v1::LocalMembership;
@@ -40,7 +40,7 @@ absl::Status Member::UpdateMachineRecord() {
     if (machine.membership() == v1::Machine::MEMBERSHIP_JOINING)
       machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
   };
-  const bool stale = mirror_->Read([&](const ClusterView& view) {
+  const bool stale = mirror_->Read([&](const store::ClusterView& view) {
     const v1::Machine* stored = view.machines.Find(self_.id());
     if (!view.connected || stored == nullptr) return false;
     v1::Machine wanted = *stored;
@@ -61,16 +61,16 @@ absl::Status Member::UpdateMachineRecord() {
     // the stage is saved first.
     UC_RETURN_IF_ERROR(SaveStage(Stage::STAGE_MEMBER));
   }
-  return EditMachine(*mirror_, self_.id(),
-                     [&](const ClusterView&, v1::Machine& machine) {
-                       bring_up_to_date(machine);
-                       return absl::OkStatus();
-                     })
+  return membership::EditMachine(*mirror_, self_.id(),
+                                 [&](const store::ClusterView&, v1::Machine& machine) {
+                                   bring_up_to_date(machine);
+                                   return absl::OkStatus();
+                                 })
       .status();
 }
 
 void Member::RestartIfIngressChanged() const {
-  const bool changed = mirror_->Read([&](const ClusterView& view) {
+  const bool changed = mirror_->Read([&](const store::ClusterView& view) {
     const v1::Machine* stored = view.machines.Find(self_.id());
     return view.connected && stored != nullptr &&
            stored->membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
@@ -88,7 +88,7 @@ void Member::RestartIfIngressChanged() const {
 absl::Status Member::CheckMesh() const {
   std::vector<std::string> unreached;
   for (const v1::Machine& machine : UnreachableMachines()) {
-    if (mirror_->Read([&](const ClusterView& view) { return view.IsLive(machine.id()); })) {
+    if (mirror_->Read([&](const store::ClusterView& view) { return view.IsLive(machine.id()); })) {
       unreached.push_back(NameAndEndpoints(machine));
     }
   }
@@ -97,14 +97,14 @@ absl::Status Member::CheckMesh() const {
 
 std::vector<v1::Machine> Member::UnreachableMachines() const {
   std::vector<v1::Machine> machines;
-  std::vector<Recipient> recipients;
-  mirror_->Read([&](const ClusterView& view) {
+  std::vector<peers::Recipient> recipients;
+  mirror_->Read([&](const store::ClusterView& view) {
     machines = view.ActiveMachines();
-    recipients = AllRecipients(view, kProbeTimeout);
+    recipients = peers::AllRecipients(view, kProbeTimeout);
   });
   v1::Query ping;
   ping.mutable_ping();
-  const std::vector<v1::MachineReply> replies = Broadcast(*peers_, recipients, ping);
+  const std::vector<v1::MachineReply> replies = peers::Broadcast(*peers_, recipients, ping);
   std::vector<v1::Machine> silent;
   for (size_t i = 0; i < replies.size(); ++i) {
     if (!replies[i].has_payload()) silent.push_back(machines[i]);
@@ -114,13 +114,13 @@ std::vector<v1::Machine> Member::UnreachableMachines() const {
 
 absl::Status Member::AwaitActive(absl::Duration timeout) const {
   const absl::Status active = mirror_->Await(
-      [this](const ClusterView& view) {
+      [this](const store::ClusterView& view) {
         return view.connected && view.IsLive(self_.id()) &&
                view.machines.Get(self_.id()).membership() == v1::Machine::MEMBERSHIP_ACTIVE;
       },
       timeout);
   if (active.ok()) return active;
-  if (mirror_->Read([](const ClusterView& view) { return view.connected; })) {
+  if (mirror_->Read([](const store::ClusterView& view) { return view.connected; })) {
     UC_RETURN_IF_ERROR(CheckMesh());
     return active;
   }
@@ -156,7 +156,7 @@ absl::Status Member::RequireQuorum() const {
   // The number of voters that answer, less the number that do not.
   int majority = 0;
   const std::vector<v1::Machine> unreached = UnreachableMachines();
-  mirror_->Read([&](const ClusterView& view) {
+  mirror_->Read([&](const store::ClusterView& view) {
     for (const v1::Machine& one : view.ActiveMachines()) majority += view.IsVoter(one.id()) ? 1 : 0;
     for (const v1::Machine& one : unreached) {
       silent.push_back(one.name());
@@ -222,4 +222,4 @@ absl::Status Member::FollowEpoch(const Cancellation& stopping) {
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::daemon

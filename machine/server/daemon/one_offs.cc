@@ -18,7 +18,7 @@
 #include "resolver/traits.h"
 #include "resolver/validate.h"
 
-namespace uc {
+namespace uc::daemon {
 namespace {
 
 constexpr absl::Duration kAnnounceTimeout = absl::Seconds(5);
@@ -41,34 +41,38 @@ v1::ContainerSpec OverridesOf(const v1::StreamStart& start) {
 void AnnounceOneOff(Member& member) {
   v1::MachineCommand command;
   command.mutable_control()->set_action(v1::MachineCommand::Control::ACTION_CONFIRM_KNOWN);
-  const std::vector<Recipient> machines = member.mirror().Read([&](const ClusterView& view) {
-    command.set_store_revision(view.revision);
-    std::vector<Recipient> live = AllRecipients(view, kAnnounceTimeout);
-    std::erase_if(live, [&](const Recipient& one) { return !view.IsLive(one.machine_id); });
-    return live;
-  });
+  const std::vector<peers::Recipient> machines =
+      member.mirror().Read([&](const store::ClusterView& view) {
+        command.set_store_revision(view.revision);
+        std::vector<peers::Recipient> live = peers::AllRecipients(view, kAnnounceTimeout);
+        std::erase_if(live,
+                      [&](const peers::Recipient& one) { return !view.IsLive(one.machine_id); });
+        return live;
+      });
   const auto replies = std::make_shared<Queue<bool>>();
-  for (const Recipient& machine : machines) {
+  for (const peers::Recipient& machine : machines) {
     member.peers().Send({machine.machine_id, machine.timeout, &member.closing()}, command,
                         [replies](const auto& result) { replies->Push(result.ok()); });
   }
   for (size_t left = machines.size(); left > 0;) left -= replies->PopAll().size();
 }
 
-absl::StatusOr<std::unique_ptr<OneOff>> MakeOneOff(Member& member, const v1::StreamStart& start,
-                                                   const Cancellation& cancellation) {
+absl::StatusOr<std::unique_ptr<replicas::OneOff>> MakeOneOff(Member& member,
+                                                             const v1::StreamStart& start,
+                                                             const Cancellation& cancellation) {
   const v1::StreamStart::OneOff& task = start.one_off();
   UC_RETURN_IF_ERROR(member.RequireQuorum());
   v1::Replica replica;
   UC_ASSIGN_OR_RETURN(
       v1::ServiceSpec spec,
-      member.mirror().Read([&](const ClusterView& view) -> absl::StatusOr<v1::ServiceSpec> {
-        UC_ASSIGN_OR_RETURN(const auto found, FindDeployed(view, task.project(), task.service()));
+      member.mirror().Read([&](const store::ClusterView& view) -> absl::StatusOr<v1::ServiceSpec> {
+        UC_ASSIGN_OR_RETURN(const auto found,
+                            lifecycle::FindDeployed(view, task.project(), task.service()));
         replica.set_revision(found.second);
         return *found.first;
       }));
   const v1::ContainerSpec overrides = OverridesOf(start);
-  *spec.mutable_container() = WithOverrides(spec.container(), overrides);
+  *spec.mutable_container() = replicas::WithOverrides(spec.container(), overrides);
   UC_RETURN_IF_ERROR(ValidateSpec(spec));
   replica.set_project(task.project());
   replica.set_service(task.service());
@@ -80,23 +84,23 @@ absl::StatusOr<std::unique_ptr<OneOff>> MakeOneOff(Member& member, const v1::Str
   v1::MachineCommand::FetchImage fetch;
   fetch.set_image(replica.image());
   fetch.set_pull_policy(FetchPolicy(spec));
-  UC_RETURN_IF_ERROR(FetchImage(ImageHostOf(member), fetch, cancellation).status());
-  return OneOff::Create(member.replicas(), std::move(replica), overrides, cancellation);
+  UC_RETURN_IF_ERROR(images::FetchImage(ImageHostOf(member), fetch, cancellation).status());
+  return replicas::OneOff::Create(member.replicas(), std::move(replica), overrides, cancellation);
 }
 
 }  // namespace
 
-absl::StatusOr<v1::StreamEnd> RunOneOff(Member& member, StreamCall& call) {
+absl::StatusOr<v1::StreamEnd> RunOneOff(Member& member, streams::StreamCall& call) {
   Cancellation cancellation;
   const Cancellation::Hook on_lost(call.lost(), [&] { cancellation.Cancel(); });
   const Cancellation::Hook on_closing(member.closing(), [&] { cancellation.Cancel(); });
-  UC_ASSIGN_OR_RETURN(const std::unique_ptr<OneOff> one_off,
+  UC_ASSIGN_OR_RETURN(const std::unique_ptr<replicas::OneOff> one_off,
                       MakeOneOff(member, call.start(), cancellation));
   AnnounceOneOff(member);
 
   const std::string& name = one_off->name();
-  Engine& engine = member.engine();
-  AttachedProcess process = {
+  docker::Engine& engine = member.engine();
+  streams::AttachedProcess process = {
       .resize =
           [&](const v1::TerminalSize& size) { engine.streams()->Resize(name, size).IgnoreError(); },
       .signal =
@@ -104,14 +108,14 @@ absl::StatusOr<v1::StreamEnd> RunOneOff(Member& member, StreamCall& call) {
   UC_ASSIGN_OR_RETURN(process.socket, engine.streams()->Attach(name));
   UC_ASSIGN_OR_RETURN(const bool started, one_off->Start(cancellation));
   if (started && call.start().has_terminal()) process.resize(call.start().terminal());
-  if (started) UC_RETURN_IF_ERROR(RelayProcess(call, process));
+  if (started) UC_RETURN_IF_ERROR(streams::RelayProcess(call, process));
 
-  UC_ASSIGN_OR_RETURN(const OneOff::ExitResult ending, one_off->AwaitEnd(cancellation));
+  UC_ASSIGN_OR_RETURN(const replicas::OneOff::ExitResult ending, one_off->AwaitEnd(cancellation));
   LogIfError("removing " + name, one_off->Remove(cancellation));
-  if (!started) return CouldNotStart(ending.start_error);
+  if (!started) return streams::CouldNotStart(ending.start_error);
   v1::StreamEnd end;
   end.set_exit_code(ending.exit_code);
   return end;
 }
 
-}  // namespace uc
+}  // namespace uc::daemon

@@ -21,7 +21,7 @@
 #include "proto/convert.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::daemon {
 namespace {
 
 v1::PingResponse Ping(const Member& member) {
@@ -31,31 +31,31 @@ v1::PingResponse Ping(const Member& member) {
   absl::Status problem = member.replicas().EngineStatus();
   problem.Update(Annotate(member.router().IngressStatus(), "the ingress"));
   const std::string refusal =
-      member.mirror().Read([](const ClusterView& view) { return view.format_error; });
+      member.mirror().Read([](const store::ClusterView& view) { return view.format_error; });
   response.set_problem(ValidUtf8(refusal.empty() ? problem.message() : refusal));
   return response;
 }
 
 absl::StatusOr<v1::InspectImageResponse> InspectImage(const Member& member,
                                                       const v1::InspectImageRequest& request) {
-  UC_ASSIGN_OR_RETURN(LocalImage found,
-                      request.keep()
-                          ? RetainImage(ImageHostOf(member), request.image(), Purpose::kPush)
-                          : FindImage(member.engine(), request.image()));
+  UC_ASSIGN_OR_RETURN(images::LocalImage found,
+                      request.keep() ? images::RetainImage(ImageHostOf(member), request.image(),
+                                                           images::Purpose::kPush)
+                                     : images::FindImage(member.engine(), request.image()));
   return std::move(found.details);
 }
 
-absl::StatusOr<v1::ListVolumesResponse> ListVolumes(Engine& engine) {
-  UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> volumes, engine.ListVolumes());
+absl::StatusOr<v1::ListVolumesResponse> ListVolumes(docker::Engine& engine) {
+  UC_ASSIGN_OR_RETURN(const std::vector<docker::Engine::Volume> volumes, engine.ListVolumes());
   v1::ListVolumesResponse response;
   response.mutable_volumes()->Add(volumes.begin(), volumes.end());
   return response;
 }
 
-absl::Status AddCapacity(Engine& engine, v1::InspectReplicasResponse& response) {
+absl::Status AddCapacity(docker::Engine& engine, v1::InspectReplicasResponse& response) {
   UC_ASSIGN_OR_RETURN(const auto volumes, Annotate(engine.ListVolumes(), "listing its volumes"));
-  for (const Engine::Volume& volume : volumes) response.add_volumes(volume.name());
-  UC_ASSIGN_OR_RETURN(const EngineInfo info, engine.Info());
+  for (const docker::Engine::Volume& volume : volumes) response.add_volumes(volume.name());
+  UC_ASSIGN_OR_RETURN(const docker::EngineInfo info, engine.Info());
   response.set_nano_cpus(info.cpus * 1'000'000'000);
   response.set_memory_bytes(info.memory_bytes);
   return absl::OkStatus();
@@ -74,7 +74,7 @@ v1::InspectReplicasResponse InspectReplicas(const Member& member,
       response.add_filled_paths(path);
   }
   response.set_engine_error(ValidUtf8(engine.message()));
-  for (ReplicaHost::LocalStatus& local : member.replicas().List()) {
+  for (replicas::ReplicaHost::LocalStatus& local : member.replicas().List()) {
     if (!response.engine_error().empty()) local.status.set_state(v1::ReplicaStatus::STATE_UNKNOWN);
     if (project.empty() || local.project == project)
       *response.add_replicas() = std::move(local.status);
@@ -83,9 +83,9 @@ v1::InspectReplicasResponse InspectReplicas(const Member& member,
 }
 
 absl::StatusOr<v1::InspectMeshResponse> InspectMesh(const Member& member) {
-  UC_ASSIGN_OR_RETURN(const std::vector<LinkStatus> links, member.mesh().Links());
+  UC_ASSIGN_OR_RETURN(const std::vector<mesh::LinkStatus> links, member.mesh().Links());
   std::map<std::string, v1::Machine> by_key;
-  member.mirror().Read([&](const ClusterView& view) {
+  member.mirror().Read([&](const store::ClusterView& view) {
     for (const auto& [id, row] : view.machines.rows)
       by_key[row.value.wireguard_public_key()] = row.value;
   });
@@ -94,7 +94,7 @@ absl::StatusOr<v1::InspectMeshResponse> InspectMesh(const Member& member) {
   response.set_public_key(member.machine().wireguard_public_key());
   response.set_port(member.membership().wireguard_port());
   response.set_mtu(member.membership().wireguard_mtu());
-  for (const LinkStatus& link : links) {
+  for (const mesh::LinkStatus& link : links) {
     auto& entry = *response.add_links();
     entry.set_machine(by_key[link.public_key].name());
     entry.set_subnet(by_key[link.public_key].subnet());
@@ -111,15 +111,16 @@ absl::StatusOr<v1::InspectMeshResponse> InspectMesh(const Member& member) {
 v1::MeasureLatencyResponse MeasureLatency(const Member& member) {
   constexpr int kRounds = 5;
   const std::string self = member.machine().id();
-  std::vector<Recipient> others = member.mirror().Read(
-      [](const ClusterView& view) { return AllRecipients(view, absl::Milliseconds(800)); });
-  std::erase_if(others, [&](const Recipient& one) { return one.machine_id == self; });
+  std::vector<peers::Recipient> others = member.mirror().Read([](const store::ClusterView& view) {
+    return peers::AllRecipients(view, absl::Milliseconds(800));
+  });
+  std::erase_if(others, [&](const peers::Recipient& one) { return one.machine_id == self; });
   v1::Query ping;
   ping.mutable_ping();
   std::map<std::string, std::vector<absl::Duration>> samples;
   for (int round = 0; round < kRounds; ++round) {
     const absl::Time start = absl::Now();
-    Broadcast(member.peers(), others, ping, [&](const v1::MachineReply& reply) {
+    peers::Broadcast(member.peers(), others, ping, [&](const v1::MachineReply& reply) {
       std::vector<absl::Duration>& times = samples[reply.machine()];
       if (reply.has_payload()) times.push_back(absl::Now() - start);
       return true;
@@ -142,11 +143,11 @@ bool HasProcesses(const v1::ReplicaStatus& status) {
 }
 
 absl::StatusOr<v1::MeasureUsageResponse> MeasureUsage(const Member& member) {
-  const std::vector<ReplicaHost::LocalStatus> locals = member.replicas().List();
+  const std::vector<replicas::ReplicaHost::LocalStatus> locals = member.replicas().List();
   const std::string self = member.machine().id();
-  std::vector<UsageMeter::RunningReplica> running;
-  member.mirror().Read([&](const ClusterView& view) {
-    for (const ReplicaHost::LocalStatus& local : locals) {
+  std::vector<metrics::UsageMeter::RunningReplica> running;
+  member.mirror().Read([&](const store::ClusterView& view) {
+    for (const replicas::ReplicaHost::LocalStatus& local : locals) {
       const v1::ReplicaStatus& status = local.status;
       const v1::Replica* replica = view.replicas.Find(status.name());
       if (replica == nullptr) replica = view.one_offs.Find(self + "/" + status.name());
@@ -163,7 +164,8 @@ v1::InspectStoreResponse InspectStore(const Member& member) {
   response.set_quorum(member.mirror().store().Revision().ok());
   // A recovery starts from the copy on disk, which is behind the view after a failed write.
   const int64_t saved = member.mirror().SavedRevision().value_or(0);
-  const int64_t seen = member.mirror().Read([](const ClusterView& view) { return view.revision; });
+  const int64_t seen =
+      member.mirror().Read([](const store::ClusterView& view) { return view.revision; });
   response.set_mirror_revision(std::min(seen, saved));
   return response;
 }
@@ -185,11 +187,12 @@ absl::StatusOr<v1::Answer> HandleQuery(Member& member, const v1::Query& query) {
     case v1::Query::kInspectImage:
       return respond(answer.mutable_inspect_image(), InspectImage(member, query.inspect_image()));
     case v1::Query::kInspectRemoteImage:
-      return respond(answer.mutable_inspect_remote_image(),
-                     InspectRemoteImage(ImageHostOf(member), query.inspect_remote_image().image(),
-                                        member.closing()));
+      return respond(
+          answer.mutable_inspect_remote_image(),
+          images::InspectRemoteImage(ImageHostOf(member), query.inspect_remote_image().image(),
+                                     member.closing()));
     case v1::Query::kListImages:
-      return respond(answer.mutable_list_images(), ListImages(member.engine()));
+      return respond(answer.mutable_list_images(), images::ListImages(member.engine()));
     case v1::Query::kInspectReplicas:
       return respond(answer.mutable_inspect_replicas(),
                      InspectReplicas(member, query.inspect_replicas()));
@@ -202,7 +205,7 @@ absl::StatusOr<v1::Answer> HandleQuery(Member& member, const v1::Query& query) {
     case v1::Query::kListVolumes:
       return respond(answer.mutable_list_volumes(), ListVolumes(member.engine()));
     case v1::Query::kCheckHost:
-      return respond(answer.mutable_check_host(), CheckHost(query.check_host()));
+      return respond(answer.mutable_check_host(), replicas::CheckHost(query.check_host()));
     case v1::Query::kInspectMesh:
       return respond(answer.mutable_inspect_mesh(), InspectMesh(member));
     case v1::Query::kMeasureLatency:
@@ -231,4 +234,4 @@ absl::StatusOr<v1::Answer> HandleQuery(Member& member, const v1::Query& query) {
   return absl::UnimplementedError("the query is empty, or its daemon is too old for it");
 }
 
-}  // namespace uc
+}  // namespace uc::daemon

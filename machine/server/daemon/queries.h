@@ -4,9 +4,9 @@
 #include "absl/status/statusor.h"
 #include "machine/server/daemon/member.h"
 
-namespace uc {
+namespace uc::daemon {
 
 // Returns the response to a query about this machine.
 absl::StatusOr<v1::Answer> HandleQuery(Member& member, const v1::Query& query);
 
-}  // namespace uc
+}  // namespace uc::daemon

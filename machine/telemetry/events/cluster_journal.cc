@@ -14,7 +14,7 @@
 #include "machine/telemetry/events/run_events.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::events {
 namespace {
 
 using v1::Event;
@@ -31,7 +31,7 @@ constexpr absl::Duration kStandbyDelay = absl::Seconds(2);
 
 std::string EntryId(uint64_t sequence) { return absl::StrFormat("entry/%020d", sequence); }
 
-uint32_t JournalOfEpoch(const ClusterView& view) {
+uint32_t JournalOfEpoch(const store::ClusterView& view) {
   return ShortHash(view.settings.Get("").epoch().id(), 8);
 }
 
@@ -70,7 +70,8 @@ Event::Status CordonStatusOf(const Machine& machine) {
 // each difference, and advances the checkpoints. An instance serves one call of Diff.
 class EventDiffer {
  public:
-  EventDiffer(Head& head, const ClusterView& view, const std::string& writer_id, absl::Time now)
+  EventDiffer(Head& head, const store::ClusterView& view, const std::string& writer_id,
+              absl::Time now)
       : head_(head), view_(view), writer_id_(writer_id), now_(now) {}
 
   std::vector<Event> Diff() && {
@@ -92,7 +93,7 @@ class EventDiffer {
   // Adds an event. Times within one journal never go back, unless the clock has gone back.
   Event& Add(Event::Kind kind, Event::Status status, const std::string& machine_id,
              absl::Time time) {
-    *head_.mutable_time() = ToProto(std::min(std::max(time, FromProto(head_.time())), now_));
+    *head_.mutable_time() = uc::ToProto(std::min(std::max(time, FromProto(head_.time())), now_));
     Event& event = events_.emplace_back();
     *event.mutable_time() = head_.time();
     event.set_kind(kind);
@@ -207,7 +208,7 @@ class EventDiffer {
   }
 
   Head& head_;
-  const ClusterView& view_;
+  const store::ClusterView& view_;
   const std::string& writer_id_;
   const absl::Time now_;
   std::vector<Event> events_;
@@ -226,12 +227,12 @@ bool SameCheckpoints(const Head& one, const Head& other) {
 
 // Returns the sequence number after which the reader is to start, or nothing if this mirror cannot
 // tell yet.
-std::optional<uint64_t> StartSequence(const ClusterView& view, const Head& head,
+std::optional<uint64_t> StartSequence(const store::ClusterView& view, const Head& head,
                                       const v1::ReadJournalRequest& request) {
   const v1::JournalPosition& end = head.journal().end();
   if (!request.has_after()) {
     for (uint64_t last = end.sequence(); last > head.journal().expired(); --last) {
-      const auto entry = PackedRow<v1::JournalEntry>(view.events, EntryId(last));
+      const auto entry = store::PackedRow<v1::JournalEntry>(view.events, EntryId(last));
       if (FromProto(entry.event().time()) < FromProto(request.since())) return last;
     }
     return 0;
@@ -252,39 +253,41 @@ std::optional<uint64_t> StartSequence(const ClusterView& view, const Head& head,
 
 }  // namespace
 
-std::vector<Event> ClusterEvents(Head& head, const ClusterView& view, const std::string& writer_id,
-                                 absl::Time now) {
+std::vector<Event> ClusterEvents(Head& head, const store::ClusterView& view,
+                                 const std::string& writer_id, absl::Time now) {
   return EventDiffer(head, view, writer_id, now).Diff();
 }
 
-Transaction ClusterJournalWrites(const ClusterView& view, const Codec& codec,
-                                 const std::string& writer_id, absl::Time now, uint64_t kept) {
-  const Head before = PackedRow<Head>(view.events, kHeadId);
+store::Transaction ClusterJournalWrites(const store::ClusterView& view, const store::Codec& codec,
+                                        const std::string& writer_id, absl::Time now,
+                                        uint64_t kept) {
+  const Head before = store::PackedRow<Head>(view.events, kHeadId);
   Head head = before;
   const std::vector<Event> events = ClusterEvents(head, view, writer_id, now);
   if (events.empty() && SameCheckpoints(before, head)) return {};
 
-  const std::string head_key = absl::StrCat(keys::kEvents, kHeadId);
-  Transaction writes = {
-      .guards = {{head_key, Transaction::Guard::kChangedAt, view.events.ModRevision(kHeadId)}}};
+  const std::string head_key = absl::StrCat(store::keys::kEvents, kHeadId);
+  store::Transaction writes = {.guards = {{head_key, store::Transaction::Guard::kChangedAt,
+                                           view.events.ModRevision(kHeadId)}}};
   v1::JournalHead& journal = *head.mutable_journal();
   v1::JournalPosition& end = *journal.mutable_end();
   for (const Event& event : events) {
     end.set_sequence(end.sequence() + 1);
-    writes.puts.push_back(PutPacked(codec, keys::kEvents + EntryId(end.sequence()),
-                                    MakeEntry(end.journal(), end.sequence(), event)));
+    writes.puts.push_back(store::PutPacked(codec, store::keys::kEvents + EntryId(end.sequence()),
+                                           MakeEntry(end.journal(), end.sequence(), event)));
   }
   // A transaction may not touch a key twice, so none of the new events may expire in it.
   while (end.sequence() - journal.expired() > std::max<uint64_t>(kept, events.size())) {
     journal.set_expired(journal.expired() + 1);
-    writes.deletes.push_back({keys::kEvents + EntryId(journal.expired())});
+    writes.deletes.push_back({store::keys::kEvents + EntryId(journal.expired())});
   }
-  writes.puts.push_back(PutPacked(codec, head_key, head));
+  writes.puts.push_back(store::PutPacked(codec, head_key, head));
   return writes;
 }
 
-v1::JournalPage ReadClusterJournal(const ClusterView& view, const v1::ReadJournalRequest& request) {
-  const Head head = PackedRow<Head>(view.events, kHeadId);
+v1::JournalPage ReadClusterJournal(const store::ClusterView& view,
+                                   const v1::ReadJournalRequest& request) {
+  const Head head = store::PackedRow<Head>(view.events, kHeadId);
   const v1::JournalPosition& end = head.journal().end();
   const std::optional<uint64_t> start = StartSequence(view, head, request);
   v1::JournalPage page;
@@ -300,31 +303,33 @@ v1::JournalPage ReadClusterJournal(const ClusterView& view, const v1::ReadJourna
     done = head.journal().expired();
   }
   while (done < end.sequence() && page.entries_size() < kClusterPageSize)
-    *page.add_entries() = PackedRow<v1::JournalEntry>(view.events, EntryId(++done));
+    *page.add_entries() = store::PackedRow<v1::JournalEntry>(view.events, EntryId(++done));
   page.mutable_end()->set_journal(end.journal());
   page.mutable_end()->set_sequence(done);
   page.set_more(done < end.sequence());
   return page;
 }
 
-absl::Time LastRemovalTime(const ClusterView& view, const std::string& machine_id) {
+absl::Time LastRemovalTime(const store::ClusterView& view, const std::string& machine_id) {
   absl::Time time = absl::UnixEpoch();
-  const Head head = PackedRow<Head>(view.events, kHeadId);
+  const Head head = store::PackedRow<Head>(view.events, kHeadId);
   for (const Event& removal : head.removals()) {
     if (removal.machine_id() == machine_id) time = FromProto(removal.time());
   }
   return time;
 }
 
-EventRecorder::EventRecorder(Mirror& mirror, std::string machine_id)
+EventRecorder::EventRecorder(store::Mirror& mirror, std::string machine_id)
     : mirror_(mirror),
       machine_id_(std::move(machine_id)),
       worker_([this](const Cancellation&) { return Reconcile(); }),
-      subscription_(mirror, {keys::kRollouts, keys::kMachines, keys::kLive, keys::kEvents},
+      subscription_(mirror,
+                    {store::keys::kRollouts, store::keys::kMachines, store::keys::kLive,
+                     store::keys::kEvents},
                     [this] { worker_.Wake(); }) {}
 
 absl::Status EventRecorder::CatchUp() const {
-  return mirror_.Update([this](const ClusterView& view, Transaction& transaction) {
+  return mirror_.Update([this](const store::ClusterView& view, store::Transaction& transaction) {
     // A machine that is starting would report itself as down.
     if (view.IsLive(machine_id_))
       transaction = ClusterJournalWrites(view, mirror_.codec(), machine_id_, absl::Now());
@@ -334,8 +339,8 @@ absl::Status EventRecorder::CatchUp() const {
 
 absl::Duration EventRecorder::Reconcile() {
   bool first = false;
-  const Transaction writes = mirror_.Read([&](const ClusterView& view) {
-    if (!view.connected || !view.IsLive(machine_id_)) return Transaction();
+  const store::Transaction writes = mirror_.Read([&](const store::ClusterView& view) {
+    if (!view.connected || !view.IsLive(machine_id_)) return store::Transaction();
     first = view.live.rows.begin()->first == machine_id_;
     return ClusterJournalWrites(view, mirror_.codec(), machine_id_, absl::Now());
   });
@@ -354,4 +359,4 @@ absl::Duration EventRecorder::Reconcile() {
   return written.ok() ? absl::ZeroDuration() : absl::Seconds(1);
 }
 
-}  // namespace uc
+}  // namespace uc::events

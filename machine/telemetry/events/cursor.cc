@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/crypto.h"
 
-namespace uc {
+namespace uc::events {
 namespace {
 
 constexpr absl::string_view kVersion = "c1";
@@ -69,4 +69,4 @@ std::string Cursor::ToString(const std::string& cluster_id) const {
       absl::StrCat(kVersion, absl::WebSafeBase64Escape(body.SerializeAsString())));
 }
 
-}  // namespace uc
+}  // namespace uc::events

@@ -8,7 +8,7 @@
 #include "absl/time/time.h"
 #include "uc/v1/event_journal.pb.h"
 
-namespace uc {
+namespace uc::events {
 
 // Records how far a reader has got in each journal. Clients and webhooks hold a cursor as opaque
 // text, with which they can continue through any machine of the cluster.
@@ -37,4 +37,4 @@ struct Cursor {
 // is never zero.
 uint64_t ShortHash(const std::string& text, int digits);
 
-}  // namespace uc
+}  // namespace uc::events

@@ -14,7 +14,7 @@
 #include "base/status.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::events {
 namespace {
 
 using v1::Event;
@@ -83,7 +83,8 @@ v1::JournalEntry ExpiredEntry(uint32_t journal, uint64_t first, uint64_t last) {
 
 absl::StatusOr<std::unique_ptr<EventJournal>> EventJournal::Open(const std::string& path,
                                                                  uint64_t kept) {
-  UC_ASSIGN_OR_RETURN(auto database, Database::Open(path, Database::Durability::kRelaxed));
+  UC_ASSIGN_OR_RETURN(auto database,
+                      sqlite::Database::Open(path, sqlite::Database::Durability::kRelaxed));
   UC_ASSIGN_OR_RETURN(const auto stored, database->Load<v1::JournalHead>(kHeadKey));
   v1::JournalHead head = stored.value_or(v1::JournalHead());
   if (!stored) {
@@ -98,8 +99,8 @@ absl::Status EventJournal::Remove(const std::string& path) {
   return absl::OkStatus();
 }
 
-EventJournal::EventJournal(std::string path, uint64_t kept, std::unique_ptr<Database> database,
-                           v1::JournalHead head)
+EventJournal::EventJournal(std::string path, uint64_t kept,
+                           std::unique_ptr<sqlite::Database> database, v1::JournalHead head)
     : path_(std::move(path)),
       kept_(kept),
       database_(std::move(database)),
@@ -109,7 +110,8 @@ EventJournal::EventJournal(std::string path, uint64_t kept, std::unique_ptr<Data
         return Flush().status();
       })) {}
 
-absl::Status EventJournal::Append(const std::vector<Event>& events, Database::Changes changes) {
+absl::Status EventJournal::Append(const std::vector<Event>& events,
+                                  sqlite::Database::Changes changes) {
   const absl::MutexLock lock(&mutex_);
   v1::JournalHead head = head_;
   v1::JournalPosition& end = *head.mutable_end();
@@ -233,4 +235,4 @@ absl::StatusOr<uint64_t> EventJournal::LastBefore(absl::Time time,
   return 0;
 }
 
-}  // namespace uc
+}  // namespace uc::events

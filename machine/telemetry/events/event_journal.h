@@ -14,7 +14,7 @@
 #include "machine/host/sqlite/database.h"
 #include "uc/v1/event_journal.pb.h"
 
-namespace uc {
+namespace uc::events {
 
 // Returns the entry for an event at a position in a journal. The event gets its id from that
 // position.
@@ -39,9 +39,9 @@ class EventJournal {
   // Appends the events and applies the changes to the checkpoints, in one transaction. It does not
   // wait for the disk, but Read returns only what has reached the disk. The keys of checkpoints
   // must start with "mark/".
-  absl::Status Append(const std::vector<v1::Event>& events, Database::Changes changes);
+  absl::Status Append(const std::vector<v1::Event>& events, sqlite::Database::Changes changes);
 
-  const Database& checkpoints() const { return *database_; }
+  const sqlite::Database& checkpoints() const { return *database_; }
 
   // Returns the next page of events, with gaps in the place of any that are missing. If there is
   // nothing new, it first waits for up to the request's `wait`.
@@ -49,7 +49,7 @@ class EventJournal {
                                        const Cancellation& cancellation);
 
  private:
-  EventJournal(std::string path, uint64_t kept, std::unique_ptr<Database> database,
+  EventJournal(std::string path, uint64_t kept, std::unique_ptr<sqlite::Database> database,
                v1::JournalHead head);
 
   v1::JournalHead Head() const;
@@ -64,7 +64,7 @@ class EventJournal {
 
   const std::string path_;
   const uint64_t kept_;
-  const std::unique_ptr<Database> database_;
+  const std::unique_ptr<sqlite::Database> database_;
 
   mutable absl::Mutex mutex_;
   v1::JournalHead head_ ABSL_GUARDED_BY(mutex_);
@@ -74,4 +74,4 @@ class EventJournal {
   Worker flusher_;
 };
 
-}  // namespace uc
+}  // namespace uc::events

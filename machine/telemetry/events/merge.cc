@@ -17,7 +17,7 @@
 #include "machine/telemetry/events/selection.h"
 #include "proto/convert.h"
 
-namespace uc {
+namespace uc::events {
 namespace {
 
 using v1::Event;
@@ -73,13 +73,13 @@ class Merger {
     const auto wake = [this] { results_.Push({}); };
     const Cancellation::Hook on_cancel(cancellation, wake);
     // At most one wake-up is queued, so that changes do not pile up while `send` blocks.
-    const Mirror::Subscription on_change(sources_.mirror,
-                                         {keys::kEvents, keys::kMachines, keys::kLive}, [&] {
-                                           if (!woken_.exchange(true)) wake();
-                                         });
+    const store::Mirror::Subscription on_change(
+        sources_.mirror, {store::keys::kEvents, store::keys::kMachines, store::keys::kLive}, [&] {
+          if (!woken_.exchange(true)) wake();
+        });
     while (!cancellation.cancelled()) {
       woken_ = false;
-      sources_.mirror.Read([this](const ClusterView& view) { ObserveMirror(view); });
+      sources_.mirror.Read([this](const store::ClusterView& view) { ObserveMirror(view); });
       UC_RETURN_IF_ERROR(Send(TakeBatch()));
       if (!options_.follow && std::ranges::none_of(feeds_, [](const auto& entry) {
             return entry.second.blocks_merge() || !entry.second.entries.empty();
@@ -93,7 +93,7 @@ class Merger {
   }
 
  private:
-  void ObserveMirror(const ClusterView& view) {
+  void ObserveMirror(const store::ClusterView& view) {
     cluster_id_ = view.settings.Get("").id();
     connected_ = view.connected;
     for (auto& [source, feed] : feeds_) feed.is_member = false;
@@ -127,7 +127,7 @@ class Merger {
     v1::ReadJournalRequest request;
     const auto position = cursor_.positions.find(source);
     if (position != cursor_.positions.end()) *request.mutable_after() = position->second;
-    *request.mutable_since() = ToProto(std::max(cursor_.since, feeds_.at(source).removed_at));
+    *request.mutable_since() = uc::ToProto(std::max(cursor_.since, feeds_.at(source).removed_at));
     return request;
   }
 
@@ -149,7 +149,8 @@ class Merger {
         continue;
       }
       v1::ReadJournalRequest request = RequestFor(source);
-      if (!feed.behind && !feed.failing_since) *request.mutable_wait() = ToProto(kLongPollTimeout);
+      if (!feed.behind && !feed.failing_since)
+        *request.mutable_wait() = uc::ToProto(kLongPollTimeout);
       feed.read_in_flight = true;
       reads_.Run([this, key = source, id = feed.machine_id, request, now](const auto& stopping) {
         results_.Push({key, sources_.read(id, request, stopping), now});
@@ -179,7 +180,7 @@ class Merger {
     feed.behind = page.more();
     if (page.has_end()) feed.end = page.end();
     // A gap that the journal has just made up has no time. It takes the time of the event after it.
-    google::protobuf::Timestamp time = ToProto(absl::Now());
+    google::protobuf::Timestamp time = uc::ToProto(absl::Now());
     for (int index = page.entries_size() - 1; index >= 0; --index) {
       v1::JournalEntry& entry = *page.mutable_entries(index);
       Event& event = *entry.mutable_event();
@@ -210,7 +211,7 @@ class Merger {
     gap.set_status(Event::STATUS_ABSENT);
     gap.set_reason(std::string(why));
     gap.mutable_gap()->set_of_cluster(feed.machine_id.empty());
-    FillInGap(gap, feed, ToProto(now));
+    FillInGap(gap, feed, uc::ToProto(now));
   }
 
   void FillInGap(Event& gap, const Feed& feed, const google::protobuf::Timestamp& time) const {
@@ -329,4 +330,4 @@ absl::Status MergeEvents(const EventSources& sources, const MergeOptions& option
   return Merger(sources, options).Run(cancellation);
 }
 
-}  // namespace uc
+}  // namespace uc::events

@@ -10,7 +10,7 @@
 #include "machine/telemetry/events/cursor.h"
 #include "uc/v1/event_journal.pb.h"
 
-namespace uc {
+namespace uc::events {
 
 // Reads one page of a machine's journal. The function must be thread-safe.
 using JournalReader = std::function<absl::StatusOr<v1::JournalPage>(
@@ -19,7 +19,7 @@ using JournalReader = std::function<absl::StatusOr<v1::JournalPage>(
 // The sources from which a machine reads events: its mirror for the cluster journal, and `read` for
 // the machines' journals.
 struct EventSources {
-  Mirror& mirror;
+  store::Mirror& mirror;
   std::string machine_id;
   JournalReader read;
   // How long a machine that holds its lease may fail to answer before a following reader gets an
@@ -46,4 +46,4 @@ struct MergeOptions {
 absl::Status MergeEvents(const EventSources& sources, const MergeOptions& options,
                          const Cancellation& cancellation);
 
-}  // namespace uc
+}  // namespace uc::events

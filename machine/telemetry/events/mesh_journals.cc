@@ -12,7 +12,7 @@
 #include "proto/rpc/rpc.h"
 #include "uc/v1/event_journal.grpc.pb.h"
 
-namespace uc {
+namespace uc::events {
 namespace {
 
 // The time that a call gets on top of the request's wait.
@@ -23,20 +23,21 @@ constexpr absl::Duration kDownTimeout = absl::Seconds(2);
 // Reads other machines' journals by gRPC, and keeps one channel to each machine. Thread-safe.
 class MeshJournals {
  public:
-  MeshJournals(const Mirror& mirror, const Credentials& credentials, const v1::Epoch& epoch)
+  MeshJournals(const store::Mirror& mirror, const tls::Credentials& credentials,
+               const v1::Epoch& epoch)
       : mirror_(mirror), credentials_(credentials), epoch_(epoch) {}
 
   absl::StatusOr<v1::JournalPage> Read(const std::string& machine_id,
                                        const v1::ReadJournalRequest& request,
                                        const Cancellation& cancellation) {
-    const auto [address, down] = mirror_.Read([&](const ClusterView& view) {
+    const auto [address, down] = mirror_.Read([&](const store::ClusterView& view) {
       const v1::Machine* machine = view.machines.Find(machine_id);
-      return std::pair(machine == nullptr ? "" : MeshEndpoint(*machine, kPeerPort),
+      return std::pair(machine == nullptr ? "" : peers::MeshEndpoint(*machine, ports::kPeerPort),
                        view.connected && !view.IsLive(machine_id));
     });
     if (address.empty()) return absl::NotFoundError("it is not a member of the cluster");
     grpc::ClientContext context;
-    context.AddMetadata(kEpochKey, epoch_.SerializeAsString());
+    context.AddMetadata(peers::kEpochKey, epoch_.SerializeAsString());
     context.set_deadline(absl::ToChronoTime(absl::Now() + FromProto(request.wait()) +
                                             (down ? kDownTimeout : kTimeout)));
     const Cancellation::Hook hook(cancellation, [&] { context.TryCancel(); });
@@ -44,7 +45,7 @@ class MeshJournals {
     const absl::Status status = FromGrpc(
         v1::EventPeer::Stub(ChannelTo(machine_id, address)).ReadJournal(&context, request, &page));
     if (status.ok()) return page;
-    if (context.GetServerTrailingMetadata().count(kEpochKey) > 0) return status;
+    if (context.GetServerTrailingMetadata().count(peers::kEpochKey) > 0) return status;
     if (absl::IsUnimplemented(status))
       return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
     // Drop the channel, so that the next attempt does not wait out its back-off.
@@ -59,12 +60,12 @@ class MeshJournals {
     const absl::MutexLock lock(&mutex_);
     std::shared_ptr<grpc::Channel>& channel = channels_[machine_id];
     if (channel == nullptr)
-      channel = OpenChannel(address, MachineTlsName(machine_id), credentials_);
+      channel = tls::OpenChannel(address, tls::MachineTlsName(machine_id), credentials_);
     return channel;
   }
 
-  const Mirror& mirror_;
-  const Credentials& credentials_;
+  const store::Mirror& mirror_;
+  const tls::Credentials& credentials_;
   const v1::Epoch& epoch_;
   absl::Mutex mutex_;
   std::map<std::string, std::shared_ptr<grpc::Channel>> channels_ ABSL_GUARDED_BY(mutex_);
@@ -72,8 +73,9 @@ class MeshJournals {
 
 }  // namespace
 
-EventSources ConnectToJournals(Mirror& mirror, const std::string& machine_id, EventJournal& own,
-                               const Credentials& credentials, const v1::Epoch& epoch) {
+EventSources ConnectToJournals(store::Mirror& mirror, const std::string& machine_id,
+                               EventJournal& own, const tls::Credentials& credentials,
+                               const v1::Epoch& epoch) {
   const auto others = std::make_shared<MeshJournals>(mirror, credentials, epoch);
   return {.mirror = mirror,
           .machine_id = machine_id,
@@ -84,4 +86,4 @@ EventSources ConnectToJournals(Mirror& mirror, const std::string& machine_id, Ev
           }};
 }
 
-}  // namespace uc
+}  // namespace uc::events

@@ -5,11 +5,12 @@
 #include "machine/telemetry/events/event_journal.h"
 #include "machine/telemetry/events/merge.h"
 
-namespace uc {
+namespace uc::events {
 
 // Returns sources that read this machine's own journal directly, and the other machines' journals
 // over the mesh. The mirror, journal, credentials and epoch must outlive the result.
-EventSources ConnectToJournals(Mirror& mirror, const std::string& machine_id, EventJournal& own,
-                               const Credentials& credentials, const v1::Epoch& epoch);
+EventSources ConnectToJournals(store::Mirror& mirror, const std::string& machine_id,
+                               EventJournal& own, const tls::Credentials& credentials,
+                               const v1::Epoch& epoch);
 
-}  // namespace uc
+}  // namespace uc::events

@@ -13,7 +13,7 @@
 #include "proto/convert.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::events {
 namespace {
 
 constexpr char kReplicaCheckpointPrefix[] = "mark/replica/";
@@ -29,7 +29,7 @@ constexpr absl::Duration kPullRetention = absl::Hours(24);
 constexpr std::array<std::pair<const char*, const char*>, 3> kAgents = {
     {{"mesh", "wireguard-go"}, {"caddy", "caddy"}, {"etcd", "etcd"}}};
 
-std::string JournalPath(const Folders& folders) { return folders.data + "/events.db"; }
+std::string JournalPath(const process::Folders& folders) { return folders.data + "/events.db"; }
 
 // Hides the spec's environment values and logging options, because the engine's errors quote what
 // the engine was given.
@@ -57,7 +57,8 @@ v1::Event GapFrom(const v1::Event& first_dropped) {
 
 }  // namespace
 
-Reporter::Reporter(const Mirror& mirror, v1::Machine self, std::unique_ptr<EventJournal> journal)
+Reporter::Reporter(const store::Mirror& mirror, v1::Machine self,
+                   std::unique_ptr<EventJournal> journal)
     : mirror_(mirror),
       self_(std::move(self)),
       journal_(std::move(journal)),
@@ -66,13 +67,14 @@ Reporter::Reporter(const Mirror& mirror, v1::Machine self, std::unique_ptr<Event
         return WritePending();
       })) {}
 
-absl::StatusOr<std::unique_ptr<Reporter>> Reporter::Start(const Folders& folders,
-                                                          const Mirror& mirror, v1::Machine self) {
+absl::StatusOr<std::unique_ptr<Reporter>> Reporter::Start(const process::Folders& folders,
+                                                          const store::Mirror& mirror,
+                                                          v1::Machine self) {
   UC_RETURN_IF_ERROR(MakeFolders(folders.run, 0755));
   const auto open = [&]() -> absl::StatusOr<std::unique_ptr<Reporter>> {
     UC_ASSIGN_OR_RETURN(auto journal, EventJournal::Open(JournalPath(folders)));
     std::unique_ptr<Reporter> opened(new Reporter(mirror, self, std::move(journal)));
-    const Database& checkpoints = opened->journal_->checkpoints();
+    const sqlite::Database& checkpoints = opened->journal_->checkpoints();
     const absl::MutexLock lock(&opened->mutex_);
     UC_ASSIGN_OR_RETURN(opened->replicas_,
                         checkpoints.LoadAll<v1::ReplicaCheckpoint>(kReplicaCheckpointPrefix));
@@ -89,23 +91,23 @@ absl::StatusOr<std::unique_ptr<Reporter>> Reporter::Start(const Folders& folders
   UC_ASSIGN_OR_RETURN(std::unique_ptr<Reporter> reporter, std::move(opened));
   reporter->watcher_.Run([&one = *reporter, run = folders.run](const Cancellation& stopping) {
     const auto report = [&] { one.ReportAgents(run); };
-    WatchRuns(run, report, stopping);
+    process::WatchRuns(run, report, stopping);
   });
   return reporter;
 }
 
-absl::Status Reporter::Remove(const Folders& folders) {
+absl::Status Reporter::Remove(const process::Folders& folders) {
   return EventJournal::Remove(JournalPath(folders));
 }
 
-void Reporter::ReportReplica(const ObservedStatus& observed) {
+void Reporter::ReportReplica(const replicas::ObservedStatus& observed) {
   const v1::Replica& replica = observed.record.replica();
-  ObservedStatus redacted = observed;
-  const auto ports = mirror_.Read([&](const ClusterView& view) {
+  replicas::ObservedStatus redacted = observed;
+  const auto ports = mirror_.Read([&](const store::ClusterView& view) {
     if (!observed.start_error.empty()) {
-      const auto id = keys::SpecId(replica.project(), replica.revision(), replica.service());
-      redacted.start_error =
-          RedactValues(observed.start_error, SpecOfRole(view.specs.Get(id), replica.role()));
+      const auto id = store::keys::SpecId(replica.project(), replica.revision(), replica.service());
+      redacted.start_error = RedactValues(observed.start_error,
+                                          replicas::SpecOfRole(view.specs.Get(id), replica.role()));
     }
     const v1::Replica* stored = view.replicas.Find(replica.name());
     return (stored == nullptr ? replica : *stored).ports();
@@ -150,7 +152,7 @@ void Reporter::ForgetReplicasExcept(const std::set<std::string>& replicas) {
 
 void Reporter::ReportAgents(const std::string& run_folder) {
   for (const auto& [agent, process] : kAgents) {
-    const ProcessRuns observed = ReadRuns(process, run_folder);
+    const process::ProcessRuns observed = process::ReadRuns(process, run_folder);
     const absl::MutexLock lock(&mutex_);
     v1::AgentCheckpoint checkpoint = agents_[agent];
     std::vector<v1::Event> events = AgentEvents(checkpoint, agent, observed);
@@ -163,12 +165,12 @@ void Reporter::ReportAgents(const std::string& run_folder) {
 
 void Reporter::Append(std::vector<v1::Event> events, const std::string& key,
                       std::optional<std::string> checkpoint) {
-  const std::string name = mirror_.Read([&](const ClusterView& view) {
+  const std::string name = mirror_.Read([&](const store::ClusterView& view) {
     const v1::Machine* stored = view.machines.Find(self_.id());
     return (stored == nullptr ? self_ : *stored).name();
   });
   for (v1::Event& event : events) {
-    *event.mutable_time() = ToProto(absl::Now());
+    *event.mutable_time() = uc::ToProto(absl::Now());
     event.set_machine(name);
     event.set_machine_id(self_.id());
     pending_events_.push_back(std::move(event));
@@ -191,4 +193,4 @@ absl::Status Reporter::WritePending() {
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::events

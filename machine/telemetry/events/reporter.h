@@ -15,7 +15,7 @@
 #include "machine/telemetry/events/event_journal.h"
 #include "machine/telemetry/events/run_events.h"
 
-namespace uc {
+namespace uc::events {
 
 // Writes the events of this machine to its journal. The replicas' controllers report what they
 // observe, and the reporter watches the agents itself. Events that the disk refuses wait in memory
@@ -25,13 +25,14 @@ class Reporter {
   // If more events than this wait in memory, the older half is replaced by a gap.
   static constexpr size_t kMaxPendingEvents = 2000;
   // Opens the journal and starts watching the agents. A damaged journal is replaced by a new one.
-  static absl::StatusOr<std::unique_ptr<Reporter>> Start(const Folders& folders,
-                                                         const Mirror& mirror, v1::Machine self);
+  static absl::StatusOr<std::unique_ptr<Reporter>> Start(const process::Folders& folders,
+                                                         const store::Mirror& mirror,
+                                                         v1::Machine self);
   // Deletes the journal. No Reporter may exist during the call.
-  static absl::Status Remove(const Folders& folders);
+  static absl::Status Remove(const process::Folders& folders);
 
   // Journals whatever has changed since the replica was last reported.
-  void ReportReplica(const ObservedStatus& observed);
+  void ReportReplica(const replicas::ObservedStatus& observed);
   // Remembers when an image was pulled, for the events of the replicas that will use it.
   void RecordPull(const std::string& project, const std::string& image, PullTimes pull);
   // Reports every replica that is not in `replicas` as gone, and drops its checkpoint.
@@ -40,7 +41,7 @@ class Reporter {
   EventJournal& journal() const { return *journal_; }
 
  private:
-  Reporter(const Mirror& mirror, v1::Machine self, std::unique_ptr<EventJournal> journal);
+  Reporter(const store::Mirror& mirror, v1::Machine self, std::unique_ptr<EventJournal> journal);
 
   void ReportAgents(const std::string& run_folder);
   // Journals the events together with the new value of the checkpoint at `key`. With no value, the
@@ -49,7 +50,7 @@ class Reporter {
               std::optional<std::string> checkpoint) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status WritePending() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const Mirror& mirror_;
+  const store::Mirror& mirror_;
   const v1::Machine self_;
   const std::unique_ptr<EventJournal> journal_;
 
@@ -61,10 +62,10 @@ class Reporter {
   // The events and checkpoints that the journal has yet to take. `replicas_` and `agents_` already
   // include them.
   std::vector<v1::Event> pending_events_ ABSL_GUARDED_BY(mutex_);
-  Database::Changes pending_checkpoints_ ABSL_GUARDED_BY(mutex_);
+  sqlite::Database::Changes pending_checkpoints_ ABSL_GUARDED_BY(mutex_);
 
   Worker retrier_;
   TaskGroup watcher_;
 };
 
-}  // namespace uc
+}  // namespace uc::events

@@ -13,7 +13,7 @@
 #include "resolver/port_syntax.h"
 #include "resolver/traits.h"
 
-namespace uc {
+namespace uc::events {
 namespace {
 
 using v1::Event;
@@ -38,7 +38,7 @@ Event::Binding ToProto(const PortBinding& ports) {
 // call of Diff.
 class ReplicaEventDiffer {
  public:
-  ReplicaEventDiffer(v1::ReplicaCheckpoint& checkpoint, const ObservedStatus& observed,
+  ReplicaEventDiffer(v1::ReplicaCheckpoint& checkpoint, const replicas::ObservedStatus& observed,
                      const Ports& ports, const PullTimes* pull, absl::Time now)
       : checkpoint_(checkpoint),
         observed_(observed),
@@ -48,8 +48,9 @@ class ReplicaEventDiffer {
         now_(now) {}
 
   std::vector<Event> Diff() && {
-    const ContainerInfo none;
-    const ContainerInfo& container = observed_.container == nullptr ? none : *observed_.container;
+    const docker::ContainerInfo none;
+    const docker::ContainerInfo& container =
+        observed_.container == nullptr ? none : *observed_.container;
     const int64_t started = absl::ToUnixNanos(container.started_at.value_or(absl::UnixEpoch()));
     if (run_has_started() && WasReady()) Advance(Event::STATUS_RUNNING);
     if (container.id != checkpoint_.run().container_id()) OnContainerChanged(container.id);
@@ -76,7 +77,9 @@ class ReplicaEventDiffer {
     return run == absl::StrCat(checkpoint_.started());
   }
   // A job has no readiness, so it counts as ready as soon as it runs.
-  bool WasReady() const { return IsJob(record_.replica()) || IsCurrentRun(record_.ready_run()); }
+  bool WasReady() const {
+    return replicas::IsJob(record_.replica()) || IsCurrentRun(record_.ready_run());
+  }
 
   void OnContainerChanged(const std::string& id) {
     if (run_is_open()) CloseRun("its container was removed");
@@ -87,7 +90,7 @@ class ReplicaEventDiffer {
     if (!checkpoint_.run().image_digest().empty()) Advance(Event::STATUS_MANIFEST_PULLED);
   }
 
-  void OnStarted(int64_t started, const ContainerInfo& container) {
+  void OnStarted(int64_t started, const docker::ContainerInfo& container) {
     if (run_has_started()) {
       CloseRun("started again before its end was seen", std::nullopt,
                container.running ? container.finished_at : container.started_at);
@@ -113,13 +116,13 @@ class ReplicaEventDiffer {
     checkpoint_.set_refused_generation(generation);
   }
 
-  std::string StopReason(const ContainerInfo& container) const {
+  std::string StopReason(const docker::ContainerInfo& container) const {
     if (!IsCurrentRun(record_.stopping_run()))
       return container.out_of_memory && container.exit_code != 0 ? "out of memory" : "";
     if (IsCurrentRun(record_.suspended_run()))
       return record_.restarted() ? "stopped by uc restart" : "stopped by uc stop";
-    if (IsOneOff(record_.replica())) return "its caller has gone";
-    const bool job = IsJob(record_.replica());
+    if (replicas::IsOneOff(record_.replica())) return "its caller has gone";
+    const bool job = replicas::IsJob(record_.replica());
     if (!record_.failure().empty() && record_.goal() != Local::GOAL_RUN &&
         (job || !record_.replica().keep_trying()))
       return FailureSummary(record_.failure());
@@ -202,7 +205,7 @@ class ReplicaEventDiffer {
   }
 
   v1::ReplicaCheckpoint& checkpoint_;
-  const ObservedStatus& observed_;
+  const replicas::ObservedStatus& observed_;
   const Local& record_;
   const Ports& ports_;
   const PullTimes* pull_;
@@ -212,13 +215,14 @@ class ReplicaEventDiffer {
 
 }  // namespace
 
-std::vector<Event> ReplicaEvents(v1::ReplicaCheckpoint& checkpoint, const ObservedStatus& observed,
-                                 const Ports& ports, const PullTimes* pull, absl::Time now) {
+std::vector<Event> ReplicaEvents(v1::ReplicaCheckpoint& checkpoint,
+                                 const replicas::ObservedStatus& observed, const Ports& ports,
+                                 const PullTimes* pull, absl::Time now) {
   return ReplicaEventDiffer(checkpoint, observed, ports, pull, now).Diff();
 }
 
 std::vector<Event> AgentEvents(v1::AgentCheckpoint& checkpoint, const std::string& agent,
-                               const ProcessRuns& observed) {
+                               const process::ProcessRuns& observed) {
   std::vector<Event> events;
   const auto add = [&](Event::Status status) -> Event& {
     Event& event = events.emplace_back();
@@ -263,4 +267,4 @@ std::string FailureSummary(const std::string& failure) {
   return failure.substr(0, std::min(failure.find(": "), failure.find_first_of(";\"\n")));
 }
 
-}  // namespace uc
+}  // namespace uc::events

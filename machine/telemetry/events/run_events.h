@@ -11,7 +11,7 @@
 #include "machine/host/process/process_runs.h"
 #include "uc/v1/event_journal.pb.h"
 
-namespace uc {
+namespace uc::events {
 
 // When the machine began and finished making sure that it has an image.
 struct PullTimes {
@@ -21,16 +21,16 @@ struct PullTimes {
 
 // Returns the new events of a replica. `ports` are the replica's current ports. `pull` may be null.
 std::vector<v1::Event> ReplicaEvents(v1::ReplicaCheckpoint& checkpoint,
-                                     const ObservedStatus& observed,
+                                     const replicas::ObservedStatus& observed,
                                      const google::protobuf::RepeatedPtrField<v1::PortSpec>& ports,
                                      const PullTimes* pull, absl::Time now);
 
 // Returns the new events of the helper program `agent`.
 std::vector<v1::Event> AgentEvents(v1::AgentCheckpoint& checkpoint, const std::string& agent,
-                                   const ProcessRuns& observed);
+                                   const process::ProcessRuns& observed);
 
 // Returns what failed, without the details. The details may quote a container's output, and so a
 // secret.
 std::string FailureSummary(const std::string& failure);
 
-}  // namespace uc
+}  // namespace uc::events

@@ -10,7 +10,7 @@
 #include "proto/convert.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::events {
 namespace {
 
 using v1::Event;
@@ -28,7 +28,7 @@ bool AllowsAnyKind(const v1::EventSelector& selector, std::initializer_list<Even
 }
 
 // Returns the id of a machine that the cluster journal mentions, or an empty string.
-std::string FindFormerMachineId(const ClusterView& view, const std::string& name_or_id) {
+std::string FindFormerMachineId(const store::ClusterView& view, const std::string& name_or_id) {
   std::string id;
   v1::ReadJournalRequest request;
   for (bool more = true; more;) {
@@ -46,7 +46,7 @@ std::string FindFormerMachineId(const ClusterView& view, const std::string& name
 
 }  // namespace
 
-absl::StatusOr<v1::EventSelector> ResolveSelector(const ClusterView& view,
+absl::StatusOr<v1::EventSelector> ResolveSelector(const store::ClusterView& view,
                                                   v1::EventSelector selector) {
   for (const auto* names : {&selector.projects(), &selector.services(), &selector.machines()}) {
     if (std::max(names->size(), selector.kinds_size()) > kMaxEntries)
@@ -75,7 +75,7 @@ absl::StatusOr<v1::EventSelector> ResolveSelector(const ClusterView& view,
   return selector;
 }
 
-absl::StatusOr<Cursor> ResolveStart(const ClusterView& view, const v1::EventStart& start,
+absl::StatusOr<Cursor> ResolveStart(const store::ClusterView& view, const v1::EventStart& start,
                                     absl::Time now) {
   if (view.settings.rows.empty())
     return absl::UnavailableError("it has not reached the cluster's store yet");
@@ -107,4 +107,4 @@ bool SelectsFromMachine(const v1::EventSelector& selector, const std::string& ma
                                   Event::KIND_ATTACHMENT, Event::KIND_GAP});
 }
 
-}  // namespace uc
+}  // namespace uc::events

@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::metrics {
 
 absl::StatusOr<KernelFile> KernelFile::Read(const std::string& path) {
   UC_ASSIGN_OR_RETURN(std::string text, ReadFile(path));
@@ -38,4 +38,4 @@ int KernelFile::CountKeys(const std::string& prefix) const {
   return count;
 }
 
-}  // namespace uc
+}  // namespace uc::metrics

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace uc {
+namespace uc::metrics {
 
 // The content of a file in /proc or /sys whose lines consist of words, most of them numbers. The
 // file is read once, so all numbers are from the same moment.
@@ -28,4 +28,4 @@ class KernelFile {
   std::string text_;
 };
 
-}  // namespace uc
+}  // namespace uc::metrics

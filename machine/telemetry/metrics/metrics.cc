@@ -16,7 +16,7 @@
 #include "proto/convert.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::metrics {
 namespace {
 
 // Collects samples in any order, and writes them in Prometheus's text format. The format wants each
@@ -57,7 +57,7 @@ double AsDouble(Number number) {
   return static_cast<double>(number);
 }
 
-void AddMachineMetrics(const ClusterView& view, Exposition& out) {
+void AddMachineMetrics(const store::ClusterView& view, Exposition& out) {
   std::map<std::string, int> states = {
       {"up", 0}, {"down", 0}, {"joining", 0}, {"leaving", 0}, {"evicted", 0}};
   int voters = 0;
@@ -83,7 +83,8 @@ void AddMachineMetrics(const ClusterView& view, Exposition& out) {
   out.Add("uc_voters_up", "The voters that are up.", voters_up);
 }
 
-void AddServiceMetrics(const ClusterView& view, const MetricsInputs& inputs, Exposition& out) {
+void AddServiceMetrics(const store::ClusterView& view, const MetricsInputs& inputs,
+                       Exposition& out) {
   for (const auto& service : inputs.services.services()) {
     if (service.mode() == v1::ServiceSpec::MODE_JOB ||
         (service.revision() == 0 && service.rollout().empty()))
@@ -108,7 +109,8 @@ void AddServiceMetrics(const ClusterView& view, const MetricsInputs& inputs, Exp
   }
 }
 
-void AddRolloutMetrics(const ClusterView& view, RolloutCounter::Counts ended, Exposition& out) {
+void AddRolloutMetrics(const store::ClusterView& view, RolloutCounter::Counts ended,
+                       Exposition& out) {
   for (const auto& [result, word] : {std::pair(v1::Outcome::RESULT_COMMITTED, "committed"),
                                      std::pair(v1::Outcome::RESULT_ROLLED_BACK, "rolled_back"),
                                      std::pair(v1::Outcome::RESULT_PAUSED, "paused"),
@@ -131,7 +133,7 @@ void AddRolloutMetrics(const ClusterView& view, RolloutCounter::Counts ended, Ex
 
 }  // namespace
 
-RolloutCounter::Counts RolloutCounter::Count(const ClusterView& view) {
+RolloutCounter::Counts RolloutCounter::Count(const store::ClusterView& view) {
   const absl::MutexLock lock(&mutex_);
   std::set<std::pair<std::string, absl::Time>> ends;
   for (const auto& [id, row] : view.rollouts.rows) {
@@ -143,7 +145,7 @@ RolloutCounter::Counts RolloutCounter::Count(const ClusterView& view) {
   return counts_;
 }
 
-std::string FormatMetrics(const ClusterView& view, const MetricsInputs& inputs) {
+std::string FormatMetrics(const store::ClusterView& view, const MetricsInputs& inputs) {
   Exposition out;
   out.Add("uc_daemon_info", "This machine, and its daemon's version.", 1,
           {{"machine", inputs.machine.name()}, {"version", inputs.machine.daemon_version()}});
@@ -205,15 +207,16 @@ std::string FormatProcessMetrics() {
   return out.Text();
 }
 
-std::string FormatTargets(const ClusterView& view, uint16_t port) {
+std::string FormatTargets(const store::ClusterView& view, uint16_t port) {
   nlohmann::json groups = nlohmann::json::array();
   for (const v1::Machine& machine : view.ActiveMachines()) {
     const absl::StatusOr<Ipv4Prefix> subnet = Ipv4Prefix::Parse(machine.subnet());
     if (!subnet.ok()) continue;
-    groups.push_back({{"targets", {absl::StrCat(MachineAddress(*subnet).ToString(), ":", port)}},
-                      {"labels", {{"instance", machine.name()}}}});
+    groups.push_back(
+        {{"targets", {absl::StrCat(ports::MachineAddress(*subnet).ToString(), ":", port)}},
+         {"labels", {{"instance", machine.name()}}}});
   }
   return groups.dump() + "\n";
 }
 
-}  // namespace uc
+}  // namespace uc::metrics

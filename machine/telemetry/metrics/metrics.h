@@ -13,7 +13,7 @@
 #include "machine/cluster/store/view.h"
 #include "uc/v1/cluster.pb.h"
 
-namespace uc {
+namespace uc::metrics {
 
 // Counts the rollouts that have ended since a given time, by result. The store keeps only the last
 // few rollouts, so Count must be called often enough to see each one. Thread-safe.
@@ -25,7 +25,7 @@ class RolloutCounter {
 
   // Adds the rollouts that have ended since the last call, and returns the totals. A rollout that
   // pauses and resumes is counted at each of its ends.
-  Counts Count(const ClusterView& view);
+  Counts Count(const store::ClusterView& view);
 
  private:
   const absl::Time since_;
@@ -47,12 +47,12 @@ struct MetricsInputs {
   bool engine_up = false;
 };
 
-std::string FormatMetrics(const ClusterView& view, const MetricsInputs& inputs);
+std::string FormatMetrics(const store::ClusterView& view, const MetricsInputs& inputs);
 
 // Returns the standard metrics of this process, which every Prometheus client library has.
 std::string FormatProcessMetrics();
 
 // Returns the metrics addresses of the active machines, as JSON for Prometheus's http_sd_configs.
-std::string FormatTargets(const ClusterView& view, uint16_t port);
+std::string FormatTargets(const store::ClusterView& view, uint16_t port);
 
-}  // namespace uc
+}  // namespace uc::metrics

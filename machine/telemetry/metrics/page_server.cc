@@ -13,7 +13,7 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::metrics {
 namespace {
 
 // A client gets this long to send its request, and this long again to read the response.
@@ -37,15 +37,16 @@ std::string ResponseHead(absl::string_view status, absl::string_view type, size_
 
 }  // namespace
 
-PageServer::PageServer(const SocketAddress& address, std::map<std::string, Page> pages)
+PageServer::PageServer(const process::SocketAddress& address, std::map<std::string, Page> pages)
     : pages_(std::move(pages)),
       acceptor_(RetryOnFailure(
           "serving metrics",
           [this, address](const Cancellation& stopping) { return Accept(address, stopping); },
           absl::Seconds(5))) {}
 
-absl::Status PageServer::Accept(const SocketAddress& address, const Cancellation& stopping) {
-  UC_ASSIGN_OR_RETURN(const Fd listener, Listen(address, SOCK_STREAM));
+absl::Status PageServer::Accept(const process::SocketAddress& address,
+                                const Cancellation& stopping) {
+  UC_ASSIGN_OR_RETURN(const Fd listener, process::Listen(address, SOCK_STREAM));
   const Cancellation::Hook hook(stopping, [&] { shutdown(listener.get(), SHUT_RDWR); });
   TaskGroup handlers;
   while (!stopping.cancelled()) {
@@ -103,4 +104,4 @@ std::string PageServer::ResponseTo(const std::string& request) const {
          (words[0] == "GET" ? body : "");
 }
 
-}  // namespace uc
+}  // namespace uc::metrics

@@ -8,7 +8,7 @@
 #include "base/threads.h"
 #include "machine/host/process/sockets.h"
 
-namespace uc {
+namespace uc::metrics {
 
 // A small HTTP server that answers GET and HEAD for a few fixed paths, with one request for each
 // connection. It serves on its own threads until it is destroyed. While the address is taken, it
@@ -25,10 +25,10 @@ class PageServer {
   };
 
   // The keys of `pages` are the paths.
-  PageServer(const SocketAddress& address, std::map<std::string, Page> pages);
+  PageServer(const process::SocketAddress& address, std::map<std::string, Page> pages);
 
  private:
-  absl::Status Accept(const SocketAddress& address, const Cancellation& stopping);
+  absl::Status Accept(const process::SocketAddress& address, const Cancellation& stopping);
   void Serve(const Fd& connection, const Cancellation& stopping) const;
   std::string ResponseTo(const std::string& request) const;
 
@@ -37,4 +37,4 @@ class PageServer {
   Worker acceptor_;
 };
 
-}  // namespace uc
+}  // namespace uc::metrics

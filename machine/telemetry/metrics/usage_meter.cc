@@ -11,7 +11,7 @@
 #include "machine/telemetry/metrics/kernel_file.h"
 #include "proto/text.h"
 
-namespace uc {
+namespace uc::metrics {
 namespace {
 
 // Cuts a cgroup path off after the container's own folder. An init system in a container moves its
@@ -91,7 +91,8 @@ absl::StatusOr<v1::MeasureUsageResponse> UsageMeter::Measure(
 }
 
 absl::StatusOr<UsageMeter::Cgroup> UsageMeter::FindCgroup(const RunningReplica& replica) const {
-  UC_ASSIGN_OR_RETURN(const ContainerInfo container, engine_.InspectContainer(replica.name));
+  UC_ASSIGN_OR_RETURN(const docker::ContainerInfo container,
+                      engine_.InspectContainer(replica.name));
   if (!container.running) return absl::NotFoundError("it does not run");
   UC_ASSIGN_OR_RETURN(const std::string lines,
                       ReadFile(absl::StrCat(root_, "/proc/", container.pid, "/cgroup")));
@@ -130,4 +131,4 @@ absl::Status UsageMeter::Read(const Cgroup& cgroup, v1::MeasureUsageResponse::En
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::metrics

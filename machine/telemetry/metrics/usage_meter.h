@@ -9,7 +9,7 @@
 #include "absl/synchronization/mutex.h"
 #include "machine/host/docker/engine.h"
 
-namespace uc {
+namespace uc::metrics {
 
 // Reads the kernel's counters of CPU and memory for the machine and its containers, with either
 // version of cgroups. Asking the engine for its statistics would take a second. The meter does
@@ -24,7 +24,7 @@ class UsageMeter {
   };
 
   // `root` is the folder that contains proc/ and sys/.
-  explicit UsageMeter(Engine& engine, std::string root = "")
+  explicit UsageMeter(docker::Engine& engine, std::string root = "")
       : engine_(engine), root_(std::move(root)) {}
 
   // Reads all the counters once. A replica that cannot be measured is left out of the response.
@@ -42,11 +42,11 @@ class UsageMeter {
   absl::StatusOr<Cgroup> FindCgroup(const RunningReplica& replica) const;
   static absl::Status Read(const Cgroup& cgroup, v1::MeasureUsageResponse::Entry& entry);
 
-  Engine& engine_;
+  docker::Engine& engine_;
   const std::string root_;
   absl::Mutex mutex_;
   // The cgroups that the last call found, by container id.
   std::map<std::string, Cgroup> cgroups_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace uc
+}  // namespace uc::metrics

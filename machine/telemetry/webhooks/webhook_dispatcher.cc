@@ -15,7 +15,7 @@
 #include "proto/convert.h"
 #include "proto/events/event_text.h"
 
-namespace uc {
+namespace uc::webhooks {
 namespace {
 
 constexpr absl::Duration kPostTimeout = absl::Seconds(10);
@@ -27,8 +27,8 @@ constexpr absl::Duration kIdleSaveInterval = absl::Minutes(1);
 // post, so a machine that has lost the lock, or whose webhook is gone, stops posting.
 class WebhookSender {
  public:
-  WebhookSender(const EventSources& sources, const WebhookDispatcher::Transport& transport,
-                std::string name, std::vector<Transaction::Guard> guards)
+  WebhookSender(const events::EventSources& sources, const WebhookDispatcher::Transport& transport,
+                std::string name, std::vector<store::Transaction::Guard> guards)
       : sources_(sources),
         transport_(transport),
         name_(std::move(name)),
@@ -38,10 +38,12 @@ class WebhookSender {
   absl::Status Run(const Cancellation& stopping) {
     UC_RETURN_IF_ERROR(sources_.mirror.Sync());
     std::string cluster_id;
-    sources_.mirror.Read([&](const ClusterView& view) {
+    sources_.mirror.Read([&](const store::ClusterView& view) {
       cluster_id = view.settings.Get("").id();
-      webhook_ = PackedRow<v1::WebhookRecord>(view.webhooks, kWebhookIdPrefix + name_).request();
-      progress_ = PackedRow<v1::WebhookProgress>(view.webhooks, kWebhookProgressIdPrefix + name_);
+      webhook_ =
+          store::PackedRow<v1::WebhookRecord>(view.webhooks, kWebhookIdPrefix + name_).request();
+      progress_ =
+          store::PackedRow<v1::WebhookProgress>(view.webhooks, kWebhookProgressIdPrefix + name_);
       revision_ = view.webhooks.ModRevision(kWebhookProgressIdPrefix + name_);
     });
     if (revision_ == 0) return absl::OkStatus();
@@ -49,8 +51,9 @@ class WebhookSender {
       UC_RETURN_IF_ERROR(DeliverPending(stopping));
       UC_RETURN_IF_ERROR(Save());
     }
-    UC_ASSIGN_OR_RETURN(const Cursor start, Cursor::Parse(progress_.cursor(), cluster_id));
-    return MergeEvents(
+    UC_ASSIGN_OR_RETURN(const events::Cursor start,
+                        events::Cursor::Parse(progress_.cursor(), cluster_id));
+    return events::MergeEvents(
         sources_,
         {.start = start,
          .selector = webhook_.selector(),
@@ -111,19 +114,19 @@ class WebhookSender {
   }
 
   absl::Status Save() {
-    const std::string key = absl::StrCat(keys::kWebhooks, kWebhookProgressIdPrefix, name_);
-    Transaction write = {.guards = guards_,
-                         .puts = {PutPacked(sources_.mirror.codec(), key, progress_)}};
-    write.guards.push_back({key, Transaction::Guard::kChangedAt, revision_});
+    const std::string key = absl::StrCat(store::keys::kWebhooks, kWebhookProgressIdPrefix, name_);
+    store::Transaction write = {
+        .guards = guards_, .puts = {store::PutPacked(sources_.mirror.codec(), key, progress_)}};
+    write.guards.push_back({key, store::Transaction::Guard::kChangedAt, revision_});
     UC_ASSIGN_OR_RETURN(revision_, sources_.mirror.store().Commit(write));
     saved_at_ = absl::Now();
     return absl::OkStatus();
   }
 
-  const EventSources& sources_;
+  const events::EventSources& sources_;
   const WebhookDispatcher::Transport& transport_;
   const std::string name_;
-  const std::vector<Transaction::Guard> guards_;
+  const std::vector<store::Transaction::Guard> guards_;
 
   v1::AddWebhookRequest webhook_;
   v1::WebhookProgress progress_;
@@ -152,7 +155,7 @@ HttpRequest MakeSignedRequest(const v1::AddWebhookRequest& webhook, const v1::Ev
           .timeout = kPostTimeout};
 }
 
-WebhookDispatcher::WebhookDispatcher(const EventSources& sources, Session& session,
+WebhookDispatcher::WebhookDispatcher(const events::EventSources& sources, store::Session& session,
                                      Transport transport)
     : sources_(sources),
       session_(session),
@@ -160,15 +163,15 @@ WebhookDispatcher::WebhookDispatcher(const EventSources& sources, Session& sessi
       worker_(RetryOnFailure("taking over the webhooks",
                              [this](const Cancellation&) { return Reconcile(); })),
       subscription_(sources.mirror,
-                    {absl::StrCat(keys::kWebhooks, kWebhookIdPrefix),
-                     absl::StrCat(keys::kLocks, kWebhookLock), keys::kSettings},
+                    {absl::StrCat(store::keys::kWebhooks, kWebhookIdPrefix),
+                     absl::StrCat(store::keys::kLocks, kWebhookLock), store::keys::kSettings},
                     [this] { worker_.Wake(); }) {}
 
 absl::Status WebhookDispatcher::Reconcile() {
   std::set<std::pair<std::string, int64_t>> webhooks;
   bool connected = false;
   int64_t locked_at = 0;
-  sources_.mirror.Read([&](const ClusterView& view) {
+  sources_.mirror.Read([&](const store::ClusterView& view) {
     connected = view.connected;
     locked_at = view.locks.ModRevision(kWebhookLock);
     if (AreWebhooksOff(view)) return;
@@ -190,8 +193,9 @@ absl::Status WebhookDispatcher::Reconcile() {
   for (const auto& webhook : webhooks) {
     if (senders_.contains(webhook)) continue;
     const auto& [name, added_at] = webhook;
-    const Transaction::Guard exists = {absl::StrCat(keys::kWebhooks, kWebhookIdPrefix, name),
-                                       Transaction::Guard::kCreatedAt, added_at};
+    const store::Transaction::Guard exists = {
+        absl::StrCat(store::keys::kWebhooks, kWebhookIdPrefix, name),
+        store::Transaction::Guard::kCreatedAt, added_at};
     const auto sender = std::make_shared<WebhookSender>(sources_, transport_, name,
                                                         std::vector{lock_->guard(), exists});
     senders_.try_emplace(
@@ -204,4 +208,4 @@ absl::Status WebhookDispatcher::Reconcile() {
   return absl::OkStatus();
 }
 
-}  // namespace uc
+}  // namespace uc::webhooks

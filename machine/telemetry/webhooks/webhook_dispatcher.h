@@ -13,7 +13,7 @@
 #include "machine/cluster/store/session.h"
 #include "machine/telemetry/events/merge.h"
 
-namespace uc {
+namespace uc::webhooks {
 
 // Returns the HTTP request that posts an event, signed with the webhook's secret and the time
 // `now`.
@@ -32,23 +32,23 @@ class WebhookDispatcher {
     absl::Duration first_delay;
   };
 
-  WebhookDispatcher(const EventSources& sources, Session& session,
+  WebhookDispatcher(const events::EventSources& sources, store::Session& session,
                     Transport transport = {SendHttp, absl::Milliseconds(500)});
 
  private:
   absl::Status Reconcile();
 
-  const EventSources& sources_;
-  Session& session_;
+  const events::EventSources& sources_;
+  store::Session& session_;
   const Transport transport_;
 
   // Only the worker's thread uses `lock_` and `senders_`.
-  std::unique_ptr<Session::Lock> lock_;
+  std::unique_ptr<store::Session::Lock> lock_;
   // The senders' threads, by the webhook's name and the store revision that added the webhook.
   std::map<std::pair<std::string, int64_t>, Worker> senders_;
 
   Worker worker_;
-  Mirror::Subscription subscription_;
+  store::Mirror::Subscription subscription_;
 };
 
-}  // namespace uc
+}  // namespace uc::webhooks

@@ -12,7 +12,7 @@
 #include "re2/re2.h"
 #include "resolver/quote.h"
 
-namespace uc {
+namespace uc::webhooks {
 namespace {
 
 constexpr int kMaxWebhooks = 20;
@@ -48,11 +48,11 @@ absl::Status Validate(const v1::AddWebhookRequest& request) {
   return absl::OkStatus();
 }
 
-v1::WebhookInfo Describe(const ClusterView& view, const std::string& name) {
+v1::WebhookInfo Describe(const store::ClusterView& view, const std::string& name) {
   static const RE2 login("^([^/]*//)[^/?#@]*@");
-  const auto record = PackedRow<v1::WebhookRecord>(view.webhooks, kWebhookIdPrefix + name);
+  const auto record = store::PackedRow<v1::WebhookRecord>(view.webhooks, kWebhookIdPrefix + name);
   const auto progress =
-      PackedRow<v1::WebhookProgress>(view.webhooks, kWebhookProgressIdPrefix + name);
+      store::PackedRow<v1::WebhookProgress>(view.webhooks, kWebhookProgressIdPrefix + name);
   v1::WebhookInfo info;
   info.set_name(name);
   info.set_url(record.request().url());
@@ -72,18 +72,18 @@ v1::WebhookInfo Describe(const ClusterView& view, const std::string& name) {
   return info;
 }
 
-absl::Status Add(const ClusterView& view, const Codec& codec, const v1::AddWebhookRequest& request,
-                 absl::Time now, Transaction& writes) {
+absl::Status Add(const store::ClusterView& view, const store::Codec& codec,
+                 const v1::AddWebhookRequest& request, absl::Time now, store::Transaction& writes) {
   v1::WebhookRecord record;
   v1::AddWebhookRequest& kept = *record.mutable_request() = request;
   kept.clear_since();
-  UC_ASSIGN_OR_RETURN(*kept.mutable_selector(), ResolveSelector(view, request.selector()));
+  UC_ASSIGN_OR_RETURN(*kept.mutable_selector(), events::ResolveSelector(view, request.selector()));
   *record.mutable_created_at() = ToProto(now);
 
   const std::string id = kWebhookIdPrefix + request.name();
   if (view.webhooks.rows.contains(id)) {
     // The existing webhook may come from this very request, if its reply was lost.
-    if (PackedRow<v1::WebhookRecord>(view.webhooks, id).request().SerializeAsString() ==
+    if (store::PackedRow<v1::WebhookRecord>(view.webhooks, id).request().SerializeAsString() ==
         kept.SerializeAsString())
       return absl::OkStatus();
     return absl::AlreadyExistsError(absl::StrCat("there is a webhook ", request.name(),
@@ -97,11 +97,11 @@ absl::Status Add(const ClusterView& view, const Codec& codec, const v1::AddWebho
 
   v1::EventStart since = request.since();
   if (since.start_case() == v1::EventStart::START_NOT_SET) *since.mutable_time() = ToProto(now);
-  UC_ASSIGN_OR_RETURN(const Cursor start, ResolveStart(view, since, now));
+  UC_ASSIGN_OR_RETURN(const events::Cursor start, events::ResolveStart(view, since, now));
   v1::WebhookProgress progress;
   progress.set_cursor(start.ToString(view.settings.Get("").id()));
   const auto put = [&](const std::string& row, const google::protobuf::MessageLite& message) {
-    return PutPacked(codec, keys::kWebhooks + row, message);
+    return store::PutPacked(codec, store::keys::kWebhooks + row, message);
   };
   writes.puts = {put(id, record), put(kWebhookProgressIdPrefix + request.name(), progress),
                  put(kAdditionId, v1::WebhookRecord())};
@@ -110,26 +110,27 @@ absl::Status Add(const ClusterView& view, const Codec& codec, const v1::AddWebho
 
 }  // namespace
 
-absl::StatusOr<v1::WebhookInfo> AddWebhook(const Mirror& mirror,
+absl::StatusOr<v1::WebhookInfo> AddWebhook(const store::Mirror& mirror,
                                            const v1::AddWebhookRequest& request, absl::Time now) {
   UC_RETURN_IF_ERROR(Validate(request));
-  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& writes) {
+  UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view, store::Transaction& writes) {
     return Add(view, mirror.codec(), request, now, writes);
   }));
-  return mirror.Read([&](const ClusterView& view) { return Describe(view, request.name()); });
+  return mirror.Read(
+      [&](const store::ClusterView& view) { return Describe(view, request.name()); });
 }
 
-v1::ListWebhooksResponse ListWebhooks(const ClusterView& view) {
+v1::ListWebhooksResponse ListWebhooks(const store::ClusterView& view) {
   v1::ListWebhooksResponse list;
   for (const auto& [id, row] : view.webhooks.Under(kWebhookIdPrefix))
     *list.add_webhooks() = Describe(view, id.substr(sizeof(kWebhookIdPrefix) - 1));
   return list;
 }
 
-absl::StatusOr<v1::ListWebhooksResponse> RemoveWebhooks(const Mirror& mirror,
+absl::StatusOr<v1::ListWebhooksResponse> RemoveWebhooks(const store::Mirror& mirror,
                                                         const v1::RemoveWebhooksRequest& request) {
   const std::set<std::string> names(request.names().begin(), request.names().end());
-  UC_RETURN_IF_ERROR(mirror.Update([&](const ClusterView& view, Transaction& writes) {
+  UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view, store::Transaction& writes) {
     for (const std::string& name : names) {
       if (!view.webhooks.rows.contains(kWebhookIdPrefix + name)) {
         const bool url = name.find('/') != std::string::npos;
@@ -138,11 +139,11 @@ absl::StatusOr<v1::ListWebhooksResponse> RemoveWebhooks(const Mirror& mirror,
                                                 "; see: uc webhook ls"));
       }
       for (const char* prefix : {kWebhookIdPrefix, kWebhookProgressIdPrefix})
-        writes.deletes.push_back({absl::StrCat(keys::kWebhooks, prefix, name)});
+        writes.deletes.push_back({absl::StrCat(store::keys::kWebhooks, prefix, name)});
     }
     return absl::OkStatus();
   }));
   return mirror.Read(ListWebhooks);
 }
 
-}  // namespace uc
+}  // namespace uc::webhooks

@@ -7,7 +7,7 @@
 #include "machine/cluster/store/mirror.h"
 #include "uc/v1/event_journal.pb.h"
 
-namespace uc {
+namespace uc::webhooks {
 
 // The prefix of the ids in ClusterView::webhooks that hold a WebhookRecord. The webhook's name
 // follows it.
@@ -18,17 +18,17 @@ inline constexpr char kWebhookProgressIdPrefix[] = "progress/";
 inline constexpr char kWebhookLock[] = ".webhooks";
 
 // Returns whether the cluster's policy has turned the webhooks off, as a restore does.
-inline bool AreWebhooksOff(const ClusterView& view) {
+inline bool AreWebhooksOff(const store::ClusterView& view) {
   const v1::Policy& policy = view.settings.Get("").policy();
   return policy.has_webhooks() && !policy.webhooks();
 }
 
 // These functions implement the calls of the same names in event.proto. No error repeats a URL,
 // because a URL may hold a secret.
-absl::StatusOr<v1::WebhookInfo> AddWebhook(const Mirror& mirror,
+absl::StatusOr<v1::WebhookInfo> AddWebhook(const store::Mirror& mirror,
                                            const v1::AddWebhookRequest& request, absl::Time now);
-v1::ListWebhooksResponse ListWebhooks(const ClusterView& view);
-absl::StatusOr<v1::ListWebhooksResponse> RemoveWebhooks(const Mirror& mirror,
+v1::ListWebhooksResponse ListWebhooks(const store::ClusterView& view);
+absl::StatusOr<v1::ListWebhooksResponse> RemoveWebhooks(const store::Mirror& mirror,
                                                         const v1::RemoveWebhooksRequest& request);
 
-}  // namespace uc
+}  // namespace uc::webhooks

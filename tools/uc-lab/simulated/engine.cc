@@ -19,12 +19,14 @@ using Name = const std::string&;
 
 absl::Status NotSimulated() { return absl::UnimplementedError("the engine is only simulated"); }
 
-class SimulatedEngine final : public Engine {
+class SimulatedEngine final : public docker::Engine {
  public:
   absl::Status Ping() override { return absl::OkStatus(); }
-  absl::StatusOr<EngineInfo> Info() override { return EngineInfo{8, 32LL << 30, "json-file"}; }
+  absl::StatusOr<docker::EngineInfo> Info() override {
+    return docker::EngineInfo{8, 32LL << 30, "json-file"};
+  }
   absl::StatusOr<std::string> InstanceId() override { return instance_; }
-  absl::Status EnsureNetwork(const NetworkConfig& /*config*/) override { return Ping(); }
+  absl::Status EnsureNetwork(const docker::NetworkConfig& /*config*/) override { return Ping(); }
   absl::Status RemoveNetwork(Name /*name*/) override { return Ping(); }
 
   absl::StatusOr<v1::InspectImageResponse> InspectImage(Name image) override {
@@ -46,12 +48,13 @@ class SimulatedEngine final : public Engine {
     return std::vector<std::string>();
   }
 
-  absl::Status CreateContainer(const ContainerConfig& config) override {
+  absl::Status CreateContainer(const docker::ContainerConfig& config) override {
     const absl::MutexLock lock(&mutex_);
-    const bool fresh = containers_.emplace(config.name, ContainerInfo{.id = RandomId()}).second;
+    const bool fresh =
+        containers_.emplace(config.name, docker::ContainerInfo{.id = RandomId()}).second;
     return fresh ? absl::OkStatus() : absl::AlreadyExistsError(config.name);
   }
-  absl::StatusOr<ContainerInfo> InspectContainer(Name name) override {
+  absl::StatusOr<docker::ContainerInfo> InspectContainer(Name name) override {
     const absl::MutexLock lock(&mutex_);
     const auto found = containers_.find(name);
     if (found == containers_.end()) return absl::NotFoundError(name);
@@ -79,18 +82,20 @@ class SimulatedEngine final : public Engine {
   }
 
   absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
-      Name /*image*/, const RegistryLogin& /*login*/,
+      Name /*image*/, const docker::RegistryLogin& /*login*/,
       const Cancellation& /*cancellation*/) override {
     return NotSimulated();
   }
-  absl::Status PullImage(Name /*name*/, Name /*digest*/, const RegistryLogin& /*login*/,
+  absl::Status PullImage(Name /*name*/, Name /*digest*/, const docker::RegistryLogin& /*login*/,
                          const Cancellation& /*cancellation*/) override {
     return NotSimulated();
   }
   absl::Status RemoveImage(Name /*image*/) override { return NotSimulated(); }
   absl::Status SaveImage(Name /*id*/, const ByteSink& /*sink*/) override { return NotSimulated(); }
   absl::Status LoadImage(const ByteSource& /*source*/) override { return NotSimulated(); }
-  absl::Status CreateVolume(const VolumeConfig& /*config*/) override { return NotSimulated(); }
+  absl::Status CreateVolume(const docker::VolumeConfig& /*config*/) override {
+    return NotSimulated();
+  }
   absl::StatusOr<Volume> InspectVolume(Name name) override { return absl::NotFoundError(name); }
   absl::Status RemoveVolume(Name name) override { return absl::NotFoundError(name); }
   absl::StatusOr<std::string> LastOutput(Name /*name*/, int /*lines*/) override {
@@ -99,8 +104,8 @@ class SimulatedEngine final : public Engine {
   absl::Status ReadOutput(Name /*name*/, const ByteSink& /*sink*/) override {
     return NotSimulated();
   }
-  absl::StatusOr<ExecResult> Exec(Name /*name*/, const ExecConfig& /*config*/,
-                                  const Cancellation& /*cancellation*/) override {
+  absl::StatusOr<docker::ExecResult> Exec(Name /*name*/, const docker::ExecConfig& /*config*/,
+                                          const Cancellation& /*cancellation*/) override {
     return NotSimulated();
   }
 
@@ -109,7 +114,7 @@ class SimulatedEngine final : public Engine {
     const absl::MutexLock lock(&mutex_);
     const auto found = containers_.find(name);
     if (found == containers_.end()) return absl::NotFoundError(name);
-    ContainerInfo& container = found->second;
+    docker::ContainerInfo& container = found->second;
     if (std::exchange(container.running, running) != running)
       (running ? container.started_at : container.finished_at) = absl::Now();
     return absl::OkStatus();
@@ -117,11 +122,13 @@ class SimulatedEngine final : public Engine {
 
   const std::string instance_ = RandomId();
   absl::Mutex mutex_;
-  std::map<std::string, ContainerInfo> containers_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, docker::ContainerInfo> containers_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> MakeSimulatedEngine() { return std::make_unique<SimulatedEngine>(); }
+std::unique_ptr<docker::Engine> MakeSimulatedEngine() {
+  return std::make_unique<SimulatedEngine>();
+}
 
 }  // namespace uc::lab

@@ -13,6 +13,6 @@ inline constexpr absl::Duration kImageListTime = absl::Seconds(1);
 
 // Returns an engine that holds every image, and whose containers are only records that start and
 // stop at once. It has no volumes, and runs no commands.
-std::unique_ptr<Engine> MakeSimulatedEngine();
+std::unique_ptr<docker::Engine> MakeSimulatedEngine();
 
 }  // namespace uc::lab

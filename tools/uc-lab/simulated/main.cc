@@ -27,25 +27,27 @@ namespace {
 constexpr uint16_t kReplicaPort = 8080;
 
 absl::Status Serve(const std::string& folder) {
-  PrepareDaemonProcess();
-  const Folders folders = {
+  process::PrepareDaemonProcess();
+  const process::Folders folders = {
       .data = folder + "/data", .run = folder + "/run", .log = folder + "/log"};
   UC_RETURN_IF_ERROR(MakeFolders(folders.run));
   UC_RETURN_IF_ERROR(MakeFolders(folders.log));
   const auto engine = MakeSimulatedEngine();
-  UC_ASSIGN_OR_RETURN(
-      const auto daemon,
-      Daemon::Start({.folders = folders,
-                     .engine = engine.get(),
-                     .build = BuildId(),
-                     .serve_peers = ServePeers,
-                     .serve_metrics = ServeMetrics,
-                     .start_mesh = [](const auto&) { return std::make_unique<SimulatedMesh>(); }}));
-  UC_ASSIGN_OR_RETURN(const auto server,
-                      ServeClients(*daemon, DaemonSocketPath(folders), kServiceGroup));
+  UC_ASSIGN_OR_RETURN(const auto daemon,
+                      daemon::Daemon::Start({.folders = folders,
+                                             .engine = engine.get(),
+                                             .build = BuildId(),
+                                             .serve_peers = api::ServePeers,
+                                             .serve_metrics = api::ServeMetrics,
+                                             .start_mesh = [](const auto&) {
+                                               return std::make_unique<SimulatedMesh>();
+                                             }}));
+  UC_ASSIGN_OR_RETURN(const auto server, api::ServeClients(*daemon, init::DaemonSocketPath(folders),
+                                                           init::kServiceGroup));
   // Every replica's address leads to this socket, so every replica counts as ready.
-  UC_ASSIGN_OR_RETURN(const Fd port,
-                      Listen(SocketAddress(Ipv4Address(), kReplicaPort), SOCK_STREAM));
+  UC_ASSIGN_OR_RETURN(
+      const Fd port,
+      process::Listen(process::SocketAddress(Ipv4Address(), kReplicaPort), SOCK_STREAM));
   while (true) const Fd closed(accept(port.get(), nullptr, nullptr));
 }
 
@@ -55,8 +57,8 @@ absl::Status Serve(const std::string& folder) {
 int main(int argc, char** argv) {
   absl::Status status = absl::InvalidArgumentError("usage: uc-lab-machine FOLDER");
   if (argc == 2 && argv[1][0] == '/') status = uc::lab::Serve(argv[1]);
-  if (argc == 3 && std::string(argv[1]) == uc::kHoldSocketsCommand)
-    status = uc::HoldSockets(argv[2]);
+  if (argc == 3 && std::string(argv[1]) == uc::dns::kHoldSocketsCommand)
+    status = uc::dns::HoldSockets(argv[2]);
   if (!status.ok()) std::fputs(absl::StrCat(status.message(), "\n").c_str(), stderr);
   return status.ok() ? 0 : 1;
 }

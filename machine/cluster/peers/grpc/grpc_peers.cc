@@ -16,7 +16,7 @@
 #include "proto/rpc/rpc.h"
 #include "uc/v1/peer.grpc.pb.h"
 
-namespace uc {
+namespace uc::peers {
 namespace {
 
 // Converts the status of a call. gRPC's message for a failed connection names addresses and
@@ -60,7 +60,7 @@ void KeepCallbackThreadsAlive() {
 // Implements Peers with one gRPC channel for each machine, opened on first use.
 class GrpcPeers : public Peers {
  public:
-  GrpcPeers(const Mirror& mirror, GrpcPeersOptions options)
+  GrpcPeers(const store::Mirror& mirror, GrpcPeersOptions options)
       : mirror_(mirror),
         options_(std::move(options)),
         router_(mirror, options_.machine_id,
@@ -221,9 +221,9 @@ class GrpcPeers : public Peers {
   }
 
   absl::StatusOr<std::shared_ptr<v1::Peer::Stub>> StubFor(const std::string& machine_id) {
-    Link wanted = mirror_.Read([&](const ClusterView& view) {
+    Link wanted = mirror_.Read([&](const store::ClusterView& view) {
       const v1::Machine* machine = view.machines.Find(machine_id);
-      return Link{.address = machine == nullptr ? "" : MeshEndpoint(*machine, kPeerPort),
+      return Link{.address = machine == nullptr ? "" : MeshEndpoint(*machine, ports::kPeerPort),
                   .live_since = view.live.ModRevision(machine_id)};
     });
     const absl::MutexLock lock(&mutex_);
@@ -236,13 +236,13 @@ class GrpcPeers : public Peers {
     Link& link = links_[machine_id];
     if (link.address != wanted.address || link.live_since < wanted.live_since) {
       wanted.stub = v1::Peer::NewStub(
-          OpenChannel(wanted.address, MachineTlsName(machine_id), options_.credentials));
+          tls::OpenChannel(wanted.address, tls::MachineTlsName(machine_id), options_.credentials));
       link = std::move(wanted);
     }
     return link.stub;
   }
 
-  const Mirror& mirror_;
+  const store::Mirror& mirror_;
   const GrpcPeersOptions options_;
   RelayRouter router_;
   absl::Mutex mutex_;
@@ -253,11 +253,11 @@ class GrpcPeers : public Peers {
 
 std::string MeshEndpoint(const v1::Machine& machine, uint16_t port) {
   const Ipv4Prefix subnet = Ipv4Prefix::Parse(machine.subnet()).value_or(Ipv4Prefix());
-  return absl::StrCat(MachineAddress(subnet).ToString(), ":", port);
+  return absl::StrCat(ports::MachineAddress(subnet).ToString(), ":", port);
 }
 
-std::unique_ptr<Peers> ConnectToPeers(const Mirror& mirror, GrpcPeersOptions options) {
+std::unique_ptr<Peers> ConnectToPeers(const store::Mirror& mirror, GrpcPeersOptions options) {
   return std::make_unique<GrpcPeers>(mirror, std::move(options));
 }
 
-}  // namespace uc
+}  // namespace uc::peers

@@ -9,7 +9,7 @@
 #include "machine/cluster/store/mirror.h"
 #include "machine/host/tls/cluster_certificates.h"
 
-namespace uc {
+namespace uc::peers {
 
 // The metadata key under which a request and its response carry their sender's epoch.
 inline constexpr char kEpochKey[] = "uc-epoch-bin";
@@ -29,7 +29,7 @@ std::string MeshEndpoint(const v1::Machine& machine, uint16_t port);
 struct GrpcPeersOptions {
   // The id, the credentials and the epoch of this machine.
   std::string machine_id;
-  Credentials credentials;
+  tls::Credentials credentials;
   v1::Epoch epoch;
   // Called, on any thread, when a machine turns out to be in another epoch.
   std::function<void(const std::string& machine_id, const v1::Epoch&)> on_other_epoch;
@@ -37,6 +37,6 @@ struct GrpcPeersOptions {
 
 // Returns Peers that call the addresses in `mirror`, which must outlive the result. Queries,
 // commands and images are relayed around a broken link: see relay.h.
-std::unique_ptr<Peers> ConnectToPeers(const Mirror& mirror, GrpcPeersOptions options);
+std::unique_ptr<Peers> ConnectToPeers(const store::Mirror& mirror, GrpcPeersOptions options);
 
-}  // namespace uc
+}  // namespace uc::peers

@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "machine/host/tls/channel.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 // This timeout is long enough to outlast a leader election.
@@ -75,7 +75,7 @@ void EtcdConnection::Abandon(const std::shared_ptr<Endpoint>& endpoint) {
 }
 
 std::shared_ptr<grpc::Channel> EtcdConnection::ChannelTo(const std::string& address) {
-  return OpenChannel(address, tls_name_, credentials_);
+  return tls::OpenChannel(address, tls_name_, credentials_);
 }
 
 void EtcdConnection::Prepare(grpc::ClientContext& context, absl::Duration timeout) {
@@ -96,4 +96,4 @@ bool EtcdConnection::IsRetriable(const grpc::Status& status) {
   }
 }
 
-}  // namespace uc
+}  // namespace uc::store

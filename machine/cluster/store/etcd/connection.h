@@ -15,7 +15,7 @@
 #include "machine/host/tls/cluster_certificates.h"
 #include "proto/rpc/rpc.h"
 
-namespace uc {
+namespace uc::store {
 
 // Sends each call to one etcd member, and moves on to the next member when a call fails.
 // Thread-safe.
@@ -32,7 +32,7 @@ class EtcdConnection {
   using Attempt =
       std::function<grpc::Status(const std::shared_ptr<grpc::Channel>&, grpc::ClientContext&)>;
 
-  EtcdConnection(Credentials credentials, std::string tls_name)
+  EtcdConnection(tls::Credentials credentials, std::string tls_name)
       : credentials_(std::move(credentials)), tls_name_(std::move(tls_name)) {}
 
   // Sets the IP:PORT of each member, with the preferred member first.
@@ -76,7 +76,7 @@ class EtcdConnection {
   static bool IsRetriable(const grpc::Status& status);
 
  private:
-  const Credentials credentials_;
+  const tls::Credentials credentials_;
   const std::string tls_name_;
   Cancellation closed_;
 
@@ -87,4 +87,4 @@ class EtcdConnection {
   std::map<std::string, std::shared_ptr<grpc::Channel>> channels_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace uc
+}  // namespace uc::store

@@ -8,17 +8,19 @@
 #include "base/status.h"
 #include "machine/cluster/store/store.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 constexpr char kProcessName[] = "etcd";
 // A removed member logs this and exits before its machine has read the new list of members.
 constexpr char kRemovedMessage[] = "the member has been permanently removed from the cluster";
 
-std::string DataFolder(const Folders& folders) { return folders.data + "/etcd"; }
-std::string AuthorityFile(const Folders& folders) { return folders.data + "/tls/ca.pem"; }
+std::string DataFolder(const process::Folders& folders) { return folders.data + "/etcd"; }
+std::string AuthorityFile(const process::Folders& folders) { return folders.data + "/tls/ca.pem"; }
 // The file holds the private key too, so that one rename replaces both.
-std::string CertificateFile(const Folders& folders) { return folders.data + "/tls/machine.pem"; }
+std::string CertificateFile(const process::Folders& folders) {
+  return folders.data + "/tls/machine.pem";
+}
 
 std::vector<std::string> Arguments(const EtcdServerOptions& options) {
   const std::string client_url = "https://" + options.client_address;
@@ -66,13 +68,14 @@ std::vector<std::string> Arguments(const EtcdServerOptions& options) {
 
 }  // namespace
 
-absl::Status WriteEtcdCredentials(const Folders& folders, const Credentials& credentials) {
+absl::Status WriteEtcdCredentials(const process::Folders& folders,
+                                  const tls::Credentials& credentials) {
   UC_RETURN_IF_ERROR(MakeFolders(folders.data + "/tls"));
   UC_RETURN_IF_ERROR(WriteFileAtomically(AuthorityFile(folders), credentials.ca_certificate));
   return WriteFileAtomically(CertificateFile(folders), credentials.certificate + credentials.key);
 }
 
-absl::StatusOr<std::unique_ptr<ManagedProcess>> RunEtcd(const EtcdServerOptions& options) {
+absl::StatusOr<std::unique_ptr<process::ManagedProcess>> RunEtcd(const EtcdServerOptions& options) {
   const auto argv = [options = options]() mutable -> absl::StatusOr<std::vector<std::string>> {
     if (std::exchange(options.has_run, true) &&
         !PathExists(DataFolder(options.folders) + "/member/wal")) {
@@ -80,20 +83,20 @@ absl::StatusOr<std::unique_ptr<ManagedProcess>> RunEtcd(const EtcdServerOptions&
     }
     return Arguments(options);
   };
-  ManagedProcess::Options process = {.name = kProcessName,
-                                     .run_folder = options.folders.run,
-                                     .log_folder = options.folders.log,
-                                     .argv = argv,
-                                     .fatal_log_text = kRemovedMessage};
+  process::ManagedProcess::Options process = {.name = kProcessName,
+                                              .run_folder = options.folders.run,
+                                              .log_folder = options.folders.log,
+                                              .argv = argv,
+                                              .fatal_log_text = kRemovedMessage};
 #ifdef __aarch64__
   process.environment["ETCD_UNSUPPORTED_ARCH"] = "arm64";
 #endif
-  return ManagedProcess::Start(std::move(process));
+  return process::ManagedProcess::Start(std::move(process));
 }
 
-absl::Status RemoveEtcd(const Folders& folders) {
-  UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kProcessName, folders.run));
+absl::Status RemoveEtcd(const process::Folders& folders) {
+  UC_RETURN_IF_ERROR(process::ManagedProcess::Terminate(kProcessName, folders.run));
   return RemoveAll(DataFolder(folders));
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -10,11 +10,11 @@
 #include "machine/host/process/managed_process.h"
 #include "machine/host/tls/cluster_certificates.h"
 
-namespace uc {
+namespace uc::store {
 
 // The identity and addresses of the etcd member that RunEtcd starts.
 struct EtcdServerOptions {
-  Folders folders;
+  process::Folders folders;
   std::string machine_id;
   std::string epoch_id;
   // Both addresses are IP:PORT.
@@ -28,14 +28,15 @@ struct EtcdServerOptions {
 };
 
 // Writes the TLS files. etcd reads them at each handshake, so a running etcd picks up the change.
-absl::Status WriteEtcdCredentials(const Folders& folders, const Credentials& credentials);
+absl::Status WriteEtcdCredentials(const process::Folders& folders,
+                                  const tls::Credentials& credentials);
 
 // Starts etcd, or adopts the running process. Returns DataLoss if the member has run before and its
 // data is gone. Such a member would vote again having forgotten its earlier votes, which etcd does
 // not always notice.
-absl::StatusOr<std::unique_ptr<ManagedProcess>> RunEtcd(const EtcdServerOptions& options);
+absl::StatusOr<std::unique_ptr<process::ManagedProcess>> RunEtcd(const EtcdServerOptions& options);
 
 // Stops etcd and deletes its data. No ManagedProcess may be watching the process.
-absl::Status RemoveEtcd(const Folders& folders);
+absl::Status RemoveEtcd(const process::Folders& folders);
 
-}  // namespace uc
+}  // namespace uc::store

@@ -8,7 +8,7 @@
 #include "machine/cluster/store/etcd/connection.h"
 #include "machine/cluster/store/etcd/pager.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 namespace pb = etcdserverpb;
@@ -85,9 +85,9 @@ Message WithId(Id id) {
 
 }  // namespace
 
-EtcdStore::EtcdStore(Credentials credentials, const std::string& epoch_id)
+EtcdStore::EtcdStore(tls::Credentials credentials, const std::string& epoch_id)
     : connection_(
-          std::make_unique<EtcdConnection>(std::move(credentials), StoreTlsName(epoch_id))) {}
+          std::make_unique<EtcdConnection>(std::move(credentials), tls::StoreTlsName(epoch_id))) {}
 
 EtcdStore::~EtcdStore() = default;
 
@@ -265,4 +265,4 @@ absl::Status EtcdStore::ClearSpaceAlarm(uint64_t member_id) {
   return connection_->Call<pb::Maintenance>(&pb::Maintenance::Stub::Alarm, request).status();
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -7,7 +7,7 @@
 #include "machine/cluster/store/store.h"
 #include "machine/host/tls/cluster_certificates.h"
 
-namespace uc {
+namespace uc::store {
 
 class EtcdConnection;
 
@@ -31,7 +31,7 @@ class EtcdStore : public Store {
   };
 
   // The store connects only to members of the epoch `epoch_id`.
-  EtcdStore(Credentials credentials, const std::string& epoch_id);
+  EtcdStore(tls::Credentials credentials, const std::string& epoch_id);
   ~EtcdStore() override;
 
   // Sets the IP:PORT of each member, with the preferred member first.
@@ -66,4 +66,4 @@ class EtcdStore : public Store {
   const std::unique_ptr<EtcdConnection> connection_;
 };
 
-}  // namespace uc
+}  // namespace uc::store

@@ -4,7 +4,7 @@
 
 #include "machine/cluster/store/view.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 constexpr size_t kPageBytes = 8 << 20;
@@ -43,4 +43,4 @@ bool Pager::Shrink() {
   return tried > 1;
 }
 
-}  // namespace uc
+}  // namespace uc::store

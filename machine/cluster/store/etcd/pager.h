@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string>
 
-namespace uc {
+namespace uc::store {
 
 // Chooses the pages of a listing so that each holds a few megabytes. etcd limits a page only by its
 // number of keys, so the pager adapts that number to the size of the values seen so far.
@@ -34,4 +34,4 @@ class Pager {
   bool done_ = false;
 };
 
-}  // namespace uc
+}  // namespace uc::store

@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::store {
 
 MemoryCluster::MemoryCluster(int machine_count)
     : database(MemoryDatabase()), mirror(Mirror::Open(*database, store, codec, kEpoch).value()) {
@@ -37,8 +37,8 @@ void MemoryCluster::Delete(const std::string& key) const {
   UC_CHECK(mirror->Commit({.deletes = {{key}}}).ok());
 }
 
-std::unique_ptr<Database> MemoryDatabase() {
-  return Database::Open(":memory:", Database::Durability::kRelaxed).value();
+std::unique_ptr<sqlite::Database> MemoryDatabase() {
+  return sqlite::Database::Open(":memory:", sqlite::Database::Durability::kRelaxed).value();
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -6,7 +6,7 @@
 #include "machine/cluster/store/memory/memory_store.h"
 #include "machine/cluster/store/mirror.h"
 
-namespace uc {
+namespace uc::store {
 
 // A MemoryStore together with a mirror that follows it. The cluster starts with active, live
 // machines that are named m1, m2... and have the ids id-m1, id-m2...
@@ -22,10 +22,10 @@ struct MemoryCluster {
   const std::string key = std::string(32, 'k');
   const Codec codec = Codec(key);
   MemoryStore store;
-  std::unique_ptr<Database> database;
+  std::unique_ptr<sqlite::Database> database;
   std::unique_ptr<Mirror> mirror;
 };
 
-std::unique_ptr<Database> MemoryDatabase();
+std::unique_ptr<sqlite::Database> MemoryDatabase();
 
-}  // namespace uc
+}  // namespace uc::store

@@ -3,7 +3,7 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 
-namespace uc {
+namespace uc::store {
 namespace {
 
 bool Covers(const Transaction::Delete& deletion, const std::string& key) {
@@ -138,4 +138,4 @@ void MemoryStore::Write(const Transaction& transaction) {
   if (!changes.empty()) history_[++revision_] = changes;
 }
 
-}  // namespace uc
+}  // namespace uc::store

@@ -8,7 +8,7 @@
 #include "absl/synchronization/mutex.h"
 #include "machine/cluster/store/store.h"
 
-namespace uc {
+namespace uc::store {
 
 // Implements Store in memory. A lease lasts until it is revoked, so a test expires a lease by
 // revoking it. Thread-safe.
@@ -45,4 +45,4 @@ class MemoryStore : public Store {
   std::map<std::string, int64_t> lease_of_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace uc
+}  // namespace uc::store

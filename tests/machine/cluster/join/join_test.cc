@@ -26,11 +26,11 @@ using ::testing::Not;
 using ::testing::UnorderedElementsAre;
 using Code = absl::StatusCode;
 
-Credentials CredentialsOf(const v1::ClusterKeys& keys) {
-  return IssueCredentials(keys, {.machine_id = RandomId(),
-                                 .epoch_id = RandomId(),
-                                 .now = absl::Now(),
-                                 .lifetime = absl::Hours(1)})
+tls::Credentials CredentialsOf(const v1::ClusterKeys& keys) {
+  return tls::IssueCredentials(keys, {.machine_id = RandomId(),
+                                      .epoch_id = RandomId(),
+                                      .now = absl::Now(),
+                                      .lifetime = absl::Hours(1)})
       .value();
 }
 
@@ -62,41 +62,44 @@ class JoinServerTest : public ::testing::Test {
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
     v1::ClusterSettings settings = cluster_.View().settings.Get("");
     settings.set_id(RandomId());
-    cluster_.Put(keys::kSettings, settings);
+    cluster_.Put(store::keys::kSettings, settings);
     Start(CredentialsOf(keys_));
   }
 
-  void Start(const Credentials& credentials) {
+  void Start(const tls::Credentials& credentials) {
     server_.reset();
     firewall_port_ = -1;
     server_.emplace(*cluster_.mirror,
-                    JoinServer::Options{.credentials = credentials,
-                                        .keys = keys_,
-                                        .addresses = {SocketAddress(host_, port_)},
-                                        .open_firewall_port = [this](uint16_t port) {
-                                          firewall_port_ = port;
-                                          return absl::OkStatus();
-                                        }});
+                    join::JoinServer::Options{.credentials = credentials,
+                                              .keys = keys_,
+                                              .addresses = {process::SocketAddress(host_, port_)},
+                                              .open_firewall_port = [this](uint16_t port) {
+                                                firewall_port_ = port;
+                                                return absl::OkStatus();
+                                              }});
   }
 
   bool AwaitPortState(bool open) {
     const absl::Time deadline = absl::Now() + absl::Seconds(30);
-    const auto there = [&] { return firewall_port_ == (open ? kJoinPort : 0); };
+    const auto there = [&] { return firewall_port_ == (open ? join::kJoinPort : 0); };
     while (!there() && absl::Now() < deadline) absl::SleepFor(absl::Milliseconds(1));
     return there();
   }
 
-  JoinToken Create(std::optional<absl::Duration> lifetime = {}, absl::Time now = absl::Now()) {
+  join::JoinToken Create(std::optional<absl::Duration> lifetime = {},
+                         absl::Time now = absl::Now()) {
     v1::CreateTokenRequest request;
-    request.add_addresses(JoinAddress{host_.ToString(), port_}.ToString());
+    request.add_addresses(join::JoinAddress{host_.ToString(), port_}.ToString());
     if (lifetime) *request.mutable_lifetime() = ToProto(*lifetime);
-    return JoinToken::Parse(
-               CreateToken(*cluster_.mirror, keys_.ca_certificate(), request, now).value().token())
+    return join::JoinToken::Parse(
+               join::CreateToken(*cluster_.mirror, keys_.ca_certificate(), request, now)
+                   .value()
+                   .token())
         .value();
   }
 
-  JoinToken Open() {
-    JoinToken token = Create();
+  join::JoinToken Open() {
+    join::JoinToken token = Create();
     EXPECT_TRUE(AwaitPortState(true));
     return token;
   }
@@ -104,11 +107,11 @@ class JoinServerTest : public ::testing::Test {
   absl::Status Revoke(const std::string& id) {
     v1::RevokeTokensRequest request;
     request.add_ids(id);
-    return RevokeTokens(*cluster_.mirror, request);
+    return join::RevokeTokens(*cluster_.mirror, request);
   }
 
   std::vector<std::string> Names() {
-    const ClusterView view = cluster_.View();
+    const store::ClusterView view = cluster_.View();
     std::vector<std::string> names;
     names.reserve(view.machines.rows.size());
     for (const auto& [id, row] : view.machines.rows) names.push_back(row.value.name());
@@ -116,19 +119,20 @@ class JoinServerTest : public ::testing::Test {
   }
 
   FakeCluster cluster_{1};
-  const v1::ClusterKeys keys_ = GenerateClusterKeys(RandomId(), absl::Now());
+  const v1::ClusterKeys keys_ = tls::GenerateClusterKeys(RandomId(), absl::Now());
   const Ipv4Address host_ = OwnLoopback();
-  const uint16_t port_ = PortOf(Listen(SocketAddress(host_, 0), SOCK_STREAM).value());
+  const uint16_t port_ =
+      PortOf(process::Listen(process::SocketAddress(host_, 0), SOCK_STREAM).value());
   std::atomic<int> firewall_port_ = -1;
-  std::optional<JoinServer> server_;
+  std::optional<join::JoinServer> server_;
 };
 
 TEST_F(JoinServerTest, IsOpenOnlyWhileATokenIsValid) {
   ASSERT_TRUE(AwaitPortState(false));
-  JoinToken token = Open();
+  join::JoinToken token = Open();
   ASSERT_OK(Revoke(token.ToString()));
   ASSERT_TRUE(AwaitPortState(false));
-  EXPECT_THAT(CallJoinServer(token, Admission("a")),
+  EXPECT_THAT(join::CallJoinServer(token, Admission("a")),
               StatusIs(Code::kNotFound, "the port is closed"));
 
   token = Open();
@@ -138,22 +142,23 @@ TEST_F(JoinServerTest, IsOpenOnlyWhileATokenIsValid) {
 }
 
 TEST_F(JoinServerTest, AdmitsSeveralAtOnceUnderOneNameAndWithdraws) {
-  const JoinToken token = Open();
+  const join::JoinToken token = Open();
   std::vector<v1::JoinCall> calls = {Admission("node"), Admission("node"), Admission("node")};
   std::vector<std::future<absl::StatusOr<v1::JoinTicket>>> tickets;
   tickets.reserve(calls.size());
   for (const v1::JoinCall& call : calls) {
-    tickets.push_back(std::async(
-        std::launch::async, [own = token, call]() mutable { return CallJoinServer(own, call); }));
+    tickets.push_back(std::async(std::launch::async, [own = token, call]() mutable {
+      return join::CallJoinServer(own, call);
+    }));
   }
   for (auto& ticket : tickets) EXPECT_EQ(ticket.get().value().keys().ca_key(), keys_.ca_key());
   EXPECT_THAT(Names(), UnorderedElementsAre("m1", "node", "node-2", "node-3"));
 
-  JoinToken own = token;
+  join::JoinToken own = token;
   for (const std::string& id : {calls[0].admit().candidate().id(), std::string("id-m1")}) {
     v1::JoinCall call;
     call.mutable_withdraw()->set_machine_id(id);
-    ASSERT_OK_AND_ASSIGN(const v1::JoinTicket ticket, CallJoinServer(own, call));
+    ASSERT_OK_AND_ASSIGN(const v1::JoinTicket ticket, join::CallJoinServer(own, call));
     EXPECT_FALSE(ticket.has_keys());
   }
   ASSERT_OK(cluster_.mirror->Sync());
@@ -162,19 +167,19 @@ TEST_F(JoinServerTest, AdmitsSeveralAtOnceUnderOneNameAndWithdraws) {
 }
 
 TEST_F(JoinServerTest, RefusesAllButAValidTokenAndAWellFormedCall) {
-  const JoinToken good = Open();
-  const JoinToken revoked = Create();
+  const join::JoinToken good = Open();
+  const join::JoinToken revoked = Create();
   ASSERT_OK(Revoke(revoked.id));
-  const JoinToken expired = Create(absl::Hours(1), absl::Now() - absl::Hours(2));
-  JoinToken guessed = good;
+  const join::JoinToken expired = Create(absl::Hours(1), absl::Now() - absl::Hours(2));
+  join::JoinToken guessed = good;
   guessed.secret = revoked.secret;
-  JoinToken hashed = good;
+  join::JoinToken hashed = good;
   hashed.secret = Sha256Hex(good.secret);
-  JoinToken foreign = good;
+  join::JoinToken foreign = good;
   foreign.ca_fingerprint = Sha256Hex("another");
   v1::JoinCall labelled = Admission("a");
   (*labelled.mutable_admit()->mutable_candidate()->mutable_labels())["a b"] = "";
-  const std::tuple<JoinToken, v1::JoinCall, Code, std::string> cases[] = {
+  const std::tuple<join::JoinToken, v1::JoinCall, Code, std::string> cases[] = {
       {revoked, Admission("a"), Code::kUnauthenticated, "revoked"},
       {expired, Admission("a"), Code::kUnauthenticated, "expired"},
       {guessed, Admission("a"), Code::kUnauthenticated, "does not know"},
@@ -185,36 +190,40 @@ TEST_F(JoinServerTest, RefusesAllButAValidTokenAndAWellFormedCall) {
       {good, labelled, Code::kInvalidArgument, "label"},
   };
   for (auto [token, call, code, message] : cases)
-    EXPECT_THAT(CallJoinServer(token, call), StatusIs(code, message));
-  JoinToken own = good;
+    EXPECT_THAT(join::CallJoinServer(token, call), StatusIs(code, message));
+  join::JoinToken own = good;
   // The reply may be lost, since the connection is closed with the call unread.
-  EXPECT_FALSE(CallJoinServer(own, Admission(std::string(kMaxJoinCallBytes, 'a'))).ok());
+  EXPECT_FALSE(
+      join::CallJoinServer(own, Admission(std::string(join::kMaxJoinCallBytes, 'a'))).ok());
   EXPECT_THAT(Names(), ElementsAre("m1"));
 }
 
 TEST_F(JoinServerTest, ThePinnedCaMustHaveSignedTheCertificate) {
-  JoinToken token = Open();
-  Credentials other = CredentialsOf(GenerateClusterKeys(RandomId(), absl::Now()));
+  join::JoinToken token = Open();
+  tls::Credentials other = CredentialsOf(tls::GenerateClusterKeys(RandomId(), absl::Now()));
   other.ca_certificate = keys_.ca_certificate();
   Start(other);
   ASSERT_TRUE(AwaitPortState(true));
-  EXPECT_THAT(CallJoinServer(token, Admission("a")),
+  EXPECT_THAT(join::CallJoinServer(token, Admission("a")),
               StatusIs(Code::kPermissionDenied, "not from the CA"));
 }
 
 TEST_F(JoinServerTest, RefusesAnOversizedCallAndIsNotBlockedByASilentClient) {
-  JoinToken token = Open();
+  join::JoinToken token = Open();
   const absl::Time deadline = absl::Now() + absl::Seconds(30);
-  ASSERT_OK_AND_ASSIGN(const Fd silent, Connect(SocketAddress(host_, port_), SOCK_STREAM));
-  ASSERT_OK_AND_ASSIGN(const Fd socket, Connect(SocketAddress(host_, port_), SOCK_STREAM));
-  ASSERT_OK_AND_ASSIGN(PinnedConnection link,
-                       PinnedConnection::Connect(socket.get(), token.ca_fingerprint, deadline));
+  ASSERT_OK_AND_ASSIGN(const Fd silent,
+                       process::Connect(process::SocketAddress(host_, port_), SOCK_STREAM));
+  ASSERT_OK_AND_ASSIGN(const Fd socket,
+                       process::Connect(process::SocketAddress(host_, port_), SOCK_STREAM));
+  ASSERT_OK_AND_ASSIGN(
+      tls::PinnedConnection link,
+      tls::PinnedConnection::Connect(socket.get(), token.ca_fingerprint, deadline));
   ASSERT_OK(link.Send("", deadline));
   EXPECT_THAT(link.Receive(8, deadline), StatusIs(Code::kResourceExhausted, "at most 8 bytes"));
 
   // An address whose port is closed is skipped, and the working address moves to the front.
   token.addresses.insert(token.addresses.begin(), {OwnLoopback().ToString(), port_});
-  ASSERT_OK(CallJoinServer(token, Admission("a")));
+  ASSERT_OK(join::CallJoinServer(token, Admission("a")));
   EXPECT_EQ(token.addresses.front().host, host_.ToString());
 }
 
@@ -224,36 +233,36 @@ TEST_F(JoinServerTest, TheStoreHasOnlyAHashAndATokenHasTheMachinesAddresses) {
   machine.add_wireguard_endpoints("192.0.2.1:51820");
   machine.add_wireguard_endpoints("[2001:db8::1]:51820");
   machine.set_public_ip("198.51.100.1");
-  cluster_.Put(keys::kMachines + machine.id(), machine);
-  const JoinToken expired = Create(absl::Hours(1), absl::Now() - absl::Hours(2));
-  ASSERT_OK_AND_ASSIGN(const auto made,
-                       CreateToken(*cluster_.mirror, keys_.ca_certificate(), {}, absl::Now()));
+  cluster_.Put(store::keys::kMachines + machine.id(), machine);
+  const join::JoinToken expired = Create(absl::Hours(1), absl::Now() - absl::Hours(2));
+  ASSERT_OK_AND_ASSIGN(const auto made, join::CreateToken(*cluster_.mirror, keys_.ca_certificate(),
+                                                          {}, absl::Now()));
   EXPECT_THAT(made.info().addresses(),
               ElementsAre("192.0.2.1:7751", "[2001:db8::1]:7751", "198.51.100.1:7751"));
-  const ClusterView view = cluster_.View();
+  const store::ClusterView view = cluster_.View();
   EXPECT_THAT(view.tokens.Get(made.info().id()).value(),
-              Not(HasSubstr(JoinToken::Parse(made.token()).value().secret)));
-  EXPECT_EQ(ListTokens(view).tokens_size(), 1);
+              Not(HasSubstr(join::JoinToken::Parse(made.token()).value().secret)));
+  EXPECT_EQ(join::ListTokens(view).tokens_size(), 1);
   EXPECT_THAT(Revoke(expired.id), StatusIs(Code::kNotFound, "no token"));
   EXPECT_THAT(Revoke(""), StatusIs(Code::kInvalidArgument, "12 hex digits"));
 }
 
 TEST(RateLimiter, LimitsEachSourceAndAllTogether) {
-  RateLimiter limiter;
+  join::RateLimiter limiter;
   const absl::Time now = absl::UnixEpoch();
-  for (int i = 0; i < RateLimiter::kBurst; ++i) {
+  for (int i = 0; i < join::RateLimiter::kBurst; ++i) {
     ASSERT_TRUE(limiter.TryAcquire("quick", now));
     limiter.Release("quick");
   }
   EXPECT_FALSE(limiter.TryAcquire("quick", now));
-  EXPECT_TRUE(limiter.TryAcquire("quick", now + RateLimiter::kInterval));
+  EXPECT_TRUE(limiter.TryAcquire("quick", now + join::RateLimiter::kInterval));
   limiter.Release("quick");
-  EXPECT_FALSE(limiter.TryAcquire("quick", now + RateLimiter::kInterval));
+  EXPECT_FALSE(limiter.TryAcquire("quick", now + join::RateLimiter::kInterval));
 
-  for (int i = 0; i < RateLimiter::kMaxOpenPerSource; ++i)
+  for (int i = 0; i < join::RateLimiter::kMaxOpenPerSource; ++i)
     ASSERT_TRUE(limiter.TryAcquire("slow", now));
   EXPECT_FALSE(limiter.TryAcquire("slow", now));
-  for (int i = RateLimiter::kMaxOpenPerSource; i < RateLimiter::kMaxOpen; ++i)
+  for (int i = join::RateLimiter::kMaxOpenPerSource; i < join::RateLimiter::kMaxOpen; ++i)
     ASSERT_TRUE(limiter.TryAcquire(std::to_string(i), now));
   EXPECT_FALSE(limiter.TryAcquire("late", now));
   limiter.Release("slow");
@@ -265,40 +274,40 @@ TEST(JoinAddress, ReadsNamesAndBothFamilies) {
        {std::pair("192.0.2.1", "192.0.2.1:7751"),
         std::pair("Join.Example.test:443", "join.example.test:443"),
         std::pair("2001:db8::1", "[2001:db8::1]:7751"), std::pair("[::1]:9", "[::1]:9")}) {
-    EXPECT_EQ(JoinAddress::Parse(text).value().ToString(), expected);
+    EXPECT_EQ(join::JoinAddress::Parse(text).value().ToString(), expected);
   }
   for (const char* text : {"", ":", "a:0", "a:65536", "a:", "10.1", "a,b", "[::1", "[]:1", "a b"})
-    EXPECT_FALSE(JoinAddress::Parse(text).ok()) << text;
+    EXPECT_FALSE(join::JoinAddress::Parse(text).ok()) << text;
 }
 
 TEST(JoinToken, RoundTripsAndRejectsTruncation) {
-  const JoinToken token = {.addresses = {{"192.0.2.1"}, {"2001:db8::1", 9}},
-                           .cluster_id = std::string(32, 'c'),
-                           .ca_fingerprint = Sha256Hex("ca"),
-                           .id = "0123456789ab",
-                           .secret = Sha256Hex("secret")};
+  const join::JoinToken token = {.addresses = {{"192.0.2.1"}, {"2001:db8::1", 9}},
+                                 .cluster_id = std::string(32, 'c'),
+                                 .ca_fingerprint = Sha256Hex("ca"),
+                                 .id = "0123456789ab",
+                                 .secret = Sha256Hex("secret")};
   const std::string text = token.ToString();
-  EXPECT_EQ(JoinToken::Parse(" " + text + "\n").value(), token);
+  EXPECT_EQ(join::JoinToken::Parse(" " + text + "\n").value(), token);
   for (size_t size = 0; size < text.size(); ++size)
-    EXPECT_FALSE(JoinToken::Parse(text.substr(0, size)).ok()) << size;
+    EXPECT_FALSE(join::JoinToken::Parse(text.substr(0, size)).ok()) << size;
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
   for (int i = 0; i < 2000; ++i) {
     std::string changed = text;
     changed[random() % text.size()] = static_cast<char>(random());
-    const absl::StatusOr<JoinToken> read = JoinToken::Parse(changed);
+    const absl::StatusOr<join::JoinToken> read = join::JoinToken::Parse(changed);
     EXPECT_THAT(std::string(read.status().message()), Not(HasSubstr(token.secret.substr(0, 8))));
     if (!read.ok()) continue;
-    EXPECT_EQ(JoinToken::Parse(read->ToString()).value(), *read);
+    EXPECT_EQ(join::JoinToken::Parse(read->ToString()).value(), *read);
   }
 }
 
-absl::StatusOr<JoinFlags> Flags(const std::string& line) {
-  return ParseJoinFlags(absl::StrSplit(line, ' '));
+absl::StatusOr<join::JoinFlags> Flags(const std::string& line) {
+  return join::ParseJoinFlags(absl::StrSplit(line, ' '));
 }
 
 TEST(JoinFlags, FillTheMachinesOptions) {
   ASSERT_OK_AND_ASSIGN(
-      const JoinFlags flags,
+      const join::JoinFlags flags,
       Flags(
           "--token-file - -n web --label zone=a=b --spot --instance-id=i-1 --no-caddy --wg-port 7 "
           "--wg-mtu 1300 --wg-endpoint 192.0.2.1,192.0.2.2 --public-ip none --timeout 5s "
@@ -338,7 +347,7 @@ TEST(InstanceId, ComesFromCloudInitOrElseFromDmi) {
     const ScratchFolder root;
     if (!cloud_init.empty()) root.Write("var/lib/cloud/data/instance-id", cloud_init);
     if (!dmi.empty()) root.Write("sys/devices/virtual/dmi/id/board_asset_tag", dmi);
-    EXPECT_EQ(FindInstanceId(root.path()), expected);
+    EXPECT_EQ(join::FindInstanceId(root.path()), expected);
   }
 }
 

@@ -32,41 +32,43 @@ TEST(MachineOptions, EndpointsAreAddressesWithOptionalPorts) {
                                                     {"[]:9", ""},
                                                     {"", ""}};
   for (const auto& [text, endpoint] : cases)
-    EXPECT_EQ(ParseEndpoint(text, 7).value_or(""), endpoint) << text;
+    EXPECT_EQ(membership::ParseEndpoint(text, 7).value_or(""), endpoint) << text;
 }
 
 TEST(MachineOptions, DefaultsComeFromTheHost) {
-  const Host host = {
+  const membership::Host host = {
       .name = "Web_1.example.com",
       .addresses = {"10.0.0.5"},
       .public_address = "192.0.2.1",
       .mtu = 1400,
       .routed_networks = {*Ipv4Prefix::Parse("10.0.0.0/8"), *Ipv4Prefix::Parse("10.9.1.0/24")}};
-  ASSERT_OK_AND_ASSIGN(const Candidate candidate, MakeCandidate({}, {}, host));
+  ASSERT_OK_AND_ASSIGN(const membership::Candidate candidate,
+                       membership::MakeCandidate({}, {}, host));
   EXPECT_EQ(candidate.machine.name(), "web-1");
   EXPECT_EQ(candidate.wireguard_mtu, 1320);
   EXPECT_THAT(candidate.machine.wireguard_endpoints(),
               ::testing::ElementsAre("10.0.0.5:51820", "192.0.2.1:51820"));
-  EXPECT_EQ(ChooseNetwork("", host).value().ToString(), "10.210.0.0/16");
-  EXPECT_THAT(ChooseNetwork("10.9.0.0/16", host).status(),
+  EXPECT_EQ(membership::ChooseNetwork("", host).value().ToString(), "10.210.0.0/16");
+  EXPECT_THAT(membership::ChooseNetwork("10.9.0.0/16", host).status(),
               StatusIs(Code::kFailedPrecondition, "10.9.1.0/24"));
-  EXPECT_THAT(ChooseNetwork("10.8.0.0/24", host).status(),
+  EXPECT_THAT(membership::ChooseNetwork("10.8.0.0/24", host).status(),
               StatusIs(Code::kInvalidArgument, "--network"));
 }
 
 TEST(MachineList, GivesEachMachineItsOwnNameAndSubnetHoweverOftenItAsks) {
   const FakeCluster cluster(2);
   v1::AdmitRequest request = AdmitRequestFor("m1", 'a');
-  EXPECT_THAT(AdmitMachine(*cluster.mirror, request), StatusIs(Code::kAlreadyExists, "named m1"));
+  EXPECT_THAT(membership::AdmitMachine(*cluster.mirror, request),
+              StatusIs(Code::kAlreadyExists, "named m1"));
   request.set_rename_if_taken(true);
   for (int attempt = 0; attempt < 2; ++attempt) {
-    ASSERT_OK(AdmitMachine(*cluster.mirror, request));
-    EXPECT_EQ(FindMachine(cluster.View(), "m1-2").value().subnet(), "10.210.2.0/24");
+    ASSERT_OK(membership::AdmitMachine(*cluster.mirror, request));
+    EXPECT_EQ(store::FindMachine(cluster.View(), "m1-2").value().subnet(), "10.210.2.0/24");
   }
-  ASSERT_OK(ForgetMachine(*cluster.mirror, "id-m2"));
-  ASSERT_OK(AdmitMachine(*cluster.mirror, AdmitRequestFor("m2", 'b')));
-  EXPECT_EQ(FindMachine(cluster.View(), "m2").value().subnet(), "10.210.1.0/24");
-  EXPECT_THAT(AdmitMachine(*cluster.mirror, AdmitRequestFor("m3", 'x')),
+  ASSERT_OK(membership::ForgetMachine(*cluster.mirror, "id-m2"));
+  ASSERT_OK(membership::AdmitMachine(*cluster.mirror, AdmitRequestFor("m2", 'b')));
+  EXPECT_EQ(store::FindMachine(cluster.View(), "m2").value().subnet(), "10.210.1.0/24");
+  EXPECT_THAT(membership::AdmitMachine(*cluster.mirror, AdmitRequestFor("m3", 'x')),
               StatusIs(Code::kInvalidArgument, "malformed"));
 }
 
@@ -81,9 +83,9 @@ TEST(MachineList, AMachineHasAtMostSixteenEndpointsHoweverItGetsThem) {
     *options.mutable_wireguard_endpoints() = {endpoints.begin(), endpoints.end()};
     *admit.mutable_candidate()->mutable_wireguard_endpoints() = options.wireguard_endpoints();
     *update.mutable_wireguard_endpoints() = options.wireguard_endpoints();
-    return std::vector{MakeCandidate({}, options, {}).status(),
-                       AdmitMachine(*cluster.mirror, admit),
-                       UpdateMachine(*cluster.mirror, update).status()};
+    return std::vector{membership::MakeCandidate({}, options, {}).status(),
+                       membership::AdmitMachine(*cluster.mirror, admit),
+                       membership::UpdateMachine(*cluster.mirror, update).status()};
   };
   for (const absl::Status& status : try_each_way(16)) EXPECT_OK(status);
   for (const absl::Status& status : try_each_way(17))
@@ -99,10 +101,11 @@ TEST(NextSeed, EvictsTheLostPausesRolloutsAndDropsLeases) {
   open.mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
   cluster.Put("rollouts/blog/1", open);
   cluster.Put("locks/shop", v1::LeaseHolder());
-  ASSERT_OK_AND_ASSIGN(const Seed seed,
-                       NextSeed(*cluster.mirror->Export(), {"id-m2"},
-                                cluster.View().machines.Get("id-m3"), cluster.codec, "second"));
-  ASSERT_OK_AND_ASSIGN(const ClusterView view, DecodeCopy(seed.store, cluster.codec));
+  ASSERT_OK_AND_ASSIGN(
+      const membership::Seed seed,
+      membership::NextSeed(*cluster.mirror->Export(), {"id-m2"},
+                           cluster.View().machines.Get("id-m3"), cluster.codec, "second"));
+  ASSERT_OK_AND_ASSIGN(const store::ClusterView view, store::DecodeCopy(seed.store, cluster.codec));
   EXPECT_EQ(view.settings.Get("").epoch().ShortDebugString(), R"(counter: 2 id: "second")");
   EXPECT_EQ(view.machines.Get("id-m2").membership(), v1::Machine::MEMBERSHIP_EVICTED);
   EXPECT_EQ(view.ActiveMachines().size(), 2);
@@ -117,20 +120,21 @@ TEST(Backup, RestoresOnTheFounderAloneUnlessNewerOrDamaged) {
   const FakeCluster cluster(2);
   v1::ClusterKeys keys;
   keys.set_store_key(cluster.key);
-  v1::Backup backup = MakeBackup(keys, *cluster.mirror->Export(), absl::UnixEpoch());
+  v1::Backup backup = membership::MakeBackup(keys, *cluster.mirror->Export(), absl::UnixEpoch());
   const v1::Machine founder = AdmitRequestFor("m1", 'a').candidate();
-  ASSERT_OK_AND_ASSIGN(const Seed seed, SeedFromBackup(backup, founder));
-  ASSERT_OK_AND_ASSIGN(const ClusterView view, DecodeCopy(seed.store, cluster.codec));
+  ASSERT_OK_AND_ASSIGN(const membership::Seed seed, membership::SeedFromBackup(backup, founder));
+  ASSERT_OK_AND_ASSIGN(const store::ClusterView view, store::DecodeCopy(seed.store, cluster.codec));
   EXPECT_EQ(view.ActiveMachines().size(), 1);
-  EXPECT_EQ(FindMachine(view, "m1").value().id(), founder.id());
+  EXPECT_EQ(store::FindMachine(view, "m1").value().id(), founder.id());
   EXPECT_TRUE(view.machines.Get("id-m2").from_backup());
   EXPECT_EQ(view.settings.Get("").policy().ShortDebugString(), "webhooks: false drill: false");
   backup.mutable_store()->mutable_entries()->at("machines/id-m2").back() ^= 1;
-  EXPECT_OK(SeedFromBackup(backup, founder));
-  backup.mutable_store()->mutable_entries()->at(keys::kSettings).back() ^= 1;
-  EXPECT_THAT(SeedFromBackup(backup, founder).status(), StatusIs(Code::kDataLoss, "settings"));
-  backup.set_format(kBackupFormat + 1);
-  EXPECT_THAT(SeedFromBackup(backup, founder).status(),
+  EXPECT_OK(membership::SeedFromBackup(backup, founder));
+  backup.mutable_store()->mutable_entries()->at(store::keys::kSettings).back() ^= 1;
+  EXPECT_THAT(membership::SeedFromBackup(backup, founder).status(),
+              StatusIs(Code::kDataLoss, "settings"));
+  backup.set_format(membership::kBackupFormat + 1);
+  EXPECT_THAT(membership::SeedFromBackup(backup, founder).status(),
               StatusIs(Code::kFailedPrecondition, "newer uc"));
 }
 
@@ -140,17 +144,18 @@ TEST(MachineList, AdmitsAMachineFromTheBackupExceptInADrill) {
   v1::Machine old = request.candidate();
   old.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
   old.set_from_backup(true);
-  cluster.Put(keys::kMachines + old.id(), old);
+  cluster.Put(store::keys::kMachines + old.id(), old);
   const auto membership = [&] { return cluster.View().machines.Get(old.id()).membership(); };
-  ASSERT_OK(AdmitMachine(*cluster.mirror, request));
+  ASSERT_OK(membership::AdmitMachine(*cluster.mirror, request));
   EXPECT_EQ(membership(), v1::Machine::MEMBERSHIP_JOINING);
-  ASSERT_OK(WithdrawMachine(*cluster.mirror, old.id()));
+  ASSERT_OK(membership::WithdrawMachine(*cluster.mirror, old.id()));
   EXPECT_EQ(membership(), v1::Machine::MEMBERSHIP_EVICTED);
 
   v1::ClusterSettings settings = cluster.View().settings.Get("");
   settings.mutable_policy()->set_drill(true);
-  cluster.Put(keys::kSettings, settings);
-  EXPECT_THAT(AdmitMachine(*cluster.mirror, request), StatusIs(Code::kFailedPrecondition, "drill"));
+  cluster.Put(store::keys::kSettings, settings);
+  EXPECT_THAT(membership::AdmitMachine(*cluster.mirror, request),
+              StatusIs(Code::kFailedPrecondition, "drill"));
 }
 
 TEST(RepairStore, PausesARolloutThatLosesItsSteps) {
@@ -159,9 +164,9 @@ TEST(RepairStore, PausesARolloutThatLosesItsSteps) {
   ASSERT_OK(cluster.mirror->Commit({.puts = {{"steps/shop/1/0", "nonsense"}, {"notes/\xff", ""}}}));
   v1::RepairStoreRequest request;
   request.set_dry_run(true);
-  EXPECT_EQ(RepairStore(*cluster.mirror, request)->values_size(), 2);
+  EXPECT_EQ(membership::RepairStore(*cluster.mirror, request)->values_size(), 2);
   EXPECT_EQ(cluster.View().unreadable.size(), 2);
-  ASSERT_OK(RepairStore(*cluster.mirror, {}));
+  ASSERT_OK(membership::RepairStore(*cluster.mirror, {}));
   EXPECT_TRUE(cluster.View().unreadable.empty());
   EXPECT_TRUE(cluster.View().IsPaused("shop"));
 }

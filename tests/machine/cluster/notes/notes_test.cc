@@ -21,7 +21,7 @@ class NotesTest : public ::testing::Test {
     request.set_value(value);
     if (if_version) request.set_if_version(*if_version);
     if (lifetime) *request.mutable_lifetime() = ToProto(*lifetime);
-    UC_ASSIGN_OR_RETURN(const v1::Note note, PutNote(*cluster_.mirror, request, now_));
+    UC_ASSIGN_OR_RETURN(const v1::Note note, notes::PutNote(*cluster_.mirror, request, now_));
     return note.version();
   }
 
@@ -29,13 +29,14 @@ class NotesTest : public ::testing::Test {
     v1::DeleteNoteRequest request;
     request.set_key(key);
     request.set_if_version(if_version);
-    return DeleteNote(*cluster_.mirror, request, now_).status();
+    return notes::DeleteNote(*cluster_.mirror, request, now_).status();
   }
 
   std::vector<std::string> List(const std::string& prefix) const {
     v1::ListNotesRequest request;
     request.set_prefix(prefix);
-    const v1::ListNotesResponse response = ListNotes(*cluster_.mirror, request, now_).value();
+    const v1::ListNotesResponse response =
+        notes::ListNotes(*cluster_.mirror, request, now_).value();
     std::vector<std::string> notes;
     for (const v1::Note& note : response.notes()) notes.push_back(note.key() + "=" + note.value());
     return notes;

@@ -13,9 +13,10 @@ TEST(Broadcast, DeadMachineCostsOnlyItsOwnReply) {
   cluster.Delete("live/id-m2");
   FakePeers peers;
   peers.Kill("id-m2");
-  const std::vector<Recipient> everyone = AllRecipients(cluster.View(), absl::Minutes(1));
+  const std::vector<peers::Recipient> everyone =
+      peers::AllRecipients(cluster.View(), absl::Minutes(1));
   EXPECT_LT(everyone.at(1).timeout, everyone.at(0).timeout);
-  const std::vector<v1::MachineReply> replies = Broadcast(peers, everyone, {});
+  const std::vector<v1::MachineReply> replies = peers::Broadcast(peers, everyone, {});
   ASSERT_EQ(replies.size(), 3);
   EXPECT_TRUE(replies[0].has_payload() && !replies[1].has_payload() && replies[2].has_payload());
   EXPECT_EQ(replies[1].machine(), "m2");
@@ -26,8 +27,8 @@ TEST(Broadcast, DeadMachineCostsOnlyItsOwnReply) {
 TEST(Broadcast, StopsOnceTheCallbackReturnsFalse) {
   FakePeers peers;
   int reply_count = 0;
-  Broadcast(peers, {{"a"}, {"b"}, {"c"}}, {},
-            [&](const v1::MachineReply&) { return ++reply_count < 2; });
+  peers::Broadcast(peers, {{"a"}, {"b"}, {"c"}}, {},
+                   [&](const v1::MachineReply&) { return ++reply_count < 2; });
   EXPECT_EQ(reply_count, 2);
 }
 

@@ -22,8 +22,8 @@ class RelayTest : public ::testing::Test {
   }
 
   template <typename Response>
-  RelayRouter::SendDirectly<Response> Direct() {
-    return [this](const Peers::Call&, const Peers::Done<Response>& done) {
+  peers::RelayRouter::SendDirectly<Response> Direct() {
+    return [this](const peers::Peers::Call&, const peers::Peers::Done<Response>& done) {
       paths_.emplace_back("direct");
       done(direct_.ok() ? absl::StatusOr<Response>(Response()) : direct_);
     };
@@ -31,16 +31,17 @@ class RelayTest : public ::testing::Test {
 
   FakeCluster cluster_{3};
   FakePeers peers_of_relay_;
-  absl::Status direct_ = MarkUnanswered(absl::UnavailableError("the link is cut"));
+  absl::Status direct_ = peers::MarkUnanswered(absl::UnavailableError("the link is cut"));
   bool relay_works_ = true;
   std::vector<std::string> paths_;
-  RelayRouter router_{*cluster_.mirror, "id-m1",
-                      [this](const Peers::Call& call, const v1::RelayRequest& request,
-                             const Peers::Done<v1::RelayResponse>& done) {
-                        paths_.push_back(call.machine_id);
-                        if (!relay_works_) return done(absl::UnavailableError("the relay is down"));
-                        done(ForwardRequest(peers_of_relay_, request, Cancellation::Never()));
-                      }};
+  peers::RelayRouter router_{
+      *cluster_.mirror, "id-m1",
+      [this](const peers::Peers::Call& call, const v1::RelayRequest& request,
+             const peers::Peers::Done<v1::RelayResponse>& done) {
+        paths_.push_back(call.machine_id);
+        if (!relay_works_) return done(absl::UnavailableError("the relay is down"));
+        done(peers::ForwardRequest(peers_of_relay_, request, Cancellation::Never()));
+      }};
 };
 
 TEST_F(RelayTest, GoesAroundABrokenLinkUntilTheRelayFails) {

@@ -10,7 +10,7 @@ namespace {
 
 using Member = v1::EtcdMembers::Member;
 
-bool HasLiveMajority(const ClusterView& view, const v1::EtcdMembers& etcd_members) {
+bool HasLiveMajority(const store::ClusterView& view, const v1::EtcdMembers& etcd_members) {
   int lead = 0;
   for (const Member& member : etcd_members.members()) {
     if (!member.learner()) lead += view.IsLive(member.machine_id()) ? 1 : -1;
@@ -18,18 +18,20 @@ bool HasLiveMajority(const ClusterView& view, const v1::EtcdMembers& etcd_member
   return lead > 0;
 }
 
-void Apply(const MemberChange& change, v1::EtcdMembers& etcd_members) {
+void Apply(const quorum::MemberChange& change, v1::EtcdMembers& etcd_members) {
   auto& members = *etcd_members.mutable_members();
   const auto member = std::find_if(members.begin(), members.end(), [&](const Member& one) {
     return one.machine_id() == change.member.machine_id();
   });
-  ASSERT_EQ(member == members.end(), change.kind == MemberChange::kAddLearner);
-  if (change.kind == MemberChange::kAddLearner) (*members.Add() = change.member).set_learner(true);
-  if (change.kind == MemberChange::kPromote) member->set_learner(false);
-  if (change.kind == MemberChange::kRemove) members.erase(member);
+  ASSERT_EQ(member == members.end(), change.kind == quorum::MemberChange::kAddLearner);
+  if (change.kind == quorum::MemberChange::kAddLearner)
+    (*members.Add() = change.member).set_learner(true);
+  if (change.kind == quorum::MemberChange::kPromote) member->set_learner(false);
+  if (change.kind == quorum::MemberChange::kRemove) members.erase(member);
 }
 
-void AddRandomMachines(std::mt19937& random, ClusterView& view, v1::EtcdMembers& etcd_members) {
+void AddRandomMachines(std::mt19937& random, store::ClusterView& view,
+                       v1::EtcdMembers& etcd_members) {
   for (int n = static_cast<int>(random() % 6); n >= 0; --n) {
     const std::string id = std::to_string(n);
     v1::Machine& machine = view.machines.rows[id].value;
@@ -53,12 +55,12 @@ TEST(NextMemberChange, ConvergesAndNeverLosesALiveMajority) {
   for (unsigned seed = 0; seed < 5000 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
-    ClusterView view;
+    store::ClusterView view;
     v1::EtcdMembers etcd_members;
     AddRandomMachines(random, view, etcd_members);
     if (!HasLiveMajority(view, etcd_members)) continue;
     const std::set<std::string> overdue = {"0", "2", "4"};
-    for (int steps = 0; const auto change = NextMemberChange(view, etcd_members, overdue);
+    for (int steps = 0; const auto change = quorum::NextMemberChange(view, etcd_members, overdue);
          ++steps) {
       ASSERT_LT(steps, 20);
       Apply(*change, etcd_members);
@@ -84,7 +86,7 @@ TEST(NextMemberChange, ConvergesAndNeverLosesALiveMajority) {
 }
 
 TEST(NextMemberChange, AnOverdueVoterIsReplacedOnlyByALiveMachine) {
-  ClusterView view = {.connected = true};
+  store::ClusterView view = {.connected = true};
   v1::EtcdMembers& etcd_members = view.etcd_members.rows[""].value;
   for (const std::string id : {"a", "b", "down", "spare"}) {
     v1::Machine& machine = view.machines.rows[id].value;
@@ -93,20 +95,23 @@ TEST(NextMemberChange, AnOverdueVoterIsReplacedOnlyByALiveMachine) {
     if (id != "spare") etcd_members.add_members()->set_machine_id(id);
     if (id.size() == 1) view.live.rows[id];
   }
-  VoterAbsences absences;
+  quorum::VoterAbsences absences;
   const absl::Time start = absl::UnixEpoch();
   const auto overdue_after = [&](int seconds) {
-    return absences.Observe(view, GracePeriod(view), start + absl::Seconds(seconds)).overdue;
+    return absences.Observe(view, quorum::GracePeriod(view), start + absl::Seconds(seconds))
+        .overdue;
   };
-  EXPECT_EQ(absences.Observe(view, GracePeriod(view), start).next_check, start + absl::Minutes(1));
-  EXPECT_FALSE(NextMemberChange(view, etcd_members, overdue_after(60))) << "the spare is down too";
+  EXPECT_EQ(absences.Observe(view, quorum::GracePeriod(view), start).next_check,
+            start + absl::Minutes(1));
+  EXPECT_FALSE(quorum::NextMemberChange(view, etcd_members, overdue_after(60)))
+      << "the spare is down too";
   view.live.rows["spare"];
   view.connected = false;
   EXPECT_TRUE(overdue_after(61).empty());
   view.connected = true;
-  EXPECT_FALSE(NextMemberChange(view, etcd_members, overdue_after(62)));
+  EXPECT_FALSE(quorum::NextMemberChange(view, etcd_members, overdue_after(62)));
   const std::set<std::string> overdue = overdue_after(122);
-  while (const auto change = NextMemberChange(view, etcd_members, overdue))
+  while (const auto change = quorum::NextMemberChange(view, etcd_members, overdue))
     Apply(*change, etcd_members);
   EXPECT_EQ(etcd_members.members_size(), 3);
   EXPECT_TRUE(view.IsVoter("spare"));

@@ -20,7 +20,7 @@ class SecretsTest : public ::testing::Test {
     request.set_project(project);
     request.set_name(name);
     request.set_value(value);
-    return SetSecret(*cluster_.mirror, request, absl::UnixEpoch()).status();
+    return secrets::SetSecret(*cluster_.mirror, request, absl::UnixEpoch()).status();
   }
 
   absl::StatusOr<v1::ServiceSpec> Fill(const std::string& spec) const {
@@ -28,7 +28,7 @@ class SecretsTest : public ::testing::Test {
     deployment.set_project("shop");
     UC_CHECK(google::protobuf::TextFormat::ParseFromString("name: 'web' " + spec,
                                                            deployment.add_services()));
-    UC_ASSIGN_OR_RETURN(deployment, WithSecrets(cluster_.View(), deployment));
+    UC_ASSIGN_OR_RETURN(deployment, secrets::WithSecrets(cluster_.View(), deployment));
     return deployment.services(0);
   }
 
@@ -38,9 +38,9 @@ class SecretsTest : public ::testing::Test {
     v1::Deployment deployment;
     deployment.set_project(project);
     (*deployment.add_services()->mutable_container()->mutable_secret_environment())["A"] = "key";
-    const absl::StatusOr<v1::Deployment> filled = WithSecrets(cluster_.View(), deployment);
+    const absl::StatusOr<v1::Deployment> filled = secrets::WithSecrets(cluster_.View(), deployment);
     if (!filled.ok()) return std::string(filled.status().message());
-    UC_CHECK(ClaimSecrets(*cluster_.mirror, deployment).ok());
+    UC_CHECK(secrets::ClaimSecrets(*cluster_.mirror, deployment).ok());
     return filled->services(0).container().environment().at("A");
   }
 
@@ -49,7 +49,7 @@ class SecretsTest : public ::testing::Test {
     request.set_name("key");
     request.set_project(project);
     request.add_with_projects(with);
-    return ShareSecret(*cluster_.mirror, request).status();
+    return secrets::ShareSecret(*cluster_.mirror, request).status();
   }
 
   FakeCluster cluster_{1};
@@ -105,13 +105,13 @@ TEST_F(SecretsTest, AValueBelongsToItsFirstProjectUntilShared) {
   ASSERT_OK(Set("key", "shop's", "shop"));
   EXPECT_THAT((std::vector{Deploy("shop"), Deploy("blog"), Deploy("staging"), Deploy("trial")}),
               ElementsAre("shop's", "blog's", "staging's", "own"));
-  EXPECT_EQ(ListSecrets(cluster_.View()).secrets_size(), 4);
+  EXPECT_EQ(secrets::ListSecrets(cluster_.View()).secrets_size(), 4);
 
   ASSERT_OK(Share("wiki", "blog"));
   v1::RemoveSecretsRequest request;
   request.add_names("key");
   request.set_project("blog");
-  ASSERT_OK(RemoveSecrets(*cluster_.mirror, request));
+  ASSERT_OK(secrets::RemoveSecrets(*cluster_.mirror, request));
   EXPECT_THAT(Deploy("blog"), HasSubstr("belongs to shop"));
   EXPECT_EQ(Deploy("wiki"), "blog's");
 }
@@ -120,10 +120,10 @@ TEST_F(SecretsTest, AnUnclaimedValueStaysWithTheProjectsThatUseIt) {
   ASSERT_OK(Set("key", "v"));
   const auto spec = Fill("container { files { name: 'key' external: true } }").value();
   for (const char* project : {"shop", "blog"})
-    cluster_.Put(keys::kSpecs + keys::SpecId(project, 1, "web"), spec);
+    cluster_.Put(store::keys::kSpecs + store::keys::SpecId(project, 1, "web"), spec);
   EXPECT_THAT(Deploy("staging"), HasSubstr("belongs to blog and shop"));
   EXPECT_EQ(Deploy("shop"), "v");
-  cluster_.Delete(keys::kSpecs + keys::SpecId("blog", 1, "web"));
+  cluster_.Delete(store::keys::kSpecs + store::keys::SpecId("blog", 1, "web"));
   EXPECT_EQ(Deploy("blog"), "v");
 }
 
@@ -133,17 +133,17 @@ TEST_F(SecretsTest, RemovesNoneIfOneIsInUse) {
     ASSERT_OK(Set(name, "v"));
     request.add_names(name);
   }
-  cluster_.Put(keys::kSpecs + keys::SpecId("shop", 1, "web"),
+  cluster_.Put(store::keys::kSpecs + store::keys::SpecId("shop", 1, "web"),
                Fill("container { files { name: 'key' external: true } }").value());
   v1::ProjectRecord project;
   (*project.mutable_services())["web"] = 1;
-  cluster_.Put(std::string(keys::kProjects) + "shop", project);
-  EXPECT_THAT(RemoveSecrets(*cluster_.mirror, request),
+  cluster_.Put(std::string(store::keys::kProjects) + "shop", project);
+  EXPECT_THAT(secrets::RemoveSecrets(*cluster_.mirror, request),
               StatusIs(Code::kFailedPrecondition, "key is in use by web.shop"));
-  EXPECT_EQ(ListSecrets(cluster_.View()).secrets_size(), 2);
-  cluster_.Delete(std::string(keys::kProjects) + "shop");
-  EXPECT_OK(RemoveSecrets(*cluster_.mirror, request));
-  EXPECT_EQ(ListSecrets(cluster_.View()).secrets_size(), 0);
+  EXPECT_EQ(secrets::ListSecrets(cluster_.View()).secrets_size(), 2);
+  cluster_.Delete(std::string(store::keys::kProjects) + "shop");
+  EXPECT_OK(secrets::RemoveSecrets(*cluster_.mirror, request));
+  EXPECT_EQ(secrets::ListSecrets(cluster_.View()).secrets_size(), 0);
 }
 
 }  // namespace

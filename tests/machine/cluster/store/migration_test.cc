@@ -8,7 +8,7 @@ namespace {
 
 template <typename Message>
 Message ReadBack(const std::string& key, const Message& message, char format) {
-  const Codec codec(std::string(32, 'k'));
+  const store::Codec codec(std::string(32, 'k'));
   std::string value = codec.Put(key, message).value;
   value[0] = format;
   Message read;
@@ -17,8 +17,8 @@ Message ReadBack(const std::string& key, const Message& message, char format) {
 }
 
 TEST(Migration, Format1JoinedTheDefaultNetworks) {
-  const auto joined = ::testing::ElementsAre("shop_default", kJoinedDefaultsNetwork);
-  const std::string key = keys::kSpecs + keys::SpecId("shop", 1, "web");
+  const auto joined = ::testing::ElementsAre("shop_default", store::kJoinedDefaultsNetwork);
+  const std::string key = store::keys::kSpecs + store::keys::SpecId("shop", 1, "web");
   v1::ServiceSpec spec;
   EXPECT_THAT(ReadBack(key, spec, 1).networks(), joined);
   EXPECT_THAT(ReadBack(key, spec, 2).networks(), ::testing::IsEmpty());
@@ -34,21 +34,22 @@ TEST(Migration, Format1JoinedTheDefaultNetworks) {
 }
 
 TEST(Migration, BackgroundWritesStayInFormat1) {
-  for (const char* table : {keys::kLive, keys::kStatuses, keys::kMachines, keys::kOneOffs,
-                            keys::kEvents, keys::kVolumeLocations}) {
-    EXPECT_EQ(FormatOfKey(table), 1) << table;
+  for (const char* table :
+       {store::keys::kLive, store::keys::kStatuses, store::keys::kMachines, store::keys::kOneOffs,
+        store::keys::kEvents, store::keys::kVolumeLocations}) {
+    EXPECT_EQ(store::FormatOfKey(table), 1) << table;
   }
 }
 
 TEST(Migration, ChangesWaitForEveryLiveMachine) {
   FakeCluster cluster(2);
-  EXPECT_OK(CheckMachinesReadFormat(cluster.View()));
-  const std::string key = keys::kLive + cluster.View().FindMachine("m2")->id();
+  EXPECT_OK(store::CheckMachinesReadFormat(cluster.View()));
+  const std::string key = store::keys::kLive + cluster.View().FindMachine("m2")->id();
   cluster.Put(key, v1::LeaseHolder());
-  EXPECT_THAT(CheckMachinesReadFormat(cluster.View()),
+  EXPECT_THAT(store::CheckMachinesReadFormat(cluster.View()),
               StatusIs(absl::StatusCode::kFailedPrecondition, "of m2 is too old"));
   cluster.Delete(key);
-  EXPECT_OK(CheckMachinesReadFormat(cluster.View()));
+  EXPECT_OK(store::CheckMachinesReadFormat(cluster.View()));
 }
 
 TEST(MigrateFromFormat1, MarksOnlyImagesWithAGeneratedNameAsLocal) {
@@ -58,7 +59,7 @@ TEST(MigrateFromFormat1, MarksOnlyImagesWithAGeneratedNameAsLocal) {
     v1::ServiceSpec spec;
     spec.set_name("web");
     spec.mutable_container()->set_image(image);
-    MigrateFromFormat1(keys::kSpecs + keys::SpecId("shop", 1, "web"), spec);
+    store::MigrateFromFormat1(store::keys::kSpecs + store::keys::SpecId("shop", 1, "web"), spec);
     EXPECT_EQ(spec.local_image(), local) << image;
   }
 }

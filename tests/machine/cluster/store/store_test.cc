@@ -22,13 +22,13 @@ v1::Machine Named(const std::string& name) {
 }
 
 TEST(Codec, DecodesOnlyAnIntactValueUnderItsOwnKey) {
-  const Codec codec(std::string(32, 'k'));
+  const store::Codec codec(std::string(32, 'k'));
   const std::string value = codec.Put("a", Named("m1")).value;
   v1::Machine machine;
   ASSERT_OK(codec.Decode("a", value, machine));
   EXPECT_EQ(machine.name(), "m1");
   EXPECT_THAT(codec.Decode("b", value, machine), StatusIs(Code::kDataLoss, "b"));
-  EXPECT_THAT(Codec(std::string(32, 'x')).Decode("a", value, machine),
+  EXPECT_THAT(store::Codec(std::string(32, 'x')).Decode("a", value, machine),
               StatusIs(Code::kDataLoss, ""));
   EXPECT_THAT(codec.Decode("a", "\x03" + value.substr(1), machine),
               StatusIs(Code::kFailedPrecondition, "newer ucd"));
@@ -43,9 +43,11 @@ TEST(Mirror, BootsWithNoStoreFromADiskThatHoldsNoPlainText) {
   const ScratchFolder folder;
   const std::string path = folder.path() + "/mirror.db";
   {
-    ASSERT_OK_AND_ASSIGN(const auto database, Database::Open(path, Database::Durability::kRelaxed));
-    ASSERT_OK_AND_ASSIGN(const auto mirror, Mirror::Open(*database, cluster.store, cluster.codec,
-                                                         FakeCluster::kEpoch));
+    ASSERT_OK_AND_ASSIGN(const auto database,
+                         sqlite::Database::Open(path, sqlite::Database::Durability::kRelaxed));
+    ASSERT_OK_AND_ASSIGN(
+        const auto mirror,
+        store::Mirror::Open(*database, cluster.store, cluster.codec, FakeCluster::kEpoch));
     mirror->Follow();
     ASSERT_OK(mirror->Sync());
     ASSERT_OK(mirror->Commit({.deletes = {{"machines/id-m1"}}}));
@@ -55,10 +57,11 @@ TEST(Mirror, BootsWithNoStoreFromADiskThatHoldsNoPlainText) {
   EXPECT_FALSE(absl::StrContains(bytes, "hunter2"));
 
   cluster.store.SetOutage(true);
-  ASSERT_OK_AND_ASSIGN(const auto database, Database::Open(path, Database::Durability::kRelaxed));
-  ASSERT_OK_AND_ASSIGN(const auto mirror,
-                       Mirror::Open(*database, cluster.store, cluster.codec, FakeCluster::kEpoch));
-  const ClusterView view = mirror->Read([](const ClusterView& seen) { return seen; });
+  ASSERT_OK_AND_ASSIGN(const auto database,
+                       sqlite::Database::Open(path, sqlite::Database::Durability::kRelaxed));
+  ASSERT_OK_AND_ASSIGN(const auto mirror, store::Mirror::Open(*database, cluster.store,
+                                                              cluster.codec, FakeCluster::kEpoch));
+  const store::ClusterView view = mirror->Read([](const store::ClusterView& seen) { return seen; });
   EXPECT_EQ(view.MachineName("x"), "hunter2");
   EXPECT_EQ(view.FindMachine("m1"), nullptr);
   EXPECT_FALSE(view.connected || view.has_synced);
@@ -67,7 +70,7 @@ TEST(Mirror, BootsWithNoStoreFromADiskThatHoldsNoPlainText) {
 TEST(Mirror, RelistsWhenMissedChangesAreCompacted) {
   FakeCluster cluster(1);
   cluster.store.SetOutage(true);
-  ASSERT_TRUE(cluster.Reaches([](const ClusterView& view) { return !view.connected; }));
+  ASSERT_TRUE(cluster.Reaches([](const store::ClusterView& view) { return !view.connected; }));
   cluster.store.CommitAndCompact(
       {.puts = {cluster.codec.Put("machines/x", Named("new"))}, .deletes = {{"machines/id-m1"}}});
   cluster.store.SetOutage(false);
@@ -77,46 +80,46 @@ TEST(Mirror, RelistsWhenMissedChangesAreCompacted) {
 }
 
 // A store whose watches break at their first change, as when calls move to another etcd member.
-class BreakingWatchStore : public MemoryStore {
+class BreakingWatchStore : public store::MemoryStore {
  public:
   absl::Status Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
                      const Cancellation& cancellation) override {
-    const auto once = [&](const std::vector<StoreEntry>& changes) {
+    const auto once = [&](const std::vector<store::StoreEntry>& changes) {
       const absl::Status status = watcher(changes);
       return changes.empty() ? status : absl::UnavailableError("it has moved");
     };
-    return MemoryStore::Watch(revision, duration, once, cancellation);
+    return store::MemoryStore::Watch(revision, duration, once, cancellation);
   }
 };
 
 TEST(Mirror, LosesTheStoreOnlyIfABrokenWatchCannotBeReplaced) {
-  const Codec codec(std::string(32, 'k'));
+  const store::Codec codec(std::string(32, 'k'));
   BreakingWatchStore store;
-  const std::unique_ptr<Database> database = MemoryDatabase();
-  ASSERT_OK_AND_ASSIGN(const auto mirror, Mirror::Open(*database, store, codec, ""));
+  const std::unique_ptr<sqlite::Database> database = store::MemoryDatabase();
+  ASSERT_OK_AND_ASSIGN(const auto mirror, store::Mirror::Open(*database, store, codec, ""));
   const auto put = [&] { return mirror->Commit({.puts = {codec.Put("machines/x", Named("x"))}}); };
   mirror->Follow();
   ASSERT_OK(mirror->Sync());
   ASSERT_OK(put());
 
   std::atomic<int> calls = 0;
-  const Mirror::Subscription gains_and_losses(*mirror, {"nothing/"}, [&] { ++calls; });
+  const store::Mirror::Subscription gains_and_losses(*mirror, {"nothing/"}, [&] { ++calls; });
   for (int change = 0; change < 3; ++change) ASSERT_OK(put());
   EXPECT_EQ(calls, 1) << "only the call at its start";
 
   store.SetOutage(true);
-  EXPECT_OK(
-      mirror->Await([](const ClusterView& view) { return !view.connected; }, absl::Seconds(30)));
+  EXPECT_OK(mirror->Await([](const store::ClusterView& view) { return !view.connected; },
+                          absl::Seconds(30)));
 }
 
 TEST(Mirror, TellsAReaderWhatHasChangedOrThatAnythingMayHave) {
   FakeCluster cluster(1);
   uint64_t change_index = 0;
   const auto changes = [&] {
-    return cluster.mirror->ReadChanges(change_index,
-                                       [](const ClusterView&, const ChangedKeys& changed) {
-                                         return changed ? absl::StrJoin(*changed, " ") : "anything";
-                                       });
+    return cluster.mirror->ReadChanges(
+        change_index, [](const store::ClusterView&, const store::ChangedKeys& changed) {
+          return changed ? absl::StrJoin(*changed, " ") : "anything";
+        });
   };
   EXPECT_EQ(changes(), "anything");
   EXPECT_EQ(changes(), "");
@@ -128,7 +131,7 @@ TEST(Mirror, TellsAReaderWhatHasChangedOrThatAnythingMayHave) {
   EXPECT_EQ(changes(), "anything");
 
   cluster.store.SetOutage(true);
-  ASSERT_TRUE(cluster.Reaches([](const ClusterView& view) { return !view.connected; }));
+  ASSERT_TRUE(cluster.Reaches([](const store::ClusterView& view) { return !view.connected; }));
   cluster.store.CommitAndCompact({.deletes = {{"machines/x"}}});
   cluster.store.SetOutage(false);
   ASSERT_OK(cluster.mirror->Sync());
@@ -140,11 +143,11 @@ TEST(Mirror, KeepsItsCopyRatherThanFollowAnEmptyStoreOrAnotherEpoch) {
     FakeCluster cluster(1);
     v1::ClusterSettings other;
     other.mutable_epoch()->set_id("second");
-    Transaction change = {.deletes = {{"machines/", true}, {"live/", true}}};
-    if (empty) change.deletes.push_back({keys::kSettings});
-    if (!empty) change.puts.push_back(cluster.codec.Put(keys::kSettings, other));
+    store::Transaction change = {.deletes = {{"machines/", true}, {"live/", true}}};
+    if (empty) change.deletes.push_back({store::keys::kSettings});
+    if (!empty) change.puts.push_back(cluster.codec.Put(store::keys::kSettings, other));
     cluster.store.CommitAndCompact(change);
-    ASSERT_TRUE(cluster.Reaches([](const ClusterView& view) { return !view.connected; }));
+    ASSERT_TRUE(cluster.Reaches([](const store::ClusterView& view) { return !view.connected; }));
     EXPECT_NE(cluster.View().FindMachine("m1"), nullptr);
     EXPECT_TRUE(cluster.mirror->Export()->entries().contains("machines/id-m1"));
   }
@@ -152,17 +155,17 @@ TEST(Mirror, KeepsItsCopyRatherThanFollowAnEmptyStoreOrAnotherEpoch) {
 
 // A store that records each request. A test can use it to deliver a request twice, as happens when
 // a caller retries.
-class RepeatingStore : public MemoryStore {
+class RepeatingStore : public store::MemoryStore {
  public:
-  absl::StatusOr<int64_t> Commit(const Transaction& transaction) override {
+  absl::StatusOr<int64_t> Commit(const store::Transaction& transaction) override {
     requests.push_back(transaction);
     if (before_next_commit) std::exchange(before_next_commit, nullptr)(transaction);
-    return MemoryStore::Commit(transaction);
+    return store::MemoryStore::Commit(transaction);
   }
 
-  std::vector<Transaction> requests;
+  std::vector<store::Transaction> requests;
   // A callback that runs once, before the next request.
-  std::function<void(const Transaction&)> before_next_commit;
+  std::function<void(const store::Transaction&)> before_next_commit;
 };
 
 class UpdateTest : public ::testing::Test {
@@ -171,7 +174,7 @@ class UpdateTest : public ::testing::Test {
 
   // Appends `text` to a machine's name, or removes the machine if `text` is empty.
   absl::Status Change(const std::string& text) {
-    return mirror_->Update([&](const ClusterView& view, Transaction& write) {
+    return mirror_->Update([&](const store::ClusterView& view, store::Transaction& write) {
       if (!text.empty()) {
         write.puts = {codec_.Put("machines/x", Named(view.machines.Get("x").name() + text))};
       } else if (view.machines.Find("x") != nullptr) {
@@ -184,18 +187,20 @@ class UpdateTest : public ::testing::Test {
   }
 
   std::string Name() {
-    return mirror_->Read([](const ClusterView& view) { return view.machines.Get("x").name(); });
+    return mirror_->Read(
+        [](const store::ClusterView& view) { return view.machines.Get("x").name(); });
   }
 
-  const Codec codec_{std::string(32, 'k')};
+  const store::Codec codec_{std::string(32, 'k')};
   RepeatingStore store_;
-  const std::unique_ptr<Database> database_ = MemoryDatabase();
-  const std::unique_ptr<Mirror> mirror_ = Mirror::Open(*database_, store_, codec_, "").value();
+  const std::unique_ptr<sqlite::Database> database_ = store::MemoryDatabase();
+  const std::unique_ptr<store::Mirror> mirror_ =
+      store::Mirror::Open(*database_, store_, codec_, "").value();
 };
 
 TEST_F(UpdateTest, ARequestThatArrivesTwiceTakesEffectOnceAndSucceeds) {
   for (const auto& [text, name] : {std::pair("a", "a"), std::pair("b", "ab"), std::pair("", "")}) {
-    store_.before_next_commit = [&](const Transaction& request) {
+    store_.before_next_commit = [&](const store::Transaction& request) {
       EXPECT_OK(store_.Commit(request));
     };
     EXPECT_OK(Change(text));
@@ -204,7 +209,7 @@ TEST_F(UpdateTest, ARequestThatArrivesTwiceTakesEffectOnceAndSucceeds) {
 }
 
 TEST_F(UpdateTest, StartsAgainAfterSomeoneElsesWriteEvenOfTheSameThing) {
-  store_.before_next_commit = [&](const Transaction&) { EXPECT_OK(Change("a")); };
+  store_.before_next_commit = [&](const store::Transaction&) { EXPECT_OK(Change("a")); };
   EXPECT_OK(Change("a"));
   EXPECT_EQ(Name(), "aa");
 }
@@ -212,7 +217,7 @@ TEST_F(UpdateTest, StartsAgainAfterSomeoneElsesWriteEvenOfTheSameThing) {
 TEST_F(UpdateTest, NoLateCopyUndoesALaterChange) {
   for (const char* text : {"a", "b", "", "c", "", "d"}) {
     ASSERT_OK(Change(text));
-    for (const Transaction& late : store_.requests)
+    for (const store::Transaction& late : store_.requests)
       EXPECT_THAT(store_.MemoryStore::Commit(late), StatusIs(Code::kAborted, ""));
   }
   EXPECT_EQ(store_.requests.size(), 6);
@@ -220,9 +225,9 @@ TEST_F(UpdateTest, NoLateCopyUndoesALaterChange) {
 
 TEST_F(UpdateTest, ARemovalThatGotNoAnswerSparesALaterValue) {
   ASSERT_OK(Change("a"));
-  store_.before_next_commit = [&](const Transaction&) { store_.SetOutage(true); };
+  store_.before_next_commit = [&](const store::Transaction&) { store_.SetOutage(true); };
   ASSERT_THAT(Change(""), StatusIs(Code::kUnavailable, ""));
-  const Transaction late = store_.requests.back();
+  const store::Transaction late = store_.requests.back();
   store_.SetOutage(false);
   ASSERT_OK(Change("b"));
   EXPECT_THAT(store_.Commit(late), StatusIs(Code::kAborted, ""));
@@ -230,7 +235,7 @@ TEST_F(UpdateTest, ARemovalThatGotNoAnswerSparesALaterValue) {
 
 TEST(Mirror, ManyUpdatesOfOneKeyAtOnceAllTakeEffect) {
   const FakeCluster cluster(1);
-  const auto append = [&](const ClusterView& view, Transaction& write) {
+  const auto append = [&](const store::ClusterView& view, store::Transaction& write) {
     write.puts = {cluster.codec.Put("machines/x", Named(view.machines.Get("x").name() + "a"))};
     return absl::OkStatus();
   };
@@ -243,11 +248,13 @@ TEST(Mirror, ManyUpdatesOfOneKeyAtOnceAllTakeEffect) {
 
 TEST(Session, FreesALockThatALateCopyOfItsRequestTakes) {
   FakeCluster cluster(1);
-  Session session(*cluster.mirror, "id-m1");
+  store::Session session(*cluster.mirror, "id-m1");
   ASSERT_OK_AND_ASSIGN(const auto kept, session.TryLock("kept"));
   ASSERT_OK_AND_ASSIGN(auto lock, session.TryLock("shop"));
   const v1::LeaseHolder holder = cluster.View().locks.Get("shop");
-  const auto is_free = [](const ClusterView& view) { return !view.locks.rows.contains("shop"); };
+  const auto is_free = [](const store::ClusterView& view) {
+    return !view.locks.rows.contains("shop");
+  };
   lock = nullptr;
   ASSERT_TRUE(cluster.Reaches(is_free));
   ASSERT_OK(
@@ -258,8 +265,8 @@ TEST(Session, FreesALockThatALateCopyOfItsRequestTakes) {
 
 TEST(Session, LockHasOneHolderAtATimeAndLaterOnesRankHigher) {
   FakeCluster cluster(2);
-  Session first(*cluster.mirror, "id-m1");
-  Session second(*cluster.mirror, "id-m2");
+  store::Session first(*cluster.mirror, "id-m1");
+  store::Session second(*cluster.mirror, "id-m2");
   ASSERT_OK_AND_ASSIGN(const auto lost, first.TryLock("shop"));
   EXPECT_THAT(first.TryLock("shop").status(), StatusIs(Code::kAlreadyExists, ""));
   EXPECT_THAT(second.TryLock("shop").status(), StatusIs(Code::kAlreadyExists, ""));
@@ -269,8 +276,9 @@ TEST(Session, LockHasOneHolderAtATimeAndLaterOnesRankHigher) {
   EXPECT_GT(taken->guard().revision, lost->guard().revision);
   EXPECT_THAT(cluster.store.Commit({.guards = {lost->guard()}}), StatusIs(Code::kAborted, ""));
   taken = nullptr;
-  EXPECT_TRUE(cluster.Reaches(
-      [](const ClusterView& view) { return view.locks.rows.empty() && view.IsLive("id-m1"); }));
+  EXPECT_TRUE(cluster.Reaches([](const store::ClusterView& view) {
+    return view.locks.rows.empty() && view.IsLive("id-m1");
+  }));
 }
 
 TEST(Session, FreesTheLocksOfThePreviousDaemonProcess) {
@@ -280,62 +288,65 @@ TEST(Session, FreesTheLocksOfThePreviousDaemonProcess) {
   holder.set_lease(lease);
   ASSERT_OK(cluster.store.Commit({.puts = {cluster.codec.Put("live/id-m1", holder, lease),
                                            cluster.codec.Put("locks/shop", holder, lease)}}));
-  Session session(*cluster.mirror, "id-m1");
+  store::Session session(*cluster.mirror, "id-m1");
   EXPECT_OK(session.TryLock("shop"));
 }
 
 // A store that blocks a write under a lease until a lease has been renewed.
-class SlowStore : public MemoryStore {
+class SlowStore : public store::MemoryStore {
  public:
-  absl::StatusOr<int64_t> Commit(const Transaction& transaction) override {
+  absl::StatusOr<int64_t> Commit(const store::Transaction& transaction) override {
     if (transaction.puts.at(0).lease != 0)
       renewed.WaitForNotificationWithTimeout(absl::Seconds(30));
-    return MemoryStore::Commit(transaction);
+    return store::MemoryStore::Commit(transaction);
   }
 
   absl::Status RenewLease(int64_t lease) override {
     if (!renewed.HasBeenNotified()) renewed.Notify();
-    return MemoryStore::RenewLease(lease);
+    return store::MemoryStore::RenewLease(lease);
   }
 
   absl::Notification renewed;
 };
 
 TEST(Session, RenewsANewLeaseWhileItsFirstWriteIsStillUnderWay) {
-  const Codec codec(std::string(32, 'k'));
+  const store::Codec codec(std::string(32, 'k'));
   SlowStore store;
   ASSERT_OK(store.Commit({.puts = {codec.Put("machines/x", Named("x"))}}));
-  const std::unique_ptr<Database> database = MemoryDatabase();
-  ASSERT_OK_AND_ASSIGN(const auto mirror, Mirror::Open(*database, store, codec, ""));
+  const std::unique_ptr<sqlite::Database> database = store::MemoryDatabase();
+  ASSERT_OK_AND_ASSIGN(const auto mirror, store::Mirror::Open(*database, store, codec, ""));
   mirror->Follow();
-  const Session session(*mirror, "x");
+  const store::Session session(*mirror, "x");
   EXPECT_TRUE(store.renewed.WaitForNotificationWithTimeout(absl::Seconds(20)));
-  EXPECT_OK(
-      mirror->Await([](const ClusterView& view) { return view.IsLive("x"); }, absl::Seconds(30)));
+  EXPECT_OK(mirror->Await([](const store::ClusterView& view) { return view.IsLive("x"); },
+                          absl::Seconds(30)));
 }
 
 TEST(Mirror, GoesOnPastADamagedValueWithTheLastGoodOne) {
   for (const bool relist : {false, true}) {
     FakeCluster cluster(1);
-    const Transaction damage = {.puts = {{"machines/id-m1", "nonsense"}, {"machines/new", ""}}};
+    const store::Transaction damage = {
+        .puts = {{"machines/id-m1", "nonsense"}, {"machines/new", ""}}};
     if (relist) {
       cluster.store.CommitAndCompact(damage);
     } else {
       ASSERT_OK(cluster.store.Commit(damage));
     }
     cluster.Put("machines/x", Named("later"));
-    const ClusterView view = cluster.View();
+    const store::ClusterView view = cluster.View();
     EXPECT_EQ(view.MachineName("id-m1"), "m1");
-    const std::vector<v1::UnreadableValue> values = ListUnreadable(view);
+    const std::vector<v1::UnreadableValue> values = store::ListUnreadable(view);
     ASSERT_EQ(values.size(), 2);
     EXPECT_TRUE(values[0].has_earlier());
     EXPECT_FALSE(values[1].has_earlier());
     // The mirror has saved the good value by the time that it shows a later change.
     cluster.Put("machines/x", Named("last"));
-    EXPECT_EQ(DecodeCopy(*cluster.mirror->Export(), cluster.codec)->MachineName("id-m1"), "m1");
+    EXPECT_EQ(store::DecodeCopy(*cluster.mirror->Export(), cluster.codec)->MachineName("id-m1"),
+              "m1");
 
     for (const v1::UnreadableValue& value : values)
-      ASSERT_OK(cluster.mirror->Commit(MakeRepairTransaction(view, cluster.codec, value.key())));
+      ASSERT_OK(
+          cluster.mirror->Commit(store::MakeRepairTransaction(view, cluster.codec, value.key())));
     EXPECT_TRUE(cluster.View().unreadable.empty());
     EXPECT_EQ(cluster.View().MachineName("id-m1"), "m1");
   }
@@ -343,38 +354,39 @@ TEST(Mirror, GoesOnPastADamagedValueWithTheLastGoodOne) {
 
 TEST(Mirror, RefusesANewerFormatAndSaysSo) {
   FakeCluster cluster(1);
-  Transaction::Put newer = cluster.codec.Put("machines/x", Named("x"));
-  newer.value[0] = Codec::kFormat + 1;
+  store::Transaction::Put newer = cluster.codec.Put("machines/x", Named("x"));
+  newer.value[0] = store::Codec::kFormat + 1;
   ASSERT_OK(cluster.store.Commit({.puts = {newer}}));
   EXPECT_THAT(cluster.mirror->Sync(), StatusIs(Code::kFailedPrecondition, "newer ucd"));
   EXPECT_TRUE(cluster.View().unreadable.empty());
-  EXPECT_OK(DecodeCopy(cluster.mirror->Export().value(), cluster.codec));
+  EXPECT_OK(store::DecodeCopy(cluster.mirror->Export().value(), cluster.codec));
 }
 
 TEST(Mirror, DoesNotMistakeDamageForANewerFormat) {
-  const Codec codec(std::string(32, 'k'));
+  const store::Codec codec(std::string(32, 'k'));
   for (int first = 0; first < 256; ++first) {
-    ClusterView view;
+    store::ClusterView view;
     EXPECT_OK(view.Apply({"notes/a", static_cast<char>(first) + std::string(40, 'x')}, codec));
     EXPECT_TRUE(view.unreadable.contains("notes/a")) << first;
   }
 }
 
 TEST(CheckCapacity, AFullStoreTakesOnlySmallChangesAndRemovals) {
-  const Codec codec(std::string(32, 'k'));
-  ClusterView view;
+  const store::Codec codec(std::string(32, 'k'));
+  store::ClusterView view;
   ASSERT_OK(view.Apply({"notes/a", std::string(93, 'x')}, codec));
   EXPECT_EQ(view.stored_bytes, 100);
-  EXPECT_EQ(GrowthOf(view, {.puts = {{"notes/a", "abc"}}}), -90);
+  EXPECT_EQ(store::GrowthOf(view, {.puts = {{"notes/a", "abc"}}}), -90);
   ASSERT_OK(view.Apply({"notes/a"}, codec));
   EXPECT_EQ(view.stored_bytes, 0);
 
-  view.stored_bytes = kStoreLimitBytes;
-  EXPECT_THAT(CheckCapacity(view, 1 << 20), StatusIs(Code::kResourceExhausted, "--keep-revisions"));
-  EXPECT_OK(CheckCapacity(view, 1 << 10));
-  view.stored_bytes = 4 * kStoreLimitBytes;
-  EXPECT_THAT(CheckCapacity(view, 1 << 10), StatusIs(Code::kResourceExhausted, "is full"));
-  EXPECT_OK(CheckCapacity(view, -1));
+  view.stored_bytes = store::kStoreLimitBytes;
+  EXPECT_THAT(store::CheckCapacity(view, 1 << 20),
+              StatusIs(Code::kResourceExhausted, "--keep-revisions"));
+  EXPECT_OK(store::CheckCapacity(view, 1 << 10));
+  view.stored_bytes = 4 * store::kStoreLimitBytes;
+  EXPECT_THAT(store::CheckCapacity(view, 1 << 10), StatusIs(Code::kResourceExhausted, "is full"));
+  EXPECT_OK(store::CheckCapacity(view, -1));
 }
 
 }  // namespace

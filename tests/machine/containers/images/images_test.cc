@@ -33,8 +33,8 @@ TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
       {false, "", v1::PULL_POLICY_MISSING,
        "the pull failed: manifest unknown; no machine that is up holds it"}};
   const FakeCluster cluster(3);
-  const auto database = MemoryDatabase();
-  ImageRecords image_records(*database);
+  const auto database = store::MemoryDatabase();
+  images::ImageRecords image_records(*database);
   for (const Case& one : cases) {
     FakeEngine engine;
     FakePeers peers;
@@ -47,8 +47,8 @@ TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
     command.set_image("app:1@" + digest);
     command.set_pull_policy(one.policy);
     const auto fetch = [&] {
-      return FetchImage({engine, peers, *cluster.mirror, image_records}, command,
-                        Cancellation::Never());
+      return images::FetchImage({engine, peers, *cluster.mirror, image_records}, command,
+                                Cancellation::Never());
     };
     const absl::StatusOr<std::string> result = fetch();
     EXPECT_EQ(result.value_or(std::string(result.status().message())), one.result);
@@ -61,15 +61,15 @@ TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
 TEST(FetchImage, TagsAnImageThatIsAlreadyThere) {
   const std::string digest = "sha256:" + std::string(64, 'a');
   const FakeCluster cluster(1);
-  const auto database = MemoryDatabase();
-  ImageRecords image_records(*database);
+  const auto database = store::MemoryDatabase();
+  images::ImageRecords image_records(*database);
   FakeEngine engine;
   FakePeers peers;
   engine.AddImage(digest, digest);
   v1::MachineCommand::FetchImage command;
   command.set_image("app:1@" + digest);
-  ASSERT_OK(
-      FetchImage({engine, peers, *cluster.mirror, image_records}, command, Cancellation::Never()));
+  ASSERT_OK(images::FetchImage({engine, peers, *cluster.mirror, image_records}, command,
+                               Cancellation::Never()));
   EXPECT_OK(engine.InspectImage(CopyName(digest)));
 }
 
@@ -81,24 +81,24 @@ TEST(FetchImage, WaitsLongerForAHolderOnceTheRegistryHasFailed) {
     }
   } peers;
   const FakeCluster cluster(2);
-  const auto database = MemoryDatabase();
-  ImageRecords image_records(*database);
+  const auto database = store::MemoryDatabase();
+  images::ImageRecords image_records(*database);
   FakeEngine engine;
   v1::InspectImageResponse held;
   held.set_id("sha256:" + std::string(64, 'b'));
   peers.GiveImage("id-m2", held);
   v1::MachineCommand::FetchImage command;
   command.set_image("app@sha256:" + std::string(64, 'a'));
-  EXPECT_EQ(
-      FetchImage({engine, peers, *cluster.mirror, image_records}, command, Cancellation::Never())
-          .value_or(""),
-      "copied from m2");
+  EXPECT_EQ(images::FetchImage({engine, peers, *cluster.mirror, image_records}, command,
+                               Cancellation::Never())
+                .value_or(""),
+            "copied from m2");
 }
 
 TEST(FetchImage, TakesNoOtherPlatformsPartOfAnIndex) {
   const FakeCluster cluster(2);
-  const auto database = MemoryDatabase();
-  ImageRecords image_records(*database);
+  const auto database = store::MemoryDatabase();
+  images::ImageRecords image_records(*database);
   FakeEngine engine;
   FakePeers peers;
   v1::InspectImageResponse held;
@@ -107,8 +107,8 @@ TEST(FetchImage, TakesNoOtherPlatformsPartOfAnIndex) {
   peers.GiveImage("id-m2", held);
   v1::MachineCommand::FetchImage command;
   command.set_image("app@sha256:" + std::string(64, 'a'));
-  EXPECT_THAT(FetchImage({engine, peers, *cluster.mirror, image_records, "linux/amd64"}, command,
-                         Cancellation::Never()),
+  EXPECT_THAT(images::FetchImage({engine, peers, *cluster.mirror, image_records, "linux/amd64"},
+                                 command, Cancellation::Never()),
               StatusIs(absl::StatusCode::kNotFound, "no machine that is up holds it"));
 }
 
@@ -116,7 +116,9 @@ TEST(FetchImage, TakesNoOtherPlatformsPartOfAnIndex) {
 // to load, and the passwords of the pulls that it refuses.
 class ArchiveEngine : public FakeEngine {
  public:
-  absl::StatusOr<EngineInfo> Info() override { return EngineInfo{.containerd_store = containerd}; }
+  absl::StatusOr<docker::EngineInfo> Info() override {
+    return docker::EngineInfo{.containerd_store = containerd};
+  }
 
   absl::Status SaveImage(const std::string& /*id*/, const ByteSink& sink) override {
     return sink(SavedImage({"base", "old"}));
@@ -128,7 +130,7 @@ class ArchiveEngine : public FakeEngine {
   }
 
   absl::Status PullImage(const std::string& /*name*/, const std::string& /*digest*/,
-                         const RegistryLogin& login,
+                         const docker::RegistryLogin& login,
                          const Cancellation& /*cancellation*/) override {
     passwords.push_back(login.password);
     return absl::PermissionDeniedError(login.password.empty() ? "no login" : "expired");
@@ -145,10 +147,10 @@ class Images : public ::testing::Test {
   FakeCluster cluster_{2};
   ArchiveEngine engine_;
   FakePeers peers_;
-  std::unique_ptr<Database> database_ = MemoryDatabase();
-  ImageRecords image_records_{*database_};
-  ImageHost host_ = {engine_,        peers_,        *cluster_.mirror,
-                     image_records_, "linux/amd64", folder_.path()};
+  std::unique_ptr<sqlite::Database> database_ = store::MemoryDatabase();
+  images::ImageRecords image_records_{*database_};
+  images::ImageHost host_ = {engine_,        peers_,        *cluster_.mirror,
+                             image_records_, "linux/amd64", folder_.path()};
 };
 
 TEST_F(Images, HeldLayersArePutBackOnlyForContainerd) {
@@ -160,7 +162,7 @@ TEST_F(Images, HeldLayersArePutBackOnlyForContainerd) {
   for (const bool containerd : {false, true}) {
     engine_.containerd = containerd;
     TarStream sent = next.TarWithoutLowestLayers(1, "app:2");
-    ASSERT_OK(LoadImage(host_, held, [&] { return sent.Next(); }));
+    ASSERT_OK(images::LoadImage(host_, held, [&] { return sent.Next(); }));
     TarStream expected = next.TarWithoutLowestLayers(containerd ? 0 : 1, "app:2");
     EXPECT_EQ(engine_.loaded, Drain([&] { return expected.Next(); }));
   }
@@ -170,11 +172,11 @@ TEST_F(Images, ALoginServesItsOwnRepositoryAndIsTriedFirst) {
   v1::SaveLoginsRequest request;
   request.add_logins()->set_repository("shop/web");
   request.mutable_logins(0)->set_password("hunter2");
-  ASSERT_OK(SaveLogins(*cluster_.mirror, request));
+  ASSERT_OK(images::SaveLogins(*cluster_.mirror, request));
   const std::string digest = "@sha256:" + std::string(64, 'a');
-  EXPECT_THAT(PullImage(host_, "docker.io/shop/web:1" + digest, Cancellation::Never()),
+  EXPECT_THAT(images::PullImage(host_, "docker.io/shop/web:1" + digest, Cancellation::Never()),
               StatusIs(absl::StatusCode::kPermissionDenied, "expired"));
-  EXPECT_THAT(PullImage(host_, "shop/db" + digest, Cancellation::Never()),
+  EXPECT_THAT(images::PullImage(host_, "shop/db" + digest, Cancellation::Never()),
               StatusIs(absl::StatusCode::kPermissionDenied, "no login"));
   EXPECT_THAT(engine_.passwords, ::testing::ElementsAre("hunter2", "", ""));
 }
@@ -186,24 +188,24 @@ TEST_F(Images, APushOutlastsUpdatesButNotARollbackFromTheImageThatItBrought) {
   const auto commit = [&](uint64_t revision, const std::string& pin, const std::string& command) {
     v1::ServiceSpec spec;
     spec.mutable_container()->set_image(pin);
-    cluster_.Put(keys::kSpecs + keys::SpecId("shop", revision, "web"), spec);
+    cluster_.Put(store::keys::kSpecs + store::keys::SpecId("shop", revision, "web"), spec);
     v1::RolloutRecord rollout;
     rollout.set_revision(revision);
     rollout.mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
     v1::ProjectRecord& project = *rollout.mutable_target();
     (*project.mutable_services())["web"] = revision;
     if (command != "deploy") (*project.mutable_amended())["web"] = command;
-    cluster_.Put(keys::kRollouts + keys::RevisionId("shop", revision), rollout);
-    cluster_.Put(std::string(keys::kProjects) + "shop", project);
+    cluster_.Put(store::keys::kRollouts + store::keys::RevisionId("shop", revision), rollout);
+    cluster_.Put(std::string(store::keys::kProjects) + "shop", project);
     v1::ResolveContext context;
     (*context.mutable_pins())["web"] = pin;
-    ApplyPushes(cluster_.View(), "shop", context);
+    revisions::ApplyPushes(cluster_.View(), "shop", context);
     return context.pins().at("web");
   };
   commit(1, old_pin, "deploy");
   v1::DistributeRequest request;
   request.set_image(new_pin);
-  ASSERT_OK(Distribute(host_, request, Cancellation::Never()));
+  ASSERT_OK(pushes::Distribute(host_, request, Cancellation::Never()));
   EXPECT_EQ(commit(2, old_pin, "scale"), new_pin);
   EXPECT_EQ(commit(3, old_pin, "update"), new_pin);
   commit(4, new_pin, "deploy");
@@ -221,21 +223,22 @@ TEST_F(Images, APushReplacesThePinsOfItsTagUntilTheirServicesChange) {
     for (const auto& [service, pin] : pins) {
       v1::ServiceSpec spec;
       spec.mutable_container()->set_image(pin);
-      cluster_.Put(keys::kSpecs + keys::SpecId("shop", revision, service), spec);
+      cluster_.Put(store::keys::kSpecs + store::keys::SpecId("shop", revision, service), spec);
       (*project.mutable_services())[service] = revision;
     }
-    cluster_.Put(std::string(keys::kProjects) + "shop", project);
+    cluster_.Put(std::string(store::keys::kProjects) + "shop", project);
   };
   const auto pin_of = [&](const std::string& service) {
     v1::ResolveContext context;
     context.mutable_pins()->insert(pins.begin(), pins.end());
-    ApplyPushes(cluster_.View(), "shop", context);
+    revisions::ApplyPushes(cluster_.View(), "shop", context);
     return context.pins().at(service);
   };
   commit(1);
   v1::DistributeRequest request;
   request.set_image("app:1" + new_digest);
-  ASSERT_OK_AND_ASSIGN(const auto response, Distribute(host_, request, Cancellation::Never()));
+  ASSERT_OK_AND_ASSIGN(const auto response,
+                       pushes::Distribute(host_, request, Cancellation::Never()));
   EXPECT_THAT(response.services(), ::testing::ElementsAre("web.shop"));
   EXPECT_EQ(pin_of("web"), "app:1" + new_digest);
   EXPECT_EQ(pin_of("beta"), pins.at("beta"));

@@ -14,7 +14,7 @@ class HostControlTest : public ReplicaHostTest {
   std::string Control(const std::string& action, const std::string& rest = "") {
     auto control = FromText<v1::MachineCommand::Control>("action: ACTION_" + action + " " + rest);
     control.add_replicas(kName);
-    const Controller::Result result = host_->Control(control, Cancellation::Never());
+    const replicas::Controller::Result result = host_->Control(control, Cancellation::Never());
     return result.ok() ? result->failure() : result.status().ToString();
   }
 
@@ -24,15 +24,15 @@ class HostControlTest : public ReplicaHostTest {
     });
   }
 
-  std::unique_ptr<OneOff> MakeOneOff(const std::string& overrides = "") {
-    return OneOff::Create(
+  std::unique_ptr<replicas::OneOff> MakeOneOff(const std::string& overrides = "") {
+    return replicas::OneOff::Create(
                *host_, FromText<v1::Replica>("project: 'shop' service: 'web' slot: 1 revision: 1"),
                FromText<v1::ContainerSpec>(overrides), Cancellation::Never())
         .value();
   }
 
   bool LeavesNoTrace(const std::string& name) {
-    return cluster_.Reaches([](const ClusterView& view) {
+    return cluster_.Reaches([](const store::ClusterView& view) {
       return view.one_offs.rows.empty() && view.statuses.rows.empty();
     }) && absl::IsNotFound(engine_.InspectContainer(name).status());
   }
@@ -113,7 +113,7 @@ TEST_F(HostControlTest, AOneOffHasItsServicesSettingsAndStartsOnlyWhenTold) {
                          healthcheck { test: ["CMD", "check"] } })");
   auto one_off = MakeOneOff("command { values: 'migrate' } environment { key: 'B' value: '2' }");
   const std::string name = one_off->name();
-  const ContainerConfig config = engine_.ConfigOf(name);
+  const docker::ContainerConfig config = engine_.ConfigOf(name);
   EXPECT_THAT(config.spec.command().values(), ElementsAre("migrate"));
   EXPECT_EQ(config.spec.environment().at("A") + config.spec.environment().at("B"), "12");
   EXPECT_EQ(config.spec.user(), "app");
@@ -133,9 +133,9 @@ TEST_F(HostControlTest, AOneOffThatADeadDaemonLeftIsRemoved) {
   auto one_off = MakeOneOff();
   const std::string name = one_off->name();
   ASSERT_TRUE(one_off->Start(Cancellation::Never()).value());
-  const std::string key = kLocalReplicaPrefix + name;
+  const std::string key = replicas::kLocalReplicaPrefix + name;
   const auto record = database_->Load<v1::LocalReplica>(key).value();
-  const ContainerConfig config = engine_.ConfigOf(name);
+  const docker::ContainerConfig config = engine_.ConfigOf(name);
   one_off = nullptr;
   ASSERT_TRUE(LeavesNoTrace(name));
 
@@ -144,7 +144,7 @@ TEST_F(HostControlTest, AOneOffThatADeadDaemonLeftIsRemoved) {
   ASSERT_OK(database_->Save(key, *record));
   ASSERT_OK(engine_.CreateContainer(config));
   ASSERT_OK(engine_.StartContainer(name));
-  cluster_.Put(keys::kOneOffs + keys::StatusId(record->replica()), record->replica());
+  cluster_.Put(store::keys::kOneOffs + store::keys::StatusId(record->replica()), record->replica());
   Boot();
   EXPECT_TRUE(LeavesNoTrace(name));
 }

@@ -45,7 +45,7 @@ class ReplicaHostTest : public ::testing::Test {
   void Boot() {
     if (host_ != nullptr) host_->Halt();
 
-    host_ = ReplicaHost::Open(
+    host_ = replicas::ReplicaHost::Open(
                 engine_, *database_, *cluster_.mirror,
                 {"id-m1", folders_, {.subnet = *Ipv4Prefix::Parse("10.210.0.0/24")}, [] {}, [] {}})
                 .value();
@@ -56,14 +56,14 @@ class ReplicaHostTest : public ::testing::Test {
   void SetSpec(const std::string& text) {
     auto spec = FromText<v1::ServiceSpec>(text);
     spec.mutable_container()->set_image(image_);
-    cluster_.Put(keys::kSpecs + keys::SpecId("shop", 1, "web"), spec);
+    cluster_.Put(store::keys::kSpecs + store::keys::SpecId("shop", 1, "web"), spec);
   }
 
   void SetReplica(const std::string& text, const std::string& name = kName) {
     auto replica = FromText<v1::Replica>(
         R"(project: "shop" service: "web" slot: 1 revision: 1 machine_id: "id-m1" )" + text);
     replica.set_name(name);
-    cluster_.Put(keys::kReplicas + name, replica);
+    cluster_.Put(store::keys::kReplicas + name, replica);
   }
 
   // Executes a command for the replica. `kind` names a field of MachineCommand, and `rest` sets
@@ -71,11 +71,11 @@ class ReplicaHostTest : public ::testing::Test {
   v1::CommandResult Execute(const std::string& kind, const std::string& rest = "",
                             const std::string& name = kName) {
     const auto command = FromText<v1::MachineCommand>(kind + ": '" + name + "' " + rest);
-    const auto execute = command.has_start()     ? &ReplicaHost::Start
-                         : command.has_run_job() ? &ReplicaHost::RunJob
-                         : command.has_monitor() ? &ReplicaHost::Monitor
-                         : command.has_check()   ? &ReplicaHost::Check
-                                                 : &ReplicaHost::Retire;
+    const auto execute = command.has_start()     ? &replicas::ReplicaHost::Start
+                         : command.has_run_job() ? &replicas::ReplicaHost::RunJob
+                         : command.has_monitor() ? &replicas::ReplicaHost::Monitor
+                         : command.has_check()   ? &replicas::ReplicaHost::Check
+                                                 : &replicas::ReplicaHost::Retire;
     return (*host_.*execute)(command, Cancellation::Never()).value();
   }
 
@@ -94,8 +94,9 @@ class ReplicaHostTest : public ::testing::Test {
 
   bool Publishes(const std::function<bool(const Status&)>& condition,
                  const std::string& name = kName) const {
-    return cluster_.Reaches(
-        [&](const ClusterView& view) { return condition(view.statuses.Get("id-m1/" + name)); });
+    return cluster_.Reaches([&](const store::ClusterView& view) {
+      return condition(view.statuses.Get("id-m1/" + name));
+    });
   }
   bool Publishes(Status::State state, uint32_t restarts = 0) const {
     return Publishes([=](const Status& status) {
@@ -104,7 +105,7 @@ class ReplicaHostTest : public ::testing::Test {
   }
 
   bool Runs(const std::string& name = kName) {
-    return engine_.InspectContainer(name).value_or(ContainerInfo()).running;
+    return engine_.InspectContainer(name).value_or(docker::ContainerInfo()).running;
   }
 
   // Returns the first word of each of the engine's actions.
@@ -116,11 +117,11 @@ class ReplicaHostTest : public ::testing::Test {
 
   const std::string image_ = "app:1@sha256:" + std::string(64, 'a');
   const ScratchFolder scratch_;
-  const Folders folders_ = {scratch_.path(), "/dev/shm/uc-test-" + RandomId()};
+  const process::Folders folders_ = {scratch_.path(), "/dev/shm/uc-test-" + RandomId()};
   FakeCluster cluster_{1};
   FakeEngine engine_;
-  const std::unique_ptr<Database> database_ = MemoryDatabase();
-  std::unique_ptr<ReplicaHost> host_;
+  const std::unique_ptr<sqlite::Database> database_ = store::MemoryDatabase();
+  std::unique_ptr<replicas::ReplicaHost> host_;
 };
 
 }  // namespace uc::testing

@@ -6,9 +6,9 @@ namespace uc::testing {
 namespace {
 
 TEST(DeployedVolumes, AreThoseOfCommittedServicesAndOfThisMachinesReplicas) {
-  ClusterView view;
+  store::ClusterView view;
   const auto keep_spec = [&](uint64_t revision, const std::string& volume) {
-    v1::ServiceSpec& spec = view.specs.rows[keys::SpecId("shop", revision, "db")].value;
+    v1::ServiceSpec& spec = view.specs.rows[store::keys::SpecId("shop", revision, "db")].value;
     v1::Mount& mount = *spec.mutable_container()->add_mounts();
     mount.set_type(v1::Mount::TYPE_VOLUME);
     mount.set_source(volume);
@@ -23,14 +23,14 @@ TEST(DeployedVolumes, AreThoseOfCommittedServicesAndOfThisMachinesReplicas) {
   replica.set_revision(3);
   replica.set_machine_id("m1");
 
-  const DeployedVolumes volumes = DeployedVolumes::In(view, "m1");
+  const replicas::DeployedVolumes volumes = replicas::DeployedVolumes::In(view, "m1");
   for (const char* name : {"committed", "coming", "shop.db.7.cache-0a1b2c3d"})
     EXPECT_TRUE(volumes.Contains(name)) << name;
   for (const char* name :
        {"dropped", "shop.db.", "shop.db.old", "shop.db.7.cache-0a1b2c3d.moved-20270102-a991c6",
         "shop.web.1.cache-0a1b2c3d"})
     EXPECT_FALSE(volumes.Contains(name)) << name;
-  EXPECT_FALSE(DeployedVolumes::In(view, "m2").Contains("coming"));
+  EXPECT_FALSE(replicas::DeployedVolumes::In(view, "m2").Contains("coming"));
 }
 
 }  // namespace

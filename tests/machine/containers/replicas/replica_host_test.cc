@@ -53,7 +53,7 @@ TEST_F(ReplicaHostTest, RetirementSurvivesARestartThoughTheStoreNeverHeardOfIt) 
 TEST_F(ReplicaHostTest, RemovesWhatTheStoreDroppedWhileItWasAway) {
   ASSERT_EQ(Execute("start").failure(), "");
   host_->Halt();
-  cluster_.Delete(std::string(keys::kReplicas) + kName);
+  cluster_.Delete(std::string(store::keys::kReplicas) + kName);
   Boot();
   EXPECT_TRUE(Publishes([](const Status& status) { return status.name().empty(); }));
   EXPECT_FALSE(engine_.InspectContainer(kName).ok());
@@ -62,7 +62,7 @@ TEST_F(ReplicaHostTest, RemovesWhatTheStoreDroppedWhileItWasAway) {
 TEST_F(ReplicaHostTest, KeepsAContainerWhoseRecordItCannotRead) {
   ASSERT_EQ(Execute("start").failure(), "");
   host_->Halt();
-  const std::string key = std::string(keys::kReplicas) + kName;
+  const std::string key = std::string(store::keys::kReplicas) + kName;
   cluster_.Delete(key);
   ASSERT_OK(cluster_.mirror->Commit({.puts = {{key, "nonsense"}}}));
   Boot();
@@ -164,7 +164,7 @@ TEST_F(ReplicaHostTest, LeavingReplicaIsDeletedFromTheStoreOnceItHasEnded) {
   EXPECT_TRUE(Publishes(Status::STATE_STOPPING));
   EXPECT_TRUE(cluster_.View().replicas.rows.contains(kName));
   engine_.Crash(kName, 0);
-  EXPECT_TRUE(cluster_.Reaches([](const ClusterView& view) {
+  EXPECT_TRUE(cluster_.Reaches([](const store::ClusterView& view) {
     return view.replicas.rows.empty() && view.statuses.rows.empty();
   }));
   EXPECT_FALSE(engine_.InspectContainer(kName).ok());
@@ -176,7 +176,7 @@ TEST_F(ReplicaHostTest, RewritesAStatusThatALateRequestHasPutBack) {
   const auto [id, row] = *cluster_.View().statuses.rows.begin();
   Status old = row.value;
   old.set_state(Status::STATE_STARTING);
-  cluster_.Put(keys::kStatuses + id, old);
+  cluster_.Put(store::keys::kStatuses + id, old);
   EXPECT_TRUE(Publishes(Status::STATE_RUNNING));
 }
 
@@ -304,7 +304,7 @@ TEST_F(ReplicaHostTest, HookIsLaidOverTheServiceAndStoppedAtItsLimit) {
   EXPECT_EQ(Execute("run_job", "duration { nanos: 5000000 }").ShortDebugString(),
             R"(failure: "did not finish in 5ms" output: "last words")");
   EXPECT_FALSE(Runs());
-  const ContainerConfig config = engine_.ConfigOf(kName);
+  const docker::ContainerConfig config = engine_.ConfigOf(kName);
   EXPECT_EQ(config.spec.user(), "root");
   EXPECT_THAT(config.spec.command().values(), ElementsAre("migrate"));
   EXPECT_THAT(config.spec.healthcheck().test(), ElementsAre("NONE"));
@@ -373,7 +373,7 @@ std::string OneFile(const std::string& content, bool single) {
   const ScratchFolder folder;
   folder.Write("file", content);
   std::string tar;
-  EXPECT_OK(PackTree(folder.path(), [&](absl::string_view piece) {
+  EXPECT_OK(volumes::PackTree(folder.path(), [&](absl::string_view piece) {
     tar.append(piece.data(), piece.size());
     return absl::OkStatus();
   }));
@@ -421,17 +421,17 @@ TEST_F(ReplicaHostTest, SeedFillsAVolumeOnce) {
 }
 
 TEST_F(ReplicaHostTest, TellsTheStoreWhereEveryKindOfDataIsAndLeavesItsOwner) {
-  cluster_.Put(keys::kVolumeLocations + keys::VolumeLocationId("data", "id-m1"),
+  cluster_.Put(store::keys::kVolumeLocations + store::keys::VolumeLocationId("data", "id-m1"),
                FromText<v1::VolumeLocation>("volume: 'data' project: 'owner'"));
   engine_.SetImageVolumes({"/declared"});
   SetSpec(R"(container { mounts { type: TYPE_VOLUME source: "data" target: "/d" }
       mounts { type: TYPE_BIND source: "/srv/media/" target: "/m" read_only: true }
       mounts { type: TYPE_BIND source: "/etc/localtime" target: "/t" } })");
   ASSERT_EQ(Execute("start").failure(), "");
-  ASSERT_TRUE(cluster_.Reaches([](const ClusterView& view) {
+  ASSERT_TRUE(cluster_.Reaches([](const store::ClusterView& view) {
     return view.volume_locations.rows.size() == 2 && view.volume_locations.Get("data/id-m1").made();
   }));
-  const ClusterView view = cluster_.View();
+  const store::ClusterView view = cluster_.View();
   EXPECT_EQ(view.volume_locations.Get("data/id-m1").project(), "owner");
   EXPECT_TRUE(view.volume_locations.rows.rbegin()->second.value.anonymous());
   ASSERT_EQ(view.path_locations.rows.size(), 1);
@@ -442,10 +442,10 @@ TEST_F(ReplicaHostTest, ReleasesAVolumeForAMoveWhileItsLockLasts) {
   SetSpec(
       R"(container { restart { condition: CONDITION_NEVER } mounts { type: TYPE_VOLUME source: "data" target: "/d" } })");
   Execute("start");
-  const std::string lock = std::string(keys::kLocks) + kMoveLock;
+  const std::string lock = std::string(store::keys::kLocks) + volumes::kMoveLock;
   cluster_.Put(lock, v1::LeaseHolder());
   auto hold = FromText<v1::VolumeTask>("kind: KIND_HOLD volume { name: 'data' }");
-  hold.set_lock_revision(cluster_.View().locks.ModRevision(kMoveLock));
+  hold.set_lock_revision(cluster_.View().locks.ModRevision(volumes::kMoveLock));
   const auto busy = [&] {
     return host_->volumes().Perform(hold, {}, Cancellation::Never()).value().busy();
   };

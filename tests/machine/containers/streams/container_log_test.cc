@@ -40,7 +40,7 @@ class OneLog : public ::testing::Test {
 
   testing::LogEngine engine_;
   v1::ReadLogsRequest request_;
-  std::optional<ContainerLog> log_;
+  std::optional<streams::ContainerLog> log_;
 };
 
 TEST_F(OneLog, TheTailCountsLinesAndNotRecords) {
@@ -132,7 +132,7 @@ TEST(LogParser, GivesTheSameLinesHoweverTheBytesAreCut) {
   std::mt19937 random(1);
   for (int round = 0; round < 50; ++round) {
     std::vector<std::string> lines;
-    LogParser parser(false, [&](const v1::LogLine& line) {
+    streams::LogParser parser(false, [&](const v1::LogLine& line) {
       lines.push_back((line.error() ? "err " : "out ") + line.text());
       return absl::OkStatus();
     });
@@ -145,17 +145,17 @@ TEST(LogParser, GivesTheSameLinesHoweverTheBytesAreCut) {
 
 TEST(LogParser, TellsOfADamagedLog) {
   const auto drop = [](const v1::LogLine&) { return absl::OkStatus(); };
-  EXPECT_THAT(LogParser(false, drop).Add(testing::Frame(3, "Error grabbing logs: EOF\n")),
+  EXPECT_THAT(streams::LogParser(false, drop).Add(testing::Frame(3, "Error grabbing logs: EOF\n")),
               StatusIs(absl::StatusCode::kDataLoss, "Error grabbing logs: EOF"));
-  EXPECT_THAT(LogParser(true, drop).Add("Error grabbing logs: EOF\n"),
+  EXPECT_THAT(streams::LogParser(true, drop).Add("Error grabbing logs: EOF\n"),
               StatusIs(absl::StatusCode::kDataLoss, "Error grabbing logs: EOF"));
-  EXPECT_THAT(LogParser(false, drop).Add(std::string("\1\0\0\0\x7f\0\0\0", 8)),
+  EXPECT_THAT(streams::LogParser(false, drop).Add(std::string("\1\0\0\0\x7f\0\0\0", 8)),
               StatusIs(absl::StatusCode::kDataLoss, "cannot be read"));
   std::mt19937 random(2);
   for (int round = 0; round < 500; ++round) {
     std::string noise(1 + random() % 100, '\0');
     for (char& byte : noise) byte = "\0\1\2Z 2-:T\n"[random() % 10];
-    LogParser parser(round % 2 == 0, [](const v1::LogLine&) {
+    streams::LogParser parser(round % 2 == 0, [](const v1::LogLine&) {
       ADD_FAILURE() << "a line from noise";
       return absl::OkStatus();
     });

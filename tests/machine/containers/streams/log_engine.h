@@ -23,7 +23,7 @@ inline std::string Frame(int stream, const std::string& payload) {
   return frame + payload;
 }
 
-class LogEngine : public FakeEngine, public EngineStreams {
+class LogEngine : public FakeEngine, public docker::EngineStreams {
  public:
   // Appends to a container's log. `text` includes its line break, if it has one.
   void Write(const std::string& name, int milliseconds, const std::string& text,
@@ -39,16 +39,17 @@ class LogEngine : public FakeEngine, public EngineStreams {
     changed_.push_back(name);
   }
 
-  EngineStreams* streams() override { return this; }
+  docker::EngineStreams* streams() override { return this; }
 
-  absl::StatusOr<StreamTarget> InspectTarget(const std::string& name) override {
+  absl::StatusOr<docker::StreamTarget> InspectTarget(const std::string& name) override {
     const absl::MutexLock lock(&log_mutex_);
     if (!logs_.contains(name)) return absl::NotFoundError("no such container");
-    return StreamTarget{.running = logs_[name].running, .terminal = terminal};
+    return docker::StreamTarget{.running = logs_[name].running, .terminal = terminal};
   }
 
   // As in Docker 20.10, a following read does not get what is written as the run ends.
-  absl::Status ReadLog(const std::string& name, const LogQuery& query, const Engine::ByteSink& sink,
+  absl::Status ReadLog(const std::string& name, const docker::LogQuery& query,
+                       const docker::Engine::ByteSink& sink,
                        const Cancellation& cancellation) override {
     if (name == unreadable) return absl::UnimplementedError("the driver does not support reading");
     size_t next = 0;
@@ -91,7 +92,9 @@ class LogEngine : public FakeEngine, public EngineStreams {
   absl::StatusOr<Fd> StartExec(const std::string&, const v1::StreamStart&) override {
     return Unsupported();
   }
-  absl::StatusOr<ExecState> InspectExec(const std::string&) override { return Unsupported(); }
+  absl::StatusOr<docker::ExecState> InspectExec(const std::string&) override {
+    return Unsupported();
+  }
   absl::Status ResizeExec(const std::string&, const v1::TerminalSize&) override {
     return Unsupported();
   }
@@ -102,11 +105,11 @@ class LogEngine : public FakeEngine, public EngineStreams {
   absl::StatusOr<v1::PathInfo> Stat(const std::string&, const std::string&) override {
     return Unsupported();
   }
-  absl::Status Pack(const std::string&, const std::string&, const Engine::ByteSink&,
+  absl::Status Pack(const std::string&, const std::string&, const docker::Engine::ByteSink&,
                     const Cancellation&) override {
     return Unsupported();
   }
-  absl::Status Unpack(const std::string&, const std::string&, const Engine::ByteSource&,
+  absl::Status Unpack(const std::string&, const std::string&, const docker::Engine::ByteSource&,
                       const Cancellation&) override {
     return Unsupported();
   }

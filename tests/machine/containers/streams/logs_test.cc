@@ -38,7 +38,8 @@ class LogOrderTest : public ::testing::Test {
     return times;
   }
 
-  LogOrder order_{{.reorder_window = absl::Milliseconds(100), .silence_timeout = absl::Seconds(3)}};
+  streams::LogOrder order_{
+      {.reorder_window = absl::Milliseconds(100), .silence_timeout = absl::Seconds(3)}};
   v1::LogBatch batch_;
   absl::Time again_;
 };
@@ -115,18 +116,18 @@ class Gather : public ::testing::Test {
     replica.set_service("web");
     replica.set_revision(revision);
     replica.set_machine_id("id-" + machine);
-    cluster_.Put(keys::kReplicas + name, replica);
+    cluster_.Put(store::keys::kReplicas + name, replica);
     engine_.SetRunning(name, true);
   }
 
   absl::Status Read() {
     const auto read_machine = [&](const std::string& id, const v1::ReadLogsRequest& request,
-                                  const LogSink& sink, const Cancellation& cancellation) {
+                                  const streams::LogSink& sink, const Cancellation& cancellation) {
       const auto cut = [&] {
         return id == "id-m2" && m2_down_ ? absl::UnavailableError("it is down") : absl::OkStatus();
       };
       UC_RETURN_IF_ERROR(cut());
-      return ReadLocalLogs(
+      return streams::ReadLocalLogs(
           {.engine = engine_,
            .mirror = *cluster_.mirror,
            .machine_id = id,
@@ -141,7 +142,7 @@ class Gather : public ::testing::Test {
       for (const v1::LogLine& line : batch.lines()) seen_.push_back(line.text());
       return absl::OkStatus();
     };
-    return GatherLogs(*cluster_.mirror, read_machine, request_, keep, stop_);
+    return streams::GatherLogs(*cluster_.mirror, read_machine, request_, keep, stop_);
   }
 
   void Follow() {
@@ -159,7 +160,7 @@ class Gather : public ::testing::Test {
 
   testing::FakeCluster cluster_{2};
   testing::LogEngine engine_;
-  ConcurrencyLimit reader_limit_{4};
+  streams::ConcurrencyLimit reader_limit_{4};
   std::atomic<bool> m2_down_ = false;
   v1::ReadLogsRequest request_;
   Cancellation stop_;

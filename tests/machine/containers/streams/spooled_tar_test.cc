@@ -15,12 +15,13 @@ class Spooling : public ::testing::Test {
   }
 
   // Spools from a source that gives `bytes`, and then ends with the status `end`.
-  absl::StatusOr<SpooledTar> Receive(std::string bytes, const absl::Status& end = {}) const {
+  absl::StatusOr<streams::SpooledTar> Receive(std::string bytes,
+                                              const absl::Status& end = {}) const {
     const auto source = [&]() -> absl::StatusOr<std::string> {
       if (bytes.empty()) UC_RETURN_IF_ERROR(end);
       return std::exchange(bytes, "");
     };
-    return SpooledTar::Receive(source, {spool_.path(), spool_.path()});
+    return streams::SpooledTar::Receive(source, {spool_.path(), spool_.path()});
   }
 
   const ScratchFolder files_;
@@ -30,7 +31,7 @@ class Spooling : public ::testing::Test {
 TEST_F(Spooling, PassesOnAWholeTarAndNoPartOfOne) {
   for (const char* script : {"seq 90000 >a; tar -c a", "tar -cz a"}) {
     const std::string tar = Tar(script);
-    ASSERT_OK_AND_ASSIGN(SpooledTar spooled, Receive(tar));
+    ASSERT_OK_AND_ASSIGN(streams::SpooledTar spooled, Receive(tar));
     std::string passed;
     for (std::string piece; !(piece = spooled.Next().value()).empty();) passed += piece;
     EXPECT_TRUE(passed == tar);

@@ -54,9 +54,11 @@ class Attached : public ::testing::Test {
       const absl::MutexLock lock(&mutex_);
       return gone_;
     };
-    call_.emplace(StreamLink{read, write, gone, [this] { HangUp(); }}, start_, heartbeat_timeout);
+    call_.emplace(streams::StreamLink{read, write, gone, [this] { HangUp(); }}, start_,
+                  heartbeat_timeout);
     result_ = std::async(std::launch::async, [this, port] {
-      return port ? RelayConnection(*call_, process_.socket) : RelayProcess(*call_, process_);
+      return port ? streams::RelayConnection(*call_, process_.socket)
+                  : streams::RelayProcess(*call_, process_);
     });
   }
 
@@ -89,12 +91,12 @@ class Attached : public ::testing::Test {
   bool gone_ = false;
   Queue<int> controls_;
   v1::StreamStart start_;
-  AttachedProcess process_ = {
+  streams::AttachedProcess process_ = {
       .resize =
           [this](const v1::TerminalSize& size) { controls_.Push(static_cast<int>(size.rows())); },
       .signal = [this](int signal) { controls_.Push(signal); }};
   Fd far_;
-  std::optional<StreamCall> call_;
+  std::optional<streams::StreamCall> call_;
   std::future<absl::Status> result_;
 };
 
@@ -162,7 +164,7 @@ TEST(CouldNotStart, TellsAMissingProgramFromOneThatCannotRun) {
         std::pair(R"(exec: "/nope": stat /nope: no such file or directory)", 127),
         std::pair(R"(exec: "/etc": permission denied)", 126),
         std::pair(R"(chdir to cwd ("/nope") failed: no such file or directory)", 126)}) {
-    EXPECT_EQ(CouldNotStart(reason).exit_code(), code) << reason;
+    EXPECT_EQ(streams::CouldNotStart(reason).exit_code(), code) << reason;
   }
 }
 
@@ -177,10 +179,10 @@ TEST(ExecSession, EndsEvenWhatIgnoresAHangUpButNothingOfAnotherContainer) {
                                      .new_session = true}));
   char byte = 0;
   ASSERT_EQ(read(output.get(), &byte, 1), 1);
-  ExecSession{.leader = child.pid(), .container_id = "0123abcd"}.Signal(SIGTERM);
+  streams::ExecSession{.leader = child.pid(), .container_id = "0123abcd"}.Signal(SIGTERM);
 
   ASSERT_OK_AND_ASSIGN(const std::string cgroup, ReadFile("/proc/self/cgroup"));
-  ExecSession{.leader = child.pid(), .container_id = cgroup}.HangUp(absl::ZeroDuration());
+  streams::ExecSession{.leader = child.pid(), .container_id = cgroup}.HangUp(absl::ZeroDuration());
   EXPECT_EQ(child.Wait(), 128 + SIGKILL);
   EXPECT_EQ(read(output.get(), &byte, 1), 0);
 }
@@ -188,13 +190,13 @@ TEST(ExecSession, EndsEvenWhatIgnoresAHangUpButNothingOfAnotherContainer) {
 TEST(ExecSession, ASessionFileOutlivesOnlyADaemonThatDies) {
   const testing::ScratchFolder scratch;
   const std::string folder = scratch.path() + "/execs";
-  { const SessionFile ended(folder, {.leader = 41, .container_id = "aa"}); }
-  const SessionFile running(folder, {.leader = 42, .container_id = "bb"});
-  const std::vector<ExecSession> found = TakeSessionFiles(folder);
+  { const streams::SessionFile ended(folder, {.leader = 41, .container_id = "aa"}); }
+  const streams::SessionFile running(folder, {.leader = 42, .container_id = "bb"});
+  const std::vector<streams::ExecSession> found = streams::TakeSessionFiles(folder);
   ASSERT_EQ(found.size(), 1);
   EXPECT_EQ(found[0].leader, 42);
   EXPECT_EQ(found[0].container_id, "bb");
-  EXPECT_TRUE(TakeSessionFiles(folder).empty());
+  EXPECT_TRUE(streams::TakeSessionFiles(folder).empty());
 }
 
 }  // namespace

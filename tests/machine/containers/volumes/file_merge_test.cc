@@ -12,35 +12,35 @@ namespace {
 
 using FilesByPath = std::map<std::string, std::string>;
 
-FileVersion VersionWith(const FilesByPath& files) {
+volumes::FileVersion VersionWith(const FilesByPath& files) {
   const ScratchFolder folder;
   for (const auto& [path, content] : files) folder.Write(path, content);
   v1::Mount mount;
-  EXPECT_OK(PackTree(folder.path(), [&](absl::string_view piece) {
+  EXPECT_OK(volumes::PackTree(folder.path(), [&](absl::string_view piece) {
     mount.mutable_files()->mutable_archive()->append(piece.data(), piece.size());
     return absl::OkStatus();
   }));
-  return ReadVersion({&mount, &mount.files()}, /*with_content=*/true).value();
+  return volumes::ReadVersion({&mount, &mount.files()}, /*with_content=*/true).value();
 }
 
 TEST(FileMergeTest, AnEditArrivesUnlessTheContainerHasChangedThatFile) {
   struct Case {
     // The file's content in each place. An empty string stands for no file.
     std::string base, wanted, volume, pending;
-    std::optional<FileChange::Kind> change;
+    std::optional<volumes::FileChange::Kind> change;
   };
-  for (const Case& one : std::vector<Case>{{"1", "2", "1", "", FileChange::kWrite},
-                                           {"", "2", "", "", FileChange::kWrite},
-                                           {"1", "", "1", "", FileChange::kRemove},
+  for (const Case& one : std::vector<Case>{{"1", "2", "1", "", volumes::FileChange::kWrite},
+                                           {"", "2", "", "", volumes::FileChange::kWrite},
+                                           {"1", "", "1", "", volumes::FileChange::kRemove},
                                            {"1", "1", "theirs", "", std::nullopt},
                                            {"1", "1", "", "", std::nullopt},
                                            {"1", "2", "2", "", std::nullopt},
-                                           {"1", "2", "theirs", "", FileChange::kConflict},
-                                           {"1", "2", "", "", FileChange::kConflict},
-                                           {"", "2", "theirs", "", FileChange::kConflict},
-                                           {"1", "", "theirs", "", FileChange::kConflict},
-                                           {"1", "3", "2", "2", FileChange::kWrite},
-                                           {"1", "1", "2", "2", FileChange::kWrite},
+                                           {"1", "2", "theirs", "", volumes::FileChange::kConflict},
+                                           {"1", "2", "", "", volumes::FileChange::kConflict},
+                                           {"", "2", "theirs", "", volumes::FileChange::kConflict},
+                                           {"1", "", "theirs", "", volumes::FileChange::kConflict},
+                                           {"1", "3", "2", "2", volumes::FileChange::kWrite},
+                                           {"1", "1", "2", "2", volumes::FileChange::kWrite},
                                            {"1", "1", "theirs", "2", std::nullopt}}) {
     SCOPED_TRACE(absl::StrCat(one.base, ",", one.wanted, ",", one.volume, ",", one.pending));
     const auto with = [](const std::string& content) {
@@ -50,14 +50,14 @@ TEST(FileMergeTest, AnEditArrivesUnlessTheContainerHasChangedThatFile) {
     const ScratchFolder volume;
     volume.Write("d/other", "the container's");
     if (!one.volume.empty()) volume.Write("d/f", one.volume);
-    FileMerge merge = {with(one.wanted), with(one.base)};
+    volumes::FileMerge merge = {with(one.wanted), with(one.base)};
     if (!one.pending.empty()) merge.pending.push_back(with(one.pending));
 
-    ASSERT_OK_AND_ASSIGN(const auto changes, PlanMerge(volume.path(), merge));
+    ASSERT_OK_AND_ASSIGN(const auto changes, volumes::PlanMerge(volume.path(), merge));
     ASSERT_EQ(changes.size(), one.change ? 1 : 0);
     if (!one.change) continue;
     EXPECT_EQ(changes[0].kind, *one.change);
-    ASSERT_OK(ApplyMerge(volume.path(), merge.wanted, changes));
+    ASSERT_OK(volumes::ApplyMerge(volume.path(), merge.wanted, changes));
     EXPECT_EQ(ReadFile(volume.path() + "/d/f").value_or(""), one.wanted);
     EXPECT_EQ(ReadFile(volume.path() + "/d/other").value(), "the container's");
   }
@@ -66,9 +66,11 @@ TEST(FileMergeTest, AnEditArrivesUnlessTheContainerHasChangedThatFile) {
 TEST(FileMergeTest, ACheckoutThatLacksIgnoredFilesDoesNotSimplyRemoveThem) {
   const ScratchFolder volume;
   volume.Write("uploads/photo", "1");
-  const FileMerge merge = {VersionWith({{"uploads/.gitkeep", ""}}),
-                           VersionWith({{"uploads/.gitkeep", ""}, {"uploads/photo", "1"}})};
-  EXPECT_EQ(PlanMerge(volume.path(), merge).value().at(0).kind, FileChange::kEmptied);
+  const volumes::FileMerge merge = {
+      VersionWith({{"uploads/.gitkeep", ""}}),
+      VersionWith({{"uploads/.gitkeep", ""}, {"uploads/photo", "1"}})};
+  EXPECT_EQ(volumes::PlanMerge(volume.path(), merge).value().at(0).kind,
+            volumes::FileChange::kEmptied);
 }
 
 TEST(FileMergeTest, NoLinkInTheVolumeIsFollowed) {
@@ -78,12 +80,12 @@ TEST(FileMergeTest, NoLinkInTheVolumeIsFollowed) {
   std::filesystem::create_symlink(outside.path(), volume.path() + "/d");
   std::filesystem::create_symlink(outside.path() + "/f", volume.path() + "/f");
   for (const std::string path : {"d/f", "f"}) {
-    const FileMerge merge = {VersionWith({{path, "2"}}), VersionWith({{path, "1"}})};
-    EXPECT_EQ(PathInside(volume.path(), path).status().code(),
+    const volumes::FileMerge merge = {VersionWith({{path, "2"}}), VersionWith({{path, "1"}})};
+    EXPECT_EQ(volumes::PathInside(volume.path(), path).status().code(),
               absl::StatusCode::kFailedPrecondition);
-    ASSERT_OK_AND_ASSIGN(const auto changes, PlanMerge(volume.path(), merge));
-    EXPECT_EQ(changes.at(0).kind, FileChange::kConflict);
-    EXPECT_EQ(ApplyMerge(volume.path(), merge.wanted, changes).ok(), path == "f");
+    ASSERT_OK_AND_ASSIGN(const auto changes, volumes::PlanMerge(volume.path(), merge));
+    EXPECT_EQ(changes.at(0).kind, volumes::FileChange::kConflict);
+    EXPECT_EQ(volumes::ApplyMerge(volume.path(), merge.wanted, changes).ok(), path == "f");
     EXPECT_EQ(ReadFile(outside.path() + "/f").value(), "1");
   }
 }

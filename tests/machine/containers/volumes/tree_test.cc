@@ -25,20 +25,20 @@ class TreeTest : public ::testing::Test {
 
   std::string Pack(const std::string& name) const {
     std::string tar;
-    EXPECT_OK(PackTree(Path(name), [&](absl::string_view piece) {
+    EXPECT_OK(volumes::PackTree(Path(name), [&](absl::string_view piece) {
       tar.append(piece.data(), piece.size());
       return absl::OkStatus();
     }));
     return tar;
   }
 
-  absl::Status Unpack(const std::string& tar, UnpackRules rules = {}) const {
+  absl::Status Unpack(const std::string& tar, volumes::UnpackRules rules = {}) const {
     UC_RETURN_IF_ERROR(RemoveAll(Path("copy")));
-    return UnpackTree(SourceOf(tar), Path("copy"), rules);
+    return volumes::UnpackTree(volumes::SourceOf(tar), Path("copy"), rules);
   }
 
   std::string Digest(const std::string& name) const {
-    return DigestTree(Path(name), Cancellation::Never()).value();
+    return volumes::DigestTree(Path(name), Cancellation::Never()).value();
   }
   std::string Path(const std::string& name) const { return scratch_.path() + "/" + name; }
 
@@ -129,8 +129,8 @@ TEST_F(TreeTest, AnEntryWithTheNameOfALinkChangesNothingBehindIt) {
 }
 
 TEST_F(TreeTest, ProjectFilesGetThePresentTime) {
-  ASSERT_OK(
-      Unpack(Shell("mkdir data; : >data/a; tar -C data --mtime=@0 -cz ."), kProjectFilesRules));
+  ASSERT_OK(Unpack(Shell("mkdir data; : >data/a; tar -C data --mtime=@0 -cz ."),
+                   volumes::kProjectFilesRules));
   EXPECT_EQ(Shell("find copy -mtime +1"), "");
 }
 
@@ -176,7 +176,7 @@ TEST_F(TreeTest, PacksFilesThatVanishShrinkOrGrowMeanwhile) {
     std::string tar;
     // The first piece comes in the middle of a large file, or else at the end.
     const std::string script = std::string("cd data; ") + change;
-    ASSERT_OK(PackTree(Path("data"), [&](absl::string_view piece) {
+    ASSERT_OK(volumes::PackTree(Path("data"), [&](absl::string_view piece) {
       if (tar.empty()) Shell(script);
       tar.append(piece.data(), piece.size());
       return absl::OkStatus();

@@ -29,22 +29,22 @@ class Admission : public ::testing::Test {
     const std::string& project = deployment.project();
     v1::ProjectRecord& head = view_.projects.rows[project].value;
     head.set_revision(head.revision() + 1);
-    RememberCheckout(deployment, head);
+    admission::RememberCheckout(deployment, head);
     for (const v1::ServiceSpec& spec : deployment.services()) {
       (*head.mutable_services())[spec.name()] = head.revision();
-      view_.specs.rows[keys::SpecId(project, head.revision(), spec.name())].value = spec;
+      view_.specs.rows[store::keys::SpecId(project, head.revision(), spec.name())].value = spec;
       for (const v1::Mount& mount : spec.container().mounts()) {
         if (mount.type() != v1::Mount::TYPE_VOLUME) continue;
         v1::VolumeLocation& location =
-            view_.volume_locations.rows[keys::VolumeLocationId(mount.source(), "m1")].value;
+            view_.volume_locations.rows[store::keys::VolumeLocationId(mount.source(), "m1")].value;
         if (location.project().empty()) location.set_project(project);
       }
     }
-    view_.rollouts.rows[keys::RevisionId(project, head.revision())].value.set_revision(
+    view_.rollouts.rows[store::keys::RevisionId(project, head.revision())].value.set_revision(
         head.revision());
   }
 
-  ClusterView view_;
+  store::ClusterView view_;
 };
 
 TEST_F(Admission, OnlyAnUnrelatedFolderThatNamesTheProjectIsStopped) {
@@ -61,17 +61,19 @@ TEST_F(Admission, OnlyAnUnrelatedFolderThatNamesTheProjectIsStopped) {
   };
   for (const auto& [checkout, passes] : cases) {
     const v1::Deployment deployment = Parse("app", absl::StrCat("checkout {", checkout, "}"));
-    EXPECT_EQ(CheckCheckout(view_, deployment).ok(), passes) << checkout;
+    EXPECT_EQ(admission::CheckCheckout(view_, deployment).ok(), passes) << checkout;
   }
 
   const v1::Deployment other = Parse("app", "checkout { folder_ids: 'x' names_project: true }");
   view_.projects.rows["app"].value.clear_services();
-  EXPECT_OK(CheckCheckout(view_, other));
+  EXPECT_OK(admission::CheckCheckout(view_, other));
   view_.volume_locations.rows["app_data/m1"].value.set_project("app");
-  EXPECT_THAT(CheckCheckout(view_, other), StatusIs(Code::kFailedPrecondition, "name: app"));
+  EXPECT_THAT(admission::CheckCheckout(view_, other),
+              StatusIs(Code::kFailedPrecondition, "name: app"));
   view_.volume_locations.rows.clear();
   view_.path_locations.rows["m1/srv/app"].value.set_project("app");
-  EXPECT_THAT(CheckCheckout(view_, other), StatusIs(Code::kFailedPrecondition, "name: app"));
+  EXPECT_THAT(admission::CheckCheckout(view_, other),
+              StatusIs(Code::kFailedPrecondition, "name: app"));
 }
 
 TEST_F(Admission, AProjectRemembersOnlyItsLatestCheckouts) {
@@ -97,20 +99,20 @@ TEST_F(Admission, AnotherProjectsDataIsMountedOnlyOnPurpose) {
   const auto stopped = StatusIs(Code::kFailedPrecondition, "holds the data of the project shop");
 
   Commit(files("shop", "a", volume));
-  EXPECT_OK(CheckDataOwners(view_, files("shop", "b", volume)));
-  EXPECT_THAT(CheckDataOwners(view_, files("blog", "b", volume)), stopped);
-  EXPECT_OK(CheckDataOwners(view_, files("backup", "b", external)));
-  EXPECT_THAT(CheckDataOwners(view_, files("staging", "a", external)), stopped);
+  EXPECT_OK(admission::CheckDataOwners(view_, files("shop", "b", volume)));
+  EXPECT_THAT(admission::CheckDataOwners(view_, files("blog", "b", volume)), stopped);
+  EXPECT_OK(admission::CheckDataOwners(view_, files("backup", "b", external)));
+  EXPECT_THAT(admission::CheckDataOwners(view_, files("staging", "a", external)), stopped);
   const v1::Deployment asked = files("staging", "a", volume, "shared_volumes: 'rows'");
-  EXPECT_OK(CheckDataOwners(view_, asked));
+  EXPECT_OK(admission::CheckDataOwners(view_, asked));
   Commit(asked);
-  EXPECT_OK(CheckDataOwners(view_, files("staging", "a", volume)));
+  EXPECT_OK(admission::CheckDataOwners(view_, files("staging", "a", volume)));
 
   Commit(files("shop", "a", path));
   // The project has no services, as after `uc down`.
   view_.projects.rows["shop"].value.clear_services();
-  EXPECT_THAT(CheckDataOwners(view_, files("trial", "a", path)), stopped);
-  EXPECT_OK(CheckDataOwners(view_, files("media", "b", path)));
+  EXPECT_THAT(admission::CheckDataOwners(view_, files("trial", "a", path)), stopped);
+  EXPECT_OK(admission::CheckDataOwners(view_, files("media", "b", path)));
 }
 
 TEST_F(Admission, FreePortsAreDistinctUnclaimedAndKept) {
@@ -118,10 +120,10 @@ TEST_F(Admission, FreePortsAreDistinctUnclaimedAndKept) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     view_ = {};
-    std::vector<Claim> claims;
+    std::vector<plan::Claim> claims;
     std::set<uint32_t> used;
     for (int i = 0; i < 4; ++i) {
-      v1::PortSpec& port = claims.emplace_back(Claim{"blog", "app"}).port;
+      v1::PortSpec& port = claims.emplace_back(plan::Claim{"blog", "app"}).port;
       port.set_published_port(*used.insert(9000 + random() % 12).first);
     }
     const auto service = [&](int number) {
@@ -131,13 +133,13 @@ TEST_F(Admission, FreePortsAreDistinctUnclaimedAndKept) {
     std::string text;
     for (int i = 1 + static_cast<int>(random() % 7); i > 0; --i) text += service(i);
     v1::Deployment first = Parse("shop", text);
-    ASSERT_OK(AssignFreePorts(view_, claims, first));
+    ASSERT_OK(admission::AssignFreePorts(view_, claims, first));
     Commit(first);
     for (const v1::ServiceSpec& spec : first.services())
       claims.push_back({"shop", spec.name(), spec.ports(0)});
 
     v1::Deployment second = Parse("shop", service(0) + text);
-    ASSERT_OK(AssignFreePorts(view_, claims, second));
+    ASSERT_OK(admission::AssignFreePorts(view_, claims, second));
     for (int i = 0; i < second.services_size(); ++i) {
       const uint32_t number = second.services(i).ports(0).published_port();
       EXPECT_TRUE(number >= 9000 && number <= 9011 && used.insert(number).second) << number;
@@ -152,7 +154,7 @@ TEST_F(Admission, AFullRangeStopsThePlan) {
   const std::string port = "ports { container_port: 80 free_range { first: 9000 last: 9000 } }";
   v1::Deployment deployment = Parse(
       "shop", absl::StrCat("services { name: 'a' ", port, "} services { name: 'b' ", port, "}"));
-  EXPECT_THAT(AssignFreePorts(view_, {}, deployment),
+  EXPECT_THAT(admission::AssignFreePorts(view_, {}, deployment),
               StatusIs(Code::kFailedPrecondition, "service b: no port from 9000 to 9000 is free"));
 }
 
@@ -162,8 +164,9 @@ TEST_F(Admission, ThePlanNamesTheProjectsThatCanNoLongerBeReached) {
   Commit(Parse("wiki", "services { name: 'app' networks: ['old', 'edge'] }"));
   v1::Plan plan;
   plan.add_steps();
-  AddLostNetworkNotice(view_, Parse("shop", "services { name: 'db' }"), plan);
-  AddLostNetworkNotice(view_, Parse("shop", "services { name: 'web' networks: 'edge' }"), plan);
+  admission::AddLostNetworkNotice(view_, Parse("shop", "services { name: 'db' }"), plan);
+  admission::AddLostNetworkNotice(view_, Parse("shop", "services { name: 'web' networks: 'edge' }"),
+                                  plan);
   ASSERT_EQ(plan.notices_size(), 1);
   EXPECT_THAT(plan.notices(0).message(), HasSubstr("shop shares no network with blog;"));
 }

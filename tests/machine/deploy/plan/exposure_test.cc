@@ -20,8 +20,8 @@ v1::ServiceSpec Web(const Ports& ports, const std::string& caddyfile = "") {
 
 // Returns a state in which `web` belongs to the project being planned, and another project holds
 // the ports in `other`.
-ClusterState StateWith(const v1::ServiceSpec& web, const Ports& other = {}) {
-  ClusterState state;
+plan::ClusterState StateWith(const v1::ServiceSpec& web, const Ports& other = {}) {
+  plan::ClusterState state;
   state.machines.emplace_back().name = "m1";
   state.committed["web"] = web;
   for (const v1::PortSpec& port : web.ports()) state.claims.push_back({"shop", "web", port});
@@ -31,11 +31,11 @@ ClusterState StateWith(const v1::ServiceSpec& web, const Ports& other = {}) {
   return state;
 }
 
-absl::Status TryClaim(const Ports& ports, const ClusterState& state) {
+absl::Status TryClaim(const Ports& ports, const plan::ClusterState& state) {
   v1::Deployment deployment;
   deployment.set_project("shop");
   *deployment.add_services() = Web(ports);
-  return ClaimsAfterCommit(deployment, state).status();
+  return plan::ClaimsAfterCommit(deployment, state).status();
 }
 
 TEST(Claims, APortHasOneHolderAndSomeAreReserved) {
@@ -63,7 +63,7 @@ TEST(Claims, AWildcardAndAHostnameUnderItHaveOneHolder) {
   v1::PortSpec wildcard = ParsePort("a.example.com:1/http").value();
   wildcard.set_mode(v1::PortSpec::MODE_SNIPPET);
   wildcard.set_hostname("*.example.com");
-  ClusterState state = StateWith(Web({}));
+  plan::ClusterState state = StateWith(Web({}));
   state.claims.push_back({.port = wildcard});
   EXPECT_THAT(
       TryClaim({"a.example.com:1/http"}, state),
@@ -73,12 +73,12 @@ TEST(Claims, AWildcardAndAHostnameUnderItHaveOneHolder) {
   v1::Deployment deployment;
   *(*deployment.add_services() = Web({})).add_ports() = wildcard;
   EXPECT_THAT(
-      ClaimsAfterCommit(deployment, StateWith(Web({}), {"a.example.com:1/http"})).status(),
+      plan::ClaimsAfterCommit(deployment, StateWith(Web({}), {"a.example.com:1/http"})).status(),
       StatusIs(absl::StatusCode::kAlreadyExists, "a.example.com is held by the service other"));
 }
 
 TEST(Claims, Port443IsPassedOnWhereNoMachineHasCaddy) {
-  ClusterState state = StateWith(Web({}));
+  plan::ClusterState state = StateWith(Web({}));
   state.machines.front().ingress = false;
   EXPECT_OK(TryClaim({"443:443"}, state));
 }
@@ -106,13 +106,13 @@ TEST(ExposureNotices, NameWhatBecomesPublicAndEachReload) {
   for (const auto& [before, after, others, expected] : cases) {
     SCOPED_TRACE(after.DebugString());
     const std::vector<v1::Notice> notices =
-        ExposureNotices(&after, "web", StateWith(before, others));
+        plan::ExposureNotices(&after, "web", StateWith(before, others));
     ASSERT_EQ(notices.size(), expected.size());
     for (size_t i = 0; i < notices.size(); ++i) {
       EXPECT_THAT(notices[i].message(), HasSubstr(expected[i]));
     }
   }
-  EXPECT_THAT(ExposureNotices(nullptr, "web", StateWith(Web({}, "a"))).at(0).message(),
+  EXPECT_THAT(plan::ExposureNotices(nullptr, "web", StateWith(Web({}, "a"))).at(0).message(),
               HasSubstr("removing its x-caddy reloads"));
 }
 

@@ -31,7 +31,7 @@ constexpr char kOtherPort[] = "8002:80/tcp@host";
 void Deploy(Model& model, const Sketches& services,
             v1::Step::Kind pause_after = v1::Step::KIND_UNSPECIFIED) {
   const v1::Deployment deployment = MakeDeployment(services);
-  ASSERT_OK_AND_ASSIGN(const v1::Plan plan, MakePlan(deployment, model.Observe()));
+  ASSERT_OK_AND_ASSIGN(const v1::Plan plan, plan::MakePlan(deployment, model.Observe()));
   std::mt19937 random(plan.revision());
   model.Apply(deployment, plan, random,
               [&](const v1::Step& step) { return step.kind() != pause_after; });
@@ -145,7 +145,8 @@ TEST(Plan, ChangesOnlyTheReplicasThatItMust) {
     Model model(3);
     Deploy(model, one.before);
     one.mishap(model);
-    ASSERT_OK_AND_ASSIGN(const v1::Plan plan, MakePlan(MakeDeployment(one.after), model.Observe()));
+    ASSERT_OK_AND_ASSIGN(const v1::Plan plan,
+                         plan::MakePlan(MakeDeployment(one.after), model.Observe()));
     EXPECT_EQ(ChangeLines(plan), one.moves);
     EXPECT_EQ(plan.steps().empty(), one.moves.empty());
     EXPECT_EQ(WarnedOfDowntime(plan), one.down);
@@ -174,17 +175,19 @@ TEST(Plan, RefusalsNameTheCause) {
       {{"DB"}, Code::kAlreadyExists, "has a service db already"},
   };
   for (const auto& [sketch, code, text] : cases) {
-    EXPECT_THAT(MakePlan(MakeDeployment({sketch}), model.Observe()).status(), StatusIs(code, text));
+    EXPECT_THAT(plan::MakePlan(MakeDeployment({sketch}), model.Observe()).status(),
+                StatusIs(code, text));
   }
-  EXPECT_THAT(MakePlan(MakeDeployment({}, {"web"}), model.Observe()).status(),
+  EXPECT_THAT(plan::MakePlan(MakeDeployment({}, {"web"}), model.Observe()).status(),
               StatusIs(Code::kNotFound, "no service web"));
 }
 
 TEST(Plan, ChangeOfPortsAloneTouchesNoContainer) {
   Model model(1);
   Deploy(model, {{"web", 1, 1, {kSite}}});
-  ASSERT_OK_AND_ASSIGN(const v1::Plan plan,
-                       MakePlan(MakeDeployment({{"web", 1, 1, {kOtherSite}}}), model.Observe()));
+  ASSERT_OK_AND_ASSIGN(
+      const v1::Plan plan,
+      plan::MakePlan(MakeDeployment({{"web", 1, 1, {kOtherSite}}}), model.Observe()));
   std::vector<v1::Step::Kind> kinds;
   for (const v1::Step& step : plan.steps()) kinds.push_back(step.kind());
   EXPECT_THAT(kinds, ElementsAre(v1::Step::KIND_ROUTE, v1::Step::KIND_COMMIT));
@@ -199,7 +202,7 @@ TEST(Plan, HostnameThatMovesBetweenServicesAlwaysHasAReplica) {
     Model model(2);
     Deploy(model, {{"old", 2, 1, {kSite}}});
     const v1::Deployment& deployment = deployments[seed % deployments.size()];
-    ASSERT_OK_AND_ASSIGN(const v1::Plan plan, MakePlan(deployment, model.Observe()));
+    ASSERT_OK_AND_ASSIGN(const v1::Plan plan, plan::MakePlan(deployment, model.Observe()));
     const auto serves = [](const auto& entry) {
       const v1::Replica& replica = entry.second.replica;
       return replica.phase() == v1::Replica::PHASE_ROUTED && !replica.ports().empty();
@@ -227,7 +230,7 @@ TEST(Plan, NamesHiddenFieldsWithoutTheirValues) {
   model.base.committed["web"] = with_secret("hunter1");
   v1::Deployment deployment = MakeDeployment({});
   *deployment.add_services() = with_secret("hunter2");
-  ASSERT_OK_AND_ASSIGN(const v1::Plan plan, MakePlan(deployment, model.Observe()));
+  ASSERT_OK_AND_ASSIGN(const v1::Plan plan, plan::MakePlan(deployment, model.Observe()));
   EXPECT_EQ(plan.services(0).fields_size(), 4);
   EXPECT_THAT(plan.DebugString(), HasSubstr("environment.TOKEN"));
   EXPECT_THAT(plan.DebugString(), Not(HasSubstr("hunter")));
@@ -259,16 +262,16 @@ TEST(Diff, NoticesEveryFieldOfASpec) {
   v1::ServiceSpec spec;
   Lines visited;
   SetEachField(spec, [&](const std::string& field) {
-    EXPECT_THAT(Diff(v1::ServiceSpec(), spec), Not(IsEmpty())) << field;
-    EXPECT_THAT(Diff(spec, spec), IsEmpty()) << field;
+    EXPECT_THAT(plan::Diff(v1::ServiceSpec(), spec), Not(IsEmpty())) << field;
+    EXPECT_THAT(plan::Diff(spec, spec), IsEmpty()) << field;
     visited.push_back(field);
   });
   EXPECT_THAT(visited, ::testing::Contains("uc.v1.Resources.ulimits"));
 }
 
 TEST(Diff, IgnoresOrderWhereItHasNoEffect) {
-  EXPECT_THAT(Diff(MakeSpec({"web", 1, 1, {kSite, kPort}, {"m1", "m2"}}),
-                   MakeSpec({"web", 1, 1, {kPort, kSite}, {"m2", "m1"}})),
+  EXPECT_THAT(plan::Diff(MakeSpec({"web", 1, 1, {kSite, kPort}, {"m1", "m2"}}),
+                         MakeSpec({"web", 1, 1, {kPort, kSite}, {"m2", "m1"}})),
               IsEmpty());
 }
 
@@ -294,7 +297,7 @@ void ExpectNoSharedHostPort(const Model& model) {
   for (const auto& [name, observed] : model.replicas) {
     if (observed.replica.phase() == v1::Replica::PHASE_RETIRED) continue;
     for (const v1::PortSpec& port : observed.replica.ports()) {
-      if (!IsHostPort(port)) continue;
+      if (!plan::IsHostPort(port)) continue;
       EXPECT_TRUE(held.emplace(observed.replica.machine_id(), PublishedPort(port)).second) << name;
     }
   }
@@ -340,14 +343,14 @@ TEST(Plan, KeepsItsInvariantsThroughRandomHistories) {
       SCOPED_TRACE(absl::StrCat("seed ", seed, ", round ", round));
       model.base.machines[1].unavailable_reason = random() % 5 == 0 ? "no answer" : "";
       const v1::Deployment deployment = MakeDeployment(RandomServices(random));
-      const absl::StatusOr<v1::Plan> plan = MakePlan(deployment, model.Observe());
+      const absl::StatusOr<v1::Plan> plan = plan::MakePlan(deployment, model.Observe());
       if (!plan.ok()) continue;
       EXPECT_EQ(plan->SerializeAsString(),
-                MakePlan(deployment, model.Observe())->SerializeAsString());
+                plan::MakePlan(deployment, model.Observe())->SerializeAsString());
       ApplyAndWatch(model, deployment, *plan, random);
       if (model.base.revision != plan->revision()) continue;
       ++commits;
-      ASSERT_OK_AND_ASSIGN(const v1::Plan again, MakePlan(deployment, model.Observe()));
+      ASSERT_OK_AND_ASSIGN(const v1::Plan again, plan::MakePlan(deployment, model.Observe()));
       EXPECT_EQ(again.steps_size(), 0);
       for (const v1::ServiceSpec& spec : deployment.services()) {
         if (!spec.has_replicas()) continue;

@@ -51,8 +51,8 @@ std::string DependsOn(const std::string& service) {
 // web/1".
 class Graph {
  public:
-  template <typename Steps>
-  explicit Graph(const Steps& steps) : steps_(steps.begin(), steps.end()) {}
+  template <typename plan::Steps>
+  explicit Graph(const plan::Steps& steps) : steps_(steps.begin(), steps.end()) {}
 
   std::vector<std::string> Names(v1::Step::Kind kind) const {
     std::vector<std::string> names;
@@ -96,7 +96,7 @@ class TransactionTest : public ::testing::Test {
     deployment_ = MakeDeployment({});
     deployment_.mutable_services()->Add(specs.begin(), specs.end());
     EXPECT_TRUE(google::protobuf::TextFormat::MergeFromString(more, &deployment_)) << more;
-    return MakePlan(deployment_, model_.Observe());
+    return plan::MakePlan(deployment_, model_.Observe());
   }
 
   Graph Plan(const Specs& specs, const std::string& more = "") {
@@ -117,12 +117,12 @@ class TransactionTest : public ::testing::Test {
     model_.Apply(deployment_, plan, random, [](const v1::Step&) { return true; });
   }
 
-  UndoPlan PlanUndoOfLast(const std::set<std::string>& released = {}) {
-    RolloutContext context = {
+  plan::UndoPlan PlanUndoOfLast(const std::set<std::string>& released = {}) {
+    plan::RolloutContext context = {
         .project = "shop", .revision = plan_.revision(), .released = released};
     for (const std::string& name : deployment_.remove()) context.specs[name] = nullptr;
     for (const v1::ServiceSpec& spec : deployment_.services()) context.specs[spec.name()] = &spec;
-    return PlanUndo(context, model_.Observe());
+    return plan::PlanUndo(context, model_.Observe());
   }
 
   std::string Notices() const {
@@ -238,7 +238,7 @@ TEST_F(TransactionTest, VolumeKeepsItsServicesOnItsMachine) {
 
 TEST_F(TransactionTest, ImagesOwnVolumeKeepsItsSlotInPlaceEvenAfterAPause) {
   Apply({Spec({"db"})});
-  ObservedReplica& old = model_.replicas.begin()->second;
+  plan::ObservedReplica& old = model_.replicas.begin()->second;
   old.writable_volumes = {"anonymous"};
   EXPECT_TRUE(Plan({Spec({"db", 1, 2})}).Waits("START db/1", "STOP db/1"));
   old.replica.set_phase(v1::Replica::PHASE_RETIRED);
@@ -419,9 +419,9 @@ TEST_F(TransactionTest, NoLaterStageStartsASingletonBesideOneThatMayRun) {
   Apply({Spec({"cron", 1, 2}, kStopFirst)}, /*commit=*/false);
   model_.base.machines[0].unavailable_reason = "no answer";
   EXPECT_THAT(PlanUndoOfLast().blocked_reasons["cron"], HasSubstr("must not run twice"));
-  const RolloutContext context = {
+  const plan::RolloutContext context = {
       .project = "shop", .revision = 2, .specs = {{"cron", &deployment_.services(0)}}};
-  EXPECT_THAT(PlanResumption(context, model_.Observe()).status(),
+  EXPECT_THAT(plan::PlanResumption(context, model_.Observe()).status(),
               StatusIs(Code::kFailedPrecondition, "must not run twice"));
 }
 
@@ -441,7 +441,7 @@ TEST_F(TransactionTest, ReservationsCanBeSwappedButNotOverdrawn) {
 }
 
 TEST_F(TransactionTest, PlacementHonoursLabelsReservationsAndPlatforms) {
-  for (ObservedMachine& machine : model_.base.machines) {
+  for (plan::ObservedMachine& machine : model_.base.machines) {
     machine.platform = machine.name == "m3" ? "linux/arm64" : "linux/amd64";
     machine.labels["zone"] = machine.name == "m3" ? "b" : "a";
     machine.capacity.memory_bytes = 3 << 20;
@@ -515,7 +515,7 @@ TEST_F(TransactionTest, UndoDoesNotWaitForAWorkerThatIsStillFinishing) {
   Apply({Spec({"worker"}, long_grace)});
   Apply({Spec({"worker", 1, 2}, long_grace)}, /*commit=*/false);
   model_.replicas.at("shop.worker.1.r1").state = v1::ReplicaStatus::STATE_STOPPING;
-  const UndoPlan undo = PlanUndoOfLast();
+  const plan::UndoPlan undo = PlanUndoOfLast();
   EXPECT_THAT(Graph(undo.steps).Names(v1::Step::KIND_START),
               ElementsAre("shop.worker.1.r1-2-0 m1"));
   for (const v1::Step& step : undo.steps)
@@ -526,7 +526,7 @@ TEST_F(TransactionTest, JobWaitsForTheEndOfItsLastRun) {
   const std::string hooked =
       "pre_deploy { command { values: 'x' } } container { stop_grace_period { seconds: 60 } }";
   Apply({Spec({"web"}, hooked)});
-  ObservedReplica hook = model_.replicas.begin()->second;
+  plan::ObservedReplica hook = model_.replicas.begin()->second;
   hook.replica.set_role(v1::Replica::ROLE_HOOK);
   hook.replica.set_slot(9);
   hook.replica.set_phase(v1::Replica::PHASE_STARTING);
@@ -568,7 +568,7 @@ TEST_F(TransactionTest, UndoHoldsOnlyWhereANewImageHasHadTheData) {
     model_ = Model(1);
     Apply({Spec({"db"}, kVolume), Spec({"web"})});
     Apply({update, Spec({"web", 1, 2})}, /*commit=*/false);
-    const UndoPlan undo = PlanUndoOfLast(released);
+    const plan::UndoPlan undo = PlanUndoOfLast(released);
     EXPECT_THAT(Graph(undo.steps).Names(v1::Step::KIND_START), Contains("shop.web.1.r1 m1"));
     EXPECT_EQ(Graph(undo.steps).Names(v1::Step::KIND_SETTLE).empty(), !undo.held.empty());
     return undo.held;

@@ -84,13 +84,14 @@ class Revisions : public ::testing::Test {
   }
 
   v1::ServiceSpec Spec(const std::string& service = "web") {
-    const ClusterView view = cluster_.View();
-    const v1::ServiceSpec* spec = SpecIn(view, "shop", view.projects.Get("shop"), service);
+    const store::ClusterView view = cluster_.View();
+    const v1::ServiceSpec* spec =
+        revisions::SpecIn(view, "shop", view.projects.Get("shop"), service);
     return spec == nullptr ? v1::ServiceSpec() : *spec;
   }
 
   absl::StatusOr<v1::History> History(const std::string& request = "") {
-    return GetHistory(cluster_.View(), Merged<v1::HistoryRequest>(request));
+    return revisions::GetHistory(cluster_.View(), Merged<v1::HistoryRequest>(request));
   }
 
   std::vector<uint64_t> Numbers(const std::string& request = "") {
@@ -103,13 +104,13 @@ class Revisions : public ::testing::Test {
   void SetSecret(const std::string& name, const std::string& value) {
     v1::SecretRecord record;
     record.set_value(value);
-    cluster_.Put(keys::kSecrets + name, record);
+    cluster_.Put(store::keys::kSecrets + name, record);
   }
 
   void Keep(uint32_t revisions) {
     v1::ClusterSettings settings = cluster_.View().settings.Get("");
     settings.mutable_policy()->set_revisions_kept(revisions);
-    cluster_.Put(keys::kSettings, settings);
+    cluster_.Put(store::keys::kSettings, settings);
   }
 
   void Break(const std::string& replica) {
@@ -120,8 +121,8 @@ class Revisions : public ::testing::Test {
   FakePeers peers_;
   std::atomic<int> keys_ = 0;
   absl::Notification waiting_;
-  Session session_{*cluster_.mirror, "id-m1"};
-  Deployer deployer_{*cluster_.mirror, session_, peers_};
+  store::Session session_{*cluster_.mirror, "id-m1"};
+  rollout::Deployer deployer_{*cluster_.mirror, session_, peers_};
 };
 
 std::string Set(const std::string& edits, const std::string& key, const std::string& value) {
@@ -278,7 +279,7 @@ TEST_F(Revisions, ARollbackKeepsThePresentValuesOfSecretsUnlessAskedOrGone) {
   const v1::ServiceSpec first = Spec();
   Commit(Shop({{"web", 2, 2}}));
   SetSecret("s", "new");
-  cluster_.Delete(std::string(keys::kSecrets) + "f");
+  cluster_.Delete(std::string(store::keys::kSecrets) + "f");
   EXPECT_THAT(Notices(Revert()), HasSubstr("web: it gets the old value of a secret"));
   EXPECT_THAT(Notices(Revert()), HasSubstr("keeps its present value"));
   Commit(Revert());
@@ -287,7 +288,7 @@ TEST_F(Revisions, ARollbackKeepsThePresentValuesOfSecretsUnlessAskedOrGone) {
   EXPECT_EQ(History().value().revisions(2).reverts_to(), 1);
 
   Commit(Revert("to_revision: 1 old_secrets: true"));
-  EXPECT_THAT(Diff(first, Spec()), IsEmpty());
+  EXPECT_THAT(plan::Diff(first, Spec()), IsEmpty());
   EXPECT_THAT(Deploy(Revert()), StatusIs(Code::kFailedPrecondition, "add --old-secrets"));
   // A service that differs in nothing else is not restarted just to get a secret's present value.
   EXPECT_EQ(Deploy(Revert("to_revision: 3")).value().result(), Outcome::RESULT_UNCHANGED);
@@ -399,11 +400,11 @@ TEST_F(Revisions, ARelocationIsNoRevision) {
   Keep(2);
   Commit(Shop({{"web"}}));
   Commit(Shop({{"web", 1, 2}}));
-  v1::RolloutRecord moved = cluster_.View().rollouts.Get(keys::RevisionId("shop", 2));
+  v1::RolloutRecord moved = cluster_.View().rollouts.Get(store::keys::RevisionId("shop", 2));
   moved.mutable_relocation()->set_purpose(v1::Relocation::PURPOSE_REPAIR);
   for (uint64_t number = 3; number <= 15; ++number) {
     moved.set_revision(number);
-    cluster_.Put(keys::kRollouts + keys::RevisionId("shop", number), moved);
+    cluster_.Put(store::keys::kRollouts + store::keys::RevisionId("shop", number), moved);
   }
   EXPECT_THAT(Numbers(), ElementsAre(1, 2));
   Break("shop.web.1.r16");
@@ -444,8 +445,9 @@ TEST_F(Revisions, ADiffNamesWhatDiffersAndHidesValues) {
   Commit(Merged(
       "remove: 'old'",
       Shop({{"web", 2}, {"new"}}, "container { " + Entry("environment", "A", "hunter2") + "}")));
-  ASSERT_OK_AND_ASSIGN(const v1::RevisionDiff diff,
-                       DiffRevisions(cluster_.View(), Merged<v1::DiffRequest>("from: 1")));
+  ASSERT_OK_AND_ASSIGN(
+      const v1::RevisionDiff diff,
+      revisions::DiffRevisions(cluster_.View(), Merged<v1::DiffRequest>("from: 1")));
   EXPECT_EQ(diff.to(), 2);
   ASSERT_EQ(diff.services_size(), 3);
   EXPECT_EQ(diff.services(0).action(), v1::ServiceChange::ACTION_CREATE);
@@ -453,7 +455,7 @@ TEST_F(Revisions, ADiffNamesWhatDiffersAndHidesValues) {
   EXPECT_EQ(diff.services(2).fields(0).field(), "environment.A");
   EXPECT_EQ(diff.services(2).fields(1).after(), "2");
   EXPECT_THAT(diff.DebugString() + History().value().DebugString(), Not(HasSubstr("hunter")));
-  EXPECT_THAT(DiffRevisions(cluster_.View(), Merged<v1::DiffRequest>("from: 1 to: 3")),
+  EXPECT_THAT(revisions::DiffRevisions(cluster_.View(), Merged<v1::DiffRequest>("from: 1 to: 3")),
               StatusIs(Code::kNotFound, "no revision 3"));
 }
 

@@ -44,7 +44,7 @@ class DeployerTest : public ::testing::Test {
   }
 
   // Steers the latest rollout, and follows it to its end.
-  absl::StatusOr<Outcome> SteerAndFollow(SteerAction action) {
+  absl::StatusOr<Outcome> SteerAndFollow(rollout::SteerAction action) {
     v1::SteerRolloutRequest request;
     request.mutable_rollout()->set_project("shop");
     UC_RETURN_IF_ERROR(deployer_.SteerRollout(action, request).status());
@@ -72,8 +72,8 @@ class DeployerTest : public ::testing::Test {
   FakeCluster cluster_{2};
   FakePeers peers_;
   absl::Notification waiting_;
-  Session session_{*cluster_.mirror, "id-m1"};
-  Deployer deployer_{*cluster_.mirror, session_, peers_};
+  store::Session session_{*cluster_.mirror, "id-m1"};
+  rollout::Deployer deployer_{*cluster_.mirror, session_, peers_};
 };
 
 TEST_F(DeployerTest, CommitsAnUpdateAndThenHasNothingToDo) {
@@ -185,13 +185,14 @@ TEST_F(DeployerTest, FailedStartIsUndoneAndItsContainerKeptUntilTheNextChange) {
 
 TEST_F(DeployerTest, CancelUndoesARunningRolloutAndNoOther) {
   ASSERT_OK(Deploy(Request({"web"}, "a")));
-  EXPECT_THAT(SteerAndFollow(SteerAction::kCancel).status(),
+  EXPECT_THAT(SteerAndFollow(rollout::SteerAction::kCancel).status(),
               StatusIs(Code::kFailedPrecondition, "is committed"));
   auto outcome = DeployAndHold(Request({"web", 1, 2}, "b"));
-  EXPECT_EQ(SteerAndFollow(SteerAction::kCancel).value().failure(), "the rollout was cancelled");
+  EXPECT_EQ(SteerAndFollow(rollout::SteerAction::kCancel).value().failure(),
+            "the rollout was cancelled");
   EXPECT_EQ(outcome.get().value().result(), Outcome::RESULT_ROLLED_BACK);
   EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
-  EXPECT_THAT(SteerAndFollow(SteerAction::kResume).status(),
+  EXPECT_THAT(SteerAndFollow(rollout::SteerAction::kResume).status(),
               StatusIs(Code::kFailedPrecondition, "uc deploy"));
 }
 
@@ -202,14 +203,15 @@ TEST_F(DeployerTest, PauseIsResumedUnderItsOwnRevisionOrCancelled) {
   ASSERT_OK(Deploy(Request({"web"}, "a")));
   Break("shop.web.1.r2");
   EXPECT_EQ(Deploy(Request({"web", 1, 2}, "b", pausing)).value().result(), Outcome::RESULT_PAUSED);
-  EXPECT_EQ(SteerAndFollow(SteerAction::kResume).value().result(), Outcome::RESULT_PAUSED);
+  EXPECT_EQ(SteerAndFollow(rollout::SteerAction::kResume).value().result(), Outcome::RESULT_PAUSED);
   peers_.ScriptStart("shop.web.1.r2", v1::CommandResult());
-  EXPECT_EQ(SteerAndFollow(SteerAction::kResume).value().result(), Outcome::RESULT_COMMITTED);
+  EXPECT_EQ(SteerAndFollow(rollout::SteerAction::kResume).value().result(),
+            Outcome::RESULT_COMMITTED);
   EXPECT_EQ(cluster_.View().replicas.Get("shop.web.1.r2").life(), 2);
 
   Break("shop.web.1.r3");
   EXPECT_EQ(Deploy(Request({"web", 1, 3}, "c", pausing)).value().result(), Outcome::RESULT_PAUSED);
-  ASSERT_OK_AND_ASSIGN(const Outcome undone, SteerAndFollow(SteerAction::kCancel));
+  ASSERT_OK_AND_ASSIGN(const Outcome undone, SteerAndFollow(rollout::SteerAction::kCancel));
   EXPECT_EQ(undone.result(), Outcome::RESULT_ROLLED_BACK);
   EXPECT_EQ(undone.output(), "boom");
   EXPECT_TRUE(cluster_.View().UncommittedServices("shop").empty());
@@ -230,9 +232,12 @@ TEST_F(DeployerTest, VolumeStaysOneFileWhenADeployComesWithoutThatFile) {
   };
   ASSERT_OK(Deploy(Request({"web"}, "a", mounting(true))));
   ASSERT_OK(Deploy(Request({"web", 1, 2}, "b", mounting(false))));
-  const ClusterView view = cluster_.View();
-  EXPECT_TRUE(
-      view.specs.Get(keys::SpecId("shop", 2, "web")).container().mounts(0).files().single_file());
+  const store::ClusterView view = cluster_.View();
+  EXPECT_TRUE(view.specs.Get(store::keys::SpecId("shop", 2, "web"))
+                  .container()
+                  .mounts(0)
+                  .files()
+                  .single_file());
 }
 
 TEST_F(DeployerTest, SecondDeployWaitsAndIsThenPlannedAgain) {
@@ -247,8 +252,8 @@ TEST_F(DeployerTest, SecondDeployWaitsAndIsThenPlannedAgain) {
 
 TEST_F(DeployerTest, AnotherMachineGoesOnWhenTheLeadersLeaseEnds) {
   auto outcome = DeployAndHold(Request({"web"}, "a"));
-  Session other_session(*cluster_.mirror, "id-m2");
-  const Deployer other(*cluster_.mirror, other_session, peers_);
+  store::Session other_session(*cluster_.mirror, "id-m2");
+  const rollout::Deployer other(*cluster_.mirror, other_session, peers_);
   EXPECT_OK(cluster_.store.RevokeLease(cluster_.View().locks.Get("shop").lease()));
   EXPECT_EQ(outcome.get().value().result(), Outcome::RESULT_COMMITTED);
   EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
@@ -261,8 +266,8 @@ TEST_F(DeployerTest, LeaderWithoutTheLockWritesAndSendsNothing) {
   EXPECT_OK(cluster_.mirror->Sync());
   const int64_t written = cluster_.View().progress.rows.rbegin()->second.mod_revision;
   const size_t commands = peers_.commands().size();
-  EXPECT_THAT(LeadRollout("shop", {"locks/shop", Transaction::Guard::kCreatedAt, 1},
-                          *cluster_.mirror, peers_, Cancellation::Never()),
+  EXPECT_THAT(rollout::LeadRollout("shop", {"locks/shop", store::Transaction::Guard::kCreatedAt, 1},
+                                   *cluster_.mirror, peers_, Cancellation::Never()),
               StatusIs(Code::kAborted, ""));
   EXPECT_OK(cluster_.mirror->Sync());
   EXPECT_EQ(cluster_.View().progress.rows.rbegin()->second.mod_revision, written);
@@ -274,14 +279,14 @@ TEST_F(DeployerTest, LeaderWithoutTheLockWritesAndSendsNothing) {
 TEST_F(DeployerTest, LateCopyOfAnAdmissionWriteChangesNothing) {
   const v1::DeployRequest request = Request({"web"}, "a");
   ASSERT_OK_AND_ASSIGN(const v1::Plan plan, deployer_.MakePlan(request.deployment()));
-  const std::vector<Transaction> prepared =
-      PrepareAdmission(cluster_.View(), cluster_.mirror->codec(), request.deployment(), plan);
-  for (const Transaction& writes : prepared) ASSERT_OK(cluster_.mirror->Commit(writes));
+  const std::vector<store::Transaction> prepared = rollout::PrepareAdmission(
+      cluster_.View(), cluster_.mirror->codec(), request.deployment(), plan);
+  for (const store::Transaction& writes : prepared) ASSERT_OK(cluster_.mirror->Commit(writes));
   EXPECT_THAT(cluster_.mirror->Commit(prepared.front()), StatusIs(Code::kAborted, ""));
   EXPECT_EQ(cluster_.View().steps.rows.size(), 1);
 
   auto outcome = DeployAndHold(request);
-  for (const Transaction& writes : prepared)
+  for (const store::Transaction& writes : prepared)
     EXPECT_THAT(cluster_.mirror->Commit(writes), StatusIs(Code::kAborted, ""));
   peers_.Release();
   EXPECT_EQ(outcome.get().value().result(), Outcome::RESULT_COMMITTED);
@@ -290,9 +295,11 @@ TEST_F(DeployerTest, LateCopyOfAnAdmissionWriteChangesNothing) {
 
 TEST_F(DeployerTest, LateCopyOfACancellationChangesNothing) {
   auto outcome = DeployAndHold(Request({"web"}, "a"));
-  const ClusterView view = cluster_.View();
-  const Transaction late = CancelWrite(view, cluster_.codec, *view.OpenRollout("shop"));
-  EXPECT_EQ(SteerAndFollow(SteerAction::kCancel).value().result(), Outcome::RESULT_ROLLED_BACK);
+  const store::ClusterView view = cluster_.View();
+  const store::Transaction late =
+      rollout::CancelWrite(view, cluster_.codec, *view.OpenRollout("shop"));
+  EXPECT_EQ(SteerAndFollow(rollout::SteerAction::kCancel).value().result(),
+            Outcome::RESULT_ROLLED_BACK);
   EXPECT_OK(outcome.get());
   EXPECT_THAT(cluster_.mirror->Commit(late), StatusIs(Code::kAborted, ""));
 }
@@ -300,10 +307,10 @@ TEST_F(DeployerTest, LateCopyOfACancellationChangesNothing) {
 TEST_F(DeployerTest, KeepsTheLastRolloutsAndEverySpecInUse) {
   ASSERT_OK(Deploy(Request({"db"}, "db")));
   for (int n = 0; n < 14; ++n) ASSERT_OK(Deploy(Request({"web", 1, n % 2}, std::to_string(n))));
-  const ClusterView view = cluster_.View();
+  const store::ClusterView view = cluster_.View();
   EXPECT_EQ(view.rollouts.rows.size(), 11);
-  EXPECT_NE(view.specs.Find(keys::SpecId("shop", 1, "db")), nullptr);
-  EXPECT_EQ(view.specs.Find(keys::SpecId("shop", 2, "web")), nullptr);
+  EXPECT_NE(view.specs.Find(store::keys::SpecId("shop", 1, "db")), nullptr);
+  EXPECT_EQ(view.specs.Find(store::keys::SpecId("shop", 2, "web")), nullptr);
   EXPECT_EQ(view.steps.rows.size(), 1);
 }
 
@@ -320,17 +327,18 @@ std::function<void(v1::ServiceSpec&)> Shipping(char letter) {
 void KeepOneRevision(const FakeCluster& cluster) {
   v1::ClusterSettings settings = cluster.View().settings.Get("");
   settings.mutable_policy()->set_revisions_kept(1);
-  cluster.Put(keys::kSettings, settings);
+  cluster.Put(store::keys::kSettings, settings);
 }
 
 TEST_F(DeployerTest, StoresAFileOnceAndUntilNoKeptSpecHasIt) {
   for (int version = 1; version <= 3; ++version)
     ASSERT_OK(Deploy(Request({"web", 1, version}, std::to_string(version), Shipping('a'))));
   EXPECT_LT(cluster_.View().stored_bytes, 150'000);
-  ASSERT_OK_AND_ASSIGN(const ClusterView saved,
-                       DecodeCopy(*cluster_.mirror->Export(), cluster_.codec));
-  EXPECT_EQ(saved.specs.Get(keys::SpecId("shop", 1, "web")).container().files(0).content().size(),
-            100'000);
+  ASSERT_OK_AND_ASSIGN(const store::ClusterView saved,
+                       store::DecodeCopy(*cluster_.mirror->Export(), cluster_.codec));
+  EXPECT_EQ(
+      saved.specs.Get(store::keys::SpecId("shop", 1, "web")).container().files(0).content().size(),
+      100'000);
   EXPECT_EQ(Deploy(Request({"web", 1, 3}, "same", Shipping('a')))->result(),
             Outcome::RESULT_UNCHANGED);
 
@@ -345,9 +353,9 @@ TEST_F(DeployerTest, StoresAFileOnceAndUntilNoKeptSpecHasIt) {
 }
 
 TEST_F(DeployerTest, AFullStoreRefusesNewFilesAndARemovalMakesRoom) {
-  const HistoryPruner pruner(*cluster_.mirror);
+  const rollout::HistoryPruner pruner(*cluster_.mirror);
   ASSERT_OK(Deploy(Request({"web"}, "a", Shipping('a'))));
-  const int64_t room = kStoreLimitBytes - cluster_.View().stored_bytes - 50'000;
+  const int64_t room = store::kStoreLimitBytes - cluster_.View().stored_bytes - 50'000;
   ASSERT_OK(cluster_.mirror->Commit({.puts = {{"filler", std::string(room, 'x')}}}));
   EXPECT_THAT(Deploy(Request({"web"}, "b", Shipping('b'))).status(),
               StatusIs(Code::kResourceExhausted, "store is full"));
@@ -358,7 +366,8 @@ TEST_F(DeployerTest, AFullStoreRefusesNewFilesAndARemovalMakesRoom) {
   down.set_idempotency_key("down");
   ASSERT_OK(Deploy(down));
   KeepOneRevision(cluster_);
-  ASSERT_TRUE(cluster_.Reaches([](const ClusterView& view) { return view.files.rows.empty(); }));
+  ASSERT_TRUE(
+      cluster_.Reaches([](const store::ClusterView& view) { return view.files.rows.empty(); }));
   EXPECT_OK(Deploy(Request({"web"}, "c", Shipping('b'))));
 }
 

@@ -34,8 +34,8 @@ class LocalPathsTest : public ::testing::Test {
   // Commits the spec as the first release stored it, with no `local` in its mount.
   void CommitWithoutLocal(v1::ServiceSpec spec) {
     spec.mutable_container()->mutable_mounts(0)->clear_local();
-    view_.specs.rows[keys::SpecId("shop", 1, spec.name())].value = spec;
-    view_.volume_locations.rows[keys::VolumeLocationId("v" + spec.name(), "id-m1")];
+    view_.specs.rows[store::keys::SpecId("shop", 1, spec.name())].value = spec;
+    view_.volume_locations.rows[store::keys::VolumeLocationId("v" + spec.name(), "id-m1")];
     v1::ProjectRecord& head = view_.projects.rows["shop"].value;
     head.set_revision(1);
     (*head.mutable_services())[spec.name()] = 1;
@@ -47,19 +47,19 @@ class LocalPathsTest : public ::testing::Test {
     v1::Deployment deployment;
     deployment.set_project("shop");
     deployment.mutable_services()->Add(specs.begin(), specs.end());
-    ResolveLocalPaths(view_, deployment);
+    rollout::ResolveLocalPaths(view_, deployment);
     std::vector<std::string> mounts;
     for (const v1::ServiceSpec& spec : deployment.services()) {
       for (const v1::Mount& mount : spec.container().mounts()) {
-        mounts.push_back(absl::StrCat(JoinRelativePaths(mount.source(), mount.local().subpath()),
-                                      ":", mount.target(),
-                                      mount.local().edited_digest().empty() ? "" : "*"));
+        mounts.push_back(
+            absl::StrCat(store::JoinRelativePaths(mount.source(), mount.local().subpath()), ":",
+                         mount.target(), mount.local().edited_digest().empty() ? "" : "*"));
       }
     }
     return absl::StrJoin(mounts, " ");
   }
 
-  ClusterView view_;
+  store::ClusterView view_;
 };
 
 TEST_F(LocalPathsTest, ANewPathLivesInTheVolumeOfTheFolderAroundIt) {
@@ -88,10 +88,10 @@ TEST_F(LocalPathsTest, OnlyAChangeSinceTheLastDeployIsAnEdit) {
 
 TEST_F(LocalPathsTest, TheLastFilesOfAVolumeOutliveTheirRevision) {
   CommitWithoutLocal(Mounting("a"));
-  const std::string id = keys::SpecId("shop", 1, "a");
-  EXPECT_THAT(SpecsOfShippedFiles(view_, "shop", {}), ::testing::ElementsAre(id));
+  const std::string id = store::keys::SpecId("shop", 1, "a");
+  EXPECT_THAT(store::SpecsOfShippedFiles(view_, "shop", {}), ::testing::ElementsAre(id));
   view_.volume_locations.rows.clear();
-  EXPECT_THAT(SpecsOfShippedFiles(view_, "shop", {}), ::testing::IsEmpty());
+  EXPECT_THAT(store::SpecsOfShippedFiles(view_, "shop", {}), ::testing::IsEmpty());
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using Step = v1::Step;
-using Verdict = Rollout::Verdict;
+using Verdict = rollout::Rollout::Verdict;
 
 class RolloutTest : public ::testing::Test {
  protected:
@@ -26,19 +26,20 @@ class RolloutTest : public ::testing::Test {
 
   // Returns the event's commands as lines such as "run 0", "done 0", "pause" and "end". The records
   // of steps that begin are left out.
-  std::vector<std::string> Handle(const Rollout::Event& event) {
+  std::vector<std::string> Handle(const rollout::Rollout::Event& event) {
     if (!rollout_) rollout_.emplace(stage_, journal_, decided_);
     std::vector<std::string> lines;
-    for (const Rollout::Command& command : rollout_->Handle(event, now_)) {
-      if (const auto* run = std::get_if<Rollout::RunStep>(&command)) {
+    for (const rollout::Rollout::Command& command : rollout_->Handle(event, now_)) {
+      if (const auto* run = std::get_if<rollout::Rollout::RunStep>(&command)) {
         lines.push_back(absl::StrCat("run ", run->step));
-      } else if (const auto* decide = std::get_if<Rollout::RecordDecision>(&command)) {
+      } else if (const auto* decide = std::get_if<rollout::Rollout::RecordDecision>(&command)) {
         decided_ = decide->verdict;
         lines.emplace_back(decided_ == Verdict::kUndo ? "undo" : "pause");
-      } else if (const auto* end = std::get_if<Rollout::EndStage>(&command)) {
+      } else if (const auto* end = std::get_if<rollout::Rollout::EndStage>(&command)) {
         lines.emplace_back(end->verdict == Verdict::kReplan ? "replan" : "end");
       } else {
-        const v1::StepProgress& progress = std::get<Rollout::RecordProgress>(command).progress;
+        const v1::StepProgress& progress =
+            std::get<rollout::Rollout::RecordProgress>(command).progress;
         journal_[progress.step()] = progress;
         const std::vector<std::string> words = {"", "", "done ", "failed ", "dropped "};
         if (!words[progress.state()].empty())
@@ -48,16 +49,16 @@ class RolloutTest : public ::testing::Test {
     return lines;
   }
 
-  std::vector<std::string> Tick() { return Handle(Rollout::Tick{}); }
-  std::vector<std::string> Done(uint32_t step) { return Handle(Rollout::StepEnded{step}); }
+  std::vector<std::string> Tick() { return Handle(rollout::Rollout::Tick{}); }
+  std::vector<std::string> Done(uint32_t step) { return Handle(rollout::Rollout::StepEnded{step}); }
   std::vector<std::string> Fail(uint32_t step) {
-    return Handle(Rollout::StepEnded{step, absl::UnknownError("exited with code 1")});
+    return Handle(rollout::Rollout::StepEnded{step, absl::UnknownError("exited with code 1")});
   }
 
   v1::Leg stage_;
   std::map<uint32_t, v1::StepProgress> journal_;
   Verdict decided_ = Verdict::kNone;
-  std::optional<Rollout> rollout_;
+  std::optional<rollout::Rollout> rollout_;
   absl::Time now_;
 };
 
@@ -79,8 +80,9 @@ TEST_F(RolloutTest, JobWithAnUnknownResultPausesEvenAnUndo) {
   Add(Step::KIND_RUN_JOB);
   Tick();
   Fail(0);
-  EXPECT_THAT(Handle(Rollout::StepEnded{1, absl::UnknownError("was cut short"), "", "", true}),
-              ElementsAre("failed 1", "pause", "end"));
+  EXPECT_THAT(
+      Handle(rollout::Rollout::StepEnded{1, absl::UnknownError("was cut short"), "", "", true}),
+      ElementsAre("failed 1", "pause", "end"));
 }
 
 TEST_F(RolloutTest, FailureActionPausesOrGoesOn) {
@@ -101,7 +103,7 @@ TEST_F(RolloutTest, UndoDoesAllThatItStillCan) {
   Add(Step::KIND_ROUTE, {1});
   Add(Step::KIND_SETTLE, {0, 2});
   Tick();
-  EXPECT_THAT(Handle(Rollout::Interrupt{"cancelled"}), IsEmpty());
+  EXPECT_THAT(Handle(rollout::Rollout::Interrupt{"cancelled"}), IsEmpty());
   EXPECT_THAT(Fail(0), ElementsAre("failed 0"));
   EXPECT_THAT(Done(1), ElementsAre("done 1", "run 2"));
   EXPECT_THAT(Done(2), ElementsAre("done 2", "end"));
@@ -139,28 +141,30 @@ TEST_F(RolloutTest, InterruptEndsAJobTooAndComesTooLateAfterTheCommit) {
   Tick();
   const auto begun = journal_;
   EXPECT_THAT(Done(0), ElementsAre("done 0", "run 1"));
-  EXPECT_THAT(Handle(Rollout::Interrupt{"cancelled"}), IsEmpty());
+  EXPECT_THAT(Handle(rollout::Rollout::Interrupt{"cancelled"}), IsEmpty());
   journal_ = begun;
   rollout_.reset();
-  EXPECT_THAT(Handle(Rollout::Interrupt{"cancelled"}), ElementsAre("undo", "dropped 0", "end"));
+  EXPECT_THAT(Handle(rollout::Rollout::Interrupt{"cancelled"}),
+              ElementsAre("undo", "dropped 0", "end"));
 }
 
 TEST_F(RolloutTest, LostMachineIsTriedForAWhileAndThenPlannedAround) {
   Add(Step::KIND_START);
   Tick();
-  const Rollout::StepEnded away = {.status = absl::UnavailableError("away"), .machine_lost = true};
+  const rollout::Rollout::StepEnded away = {.status = absl::UnavailableError("away"),
+                                            .machine_lost = true};
   EXPECT_THAT(Handle(away), IsEmpty());
-  now_ += Rollout::kRetryPeriod;
+  now_ += rollout::Rollout::kRetryPeriod;
   EXPECT_THAT(Tick(), ElementsAre("run 0"));
   EXPECT_THAT(Handle(away), ElementsAre("dropped 0", "replan"));
 }
 
 TEST_F(RolloutTest, WaitsOutADelayAndLimitsStepsPerEngine) {
   *Add(Step::KIND_WAIT).mutable_duration() = ToProto(absl::Seconds(5));
-  for (int n = 0; n <= Rollout::kEngineStepsPerMachine; ++n) Add(Step::KIND_START, {0});
+  for (int n = 0; n <= rollout::Rollout::kEngineStepsPerMachine; ++n) Add(Step::KIND_START, {0});
   EXPECT_THAT(Tick(), IsEmpty());
   EXPECT_EQ(rollout_->NextTick(), now_ += absl::Seconds(5));
-  EXPECT_EQ(Tick().size(), 1 + Rollout::kEngineStepsPerMachine);
+  EXPECT_EQ(Tick().size(), 1 + rollout::Rollout::kEngineStepsPerMachine);
   EXPECT_THAT(Done(1), ElementsAre("done 1", "run 9"));
 }
 

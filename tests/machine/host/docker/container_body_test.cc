@@ -13,7 +13,7 @@ using ::google::protobuf::FieldDescriptor;
 using ::testing::HasSubstr;
 
 absl::StatusOr<std::string> Body(const std::string& spec, const std::string& version) {
-  ContainerConfig config = {.network = "uc"};
+  docker::ContainerConfig config = {.network = "uc"};
   UC_CHECK(google::protobuf::TextFormat::ParseFromString(spec, &config.spec));
   return docker::ContainerBody(config, version);
 }

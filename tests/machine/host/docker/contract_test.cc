@@ -14,7 +14,7 @@ namespace {
 
 using Code = absl::StatusCode;
 
-void CheckImages(Engine& engine, const std::string& id) {
+void CheckImages(docker::Engine& engine, const std::string& id) {
   EXPECT_THAT(engine.InspectImage("other/app:1").status(), StatusIs(Code::kNotFound, ""));
   ASSERT_OK(engine.TagImage(id, "other/app", "1"));
   EXPECT_EQ(engine.InspectImage("other/app:1").value().id(), id);
@@ -29,7 +29,7 @@ void CheckImages(Engine& engine, const std::string& id) {
   EXPECT_THAT(engine.ListImages().value().images(0).tags(), ::testing::ElementsAre("app:1"));
 }
 
-void CheckEvents(Engine& engine, absl::Time since) {
+void CheckEvents(docker::Engine& engine, absl::Time since) {
   Cancellation stop_watching;
   std::string name;
   const auto on_change = [&](const std::string& changed) {
@@ -43,8 +43,8 @@ void CheckEvents(Engine& engine, absl::Time since) {
 
 // Checks the running container a.b, which mounts the volume `data`. The check stops the container
 // and starts it again.
-void CheckRunning(Engine& engine) {
-  ASSERT_OK_AND_ASSIGN(const std::vector<Engine::Volume> volumes, engine.ListVolumes());
+void CheckRunning(docker::Engine& engine) {
+  ASSERT_OK_AND_ASSIGN(const std::vector<docker::Engine::Volume> volumes, engine.ListVolumes());
   ASSERT_EQ(volumes.size(), 1);
   EXPECT_EQ(volumes[0].labels().at("made"), "first");
   EXPECT_THAT(volumes[0].used_by(), ::testing::ElementsAre("a.b"));
@@ -57,7 +57,7 @@ void CheckRunning(Engine& engine) {
     return absl::OkStatus();
   }));
   EXPECT_THAT(output, ::testing::StartsWith("last words"));
-  const ExecConfig test_folder = {.command = {"/busybox", "test", "-d", "/data"}};
+  const docker::ExecConfig test_folder = {.command = {"/busybox", "test", "-d", "/data"}};
   EXPECT_EQ(engine.Exec("a.b", test_folder, Cancellation::Never()).value().exit_code, 0);
 
   const std::string signal = engine.InspectContainer("a.b").value().stop_signal;
@@ -69,8 +69,8 @@ void CheckRunning(Engine& engine) {
   ASSERT_OK(engine.StartContainer("a.b"));
 }
 
-void CheckEngine(Engine& engine, const std::function<void()>& restart) {
-  ASSERT_OK_AND_ASSIGN(const EngineInfo info, engine.Info());
+void CheckEngine(docker::Engine& engine, const std::function<void()>& restart) {
+  ASSERT_OK_AND_ASSIGN(const docker::EngineInfo info, engine.Info());
   EXPECT_TRUE(info.cpus > 0 && info.memory_bytes > 0);
   EXPECT_EQ(info.log_driver, "json-file");
   EXPECT_THAT(engine.VolumesOfImage("app:1").value(), ::testing::ElementsAre("/data"));
@@ -80,11 +80,12 @@ void CheckEngine(Engine& engine, const std::function<void()>& restart) {
   EXPECT_TRUE(Eventually([&] { return engine.InstanceId().value_or(instance) != instance; }));
 }
 
-void CheckContainers(Engine& engine, const std::string& image) {
+void CheckContainers(docker::Engine& engine, const std::string& image) {
   const absl::Time began = absl::Now();
-  const NetworkConfig network = {"test", "test0", *Ipv4Prefix::Parse("10.210.0.0/24"), 1400, "lo"};
+  const docker::NetworkConfig network = {"test", "test0", *Ipv4Prefix::Parse("10.210.0.0/24"), 1400,
+                                         "lo"};
   for (int attempt = 0; attempt < 2; ++attempt) ASSERT_OK(engine.EnsureNetwork(network));
-  ContainerConfig config = {.name = "a.b", .network = "test", .address = "10.210.0.2"};
+  docker::ContainerConfig config = {.name = "a.b", .network = "test", .address = "10.210.0.2"};
   (*config.spec.mutable_labels())["test"] = "1";
   config.spec.set_stop_signal("SIGUSR1");
   v1::Mount& mount = *config.spec.add_mounts();
@@ -134,14 +135,14 @@ void CheckDocker(const Sandbox& sandbox) {
                                          "--exec-opt=native.cgroupdriver=cgroupfs",
                                          "--cgroup-parent=/" + cgroup};
   const absl::Cleanup remove = [&] {
-    EXPECT_OK(ManagedProcess::Terminate("dockerd", "/run"));
+    EXPECT_OK(process::ManagedProcess::Terminate("dockerd", "/run"));
     EXPECT_OK(sandbox.Shell("find /sys/fs/cgroup -maxdepth 2 -name " + cgroup +
                             " -prune -exec rmdir {} +"));
   };
-  ASSERT_OK_AND_ASSIGN(
-      const auto dockerd,
-      ManagedProcess::Start({"dockerd", "/run", "/run", [argv] { return std::vector(argv); }}));
-  const std::unique_ptr<Engine> engine = ConnectToDocker("/run/test.sock");
+  ASSERT_OK_AND_ASSIGN(const auto dockerd,
+                       process::ManagedProcess::Start(
+                           {"dockerd", "/run", "/run", [argv] { return std::vector(argv); }}));
+  const std::unique_ptr<docker::Engine> engine = docker::ConnectToDocker("/run/test.sock");
   ASSERT_TRUE(Eventually([&] { return engine->Ping().ok(); })) << dockerd->LastOutput();
   ASSERT_OK(sandbox.Shell(
       "tar -C /bin -c busybox | docker -H unix:///run/test.sock import -c 'VOLUME /data' - app:1"));

@@ -27,12 +27,12 @@ TEST(Wire, SpeaksTheNewestVersionThatBothKnow) {
 
 TEST(Wire, ReadsFieldsThatAreNullOrLeftOut) {
   ASSERT_OK_AND_ASSIGN(
-      const ContainerInfo created,
+      const docker::ContainerInfo created,
       docker::ParseContainer(
           R"({"Id":"c","State":{"Running":false,"StartedAt":"0001-01-01T00:00:00Z","Health":null},"Config":{"Healthcheck":{"Test":["NONE"]}}})"));
   EXPECT_FALSE(created.started_at || created.healthcheck || created.healthy || created.unhealthy);
   ASSERT_OK_AND_ASSIGN(
-      const ContainerInfo failing,
+      const docker::ContainerInfo failing,
       docker::ParseContainer(
           R"({"State":{"Running":true,"StartedAt":"1970-01-01T00:00:01.5Z","Health":{"Status":"unhealthy"}},"Config":{"Healthcheck":{"Test":["CMD","x"]}}})"));
   EXPECT_TRUE(failing.running && failing.unhealthy);
@@ -59,7 +59,7 @@ TEST(Wire, LinesAndFramesMayBeCutAnywhere) {
     std::mt19937 random(seed);
     const std::string text = "one\n\r\ntwo two\n3\n";
     std::vector<std::string> lines;
-    const Engine::ByteSink sink = docker::SplitLines([&](const std::string& line) {
+    const docker::Engine::ByteSink sink = docker::SplitLines([&](const std::string& line) {
       lines.push_back(line);
       return absl::OkStatus();
     });
@@ -74,7 +74,7 @@ TEST(Wire, LinesAndFramesMayBeCutAnywhere) {
     EXPECT_EQ(docker::JoinFrames(frames), text);
     EXPECT_EQ(docker::JoinFrames(text), text) << "as from a terminal";
     std::string payloads;
-    const Engine::ByteSink unframe = docker::Unframe([&](absl::string_view payload) {
+    const docker::Engine::ByteSink unframe = docker::Unframe([&](absl::string_view payload) {
       payloads.append(payload.data(), payload.size());
       return absl::OkStatus();
     });
@@ -91,16 +91,16 @@ TEST(Docker, FindsAFailureInsideASuccessfulResponse) {
   for (const std::string body : {"{\"status\":\"a\"}\r\n{\"error\":\"denied\"}\r\n",
                                  R"({"errorDetail":{"message":"denied"}})"}) {
     const ScriptedServer server({PingReply("1.41"), HttpReply(200, body)});
-    EXPECT_THAT(
-        ConnectToDocker(server.socket())->PullImage("app", "sha256:1", {}, Cancellation::Never()),
-        StatusIs(Code::kUnknown, "denied"));
+    EXPECT_THAT(docker::ConnectToDocker(server.socket())
+                    ->PullImage("app", "sha256:1", {}, Cancellation::Never()),
+                StatusIs(Code::kUnknown, "denied"));
   }
 }
 
 TEST(Docker, AgreesOnAVersionOnceAndAgainAfterTheEngineHasBeenAway) {
   ScriptedServer server({PingReply("1.41"), HttpReply(304, ""), HttpReply(200, ""),
                          PingReply("1.60"), HttpReply(404, R"({"message":"No such container"})")});
-  const std::unique_ptr<Engine> engine = ConnectToDocker(server.socket());
+  const std::unique_ptr<docker::Engine> engine = docker::ConnectToDocker(server.socket());
   EXPECT_OK(engine->StartContainer("a"));
   EXPECT_THAT(engine->WatchContainers("l", absl::UnixEpoch(), absl::Minutes(1), nullptr,
                                       Cancellation::Never()),

@@ -24,10 +24,11 @@ using testing::StatusIs;
 // Acts as the daemon: replies to each caller with this pid, followed by what the caller sent.
 absl::Status Serve() {
   if (PathExists("/run/broken")) return absl::DataLossError("the disk is on fire");
-  unlink(DaemonSocketPath().c_str());
+  unlink(init::DaemonSocketPath().c_str());
   umask(077);
-  UC_ASSIGN_OR_RETURN(const Fd listener,
-                      Listen(*SocketAddress::Unix(DaemonSocketPath()), SOCK_STREAM));
+  UC_ASSIGN_OR_RETURN(
+      const Fd listener,
+      process::Listen(*process::SocketAddress::Unix(init::DaemonSocketPath()), SOCK_STREAM));
   while (true) {
     const Fd caller(accept(listener.get(), nullptr, nullptr));
     std::string reply = absl::StrCat(getpid());
@@ -38,25 +39,26 @@ absl::Status Serve() {
 
 absl::Status RunCommand(const std::string& command) {
   if (command == "serve") return Serve();
-  if (command == "supervise") return Supervise();
-  if (command == "install") return Install();
-  if (command == "install-hastily") return Install(absl::Seconds(2));
-  return DialStdio();
+  if (command == "supervise") return init::Supervise();
+  if (command == "install") return init::Install();
+  if (command == "install-hastily") return init::Install(absl::Seconds(2));
+  return init::DialStdio();
 }
 
 TEST(DefinitionsTest, SystemdAcceptsTheUnit) {
   REQUIRE_OR_SKIP(FindProgram("systemd-analyze").ok(), "needs systemd-analyze");
   const testing::ScratchFolder folder;
-  const std::string unit = folder.Write("ucd.service", SystemdUnit("/bin/true"));
+  const std::string unit = folder.Write("ucd.service", init::SystemdUnit("/bin/true"));
   ASSERT_OK_AND_ASSIGN(const RunResult result, RunProgram({"systemd-analyze", "verify", unit}));
   EXPECT_EQ(result.exit_code, 0);
   EXPECT_THAT(result.err, ::testing::Not(HasSubstr("ucd.service")));
 }
 
 TEST(DefinitionsTest, OnlyPlainProgramPathsAreAccepted) {
-  EXPECT_OK(CheckProgramPath("/opt/uc-1.0/ucd"));
+  EXPECT_OK(init::CheckProgramPath("/opt/uc-1.0/ucd"));
   for (const char* path : {"ucd", "/my tools/ucd", "/a/%n", "/a/$HOME", "/a\n/b"}) {
-    EXPECT_THAT(CheckProgramPath(path), StatusIs(absl::StatusCode::kInvalidArgument, "copy it"));
+    EXPECT_THAT(init::CheckProgramPath(path),
+                StatusIs(absl::StatusCode::kInvalidArgument, "copy it"));
   }
 }
 
@@ -73,7 +75,7 @@ class ServiceTest : public ::testing::Test {
         rm -f /etc/init.d/ucd /etc/default/ucd /etc/systemd/system/ucd.service
         mount -t tmpfs tmpfs /var/lib
         mount -t tmpfs tmpfs /var/log)",
-                                           ShellQuote(OwnProgramPath().value()))));
+                                           ShellQuote(init::OwnProgramPath().value()))));
     host_ = std::move(host);
   }
 

@@ -17,9 +17,12 @@ using testing::StatusIs;
 
 class ManagedProcessTest : public ::testing::Test {
  protected:
-  void TearDown() override { EXPECT_OK(ManagedProcess::Terminate("helper", folder_.path())); }
+  void TearDown() override {
+    EXPECT_OK(process::ManagedProcess::Terminate("helper", folder_.path()));
+  }
 
-  ManagedProcess::Options Running(const std::vector<std::string>& argv = {"sleep", "600"}) {
+  process::ManagedProcess::Options Running(const std::vector<std::string>& argv = {"sleep",
+                                                                                   "600"}) {
     return {.name = "helper",
             .run_folder = folder_.path(),
             .log_folder = folder_.path(),
@@ -30,27 +33,27 @@ class ManagedProcessTest : public ::testing::Test {
 };
 
 TEST_F(ManagedProcessTest, OutlivesItsWatcherAndIsAdopted) {
-  ASSERT_OK_AND_ASSIGN(auto process, ManagedProcess::Start(Running()));
+  ASSERT_OK_AND_ASSIGN(auto process, process::ManagedProcess::Start(Running()));
   const pid_t pid = process->pid();
   EXPECT_EQ(getsid(pid), pid);
   process.reset();
-  EXPECT_TRUE(ManagedProcess::IsRunning("helper", folder_.path()));
+  EXPECT_TRUE(process::ManagedProcess::IsRunning("helper", folder_.path()));
 
-  ASSERT_OK_AND_ASSIGN(process, ManagedProcess::Start(Running()));
+  ASSERT_OK_AND_ASSIGN(process, process::ManagedProcess::Start(Running()));
   EXPECT_EQ(process->pid(), pid);
   process.reset();
 
-  ASSERT_OK(ManagedProcess::Terminate("helper", folder_.path()));
+  ASSERT_OK(process::ManagedProcess::Terminate("helper", folder_.path()));
   EXPECT_FALSE(PathExists(absl::StrCat("/proc/", pid)));
 }
 
 TEST_F(ManagedProcessTest, IsAdoptedWhenItsStarterDiedBeforeRecordingIt) {
-  ASSERT_OK_AND_ASSIGN(auto process, ManagedProcess::Start(Running()));
+  ASSERT_OK_AND_ASSIGN(auto process, process::ManagedProcess::Start(Running()));
   const pid_t pid = process->pid();
   process.reset();
   ASSERT_EQ(truncate((folder_.path() + "/helper.pid").c_str(), 0), 0);
 
-  ASSERT_OK_AND_ASSIGN(process, ManagedProcess::Start(Running()));
+  ASSERT_OK_AND_ASSIGN(process, process::ManagedProcess::Start(Running()));
   EXPECT_EQ(process->pid(), pid);
 }
 
@@ -58,16 +61,16 @@ TEST_F(ManagedProcessTest, LeavesAloneAnotherProcessThatReusesThePid) {
   ASSERT_OK_AND_ASSIGN(Child unrelated, Child::Spawn({.argv = {"sleep", "600"}}));
   folder_.Write("helper.pid", absl::StrCat(unrelated.pid(), "\n1\n",
                                            *ReadFile("/proc/sys/kernel/random/boot_id")));
-  EXPECT_FALSE(ManagedProcess::IsRunning("helper", folder_.path()));
-  EXPECT_OK(ManagedProcess::Terminate("helper", folder_.path()));
+  EXPECT_FALSE(process::ManagedProcess::IsRunning("helper", folder_.path()));
+  EXPECT_OK(process::ManagedProcess::Terminate("helper", folder_.path()));
   EXPECT_EQ(unrelated.Wait(absl::ZeroDuration()), std::nullopt);
 }
 
 TEST_F(ManagedProcessTest, IsReapedAndStartedAgain) {
   absl::Notification restarted;
-  ManagedProcess::Options options = Running();
+  process::ManagedProcess::Options options = Running();
   options.on_restart = [&] { restarted.Notify(); };
-  ASSERT_OK_AND_ASSIGN(const auto process, ManagedProcess::Start(options));
+  ASSERT_OK_AND_ASSIGN(const auto process, process::ManagedProcess::Start(options));
   const pid_t first = process->pid();
   ASSERT_EQ(kill(first, SIGKILL), 0);
 
@@ -78,12 +81,12 @@ TEST_F(ManagedProcessTest, IsReapedAndStartedAgain) {
 
 TEST_F(ManagedProcessTest, CountsQuickExitsAndKeepsTheOutput) {
   absl::Notification restarted_twice;
-  ManagedProcess::Options options = Running({"sh", "-c", "echo \"$REASON\" >&2; exit 1"});
+  process::ManagedProcess::Options options = Running({"sh", "-c", "echo \"$REASON\" >&2; exit 1"});
   options.environment = {{"REASON", "port taken"}};
   options.on_restart = [&, count = 0]() mutable {
     if (++count == 2) restarted_twice.Notify();
   };
-  ASSERT_OK_AND_ASSIGN(const auto process, ManagedProcess::Start(options));
+  ASSERT_OK_AND_ASSIGN(const auto process, process::ManagedProcess::Start(options));
 
   restarted_twice.WaitForNotification();
   EXPECT_GE(process->quick_exits(), 2);
@@ -93,22 +96,22 @@ TEST_F(ManagedProcessTest, CountsQuickExitsAndKeepsTheOutput) {
 TEST_F(ManagedProcessTest, IsRestartedDespiteFatalLogTextFromAnEarlierRun) {
   folder_.Write("helper.log", "removed\n");
   absl::Notification restarted;
-  ManagedProcess::Options options = Running();
+  process::ManagedProcess::Options options = Running();
   options.fatal_log_text = "removed";
   options.on_restart = [&] { restarted.Notify(); };
-  ASSERT_OK_AND_ASSIGN(const auto process, ManagedProcess::Start(options));
+  ASSERT_OK_AND_ASSIGN(const auto process, process::ManagedProcess::Start(options));
   ASSERT_EQ(kill(process->pid(), SIGKILL), 0);
   EXPECT_TRUE(restarted.WaitForNotificationWithTimeout(absl::Seconds(25)));
 }
 
 TEST_F(ManagedProcessTest, FailsIfTheFirstStartDoes) {
-  EXPECT_THAT(ManagedProcess::Start(Running({"no-such-helper"})),
+  EXPECT_THAT(process::ManagedProcess::Start(Running({"no-such-helper"})),
               StatusIs(absl::StatusCode::kNotFound, "no-such-helper"));
 }
 
 TEST(LogFileTest, FindsTextOnlyInWhatWasWrittenSince) {
   const testing::ScratchFolder folder;
-  const LogFile log(folder.path() + "/helper.log");
+  const process::LogFile log(folder.path() + "/helper.log");
   EXPECT_FALSE(log.ContainsSince("old", log.Size()));
   folder.Write("helper.log", "old\nnew\n");
   EXPECT_EQ(log.Size(), 8);
@@ -121,9 +124,9 @@ TEST(LogFileTest, FindsTextOnlyInWhatWasWrittenSince) {
 TEST(LogFileTest, TrimKeepsTheEndAndTheWriterGoesOn) {
   const testing::ScratchFolder folder;
   const std::string path = folder.path() + "/helper.log";
-  const LogFile log(path);
+  const process::LogFile log(path);
   ASSERT_OK_AND_ASSIGN(const Fd writer, log.OpenForAppending());
-  ASSERT_OK(WriteAll(writer.get(), std::string(LogFile::kMaxBytes, 'x')));
+  ASSERT_OK(WriteAll(writer.get(), std::string(process::LogFile::kMaxBytes, 'x')));
   ASSERT_OK(log.Trim());
   EXPECT_FALSE(PathExists(path + ".1"));
 
@@ -131,7 +134,7 @@ TEST(LogFileTest, TrimKeepsTheEndAndTheWriterGoesOn) {
   ASSERT_OK(log.Trim());
   ASSERT_OK(WriteAll(writer.get(), "new\n"));
   EXPECT_EQ(ReadFile(path).value_or(""), "new\n");
-  EXPECT_TRUE(ReadFile(path + ".1", LogFile::kMaxBytes).value_or("").ends_with("xold\n"));
+  EXPECT_TRUE(ReadFile(path + ".1", process::LogFile::kMaxBytes).value_or("").ends_with("xold\n"));
 }
 
 }  // namespace

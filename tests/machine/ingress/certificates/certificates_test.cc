@@ -21,14 +21,14 @@ constexpr char kPebble[] = "https://localhost:14000/dir";
 
 TEST(Policy, APublicAuthorityIsUsedOnlyIfChosenAndNeverForAPrivateName) {
   v1::AcmeSettings acme;
-  EXPECT_EQ(DirectoryFor(kSite, acme), "");
+  EXPECT_EQ(certificates::DirectoryFor(kSite, acme), "");
   acme.set_directory("letsencrypt");
-  EXPECT_THAT(DirectoryFor(kSite, acme), HasSubstr("https://"));
+  EXPECT_THAT(certificates::DirectoryFor(kSite, acme), HasSubstr("https://"));
   for (const char* name : {"a.test", "a.b.internal", "a.local", "localhost", "a.home.arpa"}) {
-    EXPECT_EQ(DirectoryFor(name, acme), "") << name;
+    EXPECT_EQ(certificates::DirectoryFor(name, acme), "") << name;
   }
   acme.set_directory(kPebble);
-  EXPECT_EQ(DirectoryFor("a.test", acme), kPebble);
+  EXPECT_EQ(certificates::DirectoryFor("a.test", acme), kPebble);
 }
 
 TEST(Policy, ABadSettingIsNamed) {
@@ -39,7 +39,8 @@ TEST(Policy, ABadSettingIsNamed) {
   for (const auto& [change, message] : cases) {
     v1::AcmeSettings acme;
     change(acme);
-    EXPECT_THAT(ValidateAcme(acme), StatusIs(absl::StatusCode::kInvalidArgument, message));
+    EXPECT_THAT(certificates::ValidateAcme(acme),
+                StatusIs(absl::StatusCode::kInvalidArgument, message));
   }
 }
 
@@ -51,7 +52,8 @@ class CertificatesTest : public ::testing::Test {
     host_ = std::make_unique<Sandbox>();
     const std::string folder = host_->folders().data;
     ASSERT_OK(MakeFolders(folder));
-    ASSERT_OK_AND_ASSIGN(const ChainAndKey own, IssueSiteCertificate(root_, "localhost", now_));
+    ASSERT_OK_AND_ASSIGN(const tls::ChainAndKey own,
+                         tls::IssueSiteCertificate(root_, "localhost", now_));
     ASSERT_OK(WriteFileAtomically(folder + "/own.pem", own.chain + own.key));
     ASSERT_OK(WriteFileAtomically(
         folder + "/pebble.json",
@@ -71,31 +73,31 @@ class CertificatesTest : public ::testing::Test {
   }
 
   void Put(const std::string& id, const google::protobuf::MessageLite& message) {
-    Transaction transaction;
-    PutIngressRow(cluster_.codec, id, message, transaction);
+    store::Transaction transaction;
+    store::PutIngressRow(cluster_.codec, id, message, transaction);
     ASSERT_OK(cluster_.mirror->Commit(transaction));
   }
 
   void SetDirectory(const std::string& url) {
-    v1::IngressSettings settings = IngressSettingsIn(cluster_.View());
+    v1::IngressSettings settings = store::IngressSettingsIn(cluster_.View());
     settings.set_generation(settings.generation() + 1);
     settings.mutable_acme()->set_directory(url);
     settings.mutable_acme()->set_trusted_root(root_.chain);
     settings.mutable_acme()->set_email("ops@example.com");
-    Put(kIngressSettingsId, settings);
+    Put(store::kIngressSettingsId, settings);
   }
 
   // Runs the machine's issuer once, and returns whether it made an attempt.
   bool RunIssuer(const std::string& machine) {
-    AcmeIssuer issuer(*cluster_.mirror,
-                      {.machine_id = "id-" + machine,
-                       .now = [this] { return now_; },
-                       .await_served =
-                           [this](const std::string& token, const Cancellation&) {
-                             Served();
-                             challenges_ +=
-                                 File("challenges/" + token).starts_with(token + ".") ? 1 : 0;
-                           }});
+    certificates::AcmeIssuer issuer(
+        *cluster_.mirror, {.machine_id = "id-" + machine,
+                           .now = [this] { return now_; },
+                           .await_served =
+                               [this](const std::string& token, const Cancellation&) {
+                                 Served();
+                                 challenges_ +=
+                                     File("challenges/" + token).starts_with(token + ".") ? 1 : 0;
+                               }});
     return host_->Run([&] {
       return issuer.Reconcile(hostnames_, Cancellation::Never()).value();
     }) == absl::ZeroDuration();
@@ -111,19 +113,19 @@ class CertificatesTest : public ::testing::Test {
     v1::InspectIngressResponse response;
     cache_->Describe(response);
     const std::string file = File(absl::StrCat("certificates/", kSite));
-    EXPECT_TRUE(MatchesHostnameAndKey({file, file}, kSite));
-    EXPECT_EQ(DescribeCertificate(file).value().fingerprint,
+    EXPECT_TRUE(tls::MatchesHostnameAndKey({file, file}, kSite));
+    EXPECT_EQ(tls::DescribeCertificate(file).value().fingerprint,
               response.certificates(0).fingerprint());
     return response.certificates(0);
   }
 
   absl::Time now_ = absl::Now();
-  const ChainAndKey root_ = GenerateSiteAuthority("root", now_);
-  SecureHostnames hostnames_ = {{kSite, true}};
+  const tls::ChainAndKey root_ = tls::GenerateSiteAuthority("root", now_);
+  certificates::SecureHostnames hostnames_ = {{kSite, true}};
   FakeCluster cluster_{2};
   std::unique_ptr<Sandbox> host_;
   std::optional<Child> pebble_;
-  std::optional<CertificateCache> cache_;
+  std::optional<certificates::CertificateCache> cache_;
   int challenges_ = 0;
 };
 
@@ -159,7 +161,9 @@ TEST_F(CertificatesTest, ACertificateIsObtainedOnceRenewedInItsLastThirdAndDelet
   EXPECT_NE(Served().fingerprint(), first.fingerprint());
   EXPECT_FALSE(RunIssuer("m1"));
 
-  const auto kept = [&] { return !cluster_.View().ingress.Under(kCertificateIdPrefix).empty(); };
+  const auto kept = [&] {
+    return !cluster_.View().ingress.Under(store::kCertificateIdPrefix).empty();
+  };
   now_ += lifetime * 0.2;
   hostnames_.clear();
   RunIssuer("m1");
@@ -195,10 +199,10 @@ TEST_F(CertificatesTest, AnotherMachineTakesOverOnceTheIssuingMachineIsLost) {
   v1::CertificateRecord record;
   record.set_obtainer("id-m1");
   *record.mutable_hold_until() = ToProto(now_ + absl::Minutes(5));
-  Put(absl::StrCat(kCertificateIdPrefix, kSite), record);
+  Put(absl::StrCat(store::kCertificateIdPrefix, kSite), record);
   EXPECT_FALSE(RunIssuer("m2"));
   EXPECT_EQ(Served().state(), Entry::STATE_PENDING);
-  cluster_.Delete(absl::StrCat(keys::kLive, "id-m1"));
+  cluster_.Delete(absl::StrCat(store::keys::kLive, "id-m1"));
   EXPECT_TRUE(RunIssuer("m2"));
   EXPECT_EQ(Served().state(), Entry::STATE_VALID);
 }

@@ -22,8 +22,10 @@ namespace uc::testing {
 
 inline constexpr Ipv4Address kMachine = {0x0ad20001};
 
-inline Backend Replica(uint32_t number) { return {{kMachine.bits + number}, 8080}; }
-inline RoutingTable::Site Http(const std::string& hostname) { return {false, 80, hostname}; }
+inline routes::Backend Replica(uint32_t number) { return {{kMachine.bits + number}, 8080}; }
+inline routes::RoutingTable::Site Http(const std::string& hostname) {
+  return {false, 80, hostname};
+}
 
 class IngressTest : public ::testing::Test {
  protected:
@@ -41,15 +43,15 @@ class IngressTest : public ::testing::Test {
     if (!host_) return;
     StopDaemon();
     first_.reset();
-    EXPECT_OK(host_->Run([&] { return Ingress::Remove(host_->folders()); }));
-    EXPECT_OK(host_->Run([&] { return Server::Remove(host_->folders()); }));
+    EXPECT_OK(host_->Run([&] { return proxy::Ingress::Remove(host_->folders()); }));
+    EXPECT_OK(host_->Run([&] { return dns::Server::Remove(host_->folders()); }));
   }
 
   absl::Status StartDaemon() {
     return host_->Run([&]() -> absl::Status {
-      const auto routes = std::make_shared<RoutingTable>(routes_);
-      UC_ASSIGN_OR_RETURN(dns_, Server::Start({host_->folders(), kMachine, "id", routes}));
-      UC_ASSIGN_OR_RETURN(ingress_, Ingress::Start({host_->folders(), kMachine, routes}));
+      const auto routes = std::make_shared<routes::RoutingTable>(routes_);
+      UC_ASSIGN_OR_RETURN(dns_, dns::Server::Start({host_->folders(), kMachine, "id", routes}));
+      UC_ASSIGN_OR_RETURN(ingress_, proxy::Ingress::Start({host_->folders(), kMachine, routes}));
       return absl::OkStatus();
     });
   }
@@ -62,7 +64,7 @@ class IngressTest : public ::testing::Test {
   absl::Status Publish(const std::vector<Ipv4Address>& retired = {},
                        absl::Duration timeout = absl::Minutes(1)) {
     return host_->Run([&] {
-      dns_->SetRoutes(std::make_shared<RoutingTable>(routes_));
+      dns_->SetRoutes(std::make_shared<routes::RoutingTable>(routes_));
       UC_RETURN_IF_ERROR(ingress_->SetRoutes(routes_));
       return ingress_->AwaitDrain(retired, absl::Now() + timeout);
     });
@@ -102,8 +104,9 @@ class IngressTest : public ::testing::Test {
   }
 
   absl::Status Certify(const std::string& hostname) {
-    UC_ASSIGN_OR_RETURN(const ChainAndKey site, IssueSiteCertificate(root_, hostname, absl::Now()));
-    return Put(CertificateFolder(host_->folders()), hostname, site.chain + site.key);
+    UC_ASSIGN_OR_RETURN(const tls::ChainAndKey site,
+                        tls::IssueSiteCertificate(root_, hostname, absl::Now()));
+    return Put(proxy::CertificateFolder(host_->folders()), hostname, site.chain + site.key);
   }
 
   // Sends GET and POST requests to app.test until the result is destroyed. No request may fail.
@@ -124,12 +127,12 @@ class IngressTest : public ::testing::Test {
     return Eventually([this, goal = served_ + 10] { return served_ >= goal; });
   }
 
-  const ChainAndKey root_ = GenerateSiteAuthority("root", absl::Now());
+  const tls::ChainAndKey root_ = tls::GenerateSiteAuthority("root", absl::Now());
   std::unique_ptr<Sandbox> host_;
-  RoutingTable routes_;
+  routes::RoutingTable routes_;
   std::unique_ptr<WebServer> first_;
-  std::unique_ptr<Server> dns_;
-  std::unique_ptr<Ingress> ingress_;
+  std::unique_ptr<dns::Server> dns_;
+  std::unique_ptr<proxy::Ingress> ingress_;
   std::atomic<int> served_ = 0;
 };
 

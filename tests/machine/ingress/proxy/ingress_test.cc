@@ -15,24 +15,24 @@ using ::testing::Not;
 using ::testing::StartsWith;
 
 TEST(CaddyConfigTest, ChangesOnlyWithThePorts) {
-  const auto config = [](const RoutingTable& routes) {
-    return CaddyConfig({.listeners = ListenersFor(routes)});
+  const auto config = [](const routes::RoutingTable& routes) {
+    return proxy::CaddyConfig({.listeners = proxy::ListenersFor(routes)});
   };
   EXPECT_EQ(config({.sites = {{Http("a"), {Replica(1)}}, {{true, 443, "b"}, {}}}}), config({}));
-  EXPECT_THAT(PublicPortsIn(config({.sites = {{{true, 8443, "b"}, {}}}})),
+  EXPECT_THAT(proxy::PublicPortsIn(config({.sites = {{{true, 8443, "b"}, {}}}})),
               ::testing::UnorderedElementsAre(80, 443, 8443));
-  EXPECT_THAT(PublicPortsIn("not JSON"), ElementsAre());
+  EXPECT_THAT(proxy::PublicPortsIn("not JSON"), ElementsAre());
 }
 
 TEST(CaddyConfigTest, ASiteThatCannotBeServedIsNamed) {
-  const std::vector<std::pair<RoutingTable::Site, std::string>> cases = {
+  const std::vector<std::pair<routes::RoutingTable::Site, std::string>> cases = {
       {{true, 80, "a"}, "https://a:80: that port serves plain HTTP"},
       {{false, 443, "a"}, "http://a:443: that port serves HTTPS"},
-      {{false, kLoopbackPort, "a"}, "that port is reserved"},
+      {{false, routes::kLoopbackPort, "a"}, "that port is reserved"},
       {Http(std::string(241, 'a')), "longer than 240"}};
   for (const auto& [site, message] : cases) {
-    const RoutingTable routes = {.sites = {{site, {}}}};
-    EXPECT_THAT(CheckSites(routes, ListenersFor(routes)),
+    const routes::RoutingTable routes = {.sites = {{site, {}}}};
+    EXPECT_THAT(proxy::CheckSites(routes, proxy::ListenersFor(routes)),
                 StatusIs(absl::StatusCode::kInvalidArgument, message));
   }
 }
@@ -52,9 +52,10 @@ TEST_F(IngressTest, TheHostDecidesTheAnswer) {
   EXPECT_EQ(Fetch("app.test", "/", "{env.HOME}"), "200 r1{env.HOME}");
   EXPECT_THAT(Fetch("idle.test"), StartsWith("503 This site has no ready replica"));
   EXPECT_EQ(Fetch("secure.test", "/a%20b?c=d"), "308 https://secure.test/a%20b?c=d");
-  for (const std::string& host : std::vector<std::string>{
-           "other.test", "127.0.0.1", "[::1]", "a..b", "-a", "*", "$1", "app.test.h80._uc.",
-           BackendName(Replica(1).address), std::string(64, 'a'), longest + "a", longest + ".a"}) {
+  for (const std::string& host :
+       std::vector<std::string>{"other.test", "127.0.0.1", "[::1]", "a..b", "-a", "*", "$1",
+                                "app.test.h80._uc.", dns::BackendName(Replica(1).address),
+                                std::string(64, 'a'), longest + "a", longest + ".a"}) {
     EXPECT_THAT(Fetch(host), StartsWith("404 No site")) << host;
   }
   EXPECT_THAT(Fetch("{env.HOME}"), StartsWith("400 "));
@@ -88,7 +89,7 @@ TEST_F(IngressTest, CaddyServesTheHostnamesCertificateFileAndIssuesNone) {
 }
 
 TEST_F(IngressTest, OurChallengesAreAnsweredAndOthersGoToTheSite) {
-  ASSERT_OK(Put(ChallengeFolder(host_->folders()), "a-_1", "answer"));
+  ASSERT_OK(Put(proxy::ChallengeFolder(host_->folders()), "a-_1", "answer"));
   EXPECT_EQ(Fetch("app.test", "/.well-known/acme-challenge/a-_1"), "200 answer");
   EXPECT_EQ(Fetch("app.test", "/.well-known/acme-challenge/other"), "200 r1");
 }
@@ -201,7 +202,8 @@ TEST_F(IngressTest, AwaitDrainWaitsForRequestsInFlight) {
 }
 
 TEST_F(IngressTest, ASitesPortIsOpenedOnceItIsFreeAndOutlastsACrash) {
-  Fd other = host_->Run([] { return Listen(SocketAddress({}, 8000), SOCK_STREAM).value(); });
+  Fd other = host_->Run(
+      [] { return process::Listen(process::SocketAddress({}, 8000), SOCK_STREAM).value(); });
   routes_.sites[{false, 8000, "app.test"}] =
       routes_.sites[{false, 8001, "app.test"}] = {Replica(1)};
   EXPECT_THAT(Publish(), StatusIs(absl::StatusCode::kFailedPrecondition, "port 8000 is taken"));
@@ -210,7 +212,7 @@ TEST_F(IngressTest, ASitesPortIsOpenedOnceItIsFreeAndOutlastsACrash) {
   ASSERT_OK(Publish());
   EXPECT_EQ(Fetch("app.test:8000", ":8000/"), "200 r1");
 
-  const auto caddy = host_->Run([] { return ProcessHandle::Find("/run/uc/caddy.pid"); });
+  const auto caddy = host_->Run([] { return process::ProcessHandle::Find("/run/uc/caddy.pid"); });
   if (!caddy) FAIL() << "Caddy does not run";
   caddy->Signal(SIGKILL);
   ASSERT_TRUE(caddy->AwaitExit(absl::Minutes(1)));
@@ -219,8 +221,9 @@ TEST_F(IngressTest, ASitesPortIsOpenedOnceItIsFreeAndOutlastsACrash) {
 
 TEST_F(IngressTest, ATakenStandardPortIsNamedInTheError) {
   StopDaemon();
-  ASSERT_OK(host_->Run([&] { return Ingress::Remove(host_->folders()); }));
-  const Fd other = host_->Run([] { return Listen(SocketAddress({}, 443), SOCK_STREAM).value(); });
+  ASSERT_OK(host_->Run([&] { return proxy::Ingress::Remove(host_->folders()); }));
+  const Fd other = host_->Run(
+      [] { return process::Listen(process::SocketAddress({}, 443), SOCK_STREAM).value(); });
   EXPECT_THAT(StartDaemon(),
               StatusIs(absl::StatusCode::kFailedPrecondition, "TCP port 443 is taken"));
 }

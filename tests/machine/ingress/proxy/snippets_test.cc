@@ -10,7 +10,7 @@ namespace {
 
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
-using Snippet = RoutingTable::Snippet;
+using Snippet = routes::RoutingTable::Snippet;
 
 constexpr char kProxy[] = R"(http://shop.test {
   handle /own {
@@ -47,7 +47,7 @@ class SnippetTest : public IngressTest {
   }
 
   void Crash() {
-    const auto caddy = host_->Run([] { return ProcessHandle::Find("/run/uc/caddy.pid"); });
+    const auto caddy = host_->Run([] { return process::ProcessHandle::Find("/run/uc/caddy.pid"); });
     if (!caddy) FAIL() << "Caddy does not run";
     caddy->Signal(SIGKILL);
     ASSERT_TRUE(caddy->AwaitExit(absl::Minutes(1)));
@@ -111,7 +111,8 @@ TEST_F(SnippetTest, AGlobalSnippetSharesItsBlocksAndItsAcmeOptionsCauseNoReload)
 }
 
 TEST_F(SnippetTest, ASiteMayBringItsOwnCertificate) {
-  ASSERT_OK_AND_ASSIGN(const ChainAndKey own, IssueSiteCertificate(root_, "own.test", absl::Now()));
+  ASSERT_OK_AND_ASSIGN(const tls::ChainAndKey own,
+                       tls::IssueSiteCertificate(root_, "own.test", absl::Now()));
   ASSERT_OK(Put("/run", "own.pem", own.chain + own.key));
   routes_.snippets = {
       {"shop", "web", "own.test {\n tls /run/own.pem /run/own.pem\n respond own\n}"}};
@@ -124,9 +125,9 @@ TEST_F(SnippetTest, ASiteMayBringItsOwnCertificate) {
 }
 
 TEST_F(SnippetTest, ASitesOwnCertificateIsServedForNoOtherHostnameThatItCovers) {
-  const ChainAndKey stranger = GenerateSiteAuthority("stranger", absl::Now());
-  ASSERT_OK_AND_ASSIGN(const ChainAndKey own,
-                       IssueSiteCertificate(stranger, "secure.test", absl::Now()));
+  const tls::ChainAndKey stranger = tls::GenerateSiteAuthority("stranger", absl::Now());
+  ASSERT_OK_AND_ASSIGN(const tls::ChainAndKey own,
+                       tls::IssueSiteCertificate(stranger, "secure.test", absl::Now()));
   ASSERT_OK(Put("/run", "own.pem", own.chain + own.key));
   routes_.snippets = {{"shop", "web", "own.test {\n tls /run/own.pem /run/own.pem\n}"}};
   routes_.sites[{true, 443, "secure.test"}] = {Replica(1)};
@@ -136,7 +137,8 @@ TEST_F(SnippetTest, ASitesOwnCertificateIsServedForNoOtherHostnameThatItCovers) 
 }
 
 TEST_F(SnippetTest, ClientAuthGuardsItsOwnSiteAndLeavesTheOthersAsTheyWere) {
-  ASSERT_OK_AND_ASSIGN(const ChainAndKey own, IssueSiteCertificate(root_, "me.test", absl::Now()));
+  ASSERT_OK_AND_ASSIGN(const tls::ChainAndKey own,
+                       tls::IssueSiteCertificate(root_, "me.test", absl::Now()));
   ASSERT_OK(Put("/run", "me.pem", own.chain + own.key));
   routes_.snippets = {
       {"shop", "web",
@@ -157,7 +159,8 @@ TEST_F(SnippetTest, ClientAuthGuardsItsOwnSiteAndLeavesTheOthersAsTheyWere) {
 }
 
 TEST_F(SnippetTest, CaddyComesBackFromACrashWithoutASnippetThatHasLostItsFile) {
-  ASSERT_OK_AND_ASSIGN(const ChainAndKey own, IssueSiteCertificate(root_, "own.test", absl::Now()));
+  ASSERT_OK_AND_ASSIGN(const tls::ChainAndKey own,
+                       tls::IssueSiteCertificate(root_, "own.test", absl::Now()));
   ASSERT_OK(Put("/run", "own.pem", own.chain + own.key));
   routes_.snippets = {
       {"shop", "web", "own.test {\n tls /run/own.pem /run/own.pem\n respond own\n}"},

@@ -24,9 +24,10 @@ size_t BodySize(const std::string& head) {
 
 }  // namespace
 
-WebServer::WebServer(const Backend& backend, std::string name)
+WebServer::WebServer(const routes::Backend& backend, std::string name)
     : name_(std::move(name)),
-      listener_(Listen(SocketAddress(backend.address, backend.port), SOCK_STREAM).value()) {
+      listener_(process::Listen(process::SocketAddress(backend.address, backend.port), SOCK_STREAM)
+                    .value()) {
   acceptor_.Run([this](const Cancellation&) {
     for (int fd = 0; (fd = accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
       connections_.Run([this, connection = std::make_shared<Fd>(fd)](const Cancellation& stopping) {

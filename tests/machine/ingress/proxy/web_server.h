@@ -14,7 +14,7 @@ namespace uc::testing {
 // inside a sandbox.
 class WebServer {
  public:
-  WebServer(const Backend& backend, std::string name);
+  WebServer(const routes::Backend& backend, std::string name);
   ~WebServer();
 
   void AwaitHeldRequest() const { holding_.WaitForNotification(); }

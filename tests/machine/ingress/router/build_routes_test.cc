@@ -38,13 +38,13 @@ struct Scene {
     return copy;
   }
 
-  RoutingTable Build() const { return BuildRoutes(view, observed, "m"); }
+  routes::RoutingTable Build() const { return router::BuildRoutes(view, observed, "m"); }
 
-  ClusterView view;
-  ObservedStatuses observed;
+  store::ClusterView view;
+  router::ObservedStatuses observed;
   v1::Machine& machine = view.machines.rows["m"].value;
   v1::Replica& replica = view.replicas.rows["r"].value;
-  v1::ServiceSpec& spec = view.specs.rows[keys::SpecId("shop", 1, "Web")].value;
+  v1::ServiceSpec& spec = view.specs.rows[store::keys::SpecId("shop", 1, "Web")].value;
   Status& status = view.statuses.rows["m/r"].value;
 };
 
@@ -74,10 +74,10 @@ TEST(BuildRoutes, SendsTrafficOnlyToRoutedReadyReplicasOfLivingMembers) {
     SCOPED_TRACE(name);
     Scene scene;
     change(scene);
-    const RoutingTable table = scene.Build();
+    const routes::RoutingTable table = scene.Build();
     EXPECT_EQ(table.ports.at({true, 7000}).size(), count);
     EXPECT_EQ(table.sites.at({false, 80, "a.example.com"}),
-              std::vector<Backend>(count, {*Ipv4Address::Parse("10.210.0.2"), 8000}));
+              std::vector<routes::Backend>(count, {*Ipv4Address::Parse("10.210.0.2"), 8000}));
     EXPECT_EQ(table.names.at("shop").at("web").size(), count);
     EXPECT_EQ(table.names.at("shop").at("front").size(), count);
   }
@@ -88,8 +88,8 @@ TEST(BuildRoutes, ADrainingReplicaGetsNothingOnceARoutedOneIsReady) {
   scene.Add("new");
   (scene.view.statuses.rows["m/new"].value = scene.status).set_address("10.210.0.3");
   scene.replica.set_phase(v1::Replica::PHASE_DRAINING);
-  const RoutingTable table = scene.Build();
-  const Backend fresh = {*Ipv4Address::Parse("10.210.0.3"), 8000};
+  const routes::RoutingTable table = scene.Build();
+  const routes::Backend fresh = {*Ipv4Address::Parse("10.210.0.3"), 8000};
   EXPECT_EQ(table.ports.at({true, 7000}), std::vector{fresh});
   EXPECT_EQ(table.local_projects.size(), 2);
 }
@@ -115,11 +115,11 @@ TEST(BuildRoutes, AReplicaKeepsItsOldNetworksUntilTheCommit) {
   Scene scene;
   const Ipv4Address address = *Ipv4Address::Parse("10.210.0.2");
   scene.replica.add_networks("shop_back");
-  EXPECT_EQ(scene.Build().networks.at(address), (Networks{"shop_back", "shop_default"}));
+  EXPECT_EQ(scene.Build().networks.at(address), (routes::Networks{"shop_back", "shop_default"}));
   scene.spec.add_networks("shop_back");
-  EXPECT_EQ(scene.Build().networks.at(address), Networks{"shop_back"});
+  EXPECT_EQ(scene.Build().networks.at(address), routes::Networks{"shop_back"});
   scene.replica.add_networks("blog_default");
-  EXPECT_EQ(scene.Build().networks.at(address), (Networks{"blog_default", "shop_back"}));
+  EXPECT_EQ(scene.Build().networks.at(address), (routes::Networks{"blog_default", "shop_back"}));
 }
 
 TEST(BuildRoutes, AReplicaIsInternalOnceItsCommittedSpecIsToo) {
@@ -148,7 +148,8 @@ TEST(BuildRoutes, TheSnippetInForceIsTheNewestRoutedOneAndItsSitesHaveNoOtherWay
   scene.replica.mutable_ports(0)->set_mode(v1::PortSpec::MODE_SNIPPET);
   *scene.spec.mutable_ports() = scene.replica.ports();
   scene.spec.set_caddyfile("old");
-  (scene.view.specs.rows[keys::SpecId("shop", 2, "Web")].value = scene.spec).set_caddyfile("new");
+  (scene.view.specs.rows[store::keys::SpecId("shop", 2, "Web")].value = scene.spec)
+      .set_caddyfile("new");
   v1::Replica& next = scene.Add("next");
   next.set_snippet_revision(2);
   EXPECT_EQ(scene.Build().snippets.at(0).text, "new");
@@ -157,7 +158,7 @@ TEST(BuildRoutes, TheSnippetInForceIsTheNewestRoutedOneAndItsSitesHaveNoOtherWay
   EXPECT_EQ(scene.Build().snippets.at(0).text, "old");
 
   // Another service takes the site over.
-  scene.view.specs.rows[keys::SpecId("shop", 2, "renamed")].value = scene.spec;
+  scene.view.specs.rows[store::keys::SpecId("shop", 2, "renamed")].value = scene.spec;
   next.set_service("renamed");
   next.set_phase(v1::Replica::PHASE_ROUTED);
   ASSERT_EQ(scene.Build().snippets.size(), 1);
@@ -173,9 +174,9 @@ TEST(BuildRoutes, ADrainingReplicaKeepsASnippetsPortOnlyIfNoRoutedOneHasIt) {
   const Ipv4Address old = *Ipv4Address::Parse("10.210.0.2");
   const Ipv4Address fresh = *Ipv4Address::Parse("10.210.0.3");
   const auto backends = [&] { return scene.Build().snippet_backends.at({"shop", "front"}); };
-  EXPECT_EQ(backends(), (std::vector<Backend>{{fresh, 8000}}));
+  EXPECT_EQ(backends(), (std::vector<routes::Backend>{{fresh, 8000}}));
   next.mutable_ports(0)->set_container_port(9000);
-  EXPECT_EQ(backends(), (std::vector<Backend>{{old, 8000}, {fresh, 9000}}));
+  EXPECT_EQ(backends(), (std::vector<routes::Backend>{{old, 8000}, {fresh, 9000}}));
 }
 
 // Makes random changes to a small cluster, in everything that routes depend on.
@@ -190,30 +191,32 @@ class Churn {
     const std::string project = Pick({"shop", "blog"});
     switch (random_() % 10) {
       case 0:
-        return keys::kMachines + Write(view.machines, machine, AnyMachine(machine));
+        return store::keys::kMachines + Write(view.machines, machine, AnyMachine(machine));
       case 1:
-        return keys::kProjects + Write(view.projects, project, AnyProject());
+        return store::keys::kProjects + Write(view.projects, project, AnyProject());
       case 2:
-        return keys::kSpecs +
-               Write(view.specs, keys::SpecId(project, 1 + random_() % 2, AnyService()), AnySpec());
+        return store::keys::kSpecs +
+               Write(view.specs, store::keys::SpecId(project, 1 + random_() % 2, AnyService()),
+                     AnySpec());
       case 3:
-        return keys::kOneOffs + Write(view.one_offs, absl::StrCat(machine, "/o", name),
-                                      AnyReplica("o" + name, project, machine));
+        return store::keys::kOneOffs + Write(view.one_offs, absl::StrCat(machine, "/o", name),
+                                             AnyReplica("o" + name, project, machine));
       case 4:
       case 5:
-        return keys::kReplicas + Write(view.replicas, name, AnyReplica(name, project, machine));
+        return store::keys::kReplicas +
+               Write(view.replicas, name, AnyReplica(name, project, machine));
       case 6:
         ChangeObserved(machine, name);
         return "";
       default:
-        return keys::kStatuses + Write(view.statuses,
-                                       absl::StrCat(machine, Pick({"/", "/", "/o"}), name),
-                                       AnyStatus());
+        return store::keys::kStatuses + Write(view.statuses,
+                                              absl::StrCat(machine, Pick({"/", "/", "/o"}), name),
+                                              AnyStatus());
     }
   }
 
-  ClusterView view;
-  ObservedStatuses observed;
+  store::ClusterView view;
+  router::ObservedStatuses observed;
 
  private:
   bool OneIn(unsigned count) { return random_() % count == 0; }
@@ -223,7 +226,7 @@ class Churn {
   std::string AnyService() { return Pick({"web", "db"}); }
 
   template <typename Message>
-  std::string Write(Table<Message>& table, const std::string& id, const Message& value) {
+  std::string Write(store::Table<Message>& table, const std::string& id, const Message& value) {
     table.rows[id].value = value;
     if (OneIn(5)) table.rows.erase(id);
     return id;
@@ -301,15 +304,15 @@ TEST(RouteBuilder, FollowsAnyChangesToTheTableThatAFreshBuildGives) {
   int with_backends = 0;
   for (unsigned seed = 0; seed < 20; ++seed) {
     Churn churn(seed);
-    RouteBuilder builder("m");
+    router::RouteBuilder builder("m");
     auto routes = builder.Build(churn.view, std::nullopt, churn.observed);
     for (unsigned step = 0; step < 200; ++step) {
       std::vector<std::string> changed(1 + step % 3);
       for (std::string& key : changed) key = churn.Step();
-      ChangedKeys changed_keys;
+      store::ChangedKeys changed_keys;
       if (step % 50 != 49) changed_keys.emplace(changed.begin(), changed.end());
       if (auto built = builder.Build(churn.view, changed_keys, churn.observed)) routes = built;
-      ASSERT_TRUE(*routes == BuildRoutes(churn.view, churn.observed, "m"))
+      ASSERT_TRUE(*routes == router::BuildRoutes(churn.view, churn.observed, "m"))
           << "seed " << seed << ", step " << step;
       for (const auto& [site, backends] : routes->sites) with_backends += backends.empty() ? 0 : 1;
     }
@@ -319,8 +322,8 @@ TEST(RouteBuilder, FollowsAnyChangesToTheTableThatAFreshBuildGives) {
 
 TEST(RouteBuilder, BuildsNothingForAChangeThatRoutesAreNotMadeFrom) {
   const Scene scene;
-  RouteBuilder builder("m");
-  const auto build = [&](const ChangedKeys& changed) {
+  router::RouteBuilder builder("m");
+  const auto build = [&](const store::ChangedKeys& changed) {
     return builder.Build(scene.view, changed, scene.observed);
   };
   EXPECT_NE(build(std::nullopt), nullptr);

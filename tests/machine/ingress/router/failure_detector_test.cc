@@ -6,29 +6,29 @@
 namespace uc::testing {
 namespace {
 
-std::vector<std::string> NamesIn(const FailureDetector::Round& round) {
+std::vector<std::string> NamesIn(const router::FailureDetector::Round& round) {
   std::vector<std::string> names;
   names.reserve(round.machines.size());
-  for (const Recipient& machine : round.machines) names.push_back(machine.name);
+  for (const peers::Recipient& machine : round.machines) names.push_back(machine.name);
   return names;
 }
 
 TEST(FailureDetector, WithTheStoreOnlyMachinesWithNoLeaseAreAskedAndAtOnce) {
-  ClusterView view = FakeCluster(3).View();
-  FailureDetector detector("id-m1");
+  store::ClusterView view = FakeCluster(3).View();
+  router::FailureDetector detector("id-m1");
   EXPECT_THAT(NamesIn(detector.NextRound(view, absl::UnixEpoch())), ::testing::IsEmpty());
   view.live.rows.erase("id-m1");
   view.live.rows.erase("id-m3");
-  const FailureDetector::Round round = detector.NextRound(view, absl::UnixEpoch());
+  const router::FailureDetector::Round round = detector.NextRound(view, absl::UnixEpoch());
   EXPECT_EQ(round.delay, absl::ZeroDuration());
   EXPECT_THAT(NamesIn(round), ::testing::ElementsAre("m3"));
 }
 
 TEST(FailureDetector, WithoutTheStoreAllAreAskedAfterADelayThatGrowsWithTheCluster) {
   for (const auto& [machines, delay_ms] : {std::pair(4, 100), std::pair(40, 1000)}) {
-    ClusterView view = FakeCluster(machines).View();
+    store::ClusterView view = FakeCluster(machines).View();
     view.connected = false;
-    FailureDetector detector("id-m1");
+    router::FailureDetector detector("id-m1");
     const auto at = [&](int ms) { return detector.NextRound(view, absl::FromUnixMillis(ms)); };
     EXPECT_EQ(at(0).delay, absl::Milliseconds(delay_ms));
     EXPECT_EQ(at(delay_ms - 1).delay, absl::Milliseconds(1));
@@ -47,7 +47,7 @@ TEST(FailureDetector, AMachineIsDeadAfterTwoMissesInARow) {
   v1::MachineReply answer = miss;
   answer.mutable_payload()->mutable_inspect_replicas()->add_replicas()->set_name("web");
 
-  FailureDetector detector("id-m1");
+  router::FailureDetector detector("id-m1");
   EXPECT_TRUE(detector.RecordReplies({miss}).dead.empty());
   EXPECT_TRUE(detector.RecordReplies({answer}).statuses.at("id-m2").contains("web"));
   EXPECT_TRUE(detector.RecordReplies({miss}).dead.empty());

@@ -18,12 +18,14 @@ namespace {
 
 using ::testing::ElementsAre;
 
-constexpr RoutingTable::Port kTcp = {false, 7000};
-constexpr RoutingTable::Port kUdp = {true, 7000};
+constexpr routes::RoutingTable::Port kTcp = {false, 7000};
+constexpr routes::RoutingTable::Port kUdp = {true, 7000};
 constexpr char kPublic[] = "192.0.2.1";
 
 Ipv4Address Address(const std::string& text) { return *Ipv4Address::Parse(text); }
-Backend Replica(int number) { return {Address(absl::StrCat("10.210.0.", number + 2)), 8080}; }
+routes::Backend Replica(int number) {
+  return {Address(absl::StrCat("10.210.0.", number + 2)), 8080};
+}
 
 bool Readable(const Fd& socket, int timeout_ms) {
   pollfd wait = {.fd = socket.get(), .events = POLLIN};
@@ -34,17 +36,18 @@ TEST(IsolationRuleBuilder, ListsThePeersOfLocalContainersIfAnyContainerIsUnreach
   const Ipv4Address web = {1};
   const Ipv4Address api = {2};
   const Ipv4Address db = {3};
-  RoutingTable routes = {.networks = {{web, {"front"}}, {api, {"front", "back"}}, {db, {"back"}}}};
+  routes::RoutingTable routes = {
+      .networks = {{web, {"front"}}, {api, {"front", "back"}}, {db, {"back"}}}};
   routes.local_projects = {{api, "shop"}};
-  IsolationRuleBuilder isolation;
-  EXPECT_EQ(isolation.RulesFor(routes), PacketRules());
+  router::IsolationRuleBuilder isolation;
+  EXPECT_EQ(isolation.RulesFor(routes), firewall::PacketRules());
   routes.local_projects = {{web, "shop"}};
   EXPECT_EQ(isolation.RulesFor(routes),
-            (PacketRules{.isolated = {web, api, db}, .groups = {{{web}, {web, api}}}}));
+            (firewall::PacketRules{.isolated = {web, api, db}, .groups = {{{web}, {web, api}}}}));
   routes.networks[api] = {"back"};
   routes.networks.erase(db);
   EXPECT_EQ(isolation.RulesFor(routes),
-            (PacketRules{.isolated = {web, api}, .groups = {{{web}, {web}}}}));
+            (firewall::PacketRules{.isolated = {web, api}, .groups = {{{web}, {web}}}}));
 }
 
 // The parameter says whether bridged packets pass through the IP rules, which differs between
@@ -81,17 +84,19 @@ class PacketRouterTest : public ::testing::TestWithParam<int> {
           container.network_path())));
       ASSERT_OK(
           container.Shell(absl::Substitute(kJoin, Replica(n).address.ToString(), "10.210.0.1")));
-      tcp_[n] = container.Run([] { return Listen(SocketAddress({}, 8080), SOCK_STREAM).value(); });
-      udp_[n] = container.Run([] { return Listen(SocketAddress({}, 8080), SOCK_DGRAM).value(); });
+      tcp_[n] = container.Run(
+          [] { return process::Listen(process::SocketAddress({}, 8080), SOCK_STREAM).value(); });
+      udp_[n] = container.Run(
+          [] { return process::Listen(process::SocketAddress({}, 8080), SOCK_DGRAM).value(); });
     }
     host().Run([&] {
-      firewall_ = Firewall::Start({.network = *Ipv4Prefix::Parse("10.210.0.0/16"),
-                                   .subnet = *Ipv4Prefix::Parse("10.210.0.0/24"),
-                                   .wireguard_port = 51820})
+      firewall_ = firewall::Firewall::Start({.network = *Ipv4Prefix::Parse("10.210.0.0/16"),
+                                             .subnet = *Ipv4Prefix::Parse("10.210.0.0/24"),
+                                             .wireguard_port = 51820})
                       .value();
-      router_ = std::make_unique<PacketRouter>(
+      router_ = std::make_unique<router::PacketRouter>(
           Address("10.210.0.1"),
-          [this](const PacketRules& rules) { return firewall_->SetPacketRules(rules); });
+          [this](const firewall::PacketRules& rules) { return firewall_->SetPacketRules(rules); });
     });
   }
 
@@ -108,7 +113,8 @@ class PacketRouterTest : public ::testing::TestWithParam<int> {
 
   static absl::StatusOr<Fd> Dial(const Sandbox& from, const std::string& address, uint16_t port,
                                  int type = SOCK_STREAM) {
-    return from.Run([&] { return Connect(SocketAddress(Address(address), port), type); });
+    return from.Run(
+        [&] { return process::Connect(process::SocketAddress(Address(address), port), type); });
   }
 
   // Connects, and returns the source address that the replica sees, or "nobody" if nothing arrives.
@@ -116,7 +122,7 @@ class PacketRouterTest : public ::testing::TestWithParam<int> {
                       int timeout_ms = 20'000) {
     const absl::StatusOr<Fd> caller = Dial(from, address, port, SOCK_STREAM | SOCK_NONBLOCK);
     if (!Readable(tcp_[replica], timeout_ms)) return "nobody";
-    SocketAddress source;
+    process::SocketAddress source;
     const Fd accepted(accept(tcp_[replica].get(), source.mutable_get(), source.mutable_size()));
     return source.ipv4().ToString();
   }
@@ -124,9 +130,9 @@ class PacketRouterTest : public ::testing::TestWithParam<int> {
   std::unique_ptr<World> world_;
   std::array<Fd, 2> tcp_;
   std::array<Fd, 2> udp_;
-  RoutingTable routes_;
-  std::unique_ptr<Firewall> firewall_;
-  std::unique_ptr<PacketRouter> router_;
+  routes::RoutingTable routes_;
+  std::unique_ptr<firewall::Firewall> firewall_;
+  std::unique_ptr<router::PacketRouter> router_;
 };
 
 TEST_P(PacketRouterTest, APortIsReachedFromEverywhereAndItsReplicasTakeTurns) {
@@ -183,7 +189,8 @@ TEST_P(PacketRouterTest, AUdpFlowFindsTheFirstReplicaAndLeavesOneThatIsUnrouted)
 }
 
 TEST_P(PacketRouterTest, AnotherProgramKeepsItsPort) {
-  Fd other = host().Run([] { return Listen(SocketAddress({}, 7000), SOCK_STREAM).value(); });
+  Fd other = host().Run(
+      [] { return process::Listen(process::SocketAddress({}, 7000), SOCK_STREAM).value(); });
   routes_.ports[kTcp] = routes_.ports[kUdp] = {Replica(0)};
   EXPECT_THAT(Publish(), StatusIs(absl::StatusCode::kFailedPrecondition, "TCP port 7000 is taken"));
   EXPECT_FALSE(router_->Check({kTcp}).ok());
@@ -198,8 +205,8 @@ TEST_P(PacketRouterTest, AnotherProgramKeepsItsPort) {
 TEST_P(PacketRouterTest, ForwardingOpensNoLoopbackPortToContainers) {
   routes_.ports[kTcp] = {Replica(0)};
   ASSERT_OK(Publish());
-  const SocketAddress loopback(Address("127.0.0.1"), 9000);
-  const Fd listener = host().Run([&] { return Listen(loopback, SOCK_DGRAM).value(); });
+  const process::SocketAddress loopback(Address("127.0.0.1"), 9000);
+  const Fd listener = host().Run([&] { return process::Listen(loopback, SOCK_DGRAM).value(); });
   ASSERT_OK(world_->containers[0].Shell(
       "ip address flush dev lo; echo 1 >/proc/sys/net/ipv4/conf/eth0/route_localnet"));
   ASSERT_OK_AND_ASSIGN(const Fd caller, Dial(world_->containers[0], "127.0.0.1", 9000, SOCK_DGRAM));

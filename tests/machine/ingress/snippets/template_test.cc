@@ -11,11 +11,12 @@ namespace uc::testing {
 namespace {
 
 std::string Render(const std::string& text) {
-  const absl::StatusOr<RenderedSnippet> rendered = RenderSnippet({"shop", "Web", text});
+  const absl::StatusOr<snippets::RenderedSnippet> rendered =
+      snippets::RenderSnippet({"shop", "Web", text});
   if (!rendered.ok()) return std::string(rendered.status().message());
-  return absl::StrReplaceAll(rendered->caddyfile, {{PoolName("shop", "web"), "WEB"},
-                                                   {PoolName("shop", "api.v2"), "API"},
-                                                   {PoolName("blog", "db"), "DB"}});
+  return absl::StrReplaceAll(rendered->caddyfile, {{routes::PoolName("shop", "web"), "WEB"},
+                                                   {routes::PoolName("shop", "api.v2"), "API"},
+                                                   {routes::PoolName("blog", "db"), "DB"}});
 }
 
 TEST(Template, HasTheFormsThatSnippetsUse) {
@@ -41,7 +42,7 @@ TEST(Template, AnErrorGivesTheLineAndQuotesNothing) {
       {"{{end}}", "belongs to nothing"},
       {"{{range .Upstreams.web}}", "has no {{end}}"},
       {"{{range $i, $ip := .Upstreams.web}}{{$i}}{{end}}", "not supported"},
-      {std::string(kMaxSnippetBytes + 1, 'a'), "limit of 256 KiB"}};
+      {std::string(snippets::kMaxSnippetBytes + 1, 'a'), "limit of 256 KiB"}};
   for (const auto& [text, message] : cases) {
     EXPECT_THAT(Render(text), ::testing::HasSubstr(message));
     EXPECT_THAT(Render(text), ::testing::Not(::testing::HasSubstr("hunter2")));
@@ -58,7 +59,8 @@ TEST(Template, AnyTextIsRenderedOrRefused) {
   for (int round = 0; round < 20'000; ++round) {
     std::string text;
     for (size_t count = random() % 12; count > 0; --count) text += pieces[random() % pieces.size()];
-    const absl::StatusOr<RenderedSnippet> rendered = RenderSnippet({"shop", "web", text});
+    const absl::StatusOr<snippets::RenderedSnippet> rendered =
+        snippets::RenderSnippet({"shop", "web", text});
     ASSERT_TRUE(rendered.ok() || absl::IsInvalidArgument(rendered.status())) << text;
     if (text.find("{{") == std::string::npos) {
       ASSERT_EQ(rendered.value().caddyfile, text);

@@ -19,8 +19,8 @@ constexpr Ipv4Address kBlogContainer = {101};
 constexpr Ipv4Address kUnknownClient = {102};
 constexpr Ipv4Address kHasOwnServers = {103};
 
-ServiceZone Services() {
-  RoutingTable routes;
+dns::ServiceZone Services() {
+  routes::RoutingTable routes;
   routes.names["shop"] = {{"db", {{{1}, "id1", "One"}}},
                           {"web", {{{2}, "id2", "two.example"}, {{3}, "id1", "One"}}},
                           {"my_api.v2", {{{4}}}},
@@ -30,13 +30,13 @@ ServiceZone Services() {
   routes.local_projects = {
       {kShopContainer, "shop"}, {kBlogContainer, "blog"}, {kHasOwnServers, "shop"}};
   routes.own_name_servers = {kHasOwnServers};
-  return {std::make_shared<RoutingTable>(routes), "id1"};
+  return {std::make_shared<routes::RoutingTable>(routes), "id1"};
 }
 
-std::string Describe(const std::optional<Answer>& answer) {
+std::string Describe(const std::optional<dns::Answer>& answer) {
   if (!answer) return "forward";
-  if (answer->code == ResponseCode::kNoSuchName) return "no such name";
-  if (answer->code == ResponseCode::kRefused) return "refused";
+  if (answer->code == dns::ResponseCode::kNoSuchName) return "no such name";
+  if (answer->code == dns::ResponseCode::kRefused) return "refused";
   return absl::StrJoin(answer->addresses, " ", [](std::string* out, Ipv4Address address) {
     absl::StrAppend(out, address.bits);
   });
@@ -74,64 +74,68 @@ TEST(ServiceZoneTest, NamesResolveInTheClientsProject) {
       {kHasOwnServers, "example.com", "refused"},
       {kHasOwnServers, "db.internal", "1"},
       {kShopContainer, "host.ec2.internal", "forward"},
-      {kShopContainer, SiteQuestion(false, 80, "example.com"), "refused"},
+      {kShopContainer, dns::SiteQuestion(false, 80, "example.com"), "refused"},
   };
-  ServiceZone zone = Services();
+  dns::ServiceZone zone = Services();
   for (const auto& [client, name, expected] : cases) {
     EXPECT_EQ(Describe(zone.Resolve({name}, client)), expected) << name << " for " << client.bits;
   }
 }
 
 TEST(ServiceZoneTest, OnlyAddressQuestionsGetRecordsOrAdvanceTheRotation) {
-  ServiceZone zone = Services();
+  dns::ServiceZone zone = Services();
   for (const char* expected : {"2 3", "3 2", "2 3"}) {
     EXPECT_EQ(Describe(zone.Resolve({"rr.web.internal"}, kShopContainer)), expected);
-    EXPECT_EQ(Describe(zone.Resolve({"rr.web.internal", RecordType::kOther}, kShopContainer)), "");
+    EXPECT_EQ(Describe(zone.Resolve({"rr.web.internal", dns::RecordType::kOther}, kShopContainer)),
+              "");
   }
 }
 
-std::vector<Answer::Service> ServicesOf(IngressZone& zone, const std::string& name) {
-  return zone.Resolve({name, RecordType::kSrv}, {}).value_or(Answer{}).services;
+std::vector<dns::Answer::Service> ServicesOf(dns::IngressZone& zone, const std::string& name) {
+  return zone.Resolve({name, dns::RecordType::kSrv}, {}).value_or(dns::Answer{}).services;
 }
 
 TEST(NetworksTest, ANameResolvesOnlyForClientsOnASharedNetwork) {
   const Ipv4Address web = {1};
   const Ipv4Address api = {2};
   const Ipv4Address db = {3};
-  RoutingTable routes = {.names = {{"shop", {{"db", {{db}}}}}},
-                         .local_projects = {{web, "shop"}, {api, "shop"}},
-                         .networks = {{web, {"front"}}, {api, {"back", "front"}}, {db, {"back"}}}};
-  ServiceZone zone(std::make_shared<RoutingTable>(std::move(routes)), "m");
+  routes::RoutingTable routes = {
+      .names = {{"shop", {{"db", {{db}}}}}},
+      .local_projects = {{web, "shop"}, {api, "shop"}},
+      .networks = {{web, {"front"}}, {api, {"back", "front"}}, {db, {"back"}}}};
+  dns::ServiceZone zone(std::make_shared<routes::RoutingTable>(std::move(routes)), "m");
   for (const char* name : {"db", "db.internal", "rr.db.shop.internal"}) {
     EXPECT_EQ(Describe(zone.Resolve({name}, api)), "3") << name;
-    EXPECT_EQ(zone.Resolve({name}, web).value_or(Answer()).code, ResponseCode::kNoSuchName) << name;
+    EXPECT_EQ(zone.Resolve({name}, web).value_or(dns::Answer()).code,
+              dns::ResponseCode::kNoSuchName)
+        << name;
   }
   EXPECT_EQ(Describe(zone.Resolve({"db.shop.internal"}, {9})), "3");
 }
 
 TEST(IngressZoneTest, EveryQuestionHasABackend) {
-  const Backend replica = {{1}, 8080};
-  const Backend fallback = {{2}, 8080};
-  IngressZone zone({.sites = {{{false, 80, "Both"}, {replica}},
-                              {{true, 443, "Both"}, {}},
-                              {{true, 8443, "secure"}, {replica}},
-                              {{true, 444, "two"}, {}},
-                              {{true, 443, "two"}, {}},
-                              {{false, 81, "plain"}, {replica}},
-                              {{false, 81, ""}, {fallback}}}});
-  const std::vector<std::pair<std::string, Backend>> cases = {
-      {SiteQuestion(false, 80, "both"), replica},
-      {SiteQuestion(true, 443, "both"), kNoReplicaBackend},
-      {SiteQuestion(false, 80, "secure"), RedirectBackend(8443)},
-      {SiteQuestion(false, 80, "two"), RedirectBackend(443)},
-      {SiteQuestion(true, 443, "secure"), kNotFoundBackend},
-      {SiteQuestion(false, 80, "plain"), kNotFoundBackend},
-      {SiteQuestion(false, 81, "any.other"), fallback},
-      {SiteQuestion(false, 80, "plain.h81._uc"), kNotFoundBackend},
-      {PoolLookupQuestion(false, 80, "plain"), kNotFoundBackend},
+  const routes::Backend replica = {{1}, 8080};
+  const routes::Backend fallback = {{2}, 8080};
+  dns::IngressZone zone({.sites = {{{false, 80, "Both"}, {replica}},
+                                   {{true, 443, "Both"}, {}},
+                                   {{true, 8443, "secure"}, {replica}},
+                                   {{true, 444, "two"}, {}},
+                                   {{true, 443, "two"}, {}},
+                                   {{false, 81, "plain"}, {replica}},
+                                   {{false, 81, ""}, {fallback}}}});
+  const std::vector<std::pair<std::string, routes::Backend>> cases = {
+      {dns::SiteQuestion(false, 80, "both"), replica},
+      {dns::SiteQuestion(true, 443, "both"), dns::kNoReplicaBackend},
+      {dns::SiteQuestion(false, 80, "secure"), dns::RedirectBackend(8443)},
+      {dns::SiteQuestion(false, 80, "two"), dns::RedirectBackend(443)},
+      {dns::SiteQuestion(true, 443, "secure"), dns::kNotFoundBackend},
+      {dns::SiteQuestion(false, 80, "plain"), dns::kNotFoundBackend},
+      {dns::SiteQuestion(false, 81, "any.other"), fallback},
+      {dns::SiteQuestion(false, 80, "plain.h81._uc"), dns::kNotFoundBackend},
+      {dns::PoolLookupQuestion(false, 80, "plain"), dns::kNotFoundBackend},
   };
   for (const auto& [name, backend] : cases) {
-    const std::vector<Answer::Service> services = ServicesOf(zone, name);
+    const std::vector<dns::Answer::Service> services = ServicesOf(zone, name);
     ASSERT_EQ(services.size(), 1) << name;
     EXPECT_EQ(services[0].port, backend.port) << name;
     EXPECT_EQ(Describe(zone.Resolve({services[0].target}, {})), absl::StrCat(backend.address.bits))
@@ -140,17 +144,17 @@ TEST(IngressZoneTest, EveryQuestionHasABackend) {
 }
 
 TEST(IngressZoneTest, ManyReplicasRotateThroughAnswersThatFit) {
-  const std::string hostname(kMaxSiteHostnameLength, 'a');
-  RoutingTable routes;
+  const std::string hostname(routes::kMaxSiteHostnameLength, 'a');
+  routes::RoutingTable routes;
   for (uint32_t i = 0; i < 40; ++i) routes.sites[{true, 65535, hostname}].push_back({{~i}, 80});
-  IngressZone zone(routes);
-  const std::string name = SiteQuestion(true, 65535, hostname);
+  dns::IngressZone zone(routes);
+  const std::string name = dns::SiteQuestion(true, 65535, hostname);
   EXPECT_LE(name.size(), 253);
   std::set<std::string> named;
   for (int round = 0; round < 3; ++round) {
-    const std::vector<Answer::Service> services = ServicesOf(zone, name);
-    EXPECT_EQ(services.size(), IngressZone::kMaxBackendsPerAnswer);
-    for (const Answer::Service& service : services) named.insert(service.target);
+    const std::vector<dns::Answer::Service> services = ServicesOf(zone, name);
+    EXPECT_EQ(services.size(), dns::IngressZone::kMaxBackendsPerAnswer);
+    for (const dns::Answer::Service& service : services) named.insert(service.target);
   }
   EXPECT_EQ(named.size(), 40);
 }
@@ -158,38 +162,39 @@ TEST(IngressZoneTest, ManyReplicasRotateThroughAnswersThatFit) {
 TEST(MessageTest, DamagedQueriesGetAFittingReplyOrNone) {
   const std::string good =
       "\x12\x34\1\0\0\1\0\0\0\0\0\1\2Db\10internal\0\0\1\0\1\0\0\x29\x10\0\0\0\0\0\0\0"s;
-  EXPECT_EQ(ParseQuery(good).value_or(Query{}).question.name, "db.internal");
+  EXPECT_EQ(dns::ParseQuery(good).value_or(dns::Query{}).question.name, "db.internal");
   std::mt19937 random(1);
-  std::set<ResponseCode> error_codes;
+  std::set<dns::ResponseCode> error_codes;
   for (int round = 0; round < 3000; ++round) {
     std::string wire = good;
     for (int i = 0; i < 2; ++i) wire[random() % wire.size()] = static_cast<char>(random());
     if (round % 4 == 0) wire.resize(random() % wire.size());
-    const std::optional<Query> query = ParseQuery(wire);
+    const std::optional<dns::Query> query = dns::ParseQuery(wire);
     if (!query) continue;
     error_codes.insert(query->error_code);
-    const Answer answer = {.addresses = std::vector<Ipv4Address>(round % 100)};
-    const std::string reply = EncodeReply(*query, answer, Transport::kUdp);
-    ASSERT_EQ(CodeOfReply(wire, reply), ResponseCode::kOk) << round;
+    const dns::Answer answer = {.addresses = std::vector<Ipv4Address>(round % 100)};
+    const std::string reply = dns::EncodeReply(*query, answer, dns::Transport::kUdp);
+    ASSERT_EQ(dns::CodeOfReply(wire, reply), dns::ResponseCode::kOk) << round;
     ASSERT_LE(reply.size(), std::max<size_t>(query->udp_size, 512)) << round;
-    ASSERT_FALSE(ParseQuery(reply)) << round;
+    ASSERT_FALSE(dns::ParseQuery(reply)) << round;
   }
-  EXPECT_THAT(error_codes,
-              ::testing::ElementsAre(ResponseCode::kOk, ResponseCode::kFormatError,
-                                     ResponseCode::kNotImplemented, ResponseCode::kBadVersion));
+  EXPECT_THAT(error_codes, ::testing::ElementsAre(
+                               dns::ResponseCode::kOk, dns::ResponseCode::kFormatError,
+                               dns::ResponseCode::kNotImplemented, dns::ResponseCode::kBadVersion));
 }
 
 TEST(NameServersTest, ParsingToleratesUntidyFilesAndSkipsOurOwnAddress) {
-  EXPECT_THAT(ParseNameServers("\xef\xbb\xbfnameserver 192.0.2.1\r\n# nameserver 192.0.2.2\n"
-                               "nameserver 10.210.0.1\nnameserver\nnameserver example.com\n"
-                               "search x\n nameserver\t2001:db8::1;old\nnameserver 127.0.0.53\n"
-                               "nameserver 192.0.2.4",
-                               *Ipv4Address::Parse("10.210.0.1")),
-              ::testing::ElementsAre("192.0.2.1", "2001:db8::1", "127.0.0.53"));
+  EXPECT_THAT(
+      dns::ParseNameServers("\xef\xbb\xbfnameserver 192.0.2.1\r\n# nameserver 192.0.2.2\n"
+                            "nameserver 10.210.0.1\nnameserver\nnameserver example.com\n"
+                            "search x\n nameserver\t2001:db8::1;old\nnameserver 127.0.0.53\n"
+                            "nameserver 192.0.2.4",
+                            *Ipv4Address::Parse("10.210.0.1")),
+      ::testing::ElementsAre("192.0.2.1", "2001:db8::1", "127.0.0.53"));
 }
 
 TEST(QueryLimitsTest, TheRateIsPerClientAndSecond) {
-  RateLimit limit(1);
+  dns::RateLimit limit(1);
   EXPECT_TRUE(limit.Admit({1}, absl::FromUnixSeconds(1)));
   EXPECT_FALSE(limit.Admit({1}, absl::FromUnixMillis(1999)));
   EXPECT_TRUE(limit.Admit({2}, absl::FromUnixMillis(1999)));
@@ -197,10 +202,10 @@ TEST(QueryLimitsTest, TheRateIsPerClientAndSecond) {
 }
 
 TEST(QueryLimitsTest, OneClientCannotTakeEveryPermit) {
-  ConcurrencyLimit limit(2, 1);
-  ConcurrencyLimit::Permit first = limit.TryAcquire({1});
+  dns::ConcurrencyLimit limit(2, 1);
+  dns::ConcurrencyLimit::Permit first = limit.TryAcquire({1});
   EXPECT_EQ(limit.TryAcquire({1}), nullptr);
-  const ConcurrencyLimit::Permit second = limit.TryAcquire({2});
+  const dns::ConcurrencyLimit::Permit second = limit.TryAcquire({2});
   EXPECT_NE(second, nullptr);
   EXPECT_EQ(limit.TryAcquire({3}), nullptr);
   first.reset();

@@ -42,18 +42,18 @@ class DnsServerTest : public ::testing::Test {
   void TearDown() override {
     server_.reset();
     if (host_) {
-      EXPECT_OK(host_->Run([&] { return Server::Remove(host_->folders()); }));
+      EXPECT_OK(host_->Run([&] { return dns::Server::Remove(host_->folders()); }));
     }
   }
 
   absl::Status Start(const char* address = "10.210.0.1") {
     server_.reset();
     UC_ASSIGN_OR_RETURN(server_, host_->Run([&] {
-      return Server::Start({.folders = host_->folders(),
-                            .address = Address(address),
-                            .routes = std::make_shared<RoutingTable>(routes_),
-                            .resolv_conf = host_->scratch().path() + "/resolv.conf",
-                            .queries_per_second = queries_per_second_});
+      return dns::Server::Start({.folders = host_->folders(),
+                                 .address = Address(address),
+                                 .routes = std::make_shared<routes::RoutingTable>(routes_),
+                                 .resolv_conf = host_->scratch().path() + "/resolv.conf",
+                                 .queries_per_second = queries_per_second_});
     }));
     return absl::OkStatus();
   }
@@ -62,25 +62,28 @@ class DnsServerTest : public ::testing::Test {
     return host_->Shell("dig -r +tries=1 +time=30 @10.210.0.1 " + arguments).value_or("no reply");
   }
 
-  MessageChannel Channel(Transport transport) {
-    const int type = transport == Transport::kUdp ? SOCK_DGRAM : SOCK_STREAM;
-    return {
-        host_->Run([&] {
-          return Connect(SocketAddress(Address("10.210.0.1"), 53), type | SOCK_NONBLOCK).value();
-        }),
-        transport, never_};
+  dns::MessageChannel Channel(dns::Transport transport) {
+    const int type = transport == dns::Transport::kUdp ? SOCK_DGRAM : SOCK_STREAM;
+    return {host_->Run([&] {
+              return process::Connect(process::SocketAddress(Address("10.210.0.1"), 53),
+                                      type | SOCK_NONBLOCK)
+                  .value();
+            }),
+            transport, never_};
   }
 
   Fd ListenAt(const char* address, int type) {
-    return host_->Run([&] { return Listen(SocketAddress(Address(address), 53), type).value(); });
+    return host_->Run([&] {
+      return process::Listen(process::SocketAddress(Address(address), 53), type).value();
+    });
   }
 
   const Fd never_{};
   const absl::Time deadline_ = absl::Now() + absl::Minutes(1);
   std::unique_ptr<testing::Sandbox> host_;
-  RoutingTable routes_;
+  routes::RoutingTable routes_;
   int queries_per_second_ = 1000;
-  std::unique_ptr<Server> server_;
+  std::unique_ptr<dns::Server> server_;
 };
 
 TEST_F(DnsServerTest, AnswersWithAuthorityAndNoTimeToLive) {
@@ -97,7 +100,7 @@ TEST_F(DnsServerTest, AnswersWithAuthorityAndNoTimeToLive) {
 TEST_F(DnsServerTest, TruncatesToTheSizeThatTheClientAccepts) {
   routes_.names["shop"]["db"].clear();
   for (uint32_t i = 0; i < 60; ++i) routes_.names["shop"]["db"].push_back({{i}});
-  server_->SetRoutes(std::make_shared<RoutingTable>(routes_));
+  server_->SetRoutes(std::make_shared<routes::RoutingTable>(routes_));
   EXPECT_THAT(Dig("+noedns +ignore db"), AllOf(HasSubstr(" tc "), HasSubstr("ANSWER: 30")));
   EXPECT_THAT(Dig("+ignore db"), AllOf(Not(HasSubstr(" tc ")), HasSubstr("ANSWER: 60")));
   EXPECT_THAT(Dig("+noedns db"), AllOf(HasSubstr("(TCP)"), HasSubstr("ANSWER: 60")));
@@ -107,69 +110,69 @@ TEST_F(DnsServerTest, ForwardsToTheResolversCurrentlyInResolvConf) {
   EXPECT_THAT(Dig("example.test"), HasSubstr("SERVFAIL"));
 
   const testing::ScratchFolder other;
-  const Folders folders = {.run = "/run/other", .log = other.path()};
-  RoutingTable outside;
+  const process::Folders folders = {.run = "/run/other", .log = other.path()};
+  routes::RoutingTable outside;
   outside.local_projects[Address("127.0.0.1")] = "world";
   outside.names["world"]["example.test"] = {{Address("192.0.2.7")}};
   ASSERT_OK_AND_ASSIGN(auto resolver, host_->Run([&] {
-    return Server::Start({.folders = folders,
-                          .address = Address("127.0.0.53"),
-                          .routes = std::make_shared<RoutingTable>(outside),
-                          .resolv_conf = other.Write("resolv.conf", "")});
+    return dns::Server::Start({.folders = folders,
+                               .address = Address("127.0.0.53"),
+                               .routes = std::make_shared<routes::RoutingTable>(outside),
+                               .resolv_conf = other.Write("resolv.conf", "")});
   }));
   host_->scratch().Write("resolv.conf",
                          "nameserver 10.210.0.1\nnameserver 127.0.0.9\nnameserver 127.0.0.53\n");
   EXPECT_EQ(Dig("+short example.test"), "192.0.2.7\n");
   EXPECT_EQ(Dig("+short +tcp example.test"), "192.0.2.7\n");
   resolver.reset();
-  EXPECT_OK(host_->Run([&] { return Server::Remove(folders); }));
+  EXPECT_OK(host_->Run([&] { return dns::Server::Remove(folders); }));
 }
 
 TEST_F(DnsServerTest, ASilentResolverHoldsUpNoClusterName) {
   const Fd silent = ListenAt("127.0.0.53", SOCK_DGRAM);
   host_->scratch().Write("resolv.conf", "nameserver 127.0.0.53\n");
-  MessageChannel channel = Channel(Transport::kUdp);
+  dns::MessageChannel channel = Channel(dns::Transport::kUdp);
   ASSERT_TRUE(channel.Send(QueryFor("elsewhere"), deadline_));
-  ASSERT_TRUE(AwaitSocket(silent, POLLIN, never_, deadline_));
+  ASSERT_TRUE(dns::AwaitSocket(silent, POLLIN, never_, deadline_));
   ASSERT_TRUE(channel.Send(QueryFor("db"), deadline_));
-  EXPECT_EQ(CodeOfReply(QueryFor("db"), channel.Receive(deadline_).value_or("")),
-            ResponseCode::kOk);
+  EXPECT_EQ(dns::CodeOfReply(QueryFor("db"), channel.Receive(deadline_).value_or("")),
+            dns::ResponseCode::kOk);
 }
 
 TEST_F(DnsServerTest, QueriesWaitOutARestartEvenAfterTheHolderDied) {
   const auto holder = [&] {
-    return host_->Run([] { return ProcessHandle::Find("/run/uc/ucd-sockets.pid"); });
+    return host_->Run([] { return process::ProcessHandle::Find("/run/uc/ucd-sockets.pid"); });
   };
-  const std::optional<ProcessHandle> first = holder();
+  const std::optional<process::ProcessHandle> first = holder();
   if (!first) FAIL() << "no holder runs";
   first->Signal(SIGKILL);
   ASSERT_TRUE(first->AwaitExit(absl::Minutes(1)));
   ASSERT_TRUE(testing::Eventually([&] { return holder().has_value(); }));
 
-  for (const Transport transport : {Transport::kUdp, Transport::kTcp}) {
+  for (const dns::Transport transport : {dns::Transport::kUdp, dns::Transport::kTcp}) {
     server_.reset();
-    MessageChannel channel = Channel(transport);
+    dns::MessageChannel channel = Channel(transport);
     ASSERT_TRUE(channel.Send(QueryFor("db"), deadline_));
     ASSERT_OK(Start());
-    EXPECT_EQ(CodeOfReply(QueryFor("db"), channel.Receive(deadline_).value_or("")),
-              ResponseCode::kOk);
+    EXPECT_EQ(dns::CodeOfReply(QueryFor("db"), channel.Receive(deadline_).value_or("")),
+              dns::ResponseCode::kOk);
   }
 }
 
 TEST_F(DnsServerTest, RefusesAClientOverItsRateUntilTheNextSecond) {
   queries_per_second_ = 2;
   ASSERT_OK(Start());
-  for (const Transport transport : {Transport::kUdp, Transport::kTcp}) {
-    MessageChannel channel = Channel(transport);
+  for (const dns::Transport transport : {dns::Transport::kUdp, dns::Transport::kTcp}) {
+    dns::MessageChannel channel = Channel(transport);
     const std::string query = QueryFor("db");
-    const auto gets = [&](ResponseCode code) {
+    const auto gets = [&](dns::ResponseCode code) {
       while (absl::Now() < deadline_ && channel.Send(query, deadline_)) {
-        if (CodeOfReply(query, channel.Receive(deadline_).value_or("")) == code) return true;
+        if (dns::CodeOfReply(query, channel.Receive(deadline_).value_or("")) == code) return true;
       }
       return false;
     };
-    EXPECT_TRUE(gets(ResponseCode::kRefused));
-    EXPECT_TRUE(gets(ResponseCode::kOk));
+    EXPECT_TRUE(gets(dns::ResponseCode::kRefused));
+    EXPECT_TRUE(gets(dns::ResponseCode::kOk));
   }
 }
 

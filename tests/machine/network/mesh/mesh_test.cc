@@ -42,25 +42,25 @@ struct Call {
 
 // Retries the bind, because the previous listener can outlive its close in a child that a mesh has
 // forked and that has not yet called exec.
-Fd AwaitListener(const SocketAddress& address, int type) {
+Fd AwaitListener(const process::SocketAddress& address, int type) {
   absl::StatusOr<Fd> listener;
-  Eventually([&] { return (listener = Listen(address, type)).ok(); });
+  Eventually([&] { return (listener = process::Listen(address, type)).ok(); });
   return std::move(listener).value();
 }
 
 // Returns the source address that the listener sees, or kNotReached if nothing arrives.
 std::string SourceOf(const Call& call, int timeout_ms = 300) {
-  const SocketAddress target(Address(call.address), call.port);
+  const process::SocketAddress target(Address(call.address), call.port);
   const Fd listener = call.to.Run([&] { return AwaitListener(target, call.type); });
   const absl::StatusOr<Fd> caller = call.from.Run([&] {
     setfsuid(call.user);
-    return Connect(target, call.type | SOCK_NONBLOCK);
+    return process::Connect(target, call.type | SOCK_NONBLOCK);
   });
   if (!caller.ok()) return kNotReached;
   if (call.type == SOCK_DGRAM) send(caller->get(), "x", 1, 0);
   pollfd arrival = {.fd = listener.get(), .events = POLLIN};
   if (poll(&arrival, 1, timeout_ms) != 1) return kNotReached;
-  SocketAddress source;
+  process::SocketAddress source;
   if (call.type == SOCK_DGRAM) {
     recvfrom(listener.get(), nullptr, 0, 0, source.mutable_get(), source.mutable_size());
   } else {
@@ -96,41 +96,41 @@ struct Machine {
 
   ~Machine() {
     mesh.reset();
-    EXPECT_OK(host.Run([&] { return Mesh::Remove(host.folders()); }));
+    EXPECT_OK(host.Run([&] { return mesh::Mesh::Remove(host.folders()); }));
   }
 
-  Peer AsPeer() const {
+  mesh::Peer AsPeer() const {
     return {.public_key = keys.public_key,
             .subnet = Prefix(absl::Substitute("10.210.$0.0/24", number)),
             .endpoints = {absl::Substitute("192.0.2.$0:51820", number)}};
   }
 
-  absl::Status Start(const std::vector<Peer>& peers) {
+  absl::Status Start(const std::vector<mesh::Peer>& peers) {
     mesh.reset();
     UC_ASSIGN_OR_RETURN(mesh, host.Run([&] {
-      return Mesh::Start({.folders = host.folders(),
-                          .private_key = keys.private_key,
-                          .network = Prefix("10.210.0.0/16"),
-                          .subnet = AsPeer().subnet,
-                          .port = 51820,
-                          .peers = peers});
+      return mesh::Mesh::Start({.folders = host.folders(),
+                                .private_key = keys.private_key,
+                                .network = Prefix("10.210.0.0/16"),
+                                .subnet = AsPeer().subnet,
+                                .port = 51820,
+                                .peers = peers});
     }));
     return absl::OkStatus();
   }
 
-  absl::Status SetPeers(const std::vector<Peer>& peers) {
+  absl::Status SetPeers(const std::vector<mesh::Peer>& peers) {
     return host.Run([&] { return mesh->SetPeers(peers); });
   }
 
-  std::vector<LinkStatus> Links() {
+  std::vector<mesh::LinkStatus> Links() {
     return host.Run([&] { return mesh->Links().value(); });
   }
 
   int number;
-  KeyPair keys = GenerateKeyPair();
+  mesh::KeyPair keys = mesh::GenerateKeyPair();
   Sandbox host;
   Sandbox container;
-  std::unique_ptr<Mesh> mesh;
+  std::unique_ptr<mesh::Mesh> mesh;
 };
 
 class MeshTest : public ::testing::Test {
@@ -154,7 +154,7 @@ class MeshTest : public ::testing::Test {
     ASSERT_EQ(AwaitSourceOf(DaemonCall()), "10.210.1.1");
   }
 
-  Call DaemonCall() const { return {a_->host, b_->host, "10.210.2.1", kPeerPort}; }
+  Call DaemonCall() const { return {a_->host, b_->host, "10.210.2.1", ports::kPeerPort}; }
   Call ContainerCall() const { return {a_->container, b_->container, "10.210.2.2"}; }
 
   std::unique_ptr<Machine> a_;
@@ -204,7 +204,7 @@ INSTANTIATE_TEST_SUITE_P(Backends, MeshFirewallTest,
 
 TEST_F(MeshTest, OnlyRootOnMachinesReachesTheControlPorts) {
   ASSERT_NO_FATAL_FAILURE(Join());
-  for (const uint16_t port : {kPeerPort, kStoreClientPort, kStorePeerPort}) {
+  for (const uint16_t port : {ports::kPeerPort, ports::kStoreClientPort, ports::kStorePeerPort}) {
     for (const Sandbox* host : {&a_->host, &b_->host}) {
       EXPECT_NE(AwaitSourceOf({*host, b_->host, "10.210.2.1", port}), kNotReached);
       EXPECT_EQ(SourceOf({*host, b_->host, "10.210.2.1", port, SOCK_STREAM, kNobody}), kNotReached);
@@ -223,8 +223,8 @@ TEST_F(MeshTest, OnlyRootOnMachinesReachesTheControlPorts) {
   ASSERT_OK(other.Shell(R"(ip address add 172.17.0.2/16 dev eth0; ip link set eth0 up
                            ip route add default via 172.17.0.1)"));
   EXPECT_EQ(AwaitSourceOf({other, b_->host, "192.0.2.2"}), "192.0.2.1");
-  EXPECT_EQ(SourceOf({other, b_->host, "10.210.2.1", kPeerPort}), kNotReached);
-  EXPECT_EQ(SourceOf({other, a_->host, "10.210.1.1", kPeerPort}), kNotReached);
+  EXPECT_EQ(SourceOf({other, b_->host, "10.210.2.1", ports::kPeerPort}), kNotReached);
+  EXPECT_EQ(SourceOf({other, a_->host, "10.210.1.1", ports::kPeerPort}), kNotReached);
 }
 
 TEST_F(MeshTest, AContainerCannotPassForAMachine) {
@@ -244,23 +244,23 @@ TEST_F(MeshTest, DnsIsForTheMachineAndItsOwnContainers) {
     EXPECT_EQ(AwaitSourceOf({b_->host, b_->host, "10.210.2.1", 53, type, kNobody}), "10.210.2.1");
     EXPECT_EQ(SourceOf({a_->container, b_->host, "10.210.2.1", 53, type}), kNotReached);
   }
-  Call ingress = {b_->host, b_->host, "10.210.2.1", kIngressDnsPort, SOCK_DGRAM};
+  Call ingress = {b_->host, b_->host, "10.210.2.1", ports::kIngressDnsPort, SOCK_DGRAM};
   EXPECT_EQ(AwaitSourceOf(ingress), "10.210.2.1");
   ingress.user = kNobody;
   EXPECT_EQ(SourceOf(ingress), kNotReached);
-  EXPECT_EQ(SourceOf({b_->container, b_->host, "10.210.2.1", kIngressDnsPort, SOCK_DGRAM}),
+  EXPECT_EQ(SourceOf({b_->container, b_->host, "10.210.2.1", ports::kIngressDnsPort, SOCK_DGRAM}),
             kNotReached);
 }
 
 TEST_F(MeshTest, AnEvictedPeerReachesOnlyTheDaemonAndARemovedOneNothing) {
   ASSERT_NO_FATAL_FAILURE(Join());
-  Peer evicted = a_->AsPeer();
+  mesh::Peer evicted = a_->AsPeer();
   evicted.daemon_only = true;
   ASSERT_OK(b_->SetPeers({evicted}));
   EXPECT_EQ(AwaitSourceOf(DaemonCall()), "10.210.1.1");
-  EXPECT_EQ(AwaitSourceOf({b_->host, a_->host, "10.210.1.1", kPeerPort}), "10.210.2.1");
-  EXPECT_EQ(SourceOf({a_->host, b_->host, "10.210.2.1", kStorePeerPort}), kNotReached);
-  EXPECT_EQ(SourceOf({b_->host, a_->host, "10.210.1.1", kStorePeerPort}), kNotReached);
+  EXPECT_EQ(AwaitSourceOf({b_->host, a_->host, "10.210.1.1", ports::kPeerPort}), "10.210.2.1");
+  EXPECT_EQ(SourceOf({a_->host, b_->host, "10.210.2.1", ports::kStorePeerPort}), kNotReached);
+  EXPECT_EQ(SourceOf({b_->host, a_->host, "10.210.1.1", ports::kStorePeerPort}), kNotReached);
   EXPECT_EQ(SourceOf({a_->host, b_->container, "10.210.2.2"}), kNotReached);
   EXPECT_EQ(SourceOf(ContainerCall()), kNotReached);
 
@@ -271,9 +271,9 @@ TEST_F(MeshTest, AnEvictedPeerReachesOnlyTheDaemonAndARemovedOneNothing) {
 }
 
 TEST_F(MeshTest, APeerWithNoEndpointFindsTheOneThatWorksAndIsCalledBackAfterARestart) {
-  Peer hidden = a_->AsPeer();
+  mesh::Peer hidden = a_->AsPeer();
   hidden.endpoints = {};
-  Peer open = b_->AsPeer();
+  mesh::Peer open = b_->AsPeer();
   open.endpoints = {"192.0.2.2:9", "[2001:db8::1]:9", "192.0.2.2:51820"};
   ASSERT_OK(a_->Start({open}));
   ASSERT_OK(b_->Start({hidden}));
@@ -283,7 +283,8 @@ TEST_F(MeshTest, APeerWithNoEndpointFindsTheOneThatWorksAndIsCalledBackAfterARes
   ASSERT_TRUE(Eventually([&] { return PathExists(b_->host.folders().data + "/mesh-endpoints"); }));
   b_->mesh.reset();
   ASSERT_OK(b_->host.Shell("ip link delete uc-mesh"));
-  ASSERT_OK(b_->host.Run([] { return ManagedProcess::Terminate("wireguard-go", Folders().run); }));
+  ASSERT_OK(b_->host.Run(
+      [] { return process::ManagedProcess::Terminate("wireguard-go", process::Folders().run); }));
   ASSERT_OK(b_->Start({hidden}));
   EXPECT_EQ(b_->Links().at(0).endpoint, "192.0.2.1:51820");
   EXPECT_EQ(AwaitSourceOf(DaemonCall()), "10.210.1.1");
@@ -291,9 +292,9 @@ TEST_F(MeshTest, APeerWithNoEndpointFindsTheOneThatWorksAndIsCalledBackAfterARes
 
 TEST_F(MeshTest, ANewDaemonKeepsTheSession) {
   ASSERT_NO_FATAL_FAILURE(Join());
-  const LinkStatus before = a_->Links().at(0);
+  const mesh::LinkStatus before = a_->Links().at(0);
   ASSERT_OK(a_->Start({b_->AsPeer()}));
-  const LinkStatus after = a_->Links().at(0);
+  const mesh::LinkStatus after = a_->Links().at(0);
   EXPECT_EQ(after.last_handshake, before.last_handshake);
   EXPECT_GE(after.received_bytes, before.received_bytes);
 }
@@ -306,17 +307,17 @@ TEST_F(MeshTest, ALostInterfaceComesBack) {
 
 TEST_F(MeshTest, FlushedRulesComeBackAndRemoveLeavesNone) {
   ASSERT_OK(a_->Start({}));
-  const FirewallPolicy policy = {Prefix("10.210.0.0/16"), a_->AsPeer().subnet, 51820};
+  const firewall::FirewallPolicy policy = {Prefix("10.210.0.0/16"), a_->AsPeer().subnet, 51820};
   const auto intact = [&] {
     return a_->host.Shell("nft list table ip uc-mesh").ok() &&
-           IptablesRepairs(policy, *a_->host.Shell("iptables-save")).empty();
+           firewall::IptablesRepairs(policy, *a_->host.Shell("iptables-save")).empty();
   };
   EXPECT_TRUE(intact());
   ASSERT_OK(a_->host.Shell("nft flush ruleset"));
   EXPECT_TRUE(Eventually(intact));
 
   a_->mesh.reset();
-  ASSERT_OK(a_->host.Run([&] { return Mesh::Remove(a_->host.folders()); }));
+  ASSERT_OK(a_->host.Run([&] { return mesh::Mesh::Remove(a_->host.folders()); }));
   ASSERT_OK_AND_ASSIGN(const std::string left,
                        a_->host.Shell("nft list ruleset; iptables-save; ip link; ip route"));
   for (const char* trace : {"uc-mesh", "UC-", "10.210.0.0/16"}) {
@@ -325,8 +326,8 @@ TEST_F(MeshTest, FlushedRulesComeBackAndRemoveLeavesNone) {
 }
 
 TEST_F(MeshTest, APortInUseIsReported) {
-  const Fd other =
-      a_->host.Run([] { return Listen(SocketAddress({}, 51820), SOCK_DGRAM).value(); });
+  const Fd other = a_->host.Run(
+      [] { return process::Listen(process::SocketAddress({}, 51820), SOCK_DGRAM).value(); });
   EXPECT_THAT(a_->Start({}),
               testing::StatusIs(absl::StatusCode::kFailedPrecondition, "UDP port 51820 is taken"));
 }
@@ -337,7 +338,8 @@ TEST_F(MeshTest, TheHostNetworkLeavesOutTheMeshAndDockerBridges) {
       ip link add docker0 up type bridge; ip address add 172.17.0.1/16 dev docker0
       ip link add wan0 up mtu 1400 type veth peer name wan1; ip link set wan1 up
       ip address add 11.0.0.2/24 dev wan0; ip route add default via 11.0.0.1)"));
-  ASSERT_OK_AND_ASSIGN(const HostNetwork network, a_->host.Run(InspectHostNetwork));
+  ASSERT_OK_AND_ASSIGN(const interfaces::HostNetwork network,
+                       a_->host.Run(interfaces::InspectHostNetwork));
   EXPECT_THAT(network.addresses, ElementsAre("11.0.0.2", "192.0.2.1"));
   EXPECT_EQ(network.public_address, "11.0.0.2");
   EXPECT_EQ(network.mtu, 1400);

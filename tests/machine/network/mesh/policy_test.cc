@@ -14,7 +14,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using testing::StatusIs;
-using Action = EndpointSelector::Decision::Action;
+using Action = mesh::EndpointSelector::Decision::Action;
 
 Ipv4Prefix Prefix(const char* text) { return *Ipv4Prefix::Parse(text); }
 
@@ -23,9 +23,9 @@ class EndpointSelectorTest : public ::testing::Test {
   EndpointSelectorTest() { selector_.SetEndpoints({"a", "b"}); }
 
   // Advances to the selector's next check, and applies its decision to the link as WireGuard would.
-  EndpointSelector::Decision Observe() {
+  mesh::EndpointSelector::Decision Observe() {
     now_ = std::max(now_, selector_.next_check());
-    const EndpointSelector::Decision decision = selector_.Observe(link_, now_);
+    const mesh::EndpointSelector::Decision decision = selector_.Observe(link_, now_);
     if (decision.action == Action::kDial) link_ = {.endpoint = decision.endpoint};
     return decision;
   }
@@ -36,8 +36,8 @@ class EndpointSelectorTest : public ::testing::Test {
     link_.received_bytes += 32;
   }
 
-  EndpointSelector selector_{"", absl::Seconds(1)};
-  LinkStatus link_;
+  mesh::EndpointSelector selector_{"", absl::Seconds(1)};
+  mesh::LinkStatus link_;
   absl::Time now_ = absl::UnixEpoch();
 };
 
@@ -48,7 +48,7 @@ TEST_F(EndpointSelectorTest, RotatesUntilAHandshake) {
   EXPECT_EQ(Observe().endpoint, "a");
   HearFrom("a");
   EXPECT_EQ(Observe().action, Action::kNone);
-  EXPECT_EQ(selector_.next_check() - now_, EndpointSelector::kCheckInterval);
+  EXPECT_EQ(selector_.next_check() - now_, mesh::EndpointSelector::kCheckInterval);
 }
 
 TEST_F(EndpointSelectorTest, KeepsARoamedEndpointThatAnswersProbes) {
@@ -84,33 +84,34 @@ TEST_F(EndpointSelectorTest, OnlyWaitsForAPeerWithNoEndpoint) {
 
 TEST_F(EndpointSelectorTest, SlowsDownUntilThePeerHasNewEndpoints) {
   selector_.FirstDial(now_);
-  for (int dial = 0; dial < EndpointSelector::kQuickDials; ++dial) Observe();
-  EXPECT_EQ(selector_.next_check() - now_, EndpointSelector::kSlowDialInterval);
+  for (int dial = 0; dial < mesh::EndpointSelector::kQuickDials; ++dial) Observe();
+  EXPECT_EQ(selector_.next_check() - now_, mesh::EndpointSelector::kSlowDialInterval);
   selector_.SetEndpoints({"c"});
   EXPECT_EQ(selector_.Observe(link_, now_).endpoint, "c");
   EXPECT_EQ(selector_.next_check() - now_, absl::Seconds(1));
 }
 
 TEST(PeersTest, EndpointsAreAddressesWithPorts) {
-  for (const char* good : {"192.0.2.1:51820", "[2001:db8::1]:1"}) EXPECT_OK(CheckEndpoint(good));
+  for (const char* good : {"192.0.2.1:51820", "[2001:db8::1]:1"})
+    EXPECT_OK(mesh::CheckEndpoint(good));
   for (const char* bad : {"", "192.0.2.1", "192.0.2.1:0", "192.0.2.1:65536", "192.0.2.1:+1",
                           "example.com:1", "2001:db8::1:1", "[]:1", "[:1", "192.0.2.1:1 remove"}) {
-    EXPECT_THAT(CheckEndpoint(bad), StatusIs(absl::StatusCode::kInvalidArgument, "IPV4:PORT"))
+    EXPECT_THAT(mesh::CheckEndpoint(bad), StatusIs(absl::StatusCode::kInvalidArgument, "IPV4:PORT"))
         << bad;
   }
 }
 
 TEST(PeersTest, ClashesAreRefusedButAnEvictedPeerGivesWay) {
-  const auto usable = [](const std::vector<Peer>& peers) {
-    return UsablePeers(peers, Prefix("10.210.0.0/16"), Prefix("10.210.0.0/24"));
+  const auto usable = [](const std::vector<mesh::Peer>& peers) {
+    return mesh::UsablePeers(peers, Prefix("10.210.0.0/16"), Prefix("10.210.0.0/24"));
   };
-  const Peer member = {GenerateKeyPair().public_key, Prefix("10.210.1.0/24")};
-  const std::string other_key = GenerateKeyPair().public_key;
-  for (const Peer& bad : std::vector<Peer>{{other_key, member.subnet},
-                                           {other_key, Prefix("10.210.0.0/24")},
-                                           {other_key, Prefix("10.9.0.0/24")},
-                                           {member.public_key, Prefix("10.210.2.0/24")},
-                                           {"remove", Prefix("10.210.2.0/24")}}) {
+  const mesh::Peer member = {mesh::GenerateKeyPair().public_key, Prefix("10.210.1.0/24")};
+  const std::string other_key = mesh::GenerateKeyPair().public_key;
+  for (const mesh::Peer& bad : std::vector<mesh::Peer>{{other_key, member.subnet},
+                                                       {other_key, Prefix("10.210.0.0/24")},
+                                                       {other_key, Prefix("10.9.0.0/24")},
+                                                       {member.public_key, Prefix("10.210.2.0/24")},
+                                                       {"remove", Prefix("10.210.2.0/24")}}) {
     EXPECT_THAT(usable({member, bad}),
                 StatusIs(absl::StatusCode::kInvalidArgument, bad.subnet.ToString()));
   }
@@ -121,18 +122,18 @@ TEST(PeersTest, ClashesAreRefusedButAnEvictedPeerGivesWay) {
 TEST(EndpointCacheTest, PersistsEndpointsAndIgnoresANewerFormat) {
   const testing::ScratchFolder folder;
   const std::string path = folder.path() + "/endpoints";
-  ASSERT_OK(EndpointCache(path).Save({{"key", "192.0.2.1:7"}}));
-  EXPECT_EQ(EndpointCache(path).Lookup("key"), "192.0.2.1:7");
+  ASSERT_OK(mesh::EndpointCache(path).Save({{"key", "192.0.2.1:7"}}));
+  EXPECT_EQ(mesh::EndpointCache(path).Lookup("key"), "192.0.2.1:7");
   folder.Write("endpoints", "version 2\nkey 192.0.2.1:7\n");
-  EXPECT_EQ(EndpointCache(path).Lookup("key"), "");
+  EXPECT_EQ(mesh::EndpointCache(path).Lookup("key"), "");
 }
 
 TEST(IptablesRulesTest, AJumpBehindDockersReturnMovesUp) {
-  const std::string repairs =
-      IptablesRepairs({.network = Prefix("10.210.0.0/16"), .subnet = Prefix("10.210.0.0/24")},
-                      "*nat\n-A FORWARD -j UC-FORWARD\nCOMMIT\n"
-                      "*filter\n:DOCKER-USER - [0:0]\n-A INPUT -j UC-INPUT\n"
-                      "-A DOCKER-USER -j RETURN\n-A DOCKER-USER -j UC-FORWARD\nCOMMIT\n");
+  const std::string repairs = firewall::IptablesRepairs(
+      {.network = Prefix("10.210.0.0/16"), .subnet = Prefix("10.210.0.0/24")},
+      "*nat\n-A FORWARD -j UC-FORWARD\nCOMMIT\n"
+      "*filter\n:DOCKER-USER - [0:0]\n-A INPUT -j UC-INPUT\n"
+      "-A DOCKER-USER -j RETURN\n-A DOCKER-USER -j UC-FORWARD\nCOMMIT\n");
   EXPECT_THAT(repairs, HasSubstr("-D DOCKER-USER -j UC-FORWARD\n-I DOCKER-USER 1 -j UC-FORWARD\n"));
   EXPECT_THAT(repairs, HasSubstr("-I FORWARD 1"));
   EXPECT_THAT(repairs, Not(HasSubstr("-I INPUT")));
@@ -145,7 +146,7 @@ constexpr char kDump[] =
     "two\t(none)\t(none)\t(none)\t0\t0\t0\toff\n";
 
 TEST(WireGuardDumpTest, IsRead) {
-  ASSERT_OK_AND_ASSIGN(WireGuardState state, ParseWireGuardDump(kDump));
+  ASSERT_OK_AND_ASSIGN(mesh::WireGuardState state, mesh::ParseWireGuardDump(kDump));
   EXPECT_EQ(state.port, 51820);
   EXPECT_EQ(state.peers["one"].link.endpoint, "192.0.2.1:7");
   EXPECT_EQ(state.peers["one"].link.received_bytes, 5);
@@ -159,7 +160,7 @@ TEST(WireGuardDumpTest, DamageNeverPutsTheKeyInAnError) {
   for (int round = 0; round < 500; ++round) {
     std::string dump = kDump;
     dump.erase(random() % dump.size(), random() % 20);
-    const absl::Status status = ParseWireGuardDump(dump).status();
+    const absl::Status status = mesh::ParseWireGuardDump(dump).status();
     refused += status.ok() ? 0 : 1;
     EXPECT_THAT(status.ToString(), Not(HasSubstr("SECRET")));
   }

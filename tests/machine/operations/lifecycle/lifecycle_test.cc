@@ -36,15 +36,15 @@ class ShopTest : public ::testing::Test {
 
   void Commit(const std::string& service, const std::string& spec, const Lines& machines,
               const std::string& project = "shop") {
-    cluster_.Put(keys::kSpecs + keys::SpecId(project, 1, service),
+    cluster_.Put(store::keys::kSpecs + store::keys::SpecId(project, 1, service),
                  Parsed<v1::ServiceSpec>(absl::StrCat("name: '", service, "' ", spec)));
     v1::ProjectRecord head = cluster_.View().projects.Get(project);
     (*head.mutable_services())[service] = 1;
-    cluster_.Put(keys::kProjects + project, head);
+    cluster_.Put(store::keys::kProjects + project, head);
     for (size_t slot = 1; slot <= machines.size(); ++slot) {
       const std::string name = absl::StrCat(project, ".", service, ".", slot);
       cluster_.Put(
-          keys::kReplicas + name,
+          store::keys::kReplicas + name,
           Parsed<v1::Replica>(absl::StrCat(
               "name: '", name, "' project: '", project, "' service: '", service, "' slot: ", slot,
               " revision: 1 phase: PHASE_ROUTED machine_id: 'id-", machines[slot - 1], "'")));
@@ -52,7 +52,7 @@ class ShopTest : public ::testing::Test {
   }
 
   void SetRollout(const std::string& text) {
-    cluster_.Put(keys::kRollouts + keys::RevisionId("shop", 2),
+    cluster_.Put(store::keys::kRollouts + store::keys::RevisionId("shop", 2),
                  Parsed<v1::RolloutRecord>("project: 'shop' revision: 2 services: 'web' " + text));
   }
 
@@ -70,9 +70,9 @@ class ShopTest : public ::testing::Test {
                                      v1::ControlResult::Result_Name(result.result()).substr(7)));
     };
     const absl::Status status =
-        ControlServices({*cluster_.mirror, peers_, quorum ? &session_ : nullptr, send,
-                         [] { return false; }, Cancellation::Never()},
-                        request);
+        lifecycle::ControlServices({*cluster_.mirror, peers_, quorum ? &session_ : nullptr, send,
+                                    [] { return false; }, Cancellation::Never()},
+                                   request);
     return status.ok() ? results : Lines{std::string(status.message())};
   }
 
@@ -90,18 +90,18 @@ class ShopTest : public ::testing::Test {
   }
 
   std::string Place(const std::string& service) {
-    const ClusterSnapshot snapshot =
-        TakeSnapshot(*cluster_.mirror, peers_, "shop", ClusterSnapshot::kForPlanning);
-    const auto place =
-        PlaceOneOff(cluster_.View(), snapshot,
-                    Parsed<v1::ServiceName>("project: 'shop' service: '" + service + "'"));
+    const rollout::ClusterSnapshot snapshot = rollout::TakeSnapshot(
+        *cluster_.mirror, peers_, "shop", rollout::ClusterSnapshot::kForPlanning);
+    const auto place = lifecycle::PlaceOneOff(
+        cluster_.View(), snapshot,
+        Parsed<v1::ServiceName>("project: 'shop' service: '" + service + "'"));
     return place.ok() ? absl::StrCat(place->machine(), " ", place->slot())
                       : std::string(place.status().message());
   }
 
   FakeCluster cluster_{2};
   FakePeers peers_;
-  Session session_{*cluster_.mirror, "id-m1"};
+  store::Session session_{*cluster_.mirror, "id-m1"};
   absl::Notification waiting_;
   Lines warnings_;
 };
@@ -167,7 +167,7 @@ TEST_F(ShopTest, WaitsForAnOpenRolloutOrWithoutQuorumLeavesItsServicesAlone) {
 TEST_F(ShopTest, AStartSaysThatAPausedRolloutKeepsReplicasOutOfService) {
   v1::Replica replaced = cluster_.View().replicas.Get("shop.web.1");
   replaced.set_phase(v1::Replica::PHASE_RETIRED);
-  cluster_.Put(keys::kReplicas + replaced.name(), replaced);
+  cluster_.Put(store::keys::kReplicas + replaced.name(), replaced);
   SetRollout("finished: true outcome { result: RESULT_PAUSED }");
   EXPECT_THAT(Control("START", {"db", "web"}), ElementsAre("db/1 DONE", "web/2 DONE"));
   EXPECT_THAT(warnings_, ElementsAre(HasSubstr("revision 2 is paused, and the replicas of web")));
@@ -187,7 +187,7 @@ TEST_F(ShopTest, AOneOffGoesBesideAReplicaOrWhereOneWouldAndNeverWithoutItsData)
   EXPECT_EQ(Place("none"), "m2 1");
 
   Commit("files", "container { mounts { type: TYPE_VOLUME source: 'data' target: '/d' } }", {"m1"});
-  cluster_.Put(keys::kVolumeLocations + keys::VolumeLocationId("data", "id-m1"),
+  cluster_.Put(store::keys::kVolumeLocations + store::keys::VolumeLocationId("data", "id-m1"),
                Parsed<v1::VolumeLocation>("volume: 'data' machine_id: 'id-m1'"));
   peers_.Kill("id-m1");
   EXPECT_EQ(Place("web"), "m2 2");
@@ -220,7 +220,8 @@ TEST_F(ShopTest, OnlyVolumesThatAreTheProjectsAloneMayBeDeleted) {
   }
   const auto kept_reasons = [&] {
     Lines lines;
-    const v1::ProjectVolumes list = ListProjectVolumes(cluster_.View(), found, "shop").value();
+    const v1::ProjectVolumes list =
+        lifecycle::ListProjectVolumes(cluster_.View(), found, "shop").value();
     for (const auto& entry : list.volumes())
       lines.push_back(entry.info().volume().name() + ": " + entry.kept_because());
     return lines;
@@ -229,23 +230,27 @@ TEST_F(ShopTest, OnlyVolumesThatAreTheProjectsAloneMayBeDeleted) {
               ElementsAre("old: ", "shop_imported: ", "by_hand: the project did not make it",
                           "shared: app.blog uses it", "adopted: it is external",
                           "blog_data: the project did not make it", "busy: backup uses it"));
-  cluster_.Put(std::string(keys::kProjects) + "shop", Parsed<v1::ProjectRecord>("revision: 2"));
+  cluster_.Put(std::string(store::keys::kProjects) + "shop",
+               Parsed<v1::ProjectRecord>("revision: 2"));
   EXPECT_THAT(kept_reasons(), ElementsAre("old: ", "shop_imported: ", "shared: app.blog uses it",
                                           "adopted: it is external", "busy: backup uses it"));
-  EXPECT_THAT(std::string(ListProjectVolumes(cluster_.View(), found, "shpo").status().message()),
-              HasSubstr("did you mean \"shop\""));
+  EXPECT_THAT(
+      std::string(lifecycle::ListProjectVolumes(cluster_.View(), found, "shpo").status().message()),
+      HasSubstr("did you mean \"shop\""));
 }
 
 TEST_F(ShopTest, TheVolumesOfAMachineThatIsAwayAreListedFromTheStore) {
-  cluster_.Put(keys::kStatuses + keys::StatusId(cluster_.View().replicas.Get("shop.web.2")),
-               Parsed<v1::ReplicaStatus>("writable_volumes: ['media', 'shop.web.2.cache-1']"));
-  cluster_.Put(keys::kVolumeLocations + keys::VolumeLocationId("media", "id-m2"),
+  cluster_.Put(
+      store::keys::kStatuses + store::keys::StatusId(cluster_.View().replicas.Get("shop.web.2")),
+      Parsed<v1::ReplicaStatus>("writable_volumes: ['media', 'shop.web.2.cache-1']"));
+  cluster_.Put(store::keys::kVolumeLocations + store::keys::VolumeLocationId("media", "id-m2"),
                Parsed<v1::VolumeLocation>("volume: 'media' machine_id: 'id-m2' project: 'shop'"));
   const auto found = Parsed<v1::FindVolumesResponse>(R"(
     warnings: "m2 cannot be asked"
     volumes { volume { name: "blog_data" } machine: "m2" machine_id: "id-m2" absence: "away" }
     volumes { volume { name: "media" } machine: "m2" machine_id: "id-m2" absence: "away" })");
-  const v1::ProjectVolumes list = ListProjectVolumes(cluster_.View(), found, "shop").value();
+  const v1::ProjectVolumes list =
+      lifecycle::ListProjectVolumes(cluster_.View(), found, "shop").value();
   Lines lines;
   for (const auto& entry : list.volumes()) {
     const v1::VolumeInfo& info = entry.info();

@@ -129,7 +129,7 @@ TEST_F(LostMachine, FollowsThePolicyAndOnlyOneMachineActs) {
   EXPECT_EQ(scene_.RepairAt(5), "none");
   policy.set_repair(true);
   EXPECT_EQ(scene_.RepairAt(5), "~web/1 m1");
-  scene_.repair_policy = RepairPolicy("m2");
+  scene_.repair_policy = maintenance::RepairPolicy("m2");
   EXPECT_EQ(scene_.RepairAt(5), "none");
   EXPECT_EQ(scene_.RepairAt(100), "none");
 }
@@ -145,14 +145,14 @@ TEST_F(LostMachine, WaitsForARolloutAndLeavesAPauseResumable) {
 }
 
 TEST_F(LostMachine, ItsReturnAtTheLastMomentLeavesNothingToDo) {
-  const RepairPolicy::Decision decision =
+  const maintenance::RepairPolicy::Decision decision =
       scene_.repair_policy.Evaluate(scene_.view, absl::FromUnixSeconds(60));
   scene_.view.live.rows["m3"];
   EXPECT_EQ(scene_.Moves(decision.repair.value_or(v1::Deployment())), "");
 }
 
 TEST_F(LostMachine, OnceRemovedItIsNotWaitedFor) {
-  EXPECT_TRUE(IsReplaceable(scene_.view, scene_.view.replicas.Get("shop.web.1.r1")));
+  EXPECT_TRUE(maintenance::IsReplaceable(scene_.view, scene_.view.replicas.Get("shop.web.1.r1")));
   scene_.view.machines.rows.erase("m3");
   scene_.view.settings.rows[""].value.mutable_policy()->set_repair(false);
   EXPECT_EQ(scene_.RepairAt(1), "~web/1 m1");
@@ -164,16 +164,16 @@ TEST_F(LostMachine, AReplacementThatFailsLeavesTheLostReplicaAsItWas) {
   fresh.set_machine_id("m1");
   scene_.view.replicas.rows[fresh.name()].value = fresh;
   scene_.view.replicas.rows["shop.web.1.r1"].value.set_phase(v1::Replica::PHASE_DRAINING);
-  const RolloutContext context = {
+  const plan::RolloutContext context = {
       .project = "shop",
       .revision = 2,
-      .specs = {{"web", scene_.view.specs.Find(keys::SpecId("shop", 1, "web"))}},
+      .specs = {{"web", scene_.view.specs.Find(store::keys::SpecId("shop", 1, "web"))}},
       .relocation = v1::Relocation::PURPOSE_REPAIR,
       .created_replicas = {fresh.name()}};
   for (const bool removed : {false, true}) {
     if (removed) scene_.view.machines.rows.erase("m3");
     Lines steps;
-    for (const v1::Step& step : PlanUndo(context, scene_.Observed()).steps)
+    for (const v1::Step& step : plan::PlanUndo(context, scene_.Observed()).steps)
       steps.push_back(v1::Step::Kind_Name(step.kind()).substr(5) + " " + step.replica().name());
     EXPECT_THAT(steps,
                 ElementsAre("CHECK shop.web.1.r1", "ROUTE shop.web.1.r1", "UNROUTE " + fresh.name(),
@@ -248,7 +248,7 @@ TEST(Drain, MovesWhatIsMovableAndSaysWhyTheRestStays) {
     scene.AddVolumeLocation(volume, "m1");
   scene.AddVolumeLocation("twin", "m2");
 
-  const DrainSurvey survey = SurveyDrain(scene.view, "m1");
+  const maintenance::DrainSurvey survey = maintenance::SurveyDrain(scene.view, "m1");
   EXPECT_EQ(scene.Moves(survey.relocations.at("shop").at(0)), "-agent/1 m1, ~web/1 m3, ~web/2 m2");
   EXPECT_EQ(survey.staying.at("shop.db.1.r1").detail(),
             "it is kept on the machine by the volume data");
@@ -258,8 +258,8 @@ TEST(Drain, MovesWhatIsMovableAndSaysWhyTheRestStays) {
   EXPECT_THAT(survey.movable_volumes, ElementsAre("data", "unused"));
 
   v1::Deployment forced;
-  AddToRelocation(scene.view.replicas.Get("shop.db.1.r1"), v1::Relocation::PURPOSE_DRAIN, "m2",
-                  forced);
+  maintenance::AddToRelocation(scene.view.replicas.Get("shop.db.1.r1"),
+                               v1::Relocation::PURPOSE_DRAIN, "m2", forced);
   EXPECT_EQ(scene.Moves(forced), "db/1 is tied to m1 by the volume data");
   scene.Pause();
   EXPECT_THAT(scene.Moves(survey.relocations.at("shop").at(0)), HasSubstr("paused"));
@@ -269,9 +269,10 @@ TEST(Drain, AStopFirstSingletonGoesByItselfAndNotFromAMachineThatIsAway) {
   Scene scene(2);
   scene.Run(StoppingFirst(MakeSpec({"cron"})), {"m2"});
   scene.Run(MakeSpec({}), {"m2"});
-  EXPECT_EQ(scene.Moves(SurveyDrain(scene.view, "m2").relocations.at("shop").at(1)), "~cron/1 m1");
+  EXPECT_EQ(scene.Moves(maintenance::SurveyDrain(scene.view, "m2").relocations.at("shop").at(1)),
+            "~cron/1 m1");
   scene.view.live.rows.erase("m2");
-  const DrainSurvey survey = SurveyDrain(scene.view, "m2");
+  const maintenance::DrainSurvey survey = maintenance::SurveyDrain(scene.view, "m2");
   EXPECT_EQ(survey.relocations.at("shop").size(), 1);
   EXPECT_THAT(survey.staying.at("shop.cron.1.r1").detail(), HasSubstr("must not run twice"));
 }
@@ -281,17 +282,18 @@ TEST(Drain, AReplicaHasNotLeftUntilItsRolloutHasCommitted) {
   scene.Run(MakeSpec({}), {"m2"});
   scene.view.replicas.rows["shop.web.1.r1"].value.set_phase(v1::Replica::PHASE_RETIRED);
   scene.Rollout().add_services("web");
-  EXPECT_EQ(SurveyDrain(scene.view, "m2").movable.size(), 1);
+  EXPECT_EQ(maintenance::SurveyDrain(scene.view, "m2").movable.size(), 1);
   scene.Rollout().mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
-  EXPECT_THAT(SurveyDrain(scene.view, "m2").movable, IsEmpty());
+  EXPECT_THAT(maintenance::SurveyDrain(scene.view, "m2").movable, IsEmpty());
 }
 
 TEST(Drain, NeverTakesAServicesLastReplicaAway) {
   for (const int replicas : {1, kGlobal}) {
     Scene scene(2);
     scene.Run(MakeSpec({.replicas = replicas, .machines = {"m1"}}), {"m1"});
-    EXPECT_THAT(scene.Moves(SurveyDrain(scene.view, "m1").relocations.at("shop").at(0)),
-                HasSubstr(replicas == 1 ? "fits on no machine" : "no replica on any other"));
+    EXPECT_THAT(
+        scene.Moves(maintenance::SurveyDrain(scene.view, "m1").relocations.at("shop").at(0)),
+        HasSubstr(replicas == 1 ? "fits on no machine" : "no replica on any other"));
   }
 }
 
@@ -306,7 +308,7 @@ TEST(Drain, AVolumeGoesWhereAllItsUsersCanRun) {
   scene.AddVolumeLocation("data", "m1");
   scene.Machine("m3").mutable_cordon();
   scene.Machine("m4").set_spot(true);
-  EXPECT_THAT(CandidateMachinesFor(scene.view, scene.Observed(), "data", "m1"),
+  EXPECT_THAT(maintenance::CandidateMachinesFor(scene.view, scene.Observed(), "data", "m1"),
               ElementsAre("m6", "m5", "m4"));
 }
 
@@ -315,11 +317,13 @@ TEST(Rebalance, LeavesWhatWouldBeDownOrHasData) {
   scene.Run(StoppingFirst(MakeSpec({"queue", 2})), {"m1", "m1"});
   scene.Run(With(MakeSpec({"db", 2}), Mount::TYPE_VOLUME, "data"), {"m1", "m1"});
   scene.Run(MakeSpec({.name = "pinned", .replicas = 2, .machines = {"m1"}}), {"m1", "m1"});
-  EXPECT_THAT(ProposeRebalance(scene.view, scene.Observed(), "").deployments(), IsEmpty());
+  EXPECT_THAT(maintenance::ProposeRebalance(scene.view, scene.Observed(), "").deployments(),
+              IsEmpty());
   scene.Run(MakeSpec({"web", 2}), {"m1", "m1"});
   scene.Machine("m2").mutable_cordon();
-  EXPECT_EQ(scene.Moves(ProposeRebalance(scene.view, scene.Observed(), "").deployments(0)),
-            "~web/1 m3");
+  EXPECT_EQ(
+      scene.Moves(maintenance::ProposeRebalance(scene.view, scene.Observed(), "").deployments(0)),
+      "~web/1 m3");
 }
 
 TEST(Rebalance, KeepsAServiceSpreadOverItsLabel) {
@@ -329,8 +333,9 @@ TEST(Rebalance, KeepsAServiceSpreadOverItsLabel) {
   v1::ServiceSpec spec = MakeSpec({"web", 4});
   spec.mutable_placement()->add_spread("zone");
   scene.Run(spec, {"m1", "m1", "m2", "m2"});
-  EXPECT_EQ(scene.Moves(ProposeRebalance(scene.view, scene.Observed(), "").deployments(0)),
-            "~web/3 m3");
+  EXPECT_EQ(
+      scene.Moves(maintenance::ProposeRebalance(scene.view, scene.Observed(), "").deployments(0)),
+      "~web/3 m3");
 }
 
 TEST(Rebalance, EvensOutAnyClusterAndThenProposesNothing) {
@@ -345,7 +350,8 @@ TEST(Rebalance, EvensOutAnyClusterAndThenProposesNothing) {
         place = absl::StrCat("m", 1 + random() % (1 + random() % machines));
       scene.Run(MakeSpec({absl::StrCat("s", n), static_cast<int>(places.size())}), places);
     }
-    const v1::RebalanceResponse proposal = ProposeRebalance(scene.view, scene.Observed(), "");
+    const v1::RebalanceResponse proposal =
+        maintenance::ProposeRebalance(scene.view, scene.Observed(), "");
     for (const v1::Deployment& deployment : proposal.deployments()) {
       EXPECT_THAT(scene.Moves(deployment), ::testing::StartsWith("~"));
       for (const auto& [name, target] : deployment.relocation().replicas())
@@ -354,22 +360,23 @@ TEST(Rebalance, EvensOutAnyClusterAndThenProposesNothing) {
     const auto [least, most] =
         std::ranges::minmax(proposal.machines(), {}, &v1::RebalanceResponse::Load::after);
     EXPECT_LE(most.after() - least.after(), 1);
-    EXPECT_THAT(ProposeRebalance(scene.view, scene.Observed(), "").deployments(), IsEmpty());
+    EXPECT_THAT(maintenance::ProposeRebalance(scene.view, scene.Observed(), "").deployments(),
+                IsEmpty());
   }
 }
 
 TEST(Settings, ACordonKeepsItsReasonAndItsStage) {
   const FakeCluster cluster(2);
-  ASSERT_OK(Cordon(*cluster.mirror, "m2", "new disk", v1::Cordon::STAGE_DRAINED));
+  ASSERT_OK(maintenance::Cordon(*cluster.mirror, "m2", "new disk", v1::Cordon::STAGE_DRAINED));
   ASSERT_OK_AND_ASSIGN(v1::Machine machine,
-                       Cordon(*cluster.mirror, "m2", "", v1::Cordon::STAGE_CORDONED));
+                       maintenance::Cordon(*cluster.mirror, "m2", "", v1::Cordon::STAGE_CORDONED));
   EXPECT_EQ(machine.cordon().reason(), "new disk");
   EXPECT_EQ(machine.cordon().stage(), v1::Cordon::STAGE_DRAINED);
   for (const std::string& reason : {std::string("two\nlines"), std::string(501, 'x')}) {
-    EXPECT_THAT(Cordon(*cluster.mirror, "m1", reason, v1::Cordon::STAGE_CORDONED),
+    EXPECT_THAT(maintenance::Cordon(*cluster.mirror, "m1", reason, v1::Cordon::STAGE_CORDONED),
                 StatusIs(Code::kInvalidArgument, "one line"));
   }
-  ASSERT_OK_AND_ASSIGN(machine, Uncordon(*cluster.mirror, "m2"));
+  ASSERT_OK_AND_ASSIGN(machine, maintenance::Uncordon(*cluster.mirror, "m2"));
   EXPECT_FALSE(machine.has_cordon());
 }
 
@@ -378,12 +385,13 @@ TEST(Settings, ThePolicyChangesAFieldAtATimeWithinItsLimits) {
   v1::Policy changes;
   for (const absl::Duration grace : {absl::Milliseconds(1500), absl::Seconds(5)}) {
     *changes.mutable_repair_grace() = ToProto(grace);
-    ASSERT_OK_AND_ASSIGN(const v1::Policy policy, SetPolicy(*cluster.mirror, changes));
+    ASSERT_OK_AND_ASSIGN(const v1::Policy policy, maintenance::SetPolicy(*cluster.mirror, changes));
     EXPECT_EQ(FromProto(policy.repair_grace()), grace);
     EXPECT_EQ(policy.revisions_kept(), 10);
   }
   changes.set_revisions_kept(0);
-  EXPECT_THAT(SetPolicy(*cluster.mirror, changes), StatusIs(Code::kInvalidArgument, "from 1 to"));
+  EXPECT_THAT(maintenance::SetPolicy(*cluster.mirror, changes),
+              StatusIs(Code::kInvalidArgument, "from 1 to"));
 }
 
 }  // namespace

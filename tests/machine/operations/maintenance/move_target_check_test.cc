@@ -25,10 +25,10 @@ absl::StatusOr<std::vector<v1::Plan>> PlanMoveOf(const v1::ServiceSpec& db, bool
   scene.Run(OnVolume(db), {"m1"});
   scene.Run(MakeSpec({.name = "proxy", .ports = {"9000:80/tcp@host"}}), {"m2"});
   scene.AddVolumeLocation("data", "m1");
-  ClusterSnapshot snapshot = scene.TakeSnapshot();
+  rollout::ClusterSnapshot snapshot = scene.TakeSnapshot();
   snapshot.replies["m2"].mutable_payload()->mutable_inspect_replicas()->set_memory_bytes(1 << 30);
-  return PlanAfterMove(scene.view, {{"shop", snapshot}},
-                       {"m1", "m2", {"data"}, {{"shop", {"db"}}}});
+  return maintenance::PlanAfterMove(scene.view, {{"shop", snapshot}},
+                                    {"m1", "m2", {"data"}, {{"shop", {"db"}}}});
 }
 
 TEST(PlanAfterMove, StartsTheServiceOnTheTargetWhateverMachinesItNames) {
@@ -68,7 +68,7 @@ TEST(DownOnShutdown, NamesTheServicesThatServeNowhereElse) {
   }
   scene.StatusOf("shop.stopped.1.r1").set_suspended(true);
   scene.Run(MakeSpec({"moving"}), {"m1"});
-  EXPECT_THAT(DownOnShutdown(scene.view, "m1", report),
+  EXPECT_THAT(maintenance::DownOnShutdown(scene.view, "m1", report),
               ::testing::ElementsAre("alone.shop", "bereft.shop"));
 }
 

@@ -32,7 +32,7 @@ struct Scene {
   void Run(const v1::ServiceSpec& spec, const Lines& machines) {
     view.projects.rows["shop"].value.set_revision(1);
     (*view.projects.rows["shop"].value.mutable_services())[spec.name()] = 1;
-    view.specs.rows[keys::SpecId("shop", 1, spec.name())].value = spec;
+    view.specs.rows[store::keys::SpecId("shop", 1, spec.name())].value = spec;
     for (size_t slot = 1; slot <= machines.size(); ++slot) {
       const std::string name = absl::StrCat("shop.", spec.name(), ".", slot, ".r1");
       v1::Replica& replica = view.replicas.rows[name].value;
@@ -50,11 +50,11 @@ struct Scene {
   }
 
   v1::ReplicaStatus& StatusOf(const std::string& replica) {
-    return view.statuses.rows[keys::StatusId(view.replicas.Get(replica))].value;
+    return view.statuses.rows[store::keys::StatusId(view.replicas.Get(replica))].value;
   }
 
   v1::RolloutRecord& Rollout() {
-    v1::RolloutRecord& record = view.rollouts.rows[keys::RevisionId("shop", 2)].value;
+    v1::RolloutRecord& record = view.rollouts.rows[store::keys::RevisionId("shop", 2)].value;
     record.set_project("shop");
     record.set_revision(2);
     return record;
@@ -65,8 +65,8 @@ struct Scene {
     Rollout().mutable_outcome()->set_result(v1::Outcome::RESULT_PAUSED);
   }
 
-  ClusterSnapshot TakeSnapshot() const {
-    ClusterSnapshot snapshot;
+  rollout::ClusterSnapshot TakeSnapshot() const {
+    rollout::ClusterSnapshot snapshot;
     for (const auto& [id, live] : view.live.rows) {
       v1::MachineReply reply;
       reply.set_machine_id(id);
@@ -81,11 +81,11 @@ struct Scene {
     return snapshot;
   }
 
-  ClusterState Observed() const { return Observe(view, TakeSnapshot(), "shop"); }
+  plan::ClusterState Observed() const { return rollout::Observe(view, TakeSnapshot(), "shop"); }
 
   void AddVolumeLocation(const std::string& volume, const std::string& machine) {
     v1::VolumeLocation& location =
-        view.volume_locations.rows[keys::VolumeLocationId(volume, machine)].value;
+        view.volume_locations.rows[store::keys::VolumeLocationId(volume, machine)].value;
     location.set_volume(volume);
     location.set_machine_id(machine);
   }
@@ -93,9 +93,9 @@ struct Scene {
   // Plans the deployment, and returns each move as "~web/1 m2", or the error.
   std::string Moves(v1::Deployment deployment) const {
     for (const std::string& name : deployment.restore())
-      *deployment.add_services() = view.specs.Get(keys::SpecId("shop", 1, name));
+      *deployment.add_services() = view.specs.Get(store::keys::SpecId("shop", 1, name));
     deployment.clear_restore();
-    const absl::StatusOr<v1::Plan> plan = MakePlan(deployment, Observed());
+    const absl::StatusOr<v1::Plan> plan = plan::MakePlan(deployment, Observed());
     if (!plan.ok()) return std::string(plan.status().message());
     Lines lines;
     for (const v1::ServiceChange& service : plan->services()) {
@@ -114,9 +114,9 @@ struct Scene {
     return decision.repair ? Moves(*decision.repair) : "none";
   }
 
-  ClusterView view;
-  RepairPolicy repair_policy{"m1"};
-  RepairPolicy::Decision decision;
+  store::ClusterView view;
+  maintenance::RepairPolicy repair_policy{"m1"};
+  maintenance::RepairPolicy::Decision decision;
 };
 
 }  // namespace uc::testing

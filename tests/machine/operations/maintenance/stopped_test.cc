@@ -30,16 +30,16 @@ struct StoppedScene : Scene {
   // Plans the deployment, after replacing `restore` with the committed specs.
   v1::Plan Plan(v1::Deployment deployment) const {
     for (const std::string& name : deployment.restore())
-      *deployment.add_services() = view.specs.Get(keys::SpecId("shop", 1, name));
+      *deployment.add_services() = view.specs.Get(store::keys::SpecId("shop", 1, name));
     deployment.mutable_stay_stopped()->Swap(deployment.mutable_restore());
-    return MakePlan(deployment, Observed()).value();
+    return plan::MakePlan(deployment, Observed()).value();
   }
 };
 
 // Returns "runs" or "stopped" for each replica that the steps start, and "watched" for each check
 // of a replica.
-template <typename Steps>
-Lines Launches(const Steps& steps) {
+template <typename plan::Steps>
+Lines Launches(const plan::Steps& steps) {
   Lines lines;
   for (const v1::Step& step : steps) {
     if (step.kind() == v1::Step::KIND_START)
@@ -81,7 +81,8 @@ TEST(Stopped, AGlobalServiceGetsNoReplicaOnANewMachine) {
 
 TEST(Stopped, ADrainAndARestorationMoveItStopped) {
   StoppedScene scene;
-  const v1::Deployment drain = SurveyDrain(scene.view, "m2").relocations.at("shop").at(0);
+  const v1::Deployment drain =
+      maintenance::SurveyDrain(scene.view, "m2").relocations.at("shop").at(0);
   EXPECT_THAT(Launches(scene.Plan(drain).steps()), ElementsAre("stopped"));
 
   v1::Deployment restoration = MakeDeployment({});
@@ -96,9 +97,9 @@ TEST(Stopped, TheUndoOfADeployLeavesItStopped) {
   StoppedScene scene;
   scene.view.replicas.rows.at("shop.web.1.r1").value.set_phase(v1::Replica::PHASE_DRAINING);
   const v1::ServiceSpec broken = MakeSpec({.replicas = 2, .version = 2});
-  RolloutContext context = {.project = "shop", .revision = 2};
+  plan::RolloutContext context = {.project = "shop", .revision = 2};
   context.specs["web"] = &broken;
-  EXPECT_THAT(Launches(PlanUndo(context, scene.Observed()).steps), ElementsAre("stopped"));
+  EXPECT_THAT(Launches(plan::PlanUndo(context, scene.Observed()).steps), ElementsAre("stopped"));
 }
 
 }  // namespace

@@ -32,11 +32,12 @@ class PrunerTest : public ::testing::Test {
   }
 
   void Boot(const std::string& epoch = FakeCluster::kEpoch) {
-    pruner_.emplace(engine_, *database_, *cluster_.mirror,
-                    Pruner::Options{"id-m1", epoch, folder_.path(), absl::Milliseconds(8)});
+    pruner_.emplace(
+        engine_, *database_, *cluster_.mirror,
+        retention::Pruner::Options{"id-m1", epoch, folder_.path(), absl::Milliseconds(8)});
   }
 
-  ImageHost Host() {
+  images::ImageHost Host() {
     return {engine_,        peers_, *cluster_.mirror, pruner_->image_records(), "linux/amd64",
             folder_.path(), "m1"};
   }
@@ -45,13 +46,13 @@ class PrunerTest : public ::testing::Test {
     v1::ClusterSettings settings = cluster_.View().settings.Get("");
     settings.mutable_policy()->set_revisions_kept(revisions);
     settings.mutable_policy()->set_auto_prune(auto_prune);
-    cluster_.Put(keys::kSettings, settings);
+    cluster_.Put(store::keys::kSettings, settings);
   }
 
   void PutSpec(uint64_t revision, char image) {
     v1::ServiceSpec spec;
     spec.mutable_container()->set_image(PinNamed(image));
-    cluster_.Put(keys::kSpecs + keys::SpecId("shop", revision, "web"), spec);
+    cluster_.Put(store::keys::kSpecs + store::keys::SpecId("shop", revision, "web"), spec);
   }
 
   // Rolls out the image. The image '\0' removes the service, and an unspecified result leaves the
@@ -62,7 +63,7 @@ class PrunerTest : public ::testing::Test {
     rollout.set_revision(++revision_);
     rollout.add_services("web");
     rollout.mutable_target()->set_revision(revision_);
-    const std::string key = keys::kRollouts + keys::RevisionId("shop", revision_);
+    const std::string key = store::keys::kRollouts + store::keys::RevisionId("shop", revision_);
     if (image != '\0') {
       (*rollout.mutable_target()->mutable_services())["web"] = revision_;
       PutSpec(revision_, image);
@@ -70,14 +71,14 @@ class PrunerTest : public ::testing::Test {
       engine_.AddToRegistry(DigestNamed(image));
       v1::MachineCommand::FetchImage command;
       command.set_image(PinNamed(image));
-      ASSERT_OK(FetchImage(Host(), command, Cancellation::Never()));
+      ASSERT_OK(images::FetchImage(Host(), command, Cancellation::Never()));
     }
     rollout.mutable_outcome()->set_result(result);
     rollout.set_finished(result != v1::Outcome::RESULT_UNSPECIFIED);
-    Transaction end = {.puts = {cluster_.codec.Put(key, rollout)}};
+    store::Transaction end = {.puts = {cluster_.codec.Put(key, rollout)}};
     if (result == v1::Outcome::RESULT_COMMITTED)
       end.puts.push_back(
-          cluster_.codec.Put(std::string(keys::kProjects) + "shop", rollout.target()));
+          cluster_.codec.Put(std::string(store::keys::kProjects) + "shop", rollout.target()));
     ASSERT_OK(cluster_.mirror->Commit(end));
   }
 
@@ -85,7 +86,7 @@ class PrunerTest : public ::testing::Test {
     v1::PushRequest first;
     first.set_digest(DigestNamed(image));
     first.set_name(absl::StrCat("built:", std::string(1, image)));
-    ASSERT_OK(ReceivePush(Host(), first, [&] { return DigestNamed(image); }));
+    ASSERT_OK(pushes::ReceivePush(Host(), first, [&] { return DigestNamed(image); }));
   }
 
   void AgePush(char image, absl::Duration age) {
@@ -94,7 +95,7 @@ class PrunerTest : public ::testing::Test {
     });
   }
 
-  bool Holds(char image) { return FindImage(engine_, PinNamed(image)).ok(); }
+  bool Holds(char image) { return images::FindImage(engine_, PinNamed(image)).ok(); }
 
   v1::PlanPruneResponse Plan(bool all = false) {
     v1::PlanPruneRequest request;
@@ -124,9 +125,9 @@ class PrunerTest : public ::testing::Test {
   FakeCluster cluster_{1};
   FakeEngine engine_;
   FakePeers peers_;
-  std::unique_ptr<Database> database_ = MemoryDatabase();
+  std::unique_ptr<sqlite::Database> database_ = store::MemoryDatabase();
   uint64_t revision_ = 0;
-  std::optional<Pruner> pruner_;
+  std::optional<retention::Pruner> pruner_;
 };
 
 TEST_F(PrunerTest, RemovesTheImagesOfDroppedRevisionsByItself) {
@@ -158,7 +159,7 @@ TEST_F(PrunerTest, KeepsAnOldImageThatIsPushedAgain) {
   RollOut('a');
   RollOut('b');
   EXPECT_THAT(Planned(), ElementsAre("a of no kept revision"));
-  ASSERT_OK(RetainImage(Host(), PinNamed('a'), Purpose::kPush));
+  ASSERT_OK(images::RetainImage(Host(), PinNamed('a'), images::Purpose::kPush));
   EXPECT_THAT(Planned(/*all=*/true), IsEmpty());
 }
 
@@ -193,8 +194,9 @@ TEST_F(PrunerTest, LeavesWhatOthersBroughtTaggedOrRun) {
   engine_.AddImage("mine:1", DigestNamed('a'));
   engine_.AddImage(DigestNamed('b'), DigestNamed('b'));
   for (const char image : {'a', 'b', 'c', 'd', 'e', 'f'}) RollOut(image);
-  ASSERT_OK(engine_.TagImage(FindImage(engine_, PinNamed('c')).value().details.id(), "saved", "1"));
-  ContainerConfig container = {.name = "theirs"};
+  ASSERT_OK(engine_.TagImage(images::FindImage(engine_, PinNamed('c')).value().details.id(),
+                             "saved", "1"));
+  docker::ContainerConfig container = {.name = "theirs"};
   container.spec.set_image(PinNamed('d'));
   ASSERT_OK(engine_.CreateContainer(container));
   EXPECT_THAT(Planned(/*all=*/true), ElementsAre("e of no kept revision"));
@@ -242,7 +244,7 @@ TEST_F(PrunerTest, RemembersAcrossARestartAndDoubtsAMirrorThatIsBehindOrEmpty) {
   Boot();
   EXPECT_THAT(Planned(), ElementsAre("a of no kept revision", "b of no kept revision"));
   pruner_->image_records().Edit(
-      FindImage(engine_, PinNamed('b')).value().details.id(),
+      images::FindImage(engine_, PinNamed('b')).value().details.id(),
       [](v1::LocalImageRecord& record) { record.set_store_revision(1000); });
   EXPECT_FALSE(Plan().stale());
   cluster_.store.SetOutage(true);
@@ -253,20 +255,20 @@ TEST_F(PrunerTest, RemembersAcrossARestartAndDoubtsAMirrorThatIsBehindOrEmpty) {
 }
 
 // Returns a disk of 1 GB, whose reserve is 50 MB.
-DiskSpace SpaceWith(const std::atomic<int64_t>& free_bytes) {
+images::DiskSpace SpaceWith(const std::atomic<int64_t>& free_bytes) {
   return {"m2", [&free_bytes] {
             v1::Disk disk;
             disk.set_path("/var/lib/docker");
             disk.set_total_bytes(1'000'000'000);
             disk.set_free_bytes(free_bytes);
-            disk.set_reserve_bytes(ReserveBytesFor(disk.total_bytes()));
+            disk.set_reserve_bytes(images::ReserveBytesFor(disk.total_bytes()));
             return std::vector{disk};
           }};
 }
 
 TEST(DiskSpace, RefusesBeforeATransferWithTheFigures) {
   std::atomic<int64_t> free_bytes = 60'000'000;
-  const DiskSpace space = SpaceWith(free_bytes);
+  const images::DiskSpace space = SpaceWith(free_bytes);
   bool ran = false;
   const auto transfer = [&](const Cancellation&) {
     ran = true;
@@ -287,7 +289,7 @@ TEST(DiskSpace, RefusesBeforeATransferWithTheFigures) {
 
 TEST(DiskSpace, GivesUpATransferThatFillsTheDisk) {
   std::atomic<int64_t> free_bytes = 60'000'000;
-  const DiskSpace space = SpaceWith(free_bytes);
+  const images::DiskSpace space = SpaceWith(free_bytes);
   const auto ending = [&](const absl::Status& status) {
     return space.RunTransfer(
         0, [&](const Cancellation&) { return status; }, Cancellation::Never());

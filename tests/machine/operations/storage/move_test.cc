@@ -31,7 +31,7 @@ Message FromText(const std::string& text) {
 // volume.
 class DyingEngine : public FakeEngine {
  public:
-  absl::Status CreateVolume(const VolumeConfig& config) override {
+  absl::Status CreateVolume(const docker::VolumeConfig& config) override {
     return dead() ? Death() : Count(FakeEngine::CreateVolume(config));
   }
   absl::Status RemoveVolume(const std::string& name) override {
@@ -54,8 +54,8 @@ class DyingEngine : public FakeEngine {
 struct World {
   struct Machine {
     DyingEngine engine;
-    std::unique_ptr<Database> database = MemoryDatabase();
-    std::optional<VolumeManager> volume_manager;
+    std::unique_ptr<sqlite::Database> database = store::MemoryDatabase();
+    std::optional<volumes::VolumeManager> volume_manager;
     bool away = false;
   };
 
@@ -63,13 +63,13 @@ struct World {
     for (const char* id : {"id-m1", "id-m2", "id-m3"}) machines[id].engine.fuse = &fuse;
     Boot();
     SetSpec("");
-    cluster.Put(std::string(keys::kProjects) + "shop",
+    cluster.Put(std::string(store::keys::kProjects) + "shop",
                 FromText<v1::ProjectRecord>("services { key: 'db' value: 1 }"));
     cluster.Put(
-        std::string(keys::kReplicas) + "shop.db.1.r1",
+        std::string(store::keys::kReplicas) + "shop.db.1.r1",
         FromText<v1::Replica>(
             "name: 'shop.db.1.r1' project: 'shop' service: 'db' revision: 1 machine_id: 'id-m1'"));
-    cluster.Put(std::string(keys::kStatuses) + "id-m1/shop.db.1.r1",
+    cluster.Put(std::string(store::keys::kStatuses) + "id-m1/shop.db.1.r1",
                 FromText<v1::ReplicaStatus>("writable_volumes: ['data', 'shop.db.1.cache']"));
     for (const char* volume : {"data", kAnonymous}) {
       EXPECT_OK(Create(volume, "m1"));
@@ -84,13 +84,14 @@ struct World {
     for (auto& [id, machine] : machines) {
       machine.volume_manager.emplace(
           machine.engine, *machine.database, *cluster.mirror,
-          VolumeManager::Users{[](const auto&) { return true; }, [](const auto&) { return true; }});
+          volumes::VolumeManager::Users{[](const auto&) { return true; },
+                                        [](const auto&) { return true; }});
     }
   }
 
   void SetSpec(const std::string& more) const {
     cluster.Put(
-        keys::kSpecs + keys::SpecId("shop", 1, "db"),
+        store::keys::kSpecs + store::keys::SpecId("shop", 1, "db"),
         FromText<v1::ServiceSpec>(
             "name: 'db' container { mounts { type: TYPE_VOLUME source: 'data' } } " + more));
   }
@@ -113,32 +114,33 @@ struct World {
     const auto on_event = [&](const v1::MoveEvent& event) {
       if (event.has_plan()) plan = event.plan();
     };
-    absl::Status status =
-        MoveVolume({*cluster.mirror, session, inventory, deploy, on_event, [] { return false; },
-                    [&](const auto&, const auto&) { return target_check; }},
-                   FromText<v1::MoveVolumeRequest>("volume: '" + volume + "' machine: '" + machine +
-                                                   "'" + more));
-    EXPECT_TRUE(cluster.Reaches([](const ClusterView& view) { return view.locks.rows.empty(); }));
+    absl::Status status = storage::MoveVolume(
+        {*cluster.mirror, session, inventory, deploy, on_event, [] { return false; },
+         [&](const auto&, const auto&) { return target_check; }},
+        FromText<v1::MoveVolumeRequest>("volume: '" + volume + "' machine: '" + machine + "'" +
+                                        more));
+    EXPECT_TRUE(
+        cluster.Reaches([](const store::ClusterView& view) { return view.locks.rows.empty(); }));
     return status;
   }
 
   // Returns the data that a container would find if it started on the machine now, or "none" if it
   // would not start.
   std::string Rows(const std::string& machine, const std::string& volume) {
-    const absl::StatusOr<Engine::Volume> found = On(machine).volume_manager->Find(volume);
+    const absl::StatusOr<docker::Engine::Volume> found = On(machine).volume_manager->Find(volume);
     return found.ok() ? ReadFile(found->mountpoint() + "/rows").value_or("empty") : "none";
   }
 
   std::vector<std::string> Names(const std::string& machine) {
     std::vector<std::string> names;
     const auto volumes = On(machine).engine.ListVolumes();
-    for (const Engine::Volume& volume : *volumes) names.push_back(volume.name());
+    for (const docker::Engine::Volume& volume : *volumes) names.push_back(volume.name());
     return names;
   }
 
   std::vector<std::string> Locations() const {
     std::vector<std::string> ids;
-    const ClusterView view = cluster.View();
+    const store::ClusterView view = cluster.View();
     for (const auto& [id, row] : view.volume_locations.rows) ids.push_back(id);
     return ids;
   }
@@ -146,7 +148,7 @@ struct World {
   // Each task also counts the fuse down: once before it is performed, and once before it is
   // answered.
   absl::StatusOr<v1::VolumeReport> Perform(const std::string& id, const Task& task,
-                                           const TaskStreams& streams) {
+                                           const volumes::TaskStreams& streams) {
     const auto cut = [&] {
       return machines.at(id).away || (task.kind() != Task::KIND_LIST && --fuse <= 0);
     };
@@ -157,12 +159,12 @@ struct World {
   }
 
   FakeCluster cluster{3};
-  Session session{*cluster.mirror, "id-m3"};
+  store::Session session{*cluster.mirror, "id-m3"};
   std::atomic<int> fuse = INT_MAX;
   std::map<std::string, Machine> machines;
   std::function<void(const Task&)> before = [](const Task&) {};
-  Inventory inventory{*cluster.mirror,
-                      [this](const auto&... arguments) { return Perform(arguments...); }};
+  storage::Inventory inventory{*cluster.mirror,
+                               [this](const auto&... arguments) { return Perform(arguments...); }};
   // The result that the check of the target returns.
   absl::Status target_check;
   v1::MovePlan plan;
@@ -312,15 +314,16 @@ TEST(Import, IsWholeOrNothingAndOverwritesNoData) {
     tar.append(piece.data(), piece.size());
     return absl::OkStatus();
   }));
-  EXPECT_THAT(world.inventory.Import(name(""), SourceOf(tar)),
+  EXPECT_THAT(world.inventory.Import(name(""), volumes::SourceOf(tar)),
               StatusIs(Code::kAlreadyExists, "never overwrites"));
-  EXPECT_THAT(world.inventory.Import(name("m2"), SourceOf(tar.substr(0, tar.size() - 1024))),
-              StatusIs(Code::kInvalidArgument, "cut short"));
+  EXPECT_THAT(
+      world.inventory.Import(name("m2"), volumes::SourceOf(tar.substr(0, tar.size() - 1024))),
+      StatusIs(Code::kInvalidArgument, "cut short"));
   EXPECT_THAT(world.Names("m2"), IsEmpty());
 
   ASSERT_OK(world.Create("data", "m3"));
   for (const char* machine : {"m2", "m3"}) {
-    ASSERT_OK(world.inventory.Import(name(machine), SourceOf(tar)));
+    ASSERT_OK(world.inventory.Import(name(machine), volumes::SourceOf(tar)));
     EXPECT_EQ(world.Rows(machine, "data"), "data");
     EXPECT_THAT(world.Names(machine), ElementsAre("data"));
   }

@@ -11,7 +11,7 @@ TEST(ListMachines, ShowsWhoseLossWouldBlockChanges) {
   const std::vector<std::tuple<std::string, std::string, bool>> cases = {
       {"VO", "!.", true}, {"VVVO", "....", true}, {"VVvO", "!!..", true}, {"vO", "..", false}};
   for (const auto& [machines, critical, quorum] : cases) {
-    ClusterView view = {.connected = true};
+    store::ClusterView view = {.connected = true};
     std::vector<v1::MachineReply> pings;
     for (const char kind : machines) {
       const std::string id = std::to_string(pings.size());
@@ -20,7 +20,7 @@ TEST(ListMachines, ShowsWhoseLossWouldBlockChanges) {
       pings.emplace_back().set_machine_id(id);
       if (kind != 'v') pings.back().mutable_payload();
     }
-    const v1::ListMachinesResponse response = ListMachines(view, pings);
+    const v1::ListMachinesResponse response = control::ListMachines(view, pings);
     std::string flags;
     for (const auto& entry : response.machines()) flags += entry.critical() ? '!' : '.';
     EXPECT_EQ(flags, critical) << machines;
@@ -29,8 +29,8 @@ TEST(ListMachines, ShowsWhoseLossWouldBlockChanges) {
 }
 
 TEST(Listings, KeepToTheProjectAndCountOnlyWhatMachinesConfirm) {
-  ClusterView view;
-  ClusterSnapshot snapshot;
+  store::ClusterView view;
+  rollout::ClusterSnapshot snapshot;
   for (const auto& [project, slot] : {std::pair("shop", 10), {"shop", 2}, {"shop2", 1}}) {
     const std::string name = std::string(project) + ".web." + std::to_string(slot);
     v1::Replica& replica = view.replicas.rows[name].value;
@@ -39,16 +39,17 @@ TEST(Listings, KeepToTheProjectAndCountOnlyWhatMachinesConfirm) {
     replica.set_service("web");
     replica.set_slot(slot);
     replica.set_phase(v1::Replica::PHASE_ROUTED);
-    view.statuses.rows[keys::StatusId(replica)].value.set_state(v1::ReplicaStatus::STATE_RUNNING);
+    view.statuses.rows[store::keys::StatusId(replica)].value.set_state(
+        v1::ReplicaStatus::STATE_RUNNING);
   }
   snapshot.statuses["shop.web.2"].set_state(v1::ReplicaStatus::STATE_RUNNING);
 
-  const v1::ListReplicasResponse replicas = ListReplicas(view, snapshot, "shop");
+  const v1::ListReplicasResponse replicas = control::ListReplicas(view, snapshot, "shop");
   ASSERT_EQ(replicas.replicas_size(), 2);
   EXPECT_EQ(replicas.replicas(0).replica().slot(), 2);
   EXPECT_EQ(replicas.replicas(1).status().state(), v1::ReplicaStatus::STATE_UNKNOWN);
   EXPECT_THAT(replicas.DebugString(), ::testing::HasSubstr("out of touch"));
-  const v1::ListServicesResponse services = ListServices(view, snapshot, "shop");
+  const v1::ListServicesResponse services = control::ListServices(view, snapshot, "shop");
   ASSERT_EQ(services.services_size(), 1);
   EXPECT_EQ(services.services(0).ready_replicas(), 1);
 }

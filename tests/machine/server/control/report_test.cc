@@ -6,9 +6,10 @@ namespace uc::testing {
 namespace {
 
 TEST(MakeReport, ListsOnlyOpenRollouts) {
-  ClusterView view;
+  store::ClusterView view;
   const auto add = [&](uint64_t revision, const std::string& service, v1::Outcome::Result result) {
-    v1::RolloutRecord& rollout = view.rollouts.rows[keys::RevisionId("shop", revision)].value;
+    v1::RolloutRecord& rollout =
+        view.rollouts.rows[store::keys::RevisionId("shop", revision)].value;
     rollout.set_project("shop");
     rollout.set_revision(revision);
     rollout.add_services(service);
@@ -19,18 +20,19 @@ TEST(MakeReport, ListsOnlyOpenRollouts) {
   add(2, "db", v1::Outcome::RESULT_PAUSED);
   add(3, "web", v1::Outcome::RESULT_COMMITTED);
   add(4, "web", v1::Outcome::RESULT_UNSPECIFIED);
-  const v1::ClusterReport report = MakeReport(view, {}, {});
+  const v1::ClusterReport report = control::MakeReport(view, {}, {});
   std::vector<uint64_t> revisions;
   for (const v1::RolloutInfo& rollout : report.rollouts()) revisions.push_back(rollout.revision());
   EXPECT_THAT(revisions, ::testing::ElementsAre(2, 4));
 }
 
 TEST(SnapshotFromStore, BelievesOnlyLiveMachines) {
-  ClusterView view;
+  store::ClusterView view;
   view.live.rows["m1"];
   view.statuses.rows["m1/a"].value.set_name("a");
   view.statuses.rows["m2/b"].value.set_name("b");
-  EXPECT_THAT(SnapshotFromStore(view).statuses, ::testing::ElementsAre(::testing::Key("a")));
+  EXPECT_THAT(control::SnapshotFromStore(view).statuses,
+              ::testing::ElementsAre(::testing::Key("a")));
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ TEST(ReadLog, GivesWholeLinesFromTheEndOrFromAnOffset) {
     request.set_tail(one.tail);
     if (one.offset) request.set_offset(*one.offset);
     ASSERT_OK_AND_ASSIGN(const v1::ReadLogResponse response,
-                         ReadLog({.log = folder.path()}, request));
+                         daemon::ReadLog({.log = folder.path()}, request));
     EXPECT_EQ(response.text().substr(0, 20), one.text);
     EXPECT_EQ(response.offset(), one.next);
   }
@@ -39,15 +39,15 @@ TEST(ReadLog, ReadsOnlyTheLogsOfItsOwnPrograms) {
   const ScratchFolder folder;
   v1::ReadLogRequest request;
   request.set_program("caddy");
-  EXPECT_EQ(ReadLog({.log = folder.path()}, request).value().text(), "");
+  EXPECT_EQ(daemon::ReadLog({.log = folder.path()}, request).value().text(), "");
   request.set_program("./caddy");
-  EXPECT_THAT(ReadLog({.log = folder.path()}, request).status(),
+  EXPECT_THAT(daemon::ReadLog({.log = folder.path()}, request).status(),
               StatusIs(absl::StatusCode::kInvalidArgument, "caddy, etcd"));
 }
 
 TEST(ReadLog, LosesAndRepeatsNothingOverRotations) {
   const ScratchFolder folder;
-  const LogFile log(folder.path() + "/caddy.log");
+  const process::LogFile log(folder.path() + "/caddy.log");
   ASSERT_OK_AND_ASSIGN(const Fd writer, log.OpenForAppending());
   v1::ReadLogRequest request;
   request.set_program("caddy");
@@ -64,7 +64,7 @@ TEST(ReadLog, LosesAndRepeatsNothingOverRotations) {
   const auto catch_up = [&] {
     for (uint64_t before = UINT64_MAX; before != request.offset();) {
       before = request.offset();
-      const v1::ReadLogResponse response = ReadLog({.log = folder.path()}, request).value();
+      const v1::ReadLogResponse response = daemon::ReadLog({.log = folder.path()}, request).value();
       followed += response.text();
       request.set_offset(response.offset());
     }
@@ -81,7 +81,7 @@ TEST(ReadLog, LosesAndRepeatsNothingOverRotations) {
   v1::ReadLogRequest tail;
   tail.set_program("caddy");
   tail.set_tail(3);
-  const std::string last = ReadLog({.log = folder.path()}, tail).value().text();
+  const std::string last = daemon::ReadLog({.log = folder.path()}, tail).value().text();
   EXPECT_EQ(std::ranges::count(last, '\n'), 3);
   EXPECT_TRUE(written.ends_with(last));
   catch_up();
@@ -89,7 +89,7 @@ TEST(ReadLog, LosesAndRepeatsNothingOverRotations) {
 
   // A follower that is more than a file behind goes on at the oldest whole line.
   request.set_offset(0);
-  const std::string late = ReadLog({.log = folder.path()}, request).value().text();
+  const std::string late = daemon::ReadLog({.log = folder.path()}, request).value().text();
   EXPECT_NE(written.find("\n" + late.substr(0, 200)), std::string::npos);
   EXPECT_GT(late.size(), 200);
 }

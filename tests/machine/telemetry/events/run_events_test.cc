@@ -29,19 +29,19 @@ constexpr char kWeb[] = R"(replica { name: "shop.web.1.r1" project: "shop" servi
 
 // One observation of a replica. `record` has the fields that differ from kWeb.
 struct TestObservation {
-  std::optional<ContainerInfo> container;
+  std::optional<docker::ContainerInfo> container;
   std::string record;
   std::string start_error;
   bool released_volume = false;
 };
 
-ContainerInfo Created(const std::string& id = "a") { return {.id = id}; }
+docker::ContainerInfo Created(const std::string& id = "a") { return {.id = id}; }
 
-ContainerInfo Running(int run, const std::string& id = "a") {
+docker::ContainerInfo Running(int run, const std::string& id = "a") {
   return {.id = id, .running = true, .started_at = absl::FromUnixNanos(run)};
 }
 
-ContainerInfo Ended(int run, int exit_code, bool out_of_memory = false) {
+docker::ContainerInfo Ended(int run, int exit_code, bool out_of_memory = false) {
   return {.id = "a",
           .started_at = absl::FromUnixNanos(run),
           .finished_at = absl::FromUnixSeconds(50),
@@ -50,15 +50,16 @@ ContainerInfo Ended(int run, int exit_code, bool out_of_memory = false) {
 }
 
 std::vector<Event> EventsFor(v1::ReplicaCheckpoint& checkpoint, const TestObservation& observation,
-                             const PullTimes* pull = nullptr) {
+                             const events::PullTimes* pull = nullptr) {
   auto record = FromText<v1::LocalReplica>(kWeb);
   UC_CHECK(google::protobuf::TextFormat::MergeFromString(observation.record, &record));
-  return ReplicaEvents(checkpoint,
-                       {.record = record,
-                        .container = observation.container ? &*observation.container : nullptr,
-                        .start_error = observation.start_error,
-                        .released_volume = observation.released_volume},
-                       record.replica().ports(), pull, absl::FromUnixSeconds(99));
+  return events::ReplicaEvents(
+      checkpoint,
+      {.record = record,
+       .container = observation.container ? &*observation.container : nullptr,
+       .start_error = observation.start_error,
+       .released_volume = observation.released_volume},
+      record.replica().ports(), pull, absl::FromUnixSeconds(99));
 }
 
 // Returns a line such as "2 STOPPED =137 out of memory" for each event of this kind.
@@ -159,7 +160,7 @@ TEST(ReplicaEvents, NoObservationsMakeAStatusRepeatOrGoBack) {
     int attached = 0;
     for (int step = 0; step < 15; ++step) {
       const int run = 1 + static_cast<int>(random() % 3);
-      const std::optional<ContainerInfo> containers[] = {
+      const std::optional<docker::ContainerInfo> containers[] = {
           {}, Created(), Created("b"), Running(run), Running(run, "b"), Ended(run, 1)};
       const TestObservation observation = {containers[random() % 6],
                                            absl::StrCat("address: '10.0.0.2' ready_run: '",
@@ -180,7 +181,7 @@ TEST(ReplicaEvents, NoObservationsMakeAStatusRepeatOrGoBack) {
 
 TEST(ReplicaEvents, CarryTheirDetailsInJson) {
   v1::ReplicaCheckpoint checkpoint;
-  const PullTimes pull = {absl::FromUnixSeconds(10), absl::FromUnixSeconds(20)};
+  const events::PullTimes pull = {absl::FromUnixSeconds(10), absl::FromUnixSeconds(20)};
   const TestObservation observation = {Ended(1, 0),
                                        R"(address: "10.210.0.2" volumes: "data" replica {
       ports { protocol: PROTOCOL_UDP mode: MODE_HOST host_address: "10.0.0.1" range_start: 80
@@ -216,7 +217,7 @@ TEST(ReplicaEvents, CarryTheirDetailsInJson) {
 
 TEST(AgentEvents, ReportEachRunOnce) {
   const struct {
-    std::vector<ProcessRuns> looks;
+    std::vector<process::ProcessRuns> looks;
     Lines story;
   } cases[] = {
       {{{}}, {}},
@@ -231,10 +232,10 @@ TEST(AgentEvents, ReportEachRunOnce) {
   for (const auto& one : cases) {
     v1::AgentCheckpoint checkpoint;
     std::vector<Event> events;
-    for (const ProcessRuns& observation : one.looks) {
-      for (Event& event : AgentEvents(checkpoint, "etcd", observation))
+    for (const process::ProcessRuns& observation : one.looks) {
+      for (Event& event : events::AgentEvents(checkpoint, "etcd", observation))
         events.push_back(std::move(event));
-      EXPECT_THAT(AgentEvents(checkpoint, "etcd", observation), IsEmpty());
+      EXPECT_THAT(events::AgentEvents(checkpoint, "etcd", observation), IsEmpty());
     }
     EXPECT_THAT(SummarizeKind(events, Event::KIND_AGENT), ElementsAreArray(one.story));
   }
@@ -251,26 +252,27 @@ class ReporterTest : public ::testing::Test {
     auto spec =
         FromText<v1::ServiceSpec>("container { environment { key: 'K' value: 'allocated' } }");
     spec.mutable_container()->set_image(image);
-    cluster_.Put(keys::kSpecs + keys::SpecId("shop", 1, "web"), spec);
+    cluster_.Put(store::keys::kSpecs + store::keys::SpecId("shop", 1, "web"), spec);
     v1::Replica replica = FromText<v1::LocalReplica>(kWeb).replica();
     replica.set_machine_id("id-m1");
-    cluster_.Put(std::string(keys::kReplicas) + kName, replica);
+    cluster_.Put(std::string(store::keys::kReplicas) + kName, replica);
     StartDaemon();
   }
   ~ReporterTest() override { StopDaemon(); }
 
   void StartDaemon() {
     reporter_ =
-        Reporter::Start(folders_, *cluster_.mirror, cluster_.View().machines.Get("id-m1")).value();
-    host_ =
-        ReplicaHost::Open(engine_, *database_, *cluster_.mirror,
-                          {"id-m1",
-                           folders_,
-                           {.subnet = *Ipv4Prefix::Parse("10.210.0.0/24")},
-                           [] {},
-                           [] {},
-                           [this](const auto& observed) { reporter_->ReportReplica(observed); }})
+        events::Reporter::Start(folders_, *cluster_.mirror, cluster_.View().machines.Get("id-m1"))
             .value();
+    host_ = replicas::ReplicaHost::Open(
+                engine_, *database_, *cluster_.mirror,
+                {"id-m1",
+                 folders_,
+                 {.subnet = *Ipv4Prefix::Parse("10.210.0.0/24")},
+                 [] {},
+                 [] {},
+                 [this](const auto& observed) { reporter_->ReportReplica(observed); }})
+                .value();
     host_->Run();
     UC_CHECK(host_->AwaitEngine(absl::Seconds(30)).ok());
   }
@@ -310,12 +312,13 @@ class ReporterTest : public ::testing::Test {
   }
 
   ScratchFolder folder_;
-  const Folders folders_ = {folder_.path(), folder_.path() + "/run", folder_.path() + "/log"};
+  const process::Folders folders_ = {folder_.path(), folder_.path() + "/run",
+                                     folder_.path() + "/log"};
   FakeCluster cluster_{1};
   FakeEngine engine_;
-  const std::unique_ptr<Database> database_ = MemoryDatabase();
-  std::unique_ptr<Reporter> reporter_;
-  std::unique_ptr<ReplicaHost> host_;
+  const std::unique_ptr<sqlite::Database> database_ = store::MemoryDatabase();
+  std::unique_ptr<events::Reporter> reporter_;
+  std::unique_ptr<replicas::ReplicaHost> host_;
 };
 
 TEST_F(ReporterTest, ARestartedDaemonRepeatsNothingAndReportsWhatItMissed) {
@@ -347,11 +350,11 @@ TEST_F(ReporterTest, TooManyPendingEventsLeaveOneGap) {
   host_->Halt();
   const auto record = FromText<v1::LocalReplica>(kWeb);
   // Each run has two events, and the first has two more.
-  constexpr int kRuns = Reporter::kMaxPendingEvents / 2;
+  constexpr int kRuns = events::Reporter::kMaxPendingEvents / 2;
   {
     const auto blocked = BlockJournal();
     for (int run = 1; run <= kRuns; ++run) {
-      const ContainerInfo container = Ended(run, 1);
+      const docker::ContainerInfo container = Ended(run, 1);
       reporter_->ReportReplica({.record = record, .container = &container});
     }
   }
@@ -388,14 +391,14 @@ TEST_F(ReporterTest, ADamagedJournalStartsAfresh) {
 TEST_F(ReporterTest, SeesAnAgentEndAndStartAgain) {
   const std::string flag = folder_.path() + "/flag";
   const Lines argv = {"sh", "-c", "test -e $0 && exec sleep 600; touch $0; exit 4", flag};
-  auto process = ManagedProcess::Start(
+  auto process = process::ManagedProcess::Start(
       {.name = "caddy", .run_folder = folders_.run, .log_folder = folders_.log, .argv = [&] {
          return argv;
        }});
   EXPECT_THAT(Await(Event::KIND_AGENT, 3),
               ElementsAre("1 RUNNING", "1 STOPPED =4 exited 4", "2 RUNNING"));
   process.value() = nullptr;
-  ASSERT_OK(ManagedProcess::Terminate("caddy", folders_.run));
+  ASSERT_OK(process::ManagedProcess::Terminate("caddy", folders_.run));
   EXPECT_THAT(Await(Event::KIND_AGENT, 4), Contains("2 STOPPED"));
 }
 

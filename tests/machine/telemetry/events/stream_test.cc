@@ -45,21 +45,21 @@ Lines SummarizeStream(const std::vector<Event>& events) {
 TEST(Cursor, ReadsBackAndRefusesAnyOtherText) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 200; ++trial) {
-    Cursor cursor = {.since = absl::FromUnixMicros(random()), .absences = random() % 3};
+    events::Cursor cursor = {.since = absl::FromUnixMicros(random()), .absences = random() % 3};
     for (int i = 0; i < trial % 10; ++i) {
-      v1::JournalPosition& position = cursor.positions[Cursor::SourceOf(absl::StrCat(i))];
+      v1::JournalPosition& position = cursor.positions[events::Cursor::SourceOf(absl::StrCat(i))];
       position.set_journal(random());
       position.set_sequence(random() % 1'000'000);
     }
     std::string text = cursor.ToString("ours");
     EXPECT_LE(text.size(), 40 + 18 * cursor.positions.size());
-    ASSERT_OK_AND_ASSIGN(const Cursor read, Cursor::Parse(text, "ours"));
+    ASSERT_OK_AND_ASSIGN(const events::Cursor read, events::Cursor::Parse(text, "ours"));
     EXPECT_EQ(read.ToString("ours"), text);
-    EXPECT_THAT(Cursor::Parse(text, "theirs"), StatusIs(kInvalid, "another cluster"));
-    EXPECT_THAT(Cursor::Parse(text.substr(0, random() % text.size()), "ours"),
+    EXPECT_THAT(events::Cursor::Parse(text, "theirs"), StatusIs(kInvalid, "another cluster"));
+    EXPECT_THAT(events::Cursor::Parse(text.substr(0, random() % text.size()), "ours"),
                 StatusIs(kInvalid, "not a whole cursor"));
     text[random() % text.size()] ^= 1;
-    EXPECT_THAT(Cursor::Parse(text, "ours"), StatusIs(kInvalid, "not a whole cursor"));
+    EXPECT_THAT(events::Cursor::Parse(text, "ours"), StatusIs(kInvalid, "not a whole cursor"));
   }
 }
 
@@ -88,7 +88,8 @@ TEST(Selection, EveryListMustMatchAndAGapComesIfItMayHideAMatch) {
       {"kinds: KIND_CONTAINER", cluster_gap, false},
   };
   for (const auto& [selector, event, selected] : cases) {
-    EXPECT_EQ(Selects(FromText<v1::EventSelector>(selector), FromText<Event>(event)), selected)
+    EXPECT_EQ(events::Selects(FromText<v1::EventSelector>(selector), FromText<Event>(event)),
+              selected)
         << selector << " of " << event;
   }
 }
@@ -111,14 +112,14 @@ TEST(ClusterEvents, FollowARollout) {
   };
   for (const auto& [records, statuses] : cases) {
     v1::ClusterJournalHead head;
-    ClusterView view;
+    store::ClusterView view;
     Lines reported;
     for (const std::string& record : records) {
       view.rollouts.rows["shop/1"].value =
           FromText<v1::RolloutRecord>("project: 'shop' revision: 1 " + record);
-      for (const Event& event : ClusterEvents(head, view, "m1", absl::Now()))
+      for (const Event& event : events::ClusterEvents(head, view, "m1", absl::Now()))
         reported.push_back(StatusWord(event.status()));
-      EXPECT_THAT(ClusterEvents(head, view, "m1", absl::Now()), IsEmpty());
+      EXPECT_THAT(events::ClusterEvents(head, view, "m1", absl::Now()), IsEmpty());
     }
     EXPECT_THAT(reported, ElementsAreArray(statuses)) << records.back();
   }
@@ -126,13 +127,13 @@ TEST(ClusterEvents, FollowARollout) {
 
 TEST(ClusterEvents, SayWhoLedARolloutAndWhyButNotWhatAContainerWrote) {
   v1::ClusterJournalHead head;
-  ClusterView view;
+  store::ClusterView view;
   view.locks.rows["shop"].value.set_machine_id("m2");
   view.rollouts.rows["shop/4"].value = FromText<v1::RolloutRecord>(R"(
       project: "shop" revision: 4 services: "web" author { user: "dev@laptop" }
       relocation { purpose: PURPOSE_DRAIN } finished: true outcome {
         result: RESULT_PAUSED output: "hunter2" failure: "web/1 exited; its last check: hunter2" })");
-  Event event = ClusterEvents(head, view, "m1", absl::FromUnixSeconds(1)).back();
+  Event event = events::ClusterEvents(head, view, "m1", absl::FromUnixSeconds(1)).back();
   EXPECT_EQ(EventJson(event),
             R"({"id":"","time":"1970-01-01T00:00:01.000000Z","kind":"rollout","status":"PAUSED",)"
             R"("machine":"m2","machine_id":"m2","project":"shop","service":"web","revision":4,)"
@@ -158,13 +159,13 @@ TEST(ClusterEvents, FollowAMachine) {
   };
   v1::ClusterJournalHead head;
   for (const auto& [machine, live, summary] : steps) {
-    ClusterView view;
+    store::ClusterView view;
     if (!machine.empty())
       view.machines.rows["2"].value = FromText<v1::Machine>("id: '2' name: 'm2' " + machine);
     if (live) view.live.rows["2"];
-    EXPECT_THAT(SummarizeStream(ClusterEvents(head, view, "1", absl::Now())),
+    EXPECT_THAT(SummarizeStream(events::ClusterEvents(head, view, "1", absl::Now())),
                 ElementsAreArray(summary));
-    EXPECT_THAT(ClusterEvents(head, view, "1", absl::Now()), IsEmpty());
+    EXPECT_THAT(events::ClusterEvents(head, view, "1", absl::Now()), IsEmpty());
   }
 }
 
@@ -201,9 +202,10 @@ class StreamTest : public ::testing::Test {
     for (const char* machine : {"m1", "m2", "m3"}) Open(machine);
   }
 
-  void Open(const std::string& machine, uint64_t kept = EventJournal::kEventsKept) {
+  void Open(const std::string& machine, uint64_t kept = events::EventJournal::kEventsKept) {
     journals_["id-" + machine] = nullptr;
-    journals_["id-" + machine] = EventJournal::Open(folder_.path() + "/" + machine, kept).value();
+    journals_["id-" + machine] =
+        events::EventJournal::Open(folder_.path() + "/" + machine, kept).value();
   }
 
   // Appends an event at each of these seconds. Each event has its second as its reason.
@@ -219,32 +221,32 @@ class StreamTest : public ::testing::Test {
     ASSERT_OK(journals_.at("id-" + machine)->Append(events, {}));
   }
 
-  void Commit(int revision, uint64_t kept = kClusterEventsKept) {
-    cluster_.Put(keys::kRollouts + keys::RevisionId("shop", revision),
+  void Commit(int revision, uint64_t kept = events::kClusterEventsKept) {
+    cluster_.Put(store::keys::kRollouts + store::keys::RevisionId("shop", revision),
                  FromText<v1::RolloutRecord>(absl::StrCat(
                      "project: 'shop' outcome { result: RESULT_COMMITTED } revision: ", revision)));
     WriteClusterJournal(kept);
   }
 
-  void WriteClusterJournal(uint64_t kept = kClusterEventsKept) {
+  void WriteClusterJournal(uint64_t kept = events::kClusterEventsKept) {
     ASSERT_OK(cluster_.mirror->Commit(
-        ClusterJournalWrites(cluster_.View(), cluster_.codec, "id-m1", absl::Now(), kept)));
+        events::ClusterJournalWrites(cluster_.View(), cluster_.codec, "id-m1", absl::Now(), kept)));
   }
 
   absl::Status Merge(const std::string& since, const std::string& selector, bool follow,
                      const std::function<void(const Event&)>& on_event,
                      const Cancellation& cancellation = Cancellation::Never()) {
-    const ClusterView view = cluster_.View();
-    MergeOptions options = {.follow = follow, .send = [&](const v1::EventBatch& batch) {
-                              for (const Event& event : batch.events()) on_event(event);
-                              if (!follow) cursor_ = "cursor: '" + batch.cursor() + "'";
-                              return absl::OkStatus();
-                            }};
-    UC_ASSIGN_OR_RETURN(options.start, ResolveStart(view, FromText<v1::EventStart>(since),
-                                                    absl::FromUnixSeconds(1000)));
+    const store::ClusterView view = cluster_.View();
+    events::MergeOptions options = {.follow = follow, .send = [&](const v1::EventBatch& batch) {
+                                      for (const Event& event : batch.events()) on_event(event);
+                                      if (!follow) cursor_ = "cursor: '" + batch.cursor() + "'";
+                                      return absl::OkStatus();
+                                    }};
+    UC_ASSIGN_OR_RETURN(options.start, events::ResolveStart(view, FromText<v1::EventStart>(since),
+                                                            absl::FromUnixSeconds(1000)));
     UC_ASSIGN_OR_RETURN(options.selector,
-                        ResolveSelector(view, FromText<v1::EventSelector>(selector)));
-    return MergeEvents(sources_, options, cancellation);
+                        events::ResolveSelector(view, FromText<v1::EventSelector>(selector)));
+    return events::MergeEvents(sources_, options, cancellation);
   }
 
   std::vector<Event> Read(const std::string& since = "",
@@ -261,10 +263,10 @@ class StreamTest : public ::testing::Test {
 
   ScratchFolder folder_;
   FakeCluster cluster_{3};
-  std::map<std::string, std::unique_ptr<EventJournal>> journals_;
+  std::map<std::string, std::unique_ptr<events::EventJournal>> journals_;
   std::atomic<bool> m2_down_ = false;
   std::string cursor_;
-  const EventSources sources_ = {
+  const events::EventSources sources_ = {
       .mirror = *cluster_.mirror,
       .machine_id = "id-m1",
       .read = [this](const std::string& id, const v1::ReadJournalRequest& request,
@@ -355,7 +357,7 @@ TEST_F(StreamTest, ANewJournalIsNotTakenForTheOld) {
   Add("m2", {1, 2});
   Read();
   journals_["id-m2"] = nullptr;
-  ASSERT_OK(EventJournal::Remove(folder_.path() + "/m2"));
+  ASSERT_OK(events::EventJournal::Remove(folder_.path() + "/m2"));
   Open("m2");
   Add("m2", {3, 4, 5});
   EXPECT_THAT(Resume(), ElementsAre("m2 LOST", "3", "4", "5"));
@@ -415,8 +417,8 @@ TEST_F(StreamTest, ASlowReaderHoldsUpNobody) {
 
 TEST_F(StreamTest, TheClustersEventsComeOnceWhoeverWritesThem) {
   // The first machine, which would normally write the events, has no recorder.
-  const EventRecorder second(*cluster_.mirror, "id-m2");
-  const EventRecorder third(*cluster_.mirror, "id-m3");
+  const events::EventRecorder second(*cluster_.mirror, "id-m2");
+  const events::EventRecorder third(*cluster_.mirror, "id-m3");
   Follower follower(*this, "kinds: KIND_MACHINE");
   EXPECT_THAT(follower.Next(3), ElementsAre("m1 JOINED", "m2 JOINED", "m3 JOINED"));
   cluster_.Delete("live/id-m1");
@@ -426,8 +428,8 @@ TEST_F(StreamTest, TheClustersEventsComeOnceWhoeverWritesThem) {
 }
 
 TEST_F(StreamTest, AWriterWithAnOldViewIsRefused) {
-  const Transaction late =
-      ClusterJournalWrites(cluster_.View(), cluster_.codec, "id-m2", absl::Now());
+  const store::Transaction late =
+      events::ClusterJournalWrites(cluster_.View(), cluster_.codec, "id-m2", absl::Now());
   WriteClusterJournal();
   EXPECT_TRUE(absl::IsAborted(cluster_.mirror->Commit(late)));
 }
@@ -442,25 +444,25 @@ TEST_F(StreamTest, TheClustersJournalIsBoundedToo) {
 
 TEST_F(StreamTest, AReaderThatWasAheadOfARecoveredStoreMissesNoNewEvent) {
   Commit(1);
-  ClusterView copy = cluster_.View();
+  store::ClusterView copy = cluster_.View();
   Commit(2);
   v1::ReadJournalRequest request;
-  *request.mutable_after() = ReadClusterJournal(cluster_.View(), {}).end();
-  EXPECT_THAT(ReadClusterJournal(copy, request).entries(), IsEmpty());
+  *request.mutable_after() = events::ReadClusterJournal(cluster_.View(), {}).end();
+  EXPECT_THAT(events::ReadClusterJournal(copy, request).entries(), IsEmpty());
 
   copy.settings.rows[""].value.mutable_epoch()->set_id("second");
   copy.machines.rows["id-m3"].value.set_membership(v1::Machine::MEMBERSHIP_EVICTED);
-  for (const Transaction::Put& put :
-       ClusterJournalWrites(copy, cluster_.codec, "id-m1", absl::Now()).puts)
+  for (const store::Transaction::Put& put :
+       events::ClusterJournalWrites(copy, cluster_.codec, "id-m1", absl::Now()).puts)
     ASSERT_OK(copy.Apply({put.key, put.value}, cluster_.codec));
   std::vector<Event> events;
-  const v1::JournalPage page = ReadClusterJournal(copy, request);
+  const v1::JournalPage page = events::ReadClusterJournal(copy, request);
   for (const v1::JournalEntry& entry : page.entries()) events.push_back(entry.event());
   EXPECT_THAT(SummarizeStream(events), ElementsAre("cluster LOST", "m3 EVICTED"));
 
   // A machine that is still in the old epoch has nothing for a reader from the new epoch.
   *request.mutable_after() = page.end();
-  EXPECT_THAT(ReadClusterJournal(cluster_.View(), request).entries(), IsEmpty());
+  EXPECT_THAT(events::ReadClusterJournal(cluster_.View(), request).entries(), IsEmpty());
 }
 
 }  // namespace

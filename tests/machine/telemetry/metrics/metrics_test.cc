@@ -25,10 +25,10 @@ using ::testing::StartsWith;
 // An engine with one container, "web", whose process id is 7.
 class OneContainerEngine : public FakeEngine {
  public:
-  absl::StatusOr<ContainerInfo> InspectContainer(const std::string& name) override {
+  absl::StatusOr<docker::ContainerInfo> InspectContainer(const std::string& name) override {
     ++inspections;
     if (name != "web") return absl::NotFoundError("no such container");
-    return ContainerInfo{.id = "c0ffee", .running = true, .pid = 7};
+    return docker::ContainerInfo{.id = "c0ffee", .running = true, .pid = 7};
   }
 
   int inspections = 0;
@@ -48,7 +48,7 @@ class UsageMeterTest : public ::testing::Test {
 
   ScratchFolder root_;
   OneContainerEngine engine_;
-  UsageMeter meter_{engine_, root_.path()};
+  metrics::UsageMeter meter_{engine_, root_.path()};
 };
 
 TEST_F(UsageMeterTest, ReadsVersion1AndAsksTheEngineOnlyOnce) {
@@ -93,22 +93,22 @@ TEST(KernelFile, FindsItsNumberAmongAnyOtherLines) {
   for (int round = 0; round < 200; ++round) {
     std::string noise;
     for (int count = 0; count < 20; ++count) noise += pieces[random() % pieces.size()];
-    EXPECT_FALSE(KernelFile::Read(folder.Write("file", noise))->Number("key").ok());
+    EXPECT_FALSE(metrics::KernelFile::Read(folder.Write("file", noise))->Number("key").ok());
     const std::string path =
         folder.Write("file", absl::StrCat(noise, "\nkey \t1 ", round, "\n", noise));
-    EXPECT_EQ(KernelFile::Read(path)->Number("key", 1).value_or(-1), round);
+    EXPECT_EQ(metrics::KernelFile::Read(path)->Number("key", 1).value_or(-1), round);
   }
 }
 
 TEST(Metrics, EscapeLabelsAndKeepEachMetricTogether) {
   const FakeCluster cluster(2);
-  cluster.Delete(std::string(keys::kLive) + "id-m2");
-  MetricsInputs inputs = {.rollouts = {{v1::Outcome::RESULT_ROLLED_BACK, 3}}};
+  cluster.Delete(std::string(store::keys::kLive) + "id-m2");
+  metrics::MetricsInputs inputs = {.rollouts = {{v1::Outcome::RESULT_ROLLED_BACK, 3}}};
   for (const char* path : {"/a \"b\"\\\n} 1", "/c"}) {
     inputs.disks.add_disks()->set_path(path);
     inputs.disks.mutable_disks()->rbegin()->set_free_bytes(123'456'789'012'345);
   }
-  const std::string text = FormatMetrics(cluster.View(), inputs);
+  const std::string text = metrics::FormatMetrics(cluster.View(), inputs);
   EXPECT_THAT(text, HasSubstr(R"(# TYPE uc_disk_free_bytes gauge
 uc_disk_free_bytes{path="/a \"b\"\\\n} 1"} 123456789012345
 uc_disk_free_bytes{path="/c"} 123456789012345
@@ -123,8 +123,8 @@ uc_disk_free_bytes{path="/c"} 123456789012345
 
 TEST(RolloutCounter, CountsEachEndOnceThoughRecordsAreDropped) {
   const absl::Time start = absl::FromUnixSeconds(1000);
-  RolloutCounter counter(start);
-  ClusterView view;
+  metrics::RolloutCounter counter(start);
+  store::ClusterView view;
   const auto end = [&](const std::string& id, v1::Outcome::Result result, int seconds) {
     v1::RolloutRecord& rollout = view.rollouts.rows[id].value;
     rollout.set_finished(true);
@@ -137,20 +137,22 @@ TEST(RolloutCounter, CountsEachEndOnceThoughRecordsAreDropped) {
   end("a/2", v1::Outcome::RESULT_COMMITTED, 2);
   end("a/3", v1::Outcome::RESULT_COMMITTED, 3);
   view.rollouts.rows.erase("a/2");
-  EXPECT_EQ(counter.Count(view), (RolloutCounter::Counts{{v1::Outcome::RESULT_COMMITTED, 2},
-                                                         {v1::Outcome::RESULT_PAUSED, 1}}));
+  EXPECT_EQ(counter.Count(view),
+            (metrics::RolloutCounter::Counts{{v1::Outcome::RESULT_COMMITTED, 2},
+                                             {v1::Outcome::RESULT_PAUSED, 1}}));
 }
 
 TEST(PageServer, AnswersGetsAndRefusesTheRestWhileAnotherClientIsSilent) {
   const ScratchFolder folder;
-  const SocketAddress address = SocketAddress::Unix(folder.path() + "/socket").value();
+  const process::SocketAddress address =
+      process::SocketAddress::Unix(folder.path() + "/socket").value();
   const std::string page(1 << 20, 'x');
-  const PageServer server(address,
-                          {{"/metrics", {"text/plain", [&] { return std::string(page); }}}});
+  const metrics::PageServer server(
+      address, {{"/metrics", {"text/plain", [&] { return std::string(page); }}}});
   absl::StatusOr<Fd> silent;
-  ASSERT_TRUE(Eventually([&] { return (silent = Connect(address, SOCK_STREAM)).ok(); }));
+  ASSERT_TRUE(Eventually([&] { return (silent = process::Connect(address, SOCK_STREAM)).ok(); }));
   const auto send_request = [&](const std::string& request) {
-    const Fd connection = Connect(address, SOCK_STREAM).value();
+    const Fd connection = process::Connect(address, SOCK_STREAM).value();
     EXPECT_OK(WriteAll(connection.get(), request));
     std::string response;
     std::array<char, 65536> piece = {};
@@ -166,7 +168,7 @@ TEST(PageServer, AnswersGetsAndRefusesTheRestWhileAnotherClientIsSilent) {
   EXPECT_THAT(send_request("GET / HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 404"));
   EXPECT_THAT(send_request("POST /metrics HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 405"));
   EXPECT_THAT(send_request("\r\n\r\n"), StartsWith("HTTP/1.1 400"));
-  EXPECT_THAT(send_request(std::string(PageServer::kMaxRequestBytes + 1, 'x')),
+  EXPECT_THAT(send_request(std::string(metrics::PageServer::kMaxRequestBytes + 1, 'x')),
               StartsWith("HTTP/1.1 431"));
 }
 

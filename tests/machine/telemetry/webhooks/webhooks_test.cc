@@ -33,7 +33,7 @@ TEST(MakeSignedRequest, SignsTheIdTheTimeAndTheBody) {
   v1::Event event;
   event.set_id("a-1");
   const HttpRequest post =
-      MakeSignedRequest(WebhookRequest("one"), event, absl::FromUnixSeconds(7));
+      webhooks::MakeSignedRequest(WebhookRequest("one"), event, absl::FromUnixSeconds(7));
   EXPECT_EQ(post.body,
             R"({"id":"a-1","kind":"unspecified","status":"UNSPECIFIED","machine":"","cursor":""})");
   EXPECT_THAT(post.headers, Contains("Uc-Event-Id: a-1"));
@@ -48,13 +48,13 @@ TEST(MakeSignedRequest, SignsTheIdTheTimeAndTheBody) {
 class WebhooksTest : public ::testing::Test {
  protected:
   absl::Status Add(const v1::AddWebhookRequest& request) {
-    return AddWebhook(*cluster_.mirror, request, absl::Now()).status();
+    return webhooks::AddWebhook(*cluster_.mirror, request, absl::Now()).status();
   }
 
   absl::Status Remove(const Lines& names) {
     v1::RemoveWebhooksRequest request;
     request.mutable_names()->Add(names.begin(), names.end());
-    return RemoveWebhooks(*cluster_.mirror, request).status();
+    return webhooks::RemoveWebhooks(*cluster_.mirror, request).status();
   }
 
   void AppendEvent(v1::Event::Kind kind = v1::Event::KIND_CONTAINER) {
@@ -66,15 +66,15 @@ class WebhooksTest : public ::testing::Test {
 
   // Starts a dispatcher with fake receivers. The receiver "bad" refuses posts while `broken_` is
   // set.
-  std::unique_ptr<WebhookDispatcher> StartDispatcher(Session& session) {
+  std::unique_ptr<webhooks::WebhookDispatcher> StartDispatcher(store::Session& session) {
     const auto send = [this](const HttpRequest& request) -> absl::StatusOr<HttpResponse> {
       if (request.url == "http://bad" && broken_) return HttpResponse{.status = 503};
       const std::string& id = request.headers[3];
       accepted_.Push(request.url.substr(7) + id.substr(id.rfind('-')));
       return HttpResponse{.status = 204};
     };
-    return std::make_unique<WebhookDispatcher>(
-        sources_, session, WebhookDispatcher::Transport{send, absl::Microseconds(10)});
+    return std::make_unique<webhooks::WebhookDispatcher>(
+        sources_, session, webhooks::WebhookDispatcher::Transport{send, absl::Microseconds(10)});
   }
 
   // Waits for `count` accepted posts. Each is returned as "good-2": the receiver, and the event's
@@ -91,13 +91,14 @@ class WebhooksTest : public ::testing::Test {
   // Waits until the first webhook meets the condition, and returns whether it did.
   bool FirstWebhookReaches(const std::function<bool(const v1::WebhookInfo&)>& condition) const {
     return cluster_.Reaches(
-        [&](const auto& view) { return condition(ListWebhooks(view).webhooks(0)); });
+        [&](const auto& view) { return condition(webhooks::ListWebhooks(view).webhooks(0)); });
   }
 
   ScratchFolder folder_;
   FakeCluster cluster_{2};
-  const std::unique_ptr<EventJournal> journal_ = EventJournal::Open(folder_.path() + "/db").value();
-  const EventSources sources_ = {
+  const std::unique_ptr<events::EventJournal> journal_ =
+      events::EventJournal::Open(folder_.path() + "/db").value();
+  const events::EventSources sources_ = {
       .mirror = *cluster_.mirror,
       .machine_id = "id-m1",
       .read = [this](const std::string& id, const auto& request, const Cancellation& cancellation) {
@@ -133,19 +134,19 @@ TEST_F(WebhooksTest, AddsListsAndRemoves) {
   EXPECT_OK(Add(WebhookRequest("a", "https://me:hunter2@[::1]:8443/in?x=@")));
   EXPECT_THAT(Add(WebhookRequest("a")),
               StatusIs(absl::StatusCode::kAlreadyExists, "uc webhook rm a"));
-  EXPECT_EQ(ListWebhooks(cluster_.View()).webhooks(0).url(), "https://[::1]:8443/in?x=@");
+  EXPECT_EQ(webhooks::ListWebhooks(cluster_.View()).webhooks(0).url(), "https://[::1]:8443/in?x=@");
   for (int i = 1; i < 20; ++i) ASSERT_OK(Add(WebhookRequest(absl::StrCat("b", i))));
   EXPECT_THAT(Add(WebhookRequest("c")),
               StatusIs(absl::StatusCode::kResourceExhausted, "at most 20"));
   EXPECT_THAT(Remove({"a", "c"}), StatusIs(absl::StatusCode::kNotFound, "\"c\""));
   EXPECT_OK(Remove({"a", "b1", "a"}));
-  EXPECT_THAT(ListWebhooks(cluster_.View()).webhooks(), SizeIs(18));
+  EXPECT_THAT(webhooks::ListWebhooks(cluster_.View()).webhooks(), SizeIs(18));
 }
 
 TEST_F(WebhooksTest, AFailingWebhookIsRetriedInOrderAndBlocksNoOther) {
   ASSERT_OK(Add(WebhookRequest("bad")));
   ASSERT_OK(Add(WebhookRequest("good")));
-  Session session(*cluster_.mirror, "id-m1");
+  store::Session session(*cluster_.mirror, "id-m1");
   const auto dispatcher = StartDispatcher(session);
   AppendEvent();
   AppendEvent(v1::Event::KIND_AGENT);
@@ -166,10 +167,10 @@ TEST_F(WebhooksTest, NoMachineDeliversWhileWebhooksAreOffAndNoEventIsLost) {
   const auto set_enabled = [&](bool on) {
     v1::ClusterSettings settings = cluster_.View().settings.Get("");
     settings.mutable_policy()->set_webhooks(on);
-    cluster_.Put(keys::kSettings, settings);
+    cluster_.Put(store::keys::kSettings, settings);
   };
   ASSERT_OK(Add(WebhookRequest("good")));
-  Session session(*cluster_.mirror, "id-m1");
+  store::Session session(*cluster_.mirror, "id-m1");
   const auto dispatcher = StartDispatcher(session);
   ASSERT_TRUE(FirstWebhookReaches(
       [](const v1::WebhookInfo& webhook) { return webhook.machine() == "m1"; }));
@@ -183,8 +184,8 @@ TEST_F(WebhooksTest, NoMachineDeliversWhileWebhooksAreOffAndNoEventIsLost) {
 
 TEST_F(WebhooksTest, OneMachineDeliversAndAnotherGoesOnFromThere) {
   ASSERT_OK(Add(WebhookRequest("bad")));
-  Session first(*cluster_.mirror, "id-m1");
-  Session second(*cluster_.mirror, "id-m2");
+  store::Session first(*cluster_.mirror, "id-m1");
+  store::Session second(*cluster_.mirror, "id-m2");
   broken_ = false;
   auto dispatcher = StartDispatcher(first);
   ASSERT_TRUE(FirstWebhookReaches(
@@ -204,8 +205,9 @@ TEST_F(WebhooksTest, OneMachineDeliversAndAnotherGoesOnFromThere) {
       [](const auto& webhook) { return webhook.machine() == "m2" && webhook.delivered() == 3; }));
 
   ASSERT_OK(Remove({"bad"}));
-  EXPECT_TRUE(cluster_.Reaches([](const ClusterView& view) {
-    return view.locks.rows.empty() && view.webhooks.Under(kWebhookProgressIdPrefix).empty();
+  EXPECT_TRUE(cluster_.Reaches([](const store::ClusterView& view) {
+    return view.locks.rows.empty() &&
+           view.webhooks.Under(webhooks::kWebhookProgressIdPrefix).empty();
   }));
 }
 

@@ -14,7 +14,7 @@ namespace uc::testing {
 
 // Fake machines that execute commands at once and remember which replicas they run. A replica runs
 // from its start command to its stop command. Thread-safe.
-class FakePeers : public LocalPeers {
+class FakePeers : public peers::LocalPeers {
  public:
   // Makes the machine's queries and commands return Unavailable from now on.
   void Kill(const std::string& machine_id);

@@ -18,14 +18,15 @@ TEST(GrpcPeers, TheLastChannelMayDieOnTheThreadOfACallback) {
   // The peer is a socket that never answers, on a loopback subnet that only this process uses.
   const Ipv4Address subnet = {0x7f800000U + (static_cast<uint32_t>(getpid()) % 0x7fff << 8)};
   machine.set_subnet(subnet.ToString() + "/24");
-  const SocketAddress address(MachineAddress(*Ipv4Prefix::Parse(machine.subnet())), kPeerPort);
-  ASSERT_OK_AND_ASSIGN(const Fd listener, Listen(address, SOCK_STREAM));
-  cluster.Put(std::string(keys::kMachines) + "id-m1", machine);
+  const process::SocketAddress address(ports::MachineAddress(*Ipv4Prefix::Parse(machine.subnet())),
+                                       ports::kPeerPort);
+  ASSERT_OK_AND_ASSIGN(const Fd listener, process::Listen(address, SOCK_STREAM));
+  cluster.Put(std::string(store::keys::kMachines) + "id-m1", machine);
   for (int round = 0; round < 10; ++round) {
     absl::Notification answered;
     absl::Notification destroyed;
     absl::Notification released;
-    std::unique_ptr<Peers> peers = ConnectToPeers(*cluster.mirror, {});
+    std::unique_ptr<peers::Peers> peers = peers::ConnectToPeers(*cluster.mirror, {});
     // The call destroys its callback, and `on_release` with it, just before it releases its
     // channel.
     std::shared_ptr<void> on_release(nullptr, [&](void*) { released.Notify(); });

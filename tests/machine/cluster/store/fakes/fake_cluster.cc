@@ -2,11 +2,11 @@
 
 namespace uc::testing {
 
-ClusterView FakeCluster::View() const {
-  return mirror->Read([](const ClusterView& view) { return view; });
+store::ClusterView FakeCluster::View() const {
+  return mirror->Read([](const store::ClusterView& view) { return view; });
 }
 
-bool FakeCluster::Reaches(const std::function<bool(const ClusterView&)>& condition) const {
+bool FakeCluster::Reaches(const std::function<bool(const store::ClusterView&)>& condition) const {
   return mirror->Await(condition, absl::Seconds(30)).ok();
 }
 

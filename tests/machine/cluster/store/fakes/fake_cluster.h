@@ -7,12 +7,12 @@
 namespace uc::testing {
 
 // A MemoryCluster with helpers for inspecting its mirror in tests.
-struct FakeCluster : MemoryCluster {
-  explicit FakeCluster(int machine_count) : MemoryCluster(machine_count) {}
+struct FakeCluster : store::MemoryCluster {
+  explicit FakeCluster(int machine_count) : store::MemoryCluster(machine_count) {}
 
-  ClusterView View() const;
+  store::ClusterView View() const;
   // Waits until `condition` holds in the mirror. Returns false after a timeout.
-  bool Reaches(const std::function<bool(const ClusterView&)>& condition) const;
+  bool Reaches(const std::function<bool(const store::ClusterView&)>& condition) const;
 };
 
 }  // namespace uc::testing

@@ -58,23 +58,23 @@ Model::Model(int machine_count) {
   }
 }
 
-ClusterState Model::Observe() const {
-  ClusterState state = base;
+plan::ClusterState Model::Observe() const {
+  plan::ClusterState state = base;
   for (const auto& [service, spec] : base.committed) {
     for (const v1::PortSpec& port : spec.ports()) {
-      if (!IsHostPort(port)) state.claims.push_back({"shop", service, port});
+      if (!plan::IsHostPort(port)) state.claims.push_back({"shop", service, port});
     }
   }
   for (const auto& [name, observed] : replicas) {
     const v1::Replica& replica = observed.replica;
     state.replicas[replica.service()].push_back(observed);
-    for (ObservedMachine& machine : state.machines) {
+    for (plan::ObservedMachine& machine : state.machines) {
       if (machine.id == replica.machine_id()) ++machine.replicas;
     }
     if (replica.phase() == v1::Replica::PHASE_RETIRED) continue;
     for (const v1::PortSpec& port : replica.ports()) {
       state.claims.push_back(
-          {"shop", replica.service(), port, IsHostPort(port) ? replica.machine_id() : ""});
+          {"shop", replica.service(), port, plan::IsHostPort(port) ? replica.machine_id() : ""});
     }
   }
   return state;

@@ -15,7 +15,7 @@ namespace uc::testing {
 struct Model {
   explicit Model(int machine_count);
 
-  ClusterState Observe() const;
+  plan::ClusterState Observe() const;
 
   // Applies the steps in a random order that their graph allows, and calls `after_step` after each.
   // If `after_step` returns false before the commit, the rollout pauses.
@@ -26,9 +26,9 @@ struct Model {
   int Serving(const std::string& service) const;
 
   // The cluster's state, except for the replicas and this project's claims, which Observe adds.
-  ClusterState base;
+  plan::ClusterState base;
   // The replicas by name.
-  std::map<std::string, ObservedReplica> replicas;
+  std::map<std::string, plan::ObservedReplica> replicas;
 };
 
 }  // namespace uc::testing

@@ -52,14 +52,14 @@ void FakeEngine::IgnoreSignals() {
   ignores_signals_ = true;
 }
 
-void FakeEngine::SetExec(ExecResult result) {
+void FakeEngine::SetExec(docker::ExecResult result) {
   const absl::MutexLock lock(&mutex_);
   exec_ = std::move(result);
 }
 
 void FakeEngine::MarkUnhealthy(const std::string& name) {
   const absl::MutexLock lock(&mutex_);
-  ContainerInfo& container = containers_.at(name);
+  docker::ContainerInfo& container = containers_.at(name);
   container.unhealthy = true;
   container.last_check = exec_;
   container.last_check_at = events_.emplace_back(absl::Now(), name).first;
@@ -75,7 +75,7 @@ void FakeEngine::SetOutput(std::string output) {
   output_ = std::move(output);
 }
 
-ContainerConfig FakeEngine::ConfigOf(const std::string& name) {
+docker::ContainerConfig FakeEngine::ConfigOf(const std::string& name) {
   const absl::MutexLock lock(&mutex_);
   return configs_.at(name);
 }
@@ -100,7 +100,7 @@ absl::StatusOr<v1::InspectImageResponse> FakeEngine::InspectImage(const std::str
 }
 
 absl::Status FakeEngine::PullImage(const std::string& name, const std::string& digest,
-                                   const RegistryLogin& /*login*/,
+                                   const docker::RegistryLogin& /*login*/,
                                    const Cancellation& /*cancellation*/) {
   const absl::MutexLock lock(&mutex_);
   if (!registry_.contains(digest)) return absl::NotFoundError("manifest unknown");
@@ -162,7 +162,7 @@ absl::Status FakeEngine::LoadImage(const ByteSource& source) {
   return absl::OkStatus();
 }
 
-absl::Status FakeEngine::CreateVolume(const VolumeConfig& config) {
+absl::Status FakeEngine::CreateVolume(const docker::VolumeConfig& config) {
   const absl::MutexLock lock(&mutex_);
   if (volumes_.contains(config.name)) return absl::OkStatus();
   Volume& volume = volumes_[config.name];
@@ -174,13 +174,13 @@ absl::Status FakeEngine::CreateVolume(const VolumeConfig& config) {
   return MakeFolders(volume.mountpoint(), 0755);
 }
 
-absl::StatusOr<Engine::Volume> FakeEngine::InspectVolume(const std::string& name) {
+absl::StatusOr<docker::Engine::Volume> FakeEngine::InspectVolume(const std::string& name) {
   const absl::MutexLock lock(&mutex_);
   if (!volumes_.contains(name)) return absl::NotFoundError("no such volume");
   return volumes_.at(name);
 }
 
-absl::StatusOr<std::vector<Engine::Volume>> FakeEngine::ListVolumes() {
+absl::StatusOr<std::vector<docker::Engine::Volume>> FakeEngine::ListVolumes() {
   const absl::MutexLock lock(&mutex_);
   std::vector<Volume> list;
   for (const auto& [name, volume] : volumes_) {
@@ -212,18 +212,18 @@ absl::StatusOr<std::vector<std::string>> FakeEngine::VolumesOfImage(const std::s
   return image_volumes_;
 }
 
-absl::Status FakeEngine::CreateContainer(const ContainerConfig& config) {
+absl::Status FakeEngine::CreateContainer(const docker::ContainerConfig& config) {
   UC_RETURN_IF_ERROR(InspectImage(config.spec.image()).status());
   const absl::MutexLock lock(&mutex_);
   if (!configs_.emplace(config.name, config).second)
     return absl::AlreadyExistsError("the name is in use");
-  ContainerInfo& container = containers_[config.name] = {.id = RandomId()};
+  docker::ContainerInfo& container = containers_[config.name] = {.id = RandomId()};
   if (config.spec.healthcheck().test_size() > 1) container.healthcheck = config.spec.healthcheck();
   if (!config.spec.stop_signal().empty()) container.stop_signal = config.spec.stop_signal();
   return absl::OkStatus();
 }
 
-absl::StatusOr<ContainerInfo> FakeEngine::InspectContainer(const std::string& name) {
+absl::StatusOr<docker::ContainerInfo> FakeEngine::InspectContainer(const std::string& name) {
   const absl::MutexLock lock(&mutex_);
   if (!containers_.contains(name)) return absl::NotFoundError("No such container");
   return containers_.at(name);
@@ -232,7 +232,7 @@ absl::StatusOr<ContainerInfo> FakeEngine::InspectContainer(const std::string& na
 absl::Status FakeEngine::StartContainer(const std::string& name) {
   const absl::MutexLock lock(&mutex_);
   if (!containers_.contains(name)) return absl::NotFoundError("No such container");
-  ContainerInfo& container = containers_.at(name);
+  docker::ContainerInfo& container = containers_.at(name);
   if (container.running) return absl::OkStatus();
   if (start_ == Start::kIsRefused) return absl::UnknownError("port is already allocated");
   actions_.push_back("start " + name);
@@ -275,9 +275,10 @@ absl::Status FakeEngine::ReadOutput(const std::string& name, const ByteSink& sin
   return sink(output);
 }
 
-absl::StatusOr<ExecResult> FakeEngine::Exec(const std::string& name, const ExecConfig& config,
-                                            const Cancellation& /*cancellation*/) {
-  UC_ASSIGN_OR_RETURN(const ContainerInfo container, InspectContainer(name));
+absl::StatusOr<docker::ExecResult> FakeEngine::Exec(const std::string& name,
+                                                    const docker::ExecConfig& config,
+                                                    const Cancellation& /*cancellation*/) {
+  UC_ASSIGN_OR_RETURN(const docker::ContainerInfo container, InspectContainer(name));
   if (!container.running) return absl::FailedPreconditionError("it is not running");
   const absl::MutexLock lock(&mutex_);
   actions_.push_back("exec " + name + " " + config.command.at(0));

@@ -13,7 +13,7 @@ namespace uc::testing {
 
 // An Engine that lives in memory, except that its volumes are real folders. A saved image is just
 // its id, and every container's output is "last words" until SetOutput changes it. Thread-safe.
-class FakeEngine : public Engine {
+class FakeEngine : public docker::Engine {
  public:
   enum class Start { kRuns, kExits, kIsRefused };
 
@@ -30,51 +30,54 @@ class FakeEngine : public Engine {
   // Makes containers ignore every signal but SIGKILL.
   void IgnoreSignals();
   // Sets the result of every command in a container, including health checks.
-  void SetExec(ExecResult result);
+  void SetExec(docker::ExecResult result);
   // Marks a container as unhealthy, with the result from SetExec as its last check.
   void MarkUnhealthy(const std::string& name);
   void SetImageVolumes(std::vector<std::string> paths);
   void SetOutput(std::string output);
 
-  ContainerConfig ConfigOf(const std::string& name);
+  docker::ContainerConfig ConfigOf(const std::string& name);
   // Returns what has been done to containers, as "start NAME", "SIGTERM NAME" or "exec NAME
   // PROGRAM".
   std::vector<std::string> Actions();
 
   absl::Status Ping() override { return absl::OkStatus(); }
-  absl::StatusOr<EngineInfo> Info() override { return EngineInfo{2, 1 << 30, "json-file"}; }
+  absl::StatusOr<docker::EngineInfo> Info() override {
+    return docker::EngineInfo{2, 1 << 30, "json-file"};
+  }
   absl::StatusOr<std::string> InstanceId() override;
-  absl::Status EnsureNetwork(const NetworkConfig& /*config*/) override { return Ping(); }
+  absl::Status EnsureNetwork(const docker::NetworkConfig& /*config*/) override { return Ping(); }
   absl::Status RemoveNetwork(const std::string& /*name*/) override { return Ping(); }
   absl::StatusOr<v1::InspectImageResponse> InspectImage(const std::string& image) override;
   absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
-      const std::string& /*image*/, const RegistryLogin& /*login*/,
+      const std::string& /*image*/, const docker::RegistryLogin& /*login*/,
       const Cancellation& /*cancellation*/) override {
     return absl::UnimplementedError("not in the fake");
   }
   absl::Status PullImage(const std::string& name, const std::string& digest,
-                         const RegistryLogin& login, const Cancellation& cancellation) override;
+                         const docker::RegistryLogin& login,
+                         const Cancellation& cancellation) override;
   absl::StatusOr<v1::ListImagesResponse> ListImages() override;
   absl::Status RemoveImage(const std::string& image) override;
   absl::Status TagImage(const std::string& id, const std::string& name,
                         const std::string& tag) override;
   absl::Status SaveImage(const std::string& id, const ByteSink& sink) override;
   absl::Status LoadImage(const ByteSource& source) override;
-  absl::Status CreateVolume(const VolumeConfig& config) override;
+  absl::Status CreateVolume(const docker::VolumeConfig& config) override;
   absl::StatusOr<Volume> InspectVolume(const std::string& name) override;
   absl::StatusOr<std::vector<Volume>> ListVolumes() override;
   absl::Status RemoveVolume(const std::string& name) override;
   absl::StatusOr<std::vector<std::string>> VolumesOfImage(const std::string& image) override;
-  absl::Status CreateContainer(const ContainerConfig& config) override;
-  absl::StatusOr<ContainerInfo> InspectContainer(const std::string& name) override;
+  absl::Status CreateContainer(const docker::ContainerConfig& config) override;
+  absl::StatusOr<docker::ContainerInfo> InspectContainer(const std::string& name) override;
   absl::Status StartContainer(const std::string& name) override;
   absl::Status StopContainer(const std::string& name, absl::Duration grace) override;
   absl::Status SignalContainer(const std::string& name, const std::string& signal) override;
   absl::Status RemoveContainer(const std::string& name) override;
   absl::StatusOr<std::string> LastOutput(const std::string& name, int lines) override;
   absl::Status ReadOutput(const std::string& name, const ByteSink& sink) override;
-  absl::StatusOr<ExecResult> Exec(const std::string& name, const ExecConfig& config,
-                                  const Cancellation& cancellation) override;
+  absl::StatusOr<docker::ExecResult> Exec(const std::string& name, const docker::ExecConfig& config,
+                                          const Cancellation& cancellation) override;
   absl::Status WatchContainers(const std::string& label, absl::Time since, absl::Duration duration,
                                const std::function<void(const std::string&)>& on_change,
                                const Cancellation& cancellation) override;
@@ -86,13 +89,13 @@ class FakeEngine : public Engine {
   // The id of each image, by each of its names.
   std::map<std::string, std::string> images_ ABSL_GUARDED_BY(mutex_);
   std::set<std::string> registry_ ABSL_GUARDED_BY(mutex_);
-  std::map<std::string, ContainerInfo> containers_ ABSL_GUARDED_BY(mutex_);
-  std::map<std::string, ContainerConfig> configs_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, docker::ContainerInfo> containers_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, docker::ContainerConfig> configs_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, Volume> volumes_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::string> image_volumes_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::string> actions_ ABSL_GUARDED_BY(mutex_);
   std::string output_ ABSL_GUARDED_BY(mutex_) = "last words";
-  ExecResult exec_ ABSL_GUARDED_BY(mutex_);
+  docker::ExecResult exec_ ABSL_GUARDED_BY(mutex_);
   bool ignores_signals_ ABSL_GUARDED_BY(mutex_) = false;
   int instance_ ABSL_GUARDED_BY(mutex_) = 1;
   const ScratchFolder volume_root_;

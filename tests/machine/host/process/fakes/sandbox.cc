@@ -49,7 +49,7 @@ std::string Sandbox::network_path() const {
   return absl::StrCat("/proc/", getpid(), "/fd/", network_.get());
 }
 
-Folders Sandbox::folders() const {
+process::Folders Sandbox::folders() const {
   return {.data = scratch_.path() + "/data", .log = scratch_.path() + "/log"};
 }
 

@@ -46,7 +46,7 @@ class Sandbox {
   // Returns a path that names the network namespace, as in `ip link set DEVICE netns PATH`.
   std::string network_path() const;
 
-  Folders folders() const;
+  process::Folders folders() const;
   const ScratchFolder& scratch() const { return scratch_; }
 
  private:

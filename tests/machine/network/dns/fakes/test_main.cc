@@ -7,8 +7,8 @@
 #include "machine/network/dns/socket_holder.h"
 
 int main(int argc, char** argv) {
-  if (argc == 3 && std::string(argv[1]) == uc::kHoldSocketsCommand) {
-    uc::LogIfError("holding sockets", uc::HoldSockets(argv[2]));
+  if (argc == 3 && std::string(argv[1]) == uc::dns::kHoldSocketsCommand) {
+    uc::LogIfError("holding sockets", uc::dns::HoldSockets(argv[2]));
     return 1;
   }
   testing::InitGoogleMock(&argc, argv);
