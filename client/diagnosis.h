@@ -1,4 +1,4 @@
-// What is wrong with a cluster, and what to do about it. docs/monitoring.md gives the rules.
+// What is wrong with a cluster, and what to do about it. See docs/reference/monitoring.md.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Removing the images that machines can do without. docs/images.md says which those are.
+// Removing the images that machines can do without. docs/reference/images.md says which those are.
 #pragma once
 
 #include <map>

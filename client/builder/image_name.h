@@ -33,7 +33,7 @@ struct ImageName {
   bool from_clock = false;
 };
 
-// docs/images.md has the syntax, and the defaults for a missing name or tag.
+// docs/reference/images.md has the syntax, and the defaults for a missing name or tag.
 absl::StatusOr<ImageName> RenderImageName(const std::string& image, const NameFacts& facts);
 
 }  // namespace uc

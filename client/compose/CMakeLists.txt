@@ -6,5 +6,5 @@ uc_library(compose PUBLIC uc::proto PRIVATE uc::resolver LibArchive::LibArchive 
            third_party::re2 nlohmann_json::nlohmann_json)
 if(BUILD_TESTING)
   target_compile_definitions(compose_test PRIVATE
-                             UC_SUPPORT_PAGE="${PROJECT_SOURCE_DIR}/docs/compose-keys.md")
+                             UC_SUPPORT_PAGE="${PROJECT_SOURCE_DIR}/docs/reference/compose-keys.md")
 endif()

@@ -1,4 +1,4 @@
-// docs/compose-keys.md is made from this table, and a test keeps it in step.
+// docs/reference/compose-keys.md is made from this table, and a test keeps it in step.
 #include <utility>
 
 #include "client/compose/defaults.h"

@@ -1,7 +1,7 @@
 # Defines the SDK as other projects see it, whether it is installed or comes through FetchContent.
 
-# The SDK's headers. Each has a row in docs/sdk.md. They are installed under uc/, together with the
-# headers that they include, and <uc/uc.h> includes them all.
+# The SDK's headers. Each has a row in docs/reference/sdk.md. They are installed under uc/,
+# together with the headers that they include, and <uc/uc.h> includes them all.
 set(headers
     base/cancellation.h
     base/status.h

@@ -1,4 +1,4 @@
-"""Drives a lab through uc-lab's command line, as a user would. See docs/lab.md."""
+"""Drives a lab through uc-lab's command line, as a user would. See docs/development/lab.md."""
 
 import contextlib
 import json

@@ -1,4 +1,5 @@
-"""Writes what today's programs store into a new folder of tests/released. See docs/testing.md.
+"""Writes what today's programs store into a new folder of tests/released.
+See docs/development/testing.md.
 
 usage: python3 -B tests/e2e/released.py FOLDER
 """

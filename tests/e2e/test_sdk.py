@@ -10,7 +10,7 @@ import pytest
 from lab import ROOT, UC_LAB
 
 BUILD = UC_LAB.parents[1]
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")])
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/*.md")])
 REHEARSAL = """\
 good: RESULT_COMMITTED
 broken: RESULT_ROLLED_BACK
@@ -90,7 +90,7 @@ def test_the_headers_are_those_of_the_docs_and_need_no_others(prefix):
     include = prefix / "include"
     assert [folder.name for folder in include.iterdir()] == ["uc"]
     listed = set(re.findall(r'#include "uc/(.*)"', (include / "uc/uc.h").read_text()))
-    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/sdk.md").read_text(), re.M)
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/reference/sdk.md").read_text(), re.M)
     documented = set(re.findall(r"`([\w/]+\.h)`", " ".join(rows)))
     assert documented == listed | {"testing/cluster.h"}, "see cmake/sdk/CMakeLists.txt"
     for header in include.rglob("*.h"):

@@ -1,4 +1,4 @@
-// The fuzz targets, one for each of uc's parsers. See docs/testing.md.
+// The fuzz targets, one for each of uc's parsers. See docs/development/testing.md.
 #pragma once
 
 #include <string>

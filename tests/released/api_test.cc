@@ -1,4 +1,5 @@
-// The API, and the messages that are stored, may grow but not change. See docs/testing.md.
+// The API, and the messages that are stored, may grow but not change.
+// See docs/development/testing.md.
 
 #include <gmock/gmock.h>
 #include <google/protobuf/descriptor.pb.h>

@@ -1,1 +1,1 @@
-"""The parts of tools/bench. See docs/performance.md."""
+"""The parts of tools/bench. See docs/reference/performance.md."""

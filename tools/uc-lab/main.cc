@@ -1,4 +1,4 @@
-// uc-lab runs a real cluster on one Linux host. See docs/lab.md.
+// uc-lab runs a real cluster on one Linux host. See docs/development/lab.md.
 
 #include <unistd.h>
 

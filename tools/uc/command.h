@@ -1,4 +1,4 @@
-// What the arguments ask for, as plain values. docs/cli.md says what each means.
+// What the arguments ask for, as plain values. docs/reference/cli.md says what each means.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
-// What `--format json` prints. Scripts rely on these shapes, which docs/cli.md describes: fields
-// may be added, never renamed or removed. Each result is ASCII, and ends in a newline.
+// What `--format json` prints. Scripts rely on these shapes, which docs/reference/cli.md describes:
+// fields may be added, never renamed or removed. Each result is ASCII, and ends in a newline.
 #pragma once
 
 #include <map>

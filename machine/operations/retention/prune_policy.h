@@ -1,5 +1,5 @@
-// Decides, with pure functions, which images a machine can do without. docs/images.md gives the
-// rules.
+// Decides, with pure functions, which images a machine can do without. docs/reference/images.md
+// gives the rules.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Formats a daemon's metrics in Prometheus's text format. docs/monitoring.md lists the metrics.
+// Formats a daemon's metrics in Prometheus's text format. See docs/reference/monitoring.md.
 #pragma once
 
 #include <cstdint>

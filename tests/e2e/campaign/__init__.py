@@ -1,1 +1,1 @@
-"""A seeded campaign of changes and faults in a real lab. See docs/testing.md."""
+"""A seeded campaign of changes and faults in a real lab. See docs/development/testing.md."""

@@ -1,4 +1,4 @@
-// The server in the lab's echo images. See docs/lab.md.
+// The server in the lab's echo images. See docs/development/lab.md.
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>

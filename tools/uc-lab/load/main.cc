@@ -1,4 +1,4 @@
-// uc-lab-load generates traffic for the end-to-end tests. See docs/testing.md.
+// uc-lab-load generates traffic for the end-to-end tests. See docs/development/testing.md.
 #include <iostream>
 #include <latch>
 #include <map>

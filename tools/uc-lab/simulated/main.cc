@@ -1,5 +1,5 @@
 // uc-lab-machine is the daemon with a simulated engine and mesh, so that one host can run hundreds
-// of machines. See docs/performance.md.
+// of machines. See docs/reference/performance.md.
 
 #include <sys/socket.h>
 
