@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/client.h"
-#include "client/install.h"
+#include "client/setup/install.h"
 
 namespace uc {
 

@@ -20,17 +20,18 @@ function(uc_add_subfolders)
   endforeach()
 endfunction()
 
-# Gives `target` an include root that holds links to the headers of `folder` and nothing else. A
-# file can therefore include only what its target links, so the compiler enforces the dependencies
-# between folders.
-function(_uc_expose_headers target scope folder)
+# Gives `target` an include root that holds links to the headers among the arguments and nothing
+# else. A file can therefore include only what its target links, so the compiler enforces the
+# dependencies between folders.
+function(_uc_expose_headers target scope)
   set(root ${PROJECT_BINARY_DIR}/include/${target})
-  file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-       ${PROJECT_SOURCE_DIR}/${folder}/*.h)
+  list(FILTER ARGN INCLUDE REGEX "\\.h$")
   file(REMOVE_RECURSE ${root})
-  file(MAKE_DIRECTORY ${root}/${folder})
-  foreach(header IN LISTS headers)
-    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${header} ${root}/${header} SYMBOLIC)
+  foreach(header IN LISTS ARGN)
+    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${header})
+    cmake_path(GET path PARENT_PATH folder)
+    file(MAKE_DIRECTORY ${root}/${folder})
+    file(CREATE_LINK ${header} ${root}/${path} SYMBOLIC)
   endforeach()
   target_include_directories(${target} ${scope} $<${UC_IS_OURS}:${root}>)
 endfunction()
@@ -60,15 +61,22 @@ function(uc_compile_together target)
                               $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
-# Adds the sources of `folder`, except main.cc, to `target`.
+# Sets `result` to the files that match `pattern` in `folder` and in the given subfolders.
+function(_uc_glob result pattern folder)
+  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/${folder}/\\0/${pattern}")
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/${pattern} ${ARGN})
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+# Adds the sources of `folder` and of the given subfolders, except main.cc, to `target`.
 function(_uc_add_sources target scope folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cc
-       ${PROJECT_SOURCE_DIR}/${folder}/*.h)
+  _uc_glob(sources *.cc ${folder} ${ARGN})
+  _uc_glob(headers *.h ${folder} ${ARGN})
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
   set_target_properties(${target} PROPERTIES UC_OURS ON)
-  uc_compile_together(${target} ${sources})
+  uc_compile_together(${target} ${sources} ${headers})
   target_compile_options(${target} PRIVATE ${UC_WARNINGS})
-  _uc_expose_headers(${target} ${scope} ${folder})
+  _uc_expose_headers(${target} ${scope} ${headers})
 endfunction()
 
 # Registers the program NAME_test as a test, builds it into tests/, and adds it to the target
@@ -80,19 +88,20 @@ function(uc_add_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT ${UC_TEST_SECONDS})
 endfunction()
 
-# uc_library(NAME [PUBLIC lib...] [PRIVATE lib...] [TEST_DEPS lib...])
+# uc_library(NAME [SUBFOLDERS pattern...] [PUBLIC lib...] [PRIVATE lib...] [TEST_DEPS lib...])
 #
 # Makes the library uc::NAME from this folder. If tests/FOLDER has sources, it also makes the test
 # program NAME_test. If tests/FOLDER/fakes has sources, it also makes uc::NAME_fakes, for the tests
-# of other components.
+# of other components. SUBFOLDERS makes the sources and the tests in these subfolders a part of the
+# same library and test program.
 function(uc_library name)
-  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE;TEST_DEPS" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "SUBFOLDERS;PUBLIC;PRIVATE;TEST_DEPS" ${ARGN})
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   add_library(uc_${name} STATIC)
   add_library(uc::${name} ALIAS uc_${name})
   set_target_properties(uc_${name} PROPERTIES LINKER_LANGUAGE CXX)
   set_property(GLOBAL APPEND PROPERTY UC_LIBRARIES uc_${name})
-  _uc_add_sources(uc_${name} PUBLIC ${folder})
+  _uc_add_sources(uc_${name} PUBLIC ${folder} ${ARG_SUBFOLDERS})
   target_link_libraries(uc_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   if(NOT BUILD_TESTING)
     return()
@@ -107,10 +116,10 @@ function(uc_library name)
     list(APPEND ARG_TEST_DEPS uc_${name}_fakes)
   endif()
 
-  file(GLOB tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/*.cc)
+  _uc_glob(tests *.cc tests/${folder} ${ARG_SUBFOLDERS})
   if(tests)
     add_executable(${name}_test)
-    _uc_add_sources(${name}_test PRIVATE tests/${folder})
+    _uc_add_sources(${name}_test PRIVATE tests/${folder} ${ARG_SUBFOLDERS})
     target_link_libraries(${name}_test PRIVATE uc_${name} ${ARG_PRIVATE} ${ARG_TEST_DEPS}
                           uc::base_fakes GTest::gmock_main)
     uc_add_test(${name})

@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "client/event_filter.h"
+#include "client/deploy/event_filter.h"
 #include "tools/uc/interrupts.h"
 #include "tools/uc/plan_view.h"
 #include "tools/uc/progress_view.h"

@@ -1,0 +1,84 @@
+#include "client/deploy/cluster_images.h"
+
+#include <utility>
+
+#include "base/status.h"
+#include "client/logins.h"
+#include "proto/convert.h"
+#include "resolver/notice.h"
+
+namespace uc {
+
+absl::Status ClusterImages::Ask(const v1::BroadcastRequest& request, const OnReply& on_reply) {
+  bool refused = false;
+  bool answered = false;
+  const auto note = [&](const v1::MachineReply& reply) {
+    answered = answered || reply.has_payload();
+    refused = refused || !IsTransient(FromProto(reply.status()));
+    return on_reply(reply);
+  };
+  UC_RETURN_IF_ERROR(client_.Broadcast(request, note, cancellation_));
+  if (answered || !refused || !request.query().has_inspect_remote_image()) return absl::OkStatus();
+  if (const auto reply = AskWithLogin(request.query().inspect_remote_image().image())) {
+    on_reply(*reply);
+  }
+  return cancellation_.cancelled() ? absl::CancelledError("interrupted") : absl::OkStatus();
+}
+
+std::optional<v1::MachineReply> ClusterImages::AskWithLogin(const std::string& image) {
+  const absl::StatusOr<ImageReference> reference = ImageReference::Parse(image);
+  if (!reference.ok()) return std::nullopt;
+  absl::StatusOr<std::optional<v1::Login>> login;
+  {
+    const absl::MutexLock lock(&mutex_);
+    const auto [entry, added] = found_.try_emplace(reference->domain);
+    if (added) entry->second = FindLogin(docker_config_, *reference, cancellation_);
+    login = entry->second;
+  }
+  v1::MachineReply reply;
+  reply.set_machine("with your Docker login");
+  if (!login.ok()) {
+    *reply.mutable_status() = ToProto(login.status());
+    return reply;
+  }
+  const std::optional<v1::Login>& own = *login;
+  if (!own) return std::nullopt;
+
+  v1::TryLoginRequest request;
+  request.set_image(image);
+  *request.mutable_login() = *own;
+  request.mutable_login()->set_repository(reference->FamiliarName());
+  const absl::StatusOr<v1::InspectRemoteImageResponse> answer =
+      client_.TryLogin(request, cancellation_);
+  *reply.mutable_status() = ToProto(answer.status());
+  if (!answer.ok()) return reply;
+  *reply.mutable_payload()->mutable_inspect_remote_image() = *answer;
+  const absl::MutexLock lock(&mutex_);
+  logins_[request.login().repository()] = request.login();
+  return reply;
+}
+
+absl::StatusOr<std::vector<std::string>> ClusterImages::MachinePlatforms() {
+  const absl::MutexLock lock(&mutex_);
+  if (platforms_) return *platforms_;
+  UC_ASSIGN_OR_RETURN(const v1::ListMachinesResponse list, client_.ListMachines(cancellation_));
+  std::vector<std::string>& platforms = platforms_.emplace();
+  for (const auto& entry : list.machines()) platforms.push_back(entry.machine().platform());
+  return platforms;
+}
+
+std::vector<v1::Login> ClusterImages::logins() const {
+  const absl::MutexLock lock(&mutex_);
+  std::vector<v1::Login> logins;
+  logins.reserve(logins_.size());
+  for (const auto& [repository, login] : logins_) logins.push_back(login);
+  return logins;
+}
+
+v1::Notice LoginNotice(const v1::Login& login) {
+  return MakeNotice(
+      v1::Notice::LEVEL_NOTE, "",
+      "the cluster will keep your Docker login, encrypted, to pull " + login.repository());
+}
+
+}  // namespace uc

@@ -1,0 +1,173 @@
+#include "client/projects.h"
+
+#include <algorithm>
+#include <random>
+#include <set>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "client/deploy/local_user.h"
+#include "resolver/quote.h"
+
+namespace uc {
+namespace {
+
+constexpr int kMaxPlansOfDeploy = 5;
+
+void WarnOf(const DeployOptions& options, const std::string& message) {
+  if (options.on_warning) options.on_warning(message);
+}
+
+// Builds the project's images, and pins its services to them.
+absl::StatusOr<ServiceImages> BuildAndPin(Projects& projects, Client& client,
+                                          const DeployOptions& options,
+                                          const Cancellation& cancellation,
+                                          ComposeProject& project) {
+  if (project.builds.empty()) return ServiceImages();
+  UC_ASSIGN_OR_RETURN(const v1::ListServicesResponse deployed,
+                      client.ListServices(project.deployment.project(), cancellation));
+  BuildOptions build = options.build;
+  build.on_warning = [&](const std::string& message) { WarnOf(options, message); };
+  UC_ASSIGN_OR_RETURN(build.machine_platforms, projects.MachinePlatforms({}, cancellation));
+  std::map<std::string, std::string> pins;
+  for (const auto& entry : deployed.services()) {
+    if (entry.revision() != 0) pins[entry.service()] = entry.image();
+  }
+  for (const std::string& service : project.deployment.if_missing()) {
+    if (pins.contains(service)) build.skip.insert(service);
+  }
+  UC_ASSIGN_OR_RETURN(ServiceImages images,
+                      BuildImages(LocalDocker(options.docker, cancellation), project, build));
+  for (const std::string& warning : UseImages(images, pins, project)) WarnOf(options, warning);
+  return images;
+}
+
+absl::Status PushForPlan(Projects& projects, const v1::Plan& plan, const ServiceImages& images,
+                         const DeployOptions& options, const Cancellation& cancellation) {
+  std::set<std::string> pushed;
+  for (const auto& [service, built] : images) {
+    if (!built.image) continue;
+    const std::string& digest = built.image->digest;
+    const auto needs = [&](const v1::Step& step) {
+      return absl::EndsWith(step.image(), digest) || absl::EndsWith(step.replica().image(), digest);
+    };
+    if (std::ranges::any_of(plan.steps(), needs) && pushed.insert(digest).second) {
+      UC_RETURN_IF_ERROR(projects.Push(*built.image, /*tag=*/true, options, cancellation).status());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OfferPlan(const v1::Plan& plan, const DeployOptions& options) {
+  if (options.on_plan) return options.on_plan(plan);
+  for (const v1::Notice& notice : plan.notices()) {
+    if (notice.level() != v1::Notice::LEVEL_WARNING) continue;
+    WarnOf(options,
+           absl::StrCat(notice.service(), notice.service().empty() ? "" : ": ", notice.message()));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Outcome> RollOutPlan(Client& client, const PlannedDeploy& planned,
+                                        const DeployOptions& options,
+                                        const Cancellation& cancellation) {
+  return options.roll_out ? options.roll_out(planned)
+                          : client.Deploy(planned, options.on_event, cancellation);
+}
+
+}  // namespace
+
+bool Succeeded(const v1::Outcome& outcome) {
+  return outcome.result() == v1::Outcome::RESULT_COMMITTED ||
+         outcome.result() == v1::Outcome::RESULT_UNCHANGED;
+}
+
+absl::StatusOr<v1::Outcome> Projects::Deploy(ComposeProject project, const DeployOptions& options,
+                                             const Cancellation& cancellation) {
+  for (const std::string& warning : project.warnings) WarnOf(options, warning);
+  v1::Author& author = *project.deployment.mutable_author();
+  if (const std::optional<GitFacts> git = ReadGitFacts(project.folder)) {
+    author.set_git_commit(git->sha);
+    author.set_git_dirty(git->dirty);
+  }
+  UC_ASSIGN_OR_RETURN(const ServiceImages images,
+                      BuildAndPin(*this, client_, options, cancellation, project));
+  UC_RETURN_IF_ERROR(ResolveSecrets(project, cancellation, options.use_terminal));
+
+  DeployOptions pushing = options;
+  pushing.roll_out = [&](const PlannedDeploy& planned) -> absl::StatusOr<v1::Outcome> {
+    UC_RETURN_IF_ERROR(PushForPlan(*this, planned.plan, images, options, cancellation));
+    return RollOutPlan(client_, planned, options, cancellation);
+  };
+  return Apply(std::move(project.deployment), pushing, cancellation);
+}
+
+absl::StatusOr<v1::Outcome> Projects::Apply(v1::Deployment deployment, const DeployOptions& options,
+                                            const Cancellation& cancellation) {
+  v1::Author& author = *deployment.mutable_author();
+  if (author.user().empty()) author.set_user(LocalUser());
+  if (author.command().empty()) author.set_command("deploy");
+  PlanOptions planning = options.plan;
+  // So that a generated name is the same in every plan.
+  if (!planning.seed) planning.seed = std::random_device()();
+  if (options.dry_run) planning.wait = false;
+  for (int plans = 1;; ++plans) {
+    absl::StatusOr<PlannedDeploy> made = client_.Plan(deployment, planning, cancellation);
+    if (absl::IsUnimplemented(made.status()) && deployment.has_author()) {
+      deployment.clear_author();  // An older daemon knows none.
+      continue;
+    }
+    UC_ASSIGN_OR_RETURN(const PlannedDeploy planned, std::move(made));
+    UC_RETURN_IF_ERROR(OfferPlan(planned.plan, options));
+    if (options.dry_run) return v1::Outcome();
+    if (planned.plan.steps().empty()) {
+      v1::Outcome unchanged;
+      unchanged.set_result(v1::Outcome::RESULT_UNCHANGED);
+      unchanged.set_revision(planned.plan.revision());
+      return unchanged;
+    }
+    absl::StatusOr<v1::Outcome> outcome = RollOutPlan(client_, planned, options, cancellation);
+    if (!absl::IsAborted(outcome.status()) || RolloutMayGoOn(outcome.status())) return outcome;
+    if (plans >= kMaxPlansOfDeploy) {
+      return Annotate(outcome.status(), "the cluster keeps changing, so nothing was deployed");
+    }
+    WarnOf(options, "the cluster changed after that plan was made; planning again");
+  }
+}
+
+absl::StatusOr<std::map<std::string, std::string>> Projects::MachinePlatforms(
+    const std::vector<std::string>& machines, const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const auto list, client_.ListMachines(cancellation));
+  std::map<std::string, std::string> all;
+  for (const auto& entry : list.machines()) {
+    const v1::Machine& machine = entry.machine();
+    if (!machine.platform().empty()) all[machine.name()] = all[machine.id()] = machine.platform();
+  }
+  if (machines.empty()) return all;
+  std::map<std::string, std::string> named;
+  for (const std::string& name : machines) {
+    if (!all.contains(name)) return absl::NotFoundError("there is no machine " + QuoteInput(name));
+    named[name] = all.at(name);
+  }
+  return named;
+}
+
+absl::StatusOr<PushProgress> Projects::Push(const OwnImage& image, bool tag,
+                                            const DeployOptions& options,
+                                            const Cancellation& cancellation) {
+  const LocalDocker docker(options.docker, cancellation);
+  const auto tell = [&](const PushProgress& progress) {
+    if (options.on_push) options.on_push(image, progress);
+  };
+  return Annotate(client_.PushImage({.digest = image.digest,
+                                     .layers = image.layers,
+                                     .open = [&] { return docker.Save(image); },
+                                     .name = tag ? image.name : "",
+                                     .on_progress = tell},
+                                    cancellation),
+                  "pushing " + image.name);
+}
+
+}  // namespace uc

@@ -1,0 +1,448 @@
+#include "client/revisions.h"
+
+#include <algorithm>
+#include <atomic>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/threads.h"
+#include "client/deploy/cluster_images.h"
+#include "client/deploy/local_user.h"
+#include "client/transport/calls.h"
+#include "proto/convert.h"
+#include "resolver/pinning.h"
+#include "uc/v1/cluster.grpc.pb.h"
+#include "uc/v1/revision.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+constexpr absl::Duration kFirstLook = absl::Milliseconds(100);
+constexpr absl::Duration kLongestLook = absl::Seconds(1);
+
+bool HasIngress(const v1::ServiceChange& service) {
+  return std::any_of(service.ports().begin(), service.ports().end(), [](const v1::PortSpec& port) {
+    return port.mode() != v1::PortSpec::MODE_HOST;
+  });
+}
+
+// What the events of one rollout have told.
+class Course {
+ public:
+  explicit Course(const v1::Plan& plan) { Learn(0, plan.steps()); }
+
+  void Note(const v1::DeployEvent& event) {
+    if (event.has_started()) revision = event.started().revision();
+    if (event.has_outcome()) outcome = event.outcome();
+    if (event.has_leg()) {
+      undoing = event.leg().undo();
+      if (!undoing) Learn(event.leg().first_step(), event.leg().steps());
+    }
+    if (!event.has_progress() || !unroutes_.contains(event.progress().step())) return;
+    draining = draining || event.progress().state() == v1::StepProgress::STATE_RUNNING;
+    drained = drained || event.progress().state() == v1::StepProgress::STATE_DONE;
+  }
+
+  // Zero until it has started.
+  uint64_t revision = 0;
+  bool draining = false;
+  std::atomic<bool> drained = false;
+  std::atomic<bool> undoing = false;
+  std::optional<v1::Outcome> outcome;
+
+ private:
+  void Learn(uint32_t index, const google::protobuf::RepeatedPtrField<v1::Step>& steps) {
+    for (const v1::Step& step : steps) {
+      if (step.kind() == v1::Step::KIND_UNROUTE) unroutes_.insert(index);
+      ++index;
+    }
+  }
+
+  std::set<uint32_t> unroutes_;
+};
+
+struct Count {
+  uint32_t ready = 0;
+  uint32_t leaving = 0;
+};
+
+Count CountReplicas(const v1::ListReplicasResponse& list, const std::string& service) {
+  using Status = v1::ReplicaStatus;
+  Count count;
+  for (const auto& entry : list.replicas()) {
+    const v1::Replica& replica = entry.replica();
+    const Status::State state = entry.status().state();
+    if (replica.service() != service || replica.role() != v1::Replica::ROLE_SERVER) continue;
+    if (replica.phase() == v1::Replica::PHASE_ROUTED &&
+        (state == Status::STATE_RUNNING || state == Status::STATE_COMPLETED)) {
+      ++count.ready;
+    }
+    // One on a machine that does not answer may stay for good.
+    if (replica.phase() == v1::Replica::PHASE_LEAVING && state != Status::STATE_UNKNOWN)
+      ++count.leaving;
+  }
+  return count;
+}
+
+// One update or rollback, from the first look at the history to its report.
+class Change {
+ public:
+  Change(Client& client, const ChangeOptions& options, const Cancellation& cancellation)
+      : client_(client), options_(options), cancellation_(cancellation) {}
+
+  absl::StatusOr<ChangeReport> Update(const v1::HistoryRequest& what, v1::ServicePatch patch) {
+    UC_ASSIGN_OR_RETURN(const bool found, Begin(what, "update"));
+    if (!found) return report_;
+    if (!first_.has_current())
+      return End(ChangeResult::kNoSuchService, absl::StrCat(Subject(), " has been removed"));
+    patch.set_service(first_.service());
+    if (patch.base_revision() != 0) base_ = patch.base_revision();
+    patch.set_base_revision(base_);
+    if (patch.has_image()) UC_RETURN_IF_ERROR(Retry([&] { return Pin(patch); }));
+    *deployment_.add_patches() = std::move(patch);
+    return Run();
+  }
+
+  absl::StatusOr<ChangeReport> RollBack(const v1::HistoryRequest& what, uint64_t to_revision) {
+    UC_ASSIGN_OR_RETURN(const bool found, Begin(what, "rollback"));
+    if (!found) return report_;
+    v1::Reversion& reversion = *deployment_.mutable_reversion();
+    reversion.set_to_revision(to_revision);
+    reversion.set_base_revision(base_);
+    reversion.set_old_secrets(options_.old_secrets);
+    if (!first_.service().empty()) reversion.add_services(first_.service());
+    return Run();
+  }
+
+ private:
+  std::string Subject() const {
+    return absl::StrCat(first_.service(), first_.service().empty() ? "" : ".", first_.project());
+  }
+
+  ChangeReport End(ChangeResult result, std::string message = "") {
+    report_.result = result;
+    report_.message = std::move(message);
+    return report_;
+  }
+
+  void Tell(const std::string& message) const {
+    if (options_.on_delay) options_.on_delay(message);
+  }
+
+  absl::Status Retry(const std::function<absl::Status()>& attempt,
+                     bool follows_rollout = false) const {
+    const Backoff& backoff = options_.backoff;
+    absl::Duration pause = std::min(backoff.first, backoff.longest);
+    for (int attempts = 1;; ++attempts) {
+      absl::Status status = attempt();
+      const bool passing = (IsTransient(status) || absl::IsAborted(status)) &&
+                           (follows_rollout || !RolloutMayGoOn(status));
+      if (!passing || attempts >= backoff.attempts) return status;
+      Tell(absl::StrCat(status.message(), "; trying again in ", absl::FormatDuration(pause)));
+      if (!cancellation_.Sleep(pause)) return absl::CancelledError("interrupted");
+      pause = std::min(pause * backoff.factor, backoff.longest);
+    }
+  }
+
+  // False if there is no such service.
+  absl::StatusOr<bool> Begin(const v1::HistoryRequest& what, const std::string& command) {
+    const absl::Status found = Retry([&]() -> absl::Status {
+      UC_ASSIGN_OR_RETURN(first_, Revisions(client_).History(what, cancellation_));
+      return absl::OkStatus();
+    });
+    if (absl::IsNotFound(found) && !what.service().empty()) {
+      End(ChangeResult::kNoSuchService, std::string(found.message()));
+      return false;
+    }
+    UC_RETURN_IF_ERROR(found);
+    base_ = first_.revision();
+    report_.plan.set_project(first_.project());
+    deployment_.set_project(first_.project());
+    deployment_.set_recreate(options_.force);
+    deployment_.set_skip_health(options_.skip_health);
+    if (options_.timeout) *deployment_.mutable_timeout() = ToProto(*options_.timeout);
+    v1::Author& author = *deployment_.mutable_author() = options_.author;
+    if (author.user().empty()) author.set_user(LocalUser());
+    if (author.command().empty()) author.set_command(command);
+    return true;
+  }
+
+  // Empty once no kept revision has the service.
+  absl::StatusOr<v1::History> Look() const {
+    v1::HistoryRequest request;
+    request.set_project(first_.project());
+    request.set_service(first_.service());
+    const absl::StatusOr<v1::History> now = Revisions(client_).History(request, cancellation_);
+    return absl::IsNotFound(now.status()) ? v1::History() : now;
+  }
+
+  absl::Status Pin(v1::ServicePatch& patch) {
+    v1::GetResolveContextRequest request;
+    request.set_project(first_.project());
+    UC_ASSIGN_OR_RETURN(
+        const v1::ResolveContext context,
+        Call(LinksOf(client_), &v1::Cluster::Stub::GetResolveContext, request, cancellation_));
+    v1::Deployment one;
+    v1::ServiceSpec& spec = *one.add_services();
+    spec.set_name(patch.service());
+    spec.set_pull_policy(first_.current().pull_policy());
+    spec.mutable_container()->set_image(patch.image());
+    spec.mutable_container()->set_platform(first_.current().platform());
+    ClusterImages images(client_, options_.plan.docker_config, cancellation_);
+    notices_.clear();
+    UC_RETURN_IF_ERROR(InspectPinnedImages(one, context, images));
+    UC_RETURN_IF_ERROR(PinImages(one, context, options_.plan.pull, images, notices_));
+    patch.set_image(spec.container().image());
+    patch.set_local_image(spec.local_image());
+    *patch.mutable_platforms() = spec.placement().platforms();
+    logins_ = images.logins();
+    for (const v1::Login& login : logins_) notices_.push_back(LoginNotice(login));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<ChangeReport> Run() {
+    UC_RETURN_IF_ERROR(Retry([this] { return Attempt(); }));
+    if (report_.result == ChangeResult::kUpdated && report_.outcome && !first_.service().empty())
+      return Settle();
+    return report_;
+  }
+
+  // Fills in the report, unless it fails.
+  absl::Status Attempt() {
+    absl::StatusOr<PlannedDeploy> planned = Plan();
+    if (IsTransient(planned.status()) || absl::IsCancelled(planned.status()))
+      return planned.status();
+    // After the plan, so that whatever this misses makes the plan stale.
+    UC_ASSIGN_OR_RETURN(const bool overtaken, Overtaken());
+    if (overtaken) return absl::OkStatus();
+    UC_RETURN_IF_ERROR(planned.status());
+    planned->logins = logins_;
+    planned->plan.mutable_notices()->Add(notices_.begin(), notices_.end());
+    report_.plan = planned->plan;
+    if (options_.on_plan) UC_RETURN_IF_ERROR(options_.on_plan(planned->plan));
+    if (options_.dry_run || planned->plan.steps().empty()) {
+      End(options_.dry_run ? ChangeResult::kPlanned : ChangeResult::kUnchanged);
+      return absl::OkStatus();
+    }
+    absl::Status status = RollOut(*planned);
+    if (status.ok() || RolloutMayGoOn(status) || absl::IsCancelled(status)) return status;
+    return Overtaken().value_or(false) ? absl::OkStatus() : status;
+  }
+
+  // What a rollback means by "the one before" is settled before any wait: a rollout that is undone
+  // meanwhile must not send it one further back.
+  absl::StatusOr<PlannedDeploy> Plan() {
+    PlanOptions options = options_.plan;
+    options.wait = false;
+    UC_ASSIGN_OR_RETURN(PlannedDeploy planned, client_.Plan(deployment_, options, cancellation_));
+    const auto& services = planned.plan.services();
+    if (options_.wait_until == WaitUntil::kDrainingStarted &&
+        std::none_of(services.begin(), services.end(), HasIngress)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          Subject(), " has no ingress, so no replica of it drains: wait until primary-rolled"));
+    }
+    if (deployment_.has_reversion())
+      deployment_.mutable_reversion()->set_to_revision(planned.plan.reverts_to());
+    if (planned.plan.open_rollout() == 0 || options_.dry_run) return planned;
+    options.wait = true;
+    return client_.Plan(deployment_, options, cancellation_);
+  }
+
+  // Whether another change has come since the base. If so, it fills in the report.
+  absl::StatusOr<bool> Overtaken() {
+    UC_ASSIGN_OR_RETURN(const v1::History now, Look());
+    if (!deployment_.patches().empty() && !now.has_current()) {
+      End(ChangeResult::kNoSuchService,
+          absl::StrCat(Subject(), " was removed meanwhile; nothing was changed"));
+      return true;
+    }
+    const bool paused = now.paused() > first_.paused();
+    if (now.changed_at() <= base_ && !paused) return false;
+    End(ChangeResult::kChangedElsewhere,
+        absl::StrCat(Subject(), " was changed elsewhere, by revision ",
+                     paused ? absl::StrCat(now.paused(), ", which is paused")
+                            : absl::StrCat(now.changed_at()),
+                     ", after revision ", base_, "; nothing was changed"));
+    return true;
+  }
+
+  absl::Status RollOut(const PlannedDeploy& planned) {
+    if (options_.wait_until == WaitUntil::kRolloutStarted) {
+      UC_RETURN_IF_ERROR(client_.DeployDetached(planned, cancellation_).status());
+      End(ChangeResult::kStarted);
+      return absl::OkStatus();
+    }
+    Course course(planned.plan);
+    const bool early = options_.wait_until == WaitUntil::kDrainingStarted;
+    std::atomic<bool> enough = false;
+    Cancellation following;
+    const auto leave = [&] {
+      if (course.undoing) return;
+      enough = true;
+      following.Cancel();
+    };
+    TaskGroup timer;
+    const Cancellation::Hook hook(cancellation_, [&] { following.Cancel(); });
+    const Client::OnEvent observe = [&](const v1::DeployEvent& event) {
+      const bool was_draining = course.draining;
+      course.Note(event);
+      if (options_.on_event) options_.on_event(event);
+      if (early && course.drained) leave();
+      if (!early || was_draining || !course.draining) return;
+      timer.Run([&](const Cancellation& stopping) {
+        if (stopping.Sleep(options_.route_patience)) leave();
+      });
+    };
+    absl::Status status = (options_.deploy ? options_.deploy(planned, observe, following)
+                                           : client_.Deploy(planned, observe, following))
+                              .status();
+    if (IsTransient(status) && course.revision != 0) {
+      const v1::RolloutName rollout = NameRollout(first_.project(), course.revision);
+      bool first = true;
+      const auto attach = [&] {
+        if (std::exchange(first, false)) return status;
+        return client_.AttachRollout(rollout, observe, following).status();
+      };
+      status = Retry(attach, /*follows_rollout=*/true);
+      if (!status.ok() && !RolloutMayGoOn(status)) status = LostSightOf(rollout, status);
+    }
+    if (!course.outcome && !enough) return status;
+    report_.outcome = course.outcome;
+    End(course.outcome ? ResultOf(*course.outcome, course.undoing) : ChangeResult::kUpdated);
+    return absl::OkStatus();
+  }
+
+  static ChangeResult ResultOf(const v1::Outcome& outcome, bool undoing) {
+    switch (outcome.result()) {
+      case v1::Outcome::RESULT_COMMITTED:
+        return ChangeResult::kUpdated;
+      case v1::Outcome::RESULT_UNCHANGED:
+        return ChangeResult::kUnchanged;
+      case v1::Outcome::RESULT_ABANDONED:
+        return ChangeResult::kImageUnavailable;
+      case v1::Outcome::RESULT_ROLLED_BACK:
+        return ChangeResult::kRolledBack;
+      default:
+        return undoing || !outcome.held().empty() ? ChangeResult::kRollbackFailed
+                                                  : ChangeResult::kPaused;
+    }
+  }
+
+  // Old replicas with a long grace period outlast the commit, and a new one can fail after it.
+  absl::StatusOr<ChangeReport> Settle() {
+    const uint64_t revision = report_.plan.revision();
+    const std::string committed = absl::StrCat("revision ", revision, " was committed, but ");
+    const v1::ServiceChange& service = report_.plan.services(0);
+    const uint32_t wanted = service.mode() == v1::ServiceSpec::MODE_JOB || options_.skip_health
+                                ? 0
+                                : service.replicas();
+    absl::Time deadline = absl::Now() + options_.count_patience;
+    std::string told;
+    for (absl::Duration pause = kFirstLook;; pause = std::min(2 * pause, kLongestLook)) {
+      Count count;
+      v1::History now;
+      const absl::Status looked = Retry([&]() -> absl::Status {
+        UC_ASSIGN_OR_RETURN(const auto list, client_.ListReplicas(first_.project(), cancellation_));
+        count = CountReplicas(list, first_.service());
+        UC_ASSIGN_OR_RETURN(now, Look());
+        return absl::OkStatus();
+      });
+      if (!looked.ok()) return LostSightOf(NameRollout(first_.project(), revision), looked);
+      if (!now.has_current()) {
+        return End(ChangeResult::kDeletedAfterUpdate,
+                   absl::StrCat(committed, Subject(), " has since been removed"));
+      }
+      // A later change has other replicas to count.
+      if (options_.wait_until != WaitUntil::kPrimaryRolled || now.changed_at() > revision ||
+          (count.leaving == 0 && count.ready >= wanted)) {
+        return report_;
+      }
+      const std::string ready =
+          absl::StrCat(count.ready, " of the ", wanted, " replicas of ", Subject(), " are ready");
+      if (count.leaving > 0) deadline = absl::Now() + options_.count_patience;
+      if (count.leaving == 0 && absl::Now() >= deadline)
+        return End(ChangeResult::kShortOfReplicas, absl::StrCat(committed, "only ", ready));
+      const std::string awaited =
+          count.leaving > 0 ? "waiting for the old replicas to stop" : "waiting: " + ready;
+      if (std::exchange(told, awaited) != awaited) Tell(awaited);
+      if (!cancellation_.Sleep(pause)) {
+        return LostSightOf(NameRollout(first_.project(), revision),
+                           absl::CancelledError("interrupted"));
+      }
+    }
+  }
+
+  Client& client_;
+  const ChangeOptions& options_;
+  const Cancellation& cancellation_;
+  v1::History first_;
+  uint64_t base_ = 0;
+  v1::Deployment deployment_;
+  // From pinning the image.
+  std::vector<v1::Notice> notices_;
+  std::vector<v1::Login> logins_;
+  ChangeReport report_;
+};
+
+}  // namespace
+
+std::string NameOf(ChangeResult result) {
+  switch (result) {
+    case ChangeResult::kUpdated:
+      return "updated";
+    case ChangeResult::kUnchanged:
+      return "unchanged";
+    case ChangeResult::kPlanned:
+      return "planned";
+    case ChangeResult::kStarted:
+      return "started";
+    case ChangeResult::kNoSuchService:
+      return "no_such_service";
+    case ChangeResult::kChangedElsewhere:
+      return "changed_elsewhere";
+    case ChangeResult::kImageUnavailable:
+      return "image_unavailable";
+    case ChangeResult::kDeletedAfterUpdate:
+      return "deleted_after_update";
+    case ChangeResult::kShortOfReplicas:
+      return "short_of_replicas";
+    case ChangeResult::kRolledBack:
+      return "rolled_back";
+    case ChangeResult::kRollbackFailed:
+      return "rollback_failed";
+    case ChangeResult::kPaused:
+      return "paused";
+  }
+  return "unknown";
+}
+
+absl::StatusOr<v1::History> Revisions::History(const v1::HistoryRequest& request,
+                                               const Cancellation& cancellation) {
+  return Call(LinksOf(client_), &v1::Revisions::Stub::GetHistory, request, cancellation);
+}
+
+absl::StatusOr<v1::RevisionDiff> Revisions::Diff(const v1::DiffRequest& request,
+                                                 const Cancellation& cancellation) {
+  return Call(LinksOf(client_), &v1::Revisions::Stub::DiffRevisions, request, cancellation);
+}
+
+absl::StatusOr<ChangeReport> Revisions::Update(const std::string& project, v1::ServicePatch patch,
+                                               const ChangeOptions& options,
+                                               const Cancellation& cancellation) {
+  if (patch.service().empty()) return absl::InvalidArgumentError("the patch names no service");
+  v1::HistoryRequest what;
+  what.set_project(project);
+  what.set_service(patch.service());
+  what.set_preferred_project(options.preferred_project);
+  return Change(client_, options, cancellation).Update(what, std::move(patch));
+}
+
+absl::StatusOr<ChangeReport> Revisions::RollBack(const v1::HistoryRequest& what,
+                                                 uint64_t to_revision, const ChangeOptions& options,
+                                                 const Cancellation& cancellation) {
+  return Change(client_, options, cancellation).RollBack(what, to_revision);
+}
+
+}  // namespace uc

@@ -1,0 +1,197 @@
+#include <random>
+#include <type_traits>
+#include <utility>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/crypto.h"
+#include "base/status.h"
+#include "client/client.h"
+#include "client/deploy/cluster_images.h"
+#include "client/deploy/event_filter.h"
+#include "resolver/pinning.h"
+#include "resolver/resolver.h"
+#include "resolver/validate.h"
+
+namespace uc {
+namespace {
+
+constexpr char kMayGoOnPayload[] = "uc/rollout-may-go-on";
+constexpr absl::Duration kReconnectPause = absl::Milliseconds(500);
+
+v1::DeployRequest MakeRequest(const PlannedDeploy& planned) {
+  v1::DeployRequest request;
+  *request.mutable_deployment() = planned.deployment;
+  request.set_plan_hash(planned.plan.hash());
+  request.set_idempotency_key(RandomId());
+  return request;
+}
+
+// What a client knows of a rollout from its calls so far.
+struct Sighting {
+  int requests_sent = 0;
+  // Zero until it has started.
+  uint64_t revision = 0;
+};
+
+// Whether the error is the daemon's word that no rollout began.
+bool IsRefusal(const absl::Status& status, const Sighting& seen) {
+  if (seen.revision != 0) return false;
+  if (seen.requests_sent == 0) return true;
+  // A repeated request would have followed its rollout, not planned again.
+  if (absl::IsAborted(status)) return true;
+  return seen.requests_sent == 1 && !IsTransient(status) && !absl::IsCancelled(status);
+}
+
+}  // namespace
+
+absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
+                                           const PlanOptions& options,
+                                           const Cancellation& cancellation) {
+  // A fault in the input is worth hearing of before, and without, a connection.
+  UC_RETURN_IF_ERROR(ValidateProjectName(deployment.project()));
+  for (const v1::ServiceSpec& spec : deployment.services()) UC_RETURN_IF_ERROR(ValidateSpec(spec));
+
+  ClusterImages images(*this, options.docker_config, cancellation);
+  ResolveOptions resolve = {.images = &images,
+                            .pull = options.pull,
+                            .seed = options.seed.value_or(std::random_device()())};
+  while (true) {
+    UC_ASSIGN_OR_RETURN(resolve.context, GetResolveContext(deployment.project(), cancellation));
+    v1::Deployment inspected = deployment;
+    UC_RETURN_IF_ERROR(InspectPinnedImages(inspected, resolve.context, images));
+    UC_ASSIGN_OR_RETURN(Resolution resolution, Resolve(std::move(inspected), resolve));
+    UC_ASSIGN_OR_RETURN(v1::Plan plan, MakePlan(resolution.deployment, cancellation));
+    plan.mutable_notices()->Add(resolution.notices.begin(), resolution.notices.end());
+    PlannedDeploy planned = {.deployment = std::move(resolution.deployment),
+                             .plan = std::move(plan),
+                             .logins = images.logins()};
+    for (const v1::Login& login : planned.logins) {
+      if (planned.plan.steps().empty()) break;
+      *planned.plan.add_notices() = LoginNotice(login);
+    }
+    if (planned.plan.open_rollout() == 0 || !options.wait) return planned;
+
+    // With no hash this can start nothing. That rollout may change the pins, so all is done again.
+    if (options.on_waiting) options.on_waiting(planned.plan.open_rollout());
+    const absl::Status waited = Stream(
+        MakeRequest(planned), [] {}, [](const v1::DeployEvent&) { return true; }, cancellation);
+    if (!absl::IsAborted(waited)) UC_RETURN_IF_ERROR(waited);
+  }
+}
+
+absl::StatusOr<v1::Deployment> Client::Pin(const v1::Deployment& deployment,
+                                           const std::string& docker_config,
+                                           const Cancellation& cancellation) {
+  ClusterImages images(*this, docker_config, cancellation);
+  ResolveOptions resolve = {.images = &images};
+  UC_ASSIGN_OR_RETURN(resolve.context, GetResolveContext(deployment.project(), cancellation));
+  UC_ASSIGN_OR_RETURN(Resolution resolution, Resolve(deployment, resolve));
+  return std::move(resolution.deployment);
+}
+
+template <typename Request>
+absl::Status Client::Follow(const std::string& project, const Request& request,
+                            const WantsMore& on_event, const Cancellation& cancellation) {
+  Sighting seen;
+  EventFilter filter;
+  const auto on_sending = [&] { ++seen.requests_sent; };
+  const auto observe = [&](const v1::DeployEvent& event) {
+    if (event.has_started()) seen.revision = event.started().revision();
+    const std::optional<v1::DeployEvent> news = filter.Pass(event);
+    return !news || on_event(*news);
+  };
+  std::optional<absl::Time> give_up;
+  while (true) {
+    const absl::Time began = absl::Now();
+    const int sent_before = seen.requests_sent;
+    absl::Status status = Stream(request, on_sending, observe, cancellation);
+    if (status.ok() || IsRefusal(status, seen)) return status;
+    // Attaching starts nothing.
+    if (std::is_same_v<Request, v1::RolloutName> && seen.revision == 0) return status;
+
+    const v1::RolloutName rollout = NameRollout(project, seen.revision);
+    const bool held_up =
+        seen.requests_sent > sent_before && absl::Now() - began > reconnect_window_;
+    if (!give_up || held_up) give_up = absl::Now() + reconnect_window_;
+    // Only the same request, with its key, can find out whether a timeout has started a rollout.
+    const bool repeats = seen.revision == 0 ? IsTransient(status) : absl::IsUnavailable(status);
+    if (!repeats || absl::Now() >= *give_up) return LostSightOf(rollout, status);
+    if (!cancellation.Sleep(kReconnectPause)) {
+      return LostSightOf(rollout, absl::CancelledError("interrupted"));
+    }
+  }
+}
+
+absl::StatusOr<v1::Outcome> Client::Deploy(const PlannedDeploy& planned, const OnEvent& on_event,
+                                           const Cancellation& cancellation) {
+  UC_RETURN_IF_ERROR(SaveLogins(planned.logins, cancellation));
+  v1::Outcome outcome;
+  const auto observe = [&](const v1::DeployEvent& event) {
+    if (event.has_outcome()) outcome = event.outcome();
+    if (on_event) on_event(event);
+    return true;
+  };
+  UC_RETURN_IF_ERROR(
+      Follow(planned.deployment.project(), MakeRequest(planned), observe, cancellation));
+  return outcome;
+}
+
+absl::StatusOr<v1::RolloutName> Client::DeployDetached(const PlannedDeploy& planned,
+                                                       const Cancellation& cancellation) {
+  UC_RETURN_IF_ERROR(SaveLogins(planned.logins, cancellation));
+  v1::RolloutName rollout = NameRollout(planned.deployment.project());
+  const auto until_started = [&](const v1::DeployEvent& event) {
+    if (event.has_started()) rollout.set_revision(event.started().revision());
+    if (event.has_outcome()) rollout.set_revision(event.outcome().revision());
+    return !event.has_started();
+  };
+  UC_RETURN_IF_ERROR(
+      Follow(planned.deployment.project(), MakeRequest(planned), until_started, cancellation));
+  return rollout;
+}
+
+absl::StatusOr<v1::Outcome> Client::AttachRollout(const v1::RolloutName& rollout,
+                                                  const OnEvent& on_event,
+                                                  const Cancellation& cancellation) {
+  v1::RolloutName request = rollout;
+  v1::Outcome outcome;
+  const auto observe = [&](const v1::DeployEvent& event) {
+    // By the time of a second call, "the latest" may be another.
+    if (event.has_started()) request.set_revision(event.started().revision());
+    if (event.has_outcome()) outcome = event.outcome();
+    if (on_event) on_event(event);
+    return true;
+  };
+  UC_RETURN_IF_ERROR(Follow(rollout.project(), request, observe, cancellation));
+  return outcome;
+}
+
+absl::Status LostSightOf(const v1::RolloutName& rollout, const absl::Status& cause) {
+  const std::string standing =
+      rollout.revision() != 0
+          ? absl::StrCat("The rollout of revision ", rollout.revision(),
+                         " goes on without this client. Follow it: uc rollout attach ",
+                         rollout.project(), "/", rollout.revision())
+          : absl::StrCat(
+                "The rollout may have started, and if so it goes on without this client. "
+                "See: uc rollout ls ",
+                rollout.project());
+  absl::Status status(cause.code(), absl::StrCat(cause.message(), "\n", standing));
+  status.SetPayload(kMayGoOnPayload, absl::Cord());
+  return status;
+}
+
+v1::RolloutName NameRollout(const std::string& project, uint64_t revision) {
+  v1::RolloutName rollout;
+  rollout.set_project(project);
+  rollout.set_revision(revision);
+  return rollout;
+}
+
+bool RolloutMayGoOn(const absl::Status& status) {
+  return status.GetPayload(kMayGoOnPayload).has_value();
+}
+
+}  // namespace uc

@@ -1,0 +1,318 @@
+// The calls themselves. Planning and following a deploy are in deploy.cc.
+#include "client/client.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "client/transport/calls.h"
+#include "proto/convert.h"
+#include "proto/rpc/rpc.h"
+#include "proto/store_parts.h"
+#include "uc/v1/admin.grpc.pb.h"
+#include "uc/v1/cluster.grpc.pb.h"
+#include "uc/v1/ingress.grpc.pb.h"
+#include "uc/v1/setup.grpc.pb.h"
+
+namespace uc {
+namespace {
+
+using AdminStub = v1::Admin::Stub;
+using ClusterStub = v1::Cluster::Stub;
+using SetupStub = v1::Setup::Stub;
+
+// These wait for the store and the mesh to come up.
+constexpr absl::Duration kSetupTimeout = absl::Minutes(3);
+// These also carry the whole store.
+constexpr absl::Duration kStoreTransferTimeout = absl::Minutes(30);
+
+// Reads until the stream ends, or `on_message` returns false, which counts as success.
+template <typename Message, typename OnMessage>
+absl::Status ReadStream(grpc::ClientContext& context, grpc::ClientReader<Message>& reader,
+                        const OnMessage& on_message) {
+  Message message;
+  bool wanted = true;
+  while (reader.Read(&message)) {
+    if (wanted && !on_message(message)) {
+      wanted = false;
+      context.TryCancel();
+    }
+  }
+  const grpc::Status status = reader.Finish();
+  return wanted ? FromGrpc(status) : absl::OkStatus();
+}
+
+template <typename Method, typename Request>
+absl::Status StreamEvents(Links& links, Method method, const Request& request,
+                          const std::function<void()>& on_sending,
+                          const std::function<bool(const v1::DeployEvent&)>& on_event,
+                          const Cancellation& cancellation) {
+  bool ended = false;
+  const auto until_end = [&](const v1::DeployEvent& event) {
+    ended = !on_event(event) || event.has_outcome();
+    return !ended;
+  };
+  return links.TryEach(
+      [&](const Channel& channel) {
+        on_sending();
+        // A rollout takes as long as it takes; the daemon gives each of its steps a deadline.
+        CallContext call(absl::InfiniteDuration(), cancellation);
+        ClusterStub stub(channel);
+        absl::Status status =
+            ReadStream(call.context, *(stub.*method)(&call.context, request), until_end);
+        // A daemon that shuts down may cancel its calls, or just end them.
+        if (!ended && (status.ok() || absl::IsCancelled(status))) {
+          return absl::UnavailableError("the daemon ended the call");
+        }
+        return status;
+      },
+      cancellation);
+}
+
+template <typename Request>
+Request ForProject(const std::string& project) {
+  Request request;
+  request.set_project(project);
+  return request;
+}
+
+}  // namespace
+
+Client::Client(ClientOptions options)
+    : reconnect_window_(options.reconnect_window),
+      links_(std::make_unique<Links>(std::move(options))) {}
+
+Client::~Client() = default;
+
+absl::Status Client::Broadcast(const v1::BroadcastRequest& request, const OnReply& on_reply,
+                               const Cancellation& cancellation) {
+  // A repeated call hears again from those that have replied.
+  std::set<std::string> replied;
+  const auto on_first_reply = [&](const v1::MachineReply& reply) {
+    return !replied.insert(reply.machine()).second || on_reply(reply);
+  };
+  return links_->TryEach(
+      [&](const Channel& channel) {
+        CallContext call(FromProto(request.timeout()) + kCallTimeout, cancellation);
+        ClusterStub stub(channel);
+        return ReadStream(call.context, *stub.Broadcast(&call.context, request), on_first_reply);
+      },
+      cancellation);
+}
+
+absl::StatusOr<std::vector<v1::MachineReply>> Client::Ask(const std::vector<std::string>& machines,
+                                                          const v1::Query& query,
+                                                          const Cancellation& cancellation) {
+  v1::BroadcastRequest request;
+  request.mutable_machines()->Add(machines.begin(), machines.end());
+  *request.mutable_query() = query;
+  // These take up to 5 s by themselves.
+  if (query.has_measure_latency() || query.has_inspect_store() || query.has_list_images() ||
+      query.has_plan_prune()) {
+    *request.mutable_timeout() = ToProto(absl::Seconds(10));
+  }
+  std::vector<v1::MachineReply> replies;
+  const auto keep = [&](const v1::MachineReply& reply) {
+    replies.push_back(reply);
+    return true;
+  };
+  UC_RETURN_IF_ERROR(Broadcast(request, keep, cancellation));
+  std::sort(replies.begin(), replies.end(),
+            [](const auto& a, const auto& b) { return a.machine() < b.machine(); });
+  return replies;
+}
+
+void Client::Avoid(const std::string& machine_id) { links_->Avoid(machine_id); }
+
+absl::Status Client::Stream(const v1::DeployRequest& request,
+                            const std::function<void()>& on_sending, const WantsMore& on_event,
+                            const Cancellation& cancellation) {
+  return StreamEvents(*links_, &ClusterStub::Deploy, request, on_sending, on_event, cancellation);
+}
+
+absl::Status Client::Stream(const v1::RolloutName& request, const std::function<void()>& on_sending,
+                            const WantsMore& on_event, const Cancellation& cancellation) {
+  return StreamEvents(*links_, &ClusterStub::AttachRollout, request, on_sending, on_event,
+                      cancellation);
+}
+
+absl::StatusOr<v1::ResolveContext> Client::GetResolveContext(const std::string& project,
+                                                             const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::GetResolveContext,
+              ForProject<v1::GetResolveContextRequest>(project), cancellation);
+}
+
+absl::StatusOr<v1::Plan> Client::MakePlan(const v1::Deployment& deployment,
+                                          const Cancellation& cancellation) {
+  v1::MakePlanRequest request;
+  *request.mutable_deployment() = deployment;
+  return Call(*links_, &ClusterStub::MakePlan, request, cancellation);
+}
+
+absl::StatusOr<v1::GetClusterResponse> Client::GetCluster(const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::GetCluster, v1::GetClusterRequest(), cancellation);
+}
+
+absl::Status Client::SetDomain(const std::string& domain, const Cancellation& cancellation) {
+  v1::SetDomainRequest request;
+  request.set_domain(domain);
+  return Call(*links_, &ClusterStub::SetDomain, request, cancellation).status();
+}
+
+absl::StatusOr<v1::ListMachinesResponse> Client::ListMachines(const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::ListMachines, v1::ListMachinesRequest(), cancellation);
+}
+
+absl::StatusOr<v1::ListServicesResponse> Client::ListServices(const std::string& project,
+                                                              const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::ListServices, ForProject<v1::ListServicesRequest>(project),
+              cancellation);
+}
+
+absl::StatusOr<v1::ListReplicasResponse> Client::ListReplicas(const std::string& project,
+                                                              const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::ListReplicas, ForProject<v1::ListReplicasRequest>(project),
+              cancellation);
+}
+
+absl::StatusOr<v1::ListRolloutsResponse> Client::ListRollouts(const std::string& project,
+                                                              const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::ListRollouts, ForProject<v1::ListRolloutsRequest>(project),
+              cancellation);
+}
+
+absl::StatusOr<v1::GetRolloutResponse> Client::GetRollout(const v1::RolloutName& rollout,
+                                                          const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::GetRollout, rollout, cancellation);
+}
+
+absl::StatusOr<v1::RolloutInfo> Client::CancelRollout(const v1::SteerRolloutRequest& request,
+                                                      const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::CancelRollout, request, cancellation);
+}
+
+absl::StatusOr<v1::RolloutInfo> Client::ResumeRollout(const v1::SteerRolloutRequest& request,
+                                                      const Cancellation& cancellation) {
+  return Call(*links_, &ClusterStub::ResumeRollout, request, cancellation, kCallTimeout,
+              Tries::kOnce);
+}
+
+absl::StatusOr<v1::Machine> Client::UpdateMachine(const v1::UpdateMachineRequest& request,
+                                                  const Cancellation& cancellation) {
+  return Call(*links_, &AdminStub::UpdateMachine, request, cancellation);
+}
+
+absl::StatusOr<v1::RemoveMachineResponse> Client::RemoveMachine(
+    const v1::RemoveMachineRequest& request, const Cancellation& cancellation) {
+  const auto remove = [&](Tries tries) {
+    return Call(*links_, &AdminStub::RemoveMachine, request, cancellation, kSetupTimeout, tries);
+  };
+  absl::StatusOr<v1::RemoveMachineResponse> response = remove(Tries::kOnce);
+  if (!absl::IsUnavailable(response.status())) return response;
+  response = remove(Tries::kEachConnection);
+  // Then the first call did its work, and only the reply was lost.
+  if (absl::IsNotFound(response.status())) return v1::RemoveMachineResponse();
+  return response;
+}
+
+absl::StatusOr<v1::RecoverResponse> Client::Recover(const v1::RecoverRequest& request,
+                                                    const Cancellation& cancellation) {
+  return Call(*links_, &AdminStub::Recover, request, cancellation, kStoreTransferTimeout,
+              request.dry_run() ? Tries::kEachConnection : Tries::kOnce);
+}
+
+absl::StatusOr<v1::Machine> Client::Rejoin(const std::string& machine,
+                                           const Cancellation& cancellation) {
+  v1::RejoinRequest request;
+  request.set_machine(machine);
+  return Call(*links_, &AdminStub::Rejoin, request, cancellation, kSetupTimeout);
+}
+
+absl::StatusOr<v1::GetBackupResponse> Client::GetBackup(const Cancellation& cancellation) {
+  const v1::GetBackupRequest request;
+  v1::GetBackupResponse response;
+  const auto merge = [&](const v1::GetBackupResponse& part) {
+    response.MergeFrom(part);
+    return absl::OkStatus();
+  };
+  const absl::Status status = links_->TryEach(
+      [&](const Channel& channel) {
+        response.Clear();
+        return ReadCall(channel, &AdminStub::StreamBackup, request, merge, cancellation);
+      },
+      cancellation);
+  // A backup is what to take before an upgrade.
+  if (absl::IsUnimplemented(status))
+    return Call(*links_, &AdminStub::GetBackup, request, cancellation, kSetupTimeout);
+  UC_RETURN_IF_ERROR(status);
+  return response;
+}
+
+absl::StatusOr<v1::RepairStoreResponse> Client::RepairStore(const v1::RepairStoreRequest& request,
+                                                            const Cancellation& cancellation) {
+  return Call(*links_, &AdminStub::RepairStore, request, cancellation, kSetupTimeout);
+}
+
+absl::StatusOr<v1::ConfigureIngressResponse> Client::ConfigureIngress(
+    const v1::ConfigureIngressRequest& request, const Cancellation& cancellation) {
+  return Call(*links_, &v1::IngressAdmin::Stub::ConfigureIngress, request, cancellation,
+              kSetupTimeout);
+}
+
+absl::StatusOr<v1::DescribeResponse> Client::Describe(const v1::MachineOptions& options,
+                                                      const Cancellation& cancellation) {
+  v1::DescribeRequest request;
+  *request.mutable_options() = options;
+  return Call(*links_, &SetupStub::Describe, request, cancellation);
+}
+
+absl::StatusOr<v1::InitResponse> Client::Init(const v1::InitRequest& request,
+                                              const Cancellation& cancellation) {
+  return Call(*links_, &SetupStub::Init, request, cancellation, kSetupTimeout, Tries::kOnce);
+}
+
+absl::StatusOr<v1::InitResponse> Client::Restore(const v1::RestoreRequest& request,
+                                                 const Cancellation& cancellation) {
+  const v1::StoreCopy& store = request.backup().store();
+  v1::InitResponse response;
+  const auto attempt = [&](const Channel& channel) {
+    CallContext call(kStoreTransferTimeout, cancellation);
+    SetupStub stub(channel);
+    const auto writer = stub.StreamRestore(&call.context, &response);
+    v1::RestoreRequest message = request;
+    message.set_entry_count(store.entries().size());
+    const absl::Status sent = SendInParts(store, [&](v1::StoreCopy& part) {
+      *message.mutable_backup()->mutable_store() = std::move(part);
+      return writer->Write(std::exchange(message, {})) ? absl::OkStatus() : absl::AbortedError("");
+    });
+    if (sent.ok()) writer->WritesDone();
+    // It says why a write failed.
+    return FromGrpc(writer->Finish());
+  };
+  UC_RETURN_IF_ERROR(links_->TryOnce(attempt, cancellation));
+  return response;
+}
+
+absl::Status Client::Reset(const Cancellation& cancellation) {
+  return Call(*links_, &SetupStub::Reset, v1::ResetRequest(), cancellation, kSetupTimeout).status();
+}
+
+absl::StatusOr<v1::JoinTicket> Client::Admit(const v1::AdmitRequest& request,
+                                             const Cancellation& cancellation) {
+  return Call(*links_, &SetupStub::Admit, request, cancellation, kSetupTimeout);
+}
+
+absl::StatusOr<v1::JoinResponse> Client::Join(const v1::JoinRequest& request,
+                                              const Cancellation& cancellation) {
+  return Call(*links_, &SetupStub::Join, request, cancellation, kSetupTimeout, Tries::kOnce);
+}
+
+absl::Status Client::Withdraw(const std::string& machine_id, const Cancellation& cancellation) {
+  v1::WithdrawRequest request;
+  request.set_machine_id(machine_id);
+  return Call(*links_, &SetupStub::Withdraw, request, cancellation).status();
+}
+
+}  // namespace uc

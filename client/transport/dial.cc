@@ -1,0 +1,233 @@
+#include "client/transport/dial.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <optional>
+#include <system_error>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+
+namespace uc {
+namespace {
+
+// Through sh, because the login shell may be any, and its PATH may lack /usr/local/bin. Through
+// sudo for a user who is not in the group uc, or whose login is older than their place in it.
+constexpr char kRemoteCommand[] =
+    R"sh(sh -c 'PATH="/usr/local/bin:$PATH"; s=/run/uc/uc.sock; [ -w $s ] || )sh"
+    R"sh({ [ -S $s ] && sudo -n true 2>/dev/null && exec sudo -n "$(command -v ucd)" dial-stdio; }; )sh"
+    R"sh(exec ucd dial-stdio')sh";
+// Greets with the same first byte as a daemon.
+constexpr char kMasterCommand[] = "sh -c 'head -c 1 /dev/zero; exec cat >/dev/null'";
+constexpr int kCommandNotFound = 127;
+
+constexpr absl::Duration kSocketTimeout = absl::Seconds(5);
+constexpr absl::Duration kSshTimeout = absl::Seconds(15);
+// At a terminal, ssh may be waiting for a passphrase or a yes.
+constexpr absl::Duration kSshPromptTimeout = absl::Seconds(90);
+
+std::vector<std::string> SshArguments(const SshTarget& target, const std::string& key_file,
+                                      const DialOptions& options, const std::string& command) {
+  std::vector<std::string> argv = {options.ssh_program, "-T"};
+  const auto set = [&](const std::string& option) { argv.insert(argv.end(), {"-o", option}); };
+  // A dead machine costs seconds, before the connection is made and after.
+  set("ConnectTimeout=4");
+  set("ServerAliveInterval=3");
+  set("ServerAliveCountMax=3");
+  // What a user's config sets up for logins to the host would get in the way.
+  set("ClearAllForwardings=yes");
+  set("RemoteCommand=none");
+  if (options.accept_new_host_key) set("StrictHostKeyChecking=accept-new");
+  if (options.never_ask) set("BatchMode=yes");
+  if (!options.control_path.empty()) {
+    set("ControlPath=" + options.control_path);
+    set(command == kMasterCommand ? "ControlMaster=yes" : "ControlMaster=no");
+    set("ControlPersist=no");
+  }
+  if (!key_file.empty()) {
+    set("IdentitiesOnly=yes");
+    argv.insert(argv.end(), {"-i", key_file});
+  }
+  if (!target.user.empty()) argv.insert(argv.end(), {"-l", target.user});
+  if (!target.port.empty()) argv.insert(argv.end(), {"-p", target.port});
+  argv.insert(argv.end(), {"--", target.host, command});
+  return argv;
+}
+
+absl::StatusOr<DaemonStream> StartRelay(const std::vector<std::string>& argv) {
+  std::array<int, 2> ends = {};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return ErrnoError("socketpair");
+  }
+  Fd ours(ends[0]);
+  const Fd theirs(ends[1]);
+  Fd errors(memfd_create("ssh-errors", MFD_CLOEXEC));
+  if (!errors.valid()) return ErrnoError("memfd_create");
+  UC_ASSIGN_OR_RETURN(Child child, Child::Spawn({.argv = argv,
+                                                 .stdin_fd = theirs.get(),
+                                                 .stdout_fd = theirs.get(),
+                                                 .stderr_fd = errors.get(),
+                                                 .ignore_interrupts = true}));
+  return DaemonStream{.socket = std::move(ours),
+                      .ssh = std::make_unique<SshProcess>(std::move(child), std::move(errors))};
+}
+
+absl::StatusOr<DaemonStream> OpenSocket(const std::string& path) {
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  if (path.size() >= sizeof address.sun_path) {
+    return absl::InvalidArgumentError("the path is too long for a socket");
+  }
+  path.copy(address.sun_path, path.size());
+  Fd stream(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!stream.valid()) return ErrnoError("socket");
+  if (connect(stream.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0) {
+    return DaemonStream{.socket = std::move(stream)};
+  }
+  const int error = errno;
+  return absl::UnavailableError(absl::StrCat(
+      std::generic_category().message(error),
+      error == EACCES ? "; the socket is for root and the group uc" : "; is ucd running?"));
+}
+
+absl::Duration GreetingTimeout(const DaemonStream& stream) {
+  if (stream.ssh == nullptr) return kSocketTimeout;
+  const Fd terminal(open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return terminal.valid() ? kSshPromptTimeout : kSshTimeout;
+}
+
+absl::Status AwaitInput(int fd, absl::Duration timeout, const Cancellation& cancellation) {
+  const Fd wake(eventfd(0, EFD_CLOEXEC));
+  if (!wake.valid()) return ErrnoError("eventfd");
+  const Cancellation::Hook hook(cancellation, [&] { eventfd_write(wake.get(), 1); });
+  std::array<pollfd, 2> fds = {
+      {{.fd = fd, .events = POLLIN}, {.fd = wake.get(), .events = POLLIN}}};
+  const absl::Time deadline = absl::Now() + timeout;
+  while (true) {
+    const int64_t left = std::max<int64_t>(absl::ToInt64Milliseconds(deadline - absl::Now()), 0);
+    const int ready = poll(fds.data(), fds.size(), static_cast<int>(left));
+    if (cancellation.cancelled()) return absl::CancelledError("interrupted");
+    if (ready > 0) return absl::OkStatus();
+    if (ready == 0) {
+      return absl::UnavailableError(absl::StrCat("no answer in ", absl::FormatDuration(timeout)));
+    }
+    if (errno != EINTR) return ErrnoError("poll");
+  }
+}
+
+// An HTTP/2 server speaks first, so its first byte proves the whole way at no extra round trip.
+absl::Status AwaitGreeting(const DaemonStream& stream, const Cancellation& cancellation) {
+  if (const absl::Status waited =
+          AwaitInput(stream.socket.get(), GreetingTimeout(stream), cancellation);
+      !waited.ok()) {
+    const std::string errors = stream.ssh == nullptr ? "" : stream.ssh->Errors();
+    return errors.empty() ? waited : Annotate(waited, errors);
+  }
+  char first = 0;
+  if (recv(stream.socket.get(), &first, 1, MSG_PEEK | MSG_DONTWAIT) != 1) {
+    return absl::UnavailableError(stream.ssh == nullptr ? "the daemon closed the connection"
+                                                        : stream.ssh->ExplainExit());
+  }
+  // The top byte of the length of a SETTINGS frame.
+  if (first == 0) return absl::OkStatus();
+  return absl::UnavailableError(
+      stream.ssh == nullptr
+          ? "what listens there is not ucd"
+          : "the login prints text where ucd should answer; silence the shell's start-up files");
+}
+
+absl::StatusOr<DaemonStream> Greeted(absl::StatusOr<DaemonStream> stream,
+                                     const Cancellation& cancellation) {
+  const absl::Status status = stream.ok() ? AwaitGreeting(*stream, cancellation) : stream.status();
+  if (status.ok()) return stream;
+  if (cancellation.cancelled()) return absl::CancelledError("interrupted");
+  return absl::UnavailableError(status.message());
+}
+
+absl::StatusOr<DaemonStream> StartSsh(const Connection& connection, const DialOptions& options,
+                                      const std::string& command) {
+  UC_ASSIGN_OR_RETURN(const auto argv, SshCommand(connection, options, command));
+  return StartRelay(argv);
+}
+
+}  // namespace
+
+SshProcess::~SshProcess() {
+  // Asked nicely first, ssh restores a terminal on which it is prompting.
+  child_.Signal(SIGTERM);
+  child_.Wait(absl::Milliseconds(200));
+}
+
+std::string SshProcess::Errors() const {
+  constexpr off_t kMaxBytes = 1000;
+  struct stat info = {};
+  if (fstat(errors_.get(), &info) != 0) return "";
+  std::string tail(kMaxBytes, '\0');
+  const ssize_t count =
+      pread(errors_.get(), tail.data(), tail.size(), std::max<off_t>(info.st_size - kMaxBytes, 0));
+  tail.resize(std::max<ssize_t>(count, 0));
+  std::vector<absl::string_view> lines;
+  for (const absl::string_view line : absl::StrSplit(tail, '\n', absl::SkipWhitespace())) {
+    if (!absl::StartsWith(line, "Warning: Permanently added")) {
+      lines.push_back(absl::StripAsciiWhitespace(line));
+    }
+  }
+  return absl::StrJoin(lines, " ");
+}
+
+std::string SshProcess::ExplainExit() {
+  const std::optional<int> exit_code = child_.Wait(absl::Seconds(2));
+  std::string errors = Errors();
+  // The loader exits so too, when ucd is there and a library of it is not.
+  if (exit_code == kCommandNotFound && !absl::StrContains(errors, "shared libraries")) {
+    return "ucd is not installed there: it is neither in /usr/local/bin nor on PATH";
+  }
+  if (!errors.empty()) return errors;
+  return exit_code ? absl::StrCat("ssh exited ", *exit_code) : "ssh closed the connection";
+}
+
+absl::StatusOr<DaemonStream> Dial(const Connection& connection, const DialOptions& options,
+                                  const Cancellation& cancellation) {
+  if (cancellation.cancelled()) return absl::CancelledError("interrupted");
+  if (!connection.ssh.empty()) {
+    return Greeted(StartSsh(connection, options, kRemoteCommand), cancellation);
+  }
+  if (connection.IsLocal() && access(connection.unix_socket.c_str(), W_OK) != 0 &&
+      errno == EACCES) {
+    absl::StatusOr<DaemonStream> relayed =
+        Greeted(StartRelay({"sudo", "-n", "/usr/local/bin/ucd", "dial-stdio"}), cancellation);
+    if (relayed.ok()) return relayed;
+  }
+  return Greeted(OpenSocket(connection.unix_socket), cancellation);
+}
+
+absl::StatusOr<std::vector<std::string>> SshCommand(const Connection& connection,
+                                                    const DialOptions& options,
+                                                    const std::string& command) {
+  UC_ASSIGN_OR_RETURN(const SshTarget target, SshTarget::Parse(connection.ssh));
+  return SshArguments(target, connection.ssh_key_file, options, command);
+}
+
+absl::StatusOr<DaemonStream> DialControlMaster(const Connection& connection,
+                                               const DialOptions& options,
+                                               const Cancellation& cancellation) {
+  return Greeted(StartSsh(connection, options, kMasterCommand), cancellation);
+}
+
+}  // namespace uc
