@@ -1,4 +1,4 @@
-// The way into a cluster, for the command line and for other programs. It never prints or exits.
+// The client of a cluster, for the command line and for other programs. It never prints or exits.
 #pragma once
 
 #include <cstdint>
@@ -29,42 +29,47 @@ class ConfigureIngressResponse;
 class Links;
 
 struct ClientOptions {
-  // Tried in turn. Of several, one is passed over if its machine is in no cluster or is not the
-  // saved one; and one that is out of touch with the others serves only if none is better.
+  // The connections are tried in order. If there are several, the client skips one whose machine is
+  // in no cluster or is not the machine that was saved. It uses a machine that is out of touch with
+  // the others only as a last resort.
   std::vector<Connection> connections;
   DialOptions dial;
-  // How long a rollout is followed on when no connection works, as while a daemon restarts.
+  // How long the client keeps trying to follow a rollout while no connection works, for example
+  // while a daemon restarts.
   absl::Duration reconnect_window = absl::Seconds(20);
-  // Told of each connection that was passed over. It must not call the client.
+  // Is told about each connection that was skipped. The callback must not call the client.
   std::function<void(const std::string&)> on_warning;
 };
 
 struct PlanOptions {
-  // Drops the services' pins, and asks the registry where the pull policy allows it.
+  // Drops the services' pins, and asks the registry again where the pull policy allows that.
   bool pull = false;
-  // Decides the names of services that have none. By default it is random.
+  // Seeds the names that are generated for unnamed services. By default the seed is random.
   std::optional<uint64_t> seed;
-  // Docker's config.json, whose logins are tried where a registry refuses the machines. See
-  // DockerConfigPath.
+  // The path of Docker's config.json: see DockerConfigPath. If a registry refuses the machines, the
+  // logins in this file are tried.
   std::string docker_config;
-  // Waits for the end of a rollout that the project has under way. Without that, the plan may have
-  // `open_rollout` set, and be only a forecast.
+  // Waits until the project's open rollout has ended. Without waiting, the plan may have
+  // `open_rollout` set, and is then only a forecast.
   bool wait = true;
-  // Told the revision of each rollout that it waits for.
+  // Is told the revision of each rollout that the call waits for.
   std::function<void(uint64_t)> on_waiting;
 };
 
-// A resolved deployment, and what it would do.
+// A resolved deployment, together with the plan that would carry it out.
 struct PlannedDeploy {
   v1::Deployment deployment;
-  // Its notices include the resolver's.
+  // The plan's notices include those of the resolver.
   v1::Plan plan;
-  // What the machines need to pull its images. Deploy leaves them with the cluster.
+  // The logins that the machines need to pull the images. Deploy stores them in the cluster.
   std::vector<v1::Login> logins;
 };
 
-// Thread-safe. The first call connects, and later ones share that connection. A call that is
-// Unavailable moves on to the next connection by itself. Callbacks run on the calling thread.
+// A Client talks to one cluster, through any of its machines. The first call connects, and later
+// calls share that connection. A call that fails with Unavailable is repeated on the next
+// connection, unless its comment says otherwise.
+//
+// The class is thread-safe. Callbacks run on the calling thread.
 class Client {
  public:
   using OnReply = std::function<bool(const v1::MachineReply&)>;
@@ -73,51 +78,54 @@ class Client {
   explicit Client(ClientOptions options);
   ~Client();
 
-  // Resolves the deployment and has the cluster plan it. Changes nothing.
+  // Resolves the deployment, and asks the cluster for a plan. It changes nothing.
   absl::StatusOr<PlannedDeploy> Plan(const v1::Deployment& deployment,
                                      const PlanOptions& options = {},
                                      const Cancellation& cancellation = Cancellation::Never());
 
-  // The deployment as Plan would resolve it, with a digest in each image.
+  // Returns the deployment as Plan would resolve it, with a digest in each image.
   absl::StatusOr<v1::Deployment> Pin(const v1::Deployment& deployment,
                                      const std::string& docker_config,
                                      const Cancellation& cancellation = Cancellation::Never());
 
-  // Rolls out exactly that plan, and follows it to its end, through another machine if need be.
-  // Aborted if the cluster has changed since: plan again. After an error nothing has changed,
-  // unless RolloutMayGoOn. Cancelling stops the following, not the rollout. No leg, and no line
-  // of a job, is told twice.
+  // Rolls out exactly this plan and follows the rollout to its end, through another machine if
+  // necessary. Returns Aborted if the cluster has changed since the plan was made; the caller
+  // should then plan again. After an error nothing has changed, unless RolloutMayGoOn is true of
+  // it. Cancelling stops following the rollout, but does not stop the rollout. `on_event` gets each
+  // stage, and each line of a job's output, only once.
   absl::StatusOr<v1::Outcome> Deploy(const PlannedDeploy& planned, const OnEvent& on_event = {},
                                      const Cancellation& cancellation = Cancellation::Never());
 
-  // As Deploy, but returns the rollout's name as soon as it has started.
+  // Works like Deploy, but returns the rollout's name as soon as the rollout has started.
   absl::StatusOr<v1::RolloutName> DeployDetached(
       const PlannedDeploy& planned, const Cancellation& cancellation = Cancellation::Never());
 
-  // Follows a rollout as Deploy does, from its latest leg. One that has ended gives its outcome.
+  // Follows a rollout as Deploy does, starting at its latest stage. For a rollout that has already
+  // ended, it returns the outcome at once.
   absl::StatusOr<v1::Outcome> AttachRollout(
       const v1::RolloutName& rollout, const OnEvent& on_event = {},
       const Cancellation& cancellation = Cancellation::Never());
 
-  // Brings the image to one machine, with only the layers that the cluster lacks. A rollout, or
-  // Distribute, takes it on to others.
+  // Sends the image to one machine, leaving out the layers that the cluster already has. A rollout
+  // or Distribute then copies the image to other machines.
   absl::StatusOr<PushProgress> PushImage(const ImagePush& push,
                                          const Cancellation& cancellation = Cancellation::Never());
 
-  // Gives `on_reply` one reply for each machine, as they come, until it returns false.
+  // Passes each machine's reply to `on_reply` as it arrives, until `on_reply` returns false.
   absl::Status Broadcast(const v1::BroadcastRequest& request, const OnReply& on_reply,
                          const Cancellation& cancellation = Cancellation::Never());
 
-  // As Broadcast, with all the replies by the machines' names. No `machines` means every one.
+  // Works like Broadcast, but returns all the replies, sorted by machine name. An empty `machines`
+  // means every machine.
   absl::StatusOr<std::vector<v1::MachineReply>> Ask(
       const std::vector<std::string>& machines, const v1::Query& query,
       const Cancellation& cancellation = Cancellation::Never());
 
-  // From now on, the connections that were saved for this machine are the last resort.
+  // From now on, uses the connections that were saved for this machine only as a last resort.
   void Avoid(const std::string& machine_id);
 
-  // The rest are the calls of cluster.proto, image.proto, admin.proto and setup.proto, which
-  // describe them. For the steps of a set-up in their order, see setup.h.
+  // The remaining methods are the calls of cluster.proto, image.proto, admin.proto and setup.proto,
+  // which document them. setup.h makes the set-up calls in the right order.
   absl::StatusOr<v1::GetClusterResponse> GetCluster(
       const Cancellation& cancellation = Cancellation::Never());
   absl::Status SetDomain(const std::string& domain,
@@ -133,11 +141,11 @@ class Client {
       const std::string& project = "", const Cancellation& cancellation = Cancellation::Never());
   absl::StatusOr<v1::GetRolloutResponse> GetRollout(
       const v1::RolloutName& rollout, const Cancellation& cancellation = Cancellation::Never());
-  // Give the revision, so that a repeated call cannot reach a later rollout.
+  // The request should name the revision, so that a repeated call cannot cancel a later rollout.
   absl::StatusOr<v1::RolloutInfo> CancelRollout(
       const v1::SteerRolloutRequest& request,
       const Cancellation& cancellation = Cancellation::Never());
-  // Not repeated: the rollout may have paused again meanwhile, at another job.
+  // This call is not repeated, because the rollout may meanwhile have paused at another job.
   absl::StatusOr<v1::RolloutInfo> ResumeRollout(
       const v1::SteerRolloutRequest& request,
       const Cancellation& cancellation = Cancellation::Never());
@@ -150,14 +158,14 @@ class Client {
   absl::Status SaveLogins(const std::vector<v1::Login>& logins,
                           const Cancellation& cancellation = Cancellation::Never());
 
-  // Name the machine by its id, so that a repeated call finds it after a change of name.
+  // The request should name the machine by id, so that a repeated call finds it after a rename.
   absl::StatusOr<v1::Machine> UpdateMachine(
       const v1::UpdateMachineRequest& request,
       const Cancellation& cancellation = Cancellation::Never());
   absl::StatusOr<v1::RemoveMachineResponse> RemoveMachine(
       const v1::RemoveMachineRequest& request,
       const Cancellation& cancellation = Cancellation::Never());
-  // Only a dry run is repeated: on a second machine, a recovery might found a second store.
+  // Only a dry run is repeated, because a recovery on a second machine could found a second store.
   absl::StatusOr<v1::RecoverResponse> Recover(
       const v1::RecoverRequest& request, const Cancellation& cancellation = Cancellation::Never());
   absl::StatusOr<v1::Machine> Rejoin(const std::string& machine,
@@ -168,7 +176,7 @@ class Client {
       const v1::RepairStoreRequest& request,
       const Cancellation& cancellation = Cancellation::Never());
 
-  // Its messages are in uc/v1/ingress.pb.h.
+  // The request and the response are declared in uc/v1/ingress.pb.h.
   absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
       const v1::ConfigureIngressRequest& request,
       const Cancellation& cancellation = Cancellation::Never());
@@ -187,7 +195,7 @@ class Client {
   absl::Status Withdraw(const std::string& machine_id, const Cancellation& cancellation);
 
  private:
-  // For the classes that make the calls of the other services.
+  // Lets the SDK's other classes make their calls on this client's connection.
   friend Links& LinksOf(Client& client) { return *client.links_; }
 
   using WantsMore = std::function<bool(const v1::DeployEvent&)>;
@@ -196,13 +204,13 @@ class Client {
                                                        const Cancellation& cancellation);
   absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment,
                                     const Cancellation& cancellation);
-  // One call, on each connection in turn while it is Unavailable. `on_sending` runs each time that
-  // the request goes out, which is read anew each time.
+  // Makes one streaming call, and repeats it on each connection while it is Unavailable. Before
+  // each attempt it calls `on_sending`, and reads `request` again.
   absl::Status Stream(const v1::DeployRequest& request, const std::function<void()>& on_sending,
                       const WantsMore& on_event, const Cancellation& cancellation);
   absl::Status Stream(const v1::RolloutName& request, const std::function<void()>& on_sending,
                       const WantsMore& on_event, const Cancellation& cancellation);
-  // Streams again and again, until `on_event` wants no more.
+  // Calls Stream again after each break, until the rollout ends or `on_event` returns false.
   template <typename Request>
   absl::Status Follow(const std::string& project, const Request& request, const WantsMore& on_event,
                       const Cancellation& cancellation);
@@ -211,13 +219,15 @@ class Client {
   std::unique_ptr<Links> links_;
 };
 
-// Whether an error of Deploy means that the client lost sight of a rollout, not that there is none.
+// Returns true if an error from Deploy means only that the client lost sight of the rollout, which
+// may still be running.
 bool RolloutMayGoOn(const absl::Status& status);
 
-// Makes such an error, which says how to attach. With no revision, it may not have started.
+// Makes an error for which RolloutMayGoOn is true, and whose message says how to attach. A revision
+// of zero means that the rollout may not have started.
 absl::Status LostSightOf(const v1::RolloutName& rollout, const absl::Status& cause);
 
-// Revision zero means the project's latest.
+// Makes the name of a rollout. Revision zero means the project's latest rollout.
 v1::RolloutName NameRollout(const std::string& project, uint64_t revision = 0);
 
 }  // namespace uc

@@ -1,4 +1,4 @@
-// The user's config file: the clusters that they know, and the ways to each.
+// The user's config file, which lists their clusters and the connections to each.
 #pragma once
 
 #include <functional>
@@ -19,16 +19,18 @@ struct Config {
   std::map<std::string, std::vector<Connection>> contexts;
 };
 
-// No file reads as an empty config. An unknown key or a newer format is an error with its line.
+// A missing file reads as an empty config. An unknown key or a newer format is an error that names
+// the line.
 absl::StatusOr<Config> LoadConfig(const std::string& path);
 
-// Loads, changes and atomically replaces the file. Other processes that do so wait their turn.
+// Loads the file, applies `change`, and replaces the file atomically. A lock keeps other processes
+// from updating the file at the same time.
 absl::Status UpdateConfig(const std::string& path,
                           const std::function<absl::Status(Config&)>& change);
 
 absl::Status ValidateContextName(absl::string_view name);
 
-// NotFound lists the contexts that there are.
+// Returns the context's connections. A NotFound error lists the contexts that exist.
 absl::StatusOr<std::vector<Connection>> FindContext(const Config& config, const std::string& name);
 
 }  // namespace uc

@@ -7,28 +7,28 @@
 
 namespace uc {
 
-// [USER@]HOST[:PORT]. What is left empty is for the user's ssh config to decide.
+// The parts of [USER@]HOST[:PORT]. The user's ssh config decides any part that is empty.
 struct SshTarget {
-  // No part of the result can be taken for an option of ssh, or means anything to a shell.
+  // Rejects any part that ssh could take for an option, or that a shell would interpret.
   static absl::StatusOr<SshTarget> Parse(absl::string_view text);
 
   std::string user;
-  // An IPv6 address has no brackets here.
+  // An IPv6 address is stored without brackets.
   std::string host;
   std::string port;
 };
 
-// One way to one machine's daemon.
+// Says how to reach the daemon of one machine: over SSH, or through a unix socket.
 struct Connection {
-  // Reads [ssh://][USER@]HOST[:PORT] or unix://PATH.
+  // Parses [ssh://][USER@]HOST[:PORT] or unix://PATH.
   static absl::StatusOr<Connection> Parse(absl::string_view text);
-  // The daemon of this very host.
+  // Returns the connection to the daemon on this host.
   static Connection Local();
   std::string ToString() const;
   bool IsLocal() const { return unix_socket == Local().unix_socket; }
   bool operator==(const Connection&) const = default;
 
-  // One of these two is set.
+  // Exactly one of `ssh` and `unix_socket` is set.
   std::string ssh;
   std::string unix_socket;
 

@@ -1,4 +1,3 @@
-// The ucd that set-up and upgrade copy to hosts. It is read, not run: it may be for another CPU.
 #pragma once
 
 #include <string>
@@ -8,19 +7,21 @@
 
 namespace uc {
 
+// The ucd executable that set-up and upgrade copy to hosts. Its properties are read from the file
+// without running it, because it may be built for another CPU.
 struct DaemonProgram {
-  // An empty `path` looks beside this program, and then on PATH.
+  // If `path` is empty, looks for ucd beside this program, and then on PATH.
   static absl::StatusOr<DaemonProgram> Load(std::string path);
   static absl::StatusOr<DaemonProgram> Parse(std::string bytes);
 
   std::string path;
   std::string bytes;
   std::string sha256;
-  // As `uname -m` prints it.
+  // The architecture, as `uname -m` prints it.
   std::string architecture;
-  // The second word that `ucd version` prints.
+  // The build id, which is the second word that `ucd version` prints.
   std::string build;
-  // Such as "libssl.so.3".
+  // The shared libraries that the program needs, such as "libssl.so.3".
   std::vector<std::string> libraries;
 };
 

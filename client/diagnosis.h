@@ -1,4 +1,5 @@
-// What is wrong with a cluster, and what to do about it. See docs/reference/monitoring.md.
+// Finds what is wrong with a cluster, and what to do about it. docs/reference/monitoring.md gives
+// the rules.
 #pragma once
 
 #include <string>
@@ -9,25 +10,26 @@
 namespace uc {
 
 struct Finding {
-  // Such as "no_quorum" or "crash_loop". The docs list them.
+  // A fixed word, such as "no_quorum" or "crash_loop". The docs list the kinds.
   std::string kind;
-  // A machine, SERVICE.PROJECT, PROJECT/REVISION or a hostname; or empty for the cluster.
+  // A machine, SERVICE.PROJECT, PROJECT/REVISION or a hostname. It is empty for the whole cluster.
   std::string subject;
-  // It may hold text from a container or from another program.
+  // The message may include text from a container or from another program.
   std::string message;
-  // The next step: what leads up to the command, such as "See its output", and the command.
+  // The next step: a phrase such as "See its output", and the command that does so.
   std::string advice;
   std::string command;
 };
 
 struct Diagnosis {
-  // What needs someone, the causes before their effects. None means that all is well.
+  // The findings that need action, with causes before their effects. If there are none, all is
+  // well.
   std::vector<Finding> problems;
-  // What is worth knowing, and is no fault.
+  // The findings that are worth knowing, but are not faults.
   std::vector<Finding> notes;
 };
 
-// A pure function: even the time is the report's.
+// This is a pure function: it takes even the current time from the report.
 Diagnosis Diagnose(const v1::ClusterReport& report);
 
 }  // namespace uc

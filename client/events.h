@@ -1,4 +1,4 @@
-// The calls of event.proto.
+// The cluster's events and webhooks: the calls of event.proto.
 #pragma once
 
 #include <functional>
@@ -11,24 +11,25 @@
 
 namespace uc {
 
-// Reads a cursor; an age, as 90s, 1h30m or 7d; Unix time; RFC 3339; or a date, or a date and a
-// time, in `zone`.
+// Parses where to start reading. The text is a cursor, an age such as 90s, 1h30m or 7d, a Unix
+// time, an RFC 3339 time, or a date with an optional time in `zone`.
 absl::StatusOr<v1::EventStart> ParseEventStart(const std::string& text, absl::TimeZone zone);
 
-// Thread-safe. It must not outlive the client.
+// Reads and follows the events of a cluster. The class is thread-safe, and must not outlive the
+// client.
 class Events {
  public:
   struct Reader {
-    // An error ends the reading, and is returned.
+    // An error from this callback ends the reading, and Read returns the error.
     std::function<absl::Status(const v1::Event&)> on_event;
-    // If set, it is told when a follower has lost its connection, once for each outage.
+    // If set, this is called once for each outage, when a follower loses its connection.
     std::function<void(const absl::Status&)> on_outage;
   };
 
   explicit Events(Client& client) : links_(LinksOf(client)) {}
 
-  // When its connection breaks it goes on from its cursor through the next, so no event comes
-  // twice. A follower that has once been served keeps trying until it is cancelled.
+  // If the connection breaks, Read resumes from its cursor on the next connection, so no event
+  // arrives twice. Once a follower has had a response, it keeps trying until it is cancelled.
   absl::Status Read(v1::ReadEventsRequest request, const Reader& reader,
                     const Cancellation& cancellation = Cancellation::Never());
 
@@ -36,12 +37,13 @@ class Events {
   Links& links_;
 };
 
-// Thread-safe. It must not outlive the client.
+// Manages the webhooks to which the cluster posts its events. The class is thread-safe, and must
+// not outlive the client.
 class Webhooks {
  public:
   explicit Webhooks(Client& client) : links_(LinksOf(client)) {}
 
-  // The cluster never gives a secret back.
+  // Makes a random secret for a webhook. Keep it, because the cluster never returns a secret.
   static std::string NewSecret();
 
   absl::StatusOr<v1::WebhookInfo> Add(const v1::AddWebhookRequest& request,

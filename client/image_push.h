@@ -1,4 +1,4 @@
-// What Client::PushImage takes and gives.
+// The argument and the result of Client::PushImage.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 namespace uc {
 
 struct PushProgress {
-  // Before compression. The total is zero if the cluster holds the image.
+  // The sizes are before compression. The total is zero if the cluster already has the image.
   uint64_t sent_bytes = 0;
   uint64_t total_bytes = 0;
   // How many of the image's layers the cluster lacked.
@@ -20,12 +20,12 @@ struct PushProgress {
 };
 
 struct ImagePush {
-  // As in its archive.
+  // The digest and the layers must be the same as in the image's archive.
   std::string digest;
   std::vector<std::string> layers;
-  // Called only if there is something to send.
+  // Opens the archive. It is called only if there is something to send.
   std::function<absl::StatusOr<ImageArchive>()> open;
-  // NAME:TAG, for the machine that receives it. May be empty.
+  // The NAME:TAG that the receiving machine gives the image. It may be empty.
   std::string name;
   std::function<void(const PushProgress&)> on_progress;
 };

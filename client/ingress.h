@@ -8,9 +8,9 @@
 
 namespace uc {
 
-// Has Caddy run on these machines, by name or id, and on no others. It stops nowhere until it runs
-// on all of these, and on a machine that is away, when that is back. After an error, calling this
-// again goes on.
+// Makes Caddy run on exactly these machines, which are given by name or id. Caddy stops on the
+// other machines only after it runs on all of these; a machine that is away stops its Caddy when it
+// returns. After an error, call the function again to finish.
 absl::Status SetIngressMachines(Client& client, const std::vector<std::string>& machines,
                                 const Cancellation& cancellation = Cancellation::Never());
 

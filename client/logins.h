@@ -1,4 +1,4 @@
-// The user's logins to registries, as `docker login` keeps them.
+// Reads the user's registry logins from where `docker login` keeps them.
 #pragma once
 
 #include <optional>
@@ -12,11 +12,11 @@
 
 namespace uc {
 
-// The path of Docker's config.json. Empty if the variables name no folder for it.
+// Returns the path of Docker's config.json, or "" if neither DOCKER_CONFIG nor HOME is set.
 std::string DockerConfigPath(const Environment& environment);
 
-// From the registry's credential helper, the default one, or the file itself. Nothing if there is
-// no such file or login. No error holds a secret.
+// Looks for a login in the registry's credential helper, the default helper, or the file itself.
+// Returns nothing if the file or the login does not exist. An error never contains a secret.
 absl::StatusOr<std::optional<v1::Login>> FindLogin(
     const std::string& config_path, const ImageReference& image,
     const Cancellation& cancellation = Cancellation::Never());

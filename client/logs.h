@@ -1,4 +1,4 @@
-// What containers have written: ReadLogs of stream.proto.
+// The output of containers: the call ReadLogs of stream.proto.
 #pragma once
 
 #include <functional>
@@ -8,18 +8,19 @@
 
 namespace uc {
 
-// Thread-safe. It must not outlive the client.
+// Reads and follows the logs of containers, merged in order of time. The class is thread-safe, and
+// must not outlive the client.
 class Logs {
  public:
-  // Gets lines and warnings. While it runs, no more is read. An error ends the reading, and is
-  // returned.
+  // Receives lines and warnings. Nothing more is read while the callback runs. An error from it
+  // ends the reading, and Read returns the error.
   using OnBatch = std::function<absl::Status(const v1::LogBatch&)>;
 
   explicit Logs(Client& client) : links_(LinksOf(client)) {}
 
-  // When its connection breaks it goes on through the next, and no line comes twice. A follower
-  // that has once been served keeps trying until it is cancelled or refused. For the request's
-  // selectors see replica_choice.h.
+  // If the connection breaks, Read resumes on the next connection, and no line arrives twice. Once
+  // a follower has had a response, it keeps trying until it is cancelled or refused.
+  // replica_choice.h makes the request's selectors.
   absl::Status Read(v1::ReadLogsRequest request, const OnBatch& on_batch,
                     const Cancellation& cancellation = Cancellation::Never());
 

@@ -1,4 +1,4 @@
-// Looking after the machines of a cluster: what takes more than one call.
+// Tasks on a cluster's machines that take more than one call.
 #pragma once
 
 #include <cstdint>
@@ -13,26 +13,28 @@ namespace uc {
 
 using MachineEntry = v1::ListMachinesResponse::Entry;
 
-// NotFound lists the machines that there are.
+// A NotFound error lists the machines that exist.
 absl::StatusOr<MachineEntry> FindMachine(const v1::ListMachinesResponse& list,
                                          const std::string& name_or_id);
 
-// For each project, the deployment that makes all its committed services run again.
+// Returns a deployment for each project, which makes all its committed services run again.
 absl::StatusOr<std::vector<v1::Deployment>> PlanRestorations(
     Client& client, const Cancellation& cancellation = Cancellation::Never());
 
 struct LogOptions {
-  // None means every machine.
+  // An empty list means every machine.
   std::vector<std::string> machines;
   std::string program = "ucd";
   uint32_t tail = 100;
-  // Goes on until cancelled.
+  // Keeps reading until the call is cancelled.
   bool follow = false;
 };
 
-// Gets a machine's next whole lines, or once why it has stopped answering. False ends the reading.
+// Receives a machine's next whole lines, or, once, the reason why the machine has stopped
+// answering. Returning false ends the reading.
 using OnLog = std::function<bool(const std::string& machine, const absl::StatusOr<std::string>&)>;
 
+// Reads the log of ucd, or of one of its helper programs, from the machines.
 absl::Status ReadLogs(Client& client, const LogOptions& options, const OnLog& on_log,
                       const Cancellation& cancellation = Cancellation::Never());
 

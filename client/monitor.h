@@ -1,4 +1,4 @@
-// How a cluster is, and what it uses.
+// The state of a cluster, and its use of CPU and memory.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,8 @@
 
 namespace uc {
 
-// CPU is in cores: 0.5 is half of one, all the time.
+// One sample of the use of CPU and memory. CPU is counted in cores: 0.5 is half of one core, all
+// the time.
 struct Usage {
   struct Replica {
     std::string name;
@@ -20,27 +21,27 @@ struct Usage {
     std::string machine;
     double cpu = 0;
     int64_t memory_bytes = 0;
-    // Zero if it has none.
+    // The limit is zero if the replica has none.
     int64_t memory_limit_bytes = 0;
   };
 
-  // The sums over its replicas.
+  // The sums over a service's replicas.
   struct Service {
     std::string project;
     std::string service;
     int replicas = 0;
     double cpu = 0;
     int64_t memory_bytes = 0;
-    // Zero unless each has one.
+    // The limit is zero unless every replica has one.
     int64_t memory_limit_bytes = 0;
   };
 
-  // With all that runs on it, be it uc's or not.
+  // A machine's figures include all its processes, not only those that uc started.
   struct Machine {
     std::string name;
-    // If not, the figures are zero.
+    // If the machine was not measured, its figures are zero.
     bool measured = false;
-    // Why not, or why some of its replicas are left out.
+    // Says why the machine was not measured, or why some of its replicas are left out.
     std::string problem;
     int replicas = 0;
     uint32_t cpus = 0;
@@ -49,33 +50,34 @@ struct Usage {
     int64_t memory_total_bytes = 0;
   };
 
-  // Each by name.
+  // Each list is sorted by name.
   std::vector<Machine> machines;
   std::vector<Service> services;
   std::vector<Replica> replicas;
 };
 
-// From two rounds of replies to MeasureUsageRequest. A pure function.
+// Computes the usage between two rounds of replies to MeasureUsageRequest. This is a pure function.
 Usage UsageBetween(const std::vector<v1::MachineReply>& before,
                    const std::vector<v1::MachineReply>& after);
 
 struct UsageOptions {
-  // Names or ids. None means every machine.
+  // Names or ids of machines. An empty list means every machine.
   std::vector<std::string> machines;
-  // Between samples. The first takes at most a second.
+  // The time between samples. The first sample takes at most a second.
   absl::Duration interval = absl::Seconds(2);
 };
 
-// Thread-safe. It must not outlive the client. Neither call needs quorum.
+// Reports the state of a cluster, and samples its use of CPU and memory. Neither call needs quorum.
+// The class is thread-safe, and must not outlive the client.
 class Monitor {
  public:
   explicit Monitor(Client& client) : client_(client) {}
 
-  // For Diagnose, in diagnosis.h.
+  // Returns the report that Diagnose, in diagnosis.h, examines.
   absl::StatusOr<v1::ClusterReport> Report(
       const Cancellation& cancellation = Cancellation::Never());
 
-  // Gives `on_sample` one after another, until it returns false.
+  // Passes one sample after another to `on_sample`, until that returns false.
   absl::Status WatchUsage(const UsageOptions& options,
                           const std::function<bool(const Usage&)>& on_sample,
                           const Cancellation& cancellation = Cancellation::Never());

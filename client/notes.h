@@ -1,4 +1,4 @@
-// The calls of note.proto.
+// Small values that the cluster keeps for other programs: the calls of note.proto.
 #pragma once
 
 #include <string>
@@ -8,7 +8,8 @@
 
 namespace uc {
 
-// Thread-safe. It must not outlive the client.
+// Reads and writes notes. A program can use them to share work between its instances, or to resume
+// work. The class is thread-safe, and must not outlive the client.
 class Notes {
  public:
   explicit Notes(Client& client) : links_(LinksOf(client)) {}

@@ -1,4 +1,4 @@
-// A deploy from beginning to end, as `uc deploy` does it: build, plan, push and roll out.
+// A whole deploy, as `uc deploy` does it: build, plan, ask, push and roll out.
 #pragma once
 
 #include <functional>
@@ -13,20 +13,23 @@
 namespace uc {
 
 struct DeployOptions {
-  // Unless it has a seed, one is chosen for all the plans of a deploy.
+  // If `plan.seed` is unset, one seed is chosen for all the plans of a deploy.
   PlanOptions plan;
-  // Ends after the plan. The outcome then has no result.
+  // Stops after the plan. The outcome then has no result.
   bool dry_run = false;
 
-  // For a project's `build`s. Its machines and its `on_warning` are filled in.
+  // Applies to the project's `build` sections. Deploy fills in `machine_platforms` and
+  // `on_warning`.
   BuildOptions build;
   LocalDocker::Options docker;
-  // Gives secrets' `x-command`s this process's terminal and stderr, so that they can prompt.
+  // Gives the secrets' `x-command`s this process's terminal and stderr, so that they can prompt.
   bool use_terminal = false;
 
-  // Of the files, the builds and the deploy; without `on_plan`, of the plan too.
+  // Receives the warnings about the files, the builds and the deploy. If `on_plan` is unset, it
+  // also receives the plan's warnings.
   std::function<void(const std::string&)> on_warning;
-  // Sees each plan, before anything is pushed or changed. An error ends the deploy with that error.
+  // Sees each plan before anything is pushed or changed. If it returns an error, the deploy ends
+  // with that error.
   std::function<absl::Status(const v1::Plan&)> on_plan;
   std::function<void(const OwnImage&, const PushProgress&)> on_push;
   Client::OnEvent on_event;
@@ -34,31 +37,35 @@ struct DeployOptions {
   std::function<absl::StatusOr<v1::Outcome>(const PlannedDeploy&)> roll_out;
 };
 
-// Whether what was asked for runs now: it was committed, or there was nothing to do.
+// Returns true if the requested state runs now: the rollout was committed, or there was nothing to
+// do.
 bool Succeeded(const v1::Outcome& outcome);
 
-// Thread-safe. It must not outlive the client.
+// Deploys projects from start to finish. It combines the builder with Client::Plan and
+// Client::Deploy, and plans again if the cluster changes in between. The class is thread-safe, and
+// must not outlive the client.
 class Projects {
  public:
   explicit Projects(Client& client) : client_(client) {}
 
-  // Builds the project's images, runs its secrets' commands, and applies its deployment, pushing
-  // the images that the plan needs.
+  // Builds the project's images, runs its secrets' commands, plans, pushes the images that the plan
+  // needs, and rolls out. By default the author is this process's user. After an error nothing has
+  // changed, unless RolloutMayGoOn is true of it.
   absl::StatusOr<v1::Outcome> Deploy(ComposeProject project, const DeployOptions& options = {},
                                      const Cancellation& cancellation = Cancellation::Never());
 
-  // Plans and rolls out, and plans again if the cluster changes in between. By default the author
-  // is this process's user. After an error nothing has changed, unless RolloutMayGoOn.
+  // Works like Deploy, for a deployment that does not come from a Compose file.
   absl::StatusOr<v1::Outcome> Apply(v1::Deployment deployment, const DeployOptions& options = {},
                                     const Cancellation& cancellation = Cancellation::Never());
 
-  // For BuildOptions::machine_platforms. No `machines` means all; NotFound names an unknown one.
+  // Returns the value for BuildOptions::machine_platforms. An empty `machines` means every machine.
+  // An unknown machine is NotFound.
   absl::StatusOr<std::map<std::string, std::string>> MachinePlatforms(
       const std::vector<std::string>& machines = {},
       const Cancellation& cancellation = Cancellation::Never());
 
-  // Client::PushImage for an image of the user's Docker, with the options' `docker` and `on_push`.
-  // With `tag`, the machine that receives it gives it its name.
+  // Pushes an image from the user's Docker with Client::PushImage. Of the options, it uses `docker`
+  // and `on_push`. With `tag`, the receiving machine tags the image with its name.
   absl::StatusOr<PushProgress> Push(const OwnImage& image, bool tag,
                                     const DeployOptions& options = {},
                                     const Cancellation& cancellation = Cancellation::Never());

@@ -1,4 +1,4 @@
-// A local TCP port that leads to a service.
+// Forwards a local TCP port to a service.
 #pragma once
 
 #include <cstdint>
@@ -12,23 +12,24 @@
 namespace uc {
 
 struct ProxyOptions {
-  // Each connection goes to the best replica that this matches at the time.
+  // Each connection goes to the best replica that matches the selector at that moment.
   v1::ReplicaSelector selector;
   uint16_t port = 0;
-  // Where to listen: an IPv4 or IPv6 address, and a port. With zero it is any free one; with none,
-  // the same as `port` if that can be had.
+  // The IPv4 or IPv6 address, and the port, to listen on. Port zero means any free port. If the
+  // port is unset, the proxy prefers the same number as `port`.
   std::string local_address = "127.0.0.1";
   std::optional<uint16_t> local_port;
 
-  // These run on any thread, one at a time. The first is told the local port, before any connection
-  // is taken; the second each replica that is chosen; the third why a connection has failed.
+  // The callbacks run on any thread, one at a time. `on_listening` gets the local port before any
+  // connection is accepted, `on_replica` gets each newly chosen replica, and `on_failure` gets the
+  // reason why a connection failed.
   std::function<void(uint16_t)> on_listening;
   std::function<void(const ReplicaEntry&)> on_replica;
   std::function<void(const absl::Status&)> on_failure;
 };
 
-// Runs until it is cancelled, and then is Cancelled. It fails at once if no replica runs, or if it
-// cannot listen. Later on, a connection waits some seconds for a replica.
+// Runs until it is cancelled, and then returns Cancelled. It fails at once if no replica runs or if
+// it cannot listen. If no replica runs later on, a new connection waits some seconds for one.
 absl::Status RunProxy(Client& client, const ProxyOptions& options,
                       const Cancellation& cancellation);
 

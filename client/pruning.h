@@ -1,4 +1,5 @@
-// Removing the images that machines can do without. docs/reference/images.md says which those are.
+// Removes the images that machines no longer need. docs/reference/images.md says which images
+// qualify.
 #pragma once
 
 #include <map>
@@ -10,29 +11,31 @@
 namespace uc {
 
 struct PruneOptions {
-  // Names or ids. None means every machine.
+  // Names or ids of machines. An empty list means every machine.
   std::vector<std::string> machines;
-  // Also the images that only a rollback would need.
+  // Also removes the images that only a rollback would need.
   bool all = false;
 };
 
 struct PrunePlan {
   bool all = false;
-  // By name. Each has `plan_prune` as its payload, or a status that says why it has no plan.
+  // The replies, sorted by machine name. Each has a `plan_prune` payload, or a status that says why
+  // the machine has no plan.
   std::vector<v1::MachineReply> machines;
 };
 
-// Thread-safe. It must not outlive the client. Neither call needs quorum.
+// Plans the removal of unused images, and carries out such a plan. Neither call needs quorum. The
+// class is thread-safe, and must not outlive the client.
 class Pruning {
  public:
   explicit Pruning(Client& client) : client_(client) {}
 
-  // Changes nothing.
+  // Asks the machines which images they can remove. It changes nothing.
   absl::StatusOr<PrunePlan> Plan(const PruneOptions& options = {},
                                  const Cancellation& cancellation = Cancellation::Never());
 
-  // Removes the plan's images and no other, and gives the results by machine id. An image that they
-  // list neither as kept nor as failed is gone. After an error, some may be gone too.
+  // Removes exactly the plan's images, and returns the results by machine id. An image is gone
+  // unless its result lists it as kept or failed. After an error, some images may be gone too.
   absl::StatusOr<std::map<std::string, v1::PruneResponse>> Apply(
       const PrunePlan& plan, const Cancellation& cancellation = Cancellation::Never());
 

@@ -1,4 +1,4 @@
-// The logins to private registries that the cluster keeps. A deploy stores them.
+// The logins to private registries that the cluster keeps.
 #pragma once
 
 #include <string>
@@ -9,14 +9,16 @@
 
 namespace uc {
 
-// Thread-safe. It must not outlive the client.
+// Lists and removes the registry logins that deploys have stored in the cluster. The class is
+// thread-safe, and must not outlive the client.
 class Registries {
  public:
   explicit Registries(Client& client) : links_(LinksOf(client)) {}
 
   absl::StatusOr<v1::ListLoginsResponse> ListLogins(
       const Cancellation& cancellation = Cancellation::Never());
-  // Each name is a repository, or a registry for all of its repositories. Not repeated.
+  // Each name is a repository, or a registry, which stands for all its repositories. The call is
+  // not repeated on another connection.
   absl::StatusOr<v1::RemoveLoginsResponse> RemoveLogins(
       const std::vector<std::string>& names,
       const Cancellation& cancellation = Cancellation::Never());

@@ -1,6 +1,7 @@
-// Finds what NAME[.PROJECT][/CONTAINER] means in the cluster's lists. CONTAINER is a slot, `hook`,
-// a container's name, or the start of its id. If several projects have a service NAME, that of the
-// project `home` is meant; without one there it is an error.
+// Looks up a target of the form NAME[.PROJECT][/CONTAINER] in the cluster's lists. CONTAINER is a
+// slot, `hook`, a container's name, or a prefix of a container's id. If several projects have a
+// service NAME, the service of the project `home` is meant; if `home` has none, the name is
+// ambiguous, which is an error.
 #pragma once
 
 #include <string>
@@ -14,23 +15,25 @@ namespace uc {
 
 using ReplicaEntry = v1::ListReplicasResponse::Entry;
 
-// For NAME[.PROJECT] alone. It finds a service that has no replicas too.
+// Looks up NAME[.PROJECT]. It also finds a service that has no replicas.
 absl::StatusOr<v1::ListServicesResponse::Entry> FindService(const v1::ListServicesResponse& list,
                                                             const std::string& name,
                                                             const std::string& home = "");
 
-// NotFound unless it matches a replica now. That of a service or a slot matches later ones too.
+// Returns NotFound unless the target matches a replica now. The selector of a service or a slot
+// also matches later replicas.
 absl::StatusOr<v1::ReplicaSelector> FindSelector(const v1::ListReplicasResponse& list,
                                                  const std::string& target,
                                                  const std::string& home = "");
 
-// All that it matches, in the list's order, with hooks and leftovers. Never empty.
+// Returns every match in the list's order, including hooks and leftovers. The result is never
+// empty.
 absl::StatusOr<std::vector<ReplicaEntry>> FindReplicas(const v1::ListReplicasResponse& list,
                                                        const std::string& target,
                                                        const std::string& home = "");
 
-// The best one to work in: running before stopped, routed and ready before not, and then the lowest
-// slot. With `must_run`, FailedPrecondition if none runs.
+// Returns the best replica to work in. It prefers a running replica, then a ready and routed one,
+// and then the lowest slot. With `must_run`, it returns FailedPrecondition if no replica runs.
 absl::StatusOr<ReplicaEntry> ChooseReplica(const v1::ListReplicasResponse& list,
                                            const v1::ReplicaSelector& selector, bool must_run);
 

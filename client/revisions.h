@@ -11,119 +11,125 @@
 
 namespace uc {
 
-// How a change tries again after an error that may pass, or a plan that has gone stale.
+// Says how a change is retried after a transient error or a stale plan.
 struct Backoff {
-  // In all. One means that nothing is repeated.
+  // The total number of attempts. One means that nothing is retried.
   int attempts = 5;
-  // Each pause is `factor` times the last, up to `longest`.
+  // Each pause is `factor` times the previous pause, up to `longest`.
   absl::Duration first = absl::Milliseconds(200);
   double factor = 2;
   absl::Duration longest = absl::Seconds(10);
 };
 
+// Says when an update or a rollback returns.
 enum class WaitUntil : uint8_t {
-  // Only the new revision is left, at its full count.
+  // Only replicas of the new revision are left, and they have reached their full count.
   kPrimaryRolled,
-  // The first old replica has left the routes, or the rollout has ended. InvalidArgument, before
-  // anything changes, for a service with no ingress.
+  // The first old replica has left the routes, or the rollout has ended. For a service without
+  // ingress, the change fails with InvalidArgument before anything changes.
   kDrainingStarted,
   kRolloutStarted,
 };
 
 struct ChangeOptions {
-  // Its `wait` is not used: all but a dry run wait for their turn.
+  // `plan.wait` is ignored: every change except a dry run waits for an open rollout to end.
   PlanOptions plan;
-  // By default this process's user, and "update" or "rollback".
+  // By default the user is this process's user, and the command is "update" or "rollback".
   v1::Author author;
   // Replaces the containers even if nothing has changed.
   bool force = false;
   bool dry_run = false;
-  // As in Deployment.
+  // `skip_health` and `timeout` mean the same as in v1::Deployment.
   bool skip_health = false;
   std::optional<absl::Duration> timeout;
-  // A rollback of a whole project takes kPrimaryRolled to mean the end of its rollout.
+  // For a rollback of a whole project, kPrimaryRolled means the end of the rollout.
   WaitUntil wait_until = WaitUntil::kPrimaryRolled;
-  // How long kPrimaryRolled waits for the full count, once the old replicas have gone.
+  // How long kPrimaryRolled waits for the full count after the old replicas have gone.
   absl::Duration count_patience = absl::Minutes(2);
-  // Machines confirm new routes only once their requests in flight have ended. kDrainingStarted
-  // waits this long for that; by then they send the old replica nothing new.
+  // How long kDrainingStarted waits for the machines to confirm the new routes. They confirm only
+  // after their requests in flight have ended, but by this time they send the old replica no new
+  // requests.
   absl::Duration route_patience = absl::Seconds(2);
   Backoff backoff;
 
-  // Sees each plan before it is rolled out. An error ends the change with that error.
+  // Sees each plan before it is rolled out. If it returns an error, the change ends with that
+  // error.
   std::function<absl::Status(const v1::Plan&)> on_plan;
   Client::OnEvent on_event;
-  // Told of each retry, and of what a committed update still waits for.
+  // Is told about each retry, and about what a committed update is still waiting for.
   std::function<void(const std::string&)> on_delay;
-  // Takes the place of Client::Deploy, for a caller that shows and steers the rollout itself.
+  // If set, this is called instead of Client::Deploy. It is for a caller that lets its user
+  // interrupt and steer the rollout.
   std::function<absl::StatusOr<v1::Outcome>(const PlannedDeploy&, const Client::OnEvent&,
                                             const Cancellation&)>
       deploy;
 
-  // For an update that names no project: this one wins if several projects have the service.
+  // If an update names no project and several projects have the service, this project is chosen.
   std::string preferred_project;
-  // For a rollback: the cluster's secrets get the values that they had then, not their present
-  // ones.
+  // Makes a rollback use the values that the cluster's secrets had at that revision, instead of
+  // their current values.
   bool old_secrets = false;
 };
 
 enum class ChangeResult : uint8_t {
-  // As far as `wait_until` asks.
+  // The change has progressed as far as `wait_until` asks.
   kUpdated,
   // There was nothing to do, and there is no new revision.
   kUnchanged,
-  // Of a dry run, and of kRolloutStarted.
+  // kPlanned is the result of a dry run, and kStarted is the result of WaitUntil::kRolloutStarted.
   kPlanned,
   kStarted,
-  // With these three, nothing has changed.
+  // After kNoSuchService, kChangedElsewhere and kImageUnavailable, nothing has changed.
   kNoSuchService,
   kChangedElsewhere,
   kImageUnavailable,
-  // It was committed, and the service was removed before it was seen at its full count.
+  // The change was committed, but the service was removed before it was seen at its full count.
   kDeletedAfterUpdate,
-  // It was committed, but the full count did not come within `count_patience`.
+  // The change was committed, but the service did not reach its full count within `count_patience`.
   kShortOfReplicas,
-  // It failed, and the old revision runs again and has been checked.
+  // The change failed. The old revision runs again, and has been checked.
   kRolledBack,
-  // It failed, and the undo failed too or waits for a yes. The rollout is paused.
+  // The change failed, and the undo either failed too or needs confirmation. The rollout is paused.
   kRollbackFailed,
-  // It failed, and the service's failure_action is pause.
+  // The change failed, and the service's failure_action is pause.
   kPaused,
 };
 
-// Such as "changed_elsewhere".
+// Returns the result's name in JSON, such as "changed_elsewhere".
 std::string NameOf(ChangeResult result);
 
 struct ChangeReport {
   ChangeResult result = ChangeResult::kUnchanged;
-  // Why, where `outcome` does not say.
+  // Explains the result when `outcome` does not.
   std::string message;
-  // The last that was made, if any.
+  // The last plan that was made, if any.
   v1::Plan plan;
-  // If its rollout was seen to end.
+  // The outcome is set if the client saw the rollout end.
   std::optional<v1::Outcome> outcome;
 };
 
-// Thread-safe. It must not outlive the client.
+// Reads the history of a project, and makes changes that start from a stored revision, so they need
+// no Compose file. The class is thread-safe, and must not outlive the client.
 class Revisions {
  public:
   explicit Revisions(Client& client) : client_(client) {}
 
-  // The calls of revision.proto.
+  // History and Diff are the calls of revision.proto.
   absl::StatusOr<v1::History> History(const v1::HistoryRequest& request,
                                       const Cancellation& cancellation = Cancellation::Never());
   absl::StatusOr<v1::RevisionDiff> Diff(const v1::DiffRequest& request,
                                         const Cancellation& cancellation = Cancellation::Never());
 
-  // Patches a service, and pins the patch's image as the service's pull policy says. The project
-  // and the service are found as in HistoryRequest. With no `base_revision`, the base is what is
-  // current when the call begins. After an error nothing has changed, unless RolloutMayGoOn.
+  // Patches a service, and pins the patch's image according to the service's pull policy. The
+  // project and the service are looked up as in HistoryRequest. If `base_revision` is unset, the
+  // base is the revision that is current when the call begins. After an error nothing has changed,
+  // unless RolloutMayGoOn is true of it.
   absl::StatusOr<ChangeReport> Update(const std::string& project, v1::ServicePatch patch,
                                       const ChangeOptions& options = {},
                                       const Cancellation& cancellation = Cancellation::Never());
 
-  // Brings back a revision of the project, or of one service, in the same way. Zero means the
-  // latest that differs from what runs.
+  // Brings back a revision of the project or of one service, with the same guarantees as Update.
+  // Zero means the latest revision that differs from what runs.
   absl::StatusOr<ChangeReport> RollBack(const v1::HistoryRequest& what, uint64_t to_revision = 0,
                                         const ChangeOptions& options = {},
                                         const Cancellation& cancellation = Cancellation::Never());

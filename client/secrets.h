@@ -1,4 +1,4 @@
-// The calls of secret.proto.
+// The secrets that the cluster keeps: the calls of secret.proto.
 #pragma once
 
 #include <string>
@@ -10,10 +10,11 @@
 
 namespace uc {
 
-// Thread-safe. It must not outlive the client.
+// Sets, lists, shares and removes secrets. No call returns a secret's value. The class is
+// thread-safe, and must not outlive the client.
 class Secrets {
  public:
-  // With a `project`, the calls are about that project's own values.
+  // If `project` is given, the calls apply to that project's own secrets.
   explicit Secrets(Client& client, std::string project = "")
       : links_(LinksOf(client)), project_(std::move(project)) {}
 

@@ -1,4 +1,4 @@
-// The calls of lifecycle.proto, and what is made of them.
+// Operations on deployed services: the calls of lifecycle.proto.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,8 @@
 
 namespace uc {
 
-// Thread-safe. It must not outlive the client. For names as users type them, see replica_choice.h.
+// Inspects, starts, stops and restarts services, and places one-off containers. replica_choice.h
+// looks up names as users type them. The class is thread-safe, and must not outlive the client.
 class Services {
  public:
   using OnEvent = std::function<void(const v1::ControlEvent&)>;
@@ -22,18 +23,20 @@ class Services {
       const std::string& project, const std::string& service,
       const Cancellation& cancellation = Cancellation::Never());
 
-  // Starts, stops or restarts, and gives a result for each replica. After an error, or if it is
-  // cancelled, a replica that was being stopped or restarted still is. A restart is not repeated.
+  // Starts, stops or restarts replicas, and returns a result for each. A stop or restart that has
+  // begun on a replica continues after an error or a cancellation. A restart is not repeated on
+  // another connection.
   absl::StatusOr<std::vector<v1::ControlResult>> Control(
       const v1::ControlRequest& request, const OnEvent& on_event = {},
       const Cancellation& cancellation = Cancellation::Never());
 
-  // Chooses the machine and the slot, and gives what Streams::Open runs the container with.
+  // Chooses a machine and a slot for a one-off container. Pass the result to Streams::Open to run
+  // the container.
   absl::StatusOr<v1::StreamStart> PlaceOneOff(
       const v1::StreamStart::OneOff& task,
       const Cancellation& cancellation = Cancellation::Never());
 
-  // Volumes::Remove deletes one.
+  // Lists the project's volumes. Volumes::Remove deletes a volume.
   absl::StatusOr<v1::ProjectVolumes> ListVolumes(
       const std::string& project, const Cancellation& cancellation = Cancellation::Never());
 
@@ -41,7 +44,8 @@ class Services {
   Links& links_;
 };
 
-// For Client::Plan: removes every service of the project in one rollout. Its volumes stay.
+// Returns a deployment that removes every service of the project in one rollout. The project's
+// volumes stay.
 v1::Deployment RemovalOf(const std::string& project);
 
 }  // namespace uc

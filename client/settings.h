@@ -1,4 +1,4 @@
-// Which cluster a program means, from its flags, its environment and the config file.
+// Chooses the cluster to talk to, from a program's flags, its environment and the config file.
 #pragma once
 
 #include <map>
@@ -12,32 +12,33 @@ namespace uc {
 
 using Environment = std::map<std::string, std::string>;
 
-// Empty means not chosen.
+// The user's choices. An empty field means that the user has not chosen.
 struct Settings {
   std::string connect;
   std::string context;
   std::string config_path;
-  // If set and there, the daemon to use when the config file has no context at all.
+  // The socket to use, if it exists, when the config file has no context at all.
   std::string local_socket;
 };
 
+// The chosen cluster.
 struct Target {
-  // What people call it: the context, or else the connection.
+  // Returns the name to show to people: the context, or else the connection.
   std::string Name() const { return context.empty() ? connections.front().ToString() : context; }
 
-  // Empty if a connection was given directly.
+  // The context is empty if a connection was given directly.
   std::string context;
   std::vector<Connection> connections;
 };
 
-// The variable UC_`name`, else UNCLOUD_`name`, else nothing.
+// Returns the variable UC_`name`, or else UNCLOUD_`name`, or else "".
 std::string SettingFromEnvironment(const Environment& environment, const std::string& name);
 
-// Fills what is not chosen from UC_CONNECT, UC_CONTEXT and UC_CONFIG. The config file's default
-// place is $XDG_CONFIG_HOME/uc/config.yaml, or under ~/.config.
+// Fills the empty fields from UC_CONNECT, UC_CONTEXT and UC_CONFIG. By default the config file is
+// uc/config.yaml in $XDG_CONFIG_HOME, or else in ~/.config.
 Settings WithEnvironment(Settings settings, const Environment& environment);
 
-// `connect` beats `context`, which beats a Compose file's `x-context`, which beats the config
+// The order of precedence is `connect`, `context`, the Compose file's `x-context`, and the config
 // file's current context.
 absl::StatusOr<Target> ChooseTarget(const Settings& settings,
                                     const std::string& compose_context = "");

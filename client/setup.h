@@ -1,5 +1,5 @@
-// Makes a cluster, and adds machines to it. Each checks the host before it changes anything, and is
-// safe to repeat: one that was cut off finishes when it is run again.
+// Creates a cluster, and adds machines to it. Each function checks the host before it changes
+// anything. Each is safe to repeat: a run that was interrupted finishes when it is run again.
 #pragma once
 
 #include <functional>
@@ -13,50 +13,52 @@
 namespace uc {
 
 struct SetupOptions {
-  // The way to the new machine. Behind a socket other than Connection::Local(), ucd must run.
+  // The connection to the new machine. If it is a socket other than Connection::Local(), ucd must
+  // already run there.
   Connection connection;
   DialOptions dial;
   v1::MachineOptions machine;
   std::string config_path;
-  // Where the connection is saved. For InitCluster, empty picks a free name; for AddMachine, empty
-  // saves nothing.
+  // The context in which the connection is saved. If it is empty, InitCluster picks a free name,
+  // and AddMachine saves nothing.
   std::string context;
-  // Whether to install ucd and what it needs. If not, what is missing is an error.
+  // Whether to install ucd and its dependencies. If this is false, anything missing is an error.
   bool install = true;
-  // The ucd to copy. By default the one beside this program, or on PATH.
+  // The path of the ucd to copy. By default it is found beside this program, or on PATH.
   std::string daemon_program;
-  // Sees what the machine would be and what would be installed on it, before anything changes. An
-  // error ends the set-up.
+  // Sees the future machine and what would be installed on it, before anything changes. If it
+  // returns an error, the set-up ends.
   std::function<absl::Status(const v1::Machine&, const std::vector<std::string>& missing)> approve;
   OnProgress on_progress;
-  // For RestoreCluster: the cluster is a rehearsal. See Policy in machine.proto.
+  // Makes RestoreCluster restore the cluster as a rehearsal. See Policy in machine.proto.
   bool drill = false;
 };
 
 struct SetupResult {
   v1::Machine machine;
   std::string context;
-  // An earlier run had done the work on the machine.
+  // True if an earlier run had already set up the machine.
   bool already_member = false;
 };
 
-// Makes the machine a cluster of one, with a context that becomes the current one. An empty
-// `network` is the default.
+// Makes the machine a cluster of one, and saves a context that becomes the current one. An empty
+// `network` means the default network.
 absl::StatusOr<SetupResult> InitCluster(const SetupOptions& options, const std::string& network,
                                         const Cancellation& cancellation = Cancellation::Never());
 
-// As InitCluster, with the backup's projects and with its webhooks off. PlanRestorations then makes
-// their services run.
+// Works like InitCluster, but the cluster starts with the backup's projects, and with its webhooks
+// off. To start the services, apply the deployments from PlanRestorations.
 absl::StatusOr<SetupResult> RestoreCluster(
     const SetupOptions& options, const v1::Backup& backup,
     const Cancellation& cancellation = Cancellation::Never());
 
-// Takes the machine out of its cluster, which is not told, and out of the config file. In the
-// result, `already_member` says whether it was in one.
+// Takes the machine out of its cluster and out of the config file, without telling the other
+// machines. In the result, `already_member` says whether the machine was in a cluster.
 absl::StatusOr<SetupResult> ResetMachine(const SetupOptions& options,
                                          const Cancellation& cancellation = Cancellation::Never());
 
-// Joins the machine to `cluster`. If it cannot join, the cluster forgets it again.
+// Joins the machine to `cluster`. If the join fails, the machine is removed from the cluster's list
+// again.
 absl::StatusOr<SetupResult> AddMachine(Client& cluster, const SetupOptions& options,
                                        const Cancellation& cancellation = Cancellation::Never());
 

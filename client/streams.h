@@ -1,4 +1,4 @@
-// Commands in containers, and the other streams of stream.proto's OpenStream.
+// Runs commands in containers, and opens the other streams of OpenStream in stream.proto.
 #pragma once
 
 #include <functional>
@@ -11,8 +11,8 @@
 
 namespace uc {
 
-// Reaches a command while Streams::Open runs it. Thread-safe, and it never blocks. What is asked
-// before the command has started waits for that.
+// Resizes and signals a command while Streams::Open runs it. A request that is made before the
+// command has started is sent once it has. The class is thread-safe, and never blocks.
 class StreamControl {
  public:
   void Resize(const v1::TerminalSize& size);
@@ -25,28 +25,30 @@ class StreamControl {
   std::vector<v1::StreamInput> waiting_ ABSL_GUARDED_BY(mutex_);
 };
 
-// Each part may be left out. An error from one hangs up, and is returned.
+// The input and output of a stream. Every field is optional. If a callback returns an error, the
+// stream is closed, and Streams::Open returns the error.
 struct StreamIo {
   using Sink = std::function<absl::Status(absl::string_view)>;
 
-  // Returns the next piece of input; an empty one is the end. It runs on a thread of its own once
+  // Returns the next piece of input; an empty piece marks the end. It runs on its own thread once
   // the stream has started, and must return when `over` is cancelled.
   std::function<absl::StatusOr<std::string>(const Cancellation& over)> in;
   Sink out;
   Sink err;
   std::function<void()> on_started;
-  // A port has closed its side.
+  // Is called when the container closes its side of a forwarded port.
   std::function<void()> on_end_of_data;
   StreamControl* control = nullptr;
 };
 
-// Thread-safe. It must not outlive the client.
+// Opens two-way streams to containers, which carry a command, a forwarded port or a tar. The class
+// is thread-safe, and must not outlive the client.
 class Streams {
  public:
   explicit Streams(Client& client) : links_(LinksOf(client)) {}
 
-  // Does the task of `start` to its end, and is never repeated. Cancelling hangs up, which ends a
-  // command. For the replica's name see replica_choice.h.
+  // Runs the task in `start` to its end. The call is never repeated on another connection.
+  // Cancelling closes the stream, which ends a command. replica_choice.h finds the replica's name.
   absl::StatusOr<v1::StreamEnd> Open(const v1::StreamStart& start, const StreamIo& io = {},
                                      const Cancellation& cancellation = Cancellation::Never());
 

@@ -1,4 +1,4 @@
-// The calls of token.proto.
+// Join tokens: the calls of token.proto.
 #pragma once
 
 #include <string>
@@ -9,18 +9,19 @@
 
 namespace uc {
 
-// Thread-safe. It must not outlive the client.
+// Creates, lists and revokes the tokens with which a host joins the cluster by itself. The class is
+// thread-safe, and must not outlive the client.
 class Tokens {
  public:
   explicit Tokens(Client& client) : links_(LinksOf(client)) {}
 
-  // Not repeated: that might leave a token which nobody has seen.
+  // The call is not repeated, because that could leave a token that nobody has seen.
   absl::StatusOr<v1::CreateTokenResponse> Create(
       const v1::CreateTokenRequest& request,
       const Cancellation& cancellation = Cancellation::Never());
   absl::StatusOr<v1::ListTokensResponse> List(
       const Cancellation& cancellation = Cancellation::Never());
-  // Each is an id, or a whole token.
+  // Each element of `ids` is a token's id or a whole token.
   absl::Status Revoke(const std::vector<std::string>& ids,
                       const Cancellation& cancellation = Cancellation::Never());
 

@@ -1,4 +1,4 @@
-// Replaces the machines' daemons, one at a time. Containers and the ingress run on meanwhile.
+// Replaces the machines' daemons, one at a time. Containers and the ingress keep running meanwhile.
 #pragma once
 
 #include <string>
@@ -15,14 +15,16 @@ struct MachineUpgrade {
   Connection connection;
 };
 
-// Those of `machines`, or with none of all active machines, that run another build. It is an error
-// if one is down and not named, or `connections` has no way to a shell on it. Changes nothing.
+// Returns the machines that run another build than `program`. It considers `machines`, or every
+// active machine if that list is empty. It fails if such a machine is down and was not named, or if
+// `connections` gives no shell on it. It changes nothing.
 absl::StatusOr<std::vector<MachineUpgrade>> PlanUpgrades(
     Client& cluster, const std::vector<Connection>& connections,
     const std::vector<std::string>& machines, const DaemonProgram& program,
     const Cancellation& cancellation = Cancellation::Never());
 
-// Returns once the cluster has quorum and sees the machine up with the new build.
+// Installs the program, and returns once the cluster has quorum and sees the machine up with the
+// new build.
 absl::Status UpgradeMachine(Client& cluster, const MachineUpgrade& upgrade,
                             const DaemonProgram& program, const OnProgress& on_progress = {},
                             const Cancellation& cancellation = Cancellation::Never());

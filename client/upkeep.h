@@ -1,4 +1,4 @@
-// The calls of upkeep.proto.
+// Maintenance of machines: the calls of upkeep.proto.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,8 @@
 
 namespace uc {
 
-// Thread-safe. It must not outlive the client.
+// Cordons and drains machines, proposes a rebalancing, and sets the cluster's policy. The class is
+// thread-safe, and must not outlive the client.
 class Upkeep {
  public:
   using OnEvent = std::function<void(const v1::DrainEvent&)>;
@@ -20,13 +21,14 @@ class Upkeep {
                                      const Cancellation& cancellation = Cancellation::Never());
   absl::StatusOr<v1::Machine> Uncordon(const std::string& machine,
                                        const Cancellation& cancellation = Cancellation::Never());
-  // Returns the result, or for a dry run the plan. The drain is complete if nothing is `failed`.
+  // Returns the result, or the plan for a dry run. The drain is complete if `failed` is empty.
   absl::StatusOr<v1::DrainReport> Drain(const v1::DrainRequest& request,
                                         const OnEvent& on_event = {},
                                         const Cancellation& cancellation = Cancellation::Never());
   absl::StatusOr<v1::RebalanceResponse> ProposeRebalance(
       const std::string& project = "", const Cancellation& cancellation = Cancellation::Never());
-  // With no field set it only reads.
+  // Applies the fields that are set in `changes`, and returns the whole policy. With no field set,
+  // it only reads.
   absl::StatusOr<v1::Policy> SetPolicy(const v1::Policy& changes,
                                        const Cancellation& cancellation = Cancellation::Never());
 

@@ -1,4 +1,4 @@
-// The calls of volume.proto.
+// The machines' volumes: the calls of volume.proto.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,8 @@
 
 namespace uc {
 
-// Thread-safe. It must not outlive the client.
+// Creates, finds, removes, exports, imports and moves volumes. The class is thread-safe, and must
+// not outlive the client.
 class Volumes {
  public:
   explicit Volumes(Client& client) : links_(LinksOf(client)) {}
@@ -23,17 +24,19 @@ class Volumes {
       const v1::RemoveVolumeRequest& request,
       const Cancellation& cancellation = Cancellation::Never());
 
-  // After an error, what `sink` has had lacks a tar's end, and no import takes it.
+  // Passes the volume to `sink` as a tar. After an error the tar lacks its end marker, so Import
+  // rejects it.
   absl::Status Export(const v1::VolumeName& name,
                       const std::function<absl::Status(absl::string_view)>& sink,
                       const Cancellation& cancellation = Cancellation::Never());
 
-  // `source` returns the tar a piece at a time, of up to 1 MiB; an empty one is the end.
+  // `source` returns the tar in pieces of up to 1 MiB. An empty piece marks the end.
   absl::StatusOr<v1::VolumeInfo> Import(const v1::VolumeName& name,
                                         const std::function<absl::StatusOr<std::string>()>& source,
                                         const Cancellation& cancellation = Cancellation::Never());
 
-  // Not repeated. A dry run gives its plan to `on_event`, and an empty result.
+  // The call is not repeated on another connection. A dry run passes its plan to `on_event`, and
+  // returns an empty result.
   absl::StatusOr<v1::MoveResult> Move(
       const v1::MoveVolumeRequest& request,
       const std::function<void(const v1::MoveEvent&)>& on_event = {},

@@ -27,7 +27,8 @@ namespace {
 constexpr int kMaxMachines = 256;
 constexpr char kEntryMachine[] = "id-m1";
 
-// Without it, a client would take the cluster for one of old daemons.
+// Refuses unsupported calls with a clear message. Otherwise a client would report that the daemon
+// is too old.
 class OtherServices final : public grpc::CallbackGenericService {
   struct Refusal final : grpc::ServerGenericBidiReactor {
     explicit Refusal(const std::string& method) {
@@ -63,7 +64,8 @@ class EntryMember final : public control::ClusterMember {
   peers::Peers& peers() const override { return peers_; }
   rollout::Deployer& deployer() const override { return deployer_; }
 
-  // A new session takes its machine's lease over, and for a moment the machine has none.
+  // Waits for the session, because a new session takes over its machine's lease, and for a moment
+  // the machine has none.
   absl::Status AwaitSession() {
     UC_RETURN_IF_ERROR(session_.TryLock(".opened").status());
     return mirror_.Sync();
@@ -76,7 +78,7 @@ class EntryMember final : public control::ClusterMember {
   mutable rollout::Deployer deployer_;
 };
 
-// Fills in what machines say of themselves as they join.
+// Writes the records that real machines write when they join.
 absl::Status Furnish(const store::Mirror& mirror, const ClusterOptions& options) {
   return mirror.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
     v1::ClusterSettings settings = view.settings.Get("");
@@ -102,7 +104,7 @@ absl::Status Furnish(const store::Mirror& mirror, const ClusterOptions& options)
 absl::StatusOr<std::string> MakeSocketFolder() {
   const char* const setting = std::getenv("TMPDIR");
   std::string parent = setting == nullptr ? "" : setting;
-  // A socket's path is short, and gRPC reads it as a URI.
+  // A socket's path must be short, and gRPC parses it as a URI.
   if (!parent.starts_with('/') || parent.size() > sizeof(sockaddr_un::sun_path) - 32 ||
       parent.find_first_of("%?#") != std::string::npos) {
     parent = "/tmp";
@@ -126,7 +128,7 @@ struct Cluster::Parts {
 
   std::string socket() const { return folder + "/uc.sock"; }
 
-  // Each may use those before it.
+  // Each member may use the members that are declared before it.
   const std::string folder;
   store::MemoryCluster state;
   Registry registry;

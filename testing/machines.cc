@@ -106,7 +106,7 @@ absl::StatusOr<v1::Answer> Machines::Answer(const std::string& machine_id, const
       answer.mutable_inspect_remote_image()->add_platforms(kPlatform);
       return answer;
     }
-    // Its volumes hold no files, so no edit meets a conflict.
+    // The simulated volumes hold no files, so an edit never has a conflict.
     case v1::Query::kPreviewEdits:
       answer.mutable_preview_edits();
       return answer;
@@ -260,7 +260,7 @@ absl::Time Machines::Tend() {
     }
     return absl::OkStatus();
   };
-  // It fails only once the cluster is being destroyed.
+  // The update fails only while the cluster is being destroyed.
   mirror_.Update(edit).IgnoreError();
   return next;
 }

@@ -12,8 +12,9 @@
 
 namespace uc::testing {
 
-// The machines' part in a rollout, with containers that do what their Image says. As real ones do,
-// they start a container on an order, and stop, revive and remove it as the store wants.
+// Simulates the machines' part in a rollout, with containers that behave as their Image says. Like
+// real machines, they start a container on a command, and stop, revive and remove it as the store
+// demands.
 class Machines final : public peers::LocalPeers {
  public:
   Machines(store::Mirror& mirror, const Registry& registry);
@@ -27,19 +28,19 @@ class Machines final : public peers::LocalPeers {
  private:
   struct Container {
     void Start();
-    // Ends its start, in the way of its image.
+    // Ends the container's start: it becomes ready, completes or fails, as its image says.
     void Settle();
 
     v1::Replica replica;
     Image image;
     v1::ReplicaStatus status;
     absl::Time settles_at;
-    // Why it is neither ready nor completed.
+    // The reason why the container is neither ready nor completed.
     std::string failure;
   };
 
   struct Host {
-    // Pins.
+    // The pins of the images that the machine has pulled.
     std::set<std::string> images;
     std::set<std::string> volumes;
   };
@@ -52,16 +53,16 @@ class Machines final : public peers::LocalPeers {
                                                  const v1::MachineCommand& order,
                                                  const Cancellation& cancellation);
   // Brings the containers in line with the store and the clock, and publishes their statuses.
-  // Returns when the next of them settles.
+  // Returns the time at which the next container settles.
   absl::Time Tend();
 
   store::Mirror& mirror_;
   const Registry& registry_;
 
   absl::Mutex mutex_;
-  // By machine id.
+  // The hosts by machine id.
   std::map<std::string, Host> hosts_ ABSL_GUARDED_BY(mutex_);
-  // By replica name.
+  // The containers by replica name.
   std::map<std::string, Container> containers_ ABSL_GUARDED_BY(mutex_);
 
   Worker tender_;

@@ -23,7 +23,7 @@ absl::StatusOr<std::string> Registry::Publish(const std::string& name, const Ima
   }
   const std::string tag = KeyOf(reference);
   const absl::MutexLock lock(&mutex_);
-  // The same in every run of a test.
+  // The digest is the same in every run of a test.
   reference.digest = "sha256:" + Sha256Hex(absl::StrCat(tag, " ", entries_.size()));
   const std::string pin = KeyOf(reference);
   entries_[tag] = entries_[pin] = {pin, reference.digest, absl::Now(), image};

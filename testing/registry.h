@@ -9,10 +9,11 @@
 
 namespace uc::testing {
 
-// Of every machine and every image.
+// The platform of every machine and every image.
 inline constexpr char kPlatform[] = "linux/amd64";
 
-// Stands for every registry. Thread-safe.
+// Simulates every image registry at once: an image exists if a test has published it. The class is
+// thread-safe.
 class Registry {
  public:
   struct Entry {
@@ -26,12 +27,12 @@ class Registry {
   // See Cluster::Publish.
   absl::StatusOr<std::string> Publish(const std::string& name, const Image& image);
 
-  // By its digest if the reference has one, else by its tag.
+  // Finds an image by digest if the reference has one, and otherwise by tag.
   absl::StatusOr<Entry> Find(const std::string& reference) const;
 
  private:
   mutable absl::Mutex mutex_;
-  // Each by its pin, and by its tag while it has that.
+  // Each image is listed under its pin, and also under its tag until a later image takes the tag.
   std::map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);
 };
 

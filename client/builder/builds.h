@@ -17,20 +17,21 @@ namespace uc {
 struct BuildOptions {
   enum class Mode : uint8_t {
     kBuild,
-    // Checks the Dockerfiles, and gives no image.
+    // Checks the Dockerfiles, and produces no image.
     kCheck,
-    // Builds nothing, and takes the images that the user's Docker holds under those names.
+    // Builds nothing, and uses the images that the user's Docker already has under the same names.
     kFind,
   };
 
   Mode mode = Mode::kBuild;
-  // On top of each service's own.
+  // Build arguments that are added to each service's own.
   std::map<std::string, std::string> args;
   bool no_cache = false;
   bool pull = false;
-  // Services to leave out, unless another's build is based on theirs.
+  // Services that are not built, unless another service's build is based on their image.
   std::set<std::string> skip;
-  // By machine name and by id. A service that names no platform is built for these machines.
+  // The machines' platforms, by machine name and by id. A service that names no platform is built
+  // for these machines.
   std::map<std::string, std::string> machine_platforms;
   std::function<void(const std::string& service, const std::string& name)> on_build;
   std::function<void(const std::string&)> on_warning;
@@ -38,20 +39,21 @@ struct BuildOptions {
 
 struct ServiceImage {
   ImageName name;
-  // Always set after a build.
+  // The image is always set after a build.
   std::optional<OwnImage> image;
 };
 
-// By service.
+// The images by service name.
 using ServiceImages = std::map<std::string, ServiceImage>;
 
-// Builds one at a time, each after those that it is based on. A bad name is found before any build.
+// Builds the images one at a time, each after the images that it is based on. All names are checked
+// before the first build.
 absl::StatusOr<ServiceImages> BuildImages(const LocalDocker& docker, const ComposeProject& project,
                                           const BuildOptions& options);
 
-// Puts the images into the specs of their services, and of those that name the same image. `pins`
-// are the services' present images: one stays if only a generated tag would change. Returns
-// warnings.
+// Puts each image into the spec of its service, and of any service that names the same image.
+// `pins` are the services' deployed images; a pin is kept if only its generated tag would change.
+// Returns warnings.
 std::vector<std::string> UseImages(const ServiceImages& images,
                                    const std::map<std::string, std::string>& pins,
                                    ComposeProject& project);

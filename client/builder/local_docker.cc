@@ -23,7 +23,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// Whether a variable of this name would change what Docker's own programs do.
+// Returns true if a variable of this name would change how Docker's own programs behave.
 bool SteersDocker(const std::string& name) {
   constexpr std::array<absl::string_view, 9> kStarts = {
       "DOCKER_", "BUILDX_", "BUILDKIT_", "LD_", "XDG_", "SSH_", "SSL_", "GIT_", "OTEL_"};
@@ -35,7 +35,7 @@ bool SteersDocker(const std::string& name) {
                      [&](absl::string_view start) { return absl::StartsWith(name, start); });
 }
 
-// One field of a flag that Docker reads as CSV.
+// Quotes one field of a flag that Docker reads as CSV.
 std::string CsvField(const std::string& text) {
   if (text.find_first_of(",\"\n") == std::string::npos) return text;
   return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
@@ -166,7 +166,8 @@ absl::StatusOr<OwnImage> LocalDocker::Find(const std::string& name,
   UC_RETURN_IF_ERROR(facts.status());
   UC_ASSIGN_OR_RETURN(OwnImage image, ParseImage(name, *facts));
 
-  // Only in the classic store is the id the digest of the config, and an image for one platform.
+  // Only Docker's classic store uses the config's digest as the id, and keeps one platform for each
+  // image.
   const std::string store = Ask({"info", "--format", "{{.DriverStatus}}"}).value_or("containerd");
   if (absl::StrContains(store, "containerd") || !absl::StartsWith(image.id, "sha256:")) {
     UC_ASSIGN_OR_RETURN(const ImageArchive archive,

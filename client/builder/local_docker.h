@@ -15,37 +15,40 @@ namespace uc {
 // An image in the user's Docker.
 struct OwnImage {
   std::string name;
-  // The engine's own, which with containerd's image store is not the digest.
+  // The engine's id for the image. With containerd's image store, it differs from the digest.
   std::string id;
-  // These three are as in its archive.
+  // The digest, platform and layers are the same as in the image's archive.
   std::string digest;
   std::string platform;
   std::vector<std::string> layers;
-  // Set if it took this to know them.
+  // The archive is set if the image had to be exported to learn its digest.
   std::optional<ImageArchive> archive;
 };
 
-// The user's Docker, through its command line, so that their contexts, builders and logins count.
+// Builds, finds and exports images with the Docker on this computer. It runs the docker command, so
+// that the user's contexts, builders and logins apply.
 class LocalDocker {
  public:
   struct Options {
     std::string program = "docker";
-    // Gets what builds and pushes print; -1 drops it.
+    // The descriptor that gets the output of builds and pushes. With -1 the output is dropped.
     int output_fd = -1;
-    // Where an image lies while it is being pushed.
+    // The folder that holds an image's archive while it is being pushed.
     std::string spool_folder = "/var/tmp";
   };
 
   LocalDocker(Options options, const Cancellation& cancellation)
       : options_(std::move(options)), cancellation_(cancellation) {}
 
-  // The engine's, such as linux/arm64.
+  // Returns the engine's platform, such as linux/arm64.
   absl::StatusOr<std::string> Platform() const;
 
-  // Builds `spec` as `name`, for its one platform if it has any. With `check` it only checks.
+  // Builds `spec`, which names at most one platform, as `name`. With `check`, it only checks the
+  // Dockerfile.
   absl::Status Build(const BuildSpec& spec, const std::string& name, bool check) const;
 
-  // NotFound if there is none of that name, for `platform` if that is given.
+  // Returns NotFound if no image has this name, or if `platform` is given and the image is for
+  // another.
   absl::StatusOr<OwnImage> Find(const std::string& name, const std::string& platform) const;
 
   absl::StatusOr<ImageArchive> Save(const OwnImage& image) const;

@@ -14,16 +14,16 @@ namespace uc {
 namespace {
 
 constexpr char kMagic[] = "uc-backup ";
-// The formats of the file, and of the message in it.
+// The file and the message inside it have separate format numbers.
 constexpr uint32_t kPlainFile = 1;
 constexpr uint32_t kEncryptedFile = 2;
 constexpr uint32_t kMessageFormat = 1;
-// No message can be larger.
+// Protobuf cannot read a larger message.
 constexpr size_t kMaxBackupBytes = size_t{2} << 30;
 
 // An encrypted body is one byte with scrypt's cost, the salt, and the sealed message.
 constexpr int kScryptCost = 17;
-// A file must not make its reader use more than a gigabyte.
+// The limit keeps a file from making its reader use more than a gigabyte of memory.
 constexpr int kMaxScryptCost = 20;
 constexpr size_t kKeyHeaderBytes = 1 + 16;
 

@@ -17,9 +17,9 @@ using ReplicaState = v1::ReplicaStatus;
 
 constexpr int kLoopRestarts = 3;
 constexpr absl::Duration kLoopWindow = absl::Minutes(10);
-// A run that lasts so long has left the loop.
+// A replica that has run for this long has left its crash loop.
 constexpr absl::Duration kSteadyRun = absl::Minutes(1);
-// A tenth of a large disk is still plenty.
+// A disk with this much free space is not low, even if that is less than a tenth of it.
 constexpr int64_t kPlentyOfBytes = 5'000'000'000;
 
 bool IsActive(const ListedMachine& entry) {
@@ -165,7 +165,7 @@ std::string LastExit(const v1::ReplicaStatus& status) {
   return status.has_exit_code() ? absl::StrCat(" (exit code ", status.exit_code(), ")") : "";
 }
 
-// Whether the replica's machine has been removed or evicted.
+// Returns true if the replica's machine has been removed or evicted.
 bool IsStranded(const ListedReplica& entry, const v1::ListMachinesResponse& machines) {
   return std::ranges::none_of(machines.machines(), [&](const ListedMachine& one) {
     return one.machine().name() == entry.machine() &&
@@ -173,7 +173,8 @@ bool IsStranded(const ListedReplica& entry, const v1::ListMachinesResponse& mach
   });
 }
 
-// For a replica whose machine does not answer. Returns why it is not ready.
+// Fills in the advice for a replica whose machine does not answer, and returns why the replica is
+// not ready.
 std::string ExplainUnseen(const ListedReplica& entry, const v1::ClusterReport& report,
                           Finding& finding) {
   const v1::ListMachinesResponse& machines = report.machines();
@@ -200,7 +201,7 @@ std::string ExplainUnseen(const ListedReplica& entry, const v1::ClusterReport& r
   return stranded ? "is lost with its machine" : "cannot be seen";
 }
 
-// Says why the replica is not ready, and what to do.
+// Adds to the finding why the replica is not ready, and what to do.
 void Explain(const ListedReplica& entry, const v1::ClusterReport& report, Finding& finding) {
   const v1::ReplicaStatus& status = entry.status();
   finding.advice = "See its output";
@@ -222,7 +223,7 @@ void Explain(const ListedReplica& entry, const v1::ClusterReport& report, Findin
   absl::StrAppend(&finding.message, ": ", WhereIs(entry), " ", why);
 }
 
-// A removed machine takes its tied replicas with it, and only a deploy makes new ones.
+// Replicas whose data was on a removed machine are gone, and only a deploy makes new ones.
 void AdviseOnLoss(const v1::ListServicesResponse::Entry& service, bool has_unready,
                   const v1::ClusterReport& report, Finding& finding) {
   for (const v1::ClusterReport::LostData& lost : report.lost_data()) {
@@ -248,7 +249,7 @@ void DiagnoseService(const v1::ListServicesResponse::Entry& service,
         {"service_stopped", name, name + " is stopped", "To start it", "uc start " + name});
     return;
   }
-  // One that was stopped on purpose, or has done its work, is not missed.
+  // A replica that was stopped on purpose, or has completed, does not count as missing.
   uint32_t accounted = service.ready_replicas();
   const ListedReplica* unready = nullptr;
   const ListedReplica* looping = nullptr;
@@ -273,7 +274,7 @@ void DiagnoseService(const v1::ListServicesResponse::Entry& service,
          "See its output", "uc logs " + name});
     return;
   }
-  // A rollout under way has its own note, and its own verdict at its end.
+  // An open rollout has its own note, and reports its own outcome when it ends.
   if (accounted >= service.desired_replicas() || service.revision() == 0 ||
       service.mode() == v1::ServiceSpec::MODE_JOB || service.rollout() == "running") {
     return;
@@ -297,7 +298,7 @@ void DiagnoseRollout(const v1::RolloutInfo& rollout, Diagnosis& found) {
          "To follow it", "uc rollout attach " + name});
     return;
   }
-  // Only the latest can be resumed or cancelled.
+  // Only a project's latest rollout can be resumed or cancelled.
   found.problems.push_back(
       {"rollout_paused", name,
        absl::StrCat("The rollout ", name, " is paused: ", rollout.outcome().failure()),

@@ -16,10 +16,10 @@ namespace {
 
 using EventsStub = v1::Events::Stub;
 
-// The end of the year 9999, past which Protobuf has no times.
+// Protobuf has no times after the end of the year 9999.
 constexpr absl::Duration kMaxSpan = absl::Seconds(253402300799);
 
-// Of the numbers only, as "0" and "inf" are durations to Abseil.
+// The text must begin with a digit, because Abseil also accepts signs and "inf".
 bool ParseSpan(const std::string& text, absl::Duration& span) {
   return absl::ascii_isdigit(text.front()) && absl::ParseDuration(text, &span) && span <= kMaxSpan;
 }

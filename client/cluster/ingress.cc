@@ -11,7 +11,7 @@ namespace {
 
 constexpr absl::Duration kCaddyPatience = absl::Seconds(30);
 
-// Each machine's daemon starts afresh for the change, and so may not answer for a moment.
+// A change of ingress restarts the machine's daemon, which may therefore not answer for a moment.
 absl::Status AwaitCaddy(Client& client, const std::vector<std::string>& machines, bool running,
                         const Cancellation& cancellation) {
   if (machines.empty()) return absl::OkStatus();
@@ -46,12 +46,14 @@ absl::Status SetIngressMachines(Client& client, const std::vector<std::string>& 
   UC_RETURN_IF_ERROR(client.ConfigureIngress(request, cancellation).status());
   UC_RETURN_IF_ERROR(AwaitCaddy(client, machines, /*running=*/true, cancellation));
 
-  // A repeated call would find them stopped already, and not name them.
+  // A dry run names the machines to stop, because a repeated real call would find them stopped
+  // already.
   request.set_keep_others(false);
   request.set_dry_run(true);
   UC_ASSIGN_OR_RETURN(const auto plan, client.ConfigureIngress(request, cancellation));
   if (plan.stopping().empty()) return absl::OkStatus();
-  // After the change, a machine that is away looks like one whose daemon is starting afresh.
+  // The machines are pinged first: afterwards, one that is away looks like one whose daemon
+  // restarts.
   v1::Query ping;
   ping.mutable_ping();
   UC_ASSIGN_OR_RETURN(

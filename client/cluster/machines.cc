@@ -77,7 +77,7 @@ absl::Status ReadLogs(Client& client, const LogOptions& options, const OnLog& on
     for (const auto& [id, cursor] : cursors) {
       const auto more = client.Ask({id}, LogQuery(options, cursor), cancellation);
       if (cancellation.cancelled()) return absl::OkStatus();
-      // NotFound: the machine has been removed meanwhile.
+      // NotFound means that the machine has been removed meanwhile.
       if (absl::IsNotFound(more.status())) continue;
       UC_RETURN_IF_ERROR(more.status());
       replies.insert(replies.end(), more->begin(), more->end());

@@ -17,7 +17,7 @@ constexpr absl::Duration kFirstSample = absl::Seconds(1);
 void AddUsageOf(const Reading& before, const Reading& after, Usage& usage) {
   Usage::Machine& machine = usage.machines.back();
   const auto cores = [&](int64_t from, int64_t to) {
-    // A container that has started again counts from zero.
+    // A container that has restarted counts from zero again.
     const auto spent = static_cast<double>(to >= from ? to - from : to);
     return std::min<double>(spent / static_cast<double>(after.clock_nanos() - before.clock_nanos()),
                             after.cpus());
@@ -32,7 +32,7 @@ void AddUsageOf(const Reading& before, const Reading& after, Usage& usage) {
   std::map<std::string, int64_t> spent;
   for (const Reading::Entry& entry : before.replicas()) spent[entry.name()] = entry.cpu_nanos();
   for (const Reading::Entry& entry : after.replicas()) {
-    // Nothing tells when one that is new to the readings began to count.
+    // A replica that is new in this reading has no baseline, so its use counts as zero.
     const int64_t from = spent.try_emplace(entry.name(), entry.cpu_nanos()).first->second;
     usage.replicas.push_back({entry.name(), entry.project(), entry.service(), machine.name,
                               cores(from, entry.cpu_nanos()), entry.memory_bytes(),
@@ -100,7 +100,7 @@ absl::Status Monitor::WatchUsage(const UsageOptions& options,
   query.mutable_measure_usage();
   absl::Time next = absl::Now() + std::min(options.interval, kFirstSample);
   UC_ASSIGN_OR_RETURN(auto before, client_.Ask(options.machines, query, cancellation));
-  // A slow answer must not leave too short a time to measure.
+  // After a slow reply, the next sample still needs enough time to be meaningful.
   while (cancellation.Sleep(
       std::max(next - absl::Now(), std::min(options.interval, kFirstSample) / 2))) {
     next = absl::Now() + options.interval;

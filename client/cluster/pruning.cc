@@ -8,7 +8,7 @@
 namespace uc {
 namespace {
 
-// So few that a slow disk removes them within the time that a broadcast may take.
+// A round is small enough that a slow disk finishes it within the broadcast's timeout.
 constexpr int kImagesPerRound = 5;
 
 }  // namespace
@@ -25,7 +25,7 @@ absl::StatusOr<PrunePlan> Pruning::Plan(const PruneOptions& options,
 absl::StatusOr<std::map<std::string, v1::PruneResponse>> Pruning::Apply(
     const PrunePlan& plan, const Cancellation& cancellation) {
   std::map<std::string, v1::PruneResponse> results;
-  // Why each machine that has stopped answering is asked no more.
+  // The error of each machine that has stopped answering. Such a machine is not asked again.
   std::map<std::string, std::string> lost;
   for (int first = 0;; first += kImagesPerRound) {
     v1::BroadcastRequest request;

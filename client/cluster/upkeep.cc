@@ -39,7 +39,8 @@ absl::StatusOr<v1::DrainReport> Upkeep::Drain(const v1::DrainRequest& request,
   };
   UC_RETURN_IF_ERROR(ReadAll(links_, &UpkeepStub::DrainMachine, request, note, cancellation,
                              Tries::kEachConnection));
-  // A machine that takes the drain over knows nothing of what had moved before.
+  // A machine that takes over the drain does not know what was moved before, so those moves are
+  // added from the plans.
   for (v1::DrainReport::Entry& entry : foreseen) {
     const auto same = [&](const v1::DrainReport::Entry& other) {
       return other.project() == entry.project() && other.service() == entry.service() &&

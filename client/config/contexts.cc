@@ -17,8 +17,8 @@ bool Lists(const std::vector<Connection>& connections, const std::string& machin
                      [&](const Connection& one) { return one.machine_id == machine_id; });
 }
 
-// An evicted machine does not count: a restored cluster lists those of the cluster that it came
-// from.
+// An evicted machine does not count, because a restored cluster lists the machines of the original
+// cluster as evicted.
 bool ListsAny(const std::vector<Connection>& connections, const v1::ListMachinesResponse& list) {
   return std::any_of(list.machines().begin(), list.machines().end(), [&](const auto& entry) {
     return entry.machine().membership() != v1::Machine::MEMBERSHIP_EVICTED &&
@@ -26,7 +26,8 @@ bool ListsAny(const std::vector<Connection>& connections, const v1::ListMachines
   });
 }
 
-// To its public address, or else the one at which the other machines reach it.
+// Makes a connection with the user, port and key of `known`. It leads to the machine's public
+// address, or else to its WireGuard endpoint.
 absl::StatusOr<Connection> ConnectionLike(const Connection& known, const v1::Machine& machine) {
   std::string host = machine.public_ip();
   if (absl::StrContains(host, ':')) host = "[" + host + "]";
@@ -90,7 +91,7 @@ absl::StatusOr<std::string> AddContext(const std::string& config_path, const std
       const v1::Machine& machine = entry.machine();
       if (Lists(saved, machine.id()) || machine.membership() != v1::Machine::MEMBERSHIP_ACTIVE)
         continue;
-      // It fails only for a machine with no address.
+      // ConnectionLike fails only for a machine that has no address.
       if (const auto way = ConnectionLike(connection, machine); way.ok())
         PutConnection(saved, *way, machine.id());
     }
@@ -123,7 +124,7 @@ absl::Status PreferConnection(const std::string& config_path, const std::string&
 
 absl::Status ForgetConnections(const std::string& config_path, const std::string& machine_id,
                                const std::optional<std::string>& only_context) {
-  // A connection that was written by hand has no id, and is not known to be any machine's.
+  // A connection that was written by hand has no machine id, so an empty id must match nothing.
   if (machine_id.empty() || !PathExists(config_path)) return absl::OkStatus();
   return UpdateConfig(config_path, [&](Config& config) {
     for (auto context = config.contexts.begin(); context != config.contexts.end();) {

@@ -22,14 +22,14 @@ using FoundLogin = absl::StatusOr<std::optional<v1::Login>>;
 
 constexpr char kHubKey[] = "https://index.docker.io/v1/";
 
-// A key of the file may be a URL.
+// A key in config.json may be a URL.
 std::string DomainOf(absl::string_view key) {
   if (!absl::ConsumePrefix(&key, "https://")) absl::ConsumePrefix(&key, "http://");
   key = key.substr(0, key.find('/'));
   return key == "index.docker.io" ? "docker.io" : std::string(key);
 }
 
-// Null if the section has none for the registry.
+// Returns null if the section has no entry for the registry.
 json EntryFor(const json& section, const std::string& domain) {
   if (section.contains(domain)) return section[domain];
   for (const auto& entry : section.items()) {
@@ -47,8 +47,9 @@ FoundLogin AskHelper(const std::string& name, const std::string& domain,
                  {.input = domain == "docker.io" ? kHubKey : domain, .timeout = absl::Minutes(2)},
                  cancellation));
   if (result.exit_code != 0) {
+    // The credential helpers' protocol defines this text as its answer for a missing login.
     if (absl::StrContains(result.out, "credentials not found")) return std::nullopt;
-    // The protocol has its reasons on stdout, where only a success has a secret.
+    // A helper prints its errors on stdout, but output that may hold a secret is never quoted.
     const std::string& said =
         result.err.empty() && !absl::StrContains(result.out, "Secret") ? result.out : result.err;
     return absl::FailedPreconditionError(
@@ -98,7 +99,7 @@ FoundLogin FindIn(const std::string& text, const std::string& domain,
   return helper.empty() ? ReadEntry(EntryFor(config["auths"], domain), domain)
                         : AskHelper(helper, domain, cancellation);
 } catch (const json::exception&) {
-  // Its message would quote the file.
+  // The exception's message is dropped, because it would quote the file.
   return absl::InvalidArgumentError("it is not JSON as Docker writes it");
 }
 

@@ -18,7 +18,7 @@ namespace {
 
 std::string FromRoot(const std::string& path) { return path.starts_with('/') ? path : "/" + path; }
 
-// The folder and the last name of a path, whatever slashes end it.
+// Splits a path into its folder and its last name, ignoring trailing slashes.
 Landing SplitPath(std::string path) {
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   const size_t slash = path.rfind('/');
@@ -26,7 +26,7 @@ Landing SplitPath(std::string path) {
   return {.folder = path.substr(0, std::max<size_t>(slash, 1)), .name = path.substr(slash + 1)};
 }
 
-// Where `path` leads if it is a link, though nothing may be there.
+// Returns the path that a chain of links leads to, which need not exist.
 std::string FollowLinks(std::filesystem::path path) {
   std::error_code error;
   for (int hops = 0; hops < 40 && std::filesystem::is_symlink(path, error); ++hops)
@@ -34,7 +34,7 @@ std::string FollowLinks(std::filesystem::path path) {
   return path;
 }
 
-// As PlanLanding takes it.
+// Returns nothing if the path does not exist.
 absl::StatusOr<std::optional<bool>> IsLocalFolder(const std::string& path) {
   struct stat facts = {};
   if (stat(path.c_str(), &facts) != 0) {
@@ -122,7 +122,7 @@ absl::Status Copier::FromContainer(const std::string& replica, const std::string
       cancellation);
   to_unpacker.Reset();
   unpacker.join();
-  // Whichever fails first makes the other fail too.
+  // A failure on one side makes the other side fail too, so this returns the first.
   return read.ok() || !passed.ok() ? unpacked : read;
 }
 

@@ -20,6 +20,8 @@ namespace {
 
 constexpr size_t kPackPieceBytes = 128 << 10;
 
+// Writes a local file or folder as a tar, one piece at a time, so that a large copy is never held
+// in memory.
 class CopyPacker {
  public:
   CopyPacker(std::string path, std::string name, CopyOptions options)
@@ -29,7 +31,7 @@ class CopyPacker {
     UC_CHECK(archive_write_open(tar_.get(), &piece_, nullptr, Append, nullptr) == ARCHIVE_OK);
   }
 
-  // Or libarchive would fill up the file that is under way with zeros.
+  // Without this call, libarchive would pad an unfinished file with zeros.
   ~CopyPacker() { archive_write_fail(tar_.get()); }
 
   absl::StatusOr<std::string> Next() {
@@ -127,12 +129,12 @@ class CopyPacker {
   }
 
   const CopyOptions options_;
-  // The next is the last.
+  // The files that are still to be packed, as a stack.
   std::vector<Item> todo_;
   Item current_;
   Fd file_;
   int64_t left_ = 0;
-  // The first names of the files that have several.
+  // The first name that was seen of each file with hard links.
   std::map<std::pair<dev_t, ino_t>, std::string> linked_;
   bool closed_ = false;
   std::string piece_;

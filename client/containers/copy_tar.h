@@ -1,4 +1,4 @@
-// Local files as the tars of a copy, and back. Private to this folder.
+// Packs local files into the tar of a copy, and unpacks such a tar.
 #pragma once
 
 #include <functional>
@@ -10,22 +10,24 @@
 
 namespace uc {
 
-// Where a copy goes: into `folder` under `name`; with no name, what it holds goes straight in.
+// Says where a copy goes: into `folder`, under `name`. If `name` is empty, the source's content
+// goes directly into `folder`.
 struct Landing {
   std::string folder;
   std::string name;
 };
 
-// `target_is_folder` is not set if there is nothing at `target`.
+// Applies the rules of `docker cp`. `target_is_folder` is unset if `target` does not exist.
 absl::StatusOr<Landing> PlanLanding(const std::string& source, bool source_is_folder,
                                     const std::string& target,
                                     std::optional<bool> target_is_folder);
 
-// Returns a function that gives the tar of `path` a piece at a time; an empty one is the end.
+// Returns a function that yields the tar of `path` in pieces. An empty piece marks the end.
 std::function<absl::StatusOr<std::string>()> PackCopy(std::string path, std::string name,
                                                       CopyOptions options);
 
-// Reads a tar of one file or folder from `tar`, up to the end of the input. It follows no link.
+// Unpacks the tar of one file or folder from the descriptor `tar`, and reads on to the end of the
+// input. It never follows a link.
 absl::Status UnpackCopy(int tar, const Landing& landing, const CopyOptions& options);
 
 }  // namespace uc

@@ -1,5 +1,6 @@
-// libarchive only reads the tar. Its writer changes the process's umask, replaces folders and
-// files with each other, and leaves a file that was cut off in place of the old one.
+// libarchive only reads the tar. Its disk writer is not used, because it changes the process's
+// umask, replaces folders with files and files with folders, and overwrites a file even if the new
+// one is cut short.
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
@@ -41,13 +42,13 @@ class CopyUnpacker {
       UC_RETURN_IF_ERROR(Check(result));
       UC_RETURN_IF_ERROR(Unpack(entry));
     }
-    // libarchive takes a tar that is cut between two entries for a whole one.
+    // libarchive does not notice a tar that is cut between two entries.
     if (!top_ ||
         archive_filter_bytes(tar_.get(), 0) - archive_read_header_position(tar_.get()) < 512)
       return absl::DataLossError("the container's tar is cut short");
     for (std::array<char, 4096> rest = {}; read(input, rest.data(), rest.size()) > 0;) {
     }
-    // Last, and the deepest first, as a folder's mode may shut out its owner.
+    // Folders get their modes last, and deepest first, because a mode may shut out the owner.
     for (auto folder = folders_.rbegin(); folder != folders_.rend(); ++folder) {
       UC_ASSIGN_OR_RETURN(const Fd parent, OpenParent(folder->first));
       UC_RETURN_IF_ERROR(Apply(folder->second, parent, folder->first.back(), folder->first));
@@ -56,7 +57,7 @@ class CopyUnpacker {
   }
 
  private:
-  // Below the landing's folder.
+  // A path below the destination's folder, split into names.
   using Names = std::vector<std::string>;
 
   absl::Status Check(la_ssize_t result) {
@@ -70,7 +71,7 @@ class CopyUnpacker {
     return absl::StrCat(landing_.folder, "/", absl::StrJoin(names, "/"));
   }
 
-  // The first entry is the copy itself, and all others lie in it.
+  // Returns where an entry goes. The first entry is the copy itself, and all others must lie in it.
   absl::StatusOr<Names> Place(const char* text) {
     const absl::string_view path = absl::NullSafeStringView(text);
     Names names = absl::StrSplit(path, '/', absl::SkipEmpty());
@@ -159,7 +160,7 @@ class CopyUnpacker {
     return absl::OkStatus();
   }
 
-  // A set-id bit stays only with its owner.
+  // Sets the owner, mode and time. A set-id bit is kept only if the owner is kept.
   absl::Status Apply(const struct stat& facts, const Fd& parent, const std::string& name,
                      const Names& names) const {
     const std::array<timespec, 2> times = {{{.tv_nsec = UTIME_OMIT}, facts.st_mtim}};
@@ -176,7 +177,7 @@ class CopyUnpacker {
   const Landing& landing_;
   const CopyOptions& options_;
   Fd root_;
-  // The first entry's names in the tar.
+  // The path of the tar's first entry.
   std::optional<Names> top_;
   std::vector<std::pair<Names, struct stat>> folders_;
   std::string buffer_ = std::string(128 << 10, '\0');

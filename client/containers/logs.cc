@@ -19,7 +19,7 @@ absl::Status Logs::Read(v1::ReadLogsRequest request, const OnBatch& on_batch,
     outage.add_warnings(ValidUtf8(absl::StrCat(cause.message(), "; trying again")));
     return on_batch(outage);
   };
-  // Only at its end can a daemon tell that none of the logs could be read.
+  // Late errors are final, because a daemon learns only at the end that no log could be read.
   return ReadResuming(links_, &v1::Streams::Stub::ReadLogs, request, advance, warn,
                       LateErrors::kFinal, cancellation);
 }

@@ -21,7 +21,7 @@
 namespace uc {
 namespace {
 
-// Enough for a stop-first replica to be replaced.
+// The timeout is long enough for a stop-first replica to be replaced.
 constexpr absl::Duration kReplicaPatience = absl::Seconds(15);
 
 absl::StatusOr<Fd> ListenLocally(const std::string& host, uint16_t port) {
@@ -42,7 +42,7 @@ absl::StatusOr<Fd> ListenLocally(const std::string& host, uint16_t port) {
 }
 
 uint16_t LocalPortOf(const Fd& listener) {
-  // The port lies at the same place for IPv4.
+  // The port is at the same offset in an IPv4 address.
   sockaddr_in6 address = {};
   socklen_t size = sizeof address;
   getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address), &size);
@@ -76,7 +76,7 @@ class Proxy {
   }
 
  private:
-  // Asks the cluster again if the last answer is from before `fresh`, or is getting old.
+  // Returns the cached choice, unless it was made before `fresh` or has expired.
   absl::StatusOr<ReplicaEntry> Choose(absl::Time fresh, const Cancellation& cancellation) {
     const absl::MutexLock lock(&choice_mutex_);
     const absl::Time now = absl::Now();
@@ -85,7 +85,7 @@ class Proxy {
     choice_ =
         list.ok() ? ChooseReplica(*list, options_.selector, /*must_run=*/true) : list.status();
     chosen_at_ = absl::Now();
-    // A dead machine makes the question slow, which must not slow every connection.
+    // A dead machine makes the listing slow, so a slow answer is cached for longer.
     good_until_ = chosen_at_ + std::max(absl::Milliseconds(250), 10 * (chosen_at_ - now));
     if (!choice_.ok()) good_until_ = chosen_at_ + absl::Milliseconds(250);
     if (choice_.ok() &&
@@ -103,10 +103,10 @@ class Proxy {
     const Cancellation::Hook hook(stopping, [&] { shutdown(socket.get(), SHUT_RDWR); });
     const absl::Status status = ForwardToAny(socket, stopping);
     if (status.ok()) return;
-    // A reset, so that what was cut off is not taken for whole.
+    // Closing with a reset keeps the peer from taking truncated data for complete.
     const linger reset = {.l_onoff = 1, .l_linger = 0};
     setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
-    // Either end may reset a connection, which is no news.
+    // A reset from either end is normal, and is not reported.
     if (absl::IsCancelled(status) || absl::IsAborted(status) || !options_.on_failure) return;
     const absl::MutexLock lock(&callback_mutex_);
     options_.on_failure(status);
@@ -122,7 +122,7 @@ class Proxy {
         bool started = false;
         status = Forward(socket, entry->replica().name(), started, stopping);
         if (started || absl::IsResourceExhausted(status)) return status;
-        // A ready replica that refuses again does not listen there.
+        // If a ready replica refuses twice, it does not listen on that port.
         const bool again =
             std::exchange(refused_by, entry->replica().name()) == entry->replica().name();
         if (!again) continue;

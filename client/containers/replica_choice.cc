@@ -21,7 +21,7 @@ namespace {
 // A number with fewer digits is a slot, and never the start of an id.
 constexpr size_t kMinNumericIdDigits = 4;
 
-// How many different containers of the list a selector matches.
+// Counts the containers in the list that the selector matches.
 size_t CountSelected(const v1::ListReplicasResponse& list, const v1::ReplicaSelector& selector) {
   return std::ranges::count_if(list.replicas(), [&](const ReplicaEntry& entry) {
     return Selects(selector, entry.replica());
@@ -66,7 +66,7 @@ absl::StatusOr<v1::ReplicaSelector> FindContainer(const v1::ListReplicasResponse
   return selector;
 }
 
-// Whether it runs, or may: its machine has not answered.
+// Returns true if the replica runs, or if it may run because its machine has not answered.
 bool MayRun(const ReplicaEntry& entry) {
   using Status = v1::ReplicaStatus;
   const Status::State state = entry.status().state();
@@ -75,7 +75,7 @@ bool MayRun(const ReplicaEntry& entry) {
          state == Status::STATE_UNHEALTHY || state == Status::STATE_STOPPING;
 }
 
-// The lowest is the best.
+// The replica with the lowest rank is the best.
 auto RankOf(const ReplicaEntry& entry) {
   const v1::Replica& replica = entry.replica();
   const v1::ReplicaStatus::State state = entry.status().state();
@@ -87,7 +87,7 @@ auto RankOf(const ReplicaEntry& entry) {
 
 }  // namespace
 
-// Names may hold dots. NAME.PROJECT is tried first, so that every service has one sure spelling.
+// Names may contain dots. NAME.PROJECT is tried first, so every service has an unambiguous name.
 absl::StatusOr<v1::ListServicesResponse::Entry> FindService(const v1::ListServicesResponse& list,
                                                             const std::string& name,
                                                             const std::string& home) {
@@ -129,7 +129,7 @@ absl::StatusOr<v1::ReplicaSelector> FindSelector(const v1::ListReplicasResponse&
   const std::vector<std::string> parts = absl::StrSplit(target, absl::MaxSplits('/', 1));
   const auto service = FindService(services, parts[0], home);
   v1::ReplicaSelector selector;
-  // As `uc ps` shows it, a container's name needs no service before it.
+  // A container's name, as `uc ps` shows it, is a valid target without a service.
   if (absl::IsNotFound(service.status())) {
     for (const ReplicaEntry& entry : list.replicas()) {
       if (entry.replica().name() != target) continue;
@@ -161,7 +161,7 @@ absl::StatusOr<ReplicaEntry> ChooseReplica(const v1::ListReplicasResponse& list,
                                            const v1::ReplicaSelector& selector, bool must_run) {
   const ReplicaEntry* best = nullptr;
   for (const ReplicaEntry& entry : list.replicas()) {
-    // A hook or a one-off container is nobody's to work in unless it is named.
+    // A hook or a one-off container is chosen only if the selector names it.
     const bool meant =
         FillsSlot(entry.replica().role()) || selector.hook() || !selector.name().empty();
     if (!meant || !Selects(selector, entry.replica()) || (must_run && !MayRun(entry))) continue;

@@ -31,7 +31,7 @@ absl::StatusOr<std::vector<v1::ControlResult>> Services::Control(const v1::Contr
   const auto note = [&](const v1::ControlEvent& event) {
     if (event.has_result()) {
       const v1::ControlResult& result = event.result();
-      // A repeated call tells of each replica again.
+      // A repeated call reports each replica again.
       const auto earlier = absl::c_find_if(
           results, [&](const v1::ControlResult& one) { return one.replica() == result.replica(); });
       if (earlier == results.end()) {

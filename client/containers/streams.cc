@@ -16,7 +16,7 @@ namespace {
 constexpr absl::Duration kStreamHeartbeat = absl::Seconds(5);
 constexpr size_t kInputPieceBytes = 128 << 10;
 
-// Docker takes these as JSON, which cannot carry other bytes.
+// Docker receives the command and its settings as JSON, which can carry only UTF-8.
 absl::Status CheckExecText(const v1::StreamStart::Exec& exec) {
   bool text = IsValidUtf8(exec.user()) && IsValidUtf8(exec.working_dir());
   for (const std::string& word : exec.command()) text = text && IsValidUtf8(word);
@@ -28,8 +28,8 @@ absl::Status CheckExecText(const v1::StreamStart::Exec& exec) {
 
 }  // namespace
 
-// One call. Output is read on the caller's thread; input, and the controls with the heartbeats,
-// each have their own.
+// Runs one OpenStream call. The caller's thread reads the output. A second thread sends the input,
+// and a third sends controls and heartbeats.
 class StreamPump {
  public:
   StreamPump(const Channel& channel, const StreamIo& io, const Cancellation& cancellation)
@@ -39,7 +39,8 @@ class StreamPump {
         stub_(channel),
         stream_(stub_.OpenStream(&call_.context)) {}
 
-  // An error is the connection's, or the daemon's refusal. The stream's own is in `result`.
+  // Returns an error if the connection fails or the daemon refuses the call. The task's own result
+  // or error goes into `result`.
   absl::Status Run(v1::StreamStart start, absl::StatusOr<v1::StreamEnd>& result) {
     start.set_heartbeats(true);
     start.set_acknowledge(io_.control != nullptr);
@@ -125,7 +126,8 @@ class StreamPump {
     Write(input);
   }
 
-  // With no controls to keep the way free for, gRPC's own flow control does.
+  // Limits the input in flight, so that controls do not queue behind it. Without controls, gRPC's
+  // own flow control is enough.
   bool AwaitRoom(size_t bytes) {
     if (io_.control == nullptr) return true;
     const absl::MutexLock lock(&control_.mutex_);
@@ -159,7 +161,7 @@ class StreamPump {
   absl::Mutex write_mutex_;
   bool open_ ABSL_GUARDED_BY(write_mutex_) = true;
 
-  // The control's mutex guards these while the threads run.
+  // While the threads run, the control's mutex guards the following fields.
   bool over_ = false;
   size_t under_way_ = 0;
   absl::Status failure_;

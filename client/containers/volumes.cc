@@ -8,7 +8,7 @@ namespace {
 
 using Stub = v1::Volumes::Stub;
 
-// Deleting much data takes long.
+// Deleting a large volume takes a long time.
 constexpr absl::Duration kRemoveTimeout = absl::Hours(1);
 
 }  // namespace

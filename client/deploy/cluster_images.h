@@ -11,8 +11,9 @@
 
 namespace uc {
 
-// Answers the resolver by asking the machines. If a registry turns them all away, it tries the
-// user's login: so a login leaves this computer only when it is needed. Thread-safe.
+// Answers the resolver's questions about images by asking the machines. It tries the user's login
+// only if a registry refuses every machine, so a login leaves this computer only when it is needed.
+// The class is thread-safe.
 class ClusterImages : public ImageSource {
  public:
   // See PlanOptions::docker_config.
@@ -22,27 +23,27 @@ class ClusterImages : public ImageSource {
   absl::Status Ask(const v1::BroadcastRequest& request, const OnReply& on_reply) override;
   absl::StatusOr<std::vector<std::string>> MachinePlatforms() override;
 
-  // Those that have worked, and that the machines will need to pull.
+  // Returns the logins that have worked, which the machines will need to pull the images.
   std::vector<v1::Login> logins() const;
 
  private:
-  // Nothing if the user has no login for it.
+  // Returns nothing if the user has no login for the image's registry.
   std::optional<v1::MachineReply> AskWithLogin(const std::string& image);
 
   Client& client_;
   const std::string docker_config_;
   const Cancellation& cancellation_;
 
-  // Also held while a credential helper runs, since it may ask the user something.
+  // The mutex is also held while a credential helper runs, since the helper may prompt the user.
   mutable absl::Mutex mutex_;
-  // By repository.
+  // The logins that have worked, by repository.
   std::map<std::string, v1::Login> logins_ ABSL_GUARDED_BY(mutex_);
-  // By registry.
+  // The results of FindLogin, by registry.
   std::map<std::string, absl::StatusOr<std::optional<v1::Login>>> found_ ABSL_GUARDED_BY(mutex_);
   std::optional<std::vector<std::string>> platforms_ ABSL_GUARDED_BY(mutex_);
 };
 
-// Tells the user that the cluster will keep it.
+// Makes the notice that tells the user that the cluster will keep this login.
 v1::Notice LoginNotice(const v1::Login& login);
 
 }  // namespace uc

@@ -8,17 +8,18 @@
 
 namespace uc {
 
-// Joins the streams of several calls about one rollout, each of which starts over, into one.
+// Removes repeated events from the stream of a rollout. After a reconnection the daemon sends the
+// rollout's events from the start again, and the caller should see each only once.
 class EventFilter {
  public:
-  // The event without what has been told before; nothing if that is all of it. The progress of a
-  // step always passes, since it says how the step stands now.
+  // Returns the part of the event that is new, or nothing if no part is. A step's progress always
+  // passes, because it gives the step's current state.
   std::optional<v1::DeployEvent> Pass(v1::DeployEvent event);
 
  private:
   bool started_ = false;
   std::optional<uint32_t> leg_;
-  // By step, the bytes of output that have passed.
+  // How many bytes of output have passed, by step.
   std::map<uint32_t, uint64_t> output_;
 };
 

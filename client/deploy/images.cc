@@ -1,4 +1,4 @@
-// The calls of image.proto.
+// The calls of image.proto, including the push of an image.
 #include <utility>
 
 #include "client/client.h"
@@ -10,7 +10,7 @@ namespace {
 
 using ImagesStub = v1::Images::Stub;
 
-// Machines copy images among themselves during these, each copy with a deadline of its own.
+// Some calls have no deadline, because machines copy images during them, and each copy has its own.
 constexpr absl::Duration kCopyingTimeout = absl::InfiniteDuration();
 
 absl::StatusOr<v1::PreparePushResponse> Prepare(ImagesStub& stub, const ImagePush& push,

@@ -4,7 +4,7 @@
 
 namespace uc {
 
-// USER@HOST of this process, for Author.user.
+// Returns USER@HOST of this process, for Author.user.
 std::string LocalUser();
 
 }  // namespace uc

@@ -28,7 +28,7 @@ bool HasIngress(const v1::ServiceChange& service) {
   });
 }
 
-// What the events of one rollout have told.
+// Tracks how far a rollout has come, from its events.
 class Course {
  public:
   explicit Course(const v1::Plan& plan) { Learn(0, plan.steps()); }
@@ -45,7 +45,7 @@ class Course {
     drained = drained || event.progress().state() == v1::StepProgress::STATE_DONE;
   }
 
-  // Zero until it has started.
+  // The revision is zero until the rollout has started.
   uint64_t revision = 0;
   bool draining = false;
   std::atomic<bool> drained = false;
@@ -79,14 +79,15 @@ Count CountReplicas(const v1::ListReplicasResponse& list, const std::string& ser
         (state == Status::STATE_RUNNING || state == Status::STATE_COMPLETED)) {
       ++count.ready;
     }
-    // One on a machine that does not answer may stay for good.
+    // A replica on a machine that does not answer may never leave, so it is not counted.
     if (replica.phase() == v1::Replica::PHASE_LEAVING && state != Status::STATE_UNKNOWN)
       ++count.leaving;
   }
   return count;
 }
 
-// One update or rollback, from the first look at the history to its report.
+// Carries out one update or rollback. It reads the history, plans, checks that nobody else has
+// changed the service, rolls out, and waits as the options ask.
 class Change {
  public:
   Change(Client& client, const ChangeOptions& options, const Cancellation& cancellation)
@@ -146,7 +147,7 @@ class Change {
     }
   }
 
-  // False if there is no such service.
+  // Reads the history and prepares the deployment. Returns false if the service does not exist.
   absl::StatusOr<bool> Begin(const v1::HistoryRequest& what, const std::string& command) {
     const absl::Status found = Retry([&]() -> absl::Status {
       UC_ASSIGN_OR_RETURN(first_, Revisions(client_).History(what, cancellation_));
@@ -169,7 +170,7 @@ class Change {
     return true;
   }
 
-  // Empty once no kept revision has the service.
+  // Reads the history again. The result is empty if no kept revision has the service any more.
   absl::StatusOr<v1::History> Look() const {
     v1::HistoryRequest request;
     request.set_project(first_.project());
@@ -209,12 +210,12 @@ class Change {
     return report_;
   }
 
-  // Fills in the report, unless it fails.
+  // Plans and rolls out once. On success it fills in the report.
   absl::Status Attempt() {
     absl::StatusOr<PlannedDeploy> planned = Plan();
     if (IsTransient(planned.status()) || absl::IsCancelled(planned.status()))
       return planned.status();
-    // After the plan, so that whatever this misses makes the plan stale.
+    // This check comes after the plan, so any change that it misses makes the plan stale.
     UC_ASSIGN_OR_RETURN(const bool overtaken, Overtaken());
     if (overtaken) return absl::OkStatus();
     UC_RETURN_IF_ERROR(planned.status());
@@ -231,8 +232,8 @@ class Change {
     return Overtaken().value_or(false) ? absl::OkStatus() : status;
   }
 
-  // What a rollback means by "the one before" is settled before any wait: a rollout that is undone
-  // meanwhile must not send it one further back.
+  // A rollback fixes its target revision before it waits for an open rollout. Otherwise a rollout
+  // that is undone meanwhile would send it one revision further back.
   absl::StatusOr<PlannedDeploy> Plan() {
     PlanOptions options = options_.plan;
     options.wait = false;
@@ -250,7 +251,8 @@ class Change {
     return client_.Plan(deployment_, options, cancellation_);
   }
 
-  // Whether another change has come since the base. If so, it fills in the report.
+  // Returns true, and fills in the report, if someone else has made a change since the base
+  // revision.
   absl::StatusOr<bool> Overtaken() {
     UC_ASSIGN_OR_RETURN(const v1::History now, Look());
     if (!deployment_.patches().empty() && !now.has_current()) {
@@ -330,7 +332,8 @@ class Change {
     }
   }
 
-  // Old replicas with a long grace period outlast the commit, and a new one can fail after it.
+  // Waits after the commit, because old replicas with a long grace period outlast the commit, and a
+  // new replica can fail after it.
   absl::StatusOr<ChangeReport> Settle() {
     const uint64_t revision = report_.plan.revision();
     const std::string committed = absl::StrCat("revision ", revision, " was committed, but ");
@@ -354,7 +357,7 @@ class Change {
         return End(ChangeResult::kDeletedAfterUpdate,
                    absl::StrCat(committed, Subject(), " has since been removed"));
       }
-      // A later change has other replicas to count.
+      // After a later change, the count would be of other replicas, so the wait ends.
       if (options_.wait_until != WaitUntil::kPrimaryRolled || now.changed_at() > revision ||
           (count.leaving == 0 && count.ready >= wanted)) {
         return report_;
@@ -380,7 +383,7 @@ class Change {
   v1::History first_;
   uint64_t base_ = 0;
   v1::Deployment deployment_;
-  // From pinning the image.
+  // The notices and logins come from pinning the patch's image.
   std::vector<v1::Notice> notices_;
   std::vector<v1::Login> logins_;
   ChangeReport report_;

@@ -28,18 +28,18 @@ v1::DeployRequest MakeRequest(const PlannedDeploy& planned) {
   return request;
 }
 
-// What a client knows of a rollout from its calls so far.
+// What the client knows about a rollout from its calls so far.
 struct Sighting {
   int requests_sent = 0;
-  // Zero until it has started.
+  // The revision is zero until the rollout has started.
   uint64_t revision = 0;
 };
 
-// Whether the error is the daemon's word that no rollout began.
+// Returns true if the error proves that no rollout began.
 bool IsRefusal(const absl::Status& status, const Sighting& seen) {
   if (seen.revision != 0) return false;
   if (seen.requests_sent == 0) return true;
-  // A repeated request would have followed its rollout, not planned again.
+  // If an earlier request had started the rollout, the daemon would have attached to it.
   if (absl::IsAborted(status)) return true;
   return seen.requests_sent == 1 && !IsTransient(status) && !absl::IsCancelled(status);
 }
@@ -49,7 +49,7 @@ bool IsRefusal(const absl::Status& status, const Sighting& seen) {
 absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
                                            const PlanOptions& options,
                                            const Cancellation& cancellation) {
-  // A fault in the input is worth hearing of before, and without, a connection.
+  // Faults in the input are reported first, even if no machine can be reached.
   UC_RETURN_IF_ERROR(ValidateProjectName(deployment.project()));
   for (const v1::ServiceSpec& spec : deployment.services()) UC_RETURN_IF_ERROR(ValidateSpec(spec));
 
@@ -73,7 +73,8 @@ absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
     }
     if (planned.plan.open_rollout() == 0 || !options.wait) return planned;
 
-    // With no hash this can start nothing. That rollout may change the pins, so all is done again.
+    // The plan has no hash, so this request only waits, and starts nothing. The open rollout may
+    // change the pins, so the deployment is then resolved again.
     if (options.on_waiting) options.on_waiting(planned.plan.open_rollout());
     const absl::Status waited = Stream(
         MakeRequest(planned), [] {}, [](const v1::DeployEvent&) { return true; }, cancellation);
@@ -108,14 +109,15 @@ absl::Status Client::Follow(const std::string& project, const Request& request,
     const int sent_before = seen.requests_sent;
     absl::Status status = Stream(request, on_sending, observe, cancellation);
     if (status.ok() || IsRefusal(status, seen)) return status;
-    // Attaching starts nothing.
+    // A failed attempt to attach cannot have started a rollout.
     if (std::is_same_v<Request, v1::RolloutName> && seen.revision == 0) return status;
 
     const v1::RolloutName rollout = NameRollout(project, seen.revision);
     const bool held_up =
         seen.requests_sent > sent_before && absl::Now() - began > reconnect_window_;
     if (!give_up || held_up) give_up = absl::Now() + reconnect_window_;
-    // Only the same request, with its key, can find out whether a timeout has started a rollout.
+    // After a timeout, only repeating the request with the same key reveals whether a rollout
+    // began.
     const bool repeats = seen.revision == 0 ? IsTransient(status) : absl::IsUnavailable(status);
     if (!repeats || absl::Now() >= *give_up) return LostSightOf(rollout, status);
     if (!cancellation.Sleep(kReconnectPause)) {
@@ -158,7 +160,7 @@ absl::StatusOr<v1::Outcome> Client::AttachRollout(const v1::RolloutName& rollout
   v1::RolloutName request = rollout;
   v1::Outcome outcome;
   const auto observe = [&](const v1::DeployEvent& event) {
-    // By the time of a second call, "the latest" may be another.
+    // After a reconnection, the latest rollout may be a different one.
     if (event.has_started()) request.set_revision(event.started().revision());
     if (event.has_outcome()) outcome = event.outcome();
     if (on_event) on_event(event);

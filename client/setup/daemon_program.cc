@@ -19,7 +19,7 @@ namespace {
 
 constexpr size_t kMaxProgramBytes = size_t{1} << 30;
 
-// Past the end of the file, all three give nothing, or zeros.
+// Past the end of the file, Part and TextAt return nothing, and At returns zeros.
 absl::string_view Part(absl::string_view bytes, uint64_t offset, uint64_t size) {
   return absl::ClippedSubstr(bytes, offset, size);
 }

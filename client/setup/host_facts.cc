@@ -52,7 +52,7 @@ Ipv4Prefix RouteOf(const std::string& destination, const std::string& mask) {
 
 void FindTakenPorts(const HostFacts& host, const HostDemands& demands,
                     std::vector<std::string>& found) {
-  // With a mesh, the ports are held by what an earlier set-up started.
+  // If the mesh exists, the ports are held by the programs that an earlier set-up started.
   if (host.has.contains("mesh")) return;
   const bool needs_web_ports = demands.ingress && !host.has.contains("unfinished-caddy");
   for (const uint32_t port : {80, 443}) {
@@ -115,7 +115,7 @@ absl::StatusOr<HostFacts> InspectHost(const HostShell& shell) {
 
 std::vector<std::string> FindObstacles(const HostFacts& host, const HostDemands& demands) {
   if (host.system != "Linux") return {absl::StrCat("it runs ", host.system, ", and not Linux")};
-  // Its ports and its subnet would clash as well, which is no news.
+  // Uncloud's ports and subnet would clash too, but listing them would not help.
   if (host.has.contains("uncloud")) {
     return {"uncloud runs there; take the host out of that cluster, and stop uncloudd"};
   }
@@ -152,12 +152,12 @@ std::vector<Need> FindNeeds(const HostFacts& host, bool ingress,
   if (ingress) needs.push_back({"caddy", {"caddy"}});
   if (!host.has.contains("kernel-wireguard")) needs.push_back({"wireguard-go", {"wireguard-go"}});
   if (!host.has.contains("dockerd") && host.has.contains("apt-get")) {
-    // Debian 13 has the command in a package of its own.
+    // Debian 13 has the docker command in a separate package.
     needs.push_back({"docker", {"docker-cli", "docker.io"}});
-    // Without its tools, Docker starts no container under such a kernel.
+    // If the kernel has AppArmor, Docker needs the AppArmor tools to start a container.
     if (host.has.contains("kernel-apparmor")) needs.push_back({"apparmor", {"apparmor"}});
   }
-  // Where ldconfig lists nothing, running the copy of ucd tells what is missing.
+  // If ldconfig lists nothing, missing libraries are found later, when the copy of ucd is run.
   if (host.has.contains("libc.so.6")) {
     for (const std::string& name : libraries) needs.push_back({name, PackagesOfLibrary(name)});
   }

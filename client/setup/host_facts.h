@@ -1,4 +1,4 @@
-// What a host is like, and whether it can become a machine. Nothing here changes a host.
+// Inspects a host, and decides whether it can become a machine. Nothing here changes the host.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,8 @@
 namespace uc {
 
 struct HostFacts {
-  // Reads the output of the inspection. `now` is our own time when it arrived.
+  // Parses the output of the inspection script. `now` is the local time at which the output
+  // arrived.
   static HostFacts Parse(absl::string_view report, absl::Time now);
 
   std::string system;
@@ -23,35 +24,37 @@ struct HostFacts {
   std::string name;
   std::string user;
   bool root = false;
-  // How far its clock is ahead of ours.
+  // How far the host's clock is ahead of this computer's.
   absl::Duration clock_skew;
-  // Programs and shared libraries by name, and the words that the inspection's script explains.
+  // The names of the host's programs and shared libraries, and the other words that the inspection
+  // script reports.
   std::set<std::string> has;
-  // Of /usr/local/bin/ucd.
+  // The checksum of /usr/local/bin/ucd.
   std::string daemon_sha256;
   std::set<uint32_t> tcp_ports;
   std::set<uint32_t> udp_ports;
-  // But for the mesh's own.
+  // The host's routes, except those of the mesh.
   std::vector<Ipv4Prefix> routes;
 };
 
-// Needs no root.
+// The inspection does not need root.
 absl::StatusOr<HostFacts> InspectHost(const HostShell& shell);
 
-// What a machine asks of its host.
+// What a machine requires of its host.
 struct HostDemands {
   std::optional<Ipv4Prefix> network;
   uint32_t wireguard_port = 0;
   bool ingress = true;
 };
 
-// Each thing that stands in the way, with what to do about it.
+// Returns a message for each reason why the host cannot be used, with the remedy.
 std::vector<std::string> FindObstacles(const HostFacts& host, const HostDemands& demands);
 
-// Something that a host lacks.
+// A program or library that a host lacks.
 struct Need {
   std::string what;
-  // Its names on Debian and Ubuntu, of which the first that exists is meant. None if not known.
+  // The package's names on Debian and Ubuntu, in order of preference. The list is empty if no
+  // package is known.
   std::vector<std::string> packages;
 };
 

@@ -15,13 +15,13 @@
 namespace uc {
 namespace {
 
-// Packages, or ucd, over a slow line. A dead line is noticed by ssh in seconds.
+// The timeout allows for packages or ucd on a slow line. ssh notices a dead line within seconds.
 constexpr absl::Duration kCommandTimeout = absl::Minutes(30);
 constexpr size_t kMaxOutputBytes = 4 << 20;
 constexpr size_t kMaxErrorBytes = 2000;
 constexpr int kSshFailed = 255;
 
-// $TMPDIR, if ssh can take a socket's path in it: a short one, with nothing to expand.
+// Returns $TMPDIR if ssh accepts a socket in it, which needs a short path with nothing to expand.
 std::string TemporaryFolder() {
   constexpr size_t kMaxLength = 60;
   const char* const setting = std::getenv("TMPDIR");
@@ -88,7 +88,7 @@ absl::StatusOr<std::string> HostShell::RunScript(absl::string_view script,
                                                  const std::vector<std::string>& arguments) const {
   std::vector<std::string> words = {"sh", "-eus", "--"};
   words.insert(words.end(), arguments.begin(), arguments.end());
-  // In braces, a script that arrives in part does not run at all.
+  // The braces keep a script that arrives only in part from running at all.
   return Run(words, absl::StrCat("{\nexport LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:"
                                  "/usr/bin:/sbin:/bin:/snap/bin\numask 022\n",
                                  script, "\n} </dev/null\n"));

@@ -1,4 +1,3 @@
-// Runs commands on a host that is being set up: over one SSH connection, or here.
 #pragma once
 
 #include <memory>
@@ -10,21 +9,25 @@
 
 namespace uc {
 
+// Runs commands on a host that is being set up. A remote host gets one SSH connection, which all
+// commands share; on the local host the commands run directly.
 class HostShell {
  public:
-  // `connection` is an SSH one, or Connection::Local(). The cancellation must outlive the shell.
+  // `connection` must be an SSH connection or Connection::Local(). The cancellation must outlive
+  // the shell.
   static absl::StatusOr<std::unique_ptr<HostShell>> Open(const Connection& connection,
                                                          DialOptions dial,
                                                          const Cancellation& cancellation);
   ~HostShell();
 
-  // With these, a Client goes through the same SSH connection.
+  // Returns the options with which a Client shares this shell's SSH connection.
   const DialOptions& dial() const { return dial_; }
 
-  // From now on commands run through sudo, which only on this host may ask for a password.
+  // Runs all later commands through sudo. Only on the local host may sudo ask for a password.
   absl::Status UseSudo();
 
-  // Each word stays one word. Gives the output; an error quotes the end of the command's stderr.
+  // Runs a command, with each word quoted, and returns its output. An error quotes the end of the
+  // command's stderr.
   absl::StatusOr<std::string> Run(std::vector<std::string> words,
                                   absl::string_view input = "") const;
 

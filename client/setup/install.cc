@@ -9,11 +9,11 @@
 namespace uc {
 namespace {
 
-// Each argument is a package's names, with commas between them.
+// Each argument lists the alternative names of one package, separated by commas.
 //
-// Debian starts and enables the services of what it installs, and ucd runs its own etcd and Caddy.
-// What is still to be done is noted on the host first, for a run that is cut off. All output goes
-// to a file, so that dpkg does not die with the connection.
+// Debian starts and enables the services that it installs, but ucd runs its own etcd and Caddy, so
+// the script disables them. It records the remaining work on the host first, so that an interrupted
+// run can be finished. All output goes to a file, so that dpkg survives a broken connection.
 constexpr char kInstallPackages[] = R"sh(
 state=/var/lib/uc-install
 log=/var/log/uc-install.log
@@ -95,15 +95,16 @@ echo "it does not answer; see /var/log/docker.log, or: journalctl -u docker" >&2
 exit 1
 )sh";
 
-// One line, which any login shell passes on; its input is the program, and $0 the checksum. The
-// copy takes the place of the old one only if it is whole and runs there.
+// The script is one line, so that any login shell passes it on. It reads the program from stdin,
+// and $0 is the checksum. The copy replaces the old ucd only if it is complete and runs on the
+// host.
 constexpr char kReceiveDaemon[] =
     R"sh(set -e; umask 022; mkdir -p /usr/local/bin; cd /usr/local/bin; rm -f .ucd.??????; )sh"
     R"sh(new=$(mktemp .ucd.XXXXXX); trap "rm -f $new" EXIT; cat >$new; )sh"
     R"sh(echo "$0  $new" | sha256sum -c >/dev/null; chmod 755 $new; ./$new version; )sh"
     R"sh(sync $new; mv -f $new ucd)sh";
 
-// The argument is the user to let in, or empty.
+// The argument is the user to add to the group uc, or empty.
 constexpr char kStartDaemon[] = R"sh(
 if [ -n "$1" ]; then
   getent group uc >/dev/null || groupadd --system uc

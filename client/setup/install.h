@@ -1,4 +1,5 @@
-// Puts ucd, and what it needs, on a host. Cut off at any point, it finishes when it is run again.
+// Installs ucd and its dependencies on a host. An installation that is interrupted at any point
+// finishes when it is run again.
 #pragma once
 
 #include <functional>
@@ -12,22 +13,23 @@
 
 namespace uc {
 
-// Gets a few words on each step as it begins.
+// A callback that gets a few words about each step of a set-up as the step begins.
 using OnProgress = std::function<void(const std::string&)>;
 
 struct Installation {
-  // The names of what the host lacks.
+  // Returns the names of the programs and libraries that the host lacks.
   std::vector<std::string> Missing() const;
 
   HostFacts host;
   std::vector<Need> needs;
 };
 
-// Checks that the installation can be done, and makes the shell root's. Changes nothing.
+// Checks that the installation is possible, and switches the shell to root. It changes nothing on
+// the host.
 absl::StatusOr<Installation> PlanInstallation(HostShell& shell, HostFacts host,
                                               const DaemonProgram& program, bool ingress);
 
-// Returns once Docker and that very ucd answer, and the user is in the group uc.
+// Returns once Docker and this build of ucd answer, and the user is in the group uc.
 absl::Status InstallOnHost(const HostShell& shell, const Installation& installation,
                            const DaemonProgram& program, const OnProgress& on_progress);
 

@@ -45,7 +45,7 @@ absl::Status Newcomer::Reach() {
   client_ = std::make_unique<Client>(ClientOptions{
       .connections = {connection}, .dial = shell_ == nullptr ? options_.dial : shell_->dial()});
   absl::Status status = Describe();
-  // There is no daemon yet, or no Docker: Prepare sees to both.
+  // The host has no daemon or no Docker yet. Prepare installs both.
   const bool curable = absl::IsUnavailable(status) || absl::IsFailedPrecondition(status);
   return shell_ != nullptr && curable ? absl::OkStatus() : status;
 }

@@ -1,4 +1,3 @@
-// A host on its way into a cluster, from the first connection until its daemon answers.
 #pragma once
 
 #include <memory>
@@ -13,23 +12,26 @@
 
 namespace uc {
 
+// A host that is about to found or join a cluster. The class takes the host from the first
+// connection to the point where its daemon answers, and installs what the host lacks on the way.
 class Newcomer {
  public:
-  // Both must outlive it.
+  // Both arguments must outlive the object.
   Newcomer(const SetupOptions& options, const Cancellation& cancellation)
       : options_(options), cancellation_(cancellation) {}
 
-  // Connects, and asks the daemon if there is one. Changes nothing.
+  // Connects to the host, and asks its daemon for a description if one runs. This changes nothing.
   absl::Status Reach();
 
-  // Unless the host is in a cluster: checks it, has it approved, and installs what it lacks. An
-  // empty `network` is the default, and none is not checked.
+  // Checks the host, asks for approval, and installs what is missing. It does nothing if the host
+  // is already in a cluster. An empty `network` means the default network; without a `network`, the
+  // host's routes are not checked.
   absl::Status Prepare(const std::optional<std::string>& network);
 
-  // Asks the user once at most.
+  // Asks for approval, unless Prepare has already asked.
   absl::Status Approve();
 
-  // Empty until a daemon has answered.
+  // The description is empty until a daemon has answered.
   const v1::DescribeResponse& described() const { return described_; }
   Client& client() { return *client_; }
 
@@ -40,7 +42,7 @@ class Newcomer {
 
   const SetupOptions& options_;
   const Cancellation& cancellation_;
-  // Not set for a socket that is not this host's own.
+  // The shell is null if the connection is a socket other than this host's own.
   std::unique_ptr<HostShell> shell_;
   std::unique_ptr<Client> client_;
   v1::DescribeResponse described_;

@@ -38,7 +38,7 @@ absl::Status InAnotherCluster(const SetupOptions& options, const v1::Machine& me
                                                address, " machine ls"));
 }
 
-// The context that lists the machine already, among those that `wanted` allows.
+// Returns the context that already lists the machine. If `wanted` is set, only that context counts.
 std::optional<std::string> ContextOf(const Config& config, const std::string& wanted,
                                      const v1::Machine& machine) {
   for (const auto& [name, connections] : config.contexts) {
@@ -61,7 +61,8 @@ absl::StatusOr<std::string> ChooseContext(const Config& config, const SetupOptio
       "-c, or grow that one with `uc machine add`"));
 }
 
-// Tells an earlier run of the same init from a machine of somebody else's cluster.
+// Succeeds if the machine's cluster comes from an earlier run of this init, and not from someone
+// else.
 absl::Status CheckEarlierInit(Client& host, const v1::DescribeResponse& member,
                               const Config& config, const SetupOptions& options,
                               const std::string& network, const Cancellation& cancellation) {
@@ -77,8 +78,8 @@ absl::Status CheckEarlierInit(Client& host, const v1::DescribeResponse& member,
   return CheckSameName(options, member.machine());
 }
 
-// An earlier run of the same restore left the backup's keys on a machine that the backup does not
-// know, and no other machine is active beside it.
+// Succeeds if the machine's cluster comes from an earlier run of this restore. Such a cluster has
+// the backup's keys and one active machine, which the backup does not know.
 absl::Status CheckEarlierRestore(Client& host, const v1::Machine& member, const v1::Backup& backup,
                                  const SetupOptions& options, const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const auto theirs, host.GetBackup(cancellation));
@@ -109,7 +110,8 @@ bool IsActiveIn(const v1::DescribeResponse& described, const v1::ClusterSettings
          described.machine().membership() == v1::Machine::MEMBERSHIP_ACTIVE;
 }
 
-// A machine that was removed or evicted behind its back still takes itself for active.
+// Asks the cluster, because a machine that was removed or evicted while away still thinks it is
+// active.
 absl::StatusOr<bool> IsListedActive(Client& cluster, const v1::Machine& machine,
                                     const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const auto list, cluster.ListMachines(cancellation));
@@ -119,8 +121,8 @@ absl::StatusOr<bool> IsListedActive(Client& cluster, const v1::Machine& machine,
   });
 }
 
-// A restore keeps the cluster's id, so two clusters with one id may both be running. Taking a host
-// from one of them into the other makes the first take itself for evicted.
+// A restore keeps the cluster's id, so two running clusters may share an id. Moving a host from one
+// into the other would make the first cluster think that it has been evicted.
 absl::Status CheckMayChangeEpoch(Client& cluster, const v1::ClusterSettings& ours, Newcomer& host,
                                  const SetupOptions& options, const Cancellation& cancellation) {
   const v1::DescribeResponse& described = host.described();
@@ -156,7 +158,7 @@ absl::StatusOr<v1::Machine> AdmitAndJoin(Client& cluster, Client& host,
   const absl::StatusOr<v1::JoinResponse> joined = host.Join(request, cancellation);
   if (joined.ok()) return joined->machine();
 
-  // The error may be the connection's, so only the machine can say whether it joined.
+  // The error may come from the connection, so only the machine can say whether it joined.
   const absl::Status failure = Annotate(joined.status(), candidate.name() + " did not join");
   const absl::StatusOr<v1::DescribeResponse> now = host.Describe(options.machine, cancellation);
   if (!now.ok()) return WithAdvice(failure, kRunAgain);
@@ -178,11 +180,12 @@ absl::Status AfterSetup(const absl::Status& saved, const v1::Machine& machine) {
                     kRunAgain);
 }
 
-// How an init and a restore differ.
+// The parts in which an init and a restore differ.
 struct Founding {
-  // For the host's check. Empty is the default; a backup's is sealed, and left to the daemon.
+  // The network against which the host's routes are checked; empty means the default. A restore has
+  // none, because the backup's network is encrypted, and the daemon checks it.
   std::optional<std::string> network;
-  // OK if the machine's cluster is the work of an earlier run.
+  // Succeeds if an earlier run of the same command founded the machine's cluster.
   std::function<absl::Status(Client&, const v1::DescribeResponse&, const Config&)> check_earlier;
   std::function<absl::StatusOr<v1::InitResponse>(Client&)> found;
 };

@@ -15,7 +15,7 @@ namespace {
 constexpr absl::Duration kReturnTimeout = absl::Seconds(90);
 constexpr absl::Duration kPollInterval = absl::Milliseconds(300);
 
-// Empty if it does not say.
+// Returns "" if no daemon answers on the connection.
 std::string MachineIdAt(const Connection& connection, const DialOptions& dial,
                         const Cancellation& cancellation) {
   const auto cluster = Client({.connections = {connection}, .dial = dial}).GetCluster(cancellation);
@@ -54,7 +54,7 @@ absl::StatusOr<MachineUpgrade> UpgradeOf(const MachineEntry& entry,
 absl::Status CheckReturned(Client& cluster, Client& upgraded, const std::string& machine_id,
                            const std::string& build, const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(auto list, cluster.ListMachines(cancellation));
-  // The old daemons may be unable to follow the store, which is what the upgrade is to mend.
+  // The old daemons may be unable to follow the store, so the upgraded one is asked too.
   if (!list.quorum()) {
     UC_ASSIGN_OR_RETURN(list, upgraded.ListMachines(cancellation));
   }
@@ -89,7 +89,8 @@ absl::StatusOr<std::vector<MachineUpgrade>> PlanUpgrades(Client& cluster,
     if (!wanted || (machine.daemon_build() == program.build && !in_doubt)) continue;
     UC_ASSIGN_OR_RETURN(upgrades.emplace_back(), UpgradeOf(entry, ways, !named.empty()));
   }
-  // With every voter up, it is the daemons that cannot use the store, and a newer one may.
+  // If every voter is up, quorum is missing only because the daemons cannot use the store, and an
+  // upgrade may fix that.
   const bool voters_up = std::ranges::all_of(list.machines(), [](const MachineEntry& entry) {
     return entry.up() || !entry.machine().voter();
   });
@@ -103,7 +104,7 @@ absl::Status UpgradeMachine(Client& cluster, const MachineUpgrade& upgrade,
                             const Cancellation& cancellation) {
   const v1::Machine& machine = upgrade.machine;
   UC_ASSIGN_OR_RETURN(const auto shell, HostShell::Open(upgrade.connection, {}, cancellation));
-  // If no daemon answers there, the saved connection has to be believed.
+  // If no daemon answers, the saved connection is trusted to lead to the right machine.
   if (const std::string id = MachineIdAt(upgrade.connection, shell->dial(), cancellation);
       !id.empty() && id != machine.id()) {
     return absl::FailedPreconditionError(

@@ -1,4 +1,4 @@
-// How the client makes its calls. Private to this folder.
+// Helpers that make one gRPC call on a client's transport.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +18,7 @@ using Channel = std::shared_ptr<grpc::Channel>;
 
 inline constexpr absl::Duration kCallTimeout = absl::Seconds(30);
 
-// A context for one call, which ends at a deadline or on cancellation.
+// The gRPC context of one call. It ends the call at a deadline or on cancellation.
 struct CallContext {
   CallContext(absl::Duration timeout, const Cancellation& cancellation)
       : hook(cancellation, [this] { context.TryCancel(); }) {
@@ -31,8 +31,10 @@ struct CallContext {
   Cancellation::Hook hook;
 };
 
+// Says whether a call that fails with Unavailable is repeated on the other connections.
 enum class Tries : uint8_t { kOnce, kEachConnection };
 
+// Makes a unary call.
 template <typename Stub, typename Request, typename Response>
 absl::StatusOr<Response> Call(
     Links& links, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
@@ -53,7 +55,7 @@ template <typename Stub, typename Request, typename Message>
 using StreamMethod = std::unique_ptr<grpc::ClientReader<Message>> (Stub::*)(grpc::ClientContext*,
                                                                             const Request&);
 
-// Gives `on_message` each message of one call, until that returns an error.
+// Makes one streaming call, and passes each message to `on_message` until that returns an error.
 template <typename Stub, typename Request, typename Message, typename OnMessage>
 absl::Status ReadCall(const Channel& channel, StreamMethod<Stub, Request, Message> method,
                       const Request& request, const OnMessage& on_message,
@@ -68,7 +70,7 @@ absl::Status ReadCall(const Channel& channel, StreamMethod<Stub, Request, Messag
   return status;
 }
 
-// As ReadCall, on the client's connections.
+// Works like ReadCall, but on the client's connections.
 template <typename Stub, typename Request, typename Message, typename OnMessage>
 absl::Status ReadAll(Links& links, StreamMethod<Stub, Request, Message> method,
                      const Request& request, const OnMessage& on_message,
@@ -80,16 +82,17 @@ absl::Status ReadAll(Links& links, StreamMethod<Stub, Request, Message> method,
                                : links.TryEach(attempt, cancellation);
 }
 
-// What a daemon's error means once a stream has been served.
+// Says what a daemon's error means if it comes after the stream has delivered a message.
 enum class LateErrors : uint8_t {
   kFinal,
-  // The request has been good once, so the fault is that machine's: it has been removed, say.
+  // The request was valid once, so the fault lies with the machine, which may have been removed.
   kOutage,
 };
 
-// As ReadAll, for a stream that can go on after a break: `on_message` moves the cursor in `request`
-// on. With `request.follow()`, once it has been served it waits out every outage, and
-// tells `on_outage` of each once. An error from either function is returned as it is.
+// Works like ReadAll, for a stream that can resume after a break. `on_message` must advance the
+// cursor in `request`. If `request.follow()` is set and a message has arrived, the function waits
+// out every outage, and reports each one to `on_outage` once. An error from either callback is
+// returned unchanged.
 template <typename Stub, typename Request, typename Message, typename OnMessage, typename OnOutage>
 absl::Status ReadResuming(Links& links, StreamMethod<Stub, Request, Message> method,
                           const Request& request, const OnMessage& on_message,
@@ -97,7 +100,7 @@ absl::Status ReadResuming(Links& links, StreamMethod<Stub, Request, Message> met
                           const Cancellation& cancellation) {
   absl::Status refusal;
   bool served = false;
-  // Zero while it is being served.
+  // The delay is zero while the stream delivers messages.
   absl::Duration delay;
   const auto take = [&](const Message& message) {
     served = true;

@@ -1,4 +1,4 @@
-// The calls themselves. Planning and following a deploy are in deploy.cc.
+// The plain calls of Client. client/deploy/rollouts.cc plans deploys and follows them.
 #include "client/client.h"
 
 #include <algorithm>
@@ -23,9 +23,9 @@ using AdminStub = v1::Admin::Stub;
 using ClusterStub = v1::Cluster::Stub;
 using SetupStub = v1::Setup::Stub;
 
-// These wait for the store and the mesh to come up.
+// The timeout of calls that wait for the store and the mesh to come up.
 constexpr absl::Duration kSetupTimeout = absl::Minutes(3);
-// These also carry the whole store.
+// The timeout of calls that also carry the whole store.
 constexpr absl::Duration kStoreTransferTimeout = absl::Minutes(30);
 
 // Reads until the stream ends, or `on_message` returns false, which counts as success.
@@ -57,7 +57,7 @@ absl::Status StreamEvents(Links& links, Method method, const Request& request,
   return links.TryEach(
       [&](const Channel& channel) {
         on_sending();
-        // A rollout takes as long as it takes; the daemon gives each of its steps a deadline.
+        // The call has no deadline, because the daemon gives each step of the rollout its own.
         CallContext call(absl::InfiniteDuration(), cancellation);
         ClusterStub stub(channel);
         absl::Status status =
@@ -88,7 +88,7 @@ Client::~Client() = default;
 
 absl::Status Client::Broadcast(const v1::BroadcastRequest& request, const OnReply& on_reply,
                                const Cancellation& cancellation) {
-  // A repeated call hears again from those that have replied.
+  // A repeated call gets a second reply from the machines that have already replied.
   std::set<std::string> replied;
   const auto on_first_reply = [&](const v1::MachineReply& reply) {
     return !replied.insert(reply.machine()).second || on_reply(reply);
@@ -108,7 +108,7 @@ absl::StatusOr<std::vector<v1::MachineReply>> Client::Ask(const std::vector<std:
   v1::BroadcastRequest request;
   request.mutable_machines()->Add(machines.begin(), machines.end());
   *request.mutable_query() = query;
-  // These take up to 5 s by themselves.
+  // A machine takes up to 5 s to answer these queries.
   if (query.has_measure_latency() || query.has_inspect_store() || query.has_list_images() ||
       query.has_plan_prune()) {
     *request.mutable_timeout() = ToProto(absl::Seconds(10));
@@ -212,7 +212,7 @@ absl::StatusOr<v1::RemoveMachineResponse> Client::RemoveMachine(
   absl::StatusOr<v1::RemoveMachineResponse> response = remove(Tries::kOnce);
   if (!absl::IsUnavailable(response.status())) return response;
   response = remove(Tries::kEachConnection);
-  // Then the first call did its work, and only the reply was lost.
+  // NotFound means that the first call removed the machine, and only its reply was lost.
   if (absl::IsNotFound(response.status())) return v1::RemoveMachineResponse();
   return response;
 }
@@ -243,7 +243,7 @@ absl::StatusOr<v1::GetBackupResponse> Client::GetBackup(const Cancellation& canc
         return ReadCall(channel, &AdminStub::StreamBackup, request, merge, cancellation);
       },
       cancellation);
-  // A backup is what to take before an upgrade.
+  // Daemons of release 0.1.0 lack StreamBackup, and a backup is wanted before they are upgraded.
   if (absl::IsUnimplemented(status))
     return Call(*links_, &AdminStub::GetBackup, request, cancellation, kSetupTimeout);
   UC_RETURN_IF_ERROR(status);
@@ -288,7 +288,7 @@ absl::StatusOr<v1::InitResponse> Client::Restore(const v1::RestoreRequest& reque
       return writer->Write(std::exchange(message, {})) ? absl::OkStatus() : absl::AbortedError("");
     });
     if (sent.ok()) writer->WritesDone();
-    // It says why a write failed.
+    // If a write failed, Finish gives the reason.
     return FromGrpc(writer->Finish());
   };
   UC_RETURN_IF_ERROR(links_->TryOnce(attempt, cancellation));

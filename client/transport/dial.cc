@@ -28,30 +28,30 @@
 namespace uc {
 namespace {
 
-// Through sh, because the login shell may be any, and its PATH may lack /usr/local/bin. Through
-// sudo for a user who is not in the group uc, or whose login is older than their place in it.
+// The command runs in sh, because the login shell is unknown and its PATH may lack /usr/local/bin.
+// It uses sudo if the user is not in the group uc, or was added to the group after logging in.
 constexpr char kRemoteCommand[] =
     R"sh(sh -c 'PATH="/usr/local/bin:$PATH"; s=/run/uc/uc.sock; [ -w $s ] || )sh"
     R"sh({ [ -S $s ] && sudo -n true 2>/dev/null && exec sudo -n "$(command -v ucd)" dial-stdio; }; )sh"
     R"sh(exec ucd dial-stdio')sh";
-// Greets with the same first byte as a daemon.
+// This command sends the same first byte as a daemon does, and then keeps the connection open.
 constexpr char kMasterCommand[] = "sh -c 'head -c 1 /dev/zero; exec cat >/dev/null'";
 constexpr int kCommandNotFound = 127;
 
 constexpr absl::Duration kSocketTimeout = absl::Seconds(5);
 constexpr absl::Duration kSshTimeout = absl::Seconds(15);
-// At a terminal, ssh may be waiting for a passphrase or a yes.
+// At a terminal, ssh may be waiting for a passphrase or a confirmation.
 constexpr absl::Duration kSshPromptTimeout = absl::Seconds(90);
 
 std::vector<std::string> SshArguments(const SshTarget& target, const std::string& key_file,
                                       const DialOptions& options, const std::string& command) {
   std::vector<std::string> argv = {options.ssh_program, "-T"};
   const auto set = [&](const std::string& option) { argv.insert(argv.end(), {"-o", option}); };
-  // A dead machine costs seconds, before the connection is made and after.
+  // These options detect a dead machine within seconds, both while connecting and afterwards.
   set("ConnectTimeout=4");
   set("ServerAliveInterval=3");
   set("ServerAliveCountMax=3");
-  // What a user's config sets up for logins to the host would get in the way.
+  // Forwardings and commands from the user's ssh config would disturb the stream.
   set("ClearAllForwardings=yes");
   set("RemoteCommand=none");
   if (options.accept_new_host_key) set("StrictHostKeyChecking=accept-new");
@@ -131,7 +131,8 @@ absl::Status AwaitInput(int fd, absl::Duration timeout, const Cancellation& canc
   }
 }
 
-// An HTTP/2 server speaks first, so its first byte proves the whole way at no extra round trip.
+// An HTTP/2 server sends first, so its first byte proves the connection without an extra round
+// trip.
 absl::Status AwaitGreeting(const DaemonStream& stream, const Cancellation& cancellation) {
   if (const absl::Status waited =
           AwaitInput(stream.socket.get(), GreetingTimeout(stream), cancellation);
@@ -144,7 +145,7 @@ absl::Status AwaitGreeting(const DaemonStream& stream, const Cancellation& cance
     return absl::UnavailableError(stream.ssh == nullptr ? "the daemon closed the connection"
                                                         : stream.ssh->ExplainExit());
   }
-  // The top byte of the length of a SETTINGS frame.
+  // A daemon's first byte is the top byte of the length of a SETTINGS frame.
   if (first == 0) return absl::OkStatus();
   return absl::UnavailableError(
       stream.ssh == nullptr
@@ -169,7 +170,7 @@ absl::StatusOr<DaemonStream> StartSsh(const Connection& connection, const DialOp
 }  // namespace
 
 SshProcess::~SshProcess() {
-  // Asked nicely first, ssh restores a terminal on which it is prompting.
+  // SIGTERM lets ssh restore the terminal if it is prompting.
   child_.Signal(SIGTERM);
   child_.Wait(absl::Milliseconds(200));
 }

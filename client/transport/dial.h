@@ -1,4 +1,4 @@
-// Opens a byte stream to a daemon: its socket, or an ssh process that leads there.
+// Opens a byte stream to a daemon, either on its socket or through an ssh process.
 #pragma once
 
 #include <memory>
@@ -17,22 +17,23 @@ struct DialOptions {
   std::string ssh_program = "ssh";
   // Trusts a host that ssh has not seen before. Otherwise the user's ssh config decides.
   bool accept_new_host_key = false;
-  // Fails where ssh would ask for a passphrase, a password or a yes.
+  // Fails instead of letting ssh ask for a passphrase, a password or a confirmation.
   bool never_ask = false;
-  // The socket of an ssh connection to go through. See HostShell.
+  // The control socket of an open ssh connection to reuse, as ssh's ControlPath.
   std::string control_path;
 };
 
-// The ssh process behind a stream. Destroying it ends the process.
+// The ssh process that carries a stream. Destroying the object ends the process.
 class SshProcess {
  public:
   SshProcess(Child child, Fd errors) : child_(std::move(child)), errors_(std::move(errors)) {}
   ~SshProcess();
 
-  // The last lines that ssh or the remote program wrote to stderr, on one line. Thread-safe.
+  // Returns the last lines that ssh or the remote program wrote to stderr, joined into one line.
+  // This method is thread-safe.
   std::string Errors() const;
 
-  // Waits briefly for the process to end, and says why it did.
+  // Waits briefly for the process to end, and returns the reason why it ended.
   std::string ExplainExit();
 
  private:
@@ -42,21 +43,22 @@ class SshProcess {
 
 struct DaemonStream {
   Fd socket;
-  // Not set for a unix connection.
+  // This is null for a connection to a unix socket.
   std::unique_ptr<SshProcess> ssh;
 };
 
-// Returns once the daemon has spoken, with its bytes unread. The error is Unavailable or Cancelled.
+// Returns once the daemon has sent its first bytes, which stay unread. Any error is Unavailable or
+// Cancelled.
 absl::StatusOr<DaemonStream> Dial(const Connection& connection, const DialOptions& options,
                                   const Cancellation& cancellation);
 
-// The arguments that have ssh run `command`, which is for the remote user's shell.
+// Returns the ssh command line that runs `command` in the remote user's shell.
 absl::StatusOr<std::vector<std::string>> SshCommand(const Connection& connection,
                                                     const DialOptions& options,
                                                     const std::string& command);
 
-// Opens the connection at `options.control_path`. It lasts as long as the stream, and so never
-// outlives this process. The errors are Dial's.
+// Opens a shared ssh connection at `options.control_path`. The connection lasts as long as the
+// returned stream, so it never outlives this process. The errors are those of Dial.
 absl::StatusOr<DaemonStream> DialControlMaster(const Connection& connection,
                                                const DialOptions& options,
                                                const Cancellation& cancellation);

@@ -25,7 +25,8 @@ std::shared_ptr<grpc::Channel> ChannelOver(Fd socket) {
   return grpc::CreateCustomInsecureChannelFromFd("ucd", socket.Release(), arguments);
 }
 
-// Whether the machine is out of touch with the others. An error means that it must not be used.
+// Returns whether the machine is out of touch with the others. After an error, the connection must
+// not be used.
 absl::StatusOr<bool> IsDetached(const std::shared_ptr<grpc::Channel>& channel,
                                 const Connection& connection, const Cancellation& cancellation) {
   CallContext call(kProbeTimeout, cancellation);
@@ -63,7 +64,7 @@ absl::Status Links::TryOnce(const Attempt& attempt, const Cancellation& cancella
 }
 
 absl::Status Links::TryEach(const Attempt& attempt, const Cancellation& cancellation) {
-  // One turn more than there are connections: the first may have broken while it lay idle.
+  // There is one more attempt than connections, because the open one may have broken while idle.
   for (size_t turn = 0;; ++turn) {
     UC_ASSIGN_OR_RETURN(const std::shared_ptr<Link> link, Open(cancellation));
     absl::Status status = Run(link, attempt, cancellation);
@@ -95,7 +96,7 @@ absl::StatusOr<std::shared_ptr<Links::Link>> Links::Connect(
                                           .name = connection.ToString(),
                                           .ssh = std::move(stream.ssh),
                                           .channel = ChannelOver(std::move(stream.socket))});
-  // With no choice, the question would only cost a round trip.
+  // With only one connection there is no choice to make, so the probe is skipped.
   if (options_.connections.size() > 1) {
     UC_ASSIGN_OR_RETURN(link->detached, IsDetached(link->channel, connection, cancellation));
   }

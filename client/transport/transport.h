@@ -1,4 +1,3 @@
-// The one open connection that a client's calls share, and the move to the next when it fails.
 #pragma once
 
 #include <functional>
@@ -17,30 +16,33 @@ class Channel;
 
 namespace uc {
 
-// Thread-safe.
+// Holds the one open connection that all calls of a client share. It connects on first use, picks
+// the best of the configured connections, and moves to the next when a call is Unavailable. The
+// class is thread-safe.
 class Links {
  public:
   using Attempt = std::function<absl::Status(const std::shared_ptr<grpc::Channel>&)>;
 
   explicit Links(ClientOptions options);
 
-  // Runs `attempt` on the open connection, or on the first that opens. If it is Unavailable, that
-  // connection is closed, and the next attempt starts from the one after it.
+  // Runs `attempt` on the open connection, or on the first connection that opens. If the attempt is
+  // Unavailable, that connection is closed, and the next attempt starts with the following
+  // connection.
   absl::Status TryOnce(const Attempt& attempt, const Cancellation& cancellation);
 
-  // As TryOnce, and repeats an Unavailable attempt until each connection has had its turn.
+  // Works like TryOnce, but repeats an Unavailable attempt until each connection has been tried.
   absl::Status TryEach(const Attempt& attempt, const Cancellation& cancellation);
 
   // See Client::Avoid.
   void Avoid(const std::string& machine_id);
 
-  // Tells ClientOptions::on_warning.
+  // Passes the message to ClientOptions::on_warning.
   void Warn(const std::string& message) const;
 
  private:
   struct Link;
 
-  // The connections' indexes, in the order in which to try them now.
+  // Returns the connections' indexes, in the order in which to try them now.
   std::vector<size_t> Order() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<std::shared_ptr<Link>> Connect(size_t index,
                                                 const Cancellation& cancellation) const;
@@ -53,9 +55,10 @@ class Links {
   const ClientOptions options_;
   absl::Mutex mutex_;
   std::shared_ptr<Link> open_ ABSL_GUARDED_BY(mutex_);
-  // One call connects at a time, without the mutex, so that those that wait can be cancelled.
+  // Only one call connects at a time. It does so without the mutex, so that waiting calls can be
+  // cancelled.
   bool connecting_ ABSL_GUARDED_BY(mutex_) = false;
-  // The open connection, or else the one to try first.
+  // The index of the open connection, or else of the connection to try first.
   size_t index_ ABSL_GUARDED_BY(mutex_) = 0;
   std::optional<std::string> avoided_ ABSL_GUARDED_BY(mutex_);
 };
