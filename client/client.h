@@ -26,7 +26,7 @@ class ConfigureIngressRequest;
 class ConfigureIngressResponse;
 }  // namespace v1
 
-class Links;
+class Transport;
 
 struct ClientOptions {
   // The connections are tried in order. If there are several, the client skips one whose machine is
@@ -196,7 +196,7 @@ class Client {
 
  private:
   // Lets the SDK's other classes make their calls on this client's connection.
-  friend Links& LinksOf(Client& client) { return *client.links_; }
+  friend Transport& TransportOf(Client& client) { return *client.transport_; }
 
   using WantsMore = std::function<bool(const v1::DeployEvent&)>;
 
@@ -216,7 +216,7 @@ class Client {
                       const Cancellation& cancellation);
 
   absl::Duration reconnect_window_;
-  std::unique_ptr<Links> links_;
+  std::unique_ptr<Transport> transport_;
 };
 
 // Returns true if an error from Deploy means only that the client lost sight of the rollout, which

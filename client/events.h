@@ -26,7 +26,7 @@ class Events {
     std::function<void(const absl::Status&)> on_outage;
   };
 
-  explicit Events(Client& client) : links_(LinksOf(client)) {}
+  explicit Events(Client& client) : transport_(TransportOf(client)) {}
 
   // If the connection breaks, Read resumes from its cursor on the next connection, so no event
   // arrives twice. Once a follower has had a response, it keeps trying until it is cancelled.
@@ -34,14 +34,14 @@ class Events {
                     const Cancellation& cancellation = Cancellation::Never());
 
  private:
-  Links& links_;
+  Transport& transport_;
 };
 
 // Manages the webhooks to which the cluster posts its events. The class is thread-safe, and must
 // not outlive the client.
 class Webhooks {
  public:
-  explicit Webhooks(Client& client) : links_(LinksOf(client)) {}
+  explicit Webhooks(Client& client) : transport_(TransportOf(client)) {}
 
   // Makes a random secret for a webhook. Keep it, because the cluster never returns a secret.
   static std::string NewSecret();
@@ -54,7 +54,7 @@ class Webhooks {
                       const Cancellation& cancellation = Cancellation::Never());
 
  private:
-  Links& links_;
+  Transport& transport_;
 };
 
 }  // namespace uc

@@ -16,7 +16,7 @@ class Logs {
   // ends the reading, and Read returns the error.
   using OnBatch = std::function<absl::Status(const v1::LogBatch&)>;
 
-  explicit Logs(Client& client) : links_(LinksOf(client)) {}
+  explicit Logs(Client& client) : transport_(TransportOf(client)) {}
 
   // If the connection breaks, Read resumes on the next connection, and no line arrives twice. Once
   // a follower has had a response, it keeps trying until it is cancelled or refused.
@@ -25,7 +25,7 @@ class Logs {
                     const Cancellation& cancellation = Cancellation::Never());
 
  private:
-  Links& links_;
+  Transport& transport_;
 };
 
 }  // namespace uc

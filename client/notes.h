@@ -12,7 +12,7 @@ namespace uc {
 // work. The class is thread-safe, and must not outlive the client.
 class Notes {
  public:
-  explicit Notes(Client& client) : links_(LinksOf(client)) {}
+  explicit Notes(Client& client) : transport_(TransportOf(client)) {}
 
   absl::StatusOr<v1::Note> Put(const v1::PutNoteRequest& request,
                                const Cancellation& cancellation = Cancellation::Never());
@@ -22,7 +22,7 @@ class Notes {
                       const Cancellation& cancellation = Cancellation::Never());
 
  private:
-  Links& links_;
+  Transport& transport_;
 };
 
 }  // namespace uc

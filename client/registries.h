@@ -13,7 +13,7 @@ namespace uc {
 // thread-safe, and must not outlive the client.
 class Registries {
  public:
-  explicit Registries(Client& client) : links_(LinksOf(client)) {}
+  explicit Registries(Client& client) : transport_(TransportOf(client)) {}
 
   absl::StatusOr<v1::ListLoginsResponse> ListLogins(
       const Cancellation& cancellation = Cancellation::Never());
@@ -24,7 +24,7 @@ class Registries {
       const Cancellation& cancellation = Cancellation::Never());
 
  private:
-  Links& links_;
+  Transport& transport_;
 };
 
 }  // namespace uc

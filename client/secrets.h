@@ -16,7 +16,7 @@ class Secrets {
  public:
   // If `project` is given, the calls apply to that project's own secrets.
   explicit Secrets(Client& client, std::string project = "")
-      : links_(LinksOf(client)), project_(std::move(project)) {}
+      : transport_(TransportOf(client)), project_(std::move(project)) {}
 
   absl::StatusOr<v1::SecretInfo> Set(const std::string& name, const std::string& value,
                                      const Cancellation& cancellation = Cancellation::Never());
@@ -29,7 +29,7 @@ class Secrets {
                                        const Cancellation& cancellation = Cancellation::Never());
 
  private:
-  Links& links_;
+  Transport& transport_;
   const std::string project_;
 };
 

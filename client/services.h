@@ -17,7 +17,7 @@ class Services {
  public:
   using OnEvent = std::function<void(const v1::ControlEvent&)>;
 
-  explicit Services(Client& client) : links_(LinksOf(client)) {}
+  explicit Services(Client& client) : transport_(TransportOf(client)) {}
 
   absl::StatusOr<v1::ServiceDetails> Inspect(
       const std::string& project, const std::string& service,
@@ -41,7 +41,7 @@ class Services {
       const std::string& project, const Cancellation& cancellation = Cancellation::Never());
 
  private:
-  Links& links_;
+  Transport& transport_;
 };
 
 // Returns a deployment that removes every service of the project in one rollout. The project's

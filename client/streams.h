@@ -45,7 +45,7 @@ struct StreamIo {
 // is thread-safe, and must not outlive the client.
 class Streams {
  public:
-  explicit Streams(Client& client) : links_(LinksOf(client)) {}
+  explicit Streams(Client& client) : transport_(TransportOf(client)) {}
 
   // Runs the task in `start` to its end. The call is never repeated on another connection.
   // Cancelling closes the stream, which ends a command. replica_choice.h finds the replica's name.
@@ -53,7 +53,7 @@ class Streams {
                                      const Cancellation& cancellation = Cancellation::Never());
 
  private:
-  Links& links_;
+  Transport& transport_;
 };
 
 }  // namespace uc

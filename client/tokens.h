@@ -13,7 +13,7 @@ namespace uc {
 // thread-safe, and must not outlive the client.
 class Tokens {
  public:
-  explicit Tokens(Client& client) : links_(LinksOf(client)) {}
+  explicit Tokens(Client& client) : transport_(TransportOf(client)) {}
 
   // The call is not repeated, because that could leave a token that nobody has seen.
   absl::StatusOr<v1::CreateTokenResponse> Create(
@@ -26,7 +26,7 @@ class Tokens {
                       const Cancellation& cancellation = Cancellation::Never());
 
  private:
-  Links& links_;
+  Transport& transport_;
 };
 
 }  // namespace uc

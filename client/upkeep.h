@@ -15,7 +15,7 @@ class Upkeep {
  public:
   using OnEvent = std::function<void(const v1::DrainEvent&)>;
 
-  explicit Upkeep(Client& client) : links_(LinksOf(client)) {}
+  explicit Upkeep(Client& client) : transport_(TransportOf(client)) {}
 
   absl::StatusOr<v1::Machine> Cordon(const std::string& machine, const std::string& reason,
                                      const Cancellation& cancellation = Cancellation::Never());
@@ -33,7 +33,7 @@ class Upkeep {
                                        const Cancellation& cancellation = Cancellation::Never());
 
  private:
-  Links& links_;
+  Transport& transport_;
 };
 
 }  // namespace uc

@@ -13,7 +13,7 @@ namespace uc {
 // not outlive the client.
 class Volumes {
  public:
-  explicit Volumes(Client& client) : links_(LinksOf(client)) {}
+  explicit Volumes(Client& client) : transport_(TransportOf(client)) {}
 
   absl::StatusOr<v1::VolumeInfo> Create(const v1::CreateVolumeRequest& request,
                                         const Cancellation& cancellation = Cancellation::Never());
@@ -43,7 +43,7 @@ class Volumes {
       const Cancellation& cancellation = Cancellation::Never());
 
  private:
-  Links& links_;
+  Transport& transport_;
 };
 
 }  // namespace uc

@@ -79,24 +79,24 @@ class EntryMember final : public control::ClusterMember {
 };
 
 // Writes the records that real machines write when they join.
-absl::Status Furnish(const store::Mirror& mirror, const ClusterOptions& options) {
+absl::Status WriteMachineRecords(const store::Mirror& mirror, const ClusterOptions& options) {
   return mirror.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
     v1::ClusterSettings settings = view.settings.Get("");
     settings.set_id(RandomId());
     settings.set_domain(options.domain);
     transaction.puts = {mirror.codec().Put(store::keys::kSettings, settings)};
     const int voters = options.machines < 3 ? 1 : 3;
-    v1::EtcdMembers seating;
+    v1::EtcdMembers members;
     for (const auto& [id, row] : view.machines.rows) {
       v1::Machine machine = row.value;
       machine.set_platform(kPlatform);
       machine.set_daemon_version(std::string(Version()));
       machine.set_ingress(true);
-      machine.set_voter(seating.members_size() < voters);
-      if (machine.voter()) seating.add_members()->set_machine_id(id);
+      machine.set_voter(members.members_size() < voters);
+      if (machine.voter()) members.add_members()->set_machine_id(id);
       transaction.puts.push_back(mirror.codec().Put(store::keys::kMachines + id, machine));
     }
-    transaction.puts.push_back(mirror.codec().Put(store::keys::kEtcdMembers, seating));
+    transaction.puts.push_back(mirror.codec().Put(store::keys::kEtcdMembers, members));
     return absl::OkStatus();
   });
 }
@@ -149,7 +149,7 @@ absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Start(const ClusterOptions& op
   KeepLogOffStderr();
   UC_ASSIGN_OR_RETURN(std::string folder, MakeSocketFolder());
   auto parts = std::make_unique<Parts>(options.machines, std::move(folder));
-  UC_RETURN_IF_ERROR(Furnish(*parts->state.mirror, options));
+  UC_RETURN_IF_ERROR(WriteMachineRecords(*parts->state.mirror, options));
   parts->member = std::make_shared<EntryMember>(*parts->state.mirror, parts->machines);
   UC_RETURN_IF_ERROR(parts->member->AwaitSession());
   parts->services =

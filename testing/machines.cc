@@ -60,8 +60,8 @@ void Machines::Container::Settle() {
 Machines::Machines(store::Mirror& mirror, const Registry& registry)
     : mirror_(mirror),
       registry_(registry),
-      tender_([this](const Cancellation&) { return Tend() - absl::Now(); }),
-      subscription_(mirror, {store::keys::kReplicas}, [this] { tender_.Wake(); }) {}
+      reconciler_([this](const Cancellation&) { return Reconcile() - absl::Now(); }),
+      subscription_(mirror, {store::keys::kReplicas}, [this] { reconciler_.Wake(); }) {}
 
 void Machines::CreateVolume(const std::string& machine_id, const std::string& volume) {
   const absl::MutexLock lock(&mutex_);
@@ -69,15 +69,16 @@ void Machines::CreateVolume(const std::string& machine_id, const std::string& vo
 }
 
 void Machines::SendQuery(const Call& call, const v1::Query& query, Done<v1::Answer> done) {
-  done(Answer(call.machine_id, query));
+  done(Respond(call.machine_id, query));
 }
 
-void Machines::Send(const Call& call, const v1::MachineCommand& order,
+void Machines::Send(const Call& call, const v1::MachineCommand& command,
                     Done<v1::CommandResult> done) {
-  orders_.Run([this, call, order, done](const Cancellation&) { done(Obey(call, order)); });
+  commands_.Run([this, call, command, done](const Cancellation&) { done(Execute(call, command)); });
 }
 
-absl::StatusOr<v1::Answer> Machines::Answer(const std::string& machine_id, const v1::Query& query) {
+absl::StatusOr<v1::Answer> Machines::Respond(const std::string& machine_id,
+                                             const v1::Query& query) {
   const absl::MutexLock lock(&mutex_);
   const Host& host = hosts_[machine_id];
   v1::Answer answer;
@@ -139,23 +140,23 @@ absl::StatusOr<v1::Answer> Machines::Answer(const std::string& machine_id, const
   }
 }
 
-absl::StatusOr<v1::CommandResult> Machines::Obey(const Call& call,
-                                                 const v1::MachineCommand& order) {
-  UC_RETURN_IF_ERROR(mirror_.AwaitRevision(order.store_revision()));
-  switch (order.command_case()) {
+absl::StatusOr<v1::CommandResult> Machines::Execute(const Call& call,
+                                                    const v1::MachineCommand& command) {
+  UC_RETURN_IF_ERROR(mirror_.AwaitRevision(command.store_revision()));
+  switch (command.command_case()) {
     case v1::MachineCommand::kFetchImage:
-      return Fetch(call.machine_id, order.fetch_image().image());
+      return Fetch(call.machine_id, command.fetch_image().image());
     case v1::MachineCommand::kStart:
     case v1::MachineCommand::kRunJob:
-      UC_RETURN_IF_ERROR(Create(order.start() + order.run_job()));
-      return AwaitSettled(order.start() + order.run_job(), order, *call.cancellation);
+      UC_RETURN_IF_ERROR(Create(command.start() + command.run_job()));
+      return AwaitSettled(command.start() + command.run_job(), command, *call.cancellation);
     case v1::MachineCommand::kMonitor:
     case v1::MachineCommand::kCheck:
-      return AwaitSettled(order.monitor() + order.check(), order, *call.cancellation);
+      return AwaitSettled(command.monitor() + command.check(), command, *call.cancellation);
     case v1::MachineCommand::kConfirmRoutes:
     case v1::MachineCommand::kStop:
     case v1::MachineCommand::kRemove:
-      Tend();
+      Reconcile();
       return v1::CommandResult();
     default:
       return Unsupported();
@@ -198,31 +199,31 @@ absl::Status Machines::Create(const std::string& name) {
 }
 
 absl::StatusOr<v1::CommandResult> Machines::AwaitSettled(const std::string& name,
-                                                         const v1::MachineCommand& order,
+                                                         const v1::MachineCommand& command,
                                                          const Cancellation& cancellation) {
-  Tend();
-  tender_.Wake();
+  Reconcile();
+  reconciler_.Wake();
   bool cancelled = false;
   const Cancellation::Hook hook(cancellation, [&] {
     const absl::MutexLock lock(&mutex_);
     cancelled = true;
   });
   const auto settled = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    return cancelled || order.no_wait() || !containers_.contains(name) ||
+    return cancelled || command.no_wait() || !containers_.contains(name) ||
            containers_.at(name).status.state() != State::STATE_STARTING;
   };
   const absl::MutexLock lock(&mutex_, absl::Condition(&settled));
   if (cancelled) return absl::CancelledError("cancelled");
   if (!containers_.contains(name)) return Failed("has no container");
   const Container& container = containers_.at(name);
-  if (order.no_wait() || container.failure.empty()) return v1::CommandResult();
+  if (command.no_wait() || container.failure.empty()) return v1::CommandResult();
   return Failed(container.failure, container.image.output);
 }
 
-absl::Time Machines::Tend() {
+absl::Time Machines::Reconcile() {
   const absl::MutexLock lock(&mutex_);
   absl::Time next = absl::InfiniteFuture();
-  const auto tend = [&](const v1::Replica& wanted, Container& container) {
+  const auto reconcile = [&](const v1::Replica& wanted, Container& container) {
     const bool revived = wanted.life() > container.replica.life();
     container.replica = wanted;
     const State::State state = container.status.state();
@@ -243,7 +244,7 @@ absl::Time Machines::Tend() {
                   [&](const auto& entry) { return !IsWanted(view.replicas.Find(entry.first)); });
     std::set<std::string> published;
     for (auto& [name, container] : containers_) {
-      tend(view.replicas.Get(name), container);
+      reconcile(view.replicas.Get(name), container);
       const std::string& id = *published.insert(store::keys::StatusId(container.replica)).first;
       if (view.statuses.Get(id).SerializeAsString() != container.status.SerializeAsString())
         transaction.puts.push_back(

@@ -22,7 +22,7 @@ class Machines final : public peers::LocalPeers {
   void CreateVolume(const std::string& machine_id, const std::string& volume);
 
   void SendQuery(const Call& call, const v1::Query& query, Done<v1::Answer> done) override;
-  void Send(const Call& call, const v1::MachineCommand& order,
+  void Send(const Call& call, const v1::MachineCommand& command,
             Done<v1::CommandResult> done) override;
 
  private:
@@ -45,16 +45,16 @@ class Machines final : public peers::LocalPeers {
     std::set<std::string> volumes;
   };
 
-  absl::StatusOr<v1::Answer> Answer(const std::string& machine_id, const v1::Query& query);
-  absl::StatusOr<v1::CommandResult> Obey(const Call& call, const v1::MachineCommand& order);
+  absl::StatusOr<v1::Answer> Respond(const std::string& machine_id, const v1::Query& query);
+  absl::StatusOr<v1::CommandResult> Execute(const Call& call, const v1::MachineCommand& command);
   absl::StatusOr<v1::CommandResult> Fetch(const std::string& machine_id, const std::string& image);
   absl::Status Create(const std::string& name);
   absl::StatusOr<v1::CommandResult> AwaitSettled(const std::string& name,
-                                                 const v1::MachineCommand& order,
+                                                 const v1::MachineCommand& command,
                                                  const Cancellation& cancellation);
   // Brings the containers in line with the store and the clock, and publishes their statuses.
   // Returns the time at which the next container settles.
-  absl::Time Tend();
+  absl::Time Reconcile();
 
   store::Mirror& mirror_;
   const Registry& registry_;
@@ -65,9 +65,9 @@ class Machines final : public peers::LocalPeers {
   // The containers by replica name.
   std::map<std::string, Container> containers_ ABSL_GUARDED_BY(mutex_);
 
-  Worker tender_;
+  Worker reconciler_;
   store::Mirror::Subscription subscription_;
-  TaskGroup orders_;
+  TaskGroup commands_;
 };
 
 }  // namespace uc::testing

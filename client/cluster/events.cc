@@ -65,7 +65,7 @@ absl::Status Events::Read(v1::ReadEventsRequest request, const Reader& reader,
     if (reader.on_outage) reader.on_outage(cause);
     return absl::OkStatus();
   };
-  return ReadResuming(links_, &EventsStub::ReadEvents, request, on_batch, on_outage,
+  return ReadResuming(transport_, &EventsStub::ReadEvents, request, on_batch, on_outage,
                       LateErrors::kOutage, cancellation);
 }
 
@@ -73,18 +73,18 @@ std::string Webhooks::NewSecret() { return RandomId() + RandomId(); }
 
 absl::StatusOr<v1::WebhookInfo> Webhooks::Add(const v1::AddWebhookRequest& request,
                                               const Cancellation& cancellation) {
-  return Call(links_, &EventsStub::AddWebhook, request, cancellation);
+  return Call(transport_, &EventsStub::AddWebhook, request, cancellation);
 }
 
 absl::StatusOr<v1::ListWebhooksResponse> Webhooks::List(const Cancellation& cancellation) {
-  return Call(links_, &EventsStub::ListWebhooks, v1::ListWebhooksRequest(), cancellation);
+  return Call(transport_, &EventsStub::ListWebhooks, v1::ListWebhooksRequest(), cancellation);
 }
 
 absl::Status Webhooks::Remove(const std::vector<std::string>& names,
                               const Cancellation& cancellation) {
   v1::RemoveWebhooksRequest request;
   request.mutable_names()->Add(names.begin(), names.end());
-  return Call(links_, &EventsStub::RemoveWebhooks, request, cancellation).status();
+  return Call(transport_, &EventsStub::RemoveWebhooks, request, cancellation).status();
 }
 
 }  // namespace uc

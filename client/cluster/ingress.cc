@@ -9,7 +9,7 @@
 namespace uc {
 namespace {
 
-constexpr absl::Duration kCaddyPatience = absl::Seconds(30);
+constexpr absl::Duration kCaddyTimeout = absl::Seconds(30);
 
 // A change of ingress restarts the machine's daemon, which may therefore not answer for a moment.
 absl::Status AwaitCaddy(Client& client, const std::vector<std::string>& machines, bool running,
@@ -17,7 +17,7 @@ absl::Status AwaitCaddy(Client& client, const std::vector<std::string>& machines
   if (machines.empty()) return absl::OkStatus();
   v1::Query query;
   query.mutable_inspect_ingress();
-  const absl::Time deadline = absl::Now() + kCaddyPatience;
+  const absl::Time deadline = absl::Now() + kCaddyTimeout;
   while (true) {
     const auto replies = client.Ask(machines, query, cancellation);
     std::string problem(replies.status().message());
@@ -66,7 +66,8 @@ absl::Status SetIngressMachines(Client& client, const std::vector<std::string>& 
     if (reply.has_payload()) {
       present.push_back(reply.machine_id());
     } else {
-      LinksOf(client).Warn(reply.machine() + " does not answer; its Caddy stops when it is back");
+      TransportOf(client).Warn(reply.machine() +
+                               " does not answer; its Caddy stops when it is back");
     }
   }
   return AwaitCaddy(client, present, /*running=*/false, cancellation);

@@ -13,11 +13,11 @@ absl::StatusOr<v1::SecretInfo> Secrets::Set(const std::string& name, const std::
   request.set_name(name);
   request.set_value(value);
   request.set_project(project_);
-  return Call(links_, &SecretsStub::SetSecret, request, cancellation);
+  return Call(transport_, &SecretsStub::SetSecret, request, cancellation);
 }
 
 absl::StatusOr<v1::ListSecretsResponse> Secrets::List(const Cancellation& cancellation) {
-  return Call(links_, &SecretsStub::ListSecrets, v1::ListSecretsRequest(), cancellation);
+  return Call(transport_, &SecretsStub::ListSecrets, v1::ListSecretsRequest(), cancellation);
 }
 
 absl::Status Secrets::Remove(const std::vector<std::string>& names,
@@ -25,7 +25,7 @@ absl::Status Secrets::Remove(const std::vector<std::string>& names,
   v1::RemoveSecretsRequest request;
   request.mutable_names()->Add(names.begin(), names.end());
   request.set_project(project_);
-  return Call(links_, &SecretsStub::RemoveSecrets, request, cancellation).status();
+  return Call(transport_, &SecretsStub::RemoveSecrets, request, cancellation).status();
 }
 
 absl::StatusOr<v1::SecretInfo> Secrets::Share(const std::string& name,
@@ -35,7 +35,7 @@ absl::StatusOr<v1::SecretInfo> Secrets::Share(const std::string& name,
   request.set_name(name);
   request.set_project(project_);
   request.mutable_with_projects()->Add(with_projects.begin(), with_projects.end());
-  return Call(links_, &SecretsStub::ShareSecret, request, cancellation);
+  return Call(transport_, &SecretsStub::ShareSecret, request, cancellation);
 }
 
 }  // namespace uc

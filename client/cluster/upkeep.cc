@@ -13,14 +13,14 @@ absl::StatusOr<v1::Machine> Upkeep::Cordon(const std::string& machine, const std
   v1::CordonRequest request;
   request.set_machine(machine);
   request.set_reason(reason);
-  return Call(links_, &UpkeepStub::CordonMachine, request, cancellation);
+  return Call(transport_, &UpkeepStub::CordonMachine, request, cancellation);
 }
 
 absl::StatusOr<v1::Machine> Upkeep::Uncordon(const std::string& machine,
                                              const Cancellation& cancellation) {
   v1::UncordonRequest request;
   request.set_machine(machine);
-  return Call(links_, &UpkeepStub::UncordonMachine, request, cancellation);
+  return Call(transport_, &UpkeepStub::UncordonMachine, request, cancellation);
 }
 
 absl::StatusOr<v1::DrainReport> Upkeep::Drain(const v1::DrainRequest& request,
@@ -37,7 +37,7 @@ absl::StatusOr<v1::DrainReport> Upkeep::Drain(const v1::DrainRequest& request,
     if (on_event) on_event(event);
     return absl::OkStatus();
   };
-  UC_RETURN_IF_ERROR(ReadAll(links_, &UpkeepStub::DrainMachine, request, note, cancellation,
+  UC_RETURN_IF_ERROR(ReadAll(transport_, &UpkeepStub::DrainMachine, request, note, cancellation,
                              Tries::kEachConnection));
   // A machine that takes over the drain does not know what was moved before, so those moves are
   // added from the plans.
@@ -59,12 +59,12 @@ absl::StatusOr<v1::RebalanceResponse> Upkeep::ProposeRebalance(const std::string
                                                                const Cancellation& cancellation) {
   v1::RebalanceRequest request;
   request.set_project(project);
-  return Call(links_, &UpkeepStub::ProposeRebalance, request, cancellation);
+  return Call(transport_, &UpkeepStub::ProposeRebalance, request, cancellation);
 }
 
 absl::StatusOr<v1::Policy> Upkeep::SetPolicy(const v1::Policy& changes,
                                              const Cancellation& cancellation) {
-  return Call(links_, &UpkeepStub::SetPolicy, changes, cancellation);
+  return Call(transport_, &UpkeepStub::SetPolicy, changes, cancellation);
 }
 
 }  // namespace uc

@@ -19,7 +19,7 @@ namespace {
 std::string FromRoot(const std::string& path) { return path.starts_with('/') ? path : "/" + path; }
 
 // Splits a path into its folder and its last name, ignoring trailing slashes.
-Landing SplitPath(std::string path) {
+CopyDestination SplitPath(std::string path) {
   while (path.size() > 1 && path.ends_with('/')) path.pop_back();
   const size_t slash = path.rfind('/');
   if (slash == std::string::npos) return {.folder = ".", .name = path};
@@ -48,21 +48,22 @@ absl::StatusOr<std::optional<bool>> IsLocalFolder(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<Landing> PlanLanding(const std::string& source, bool source_is_folder,
-                                    const std::string& target,
-                                    std::optional<bool> target_is_folder) {
+absl::StatusOr<CopyDestination> PlanDestination(const std::string& source, bool source_is_folder,
+                                                const std::string& target,
+                                                std::optional<bool> target_is_folder) {
   if (target_is_folder.value_or(false)) {
     const std::string name = SplitPath(source).name;
-    return Landing{.folder = target, .name = name == "." || name == ".." ? "" : name};
+    return CopyDestination{.folder = target, .name = name == "." || name == ".." ? "" : name};
   }
   if (target_is_folder && source_is_folder)
     return absl::InvalidArgumentError("a folder cannot be copied onto the file " + target);
-  Landing landing = SplitPath(target);
-  if (!source_is_folder && (target.ends_with('/') || landing.name == "."))
+  CopyDestination destination = SplitPath(target);
+  if (!source_is_folder && (target.ends_with('/') || destination.name == "."))
     return absl::NotFoundError("there is no folder " + target);
-  if (landing.name == ".") landing = SplitPath(landing.folder);
-  if (landing.name == "..") return absl::NotFoundError("there is no folder " + landing.folder);
-  return landing;
+  if (destination.name == ".") destination = SplitPath(destination.folder);
+  if (destination.name == "..")
+    return absl::NotFoundError("there is no folder " + destination.folder);
+  return destination;
 }
 
 absl::StatusOr<v1::PathInfo> Copier::Stat(const std::string& replica, std::string& path,
@@ -88,11 +89,11 @@ absl::Status Copier::ToContainer(const std::string& local, const std::string& re
   std::string target = FromRoot(path);
   const absl::StatusOr<v1::PathInfo> found = Stat(replica, target, true, cancellation);
   if (!absl::IsNotFound(found.status())) UC_RETURN_IF_ERROR(found.status());
-  UC_ASSIGN_OR_RETURN(const Landing landing,
-                      PlanLanding(local, S_ISDIR(facts.st_mode), target,
-                                  found.ok() ? std::optional(found->folder()) : std::nullopt));
-  const auto next = PackCopy(source, landing.name, options);
-  return WriteTar([&](const Cancellation&) { return next(); }, replica, landing.folder,
+  UC_ASSIGN_OR_RETURN(const CopyDestination destination,
+                      PlanDestination(local, S_ISDIR(facts.st_mode), target,
+                                      found.ok() ? std::optional(found->folder()) : std::nullopt));
+  const auto next = PackCopy(source, destination.name, options);
+  return WriteTar([&](const Cancellation&) { return next(); }, replica, destination.folder,
                   cancellation);
 }
 
@@ -103,8 +104,9 @@ absl::Status Copier::FromContainer(const std::string& replica, const std::string
   UC_ASSIGN_OR_RETURN(const v1::PathInfo found,
                       Stat(replica, source, options.follow_link, cancellation));
   UC_ASSIGN_OR_RETURN(const std::optional<bool> is_folder, IsLocalFolder(local));
-  UC_ASSIGN_OR_RETURN(const Landing landing,
-                      PlanLanding(FromRoot(path), found.folder(), FollowLinks(local), is_folder));
+  UC_ASSIGN_OR_RETURN(
+      const CopyDestination destination,
+      PlanDestination(FromRoot(path), found.folder(), FollowLinks(local), is_folder));
 
   std::array<int, 2> ends = {};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
@@ -112,7 +114,7 @@ absl::Status Copier::FromContainer(const std::string& replica, const std::string
   Fd to_unpacker(ends[0]);
   absl::Status unpacked;
   std::thread unpacker([&, tar = Fd(ends[1])]() mutable {
-    unpacked = UnpackCopy(tar.get(), landing, options);
+    unpacked = UnpackCopy(tar.get(), destination, options);
     tar.Reset();
   });
   absl::Status passed;

@@ -29,12 +29,12 @@ namespace {
 
 class CopyUnpacker {
  public:
-  CopyUnpacker(const Landing& landing, const CopyOptions& options)
-      : landing_(landing), options_(options) {}
+  CopyUnpacker(const CopyDestination& destination, const CopyOptions& options)
+      : destination_(destination), options_(options) {}
 
   absl::Status Run(int input) {
-    root_.Reset(open(landing_.folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-    if (!root_.valid()) return ErrnoError(landing_.folder);
+    root_.Reset(open(destination_.folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (!root_.valid()) return ErrnoError(destination_.folder);
     archive_read_support_format_tar(tar_.get());
     UC_RETURN_IF_ERROR(Check(archive_read_open_fd(tar_.get(), input, 128 << 10)));
     archive_entry* entry = nullptr;
@@ -68,7 +68,7 @@ class CopyUnpacker {
   }
 
   std::string Show(const Names& names) const {
-    return absl::StrCat(landing_.folder, "/", absl::StrJoin(names, "/"));
+    return absl::StrCat(destination_.folder, "/", absl::StrJoin(names, "/"));
   }
 
   // Returns where an entry goes. The first entry is the copy itself, and all others must lie in it.
@@ -83,7 +83,7 @@ class CopyUnpacker {
                                                      ", which is outside the copy"));
     }
     names.erase(names.begin(), names.begin() + std::ssize(*top_));
-    if (!landing_.name.empty()) names.insert(names.begin(), landing_.name);
+    if (!destination_.name.empty()) names.insert(names.begin(), destination_.name);
     return names;
   }
 
@@ -174,7 +174,7 @@ class CopyUnpacker {
                   : absl::OkStatus();
   }
 
-  const Landing& landing_;
+  const CopyDestination& destination_;
   const CopyOptions& options_;
   Fd root_;
   // The path of the tar's first entry.
@@ -187,8 +187,8 @@ class CopyUnpacker {
 
 }  // namespace
 
-absl::Status UnpackCopy(int tar, const Landing& landing, const CopyOptions& options) {
-  return CopyUnpacker(landing, options).Run(tar);
+absl::Status UnpackCopy(int tar, const CopyDestination& destination, const CopyOptions& options) {
+  return CopyUnpacker(destination, options).Run(tar);
 }
 
 }  // namespace uc

@@ -20,7 +20,7 @@ absl::Status Logs::Read(v1::ReadLogsRequest request, const OnBatch& on_batch,
     return on_batch(outage);
   };
   // Late errors are final, because a daemon learns only at the end that no log could be read.
-  return ReadResuming(links_, &v1::Streams::Stub::ReadLogs, request, advance, warn,
+  return ReadResuming(transport_, &v1::Streams::Stub::ReadLogs, request, advance, warn,
                       LateErrors::kFinal, cancellation);
 }
 

@@ -22,7 +22,7 @@ namespace uc {
 namespace {
 
 // The timeout is long enough for a stop-first replica to be replaced.
-constexpr absl::Duration kReplicaPatience = absl::Seconds(15);
+constexpr absl::Duration kReplicaTimeout = absl::Seconds(15);
 
 absl::StatusOr<Fd> ListenLocally(const std::string& host, uint16_t port) {
   const addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
@@ -113,7 +113,7 @@ class Proxy {
   }
 
   absl::Status ForwardToAny(const Fd& socket, const Cancellation& stopping) {
-    const absl::Time deadline = absl::Now() + kReplicaPatience;
+    const absl::Time deadline = absl::Now() + kReplicaTimeout;
     std::string refused_by;
     for (absl::Time fresh = absl::InfinitePast();; fresh = absl::Now()) {
       const absl::StatusOr<ReplicaEntry> entry = Choose(fresh, stopping);

@@ -21,7 +21,8 @@ v1::ServiceName NameService(const std::string& project, const std::string& servi
 absl::StatusOr<v1::ServiceDetails> Services::Inspect(const std::string& project,
                                                      const std::string& service,
                                                      const Cancellation& cancellation) {
-  return Call(links_, &ServicesStub::InspectService, NameService(project, service), cancellation);
+  return Call(transport_, &ServicesStub::InspectService, NameService(project, service),
+              cancellation);
 }
 
 absl::StatusOr<std::vector<v1::ControlResult>> Services::Control(const v1::ControlRequest& request,
@@ -47,15 +48,15 @@ absl::StatusOr<std::vector<v1::ControlResult>> Services::Control(const v1::Contr
     return absl::OkStatus();
   };
   const bool restart = request.action() == v1::ControlRequest::ACTION_RESTART;
-  UC_RETURN_IF_ERROR(ReadAll(links_, &ServicesStub::ControlServices, request, note, cancellation,
-                             restart ? Tries::kOnce : Tries::kEachConnection));
+  UC_RETURN_IF_ERROR(ReadAll(transport_, &ServicesStub::ControlServices, request, note,
+                             cancellation, restart ? Tries::kOnce : Tries::kEachConnection));
   return results;
 }
 
 absl::StatusOr<v1::StreamStart> Services::PlaceOneOff(const v1::StreamStart::OneOff& task,
                                                       const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const v1::OneOffPlace place,
-                      Call(links_, &ServicesStub::PlaceOneOff,
+                      Call(transport_, &ServicesStub::PlaceOneOff,
                            NameService(task.project(), task.service()), cancellation));
   v1::StreamStart start;
   start.set_machine_id(place.machine_id());
@@ -67,7 +68,7 @@ absl::StatusOr<v1::ProjectVolumes> Services::ListVolumes(const std::string& proj
                                                          const Cancellation& cancellation) {
   v1::ListProjectVolumesRequest request;
   request.set_project(project);
-  return Call(links_, &ServicesStub::ListProjectVolumes, request, cancellation);
+  return Call(transport_, &ServicesStub::ListProjectVolumes, request, cancellation);
 }
 
 v1::Deployment RemovalOf(const std::string& project) {

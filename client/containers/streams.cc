@@ -182,7 +182,7 @@ absl::StatusOr<v1::StreamEnd> Streams::Open(const v1::StreamStart& start, const 
                                             const Cancellation& cancellation) {
   UC_RETURN_IF_ERROR(CheckExecText(start.exec()));
   absl::StatusOr<v1::StreamEnd> result;
-  UC_RETURN_IF_ERROR(links_.TryOnce(
+  UC_RETURN_IF_ERROR(transport_.TryOnce(
       [&](const Channel& channel) {
         return StreamPump(channel, io, cancellation).Run(start, result);
       },

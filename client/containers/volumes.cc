@@ -15,24 +15,24 @@ constexpr absl::Duration kRemoveTimeout = absl::Hours(1);
 
 absl::StatusOr<v1::VolumeInfo> Volumes::Create(const v1::CreateVolumeRequest& request,
                                                const Cancellation& cancellation) {
-  return Call(links_, &Stub::CreateVolume, request, cancellation);
+  return Call(transport_, &Stub::CreateVolume, request, cancellation);
 }
 
 absl::StatusOr<v1::FindVolumesResponse> Volumes::Find(const v1::FindVolumesRequest& request,
                                                       const Cancellation& cancellation) {
-  return Call(links_, &Stub::FindVolumes, request, cancellation);
+  return Call(transport_, &Stub::FindVolumes, request, cancellation);
 }
 
 absl::StatusOr<v1::RemoveVolumeResponse> Volumes::Remove(const v1::RemoveVolumeRequest& request,
                                                          const Cancellation& cancellation) {
-  return Call(links_, &Stub::RemoveVolume, request, cancellation, kRemoveTimeout);
+  return Call(transport_, &Stub::RemoveVolume, request, cancellation, kRemoveTimeout);
 }
 
 absl::Status Volumes::Export(const v1::VolumeName& name,
                              const std::function<absl::Status(absl::string_view)>& sink,
                              const Cancellation& cancellation) {
   return ReadAll(
-      links_, &Stub::ExportVolume, name,
+      transport_, &Stub::ExportVolume, name,
       [&](const v1::VolumeChunk& chunk) { return sink(chunk.data()); }, cancellation);
 }
 
@@ -59,7 +59,7 @@ absl::StatusOr<v1::VolumeInfo> Volumes::Import(
     status.Update(FromGrpc(writer->Finish()));
     return status;
   };
-  UC_RETURN_IF_ERROR(links_.TryOnce(attempt, cancellation));
+  UC_RETURN_IF_ERROR(transport_.TryOnce(attempt, cancellation));
   return info;
 }
 
@@ -72,7 +72,7 @@ absl::StatusOr<v1::MoveResult> Volumes::Move(
     if (on_event) on_event(event);
     return absl::OkStatus();
   };
-  UC_RETURN_IF_ERROR(ReadAll(links_, &Stub::MoveVolume, request, note, cancellation));
+  UC_RETURN_IF_ERROR(ReadAll(transport_, &Stub::MoveVolume, request, note, cancellation));
   return result;
 }
 

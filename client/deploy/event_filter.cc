@@ -7,8 +7,8 @@ namespace uc {
 std::optional<v1::DeployEvent> EventFilter::Pass(v1::DeployEvent event) {
   if (event.has_started() && std::exchange(started_, true)) return std::nullopt;
   if (event.has_leg()) {
-    if (leg_ && event.leg().first_step() <= *leg_) return std::nullopt;
-    leg_ = event.leg().first_step();
+    if (stage_ && event.leg().first_step() <= *stage_) return std::nullopt;
+    stage_ = event.leg().first_step();
   }
   if (event.has_job_output()) {
     v1::DeployEvent::JobOutput& output = *event.mutable_job_output();

@@ -18,7 +18,7 @@ class EventFilter {
 
  private:
   bool started_ = false;
-  std::optional<uint32_t> leg_;
+  std::optional<uint32_t> stage_;
   // How many bytes of output have passed, by step.
   std::map<uint32_t, uint64_t> output_;
 };

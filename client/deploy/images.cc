@@ -64,7 +64,7 @@ absl::StatusOr<PushProgress> Client::PushImage(const ImagePush& push,
                                                const Cancellation& cancellation) {
   std::optional<ImageArchive> archive;
   PushProgress result;
-  const Links::Attempt attempt = [&](const Channel& channel) -> absl::Status {
+  const Transport::Attempt attempt = [&](const Channel& channel) -> absl::Status {
     ImagesStub stub(channel);
     UC_ASSIGN_OR_RETURN(const v1::PreparePushResponse prepared, Prepare(stub, push, cancellation));
     if (prepared.present()) return absl::OkStatus();
@@ -77,18 +77,18 @@ absl::StatusOr<PushProgress> Client::PushImage(const ImagePush& push,
     UC_ASSIGN_OR_RETURN(result, Send(stub, push, *archive, prepared, cancellation));
     return absl::OkStatus();
   };
-  UC_RETURN_IF_ERROR(links_->TryEach(attempt, cancellation));
+  UC_RETURN_IF_ERROR(transport_->TryEach(attempt, cancellation));
   return result;
 }
 
 absl::StatusOr<v1::DistributeResponse> Client::Distribute(const v1::DistributeRequest& request,
                                                           const Cancellation& cancellation) {
-  return Call(*links_, &ImagesStub::Distribute, request, cancellation, kCopyingTimeout);
+  return Call(*transport_, &ImagesStub::Distribute, request, cancellation, kCopyingTimeout);
 }
 
 absl::StatusOr<v1::InspectRemoteImageResponse> Client::TryLogin(const v1::TryLoginRequest& request,
                                                                 const Cancellation& cancellation) {
-  return Call(*links_, &ImagesStub::TryLogin, request, cancellation);
+  return Call(*transport_, &ImagesStub::TryLogin, request, cancellation);
 }
 
 absl::Status Client::SaveLogins(const std::vector<v1::Login>& logins,
@@ -96,7 +96,7 @@ absl::Status Client::SaveLogins(const std::vector<v1::Login>& logins,
   if (logins.empty()) return absl::OkStatus();
   v1::SaveLoginsRequest request;
   request.mutable_logins()->Add(logins.begin(), logins.end());
-  return Call(*links_, &ImagesStub::SaveLogins, request, cancellation).status();
+  return Call(*transport_, &ImagesStub::SaveLogins, request, cancellation).status();
 }
 
 }  // namespace uc

@@ -19,8 +19,8 @@
 namespace uc {
 namespace {
 
-constexpr absl::Duration kFirstLook = absl::Milliseconds(100);
-constexpr absl::Duration kLongestLook = absl::Seconds(1);
+constexpr absl::Duration kFirstPollPause = absl::Milliseconds(100);
+constexpr absl::Duration kLongestPollPause = absl::Seconds(1);
 
 bool HasIngress(const v1::ServiceChange& service) {
   return std::any_of(service.ports().begin(), service.ports().end(), [](const v1::PortSpec& port) {
@@ -29,16 +29,16 @@ bool HasIngress(const v1::ServiceChange& service) {
 }
 
 // Tracks how far a rollout has come, from its events.
-class Course {
+class RolloutTracker {
  public:
-  explicit Course(const v1::Plan& plan) { Learn(0, plan.steps()); }
+  explicit RolloutTracker(const v1::Plan& plan) { NoteSteps(0, plan.steps()); }
 
   void Note(const v1::DeployEvent& event) {
     if (event.has_started()) revision = event.started().revision();
     if (event.has_outcome()) outcome = event.outcome();
     if (event.has_leg()) {
       undoing = event.leg().undo();
-      if (!undoing) Learn(event.leg().first_step(), event.leg().steps());
+      if (!undoing) NoteSteps(event.leg().first_step(), event.leg().steps());
     }
     if (!event.has_progress() || !unroutes_.contains(event.progress().step())) return;
     draining = draining || event.progress().state() == v1::StepProgress::STATE_RUNNING;
@@ -53,7 +53,7 @@ class Course {
   std::optional<v1::Outcome> outcome;
 
  private:
-  void Learn(uint32_t index, const google::protobuf::RepeatedPtrField<v1::Step>& steps) {
+  void NoteSteps(uint32_t index, const google::protobuf::RepeatedPtrField<v1::Step>& steps) {
     for (const v1::Step& step : steps) {
       if (step.kind() == v1::Step::KIND_UNROUTE) unroutes_.insert(index);
       ++index;
@@ -63,14 +63,14 @@ class Course {
   std::set<uint32_t> unroutes_;
 };
 
-struct Count {
+struct ReplicaCount {
   uint32_t ready = 0;
   uint32_t leaving = 0;
 };
 
-Count CountReplicas(const v1::ListReplicasResponse& list, const std::string& service) {
+ReplicaCount CountReplicas(const v1::ListReplicasResponse& list, const std::string& service) {
   using Status = v1::ReplicaStatus;
-  Count count;
+  ReplicaCount count;
   for (const auto& entry : list.replicas()) {
     const v1::Replica& replica = entry.replica();
     const Status::State state = entry.status().state();
@@ -96,9 +96,9 @@ class Change {
   absl::StatusOr<ChangeReport> Update(const v1::HistoryRequest& what, v1::ServicePatch patch) {
     UC_ASSIGN_OR_RETURN(const bool found, Begin(what, "update"));
     if (!found) return report_;
-    if (!first_.has_current())
+    if (!history_.has_current())
       return End(ChangeResult::kNoSuchService, absl::StrCat(Subject(), " has been removed"));
-    patch.set_service(first_.service());
+    patch.set_service(history_.service());
     if (patch.base_revision() != 0) base_ = patch.base_revision();
     patch.set_base_revision(base_);
     if (patch.has_image()) UC_RETURN_IF_ERROR(Retry([&] { return Pin(patch); }));
@@ -113,13 +113,14 @@ class Change {
     reversion.set_to_revision(to_revision);
     reversion.set_base_revision(base_);
     reversion.set_old_secrets(options_.old_secrets);
-    if (!first_.service().empty()) reversion.add_services(first_.service());
+    if (!history_.service().empty()) reversion.add_services(history_.service());
     return Run();
   }
 
  private:
   std::string Subject() const {
-    return absl::StrCat(first_.service(), first_.service().empty() ? "" : ".", first_.project());
+    return absl::StrCat(history_.service(), history_.service().empty() ? "" : ".",
+                        history_.project());
   }
 
   ChangeReport End(ChangeResult result, std::string message = "") {
@@ -150,7 +151,7 @@ class Change {
   // Reads the history and prepares the deployment. Returns false if the service does not exist.
   absl::StatusOr<bool> Begin(const v1::HistoryRequest& what, const std::string& command) {
     const absl::Status found = Retry([&]() -> absl::Status {
-      UC_ASSIGN_OR_RETURN(first_, Revisions(client_).History(what, cancellation_));
+      UC_ASSIGN_OR_RETURN(history_, Revisions(client_).History(what, cancellation_));
       return absl::OkStatus();
     });
     if (absl::IsNotFound(found) && !what.service().empty()) {
@@ -158,9 +159,9 @@ class Change {
       return false;
     }
     UC_RETURN_IF_ERROR(found);
-    base_ = first_.revision();
-    report_.plan.set_project(first_.project());
-    deployment_.set_project(first_.project());
+    base_ = history_.revision();
+    report_.plan.set_project(history_.project());
+    deployment_.set_project(history_.project());
     deployment_.set_recreate(options_.force);
     deployment_.set_skip_health(options_.skip_health);
     if (options_.timeout) *deployment_.mutable_timeout() = ToProto(*options_.timeout);
@@ -171,26 +172,26 @@ class Change {
   }
 
   // Reads the history again. The result is empty if no kept revision has the service any more.
-  absl::StatusOr<v1::History> Look() const {
+  absl::StatusOr<v1::History> ReadHistory() const {
     v1::HistoryRequest request;
-    request.set_project(first_.project());
-    request.set_service(first_.service());
+    request.set_project(history_.project());
+    request.set_service(history_.service());
     const absl::StatusOr<v1::History> now = Revisions(client_).History(request, cancellation_);
     return absl::IsNotFound(now.status()) ? v1::History() : now;
   }
 
   absl::Status Pin(v1::ServicePatch& patch) {
     v1::GetResolveContextRequest request;
-    request.set_project(first_.project());
+    request.set_project(history_.project());
     UC_ASSIGN_OR_RETURN(
         const v1::ResolveContext context,
-        Call(LinksOf(client_), &v1::Cluster::Stub::GetResolveContext, request, cancellation_));
+        Call(TransportOf(client_), &v1::Cluster::Stub::GetResolveContext, request, cancellation_));
     v1::Deployment one;
     v1::ServiceSpec& spec = *one.add_services();
     spec.set_name(patch.service());
-    spec.set_pull_policy(first_.current().pull_policy());
+    spec.set_pull_policy(history_.current().pull_policy());
     spec.mutable_container()->set_image(patch.image());
-    spec.mutable_container()->set_platform(first_.current().platform());
+    spec.mutable_container()->set_platform(history_.current().platform());
     ClusterImages images(client_, options_.plan.docker_config, cancellation_);
     notices_.clear();
     UC_RETURN_IF_ERROR(InspectPinnedImages(one, context, images));
@@ -205,8 +206,8 @@ class Change {
 
   absl::StatusOr<ChangeReport> Run() {
     UC_RETURN_IF_ERROR(Retry([this] { return Attempt(); }));
-    if (report_.result == ChangeResult::kUpdated && report_.outcome && !first_.service().empty())
-      return Settle();
+    if (report_.result == ChangeResult::kUpdated && report_.outcome && !history_.service().empty())
+      return AwaitFullCount();
     return report_;
   }
 
@@ -216,8 +217,8 @@ class Change {
     if (IsTransient(planned.status()) || absl::IsCancelled(planned.status()))
       return planned.status();
     // This check comes after the plan, so any change that it misses makes the plan stale.
-    UC_ASSIGN_OR_RETURN(const bool overtaken, Overtaken());
-    if (overtaken) return absl::OkStatus();
+    UC_ASSIGN_OR_RETURN(const bool changed_elsewhere, CheckChangedElsewhere());
+    if (changed_elsewhere) return absl::OkStatus();
     UC_RETURN_IF_ERROR(planned.status());
     planned->logins = logins_;
     planned->plan.mutable_notices()->Add(notices_.begin(), notices_.end());
@@ -229,7 +230,7 @@ class Change {
     }
     absl::Status status = RollOut(*planned);
     if (status.ok() || RolloutMayGoOn(status) || absl::IsCancelled(status)) return status;
-    return Overtaken().value_or(false) ? absl::OkStatus() : status;
+    return CheckChangedElsewhere().value_or(false) ? absl::OkStatus() : status;
   }
 
   // A rollback fixes its target revision before it waits for an open rollout. Otherwise a rollout
@@ -253,14 +254,14 @@ class Change {
 
   // Returns true, and fills in the report, if someone else has made a change since the base
   // revision.
-  absl::StatusOr<bool> Overtaken() {
-    UC_ASSIGN_OR_RETURN(const v1::History now, Look());
+  absl::StatusOr<bool> CheckChangedElsewhere() {
+    UC_ASSIGN_OR_RETURN(const v1::History now, ReadHistory());
     if (!deployment_.patches().empty() && !now.has_current()) {
       End(ChangeResult::kNoSuchService,
           absl::StrCat(Subject(), " was removed meanwhile; nothing was changed"));
       return true;
     }
-    const bool paused = now.paused() > first_.paused();
+    const bool paused = now.paused() > history_.paused();
     if (now.changed_at() <= base_ && !paused) return false;
     End(ChangeResult::kChangedElsewhere,
         absl::StrCat(Subject(), " was changed elsewhere, by revision ",
@@ -276,23 +277,23 @@ class Change {
       End(ChangeResult::kStarted);
       return absl::OkStatus();
     }
-    Course course(planned.plan);
+    RolloutTracker tracker(planned.plan);
     const bool early = options_.wait_until == WaitUntil::kDrainingStarted;
     std::atomic<bool> enough = false;
     Cancellation following;
     const auto leave = [&] {
-      if (course.undoing) return;
+      if (tracker.undoing) return;
       enough = true;
       following.Cancel();
     };
     TaskGroup timer;
     const Cancellation::Hook hook(cancellation_, [&] { following.Cancel(); });
     const Client::OnEvent observe = [&](const v1::DeployEvent& event) {
-      const bool was_draining = course.draining;
-      course.Note(event);
+      const bool was_draining = tracker.draining;
+      tracker.Note(event);
       if (options_.on_event) options_.on_event(event);
-      if (early && course.drained) leave();
-      if (!early || was_draining || !course.draining) return;
+      if (early && tracker.drained) leave();
+      if (!early || was_draining || !tracker.draining) return;
       timer.Run([&](const Cancellation& stopping) {
         if (stopping.Sleep(options_.route_patience)) leave();
       });
@@ -300,8 +301,8 @@ class Change {
     absl::Status status = (options_.deploy ? options_.deploy(planned, observe, following)
                                            : client_.Deploy(planned, observe, following))
                               .status();
-    if (IsTransient(status) && course.revision != 0) {
-      const v1::RolloutName rollout = NameRollout(first_.project(), course.revision);
+    if (IsTransient(status) && tracker.revision != 0) {
+      const v1::RolloutName rollout = NameRollout(history_.project(), tracker.revision);
       bool first = true;
       const auto attach = [&] {
         if (std::exchange(first, false)) return status;
@@ -310,9 +311,9 @@ class Change {
       status = Retry(attach, /*follows_rollout=*/true);
       if (!status.ok() && !RolloutMayGoOn(status)) status = LostSightOf(rollout, status);
     }
-    if (!course.outcome && !enough) return status;
-    report_.outcome = course.outcome;
-    End(course.outcome ? ResultOf(*course.outcome, course.undoing) : ChangeResult::kUpdated);
+    if (!tracker.outcome && !enough) return status;
+    report_.outcome = tracker.outcome;
+    End(tracker.outcome ? ResultOf(*tracker.outcome, tracker.undoing) : ChangeResult::kUpdated);
     return absl::OkStatus();
   }
 
@@ -334,7 +335,7 @@ class Change {
 
   // Waits after the commit, because old replicas with a long grace period outlast the commit, and a
   // new replica can fail after it.
-  absl::StatusOr<ChangeReport> Settle() {
+  absl::StatusOr<ChangeReport> AwaitFullCount() {
     const uint64_t revision = report_.plan.revision();
     const std::string committed = absl::StrCat("revision ", revision, " was committed, but ");
     const v1::ServiceChange& service = report_.plan.services(0);
@@ -343,16 +344,17 @@ class Change {
                                 : service.replicas();
     absl::Time deadline = absl::Now() + options_.count_patience;
     std::string told;
-    for (absl::Duration pause = kFirstLook;; pause = std::min(2 * pause, kLongestLook)) {
-      Count count;
+    for (absl::Duration pause = kFirstPollPause;; pause = std::min(2 * pause, kLongestPollPause)) {
+      ReplicaCount count;
       v1::History now;
-      const absl::Status looked = Retry([&]() -> absl::Status {
-        UC_ASSIGN_OR_RETURN(const auto list, client_.ListReplicas(first_.project(), cancellation_));
-        count = CountReplicas(list, first_.service());
-        UC_ASSIGN_OR_RETURN(now, Look());
+      const absl::Status polled = Retry([&]() -> absl::Status {
+        UC_ASSIGN_OR_RETURN(const auto list,
+                            client_.ListReplicas(history_.project(), cancellation_));
+        count = CountReplicas(list, history_.service());
+        UC_ASSIGN_OR_RETURN(now, ReadHistory());
         return absl::OkStatus();
       });
-      if (!looked.ok()) return LostSightOf(NameRollout(first_.project(), revision), looked);
+      if (!polled.ok()) return LostSightOf(NameRollout(history_.project(), revision), polled);
       if (!now.has_current()) {
         return End(ChangeResult::kDeletedAfterUpdate,
                    absl::StrCat(committed, Subject(), " has since been removed"));
@@ -371,7 +373,7 @@ class Change {
           count.leaving > 0 ? "waiting for the old replicas to stop" : "waiting: " + ready;
       if (std::exchange(told, awaited) != awaited) Tell(awaited);
       if (!cancellation_.Sleep(pause)) {
-        return LostSightOf(NameRollout(first_.project(), revision),
+        return LostSightOf(NameRollout(history_.project(), revision),
                            absl::CancelledError("interrupted"));
       }
     }
@@ -380,7 +382,7 @@ class Change {
   Client& client_;
   const ChangeOptions& options_;
   const Cancellation& cancellation_;
-  v1::History first_;
+  v1::History history_;
   uint64_t base_ = 0;
   v1::Deployment deployment_;
   // The notices and logins come from pinning the patch's image.
@@ -423,12 +425,12 @@ std::string NameOf(ChangeResult result) {
 
 absl::StatusOr<v1::History> Revisions::History(const v1::HistoryRequest& request,
                                                const Cancellation& cancellation) {
-  return Call(LinksOf(client_), &v1::Revisions::Stub::GetHistory, request, cancellation);
+  return Call(TransportOf(client_), &v1::Revisions::Stub::GetHistory, request, cancellation);
 }
 
 absl::StatusOr<v1::RevisionDiff> Revisions::Diff(const v1::DiffRequest& request,
                                                  const Cancellation& cancellation) {
-  return Call(LinksOf(client_), &v1::Revisions::Stub::DiffRevisions, request, cancellation);
+  return Call(TransportOf(client_), &v1::Revisions::Stub::DiffRevisions, request, cancellation);
 }
 
 absl::StatusOr<ChangeReport> Revisions::Update(const std::string& project, v1::ServicePatch patch,

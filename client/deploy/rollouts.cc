@@ -29,14 +29,14 @@ v1::DeployRequest MakeRequest(const PlannedDeploy& planned) {
 }
 
 // What the client knows about a rollout from its calls so far.
-struct Sighting {
+struct FollowedRollout {
   int requests_sent = 0;
   // The revision is zero until the rollout has started.
   uint64_t revision = 0;
 };
 
 // Returns true if the error proves that no rollout began.
-bool IsRefusal(const absl::Status& status, const Sighting& seen) {
+bool IsRefusal(const absl::Status& status, const FollowedRollout& seen) {
   if (seen.revision != 0) return false;
   if (seen.requests_sent == 0) return true;
   // If an earlier request had started the rollout, the daemon would have attached to it.
@@ -95,13 +95,13 @@ absl::StatusOr<v1::Deployment> Client::Pin(const v1::Deployment& deployment,
 template <typename Request>
 absl::Status Client::Follow(const std::string& project, const Request& request,
                             const WantsMore& on_event, const Cancellation& cancellation) {
-  Sighting seen;
+  FollowedRollout seen;
   EventFilter filter;
   const auto on_sending = [&] { ++seen.requests_sent; };
   const auto observe = [&](const v1::DeployEvent& event) {
     if (event.has_started()) seen.revision = event.started().revision();
-    const std::optional<v1::DeployEvent> news = filter.Pass(event);
-    return !news || on_event(*news);
+    const std::optional<v1::DeployEvent> fresh = filter.Pass(event);
+    return !fresh || on_event(*fresh);
   };
   std::optional<absl::Time> give_up;
   while (true) {

@@ -50,18 +50,18 @@ Ipv4Prefix RouteOf(const std::string& destination, const std::string& mask) {
   return {.first = {__builtin_bswap32(Hex(destination))}, .length = __builtin_popcount(Hex(mask))};
 }
 
-void FindTakenPorts(const HostFacts& host, const HostDemands& demands,
+void FindTakenPorts(const HostFacts& host, const HostRequirements& required,
                     std::vector<std::string>& found) {
   // If the mesh exists, the ports are held by the programs that an earlier set-up started.
   if (host.has.contains("mesh")) return;
-  const bool needs_web_ports = demands.ingress && !host.has.contains("unfinished-caddy");
+  const bool needs_web_ports = required.ingress && !host.has.contains("unfinished-caddy");
   for (const uint32_t port : {80, 443}) {
     if (!needs_web_ports || !host.tcp_ports.contains(port)) continue;
     found.push_back(
         absl::StrCat("TCP port ", port, " is in use; stop what listens there, or pass --no-caddy"));
   }
-  if (host.udp_ports.contains(demands.wireguard_port)) {
-    found.push_back(absl::StrCat("UDP port ", demands.wireguard_port,
+  if (host.udp_ports.contains(required.wireguard_port)) {
+    found.push_back(absl::StrCat("UDP port ", required.wireguard_port,
                                  " is in use; choose another with --wg-port"));
   }
 }
@@ -113,22 +113,22 @@ absl::StatusOr<HostFacts> InspectHost(const HostShell& shell) {
   return HostFacts::Parse(report, absl::Now());
 }
 
-std::vector<std::string> FindObstacles(const HostFacts& host, const HostDemands& demands) {
+std::vector<std::string> FindHostProblems(const HostFacts& host, const HostRequirements& required) {
   if (host.system != "Linux") return {absl::StrCat("it runs ", host.system, ", and not Linux")};
   // Uncloud's ports and subnet would clash too, but listing them would not help.
   if (host.has.contains("uncloud")) {
     return {"uncloud runs there; take the host out of that cluster, and stop uncloudd"};
   }
   std::vector<std::string> found;
-  FindTakenPorts(host, demands, found);
+  FindTakenPorts(host, required, found);
   for (const Ipv4Prefix& route : host.routes) {
     // A wider route, such as a VPN's 10.0.0.0/8, yields to ours.
-    if (!demands.network || route.length < demands.network->length ||
-        !route.Overlaps(*demands.network))
+    if (!required.network || route.length < required.network->length ||
+        !route.Overlaps(*required.network))
       continue;
     found.push_back(absl::StrCat("it uses ", route.ToString(),
                                  ", which is in the cluster's network ",
-                                 demands.network->ToString(),
+                                 required.network->ToString(),
                                  "; free that range, or found the cluster with another --network"));
   }
   if (const absl::Duration skew = absl::AbsDuration(host.clock_skew); skew > kMaxClockSkew) {
@@ -140,15 +140,15 @@ std::vector<std::string> FindObstacles(const HostFacts& host, const HostDemands&
   return found;
 }
 
-std::vector<Need> FindNeeds(const HostFacts& host, bool ingress,
-                            const std::vector<std::string>& libraries) {
-  std::vector<Need> needs = {{"dockerd", {"docker.io"}},
-                             {"etcd", {"etcd-server"}},
-                             {"wg", {"wireguard-tools"}},
-                             {"nft", {"nftables"}},
-                             {"iptables", {"iptables"}},
-                             {"ip", {"iproute2"}},
-                             {"ca-certificates", {"ca-certificates"}}};
+std::vector<HostDependency> FindMissingDependencies(const HostFacts& host, bool ingress,
+                                                    const std::vector<std::string>& libraries) {
+  std::vector<HostDependency> needs = {{"dockerd", {"docker.io"}},
+                                       {"etcd", {"etcd-server"}},
+                                       {"wg", {"wireguard-tools"}},
+                                       {"nft", {"nftables"}},
+                                       {"iptables", {"iptables"}},
+                                       {"ip", {"iproute2"}},
+                                       {"ca-certificates", {"ca-certificates"}}};
   if (ingress) needs.push_back({"caddy", {"caddy"}});
   if (!host.has.contains("kernel-wireguard")) needs.push_back({"wireguard-go", {"wireguard-go"}});
   if (!host.has.contains("dockerd") && host.has.contains("apt-get")) {
@@ -161,7 +161,7 @@ std::vector<Need> FindNeeds(const HostFacts& host, bool ingress,
   if (host.has.contains("libc.so.6")) {
     for (const std::string& name : libraries) needs.push_back({name, PackagesOfLibrary(name)});
   }
-  std::erase_if(needs, [&](const Need& need) { return host.has.contains(need.what); });
+  std::erase_if(needs, [&](const HostDependency& need) { return host.has.contains(need.what); });
   return needs;
 }
 

@@ -41,24 +41,24 @@ struct HostFacts {
 absl::StatusOr<HostFacts> InspectHost(const HostShell& shell);
 
 // What a machine requires of its host.
-struct HostDemands {
+struct HostRequirements {
   std::optional<Ipv4Prefix> network;
   uint32_t wireguard_port = 0;
   bool ingress = true;
 };
 
 // Returns a message for each reason why the host cannot be used, with the remedy.
-std::vector<std::string> FindObstacles(const HostFacts& host, const HostDemands& demands);
+std::vector<std::string> FindHostProblems(const HostFacts& host, const HostRequirements& required);
 
 // A program or library that a host lacks.
-struct Need {
+struct HostDependency {
   std::string what;
   // The package's names on Debian and Ubuntu, in order of preference. The list is empty if no
   // package is known.
   std::vector<std::string> packages;
 };
 
-std::vector<Need> FindNeeds(const HostFacts& host, bool ingress,
-                            const std::vector<std::string>& libraries);
+std::vector<HostDependency> FindMissingDependencies(const HostFacts& host, bool ingress,
+                                                    const std::vector<std::string>& libraries);
 
 }  // namespace uc

@@ -128,7 +128,7 @@ absl::Status BecomeRoot(HostShell& shell, const HostFacts& host) {
 std::vector<std::string> Installation::Missing() const {
   std::vector<std::string> names;
   names.reserve(needs.size());
-  for (const Need& need : needs) names.push_back(need.what);
+  for (const HostDependency& need : needs) names.push_back(need.what);
   return names;
 }
 
@@ -139,14 +139,14 @@ absl::StatusOr<Installation> PlanInstallation(HostShell& shell, HostFacts host,
         absl::StrCat("its CPU is ", host.architecture, ", and ", program.path, " is for ",
                      program.architecture, "; name one that fits with --ucd"));
   }
-  Installation installation = {.needs = FindNeeds(host, ingress, program.libraries)};
-  std::vector<std::string> beyond_us;
-  for (const Need& need : installation.needs) {
-    if (need.packages.empty() || !host.has.contains("apt-get")) beyond_us.push_back(need.what);
+  Installation installation = {.needs = FindMissingDependencies(host, ingress, program.libraries)};
+  std::vector<std::string> uninstallable;
+  for (const HostDependency& need : installation.needs) {
+    if (need.packages.empty() || !host.has.contains("apt-get")) uninstallable.push_back(need.what);
   }
-  if (!beyond_us.empty()) {
+  if (!uninstallable.empty()) {
     return absl::FailedPreconditionError(
-        absl::StrCat("it lacks ", absl::StrJoin(beyond_us, ", "),
+        absl::StrCat("it lacks ", absl::StrJoin(uninstallable, ", "),
                      ", which uc cannot install there; do so first"));
   }
   UC_RETURN_IF_ERROR(BecomeRoot(shell, host));
@@ -162,7 +162,8 @@ absl::Status InstallOnHost(const HostShell& shell, const Installation& installat
   };
   std::vector<std::string> packages;
   packages.reserve(installation.needs.size());
-  for (const Need& need : installation.needs) packages.push_back(absl::StrJoin(need.packages, ","));
+  for (const HostDependency& need : installation.needs)
+    packages.push_back(absl::StrJoin(need.packages, ","));
   if (!packages.empty() || host.has.contains("unfinished-packages")) {
     tell("Installing packages");
     UC_RETURN_IF_ERROR(

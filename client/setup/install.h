@@ -21,7 +21,7 @@ struct Installation {
   std::vector<std::string> Missing() const;
 
   HostFacts host;
-  std::vector<Need> needs;
+  std::vector<HostDependency> needs;
 };
 
 // Checks that the installation is possible, and switches the shell to root. It changes nothing on

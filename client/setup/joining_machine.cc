@@ -12,32 +12,33 @@
 namespace uc {
 namespace {
 
-absl::StatusOr<HostDemands> DemandsOf(const v1::MachineOptions& options,
-                                      const std::optional<std::string>& network) {
+absl::StatusOr<HostRequirements> RequirementsOf(const v1::MachineOptions& options,
+                                                const std::optional<std::string>& network) {
   if (!options.name().empty()) UC_RETURN_IF_ERROR(ValidateMachineName(options.name()));
-  HostDemands demands = {.wireguard_port = options.wireguard_port(),
-                         .ingress = !options.no_ingress()};
-  if (demands.wireguard_port == 0) demands.wireguard_port = kDefaultWireguardPort;
-  if (!network) return demands;
-  UC_ASSIGN_OR_RETURN(demands.network, ParseClusterNetwork(*network));
-  return demands;
+  HostRequirements required = {.wireguard_port = options.wireguard_port(),
+                               .ingress = !options.no_ingress()};
+  if (required.wireguard_port == 0) required.wireguard_port = kDefaultWireguardPort;
+  if (!network) return required;
+  UC_ASSIGN_OR_RETURN(required.network, ParseClusterNetwork(*network));
+  return required;
 }
 
-absl::Status Refusal(const std::string& address, const std::vector<std::string>& obstacles) {
+absl::Status Refusal(const std::string& address, const std::vector<std::string>& problems) {
   return absl::FailedPreconditionError(
-      absl::StrCat(address, " cannot be set up:", obstacles.size() == 1 ? " " : "\n  ",
-                   absl::StrJoin(obstacles, "\n  ")));
+      absl::StrCat(address, " cannot be set up:", problems.size() == 1 ? " " : "\n  ",
+                   absl::StrJoin(problems, "\n  ")));
 }
 
-std::vector<std::string> Lacks(const HostFacts& host, bool ingress) {
-  std::vector<std::string> names = Installation{.needs = FindNeeds(host, ingress, {})}.Missing();
+std::vector<std::string> MissingPrograms(const HostFacts& host, bool ingress) {
+  std::vector<std::string> names =
+      Installation{.needs = FindMissingDependencies(host, ingress, {})}.Missing();
   if (!host.has.contains("ucd")) names.emplace_back("ucd");
   return names;
 }
 
 }  // namespace
 
-absl::Status Newcomer::Reach() {
+absl::Status JoiningMachine::Connect() {
   const Connection& connection = options_.connection;
   if (!connection.ssh.empty() || connection.IsLocal()) {
     UC_ASSIGN_OR_RETURN(shell_, HostShell::Open(connection, options_.dial, cancellation_));
@@ -46,40 +47,41 @@ absl::Status Newcomer::Reach() {
       .connections = {connection}, .dial = shell_ == nullptr ? options_.dial : shell_->dial()});
   absl::Status status = Describe();
   // The host has no daemon or no Docker yet. Prepare installs both.
-  const bool curable = absl::IsUnavailable(status) || absl::IsFailedPrecondition(status);
-  return shell_ != nullptr && curable ? absl::OkStatus() : status;
+  const bool installable = absl::IsUnavailable(status) || absl::IsFailedPrecondition(status);
+  return shell_ != nullptr && installable ? absl::OkStatus() : status;
 }
 
-absl::Status Newcomer::Prepare(const std::optional<std::string>& network) {
+absl::Status JoiningMachine::Prepare(const std::optional<std::string>& network) {
   if (shell_ == nullptr || described_.has_cluster()) return absl::OkStatus();
   const std::string address = options_.connection.ToString();
-  UC_ASSIGN_OR_RETURN(const HostDemands demands, DemandsOf(options_.machine, network));
+  UC_ASSIGN_OR_RETURN(const HostRequirements required, RequirementsOf(options_.machine, network));
   UC_ASSIGN_OR_RETURN(HostFacts host, Annotate(InspectHost(*shell_), "checking " + address));
-  std::vector<std::string> obstacles = FindObstacles(host, demands);
-  if (const auto lacks = Lacks(host, demands.ingress); !options_.install && !lacks.empty()) {
-    obstacles.push_back(absl::StrCat("it lacks ", absl::StrJoin(lacks, ", "),
-                                     "; install that, or leave out --no-install"));
+  std::vector<std::string> problems = FindHostProblems(host, required);
+  if (const auto lacks = MissingPrograms(host, required.ingress);
+      !options_.install && !lacks.empty()) {
+    problems.push_back(absl::StrCat("it lacks ", absl::StrJoin(lacks, ", "),
+                                    "; install that, or leave out --no-install"));
   }
-  if (!obstacles.empty()) return Refusal(address, obstacles);
+  if (!problems.empty()) return Refusal(address, problems);
   if (!options_.install) return described_.has_machine() ? absl::OkStatus() : Describe();
   UC_RETURN_IF_ERROR(Install(std::move(host)));
   return Describe();
 }
 
-absl::Status Newcomer::Approve() { return Approve(described_.machine(), {}); }
+absl::Status JoiningMachine::Approve() { return Approve(described_.machine(), {}); }
 
-absl::Status Newcomer::Describe() {
+absl::Status JoiningMachine::Describe() {
   UC_ASSIGN_OR_RETURN(described_, client_->Describe(options_.machine, cancellation_));
   return absl::OkStatus();
 }
 
-absl::Status Newcomer::Approve(const v1::Machine& machine,
-                               const std::vector<std::string>& missing) {
+absl::Status JoiningMachine::Approve(const v1::Machine& machine,
+                                     const std::vector<std::string>& missing) {
   if (std::exchange(approved_, true) || !options_.approve) return absl::OkStatus();
   return options_.approve(machine, missing);
 }
 
-absl::Status Newcomer::Install(HostFacts host) {
+absl::Status JoiningMachine::Install(HostFacts host) {
   const std::string address = options_.connection.ToString();
   v1::Machine candidate;
   candidate.set_name(options_.machine.name().empty()

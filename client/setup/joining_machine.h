@@ -14,14 +14,14 @@ namespace uc {
 
 // A host that is about to found or join a cluster. The class takes the host from the first
 // connection to the point where its daemon answers, and installs what the host lacks on the way.
-class Newcomer {
+class JoiningMachine {
  public:
   // Both arguments must outlive the object.
-  Newcomer(const SetupOptions& options, const Cancellation& cancellation)
+  JoiningMachine(const SetupOptions& options, const Cancellation& cancellation)
       : options_(options), cancellation_(cancellation) {}
 
   // Connects to the host, and asks its daemon for a description if one runs. This changes nothing.
-  absl::Status Reach();
+  absl::Status Connect();
 
   // Checks the host, asks for approval, and installs what is missing. It does nothing if the host
   // is already in a cluster. An empty `network` means the default network; without a `network`, the

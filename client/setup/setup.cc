@@ -123,8 +123,9 @@ absl::StatusOr<bool> IsListedActive(Client& cluster, const v1::Machine& machine,
 
 // A restore keeps the cluster's id, so two running clusters may share an id. Moving a host from one
 // into the other would make the first cluster think that it has been evicted.
-absl::Status CheckMayChangeEpoch(Client& cluster, const v1::ClusterSettings& ours, Newcomer& host,
-                                 const SetupOptions& options, const Cancellation& cancellation) {
+absl::Status CheckMayChangeEpoch(Client& cluster, const v1::ClusterSettings& ours,
+                                 JoiningMachine& host, const SetupOptions& options,
+                                 const Cancellation& cancellation) {
   const v1::DescribeResponse& described = host.described();
   const v1::Epoch& theirs = described.cluster().epoch();
   if (theirs.id() == ours.epoch().id()) return absl::OkStatus();
@@ -193,8 +194,8 @@ struct Founding {
 absl::StatusOr<SetupResult> Found(const SetupOptions& options, const Founding& founding,
                                   const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const Config before, LoadConfig(options.config_path));
-  Newcomer host(options, cancellation);
-  UC_RETURN_IF_ERROR(host.Reach());
+  JoiningMachine host(options, cancellation);
+  UC_RETURN_IF_ERROR(host.Connect());
   const v1::DescribeResponse& described = host.described();
   UC_RETURN_IF_ERROR(ChooseContext(before, options, described.machine()).status());
   UC_RETURN_IF_ERROR(host.Prepare(founding.network));
@@ -268,8 +269,8 @@ absl::StatusOr<SetupResult> ResetMachine(const SetupOptions& options,
 absl::StatusOr<SetupResult> AddMachine(Client& cluster, const SetupOptions& options,
                                        const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const v1::GetClusterResponse ours, cluster.GetCluster(cancellation));
-  Newcomer host(options, cancellation);
-  UC_RETURN_IF_ERROR(host.Reach());
+  JoiningMachine host(options, cancellation);
+  UC_RETURN_IF_ERROR(host.Connect());
   UC_RETURN_IF_ERROR(host.Prepare(ours.settings().network()));
   const v1::DescribeResponse& described = host.described();
   if (described.has_cluster()) {

@@ -78,7 +78,7 @@ absl::StatusOr<std::vector<MachineUpgrade>> PlanUpgrades(Client& cluster,
     UC_ASSIGN_OR_RETURN(const MachineEntry entry, FindMachine(list, name));
     named.insert(entry.machine().id());
   }
-  const std::vector<Connection> ways = ShellConnections(connections, cancellation);
+  const std::vector<Connection> shells = ShellConnections(connections, cancellation);
   std::vector<MachineUpgrade> upgrades;
   for (const MachineEntry& entry : list.machines()) {
     const v1::Machine& machine = entry.machine();
@@ -87,7 +87,7 @@ absl::StatusOr<std::vector<MachineUpgrade>> PlanUpgrades(Client& cluster,
     // A daemon that is too old to start, or to follow the store, has not recorded its build.
     const bool in_doubt = !named.empty() && (!entry.up() || !entry.problem().empty());
     if (!wanted || (machine.daemon_build() == program.build && !in_doubt)) continue;
-    UC_ASSIGN_OR_RETURN(upgrades.emplace_back(), UpgradeOf(entry, ways, !named.empty()));
+    UC_ASSIGN_OR_RETURN(upgrades.emplace_back(), UpgradeOf(entry, shells, !named.empty()));
   }
   // If every voter is up, quorum is missing only because the daemons cannot use the store, and an
   // upgrade may fix that.

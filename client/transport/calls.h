@@ -36,18 +36,20 @@ enum class Tries : uint8_t { kOnce, kEachConnection };
 
 // Makes a unary call.
 template <typename Stub, typename Request, typename Response>
-absl::StatusOr<Response> Call(
-    Links& links, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-    const Request& request, const Cancellation& cancellation, absl::Duration timeout = kCallTimeout,
-    Tries tries = Tries::kEachConnection) {
+absl::StatusOr<Response> Call(Transport& transport,
+                              grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                           Response*),
+                              const Request& request, const Cancellation& cancellation,
+                              absl::Duration timeout = kCallTimeout,
+                              Tries tries = Tries::kEachConnection) {
   Response response;
-  const Links::Attempt attempt = [&](const Channel& channel) {
+  const Transport::Attempt attempt = [&](const Channel& channel) {
     CallContext call(timeout, cancellation);
     Stub stub(channel);
     return FromGrpc((stub.*method)(&call.context, request, &response));
   };
-  UC_RETURN_IF_ERROR(tries == Tries::kOnce ? links.TryOnce(attempt, cancellation)
-                                           : links.TryEach(attempt, cancellation));
+  UC_RETURN_IF_ERROR(tries == Tries::kOnce ? transport.TryOnce(attempt, cancellation)
+                                           : transport.TryEach(attempt, cancellation));
   return response;
 }
 
@@ -72,14 +74,14 @@ absl::Status ReadCall(const Channel& channel, StreamMethod<Stub, Request, Messag
 
 // Works like ReadCall, but on the client's connections.
 template <typename Stub, typename Request, typename Message, typename OnMessage>
-absl::Status ReadAll(Links& links, StreamMethod<Stub, Request, Message> method,
+absl::Status ReadAll(Transport& transport, StreamMethod<Stub, Request, Message> method,
                      const Request& request, const OnMessage& on_message,
                      const Cancellation& cancellation, Tries tries = Tries::kOnce) {
-  const Links::Attempt attempt = [&](const Channel& channel) {
+  const Transport::Attempt attempt = [&](const Channel& channel) {
     return ReadCall(channel, method, request, on_message, cancellation);
   };
-  return tries == Tries::kOnce ? links.TryOnce(attempt, cancellation)
-                               : links.TryEach(attempt, cancellation);
+  return tries == Tries::kOnce ? transport.TryOnce(attempt, cancellation)
+                               : transport.TryEach(attempt, cancellation);
 }
 
 // Says what a daemon's error means if it comes after the stream has delivered a message.
@@ -94,7 +96,7 @@ enum class LateErrors : uint8_t {
 // out every outage, and reports each one to `on_outage` once. An error from either callback is
 // returned unchanged.
 template <typename Stub, typename Request, typename Message, typename OnMessage, typename OnOutage>
-absl::Status ReadResuming(Links& links, StreamMethod<Stub, Request, Message> method,
+absl::Status ReadResuming(Transport& transport, StreamMethod<Stub, Request, Message> method,
                           const Request& request, const OnMessage& on_message,
                           const OnOutage& on_outage, LateErrors late_errors,
                           const Cancellation& cancellation) {
@@ -107,7 +109,7 @@ absl::Status ReadResuming(Links& links, StreamMethod<Stub, Request, Message> met
     delay = absl::ZeroDuration();
     return refusal = on_message(message);
   };
-  const Links::Attempt attempt = [&](const Channel& channel) {
+  const Transport::Attempt attempt = [&](const Channel& channel) {
     absl::Status status = ReadCall(channel, method, request, take, cancellation);
     if (!refusal.ok()) return absl::OkStatus();
     if (absl::IsCancelled(status)) return absl::UnavailableError("the daemon is restarting");
@@ -115,7 +117,7 @@ absl::Status ReadResuming(Links& links, StreamMethod<Stub, Request, Message> met
     return is_outage ? absl::UnavailableError(status.message()) : status;
   };
   while (true) {
-    absl::Status status = links.TryEach(attempt, cancellation);
+    absl::Status status = transport.TryEach(attempt, cancellation);
     UC_RETURN_IF_ERROR(refusal);
     if (!request.follow() || !served || !absl::IsUnavailable(status)) return status;
     if (delay == absl::ZeroDuration()) UC_RETURN_IF_ERROR(on_outage(status));

@@ -45,7 +45,7 @@ absl::Status ReadStream(grpc::ClientContext& context, grpc::ClientReader<Message
 }
 
 template <typename Method, typename Request>
-absl::Status StreamEvents(Links& links, Method method, const Request& request,
+absl::Status StreamEvents(Transport& transport, Method method, const Request& request,
                           const std::function<void()>& on_sending,
                           const std::function<bool(const v1::DeployEvent&)>& on_event,
                           const Cancellation& cancellation) {
@@ -54,7 +54,7 @@ absl::Status StreamEvents(Links& links, Method method, const Request& request,
     ended = !on_event(event) || event.has_outcome();
     return !ended;
   };
-  return links.TryEach(
+  return transport.TryEach(
       [&](const Channel& channel) {
         on_sending();
         // The call has no deadline, because the daemon gives each step of the rollout its own.
@@ -82,7 +82,7 @@ Request ForProject(const std::string& project) {
 
 Client::Client(ClientOptions options)
     : reconnect_window_(options.reconnect_window),
-      links_(std::make_unique<Links>(std::move(options))) {}
+      transport_(std::make_unique<Transport>(std::move(options))) {}
 
 Client::~Client() = default;
 
@@ -93,7 +93,7 @@ absl::Status Client::Broadcast(const v1::BroadcastRequest& request, const OnRepl
   const auto on_first_reply = [&](const v1::MachineReply& reply) {
     return !replied.insert(reply.machine()).second || on_reply(reply);
   };
-  return links_->TryEach(
+  return transport_->TryEach(
       [&](const Channel& channel) {
         CallContext call(FromProto(request.timeout()) + kCallTimeout, cancellation);
         ClusterStub stub(channel);
@@ -124,23 +124,24 @@ absl::StatusOr<std::vector<v1::MachineReply>> Client::Ask(const std::vector<std:
   return replies;
 }
 
-void Client::Avoid(const std::string& machine_id) { links_->Avoid(machine_id); }
+void Client::Avoid(const std::string& machine_id) { transport_->Avoid(machine_id); }
 
 absl::Status Client::Stream(const v1::DeployRequest& request,
                             const std::function<void()>& on_sending, const WantsMore& on_event,
                             const Cancellation& cancellation) {
-  return StreamEvents(*links_, &ClusterStub::Deploy, request, on_sending, on_event, cancellation);
+  return StreamEvents(*transport_, &ClusterStub::Deploy, request, on_sending, on_event,
+                      cancellation);
 }
 
 absl::Status Client::Stream(const v1::RolloutName& request, const std::function<void()>& on_sending,
                             const WantsMore& on_event, const Cancellation& cancellation) {
-  return StreamEvents(*links_, &ClusterStub::AttachRollout, request, on_sending, on_event,
+  return StreamEvents(*transport_, &ClusterStub::AttachRollout, request, on_sending, on_event,
                       cancellation);
 }
 
 absl::StatusOr<v1::ResolveContext> Client::GetResolveContext(const std::string& project,
                                                              const Cancellation& cancellation) {
-  return Call(*links_, &ClusterStub::GetResolveContext,
+  return Call(*transport_, &ClusterStub::GetResolveContext,
               ForProject<v1::GetResolveContextRequest>(project), cancellation);
 }
 
@@ -148,66 +149,67 @@ absl::StatusOr<v1::Plan> Client::MakePlan(const v1::Deployment& deployment,
                                           const Cancellation& cancellation) {
   v1::MakePlanRequest request;
   *request.mutable_deployment() = deployment;
-  return Call(*links_, &ClusterStub::MakePlan, request, cancellation);
+  return Call(*transport_, &ClusterStub::MakePlan, request, cancellation);
 }
 
 absl::StatusOr<v1::GetClusterResponse> Client::GetCluster(const Cancellation& cancellation) {
-  return Call(*links_, &ClusterStub::GetCluster, v1::GetClusterRequest(), cancellation);
+  return Call(*transport_, &ClusterStub::GetCluster, v1::GetClusterRequest(), cancellation);
 }
 
 absl::Status Client::SetDomain(const std::string& domain, const Cancellation& cancellation) {
   v1::SetDomainRequest request;
   request.set_domain(domain);
-  return Call(*links_, &ClusterStub::SetDomain, request, cancellation).status();
+  return Call(*transport_, &ClusterStub::SetDomain, request, cancellation).status();
 }
 
 absl::StatusOr<v1::ListMachinesResponse> Client::ListMachines(const Cancellation& cancellation) {
-  return Call(*links_, &ClusterStub::ListMachines, v1::ListMachinesRequest(), cancellation);
+  return Call(*transport_, &ClusterStub::ListMachines, v1::ListMachinesRequest(), cancellation);
 }
 
 absl::StatusOr<v1::ListServicesResponse> Client::ListServices(const std::string& project,
                                                               const Cancellation& cancellation) {
-  return Call(*links_, &ClusterStub::ListServices, ForProject<v1::ListServicesRequest>(project),
+  return Call(*transport_, &ClusterStub::ListServices, ForProject<v1::ListServicesRequest>(project),
               cancellation);
 }
 
 absl::StatusOr<v1::ListReplicasResponse> Client::ListReplicas(const std::string& project,
                                                               const Cancellation& cancellation) {
-  return Call(*links_, &ClusterStub::ListReplicas, ForProject<v1::ListReplicasRequest>(project),
+  return Call(*transport_, &ClusterStub::ListReplicas, ForProject<v1::ListReplicasRequest>(project),
               cancellation);
 }
 
 absl::StatusOr<v1::ListRolloutsResponse> Client::ListRollouts(const std::string& project,
                                                               const Cancellation& cancellation) {
-  return Call(*links_, &ClusterStub::ListRollouts, ForProject<v1::ListRolloutsRequest>(project),
+  return Call(*transport_, &ClusterStub::ListRollouts, ForProject<v1::ListRolloutsRequest>(project),
               cancellation);
 }
 
 absl::StatusOr<v1::GetRolloutResponse> Client::GetRollout(const v1::RolloutName& rollout,
                                                           const Cancellation& cancellation) {
-  return Call(*links_, &ClusterStub::GetRollout, rollout, cancellation);
+  return Call(*transport_, &ClusterStub::GetRollout, rollout, cancellation);
 }
 
 absl::StatusOr<v1::RolloutInfo> Client::CancelRollout(const v1::SteerRolloutRequest& request,
                                                       const Cancellation& cancellation) {
-  return Call(*links_, &ClusterStub::CancelRollout, request, cancellation);
+  return Call(*transport_, &ClusterStub::CancelRollout, request, cancellation);
 }
 
 absl::StatusOr<v1::RolloutInfo> Client::ResumeRollout(const v1::SteerRolloutRequest& request,
                                                       const Cancellation& cancellation) {
-  return Call(*links_, &ClusterStub::ResumeRollout, request, cancellation, kCallTimeout,
+  return Call(*transport_, &ClusterStub::ResumeRollout, request, cancellation, kCallTimeout,
               Tries::kOnce);
 }
 
 absl::StatusOr<v1::Machine> Client::UpdateMachine(const v1::UpdateMachineRequest& request,
                                                   const Cancellation& cancellation) {
-  return Call(*links_, &AdminStub::UpdateMachine, request, cancellation);
+  return Call(*transport_, &AdminStub::UpdateMachine, request, cancellation);
 }
 
 absl::StatusOr<v1::RemoveMachineResponse> Client::RemoveMachine(
     const v1::RemoveMachineRequest& request, const Cancellation& cancellation) {
   const auto remove = [&](Tries tries) {
-    return Call(*links_, &AdminStub::RemoveMachine, request, cancellation, kSetupTimeout, tries);
+    return Call(*transport_, &AdminStub::RemoveMachine, request, cancellation, kSetupTimeout,
+                tries);
   };
   absl::StatusOr<v1::RemoveMachineResponse> response = remove(Tries::kOnce);
   if (!absl::IsUnavailable(response.status())) return response;
@@ -219,7 +221,7 @@ absl::StatusOr<v1::RemoveMachineResponse> Client::RemoveMachine(
 
 absl::StatusOr<v1::RecoverResponse> Client::Recover(const v1::RecoverRequest& request,
                                                     const Cancellation& cancellation) {
-  return Call(*links_, &AdminStub::Recover, request, cancellation, kStoreTransferTimeout,
+  return Call(*transport_, &AdminStub::Recover, request, cancellation, kStoreTransferTimeout,
               request.dry_run() ? Tries::kEachConnection : Tries::kOnce);
 }
 
@@ -227,7 +229,7 @@ absl::StatusOr<v1::Machine> Client::Rejoin(const std::string& machine,
                                            const Cancellation& cancellation) {
   v1::RejoinRequest request;
   request.set_machine(machine);
-  return Call(*links_, &AdminStub::Rejoin, request, cancellation, kSetupTimeout);
+  return Call(*transport_, &AdminStub::Rejoin, request, cancellation, kSetupTimeout);
 }
 
 absl::StatusOr<v1::GetBackupResponse> Client::GetBackup(const Cancellation& cancellation) {
@@ -237,7 +239,7 @@ absl::StatusOr<v1::GetBackupResponse> Client::GetBackup(const Cancellation& canc
     response.MergeFrom(part);
     return absl::OkStatus();
   };
-  const absl::Status status = links_->TryEach(
+  const absl::Status status = transport_->TryEach(
       [&](const Channel& channel) {
         response.Clear();
         return ReadCall(channel, &AdminStub::StreamBackup, request, merge, cancellation);
@@ -245,19 +247,19 @@ absl::StatusOr<v1::GetBackupResponse> Client::GetBackup(const Cancellation& canc
       cancellation);
   // Daemons of release 0.1.0 lack StreamBackup, and a backup is wanted before they are upgraded.
   if (absl::IsUnimplemented(status))
-    return Call(*links_, &AdminStub::GetBackup, request, cancellation, kSetupTimeout);
+    return Call(*transport_, &AdminStub::GetBackup, request, cancellation, kSetupTimeout);
   UC_RETURN_IF_ERROR(status);
   return response;
 }
 
 absl::StatusOr<v1::RepairStoreResponse> Client::RepairStore(const v1::RepairStoreRequest& request,
                                                             const Cancellation& cancellation) {
-  return Call(*links_, &AdminStub::RepairStore, request, cancellation, kSetupTimeout);
+  return Call(*transport_, &AdminStub::RepairStore, request, cancellation, kSetupTimeout);
 }
 
 absl::StatusOr<v1::ConfigureIngressResponse> Client::ConfigureIngress(
     const v1::ConfigureIngressRequest& request, const Cancellation& cancellation) {
-  return Call(*links_, &v1::IngressAdmin::Stub::ConfigureIngress, request, cancellation,
+  return Call(*transport_, &v1::IngressAdmin::Stub::ConfigureIngress, request, cancellation,
               kSetupTimeout);
 }
 
@@ -265,12 +267,12 @@ absl::StatusOr<v1::DescribeResponse> Client::Describe(const v1::MachineOptions& 
                                                       const Cancellation& cancellation) {
   v1::DescribeRequest request;
   *request.mutable_options() = options;
-  return Call(*links_, &SetupStub::Describe, request, cancellation);
+  return Call(*transport_, &SetupStub::Describe, request, cancellation);
 }
 
 absl::StatusOr<v1::InitResponse> Client::Init(const v1::InitRequest& request,
                                               const Cancellation& cancellation) {
-  return Call(*links_, &SetupStub::Init, request, cancellation, kSetupTimeout, Tries::kOnce);
+  return Call(*transport_, &SetupStub::Init, request, cancellation, kSetupTimeout, Tries::kOnce);
 }
 
 absl::StatusOr<v1::InitResponse> Client::Restore(const v1::RestoreRequest& request,
@@ -291,28 +293,29 @@ absl::StatusOr<v1::InitResponse> Client::Restore(const v1::RestoreRequest& reque
     // If a write failed, Finish gives the reason.
     return FromGrpc(writer->Finish());
   };
-  UC_RETURN_IF_ERROR(links_->TryOnce(attempt, cancellation));
+  UC_RETURN_IF_ERROR(transport_->TryOnce(attempt, cancellation));
   return response;
 }
 
 absl::Status Client::Reset(const Cancellation& cancellation) {
-  return Call(*links_, &SetupStub::Reset, v1::ResetRequest(), cancellation, kSetupTimeout).status();
+  return Call(*transport_, &SetupStub::Reset, v1::ResetRequest(), cancellation, kSetupTimeout)
+      .status();
 }
 
 absl::StatusOr<v1::JoinTicket> Client::Admit(const v1::AdmitRequest& request,
                                              const Cancellation& cancellation) {
-  return Call(*links_, &SetupStub::Admit, request, cancellation, kSetupTimeout);
+  return Call(*transport_, &SetupStub::Admit, request, cancellation, kSetupTimeout);
 }
 
 absl::StatusOr<v1::JoinResponse> Client::Join(const v1::JoinRequest& request,
                                               const Cancellation& cancellation) {
-  return Call(*links_, &SetupStub::Join, request, cancellation, kSetupTimeout, Tries::kOnce);
+  return Call(*transport_, &SetupStub::Join, request, cancellation, kSetupTimeout, Tries::kOnce);
 }
 
 absl::Status Client::Withdraw(const std::string& machine_id, const Cancellation& cancellation) {
   v1::WithdrawRequest request;
   request.set_machine_id(machine_id);
-  return Call(*links_, &SetupStub::Withdraw, request, cancellation).status();
+  return Call(*transport_, &SetupStub::Withdraw, request, cancellation).status();
 }
 
 }  // namespace uc

@@ -48,7 +48,7 @@ absl::Status Unreachable(const std::vector<std::string>& failures) {
 
 }  // namespace
 
-struct Links::Link {
+struct Transport::Link {
   size_t index = 0;
   std::string name;
   std::unique_ptr<SshProcess> ssh;
@@ -56,29 +56,29 @@ struct Links::Link {
   bool detached = false;
 };
 
-Links::Links(ClientOptions options) : options_(std::move(options)) {}
+Transport::Transport(ClientOptions options) : options_(std::move(options)) {}
 
-absl::Status Links::TryOnce(const Attempt& attempt, const Cancellation& cancellation) {
+absl::Status Transport::TryOnce(const Attempt& attempt, const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const std::shared_ptr<Link> link, Open(cancellation));
   return Run(link, attempt, cancellation);
 }
 
-absl::Status Links::TryEach(const Attempt& attempt, const Cancellation& cancellation) {
+absl::Status Transport::TryEach(const Attempt& attempt, const Cancellation& cancellation) {
   // There is one more attempt than connections, because the open one may have broken while idle.
-  for (size_t turn = 0;; ++turn) {
+  for (size_t tried = 0;; ++tried) {
     UC_ASSIGN_OR_RETURN(const std::shared_ptr<Link> link, Open(cancellation));
     absl::Status status = Run(link, attempt, cancellation);
-    if (!absl::IsUnavailable(status) || turn == options_.connections.size()) return status;
+    if (!absl::IsUnavailable(status) || tried == options_.connections.size()) return status;
   }
 }
 
-void Links::Avoid(const std::string& machine_id) {
+void Transport::Avoid(const std::string& machine_id) {
   const absl::MutexLock lock(&mutex_);
   avoided_ = machine_id;
   if (open_ != nullptr && options_.connections[index_].machine_id == machine_id) open_ = nullptr;
 }
 
-std::vector<size_t> Links::Order() const {
+std::vector<size_t> Transport::Order() const {
   const std::vector<Connection>& connections = options_.connections;
   std::vector<size_t> order(connections.size());
   for (size_t i = 0; i < order.size(); ++i) order[i] = (index_ + i) % order.size();
@@ -88,7 +88,7 @@ std::vector<size_t> Links::Order() const {
   return order;
 }
 
-absl::StatusOr<std::shared_ptr<Links::Link>> Links::Connect(
+absl::StatusOr<std::shared_ptr<Transport::Link>> Transport::Connect(
     size_t index, const Cancellation& cancellation) const {
   const Connection& connection = options_.connections[index];
   UC_ASSIGN_OR_RETURN(DaemonStream stream, Dial(connection, options_.dial, cancellation));
@@ -103,7 +103,7 @@ absl::StatusOr<std::shared_ptr<Links::Link>> Links::Connect(
   return link;
 }
 
-absl::StatusOr<std::shared_ptr<Links::Link>> Links::ConnectToBest(
+absl::StatusOr<std::shared_ptr<Transport::Link>> Transport::ConnectToBest(
     const std::vector<size_t>& order, const Cancellation& cancellation) const {
   std::shared_ptr<Link> best;
   std::vector<std::string> passed;
@@ -127,7 +127,7 @@ absl::StatusOr<std::shared_ptr<Links::Link>> Links::ConnectToBest(
   return best;
 }
 
-absl::StatusOr<std::shared_ptr<Links::Link>> Links::Open(const Cancellation& cancellation) {
+absl::StatusOr<std::shared_ptr<Transport::Link>> Transport::Open(const Cancellation& cancellation) {
   std::vector<size_t> order;
   std::optional<std::string> avoided;
   {
@@ -155,8 +155,8 @@ absl::StatusOr<std::shared_ptr<Links::Link>> Links::Open(const Cancellation& can
   return link;
 }
 
-absl::Status Links::Run(const std::shared_ptr<Link>& link, const Attempt& attempt,
-                        const Cancellation& cancellation) {
+absl::Status Transport::Run(const std::shared_ptr<Link>& link, const Attempt& attempt,
+                            const Cancellation& cancellation) {
   absl::Status status = attempt(link->channel);
   if (status.ok()) return status;
   if (cancellation.cancelled()) return absl::CancelledError("interrupted");
@@ -176,7 +176,7 @@ absl::Status Links::Run(const std::shared_ptr<Link>& link, const Attempt& attemp
                                              errors.empty() ? "" : "; ssh says: ", errors));
 }
 
-void Links::Warn(const std::string& message) const {
+void Transport::Warn(const std::string& message) const {
   if (options_.on_warning) options_.on_warning(message);
 }
 

@@ -19,11 +19,11 @@ namespace uc {
 // Holds the one open connection that all calls of a client share. It connects on first use, picks
 // the best of the configured connections, and moves to the next when a call is Unavailable. The
 // class is thread-safe.
-class Links {
+class Transport {
  public:
   using Attempt = std::function<absl::Status(const std::shared_ptr<grpc::Channel>&)>;
 
-  explicit Links(ClientOptions options);
+  explicit Transport(ClientOptions options);
 
   // Runs `attempt` on the open connection, or on the first connection that opens. If the attempt is
   // Unavailable, that connection is closed, and the next attempt starts with the following

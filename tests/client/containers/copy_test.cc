@@ -14,7 +14,7 @@ namespace {
 
 using testing::StatusIs;
 
-TEST(PlanLanding, FollowsDockersRules) {
+TEST(PlanDestination, FollowsDockersRules) {
   constexpr bool kFile = false;
   constexpr bool kFolder = true;
   struct Case {
@@ -37,9 +37,10 @@ TEST(PlanLanding, FollowsDockersRules) {
            {"a/d/.", kFolder, "/x", kFolder, "/x "},
            {"..", kFolder, "/x", kFolder, "/x "},
            {"/", kFolder, "/x", kFolder, "/x "}}) {
-    const auto landing = PlanLanding(one.source, one.source_kind, one.target, one.target_kind);
-    EXPECT_EQ(landing.ok() ? landing->folder + " " + landing->name
-                           : std::string(landing.status().message()),
+    const auto destination =
+        PlanDestination(one.source, one.source_kind, one.target, one.target_kind);
+    EXPECT_EQ(destination.ok() ? destination->folder + " " + destination->name
+                               : std::string(destination.status().message()),
               one.expected);
   }
 }

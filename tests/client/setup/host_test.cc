@@ -24,7 +24,7 @@ HostFacts HostWith(const std::string& lines) {
       absl::FromUnixSeconds(1000));
 }
 
-HostDemands Demands() {
+HostRequirements Demands() {
   return {.network = *Ipv4Prefix::Parse("10.210.0.0/16"), .wireguard_port = 51820};
 }
 
@@ -38,7 +38,7 @@ TEST(HostCheck, NamesEachObstacle) {
            {"route 0007D20A 00FFFFFF", "uses 10.210.7.0/24"},
            {"time 1120", "2m ahead"},
            {"time 880", "2m behind"}}) {
-    EXPECT_THAT(FindObstacles(HostWith(lines), Demands()), ElementsAre(HasSubstr(obstacle)));
+    EXPECT_THAT(FindHostProblems(HostWith(lines), Demands()), ElementsAre(HasSubstr(obstacle)));
   }
 }
 
@@ -46,11 +46,11 @@ TEST(HostCheck, PassesWhatDoesNoHarm) {
   for (const char* lines :
        {"tcp 0016\nudp 0050\ntime 1030", "has mesh\ntcp 0050\nudp CA6C",
         "has unfinished-caddy\ntcp 0050", "route 0000000A 000000FF", "route 00000000 00000000"}) {
-    EXPECT_THAT(FindObstacles(HostWith(lines), Demands()), IsEmpty()) << lines;
+    EXPECT_THAT(FindHostProblems(HostWith(lines), Demands()), IsEmpty()) << lines;
   }
-  HostDemands no_ingress = Demands();
+  HostRequirements no_ingress = Demands();
   no_ingress.ingress = false;
-  EXPECT_THAT(FindObstacles(HostWith("tcp 0050"), no_ingress), IsEmpty());
+  EXPECT_THAT(FindHostProblems(HostWith("tcp 0050"), no_ingress), IsEmpty());
 }
 
 TEST(Installation, IsOfWhatIsMissingAndNoMore) {
