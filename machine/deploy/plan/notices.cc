@@ -228,7 +228,7 @@ void AddHostPathNotices(const ServicePlan& service, const ClusterState& observed
 void AddUndoNotices(const ServicePlan& service, NoticeWriter& notices) {
   const DesiredService& desired = *service.desired;
   if (desired.previous == nullptr) return;
-  const Config::MachineCommand order = UndoConfig(*desired.previous, desired.spec).order();
+  const Config::Order order = UndoConfig(*desired.previous, desired.spec).order();
   for (const ReplicaOp& op : service.ops) {
     if (op.action != v1::ReplicaChange::ACTION_REPLACE) continue;
     if (order == Config::ORDER_STOP_FIRST && !op.stop_first)

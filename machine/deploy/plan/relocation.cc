@@ -104,7 +104,7 @@ DataAffinity AffinityOf(const v1::ContainerSpec& container,
 }
 
 bool StopsFirst(const v1::ServiceSpec& spec) {
-  const v1::RolloutConfig::MachineCommand order = spec.update().order();
+  const v1::RolloutConfig::Order order = spec.update().order();
   if (order != v1::RolloutConfig::ORDER_UNSPECIFIED)
     return order == v1::RolloutConfig::ORDER_STOP_FIRST;
   return UsesHostPorts(spec) || !WritableDataOf(spec.container()).empty();

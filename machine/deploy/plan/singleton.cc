@@ -10,7 +10,7 @@ namespace uc::plan {
 
 bool MustRunAlone(const DesiredState& desired, const DesiredService& service) {
   if (service.spec == nullptr || service.spec->replicas() != 1) return false;
-  const v1::RolloutConfig::MachineCommand order = desired.RolloutConfigOf(service).order();
+  const v1::RolloutConfig::Order order = desired.RolloutConfigOf(service).order();
   return order == v1::RolloutConfig::ORDER_UNSPECIFIED
              ? StopsFirst(*service.spec)
              : order == v1::RolloutConfig::ORDER_STOP_FIRST;

@@ -81,10 +81,10 @@ std::string StepKey(const std::string& rollout_id, uint32_t step) {
   return absl::StrCat(store::keys::kSteps, rollout_id, "/", store::keys::Number(step));
 }
 
-template <typename plan::Steps>
+template <typename Steps>
 std::vector<store::Transaction::Put> PutSteps(const store::Codec& codec,
                                               const std::string& rollout_id, uint32_t index,
-                                              const plan::Steps& steps) {
+                                              const Steps& steps) {
   std::vector<store::Transaction::Put> puts;
   for (auto next = steps.begin(); next != steps.end();) {
     v1::StepBatch batch;

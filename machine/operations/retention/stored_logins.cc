@@ -27,7 +27,7 @@ std::map<std::string, std::set<std::string>> ProjectsByLogin(const store::Cluste
         const v1::ServiceSpec& spec =
             view.specs.Get(store::keys::SpecId(project, revision, service));
         const auto image = ImageReference::Parse(spec.container().image());
-        if (image.ok() && !spec.local_image()) projects[LoginId(*image)].insert(project);
+        if (image.ok() && !spec.local_image()) projects[images::LoginId(*image)].insert(project);
       }
     };
     need(view.projects.Get(project));
@@ -42,7 +42,7 @@ std::map<std::string, std::set<std::string>> ProjectsByLogin(const store::Cluste
 
 bool NamesLogin(const std::string& name, const std::string& id, const v1::LoginInfo& login) {
   const absl::StatusOr<ImageReference> image = ImageReference::Parse(name);
-  return name == login.registry() || (image.ok() && LoginId(*image) == id);
+  return name == login.registry() || (image.ok() && images::LoginId(*image) == id);
 }
 
 }  // namespace

@@ -93,18 +93,18 @@ class ClusterService final : public v1::Cluster::Service {
       const std::vector<v1::MachineReply> pings =
           uc::peers::Broadcast(member.peers(), recipients, ping);
       return member.mirror().Read(
-          [&](const store::ClusterView& view) { return uc::ListMachines(view, pings); });
+          [&](const store::ClusterView& view) { return control::ListMachines(view, pings); });
     });
   }
 
   grpc::Status ListServices(grpc::ServerContext*, const v1::ListServicesRequest* request,
                             v1::ListServicesResponse* response) override {
-    return RespondFromSnapshot(request->project(), response, uc::ListServices);
+    return RespondFromSnapshot(request->project(), response, control::ListServices);
   }
 
   grpc::Status ListReplicas(grpc::ServerContext*, const v1::ListReplicasRequest* request,
                             v1::ListReplicasResponse* response) override {
-    return RespondFromSnapshot(request->project(), response, uc::ListReplicas);
+    return RespondFromSnapshot(request->project(), response, control::ListReplicas);
   }
 
   grpc::Status Broadcast(grpc::ServerContext*, const v1::BroadcastRequest* request,

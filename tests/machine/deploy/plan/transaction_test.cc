@@ -51,8 +51,8 @@ std::string DependsOn(const std::string& service) {
 // web/1".
 class Graph {
  public:
-  template <typename plan::Steps>
-  explicit Graph(const plan::Steps& steps) : steps_(steps.begin(), steps.end()) {}
+  template <typename Steps>
+  explicit Graph(const Steps& steps) : steps_(steps.begin(), steps.end()) {}
 
   std::vector<std::string> Names(v1::Step::Kind kind) const {
     std::vector<std::string> names;

@@ -38,8 +38,8 @@ struct StoppedScene : Scene {
 
 // Returns "runs" or "stopped" for each replica that the steps start, and "watched" for each check
 // of a replica.
-template <typename plan::Steps>
-Lines Launches(const plan::Steps& steps) {
+template <typename Steps>
+Lines Launches(const Steps& steps) {
   Lines lines;
   for (const v1::Step& step : steps) {
     if (step.kind() == v1::Step::KIND_START)
