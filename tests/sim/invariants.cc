@@ -40,7 +40,7 @@ void Invariants::OnAdmitted(Cluster& cluster, const v1::Deployment& deployment,
 }
 
 void Invariants::BeforeStart(Cluster& cluster, const Machine& machine, const Container& container) {
-  const Replica& replica = container.replica;
+  const Replica& replica = container.replica();
   if (replica.role() != Replica::ROLE_SERVER &&
       !jobs_started_.insert(absl::StrCat(replica.service(), replica.revision())).second) {
     world_.ReportViolation("a job ran twice: " + replica.name());
@@ -51,9 +51,11 @@ void Invariants::BeforeStart(Cluster& cluster, const Machine& machine, const Con
   };
   for (const Machine& each : cluster.machines()) {
     for (const auto& [name, other] : each.state().containers) {
-      if (other.running && name != replica.name() && other.replica.service() == replica.service() &&
-          replica.role() == Replica::ROLE_SERVER && other.replica.role() == Replica::ROLE_SERVER &&
-          is_singleton(spec) && is_singleton(SpecOf(world_.view(), other.replica))) {
+      if (other.running() && name != replica.name() &&
+          other.replica().service() == replica.service() &&
+          replica.role() == Replica::ROLE_SERVER &&
+          other.replica().role() == Replica::ROLE_SERVER && is_singleton(spec) &&
+          is_singleton(SpecOf(world_.view(), other.replica()))) {
         world_.ReportViolation(
             absl::StrCat("a singleton ran twice: ", name, " and ", replica.name()));
       }
@@ -61,7 +63,7 @@ void Invariants::BeforeStart(Cluster& cluster, const Machine& machine, const Con
   }
   if (container.volume.empty()) return;
   for (const auto& [name, other] : machine.state().containers) {
-    if (other.running && other.volume == container.volume)
+    if (other.running() && other.volume == container.volume)
       world_.ReportViolation(
           absl::StrCat("two writers on a volume: ", name, " and ", replica.name()));
   }
@@ -84,12 +86,12 @@ void Invariants::BeforeStart(Cluster& cluster, const Machine& machine, const Con
 
 void Invariants::BeforeStop(Cluster& cluster, const Container& container) {
   // A container that is to run again is routed to only once it is ready again.
-  if (world_.view().replicas.Get(container.replica.name()).life() > container.replica.life())
+  if (world_.view().replicas.Get(container.replica().name()).life() > container.replica().life())
     return;
   for (const Machine& machine : cluster.machines()) {
-    if (machine.connected() && machine.state().routes.contains(container.replica.name())) {
+    if (machine.connected() && machine.state().routes.contains(container.replica().name())) {
       world_.ReportViolation(absl::StrCat("stopped a replica that ", machine.state().name,
-                                          " routes to: ", container.replica.name()));
+                                          " routes to: ", container.replica().name()));
     }
   }
 }
@@ -98,9 +100,9 @@ std::map<std::string, std::set<std::string>> Invariants::Serving(Cluster& cluste
   std::map<std::string, std::set<std::string>> serving;
   for (const Machine& machine : cluster.machines()) {
     for (const auto& [name, container] : machine.state().containers) {
-      if (container.has_been_ready &&
+      if (container.has_been_ready() &&
           world_.view().replicas.Get(name).phase() == Replica::PHASE_ROUTED) {
-        serving[container.replica.service()].insert(name);
+        serving[container.replica().service()].insert(name);
       }
     }
   }
@@ -158,8 +160,8 @@ void Invariants::CheckRunning(Cluster& cluster) {
   for (Machine& machine : cluster.machines()) {
     for (const auto& [name, container] : machine.state().containers) {
       const Replica& replica = view.replicas.Get(name);
-      const std::string& service = container.replica.service();
-      if (!container.running || unsettled.contains(service)) continue;
+      const std::string& service = container.replica().service();
+      if (!container.running() || unsettled.contains(service)) continue;
       ++running[service];
       const auto spec = specs.find(service);
       if (spec == specs.end() || spec->second->container().image() != replica.image() ||

@@ -1,4 +1,3 @@
-// The simulation's model of a machine and its containers.
 #pragma once
 
 #include <functional>
@@ -7,35 +6,37 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
+#include "machine/containers/replicas/decision.h"
+#include "machine/containers/replicas/verdicts.h"
 #include "tests/sim/world.h"
-#include "uc/v1/peer.pb.h"
 
 namespace uc::sim {
 
-// A replica's container on a simulated machine.
+// A replica on a simulated machine: the daemon's own state for it, and a model of its container.
 struct Container {
-  enum Goal { kRun, kStop, kRemove };
+  explicit Container(const v1::LocalReplica& record) : state(record) {}
 
-  v1::Replica replica;
-  // The volume that the container writes to. Empty if there is none.
+  const v1::Replica& replica() const { return state.record.replica(); }
+  bool running() const { return engine && engine->running; }
+  bool has_been_ready() const { return !state.record.ready_run().empty(); }
+
+  replicas::ReplicaState state;
+  // The volume that the replica writes to, if any.
   std::string volume;
-  Goal goal = kRun;
-  bool running = false;
-  bool stopping = false;
-  // `has_been_ready` and `failed` describe the replica's current generation.
-  bool has_been_ready = false;
-  bool failed = false;
-  // A counter that changes with each run, over all generations. It tells the events of one run from
-  // those of the next.
-  int runs = 0;
-  // The result of a job that has ended.
-  std::optional<v1::CommandResult> result;
+  // What Docker would report. Unset while the container does not exist.
+  std::optional<docker::ContainerInfo> engine;
+  // When the current run begins to pass its health check.
+  absl::Time ready_at;
+  bool has_crashed = false;
+  // The driver's state, as in replicas::Controller.
+  bool in_round = false;
+  bool woken = false;
+  int rounds = 0;
 };
 
-// The part of a machine that is carried over from one schedule to the next.
+// The part of a machine that lasts from one schedule to the next.
 struct MachineState {
   std::string id;
   std::string name;
@@ -45,10 +46,12 @@ struct MachineState {
   // For each volume, the image that last started on it.
   std::map<std::string, std::string> volumes;
   int64_t fence = 0;
+  int engine_instance = 0;
 };
 
-// A simulated machine. It executes commands as peer.proto says, and follows the store with a lag.
-// The world and the observers must outlive it.
+// A simulated machine. It follows the store with a lag, and drives the daemon's own replica policy
+// (decision.h and verdicts.h) on simulated time. Only Docker and the programs in the containers are
+// modelled.
 class Machine {
  public:
   using Done = std::function<void(absl::StatusOr<v1::CommandResult>)>;
@@ -63,10 +66,10 @@ class Machine {
 
   const MachineState& state() const { return state_; }
   const std::string& id() const { return state_.id; }
-  // Returns whether the machine's daemon runs, and reaches the store and the other machines.
+  // Whether the daemon runs, and reaches the store and the other machines.
   bool connected() const { return up_ && !cut_off_; }
   bool ever_failed() const { return failures_ > 0; }
-  // Returns a number that goes up each time the daemon dies.
+  // Goes up each time that the daemon dies.
   int incarnation() const { return incarnation_; }
 
   void Execute(const v1::MachineCommand& command, const Done& done);
@@ -78,26 +81,42 @@ class Machine {
   // daemon starts.
   void Kill(bool containers_too, const std::function<void()>& on_lease_end);
   void CutOff(const std::function<void()>& on_lease_end);
-  // Brings the machine back. Returns whether it had been away.
+  // Returns whether the machine had been away.
   bool Return(const std::function<void()>& on_lease_end);
 
  private:
+  using Judge = std::function<replicas::Verdict(Container&)>;
+
+  // A command that waits for its verdict.
   struct Waiter {
-    // Returns the command's result, once there is one.
-    std::function<std::optional<v1::CommandResult>()> poll;
+    std::string replica;
+    Judge judge;
     Done done;
+    absl::Time recheck_at = absl::InfiniteFuture();
   };
 
-  std::function<std::optional<v1::CommandResult>()> BeginCommand(const v1::MachineCommand& command);
-  Container* EnsureContainer(const std::string& name);
+  Container* Find(const std::string& name);
+  void AddContainer(const std::string& name, const v1::MachineCommand& command);
+  Judge JudgeOf(const v1::MachineCommand& command, Container& container);
+  Judge CheckJudge(const v1::MachineCommand& command);
+  Judge MonitorJudge(const v1::MachineCommand& command, Container& container);
+  void AnswerWaiters();
   void Disconnect(const std::function<void()>& on_lease_end);
-  void Reconcile();
-  bool MayStart(const Container& container) const;
-  void Start(Container& container);
-  // Applies `change` after a random delay of up to `most`, unless the container's run is over by
-  // then.
-  void ChangeLater(const Container& container, absl::Duration most,
-                   const std::function<void(Container&)>& change);
+
+  // The driver.
+  void Wake(Container& container);
+  void Follow(Container& container, const replicas::Observation& observed, replicas::Action action);
+  void EndRound(Container& container, absl::Duration delay);
+  bool IsBlocked(const Container& container) const;
+  // Runs `work` that much later, unless the daemon has died or the replica is gone by then.
+  void InDaemonAfter(absl::Duration delay, const Container& container,
+                     const std::function<void(Container&)>& work);
+
+  // The model of Docker.
+  replicas::ActionResult Perform(Container& container, const replicas::Action& action);
+  absl::Status Probe(const Container& container) const;
+  void StartContainer(Container& container);
+  void ExitAfter(absl::Duration delay, const Container& container, int code);
 
   World& world_;
   const Observers& observers_;

@@ -1,222 +1,225 @@
-// A Keeper's record and status. controller_steps.cc acts on them, and controller_commands.cc waits
-// on them.
+// The Controller's state and its rounds. controller_commands.cc waits on that state.
 #include "machine/containers/replicas/controller.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "proto/convert.h"
+#include "google/protobuf/util/message_differencer.h"
+#include "machine/containers/replicas/hooks.h"
+#include "machine/containers/replicas/readiness.h"
 #include "proto/text.h"
 
 namespace uc::replicas {
 namespace {
 
-constexpr absl::Duration kAfterError = absl::Seconds(2);
 constexpr int kOutputLines = 20;
 constexpr size_t kLastOutputBytes = 8192;
 
-// A job keeps all: it has one run, whatever its life.
-void BeginLife(const v1::Replica& replica, v1::LocalReplica& record) {
-  *record.mutable_replica() = replica;
-  if (IsJob(replica)) return;
-  record.set_unstarted(true);
-  record.clear_ready_run();
-  record.clear_failure();
-  record.clear_output();
-  record.clear_end();
-  record.clear_suspension();
-  if (replica.suspended()) record.mutable_suspension()->mutable_stop_at();
-}
-
-std::string WishOf(const v1::LocalReplica& record) {
-  return absl::StrCat(record.replica().life(), " ", record.goal(), " ", IsSuspended(record));
+absl::Status IgnoreNotFound(absl::Status status) {
+  return absl::IsNotFound(status) ? absl::OkStatus() : std::move(status);
 }
 
 }  // namespace
 
-bool IsMeantToServe(const v1::LocalReplica& record) {
-  return !record.replica().ports().empty() || record.runtime_spec().has_healthcheck();
-}
-
-std::string Controller::Look::run() const {
-  return absl::StrCat(absl::ToUnixNanos(container.started_at.value_or(absl::UnixEpoch())));
-}
-
-std::string Controller::Look::ending() const {
-  return container.out_of_memory && container.exit_code != 0
-             ? "ran out of memory"
-             : absl::StrCat("exited with code ", container.exit_code);
-}
-
 Controller::Controller(const Dependencies& deps, v1::LocalReplica record)
-    : surroundings_(deps),
+    : deps_(deps),
       name_(record.replica().name()),
       project_(record.replica().project()),
       address_(record.address()),
       one_off_(IsOneOff(record.replica())),
-      record_(std::move(record)) {
-  status_.set_name(name_);
-  status_.set_address(record_.address());
-  *status_.mutable_writable_volumes() = record_.writable_volumes();
-  status_.set_suspended(IsSuspended(record_));
-}
+      state_(std::move(record)) {}
 
-uint32_t Controller::generation() const {
-  const absl::MutexLock lock(&mutex_);
-  return record_.replica().life();
-}
+uint32_t Controller::generation() const { return Read(std::mem_fn(&ReplicaState::generation)); }
+v1::LocalReplica Controller::record() const { return Read(std::mem_fn(&ReplicaState::record)); }
+v1::ReplicaStatus Controller::status() const { return Read(std::mem_fn(&ReplicaState::status)); }
+bool Controller::leaving() const { return Read(std::mem_fn(&ReplicaState::leaving)); }
+bool Controller::removed() const { return Read(std::mem_fn(&ReplicaState::removed)); }
 
-v1::LocalReplica Controller::record() const {
-  const absl::MutexLock lock(&mutex_);
-  return record_;
-}
-
-v1::ReplicaStatus Controller::status() const {
-  const absl::MutexLock lock(&mutex_);
-  return status_;
-}
-
-bool Controller::leaving() const {
-  const absl::MutexLock lock(&mutex_);
-  return status_.state() == Status::STATE_STOPPING ||
-         (record_.goal() != Local::GOAL_RUN && !Rests());
-}
-
-bool Controller::removed() const {
-  const absl::MutexLock lock(&mutex_);
-  return rested_.second == Local::GOAL_REMOVE;
-}
-
-bool Controller::Rests() const {
-  return rested_ == std::pair(record_.replica().life(), record_.goal());
-}
-
-absl::StatusOr<bool> Controller::SetGoal(const v1::Replica& replica, Local::Goal goal) {
-  const absl::MutexLock lock(&mutex_);
-  const uint32_t life = record_.replica().life();
-  if (record_.goal() == Local::GOAL_REMOVE ||
-      std::pair(replica.life(), goal) <= std::pair(life, record_.goal())) {
+absl::StatusOr<bool> Controller::SetGoal(const v1::Replica& replica, v1::LocalReplica::Goal goal) {
+  // Every change in the store repeats the goal of every replica, so this case must be cheap.
+  if (!Read([&](const ReplicaState& state) { return state.IsNewGoal(replica, goal); }))
     return false;
-  }
-  UC_RETURN_IF_ERROR(Edit([&](Local& record) {
-    if (replica.life() > life) BeginLife(replica, record);
-    record.set_goal(goal);
+  UC_RETURN_IF_ERROR(Update([&](ReplicaState& state) {
+    state.SetGoal(replica, goal);
+    return absl::OkStatus();
   }));
-  if (replica.life() > life) {
-    first_ready_at_ = absl::InfinitePast();
-    lapse_.reset();
-    health_.clear();
-  }
   return true;
+}
+
+absl::Status Controller::Suspend(const v1::LocalReplica::Suspension& suspension) {
+  return Update([&](ReplicaState& state) { return state.Suspend(suspension, absl::Now()); });
+}
+
+absl::Status Controller::StopNow() { return Update(&ReplicaState::StopNow); }
+absl::Status Controller::Resume() { return Update(&ReplicaState::Resume); }
+
+absl::Status Controller::Update(const std::function<absl::Status(ReplicaState&)>& change) {
+  using google::protobuf::util::MessageDifferencer;
+  {
+    const absl::MutexLock lock(&mutex_);
+    ReplicaState next = state_;
+    UC_RETURN_IF_ERROR(change(next));
+    if (!MessageDifferencer::Equals(next.record, state_.record))
+      UC_RETURN_IF_ERROR(deps_.database.Save(kLocalReplicaPrefix + name_, next.record));
+    const bool visible = next.removed() != state_.removed() ||
+                         !MessageDifferencer::Equals(next.status, state_.status);
+    state_ = std::move(next);
+    if (!visible) return absl::OkStatus();
+  }
+  deps_.on_status();
+  return absl::OkStatus();
 }
 
 bool Controller::Wake() {
   const absl::MutexLock lock(&mutex_);
-  disturbed_ = true;
-  return rested_.second != Local::GOAL_REMOVE && !std::exchange(tended_, true);
+  woken_ = true;
+  return !state_.removed() && !std::exchange(reconciling_, true);
 }
 
 void Controller::Reconcile(const Cancellation& stopping) {
   const Cancellation::Hook wake(stopping, [this] {
     const absl::MutexLock lock(&mutex_);
-    disturbed_ = true;
+    woken_ = true;
   });
-  absl::Duration delay = kNow;
+  Action wait;
   while (!stopping.cancelled()) {
-    std::string wish;
+    Intent intent;
     {
       const absl::MutexLock lock(&mutex_);
-      if (rested_.second == Local::GOAL_REMOVE || (delay == kWhenDisturbed && !disturbed_)) {
-        tended_ = false;
+      if (state_.removed() || (wait.delay == absl::InfiniteDuration() && !woken_)) {
+        reconciling_ = false;
         return;
       }
-      mutex_.AwaitWithTimeout(absl::Condition(&disturbed_), delay);
-      disturbed_ = false;
-      wish = WishOf(record_);
+      mutex_.AwaitWithTimeout(absl::Condition(&woken_), wait.delay);
+      woken_ = false;
+      intent = state_.intent();
     }
-    const Next next = Step(stopping);
-    delay = next.value_or(kAfterError);
-    if (next.ok()) continue;
-    LogIfError(name_, next.status());
+    wait = RunRound(intent, stopping);
+    if (wait.error.ok()) continue;
+    LogIfError(name_, wait.error);
     const absl::MutexLock lock(&mutex_);
-    // A step towards an earlier goal must not fail the order that has set the present one.
-    if (wish != WishOf(record_)) continue;
+    // A round that served an earlier intent must not fail the command that set the current one.
+    if (intent != state_.intent()) continue;
     ++errors_;
-    last_error_ = next.status();
+    last_error_ = wait.error;
   }
 }
 
-absl::Status Controller::Edit(const Look& look, const std::function<void(Local&)>& edit) {
-  const absl::MutexLock lock(&mutex_);
-  const bool stale = record_.replica().life() != look.record.replica().life();
-  return stale && !IsJob(record_.replica()) ? absl::OkStatus() : Edit(edit);
+Action Controller::RunRound(const Intent& intent, const Cancellation& stopping) {
+  const absl::StatusOr<Observation> observed = Observe(intent);
+  if (!observed.ok()) return RetryAfter(observed.status());
+  Announce(*observed);
+
+  std::optional<Action> action;
+  ActionResult result;
+  docker::ContainerConfig config;
+  while (true) {
+    const absl::Status saved = Update([&](ReplicaState& state) {
+      action = action ? Continue(state, *observed, *action, result, absl::Now())
+                      : Decide(state, *observed, absl::Now());
+      return absl::OkStatus();
+    });
+    if (!saved.ok()) return RetryAfter(saved);
+    if (!action->info.empty()) LogInfo(name_, " ", action->info);
+    LogIfError(name_, action->warning);
+    if (action->kind == Action::Kind::kWait) return *action;
+    result = {};
+    result.status = Perform(*action, *observed, stopping, config, result);
+  }
 }
 
-absl::Status Controller::Edit(const std::function<void(Local&)>& edit) {
-  Local edited = record_;
-  edit(edited);
-  if (edited.SerializeAsString() == record_.SerializeAsString()) return absl::OkStatus();
-  UC_RETURN_IF_ERROR(surroundings_.database.Save(kLocalReplicaPrefix + name_, edited));
-  record_ = std::move(edited);
+absl::StatusOr<Observation> Controller::Observe(const Intent& intent) const {
+  Observation observed = {.intent = intent};
+  UC_ASSIGN_OR_RETURN(observed.container, Inspect());
+  observed.time = absl::Now();
+  const v1::LocalReplica record = this->record();
+  observed.volumes = deps_.builder.CheckVolumesAvailable(record);
+  if (observed.exited()) {
+    UC_ASSIGN_OR_RETURN(observed.engine_instance, deps_.engine.InstanceId());
+  }
+  observed.blocked =
+      !observed.running() && intent.goal == v1::LocalReplica::GOAL_RUN && deps_.must_wait(record);
+  return observed;
+}
+
+absl::StatusOr<std::optional<docker::ContainerInfo>> Controller::Inspect() const {
+  absl::StatusOr<docker::ContainerInfo> found = deps_.engine.InspectContainer(name_);
+  if (absl::IsNotFound(found.status())) return std::nullopt;
+  return found;
+}
+
+absl::Status Controller::Perform(const Action& action, const Observation& observed,
+                                 const Cancellation& stopping, docker::ContainerConfig& config,
+                                 ActionResult& result) const {
+  using Kind = Action::Kind;
+  docker::Engine& engine = deps_.engine;
+  const ContainerBuilder& builder = deps_.builder;
+  const v1::LocalReplica record = this->record();
+  switch (action.kind) {
+    case Kind::kWait:
+      break;
+    case Kind::kPrepareCreate: {
+      UC_ASSIGN_OR_RETURN(ContainerBuilder::Prepared prepared, builder.Prepare(record));
+      config = std::move(prepared.config);
+      result.volumes = std::move(prepared.volumes);
+      result.writable_volumes = std::move(prepared.writable_volumes);
+      break;
+    }
+    case Kind::kCreate:
+      return builder.WithoutSecrets(record.replica(), engine.CreateContainer(config));
+    case Kind::kPrepareStart: {
+      UC_RETURN_IF_ERROR(builder.RestoreFiles(record));
+      UC_ASSIGN_OR_RETURN(result.text, engine.InstanceId());
+      break;
+    }
+    case Kind::kStart:
+      // The container's names and isolation rules must be in place for its first packet.
+      deps_.on_status();
+      return builder.WithoutSecrets(record.replica(), engine.StartContainer(name_));
+    case Kind::kRunPostStart:
+      return RunHooks(engine, name_, record.runtime_spec().post_start(), stopping);
+    case Kind::kProbe: {
+      absl::Status ready = ProbeReadiness(engine, record, *observed.container, stopping);
+      result.container_ended =
+          !ready.ok() && observed.container->healthcheck &&
+          !engine.InspectContainer(name_).value_or(docker::ContainerInfo()).running;
+      return ready;
+    }
+    case Kind::kRunPreStop:
+      return RunHooks(engine, name_, record.runtime_spec().pre_stop(), stopping);
+    case Kind::kSignal:
+      return IgnoreNotFound(engine.SignalContainer(name_, action.text));
+    case Kind::kKill:
+      return IgnoreNotFound(engine.SignalContainer(name_, "SIGKILL"));
+    case Kind::kRemove:
+      if (observed.container) UC_RETURN_IF_ERROR(IgnoreNotFound(engine.RemoveContainer(name_)));
+      UC_RETURN_IF_ERROR(builder.RemoveReplicaFiles(name_));
+      deps_.on_observed({.record = record, .removed = true});
+      break;
+    case Kind::kReadOutput:
+      result.text = LastOutput();
+      break;
+    case Kind::kAnnounceReady:
+    case Kind::kAnnounceStartError:
+      Announce(observed, action.error.message());
+      break;
+  }
   return absl::OkStatus();
 }
 
-void Controller::Report(Status::State state, const Look& look) {
-  {
-    const absl::MutexLock lock(&mutex_);
-    const std::string before = status_.SerializeAsString();
-    const bool was_ready =
-        !record_.ready_run().empty() && !record_.has_suspension() &&
-        (status_.state() == Status::STATE_RUNNING || status_.state() == Status::STATE_UNKNOWN);
-    if (was_ready && state != Status::STATE_RUNNING &&
-        (state != Status::STATE_COMPLETED || IsMeantToServe(record_)) &&
-        (!lapse_ || lapse_->reported_to)) {
-      lapse_ = {.what = look.ended()                       ? look.ending()
-                        : !look.exists                     ? "was removed"
-                        : state == Status::STATE_UNHEALTHY ? "turned unhealthy"
-                                                           : "was stopped",
-                .time = absl::Now()};
-    }
-    SetState(state);
-    status_.set_container_id(look.container.id);
-    *status_.mutable_writable_volumes() = record_.writable_volumes();
-    if (look.ended()) status_.set_exit_code(look.container.exit_code);
-    if (look.container.started_at)
-      *status_.mutable_started_at() = ToProto(*look.container.started_at);
-    if (status_.SerializeAsString() == before) return;
-  }
-  surroundings_.on_status();
-}
-
-void Controller::SetState(Status::State state) {
-  const bool going = state == Status::STATE_RUNNING && record_.suspension().has_stop_at();
-  status_.set_state(going ? Status::STATE_STOPPING : state);
-  status_.set_suspended(IsSuspended(record_));
-}
-
-void Controller::Tell(const Look& look, std::string start_error) const {
-  surroundings_.on_observed({.record = record(),
-                             .container = look.exists ? &look.container : nullptr,
-                             .start_error = std::move(start_error),
-                             .released_volume = tending_.aside});
-}
-
-void Controller::NoteHealth(std::string health) {
-  const absl::MutexLock lock(&mutex_);
-  health_ = std::move(health);
-}
-
-std::string Controller::LastHealth() const {
-  const absl::MutexLock lock(&mutex_);
-  return health_.empty() ? "" : "; its last " + health_;
+void Controller::Announce(const Observation& observed, absl::string_view start_error) const {
+  deps_.on_observed({.record = record(),
+                     .container = observed.container ? &*observed.container : nullptr,
+                     .start_error = std::string(start_error),
+                     .released_volume = Read(
+                         [](const ReplicaState& state) { return state.run.released_volume; })});
 }
 
 std::string Controller::LastOutput() const {
-  std::string output = surroundings_.engine.LastOutput(name_, kOutputLines).value_or("");
+  std::string output = deps_.engine.LastOutput(name_, kOutputLines).value_or("");
   output.erase(0, output.size() - std::min(output.size(), kLastOutputBytes));
   return ValidUtf8(output);
 }

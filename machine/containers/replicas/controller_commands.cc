@@ -1,207 +1,143 @@
-// How a Keeper answers orders. Nothing here changes the container or the record.
-#include <algorithm>
+// How a Controller waits for the result of a command. Nothing here changes the container.
+#include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "machine/containers/replicas/controller.h"
 #include "machine/containers/replicas/readiness.h"
 #include "proto/convert.h"
-#include "proto/text.h"
-#include "resolver/traits.h"
 
 namespace uc::replicas {
 namespace {
 
-// A monitor order that comes this soon after a replica became ready counts its period from then.
-constexpr absl::Duration kJustReady = absl::Seconds(10);
-// How long a stop with `no_wait` gives the container to end.
-constexpr absl::Duration kQuickStop = absl::Seconds(1);
+constexpr absl::Duration kResumeTimeout = absl::Seconds(30);
 
-v1::CommandResult Recorded(const v1::LocalReplica& record) {
-  v1::CommandResult result;
-  result.set_failure(record.failure().empty() ? "was stopped" : record.failure());
-  result.set_output(record.output());
-  result.set_unknown(record.end() == v1::LocalReplica::END_UNKNOWN);
-  return result;
-}
+absl::Status DaemonRestarting() { return absl::UnavailableError("the daemon is restarting"); }
 
 }  // namespace
 
 Controller::Result Controller::AwaitStart(const v1::MachineCommand& command,
                                           const Cancellation& cancellation) {
-  // Once it has been ready, a lapse is for Monitor to report.
-  const auto started = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    if (record_.replica().life() != command.generation()) return false;
-    if (IsSuspended(record_))
-      return record_.replica().suspended() && status_.state() == Status::STATE_STOPPED;
-    if (command.no_wait() && !record_.failure().empty()) return !record_.unstarted();
-    if (record_.goal() != Local::GOAL_RUN) return false;
-    if (command.no_wait()) return !record_.unstarted() && status_.state() != Status::STATE_UNKNOWN;
-    if (status_.state() == Status::STATE_COMPLETED) return record_.end() == Local::END_COMPLETED;
-    return !record_.ready_run().empty() &&
-           (status_.state() == Status::STATE_RUNNING || (lapse_ && record_.failure().empty()));
-  };
-  std::optional<v1::CommandResult> result;
-  const auto decide = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    if (result) return true;
-    if (started()) {
-      result.emplace();
-    } else if (record_.replica().life() != command.generation() ||
-               (IsSuspended(record_) && !record_.replica().suspended())) {
-      result = Recorded({});
-    } else if (record_.goal() == Local::GOAL_RUN ? !record_.failure().empty() : Rests()) {
-      result = Recorded(record_);
-    }
-    return result.has_value();
-  };
-  UC_RETURN_IF_ERROR(Await(decide, cancellation));
-  return result.value_or(v1::CommandResult());
+  return AwaitVerdict(
+      [&](const ReplicaState& state, absl::Time) { return StartVerdict(state, command); },
+      cancellation);
 }
 
 Controller::Result Controller::AwaitJob(const Cancellation& cancellation) {
-  UC_RETURN_IF_ERROR(Await(
-      [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-        return record_.end() != Local::END_UNSPECIFIED && (Rests() || !tended_);
-      },
-      cancellation));
-  const Local record = this->record();
-  return record.end() == Local::END_COMPLETED ? v1::CommandResult() : Recorded(record);
-}
-
-absl::Status Controller::AwaitConditionOrEnd(
-    const std::function<bool(const Local&, const Status&)>& done,
-    const Cancellation& cancellation) {
-  return Await(
-      [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-        return record_.end() != Local::END_UNSPECIFIED || done(record_, status_);
-      },
-      cancellation);
+  // A result that is on disk stands even while Docker is away, and so no round can settle.
+  if (const absl::MutexLock lock(&mutex_); !reconciling_) {
+    if (auto result = RecordedJobResult(state_.record)) return *result;
+  }
+  return AwaitVerdict([](const ReplicaState& state, absl::Time) { return JobVerdict(state); },
+                      cancellation);
 }
 
 Controller::Result Controller::AwaitStopped(const v1::MachineCommand& command,
                                             const Cancellation& cancellation) {
-  const auto over = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    return Rests() || record_.replica().life() != command.generation();
-  };
-  const auto stopping = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    return status_.state() == Status::STATE_STOPPING && record_.has_kill_at();
-  };
-  if (command.no_wait()) {
-    UC_RETURN_IF_ERROR(Await([&] { return over() || stopping(); }, cancellation));
-    const Local record = this->record();
-    const absl::Time kill_at = FromProto(record.kill_at());
-    UC_RETURN_IF_ERROR(
-        Await(over, cancellation, kill_at - StopGracePeriod(record.runtime_spec()) + kQuickStop));
-    const absl::MutexLock lock(&mutex_);
-    if (const absl::Duration left = kill_at - absl::Now(); !over() && stopping() && left > kNow) {
-      v1::CommandResult result;
-      result.set_detail(absl::StrCat(
-          "has up to ", absl::FormatDuration(absl::Ceil(left, absl::Seconds(1))), " to finish"));
-      return result;
-    }
-  }
-  UC_RETURN_IF_ERROR(Await(over, cancellation));
-  return v1::CommandResult();
+  return AwaitVerdict(
+      [&](const ReplicaState& state, absl::Time now) { return StopVerdict(state, command, now); },
+      cancellation);
 }
 
 Controller::Result Controller::Monitor(const v1::MachineCommand& command,
                                        const Cancellation& cancellation) {
   const absl::Duration period =
-      command.has_duration() ? FromProto(command.duration())
-                             : MonitorPeriod(surroundings_.engine.InspectContainer(name_).value_or(
-                                   docker::ContainerInfo()));
-  const auto lapsed = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    return lapse_ &&
-           lapse_->reported_to.value_or(command.store_revision()) == command.store_revision();
-  };
-  absl::Time from;
-  bool anew = false;
+      command.has_duration()
+          ? FromProto(command.duration())
+          : MonitorPeriod(deps_.engine.InspectContainer(name_).value_or(docker::ContainerInfo()));
+  MonitorStart start = MonitorStart::kNow;
+  absl::Time ready_at;
   {
     const absl::MutexLock lock(&mutex_);
-    if (Outlived(command)) return Recorded({});
-    from = first_ready_at_;
-    const absl::Time soon = from + std::max(period, kJustReady);
-    // One that came long after it became ready, and before this order, is history.
-    if (lapse_ && !lapse_->reported_to && lapse_->time > soon) lapse_.reset();
-    anew = !lapsed() && (lapse_ || absl::Now() > soon);
+    start = BeginMonitor(state_, command, period, absl::Now());
+    ready_at = state_.first_ready_at;
   }
-  if (anew) {
-    const auto state = status().state();
-    if (state != Status::STATE_RUNNING) {
-      UC_ASSIGN_OR_RETURN(v1::CommandResult checked, Check(command, cancellation));
-      if (!checked.failure().empty()) return checked;
-    }
-    from = absl::Now();
+  if (start == MonitorStart::kAfterCheck) {
+    UC_ASSIGN_OR_RETURN(v1::CommandResult checked, Check(command, cancellation));
+    if (!checked.failure().empty()) return checked;
   }
-  const auto over = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    return lapsed() || Outlived(command) || status_.state() == Status::STATE_COMPLETED;
-  };
-  UC_RETURN_IF_ERROR(Await(over, cancellation, from + period));
-  std::string what;
-  {
-    const absl::MutexLock lock(&mutex_);
-    if (!lapse_ || !lapsed()) return Outlived(command) ? Recorded({}) : v1::CommandResult();
-    lapse_->reported_to = command.store_revision();
-    what = lapse_->what;
-  }
-  return Failure(absl::StrCat(what, " soon after it became ready", LastHealth()));
+  const absl::Time until = (start == MonitorStart::kAtReadiness ? ready_at : absl::Now()) + period;
+  UC_ASSIGN_OR_RETURN(
+      v1::CommandResult result,
+      AwaitVerdict([&](const ReplicaState& state,
+                       absl::Time now) { return MonitorVerdict(state, command, until, now); },
+                   cancellation));
+  const absl::MutexLock lock(&mutex_);
+  if (!result.failure().empty()) EndMonitor(state_, command);
+  return result;
 }
 
 Controller::Result Controller::Check(const v1::MachineCommand& command,
                                      const Cancellation& cancellation) {
-  const absl::Time began = absl::Now();
+  CheckAttempt attempt = {.began = absl::Now()};
   while (true) {
-    Look look = {.record = record(), .stopping = cancellation};
-    const Local& record = look.record;
-    if (record.replica().life() != command.generation() || IsSuspended(record)) return Recorded({});
-    if (record.end() == Local::END_COMPLETED && !IsMeantToServe(record)) return v1::CommandResult();
-    if (record.goal() != Local::GOAL_RUN) return Recorded(record);
-    const absl::StatusOr<docker::ContainerInfo> found =
-        surroundings_.engine.InspectContainer(name_);
-    if (!absl::IsNotFound(found.status())) UC_RETURN_IF_ERROR(found.status());
-    look.exists = found.ok();
-    look.container = found.value_or(docker::ContainerInfo());
-
-    std::string problem = look.ended() ? "it " + look.ending() + LastHealth() : "it is not running";
-    if (look.running()) {
-      const absl::Status ready =
-          ProbeReadiness(surroundings_.engine, record, look.container, cancellation);
-      if (ready.ok() && record.ready_run() == look.run() &&
-          status().state() == Status::STATE_RUNNING)
-        return v1::CommandResult();
-      problem =
-          ready.ok() ? "it has not stayed ready" + LastHealth() : std::string(ready.message());
-    } else if (record.end() != Local::END_UNSPECIFIED) {
-      return Failure("is not ready, and is not to be restarted: " + problem);
-    }
-    absl::Duration timeout = ReadinessTimeout(look.container);
-    if (command.has_check() && command.has_duration())
-      timeout = std::min(timeout, FromProto(command.duration()));
-    const absl::Duration waited = absl::Now() - began;
-    if (waited >= timeout && !cancellation.cancelled()) {
-      return Failure(
-          absl::StrCat("did not become ready in ", absl::FormatDuration(timeout), ": ", problem));
-    }
-    if (!cancellation.Sleep(std::clamp(waited / 5, absl::Milliseconds(20), absl::Seconds(1)))) {
-      return absl::UnavailableError("the daemon is restarting");
-    }
+    const auto result =
+        Read([&](const ReplicaState& state) { return CheckResultOfRecord(state, command); });
+    if (result) return *result;
+    UC_ASSIGN_OR_RETURN(attempt.container, Inspect());
+    if (attempt.container && attempt.container->running)
+      attempt.probe = ProbeReadiness(deps_.engine, record(), *attempt.container, cancellation);
+    if (cancellation.cancelled()) return DaemonRestarting();
+    const Verdict verdict = Read([&](const ReplicaState& state) {
+      return CheckVerdict(state, command, attempt, absl::Now());
+    });
+    if (verdict.result) return ResultOf(verdict);
+    if (!cancellation.Sleep(verdict.recheck_at - absl::Now())) return DaemonRestarting();
   }
 }
 
-v1::CommandResult Controller::Failure(const std::string& failure) const {
-  v1::CommandResult result;
-  result.set_failure(ValidUtf8(failure));
-  result.set_output(LastOutput());
-  return result;
+absl::Status Controller::AwaitSuspension(const Cancellation& cancellation) {
+  UC_RETURN_IF_ERROR(Await(
+      [](const ReplicaState& state) {
+        return !state.record.has_suspension() ||
+               state.record.goal() != v1::LocalReplica::GOAL_RUN ||
+               (IsSuspended(state.record) &&
+                state.status.state() == v1::ReplicaStatus::STATE_STOPPED);
+      },
+      cancellation));
+  // If the engine refuses to start the container, this wait returns the reason.
+  return Await(
+      [](const ReplicaState& state) {
+        return state.record.has_suspension() || !state.record.unstarted();
+      },
+      cancellation, absl::Now() + kResumeTimeout);
 }
 
-bool Controller::Outlived(const v1::MachineCommand& command) const {
-  return record_.replica().life() != command.generation() || record_.goal() != Local::GOAL_RUN;
+absl::Status Controller::AwaitConditionOrEnd(
+    const std::function<bool(const v1::LocalReplica&, const v1::ReplicaStatus&)>& done,
+    const Cancellation& cancellation) {
+  return Await(
+      [&](const ReplicaState& state) {
+        return state.record.end() != v1::LocalReplica::END_UNSPECIFIED ||
+               done(state.record, state.status);
+      },
+      cancellation);
 }
 
-absl::Status Controller::Await(const std::function<bool()>& done, const Cancellation& cancellation,
-                               absl::Time deadline) {
+Controller::Result Controller::AwaitVerdict(
+    const std::function<Verdict(const ReplicaState&, absl::Time now)>& judge,
+    const Cancellation& cancellation) {
+  Verdict verdict;
+  while (!verdict.result) {
+    const absl::Time now = absl::Now();
+    const absl::Time deadline = verdict.recheck_at;
+    const auto changed = [&](const ReplicaState& state) {
+      // The first result stands, even if the state moves on before this thread wakes.
+      if (!verdict.result) verdict = judge(state, now);
+      return verdict.result || verdict.recheck_at != deadline;
+    };
+    UC_RETURN_IF_ERROR(Await(changed, cancellation, deadline));
+  }
+  return ResultOf(std::move(verdict));
+}
+
+v1::CommandResult Controller::ResultOf(Verdict verdict) const {
+  if (verdict.needs_output) verdict.result->set_output(LastOutput());
+  return *std::move(verdict.result);
+}
+
+absl::Status Controller::Await(const std::function<bool(const ReplicaState&)>& done,
+                               const Cancellation& cancellation, absl::Time deadline) {
   bool cancelled = false;
   const Cancellation::Hook hook(cancellation, [&] {
     const absl::MutexLock lock(&mutex_);
@@ -209,12 +145,14 @@ absl::Status Controller::Await(const std::function<bool()>& done, const Cancella
   });
   const absl::MutexLock lock(&mutex_);
   const int errors = errors_;
+  bool is_done = false;
   const auto over = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    return done() || cancelled || errors_ != errors;
+    is_done = is_done || done(state_);
+    return is_done || cancelled || errors_ != errors;
   };
-  if (!mutex_.AwaitWithDeadline(absl::Condition(&over), deadline) || done())
+  if (!mutex_.AwaitWithDeadline(absl::Condition(&over), deadline) || is_done)
     return absl::OkStatus();
-  return cancelled ? absl::UnavailableError("the daemon is restarting") : last_error_;
+  return cancelled ? DaemonRestarting() : last_error_;
 }
 
 }  // namespace uc::replicas

@@ -22,8 +22,7 @@ absl::StatusOr<std::unique_ptr<OneOff>> OneOff::Create(ReplicaHost& host, v1::Re
   replica.set_role(v1::Replica::ROLE_ONE_OFF);
   replica.set_phase(v1::Replica::PHASE_STARTING);
   replica.set_machine_id(host.options_.machine_id);
-  v1::LocalReplica record;
-  *record.mutable_replica() = replica;
+  v1::LocalReplica record = RecordFor(replica, {});
   *record.mutable_overrides() = overrides;
   std::unique_ptr<OneOff> one_off;
   {

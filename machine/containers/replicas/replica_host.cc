@@ -31,13 +31,6 @@ Ipv4Address AddressOf(const Controller& controller) {
   return Ipv4Address::Parse(controller.address()).value_or(Ipv4Address());
 }
 
-v1::LocalReplica::Goal GoalOf(const v1::Replica& stored, const std::string& machine_id) {
-  if (stored.machine_id() != machine_id || stored.phase() == v1::Replica::PHASE_LEAVING)
-    return v1::LocalReplica::GOAL_REMOVE;
-  return stored.phase() == v1::Replica::PHASE_RETIRED ? v1::LocalReplica::GOAL_STOP
-                                                      : v1::LocalReplica::GOAL_RUN;
-}
-
 v1::CommandResult Failure(const std::string& failure) {
   v1::CommandResult result;
   result.set_failure(failure);
@@ -271,9 +264,8 @@ absl::StatusOr<std::shared_ptr<Controller>> ReplicaHost::FindOrAddController(
   // The mirror is read under the lock, so a stop command either finds the controller or prevents
   // its creation.
   const absl::MutexLock lock(&mutex_);
-  v1::LocalReplica record;
-  v1::Replica& replica = *record.mutable_replica();
-  replica = mirror_.Read([&](const store::ClusterView& view) { return view.replicas.Get(name); });
+  const v1::Replica replica =
+      mirror_.Read([&](const store::ClusterView& view) { return view.replicas.Get(name); });
   if (!replica.name().empty() && IsJob(replica) != command.has_run_job()) {
     return absl::FailedPreconditionError("the command does not suit its role");
   }
@@ -281,21 +273,12 @@ absl::StatusOr<std::shared_ptr<Controller>> ReplicaHost::FindOrAddController(
     Wake(found->second);
     return found->second;
   }
-  if (GoalOf(replica, options_.machine_id) != v1::LocalReplica::GOAL_RUN ||
-      replica.life() != command.generation())
-    return nullptr;
-
-  if (IsJob(replica) && command.has_duration()) *record.mutable_time_limit() = command.duration();
-  // Nobody waits for the result, so nobody would hear that the replica had been given up.
-  if (command.no_wait()) replica.set_keep_trying(true);
-  if (replica.suspended()) record.mutable_suspension()->mutable_stop_at();
-  return AddController(std::move(record));
+  if (!IsWanted(replica, options_.machine_id, command)) return nullptr;
+  return AddController(RecordFor(replica, command));
 }
 
 absl::StatusOr<std::shared_ptr<Controller>> ReplicaHost::AddController(v1::LocalReplica record) {
   UC_ASSIGN_OR_RETURN(const v1::ContainerSpec spec, builder_.SpecOf(record.replica()));
-  record.set_goal(v1::LocalReplica::GOAL_RUN);
-  record.set_unstarted(true);
   *record.mutable_runtime_spec() = RuntimeSpecOf(spec);
   if (UsesHostNetwork(spec)) record.set_address(options_.network.subnet.At(1).ToString());
   if (spec.network_mode().empty()) {

@@ -1,7 +1,9 @@
 #include <filesystem>
 
 #include "absl/strings/escaping.h"
+#include "absl/synchronization/notification.h"
 #include "tests/machine/containers/replicas/host_fixture.h"
+#include "tests/machine/host/process/fakes/sandbox.h"
 #include "uc/v1/volume_task.pb.h"
 
 namespace uc::testing {
@@ -350,6 +352,28 @@ TEST_F(ReplicaHostTest, SlotKeepsItsVolumesAndNeverHasTwoWriters) {
   EXPECT_FALSE(Runs(kNext));
   engine_.Crash(kName, 0);
   EXPECT_EQ(start.get().failure(), "");
+}
+
+TEST_F(ReplicaHostTest, AStopDoesNotFailWithTheErrorOfTheRestartThatItOvertakes) {
+  ASSERT_EQ(Execute("start").failure(), "");
+  const auto starting = std::make_shared<absl::Notification>();
+  const auto go_on = std::make_shared<absl::Notification>();
+  engine_.BeforeStart([=] {
+    starting->Notify();
+    go_on->WaitForNotification();
+  });
+  engine_.SetStart(FakeEngine::Start::kIsRefused);
+  engine_.Crash(kName);
+  starting->WaitForNotification();
+
+  auto stop = ExecuteAsync("stop");
+  EXPECT_TRUE(Eventually([&] {
+    return database_->Load<v1::LocalReplica>(replicas::kLocalReplicaPrefix + std::string(kName))
+               .value()
+               ->goal() == v1::LocalReplica::GOAL_STOP;
+  }));
+  go_on->Notify();
+  EXPECT_EQ(stop.get().failure(), "");
 }
 
 TEST_F(ReplicaHostTest, NeverMakesAnExternalVolumeNorOneThatItHasLost) {

@@ -230,6 +230,7 @@ absl::StatusOr<docker::ContainerInfo> FakeEngine::InspectContainer(const std::st
 }
 
 absl::Status FakeEngine::StartContainer(const std::string& name) {
+  before_start_();
   const absl::MutexLock lock(&mutex_);
   if (!containers_.contains(name)) return absl::NotFoundError("No such container");
   docker::ContainerInfo& container = containers_.at(name);

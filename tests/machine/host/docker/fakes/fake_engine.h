@@ -23,6 +23,8 @@ class FakeEngine : public docker::Engine {
   void AddToRegistry(const std::string& digest);
   // Sets what happens to containers that are started from now on.
   void SetStart(Start start);
+  // Runs `hook` at the beginning of every StartContainer. Call it while no start is under way.
+  void BeforeStart(std::function<void()> hook) { before_start_ = std::move(hook); }
   // Ends a running container.
   void Crash(const std::string& name, int exit_code = 1);
   // Ends every container with `exit_code`, and begins a new engine instance.
@@ -85,6 +87,7 @@ class FakeEngine : public docker::Engine {
  private:
   absl::Status End(const std::string& name, int exit_code);
 
+  std::function<void()> before_start_ = [] {};
   absl::Mutex mutex_;
   // The id of each image, by each of its names.
   std::map<std::string, std::string> images_ ABSL_GUARDED_BY(mutex_);

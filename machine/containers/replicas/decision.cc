@@ -1,0 +1,481 @@
+#include "machine/containers/replicas/decision.h"
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "machine/containers/replicas/readiness.h"
+#include "proto/convert.h"
+#include "proto/text.h"
+#include "resolver/traits.h"
+
+namespace uc::replicas {
+namespace {
+
+constexpr absl::Duration kDelayAfterError = absl::Seconds(2);
+constexpr absl::Duration kDefaultRestartWindow = absl::Seconds(10);
+// How long the other machines get to unroute an unhealthy replica before it is stopped.
+constexpr absl::Duration kUnrouteTime = absl::Seconds(1);
+// How long the engine gets to finish a start that a daemon asked for just before it died.
+constexpr absl::Duration kPendingStartTimeout = absl::Seconds(5);
+// How many restarts ReplicaStatus.restarted_at lists.
+constexpr int kRestartsListed = 5;
+
+Action Wait(absl::Duration delay) { return {.delay = delay}; }
+Action ObserveAgain() { return Wait(absl::ZeroDuration()); }
+Action WaitForChange() { return Wait(absl::InfiniteDuration()); }
+
+Action WithInfo(std::string info, Action action) {
+  action.info = std::move(info);
+  return action;
+}
+
+Action WithWarning(absl::Status warning, Action action) {
+  action.warning = std::move(warning);
+  return action;
+}
+
+// Whether the engine or this daemon went away, which says nothing about the container.
+bool WasCutShort(const absl::Status& status) {
+  return IsTransient(status) || absl::IsCancelled(status);
+}
+
+absl::Duration RestartDelay(const v1::RestartPolicy& policy, uint32_t attempts) {
+  const absl::Duration back_off = attempts == 0
+                                      ? absl::ZeroDuration()
+                                      : absl::Milliseconds(100) * (1 << std::min(attempts, 10U));
+  return std::max(FromProto(policy.delay()), std::min(back_off, absl::Seconds(30)));
+}
+
+// One decision. The class only spares its functions from passing the same three arguments around.
+class Decision {
+ public:
+  Decision(ReplicaState& state, const Observation& observed, absl::Time now)
+      : state_(state), record_(state.record), run_(state.run), observed_(observed), now_(now) {}
+
+  Action First() {
+    if (observed_.intent != state_.intent()) return ObserveAgain();
+    if (observed_.running() && record_.stopping_run() == run_id()) return Stop();
+    const bool ended = record_.end() != Record::END_UNSPECIFIED;
+    if (is_job() && !ended) return RunJob();
+    if (should_run() && record_.has_suspension()) return HoldSuspended();
+    if (should_run() && !ended && !observed_.volumes.ok()) return ReleaseVolume();
+    if (observed_.running()) return should_run() && !is_job() ? AwaitReadiness() : Stop();
+    if (ended || !should_run()) return Settle();
+    return observed_.exited() && !record_.unstarted() && !run_.restart_at ? HandleExit() : Start();
+  }
+
+  Action After(const Action& done, const ActionResult& result) {
+    const absl::Status& status = result.status;
+    switch (done.kind) {
+      case Kind::kWait:
+        return done;
+      case Kind::kPrepareCreate:
+        return status.ok() ? AfterPrepareCreate(result) : AfterStartError(status);
+      case Kind::kCreate:
+        // The engine was still creating the container for the daemon before this one.
+        if (absl::IsAlreadyExists(status))
+          return RetryAfter(absl::UnavailableError(status.message()));
+        return status.ok() ? ObserveAgain() : AfterStartError(status);
+      case Kind::kPrepareStart:
+        return status.ok() ? AfterPrepareStart(result.text) : AfterStartError(status);
+      case Kind::kStart:
+        return status.ok() ? AfterStart() : AfterStartError(status);
+      case Kind::kAnnounceStartError:
+        if (!on_first_run()) return RetryAfter(done.error);
+        return Fail(absl::StrCat("could not start: ", done.error.message()));
+      case Kind::kRunPostStart:
+        return AfterPostStart(status);
+      case Kind::kProbe:
+        return status.ok() ? BecomeReady() : AfterFailedProbe(result);
+      case Kind::kAnnounceReady:
+        Publish(Status::STATE_RUNNING);
+        return ObserveAgain();
+      case Kind::kRunPreStop:
+        if (WasCutShort(status)) return RetryAfter(status);
+        return WithWarning(Annotate(status, "its pre_stop command"), Signal());
+      case Kind::kSignal:
+        if (WasCutShort(status)) return RetryAfter(status);
+        BeginGracePeriod();
+        return WithWarning(status, ObserveAgain());
+      case Kind::kKill:
+        return status.ok() ? Wait(absl::Seconds(1)) : RetryAfter(status);
+      case Kind::kRemove:
+        if (!status.ok()) return RetryAfter(status);
+        state_.settled_at = observed_.intent;
+        return WaitForChange();
+      case Kind::kReadOutput:
+        return RecordFailure(done, result.text);
+    }
+    return ObserveAgain();
+  }
+
+ private:
+  using Kind = Action::Kind;
+  using Policy = v1::RestartPolicy;
+  using Record = v1::LocalReplica;
+  using Status = v1::ReplicaStatus;
+
+  bool is_job() const { return IsJob(record_.replica()); }
+  bool should_run() const { return record_.goal() == Record::GOAL_RUN; }
+  bool on_first_run() const { return record_.ready_run().empty() && record_.failure().empty(); }
+  // Whether a new generation has begun during this round. The round's results then do not belong in
+  // the record, except for a job, which has one run in all its generations.
+  bool superseded() const {
+    return observed_.intent.generation != state_.generation() && !is_job();
+  }
+  const docker::ContainerInfo& container() const { return *observed_.container; }
+  std::string run_id() const { return RunId(container()); }
+  const Policy& policy() const { return record_.runtime_spec().restart(); }
+
+  // Starting.
+
+  Action Start() {
+    if (!observed_.container) {
+      Publish(on_first_run() ? Status::STATE_STARTING : Status::STATE_MISSING);
+      return {Kind::kPrepareCreate};
+    }
+    // The status also tells DNS which project the address belongs to, before the container can ask.
+    Publish(run_.restart_at ? Status::STATE_RESTARTING : Status::STATE_STARTING);
+    if (run_.restart_at > now_) return Wait(*run_.restart_at - now_);
+    return observed_.blocked ? Wait(absl::Milliseconds(50)) : Action{Kind::kPrepareStart};
+  }
+
+  Action AfterPrepareCreate(const ActionResult& prepared) {
+    record_.mutable_volumes()->Assign(prepared.volumes.begin(), prepared.volumes.end());
+    record_.mutable_writable_volumes()->Assign(prepared.writable_volumes.begin(),
+                                               prepared.writable_volumes.end());
+    return {Kind::kCreate};
+  }
+
+  Action AfterPrepareStart(const std::string& engine_instance) {
+    if (!should_run() || record_.has_suspension()) return ObserveAgain();
+    record_.set_engine_instance(engine_instance);
+    return {Kind::kStart};
+  }
+
+  Action AfterStart() {
+    if (run_.restart_at) {
+      state_.status.set_restarts(state_.status.restarts() + 1);
+      auto& times = *state_.status.mutable_restarted_at();
+      if (times.size() == kRestartsListed) times.erase(times.begin());
+      *times.Add() = ToProto(now_);
+    }
+    run_ = {.attempts = run_.attempts};
+    if (superseded()) return ObserveAgain();
+    record_.set_unstarted(false);
+    record_.clear_stopping_run();
+    record_.clear_kill_at();
+    return ObserveAgain();
+  }
+
+  Action AfterStartError(const absl::Status& error) const {
+    if (WasCutShort(error) || observed_.intent.suspended) return RetryAfter(error);
+    return {.kind = Kind::kAnnounceStartError, .error = error};
+  }
+
+  bool NeedsPostStart() const {
+    return !record_.runtime_spec().post_start().empty() && record_.post_start_run() != run_id();
+  }
+
+  Action AfterPostStart(const absl::Status& status) {
+    const absl::Status failure = Annotate(status, "failed in its post_start command");
+    if (!WasCutShort(status) && !superseded()) record_.set_post_start_run(run_id());
+    if (is_job()) return WithWarning(failure, EnforceTimeLimit());
+    if (WasCutShort(status)) return RetryAfter(status);
+    if (!status.ok() && on_first_run()) return Fail(std::string(failure.message()));
+    return WithWarning(failure, Probe());
+  }
+
+  // Readiness and health.
+
+  Action AwaitReadiness() {
+    run_.restart_at.reset();
+    if (record_.ready_run() == run_id()) return WatchHealth();
+    // The container may have run on from an earlier generation, or have been started by hand.
+    record_.set_unstarted(false);
+    record_.clear_end();
+    if (!run_.first_probed_at) run_.first_probed_at = observed_.time;
+    Publish(TimeUnready() < ReadinessTimeout(container()) ? Status::STATE_STARTING
+                                                          : Status::STATE_UNHEALTHY);
+    return NeedsPostStart() ? Action{Kind::kRunPostStart} : Probe();
+  }
+
+  absl::Duration TimeUnready() const {
+    return observed_.time - run_.first_probed_at.value_or(observed_.time);
+  }
+
+  Action Probe() { return container().healthy ? BecomeReady() : Action{Kind::kProbe}; }
+
+  Action BecomeReady() {
+    run_.probe_passed_at = now_;
+    if (superseded()) return ObserveAgain();
+    if (record_.ready_run().empty()) state_.first_ready_at = now_;
+    record_.set_ready_run(run_id());
+    state_.health.clear();
+    return {Kind::kAnnounceReady};
+  }
+
+  Action AfterFailedProbe(const ActionResult& probe) {
+    if (WasCutShort(probe.status)) return RetryAfter(probe.status);
+    // A check that died with its container has nothing to say.
+    if (probe.container_ended || superseded()) return ObserveAgain();
+    const bool has_check = container().healthcheck.has_value();
+    if (has_check) state_.health = std::string(probe.status.message());
+    const absl::Duration timeout = ReadinessTimeout(container());
+    if (TimeUnready() >= timeout && on_first_run()) {
+      return Fail(absl::StrCat("did not become ready in ", absl::FormatDuration(timeout), ": ",
+                               probe.status.message()));
+    }
+    // Each attempt gets twice as long, so that a database can finish a slow recovery.
+    if (has_check && TimeUnready() >= timeout * (1 << std::min(run_.attempts, 10U)))
+      return RestartUnhealthy();
+    // Waiting a share of the time so far finds a quick container quickly, and costs a slow one
+    // little.
+    return Wait(std::clamp(TimeUnready() / 5, absl::Milliseconds(20), absl::Seconds(2)));
+  }
+
+  Action WatchHealth() {
+    if (container().unhealthy && container().last_check_at > run_.probe_passed_at) {
+      state_.health = "health check " + Describe(container().last_check);
+      Publish(Status::STATE_UNHEALTHY);
+      return RestartUnhealthy();
+    }
+    run_.unhealthy_since.reset();
+    Publish(Status::STATE_RUNNING);
+    // An unhealthy verdict here is older than the probe that passed, and the engine sends no event
+    // if its next check fails too.
+    return container().unhealthy ? Wait(absl::Seconds(1)) : WaitForChange();
+  }
+
+  Action RestartUnhealthy() {
+    if (policy().condition() == Policy::CONDITION_NEVER) return Wait(absl::Seconds(2));
+    if (!run_.unhealthy_since) run_.unhealthy_since = now_;
+    const absl::Time unrouted_at = *run_.unhealthy_since + kUnrouteTime;
+    if (unrouted_at > now_) return Wait(unrouted_at - now_);
+    return WithInfo("is unhealthy; stopping it", Stop());
+  }
+
+  // Applies the restart policy to a server whose container has exited.
+  Action HandleExit() {
+    const std::string exit = DescribeExit(container());
+    const bool interrupted = observed_.engine_instance != record_.engine_instance();
+    const bool was_unhealthy = record_.stopping_run() == run_id();
+    if (!interrupted && !was_unhealthy) {
+      if (container().exit_code == 0 && policy().condition() != Policy::CONDITION_ALWAYS &&
+          !(on_first_run() && IsMeantToServe(record_))) {
+        return Finish(Record::END_COMPLETED);
+      }
+      if (on_first_run()) return Fail(exit + " before it became ready" + state_.HealthSuffix());
+      if (policy().condition() == Policy::CONDITION_NEVER) return Finish(Record::END_FAILED);
+    }
+
+    // The time that it takes to find a run unhealthy, and to stop it, is no credit to that run.
+    absl::Duration steady =
+        policy().has_window() ? FromProto(policy().window()) : kDefaultRestartWindow;
+    if (was_unhealthy)
+      steady += ReadinessTimeout(container()) + StopGracePeriod(record_.runtime_spec());
+    const bool lasted = now_ - container().started_at.value_or(now_) >= steady &&
+                        (!was_unhealthy || record_.ready_run() == run_id());
+    run_.attempts = lasted || interrupted ? 0 : run_.attempts + 1;
+    if (policy().max_attempts() != 0 && run_.attempts > policy().max_attempts()) {
+      return WithWarning(absl::UnknownError(exit + "; its restart policy allows no more attempts"),
+                         Finish(Record::END_FAILED));
+    }
+    run_.restart_at = now_ + RestartDelay(policy(), run_.attempts);
+    return WithInfo(exit + "; starting it again", Start());
+  }
+
+  // Jobs.
+
+  // Starts a job at most once. The engine instance is recorded before the start, so a job that has
+  // one may have run.
+  Action RunJob() {
+    if (observed_.running()) {
+      if (!should_run()) return Stop();
+      Publish(Status::STATE_RUNNING);
+      return NeedsPostStart() ? Action{Kind::kRunPostStart} : EnforceTimeLimit();
+    }
+    if (!record_.failure().empty()) return Finish(Record::END_FAILED, record_.failure());
+    if (record_.engine_instance().empty())
+      return should_run() ? Start() : Finish(Record::END_FAILED, "was stopped before it started");
+
+    const auto unknown = [&](const std::string& why) { return Finish(Record::END_UNKNOWN, why); };
+    if (!observed_.container) return unknown("was removed before its result was known");
+    if (!observed_.exited()) {
+      if (!run_.start_in_doubt_since) run_.start_in_doubt_since = now_;
+      const absl::Time limit = *run_.start_in_doubt_since + kPendingStartTimeout;
+      return limit > now_ ? Wait(limit - now_) : unknown("was interrupted as it was being started");
+    }
+    if (record_.stopping_run() == run_id()) return unknown("was stopped before it finished");
+    // An engine that shuts down signals its containers, and some then exit 0.
+    if (observed_.engine_instance != record_.engine_instance())
+      return unknown("was interrupted by a restart of Docker or of its machine");
+    const int code = container().exit_code;
+    if (code == 0) return Finish(Record::END_COMPLETED);
+    if (!container().out_of_memory && (code == 128 + SIGKILL || code == 128 + SIGTERM))
+      return unknown("was killed, and " + DescribeExit(container()));
+    return Finish(Record::END_FAILED, DescribeExit(container()));
+  }
+
+  Action EnforceTimeLimit() const {
+    if (!record_.has_time_limit()) return WaitForChange();
+    const absl::Duration limit = FromProto(record_.time_limit());
+    const absl::Time deadline = container().started_at.value_or(now_) + limit;
+    return deadline > now_ ? Wait(deadline - now_)
+                           : Fail("did not finish in " + absl::FormatDuration(limit));
+  }
+
+  // Stopping.
+
+  Action HoldSuspended() {
+    const Record::Suspension& suspension = record_.suspension();
+    if (observed_.running() && suspension.has_stop_at()) {
+      Publish(Status::STATE_STOPPING);
+      const absl::Time stop_at = FromProto(suspension.stop_at());
+      return stop_at > now_ ? Wait(stop_at - now_) : Stop();
+    }
+    if (!observed_.running()) run_ = {};
+    if (suspension.restart()) {
+      record_.clear_suspension();
+      if (observed_.running()) return ObserveAgain();
+      record_.set_unstarted(true);
+      record_.clear_end();
+      return ObserveAgain();
+    }
+    // A replica that begins suspended still gets a container, which holds its image and volumes.
+    if (!observed_.container && record_.unstarted()) return {Kind::kPrepareCreate};
+    Publish(Status::STATE_STOPPED);
+    return WaitForChange();
+  }
+
+  Action ReleaseVolume() {
+    run_.released_volume = true;
+    if (observed_.running()) return Stop();
+    if (record_.unstarted() && on_first_run())
+      return {.kind = Kind::kAnnounceStartError, .error = observed_.volumes};
+    run_.restart_at = now_;
+    Publish(Status::STATE_STOPPED);
+    return Wait(absl::Milliseconds(500));
+  }
+
+  // The grace period is kept in the record and not by the engine, so that it can outlast any call
+  // and this daemon.
+  Action Stop() {
+    const bool unhealthy = should_run() && !record_.unstarted() && !is_job() &&
+                           !run_.released_volume && !record_.has_suspension();
+    Publish(unhealthy ? Status::STATE_UNHEALTHY : Status::STATE_STOPPING);
+    if (record_.stopping_run() != run_id())
+      return record_.runtime_spec().pre_stop().empty() ? Signal() : Action{Kind::kRunPreStop};
+    const absl::Time kill_at = FromProto(record_.kill_at());
+    return kill_at > now_ ? Wait(std::min(kill_at - now_, absl::Seconds(5))) : Action{Kind::kKill};
+  }
+
+  // A server's stop is recorded after the signal, and a job's also before it. If the daemon dies in
+  // between, the server is signalled again, and a job that exits 0 on the signal has not completed.
+  Action Signal() {
+    if (is_job()) BeginGracePeriod();
+    const std::string& chosen = record_.suspension().signal();
+    return {.kind = Kind::kSignal, .text = chosen.empty() ? container().stop_signal : chosen};
+  }
+
+  void BeginGracePeriod() {
+    const Record::Suspension& suspension = record_.suspension();
+    const absl::Duration grace = suspension.has_grace_period()
+                                     ? FromProto(suspension.grace_period())
+                                     : StopGracePeriod(record_.runtime_spec());
+    record_.set_stopping_run(run_id());
+    *record_.mutable_kill_at() = ToProto(now_ + grace);
+    if (!record_.has_suspension()) return;
+    record_.set_suspended_run(run_id());
+    record_.set_restarted(suspension.restart());
+  }
+
+  // Deals with a container that does not run and is not to run again.
+  Action Settle() {
+    if (record_.end() == Record::END_COMPLETED && (is_job() || should_run())) {
+      Publish(Status::STATE_COMPLETED);
+    } else {
+      Publish(observed_.container ? Status::STATE_STOPPED : Status::STATE_MISSING);
+    }
+    if (record_.goal() == Record::GOAL_REMOVE) return {Kind::kRemove};
+    state_.settled_at = observed_.intent;
+    return WaitForChange();
+  }
+
+  // Outcomes.
+
+  // Records why the first run failed, and retires the replica unless it is to keep trying.
+  static Action Fail(const std::string& failure) {
+    return {.kind = Kind::kReadOutput, .text = failure};
+  }
+
+  // Records that the container is not to be started again.
+  Action Finish(Record::End end, const std::string& failure = "") {
+    if (!failure.empty()) return {.kind = Kind::kReadOutput, .text = failure, .end = end};
+    record_.set_end(end);
+    return ObserveAgain();
+  }
+
+  Action RecordFailure(const Action& failure, const std::string& output) {
+    if (superseded()) return ObserveAgain();
+    if (failure.end != Record::END_UNSPECIFIED) {
+      record_.set_end(failure.end);
+    } else if (!record_.replica().keep_trying() || is_job()) {
+      record_.set_goal(std::max(Record::GOAL_STOP, record_.goal()));
+    }
+    record_.set_failure(ValidUtf8(failure.text));
+    record_.set_output(output);
+    return ObserveAgain();
+  }
+
+  // Updates the status that other machines see, and remembers a loss of readiness.
+  void Publish(Status::State next) {
+    Status& status = state_.status;
+    const bool was_ready =
+        !record_.ready_run().empty() && !record_.has_suspension() &&
+        (status.state() == Status::STATE_RUNNING || status.state() == Status::STATE_UNKNOWN);
+    const bool is_well = next == Status::STATE_RUNNING ||
+                         (next == Status::STATE_COMPLETED && !IsMeantToServe(record_));
+    if (was_ready && !is_well && (!state_.lapse || state_.lapse->reported_to))
+      state_.lapse = {.what = DescribeLapse(next), .time = now_};
+
+    state_.SetStatus(next);
+    status.set_container_id(observed_.container ? container().id : "");
+    *status.mutable_writable_volumes() = record_.writable_volumes();
+    if (observed_.exited()) status.set_exit_code(container().exit_code);
+    if (observed_.container && container().started_at)
+      *status.mutable_started_at() = ToProto(*container().started_at);
+  }
+
+  std::string DescribeLapse(Status::State next) const {
+    if (!observed_.container) return "was removed";
+    if (observed_.exited()) return DescribeExit(container());
+    return next == Status::STATE_UNHEALTHY ? "turned unhealthy" : "was stopped";
+  }
+
+  ReplicaState& state_;
+  Record& record_;
+  ReplicaState::Run& run_;
+  const Observation& observed_;
+  const absl::Time now_;
+};
+
+}  // namespace
+
+Action RetryAfter(absl::Status error) {
+  return {.delay = kDelayAfterError, .error = std::move(error)};
+}
+
+Action Decide(ReplicaState& state, const Observation& observed, absl::Time now) {
+  return Decision(state, observed, now).First();
+}
+
+Action Continue(ReplicaState& state, const Observation& observed, const Action& done,
+                const ActionResult& result, absl::Time now) {
+  return Decision(state, observed, now).After(done, result);
+}
+
+}  // namespace uc::replicas

@@ -1,0 +1,122 @@
+#include "machine/containers/replicas/replica_state.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "proto/convert.h"
+
+namespace uc::replicas {
+namespace {
+
+// A job keeps the rest of its record, because it runs once whatever its generation.
+void BeginGeneration(const v1::Replica& replica, v1::LocalReplica& record) {
+  *record.mutable_replica() = replica;
+  if (IsJob(replica)) return;
+  record.set_unstarted(true);
+  record.clear_ready_run();
+  record.clear_failure();
+  record.clear_output();
+  record.clear_end();
+  record.clear_suspension();
+  if (replica.suspended()) record.mutable_suspension()->mutable_stop_at();
+}
+
+absl::Status CheckInService(const v1::LocalReplica& record) {
+  if (record.goal() == v1::LocalReplica::GOAL_RUN && !IsJob(record.replica()))
+    return absl::OkStatus();
+  return absl::FailedPreconditionError("it is not in service; to replace it: uc deploy");
+}
+
+}  // namespace
+
+bool IsMeantToServe(const v1::LocalReplica& record) {
+  return !record.replica().ports().empty() || record.runtime_spec().has_healthcheck();
+}
+
+v1::LocalReplica::Goal GoalOf(const v1::Replica& stored, const std::string& machine_id) {
+  if (stored.machine_id() != machine_id || stored.phase() == v1::Replica::PHASE_LEAVING)
+    return v1::LocalReplica::GOAL_REMOVE;
+  return stored.phase() == v1::Replica::PHASE_RETIRED ? v1::LocalReplica::GOAL_STOP
+                                                      : v1::LocalReplica::GOAL_RUN;
+}
+
+std::string RunId(const docker::ContainerInfo& container) {
+  return absl::StrCat(absl::ToUnixNanos(container.started_at.value_or(absl::UnixEpoch())));
+}
+
+std::string DescribeExit(const docker::ContainerInfo& container) {
+  return container.out_of_memory && container.exit_code != 0
+             ? "ran out of memory"
+             : absl::StrCat("exited with code ", container.exit_code);
+}
+
+ReplicaState::ReplicaState(v1::LocalReplica saved) : record(std::move(saved)) {
+  status.set_name(record.replica().name());
+  status.set_address(record.address());
+  *status.mutable_writable_volumes() = record.writable_volumes();
+  status.set_suspended(IsSuspended(record));
+}
+
+bool ReplicaState::leaving() const {
+  return status.state() == v1::ReplicaStatus::STATE_STOPPING ||
+         (record.goal() != v1::LocalReplica::GOAL_RUN && !settled());
+}
+
+std::string ReplicaState::HealthSuffix() const {
+  return health.empty() ? "" : "; its last " + health;
+}
+
+bool ReplicaState::IsNewGoal(const v1::Replica& replica, v1::LocalReplica::Goal goal) const {
+  return record.goal() != v1::LocalReplica::GOAL_REMOVE &&
+         std::pair(replica.life(), goal) > std::pair(generation(), record.goal());
+}
+
+void ReplicaState::SetGoal(const v1::Replica& replica, v1::LocalReplica::Goal goal) {
+  if (!IsNewGoal(replica, goal)) return;
+  if (replica.life() > generation()) {
+    BeginGeneration(replica, record);
+    run = {};
+    first_ready_at = absl::InfinitePast();
+    lapse.reset();
+    health.clear();
+  }
+  record.set_goal(goal);
+}
+
+absl::Status ReplicaState::Suspend(const v1::LocalReplica::Suspension& suspension, absl::Time now) {
+  UC_RETURN_IF_ERROR(CheckInService(record));
+  *record.mutable_suspension() = suspension;
+  // The container may already be using up a longer grace period.
+  if (record.has_kill_at() && suspension.has_grace_period()) {
+    *record.mutable_kill_at() =
+        ToProto(std::min(FromProto(record.kill_at()), now + FromProto(suspension.grace_period())));
+  }
+  SetStatus(status.state());
+  return absl::OkStatus();
+}
+
+absl::Status ReplicaState::StopNow() {
+  UC_RETURN_IF_ERROR(CheckInService(record));
+  if (record.suspension().has_stop_at()) record.mutable_suspension()->mutable_stop_at()->Clear();
+  SetStatus(status.state());
+  return absl::OkStatus();
+}
+
+absl::Status ReplicaState::Resume() {
+  UC_RETURN_IF_ERROR(CheckInService(record));
+  record.mutable_suspension()->set_restart(true);
+  record.mutable_suspension()->clear_stop_at();
+  SetStatus(status.state());
+  return absl::OkStatus();
+}
+
+void ReplicaState::SetStatus(v1::ReplicaStatus::State state) {
+  const bool stop_scheduled =
+      state == v1::ReplicaStatus::STATE_RUNNING && record.suspension().has_stop_at();
+  status.set_state(stop_scheduled ? v1::ReplicaStatus::STATE_STOPPING : state);
+  status.set_suspended(IsSuspended(record));
+}
+
+}  // namespace uc::replicas

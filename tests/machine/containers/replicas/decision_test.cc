@@ -1,0 +1,141 @@
+#include "machine/containers/replicas/decision.h"
+
+#include "machine/containers/replicas/verdicts.h"
+#include "proto/convert.h"
+#include "tests/machine/containers/replicas/host_fixture.h"
+
+namespace uc::testing {
+namespace {
+
+using Kind = replicas::Action::Kind;
+
+// One replica and its container, on a clock that the test moves.
+class DecisionTest : public ::testing::Test {
+ protected:
+  void Given(const std::string& record) {
+    state_ = replicas::ReplicaState(
+        FromText<v1::LocalReplica>("goal: GOAL_RUN engine_instance: '1' " + record));
+    container_ = {.running = true, .started_at = now_};
+  }
+
+  void GivenReady(const std::string& record = "") {
+    Given(record);
+    state_.record.set_ready_run(replicas::RunId(container_));
+    Decide();
+  }
+
+  const replicas::Action& Decide(const std::string& engine_instance = "1") {
+    observed_ = {.intent = state_.intent(),
+                 .time = now_,
+                 .container = container_,
+                 .engine_instance = engine_instance};
+    return action_ = replicas::Decide(state_, observed_, now_);
+  }
+
+  const replicas::Action& Continue(const replicas::ActionResult& result = {}) {
+    return action_ = replicas::Continue(state_, observed_, action_, result, now_);
+  }
+
+  void Exit(int code) {
+    container_.running = false;
+    container_.exit_code = code;
+  }
+
+  // Lets the container crash, and returns how long its restart waits.
+  absl::Duration CrashAndRestart() {
+    Exit(1);
+    const absl::Duration delay = Decide().delay;
+    now_ += delay;
+    EXPECT_EQ(Decide().kind, Kind::kPrepareStart);
+    EXPECT_EQ(Continue({.text = "1"}).kind, Kind::kStart);
+    container_ = {.running = true, .started_at = now_};
+    Continue();
+    return delay;
+  }
+
+  absl::Time now_ = absl::FromUnixSeconds(1000);
+  replicas::ReplicaState state_{{}};
+  docker::ContainerInfo container_;
+  replicas::Observation observed_;
+  replicas::Action action_;
+};
+
+TEST_F(DecisionTest, RestartsBackOffUpToHalfAMinuteAndStartOverAfterASteadyRun) {
+  GivenReady();
+  EXPECT_EQ(CrashAndRestart(), absl::Milliseconds(200));
+  EXPECT_EQ(CrashAndRestart(), absl::Milliseconds(400));
+  for (int crash = 0; crash < 20; ++crash) CrashAndRestart();
+  EXPECT_EQ(CrashAndRestart(), absl::Seconds(30));
+  now_ += absl::Seconds(10);
+  EXPECT_EQ(CrashAndRestart(), absl::ZeroDuration());
+}
+
+TEST_F(DecisionTest, AContainerIsKilledWhenItsGracePeriodIsOverEvenByANewDaemon) {
+  GivenReady("runtime_spec { stop_grace_period { seconds: 3600 } }");
+  state_.SetGoal(state_.record.replica(), v1::LocalReplica::GOAL_STOP);
+  ASSERT_EQ(Decide().kind, Kind::kSignal);
+  Continue();
+  state_ = replicas::ReplicaState(state_.record);
+  now_ += absl::Seconds(3599);
+  EXPECT_EQ(Decide().delay, absl::Seconds(1));
+  now_ += absl::Seconds(1);
+  EXPECT_EQ(Decide().kind, Kind::kKill);
+}
+
+TEST_F(DecisionTest, AFirstRunFailsOnlyOnceItsReadinessTimeoutIsOver) {
+  Given("");
+  const replicas::ActionResult refused = {.status = absl::UnknownError("refused")};
+  ASSERT_EQ(Decide().kind, Kind::kProbe);
+  now_ += absl::Seconds(59);
+  Decide();
+  EXPECT_EQ(Continue(refused).kind, Kind::kWait);
+  now_ += absl::Seconds(1);
+  Decide();
+  ASSERT_EQ(Continue(refused).kind, Kind::kReadOutput);
+  Continue({.text = "last words"});
+  EXPECT_EQ(state_.record.failure(), "did not become ready in 1m: refused");
+  EXPECT_EQ(state_.record.goal(), v1::LocalReplica::GOAL_STOP);
+}
+
+TEST_F(DecisionTest, AProbeThatPassesForAnEarlierGenerationMakesNothingReady) {
+  Given("");
+  ASSERT_EQ(Decide().kind, Kind::kProbe);
+  state_.SetGoal(FromText<v1::Replica>("life: 1"), v1::LocalReplica::GOAL_RUN);
+  Continue();
+  EXPECT_EQ(state_.record.ready_run(), "");
+}
+
+TEST_F(DecisionTest, AJobHasCompletedOnlyIfItExitsZeroUnderTheEngineThatStartedIt) {
+  struct Case {
+    int code;
+    std::string engine_instance;
+    v1::LocalReplica::End end;
+  };
+  for (const Case& one :
+       {Case{0, "1", v1::LocalReplica::END_COMPLETED}, Case{3, "1", v1::LocalReplica::END_FAILED},
+        Case{0, "2", v1::LocalReplica::END_UNKNOWN},
+        Case{137, "1", v1::LocalReplica::END_UNKNOWN}}) {
+    Given("replica { role: ROLE_JOB }");
+    Exit(one.code);
+    if (Decide(one.engine_instance).kind == Kind::kReadOutput) Continue();
+    EXPECT_EQ(state_.record.end(), one.end) << one.code << " under " << one.engine_instance;
+    EXPECT_EQ(Decide().delay, absl::InfiniteDuration());
+  }
+}
+
+TEST_F(DecisionTest, AMonitorReportsACrashJustAfterReadinessButNotAnOldOne) {
+  for (const int seconds : {1, 60}) {
+    GivenReady();
+    state_.first_ready_at = now_;
+    now_ += absl::Seconds(seconds);
+    Exit(1);
+    Decide();
+    const auto command = FromText<v1::MachineCommand>("monitor: 'web' store_revision: 7");
+    replicas::BeginMonitor(state_, command, absl::Seconds(5), now_);
+    EXPECT_EQ(replicas::MonitorVerdict(state_, command, now_, now_).result.value().failure(),
+              seconds == 1 ? "exited with code 1 soon after it became ready" : "");
+  }
+}
+
+}  // namespace
+}  // namespace uc::testing
