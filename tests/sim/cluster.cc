@@ -137,10 +137,10 @@ bool Cluster::IsAlive(const Leadership& leadership) const {
 void Cluster::AdvanceLeader(const LeadershipRef& leadership) {
   if (!IsAlive(*leadership) || leadership->busy) return;
   rollout::Leader& leader = leadership->leader;
-  const std::vector<rollout::Leader::Reply> replies = std::exchange(leadership->inbox, {});
   absl::StatusOr<std::vector<store::Transaction>> writes =
-      leader.needs_stage() ? leader.PlanStage(world_.view(), TakeSnapshot(), world_.now())
-                           : leader.Advance(replies, world_.view(), world_.now());
+      leader.needs_stage()
+          ? leader.PlanStage(world_.view(), TakeSnapshot(), world_.now())
+          : leader.Advance(std::exchange(leadership->inbox, {}), world_.view(), world_.now());
   if (!writes.ok()) return Resign(*leadership);
   leadership->writes.assign(std::make_move_iterator(writes->begin()),
                             std::make_move_iterator(writes->end()));

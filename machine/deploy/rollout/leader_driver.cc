@@ -38,7 +38,9 @@ class LeaderDriver {
  private:
   absl::Status Loop() {
     while (!leader_.finished()) {
-      const std::vector<Leader::Reply> replies = AwaitReplies(leader_.NextTick());
+      // Replies wait while a stage is planned, because the leader counts its calls in flight.
+      const std::vector<Leader::Reply> replies =
+          leader_.needs_stage() ? std::vector<Leader::Reply>() : AwaitReplies(leader_.NextTick());
       if (stopping_.cancelled()) return absl::CancelledError("the daemon is stopping");
       UC_ASSIGN_OR_RETURN(std::vector<store::Transaction> writes, Decide(replies));
       UC_RETURN_IF_ERROR(Write(writes));
