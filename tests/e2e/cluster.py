@@ -74,3 +74,18 @@ def remove_services(lab):
     names = [f"{one['service']}.{one['project']}" for one in lab.uc_json("ls")]
     if names:
         lab.uc("rm", "-y", *names)
+
+
+# A shell script that ends with 0 on SIGTERM, and with 1 on SIGUSR1.
+LOOP = "trap 'exit 0' TERM; trap 'exit 1' USR1; while :; do sleep 1000 & wait $$!; done"
+
+
+def idle(*volumes, script=LOOP, **more):
+    """Returns a service that is ready at once, and stops at once."""
+    return {
+        "image": "${REGISTRY}/busybox",
+        "command": ["sh", "-c", script],
+        "deploy": {"update_config": {"monitor": "0s"}},
+        "volumes": list(volumes),
+        **{key.replace("x_", "x-"): value for key, value in more.items()},
+    }

@@ -1,11 +1,10 @@
 """Installs programs that Debian lacks from conda-forge."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
+from lab import give_up
 
 GRPCURL = Path("/var/cache/uc-lab/grpcurl")
 
@@ -16,7 +15,6 @@ def install_from_conda(folder, *packages):
     if done.exists():
         return
     if shutil.which("micromamba") is None:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up(f"{folder.name} needs micromamba")
     shutil.rmtree(folder, ignore_errors=True)
     install = ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge"]

@@ -5,7 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("advice", "campaign", "cluster", "lab", "load", "terminal")
 
-from lab import UC_LAB, Lab  # noqa: E402
+from lab import UC_LAB, Lab, give_up  # noqa: E402
 
 LONGEST_FILES = [
     "test_load",
@@ -69,7 +69,6 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_runtest_setup():
     if os.geteuid() != 0:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up("the lab needs root")
     if not UC_LAB.exists():
         pytest.fail(f"{UC_LAB} is not built")

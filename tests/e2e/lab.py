@@ -14,9 +14,16 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 UC_LAB = Path(os.environ.get("UC_BIN", ROOT / "build/bin")).resolve() / "uc-lab"
 SANITIZED = "UC_SANITIZED" in os.environ
+
+
+def give_up(reason):
+    """Skips a test that cannot run here, or fails it in CI."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 def wait_until(condition, what, timeout=60):

@@ -4,10 +4,9 @@ import json
 import shlex
 
 import pytest
-from cluster import in_replica, remove_services, replicas, web, write
+from cluster import LOOP, idle, in_replica, remove_services, replicas, web, write
 from lab import wait_until
 
-LOOP = "trap 'exit 0' TERM; trap 'exit 1' USR1; while :; do sleep 1000 & wait $$!; done"
 HOLD_PORT = """
 import socket, sys
 port = socket.socket(type=socket.SOCK_DGRAM)
@@ -21,16 +20,6 @@ sys.stdin.read()
 def tidy(lab):
     yield
     remove_services(lab)
-
-
-def idle(*volumes, script=LOOP, **more):
-    return {
-        "image": "${REGISTRY}/busybox",
-        "command": ["sh", "-c", script],
-        "deploy": {"update_config": {"monitor": "0s"}},
-        "volumes": list(volumes),
-        **{key.replace("x_", "x-"): value for key, value in more.items()},
-    }
 
 
 def deploy_with_volumes(lab, project, volumes, **services):

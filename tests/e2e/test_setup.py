@@ -1,11 +1,10 @@
 """Set-up through a real sshd. m1 to m3 become a cluster; things go wrong on m4, the spare."""
 
 import json
-import os
 
 import packages
 import pytest
-from lab import UC_LAB, Lab, wait_until
+from lab import UC_LAB, Lab, give_up, wait_until
 from load import http_load
 
 MEMBERS = ["m1", "m2", "m3"]
@@ -215,7 +214,6 @@ def test_upgrade_fails_no_request_and_restarts_no_container(lab):
 @pytest.mark.slow
 def test_installation_on_a_debian_with_no_docker(lab, spare):
     if not packages.host_has_debians_packages():
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up(f"needs Debian's own {', '.join(packages.PACKAGES)}")
     packages.make_fresh(lab, spare)
     assert_refused(

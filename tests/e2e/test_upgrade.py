@@ -1,14 +1,13 @@
 """A running cluster of each release is upgraded to today's programs."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 from advice import follow
 from cluster import containers, in_replica, replicas, web, write
-from lab import ROOT, UC_LAB, Lab, wait_until
+from lab import ROOT, UC_LAB, Lab, give_up, wait_until
 from load import http_load
 
 pytestmark = pytest.mark.slow
@@ -27,7 +26,6 @@ def programs_of(commit):
     if not (folder / "built").exists():
         known = subprocess.run(["git", "-C", ROOT, "cat-file", "-e", commit], capture_output=True)
         if known.returncode != 0:
-            give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
             give_up(f"this checkout lacks the commit {commit}")
         subprocess.run(["bash", "-ec", BUILD, "build", folder, ROOT, commit], check=True)
     return folder / "build/bin"

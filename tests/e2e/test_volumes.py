@@ -8,6 +8,7 @@ import pytest
 from cluster import (
     await_ready,
     deploy,
+    idle,
     in_replica,
     machine_states,
     remove_services,
@@ -23,17 +24,6 @@ LISTING = "find . -printf '%p %y %m %U %G %T@ %n %l\\n' | sort; find . -type f |
 def tidy(lab):
     yield
     remove_services(lab)
-
-
-def idle(*volumes, **more):
-    """Returns a service that is ready at once, and stops at once."""
-    return {
-        "image": "${REGISTRY}/busybox",
-        "command": ["sh", "-c", "trap exit TERM; sleep 3600 & wait"],
-        "deploy": {"update_config": {"monitor": "0s"}},
-        "volumes": list(volumes),
-        **{key.replace("x_", "x-"): value for key, value in more.items()},
-    }
 
 
 def only(lab, project):
