@@ -93,7 +93,7 @@ class EventDiffer {
   // Adds an event. Times within one journal never go back, unless the clock has gone back.
   Event& Add(Event::Kind kind, Event::Status status, const std::string& machine_id,
              absl::Time time) {
-    *head_.mutable_time() = uc::ToProto(std::min(std::max(time, FromProto(head_.time())), now_));
+    *head_.mutable_time() = ToProto(std::min(std::max(time, FromProto(head_.time())), now_));
     Event& event = events_.emplace_back();
     *event.mutable_time() = head_.time();
     event.set_kind(kind);

@@ -127,7 +127,7 @@ class Merger {
     v1::ReadJournalRequest request;
     const auto position = cursor_.positions.find(source);
     if (position != cursor_.positions.end()) *request.mutable_after() = position->second;
-    *request.mutable_since() = uc::ToProto(std::max(cursor_.since, feeds_.at(source).removed_at));
+    *request.mutable_since() = ToProto(std::max(cursor_.since, feeds_.at(source).removed_at));
     return request;
   }
 
@@ -149,8 +149,7 @@ class Merger {
         continue;
       }
       v1::ReadJournalRequest request = RequestFor(source);
-      if (!feed.behind && !feed.failing_since)
-        *request.mutable_wait() = uc::ToProto(kLongPollTimeout);
+      if (!feed.behind && !feed.failing_since) *request.mutable_wait() = ToProto(kLongPollTimeout);
       feed.read_in_flight = true;
       reads_.Run([this, key = source, id = feed.machine_id, request, now](const auto& stopping) {
         results_.Push({key, sources_.read(id, request, stopping), now});
@@ -180,7 +179,7 @@ class Merger {
     feed.behind = page.more();
     if (page.has_end()) feed.end = page.end();
     // A gap that the journal has just made up has no time. It takes the time of the event after it.
-    google::protobuf::Timestamp time = uc::ToProto(absl::Now());
+    google::protobuf::Timestamp time = ToProto(absl::Now());
     for (int index = page.entries_size() - 1; index >= 0; --index) {
       v1::JournalEntry& entry = *page.mutable_entries(index);
       Event& event = *entry.mutable_event();
@@ -211,7 +210,7 @@ class Merger {
     gap.set_status(Event::STATUS_ABSENT);
     gap.set_reason(std::string(why));
     gap.mutable_gap()->set_of_cluster(feed.machine_id.empty());
-    FillInGap(gap, feed, uc::ToProto(now));
+    FillInGap(gap, feed, ToProto(now));
   }
 
   void FillInGap(Event& gap, const Feed& feed, const google::protobuf::Timestamp& time) const {

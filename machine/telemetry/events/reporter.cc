@@ -170,7 +170,7 @@ void Reporter::Append(std::vector<v1::Event> events, const std::string& key,
     return (stored == nullptr ? self_ : *stored).name();
   });
   for (v1::Event& event : events) {
-    *event.mutable_time() = uc::ToProto(absl::Now());
+    *event.mutable_time() = ToProto(absl::Now());
     event.set_machine(name);
     event.set_machine_id(self_.id());
     pending_events_.push_back(std::move(event));

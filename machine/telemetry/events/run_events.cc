@@ -20,7 +20,7 @@ using v1::Event;
 using Local = v1::LocalReplica;
 using Ports = google::protobuf::RepeatedPtrField<v1::PortSpec>;
 
-Event::Binding ToProto(const PortBinding& ports) {
+Event::Binding BindingOf(const PortBinding& ports) {
   const v1::PortSpec& port = ports.first;
   Event::Binding binding;
   binding.set_protocol(port.protocol());
@@ -98,7 +98,7 @@ class ReplicaEventDiffer {
     if (!run_is_open()) OpenRun();
     checkpoint_.set_started(started);
     *checkpoint_.mutable_run()->mutable_execution_started_at() =
-        uc::ToProto(absl::FromUnixNanos(started));
+        ToProto(absl::FromUnixNanos(started));
     if (!record_.address().empty() && !UsesHostNetwork(record_.runtime_spec()))
       checkpoint_.add_attached()->set_address(record_.address());
     for (const std::string& volume : record_.volumes())
@@ -148,8 +148,8 @@ class ReplicaEventDiffer {
       *run.mutable_pull_started_at() = last.pull_started_at();
       *run.mutable_pull_stopped_at() = last.pull_stopped_at();
     } else if (pull_ != nullptr && last.run() == 0) {
-      *run.mutable_pull_started_at() = uc::ToProto(pull_->started);
-      *run.mutable_pull_stopped_at() = uc::ToProto(pull_->stopped);
+      *run.mutable_pull_started_at() = ToProto(pull_->started);
+      *run.mutable_pull_stopped_at() = ToProto(pull_->stopped);
     }
     checkpoint_.clear_refused_generation();
   }
@@ -161,7 +161,7 @@ class ReplicaEventDiffer {
     if (exit_code) run.set_exit_code(*exit_code);
     // The time that the engine gives may belong to an earlier run.
     const bool of_this_run = time >= absl::FromUnixNanos(checkpoint_.started());
-    *run.mutable_execution_stopped_at() = uc::ToProto(of_this_run ? time.value_or(now_) : now_);
+    *run.mutable_execution_stopped_at() = ToProto(of_this_run ? time.value_or(now_) : now_);
     Advance(Event::STATUS_STOPPED);
     AddAttachmentEvents(Event::STATUS_DETACHED);
     checkpoint_.clear_attached();
@@ -176,7 +176,7 @@ class ReplicaEventDiffer {
     replica.set_kind(Event::KIND_REPLICA);
     if (record_.replica().role() != v1::Replica::ROLE_HOOK) {
       for (const PortBinding& binding : PortBindings(ports_))
-        *replica.add_port_bindings() = ToProto(binding);
+        *replica.add_port_bindings() = BindingOf(binding);
     }
     Event& container = events_.emplace_back(replica);
     container.set_kind(Event::KIND_CONTAINER);
