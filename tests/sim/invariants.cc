@@ -26,6 +26,8 @@ bool WarnsOfDowntime(const v1::Plan& plan, const std::string& service) {
 void Invariants::OnAdmitted(Cluster& cluster, const v1::Deployment& deployment,
                             const v1::Plan& plan) {
   auto serving = Serving(cluster);
+  const store::ClusterView& view = world_.view();
+  const auto committed = rollout::SpecsOf(view, kProject, view.projects.Get(kProject));
   allowances_.clear();
   for (const v1::ServiceChange& change : plan.services()) {
     const std::string& name = change.service();
@@ -36,6 +38,10 @@ void Invariants::OnAdmitted(Cluster& cluster, const v1::Deployment& deployment,
         .global = spec->mode() == v1::ServiceSpec::MODE_GLOBAL,
         .replicas = static_cast<int>(std::min<size_t>(serving[name].size(), change.replicas())),
         .down = WarnsOfDowntime(plan, name) ? at_once : 0};
+    Allowance& allowance = allowances_[name];
+    allowance.replicas_after_undo = allowance.replicas;
+    if (const auto old = committed.find(name); old != committed.end() && !allowance.global)
+      allowance.replicas_after_undo = std::min<int>(allowance.replicas, old->second->replicas());
   }
 }
 
@@ -114,9 +120,11 @@ void Invariants::BeforeWrite(Cluster& cluster) { serving_ = Serving(cluster); }
 void Invariants::AfterWrite(Cluster& cluster) {
   auto now = Serving(cluster);
   const auto lost = std::ranges::count_if(cluster.machines(), &Machine::ever_failed);
+  const bool undoing = world_.view().LastRollout(kProject)->undo();
   for (const auto& [service, allowance] : allowances_) {
     // A global service cannot make up elsewhere for a machine that is lost.
-    const auto least = allowance.replicas - allowance.down - (allowance.global ? lost : 0);
+    const int wanted = undoing ? allowance.replicas_after_undo : allowance.replicas;
+    const auto least = wanted - allowance.down - (allowance.global ? lost : 0);
     if (now[service].size() < serving_[service].size() && std::ssize(now[service]) < least) {
       world_.ReportViolation(absl::StrCat("took down too many replicas of ", service, ": ",
                                           now[service].size(), " are left"));

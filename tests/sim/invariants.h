@@ -40,6 +40,8 @@ class Invariants {
     int replicas = 0;
     // How many of those replicas may be down at once.
     int down = 0;
+    // After a paused scale-up, more replicas serve than the undo is to leave.
+    int replicas_after_undo = 0;
   };
 
   // Returns for each service the replicas that are routed and have been ready.
