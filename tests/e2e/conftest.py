@@ -19,7 +19,7 @@ LONGEST_FILES = [
     "test_membership",
     "test_setup",
     "test_volumes",
-    "test_upkeep",
+    "test_maintenance",
     "test_aws",
     "test_isolation",
     "test_services",

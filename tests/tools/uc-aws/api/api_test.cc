@@ -1,4 +1,4 @@
-// No test here opens a socket. tests/e2e/test_aws.py tests the signatures, and the credentials that
+// No test here opens a socket. tests/e2e/machines/test_aws.py tests the signatures, and the credentials that
 // come from a server.
 #include <deque>
 #include <random>
