@@ -21,6 +21,11 @@ UC_LAB = Path(os.environ.get("UC_BIN", ROOT / "build/bin")).resolve() / "uc-lab"
 SANITIZED = "UC_SANITIZED" in os.environ
 
 
+def slow(*values):
+    """Marks one case of a parametrized test as slow, so that it runs only with --all."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def give_up(reason):
     """Skips a test that cannot run here, or fails it in CI."""
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)

@@ -313,6 +313,13 @@ std::string Simulate(unsigned first, unsigned count, Bug bug, Stats& stats) {
   return "";
 }
 
+int NumberFromEnvironment(const char* name, int fallback) {
+  const char* text = std::getenv(name);
+  int number = fallback;
+  EXPECT_TRUE(text == nullptr || absl::SimpleAtoi(text, &number)) << name << " must be a number";
+  return number;
+}
+
 void ExpectInvariantsHold(unsigned first, int count) {
   Stats stats;
   ASSERT_EQ(Simulate(first, count, Bug::kNone, stats), "");
@@ -325,8 +332,16 @@ void ExpectInvariantsHold(unsigned first, int count) {
   EXPECT_EQ(stats.leaders_lost_at.size(), v1::Step::Kind_MAX) << "of every kind of step";
 }
 
-TEST(Simulation, FirstHalfOfTheSchedulesKeepsEveryInvariant) { ExpectInvariantsHold(0, 5000); }
-TEST(Simulation, SecondHalfOfTheSchedulesKeepsEveryInvariant) { ExpectInvariantsHold(5000, 5000); }
+// `tools/test --all` asks for more schedules than the everyday run has.
+int SchedulesPerHalf() { return NumberFromEnvironment("UC_SIM_SCHEDULES", 3000) / 2; }
+
+TEST(Simulation, FirstHalfOfTheSchedulesKeepsEveryInvariant) {
+  ExpectInvariantsHold(0, SchedulesPerHalf());
+}
+
+TEST(Simulation, SecondHalfOfTheSchedulesKeepsEveryInvariant) {
+  ExpectInvariantsHold(SchedulesPerHalf(), SchedulesPerHalf());
+}
 
 TEST(Simulation, DrainsKeepEveryInvariant) {
   Stats stats;
@@ -358,9 +373,7 @@ TEST(Simulation, FindsPlantedBugs) {
 }
 
 TEST(Simulation, ReplaysOneSeed) {
-  const char* chosen = std::getenv("UC_SIM_SEED");
-  unsigned seed = 0;
-  ASSERT_TRUE(chosen == nullptr || absl::SimpleAtoi(chosen, &seed));
+  const unsigned seed = NumberFromEnvironment("UC_SIM_SEED", 0);
   Stats stats;
   EXPECT_EQ(Simulate(seed, 1, Bug::kNone, stats), "");
 }

@@ -14,7 +14,7 @@ from cluster import (
     web,
     write,
 )
-from lab import ROOT, UC_LAB, wait_until
+from lab import ROOT, UC_LAB, slow, wait_until
 from load import http_load
 
 CLASSIC = {"DOCKER_BUILDKIT": "0"}
@@ -82,7 +82,7 @@ def test_of_two_images_under_one_tag_every_replica_runs_the_newer(lab):
     assert lab.docker("m1", "inspect", "--format", "{{.Id}}", tag) == older_id
 
 
-@pytest.mark.parametrize("how", ["policy", "flag"])
+@pytest.mark.parametrize("how", ["policy", slow("flag")])
 def test_a_moved_tag_changes_nothing_until_it_is_pulled(lab, how):
     image = lab.image(f"moving:{how}")
     publish(lab, "echo:v1", f"moving:{how}")
@@ -104,7 +104,7 @@ def test_a_moved_tag_changes_nothing_until_it_is_pulled(lab, how):
     assert containers(lab).keys().isdisjoint(before)
 
 
-@pytest.mark.parametrize("policy", ["missing", "never"])
+@pytest.mark.parametrize("policy", ["missing", slow("never")])
 def test_an_image_on_m2_alone_is_copied_over_the_mesh(lab, policy):
     image = lab.image(f"homemade:{policy}")
     recipe = f'FROM {lab.image("echo:v2")}\nRUN ["/bin/sh", "-c", "echo {policy} >/made"]\n'

@@ -68,6 +68,7 @@ def test_another_machine_finishes_a_rollout_when_the_leading_machine_dies(lab):
     wait_until(lambda: versions(lab) == {"v2"}, "m1's ingress")
 
 
+@pytest.mark.slow
 def test_a_leader_that_is_cut_off_changes_nothing_when_it_returns(lab):
     elsewhere = {"x_machines": ["m2", "m3"]}
     deploy(lab, "shop", web=web(**elsewhere))

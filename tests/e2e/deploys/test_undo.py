@@ -158,6 +158,7 @@ def test_a_worker_finishes_after_the_commit_and_holds_up_no_deploy(lab):
     wait_until(lambda: len(containers(lab)) == len(replicas(lab, "shop")) == 1, "the workers to go")
 
 
+@pytest.mark.slow
 def test_a_paused_update_is_resumed_or_skips_its_health_when_told_to(lab):
     deploy(lab, "shop", web=web(replicas=1, x_machines="m1"))
     needs_file = "test -e /flags/go && exec echo-server"

@@ -211,6 +211,7 @@ def test_each_source_of_credentials_signs_and_a_wrong_secret_does_not(lab, aws):
     assert "must be https" in run(**container)
 
 
+@pytest.mark.slow
 def test_a_scale_in_under_load_fails_no_request_and_keeps_the_data(lab, aws):
     uc_aws(lab, "apply", *APPLY_FLAGS, "-y")
     database = web(replicas=1, ports=(), volumes=["data:/data"])
@@ -249,6 +250,7 @@ def test_a_scale_in_under_load_fails_no_request_and_keeps_the_data(lab, aws):
     lab.uc("rm", "-y", "web", "db")
 
 
+@pytest.mark.slow
 def test_a_watcher_killed_in_mid_drain_is_followed_by_one_on_the_machine_itself(lab, aws):
     uc_aws(lab, "apply", *APPLY_FLAGS, "-y")
     gate = f"until wget -q -O- http://{CLIENT}:{PORT}/gate; do sleep 0.2; done; exec echo-server"

@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
 from campaign.rounds import Campaign
 
 
+@pytest.mark.slow
 def test_every_invariant_holds_through_faults(seed, pytestconfig):
     with Campaign.started(seed) as campaign:
         for number in range(1, pytestconfig.getoption("rounds") + 1):

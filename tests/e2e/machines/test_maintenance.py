@@ -105,6 +105,7 @@ def test_a_container_that_is_removed_by_hand_comes_back(lab):
     wait_until(is_back, "a new container")
 
 
+@pytest.mark.slow
 def test_a_drain_whose_new_replica_fails_is_undone_and_says_why(lab):
     lab.shell("m2", "mkdir -p /srv/marks; touch /srv/marks/fit")
     host = {"type": "bind", "source": "/srv", "target": "/host", "read_only": True}

@@ -93,6 +93,7 @@ def test_recovery_takes_the_other_survivors_along_and_a_backup_restores_onto_a_n
         assert lab.get("m3", "web.lab.test").status == 200
 
 
+@pytest.mark.slow
 def test_the_advice_after_a_restore_under_a_lost_machines_name_brings_its_service_back():
     with Lab.started("--bare", "--machines", "2") as lab:
         lab.uc("machine", "init", f"root@{lab.addresses['m1']}", "-y")

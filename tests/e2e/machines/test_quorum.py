@@ -13,7 +13,7 @@ from cluster import (
     web,
     write,
 )
-from lab import wait_until
+from lab import slow, wait_until
 from load import http_load
 
 
@@ -71,7 +71,7 @@ def test_caddy_and_containers_return_after_their_own_deaths(lab):
     await_serving(lab)
 
 
-@pytest.mark.parametrize("dead", ["m1", "m2", "m3"])
+@pytest.mark.parametrize("dead", ["m1", slow("m2"), slow("m3")])
 def test_with_any_one_machine_dead_deploys_work(lab, dead):
     alive = [machine for machine in lab.machines if machine != dead]
     deploy(lab, "other", app=web())
@@ -88,6 +88,7 @@ def test_with_any_one_machine_dead_deploys_work(lab, dead):
     lab.uc("rm", "-y", "app.other")
 
 
+@pytest.mark.slow
 def test_a_client_passes_over_a_machine_that_is_cut_off(lab):
     lab.control("partition", "m1")
     try:
@@ -120,6 +121,7 @@ def test_after_all_three_die_at_once_everything_returns_unaided(lab):
     ],
     ids=["overwritten", "deleted"],
 )
+@pytest.mark.slow
 def test_a_damaged_copy_of_the_store_is_replaced_by_itself(lab, damage):
     count_in_log = "grep -c 'm2 is now a voter' /var/log/uc/ucd.log || true"
 
@@ -137,6 +139,7 @@ def test_a_damaged_copy_of_the_store_is_replaced_by_itself(lab, damage):
     lab.control("start", "m3")
 
 
+@pytest.mark.slow
 def test_certificates_renew_themselves(lab):
     def serial():
         store = f"{lab.uc_json('machine', 'ls')[0]['subnet'].replace('.0/24', '.1')}:51000"
@@ -155,6 +158,7 @@ def test_certificates_renew_themselves(lab):
     lab.shell("m1", "rm /etc/default/ucd; /etc/init.d/ucd restart")
 
 
+@pytest.mark.slow
 def test_two_machines_are_lost_the_third_recovers_and_they_rejoin(lab):
     assert "has quorum" in lab.uc("cluster", "recover", "--lost", "m1", "-y", check=False).stderr
     (m3_id,) = (one["id"] for one in lab.uc_json("machine", "ls") if one["name"] == "m3")

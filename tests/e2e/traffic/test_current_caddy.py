@@ -4,12 +4,14 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
 from conda import install_from_conda
 from lab import ROOT
 
 PREFIX = Path("/var/cache/uc-lab/caddy")
 
 
+@pytest.mark.slow
 def test_the_ingress_works_with_a_current_caddy():
     install_from_conda(PREFIX, "caddy>=2.11")
     result = subprocess.run(

@@ -209,6 +209,7 @@ def test_updating_a_service_behind_a_snippet_fails_no_request(lab):
     assert (load.failures, set(load.versions)) == ([], {"v1", "v2"})
 
 
+@pytest.mark.slow
 def test_a_port_is_private_then_public_then_private_and_port_80_is_the_default_route(lab):
     def publish(*ports):
         return deploy(
