@@ -6,8 +6,8 @@
 #include <string>
 
 #include "client/revisions.h"
-#include "tools/uc/session.h"
-#include "tools/uc/syntax.h"
+#include "tools/uc/framework/session.h"
+#include "tools/uc/framework/syntax.h"
 
 namespace uc::cli {
 

@@ -11,7 +11,7 @@
 #include "proto/convert.h"
 #include "resolver/global_options.h"
 #include "tools/uc/commands.h"
-#include "tools/uc/json_text.h"
+#include "tools/uc/output/json.h"
 #include "uc/v1/ingress.pb.h"
 
 namespace uc::cli {

@@ -2,8 +2,8 @@
 
 #include <ostream>
 
-#include "tools/uc/arguments.h"
-#include "tools/uc/session.h"
+#include "tools/uc/framework/arguments.h"
+#include "tools/uc/framework/session.h"
 
 namespace uc::cli {
 namespace {

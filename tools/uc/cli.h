@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/cancellation.h"
-#include "tools/uc/console.h"
+#include "tools/uc/output/console.h"
 
 namespace uc::cli {
 

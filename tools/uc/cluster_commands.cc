@@ -10,7 +10,7 @@
 #include "resolver/validate.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json.h"
-#include "tools/uc/passphrase.h"
+#include "tools/uc/commands/cluster/passphrase.h"
 
 namespace uc::cli {
 namespace {

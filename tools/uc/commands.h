@@ -2,9 +2,9 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "tools/uc/command.h"
-#include "tools/uc/session.h"
-#include "tools/uc/syntax.h"
+#include "tools/uc/framework/command.h"
+#include "tools/uc/framework/session.h"
+#include "tools/uc/framework/syntax.h"
 
 namespace uc::cli {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "tools/uc/session.h"
+#include "tools/uc/framework/session.h"
 #include "uc/v1/upkeep.pb.h"
 
 namespace uc::cli {

@@ -8,7 +8,7 @@
 #include "proto/convert.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/drain.h"
-#include "tools/uc/json_text.h"
+#include "tools/uc/output/json.h"
 
 namespace uc::cli {
 namespace {

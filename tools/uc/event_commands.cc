@@ -16,8 +16,8 @@
 #include "proto/events/event_text.h"
 #include "resolver/quote.h"
 #include "tools/uc/commands.h"
-#include "tools/uc/json_text.h"
-#include "tools/uc/project_files.h"
+#include "tools/uc/output/json.h"
+#include "tools/uc/framework/project_files.h"
 
 namespace uc::cli {
 namespace {

@@ -7,9 +7,9 @@
 #include "base/status.h"
 #include "tools/uc/amend.h"
 #include "tools/uc/commands.h"
-#include "tools/uc/json_text.h"
-#include "tools/uc/plan_view.h"
-#include "tools/uc/project_files.h"
+#include "tools/uc/output/json.h"
+#include "tools/uc/output/plan_view.h"
+#include "tools/uc/framework/project_files.h"
 
 namespace uc::cli {
 namespace {

@@ -13,10 +13,10 @@
 #include "proto/convert.h"
 #include "resolver/image_reference.h"
 #include "resolver/platforms.h"
-#include "tools/uc/builds.h"
+#include "tools/uc/commands/image/builds.h"
 #include "tools/uc/commands.h"
-#include "tools/uc/json_text.h"
-#include "tools/uc/project_files.h"
+#include "tools/uc/output/json.h"
+#include "tools/uc/framework/project_files.h"
 
 namespace uc::cli {
 namespace {

@@ -4,9 +4,9 @@
 #include "base/version.h"
 #include "proto/convert.h"
 #include "resolver/port_syntax.h"
-#include "tools/uc/json_text.h"
-#include "tools/uc/rollout_view.h"
-#include "tools/uc/text.h"
+#include "tools/uc/output/json.h"
+#include "tools/uc/output/rollout_view.h"
+#include "tools/uc/output/text.h"
 
 namespace uc::cli {
 namespace {

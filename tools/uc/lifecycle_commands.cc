@@ -14,9 +14,9 @@
 #include "resolver/validate.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json.h"
-#include "tools/uc/json_text.h"
+#include "tools/uc/output/json.h"
 #include "tools/uc/listings.h"
-#include "tools/uc/project_files.h"
+#include "tools/uc/framework/project_files.h"
 
 namespace uc::cli {
 namespace {

@@ -10,7 +10,7 @@
 #include "tools/uc/commands.h"
 #include "tools/uc/json.h"
 #include "tools/uc/listings.h"
-#include "tools/uc/project_files.h"
+#include "tools/uc/framework/project_files.h"
 
 namespace uc::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "tools/uc/text.h"
+#include "tools/uc/output/text.h"
 #include "uc/v1/cluster.pb.h"
 
 namespace uc::cli {

@@ -1,6 +1,6 @@
 // The flags of the commands for machines, the cluster and contexts.
 #include "tools/uc/commands.h"
-#include "tools/uc/syntax.h"
+#include "tools/uc/framework/syntax.h"
 
 namespace uc::cli {
 namespace {

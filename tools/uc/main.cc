@@ -15,7 +15,7 @@
 #include "client/compose/compose.h"
 #include "proto/rpc/rpc.h"
 #include "tools/uc/cli.h"
-#include "tools/uc/interrupts.h"
+#include "tools/uc/framework/interrupts.h"
 
 namespace {
 

@@ -6,7 +6,7 @@
 #include "base/status.h"
 #include "client/registries.h"
 #include "tools/uc/commands.h"
-#include "tools/uc/json_text.h"
+#include "tools/uc/output/json.h"
 
 namespace uc::cli {
 namespace {

@@ -11,9 +11,9 @@
 #include "resolver/validate.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json.h"
-#include "tools/uc/project_files.h"
-#include "tools/uc/rollout_view.h"
-#include "tools/uc/watch.h"
+#include "tools/uc/framework/project_files.h"
+#include "tools/uc/output/rollout_view.h"
+#include "tools/uc/commands/rollout/watch.h"
 
 namespace uc::cli {
 namespace {

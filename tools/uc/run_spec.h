@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "tools/uc/command.h"
+#include "tools/uc/framework/command.h"
 #include "uc/v1/spec.pb.h"
 
 namespace uc::cli {

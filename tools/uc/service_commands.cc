@@ -8,9 +8,9 @@
 #include "client/compose/compose.h"
 #include "client/replica_choice.h"
 #include "resolver/quote.h"
-#include "tools/uc/apply.h"
+#include "tools/uc/commands/project/apply.h"
 #include "tools/uc/commands.h"
-#include "tools/uc/project_files.h"
+#include "tools/uc/framework/project_files.h"
 #include "tools/uc/run_spec.h"
 
 namespace uc::cli {

@@ -1,6 +1,6 @@
 // The flags of the commands that deploy, list and remove services.
 #include "tools/uc/commands.h"
-#include "tools/uc/syntax.h"
+#include "tools/uc/framework/syntax.h"
 
 namespace uc::cli {
 namespace {

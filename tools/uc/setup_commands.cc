@@ -14,9 +14,9 @@
 #include "client/setup.h"
 #include "client/upkeep.h"
 #include "proto/convert.h"
-#include "tools/uc/apply.h"
+#include "tools/uc/commands/project/apply.h"
 #include "tools/uc/commands.h"
-#include "tools/uc/passphrase.h"
+#include "tools/uc/commands/cluster/passphrase.h"
 
 namespace uc::cli {
 namespace {

@@ -10,9 +10,9 @@
 #include "client/secrets.h"
 #include "client/volumes.h"
 #include "tools/uc/commands.h"
-#include "tools/uc/completion.h"
-#include "tools/uc/help.h"
-#include "tools/uc/project_files.h"
+#include "tools/uc/framework/completion.h"
+#include "tools/uc/framework/help.h"
+#include "tools/uc/framework/project_files.h"
 
 namespace uc::cli {
 namespace {

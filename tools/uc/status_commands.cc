@@ -5,7 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "tools/uc/commands.h"
-#include "tools/uc/project_files.h"
+#include "tools/uc/framework/project_files.h"
 #include "tools/uc/status_view.h"
 
 namespace uc::cli {

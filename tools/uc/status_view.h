@@ -7,8 +7,8 @@
 
 #include "client/diagnosis.h"
 #include "client/monitor.h"
-#include "tools/uc/console.h"
-#include "tools/uc/text.h"
+#include "tools/uc/output/console.h"
+#include "tools/uc/output/text.h"
 
 namespace uc::cli {
 

@@ -1,6 +1,6 @@
 #include "tools/uc/storage_json.h"
 
-#include "tools/uc/json_text.h"
+#include "tools/uc/output/json.h"
 
 namespace uc::cli {
 

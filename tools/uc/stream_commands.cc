@@ -11,10 +11,10 @@
 #include "client/copy.h"
 #include "client/proxy.h"
 #include "resolver/quote.h"
-#include "tools/uc/attach.h"
+#include "tools/uc/framework/attach.h"
 #include "tools/uc/commands.h"
-#include "tools/uc/json_text.h"
-#include "tools/uc/nearby.h"
+#include "tools/uc/output/json.h"
+#include "tools/uc/commands/service/replica_finder.h"
 #include "tools/uc/run_spec.h"
 
 namespace uc::cli {

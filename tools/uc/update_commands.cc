@@ -9,12 +9,12 @@
 #include "resolver/quote.h"
 #include "resolver/validate.h"
 #include "tools/uc/amend.h"
-#include "tools/uc/apply.h"
+#include "tools/uc/commands/project/apply.h"
 #include "tools/uc/commands.h"
 #include "tools/uc/json.h"
-#include "tools/uc/json_text.h"
-#include "tools/uc/project_files.h"
-#include "tools/uc/watch.h"
+#include "tools/uc/output/json.h"
+#include "tools/uc/framework/project_files.h"
+#include "tools/uc/commands/rollout/watch.h"
 
 namespace uc::cli {
 namespace {

@@ -1,0 +1,120 @@
+#include "tools/uc/commands/image/builds.h"
+
+#include <algorithm>
+#include <memory>
+#include <ostream>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "base/bytes.h"
+#include "base/status.h"
+#include "resolver/quote.h"
+
+namespace uc::cli {
+namespace {
+
+// One line on stderr that is redrawn, and gone afterwards.
+class ProgressBar {
+ public:
+  explicit ProgressBar(const Console& console) : console_(console) {}
+  ~ProgressBar() { Clear(); }
+
+  void Draw(const PushProgress& progress) {
+    constexpr size_t kCells = 24;
+    const bool full = progress.sent_bytes >= progress.total_bytes;
+    if (!full && absl::Now() - drawn_at_ < absl::Milliseconds(80)) return;
+    drawn_at_ = absl::Now();
+    const size_t filled = full ? kCells : kCells * progress.sent_bytes / progress.total_bytes;
+    const std::string line =
+        absl::StrCat("[", std::string(filled, '#'), std::string(kCells - filled, '-'), "] ",
+                     FormatBytes(progress.sent_bytes), " of ", FormatBytes(progress.total_bytes),
+                     full ? ", loading" : "");
+    console_.err << "\r" << Truncate(line, std::max<size_t>(console_.screen_size().columns, 1) - 1)
+                 << "\x1b[K" << std::flush;
+  }
+
+  void Clear() {
+    if (drawn_at_ != absl::InfinitePast()) console_.err << "\r\x1b[K" << std::flush;
+    drawn_at_ = absl::InfinitePast();
+  }
+
+ private:
+  const Console& console_;
+  absl::Time drawn_at_ = absl::InfinitePast();
+};
+
+LocalDocker::Options DockerOptionsOf(const Console& console) {
+  LocalDocker::Options options = {.output_fd = console.err_fd};
+  if (console.environment.contains("TMPDIR") && !console.environment.at("TMPDIR").empty()) {
+    options.spool_folder = console.environment.at("TMPDIR");
+  }
+  return options;
+}
+
+}  // namespace
+
+LocalDocker DockerOf(const Session& session) {
+  return {DockerOptionsOf(session.console()), session.cancellation()};
+}
+
+void UseDocker(Session& session, DeployOptions& options) {
+  options.docker = DockerOptionsOf(session.console());
+  const auto bar = std::make_shared<ProgressBar>(session.console());
+  options.on_push = [&session, bar](const OwnImage& image, const PushProgress& progress) {
+    if (progress.sent_bytes == 0) {
+      bar->Clear();
+      session.Progress(absl::StrCat("Pushing ", image.name, ": ", progress.layers, " of ",
+                                    Count(image.layers.size(), "layer"), ", ",
+                                    FormatBytes(progress.total_bytes)));
+    }
+    if (session.CanRedraw()) bar->Draw(progress);
+  };
+  if (!options.roll_out) return;
+  options.roll_out = [bar, roll_out = std::move(options.roll_out)](const PlannedDeploy& planned) {
+    bar->Clear();
+    return roll_out(planned);
+  };
+}
+
+absl::StatusOr<BuildOptions> OptionsOf(Session& session, const BuildFlags& flags) {
+  BuildOptions options = {
+      .no_cache = flags.no_cache,
+      .pull = flags.pull,
+      .on_build =
+          [&session](const std::string& service, const std::string& name) {
+            session.Progress(absl::StrCat("Building ", service, " as ", name));
+          },
+      .on_warning = [&session](const std::string& message) { session.Warn(message); }};
+  const Environment& environment = session.console().environment;
+  for (const std::string& argument : flags.args) {
+    const std::string name = argument.substr(0, argument.find('='));
+    if (name.empty()) return absl::InvalidArgumentError("--build-arg: the name is empty");
+    if (name != argument) {
+      options.args[name] = argument.substr(name.size() + 1);
+    } else if (environment.contains(name)) {
+      options.args[name] = environment.at(name);
+    } else {
+      session.Warn(absl::StrCat("--build-arg: ", QuoteInput(name), " is not set, and is left out"));
+    }
+  }
+  return options;
+}
+
+absl::Status LookUpMachines(Session& session, const std::vector<std::string>& machines,
+                            BuildOptions& options) {
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(options.machine_platforms,
+                      Projects(*client).MachinePlatforms(machines, session.cancellation()));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<PushProgress> Push(Session& session, const OwnImage& image, bool tag) {
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  DeployOptions options;
+  UseDocker(session, options);
+  return Projects(*client).Push(image, tag, options, session.cancellation());
+}
+
+}  // namespace uc::cli

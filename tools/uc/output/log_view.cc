@@ -1,0 +1,102 @@
+#include "tools/uc/output/log_view.h"
+
+#include <algorithm>
+#include <array>
+#include <ostream>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/utf8.h"
+#include "proto/convert.h"
+#include "tools/uc/output/json.h"
+
+namespace uc::cli {
+namespace {
+
+// The terminal's own colours, but for red, black and white.
+constexpr std::array<uint8_t, 10> kReplicaColors = {36, 33, 32, 35, 34, 96, 93, 92, 95, 94};
+
+// A log keeps its tabs and its own colours, and can do no more to the terminal than that.
+std::string ForTerminal(absl::string_view text, bool color) {
+  absl::ConsumeSuffix(&text, "\r");
+  std::string shown;
+  bool painted = false;
+  for (size_t at = 0; (at = text.find_first_of("\t\x1b")) != absl::string_view::npos;) {
+    shown += Printable(text.substr(0, at));
+    text.remove_prefix(at);
+    const size_t end = text.find_first_not_of("0123456789;", 2);
+    const bool paints = text.substr(0, 2) == "\x1b[" && end < text.size() && text[end] == 'm';
+    const absl::string_view code = text.substr(0, paints ? end + 1 : 1);
+    painted = painted || (paints && color);
+    shown += code == "\t" || (paints && color) ? std::string(code) : Printable(code);
+    text.remove_prefix(code.size());
+  }
+  return absl::StrCat(shown, Printable(text), painted ? "\x1b[0m" : "");
+}
+
+std::string LogLineJson(const v1::LogLine& line) {
+  const Json json = {{"time", absl::FormatTime("%Y-%m-%dT%H:%M:%E9SZ", FromProto(line.time()),
+                                               absl::UTCTimeZone())},
+                     {"project", line.project()},
+                     {"service", line.service()},
+                     {"slot", line.slot()},
+                     {"role", EnumWord(v1::Replica::Role_Name(line.role()))},
+                     {"revision", line.revision()},
+                     {"replica", line.replica()},
+                     {"machine", line.machine()},
+                     {"stream", line.error() ? "stderr" : "stdout"},
+                     {"line", line.text()},
+                     {"base64", IsValidUtf8(line.text()) ? "" : absl::Base64Escape(line.text())},
+                     {"partial", line.partial()}};
+  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+std::string LogView::Label(const v1::LogLine& line) const {
+  std::string container = absl::StrCat(line.slot());
+  if (line.role() == v1::Replica::ROLE_HOOK) container = "hook";
+  if (line.role() == v1::Replica::ROLE_ONE_OFF) container = "run";
+  return Printable(absl::StrCat(line.machine(), " ", line.service(),
+                                options_.with_project ? "." + line.project() : "", "/", container,
+                                " r", line.revision()));
+}
+
+void LogView::Expect(const v1::LogLine& origin) {
+  const auto color = static_cast<Color>(kReplicaColors[colors_.size() % kReplicaColors.size()]);
+  if (colors_.try_emplace(origin.replica(), color).second)
+    label_width_ = std::max(label_width_, Width(Label(origin)));
+}
+
+std::string LogView::Prefix(const v1::LogLine& line, const Style& style) {
+  Expect(line);
+  const char* format = options_.utc ? "%Y-%m-%dT%H:%M:%E3SZ" : "%Y-%m-%d %H:%M:%E3S";
+  return absl::StrCat(
+      style.Paint(Color::kDim, absl::FormatTime(format, FromProto(line.time()), zone_)), " ",
+      style.Paint(colors_[line.replica()], PadRight(Label(line), label_width_) + " |"), " ");
+}
+
+void LogView::Print(const v1::LogLine& line) {
+  if (options_.json) {
+    console_.out << LogLineJson(line);
+    return;
+  }
+  if (unfinished_ != line.replica() || error_ != line.error()) EndLine();
+  // The two streams may lead to one place.
+  if (line.error() && !error_) console_.out.flush();
+  error_ = line.error();
+  const Style& style = error_ ? options_.err : options_.out;
+  const bool terminal = error_ ? console_.err_is_terminal : console_.out_is_terminal;
+  (error_ ? console_.err : console_.out) << absl::StrCat(
+      unfinished_.empty() ? Prefix(line, style) : "",
+      terminal ? ForTerminal(line.text(), style.color) : line.text(), line.partial() ? "" : "\n");
+  unfinished_ = line.partial() ? line.replica() : "";
+}
+
+void LogView::EndLine() {
+  if (!unfinished_.empty()) (error_ ? console_.err : console_.out) << "\n";
+  unfinished_.clear();
+}
+
+}  // namespace uc::cli
