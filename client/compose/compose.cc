@@ -72,6 +72,12 @@ absl::StatusOr<ComposeProject> LoadCompose(const ComposeOptions& options) {
   return result;
 }
 
+bool HasComposeFiles(const ComposeOptions& options) {
+  compose::Diagnostics diagnostics;
+  compose::FileReader reader(options.working_folder, diagnostics);
+  return !compose::FindProjectFiles(options, reader, diagnostics).paths.empty();
+}
+
 absl::StatusOr<RenderedCompose> RenderCompose(const ComposeOptions& options,
                                               const RenderOptions& render) {
   UC_ASSIGN_OR_RETURN(const auto project, compose::ReadProject(options, /*refuse_slips=*/true));

@@ -66,6 +66,10 @@ struct ComposeProject {
 // commands.
 absl::StatusOr<ComposeProject> LoadCompose(const ComposeOptions& options);
 
+// Returns whether the options name any Compose file, or one is found by looking. The files need not
+// be readable or valid.
+bool HasComposeFiles(const ComposeOptions& options);
+
 // Runs each of `secret_commands` once, and puts the values into the deployment. Until then a daemon
 // would refuse it. With `use_terminal` they get this process's terminal and stderr.
 absl::Status ResolveSecrets(ComposeProject& project,

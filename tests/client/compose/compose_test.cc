@@ -253,7 +253,9 @@ TEST_F(ComposeTest, FindsFilesAsComposeDoes) {
 
 TEST_F(ComposeTest, SaysWhereItLookedAndWhatItPassedOver) {
   EXPECT_THAT(LoadCompose(options_), StatusIs(kInvalid, "no Compose file in"));
+  EXPECT_FALSE(HasComposeFiles(options_));
   Write("docker-compose.yml", "");
+  EXPECT_TRUE(HasComposeFiles(options_));
   EXPECT_THAT(Load(Web("")).value().warnings,
               ElementsAre("docker-compose.yml is not read, since there is compose.yaml"));
 }
